@@ -1,0 +1,1 @@
+"""Many files in, one results folder out."""

@@ -1,0 +1,79 @@
+"""What the commands print."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from rich import progress as bars
+from rich.console import Console
+from typer import Exit
+
+import napari_gametes as core
+from napari_gametes.errors import InputError
+from napari_gametes.io.discovery import Source
+from napari_gametes.progress import Progress
+from napari_gametes.settings import Settings
+
+if TYPE_CHECKING:
+    from napari_gametes.batch.run import BatchResult
+
+S = TypeVar("S", bound=Settings)
+_MAX_LINES = 20
+
+
+def settings_from(kind: type[S], file: Path | None, **options: Any) -> S:
+    """Options win over the file, and the file over the defaults."""
+    return (kind.load(file) if file else kind()).changed(**options)
+
+
+def check_model_path(path: Path) -> None:
+    """Checked before the training, so that neither the work nor an unrelated file is lost."""
+    if path.is_dir() or (path.exists() and path.suffix.lower() != ".npz"):
+        raise InputError(f"{path} exists and is not a model. Give a file name such as model.npz.")
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    console = Console(stderr=True)
+    columns = bars.TextColumn("{task.description}"), bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn()
+    with bars.Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Starting", total=None)
+        yield lambda done, total, text: bar.update(task, completed=done, total=total or None, description=text)
+
+
+def _print_some(lines: list[str]) -> None:
+    for line in lines[:_MAX_LINES]:
+        print(f"  {line}")
+    if len(lines) > _MAX_LINES:
+        print(f"  and {len(lines) - _MAX_LINES} more")
+
+
+def show_grouping(sources: list[Source]) -> None:
+    files = Counter(source.sample for source in sources)
+    print(f"Files: {len(sources)}. Samples: {len(files)}.")
+    _print_some([f"{sample}: {count} file{'s' * (count != 1)}" for sample, count in files.items()])
+
+
+def show_result(result: "BatchResult") -> None:
+    """Ends with status 1 if a file failed."""
+    print(f"Results are in {result.folder}")
+    lines = []
+    for row in result.samples.dropna(axis=1, how="all").fillna("").to_dict("records"):
+        shares = [f"{row[name]:.1f}% {text}" for name, text in (("percent_normal", "normal"), ("percent_visible", "with a polar body")) if row.get(name, "") != ""]
+        counts = ", ".join([f"{row['scored']} scored", f"{row['excluded']} excluded", *shares])
+        lines.append(f"{row['sample']}: {counts}. {row.get('note', '')}".strip())
+    _print_some(lines)
+    if result.unplaced:
+        print(f"Corrections that match no cell now: {result.unplaced}. They are kept; see unplaced_corrections.csv.")
+    if len(result.errors):
+        print(f"Files with errors: {len(result.errors)}; see errors.csv.")
+        _print_some([f"{file}: {error}" for file, error in result.errors.itertuples(index=False)])
+        raise Exit(1)
+
+
+def run_batch(inputs: list[Path], out: Path, settings: Settings, **options: Any) -> None:
+    with progress_bar() as progress:
+        result = core.analyze_files(inputs, out, settings, progress=progress, on_grouped=show_grouping, **options)
+    show_result(result)

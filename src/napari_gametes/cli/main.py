@@ -1,0 +1,79 @@
+"""The `gametes` command."""
+
+import sys
+from enum import StrEnum
+from io import TextIOWrapper
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+import napari_gametes as core
+from napari_gametes.cli import oocyte, sperm
+from napari_gametes.cli import options as o
+from napari_gametes.errors import CameraError, GametesError, InputError, WriteError
+
+app = o.command_group("Sperm head and oocyte polar body analysis.")
+app.add_typer(sperm.app, name="sperm")
+app.add_typer(oocyte.app, name="oocyte")
+
+
+class Gamete(StrEnum):
+    sperm = "sperm"
+    oocyte = "oocyte"
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"napari-gametes {core.__version__}")
+        raise Exit
+
+
+@app.callback()
+def _options(version: Annotated[bool, Option("--version", callback=_show_version, help="Show the version.")] = False) -> None:
+    pass
+
+
+@app.command()
+def view(paths: Annotated[list[Path] | None, Argument(metavar="[PATH]...", help="Images, folders or results folders.")] = None) -> None:
+    """Open napari with the plugin; without a path, on the simulated samples."""
+    if missing := [path for path in paths or () if not path.exists()]:
+        raise InputError(f"There is no file or folder {missing[0]}.")
+    try:
+        from napari_gametes.plugin.launch import launch
+    except ImportError as error:
+        raise InputError(f'The viewer cannot start ({error}). In the napari-gametes folder, run: pip install ".[all]"') from error
+    launch(paths or [])
+
+
+@app.command()
+def demo(out: o.Out) -> None:
+    """Run both analyses, and the tracking, on simulated samples. Needs no display."""
+    from napari_gametes.cli.demo import run_demo
+
+    run_demo(out)
+
+
+@app.command()
+def settings(gamete: Gamete, out: Annotated[Path | None, Option(metavar="FILE", help="Write to this new file.")] = None) -> None:
+    """Print the default settings as commented TOML."""
+    from napari_gametes.io.atomic import write_text
+
+    text = (core.SpermSettings() if gamete == Gamete.sperm else core.OocyteSettings()).to_toml()
+    if not out:
+        print(text, end="")
+    elif out.exists():
+        raise InputError(f"{out} exists already. Choose another name.")
+    else:
+        write_text(out, text)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit status 0: all went well; 1: a file, a write or the camera failed; 2: a wrong call."""
+    if isinstance(sys.stdout, TextIOWrapper):  # a Windows pipe cannot spell every file name
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(arguments, prog_name="gametes")
+    except GametesError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1 if isinstance(error, WriteError | CameraError) else 2)

@@ -1,0 +1,95 @@
+"""gametes oocyte ..."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import napari_gametes as core
+from napari_gametes.cli import options as o
+
+app = o.command_group("Trace oocytes and find their polar bodies.")
+Library = Annotated[Path, Argument(metavar="LIBRARY", help="A folder with the subfolders positive and negative.")]
+Model = Annotated[str | None, Option(metavar="FILE", help="A trained model; by default the bundled one.")]
+TargetClock = Annotated[float | None, Option(metavar="HOUR", help="Where the polar body should be; by default 3.")]
+
+
+@app.command()
+def analyze(
+    inputs: o.Inputs,
+    out: o.Out,
+    model: Model = None,
+    search: Annotated[str | None, Option(metavar="auto|curvature|ring", help="Where to look for polar bodies.")] = None,
+    cosine_threshold: Annotated[float | None, Option(metavar="X", help="For curvature candidates; by default 0.707.")] = None,
+    settings: o.SettingsFile = None,
+    pixel_size: o.PixelSize = None,
+    sample_by: o.SampleBy = None,
+    stack: o.Stack = None,
+    channel: o.Channel = None,
+    jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Analyse stills into a results folder."""
+    from napari_gametes.cli import console
+
+    chosen = console.settings_from(
+        core.OocyteSettings, settings, search=search, cosine_threshold=cosine_threshold, pixel_size=pixel_size, sample_by=sample_by, stack=stack, channel=channel
+    )
+    console.run_batch(inputs, out, chosen, model=model, jobs=jobs, scheduler=scheduler, overwrite=overwrite)
+
+
+@app.command()
+def track(
+    sequence: Annotated[Path, Argument(metavar="INPUT", help="A video, a TIFF stack or a folder of frames.")],
+    out: o.Out,
+    target_clock: TargetClock = None,
+    model: Model = None,
+    settings: o.SettingsFile = None,
+    pixel_size: o.PixelSize = None,
+    stack: o.Stack = None,
+    channel: o.Channel = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Follow each oocyte and its polar body through a sequence."""
+    from napari_gametes.cli import console
+
+    chosen = console.settings_from(core.OocyteSettings, settings, target_clock=target_clock, pixel_size=pixel_size, stack=stack, channel=channel)
+    with console.progress_bar() as progress:
+        result = core.track_file(sequence, out, chosen, model=model, overwrite=overwrite, progress=progress)
+    console.show_result(result)
+
+
+@app.command()
+def live(
+    config: Annotated[Path, Argument(metavar="CONFIG", help="A Micro-Manager .cfg file. Only its camera is loaded.")],
+    target_clock: TargetClock = None,
+    frames: Annotated[int | None, Option(metavar="N", min=1, help="Stop after this many results; by default at Ctrl+C.")] = None,
+    model: Model = None,
+    settings: o.SettingsFile = None,
+    pixel_size: o.PixelSize = None,
+) -> None:
+    """Track on a camera, and print one JSON line a result."""
+    from napari_gametes.cli import console
+    from napari_gametes.live import open_camera
+
+    chosen = console.settings_from(core.OocyteSettings, settings, target_clock=target_clock, pixel_size=pixel_size)
+    core.track_live(open_camera(config), lambda result: print(result.to_json(), flush=True), settings=chosen, model=model, frames=frames)
+
+
+@app.command()
+def train(library: Library, out: o.ModelOut, settings: o.SettingsFile = None) -> None:
+    """Train the polar body classifier, and cross-validate it by source cell."""
+    from napari_gametes.cli import console
+
+    console.check_model_path(out)
+    with console.progress_bar() as progress:
+        model, counts = core.train_oocyte_model(library, console.settings_from(core.OocyteSettings, settings), progress)
+    model.save(out)
+    print(f"{counts}\nThe model is in {out}")
+
+
+@app.command()
+def evaluate(library: Library, model: Model = None) -> None:
+    """Print TP, TN, FP, FN, precision and recall on a library."""
+    print(core.evaluate_oocyte_model(library, model))

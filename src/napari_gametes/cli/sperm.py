@@ -1,0 +1,73 @@
+"""gametes sperm ..."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import napari_gametes as core
+from napari_gametes.cli import options as o
+
+app = o.command_group("Find, measure and score sperm heads.")
+Crops = Annotated[Path, Argument(metavar="DIR", help="One subfolder of crops a class; one is named normal.")]
+Threshold = Annotated[float | None, Option(metavar="X", help="Overrides the model's own threshold, or 4.25.")]
+
+
+@app.command()
+def analyze(
+    inputs: o.Inputs,
+    out: o.Out,
+    model: Annotated[str | None, Option(metavar="FILE|NAME", help="A trained model, or human-stained. Without one, each sample is its own reference.")] = None,
+    threshold: Threshold = None,
+    crops: Annotated[bool, Option("--crops", help="Each image shows one head near its centre.")] = False,
+    settings: o.SettingsFile = None,
+    pixel_size: o.PixelSize = None,
+    sample_by: o.SampleBy = None,
+    stack: o.Stack = None,
+    channel: o.Channel = None,
+    jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Analyse fields or crops into a results folder."""
+    from napari_gametes.cli import console
+
+    chosen = console.settings_from(
+        core.SpermSettings, settings, threshold=threshold, crops=crops or None, pixel_size=pixel_size, sample_by=sample_by, stack=stack, channel=channel
+    )
+    console.run_batch(inputs, out, chosen, model=model, jobs=jobs, scheduler=scheduler, overwrite=overwrite)
+
+
+@app.command()
+def train(
+    folder: Crops,
+    out: o.ModelOut,
+    method: Annotated[str | None, Option(metavar="deviation|learned", help="The paper's model (the default), or an SVM.")] = None,
+    settings: o.SettingsFile = None,
+    pixel_size: o.PixelSize = None,
+) -> None:
+    """Build a model from labelled crops, and say how it does on heads that did not build it."""
+    from napari_gametes.cli import console
+
+    console.check_model_path(out)
+    with console.progress_bar() as progress:
+        model, assessment = core.train_sperm_model(folder, console.settings_from(core.SpermSettings, settings, method=method, pixel_size=pixel_size), progress)
+    model.save(out)
+    print(f"{assessment}\nThe model is in {out}")
+
+
+@app.command()
+def evaluate(
+    folder: Crops,
+    model: Annotated[str, Option(metavar="FILE|NAME", help="A trained model, or human-stained.")],
+    threshold: Threshold = None,
+    settings: o.SettingsFile = None,
+    pixel_size: o.PixelSize = None,
+) -> None:
+    """Print a model's confusion matrix and error rates on labelled crops."""
+    from napari_gametes.cli import console
+
+    chosen = console.settings_from(core.SpermSettings, settings, threshold=threshold, pixel_size=pixel_size)
+    with console.progress_bar() as progress:
+        assessment = core.evaluate_sperm_model(folder, model, chosen, progress)
+    print(assessment)

@@ -1,0 +1,29 @@
+"""Errors whose message is meant for the user."""
+
+
+class GametesError(Exception):
+    """Something that the user can put right. The message says how."""
+
+
+class InputError(GametesError, ValueError):
+    """An image, a folder or a table cannot be used."""
+
+
+class SettingsError(GametesError, ValueError):
+    """A setting is unknown or out of range."""
+
+
+class ModelError(GametesError, ValueError):
+    """A model cannot be read or trained."""
+
+
+class ResultsError(GametesError):
+    """A results folder cannot be read, or is not this run's to change."""
+
+
+class WriteError(GametesError):
+    """A file is locked or the disk is full."""
+
+
+class CameraError(GametesError):
+    """A camera cannot be started, or has stopped."""

@@ -1,0 +1,36 @@
+"""Write a file whole or not at all."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from napari_gametes.errors import WriteError
+
+PARTIAL = ".partial"
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yields a temporary path, which replaces `path` once the block has succeeded."""
+    temporary = path.with_name(f".{uuid.uuid4().hex[:12]}{PARTIAL}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield temporary
+            os.replace(temporary, path)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except PermissionError as error:
+        raise WriteError(
+            f"Cannot write {path}. Close it if it is open in Excel or another program, check the folder's permissions, "
+            "and try again. Nothing was lost."
+        ) from error
+    except OSError as error:
+        raise WriteError(f"Cannot write {path}: {error.strerror or error}. Put that right and try again. Nothing was lost.") from error
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as temporary:
+        temporary.write_text(text, "utf-8", newline="")

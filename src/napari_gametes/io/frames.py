@@ -1,0 +1,50 @@
+"""The frames of an image file, read one at a time."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from napari_gametes.errors import GametesError, InputError
+from napari_gametes.imaging import Array
+
+
+@dataclass
+class Frames:
+    """`is_video` when the frames show the same cells again. `problem` says why a file is only partly there."""
+
+    count: int
+    shape: tuple[int, ...]
+    read: Callable[[int], Array]
+    pixel_size: float | None = None
+    frame_rate: float | None = None
+    is_video: bool = False
+    problem: str = ""
+    times: list[float] = field(default_factory=list)
+    close: Callable[[], None] = lambda: None
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[Array]:
+        return map(self.read, range(self.count))
+
+    def __enter__(self) -> "Frames":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Decoders fail in many ways on a broken file; to the user they are all one."""
+    try:
+        yield
+    except GametesError:
+        raise
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(f"Cannot open {path.name}: {error.strerror}.") from error
+    except Exception as error:
+        cause = str(error).replace(str(path), path.name) or type(error).__name__
+        raise InputError(f"{path.name} is truncated, damaged or not the format that its name says: {cause}") from error

@@ -1,0 +1,1 @@
+"""Results as napari layer data, without importing napari."""

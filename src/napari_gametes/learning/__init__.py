@@ -1,0 +1,1 @@
+"""HOG, PCA, SVM, networks and model files: what both analyses share."""

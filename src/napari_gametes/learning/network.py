@@ -1,0 +1,37 @@
+"""Run the bundled networks."""
+
+import os
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_gametes.imaging import Array
+
+BUNDLED = Path(__file__).parents[1] / "models"
+_BATCH = 256
+
+
+@cache
+def _session(name: str) -> Any:
+    # ONNX Runtime reports usage to its maker unless told not to, before it is imported.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    # One thread: batches use one process a core, and results must not depend on the core count.
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    return onnxruntime.InferenceSession((BUNDLED / f"{name}.onnx").read_bytes(), options, ["CPUExecutionProvider"])
+
+
+def run_network(name: str, images: Array) -> Array:
+    """The named network's output for a stack of grey images."""
+    batch = np.ascontiguousarray(images[:, None], dtype=np.float32)
+    starts = range(0, len(batch), _BATCH)
+    return np.concatenate([_session(name).run(None, {"image": batch[start : start + _BATCH]})[0] for start in starts])
+
+
+def sigmoid(logit: Array) -> Array:
+    return 0.5 + 0.5 * np.tanh(logit / 2)

@@ -1,0 +1,1 @@
+"""Oocytes and polar bodies, after Chen, Sun and Zhao (2016)."""

@@ -1,0 +1,115 @@
+"""Turn what each frame shows of one cell into debounced events."""
+
+from collections import deque
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from napari_gametes.imaging import Array
+from napari_gametes.oocyte.removal import Glimpse, footprint_of, held_still, place_is_empty
+from napari_gametes.oocyte.ring import Ring
+
+EventName = Literal["appeared", "in_position", "hidden", "disappeared"]
+EVENT_COLUMNS = ("frame", "confirmed_frame", "time_s", "label", "event")
+_TO_APPEAR, _TO_VANISH = 3, 6  # frames in a row
+_TO_BE_EMPTY = 4
+_MEMORY = 12
+_SURE = 0.75  # the score of a body whose removal can be reported
+
+
+@dataclass(frozen=True)
+class Moment:
+    frame: int
+    time_s: float | None
+
+
+@dataclass(frozen=True)
+class Event:
+    """The change began at `frame`, at `time_s`."""
+
+    frame: int
+    confirmed_frame: int
+    time_s: float | None
+    label: int
+    event: EventName
+
+
+@dataclass(frozen=True)
+class Sighting:
+    outline: Array
+    score: float
+    turn_deg: float
+
+
+class _Run:
+    """Counts the frames in a row in which something holds."""
+
+    def __init__(self) -> None:
+        self.length, self.start = 0, Moment(0, None)
+
+    def update(self, holds: bool, moment: Moment) -> int:
+        if holds and not self.length:
+            self.start = moment
+        self.length = self.length + 1 if holds else 0
+        return self.length
+
+
+class Watcher:
+    """Follows one cell's polar body."""
+
+    def __init__(self, label: int, tolerance: float) -> None:
+        self._label, self._tolerance = label, tolerance
+        self._state: EventName | None = None
+        self._in_position = False
+        self._seen, self._unseen, self._placed, self._empty = _Run(), _Run(), _Run(), _Run()
+        self._history: deque[tuple[Glimpse, Sighting]] = deque(maxlen=_MEMORY)
+        self._last_ring: Ring | None = None
+        self._previous: Glimpse | None = None
+        self._before: tuple[Glimpse, tuple[Array, Array]] | None = None
+
+    def update(self, moment: Moment, ring: Ring | None, body: Sighting | None) -> list[Event]:
+        """`ring` is None while the cell is lost or cut by the border."""
+        glimpse = Glimpse.of(ring) if ring else None
+        changes: list[tuple[EventName, _Run]] = []
+        if self._seen.update(body is not None, moment) >= _TO_APPEAR and self._state != "appeared":
+            self._state = "appeared"
+            changes.append(("appeared", self._seen))
+        off = abs(body.turn_deg) if body else 0
+        if self._placed.update(body is not None and off <= self._tolerance, moment) >= _TO_APPEAR and not self._in_position:
+            self._in_position = True
+            changes.append(("in_position", self._placed))
+        self._in_position &= off <= 1.5 * self._tolerance
+        if self._unseen.update(body is None, moment) == 1:
+            self._before = self._last_plain_view() if self._state == "appeared" else None
+        if body and glimpse:
+            self._history.append((glimpse, body))
+            self._last_ring, self._empty.length = ring, 0
+        elif self._state in ("appeared", "hidden"):
+            removed = self._empty.update(self._looks_removed(glimpse), moment) >= _TO_BE_EMPTY
+            if self._unseen.length >= _TO_VANISH and (removed or self._state == "appeared"):
+                self._state, self._in_position = "disappeared" if removed else "hidden", False
+                self._history.clear()
+                changes.append((self._state, self._unseen))
+        self._previous = glimpse
+        return [Event(run.start.frame, moment.frame, run.start.time_s, self._label, name) for name, run in changes]
+
+    def _last_plain_view(self) -> tuple[Glimpse, tuple[Array, Array]] | None:
+        """The last frame before the body began to fade, and the body's footprint in it."""
+        sure = [(glimpse, body) for glimpse, body in list(self._history)[:-2] if body.score >= _SURE]
+        if len(sure) < _TO_APPEAR or not self._last_ring:
+            return None
+        glimpse, body = sure[max(0, len(sure) - 4)]
+        return glimpse, footprint_of(self._last_ring, body.outline)
+
+    def _looks_removed(self, now: Glimpse | None) -> bool:
+        """Once the cell has been lost, turned or blurred, nothing later can show a removal."""
+        if not (self._before and now and self._previous and held_still(self._before[0], self._previous, now)):
+            self._before = None
+            return False
+        return place_is_empty(self._before[0], now, self._before[1])
+
+
+def turn_to(clock: float, target: float) -> float:
+    """The shortest turn in degrees from one hour to another, positive clockwise."""
+    return float(np.round(((target - clock) * 30 + 180) % 360 - 180, 1))

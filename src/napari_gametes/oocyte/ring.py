@@ -1,0 +1,89 @@
+"""The ring around the membrane, straightened, and the patches cut from it.
+
+Columns follow the membrane clockwise and rows its outward normal, both in units of the cell's radius,
+so that magnification and rotation do not matter.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from napari_gametes.geometry import circular_smoother, length_of, star
+from napari_gametes.imaging import Array, Pyramid, standardize
+from napari_gametes.oocyte.membrane import VERTICES, Membrane
+
+ROWS = 48
+COLUMNS = VERTICES
+PATCH = 64
+PATCH_COLUMNS = 48  # 60 degrees, about one radius
+INNERMOST = -0.26  # radii from the membrane; the ring is one radius deep
+
+
+def height_of(row: Array | float, rows: int = ROWS) -> Array:
+    """A row's distance outside the membrane, in radii."""
+    return np.asarray(INNERMOST + (row + 0.5) / rows)
+
+
+@dataclass(frozen=True)
+class Ring:
+    pyramid: Pyramid
+    membrane: Membrane
+
+    @cached_property
+    def _frame(self) -> Array:
+        """The membrane's y and x, and those of its normal, one radius long, for each column."""
+        # Normals of a smoother outline, which do not cross each other at a dent.
+        smooth = star(self.membrane.centre, self.membrane.radii @ circular_smoother(COLUMNS, 14.0))
+        tangent = np.roll(smooth, -1, 0) - np.roll(smooth, 1, 0)
+        normal = tangent[:, ::-1] * [-1, 1] * (self.membrane.radius / length_of(tangent))[:, None]
+        return np.concatenate([self.membrane.outline.T, normal.T]).astype(np.float32)
+
+    def coordinates(self, columns: Array, heights: Array) -> tuple[Array, Array]:
+        """Image y and x of ring positions. The two arguments broadcast."""
+        left = np.floor(columns).astype(np.intp)
+        share = (columns - left).astype(np.float32)
+        y, x, normal_y, normal_x = self._frame[:, left % COLUMNS] * (1 - share) + self._frame[:, (left + 1) % COLUMNS] * share
+        heights = heights.astype(np.float32)
+        return y + heights * normal_y, x + heights * normal_x
+
+    def points(self, columns: Array, heights: Array) -> Array:
+        return np.stack(self.coordinates(columns, heights), -1).astype(np.float64)
+
+    def position_of(self, point: Array) -> tuple[int, float]:
+        """The column whose normal passes closest to an image point, and the point's height there."""
+        offsets, normals = point - self._frame[:2].T, self._frame[2:].T
+        heights = (offsets * normals).sum(1) / self.membrane.radius**2
+        column = int(length_of(offsets - np.clip(heights, -0.5, 2)[:, None] * normals).argmin())
+        return column, float(heights[column])
+
+    @cached_property
+    def grid(self) -> tuple[Array, Array]:
+        return self.coordinates(np.arange(COLUMNS), height_of(np.arange(ROWS))[:, None])
+
+    @cached_property
+    def strip(self) -> Array:
+        return self.pyramid.sample(*self.grid, self.membrane.radius / ROWS)
+
+    def patches(self, columns: Array) -> Array:
+        """8-bit square patches centred on the given columns, with the cytoplasm at the bottom."""
+        across = columns[:, None, None] + (np.arange(PATCH) - (PATCH - 1) / 2) * (PATCH_COLUMNS / PATCH)
+        heights = height_of(np.arange(PATCH)[::-1], PATCH)[:, None]
+        patches = self.pyramid.sample(*self.coordinates(across, heights), self.membrane.radius / PATCH)
+        return np.clip(128.5 + 32 * standardize(patches, (1, 2)), 0, 255).astype(np.uint8)
+
+
+def evened(strip: Array) -> Array:
+    """Standardise each column as the patch around it would be."""
+    strip = standardize(strip)
+    window = circular_smoother(COLUMNS, PATCH_COLUMNS / 3)
+    mean = strip.mean(0) @ window
+    spread = np.sqrt(np.maximum(np.square(strip).mean(0) @ window - mean**2, 1e-3))
+    return np.clip((strip - mean.astype(np.float32)) / spread.astype(np.float32), -4, 4)
+
+
+def as_strips(patches: Array) -> Array:
+    """Patches as pieces of an evened strip."""
+    pieces = [cv2.resize(patch[::-1].astype(np.float32), (PATCH_COLUMNS, ROWS)) for patch in patches]
+    return standardize(np.array(pieces), (1, 2))

@@ -1,0 +1,1 @@
+"""The results folder and a person's corrections in it."""

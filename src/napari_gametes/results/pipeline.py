@@ -1,0 +1,65 @@
+"""One face for both analyses, for the code that runs either over many files."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from napari_gametes.errors import InputError
+from napari_gametes.imaging import Array, Pyramid
+from napari_gametes.oocyte import model as oocyte_model
+from napari_gametes.oocyte.oocytes import Oocytes, drawn_oocytes, extract_oocytes
+from napari_gametes.oocyte.settings import OocyteSettings
+from napari_gametes.settings import Settings
+from napari_gametes.sperm import model as sperm_model
+from napari_gametes.sperm.heads import Heads, drawn_heads, extract_heads
+from napari_gametes.sperm.settings import SpermSettings
+
+
+@dataclass(frozen=True)
+class SpermPipeline:
+    settings: SpermSettings
+    model: sperm_model.SpermModel | None
+    cells: ClassVar = Heads
+
+    def extract(self, grey: Array, mask: Array | None = None) -> Heads:
+        return extract_heads(grey, self.settings, mask)
+
+    def measure(self, grey: Array, outlines: Array) -> Heads:
+        return drawn_heads(Pyramid(grey), outlines)
+
+
+@dataclass(frozen=True)
+class OocytePipeline:
+    settings: OocyteSettings
+    model: oocyte_model.PolarBodyModel
+    cells: ClassVar = Oocytes
+
+    def extract(self, grey: Array, mask: Array | None = None) -> Oocytes:
+        return extract_oocytes(grey, self.settings, self.model, mask)
+
+    def measure(self, grey: Array, outlines: Array) -> Oocytes:
+        return drawn_oocytes(Pyramid(grey), outlines, self.settings, self.model)
+
+
+Pipeline = SpermPipeline | OocytePipeline
+SETTINGS: dict[str, type[Settings]] = {"sperm": SpermSettings, "oocyte": OocyteSettings}
+
+
+def pipeline_for(settings: Settings, model: Any = None) -> Pipeline:
+    """The analysis that the settings belong to. `model` is a model, a file, a bundled name or None."""
+    if isinstance(settings, SpermSettings):
+        return SpermPipeline(settings, sperm_model.load_model(model))
+    if isinstance(settings, OocyteSettings):
+        return OocytePipeline(settings, oocyte_model.load_model(model))
+    raise InputError("The settings must be SpermSettings or OocyteSettings.")
+
+
+def stored_pipeline(gamete: str, values: dict[str, Any], model_file: Path, model_name: str | None) -> Pipeline:
+    pipeline: Any = pipeline_for(SETTINGS[gamete](**values), model_file if model_name else None)
+    return replace(pipeline, model=replace(pipeline.model, name=model_name)) if model_name else pipeline
+
+
+def no_cells(pipeline: Pipeline) -> Any:
+    return pipeline.measure(np.zeros((8, 8), np.float32), np.zeros((0, 3, 2)))

@@ -1,0 +1,66 @@
+"""The cells of one input file, as the first pass leaves them on disk."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_gametes.corrections import Correction, standing
+from napari_gametes.errors import ResultsError
+from napari_gametes.io.archive import read_archive, write_archive
+from napari_gametes.io.masks import mask_writer
+
+FORMAT = 1
+FileCorrections = Mapping[int, Sequence[Correction]]
+
+
+@dataclass
+class Record:
+    """`frames` hold the machine's cells and any drawn ones. `stamp` is the input's size and time when it was read,
+    and `redrawn` the corrections that its mask file shows."""
+
+    frames: list[Any]
+    shape: tuple[int, int]
+    pixel_size: float | None = None
+    is_video: bool = False
+    problem: str = ""
+    stamp: list[int] = field(default_factory=list)
+    redrawn: list[int] = field(default_factory=list)
+
+    def standing(self, corrections: FileCorrections) -> list[Any]:
+        return [standing(cells, corrections.get(frame, ())) for frame, cells in enumerate(self.frames)]
+
+    def write(self, path: Path, mask_path: Path, corrections: FileCorrections) -> None:
+        """The mask comes first, so that a record on disk always has one."""
+        self.redrawn = redrawing(corrections)
+        frames = self.standing(corrections)
+        narrow = all(cells.labels.max(initial=0) < 2**16 for cells in frames)
+        with mask_writer(mask_path) as write:
+            for cells in frames:
+                write(cells.mask(self.shape, narrow=narrow))
+        header = {name: value for name, value in vars(self).items() if name != "frames"}
+        arrays = type(self.frames[0]).joined(self.frames).arrays()
+        write_archive(path, header | {"format": FORMAT, "counts": [len(cells) for cells in self.frames]}, arrays)
+
+    @classmethod
+    def read(cls, path: Path, kind: Any) -> "Record":
+        try:
+            header, arrays = read_archive(path)
+            if header.pop("format") > FORMAT:
+                raise ValueError("a newer release wrote it")
+            cells, ends = kind(**arrays), np.cumsum([0, *header.pop("counts")])
+            frames = [cells[start:end] for start, end in zip(ends, ends[1:], strict=False)]
+            return cls(frames, **header | {"shape": tuple(header["shape"])})
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise ResultsError(f"Cannot read {path} ({error}). Run the analysis again to make it anew.") from error
+
+
+def stamp_of(path: Path) -> list[int]:
+    status = path.stat()
+    return [status.st_size, status.st_mtime_ns]
+
+
+def redrawing(corrections: FileCorrections) -> list[int]:
+    return sorted(each.number for frame in corrections.values() for each in frame if each.kind in ("outline", "erase"))

@@ -1,0 +1,1 @@
+"""Checking and correcting results, without a GUI."""

@@ -1,0 +1,1 @@
+"""Seeded renderers of sperm fields, oocytes and enucleation videos, with exact truth."""

@@ -1,0 +1,1 @@
+"""Sperm heads, after Sánchez, Petkov and Alegre (2005)."""

@@ -1,0 +1,64 @@
+"""What the learned classifier sees of a head: shape, width profile, normalised intensity and HOG."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from napari_gametes.geometry import area_and_centre
+from napari_gametes.imaging import Array
+from napari_gametes.learning.hog import Hog
+from napari_gametes.sperm.heads import VIEW_SHAPE, Heads
+from napari_gametes.sperm.morphometry import measure
+from napari_gametes.sperm.normalize import MIRRORED
+from napari_gametes.sperm.pose import Poses
+
+HOG = Hog(window=40, block=16, cell=8, step=6, bins=9, centre_weight=1.0)
+GROUPS = ("shape", "profile", "pattern", "hog")
+_STATIONS = np.linspace(-0.46, 0.46, 14)
+
+
+def sizes_of(heads: Heads) -> Array:
+    """The side of the square with each head's area, in pixels."""
+    return np.sqrt(area_and_centre(heads.outlines.astype(np.float64))[0])
+
+
+def mirrored(heads: Heads) -> Heads:
+    """The same heads lying on their other face."""
+    return replace(
+        heads, outlines=heads.outlines * np.float32([-1, 1]), directions=-heads.directions,
+        patterns=heads.patterns[:, MIRRORED], views=heads.views[:, ::-1],
+    )  # fmt: skip
+
+
+def describe(heads: Heads, relative_sizes: Array, hog: Hog) -> dict[str, Array]:
+    """One array for each of `GROUPS`. `relative_sizes` are 1 for a head of the usual size."""
+    poses = heads.poses
+    measures = measure(heads.outlines, None)
+    upper, lower = _sides(heads.outlines, poses)
+    widths, bend = upper - lower, (upper + lower) / 2
+    size, ratio = np.log(relative_sizes), np.log(measures["ellipticity"])
+    contrast, _, blur, head, tail = heads.traits.T
+    shape = [
+        size, size + ratio / 2, size - ratio / 2, ratio, measures["rugosity"], measures["regularity"],
+        np.abs(bend).mean(1), np.abs(np.diff(widths, 2)).mean(1), contrast, np.log(blur), head, tail,
+    ]  # fmt: skip
+    side = VIEW_SHAPE[0]
+    return {
+        "shape": np.column_stack(shape),
+        "profile": np.hstack([widths, widths / widths.max(1, keepdims=True)]),
+        "pattern": heads.patterns,
+        "hog": np.hstack([hog(heads.views[:, :, -side - 4 : -4]), hog(heads.views[:, :, :side]) / 2]),
+    }
+
+
+def _sides(outlines: Array, poses: Poses) -> tuple[Array, Array]:
+    """How far each side lies from the axis at even stations from neck to tip, in head lengths."""
+    local = poses.to_head(outlines)
+    across, along = local[..., 0], local[..., 1]
+    length = np.ptp(along, axis=1, keepdims=True)
+    along = (along - along.min(1, keepdims=True)) / length - 0.5
+    start, end = along[..., None] - _STATIONS, np.roll(along, -1, 1)[..., None] - _STATIONS
+    crosses = (start <= 0) != (end <= 0)
+    share = start / np.where(crosses, start - end, 1)
+    at = (across[..., None] * (1 - share) + np.roll(across, -1, 1)[..., None] * share) / length[..., None]
+    return np.where(crosses, at, -np.inf).max(1), np.where(crosses, at, np.inf).min(1)

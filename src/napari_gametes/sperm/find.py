@@ -1,0 +1,88 @@
+"""Find the heads in a field or a crop, at whatever magnification."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from napari_gametes.geometry import angle_of, length_of
+from napari_gametes.imaging import Array, Pyramid
+from napari_gametes.learning.detector import Detections, detect
+from napari_gametes.sperm.outline import Traces, trace
+from napari_gametes.sperm.pose import Poses
+
+_STEPS = (8, 4, 2, 1)
+_BEST_LENGTH = 15.5  # in the reduced image, where the detector does best
+_LEAST_SCORE = 0.15
+_CONVINCING = 14.0  # summed logits: three or four plain heads
+
+
+def find_in_field(pyramid: Pyramid, head_length: float | None) -> Traces:
+    """Every object that may be a head. Its `head` logit is the mean of both networks'."""
+    found = _detect(pyramid, _step_for(head_length)) if head_length else _at_best_scale(pyramid)
+    traces = _settled(pyramid, _poses_of(found))
+    traces = replace(traces, head=(traces.head + found.logits) / 2)
+    # Two detections may settle on the same head.
+    order = np.arange(len(traces))
+    return traces[Detections(traces.poses.centres, traces.poses.lengths, traces.head, order).distinct(0.58).extras]
+
+
+def find_in_crop(pyramid: Pyramid, head_length: float | None) -> Traces:
+    """The one object near the centre that is most like a head."""
+    side, middle = min(pyramid.shape), (np.array(pyramid.shape) - 1) / 2
+    steps = [head_length / _BEST_LENGTH] if head_length else [side / reduced for reduced in (32, 56, 96)]
+    found = Detections.joined([detect("sperm-detector", pyramid, step, 0.03) for step in steps]).distinct(0.6)
+    found = found[np.argsort(_off_centre(found.centres, middle, side) - found.logits)[:3]]
+    # Where the detector sees nothing, start from the middle.
+    guess = Detections(middle[None], np.array([head_length or side / 3]), np.array([-4.0]), np.array([[0.0, 1, 0, 1]]))
+    found = Detections.joined([found, guess])
+    traces = _settled(pyramid, _poses_of(found))
+    best = np.argmax((traces.head + found.logits) / 2 - _off_centre(traces.poses.centres, middle, side))[None]
+    traces = trace(pyramid, traces.poses[best], both_sides=True)
+    return trace(pyramid, traces.poses, both_sides=True)
+
+
+def _off_centre(centres: Array, middle: Array, side: int) -> Array:
+    return np.square(length_of(centres - middle) / (0.11 * side))
+
+
+def _step_for(head_length: float) -> float:
+    """Halvings are free; a head too small for the image as it is gets enlarged."""
+    return head_length / 13 if head_length < 11 else 2.0 ** round(np.log2(head_length / _BEST_LENGTH))
+
+
+def _detect(pyramid: Pyramid, step: float) -> Detections:
+    return detect("sperm-detector", pyramid, step, _LEAST_SCORE).distinct(0.42)
+
+
+def _at_best_scale(pyramid: Pyramid) -> Detections:
+    """Look from coarse to fine until the heads' size is plain, then detect at the scale that suits it."""
+    tried: dict[float, Detections] = {}
+    for step in _STEPS:
+        if min(pyramid.shape) / step >= 12 or step == 1:
+            tried[step] = _detect(pyramid, step)
+            if _evidence(tried[step]).sum() >= _CONVINCING:
+                break
+    best = max(tried.values(), key=lambda found: _evidence(found).sum())
+    if not _evidence(best).any():
+        return best
+    step = _step_for(float(np.quantile(best.sizes, 0.5, weights=_evidence(best), method="inverted_cdf")))
+    return tried[step] if step in tried else _detect(pyramid, step)
+
+
+def _evidence(found: Detections) -> Array:
+    return np.clip(found.logits - 0.5, 0, 5)
+
+
+def _poses_of(found: Detections) -> Poses:
+    """The detector gives a head's axis, and less surely which end is the tip."""
+    toward, axis = angle_of(found.extras[:, :2]), angle_of(found.extras[:, 2:]) / 2
+    return Poses(found.centres, axis + np.pi * (np.cos(axis - toward) < 0), found.sizes, found.sizes / 2)
+
+
+def _settled(pyramid: Pyramid, poses: Poses) -> Traces:
+    """Trace each head, and again where its outline shows that the first view was poorly placed."""
+    first = trace(pyramid, poses)
+    now = first.poses
+    moved = length_of(now.centres - poses.centres) / poses.lengths + np.abs(np.log(now.lengths / poses.lengths)) / 2
+    again = (moved > 0.12) | (np.cos(now.directions - poses.directions) < 0.95)
+    return first.updated(again, trace(pyramid, now[again])) if again.any() else first

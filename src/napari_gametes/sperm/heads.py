@@ -1,0 +1,150 @@
+"""The first pass: from a picture to its heads. Nothing here depends on a model or on the rest of the sample."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from napari_gametes.cells import SCORED, STATUS, Cells, as_labels, at_border, in_reading_order, outlines_in
+from napari_gametes.geometry import area_and_centre, length_of, resample
+from napari_gametes.imaging import Array, Pyramid, blur, standardize
+from napari_gametes.sperm.edge import contrast_and_halo, refined
+from napari_gametes.sperm.find import find_in_crop, find_in_field
+from napari_gametes.sperm.normalize import normalized
+from napari_gametes.sperm.otsu import otsu_labels
+from napari_gametes.sperm.outline import VERTICES, Traces, trace
+from napari_gametes.sperm.pose import Poses
+from napari_gametes.sperm.settings import SpermSettings
+
+VIEW_SHAPE, VIEW_HEAD, VIEW_COLUMN = (40, 64), 34, 39
+TRAITS = ("contrast", "halo", "blur", "head", "tail")
+_LEAST_LOGIT = -2.5  # under this, an object is not even reported as debris
+_MAX_BLUR = 0.135  # in head lengths: the cap and the acrosome have run together
+_MAX_COVERED = 0.12  # of an outline, inside another head
+
+
+@dataclass(frozen=True)
+class Heads(Cells):
+    """`patterns` are the paper's normalised heads, `views` upright 8-bit pictures, and `traits` the columns of `TRAITS`."""
+
+    directions: Array
+    patterns: Array
+    views: Array
+    traits: Array
+
+    @property
+    def poses(self) -> Poses:
+        return Poses.of(self.outlines.astype(np.float64), self.directions)
+
+    def trait(self, name: str) -> Array:
+        return self.traits[:, TRAITS.index(name)]
+
+
+def extract_heads(grey: Array, settings: SpermSettings, mask: Array | None = None) -> Heads:
+    pyramid = Pyramid(grey)
+    if mask is not None:
+        labels, outlines = outlines_in(as_labels(mask, grey.shape), VERTICES)
+        return replace(drawn_heads(pyramid, outlines), labels=labels)
+    if settings.segmentation == "paper":
+        return _as_published(pyramid, settings)
+    return _in_crop(pyramid, settings) if settings.crops else _in_field(pyramid, settings)
+
+
+def drawn_heads(pyramid: Pyramid, outlines: Array) -> Heads:
+    """Heads whose outlines are given. Only the border excludes one."""
+    outlines = np.array([resample(outline, VERTICES) for outline in outlines]).reshape(-1, VERTICES, 2)
+    poses = Poses.of(outlines, np.zeros(len(outlines)))
+    # Look from both ends, so that the answer does not depend on how the image is turned.
+    ahead, behind = (trace(pyramid, poses.reversed(np.array(turn)), both_sides=True) for turn in (False, True))
+    backwards = ahead.reverse > behind.reverse
+    traces = ahead.updated(backwards, behind[backwards])
+    heads = _describe(pyramid, outlines, replace(traces, poses=poses.reversed(backwards)))
+    heads.status[at_border(outlines, pyramid.shape)] = "border"
+    return heads
+
+
+def _describe(pyramid: Pyramid, outlines: Array, traces: Traces) -> Heads:
+    count, poses = len(outlines), Poses.of(outlines, traces.poses.directions)
+    views = standardize(poses.views(pyramid, VIEW_SHAPE, VIEW_HEAD, VIEW_COLUMN), (1, 2))
+    return Heads(
+        labels=np.arange(1, count + 1, dtype=np.int32),
+        status=np.full(count, SCORED, STATUS),
+        outlines=outlines.astype(np.float32),
+        drawn_by=np.zeros(count, np.int64),
+        directions=poses.directions,
+        patterns=normalized(pyramid, poses),
+        views=np.clip(128.5 + 26 * views, 0, 255).astype(np.uint8),
+        traits=np.column_stack([*contrast_and_halo(pyramid, outlines, poses), traces.blur, traces.head, traces.tail]),
+    )
+
+
+def _in_field(pyramid: Pyramid, settings: SpermSettings) -> Heads:
+    traces = find_in_field(pyramid, settings.head_length)
+    in_view = ((traces.poses.centres > -0.5) & (traces.poses.centres < np.array(pyramid.shape) - 0.5)).all(1)
+    order = in_reading_order(traces.poses.centres)
+    traces = traces[order[((traces.head > _LEAST_LOGIT) & in_view)[order]]]
+    heads = _describe(pyramid, refined(pyramid, traces.outlines, traces.poses), traces)
+    debris = _is_debris(heads, settings)
+    areas, status = area_and_centre(traces.outlines)[0], heads.status
+    # Later reasons win. A small head with a tail is a finding, so it stays.
+    status[traces.blur > _MAX_BLUR] = "blurred"
+    status[(traces.overlap > 0.5) | (_covered(traces, ~debris) > _MAX_COVERED)] = "overlap"
+    if not debris.all():
+        status[(areas < settings.min_area * areas[~debris].mean()) & (traces.tail < 0)] = "small"
+    status[debris] = "debris"
+    status[at_border(heads.outlines, pyramid.shape) & ~debris] = "border"
+    return heads
+
+
+def _is_debris(heads: Heads, settings: SpermSettings) -> Array:
+    """Unlike a head, or tailless and unlike the field's plain heads in contrast."""
+    logit, contrast = heads.trait("head"), heads.trait("contrast")
+    debris = logit < 0
+    if settings.polarity != "auto":
+        debris |= (contrast > 0) != (settings.polarity == "dark")
+    plain = (logit > 2) & ~debris
+    if plain.sum() >= 3:
+        usual = np.median(contrast[plain])
+        alike = np.mean(contrast[plain] * usual > 0.3 * usual**2) > 0.8
+        debris |= alike & (contrast * usual < 0.3 * usual**2) & (heads.trait("tail") < 1)
+    return debris
+
+
+def _covered(traces: Traces, counted: Array) -> Array:
+    """The largest share of each outline that lies inside the ellipse of one of the `counted` heads."""
+    poses, shares = traces.poses, np.zeros(len(traces))
+    pairs = KDTree(poses.centres).query_pairs(poses.lengths.max(initial=0), output_type="ndarray")
+    this, other = np.concatenate([pairs, pairs[:, ::-1]]).T
+    half_axes = np.stack([poses.widths, poses.lengths], -1)[other, None] / 2
+    inside = length_of(poses[other].to_head(traces.outlines[this]) / half_axes) < 0.95
+    np.maximum.at(shares, this, inside.mean(1) * counted[other])
+    return shares
+
+
+def _in_crop(pyramid: Pyramid, settings: SpermSettings) -> Heads:
+    traces = find_in_crop(pyramid, settings.head_length)
+    heads = _describe(pyramid, refined(pyramid, traces.outlines, traces.poses), traces)
+    if traces.head[0] < 0 and _is_blank(pyramid.level(0)):
+        heads.status[0] = "missing"
+    return heads
+
+
+def _is_blank(grey: Array) -> bool:
+    """Nothing but noise and shading: no blob stands out from the rest, or from the noise."""
+    side = min(grey.shape)
+    fine = blur(grey, max(1.0, side / 40))
+    blobs = (fine - blur(fine, side / 12))[side // 6 : -side // 6, side // 6 : -side // 6]
+    return bool(np.abs(blobs).max() <= (grey - fine).std() + 1e-3 * np.abs(grey).max())
+
+
+def _as_published(pyramid: Pyramid, settings: SpermSettings) -> Heads:
+    heads = drawn_heads(pyramid, outlines_in(otsu_labels(pyramid.level(0), settings), VERTICES)[1])
+    if settings.crops:
+        if not len(heads):
+            return replace(_in_crop(pyramid, settings), status=np.array(["missing"], STATUS))
+        nearest = length_of(heads.centres - np.array(pyramid.shape) / 2).argmin()
+        return replace(heads[nearest[None]], labels=np.ones(1, np.int32), status=np.array([SCORED], STATUS))
+    areas, whole = area_and_centre(heads.outlines)[0], heads.status == SCORED
+    if whole.any():
+        heads.status[whole & (areas < settings.min_area * areas[whole].mean())] = "small"
+    return heads
