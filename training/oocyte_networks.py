@@ -58,7 +58,12 @@ def locator_batches(rng: np.random.Generator, scenes: list[Scene]) -> Iterator[B
             low, high = (6, 12) if chance < 0.06 else (60, 200) if chance < 0.2 else (15, 46)
             step = len(scene.image) / 2.3 / log_uniform(rng, low, high)
             no_extras = np.zeros((len(scene.radii), 0))
-            examples.append(detection_example(rng, scene.image, step, scene.centres, 2 * scene.radii, no_extras, (14, 50)))
+            image, centres = scene.image, scene.centres
+            if len(centres) and rng.random() < 0.3:  # cropped close, as in a figure
+                reach = scene.radii[0] * rng.uniform(1.0, 1.8, (2, 2))
+                start, end = np.maximum(centres[0] + reach * [[-1], [1]], 0).astype(int)
+                image, centres = image[start[0] : end[0], start[1] : end[1]], centres - start
+            examples.append(detection_example(rng, image, step, centres, 2 * scene.radii, no_extras, (14, 50)))
         yield tuple(np.array(part) for part in zip(*examples, strict=True))
 
 

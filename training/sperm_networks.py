@@ -10,6 +10,8 @@ from torch import Tensor
 
 from napari_gametes.geometry import angle_of, length_of, ray_angles, unit
 from napari_gametes.imaging import Pyramid
+from napari_gametes.learning.detector import detect
+from napari_gametes.sperm.find import poses_of
 from napari_gametes.simulate.canvas import log_uniform
 from napari_gametes.simulate.sperm import varied_sperm_field
 from napari_gametes.sperm.outline import RAY_ENDS, RAYS, network_views
@@ -25,7 +27,6 @@ class Field:
     poses: Poses
     outlines: np.ndarray
     traits: np.ndarray
-    debris: np.ndarray
 
 
 def simulate_field(seed: int) -> Field:
@@ -39,7 +40,7 @@ def simulate_field(seed: int) -> Field:
     overlap = np.clip(covered.any(0).mean(-1) / 0.16, 0, 1)
     blur = [np.log(np.linalg.norm([head.defocus, head.smear / 4, 0.6]) / head.length) for head in heads]
     traits = np.column_stack([overlap, [head.has_tail and abs(field.look.tail_contrast) > 0.02 for head in heads], blur])
-    return Field(field.image, field.look.head_length, poses, outlines, traits, field.debris)
+    return Field(field.image, field.look.head_length, poses, outlines, traits)
 
 
 def detector_batches(rng: np.random.Generator, fields: list[Field]) -> Iterator[Batch]:
@@ -55,28 +56,34 @@ def detector_batches(rng: np.random.Generator, fields: list[Field]) -> Iterator[
         yield tuple(np.array(part) for part in zip(*examples, strict=True))
 
 
+def mine_decoys(rng: np.random.Generator, field: Field) -> Poses:
+    """Hard negatives: what the detector takes for a head, however faintly, where there is none."""
+    step = field.head_length / log_uniform(rng, 10, 28)
+    found = detect("sperm-detector", Pyramid(field.image.astype(np.float32)), step, 0.03).distinct(0.3)
+    clear = (length_of(found.centres[:, None] - field.poses.centres) > 0.42 * field.poses.lengths).all(1)
+    return poses_of(found[clear][:12])
+
+
 def outline_batches(rng: np.random.Generator, fields: list[Field]) -> Iterator[Batch]:
+    decoys = [mine_decoys(rng, field) for field in fields]
     while True:
-        pool = [_outline_examples(rng, fields[index]) for index in rng.integers(len(fields), size=400)]
+        pool = [_outline_examples(rng, fields[index], decoys[index]) for index in rng.integers(len(fields), size=400)]
         views, targets = (np.concatenate(part) for part in zip(*pool, strict=True))
         order = rng.permutation(len(views))
         for start in range(0, len(order) - 127, 128):
             yield views[order[start : start + 128]], targets[order[start : start + 128]]
 
 
-def _outline_examples(rng: np.random.Generator, field: Field) -> tuple[np.ndarray, np.ndarray]:
-    """Heads as roughly as the detector places them, then debris and bare slide."""
+def _outline_examples(rng: np.random.Generator, field: Field, decoys: Poses) -> tuple[np.ndarray, np.ndarray]:
+    """Heads as roughly as the detector places them, then what it mistakes for heads."""
     true, count, side = field.poses, len(field.poses), len(field.image)
-    decoys = np.concatenate([rng.permutation(field.debris)[:4], rng.uniform(0, side, (1, 2))])
-    if count:
-        decoys = np.concatenate([decoys, true.centres[:1] - unit(true.directions[:1]) * true.lengths[0] * rng.uniform(0.8, 2)])
-        decoys = decoys[length_of(decoys[:, None] - true.centres).min(1) > 0.6 * field.head_length]
+    decoys = decoys[rng.permutation(len(decoys))[: count // 2 + 3]]
     total = count + len(decoys)
     roughness = rng.choice([0.4, 1, 2], total, p=[0.35, 0.5, 0.15])
     backwards = rng.random(total) < 0.2
-    lengths = np.r_[true.lengths, field.head_length * np.exp(rng.normal(-0.15, 0.25, len(decoys)))]
-    centres = np.concatenate([true.centres, decoys]) + rng.normal(0, 0.045, (total, 2)).clip(-0.07, 0.07) * (roughness * np.sqrt(lengths * np.r_[true.widths, lengths[count:]]))[:, None]
-    directions = np.r_[true.directions, rng.uniform(0, 7, len(decoys))] + rng.normal(0, 0.2, total) * roughness + np.pi * backwards
+    lengths = np.r_[true.lengths, decoys.lengths]
+    centres = np.concatenate([true.centres, decoys.centres]) + rng.normal(0, 0.045, (total, 2)).clip(-0.07, 0.07) * (roughness * np.sqrt(lengths * np.r_[true.widths, decoys.widths]))[:, None]
+    directions = np.r_[true.directions, decoys.directions] + rng.normal(0, 0.2, total) * roughness + np.pi * backwards
     lengths = lengths * np.exp(rng.normal(0, 0.1, total) * roughness)
     poses = Poses(centres, directions, lengths, lengths)
     targets = np.zeros((total, RAYS + 5), np.float32)
@@ -95,4 +102,5 @@ def outline_loss(said: Tensor, targets: Tensor) -> Tensor:
     head = targets[:, RAYS]
     edge = (said[:, :RAYS] - targets[:, :RAYS]).abs().mean(1)
     traits = cross_entropy(said[:, RAYS + 1 : -1], targets[:, RAYS + 1 : -1]).sum(1) + (said[:, -1] - targets[:, -1]).abs()
-    return cross_entropy(said[:, RAYS], head).mean() + weighted_mean(20 * edge + 0.4 * traits, head)
+    is_head_with_tail = cross_entropy(said[:, RAYS], head) + 0.4 * cross_entropy(said[:, -2], targets[:, -2]) * (1 - head)
+    return is_head_with_tail.mean() + weighted_mean(20 * edge + 0.4 * traits, head)

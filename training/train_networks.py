@@ -33,19 +33,19 @@ RECIPES = {
         lambda: UNet((16, 32, 48), (0, 1, 3), output_level=1, outputs=8),
         lambda rng: sperm.detector_batches(rng, corpus(sperm.simulate_field)),
         detection_loss,
-        14_000,
+        22_000,
     ),
     "sperm-outline": (
         lambda: Regressor(RAYS + len(OUTPUTS)),
         lambda rng: sperm.outline_batches(rng, corpus(sperm.simulate_field)),
         sperm.outline_loss,
-        12_000,
+        22_000,
     ),
     "oocyte-locator": (
         lambda: UNet((16, 32, 48), (0, 1, 3), output_level=1, outputs=4),
         lambda rng: oocyte.locator_batches(rng, corpus(oocyte.simulate_scene)),
         detection_loss,
-        7_000,
+        9_000,
     ),
     "oocyte-membrane": (
         lambda: UNet((16, 32, 48), (1, 1, 3), output_level=0, outputs=2),
@@ -59,7 +59,7 @@ RECIPES = {
         lambda: UNet((16, 48, 64), (1, 1, 3), output_level=0, outputs=3),
         lambda rng: oocyte.ring_batches(rng, corpus(oocyte.simulate_scene)),
         oocyte.ring_loss,
-        14_000,
+        30_000,
     ),
 }
 

@@ -49,6 +49,12 @@ class Cells:
         rows = [int(row) for row in np.flatnonzero(boxed) if cv2.pointPolygonTest(self.outlines[row], (y, x), False) >= 0]
         return min(rows, key=lambda row: np.hypot(*(self.centres[row] - (y, x))), default=None)
 
+    def inner_point(self, row: int) -> Array:
+        """A point that leads back to this cell: its centre, unless a bent outline leaves that outside."""
+        outline, half = self.outlines[row], self.outlines.shape[1] // 2
+        points = np.vstack([self.centres[row], (outline + np.roll(outline, half // 4, 0)) / 2]).round(2)
+        return next((point for point in points if self.at(*point) == row), points[0])
+
     def mask(self, shape: tuple[int, ...], values: Array | None = None, narrow: bool = False) -> Array:
         """The label image, in 16 bits if `narrow`. Where cells overlap, scored and drawn ones lie on top."""
         mask = np.zeros(shape, np.uint16 if narrow else np.int32)

@@ -30,6 +30,20 @@ class BatchResult:
     errors: pd.DataFrame
     unplaced: int = 0
 
+    def lines(self, most: int) -> list[str]:
+        """What happened, for at most so many samples and errors."""
+        lines = []
+        for row in self.samples.head(most).to_dict("records"):
+            counts = [f"{row['scored']} scored", f"{row['excluded']} excluded"]
+            for name, meaning in (("percent_normal", "normal"), ("percent_visible", "with a polar body")):
+                counts += [] if pd.isna(row.get(name)) else [f"{row[name]:.1f}% {meaning}"]
+            lines.append(f"{row['sample']}: {', '.join(counts)}. {row.get('note', '')}".strip())
+        if self.unplaced:
+            lines.append(f"Corrections that match no cell now: {self.unplaced}. They are kept; see unplaced_corrections.csv.")
+        if len(self.errors):
+            lines.append(f"Files with errors: {len(self.errors)}; see errors.csv.")
+        return lines + [f"{file}: {error}" for file, error in self.errors.head(most).itertuples(index=False)]
+
 
 def analyze_files(
     inputs: str | Path | Sequence[str | Path],

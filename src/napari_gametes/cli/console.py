@@ -43,33 +43,17 @@ def progress_bar() -> Iterator[Progress]:
         yield lambda done, total, text: bar.update(task, completed=done, total=total or None, description=text)
 
 
-def _print_some(lines: list[str]) -> None:
-    for line in lines[:_MAX_LINES]:
-        print(f"  {line}")
-    if len(lines) > _MAX_LINES:
-        print(f"  and {len(lines) - _MAX_LINES} more")
-
-
 def show_grouping(sources: list[Source]) -> None:
     files = Counter(source.sample for source in sources)
-    print(f"Files: {len(sources)}. Samples: {len(files)}.")
-    _print_some([f"{sample}: {count} file{'s' * (count != 1)}" for sample, count in files.items()])
+    print(f"Files: {len(sources)}. Samples: {len(files)}" + (f", of which the first {_MAX_LINES} are:" if len(files) > _MAX_LINES else ":"))
+    for sample, count in list(files.items())[:_MAX_LINES]:
+        print(f"  {sample}: {count} file{'s' * (count != 1)}", flush=True)
 
 
 def show_result(result: "BatchResult") -> None:
     """Ends with status 1 if a file failed."""
-    print(f"Results are in {result.folder}")
-    lines = []
-    for row in result.samples.dropna(axis=1, how="all").fillna("").to_dict("records"):
-        shares = [f"{row[name]:.1f}% {text}" for name, text in (("percent_normal", "normal"), ("percent_visible", "with a polar body")) if row.get(name, "") != ""]
-        counts = ", ".join([f"{row['scored']} scored", f"{row['excluded']} excluded", *shares])
-        lines.append(f"{row['sample']}: {counts}. {row.get('note', '')}".strip())
-    _print_some(lines)
-    if result.unplaced:
-        print(f"Corrections that match no cell now: {result.unplaced}. They are kept; see unplaced_corrections.csv.")
+    print("\n  ".join([f"Results are in {result.folder}", *result.lines(_MAX_LINES)]))
     if len(result.errors):
-        print(f"Files with errors: {len(result.errors)}; see errors.csv.")
-        _print_some([f"{file}: {error}" for file, error in result.errors.itertuples(index=False)])
         raise Exit(1)
 
 

@@ -7,14 +7,16 @@ from typing import Literal
 import numpy as np
 
 from napari_gametes.imaging import Array
-from napari_gametes.oocyte.removal import Glimpse, footprint_of, held_still, place_is_empty
+from napari_gametes.oocyte.removal import Glimpse, Place, held_still, place_is_empty
 from napari_gametes.oocyte.ring import Ring
 
 EventName = Literal["appeared", "in_position", "hidden", "disappeared"]
 EVENT_COLUMNS = ("frame", "confirmed_frame", "time_s", "label", "event")
 _TO_APPEAR, _TO_VANISH = 3, 6  # frames in a row
-_TO_BE_EMPTY = 4
-_MEMORY = 12
+_TO_BE_EMPTY = 3
+_COMPARED = 4  # frames on each side of a removal
+_FADING = 3  # last frames with a body, in which it may already be on its way out
+_MEMORY = 16
 _SURE = 0.75  # the score of a body whose removal can be reported
 
 
@@ -65,8 +67,8 @@ class Watcher:
         self._seen, self._unseen, self._placed, self._empty = _Run(), _Run(), _Run(), _Run()
         self._history: deque[tuple[Glimpse, Sighting]] = deque(maxlen=_MEMORY)
         self._last_ring: Ring | None = None
-        self._previous: Glimpse | None = None
-        self._before: tuple[Glimpse, tuple[Array, Array]] | None = None
+        self._since: deque[Glimpse] = deque(maxlen=_COMPARED)
+        self._before: tuple[list[Glimpse], Place] | None = None
 
     def update(self, moment: Moment, ring: Ring | None, body: Sighting | None) -> list[Event]:
         """`ring` is None while the cell is lost or cut by the border."""
@@ -82,32 +84,42 @@ class Watcher:
         self._in_position &= off <= 1.5 * self._tolerance
         if self._unseen.update(body is None, moment) == 1:
             self._before = self._last_plain_view() if self._state == "appeared" else None
+            self._since.clear()
         if body and glimpse:
             self._history.append((glimpse, body))
             self._last_ring, self._empty.length = ring, 0
         elif self._state in ("appeared", "hidden"):
             removed = self._empty.update(self._looks_removed(glimpse), moment) >= _TO_BE_EMPTY
-            if self._unseen.length >= _TO_VANISH and (removed or self._state == "appeared"):
+            # While a removal is still possible, wait a little longer before calling the body hidden.
+            patience = _TO_VANISH + 4 * bool(self._before)
+            if removed or (self._state == "appeared" and self._unseen.length >= patience):
                 self._state, self._in_position = "disappeared" if removed else "hidden", False
                 self._history.clear()
                 changes.append((self._state, self._unseen))
-        self._previous = glimpse
         return [Event(run.start.frame, moment.frame, run.start.time_s, self._label, name) for name, run in changes]
 
-    def _last_plain_view(self) -> tuple[Glimpse, tuple[Array, Array]] | None:
-        """The last frame before the body began to fade, and the body's footprint in it."""
-        sure = [(glimpse, body) for glimpse, body in list(self._history)[:-2] if body.score >= _SURE]
-        if len(sure) < _TO_APPEAR or not self._last_ring:
+    def _last_plain_view(self) -> tuple[list[Glimpse], Place] | None:
+        """The last frames before the body began to fade, and its place in them."""
+        history = list(self._history)[:-_FADING]
+        sure = [index for index, (_, body) in enumerate(history) if body.score >= _SURE]
+        if not sure or sure[-1] + 1 < _COMPARED or not self._last_ring:
             return None
-        glimpse, body = sure[max(0, len(sure) - 4)]
-        return glimpse, footprint_of(self._last_ring, body.outline)
+        glimpses = [glimpse for glimpse, _ in history[sure[-1] + 1 - _COMPARED : sure[-1] + 1]]
+        return glimpses, Place.of(self._last_ring, history[sure[-1]][1].outline)
 
     def _looks_removed(self, now: Glimpse | None) -> bool:
         """Once the cell has been lost, turned or blurred, nothing later can show a removal."""
-        if not (self._before and now and self._previous and held_still(self._before[0], self._previous, now)):
+        if not (self._before and now):
             self._before = None
             return False
-        return place_is_empty(self._before[0], now, self._before[1])
+        self._since.append(now)
+        if len(self._since) < _COMPARED:
+            return False
+        glimpses, place = self._before
+        if not held_still(glimpses, self._since):
+            self._before = None
+            return False
+        return place_is_empty(glimpses, self._since, place)
 
 
 def turn_to(clock: float, target: float) -> float:

@@ -57,14 +57,21 @@ class Library:
     def patches(self) -> list[Patch]:
         return [patch for _, patch in self._entries()]
 
-    def add(self, patches: list[Patch], replacing: tuple[str, ...] = ()) -> None:
-        """Add patches, in place of all that came from the `replacing` cells. A person's label is never overruled."""
-        kept = {patch.name: (path, patch) for path, patch in self._entries() if patch.source not in replacing}
+    def add(self, patches: list[Patch], replacing: tuple[str, ...] = ()) -> bool:
+        """Add patches, in place of all that came from the `replacing` cells. Returns whether that changed the library.
+
+        A person's label is never overruled by an automatic one.
+        """
+        before = self._entries()
+        kept = {patch.name: (path, patch) for path, patch in before if patch.source not in replacing}
         for patch in patches:
             if patch.labelled_by == PERSON or patch.name not in kept:
                 path = self.folder / _FOLDERS[patch.positive] / f"{patch.name}.png"
                 kept[patch.name] = path, patch
-        self._become(list(kept.values()))
+        changed = {(path, patch.labelled_by) for path, patch in before} != {(path, patch.labelled_by) for path, patch in kept.values()}
+        if changed:
+            self._become(list(kept.values()))
+        return changed
 
     def remove_automatic(self) -> int:
         """Take out every patch that no person has reviewed. Returns how many."""
@@ -76,7 +83,7 @@ class Library:
     def _become(self, entries: list[tuple[Path, Patch]]) -> None:
         """Each step leaves a library in which no unreviewed patch could pass for a person's."""
         before, after = self._entries(), {path for path, _ in entries}
-        dropped = [entry for entry in before if entry[0] not in after and entry[1].source != entry[0].name]
+        dropped = [entry for entry in before if entry[0] not in after]
         write_text(self._version, json.dumps({"format": FORMAT}))
         self._write_manifest(dropped + entries)
         for path, patch in entries:

@@ -75,6 +75,14 @@ class ResultsFolder:
         except (KeyError, TypeError, SettingsError) as error:
             raise ResultsError(f"{self.path / RUN_FILE} is damaged ({error}).") from error
 
+    def holds_results_of(self, sources: Sequence[Source]) -> bool:
+        """Whether the folder's results are for these files and no others."""
+        if not is_results_folder(self.path):
+            return False
+        stored = self._stored()
+        files = {(source.name, source.path.resolve()) for source in sources}
+        return bool(stored["command"] == "analyze" and {(old.name, old.path.resolve()) for old in self._stored_sources(stored)} <= files)
+
     @contextmanager
     def claimed(self, run: Run, overwrite: bool = False) -> Iterator[None]:
         """Hold the folder for a run, having checked that it is free and that nothing of another run's would be lost."""

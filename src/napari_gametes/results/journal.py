@@ -3,8 +3,6 @@
 import json
 import os
 import time
-from collections import defaultdict
-from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,70 +11,66 @@ from napari_gametes.errors import ResultsError, WriteError
 
 FORMAT = 1
 Entry = dict[str, Any]
-Place = tuple[str, int]
 
 
 class Journal:
-    """Each line is one step: some corrections, or the undoing of an earlier step. All `paths` get every new step."""
+    """Each line is one step on one file: some corrections, or the undoing of an earlier step.
 
-    def __init__(self, *paths: Path) -> None:
-        self.paths = list(paths)
-        self._entries = {entry["step"]: entry for path in paths for entry in _read(path)}
-        self._replay()
+    Steps are numbered by the microsecond, so that journals merge in order. Without a `path`, nothing is saved.
+    """
 
-    def at(self, file: str, frame: int) -> list[Correction]:
-        """The corrections that stand for one picture, oldest first."""
-        return self._by_file.get(file, {}).get(frame, [])
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self._entries = {(entry["step"], entry["file"]): entry for entry in (_read(path) if path else ())}
+        self._by_file: dict[str, dict[int, list[Correction]]] = {}
+        self._replay(self.entries())
 
     def of_file(self, file: str) -> dict[int, list[Correction]]:
+        """The corrections that stand for each frame, oldest first."""
         return self._by_file.get(file, {})
 
     @property
     def corrections(self) -> list[Correction]:
         return [correction for frames in self._by_file.values() for corrections in frames.values() for correction in corrections]
 
-    def record(self, corrections: list[Correction]) -> None:
-        step = self._next_step()
-        numbered = [asdict(replace(correction, number=step + index)) for index, correction in enumerate(corrections)]
-        self._append({"format": FORMAT, "step": step, "corrections": [{k: v for k, v in c.items() if v not in ((), "")} for c in numbered]})
+    def entries(self, of_file: str | None = None, renamed: str | None = None) -> list[Entry]:
+        return [entry | {"file": renamed or file} for (_, file), entry in sorted(self._entries.items()) if of_file in (None, file)]
 
-    def undo(self) -> set[Place]:
-        """Take back the last step that stands. Returns the pictures that it touched."""
-        if not self._standing:
-            return set()
-        last = self._standing[-1]
-        self._append({"format": FORMAT, "step": self._next_step(), "undo": last["step"]})
-        return {(correction["file"], correction["frame"]) for correction in last["corrections"]}
+    def adopt(self, entries: list[Entry]) -> None:
+        """Save the steps that are new to this journal."""
+        new = {key: entry for entry in entries if (key := (entry["step"], entry["file"])) not in self._entries}
+        if self._path:
+            _write(self._path, list(new.values()))
+        self._entries |= new
+        files = {file for _, file in new}
+        self._replay([entry for (_, file), entry in sorted(self._entries.items()) if file in files] if files else [])
 
-    def also_keep_in(self, path: Path) -> set[Place]:
-        """Merge with another journal file, and write to it from now on. Returns the pictures that it adds corrections to."""
-        theirs = {entry["step"]: entry for entry in _read(path)}
-        _write(path, [entry for step, entry in self._entries.items() if step not in theirs])
-        before = set(self.corrections)
-        self._entries |= theirs
-        self.paths = list(dict.fromkeys([*self.paths, path]))
-        self._replay()
-        return {(correction.file, correction.frame) for correction in before ^ set(self.corrections)}
+    def step_for(self, corrections: list[Correction]) -> Entry:
+        """A new step, for corrections to one file. They take the numbers from the step's own upward."""
+        told = [{name: value for name, value in vars(each).items() if name not in ("file", "number") and value not in ((), "")} for each in corrections]
+        return self._new_step(corrections[0].file) | {"corrections": told}
 
-    def _next_step(self) -> int:
-        """Microseconds since 1970, so that journals merge in order. A step's corrections take the numbers after it."""
-        last = max(self._entries, default=0)
-        return max(time.time_ns() // 1000, last + len(self._entries.get(last, {}).get("corrections", ())) + 1)
+    def undoing_step(self) -> Entry | None:
+        """A new step that takes back the last one that stands."""
+        standing = _standing(self.entries())
+        return self._new_step(standing[-1]["file"]) | {"undo": standing[-1]["step"]} if standing else None
 
-    def _append(self, entry: Entry) -> None:
-        for path in reversed(self.paths):
-            _write(path, [entry])
-        self._entries[entry["step"]] = entry
-        self._replay()
+    def _new_step(self, file: str) -> Entry:
+        taken = max((step + len(entry.get("corrections", ())) for (step, _), entry in self._entries.items()), default=0)
+        return {"format": FORMAT, "step": max(time.time_ns() // 1000, taken + 1), "file": file}
 
-    def _replay(self) -> None:
-        undone = {entry.get("undo") for entry in self._entries.values()}
-        self._standing = [entry for step, entry in sorted(self._entries.items()) if "corrections" in entry and step not in undone]
-        self._by_file: dict[str, dict[int, list[Correction]]] = defaultdict(dict)
-        for entry in self._standing:
-            for values in entry["corrections"]:
+    def _replay(self, entries: list[Entry]) -> None:
+        self._by_file |= {entry["file"]: {} for entry in entries}
+        for entry in _standing(entries):
+            for number, values in enumerate(entry["corrections"], entry["step"]):
                 shapes = {"box": tuple(values.get("box", ())), "outline": tuple(map(tuple, values.get("outline", ())))}
-                self._by_file[values["file"]].setdefault(values["frame"], []).append(Correction(**values | shapes))
+                correction = Correction(**values | shapes, file=entry["file"], number=number)
+                self._by_file[correction.file].setdefault(correction.frame, []).append(correction)
+
+
+def _standing(entries: list[Entry]) -> list[Entry]:
+    undone = {(entry.get("undo"), entry["file"]) for entry in entries}
+    return [entry for entry in entries if "corrections" in entry and (entry["step"], entry["file"]) not in undone]
 
 
 def _read(path: Path) -> list[Entry]:

@@ -4,8 +4,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-import numpy as np
-
 from napari_gametes.errors import InputError
 from napari_gametes.imaging import Array, Pyramid
 from napari_gametes.oocyte import model as oocyte_model
@@ -27,7 +25,7 @@ class SpermPipeline:
         return extract_heads(grey, self.settings, mask)
 
     def measure(self, grey: Array, outlines: Array) -> Heads:
-        return drawn_heads(Pyramid(grey), outlines)
+        return drawn_heads(Pyramid(grey), outlines, self.settings.fit)
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,8 @@ SETTINGS: dict[str, type[Settings]] = {"sperm": SpermSettings, "oocyte": OocyteS
 def pipeline_for(settings: Settings, model: Any = None) -> Pipeline:
     """The analysis that the settings belong to. `model` is a model, a file, a bundled name or None."""
     if isinstance(settings, SpermSettings):
-        return SpermPipeline(settings, sperm_model.load_model(model))
+        loaded = sperm_model.load_model(model)
+        return SpermPipeline(sperm_model.settings_for(loaded, settings), loaded)
     if isinstance(settings, OocyteSettings):
         return OocytePipeline(settings, oocyte_model.load_model(model))
     raise InputError("The settings must be SpermSettings or OocyteSettings.")
@@ -59,7 +58,3 @@ def pipeline_for(settings: Settings, model: Any = None) -> Pipeline:
 def stored_pipeline(gamete: str, values: dict[str, Any], model_file: Path, model_name: str | None) -> Pipeline:
     pipeline: Any = pipeline_for(SETTINGS[gamete](**values), model_file if model_name else None)
     return replace(pipeline, model=replace(pipeline.model, name=model_name)) if model_name else pipeline
-
-
-def no_cells(pipeline: Pipeline) -> Any:
-    return pipeline.measure(np.zeros((8, 8), np.float32), np.zeros((0, 3, 2)))

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from napari_gametes.geometry import unit
-from napari_gametes.imaging import Array
+from napari_gametes.imaging import Array, blur
 from napari_gametes.simulate.canvas import EVERYWHERE, Canvas, Rng, bell, dots, inside, log_uniform, noise, sometimes
 
 
@@ -37,6 +37,13 @@ def paint_needle(canvas: Canvas, rng: Rng, tip: Array, direction: float, half_wi
     width = max(0.6, half_width * rng.uniform(0.08, 0.25))
     shade = inside(wall) * rng.uniform(-0.25, 0.2) - bell(wall, width) * rng.uniform(0.15, 0.8)
     canvas.add(EVERYWHERE, shade * present, bell(wall, width * 1.5) * present * width * rng.uniform(0.5, 3))
+
+
+def paint_shadow(canvas: Canvas, rng: Rng, tip: Array, direction: float, half_width: float) -> None:
+    """A pipette above the focal plane, which dims and blurs what lies under it."""
+    along, across = _along_and_across(canvas, tip, direction)
+    cover = inside(np.maximum(np.abs(across) - half_width, -along), half_width * 0.6)
+    canvas.shade += cover * (blur(canvas.shade, half_width * 0.3) - canvas.shade - rng.uniform(0, 0.8)) * rng.uniform(0.5, 1)
 
 
 def paint_well(canvas: Canvas, rng: Rng, centre: Array, radius: float) -> None:

@@ -73,6 +73,7 @@ def enucleation(
         if covering:
             tip = truth.bodies[0].centre + unit(-1.2) * radius * (2.5 - 3 * covering)
             dish.paint_holding_pipette(canvas, looks[3], tip, -1.2, radius * 0.4)
+            dish.paint_shadow(canvas, looks[3], tip, -1.2, radius * 0.35)
         defocus = 0.09 * _ramp(frame, action - 12, pace) * (ending == "defocused")
         light = blur(light_from(canvas), defocus * radius) * np.exp(shading + rng.normal(0, 0.02))
         shows = truth.bodies[0].shows and defocus < 0.03 and covering < 0.7

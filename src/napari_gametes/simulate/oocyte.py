@@ -23,7 +23,7 @@ class OocyteImage:
 
 def optics(rng: Rng, shape: tuple[int, int], radius: float, relief: bool) -> Canvas:
     """Bright field, or with `relief` Hoffman or DIC."""
-    slope = unit(rng.uniform(0, 7)) * (log_uniform(rng, 0.12, 0.8) if relief else sometimes(rng, 0.5, 0, 0.08))
+    slope = unit(rng.uniform(0, 7)) * (log_uniform(rng, 0.12, 1.0) if relief else sometimes(rng, 0.5, 0, 0.08))
     lens = sometimes(rng, 0.6, -0.006, 0.006) * radius
     return Canvas(shape, (slope[0], slope[1]), lens, max(0.6, radius * rng.uniform(0.008, 0.02)))
 
@@ -61,8 +61,8 @@ def varied_oocyte_image(seed: int) -> OocyteImage:
     rng = np.random.default_rng([seed, 2])
     radius = log_uniform(rng, 36, 68) if rng.random() < 0.92 else rng.uniform(22, 36)
     side = int(radius * 4.6)
-    canvas = optics(rng, (side, side), radius, relief=rng.random() < 0.55)
-    species = SPECIES[rng.choice(3, p=[0.17, 0.18, 0.65])]
+    species = SPECIES[rng.choice(3, p=[0.15, 0.23, 0.62])]
+    canvas = optics(rng, (side, side), radius, relief=rng.random() < (0.75 if species == "mouse" else 0.55))
     pose = Pose(side / 2 + rng.uniform(-0.25, 0.25, 2) * radius, radius)
     cells = []
     if rng.random() < 0.08:

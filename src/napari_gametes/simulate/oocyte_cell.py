@@ -71,13 +71,13 @@ class Pose:
 
 def make_cell(rng: Rng, species: Species, bodies: int, clutter: float) -> Cell:
     angles = ray_angles(RAYS)
-    shape = wobble(rng, RAYS, log_uniform(rng, 0.008, 0.06), range(2, 3)) + wobble(rng, RAYS, log_uniform(rng, 0.002, 0.022), range(3, 8))
+    shape = wobble(rng, RAYS, log_uniform(rng, 0.008, 0.075), range(2, 3)) + wobble(rng, RAYS, log_uniform(rng, 0.002, 0.022), range(3, 8))
     membrane = 1 + shape + wobble(rng, RAYS, sometimes(rng, 0.2, 0, 0.005), range(9, 24))
     for _ in range(rng.poisson(0.3)):
         membrane -= rng.uniform(0.02, 0.14) * bell(wrap(angles - rng.uniform(0, 7)), rng.uniform(0.2, 0.6))
     material = _cytoplasm(rng, species)
     side = rng.uniform(0, 2 * np.pi)
-    gap = rng.uniform(0.06, 0.26) if species == "mouse" else log_uniform(rng, 0.015, 0.2)
+    gap = rng.uniform(0.06, 0.32) if species == "mouse" else log_uniform(rng, 0.015, 0.2)
     inner = 1 + shape * rng.uniform(0.2, 1) + gap * (1 + rng.uniform(0, 1) * np.cos(angles - side))
     inner += sometimes(rng, 0.15, 0.1, 0.4) * bell(wrap(angles - side), 0.9)
     found: list[Body] = []
@@ -99,7 +99,7 @@ def _cytoplasm(rng: Rng, species: Species) -> Material:
     dark = species == "porcine"
     return Material(
         absorption=rng.uniform(0.7, 1.7) if dark else rng.uniform(-0.04, 0.3) + sometimes(rng, 0.25, 0, 0.45),
-        rim=sometimes(rng, 0.85, 0.02, 0.3) + sometimes(rng, 0.3, 0.1, 0.7),
+        rim=sometimes(rng, 0.75, 0.02, 0.3) + sometimes(rng, 0.25, 0.1, 0.7),
         rim_width=log_uniform(rng, 0.007, 0.035),
         halo=sometimes(rng, 0.65, 0, 0.25),
         fringe=sometimes(rng, 0.4, 0, 0.3),
@@ -114,11 +114,11 @@ def related_material(rng: Rng, cell: Material, absorption: float) -> Material:
     """A smaller cell under the same optics."""
     return Material(
         absorption=absorption,
-        rim=(0.06 + cell.rim * 0.6) * log_uniform(rng, 0.5, 1.9),
+        rim=(rng.uniform(0, 0.1) + cell.rim * 0.6) * log_uniform(rng, 0.5, 1.9),
         rim_width=min(cell.rim_width, 0.02) * rng.uniform(0.7, 1.4),
         halo=cell.halo * rng.uniform(0, 1.2),
         fringe=cell.fringe * rng.uniform(0, 1.2),
-        dome=cell.dome * rng.uniform(0.4, 1.2),
+        dome=cell.dome * rng.uniform(0.4, 1.6),
         step=cell.step * rng.uniform(0.4, 1.1),
         granularity=float(np.clip(cell.granularity * log_uniform(rng, 0.4, 1.8), 0.015, 0.2)),
         grain=cell.grain * rng.uniform(0.9, 1.8),
@@ -127,23 +127,25 @@ def related_material(rng: Rng, cell: Material, absorption: float) -> Material:
 
 def _polar_body(rng: Rng, species: Species, cytoplasm: Material, angle: float, surface: float) -> Body:
     if species == "human":
-        size, flatness = rng.uniform(0.105, 0.21), log_uniform(rng, 1.0, 3.0)
+        size, flatness = rng.uniform(0.085, 0.21), log_uniform(rng, 1.0, 3.0)
         absorption = cytoplasm.absorption * rng.uniform(0, 0.9) + rng.uniform(-0.2, 0.1)
     elif species == "mouse":
-        size, flatness = rng.uniform(0.14, 0.29), log_uniform(rng, 0.95, 1.6)
+        size, flatness = rng.uniform(0.13, 0.28), log_uniform(rng, 0.95, 1.6)
         absorption = cytoplasm.absorption * rng.uniform(0, 0.8) + rng.uniform(-0.12, 0.06)
     else:
         size, flatness = rng.uniform(0.11, 0.18), log_uniform(rng, 1.0, 1.8)
         absorption = cytoplasm.absorption * rng.uniform(0.35, 0.85)
     half_height = size / np.sqrt(flatness)
     clearance = rng.uniform(0.7, 1.0) if species == "porcine" else rng.uniform(0.5, 1.1) + sometimes(rng, 0.15, 0, 0.4)
+    # In a wide perivitelline space, a polar body may float free of the membrane and of the focal plane.
+    adrift = sometimes(rng, 0.45, 0.02, 0.22) if species == "mouse" else 0.0
     return Body(
         angle=angle,
-        distance=surface + half_height * clearance,
+        distance=surface + half_height * clearance + adrift,
         half_width=size * np.sqrt(flatness),
         half_height=half_height,
         elevation=0.0,
         fragments=int(rng.integers(2, 5)) if species == "human" and rng.random() < 0.25 else 1,
-        defocus=sometimes(rng, 0.35, 0.005, 0.03),
+        defocus=sometimes(rng, 0.35, 0.005, 0.03) + adrift * rng.uniform(0, 0.2),
         material=related_material(rng, cytoplasm, absorption),
     )

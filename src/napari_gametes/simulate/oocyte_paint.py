@@ -51,7 +51,7 @@ class CellTruth:
 
 def paint_cell(canvas: Canvas, cell: Cell, pose: Pose) -> CellTruth:
     """Each part has its own random stream, so that a cell keeps its looks from pose to pose."""
-    streams = [np.random.default_rng([cell.seed, part]) for part in range(5)]
+    streams = [np.random.default_rng([cell.seed, part]) for part in range(6)]
     dent = pose.dent * bell(wrap(ray_angles(RAYS) - pose.dent_angle), pose.dent_width)
     shift = round(pose.turn * RAYS / (2 * np.pi))
     membrane, inner, outer = (
@@ -66,6 +66,8 @@ def paint_cell(canvas: Canvas, cell: Cell, pose: Pose) -> CellTruth:
     bodies = [_paint_body(canvas, streams[2], body, pose, membrane) for body in cell.bodies]
     _paint_inclusions(canvas, streams[3], cell, pose)
     _paint_clutter(canvas, streams[4], cell, pose)
+    if streams[5].random() < cell.clutter - 0.6:
+        _paint_corona(canvas, streams[5], pose, outer)
     outline = star(pose.centre, membrane)
     area, centre = area_and_centre(outline)
     return CellTruth(
@@ -122,12 +124,14 @@ def _paint_cytoplasm(
     cortex = inside(distance) * inside(-distance - pose.radius * rng.uniform(0.06, 0.3), pose.radius * 0.15)
     shade += cortex * sometimes(rng, 0.25, -0.2, 0.5) * (material.absorption + 0.1)
     shade += cortex * coarse * sometimes(rng, 0.4, 0, 0.25) * material.absorption
+    core = inside(distance + pose.radius * (rng.uniform(0.15, 0.5) + 0.04 * cloud), pose.radius * rng.uniform(0.05, 0.3))
+    shade -= core * sometimes(rng, 0.15, 0.05, 0.35) * (1 + 0.4 * fine)  # granules gathered in the middle
     canvas.add(window, shade, phase, sometimes(rng, 0.25, 0, 0.018) * pose.radius)
 
 
 def _paint_zona(canvas: Canvas, rng: Rng, pose: Pose, window: Window, edges: list[Array], offsets: tuple[Array, Array]) -> float:
     membrane, inner, outer = edges
-    radius, contrast = pose.radius, log_uniform(rng, 0.02, 0.2)
+    radius, contrast = pose.radius, log_uniform(rng, 0.015, 0.2)
     rough = _turned_noise(rng, pose, offsets, rng.uniform(0.025, 0.08))
     patchy = 1 + rng.uniform(0, 0.45) * _turned_noise(rng, pose, offsets, 0.6)
     outer = outer + rough * radius * sometimes(rng, 0.6, 0, 0.025)
@@ -192,10 +196,25 @@ def _paint_inclusions(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose) -> None:
     for _ in range(rng.poisson(1.2) if cell.species != "porcine" else 0):
         size = log_uniform(rng, 0.04, 0.26)
         centre = pose.centre + unit(rng.uniform(0, 7) + pose.turn) * rng.uniform(0, 0.93 - size) * pose.radius
+        centre[1] -= (centre[1] - pose.centre[1]) * (1 - np.cos(pose.tilt))
         material = related_material(rng, cell.material, rng.uniform(-0.25, 0.2))
         half_axes = (size * pose.radius, size * pose.radius * rng.uniform(0.8, 1.3))
         defocus = sometimes(rng, 0.6, 0, 0.04) * pose.radius
         paint_blob(canvas, rng, material, centre, half_axes, pose.turn, pose.radius, defocus, rng.uniform(0.2, 0.9))
+
+
+def _paint_corona(canvas: Canvas, rng: Rng, pose: Pose, zona: Array) -> None:
+    """A coat of cumulus cells around much of the zona, and their roughness on it."""
+    radius = pose.radius
+    window, dy, dx = canvas.window(pose.centre, radius * 2.3)
+    outside = (np.hypot(dy, dx) - at_angle(zona, np.arctan2(dy, dx))) / radius
+    lumps = _turned_noise(rng, pose, (dy, dx), log_uniform(rng, 0.05, 0.2))
+    patches = _turned_noise(rng, pose, (dy, dx), rng.uniform(0.3, 0.8))
+    depth = rng.uniform(0.1, 0.55) + 0.15 * patches + 0.05 * lumps
+    coat = inside(outside - depth, 0.08) * inside(-outside - rng.uniform(0, 0.17), 0.12) * inside(-patches - rng.uniform(-0.3, 2))
+    strength = log_uniform(rng, 0.05, 0.4)
+    shade = coat * strength * (lumps - rng.uniform(0, 1))
+    canvas.add(window, shade, coat * (lumps + 1) * strength * radius * 0.12, sometimes(rng, 0.5, 0, 0.04) * radius)
 
 
 def _paint_clutter(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose) -> None:

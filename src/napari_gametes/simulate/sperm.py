@@ -9,7 +9,7 @@ from napari_gametes.imaging import Array, blur
 from napari_gametes.simulate.camera import Camera, illumination
 from napari_gametes.simulate.canvas import EVERYWHERE, Canvas, Rng, log_uniform, noise, sometimes
 from napari_gametes.simulate.sperm_cell import PATTERN_DEFECTS, SHAPE_DEFECTS, Head, draw_tail, make_head, paint_head
-from napari_gametes.simulate.sperm_debris import field_stop, paint_debris, paint_specks
+from napari_gametes.simulate.sperm_debris import field_stop, paint_debris, paint_droplet, paint_specks
 from napari_gametes.simulate.sperm_look import OPTICS, Look, random_look
 
 
@@ -74,7 +74,7 @@ def sperm_field(
 def varied_sperm_field(seed: int) -> SpermField:
     """A small field of any species, optics, magnification and cleanliness: what the networks learn from."""
     rng = np.random.default_rng([seed, 1])
-    optics = OPTICS[rng.choice(len(OPTICS), p=[0.2, 0.17, 0.07, 0.22, 0.13, 0.07, 0.14])]
+    optics = OPTICS[rng.choice(len(OPTICS), p=[0.26, 0.17, 0.06, 0.22, 0.12, 0.06, 0.11])]
     look = random_look(rng, optics, log_uniform(rng, *((8, 22) if optics == "bright phase" else (11, 40))))
     side = int(look.head_length * 10)
     field = sperm_field(
@@ -83,7 +83,7 @@ def varied_sperm_field(seed: int) -> SpermField:
         heads=0 if rng.random() < 0.06 else int(log_uniform(rng, 3, 22)),
         non_normal=rng.uniform(0, 0.6) * look.variety,
         defects=PATTERN_DEFECTS + SHAPE_DEFECTS * 2,
-        touching=rng.uniform(0, 0.35),
+        touching=rng.uniform(0, 0.35) + 0.2 * look.swimming,
         debris=int(log_uniform(rng, 1, 30)),
         unevenness=rng.uniform(0, 0.2),
         look=look,
@@ -107,7 +107,7 @@ def _place(rng: Rng, look: Look, kinds: list[str], shape: tuple[int, int], touch
             other, side = placed[rng.integers(len(placed))], rng.uniform(0, 2 * np.pi)
             direction = other.direction + rng.normal(0, 0.3) if rng.random() < 0.4 else direction
             reach = sum(np.hypot(other.length * np.cos(side - d), other.width * np.sin(side - d)) for d in (direction, other.direction))
-            spots, clearance = (other.centre + unit(side) * reach * rng.uniform(0.33, 0.52))[None], 0.42
+            spots, clearance = (other.centre + unit(side) * reach * rng.uniform(0.2, 0.52))[None], 0.3
         else:
             spots, clearance = rng.uniform(margin, np.array(shape) - margin, (20, 2)), 1.25
         if placed:
@@ -121,6 +121,8 @@ def _paint_tails(canvas: Canvas, rng: Rng, look: Look, heads: list[Head]) -> Non
     """Tails in focus, tails blurred by depth or motion, and tails whose heads lie outside the field."""
     sharp, soft = np.zeros((2, *canvas.shape), np.uint8)
     for head in heads:
+        if head.has_tail and look.glowing and rng.random() < 0.1:
+            paint_droplet(canvas, rng, look, head.centre - unit(head.direction) * head.length * rng.uniform(0.6, 1.1))
         if head.has_tail:
             layer = soft if head.smear or head.defocus > look.softness * look.head_length * 1.01 else sharp
             draw_tail(layer, rng, look, head.outline[len(head.outline) // 2], head.direction, rng.uniform(0.2, 0.9) if head.smear else 1)

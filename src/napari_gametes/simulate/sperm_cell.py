@@ -36,9 +36,10 @@ def make_head(rng: Rng, look: Look, centre: Array, direction: float, kind: str) 
     taper, waist, roughness = look.taper + look.variety * rng.normal(0, 0.08), 0.0, 0.015 * look.variety
     match kind:
         case "pyriform":
-            length, waist = length * rng.uniform(1, 1.3), rng.uniform(0.25, 0.55)
+            length, waist = length * rng.uniform(1, 1.4), rng.uniform(0.25, 0.6)
+            ratio *= rng.uniform(1, 1.5)
         case "tapered":
-            length, ratio = length * rng.uniform(1, 1.3), ratio * rng.uniform(1.3, 1.8)
+            length, ratio = length * rng.uniform(1, 1.45), ratio * rng.uniform(1.3, 2.0)
             taper += rng.uniform(-0.2, 0.2)
         case "round":
             length, ratio = length * rng.uniform(0.65, 0.9), rng.uniform(1.02, 1.25)
@@ -58,7 +59,7 @@ def make_head(rng: Rng, look: Look, centre: Array, direction: float, kind: str) 
     outline = np.outer(along * length / 2, unit(direction)) + np.outer(across * width / 2, unit(direction + np.pi / 2))
     outline += centre - area_and_centre(outline)[1]
     defocus = look.softness + (rng.uniform(0.03, 0.13) if rng.random() < look.defocused else 0)
-    smear = length * sometimes(rng, look.swimming, 0.05, 0.45)
+    smear = length * sometimes(rng, look.swimming, 0.2, 0.85) ** 2
     return Head(centre, direction, length, width, outline, kind, defocus * look.head_length, rng.random() > look.tailless, smear)
 
 

@@ -26,12 +26,21 @@ def paint_specks(canvas: Canvas, rng: Rng, look: Look, count: int) -> None:
     canvas.add(EVERYWHERE, -look.contrast * rng.uniform(0.2, 1) * layer, layer * look.head_length * 0.1, look.softness * look.head_length)
 
 
+def paint_droplet(canvas: Canvas, rng: Rng, look: Look, centre: Array) -> None:
+    """A drop of cytoplasm on the midpiece, bright in a dark rim."""
+    radius = look.head_length * rng.uniform(0.08, 0.18)
+    window, dy, dx = canvas.window(centre, 3 * radius + 2)
+    reach = np.hypot(dy, dx)
+    shade = (look.contrast + look.glow) * bell(reach, radius * 0.6) - look.contrast * inside(reach - radius * 1.3)
+    canvas.add(window, shade, defocus=look.softness * look.head_length)
+
+
 def paint_debris(canvas: Canvas, rng: Rng, look: Look, centre: Array) -> None:
     """A droplet, round cell, smear, flake, rod or shadow of dust."""
     kind = rng.choice(["droplet", "round cell", "smear", "flake", "rod", "dust"], p=[0.24, 0.16, 0.2, 0.18, 0.1, 0.12])
     low, high, roughness, stretch = {
-        "droplet": (0.08, 0.24, 0.04, 1.3),
-        "round cell": (0.3, 1.3, 0.04, 1.25),
+        "droplet": (0.08, 0.28, 0.06, 1.8),
+        "round cell": (0.3, 1.3, 0.04, 1.4),
         "smear": (0.3, 2.2, 0.15, 2.0),
         "flake": (0.15, 0.6, 0.24, 2.0),
         "rod": (0.12, 0.3, 0.05, 6.0),

@@ -80,7 +80,7 @@ def random_look(rng: Rng, optics: Optics, head_length: float) -> Look:
         tail_fade=uniform(0.5, 1),
         tail_blur=sometimes(rng, 0.5, 0, 0.1),
         midpiece_width=uniform(0.06, 0.14) if paddle else uniform(0.08, 0.2),
-        tailless=uniform(0, 0.08),
+        tailless=uniform(0, 0.1),
         mottle=log_uniform(rng, 0.002, 0.04),
     )
     look = replace(look, tail_contrast=look.contrast * uniform(0.25, 1.1))
@@ -88,7 +88,7 @@ def random_look(rng: Rng, optics: Optics, head_length: float) -> Look:
         case "phase":
             return replace(
                 look, glowing=sometimes(rng, 0.5, 0, 0.12), glow=uniform(0.1, 0.8), defocused=uniform(0, 0.7),
-                swimming=sometimes(rng, 0.6, 0, 0.8),
+                swimming=sometimes(rng, 0.7, 0, 0.9),
             )  # fmt: skip
         case "bright phase":
             return replace(

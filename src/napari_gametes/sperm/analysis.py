@@ -17,8 +17,8 @@ from napari_gametes.errors import InputError
 from napari_gametes.imaging import Array, to_grey
 from napari_gametes.sperm.deviation import Template
 from napari_gametes.sperm.heads import Heads, extract_heads
-from napari_gametes.sperm.model import SpermModel, load_model
-from napari_gametes.sperm.normalize import as_images, pattern_matrices
+from napari_gametes.sperm.model import SpermModel, load_model, settings_for
+from napari_gametes.sperm.normalize import as_images
 from napari_gametes.sperm.scoring import representatives, scorer_for, threshold_in_force
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.summary import Tally, shows_same_heads
@@ -32,7 +32,7 @@ def deviation_map(heads: Heads, template: Template | None, shape: tuple[int, ...
         return canvas
     poses = heads.poses
     maps = as_images(np.abs(template.departures(heads.patterns)), outside=0)
-    for departures, matrix, centre, length in zip(maps, pattern_matrices(poses), poses.centres, poses.lengths, strict=True):
+    for departures, matrix, centre, length in zip(maps, heads.matrices.copy(), poses.centres, poses.lengths, strict=True):
         top, left = np.maximum(centre - 0.6 * length, 0).astype(int)
         window = canvas[top : int(centre[0] + 0.6 * length) + 1, left : int(centre[1] + 0.6 * length) + 1]
         matrix[:, 2] -= (left, top)
@@ -118,7 +118,8 @@ def analyze_sample(
     Without a `model`, heads are compared with a reference made from the sample. `pixel_size` is in µm.
     `masks`, one label image a field, stand in for the segmentation.
     """
-    settings, chosen = settings or SpermSettings(), load_model(model)
+    chosen = load_model(model)
+    settings = settings_for(chosen, settings or SpermSettings())
     if pixel_size is not None:
         settings = settings.changed(pixel_size=pixel_size)
     found = []

@@ -19,11 +19,11 @@ _CONVINCING = 14.0  # summed logits: three or four plain heads
 def find_in_field(pyramid: Pyramid, head_length: float | None) -> Traces:
     """Every object that may be a head. Its `head` logit is the mean of both networks'."""
     found = _detect(pyramid, _step_for(head_length)) if head_length else _at_best_scale(pyramid)
-    traces = _settled(pyramid, _poses_of(found))
+    traces = _settled(pyramid, poses_of(found))
     traces = replace(traces, head=(traces.head + found.logits) / 2)
     # Two detections may settle on the same head.
     order = np.arange(len(traces))
-    return traces[Detections(traces.poses.centres, traces.poses.lengths, traces.head, order).distinct(0.58).extras]
+    return traces[Detections(traces.poses.centres, traces.poses.lengths, traces.head, order).distinct(0.6).extras]
 
 
 def find_in_crop(pyramid: Pyramid, head_length: float | None) -> Traces:
@@ -35,7 +35,7 @@ def find_in_crop(pyramid: Pyramid, head_length: float | None) -> Traces:
     # Where the detector sees nothing, start from the middle.
     guess = Detections(middle[None], np.array([head_length or side / 3]), np.array([-4.0]), np.array([[0.0, 1, 0, 1]]))
     found = Detections.joined([found, guess])
-    traces = _settled(pyramid, _poses_of(found))
+    traces = _settled(pyramid, poses_of(found))
     best = np.argmax((traces.head + found.logits) / 2 - _off_centre(traces.poses.centres, middle, side))[None]
     traces = trace(pyramid, traces.poses[best], both_sides=True)
     return trace(pyramid, traces.poses, both_sides=True)
@@ -51,7 +51,7 @@ def _step_for(head_length: float) -> float:
 
 
 def _detect(pyramid: Pyramid, step: float) -> Detections:
-    return detect("sperm-detector", pyramid, step, _LEAST_SCORE).distinct(0.42)
+    return detect("sperm-detector", pyramid, step, _LEAST_SCORE).distinct(0.52)
 
 
 def _at_best_scale(pyramid: Pyramid) -> Detections:
@@ -73,7 +73,7 @@ def _evidence(found: Detections) -> Array:
     return np.clip(found.logits - 0.5, 0, 5)
 
 
-def _poses_of(found: Detections) -> Poses:
+def poses_of(found: Detections) -> Poses:
     """The detector gives a head's axis, and less surely which end is the tip."""
     toward, axis = angle_of(found.extras[:, :2]), angle_of(found.extras[:, 2:]) / 2
     return Poses(found.centres, axis + np.pi * (np.cos(axis - toward) < 0), found.sizes, found.sizes / 2)

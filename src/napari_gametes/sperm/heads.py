@@ -1,6 +1,7 @@
 """The first pass: from a picture to its heads. Nothing here depends on a model or on the rest of the sample."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -10,29 +11,34 @@ from napari_gametes.geometry import area_and_centre, length_of, resample
 from napari_gametes.imaging import Array, Pyramid, blur, standardize
 from napari_gametes.sperm.edge import contrast_and_halo, refined
 from napari_gametes.sperm.find import find_in_crop, find_in_field
-from napari_gametes.sperm.normalize import normalized
+from napari_gametes.sperm.normalize import normalized, pattern_matrices
 from napari_gametes.sperm.otsu import otsu_labels
 from napari_gametes.sperm.outline import VERTICES, Traces, trace
 from napari_gametes.sperm.pose import Poses
-from napari_gametes.sperm.settings import SpermSettings
+from napari_gametes.sperm.settings import Fit, SpermSettings
 
 VIEW_SHAPE, VIEW_HEAD, VIEW_COLUMN = (40, 64), 34, 39
 TRAITS = ("contrast", "halo", "blur", "head", "tail")
 _LEAST_LOGIT = -2.5  # under this, an object is not even reported as debris
+_LEAST_EVIDENCE = 0.0
 _MAX_BLUR = 0.135  # in head lengths: the cap and the acrosome have run together
 _MAX_COVERED = 0.12  # of an outline, inside another head
 
 
 @dataclass(frozen=True)
 class Heads(Cells):
-    """`patterns` are the paper's normalised heads, `views` upright 8-bit pictures, and `traits` the columns of `TRAITS`."""
+    """`patterns` are the paper's normalised heads, and `matrices` map them into the image.
+
+    `views` are upright 8-bit pictures, and `traits` has the columns of `TRAITS`.
+    """
 
     directions: Array
     patterns: Array
+    matrices: Array
     views: Array
     traits: Array
 
-    @property
+    @cached_property
     def poses(self) -> Poses:
         return Poses.of(self.outlines.astype(np.float64), self.directions)
 
@@ -44,13 +50,13 @@ def extract_heads(grey: Array, settings: SpermSettings, mask: Array | None = Non
     pyramid = Pyramid(grey)
     if mask is not None:
         labels, outlines = outlines_in(as_labels(mask, grey.shape), VERTICES)
-        return replace(drawn_heads(pyramid, outlines), labels=labels)
+        return replace(drawn_heads(pyramid, outlines, settings.fit), labels=labels)
     if settings.segmentation == "paper":
         return _as_published(pyramid, settings)
     return _in_crop(pyramid, settings) if settings.crops else _in_field(pyramid, settings)
 
 
-def drawn_heads(pyramid: Pyramid, outlines: Array) -> Heads:
+def drawn_heads(pyramid: Pyramid, outlines: Array, fit: Fit) -> Heads:
     """Heads whose outlines are given. Only the border excludes one."""
     outlines = np.array([resample(outline, VERTICES) for outline in outlines]).reshape(-1, VERTICES, 2)
     poses = Poses.of(outlines, np.zeros(len(outlines)))
@@ -58,21 +64,23 @@ def drawn_heads(pyramid: Pyramid, outlines: Array) -> Heads:
     ahead, behind = (trace(pyramid, poses.reversed(np.array(turn)), both_sides=True) for turn in (False, True))
     backwards = ahead.reverse > behind.reverse
     traces = ahead.updated(backwards, behind[backwards])
-    heads = _describe(pyramid, outlines, replace(traces, poses=poses.reversed(backwards)))
+    heads = _describe(pyramid, outlines, replace(traces, poses=poses.reversed(backwards)), fit)
     heads.status[at_border(outlines, pyramid.shape)] = "border"
     return heads
 
 
-def _describe(pyramid: Pyramid, outlines: Array, traces: Traces) -> Heads:
+def _describe(pyramid: Pyramid, outlines: Array, traces: Traces, fit: Fit) -> Heads:
     count, poses = len(outlines), Poses.of(outlines, traces.poses.directions)
     views = standardize(poses.views(pyramid, VIEW_SHAPE, VIEW_HEAD, VIEW_COLUMN), (1, 2))
+    matrices = pattern_matrices(outlines, poses, fit)
     return Heads(
         labels=np.arange(1, count + 1, dtype=np.int32),
         status=np.full(count, SCORED, STATUS),
         outlines=outlines.astype(np.float32),
         drawn_by=np.zeros(count, np.int64),
         directions=poses.directions,
-        patterns=normalized(pyramid, poses),
+        patterns=normalized(pyramid, matrices),
+        matrices=matrices,
         views=np.clip(128.5 + 26 * views, 0, 255).astype(np.uint8),
         traits=np.column_stack([*contrast_and_halo(pyramid, outlines, poses), traces.blur, traces.head, traces.tail]),
     )
@@ -83,7 +91,7 @@ def _in_field(pyramid: Pyramid, settings: SpermSettings) -> Heads:
     in_view = ((traces.poses.centres > -0.5) & (traces.poses.centres < np.array(pyramid.shape) - 0.5)).all(1)
     order = in_reading_order(traces.poses.centres)
     traces = traces[order[((traces.head > _LEAST_LOGIT) & in_view)[order]]]
-    heads = _describe(pyramid, refined(pyramid, traces.outlines, traces.poses), traces)
+    heads = _describe(pyramid, refined(pyramid, traces.outlines, traces.poses), traces, settings.fit)
     debris = _is_debris(heads, settings)
     areas, status = area_and_centre(traces.outlines)[0], heads.status
     # Later reasons win. A small head with a tail is a finding, so it stays.
@@ -97,17 +105,23 @@ def _in_field(pyramid: Pyramid, settings: SpermSettings) -> Heads:
 
 
 def _is_debris(heads: Heads, settings: SpermSettings) -> Array:
-    """Unlike a head, or tailless and unlike the field's plain heads in contrast."""
+    """The networks judge each object alone. Being fainter than the field's plain heads counts against it, and to a
+    limited extent being of another size, so that a small or large head with a tail still passes."""
     logit, contrast = heads.trait("head"), heads.trait("contrast")
-    debris = logit < 0
-    if settings.polarity != "auto":
-        debris |= (contrast > 0) != (settings.polarity == "dark")
-    plain = (logit > 2) & ~debris
-    if plain.sum() >= 3:
-        usual = np.median(contrast[plain])
-        alike = np.mean(contrast[plain] * usual > 0.3 * usual**2) > 0.8
-        debris |= alike & (contrast * usual < 0.3 * usual**2) & (heads.trait("tail") < 1)
-    return debris
+    wrong_way = (contrast > 0) != (settings.polarity == "dark") if settings.polarity != "auto" else np.zeros(len(heads), bool)
+    plainness = np.square(np.clip(logit - 2, 0, 5)) * ~wrong_way
+    if not plainness.any():
+        return (logit < _LEAST_EVIDENCE) | wrong_way
+
+    def usual(values: Array, share: float = 0.5) -> float:
+        order = values.argsort()
+        return float(values[order[plainness[order].cumsum().searchsorted(share * plainness.sum())]])
+
+    contrast = contrast * np.sign(usual(contrast))
+    level, size = usual(contrast), np.log(area_and_centre(heads.outlines)[0]) / 2
+    fainter = np.maximum(level - contrast, 0) / max(level - usual(contrast, 0.16), 0.25 * level, 1e-6)
+    against = np.minimum(np.square(fainter) / 2, 8) + np.minimum(np.square((size - usual(size)) / 0.15) / 2, 3)
+    return (logit - against < _LEAST_EVIDENCE) | wrong_way
 
 
 def _covered(traces: Traces, counted: Array) -> Array:
@@ -123,7 +137,7 @@ def _covered(traces: Traces, counted: Array) -> Array:
 
 def _in_crop(pyramid: Pyramid, settings: SpermSettings) -> Heads:
     traces = find_in_crop(pyramid, settings.head_length)
-    heads = _describe(pyramid, refined(pyramid, traces.outlines, traces.poses), traces)
+    heads = _describe(pyramid, refined(pyramid, traces.outlines, traces.poses), traces, settings.fit)
     if traces.head[0] < 0 and _is_blank(pyramid.level(0)):
         heads.status[0] = "missing"
     return heads
@@ -138,7 +152,7 @@ def _is_blank(grey: Array) -> bool:
 
 
 def _as_published(pyramid: Pyramid, settings: SpermSettings) -> Heads:
-    heads = drawn_heads(pyramid, outlines_in(otsu_labels(pyramid.level(0), settings), VERTICES)[1])
+    heads = drawn_heads(pyramid, outlines_in(otsu_labels(pyramid.level(0), settings), VERTICES)[1], settings.fit)
     if settings.crops:
         if not len(heads):
             return replace(_in_crop(pyramid, settings), status=np.array(["missing"], STATUS))

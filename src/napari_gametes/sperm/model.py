@@ -17,6 +17,7 @@ from napari_gametes.sperm.features import GROUPS
 from napari_gametes.sperm.learned import Classifier
 from napari_gametes.sperm.look import Look
 from napari_gametes.sperm.normalize import PIXELS
+from napari_gametes.sperm.settings import Fit, SpermSettings
 
 KIND = "sperm model"
 BUNDLED_MODELS = ("human-stained",)
@@ -43,6 +44,7 @@ class SpermModel:
     threshold: float | None
     look: Look
     size: UsualSize
+    fit: Fit
     classifier: Classifier | None = None
     name: str = "unsaved"
 
@@ -59,13 +61,18 @@ class SpermModel:
         write_model(path, KIND, *self._contents())
 
     def _contents(self) -> tuple[Header, dict[str, Array]]:
-        header: Header = {"threshold": self.threshold, "size": asdict(self.size), "classes": None}
+        header: Header = {"threshold": self.threshold, "size": asdict(self.size), "fit": self.fit, "classes": None}
         arrays = flattened("template", self.template) | flattened("look", self.look)
         if self.classifier:
             header |= {"classes": list(self.classifier.classes), "hog": asdict(self.classifier.hog)}
             for name, part in {"svm": self.classifier.svm, **self.classifier.projections}.items():
                 arrays |= flattened(name, part)
         return header, arrays
+
+
+def settings_for(model: SpermModel | None, settings: SpermSettings) -> SpermSettings:
+    """Heads must be normalised as the model's were."""
+    return settings.changed(fit=model.fit) if model and model.fit != settings.fit else settings
 
 
 def load_model(model: SpermModel | str | Path | None) -> SpermModel | None:
@@ -83,6 +90,6 @@ def load_model(model: SpermModel | str | Path | None) -> SpermModel | None:
             classifier = Classifier(tuple(header["classes"]), Hog(**header["hog"]), projections, restored(Svm, "svm", arrays))
             if classifier.svm.probabilities(classifier.svm.vectors[:1]).shape[1] != len(classifier.classes):
                 raise ValueError("its SVM does not fit its classes")
-        return SpermModel(template, header["threshold"], restored(Look, "look", arrays), UsualSize(**header["size"]), classifier, path.stem)
+        return SpermModel(template, header["threshold"], restored(Look, "look", arrays), UsualSize(**header["size"]), header["fit"], classifier, path.stem)
 
     return read_model(path, KIND, build)

@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from napari_gametes.geometry import area_and_centre, perimeter, unit
+from napari_gametes.geometry import area_and_centre, following, perimeter, unit
 from napari_gametes.imaging import Array
-from napari_gametes.sperm.normalize import ELLIPSE, HEIGHT, WIDTH, as_images
+from napari_gametes.sperm.heads import VIEW_COLUMN, VIEW_HEAD, VIEW_SHAPE, Heads
 
 SIZES = ("area_px", "length_px", "width_px", "perimeter_px")
 SIZES_UM = ("area_um2", "length_um", "width_um", "perimeter_um")
 RATIOS = ("ellipticity", "elongation", "rugosity", "regularity", "acrosome_share")
 MEASURES = SIZES_UM + SIZES + RATIOS
+_LEAST_STEP = 3.0  # grey levels of a view, whose SD is 26
 _CALIPERS = unit(np.linspace(0, np.pi, 60, endpoint=False)).astype(np.float32)
 
 
@@ -30,14 +31,17 @@ def measure(outlines: Array, pixel_size: Array | float | None) -> dict[str, Arra
     }
 
 
-def acrosome_share(patterns: Array) -> Array:
-    """The share of the head's ellipse ahead of the sharpest step along its axis. NaN where no step stands out."""
-    ends = 4  # the blurred ends of the head would pass for steps
-    middle = as_images(patterns)[:, HEIGHT // 2 - 3 : HEIGHT // 2 + 4, ends:-ends].mean(1)
-    middle -= middle.mean(1, keepdims=True)
-    behind = np.arange(1, middle.shape[1])
-    explained = np.square(middle.cumsum(1)[:, :-1]) * (1 / behind + 1 / behind[::-1])
-    ahead = 1 - ELLIPSE.sum(0).cumsum()[ends : WIDTH - ends - 1] / ELLIPSE.sum()
+def acrosome_share(heads: Heads) -> Array:
+    """The share of each head's area ahead of the sharpest step along its axis. NaN where no step stands out."""
+    reach, middle = round(VIEW_HEAD * 0.36), VIEW_SHAPE[0] // 2  # the blurred ends of the head would pass for steps
+    profile = heads.views[:, middle - 3 : middle + 3, VIEW_COLUMN - reach : VIEW_COLUMN + reach + 1].mean(1)
+    profile -= profile.mean(1, keepdims=True)
+    behind = np.arange(1, profile.shape[1])
+    explained = np.square(profile.cumsum(1)[:, :-1]) * (1 / behind + 1 / behind[::-1])
     step = explained.max(1)
-    clear = (step > 0.55 * np.square(middle).sum(1)) & (step > middle.shape[1] * 1.5**2)
-    return np.where(clear, ahead[explained.argmax(1)], np.nan)
+    clear = (step > 0.55 * np.square(profile).sum(1)) & (step > profile.shape[1] * _LEAST_STEP**2)
+    boundary = (explained.argmax(1) + 0.5 - reach) * heads.poses.lengths / VIEW_HEAD
+    local = heads.poses.to_head(heads.outlines)
+    across, along = (local + following(local))[..., 0], local[..., 1]
+    whole, ahead = ((across * np.diff(cut, append=cut[:, :1])).sum(1) for cut in (along, np.maximum(along, boundary[:, None])))
+    return np.where(clear, ahead / whole, np.nan)

@@ -17,6 +17,7 @@ from napari_gametes.sperm.reference import MIN_HEADS, sample_reference
 from napari_gametes.sperm.settings import PAPER_THRESHOLD, SpermSettings
 
 _MAX_FILES, _MAX_HEADS = 300, 3000
+_PLAIN_HEAD = 3.0  # logit
 _SIZE_SLACK = 1.12
 
 
@@ -97,7 +98,7 @@ def scorer_for(heads: Heads, model: SpermModel | None, settings: SpermSettings, 
     if not len(heads):
         return Scorer(model.template, model)
     # A sample of crops may be all debris, which says nothing about the optics.
-    plain = heads[heads.trait("head") > 0]
+    plain = heads[heads.trait("head") > _PLAIN_HEAD] if settings.crops else heads
     if len(plain) >= len(heads) / 2 and (objection := model.look.objection(plain)):
         return Scorer(None, model, note=f"No verdict: these heads look unlike the model's ({objection}). Train a model on images like these.")
     usual = float(np.median(sizes_of(heads)))

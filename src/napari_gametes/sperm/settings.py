@@ -5,6 +5,7 @@ from typing import ClassVar, Literal
 from napari_gametes.settings import Settings, setting
 
 PAPER_THRESHOLD = 4.25
+Fit = Literal["proportional", "paper"]
 
 
 class SpermSettings(Settings):
@@ -17,6 +18,10 @@ class SpermSettings(Settings):
     )  # fmt: skip
     segmentation: Literal["auto", "paper"] = setting(
         "auto", "Segmentation", "auto needs no tuning; paper is morphological smoothing and one Otsu level.", "advanced"
+    )
+    fit: Fit = setting(
+        "proportional", "Fit to 35 x 19",
+        "proportional keeps a head's shape; paper stretches its ellipse to fill the frame. A model keeps its own.", "advanced",
     )
     polarity: Literal["auto", "dark", "bright"] = setting(
         "auto", "Heads are", "Whether heads are darker or brighter than the slide.", "advanced"

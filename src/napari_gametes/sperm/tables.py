@@ -34,7 +34,7 @@ class ScoredField:
         cls, heads: Heads, scorer: Scorer, pixel_size: float | None, sample: str | None = None, file: str | None = None, frame: int = 0
     ) -> "ScoredField":
         count, missing = len(heads), heads.status == "missing"
-        measures = measure(heads.outlines, pixel_size) | {"acrosome_share": acrosome_share(heads.patterns)}
+        measures = measure(heads.outlines, pixel_size) | {"acrosome_share": acrosome_share(heads)}
         measures |= {"y": heads.centres[:, 0], "x": heads.centres[:, 1]}
         if missing.any():
             measures = {name: np.where(missing, np.nan, values) for name, values in measures.items()}

@@ -18,7 +18,7 @@ from napari_gametes.sperm.features import sizes_of
 from napari_gametes.sperm.heads import Heads, extract_heads
 from napari_gametes.sperm.learned import fit_classifier
 from napari_gametes.sperm.look import Look
-from napari_gametes.sperm.model import DEBRIS_CLASSES, NON_NORMAL, NORMAL, SpermModel, UsualSize, load_model
+from napari_gametes.sperm.model import DEBRIS_CLASSES, NON_NORMAL, NORMAL, SpermModel, UsualSize, load_model, settings_for
 from napari_gametes.sperm.scoring import scorer_for, threshold_in_force
 from napari_gametes.sperm.settings import PAPER_THRESHOLD, SpermSettings
 
@@ -48,12 +48,19 @@ class Assessment:
     remark: str
 
     def __str__(self) -> str:
+        return f"{self.remark}\n{self.confusion}\n{self._errors()}"
+
+    def brief(self) -> str:
+        """Without the confusion matrix."""
+        return f"{self.remark} {str(self.confusion).splitlines()[-1]}. {self._errors()}."
+
+    def _errors(self) -> str:
         errors = [
             f"false {name} {wrong.mean():.1%} ({wrong.sum()} of {len(wrong)})"
             for name, wrong in (("rejection", self.normal >= self.threshold), ("acceptance", self.other < self.threshold))
             if len(wrong)
         ]
-        return f"{self.remark}\n{self.confusion}\nDeviation at threshold {self.threshold:g}: {', '.join(errors)}"
+        return f"Deviation at threshold {self.threshold:g}: {', '.join(errors)}"
 
 
 def read_crops(folder: str | Path, settings: SpermSettings, progress: Progress = ignore) -> LabelledHeads:
@@ -86,17 +93,17 @@ def heads_still_needed(classes: Array, method: str) -> dict[str, int]:
     return {name: least - counts[name] for name, least in wanted.items() if counts[name] < least}
 
 
-def fit_model(labelled: LabelledHeads, method: str) -> tuple[SpermModel, Assessment]:
+def fit_model(labelled: LabelledHeads, settings: SpermSettings) -> tuple[SpermModel, Assessment]:
     heads, classes = labelled.heads, labelled.classes
-    if needed := heads_still_needed(classes, method):
+    if needed := heads_still_needed(classes, settings.method):
         raise ModelError("Too few heads to train. Needed: " + ", ".join(f"{count} more {name}" for name, count in needed.items()) + ".")
     is_normal, is_sperm = classes == NORMAL, ~np.isin(classes, DEBRIS_CLASSES)
     template = Template.of(heads.patterns[is_normal])
     normal, other = left_out_deviations(heads.patterns[is_normal]), template.deviations(heads.patterns[is_sperm & ~is_normal])
     threshold = best_threshold(normal, other) if len(other) >= MIN_OTHER else None
     size, relative = _usual_size(labelled, is_sperm)
-    model = SpermModel(template, threshold, Look.of(heads[is_sperm]), size)
-    if method == "learned":
+    model = SpermModel(template, threshold, Look.of(heads[is_sperm]), size, settings.fit)
+    if settings.method == "learned":
         classifier, answers = fit_classifier(heads, relative, classes)
         model, confusion, remark = replace(model, classifier=classifier), Confusion.of(classes, answers), "Five-fold cross-validation."
     else:
@@ -134,14 +141,15 @@ def train_sperm_model(folder: str | Path, settings: SpermSettings | None = None,
     settings = settings or SpermSettings()
     labelled = read_crops(folder, settings, progress)
     progress(0, 0, "Training")
-    return fit_model(labelled, settings.method)
+    return fit_model(labelled, settings)
 
 
 def evaluate_sperm_model(
     folder: str | Path, model: SpermModel | str | Path, settings: SpermSettings | None = None, progress: Progress = ignore
 ) -> Assessment:
     """How a model does on a folder of crops laid out as for training."""
-    settings, chosen = (settings or SpermSettings()).changed(crops=True), load_model(model)
+    chosen = load_model(model)
+    settings = settings_for(chosen, settings or SpermSettings()).changed(crops=True)
     labelled = read_crops(folder, settings, progress)
     heads, classes = labelled.heads, labelled.classes
     if not len(heads):

@@ -1,0 +1,51 @@
+"""What the layers of both analyses share."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from napari_gametes.imaging import Array
+from napari_gametes.palette import UNSCORED, rgb
+
+LayerData = tuple[Any, dict[str, Any], str]
+ROLE = "gametes_role"
+_MAX_SPARSE_ID = 1_000_000
+
+
+def layer(role: str, kind: str, data: Any, **options: Any) -> LayerData:
+    """`role` names the layer, and lets a later run find it again."""
+    return data, {"name": role, "metadata": {ROLE: role}, **options}, kind
+
+
+def label_features(table: pd.DataFrame) -> pd.DataFrame:
+    """Row n describes label n: napari's hover text goes by the `index` column, but its table by position."""
+    rows = table.drop(columns="plane").rename(columns={"id": "index"}).set_index("index")
+    highest = int(table["id"].max()) if len(table) else 0
+    features = rows.reindex(range(highest + 1) if highest < _MAX_SPARSE_ID else [0, *rows.index]).rename_axis("index").reset_index()
+    for name, column in features.items():
+        if name in ("label", "frame"):
+            features[name] = column.fillna(0).astype(int)
+        elif not pd.api.types.is_numeric_dtype(column):
+            features[name] = column.astype(object).where(column.notna(), "")
+    return features
+
+
+def label_colours(colours: dict[int, str]) -> dict[int | None, Array]:
+    """A direct colour map, in which newly painted labels are white. Numbers are much quicker for napari than names."""
+    rgba = {colour: np.float32([*rgb(colour), 255]) / 255 for colour in {*colours.values(), UNSCORED}}
+    return {None: rgba[UNSCORED], **{value: rgba[colour] for value, colour in colours.items()}, 0: np.zeros(4, np.float32)}
+
+
+def placed(points: Array, plane: int | Array, stacked: bool) -> Array:
+    """(y, x) points, with their plane in front in a stack."""
+    return np.column_stack([np.broadcast_to(plane, len(points)), points]) if stacked else np.asarray(points, float)
+
+
+def shapes(role: str, data: list[Array], kind: str, colour: str, stacked: bool, width: float, **options: Any) -> LayerData:
+    style = {"edge_color": colour, "face_color": "transparent", "edge_width": width, "opacity": 1.0}
+    return layer(role, "shapes", data, shape_type=kind, ndim=2 + stacked, **style, **options)
+
+
+def line_width(shape: tuple[int, ...]) -> float:
+    return max(1.0, max(shape[-2:]) / 400)

@@ -1,0 +1,71 @@
+name: napari-gametes
+display_name: Gametes
+visibility: public
+categories: [Segmentation, Measurement, Annotation, Acquisition]
+contributions:
+  commands:
+    - id: napari-gametes.sperm
+      title: Sperm heads
+      python_name: napari_gametes.plugin.sperm.widget:SpermWidget
+    - id: napari-gametes.oocyte
+      title: Oocyte
+      python_name: napari_gametes.plugin.oocyte.widget:OocyteWidget
+    - id: napari-gametes.track
+      title: Oocyte tracking
+      python_name: napari_gametes.plugin.oocyte.track:TrackWidget
+    - id: napari-gametes.live
+      title: Live camera
+      python_name: napari_gametes.plugin.oocyte.live:LiveWidget
+    - id: napari-gametes.batch
+      title: Batch
+      python_name: napari_gametes.plugin.batch:BatchWidget
+    - id: napari-gametes.read
+      title: Open images, videos and results
+      python_name: napari_gametes.plugin.reader:get_reader
+    - id: napari-gametes.write
+      title: Save a results folder
+      python_name: napari_gametes.plugin.writer:write_results
+    - id: napari-gametes.sample_sperm
+      title: Boar sperm (simulated)
+      python_name: napari_gametes.plugin.samples:boar_field
+    - id: napari-gametes.sample_fields
+      title: Boar sperm, six fields (simulated)
+      python_name: napari_gametes.plugin.samples:boar_sample
+    - id: napari-gametes.sample_oocytes
+      title: Oocytes (simulated)
+      python_name: napari_gametes.plugin.samples:oocytes
+    - id: napari-gametes.sample_enucleation
+      title: Enucleation (simulated)
+      python_name: napari_gametes.plugin.samples:enucleation
+  widgets:
+    - { command: napari-gametes.sperm, display_name: Sperm heads }
+    - { command: napari-gametes.oocyte, display_name: Oocyte }
+    - { command: napari-gametes.track, display_name: Oocyte tracking }
+    - { command: napari-gametes.live, display_name: Live camera }
+    - { command: napari-gametes.batch, display_name: Batch }
+  menus:
+    napari/layers/segment:
+      - command: napari-gametes.sperm
+      - command: napari-gametes.oocyte
+    napari/layers/measure:
+      - command: napari-gametes.sperm
+      - command: napari-gametes.oocyte
+    napari/layers/classify:
+      - command: napari-gametes.sperm
+    napari/layers/track:
+      - command: napari-gametes.track
+  readers:
+    - command: napari-gametes.read
+      accepts_directories: true
+      filename_patterns:
+        ["*.png", "*.jpg", "*.jpeg", "*.bmp", "*.tif", "*.tiff", "*.btf", "*.mp4", "*.avi", "*.mov", "*.mkv", "*.nd2", "*.czi", "*.lif"]
+  writers:
+    - command: napari-gametes.write
+      display_name: Gametes results folder
+      layer_types: ["image*", "labels*", "points*", "shapes*"]
+      filename_extensions: []
+  sample_data:
+    - { command: napari-gametes.sample_sperm, key: boar-field, display_name: Boar sperm (simulated) }
+    - { command: napari-gametes.sample_fields, key: boar-sample, display_name: "Boar sperm, six fields (simulated)" }
+    - { command: napari-gametes.sample_oocytes, key: oocytes, display_name: "Porcine, mouse and human oocytes (simulated)" }
+    - { command: napari-gametes.sample_enucleation, key: enucleation, display_name: Enucleation video (simulated) }

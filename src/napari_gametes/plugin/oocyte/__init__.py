@@ -1,0 +1,1 @@
+"""The Oocyte, tracking and live widgets."""
