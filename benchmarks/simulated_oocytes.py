@@ -12,14 +12,18 @@ FIRST_SEED = 10_000
 
 def porcine_stills(count: int) -> list[OocyteImage]:
     radii = np.random.default_rng(0).uniform(50, 110, count)
-    return [oocyte_image(FIRST_SEED + index, polar_body=index % 2 == 0, radius=radius) for index, radius in enumerate(radii)]
+    return [
+        oocyte_image(FIRST_SEED + index, polar_body=index % 2 == 0, radius=radius) for index, radius in enumerate(radii)
+    ]
 
 
 def is_right(row: dict | None, bodies: list[np.ndarray], radius: float) -> bool:
     """A polar body must be placed within 0.3 cell radii. A cell that was not found or not judged is wrong."""
     if row is None or row["polar_body"] is not bool(bodies):
         return False
-    return not bodies or any(np.hypot(*(body - (row["polar_body_y"], row["polar_body_x"]))) <= 0.3 * radius for body in bodies)
+    return not bodies or any(
+        np.hypot(*(body - (row["polar_body_y"], row["polar_body_x"]))) <= 0.3 * radius for body in bodies
+    )
 
 
 def row_at(rows: list[dict], centre: np.ndarray, radius: float) -> dict | None:

@@ -34,15 +34,22 @@ def main() -> None:
         ends = [event for event in events if event.event == "disappeared"]
         if ending == "removed":
             truth = next(index for index, frame in enumerate(frames) if frame.removed)
-            on_time.append(len(ends) == 1 and abs(ends[0].frame - truth) <= 3 and ends[0].confirmed_frame - ends[0].frame <= 10)
+            on_time.append(
+                len(ends) == 1 and abs(ends[0].frame - truth) <= 3 and ends[0].confirmed_frame - ends[0].frame <= 10
+            )
         else:
             truth = None
             false_ends.append(bool(ends))
         if (ending == "removed" and not on_time[-1]) or (ending != "removed" and ends):
-            print(f"  seed {seed}, {species}, {ending} at {truth}:", [(e.event, e.frame, e.confirmed_frame) for e in events])
+            print(
+                f"  seed {seed}, {species}, {ending} at {truth}:",
+                [(e.event, e.frame, e.confirmed_frame) for e in events],
+            )
     print(f"angle within 5 degrees in {np.mean(close):.1%} of {len(close)} frames where the polar body shows")
     print(f"removal reported on time in {sum(on_time)} of {len(on_time)}")
-    print(f"false removal in {sum(false_ends)} of {len(false_ends)}; one label throughout in {sum(one_label)} of {len(one_label)}")
+    print(
+        f"false removal in {sum(false_ends)} of {len(false_ends)}; one label throughout in {sum(one_label)} of {len(one_label)}"
+    )
 
 
 if __name__ == "__main__":

@@ -30,7 +30,9 @@ def build_human_stained(folders: list[Path]) -> None:
     names = {"normal": "normal", "non_sperm": "debris"}
     classes = np.array([names.get(name, "non-normal") for part in sets for name in part.classes])
     sources = np.concatenate([np.full(len(part.classes), index) for index, part in enumerate(sets)])
-    labelled = sperm.LabelledHeads(Heads.joined([part.heads for part in sets]), classes, np.full(len(classes), np.nan), sources)
+    labelled = sperm.LabelledHeads(
+        Heads.joined([part.heads for part in sets]), classes, np.full(len(classes), np.nan), sources
+    )
     model, assessment = sperm.fit_model(labelled, settings)
     model.save(BUNDLED / "human-stained.npz")
     print(assessment)

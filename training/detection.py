@@ -14,9 +14,14 @@ _GRID = (np.stack(np.mgrid[: WINDOW // STRIDE, : WINDOW // STRIDE], -1) + 0.5) *
 
 
 def detection_example(
-    rng: np.random.Generator, image: np.ndarray, step: float, centres: np.ndarray, sizes: np.ndarray, extras: np.ndarray,
+    rng: np.random.Generator,
+    image: np.ndarray,
+    step: float,
+    centres: np.ndarray,
+    sizes: np.ndarray,
+    extras: np.ndarray,
     wanted: tuple[float, float],
-) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
+) -> tuple[np.ndarray, np.ndarray]:
     """A window of the image, reduced `step` times, and its maps: weight, cell, offset, size, extras.
 
     Cells of a `wanted` size are to be found, those far outside it are background, and those between count neither way.
@@ -24,7 +29,9 @@ def detection_example(
     reduced = Pyramid(image.astype(np.float32)).reduced(step)
     corner = rng.integers(0, np.maximum(np.array(reduced.shape) - WINDOW, 0) + 1)
     size = rng.integers(36, WINDOW, 2) if rng.random() < 0.15 else (WINDOW, WINDOW)
-    piece = local_contrast(reduced[corner[0] : corner[0] + size[0], corner[1] : corner[1] + size[1]]) * rng.uniform(0.75, 1.4)
+    piece = local_contrast(reduced[corner[0] : corner[0] + size[0], corner[1] : corner[1] + size[1]]) * rng.uniform(
+        0.75, 1.4
+    )
     shift = rng.integers(0, WINDOW - np.array(piece.shape) + 1)
     after = WINDOW - shift - piece.shape
     window = cv2.copyMakeBorder(piece, shift[0], after[0], shift[1], after[1], cv2.BORDER_CONSTANT, value=(0,))
@@ -37,7 +44,11 @@ def detection_example(
         offsets = centres + shift - _GRID[:, :, None]
         reach = length_of(offsets) / np.maximum(2.9, 0.2 * sizes)
         nearest, reach = reach.argmin(-1), reach.min(-1)
-        clear = ((centres > -0.5) & (centres < np.array(piece.shape) - 0.5)).all(1) & (sizes > wanted[0]) & (sizes < wanted[1])
+        clear = (
+            ((centres > -0.5) & (centres < np.array(piece.shape) - 0.5)).all(1)
+            & (sizes > wanted[0])
+            & (sizes < wanted[1])
+        )
         maps[..., 1] = (reach <= 1) & clear[nearest]
         maps[..., 0] = (reach > 1.5) + maps[..., 1]
         maps[..., 2:4] = (centres[nearest] + shift - _GRID) / STRIDE

@@ -14,7 +14,9 @@ Batch = tuple[np.ndarray, ...]
 
 
 def conv(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Sequential:
-    return nn.Sequential(nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(True))
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(True)
+    )
 
 
 class UNet(nn.Module):
@@ -51,9 +53,17 @@ class Regressor(nn.Module):
     def __init__(self, outputs: int) -> None:
         super().__init__()
         self.body = nn.Sequential(
-            conv(1, 16, 2, 5), conv(16, 16), conv(16, 32, 2), conv(32, 32), conv(32, 48, 2), conv(48, 48),
-            nn.Flatten(), nn.Linear(48 * 4 * 8, 192), nn.BatchNorm1d(192), nn.ReLU(True),
-        )  # fmt: skip
+            conv(1, 16, 2, 5),
+            conv(16, 16),
+            conv(16, 32, 2),
+            conv(32, 32),
+            conv(32, 48, 2),
+            conv(48, 48),
+            nn.Flatten(),
+            nn.Linear(48 * 4 * 8, 192),
+            nn.BatchNorm1d(192),
+            nn.ReLU(True),
+        )
         self.last = nn.Linear(192, outputs)
         nn.init.zeros_(self.last.weight)
 
@@ -88,10 +98,18 @@ def fit(network: nn.Module, batches: Iterator[Batch], loss: Callable[..., Tensor
         schedule.step()
         losses.append(error.item())
         if step % 500 == 0 or step == steps:
-            print(f"{out.stem}: step {step}, loss {np.mean(losses[-500:]):.4f}, {time.monotonic() - start:.0f} s", flush=True)
+            print(
+                f"{out.stem}: step {step}, loss {np.mean(losses[-500:]):.4f}, {time.monotonic() - start:.0f} s",
+                flush=True,
+            )
     axes = {0: "batch", 2: "height", 3: "width"} if isinstance(network, UNet) else {0: "batch"}
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            network.eval(), (images[:2, None],), out, input_names=["image"], output_names=["out"],
-            dynamic_axes={"image": axes, "out": {axis: f"out_{name}" for axis, name in axes.items()}}, dynamo=False,
-        )  # fmt: skip
+            network.eval(),
+            (images[:2, None],),
+            out,
+            input_names=["image"],
+            output_names=["out"],
+            dynamic_axes={"image": axes, "out": {axis: f"out_{name}" for axis, name in axes.items()}},
+            dynamo=False,
+        )

@@ -74,7 +74,9 @@ def membrane_batches(rng: np.random.Generator, scenes: list[Scene], fields: list
         yield tuple(np.array(part) for part in zip(*examples, strict=True))
 
 
-def _membrane_example(rng: np.random.Generator, scene: Scene, fields: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, float]:
+def _membrane_example(
+    rng: np.random.Generator, scene: Scene, fields: list[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray, float]:
     image, membrane, chance = scene.image, scene.membrane, rng.random()
     if chance < 0.07:
         image, membrane = fields[rng.integers(len(fields))], None
@@ -110,7 +112,11 @@ def ring_batches(rng: np.random.Generator, scenes: list[Scene]) -> Iterator[Batc
     scenes = [scene for scene in scenes if scene.membrane]
     while True:
         for width, count in ((96, 12), (96, 12), (PATCH_COLUMNS, 16)):
-            examples = [piece for index in rng.integers(len(scenes), size=count) for piece in _ring_examples(rng, scenes[index], width)]
+            examples = [
+                piece
+                for index in rng.integers(len(scenes), size=count)
+                for piece in _ring_examples(rng, scenes[index], width)
+            ]
             yield tuple(np.array(part) for part in zip(*examples, strict=True))
 
 
@@ -127,7 +133,9 @@ def _ring_examples(rng: np.random.Generator, scene: Scene, width: int) -> Iterat
     decoy = rng.choice(COLUMNS, p=busy / busy.sum())
     body = ring.position_of(scene.bodies[rng.integers(len(scene.bodies))])[0] if scene.bodies else rng.integers(COLUMNS)
     for middle in (body, decoy):
-        columns = (middle + round(rng.normal(0, width / 8)) + (np.arange(width) - width // 2) * rng.choice([-1, 1])) % COLUMNS
+        columns = (
+            middle + round(rng.normal(0, width / 8)) + (np.arange(width) - width // 2) * rng.choice([-1, 1])
+        ) % COLUMNS
         piece = standardize(ring.strip[:, columns]).clip(-4, 4) if width == PATCH_COLUMNS else strip[:, columns]
         yield piece * rng.uniform(0.8, 1.25), maps[:, :, columns]
 
@@ -140,5 +148,7 @@ def ring_loss(said: Tensor, maps: Tensor) -> Tensor:
     away = (functional.max_pool2d(body, 5, 1, 2) == 0) * counted
     smooth = functional.avg_pool2d(said[:, :1], 3, 1, 1)[:, 0]
     worst = functional.softplus((smooth - 100 * (1 - away)).amax((1, 2))).mean()
-    best = weighted_mean(functional.softplus(-(smooth - 100 * (body < 0.9)).amax((1, 2))), (body.sum((1, 2)) > 8) * torch.ones(1))
+    best = weighted_mean(
+        functional.softplus(-(smooth - 100 * (body < 0.9)).amax((1, 2))), (body.sum((1, 2)) > 8) * torch.ones(1)
+    )
     return 20 * errors.mean() + 0.6 * worst + 0.3 * best + 4 * cross_entropy(said[:, 1:], maps[:, 2:]).mean()

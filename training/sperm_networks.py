@@ -11,9 +11,9 @@ from torch import Tensor
 from napari_gametes.geometry import angle_of, length_of, ray_angles, unit
 from napari_gametes.imaging import Pyramid
 from napari_gametes.learning.detector import detect
-from napari_gametes.sperm.find import poses_of
 from napari_gametes.simulate.canvas import log_uniform
 from napari_gametes.simulate.sperm import varied_sperm_field
+from napari_gametes.sperm.find import poses_of
 from napari_gametes.sperm.outline import RAY_ENDS, RAYS, network_views
 from napari_gametes.sperm.pose import Poses
 
@@ -39,7 +39,9 @@ def simulate_field(seed: int) -> Field:
     covered = (length_of(local) < 0.95).reshape(len(heads), len(heads), 48) & ~np.eye(len(heads), dtype=bool)[..., None]
     overlap = np.clip(covered.any(0).mean(-1) / 0.16, 0, 1)
     blur = [np.log(np.linalg.norm([head.defocus, head.smear / 4, 0.6]) / head.length) for head in heads]
-    traits = np.column_stack([overlap, [head.has_tail and abs(field.look.tail_contrast) > 0.02 for head in heads], blur])
+    traits = np.column_stack(
+        [overlap, [head.has_tail and abs(field.look.tail_contrast) > 0.02 for head in heads], blur]
+    )
     return Field(field.image, field.look.head_length, poses, outlines, traits)
 
 
@@ -52,7 +54,9 @@ def detector_batches(rng: np.random.Generator, fields: list[Field]) -> Iterator[
             turn = field.poses.directions
             extras = np.column_stack([unit(turn), unit(2 * turn)])
             step = field.head_length / log_uniform(rng, low, high)
-            examples.append(detection_example(rng, field.image, step, field.poses.centres, field.poses.lengths, extras, (5.5, 32)))
+            examples.append(
+                detection_example(rng, field.image, step, field.poses.centres, field.poses.lengths, extras, (5.5, 32))
+            )
         yield tuple(np.array(part) for part in zip(*examples, strict=True))
 
 
@@ -82,7 +86,11 @@ def _outline_examples(rng: np.random.Generator, field: Field, decoys: Poses) -> 
     roughness = rng.choice([0.4, 1, 2], total, p=[0.35, 0.5, 0.15])
     backwards = rng.random(total) < 0.2
     lengths = np.r_[true.lengths, decoys.lengths]
-    centres = np.concatenate([true.centres, decoys.centres]) + rng.normal(0, 0.045, (total, 2)).clip(-0.07, 0.07) * (roughness * np.sqrt(lengths * np.r_[true.widths, decoys.widths]))[:, None]
+    centres = (
+        np.concatenate([true.centres, decoys.centres])
+        + rng.normal(0, 0.045, (total, 2)).clip(-0.07, 0.07)
+        * (roughness * np.sqrt(lengths * np.r_[true.widths, decoys.widths]))[:, None]
+    )
     directions = np.r_[true.directions, decoys.directions] + rng.normal(0, 0.2, total) * roughness + np.pi * backwards
     lengths = lengths * np.exp(rng.normal(0, 0.1, total) * roughness)
     poses = Poses(centres, directions, lengths, lengths)
@@ -101,6 +109,10 @@ def _outline_examples(rng: np.random.Generator, field: Field, decoys: Poses) -> 
 def outline_loss(said: Tensor, targets: Tensor) -> Tensor:
     head = targets[:, RAYS]
     edge = (said[:, :RAYS] - targets[:, :RAYS]).abs().mean(1)
-    traits = cross_entropy(said[:, RAYS + 1 : -1], targets[:, RAYS + 1 : -1]).sum(1) + (said[:, -1] - targets[:, -1]).abs()
-    is_head_with_tail = cross_entropy(said[:, RAYS], head) + 0.4 * cross_entropy(said[:, -2], targets[:, -2]) * (1 - head)
+    traits = (
+        cross_entropy(said[:, RAYS + 1 : -1], targets[:, RAYS + 1 : -1]).sum(1) + (said[:, -1] - targets[:, -1]).abs()
+    )
+    is_head_with_tail = cross_entropy(said[:, RAYS], head) + 0.4 * cross_entropy(said[:, -2], targets[:, -2]) * (
+        1 - head
+    )
     return is_head_with_tail.mean() + weighted_mean(20 * edge + 0.4 * traits, head)

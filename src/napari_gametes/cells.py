@@ -37,16 +37,28 @@ class Cells:
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
-        return cls(**{field.name: np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)})
+        return cls(
+            **{field.name: np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)}
+        )
 
     @cached_property
+    def _areas_and_centres(self) -> tuple[Array, Array]:
+        return area_and_centre(self.outlines)
+
+    @property
+    def areas(self) -> Array:
+        return self._areas_and_centres[0]
+
+    @property
     def centres(self) -> Array:
-        return area_and_centre(self.outlines.astype(np.float64))[1]
+        return self._areas_and_centres[1]
 
     def at(self, y: float, x: float) -> int | None:
         """The row of the cell that holds a point; of several, the one centred nearest."""
         boxed = ((self.outlines.min(1) <= (y, x)) & ((y, x) <= self.outlines.max(1))).all(1)
-        rows = [int(row) for row in np.flatnonzero(boxed) if cv2.pointPolygonTest(self.outlines[row], (y, x), False) >= 0]
+        rows = [
+            int(row) for row in np.flatnonzero(boxed) if cv2.pointPolygonTest(self.outlines[row], (y, x), False) >= 0
+        ]
         return min(rows, key=lambda row: np.hypot(*(self.centres[row] - (y, x))), default=None)
 
     def inner_point(self, row: int) -> Array:
@@ -81,12 +93,15 @@ def as_labels(mask: Array, shape: tuple[int, ...]) -> Array:
 def outlines_in(labels: Array, vertices: int) -> tuple[Array, Array]:
     """The values in a label image, and the outline of each."""
     boxes = {value: box for value, box in enumerate(ndimage.find_objects(labels), 1) if box}
-    outlines = [outline_of(labels[box] == value, vertices) + (box[0].start, box[1].start) for value, box in boxes.items()]
+    outlines = [
+        outline_of(labels[box] == value, vertices) + (box[0].start, box[1].start) for value, box in boxes.items()
+    ]
     return np.array(list(boxes), np.int32), np.array(outlines).reshape(-1, vertices, 2)
 
 
 def at_border(outlines: Array, shape: tuple[int, ...], margin: float = 0.5) -> Array:
-    return ((outlines < margin) | (outlines > np.array(shape) - 1 - margin)).any((-2, -1))
+    y, x = outlines[..., 0], outlines[..., 1]
+    return ((np.minimum(y, x) < margin) | (y > shape[0] - 1 - margin) | (x > shape[1] - 1 - margin)).any(-1)
 
 
 def in_reading_order(centres: Array) -> Array:

@@ -52,7 +52,9 @@ def with_drawn(stored: C, corrections: Sequence[Correction], measure: Callable[[
     for correction in corrections:
         if correction.kind == "outline" and correction.number not in stored.drawn_by:
             drawn = measure(np.array(correction.outline)[None])
-            parts.append(replace(drawn, drawn_by=np.array([correction.number]), labels=np.array([correction.label], np.int32)))
+            parts.append(
+                replace(drawn, drawn_by=np.array([correction.number]), labels=np.array([correction.label], np.int32))
+            )
     return type(stored).joined(parts) if len(parts) > 1 else stored
 
 

@@ -23,7 +23,9 @@ class Overlay:
 
     def caption(self, text: str, colour: str, row: int = 0) -> None:
         for ink, weight in (("#000000", 3), (colour, 1)):
-            cv2.putText(self.pixels, text, (8, 20 + 20 * row), cv2.FONT_HERSHEY_SIMPLEX, 0.5, rgb(ink), weight, cv2.LINE_AA)
+            cv2.putText(
+                self.pixels, text, (8, 20 + 20 * row), cv2.FONT_HERSHEY_SIMPLEX, 0.5, rgb(ink), weight, cv2.LINE_AA
+            )
 
 
 def corners(top: float, left: float, bottom: float, right: float) -> Array:

@@ -31,9 +31,14 @@ def wrap(angle: Array | float) -> Array:
     return np.asarray((angle + np.pi) % (2 * np.pi) - np.pi)
 
 
+@cache
+def _rays(count: int) -> Array:
+    return unit(ray_angles(count))
+
+
 def star(centre: Array, radii: Array) -> Array:
     """The polygon with the given radii at even angles."""
-    return centre + radii[:, None] * unit(ray_angles(len(radii)))
+    return centre + radii[:, None] * _rays(len(radii))
 
 
 def radii_of(outline: Array, centre: Array, count: int) -> Array:
@@ -42,24 +47,43 @@ def radii_of(outline: Array, centre: Array, count: int) -> Array:
     return np.interp(ray_angles(count), angle_of(offset), length_of(offset), period=2 * np.pi)
 
 
-def following(outlines: Array) -> Array:
-    """Each vertex's successor."""
-    return np.concatenate([outlines[..., 1:, :], outlines[..., :1, :]], -2)
+def as_complex(points: Array) -> Array:
+    """y + ix. Arithmetic on polygons is shorter this way, and several times as fast as on a last axis of two."""
+    return np.ascontiguousarray(points, np.float64).view(np.complex128)[..., 0]
+
+
+def as_points(numbers: Array) -> Array:
+    return np.ascontiguousarray(np.asarray(numbers)[..., None]).view(np.float64)
+
+
+def following(vertices: Array) -> Array:
+    """Each vertex's successor, along the last axis."""
+    return np.concatenate([vertices[..., 1:], vertices[..., :1]], -1)
 
 
 def area_and_centre(outlines: Array) -> tuple[Array, Array]:
-    origin = outlines.mean(-2, keepdims=True)
-    this = outlines - origin
+    vertices = as_complex(outlines)
+    this = vertices - vertices[..., :1]
     after = following(this)
-    cross = this[..., 1] * after[..., 0] - this[..., 0] * after[..., 1]
+    cross = (this.conj() * after).imag
     twice_area = cross.sum(-1)
-    moment = ((this + after) * cross[..., None]).sum(-2)
-    centre = origin[..., 0, :] + moment / (3 * np.where(twice_area == 0, 1, twice_area))[..., None]
-    return np.abs(twice_area) / 2, centre
+    centre = vertices[..., 0] + ((this + after) * cross).sum(-1) / (3 * twice_area + (twice_area == 0))
+    return np.abs(twice_area) / 2, as_points(centre)
 
 
 def perimeter(outlines: Array) -> Array:
-    return length_of(following(outlines) - outlines).sum(-1)
+    vertices = as_complex(outlines)
+    return np.abs(following(vertices) - vertices).sum(-1)
+
+
+def outward_normals(outlines: Array) -> Array:
+    """Unit vectors as y + ix, whichever way round an outline runs."""
+    vertices = as_complex(outlines)
+    edges = following(vertices) - vertices
+    tangents = edges + np.concatenate([edges[..., -1:], edges[..., :-1]], -1)
+    return (
+        tangents * (-1j * np.sign((vertices.conj() * edges).imag.sum(-1, keepdims=True))) / (np.abs(tangents) + 1e-12)
+    )
 
 
 def resample(outline: Array, count: int) -> Array:
@@ -78,9 +102,20 @@ def circular_smoother(count: int, sigma: float) -> Array:
     return weights / weights.sum(0)
 
 
+@cache
+def _gaussian_spectrum(count: int, sigma: float) -> Array:
+    return np.fft.rfft(circular_smoother(count, sigma)[0]).real
+
+
+def smoothed(curves: Array, sigma: float) -> Array:
+    """Periodic curves along the last axis, blurred by `sigma` points. Quicker than the matrix for long ones."""
+    return np.fft.irfft(np.fft.rfft(curves) * _gaussian_spectrum(curves.shape[-1], sigma), curves.shape[-1])
+
+
 def outline_of(mask: Array, count: int) -> Array:
     """The edge of a mask's largest piece, without the pixel staircase and with the piece's area."""
-    doubled = cv2.resize(np.pad(mask, 1).astype(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
+    padded = cv2.copyMakeBorder(mask.astype(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=(0,))
+    doubled = cv2.resize(padded, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
     contour = max(cv2.findContours(doubled, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0], key=cv2.contourArea)
     pixels = np.count_nonzero(cv2.drawContours(np.zeros_like(doubled), [contour], 0, (1,), -1)) / 4
     outline = resample(contour[:, 0, ::-1] / 2 - 1.25, count)
@@ -92,8 +127,7 @@ def outline_of(mask: Array, count: int) -> Array:
 def fill(labels: Array, outlines: Array, values: Array) -> None:
     """Paint polygons on a label image, each covering the pixels whose centres it holds."""
     # OpenCV also paints the pixels that the edge passes through, so draw the polygon half a pixel smaller.
-    offsets = outlines - outlines.mean(-2, keepdims=True)
-    shrunk = outlines - 0.45 * offsets / np.maximum(length_of(offsets), 1e-9)[..., None]
+    shrunk = as_points(as_complex(outlines) - 0.45 * outward_normals(outlines))
     fixed = np.ascontiguousarray(np.rint(shrunk[..., ::-1] * 16), dtype=np.int32)
     for polygon, value in zip(fixed, values.tolist(), strict=True):
         cv2.fillPoly(labels, [polygon], (value,), shift=4)

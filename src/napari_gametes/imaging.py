@@ -69,8 +69,8 @@ def blur(image: Array, sigma: float) -> Array:
 def standardize(values: Array, axis: tuple[int, ...] | None = None) -> Array:
     """Mean 0 and SD 1; all 0 where the values are constant."""
     centred = values - values.mean(axis, keepdims=True)
-    spread = np.sqrt(np.square(centred).mean(axis, keepdims=True))
-    return centred / np.maximum(spread, 1e-30)
+    centred *= 1 / np.maximum(np.sqrt(np.square(centred).mean(axis, keepdims=True)), 1e-30)
+    return centred
 
 
 def to_display(image: Array) -> Array:
@@ -111,7 +111,9 @@ class Pyramid:
         if index:
             maps = [c * 0.5**index + (0.5 ** (index + 1) - 0.5) for c in maps]
         parts = [
-            cv2.remap(self.level(index), maps[0][rows], maps[1][rows], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+            cv2.remap(
+                self.level(index), maps[0][rows], maps[1][rows], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+            )
             for rows in (slice(start, start + MAX_SIDE) for start in range(0, len(maps[0]), MAX_SIDE))
         ]
         return np.concatenate(parts).reshape(y.shape) if parts else np.zeros(y.shape, np.float32)

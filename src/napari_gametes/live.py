@@ -32,9 +32,13 @@ class LiveResult:
 
     def to_json(self) -> str:
         """One line, with the names of the CSV files."""
-        cells = [{name: None if pd.isna(value) else value for name, value in row.items()} for row in self.tracked.rows[0]]
+        cells = [
+            {name: None if pd.isna(value) else value for name, value in row.items()} for row in self.tracked.rows[0]
+        ]
         line = {"frame": self.tracked.frame, "time_s": self.tracked.time_s, "fps": self.fps, "delay_ms": self.delay_ms}
-        return json.dumps(line | {"oocytes": cells, "events": [asdict(event) for event in self.tracked.events]}, allow_nan=False)
+        return json.dumps(
+            line | {"oocytes": cells, "events": [asdict(event) for event in self.tracked.events]}, allow_nan=False
+        )
 
 
 def open_camera(config: str | Path | None = None) -> Any:
@@ -45,7 +49,9 @@ def open_camera(config: str | Path | None = None) -> Any:
     try:
         from pymmcore_plus import CMMCorePlus
     except ModuleNotFoundError:
-        raise CameraError('A camera needs the extra "live". In the napari-gametes folder, run: pip install ".[live]"') from None
+        raise CameraError(
+            'A camera needs the extra "live". In the napari-gametes folder, run: pip install ".[live]"'
+        ) from None
     if config is None:
         return CMMCorePlus.instance()
     try:
@@ -146,7 +152,9 @@ def track_live(
         while not stop.is_set() and count != frames:
             if not (taken := camera.take(0.05)):
                 if camera.failure or time.perf_counter() - waiting_since > patience:
-                    raise CameraError(f"The camera has stopped: {camera.failure or f'no frame for {patience:.0f} s'}. Check it, and start again.")
+                    raise CameraError(
+                        f"The camera has stopped: {camera.failure or f'no frame for {patience:.0f} s'}. Check it, and start again."
+                    )
                 continue
             image, number, arrived = taken
             tracked = tracker.step(image, number, arrived - start)

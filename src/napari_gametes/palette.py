@@ -2,7 +2,15 @@
 
 from collections.abc import Iterable
 
-BLUE, ORANGE, GREEN, YELLOW, SKY, VERMILION, PURPLE = "#0072b2", "#e69f00", "#009e73", "#f0e442", "#56b4e9", "#d55e00", "#cc79a7"
+BLUE, ORANGE, GREEN, YELLOW, SKY, VERMILION, PURPLE = (
+    "#0072b2",
+    "#e69f00",
+    "#009e73",
+    "#f0e442",
+    "#56b4e9",
+    "#d55e00",
+    "#cc79a7",
+)
 EXCLUDED, UNSCORED = "#999999", "#ffffff"
 MEMBRANE, ZONA, CANDIDATE, POLAR_BODY = SKY, PURPLE, YELLOW, ORANGE
 _FIXED = {"normal": SKY, "typical": SKY, "non-normal": ORANGE, "atypical": ORANGE, "abnormal": ORANGE}

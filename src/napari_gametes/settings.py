@@ -25,16 +25,24 @@ class Settings(BaseModel):
     gamete: ClassVar[str]
 
     pixel_size: float | None = setting(
-        None, "Pixel size (µm)", "Micrometres a pixel. Unset, it is read from the file; unknown, the µm columns stay empty.",
-        gt=0, le=1000,
-    )  # fmt: skip
+        None,
+        "Pixel size (µm)",
+        "Micrometres a pixel. Unset, it is read from the file; unknown, the µm columns stay empty.",
+        gt=0,
+        le=1000,
+    )
     sample_by: str = setting(
-        "folder", "Sample by", "What makes one sample: folder, file, or a regular expression whose first group names it.", "files"
+        "folder",
+        "Sample by",
+        "What makes one sample: folder, file, or a regular expression whose first group names it.",
+        "files",
     )
     stack: Literal["auto", "frames", "channels"] = setting(
         "auto", "Stack axis", "What the planes of a stack are, where its file does not say.", "files"
     )
-    channel: int | None = setting(None, "Channel", "The channel to analyse in a multichannel file, from 0.", "files", ge=0, le=99)
+    channel: int | None = setting(
+        None, "Channel", "The channel to analyse in a multichannel file, from 0.", "files", ge=0, le=99
+    )
 
     def __init__(self, /, **values: Any) -> None:
         try:
@@ -72,7 +80,9 @@ class Settings(BaseModel):
     def to_toml(self) -> str:
         lines = [f"format = {FORMAT}", f'gamete = "{self.gamete}"']
         groups = ["main", "advanced", "files", "training", "tracking"]
-        for name, field in sorted(type(self).model_fields.items(), key=lambda item: groups.index(self.group_of(item[0]))):
+        for name, field in sorted(
+            type(self).model_fields.items(), key=lambda item: groups.index(self.group_of(item[0]))
+        ):
             value = getattr(self, name)
             # ASCII, so that the text survives any console's redirection.
             lines += ["", *(f"# {line}" for line in textwrap.wrap(str(field.description).replace("µ", "u"), 100))]
@@ -84,11 +94,15 @@ class Settings(BaseModel):
         try:
             values = tomllib.loads(Path(path).read_text("utf-8-sig"))
         except UnicodeError:
-            raise SettingsError(f"{path} is not UTF-8 text. Save it as UTF-8, or write it with `gametes settings --out`.") from None
+            raise SettingsError(
+                f"{path} is not UTF-8 text. Save it as UTF-8, or write it with `gametes settings --out`."
+            ) from None
         except (OSError, tomllib.TOMLDecodeError) as error:
             raise SettingsError(f"Cannot read the settings in {path}: {error}") from None
         if (version := values.pop("format", FORMAT)) not in range(1, FORMAT + 1):
-            raise SettingsError(f"{path} has settings format {version!r}; this release reads {FORMAT}. Update napari-gametes.")
+            raise SettingsError(
+                f"{path} has settings format {version!r}; this release reads {FORMAT}. Update napari-gametes."
+            )
         if (gamete := values.pop("gamete", cls.gamete)) != cls.gamete:
             raise SettingsError(f"{path} holds {gamete} settings, not {cls.gamete} settings.")
         return cls(**values)

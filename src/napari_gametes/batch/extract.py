@@ -63,7 +63,9 @@ def record_of(frames: Frames, pipeline: Pipeline, masks: Callable[[int], Array |
     return Record(found, (height, width), pipeline.settings.pixel_size or frames.pixel_size, frames.is_video, problem)
 
 
-def measure_drawn(record: Record, corrections: FileCorrections, pipeline: Pipeline, read: Callable[[int], Array]) -> None:
+def measure_drawn(
+    record: Record, corrections: FileCorrections, pipeline: Pipeline, read: Callable[[int], Array]
+) -> None:
     """Measure the cells that a person drew and that the record does not hold yet."""
 
     def measure(frame: int, outlines: Array) -> Any:

@@ -28,7 +28,9 @@ def write_oocyte_tables(
     """Returns the samples' summary, their sections of the report, and the corrections that found no cell."""
     samples = by_sample(jobs)
     chunks = [workers.chunks(files, 64) for files in samples.values()]
-    tabulated = workers.map(_tabulate, ((folder, pipeline.settings.min_score, chunk) for parts in chunks for chunk in parts))
+    tabulated = workers.map(
+        _tabulate, ((folder, pipeline.settings.min_score, chunk) for parts in chunks for chunk in parts)
+    )
     rows, lost, done = [], [], 0
     sections: list[Section] = []
     with (
@@ -53,7 +55,9 @@ def write_oocyte_tables(
     return summary, sections, lost
 
 
-def _tabulate(folder: ResultsFolder, min_score: float, jobs: Sequence[Job]) -> tuple[list[Row], list[Row], list[Correction], bool]:
+def _tabulate(
+    folder: ResultsFolder, min_score: float, jobs: Sequence[Job]
+) -> tuple[list[Row], list[Row], list[Correction], bool]:
     cell_rows, body_rows, lost, has_video = [], [], [], False
     for source, corrections in jobs:
         record = Record.read(folder.record(source.name), Oocytes)

@@ -39,7 +39,9 @@ class BatchResult:
                 counts += [] if pd.isna(row.get(name)) else [f"{row[name]:.1f}% {meaning}"]
             lines.append(f"{row['sample']}: {', '.join(counts)}. {row.get('note', '')}".strip())
         if self.unplaced:
-            lines.append(f"Corrections that match no cell now: {self.unplaced}. They are kept; see unplaced_corrections.csv.")
+            lines.append(
+                f"Corrections that match no cell now: {self.unplaced}. They are kept; see unplaced_corrections.csv."
+            )
         if len(self.errors):
             lines.append(f"Files with errors: {len(self.errors)}; see errors.csv.")
         return lines + [f"{file}: {error}" for file, error in self.errors.head(most).itertuples(index=False)]
@@ -77,10 +79,14 @@ def analyze_files(
         return write_outputs(folder, run, outcomes, workers, progress)
 
 
-def write_outputs(folder: ResultsFolder, run: Run, outcomes: list[tuple[bool, str]], workers: Workers, progress: Progress) -> BatchResult:
+def write_outputs(
+    folder: ResultsFolder, run: Run, outcomes: list[tuple[bool, str]], workers: Workers, progress: Progress
+) -> BatchResult:
     """The tables and the report, from the cells on disk. `outcomes` say which files have any, and what went wrong."""
     journal = folder.journal()
-    jobs = [(source, journal.of_file(source.name)) for source, (read, _) in zip(run.sources, outcomes, strict=True) if read]
+    jobs = [
+        (source, journal.of_file(source.name)) for source, (read, _) in zip(run.sources, outcomes, strict=True) if read
+    ]
     failures = [(source.name, error) for source, (_, error) in zip(run.sources, outcomes, strict=True) if error]
     errors = pd.DataFrame(failures, columns=["file", "error"])
     write_table(folder.table("errors"), errors)
@@ -92,6 +98,9 @@ def write_outputs(folder: ResultsFolder, run: Run, outcomes: list[tuple[bool, st
     lost += [correction for correction in journal.corrections if correction.file not in names]
     if lost or folder.table("unplaced_corrections").exists():
         columns = ["file", "frame", "y", "x", "kind", "value"]
-        write_table(folder.table("unplaced_corrections"), pd.DataFrame([vars(correction) for correction in lost], columns=columns))
+        write_table(
+            folder.table("unplaced_corrections"),
+            pd.DataFrame([vars(correction) for correction in lost], columns=columns),
+        )
     write_report(folder, run, samples, sections, errors, len(lost))
     return BatchResult(folder.path, samples, errors, len(lost))

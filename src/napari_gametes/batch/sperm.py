@@ -6,7 +6,6 @@ from itertools import islice
 import pandas as pd
 
 from napari_gametes.batch.extract import Job, by_sample
-from napari_gametes.results.unplaced import unplaced
 from napari_gametes.batch.workers import Workers
 from napari_gametes.corrections import Correction
 from napari_gametes.imaging import Array
@@ -18,6 +17,7 @@ from napari_gametes.report.sperm import SpermSection
 from napari_gametes.results.folder import ResultsFolder
 from napari_gametes.results.pipeline import SpermPipeline
 from napari_gametes.results.record import Record
+from napari_gametes.results.unplaced import unplaced
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.scoring import Scorer, representatives, scorer_for, threshold_in_force
 from napari_gametes.sperm.summary import Tally, shows_same_heads
@@ -34,7 +34,9 @@ def write_sperm_tables(
     samples, threshold = by_sample(jobs), threshold_in_force(pipeline.settings, pipeline.model)
     scorers = list(workers.map(_prepare, ((folder, pipeline, sample, files) for sample, files in samples.items())))
     chunks = [workers.chunks(files, 64) for files in samples.values()]
-    calls = ((folder, scorer, threshold, chunk) for scorer, parts in zip(scorers, chunks, strict=True) for chunk in parts)
+    calls = (
+        (folder, scorer, threshold, chunk) for scorer, parts in zip(scorers, chunks, strict=True) for chunk in parts
+    )
     scored = workers.map(_score, calls)
     rows, lost, done = [], [], 0
     sections: list[Section] = []
@@ -76,7 +78,9 @@ def _prepare(folder: ResultsFolder, pipeline: SpermPipeline, sample: str, jobs: 
     return scorer
 
 
-def _score(folder: ResultsFolder, scorer: Scorer, threshold: float, jobs: Sequence[Job]) -> tuple[str, list[Picture], list[Correction]]:
+def _score(
+    folder: ResultsFolder, scorer: Scorer, threshold: float, jobs: Sequence[Job]
+) -> tuple[str, list[Picture], list[Correction]]:
     pictures: list[Picture] = []
     lost = []
     for source, corrections in jobs:
@@ -84,6 +88,8 @@ def _score(folder: ResultsFolder, scorer: Scorer, threshold: float, jobs: Sequen
         frames = record.standing(corrections)
         for frame, heads in enumerate(frames):
             field = ScoredField.of(heads, scorer, record.pixel_size, source.sample, source.name, frame)
-            pictures.append((field.columns(threshold, field.reviewed(corrections.get(frame, ()))), record.is_video and frame > 0))
+            pictures.append(
+                (field.columns(threshold, field.reviewed(corrections.get(frame, ()))), record.is_video and frame > 0)
+            )
         lost += unplaced(frames, corrections)
     return csv_text(as_table([columns for columns, _ in pictures]), header=False), pictures, lost

@@ -71,9 +71,13 @@ def track_file(
             if frames.problem:
                 raise InputError(frames.problem)
 
-    source = Source(path, path.name, path.name if path.is_dir() else sample_of(path, path.name, pipeline.settings.sample_by))
+    source = Source(
+        path, path.name, path.name if path.is_dir() else sample_of(path, path.name, pipeline.settings.sample_by)
+    )
     with one_thread():
-        return write_track(ResultsFolder(Path(os.path.abspath(out))), Run("track", pipeline, [source]), tracked(), overwrite)
+        return write_track(
+            ResultsFolder(Path(os.path.abspath(out))), Run("track", pipeline, [source]), tracked(), overwrite
+        )
 
 
 def write_track(folder: ResultsFolder, run: Run, results: Iterable[TrackedFrame], overwrite: bool) -> BatchResult:
@@ -85,7 +89,11 @@ def write_track(folder: ResultsFolder, run: Run, results: Iterable[TrackedFrame]
             table_writer(folder.table("events"), EVENT_COLUMNS) as write_events,
             mask_writer(folder.mask(source.name)) as write_mask,
         ):
-            waiting: dict[Callable[[list[Row]], object], list[Row]] = {write_cells: [], write_bodies: [], write_events: []}
+            waiting: dict[Callable[[list[Row]], object], list[Row]] = {
+                write_cells: [],
+                write_bodies: [],
+                write_events: [],
+            }
             try:
                 for result in results:
                     place = {"sample": source.sample, "file": source.name, "frame": result.frame}

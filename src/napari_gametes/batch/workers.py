@@ -109,7 +109,9 @@ def _client(scheduler: str) -> Any:
     try:
         from distributed import Client
     except ModuleNotFoundError:
-        raise InputError('--scheduler needs the extra "cluster". In the napari-gametes folder, run: pip install ".[cluster]"') from None
+        raise InputError(
+            '--scheduler needs the extra "cluster". In the napari-gametes folder, run: pip install ".[cluster]"'
+        ) from None
     try:
         return Client(scheduler, timeout=15, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -37,15 +37,25 @@ def check_model_path(path: Path) -> None:
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     console = Console(stderr=True)
-    columns = bars.TextColumn("{task.description}"), bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn()
-    with bars.Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as bar:
+    columns = (
+        bars.TextColumn("{task.description}"),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeRemainingColumn(),
+    )
+    with bars.Progress(
+        *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
+    ) as bar:
         task = bar.add_task("Starting", total=None)
         yield lambda done, total, text: bar.update(task, completed=done, total=total or None, description=text)
 
 
 def show_grouping(sources: list[Source]) -> None:
     files = Counter(source.sample for source in sources)
-    print(f"Files: {len(sources)}. Samples: {len(files)}" + (f", of which the first {_MAX_LINES} are:" if len(files) > _MAX_LINES else ":"))
+    print(
+        f"Files: {len(sources)}. Samples: {len(files)}"
+        + (f", of which the first {_MAX_LINES} are:" if len(files) > _MAX_LINES else ":")
+    )
     for sample, count in list(files.items())[:_MAX_LINES]:
         print(f"  {sample}: {count} file{'s' * (count != 1)}", flush=True)
 

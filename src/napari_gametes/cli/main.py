@@ -30,19 +30,27 @@ def _show_version(asked: bool) -> None:
 
 
 @app.callback()
-def _options(version: Annotated[bool, Option("--version", callback=_show_version, help="Show the version.")] = False) -> None:
+def _options(
+    version: Annotated[bool, Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
     pass
 
 
 @app.command()
-def view(paths: Annotated[list[Path] | None, Argument(metavar="[PATH]...", help="Images, folders or results folders.")] = None) -> None:
+def view(
+    paths: Annotated[
+        list[Path] | None, Argument(metavar="[PATH]...", help="Images, folders or results folders.")
+    ] = None,
+) -> None:
     """Open napari with the plugin; without a path, on the simulated samples."""
     if missing := [path for path in paths or () if not path.exists()]:
         raise InputError(f"There is no file or folder {missing[0]}.")
     try:
         from napari_gametes.plugin.launch import launch
     except ImportError as error:
-        raise InputError(f'The viewer cannot start ({error}). In the napari-gametes folder, run: pip install ".[all]"') from error
+        raise InputError(
+            f'The viewer cannot start ({error}). In the napari-gametes folder, run: pip install ".[all]"'
+        ) from error
     launch(paths or [])
 
 
@@ -55,7 +63,9 @@ def demo(out: o.Out) -> None:
 
 
 @app.command()
-def settings(gamete: Gamete, out: Annotated[Path | None, Option(metavar="FILE", help="Write to this new file.")] = None) -> None:
+def settings(
+    gamete: Gamete, out: Annotated[Path | None, Option(metavar="FILE", help="Write to this new file.")] = None
+) -> None:
     """Print the default settings as commented TOML."""
     from napari_gametes.io.atomic import write_text
 

@@ -20,7 +20,9 @@ def analyze(
     out: o.Out,
     model: Model = None,
     search: Annotated[str | None, Option(metavar="auto|curvature|ring", help="Where to look for polar bodies.")] = None,
-    cosine_threshold: Annotated[float | None, Option(metavar="X", help="For curvature candidates; by default 0.707.")] = None,
+    cosine_threshold: Annotated[
+        float | None, Option(metavar="X", help="For curvature candidates; by default 0.707.")
+    ] = None,
     settings: o.SettingsFile = None,
     pixel_size: o.PixelSize = None,
     sample_by: o.SampleBy = None,
@@ -34,7 +36,14 @@ def analyze(
     from napari_gametes.cli import console
 
     chosen = console.settings_from(
-        core.OocyteSettings, settings, search=search, cosine_threshold=cosine_threshold, pixel_size=pixel_size, sample_by=sample_by, stack=stack, channel=channel
+        core.OocyteSettings,
+        settings,
+        search=search,
+        cosine_threshold=cosine_threshold,
+        pixel_size=pixel_size,
+        sample_by=sample_by,
+        stack=stack,
+        channel=channel,
     )
     console.run_batch(inputs, out, chosen, model=model, jobs=jobs, scheduler=scheduler, overwrite=overwrite)
 
@@ -54,7 +63,9 @@ def track(
     """Follow each oocyte and its polar body through a sequence."""
     from napari_gametes.cli import console
 
-    chosen = console.settings_from(core.OocyteSettings, settings, target_clock=target_clock, pixel_size=pixel_size, stack=stack, channel=channel)
+    chosen = console.settings_from(
+        core.OocyteSettings, settings, target_clock=target_clock, pixel_size=pixel_size, stack=stack, channel=channel
+    )
     with console.progress_bar() as progress:
         result = core.track_file(sequence, out, chosen, model=model, overwrite=overwrite, progress=progress)
     console.show_result(result)
@@ -64,7 +75,9 @@ def track(
 def live(
     config: Annotated[Path, Argument(metavar="CONFIG", help="A Micro-Manager .cfg file. Only its camera is loaded.")],
     target_clock: TargetClock = None,
-    frames: Annotated[int | None, Option(metavar="N", min=1, help="Stop after this many results; by default at Ctrl+C.")] = None,
+    frames: Annotated[
+        int | None, Option(metavar="N", min=1, help="Stop after this many results; by default at Ctrl+C.")
+    ] = None,
     model: Model = None,
     settings: o.SettingsFile = None,
     pixel_size: o.PixelSize = None,
@@ -74,7 +87,13 @@ def live(
     from napari_gametes.live import open_camera
 
     chosen = console.settings_from(core.OocyteSettings, settings, target_clock=target_clock, pixel_size=pixel_size)
-    core.track_live(open_camera(config), lambda result: print(result.to_json(), flush=True), settings=chosen, model=model, frames=frames)
+    core.track_live(
+        open_camera(config),
+        lambda result: print(result.to_json(), flush=True),
+        settings=chosen,
+        model=model,
+        frames=frames,
+    )
 
 
 @app.command()

@@ -8,10 +8,16 @@ from typer import Argument, Option, Typer
 Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Files, or folders to search.", show_default=False)]
 Out = Annotated[Path, Option(metavar="DIR", help="The results folder.")]
 ModelOut = Annotated[Path, Option(metavar="FILE", help="The model file to write.")]
-SettingsFile = Annotated[Path | None, Option("--settings", metavar="FILE", help="A TOML file, as from `gametes settings`.")]
+SettingsFile = Annotated[
+    Path | None, Option("--settings", metavar="FILE", help="A TOML file, as from `gametes settings`.")
+]
 PixelSize = Annotated[float | None, Option(metavar="UM", help="Micrometres a pixel; by default from each file.")]
-SampleBy = Annotated[str | None, Option(metavar="folder|file|REGEX", help="What makes one sample; by default the folder.")]
-Stack = Annotated[str | None, Option(metavar="frames|channels", help="What a stack's planes are, where its file does not say.")]
+SampleBy = Annotated[
+    str | None, Option(metavar="folder|file|REGEX", help="What makes one sample; by default the folder.")
+]
+Stack = Annotated[
+    str | None, Option(metavar="frames|channels", help="What a stack's planes are, where its file does not say.")
+]
 Channel = Annotated[int | None, Option(metavar="N", help="The channel to analyse, from 0.")]
 Jobs = Annotated[int | None, Option(metavar="N", help="Worker processes; by default one a core.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this dask cluster.")]
@@ -19,4 +25,10 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace results made in 
 
 
 def command_group(description: str) -> Typer:
-    return Typer(help=description, no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+    return Typer(
+        help=description,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )

@@ -17,7 +17,13 @@ Threshold = Annotated[float | None, Option(metavar="X", help="Overrides the mode
 def analyze(
     inputs: o.Inputs,
     out: o.Out,
-    model: Annotated[str | None, Option(metavar="FILE|NAME", help="A trained model, or human-stained. Without one, each sample is its own reference.")] = None,
+    model: Annotated[
+        str | None,
+        Option(
+            metavar="FILE|NAME",
+            help="A trained model, or human-stained. Without one, each sample is its own reference.",
+        ),
+    ] = None,
     threshold: Threshold = None,
     crops: Annotated[bool, Option("--crops", help="Each image shows one head near its centre.")] = False,
     settings: o.SettingsFile = None,
@@ -33,7 +39,14 @@ def analyze(
     from napari_gametes.cli import console
 
     chosen = console.settings_from(
-        core.SpermSettings, settings, threshold=threshold, crops=crops or None, pixel_size=pixel_size, sample_by=sample_by, stack=stack, channel=channel
+        core.SpermSettings,
+        settings,
+        threshold=threshold,
+        crops=crops or None,
+        pixel_size=pixel_size,
+        sample_by=sample_by,
+        stack=stack,
+        channel=channel,
     )
     console.run_batch(inputs, out, chosen, model=model, jobs=jobs, scheduler=scheduler, overwrite=overwrite)
 
@@ -42,7 +55,9 @@ def analyze(
 def train(
     folder: Crops,
     out: o.ModelOut,
-    method: Annotated[str | None, Option(metavar="deviation|learned", help="The paper's model (the default), or an SVM.")] = None,
+    method: Annotated[
+        str | None, Option(metavar="deviation|learned", help="The paper's model (the default), or an SVM.")
+    ] = None,
     settings: o.SettingsFile = None,
     pixel_size: o.PixelSize = None,
 ) -> None:
@@ -51,7 +66,9 @@ def train(
 
     console.check_model_path(out)
     with console.progress_bar() as progress:
-        model, assessment = core.train_sperm_model(folder, console.settings_from(core.SpermSettings, settings, method=method, pixel_size=pixel_size), progress)
+        model, assessment = core.train_sperm_model(
+            folder, console.settings_from(core.SpermSettings, settings, method=method, pixel_size=pixel_size), progress
+        )
     model.save(out)
     print(f"{assessment}\nThe model is in {out}")
 

@@ -28,7 +28,9 @@ def atomic(path: Path) -> Iterator[Path]:
             "and try again. Nothing was lost."
         ) from error
     except OSError as error:
-        raise WriteError(f"Cannot write {path}: {error.strerror or error}. Put that right and try again. Nothing was lost.") from error
+        raise WriteError(
+            f"Cannot write {path}: {error.strerror or error}. Put that right and try again. Nothing was lost."
+        ) from error
 
 
 def write_text(path: Path, text: str) -> None:

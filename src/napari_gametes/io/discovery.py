@@ -45,7 +45,11 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
     if (real := folder.resolve()) in above:  # a link back up
         return
     try:
-        entries = [entry for entry in os.scandir(folder) if not entry.name.startswith((".", "__MACOSX", "$RECYCLE", "System Volume"))]
+        entries = [
+            entry
+            for entry in os.scandir(folder)
+            if not entry.name.startswith((".", "__MACOSX", "$RECYCLE", "System Volume"))
+        ]
     except OSError as error:
         raise InputError(f"Cannot list {folder}: {error.strerror}.") from error
     for entry in entries:
@@ -81,10 +85,15 @@ def find_sources(inputs: Sequence[str | Path], sample_by: str = "folder") -> lis
             names = {given: given.name}
         else:
             raise InputError(f"There is no file or folder {given}.")
-        sources += [Source(path, _printable(name), _printable(sample_of(path, name, sample_by))) for path, name in names.items()]
+        sources += [
+            Source(path, _printable(name), _printable(sample_of(path, name, sample_by))) for path, name in names.items()
+        ]
     if not sources:
         raise InputError(f"No images in {', '.join(map(str, inputs))}. These are read: {' '.join(READABLE)}")
-    for what, keys in (("name", [source.name for source in sources]), ("path", [str(source.path) for source in sources])):
+    for what, keys in (
+        ("name", [source.name for source in sources]),
+        ("path", [str(source.path) for source in sources]),
+    ):
         if twice := [key for key, count in Counter(keys).items() if count > 1]:
             raise InputError(f"Two inputs have the {what} {twice[0]}. Give the folder that holds them both.")
     if sample_by == "folder":

@@ -48,7 +48,9 @@ def _picture(path: Path) -> Image.Image:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
             return Image.open(path, formats=("PNG", "JPEG", "BMP"))
     except Image.DecompressionBombError:
-        raise InputError(f"The image is past the limit of {MAX_PIXELS // 10**6} megapixels. Cut it into tiles.") from None
+        raise InputError(
+            f"The image is past the limit of {MAX_PIXELS // 10**6} megapixels. Cut it into tiles."
+        ) from None
 
 
 def _is_grey(picture: Image.Image) -> bool:
@@ -67,7 +69,9 @@ def _open_picture(path: Path) -> Frames:
         with reading(path), _picture(path) as picture:
             if Image.Image.getexif(picture).get(ExifTags.Base.Orientation, 1) > 1:
                 ImageOps.exif_transpose(picture, in_place=True)
-            return np.asarray(picture if _is_grey(picture) or picture.mode == "RGB" else picture.convert("RGBA").convert("RGB"))
+            return np.asarray(
+                picture if _is_grey(picture) or picture.mode == "RGB" else picture.convert("RGBA").convert("RGB")
+            )
 
     return Frames(1, shape, read)
 
@@ -82,7 +86,9 @@ def _open_folder(folder: Path, stack: str, channel: int | None) -> Frames:
     def read(index: int) -> Array:
         with open_frames(paths[index], stack, channel) as frames:
             if len(frames) > 1:
-                raise InputError(f"{paths[index].name} is a sequence itself. Give that file, or a folder of single frames.")
+                raise InputError(
+                    f"{paths[index].name} is a sequence itself. Give that file, or a folder of single frames."
+                )
             return frames.read(0)
 
     with open_frames(paths[0], stack, channel) as first:

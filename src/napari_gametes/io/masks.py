@@ -20,9 +20,17 @@ def mask_writer(path: Path) -> Iterator[Callable[[Array], None]]:
         def write(mask: Array) -> None:
             if under_way:
                 under_way.pop().result()
-            under_way.append(thread.submit(
-                file.write, mask, compression="zlib", compressionargs={"level": 1}, metadata=None, photometric="minisblack", maxworkers=1
-            ))  # fmt: skip
+            under_way.append(
+                thread.submit(
+                    file.write,
+                    mask,
+                    compression="zlib",
+                    compressionargs={"level": 1},
+                    metadata=None,
+                    photometric="minisblack",
+                    maxworkers=1,
+                )
+            )
 
         yield write
         for page in under_way:

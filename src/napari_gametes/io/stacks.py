@@ -13,11 +13,15 @@ class Axes:
 
     def __init__(self, letters: str, shape: tuple[int, ...], stack: str, channel: int | None) -> None:
         check_size(shape[letters.index("Y")], shape[letters.index("X")])
-        self.letters = "".join(self._meaning(letter, size, stack, channel) for letter, size in zip(letters, shape, strict=True))
+        self.letters = "".join(
+            self._meaning(letter, size, stack, channel) for letter, size in zip(letters, shape, strict=True)
+        )
         self.shape = shape
         channels = [size for letter, size in zip(self.letters, shape, strict=True) if letter == "C"]
         if channel is None and max(channels, default=1) > 1:
-            raise InputError(f"The file has {max(channels)} channels. Choose one with --channel (the setting 'channel'), from 0.")
+            raise InputError(
+                f"The file has {max(channels)} channels. Choose one with --channel (the setting 'channel'), from 0."
+            )
         self.channel = channel if max(channels, default=1) > 1 and channel else 0
         if self.channel >= max(channels, default=1):
             raise InputError(f"The file has the channels 0 to {max(channels) - 1}, and no channel {channel}.")
@@ -44,7 +48,9 @@ class Axes:
 
     def index(self, frame: int) -> tuple[int | slice, ...]:
         """The index of one frame in the file's whole array."""
-        places = dict(zip(self._frame_axes, np.unravel_index(frame, [self.shape[axis] for axis in self._frame_axes]), strict=True))
+        places = dict(
+            zip(self._frame_axes, np.unravel_index(frame, [self.shape[axis] for axis in self._frame_axes]), strict=True)
+        )
         return tuple(
             slice(None) if letter in "YXS" else int(places.get(axis, min(self.channel, self.shape[axis] - 1)))
             for axis, letter in enumerate(self.letters)

@@ -3,8 +3,8 @@
 import csv
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -49,12 +49,20 @@ def table_writer(path: Path, columns: Sequence[str]) -> Iterator[Callable[[list[
 def read_table(path: Path, columns: list[str]) -> pd.DataFrame:
     """A table as text, however a spreadsheet saved it again. It must have the given columns."""
     try:
-        table = pd.read_csv(path, sep=None, engine="python", encoding="utf-8-sig", dtype=str, keep_default_na=False, index_col=False)
+        table = pd.read_csv(
+            path, sep=None, engine="python", encoding="utf-8-sig", dtype=str, keep_default_na=False, index_col=False
+        )
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
     except (OSError, ValueError, csv.Error) as error:
         raise InputError(f"Cannot read {path}: {error}") from error
     table = table.rename(columns=lambda name: name.strip().lower().replace(" ", "_")).fillna("")
     if missing := [name for name in columns if name not in table]:
-        raise InputError(f"{path} has no column '{missing[0]}'. Its first line must name the columns {', '.join(columns)}.")
-    return table.apply(lambda column: column.str.strip().str.replace(f"^'(?={_FORMULA})", "", regex=True)) if len(table) else table
+        raise InputError(
+            f"{path} has no column '{missing[0]}'. Its first line must name the columns {', '.join(columns)}."
+        )
+    return (
+        table.apply(lambda column: column.str.strip().str.replace(f"^'(?={_FORMULA})", "", regex=True))
+        if len(table)
+        else table
+    )

@@ -12,7 +12,18 @@ from napari_gametes.imaging import Array
 from napari_gametes.io.frames import Frames, reading
 from napari_gametes.io.stacks import Axes
 
-_MICROMETRES = {"nm": 1e-3, "um": 1.0, "µm": 1.0, "μm": 1.0, "\\u00b5m": 1.0, "micron": 1.0, "microns": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
+_MICROMETRES = {
+    "nm": 1e-3,
+    "um": 1.0,
+    "µm": 1.0,
+    "μm": 1.0,
+    "\\u00b5m": 1.0,
+    "micron": 1.0,
+    "microns": 1.0,
+    "mm": 1e3,
+    "cm": 1e4,
+    "m": 1e6,
+}
 _SECONDS = {"s": 1.0, "sec": 1.0, "ms": 1e-3, "msec": 1e-3, "min": 60.0, "h": 3600.0}
 _LARGEST_PIXEL = 10.0  # µm; a resolution tag that gives more is a screen's or a printer's
 
@@ -41,7 +52,9 @@ def _frames_of(file: Any, path: Path, stack: str, channel: int | None) -> Frames
         if slice(None) in place:
             axis = place.index(slice(None))
             return np.array([page((*place[:axis], index, *place[axis + 1 :])) for index in range(shape[axis])])
-        owner, number = divmod(int(np.ravel_multi_index(place, shape[:paged])) if place else 0, series.size // first.size)
+        owner, number = divmod(
+            int(np.ravel_multi_index(place, shape[:paged])) if place else 0, series.size // first.size
+        )
         if len(alike[owner]) * first.size < series.size:  # one header for a whole stack, as ImageJ writes large ones
             return alike[owner].asarray(out="memmap").reshape(-1, *first.shape)[number]
         return alike[owner].asarray(key=number).reshape(first.shape)
@@ -66,7 +79,9 @@ def _is_split_colour(file: Any, letters: str, shape: tuple[int, ...]) -> bool:
 
 def _as_seen(plane: Array, page: Any) -> Array:
     if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE:
-        return plane.max() - plane if plane.dtype.kind == "f" else (2**page.bitspersample - 1 - plane).astype(plane.dtype)
+        return (
+            plane.max() - plane if plane.dtype.kind == "f" else (2**page.bitspersample - 1 - plane).astype(plane.dtype)
+        )
     # In ImageJ's files the palette is only a display colour.
     if page.photometric == tifffile.PHOTOMETRIC.PALETTE and not page.parent.is_imagej:
         return page.colormap.T[plane]

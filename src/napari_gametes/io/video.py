@@ -72,7 +72,9 @@ class _Decoder:
             started = started or packet.pos == position
             if started:
                 # Frames shown before the key frame belong to the group before it.
-                yield from (frame for frame in packet.decode() if position < 0 or frame.pts is None or frame.pts >= time)
+                yield from (
+                    frame for frame in packet.decode() if position < 0 or frame.pts is None or frame.pts >= time
+                )
         yield from stream.decode(None)
 
     def close(self) -> None:
@@ -112,7 +114,9 @@ def _is_cut_short(path: Path) -> bool:
 def write_video(path: Path, frames: Iterable[Array], rate: float) -> None:
     """Write RGB frames as an H.264 MP4."""
     with atomic(path) as temporary, av.open(str(temporary), "w", format="mp4") as container:
-        stream: Any = container.add_stream("libx264", Fraction(rate).limit_denominator(1001), {"crf": "20", "preset": "veryfast"})
+        stream: Any = container.add_stream(
+            "libx264", Fraction(rate).limit_denominator(1001), {"crf": "20", "preset": "veryfast"}
+        )
         for index, frame in enumerate(frames):
             even = np.pad(frame, ((0, frame.shape[0] % 2), (0, frame.shape[1] % 2), (0, 0)), "edge")
             if not index:

@@ -22,7 +22,11 @@ def label_features(table: pd.DataFrame) -> pd.DataFrame:
     """Row n describes label n: napari's hover text goes by the `index` column, but its table by position."""
     rows = table.drop(columns="plane").rename(columns={"id": "index"}).set_index("index")
     highest = int(table["id"].max()) if len(table) else 0
-    features = rows.reindex(range(highest + 1) if highest < _MAX_SPARSE_ID else [0, *rows.index]).rename_axis("index").reset_index()
+    features = (
+        rows.reindex(range(highest + 1) if highest < _MAX_SPARSE_ID else [0, *rows.index])
+        .rename_axis("index")
+        .reset_index()
+    )
     for name, column in features.items():
         if name in ("label", "frame"):
             features[name] = column.fillna(0).astype(int)
@@ -34,7 +38,11 @@ def label_features(table: pd.DataFrame) -> pd.DataFrame:
 def label_colours(colours: dict[int, str]) -> dict[int | None, Array]:
     """A direct colour map, in which newly painted labels are white. Numbers are much quicker for napari than names."""
     rgba = {colour: np.float32([*rgb(colour), 255]) / 255 for colour in {*colours.values(), UNSCORED}}
-    return {None: rgba[UNSCORED], **{value: rgba[colour] for value, colour in colours.items()}, 0: np.zeros(4, np.float32)}
+    return {
+        None: rgba[UNSCORED],
+        **{value: rgba[colour] for value, colour in colours.items()},
+        0: np.zeros(4, np.float32),
+    }
 
 
 def placed(points: Array, plane: int | Array, stacked: bool) -> Array:
@@ -42,7 +50,9 @@ def placed(points: Array, plane: int | Array, stacked: bool) -> Array:
     return np.column_stack([np.broadcast_to(plane, len(points)), points]) if stacked else np.asarray(points, float)
 
 
-def shapes(role: str, data: list[Array], kind: str, colour: str, stacked: bool, width: float, **options: Any) -> LayerData:
+def shapes(
+    role: str, data: list[Array], kind: str, colour: str, stacked: bool, width: float, **options: Any
+) -> LayerData:
     style = {"edge_color": colour, "face_color": "transparent", "edge_width": width, "opacity": 1.0}
     return layer(role, "shapes", data, shape_type=kind, ndim=2 + stacked, **style, **options)
 

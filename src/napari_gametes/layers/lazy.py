@@ -37,7 +37,11 @@ class LazyStack:
             return self.plane(int(planes))[rest]
         if not any(np.ndim(part) for part in rest):
             pieces = [self.plane(index)[rest] for index in planes.tolist()]
-            return np.array(pieces) if pieces else np.zeros((0, *np.broadcast_to(0, self.shape[1:])[rest].shape), self.dtype)
+            return (
+                np.array(pieces)
+                if pieces
+                else np.zeros((0, *np.broadcast_to(0, self.shape[1:])[rest].shape), self.dtype)
+            )
         values = np.zeros(planes.shape, self.dtype)
         for index in np.unique(planes).tolist():
             values[planes == index] = self.plane(index)[rest][planes == index]
@@ -50,7 +54,9 @@ class LazyStack:
             if not planes.ndim:
                 plane[rest] = values
             elif any(np.ndim(part) for part in rest):
-                plane[tuple(part[planes == index] for part in rest)] = np.broadcast_to(values, planes.shape)[planes == index]
+                plane[tuple(part[planes == index] for part in rest)] = np.broadcast_to(values, planes.shape)[
+                    planes == index
+                ]
             else:
                 plane[rest] = np.broadcast_to(values, (len(planes), *plane[rest].shape))[planes == index][0]
 

@@ -17,7 +17,9 @@ HEADS, SCORES, MAP = "heads", "deviation", "deviation map"
 def head_colours(rows: Mapping[str, Any]) -> list[str]:
     classes = [name if isinstance(name, str) else "" for name in rows["class"]]
     colours = class_colours(classes)
-    return [colours[name] if status == SCORED else EXCLUDED for name, status in zip(classes, rows["status"], strict=True)]
+    return [
+        colours[name] if status == SCORED else EXCLUDED for name, status in zip(classes, rows["status"], strict=True)
+    ]
 
 
 def sperm_layers(table: pd.DataFrame, masks: Any, departures: Any, threshold: float) -> list[LayerData]:
@@ -25,22 +27,44 @@ def sperm_layers(table: pd.DataFrame, masks: Any, departures: Any, threshold: fl
     stacked, shown = masks.ndim == 3, table[table.status != "missing"]
     colours = label_colours(dict(zip(table["id"].tolist(), head_colours(table), strict=True)))
     return [
-        layer(MAP, "image", departures, colormap="inferno", blending="additive", contrast_limits=[0, 1.5 * threshold], visible=False),
         layer(
-            SCORES, "points", placed(shown[["y", "x"]].to_numpy(), shown["plane"].to_numpy(), stacked), ndim=masks.ndim,
-            features=score_features(shown), size=2 * line_width(masks.shape), face_color="white", border_width=0,
-            text={"string": "{shown}", "color": "white", "size": 9, "anchor": "upper_left", "translation": _text_offset(shown, stacked)},
+            MAP,
+            "image",
+            departures,
+            colormap="inferno",
+            blending="additive",
+            contrast_limits=[0, 1.5 * threshold],
+            visible=False,
+        ),
+        layer(
+            SCORES,
+            "points",
+            placed(shown[["y", "x"]].to_numpy(), shown["plane"].to_numpy(), stacked),
+            ndim=masks.ndim,
+            features=score_features(shown),
+            size=2 * line_width(masks.shape),
+            face_color="white",
+            border_width=0,
+            text={
+                "string": "{shown}",
+                "color": "white",
+                "size": 9,
+                "anchor": "upper_left",
+                "translation": _text_offset(shown, stacked),
+            },
         ),
         layer(HEADS, "labels", masks, features=label_features(table), colormap=colours, opacity=0.55),
-    ]  # fmt: skip
+    ]
 
 
 def score_features(table: pd.DataFrame) -> pd.DataFrame:
     """`shown` is the text beside a head: its deviation, or why it was left out."""
     scores = table.deviation.map(lambda value: "" if np.isnan(value) else f"{value:.1f}").astype(object)
-    return pd.DataFrame({"head": table["id"], "deviation": table.deviation, "shown": scores.where(table.status == SCORED, table.status)}).reset_index(drop=True)
+    return pd.DataFrame(
+        {"head": table["id"], "deviation": table.deviation, "shown": scores.where(table.status == SCORED, table.status)}
+    ).reset_index(drop=True)
 
 
 def _text_offset(table: pd.DataFrame, stacked: bool) -> Array:
-    reach = 0.4 * table.length_px.median() if len(table) else 0.0
+    reach = 0.12 * table.length_px.median() if len(table) else 0.0
     return np.array([0.0] * stacked + [-reach, reach])

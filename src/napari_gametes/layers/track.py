@@ -36,7 +36,9 @@ class Recording:
 
     def table(self) -> pd.DataFrame:
         rows = [row | {"frame": frame} for frame, rows in self.cells.items() for row in rows]
-        return pd.DataFrame(rows, columns=["label", "frame", "polar_body_y", "polar_body_x", "score", "clock", "turn_deg"])
+        return pd.DataFrame(
+            rows, columns=["label", "frame", "polar_body_y", "polar_body_x", "score", "clock", "turn_deg"]
+        )
 
 
 def frame_lines(recording: Recording, frame: int) -> dict[str, list[Array]]:
@@ -54,15 +56,37 @@ def line_layers(lines_of: Callable[[str], list[Array]], shape: tuple[int, int], 
     for role, colour in ((CONTOURS, palette.MEMBRANE), (BOXES, palette.POLAR_BODY), (TURN, palette.CANDIDATE)):
         segments = [np.stack([line[:-1], np.diff(line, axis=0)], 1) for line in lines_of(role)]
         data = np.concatenate([np.zeros((0, 2, ndim)), *segments])
-        layers.append(layer(role, "vectors", data, ndim=ndim, edge_color=colour, edge_width=line_width(shape), vector_style="line", opacity=1.0))
+        layers.append(
+            layer(
+                role,
+                "vectors",
+                data,
+                ndim=ndim,
+                edge_color=colour,
+                edge_width=line_width(shape),
+                vector_style="line",
+                opacity=1.0,
+            )
+        )
     return layers
 
 
 def track_layers(recording: Recording) -> list[LayerData]:
     lines = {frame: frame_lines(recording, frame) for frame in recording.outlines}
-    layers = line_layers(lambda role: [placed(line, frame, True) for frame in lines for line in lines[frame][role]], recording.shape, 3)
+    layers = line_layers(
+        lambda role: [placed(line, frame, True) for frame in lines for line in lines[frame][role]], recording.shape, 3
+    )
     seen = recording.table().dropna(subset="clock").sort_values(["label", "frame"])
     if len(seen):
         features = seen[["score", "clock", "turn_deg"]].astype(float).reset_index(drop=True)
-        layers.append(layer(TRACKS, "tracks", seen.iloc[:, :4].to_numpy(float), features=features, tail_length=30, colormap="viridis"))
+        layers.append(
+            layer(
+                TRACKS,
+                "tracks",
+                seen.iloc[:, :4].to_numpy(float),
+                features=features,
+                tail_length=30,
+                colormap="viridis",
+            )
+        )
     return layers

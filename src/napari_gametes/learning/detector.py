@@ -72,5 +72,7 @@ def _run_tiled(network: str, image: Array) -> Array:
     for top, left in product(range(0, image.shape[0], _TILE), range(0, image.shape[1], _TILE)):
         above, before, reach = min(top, _TILE_MARGIN), min(left, _TILE_MARGIN), _TILE + _TILE_MARGIN
         maps = run_network(network, image[None, top - above : top + reach, left - before : left + reach])[0]
-        rows.setdefault(top, []).append(maps[:, above // STRIDE :, before // STRIDE :][:, : _TILE // STRIDE, : _TILE // STRIDE])
+        rows.setdefault(top, []).append(
+            maps[:, above // STRIDE :, before // STRIDE :][:, : _TILE // STRIDE, : _TILE // STRIDE]
+        )
     return np.block(list(rows.values()))

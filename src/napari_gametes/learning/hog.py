@@ -27,7 +27,9 @@ class Hog:
         if self.block % self.cell or self.block > self.window:
             raise ValueError("The HOG block must be a multiple of the cell, and fit in the window")
         if self.length > MAX_LENGTH:
-            raise ValueError(f"These HOG settings give {self.length} values; the limit is {MAX_LENGTH}. Use a larger step or cell")
+            raise ValueError(
+                f"These HOG settings give {self.length} values; the limit is {MAX_LENGTH}. Use a larger step or cell"
+            )
 
     @property
     def blocks(self) -> int:
@@ -53,13 +55,19 @@ class Hog:
     def __call__(self, patches: Array) -> Array:
         """One row a patch, ordered by block row, block column, cell row, cell column and bin."""
         if patches.shape[1:] != (self.window, self.window):
-            patches = np.array([cv2.resize(patch, (self.window,) * 2, interpolation=cv2.INTER_AREA) for patch in patches])
+            patches = np.array(
+                [cv2.resize(patch, (self.window,) * 2, interpolation=cv2.INTER_AREA) for patch in patches]
+            )
         count, cells = len(patches), self.block // self.cell
         histograms = np.empty((count, self.bins, len(self._pooling), len(self._pooling)), np.float32)
         for start in range(0, count, _CHUNK):
             histograms[start : start + _CHUNK] = self._histograms(patches[start : start + _CHUNK].astype(np.float32))
-        blocks = histograms.reshape(count, self.bins, self.blocks, cells, self.blocks, cells).transpose(0, 2, 4, 3, 5, 1)
-        blocks = _unit_length(np.minimum(_unit_length(blocks.reshape(count, self.blocks**2, cells**2 * self.bins)), 0.2))
+        blocks = histograms.reshape(count, self.bins, self.blocks, cells, self.blocks, cells).transpose(
+            0, 2, 4, 3, 5, 1
+        )
+        blocks = _unit_length(
+            np.minimum(_unit_length(blocks.reshape(count, self.blocks**2, cells**2 * self.bins)), 0.2)
+        )
         # After the normalisation, which would cancel the weights.
         return (blocks * self.weights.reshape(-1, 1)).reshape(count, self.length)
 

@@ -28,7 +28,11 @@ class Confusion:
     def of(cls, truth: Array, said: Array) -> "Confusion":
         classes = sorted(map(str, set(truth)))
         answers = classes + sorted(map(str, set(said) - set(classes)))
-        return cls(classes, answers, np.array([[np.sum((truth == row) & (said == column)) for column in answers] for row in classes]))
+        return cls(
+            classes,
+            answers,
+            np.array([[np.sum((truth == row) & (said == column)) for column in answers] for row in classes]),
+        )
 
     @property
     def recalls(self) -> Array:
@@ -45,14 +49,24 @@ class Confusion:
     @property
     def balanced_interval(self) -> tuple[float, float]:
         """The classes' Wilson intervals, combined in quadrature."""
-        bounds = np.array([wilson_interval(hits, total) for hits, total in zip(self.counts.diagonal(), self.counts.sum(1), strict=True)])
+        bounds = np.array(
+            [
+                wilson_interval(hits, total)
+                for hits, total in zip(self.counts.diagonal(), self.counts.sum(1), strict=True)
+            ]
+        )
         below, above = np.linalg.norm(bounds - self.recalls[:, None], axis=0) / len(bounds)
         return self.balanced_accuracy - below, self.balanced_accuracy + above
 
     def __str__(self) -> str:
         width = max(map(len, [*self.answers, "true \\ said"])) + 2
-        rows = [["true \\ said", *self.answers], *([name, *row] for name, row in zip(self.classes, self.counts, strict=True))]
+        rows = [
+            ["true \\ said", *self.answers],
+            *([name, *row] for name, row in zip(self.classes, self.counts, strict=True)),
+        ]
         low, high = self.balanced_interval
         lines = [f"{name:<{width}}" + "".join(f"{value:>{width}}" for value in values) for name, *values in rows]
-        lines.append(f"Accuracy {self.accuracy:.3f}; balanced accuracy {self.balanced_accuracy:.3f} (95% interval {low:.3f} to {high:.3f})")
+        lines.append(
+            f"Accuracy {self.accuracy:.3f}; balanced accuracy {self.balanced_accuracy:.3f} (95% interval {low:.3f} to {high:.3f})"
+        )
         return "\n".join(lines)

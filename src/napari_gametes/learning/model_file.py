@@ -44,7 +44,9 @@ def read_model(path: Path, kind: str, build: Callable[[Header, dict[str, Array]]
     try:
         header, arrays = read_archive(path)
         if header["format"] > FORMAT:
-            raise ModelError(f"{path} has model format {header['format']}; this release reads {FORMAT}. Update napari-gametes.")
+            raise ModelError(
+                f"{path} has model format {header['format']}; this release reads {FORMAT}. Update napari-gametes."
+            )
         if header["kind"] != kind:
             raise ModelError(f"{path} is a file of the kind '{header['kind']}'. Choose one of the kind '{kind}'.")
         if not all(np.isfinite(values).all() for values in arrays.values()):

@@ -27,13 +27,19 @@ class Projection:
         if not dimension:
             return cls(values.mean(0), np.array(1 / np.sqrt(values.var(0).sum() + 1e-12)), np.zeros((0, 0)))
         pca = PCA(min(dimension, len(values) - 1, values.shape[1]), svd_solver="randomized", random_state=0).fit(values)
-        return cls(pca.mean_, np.array(1 / np.sqrt(pca.explained_variance_.sum() + 1e-12)), pca.components_.astype(np.float32))
+        return cls(
+            pca.mean_, np.array(1 / np.sqrt(pca.explained_variance_.sum() + 1e-12)), pca.components_.astype(np.float32)
+        )
 
     @classmethod
     def standard(cls, values: Array) -> "Projection":
         """Every value gets the same variance."""
         spread = values.std(0)
-        return cls(values.mean(0), np.where(spread > 1e-6, 1 / np.maximum(spread, 1e-6), 0) / np.sqrt(values.shape[1]), np.zeros((0, 0)))
+        return cls(
+            values.mean(0),
+            np.where(spread > 1e-6, 1 / np.maximum(spread, 1e-6), 0) / np.sqrt(values.shape[1]),
+            np.zeros((0, 0)),
+        )
 
     def __call__(self, values: Array) -> Array:
         centred = values - self.mean
@@ -76,7 +82,14 @@ def folds_of(classes: Array, groups: Array) -> Array:
 
 
 def fit_svm(
-    features: Array, classes: Array, groups: Array, *, penalty: float, gamma: float, weights: Array, calibration_weights: Array
+    features: Array,
+    classes: Array,
+    groups: Array,
+    *,
+    penalty: float,
+    gamma: float,
+    weights: Array,
+    calibration_weights: Array,
 ) -> tuple[Svm, Array]:
     """The machine, and each sample's probabilities from machines that never saw its group."""
     from sklearn.linear_model import LogisticRegression
@@ -95,7 +108,9 @@ def fit_svm(
     doubt = (1 / (sizes + count))[:, None]
     targets = np.where(classes[:, None] == np.arange(count), 1 - (count - 1) * doubt, doubt)
     logistic = LogisticRegression(C=10, max_iter=500).fit(
-        held_out.repeat(count, 0), np.tile(np.arange(count), len(classes)), (targets * calibration_weights[:, None]).ravel()
+        held_out.repeat(count, 0),
+        np.tile(np.arange(count), len(classes)),
+        (targets * calibration_weights[:, None]).ravel(),
     )
     slopes, offsets = logistic.coef_.T, logistic.intercept_
     if count == 2:
@@ -111,4 +126,11 @@ def from_scikit_learn(svc: Any) -> Svm:
     pairs = list(combinations(range(len(svc.classes_)), 2))
     coefficients = [(owner == a) * svc.dual_coef_[b - 1] + (owner == b) * svc.dual_coef_[a] for a, b in pairs]
     blank = np.zeros((len(pairs), len(svc.classes_)))
-    return Svm(svc.support_vectors_.astype(np.float32), np.array(coefficients).T, svc.intercept_, np.array(svc.gamma), blank, blank[0])
+    return Svm(
+        svc.support_vectors_.astype(np.float32),
+        np.array(coefficients).T,
+        svc.intercept_,
+        np.array(svc.gamma),
+        blank,
+        blank[0],
+    )

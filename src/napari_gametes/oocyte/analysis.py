@@ -14,6 +14,7 @@ from napari_gametes.oocyte.model import PolarBodyModel, load_model
 from napari_gametes.oocyte.oocytes import Oocytes, extract_oocytes
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.oocyte.tables import BODY_COLUMNS, CELL_COLUMNS, Row, tabulate
+from napari_gametes.tabular import table_of
 
 PLACE = ("sample", "file", "frame")
 
@@ -48,7 +49,8 @@ class OocyteResult:
         return self.cells.mask(self.shape) if self.given_labels is None else self.given_labels
 
     def _frame(self, rows: list[Row], columns: tuple[str, ...]) -> pd.DataFrame:
-        return pd.DataFrame([[None, None, self.frame, *(row[name] for name in columns)] for row in rows], columns=[*PLACE, *columns])
+        place = {name: [value] * len(rows) for name, value in zip(PLACE, (None, None, self.frame), strict=True)}
+        return table_of(PLACE + columns, place | {name: [row[name] for row in rows] for name in columns})
 
 
 def analyze_oocytes(
@@ -67,4 +69,6 @@ def analyze_oocytes(
     if pixel_size is not None:
         settings = settings.changed(pixel_size=pixel_size)
     labels = None if mask is None else as_labels(np.asarray(mask), grey.shape)
-    return OocyteResult(extract_oocytes(grey, settings, load_model(model), labels), grey.shape, settings, given_labels=labels)
+    return OocyteResult(
+        extract_oocytes(grey, settings, load_model(model), labels), grey.shape, settings, given_labels=labels
+    )

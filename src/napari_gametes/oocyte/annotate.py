@@ -35,6 +35,8 @@ def annotated(image: Array, outlines: Array, cells: list[Row], bodies: list[Row]
         overlay.line(box_of(body), POLAR_BODY)
     for row, cell in enumerate(cell for cell in cells if cell["polar_body"]):
         overlay.line(turn_arrow(cell), CANDIDATE, closed=False)
-        overlay.caption(f"cell {cell['label']}: {cell['clock']:.1f} o'clock, turn {cell['turn_deg']:+.0f} deg", CANDIDATE, row + 1)
+        overlay.caption(
+            f"cell {cell['label']}: {cell['clock']:.1f} o'clock, turn {cell['turn_deg']:+.0f} deg", CANDIDATE, row + 1
+        )
     overlay.caption(caption, "#ffffff")
     return overlay.pixels

@@ -56,7 +56,9 @@ def labelled_patches(scene: OocyteImage, seed: int) -> Iterator[Patch]:
         rng, pyramid = np.random.default_rng(seed), Pyramid(scene.image.astype(np.float32))
         ring = Ring(pyramid, trace_membrane(pyramid, cell.centre, cell.radius))
         positive = [ring.position_of(body.centre)[0] + rng.normal(0, 1.5) for body in cell.polar_bodies]
-        offered = np.append(candidate_columns(ring, RingMaps.of(ring.strip), OocyteSettings())[0], rng.uniform(0, COLUMNS))
+        offered = np.append(
+            candidate_columns(ring, RingMaps.of(ring.strip), OocyteSettings())[0], rng.uniform(0, COLUMNS)
+        )
         places = ring.points(offered, np.array(0.12))
         clear = [all(length_of(place - body.centre) > 0.42 * cell.radius for body in cell.bodies) for place in places]
         columns = np.array([*positive, *offered[clear][:2]])

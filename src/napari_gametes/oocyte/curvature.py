@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from napari_gametes.geometry import circular_smoother, length_of, resample
+from napari_gametes.geometry import length_of, resample, smoothed
 from napari_gametes.imaging import Array, blur
 from napari_gametes.oocyte.ring import COLUMNS, INNERMOST, ROWS, Ring, height_of
 
@@ -25,10 +25,12 @@ def silhouette_heights(strip: Array) -> Array:
         return np.zeros(COLUMNS)
     mask = (smooth < light - 0.33 * (light - dark)).astype(np.uint8)
     mask[: _MEMBRANE_ROW + 1] = 1
-    mask = cv2.morphologyEx(cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)), cv2.MORPH_OPEN, _SMALLEST)
+    mask = cv2.morphologyEx(
+        cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)), cv2.MORPH_OPEN, _SMALLEST
+    )
     cv2.floodFill(mask, None, (0, 0), (2,))
     top = ROWS - (mask[::-1, _WRAP:-_WRAP] == 2).argmax(0)
-    return np.maximum(top - np.median(top), 0) / ROWS @ circular_smoother(COLUMNS, 0.7)
+    return smoothed(np.maximum(top - np.sort(top)[COLUMNS // 2], 0) / ROWS, 0.7)
 
 
 def silhouette_of(ring: Ring, heights: Array) -> Array:

@@ -78,7 +78,10 @@ class Watcher:
             self._state = "appeared"
             changes.append(("appeared", self._seen))
         off = abs(body.turn_deg) if body else 0
-        if self._placed.update(body is not None and off <= self._tolerance, moment) >= _TO_APPEAR and not self._in_position:
+        if (
+            self._placed.update(body is not None and off <= self._tolerance, moment) >= _TO_APPEAR
+            and not self._in_position
+        ):
             self._in_position = True
             changes.append(("in_position", self._placed))
         self._in_position &= off <= 1.5 * self._tolerance

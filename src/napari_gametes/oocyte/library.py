@@ -68,7 +68,9 @@ class Library:
             if patch.labelled_by == PERSON or patch.name not in kept:
                 path = self.folder / _FOLDERS[patch.positive] / f"{patch.name}.png"
                 kept[patch.name] = path, patch
-        changed = {(path, patch.labelled_by) for path, patch in before} != {(path, patch.labelled_by) for path, patch in kept.values()}
+        changed = {(path, patch.labelled_by) for path, patch in before} != {
+            (path, patch.labelled_by) for path, patch in kept.values()
+        }
         if changed:
             self._become(list(kept.values()))
         return changed
@@ -95,7 +97,10 @@ class Library:
         self._write_manifest(entries)
 
     def _write_manifest(self, entries: list[tuple[Path, Patch]]) -> None:
-        rows = [(path.relative_to(self.folder).as_posix(), patch.source, patch.y, patch.x, patch.labelled_by) for path, patch in entries]
+        rows = [
+            (path.relative_to(self.folder).as_posix(), patch.source, patch.y, patch.x, patch.labelled_by)
+            for path, patch in entries
+        ]
         write_table(self._manifest, pd.DataFrame(rows, columns=_COLUMNS))
 
     def _entries(self) -> list[tuple[Path, Patch]]:
@@ -110,7 +115,9 @@ class Library:
                 row = listed.get(path.name.lower(), {})
                 y, x = (pd.to_numeric(row.get(axis, "").replace(",", "."), errors="coerce") for axis in "yx")
                 labeller = row.get("labelled_by", "").lower() or PERSON
-                entries.append((path, Patch(_read_patch(path), bool(positive), row.get("source") or path.name, y, x, labeller)))
+                entries.append(
+                    (path, Patch(_read_patch(path), bool(positive), row.get("source") or path.name, y, x, labeller))
+                )
         return entries
 
 

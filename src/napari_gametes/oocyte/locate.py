@@ -16,7 +16,11 @@ def candidate_circles(pyramid: Pyramid, diameter: float | None) -> Detections:
     if diameter:
         steps = [diameter / 28]
     else:
-        steps = [_FINEST_STEP * 2**level for level in range(12) if min(pyramid.shape) / (_FINEST_STEP * 2**level) >= 16 or not level]
+        steps = [
+            _FINEST_STEP * 2**level
+            for level in range(12)
+            if min(pyramid.shape) / (_FINEST_STEP * 2**level) >= 16 or not level
+        ]
     found = Detections.joined([detect("oocyte-locator", pyramid, step, _LEAST_SCORE) for step in steps]).distinct(0.5)
     return found[found.sizes > 0.7 * (diameter or MIN_DIAMETER)]
 
@@ -39,11 +43,18 @@ def find_membranes(pyramid: Pyramid, diameter: float | None, known: tuple[Membra
         if any(length_of(centre - other.centre) < other.radius and size < 2.5 * other.radius for other in found):
             continue
         membrane = settled_membrane(pyramid, centre, size / 2)
-        if membrane.confidence * score > 0.3 and membrane.confidence > 0.5 and not any(collide(membrane, other) for other in found):
+        if (
+            membrane.confidence * score > 0.3
+            and membrane.confidence > 0.5
+            and not any(collide(membrane, other) for other in found)
+        ):
             found.append(membrane)
     return found[len(known) :]
 
 
 def collide(first: Membrane, second: Membrane) -> bool:
     """Whether two outlines overlap by more than neighbouring cells can."""
-    return bool(length_of(first.centre - second.centre) < np.maximum(first.radius, second.radius) + 0.3 * min(first.radius, second.radius))
+    return bool(
+        length_of(first.centre - second.centre)
+        < np.maximum(first.radius, second.radius) + 0.3 * min(first.radius, second.radius)
+    )

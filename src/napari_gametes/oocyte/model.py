@@ -77,9 +77,15 @@ def _read(path: Path) -> PolarBodyModel:
         hog = Hog(**header["hog"])
         hog.check()
         model = PolarBodyModel(
-            hog, restored(Projection, "pca", arrays), restored(Svm, "svm", arrays), header["use_network"],
-            header["held_out"], header["sources"], header["uses_base_library"], path.stem,
-        )  # fmt: skip
+            hog,
+            restored(Projection, "pca", arrays),
+            restored(Svm, "svm", arrays),
+            header["use_network"],
+            header["held_out"],
+            header["sources"],
+            header["uses_base_library"],
+            path.stem,
+        )
         model.scores(np.zeros((1, PATCH, PATCH), np.uint8))  # arrays that do not fit together fail here, not mid-run
         return model
 

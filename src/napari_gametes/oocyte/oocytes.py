@@ -38,7 +38,9 @@ def extract_oocytes(grey: Array, settings: OocyteSettings, model: PolarBodyModel
     if mask is not None:
         labels, outlines = outlines_in(as_labels(mask, grey.shape), VERTICES)
         return replace(drawn_oocytes(pyramid, outlines, settings, model), labels=labels)
-    membranes = published_membranes(pyramid) if settings.segmentation == "paper" else find_membranes(pyramid, settings.diameter)
+    membranes = (
+        published_membranes(pyramid) if settings.segmentation == "paper" else find_membranes(pyramid, settings.diameter)
+    )
     order = in_reading_order(np.array([membrane.centre for membrane in membranes]).reshape(-1, 2))
     return examine([Ring(pyramid, membranes[index]) for index in order], settings, model)
 

@@ -7,7 +7,13 @@ import numpy as np
 
 from napari_gametes.geometry import outline_of
 from napari_gametes.imaging import Array, blur, to_display
-from napari_gametes.oocyte.curvature import curvature_columns, silhouette_heights, silhouette_of, stretches, turn_cosines
+from napari_gametes.oocyte.curvature import (
+    curvature_columns,
+    silhouette_heights,
+    silhouette_of,
+    stretches,
+    turn_cosines,
+)
 from napari_gametes.oocyte.model import PolarBodyModel
 from napari_gametes.oocyte.ring import COLUMNS, INNERMOST, PATCH_COLUMNS, ROWS, Ring, height_of
 from napari_gametes.oocyte.ring_maps import RingMaps
@@ -71,7 +77,9 @@ def _outline(ring: Ring, maps: RingMaps | None, column: float) -> Array:
         evidence = cv2.resize(maps.body[:, window[::2] // 2 % (COLUMNS // 2)], (PATCH_COLUMNS, ROWS))
         mask = evidence > min(0, evidence[:, middle].max() - 1.5)
     else:
-        evidence = to_display(blur(np.abs(ring.strip[:, window % COLUMNS] - np.median(ring.strip, 1, keepdims=True)), 1.5))
+        evidence = to_display(
+            blur(np.abs(ring.strip[:, window % COLUMNS] - np.median(ring.strip, 1, keepdims=True)), 1.5)
+        )
         evidence[:_FIRST_ROW] = evidence[ROWS * 3 // 4 :] = 0
         mask = evidence >= min(cv2.threshold(evidence, 0, 1, cv2.THRESH_OTSU)[0] + 1, evidence[:, middle].max())
     pieces = cv2.connectedComponents(mask.astype(np.uint8))[1]

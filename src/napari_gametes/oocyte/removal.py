@@ -58,7 +58,11 @@ class Place:
         columns = columns[0] + (columns - columns[0] + COLUMNS / 2) % COLUMNS - COLUMNS / 2
         window = np.arange(int(columns.min()) - _MARGIN, int(columns.max()) + _MARGIN + 1)
         mask = np.zeros((ROWS, len(window)), np.uint8)
-        cv2.fillPoly(mask, [np.rint(np.column_stack([columns - window[0], (heights - INNERMOST) * ROWS - 0.5])).astype(np.int32)], (1,))
+        cv2.fillPoly(
+            mask,
+            [np.rint(np.column_stack([columns - window[0], (heights - INNERMOST) * ROWS - 0.5])).astype(np.int32)],
+            (1,),
+        )
         return cls(window % COLUMNS, cv2.dilate(mask, np.ones((5, 5), np.uint8))[_FIRST_ROW:] > 0)
 
     def seen_in(self, glimpses: Sequence[Glimpse]) -> Array:
@@ -82,7 +86,10 @@ def held_still(before: Sequence[Glimpse], now: Sequence[Glimpse]) -> bool:
     (first, first_shared, first_all), (second, second_shared, second_all) = _steady_detail(before), _steady_detail(now)
     if first_shared <= _LEAST_DETAIL * first_all or second_shared <= _LEAST_DETAIL * second_all:
         return False
-    first, second = (first / np.sqrt(first_shared)).astype(np.float32), (second / np.sqrt(second_shared)).astype(np.float32)
+    first, second = (
+        (first / np.sqrt(first_shared)).astype(np.float32),
+        (second / np.sqrt(second_shared)).astype(np.float32),
+    )
     likeness = cv2.matchTemplate(second, first[_SLACK:-_SLACK, _SLACK:-_SLACK], cv2.TM_CCORR).max()
     return bool(likeness > _LEAST_LIKENESS and _SHARPNESS[0] < np.sqrt(second_shared / first_shared) < _SHARPNESS[1])
 
@@ -91,9 +98,14 @@ def place_is_empty(before: Sequence[Glimpse], now: Sequence[Glimpse], place: Pla
     """Whether detail has gone from the body's place while nothing, such as a pipette, has come to cover it."""
     was, left = place.seen_in(before), place.seen_in(now)
     old_edges, new_edges = ((blur(view, 0.7) - blur(view, 2.5))[place.mask] for view in (was, left))
-    emptier = new_edges @ new_edges < 0.95 * (old_edges @ old_edges) and new_edges @ old_edges < 0.85 * (old_edges @ old_edges)
+    emptier = new_edges @ new_edges < 0.95 * (old_edges @ old_edges) and new_edges @ old_edges < 0.85 * (
+        old_edges @ old_edges
+    )
     was, left = blur(was, 1.0), blur(left, 1.0)
     change = np.square(left - was)
     # A cover arrives from outside, so it changes the surroundings too, and makes them stand out more.
-    calm = change[~place.mask].mean() < 0.35 * change[place.mask].mean() or np.square(left).sum() < 0.7 * np.square(was).sum()
+    calm = (
+        change[~place.mask].mean() < 0.35 * change[place.mask].mean()
+        or np.square(left).sum() < 0.7 * np.square(was).sum()
+    )
     return bool(emptier and calm)

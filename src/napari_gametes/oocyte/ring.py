@@ -10,7 +10,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from napari_gametes.geometry import circular_smoother, length_of, star
+from napari_gametes.geometry import length_of, outward_normals, smoothed, star
 from napari_gametes.imaging import Array, Pyramid, standardize
 from napari_gametes.oocyte.membrane import VERTICES, Membrane
 
@@ -26,6 +26,9 @@ def height_of(row: Array | float, rows: int = ROWS) -> Array:
     return np.asarray(INNERMOST + (row + 0.5) / rows)
 
 
+_HEIGHTS = height_of(np.arange(ROWS))[:, None].astype(np.float32)
+
+
 @dataclass(frozen=True)
 class Ring:
     pyramid: Pyramid
@@ -35,16 +38,15 @@ class Ring:
     def _frame(self) -> Array:
         """The membrane's y and x, and those of its normal, one radius long, for each column."""
         # Normals of a smoother outline, which do not cross each other at a dent.
-        smooth = star(self.membrane.centre, self.membrane.radii @ circular_smoother(COLUMNS, 14.0))
-        tangent = np.roll(smooth, -1, 0) - np.roll(smooth, 1, 0)
-        normal = tangent[:, ::-1] * [-1, 1] * (self.membrane.radius / length_of(tangent))[:, None]
-        return np.concatenate([self.membrane.outline.T, normal.T]).astype(np.float32)
+        smooth = star(self.membrane.centre, smoothed(self.membrane.radii, 14.0))
+        normal = outward_normals(smooth) * self.membrane.radius
+        return np.array([*self.membrane.outline.T, normal.real, normal.imag], np.float32)
 
     def coordinates(self, columns: Array, heights: Array) -> tuple[Array, Array]:
         """Image y and x of ring positions. The two arguments broadcast."""
-        left = np.floor(columns).astype(np.intp)
-        share = (columns - left).astype(np.float32)
-        y, x, normal_y, normal_x = self._frame[:, left % COLUMNS] * (1 - share) + self._frame[:, (left + 1) % COLUMNS] * share
+        left = np.floor(columns)
+        here, ahead = (self._frame.take(left.astype(np.intp) + shift, 1, mode="wrap") for shift in (0, 1))
+        y, x, normal_y, normal_x = here + (ahead - here) * (columns - left).astype(np.float32)
         heights = heights.astype(np.float32)
         return y + heights * normal_y, x + heights * normal_x
 
@@ -60,7 +62,8 @@ class Ring:
 
     @cached_property
     def grid(self) -> tuple[Array, Array]:
-        return self.coordinates(np.arange(COLUMNS), height_of(np.arange(ROWS))[:, None])
+        y, x, normal_y, normal_x = self._frame
+        return y + _HEIGHTS * normal_y, x + _HEIGHTS * normal_x
 
     @cached_property
     def strip(self) -> Array:
@@ -77,9 +80,8 @@ class Ring:
 def evened(strip: Array) -> Array:
     """Standardise each column as the patch around it would be."""
     strip = standardize(strip)
-    window = circular_smoother(COLUMNS, PATCH_COLUMNS / 3)
-    mean = strip.mean(0) @ window
-    spread = np.sqrt(np.maximum(np.square(strip).mean(0) @ window - mean**2, 1e-3))
+    mean, squares = smoothed(np.array([strip.mean(0), np.square(strip).mean(0)]), PATCH_COLUMNS / 3)
+    spread = np.sqrt(np.maximum(squares - mean**2, 1e-3))
     return np.clip((strip - mean.astype(np.float32)) / spread.astype(np.float32), -4, 4)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from napari_gametes.geometry import circular_smoother
+from napari_gametes.geometry import smoothed
 from napari_gametes.imaging import Array
 from napari_gametes.learning.network import run_network, sigmoid
 from napari_gametes.oocyte.ring import COLUMNS, INNERMOST, ROWS, as_strips, evened
@@ -48,9 +48,8 @@ class RingMaps:
 
 def _edge(logits: Array) -> Array:
     within = sigmoid(cv2.resize(logits, (COLUMNS, ROWS)))
-    smoother = circular_smoother(COLUMNS, 3.0)
-    doubt = (within * (1 - within)).sum(0) @ smoother / ROWS
-    heights = np.maximum(INNERMOST + within.sum(0) @ smoother / ROWS, 0)
+    doubt, depth = smoothed(np.array([(within * (1 - within)).sum(0), within.sum(0)]), 3.0) / ROWS
+    heights = np.maximum(INNERMOST + depth, 0)
     return np.where((doubt < _MAX_DOUBT) & (within[-1] < 0.2), heights, np.nan)
 
 

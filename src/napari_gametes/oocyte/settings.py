@@ -14,40 +14,85 @@ class OocyteSettings(Settings):
     gamete: ClassVar[str] = "oocyte"
 
     search: Literal["auto", "curvature", "ring"] = setting(
-        "auto", "Search", "Where to look: curvature, where the outline turns sharply (the paper); ring, all round; auto, both."
+        "auto",
+        "Search",
+        "Where to look: curvature, where the outline turns sharply (the paper); ring, all round; auto, both.",
     )
     cosine_threshold: float = setting(
-        0.707, "Cosine threshold", "A stretch of the outline is a candidate where the cosine of its turn is under this.", ge=-1, le=1
+        0.707,
+        "Cosine threshold",
+        "A stretch of the outline is a candidate where the cosine of its turn is under this.",
+        ge=-1,
+        le=1,
     )
     neighbour_interval: float = setting(
-        7.0, "Neighbour interval (°)", "How far along the outline the cosine's two neighbours lie, in degrees of the cell.", ge=2, le=45
+        7.0,
+        "Neighbour interval (°)",
+        "How far along the outline the cosine's two neighbours lie, in degrees of the cell.",
+        ge=2,
+        le=45,
     )
-    min_score: float = setting(0.5, "Least score", "A candidate with at least this score is a polar body.", "advanced", gt=0, lt=1)
+    min_score: float = setting(
+        0.5, "Least score", "A candidate with at least this score is a polar body.", "advanced", gt=0, lt=1
+    )
     segmentation: Literal["auto", "paper"] = setting(
-        "auto", "Segmentation", "auto finds every cell; paper traces one dark cell by Hough circle, Canny and active contour.", "advanced"
+        "auto",
+        "Segmentation",
+        "auto finds every cell; paper traces one dark cell by Hough circle, Canny and active contour.",
+        "advanced",
     )
     diameter: float | None = setting(
-        None, "Cell diameter (px)", "The usual cytoplasm diameter in pixels. Unset, all sizes from 50 up are found.", "advanced", ge=20, le=10_000
+        None,
+        "Cell diameter (px)",
+        "The usual cytoplasm diameter in pixels. Unset, all sizes from 50 up are found.",
+        "advanced",
+        ge=20,
+        le=10_000,
     )
-    hog_window: int = setting(Hog.window, "HOG window", "Side of the patch in pixels." + _AT_TRAINING, "training", ge=16, le=128)
-    hog_block: int = setting(Hog.block, "HOG block", "Side of a block, a multiple of the cell." + _AT_TRAINING, "training", ge=4, le=128)
+    hog_window: int = setting(
+        Hog.window, "HOG window", "Side of the patch in pixels." + _AT_TRAINING, "training", ge=16, le=128
+    )
+    hog_block: int = setting(
+        Hog.block, "HOG block", "Side of a block, a multiple of the cell." + _AT_TRAINING, "training", ge=4, le=128
+    )
     hog_cell: int = setting(Hog.cell, "HOG cell", "Side of a histogram's cell." + _AT_TRAINING, "training", ge=2, le=64)
     hog_step: int = setting(Hog.step, "HOG step", "Distance between blocks." + _AT_TRAINING, "training", ge=1, le=128)
-    hog_bins: int = setting(Hog.bins, "HOG bins", "Orientations in a histogram." + _AT_TRAINING, "training", ge=2, le=36)
-    hog_centre_weight: float = setting(
-        Hog.centre_weight, "HOG centre weight", "Weight of the blocks off the patch's edge." + _AT_TRAINING, "training", gt=0, le=20
+    hog_bins: int = setting(
+        Hog.bins, "HOG bins", "Orientations in a histogram." + _AT_TRAINING, "training", ge=2, le=36
     )
-    pca_dimension: int = setting(30, "PCA dimension", "Components kept; 0 keeps every HOG value." + _AT_TRAINING, "training", ge=0, le=500)
+    hog_centre_weight: float = setting(
+        Hog.centre_weight,
+        "HOG centre weight",
+        "Weight of the blocks off the patch's edge." + _AT_TRAINING,
+        "training",
+        gt=0,
+        le=20,
+    )
+    pca_dimension: int = setting(
+        30, "PCA dimension", "Components kept; 0 keeps every HOG value." + _AT_TRAINING, "training", ge=0, le=500
+    )
     use_network: bool = setting(
-        True, "Use the network", "Give the SVM the bundled network's score too. Off, it is the paper's classifier." + _AT_TRAINING, "training"
+        True,
+        "Use the network",
+        "Give the SVM the bundled network's score too. Off, it is the paper's classifier." + _AT_TRAINING,
+        "training",
     )
     use_base_library: bool = setting(
         True, "Start from bundled", "Train on the simulated base library as well as your own patches.", "training"
     )
-    target_clock: float = setting(3.0, "Target hour", "The clock position to bring the polar body to.", "tracking", ge=0, le=12)
-    tolerance: float = setting(10.0, "Tolerance (°)", "The polar body is in position within this angle of the target.", "tracking", gt=0, le=90)
+    target_clock: float = setting(
+        3.0, "Target hour", "The clock position to bring the polar body to.", "tracking", ge=0, le=12
+    )
+    tolerance: float = setting(
+        10.0, "Tolerance (°)", "The polar body is in position within this angle of the target.", "tracking", gt=0, le=90
+    )
     frame_rate: float | None = setting(
-        None, "Frames a second", "For time_s. Unset, it is read from the file; unknown, time_s stays empty.", "tracking", gt=0, le=10_000
+        None,
+        "Frames a second",
+        "For time_s. Unset, it is read from the file; unknown, time_s stays empty.",
+        "tracking",
+        gt=0,
+        le=10_000,
     )
 
     @property

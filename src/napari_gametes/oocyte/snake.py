@@ -24,7 +24,9 @@ def published_membranes(pyramid: Pyramid) -> list[Membrane]:
     edges = cv2.Canny(image, level / 2, level)
     pull = np.exp(-cv2.distanceTransform(255 - edges, cv2.DIST_L2, 5) / 4)
     start = star(circle[:2], np.full(120, circle[2]))
-    contour = active_contour(blur(pull, 1.0), start, alpha=0.01, beta=6, w_line=1, w_edge=0, gamma=0.3, max_num_iter=200)
+    contour = active_contour(
+        blur(pull, 1.0), start, alpha=0.01, beta=6, w_line=1, w_edge=0, gamma=0.3, max_num_iter=200
+    )
     return [Membrane.through((contour + 0.5) * step - 0.5)]
 
 
@@ -45,6 +47,13 @@ def _hough_circle(region: Array) -> Array | None:
     if radius < _WORKING_SIDE / 16 or region.mean() > 0.8 * 255:
         return None
     circles = cv2.HoughCircles(
-        blur(region, 2), cv2.HOUGH_GRADIENT, 2, _WORKING_SIDE, param1=60, param2=15, minRadius=int(radius * 0.9), maxRadius=int(radius * 1.25)
+        blur(region, 2),
+        cv2.HOUGH_GRADIENT,
+        2,
+        _WORKING_SIDE,
+        param1=60,
+        param2=15,
+        minRadius=int(radius * 0.9),
+        maxRadius=int(radius * 1.25),
     )
     return None if circles is None else circles[0, 0, [1, 0, 2]].astype(np.float64)

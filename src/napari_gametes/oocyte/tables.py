@@ -16,14 +16,40 @@ from napari_gametes.oocyte.polar_body import BODY_VERTICES
 Row = dict[str, Any]
 _LENGTHS = ("diameter", "zona_thickness", "perivitelline_width")
 CELL_COLUMNS = (
-    "label", "y", "x", "status", "polar_body", "polar_body_y", "polar_body_x", "score", "clock", "polar_bodies",
-    "machine_polar_body", "reviewed_polar_body", "machine_status", "roundness", "area_px", "area_um2",
+    "label",
+    "y",
+    "x",
+    "status",
+    "polar_body",
+    "polar_body_y",
+    "polar_body_x",
+    "score",
+    "clock",
+    "polar_bodies",
+    "machine_polar_body",
+    "reviewed_polar_body",
+    "machine_status",
+    "roundness",
+    "area_px",
+    "area_um2",
     *(f"{name}_{unit}" for name in _LENGTHS for unit in ("px", "um")),
-)  # fmt: skip
+)
 BODY_COLUMNS = (
-    "label", "y", "x", "top", "left", "bottom", "right", "score", "clock", "reviewed",
-    "area_px", "area_um2", "diameter_px", "diameter_um",
-)  # fmt: skip
+    "label",
+    "y",
+    "x",
+    "top",
+    "left",
+    "bottom",
+    "right",
+    "score",
+    "clock",
+    "reviewed",
+    "area_px",
+    "area_um2",
+    "diameter_px",
+    "diameter_um",
+)
 SAME_BODY = 0.2  # radii between two marks of one polar body
 _REACH = 2.0  # radii from a cell's centre within which a marked box is that cell's
 
@@ -46,7 +72,7 @@ class Body:
 
 
 def radii_of_cells(cells: Oocytes) -> Array:
-    return np.sqrt(area_and_centre(cells.outlines.astype(np.float64))[0] / np.pi)
+    return np.sqrt(cells.areas / np.pi)
 
 
 def owner_of(cells: Oocytes, y: float, x: float) -> int | None:
@@ -72,10 +98,16 @@ def bodies_of(cells: Oocytes, min_score: float, corrections: Sequence[Correction
             middle = np.array([correction.y, correction.x])
             outline = middle + star(np.zeros(2), np.ones(BODY_VERTICES)) * ((bottom - top) / 2, (right - left) / 2)
             marked = Body(outline, np.nan, correction.value)
-            near = [body for body in found[row] if length_of(body.centre - middle) < SAME_BODY * radii_of_cells(cells)[row]]
+            near = [
+                body for body in found[row] if length_of(body.centre - middle) < SAME_BODY * radii_of_cells(cells)[row]
+            ]
             for body in near[:1]:
                 # An accepted box keeps the machine's outline; a moved one keeps its score alone.
-                marked = Body(body.outline if np.allclose(body.box, correction.box, atol=0.5) else outline, body.score, correction.value)
+                marked = Body(
+                    body.outline if np.allclose(body.box, correction.box, atol=0.5) else outline,
+                    body.score,
+                    correction.value,
+                )
             found[row] = [marked, *(body for body in found[row] if not any(body is other for other in near))]
     return [sorted(bodies, key=lambda body: (body.reviewed == REJECTED, not body.reviewed)) for bodies in found]
 
@@ -85,8 +117,7 @@ def tabulate(
 ) -> tuple[list[Row], list[Row]]:
     """One row a cell, and one row a polar body."""
     scale = pixel_size or np.nan
-    outlines = cells.outlines.astype(np.float64)
-    areas, edges = area_and_centre(outlines)[0], perimeter(outlines)
+    areas, edges = cells.areas, perimeter(cells.outlines)
     verdicts, found = labels_for(cells, corrections), bodies_of(cells, min_score, corrections)
     cell_rows, body_rows = [], []
     for row, (label, centre) in enumerate(zip(cells.labels.tolist(), cells.centres, strict=True)):
@@ -94,9 +125,17 @@ def tabulate(
         reviewed = verdicts[row] == NO_POLAR_BODY or any(body.reviewed for body in found[row])
         status = REJECTED if verdicts[row] == REJECTED else str(cells.status[row])
         answered = status != REJECTED and (judged or reviewed)
-        bodies = [_body_row(body, label, centre, scale) for body in found[row] if body.reviewed != REJECTED and answered]
+        bodies = [
+            _body_row(body, label, centre, scale) for body in found[row] if body.reviewed != REJECTED and answered
+        ]
         body_rows += bodies
-        values = {"label": label, "y": centre[0], "x": centre[1], "status": status, "machine_status": str(cells.status[row])}
+        values = {
+            "label": label,
+            "y": centre[0],
+            "x": centre[1],
+            "status": status,
+            "machine_status": str(cells.status[row]),
+        }
         values |= {
             "polar_body": bool(bodies) if answered else None,
             "polar_bodies": len(bodies) if answered else np.nan,
@@ -107,8 +146,16 @@ def tabulate(
         if bodies:
             values |= {"polar_body_y": bodies[0]["y"], "polar_body_x": bodies[0]["x"], "clock": bodies[0]["clock"]}
         if judged:
-            lengths = 2 * np.sqrt(areas[row] / np.pi), float(cells.zona_thickness[row]), float(cells.perivitelline_width[row])
-            values |= {"area_px": areas[row], "area_um2": areas[row] * scale**2, "roundness": 4 * np.pi * areas[row] / edges[row] ** 2}
+            lengths = (
+                2 * np.sqrt(areas[row] / np.pi),
+                float(cells.zona_thickness[row]),
+                float(cells.perivitelline_width[row]),
+            )
+            values |= {
+                "area_px": areas[row],
+                "area_um2": areas[row] * scale**2,
+                "roundness": 4 * np.pi * areas[row] / edges[row] ** 2,
+            }
             for name, length in zip(_LENGTHS, lengths, strict=True):
                 values |= {f"{name}_px": length, f"{name}_um": length * scale}
         cell_rows.append({name: values.get(name, np.nan) for name in CELL_COLUMNS})
@@ -119,7 +166,15 @@ def _body_row(body: Body, label: int, cell_centre: Array, scale: float) -> Row:
     area, centre = area_and_centre(body.outline.astype(np.float64))
     diameter = 2 * np.sqrt(area / np.pi)
     values = (
-        label, *centre, *body.box, body.score, clock_hour(float(angle_of(centre - cell_centre))), bool(body.reviewed),
-        float(area), area * scale**2, diameter, diameter * scale,
-    )  # fmt: skip
+        label,
+        *centre,
+        *body.box,
+        body.score,
+        clock_hour(float(angle_of(centre - cell_centre))),
+        bool(body.reviewed),
+        float(area),
+        area * scale**2,
+        diameter,
+        diameter * scale,
+    )
     return dict(zip(BODY_COLUMNS, values, strict=True))

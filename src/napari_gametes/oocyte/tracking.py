@@ -40,7 +40,9 @@ class TrackedFrame(OocyteResult):
     def rows(self) -> tuple[list[Row], list[Row]]:
         cells, bodies = tabulate(self.cells, self.settings.min_score, self.settings.pixel_size)
         time = np.nan if self.time_s is None else self.time_s
-        return [row | {"time_s": time, "turn_deg": turn_to(row["clock"], self.settings.target_clock)} for row in cells], bodies
+        return [
+            row | {"time_s": time, "turn_deg": turn_to(row["clock"], self.settings.target_clock)} for row in cells
+        ], bodies
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -57,7 +59,9 @@ class _Track:
 
 
 class Tracker:
-    def __init__(self, settings: OocyteSettings | None = None, model: PolarBodyModel | str | Path | None = None) -> None:
+    def __init__(
+        self, settings: OocyteSettings | None = None, model: PolarBodyModel | str | Path | None = None
+    ) -> None:
         self.settings, self.model = settings or OocyteSettings(), load_model(model)
         self._tracks: list[_Track] = []
         self._steps = self._labels = 0
@@ -78,7 +82,9 @@ class Tracker:
         cells = replace(cells, labels=np.array([track.label for track in present], np.int32))
         moment, events = Moment(frame, time_s), []
         for row, (track, ring) in enumerate(zip(present, rings, strict=True)):
-            events += track.watcher.update(moment, ring if cells.status[row] == "scored" else None, self._sighting(track, cells, row))
+            events += track.watcher.update(
+                moment, ring if cells.status[row] == "scored" else None, self._sighting(track, cells, row)
+            )
         for track in self._tracks:
             if track.lost_for:
                 events += track.watcher.update(moment, None, None)
@@ -95,7 +101,9 @@ class Tracker:
         best = 0 if track.body_angle is None else int(np.abs(wrap(angles - track.body_angle)).argmin())
         scores[[0, best]], outlines[[0, best]] = scores[[best, 0]], outlines[[best, 0]]
         track.body_angle = float(angles[best])
-        return Sighting(outlines[0], float(scores[0]), turn_to(clock_hour(track.body_angle), self.settings.target_clock))
+        return Sighting(
+            outlines[0], float(scores[0]), turn_to(clock_hour(track.body_angle), self.settings.target_clock)
+        )
 
     def _follow(self, pyramid: Pyramid) -> None:
         """Trace each cell from where it was, and search the whole picture now and then, or when one is missing."""
@@ -109,18 +117,23 @@ class Tracker:
             # A cell mostly outside the picture cannot come into view within a few frames.
             far_out = was_cut and is_cut(Membrane(last.centre, last.radii * 0.6), pyramid.shape)
             now = last if far_out and self._steps % 5 else settled_membrane(pyramid, last.centre, last.radius)
-            if now.confidence > 0.5 and _same_size(now, last, 1.2) and length_of(now.centre - last.centre) < last.radius:
-                if not any(collide(now, other) for other in held):
-                    track.membrane, track.lost_for = now, 0
-                    held.append(now)
-                    continue
+            if (
+                now.confidence > 0.5
+                and _same_size(now, last, 1.2)
+                and length_of(now.centre - last.centre) < last.radius
+            ) and not any(collide(now, other) for other in held):
+                track.membrane, track.lost_for = now, 0
+                held.append(now)
+                continue
             track.lost_for += 1
             search |= not was_cut
         if self.settings.segmentation == "paper":
             self._adopt(published_membranes(pyramid), pyramid.shape)
         elif search or not held:
             self._adopt(find_membranes(pyramid, self.settings.diameter, tuple(held)), pyramid.shape)
-        forgotten = sorted((track for track in self._tracks if track.lost_for), key=lambda track: track.lost_for)[_MAX_LOST:]
+        forgotten = sorted((track for track in self._tracks if track.lost_for), key=lambda track: track.lost_for)[
+            _MAX_LOST:
+        ]
         self._tracks = [track for track in self._tracks if not any(track is other for other in forgotten)]
 
     def _adopt(self, found: list[Membrane], shape: tuple[int, int]) -> None:
@@ -128,10 +141,18 @@ class Tracker:
 
         def distance(membrane: Membrane, track: _Track) -> float:
             radii = float(length_of(membrane.centre - track.membrane.centre)) / membrane.radius
-            jumped = track.lost_for <= _JUMP_WITHIN and not is_cut(track.membrane, shape) and not is_cut(membrane, shape)
-            return radii if track.lost_for and _same_size(membrane, track.membrane, 1.4) and (radii < 1.5 or jumped) else np.inf
+            jumped = (
+                track.lost_for <= _JUMP_WITHIN and not is_cut(track.membrane, shape) and not is_cut(membrane, shape)
+            )
+            return (
+                radii
+                if track.lost_for and _same_size(membrane, track.membrane, 1.4) and (radii < 1.5 or jumped)
+                else np.inf
+            )
 
-        for membrane in sorted(found, key=lambda new: (min((distance(new, old) for old in self._tracks), default=0), is_cut(new, shape))):
+        for membrane in sorted(
+            found, key=lambda new: (min((distance(new, old) for old in self._tracks), default=0), is_cut(new, shape))
+        ):
             nearest = min(self._tracks, key=lambda track: distance(membrane, track), default=None)
             if nearest and np.isfinite(distance(membrane, nearest)):
                 nearest.membrane, nearest.lost_for = membrane, 0

@@ -33,7 +33,9 @@ class Counts:
 
     @classmethod
     def of(cls, patches: list[Patch], scores: Array, min_score: float, remark: str = "") -> "Counts":
-        outcomes = np.bincount(2 * np.array([patch.positive for patch in patches], int) + (scores >= min_score), minlength=4)
+        outcomes = np.bincount(
+            2 * np.array([patch.positive for patch in patches], int) + (scores >= min_score), minlength=4
+        )
         tn, fp, fn, tp = outcomes.tolist()
         return cls(tp, tn, fp, fn, remark)
 
@@ -42,11 +44,15 @@ class Counts:
         return self.fp + self.fn
 
     def __str__(self) -> str:
-        precision, recall = (f"{self.tp / (self.tp + wrong):.3f}" if self.tp + wrong else "unknown" for wrong in (self.fp, self.fn))
+        precision, recall = (
+            f"{self.tp / (self.tp + wrong):.3f}" if self.tp + wrong else "unknown" for wrong in (self.fp, self.fn)
+        )
         return f"{self.remark}\nTP {self.tp}, TN {self.tn}, FP {self.fp}, FN {self.fn}; precision {precision}, recall {recall}".strip()
 
 
-def fit_model(own: list[Patch], base: list[Patch], settings: OocyteSettings, progress: Progress = ignore) -> tuple[PolarBodyModel, Counts]:
+def fit_model(
+    own: list[Patch], base: list[Patch], settings: OocyteSettings, progress: Progress = ignore
+) -> tuple[PolarBodyModel, Counts]:
     """The model, and its cross-validated outcomes on `own` patches, or on the base if there are none."""
     patches = own + base
     for positive, name in ((True, "positive"), (False, "negative")):
@@ -62,11 +68,18 @@ def fit_model(own: list[Patch], base: list[Patch], settings: OocyteSettings, pro
     projection = Projection.pca(hogs, settings.pca_dimension)
     features = combined(projection(hogs), patch_logits(pixels) if settings.use_network else None)
     progress(1, 2, "Fitting the SVM")
-    classes, sources = np.array([patch.positive for patch in patches], int), np.array([patch.source for patch in patches])
+    classes, sources = (
+        np.array([patch.positive for patch in patches], int),
+        np.array([patch.source for patch in patches]),
+    )
     penalty, gamma = (1.0, 0.15) if settings.use_network else (5.0, 1.0)
-    svm, held_out = fit_svm(features, classes, sources, penalty=penalty, gamma=gamma, weights=weights, calibration_weights=weights)
+    svm, held_out = fit_svm(
+        features, classes, sources, penalty=penalty, gamma=gamma, weights=weights, calibration_weights=weights
+    )
     scores = {patch.name: float(score) for patch, score in zip(own, held_out[:, 1], strict=False)}
-    model = PolarBodyModel(settings.hog, projection, svm, settings.use_network, scores, sorted({patch.source for patch in own}), bool(base))
+    model = PolarBodyModel(
+        settings.hog, projection, svm, settings.use_network, scores, sorted({patch.source for patch in own}), bool(base)
+    )
     judged = own or base
     remark = f"Cross-validated by source cell, on {len(judged)} patches from {len({patch.source for patch in judged})} cells."
     return model, Counts.of(judged, held_out[: len(judged), 1], settings.min_score, remark)
@@ -80,7 +93,9 @@ def train_oocyte_model(
     return fit_model(own, base_library(progress) if settings.use_base_library else [], settings, progress)
 
 
-def evaluate_oocyte_model(library: str | Path, model: PolarBodyModel | str | Path | None = None, min_score: float = 0.5) -> Counts:
+def evaluate_oocyte_model(
+    library: str | Path, model: PolarBodyModel | str | Path | None = None, min_score: float = 0.5
+) -> Counts:
     """Outcomes on a library. No patch is scored by a machine that learned from its cell."""
     model, patches = load_model(model), _patches_in(library)
     known = set(model.sources)
@@ -103,8 +118,12 @@ def update_model(library: str | Path, settings: OocyteSettings, progress: Progre
     if not reviewed:
         return current, "The model is unchanged: a new one cannot be checked until a person has labelled a patch."
     new, _ = train_oocyte_model(library, settings, progress)
-    before, after = (Counts.of(reviewed, _fair_scores(model, reviewed), settings.min_score) for model in (load_model(current), new))
-    comparison = f"{after.errors} errors against {before.errors} on {len(reviewed)} person-labelled patches, split by cell"
+    before, after = (
+        Counts.of(reviewed, _fair_scores(model, reviewed), settings.min_score) for model in (load_model(current), new)
+    )
+    comparison = (
+        f"{after.errors} errors against {before.errors} on {len(reviewed)} person-labelled patches, split by cell"
+    )
     if after.errors > before.errors:
         return current, f"The old model stays: the new one made {comparison}."
     if current:

@@ -28,7 +28,9 @@ class AnalysisWidget(Dock):
         super().__init__(viewer)
         self.gamete, self.form, self.model, self.task = settings.gamete, Form(settings), models, TaskBar()
         self.image = layer_chooser(self, Image, tip="One field, or a stack of fields of one sample.")
-        self.mask = layer_chooser(self, (Labels, Shapes), "find the cells", "A mask or outlines of your own stand in for the segmentation.")
+        self.mask = layer_chooser(
+            self, (Labels, Shapes), "find the cells", "A mask or outlines of your own stand in for the segmentation."
+        )
         self.run_button = button("Analyse", self.run)
         self.tabs = QTabWidget()
         self.on_close.append(self.task.abandon)
@@ -46,7 +48,9 @@ class AnalysisWidget(Dock):
         )
         for title, page in (("Analyse", analyse), ("Review", review), ("Train", training)):
             self.tabs.addTab(scrolling(page), title)
-        self.save_button = button("Save results and report…", lambda: ask_folder(self, "Choose a results folder", self.save))
+        self.save_button = button(
+            "Save results and report…", lambda: ask_folder(self, "Choose a results folder", self.save)
+        )
         for part in (self.tabs, row(self.save_button), self.task):
             self.layout().addWidget(part)
         self.image.changed.connect(self._follow_image)
@@ -75,10 +79,16 @@ class AnalysisWidget(Dock):
     def run(self) -> None:
         image, settings = chosen_image(self.image), self.form.settings()
         earlier, images = self._link_of(image), images_of(image, settings)
-        pipeline = pipeline_for(settings.changed(pixel_size=settings.pixel_size or (None if images.pixel_size else pixel_size_of(image))), self.model.value)
+        pipeline = pipeline_for(
+            settings.changed(pixel_size=settings.pixel_size or (None if images.pixel_size else pixel_size_of(image))),
+            self.model.value,
+        )
         masks = self._masks((len(images.planes), *images.shape)[len(images.planes) == 1 :])
         folder = earlier.review.folder if earlier and earlier.review.images.held is images.held else None
-        self.task.start(lambda progress: analyze_images(replace(images), pipeline, masks, folder, progress), lambda review: self._show(image, review))
+        self.task.start(
+            lambda progress: analyze_images(replace(images), pipeline, masks, folder, progress),
+            lambda review: self._show(image, review),
+        )
 
     def save(self, folder: Path) -> None:
         self.task.message.setText(f"Saved, with report.html, in {self.review.save(folder).folder}")
@@ -90,7 +100,10 @@ class AnalysisWidget(Dock):
         if isinstance(layer, Labels):
             return layer.data
         # Outlines may have been drawn on a layer with another scale than the image's.
-        outlines = [np.array([self.image.value.world_to_data(layer.data_to_world(point)) for point in each]) for each in layer.data]
+        outlines = [
+            np.array([self.image.value.world_to_data(layer.data_to_world(point)) for point in each])
+            for each in layer.data
+        ]
         return Shapes(outlines, shape_type=layer.shape_type, ndim=len(shape)).to_labels(shape)
 
     def _show(self, image: Any, review: AnyReview) -> None:
@@ -101,12 +114,18 @@ class AnalysisWidget(Dock):
             earlier.detach()
             review.adopt_corrections(earlier.review)  # any that were made while the analysis ran
         link = Link(review)
-        show(self.viewer, outputs_of(self.viewer, image), link.layer_data(image.name, placement_of(image, 2 + review.is_stack), made_from(image)))
+        show(
+            self.viewer,
+            outputs_of(self.viewer, image),
+            link.layer_data(image.name, placement_of(image, 2 + review.is_stack), made_from(image)),
+        )
         self.image.value = image
         self._follow_image()
         self.tabs.setCurrentIndex(1)
         errors = review.images.errors
-        self.task.message.setText("".join(f"Files with errors: {len(errors)}. {file}: {error}" for file, error in list(errors.items())[:1]))
+        self.task.message.setText(
+            "".join(f"Files with errors: {len(errors)}. {file}: {error}" for file, error in list(errors.items())[:1])
+        )
 
     def _link_of(self, image: Any) -> Link | None:
         """The link of an image's results, or without an image, of any results that were opened alone."""

@@ -25,13 +25,20 @@ class BatchWidget(Dock):
         super().__init__(napari_viewer)
         self.images = FileEdit(mode="d", tooltip="Searched with its subfolders. Never written to.")
         self.out = FileEdit(mode="d", tooltip="Running again resumes where a run stopped.")
-        self.jobs, self.scheduler = SpinBox(max=256, tooltip="Worker processes."), LineEdit(tooltip="The address of a dask scheduler, if any.")
+        self.jobs, self.scheduler = (
+            SpinBox(max=256, tooltip="Worker processes."),
+            LineEdit(tooltip="The address of a dask scheduler, if any."),
+        )
         self.jobs.native.setSpecialValueText("one a core")
         self.overwrite = QCheckBox("Replace results made with other settings")
         self.gamete, self.task, self.summary = QTabWidget(), TaskBar(), text()
         self.forms, self.models = (Form(SpermSettings), Form(OocyteSettings)), (sperm_models(), oocyte_models())
         for title, form, model in zip(("Sperm", "Oocyte"), self.forms, self.models, strict=True):
-            parts = labelled({"Model": model}), form.section("main", only=("sample_by",)), form.folded("More settings", "advanced", only=("stack", "channel"))
+            parts = (
+                labelled({"Model": model}),
+                form.section("main", only=("sample_by",)),
+                form.folded("More settings", "advanced", only=("stack", "channel")),
+            )
             self.gamete.addTab(column(*parts, form.file_buttons(self), None), title)
         self.models[0].chosen.connect(self._show_threshold)
         self._show_threshold()
@@ -40,7 +47,11 @@ class BatchWidget(Dock):
         self._afterwards = row(button("Open the report", self._open_report), button("Review in napari", self._review))
         self._afterwards.setEnabled(False)
         places = labelled({"Images": self.images, "Results": self.out, "Jobs": self.jobs, "Cluster": self.scheduler})
-        self.layout().addWidget(scrolling(column(places, self.gamete, self.overwrite, self.run_button, self._afterwards, self.summary, None)))
+        self.layout().addWidget(
+            scrolling(
+                column(places, self.gamete, self.overwrite, self.run_button, self._afterwards, self.summary, None)
+            )
+        )
         self.layout().addWidget(self.task)
         self.on_close.append(self.task.abandon)
 
@@ -48,9 +59,19 @@ class BatchWidget(Dock):
         images, out = (field.line_edit.value.strip() for field in (self.images, self.out))
         if not images or not out:
             raise InputError("Choose the folder of images and a folder for the results.")
-        settings, model = self.forms[self.gamete.currentIndex()].settings(), self.models[self.gamete.currentIndex()].value
-        options = {"jobs": self.jobs.value or None, "scheduler": self.scheduler.value.strip() or None, "overwrite": self.overwrite.isChecked()}
-        self.task.start(lambda progress: analyze_files(images, out, settings, model=model, progress=progress, **options), self._finish)
+        settings, model = (
+            self.forms[self.gamete.currentIndex()].settings(),
+            self.models[self.gamete.currentIndex()].value,
+        )
+        options = {
+            "jobs": self.jobs.value or None,
+            "scheduler": self.scheduler.value.strip() or None,
+            "overwrite": self.overwrite.isChecked(),
+        }
+        self.task.start(
+            lambda progress: analyze_files(images, out, settings, model=model, progress=progress, **options),
+            self._finish,
+        )
 
     def _show_threshold(self) -> None:
         self.forms[0].set_fallback("threshold", threshold_in_force(SpermSettings(), self.models[0].value))

@@ -25,7 +25,12 @@ def image_layer(images: ImageSet) -> list[LayerData]:
     if data is None:
         return []
     ndim = 2 + (len(images.planes) > 1)
-    options = {"name": images.name, "rgb": data.ndim > ndim, "metadata": {IMAGES: images}, **calibration(images.pixel_size, ndim)}
+    options = {
+        "name": images.name,
+        "rgb": data.ndim > ndim,
+        "metadata": {IMAGES: images},
+        **calibration(images.pixel_size, ndim),
+    }
     return [(data, options, "image")]
 
 
@@ -46,7 +51,9 @@ def images_of(layer: Any, settings: Settings) -> ImageSet:
 def pixel_size_of(layer: Any) -> float | None:
     """In µm, from a layer whose y and x have the same scale in a unit of length."""
     with suppress(TypeError):  # not a length
-        down, across = ((scale * unit).to("um").magnitude for scale, unit in zip(layer.scale[-2:], layer.units[-2:], strict=True))
+        down, across = (
+            (scale * unit).to("um").magnitude for scale, unit in zip(layer.scale[-2:], layer.units[-2:], strict=True)
+        )
         if np.isclose(down, across, rtol=0.01) and across != 1:
             return abs(float(across))
     return None

@@ -45,8 +45,15 @@ class Link:
     def masks(self) -> Any:
         return next((self.layers[role] for role in MASKS if role in self.layers), None)
 
-    def layer_data(self, name: str, placement: dict[str, Any], metadata: dict[str, Any] | None = None) -> list[LayerData]:
-        return named(self._remembered(review_layers(self.review)), name, placement, {LINK: self, IMAGES: self.review.images, **(metadata or {})})
+    def layer_data(
+        self, name: str, placement: dict[str, Any], metadata: dict[str, Any] | None = None
+    ) -> list[LayerData]:
+        return named(
+            self._remembered(review_layers(self.review)),
+            name,
+            placement,
+            {LINK: self, IMAGES: self.review.images, **(metadata or {})},
+        )
 
     def attach_when_shown(self) -> None:
         """For layers that a reader is about to hand to napari."""
@@ -81,12 +88,17 @@ class Link:
 
     def absorb(self, layers: list[LayerData] | None = None) -> None:
         """Record as corrections whatever a person has changed in the attached layers, or in the given ones."""
-        held = {role: (layer.data, getattr(layer, "features", None), getattr(layer, "shape_type", None)) for role, layer in self.layers.items()}
+        held = {
+            role: (layer.data, getattr(layer, "features", None), getattr(layer, "shape_type", None))
+            for role, layer in self.layers.items()
+        }
         for data, options, _ in layers or ():
             if options.get("metadata", {}).get(LINK) is self:
                 held.setdefault(options["metadata"][ROLE], (data, options.get("features"), options.get("shape_type")))
         self._touched.clear()
-        self.review.correct([correction for role, contents in held.items() for correction in self._edits(role, *contents)])
+        self.review.correct(
+            [correction for role, contents in held.items() for correction in self._edits(role, *contents)]
+        )
 
     def select(self, cell_id: int) -> None:
         """Mark a cell on the canvas, and bring it into view."""
@@ -116,7 +128,9 @@ class Link:
     def _remembered(self, layers: list[LayerData]) -> list[LayerData]:
         for data, options, kind in layers:
             if kind in ("labels", "shapes"):
-                self._shown[options["name"]] = options["features"].copy() if kind == "labels" else [shape.copy() for shape in data]
+                self._shown[options["name"]] = (
+                    options["features"].copy() if kind == "labels" else [shape.copy() for shape in data]
+                )
         return layers
 
     def _note_edit(self, event: Any) -> None:
@@ -127,7 +141,9 @@ class Link:
 
     def _look(self) -> None:
         """Not in the middle of a stroke or a drag."""
-        drawing = any(getattr(layer, "mode", "").startswith(("add_polygon", "add_path")) for layer in self.layers.values())
+        drawing = any(
+            getattr(layer, "mode", "").startswith(("add_polygon", "add_path")) for layer in self.layers.values()
+        )
         if not self._timer or drawing or QApplication.mouseButtons() != Qt.MouseButton.NoButton:
             return
         with notices():
@@ -169,7 +185,10 @@ class Link:
                     # In place, and only where cells changed, so that napari's own undo keeps working.
                     if change == "shapes":
                         _repaint(layer, data)
-                    data, options = None, options | {"colormap": None} if isinstance(self.review, SpermReview) else options
+                    data, options = (
+                        None,
+                        options | {"colormap": None} if isinstance(self.review, SpermReview) else options,
+                    )
                 update(layer, data, options)
 
 

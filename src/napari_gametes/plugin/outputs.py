@@ -14,7 +14,11 @@ _PLACEMENT = ("scale", "translate", "units", "rotate", "shear", "affine")
 
 def named(layers: list[LayerData], name: str, placement: dict[str, Any], metadata: dict[str, Any]) -> list[LayerData]:
     return [
-        (data, options | placement | {"name": f"{name} {options['name']}", "metadata": options["metadata"] | metadata}, kind)
+        (
+            data,
+            options | placement | {"name": f"{name} {options['name']}", "metadata": options["metadata"] | metadata},
+            kind,
+        )
         for data, options, kind in layers
     ]
 

@@ -11,7 +11,10 @@ from napari_gametes.layers.common import LayerData
 
 def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerData]] | None:
     paths = _paths(path)
-    readable = all((each.is_dir() and each.suffix != ".zarr") or (each.is_file() and each.suffix.lower() in READABLE) for each in paths)
+    readable = all(
+        (each.is_dir() and each.suffix != ".zarr") or (each.is_file() and each.suffix.lower() in READABLE)
+        for each in paths
+    )
     return read if readable else None
 
 

@@ -36,6 +36,8 @@ def _tracked_layers(folder: ResultsFolder, run: Run) -> list[LayerData]:
     source, settings = run.sources[0], run.pipeline.settings
     recording, picture, placement, metadata = read_recording(folder, source.name), [], {}, {}
     with suppress(InputError), open_frames(source.path, settings.stack, settings.channel) as frames:
-        images = ImageSet(source.name, [source], [len(frames)], recording.shape, settings, settings.pixel_size or frames.pixel_size)
+        images = ImageSet(
+            source.name, [source], [len(frames)], recording.shape, settings, settings.pixel_size or frames.pixel_size
+        )
         picture, placement, metadata = image_layer(images), calibration(images.pixel_size, 3), {IMAGES: images}
     return picture + named(track_layers(recording), source.name, placement, metadata | {RECORDING: recording})

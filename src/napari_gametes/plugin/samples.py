@@ -8,11 +8,23 @@ from napari_gametes.simulate import samples
 
 
 def boar_field() -> list[LayerData]:
-    return [(samples.boar_fields()[0], {"name": "boar sperm (simulated)", **calibration(samples.SPERM_PIXEL_SIZE, 2)}, "image")]
+    return [
+        (
+            samples.boar_fields()[0],
+            {"name": "boar sperm (simulated)", **calibration(samples.SPERM_PIXEL_SIZE, 2)},
+            "image",
+        )
+    ]
 
 
 def boar_sample() -> list[LayerData]:
-    return [(samples.boar_fields(6), {"name": "boar sample (simulated)", **calibration(samples.SPERM_PIXEL_SIZE, 3)}, "image")]
+    return [
+        (
+            samples.boar_fields(6),
+            {"name": "boar sample (simulated)", **calibration(samples.SPERM_PIXEL_SIZE, 3)},
+            "image",
+        )
+    ]
 
 
 def oocytes() -> list[LayerData]:

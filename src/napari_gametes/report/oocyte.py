@@ -20,7 +20,11 @@ LEGEND = {"membrane": MEMBRANE, "polar body": POLAR_BODY}
 
 
 def oocyte_section(
-    sample: str, table: pd.DataFrame, folder: ResultsFolder, pipeline: OocytePipeline, files: list[tuple[Source, FileCorrections]]
+    sample: str,
+    table: pd.DataFrame,
+    folder: ResultsFolder,
+    pipeline: OocytePipeline,
+    files: list[tuple[Source, FileCorrections]],
 ) -> Section:
     jobs, settings = {job[0].name: job for job in files}, pipeline.settings
 
@@ -34,7 +38,9 @@ def oocyte_section(
             reach = 1.7 * radii_of_cells(cells)[cells.labels == row["label"]][0]
             box = np.array([row["y"], row["x"]] * 2) + np.array([-reach, -reach, reach, reach])
             overlay = Overlay(picture, 480) if whole else Overlay(picture, 180, box)
-            for outline, bodies in zip(cells.outlines, bodies_of(cells, settings.min_score, corrections.get(frame, ())), strict=True):
+            for outline, bodies in zip(
+                cells.outlines, bodies_of(cells, settings.min_score, corrections.get(frame, ())), strict=True
+            ):
                 overlay.line(outline, MEMBRANE)
                 for body in bodies:
                     if body.reviewed != REJECTED:
@@ -50,11 +56,18 @@ def oocyte_section(
         sample,
         "A polar body that is not visible may lie behind the cell.",
         [
-            *Histogram.of(f"Polar body score, and the least score {settings.min_score:g}", scored.score.to_numpy(float), settings.min_score),
+            *Histogram.of(
+                f"Polar body score, and the least score {settings.min_score:g}",
+                scored.score.to_numpy(float),
+                settings.min_score,
+            ),
             *Histogram.of(f"Cytoplasm diameter ({shown_unit})", scored[f"diameter_{unit}"].to_numpy(float)),
             *Histogram.of(f"Zona thickness ({shown_unit})", scored[f"zona_thickness_{unit}"].to_numpy(float)),
         ],
         figures(scored.drop_duplicates("file").head(_OVERLAYS), whole=True),
         LEGEND,
-        {"Polar body visible": figures(scored[visible].head(_GALLERY)), NO_POLAR_BODY.capitalize(): figures(scored[~visible].head(_GALLERY))},
+        {
+            "Polar body visible": figures(scored[visible].head(_GALLERY)),
+            NO_POLAR_BODY.capitalize(): figures(scored[~visible].head(_GALLERY)),
+        },
     )

@@ -79,7 +79,7 @@ def picture_of(source: Source, frame: int, settings: Settings) -> Array | None:
 
 def _text(value: Any) -> str:
     if pd.isna(value):
-        return "–"  # noqa: RUF001
+        return "–"
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     return f"{value:.2f}".rstrip("0").rstrip(".") if isinstance(value, float) else str(value)
@@ -87,7 +87,9 @@ def _text(value: Any) -> str:
 
 def _counts(samples: pd.DataFrame) -> pd.DataFrame:
     """The summary's counts and shares, each share with its interval in one cell."""
-    counts = samples.filter(regex=r"^(sample|frames|found|scored|excluded|under_200|atypical|polar_body_visible|events)$")
+    counts = samples.filter(
+        regex=r"^(sample|frames|found|scored|excluded|under_200|atypical|polar_body_visible|events)$"
+    )
     counts = counts.dropna(axis=1, how="all").rename(columns=lambda name: name.replace("_", " "))
     for name in samples.filter(regex="^percent_").dropna(axis=1, how="all"):
         suffix = name.removeprefix("percent") if f"ci_low{name.removeprefix('percent')}" in samples else ""
@@ -99,9 +101,16 @@ def _counts(samples: pd.DataFrame) -> pd.DataFrame:
 
 
 def write_report(
-    folder: ResultsFolder, run: Run, samples: pd.DataFrame, sections: list[Section], errors: pd.DataFrame, unplaced: int = 0
+    folder: ResultsFolder,
+    run: Run,
+    samples: pd.DataFrame,
+    sections: list[Section],
+    errors: pd.DataFrame,
+    unplaced: int = 0,
 ) -> None:
-    pages = Environment(loader=PackageLoader("napari_gametes.report", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    pages = Environment(
+        loader=PackageLoader("napari_gametes.report", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
     pages.filters["text"] = _text
     identity, settings = run.identity(), run.pipeline.settings
     idle = ("training",) if run.command == "track" else ("training", "tracking")

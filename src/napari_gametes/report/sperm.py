@@ -30,14 +30,20 @@ class SpermSection:
 
     def add(self, pictures: list[dict[str, Array]]) -> None:
         self._first += [columns for columns in pictures if len(columns["label"])][: _OVERLAYS - len(self._first)]
-        rows = pd.DataFrame({name: np.concatenate([columns[name] for columns in pictures]) for name in {*_KEPT, *_CHARTED}})
+        rows = pd.DataFrame(
+            {name: np.concatenate([columns[name] for columns in pictures]) for name in {*_KEPT, *_CHARTED}}
+        )
         scored = rows.status == SCORED
         self._values.append(rows.loc[scored, list(_CHARTED)].to_numpy(np.float32))
         deviant = pd.concat([self._deviant, rows.loc[rows.deviation.notna(), list(_KEPT)]])
         self._deviant = deviant.sort_values("deviation", ascending=False, kind="stable").head(_GALLERY)
-        self._excluded = pd.concat([self._excluded, rows.loc[~scored, list(_KEPT)]]).groupby("status").head(_GALLERY // 3)
+        self._excluded = (
+            pd.concat([self._excluded, rows.loc[~scored, list(_KEPT)]]).groupby("status").head(_GALLERY // 3)
+        )
 
-    def finished(self, folder: ResultsFolder, pipeline: SpermPipeline, files: list[tuple[Source, FileCorrections]], note: str) -> Section:
+    def finished(
+        self, folder: ResultsFolder, pipeline: SpermPipeline, files: list[tuple[Source, FileCorrections]], note: str
+    ) -> Section:
         jobs = {job[0].name: job for job in files}
 
         def heads_of(file: str, frame: int) -> Heads:
@@ -53,7 +59,14 @@ class SpermSection:
 
         deviation, *sizes = np.concatenate(self._values).T.astype(float)
         unit, (area, length) = ("µm", sizes[:2]) if np.isfinite(sizes[0]).all() else ("px", sizes[2:])
-        section = Section(self._sample, note, galleries={"Most deviant heads": gallery(self._deviant), "Excluded": gallery(self._excluded.sort_values("status", kind="stable"))})
+        section = Section(
+            self._sample,
+            note,
+            galleries={
+                "Most deviant heads": gallery(self._deviant),
+                "Excluded": gallery(self._excluded.sort_values("status", kind="stable")),
+            },
+        )
         section.histograms = [
             *Histogram.of(f"Deviation, and the threshold {self._threshold:g}", deviation, self._threshold),
             *Histogram.of(f"Head area ({unit}²)", area),
@@ -64,7 +77,9 @@ class SpermSection:
             file, frame = columns["file"][0], int(columns["frame"][0])
             if (picture := picture_of(jobs[file][0], frame, pipeline.settings)) is not None:
                 overlay = Overlay(picture, 640)
-                for outline, status, name in zip(heads_of(file, frame).outlines, columns["status"], columns["class"], strict=True):
+                for outline, status, name in zip(
+                    heads_of(file, frame).outlines, columns["status"], columns["class"], strict=True
+                ):
                     key, colour = (name or "no verdict", colours[name]) if status == SCORED else ("excluded", EXCLUDED)
                     section.legend[key] = colour
                     overlay.line(outline, colour)

@@ -36,12 +36,21 @@ class TrackSection:
 
     @property
     def counts(self) -> dict[str, int]:
-        return {"frames": self._frames, "scored": len(self._whole), "excluded": len(self._all - self._whole), "events": self._event_count}
+        return {
+            "frames": self._frames,
+            "scored": len(self._whole),
+            "excluded": len(self._all - self._whole),
+            "events": self._event_count,
+        }
 
     def finished(self, source: Source, settings: Settings) -> Section:
-        section = Section(source.name, legend=LEGEND, table=pd.DataFrame(map(asdict, self._events), columns=EVENT_COLUMNS))
+        section = Section(
+            source.name, legend=LEGEND, table=pd.DataFrame(map(asdict, self._events), columns=EVENT_COLUMNS)
+        )
         for result in self._shown:
             if (picture := picture_of(source, result.frame, settings)) is not None:
                 caption = " ".join([f"frame {result.frame}", *(event.event for event in result.events)])
-                section.overlays.append(Figure.of(annotated(picture, result.cells.outlines, *result.rows, caption, 560), caption))
+                section.overlays.append(
+                    Figure.of(annotated(picture, result.cells.outlines, *result.rows, caption, 560), caption)
+                )
         return section

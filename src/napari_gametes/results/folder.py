@@ -37,9 +37,14 @@ class Run:
     def identity(self) -> dict[str, Any]:
         settings, model = self.pipeline.settings, self.pipeline.model
         return {
-            "format": FORMAT, "package": "napari-gametes", "version": __version__, "gamete": settings.gamete, "command": self.command,
-            "settings": settings.model_dump(), "model": {"name": model and model.name, "hash": model and model.fingerprint},
-        }  # fmt: skip
+            "format": FORMAT,
+            "package": "napari-gametes",
+            "version": __version__,
+            "gamete": settings.gamete,
+            "command": self.command,
+            "settings": settings.model_dump(),
+            "model": {"name": model and model.name, "hash": model and model.fingerprint},
+        }
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,9 @@ class ResultsFolder:
     def read_run(self) -> Run:
         stored = self._stored()
         try:
-            pipeline = stored_pipeline(stored["gamete"], stored["settings"], self.path / _MODEL, stored["model"]["name"])
+            pipeline = stored_pipeline(
+                stored["gamete"], stored["settings"], self.path / _MODEL, stored["model"]["name"]
+            )
             return Run(stored["command"], pipeline, self._stored_sources(stored))
         except (KeyError, TypeError, SettingsError) as error:
             raise ResultsError(f"{self.path / RUN_FILE} is damaged ({error}).") from error
@@ -81,7 +88,10 @@ class ResultsFolder:
             return False
         stored = self._stored()
         files = {(source.name, source.path.resolve()) for source in sources}
-        return bool(stored["command"] == "analyze" and {(old.name, old.path.resolve()) for old in self._stored_sources(stored)} <= files)
+        return bool(
+            stored["command"] == "analyze"
+            and {(old.name, old.path.resolve()) for old in self._stored_sources(stored)} <= files
+        )
 
     @contextmanager
     def claimed(self, run: Run, overwrite: bool = False) -> Iterator[None]:
@@ -92,7 +102,9 @@ class ResultsFolder:
             self.path.mkdir(parents=True, exist_ok=True)
             lock.acquire()
         except Timeout:
-            raise ResultsError(f"{self.path} is in use by another run. Wait for it, or choose another folder.") from None
+            raise ResultsError(
+                f"{self.path} is in use by another run. Wait for it, or choose another folder."
+            ) from None
         except OSError as error:
             raise WriteError(f"Cannot write to {self.path}: {error.strerror}.") from error
         try:
@@ -107,10 +119,15 @@ class ResultsFolder:
         if is_results_folder(self.path):
             return
         here = self.path.resolve()
-        if any(folder.resolve().is_relative_to(here) for folder in {source.path.parent for source in sources if source.path.exists()}):
+        if any(
+            folder.resolve().is_relative_to(here)
+            for folder in {source.path.parent for source in sources if source.path.exists()}
+        ):
             raise ResultsError(f"{self.path} holds the input images. Choose a separate folder for the results.")
         if taken := [name for name in (*_DERIVED_FOLDERS, *_DERIVED_FILES, RUN_FILE) if (self.path / name).exists()]:
-            raise ResultsError(f"{self.path} already holds '{taken[0]}', which napari-gametes did not write. Choose another folder.")
+            raise ResultsError(
+                f"{self.path} already holds '{taken[0]}', which napari-gametes did not write. Choose another folder."
+            )
 
     def _make_way(self, run: Run, overwrite: bool) -> None:
         stored = self._stored()
@@ -119,7 +136,11 @@ class ResultsFolder:
             raise ResultsError(f"{self.path} holds {stored['gamete']} results. Choose another folder.")
         difference = _difference(stored, run)
         # An input that was deleted or moved is a change to this study; one that is still there belongs to another.
-        others = [source for source in before if source.path.exists() and names.get(source.name, self.path).resolve() != source.path.resolve()]
+        others = [
+            source
+            for source in before
+            if source.path.exists() and names.get(source.name, self.path).resolve() != source.path.resolve()
+        ]
         if others or not any(source.name in names for source in before):
             difference = difference or f"other inputs ({(others or before)[0].name})"
         if difference and not overwrite:
@@ -133,15 +154,25 @@ class ResultsFolder:
             for name in _DERIVED_FOLDERS if difference else ("references",):
                 with suppress(FileNotFoundError):
                     shutil.rmtree(self.path / name)
-            gone = [path for source in before if source.name not in names for path in (self.record(source.name), self.mask(source.name))]
+            gone = [
+                path
+                for source in before
+                if source.name not in names
+                for path in (self.record(source.name), self.mask(source.name))
+            ]
             for path in [*gone, *self.path.rglob(f".*{PARTIAL}")]:
                 if path.resolve().is_relative_to(self.path.resolve()):
                     path.unlink(missing_ok=True)
         except OSError as error:
-            raise WriteError(f"Cannot replace {error.filename}. Close it if it is open in Excel or another program.") from error
+            raise WriteError(
+                f"Cannot replace {error.filename}. Close it if it is open in Excel or another program."
+            ) from error
 
     def _write_run(self, run: Run) -> None:
-        files = [{"file": source.name, "sample": source.sample, "paths": self._ways_to(source.path)} for source in run.sources]
+        files = [
+            {"file": source.name, "sample": source.sample, "paths": self._ways_to(source.path)}
+            for source in run.sources
+        ]
         write_text(self.path / RUN_FILE, json.dumps(run.identity() | {"files": files}, indent=1))
         if run.pipeline.model:
             run.pipeline.model.save(self.path / _MODEL)
@@ -157,9 +188,13 @@ class ResultsFolder:
             stored: dict[str, Any] = json.loads((self.path / RUN_FILE).read_text("utf-8-sig"))
             newer = stored["format"] > FORMAT
         except (OSError, ValueError, KeyError, TypeError) as error:
-            raise ResultsError(f"{self.path} is not a results folder, or its {RUN_FILE} is damaged ({error}).") from error
+            raise ResultsError(
+                f"{self.path} is not a results folder, or its {RUN_FILE} is damaged ({error})."
+            ) from error
         if newer:
-            raise ResultsError(f"{self.path} has results format {stored['format']}; this release reads {FORMAT}. Update napari-gametes.")
+            raise ResultsError(
+                f"{self.path} has results format {stored['format']}; this release reads {FORMAT}. Update napari-gametes."
+            )
         return stored
 
     def _stored_sources(self, stored: dict[str, Any]) -> list[Source]:

@@ -31,10 +31,19 @@ class Journal:
 
     @property
     def corrections(self) -> list[Correction]:
-        return [correction for frames in self._by_file.values() for corrections in frames.values() for correction in corrections]
+        return [
+            correction
+            for frames in self._by_file.values()
+            for corrections in frames.values()
+            for correction in corrections
+        ]
 
     def entries(self, of_file: str | None = None, renamed: str | None = None) -> list[Entry]:
-        return [entry | {"file": renamed or file} for (_, file), entry in sorted(self._entries.items()) if of_file in (None, file)]
+        return [
+            entry | {"file": renamed or file}
+            for (_, file), entry in sorted(self._entries.items())
+            if of_file in (None, file)
+        ]
 
     def adopt(self, entries: list[Entry]) -> None:
         """Save the steps that are new to this journal."""
@@ -47,7 +56,14 @@ class Journal:
 
     def step_for(self, corrections: list[Correction]) -> Entry:
         """A new step, for corrections to one file. They take the numbers from the step's own upward."""
-        told = [{name: value for name, value in vars(each).items() if name not in ("file", "number") and value not in ((), "")} for each in corrections]
+        told = [
+            {
+                name: value
+                for name, value in vars(each).items()
+                if name not in ("file", "number") and value not in ((), "")
+            }
+            for each in corrections
+        ]
         return self._new_step(corrections[0].file) | {"corrections": told}
 
     def undoing_step(self) -> Entry | None:
@@ -98,4 +114,6 @@ def _write(path: Path, entries: list[Entry]) -> None:
             file.flush()
             os.fsync(file.fileno())
     except OSError as error:
-        raise WriteError(f"The correction could not be saved in {path}: {error.strerror}. Put that right and make it again.") from error
+        raise WriteError(
+            f"The correction could not be saved in {path}: {error.strerror}. Put that right and make it again."
+        ) from error

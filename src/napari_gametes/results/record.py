@@ -1,5 +1,6 @@
 """The cells of one input file, as the first pass leaves them on disk."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -51,7 +52,7 @@ class Record:
             if header.pop("format") > FORMAT:
                 raise ValueError("a newer release wrote it")
             cells, ends = kind(**arrays), np.cumsum([0, *header.pop("counts")])
-            frames = [cells[start:end] for start, end in zip(ends, ends[1:], strict=False)]
+            frames = [cells[start:end] for start, end in itertools.pairwise(ends)]
             return cls(frames, **header | {"shape": tuple(header["shape"])})
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise ResultsError(f"Cannot read {path} ({error}). Run the analysis again to make it anew.") from error

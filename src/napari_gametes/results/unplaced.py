@@ -18,4 +18,9 @@ def unplaced(frames: Sequence[Cells], corrections: FileCorrections) -> list[Corr
             return owner_of(cells, correction.y, correction.x) is not None
         return cells.at(correction.y, correction.x) is not None
 
-    return [each for frame in corrections.values() for each in frame if each.kind in ("label", "body") and each.value and not has_cell(each)]
+    return [
+        each
+        for frame in corrections.values()
+        for each in frame
+        if each.kind in ("label", "body") and each.value and not has_cell(each)
+    ]

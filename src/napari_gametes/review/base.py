@@ -27,9 +27,15 @@ Listener = Callable[[str], None]
 class Review:
     """A cell's `id` is its value in the labels layer: its label in a single picture, and a running number in a stack."""
 
-    def __init__(self, images: ImageSet, pipeline: Pipeline, records: dict[int, Record], folder: ResultsFolder | None = None) -> None:
+    def __init__(
+        self, images: ImageSet, pipeline: Pipeline, records: dict[int, Record], folder: ResultsFolder | None = None
+    ) -> None:
         self.images, self.pipeline, self.records, self.folder = images, pipeline, records, folder
-        names = {source.name: identity for source, identity in zip(images.sources, images.identities, strict=True) if identity}
+        names = {
+            source.name: identity
+            for source, identity in zip(images.sources, images.identities, strict=True)
+            if identity
+        }
         self.store = CorrectionStore(pipeline.settings.gamete, names)
         if folder:
             self.store.keep_in(folder.journal())
@@ -60,7 +66,9 @@ class Review:
 
     def find(self, cell_id: int) -> tuple[int, int] | None:
         """The plane and row of a cell."""
-        return next(((plane, ids.tolist().index(cell_id)) for plane, ids in enumerate(self.ids) if cell_id in ids), None)
+        return next(
+            ((plane, ids.tolist().index(cell_id)) for plane, ids in enumerate(self.ids) if cell_id in ids), None
+        )
 
     def mask(self, plane: int) -> Array:
         return self.cells[plane].mask(self.images.shape, self.ids[plane])
@@ -126,7 +134,9 @@ class Review:
             for index, record in self.records.items():
                 name = sources[index].name
                 record.write(folder.record(name), folder.mask(name), self.store.of_file(name))
-            outcomes = [(index in self.records, self.images.errors.get(source.name, "")) for index, source in enumerate(sources)]
+            outcomes = [
+                (index in self.records, self.images.errors.get(source.name, "")) for index, source in enumerate(sources)
+            ]
             return write_outputs(folder, run, outcomes, Workers(), ignore)
 
     def _refresh(self, planes: Iterable[int], shapes: bool) -> None:
@@ -139,11 +149,15 @@ class Review:
                     with self.images.open(index) as frames:
                         measure_drawn(record, {frame: corrections}, self.pipeline, frames.read)
                 except InputError as error:
-                    self.images.errors[self.place(plane)[0]] = f"A drawn outline is kept, but cannot be measured without the image. {error}"
+                    self.images.errors[self.place(plane)[0]] = (
+                        f"A drawn outline is kept, but cannot be measured without the image. {error}"
+                    )
             cells = self.cells[plane] = standing(record.frames[frame], corrections)
             self.ids[plane] = cells.labels.copy()
             if self.is_stack:
-                self.ids[plane][:] = [self._id_of.setdefault((plane, label), len(self._id_of) + 1) for label in cells.labels.tolist()]
+                self.ids[plane][:] = [
+                    self._id_of.setdefault((plane, label), len(self._id_of) + 1) for label in cells.labels.tolist()
+                ]
         self._update(planes, shapes)
         self._tell("shapes" if shapes else "verdicts")
 

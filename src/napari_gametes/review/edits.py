@@ -35,7 +35,9 @@ def painted(review: Review, data: Any) -> list[Correction]:
             # The piece that is most of the old cell keeps its label.
             for piece, box in sorted(found, key=lambda item: -np.count_nonzero(item[0] & (was[item[1]] == value))):
                 if piece.sum() >= _LEAST_PIXELS:
-                    corrections.append(_drawing(review, plane, outline_of(piece, _VERTICES) + (box[0].start, box[1].start), label))
+                    corrections.append(
+                        _drawing(review, plane, outline_of(piece, _VERTICES) + (box[0].start, box[1].start), label)
+                    )
     return corrections
 
 
@@ -53,14 +55,23 @@ def typed(review: SpermReview, features: pd.DataFrame, shown: pd.DataFrame) -> l
     corrections = []
     for column in ("class", "reviewed_class"):
         if column in features and len(features) == len(shown):
-            now, was = (table[column].astype(object).fillna("").astype(str).str.strip().str.lower().to_numpy() for table in (features, shown))
+            now, was = (
+                table[column].astype(object).fillna("").astype(str).str.strip().str.lower().to_numpy()
+                for table in (features, shown)
+            )
             for index in np.flatnonzero(now != was):
                 if found := review.find(int(shown["index"].iloc[index])):
-                    corrections.append(review.correction(found[0], "label", review.cells[found[0]].inner_point(found[1]), value=now[index]))
+                    corrections.append(
+                        review.correction(
+                            found[0], "label", review.cells[found[0]].inner_point(found[1]), value=now[index]
+                        )
+                    )
     return corrections
 
 
-def _compared(review: Review, shown: list[Array], now: list[Array]) -> tuple[list[tuple[int, Array]], list[tuple[int, Array]]]:
+def _compared(
+    review: Review, shown: list[Array], now: list[Array]
+) -> tuple[list[tuple[int, Array]], list[tuple[int, Array]]]:
     """The shapes that went and those that came, each with its plane."""
 
     def missing(shapes: list[Array], others: list[Array]) -> list[tuple[int, Array]]:
@@ -81,7 +92,9 @@ def reshaped(review: OocyteReview, shown: list[Array], now: list[Array], kinds: 
             corrections.append(_erasing(review, plane, row))
             labels[plane] = int(review.cells[plane].labels[row])
     drawn = [(plane, outline) for plane, outline in new if area_and_centre(outline)[0] >= _LEAST_PIXELS]
-    return corrections + [_drawing(review, plane, resample(outline, 3 * _VERTICES), labels.get(plane, 0)) for plane, outline in drawn]
+    return corrections + [
+        _drawing(review, plane, resample(outline, 3 * _VERTICES), labels.get(plane, 0)) for plane, outline in drawn
+    ]
 
 
 def _around_ellipse(corners: Array) -> Array:
@@ -92,5 +105,7 @@ def _around_ellipse(corners: Array) -> Array:
 def reboxed(review: OocyteReview, shown: list[Array], now: list[Array]) -> list[Correction]:
     """A deleted box is rejected, a drawn one is confirmed, and a moved one is both."""
     gone, new = _compared(review, shown, now)
-    changes = [(plane, box, REJECTED) for plane, box in gone] + [(plane, box, CONFIRMED) for plane, box in new if np.ptp(box, axis=0).min() >= 1]
+    changes = [(plane, box, REJECTED) for plane, box in gone] + [
+        (plane, box, CONFIRMED) for plane, box in new if np.ptp(box, axis=0).min() >= 1
+    ]
     return [review.box_correction(plane, (*box.min(0), *box.max(0)), value) for plane, box, value in changes]

@@ -66,7 +66,9 @@ class ImageSet:
     def of_array(cls, data: Any, name: str, rgb: bool, settings: Settings) -> "ImageSet":
         leading, shape = data.shape[: data.ndim - 2 - rgb], tuple(data.shape[data.ndim - 2 - rgb :])
         if len(leading) > 1:
-            raise InputError(f"'{name}' has {len(leading)} axes besides y and x. Split it into stacks of one axis, such as one channel each.")
+            raise InputError(
+                f"'{name}' has {len(leading)} axes besides y and x. Split it into stacks of one axis, such as one channel each."
+            )
         frames = Frames(leading[0] if leading else 1, shape, lambda index: np.asarray(data[index] if leading else data))
         file = "".join(letter if letter.isalnum() or letter in " -_()" else "_" for letter in name).strip() + ".tif"
         return cls(name, [Source(Path(file), file, name)], [len(frames)], (shape[0], shape[1]), settings, held=frames)
@@ -78,7 +80,11 @@ class ImageSet:
 
     def as_sequence(self) -> AbstractContextManager[Frames]:
         """All planes as one sequence."""
-        return self.open(0) if len(self.sources) == 1 else Frames(len(self.planes), self.shape, self.read, self.pixel_size, is_video=True)
+        return (
+            self.open(0)
+            if len(self.sources) == 1
+            else Frames(len(self.planes), self.shape, self.read, self.pixel_size, is_video=True)
+        )
 
     def read(self, plane: int) -> Array:
         """As shown. The last file stays open, so that stepping through a video is quick."""
@@ -95,7 +101,9 @@ class ImageSet:
 
     def as_stack(self) -> Any:
         """Layer data with the first readable picture's type. None if no picture is there any more."""
-        first = next((picture for plane in range(len(self.planes)) if (picture := self._or_none(plane)) is not None), None)
+        first = next(
+            (picture for plane in range(len(self.planes)) if (picture := self._or_none(plane)) is not None), None
+        )
         if first is None:
             return None
 
@@ -139,8 +147,13 @@ class ImageSet:
             first = held.read(0)
             with atomic(source.path) as temporary:
                 tifffile.imwrite(
-                    temporary, iter(held), shape=(len(held), *first.shape), dtype=first.dtype, compression="zlib",
-                    photometric="rgb" if first.ndim == 3 else "minisblack", metadata={"axes": "PYXS"[: first.ndim + 1]},
-                )  # fmt: skip
+                    temporary,
+                    iter(held),
+                    shape=(len(held), *first.shape),
+                    dtype=first.dtype,
+                    compression="zlib",
+                    photometric="rgb" if first.ndim == 3 else "minisblack",
+                    metadata={"axes": "PYXS"[: first.ndim + 1]},
+                )
 
         return [source], copy

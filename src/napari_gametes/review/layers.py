@@ -23,7 +23,12 @@ from napari_gametes.sperm.analysis import deviation_map
 def review_layers(review: AnyReview) -> list[LayerData]:
     if isinstance(review, SpermReview):
         fields, shape = review.fields, review.images.shape
-        maps = stack_of(len(fields), shape, "float32", lambda plane: deviation_map(fields[plane].heads, fields[plane].scorer.template, shape))
+        maps = stack_of(
+            len(fields),
+            shape,
+            "float32",
+            lambda plane: deviation_map(fields[plane].heads, fields[plane].scorer.template, shape),
+        )
         return sperm_layers(review.table(), review.masks(), maps, review.threshold)
     interval = review.pipeline.settings.neighbour_interval
     return oocyte_layers(review.table(), review.masks(), review.cells, review.bodies, interval, review.shown_threshold)

@@ -68,17 +68,27 @@ class OocyteReview(Review):
         """Patches from what a person reviewed, and with `automatic` from confident detections. Also the cells looked at."""
         patches, sources = [], []
         for plane, cells in enumerate(self.cells):
-            verdicts, identity = labels_for(cells, self.corrections(plane)), self.images.identities[self.images.planes[plane][0]]
+            verdicts, identity = (
+                labels_for(cells, self.corrections(plane)),
+                self.images.identities[self.images.planes[plane][0]],
+            )
             for row in np.flatnonzero(cells.status == SCORED).tolist():
                 # The frames of a video are one source; so is a cell whose outline is traced anew.
                 where = "" if self.record(plane).is_video else f" frame {self.place(plane)[1]} cell {cells.labels[row]}"
                 source = f"{self.place(plane)[0]} {identity[:8]}{where}"
                 sources.append(source)
-                marks = [] if verdicts[row] == REJECTED else self._marks(plane, row, verdicts[row] == NO_POLAR_BODY, automatic)
+                marks = (
+                    []
+                    if verdicts[row] == REJECTED
+                    else self._marks(plane, row, verdicts[row] == NO_POLAR_BODY, automatic)
+                )
                 if marks:
                     ring = self.ring(plane, row)
                     pixels = ring.patches(np.array([float(ring.position_of(point)[0]) for point, *_ in marks]))
-                    patches += [Patch(patch, positive, source, *point.round(1), by) for patch, (point, positive, by) in zip(pixels, marks, strict=True)]
+                    patches += [
+                        Patch(patch, positive, source, *point.round(1), by)
+                        for patch, (point, positive, by) in zip(pixels, marks, strict=True)
+                    ]
         return patches, tuple(sources)
 
     def _marks(self, plane: int, row: int, none_visible: bool, automatic: bool) -> list[tuple[Array, bool, str]]:
@@ -89,8 +99,16 @@ class OocyteReview(Review):
         if none_visible and not negatives and np.isfinite(cells.body_scores[row, 0]):
             negatives = [cells.body_outlines[row, 0].mean(0).astype(np.float64)]
         radius = float(length_of(cells.outlines[row] - cells.centres[row]).mean())
-        marks += [(point, False, PERSON) for point in negatives if all(length_of(point - body.centre) > _APART * radius for body in standing)]
-        return marks + [(body.centre, True, AUTOMATIC) for body in standing if automatic and not body.reviewed and body.score >= CONFIDENT]
+        marks += [
+            (point, False, PERSON)
+            for point in negatives
+            if all(length_of(point - body.centre) > _APART * radius for body in standing)
+        ]
+        return marks + [
+            (body.centre, True, AUTOMATIC)
+            for body in standing
+            if automatic and not body.reviewed and body.score >= CONFIDENT
+        ]
 
     def _update(self, planes: list[int], shapes: bool) -> None:
         settings = self.pipeline.settings
@@ -99,6 +117,16 @@ class OocyteReview(Review):
             sample, (file, frame) = self.images.sources[self.images.planes[plane][0]].sample, self.place(plane)
             self.bodies[plane] = bodies_of(cells, settings.min_score, corrections)
             self._rows[plane] = [
-                {"sample": sample, "file": file, "frame": frame, **values, "id": int(self.ids[plane][row]), "plane": plane, "row": row}
-                for row, values in enumerate(tabulate(cells, settings.min_score, self.record(plane).pixel_size, corrections)[0])
+                {
+                    "sample": sample,
+                    "file": file,
+                    "frame": frame,
+                    **values,
+                    "id": int(self.ids[plane][row]),
+                    "plane": plane,
+                    "row": row,
+                }
+                for row, values in enumerate(
+                    tabulate(cells, settings.min_score, self.record(plane).pixel_size, corrections)[0]
+                )
             ]

@@ -44,7 +44,9 @@ class SpermReview(Review):
     def classes(self) -> list[str]:
         """What a person can call a head: the model's classes, and any that a person has used."""
         known = self.pipeline.model.classes if self.pipeline.model else (NON_NORMAL,)
-        return list(dict.fromkeys([NORMAL, *known, "debris", *sorted(set(self.rows["reviewed_class"]) - {"", REJECTED})]))
+        return list(
+            dict.fromkeys([NORMAL, *known, "debris", *sorted(set(self.rows["reviewed_class"]) - {"", REJECTED})])
+        )
 
     def table(self) -> pd.DataFrame:
         return as_table(self._columns).assign(id=self.rows["id"], plane=self.rows["plane"])
@@ -54,7 +56,9 @@ class SpermReview(Review):
         tallies: dict[str, Tally] = {}
         for plane, columns in enumerate(self._columns):
             sample, scorer = self._sample(plane), self.fields[plane].scorer
-            tallies.setdefault(sample, Tally(sample, scorer, self.threshold, scorer.classes)).add(columns, self._repeats[plane])
+            tallies.setdefault(sample, Tally(sample, scorer, self.threshold, scorer.classes)).add(
+                columns, self._repeats[plane]
+            )
         return [tally.row() for tally in tallies.values()]
 
     def doubt(self) -> Array:
@@ -67,7 +71,9 @@ class SpermReview(Review):
         said, planes = self.rows["reviewed_class"], self.rows["plane"]
         chosen = (said != "") & (said != REJECTED)
         sizes = np.array([self.record(plane).pixel_size or np.nan for plane in range(len(self.cells))])
-        return LabelledHeads(Heads.joined(self.cells)[chosen], said[chosen].astype(str), sizes[planes[chosen]], np.zeros(chosen.sum()))
+        return LabelledHeads(
+            Heads.joined(self.cells)[chosen], said[chosen].astype(str), sizes[planes[chosen]], np.zeros(chosen.sum())
+        )
 
     def _sample(self, plane: int) -> str:
         return self.images.sources[self.images.planes[plane][0]].sample
@@ -79,10 +85,14 @@ class SpermReview(Review):
             # A sample's own reference changes with any of its heads; a model does not.
             for plane in members:
                 if plane in planes or not scorer.model or scorer.note != self.fields[plane].scorer.note:
-                    self.fields[plane] = ScoredField.of(self.cells[plane], scorer, self.record(plane).pixel_size, sample, *self.place(plane))
+                    self.fields[plane] = ScoredField.of(
+                        self.cells[plane], scorer, self.record(plane).pixel_size, sample, *self.place(plane)
+                    )
             for before, plane in zip([None, *members], members, strict=False):
                 continues = self.record(plane).is_video and self.place(plane)[1] > 0
-                self._repeats[plane] = continues or (before is not None and shows_same_heads(self.fields[before].fixed, self.fields[plane].fixed))
+                self._repeats[plane] = continues or (
+                    before is not None and shows_same_heads(self.fields[before].fixed, self.fields[plane].fixed)
+                )
         for plane in planes:
             self._reviewed[plane] = self.fields[plane].reviewed(self.corrections(plane))
         self._classify()
@@ -92,11 +102,17 @@ class SpermReview(Review):
         for plane in planes:
             files.setdefault(self.images.planes[plane][0], []).append(self.cells[plane])
         indices = list(files)
-        heads = representatives(len(files), lambda place: (files[indices[place]], self.records[indices[place]].is_video))
-        return scorer_for(heads, self.pipeline.model, self.pipeline.settings, all(self.records[index].pixel_size for index in indices))
+        heads = representatives(
+            len(files), lambda place: (files[indices[place]], self.records[indices[place]].is_video)
+        )
+        return scorer_for(
+            heads, self.pipeline.model, self.pipeline.settings, all(self.records[index].pixel_size for index in indices)
+        )
 
     def _classify(self) -> None:
-        self._columns = [self.fields[plane].columns(self.threshold, self._reviewed[plane]) for plane in range(len(self.cells))]
+        self._columns = [
+            self.fields[plane].columns(self.threshold, self._reviewed[plane]) for plane in range(len(self.cells))
+        ]
         counts = [len(cells) for cells in self.cells]
         self.rows = {name: np.concatenate([columns[name] for columns in self._columns]) for name in self._columns[0]}
         self.rows |= {"id": np.concatenate(self.ids), "plane": np.repeat(np.arange(len(counts)), counts)}

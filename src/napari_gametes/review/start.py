@@ -22,16 +22,26 @@ AnyReview = SpermReview | OocyteReview
 
 
 def analyze_images(
-    images: ImageSet, pipeline: Pipeline, masks: Any = None, folder: ResultsFolder | None = None, progress: Progress = ignore
+    images: ImageSet,
+    pipeline: Pipeline,
+    masks: Any = None,
+    folder: ResultsFolder | None = None,
+    progress: Progress = ignore,
 ) -> AnyReview:
     """Analyse every plane. `masks`, laid out like the planes, stand in for the segmentation. Earlier corrections apply."""
     records, errors, total = {}, dict(images.errors), len(images.planes)
     if masks is not None and tuple(masks.shape) != (total, *images.shape)[total == 1 :]:
-        raise InputError(f"The mask layer has shape {tuple(masks.shape)}, which is not the image's. Choose a mask of this image.")
+        raise InputError(
+            f"The mask layer has shape {tuple(masks.shape)}, which is not the image's. Choose a mask of this image."
+        )
 
     def mask_of(first_plane: int, shape: tuple[int, ...], frame: int) -> Array | None:
         progress(first_plane + frame, total, "Analysing")
-        return None if masks is None else np.asarray(masks if total == 1 else masks[first_plane + frame])[: shape[0], : shape[1]]
+        return (
+            None
+            if masks is None
+            else np.asarray(masks if total == 1 else masks[first_plane + frame])[: shape[0], : shape[1]]
+        )
 
     starts = np.cumsum([0, *images.counts]).tolist()
     for index, source in enumerate(images.sources):
@@ -58,7 +68,11 @@ def open_review(path: str | Path) -> AnyReview:
     """A results folder as it was left, with every correction. The images need not be there."""
     folder = ResultsFolder(Path(path).absolute())
     run = folder.read_run()
-    present = {index: folder.record(source.name) for index, source in enumerate(run.sources) if folder.record(source.name).exists()}
+    present = {
+        index: folder.record(source.name)
+        for index, source in enumerate(run.sources)
+        if folder.record(source.name).exists()
+    }
     records = {index: Record.read(record, run.pipeline.cells) for index, record in present.items()}
     if not records:
         raise ResultsError(f"{path} holds no analysed image. See its errors.csv, or run the analysis again.")
@@ -68,9 +82,19 @@ def open_review(path: str | Path) -> AnyReview:
     counts = [len(records[index].frames) if index in records else 0 for index in range(len(run.sources))]
     height, width = np.max([record.shape for record in records.values()], 0).tolist()
     sizes = {record.pixel_size for record in records.values()}
-    images = ImageSet(folder.path.name, run.sources, counts, (height, width), run.pipeline.settings, sizes.pop() if len(sizes) == 1 else None, errors)
+    images = ImageSet(
+        folder.path.name,
+        run.sources,
+        counts,
+        (height, width),
+        run.pipeline.settings,
+        sizes.pop() if len(sizes) == 1 else None,
+        errors,
+    )
     return _review(images, run.pipeline, records, folder)
 
 
-def _review(images: ImageSet, pipeline: Pipeline, records: dict[int, Record], folder: ResultsFolder | None) -> AnyReview:
+def _review(
+    images: ImageSet, pipeline: Pipeline, records: dict[int, Record], folder: ResultsFolder | None
+) -> AnyReview:
     return (SpermReview if isinstance(pipeline, SpermPipeline) else OocyteReview)(images, pipeline, records, folder)

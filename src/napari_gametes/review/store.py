@@ -26,7 +26,10 @@ class CorrectionStore:
 
     def __init__(self, gamete: str, identities: dict[str, str]) -> None:
         self._folder: Journal | None = None
-        self._own = {name: Journal(user_folder() / "corrections" / f"{gamete}-{identity}.jsonl") for name, identity in identities.items()}
+        self._own = {
+            name: Journal(user_folder() / "corrections" / f"{gamete}-{identity}.jsonl")
+            for name, identity in identities.items()
+        }
         self._merged = Journal(None)
         for name, journal in self._own.items():
             self._merged.adopt(journal.entries(renamed=name))

@@ -62,7 +62,9 @@ def dots(shape: tuple[int, ...], centres: Array, radii: Array, values: Array) ->
     """A layer of discs with values from 0 to 1."""
     layer = np.zeros(shape, np.uint8)
     scale = 2**_SUBPIXEL_BITS
-    for (y, x), radius, value in zip((centres * scale).tolist(), (radii * scale).tolist(), values.tolist(), strict=True):
+    for (y, x), radius, value in zip(
+        (centres * scale).tolist(), (radii * scale).tolist(), values.tolist(), strict=True
+    ):
         cv2.circle(layer, (int(x), int(y)), int(radius), (value * 255,), -1, cv2.LINE_AA, _SUBPIXEL_BITS)
     return layer.astype(np.float32) / 255
 

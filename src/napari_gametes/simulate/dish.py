@@ -20,7 +20,9 @@ def paint_holding_pipette(canvas: Canvas, rng: Rng, tip: Array, direction: float
     half_width = radius * rng.uniform(0.45, 1.0)
     corner = half_width * rng.uniform(0.4, 0.9)
     outer = np.hypot(np.maximum(corner - along, 0), np.maximum(np.abs(across) - half_width + corner, 0)) - corner
-    bore = np.abs(across) - half_width * (0.17 + rng.uniform(0.2, 0.55) * inside(radius * rng.uniform(0.5, 1) - along, radius))
+    bore = np.abs(across) - half_width * (
+        0.17 + rng.uniform(0.2, 0.55) * inside(radius * rng.uniform(0.5, 1) - along, radius)
+    )
     glass = inside(outer) * inside(-bore)
     width = radius * log_uniform(rng, 0.02, 0.1)
     walls = bell(outer + width, width) + inside(outer) * bell(bore, width * 0.7)
@@ -43,7 +45,9 @@ def paint_shadow(canvas: Canvas, rng: Rng, tip: Array, direction: float, half_wi
     """A pipette above the focal plane, which dims and blurs what lies under it."""
     along, across = _along_and_across(canvas, tip, direction)
     cover = inside(np.maximum(np.abs(across) - half_width, -along), half_width * 0.6)
-    canvas.shade += cover * (blur(canvas.shade, half_width * 0.3) - canvas.shade - rng.uniform(0, 0.8)) * rng.uniform(0.5, 1)
+    canvas.shade += (
+        cover * (blur(canvas.shade, half_width * 0.3) - canvas.shade - rng.uniform(0, 0.8)) * rng.uniform(0.5, 1)
+    )
 
 
 def paint_well(canvas: Canvas, rng: Rng, centre: Array, radius: float) -> None:
@@ -81,9 +85,16 @@ def paint_cumulus_clump(canvas: Canvas, rng: Rng, centre: Array, radius: float) 
 
 def paint_dirt(canvas: Canvas, rng: Rng, radius: float) -> None:
     count = int(log_uniform(rng, 1, 40))
-    layer = dots(canvas.shape, rng.uniform(0, canvas.shape, (count, 2)), radius * rng.uniform(0.005, 0.04, count), rng.random(count))
+    layer = dots(
+        canvas.shape,
+        rng.uniform(0, canvas.shape, (count, 2)),
+        radius * rng.uniform(0.005, 0.04, count),
+        rng.random(count),
+    )
     mottle = noise(rng, canvas.shape, radius * rng.uniform(0.1, 0.8)) * log_uniform(rng, 0.001, 0.015)
-    canvas.add(EVERYWHERE, mottle - layer * rng.uniform(0, 0.6), layer * radius * 0.02, sometimes(rng, 0.6, 0, 0.03) * radius)
+    canvas.add(
+        EVERYWHERE, mottle - layer * rng.uniform(0, 0.6), layer * radius * 0.02, sometimes(rng, 0.6, 0, 0.03) * radius
+    )
 
 
 def burn_in(image: Array, rng: Rng) -> None:

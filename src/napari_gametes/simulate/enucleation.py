@@ -36,7 +36,12 @@ def _ramp(frame: int, start: float, length: float) -> float:
 
 
 def enucleation(
-    seed: int, ending: Ending = "removed", species: Species = "porcine", *, radius: float = 64.0, shape: tuple[int, int] = (300, 420)
+    seed: int,
+    ending: Ending = "removed",
+    species: Species = "porcine",
+    *,
+    radius: float = 64.0,
+    shape: tuple[int, int] = (300, 420),
 ) -> Iterator[SimulatedFrame]:
     """The cell is turned until its polar body is at 3 o'clock, in some videos out of the focal plane and back.
 

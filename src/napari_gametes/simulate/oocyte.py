@@ -49,7 +49,9 @@ def oocyte_image(
     cell = make_cell(rng, species, int(polar_body), clutter)
     truth = paint_cell(canvas, cell, pose)
     if rng.random() < 0.5:
-        dish.paint_holding_pipette(canvas, rng, pose.centre + unit(np.pi) * cell.zona_outer[RAYS // 2] * radius, np.pi, radius)
+        dish.paint_holding_pipette(
+            canvas, rng, pose.centre + unit(np.pi) * cell.zona_outer[RAYS // 2] * radius, np.pi, radius
+        )
     dish.paint_dirt(canvas, rng, radius)
     canvas.shade += illumination(rng, shape, 0.08)
     camera = replace(Camera.random(rng), exposure=rng.uniform(0.45, 0.7))
@@ -92,7 +94,9 @@ def _paint_scene(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose) -> list[CellT
     direction = rng.uniform(0, 2 * np.pi)
     zona = cell.zona_outer[int(direction * RAYS / (2 * np.pi))] * radius
     if scene == "pipettes":
-        dish.paint_holding_pipette(canvas, rng, pose.centre + unit(direction) * zona * rng.uniform(0.85, 1), direction, radius)
+        dish.paint_holding_pipette(
+            canvas, rng, pose.centre + unit(direction) * zona * rng.uniform(0.85, 1), direction, radius
+        )
         half_width, tip = radius * log_uniform(rng, 0.03, 0.17), rng.uniform(-0.5, 1.8)
         heading = direction + np.pi + rng.normal(0, 0.1)
         if cell.bodies and rng.random() < 0.3:
@@ -108,8 +112,15 @@ def _paint_scene(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose) -> list[CellT
         for turn in direction + np.arange(rng.integers(1, 4)) * rng.uniform(1.2, 2.2):
             other = replace(make_cell(rng, cell.species, 0, cell.clutter / 2), material=cell.material)
             distance = (cell.zona_outer.mean() + other.zona_outer.mean()) * radius * rng.uniform(0.95, 1.15)
-            cells.append(paint_cell(canvas, other, Pose(pose.centre + unit(turn) * distance, radius * rng.uniform(0.9, 1.1))))
+            cells.append(
+                paint_cell(canvas, other, Pose(pose.centre + unit(turn) * distance, radius * rng.uniform(0.9, 1.1)))
+            )
     elif rng.random() < 0.25:
         paint = dish.paint_bubble if rng.random() < 0.3 else dish.paint_cumulus_clump
-        paint(canvas, rng, pose.centre + unit(rng.uniform(0, 7)) * radius * rng.uniform(2.1, 2.6), radius * rng.uniform(0.4, 0.8))
+        paint(
+            canvas,
+            rng,
+            pose.centre + unit(rng.uniform(0, 7)) * radius * rng.uniform(2.1, 2.6),
+            radius * rng.uniform(0.4, 0.8),
+        )
     return cells

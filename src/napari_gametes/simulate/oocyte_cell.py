@@ -71,7 +71,9 @@ class Pose:
 
 def make_cell(rng: Rng, species: Species, bodies: int, clutter: float) -> Cell:
     angles = ray_angles(RAYS)
-    shape = wobble(rng, RAYS, log_uniform(rng, 0.008, 0.075), range(2, 3)) + wobble(rng, RAYS, log_uniform(rng, 0.002, 0.022), range(3, 8))
+    shape = wobble(rng, RAYS, log_uniform(rng, 0.008, 0.075), range(2, 3)) + wobble(
+        rng, RAYS, log_uniform(rng, 0.002, 0.022), range(3, 8)
+    )
     membrane = 1 + shape + wobble(rng, RAYS, sometimes(rng, 0.2, 0, 0.005), range(9, 24))
     for _ in range(rng.poisson(0.3)):
         membrane -= rng.uniform(0.02, 0.14) * bell(wrap(angles - rng.uniform(0, 7)), rng.uniform(0.2, 0.6))
@@ -82,7 +84,9 @@ def make_cell(rng: Rng, species: Species, bodies: int, clutter: float) -> Cell:
     inner += sometimes(rng, 0.15, 0.1, 0.4) * bell(wrap(angles - side), 0.9)
     found: list[Body] = []
     for _ in range(bodies):
-        angle = found[0].angle + rng.choice([-1, 1]) * log_uniform(rng, 0.33, 1.6) if found else side + rng.normal(0, 0.7)
+        angle = (
+            found[0].angle + rng.choice([-1, 1]) * log_uniform(rng, 0.33, 1.6) if found else side + rng.normal(0, 0.7)
+        )
         nearness = wrap(angles - angle)
         membrane -= sometimes(rng, 0.5, 0, 0.07) * bell(nearness, rng.uniform(0.2, 0.45))
         body = _polar_body(rng, species, material, angle, float(membrane[np.abs(nearness).argmin()]))
@@ -92,7 +96,16 @@ def make_cell(rng: Rng, species: Species, bodies: int, clutter: float) -> Cell:
     inner = np.maximum(inner, membrane + 0.008)
     thickness = rng.uniform(0.12, 0.24) if species == "mouse" else rng.uniform(0.16, 0.38)
     outer = inner @ circular_smoother(RAYS, 30.0) + thickness * (1 + wobble(rng, RAYS, 0.07, range(1, 4)))
-    return Cell(int(rng.integers(2**31)), species, membrane, inner, np.maximum(outer, inner + 0.08), tuple(found), material, clutter)
+    return Cell(
+        int(rng.integers(2**31)),
+        species,
+        membrane,
+        inner,
+        np.maximum(outer, inner + 0.08),
+        tuple(found),
+        material,
+        clutter,
+    )
 
 
 def _cytoplasm(rng: Rng, species: Species) -> Material:

@@ -71,7 +71,13 @@ def paint_cell(canvas: Canvas, cell: Cell, pose: Pose) -> CellTruth:
     outline = star(pose.centre, membrane)
     area, centre = area_and_centre(outline)
     return CellTruth(
-        centre, float(np.sqrt(area / np.pi)), outline, star(pose.centre, inner), star(pose.centre, outer), zona_contrast, bodies
+        centre,
+        float(np.sqrt(area / np.pi)),
+        outline,
+        star(pose.centre, inner),
+        star(pose.centre, outer),
+        zona_contrast,
+        bodies,
     )
 
 
@@ -95,7 +101,9 @@ def _turned_noise(rng: Rng, pose: Pose, offsets: tuple[Array, Array], grain: flo
     return cv2.warpAffine(np.asarray(tile), matrix, offsets[0].shape[::-1], flags=flags, borderMode=cv2.BORDER_WRAP)
 
 
-def _shade_and_phase(material: Material, distance: Array, size: float, radius: float, texture: Array) -> tuple[Array, Array]:
+def _shade_and_phase(
+    material: Material, distance: Array, size: float, radius: float, texture: Array
+) -> tuple[Array, Array]:
     """A rounded cell of half-thickness `size`, from the signed distance to its membrane."""
     cover, width = inside(distance), max(0.55, material.rim_width * radius)
     depth = np.clip(-distance / size, 0, 1)
@@ -103,7 +111,9 @@ def _shade_and_phase(material: Material, distance: Array, size: float, radius: f
     grains = texture * cover * material.granularity
     shade = -material.absorption * cover * (0.65 + 0.4 * dome) + grains * (0.5 if material.dome > 0.5 else 0.9)
     shade -= material.rim * bell(distance + width * 0.6, width)
-    shade += material.halo * bell(distance - width * 2, width * 1.4) + material.fringe * bell(distance + width * 3.2, width)
+    shade += material.halo * bell(distance - width * 2, width * 1.4) + material.fringe * bell(
+        distance + width * 3.2, width
+    )
     phase = material.dome * size * dome * 0.6 + material.step * radius * cover + grains * material.grain * radius * 2.2
     return shade, phase
 
@@ -120,27 +130,40 @@ def _paint_cytoplasm(
     shade, phase = _shade_and_phase(material, distance, pose.radius, pose.radius, texture)
     shade += inside(distance) * cloud * rng.uniform(0, 0.04 + 0.12 * material.absorption)
     # The rim is seldom equally strong all round, and some cells have a clear or a beaded cortex.
-    shade += material.rim * sometimes(rng, 0.6, 0, 0.6) * np.tanh(cloud) * bell(distance, max(0.6, material.rim_width * pose.radius))
+    shade += (
+        material.rim
+        * sometimes(rng, 0.6, 0, 0.6)
+        * np.tanh(cloud)
+        * bell(distance, max(0.6, material.rim_width * pose.radius))
+    )
     cortex = inside(distance) * inside(-distance - pose.radius * rng.uniform(0.06, 0.3), pose.radius * 0.15)
     shade += cortex * sometimes(rng, 0.25, -0.2, 0.5) * (material.absorption + 0.1)
     shade += cortex * coarse * sometimes(rng, 0.4, 0, 0.25) * material.absorption
-    core = inside(distance + pose.radius * (rng.uniform(0.15, 0.5) + 0.04 * cloud), pose.radius * rng.uniform(0.05, 0.3))
+    core = inside(
+        distance + pose.radius * (rng.uniform(0.15, 0.5) + 0.04 * cloud), pose.radius * rng.uniform(0.05, 0.3)
+    )
     shade -= core * sometimes(rng, 0.15, 0.05, 0.35) * (1 + 0.4 * fine)  # granules gathered in the middle
     canvas.add(window, shade, phase, sometimes(rng, 0.25, 0, 0.018) * pose.radius)
 
 
-def _paint_zona(canvas: Canvas, rng: Rng, pose: Pose, window: Window, edges: list[Array], offsets: tuple[Array, Array]) -> float:
+def _paint_zona(
+    canvas: Canvas, rng: Rng, pose: Pose, window: Window, edges: list[Array], offsets: tuple[Array, Array]
+) -> float:
     membrane, inner, outer = edges
     radius, contrast = pose.radius, log_uniform(rng, 0.015, 0.2)
     rough = _turned_noise(rng, pose, offsets, rng.uniform(0.025, 0.08))
     patchy = 1 + rng.uniform(0, 0.45) * _turned_noise(rng, pose, offsets, 0.6)
     outer = outer + rough * radius * sometimes(rng, 0.6, 0, 0.025)
-    shell = inside(-inner, max(1, radius * rng.uniform(0.01, 0.05))) * inside(outer, radius * log_uniform(rng, 0.025, 0.16))
+    shell = inside(-inner, max(1, radius * rng.uniform(0.01, 0.05))) * inside(
+        outer, radius * log_uniform(rng, 0.025, 0.16)
+    )
     across = np.clip(inner / np.maximum(inner - outer, 1), 0, 1)
     layers = np.sin(across * rng.uniform(4, 22) + rng.uniform(0, 7)) * sometimes(rng, 0.6, 0, 0.35)
     shade = -shell * (rng.uniform(-0.2, 1) + layers + rough * rng.uniform(0.05, 0.7) * (0.4 + across))
     width = max(0.6, radius * rng.uniform(0.008, 0.025))
-    shade -= sometimes(rng, 0.75, -0.5, 1.5) * bell(inner, width) + sometimes(rng, 0.5, -0.3, 0.9) * bell(outer, width * 1.3)
+    shade -= sometimes(rng, 0.75, -0.5, 1.5) * bell(inner, width) + sometimes(rng, 0.5, -0.3, 0.9) * bell(
+        outer, width * 1.3
+    )
     space = inside(inner) * inside(-membrane)
     shade += space * (sometimes(rng, 0.5, 0, 1.0) + rough * sometimes(rng, 0.35, 0, 1.1))
     phase = shell * (1 + 0.12 * rough + 0.3 * layers) * radius * rng.uniform(0.05, 0.4)
@@ -149,13 +172,22 @@ def _paint_zona(canvas: Canvas, rng: Rng, pose: Pose, window: Window, edges: lis
 
 
 def paint_blob(
-    canvas: Canvas, rng: Rng, material: Material, centre: Array, half_axes: tuple[float, float], turn: float, radius: float,
-    defocus: float, opacity: float = 1.0,
-) -> Array:  # fmt: skip
+    canvas: Canvas,
+    rng: Rng,
+    material: Material,
+    centre: Array,
+    half_axes: tuple[float, float],
+    turn: float,
+    radius: float,
+    defocus: float,
+    opacity: float = 1.0,
+) -> Array:
     """A small cell whose first half-axis points along `turn`. Returns its outline."""
     count = 180
     angles, power = ray_angles(count), rng.uniform(1.8, 2.9)
-    radii = (np.abs(np.cos(angles) / half_axes[0]) ** power + np.abs(np.sin(angles) / half_axes[1]) ** power) ** (-1 / power)
+    radii = (np.abs(np.cos(angles) / half_axes[0]) ** power + np.abs(np.sin(angles) / half_axes[1]) ** power) ** (
+        -1 / power
+    )
     radii *= 1 + wobble(rng, count, log_uniform(rng, 0.008, 0.08), range(3, 10))
     radii = np.roll(radii, round(turn * count / (2 * np.pi)))
     window, dy, dx = canvas.window(centre, radii.max() + radius * 0.1 + 3 * defocus)
@@ -181,10 +213,14 @@ def _paint_body(canvas: Canvas, rng: Rng, body: Body, pose: Pose, membrane: Arra
     for place in np.linspace(-1, 1, 2 * body.fragments + 1)[1::2]:
         offset, half_axes = np.zeros(2), (height, width)
         if body.fragments > 1:
-            offset = unit(angle + np.pi / 2) * place * width + unit(angle) * height * (rng.uniform(-0.25, 0.25) - 0.2 * place**2)
+            offset = unit(angle + np.pi / 2) * place * width + unit(angle) * height * (
+                rng.uniform(-0.25, 0.25) - 0.2 * place**2
+            )
             half_axes = (height * rng.uniform(0.6, 1.05), width / body.fragments * rng.uniform(1, 1.5))
         turn = angle + rng.normal(0, 0.1)
-        pieces.append(paint_blob(canvas, rng, body.material, centre + offset, half_axes, turn, radius, defocus, opacity))
+        pieces.append(
+            paint_blob(canvas, rng, body.material, centre + offset, half_axes, turn, radius, defocus, opacity)
+        )
     outline = cv2.convexHull(np.concatenate(pieces).astype(np.float32))[:, 0]
     clearance = (distance - float(at_angle(membrane, np.array(angle)))) / (body.half_height * radius)
     shows = bool(clearance > 0.15 and pose.drawn_out < 0.5)
@@ -211,7 +247,11 @@ def _paint_corona(canvas: Canvas, rng: Rng, pose: Pose, zona: Array) -> None:
     lumps = _turned_noise(rng, pose, (dy, dx), log_uniform(rng, 0.05, 0.2))
     patches = _turned_noise(rng, pose, (dy, dx), rng.uniform(0.3, 0.8))
     depth = rng.uniform(0.1, 0.55) + 0.15 * patches + 0.05 * lumps
-    coat = inside(outside - depth, 0.08) * inside(-outside - rng.uniform(0, 0.17), 0.12) * inside(-patches - rng.uniform(-0.3, 2))
+    coat = (
+        inside(outside - depth, 0.08)
+        * inside(-outside - rng.uniform(0, 0.17), 0.12)
+        * inside(-patches - rng.uniform(-0.3, 2))
+    )
     strength = log_uniform(rng, 0.05, 0.4)
     shade = coat * strength * (lumps - rng.uniform(0, 1))
     canvas.add(window, shade, coat * (lumps + 1) * strength * radius * 0.12, sometimes(rng, 0.5, 0, 0.04) * radius)
@@ -239,7 +279,12 @@ def _paint_clutter(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose) -> None:
         low, high, largest, defocus = {
             "space": (cell.membrane[rays], cell.zona_inner[rays], 0.035, sometimes(rng, 0.4, 0, 0.015)),
             "zona": (cell.zona_inner[rays] + 0.05, cell.zona_outer[rays] + 0.15, 0.05, sometimes(rng, 0.5, 0, 0.025)),
-            "clump": (cell.zona_outer[rays] - 0.06, cell.zona_outer[rays] + rng.uniform(0.1, 0.5), 0.09, sometimes(rng, 0.6, 0, 0.04)),
+            "clump": (
+                cell.zona_outer[rays] - 0.06,
+                cell.zona_outer[rays] + rng.uniform(0.1, 0.5),
+                0.09,
+                sometimes(rng, 0.6, 0, 0.04),
+            ),
             "shadow": (cell.membrane[rays] - 0.1, cell.zona_outer[rays] + 0.1, 0.13, rng.uniform(0.04, 0.08)),
         }[place]
         distances = low + (high - low) * rng.random(count)
@@ -247,5 +292,7 @@ def _paint_clutter(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose) -> None:
         layer = dots(dy.shape, centres, radius * largest * rng.uniform(0.2, 1, count), rng.uniform(0.3, 1, count))
         strength = log_uniform(rng, 0.1, 0.6 if place == "space" else 1.1)
         lensing = sometimes(rng, 0.6, 0, 2.5) * (layer - blur(layer, max(0.7, radius * 0.025))) * rng.choice([-1, 1])
-        shade = strength * (lensing - layer * rng.uniform(0.1, 1)) * (1 + 0.3 * _turned_noise(rng, pose, (dy, dx), 0.04))
+        shade = (
+            strength * (lensing - layer * rng.uniform(0.1, 1)) * (1 + 0.3 * _turned_noise(rng, pose, (dy, dx), 0.04))
+        )
         canvas.add(window, shade, layer * radius * 0.06 * strength, defocus * radius)

@@ -13,7 +13,7 @@ _OOCYTE_SEEDS: dict[Species, int] = {"porcine": 3, "mouse": 2, "human": 1}
 
 
 def boar_fields(count: int = 1) -> Array:
-    return np.array([sperm_field(seed, heads=45).image for seed in range(count)])
+    return np.array([sperm_field(seed, (900, 1200), heads=56).image for seed in range(count)])
 
 
 def oocytes() -> dict[Species, Array]:

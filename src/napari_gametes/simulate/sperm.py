@@ -98,7 +98,9 @@ def varied_sperm_field(seed: int) -> SpermField:
     return SpermField((field.image * light).astype(np.uint8), lit, field.debris, look)
 
 
-def _place(rng: Rng, look: Look, kinds: list[str], shape: tuple[int, int], touching: float, margin: float) -> list[Head]:
+def _place(
+    rng: Rng, look: Look, kinds: list[str], shape: tuple[int, int], touching: float, margin: float
+) -> list[Head]:
     """Scatter heads, some of them against another. A head that finds no room is left out."""
     placed: list[Head] = []
     for kind in kinds:
@@ -106,12 +108,18 @@ def _place(rng: Rng, look: Look, kinds: list[str], shape: tuple[int, int], touch
         if placed and rng.random() < touching:
             other, side = placed[rng.integers(len(placed))], rng.uniform(0, 2 * np.pi)
             direction = other.direction + rng.normal(0, 0.3) if rng.random() < 0.4 else direction
-            reach = sum(np.hypot(other.length * np.cos(side - d), other.width * np.sin(side - d)) for d in (direction, other.direction))
+            reach = sum(
+                np.hypot(other.length * np.cos(side - d), other.width * np.sin(side - d))
+                for d in (direction, other.direction)
+            )
             spots, clearance = (other.centre + unit(side) * reach * rng.uniform(0.2, 0.52))[None], 0.3
         else:
             spots, clearance = rng.uniform(margin, np.array(shape) - margin, (20, 2)), 1.25
         if placed:
-            spots = spots[length_of(spots[:, None] - np.array([head.centre for head in placed])).min(1) > clearance * look.head_length]
+            spots = spots[
+                length_of(spots[:, None] - np.array([head.centre for head in placed])).min(1)
+                > clearance * look.head_length
+            ]
         if len(spots):
             placed.append(make_head(rng, look, spots[0], direction, kind))
     return placed
@@ -125,7 +133,14 @@ def _paint_tails(canvas: Canvas, rng: Rng, look: Look, heads: list[Head]) -> Non
             paint_droplet(canvas, rng, look, head.centre - unit(head.direction) * head.length * rng.uniform(0.6, 1.1))
         if head.has_tail:
             layer = soft if head.smear or head.defocus > look.softness * look.head_length * 1.01 else sharp
-            draw_tail(layer, rng, look, head.outline[len(head.outline) // 2], head.direction, rng.uniform(0.2, 0.9) if head.smear else 1)
+            draw_tail(
+                layer,
+                rng,
+                look,
+                head.outline[len(head.outline) // 2],
+                head.direction,
+                rng.uniform(0.2, 0.9) if head.smear else 1,
+            )
     for _ in range(int(len(heads) * sometimes(rng, look.variety, 0, 0.7))):
         start = rng.uniform(0, canvas.shape)
         start[rng.integers(2)] = rng.choice([-look.head_length, max(canvas.shape) + look.head_length])
@@ -136,4 +151,6 @@ def _paint_tails(canvas: Canvas, rng: Rng, look: Look, heads: list[Head]) -> Non
     if heads:
         fill(covered, np.array([head.outline for head in heads]), np.ones(len(heads)))
     density *= 1 - 0.65 * covered
-    canvas.add(EVERYWHERE, -look.tail_contrast * density, density * look.head_length * 0.05, look.softness * look.head_length)
+    canvas.add(
+        EVERYWHERE, -look.tail_contrast * density, density * look.head_length * 0.05, look.softness * look.head_length
+    )

@@ -53,14 +53,18 @@ def make_head(rng: Rng, look: Look, centre: Array, direction: float, kind: str) 
     turn = np.linspace(0, 2 * np.pi, 96, endpoint=False)
     along, across = np.cos(turn), np.sin(turn)
     power = np.where(along > 0, look.tip_squareness, look.base_squareness)
-    swell = (np.abs(along) ** power + np.abs(across) ** power) ** (-1 / power) * (1 + wobble(rng, 96, roughness, range(3, 7)))
+    swell = (np.abs(along) ** power + np.abs(across) ** power) ** (-1 / power) * (
+        1 + wobble(rng, 96, roughness, range(3, 7))
+    )
     along, across = along * swell, across * swell
     across *= (1 + taper * along) * (1 - waist * bell(along + 0.7, 0.45))
     outline = np.outer(along * length / 2, unit(direction)) + np.outer(across * width / 2, unit(direction + np.pi / 2))
     outline += centre - area_and_centre(outline)[1]
     defocus = look.softness + (rng.uniform(0.03, 0.13) if rng.random() < look.defocused else 0)
     smear = length * sometimes(rng, look.swimming, 0.2, 0.85) ** 2
-    return Head(centre, direction, length, width, outline, kind, defocus * look.head_length, rng.random() > look.tailless, smear)
+    return Head(
+        centre, direction, length, width, outline, kind, defocus * look.head_length, rng.random() > look.tailless, smear
+    )
 
 
 def paint_head(canvas: Canvas, rng: Rng, look: Look, head: Head) -> None:
@@ -121,7 +125,9 @@ def draw_tail(layer: Array, rng: Rng, look: Look, neck: Array, direction: float,
     along = np.arange(steps)
     curl = rng.normal(0, 0.04) if rng.random() > 0.08 * look.variety else rng.normal(0, 0.5)
     heading = direction + np.pi + rng.normal(0, 0.3 * look.variety) + curl * np.maximum(along - 3, 0)
-    heading += rng.uniform(0, 0.7) * np.sin(along * rng.uniform(0.1, 0.45) + rng.uniform(0, 7)) * np.minimum(along / 14, 1)
+    heading += (
+        rng.uniform(0, 0.7) * np.sin(along * rng.uniform(0.1, 0.45) + rng.uniform(0, 7)) * np.minimum(along / 14, 1)
+    )
     points = np.concatenate([[neck], neck + (step * unit(heading)).cumsum(0)])
     width = look.head_length * look.midpiece_width * np.exp(rng.normal(0, 0.25 * look.variety))
     value = min(255, 160 * np.exp(rng.normal(0, 0.35 * look.variety)))

@@ -23,7 +23,12 @@ def paint_specks(canvas: Canvas, rng: Rng, look: Look, count: int) -> None:
     centres = rng.uniform(0, canvas.shape, (count, 2))
     radii = look.head_length * 0.02 * np.exp(rng.uniform(0, 2.0, count))
     layer = dots(canvas.shape, centres, radii, rng.uniform(0.1, 1, count))
-    canvas.add(EVERYWHERE, -look.contrast * rng.uniform(0.2, 1) * layer, layer * look.head_length * 0.1, look.softness * look.head_length)
+    canvas.add(
+        EVERYWHERE,
+        -look.contrast * rng.uniform(0.2, 1) * layer,
+        layer * look.head_length * 0.1,
+        look.softness * look.head_length,
+    )
 
 
 def paint_droplet(canvas: Canvas, rng: Rng, look: Look, centre: Array) -> None:

@@ -53,7 +53,9 @@ class Look:
 def random_look(rng: Rng, optics: Optics, head_length: float) -> Look:
     """Any species under the given optics."""
     uniform = rng.uniform
-    paddle = rng.random() < {"stained tails": 0.85, "bright phase": 0.2, "unstained": 0.3, "stained": 0.3}.get(optics, 0.6)
+    paddle = rng.random() < {"stained tails": 0.85, "bright phase": 0.2, "unstained": 0.3, "stained": 0.3}.get(
+        optics, 0.6
+    )
     look = Look(
         head_length=head_length,
         elongation=uniform(1.65, 2.2) if paddle else uniform(1.3, 1.85),
@@ -87,36 +89,76 @@ def random_look(rng: Rng, optics: Optics, head_length: float) -> Look:
     match optics:
         case "phase":
             return replace(
-                look, glowing=sometimes(rng, 0.5, 0, 0.12), glow=uniform(0.1, 0.8), defocused=uniform(0, 0.7),
+                look,
+                glowing=sometimes(rng, 0.5, 0, 0.12),
+                glow=uniform(0.1, 0.8),
+                defocused=uniform(0, 0.7),
                 swimming=sometimes(rng, 0.7, 0, 0.9),
-            )  # fmt: skip
+            )
         case "bright phase":
             return replace(
-                look, glowing=uniform(0.96, 1.1), glow=uniform(0.5, 1.4), aura=uniform(0, 0.4), halo=uniform(0, 0.6),
-                contrast=uniform(0.1, 0.9), tail_contrast=uniform(0.12, 0.7), tailless=0.05,
-                midpiece_width=uniform(0.07, 0.16), swimming=uniform(0, 0.6), tail_length=uniform(3, 7),
-            )  # fmt: skip
+                look,
+                glowing=uniform(0.96, 1.1),
+                glow=uniform(0.5, 1.4),
+                aura=uniform(0, 0.4),
+                halo=uniform(0, 0.6),
+                contrast=uniform(0.1, 0.9),
+                tail_contrast=uniform(0.12, 0.7),
+                tailless=0.05,
+                midpiece_width=uniform(0.07, 0.16),
+                swimming=uniform(0, 0.6),
+                tail_length=uniform(3, 7),
+            )
         case "negative":
-            return replace(look, contrast=-look.contrast, tail_contrast=-look.tail_contrast * 0.7, halo=look.halo * uniform(0, 1))
+            return replace(
+                look, contrast=-look.contrast, tail_contrast=-look.tail_contrast * 0.7, halo=look.halo * uniform(0, 1)
+            )
         case "stained":
             return replace(
-                look, contrast=uniform(0.6, 2.2), acrosome=uniform(0.15, 0.75), tail_contrast=log_uniform(rng, 0.04, 0.6),
+                look,
+                contrast=uniform(0.6, 2.2),
+                acrosome=uniform(0.15, 0.75),
+                tail_contrast=log_uniform(rng, 0.04, 0.6),
                 tip_fade=uniform(0, 0.85),
-                halo=sometimes(rng, 0.3, 0, 0.25), halo_width=0.1, dome=uniform(0, 0.4), rim=look.rim / 2, tail_blur=0.0,
-            )  # fmt: skip
+                halo=sometimes(rng, 0.3, 0, 0.25),
+                halo_width=0.1,
+                dome=uniform(0, 0.4),
+                rim=look.rim / 2,
+                tail_blur=0.0,
+            )
         case "stained tails":
             return replace(
-                look, tail_contrast=look.contrast * uniform(0.9, 2.5), acrosome=uniform(0.4, 1.4), dome=uniform(0, 0.2),
-                halo=sometimes(rng, 0.3, 0, 0.2), grain=uniform(0.03, 0.18), tail_blur=0.0, defocused=look.defocused / 3,
-            )  # fmt: skip
+                look,
+                tail_contrast=look.contrast * uniform(0.9, 2.5),
+                acrosome=uniform(0.4, 1.4),
+                dome=uniform(0, 0.2),
+                halo=sometimes(rng, 0.3, 0, 0.2),
+                grain=uniform(0.03, 0.18),
+                tail_blur=0.0,
+                defocused=look.defocused / 3,
+            )
         case "fluorescence":
             return replace(
-                look, emitting=True, halo=-uniform(0, 0.35), acrosome=uniform(0.5, 1.2), rim=0.0, dome=uniform(0, 0.35),
-                tail_contrast=look.contrast * sometimes(rng, 0.5, 0.01, 0.25), mottle=look.mottle / 5,
-            )  # fmt: skip
+                look,
+                emitting=True,
+                halo=-uniform(0, 0.35),
+                acrosome=uniform(0.5, 1.2),
+                rim=0.0,
+                dome=uniform(0, 0.35),
+                tail_contrast=look.contrast * sometimes(rng, 0.5, 0.01, 0.25),
+                mottle=look.mottle / 5,
+            )
         case "unstained":
             return replace(
-                look, contrast=uniform(-0.04, 0.25), tail_contrast=uniform(0, 0.12), halo=uniform(0.4, 1), grain=look.grain / 2,
-                relief=sometimes(rng, 0.7, 0.02, 0.25), lens=uniform(0.006, 0.035) * rng.choice([-1, -1, 1]),
-                softness=uniform(0.015, 0.06), mottle=look.mottle / 4, glowing=uniform(0, 0.6), glow=uniform(0, 0.15),
-            )  # fmt: skip
+                look,
+                contrast=uniform(-0.04, 0.25),
+                tail_contrast=uniform(0, 0.12),
+                halo=uniform(0.4, 1),
+                grain=look.grain / 2,
+                relief=sometimes(rng, 0.7, 0.02, 0.25),
+                lens=uniform(0.006, 0.035) * rng.choice([-1, -1, 1]),
+                softness=uniform(0.015, 0.06),
+                mottle=look.mottle / 4,
+                glowing=uniform(0, 0.6),
+                glow=uniform(0, 0.15),
+            )

@@ -32,7 +32,9 @@ def deviation_map(heads: Heads, template: Template | None, shape: tuple[int, ...
         return canvas
     poses = heads.poses
     maps = as_images(np.abs(template.departures(heads.patterns)), outside=0)
-    for departures, matrix, centre, length in zip(maps, heads.matrices.copy(), poses.centres, poses.lengths, strict=True):
+    for departures, matrix, centre, length in zip(
+        maps, heads.matrices.copy(), poses.centres, poses.lengths, strict=True
+    ):
         top, left = np.maximum(centre - 0.6 * length, 0).astype(int)
         window = canvas[top : int(centre[0] + 0.6 * length) + 1, left : int(centre[1] + 0.6 * length) + 1]
         matrix[:, 2] -= (left, top)
@@ -130,11 +132,16 @@ def analyze_sample(
     if not found:
         raise InputError("A sample needs at least one image.")
     heads = representatives(len(found), lambda index: ([found[index][0]], False))
-    scorer, threshold = scorer_for(heads, chosen, settings, bool(settings.pixel_size)), threshold_in_force(settings, chosen)
-    return SampleResult([
-        SpermResult(ScoredField.of(heads, scorer, settings.pixel_size, frame=index), shape, threshold, labels)
-        for index, (heads, shape, labels) in enumerate(found)
-    ])  # fmt: skip
+    scorer, threshold = (
+        scorer_for(heads, chosen, settings, bool(settings.pixel_size)),
+        threshold_in_force(settings, chosen),
+    )
+    return SampleResult(
+        [
+            SpermResult(ScoredField.of(heads, scorer, settings.pixel_size, frame=index), shape, threshold, labels)
+            for index, (heads, shape, labels) in enumerate(found)
+        ]
+    )
 
 
 def analyze_sperm(

@@ -52,6 +52,7 @@ def best_threshold(normal: Array, other: Array) -> float:
     thresholds = np.arange(1, min(max(normal.max(), np.median(other)) + 1, 100), 0.01)
     width = 0.5 * np.log(normal).std() * len(normal) ** -0.2 + 1e-3
     total = sum(
-        sum(error_rates(normal, other, thresholds * np.exp(shift * width))) * np.exp(-(shift**2) / 2) for shift in np.linspace(-2.5, 2.5, 21)
+        sum(error_rates(normal, other, thresholds * np.exp(shift * width))) * np.exp(-(shift**2) / 2)
+        for shift in np.linspace(-2.5, 2.5, 21)
     )
     return round(float(np.median(thresholds[total <= np.min(total) + 1e-9])), 2)

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_gametes.geometry import area_and_centre
 from napari_gametes.imaging import Array
 from napari_gametes.learning.hog import Hog
 from napari_gametes.sperm.heads import VIEW_SHAPE, Heads
@@ -19,15 +18,18 @@ _STATIONS = np.linspace(-0.46, 0.46, 14)
 
 def sizes_of(heads: Heads) -> Array:
     """The side of the square with each head's area, in pixels."""
-    return np.sqrt(area_and_centre(heads.outlines.astype(np.float64))[0])
+    return np.sqrt(heads.areas)
 
 
 def mirrored(heads: Heads) -> Heads:
     """The same heads lying on their other face."""
     return replace(
-        heads, outlines=heads.outlines * np.float32([-1, 1]), directions=-heads.directions,
-        patterns=heads.patterns[:, MIRRORED], views=heads.views[:, ::-1],
-    )  # fmt: skip
+        heads,
+        outlines=heads.outlines * np.float32([-1, 1]),
+        directions=-heads.directions,
+        patterns=heads.patterns[:, MIRRORED],
+        views=heads.views[:, ::-1],
+    )
 
 
 def describe(heads: Heads, relative_sizes: Array, hog: Hog) -> dict[str, Array]:
@@ -37,11 +39,21 @@ def describe(heads: Heads, relative_sizes: Array, hog: Hog) -> dict[str, Array]:
     upper, lower = _sides(heads.outlines, poses)
     widths, bend = upper - lower, (upper + lower) / 2
     size, ratio = np.log(relative_sizes), np.log(measures["ellipticity"])
-    contrast, _, blur, head, tail = heads.traits.T
+    contrast, blur, head, tail = map(heads.trait, ("contrast", "blur", "head", "tail"))
     shape = [
-        size, size + ratio / 2, size - ratio / 2, ratio, measures["rugosity"], measures["regularity"],
-        np.abs(bend).mean(1), np.abs(np.diff(widths, 2)).mean(1), contrast, np.log(blur), head, tail,
-    ]  # fmt: skip
+        size,
+        size + ratio / 2,
+        size - ratio / 2,
+        ratio,
+        measures["rugosity"],
+        measures["regularity"],
+        np.abs(bend).mean(1),
+        np.abs(np.diff(widths, 2)).mean(1),
+        contrast,
+        np.log(blur),
+        head,
+        tail,
+    ]
     side = VIEW_SHAPE[0]
     return {
         "shape": np.column_stack(shape),

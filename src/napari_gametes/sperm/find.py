@@ -12,7 +12,7 @@ from napari_gametes.sperm.pose import Poses
 
 _STEPS = (8, 4, 2, 1)
 _BEST_LENGTH = 15.5  # in the reduced image, where the detector does best
-_LEAST_SCORE = 0.15
+_LEAST_SCORE = 0.2
 _CONVINCING = 14.0  # summed logits: three or four plain heads
 
 
@@ -84,5 +84,5 @@ def _settled(pyramid: Pyramid, poses: Poses) -> Traces:
     first = trace(pyramid, poses)
     now = first.poses
     moved = length_of(now.centres - poses.centres) / poses.lengths + np.abs(np.log(now.lengths / poses.lengths)) / 2
-    again = (moved > 0.12) | (np.cos(now.directions - poses.directions) < 0.95)
+    again = ((moved > 0.13) | (np.cos(now.directions - poses.directions) < 0.93)) & (first.head > -1)
     return first.updated(again, trace(pyramid, now[again])) if again.any() else first

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from napari_gametes.cells import SCORED, STATUS, Cells, as_labels, at_border, in_reading_order, outlines_in
-from napari_gametes.geometry import area_and_centre, length_of, resample
+from napari_gametes.geometry import length_of, resample
 from napari_gametes.imaging import Array, Pyramid, blur, standardize
-from napari_gametes.sperm.edge import contrast_and_halo, refined
+from napari_gametes.sperm.edge import refined, surroundings
 from napari_gametes.sperm.find import find_in_crop, find_in_field
 from napari_gametes.sperm.normalize import normalized, pattern_matrices
 from napari_gametes.sperm.otsu import otsu_labels
@@ -18,10 +18,11 @@ from napari_gametes.sperm.pose import Poses
 from napari_gametes.sperm.settings import Fit, SpermSettings
 
 VIEW_SHAPE, VIEW_HEAD, VIEW_COLUMN = (40, 64), 34, 39
-TRAITS = ("contrast", "halo", "blur", "head", "tail")
+TRAITS = ("contrast", "halo", "intruder", "blur", "head", "tail")
 _LEAST_LOGIT = -2.5  # under this, an object is not even reported as debris
 _LEAST_EVIDENCE = 0.0
 _MAX_BLUR = 0.135  # in head lengths: the cap and the acrosome have run together
+_MAX_INTRUDER = 0.45  # of the head's own contrast
 _MAX_COVERED = 0.12  # of an outline, inside another head
 
 
@@ -82,7 +83,7 @@ def _describe(pyramid: Pyramid, outlines: Array, traces: Traces, fit: Fit) -> He
         patterns=normalized(pyramid, matrices),
         matrices=matrices,
         views=np.clip(128.5 + 26 * views, 0, 255).astype(np.uint8),
-        traits=np.column_stack([*contrast_and_halo(pyramid, outlines, poses), traces.blur, traces.head, traces.tail]),
+        traits=np.column_stack([*surroundings(pyramid, outlines, poses), traces.blur, traces.head, traces.tail]),
     )
 
 
@@ -93,10 +94,10 @@ def _in_field(pyramid: Pyramid, settings: SpermSettings) -> Heads:
     traces = traces[order[((traces.head > _LEAST_LOGIT) & in_view)[order]]]
     heads = _describe(pyramid, refined(pyramid, traces.outlines, traces.poses), traces, settings.fit)
     debris = _is_debris(heads, settings)
-    areas, status = area_and_centre(traces.outlines)[0], heads.status
+    areas, status = heads.areas, heads.status
     # Later reasons win. A small head with a tail is a finding, so it stays.
     status[traces.blur > _MAX_BLUR] = "blurred"
-    status[(traces.overlap > 0.5) | (_covered(traces, ~debris) > _MAX_COVERED)] = "overlap"
+    status[(traces.overlap > 0.5) | (_covered(traces, ~debris) > _MAX_COVERED) | _is_crossed(heads)] = "overlap"
     if not debris.all():
         status[(areas < settings.min_area * areas[~debris].mean()) & (traces.tail < 0)] = "small"
     status[debris] = "debris"
@@ -108,7 +109,9 @@ def _is_debris(heads: Heads, settings: SpermSettings) -> Array:
     """The networks judge each object alone. Being fainter than the field's plain heads counts against it, and to a
     limited extent being of another size, so that a small or large head with a tail still passes."""
     logit, contrast = heads.trait("head"), heads.trait("contrast")
-    wrong_way = (contrast > 0) != (settings.polarity == "dark") if settings.polarity != "auto" else np.zeros(len(heads), bool)
+    wrong_way = (
+        (contrast > 0) != (settings.polarity == "dark") if settings.polarity != "auto" else np.zeros(len(heads), bool)
+    )
     plainness = np.square(np.clip(logit - 2, 0, 5)) * ~wrong_way
     if not plainness.any():
         return (logit < _LEAST_EVIDENCE) | wrong_way
@@ -118,10 +121,15 @@ def _is_debris(heads: Heads, settings: SpermSettings) -> Array:
         return float(values[order[plainness[order].cumsum().searchsorted(share * plainness.sum())]])
 
     contrast = contrast * np.sign(usual(contrast))
-    level, size = usual(contrast), np.log(area_and_centre(heads.outlines)[0]) / 2
+    level, size = usual(contrast), np.log(heads.areas) / 2
     fainter = np.maximum(level - contrast, 0) / max(level - usual(contrast, 0.16), 0.25 * level, 1e-6)
     against = np.minimum(np.square(fainter) / 2, 8) + np.minimum(np.square((size - usual(size)) / 0.15) / 2, 3)
     return (logit - against < _LEAST_EVIDENCE) | wrong_way
+
+
+def _is_crossed(heads: Heads) -> Array:
+    """A tail across a head would pass for a flaw in it. Where halo or rim drown the head's own contrast, this cannot be told."""
+    return (heads.trait("intruder") > _MAX_INTRUDER) & (heads.trait("halo") > -0.1) & (heads.trait("halo") < 0.7)
 
 
 def _covered(traces: Traces, counted: Array) -> Array:
@@ -158,7 +166,7 @@ def _as_published(pyramid: Pyramid, settings: SpermSettings) -> Heads:
             return replace(_in_crop(pyramid, settings), status=np.array(["missing"], STATUS))
         nearest = length_of(heads.centres - np.array(pyramid.shape) / 2).argmin()
         return replace(heads[nearest[None]], labels=np.ones(1, np.int32), status=np.array([SCORED], STATUS))
-    areas, whole = area_and_centre(heads.outlines)[0], heads.status == SCORED
+    areas, whole = heads.areas, heads.status == SCORED
     if whole.any():
         heads.status[whole & (areas < settings.min_area * areas[whole].mean())] = "small"
     return heads

@@ -22,7 +22,9 @@ class Classifier:
 
     def probabilities(self, heads: Heads, relative_sizes: Array) -> Array:
         """One column a class. The mean over both faces, so that mirroring changes nothing."""
-        faces = (_project(self.projections, describe(face, relative_sizes, self.hog)) for face in (heads, mirrored(heads)))
+        faces = (
+            _project(self.projections, describe(face, relative_sizes, self.hog)) for face in (heads, mirrored(heads))
+        )
         return np.mean([self.svm.probabilities(features) for features in faces], 0)
 
 
@@ -44,8 +46,13 @@ def fit_classifier(heads: Heads, relative_sizes: Array, classes: Array) -> tuple
     # How many crops each class has is mostly an accident of collecting, so every class weighs the same.
     weights = np.tile(len(codes) / len(names) / np.bincount(codes)[codes], 2)
     svm, held_out = fit_svm(
-        _project(projections, groups), np.tile(codes, 2), np.tile(np.arange(len(heads)), 2),
-        penalty=3.0, gamma=0.15, weights=weights, calibration_weights=np.sqrt(weights),
-    )  # fmt: skip
+        _project(projections, groups),
+        np.tile(codes, 2),
+        np.tile(np.arange(len(heads)), 2),
+        penalty=3.0,
+        gamma=0.15,
+        weights=weights,
+        calibration_weights=np.sqrt(weights),
+    )
     answers = names[(held_out[: len(heads)] + held_out[len(heads) :]).argmax(1)]
     return Classifier(tuple(map(str, names)), HOG, projections, svm), answers

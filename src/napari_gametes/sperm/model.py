@@ -51,7 +51,11 @@ class SpermModel:
     @property
     def classes(self) -> tuple[str, ...]:
         """What a scored head can be called."""
-        return tuple(name for name in self.classifier.classes if name not in DEBRIS_CLASSES) if self.classifier else (NORMAL, NON_NORMAL)
+        return (
+            tuple(name for name in self.classifier.classes if name not in DEBRIS_CLASSES)
+            if self.classifier
+            else (NORMAL, NON_NORMAL)
+        )
 
     @cached_property
     def fingerprint(self) -> str:
@@ -87,9 +91,19 @@ def load_model(model: SpermModel | str | Path | None) -> SpermModel | None:
             raise ValueError("its template is not a 35 x 19 head")
         if header["classes"]:
             projections = {name: restored(Projection, name, arrays) for name in GROUPS}
-            classifier = Classifier(tuple(header["classes"]), Hog(**header["hog"]), projections, restored(Svm, "svm", arrays))
+            classifier = Classifier(
+                tuple(header["classes"]), Hog(**header["hog"]), projections, restored(Svm, "svm", arrays)
+            )
             if classifier.svm.probabilities(classifier.svm.vectors[:1]).shape[1] != len(classifier.classes):
                 raise ValueError("its SVM does not fit its classes")
-        return SpermModel(template, header["threshold"], restored(Look, "look", arrays), UsualSize(**header["size"]), header["fit"], classifier, path.stem)
+        return SpermModel(
+            template,
+            header["threshold"],
+            restored(Look, "look", arrays),
+            UsualSize(**header["size"]),
+            header["fit"],
+            classifier,
+            path.stem,
+        )
 
     return read_model(path, KIND, build)

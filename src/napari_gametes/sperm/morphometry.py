@@ -42,6 +42,6 @@ def acrosome_share(heads: Heads) -> Array:
     clear = (step > 0.55 * np.square(profile).sum(1)) & (step > profile.shape[1] * _LEAST_STEP**2)
     boundary = (explained.argmax(1) + 0.5 - reach) * heads.poses.lengths / VIEW_HEAD
     local = heads.poses.to_head(heads.outlines)
-    across, along = (local + following(local))[..., 0], local[..., 1]
-    whole, ahead = ((across * np.diff(cut, append=cut[:, :1])).sum(1) for cut in (along, np.maximum(along, boundary[:, None])))
+    across, along = local[..., 0] + following(local[..., 0]), local[..., 1]
+    whole, ahead = ((across * (following(cut) - cut)).sum(1) for cut in (along, np.maximum(along, boundary[:, None])))
     return np.where(clear, ahead / whole, np.nan)

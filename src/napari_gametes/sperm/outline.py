@@ -59,4 +59,12 @@ def trace(pyramid: Pyramid, poses: Poses, both_sides: bool = False) -> Traces:
     head, reverse, overlap, tail, log_blur = said[:, RAYS:].T
     points = np.maximum(1 + said[:, :RAYS, None], 0.1) * RAY_ENDS * poses.lengths[:, None, None]
     outlines = poses.to_image(_FINER @ points)
-    return Traces(outlines, Poses.of(outlines, poses.directions + np.pi * (reverse > 0)), head, reverse, overlap, tail, np.exp(log_blur))
+    return Traces(
+        outlines,
+        Poses.of(outlines, poses.directions + np.pi * (reverse > 0)),
+        head,
+        reverse,
+        overlap,
+        tail,
+        np.exp(log_blur),
+    )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_gametes.geometry import area_and_centre, following, unit
+from napari_gametes.geometry import area_and_centre, as_complex, as_points, following
 from napari_gametes.imaging import Array, Pyramid
 
 
@@ -27,17 +27,15 @@ class Poses:
     def of(cls, outlines: Array, toward: Array) -> "Poses":
         """The ellipses with the outlines' second moments, each pointing within 90 degrees of `toward`."""
         centres = area_and_centre(outlines)[1]
-        offsets = outlines - centres[:, None]
-        y, x = offsets[..., 0], offsets[..., 1]
-        next_y, next_x = np.moveaxis(following(offsets), -1, 0)
-        cross = x * next_y - y * next_x
-        total = cross.sum(1, keepdims=True)
-        weights = cross / np.where(total == 0, 1, total)
-        xx = (weights * (x * x + x * next_x + next_x * next_x)).sum(1) / 6
-        yy = (weights * (y * y + y * next_y + next_y * next_y)).sum(1) / 6
-        xy = (weights * (2 * x * y + x * next_y + next_x * y + 2 * next_x * next_y)).sum(1) / 12
-        axis = np.arctan2(2 * xy, xx - yy) / 2
-        mean, spread = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
+        this = as_complex(outlines) - as_complex(centres)[:, None]
+        after = following(this)
+        product = this.conj() * after
+        total = product.imag.sum(1)
+        weights = product.imag / (6 * total + (total == 0))[:, None]
+        # The means of |z|² and z² over each polygon are the sum and the difference of its principal moments.
+        mean = (weights * (3 * product.real + np.square(np.abs(after - this)))).sum(1) / 2
+        squares = (weights * (this * (this + after) + after * after)).sum(1)
+        axis, spread = np.pi / 2 - np.angle(squares) / 2, np.abs(squares) / 2
         lengths, widths = (4 * np.sqrt(np.maximum(mean + sign * spread, 1e-2)) for sign in (1, -1))
         return cls(centres, axis + np.pi * (np.cos(axis - toward) < 0), lengths, widths)
 
@@ -61,10 +59,12 @@ class Poses:
 
     def to_image(self, points: Array) -> Array:
         """From (across, along) offsets in pixels to image coordinates."""
-        along, across = unit(self.directions)[:, None], unit(self.directions + np.pi / 2)[:, None]
-        return self.centres[:, None] + points[..., :1] * across + points[..., 1:] * along
+        return as_points(
+            as_complex(points) * np.exp(-1j * self.directions)[:, None] + as_complex(self.centres)[:, None]
+        )
 
     def to_head(self, points: Array) -> Array:
         """From image coordinates to (across, along) offsets in pixels."""
-        axes = np.stack([unit(self.directions + np.pi / 2), unit(self.directions)], -1)
-        return (points - self.centres[:, None]) @ axes
+        return as_points(
+            (as_complex(points) - as_complex(self.centres)[:, None]) * np.exp(1j * self.directions)[:, None]
+        )

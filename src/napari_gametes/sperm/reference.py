@@ -9,8 +9,8 @@ from napari_gametes.sperm.deviation import SD_FLOOR, Template
 from napari_gametes.sperm.normalize import ELLIPSE, MIRRORED
 
 MIN_HEADS = 20
-# The median of the largest of 523 independent normal deviates, for which 4.25 is passed by one head in a hundred.
-_TYPICAL_DEVIATION = 3.0
+# Seven heads in ten are put under this deviation. Heads vary with heavier tails than noise does, hence the room up to 4.25.
+_TYPICAL_SHARE, _TYPICAL_DEVIATION = 0.7, 2.4
 
 
 @cache
@@ -35,7 +35,8 @@ def sample_reference(patterns: Array) -> Template:
     mean = (mean + mean[MIRRORED]) / 2
     variance = np.square(kept - mean).mean(0)
     template = Template(mean, _pooled_sd((variance + variance[MIRRORED]) / 2))
-    return Template(mean, template.sd * np.float32(max(1.0, np.median(template.deviations(patterns)) / _TYPICAL_DEVIATION)))
+    typical = np.sort(template.deviations(patterns))[int(_TYPICAL_SHARE * len(patterns))]
+    return Template(mean, template.sd * np.float32(max(1.0, typical / _TYPICAL_DEVIATION)))
 
 
 def _pooled_sd(variance: Array) -> Array:

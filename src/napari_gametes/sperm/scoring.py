@@ -56,7 +56,10 @@ class Scorer:
             known = self.model.size.micrometres
             usual = known / pixel_size if known and pixel_size else self.usual_size
             probabilities = self.model.classifier.probabilities(heads, sizes_of(heads) / usual)
-            classes, confidence = np.array(self.model.classifier.classes, object)[probabilities.argmax(1)], probabilities.max(1)
+            classes, confidence = (
+                np.array(self.model.classifier.classes, object)[probabilities.argmax(1)],
+                probabilities.max(1),
+            )
         return Scores(self.template.deviations(heads.patterns), classes, confidence)
 
     def verdicts(self, scores: Scores, threshold: float) -> Array:
@@ -93,18 +96,27 @@ def scorer_for(heads: Heads, model: SpermModel | None, settings: SpermSettings, 
     """`heads` are the sample's `representatives`."""
     if not model:
         if len(heads) < MIN_HEADS:
-            return Scorer(None, note=f"No score: a reference needs {MIN_HEADS} heads and the sample has {len(heads)}. Add fields, or choose a model.")
+            return Scorer(
+                None,
+                note=f"No score: a reference needs {MIN_HEADS} heads and the sample has {len(heads)}. Add fields, or choose a model.",
+            )
         return Scorer(sample_reference(heads.patterns))
     if not len(heads):
         return Scorer(model.template, model)
     # A sample of crops may be all debris, which says nothing about the optics.
     plain = heads[heads.trait("head") > _PLAIN_HEAD] if settings.crops else heads
     if len(plain) >= len(heads) / 2 and (objection := model.look.objection(plain)):
-        return Scorer(None, model, note=f"No verdict: these heads look unlike the model's ({objection}). Train a model on images like these.")
+        return Scorer(
+            None,
+            model,
+            note=f"No verdict: these heads look unlike the model's ({objection}). Train a model on images like these.",
+        )
     usual = float(np.median(sizes_of(heads)))
     if not model.classifier or (model.size.micrometres and has_pixel_size):
         return Scorer(model.template, model, usual)
     trained = model.size.pixels
     if settings.crops and trained and model.size.low / _SIZE_SLACK < usual / trained < model.size.high * _SIZE_SLACK:
-        return Scorer(model.template, model, trained, "Size: the crops are assumed to have the training crops' magnification.")
+        return Scorer(
+            model.template, model, trained, "Size: the crops are assumed to have the training crops' magnification."
+        )
     return Scorer(model.template, model, usual, "Size: the sample's median head is assumed to be of the usual size.")

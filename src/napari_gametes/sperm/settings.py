@@ -12,29 +12,46 @@ class SpermSettings(Settings):
     gamete: ClassVar[str] = "sperm"
 
     threshold: float | None = setting(
-        None, "Threshold",
+        None,
+        "Threshold",
         f"A head passes when its deviation is under this. Unset, a trained model's own threshold applies, else {PAPER_THRESHOLD}.",
-        gt=0, le=100,
-    )  # fmt: skip
+        gt=0,
+        le=100,
+    )
     segmentation: Literal["auto", "paper"] = setting(
         "auto", "Segmentation", "auto needs no tuning; paper is morphological smoothing and one Otsu level.", "advanced"
     )
     fit: Fit = setting(
-        "proportional", "Fit to 35 x 19",
-        "proportional keeps a head's shape; paper stretches its ellipse to fill the frame. A model keeps its own.", "advanced",
+        "proportional",
+        "Fit to 35 x 19",
+        "proportional keeps a head's shape; paper stretches its ellipse to fill the frame. A model keeps its own.",
+        "advanced",
     )
     polarity: Literal["auto", "dark", "bright"] = setting(
         "auto", "Heads are", "Whether heads are darker or brighter than the slide.", "advanced"
     )
     head_length: float | None = setting(
-        None, "Head length (px)", "The usual head length in pixels. Unset, it is worked out from each image.", "advanced", ge=6, le=500
+        None,
+        "Head length (px)",
+        "The usual head length in pixels. Unset, it is worked out from each image.",
+        "advanced",
+        ge=6,
+        le=500,
     )
     min_area: float = setting(
-        0.45, "Smallest area",
+        0.45,
+        "Smallest area",
         "Objects under this share of the mean head area are left out as small. With auto segmentation, those with a tail stay.",
-        "advanced", ge=0, le=1,
-    )  # fmt: skip
-    crops: bool = setting(False, "Crops", "Each image shows one head near its centre and gets exactly one row.", "advanced")
+        "advanced",
+        ge=0,
+        le=1,
+    )
+    crops: bool = setting(
+        False, "Crops", "Each image shows one head near its centre and gets exactly one row.", "advanced"
+    )
     method: Literal["deviation", "learned"] = setting(
-        "deviation", "Method", "What training builds: the paper's model of normal heads, or an SVM for any classes.", "training"
+        "deviation",
+        "Method",
+        "What training builds: the paper's model of normal heads, or an SVM for any classes.",
+        "training",
     )

@@ -64,12 +64,20 @@ class Tally:
             notes.append("Heads are compared with their own sample, which gives the sample no grade.")
         if self._repeats:
             notes.append("Frames of a video show the same heads again, so there is no interval.")
-        row: dict[str, Any] = {"sample": self._sample, "pictures": self._pictures, "found": found, "scored": scored, "excluded": found - scored}
+        row: dict[str, Any] = {
+            "sample": self._sample,
+            "pictures": self._pictures,
+            "found": found,
+            "scored": scored,
+            "excluded": found - scored,
+        }
         row |= dict(zip(("percent_normal", "ci_low", "ci_high"), self._share(NORMAL), strict=True))
         row |= {"under_200": self._distinct < ENOUGH_HEADS, "distinct_scored": self._distinct}
         for name in self._columns:
             if name != NORMAL:
-                row |= dict(zip((f"percent_{name}", f"ci_low_{name}", f"ci_high_{name}"), self._share(name), strict=True))
+                row |= dict(
+                    zip((f"percent_{name}", f"ci_low_{name}", f"ci_high_{name}"), self._share(name), strict=True)
+                )
         row["atypical"] = self._classes[ATYPICAL] if has_reference else np.nan
         row |= {f"excluded_{reason}": self._status[reason] for reason in EXCLUSIONS}
         for name, (count, total, squares) in zip(MEASURES, self._moments.T, strict=True):

@@ -13,11 +13,24 @@ from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.model import DEBRIS_CLASSES
 from napari_gametes.sperm.morphometry import MEASURES, acrosome_share, measure
 from napari_gametes.sperm.scoring import Scorer, Scores
+from napari_gametes.tabular import table_of
 
 COLUMNS = (
-    "sample", "file", "frame", "label", "y", "x", "status", "class", "deviation", "confidence",
-    "machine_status", "machine_class", "reviewed_class", *MEASURES,
-)  # fmt: skip
+    "sample",
+    "file",
+    "frame",
+    "label",
+    "y",
+    "x",
+    "status",
+    "class",
+    "deviation",
+    "confidence",
+    "machine_status",
+    "machine_class",
+    "reviewed_class",
+    *MEASURES,
+)
 
 
 @dataclass(frozen=True)
@@ -31,14 +44,24 @@ class ScoredField:
 
     @classmethod
     def of(
-        cls, heads: Heads, scorer: Scorer, pixel_size: float | None, sample: str | None = None, file: str | None = None, frame: int = 0
+        cls,
+        heads: Heads,
+        scorer: Scorer,
+        pixel_size: float | None,
+        sample: str | None = None,
+        file: str | None = None,
+        frame: int = 0,
     ) -> "ScoredField":
         count, missing = len(heads), heads.status == "missing"
         measures = measure(heads.outlines, pixel_size) | {"acrosome_share": acrosome_share(heads)}
         measures |= {"y": heads.centres[:, 0], "x": heads.centres[:, 1]}
         if missing.any():
             measures = {name: np.where(missing, np.nan, values) for name, values in measures.items()}
-        place = {"sample": np.full(count, sample, object), "file": np.full(count, file, object), "frame": np.full(count, frame)}
+        place = {
+            "sample": np.full(count, sample, object),
+            "file": np.full(count, file, object),
+            "frame": np.full(count, frame),
+        }
         return cls(heads, scorer, scorer.score(heads, pixel_size), place | {"label": heads.labels} | measures)
 
     def columns(self, threshold: float, reviewed: Array | None = None) -> dict[str, Array]:
@@ -72,4 +95,4 @@ def as_table(fields: Sequence[dict[str, Array]]) -> pd.DataFrame:
     columns = {name: np.concatenate([field[name] for field in fields]) for name in COLUMNS}
     for name in ("class", "machine_class", "reviewed_class"):
         columns[name][columns[name] == ""] = None
-    return pd.DataFrame(columns, copy=False)
+    return table_of(COLUMNS, columns)

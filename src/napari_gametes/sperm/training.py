@@ -18,7 +18,15 @@ from napari_gametes.sperm.features import sizes_of
 from napari_gametes.sperm.heads import Heads, extract_heads
 from napari_gametes.sperm.learned import fit_classifier
 from napari_gametes.sperm.look import Look
-from napari_gametes.sperm.model import DEBRIS_CLASSES, NON_NORMAL, NORMAL, SpermModel, UsualSize, load_model, settings_for
+from napari_gametes.sperm.model import (
+    DEBRIS_CLASSES,
+    NON_NORMAL,
+    NORMAL,
+    SpermModel,
+    UsualSize,
+    load_model,
+    settings_for,
+)
 from napari_gametes.sperm.scoring import scorer_for, threshold_in_force
 from napari_gametes.sperm.settings import PAPER_THRESHOLD, SpermSettings
 
@@ -57,7 +65,10 @@ class Assessment:
     def _errors(self) -> str:
         errors = [
             f"false {name} {wrong.mean():.1%} ({wrong.sum()} of {len(wrong)})"
-            for name, wrong in (("rejection", self.normal >= self.threshold), ("acceptance", self.other < self.threshold))
+            for name, wrong in (
+                ("rejection", self.normal >= self.threshold),
+                ("acceptance", self.other < self.threshold),
+            )
             if len(wrong)
         ]
         return f"Deviation at threshold {self.threshold:g}: {', '.join(errors)}"
@@ -67,7 +78,9 @@ def read_crops(folder: str | Path, settings: SpermSettings, progress: Progress =
     """The one head in each crop, labelled by its subfolder."""
     files = [(name, path) for name, paths in class_folders(Path(folder)).items() for path in paths]
     if NORMAL not in dict(files):
-        raise InputError(f"{folder} needs one subfolder of crops for each class, and one of them must be named '{NORMAL}'.")
+        raise InputError(
+            f"{folder} needs one subfolder of crops for each class, and one of them must be named '{NORMAL}'."
+        )
     if len(files) > MAX_TRAINING_HEADS:
         raise InputError(f"{folder} holds {len(files)} crops; the limit is {MAX_TRAINING_HEADS}.")
     settings, found = settings.changed(crops=True), []
@@ -75,13 +88,18 @@ def read_crops(folder: str | Path, settings: SpermSettings, progress: Progress =
         progress(done, len(files), "Reading crops")
         try:
             with open_frames(path, settings.stack, settings.channel) as frames:
-                found += [(extract_heads(to_grey(frame), settings), name, settings.pixel_size or frames.pixel_size or np.nan) for frame in frames]
+                found += [
+                    (extract_heads(to_grey(frame), settings), name, settings.pixel_size or frames.pixel_size or np.nan)
+                    for frame in frames
+                ]
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
     heads, names, sizes = zip(*found, strict=True)
     joined = Heads.joined(list(heads))
     there = joined.status == SCORED
-    return LabelledHeads(joined[there], np.array(names)[there], np.array(sizes)[there], np.zeros(there.sum()), int((~there).sum()))
+    return LabelledHeads(
+        joined[there], np.array(names)[there], np.array(sizes)[there], np.zeros(there.sum()), int((~there).sum())
+    )
 
 
 def heads_still_needed(classes: Array, method: str) -> dict[str, int]:
@@ -96,20 +114,35 @@ def heads_still_needed(classes: Array, method: str) -> dict[str, int]:
 def fit_model(labelled: LabelledHeads, settings: SpermSettings) -> tuple[SpermModel, Assessment]:
     heads, classes = labelled.heads, labelled.classes
     if needed := heads_still_needed(classes, settings.method):
-        raise ModelError("Too few heads to train. Needed: " + ", ".join(f"{count} more {name}" for name, count in needed.items()) + ".")
+        raise ModelError(
+            "Too few heads to train. Needed: "
+            + ", ".join(f"{count} more {name}" for name, count in needed.items())
+            + "."
+        )
     is_normal, is_sperm = classes == NORMAL, ~np.isin(classes, DEBRIS_CLASSES)
     template = Template.of(heads.patterns[is_normal])
-    normal, other = left_out_deviations(heads.patterns[is_normal]), template.deviations(heads.patterns[is_sperm & ~is_normal])
+    normal, other = (
+        left_out_deviations(heads.patterns[is_normal]),
+        template.deviations(heads.patterns[is_sperm & ~is_normal]),
+    )
     threshold = best_threshold(normal, other) if len(other) >= MIN_OTHER else None
     size, relative = _usual_size(labelled, is_sperm)
     model = SpermModel(template, threshold, Look.of(heads[is_sperm]), size, settings.fit)
     if settings.method == "learned":
         classifier, answers = fit_classifier(heads, relative, classes)
-        model, confusion, remark = replace(model, classifier=classifier), Confusion.of(classes, answers), "Five-fold cross-validation."
+        model, confusion, remark = (
+            replace(model, classifier=classifier),
+            Confusion.of(classes, answers),
+            "Five-fold cross-validation.",
+        )
     else:
         confusion = _by_deviation(normal, other, threshold or PAPER_THRESHOLD)
         remark = "Each normal head is scored by a model of the others."
-        remark += " The threshold is fitted to these scores." if threshold else f" To calibrate a threshold, add {MIN_OTHER - len(other)} non-normal heads."
+        remark += (
+            " The threshold is fitted to these scores."
+            if threshold
+            else f" To calibrate a threshold, add {MIN_OTHER - len(other)} non-normal heads."
+        )
     return model, Assessment(confusion, normal, other, threshold or PAPER_THRESHOLD, remark + _empty_remark(labelled))
 
 
@@ -136,7 +169,9 @@ def _empty_remark(labelled: LabelledHeads) -> str:
     return f" Left out: {labelled.empty_crops} empty crops." if labelled.empty_crops else ""
 
 
-def train_sperm_model(folder: str | Path, settings: SpermSettings | None = None, progress: Progress = ignore) -> tuple[SpermModel, Assessment]:
+def train_sperm_model(
+    folder: str | Path, settings: SpermSettings | None = None, progress: Progress = ignore
+) -> tuple[SpermModel, Assessment]:
     """Train on a folder with one subfolder of crops for each class, by the settings' `method`."""
     settings = settings or SpermSettings()
     labelled = read_crops(folder, settings, progress)
@@ -145,7 +180,10 @@ def train_sperm_model(folder: str | Path, settings: SpermSettings | None = None,
 
 
 def evaluate_sperm_model(
-    folder: str | Path, model: SpermModel | str | Path, settings: SpermSettings | None = None, progress: Progress = ignore
+    folder: str | Path,
+    model: SpermModel | str | Path,
+    settings: SpermSettings | None = None,
+    progress: Progress = ignore,
 ) -> Assessment:
     """How a model does on a folder of crops laid out as for training."""
     chosen = load_model(model)
@@ -157,15 +195,23 @@ def evaluate_sperm_model(
     scorer = scorer_for(heads, chosen, settings, bool(np.isfinite(labelled.pixel_sizes).all()))
     if not scorer.template:
         raise ModelError(scorer.note)
-    scores = [scorer.score(heads[row : row + 1], None if np.isnan(size) else size) for row, size in enumerate(labelled.pixel_sizes)]
+    scores = [
+        scorer.score(heads[row : row + 1], None if np.isnan(size) else size)
+        for row, size in enumerate(labelled.pixel_sizes)
+    ]
     deviations, threshold = np.concatenate([score.deviations for score in scores]), threshold_in_force(settings, chosen)
     normal, other = deviations[classes == NORMAL], deviations[~np.isin(classes, [NORMAL, *DEBRIS_CLASSES])]
     if chosen and chosen.classifier:
         known = chosen.classifier.classes
-        confusion = Confusion.of(np.array([_in_terms_of(known, name) for name in classes]), np.concatenate([score.classes for score in scores]))
+        confusion = Confusion.of(
+            np.array([_in_terms_of(known, name) for name in classes]),
+            np.concatenate([score.classes for score in scores]),
+        )
     else:
         confusion = _by_deviation(normal, other, threshold)
-    return Assessment(confusion, normal, other, threshold, f"{len(heads)} crops. {scorer.note}".strip() + _empty_remark(labelled))
+    return Assessment(
+        confusion, normal, other, threshold, f"{len(heads)} crops. {scorer.note}".strip() + _empty_remark(labelled)
+    )
 
 
 def _in_terms_of(known: tuple[str, ...], name: str) -> str:

@@ -76,12 +76,19 @@ def _widget(name: str, field: FieldInfo, optional: bool) -> Any:
         return ComboBox(choices=list(get_args(kind)), **common)
     if kind in (bool, str):
         return CheckBox(text="", **common) if kind is bool else LineEdit(**common)
-    limits = {limit: getattr(rule, limit) for rule in field.metadata for limit in ("gt", "ge", "lt", "le") if hasattr(rule, limit)}
+    limits = {
+        limit: getattr(rule, limit)
+        for rule in field.metadata
+        for limit in ("gt", "ge", "lt", "le")
+        if hasattr(rule, limit)
+    }
     decimals = 0 if kind is int else 5 if name == "pixel_size" else 3
     least = 10**-decimals
     low = limits["ge"] if "ge" in limits else limits["gt"] + least
     high = limits["le"] if "le" in limits else limits["lt"] - least
-    widget = SpinBox(**common) if kind is int else FloatSpinBox(step=0.01 if high <= 1 or decimals > 3 else 0.05, **common)
+    widget = (
+        SpinBox(**common) if kind is int else FloatSpinBox(step=0.01 if high <= 1 or decimals > 3 else 0.05, **common)
+    )
     if kind is float:
         widget.native.setDecimals(decimals)
     widget.range = (low - least * optional, high)

@@ -55,7 +55,10 @@ class Plot(QWidget):
 
     def point(self, x: float, y: float) -> QPointF:
         area, (left, right), (low, high) = self._area(), self._x, self._y
-        return QPointF(area.left() + area.width() * (x - left) / (right - left), area.bottom() - area.height() * (y - low) / (high - low))
+        return QPointF(
+            area.left() + area.width() * (x - left) / (right - left),
+            area.bottom() - area.height() * (y - low) / (high - low),
+        )
 
     def _area(self) -> QRectF:
         line = self.fontMetrics().height()
@@ -85,11 +88,16 @@ class Plot(QWidget):
         painter.setPen(ink)
         painter.drawText(whole, align.AlignLeft, self.title)
         painter.drawLine(QLineF(area.bottomLeft(), area.bottomRight()))
-        below, beside = QRectF(area.left(), area.bottom(), area.width(), 20), QRectF(0, area.top() - 4, area.left() - 3, area.height() + 8)
+        below, beside = (
+            QRectF(area.left(), area.bottom(), area.width(), 20),
+            QRectF(0, area.top() - 4, area.left() - 3, area.height() + 8),
+        )
         for box, alignment, value in (
-            (below, align.AlignLeft, self._x[0]), (below, align.AlignRight, self._x[1]),
-            (beside, align.AlignRight | align.AlignBottom, self._y[0]), (beside, align.AlignRight, self._y[1]),
-        ):  # fmt: skip
+            (below, align.AlignLeft, self._x[0]),
+            (below, align.AlignRight, self._x[1]),
+            (beside, align.AlignRight | align.AlignBottom, self._y[0]),
+            (beside, align.AlignRight, self._y[1]),
+        ):
             painter.drawText(box, alignment, f"{round(value, 1):g}")
         for x, letter in self.flags:
             painter.drawLine(QLineF(self.point(x, self._y[0]), self.point(x, self._y[1])))

@@ -79,7 +79,11 @@ class TaskBar(QWidget):
             left = (time.monotonic() - since) * (total - steps) / steps if steps and total else 0
             self._bar.setRange(0, total)
             self._bar.setValue(steps)
-            self.message.setText("Cancelling" if self.stop.is_set() else task + (f", {int(left) // 60}:{int(left) % 60:02} left" if left >= 1 else ""))
+            self.message.setText(
+                "Cancelling"
+                if self.stop.is_set()
+                else task + (f", {int(left) // 60}:{int(left) % 60:02} left" if left >= 1 else "")
+            )
             return
         self._timer.stop()
         self._running.hide()

@@ -26,7 +26,10 @@ class LiveWidget(Dock):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
         self.core: Any = None
-        self.config = FileEdit(filter="*.cfg", tooltip="A Micro-Manager configuration; only its camera is loaded. Empty: the camera that is loaded already.")
+        self.config = FileEdit(
+            filter="*.cfg",
+            tooltip="A Micro-Manager configuration; only its camera is loaded. Empty: the camera that is loaded already.",
+        )
         self.model, self.form, self.task = oocyte_models(), Form(OocyteSettings), TaskBar()
         self.rates, self.events = text(), text()
         self._newest: deque[LiveResult] = deque(maxlen=1)
@@ -34,8 +37,18 @@ class LiveWidget(Dock):
         self._opened_from = ""
         self.start_button = button("Start", self.start)
         self.task.cancel_button.setText("Stop")
-        settings = self.form.section(only=("target_clock", "tolerance")), self.form.folded("More settings", "main", "advanced")
-        page = column(labelled({"Configuration": self.config, "Model": self.model}), *settings, self.start_button, self.rates, self.events, None)
+        settings = (
+            self.form.section(only=("target_clock", "tolerance")),
+            self.form.folded("More settings", "main", "advanced"),
+        )
+        page = column(
+            labelled({"Configuration": self.config, "Model": self.model}),
+            *settings,
+            self.start_button,
+            self.rates,
+            self.events,
+            None,
+        )
         self.layout().addWidget(scrolling(page))
         self.layout().addWidget(self.task)
         self.task.ticked.connect(self._show_newest)
@@ -54,7 +67,10 @@ class LiveWidget(Dock):
 
     def _receive(self, result: LiveResult) -> None:
         """In the worker. The display may skip frames, but no event."""
-        self._events.extend(f"{event.time_s:.1f} s, cell {event.label}: {event.event.replace('_', ' ')}" for event in result.tracked.events)
+        self._events.extend(
+            f"{event.time_s:.1f} s, cell {event.label}: {event.event.replace('_', ' ')}"
+            for event in result.tracked.events
+        )
         self._newest.append(result)
 
     def _show_newest(self) -> None:
@@ -69,7 +85,15 @@ class LiveWidget(Dock):
         frame = Recording(result.tracked.shape)
         frame.add(result.tracked)
         layers = line_layers(frame_lines(frame, result.tracked.frame).__getitem__, frame.shape, 2)
-        show(self.viewer, outputs_of(self.viewer, image), named(layers, _NAME, placement_of(image, 2), made_from(image)))
-        turns = [f"Cell {cell['label']}: turn {cell['turn_deg']:+.0f}°" for cell in result.tracked.rows[0] if cell["polar_body"]]
-        self.rates.setText("\n".join([f"{result.fps or 0:.0f} frames a second, {result.delay_ms:.0f} ms delay", *turns]))
+        show(
+            self.viewer, outputs_of(self.viewer, image), named(layers, _NAME, placement_of(image, 2), made_from(image))
+        )
+        turns = [
+            f"Cell {cell['label']}: turn {cell['turn_deg']:+.0f}°"
+            for cell in result.tracked.rows[0]
+            if cell["polar_body"]
+        ]
+        self.rates.setText(
+            "\n".join([f"{result.fps or 0:.0f} frames a second, {result.delay_ms:.0f} ms delay", *turns])
+        )
         self.events.setText("\n".join(tuple(self._events)))

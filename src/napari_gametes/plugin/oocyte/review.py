@@ -27,14 +27,26 @@ class OocyteReviewPanel(ReviewPanel):
         self.cosine.setToolTip("Drag the line to change the cosine threshold.")
         self._picture = lru_cache(256)(self._draw)
         actions = {
-            "a": ("Accept (A)", lambda: self.judge(self.review.accept), "The cell's polar bodies, or that none is visible, are right."),
+            "a": (
+                "Accept (A)",
+                lambda: self.judge(self.review.accept),
+                "The cell's polar bodies, or that none is visible, are right.",
+            ),
             "r": ("Reject (R)", partial(self.label, NO_POLAR_BODY), "No polar body is visible."),
             "x": ("No oocyte (X)", partial(self.label, REJECTED), "Leave this object out."),
             "u": ("Undo (U)", self.undo, ""),
         }
         self.gallery.keys |= {key: action for key, (_, action, _) in actions.items()}
-        hint = text("N goes to the next cell. Move, draw or delete boxes in the polar bodies layer, and edit outlines in the contour layer.")
-        for part in (self.summary, self.gallery, row(*(button(*action) for action in actions.values())), hint, self.cosine):
+        hint = text(
+            "N goes to the next cell. Move, draw or delete boxes in the polar bodies layer, and edit outlines in the contour layer."
+        )
+        for part in (
+            self.summary,
+            self.gallery,
+            row(*(button(*action) for action in actions.values())),
+            hint,
+            self.cosine,
+        ):
             self.layout().addWidget(part, int(part is self.gallery))
 
     def label(self, value: str) -> None:
@@ -44,8 +56,16 @@ class OocyteReviewPanel(ReviewPanel):
         cell = self._rows[cell_id]
         caption, colour = cell["status"], palette.EXCLUDED
         if cell["polar_body"] is not None:
-            caption, colour = (f"{cell['clock']:.1f} o'clock", palette.POLAR_BODY) if cell["polar_body"] else ("none visible", palette.MEMBRANE)
-        return self._picture(cell["plane"], cell["row"]), caption + " ✓" * (cell["reviewed_polar_body"] is not None), colour
+            caption, colour = (
+                (f"{cell['clock']:.1f} o'clock", palette.POLAR_BODY)
+                if cell["polar_body"]
+                else ("none visible", palette.MEMBRANE)
+            )
+        return (
+            self._picture(cell["plane"], cell["row"]),
+            caption + " ✓" * (cell["reviewed_polar_body"] is not None),
+            colour,
+        )
 
     def refresh(self, change: str) -> None:
         if change != "threshold":
@@ -71,7 +91,9 @@ class OocyteReviewPanel(ReviewPanel):
         cells = self.review.cells[plane]
         reach = 0.8 * np.ptp(cells.outlines[row], axis=0).max()
         try:
-            overlay = Overlay(self.review.images.read(plane), _SIDE, np.r_[cells.centres[row] - reach, cells.centres[row] + reach])
+            overlay = Overlay(
+                self.review.images.read(plane), _SIDE, np.r_[cells.centres[row] - reach, cells.centres[row] + reach]
+            )
         except InputError:
             return np.zeros((_SIDE, _SIDE), np.uint8)
         for body in self.review.bodies[plane][row]:

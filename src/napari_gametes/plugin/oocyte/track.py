@@ -34,7 +34,10 @@ _LISTED_EVENTS = 8
 class TrackWidget(Dock):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
-        self.image, self.model = layer_chooser(self, Image, tip="A video, a stack or a folder of frames."), oocyte_models()
+        self.image, self.model = (
+            layer_chooser(self, Image, tip="A video, a stack or a folder of frames."),
+            oocyte_models(),
+        )
         self.form, self.task, self.events = Form(OocyteSettings), TaskBar(), text()
         self.score, self.turn = Plot("Polar body score"), Plot("Turn to the target (°)")
         self.recording: Recording | None = None
@@ -50,7 +53,12 @@ class TrackWidget(Dock):
             self.form.section("tracking"),
             self.form.folded("More settings", "main", "advanced"),
             self.form.file_buttons(self),
-            row(self.run_button, button("Export MP4…", lambda: ask_file(self, "Export an annotated video", "mp4", self.export, saving=True))),
+            row(
+                self.run_button,
+                button(
+                    "Export MP4…", lambda: ask_file(self, "Export an annotated video", "mp4", self.export, saving=True)
+                ),
+            ),
             self.score,
             self.turn,
             self.events,
@@ -121,7 +129,12 @@ class TrackWidget(Dock):
             return
         while self._arrived:
             self._growing.add(self._arrived.popleft())
-        layers = named(track_layers(self._growing), image.name, placement_of(image, 3), made_from(image) | {RECORDING: self._growing})
+        layers = named(
+            track_layers(self._growing),
+            image.name,
+            placement_of(image, 3),
+            made_from(image) | {RECORDING: self._growing},
+        )
         show(self.viewer, outputs_of(self.viewer, image), layers)
         self._follow_image()
         self._next_update = start + 5 * (time.monotonic() - start)
@@ -132,10 +145,18 @@ class TrackWidget(Dock):
         recording = self.recording or Recording((0, 0))
         table, frames = recording.table().dropna(subset="score"), (0, max(recording.outlines, default=1))
         cells = [rows.set_index("frame").reindex(range(frames[1] + 1)) for _, rows in table.groupby("label")]
-        for plot, name, colour, limits in ((self.score, "score", SKY, (0, 1)), (self.turn, "turn_deg", ORANGE, (-180, 180))):
-            plot.draw([Series(np.asarray(rows.index), rows[name].to_numpy(float), colour) for rows in cells], frames, limits)
+        for plot, name, colour, limits in (
+            (self.score, "score", SKY, (0, 1)),
+            (self.turn, "turn_deg", ORANGE, (-180, 180)),
+        ):
+            plot.draw(
+                [Series(np.asarray(rows.index), rows[name].to_numpy(float), colour) for rows in cells], frames, limits
+            )
             plot.flags = [(event["frame"], event["event"][0].upper()) for event in recording.events]
-        lines = [f"Frame {e['frame']}, cell {e['label']}: {e['event'].replace('_', ' ')} (confirmed at {e['confirmed_frame']})" for e in recording.events]
+        lines = [
+            f"Frame {e['frame']}, cell {e['label']}: {e['event'].replace('_', ' ')} (confirmed at {e['confirmed_frame']})"
+            for e in recording.events
+        ]
         self.events.setText("\n".join(lines[-_LISTED_EVENTS:]))
         self._mark_frame()
 

@@ -21,10 +21,18 @@ class OocyteTrainingPanel(QWidget):
     def __init__(self, owner: AnalysisWidget) -> None:
         super().__init__()
         self._owner = owner
-        self.library = FileEdit(mode="d", value=user_folder() / "polar-body-library", tooltip="A folder of positive and negative patches.")
-        self.review_button = button("Train from the review", self.train_from_review, "Adds the boxes that you confirmed and rejected to the library.")
+        self.library = FileEdit(
+            mode="d", value=user_folder() / "polar-body-library", tooltip="A folder of positive and negative patches."
+        )
+        self.review_button = button(
+            "Train from the review",
+            self.train_from_review,
+            "Adds the boxes that you confirmed and rejected to the library.",
+        )
         self.keep_up = QCheckBox("Train again when the library changes")
-        self.keep_up.setToolTip("Once you have trained, later corrections join the library and train the classifier too.")
+        self.keep_up.setToolTip(
+            "Once you have trained, later corrections join the library and train the classifier too."
+        )
         self.keep_up.setChecked(True)
         self.automatic = QCheckBox("Add confident detections unreviewed")
         self.automatic.setToolTip("The paper's automatic growth. A classifier that learns from itself can drift.")
@@ -37,7 +45,10 @@ class OocyteTrainingPanel(QWidget):
         self.layout().setContentsMargins(0, 4, 0, 0)
         for part in (
             labelled({"Library": self.library}),
-            row(self.review_button, button("Train on a folder…", lambda: ask_folder(self, "A sample library", self.train_on_folder))),
+            row(
+                self.review_button,
+                button("Train on a folder…", lambda: ask_folder(self, "A sample library", self.train_on_folder)),
+            ),
             self.report,
             self.keep_up,
             self.automatic,

@@ -50,8 +50,18 @@ class SpermReviewPanel(ReviewPanel):
     def tile(self, cell_id: int) -> Tile:
         rows, index = self.review.rows, self._row_of[cell_id]
         deviation, reviewed = rows["deviation"][index], rows["reviewed_class"][index]
-        caption = rows["status"][index] if rows["status"][index] != SCORED else "" if np.isnan(deviation) else f"{deviation:.1f}"
-        return self.review.cells[rows["plane"][index]].views[rows["row"][index]], f"{caption} ✓" if reviewed else caption, self._colours[index]
+        caption = (
+            rows["status"][index]
+            if rows["status"][index] != SCORED
+            else ""
+            if np.isnan(deviation)
+            else f"{deviation:.1f}"
+        )
+        return (
+            self.review.cells[rows["plane"][index]].views[rows["row"][index]],
+            f"{caption} ✓" if reviewed else caption,
+            self._colours[index],
+        )
 
     def refresh(self, change: str) -> None:
         if not self.review:
@@ -81,7 +91,9 @@ class SpermReviewPanel(ReviewPanel):
             pattern, template = field.heads.patterns[found[1]], field.scorer.template
         self.pictures.set(0, pattern)
         self.pictures.set(1, template and template.mean)
-        self.pictures.set(2, template and np.abs(template.departures(pattern)), (0, 1.5 * self.review.threshold), heat=True)
+        self.pictures.set(
+            2, template and np.abs(template.departures(pattern)), (0, 1.5 * self.review.threshold), heat=True
+        )
 
     def _settle_threshold(self) -> None:
         self.review.set_threshold(self.review.pipeline.settings.threshold, settled=True)
@@ -97,20 +109,34 @@ class SpermReviewPanel(ReviewPanel):
         self.classes = list(dict.fromkeys(filter(None, [*self.classes, *classes])))[:9]
         self.gallery.keys |= {str(number): partial(self.label, name) for number, name in enumerate(self.classes, 1)}
         numbered = [f"{number} {name}" for number, name in enumerate(self.classes, 1)]
-        self._legend.setText("Keys: " + " · ".join(key.replace(" ", "\u00a0") for key in [*numbered, "R reject", "0 clear", "N next", "U undo"]))
+        self._legend.setText(
+            "Keys: "
+            + " · ".join(key.replace(" ", "\u00a0") for key in [*numbered, "R reject", "0 clear", "N next", "U undo"])
+        )
 
 
 def _sentence(summary: dict[str, Any]) -> str:
     reasons = ", ".join(f"{count} {reason}" for reason in EXCLUSIONS if (count := summary[f"excluded_{reason}"]))
-    parts = [f"{summary['sample']}: {summary['found']} found, {summary['scored']} scored" + " (under 200)" * summary["under_200"]]
+    parts = [
+        f"{summary['sample']}: {summary['found']} found, {summary['scored']} scored"
+        + " (under 200)" * summary["under_200"]
+    ]
     parts += [f"Excluded: {reasons}"] * bool(reasons)
-    for name in [key.removeprefix("percent") for key, share in summary.items() if key.startswith("percent_") and not np.isnan(share)]:
+    for name in [
+        key.removeprefix("percent")
+        for key, share in summary.items()
+        if key.startswith("percent_") and not np.isnan(share)
+    ]:
         low, high = (summary.get(f"{end}{name}", summary[end]) for end in ("ci_low", "ci_high"))
-        parts.append(f"{summary[f'percent{name}']:.1f}% {name[1:]}" + ("" if np.isnan(low) else f" ({low:.1f} to {high:.1f})"))
+        parts.append(
+            f"{summary[f'percent{name}']:.1f}% {name[1:]}" + ("" if np.isnan(low) else f" ({low:.1f} to {high:.1f})")
+        )
     if not np.isnan(summary["atypical"]):
         parts.append(f"{summary['atypical']} atypical")
     unit = "um" if not np.isnan(summary["length_um_mean"]) else "px"
     if summary["scored"] > 1:
-        sizes = [f"{summary[f'{name}_{unit}_mean']:.1f} ± {summary[f'{name}_{unit}_sd']:.1f}" for name in ("length", "width")]
+        sizes = [
+            f"{summary[f'{name}_{unit}_mean']:.1f} ± {summary[f'{name}_{unit}_sd']:.1f}" for name in ("length", "width")
+        ]
         parts.append(f"Heads {' by '.join(sizes)} {unit.replace('u', 'µ')}")
     return ". ".join([*parts, summary["note"]]).strip()

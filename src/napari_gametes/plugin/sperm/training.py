@@ -23,20 +23,38 @@ class SpermTrainingPanel(QWidget):
         super().__init__()
         self._owner = owner
         self.trained: SpermModel | None = None
-        self.review_button = button("Train from the review", self.train_from_review, "Learns from the heads that you gave a class.")
-        from_folder = button("Train on a folder…", lambda: ask_folder(self, "Crops, one subfolder a class", self.train_on_folder))
-        self.pictures, self.report = HeadPictures("mean", "SD"), text("Give at least 10 heads the class normal, and 5 another.")
+        self.review_button = button(
+            "Train from the review", self.train_from_review, "Learns from the heads that you gave a class."
+        )
+        from_folder = button(
+            "Train on a folder…", lambda: ask_folder(self, "Crops, one subfolder a class", self.train_on_folder)
+        )
+        self.pictures, self.report = (
+            HeadPictures("mean", "SD"),
+            text("Give at least 10 heads the class normal, and 5 another."),
+        )
         self.histograms, self.errors = Plot("Heads"), Plot("Error %")
         save = button("Save the model…", lambda: ask_file(self, "Save the model", "npz", self.save, saving=True))
         self.setLayout(QVBoxLayout())
         self.layout().setContentsMargins(0, 4, 0, 0)
-        for part in (owner.form.section("training"), row(self.review_button, from_folder), self.pictures.native, self.histograms, self.errors, self.report, save):
+        for part in (
+            owner.form.section("training"),
+            row(self.review_button, from_folder),
+            self.pictures.native,
+            self.histograms,
+            self.errors,
+            self.report,
+            save,
+        ):
             self.layout().addWidget(part)
         self.layout().addStretch()
 
     def train_from_review(self) -> None:
         review = self._owner.review
-        labelled, settings = review.labelled(), review.pipeline.settings.changed(method=self._owner.form.value("method"))
+        labelled, settings = (
+            review.labelled(),
+            review.pipeline.settings.changed(method=self._owner.form.value("method")),
+        )
         self._owner.task.start(lambda progress: fit_model(labelled, settings), self._adopt)
 
     def train_on_folder(self, folder: Path) -> None:
@@ -62,11 +80,19 @@ class SpermTrainingPanel(QWidget):
         self.report.setText(assessment.brief())
         normal, other = assessment.normal, assessment.other
         top = min(max(normal.max(), other.max(initial=0)), 4 * assessment.threshold) + 1
-        self.histograms.draw([histogram(normal, top, SKY, "normal"), histogram(other, top, ORANGE, "non-normal")], (0, top))
+        self.histograms.draw(
+            [histogram(normal, top, SKY, "normal"), histogram(other, top, ORANGE, "non-normal")], (0, top)
+        )
         thresholds, curves = np.linspace(0, top, 200), []
         if len(other):
             rejected, accepted = error_rates(normal, other, thresholds)
-            curves = [(rejected, SKY, "false rejection"), (accepted, ORANGE, "false acceptance"), (rejected + accepted, GREEN, "sum")]
-        self.errors.draw([Series(thresholds, 100 * share, colour, name) for share, colour, name in curves], (0, top), (0, 100))
+            curves = [
+                (rejected, SKY, "false rejection"),
+                (accepted, ORANGE, "false acceptance"),
+                (rejected + accepted, GREEN, "sum"),
+            ]
+        self.errors.draw(
+            [Series(thresholds, 100 * share, colour, name) for share, colour, name in curves], (0, top), (0, 100)
+        )
         for plot in (self.histograms, self.errors):
             plot.set_marker(assessment.threshold)

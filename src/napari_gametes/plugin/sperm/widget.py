@@ -12,7 +12,9 @@ from napari_gametes.sperm.settings import SpermSettings
 
 
 def sperm_models() -> ModelChooser:
-    chooser = ModelChooser(load_model, {"none: compare within the sample": None} | {name: name for name in BUNDLED_MODELS})
+    chooser = ModelChooser(
+        load_model, {"none: compare within the sample": None} | {name: name for name in BUNDLED_MODELS}
+    )
     chooser.setToolTip("Heads are called normal only by a model trained on images like yours.")
     return chooser
 

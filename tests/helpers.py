@@ -1,0 +1,37 @@
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from napari_gametes.simulate.sperm import sperm_field
+
+
+def crop(seed, kind="normal", **options):
+    defects = {"non_normal": 0} if kind == "normal" else {"non_normal": 1, "defects": (kind,)}
+    return sperm_field(seed, (110, 110), heads=1, debris=0, margin=52, **defects, **options).image
+
+
+def save_crops(folder, first_seed, counts):
+    seeds = iter(range(first_seed, first_seed + sum(counts.values())))
+    for kind, count in counts.items():
+        (folder / kind).mkdir(parents=True)
+        for _ in range(count):
+            seed = next(seeds)
+            Image.fromarray(crop(seed, kind)).save(folder / kind / f"{seed}.png")
+
+
+def nearest(table, points):
+    """The table's row nearest to each point, and how far away it is."""
+    gaps = np.linalg.norm(np.reshape(points, (-1, 1, 2)) - table[["y", "x"]].to_numpy(float), axis=2)
+    return table.iloc[gaps.argmin(1)].reset_index(drop=True), gaps.min(1)
+
+
+def dice(first, second):
+    return 2 * (first & second).sum() / (first.sum() + second.sum())
+
+
+def read(folder, name):
+    return pd.read_csv(folder / f"{name}.csv")
+
+
+def tables(folder):
+    return {path.name: path.read_bytes() for path in folder.glob("*.csv")}

@@ -1,0 +1,165 @@
+import sys
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+from napari_gametes import open_frames
+from napari_gametes.errors import InputError
+from napari_gametes.imaging import standardize, to_grey
+from napari_gametes.io.discovery import find_sources
+
+PICTURE = np.add.outer(np.arange(40) * 3, np.arange(60) * 2).astype(np.uint8)
+RGB = np.dstack([PICTURE] * 3)
+STACK = np.array([PICTURE + offset for offset in range(6)])
+
+
+def turned(path):
+    exif = Image.Exif()
+    exif[274] = 6
+    Image.fromarray(np.rot90(PICTURE)).save(path, exif=exif, quality=98)
+
+
+WRITERS = {
+    "grey.png": lambda path: Image.fromarray(PICTURE).save(path),
+    "é 精子 .PNG": lambda path: Image.fromarray(RGB).convert("RGBA").save(path),
+    "alpha.png": lambda path: Image.fromarray(PICTURE).convert("LA").save(path),
+    "palette.png": lambda path: Image.fromarray(RGB).quantize(256).save(path),
+    "deep.png": lambda path: Image.fromarray(PICTURE.astype(np.uint16) * 16).save(path),
+    "rgb.bmp": lambda path: Image.fromarray(RGB).save(path),
+    "good.JPG": lambda path: Image.fromarray(RGB).save(path, quality=98),
+    "really a png.jpg": lambda path: Image.fromarray(RGB).save(path, "PNG"),
+    "exif.jpg": turned,
+    "exif.tif": lambda path: tifffile.imwrite(path, np.rot90(PICTURE), extratags=[(274, "H", 1, 6)]),
+    "lzw.tif": lambda path: tifffile.imwrite(path, RGB, compression="lzw"),
+    "planar.tif": lambda path: tifffile.imwrite(
+        path, RGB.transpose(2, 0, 1), photometric="rgb", planarconfig="separate"
+    ),
+    "big.tiff": lambda path: tifffile.imwrite(path, PICTURE / 255, bigtiff=True),
+    "motorola.tif": lambda path: tifffile.imwrite(path, PICTURE.astype(np.uint16) * 16, byteorder=">"),
+    "white.tif": lambda path: tifffile.imwrite(path, 255 - PICTURE, photometric="miniswhite"),
+    "palette.tif": lambda path: tifffile.imwrite(
+        path, 255 - PICTURE, colormap=np.tile(np.arange(256, dtype=np.uint16)[::-1] * 257, (3, 1))
+    ),
+    "imagej.tif": lambda path: tifffile.imwrite(path, PICTURE, imagej=True),
+    "one.ome.tif": lambda path: tifffile.imwrite(path, PICTURE[None, None], metadata={"axes": "TCYX"}),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_format_gives_the_same_picture(name, tmp_path):
+    WRITERS[name](tmp_path / name)
+    with open_frames(tmp_path / name) as frames:
+        (picture,) = frames
+        assert picture.shape == frames.shape and frames.pixel_size is None
+    np.testing.assert_allclose(standardize(to_grey(picture)), standardize(to_grey(PICTURE)), atol=0.04)
+
+
+@pytest.mark.parametrize(
+    ("options", "size"),
+    [
+        (
+            {
+                "ome": True,
+                "metadata": {
+                    "PhysicalSizeX": 250,
+                    "PhysicalSizeXUnit": "nm",
+                    "PhysicalSizeY": 250,
+                    "PhysicalSizeYUnit": "nm",
+                },
+            },
+            0.25,
+        ),
+        ({"imagej": True, "resolution": (4, 4), "metadata": {"unit": "micron"}}, 0.25),
+        ({"resolution": (40_000, 40_000), "resolutionunit": "centimeter"}, 0.25),
+        ({"imagej": True, "resolution": (1, 1), "metadata": {"unit": "um"}}, None),
+        ({"imagej": True, "resolution": (4, 2), "metadata": {"unit": "um"}}, None),
+        *(({"resolution": (dpi, dpi), "resolutionunit": "inch"}, None) for dpi in (72, 96, 300)),
+    ],
+)
+def test_pixel_size(options, size, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", PICTURE, **options)
+    with open_frames(tmp_path / "a.tif") as frames:
+        assert frames.pixel_size == pytest.approx(size)
+
+
+@pytest.mark.parametrize("kind", [{"imagej": True}, {"ome": True}, {"imagej": True, "truncate": True}])
+def test_channels_are_not_frames(kind, tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.tif", STACK.reshape(3, 2, 40, 60), metadata={"axes": "TCYX"}, **kind)
+    with pytest.raises(InputError, match=r"2 channels.*--channel"):
+        open_frames(path)
+    with open_frames(path, channel=1) as frames:
+        assert frames.is_video and (np.array(list(frames)) == STACK[1::2]).all()
+
+
+def test_an_unnamed_short_axis_asks_what_it_is(tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.tif", STACK[:3], photometric="minisblack")
+    with pytest.raises(InputError, match="--stack frames"):
+        open_frames(path)
+    with open_frames(path, stack="frames") as frames, open_frames(path, stack="channels", channel=2) as channel:
+        assert len(frames) == 3 and len(channel) == 1 and (channel.read(0) == STACK[2]).all()
+
+
+def test_pages_written_one_by_one_are_frames(tmp_path):
+    for page in STACK:
+        tifffile.imwrite(tmp_path / "a.tif", page, append=True)
+    with open_frames(tmp_path / "a.tif") as frames:
+        assert (np.array(list(frames)) == STACK).all()
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.tif", "a.bmp"])
+def test_broken_files_name_their_cause(name, tmp_path):
+    Image.fromarray(np.random.default_rng(0).integers(0, 255, (90, 90), np.uint8)).save(path := tmp_path / name)
+    whole = path.read_bytes()
+    for contents, cause in ((whole[: len(whole) // 2], "truncated"), (b"", "empty"), (b"notes", "not the format")):
+        path.write_bytes(contents)
+        with pytest.raises(InputError, match=cause), open_frames(path) as frames:
+            frames.read(0)
+
+
+def test_a_huge_image_is_refused_before_it_is_decoded(tmp_path):
+    Image.new("1", (12_000, 11_000)).save(tmp_path / "a.png")
+    with pytest.raises(InputError, match="120 megapixels"):
+        open_frames(tmp_path / "a.png")
+
+
+def test_vendor_formats_open_through_bioio_or_say_what_to_install(tmp_path, monkeypatch):
+    czi = pytest.importorskip("pylibCZIrw.czi")
+    with czi.create_czi(str(tmp_path / "a.czi")) as file:
+        for time in range(2):
+            file.write(STACK[time][..., None], plane={"T": time, "C": 0, "Z": 0})
+        file.write_metadata(scale_x=0.25e-6, scale_y=0.25e-6)
+    with open_frames(tmp_path / "a.czi") as frames:
+        assert frames.pixel_size == pytest.approx(0.25) and (np.array(list(frames)) == STACK[:2]).all()
+    monkeypatch.setitem(sys.modules, "bioio", None)
+    with pytest.raises(InputError, match=r"pip install.*formats"):
+        open_frames(tmp_path / "a.czi")
+
+
+def test_discovery_passes_over_clutter_and_groups_samples(tmp_path):
+    for name in (
+        "a/b7_10.png",
+        "a/b7_2.PNG",
+        "a/._b7_2.png",
+        "a/Thumbs.db",
+        "a/notes.txt",
+        ".DS_Store",
+        "c/b9_1.tif",
+        "old/masks/x.tif",
+    ):
+        (tmp_path / name).parent.mkdir(exist_ok=True, parents=True)
+        (tmp_path / name).touch()
+    (tmp_path / "old/run.json").write_text('{"package": "napari-gametes"}')
+    assert [(s.name, s.sample) for s in find_sources([tmp_path])] == [
+        ("a/b7_2.PNG", "a"),
+        ("a/b7_10.png", "a"),
+        ("c/b9_1.tif", "c"),
+    ]
+    assert [s.sample for s in find_sources([tmp_path], r"(b\d)_")] == ["b7", "b7", "b9"]
+    assert [s.name for s in find_sources([tmp_path / "c", tmp_path / "a/b7_2.PNG"])] == ["b7_2.PNG", "c/b9_1.tif"]
+    (tmp_path / "c/b7_10.png").touch()
+    with pytest.raises(InputError, match="Two inputs have the name"):
+        find_sources([tmp_path / "a/b7_10.png", tmp_path / "c/b7_10.png"])
+    with pytest.raises(InputError, match="finds no name in c/b9_1"):
+        find_sources([tmp_path], "(b7_)")

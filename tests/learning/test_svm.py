@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+from sklearn.decomposition import PCA
+from sklearn.svm import SVC
+
+from napari_gametes.learning.metrics import Confusion, wilson_interval
+from napari_gametes.learning.svm import Projection, fit_svm, folds_of, from_scikit_learn
+
+
+def blobs(classes, count=240, seed=0):
+    labels = np.arange(count) % classes
+    return (np.random.default_rng(seed).normal(size=(count, 6)) + 1.5 * np.eye(6)[labels]).astype(np.float32), labels
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_decisions_equal_scikit_learns(classes):
+    svc, unseen = SVC(gamma=0.2, decision_function_shape="ovo").fit(*blobs(classes)), blobs(classes, seed=1)[0]
+    np.testing.assert_allclose(
+        from_scikit_learn(svc).decisions(unseen).squeeze(), svc.decision_function(unseen), atol=1e-8
+    )
+
+
+def test_projection_equals_scikit_learns_up_to_one_scale():
+    values = blobs(4)[0]
+    projection = Projection.pca(values, 3)
+    np.testing.assert_allclose(
+        np.abs(projection(values) / projection.scale), np.abs(PCA(3).fit_transform(values)), atol=1e-3
+    )
+
+
+def test_confidence_is_calibrated():
+    (features, labels), (unseen, truth), ones = blobs(3, 600), blobs(3, 3000, seed=1), np.ones(600)
+    svm, _ = fit_svm(features, labels, np.arange(600), penalty=1, gamma=0.1, weights=ones, calibration_weights=ones)
+    probabilities = svm.probabilities(unseen)
+    assert probabilities.max(1).mean() == pytest.approx((probabilities.argmax(1) == truth).mean(), abs=0.04)
+
+
+def test_a_group_is_never_split_over_folds():
+    groups = np.random.default_rng(0).integers(0, 30, 200)
+    folds = folds_of(np.arange(200) % 2, groups)
+    assert all(len(set(folds[groups == group])) == 1 for group in set(groups))
+    assert set(folds) == set(range(5))
+
+
+def test_wilson_interval_matches_known_values():
+    assert wilson_interval(81, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)
+    assert wilson_interval(0, 20) == pytest.approx((0, 0.1611), abs=1e-4)
+
+
+def test_the_papers_errors_are_a_balanced_accuracy_of_89_8_percent():
+    confusion = Confusion(["non-normal", "normal"], ["non-normal", "normal"], np.array([[583, 42], [106, 669]]))
+    assert confusion.balanced_accuracy == pytest.approx(0.898, abs=1e-4)
+    assert confusion.balanced_interval == pytest.approx((0.881, 0.912), abs=2e-3)

@@ -1,0 +1,120 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from napari_gametes import OocyteSettings, analyze_oocytes, evaluate_oocyte_model, train_oocyte_model
+from napari_gametes.errors import InputError, ModelError
+from napari_gametes.oocyte import training
+from napari_gametes.oocyte.base_library import labelled_patches
+from napari_gametes.oocyte.library import AUTOMATIC, PERSON, Library
+from napari_gametes.oocyte.model import load_model
+from napari_gametes.simulate.oocyte import oocyte_image
+
+
+@pytest.fixture(scope="module")
+def patches():
+    found = [
+        patch
+        for seed in range(40, 70)
+        for patch in labelled_patches(oocyte_image(seed, radius=60, shape=(260, 260)), seed)
+    ]
+    return [replace(patch, labelled_by=PERSON, source=f"=cell {patch.source}", y=1.5, x=2.0) for patch in found]
+
+
+@pytest.fixture
+def library(patches, tmp_path):
+    Library(tmp_path / "library").add(patches)
+    return Library(tmp_path / "library")
+
+
+def described(patches):
+    return sorted((patch.name, patch.positive, patch.source, patch.y, patch.labelled_by) for patch in patches)
+
+
+def test_a_library_round_trips_also_through_a_spreadsheet(library, patches):
+    assert described(library.patches()) == described(patches)
+    assert not library.add(patches)
+    manifest = library.folder / "manifest.csv"
+    manifest.write_bytes(
+        manifest.read_bytes()
+        .replace(b",", b";")
+        .replace(b"1.5", b"1,5")
+        .replace(b"\n", b"\r\n")
+        .replace(b"file", b"File", 1)
+    )
+    (library.folder / "positive").rename(library.folder / "Positive")
+    assert described(library.patches()) == described(patches)
+    (library.folder / "library.json").write_text('{"format": 2}')
+    with pytest.raises(InputError, match="newer format"):
+        Library(library.folder)
+
+
+def test_the_papers_classifier_trains_alone_and_keeps_its_settings(library, oocyte, tmp_path):
+    model, counts = train_oocyte_model(
+        library.folder, OocyteSettings(use_network=False, use_base_library=False, hog_step=20, pca_dimension=12)
+    )
+    assert counts.errors <= 4 and "by source cell" in str(counts)
+    model.save(tmp_path / "model.npz")
+    loaded = load_model(tmp_path / "model.npz")
+    assert (loaded.hog.length, loaded.pca_dimension, loaded.use_network) == (3 * 3 * 81, 12, False)
+    for search in ("curvature", "ring"):
+        row = analyze_oocytes(oocyte.image, model=loaded, settings=OocyteSettings(search=search)).table.iloc[0]
+        assert np.hypot(*(oocyte.cells[0].bodies[0].centre - (row.polar_body_y, row.polar_body_x))) < 6
+
+
+def test_the_bundled_model_has_the_papers_30_dimensions():
+    assert load_model().pca_dimension == 30 and load_model().hog.length == 2025
+
+
+def test_evaluation_never_scores_a_cell_by_a_model_that_learned_it(patches, tmp_path):
+    """Labels dealt at random to whole cells can be learned by heart, but not predicted."""
+    rng = np.random.default_rng(0)
+    positives = [patch for patch in patches if patch.positive]
+    copies = [
+        replace(patch, positive=index % 2 == 0, pixels=patch.pixels + rng.integers(0, 2, (64, 64), np.uint8))
+        for index, patch in enumerate(positives)
+        for _ in range(4)
+    ]
+    Library(tmp_path).add(copies)
+    model, counts = train_oocyte_model(tmp_path, OocyteSettings(use_network=False, use_base_library=False))
+    assert counts.errors > 0.25 * len(copies)
+    assert evaluate_oocyte_model(tmp_path, model).errors == counts.errors
+
+
+def test_too_small_a_library_says_how_many_more(patches, tmp_path):
+    Library(tmp_path).add(patches[:5])
+    with pytest.raises(ModelError, match=r"from 5 cells: \d more"):
+        train_oocyte_model(tmp_path, OocyteSettings(use_base_library=False))
+
+
+def test_automatic_patches_are_marked_removable_and_overrule_nobody(library, patches):
+    library.add(
+        [
+            replace(patches[0], positive=False, labelled_by=AUTOMATIC),
+            replace(patches[0], pixels=patches[0].pixels.T, labelled_by=AUTOMATIC),
+        ]
+    )
+    assert len(library.patches()) == len(patches) + 1
+    assert library.remove_automatic() == 1
+    assert described(library.patches()) == described(patches)
+
+
+def test_a_new_model_must_be_no_worse_and_the_old_one_is_kept(library, monkeypatch):
+    path, _ = training.update_model(library.folder, OocyteSettings())
+    first = load_model(path)
+    assert training.update_model(library.folder, OocyteSettings(pca_dimension=20))[1].startswith(
+        "The new model is in use"
+    )
+    (kept,) = library.folder.glob("model-until-*.npz")
+    assert load_model(kept).fingerprint == first.fingerprint != load_model(path).fingerprint
+    worse = replace(first, held_out={name: 1 - score for name, score in first.held_out.items()})
+    monkeypatch.setattr(training, "train_oocyte_model", lambda *_: (worse, None))
+    assert training.update_model(library.folder, OocyteSettings())[1].startswith("The old model stays")
+    assert load_model(path).pca_dimension == 20
+
+
+def test_command_line(library, gametes, tmp_path):
+    assert gametes("oocyte", "train", library.folder, "--out", tmp_path / "m.npz")[0] == 0
+    status, output = gametes("oocyte", "evaluate", library.folder, "--model", tmp_path / "m.npz")
+    assert status == 0 and all(word in output for word in ("TP 30", "TN", "FP", "FN", "precision", "recall"))

@@ -1,0 +1,137 @@
+import shutil
+import time
+
+import numpy as np
+import pytest
+from camera import camera_showing
+from helpers import read
+from qtpy.QtCore import Qt
+
+from napari_gametes import OocyteSettings, analyze_oocytes, open_frames, to_layers, track_file, track_oocytes
+from napari_gametes.drawing import corners
+from napari_gametes.oocyte.library import Library
+from napari_gametes.simulate.samples import enucleation_video
+
+
+def test_the_whole_way_from_a_folder_to_a_model_and_back(
+    viewer, open_widget, press, qtbot, dish, tmp_path, user_folders
+):
+    viewer.open(dish, plugin="napari-gametes")
+    widget = open_widget("Oocyte")
+    assert widget.form.settings() == OocyteSettings()
+    press(widget, widget.run_button)
+    gallery, boxes, contours, masks = (
+        widget.panel.gallery,
+        *(viewer.layers[f"dish {role}"] for role in ("polar bodies", "contour", "cytoplasm")),
+    )
+    before = widget.review.table()
+    assert len(boxes.data) == 3 and len(contours.data) == 4 and boxes.features.score.min() > 0.5
+    for cell, key in ((1, "a"), (2, "r")):
+        gallery.pick(cell)
+        qtbot.keyClicks(gallery, key)
+    assert [box[0, 0] for box in boxes.data] == [0, 2]
+
+    boxes.data = [boxes.data[0], boxes.data[1] + (0, 3, 3)]
+    qtbot.waitUntil(lambda: widget.panel.review.table().reviewed_polar_body[2] is True)
+    y, x = widget.review.cells[3].outlines[0, 0]
+    boxes.add_rectangles(np.column_stack([np.full(4, 3), corners(y - 10, x, y + 10, x + 16)]))
+    assert widget.review.table().polar_body.tolist() == [True, False, True, True]
+    middle = contours.data[3].mean(0)
+    contours.data = [*contours.data[:3], middle + (contours.data[3] - middle) * 0.95]
+    assert widget.review.table().diameter_px[3] == pytest.approx(0.95 * before.diameter_px[3], rel=0.01)
+    masks.brush_size = 30
+    masks.paint((1, *widget.review.cells[1].outlines[0, 150]), 0)
+    assert widget.review.table().area_px[1] < before.area_px[1] - 150
+
+    widget.training.library.value = library = tmp_path / "library"
+    widget.form.fields["pca_dimension"].value = 20
+    press(widget, widget.training.review_button)
+    assert sorted(patch.positive for patch in Library(library).patches()) == [False, True, True, True]
+    assert "person-labelled" in widget.training.report.text()
+    assert widget.model.value.pca_dimension == (20 if (library / "model.npz").exists() else 30)
+    corrected = widget.review.table()
+    widget.save(out := tmp_path / "out")
+
+    viewer.window.remove_dock_widget(widget)
+    viewer.layers.clear()
+    shutil.rmtree(user_folders)
+    viewer.open(out, plugin="napari-gametes")
+    assert open_widget("Oocyte").review.table().equals(corrected)
+    assert read(out, "polar_bodies").reviewed.tolist() == [True] * 3
+
+
+def test_later_corrections_train_again_and_automatic_growth_is_opt_in(
+    viewer, open_widget, press, qtbot, dish, tmp_path
+):
+    viewer.open(dish, plugin="napari-gametes")
+    widget = open_widget("Oocyte")
+    widget.training.library.value, library = tmp_path / "library", Library(tmp_path / "library")
+    press(widget, widget.run_button)
+    widget.review.accept(1)
+    press(widget, widget.training.review_button)
+    assert [patch.labelled_by for patch in library.patches()] == ["person"]
+    widget.training.automatic.setChecked(True)
+    widget.review.accept(4)
+    qtbot.waitUntil(lambda: "on 2 person-labelled" in widget.training.report.text(), timeout=60_000)
+    assert "automatic" in [patch.labelled_by for patch in library.patches()]
+    widget.training.remove_automatic()
+    assert [patch.labelled_by for patch in library.patches()] == ["person"] * 2
+    qtbot.waitUntil(lambda: not widget.task.busy, timeout=60_000)
+
+
+def test_the_cosine_threshold_acts_on_the_candidates_at_once(viewer, open_widget, press, qtbot, oocyte):
+    viewer.add_image(oocyte.image, name="a")
+    widget = open_widget("Oocyte")
+    press(widget, widget.run_button)
+    widget.panel.gallery.pick(1)
+    candidates, plot = viewer.layers["a candidates"], widget.panel.cosine
+    assert len(candidates.data) > 0 and plot.series[0].y.min() < plot.marker == 0.707
+    widget.form.fields["cosine_threshold"].value = -1
+    assert len(candidates.data) == 0
+    qtbot.mouseClick(plot, Qt.MouseButton.LeftButton, pos=plot.point(100, 0.9).toPoint())
+    assert len(candidates.data) > 0 and widget.form.value("cosine_threshold") == pytest.approx(0.9, abs=0.03)
+
+
+def test_tracking_timeline_export_and_reopening(viewer, open_widget, press, qtbot, tmp_path):
+    viewer.open_sample("napari-gametes", "enucleation")
+    widget = open_widget("Oocyte tracking")
+    for _ in range(2):
+        press(widget, widget.run_button)
+    assert [type(layer).__name__ for layer in viewer.layers] == ["Image", "Vectors", "Vectors", "Vectors", "Tracks"]
+    assert set(viewer.layers[1].data[:, 0, 0]) == set(range(100)) and "disappeared" in widget.events.text()
+    qtbot.mouseClick(widget.score, Qt.MouseButton.LeftButton, pos=widget.score.point(70, 0.5).toPoint())
+    assert viewer.dims.current_step[0] == widget.score.marker == 70
+    widget.export(tmp_path / "annotated.mp4")
+    qtbot.waitUntil(lambda: not widget.task.busy, timeout=60_000)
+    with open_frames(tmp_path / "annotated.mp4") as frames:
+        assert len(frames) == 100 and np.ptp(frames.read(50).astype(int), axis=2).max() > 80  # coloured lines on grey
+
+    track_file(tmp_path / "annotated.mp4", tmp_path / "out")
+    viewer.layers.clear()
+    image, *results = viewer.open(tmp_path / "out", plugin="napari-gametes")
+    assert image.data.shape == (100, 300, 420, 3) and len(results) == 4 and "appeared" in widget.events.text()
+
+
+def test_live(viewer, open_widget, qtbot, notifications):
+    video, widget = enucleation_video(), open_widget("Live camera")
+
+    def frames():
+        while "in position" not in widget._events.__repr__() or len(viewer.layers) < 4:
+            time.sleep(0.02)
+            yield video[50]
+
+    widget.core = camera_showing(frames(), video.shape[1:])
+    widget.start_button.click()
+    qtbot.waitUntil(lambda: not widget.task.busy, timeout=60_000)
+    assert len(viewer.layers) == 4 and "ms delay" in widget.rates.text() and "in position" in widget.events.text()
+    assert "camera has stopped" in notifications()[-1]
+
+
+def test_to_layers_gives_what_napari_takes(viewer, oocyte):
+    for result, boxes in (
+        (analyze_oocytes(oocyte.image), 1),
+        (analyze_oocytes(np.zeros((60, 60))), 0),
+        (track_oocytes([oocyte.image] * 2), 2),
+    ):
+        layers = [getattr(viewer, f"add_{kind}")(data, **options) for data, options, kind in to_layers(result)]
+        assert len(layers[-1].data) == boxes

@@ -1,0 +1,61 @@
+import napari
+import numpy as np
+import pytest
+import tifffile
+from helpers import read
+from PIL import Image
+from qtpy.QtWidgets import QScrollArea, QTabWidget
+
+from napari_gametes.plugin.launch import open_viewer
+
+WIDGETS = ["Sperm heads", "Oocyte", "Oocyte tracking", "Live camera", "Batch"]
+
+
+@pytest.mark.parametrize("theme", ["dark", "light"])
+def test_every_widget_fits_a_small_screen(viewer, open_widget, qtbot, theme):
+    viewer.theme = theme
+    for name in WIDGETS:
+        widget = open_widget(name)
+        viewer.window.resize(1366, 728)  # less a task bar
+        for tabs in widget.findChildren(QTabWidget) or [None]:
+            for index in range(tabs.count() if tabs else 1):
+                tabs and tabs.setCurrentIndex(index)
+                qtbot.wait(30)
+                assert widget.window().width() <= 1366 and widget.window().height() <= 728, name
+                assert not any(area.horizontalScrollBar().isVisible() for area in widget.findChildren(QScrollArea)), (
+                    name
+                )
+        viewer.window.remove_dock_widget(widget)
+
+
+def test_view_opens_both_widgets_on_simulated_samples(viewer, monkeypatch):
+    monkeypatch.setattr(napari, "Viewer", lambda **_: viewer)
+    open_viewer([])
+    assert all("simulated" in layer.name for layer in viewer.layers)
+    assert [widget.image.value.name.split()[0] for widget in viewer.window.dock_widgets.values()] == ["boar", "oocytes"]
+
+
+def test_the_reader_keeps_pixel_size_and_exif_rotation(viewer, tmp_path):
+    pixels, exif = np.arange(20 * 30, dtype=np.uint16).reshape(20, 30), Image.Exif()
+    tifffile.imwrite(tmp_path / "a.tif", pixels, imagej=True, resolution=(4, 4), metadata={"unit": "um"})
+    exif[274] = 6
+    Image.fromarray(pixels).save(tmp_path / "b.png", exif=exif)
+    (calibrated,) = viewer.open(tmp_path / "a.tif", plugin="napari-gametes")
+    assert tuple(calibrated.scale) == (0.25, 0.25) and str(calibrated.units[0]) == "micrometer"
+    viewer.layers.clear()
+    assert (viewer.open(tmp_path / "b.png", plugin="napari-gametes")[0].data == np.rot90(pixels, -1)).all()
+
+
+def test_painting_opened_results_is_saved_with_no_widget_open(viewer, open_widget, press, qtbot, study, tmp_path):
+    widget = open_widget("Batch")
+    widget.images.value, widget.out.value, widget.jobs.value = study, tmp_path / "out", 2
+    press(widget, widget.run_button)
+    assert "boar B:" in widget.summary.text()
+    head = read(tmp_path / "out", "heads").query("status == 'scored'").iloc[0]
+    masks = viewer.open(tmp_path / "out", plugin="napari-gametes")[-1]
+    qtbot.wait(50)
+    masks.fill((0, head.y, head.x), 0)
+    qtbot.waitUntil((tmp_path / "out/corrections.jsonl").exists)
+    before = widget.result.samples.found.sum()
+    press(widget, widget.run_button)
+    assert widget.result.samples.found.sum() == before - 1

@@ -1,0 +1,206 @@
+import shutil
+from threading import Event
+
+import numpy as np
+import pytest
+from helpers import read
+from qtpy.QtCore import Qt
+
+from napari_gametes import SpermSettings, analyze_sample, analyze_sperm, to_layers
+from napari_gametes.plugin import analysis_widget
+
+
+@pytest.fixture
+def analysed(viewer, open_widget, press, field):
+    viewer.add_image(field.image, name="a", scale=(0.2, 0.2), translate=(30, -10), units="um")
+    widget = open_widget("Sperm heads")
+    press(widget, widget.run_button)
+    return widget
+
+
+def scored(widget):
+    return widget.review.table().query("status == 'scored'")
+
+
+def test_layers_lie_on_the_image_and_a_second_run_adds_no_copies(viewer, analysed, press):
+    press(analysed, analysed.run_button)
+    assert [layer.name for layer in viewer.layers] == ["a", "a deviation map", "a deviation", "a heads"]
+    for layer in viewer.layers:
+        assert (tuple(layer.scale), tuple(layer.translate), layer.units) == (
+            (0.2, 0.2),
+            (30, -10),
+            viewer.layers["a"].units,
+        )
+    assert scored(analysed).length_um.mean() == pytest.approx(8.8, rel=0.05)
+
+
+def test_hover_text_table_row_and_label_agree(viewer, analysed):
+    layer = viewer.layers["a heads"]
+    for head in scored(analysed).itertuples():
+        place = layer.data_to_world((head.y, head.x))
+        assert layer.get_value(place, world=True) == head.label == layer.features.label[head.label]
+        assert layer.features.deviation[head.label] == head.deviation
+        assert f"label: {head.label}," in layer.get_status(place, world=True)["coordinates"]
+
+
+def test_gallery_and_canvas_select_each_other(viewer, analysed):
+    heads, layer, gallery = scored(analysed).sort_values("deviation"), viewer.layers["a heads"], analysed.panel.gallery
+    assert gallery.ids[0] == heads.label.iloc[-1]
+    gallery.pick(gallery.ids[0])
+    assert layer.selected_label == gallery.ids[0]
+    assert viewer.scene.camera.center[1:] == pytest.approx(layer.data_to_world(heads[["y", "x"]].iloc[-1].tolist()))
+    analysed.panel.pick_at(layer.data_to_world(heads[["y", "x"]].iloc[0].tolist()))
+    assert gallery.current == heads.label.iloc[0]
+    assert all(not label.pixmap().isNull() for label in analysed.panel.pictures.labels)
+
+
+def test_dragging_the_threshold_recolours_and_recounts(viewer, analysed, qtbot):
+    head, plot, layer = (
+        int(scored(analysed).query("`class` == 'typical'").label.iloc[0]),
+        analysed.panel.histogram,
+        viewer.layers["a heads"],
+    )
+    colour, cells = layer.get_color(head).copy(), analysed.review.cells[0]
+    qtbot.mouseClick(plot, Qt.MouseButton.LeftButton, pos=plot.point(1, 1).toPoint())
+    assert analysed.form.value("threshold") == analysed.review.threshold == pytest.approx(1, abs=0.1)
+    assert (layer.get_color(head) != colour).any() and layer.features["class"][head] == "atypical"
+    assert f"{len(scored(analysed))} atypical" in analysed.panel.summary.text() and analysed.review.cells[0] is cells
+
+
+def test_the_form_shows_the_threshold_in_force_and_round_trips(open_widget, deviation_model, tmp_path):
+    widget = open_widget("Sperm heads")
+    assert widget.form.fields["threshold"].value == 4.25 and widget.form.settings() == SpermSettings()
+    widget.model.use(deviation_model)
+    assert (
+        widget.form.fields["threshold"].value == deviation_model.threshold and widget.form.settings() == SpermSettings()
+    )
+    (tmp_path / "s.toml").write_text(
+        (settings := SpermSettings(threshold=3.5, pixel_size=0.081, channel=0, polarity="dark")).to_toml()
+    )
+    widget.form.load(tmp_path / "s.toml")
+    widget.form.save(tmp_path / "again.toml")
+    assert SpermSettings.load(tmp_path / "again.toml") == settings
+    assert all(field.tooltip for field in widget.form.fields.values())
+
+
+def test_the_whole_way_from_a_folder_to_a_model_and_back(
+    viewer, open_widget, press, qtbot, study, tmp_path, user_folders, notifications
+):
+    (image,) = viewer.open(study, plugin="napari-gametes")
+    widget = open_widget("Sperm heads")
+    press(widget, widget.run_button)
+    gallery, masks = widget.panel.gallery, viewer.layers["study heads"]
+    assert image.data.shape == masks.data.shape == (6, 480, 640) and not isinstance(image.data, np.ndarray)
+    gallery.pick(gallery.ids[0])
+    qtbot.keyClicks(gallery, "222222r1u")
+    press(widget, widget.training.review_button)
+    assert "10 more normal" in notifications()[-1]
+    gallery.pick(gallery.ids[30])
+    qtbot.keyClicks(gallery, "1" * 15)
+
+    head = widget.review.table().set_index("id").loc[gallery.current]
+    masks.brush_size = 26
+    masks.paint((head.plane, head.y, head.x), gallery.current)
+    qtbot.waitUntil(lambda: widget.panel.review.table().set_index("id").area_px[gallery.current] > head.area_px + 5)
+    assert widget.review.table().set_index("id").deviation[gallery.current] != head.deviation
+    masks.features.loc[gallery.ids[50], "class"] = "Coiled "
+
+    press(widget, widget.training.review_button)
+    assert "false rejection" in widget.training.report.text() and len(widget.training.errors.series) == 3
+    press(widget, widget.run_button)
+    corrected = widget.review.table()
+    assert corrected.reviewed_class.value_counts().to_dict() == {
+        "normal": 15,
+        "non-normal": 6,
+        "rejected": 1,
+        "coiled": 1,
+    }
+    viewer.layers.save(str(out := tmp_path / "out"), plugin="napari-gametes")
+    assert read(out, "samples").percent_normal.notna().all()
+
+    viewer.window.remove_dock_widget(widget)
+    viewer.layers.clear()
+    shutil.rmtree(user_folders)
+    assert len(viewer.open(out, plugin="napari-gametes")) == 4
+    assert open_widget("Sperm heads").review.table().equals(corrected)
+
+
+def test_naparis_own_undo_of_a_stroke_is_noticed(viewer, analysed):
+    head, masks = scored(analysed).iloc[0], viewer.layers["a heads"]
+    masks.fill((head.y, head.x), 0)
+    assert head.label not in analysed.review.table().label.tolist()
+    masks.undo()
+    assert analysed.review.table().set_index("label").area_px[head.label] == pytest.approx(head.area_px, rel=0.04)
+
+
+def test_a_reopened_widget_finds_its_review_and_two_images_stay_apart(viewer, analysed, open_widget, press, field):
+    analysed.review.set_label(int(scored(analysed).label.iloc[0]), "rejected")
+    viewer.window.remove_dock_widget(analysed)
+    assert not viewer.mouse_drag_callbacks or all(
+        "Panel" not in repr(callback) for callback in viewer.mouse_drag_callbacks
+    )
+    widget = open_widget("Sperm heads")
+    first = widget.review
+    viewer.add_image(field.image[::-1], name="b", units="um")
+    press(widget, widget.run_button)
+    assert len(viewer.layers) == 8 and widget.review.table().reviewed_class.isna().all()
+    widget.image.value = viewer.layers["a"]
+    assert widget.review is first and first.table().reviewed_class.notna().sum() == 1
+
+
+@pytest.mark.parametrize("interruption", ["cancel", "remove the image", "close the widget"])
+def test_an_interrupted_run_leaves_no_layers(viewer, open_widget, qtbot, field, monkeypatch, interruption):
+    go_on, ended, analyze = Event(), Event(), analysis_widget.analyze_images
+
+    def held(*arguments):
+        go_on.wait(20)
+        try:
+            return analyze(*arguments)
+        finally:
+            ended.set()
+
+    monkeypatch.setattr(analysis_widget, "analyze_images", held)
+    viewer.add_image(field.image)
+    widget = open_widget("Sperm heads")
+    widget.run_button.click()
+    {
+        "cancel": widget.task.cancel_button.click,
+        "remove the image": viewer.layers.pop,
+        "close the widget": lambda: viewer.window.remove_dock_widget(widget),
+    }[interruption]()
+    go_on.set()
+    qtbot.waitUntil(lambda: ended.is_set() and not widget.task.busy, timeout=30_000)
+    assert len(viewer.layers) == (interruption != "remove the image")
+
+
+def test_an_array_and_a_mask_layer_are_saved_with_the_image(viewer, open_widget, press, field, tmp_path):
+    viewer.add_image(field.image, name="a/b")
+    widget = open_widget("Sperm heads")
+    widget.mask.value = viewer.add_labels(field.labels)
+    press(widget, widget.run_button)
+    widget.save(tmp_path / "out")
+    viewer.layers.clear()
+    image, *_, masks = viewer.open(tmp_path / "out", plugin="napari-gametes")
+    assert (image.data == field.image).all() and (masks.data != field.labels).sum() < 0.03 * (field.labels > 0).sum()
+
+
+def test_errors_and_empty_results_are_explained(viewer, open_widget, press, notifications):
+    widget = open_widget("Sperm heads")
+    widget.run_button.click()
+    assert "Open an image first" in notifications()[-1]
+    viewer.add_image(np.zeros((2, 2, 64, 64)))
+    widget.run_button.click()
+    assert "Split it into stacks" in notifications()[-1]
+    viewer.add_image(np.zeros((64, 64)))
+    press(widget, widget.run_button)
+    assert "0 found" in widget.panel.summary.text()
+
+
+def test_to_layers_gives_what_napari_takes(viewer, field):
+    for result in (
+        analyze_sperm(field.image),
+        analyze_sample([field.image, field.image[:500]]),
+        analyze_sperm(np.zeros((50, 50))),
+    ):
+        layers = [getattr(viewer, f"add_{kind}")(data, **options) for data, options, kind in to_layers(result)]
+        assert np.asarray(layers[-1].data).max() == len(result.table) == len(layers[-1].features) - 1
