@@ -48,7 +48,8 @@ def main() -> None:
     print(f"angle within 5 degrees in {np.mean(close):.1%} of {len(close)} frames where the polar body shows")
     print(f"removal reported on time in {sum(on_time)} of {len(on_time)}")
     print(
-        f"false removal in {sum(false_ends)} of {len(false_ends)}; one label throughout in {sum(one_label)} of {len(one_label)}"
+        f"false removal in {sum(false_ends)} of {len(false_ends)}; "
+        f"one label throughout in {sum(one_label)} of {len(one_label)}"
     )
 
 

@@ -1,4 +1,6 @@
-"""Check that a built wheel and a git URL each install outside the checkout and run the demo, bundled weights included."""
+"""Check that a built wheel and a git URL each install outside the checkout and run the demo, bundled weights
+included.
+"""
 
 import os
 import subprocess

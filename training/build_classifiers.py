@@ -1,6 +1,7 @@
 """Rebuild the bundled classifiers, after the networks: python training/build_classifiers.py [--hushem DIR --smids DIR]
 
-The polar body classifier learns from simulated images alone. `human-stained` needs the training folders of both data sets.
+The polar body classifier learns from simulated images alone. `human-stained` needs the training folders of both
+data sets.
 """
 
 import argparse

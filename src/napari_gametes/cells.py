@@ -101,7 +101,8 @@ def outlines_in(labels: Array, vertices: int) -> tuple[Array, Array]:
 
 def at_border(outlines: Array, shape: tuple[int, ...], margin: float = 0.5) -> Array:
     y, x = outlines[..., 0], outlines[..., 1]
-    return ((np.minimum(y, x) < margin) | (y > shape[0] - 1 - margin) | (x > shape[1] - 1 - margin)).any(-1)
+    outside = (np.minimum(y, x) < margin) | (y > shape[0] - 1 - margin) | (x > shape[1] - 1 - margin)
+    return np.asarray(outside.any(-1))
 
 
 def in_reading_order(centres: Array) -> Array:

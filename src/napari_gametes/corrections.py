@@ -59,7 +59,10 @@ def with_drawn(stored: C, corrections: Sequence[Correction], measure: Callable[[
 
 
 def standing(stored: C, corrections: Sequence[Correction]) -> C:
-    """The cells that stand once the drawing and erasing is replayed. Undoing a correction brings the earlier cell back."""
+    """The cells that stand once the drawing and erasing is replayed.
+
+    Undoing a correction brings the earlier cell back.
+    """
     stands, labels = stored.drawn_by == 0, stored.labels.copy()
     if stands.all() and not corrections:
         return stored

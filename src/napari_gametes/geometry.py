@@ -121,7 +121,7 @@ def outline_of(mask: Array, count: int) -> Array:
     outline = resample(contour[:, 0, ::-1] / 2 - 1.25, count)
     outline = circular_smoother(count, round(min(2.0, 2.2 * count / len(contour)) + 0.05, 1)) @ outline
     area, centre = area_and_centre(outline)
-    return centre + (outline - centre) * np.sqrt(pixels / max(area, 1e-9))
+    return centre + (outline - centre) * np.sqrt(pixels / max(float(area), 1e-9))
 
 
 def fill(labels: Array, outlines: Array, values: Array) -> None:

@@ -42,7 +42,8 @@ class LiveResult:
 
 
 def open_camera(config: str | Path | None = None) -> Any:
-    """A core with the camera of a Micro-Manager configuration file, or without a file, the core that this process shares.
+    """A core with the camera of a Micro-Manager configuration file, or without a file, the core that this
+    process shares.
 
     Only the camera is loaded from the file, since starting a stage or a turret may move it.
     """
@@ -138,7 +139,8 @@ def track_live(
 ) -> None:
     """Analyse the newest frame of a pymmcore-plus core's camera again and again, and give `callback` each result.
 
-    It returns when `stop` is set or after `frames` results. A camera that is silent for `timeout` seconds raises `CameraError`.
+    It returns when `stop` is set or after `frames` results. A camera that is silent for `timeout` seconds
+    raises `CameraError`.
     """
     if not core.getCameraDevice():
         raise CameraError("No camera is loaded. Choose a Micro-Manager configuration file that has one.")
@@ -153,7 +155,8 @@ def track_live(
             if not (taken := camera.take(0.05)):
                 if camera.failure or time.perf_counter() - waiting_since > patience:
                     raise CameraError(
-                        f"The camera has stopped: {camera.failure or f'no frame for {patience:.0f} s'}. Check it, and start again."
+                        f"The camera has stopped: {camera.failure or f'no frame for {patience:.0f} s'}. "
+                        "Check it, and start again."
                     )
                 continue
             image, number, arrived = taken

@@ -3,7 +3,10 @@
 from collections.abc import Callable
 
 Progress = Callable[[int, int, str], None]
-"""Called with the steps done, the steps in all (0 if unknown) and what is being done. Raising `Cancelled` stops the work."""
+"""Called with the steps done, the steps in all (0 if unknown) and what is being done.
+
+Raising `Cancelled` stops the work.
+"""
 
 
 class Cancelled(Exception):  # noqa: N818 - not an error

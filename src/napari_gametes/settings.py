@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 import tomli_w
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from napari_gametes.errors import SettingsError
 
@@ -57,6 +57,13 @@ class Settings(BaseModel):
             nearest = get_close_matches(name.lower(), cls.model_fields, 1, 0)[0]
             return f"There is no {cls.gamete} setting '{name}'. The nearest is '{nearest}'."
         return f"{name} = {problem['input']!r}: {message}." if name else f"{message}."
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _no_switch_for_a_number(cls, value: Any, about: ValidationInfo) -> Any:
+        if isinstance(value, bool) and cls.model_fields[str(about.field_name)].annotation is not bool:
+            raise ValueError("this setting is not a switch")
+        return value
 
     @field_validator("sample_by")
     @classmethod

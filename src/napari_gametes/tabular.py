@@ -37,7 +37,7 @@ def _layout(names: tuple[str, ...]) -> tuple[pd.Index, dict[type, list[int]]]:
 def table_of(names: tuple[str, ...], columns: Mapping[str, Sequence[Any] | np.ndarray]) -> pd.DataFrame:
     """Columns that hold text, or a yes or no that may be unknown, have the type `object`."""
     index, places = _layout(names)
-    blocks = [
+    blocks: list[tuple[np.ndarray, np.ndarray]] = [
         (np.array([columns[names[place]] for place in where], kind), np.array(where)) for kind, where in places.items()
     ]
     return create_dataframe_from_blocks(blocks, pd.RangeIndex(len(columns[names[0]])), index.copy())

@@ -123,13 +123,13 @@ def test_a_killed_run_holds_the_folder_until_then_and_resumes_to_the_same_tables
     [("field 4.png.npz", errno.ENOSPC, "No space left"), ("heads.csv", errno.EACCES, "open in Excel")],
 )
 def test_a_full_disk_or_a_locked_table_loses_nothing(study, tmp_path, monkeypatch, victim, error, message):
-    def replace(source, target, real=os.replace):
+    def replace(source, target, real=Path.replace):
         if Path(target).name == victim:
             raise OSError(error, os.strerror(error))
         real(source, target)
 
     with monkeypatch.context() as patch, pytest.raises(WriteError, match=message):
-        patch.setattr(os, "replace", replace)
+        patch.setattr(Path, "replace", replace)
         analyze_files(study, tmp_path / "out", SPERM)
     analyze_files(study, tmp_path / "out", SPERM)
     analyze_files(study, tmp_path / "fresh", SPERM)

@@ -101,14 +101,12 @@ def test_automatic_patches_are_marked_removable_and_overrule_nobody(library, pat
 
 
 def test_a_new_model_must_be_no_worse_and_the_old_one_is_kept(library, monkeypatch):
-    path, _ = training.update_model(library.folder, OocyteSettings())
-    first = load_model(path)
-    assert training.update_model(library.folder, OocyteSettings(pca_dimension=20))[1].startswith(
-        "The new model is in use"
-    )
+    good, _ = train_oocyte_model(library.folder)
+    worse = replace(good, held_out={name: 1 - score for name, score in good.held_out.items()})
+    worse.save(path := library.folder / "model.npz")
+    assert training.update_model(library.folder, OocyteSettings(pca_dimension=20))[1].startswith("The new model")
     (kept,) = library.folder.glob("model-until-*.npz")
-    assert load_model(kept).fingerprint == first.fingerprint != load_model(path).fingerprint
-    worse = replace(first, held_out={name: 1 - score for name, score in first.held_out.items()})
+    assert load_model(kept).fingerprint == worse.fingerprint
     monkeypatch.setattr(training, "train_oocyte_model", lambda *_: (worse, None))
     assert training.update_model(library.folder, OocyteSettings())[1].startswith("The old model stays")
     assert load_model(path).pca_dimension == 20

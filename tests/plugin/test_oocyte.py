@@ -46,7 +46,8 @@ def test_the_whole_way_from_a_folder_to_a_model_and_back(
     widget.training.library.value = library = tmp_path / "library"
     widget.form.fields["pca_dimension"].value = 20
     press(widget, widget.training.review_button)
-    assert sorted(patch.positive for patch in Library(library).patches()) == [False, True, True, True]
+    taught = {(patch.source.split()[0], patch.positive) for patch in Library(library).patches()}
+    assert taught == {("0.png", True), ("1.png", False), ("2.png", True), ("3.png", True)}
     assert "person-labelled" in widget.training.report.text()
     assert widget.model.value.pca_dimension == (20 if (library / "model.npz").exists() else 30)
     corrected = widget.review.table()

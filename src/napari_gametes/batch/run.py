@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from napari_gametes.batch.extract import extract_files
+from napari_gametes.batch.extract import Job, extract_files
 from napari_gametes.batch.oocyte import write_oocyte_tables
 from napari_gametes.batch.sperm import write_sperm_tables
 from napari_gametes.batch.workers import Workers, start_workers
@@ -84,7 +84,7 @@ def write_outputs(
 ) -> BatchResult:
     """The tables and the report, from the cells on disk. `outcomes` say which files have any, and what went wrong."""
     journal = folder.journal()
-    jobs = [
+    jobs: list[Job] = [
         (source, journal.of_file(source.name)) for source, (read, _) in zip(run.sources, outcomes, strict=True) if read
     ]
     failures = [(source.name, error) for source, (_, error) in zip(run.sources, outcomes, strict=True) if error]

@@ -58,7 +58,10 @@ def track_file(
     overwrite: bool = False,
     progress: Progress = ignore,
 ) -> BatchResult:
-    """Track a video, a TIFF stack or a folder of frames into the folder `out`. A sequence that breaks off gives what it has."""
+    """Track a video, a TIFF stack or a folder of frames into the folder `out`.
+
+    A sequence that breaks off gives what it has.
+    """
     path, pipeline = Path(os.path.abspath(path)), OocytePipeline(settings or OocyteSettings(), load_model(model))
     if not path.exists():
         raise InputError(f"There is no file or folder {path}.")

@@ -40,7 +40,8 @@ class Workers:
                 yield under_way.popleft().result()
         except BrokenExecutor as error:
             raise WriteError(
-                "A worker process stopped, perhaps for lack of memory. Run the same command again to resume, with fewer --jobs. "
+                "A worker process stopped, perhaps for lack of memory. "
+                "Run the same command again to resume, with fewer --jobs. "
                 'A script must start the run under `if __name__ == "__main__":`.'
             ) from error
         finally:

@@ -18,7 +18,8 @@ def open_vendor_file(path: Path, stack: str, channel: int | None) -> Frames:
         image = import_module("bioio").BioImage(path, reader=import_module(f"bioio_{suffix}").Reader)
     except ModuleNotFoundError:
         raise InputError(
-            f'{suffix.upper()} files need the extra "formats". In the napari-gametes folder, run: pip install ".[formats]"'
+            f'{suffix.upper()} files need the extra "formats". In the napari-gametes folder, run: '
+            'pip install ".[formats]"'
         ) from None
     scenes, sizes = [], set()
     for scene in image.scenes:

@@ -37,7 +37,7 @@ def label_features(table: pd.DataFrame) -> pd.DataFrame:
 
 def label_colours(colours: dict[int, str]) -> dict[int | None, Array]:
     """A direct colour map, in which newly painted labels are white. Numbers are much quicker for napari than names."""
-    rgba = {colour: np.float32([*rgb(colour), 255]) / 255 for colour in {*colours.values(), UNSCORED}}
+    rgba = {colour: np.array([*rgb(colour), 255], np.float32) / 255 for colour in {*colours.values(), UNSCORED}}
     return {
         None: rgba[UNSCORED],
         **{value: rgba[colour] for value, colour in colours.items()},

@@ -67,6 +67,7 @@ class Confusion:
         low, high = self.balanced_interval
         lines = [f"{name:<{width}}" + "".join(f"{value:>{width}}" for value in values) for name, *values in rows]
         lines.append(
-            f"Accuracy {self.accuracy:.3f}; balanced accuracy {self.balanced_accuracy:.3f} (95% interval {low:.3f} to {high:.3f})"
+            f"Accuracy {self.accuracy:.3f}; "
+            f"balanced accuracy {self.balanced_accuracy:.3f} (95% interval {low:.3f} to {high:.3f})"
         )
         return "\n".join(lines)

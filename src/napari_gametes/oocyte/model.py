@@ -21,7 +21,9 @@ DEFAULT = "polar-body"
 
 @dataclass(frozen=True, eq=False)
 class PolarBodyModel:
-    """`held_out` scores the user's training patches by cross-validation; `sources` are the cells that they came from."""
+    """`held_out` scores the user's training patches by cross-validation; `sources` are the cells that they came
+    from.
+    """
 
     hog: Hog
     projection: Projection

@@ -39,7 +39,9 @@ class Glimpse:
 
     @cached_property
     def granules(self) -> Array:
-        """Fine detail, clipped so that one bold feature, such as a pronucleus on the axis of a turn, cannot vouch for the rest."""
+        """Fine detail, clipped so that one bold feature, such as a pronucleus on the axis of a turn, cannot
+        vouch for the rest.
+        """
         detail = blur(self.core, 1.0) - blur(self.core, 2.5)
         limit = 2 * np.median(np.abs(detail[_ROUND]))
         return np.clip(detail, -limit, limit) * _ROUND

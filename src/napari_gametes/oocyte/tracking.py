@@ -107,7 +107,7 @@ class Tracker:
 
     def _follow(self, pyramid: Pyramid) -> None:
         """Trace each cell from where it was, and search the whole picture now and then, or when one is missing."""
-        search, held = self._steps % _SEARCH_EVERY == 0, []
+        search, held = self._steps % _SEARCH_EVERY == 0, list[Membrane]()
         for track in sorted(self._tracks, key=lambda track: is_cut(track.membrane, pyramid.shape)):
             last = track.membrane
             was_cut = is_cut(last, pyramid.shape)

@@ -47,7 +47,8 @@ class Counts:
         precision, recall = (
             f"{self.tp / (self.tp + wrong):.3f}" if self.tp + wrong else "unknown" for wrong in (self.fp, self.fn)
         )
-        return f"{self.remark}\nTP {self.tp}, TN {self.tn}, FP {self.fp}, FN {self.fn}; precision {precision}, recall {recall}".strip()
+        counts = f"TP {self.tp}, TN {self.tn}, FP {self.fp}, FN {self.fn}"
+        return f"{self.remark}\n{counts}; precision {precision}, recall {recall}".strip()
 
 
 def fit_model(
@@ -81,7 +82,10 @@ def fit_model(
         settings.hog, projection, svm, settings.use_network, scores, sorted({patch.source for patch in own}), bool(base)
     )
     judged = own or base
-    remark = f"Cross-validated by source cell, on {len(judged)} patches from {len({patch.source for patch in judged})} cells."
+    remark = (
+        f"Cross-validated by source cell, on {len(judged)} patches from "
+        f"{len({patch.source for patch in judged})} cells."
+    )
     return model, Counts.of(judged, held_out[: len(judged), 1], settings.min_score, remark)
 
 
@@ -101,7 +105,10 @@ def evaluate_oocyte_model(
     known = set(model.sources)
     fair = [patch for patch in patches if patch.name in model.held_out or patch.source not in known]
     seen = sum(patch.name in model.held_out for patch in fair)
-    remark = f"{len(fair) - seen} patches from cells new to the model; {seen} training patches, by their cross-validated score."
+    remark = (
+        f"{len(fair) - seen} patches from cells new to the model; "
+        f"{seen} training patches, by their cross-validated score."
+    )
     if len(fair) < len(patches):
         remark += f" Left out: {len(patches) - len(fair)} other patches from training cells."
     return Counts.of(fair, _fair_scores(model, fair), min_score, remark)

@@ -20,11 +20,10 @@ from napari_gametes.plugin.review_panel import ReviewPanel
 from napari_gametes.results.pipeline import pipeline_for
 from napari_gametes.review.images import ImageSet
 from napari_gametes.review.start import AnyReview, analyze_images
-from napari_gametes.settings import Settings
 
 
 class AnalysisWidget(Dock):
-    def __init__(self, viewer: Any, settings: type[Settings], models: ModelChooser) -> None:
+    def __init__(self, viewer: Any, settings: type[Any], models: ModelChooser) -> None:
         super().__init__(viewer)
         self.gamete, self.form, self.model, self.task = settings.gamete, Form(settings), models, TaskBar()
         self.image = layer_chooser(self, Image, tip="One field, or a stack of fields of one sample.")

@@ -1,5 +1,7 @@
 """Plugins > Gametes > Batch."""
 
+from typing import Any
+
 import napari
 from magicgui.widgets import FileEdit, LineEdit, SpinBox
 from qtpy.QtCore import QUrl
@@ -32,7 +34,8 @@ class BatchWidget(Dock):
         self.jobs.native.setSpecialValueText("one a core")
         self.overwrite = QCheckBox("Replace results made with other settings")
         self.gamete, self.task, self.summary = QTabWidget(), TaskBar(), text()
-        self.forms, self.models = (Form(SpermSettings), Form(OocyteSettings)), (sperm_models(), oocyte_models())
+        self.forms: list[Form[Any]] = [Form(SpermSettings), Form(OocyteSettings)]
+        self.models = sperm_models(), oocyte_models()
         for title, form, model in zip(("Sperm", "Oocyte"), self.forms, self.models, strict=True):
             parts = (
                 labelled({"Model": model}),

@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_gametes.errors import InputError
 from napari_gametes.layers.common import LayerData
+from napari_gametes.layers.lazy import LazyStack
 from napari_gametes.review.images import ImageSet
 from napari_gametes.settings import Settings
 
@@ -35,16 +36,18 @@ def image_layer(images: ImageSet) -> list[LayerData]:
 
 
 def images_of(layer: Any, settings: Settings) -> ImageSet:
-    """A layer that shows a file as this plugin reads it stays tied to the file, so that batch runs know its corrections."""
+    """A layer that shows a file as this plugin reads it stays tied to the file, so that batch runs know its
+    corrections.
+    """
     data = layer.data[0] if layer.multiscale else layer.data
     held = ImageSet.of_array(data, layer.name, layer.rgb, settings)
     images = layer.metadata.get(IMAGES)
     with suppress(InputError):
         if not images and layer.source.path and Path(layer.source.path).is_file():
             images = ImageSet.of_paths([Path(layer.source.path)], settings)
-        if images and (len(images.planes), images.shape) == (len(held.planes), held.shape):
-            if not isinstance(data, np.ndarray) or np.array_equal(images.read(0), held.read(0), equal_nan=True):
-                return images
+        same_size = images and (len(images.planes), images.shape) == (len(held.planes), held.shape)
+        if same_size and (isinstance(data, LazyStack) or np.array_equal(images.read(0), held.read(0), equal_nan=True)):
+            return images
     return held
 
 

@@ -57,8 +57,13 @@ class Link:
 
     def attach_when_shown(self) -> None:
         """For layers that a reader is about to hand to napari."""
+
+        def attach() -> None:
+            if viewer := napari.current_viewer():
+                self.attach(viewer)
+
         if QCoreApplication.instance():
-            QTimer.singleShot(0, lambda: (viewer := napari.current_viewer()) and self.attach(viewer))
+            QTimer.singleShot(0, attach)
 
     def attach(self, viewer: Any) -> None:
         for layer in unwrapped(viewer).layers:

@@ -34,7 +34,7 @@ def unwrapped(thing: Any) -> Any:
 
 def outputs_of(viewer: Any, image: Any) -> dict[str, Any]:
     """The result layers of an image layer, by role."""
-    image, found = unwrapped(image), {}
+    image, found = unwrapped(image), dict[str, Any]()
     for layer in viewer.layers:
         source = layer.metadata.get(MADE_FROM)
         opened_with = not source and IMAGES in layer.metadata and layer.metadata[IMAGES] is image.metadata.get(IMAGES)

@@ -145,7 +145,8 @@ class ResultsFolder:
             difference = difference or f"other inputs ({(others or before)[0].name})"
         if difference and not overwrite:
             raise ResultsError(
-                f"{self.path} holds results made with {difference}. Choose another folder, or replace them with --overwrite "
+                f"{self.path} holds results made with {difference}. "
+                "Choose another folder, or replace them with --overwrite "
                 "(corrections are kept)."
             )
         try:
@@ -193,7 +194,8 @@ class ResultsFolder:
             ) from error
         if newer:
             raise ResultsError(
-                f"{self.path} has results format {stored['format']}; this release reads {FORMAT}. Update napari-gametes."
+                f"{self.path} has results format {stored['format']}; this release reads {FORMAT}. "
+                "Update napari-gametes."
             )
         return stored
 

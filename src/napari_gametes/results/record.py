@@ -53,7 +53,7 @@ class Record:
                 raise ValueError("a newer release wrote it")
             cells, ends = kind(**arrays), np.cumsum([0, *header.pop("counts")])
             frames = [cells[start:end] for start, end in itertools.pairwise(ends)]
-            return cls(frames, **header | {"shape": tuple(header["shape"])})
+            return cls(frames, tuple(header.pop("shape")), **header)
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise ResultsError(f"Cannot read {path} ({error}). Run the analysis again to make it anew.") from error
 

@@ -25,7 +25,9 @@ Listener = Callable[[str], None]
 
 
 class Review:
-    """A cell's `id` is its value in the labels layer: its label in a single picture, and a running number in a stack."""
+    """A cell's `id` is its value in the labels layer: its label in a single picture, and a running number in a
+    stack.
+    """
 
     def __init__(
         self, images: ImageSet, pipeline: Pipeline, records: dict[int, Record], folder: ResultsFolder | None = None

@@ -45,7 +45,8 @@ class ImageSet:
 
     @classmethod
     def of_paths(cls, paths: list[Path], settings: Settings) -> "ImageSet":
-        sources, counts, shapes, sizes, errors = find_sources(paths, settings.sample_by), [], [], set(), {}
+        sources, counts, shapes, sizes = find_sources(paths, settings.sample_by), [], [], set()
+        errors: dict[str, str] = {}
         for source in sources:
             try:
                 with open_frames(source.path, settings.stack, settings.channel) as frames:
@@ -67,7 +68,8 @@ class ImageSet:
         leading, shape = data.shape[: data.ndim - 2 - rgb], tuple(data.shape[data.ndim - 2 - rgb :])
         if len(leading) > 1:
             raise InputError(
-                f"'{name}' has {len(leading)} axes besides y and x. Split it into stacks of one axis, such as one channel each."
+                f"'{name}' has {len(leading)} axes besides y and x. "
+                "Split it into stacks of one axis, such as one channel each."
             )
         frames = Frames(leading[0] if leading else 1, shape, lambda index: np.asarray(data[index] if leading else data))
         file = "".join(letter if letter.isalnum() or letter in " -_()" else "_" for letter in name).strip() + ".tif"
@@ -125,7 +127,10 @@ class ImageSet:
 
     @cached_property
     def identities(self) -> list[str]:
-        """For each source, a name for its content, by which its corrections are found again. Empty for a file that is gone."""
+        """For each source, a name for its content, by which its corrections are found again.
+
+        Empty for a file that is gone.
+        """
         return [self._identity(index) if count else "" for index, count in enumerate(self.counts)]
 
     def _identity(self, index: int) -> str:

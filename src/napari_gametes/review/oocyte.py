@@ -56,7 +56,9 @@ class OocyteReview(Review):
         if found := self.find(cell_id):
             boxes = [body.box for body in self.bodies[found[0]][found[1]] if body.reviewed != REJECTED]
             if boxes:
-                self.correct([self.box_correction(found[0], box, CONFIRMED) for box in reversed(boxes)])
+                # The empty label takes back an earlier rejection of the whole cell.
+                cleared = self.correction(found[0], "label", self.cells[found[0]].inner_point(found[1]))
+                self.correct([cleared, *(self.box_correction(found[0], box, CONFIRMED) for box in reversed(boxes))])
             else:
                 self.set_label(cell_id, NO_POLAR_BODY)
 
@@ -65,7 +67,10 @@ class OocyteReview(Review):
         return Ring(Pyramid(to_grey(self.images.read(plane))), membrane)
 
     def library_patches(self, automatic: bool) -> tuple[list[Patch], tuple[str, ...]]:
-        """Patches from what a person reviewed, and with `automatic` from confident detections. Also the cells looked at."""
+        """Patches from what a person reviewed, and with `automatic` from confident detections.
+
+        Also the cells looked at.
+        """
         patches, sources = [], []
         for plane, cells in enumerate(self.cells):
             verdicts, identity = (
@@ -86,7 +91,7 @@ class OocyteReview(Review):
                     ring = self.ring(plane, row)
                     pixels = ring.patches(np.array([float(ring.position_of(point)[0]) for point, *_ in marks]))
                     patches += [
-                        Patch(patch, positive, source, *point.round(1), by)
+                        Patch(patch, positive, source, round(point[0], 1), round(point[1], 1), by)
                         for patch, (point, positive, by) in zip(pixels, marks, strict=True)
                     ]
         return patches, tuple(sources)

@@ -28,7 +28,10 @@ def analyze_images(
     folder: ResultsFolder | None = None,
     progress: Progress = ignore,
 ) -> AnyReview:
-    """Analyse every plane. `masks`, laid out like the planes, stand in for the segmentation. Earlier corrections apply."""
+    """Analyse every plane.
+
+    `masks`, laid out like the planes, stand in for the segmentation. Earlier corrections apply.
+    """
     records, errors, total = {}, dict(images.errors), len(images.planes)
     if masks is not None and tuple(masks.shape) != (total, *images.shape)[total == 1 :]:
         raise InputError(

@@ -53,7 +53,7 @@ def enucleation(
     camera = replace(Camera.random(rng), exposure=rng.uniform(0.45, 0.7))
     shading = illumination(rng, shape, 0.08)
     first_turn, excursion = rng.uniform(0.6, np.pi) * rng.choice([-1, 1]), rng.uniform(0.8, 1.3) * (rng.random() < 0.4)
-    action, duration, dent = rng.integers(68, 76), rng.uniform(3, 7), rng.uniform(0.02, 0.1)
+    action, duration, dent = int(rng.integers(68, 76)), rng.uniform(3, 7), rng.uniform(0.02, 0.1)
     pace, drift = rng.uniform(6, 40), rng.normal(0, 0.0015 * radius, 2)
     for frame in range(FRAMES):
         # The same streams in every frame, so that the optics and the glass keep their looks.

@@ -25,7 +25,7 @@ def mirrored(heads: Heads) -> Heads:
     """The same heads lying on their other face."""
     return replace(
         heads,
-        outlines=heads.outlines * np.float32([-1, 1]),
+        outlines=heads.outlines * np.array([-1, 1], np.float32),
         directions=-heads.directions,
         patterns=heads.patterns[:, MIRRORED],
         views=heads.views[:, ::-1],

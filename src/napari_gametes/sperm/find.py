@@ -10,7 +10,7 @@ from napari_gametes.learning.detector import Detections, detect
 from napari_gametes.sperm.outline import Traces, trace
 from napari_gametes.sperm.pose import Poses
 
-_STEPS = (8, 4, 2, 1)
+_STEPS = (8.0, 4.0, 2.0, 1.0)
 _BEST_LENGTH = 15.5  # in the reduced image, where the detector does best
 _LEAST_SCORE = 0.2
 _CONVINCING = 14.0  # summed logits: three or four plain heads
@@ -36,7 +36,7 @@ def find_in_crop(pyramid: Pyramid, head_length: float | None) -> Traces:
     guess = Detections(middle[None], np.array([head_length or side / 3]), np.array([-4.0]), np.array([[0.0, 1, 0, 1]]))
     found = Detections.joined([found, guess])
     traces = _settled(pyramid, poses_of(found))
-    best = np.argmax((traces.head + found.logits) / 2 - _off_centre(traces.poses.centres, middle, side))[None]
+    best = np.argmax((traces.head + found.logits) / 2 - _off_centre(traces.poses.centres, middle, side), keepdims=True)
     traces = trace(pyramid, traces.poses[best], both_sides=True)
     return trace(pyramid, traces.poses, both_sides=True)
 

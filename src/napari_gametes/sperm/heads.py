@@ -128,7 +128,10 @@ def _is_debris(heads: Heads, settings: SpermSettings) -> Array:
 
 
 def _is_crossed(heads: Heads) -> Array:
-    """A tail across a head would pass for a flaw in it. Where halo or rim drown the head's own contrast, this cannot be told."""
+    """A tail across a head would pass for a flaw in it.
+
+    Where halo or rim drown the head's own contrast, this cannot be told.
+    """
     return (heads.trait("intruder") > _MAX_INTRUDER) & (heads.trait("halo") > -0.1) & (heads.trait("halo") < 0.7)
 
 
@@ -164,8 +167,8 @@ def _as_published(pyramid: Pyramid, settings: SpermSettings) -> Heads:
     if settings.crops:
         if not len(heads):
             return replace(_in_crop(pyramid, settings), status=np.array(["missing"], STATUS))
-        nearest = length_of(heads.centres - np.array(pyramid.shape) / 2).argmin()
-        return replace(heads[nearest[None]], labels=np.ones(1, np.int32), status=np.array([SCORED], STATUS))
+        nearest = length_of(heads.centres - np.array(pyramid.shape) / 2).argmin(0, keepdims=True)
+        return replace(heads[nearest], labels=np.ones(1, np.int32), status=np.array([SCORED], STATUS))
     areas, whole = heads.areas, heads.status == SCORED
     if whole.any():
         heads.status[whole & (areas < settings.min_area * areas[whole].mean())] = "small"

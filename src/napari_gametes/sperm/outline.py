@@ -19,7 +19,10 @@ _FINER = np.fft.irfft(np.fft.rfft(np.eye(RAYS))[:, :-1], VERTICES).T * (VERTICES
 
 @dataclass(frozen=True)
 class Traces:
-    """Outlines, and the logits that each is a head, was seen tip first, overlaps another and has a tail. `blur` is in head lengths."""
+    """Outlines, and the logits that each is a head, was seen tip first, overlaps another and has a tail.
+
+    `blur` is in head lengths.
+    """
 
     outlines: Array
     poses: Poses

@@ -9,7 +9,8 @@ from napari_gametes.sperm.deviation import SD_FLOOR, Template
 from napari_gametes.sperm.normalize import ELLIPSE, MIRRORED
 
 MIN_HEADS = 20
-# Seven heads in ten are put under this deviation. Heads vary with heavier tails than noise does, hence the room up to 4.25.
+# Seven heads in ten are put under this deviation. Heads vary with heavier tails than noise does, hence the room
+# up to 4.25.
 _TYPICAL_SHARE, _TYPICAL_DEVIATION = 0.7, 2.4
 
 

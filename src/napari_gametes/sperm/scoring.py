@@ -98,7 +98,8 @@ def scorer_for(heads: Heads, model: SpermModel | None, settings: SpermSettings, 
         if len(heads) < MIN_HEADS:
             return Scorer(
                 None,
-                note=f"No score: a reference needs {MIN_HEADS} heads and the sample has {len(heads)}. Add fields, or choose a model.",
+                note=f"No score: a reference needs {MIN_HEADS} heads and the sample has {len(heads)}. "
+                "Add fields, or choose a model.",
             )
         return Scorer(sample_reference(heads.patterns))
     if not len(heads):

@@ -14,7 +14,8 @@ class SpermSettings(Settings):
     threshold: float | None = setting(
         None,
         "Threshold",
-        f"A head passes when its deviation is under this. Unset, a trained model's own threshold applies, else {PAPER_THRESHOLD}.",
+        "A head passes when its deviation is under this. "
+        f"Unset, a trained model's own threshold applies, else {PAPER_THRESHOLD}.",
         gt=0,
         le=100,
     )
@@ -41,7 +42,8 @@ class SpermSettings(Settings):
     min_area: float = setting(
         0.45,
         "Smallest area",
-        "Objects under this share of the mean head area are left out as small. With auto segmentation, those with a tail stay.",
+        "Objects under this share of the mean head area are left out as small. "
+        "With auto segmentation, those with a tail stay.",
         "advanced",
         ge=0,
         le=1,

@@ -20,7 +20,9 @@ def layer_chooser(dock: Dock, kinds: type | tuple[type, ...], nothing: str | Non
     """The user's own layers of some kinds. `nothing` names the choice of none."""
 
     def choices(_: Any) -> list[tuple[str, Any]]:
-        layers = [layer for layer in dock.viewer.layers if isinstance(layer, kinds) and ROLE not in layer.metadata]
+        layers = [
+            layer for layer in dock.viewer.layers if ROLE not in layer.metadata and issubclass(type(layer), kinds)
+        ]
         return ([(nothing, None)] if nothing else []) + [(layer.name, layer) for layer in layers]
 
     def refresh(event: Any) -> None:

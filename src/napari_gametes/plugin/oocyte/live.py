@@ -28,7 +28,8 @@ class LiveWidget(Dock):
         self.core: Any = None
         self.config = FileEdit(
             filter="*.cfg",
-            tooltip="A Micro-Manager configuration; only its camera is loaded. Empty: the camera that is loaded already.",
+            tooltip="A Micro-Manager configuration; only its camera is loaded. Empty: "
+            "the camera that is loaded already.",
         )
         self.model, self.form, self.task = oocyte_models(), Form(OocyteSettings), TaskBar()
         self.rates, self.events = text(), text()

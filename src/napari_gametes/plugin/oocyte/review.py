@@ -1,5 +1,6 @@
 """The Review tab for oocytes."""
 
+from collections.abc import Callable
 from functools import lru_cache, partial
 
 import numpy as np
@@ -26,7 +27,7 @@ class OocyteReviewPanel(ReviewPanel):
         self.cosine = Plot("Cosine along the outline, from 3 o'clock", 110, level=True)
         self.cosine.setToolTip("Drag the line to change the cosine threshold.")
         self._picture = lru_cache(256)(self._draw)
-        actions = {
+        actions: dict[str, tuple[str, Callable[[], object], str]] = {
             "a": (
                 "Accept (A)",
                 lambda: self.judge(self.review.accept),
@@ -38,7 +39,8 @@ class OocyteReviewPanel(ReviewPanel):
         }
         self.gallery.keys |= {key: action for key, (_, action, _) in actions.items()}
         hint = text(
-            "N goes to the next cell. Move, draw or delete boxes in the polar bodies layer, and edit outlines in the contour layer."
+            "N goes to the next cell. "
+            "Move, draw or delete boxes in the polar bodies layer, and edit outlines in the contour layer."
         )
         for part in (
             self.summary,
@@ -75,7 +77,10 @@ class OocyteReviewPanel(ReviewPanel):
                 doubt = {cell: np.nan_to_num(abs(values["score"] - 0.5), nan=1) for cell, values in self._rows.items()}
                 self.gallery.set_ids(sorted(doubt, key=doubt.__getitem__))
             answers = [cell["polar_body"] for cell in self._rows.values()]
-            counts = f"{answers.count(True)} with a polar body, {answers.count(False)} with {NO_POLAR_BODY}, {answers.count(None)} not judged."
+            counts = (
+                f"{answers.count(True)} with a polar body, {answers.count(False)} with {NO_POLAR_BODY}, "
+                f"{answers.count(None)} not judged."
+            )
             self.summary.setText(f"Oocytes: {counts}{self.unplaced_note()}")
             self.gallery.viewport().update()
             self.changed.emit()

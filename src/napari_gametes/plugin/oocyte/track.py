@@ -154,7 +154,8 @@ class TrackWidget(Dock):
             )
             plot.flags = [(event["frame"], event["event"][0].upper()) for event in recording.events]
         lines = [
-            f"Frame {e['frame']}, cell {e['label']}: {e['event'].replace('_', ' ')} (confirmed at {e['confirmed_frame']})"
+            f"Frame {e['frame']}, cell {e['label']}: "
+            f"{e['event'].replace('_', ' ')} (confirmed at {e['confirmed_frame']})"
             for e in recording.events
         ]
         self.events.setText("\n".join(lines[-_LISTED_EVENTS:]))
