@@ -54,7 +54,6 @@ class Regressor(nn.Module):
         super().__init__()
         self.body = nn.Sequential(
             conv(1, 16, 2, 5),
-            conv(16, 16),
             conv(16, 32, 2),
             conv(32, 32),
             conv(32, 48, 2),

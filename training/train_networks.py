@@ -33,13 +33,13 @@ RECIPES = {
         lambda: UNet((16, 32, 48), (0, 1, 3), output_level=1, outputs=8),
         lambda rng: sperm.detector_batches(rng, corpus(sperm.simulate_field)),
         detection_loss,
-        22_000,
+        40_000,
     ),
     "sperm-outline": (
         lambda: Regressor(RAYS + len(OUTPUTS)),
         lambda rng: sperm.outline_batches(rng, corpus(sperm.simulate_field)),
         sperm.outline_loss,
-        22_000,
+        28_000,
     ),
     "oocyte-locator": (
         lambda: UNet((16, 32, 48), (0, 1, 3), output_level=1, outputs=4),

@@ -1,5 +1,6 @@
 """Pixel operations that both analyses and the simulator share."""
 
+import math
 from typing import Any
 
 import cv2
@@ -66,11 +67,19 @@ def blur(image: Array, sigma: float) -> Array:
     return cv2.resize(blur(small, sigma / factor), (width, height), interpolation=cv2.INTER_LINEAR)
 
 
-def standardize(values: Array, axis: tuple[int, ...] | None = None) -> Array:
-    """Mean 0 and SD 1; all 0 where the values are constant."""
-    centred = values - values.mean(axis, keepdims=True)
-    centred *= 1 / np.maximum(np.sqrt(np.square(centred).mean(axis, keepdims=True)), 1e-30)
-    return centred
+def standardize(values: Array, each: bool = False) -> Array:
+    """Mean 0 and SD 1, over all values or for `each` item of the first axis. All 0 where the values are constant."""
+    rows = values.reshape(len(values) if each else 1, math.prod(values.shape[each:]))
+    centred = rows - rows.mean(1, keepdims=True)
+    centred *= (rows.shape[1] ** 0.5 / np.maximum(np.sqrt(np.vecdot(centred, centred)), 1e-30))[:, None]
+    return centred.reshape(values.shape)
+
+
+def as_bytes(standardized: Array, sd: float) -> Array:
+    """Standardised values as 8 bits, with mean 128 and the given SD."""
+    scaled = standardized * sd
+    scaled += 128.5
+    return scaled.clip(0, 255, out=scaled).astype(np.uint8)
 
 
 def to_display(image: Array) -> Array:

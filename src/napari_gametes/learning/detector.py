@@ -40,14 +40,14 @@ class Detections:
     def distinct(self, overlap: float) -> "Detections":
         """The best of each group whose boxes share more than `overlap` of their union."""
         boxes = np.column_stack([self.centres - self.sizes[:, None] / 2, self.sizes, self.sizes])
-        ranks = (self.logits - self.logits.min(initial=0) + 1).tolist()
-        return self[np.asarray(cv2.dnn.NMSBoxes(boxes.tolist(), ranks, 0, overlap), dtype=np.intp)]
+        ranks = self.logits - self.logits.min(initial=0) + 1
+        return self[np.asarray(cv2.dnn.NMSBoxes(boxes.tolist(), ranks.tolist(), 0, overlap), dtype=np.intp)]
 
 
 def local_contrast(image: Array) -> Array:
     """Remove the illumination, and scale by the contrast nearby."""
     detail = image - blur(image, 12)
-    detail /= max(float(np.abs(image).max()), 1e-30)
+    detail *= 1 / max(cv2.norm(image, cv2.NORM_INF), 1e-30)
     energy = blur(detail * detail, 16)
     # The constant keeps rounding errors in a flat image from being amplified into cells.
     return detail / np.sqrt(energy + (0.3 * float(energy.mean()) + 1e-8))

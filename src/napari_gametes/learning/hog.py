@@ -9,7 +9,6 @@ import numpy as np
 from napari_gametes.imaging import Array
 
 MAX_LENGTH = 20_000
-_CHUNK = 4  # patches whose orientation planes fit in the processor's cache together
 
 
 @dataclass(frozen=True)
@@ -46,51 +45,54 @@ class Hog:
         return weights
 
     @cached_property
-    def _pooling(self) -> Array:
-        """Which pixels, along one axis, each cell of each block sums."""
+    def _plan(self) -> tuple[Array, Array]:
+        """Cells overlap, so votes are first summed in the tiles that all the cells' edges cut the window into.
+
+        Returns each pixel's place in the table of tiles by bins, and which tiles, along one axis, each cell holds.
+        """
         starts = np.add.outer(np.arange(self.blocks) * self.step, np.arange(0, self.block, self.cell)).ravel()
-        offsets = np.arange(self.window) - starts[:, None]
-        return ((offsets >= 0) & (offsets < self.cell)).astype(np.float32)
+        edges = np.unique(np.r_[starts, starts + self.cell])
+        tile = edges.searchsorted(np.arange(self.window), "right") - 1
+        places = (tile[:, None] * len(edges) * self.bins + tile).ravel()
+        offsets = edges - starts[:, None]
+        return places.astype(np.float32), ((offsets >= 0) & (offsets < self.cell)).astype(np.float32)
 
     def __call__(self, patches: Array) -> Array:
         """One row a patch, ordered by block row, block column, cell row, cell column and bin."""
         if patches.shape[1:] != (self.window, self.window):
-            patches = np.array(
-                [cv2.resize(patch, (self.window,) * 2, interpolation=cv2.INTER_AREA) for patch in patches]
-            )
+            patches = np.array([cv2.resize(patch, (self.window,) * 2, interpolation=cv2.INTER_AREA) for patch in patches])
         count, cells = len(patches), self.block // self.cell
-        histograms = np.empty((count, self.bins, len(self._pooling), len(self._pooling)), np.float32)
-        for start in range(0, count, _CHUNK):
-            histograms[start : start + _CHUNK] = self._histograms(patches[start : start + _CHUNK].astype(np.float32))
-        blocks = histograms.reshape(count, self.bins, self.blocks, cells, self.blocks, cells).transpose(
-            0, 2, 4, 3, 5, 1
-        )
-        blocks = _unit_length(
-            np.minimum(_unit_length(blocks.reshape(count, self.blocks**2, cells**2 * self.bins)), 0.2)
-        )
-        # After the normalisation, which would cancel the weights.
-        return (blocks * self.weights.reshape(-1, 1)).reshape(count, self.length)
+        histograms = np.empty((count, self.blocks, self.blocks, cells, cells, self.bins), np.float32)
+        for patch, histogram in zip(patches, histograms.transpose(0, 1, 3, 5, 2, 4), strict=True):
+            histogram[:] = self._histograms(patch).reshape(histogram.shape)
+        blocks = histograms.reshape(count, self.blocks**2, cells**2 * self.bins)
+        blocks /= _lengths(blocks)
+        np.minimum(blocks, 0.2, out=blocks)
+        # The weights come after the normalisation, which would cancel them.
+        blocks *= self.weights.reshape(-1, 1) / _lengths(blocks)
+        return blocks.reshape(count, self.length)
 
-    def _histograms(self, patches: Array) -> Array:
-        count, side, area = len(patches), self.window, self.window**2
-        rows = patches.reshape(-1, side)
-        dx, dy = cv2.Sobel(rows, -1, 1, 0, ksize=1), cv2.Sobel(rows, -1, 0, 1, ksize=1)
-        dy[::side] = dy[side - 1 :: side] = 0
-        magnitude, angle = cv2.cartToPolar(dx, dy)
+    def _histograms(self, patch: Array) -> Array:
+        """Indexed by cell row, bin and cell column."""
+        places, pooling = self._plan
+        tiles, patch = pooling.shape[1], patch.astype(np.float32)
+        magnitude, angle = cv2.cartToPolar(cv2.Sobel(patch, -1, 1, 0, ksize=1), cv2.Sobel(patch, -1, 0, 1, ksize=1))
         # Bin n is centred on n * 180 / bins degrees. Each pixel votes for the two nearest bins.
-        position = angle.ravel() * np.float32(self.bins / np.pi)
+        position = angle.ravel() * np.float32(self.bins / np.pi * (1 - 1e-6))
+        position -= (position >= self.bins) * np.float32(self.bins)
         lower = np.floor(position)
-        upper_vote = (position - lower) * magnitude.ravel()
-        lower -= self.bins * np.floor(lower / self.bins)
-        index = lower.astype(np.intp) * (count * area) + np.arange(count * area)
-        planes = np.zeros((self.bins + 1) * count * area, np.float32)
-        planes[index] = magnitude.ravel() - upper_vote
-        planes[count * area :][index] = upper_vote
-        pooled = self._pooling @ planes.reshape(-1, side, side)
-        pooled = (pooled.reshape(-1, side) @ self._pooling.T).reshape(self.bins + 1, count, -1, len(self._pooling))
-        pooled[0] += pooled[-1]
-        return pooled[:-1].swapaxes(0, 1)
+        votes = np.empty((len(lower), 2), np.float32)
+        votes[:, 0] = magnitude.ravel()
+        np.multiply(position - lower, magnitude.ravel(), out=votes[:, 1])
+        # As one complex number, the whole vote and the upper bin's part of it are summed in a single pass.
+        sums = np.zeros((tiles, self.bins, tiles), np.complex64)
+        np.add.at(sums.ravel(), (lower * tiles + places).astype(np.intp), votes.view(np.complex64).ravel())
+        rows = (pooling @ sums.view(np.float32).reshape(tiles, -1)).reshape(len(pooling), -1, tiles, 2)
+        shared = rows[..., 0] - rows[..., 1]
+        shared[:, 1:] += rows[:, :-1, :, 1]
+        shared[:, 0] += rows[:, -1, :, 1]
+        return shared.reshape(-1, tiles) @ pooling.T
 
 
-def _unit_length(blocks: Array) -> Array:
-    return blocks / np.sqrt(np.einsum("...i,...i", blocks, blocks) + np.float32(1e-12))[..., None]
+def _lengths(blocks: Array) -> Array:
+    return np.sqrt(np.vecdot(blocks, blocks) + np.float32(1e-12))[..., None]

@@ -11,12 +11,12 @@ import pandas as pd
 from PIL import Image
 
 from napari_gametes.errors import InputError
-from napari_gametes.imaging import Array, standardize
+from napari_gametes.imaging import Array, as_bytes, standardize
 from napari_gametes.io.atomic import atomic, write_text
 from napari_gametes.io.discovery import class_folders
 from napari_gametes.io.images import read_grey
 from napari_gametes.io.tables import read_table, write_table
-from napari_gametes.oocyte.ring import PATCH
+from napari_gametes.oocyte.ring import PATCH, PATCH_SD
 
 FORMAT = 1
 PERSON, AUTOMATIC, SIMULATOR = "person", "automatic", "simulator"
@@ -126,4 +126,4 @@ def _read_patch(path: Path) -> Array:
     if grey.shape == (PATCH, PATCH) and grey.min() >= 0 and 1 < grey.max() <= 255:
         return grey.astype(np.uint8)
     resized = cv2.resize(grey, (PATCH, PATCH), interpolation=cv2.INTER_AREA)
-    return np.clip(128.5 + 32 * standardize(resized), 0, 255).astype(np.uint8)
+    return as_bytes(standardize(resized), PATCH_SD)

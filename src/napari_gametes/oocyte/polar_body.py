@@ -27,7 +27,7 @@ _FIRST_ROW = round(-INNERMOST * ROWS)
 
 @dataclass(frozen=True)
 class Search:
-    """The best candidates first, and the silhouette that the cosine rule looked at."""
+    """The accepted candidates, best first, or else the best rejected one. Also the silhouette that the cosine rule looked at."""
 
     scores: Array
     outlines: Array
@@ -56,6 +56,8 @@ def search_ring(ring: Ring, maps: RingMaps, model: PolarBodyModel, settings: Ooc
     kept: list[int] = []
     outlines: list[Array] = []
     for index in np.argsort(-scores, kind="stable"):
+        if kept and scores[index] < settings.min_score:
+            break
         if len(kept) < MAX_CANDIDATES and _apart(columns[kept], columns[index]).min(initial=COLUMNS) >= _SAME_BODY:
             outline = _outline(ring, guide, columns[index])
             if all(cv2.pointPolygonTest(other, outline.mean(0).tolist(), False) < 0 for other in outlines):

@@ -11,12 +11,12 @@ import cv2
 import numpy as np
 
 from napari_gametes.geometry import length_of, outward_normals, smoothed, star
-from napari_gametes.imaging import Array, Pyramid, standardize
+from napari_gametes.imaging import Array, Pyramid, as_bytes, standardize
 from napari_gametes.oocyte.membrane import VERTICES, Membrane
 
 ROWS = 48
 COLUMNS = VERTICES
-PATCH = 64
+PATCH, PATCH_SD = 64, 32
 PATCH_COLUMNS = 48  # 60 degrees, about one radius
 INNERMOST = -0.26  # radii from the membrane; the ring is one radius deep
 
@@ -74,7 +74,7 @@ class Ring:
         across = columns[:, None, None] + (np.arange(PATCH) - (PATCH - 1) / 2) * (PATCH_COLUMNS / PATCH)
         heights = height_of(np.arange(PATCH)[::-1], PATCH)[:, None]
         patches = self.pyramid.sample(*self.coordinates(across, heights), self.membrane.radius / PATCH)
-        return np.clip(128.5 + 32 * standardize(patches, (1, 2)), 0, 255).astype(np.uint8)
+        return as_bytes(standardize(patches, each=True), PATCH_SD)
 
 
 def evened(strip: Array) -> Array:
@@ -88,4 +88,4 @@ def evened(strip: Array) -> Array:
 def as_strips(patches: Array) -> Array:
     """Patches as pieces of an evened strip."""
     pieces = [cv2.resize(patch[::-1].astype(np.float32), (PATCH_COLUMNS, ROWS)) for patch in patches]
-    return standardize(np.array(pieces), (1, 2))
+    return standardize(np.array(pieces), each=True)

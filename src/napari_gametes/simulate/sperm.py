@@ -112,7 +112,7 @@ def _place(
                 np.hypot(other.length * np.cos(side - d), other.width * np.sin(side - d))
                 for d in (direction, other.direction)
             )
-            spots, clearance = (other.centre + unit(side) * reach * rng.uniform(0.2, 0.52))[None], 0.3
+            spots, clearance = (other.centre + unit(side) * reach * rng.uniform(0.25, 0.52))[None], 0.42
         else:
             spots, clearance = rng.uniform(margin, np.array(shape) - margin, (20, 2)), 1.25
         if placed:
@@ -129,7 +129,7 @@ def _paint_tails(canvas: Canvas, rng: Rng, look: Look, heads: list[Head]) -> Non
     """Tails in focus, tails blurred by depth or motion, and tails whose heads lie outside the field."""
     sharp, soft = np.zeros((2, *canvas.shape), np.uint8)
     for head in heads:
-        if head.has_tail and look.glowing and rng.random() < 0.1:
+        if head.has_tail and look.refractile and rng.random() < 0.1:
             paint_droplet(canvas, rng, look, head.centre - unit(head.direction) * head.length * rng.uniform(0.6, 1.1))
         if head.has_tail:
             layer = soft if head.smear or head.defocus > look.softness * look.head_length * 1.01 else sharp

@@ -47,8 +47,8 @@ def paint_debris(canvas: Canvas, rng: Rng, look: Look, centre: Array) -> None:
         "droplet": (0.08, 0.28, 0.06, 1.8),
         "round cell": (0.3, 1.3, 0.04, 1.4),
         "smear": (0.3, 2.2, 0.15, 2.0),
-        "flake": (0.15, 0.6, 0.24, 2.0),
-        "rod": (0.12, 0.3, 0.05, 6.0),
+        "flake": (0.15, 0.6, rng.uniform(0.08, 0.26), 2.0),
+        "rod": (0.12, 0.38, 0.06, 6.0),
         "dust": (0.15, 0.8, 0.03, 1.3),
     }[kind]
     radius = look.head_length * log_uniform(rng, low, high)
@@ -69,7 +69,7 @@ def paint_debris(canvas: Canvas, rng: Rng, look: Look, centre: Array) -> None:
         density = density * np.clip(rng.uniform(0.15, 0.9) + rng.uniform(0.05, 0.45) * texture, 0, None)
         density += sometimes(rng, 0.4, 0, 0.5) * bell(distance, look.head_length * 0.04)
     shade = -look.contrast * log_uniform(rng, 0.25, 1.2) * density
-    if look.glowing and kind not in ("smear", "dust") and rng.random() < 0.5:
+    if kind not in ("smear", "dust") and rng.random() < look.refractile:
         core = inside(distance + look.head_length * rng.uniform(0.04, 0.15), 2) * (1 + rng.uniform(0, 0.7) * texture)
         shade += sometimes(rng, 0.75, 0.3, 1.2) * core * (look.glow + look.contrast)
         shade -= rng.uniform(0, 1) * bell(distance, look.head_length * 0.06)

@@ -36,6 +36,7 @@ class Look:
     glowing: float = 0.0
     glow: float = 0.8
     aura: float = 0.0
+    refractile: float = 0.0
     halo: float = 0.55
     halo_width: float = 0.16
     relief: float = 0.0
@@ -59,9 +60,9 @@ def random_look(rng: Rng, optics: Optics, head_length: float) -> Look:
     look = Look(
         head_length=head_length,
         elongation=uniform(1.65, 2.2) if paddle else uniform(1.3, 1.85),
-        taper=uniform(0, 0.25) if paddle else uniform(-0.12, 0.15),
+        taper=uniform(0, 0.3) if paddle else uniform(-0.12, 0.15),
         tip_squareness=uniform(2, 2.8) if paddle else uniform(1.8, 2.3),
-        base_squareness=uniform(1.8, 2.8) if paddle else uniform(1.7, 2.4),
+        base_squareness=uniform(1.5, 2.8) if paddle else uniform(1.7, 2.4),
         variety=uniform(0.2, 0.8) if paddle else uniform(0.6, 1.3),
         contrast=log_uniform(rng, 0.25, 1.3),
         acrosome=uniform(0.35, 1.0),
@@ -81,7 +82,7 @@ def random_look(rng: Rng, optics: Optics, head_length: float) -> Look:
         tail_length=uniform(3.5, 6) if paddle else uniform(5, 9),
         tail_fade=uniform(0.5, 1),
         tail_blur=sometimes(rng, 0.5, 0, 0.1),
-        midpiece_width=uniform(0.06, 0.14) if paddle else uniform(0.08, 0.2),
+        midpiece_width=uniform(0.06, 0.17) if paddle else uniform(0.08, 0.2),
         tailless=uniform(0, 0.1),
         mottle=log_uniform(rng, 0.002, 0.04),
     )
@@ -90,7 +91,7 @@ def random_look(rng: Rng, optics: Optics, head_length: float) -> Look:
         case "phase":
             return replace(
                 look,
-                glowing=sometimes(rng, 0.5, 0, 0.12),
+                glowing=sometimes(rng, 0.4, 0, 0.08), refractile=uniform(0.2, 0.8),
                 glow=uniform(0.1, 0.8),
                 defocused=uniform(0, 0.7),
                 swimming=sometimes(rng, 0.7, 0, 0.9),
@@ -98,7 +99,7 @@ def random_look(rng: Rng, optics: Optics, head_length: float) -> Look:
         case "bright phase":
             return replace(
                 look,
-                glowing=uniform(0.96, 1.1),
+                glowing=uniform(0.96, 1.1), refractile=0.5,
                 glow=uniform(0.5, 1.4),
                 aura=uniform(0, 0.4),
                 halo=uniform(0, 0.6),
@@ -159,6 +160,6 @@ def random_look(rng: Rng, optics: Optics, head_length: float) -> Look:
                 lens=uniform(0.006, 0.035) * rng.choice([-1, -1, 1]),
                 softness=uniform(0.015, 0.06),
                 mottle=look.mottle / 4,
-                glowing=uniform(0, 0.6),
+                glowing=uniform(0, 0.6), refractile=0.5,
                 glow=uniform(0, 0.15),
             )

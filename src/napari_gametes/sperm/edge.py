@@ -9,7 +9,7 @@ from napari_gametes.sperm.pose import Poses
 
 # Places along the normal, in head widths
 _NEAR = np.linspace(-0.14, 0.14, 7, dtype=np.float32)
-_AROUND = np.array([-0.22, 0.2, 0.35, 1.1], np.float32)
+_AROUND = np.array([-0.35, 0.2, 0.35, 1.1], np.float32)
 
 
 def _profiles(pyramid: Pyramid, vertices: Array, spans: Array, offsets: Array, step: float) -> Array:

@@ -11,19 +11,24 @@ from napari_gametes.sperm.outline import Traces, trace
 from napari_gametes.sperm.pose import Poses
 
 _STEPS = (8.0, 4.0, 2.0, 1.0)
-_BEST_LENGTH = 15.5  # in the reduced image, where the detector does best
+_BEST_LENGTH = 13.0  # in the reduced image: the least at which the detector does well
 _LEAST_SCORE = 0.2
+_SAME_SPOT, _SAME_HEAD = 0.25, 0.5  # the overlap of two boxes, before and after tracing, from which they are one head
+_LEAST_LOGIT = -2.0  # under this, an object is not even reported as debris
+_MAX_SHIFT, _LEAST_COSINE = 0.2, 0.85  # between a head's first view and its outline
 _CONVINCING = 14.0  # summed logits: three or four plain heads
 
 
 def find_in_field(pyramid: Pyramid, head_length: float | None) -> Traces:
-    """Every object that may be a head. Its `head` logit is the mean of both networks'."""
+    """Every object that may be a head. Its `head` logit is mostly that of the detector, which sees further."""
     found = _detect(pyramid, _step_for(head_length)) if head_length else _at_best_scale(pyramid)
     traces = _settled(pyramid, poses_of(found))
-    traces = replace(traces, head=(traces.head + found.logits) / 2)
+    traces = replace(traces, head=0.3 * traces.head + 0.7 * found.logits)
     # Two detections may settle on the same head.
-    order = np.arange(len(traces))
-    return traces[Detections(traces.poses.centres, traces.poses.lengths, traces.head, order).distinct(0.6).extras]
+    poses = traces.poses
+    kept = Detections(poses.centres, poses.lengths, traces.head, np.arange(len(traces))).distinct(_SAME_HEAD)
+    in_view = ((kept.centres > -0.5) & (kept.centres < np.array(pyramid.shape) - 0.5)).all(1)
+    return traces[kept.extras[in_view & (kept.logits > _LEAST_LOGIT)]]
 
 
 def find_in_crop(pyramid: Pyramid, head_length: float | None) -> Traces:
@@ -46,12 +51,12 @@ def _off_centre(centres: Array, middle: Array, side: int) -> Array:
 
 
 def _step_for(head_length: float) -> float:
-    """Halvings are free; a head too small for the image as it is gets enlarged."""
-    return head_length / 13 if head_length < 11 else 2.0 ** round(np.log2(head_length / _BEST_LENGTH))
+    """Tiny heads are enlarged further, since what little detail they have is easily lost."""
+    return head_length / (_BEST_LENGTH if head_length > _BEST_LENGTH else 17)
 
 
 def _detect(pyramid: Pyramid, step: float) -> Detections:
-    return detect("sperm-detector", pyramid, step, _LEAST_SCORE).distinct(0.52)
+    return detect("sperm-detector", pyramid, step, _LEAST_SCORE).distinct(_SAME_SPOT)
 
 
 def _at_best_scale(pyramid: Pyramid) -> Detections:
@@ -65,8 +70,9 @@ def _at_best_scale(pyramid: Pyramid) -> Detections:
     best = max(tried.values(), key=lambda found: _evidence(found).sum())
     if not _evidence(best).any():
         return best
-    step = _step_for(float(np.quantile(best.sizes, 0.5, weights=_evidence(best), method="inverted_cdf")))
-    return tried[step] if step in tried else _detect(pyramid, step)
+    length = float(np.quantile(best.sizes, 0.5, weights=_evidence(best), method="inverted_cdf"))
+    suitable = [found for step, found in tried.items() if 0.9 < length / step / _BEST_LENGTH < 1.5]
+    return suitable[0] if suitable else _detect(pyramid, _step_for(length))
 
 
 def _evidence(found: Detections) -> Array:
@@ -84,5 +90,5 @@ def _settled(pyramid: Pyramid, poses: Poses) -> Traces:
     first = trace(pyramid, poses)
     now = first.poses
     moved = length_of(now.centres - poses.centres) / poses.lengths + np.abs(np.log(now.lengths / poses.lengths)) / 2
-    again = ((moved > 0.13) | (np.cos(now.directions - poses.directions) < 0.93)) & (first.head > -1)
+    again = ((moved > _MAX_SHIFT) | (np.cos(now.directions - poses.directions) < _LEAST_COSINE)) & (first.head > -1)
     return first.updated(again, trace(pyramid, now[again])) if again.any() else first

@@ -32,7 +32,7 @@ def pattern_matrices(outlines: Array, poses: Poses, fit: Fit) -> Array:
 
 def normalized(pyramid: Pyramid, matrices: Array) -> Array:
     """One row a head: its pattern, as the ellipse's pixels in reading order."""
-    return MEAN + SD * standardize(pyramid.warp(matrices, ELLIPSE.shape)[:, ELLIPSE], (1,))
+    return MEAN + SD * standardize(pyramid.warp(matrices, ELLIPSE.shape)[:, ELLIPSE], each=True)
 
 
 def as_images(patterns: Array, outside: float = np.nan) -> Array:

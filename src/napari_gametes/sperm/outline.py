@@ -30,6 +30,7 @@ class Traces:
     reverse: Array
     overlap: Array
     tail: Array
+    tail_margin: Array
     blur: Array
 
     def __len__(self) -> int:
@@ -49,7 +50,7 @@ class Traces:
 
 
 def network_views(pyramid: Pyramid, poses: Poses) -> Array:
-    return standardize(poses.views(pyramid, (32, 64), head_pixels=26, column=38), (1, 2))
+    return standardize(poses.views(pyramid, (32, 64), head_pixels=26, column=38), each=True)
 
 
 def trace(pyramid: Pyramid, poses: Poses, both_sides: bool = False) -> Traces:
@@ -65,9 +66,5 @@ def trace(pyramid: Pyramid, poses: Poses, both_sides: bool = False) -> Traces:
     return Traces(
         outlines,
         Poses.of(outlines, poses.directions + np.pi * (reverse > 0)),
-        head,
-        reverse,
-        overlap,
-        tail,
-        np.exp(log_blur),
+        head, reverse, overlap, tail, tail - head, np.exp(log_blur),
     )
