@@ -38,7 +38,9 @@ class Case:
         """Around the cell as the product finds it."""
         pyramid = Pyramid(self.image.astype(np.float32))
         rings = [Ring(pyramid, membrane) for membrane in find_membranes(pyramid, None)]
-        return next((ring for ring in rings if np.linalg.norm(ring.membrane.centre - self.centre) < 0.3 * self.radius), None)
+        return next(
+            (ring for ring in rings if np.linalg.norm(ring.membrane.centre - self.centre) < 0.3 * self.radius), None
+        )
 
     def is_right(self, model: PolarBodyModel, settings: OocyteSettings) -> bool:
         """A cell that is not found, or not judged, is wrong."""
@@ -63,7 +65,11 @@ def simulated_porcine(count: int) -> list[Case]:
     for index, radius in enumerate(np.random.default_rng(0).uniform(50, 110, count)):
         still = oocyte_image(FIRST_SEED + index, polar_body=index % 2 == 0, radius=radius)
         cell = still.cells[0]
-        cases.append(Case(still.image, cell.centre, cell.radius, np.reshape([body.centre for body in cell.polar_bodies], (-1, 2))))
+        cases.append(
+            Case(
+                still.image, cell.centre, cell.radius, np.reshape([body.centre for body in cell.polar_bodies], (-1, 2))
+            )
+        )
     return cases
 
 
@@ -74,5 +80,7 @@ def real_cells(folder: Path) -> list[Case]:
         box = np.array([[row.top, row.left], [row.bottom, row.right]])
         bodies = np.array(row.polar_body_yx.replace(";", " ").split(), float).reshape(-1, 2)
         image = read_grey(folder / "images" / row.file)
-        cases.append(Case(image, box.mean(0), np.ptp(box, axis=0).mean() / 2, bodies, sources[row.file], f"{row.file} {row.top}"))
+        cases.append(
+            Case(image, box.mean(0), np.ptp(box, axis=0).mean() / 2, bodies, sources[row.file], f"{row.file} {row.top}")
+        )
     return cases

@@ -1,4 +1,7 @@
-"""The HOG beside OpenCV 4's HOGDescriptor, on one core. OpenCV 5 has none, so install opencv-python-headless<5 first."""
+"""The HOG beside OpenCV 4's HOGDescriptor, on one core.
+
+OpenCV 5 has none, so install opencv-python-headless<5 first.
+"""
 
 from timeit import repeat
 

@@ -42,14 +42,25 @@ parser.add_argument("oocytes", type=Path, help="the folder of real oocytes")
 sets = simulated_porcine(300), real_cells(parser.parse_args().oocytes)
 threadpool_limits(1)
 models = {}
-print("| Classifier | Simulated patches, accuracy | Simulated porcine, success | Real cells, success |\n|---|---|---|---|")
+print(
+    "| Classifier | Simulated patches, accuracy | Simulated porcine, success | Real cells, success |\n|---|---|---|---|"
+)
 for name, changes in VARIANTS.items():
     settings = OocyteSettings(**{"use_network": False, "search": "ring"} | changes)
     models[name], counts = fit_model([], base_library(), settings)
     figures = [success(cases, [case.is_right(models[name], settings) for case in cases])[2] for cases in sets]
-    print(f"| {name} | {1 - counts.errors / len(base_library()):.3f} | {figures[0]:.3f} | {figures[1]:.2f} |", flush=True)
-print("\n| Search | Simulated porcine: offered | ms | success | Real cells: offered | ms | success |\n|---|---|---|---|---|---|---|")
+    print(
+        f"| {name} | {1 - counts.errors / len(base_library()):.3f} | {figures[0]:.3f} | {figures[1]:.2f} |", flush=True
+    )
+print(
+    "\n| Search | Simulated porcine: offered | ms | success | Real cells: "
+    "offered | ms | success |\n|---|---|---|---|---|---|---|"
+)
 for search in ("curvature", "ring"):
     settings, model = OocyteSettings(search=search), models["the paper's settings"]
-    cells = [f"{search_figures(cases, model, settings)} | {success(cases, [case.is_right(model, settings) for case in cases])[2]:.2f}" for cases in sets]
+    cells = [
+        f"{search_figures(cases, model, settings)} | "
+        f"{success(cases, [case.is_right(model, settings) for case in cases])[2]:.2f}"
+        for cases in sets
+    ]
     print(f"| `{search}` | {' | '.join(cells)} |")

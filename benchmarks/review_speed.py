@@ -21,7 +21,10 @@ def report(title: str, step: Callable[[int], object]) -> None:
         step(number)
         QApplication.processEvents()
         seconds.append(time.perf_counter() - start)
-    print(f"{title}: median {1000 * np.median(seconds):.0f} ms, 90th percentile {1000 * np.percentile(seconds, 90):.0f} ms")
+    print(
+        f"{title}: median {1000 * np.median(seconds):.0f} ms, 90th percentile "
+        f"{1000 * np.percentile(seconds, 90):.0f} ms"
+    )
 
 
 with tempfile.TemporaryDirectory() as scratch:
@@ -36,7 +39,12 @@ with tempfile.TemporaryDirectory() as scratch:
     panel = widget.panel
     print(f"{len(panel.gallery.ids)} heads")
     report("threshold", lambda number: panel.histogram.dragged.emit(1.5 + number / 10))
-    report("scroll", lambda number: panel.gallery.verticalScrollBar().setValue(number * panel.gallery.verticalScrollBar().pageStep()))
+    report(
+        "scroll",
+        lambda number: panel.gallery.verticalScrollBar().setValue(
+            number * panel.gallery.verticalScrollBar().pageStep()
+        ),
+    )
     panel.gallery.advance()
     report("class by key", lambda number: QTest.keyClicks(panel.gallery, "1"))
     viewer.close()

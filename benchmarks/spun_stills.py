@@ -27,7 +27,12 @@ def painted_out(case: Case) -> np.ndarray:
     columns = np.array([case.ring.position_of(np.array(point))[0] for point in zip(y, x, strict=True)])
     sideways = (columns - column + 144) % 288 - 144
     image = case.image.copy()
-    donors = [case.ring.pyramid.sample(*(axis[None] for axis in case.ring.coordinates(column + 0.3 * sideways + side, heights)), 1)[0] for side in (-36, 36)]
+    donors = [
+        case.ring.pyramid.sample(
+            *(axis[None] for axis in case.ring.coordinates(column + 0.3 * sideways + side, heights)), 1
+        )[0]
+        for side in (-36, 36)
+    ]
     share = np.clip(0.5 + sideways / (2 * np.abs(sideways).max()), 0, 1)
     image[y, x] = donors[0] * (1 - share) + donors[1] * share
     return image
@@ -39,21 +44,32 @@ def frames_of(case: Case, last_image: np.ndarray) -> list[np.ndarray]:
         matrix = cv2.getRotationMatrix2D(case.centre[::-1].tolist(), -turn, 1)
         matrix[:, 2] += side / 2 - case.centre[::-1]
         image = case.image if frame < REMOVAL else last_image
-        frames.append(cv2.warpAffine(image, matrix, (side, side), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE) + rng.normal(0, 1, (side, side)))
+        frames.append(
+            cv2.warpAffine(image, matrix, (side, side), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+            + rng.normal(0, 1, (side, side))
+        )
     return frames
 
 
 def followed(frames: list[np.ndarray]) -> tuple[np.ndarray, list[int]]:
     """The middle cell's clock hours, and the frames at which its polar body is said to disappear."""
     results = list(track_oocytes(frames))
-    label = min(results[0].rows[0], key=lambda row: abs(row["y"] + 1j * row["x"] - (1 + 1j) * len(frames[0]) / 2))["label"]
+    label = min(results[0].rows[0], key=lambda row: abs(row["y"] + 1j * row["x"] - (1 + 1j) * len(frames[0]) / 2))[
+        "label"
+    ]
     clocks = [next((row["clock"] for row in result.rows[0] if row["label"] == label), np.nan) for result in results]
-    return np.array(clocks), [e.frame for result in results for e in result.events if (e.event, e.label) == ("disappeared", label)]
+    return np.array(clocks), [
+        e.frame for result in results for e in result.events if (e.event, e.label) == ("disappeared", label)
+    ]
 
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("oocytes", type=Path, help="the folder of real oocytes")
-cases = [case for case in real_cells(parser.parse_args().oocytes) if len(case.bodies) == 1 and case.is_right(load_model(), OocyteSettings())]
+cases = [
+    case
+    for case in real_cells(parser.parse_args().oocytes)
+    if len(case.bodies) == 1 and case.is_right(load_model(), OocyteSettings())
+]
 close, false_ends, on_time = [], 0, 0
 for case in cases:
     clocks, ends = followed(frames_of(case, case.image))
@@ -62,4 +78,7 @@ for case in cases:
     false_ends += len(ends)
     on_time += [abs(end - REMOVAL) <= 3 for end in followed(frames_of(case, painted_out(case)))[1]] == [True]
 print(f"{len(cases)} cells with one polar body that is found in the still")
-print(f"turn followed within 5 degrees in {np.mean(close):.1%} of frames; {false_ends} false removals; {on_time} removals on time")
+print(
+    f"turn followed within 5 degrees in {np.mean(close):.1%} of frames; {false_ends} false removals; "
+    f"{on_time} removals on time"
+)

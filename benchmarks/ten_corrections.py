@@ -19,8 +19,12 @@ SETTINGS = OocyteSettings()
 
 def reviewed_patch(case: Case) -> Patch:
     """What a reviewer would leave: the polar body confirmed, or else the best candidate rejected."""
-    point = case.bodies[0] if len(case.bodies) else examine([case.ring], SETTINGS, load_model()).body_outlines[0, 0].mean(0)
-    return Patch(case.ring.patches(np.array([float(case.ring.position_of(point)[0])]))[0], len(case.bodies) > 0, case.name)
+    point = (
+        case.bodies[0] if len(case.bodies) else examine([case.ring], SETTINGS, load_model()).body_outlines[0, 0].mean(0)
+    )
+    return Patch(
+        case.ring.patches(np.array([float(case.ring.position_of(point)[0])]))[0], len(case.bodies) > 0, case.name
+    )
 
 
 def log_loss(model: PolarBodyModel, patches: list[Patch]) -> list[float]:
@@ -43,7 +47,9 @@ for split in ("source", "name"):
     for _ in range(arguments.repeats):
         groups = rng.permutation(sorted({getattr(case, split) for case in cases}))
         for half in (groups[::2], groups[1::2]):
-            taught = sorted((case for case in cases if getattr(case, split) in half), key=lambda case: -doubt[case.name])[:10]
+            taught = sorted(
+                (case for case in cases if getattr(case, split) in half), key=lambda case: -doubt[case.name]
+            )[:10]
             others = [case for case in cases if getattr(case, split) not in half]
             trained, _ = fit_model([patches[case.name] for case in taught], base_library(), SETTINGS)
             tested += others
@@ -51,4 +57,7 @@ for split in ("source", "name"):
                 right[when] += [case.is_right(model, SETTINGS) for case in others]
                 losses[when] += log_loss(model, [patches[case.name] for case in others])
     for when in right:
-        print(f"split by {'cell' if split == 'name' else 'laboratory'}, {when}: success {success(tested, right[when])[2]:.3f}, log loss {np.mean(losses[when]):.3f}")
+        print(
+            f"split by {'cell' if split == 'name' else 'laboratory'}, {when}: "
+            f"success {success(tested, right[when])[2]:.3f}, log loss {np.mean(losses[when]):.3f}"
+        )

@@ -50,7 +50,9 @@ def detector_batches(rng: np.random.Generator, fields: list[Field]) -> Iterator[
         examples = []
         for index in rng.integers(len(fields), size=24):
             field, chance = fields[index], rng.random()
-            low, high = (3, 5) if chance < 0.04 else (30, 60) if chance < 0.08 else (6, 25) if chance < 0.35 else (11, 19)
+            low, high = (
+                (3, 5) if chance < 0.04 else (30, 60) if chance < 0.08 else (6, 25) if chance < 0.35 else (11, 19)
+            )
             turn = field.poses.directions
             extras = np.column_stack([unit(turn), unit(2 * turn)])
             step = field.head_length / log_uniform(rng, low, high)

@@ -3,6 +3,7 @@ from .batch.track import track_file as track_file
 from .errors import GametesError as GametesError
 from .io.images import open_frames as open_frames
 from .layers.results import to_layers as to_layers
+from .live import open_camera as open_camera
 from .live import track_live as track_live
 from .oocyte.analysis import analyze_oocytes as analyze_oocytes
 from .oocyte.settings import OocyteSettings as OocyteSettings

@@ -22,10 +22,10 @@ class Overlay:
         cv2.polylines(self.pixels, [fixed], closed, rgb(colour), 1 + len(self.pixels) // 700, cv2.LINE_AA, 4)
 
     def caption(self, text: str, colour: str, row: int = 0) -> None:
-        for ink, weight in (("#000000", 3), (colour, 1)):
-            cv2.putText(
-                self.pixels, text, (8, 20 + 20 * row), cv2.FONT_HERSHEY_SIMPLEX, 0.5, rgb(ink), weight, cv2.LINE_AA
-            )
+        (width, _), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.5, 1)
+        backdrop: Array = self.pixels[20 * row : 20 * row + 20, : width + 12]
+        backdrop //= 3
+        cv2.putText(self.pixels, text, (6, 15 + 20 * row), cv2.FONT_HERSHEY_SIMPLEX, 0.5, rgb(colour), 1, cv2.LINE_AA)
 
 
 def corners(top: float, left: float, bottom: float, right: float) -> Array:

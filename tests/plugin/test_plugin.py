@@ -1,3 +1,6 @@
+import runpy
+from pathlib import Path
+
 import napari
 import numpy as np
 import pytest
@@ -59,3 +62,10 @@ def test_painting_opened_results_is_saved_with_no_widget_open(viewer, open_widge
     before = widget.result.samples.found.sum()
     press(widget, widget.run_button)
     assert widget.result.samples.found.sum() == before - 1
+
+
+def test_the_scripted_batch_example_saves_a_screenshot_for_each_image(viewer, dish, tmp_path):
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples/qc_screenshots.py"))
+    example["save_screenshots"](viewer, "oocyte", dish, tmp_path / "qc")
+    shots = [np.asarray(Image.open(path))[..., :3] for path in sorted((tmp_path / "qc").iterdir())]
+    assert len(shots) == 4 and all(np.ptp(shot, axis=2).max() > 100 for shot in shots)  # coloured outlines on grey

@@ -64,7 +64,8 @@ def demo(out: o.Out) -> None:
 
 @app.command()
 def settings(
-    gamete: Gamete, out: Annotated[Path | None, Option(metavar="FILE", help="Write to this new file.")] = None
+    gamete: Annotated[Gamete, Argument(metavar="sperm|oocyte", help="Whose settings.")],
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write to this new file.")] = None,
 ) -> None:
     """Print the default settings as commented TOML."""
     from napari_gametes.io.atomic import write_text

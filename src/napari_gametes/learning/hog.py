@@ -60,7 +60,9 @@ class Hog:
     def __call__(self, patches: Array) -> Array:
         """One row a patch, ordered by block row, block column, cell row, cell column and bin."""
         if patches.shape[1:] != (self.window, self.window):
-            patches = np.array([cv2.resize(patch, (self.window,) * 2, interpolation=cv2.INTER_AREA) for patch in patches])
+            patches = np.array(
+                [cv2.resize(patch, (self.window,) * 2, interpolation=cv2.INTER_AREA) for patch in patches]
+            )
         count, cells = len(patches), self.block // self.cell
         histograms = np.empty((count, self.blocks, self.blocks, cells, cells, self.bins), np.float32)
         for patch, histogram in zip(patches, histograms.transpose(0, 1, 3, 5, 2, 4), strict=True):

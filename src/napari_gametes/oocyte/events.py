@@ -16,7 +16,7 @@ _TO_APPEAR, _TO_VANISH = 3, 6  # frames in a row
 _TO_BE_EMPTY = 3
 _COMPARED = 4  # frames on each side of a removal
 _FADING = 3  # last frames with a body, in which it may already be on its way out
-_MEMORY = 16
+_MEMORY, _STEADY = 20, 10  # frames remembered, and how many of them must show the body surely
 _SURE = 0.75  # the score of a body whose removal can be reported
 
 
@@ -65,7 +65,7 @@ class Watcher:
         self._state: EventName | None = None
         self._in_position = False
         self._seen, self._unseen, self._placed, self._empty = _Run(), _Run(), _Run(), _Run()
-        self._history: deque[tuple[Glimpse, Sighting]] = deque(maxlen=_MEMORY)
+        self._history: deque[tuple[Glimpse, Sighting] | None] = deque(maxlen=_MEMORY)
         self._last_ring: Ring | None = None
         self._since: deque[Glimpse] = deque(maxlen=_COMPARED)
         self._before: tuple[list[Glimpse], Place] | None = None
@@ -88,8 +88,8 @@ class Watcher:
         if self._unseen.update(body is None, moment) == 1:
             self._before = self._last_plain_view() if self._state == "appeared" else None
             self._since.clear()
-        if body and glimpse:
-            self._history.append((glimpse, body))
+        self._history.append((glimpse, body) if body and glimpse else None)
+        if body:
             self._last_ring, self._empty.length = ring, 0
         elif self._state in ("appeared", "hidden"):
             removed = self._empty.update(self._looks_removed(glimpse), moment) >= _TO_BE_EMPTY
@@ -102,13 +102,14 @@ class Watcher:
         return [Event(run.start.frame, moment.frame, run.start.time_s, self._label, name) for name, run in changes]
 
     def _last_plain_view(self) -> tuple[list[Glimpse], Place] | None:
-        """The last frames before the body began to fade, and its place in them."""
-        history = list(self._history)[:-_FADING]
-        sure = [index for index, (_, body) in enumerate(history) if body.score >= _SURE]
-        if not sure or sure[-1] + 1 < _COMPARED or not self._last_ring:
+        """The last frames before the body began to fade, and its place in them.
+
+        Only a body that was seen surely and steadily counts: one that flickers may never have been there.
+        """
+        sure = [seen for seen in list(self._history)[:-_FADING] if seen and seen[1].score >= _SURE]
+        if len(sure) < _STEADY or not self._last_ring:
             return None
-        glimpses = [glimpse for glimpse, _ in history[sure[-1] + 1 - _COMPARED : sure[-1] + 1]]
-        return glimpses, Place.of(self._last_ring, history[sure[-1]][1].outline)
+        return [glimpse for glimpse, _ in sure[-_COMPARED:]], Place.of(self._last_ring, sure[-1][1].outline)
 
     def _looks_removed(self, now: Glimpse | None) -> bool:
         """Once the cell has been lost, turned or blurred, nothing later can show a removal."""

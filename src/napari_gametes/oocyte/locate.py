@@ -44,7 +44,7 @@ def find_membranes(pyramid: Pyramid, diameter: float | None, known: tuple[Membra
             continue
         membrane = settled_membrane(pyramid, centre, size / 2)
         if (
-            membrane.confidence * score > 0.3
+            membrane.confidence * score > 0.45
             and membrane.confidence > 0.5
             and not any(collide(membrane, other) for other in found)
         ):

@@ -27,7 +27,10 @@ _FIRST_ROW = round(-INNERMOST * ROWS)
 
 @dataclass(frozen=True)
 class Search:
-    """The accepted candidates, best first, or else the best rejected one. Also the silhouette that the cosine rule looked at."""
+    """The accepted candidates, best first, or else the best rejected one.
+
+    Also the silhouette that the cosine rule looked at.
+    """
 
     scores: Array
     outlines: Array

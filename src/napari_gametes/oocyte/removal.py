@@ -18,7 +18,7 @@ _CORE, _CORE_RADII = 88, 1.7  # the middle of the cytoplasm, in pixels and radii
 _SLACK = 4  # pixels by which a dent may push the cytoplasm aside
 _ROUND = np.hypot(*(np.mgrid[:_CORE, :_CORE] - _CORE / 2)) < _CORE / 2 - _SLACK
 _LEAST_DETAIL = 0.1  # share of the core's variance that is the same from frame to frame
-_LEAST_LIKENESS = 0.78
+_LEAST_LIKENESS = 0.68
 _SHARPNESS = (0.72, 1.4)
 _FIRST_ROW = round(-INNERMOST * ROWS) + 2
 _MARGIN = 12  # columns on each side of a body
@@ -99,15 +99,14 @@ def held_still(before: Sequence[Glimpse], now: Sequence[Glimpse]) -> bool:
 def place_is_empty(before: Sequence[Glimpse], now: Sequence[Glimpse], place: Place) -> bool:
     """Whether detail has gone from the body's place while nothing, such as a pipette, has come to cover it."""
     was, left = place.seen_in(before), place.seen_in(now)
-    old_edges, new_edges = ((blur(view, 0.7) - blur(view, 2.5))[place.mask] for view in (was, left))
-    emptier = new_edges @ new_edges < 0.95 * (old_edges @ old_edges) and new_edges @ old_edges < 0.85 * (
-        old_edges @ old_edges
-    )
+    old, new = ((blur(view, 0.7) - blur(view, 2.5))[place.mask] for view in (was, left))
+    detail, shared = new @ new / (old @ old + 1e-30), new @ old / (old @ old + 1e-30)
     was, left = blur(was, 1.0), blur(left, 1.0)
     change = np.square(left - was)
     # A cover arrives from outside, so it changes the surroundings too, and makes them stand out more.
-    calm = (
-        change[~place.mask].mean() < 0.35 * change[place.mask].mean()
-        or np.square(left).sum() < 0.7 * np.square(was).sum()
-    )
-    return bool(emptier and calm)
+    spill = change[~place.mask].mean() / (change[place.mask].mean() + 1e-30)
+    plainer = np.square(left).sum() / (np.square(was).sum() + 1e-30)
+    if detail < 0.85 and shared < 0.7:
+        return bool(spill < 0.35 or plainer < 0.7)
+    # A body that lay against the pipette's mouth bares the mouth's own edges as it goes.
+    return bool(spill < 0.08 and plainer < 0.95 and detail < 1.5)

@@ -13,6 +13,7 @@ from napari_gametes.oocyte.ring import COLUMNS, INNERMOST, ROWS, as_strips, even
 _WRAP = 24
 _MAX_PEAKS = 3
 _LEAST_PEAK = -3.5
+_DOUBTFUL = 4.0  # logit
 _MAX_DOUBT = 0.03  # radii
 
 
@@ -54,8 +55,16 @@ def _edge(logits: Array) -> Array:
 
 
 def patch_logits(patches: Array) -> Array:
-    """The network's score for a polar body in the middle of each patch."""
-    body = run_network("oocyte-ring", as_strips(patches))[:, 0]
+    """The network's score for a polar body in the middle of each patch. A doubtful one gets a second look, mirrored."""
+    strips = as_strips(patches)
+    logits = _best_in_middle(strips)
+    if (doubtful := np.abs(logits) < _DOUBTFUL).any():
+        logits[doubtful] = (logits[doubtful] + _best_in_middle(strips[doubtful, :, ::-1])) / 2
+    return logits
+
+
+def _best_in_middle(strips: Array) -> Array:
+    body = run_network("oocyte-ring", strips)[:, 0]
     smooth = np.array([cv2.blur(logits, (3, 3)) for logits in body])
     quarter = body.shape[2] // 4
     return smooth[:, :, quarter + 1 : -quarter - 1].max((1, 2))

@@ -49,7 +49,10 @@ def enucleation(
     """
     rng = np.random.default_rng([seed, 3])
     cell = make_cell(rng, species, 1, rng.uniform(0, 0.4))
-    body, relief = cell.bodies[0], species != "porcine" and rng.random() < 0.6
+    # An operator focuses on the polar body, which shows its membrane.
+    (body,) = cell.bodies
+    body = replace(body, defocus=0.0, material=replace(body.material, rim=max(body.material.rim, 0.1)))
+    cell, relief = replace(cell, bodies=(body,)), species != "porcine" and rng.random() < 0.6
     camera = replace(Camera.random(rng), exposure=rng.uniform(0.45, 0.7))
     shading = illumination(rng, shape, 0.08)
     first_turn, excursion = rng.uniform(0.6, np.pi) * rng.choice([-1, 1]), rng.uniform(0.8, 1.3) * (rng.random() < 0.4)
@@ -73,6 +76,7 @@ def enucleation(
         hold = truth.zona_outer[len(truth.zona_outer) // 2]
         dish.paint_holding_pipette(canvas, looks[1], hold, np.pi, radius)
         reach = 2.6 + approach * (body.distance + body.half_height - dent - 2.6) * (ending in ("removed", "kept"))
+        reach -= 0.2 * approach * _ramp(frame, action, duration) * (ending == "kept")  # it nudges, but draws nothing
         dish.paint_needle(canvas, looks[2], pose.centre + unit(0.0) * reach * radius, 0.0, radius * 0.15)
         covering = _ramp(frame, action - 4, 5) * (ending == "covered")
         if covering:

@@ -91,7 +91,8 @@ def random_look(rng: Rng, optics: Optics, head_length: float) -> Look:
         case "phase":
             return replace(
                 look,
-                glowing=sometimes(rng, 0.4, 0, 0.08), refractile=uniform(0.2, 0.8),
+                glowing=sometimes(rng, 0.4, 0, 0.08),
+                refractile=uniform(0.2, 0.8),
                 glow=uniform(0.1, 0.8),
                 defocused=uniform(0, 0.7),
                 swimming=sometimes(rng, 0.7, 0, 0.9),
@@ -99,7 +100,8 @@ def random_look(rng: Rng, optics: Optics, head_length: float) -> Look:
         case "bright phase":
             return replace(
                 look,
-                glowing=uniform(0.96, 1.1), refractile=0.5,
+                glowing=uniform(0.96, 1.1),
+                refractile=0.5,
                 glow=uniform(0.5, 1.4),
                 aura=uniform(0, 0.4),
                 halo=uniform(0, 0.6),
@@ -160,6 +162,7 @@ def random_look(rng: Rng, optics: Optics, head_length: float) -> Look:
                 lens=uniform(0.006, 0.035) * rng.choice([-1, -1, 1]),
                 softness=uniform(0.015, 0.06),
                 mottle=look.mottle / 4,
-                glowing=uniform(0, 0.6), refractile=0.5,
+                glowing=uniform(0, 0.6),
+                refractile=0.5,
                 glow=uniform(0, 0.15),
             )

@@ -2,17 +2,18 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from napari_gametes.imaging import Array
 from napari_gametes.learning.hog import Hog
-from napari_gametes.sperm.heads import VIEW_SHAPE, Heads
+from napari_gametes.sperm.heads import VIEW_COLUMN, VIEW_SHAPE, Heads
 from napari_gametes.sperm.morphometry import measure
 from napari_gametes.sperm.normalize import MIRRORED
 from napari_gametes.sperm.pose import Poses
 
 HOG = Hog(window=40, block=16, cell=8, step=6, bins=9, centre_weight=1.0)
-GROUPS = ("shape", "profile", "pattern", "hog")
+GROUPS = ("shape", "profile", "pattern", "hog", "picture", "edges")
 _STATIONS = np.linspace(-0.46, 0.46, 14)
 
 
@@ -30,6 +31,18 @@ def mirrored(heads: Heads) -> Heads:
         patterns=heads.patterns[:, MIRRORED],
         views=heads.views[:, ::-1],
     )
+
+
+def displaced(heads: Heads, rng: np.random.Generator) -> Heads:
+    """The same heads, as if each had been aligned a little differently."""
+    views = []
+    for view in heads.views:
+        matrix = cv2.getRotationMatrix2D((VIEW_COLUMN, (VIEW_SHAPE[0] - 1) / 2), rng.normal(0, 5), rng.normal(1, 0.04))
+        matrix = matrix + np.outer(rng.normal(0, 0.7, 2), [0, 0, 1])
+        views.append(
+            cv2.warpAffine(view, matrix, VIEW_SHAPE[::-1], flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+        )
+    return replace(heads, views=np.array(views))
 
 
 def describe(heads: Heads, relative_sizes: Array, hog: Hog) -> dict[str, Array]:
@@ -54,13 +67,19 @@ def describe(heads: Heads, relative_sizes: Array, hog: Hog) -> dict[str, Array]:
         head,
         tail,
     ]
-    side = VIEW_SHAPE[0]
+    side, views = VIEW_SHAPE[0], heads.views.astype(np.float32)
     return {
         "shape": np.column_stack(shape),
         "profile": np.hstack([widths, widths / widths.max(1, keepdims=True)]),
         "pattern": heads.patterns,
+        "picture": _coarse(views),
+        "edges": np.sqrt(_coarse(np.hypot(*np.gradient(views, axis=(1, 2))))),
         "hog": np.hstack([hog(heads.views[:, :, -side - 4 : -4]), hog(heads.views[:, :, :side]) / 2]),
     }
+
+
+def _coarse(views: Array) -> Array:
+    return np.array([cv2.resize(view, (20, 16), interpolation=cv2.INTER_AREA).ravel() for view in views])
 
 
 def _sides(outlines: Array, poses: Poses) -> tuple[Array, Array]:

@@ -1,7 +1,5 @@
 """Find the heads in a field or a crop, at whatever magnification."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from napari_gametes.geometry import angle_of, length_of
@@ -19,16 +17,17 @@ _MAX_SHIFT, _LEAST_COSINE = 0.2, 0.85  # between a head's first view and its out
 _CONVINCING = 14.0  # summed logits: three or four plain heads
 
 
-def find_in_field(pyramid: Pyramid, head_length: float | None) -> Traces:
-    """Every object that may be a head. Its `head` logit is mostly that of the detector, which sees further."""
+def find_in_field(pyramid: Pyramid, head_length: float | None) -> tuple[Traces, Array]:
+    """Every object that may be a head. With each goes a logit, mostly that of the detector, which sees further."""
     found = _detect(pyramid, _step_for(head_length)) if head_length else _at_best_scale(pyramid)
     traces = _settled(pyramid, poses_of(found))
-    traces = replace(traces, head=0.3 * traces.head + 0.7 * found.logits)
+    logits = 0.3 * traces.head + 0.7 * found.logits
     # Two detections may settle on the same head.
     poses = traces.poses
-    kept = Detections(poses.centres, poses.lengths, traces.head, np.arange(len(traces))).distinct(_SAME_HEAD)
+    kept = Detections(poses.centres, poses.lengths, logits, np.arange(len(traces))).distinct(_SAME_HEAD)
     in_view = ((kept.centres > -0.5) & (kept.centres < np.array(pyramid.shape) - 0.5)).all(1)
-    return traces[kept.extras[in_view & (kept.logits > _LEAST_LOGIT)]]
+    kept = kept[in_view & (kept.logits > _LEAST_LOGIT)]
+    return traces[kept.extras], kept.logits
 
 
 def find_in_crop(pyramid: Pyramid, head_length: float | None) -> Traces:

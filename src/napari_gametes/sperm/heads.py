@@ -9,13 +9,13 @@ from napari_gametes.cells import SCORED, STATUS, Cells, as_labels, at_border, in
 from napari_gametes.geometry import length_of, resample
 from napari_gametes.imaging import Array, Pyramid, as_bytes, blur, standardize
 from napari_gametes.sperm.edge import refined, surroundings
-from napari_gametes.sperm.status import NO_OBJECT, status_in_field
 from napari_gametes.sperm.find import find_in_crop, find_in_field
 from napari_gametes.sperm.normalize import normalized, pattern_matrices
 from napari_gametes.sperm.otsu import otsu_labels
 from napari_gametes.sperm.outline import VERTICES, Traces, trace
 from napari_gametes.sperm.pose import Poses
 from napari_gametes.sperm.settings import Fit, SpermSettings
+from napari_gametes.sperm.status import NO_OBJECT, status_in_field
 
 VIEW_SHAPE, VIEW_HEAD, VIEW_COLUMN = (40, 64), 34, 39
 TRAITS = ("contrast", "halo", "intruder", "blur", "head", "tail")
@@ -83,10 +83,10 @@ def _describe(pyramid: Pyramid, outlines: Array, traces: Traces, fit: Fit) -> He
 
 
 def _in_field(pyramid: Pyramid, settings: SpermSettings) -> Heads:
-    traces = find_in_field(pyramid, settings.head_length)
+    traces, logits = find_in_field(pyramid, settings.head_length)
     heads = _describe(pyramid, refined(pyramid, traces.outlines, traces.poses), traces, settings.fit)
-    traits = (heads.trait(name) for name in ("contrast", "intruder"))
-    heads.status[:] = status_in_field(traces, *traits, at_border(heads.outlines, pyramid.shape), settings)
+    cut = at_border(heads.outlines, pyramid.shape)
+    heads.status[:] = status_in_field(traces, logits, heads.trait("contrast"), heads.trait("intruder"), cut, settings)
     order = in_reading_order(traces.poses.centres)
     heads = heads[order[heads.status[order] != NO_OBJECT]]
     return replace(heads, labels=np.arange(1, len(heads) + 1, dtype=np.int32))

@@ -30,7 +30,6 @@ class Traces:
     reverse: Array
     overlap: Array
     tail: Array
-    tail_margin: Array
     blur: Array
 
     def __len__(self) -> int:
@@ -66,5 +65,9 @@ def trace(pyramid: Pyramid, poses: Poses, both_sides: bool = False) -> Traces:
     return Traces(
         outlines,
         Poses.of(outlines, poses.directions + np.pi * (reverse > 0)),
-        head, reverse, overlap, tail, tail - head, np.exp(log_blur),
+        head,
+        reverse,
+        overlap,
+        tail,
+        np.exp(log_blur),
     )

@@ -20,9 +20,11 @@ _MAX_COVERED = 0.12  # of an outline, inside another head
 _MAX_INTRUDER = 0.22  # of the head's own contrast
 
 
-def status_in_field(traces: Traces, contrast: Array, intruder: Array, cut: Array, settings: SpermSettings) -> Array:
+def status_in_field(
+    traces: Traces, logit: Array, contrast: Array, intruder: Array, cut: Array, settings: SpermSettings
+) -> Array:
     """Each object's status. `NO_OBJECT` for a second sighting of a head, or a patch of bare slide."""
-    is_head, status = _evidence(traces, contrast, settings.polarity) > 0, np.full(len(traces), SCORED, STATUS)
+    is_head, status = _evidence(traces, logit, contrast, settings.polarity) > 0, np.full(len(traces), SCORED, STATUS)
     covered, touching = _neighbours(traces, is_head)
     # Later reasons win.
     status[traces.blur > _MAX_BLUR] = "blurred"
@@ -41,7 +43,9 @@ def status_in_field(traces: Traces, contrast: Array, intruder: Array, cut: Array
 
 
 def _neighbours(traces: Traces, is_head: Array) -> tuple[Array, Array]:
-    """The largest share of each outline that lies inside another head's ellipse, and whether one lies right beside it."""
+    """The largest share of each outline that lies inside another head's ellipse, and whether one lies right
+    beside it.
+    """
     poses, covered, touching = traces.poses, np.zeros(len(traces)), np.zeros(len(traces), bool)
     pairs = KDTree(poses.centres).query_pairs(1.2 * poses.lengths[is_head].max(initial=0), output_type="ndarray")
     pairs = np.concatenate([pairs, pairs[:, ::-1]])
@@ -53,13 +57,12 @@ def _neighbours(traces: Traces, is_head: Array) -> tuple[Array, Array]:
     return covered, touching
 
 
-def _evidence(traces: Traces, contrast: Array, polarity: str) -> Array:
+def _evidence(traces: Traces, logit: Array, contrast: Array, polarity: str) -> Array:
     """The log odds that each object is a head.
 
     Being fainter than the field's plain heads counts against it. So does another size, or showing less of a tail,
     but each to a limited extent, so that a small, a large or a detached head still passes.
     """
-    logit = traces.head
     if polarity != "auto":
         logit = np.where((contrast > 0) == (polarity == "dark"), logit, -np.inf)
     plainness = np.square(np.clip(logit - _PLAIN, 0, 5))
@@ -74,7 +77,8 @@ def _evidence(traces: Traces, contrast: Array, polarity: str) -> Array:
     level, size = usual(contrast), np.log(traces.poses.lengths * traces.poses.widths) / 2
     fainter = np.maximum(level - contrast, 0) / max(level - usual(contrast, 0.16), _CONTRAST_SPREAD * level, 1e-6)
     against = np.minimum(np.square(fainter) / 2, 8) + np.minimum(np.square((size - usual(size)) / _SIZE_SPREAD) / 2, 3)
-    tail = 1.5 * np.clip(traces.tail_margin - usual(traces.tail_margin), -3, 1.5)
+    tailed = traces.tail - traces.head
+    tail = 1.5 * np.clip(tailed - usual(tailed), -3, 1.5)
     # In a dirty field, a doubtful object is more likely dirt.
     plain, doubtful = (logit > _PLAIN).sum(), ((logit > -1) & (logit <= _PLAIN)).sum()
     return logit - against + tail + np.clip(np.log((plain + 2) / (doubtful + 2)), -1, 1.5)

@@ -1,0 +1,53 @@
+"""Every `python` and `sh` example in the manual runs, in a folder that holds the files it names."""
+
+import re
+import runpy
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from napari_gametes.io.video import write_video
+from napari_gametes.oocyte.base_library import labelled_patches
+from napari_gametes.oocyte.library import Library
+from napari_gametes.simulate.oocyte import oocyte_image
+from napari_gametes.simulate.samples import enucleation_video
+
+ROOT = Path(__file__).parents[1]
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    if re.search("```(python|sh)\n", page.read_text("utf-8"))
+]
+
+
+@pytest.fixture
+def laboratory(tmp_path, study, dish, crops, monkeypatch):
+    shutil.copytree(crops, tmp_path / "crops")
+    write_video(tmp_path / "enucleation.mp4", enucleation_video()[45:, :, :, None].repeat(3, 3), 20)
+    Library(tmp_path / "library").add(
+        [patch for seed in range(6) for patch in labelled_patches(oocyte_image(seed), seed)]
+    )
+    (tmp_path / "scope.cfg").write_text(
+        "Device,Camera,DemoCamera,DCam\nProperty,Core,Initialize,1\nProperty,Core,Camera,Camera\n"
+    )
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.usefixtures("laboratory")
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run(page, gametes):
+    names = {"__name__": "__main__"}
+    for language, code in re.findall(r"```(python|sh)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+        if language == "python":
+            exec(code, names)
+        for line in code.splitlines() if language == "sh" else ():
+            command, *words = shlex.split(line, comments=True)
+            status, output = gametes(*words)
+            assert (command, status) == ("gametes", 0), output
+
+
+def test_the_reference_pages_are_current():
+    for file, page in runpy.run_path(str(ROOT / "scripts/reference_pages.py"))["PAGES"].items():
+        assert (ROOT / "docs" / file).read_text("utf-8") == page(), "run scripts/reference_pages.py"
