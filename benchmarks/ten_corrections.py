@@ -39,8 +39,8 @@ arguments = parser.parse_args()
 threadpool_limits(1)
 cases = [case for case in real_cells(arguments.oocytes) if case.ring]
 patches = {case.name: reviewed_patch(case) for case in cases}
-# The gallery shows the most doubtful cells first, and a reviewer corrects errors.
-doubt = dict(zip(patches, log_loss(load_model(), list(patches.values())), strict=True))
+# The gallery shows the most doubtful cells first.
+doubt = {case.name: -abs(examine([case.ring], SETTINGS, load_model()).body_scores[0, 0] - 0.5) for case in cases}
 rng = np.random.default_rng(0)
 for split in ("source", "name"):
     tested, right, losses = [], {"before": [], "after": []}, {"before": [], "after": []}

@@ -73,9 +73,9 @@ def fit_model(
         np.array([patch.positive for patch in patches], int),
         np.array([patch.source for patch in patches]),
     )
-    penalty, gamma = (1.0, 0.15) if settings.use_network else (5.0, 1.0)
+    penalty, gamma = (0.2, 0.15) if settings.use_network else (5.0, 1.0)
     svm, held_out = fit_svm(
-        features, classes, sources, penalty=penalty, gamma=gamma, weights=weights, calibration_weights=weights
+        features, classes, sources, penalty=penalty, gamma=gamma, weights=weights, calibration_weights=np.ones(len(weights))
     )
     scores = {patch.name: float(score) for patch, score in zip(own, held_out[:, 1], strict=False)}
     model = PolarBodyModel(
