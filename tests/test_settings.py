@@ -28,7 +28,8 @@ def test_round_trip_also_as_notepad_saves_it(settings, tmp_path):
         ("threshold = true", "threshold = True"),
         ("threshold = 4,25", "line 1"),
         ('sample_by = "boar"', "group"),
-        ('gamete = "oocyte"', "oocyte settings"),
+        ('gamete = "oocyte"', '"sperm" is needed'),
+        ("", "is empty"),
         ("format = 2", "Update"),
     ],
 )

@@ -5,7 +5,7 @@ import textwrap
 import tomllib
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, get_origin
 
 import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
@@ -60,10 +60,12 @@ class Settings(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _no_switch_for_a_number(cls, value: Any, about: ValidationInfo) -> Any:
-        if isinstance(value, bool) and cls.model_fields[str(about.field_name)].annotation is not bool:
+    def _as_typed(cls, value: Any, about: ValidationInfo) -> Any:
+        """A choice may be in any letter case. `true` must not pass for the number 1."""
+        kind = cls.model_fields[str(about.field_name)].annotation
+        if isinstance(value, bool) and kind is not bool:
             raise ValueError("this setting is not a switch")
-        return value
+        return value.strip().lower() if isinstance(value, str) and get_origin(kind) is Literal else value
 
     @field_validator("sample_by")
     @classmethod
@@ -99,17 +101,20 @@ class Settings(BaseModel):
     @classmethod
     def load(cls, path: str | Path) -> Self:
         try:
-            values = tomllib.loads(Path(path).read_text("utf-8-sig"))
+            text = Path(path).read_text("utf-8-sig")
+            values = tomllib.loads(text)
         except UnicodeError:
             raise SettingsError(
                 f"{path} is not UTF-8 text. Save it as UTF-8, or write it with `gametes settings --out`."
             ) from None
         except (OSError, tomllib.TOMLDecodeError) as error:
             raise SettingsError(f"Cannot read the settings in {path}: {error}") from None
-        if (version := values.pop("format", FORMAT)) not in range(1, FORMAT + 1):
+        if not text.strip():
+            raise SettingsError(f"{path} is empty.")
+        if (version := str(values.pop("format", FORMAT))) != str(FORMAT):
             raise SettingsError(
-                f"{path} has settings format {version!r}; this release reads {FORMAT}. Update napari-gametes."
+                f"{path} has settings format {version}; this release reads {FORMAT}. Update napari-gametes."
             )
-        if (gamete := values.pop("gamete", cls.gamete)) != cls.gamete:
-            raise SettingsError(f"{path} holds {gamete} settings, not {cls.gamete} settings.")
+        if (gamete := str(values.pop("gamete", cls.gamete)).lower()) != cls.gamete:
+            raise SettingsError(f'{path} says gamete = "{gamete}", where "{cls.gamete}" is needed.')
         return cls(**values)

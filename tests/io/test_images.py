@@ -1,5 +1,6 @@
 import sys
 
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
@@ -27,6 +28,7 @@ WRITERS = {
     "alpha.png": lambda path: Image.fromarray(PICTURE).convert("LA").save(path),
     "palette.png": lambda path: Image.fromarray(RGB).quantize(256).save(path),
     "deep.png": lambda path: Image.fromarray(PICTURE.astype(np.uint16) * 16).save(path),
+    "deep rgb.png": lambda path: imagecodecs.imwrite(path, RGB.astype(np.uint16) * 16),
     "rgb.bmp": lambda path: Image.fromarray(RGB).save(path),
     "good.JPG": lambda path: Image.fromarray(RGB).save(path, quality=98),
     "really a png.jpg": lambda path: Image.fromarray(RGB).save(path, "PNG"),
@@ -116,6 +118,23 @@ def test_broken_files_name_their_cause(name, tmp_path):
         path.write_bytes(contents)
         with pytest.raises(InputError, match=cause), open_frames(path) as frames:
             frames.read(0)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        {"imagej": True, "metadata": {"axes": "TYX"}},
+        {"ome": True, "metadata": {"axes": "TYX"}},
+        {"compression": "zlib", "metadata": None},
+    ],
+)
+def test_a_truncated_stack_is_never_taken_for_a_whole_one(kind, tmp_path):
+    tifffile.imwrite(
+        path := tmp_path / "a.tif", np.random.default_rng(0).integers(0, 255, (20, 40, 60), np.uint8), **kind
+    )
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    with open_frames(path, stack="frames") as frames:
+        assert "truncated" in frames.problem and frames.read(0).shape == (40, 60)
 
 
 def test_a_huge_image_is_refused_before_it_is_decoded(tmp_path):

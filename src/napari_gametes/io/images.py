@@ -3,8 +3,9 @@
 import warnings
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from napari_gametes.errors import InputError
 from napari_gametes.imaging import MAX_PIXELS, Array, check_size, to_grey
@@ -43,7 +44,7 @@ def read_grey(path: str | Path) -> Array:
         return to_grey(frames.read(0))
 
 
-def _picture(path: Path) -> Image.Image:
+def _picture(path: Path) -> ImageFile.ImageFile:
     try:
         with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
             return Image.open(path, formats=("PNG", "JPEG", "BMP"))
@@ -67,6 +68,9 @@ def _open_picture(path: Path) -> Frames:
 
     def read(_: int) -> Array:
         with reading(path), _picture(path) as picture:
+            if not _is_grey(picture) and ";16" in str(picture.tile[0].args) and picture.format == "PNG":
+                deep = imagecodecs.png_decode(path.read_bytes())  # Pillow would keep only the upper 8 bits
+                return deep[..., :3] if deep.shape[2] > 2 else deep[..., [0, 0, 0]]
             if Image.Image.getexif(picture).get(ExifTags.Base.Orientation, 1) > 1:
                 ImageOps.exif_transpose(picture, in_place=True)
             return np.asarray(

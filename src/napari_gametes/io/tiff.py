@@ -68,7 +68,23 @@ def _frames_of(file: Any, path: Path, stack: str, channel: int | None) -> Frames
     frame_shape = axes.frame_shape + (3,) * (first.photometric == tifffile.PHOTOMETRIC.PALETTE and not file.is_imagej)
     if orientation > 4:
         frame_shape = (frame_shape[1], frame_shape[0], *frame_shape[2:])
-    return Frames(axes.count, frame_shape, read, _pixel_size(file), _frame_rate(file), axes.is_video, close=file.close)
+    return Frames(
+        axes.count,
+        frame_shape,
+        read,
+        _pixel_size(file),
+        _frame_rate(file),
+        axes.is_video,
+        _problem(file),
+        close=file.close,
+    )
+
+
+def _problem(file: Any) -> str:
+    """tifffile reads the pages that are there. In a whole file, the last page points to no further one."""
+    file.filehandle.seek(file.pages.next_page_offset)
+    is_cut = any(file.filehandle.read(file.tiff.offsetsize))
+    return "The file is truncated: some of its frames could not be read." * is_cut
 
 
 def _is_split_colour(file: Any, letters: str, shape: tuple[int, ...]) -> bool:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from napari_gametes.imaging import Array, Pyramid, blur
-from napari_gametes.learning.network import run_network, sigmoid
+from napari_gametes.learning.network import run_network
 
 STRIDE = 4
 UNIT_SIZE = 16.0
@@ -25,10 +25,6 @@ class Detections:
 
     def __len__(self) -> int:
         return len(self.sizes)
-
-    @property
-    def scores(self) -> Array:
-        return sigmoid(self.logits)
 
     def __getitem__(self, which: Array) -> "Detections":
         return Detections(self.centres[which], self.sizes[which], self.logits[which], self.extras[which])

@@ -109,4 +109,4 @@ def place_is_empty(before: Sequence[Glimpse], now: Sequence[Glimpse], place: Pla
     if detail < 0.85 and shared < 0.7:
         return bool(spill < 0.35 or plainer < 0.7)
     # A body that lay against the pipette's mouth bares the mouth's own edges as it goes.
-    return bool(spill < 0.08 and plainer < 0.95 and detail < 1.5)
+    return bool(spill < 0.1 and min(shared, plainer) < 0.93 and detail < 1.4)

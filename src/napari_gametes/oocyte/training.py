@@ -75,7 +75,13 @@ def fit_model(
     )
     penalty, gamma = (0.2, 0.15) if settings.use_network else (5.0, 1.0)
     svm, held_out = fit_svm(
-        features, classes, sources, penalty=penalty, gamma=gamma, weights=weights, calibration_weights=np.ones(len(weights))
+        features,
+        classes,
+        sources,
+        penalty=penalty,
+        gamma=gamma,
+        weights=weights,
+        calibration_weights=np.ones(len(weights)),
     )
     scores = {patch.name: float(score) for patch, score in zip(own, held_out[:, 1], strict=False)}
     model = PolarBodyModel(

@@ -1,6 +1,5 @@
 """What the Sperm heads and Oocyte widgets share: choose an image, analyse it in a worker, review, and save."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -78,14 +77,17 @@ class AnalysisWidget(Dock):
     def run(self) -> None:
         image, settings = chosen_image(self.image), self.form.settings()
         earlier, images = self._link_of(image), images_of(image, settings)
+        # The layer shows the planes that were chosen when it was opened.
+        settings = settings.changed(stack=images.settings.stack, channel=images.settings.channel)
         pipeline = pipeline_for(
             settings.changed(pixel_size=settings.pixel_size or (None if images.pixel_size else pixel_size_of(image))),
             self.model.value,
         )
+        grouped = images.regrouped(settings.sample_by)
         masks = self._masks((len(images.planes), *images.shape)[len(images.planes) == 1 :])
         folder = earlier.review.folder if earlier and earlier.review.images.held is images.held else None
         self.task.start(
-            lambda progress: analyze_images(replace(images), pipeline, masks, folder, progress),
+            lambda progress: analyze_images(grouped, pipeline, masks, folder, progress),
             lambda review: self._show(image, review),
         )
 

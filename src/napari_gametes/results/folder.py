@@ -118,10 +118,10 @@ class ResultsFolder:
     def _check_is_ours(self, sources: Sequence[Source]) -> None:
         if is_results_folder(self.path):
             return
-        here = self.path.resolve()
+        here, paths = self.path.resolve(), [source.path for source in sources if source.path.exists()]
         if any(
             folder.resolve().is_relative_to(here)
-            for folder in {source.path.parent for source in sources if source.path.exists()}
+            for folder in {path if path.is_dir() else path.parent for path in paths}
         ):
             raise ResultsError(f"{self.path} holds the input images. Choose a separate folder for the results.")
         if taken := [name for name in (*_DERIVED_FOLDERS, *_DERIVED_FILES, RUN_FILE) if (self.path / name).exists()]:
@@ -162,8 +162,7 @@ class ResultsFolder:
                 for path in (self.record(source.name), self.mask(source.name))
             ]
             for path in [*gone, *self.path.rglob(f".*{PARTIAL}")]:
-                if path.resolve().is_relative_to(self.path.resolve()):
-                    path.unlink(missing_ok=True)
+                path.unlink(missing_ok=True)
         except OSError as error:
             raise WriteError(
                 f"Cannot replace {error.filename}. Close it if it is open in Excel or another program."
@@ -202,6 +201,8 @@ class ResultsFolder:
     def _stored_sources(self, stored: dict[str, Any]) -> list[Source]:
         sources = []
         for entry in stored["files"]:
+            if Path(entry["file"]).anchor or ".." in Path(entry["file"]).parts:
+                raise ResultsError(f"{self.path / RUN_FILE} names a file outside the folder: {entry['file']}")
             ways = [Path(os.path.abspath(self.path / way)) for way in entry["paths"]]
             sources.append(Source(next(filter(Path.exists, ways), ways[-1]), entry["file"], entry["sample"]))
         return sources

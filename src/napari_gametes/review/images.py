@@ -15,7 +15,7 @@ import tifffile
 from napari_gametes.errors import InputError
 from napari_gametes.imaging import Array, to_display, to_grey
 from napari_gametes.io.atomic import atomic
-from napari_gametes.io.discovery import Source, find_sources
+from napari_gametes.io.discovery import Source, find_sources, sample_of
 from napari_gametes.io.frames import Frames
 from napari_gametes.io.images import open_frames
 from napari_gametes.layers.lazy import stack_of
@@ -79,6 +79,13 @@ class ImageSet:
         if self.held:
             return nullcontext(self.held)
         return open_frames(self.sources[index].path, self.settings.stack, self.settings.channel, grey)
+
+    def regrouped(self, sample_by: str) -> "ImageSet":
+        """A copy whose files are grouped into samples by another rule."""
+        if self.held or sample_by == self.settings.sample_by:
+            return replace(self)
+        sources = [replace(source, sample=sample_of(source.path, source.name, sample_by)) for source in self.sources]
+        return replace(self, sources=sources, settings=self.settings.changed(sample_by=sample_by))
 
     def as_sequence(self) -> AbstractContextManager[Frames]:
         """All planes as one sequence."""

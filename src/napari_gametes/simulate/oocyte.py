@@ -90,7 +90,7 @@ def varied_oocyte_image(seed: int) -> OocyteImage:
 
 
 def _paint_scene(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose) -> list[CellTruth]:
-    radius, scene = pose.radius, rng.choice(["bare", "pipettes", "well", "neighbours"], p=[0.4, 0.24, 0.2, 0.16])
+    radius, scene = pose.radius, rng.choice(["bare", "pipettes", "well", "neighbours"], p=[0.37, 0.3, 0.18, 0.15])
     direction = rng.uniform(0, 2 * np.pi)
     zona = cell.zona_outer[int(direction * RAYS / (2 * np.pi))] * radius
     if scene == "pipettes":
@@ -99,10 +99,12 @@ def _paint_scene(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose) -> list[CellT
         )
         half_width, tip = radius * log_uniform(rng, 0.03, 0.17), rng.uniform(-0.5, 1.8)
         heading = direction + np.pi + rng.normal(0, 0.1)
-        if cell.bodies and rng.random() < 0.3:
-            heading, tip = cell.bodies[0].angle, rng.uniform(1.15, 1.7)
+        if cell.bodies and rng.random() < 0.65:  # an enucleation, just before or just after
+            body = cell.bodies[0]
+            heading, tip = body.angle, body.distance + body.half_height + rng.uniform(-0.25, 0.1)
+            half_width, pose = radius * rng.uniform(0.08, 0.19), replace(pose, drawn_out=float(rng.random() < 0.5))
         dish.paint_needle(canvas, rng, pose.centre + unit(heading) * tip * radius, heading, half_width)
-        dent = sometimes(rng, 0.75, 0.03, 0.42) if tip < 1.1 else 0.0
+        dent = sometimes(rng, 0.75, 0.03, 0.42) if tip < 0.9 else sometimes(rng, 0.5, 0, 0.08)
         pose = replace(pose, dent=dent, dent_angle=heading, dent_width=rng.uniform(0.2, 0.7))
     elif scene == "well":
         well = radius * rng.uniform(1.7, 2.9)
