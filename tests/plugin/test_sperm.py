@@ -7,6 +7,7 @@ from helpers import read
 from qtpy.QtCore import Qt
 
 from napari_gametes import SpermSettings, analyze_sample, analyze_sperm, to_layers
+from napari_gametes.palette import ORANGE, SKY, rgb
 from napari_gametes.plugin import analysis_widget
 
 
@@ -40,6 +41,8 @@ def test_hover_text_table_row_and_label_agree(viewer, analysed):
         place = layer.data_to_world((head.y, head.x))
         assert layer.get_value(place, world=True) == head.label == layer.features.label[head.label]
         assert layer.features.deviation[head.label] == head.deviation
+        colour = ORANGE if head.deviation >= 4.25 else SKY
+        assert layer.get_color(head.label)[:3] * 255 == pytest.approx(rgb(colour), abs=1)
         assert f"label: {head.label}," in layer.get_status(place, world=True)["coordinates"]
 
 

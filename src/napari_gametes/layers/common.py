@@ -10,6 +10,7 @@ from napari_gametes.palette import UNSCORED, rgb
 
 LayerData = tuple[Any, dict[str, Any], str]
 ROLE = "gametes_role"
+MAX_NARROW_ID = 60_000  # labels up to this are shown as 16 bits, with room for painted ones
 _MAX_SPARSE_ID = 1_000_000
 
 
@@ -35,14 +36,18 @@ def label_features(table: pd.DataFrame) -> pd.DataFrame:
     return features
 
 
-def label_colours(colours: dict[int, str]) -> dict[int | None, Array]:
-    """A direct colour map, in which newly painted labels are white. Numbers are much quicker for napari than names."""
+def label_colours(colours: dict[int, str]) -> Array | dict[int | None, Array]:
+    """A colour map in which newly painted labels are white.
+
+    napari applies an array, whose row n colours label n, on the graphics card. A dictionary is many times slower.
+    """
     rgba = {colour: np.array([*rgb(colour), 255], np.float32) / 255 for colour in {*colours.values(), UNSCORED}}
-    return {
-        None: rgba[UNSCORED],
-        **{value: rgba[colour] for value, colour in colours.items()},
-        0: np.zeros(4, np.float32),
-    }
+    if (highest := max(colours, default=0)) > MAX_NARROW_ID:
+        return {None: rgba[UNSCORED], **{value: rgba[colour] for value, colour in colours.items()}, 0: np.zeros(4)}
+    rows = np.tile(rgba[UNSCORED], (highest + 256, 1))
+    rows[list(colours)] = np.array([rgba[colour] for colour in colours.values()]).reshape(-1, 4)
+    rows[0] = 0
+    return rows
 
 
 def placed(points: Array, plane: int | Array, stacked: bool) -> Array:

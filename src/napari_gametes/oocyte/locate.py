@@ -11,7 +11,7 @@ from napari_gametes.oocyte.membrane import POLAR_RADII, Membrane, polar_view, tr
 MIN_DIAMETER = 50
 _FINEST_STEP = MIN_DIAMETER / 20  # the locator sees cells 14 to 50 pixels across
 _LEAST_SCORE = 0.25
-_LIKELY, _SURE = 3.0, 8.5  # the sum of both networks' logits
+_LIKELY, _SURE = 4.4, 8.5  # the sum of both networks' logits
 
 
 def candidate_circles(pyramid: Pyramid, diameter: float | None) -> Detections:
@@ -64,7 +64,7 @@ def _is_cell(pyramid: Pyramid, membrane: Membrane, located: float) -> bool:
         [np.median(values[zone]) for zone in zones] for values in (view, detail)
     )
     return bool(
-        evidence > _SURE or inner_grain > 1.35 * outer_grain or abs(inner - outer) > 8 * max(inner_grain, outer_grain)
+        evidence > _SURE or inner_grain > 1.35 * outer_grain or abs(inner - outer) > 3 * max(inner_grain, outer_grain)
     )
 
 

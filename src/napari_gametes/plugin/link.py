@@ -1,6 +1,5 @@
 """Keeps a review and its layers in step, both ways. It lives in the layers, so it outlasts any widget."""
 
-from contextlib import suppress
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -25,6 +24,7 @@ from napari_gametes.review.start import AnyReview
 
 LINK = "gametes_link"
 MASKS = (sperm.HEADS, oocyte.CYTOPLASM)
+_OOCYTE_REDRAWS = {"threshold": (oocyte.CANDIDATES,), "verdicts": (oocyte.CYTOPLASM, oocyte.BODIES)}
 _LOOK_EVERY = 400  # ms; typing in the features table emits no event, so the layers are also looked at now and then
 
 
@@ -167,34 +167,33 @@ class Link:
                 self.detach()
 
     def _follow_review(self, change: str) -> None:
+        """Redraw no more than the change calls for, since this runs on every key press and every step of a drag."""
         self._writing = True
         try:
+            if isinstance(self.review, OocyteReview):
+                self._redraw(change, _OOCYTE_REDRAWS.get(change))
+                return
             if change != "threshold":
-                self._show_all(change)
-            if isinstance(self.review, SpermReview) and self.masks is not None:
+                self._redraw(change, None if change == "shapes" else (sperm.HEADS, sperm.SCORES))
+            if self.masks is not None:
                 colours = dict(zip(self.review.rows["id"].tolist(), sperm.head_colours(self.review.rows), strict=True))
                 self.masks.colormap = label_colours(colours | {self._selected: YELLOW})
-            elif isinstance(self.review, OocyteReview) and change == "threshold":
-                self._show_all(change, oocyte.CANDIDATES)
         finally:
             self._writing = False
 
-    def _show_all(self, change: str, only: str | None = None) -> None:
-        if not self.layers:
-            return
-        layers = [each for each in review_layers(self.review) if only in (None, each[1]["name"])]
-        for data, options, _ in self._remembered(layers):
-            with suppress(KeyError):
-                layer = self.layers[options["name"]]
-                if options["name"] in MASKS:
-                    # In place, and only where cells changed, so that napari's own undo keeps working.
-                    if change == "shapes":
-                        _repaint(layer, data)
-                    data, options = (
-                        None,
-                        options | {"colormap": None} if isinstance(self.review, SpermReview) else options,
-                    )
-                update(layer, data, options)
+    def _redraw(self, change: str, roles: tuple[str, ...] | None) -> None:
+        made = review_layers(self.review) if self.layers else []
+        for data, options, kind in self._remembered([each for each in made if not roles or each[1]["name"] in roles]):
+            if (layer := self.layers.get(options["name"])) is None:
+                continue
+            if kind == "labels" and change == "shapes":
+                _repaint(layer, data)  # in place, so that napari's own undo keeps working
+            replaced = kind == "shapes" or (kind != "labels" and change == "shapes")
+            update(
+                layer,
+                data if replaced else None,
+                options | {"colormap": None} if options["name"] == sperm.HEADS else options,
+            )
 
 
 def _repaint(layer: Any, masks: Any) -> None:

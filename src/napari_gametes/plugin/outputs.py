@@ -3,7 +3,7 @@
 from typing import Any
 from weakref import ref
 
-from napari.layers import Layer
+from napari.layers import Labels, Layer
 
 from napari_gametes.layers.common import ROLE, LayerData
 from napari_gametes.plugin.images import IMAGES
@@ -71,5 +71,5 @@ def update(layer: Any, data: Any, options: dict[str, Any]) -> None:
         layer.data = data
     if "features" in options:
         layer.features = options["features"]
-    if isinstance(options.get("colormap"), dict):
+    if isinstance(layer, Labels) and options.get("colormap") is not None:
         layer.colormap = options["colormap"]

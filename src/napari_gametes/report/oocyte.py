@@ -46,7 +46,9 @@ def oocyte_section(
                     if body.reviewed != REJECTED:
                         overlay.line(corners(*body.box), POLAR_BODY)
             score = "" if pd.isna(row["score"]) else f"score {row['score']:.2f} · "
-            drawn.append(Figure.of(overlay.pixels, source.name if whole else f"{score}{source.name} #{row['label']}"))
+            drawn.append(
+                Figure.of(overlay.pixels, source.name if whole else f"{score}{source.path.name} #{row['label']}")
+            )
         return drawn
 
     scored = table[table.status == SCORED]

@@ -54,7 +54,9 @@ class SpermSection:
             figures = []
             for file, frame, label, status, name, deviation in rows[list(_KEPT)].itertuples(index=False):
                 heads, verdict = heads_of(file, frame), f"{deviation:.1f} {name}" if status == SCORED else status
-                figures.append(Figure.of(heads.views[heads.labels == label][0], f"{verdict} · {file} #{label}"))
+                figures.append(
+                    Figure.of(heads.views[heads.labels == label][0], f"{verdict} · {file.rpartition('/')[2]} #{label}")
+                )
             return figures
 
         deviation, *sizes = np.concatenate(self._values).T.astype(float)

@@ -11,6 +11,7 @@ from napari_gametes.batch.workers import Workers
 from napari_gametes.corrections import Correction, standing
 from napari_gametes.errors import InputError
 from napari_gametes.imaging import Array
+from napari_gametes.layers.common import MAX_NARROW_ID
 from napari_gametes.layers.lazy import stack_of
 from napari_gametes.progress import ignore
 from napari_gametes.results.folder import ResultsFolder, Run
@@ -76,7 +77,8 @@ class Review:
         return self.cells[plane].mask(self.images.shape, self.ids[plane])
 
     def masks(self) -> Any:
-        return stack_of(len(self.cells), self.images.shape, "int32", self.mask)
+        narrow = max(ids.max(initial=0) for ids in self.ids) <= MAX_NARROW_ID
+        return stack_of(len(self.cells), self.images.shape, "uint16" if narrow else "int32", self.mask)
 
     @property
     def unplaced(self) -> list[Correction]:

@@ -54,7 +54,7 @@ def typed(review: SpermReview, features: pd.DataFrame, shown: pd.DataFrame) -> l
     """Classes typed over those `shown` in the features table."""
     corrections = []
     for column in ("class", "reviewed_class"):
-        if column in features and len(features) == len(shown):
+        if column in features and len(features) == len(shown) and not features[column].equals(shown[column]):
             now, was = (
                 table[column].astype(object).fillna("").astype(str).str.strip().str.lower().to_numpy()
                 for table in (features, shown)
