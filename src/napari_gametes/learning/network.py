@@ -23,6 +23,7 @@ def _session(name: str) -> Any:
     options = onnxruntime.SessionOptions()
     # One thread: batches use one process a core, and results must not depend on the core count.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_mem_pattern = False  # planned anew for each input size, and the sizes keep changing
     return onnxruntime.InferenceSession((BUNDLED / f"{name}.onnx").read_bytes(), options, ["CPUExecutionProvider"])
 
 

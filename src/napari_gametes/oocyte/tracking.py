@@ -24,7 +24,7 @@ from napari_gametes.oocyte.snake import published_membranes
 from napari_gametes.oocyte.tables import CELL_COLUMNS, Row, tabulate
 
 TRACK_COLUMNS = (*CELL_COLUMNS, "time_s", "turn_deg")
-_SEARCH_EVERY = 15  # frames between searches of the whole picture, while no cell is lost
+_SEARCH_EVERY = 30  # frames between searches of the whole picture, while no cell is lost
 _JUMP_WITHIN = 30  # frames for which a lost cell may turn up anywhere
 _MAX_LOST = 16
 

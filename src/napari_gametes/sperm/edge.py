@@ -34,7 +34,9 @@ def refined(pyramid: Pyramid, outlines: Array, poses: Poses) -> Array:
     # A halo, a rim or the midpiece makes the profile turn back or fade, and then the network's edge stands.
     usual = rise.mean(1, keepdims=True)
     trust = np.clip(4 * np.abs(rise) / travelled - 3, 0, 1) * np.clip(3 * rise / (usual + (usual == 0)) - 0.5, 0, 1)
-    return as_points(vertices + ((shift * trust) @ circular_smoother(VERTICES, 1.2)) * spans)
+    shift = (shift * trust) @ circular_smoother(VERTICES, 1.2)
+    # A head thins toward its rim, so half contrast lies a little inside it. On the size, the network has an equal say.
+    return as_points(vertices + (shift - shift.mean(1, keepdims=True) / 2) * spans)
 
 
 def surroundings(pyramid: Pyramid, outlines: Array, poses: Poses) -> tuple[Array, Array, Array]:

@@ -10,8 +10,8 @@ from napari_gametes.sperm.pose import Poses
 
 _STEPS = (8.0, 4.0, 2.0, 1.0)
 _BEST_LENGTH = 13.0  # in the reduced image: the least at which the detector does well
-_LEAST_SCORE = 0.2
-_SAME_SPOT, _SAME_HEAD = 0.25, 0.5  # the overlap of two boxes, before and after tracing, from which they are one head
+_LEAST_SCORE = 0.12
+_SAME_SPOT, _SAME_HEAD = 0.33, 0.5  # the overlap of two boxes, before and after tracing, from which they are one head
 _LEAST_LOGIT = -2.0  # under this, an object is not even reported as debris
 _MAX_SHIFT, _LEAST_COSINE = 0.2, 0.85  # between a head's first view and its outline
 _CONVINCING = 14.0  # summed logits: three or four plain heads
@@ -50,7 +50,7 @@ def _off_centre(centres: Array, middle: Array, side: int) -> Array:
 
 
 def _step_for(head_length: float) -> float:
-    """Tiny heads are enlarged further, since what little detail they have is easily lost."""
+    """Tiny heads get more room: their length is overestimated, and what little detail they have is easily lost."""
     return head_length / (_BEST_LENGTH if head_length > _BEST_LENGTH else 17)
 
 
@@ -61,7 +61,8 @@ def _detect(pyramid: Pyramid, step: float) -> Detections:
 def _at_best_scale(pyramid: Pyramid) -> Detections:
     """Look from coarse to fine until the heads' size is plain, then detect at the scale that suits it."""
     tried: dict[float, Detections] = {}
-    for step in _STEPS:
+    # In a small picture the second scale is as cheap as the first, and nearly always settles it.
+    for step in _STEPS if max(pyramid.shape) > 800 else (4.0, 8.0, 2.0, 1.0):
         if min(pyramid.shape) / step >= 12 or step == 1:
             tried[step] = _detect(pyramid, step)
             if _evidence(tried[step]).sum() >= _CONVINCING:
@@ -69,9 +70,9 @@ def _at_best_scale(pyramid: Pyramid) -> Detections:
     best = max(tried.values(), key=lambda found: _evidence(found).sum())
     if not _evidence(best).any():
         return best
-    length = float(np.quantile(best.sizes, 0.5, weights=_evidence(best), method="inverted_cdf"))
-    suitable = [found for step, found in tried.items() if 0.9 < length / step / _BEST_LENGTH < 1.5]
-    return suitable[0] if suitable else _detect(pyramid, _step_for(length))
+    wanted = _step_for(float(np.quantile(best.sizes, 0.5, weights=_evidence(best), method="inverted_cdf")))
+    suitable = [found for step, found in tried.items() if 0.67 < step / wanted < 1.1]
+    return suitable[0] if suitable else _detect(pyramid, wanted)
 
 
 def _evidence(found: Detections) -> Array:
@@ -89,5 +90,5 @@ def _settled(pyramid: Pyramid, poses: Poses) -> Traces:
     first = trace(pyramid, poses)
     now = first.poses
     moved = length_of(now.centres - poses.centres) / poses.lengths + np.abs(np.log(now.lengths / poses.lengths)) / 2
-    again = ((moved > _MAX_SHIFT) | (np.cos(now.directions - poses.directions) < _LEAST_COSINE)) & (first.head > -1)
+    again = ((moved > _MAX_SHIFT) | (np.cos(now.directions - poses.directions) < _LEAST_COSINE)) & (first.head > 0.5)
     return first.updated(again, trace(pyramid, now[again])) if again.any() else first
