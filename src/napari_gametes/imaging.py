@@ -36,23 +36,24 @@ def to_grey(image: ArrayLike) -> Array:
     if pixels.ndim != 2 and not (pixels.ndim == 3 and pixels.shape[2] in (3, 4)):
         raise InputError(f"Expected one grey or RGB image, not shape {pixels.shape}. Pass a stack frame by frame.")
     check_size(*pixels.shape[:2])
+    is_float = pixels.dtype.kind == "f"
     if pixels.dtype not in (np.uint8, np.uint16):
-        pixels = _finite(pixels.astype(np.float32))
+        pixels = pixels.astype(np.float32)
     if pixels.ndim == 3:
         pixels = cv2.cvtColor(np.ascontiguousarray(pixels), cv2.COLOR_RGB2GRAY)
-    return np.ascontiguousarray(pixels, dtype=np.float32)
+    grey = np.ascontiguousarray(pixels, dtype=np.float32)
+    return _finite(grey) if is_float else grey
 
 
-def _finite(pixels: Array) -> Array:
-    """Fill NaN and infinite pixels from their nearest neighbours: a flat fill would draw cell-like shapes."""
-    missing = ~np.isfinite(pixels)
-    if missing.all():
-        return np.zeros_like(pixels)
-    if missing.any():
-        from scipy.ndimage import distance_transform_edt
-
-        pixels = pixels[tuple(distance_transform_edt(missing, return_distances=False, return_indices=True))]
-    return pixels
+def _finite(grey: Array) -> Array:
+    """Fill NaN and infinite pixels smoothly from around them. A flat or a streaky fill would draw cell-like shapes."""
+    known = np.isfinite(grey)
+    if known.all() or not known.any():
+        return np.nan_to_num(grey, posinf=0, neginf=0)
+    values, weights, filled = np.where(known, grey, 0), known.astype(np.float32), grey[known].mean()
+    for sigma in (64, 16, 4):  # the nearest pixels win wherever there are enough of them
+        filled = (blur(values, sigma) + 0.05 * filled) / (blur(weights, sigma) + 0.05)
+    return np.where(known, grey, filled)
 
 
 def blur(image: Array, sigma: float) -> Array:

@@ -13,7 +13,8 @@ MEAN, SD = 100.0, 8.0
 _MARGIN = 1.1
 ORIGIN = (HEIGHT // 2, WIDTH // 2)
 _ROWS, _COLUMNS = np.mgrid[:HEIGHT, :WIDTH]
-ELLIPSE = np.hypot((_COLUMNS - ORIGIN[1]) / (WIDTH / 2), (_ROWS - ORIGIN[0]) / (HEIGHT / 2)) <= 1
+REACH = np.hypot((_COLUMNS - ORIGIN[1]) / (WIDTH / 2), (_ROWS - ORIGIN[0]) / (HEIGHT / 2))
+ELLIPSE = REACH <= 1
 PIXELS = int(ELLIPSE.sum())
 _INDEX = np.cumsum(ELLIPSE).reshape(ELLIPSE.shape) - 1
 MIRRORED = _INDEX[::-1][ELLIPSE]

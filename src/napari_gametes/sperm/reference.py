@@ -6,12 +6,14 @@ import numpy as np
 
 from napari_gametes.imaging import Array
 from napari_gametes.sperm.deviation import SD_FLOOR, Template
-from napari_gametes.sperm.normalize import ELLIPSE, MIRRORED
+from napari_gametes.sperm.normalize import ELLIPSE, MIRRORED, REACH
 
 MIN_HEADS = 20
 # Seven heads in ten are put under this deviation. Heads vary with heavier tails than noise does, hence the room
 # up to 4.25.
-_TYPICAL_SHARE, _TYPICAL_DEVIATION = 0.7, 2.4
+_TYPICAL_SHARE, _TYPICAL_DEVIATION = 0.7, 2.0
+# The rim of the ellipse shows the slide, where a droplet or a neighbour says nothing about the head.
+_RIM_SLACK = np.interp(REACH[ELLIPSE], (0.75, 0.9), (1, 3)).astype(np.float32)
 
 
 @cache
@@ -35,7 +37,7 @@ def sample_reference(patterns: Array) -> Template:
     mean = kept.mean(0)
     mean = (mean + mean[MIRRORED]) / 2
     variance = np.square(kept - mean).mean(0)
-    template = Template(mean, _pooled_sd((variance + variance[MIRRORED]) / 2))
+    template = Template(mean, _pooled_sd((variance + variance[MIRRORED]) / 2) * _RIM_SLACK)
     typical = np.sort(template.deviations(patterns))[int(_TYPICAL_SHARE * len(patterns))]
     return Template(mean, template.sd * np.float32(max(1.0, typical / _TYPICAL_DEVIATION)))
 

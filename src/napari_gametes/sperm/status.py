@@ -15,7 +15,7 @@ from napari_gametes.sperm.settings import SpermSettings
 NO_OBJECT = ""
 _PLAIN = 2.5  # the logit from which an object helps to say what this field's heads are like
 _CONTRAST_SPREAD, _SIZE_SPREAD = 0.3, 0.15
-_MAX_BLUR = 0.135  # in head lengths: the cap and the acrosome have run together
+_MAX_BLUR = 0.115  # in head lengths: the cap and the acrosome have run together
 _MAX_COVERED = 0.12  # of an outline, inside another head
 _MAX_INTRUDER = 0.22  # of the head's own contrast
 
