@@ -13,7 +13,7 @@ from napari_gametes.oocyte.ring import COLUMNS, INNERMOST, ROWS, as_strips, even
 _WRAP = 24
 _MAX_PEAKS = 3
 _LEAST_PEAK = -3.5
-_DOUBTFUL = 4.0  # logit
+_DOUBTFUL = 3.0  # logit
 _MAX_DOUBT = 0.03  # radii
 
 
