@@ -40,7 +40,7 @@ with tempfile.TemporaryDirectory() as folder:
         Image.fromarray(sperm_field(seed, (480, 640), heads=35, look=Look(head_length=30)).image).save(
             scratch / f"{seed}.jpg", quality=92
         )
-    for count, jobs in ((1000, 2), (10_000, 2), (10_000, 1)):
+    for count, jobs in ((1000, 2), (10_000, 2), (2000, 1)):
         (fields := scratch / str(count)).mkdir(exist_ok=True)
         for number in range(count):
             shutil.copy(scratch / f"{number % 50}.jpg", fields / f"{number}.jpg")
@@ -53,7 +53,7 @@ with tempfile.TemporaryDirectory() as folder:
     for gamete in ("sperm", "oocyte"):
         measure(f"52 megapixels, {gamete}", gamete, "analyze", scratch / "large.tif", "--out", scratch / gamete)
     frames = [np.dstack([frame] * 3) for frame in enucleation_video()]
-    for repeats in (10, 100):
+    for repeats in (4, 40):
         write_video(scratch / "long.mp4", frames * repeats, 30)
         measure(
             f"tracking {len(frames) * repeats} frames",

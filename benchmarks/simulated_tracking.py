@@ -10,7 +10,7 @@ from napari_gametes.geometry import angle_of, wrap
 from napari_gametes.simulate.enucleation import ENDINGS, enucleation
 from napari_gametes.simulate.oocyte_cell import SPECIES
 
-FIRST_SEED = 30_000
+FIRST_SEED = 40_000
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
-from napari_gametes import GametesError, OocyteSettings, analyze_oocytes, track_oocytes
+from napari_gametes import GametesError, OocyteSettings, analyze_oocytes, open_frames, track_oocytes
 from napari_gametes.oocyte.events import turn_to
 from napari_gametes.simulate.enucleation import enucleation
 
@@ -76,3 +76,11 @@ def test_results_are_lazy_causal_and_as_good_as_stills():
 def test_frames_of_another_size_are_refused():
     with pytest.raises(GametesError, match="Frame 1 has shape"):
         list(track_oocytes([np.zeros((64, 64)), np.zeros((64, 65))]))
+
+
+def test_a_real_shrinking_oocyte_keeps_its_label_and_loses_no_polar_body(real_images):
+    with open_frames(real_images / "oocyte-sequences/shrinking") as frames:
+        results = list(track_oocytes(frames))
+    assert all(result.table.label.tolist() == [1] for result in results)
+    assert results[20].table.area_px[0] < 0.9 * results[0].table.area_px[0]
+    assert "disappeared" not in [event.event for result in results for event in result.events]

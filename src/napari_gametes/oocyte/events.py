@@ -17,6 +17,7 @@ _TO_BE_EMPTY = 3
 _COMPARED = 4  # frames on each side of a removal
 _FADING = 3  # last frames with a body, in which it may already be on its way out
 _MEMORY, _STEADY = 20, 10  # frames remembered, and how many of them must show the body surely
+_LEAST_AREA = 0.007  # of the cytoplasm's
 _SURE = 0.75  # the score of a body whose removal can be reported
 
 
@@ -41,7 +42,13 @@ class Event:
 class Sighting:
     outline: Array
     score: float
+    area_share: float
     turn_deg: float
+
+    @property
+    def is_sure(self) -> bool:
+        """A bleb of the membrane can score well and then shrink away, but it is smaller than any polar body."""
+        return self.score >= _SURE and self.area_share >= _LEAST_AREA
 
 
 class _Run:
@@ -106,7 +113,7 @@ class Watcher:
 
         Only a body that was seen surely and steadily counts: one that flickers may never have been there.
         """
-        sure = [seen for seen in list(self._history)[:-_FADING] if seen and seen[1].score >= _SURE]
+        sure = [seen for seen in list(self._history)[:-_FADING] if seen and seen[1].is_sure]
         if len(sure) < _STEADY or not self._last_ring:
             return None
         return [glimpse for glimpse, _ in sure[-_COMPARED:]], Place.of(self._last_ring, sure[-1][1].outline)

@@ -17,7 +17,7 @@ from napari_gametes.oocyte.ring import COLUMNS, INNERMOST, ROWS, Ring
 _CORE, _CORE_RADII = 88, 1.7  # the middle of the cytoplasm, in pixels and radii
 _SLACK = 4  # pixels by which a dent may push the cytoplasm aside
 _ROUND = np.hypot(*(np.mgrid[:_CORE, :_CORE] - _CORE / 2)) < _CORE / 2 - _SLACK
-_LEAST_DETAIL = 0.1  # share of the core's variance that is the same from frame to frame
+_LEAST_DETAIL = 0.075  # share of the core's variance that is the same from frame to frame
 _LEAST_LIKENESS = 0.68
 _SHARPNESS = (0.72, 1.4)
 _FIRST_ROW = round(-INNERMOST * ROWS) + 2

@@ -97,12 +97,16 @@ class Tracker:
         accepted = int((scores >= self.settings.min_score).sum())
         if not accepted:
             return None
-        angles = angle_of(area_and_centre(outlines[:accepted].astype(np.float64))[1] - cells.centres[row])
+        areas, centres = area_and_centre(outlines[:accepted])
+        angles = angle_of(centres - cells.centres[row])
         best = 0 if track.body_angle is None else int(np.abs(wrap(angles - track.body_angle)).argmin())
         scores[[0, best]], outlines[[0, best]] = scores[[best, 0]], outlines[[best, 0]]
         track.body_angle = float(angles[best])
         return Sighting(
-            outlines[0], float(scores[0]), turn_to(clock_hour(track.body_angle), self.settings.target_clock)
+            outlines[0],
+            float(scores[0]),
+            areas[best] / cells.areas[row],
+            turn_to(clock_hour(track.body_angle), self.settings.target_clock),
         )
 
     def _follow(self, pyramid: Pyramid) -> None:
