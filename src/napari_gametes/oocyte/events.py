@@ -18,7 +18,7 @@ _COMPARED = 4  # frames on each side of a removal
 _FADING = 3  # last frames with a body, in which it may already be on its way out
 _MEMORY, _STEADY = 20, 10  # frames remembered, and how many of them must show the body surely
 _LEAST_AREA = 0.007  # of the cytoplasm's
-_SURE = 0.75  # the score of a body whose removal can be reported
+_SURE = 0.96  # the score of a body whose removal can be reported
 
 
 @dataclass(frozen=True)
