@@ -11,6 +11,7 @@ from napari_gametes.imaging import Array
 
 BUNDLED = Path(__file__).parents[1] / "models"
 _BATCH = 256
+_FEW_SIZES = ("oocyte-membrane", "oocyte-ring")
 
 
 @cache
@@ -23,7 +24,7 @@ def _session(name: str) -> Any:
     options = onnxruntime.SessionOptions()
     # One thread: batches use one process a core, and results must not depend on the core count.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.enable_mem_pattern = False  # planned anew for each input size, and the sizes keep changing
+    options.enable_mem_pattern = name in _FEW_SIZES  # memory is planned anew for each input size
     return onnxruntime.InferenceSession((BUNDLED / f"{name}.onnx").read_bytes(), options, ["CPUExecutionProvider"])
 
 

@@ -25,6 +25,7 @@ from napari_gametes.review.start import AnyReview
 LINK = "gametes_link"
 MASKS = (sperm.HEADS, oocyte.CYTOPLASM)
 _OOCYTE_REDRAWS = {"threshold": (oocyte.CANDIDATES,), "verdicts": (oocyte.CYTOPLASM, oocyte.BODIES)}
+_RECOLOUR_AFTER = 100  # ms; without a graphics card, redrawing the canvas at every step would make a drag stutter
 _LOOK_EVERY = 400  # ms; typing in the features table emits no event, so the layers are also looked at now and then
 
 
@@ -33,7 +34,7 @@ class Link:
         self.review = review
         self.layers: WeakValueDictionary[str, Any] = WeakValueDictionary()
         self._shown: dict[str, Any] = {}
-        self._selected, self._writing = 0, False
+        self._selected, self._writing, self._recolouring = 0, False, False
         self._touched: set[str] = set()
         self._timer: Any = None
         review.listeners.append(self._follow_review)
@@ -116,8 +117,7 @@ class Link:
             self._viewer.dims.set_point(self._viewer.dims.ndim - 3, place[0])
         self._viewer.scene.camera.center = tuple(place[-2:])
         masks.selected_label = cell_id
-        if isinstance(self.review, SpermReview):
-            self._follow_review("threshold")
+        self._recolour()
 
     def _edits(self, role: str, data: Any, features: Any, kinds: Any) -> list[Correction]:
         review = self.review
@@ -175,11 +175,18 @@ class Link:
                 return
             if change != "threshold":
                 self._redraw(change, None if change == "shapes" else (sperm.HEADS, sperm.SCORES))
-            if self.masks is not None:
-                colours = dict(zip(self.review.rows["id"].tolist(), sperm.head_colours(self.review.rows), strict=True))
-                self.masks.colormap = label_colours(colours | {self._selected: YELLOW})
+                self._recolour()
+            elif self._timer and not self._recolouring:
+                self._recolouring = True
+                QTimer.singleShot(_RECOLOUR_AFTER, self._recolour)
         finally:
             self._writing = False
+
+    def _recolour(self) -> None:
+        self._recolouring = False
+        if isinstance(self.review, SpermReview) and self.masks is not None:
+            colours = dict(zip(self.review.rows["id"].tolist(), sperm.head_colours(self.review.rows), strict=True))
+            self.masks.colormap = label_colours(colours | {self._selected: YELLOW})
 
     def _redraw(self, change: str, roles: tuple[str, ...] | None) -> None:
         made = review_layers(self.review) if self.layers else []
