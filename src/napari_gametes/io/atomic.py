@@ -1,5 +1,6 @@
 """Write a file whole or not at all."""
 
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,13 +8,18 @@ from pathlib import Path
 
 from napari_gametes.errors import WriteError
 
-PARTIAL = ".partial"
+_PARTIAL_NAME = re.compile(r"\.[0-9a-f]{12}\.partial")
+
+
+def is_partial(path: Path) -> bool:
+    """Whether a file has the temporary name that `atomic` gives it until it is whole."""
+    return bool(_PARTIAL_NAME.fullmatch(path.name))
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yields a temporary path, which replaces `path` once the block has succeeded."""
-    temporary = path.with_name(f".{uuid.uuid4().hex[:12]}{PARTIAL}")
+    temporary = path.with_name(f".{uuid.uuid4().hex[:12]}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -14,9 +13,10 @@ from filelock import FileLock, Timeout
 
 from napari_gametes import __version__
 from napari_gametes.errors import ResultsError, SettingsError, WriteError
-from napari_gametes.io.atomic import PARTIAL, write_text
+from napari_gametes.io.atomic import write_text
 from napari_gametes.io.discovery import RUN_FILE, Source, is_results_folder
 from napari_gametes.results.journal import Journal
+from napari_gametes.results.ledger import Ledger
 from napari_gametes.results.pipeline import Pipeline, stored_pipeline
 
 FORMAT = 1
@@ -149,31 +149,35 @@ class ResultsFolder:
                 "Choose another folder, or replace them with --overwrite "
                 "(corrections are kept)."
             )
-        try:
-            for name in _DERIVED_FILES if difference else ():
-                (self.path / name).unlink(missing_ok=True)
-            for name in _DERIVED_FOLDERS if difference else ("references",):
-                with suppress(FileNotFoundError):
-                    shutil.rmtree(self.path / name)
-            gone = [
-                path
-                for source in before
-                if source.name not in names
-                for path in (self.record(source.name), self.mask(source.name))
-            ]
-            for path in [*gone, *self.path.rglob(f".*{PARTIAL}")]:
-                path.unlink(missing_ok=True)
-        except OSError as error:
-            raise WriteError(
-                f"Cannot replace {error.filename}. Close it if it is open in Excel or another program."
-            ) from error
+        ledger, wanted = self._ledger(stored), self._outputs(run)
+        ledger.check_free(wanted, [source.path for source in run.sources])
+        references = {self.reference(source.sample) for source in before}
+        ledger.delete(ledger.written if difference else (ledger.written - wanted) | references)
+
+    def _ledger(self, stored: dict[str, Any]) -> Ledger:
+        if "written" in stored:
+            inside = [name for name in stored["written"] if not Path(name).anchor and ".." not in Path(name).parts]
+            return Ledger(self.path, frozenset(self.path / name for name in inside))
+        return Ledger(self.path, frozenset(self._outputs(self.read_run())))
+
+    def _outputs(self, run: Run) -> set[Path]:
+        tables = ["heads"] if run.pipeline.settings.gamete == "sperm" else ["oocytes", "polar_bodies"]
+        tables += ["samples", "errors", "events" if run.command == "track" else "unplaced_corrections"]
+        paths = {self.path / "report.html", *map(self.table, tables)}
+        for source in run.sources:
+            paths.add(self.mask(source.name))
+            paths.add(self.path / _MODEL if run.pipeline.model else self.reference(source.sample))
+            if run.command != "track":
+                paths.add(self.record(source.name))
+        return paths
 
     def _write_run(self, run: Run) -> None:
         files = [
             {"file": source.name, "sample": source.sample, "paths": self._ways_to(source.path)}
             for source in run.sources
         ]
-        write_text(self.path / RUN_FILE, json.dumps(run.identity() | {"files": files}, indent=1))
+        written = sorted(path.relative_to(self.path).as_posix() for path in self._outputs(run))
+        write_text(self.path / RUN_FILE, json.dumps(run.identity() | {"files": files, "written": written}, indent=1))
         if run.pipeline.model:
             run.pipeline.model.save(self.path / _MODEL)
 
