@@ -1,15 +1,12 @@
 import runpy
 from pathlib import Path
 
-import napari
 import numpy as np
 import pytest
 import tifffile
 from helpers import read
 from PIL import Image
 from qtpy.QtWidgets import QScrollArea, QTabWidget
-
-from napari_gametes.plugin.launch import open_viewer
 
 WIDGETS = ["Sperm heads", "Oocyte", "Oocyte tracking", "Live camera", "Batch"]
 
@@ -29,13 +26,6 @@ def test_every_widget_fits_a_small_screen(viewer, open_widget, qtbot, theme):
                     name
                 )
         viewer.window.remove_dock_widget(widget)
-
-
-def test_view_opens_both_widgets_on_simulated_samples(viewer, monkeypatch):
-    monkeypatch.setattr(napari, "Viewer", lambda **_: viewer)
-    open_viewer([])
-    assert all("simulated" in layer.name for layer in viewer.layers)
-    assert [widget.image.value.name.split()[0] for widget in viewer.window.dock_widgets.values()] == ["boar", "oocytes"]
 
 
 def test_the_reader_keeps_pixel_size_and_exif_rotation(viewer, tmp_path):

@@ -1,32 +1,101 @@
-"""gametes view"""
+"""``gametes view``: a viewer with one picture filling the canvas, and the panel that fits it."""
 
 from pathlib import Path
+from typing import Any
 
 import napari
-import qtpy  # noqa: F401 - fails here, with a clear message, when no Qt binding is installed
+from napari.layers import Image
+from qtpy.QtCore import QTimer
 
+from napari_gametes import analyze_oocytes
+from napari_gametes.io.discovery import is_results_folder
 from napari_gametes.plugin.controls.notices import notices
+from napari_gametes.plugin.images import IMAGES
+from napari_gametes.results.folder import ResultsFolder
 
 PLUGIN = "napari-gametes"
-
-
-def open_viewer(paths: list[Path]) -> napari.Viewer:
-    viewer = napari.Viewer(title="napari: Gametes")
-    docks = [viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True) for name in ("Sperm heads", "Oocyte")]
-    for path in paths:
-        with notices():
-            viewer.open(str(path), plugin=PLUGIN)
-    if not paths:
-        # The two samples have different scales, so only one is on show at first.
-        (oocytes,) = viewer.open_sample(PLUGIN, "oocytes")
-        oocytes.visible = False
-        viewer.open_sample(PLUGIN, "boar-field")
-        docks[1][1].image.value = oocytes
-        viewer.reset_view()
-    docks[0][0].raise_()
-    return viewer
+SPERM_PANEL, OOCYTE_PANEL, TRACKING_PANEL = "Sperm heads", "Oocyte", "Oocyte tracking"
+_PANEL_FOR_RESULTS = {
+    ("sperm", "analyze"): SPERM_PANEL,
+    ("oocyte", "analyze"): OOCYTE_PANEL,
+    ("oocyte", "track"): TRACKING_PANEL,
+}
 
 
 def launch(paths: list[Path]) -> None:
+    """Open the viewer, and return when the user closes it."""
     open_viewer(paths)
     napari.run()
+
+
+def open_viewer(paths: list[Path]) -> napari.Viewer:
+    """Open a viewer on some files and folders.
+
+    Parameters
+    ----------
+    paths : list of Path
+        Images, folders of images or results folders. The first is shown, and the layers of the others are hidden.
+        Without any, a simulated field of boar sperm opens.
+
+    Returns
+    -------
+    napari.Viewer
+    """
+    viewer = napari.Viewer(title="napari: Gametes")
+    shown: list[Any] = []
+    panels = [SPERM_PANEL]
+    if not paths:
+        shown = viewer.open_sample(PLUGIN, "boar-field")
+    for path in paths:
+        with notices():
+            layers = viewer.open(str(path), plugin=PLUGIN)
+            if shown:
+                for layer in layers:
+                    layer.visible = False
+            else:
+                shown, panels = layers, _panels_for(path, layers)
+    _add_panels(viewer, panels, shown)
+    _keep_filling_the_canvas(viewer, shown)
+    return viewer
+
+
+def _panels_for(path: Path, layers: list[Any]) -> list[str]:
+    """Choose the panels to open, the front one first. Results say what they are; a plain picture is looked at."""
+    if is_results_folder(path):
+        run = ResultsFolder(path.absolute()).read_run()
+        return [_PANEL_FOR_RESULTS[run.pipeline.settings.gamete, run.command]]
+    # Sperm fields give no oocyte, whereas a polar body can pass for a sperm head.
+    shows_oocytes = bool(layers) and len(analyze_oocytes(layers[0].metadata[IMAGES].read(0)).table) > 0
+    return [OOCYTE_PANEL, SPERM_PANEL] if shows_oocytes else [SPERM_PANEL, OOCYTE_PANEL]
+
+
+def _add_panels(viewer: napari.Viewer, panels: list[str], shown: list[Any]) -> None:
+    picture = next((layer for layer in shown if isinstance(layer, Image) and layer.visible), None)
+    docks = []
+    for name in panels:
+        dock, widget = viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)
+        docks.append(dock)
+        if picture is not None:
+            widget.image.value = picture
+    docks[0].window().showMaximized()  # at napari's own size, the docks leave a strip of canvas
+    # Qt ignores a tab that is raised before the window has laid its docks out.
+    QTimer.singleShot(0, docks[0].raise_)
+
+
+def _keep_filling_the_canvas(viewer: napari.Viewer, layers: list[Any]) -> None:
+    """Fit the layers again whenever the window's layout settles, until the user moves the view."""
+    camera = viewer.scene.camera
+
+    def fit() -> tuple[Any, ...]:
+        viewer.reset_view(layers=layers or None)
+        return camera.zoom, camera.center
+
+    def on_resize() -> None:
+        nonlocal fitted
+        if (camera.zoom, camera.center) == fitted:
+            fitted = fit()
+        else:
+            viewer.canvas.events.size.disconnect(on_resize)
+
+    fitted = fit()
+    viewer.canvas.events.size.connect(on_resize)

@@ -1,0 +1,40 @@
+"""`gametes view` opens with one picture filling the canvas, and the panel that fits it."""
+
+import shutil
+from pathlib import Path
+
+import napari
+import numpy as np
+import pytest
+
+from napari_gametes.plugin.launch import open_viewer
+
+
+@pytest.mark.parametrize(
+    ("paths", "panel"),
+    [
+        ([], "Sperm heads"),
+        (["sperm-results"], "Sperm heads"),
+        (["oocyte-results"], "Oocyte"),
+        (["track-results"], "Oocyte tracking"),
+        (["images/boar"], "Sperm heads"),
+        (["images/dish", "images/boar"], "Oocyte"),
+    ],
+)
+def test_one_picture_fills_the_canvas_beside_its_panel(
+    viewer, monkeypatch, qtbot, notifications, tmp_path, paths, panel
+):
+    laboratory = shutil.copytree(Path(__file__).parents[1] / "stored/1/laboratory", tmp_path / "laboratory")
+    monkeypatch.setattr(napari, "Viewer", lambda **_: viewer)
+    open_viewer([laboratory / path for path in paths])
+    qtbot.wait(300)
+
+    (picture,) = [layer for layer in viewer.layers if layer.visible and isinstance(layer, napari.layers.Image)]
+    on_screen = np.ptp(picture.extent.world, axis=0)[-2:] * viewer.scene.camera.zoom
+    assert 0.9 < (on_screen / viewer.canvas.size).max() <= 1
+    in_front = {
+        name: widget for name, widget in viewer.window.dock_widgets.items() if not widget.visibleRegion().isEmpty()
+    }
+    assert list(in_front) == [f"{panel} (napari-gametes)"]
+    assert in_front.popitem()[1].image.value is picture
+    assert notifications() == []
