@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from napari_gametes import OocyteSettings
-from napari_gametes.imaging import Pyramid
 from napari_gametes.io.images import read_grey
-from napari_gametes.oocyte.locate import find_membranes
-from napari_gametes.oocyte.model import PolarBodyModel
-from napari_gametes.oocyte.oocytes import examine
-from napari_gametes.oocyte.ring import Ring
+from napari_gametes.oocyte.classify.model import PolarBodyModel
+from napari_gametes.oocyte.extract import examine
+from napari_gametes.oocyte.segment.locate import find_membranes
+from napari_gametes.oocyte.segment.ring import Ring
+from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.oocyte.tables import tabulate
-from napari_gametes.simulate.oocyte import oocyte_image
+from napari_gametes.vision.pyramid import Pyramid
 
 FIRST_SEED = 10_000  # no bundled weight has seen these
 

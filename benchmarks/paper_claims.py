@@ -9,10 +9,10 @@ from cases import Case, real_cells, simulated_porcine, success
 from threadpoolctl import threadpool_limits
 
 from napari_gametes import OocyteSettings
-from napari_gametes.oocyte.base_library import base_library
-from napari_gametes.oocyte.model import PolarBodyModel
-from napari_gametes.oocyte.polar_body import candidate_columns
-from napari_gametes.oocyte.training import fit_model
+from napari_gametes.oocyte.classify.base_library import base_library
+from napari_gametes.oocyte.classify.model import PolarBodyModel
+from napari_gametes.oocyte.classify.training import fit_model
+from napari_gametes.oocyte.segment.polar_body import candidate_columns
 
 VARIANTS = {
     "the paper's settings": {},

@@ -11,7 +11,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
 from napari_gametes.review import store
-from napari_gametes.simulate.samples import boar_fields
+from napari_gametes.samples import boar_fields
 
 
 def report(title: str, step: Callable[[int], object]) -> None:

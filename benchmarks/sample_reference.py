@@ -3,15 +3,15 @@
 import numpy as np
 
 from napari_gametes import analyze_sperm
-from napari_gametes.simulate.sperm import sperm_field
-from napari_gametes.sperm.reference import sample_reference
+from napari_gametes.sperm.classify.reference import sample_reference
+from napari_gametes.sperm.simulate.field import sperm_field
 
 pool: dict[bool, list[np.ndarray]] = {True: [], False: []}
 for seed in range(10_000, 10_080):
     field = sperm_field(seed, (900, 1200), heads=40, non_normal=0.2)
     heads = analyze_sperm(field.image).field.heads
     for head in field.heads:
-        if (row := heads.at(*head.centre)) is not None and heads.status[row] == "scored":
+        if (row := heads.row_at(*head.centre)) is not None and heads.status[row] == "scored":
             pool[head.kind == "normal"].append(heads.patterns[row])
 rng = np.random.default_rng(0)
 for size in (20, 50, 200, 1000):

@@ -13,9 +13,9 @@ import psutil
 from PIL import Image
 
 from napari_gametes.io.video import write_video
-from napari_gametes.simulate.samples import enucleation_video
-from napari_gametes.simulate.sperm import sperm_field
-from napari_gametes.simulate.sperm_look import Look
+from napari_gametes.samples import enucleation_video
+from napari_gametes.sperm.simulate.field import sperm_field
+from napari_gametes.sperm.simulate.look import Look
 
 
 def measure(title: str, *words: object) -> None:

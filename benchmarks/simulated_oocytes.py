@@ -5,7 +5,7 @@ import argparse
 from cases import simulated_porcine, success
 
 from napari_gametes import OocyteSettings
-from napari_gametes.oocyte.model import load_model
+from napari_gametes.oocyte.classify.model import load_model
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--images", type=int, default=1000)

@@ -6,9 +6,9 @@ from itertools import cycle
 import numpy as np
 
 from napari_gametes import track_oocytes
-from napari_gametes.geometry import angle_of, wrap
-from napari_gametes.simulate.enucleation import ENDINGS, enucleation
-from napari_gametes.simulate.oocyte_cell import SPECIES
+from napari_gametes.oocyte.simulate.cell import SPECIES
+from napari_gametes.oocyte.simulate.enucleation import ENDINGS, enucleation
+from napari_gametes.vision.geometry import angle_of, wrap
 
 FIRST_SEED = 40_000
 

@@ -8,9 +8,9 @@ import numpy as np
 from cases import Case, real_cells
 
 from napari_gametes import OocyteSettings, track_oocytes
-from napari_gametes.geometry import fill, wrap
-from napari_gametes.oocyte.model import load_model
-from napari_gametes.oocyte.oocytes import examine
+from napari_gametes.oocyte.classify.model import load_model
+from napari_gametes.oocyte.extract import examine
+from napari_gametes.vision.geometry import fill, wrap
 
 TURNS = [0.0] * 4 + list(np.arange(6.0, 186, 6)) + [180.0] * 30
 REMOVAL = 48

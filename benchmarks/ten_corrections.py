@@ -8,11 +8,11 @@ from cases import Case, real_cells, success
 from threadpoolctl import threadpool_limits
 
 from napari_gametes import OocyteSettings
-from napari_gametes.oocyte.base_library import base_library
-from napari_gametes.oocyte.library import Patch
-from napari_gametes.oocyte.model import PolarBodyModel, load_model
-from napari_gametes.oocyte.oocytes import examine
-from napari_gametes.oocyte.training import fit_model
+from napari_gametes.oocyte.classify.base_library import base_library
+from napari_gametes.oocyte.classify.library import Patch
+from napari_gametes.oocyte.classify.model import PolarBodyModel, load_model
+from napari_gametes.oocyte.classify.training import fit_model
+from napari_gametes.oocyte.extract import examine
 
 SETTINGS = OocyteSettings()
 

@@ -6,7 +6,7 @@ from typer.main import get_command
 
 from napari_gametes import OocyteSettings, SpermSettings
 from napari_gametes.cli.main import app
-from napari_gametes.settings import Settings
+from napari_gametes.core.settings import Settings
 
 NOTICE = "<!-- Written by scripts/reference_pages.py -->"
 SETTINGS = """# Settings

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from napari_gametes.simulate.sperm import sperm_field
+from napari_gametes.sperm.simulate.field import sperm_field
 
 
 def crop(seed, kind="normal", **options):

@@ -14,7 +14,7 @@ import napari_gametes.cli.main
 assert not {{"numpy", "pandas", "cv2"}} & set(sys.modules)
 import napari_gametes as core
 from napari_gametes.cli.demo import run_demo
-from napari_gametes.simulate.samples import boar_fields
+from napari_gametes.samples import boar_fields
 [getattr(core, name) for name in core.__all__]
 core.to_layers(core.analyze_sperm(boar_fields()[0]))
 run_demo(__import__("pathlib").Path({str(tmp_path)!r}))

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from napari_gametes.io.video import write_video
-from napari_gametes.oocyte.base_library import labelled_patches
-from napari_gametes.oocyte.library import Library
-from napari_gametes.simulate.oocyte import oocyte_image
-from napari_gametes.simulate.samples import enucleation_video
+from napari_gametes.oocyte.classify.base_library import labelled_patches
+from napari_gametes.oocyte.classify.library import Library
+from napari_gametes.oocyte.simulate.still import oocyte_image
+from napari_gametes.samples import enucleation_video
 
 ROOT = Path(__file__).parents[1]
 PAGES = [

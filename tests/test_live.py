@@ -7,9 +7,9 @@ import pytest
 from camera import camera_showing
 
 from napari_gametes import track_live, track_oocytes
-from napari_gametes.errors import CameraError
-from napari_gametes.live import open_camera
-from napari_gametes.simulate.samples import enucleation_video
+from napari_gametes.core.errors import CameraError
+from napari_gametes.oocyte.track.live import open_camera
+from napari_gametes.samples import enucleation_video
 
 CONFIG = """Property,Core,Initialize,0
 Device,Hub,DemoCamera,DHub

@@ -1,7 +1,7 @@
 import pytest
 
 from napari_gametes import OocyteSettings, SpermSettings
-from napari_gametes.errors import SettingsError
+from napari_gametes.core.errors import SettingsError
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ def test_round_trip_also_as_notepad_saves_it(settings, tmp_path):
         ('sample_by = "boar"', "group"),
         ('gamete = "oocyte"', '"sperm" is needed'),
         ("", "is empty"),
-        ("format = 2", "Update"),
+        ("format = 99", "Update"),
     ],
 )
 def test_mistakes_are_named(text, message, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from helpers import read
 
 from napari_gametes import OocyteSettings, SpermSettings
-from napari_gametes.oocyte.library import Library
+from napari_gametes.oocyte.classify.library import Library
 from napari_gametes.review.start import open_review
 
 

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from napari_gametes.learning.network import BUNDLED
-from napari_gametes.oocyte import training as oocyte
-from napari_gametes.oocyte.base_library import base_library
+from napari_gametes.learning.weights import BUNDLED
+from napari_gametes.oocyte.classify import training as oocyte
+from napari_gametes.oocyte.classify.base_library import base_library
 from napari_gametes.oocyte.settings import OocyteSettings
-from napari_gametes.sperm import training as sperm
+from napari_gametes.sperm.classify import training as sperm
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.settings import SpermSettings
 

@@ -5,9 +5,9 @@ import numpy as np
 from networks import cross_entropy, weighted_mean
 from torch import Tensor
 
-from napari_gametes.geometry import length_of
-from napari_gametes.imaging import Pyramid
 from napari_gametes.learning.detector import STRIDE, UNIT_SIZE, local_contrast
+from napari_gametes.vision.geometry import length_of
+from napari_gametes.vision.pyramid import Pyramid
 
 WINDOW = 96
 _GRID = (np.stack(np.mgrid[: WINDOW // STRIDE, : WINDOW // STRIDE], -1) + 0.5) * STRIDE - 0.5

@@ -8,14 +8,15 @@ from detection import detection_example
 from networks import Batch, cross_entropy, weighted_mean
 from torch import Tensor
 
-from napari_gametes.geometry import angle_of, length_of, ray_angles, unit
-from napari_gametes.imaging import Pyramid
 from napari_gametes.learning.detector import detect
-from napari_gametes.simulate.canvas import log_uniform
-from napari_gametes.simulate.sperm import varied_sperm_field
-from napari_gametes.sperm.find import poses_of
-from napari_gametes.sperm.outline import RAY_ENDS, RAYS, network_views
-from napari_gametes.sperm.pose import Poses
+from napari_gametes.learning.weights import in_use
+from napari_gametes.sperm.segment.find import poses_of
+from napari_gametes.sperm.segment.outline import RAY_ENDS, RAYS, network_views
+from napari_gametes.sperm.segment.pose import Poses
+from napari_gametes.sperm.simulate.field import varied_sperm_field
+from napari_gametes.vision.canvas import log_uniform
+from napari_gametes.vision.geometry import angle_of, length_of, ray_angles, unit
+from napari_gametes.vision.pyramid import Pyramid
 
 
 @dataclass
@@ -65,7 +66,7 @@ def detector_batches(rng: np.random.Generator, fields: list[Field]) -> Iterator[
 def mine_decoys(rng: np.random.Generator, field: Field) -> Poses:
     """Hard negatives: what the detector takes for a head, however faintly, where there is none."""
     step = field.head_length / log_uniform(rng, 10, 28)
-    found = detect("sperm-detector", Pyramid(field.image.astype(np.float32)), step, 0.03).distinct(0.3)
+    found = detect(in_use("sperm-detector"), Pyramid(field.image.astype(np.float32)), step, 0.03).distinct(0.3)
     clear = (length_of(found.centres[:, None] - field.poses.centres) > 0.42 * field.poses.lengths).all(1)
     return poses_of(found[clear][:12])
 

@@ -14,8 +14,8 @@ from detection import detection_loss
 from networks import Regressor, UNet, fit
 from threadpoolctl import threadpool_limits
 
-from napari_gametes.learning.network import BUNDLED
-from napari_gametes.sperm.outline import OUTPUTS, RAYS
+from napari_gametes.learning.weights import BUNDLED
+from napari_gametes.sperm.segment.outline import OUTPUTS, RAYS
 
 SEED = 0
 FIRST_IMAGE = 1_000_000  # tests and benchmarks use smaller seeds

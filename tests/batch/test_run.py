@@ -14,9 +14,9 @@ from helpers import read, tables
 from PIL import Image
 
 from napari_gametes import OocyteSettings, SpermSettings, analyze_files, analyze_sample, track_file
-from napari_gametes.errors import ResultsError, WriteError
+from napari_gametes.core.errors import ResultsError, WriteError
 from napari_gametes.io.video import write_video
-from napari_gametes.simulate.enucleation import enucleation
+from napari_gametes.oocyte.simulate.enucleation import enucleation
 
 SPERM = SpermSettings()
 

@@ -7,9 +7,10 @@ import tifffile
 from PIL import Image
 
 from napari_gametes import open_frames
-from napari_gametes.errors import InputError
-from napari_gametes.imaging import standardize, to_grey
+from napari_gametes.core.errors import InputError
+from napari_gametes.core.picture import to_grey
 from napari_gametes.io.discovery import find_sources
+from napari_gametes.vision.pixels import standardize
 
 PICTURE = np.add.outer(np.arange(40) * 3, np.arange(60) * 2).astype(np.uint8)
 RGB = np.dstack([PICTURE] * 3)

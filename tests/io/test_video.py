@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from napari_gametes import open_frames
-from napari_gametes.errors import InputError
+from napari_gametes.core.errors import InputError
 
 FRAMES = [np.roll(np.add.outer(np.arange(64), np.arange(96) * 2), 2 * shift, 1).astype(np.uint8) for shift in range(45)]
 

@@ -3,10 +3,10 @@ import pytest
 from helpers import crop
 
 from napari_gametes import SpermSettings, analyze_sample
-from napari_gametes.errors import ModelError
+from napari_gametes.core.errors import ModelError
 from napari_gametes.io.archive import read_archive, write_archive
-from napari_gametes.oocyte import model as oocyte_model
-from napari_gametes.sperm.model import load_model
+from napari_gametes.oocyte.classify import model as oocyte_model
+from napari_gametes.sperm.classify.model import load_model
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def test_a_loaded_model_predicts_as_it_did_at_training(learned_model, saved):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header, arrays: header.update(format=2), "format 2.*Update"),
+        (lambda header, arrays: header.update(format=99), "format 99.*Update"),
         (lambda header, arrays: arrays.pop("svm.vectors"), "damaged"),
         (lambda header, arrays: arrays.update({"template.sd": np.ones(3)}), "damaged"),
         (lambda header, arrays: arrays.update({"svm.gamma": np.array(np.nan)}), "damaged"),

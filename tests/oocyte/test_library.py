@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from napari_gametes import OocyteSettings, analyze_oocytes, evaluate_oocyte_model, train_oocyte_model
-from napari_gametes.errors import InputError, ModelError
-from napari_gametes.oocyte import training
-from napari_gametes.oocyte.base_library import labelled_patches
-from napari_gametes.oocyte.library import AUTOMATIC, PERSON, Library
-from napari_gametes.oocyte.model import load_model
-from napari_gametes.simulate.oocyte import oocyte_image
+from napari_gametes.core.errors import InputError, ModelError
+from napari_gametes.oocyte.classify import training
+from napari_gametes.oocyte.classify.base_library import labelled_patches
+from napari_gametes.oocyte.classify.library import AUTOMATIC, PERSON, Library
+from napari_gametes.oocyte.classify.model import load_model
+from napari_gametes.oocyte.simulate.still import oocyte_image
 
 
 @pytest.fixture(scope="module")

@@ -4,13 +4,13 @@ import pytest
 from helpers import nearest
 
 from napari_gametes import OocyteSettings, analyze_oocytes
-from napari_gametes.geometry import angle_of, clock_hour, fill, radii_of, star
-from napari_gametes.oocyte.curvature import stretches, turn_cosines
-from napari_gametes.simulate import dish
-from napari_gametes.simulate.camera import Camera
-from napari_gametes.simulate.canvas import Canvas
-from napari_gametes.simulate.oocyte import light_from, oocyte_image
-from napari_gametes.simulate.sperm import sperm_field
+from napari_gametes.oocyte.segment.curvature import stretches, turn_cosines
+from napari_gametes.oocyte.simulate import dish
+from napari_gametes.oocyte.simulate.still import light_from, oocyte_image
+from napari_gametes.sperm.simulate.field import sperm_field
+from napari_gametes.vision.camera import Camera
+from napari_gametes.vision.canvas import Canvas
+from napari_gametes.vision.geometry import angle_of, clock_hour, fill, radii_of, star
 
 
 def body_error(row, cell):
@@ -59,7 +59,10 @@ def test_the_membrane_leaves_out_the_polar_body_that_the_silhouette_takes_in(ooc
     )
     assert body_error(result.table.iloc[0], cell) < 0.08
     assert result.labels[tuple(cell.bodies[0].centre.round().astype(int))] == 0
-    assert cv2.pointPolygonTest(result.cells.silhouettes[0], cell.bodies[0].centre.tolist(), False) > 0
+    assert (
+        cv2.pointPolygonTest(result.cells.parts_named(0, "silhouette")[0].points, cell.bodies[0].centre.tolist(), False)
+        > 0
+    )
     body = result.polar_bodies.iloc[0]
     assert body.top < body.y < body.bottom and body.left < body.x < body.right
 

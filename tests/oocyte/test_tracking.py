@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from napari_gametes import GametesError, OocyteSettings, analyze_oocytes, open_frames, track_oocytes
-from napari_gametes.oocyte.events import turn_to
-from napari_gametes.simulate.enucleation import enucleation
+from napari_gametes.oocyte.simulate.enucleation import enucleation
+from napari_gametes.oocyte.track.events import turn_to
 
 
 @cache

@@ -8,9 +8,9 @@ from helpers import read
 from qtpy.QtCore import Qt
 
 from napari_gametes import OocyteSettings, analyze_oocytes, open_frames, to_layers, track_file, track_oocytes
-from napari_gametes.drawing import corners
-from napari_gametes.oocyte.library import Library
-from napari_gametes.simulate.samples import enucleation_video
+from napari_gametes.oocyte.classify.library import Library
+from napari_gametes.samples import enucleation_video
+from napari_gametes.vision.drawing import corners
 
 
 def test_the_whole_way_from_a_folder_to_a_model_and_back(

@@ -7,8 +7,8 @@ from helpers import read
 from qtpy.QtCore import Qt
 
 from napari_gametes import SpermSettings, analyze_sample, analyze_sperm, to_layers
-from napari_gametes.palette import ORANGE, SKY, rgb
 from napari_gametes.plugin import analysis_widget
+from napari_gametes.vision.palette import ORANGE, SKY, rgb
 
 
 @pytest.fixture

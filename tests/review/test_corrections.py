@@ -5,8 +5,8 @@ import pytest
 from helpers import nearest, read, tables
 
 from napari_gametes import OocyteSettings, SpermSettings, analyze_files
-from napari_gametes.corrections import CONFIRMED, NO_POLAR_BODY
-from napari_gametes.errors import ResultsError
+from napari_gametes.core.corrections import CONFIRMED, NO_POLAR_BODY
+from napari_gametes.core.errors import ResultsError
 from napari_gametes.results.pipeline import pipeline_for
 from napari_gametes.review.edits import painted
 from napari_gametes.review.images import ImageSet

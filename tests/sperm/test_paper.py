@@ -6,10 +6,10 @@ import pytest
 from helpers import nearest
 
 from napari_gametes import SpermSettings, analyze_sperm
-from napari_gametes.geometry import star
-from napari_gametes.sperm.deviation import Template, best_threshold, error_rates, left_out_deviations
-from napari_gametes.sperm.morphometry import measure
+from napari_gametes.sperm.classify.deviation import Template, best_threshold, error_rates, left_out_deviations
+from napari_gametes.sperm.measure.morphometry import measure
 from napari_gametes.sperm.normalize import PIXELS, as_images
+from napari_gametes.vision.geometry import star
 
 
 @pytest.mark.parametrize("fit", ["paper", "proportional"])

@@ -7,11 +7,11 @@ from helpers import crop, nearest
 from PIL import Image
 
 from napari_gametes import SpermSettings, analyze_sample, analyze_sperm, evaluate_sperm_model, train_sperm_model
-from napari_gametes.errors import InputError, ModelError
-from napari_gametes.simulate.sperm import sperm_field
-from napari_gametes.simulate.sperm_look import Look
+from napari_gametes.core.errors import InputError, ModelError
+from napari_gametes.sperm.classify.reference import sample_reference
 from napari_gametes.sperm.normalize import PIXELS
-from napari_gametes.sperm.reference import sample_reference
+from napari_gametes.sperm.simulate.field import sperm_field
+from napari_gametes.sperm.simulate.look import Look
 
 CROPS = SpermSettings(crops=True)
 

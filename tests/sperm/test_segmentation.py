@@ -6,9 +6,9 @@ import pytest
 from helpers import crop, dice, nearest
 
 from napari_gametes import GametesError, SpermSettings, analyze_sperm
-from napari_gametes.simulate.oocyte import oocyte_image
-from napari_gametes.simulate.sperm import sperm_field
-from napari_gametes.simulate.sperm_look import Look
+from napari_gametes.oocyte.simulate.still import oocyte_image
+from napari_gametes.sperm.simulate.field import sperm_field
+from napari_gametes.sperm.simulate.look import Look
 
 FOUND = ["scored", "overlap", "blurred"]
 

@@ -5,15 +5,16 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from napari_gametes.corrections import with_drawn
-from napari_gametes.errors import InputError, ResultsError
-from napari_gametes.imaging import Array, to_grey
+from napari_gametes.core.corrections import with_drawn
+from napari_gametes.core.errors import InputError, ResultsError
+from napari_gametes.core.picture import to_grey
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.frames import Frames, reading
 from napari_gametes.io.images import open_frames
 from napari_gametes.results.folder import ResultsFolder
 from napari_gametes.results.pipeline import Pipeline
 from napari_gametes.results.record import FileCorrections, Record, redrawing, stamp_of
+from napari_gametes.vision.arrays import Array
 
 Job = tuple[Source, FileCorrections]
 

@@ -7,13 +7,13 @@ import pandas as pd
 
 from napari_gametes.batch.extract import Job, by_sample
 from napari_gametes.batch.workers import Workers
-from napari_gametes.corrections import Correction
+from napari_gametes.core.corrections import Correction
+from napari_gametes.core.progress import Progress
 from napari_gametes.io.tables import table_writer, write_table
 from napari_gametes.oocyte.analysis import PLACE
 from napari_gametes.oocyte.oocytes import Oocytes
 from napari_gametes.oocyte.summary import summarize
 from napari_gametes.oocyte.tables import BODY_COLUMNS, CELL_COLUMNS, Row, tabulate
-from napari_gametes.progress import Progress
 from napari_gametes.report.oocyte import oocyte_section
 from napari_gametes.report.page import MAX_SECTIONS, Section
 from napari_gametes.results.folder import ResultsFolder

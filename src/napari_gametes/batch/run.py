@@ -12,13 +12,13 @@ from napari_gametes.batch.extract import Job, extract_files
 from napari_gametes.batch.oocyte import write_oocyte_tables
 from napari_gametes.batch.sperm import write_sperm_tables
 from napari_gametes.batch.workers import Workers, start_workers
+from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.core.settings import Settings
 from napari_gametes.io.discovery import Source, find_sources
 from napari_gametes.io.tables import write_table
-from napari_gametes.progress import Progress, ignore
 from napari_gametes.report.page import write_report
 from napari_gametes.results.folder import ResultsFolder, Run
 from napari_gametes.results.pipeline import SpermPipeline, pipeline_for
-from napari_gametes.settings import Settings
 
 
 @dataclass(frozen=True)

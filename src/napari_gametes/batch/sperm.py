@@ -7,21 +7,21 @@ import pandas as pd
 
 from napari_gametes.batch.extract import Job, by_sample
 from napari_gametes.batch.workers import Workers
-from napari_gametes.corrections import Correction
-from napari_gametes.imaging import Array
+from napari_gametes.core.corrections import Correction
+from napari_gametes.core.progress import Progress
 from napari_gametes.io.atomic import atomic
 from napari_gametes.io.tables import csv_text, write_table
-from napari_gametes.progress import Progress
 from napari_gametes.report.page import MAX_SECTIONS, Section
 from napari_gametes.report.sperm import SpermSection
 from napari_gametes.results.folder import ResultsFolder
 from napari_gametes.results.pipeline import SpermPipeline
 from napari_gametes.results.record import Record
 from napari_gametes.results.unplaced import unplaced
+from napari_gametes.sperm.classify.scoring import Scorer, representatives, scorer_for, threshold_in_force
 from napari_gametes.sperm.heads import Heads
-from napari_gametes.sperm.scoring import Scorer, representatives, scorer_for, threshold_in_force
 from napari_gametes.sperm.summary import Tally, shows_same_heads
 from napari_gametes.sperm.tables import COLUMNS, ScoredField, as_table
+from napari_gametes.vision.arrays import Array
 
 # A picture's columns, and whether its file says that it shows the previous picture's heads.
 Picture = tuple[dict[str, Array], bool]

@@ -10,24 +10,25 @@ import pandas as pd
 
 from napari_gametes.batch.run import BatchResult
 from napari_gametes.batch.workers import one_thread
-from napari_gametes.errors import InputError
-from napari_gametes.imaging import Array, to_grey
+from napari_gametes.core.errors import InputError
+from napari_gametes.core.picture import to_grey
+from napari_gametes.core.progress import Progress, ignore
 from napari_gametes.io.discovery import Source, sample_of
 from napari_gametes.io.frames import Frames
 from napari_gametes.io.images import open_frames
 from napari_gametes.io.masks import mask_writer
 from napari_gametes.io.tables import table_writer, write_table
 from napari_gametes.oocyte.analysis import PLACE
-from napari_gametes.oocyte.events import EVENT_COLUMNS
-from napari_gametes.oocyte.model import PolarBodyModel, load_model
+from napari_gametes.oocyte.classify.model import PolarBodyModel, load_model
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.oocyte.tables import BODY_COLUMNS, Row
-from napari_gametes.oocyte.tracking import TRACK_COLUMNS, TrackedFrame, Tracker
-from napari_gametes.progress import Progress, ignore
+from napari_gametes.oocyte.track.events import EVENT_COLUMNS
+from napari_gametes.oocyte.track.tracker import TRACK_COLUMNS, TrackedFrame, Tracker
 from napari_gametes.report.page import Section, write_report
 from napari_gametes.report.track import TrackSection
 from napari_gametes.results.folder import ResultsFolder, Run
 from napari_gametes.results.pipeline import OocytePipeline
+from napari_gametes.vision.arrays import Array
 
 _ROWS_AT_ONCE = 500
 
@@ -105,7 +106,7 @@ def write_track(folder: ResultsFolder, run: Run, results: Iterable[TrackedFrame]
                     for write in [write for write, rows in waiting.items() if len(rows) >= _ROWS_AT_ONCE]:
                         write(waiting[write])
                         waiting[write] = []
-                    write_mask(result.cells.mask(result.shape, narrow=True))
+                    write_mask(result.cells.mask(result.shape, dtype="uint16"))
                     section.add(result)
             except InputError as error:
                 failures.append((source.name, str(error)))

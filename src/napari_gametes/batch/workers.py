@@ -15,7 +15,7 @@ import cv2
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
-from napari_gametes.errors import InputError, WriteError
+from napari_gametes.core.errors import InputError, WriteError
 
 T = TypeVar("T")
 

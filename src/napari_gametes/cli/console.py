@@ -11,10 +11,10 @@ from rich.console import Console
 from typer import Exit
 
 import napari_gametes as core
-from napari_gametes.errors import InputError
+from napari_gametes.core.errors import InputError
+from napari_gametes.core.progress import Progress
+from napari_gametes.core.settings import Settings
 from napari_gametes.io.discovery import Source
-from napari_gametes.progress import Progress
-from napari_gametes.settings import Settings
 
 if TYPE_CHECKING:
     from napari_gametes.batch.run import BatchResult

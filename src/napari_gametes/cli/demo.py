@@ -5,10 +5,10 @@ from pathlib import Path
 import tifffile
 
 import napari_gametes as core
+from napari_gametes import samples
 from napari_gametes.cli import console
-from napari_gametes.imaging import Array
 from napari_gametes.io.atomic import atomic
-from napari_gametes.simulate import samples
+from napari_gametes.vision.arrays import Array
 
 
 def run_demo(out: Path) -> None:

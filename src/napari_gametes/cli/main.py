@@ -11,7 +11,7 @@ from typer import Argument, Exit, Option
 import napari_gametes as core
 from napari_gametes.cli import oocyte, sperm
 from napari_gametes.cli import options as o
-from napari_gametes.errors import CameraError, GametesError, InputError, WriteError
+from napari_gametes.core.errors import CameraError, GametesError, InputError, WriteError
 
 app = o.command_group("Sperm head and oocyte polar body analysis.")
 app.add_typer(sperm.app, name="sperm")

@@ -84,7 +84,7 @@ def live(
 ) -> None:
     """Track on a camera, and print one JSON line a result."""
     from napari_gametes.cli import console
-    from napari_gametes.live import open_camera
+    from napari_gametes.oocyte.track.live import open_camera
 
     chosen = console.settings_from(core.OocyteSettings, settings, target_clock=target_clock, pixel_size=pixel_size)
     core.track_live(

@@ -8,8 +8,8 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from napari_gametes.imaging import Array
 from napari_gametes.io.atomic import atomic
+from napari_gametes.vision.arrays import Array
 
 Header = dict[str, Any]
 

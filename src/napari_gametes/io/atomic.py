@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from napari_gametes.errors import WriteError
+from napari_gametes.core.errors import WriteError
 
 _PARTIAL_NAME = re.compile(r"\.[0-9a-f]{12}\.partial")
 

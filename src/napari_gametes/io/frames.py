@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from napari_gametes.errors import GametesError, InputError
-from napari_gametes.imaging import Array
+from napari_gametes.core.errors import GametesError, InputError
+from napari_gametes.core.picture import Picture
+from napari_gametes.vision.arrays import Array
 
 
 @dataclass
@@ -28,6 +29,14 @@ class Frames:
 
     def __iter__(self) -> Iterator[Array]:
         return map(self.read, range(self.count))
+
+    def picture(self, frame: int) -> Picture:
+        """One frame alone, with all that the file knows of it."""
+        return replace(Picture.from_array(self.read(frame), self.pixel_size), frames=(frame,))
+
+    def pictures(self) -> Iterator[Picture]:
+        """Each place and time in turn, with all its focal planes."""
+        return map(self.picture, range(self.count))
 
     def __enter__(self) -> "Frames":
         return self

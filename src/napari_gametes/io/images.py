@@ -7,12 +7,13 @@ import imagecodecs
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageOps
 
-from napari_gametes.errors import InputError
-from napari_gametes.imaging import MAX_PIXELS, Array, check_size, to_grey
+from napari_gametes.core.errors import InputError
+from napari_gametes.core.picture import MAX_PIXELS, check_size, to_grey
 from napari_gametes.io.discovery import VENDOR_FORMATS, VIDEOS, image_files
 from napari_gametes.io.frames import Frames, reading
 from napari_gametes.io.tiff import open_tiff
 from napari_gametes.io.vendor import open_vendor_file
+from napari_gametes.vision.arrays import Array
 
 _TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 

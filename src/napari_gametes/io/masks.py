@@ -7,8 +7,8 @@ from pathlib import Path
 
 import tifffile
 
-from napari_gametes.imaging import Array
 from napari_gametes.io.atomic import atomic
+from napari_gametes.vision.arrays import Array
 
 
 @contextmanager

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from napari_gametes.errors import InputError
-from napari_gametes.imaging import Array, check_size
+from napari_gametes.core.errors import InputError
+from napari_gametes.core.picture import check_size
+from napari_gametes.vision.arrays import Array
 
 _MAX_CHANNELS = 5  # an unnamed axis longer than this holds frames
 

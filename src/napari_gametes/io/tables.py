@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from napari_gametes.errors import InputError
+from napari_gametes.core.errors import InputError
 from napari_gametes.io.atomic import atomic, write_text
 
 # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.

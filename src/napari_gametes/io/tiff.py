@@ -8,9 +8,9 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
-from napari_gametes.imaging import Array
 from napari_gametes.io.frames import Frames, reading
 from napari_gametes.io.stacks import Axes
+from napari_gametes.vision.arrays import Array
 
 _MICROMETRES = {
     "nm": 1e-3,

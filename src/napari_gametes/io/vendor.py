@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_gametes.errors import InputError
-from napari_gametes.imaging import Array
+from napari_gametes.core.errors import InputError
 from napari_gametes.io.frames import Frames, reading
 from napari_gametes.io.stacks import Axes
+from napari_gametes.vision.arrays import Array
 
 
 def open_vendor_file(path: Path, stack: str, channel: int | None) -> Frames:

@@ -10,10 +10,11 @@ from typing import Any
 import av
 import numpy as np
 
-from napari_gametes.errors import InputError
-from napari_gametes.imaging import Array, check_size
+from napari_gametes.core.errors import InputError
+from napari_gametes.core.picture import check_size
 from napari_gametes.io.atomic import atomic
 from napari_gametes.io.frames import Frames, reading
+from napari_gametes.vision.arrays import Array
 
 # A file that is really a playlist must not make FFmpeg open other files or addresses.
 _OPTIONS = {"format_whitelist": "mov,mp4,avi,matroska", "protocol_whitelist": "file"}

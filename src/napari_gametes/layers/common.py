@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from napari_gametes.imaging import Array
-from napari_gametes.palette import UNSCORED, rgb
+from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.palette import UNSCORED, rgb
 
 LayerData = tuple[Any, dict[str, Any], str]
 ROLE = "gametes_role"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from napari_gametes.imaging import Array
+from napari_gametes.vision.arrays import Array
 
 _KEPT = 4
 

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from napari_gametes import palette
-from napari_gametes.corrections import REJECTED
-from napari_gametes.drawing import corners
-from napari_gametes.imaging import Array
+from napari_gametes.core.corrections import REJECTED
 from napari_gametes.layers.common import LayerData, label_colours, label_features, layer, line_width, placed, shapes
-from napari_gametes.oocyte.curvature import stretches, turn_cosines
-from napari_gametes.oocyte.oocytes import Oocytes
+from napari_gametes.oocyte.oocytes import SILHOUETTE, ZONA_INNER, ZONA_OUTER, Oocytes
+from napari_gametes.oocyte.segment.curvature import stretches, turn_cosines
 from napari_gametes.oocyte.tables import Body
+from napari_gametes.vision import palette
+from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.drawing import corners
 
 CYTOPLASM, CONTOUR, ZONA, CANDIDATES, BODIES = "cytoplasm", "contour", "zona", "candidates", "polar bodies"
 _THINNING = 6  # few enough vertices to edit by hand
@@ -22,7 +22,7 @@ _THINNING = 6  # few enough vertices to edit by hand
 def candidate_stretches(planes: Sequence[Oocytes], interval: float, threshold: float) -> list[Array]:
     lines = []
     for plane, cells in enumerate(planes):
-        for silhouette in cells.silhouettes:
+        for silhouette in [part.points for own in cells.parts for part in own if part.name == SILHOUETTE]:
             for run in stretches(turn_cosines(silhouette, interval), threshold):
                 lines.append(
                     placed(silhouette[np.r_[run[0] - 1, run, run[-1] + 1] % len(silhouette)], plane, len(planes) > 1)
@@ -46,7 +46,9 @@ def oocyte_layers(
     zona = [
         placed(edge[run], plane, stacked)
         for plane, cells in enumerate(planes)
-        for edge in np.concatenate([cells.zona_inner, cells.zona_outer])[:, ::_THINNING]
+        for edge in [
+            part.points[::_THINNING] for own in cells.parts for part in own if part.name in (ZONA_INNER, ZONA_OUTER)
+        ]
         for run in stretches(np.isnan(edge[:, 0]), 0.5)
         if len(run) > 2
     ]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from napari_gametes.errors import InputError
+from napari_gametes.core.errors import InputError
 from napari_gametes.layers.common import LayerData
 from napari_gametes.layers.lazy import stack_of
 from napari_gametes.layers.oocyte import oocyte_layers
@@ -12,7 +12,7 @@ from napari_gametes.layers.sperm import sperm_layers
 from napari_gametes.layers.track import Recording, track_layers
 from napari_gametes.oocyte.analysis import OocyteResult
 from napari_gametes.oocyte.tables import bodies_of
-from napari_gametes.oocyte.tracking import TrackedFrame
+from napari_gametes.oocyte.track.tracker import TrackedFrame
 from napari_gametes.sperm.analysis import SampleResult, SpermResult
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from napari_gametes.cells import SCORED
-from napari_gametes.imaging import Array
+from napari_gametes.core.cells import SCORED
 from napari_gametes.layers.common import LayerData, label_colours, label_features, layer, line_width, placed
-from napari_gametes.palette import EXCLUDED, class_colours
+from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.palette import EXCLUDED, class_colours
 
 HEADS, SCORES, MAP = "heads", "deviation", "deviation map"
 

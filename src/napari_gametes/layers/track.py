@@ -6,12 +6,12 @@ from dataclasses import asdict, dataclass, field
 import numpy as np
 import pandas as pd
 
-from napari_gametes import palette
-from napari_gametes.imaging import Array
 from napari_gametes.layers.common import LayerData, layer, line_width, placed
-from napari_gametes.oocyte.annotate import box_of, turn_arrow
 from napari_gametes.oocyte.tables import Row
-from napari_gametes.oocyte.tracking import TrackedFrame
+from napari_gametes.oocyte.track.annotate import box_of, turn_arrow
+from napari_gametes.oocyte.track.tracker import TrackedFrame
+from napari_gametes.vision import palette
+from napari_gametes.vision.arrays import Array
 
 CONTOURS, BOXES, TURN, TRACKS = "tracked contours", "tracked polar bodies", "turn", "polar body tracks"
 

@@ -6,8 +6,10 @@ from itertools import product
 import cv2
 import numpy as np
 
-from napari_gametes.imaging import Array, Pyramid, blur
 from napari_gametes.learning.network import run_network
+from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.pixels import blur
+from napari_gametes.vision.pyramid import Pyramid
 
 STRIDE = 4
 UNIT_SIZE = 16.0

@@ -6,7 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from napari_gametes.imaging import Array
+from napari_gametes.vision.arrays import Array
 
 MAX_LENGTH = 20_000
 

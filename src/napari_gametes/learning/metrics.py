@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_gametes.imaging import Array
+from napari_gametes.vision.arrays import Array
 
 Z_95 = 1.959964
 
@@ -25,7 +25,7 @@ class Confusion:
     counts: Array
 
     @classmethod
-    def of(cls, truth: Array, said: Array) -> "Confusion":
+    def from_answers(cls, truth: Array, said: Array) -> "Confusion":
         classes = sorted(map(str, set(truth)))
         answers = classes + sorted(map(str, set(said) - set(classes)))
         return cls(

@@ -2,14 +2,13 @@
 
 import os
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from napari_gametes.imaging import Array
+from napari_gametes.learning.weights import BUNDLED
+from napari_gametes.vision.arrays import Array
 
-BUNDLED = Path(__file__).parents[1] / "models"
 _BATCH = 256
 _FEW_SIZES = ("oocyte-membrane", "oocyte-ring")
 
@@ -24,7 +23,7 @@ def _session(name: str) -> Any:
     options = onnxruntime.SessionOptions()
     # One thread: batches use one process a core, and results must not depend on the core count.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.enable_mem_pattern = name in _FEW_SIZES  # memory is planned anew for each input size
+    options.enable_mem_pattern = name.startswith(_FEW_SIZES)  # memory is planned anew for each input size
     return onnxruntime.InferenceSession((BUNDLED / f"{name}.onnx").read_bytes(), options, ["CPUExecutionProvider"])
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from napari_gametes.imaging import Array
+from napari_gametes.vision.arrays import Array
 
 FOLDS = 5
 

@@ -8,13 +8,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from napari_gametes.cells import as_labels
-from napari_gametes.imaging import Array, to_grey
-from napari_gametes.oocyte.model import PolarBodyModel, load_model
-from napari_gametes.oocyte.oocytes import Oocytes, extract_oocytes
+from napari_gametes.core.labels import as_labels
+from napari_gametes.core.picture import to_grey
+from napari_gametes.core.tabular import table_of
+from napari_gametes.oocyte.classify.model import PolarBodyModel, load_model
+from napari_gametes.oocyte.extract import extract_oocytes
+from napari_gametes.oocyte.oocytes import Oocytes
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.oocyte.tables import BODY_COLUMNS, CELL_COLUMNS, Row, tabulate
-from napari_gametes.tabular import table_of
+from napari_gametes.vision.arrays import Array
 
 PLACE = ("sample", "file", "frame")
 

@@ -1,98 +1,39 @@
-"""From a picture to its oocytes, each with its zona and its polar body candidates."""
+"""The oocytes of one frame, and the names of their parts."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from napari_gametes.cells import SCORED, STATUS, Cells, as_labels, at_border, in_reading_order, outlines_in
-from napari_gametes.imaging import Array, Pyramid
-from napari_gametes.oocyte.curvature import SILHOUETTE_POINTS
-from napari_gametes.oocyte.locate import find_membranes
-from napari_gametes.oocyte.membrane import VERTICES, Membrane
-from napari_gametes.oocyte.model import PolarBodyModel
-from napari_gametes.oocyte.polar_body import BODY_VERTICES, MAX_CANDIDATES, search_ring
-from napari_gametes.oocyte.ring import COLUMNS, Ring
-from napari_gametes.oocyte.ring_maps import RingMaps
-from napari_gametes.oocyte.settings import OocyteSettings
-from napari_gametes.oocyte.snake import published_membranes
+from napari_gametes.core.cells import Cells
+from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.geometry import length_of
 
-_LEAST_SEEN = 0.4  # of an edge's length, for a measure that rests on it
-_LEAST_RADIUS = 8
+SILHOUETTE = "silhouette"
+"""The cytoplasm with any dark body that touches it: the contour that the cosine rule looks at."""
+
+ZONA_INNER = "zona inner"
+ZONA_OUTER = "zona outer"
+"""The zona's edges. The machine gives each one point on every normal of the membrane."""
+
+POLAR_BODY = "polar body"
+"""A candidate, with its score. They stand best first; where none is accepted, the best rejected one is kept."""
+
+_RING_REACH = 2.0  # radii from a cell's centre; the ring that is searched ends at 1.74
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Oocytes(Cells):
-    """`outlines` are the membranes. Whatever was not seen, and each unused place for a candidate, is NaN."""
+    """Oocytes, whose `outlines` are the membranes. One that was not judged has no parts."""
 
-    silhouettes: Array
-    zona_inner: Array
-    zona_outer: Array
-    zona_thickness: Array
-    perivitelline_width: Array
-    body_scores: Array
-    body_outlines: Array
+    @cached_property
+    def radii(self) -> Floats:
+        """(cells,) float array: the radius of the circle with each cytoplasm's area, in pixels."""
+        return np.sqrt(self.areas / np.pi)
 
-
-def extract_oocytes(grey: Array, settings: OocyteSettings, model: PolarBodyModel, mask: Array | None = None) -> Oocytes:
-    pyramid = Pyramid(grey)
-    if mask is not None:
-        labels, outlines = outlines_in(as_labels(mask, grey.shape), VERTICES)
-        return replace(drawn_oocytes(pyramid, outlines, settings, model), labels=labels)
-    membranes = (
-        published_membranes(pyramid) if settings.segmentation == "paper" else find_membranes(pyramid, settings.diameter)
-    )
-    order = in_reading_order(np.array([membrane.centre for membrane in membranes]).reshape(-1, 2))
-    return examine([Ring(pyramid, membranes[index]) for index in order], settings, model)
-
-
-def drawn_oocytes(pyramid: Pyramid, outlines: Array, settings: OocyteSettings, model: PolarBodyModel) -> Oocytes:
-    """Oocytes whose membranes are given."""
-    return examine([Ring(pyramid, Membrane.through(outline)) for outline in outlines], settings, model)
-
-
-def is_cut(membrane: Membrane, shape: tuple[int, int]) -> bool:
-    return bool(at_border(membrane.outline, shape))
-
-
-def examine(rings: list[Ring], settings: OocyteSettings, model: PolarBodyModel) -> Oocytes:
-    count = len(rings)
-
-    def unknown(*shape: int) -> Array:
-        return np.full((count, *shape), np.nan, np.float32)
-
-    cells = Oocytes(
-        labels=np.arange(1, count + 1, dtype=np.int32),
-        status=np.full(count, SCORED, STATUS),
-        outlines=np.array([ring.membrane.outline for ring in rings], np.float32).reshape(-1, VERTICES, 2),
-        drawn_by=np.zeros(count, np.int64),
-        silhouettes=unknown(SILHOUETTE_POINTS, 2),
-        zona_inner=unknown(COLUMNS, 2),
-        zona_outer=unknown(COLUMNS, 2),
-        zona_thickness=unknown(),
-        perivitelline_width=unknown(),
-        body_scores=unknown(MAX_CANDIDATES),
-        body_outlines=unknown(MAX_CANDIDATES, BODY_VERTICES, 2),
-    )
-    for row, ring in enumerate(rings):
-        membrane, shape = ring.membrane, ring.pyramid.shape
-        if membrane.radius < _LEAST_RADIUS or is_cut(membrane, shape):
-            cells.status[row] = "small" if membrane.radius < _LEAST_RADIUS else "border"
-            continue
-        maps = RingMaps.of(ring.strip)
-        heights = np.array(maps.zona_heights())
-        edges = ring.points(np.arange(COLUMNS), heights)
-        outside = ((edges < 0) | (edges > np.array(shape) - 1)).any(-1)
-        heights[outside] = edges[outside] = np.nan
-        cells.zona_inner[row], cells.zona_outer[row] = edges
-        cells.perivitelline_width[row] = _mean_seen(heights[0]) * membrane.radius
-        cells.zona_thickness[row] = _mean_seen(heights[1] - heights[0]) * membrane.radius
-        search = search_ring(ring, maps, model, settings)
-        cells.silhouettes[row] = search.silhouette
-        cells.body_scores[row, : len(search.scores)] = search.scores
-        cells.body_outlines[row, : len(search.scores)] = search.outlines
-    return cells
-
-
-def _mean_seen(values: Array) -> float:
-    seen = values[np.isfinite(values)]
-    return float(seen.mean()) if len(seen) >= _LEAST_SEEN * len(values) else np.nan
+    def row_with_part_at(self, y: float, x: float) -> int | None:
+        """Find the cell whose ring holds a point."""
+        distances = length_of(self.centres - (y, x)) / self.radii
+        if distances.min(initial=np.inf) < _RING_REACH:
+            return int(distances.argmin())
+        return None

@@ -1,17 +1,18 @@
 """Settings of the oocyte analysis."""
 
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
+from napari_gametes.core.settings import Settings, setting
 from napari_gametes.learning.hog import Hog
-from napari_gametes.settings import Settings, setting
 
 _AT_TRAINING = " Applies at training; a model keeps its own."
 
 
 class OocyteSettings(Settings):
     gamete: ClassVar[str] = "oocyte"
+    published_values: ClassVar[dict[str, Any]] = {"segmentation": "paper", "search": "curvature", "use_network": False}
 
     search: Literal["auto", "curvature", "ring"] = setting(
         "auto",

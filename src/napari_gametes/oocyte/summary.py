@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from napari_gametes.cells import SCORED
+from napari_gametes.core.cells import SCORED
 from napari_gametes.learning.metrics import wilson_interval
 from napari_gametes.oocyte.tables import Row
 

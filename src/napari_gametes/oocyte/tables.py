@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from napari_gametes.cells import SCORED
-from napari_gametes.corrections import NO_POLAR_BODY, REJECTED, Correction, labels_for
-from napari_gametes.geometry import angle_of, area_and_centre, clock_hour, length_of, perimeter, star
-from napari_gametes.imaging import Array
-from napari_gametes.oocyte.oocytes import Oocytes
-from napari_gametes.oocyte.polar_body import BODY_VERTICES
+from napari_gametes.core.cells import SCORED
+from napari_gametes.core.corrections import NO_POLAR_BODY, REJECTED, Correction, labels_for
+from napari_gametes.oocyte.oocytes import POLAR_BODY, ZONA_INNER, ZONA_OUTER, Oocytes
+from napari_gametes.oocyte.segment.polar_body import BODY_VERTICES
+from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.geometry import angle_of, area_and_centre, clock_hour, length_of, perimeter, star
 
 Row = dict[str, Any]
 _LENGTHS = ("diameter", "zona_thickness", "perivitelline_width")
@@ -84,8 +84,8 @@ def owner_of(cells: Oocytes, y: float, x: float) -> int | None:
 def bodies_of(cells: Oocytes, min_score: float, corrections: Sequence[Correction] = ()) -> list[list[Body]]:
     """Each cell's polar bodies, best first, after the corrections in the order they were made."""
     found = [
-        [Body(outline, float(score)) for outline, score in zip(outlines, scores, strict=True) if score >= min_score]
-        for outlines, scores in zip(cells.body_outlines, cells.body_scores, strict=True)
+        [Body(part.points, part.score) for part in cells.parts_named(row, POLAR_BODY) if part.score >= min_score]
+        for row in range(len(cells))
     ]
     for correction in corrections:
         row = owner_of(cells, correction.y, correction.x)
@@ -121,7 +121,10 @@ def tabulate(
     verdicts, found = labels_for(cells, corrections), bodies_of(cells, min_score, corrections)
     cell_rows, body_rows = [], []
     for row, (label, centre) in enumerate(zip(cells.labels.tolist(), cells.centres, strict=True)):
-        judged, machine_score = cells.status[row] == SCORED, float(cells.body_scores[row, 0])
+        judged, machine_score = (
+            cells.status[row] == SCORED,
+            max((part.score for part in cells.parts_named(row, POLAR_BODY)), default=np.nan),
+        )
         reviewed = verdicts[row] == NO_POLAR_BODY or any(body.reviewed for body in found[row])
         status = REJECTED if verdicts[row] == REJECTED else str(cells.status[row])
         answered = status != REJECTED and (judged or reviewed)
@@ -148,8 +151,8 @@ def tabulate(
         if judged:
             lengths = (
                 2 * np.sqrt(areas[row] / np.pi),
-                float(cells.zona_thickness[row]),
-                float(cells.perivitelline_width[row]),
+                _mean_gap(cells, row, ZONA_INNER, ZONA_OUTER),
+                _mean_gap(cells, row, "", ZONA_INNER),
             )
             values |= {
                 "area_px": areas[row],
@@ -160,6 +163,14 @@ def tabulate(
                 values |= {f"{name}_px": length, f"{name}_um": length * scale}
         cell_rows.append({name: values.get(name, np.nan) for name in CELL_COLUMNS})
     return cell_rows, body_rows
+
+
+def _mean_gap(cells: Oocytes, row: int, inner: str, outer: str) -> float:
+    edges = {part.name: part.points for part in cells.parts[row]} | {"": cells.outlines[row]}
+    if outer not in edges:
+        return np.nan
+    gaps = length_of(edges[outer] - edges[inner])
+    return float(np.nanmean(gaps)) if np.isfinite(gaps).mean() >= 0.4 else np.nan
 
 
 def _body_row(body: Body, label: int, cell_centre: Array, scale: float) -> Row:

@@ -7,7 +7,7 @@ import numpy as np
 from napari.layers import Image, Labels, Shapes
 from qtpy.QtWidgets import QTabWidget, QWidget
 
-from napari_gametes.errors import InputError
+from napari_gametes.core.errors import InputError
 from napari_gametes.plugin.controls.choosers import ModelChooser, chosen_image, layer_chooser
 from napari_gametes.plugin.controls.form import Form
 from napari_gametes.plugin.controls.layout import Dock, ask_folder, button, column, labelled, row, scrolling

@@ -9,14 +9,14 @@ from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QCheckBox, QTabWidget
 
 from napari_gametes.batch.run import BatchResult, analyze_files
-from napari_gametes.errors import InputError
+from napari_gametes.core.errors import InputError
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.plugin.controls.form import Form
 from napari_gametes.plugin.controls.layout import Dock, button, column, labelled, row, scrolling, text
 from napari_gametes.plugin.controls.task import TaskBar
 from napari_gametes.plugin.oocyte.widget import oocyte_models
 from napari_gametes.plugin.sperm.widget import sperm_models
-from napari_gametes.sperm.scoring import threshold_in_force
+from napari_gametes.sperm.classify.scoring import threshold_in_force
 from napari_gametes.sperm.settings import SpermSettings
 
 _LISTED = 8

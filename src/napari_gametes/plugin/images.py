@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from napari_gametes.errors import InputError
+from napari_gametes.core.errors import InputError
+from napari_gametes.core.settings import Settings
 from napari_gametes.layers.common import LayerData
 from napari_gametes.layers.lazy import LazyStack
 from napari_gametes.review.images import ImageSet
-from napari_gametes.settings import Settings
 
 IMAGES = "gametes_images"
 

@@ -90,6 +90,8 @@ def _keep_filling_the_canvas(viewer: napari.Viewer, layers: list[Any]) -> None:
         viewer.reset_view(layers=layers or None)
         return camera.zoom, camera.center
 
+    fitted = fit()
+
     def on_resize() -> None:
         nonlocal fitted
         if (camera.zoom, camera.center) == fitted:
@@ -97,5 +99,4 @@ def _keep_filling_the_canvas(viewer: napari.Viewer, layers: list[Any]) -> None:
         else:
             viewer.canvas.events.size.disconnect(on_resize)
 
-    fitted = fit()
     viewer.canvas.events.size.connect(on_resize)

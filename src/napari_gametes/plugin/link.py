@@ -8,11 +8,10 @@ import numpy as np
 from qtpy.QtCore import QCoreApplication, Qt, QTimer
 from qtpy.QtWidgets import QApplication
 
-from napari_gametes.corrections import Correction
+from napari_gametes.core.corrections import Correction
 from napari_gametes.layers import oocyte, sperm
 from napari_gametes.layers.common import ROLE, LayerData, label_colours
 from napari_gametes.layers.lazy import LazyStack
-from napari_gametes.palette import YELLOW
 from napari_gametes.plugin.controls.notices import notices
 from napari_gametes.plugin.images import IMAGES
 from napari_gametes.plugin.outputs import named, unwrapped, update
@@ -21,6 +20,7 @@ from napari_gametes.review.layers import review_layers
 from napari_gametes.review.oocyte import OocyteReview
 from napari_gametes.review.sperm import SpermReview
 from napari_gametes.review.start import AnyReview
+from napari_gametes.vision.palette import YELLOW
 
 LINK = "gametes_link"
 MASKS = (sperm.HEADS, oocyte.CYTOPLASM)

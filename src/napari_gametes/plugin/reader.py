@@ -24,10 +24,10 @@ def _paths(path: str | list[str]) -> list[Path]:
 
 def read(path: str | list[str]) -> list[LayerData]:
     # Imported here, since napari asks every reader about every file.
+    from napari_gametes.core.settings import Settings
     from napari_gametes.plugin.images import image_layer
     from napari_gametes.plugin.results import results_layers
     from napari_gametes.review.images import ImageSet
-    from napari_gametes.settings import Settings
 
     paths = _paths(path)
     if is_results_folder(paths[0]):

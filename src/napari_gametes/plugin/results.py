@@ -5,7 +5,7 @@ from pathlib import Path
 
 from napari.utils.notifications import show_warning
 
-from napari_gametes.errors import InputError
+from napari_gametes.core.errors import InputError
 from napari_gametes.io.images import open_frames
 from napari_gametes.layers.common import LayerData
 from napari_gametes.layers.track import track_layers

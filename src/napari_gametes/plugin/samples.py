@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from napari_gametes import samples
 from napari_gametes.layers.common import LayerData
 from napari_gametes.plugin.images import calibration
-from napari_gametes.simulate import samples
 
 
 def boar_field() -> list[LayerData]:

@@ -1,6 +1,6 @@
 """Save reviewed layers as a results folder."""
 
-from napari_gametes.errors import InputError
+from napari_gametes.core.errors import InputError
 from napari_gametes.layers.common import LayerData
 from napari_gametes.plugin.link import LINK
 

@@ -3,17 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from napari_gametes.cells import SCORED
-from napari_gametes.corrections import NO_POLAR_BODY, REJECTED
-from napari_gametes.drawing import Overlay, corners
+from napari_gametes.core.cells import SCORED
+from napari_gametes.core.corrections import NO_POLAR_BODY, REJECTED
 from napari_gametes.io.discovery import Source
 from napari_gametes.oocyte.oocytes import Oocytes
 from napari_gametes.oocyte.tables import bodies_of, radii_of_cells
-from napari_gametes.palette import MEMBRANE, POLAR_BODY
 from napari_gametes.report.page import Figure, Histogram, Section, picture_of
 from napari_gametes.results.folder import ResultsFolder
 from napari_gametes.results.pipeline import OocytePipeline
 from napari_gametes.results.record import FileCorrections, Record
+from napari_gametes.vision.drawing import Overlay, corners
+from napari_gametes.vision.palette import MEMBRANE, POLAR_BODY
 
 _GALLERY, _OVERLAYS = 12, 2
 LEGEND = {"membrane": MEMBRANE, "polar body": POLAR_BODY}

@@ -12,13 +12,13 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader
 from PIL import Image
 
-from napari_gametes.errors import InputError
-from napari_gametes.imaging import Array
+from napari_gametes.core.errors import InputError
+from napari_gametes.core.settings import Settings
 from napari_gametes.io.atomic import write_text
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.images import open_frames
 from napari_gametes.results.folder import ResultsFolder, Run
-from napari_gametes.settings import Settings
+from napari_gametes.vision.arrays import Array
 
 MAX_SECTIONS = 20
 MAX_ROWS = 300

@@ -3,16 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from napari_gametes.cells import SCORED
-from napari_gametes.drawing import Overlay
-from napari_gametes.imaging import Array
+from napari_gametes.core.cells import SCORED
 from napari_gametes.io.discovery import Source
-from napari_gametes.palette import EXCLUDED, class_colours
 from napari_gametes.report.page import Figure, Histogram, Section, picture_of
 from napari_gametes.results.folder import ResultsFolder
 from napari_gametes.results.pipeline import SpermPipeline
 from napari_gametes.results.record import FileCorrections, Record
 from napari_gametes.sperm.heads import Heads
+from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.drawing import Overlay
+from napari_gametes.vision.palette import EXCLUDED, class_colours
 
 _GALLERY, _OVERLAYS = 12, 2
 _KEPT = ("file", "frame", "label", "status", "class", "deviation")

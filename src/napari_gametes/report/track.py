@@ -4,13 +4,13 @@ from dataclasses import asdict
 
 import pandas as pd
 
+from napari_gametes.core.settings import Settings
 from napari_gametes.io.discovery import Source
-from napari_gametes.oocyte.annotate import annotated
-from napari_gametes.oocyte.events import EVENT_COLUMNS, Event
-from napari_gametes.oocyte.tracking import TrackedFrame
+from napari_gametes.oocyte.track.annotate import annotated
+from napari_gametes.oocyte.track.events import EVENT_COLUMNS, Event
+from napari_gametes.oocyte.track.tracker import TrackedFrame
 from napari_gametes.report.oocyte import LEGEND
 from napari_gametes.report.page import MAX_ROWS, Figure, Section, picture_of
-from napari_gametes.settings import Settings
 
 _OVERLAYS = 8
 

@@ -12,7 +12,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from napari_gametes import __version__
-from napari_gametes.errors import ResultsError, SettingsError, WriteError
+from napari_gametes.core.errors import ResultsError, SettingsError, WriteError
 from napari_gametes.io.atomic import write_text
 from napari_gametes.io.discovery import RUN_FILE, Source, is_results_folder
 from napari_gametes.results.journal import Journal

@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from napari_gametes.corrections import Correction
-from napari_gametes.errors import ResultsError, WriteError
+from napari_gametes.core.corrections import Correction
+from napari_gametes.core.errors import ResultsError, WriteError
 
 FORMAT = 1
 Entry = dict[str, Any]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from napari_gametes.errors import ResultsError, WriteError
+from napari_gametes.core.errors import ResultsError, WriteError
 from napari_gametes.io.atomic import is_partial
 
 

@@ -4,15 +4,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from napari_gametes.errors import InputError
-from napari_gametes.imaging import Array, Pyramid
-from napari_gametes.oocyte import model as oocyte_model
-from napari_gametes.oocyte.oocytes import Oocytes, drawn_oocytes, extract_oocytes
+from napari_gametes.core.errors import InputError
+from napari_gametes.core.settings import Settings
+from napari_gametes.oocyte.classify import model as oocyte_model
+from napari_gametes.oocyte.extract import drawn_oocytes, extract_oocytes
+from napari_gametes.oocyte.oocytes import Oocytes
 from napari_gametes.oocyte.settings import OocyteSettings
-from napari_gametes.settings import Settings
-from napari_gametes.sperm import model as sperm_model
-from napari_gametes.sperm.heads import Heads, drawn_heads, extract_heads
+from napari_gametes.sperm.classify import model as sperm_model
+from napari_gametes.sperm.extract import drawn_heads, extract_heads
+from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.settings import SpermSettings
+from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.pyramid import Pyramid
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from napari_gametes.corrections import Correction, standing
-from napari_gametes.errors import ResultsError
+from napari_gametes.core.corrections import Correction, standing
+from napari_gametes.core.errors import ResultsError
+from napari_gametes.core.parts import Part, parts_by_cell, parts_to_arrays
 from napari_gametes.io.archive import read_archive, write_archive
 from napari_gametes.io.masks import mask_writer
 
@@ -40,9 +41,9 @@ class Record:
         narrow = all(cells.labels.max(initial=0) < 2**16 for cells in frames)
         with mask_writer(mask_path) as write:
             for cells in frames:
-                write(cells.mask(self.shape, narrow=narrow))
+                write(cells.mask(self.shape, dtype=np.uint16 if narrow else np.int32))
         header = {name: value for name, value in vars(self).items() if name != "frames"}
-        arrays = type(self.frames[0]).joined(self.frames).arrays()
+        arrays = type(self.frames[0]).joined(self.frames).to_arrays()
         write_archive(path, header | {"format": FORMAT, "counts": [len(cells) for cells in self.frames]}, arrays)
 
     @classmethod
@@ -51,11 +52,29 @@ class Record:
             header, arrays = read_archive(path)
             if header.pop("format") > FORMAT:
                 raise ValueError("a newer release wrote it")
-            cells, ends = kind(**arrays), np.cumsum([0, *header.pop("counts")])
+            cells, ends = kind.from_arrays(_with_parts(arrays)), np.cumsum([0, *header.pop("counts")])
             frames = [cells[start:end] for start, end in itertools.pairwise(ends)]
             return cls(frames, tuple(header.pop("shape")), **header)
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise ResultsError(f"Cannot read {path} ({error}). Run the analysis again to make it anew.") from error
+
+
+def _with_parts(arrays: dict[str, Any]) -> dict[str, Any]:
+    if "silhouettes" not in arrays:
+        return arrays
+    parts = []
+    for row, status in enumerate(arrays["status"]):
+        own = [
+            Part(name, arrays[key][row])
+            for name, key in (("zona inner", "zona_inner"), ("zona outer", "zona_outer"), ("silhouette", "silhouettes"))
+        ]
+        own += [
+            Part("polar body", points, float(score))
+            for points, score in zip(arrays["body_outlines"][row], arrays["body_scores"][row], strict=True)
+            if np.isfinite(score)
+        ]
+        parts.append(own if status == "scored" else [])
+    return arrays | parts_to_arrays(parts_by_cell(parts))
 
 
 def stamp_of(path: Path) -> list[int]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from napari_gametes.cells import Cells
-from napari_gametes.corrections import Correction
+from napari_gametes.core.cells import Cells
+from napari_gametes.core.corrections import Correction
 from napari_gametes.oocyte.oocytes import Oocytes
 from napari_gametes.oocyte.tables import owner_of
 from napari_gametes.results.record import FileCorrections
@@ -16,7 +16,7 @@ def unplaced(frames: Sequence[Cells], corrections: FileCorrections) -> list[Corr
         cells = frames[correction.frame]
         if isinstance(cells, Oocytes) and correction.kind == "body":
             return owner_of(cells, correction.y, correction.x) is not None
-        return cells.at(correction.y, correction.x) is not None
+        return cells.row_at(correction.y, correction.x) is not None
 
     return [
         each

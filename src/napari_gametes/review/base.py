@@ -8,18 +8,18 @@ from typing import Any
 from napari_gametes.batch.extract import measure_drawn
 from napari_gametes.batch.run import BatchResult, write_outputs
 from napari_gametes.batch.workers import Workers
-from napari_gametes.corrections import Correction, standing
-from napari_gametes.errors import InputError
-from napari_gametes.imaging import Array
+from napari_gametes.core.corrections import Correction, standing
+from napari_gametes.core.errors import InputError
+from napari_gametes.core.progress import ignore
 from napari_gametes.layers.common import MAX_NARROW_ID
 from napari_gametes.layers.lazy import stack_of
-from napari_gametes.progress import ignore
 from napari_gametes.results.folder import ResultsFolder, Run
 from napari_gametes.results.pipeline import Pipeline
 from napari_gametes.results.record import Record
 from napari_gametes.results.unplaced import unplaced
 from napari_gametes.review.images import ImageSet
 from napari_gametes.review.store import CorrectionStore
+from napari_gametes.vision.arrays import Array
 
 Listener = Callable[[str], None]
 """Told what changed: `shapes` when cells came or went, `verdicts`, or only the `threshold`."""

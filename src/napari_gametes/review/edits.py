@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from napari_gametes.corrections import CONFIRMED, REJECTED, Correction
-from napari_gametes.geometry import area_and_centre, outline_of, resample
-from napari_gametes.imaging import Array
+from napari_gametes.core.corrections import CONFIRMED, REJECTED, Correction
 from napari_gametes.layers.lazy import LazyStack
 from napari_gametes.review.base import Review
 from napari_gametes.review.oocyte import OocyteReview
 from napari_gametes.review.sperm import SpermReview
+from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.geometry import area_and_centre, outline_of, resample
 
 _LEAST_PIXELS = 12  # a smaller piece is a slip of the brush
 _VERTICES = 96
@@ -88,7 +88,7 @@ def reshaped(review: OocyteReview, shown: list[Array], now: list[Array], kinds: 
     now = [_around_ellipse(shape) if kind == "ellipse" else shape for shape, kind in zip(now, kinds, strict=True)]
     (gone, new), corrections, labels = _compared(review, shown, now), [], {}
     for plane, outline in gone:
-        if (row := review.cells[plane].at(*area_and_centre(outline)[1])) is not None:
+        if (row := review.cells[plane].row_at(*area_and_centre(outline)[1])) is not None:
             corrections.append(_erasing(review, plane, row))
             labels[plane] = int(review.cells[plane].labels[row])
     drawn = [(plane, outline) for plane, outline in new if area_and_centre(outline)[0] >= _LEAST_PIXELS]

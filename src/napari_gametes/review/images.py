@@ -12,14 +12,16 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from napari_gametes.errors import InputError
-from napari_gametes.imaging import Array, to_display, to_grey
+from napari_gametes.core.errors import InputError
+from napari_gametes.core.picture import to_grey
+from napari_gametes.core.settings import Settings
 from napari_gametes.io.atomic import atomic
 from napari_gametes.io.discovery import Source, find_sources, sample_of
 from napari_gametes.io.frames import Frames
 from napari_gametes.io.images import open_frames
 from napari_gametes.layers.lazy import stack_of
-from napari_gametes.settings import Settings
+from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.pixels import to_display
 
 
 @dataclass(eq=False)

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from napari_gametes.cells import outlines_in
+from napari_gametes.core.labels import outlines_in
 from napari_gametes.io.images import open_frames
 from napari_gametes.io.tables import read_table
 from napari_gametes.layers.common import LayerData

@@ -5,18 +5,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from napari_gametes.cells import SCORED
-from napari_gametes.corrections import CONFIRMED, NO_POLAR_BODY, REJECTED, Correction, labels_for
-from napari_gametes.geometry import length_of
-from napari_gametes.imaging import Array, Pyramid, to_grey
+from napari_gametes.core.cells import SCORED
+from napari_gametes.core.corrections import CONFIRMED, NO_POLAR_BODY, REJECTED, Correction, labels_for
+from napari_gametes.core.picture import to_grey
 from napari_gametes.oocyte.analysis import PLACE
-from napari_gametes.oocyte.curvature import turn_cosines
-from napari_gametes.oocyte.library import AUTOMATIC, PERSON, Patch
-from napari_gametes.oocyte.membrane import Membrane
-from napari_gametes.oocyte.ring import Ring
+from napari_gametes.oocyte.classify.library import AUTOMATIC, PERSON, Patch
+from napari_gametes.oocyte.oocytes import POLAR_BODY, SILHOUETTE
+from napari_gametes.oocyte.segment.curvature import turn_cosines
+from napari_gametes.oocyte.segment.membrane import Membrane
+from napari_gametes.oocyte.segment.ring import Ring
 from napari_gametes.oocyte.tables import CELL_COLUMNS, Body, Row, bodies_of, tabulate
 from napari_gametes.results.pipeline import OocytePipeline
 from napari_gametes.review.base import Review
+from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.geometry import length_of
+from napari_gametes.vision.pyramid import Pyramid
 
 CONFIDENT = 0.95  # the score from which a detection may join the library unreviewed
 _APART = 0.35  # radii between a confirmed polar body and a patch that counts as negative
@@ -40,7 +43,8 @@ class OocyteReview(Review):
         return pd.DataFrame(self.rows, columns=[*PLACE, *CELL_COLUMNS, "id", "plane"])
 
     def cosines(self, plane: int, row: int) -> Array:
-        return turn_cosines(self.cells[plane].silhouettes[row], self.pipeline.settings.neighbour_interval)
+        parts = self.cells[plane].parts_named(row, SILHOUETTE)
+        return turn_cosines(parts[0].points, self.pipeline.settings.neighbour_interval) if parts else np.zeros(0)
 
     def set_cosine_threshold(self, threshold: float) -> None:
         """Changes which stretches show as candidates. The next analysis searches with it."""
@@ -101,8 +105,8 @@ class OocyteReview(Review):
         standing = [body for body in bodies if body.reviewed != REJECTED]
         marks = [(body.centre, True, PERSON) for body in standing if body.reviewed]
         negatives = [body.centre for body in bodies if body.reviewed == REJECTED]
-        if none_visible and not negatives and np.isfinite(cells.body_scores[row, 0]):
-            negatives = [cells.body_outlines[row, 0].mean(0).astype(np.float64)]
+        if none_visible and not negatives and cells.parts_named(row, POLAR_BODY):
+            negatives = [cells.parts_named(row, POLAR_BODY)[0].points.mean(0).astype(np.float64)]
         radius = float(length_of(cells.outlines[row] - cells.centres[row]).mean())
         marks += [
             (point, False, PERSON)

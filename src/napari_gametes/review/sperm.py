@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from napari_gametes.corrections import REJECTED
-from napari_gametes.imaging import Array
+from napari_gametes.core.corrections import REJECTED
 from napari_gametes.results.pipeline import SpermPipeline
 from napari_gametes.review.base import Review
+from napari_gametes.sperm.classify.model import NON_NORMAL, NORMAL
+from napari_gametes.sperm.classify.scoring import Scorer, representatives, scorer_for, threshold_in_force
+from napari_gametes.sperm.classify.training import LabelledHeads
 from napari_gametes.sperm.heads import Heads
-from napari_gametes.sperm.model import NON_NORMAL, NORMAL
-from napari_gametes.sperm.scoring import Scorer, representatives, scorer_for, threshold_in_force
 from napari_gametes.sperm.summary import Tally, shows_same_heads
 from napari_gametes.sperm.tables import ScoredField, as_table
-from napari_gametes.sperm.training import LabelledHeads
+from napari_gametes.vision.arrays import Array
 
 
 class SpermReview(Review):

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from napari_gametes.batch.extract import record_of
-from napari_gametes.errors import InputError, ResultsError
-from napari_gametes.imaging import Array
+from napari_gametes.core.errors import InputError, ResultsError
+from napari_gametes.core.progress import Progress, ignore
 from napari_gametes.io.tables import read_table
-from napari_gametes.progress import Progress, ignore
 from napari_gametes.results.folder import ResultsFolder
 from napari_gametes.results.pipeline import Pipeline, SpermPipeline
 from napari_gametes.results.record import Record, stamp_of
 from napari_gametes.review.images import ImageSet
 from napari_gametes.review.oocyte import OocyteReview
 from napari_gametes.review.sperm import SpermReview
+from napari_gametes.vision.arrays import Array
 
 AnyReview = SpermReview | OocyteReview
 

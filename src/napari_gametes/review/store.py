@@ -5,7 +5,7 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 
-from napari_gametes.corrections import Correction
+from napari_gametes.core.corrections import Correction
 from napari_gametes.results.journal import Journal
 
 

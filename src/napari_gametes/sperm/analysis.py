@@ -12,17 +12,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from napari_gametes.cells import SCORED, as_labels
-from napari_gametes.errors import InputError
-from napari_gametes.imaging import Array, to_grey
-from napari_gametes.sperm.deviation import Template
-from napari_gametes.sperm.heads import Heads, extract_heads
-from napari_gametes.sperm.model import SpermModel, load_model, settings_for
+from napari_gametes.core.cells import SCORED
+from napari_gametes.core.errors import InputError
+from napari_gametes.core.labels import as_labels
+from napari_gametes.core.picture import to_grey
+from napari_gametes.sperm.classify.deviation import Template
+from napari_gametes.sperm.classify.model import SpermModel, load_model, settings_for
+from napari_gametes.sperm.classify.scoring import representatives, scorer_for, threshold_in_force
+from napari_gametes.sperm.extract import extract_heads
+from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.normalize import as_images
-from napari_gametes.sperm.scoring import representatives, scorer_for, threshold_in_force
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.summary import Tally, shows_same_heads
 from napari_gametes.sperm.tables import ScoredField, as_table
+from napari_gametes.vision.arrays import Array
 
 
 def deviation_map(heads: Heads, template: Template | None, shape: tuple[int, ...]) -> Array:

@@ -1,38 +1,31 @@
-"""The first pass: from a picture to its heads. Nothing here depends on a model or on the rest of the sample."""
+"""The heads of one frame."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from napari_gametes.cells import SCORED, STATUS, Cells, as_labels, at_border, in_reading_order, outlines_in
-from napari_gametes.geometry import length_of, resample
-from napari_gametes.imaging import Array, Pyramid, as_bytes, blur, standardize
-from napari_gametes.sperm.edge import refined, surroundings
-from napari_gametes.sperm.find import find_in_crop, find_in_field
-from napari_gametes.sperm.normalize import normalized, pattern_matrices
-from napari_gametes.sperm.otsu import otsu_labels
-from napari_gametes.sperm.outline import VERTICES, Traces, trace
-from napari_gametes.sperm.pose import Poses
-from napari_gametes.sperm.settings import Fit, SpermSettings
-from napari_gametes.sperm.status import NO_OBJECT, status_in_field
+from napari_gametes.core.cells import Cells, per_cell
+from napari_gametes.sperm.normalize import PIXELS
+from napari_gametes.sperm.segment.pose import Poses
+from napari_gametes.vision.arrays import Array
 
 VIEW_SHAPE, VIEW_HEAD, VIEW_COLUMN = (40, 64), 34, 39
 TRAITS = ("contrast", "halo", "intruder", "blur", "head", "tail")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Heads(Cells):
     """`patterns` are the paper's normalised heads, and `matrices` map them into the image.
 
     `views` are upright 8-bit pictures, and `traits` has the columns of `TRAITS`.
     """
 
-    directions: Array
-    patterns: Array
-    matrices: Array
-    views: Array
-    traits: Array
+    directions: Array = per_cell(dtype=np.float64)
+    patterns: Array = per_cell(PIXELS)
+    matrices: Array = per_cell(2, 3, dtype=np.float64)
+    views: Array = per_cell(*VIEW_SHAPE, dtype=np.uint8, unknown=0)
+    traits: Array = per_cell(len(TRAITS), dtype=np.float64)
 
     @cached_property
     def poses(self) -> Poses:
@@ -40,82 +33,3 @@ class Heads(Cells):
 
     def trait(self, name: str) -> Array:
         return self.traits[:, TRAITS.index(name)]
-
-
-def extract_heads(grey: Array, settings: SpermSettings, mask: Array | None = None) -> Heads:
-    pyramid = Pyramid(grey)
-    if mask is not None:
-        labels, outlines = outlines_in(as_labels(mask, grey.shape), VERTICES)
-        return replace(drawn_heads(pyramid, outlines, settings.fit), labels=labels)
-    if settings.segmentation == "paper":
-        return _as_published(pyramid, settings)
-    return _in_crop(pyramid, settings) if settings.crops else _in_field(pyramid, settings)
-
-
-def drawn_heads(pyramid: Pyramid, outlines: Array, fit: Fit) -> Heads:
-    """Heads whose outlines are given. Only the border excludes one."""
-    outlines = np.array([resample(outline, VERTICES) for outline in outlines]).reshape(-1, VERTICES, 2)
-    poses = Poses.of(outlines, np.zeros(len(outlines)))
-    # Look from both ends, so that the answer does not depend on how the image is turned.
-    ahead, behind = (trace(pyramid, poses.reversed(np.array(turn)), both_sides=True) for turn in (False, True))
-    backwards = ahead.reverse > behind.reverse
-    traces = ahead.updated(backwards, behind[backwards])
-    heads = _describe(pyramid, outlines, replace(traces, poses=poses.reversed(backwards)), fit)
-    heads.status[at_border(outlines, pyramid.shape)] = "border"
-    return heads
-
-
-def _describe(pyramid: Pyramid, outlines: Array, traces: Traces, fit: Fit) -> Heads:
-    count, poses = len(outlines), Poses.of(outlines, traces.poses.directions)
-    views = standardize(poses.views(pyramid, VIEW_SHAPE, VIEW_HEAD, VIEW_COLUMN), each=True)
-    matrices = pattern_matrices(outlines, poses, fit)
-    return Heads(
-        labels=np.arange(1, count + 1, dtype=np.int32),
-        status=np.full(count, SCORED, STATUS),
-        outlines=outlines.astype(np.float32),
-        drawn_by=np.zeros(count, np.int64),
-        directions=poses.directions,
-        patterns=normalized(pyramid, matrices),
-        matrices=matrices,
-        views=as_bytes(views, 26),
-        traits=np.column_stack([*surroundings(pyramid, outlines, poses), traces.blur, traces.head, traces.tail]),
-    )
-
-
-def _in_field(pyramid: Pyramid, settings: SpermSettings) -> Heads:
-    traces, logits = find_in_field(pyramid, settings.head_length)
-    heads = _describe(pyramid, refined(pyramid, traces.outlines, traces.poses), traces, settings.fit)
-    cut = at_border(heads.outlines, pyramid.shape)
-    heads.status[:] = status_in_field(traces, logits, heads.trait("contrast"), heads.trait("intruder"), cut, settings)
-    order = in_reading_order(traces.poses.centres)
-    heads = heads[order[heads.status[order] != NO_OBJECT]]
-    return replace(heads, labels=np.arange(1, len(heads) + 1, dtype=np.int32))
-
-
-def _in_crop(pyramid: Pyramid, settings: SpermSettings) -> Heads:
-    traces = find_in_crop(pyramid, settings.head_length)
-    heads = _describe(pyramid, refined(pyramid, traces.outlines, traces.poses), traces, settings.fit)
-    if traces.head[0] < 0 and _is_blank(pyramid.level(0)):
-        heads.status[0] = "missing"
-    return heads
-
-
-def _is_blank(grey: Array) -> bool:
-    """Nothing but noise and shading: no blob stands out from the rest, or from the noise."""
-    side = min(grey.shape)
-    fine = blur(grey, max(1.0, side / 40))
-    blobs = (fine - blur(fine, side / 12))[side // 6 : -side // 6, side // 6 : -side // 6]
-    return bool(np.abs(blobs).max() <= (grey - fine).std() + 1e-3 * np.abs(grey).max())
-
-
-def _as_published(pyramid: Pyramid, settings: SpermSettings) -> Heads:
-    heads = drawn_heads(pyramid, outlines_in(otsu_labels(pyramid.level(0), settings), VERTICES)[1], settings.fit)
-    if settings.crops:
-        if not len(heads):
-            return replace(_in_crop(pyramid, settings), status=np.array(["missing"], STATUS))
-        nearest = length_of(heads.centres - np.array(pyramid.shape) / 2).argmin(0, keepdims=True)
-        return replace(heads[nearest], labels=np.ones(1, np.int32), status=np.array([SCORED], STATUS))
-    areas, whole = heads.areas, heads.status == SCORED
-    if whole.any():
-        heads.status[whole & (areas < settings.min_area * areas[whole].mean())] = "small"
-    return heads

@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_gametes.imaging import Array, Pyramid, standardize
-from napari_gametes.sperm.pose import Poses
+from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.sperm.settings import Fit
+from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.pixels import standardize
+from napari_gametes.vision.pyramid import Pyramid
 
 WIDTH, HEIGHT = 35, 19
 MEAN, SD = 100.0, 8.0

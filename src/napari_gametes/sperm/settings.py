@@ -1,8 +1,8 @@
 """Settings of the sperm analysis."""
 
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
-from napari_gametes.settings import Settings, setting
+from napari_gametes.core.settings import Settings, setting
 
 PAPER_THRESHOLD = 4.25
 Fit = Literal["proportional", "paper"]
@@ -10,6 +10,7 @@ Fit = Literal["proportional", "paper"]
 
 class SpermSettings(Settings):
     gamete: ClassVar[str] = "sperm"
+    published_values: ClassVar[dict[str, Any]] = {"segmentation": "paper", "fit": "paper"}
 
     threshold: float | None = setting(
         None,

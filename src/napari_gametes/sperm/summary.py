@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from scipy.special import pdtrc
 
-from napari_gametes.cells import EXCLUSIONS, SCORED
-from napari_gametes.imaging import Array
+from napari_gametes.core.cells import EXCLUSIONS, SCORED
 from napari_gametes.learning.metrics import wilson_interval
-from napari_gametes.sperm.model import ATYPICAL, NORMAL
-from napari_gametes.sperm.morphometry import MEASURES
-from napari_gametes.sperm.scoring import Scorer
+from napari_gametes.sperm.classify.model import ATYPICAL, NORMAL
+from napari_gametes.sperm.classify.scoring import Scorer
+from napari_gametes.sperm.measure.morphometry import MEASURES
+from napari_gametes.vision.arrays import Array
 
 ENOUGH_HEADS = 200
 _SAME_PLACE = 0.15  # head lengths

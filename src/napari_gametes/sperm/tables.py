@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from napari_gametes.cells import SCORED
-from napari_gametes.corrections import REJECTED, Correction, labels_for
-from napari_gametes.imaging import Array
+from napari_gametes.core.cells import SCORED
+from napari_gametes.core.corrections import REJECTED, Correction, labels_for
+from napari_gametes.core.tabular import table_of
+from napari_gametes.sperm.classify.model import DEBRIS_CLASSES
+from napari_gametes.sperm.classify.scoring import Scorer, Scores
 from napari_gametes.sperm.heads import Heads
-from napari_gametes.sperm.model import DEBRIS_CLASSES
-from napari_gametes.sperm.morphometry import MEASURES, acrosome_share, measure
-from napari_gametes.sperm.scoring import Scorer, Scores
-from napari_gametes.tabular import table_of
+from napari_gametes.sperm.measure.morphometry import MEASURES, acrosome_share, measure
+from napari_gametes.vision.arrays import Array
 
 COLUMNS = (
     "sample",

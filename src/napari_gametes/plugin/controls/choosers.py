@@ -8,7 +8,7 @@ from magicgui.widgets import ComboBox
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QComboBox
 
-from napari_gametes.errors import InputError
+from napari_gametes.core.errors import InputError
 from napari_gametes.layers.common import ROLE
 from napari_gametes.plugin.controls.layout import Dock, ask_file
 from napari_gametes.plugin.controls.notices import notices

@@ -9,9 +9,9 @@ from pydantic.fields import FieldInfo
 from qtpy.QtWidgets import QWidget
 from superqt import QCollapsible
 
+from napari_gametes.core.settings import Settings
 from napari_gametes.io.atomic import write_text
 from napari_gametes.plugin.controls.layout import ask_file, button, labelled, row
-from napari_gametes.settings import Settings
 
 S = TypeVar("S", bound=Settings)
 

@@ -7,10 +7,10 @@ from qtpy.QtCore import QAbstractListModel, QSize, Qt, Signal
 from qtpy.QtGui import QColor, QPainter, QPen
 from qtpy.QtWidgets import QListView, QStyle, QStyledItemDelegate
 
-from napari_gametes.imaging import Array
-from napari_gametes.palette import YELLOW
 from napari_gametes.plugin.controls.layout import pixmap
 from napari_gametes.plugin.controls.notices import notices
+from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.palette import YELLOW
 
 Tile = tuple[Array, str, str]
 """A picture, its caption and its colour."""

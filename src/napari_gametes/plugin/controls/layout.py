@@ -20,9 +20,9 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from napari_gametes.imaging import Array
 from napari_gametes.plugin.controls.notices import notices
 from napari_gametes.plugin.outputs import unwrapped
+from napari_gametes.vision.arrays import Array
 
 
 def _filled(layout: Any, parts: tuple[Any, ...]) -> QWidget:

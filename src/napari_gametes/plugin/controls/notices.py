@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from napari.utils.notifications import show_error
 
-from napari_gametes.errors import GametesError
+from napari_gametes.core.errors import GametesError
 
 
 @contextmanager

@@ -8,8 +8,8 @@ from qtpy.QtCore import QLineF, QPointF, QRectF, Qt, Signal
 from qtpy.QtGui import QColor, QPainter, QPainterPath, QPen
 from qtpy.QtWidgets import QWidget
 
-from napari_gametes.imaging import Array
-from napari_gametes.palette import VERMILION
+from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.palette import VERMILION
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from typing import Any
 from qtpy.QtCore import QTimer, Signal
 from qtpy.QtWidgets import QProgressBar, QVBoxLayout, QWidget
 
-from napari_gametes.errors import InputError
+from napari_gametes.core.errors import InputError
+from napari_gametes.core.progress import Cancelled, Progress
 from napari_gametes.plugin.controls.layout import button, row, text
 from napari_gametes.plugin.controls.notices import notices
-from napari_gametes.progress import Cancelled, Progress
 
 
 class TaskBar(QWidget):

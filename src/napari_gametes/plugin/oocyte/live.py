@@ -6,16 +6,16 @@ from typing import Any
 import napari
 from magicgui.widgets import FileEdit
 
+from napari_gametes.core.progress import Progress
 from napari_gametes.layers.track import Recording, frame_lines, line_layers
-from napari_gametes.live import LiveResult, open_camera, track_live
 from napari_gametes.oocyte.settings import OocyteSettings
+from napari_gametes.oocyte.track.live import LiveResult, open_camera, track_live
 from napari_gametes.plugin.controls.form import Form
 from napari_gametes.plugin.controls.layout import Dock, button, column, labelled, scrolling, text
 from napari_gametes.plugin.controls.task import TaskBar
 from napari_gametes.plugin.images import placement_of
 from napari_gametes.plugin.oocyte.widget import oocyte_models
 from napari_gametes.plugin.outputs import made_from, named, outputs_of, show
-from napari_gametes.progress import Progress
 
 _NAME = "live camera"
 

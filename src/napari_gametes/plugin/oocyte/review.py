@@ -6,15 +6,15 @@ from functools import lru_cache, partial
 import numpy as np
 from qtpy.QtCore import Signal
 
-from napari_gametes import palette
-from napari_gametes.corrections import NO_POLAR_BODY, REJECTED
-from napari_gametes.drawing import Overlay, corners
-from napari_gametes.errors import InputError
-from napari_gametes.imaging import Array
+from napari_gametes.core.corrections import NO_POLAR_BODY, REJECTED
+from napari_gametes.core.errors import InputError
 from napari_gametes.plugin.controls.gallery import Tile
 from napari_gametes.plugin.controls.layout import Dock, button, row, text
 from napari_gametes.plugin.controls.plot import Plot, Series
 from napari_gametes.plugin.review_panel import ReviewPanel
+from napari_gametes.vision import palette
+from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.drawing import Overlay, corners
 
 _SIDE = 104
 

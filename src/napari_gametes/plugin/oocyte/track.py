@@ -10,13 +10,13 @@ import numpy as np
 from napari.layers import Image
 
 from napari_gametes.batch.track import track_frames
-from napari_gametes.errors import InputError
+from napari_gametes.core.errors import InputError
+from napari_gametes.core.progress import Progress
 from napari_gametes.io.video import write_video
 from napari_gametes.layers.track import Recording, track_layers
-from napari_gametes.oocyte.annotate import annotated
 from napari_gametes.oocyte.settings import OocyteSettings
-from napari_gametes.oocyte.tracking import TrackedFrame
-from napari_gametes.palette import ORANGE, SKY
+from napari_gametes.oocyte.track.annotate import annotated
+from napari_gametes.oocyte.track.tracker import TrackedFrame
 from napari_gametes.plugin.controls.choosers import chosen_image, layer_chooser
 from napari_gametes.plugin.controls.form import Form
 from napari_gametes.plugin.controls.layout import Dock, ask_file, button, column, labelled, row, scrolling, text
@@ -25,7 +25,7 @@ from napari_gametes.plugin.controls.task import TaskBar
 from napari_gametes.plugin.images import images_of, pixel_size_of, placement_of
 from napari_gametes.plugin.oocyte.widget import oocyte_models
 from napari_gametes.plugin.outputs import RECORDING, made_from, named, outputs_of, show
-from napari_gametes.progress import Progress
+from napari_gametes.vision.palette import ORANGE, SKY
 
 _DEFAULT_RATE = 15.0
 _LISTED_EVENTS = 8

@@ -6,12 +6,12 @@ from magicgui.widgets import FileEdit
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QCheckBox, QVBoxLayout, QWidget
 
-from napari_gametes.oocyte.library import Library
-from napari_gametes.oocyte.training import update_model
+from napari_gametes.core.progress import Progress
+from napari_gametes.oocyte.classify.library import Library
+from napari_gametes.oocyte.classify.training import update_model
 from napari_gametes.plugin.analysis_widget import AnalysisWidget
 from napari_gametes.plugin.controls.layout import ask_folder, button, labelled, row, text
 from napari_gametes.plugin.controls.notices import notices
-from napari_gametes.progress import Progress
 from napari_gametes.review.store import user_folder
 
 _QUIET = 3000  # ms without a correction before training starts again

@@ -2,7 +2,7 @@
 
 import napari
 
-from napari_gametes.oocyte.model import load_model
+from napari_gametes.oocyte.classify.model import load_model
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.plugin.analysis_widget import AnalysisWidget
 from napari_gametes.plugin.controls.choosers import ModelChooser

@@ -5,9 +5,9 @@ import numpy as np
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel, QWidget
 
-from napari_gametes.imaging import Array
 from napari_gametes.plugin.controls.layout import column, pixmap, row
 from napari_gametes.sperm.normalize import ELLIPSE, HEIGHT, MEAN, SD, as_images
+from napari_gametes.vision.arrays import Array
 
 GREYS = (MEAN - 2.2 * SD, MEAN + 2.2 * SD)
 _ZOOM = 3

@@ -7,16 +7,16 @@ import numpy as np
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QComboBox, QLineEdit
 
-from napari_gametes.cells import EXCLUSIONS, SCORED
-from napari_gametes.corrections import REJECTED
+from napari_gametes.core.cells import EXCLUSIONS, SCORED
+from napari_gametes.core.corrections import REJECTED
 from napari_gametes.layers.sperm import head_colours
-from napari_gametes.palette import ORANGE, SKY
 from napari_gametes.plugin.controls.gallery import Tile
 from napari_gametes.plugin.controls.layout import Dock, button, row, text
 from napari_gametes.plugin.controls.plot import Plot, histogram
 from napari_gametes.plugin.review_panel import ReviewPanel
 from napari_gametes.plugin.sperm.pictures import HeadPictures
 from napari_gametes.sperm.heads import VIEW_SHAPE
+from napari_gametes.vision.palette import ORANGE, SKY
 
 _MAX_SAMPLES = 3
 

@@ -6,16 +6,16 @@ from pathlib import Path
 import numpy as np
 from qtpy.QtWidgets import QVBoxLayout, QWidget
 
-from napari_gametes.errors import ModelError
-from napari_gametes.palette import GREEN, ORANGE, SKY
+from napari_gametes.core.errors import ModelError
 from napari_gametes.plugin.analysis_widget import AnalysisWidget
 from napari_gametes.plugin.controls.layout import ask_file, ask_folder, button, row, text
 from napari_gametes.plugin.controls.plot import Plot, Series, histogram
 from napari_gametes.plugin.sperm.pictures import HeadPictures
 from napari_gametes.review.store import new_model_path
-from napari_gametes.sperm.deviation import error_rates
-from napari_gametes.sperm.model import SpermModel
-from napari_gametes.sperm.training import Assessment, fit_model, train_sperm_model
+from napari_gametes.sperm.classify.deviation import error_rates
+from napari_gametes.sperm.classify.model import SpermModel
+from napari_gametes.sperm.classify.training import Assessment, fit_model, train_sperm_model
+from napari_gametes.vision.palette import GREEN, ORANGE, SKY
 
 
 class SpermTrainingPanel(QWidget):

@@ -6,8 +6,8 @@ from napari_gametes.plugin.analysis_widget import AnalysisWidget
 from napari_gametes.plugin.controls.choosers import ModelChooser
 from napari_gametes.plugin.sperm.review import SpermReviewPanel
 from napari_gametes.plugin.sperm.training import SpermTrainingPanel
-from napari_gametes.sperm.model import BUNDLED_MODELS, load_model
-from napari_gametes.sperm.scoring import threshold_in_force
+from napari_gametes.sperm.classify.model import BUNDLED_MODELS, load_model
+from napari_gametes.sperm.classify.scoring import threshold_in_force
 from napari_gametes.sperm.settings import SpermSettings
 
 

@@ -1,0 +1,1 @@
+"""What every part shares: pictures, cells, columns, corrections, settings, and the Analysis protocol."""

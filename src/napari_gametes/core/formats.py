@@ -1,0 +1,70 @@
+"""Versions of what users store, and the steps that bring an old file up to date."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from napari_gametes.core.errors import GametesError
+
+Contents = TypeVar("Contents")
+
+
+@dataclass(frozen=True)
+class Format(Generic[Contents]):
+    """One kind of stored file. Its version rises only by adding a migration, so no old file can be left behind.
+
+    A migration works on what was read. The file itself stays as it is until the user saves.
+
+    Attributes
+    ----------
+    name : str
+        What messages call the format.
+    error : type
+        The error for a file that cannot be read.
+    migrations : tuple of callable
+        The first takes the contents of version 1 to version 2, the second those of 2 to 3, and so on.
+    """
+
+    name: str
+    error: type[GametesError]
+    migrations: tuple[Callable[[Contents], Contents], ...] = ()
+
+    @property
+    def version(self) -> int:
+        """The version that this release writes."""
+        return len(self.migrations) + 1
+
+    def migrate(self, contents: Contents, stored_version: object, path: str | Path) -> Contents:
+        """Bring a file's contents up to the present version.
+
+        Parameters
+        ----------
+        contents
+            What was read from the file.
+        stored_version : int or str
+            The version that the file states.
+        path : str or Path
+            The file, for messages.
+
+        Returns
+        -------
+        Contents
+            As this release would have written them.
+
+        Raises
+        ------
+        GametesError
+            If a newer release wrote the file, or it states no valid version.
+        """
+        if not str(stored_version).isdecimal() or int(str(stored_version)) < 1:
+            raise self.error(f"{path} is damaged: {stored_version!r} is no {self.name} format.")
+        version = int(str(stored_version))
+        if version > self.version:
+            raise self.error(
+                f"{path} has the newer {self.name} format {version}; this release reads up to {self.version}. "
+                "Update napari-gametes."
+            )
+        for migration in self.migrations[version - 1 :]:
+            contents = migration(contents)
+        return contents

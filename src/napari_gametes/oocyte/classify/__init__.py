@@ -1,0 +1,1 @@
+"""The polar body classifier, and the sample library that it learns from."""

@@ -1,0 +1,1 @@
+"""Follow oocytes through a video, or on a camera."""

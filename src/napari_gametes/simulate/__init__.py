@@ -1,1 +1,0 @@
-"""Seeded renderers of sperm fields, oocytes and enucleation videos, with exact truth."""

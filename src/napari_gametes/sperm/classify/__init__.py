@@ -1,0 +1,1 @@
+"""Judge heads: by their deviation, or by a learned classifier."""

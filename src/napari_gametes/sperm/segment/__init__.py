@@ -1,0 +1,1 @@
+"""Find the heads in a picture, and trace them."""

@@ -1,0 +1,1 @@
+"""Seeded pictures of sperm with exact truth, for training, tests and the samples."""

@@ -1,0 +1,1 @@
+"""Geometry, pixel operations and drawing, on plain arrays."""
