@@ -23,6 +23,7 @@ def analyze(
     cosine_threshold: Annotated[
         float | None, Option(metavar="X", help="For curvature candidates; by default 0.707.")
     ] = None,
+    as_published: o.AsPublished = False,
     settings: o.SettingsFile = None,
     pixel_size: o.PixelSize = None,
     sample_by: o.SampleBy = None,
@@ -40,6 +41,7 @@ def analyze(
         settings,
         search=search,
         cosine_threshold=cosine_threshold,
+        as_published=as_published or None,
         pixel_size=pixel_size,
         sample_by=sample_by,
         stack=stack,
@@ -54,6 +56,7 @@ def track(
     out: o.Out,
     target_clock: TargetClock = None,
     model: Model = None,
+    as_published: o.AsPublished = False,
     settings: o.SettingsFile = None,
     pixel_size: o.PixelSize = None,
     stack: o.Stack = None,
@@ -64,7 +67,13 @@ def track(
     from napari_gametes.cli import console
 
     chosen = console.settings_from(
-        core.OocyteSettings, settings, target_clock=target_clock, pixel_size=pixel_size, stack=stack, channel=channel
+        core.OocyteSettings,
+        settings,
+        target_clock=target_clock,
+        as_published=as_published or None,
+        pixel_size=pixel_size,
+        stack=stack,
+        channel=channel,
     )
     with console.progress_bar() as progress:
         result = core.track_file(sequence, out, chosen, model=model, overwrite=overwrite, progress=progress)
@@ -79,6 +88,7 @@ def live(
         int | None, Option(metavar="N", min=1, help="Stop after this many results; by default at Ctrl+C.")
     ] = None,
     model: Model = None,
+    as_published: o.AsPublished = False,
     settings: o.SettingsFile = None,
     pixel_size: o.PixelSize = None,
 ) -> None:
@@ -86,7 +96,13 @@ def live(
     from napari_gametes.cli import console
     from napari_gametes.oocyte.track.live import open_camera
 
-    chosen = console.settings_from(core.OocyteSettings, settings, target_clock=target_clock, pixel_size=pixel_size)
+    chosen = console.settings_from(
+        core.OocyteSettings,
+        settings,
+        target_clock=target_clock,
+        as_published=as_published or None,
+        pixel_size=pixel_size,
+    )
     core.track_live(
         open_camera(config),
         lambda result: print(result.to_json(), flush=True),
@@ -97,13 +113,17 @@ def live(
 
 
 @app.command()
-def train(library: Library, out: o.ModelOut, settings: o.SettingsFile = None) -> None:
+def train(
+    library: Library, out: o.ModelOut, as_published: o.AsPublished = False, settings: o.SettingsFile = None
+) -> None:
     """Train the polar body classifier, and cross-validate it by source cell."""
     from napari_gametes.cli import console
 
     console.check_model_path(out)
     with console.progress_bar() as progress:
-        model, counts = core.train_oocyte_model(library, console.settings_from(core.OocyteSettings, settings), progress)
+        model, counts = core.train_oocyte_model(
+            library, console.settings_from(core.OocyteSettings, settings, as_published=as_published or None), progress
+        )
     model.save(out)
     print(f"{counts}\nThe model is in {out}")
 

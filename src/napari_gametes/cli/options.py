@@ -21,6 +21,7 @@ Stack = Annotated[
 Channel = Annotated[int | None, Option(metavar="N", help="The channel to analyse, from 0.")]
 Jobs = Annotated[int | None, Option(metavar="N", help="Worker processes; by default one a core.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this dask cluster.")]
+AsPublished = Annotated[bool, Option("--as-published", help="Run the paper's steps alone, with no network.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace results made in another way. Corrections are kept.")]
 
 

@@ -26,6 +26,7 @@ def analyze(
     ] = None,
     threshold: Threshold = None,
     crops: Annotated[bool, Option("--crops", help="Each image shows one head near its centre.")] = False,
+    as_published: o.AsPublished = False,
     settings: o.SettingsFile = None,
     pixel_size: o.PixelSize = None,
     sample_by: o.SampleBy = None,
@@ -43,6 +44,7 @@ def analyze(
         settings,
         threshold=threshold,
         crops=crops or None,
+        as_published=as_published or None,
         pixel_size=pixel_size,
         sample_by=sample_by,
         stack=stack,
@@ -58,6 +60,7 @@ def train(
     method: Annotated[
         str | None, Option(metavar="deviation|learned", help="The paper's model (the default), or an SVM.")
     ] = None,
+    as_published: o.AsPublished = False,
     settings: o.SettingsFile = None,
     pixel_size: o.PixelSize = None,
 ) -> None:
@@ -67,7 +70,11 @@ def train(
     console.check_model_path(out)
     with console.progress_bar() as progress:
         model, assessment = core.train_sperm_model(
-            folder, console.settings_from(core.SpermSettings, settings, method=method, pixel_size=pixel_size), progress
+            folder,
+            console.settings_from(
+                core.SpermSettings, settings, method=method, as_published=as_published or None, pixel_size=pixel_size
+            ),
+            progress,
         )
     model.save(out)
     print(f"{assessment}\nThe model is in {out}")
@@ -78,13 +85,16 @@ def evaluate(
     folder: Crops,
     model: Annotated[str, Option(metavar="FILE|NAME", help="A trained model, or human-stained.")],
     threshold: Threshold = None,
+    as_published: o.AsPublished = False,
     settings: o.SettingsFile = None,
     pixel_size: o.PixelSize = None,
 ) -> None:
     """Print a model's confusion matrix and error rates on labelled crops."""
     from napari_gametes.cli import console
 
-    chosen = console.settings_from(core.SpermSettings, settings, threshold=threshold, pixel_size=pixel_size)
+    chosen = console.settings_from(
+        core.SpermSettings, settings, threshold=threshold, as_published=as_published or None, pixel_size=pixel_size
+    )
     with console.progress_bar() as progress:
         assessment = core.evaluate_sperm_model(folder, model, chosen, progress)
     print(assessment)

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from napari_gametes.core.labels import as_labels
 from napari_gametes.core.picture import to_grey
 from napari_gametes.core.tabular import table_of
-from napari_gametes.oocyte.classify.model import PolarBodyModel, load_model
+from napari_gametes.oocyte.classify.model import PolarBodyModel
+from napari_gametes.oocyte.classify.training import model_for
 from napari_gametes.oocyte.extract import extract_oocytes
 from napari_gametes.oocyte.oocytes import Oocytes
 from napari_gametes.oocyte.settings import OocyteSettings
@@ -72,5 +73,5 @@ def analyze_oocytes(
         settings = settings.changed(pixel_size=pixel_size)
     labels = None if mask is None else as_labels(np.asarray(mask), grey.shape)
     return OocyteResult(
-        extract_oocytes(grey, settings, load_model(model), labels), grey.shape, settings, given_labels=labels
+        extract_oocytes(grey, settings, model_for(settings, model), labels), grey.shape, settings, given_labels=labels
     )

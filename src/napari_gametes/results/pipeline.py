@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.settings import Settings
 from napari_gametes.oocyte.classify import model as oocyte_model
+from napari_gametes.oocyte.classify.training import model_for
 from napari_gametes.oocyte.extract import drawn_oocytes, extract_oocytes
 from napari_gametes.oocyte.oocytes import Oocytes
 from napari_gametes.oocyte.settings import OocyteSettings
@@ -25,10 +26,10 @@ class SpermPipeline:
     cells: ClassVar = Heads
 
     def extract(self, grey: Array, mask: Array | None = None) -> Heads:
-        return extract_heads(grey, self.settings, mask)
+        return extract_heads(grey, self.settings, mask, self.model)
 
     def measure(self, grey: Array, outlines: Array) -> Heads:
-        return drawn_heads(Pyramid(grey), outlines, self.settings.fit)
+        return drawn_heads(Pyramid(grey), outlines, self.settings, self.model)
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def pipeline_for(settings: Settings, model: Any = None) -> Pipeline:
         loaded = sperm_model.load_model(model)
         return SpermPipeline(sperm_model.settings_for(loaded, settings), loaded)
     if isinstance(settings, OocyteSettings):
-        return OocytePipeline(settings, oocyte_model.load_model(model))
+        return OocytePipeline(settings, model_for(settings, model))
     raise InputError("The settings must be SpermSettings or OocyteSettings.")
 
 

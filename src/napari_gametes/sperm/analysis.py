@@ -131,7 +131,7 @@ def analyze_sample(
     for image, mask in zip(images, repeat(None) if masks is None else masks, strict=masks is not None):
         grey = to_grey(image)
         labels = None if mask is None else as_labels(np.asarray(mask), grey.shape)
-        found.append((extract_heads(grey, settings, labels), grey.shape, labels))
+        found.append((extract_heads(grey, settings, labels, chosen), grey.shape, labels))
     if not found:
         raise InputError("A sample needs at least one image.")
     heads = representatives(len(found), lambda index: ([found[index][0]], False))

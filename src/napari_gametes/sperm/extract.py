@@ -6,6 +6,7 @@ import numpy as np
 
 from napari_gametes.core.cells import SCORED
 from napari_gametes.core.labels import as_labels, at_border, in_reading_order, outlines_in
+from napari_gametes.sperm.classify.model import SpermModel
 from napari_gametes.sperm.heads import VIEW_COLUMN, VIEW_HEAD, VIEW_SHAPE, Heads
 from napari_gametes.sperm.normalize import normalized, pattern_matrices
 from napari_gametes.sperm.paper import otsu_labels
@@ -21,17 +22,20 @@ from napari_gametes.vision.pixels import as_bytes, blur, standardize
 from napari_gametes.vision.pyramid import Pyramid
 
 
-def extract_heads(grey: Array, settings: SpermSettings, mask: Array | None = None) -> Heads:
+def extract_heads(
+    grey: Array, settings: SpermSettings, mask: Array | None = None, model: SpermModel | None = None
+) -> Heads:
+    settings = settings.in_force()
     pyramid = Pyramid(grey)
     if mask is not None:
         labels, outlines = outlines_in(as_labels(mask, grey.shape), VERTICES)
-        return replace(drawn_heads(pyramid, outlines, settings.fit), labels=labels)
+        return replace(drawn_heads(pyramid, outlines, settings, model), labels=labels)
     if settings.segmentation == "paper":
         return _as_published(pyramid, settings)
     return _in_crop(pyramid, settings) if settings.crops else _in_field(pyramid, settings)
 
 
-def drawn_heads(pyramid: Pyramid, outlines: Array, fit: Fit) -> Heads:
+def drawn_heads(pyramid: Pyramid, outlines: Array, settings: SpermSettings, model: SpermModel | None = None) -> Heads:
     """Heads whose outlines are given. Only the border excludes one."""
     outlines = np.array([resample(outline, VERTICES) for outline in outlines]).reshape(-1, VERTICES, 2)
     poses = Poses.of(outlines, np.zeros(len(outlines)))
@@ -39,7 +43,7 @@ def drawn_heads(pyramid: Pyramid, outlines: Array, fit: Fit) -> Heads:
     ahead, behind = (trace(pyramid, poses.reversed(np.array(turn)), both_sides=True) for turn in (False, True))
     backwards = ahead.reverse > behind.reverse
     traces = ahead.updated(backwards, behind[backwards])
-    heads = _describe(pyramid, outlines, replace(traces, poses=poses.reversed(backwards)), fit)
+    heads = _describe(pyramid, outlines, replace(traces, poses=poses.reversed(backwards)), settings.in_force().fit)
     heads.status[at_border(outlines, pyramid.shape)] = "border"
     return heads
 
@@ -85,7 +89,7 @@ def _is_blank(grey: Array) -> bool:
 
 
 def _as_published(pyramid: Pyramid, settings: SpermSettings) -> Heads:
-    heads = drawn_heads(pyramid, outlines_in(otsu_labels(pyramid.level(0), settings), VERTICES)[1], settings.fit)
+    heads = drawn_heads(pyramid, outlines_in(otsu_labels(pyramid.level(0), settings), VERTICES)[1], settings)
     if settings.crops:
         if not len(heads):
             return replace(_in_crop(pyramid, settings), status=np.array(["missing"], object))

@@ -103,6 +103,11 @@ def train_oocyte_model(
     return fit_model(own, base_library(progress) if settings.use_base_library else [], settings, progress)
 
 
+def model_for(settings: OocyteSettings, model: PolarBodyModel | str | Path | None) -> PolarBodyModel:
+    """Choose the classifier for an analysis."""
+    return load_model(model)
+
+
 def evaluate_oocyte_model(
     library: str | Path, model: PolarBodyModel | str | Path | None = None, min_score: float = 0.5
 ) -> Counts:

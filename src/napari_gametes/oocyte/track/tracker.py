@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.picture import to_grey
 from napari_gametes.oocyte.analysis import OocyteResult
-from napari_gametes.oocyte.classify.model import PolarBodyModel, load_model
+from napari_gametes.oocyte.classify.model import PolarBodyModel
+from napari_gametes.oocyte.classify.training import model_for
 from napari_gametes.oocyte.extract import examine, is_cut
 from napari_gametes.oocyte.oocytes import POLAR_BODY, Oocytes
 from napari_gametes.oocyte.paper import published_membranes
@@ -64,7 +65,8 @@ class Tracker:
     def __init__(
         self, settings: OocyteSettings | None = None, model: PolarBodyModel | str | Path | None = None
     ) -> None:
-        self.settings, self.model = settings or OocyteSettings(), load_model(model)
+        self.settings = (settings or OocyteSettings()).in_force()
+        self.model = model_for(self.settings, model)
         self._tracks: list[_Track] = []
         self._steps = self._labels = 0
         self._shape: tuple[int, int] | None = None
