@@ -5,7 +5,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.arrays import Array, Floats
 
 
 @cache
@@ -84,6 +84,31 @@ def outward_normals(outlines: Array) -> Array:
     return (
         tangents * (-1j * np.sign((vertices.conj() * edges).imag.sum(-1, keepdims=True))) / (np.abs(tangents) + 1e-12)
     )
+
+
+def normals(outlines: Floats) -> Floats:
+    """Return the direction that points straight out of an outline at each vertex.
+
+    Parameters
+    ----------
+    outlines : (..., vertices, 2) float array
+        Closed outlines, which may run either way round.
+
+    Returns
+    -------
+    (..., vertices, 2) float array
+        Unit (y, x) vectors, square to the line between each vertex's two neighbours.
+    """
+    outlines = np.asarray(outlines, dtype=np.float64)
+    closed = np.concatenate([outlines[..., -1:, :], outlines, outlines[..., :1, :]], axis=-2)
+    tangents = closed[..., 2:, :] - closed[..., :-2, :]
+    along_y = tangents[..., 0]
+    along_x = tangents[..., 1]
+    # The sign of the shoelace area tells which way round an outline runs, and so which side is outside.
+    shoelace = outlines[..., 0] * along_x - outlines[..., 1] * along_y
+    side = np.sign(shoelace.sum(axis=-1, keepdims=True))
+    scale = side / (np.sqrt(along_y**2 + along_x**2) + 1e-12)
+    return np.stack([along_x * scale, -along_y * scale], axis=-1)
 
 
 def resample(outline: Array, count: int) -> Array:
