@@ -139,8 +139,11 @@ def test_other_things_are_no_oocytes():
 
 
 def test_real_sperm_fields_have_no_oocytes(real_images):
-    for path in [path for folder in real_images.glob("sperm-*/images") for path in sorted(folder.iterdir())[:3]]:
-        assert analyze_oocytes(cv2.imdecode(np.fromfile(path, np.uint8), 0)).table.empty, path
+    for folder in real_images.glob("sperm-*/images"):
+        files = sorted(path for path in folder.rglob("*") if path.is_file())
+        for path in files[:3]:
+            image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_GRAYSCALE)
+            assert analyze_oocytes(image).table.empty, path
 
 
 def test_a_drawn_mask_stands_in(oocyte):
