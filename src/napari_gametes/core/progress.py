@@ -14,4 +14,4 @@ class Cancelled(Exception):  # noqa: N818 - not an error
 
 
 def ignore(done: int, total: int, task: str) -> None:
-    """For callers that show no progress."""
+    """Report nothing, for callers that show no progress."""

@@ -8,18 +8,35 @@ from pathlib import Path
 
 from napari_gametes.core.errors import WriteError
 
-_PARTIAL_NAME = re.compile(r"\.[0-9a-f]{12}\.partial")
+_RANDOM_DIGITS = 12  # enough that two writers in one folder never pick the same name
+_PARTIAL_NAME = re.compile(rf"\.[0-9a-f]{{{_RANDOM_DIGITS}}}\.partial")
 
 
 def is_partial(path: Path) -> bool:
-    """Whether a file has the temporary name that `atomic` gives it until it is whole."""
+    """Tell whether a file has the temporary name that `atomic` gives it until it is whole."""
     return bool(_PARTIAL_NAME.fullmatch(path.name))
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yields a temporary path, which replaces `path` once the block has succeeded."""
-    temporary = path.with_name(f".{uuid.uuid4().hex[:12]}.partial")
+    """Write under a temporary name, and replace the file once the ``with`` block has succeeded.
+
+    Parameters
+    ----------
+    path : Path
+        The file. Its folder is made if need be.
+
+    Yields
+    ------
+    Path
+        Where to write.
+
+    Raises
+    ------
+    WriteError
+        If the file is locked or the disk is full. An older file stays as it was.
+    """
+    temporary = path.with_name(f".{uuid.uuid4().hex[:_RANDOM_DIGITS]}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -39,5 +56,6 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write UTF-8 text, whole or not at all, with its line ends as they are."""
     with atomic(path) as temporary:
-        temporary.write_text(text, "utf-8", newline="")
+        temporary.write_text(text, encoding="utf-8", newline="")

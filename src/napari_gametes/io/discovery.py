@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,12 +14,25 @@ TIFFS = (".tif", ".tiff", ".btf")
 VIDEOS = (".mp4", ".avi", ".mov", ".mkv")
 VENDOR_FORMATS = (".nd2", ".czi", ".lif")
 READABLE = PICTURES + TIFFS + VIDEOS + VENDOR_FORMATS
-RUN_FILE = "run.json"
+
+RUN_FILE = "run.json"  # marks a results folder
+
+_CLUTTER = (".", "__MACOSX", "$RECYCLE", "System Volume")  # how the names of hidden and system files begin
 
 
 @dataclass(frozen=True)
 class Source:
-    """`name` is the `file` column: the path below the input folder, with forward slashes."""
+    """One input file.
+
+    Attributes
+    ----------
+    path : Path
+        Where it is.
+    name : str
+        The tables' `file`: the path below the input folder, with forward slashes.
+    sample : str
+        The sample that it belongs to.
+    """
 
     path: Path
     name: str
@@ -27,92 +40,146 @@ class Source:
 
 
 def natural_order(name: str | Path) -> tuple[list[tuple[str, int]], str]:
-    """Sorts frame_2 before frame_10."""
-    return [(text, int(digits or -1)) for text, digits in re.findall(r"(\D*)(\d*)", str(name).lower())], str(name)
+    """Give a key that sorts frame_2 before frame_10, whatever their case."""
+    pieces = []
+    for text, digits in re.findall(r"(\D*)(\d*)", str(name).lower()):
+        number = int(digits) if digits else -1  # no number comes before any number
+        pieces.append((text, number))
+    return pieces, str(name)  # the name itself breaks ties
 
 
 def is_results_folder(folder: Path) -> bool:
+    """Tell whether a run of this package wrote into a folder."""
     run = folder / RUN_FILE
     return run.is_file() and b'"napari-gametes"' in run.read_bytes()
 
 
 def image_files(folder: Path) -> list[Path]:
-    """The images and videos below a folder. Hidden files and results folders are passed over."""
+    """List the images and videos below a folder in natural order, passing over hidden files and results folders."""
     return sorted(_walk(folder, frozenset()), key=lambda path: natural_order(path.as_posix()))
 
 
-def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
-    if (real := folder.resolve()) in above:  # a link back up
+def class_folders(folder: Path) -> dict[str, list[Path]]:
+    """List the images of each subfolder, by its name in lower case."""
+    if not folder.is_dir():
+        raise InputError(f"There is no folder {folder}.")
+    classes: dict[str, list[Path]] = {}
+    for path in image_files(folder):
+        parts = path.relative_to(folder).parts
+        if len(parts) > 1:
+            class_name = parts[0].strip().lower()
+            classes.setdefault(class_name, []).append(path)
+    return classes
+
+
+def find_sources(inputs: Sequence[str | Path], sample_by: str = "folder") -> list[Source]:
+    """List the files of a run, each with its name and sample.
+
+    Parameters
+    ----------
+    inputs : sequence of str or Path
+        Files and folders. Of several, each folder puts its own name first, so that equal file names stay apart.
+    sample_by : str
+        The rule that `sample_of` follows.
+
+    Returns
+    -------
+    list of Source
+        In the natural order of their samples.
+
+    Raises
+    ------
+    InputError
+        If an input is missing, there are no images, or two files or samples could not be told apart.
+    """
+    distinct_inputs = dict.fromkeys(Path(os.path.abspath(path)) for path in inputs)
+    sources = []
+    for given in distinct_inputs:
+        for path, name in _named_files(given, is_one_of_several=len(inputs) > 1).items():
+            sample = sample_of(path, name, sample_by)
+            sources.append(Source(path, _printable(name), _printable(sample)))
+    if not sources:
+        raise InputError(f"No images in {', '.join(map(str, inputs))}. These are read: {' '.join(READABLE)}")
+    _check_distinct(sources, sample_by)
+    return sorted(sources, key=lambda source: natural_order(source.sample))
+
+
+def sample_of(path: Path, name: str, rule: str) -> str:
+    """Name the sample that a file belongs to.
+
+    Parameters
+    ----------
+    path : Path
+        The file.
+    name : str
+        Its path below the input folder.
+    rule : str
+        "file", "folder", or a regular expression whose first group is the sample.
+        That is looked for in the name, and then in the whole path.
+
+    Returns
+    -------
+    str
+    """
+    if rule == "file":
+        return name
+    if rule == "folder":
+        subfolder, _, _ = name.rpartition("/")
+        return subfolder or path.parent.name
+    match = re.search(rule, name) or re.search(rule, path.as_posix())
+    if match is None or not match[1]:
+        raise InputError(f"The sample pattern {rule} finds no name in {name}.")
+    return match[1]
+
+
+def _walk(folder: Path, folders_above: frozenset[Path]) -> Iterator[Path]:
+    """Give the readable files below a folder, following links except those that lead back up."""
+    real_folder = folder.resolve()
+    if real_folder in folders_above:
         return
     try:
-        entries = [
-            entry
-            for entry in os.scandir(folder)
-            if not entry.name.startswith((".", "__MACOSX", "$RECYCLE", "System Volume"))
-        ]
+        entries = [entry for entry in os.scandir(folder) if not entry.name.startswith(_CLUTTER)]
     except OSError as error:
         raise InputError(f"Cannot list {folder}: {error.strerror}.") from error
     for entry in entries:
         path = Path(entry.path)
         if entry.is_dir():
             if not is_results_folder(path):
-                yield from _walk(path, above | {real})
+                yield from _walk(path, folders_above | {real_folder})
         elif path.suffix.lower() in READABLE:
             yield path
 
 
-def class_folders(folder: Path) -> dict[str, list[Path]]:
-    """The images of each subfolder, by its name in lower case."""
-    if not folder.is_dir():
-        raise InputError(f"There is no folder {folder}.")
-    classes: dict[str, list[Path]] = {}
-    for path in image_files(folder):
-        if len(parts := path.relative_to(folder).parts) > 1:
-            classes.setdefault(parts[0].strip().lower(), []).append(path)
-    return classes
+def _named_files(given: Path, is_one_of_several: bool) -> dict[Path, str]:
+    """Give the files of one input, each with its name."""
+    if not given.exists():
+        raise InputError(f"There is no file or folder {given}.")
+    if not given.is_dir():
+        return {given: given.name}
+    if is_results_folder(given):
+        raise InputError(f"{given} is a results folder. Give the folder of images.")
+    root = given.parent if is_one_of_several else given
+    return {path: path.relative_to(root).as_posix() for path in image_files(given)}
 
 
-def find_sources(inputs: Sequence[str | Path], sample_by: str = "folder") -> list[Source]:
-    """Of several input folders, each puts its own name first, so that equal file names stay apart."""
-    sources: list[Source] = []
-    for given in dict.fromkeys(Path(os.path.abspath(path)) for path in inputs):
-        if given.is_dir():
-            if is_results_folder(given):
-                raise InputError(f"{given} is a results folder. Give the folder of images.")
-            root = given.parent if len(inputs) > 1 else given
-            names = {path: path.relative_to(root).as_posix() for path in image_files(given)}
-        elif given.exists():
-            names = {given: given.name}
-        else:
-            raise InputError(f"There is no file or folder {given}.")
-        sources += [
-            Source(path, _printable(name), _printable(sample_of(path, name, sample_by))) for path, name in names.items()
-        ]
-    if not sources:
-        raise InputError(f"No images in {', '.join(map(str, inputs))}. These are read: {' '.join(READABLE)}")
-    for what, keys in (
-        ("name", [source.name for source in sources]),
-        ("path", [str(source.path) for source in sources]),
-    ):
-        if twice := [key for key, count in Counter(keys).items() if count > 1]:
-            raise InputError(f"Two inputs have the {what} {twice[0]}. Give the folder that holds them both.")
+def _check_distinct(sources: list[Source], sample_by: str) -> None:
+    """Refuse files that would share a row's name or count twice, and folders that would merge unnoticed."""
+    advice = "Give the folder that holds them both."
+    if names := _repeated(source.name for source in sources):
+        raise InputError(f"Two inputs have the name {names[0]}. {advice}")
+    if paths := _repeated(str(source.path) for source in sources):
+        raise InputError(f"Two inputs have the path {paths[0]}. {advice}")
     if sample_by == "folder":
-        folders = Counter(sample for sample, _ in {(source.sample, source.path.parent) for source in sources})
-        if twice := [sample for sample, count in folders.items() if count > 1]:
-            raise InputError(f"Two folders would make one sample, {twice[0]}. Give the folder that holds them both.")
-    return sorted(sources, key=lambda source: natural_order(source.sample))
+        samples_and_folders = {(source.sample, source.path.parent) for source in sources}
+        if samples := _repeated(sample for sample, _ in samples_and_folders):
+            raise InputError(f"Two folders would make one sample, {samples[0]}. {advice}")
 
 
-def sample_of(path: Path, name: str, rule: str) -> str:
-    if rule == "file":
-        return name
-    if rule == "folder":
-        return name.rpartition("/")[0] or path.parent.name
-    if not (match := re.search(rule, name) or re.search(rule, path.as_posix())) or not match[1]:
-        raise InputError(f"The sample pattern {rule} finds no name in {name}.")
-    return match[1]
+def _repeated(texts: Iterable[str]) -> list[str]:
+    """List the texts that occur more than once."""
+    return [text for text, count in Counter(texts).items() if count > 1]
 
 
 def _printable(name: str) -> str:
-    """A file name from another system may hold bytes that are no UTF-8."""
+    """Escape the bytes that are no UTF-8, which a file name from another system may hold."""
     return name.encode("utf-8", "backslashreplace").decode()

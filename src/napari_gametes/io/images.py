@@ -1,100 +1,110 @@
 """Open any supported file as frames. The viewer and batch runs both read through here, so they see the same pixels."""
 
-import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-import imagecodecs
-import numpy as np
-from PIL import ExifTags, Image, ImageFile, ImageOps
-
 from napari_gametes.core.errors import InputError
-from napari_gametes.core.picture import MAX_PIXELS, check_size, to_grey
+from napari_gametes.core.picture import Picture, to_grey
+from napari_gametes.io.bitmap import open_bitmap
 from napari_gametes.io.discovery import VENDOR_FORMATS, VIDEOS, image_files
 from napari_gametes.io.frames import Frames, reading
 from napari_gametes.io.tiff import open_tiff
 from napari_gametes.io.vendor import open_vendor_file
-from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.arrays import Array, Floats
 
-_TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")  # how TIFF and BigTIFF begin, in either byte order
 
 
 def open_frames(path: str | Path, stack: str = "auto", channel: int | None = None, grey: bool = False) -> Frames:
-    """The frames of a file, or of a folder in natural order. With `grey`, a decoder may skip the colour."""
+    """Open an image or video file, or a folder that holds one frame a file.
+
+    Parameters
+    ----------
+    path : str or Path
+        The file or folder. A folder's files are taken in natural order, as the frames of a video.
+    stack : {"auto", "frames", "channels"}
+        What a file's planes are. With "auto" the file decides, and a short axis without a name is refused.
+    channel : int, optional
+        The channel in which cells are found, from 0. A file with several needs it.
+    grey : bool
+        Whether a video's decoder may skip the colour, which is quicker.
+
+    Returns
+    -------
+    Frames
+        To be used in a ``with`` block.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, or needs `stack` or `channel`.
+    """
     path = Path(path)
     if path.is_dir():
         return _open_folder(path, stack, channel)
     with reading(path):
         with path.open("rb") as file:
-            magic = file.read(4)
+            magic = file.read(len(_TIFF_MAGIC[0]))
         if not magic:
             raise InputError(f"{path.name} is empty.")
         if path.suffix.lower() in VIDEOS:
-            from napari_gametes.io.video import open_video
+            from napari_gametes.io.video import open_video  # only videos need FFmpeg loaded
 
             return open_video(path, grey)
         if path.suffix.lower() in VENDOR_FORMATS:
             return open_vendor_file(path, stack, channel)
-        return open_tiff(path, stack, channel) if magic in _TIFF_MAGIC else _open_picture(path)
+        if magic in _TIFF_MAGIC:
+            return open_tiff(path, stack, channel)
+        return open_bitmap(path)
 
 
-def read_grey(path: str | Path) -> Array:
-    """A file of one picture, as luminance."""
+def read_grey(path: str | Path) -> Floats:
+    """Read a file of one picture as luminance.
+
+    Parameters
+    ----------
+    path : str or Path
+        The file.
+
+    Returns
+    -------
+    (height, width) float32 array
+    """
     with open_frames(path) as frames:
         if len(frames) > 1:
             raise InputError(f"{Path(path).name} holds {len(frames)} frames, where one picture is needed.")
         return to_grey(frames.read(0))
 
 
-def _picture(path: Path) -> ImageFile.ImageFile:
-    try:
-        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            return Image.open(path, formats=("PNG", "JPEG", "BMP"))
-    except Image.DecompressionBombError:
-        raise InputError(
-            f"The image is past the limit of {MAX_PIXELS // 10**6} megapixels. Cut it into tiles."
-        ) from None
-
-
-def _is_grey(picture: Image.Image) -> bool:
-    return picture.mode in ("L", "I", "F") or picture.mode.startswith("I;")
-
-
-def _open_picture(path: Path) -> Frames:
-    with _picture(path) as picture:
-        width, height = picture.size
-        check_size(height, width)
-        # Pillow's own PNG method decodes the whole picture to look for EXIF data.
-        turned = Image.Image.getexif(picture).get(ExifTags.Base.Orientation, 1) > 4
-        shape = ((width, height) if turned else (height, width)) + (() if _is_grey(picture) else (3,))
-
-    def read(_: int) -> Array:
-        with reading(path), _picture(path) as picture:
-            if not _is_grey(picture) and ";16" in str(picture.tile[0].args) and picture.format == "PNG":
-                deep = imagecodecs.png_decode(path.read_bytes())  # Pillow would keep only the upper 8 bits
-                return deep[..., :3] if deep.shape[2] > 2 else deep[..., [0, 0, 0]]
-            if Image.Image.getexif(picture).get(ExifTags.Base.Orientation, 1) > 1:
-                ImageOps.exif_transpose(picture, in_place=True)
-            return np.asarray(
-                picture if _is_grey(picture) or picture.mode == "RGB" else picture.convert("RGBA").convert("RGB")
-            )
-
-    return Frames(1, shape, read)
-
-
 def _open_folder(folder: Path, stack: str, channel: int | None) -> Frames:
+    """Open a folder's files as one sequence. Each is opened when its frame is read."""
     paths = image_files(folder)
     if not paths:
         raise InputError(f"No images in {folder}.")
     if len({path.parent for path in paths}) > 1:
         raise InputError(f"{folder} has images in several folders. Give the one folder that holds the sequence.")
 
-    def read(index: int) -> Array:
-        with open_frames(paths[index], stack, channel) as frames:
-            if len(frames) > 1:
+    @contextmanager
+    def open_file(frame: int) -> Iterator[Frames]:
+        with open_frames(paths[frame], stack, channel) as file:
+            if len(file) > 1:
                 raise InputError(
-                    f"{paths[index].name} is a sequence itself. Give that file, or a folder of single frames."
+                    f"{paths[frame].name} is a sequence itself. Give that file, or a folder of single frames."
                 )
-            return frames.read(0)
+            yield file
+
+    def read(frame: int) -> Array:
+        with open_file(frame) as file:
+            return file.read(0)
+
+    def read_picture(frames: Sequence[int]) -> Picture:
+        with open_file(frames[0]) as file:
+            # A file's own time counts from itself, so it says nothing of the sequence.
+            return replace(file.picture(0), time_s=None, frames=tuple(frames))
 
     with open_frames(paths[0], stack, channel) as first:
-        return Frames(len(paths), first.shape, read, first.pixel_size, is_video=True)
+        return Frames(
+            len(paths), first.shape, read, pixel_size=first.pixel_size, is_video=True, read_picture=read_picture
+        )

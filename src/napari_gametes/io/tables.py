@@ -11,30 +11,61 @@ import pandas as pd
 from napari_gametes.core.errors import InputError
 from napari_gametes.io.atomic import atomic, write_text
 
+BOM = "\ufeff"  # without it, Excel misreads accents and Chinese
+
 # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
 _FORMULA = r"'*[=+\-@\t\r]"
-BOM = "\ufeff"  # without it, Excel misreads accents and Chinese
+_DECIMALS = 4  # set by hand
+_FLOAT_FORMAT = "%.10g"  # no trailing zeros, and none of binary rounding's stray digits
 
 
 def csv_text(table: pd.DataFrame, header: bool = True) -> str:
+    """Write a table as text, with its numbers rounded and any formula disarmed.
+
+    Parameters
+    ----------
+    table : DataFrame
+        Its index is left out.
+    header : bool
+        Whether the text begins a file, with the byte-order mark and the columns' names.
+
+    Returns
+    -------
+    str
+    """
     table = table.copy()
     for name, column in table.items():
         if pd.api.types.is_float_dtype(column):
-            table[name] = column.astype(float).round(4)
+            table[name] = column.astype(float).round(_DECIMALS)
         elif pd.api.types.infer_dtype(column) == "boolean":
             table[name] = column.map({True: "true", False: "false"})
         elif pd.api.types.infer_dtype(column) == "string":
             table[name] = column.str.replace(f"^(?={_FORMULA})", "'", regex=True)
-    return BOM * header + table.to_csv(index=False, header=header, lineterminator="\n", float_format="%.10g")
+    text = table.to_csv(index=False, header=header, lineterminator="\n", float_format=_FLOAT_FORMAT)
+    return BOM + text if header else text
 
 
 def write_table(path: Path, table: pd.DataFrame) -> None:
+    """Write a table as a CSV file, whole or not at all."""
     write_text(path, csv_text(table))
 
 
 @contextmanager
 def table_writer(path: Path, columns: Sequence[str]) -> Iterator[Callable[[list[dict[str, Any]]], pd.DataFrame]]:
-    """Yields a function that appends rows and returns them as a table. The file appears when the block ends."""
+    """Write a table a few rows at a time, so that it is never all in memory.
+
+    Parameters
+    ----------
+    path : Path
+        The file, which appears when the ``with`` block ends.
+    columns : sequence of str
+        The columns, in order.
+
+    Yields
+    ------
+    callable
+        Appends a list of rows, each a dict by column, and returns them as a table.
+    """
     with atomic(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
         file.write(csv_text(pd.DataFrame(columns=list(columns))))
 
@@ -47,7 +78,25 @@ def table_writer(path: Path, columns: Sequence[str]) -> Iterator[Callable[[list[
 
 
 def read_table(path: Path, columns: list[str]) -> pd.DataFrame:
-    """A table as text, however a spreadsheet saved it again. It must have the given columns."""
+    """Read a table as text, however a spreadsheet saved it again.
+
+    Parameters
+    ----------
+    path : Path
+        The file. Its separator is found from its first line.
+    columns : list of str
+        The columns that it must have.
+
+    Returns
+    -------
+    DataFrame
+        Every column of the file, named in lower case and with underscores. A missing value is empty text.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, or lacks a column.
+    """
     try:
         table = pd.read_csv(
             path, sep=None, engine="python", encoding="utf-8-sig", dtype=str, keep_default_na=False, index_col=False
@@ -61,8 +110,11 @@ def read_table(path: Path, columns: list[str]) -> pd.DataFrame:
         raise InputError(
             f"{path} has no column '{missing[0]}'. Its first line must name the columns {', '.join(columns)}."
         )
-    return (
-        table.apply(lambda column: column.str.strip().str.replace(f"^'(?={_FORMULA})", "", regex=True))
-        if len(table)
-        else table
-    )
+    if table.empty:
+        return table
+    return table.apply(_as_typed)
+
+
+def _as_typed(column: pd.Series) -> pd.Series:
+    """Strip the spaces around each text, and the apostrophe that `csv_text` puts before a formula."""
+    return column.str.strip().str.replace(f"^'(?={_FORMULA})", "", regex=True)

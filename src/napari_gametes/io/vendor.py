@@ -2,40 +2,63 @@
 
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from napari_gametes.core.errors import InputError
+from napari_gametes.io.axes import Axes, Index
 from napari_gametes.io.frames import Frames, reading
-from napari_gametes.io.stacks import Axes
+from napari_gametes.io.scenes import UNCALIBRATED, Scene, believed_spacing, frames_from_scenes
 from napari_gametes.vision.arrays import Array
 
 
 def open_vendor_file(path: Path, stack: str, channel: int | None) -> Frames:
-    """The frames of every scene, one scene after the other."""
-    suffix = path.suffix.lower()[1:]
+    """Open every scene of a vendor's file, one after the other. The parameters are those of `open_frames`."""
+    image = _open_with_bioio(path)
+    scenes = []
+    for name in image.scenes:
+        image.set_scene(name)
+        scenes.append(_current_scene(image, path, stack, channel))
+    if len({scene.frame_shape for scene in scenes}) > 1:
+        raise InputError(f"The scenes of {path.name} differ in size. Export them as separate files.")
+    return frames_from_scenes(scenes)
+
+
+def _open_with_bioio(path: Path) -> Any:
+    """Open a file with the reader for its suffix, or say what to install."""
+    file_format = path.suffix.lower().removeprefix(".")
     try:
-        image = import_module("bioio").BioImage(path, reader=import_module(f"bioio_{suffix}").Reader)
+        bioio = import_module("bioio")
+        plugin = import_module(f"bioio_{file_format}")
+        return bioio.BioImage(path, reader=plugin.Reader)
     except ModuleNotFoundError:
         raise InputError(
-            f'{suffix.upper()} files need the extra "formats". In the napari-gametes folder, run: '
+            f'{file_format.upper()} files need the extra "formats". In the napari-gametes folder, run: '
             'pip install ".[formats]"'
         ) from None
-    scenes, sizes = [], set()
-    for scene in image.scenes:
-        image.set_scene(scene)
-        scenes.append((Axes(image.dims.order, image.shape, stack, channel), image.dask_data))
-        sizes.add(image.physical_pixel_sizes.X)
-    places = [(axes, data, frame) for axes, data in scenes for frame in range(axes.count)]
-    if len({axes.frame_shape for axes, _ in scenes}) > 1:
-        raise InputError(f"The scenes of {path.name} differ in size. Export them as separate files.")
 
-    def read(index: int) -> Array:
-        axes, data, frame = places[index]
+
+def _current_scene(image: Any, path: Path, stack: str, channel: int | None) -> Scene:
+    """Describe the scene that a bioio image is set to. It can still be read once another is set."""
+    axes = Axes(image.dims.order, image.shape, stack, channel)
+    array = image.dask_data
+    is_blue_first = path.suffix.lower() == ".czi" and len(axes.frame_shape) == 3
+
+    def read(index: Index) -> Array:
         with reading(path):
-            plane = axes.colour_last(np.asarray(data[axes.index(frame)]))
-        return plane[..., 2::-1] if plane.ndim == 3 and suffix == "czi" else plane  # CZI stores blue first
+            pixels = axes.colour_last(np.asarray(array[index]))
+        if is_blue_first:
+            return pixels[..., 2::-1]
+        return pixels
 
-    size = sizes.pop() if len(sizes) == 1 else None
-    is_video = any(axes.is_video for axes, _ in scenes)
-    return Frames(len(places), scenes[0][0].frame_shape, read, size if size and size != 1 else None, is_video=is_video)
+    sizes = image.physical_pixel_sizes
+    pixel_size = sizes.X if sizes.X and sizes.X != UNCALIBRATED else None
+    return Scene(
+        axes,
+        axes.frame_shape,
+        read,
+        channel_names=[str(name) for name in image.channel_names],
+        pixel_size=pixel_size,
+        plane_spacing=believed_spacing(sizes.Z, pixel_size),
+    )

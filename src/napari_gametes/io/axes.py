@@ -1,0 +1,161 @@
+"""Make sense of a file's axes: which are frames, which are focal planes and which are channels."""
+
+import math
+
+import numpy as np
+
+from napari_gametes.core.errors import InputError
+from napari_gametes.core.picture import check_size
+from napari_gametes.vision.arrays import Array
+
+# Axes have letters, as in OME and tifffile.
+ROWS = "Y"
+COLUMNS = "X"
+SAMPLES = "S"  # of one pixel's colour
+CHANNELS = "C"
+TIME = "T"
+DEPTH = "Z"
+POSITIONS = "P"
+PAGES = "I"
+UNNAMED = "Q"
+
+_WITHIN_FRAME = ROWS + COLUMNS + SAMPLES
+_MAX_SAMPLES = 4  # red, green, blue and transparency; more than these are channels
+_MAX_CHANNELS = 5  # set by hand: an unnamed axis longer than this holds frames
+
+Index = tuple[int | slice, ...]
+"""Picks one frame out of a file's whole array."""
+
+
+class Axes:
+    """The axes of one array in a file. Every axis but the rows, columns, samples and channels holds frames.
+
+    Parameters
+    ----------
+    letters : str
+        One letter an axis, as the file gives them.
+    shape : tuple of int
+        The length of each axis.
+    stack : {"auto", "frames", "channels"}
+        What the user says that channels, pages and unnamed axes hold.
+    channel : int or None
+        The channel that the user chose.
+
+    Attributes
+    ----------
+    letters : str
+        One letter an axis, now that the user's word is taken into account.
+    channel_count : int
+        1 for a grey or colour picture.
+    channel : int
+        The chosen channel, or 0 if there is only one.
+    count : int
+        How many frames there are.
+    frame_shape : tuple of int
+        (height, width) or (height, width, samples).
+
+    Raises
+    ------
+    InputError
+        If a frame is too large or small, or the user must say more about the axes.
+    """
+
+    def __init__(self, letters: str, shape: tuple[int, ...], stack: str, channel: int | None) -> None:
+        check_size(shape[letters.index(ROWS)], shape[letters.index(COLUMNS)])
+        self.letters = "".join(
+            _meaning(letter, size, stack, channel) for letter, size in zip(letters, shape, strict=True)
+        )
+        self._shape = shape
+        sized = list(zip(self.letters, shape, strict=True))
+        self.channel_count = max((size for letter, size in sized if letter == CHANNELS), default=1)
+        self.channel = _chosen_channel(channel, self.channel_count)
+        self._frame_letters = [letter for letter in self.letters if letter not in _WITHIN_FRAME + CHANNELS]
+        self._frame_sizes = [size for letter, size in sized if letter not in _WITHIN_FRAME + CHANNELS]
+        self.count = math.prod(self._frame_sizes)
+        self.frame_shape = tuple(self.size(letter) for letter in _WITHIN_FRAME if letter in self.letters)
+
+    def size(self, letter: str) -> int:
+        """Give an axis's length, which is 1 if there is no such axis."""
+        if letter not in self.letters:
+            return 1
+        return self._shape[self.letters.index(letter)]
+
+    @property
+    def is_video(self) -> bool:
+        """Whether the frames show the same cells again. Time and depth do; stage positions and pages need not."""
+        return self.size(TIME) > 1 or self.size(DEPTH) > 1
+
+    def index(self, frame: int, channel: int) -> Index:
+        """Give the index of one channel of one frame in the whole array."""
+        places = iter(np.unravel_index(frame, self._frame_sizes))
+        index: list[int | slice] = []
+        for letter, size in zip(self.letters, self._shape, strict=True):
+            if letter in _WITHIN_FRAME:
+                index.append(slice(None))
+            elif letter == CHANNELS:
+                index.append(min(channel, size - 1))
+            else:
+                index.append(int(next(places)))
+        return tuple(index)
+
+    def time_step(self, frame: int) -> int | None:
+        """Give a frame's place along the time axis, or None if there is no such axis."""
+        if TIME not in self._frame_letters:
+            return None
+        places = np.unravel_index(frame, self._frame_sizes)
+        return int(places[self._frame_letters.index(TIME)])
+
+    def focal_stacks(self) -> list[list[int]]:
+        """List, for each place and time, the frames that lie along the depth axis."""
+        frames = np.arange(self.count).reshape(self._frame_sizes)
+        if DEPTH in self._frame_letters:
+            frames = np.moveaxis(frames, self._frame_letters.index(DEPTH), -1)
+        return frames.reshape(-1, self.size(DEPTH)).tolist()
+
+    def colour_last(self, pixels: Array) -> Array:
+        """Put a frame's axes in the usual order.
+
+        Parameters
+        ----------
+        pixels : array
+            What `index` picks: rows, columns and any samples, in the file's order.
+
+        Returns
+        -------
+        (height, width) or (height, width, samples) array
+        """
+        stored_order = [letter for letter in self.letters if letter in _WITHIN_FRAME]
+        return pixels.transpose([stored_order.index(letter) for letter in _WITHIN_FRAME if letter in stored_order])
+
+
+def _meaning(letter: str, size: int, stack: str, channel: int | None) -> str:
+    """Settle what one axis holds, from the file's letter and the user's word."""
+    if letter == SAMPLES and size > _MAX_SAMPLES:
+        return CHANNELS
+    if size == 1 or letter not in (UNNAMED, PAGES, CHANNELS):
+        return letter
+    if stack == "channels":
+        return CHANNELS
+    if stack != "auto":
+        return PAGES
+    if letter == CHANNELS or size > _MAX_CHANNELS:
+        return letter
+    if channel is None:
+        raise InputError(
+            f"The file does not say whether its {size} planes are frames or channels. "
+            "Settle it with --stack frames, or with --stack channels and --channel."
+        )
+    return CHANNELS
+
+
+def _chosen_channel(channel: int | None, channel_count: int) -> int:
+    """Check the user's choice against the channels that there are."""
+    if channel_count == 1:
+        return 0
+    if channel is None:
+        raise InputError(
+            f"The file has {channel_count} channels. Choose one with --channel (the setting 'channel'), from 0."
+        )
+    if channel >= channel_count:
+        raise InputError(f"The file has the channels 0 to {channel_count - 1}, and no channel {channel}.")
+    return channel
