@@ -3,58 +3,145 @@
 import cv2
 import numpy as np
 
-from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.arrays import Array, Floats
 
 MAX_SIDE = 32_000  # OpenCV's resampling addresses pixels with 16 bits
 
+_ROUNDING = 1e-6  # a step this close to a power of two is that power
+_LEAST_STEP = 1e-6  # keeps the logarithm of a step of 0 finite
+_COARSER_BY = 0.4  # set by hand: a level's pixels may be this many octaves larger than the step between samples
+
 
 class Pyramid:
-    """An image and its halvings, made on demand, so that any scale is sampled without aliasing."""
+    """An image and its halvings, made on demand, so that any scale is sampled without aliasing.
 
-    def __init__(self, grey: Array) -> None:
+    Coordinates are those of the full image, with pixels' centres at whole numbers. Beyond its edge, the edge repeats.
+
+    Parameters
+    ----------
+    grey : (height, width) float32 array
+        The full image.
+
+    Attributes
+    ----------
+    shape : tuple of int
+        Its (height, width).
+    """
+
+    def __init__(self, grey: Floats) -> None:
         self.shape: tuple[int, int] = grey.shape
         self._levels = [grey]
 
-    def level(self, index: int) -> Array:
+    def level(self, index: int) -> Floats:
+        """Give the image after some halvings.
+
+        Parameters
+        ----------
+        index : int
+            How many.
+
+        Returns
+        -------
+        (height / 2**index, width / 2**index) float32 array
+            With its sides rounded up.
+        """
         while len(self._levels) <= index:
-            last = self._levels[-1]
-            if last.shape[0] % 2 or last.shape[1] % 2:
-                last = cv2.copyMakeBorder(last, 0, last.shape[0] % 2, 0, last.shape[1] % 2, cv2.BORDER_REPLICATE)
-            self._levels.append(cv2.resize(last, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+            self._levels.append(_halved(self._levels[-1]))
         return self._levels[index]
 
-    def reduced(self, step: float) -> Array:
-        """The whole image with pixels `step` times as large."""
-        index = max(0, int(np.log2(step) + 1e-6))
-        factor = 2**index / step
+    def reduced(self, step: float) -> Floats:
+        """Give the whole image with larger pixels.
+
+        Parameters
+        ----------
+        step : float
+            The new pixels' side, in the full image's.
+
+        Returns
+        -------
+        (height / step, width / step) float32 array
+        """
+        index = max(0, int(np.log2(step) + _ROUNDING))
         level = self.level(index)
-        if abs(factor - 1) < 1e-6:
+        factor = 2**index / step
+        if abs(factor - 1) < _ROUNDING:
             return level
-        return cv2.resize(level, None, fx=factor, fy=factor, interpolation=cv2.INTER_LINEAR)
+        reduced: Array = cv2.resize(level, None, fx=factor, fy=factor, interpolation=cv2.INTER_LINEAR)
+        return reduced
 
-    def sample(self, y: Array, x: Array, step: float) -> Array:
-        """Values at full-size coordinates that lie about `step` pixels apart."""
-        index = max(0, int(np.log2(max(step, 1e-6)) + 0.4))
-        columns = y.shape[-1]
-        maps = [c.reshape(-1, columns).astype(np.float32, copy=False) for c in (x, y)]
-        if index:
-            maps = [c * 0.5**index + (0.5 ** (index + 1) - 0.5) for c in maps]
-        parts = [
-            cv2.remap(
-                self.level(index), maps[0][rows], maps[1][rows], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+    def sample(self, y: Floats, x: Floats, step: float) -> Floats:
+        """Interpolate the image at any points.
+
+        Parameters
+        ----------
+        y, x : (..., points) float arrays
+            Where.
+        step : float
+            About how many pixels lie between neighbouring points, which chooses the level.
+
+        Returns
+        -------
+        (..., points) float32 array
+        """
+        if y.size == 0:
+            return np.zeros(y.shape, np.float32)
+        index = max(0, int(np.log2(max(step, _LEAST_STEP)) + _COARSER_BY))
+        level = self.level(index)
+        rows = _remap_table(y, index)
+        columns = _remap_table(x, index)
+        pieces: list[Array] = []
+        for start in range(0, len(rows), MAX_SIDE):
+            piece = slice(start, start + MAX_SIDE)
+            pieces.append(
+                cv2.remap(level, columns[piece], rows[piece], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
             )
-            for rows in (slice(start, start + MAX_SIDE) for start in range(0, len(maps[0]), MAX_SIDE))
-        ]
-        return np.concatenate(parts).reshape(y.shape) if parts else np.zeros(y.shape, np.float32)
+        return np.concatenate(pieces).reshape(y.shape)
 
-    def warp(self, matrices: Array, shape: tuple[int, int]) -> Array:
-        """One patch for each 2 x 3 matrix, which maps a patch's (x, y, 1) to the image's (x, y)."""
-        steps = np.sqrt(np.abs(matrices[:, 0, 0] * matrices[:, 1, 1] - matrices[:, 0, 1] * matrices[:, 1, 0]))
-        indices = np.maximum(0, np.log2(np.maximum(steps, 1e-6)) + 0.4).astype(int)
-        scaled = matrices * (0.5**indices)[:, None, None]
-        scaled[:, :, 2] += (0.5 ** (indices + 1) - 0.5)[:, None]
-        patches = np.empty((len(matrices), *shape), np.float32)
+    def warp(self, matrices: Floats, shape: tuple[int, int]) -> Floats:
+        """Cut out patches that are turned, scaled or sheared, each from the level that suits it.
+
+        Parameters
+        ----------
+        matrices : (patches, 2, 3) float array
+            Each takes a patch's (x, y, 1) to the image's (x, y).
+        shape : tuple of int
+            A patch's (rows, columns).
+
+        Returns
+        -------
+        (patches, rows, columns) float32 array
+        """
+        determinants = matrices[:, 0, 0] * matrices[:, 1, 1] - matrices[:, 0, 1] * matrices[:, 1, 0]
+        steps = np.maximum(np.sqrt(np.abs(determinants)), _LEAST_STEP)
+        indices = np.maximum(0, np.log2(steps) + _COARSER_BY).astype(int)
+        scales = 0.5**indices
+        to_level = matrices * scales[:, None, None]
+        to_level[:, :, 2] += (scales / 2 - 0.5)[:, None]  # as in `_remap_table`
+
+        rows, columns = shape
+        patches = np.empty((len(matrices), rows, columns), np.float32)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        for patch, matrix, index in zip(patches, scaled, indices.tolist(), strict=True):
-            cv2.warpAffine(self.level(index), matrix, shape[::-1], patch, flags, cv2.BORDER_REPLICATE)
+        for patch, matrix, index in zip(patches, to_level, indices.tolist(), strict=True):
+            cv2.warpAffine(
+                self.level(index), matrix, (columns, rows), dst=patch, flags=flags, borderMode=cv2.BORDER_REPLICATE
+            )
         return patches
+
+
+def _halved(image: Array) -> Array:
+    """Average squares of 2 x 2 pixels. An odd side first repeats its last pixel, so that the scale is exactly half."""
+    extra_row = image.shape[0] % 2
+    extra_column = image.shape[1] % 2
+    if extra_row or extra_column:
+        image = cv2.copyMakeBorder(image, 0, extra_row, 0, extra_column, cv2.BORDER_REPLICATE)
+    return cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+
+
+def _remap_table(coordinates: Floats, index: int) -> Floats:
+    """Give (..., points) coordinates in a level's own pixels, as the two-dimensional table that OpenCV takes."""
+    table = coordinates.reshape(-1, coordinates.shape[-1]).astype(np.float32, copy=False)
+    if index == 0:
+        return table
+    # The image's corner stays in place, and that lies half a pixel before the first centre.
+    scale = 0.5**index
+    return table * scale + (scale / 2 - 0.5)
