@@ -4,70 +4,110 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.arrays import Array, Floats, Integers
 
-Z_95 = 1.959964
+CONFIDENCE = 0.95
+
+_CORNER = "true \\ said"  # heads the printed table's rows and columns
+_COLUMN_GAP = 2  # spaces
 
 
 def wilson_interval(hits: int, total: int) -> tuple[float, float]:
-    """The 95% interval of a share."""
-    share, slack = hits / total, Z_95**2 / total
-    half = np.sqrt(slack * share * (1 - share) + slack**2 / 4)
-    return max(0.0, (share + slack / 2 - half) / (1 + slack)), min(1.0, (share + slack / 2 + half) / (1 + slack))
+    """Give Wilson's 95% interval for a share.
+
+    Parameters
+    ----------
+    hits, total : int
+        The share is ``hits / total``. The total is at least 1.
+
+    Returns
+    -------
+    low, high : float
+        Between 0 and 1.
+    """
+    from scipy.stats import binomtest  # slow to import
+
+    # The interval does not depend on `p`. Testing against the share itself spares the search for a p-value.
+    test = binomtest(int(hits), int(total), p=hits / total)
+    low, high = test.proportion_ci(CONFIDENCE, method="wilson")
+    return float(low), float(high)
 
 
 @dataclass(frozen=True)
 class Confusion:
-    """Counts with one row a true class and one column an answer."""
+    """How often each true class got each answer.
+
+    Attributes
+    ----------
+    classes : list of str
+        The true classes.
+    answers : list of str
+        The same classes in the same order, and then any other answer that was given.
+    counts : (classes, answers) int array
+    """
 
     classes: list[str]
     answers: list[str]
-    counts: Array
+    counts: Integers
 
     @classmethod
-    def from_answers(cls, truth: Array, said: Array) -> "Confusion":
+    def from_answers(cls, truth: Array, given: Array) -> "Confusion":
+        """Count a classifier's answers.
+
+        Parameters
+        ----------
+        truth, given : (samples,) text arrays
+            Each sample's true class, and the answer that it got.
+
+        Returns
+        -------
+        Confusion
+        """
         classes = sorted(map(str, set(truth)))
-        answers = classes + sorted(map(str, set(said) - set(classes)))
-        return cls(
-            classes,
-            answers,
-            np.array([[np.sum((truth == row) & (said == column)) for column in answers] for row in classes]),
-        )
+        answers = classes + sorted(map(str, set(given) - set(classes)))
+        counts = np.zeros((len(classes), len(answers)), dtype=int)
+        for row, name in enumerate(classes):
+            given_to_class = given[truth == name]
+            counts[row] = [np.count_nonzero(given_to_class == answer) for answer in answers]
+        return cls(classes, answers, counts)
 
     @property
-    def recalls(self) -> Array:
-        return self.counts.diagonal() / self.counts.sum(1)
+    def recalls(self) -> Floats:
+        """The share of each class that got the right answer, as a (classes,) float array."""
+        return self.counts.diagonal() / self.counts.sum(axis=1)
 
     @property
     def accuracy(self) -> float:
+        """The share of all samples that got the right answer."""
         return float(self.counts.diagonal().sum() / self.counts.sum())
 
     @property
     def balanced_accuracy(self) -> float:
+        """The mean of the recalls, in which every class weighs the same."""
         return float(self.recalls.mean())
 
     @property
     def balanced_interval(self) -> tuple[float, float]:
-        """The classes' Wilson intervals, combined in quadrature."""
-        bounds = np.array(
-            [
-                wilson_interval(hits, total)
-                for hits, total in zip(self.counts.diagonal(), self.counts.sum(1), strict=True)
-            ]
-        )
-        below, above = np.linalg.norm(bounds - self.recalls[:, None], axis=0) / len(bounds)
+        """The balanced accuracy's 95% interval: the classes' Wilson intervals, combined in quadrature."""
+        hits_and_totals = zip(self.counts.diagonal(), self.counts.sum(axis=1), strict=True)
+        bounds = np.array([wilson_interval(hits, total) for hits, total in hits_and_totals])
+        margins = bounds - self.recalls[:, None]
+        below, above = np.linalg.norm(margins, axis=0) / len(self.classes)
         return self.balanced_accuracy - below, self.balanced_accuracy + above
 
     def __str__(self) -> str:
-        width = max(map(len, [*self.answers, "true \\ said"])) + 2
-        rows = [
-            ["true \\ said", *self.answers],
-            *([name, *row] for name, row in zip(self.classes, self.counts, strict=True)),
-        ]
+        """Give the table, and below it a line with both accuracies."""
+        width = max(len(name) for name in [*self.answers, _CORNER]) + _COLUMN_GAP
+
+        def line(heading: str, cells: list[str] | list[int]) -> str:
+            return heading.ljust(width) + "".join(str(cell).rjust(width) for cell in cells)
+
+        lines = [line(_CORNER, self.answers)]
+        for name, row in zip(self.classes, self.counts.tolist(), strict=True):
+            lines.append(line(name, row))
         low, high = self.balanced_interval
-        lines = [f"{name:<{width}}" + "".join(f"{value:>{width}}" for value in values) for name, *values in rows]
         lines.append(
             f"Accuracy {self.accuracy:.3f}; "
-            f"balanced accuracy {self.balanced_accuracy:.3f} (95% interval {low:.3f} to {high:.3f})"
+            f"balanced accuracy {self.balanced_accuracy:.3f} ({CONFIDENCE:.0%} interval {low:.3f} to {high:.3f})"
         )
         return "\n".join(lines)
