@@ -1,76 +1,176 @@
 """Find the centres and sizes of cells at one scale, with a network that predicts both on a coarse grid."""
 
 from dataclasses import dataclass
-from itertools import product
 
 import cv2
 import numpy as np
+from scipy.special import logit
 
 from napari_gametes.learning.network import run_network
-from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.arrays import Array, Floats
 from napari_gametes.vision.pixels import blur
 from napari_gametes.vision.pyramid import Pyramid
 
-STRIDE = 4
-UNIT_SIZE = 16.0
-_TILE, _TILE_MARGIN = 768, 48
+# The networks' architecture, in pixels of their input.
+STRIDE = 4  # between two grid points
+UNIT_SIZE = 16.0  # a size is predicted as the logarithm of its ratio to this
+_COARSEST_STRIDE = 8  # an input's sides must be multiples of it
+
+# The maps that a network gives.
+_LOGIT = 0  # that a cell is there
+_OFFSET = slice(1, 3)  # (y, x) from the grid point to the cell's centre, in strides
+_LOG_SIZE = 3
+_EXTRAS = slice(4, None)
+
+# How an image is prepared. All are set by hand, and the networks learned from images that were prepared this way.
+_ILLUMINATION_SIGMA = 12  # pixels; what is smoother than this is the lighting
+_CONTRAST_SIGMA = 16  # pixels; the neighbourhood whose contrast counts
+_GLOBAL_CONTRAST_SHARE = 0.3  # of the whole image's energy, added to each neighbourhood's so that empty ones stay quiet
+_LEAST_ENERGY = 1e-8  # keeps rounding errors in a flat image from being amplified into cells
+_TINY = 1e-30  # keeps a division by a black image's brightness finite
+
+# Both are set by hand, as multiples of the coarsest stride.
+_TILE = 768  # pixels a side; bounds the memory that a large image needs
+_TILE_MARGIN = 48  # pixels of context around a tile
 
 
 @dataclass(frozen=True)
 class Detections:
-    """In pixels of the full image. `extras` holds any further outputs of the network."""
+    """Places where a network sees a cell, in pixels of the full image.
 
-    centres: Array
-    sizes: Array
-    logits: Array
+    Attributes
+    ----------
+    centres : (detections, 2) float array
+        As (y, x).
+    sizes : (detections,) float array
+        In the sense that the network learned, such as a head's length.
+    logits : (detections,) float array
+        How sure the network is.
+    extras : (detections, outputs) array
+        Any further outputs of the network.
+    """
+
+    centres: Floats
+    sizes: Floats
+    logits: Floats
     extras: Array
 
     def __len__(self) -> int:
+        """Count the detections."""
         return len(self.sizes)
 
     def __getitem__(self, which: Array) -> "Detections":
+        """Pick some, by a (detections,) bool array or by their indices."""
         return Detections(self.centres[which], self.sizes[which], self.logits[which], self.extras[which])
 
     @classmethod
     def joined(cls, parts: list["Detections"]) -> "Detections":
-        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in cls.__dataclass_fields__))
+        """Put the detections of several scales one after the other."""
+        return cls(
+            centres=np.concatenate([part.centres for part in parts]),
+            sizes=np.concatenate([part.sizes for part in parts]),
+            logits=np.concatenate([part.logits for part in parts]),
+            extras=np.concatenate([part.extras for part in parts]),
+        )
 
     def distinct(self, overlap: float) -> "Detections":
-        """The best of each group whose boxes share more than `overlap` of their union."""
-        boxes = np.column_stack([self.centres - self.sizes[:, None] / 2, self.sizes, self.sizes])
-        ranks = self.logits - self.logits.min(initial=0) + 1
-        return self[np.asarray(cv2.dnn.NMSBoxes(boxes.tolist(), ranks.tolist(), 0, overlap), dtype=np.intp)]
+        """Keep the surest detection of each cell.
+
+        Parameters
+        ----------
+        overlap : float
+            Two detections are of one cell if their square boxes share more than this of their union.
+
+        Returns
+        -------
+        Detections
+            The surest first.
+        """
+        corners = self.centres - self.sizes[:, None] / 2
+        boxes = np.column_stack([corners, self.sizes, self.sizes])
+        scores = self.logits - self.logits.min(initial=0) + 1  # OpenCV drops those that are not positive
+        kept = cv2.dnn.NMSBoxes(boxes.tolist(), scores.tolist(), score_threshold=0, nms_threshold=overlap)
+        return self[np.asarray(kept, dtype=np.intp)]
 
 
-def local_contrast(image: Array) -> Array:
-    """Remove the illumination, and scale by the contrast nearby."""
-    detail = image - blur(image, 12)
-    detail *= 1 / max(cv2.norm(image, cv2.NORM_INF), 1e-30)
-    energy = blur(detail * detail, 16)
-    # The constant keeps rounding errors in a flat image from being amplified into cells.
-    return detail / np.sqrt(energy + (0.3 * float(energy.mean()) + 1e-8))
+def local_contrast(image: Floats) -> Floats:
+    """Remove the illumination, and scale by the contrast nearby.
+
+    Parameters
+    ----------
+    image : (height, width) float32 array
+        With any gain and offset.
+
+    Returns
+    -------
+    (height, width) float32 array
+        What the networks take.
+    """
+    detail = image - blur(image, _ILLUMINATION_SIGMA)
+    brightest = cv2.norm(image, cv2.NORM_INF)
+    detail *= 1 / max(brightest, _TINY)
+    energy = blur(detail * detail, _CONTRAST_SIGMA)
+    floor = _GLOBAL_CONTRAST_SHARE * float(energy.mean()) + _LEAST_ENERGY
+    return detail / np.sqrt(energy + floor)
 
 
 def detect(network: str, pyramid: Pyramid, step: float, least_score: float) -> Detections:
-    """Every grid point that sees a cell, in the image reduced `step` times."""
+    """Find cells at one scale.
+
+    Parameters
+    ----------
+    network : str
+        The weights' name in the manifest.
+    pyramid : Pyramid
+        The image.
+    step : float
+        How many times the image is reduced before the network sees it.
+    least_score : float
+        The probability above which a grid point counts.
+
+    Returns
+    -------
+    Detections
+        One for every grid point that sees a cell, so several a cell.
+    """
     image = local_contrast(pyramid.reduced(step))
-    image = cv2.copyMakeBorder(image, 0, -image.shape[0] % 8, 0, -image.shape[1] % 8, cv2.BORDER_CONSTANT, value=(0,))
-    maps = _run_tiled(network, image)
-    rows, columns = np.nonzero(maps[0] > np.log(least_score / (1 - least_score)))
-    found = maps[:, rows, columns].T.astype(np.float64)
-    centres = (np.column_stack([rows, columns]) + 0.5 + found[:, 1:3]) * STRIDE * step - 0.5
-    return Detections(centres, UNIT_SIZE * np.exp(found[:, 3]) * step, found[:, 0], found[:, 4:])
+    extra_rows = -image.shape[0] % _COARSEST_STRIDE
+    extra_columns = -image.shape[1] % _COARSEST_STRIDE
+    padded: Array = cv2.copyMakeBorder(image, 0, extra_rows, 0, extra_columns, cv2.BORDER_CONSTANT, value=(0,))
+    maps = _run_tiled(network, padded)
+
+    rows, columns = np.nonzero(maps[_LOGIT] > logit(least_score))
+    outputs = maps[:, rows, columns].T.astype(np.float64)
+    # Scaling is about the image's corner, which lies half a grid step, or half a pixel, before the first centre.
+    strides_from_corner = np.column_stack([rows, columns]) + 0.5 + outputs[:, _OFFSET]
+    return Detections(
+        centres=strides_from_corner * STRIDE * step - 0.5,
+        sizes=UNIT_SIZE * np.exp(outputs[:, _LOG_SIZE]) * step,
+        logits=outputs[:, _LOGIT],
+        extras=outputs[:, _EXTRAS],
+    )
 
 
-def _run_tiled(network: str, image: Array) -> Array:
-    """Tiles bound the memory that a large image needs."""
-    if max(image.shape) <= _TILE:
+def _run_tiled(network: str, image: Floats) -> Floats:
+    """Give a network's (outputs, height / STRIDE, width / STRIDE) maps of an image of any size."""
+    height, width = image.shape
+    if max(height, width) <= _TILE:
         return run_network(network, image[None])[0]
-    rows: dict[int, list[Array]] = {}
-    for top, left in product(range(0, image.shape[0], _TILE), range(0, image.shape[1], _TILE)):
-        above, before, reach = min(top, _TILE_MARGIN), min(left, _TILE_MARGIN), _TILE + _TILE_MARGIN
-        maps = run_network(network, image[None, top - above : top + reach, left - before : left + reach])[0]
-        rows.setdefault(top, []).append(
-            maps[:, above // STRIDE :, before // STRIDE :][:, : _TILE // STRIDE, : _TILE // STRIDE]
-        )
-    return np.block(list(rows.values()))
+    tiles = []
+    for top in range(0, height, _TILE):
+        tiles.append([_run_tile(network, image, top, left) for left in range(0, width, _TILE)])
+    return np.block(tiles)
+
+
+def _run_tile(network: str, image: Floats, top: int, left: int) -> Floats:
+    """Give the maps of one tile, which the network sees with a margin around it."""
+    margin_above = min(top, _TILE_MARGIN)
+    margin_left = min(left, _TILE_MARGIN)
+    reach = _TILE + _TILE_MARGIN
+    with_margin = image[top - margin_above : top + reach, left - margin_left : left + reach]
+    maps = run_network(network, with_margin[None])[0]
+
+    first_row = margin_above // STRIDE
+    first_column = margin_left // STRIDE
+    side = _TILE // STRIDE
+    return maps[:, first_row : first_row + side, first_column : first_column + side]

@@ -1,4 +1,9 @@
-"""Histograms of oriented gradients with a heavier centre (Chen, Sun and Zhao 2016), for a stack of patches at once."""
+"""Histograms of oriented gradients with a heavier centre (Chen, Sun and Zhao 2016), for a stack of patches at once.
+
+A window is covered by overlapping blocks, and a block is divided into cells. Each pixel votes with its gradient's
+magnitude in its cell's histogram of directions. Since the blocks overlap, a pixel lies in many cells. So that it votes
+only once, the window is cut along the edges of all cells into tiles: votes are summed by tile, and tiles by cell.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,14 +11,30 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.arrays import Array, Floats, Integers
 
-MAX_LENGTH = 20_000
+MAX_LENGTH = 20_000  # values a patch; set by hand, at about ten times the paper's 2,025
+
+_CLIP = 0.2  # of a normalised block's values: the L2-Hys normalisation of Dalal and Triggs (2005)
+_TINY = np.float32(1e-12)  # keeps a flat block at 0
+_JUST_UNDER_ONE = 1 - 1e-6  # keeps an angle of a full turn from rounding to a bin past the last
 
 
 @dataclass(frozen=True)
 class Hog:
-    """Sizes are in pixels. The defaults are the paper's: 5 x 5 blocks of 3 x 3 cells of 9 bins."""
+    """The descriptor's geometry. The defaults are the paper's: 5 x 5 blocks of 3 x 3 cells of 9 bins.
+
+    Attributes
+    ----------
+    window, block, cell : int
+        The side of each, in pixels.
+    step : int
+        Pixels from one block to the next.
+    bins : int
+        How many directions there are in half a turn. A gradient and its opposite count alike.
+    centre_weight : float
+        The weight of the blocks that are not at the window's edge.
+    """
 
     window: int = 64
     block: int = 24
@@ -23,7 +44,8 @@ class Hog:
     centre_weight: float = 3.0
 
     def check(self) -> None:
-        if self.block % self.cell or self.block > self.window:
+        """Raise ValueError if the geometry is impossible, or gives too many values."""
+        if self.block % self.cell != 0 or self.block > self.window:
             raise ValueError("The HOG block must be a multiple of the cell, and fit in the window")
         if self.length > MAX_LENGTH:
             raise ValueError(
@@ -32,69 +54,129 @@ class Hog:
 
     @property
     def blocks(self) -> int:
+        """How many blocks lie along a side of the window."""
         return (self.window - self.block) // self.step + 1
 
     @property
     def length(self) -> int:
-        return (self.blocks * self.block // self.cell) ** 2 * self.bins
+        """How many values describe a patch."""
+        cells_along_side = self.blocks * self.block // self.cell
+        return cells_along_side**2 * self.bins
 
     @cached_property
-    def weights(self) -> Array:
+    def weights(self) -> Floats:
+        """Each block's weight, as a (blocks, blocks) float32 array."""
         weights = np.ones((self.blocks, self.blocks), np.float32)
         weights[1:-1, 1:-1] = self.centre_weight
         return weights
 
-    @cached_property
-    def _plan(self) -> tuple[Array, Array]:
-        """Cells overlap, so votes are first summed in the tiles that all the cells' edges cut the window into.
+    def __call__(self, patches: Array) -> Floats:
+        """Describe patches.
 
-        Returns each pixel's place in the table of tiles by bins, and which tiles, along one axis, each cell holds.
+        Parameters
+        ----------
+        patches : (patches, height, width) array
+            Grey. They are resized to the window if need be.
+
+        Returns
+        -------
+        (patches, length) float32 array
+            Ordered by block row, block column, cell row, cell column and bin.
         """
-        starts = np.add.outer(np.arange(self.blocks) * self.step, np.arange(0, self.block, self.cell)).ravel()
-        edges = np.unique(np.r_[starts, starts + self.cell])
-        tile = edges.searchsorted(np.arange(self.window), "right") - 1
-        places = (tile[:, None] * len(edges) * self.bins + tile).ravel()
-        offsets = edges - starts[:, None]
-        return places.astype(np.float32), ((offsets >= 0) & (offsets < self.cell)).astype(np.float32)
-
-    def __call__(self, patches: Array) -> Array:
-        """One row a patch, ordered by block row, block column, cell row, cell column and bin."""
-        if patches.shape[1:] != (self.window, self.window):
-            patches = np.array(
-                [cv2.resize(patch, (self.window,) * 2, interpolation=cv2.INTER_AREA) for patch in patches]
-            )
-        count, cells = len(patches), self.block // self.cell
+        window_shape = (self.window, self.window)
+        if patches.shape[1:] != window_shape:
+            patches = np.array([cv2.resize(patch, window_shape, interpolation=cv2.INTER_AREA) for patch in patches])
+        count = len(patches)
+        cells = self.block // self.cell
         histograms = np.empty((count, self.blocks, self.blocks, cells, cells, self.bins), np.float32)
-        for patch, histogram in zip(patches, histograms.transpose(0, 1, 3, 5, 2, 4), strict=True):
-            histogram[:] = self._histograms(patch).reshape(histogram.shape)
+        for index, patch in enumerate(patches):
+            by_cell = self._cell_histograms(patch).reshape(self.blocks, cells, self.bins, self.blocks, cells)
+            histograms[index] = by_cell.transpose(0, 3, 1, 4, 2)  # into the order of the result
+
         blocks = histograms.reshape(count, self.blocks**2, cells**2 * self.bins)
         blocks /= _lengths(blocks)
-        np.minimum(blocks, 0.2, out=blocks)
+        np.minimum(blocks, _CLIP, out=blocks)
         # The weights come after the normalisation, which would cancel them.
         blocks *= self.weights.reshape(-1, 1) / _lengths(blocks)
         return blocks.reshape(count, self.length)
 
-    def _histograms(self, patch: Array) -> Array:
-        """Indexed by cell row, bin and cell column."""
-        places, pooling = self._plan
-        tiles, patch = pooling.shape[1], patch.astype(np.float32)
-        magnitude, angle = cv2.cartToPolar(cv2.Sobel(patch, -1, 1, 0, ksize=1), cv2.Sobel(patch, -1, 0, 1, ksize=1))
-        # Bin n is centred on n * 180 / bins degrees. Each pixel votes for the two nearest bins.
-        position = angle.ravel() * np.float32(self.bins / np.pi * (1 - 1e-6))
-        position -= (position >= self.bins) * np.float32(self.bins)
-        lower = np.floor(position)
-        votes = np.empty((len(lower), 2), np.float32)
-        votes[:, 0] = magnitude.ravel()
-        np.multiply(position - lower, magnitude.ravel(), out=votes[:, 1])
-        # As one complex number, the whole vote and the upper bin's part of it are summed in a single pass.
-        sums = np.zeros((tiles, self.bins, tiles), np.complex64)
-        np.add.at(sums.ravel(), (lower * tiles + places).astype(np.intp), votes.view(np.complex64).ravel())
-        rows = (pooling @ sums.view(np.float32).reshape(tiles, -1)).reshape(len(pooling), -1, tiles, 2)
-        shared = rows[..., 0] - rows[..., 1]
-        shared[:, 1:] += rows[:, :-1, :, 1]
-        shared[:, 0] += rows[:, -1, :, 1]
-        return shared.reshape(-1, tiles) @ pooling.T
+    def _cell_histograms(self, patch: Array) -> Floats:
+        """Give one patch's histograms, as (cell rows x bins, cell columns) through all the blocks."""
+        magnitudes, positions = self._gradients(patch)
+        # A vote is shared between the two nearest bins. Both shares are filed under the lower bin at first.
+        lower_bins = np.floor(positions)
+        upper_shares = (positions - lower_bins) * magnitudes
+
+        cell_rows, tiles = self._tiles_in_cells.shape
+        slots = (self._first_slots + lower_bins * tiles).astype(np.intp)
+        by_tile = _paired_sums(slots, magnitudes, upper_shares, tiles * self.bins * tiles)
+        by_cell_row = self._tiles_in_cells @ by_tile.reshape(tiles, -1)
+        by_cell_row = by_cell_row.reshape(cell_rows, self.bins, tiles, 2)
+        whole_votes = by_cell_row[..., 0]
+        upper_votes = by_cell_row[..., 1]
+
+        # Move the upper shares one bin on. The last bin's next is the first.
+        votes = whole_votes - upper_votes
+        votes[:, 1:] += upper_votes[:, :-1]
+        votes[:, 0] += upper_votes[:, -1]
+        return votes.reshape(-1, tiles) @ self._tiles_in_cells.T
+
+    def _gradients(self, patch: Array) -> tuple[Array, Floats]:
+        """Give each pixel's magnitude, and its direction in bins. Bin n is centred on n * 180 / bins degrees."""
+        patch = patch.astype(np.float32)
+        rightward = cv2.Sobel(patch, cv2.CV_32F, dx=1, dy=0, ksize=1)
+        downward = cv2.Sobel(patch, cv2.CV_32F, dx=0, dy=1, ksize=1)
+        magnitudes, angles = cv2.cartToPolar(rightward, downward)
+        positions = angles.ravel() * np.float32(self.bins / np.pi * _JUST_UNDER_ONE)
+        return magnitudes.ravel(), _folded(positions, self.bins)
+
+    @cached_property
+    def _cell_starts(self) -> Integers:
+        """The first pixel of each cell along a side, block after block."""
+        block_starts = np.arange(self.blocks) * self.step
+        within_block = np.arange(0, self.block, self.cell)
+        return np.add.outer(block_starts, within_block).ravel()
+
+    @cached_property
+    def _tile_starts(self) -> Integers:
+        """The first pixel of each tile along a side. The last tile takes whatever lies beyond the blocks."""
+        return np.union1d(self._cell_starts, self._cell_starts + self.cell)
+
+    @cached_property
+    def _tiles_in_cells(self) -> Floats:
+        """A (cells, tiles) matrix along a side, which is 1 where a cell holds a tile."""
+        offsets = self._tile_starts - self._cell_starts[:, None]
+        return ((offsets >= 0) & (offsets < self.cell)).astype(np.float32)
+
+    @cached_property
+    def _first_slots(self) -> Floats:
+        """For each pixel, the flat index of its tile's bin 0 in a table of (tile rows, bins, tile columns)."""
+        tiles = len(self._tile_starts)
+        tile = self._tile_starts.searchsorted(np.arange(self.window), side="right") - 1
+        slots = tile[:, None] * self.bins * tiles + tile
+        return slots.ravel().astype(np.float32)  # as the bins are, to spare a conversion for each patch
 
 
-def _lengths(blocks: Array) -> Array:
-    return np.sqrt(np.vecdot(blocks, blocks) + np.float32(1e-12))[..., None]
+def _folded(positions: Floats, bins: int) -> Floats:
+    """Give ``positions % bins`` for (pixels,) positions under twice `bins`. NumPy's remainder is far slower."""
+    half_turns = (positions >= bins).astype(np.float32)
+    return positions - half_turns * bins
+
+
+def _paired_sums(slots: Integers, first: Floats, second: Floats, slot_count: int) -> Floats:
+    """Sum two (pixels,) arrays by slot, into a (slot_count, 2) float32 array.
+
+    Scattering the votes is the HOG's dearest step. Packed as complex numbers, both arrays take one pass,
+    which is quicker than two calls of `np.bincount`.
+    """
+    pairs = np.empty(len(slots), np.complex64)
+    pairs.real = first
+    pairs.imag = second
+    sums = np.zeros(slot_count, np.complex64)
+    np.add.at(sums, slots, pairs)
+    return sums.view(np.float32).reshape(slot_count, 2)
+
+
+def _lengths(blocks: Floats) -> Floats:
+    """Give the Euclidean length of each block of (..., values), as (..., 1)."""
+    return np.sqrt(np.vecdot(blocks, blocks) + _TINY)[..., None]

@@ -7,14 +7,44 @@ from typing import Any
 import numpy as np
 
 from napari_gametes.learning.weights import BUNDLED
-from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.arrays import Array, Floats
 
-_BATCH = 256
-_FEW_SIZES = ("oocyte-membrane", "oocyte-ring")
+_BATCH = 256  # images at once; set by hand, to bound the memory
+_FEW_SIZES = ("oocyte-membrane", "oocyte-ring")  # the networks whose inputs come in only a few shapes
+
+
+def run_network(name: str, images: Array) -> Floats:
+    """Run a network on grey images.
+
+    Parameters
+    ----------
+    name : str
+        The weights' name in the manifest, such as ``"sperm-outline-1"``.
+    images : (images, height, width) array
+        At least one, scaled as they were in training.
+
+    Returns
+    -------
+    (images, ...) float32 array
+        The network's output for each.
+    """
+    session = _session(name)
+    with_channel_axis = np.ascontiguousarray(images[:, None], dtype=np.float32)
+    outputs = []
+    for start in range(0, len(images), _BATCH):
+        batch = with_channel_axis[start : start + _BATCH]
+        outputs.append(session.run(None, {"image": batch})[0])
+    return np.concatenate(outputs)
+
+
+def sigmoid(logit: Array) -> Array:
+    """Give the probability for each logit."""
+    return 0.5 + 0.5 * np.tanh(logit / 2)
 
 
 @cache
 def _session(name: str) -> Any:
+    """Load a network, once a process."""
     # ONNX Runtime reports usage to its maker unless told not to, before it is imported.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
@@ -22,17 +52,8 @@ def _session(name: str) -> Any:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     # One thread: batches use one process a core, and results must not depend on the core count.
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.intra_op_num_threads = 1
+    options.inter_op_num_threads = 1
     options.enable_mem_pattern = name.startswith(_FEW_SIZES)  # memory is planned anew for each input size
-    return onnxruntime.InferenceSession((BUNDLED / f"{name}.onnx").read_bytes(), options, ["CPUExecutionProvider"])
-
-
-def run_network(name: str, images: Array) -> Array:
-    """The named network's output for a stack of grey images."""
-    batch = np.ascontiguousarray(images[:, None], dtype=np.float32)
-    starts = range(0, len(batch), _BATCH)
-    return np.concatenate([_session(name).run(None, {"image": batch[start : start + _BATCH]})[0] for start in starts])
-
-
-def sigmoid(logit: Array) -> Array:
-    return 0.5 + 0.5 * np.tanh(logit / 2)
+    network = (BUNDLED / f"{name}.onnx").read_bytes()
+    return onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])

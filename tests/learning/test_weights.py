@@ -1,0 +1,31 @@
+"""A name stands for one file of weights for good."""
+
+import hashlib
+
+import numpy as np
+import pytest
+
+from napari_gametes.core.errors import ModelError
+from napari_gametes.learning.model_file import read_model, write_model
+from napari_gametes.learning.weights import BUNDLED, in_use, is_bundled, manifest
+
+
+def test_the_manifest_lists_exactly_the_bundled_networks_with_their_bytes():
+    found = {path.stem: hashlib.sha256(path.read_bytes()).hexdigest() for path in BUNDLED.glob("*.onnx")}
+    assert found == manifest()["sha256"]
+
+
+@pytest.mark.parametrize("job", manifest()["in_use"])
+def test_each_job_uses_listed_weights_that_were_made_for_it(job):
+    assert is_bundled(in_use(job))
+    assert in_use(job).rpartition("-")[0] == job
+
+
+def test_a_model_that_names_unknown_weights_is_refused(tmp_path):
+    def saved_and_read(name):
+        write_model(tmp_path / "model.npz", "test model", {"weights": {"sperm-outline": name}}, {"mean": np.ones(2)})
+        return read_model(tmp_path / "model.npz", "test model", lambda header, arrays: header["weights"])
+
+    assert saved_and_read("sperm-outline-1") == {"sperm-outline": "sperm-outline-1"}
+    with pytest.raises(ModelError, match=r"weights sperm-outline-999.*Update napari-gametes"):
+        saved_and_read("sperm-outline-999")
