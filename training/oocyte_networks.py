@@ -14,10 +14,10 @@ from torch.nn import functional
 from napari_gametes.oocyte.segment.membrane import POLAR_ANGLES, POLAR_RADII, Membrane, network_view, polar_view
 from napari_gametes.oocyte.segment.ring import COLUMNS, PATCH_COLUMNS, Ring, evened
 from napari_gametes.oocyte.simulate.still import varied_oocyte_image
-from napari_gametes.vision.canvas import log_uniform, wobble
 from napari_gametes.vision.geometry import fill, radii_of
 from napari_gametes.vision.pixels import standardize
 from napari_gametes.vision.pyramid import Pyramid
+from napari_gametes.vision.randomness import log_uniform, wobble
 
 
 @dataclass

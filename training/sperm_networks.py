@@ -14,9 +14,9 @@ from napari_gametes.sperm.segment.find import poses_of
 from napari_gametes.sperm.segment.outline import RAY_ENDS, RAYS, network_views
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.sperm.simulate.field import varied_sperm_field
-from napari_gametes.vision.canvas import log_uniform
 from napari_gametes.vision.geometry import angle_of, length_of, ray_angles, unit
 from napari_gametes.vision.pyramid import Pyramid
+from napari_gametes.vision.randomness import log_uniform
 
 
 @dataclass

@@ -6,19 +6,45 @@ from napari_gametes.oocyte.simulate.cell import Species
 from napari_gametes.oocyte.simulate.enucleation import enucleation
 from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.sperm.simulate.field import sperm_field
-from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.arrays import Bytes
 
 SPERM_PIXEL_SIZE = 0.2  # µm, which makes the simulated heads 8.8 µm long
+
+# Chosen by hand. The manual's screenshots show these very pictures.
 _OOCYTE_SEEDS: dict[Species, int] = {"porcine": 3, "mouse": 2, "human": 1}
+_ENUCLEATION_SEED = 2
 
 
-def boar_fields(count: int = 1) -> Array:
-    return np.array([sperm_field(seed, (900, 1200), heads=56).image for seed in range(count)])
+def boar_fields(count: int = 1) -> Bytes:
+    """Simulate fields of boar sperm in phase contrast.
+
+    Parameters
+    ----------
+    count : int
+        How many fields.
+
+    Returns
+    -------
+    (count, 900, 1200) uint8 array
+    """
+    return np.array([sperm_field(seed, shape=(900, 1200), heads=56).image for seed in range(count)])
 
 
-def oocytes() -> dict[Species, Array]:
+def oocytes() -> dict[Species, Bytes]:
+    """Simulate one oocyte of each species, with its polar body.
+
+    Returns
+    -------
+    dict of str to (400, 480) uint8 array
+    """
     return {species: oocyte_image(seed, species).image for species, seed in _OOCYTE_SEEDS.items()}
 
 
-def enucleation_video() -> Array:
-    return np.array([frame.image for frame in enucleation(2)])
+def enucleation_video() -> Bytes:
+    """Simulate a porcine oocyte that is turned, and whose polar body is then removed.
+
+    Returns
+    -------
+    (100, 300, 420) uint8 array
+    """
+    return np.array([frame.image for frame in enucleation(_ENUCLEATION_SEED)])

@@ -1,104 +1,157 @@
-"""A slide under the microscope: objects add log-intensity and phase, and the optics show the phase."""
+"""A slide under the microscope, on which the simulators paint.
+
+An object adds two things. Its *shade* is the logarithm of the light that it lets through, so 0 is the bare slide
+and dark is negative. Its *phase* is its optical thickness, in pixels, which shows only as far as the optics turn it
+into shade.
+"""
 
 from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
 
-from napari_gametes.vision.arrays import Array
-from napari_gametes.vision.geometry import ray_angles
+from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.pixels import blur
 
-Rng = np.random.Generator
-Window = tuple[slice, slice]
-EVERYWHERE: Window = (slice(None), slice(None))
-_SUBPIXEL_BITS = 4
+_SMALLEST_WINDOW = 2  # pixels a side
 
 
-def log_uniform(rng: Rng, low: float, high: float) -> float:
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+@dataclass(frozen=True, eq=False)
+class Window:
+    """The pixels of a canvas around a point.
 
+    Attributes
+    ----------
+    rows, columns : slice
+        Where it lies on the canvas.
+    dy, dx : (height, width) float32 array
+        Each pixel's offset from the point.
+    """
 
-def sometimes(rng: Rng, chance: float, low: float, high: float) -> float:
-    """A value between `low` and `high` with the given chance, else 0."""
-    return float(rng.uniform(low, high)) if rng.random() < chance else 0.0
+    rows: slice
+    columns: slice
+    dy: Floats
+    dx: Floats
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Its height and width."""
+        return self.dy.shape
 
-def noise(rng: Rng, shape: tuple[int, ...], grain: float) -> Array:
-    """Noise of about unit variance whose features are about `grain` pixels across."""
-    grain = max(grain, 1.0)
-    coarse = rng.standard_normal((int(shape[0] / grain) + 4, int(shape[1] / grain) + 4), dtype=np.float32)
-    return cv2.resize(coarse, None, fx=grain, fy=grain, interpolation=cv2.INTER_CUBIC)[: shape[0], : shape[1]]
+    @property
+    def point(self) -> Floats:
+        """The point as a (2,) float32 array of (y, x), counted from the window's own corner."""
+        return -np.array([self.dy[0, 0], self.dx[0, 0]])
 
+    def distances(self) -> Floats:
+        """Give each pixel's distance from the point, as a (height, width) float32 array."""
+        return np.hypot(self.dy, self.dx)
 
-def wobble(rng: Rng, count: int, amplitude: float, orders: range) -> Array:
-    """A random periodic curve of `count` points, smoother at low orders."""
-    order = np.array(orders)[:, None]
-    weights = rng.normal(size=order.shape) * orders.start / order
-    return amplitude * (weights * np.cos(order * ray_angles(count) + rng.uniform(0, 7, order.shape))).sum(0)
+    def angles(self) -> Floats:
+        """Give each pixel's direction from the point in radians, as a (height, width) float32 array."""
+        return np.arctan2(self.dy, self.dx)
 
+    def along_and_across(self, direction: float) -> tuple[Floats, Floats]:
+        """Give each pixel's offset from the point along turned axes.
 
-def bell(distance: Array, width: float) -> Array:
-    return np.exp(-0.5 * np.minimum(np.square(distance / width), 50))
+        Parameters
+        ----------
+        direction : float
+            Of the first axis, in radians.
 
-
-def inside(distance: Array, softness: float = 1.0) -> Array:
-    """Coverage of a shape, from the signed distance to its edge."""
-    return np.clip(0.5 - distance / softness, 0, 1)
-
-
-def at_angle(radii: Array, angle: Array) -> Array:
-    """Look up a periodic curve by angle."""
-    return radii.astype(np.float32)[np.rint(angle * (len(radii) / (2 * np.pi))).astype(np.intp) % len(radii)]
-
-
-def stroke(layer: Array, points: Array, width: float, value: float) -> None:
-    """Draw a line through (y, x) points on an 8-bit layer. A line under a pixel wide is drawn fainter."""
-    fixed = np.rint(points[:, ::-1] * 2**_SUBPIXEL_BITS).astype(np.int32)
-    thickness = max(1, round(width - 0.7))
-    cv2.polylines(layer, [fixed], False, (value * min(1.0, width / 1.4),), thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
-
-
-def dots(shape: tuple[int, ...], centres: Array, radii: Array, values: Array) -> Array:
-    """A layer of discs with values from 0 to 1."""
-    layer = np.zeros(shape, np.uint8)
-    scale = 2**_SUBPIXEL_BITS
-    for (y, x), radius, value in zip(
-        (centres * scale).tolist(), (radii * scale).tolist(), values.tolist(), strict=True
-    ):
-        cv2.circle(layer, (int(x), int(y)), int(radius), (value * 255,), -1, cv2.LINE_AA, _SUBPIXEL_BITS)
-    return layer.astype(np.float32) / 255
+        Returns
+        -------
+        along, across : (height, width) float32 array
+        """
+        sine = float(np.sin(direction))
+        cosine = float(np.cos(direction))
+        along = self.dy * sine + self.dx * cosine
+        across = self.dy * cosine - self.dx * sine
+        return along, across
 
 
 @dataclass
 class Canvas:
-    """`relief` turns phase slopes into shading (DIC, Hoffman); `lens` turns phase curvature into fringes (defocus)."""
+    """The slide, and the optics through which it is seen.
+
+    Attributes
+    ----------
+    shape : tuple of int
+        Height and width.
+    relief : tuple of float
+        The shade for a unit slope of the phase along y and x, as in DIC and Hoffman contrast.
+    lens : float
+        The shade for a unit curvature of the phase, which draws the fringes of a slight defocus.
+    resolution : float
+        The blur of the phase, in pixels.
+    shade : (height, width) float32 array
+        All that has been painted so far.
+    """
 
     shape: tuple[int, int]
     relief: tuple[float, float] = (0.0, 0.0)
     lens: float = 0.0
     resolution: float = 0.7
-    shade: Array = field(init=False)
+    shade: Floats = field(init=False)
 
     def __post_init__(self) -> None:
+        """Start with a bare slide."""
         self.shade = np.zeros(self.shape, np.float32)
 
-    def window(self, centre: Array, reach: float) -> tuple[Window, Array, Array]:
-        """The pixels near a point and their offsets from it. Never empty, even for a point off the canvas."""
-        size = np.array(self.shape)
-        top, left = np.clip(centre - reach, 0, size - 2).astype(int)
-        bottom, right = np.clip(centre + reach + 1, (top + 2, left + 2), size).astype(int)
-        dx, dy = np.meshgrid(
-            np.arange(left, right, dtype=np.float32) - float(centre[1]),
-            np.arange(top, bottom, dtype=np.float32) - float(centre[0]),
-        )
-        return (slice(top, bottom), slice(left, right)), dy, dx
+    def window(self, point: Floats, reach: float = np.inf) -> Window:
+        """Take the pixels near a point.
 
-    def add(self, window: Window, shade: Array, phase: Array | None = None, defocus: float = 0.0) -> None:
+        Parameters
+        ----------
+        point : (2,) float array
+            As (y, x).
+        reach : float
+            In pixels, to each side. By default the window is the whole canvas.
+
+        Returns
+        -------
+        Window
+            Never empty, even for a point off the canvas.
+        """
+        size = np.array(self.shape)
+        start = np.clip(point - reach, 0, size - _SMALLEST_WINDOW).astype(int)
+        end = np.clip(point + reach + 1, start + _SMALLEST_WINDOW, size).astype(int)
+        row_offsets = np.arange(start[0], end[0], dtype=np.float32) - float(point[0])
+        column_offsets = np.arange(start[1], end[1], dtype=np.float32) - float(point[1])
+        dy, dx = np.meshgrid(row_offsets, column_offsets, indexing="ij")
+        return Window(slice(start[0], end[0]), slice(start[1], end[1]), dy, dx)
+
+    def add(
+        self, shade: Floats, phase: Floats | None = None, *, defocus: float = 0.0, window: Window | None = None
+    ) -> None:
+        """Paint an object.
+
+        Parameters
+        ----------
+        shade : (height, width) float array
+            Of the window's shape.
+        phase : (height, width) float array, optional
+            Likewise.
+        defocus : float
+            The object's blur, in pixels.
+        window : Window, optional
+            Where to paint. By default, on the whole canvas.
+        """
         shade = shade.astype(np.float32)
-        if phase is not None and (self.lens or any(self.relief)):
-            dy, dx = self.relief
-            lens = self.lens
-            kernel = np.array([[0, lens - dy / 2, 0], [lens - dx / 2, -4 * lens, lens + dx / 2], [0, lens + dy / 2, 0]])
-            shade += cv2.filter2D(blur(phase.astype(np.float32), self.resolution), -1, kernel)
-        self.shade[window] += blur(shade, defocus)
+        shows_phase = self.lens != 0 or any(self.relief)
+        if phase is not None and shows_phase:
+            shade += self._shade_from(phase)
+        shade = blur(shade, defocus)
+        if window is None:
+            self.shade += shade
+        else:
+            self.shade[window.rows, window.columns] += shade
+
+    def _shade_from(self, phase: Floats) -> Floats:
+        """Turn a phase into shade, by its slope and its curvature."""
+        slope_along_x = np.array([[0, 0, 0], [-0.5, 0, 0.5], [0, 0, 0]])
+        slope_along_y = slope_along_x.T
+        curvature = np.array([[0, 1, 0], [1, -4, 1], [0, 1, 0]])
+        kernel = self.lens * curvature + self.relief[0] * slope_along_y + self.relief[1] * slope_along_x
+        resolved = blur(phase.astype(np.float32), self.resolution)
+        return np.asarray(cv2.filter2D(resolved, ddepth=-1, kernel=kernel), np.float32)

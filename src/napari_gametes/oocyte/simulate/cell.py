@@ -1,37 +1,46 @@
-"""The anatomy of a simulated oocyte. Lengths are in cytoplasm radii; angles turn with the cell."""
+"""The anatomy of a simulated oocyte.
+
+Lengths are in cytoplasm radii. Angles are in radians, and turn with the cell. The ranges were set by eye.
+"""
 
 from dataclasses import dataclass
 from typing import Literal, get_args
 
 import numpy as np
 
-from napari_gametes.vision.arrays import Array
-from napari_gametes.vision.canvas import Rng, bell, log_uniform, sometimes, wobble
+from napari_gametes.oocyte.simulate.material import Material, random_cytoplasm, related_material
+from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.brushes import bell
 from napari_gametes.vision.geometry import circular_smoother, ray_angles, wrap
+from napari_gametes.vision.randomness import Rng, any_angle, any_seed, log_uniform, sometimes, wobble
 
 Species = Literal["porcine", "mouse", "human"]
 SPECIES: tuple[Species, ...] = get_args(Species)
-RAYS = 720
+RAYS = 720  # radii in an outline: one every half degree
 
-
-@dataclass(frozen=True)
-class Material:
-    """Log-intensities of a cell's parts, and its optical thickness."""
-
-    absorption: float
-    rim: float
-    rim_width: float
-    halo: float
-    fringe: float
-    dome: float
-    step: float
-    granularity: float
-    grain: float
+_NARROWEST_SPACE = 0.008  # between the membrane and the zona
+_THINNEST_ZONA = 0.08
+_ZONA_SMOOTHING = 30.0  # rays; the outer edge follows the inner one only broadly
 
 
 @dataclass(frozen=True)
 class Body:
-    """A polar body. `elevation` is its angle out of the focal plane."""
+    """A polar body.
+
+    Attributes
+    ----------
+    angle, distance : float
+        Of its centre from the cell's.
+    half_width, half_height : float
+        Along the membrane, and away from it.
+    elevation : float
+        Its angle out of the focal plane.
+    fragments : int
+        How many pieces it is in.
+    defocus : float
+        Its blur when the elevation is 0.
+    material : Material
+    """
 
     angle: float
     distance: float
@@ -45,11 +54,27 @@ class Body:
 
 @dataclass(frozen=True)
 class Cell:
+    """An oocyte, apart from its size and place in any picture.
+
+    Attributes
+    ----------
+    seed : int
+        Decides its textures and its clutter, so that they are the same in every pose.
+    species : str
+    membrane, zona_inner, zona_outer : (720,) float array
+        Radii at even angles.
+    bodies : tuple of Body
+    material : Material
+        Of the cytoplasm.
+    clutter : float
+        From 0 for a clean zona to 1 for one with many granules and cumulus cells.
+    """
+
     seed: int
     species: Species
-    membrane: Array
-    zona_inner: Array
-    zona_outer: Array
+    membrane: Floats
+    zona_inner: Floats
+    zona_outer: Floats
     bodies: tuple[Body, ...]
     material: Material
     clutter: float
@@ -57,9 +82,23 @@ class Cell:
 
 @dataclass(frozen=True)
 class Pose:
-    """Where a cell is and what is being done to it. `drawn_out` runs from 0 to 1 as the polar body is aspirated."""
+    """Where a cell is, and what is being done to it.
 
-    centre: Array
+    Attributes
+    ----------
+    centre : (2,) float array
+        As (y, x).
+    radius : float
+        Of the cytoplasm, in pixels.
+    turn, tilt : float
+        Its rotation within the focal plane, and out of it.
+    dent, dent_angle, dent_width : float
+        How deep a pipette presses it in, at which angle in the picture, and over what angle to each side.
+    drawn_out : float
+        Runs from 0 to 1 as the polar body is aspirated.
+    """
+
+    centre: Floats
     radius: float
     turn: float = 0.0
     tilt: float = 0.0
@@ -69,96 +108,132 @@ class Pose:
     drawn_out: float = 0.0
 
 
-def make_cell(rng: Rng, species: Species, bodies: int, clutter: float) -> Cell:
-    angles = ray_angles(RAYS)
-    shape = wobble(rng, RAYS, log_uniform(rng, 0.008, 0.075), range(2, 3)) + wobble(
-        rng, RAYS, log_uniform(rng, 0.002, 0.022), range(3, 8)
-    )
-    membrane = 1 + shape + wobble(rng, RAYS, sometimes(rng, 0.2, 0, 0.005), range(9, 24))
+def make_cell(rng: Rng, species: Species, body_count: int, clutter: float) -> Cell:
+    """Draw an oocyte.
+
+    Parameters
+    ----------
+    rng : numpy.random.Generator
+    species : str
+        One of `SPECIES`.
+    body_count : int
+        How many polar bodies it has.
+    clutter : float
+        From 0 to 1.
+
+    Returns
+    -------
+    Cell
+    """
+    ovality = wobble(rng, RAYS, amplitude=log_uniform(rng, 0.008, 0.075), orders=range(2, 3))
+    lobes = wobble(rng, RAYS, amplitude=log_uniform(rng, 0.002, 0.022), orders=range(3, 8))
+    out_of_round = ovality + lobes
+    membrane = _random_membrane(rng, out_of_round)
+    material = random_cytoplasm(rng, is_dark=species == "porcine")
+    widest_angle = rng.uniform(0, 2 * np.pi)  # of the perivitelline space
+    zona_inner = _random_zona_inner(rng, species, out_of_round, widest_angle)
+
+    bodies: list[Body] = []
+    for _ in range(body_count):
+        angle = _body_angle(rng, bodies, widest_angle)
+        ray = np.abs(wrap(ray_angles(RAYS) - angle)).argmin()
+        # A polar body presses into the cytoplasm, and lifts the zona.
+        hollow_depth = sometimes(rng, chance=0.5, low=0, high=0.07)
+        membrane -= hollow_depth * bump(angle, width=rng.uniform(0.2, 0.45))
+        body = _random_body(rng, species, material, angle, surface=float(membrane[ray]))
+        room_needed = body.distance + body.half_height * rng.uniform(0.8, 1.1)
+        lift = max(room_needed - zona_inner[ray], 0)
+        zona_inner += lift * bump(angle, width=rng.uniform(0.4, 1.1))
+        bodies.append(body)
+
+    zona_inner = np.maximum(zona_inner, membrane + _NARROWEST_SPACE)
+    zona_outer = _random_zona_outer(rng, species, zona_inner)
+    return Cell(any_seed(rng), species, membrane, zona_inner, zona_outer, tuple(bodies), material, clutter)
+
+
+def bump(angle: float, width: float) -> Floats:
+    """Give a smooth bump on an outline.
+
+    Parameters
+    ----------
+    angle, width : float
+        Where it peaks, and its standard deviation, in radians.
+
+    Returns
+    -------
+    (720,) float array
+        With a peak of 1.
+    """
+    return bell(wrap(ray_angles(RAYS) - angle), width)
+
+
+def _random_membrane(rng: Rng, out_of_round: Floats) -> Floats:
+    """Draw the membrane's radii: the cell's broad shape, with a few ripples and hollows."""
+    ripple_height = sometimes(rng, chance=0.2, low=0, high=0.005)
+    membrane = 1 + out_of_round + wobble(rng, RAYS, ripple_height, orders=range(9, 24))
     for _ in range(rng.poisson(0.3)):
-        membrane -= rng.uniform(0.02, 0.14) * bell(wrap(angles - rng.uniform(0, 7)), rng.uniform(0.2, 0.6))
-    material = _cytoplasm(rng, species)
-    side = rng.uniform(0, 2 * np.pi)
-    gap = rng.uniform(0.06, 0.32) if species == "mouse" else log_uniform(rng, 0.015, 0.2)
-    inner = 1 + shape * rng.uniform(0.2, 1) + gap * (1 + rng.uniform(0, 1) * np.cos(angles - side))
-    inner += sometimes(rng, 0.15, 0.1, 0.4) * bell(wrap(angles - side), 0.9)
-    found: list[Body] = []
-    for _ in range(bodies):
-        angle = (
-            found[0].angle + rng.choice([-1, 1]) * log_uniform(rng, 0.33, 1.6) if found else side + rng.normal(0, 0.7)
-        )
-        nearness = wrap(angles - angle)
-        membrane -= sometimes(rng, 0.5, 0, 0.07) * bell(nearness, rng.uniform(0.2, 0.45))
-        body = _polar_body(rng, species, material, angle, float(membrane[np.abs(nearness).argmin()]))
-        lift = body.distance + body.half_height * rng.uniform(0.8, 1.1) - inner[np.abs(nearness).argmin()]
-        inner += max(lift, 0) * bell(nearness, rng.uniform(0.4, 1.1))
-        found.append(body)
-    inner = np.maximum(inner, membrane + 0.008)
-    thickness = rng.uniform(0.12, 0.24) if species == "mouse" else rng.uniform(0.16, 0.38)
-    outer = inner @ circular_smoother(RAYS, 30.0) + thickness * (1 + wobble(rng, RAYS, 0.07, range(1, 4)))
-    return Cell(
-        int(rng.integers(2**31)),
-        species,
-        membrane,
-        inner,
-        np.maximum(outer, inner + 0.08),
-        tuple(found),
-        material,
-        clutter,
-    )
+        hollow_depth = rng.uniform(0.02, 0.14)
+        membrane -= hollow_depth * bump(angle=any_angle(rng), width=rng.uniform(0.2, 0.6))
+    return membrane
 
 
-def _cytoplasm(rng: Rng, species: Species) -> Material:
-    dark = species == "porcine"
-    return Material(
-        absorption=rng.uniform(0.7, 1.7) if dark else rng.uniform(-0.04, 0.3) + sometimes(rng, 0.25, 0, 0.45),
-        rim=sometimes(rng, 0.75, 0.02, 0.3) + sometimes(rng, 0.25, 0.1, 0.7),
-        rim_width=log_uniform(rng, 0.007, 0.035),
-        halo=sometimes(rng, 0.65, 0, 0.25),
-        fringe=sometimes(rng, 0.4, 0, 0.3),
-        dome=sometimes(rng, 0.85, 0.1, 1),
-        step=rng.uniform(0.005, 0.06),
-        granularity=log_uniform(rng, 0.05, 0.2) if dark else log_uniform(rng, 0.014, 0.17),
-        grain=log_uniform(rng, 0.018, 0.055),
-    )
+def _random_zona_inner(rng: Rng, species: Species, out_of_round: Floats, widest_angle: float) -> Floats:
+    """Draw the radii of the zona's inner edge, which is rounder than the cell and off its centre."""
+    mean_gap = rng.uniform(0.06, 0.32) if species == "mouse" else log_uniform(rng, 0.015, 0.2)
+    share_of_shape = rng.uniform(0.2, 1)
+    lopsidedness = rng.uniform(0, 1)
+    pocket_depth = sometimes(rng, chance=0.15, low=0.1, high=0.4)
+    gap = mean_gap * (1 + lopsidedness * np.cos(ray_angles(RAYS) - widest_angle))
+    return 1 + out_of_round * share_of_shape + gap + pocket_depth * bump(widest_angle, width=0.9)
 
 
-def related_material(rng: Rng, cell: Material, absorption: float) -> Material:
-    """A smaller cell under the same optics."""
-    return Material(
-        absorption=absorption,
-        rim=(rng.uniform(0, 0.1) + cell.rim * 0.6) * log_uniform(rng, 0.5, 1.9),
-        rim_width=min(cell.rim_width, 0.02) * rng.uniform(0.7, 1.4),
-        halo=cell.halo * rng.uniform(0, 1.2),
-        fringe=cell.fringe * rng.uniform(0, 1.2),
-        dome=cell.dome * rng.uniform(0.4, 1.6),
-        step=cell.step * rng.uniform(0.4, 1.1),
-        granularity=float(np.clip(cell.granularity * log_uniform(rng, 0.4, 1.8), 0.015, 0.2)),
-        grain=cell.grain * rng.uniform(0.9, 1.8),
-    )
+def _random_zona_outer(rng: Rng, species: Species, zona_inner: Floats) -> Floats:
+    """Draw the radii of the zona's outer edge."""
+    mean_thickness = rng.uniform(0.12, 0.24) if species == "mouse" else rng.uniform(0.16, 0.38)
+    thickness = mean_thickness * (1 + wobble(rng, RAYS, amplitude=0.07, orders=range(1, 4)))
+    zona_outer = zona_inner @ circular_smoother(RAYS, _ZONA_SMOOTHING) + thickness
+    return np.maximum(zona_outer, zona_inner + _THINNEST_ZONA)
 
 
-def _polar_body(rng: Rng, species: Species, cytoplasm: Material, angle: float, surface: float) -> Body:
-    if species == "human":
-        size, flatness = rng.uniform(0.085, 0.21), log_uniform(rng, 1.0, 3.0)
-        absorption = cytoplasm.absorption * rng.uniform(0, 0.9) + rng.uniform(-0.2, 0.1)
-    elif species == "mouse":
-        size, flatness = rng.uniform(0.13, 0.28), log_uniform(rng, 0.95, 1.6)
-        absorption = cytoplasm.absorption * rng.uniform(0, 0.8) + rng.uniform(-0.12, 0.06)
-    else:
-        size, flatness = rng.uniform(0.11, 0.18), log_uniform(rng, 1.0, 1.8)
+def _body_angle(rng: Rng, earlier: list[Body], widest_angle: float) -> float:
+    """Draw where a polar body lies: the first where there is most room, and a later one beside the first."""
+    if not earlier:
+        return widest_angle + rng.normal(0, 0.7)
+    side = rng.choice([-1, 1])
+    return earlier[0].angle + side * log_uniform(rng, 0.33, 1.6)
+
+
+def _random_body(rng: Rng, species: Species, cytoplasm: Material, angle: float, surface: float) -> Body:
+    """Draw a polar body on a membrane whose radius there is `surface`."""
+    adrift = 0.0  # its further distance from the membrane
+    fragments = 1
+    if species == "porcine":
+        mean_radius = rng.uniform(0.11, 0.18)
+        flatness = log_uniform(rng, 1.0, 1.8)
         absorption = cytoplasm.absorption * rng.uniform(0.35, 0.85)
-    half_height = size / np.sqrt(flatness)
-    clearance = rng.uniform(0.7, 1.0) if species == "porcine" else rng.uniform(0.5, 1.1) + sometimes(rng, 0.15, 0, 0.4)
-    # In a wide perivitelline space, a polar body may float free of the membrane and of the focal plane.
-    adrift = sometimes(rng, 0.45, 0.02, 0.22) if species == "mouse" else 0.0
+        half_heights_clear = rng.uniform(0.7, 1.0)
+    elif species == "mouse":
+        mean_radius = rng.uniform(0.13, 0.28)
+        flatness = log_uniform(rng, 0.95, 1.6)
+        absorption = cytoplasm.absorption * rng.uniform(0, 0.8) + rng.uniform(-0.12, 0.06)
+        half_heights_clear = rng.uniform(0.5, 1.1) + sometimes(rng, chance=0.15, low=0, high=0.4)
+        # In a wide perivitelline space, a polar body may float free of the membrane and of the focal plane.
+        adrift = sometimes(rng, chance=0.45, low=0.02, high=0.22)
+    else:
+        mean_radius = rng.uniform(0.085, 0.21)
+        flatness = log_uniform(rng, 1.0, 3.0)
+        absorption = cytoplasm.absorption * rng.uniform(0, 0.9) + rng.uniform(-0.2, 0.1)
+        half_heights_clear = rng.uniform(0.5, 1.1) + sometimes(rng, chance=0.15, low=0, high=0.4)
+        if rng.random() < 0.25:
+            fragments = int(rng.integers(2, 5))
+    half_height = mean_radius / np.sqrt(flatness)
     return Body(
         angle=angle,
-        distance=surface + half_height * clearance + adrift,
-        half_width=size * np.sqrt(flatness),
+        distance=surface + half_height * half_heights_clear + adrift,
+        half_width=mean_radius * np.sqrt(flatness),
         half_height=half_height,
         elevation=0.0,
-        fragments=int(rng.integers(2, 5)) if species == "human" and rng.random() < 0.25 else 1,
-        defocus=sometimes(rng, 0.35, 0.005, 0.03) + adrift * rng.uniform(0, 0.2),
+        fragments=fragments,
+        defocus=sometimes(rng, chance=0.35, low=0.005, high=0.03) + adrift * rng.uniform(0, 0.2),
         material=related_material(rng, cytoplasm, absorption),
     )

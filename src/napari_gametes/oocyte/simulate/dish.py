@@ -1,112 +1,234 @@
-"""What shares the dish with an oocyte: pipettes, a well, bubbles, dirt and burnt-in captions."""
+"""What shares the dish with an oocyte: pipettes, a well, bubbles, dirt and burnt-in captions.
+
+Lengths are in pixels, and a distance `from_` an edge is negative inside it. Darkness and brightness are in shade,
+the logarithm of the light. The ranges were set by eye.
+"""
 
 import cv2
 import numpy as np
 
-from napari_gametes.vision.arrays import Array
-from napari_gametes.vision.canvas import EVERYWHERE, Canvas, Rng, bell, dots, inside, log_uniform, noise, sometimes
-from napari_gametes.vision.geometry import unit
+from napari_gametes.vision.arrays import Bytes, Floats
+from napari_gametes.vision.brushes import bell, dots, inside
+from napari_gametes.vision.canvas import Canvas
 from napari_gametes.vision.pixels import blur
+from napari_gametes.vision.randomness import Rng, any_angle, log_uniform, noise, sometimes
 
 
-def _along_and_across(canvas: Canvas, tip: Array, direction: float) -> tuple[Array, Array]:
-    _, dy, dx = canvas.window(tip, 1e6)
-    sine, cosine = unit(direction).tolist()
-    return dy * sine + dx * cosine, dy * cosine - dx * sine
+def paint_holding_pipette(canvas: Canvas, rng: Rng, tip: Floats, direction: float, radius: float) -> None:
+    """Paint thick, fire-polished glass.
 
-
-def paint_holding_pipette(canvas: Canvas, rng: Rng, tip: Array, direction: float, radius: float) -> None:
-    """Thick, fire-polished glass that runs from `tip` along `direction`."""
-    along, across = _along_and_across(canvas, tip, direction)
+    Parameters
+    ----------
+    canvas : Canvas
+    rng : numpy.random.Generator
+    tip : (2,) float array
+        As (y, x).
+    direction : float
+        In which the glass runs from its tip, in radians.
+    radius : float
+        Of the oocyte that it is made for.
+    """
+    along, across = canvas.window(tip).along_and_across(direction)
     half_width = radius * rng.uniform(0.45, 1.0)
-    corner = half_width * rng.uniform(0.4, 0.9)
-    outer = np.hypot(np.maximum(corner - along, 0), np.maximum(np.abs(across) - half_width + corner, 0)) - corner
-    bore = np.abs(across) - half_width * (
-        0.17 + rng.uniform(0.2, 0.55) * inside(radius * rng.uniform(0.5, 1) - along, radius)
+    corner_radius = half_width * rng.uniform(0.4, 0.9)
+    ahead_of_corner = np.maximum(corner_radius - along, 0)
+    beside_corner = np.maximum(np.abs(across) - half_width + corner_radius, 0)
+    from_outside = np.hypot(ahead_of_corner, beside_corner) - corner_radius
+
+    # The bore is narrow at the tip, and opens behind it. Both widths are shares of the pipette's.
+    bore_at_tip = 0.17
+    bore_opening = rng.uniform(0.2, 0.55)
+    opens_at = radius * rng.uniform(0.5, 1)
+    bore_half_width = half_width * (bore_at_tip + bore_opening * inside(opens_at - along, softness=radius))
+    from_bore = np.abs(across) - bore_half_width
+
+    wall_width = radius * log_uniform(rng, 0.02, 0.1)
+    glass_brightness = rng.uniform(-0.5, 0.4)
+    wall_darkness = rng.uniform(0.3, 1.6)
+    glass = inside(from_outside) * inside(-from_bore)
+    outer_wall = bell(from_outside + wall_width, wall_width)
+    inner_wall = inside(from_outside) * bell(from_bore, wall_width * 0.7)
+    shade = glass * glass_brightness - (outer_wall + inner_wall) * wall_darkness
+
+    refraction = rng.uniform(0.1, 0.7)
+    depth_in_radii = np.clip(np.minimum(-from_outside, from_bore) / radius, 0, 0.3)
+    phase = np.sqrt(depth_in_radii + 0.005) * radius * refraction
+    canvas.add(shade, phase, defocus=sometimes(rng, chance=0.6, low=0, high=0.05) * radius)
+
+
+def paint_needle(canvas: Canvas, rng: Rng, tip: Floats, direction: float, half_width: float) -> None:
+    """Paint a thin bevelled tube, for injection or aspiration.
+
+    Parameters
+    ----------
+    canvas : Canvas
+    rng : numpy.random.Generator
+    tip : (2,) float array
+        As (y, x).
+    direction : float
+        In which the tube runs from its tip, in radians.
+    half_width : float
+        At the tip.
+    """
+    flare_slope = rng.uniform(0, 0.015)
+    bevel_slope = rng.uniform(-1, 1)
+    wall_width = max(0.6, half_width * rng.uniform(0.08, 0.25))
+    lumen_brightness = rng.uniform(-0.25, 0.2)
+    wall_darkness = rng.uniform(0.15, 0.8)
+    refraction = rng.uniform(0.5, 3)
+
+    along, across = canvas.window(tip).along_and_across(direction)
+    from_wall = np.abs(across) - half_width - np.maximum(along, 0) * flare_slope
+    behind_bevel = inside(across * bevel_slope - along, softness=1.5)
+    shade = inside(from_wall) * lumen_brightness - bell(from_wall, wall_width) * wall_darkness
+    phase = bell(from_wall, wall_width * 1.5) * behind_bevel * wall_width * refraction
+    canvas.add(shade * behind_bevel, phase)
+
+
+def paint_shadow(canvas: Canvas, rng: Rng, tip: Floats, direction: float, half_width: float) -> None:
+    """Dim and blur what lies under a pipette above the focal plane.
+
+    Parameters
+    ----------
+    canvas : Canvas
+    rng : numpy.random.Generator
+    tip : (2,) float array
+        As (y, x).
+    direction : float
+        In which the pipette runs from its tip, in radians.
+    half_width : float
+        Of the pipette.
+    """
+    darkness = rng.uniform(0, 0.8)
+    opacity = rng.uniform(0.5, 1)
+    along, across = canvas.window(tip).along_and_across(direction)
+    from_edge = np.maximum(np.abs(across) - half_width, -along)
+    cover = inside(from_edge, softness=half_width * 0.6)
+    change = blur(canvas.shade, half_width * 0.3) - canvas.shade - darkness
+    canvas.shade += cover * change * opacity
+
+
+def paint_well(canvas: Canvas, rng: Rng, centre: Floats, radius: float) -> None:
+    """Paint a time-lapse microwell: a bright rim, then darkness with faint rings.
+
+    Parameters
+    ----------
+    canvas : Canvas
+    rng : numpy.random.Generator
+    centre : (2,) float array
+        As (y, x).
+    radius : float
+        Of the well.
+    """
+    lopsidedness = rng.uniform(0, 1)
+    lit_from = any_angle(rng)
+    wall_softness = radius * log_uniform(rng, 0.02, 0.25)
+    rim_width = radius * rng.uniform(0.02, 0.09)
+    rim_brightness = sometimes(rng, chance=0.85, low=0.2, high=0.9)
+    ring_width = radius * rng.uniform(0.006, 0.03)
+    ring_contrast = sometimes(rng, chance=0.6, low=0, high=0.2)
+    wall_darkness = rng.uniform(0.6, 3)
+    downward_brightening = sometimes(rng, chance=0.6, low=-0.7, high=0.7)
+
+    window = canvas.window(centre)
+    from_wall = window.distances() - radius
+    side_light = lopsidedness * np.cos(window.angles() - lit_from)
+    rim = rim_brightness * (1 + side_light) * bell(from_wall + rim_width, rim_width)
+    rings = np.sin(from_wall / ring_width) * ring_contrast
+    wall = inside(-from_wall, wall_softness) * (rings - wall_darkness + side_light * 0.7)
+    gradient = downward_brightening * np.clip(window.dy / radius, -1, 1)
+    canvas.add(rim + wall + gradient)
+
+
+def paint_bubble(canvas: Canvas, rng: Rng, centre: Floats, radius: float) -> None:
+    """Paint an air bubble, an oil drop or an empty zona: round, and smooth inside.
+
+    Parameters
+    ----------
+    canvas : Canvas
+    rng : numpy.random.Generator
+    centre : (2,) float array
+        As (y, x).
+    radius : float
+        Of the bubble.
+    """
+    clear_radii = rng.uniform(0.3, 0.93)  # how far its clear middle reaches
+    softness_in_radii = rng.uniform(0.03, 0.4)
+    ring_darkness = log_uniform(rng, 0.1, 2.5)
+    halo_brightness = sometimes(rng, chance=0.5, low=0, high=0.3)
+    defocus = sometimes(rng, chance=0.5, low=0, high=0.04) * radius
+
+    window = canvas.window(centre, reach=radius * 1.4)
+    radii_out = window.distances() / radius
+    ring = inside((radii_out - 1) * radius) * inside(clear_radii - radii_out, softness_in_radii)
+    shade = -ring * ring_darkness + halo_brightness * bell(radii_out - 1.06, width=0.04)
+    canvas.add(shade, phase=ring * radius * 0.03, defocus=defocus, window=window)
+
+
+def paint_cumulus_clump(canvas: Canvas, rng: Rng, centre: Floats, radius: float) -> None:
+    """Paint a loose heap of small cells.
+
+    Parameters
+    ----------
+    canvas : Canvas
+    rng : numpy.random.Generator
+    centre : (2,) float array
+        As (y, x).
+    radius : float
+        Of the oocyte that they came from.
+    """
+    heap_radius = radius * rng.uniform(0.15, 0.6)
+    window = canvas.window(centre, reach=heap_radius * 3)
+    count = int(40 * (heap_radius / radius) ** 2 / 0.06) + 3  # 40 cells on 6% of the oocyte's area
+    spread_y_and_x = heap_radius * rng.uniform(0.35, 0.8, 2)
+    density = dots(
+        window.shape,
+        centres=window.point + rng.normal(0, spread_y_and_x, (count, 2)),
+        radii=radius * rng.uniform(0.04, 0.11, count),
+        values=rng.uniform(0.2, 1, count),
     )
-    glass = inside(outer) * inside(-bore)
-    width = radius * log_uniform(rng, 0.02, 0.1)
-    walls = bell(outer + width, width) + inside(outer) * bell(bore, width * 0.7)
-    shade = glass * rng.uniform(-0.5, 0.4) - walls * rng.uniform(0.3, 1.6)
-    phase = np.sqrt(np.clip(np.minimum(-outer, bore) / radius, 0, 0.3) + 0.005) * radius * rng.uniform(0.1, 0.7)
-    canvas.add(EVERYWHERE, shade, phase, sometimes(rng, 0.6, 0, 0.05) * radius)
-
-
-def paint_needle(canvas: Canvas, rng: Rng, tip: Array, direction: float, half_width: float) -> None:
-    """A thin bevelled tube, for injection or aspiration."""
-    along, across = _along_and_across(canvas, tip, direction)
-    wall = np.abs(across) - half_width - np.maximum(along, 0) * rng.uniform(0, 0.015)
-    present = inside(across * rng.uniform(-1, 1) - along, 1.5)
-    width = max(0.6, half_width * rng.uniform(0.08, 0.25))
-    shade = inside(wall) * rng.uniform(-0.25, 0.2) - bell(wall, width) * rng.uniform(0.15, 0.8)
-    canvas.add(EVERYWHERE, shade * present, bell(wall, width * 1.5) * present * width * rng.uniform(0.5, 3))
-
-
-def paint_shadow(canvas: Canvas, rng: Rng, tip: Array, direction: float, half_width: float) -> None:
-    """A pipette above the focal plane, which dims and blurs what lies under it."""
-    along, across = _along_and_across(canvas, tip, direction)
-    cover = inside(np.maximum(np.abs(across) - half_width, -along), half_width * 0.6)
-    canvas.shade += (
-        cover * (blur(canvas.shade, half_width * 0.3) - canvas.shade - rng.uniform(0, 0.8)) * rng.uniform(0.5, 1)
-    )
-
-
-def paint_well(canvas: Canvas, rng: Rng, centre: Array, radius: float) -> None:
-    """A time-lapse microwell: a bright rim, then darkness with faint rings."""
-    _, dy, dx = canvas.window(centre, 1e6)
-    distance = np.hypot(dy, dx) - radius
-    side = rng.uniform(0, 1) * np.cos(np.arctan2(dy, dx) - rng.uniform(0, 7))
-    beyond = inside(-distance, radius * log_uniform(rng, 0.02, 0.25))
-    width = radius * rng.uniform(0.02, 0.09)
-    shade = sometimes(rng, 0.85, 0.2, 0.9) * (1 + side) * bell(distance + width, width)
-    rings = np.sin(distance / (radius * rng.uniform(0.006, 0.03))) * sometimes(rng, 0.6, 0, 0.2)
-    shade += beyond * (rings - rng.uniform(0.6, 3) + side * 0.7)
-    canvas.add(EVERYWHERE, shade + sometimes(rng, 0.6, -0.7, 0.7) * np.clip(dy / radius, -1, 1))
-
-
-def paint_bubble(canvas: Canvas, rng: Rng, centre: Array, radius: float) -> None:
-    """An air bubble, an oil drop or an empty zona: round, and smooth inside."""
-    window, dy, dx = canvas.window(centre, radius * 1.4)
-    reach = np.hypot(dy, dx) / radius
-    ring = inside((reach - 1) * radius) * inside(rng.uniform(0.3, 0.93) - reach, rng.uniform(0.03, 0.4))
-    shade = -ring * log_uniform(rng, 0.1, 2.5) + sometimes(rng, 0.5, 0, 0.3) * bell(reach - 1.06, 0.04)
-    canvas.add(window, shade, ring * radius * 0.03, sometimes(rng, 0.5, 0, 0.04) * radius)
-
-
-def paint_cumulus_clump(canvas: Canvas, rng: Rng, centre: Array, radius: float) -> None:
-    """A loose heap of small cells, for an oocyte of the given radius."""
-    size = radius * rng.uniform(0.15, 0.6)
-    window, dy, dx = canvas.window(centre, size * 3)
-    count = int(40 * (size / radius) ** 2 / 0.06) + 3
-    centres = -np.array([dy[0, 0], dx[0, 0]]) + rng.normal(0, size * rng.uniform(0.35, 0.8, 2), (count, 2))
-    layer = dots(dy.shape, centres, radius * rng.uniform(0.04, 0.11, count), rng.uniform(0.2, 1, count))
-    shade = -layer * rng.uniform(0.1, 1.2) * (1 + 0.4 * noise(rng, dy.shape, radius * 0.05))
-    canvas.add(window, shade, layer * radius * 0.05, sometimes(rng, 0.5, 0, 0.04) * radius)
+    darkness = rng.uniform(0.1, 1.2)
+    graininess = 1 + 0.4 * noise(rng, window.shape, grain=radius * 0.05)
+    defocus = sometimes(rng, chance=0.5, low=0, high=0.04) * radius
+    canvas.add(-density * darkness * graininess, phase=density * radius * 0.05, defocus=defocus, window=window)
 
 
 def paint_dirt(canvas: Canvas, rng: Rng, radius: float) -> None:
+    """Paint specks and a faint mottle everywhere, at the scale of an oocyte of the given radius."""
     count = int(log_uniform(rng, 1, 40))
-    layer = dots(
+    specks = dots(
         canvas.shape,
-        rng.uniform(0, canvas.shape, (count, 2)),
-        radius * rng.uniform(0.005, 0.04, count),
-        rng.random(count),
+        centres=rng.uniform(0, canvas.shape, (count, 2)),
+        radii=radius * rng.uniform(0.005, 0.04, count),
+        values=rng.random(count),
     )
-    mottle = noise(rng, canvas.shape, radius * rng.uniform(0.1, 0.8)) * log_uniform(rng, 0.001, 0.015)
-    canvas.add(
-        EVERYWHERE, mottle - layer * rng.uniform(0, 0.6), layer * radius * 0.02, sometimes(rng, 0.6, 0, 0.03) * radius
-    )
+    mottle = noise(rng, canvas.shape, grain=radius * rng.uniform(0.1, 0.8))
+    mottle_contrast = log_uniform(rng, 0.001, 0.015)
+    speck_darkness = rng.uniform(0, 0.6)
+    defocus = sometimes(rng, chance=0.6, low=0, high=0.03) * radius
+    canvas.add(mottle * mottle_contrast - specks * speck_darkness, phase=specks * radius * 0.02, defocus=defocus)
 
 
-def burn_in(image: Array, rng: Rng) -> None:
-    """A frame, a caption or a marker, as capture software and figures add."""
+def burn_in(image: Bytes, rng: Rng) -> None:
+    """Add a frame, a caption or a marker, as capture software and figures do.
+
+    Parameters
+    ----------
+    image : (height, width) uint8 array
+        Changed in place.
+    rng : numpy.random.Generator
+    """
     height, width = image.shape
     ink = (float(rng.choice([0, 255])),)
-    y, x = int(rng.choice([0.08, 0.96]) * height), int(rng.uniform(0, 0.8) * width)
-    match rng.integers(3):
-        case 0:
-            cv2.rectangle(image, (0, 0), (width - 1, height - 1), ink, int(rng.integers(2, 4 + width // 20)))
-        case 1:
-            cv2.putText(image, f"{rng.uniform(0, 99):.1f} h", (x, y), cv2.FONT_HERSHEY_SIMPLEX, width / 500, ink)
-        case _:
-            cv2.circle(image, (x, int(rng.uniform(0, height))), int(width * rng.uniform(0.03, 0.12)), ink)
+    caption_y = int(rng.choice([0.08, 0.96]) * height)
+    x = int(rng.uniform(0, 0.8) * width)
+    match rng.choice(["frame", "caption", "marker"]):
+        case "frame":
+            thickness = int(rng.integers(2, 4 + width // 20))
+            cv2.rectangle(image, (0, 0), (width - 1, height - 1), color=ink, thickness=thickness)
+        case "caption":
+            caption = f"{rng.uniform(0, 99):.1f} h"
+            cv2.putText(image, caption, (x, caption_y), cv2.FONT_HERSHEY_SIMPLEX, fontScale=width / 500, color=ink)
+        case "marker":
+            y = int(rng.uniform(0, height))
+            cv2.circle(image, (x, y), radius=int(width * rng.uniform(0.03, 0.12)), color=ink)

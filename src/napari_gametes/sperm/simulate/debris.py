@@ -1,86 +1,142 @@
-"""What lies on a semen slide besides sperm."""
+"""What lies on a semen slide besides sperm.
+
+The ranges were set by eye.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from napari_gametes.sperm.simulate.look import Look
-from napari_gametes.vision.arrays import Array
-from napari_gametes.vision.canvas import (
-    EVERYWHERE,
-    Canvas,
-    Rng,
-    at_angle,
-    bell,
-    dots,
-    inside,
-    log_uniform,
-    noise,
-    sometimes,
-    wobble,
-)
+from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.brushes import at_angle, bell, dots, inside
+from napari_gametes.vision.canvas import Canvas, Window
 from napari_gametes.vision.pixels import blur
+from napari_gametes.vision.randomness import Rng, log_uniform, noise, pick, sometimes, wobble
+
+_DEBRIS_SHARES = {"droplet": 0.24, "round cell": 0.16, "smear": 0.2, "flake": 0.18, "rod": 0.1, "dust": 0.12}
+_RAYS = 128  # angles at which a piece's outline is looked up
+
+
+class _Form(NamedTuple):
+    """The shapes that one kind of debris takes. `radii` are in head lengths, and `roughness` is a share of them."""
+
+    radii: tuple[float, float]
+    elongations: tuple[float, float]
+    roughness: float
 
 
 def paint_specks(canvas: Canvas, rng: Rng, look: Look, count: int) -> None:
+    """Scatter `count` dots, all much smaller than a head."""
     centres = rng.uniform(0, canvas.shape, (count, 2))
-    radii = look.head_length * 0.02 * np.exp(rng.uniform(0, 2.0, count))
-    layer = dots(canvas.shape, centres, radii, rng.uniform(0.1, 1, count))
-    canvas.add(
-        EVERYWHERE,
-        -look.contrast * rng.uniform(0.2, 1) * layer,
-        layer * look.head_length * 0.1,
-        look.softness * look.head_length,
-    )
+    radii_px = look.head_length * 0.02 * np.exp(rng.uniform(0, 2.0, count))
+    density = dots(canvas.shape, centres, radii_px, values=rng.uniform(0.1, 1, count))
+    contrast = look.contrast * rng.uniform(0.2, 1)
+    canvas.add(-contrast * density, phase=density * look.head_length * 0.1, defocus=look.softness_px)
 
 
-def paint_droplet(canvas: Canvas, rng: Rng, look: Look, centre: Array) -> None:
-    """A drop of cytoplasm on the midpiece, bright in a dark rim."""
-    radius = look.head_length * rng.uniform(0.08, 0.18)
-    window, dy, dx = canvas.window(centre, 3 * radius + 2)
-    reach = np.hypot(dy, dx)
-    shade = (look.contrast + look.glow) * bell(reach, radius * 0.6) - look.contrast * inside(reach - radius * 1.3)
-    canvas.add(window, shade, defocus=look.softness * look.head_length)
+def paint_debris(canvas: Canvas, rng: Rng, look: Look, centre: Floats) -> None:
+    """Paint a droplet, round cell, smear, flake, rod or shadow of dust.
 
+    Parameters
+    ----------
+    canvas : Canvas
+    rng : numpy.random.Generator
+    look : Look
+    centre : (2,) float array
+        As (y, x).
+    """
+    kind = pick(rng, _DEBRIS_SHARES)
+    form = _random_form(rng, kind)
+    radius_px = look.head_length * log_uniform(rng, *form.radii)
+    stretch = float(np.sqrt(rng.uniform(*form.elongations)))
+    window = canvas.window(centre, reach=radius_px * (1.5 * stretch + 0.6) + look.head_length * 0.3)
+    from_edge = _from_rough_ellipse(rng, window, radius_px, stretch, form.roughness)
+    texture = noise(rng, window.shape, grain=look.head_length * rng.uniform(0.08, 0.3))
 
-def paint_debris(canvas: Canvas, rng: Rng, look: Look, centre: Array) -> None:
-    """A droplet, round cell, smear, flake, rod or shadow of dust."""
-    kind = rng.choice(["droplet", "round cell", "smear", "flake", "rod", "dust"], p=[0.24, 0.16, 0.2, 0.18, 0.1, 0.12])
-    low, high, roughness, stretch = {
-        "droplet": (0.08, 0.28, 0.06, 1.8),
-        "round cell": (0.3, 1.3, 0.04, 1.4),
-        "smear": (0.3, 2.2, 0.15, 2.0),
-        "flake": (0.15, 0.6, rng.uniform(0.08, 0.26), 2.0),
-        "rod": (0.12, 0.38, 0.06, 6.0),
-        "dust": (0.15, 0.8, 0.03, 1.3),
-    }[kind]
-    radius = look.head_length * log_uniform(rng, low, high)
-    stretch = np.sqrt(rng.uniform(stretch**0.5 if kind == "rod" else 1, stretch))
-    window, dy, dx = canvas.window(centre, radius * (1.5 * stretch + 0.6) + look.head_length * 0.3)
-    turn = rng.uniform(0, np.pi)
-    along = (dy * float(np.sin(turn)) + dx * float(np.cos(turn))) / float(stretch)
-    across = (dy * float(np.cos(turn)) - dx * float(np.sin(turn))) * float(stretch)
-    edge = at_angle(radius * (1 + wobble(rng, 128, roughness, range(3, 9))), np.arctan2(across, along))
-    distance = np.hypot(along, across) - edge
-    texture = noise(rng, dy.shape, look.head_length * rng.uniform(0.08, 0.3))
-    density, defocus = inside(distance), look.head_length * (look.softness + sometimes(rng, 0.3, 0, 0.08))
-    if kind == "smear":
-        density = inside(distance, radius) * np.clip(texture + rng.uniform(-0.3, 1), 0, 1.5) * rng.uniform(0.2, 0.8)
-    elif kind == "dust":
-        density, defocus = density * rng.uniform(0.05, 0.4), radius * 0.4
-    elif kind in ("flake", "round cell"):
-        density = density * np.clip(rng.uniform(0.15, 0.9) + rng.uniform(0.05, 0.45) * texture, 0, None)
-        density += sometimes(rng, 0.4, 0, 0.5) * bell(distance, look.head_length * 0.04)
-    shade = -look.contrast * log_uniform(rng, 0.25, 1.2) * density
+    defocus_px = look.head_length * (look.softness + sometimes(rng, chance=0.3, low=0, high=0.08))
+    if kind == "dust":  # it lies on the optics, far from the focus
+        defocus_px = radius_px * 0.4
+    density = _density(rng, look, kind, radius_px, from_edge, texture)
+    contrast = look.contrast * log_uniform(rng, 0.25, 1.2)
+    shade = -contrast * density
     if kind not in ("smear", "dust") and rng.random() < look.refractile:
-        core = inside(distance + look.head_length * rng.uniform(0.04, 0.15), 2) * (1 + rng.uniform(0, 0.7) * texture)
-        shade += sometimes(rng, 0.75, 0.3, 1.2) * core * (look.glow + look.contrast)
-        shade -= rng.uniform(0, 1) * bell(distance, look.head_length * 0.06)
-        shade += rng.uniform(0.1, 0.8) * bell(distance - look.head_length * 0.2, look.head_length * 0.1)
-    canvas.add(window, shade, blur(density, 1) * look.head_length * 0.15, defocus)
+        _make_refractile(rng, look, shade, from_edge, texture)
+    canvas.add(shade, phase=blur(density, 1) * look.head_length * 0.15, defocus=defocus_px, window=window)
 
 
-def field_stop(rng: Rng, shape: tuple[int, int]) -> Array:
-    """The transmission of a well's wall or an eyepiece's rim, which darkens the corners."""
-    y, x = np.ogrid[: shape[0], : shape[1]]
-    size = max(shape)
-    reach = np.hypot(y - shape[0] * rng.uniform(0.2, 0.8), x - shape[1] * rng.uniform(0.2, 0.8))
-    return inside(reach - size * rng.uniform(0.5, 0.8), size * log_uniform(rng, 0.005, 0.15))
+def field_stop(rng: Rng, shape: tuple[int, int]) -> Floats:
+    """Draw a well's wall or an eyepiece's rim, which darkens the corners.
+
+    Parameters
+    ----------
+    rng : numpy.random.Generator
+    shape : tuple of int
+        Height and width.
+
+    Returns
+    -------
+    (height, width) float array
+        The share of the light that passes.
+    """
+    height, width = shape
+    centre_y = height * rng.uniform(0.2, 0.8)
+    centre_x = width * rng.uniform(0.2, 0.8)
+    radius_px = max(shape) * rng.uniform(0.5, 0.8)
+    softness_px = max(shape) * log_uniform(rng, 0.005, 0.15)
+    y, x = np.ogrid[:height, :width]
+    return inside(np.hypot(y - centre_y, x - centre_x) - radius_px, softness_px)
+
+
+def _random_form(rng: Rng, kind: str) -> _Form:
+    """Give the shapes that a kind of debris takes."""
+    forms = {
+        "droplet": _Form(radii=(0.08, 0.28), elongations=(1, 1.8), roughness=0.06),
+        "round cell": _Form(radii=(0.3, 1.3), elongations=(1, 1.4), roughness=0.04),
+        "smear": _Form(radii=(0.3, 2.2), elongations=(1, 2.0), roughness=0.15),
+        "flake": _Form(radii=(0.15, 0.6), elongations=(1, 2.0), roughness=rng.uniform(0.08, 0.26)),
+        "rod": _Form(radii=(0.12, 0.38), elongations=(6.0**0.5, 6.0), roughness=0.06),
+        "dust": _Form(radii=(0.15, 0.8), elongations=(1, 1.3), roughness=0.03),
+    }
+    return forms[kind]
+
+
+def _from_rough_ellipse(rng: Rng, window: Window, radius_px: float, stretch: float, roughness: float) -> Floats:
+    """Draw an outline in any direction, and give each pixel's signed distance from it."""
+    along, across = window.along_and_across(direction=rng.uniform(0, np.pi))
+    along /= stretch
+    across *= stretch
+    radii_px = radius_px * (1 + wobble(rng, _RAYS, roughness, orders=range(3, 9)))
+    return np.hypot(along, across) - at_angle(radii_px, np.arctan2(across, along))
+
+
+def _density(rng: Rng, look: Look, kind: str, radius_px: float, from_edge: Floats, texture: Floats) -> Floats:
+    """Draw the density within a piece. Droplets and rods are solid."""
+    match kind:
+        case "smear":
+            mean_level = rng.uniform(-0.3, 1)
+            opacity = rng.uniform(0.2, 0.8)
+            return inside(from_edge, softness=radius_px) * np.clip(texture + mean_level, 0, 1.5) * opacity
+        case "dust":
+            opacity = rng.uniform(0.05, 0.4)
+            return inside(from_edge) * opacity
+        case "flake" | "round cell":
+            mean_level = rng.uniform(0.15, 0.9)
+            graininess = rng.uniform(0.05, 0.45)
+            rim_density = sometimes(rng, chance=0.4, low=0, high=0.5)
+            body = inside(from_edge) * np.maximum(mean_level + graininess * texture, 0)
+            return body + rim_density * bell(from_edge, width=look.head_length * 0.04)
+    return inside(from_edge)
+
+
+def _make_refractile(rng: Rng, look: Look, shade: Floats, from_edge: Floats, texture: Floats) -> None:
+    """Add a bright core, a dark rim and a bright halo to a piece's shade, in place."""
+    inset_px = look.head_length * rng.uniform(0.04, 0.15)
+    graininess = rng.uniform(0, 0.7)
+    core_gain = sometimes(rng, chance=0.75, low=0.3, high=1.2)
+    rim_darkness = rng.uniform(0, 1)
+    halo_brightness = rng.uniform(0.1, 0.8)
+    core = inside(from_edge + inset_px, softness=2) * (1 + graininess * texture)
+    shade += core_gain * core * (look.glow + look.contrast)
+    shade -= rim_darkness * bell(from_edge, width=look.head_length * 0.06)
+    shade += halo_brightness * bell(from_edge - look.head_length * 0.2, width=look.head_length * 0.1)

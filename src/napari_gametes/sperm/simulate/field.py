@@ -1,30 +1,65 @@
-"""Simulated fields of sperm, with their truth."""
+"""Simulated fields of sperm, with their truth.
 
-from dataclasses import dataclass
+The ranges and shares were set by eye.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from napari_gametes.sperm.simulate.cell import PATTERN_DEFECTS, SHAPE_DEFECTS, Head, draw_tail, make_head, paint_head
-from napari_gametes.sperm.simulate.debris import field_stop, paint_debris, paint_droplet, paint_specks
-from napari_gametes.sperm.simulate.look import OPTICS, Look, random_look
-from napari_gametes.vision.arrays import Array
+from napari_gametes.sperm.simulate.cell import PATTERN_DEFECTS, SHAPE_DEFECTS, Head, make_head
+from napari_gametes.sperm.simulate.debris import field_stop, paint_debris, paint_specks
+from napari_gametes.sperm.simulate.look import Look, Optics, random_look
+from napari_gametes.sperm.simulate.paint import paint_head
+from napari_gametes.sperm.simulate.tail import paint_tails
+from napari_gametes.vision.arrays import Bytes, Floats, Integers
 from napari_gametes.vision.camera import Camera, illumination
-from napari_gametes.vision.canvas import EVERYWHERE, Canvas, Rng, log_uniform, noise, sometimes
+from napari_gametes.vision.canvas import Canvas
 from napari_gametes.vision.geometry import fill, length_of, unit
 from napari_gametes.vision.pixels import blur
+from napari_gametes.vision.randomness import Rng, any_angle, log_uniform, noise, pick
+
+# The least distance from any head's centre, in head lengths.
+_FREE_CLEARANCE = 1.25  # of a head that touches none
+_TOUCHING_CLEARANCE = 0.42  # of a head that lies against another
+_DEBRIS_CLEARANCE = 0.75
+
+_PLACES_TRIED = 20  # for a head that is to lie free
+_BRIGHTEST_SHADE = 3  # twenty times the slide's light, which is white at any exposure
+_LEAST_LIGHT = 0.2  # a head behind a field stop that passes less is left out of the truth
+_VARIED_STREAM = 1  # keeps a varied field's choices apart from the draws of `sperm_field` with the same seed
+_OPTICS_SHARES: dict[Optics, float] = {
+    "phase": 0.26,
+    "bright phase": 0.17,
+    "negative": 0.06,
+    "stained": 0.22,
+    "stained tails": 0.12,
+    "fluorescence": 0.06,
+    "unstained": 0.11,
+}
 
 
 @dataclass(frozen=True)
 class SpermField:
-    """Head n of `heads` has label n + 1. Its `kind` is `normal` or the name of its defect."""
+    """A simulated picture, and what is in it.
 
-    image: Array
+    Attributes
+    ----------
+    image : (height, width) uint8 array
+    heads : list of Head
+    debris : (pieces, 2) float array
+        The centre of each piece, as (y, x). Specks are not listed.
+    look : Look
+    """
+
+    image: Bytes
     heads: list[Head]
-    debris: Array
+    debris: Floats
     look: Look
 
     @property
-    def labels(self) -> Array:
+    def labels(self) -> Integers:
+        """The heads as a (height, width) int32 array, in which head n has the label n + 1."""
         labels = np.zeros(self.image.shape, np.int32)
         if self.heads:
             fill(labels, np.array([head.outline for head in self.heads]), np.arange(len(self.heads)) + 1)
@@ -45,45 +80,83 @@ def sperm_field(
     look: Look | None = None,
     camera: Camera | None = None,
 ) -> SpermField:
-    """Render a field; by default, boar sperm in phase contrast.
+    """Simulate a field; by default, of boar sperm in phase contrast.
 
-    `non_normal` and `touching` are shares of the heads, and `margin` keeps heads that many pixels from the border.
+    Parameters
+    ----------
+    seed : int
+        The same seed and settings give the same field.
+    shape : tuple of int
+        Height and width, in pixels.
+    heads : int
+        How many to place. One that finds no room is left out.
+    non_normal : float
+        The chance that a head has a defect.
+    defects : tuple of str
+        The defects to choose from, out of `PATTERN_DEFECTS` and `SHAPE_DEFECTS`.
+    touching : float
+        The chance that a head lies against another.
+    debris : int
+        How many pieces to place. One that would lie on a head is left out.
+    unevenness : float
+        Of the illumination.
+    margin : float
+        Keeps the centres of free heads this many pixels from the border.
+    look : Look, optional
+    camera : Camera, optional
+
+    Returns
+    -------
+    SpermField
     """
-    rng, look = np.random.default_rng(seed), look or Look()
-    size = look.head_length
-    relief = look.relief * unit(rng.uniform(0, 7))
-    canvas = Canvas(shape, (relief[0], relief[1]), look.lens * size, max(0.6, size * 0.045))
-    kinds = [str(rng.choice(defects)) if rng.random() < non_normal else "normal" for _ in range(heads)]
-    placed = _place(rng, look, kinds, shape, touching, margin)
-    for head in placed:
+    rng = np.random.default_rng(seed)
+    look = look or Look()
+    camera = camera or Camera()
+    canvas = _empty_canvas(rng, look, shape)
+
+    kinds = [_random_kind(rng, non_normal, defects) for _ in range(heads)]
+    placed_heads = _place_heads(rng, look, kinds, shape, touching, margin)
+    for head in placed_heads:
         paint_head(canvas, rng, look, head)
-    _paint_tails(canvas, rng, look, placed)
-    spots = rng.uniform(0, shape, (debris, 2))
-    if placed:
-        gaps = length_of(spots[:, None] - np.array([head.centre for head in placed])).min(1)
-        spots = spots[gaps > size * 0.75]
-    for spot in spots:
-        paint_debris(canvas, rng, look, spot)
-    paint_specks(canvas, rng, look, int(debris * rng.uniform(0, 16)))
-    shade = canvas.shade - look.halo * blur(canvas.shade, look.halo_width * size)
-    shade += look.mottle * noise(rng, shape, size * log_uniform(rng, 0.15, 1.5))
-    light = np.maximum(0.15 - shade / look.contrast, 0) * 0.8 if look.emitting else np.exp(np.minimum(shade, 3))
+    paint_tails(canvas, rng, look, placed_heads)
+
+    places = rng.uniform(0, shape, (debris, 2))
+    debris_centres = _clear_of(placed_heads, places, _DEBRIS_CLEARANCE * look.head_length)
+    for centre in debris_centres:
+        paint_debris(canvas, rng, look, centre)
+    specks_per_piece = rng.uniform(0, 16)
+    paint_specks(canvas, rng, look, count=int(debris * specks_per_piece))
+
+    light = _light_from(canvas, rng, look)
     light *= np.exp(illumination(rng, shape, unevenness))
-    return SpermField((camera or Camera()).capture(light, rng), placed, spots, look)
+    return SpermField(camera.capture(light, rng), placed_heads, debris_centres, look)
 
 
 def varied_sperm_field(seed: int) -> SpermField:
-    """A small field of any species, optics, magnification and cleanliness: what the networks learn from."""
-    rng = np.random.default_rng([seed, 1])
-    optics = OPTICS[rng.choice(len(OPTICS), p=[0.26, 0.17, 0.06, 0.22, 0.12, 0.06, 0.11])]
-    look = random_look(rng, optics, log_uniform(rng, *((8, 22) if optics == "bright phase" else (11, 40))))
-    side = int(look.head_length * 10)
+    """Simulate a small field of any species, optics, magnification and cleanliness: what the networks learn from.
+
+    Parameters
+    ----------
+    seed : int
+        The same seed gives the same field.
+
+    Returns
+    -------
+    SpermField
+        A square, ten head lengths a side.
+    """
+    rng = np.random.default_rng([seed, _VARIED_STREAM])
+    optics = pick(rng, _OPTICS_SHARES)
+    head_length_px = log_uniform(rng, 8, 22) if optics == "bright phase" else log_uniform(rng, 11, 40)
+    look = random_look(rng, optics, head_length_px)
+    side_px = int(head_length_px * 10)
+    is_empty = rng.random() < 0.06
     field = sperm_field(
         seed,
-        (side, side),
-        heads=0 if rng.random() < 0.06 else int(log_uniform(rng, 3, 22)),
+        shape=(side_px, side_px),
+        heads=0 if is_empty else int(log_uniform(rng, 3, 22)),
         non_normal=rng.uniform(0, 0.6) * look.variety,
-        defects=PATTERN_DEFECTS + SHAPE_DEFECTS * 2,
+        defects=PATTERN_DEFECTS + SHAPE_DEFECTS + SHAPE_DEFECTS,  # each defect of shape is twice as likely
         touching=rng.uniform(0, 0.35) + 0.2 * look.swimming,
         debris=int(log_uniform(rng, 1, 30)),
         unevenness=rng.uniform(0, 0.2),
@@ -91,67 +164,93 @@ def varied_sperm_field(seed: int) -> SpermField:
         camera=Camera.random(rng),
     )
     if rng.random() < 0.04:
-        field.image[: rng.integers(1, 6)] = 0  # the blank lines of a video frame
-    if rng.random() > 0.06:
-        return field
-    light = field_stop(rng, (side, side))
-    lit = [head for head in field.heads if light[tuple(np.clip(head.centre, 0, side - 1).astype(int))] > 0.2]
-    return SpermField((field.image * light).astype(np.uint8), lit, field.debris, look)
+        blank_lines = rng.integers(1, 6)  # as at the top of a video frame
+        field.image[:blank_lines] = 0
+    if rng.random() <= 0.06:
+        return _behind_field_stop(rng, field)
+    return field
 
 
-def _place(
+def _empty_canvas(rng: Rng, look: Look, shape: tuple[int, int]) -> Canvas:
+    """Set up a look's optics, with any relief lit from a random side."""
+    relief = look.relief * unit(any_angle(rng))
+    return Canvas(
+        shape,
+        relief=(relief[0], relief[1]),
+        lens=look.lens * look.head_length,
+        resolution=max(0.6, look.head_length * 0.045),
+    )
+
+
+def _random_kind(rng: Rng, non_normal: float, defects: tuple[str, ...]) -> str:
+    """Draw a defect with the chance `non_normal`."""
+    if rng.random() < non_normal:
+        return str(rng.choice(defects))
+    return "normal"
+
+
+def _place_heads(
     rng: Rng, look: Look, kinds: list[str], shape: tuple[int, int], touching: float, margin: float
 ) -> list[Head]:
     """Scatter heads, some of them against another. A head that finds no room is left out."""
-    placed: list[Head] = []
+    heads: list[Head] = []
     for kind in kinds:
         direction = rng.uniform(0, 2 * np.pi)
-        if placed and rng.random() < touching:
-            other, side = placed[rng.integers(len(placed))], rng.uniform(0, 2 * np.pi)
-            direction = other.direction + rng.normal(0, 0.3) if rng.random() < 0.4 else direction
-            reach = sum(
-                np.hypot(other.length * np.cos(side - d), other.width * np.sin(side - d))
-                for d in (direction, other.direction)
-            )
-            spots, clearance = (other.centre + unit(side) * reach * rng.uniform(0.25, 0.52))[None], 0.42
+        if heads and rng.random() < touching:
+            neighbour = heads[rng.integers(len(heads))]
+            centre, direction = _place_against(rng, neighbour, direction)
+            places = _clear_of(heads, centre[None], _TOUCHING_CLEARANCE * look.head_length)
         else:
-            spots, clearance = rng.uniform(margin, np.array(shape) - margin, (20, 2)), 1.25
-        if placed:
-            spots = spots[
-                length_of(spots[:, None] - np.array([head.centre for head in placed])).min(1)
-                > clearance * look.head_length
-            ]
-        if len(spots):
-            placed.append(make_head(rng, look, spots[0], direction, kind))
-    return placed
+            places = rng.uniform(margin, np.array(shape) - margin, (_PLACES_TRIED, 2))
+            places = _clear_of(heads, places, _FREE_CLEARANCE * look.head_length)
+        if len(places):
+            heads.append(make_head(rng, look, places[0], direction, kind))
+    return heads
 
 
-def _paint_tails(canvas: Canvas, rng: Rng, look: Look, heads: list[Head]) -> None:
-    """Tails in focus, tails blurred by depth or motion, and tails whose heads lie outside the field."""
-    sharp, soft = np.zeros((2, *canvas.shape), np.uint8)
-    for head in heads:
-        if head.has_tail and look.refractile and rng.random() < 0.1:
-            paint_droplet(canvas, rng, look, head.centre - unit(head.direction) * head.length * rng.uniform(0.6, 1.1))
-        if head.has_tail:
-            layer = soft if head.smear or head.defocus > look.softness * look.head_length * 1.01 else sharp
-            draw_tail(
-                layer,
-                rng,
-                look,
-                head.outline[len(head.outline) // 2],
-                head.direction,
-                rng.uniform(0.2, 0.9) if head.smear else 1,
-            )
-    for _ in range(int(len(heads) * sometimes(rng, look.variety, 0, 0.7))):
-        start = rng.uniform(0, canvas.shape)
-        start[rng.integers(2)] = rng.choice([-look.head_length, max(canvas.shape) + look.head_length])
-        draw_tail(soft if rng.random() < 0.5 else sharp, rng, look, start, rng.uniform(0, 7))
-    density = (sharp + blur(soft.astype(np.float32), (look.tail_blur + 0.01) * look.head_length)) / 160
-    # Thin flat heads are transparent, but a tail shows less through a head than beside it.
-    covered = np.zeros(canvas.shape, np.uint8)
-    if heads:
-        fill(covered, np.array([head.outline for head in heads]), np.ones(len(heads)))
-    density *= 1 - 0.65 * covered
-    canvas.add(
-        EVERYWHERE, -look.tail_contrast * density, density * look.head_length * 0.05, look.softness * look.head_length
-    )
+def _place_against(rng: Rng, neighbour: Head, direction: float) -> tuple[Floats, float]:
+    """Draw the centre and direction of a head that touches or overlaps another of about its size."""
+    bearing = rng.uniform(0, 2 * np.pi)
+    lies_alongside = rng.random() < 0.4
+    if lies_alongside:
+        direction = neighbour.direction + rng.normal(0, 0.3)
+    both_extents_px = _extent(neighbour, bearing - direction) + _extent(neighbour, bearing - neighbour.direction)
+    separation = rng.uniform(0.25, 0.52)  # at 0.5 the two just touch
+    return neighbour.centre + unit(bearing) * both_extents_px * separation, direction
+
+
+def _extent(head: Head, angle: float) -> float:
+    """Give how far a head's ellipse extends, in pixels, at an angle to its long axis."""
+    return np.hypot(head.length * np.cos(angle), head.width * np.sin(angle))
+
+
+def _clear_of(heads: list[Head], points: Floats, clearance_px: float) -> Floats:
+    """Keep those of (points, 2) that are far enough from every head's centre."""
+    if not heads:
+        return points
+    centres = np.array([head.centre for head in heads])
+    to_nearest_head = length_of(points[:, None] - centres).min(axis=1)
+    return points[to_nearest_head > clearance_px]
+
+
+def _light_from(canvas: Canvas, rng: Rng, look: Look) -> Floats:
+    """Add the halo and the background's texture, and turn the shade into light."""
+    shade = canvas.shade - look.halo * blur(canvas.shade, look.halo_width * look.head_length)
+    shade += look.mottle * noise(rng, canvas.shape, grain=look.head_length * log_uniform(rng, 0.15, 1.5))
+    if look.emitting:
+        background = 0.15
+        density = -shade / look.contrast
+        return np.maximum(background + density, 0) * 0.8
+    return np.exp(np.minimum(shade, _BRIGHTEST_SHADE))
+
+
+def _behind_field_stop(rng: Rng, field: SpermField) -> SpermField:
+    """Darken a square field's corners, and forget the heads that vanish there."""
+    side_px = len(field.image)
+    passed = field_stop(rng, (side_px, side_px))
+    lit_heads = []
+    for head in field.heads:
+        y, x = np.clip(head.centre, 0, side_px - 1).astype(int)
+        if passed[y, x] > _LEAST_LIGHT:
+            lit_heads.append(head)
+    return replace(field, image=(field.image * passed).astype(np.uint8), heads=lit_heads)
