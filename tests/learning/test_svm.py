@@ -42,6 +42,20 @@ def test_a_group_is_never_split_over_folds():
     assert set(folds) == set(range(5))
 
 
+@pytest.mark.parametrize("cells", [(10, 5), (10, 5, 5, 5), (103, 7)])
+def test_even_the_rarest_class_is_dealt_evenly(cells):
+    classes = np.tile(np.repeat(np.arange(len(cells)), cells), 4)
+    folds = folds_of(classes, np.tile(np.arange(sum(cells)), 4))
+    for number in range(len(cells)):
+        cells_in_fold = np.bincount(folds[classes == number], minlength=5) / 4
+        assert np.ptp(cells_in_fold) <= 1
+
+
+def test_fewer_groups_than_folds_get_one_each():
+    folds = folds_of(np.arange(30) % 2, np.repeat(["a", "b", "c"], 10))
+    assert sorted(folds[::10]) == [0, 1, 2]
+
+
 def test_wilson_interval_matches_known_values():
     assert wilson_interval(81, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)
     assert wilson_interval(0, 20) == pytest.approx((0, 0.1611), abs=1e-4)

@@ -180,19 +180,22 @@ def folds_of(classes: Integers, groups: Array) -> Integers:
     ----------
     classes : (samples,) int array
     groups : (samples,) array
-        Equal for samples that must not judge each other, such as the copies of one cell.
+        Equal for samples that must not judge each other, such as the copies of one cell. At least two differ.
 
     Returns
     -------
     (samples,) int array
-        From 0 to `FOLDS` - 1.
+        From 0 to `FOLDS` - 1, or fewer where there are fewer groups.
     """
-    _, group_of_sample = np.unique(groups, return_inverse=True)
-    class_of_group = np.zeros(group_of_sample.max() + 1, dtype=int)
-    np.maximum.at(class_of_group, group_of_sample, classes)
-    tie_breaks = np.random.default_rng(0).random(len(class_of_group))
-    rank_of_group = np.argsort(np.lexsort((tie_breaks, class_of_group)))
-    return rank_of_group[group_of_sample] % FOLDS
+    from sklearn.model_selection import StratifiedGroupKFold
+
+    fold_count = min(FOLDS, len(np.unique(groups)))
+    splitter = StratifiedGroupKFold(fold_count, shuffle=True, random_state=0)
+    folds = np.zeros(len(classes), dtype=int)
+    # The splitter wants features too, but only counts them.
+    for fold, (_, held_out) in enumerate(splitter.split(X=classes, y=classes, groups=groups)):
+        folds[held_out] = fold
+    return folds
 
 
 def fit_svm(
