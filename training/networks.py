@@ -1,114 +1,187 @@
-"""The layers of the bundled networks, and the loop that fits them."""
+"""The layers of the bundled networks, and the loop that fits them.
 
+The sizes and the optimiser's settings were set by hand.
+"""
+
+import io
 import time
 import warnings
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-Batch = tuple[np.ndarray, ...]
+from napari_gametes.vision.arrays import Array
+
+Batch = tuple[Array, ...]
+"""(examples, height, width) images, and then each kind of target, with one row an example."""
+
+Loss = Callable[..., Tensor]
+"""Takes a network's outputs and a batch's targets, and gives one number."""
+
+PEAK_LEARNING_RATE = 4e-3
+WARM_UP_SHARE = 0.08  # of the steps, over which the learning rate rises to its peak
+WEIGHT_DECAY = 0.03
+LARGEST_GRADIENT = 3.0  # its norm
+STEPS_PER_REPORT = 500
+BACKGROUND_LOGIT = -2  # where a map's first output starts, since most of an image is background
 
 
-def conv(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Sequential:
+def convolution(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Sequential:
+    """Make a convolution from `inputs` to `outputs` channels, with batch normalisation and a ReLU."""
     return nn.Sequential(
-        nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(True)
+        nn.Conv2d(inputs, outputs, kernel_size=size, stride=stride, padding=size // 2, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
     )
 
 
 class UNet(nn.Module):
-    """Each level halves the image. `depths` counts a level's further layers; the output is at level `output_level`."""
+    """From an image to maps of it. Each level, the first too, halves the image.
+
+    Parameters
+    ----------
+    widths : tuple of int
+        Each level's channels.
+    depths : tuple of int
+        Each level's layers, after the one that halves.
+    output_level : int
+        The level at whose size the maps are given.
+    outputs : int
+        How many maps.
+    """
 
     def __init__(self, widths: tuple[int, ...], depths: tuple[int, ...], output_level: int, outputs: int) -> None:
         super().__init__()
-        self.down = nn.ModuleList(
-            nn.Sequential(conv(before, width, 2, 5 if before == 1 else 3), *(conv(width, width) for _ in range(depth)))
-            for before, width, depth in zip((1, *widths[:-1]), widths, depths, strict=True)
-        )
-        levels = range(len(widths) - 2, output_level - 1, -1)
-        self.narrow = nn.ModuleList(conv(widths[level + 1], widths[level], size=1) for level in levels)
-        self.up = nn.ModuleList(conv(widths[level], widths[level]) for level in levels)
-        self.last = nn.Conv2d(widths[output_level], outputs, 1)
+        self.down = nn.ModuleList()
+        channels = 1
+        for width, depth in zip(widths, depths, strict=True):
+            sees_the_image = channels == 1
+            halving = convolution(channels, width, stride=2, size=5 if sees_the_image else 3)
+            further = [convolution(width, width) for _ in range(depth)]
+            self.down.append(nn.Sequential(halving, *further))
+            channels = width
+        rising_levels = list(reversed(range(output_level, len(widths) - 1)))
+        self.narrow = nn.ModuleList(convolution(widths[level + 1], widths[level], size=1) for level in rising_levels)
+        self.up = nn.ModuleList(convolution(widths[level], widths[level]) for level in rising_levels)
+        self.last = nn.Conv2d(widths[output_level], outputs, kernel_size=1)
         nn.init.zeros_(self.last.weight)
-        self.last.bias.data[0] = -2  # most of an image is background
+        self.last.bias.data[0] = BACKGROUND_LOGIT
 
-    def forward(self, image: Tensor) -> Tensor:
+    def forward(self, images: Tensor) -> Tensor:
+        """Give (examples, outputs, rows, columns) maps for (examples, 1, height, width) images."""
+        features = images
         skips = []
         for level in self.down:
-            image = level(image)
-            skips.append(image)
+            features = level(features)
+            skips.append(features)
         features = skips.pop()
         for narrow, up in zip(self.narrow, self.up, strict=True):
-            features = up(skips.pop() + functional.interpolate(narrow(features), scale_factor=2.0))
-        with torch.autocast("cpu", enabled=False):
-            return self.last(features.float())
+            doubled = functional.interpolate(narrow(features), scale_factor=2.0)
+            features = up(skips.pop() + doubled)
+        return _in_full_precision(self.last, features)
 
 
 class Regressor(nn.Module):
-    """From a 32 x 64 view to a row of numbers."""
+    """From a 32 x 64 view to a row of `outputs` numbers."""
 
     def __init__(self, outputs: int) -> None:
         super().__init__()
         self.body = nn.Sequential(
-            conv(1, 16, 2, 5),
-            conv(16, 32, 2),
-            conv(32, 32),
-            conv(32, 48, 2),
-            conv(48, 48),
+            convolution(1, 16, stride=2, size=5),
+            convolution(16, 32, stride=2),
+            convolution(32, 32),
+            convolution(32, 48, stride=2),
+            convolution(48, 48),
             nn.Flatten(),
-            nn.Linear(48 * 4 * 8, 192),
+            nn.Linear(48 * 4 * 8, 192),  # the view, halved three times, is 4 x 8
             nn.BatchNorm1d(192),
-            nn.ReLU(True),
+            nn.ReLU(inplace=True),
         )
         self.last = nn.Linear(192, outputs)
         nn.init.zeros_(self.last.weight)
 
-    def forward(self, image: Tensor) -> Tensor:
-        features = self.body(image)
-        with torch.autocast("cpu", enabled=False):
-            return self.last(features.float())
+    def forward(self, views: Tensor) -> Tensor:
+        """Give (examples, outputs) numbers for (examples, 1, 32, 64) views."""
+        return _in_full_precision(self.last, self.body(views))
 
 
 def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
+    """Average `values` by `weights` of the same shape. With no weight at all, the mean is 0."""
     return (values * weights).sum() / weights.sum().clamp(min=1)
 
 
 def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
+    """Give the loss of each logit, against `targets` of the same shape from 0 to 1."""
     return functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
 
 
-def fit(network: nn.Module, batches: Iterator[Batch], loss: Callable[..., Tensor], steps: int, out: Path) -> None:
+def stacked(examples: Iterable[tuple[Array | float, ...]]) -> Batch:
+    """Make a batch of examples, each of which is a (height, width) image and its targets."""
+    return tuple(np.array(same_kind) for same_kind in zip(*examples, strict=True))
+
+
+def fit(network: nn.Module, batches: Iterator[Batch], loss: Loss, steps: int) -> bytes:
+    """Train a network, and print its progress.
+
+    Parameters
+    ----------
+    network : UNet or Regressor
+    batches : iterator of Batch
+    loss : callable
+    steps : int
+        How many batches to learn from.
+
+    Returns
+    -------
+    bytes
+        The trained network, as an ONNX file.
+    """
     network.to(memory_format=torch.channels_last)
-    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.03, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 4e-3, total_steps=steps, pct_start=0.08)
-    start, losses = time.monotonic(), []
+    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimizer, max_lr=PEAK_LEARNING_RATE, total_steps=steps, pct_start=WARM_UP_SHARE
+    )
+    start = time.monotonic()
+    errors = []
     for step in range(1, steps + 1):
-        images, *targets = (torch.from_numpy(np.ascontiguousarray(part, dtype=np.float32)) for part in next(batches))
+        images, *targets = [torch.from_numpy(np.ascontiguousarray(part, dtype=np.float32)) for part in next(batches)]
+        with_channel_axis = images[:, None]
         with torch.autocast("cpu", torch.bfloat16):
-            said = network(images[:, None].contiguous(memory_format=torch.channels_last))
-        error = loss(said, *targets)
+            outputs = network(with_channel_axis.contiguous(memory_format=torch.channels_last))
+        error = loss(outputs, *targets)
         optimizer.zero_grad()
         error.backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 3.0)
+        nn.utils.clip_grad_norm_(network.parameters(), LARGEST_GRADIENT)
         optimizer.step()
         schedule.step()
-        losses.append(error.item())
-        if step % 500 == 0 or step == steps:
-            print(
-                f"{out.stem}: step {step}, loss {np.mean(losses[-500:]):.4f}, {time.monotonic() - start:.0f} s",
-                flush=True,
-            )
-    axes = {0: "batch", 2: "height", 3: "width"} if isinstance(network, UNet) else {0: "batch"}
+        errors.append(error.item())
+        if step % STEPS_PER_REPORT == 0 or step == steps:
+            recent_error = np.mean(errors[-STEPS_PER_REPORT:])
+            print(f"step {step} of {steps}: loss {recent_error:.4f}, {time.monotonic() - start:.0f} s", flush=True)
+    return _to_onnx(network, with_channel_axis[:2])
+
+
+def _in_full_precision(layer: nn.Module, features: Tensor) -> Tensor:
+    """Run a last layer in float32, since bfloat16 holds only two or three digits."""
+    with torch.autocast("cpu", enabled=False):
+        return layer(features.float())
+
+
+def _to_onnx(network: nn.Module, examples: Tensor) -> bytes:
+    """Export a network for any number of images, and a U-Net for images of any size."""
+    free_axes = {0: "batch", 2: "height", 3: "width"} if isinstance(network, UNet) else {0: "batch"}
+    file = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             network.eval(),
-            (images[:2, None],),
-            out,
+            (examples,),
+            file,
             input_names=["image"],
             output_names=["out"],
-            dynamic_axes={"image": axes, "out": {axis: f"out_{name}" for axis, name in axes.items()}},
+            dynamic_axes={"image": free_axes, "out": {axis: f"out_{name}" for axis, name in free_axes.items()}},
             dynamo=False,
         )
+    return file.getvalue()

@@ -1,155 +1,352 @@
-"""Examples and losses for the networks that find oocytes, trace their membranes and read the ring around them."""
+"""Examples and losses for the networks that find oocytes, trace their membranes and read the ring around them.
+
+The ranges, the shares and the losses' weights were set by hand.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
-import torch
-from detection import detection_example
-from networks import Batch, cross_entropy, weighted_mean
+from detection import Cells, detection_example
+from networks import Batch, cross_entropy, stacked, weighted_mean
 from torch import Tensor
 from torch.nn import functional
 
 from napari_gametes.oocyte.segment.membrane import POLAR_ANGLES, POLAR_RADII, Membrane, network_view, polar_view
 from napari_gametes.oocyte.segment.ring import COLUMNS, PATCH_COLUMNS, Ring, evened
+from napari_gametes.oocyte.simulate.paint import CellTruth
 from napari_gametes.oocyte.simulate.still import varied_oocyte_image
+from napari_gametes.vision.arrays import Bytes, Floats, Integers
 from napari_gametes.vision.geometry import fill, radii_of
 from napari_gametes.vision.pixels import standardize
 from napari_gametes.vision.pyramid import Pyramid
-from napari_gametes.vision.randomness import log_uniform, wobble
+from napari_gametes.vision.randomness import Rng, log_normal, log_uniform, pick, wobble
+
+# The masks of a scene.
+BODY = 0  # a polar body that shows
+FAINT_BODY = 1  # a part-hidden one, which counts neither way
+WITHIN_ZONA_INNER = 2
+WITHIN_ZONA_OUTER = 3
+MASK_COUNT = 4
+
+LOCATOR_BATCH = 24  # windows
+LOCATED_DIAMETERS = (14, 50)  # pixels of the locator's input
+DIAMETER_SHARES = {(6, 12): 0.06, (60, 200): 0.14, (15, 46): 0.8}  # cells are shown too small, too large, or right
+SCENE_DIAMETERS = 2.3  # a scene's side, as `varied_oocyte_image` makes it
+
+MEMBRANE_BATCH = 24  # polar views
+MEMBRANE_COLUMNS = 96  # of a polar view's angles, in one example
+SUBJECT_SHARES = {"sperm": 0.07, "part of a cell": 0.06, "cell": 0.87}
+
+STRIP_COLUMNS = 96  # of the ring, in one long piece
+RING_BATCHES = ((STRIP_COLUMNS, 12), (STRIP_COLUMNS, 12), (PATCH_COLUMNS, 16))  # in turn: columns, and scenes
+BODY_ROWS = slice(14, 40)  # of the ring: from just outside the membrane to 0.6 radii out
+OUT_OF_THE_RUNNING = 100  # taken from a logit, so that it is never the greatest
 
 
 @dataclass
 class Scene:
-    """`parts` holds one bit each for: polar body, part-hidden polar body, inside the zona, inside its outer edge."""
+    """A simulated picture, with only as much of its truth as the networks learn.
 
-    image: np.ndarray
-    centres: np.ndarray
-    radii: np.ndarray
+    Attributes
+    ----------
+    image : (side, side) uint8 array
+    centres : (cells, 2) float array
+        As (y, x).
+    radii : (cells,) float array
+    membrane : Membrane or None
+        Of the middle cell, if there is one.
+    packed_masks : (side, side) uint8 array
+        That cell's masks, one to a bit, since all scenes are held in memory.
+    body_centres : list of (2,) float array
+        Of that cell's polar bodies.
+    """
+
+    image: Bytes
+    centres: Floats
+    radii: Floats
     membrane: Membrane | None
-    parts: np.ndarray
-    bodies: list[np.ndarray]
+    packed_masks: Bytes
+    body_centres: list[Floats]
+
+
+class Circle(NamedTuple):
+    """A guess at a cell in an image, and its true membrane, or None if it is no cell."""
+
+    image: Bytes
+    centre: Floats
+    radius: float
+    membrane: Membrane | None
 
 
 def simulate_scene(seed: int) -> Scene:
-    scene = varied_oocyte_image(seed)
-    cells, parts = scene.cells, np.zeros((4, *scene.image.shape), np.uint8)
-    for cell in cells[:1]:
-        for body in cell.bodies:
-            if body.shows or body.faint:
-                fill(parts[int(body.faint)], body.outline[None], np.ones(1))
-        fill(parts[2], cell.zona_inner[None], np.ones(1))
-        fill(parts[3], cell.zona_outer[None], np.ones(1))
+    """Simulate one picture of any species, optics and surroundings."""
+    picture = varied_oocyte_image(seed)
+    if not picture.cells:
+        return Scene(picture.image, np.zeros((0, 2)), np.zeros(0), None, np.zeros_like(picture.image), [])
+    middle_cell = picture.cells[0]
     return Scene(
-        scene.image,
-        np.array([cell.centre for cell in cells]).reshape(-1, 2),
-        np.array([cell.radius for cell in cells]),
-        Membrane.through(cells[0].membrane) if cells else None,
-        np.packbits(parts, 0, bitorder="little")[0],
-        [body.centre for cell in cells[:1] for body in cell.bodies],
+        image=picture.image,
+        centres=np.array([cell.centre for cell in picture.cells]),
+        radii=np.array([cell.radius for cell in picture.cells]),
+        membrane=Membrane.through(middle_cell.membrane),
+        packed_masks=_packed_masks(middle_cell, picture.image.shape),
+        body_centres=[body.centre for body in middle_cell.bodies],
     )
 
 
-def locator_batches(rng: np.random.Generator, scenes: list[Scene]) -> Iterator[Batch]:
+def _packed_masks(cell: CellTruth, shape: tuple[int, ...]) -> Bytes:
+    """Paint a cell's masks, each on its own bit."""
+    masks = np.zeros((MASK_COUNT, *shape), np.uint8)
+
+    def paint(mask: int, outline: Floats) -> None:
+        fill(masks[mask], outline[None], np.ones(1))
+
+    for body in cell.bodies:
+        if body.shows:
+            paint(BODY, body.outline)
+        elif body.faint:
+            paint(FAINT_BODY, body.outline)
+    paint(WITHIN_ZONA_INNER, cell.zona_inner)
+    paint(WITHIN_ZONA_OUTER, cell.zona_outer)
+    return np.packbits(masks, axis=0, bitorder="little")[0]
+
+
+def locator_batches(rng: Rng, scenes: list[Scene]) -> Iterator[Batch]:
+    """Give windows at many scales without end, with the targets of `detection_example`."""
     while True:
-        examples = []
-        for index in rng.integers(len(scenes), size=24):
-            scene, chance = scenes[index], rng.random()
-            low, high = (6, 12) if chance < 0.06 else (60, 200) if chance < 0.2 else (15, 46)
-            step = len(scene.image) / 2.3 / log_uniform(rng, low, high)
-            no_extras = np.zeros((len(scene.radii), 0))
-            image, centres = scene.image, scene.centres
-            if len(centres) and rng.random() < 0.3:  # cropped close, as in a figure
-                reach = scene.radii[0] * rng.uniform(1.0, 1.8, (2, 2))
-                start, end = np.maximum(centres[0] + reach * [[-1], [1]], 0).astype(int)
-                image, centres = image[start[0] : end[0], start[1] : end[1]], centres - start
-            examples.append(detection_example(rng, image, step, centres, 2 * scene.radii, no_extras, (14, 50)))
-        yield tuple(np.array(part) for part in zip(*examples, strict=True))
+        chosen = rng.integers(len(scenes), size=LOCATOR_BATCH)
+        yield stacked(_locator_example(rng, scenes[index]) for index in chosen)
 
 
-def membrane_batches(rng: np.random.Generator, scenes: list[Scene], fields: list[np.ndarray]) -> Iterator[Batch]:
-    """Polar views around cells, and around things that are no cell: `fields` of sperm among them."""
+def _locator_example(rng: Rng, scene: Scene) -> tuple[Floats, Floats, Floats]:
+    """Show a scene at a random scale, at times cropped close as in a figure."""
+    shown_diameter = log_uniform(rng, *pick(rng, DIAMETER_SHARES))
+    step = len(scene.image) / SCENE_DIAMETERS / shown_diameter
+    image = scene.image
+    centres = scene.centres
+    if len(centres) and rng.random() < 0.3:
+        kept_before = scene.radii[0] * rng.uniform(1.0, 1.8, 2)
+        kept_after = scene.radii[0] * rng.uniform(1.0, 1.8, 2)
+        top, left = np.maximum(centres[0] - kept_before, 0).astype(int)
+        bottom, right = (centres[0] + kept_after).astype(int)
+        image = image[top:bottom, left:right]
+        centres = centres - (top, left)
+    cells = Cells(centres, sizes=2 * scene.radii, extras=np.zeros((len(centres), 0)))
+    return detection_example(rng, image, cells, step, LOCATED_DIAMETERS)
+
+
+def membrane_batches(rng: Rng, scenes: list[Scene], sperm_images: list[Bytes]) -> Iterator[Batch]:
+    """Give polar views without end: around cells, and around things that are no cell.
+
+    Parameters
+    ----------
+    rng : numpy.random.Generator
+    scenes : list of Scene
+    sperm_images : list of (side, side) uint8 array
+        Pictures with no oocyte in them.
+
+    Yields
+    ------
+    views : (24, 64, 96) float array
+        Rows are radii, and columns are angles.
+    inside : (24, 64, 96) float array
+        The share of each pixel that is cytoplasm.
+    is_cell : (24,) float array
+        1 or 0.
+    """
     while True:
-        examples = [_membrane_example(rng, scenes[index], fields) for index in rng.integers(len(scenes), size=24)]
-        yield tuple(np.array(part) for part in zip(*examples, strict=True))
+        chosen = rng.integers(len(scenes), size=MEMBRANE_BATCH)
+        yield stacked(_membrane_example(rng, _random_circle(rng, scenes[index], sperm_images)) for index in chosen)
 
 
-def _membrane_example(
-    rng: np.random.Generator, scene: Scene, fields: list[np.ndarray]
-) -> tuple[np.ndarray, np.ndarray, float]:
-    image, membrane, chance = scene.image, scene.membrane, rng.random()
-    if chance < 0.07:
-        image, membrane = fields[rng.integers(len(fields))], None
-        centre, radius = rng.uniform(0.2, 0.8, 2) * len(image), len(image) * log_uniform(rng, 0.05, 0.4)
-    elif membrane is None:
-        centre, radius = (0.5 + rng.normal(0, 0.08, 2)) * len(image), len(image) * rng.uniform(0.12, 0.4)
-    elif chance < 0.13:
-        spots = [*scene.bodies, membrane.centre + rng.normal(0, 0.8, 2) * membrane.radius]
-        centre, radius, membrane = spots[rng.integers(len(spots))], membrane.radius * rng.uniform(0.15, 0.4), None
+def _random_circle(rng: Rng, scene: Scene, sperm_images: list[Bytes]) -> Circle:
+    """Draw what the locator might offer: mostly the scene's cell, and otherwise something that is no cell."""
+    subject = pick(rng, SUBJECT_SHARES)
+    if subject == "sperm":
+        image = sperm_images[rng.integers(len(sperm_images))]
+        centre = rng.uniform(0.2, 0.8, 2) * len(image)
+        return Circle(image, centre, radius=len(image) * log_uniform(rng, 0.05, 0.4), membrane=None)
+    membrane = scene.membrane
+    if membrane is None:
+        centre = (0.5 + rng.normal(0, 0.08, 2)) * len(scene.image)
+        return Circle(scene.image, centre, radius=len(scene.image) * rng.uniform(0.12, 0.4), membrane=None)
+    if subject == "part of a cell":
+        anywhere_near = membrane.centre + rng.normal(0, 0.8, 2) * membrane.radius
+        places = [*scene.body_centres, anywhere_near]
+        centre = places[rng.integers(len(places))]
+        return Circle(scene.image, centre, radius=membrane.radius * rng.uniform(0.15, 0.4), membrane=None)
+    return _roughly_around(rng, scene.image, membrane)
+
+
+def _roughly_around(rng: Rng, image: Bytes, membrane: Membrane) -> Circle:
+    """Draw a circle near a cell's own, at times in a tight crop or at the picture's border."""
+    roughness = rng.choice([0.3, 1, 1.6])
+    centre = membrane.centre + rng.normal(0, 0.06, 2) * membrane.radius * roughness
+    radius = membrane.radius * log_normal(rng, spread=0.11 * roughness)
+    if rng.random() < 0.25:
+        kept_before = membrane.radius * rng.uniform(0.6, 1.6, 2)
+        corner = np.maximum(membrane.centre - kept_before, 0).astype(int)
+        top, left = corner
+        return Circle(image[top:, left:], centre - corner, radius, Membrane(membrane.centre - corner, membrane.radii))
+    return Circle(image, centre, radius, membrane)
+
+
+def _membrane_example(rng: Rng, circle: Circle) -> tuple[Floats, Floats, float]:
+    """Give part of the polar view around a circle, either way round, with its targets."""
+    gain = rng.uniform(0.75, 1.35)
+    view = network_view(polar_view(Pyramid(circle.image.astype(np.float32)), circle.centre, circle.radius)) * gain
+    if circle.membrane is None:
+        is_cell = 0.0
+        edge = np.ones(POLAR_ANGLES)  # a stand-in, which the loss ignores
     else:
-        roughness = rng.choice([0.3, 1, 1.6])
-        centre = membrane.centre + rng.normal(0, 0.06, 2) * membrane.radius * roughness
-        radius = membrane.radius * np.exp(rng.normal(0, 0.11) * roughness)
-        if rng.random() < 0.25:  # a tight crop, or a cell at the border
-            corner = np.maximum(membrane.centre - membrane.radius * rng.uniform(0.6, 1.6, 2), 0).astype(int)
-            image, centre = image[corner[0] :, corner[1] :], centre - corner
-            membrane = Membrane(membrane.centre - corner, membrane.radii)
-    view = network_view(polar_view(Pyramid(image.astype(np.float32)), centre, radius)) * rng.uniform(0.75, 1.35)
-    edge = radii_of(membrane.outline, centre, POLAR_ANGLES) / radius if membrane else np.ones(POLAR_ANGLES)
-    inside = np.clip((edge - POLAR_RADII[:, None]) / (POLAR_RADII[1] - POLAR_RADII[0]) + 0.5, 0, 1)
-    columns = (rng.integers(POLAR_ANGLES) + np.arange(96) * rng.choice([-1, 1])) % POLAR_ANGLES
-    return view[:, columns], inside[:, columns], float(membrane is not None)
+        is_cell = 1.0
+        edge = radii_of(circle.membrane.outline, circle.centre, POLAR_ANGLES) / circle.radius
+    row_height = POLAR_RADII[1] - POLAR_RADII[0]
+    inside = np.clip((edge - POLAR_RADII[:, None]) / row_height + 0.5, 0, 1)
+
+    first_column = rng.integers(POLAR_ANGLES)
+    way_round = rng.choice([-1, 1])
+    columns = (first_column + np.arange(MEMBRANE_COLUMNS) * way_round) % POLAR_ANGLES
+    return view[:, columns], inside[:, columns], is_cell
 
 
-def membrane_loss(said: Tensor, inside: Tensor, is_cell: Tensor) -> Tensor:
-    logits = functional.interpolate(said[:, :1], scale_factor=2.0, mode="bilinear")[:, 0]
-    edge = cross_entropy(logits, inside).mean((1, 2)) * 20 + (logits.sigmoid() - inside).sum(1).abs().mean(1) * 0.5
-    return weighted_mean(edge, is_cell) + cross_entropy(said[:, 1], is_cell[:, None, None].expand_as(said[:, 1])).mean()
+def membrane_loss(outputs: Tensor, inside: Tensor, is_cell: Tensor) -> Tensor:
+    """Score the membrane network on where the cytoplasm ends, and on whether it is one.
+
+    Parameters
+    ----------
+    outputs : (examples, 2, 32, 48) tensor
+        The logits that a pixel is cytoplasm, and that the view is of a cell.
+    inside : (examples, 64, 96) tensor
+    is_cell : (examples,) tensor
+
+    Returns
+    -------
+    scalar tensor
+    """
+    inside_logits = functional.interpolate(outputs[:, :1], scale_factor=2.0, mode="bilinear")[:, 0]
+    pixel_errors = cross_entropy(inside_logits, inside).mean(dim=(1, 2))
+    # The radius is read as the sum of a column, so that sum is scored too.
+    radius_errors = (inside_logits.sigmoid() - inside).sum(dim=1).abs().mean(dim=1)
+    cell_logits = outputs[:, 1]
+    cell_errors = cross_entropy(cell_logits, is_cell[:, None, None].expand_as(cell_logits))
+    return weighted_mean(20 * pixel_errors + 0.5 * radius_errors, is_cell) + cell_errors.mean()
 
 
-def ring_batches(rng: np.random.Generator, scenes: list[Scene]) -> Iterator[Batch]:
-    """Long pieces of the strip and, in every third batch, single patches: the network scores both."""
-    scenes = [scene for scene in scenes if scene.membrane]
+def ring_batches(rng: Rng, scenes: list[Scene]) -> Iterator[Batch]:
+    """Give long pieces of the strip without end and, in every third batch, single patches: the network scores both.
+
+    Parameters
+    ----------
+    rng : numpy.random.Generator
+    scenes : list of Scene
+
+    Yields
+    ------
+    pieces : (examples, 48, columns) float array
+    masks : (examples, 4, 48, columns) float array
+        From 0 to 1.
+    """
+    with_a_cell = [scene for scene in scenes if scene.membrane is not None]
     while True:
-        for width, count in ((96, 12), (96, 12), (PATCH_COLUMNS, 16)):
-            examples = [
-                piece
-                for index in rng.integers(len(scenes), size=count)
-                for piece in _ring_examples(rng, scenes[index], width)
-            ]
-            yield tuple(np.array(part) for part in zip(*examples, strict=True))
+        for width, scene_count in RING_BATCHES:
+            examples = []
+            for index in rng.integers(len(with_a_cell), size=scene_count):
+                examples += _ring_examples(rng, with_a_cell[index], width)
+            yield stacked(examples)
 
 
-def _ring_examples(rng: np.random.Generator, scene: Scene, width: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """One piece at a polar body, if there is one, and one where the ring is busiest otherwise."""
-    true = scene.membrane
-    error = rng.normal(0, 0.012) + wobble(rng, COLUMNS, rng.uniform(0, 0.012), range(2, 12))
-    ring = Ring(Pyramid(scene.image.astype(np.float32)), Membrane(true.centre, true.radii * (1 + error)))
-    y, x = ring.grid
-    bits = np.unpackbits(scene.parts[..., None], -1, count=4, bitorder="little") * 255
-    maps = cv2.remap(bits, x, y, cv2.INTER_LINEAR).transpose(2, 0, 1) / np.float32(255)
+def _ring_examples(rng: Rng, scene: Scene, width: int) -> list[tuple[Floats, Floats]]:
+    """Cut one piece at a polar body, if there is one, and one where the ring is busy otherwise."""
+    ring = Ring(Pyramid(scene.image.astype(np.float32)), _as_traced(rng, scene.membrane))
+    masks = _straightened_masks(scene, ring)
     strip = evened(ring.strip)
-    busy = np.abs(np.diff(strip[14:40], axis=1, append=strip[14:40, :1])).sum(0) ** 3 * (1 - maps[0].max(0)) + 1e-6
-    decoy = rng.choice(COLUMNS, p=busy / busy.sum())
-    body = ring.position_of(scene.bodies[rng.integers(len(scene.bodies))])[0] if scene.bodies else rng.integers(COLUMNS)
-    for middle in (body, decoy):
-        columns = (
-            middle + round(rng.normal(0, width / 8)) + (np.arange(width) - width // 2) * rng.choice([-1, 1])
-        ) % COLUMNS
+    decoy_column = _busy_column(rng, strip, masks[BODY])
+    if scene.body_centres:
+        body_column, _ = ring.position_of(scene.body_centres[rng.integers(len(scene.body_centres))])
+    else:
+        body_column = rng.integers(COLUMNS)
+
+    examples = []
+    for middle in (body_column, decoy_column):
+        columns = _columns_near(rng, middle, width)
+        # A single patch is standardised alone, and holds four standard deviations each way.
         piece = standardize(ring.strip[:, columns]).clip(-4, 4) if width == PATCH_COLUMNS else strip[:, columns]
-        yield piece * rng.uniform(0.8, 1.25), maps[:, :, columns]
+        gain = rng.uniform(0.8, 1.25)
+        examples.append((piece * gain, masks[:, :, columns]))
+    return examples
 
 
-def ring_loss(said: Tensor, maps: Tensor) -> Tensor:
-    maps = functional.avg_pool2d(maps, 2)
-    body, counted = maps[:, 0], 1 - functional.max_pool2d(maps[:, 1], 3, 1, 1).ceil()
-    errors = cross_entropy(said[:, 0], body) * counted
-    # Hard negatives: each piece's most convincing false spot, and its polar body's best spot, count in full.
-    away = (functional.max_pool2d(body, 5, 1, 2) == 0) * counted
-    smooth = functional.avg_pool2d(said[:, :1], 3, 1, 1)[:, 0]
-    worst = functional.softplus((smooth - 100 * (1 - away)).amax((1, 2))).mean()
-    best = weighted_mean(
-        functional.softplus(-(smooth - 100 * (body < 0.9)).amax((1, 2))), (body.sum((1, 2)) > 8) * torch.ones(1)
-    )
-    return 20 * errors.mean() + 0.6 * worst + 0.3 * best + 4 * cross_entropy(said[:, 1:], maps[:, 2:]).mean()
+def _as_traced(rng: Rng, membrane: Membrane) -> Membrane:
+    """Add the small errors of tracing to a true membrane. They are shares of its radius."""
+    size_error = rng.normal(0, 0.012)
+    shape_errors = wobble(rng, COLUMNS, amplitude=rng.uniform(0, 0.012), orders=range(2, 12))
+    return Membrane(membrane.centre, membrane.radii * (1 + (size_error + shape_errors)))
+
+
+def _straightened_masks(scene: Scene, ring: Ring) -> Floats:
+    """Give a scene's masks along a ring, as (masks, rows, columns) shares."""
+    masks = np.unpackbits(scene.packed_masks[..., None], axis=-1, count=MASK_COUNT, bitorder="little")
+    y, x = ring.grid
+    straightened = cv2.remap(masks * 255, x, y, cv2.INTER_LINEAR)
+    return np.moveaxis(straightened, -1, 0) / np.float32(255)
+
+
+def _busy_column(rng: Rng, strip: Floats, body_mask: Floats) -> int:
+    """Draw a column without a polar body, the likelier the more it differs from the next."""
+    band = strip[BODY_ROWS]
+    change = np.abs(np.roll(band, -1, axis=1) - band).sum(axis=0)
+    free_of_body = 1 - body_mask.max(axis=0)
+    weights = change**3 * free_of_body + 1e-6
+    return rng.choice(COLUMNS, p=weights / weights.sum())
+
+
+def _columns_near(rng: Rng, middle: int, width: int) -> Integers:
+    """Draw `width` columns of the ring around about `middle`, either way round."""
+    shift = round(rng.normal(0, width / 8))
+    way_round = rng.choice([-1, 1])
+    return (middle + shift + (np.arange(width) - width // 2) * way_round) % COLUMNS
+
+
+def ring_loss(outputs: Tensor, masks: Tensor) -> Tensor:
+    """Score the ring network on polar bodies and on the zona's edges.
+
+    Parameters
+    ----------
+    outputs : (examples, 3, 24, columns / 2) tensor
+        The logits that a pixel is polar body, within the zona's inner edge, and within its outer edge.
+    masks : (examples, 4, 48, columns) tensor
+
+    Returns
+    -------
+    scalar tensor
+    """
+    masks = functional.avg_pool2d(masks, kernel_size=2)
+    body = masks[:, BODY]
+    body_logits = outputs[:, 0]
+    zona_logits = outputs[:, 1:]
+    counted = ~_near(masks[:, FAINT_BODY], pixels=1)
+    body_loss = cross_entropy(body_logits, body).where(counted, 0).mean()
+    zona_loss = cross_entropy(zona_logits, masks[:, [WITHIN_ZONA_INNER, WITHIN_ZONA_OUTER]]).mean()
+
+    # A search goes by peaks. So each piece's most convincing false spot, and its polar body's best spot, count in full.
+    spot_logits = functional.avg_pool2d(body_logits, kernel_size=3, stride=1, padding=1)
+    false_peaks = _greatest(spot_logits, among=counted & ~_near(body, pixels=2))
+    true_peaks = _greatest(spot_logits, among=body >= 0.9)
+    has_body = body.sum(dim=(1, 2)) > 8  # pixels
+    false_peak_loss = functional.softplus(false_peaks).mean()
+    true_peak_loss = weighted_mean(functional.softplus(-true_peaks), has_body.float())
+    return 20 * body_loss + 0.6 * false_peak_loss + 0.3 * true_peak_loss + 4 * zona_loss
+
+
+def _near(masks: Tensor, pixels: int) -> Tensor:
+    """Tell which pixels of (examples, rows, columns) masks lie within `pixels` of any that is set."""
+    return functional.max_pool2d(masks, kernel_size=2 * pixels + 1, stride=1, padding=pixels) > 0
+
+
+def _greatest(logits: Tensor, among: Tensor) -> Tensor:
+    """Give each example's greatest logit among the chosen pixels."""
+    return logits.where(among, logits - OUT_OF_THE_RUNNING).amax(dim=(1, 2))

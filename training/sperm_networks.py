@@ -1,121 +1,242 @@
-"""Examples and losses for the networks that find and trace sperm heads."""
+"""Examples and losses for the networks that find and trace sperm heads.
+
+The ranges, the shares and the losses' weights were set by hand.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from detection import detection_example
-from networks import Batch, cross_entropy, weighted_mean
+from detection import Cells, detection_example
+from networks import Batch, cross_entropy, stacked, weighted_mean
 from torch import Tensor
 
 from napari_gametes.learning.detector import detect
-from napari_gametes.learning.weights import in_use
 from napari_gametes.sperm.segment.find import poses_of
-from napari_gametes.sperm.segment.outline import RAY_ENDS, RAYS, network_views
+from napari_gametes.sperm.segment.outline import OUTPUTS, RAY_ENDS, RAYS, network_views
 from napari_gametes.sperm.segment.pose import Poses
+from napari_gametes.sperm.simulate.cell import OUTLINE_POINTS, Head
 from napari_gametes.sperm.simulate.field import varied_sperm_field
+from napari_gametes.vision.arrays import Booleans, Bytes, Floats
 from napari_gametes.vision.geometry import angle_of, length_of, ray_angles, unit
 from napari_gametes.vision.pyramid import Pyramid
-from napari_gametes.vision.randomness import log_uniform
+from napari_gametes.vision.randomness import Rng, log_uniform, pick
+
+DETECTOR_BATCH = 24  # windows
+DETECTED_LENGTHS = (5.5, 32)  # pixels of the detector's input
+# How often heads are shown at each range of lengths: too small, too large, any, and as a search mostly meets them.
+LENGTH_SHARES = {(3, 5): 0.04, (30, 60): 0.04, (6, 25): 0.27, (11, 19): 0.65}
+
+OUTLINE_BATCH = 128  # views
+FIELDS_SHUFFLED = 400  # whose views are mixed, so that a batch holds many looks
+MOST_DECOYS = 12  # in a field
+FULL_OVERLAP = 0.16  # the share of an outline inside other heads at which its overlap is 1
+FAINTEST_TAIL = 0.02  # shade; a fainter tail counts as none
+
+# The outline network's outputs, after one for each ray.
+IS_HEAD = RAYS + OUTPUTS.index("head")
+REVERSED = RAYS + OUTPUTS.index("reversed")
+OVERLAP = RAYS + OUTPUTS.index("overlap")
+TAIL = RAYS + OUTPUTS.index("tail")
+LOG_BLUR = RAYS + OUTPUTS.index("log_blur")
+MIRRORED_RAYS = -np.arange(RAYS) % RAYS
 
 
 @dataclass
 class Field:
-    """`traits` are each head's overlap, tail and log blur."""
+    """A simulated field, with only as much of its truth as the networks learn.
 
-    image: np.ndarray
+    Attributes
+    ----------
+    image : (side, side) uint8 array
+    head_length : float
+        Of a usual head, in pixels.
+    poses : Poses
+    outlines : (heads, 48, 2) float32 array
+        As (y, x).
+    overlaps : (heads,) float array
+        From 0 for a free head to 1.
+    tails_show : (heads,) bool array
+    log_blurs : (heads,) float array
+        The logarithm of each head's blur, in its own lengths.
+    """
+
+    image: Bytes
     head_length: float
     poses: Poses
-    outlines: np.ndarray
-    traits: np.ndarray
+    outlines: Floats
+    overlaps: Floats
+    tails_show: Booleans
+    log_blurs: Floats
 
 
 def simulate_field(seed: int) -> Field:
+    """Simulate one field of any species and optics."""
     field = varied_sperm_field(seed)
-    heads = field.heads
-    outlines = np.array([head.outline[::2] for head in heads], np.float32).reshape(-1, 48, 2)
-    poses = Poses.of(outlines, np.array([head.direction for head in heads]))
-    # The share of each outline that lies inside another head's ellipse.
-    local = poses.to_head(outlines.reshape(1, -1, 2)) / np.stack([poses.widths, poses.lengths], -1)[:, None] * 2
-    covered = (length_of(local) < 0.95).reshape(len(heads), len(heads), 48) & ~np.eye(len(heads), dtype=bool)[..., None]
-    overlap = np.clip(covered.any(0).mean(-1) / 0.16, 0, 1)
-    blur = [np.log(np.linalg.norm([head.defocus, head.smear / 4, 0.6]) / head.length) for head in heads]
-    traits = np.column_stack(
-        [overlap, [head.has_tail and abs(field.look.tail_contrast) > 0.02 for head in heads], blur]
+    every_other_point = [head.outline[::2] for head in field.heads]
+    outlines = np.array(every_other_point, np.float32).reshape(-1, OUTLINE_POINTS // 2, 2)
+    poses = Poses.of(outlines, toward=np.array([head.direction for head in field.heads]))
+    has_tail = np.array([head.has_tail for head in field.heads], dtype=bool)
+    return Field(
+        image=field.image,
+        head_length=field.look.head_length,
+        poses=poses,
+        outlines=outlines,
+        overlaps=np.clip(_covered_shares(outlines, poses) / FULL_OVERLAP, 0, 1),
+        tails_show=has_tail & (abs(field.look.tail_contrast) > FAINTEST_TAIL),
+        log_blurs=np.array([_log_blur(head) for head in field.heads]),
     )
-    return Field(field.image, field.look.head_length, poses, outlines, traits)
 
 
-def detector_batches(rng: np.random.Generator, fields: list[Field]) -> Iterator[Batch]:
+def detector_batches(rng: Rng, fields: list[Field]) -> Iterator[Batch]:
+    """Give windows at many scales without end, with the targets of `detection_example`."""
     while True:
         examples = []
-        for index in rng.integers(len(fields), size=24):
-            field, chance = fields[index], rng.random()
-            low, high = (
-                (3, 5) if chance < 0.04 else (30, 60) if chance < 0.08 else (6, 25) if chance < 0.35 else (11, 19)
-            )
-            turn = field.poses.directions
-            extras = np.column_stack([unit(turn), unit(2 * turn)])
-            step = field.head_length / log_uniform(rng, low, high)
-            examples.append(
-                detection_example(rng, field.image, step, field.poses.centres, field.poses.lengths, extras, (5.5, 32))
-            )
-        yield tuple(np.array(part) for part in zip(*examples, strict=True))
+        for index in rng.integers(len(fields), size=DETECTOR_BATCH):
+            field = fields[index]
+            shown_length = log_uniform(rng, *pick(rng, LENGTH_SHARES))
+            # Twice the angle gives the axis, which can be learned even where the tip cannot be told from the base.
+            directions = field.poses.directions
+            extras = np.column_stack([unit(directions), unit(2 * directions)])
+            heads = Cells(field.poses.centres, field.poses.lengths, extras)
+            step = field.head_length / shown_length
+            examples.append(detection_example(rng, field.image, heads, step, DETECTED_LENGTHS))
+        yield stacked(examples)
 
 
-def mine_decoys(rng: np.random.Generator, field: Field) -> Poses:
-    """Hard negatives: what the detector takes for a head, however faintly, where there is none."""
-    step = field.head_length / log_uniform(rng, 10, 28)
-    found = detect(in_use("sperm-detector"), Pyramid(field.image.astype(np.float32)), step, 0.03).distinct(0.3)
-    clear = (length_of(found.centres[:, None] - field.poses.centres) > 0.42 * field.poses.lengths).all(1)
-    return poses_of(found[clear][:12])
+def outline_batches(rng: Rng, fields: list[Field], detector: str) -> Iterator[Batch]:
+    """Give upright views without end: of heads, and of what a detector mistakes for heads.
 
+    Parameters
+    ----------
+    rng : numpy.random.Generator
+    fields : list of Field
+    detector : str
+        The name of the weights whose mistakes are learned from.
 
-def outline_batches(rng: np.random.Generator, fields: list[Field]) -> Iterator[Batch]:
-    decoys = [mine_decoys(rng, field) for field in fields]
+    Yields
+    ------
+    views : (128, 32, 64) float32 array
+    targets : (128, rays + outputs) float32 array
+    """
+    decoys = [_mistakes(rng, field, detector) for field in fields]
     while True:
-        pool = [_outline_examples(rng, fields[index], decoys[index]) for index in rng.integers(len(fields), size=400)]
-        views, targets = (np.concatenate(part) for part in zip(*pool, strict=True))
+        chosen = rng.integers(len(fields), size=FIELDS_SHUFFLED)
+        examples = [_outline_examples(rng, fields[index], decoys[index]) for index in chosen]
+        views = np.concatenate([field_views for field_views, _ in examples])
+        targets = np.concatenate([field_targets for _, field_targets in examples])
         order = rng.permutation(len(views))
-        for start in range(0, len(order) - 127, 128):
-            yield views[order[start : start + 128]], targets[order[start : start + 128]]
+        for start in range(0, len(order) - OUTLINE_BATCH + 1, OUTLINE_BATCH):
+            batch = order[start : start + OUTLINE_BATCH]
+            yield views[batch], targets[batch]
 
 
-def _outline_examples(rng: np.random.Generator, field: Field, decoys: Poses) -> tuple[np.ndarray, np.ndarray]:
-    """Heads as roughly as the detector places them, then what it mistakes for heads."""
-    true, count, side = field.poses, len(field.poses), len(field.image)
-    decoys = decoys[rng.permutation(len(decoys))[: count // 2 + 3]]
-    total = count + len(decoys)
-    roughness = rng.choice([0.4, 1, 2], total, p=[0.35, 0.5, 0.15])
-    backwards = rng.random(total) < 0.2
-    lengths = np.r_[true.lengths, decoys.lengths]
-    centres = (
-        np.concatenate([true.centres, decoys.centres])
-        + rng.normal(0, 0.045, (total, 2)).clip(-0.07, 0.07)
-        * (roughness * np.sqrt(lengths * np.r_[true.widths, decoys.widths]))[:, None]
-    )
-    directions = np.r_[true.directions, decoys.directions] + rng.normal(0, 0.2, total) * roughness + np.pi * backwards
-    lengths = lengths * np.exp(rng.normal(0, 0.1, total) * roughness)
-    poses = Poses(centres, directions, lengths, lengths)
-    targets = np.zeros((total, RAYS + 5), np.float32)
-    local = poses[np.arange(count)].to_head(field.outlines) / lengths[:count, None, None] / np.abs(RAY_ENDS).max(0)
-    for target, angles, radii in zip(targets, angle_of(local), length_of(local), strict=False):
-        target[:RAYS] = np.interp(ray_angles(RAYS), angles, radii, period=2 * np.pi) - 1
-    targets[:count, RAYS:] = np.column_stack([np.ones(count), backwards[:count], field.traits])
+def outline_loss(outputs: Tensor, targets: Tensor) -> Tensor:
+    """Score the outline network on telling heads from decoys, and on describing the heads.
+
+    Parameters
+    ----------
+    outputs, targets : (examples, rays + outputs) tensor
+
+    Returns
+    -------
+    scalar tensor
+    """
+    is_head = targets[:, IS_HEAD]
+    is_decoy = 1 - is_head
+    head_errors = cross_entropy(outputs[:, IS_HEAD], is_head)
+    reversal_errors = cross_entropy(outputs[:, REVERSED], targets[:, REVERSED])
+    overlap_errors = cross_entropy(outputs[:, OVERLAP], targets[:, OVERLAP])
+    tail_errors = cross_entropy(outputs[:, TAIL], targets[:, TAIL])
+    blur_errors = (outputs[:, LOG_BLUR] - targets[:, LOG_BLUR]).abs()
+    ray_errors = (outputs[:, :RAYS] - targets[:, :RAYS]).abs().mean(dim=1)
+
+    # Of a decoy, the network learns only that it is no head and has no tail.
+    telling_loss = (head_errors + 0.4 * tail_errors * is_decoy).mean()
+    trait_errors = reversal_errors + overlap_errors + tail_errors + blur_errors
+    return telling_loss + weighted_mean(20 * ray_errors + 0.4 * trait_errors, is_head)
+
+
+def _covered_shares(outlines: Floats, poses: Poses) -> Floats:
+    """Give the share of each outline that lies well inside another head's ellipse."""
+    head_count, point_count, _ = outlines.shape
+    half_axes = np.column_stack([poses.widths, poses.lengths]) / 2
+    seen_from_each_head = poses.to_head(outlines.reshape(1, -1, 2)) / half_axes[:, None]
+    is_inside = length_of(seen_from_each_head) < 0.95
+    covers = is_inside.reshape(head_count, head_count, point_count)  # the covering head, the covered one, its point
+    covers[np.diag_indices(head_count)] = False
+    return covers.any(axis=0).mean(axis=-1)
+
+
+def _log_blur(head: Head) -> float:
+    """Add a head's defocus, its motion and a usual camera's softness in quadrature."""
+    blur_px = np.linalg.norm([head.defocus, head.smear / 4, 0.6])
+    return np.log(blur_px / head.length)
+
+
+def _mistakes(rng: Rng, field: Field, detector: str) -> Poses:
+    """Find hard negatives: what the detector takes for a head, however faintly, where there is none."""
+    shown_length = log_uniform(rng, 10, 28)
+    pyramid = Pyramid(field.image.astype(np.float32))
+    found = detect(detector, pyramid, step=field.head_length / shown_length, least_score=0.03).distinct(overlap=0.3)
+    to_heads = length_of(found.centres[:, None] - field.poses.centres)
+    is_mistake = (to_heads > 0.42 * field.poses.lengths).all(axis=1)
+    surest_mistakes = np.flatnonzero(is_mistake)[:MOST_DECOYS]
+    return poses_of(found[surest_mistakes])
+
+
+def _outline_examples(rng: Rng, field: Field, decoys: Poses) -> tuple[Floats, Floats]:
+    """Give the views and targets of a field's heads, and of about half as many decoys."""
+    head_count = len(field.poses)
+    heads = np.arange(head_count)
+    some_decoys = decoys[rng.permutation(len(decoys))[: head_count // 2 + 3]]
+    poses, is_reversed = _misplaced(rng, _joined(field.poses, some_decoys))
+
+    targets = np.zeros((len(poses), RAYS + len(OUTPUTS)), np.float32)
+    targets[heads, :RAYS] = _ray_stretches(field.outlines, poses[heads])
+    targets[heads, IS_HEAD] = 1
+    targets[heads, REVERSED] = is_reversed[heads]
+    targets[heads, OVERLAP] = field.overlaps
+    targets[heads, TAIL] = field.tails_show
+    targets[heads, LOG_BLUR] = field.log_blurs
+
     views = network_views(Pyramid(field.image.astype(np.float32)), poses)
-    in_view = ((centres > 0) & (centres < side - 1)).all(1)
-    if rng.random() < 0.5:
-        views, targets[:, :RAYS] = views[:, ::-1], targets[:, -np.arange(RAYS) % RAYS]
-    return views[in_view], targets[in_view]
+    is_mirrored = rng.random() < 0.5
+    if is_mirrored:
+        views = views[:, ::-1]
+        targets[:, :RAYS] = targets[:, MIRRORED_RAYS]
+    in_picture = ((poses.centres > 0) & (poses.centres < len(field.image) - 1)).all(axis=1)
+    return views[in_picture], targets[in_picture]
 
 
-def outline_loss(said: Tensor, targets: Tensor) -> Tensor:
-    head = targets[:, RAYS]
-    edge = (said[:, :RAYS] - targets[:, :RAYS]).abs().mean(1)
-    traits = (
-        cross_entropy(said[:, RAYS + 1 : -1], targets[:, RAYS + 1 : -1]).sum(1) + (said[:, -1] - targets[:, -1]).abs()
+def _joined(first: Poses, second: Poses) -> Poses:
+    """Put two sets of poses one after the other."""
+    return Poses(
+        centres=np.concatenate([first.centres, second.centres]),
+        directions=np.concatenate([first.directions, second.directions]),
+        lengths=np.concatenate([first.lengths, second.lengths]),
+        widths=np.concatenate([first.widths, second.widths]),
     )
-    is_head_with_tail = cross_entropy(said[:, RAYS], head) + 0.4 * cross_entropy(said[:, -2], targets[:, -2]) * (
-        1 - head
-    )
-    return is_head_with_tail.mean() + weighted_mean(20 * edge + 0.4 * traits, head)
+
+
+def _misplaced(rng: Rng, poses: Poses) -> tuple[Poses, Booleans]:
+    """Move, turn and scale poses as roughly as the detector places them, and say which now point backward."""
+    count = len(poses)
+    roughness = rng.choice([0.4, 1, 2], count, p=[0.35, 0.5, 0.15])
+    is_reversed = rng.random(count) < 0.2
+    mean_diameters = np.sqrt(poses.lengths * poses.widths)
+    shifts_px = rng.normal(0, 0.045, (count, 2)).clip(-0.07, 0.07) * (roughness * mean_diameters)[:, None]
+    turns = rng.normal(0, 0.2, count) * roughness
+    scales = np.exp(rng.normal(0, 0.1, count) * roughness)
+    rough = Poses(poses.centres + shifts_px, poses.directions + turns, poses.lengths * scales, poses.widths * scales)
+    return rough.reversed(is_reversed), is_reversed
+
+
+def _ray_stretches(outlines: Floats, poses: Poses) -> Floats:
+    """Give by what share each of (heads, rays) must be longer than usual to end on the outline."""
+    usual_half_axes = np.abs(RAY_ENDS).max(axis=0)
+    in_usual_rays = poses.to_head(outlines) / poses.lengths[:, None, None] / usual_half_axes
+    stretches = np.zeros((len(poses), RAYS))
+    for head, points in enumerate(in_usual_rays):
+        stretches[head] = np.interp(ray_angles(RAYS), angle_of(points), length_of(points), period=2 * np.pi) - 1
+    return stretches

@@ -1,82 +1,136 @@
-"""Rebuild bundled networks from simulated images, on one core: python training/train_networks.py [NAME...]"""
+"""Train networks on simulated images, on one core: python training/train_networks.py [JOB...].
+
+Each is added to the package's models folder under its job's next number, and put in use. No file is replaced.
+"""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
 import cv2
 import numpy as np
 import oocyte_networks as oocyte
 import sperm_networks as sperm
 import torch
+from bundle import add_weights
 from detection import detection_loss
-from networks import Regressor, UNet, fit
+from networks import Batch, Loss, Regressor, UNet, fit
 from threadpoolctl import threadpool_limits
 
-from napari_gametes.learning.weights import BUNDLED
+from napari_gametes.learning.weights import BUNDLED, in_use
 from napari_gametes.sperm.segment.outline import OUTPUTS, RAYS
+from napari_gametes.vision.randomness import Rng
 
 SEED = 0
-FIRST_IMAGE = 1_000_000  # tests and benchmarks use smaller seeds
-IMAGES = 30_000
+FIRST_IMAGE = 1_000_000  # its seed; tests and benchmarks use smaller ones
+IMAGES = 30_000  # of each gamete
+MOST_SPERM_DECOYS = 2_000  # fields of sperm that the membrane network learns to refuse
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How one job's network is made. The sizes and the steps were set by hand.
+
+    Attributes
+    ----------
+    layers : callable
+        Makes the untrained network.
+    batches : callable
+        Gives batches without end, from a random generator and a number of images to simulate.
+    loss : callable
+    steps : int
+        How many batches it learns from.
+    """
+
+    layers: Callable[[], torch.nn.Module]
+    batches: Callable[[Rng, int], Iterator[Batch]]
+    loss: Loss
+    steps: int
 
 
 @cache
-def corpus(simulate: Callable[[int], object], count: int = IMAGES) -> list:
-    return [simulate(FIRST_IMAGE + index) for index in range(count)]
+def sperm_fields(count: int) -> list[sperm.Field]:
+    """Simulate fields of sperm, once for all the networks of a run."""
+    return [sperm.simulate_field(FIRST_IMAGE + index) for index in range(count)]
 
 
-# For each network: its layers, its batches, its loss and the number of steps.
+@cache
+def oocyte_scenes(count: int) -> list[oocyte.Scene]:
+    """Simulate pictures of oocytes, once for all the networks of a run."""
+    return [oocyte.simulate_scene(FIRST_IMAGE + index) for index in range(count)]
+
+
+def membrane_batches(rng: Rng, images: int) -> Iterator[Batch]:
+    """Give the membrane network's batches, which need pictures of both gametes."""
+    sperm_images = [field.image for field in sperm_fields(min(images, MOST_SPERM_DECOYS))]
+    return oocyte.membrane_batches(rng, oocyte_scenes(images), sperm_images)
+
+
+# In the order of training: the outline network learns from the mistakes of the detector then in use.
 RECIPES = {
-    "sperm-detector": (
-        lambda: UNet((16, 32, 48), (0, 1, 3), output_level=1, outputs=8),
-        lambda rng: sperm.detector_batches(rng, corpus(sperm.simulate_field)),
-        detection_loss,
-        40_000,
+    "sperm-detector": Recipe(
+        layers=lambda: UNet(widths=(16, 32, 48), depths=(0, 1, 3), output_level=1, outputs=8),
+        batches=lambda rng, images: sperm.detector_batches(rng, sperm_fields(images)),
+        loss=detection_loss,
+        steps=40_000,
     ),
-    "sperm-outline": (
-        lambda: Regressor(RAYS + len(OUTPUTS)),
-        lambda rng: sperm.outline_batches(rng, corpus(sperm.simulate_field)),
-        sperm.outline_loss,
-        28_000,
+    "sperm-outline": Recipe(
+        layers=lambda: Regressor(outputs=RAYS + len(OUTPUTS)),
+        batches=lambda rng, images: sperm.outline_batches(rng, sperm_fields(images), in_use("sperm-detector")),
+        loss=sperm.outline_loss,
+        steps=28_000,
     ),
-    "oocyte-locator": (
-        lambda: UNet((16, 32, 48), (0, 1, 3), output_level=1, outputs=4),
-        lambda rng: oocyte.locator_batches(rng, corpus(oocyte.simulate_scene)),
-        detection_loss,
-        9_000,
+    "oocyte-locator": Recipe(
+        layers=lambda: UNet(widths=(16, 32, 48), depths=(0, 1, 3), output_level=1, outputs=4),
+        batches=lambda rng, images: oocyte.locator_batches(rng, oocyte_scenes(images)),
+        loss=detection_loss,
+        steps=9_000,
     ),
-    "oocyte-membrane": (
-        lambda: UNet((16, 32, 48), (1, 1, 3), output_level=0, outputs=2),
-        lambda rng: oocyte.membrane_batches(
-            rng, corpus(oocyte.simulate_scene), [field.image for field in corpus(sperm.simulate_field, 2000)]
-        ),
-        oocyte.membrane_loss,
-        8_000,
+    "oocyte-membrane": Recipe(
+        layers=lambda: UNet(widths=(16, 32, 48), depths=(1, 1, 3), output_level=0, outputs=2),
+        batches=membrane_batches,
+        loss=oocyte.membrane_loss,
+        steps=8_000,
     ),
-    "oocyte-ring": (
-        lambda: UNet((16, 48, 64), (1, 1, 3), output_level=0, outputs=3),
-        lambda rng: oocyte.ring_batches(rng, corpus(oocyte.simulate_scene)),
-        oocyte.ring_loss,
-        30_000,
+    "oocyte-ring": Recipe(
+        layers=lambda: UNet(widths=(16, 48, 64), depths=(1, 1, 3), output_level=0, outputs=3),
+        batches=lambda rng, images: oocyte.ring_batches(rng, oocyte_scenes(images)),
+        loss=oocyte.ring_loss,
+        steps=30_000,
     ),
 }
 
 
-def train(name: str, out: Path) -> None:
-    layers, batches, loss, steps = RECIPES[name]
+def train(recipe: Recipe, images: int, steps: int) -> bytes:
+    """Train one network from the fixed seed, and give it as an ONNX file."""
+    torch.manual_seed(SEED)
+    network = recipe.layers()
+    batches = recipe.batches(np.random.default_rng(SEED), images)
+    return fit(network, batches, recipe.loss, steps)
+
+
+def main() -> None:
+    """Train the networks that the command line names, or all."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"{', '.join(RECIPES)}; all by default")
+    parser.add_argument("--images", type=int, default=IMAGES, help="how many to simulate of each gamete")
+    parser.add_argument("--steps", type=int, help="how many batches to learn from, in place of each job's own number")
+    arguments = parser.parse_args()
+    for job in arguments.jobs:
+        if job not in RECIPES:
+            parser.error(f"there is no job {job!r}; choose from {', '.join(RECIPES)}")
+
     threadpool_limits(1)
     cv2.setNumThreads(1)
     torch.set_num_threads(1)
-    torch.manual_seed(SEED)
-    fit(layers(), batches(np.random.default_rng(SEED)), loss, steps, out / f"{name}.onnx")
+    wanted = arguments.jobs or list(RECIPES)
+    for job, recipe in RECIPES.items():
+        if job in wanted:
+            print(f"Training {job}.", flush=True)
+            name = add_weights(job, train(recipe, arguments.images, arguments.steps or recipe.steps))
+            print(f"{name} is now in use, in {BUNDLED}.", flush=True)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(RECIPES))
-    parser.add_argument("--out", type=Path, default=BUNDLED)
-    arguments = parser.parse_args()
-    for name in arguments.names or RECIPES:
-        train(name, arguments.out)
+    main()
