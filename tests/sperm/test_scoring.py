@@ -3,13 +3,15 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from helpers import crop, nearest
+from helpers import crop
 from PIL import Image
 
 from napari_gametes import SpermSettings, analyze_sample, analyze_sperm, evaluate_sperm_model, train_sperm_model
 from napari_gametes.core.errors import InputError, ModelError
+from napari_gametes.core.picture import to_grey
 from napari_gametes.sperm.classify.reference import sample_reference
-from napari_gametes.sperm.normalize import PIXELS
+from napari_gametes.sperm.extract import extract_heads
+from napari_gametes.sperm.paper import PIXELS
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Look
 
@@ -22,19 +24,25 @@ def pool():
     patterns = {True: [], False: []}
     for seed in range(100, 124):
         field = sperm_field(seed, (900, 1200), heads=40, non_normal=0.2)
-        result = analyze_sperm(field.image)
-        rows, gaps = nearest(result.table, [head.centre for head in field.heads])
-        for head, row, gap in zip(field.heads, rows.itertuples(), gaps, strict=True):
-            if gap < 8 and row.status == "scored":
-                patterns[head.kind == "normal"].append(result.field.heads.patterns[row.label - 1])
+        found = extract_heads(to_grey(field.image), SpermSettings())
+        for head in field.heads:
+            gaps = np.linalg.norm(found.centres - head.centre, axis=1)
+            row = gaps.argmin()
+            if gaps[row] < 8 and found.status[row] == "scored":
+                patterns[head.kind == "normal"].append(found.patterns[row])
     return np.array(patterns[True]), np.array(patterns[False])
 
 
 @pytest.mark.parametrize("size", [20, 30, 50, 100, 400])
 def test_a_samples_own_reference_is_fair_at_every_size(pool, size):
-    rng, alone, among, caught = np.random.default_rng(size), [], [], []
+    normal_pool, odd_pool = pool
+    rng = np.random.default_rng(size)
+    alone = []
+    among = []
+    caught = []
     for _ in range(30):
-        normal, odd = rng.permutation(pool[0])[:size], rng.permutation(pool[1])[: size // 10]
+        normal = rng.permutation(normal_pool)[:size]
+        odd = rng.permutation(odd_pool)[: size // 10]
         alone.append(sample_reference(normal).deviations(normal) >= 4.25)
         mixed = np.concatenate([odd, normal[len(odd) :]])
         atypical = sample_reference(mixed).deviations(mixed) >= 4.25
@@ -83,7 +91,8 @@ def test_a_model_keeps_the_fit_it_was_trained_with(crops, field):
 
 
 def test_both_methods_classify_unseen_crops(crops, deviation_model, learned_model):
-    by_deviation, learned = (evaluate_sperm_model(crops / "test", model) for model in (deviation_model, learned_model))
+    by_deviation = evaluate_sperm_model(crops / "test", deviation_model)
+    learned = evaluate_sperm_model(crops / "test", learned_model)
     assert by_deviation.confusion.classes == ["non-normal", "normal"] and by_deviation.confusion.balanced_accuracy > 0.9
     assert learned.confusion.classes == ["normal", "tapered", "vacuole"] and learned.confusion.balanced_accuracy > 0.9
     assert "false rejection" in str(by_deviation) and "95% interval" in str(learned)
@@ -119,14 +128,27 @@ def test_a_bad_sample_at_another_magnification_is_still_scored(deviation_model):
 
 
 def test_the_bundled_model_knows_stained_human_heads_from_bull_phase_contrast(real_images):
-    def summary(folder):
-        return analyze_sample(
-            [np.asarray(Image.open(path)) for path in sorted((real_images / folder).glob("*.jpg"))[:5]],
-            model="human-stained",
-        ).summary
+    def analyzed(folder):
+        paths = sorted((real_images / folder).glob("*.jpg"))[:8]
+        return analyze_sample([np.asarray(Image.open(path)) for path in paths], model="human-stained")
 
-    assert "look unlike" in summary("sperm-bull-phase/images")["note"]
-    assert 0 <= summary("sperm-human-stained/images")["percent_normal"] <= 100
+    assert "look unlike" in analyzed("sperm-bull-phase/images").note
+    stained = analyzed("sperm-human-stained/images")
+    assert "look unlike" not in stained.note
+    # These fields have no classes to compare with, but a normal head is a regular oval of the usual proportions.
+    scored = stained.table[stained.table.status == "scored"]
+    oddness = np.abs(np.log(scored.ellipticity / scored.ellipticity.median()))
+    is_normal = scored["class"] == "normal"
+    assert is_normal.sum() >= 10 and (~is_normal).sum() >= 5
+    assert oddness[~is_normal].mean() > 1.5 * oddness[is_normal].mean()
+    assert stained.summary["percent_normal"] == pytest.approx(100 * is_normal.mean())
+
+
+@pytest.mark.parametrize(("folder", "least", "most"), [("normal", 80, 100), ("abnormal", 0, 25)])
+def test_the_bundled_model_agrees_with_the_labels_of_unseen_crops(real_images, folder, least, most):
+    paths = sorted((real_images / "heads-smids" / "test" / folder).iterdir())[:40]
+    sample = analyze_sample([np.asarray(Image.open(path)) for path in paths], settings=CROPS, model="human-stained")
+    assert least <= sample.summary["percent_normal"] <= most
 
 
 def test_size_counts_in_micrometres_and_the_assumption_is_stated_without_them(tmp_path):
@@ -147,7 +169,8 @@ def test_size_counts_in_micrometres_and_the_assumption_is_stated_without_them(tm
 def test_summary_counts_fields_but_not_frames_of_one_video(deviation_model):
     fields = [sperm_field(seed, (900, 1200), heads=45).image for seed in range(9)]
     sample = analyze_sample(fields, model=deviation_model)
-    summary, scored = sample.summary, sample.table[sample.table.status == "scored"]
+    summary = sample.summary
+    scored = sample.table[sample.table.status == "scored"]
     assert summary["scored"] == len(scored) > 200 and not summary["under_200"]
     assert summary["ci_low"] < summary["percent_normal"] == pytest.approx(100 * (scored["class"] == "normal").mean())
     assert (summary["length_px_mean"], summary["length_px_sd"]) == pytest.approx(

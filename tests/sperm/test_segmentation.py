@@ -6,7 +6,9 @@ import pytest
 from helpers import crop, dice, nearest
 
 from napari_gametes import GametesError, SpermSettings, analyze_sperm
+from napari_gametes.core.picture import to_grey
 from napari_gametes.oocyte.simulate.still import oocyte_image
+from napari_gametes.sperm.extract import extract_heads
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Look
 
@@ -52,13 +54,17 @@ def test_size_and_polarity_need_no_setting(look, length):
 
 
 def rescaled(factor):
-    return lambda image: cv2.resize(image, None, fx=factor, fy=factor, interpolation=cv2.INTER_CUBIC), lambda y, x: (
-        (y + 0.5) * factor - 0.5,
-        (x + 0.5) * factor - 0.5,
-    )
+    def alter(image):
+        return cv2.resize(image, None, fx=factor, fy=factor, interpolation=cv2.INTER_CUBIC)
+
+    def move(y, x):
+        return (y + 0.5) * factor - 0.5, (x + 0.5) * factor - 0.5
+
+    return alter, move
 
 
 TURN = cv2.getRotationMatrix2D((550, 450), 33, 1) + [[0, 0, 200], [0, 0, 300]]
+# What each change does to the image, and to a point in it.
 CHANGES = {
     "quarter turn": (np.rot90, lambda y, x: (1099 - x, y)),
     "oblique turn": (
@@ -76,7 +82,8 @@ CHANGES = {
 def test_the_same_heads_and_classes_however_the_field_is_imaged(field, learned_model, change):
     alter, move = CHANGES[change]
     for model in (None, learned_model):
-        before, after = found(field.image, model=model), found(alter(field.image), model=model)
+        before = found(field.image, model=model)
+        after = found(alter(field.image), model=model)
         rows, gaps = nearest(after, np.transpose(move(before.y.to_numpy(), before.x.to_numpy())))
         assert (gaps < 0.06 * rows.length_px).all()
         assert set(after.label[after.status == "scored"]) <= set(rows.label)
@@ -86,6 +93,22 @@ def test_the_same_heads_and_classes_however_the_field_is_imaged(field, learned_m
         clear = (before.confidence > 0.8 if model else np.abs(np.log(before.deviation / 4.25)) > 0.25).to_numpy() & both
         assert clear.sum() >= 18
         assert rows["class"][clear].tolist() == before["class"][clear].tolist()
+
+
+# `status._log_odds` measures a tail against the head's own logit, so an object that both networks reject gains by it.
+LUMP_PASSES_FOR_A_HEAD = pytest.mark.xfail(strict=True, reason="a lump in large debris is listed as `overlap`")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        pytest.param(change, marks=LUMP_PASSES_FOR_A_HEAD) if change in ("oblique turn", "mirror") else change
+        for change in CHANGES
+    ],
+)
+def test_as_many_heads_however_the_field_is_imaged(field, change):
+    alter, _ = CHANGES[change]
+    assert len(found(alter(field.image))) == len(found(field.image)) == len(field.heads)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +121,8 @@ def test_the_same_heads_and_classes_however_the_field_is_imaged(field, learned_m
     ],
 )
 def test_bit_depth_and_colour_change_nothing(field, convert):
-    before, after = analyze_sperm(field.image).table, analyze_sperm(convert(field.image)).table
+    before = analyze_sperm(field.image).table
+    after = analyze_sperm(convert(field.image)).table
     assert after[["status", "class"]].equals(before[["status", "class"]])
     np.testing.assert_allclose(
         after[["y", "x", "deviation", "area_px"]], before[["y", "x", "deviation", "area_px"]], rtol=1e-2
@@ -119,7 +143,8 @@ def test_empty_fields_give_no_heads():
         np.zeros((8, 8), bool),
     ):
         assert found(image).empty
-        assert found(image, settings=SpermSettings(segmentation="paper")).empty or image is holes
+        assert found(image, settings=SpermSettings(segmentation="paper")).empty
+        assert found(image, settings=SpermSettings(as_published=True)).empty
     assert len(found(oocyte_image(0, clutter=0).image)) <= 1  # its polar body is much like a round head
 
 
@@ -152,7 +177,8 @@ def test_a_mask_stands_in_and_keeps_its_labels(field):
     assert result.table.label.tolist() == list(range(3, 3 * len(field.heads) + 1, 3))
     assert (result.labels == field.labels * 3).all()
     np.testing.assert_allclose(result.table.area_um2, np.bincount(field.labels.ravel())[1:] * 0.04, rtol=0.01)
-    assert (np.cos(result.field.heads.directions - [head.direction for head in field.heads]) > 0.95).all()
+    directions = extract_heads(to_grey(field.image), SpermSettings(), field.labels).directions
+    assert (np.cos(directions - [head.direction for head in field.heads]) > 0.95).all()
     assert len(analyze_sperm(field.image, mask=field.labels > 0).table) == len(field.heads)
     with pytest.raises(GametesError, match="same size"):
         analyze_sperm(field.image, mask=field.labels[1:])

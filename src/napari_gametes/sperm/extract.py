@@ -1,101 +1,224 @@
-"""The first pass: from a picture to its heads. Nothing here depends on a model or on the rest of the sample."""
+"""The first pass: from a picture to its heads. Nothing here depends on the rest of the sample.
+
+Heads are found, and given their status, by the current networks or by the paper's segmentation. They are described by
+the networks that the model was trained with, so that a model keeps its meaning when the networks change.
+"""
 
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from napari_gametes.core.cells import SCORED
+from napari_gametes.core.cells import BORDER, MISSING
 from napari_gametes.core.labels import as_labels, at_border, in_reading_order, outlines_in
-from napari_gametes.sperm.classify.model import SpermModel
-from napari_gametes.sperm.heads import VIEW_COLUMN, VIEW_HEAD, VIEW_SHAPE, Heads
-from napari_gametes.sperm.normalize import normalized, pattern_matrices
-from napari_gametes.sperm.paper import otsu_labels
+from napari_gametes.learning.weights import Weights, in_use, weights_in_use
+from napari_gametes.sperm import paper
+from napari_gametes.sperm.classify.model import JOBS, SpermModel, describing_weights, settings_for
+from napari_gametes.sperm.heads import VERTICES, VIEW_COLUMN, VIEW_HEAD, VIEW_SD, VIEW_SHAPE, Heads
+from napari_gametes.sperm.normalize import pattern_matrices
 from napari_gametes.sperm.segment.edge import refined, surroundings
-from napari_gametes.sperm.segment.find import find_in_crop, find_in_field
-from napari_gametes.sperm.segment.outline import VERTICES, Traces, trace
+from napari_gametes.sperm.segment.find import find_in_crop, find_in_field, is_blank
+from napari_gametes.sperm.segment.outline import OUTLINE_JOB, Traces, trace, trace_closely
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.sperm.segment.status import NO_OBJECT, status_in_field
 from napari_gametes.sperm.settings import Fit, SpermSettings
-from napari_gametes.vision.arrays import Array
-from napari_gametes.vision.geometry import length_of, resample
-from napari_gametes.vision.pixels import as_bytes, blur, standardize
+from napari_gametes.vision.arrays import Array, Floats
+from napari_gametes.vision.geometry import area_and_centre, length_of, resample, star
+from napari_gametes.vision.pixels import as_bytes, standardize
 from napari_gametes.vision.pyramid import Pyramid
+
+_SAME_HEAD = 0.25  # set by hand: head lengths between two networks' centres for one head
+_STAND_IN_RADIUS = 1 / 6  # of a crop's side: the circle that holds the row of an empty crop
 
 
 def extract_heads(
-    grey: Array, settings: SpermSettings, mask: Array | None = None, model: SpermModel | None = None
+    grey: Floats, settings: SpermSettings, mask: Array | None = None, model: SpermModel | None = None
 ) -> Heads:
-    settings = settings.in_force()
+    """Find and describe the heads in one picture.
+
+    Parameters
+    ----------
+    grey : (height, width) float32 array
+    settings : SpermSettings
+    mask : (height, width) int array, optional
+        A label image that stands in for the segmentation. The heads keep its labels.
+    model : SpermModel, optional
+        The model that will score the heads. They are described as its own were.
+
+    Returns
+    -------
+    Heads
+        Excluded ones too. A crop gives exactly one.
+    """
+    settings = settings_for(model, settings).in_force()
     pyramid = Pyramid(grey)
     if mask is not None:
         labels, outlines = outlines_in(as_labels(mask, grey.shape), VERTICES)
         return replace(drawn_heads(pyramid, outlines, settings, model), labels=labels)
     if settings.segmentation == "paper":
-        return _as_published(pyramid, settings)
-    return _in_crop(pyramid, settings) if settings.crops else _in_field(pyramid, settings)
+        if settings.crops:
+            return _by_otsu_near(pyramid, (np.array(grey.shape) - 1) / 2, settings, model)
+        return _by_otsu_in_field(pyramid, settings, model)
+    if settings.crops:
+        return _in_crop(pyramid, settings, model)
+    return _in_field(pyramid, settings, model)
 
 
-def drawn_heads(pyramid: Pyramid, outlines: Array, settings: SpermSettings, model: SpermModel | None = None) -> Heads:
-    """Heads whose outlines are given. Only the border excludes one."""
-    outlines = np.array([resample(outline, VERTICES) for outline in outlines]).reshape(-1, VERTICES, 2)
-    poses = Poses.of(outlines, np.zeros(len(outlines)))
-    # Look from both ends, so that the answer does not depend on how the image is turned.
-    ahead, behind = (trace(pyramid, poses.reversed(np.array(turn)), both_sides=True) for turn in (False, True))
-    backwards = ahead.reverse > behind.reverse
-    traces = ahead.updated(backwards, behind[backwards])
-    heads = _describe(pyramid, outlines, replace(traces, poses=poses.reversed(backwards)), settings.in_force().fit)
-    heads.status[at_border(outlines, pyramid.shape)] = "border"
+def drawn_heads(pyramid: Pyramid, outlines: Floats, settings: SpermSettings, model: SpermModel | None = None) -> Heads:
+    """Describe heads whose outlines are given. Only the border excludes one.
+
+    Parameters
+    ----------
+    pyramid : Pyramid
+        The picture.
+    outlines : (heads, vertices, 2) float array
+        As (y, x), with any number of vertices.
+    settings : SpermSettings
+    model : SpermModel, optional
+        As for `extract_heads`.
+
+    Returns
+    -------
+    Heads
+    """
+    heads = _from_outlines(pyramid, outlines, settings_for(model, settings).in_force(), model)
+    heads.status[at_border(heads.outlines, pyramid.shape)] = BORDER
     return heads
 
 
-def _describe(pyramid: Pyramid, outlines: Array, traces: Traces, fit: Fit) -> Heads:
-    poses = Poses.of(outlines, traces.poses.directions)
-    views = standardize(poses.views(pyramid, VIEW_SHAPE, VIEW_HEAD, VIEW_COLUMN), each=True)
+def head_again(pyramid: Pyramid, outline: Floats, direction: float, settings: SpermSettings) -> Heads:
+    """Outline and describe a known head anew, with the current networks or the paper's segmentation.
+
+    Parameters
+    ----------
+    pyramid : Pyramid
+        A small picture around the head.
+    outline : (vertices, 2) float array
+        Its earlier outline, as (y, x).
+    direction : float
+        Its earlier direction.
+    settings : SpermSettings
+
+    Returns
+    -------
+    Heads
+        One head, which is `MISSING` if the paper's segmentation finds nothing.
+    """
+    settings = settings.in_force()
+    poses = Poses.from_outlines(outline[None], toward=np.array([direction]))
+    if settings.segmentation == "paper":
+        return _by_otsu_near(pyramid, poses.centres[0], settings, model=None)
+    return _from_traces(pyramid, trace_closely(in_use(OUTLINE_JOB), pyramid, poses), settings.fit)
+
+
+def _in_field(pyramid: Pyramid, settings: SpermSettings, model: SpermModel | None) -> Heads:
+    """Find the heads of a field with the networks, and number them in reading order."""
+    traces, logits = find_in_field(weights_in_use(JOBS), pyramid, settings.head_length)
+    heads = _from_traces(pyramid, traces, settings.fit)
+    is_cut = at_border(heads.outlines, pyramid.shape)
+    status = status_in_field(traces, logits, heads.trait("contrast"), heads.trait("intruder"), is_cut, settings)
+    heads = _as_the_model_sees(heads, pyramid, settings, model)
+    order = in_reading_order(traces.poses.centres)
+    rows = order[status[order] != NO_OBJECT]
+    return replace(heads[rows], status=status[rows], labels=np.arange(1, len(rows) + 1, dtype=np.int32))
+
+
+def _in_crop(pyramid: Pyramid, settings: SpermSettings, model: SpermModel | None) -> Heads:
+    """Find the one head of a crop with the networks."""
+    traces = find_in_crop(weights_in_use(JOBS), pyramid, settings.head_length)
+    heads = _as_the_model_sees(_from_traces(pyramid, traces, settings.fit), pyramid, settings, model)
+    if traces.head[0] < 0 and is_blank(pyramid.level(0)):
+        heads.status[0] = MISSING
+    return heads
+
+
+def _as_the_model_sees(heads: Heads, pyramid: Pyramid, settings: SpermSettings, model: SpermModel | None) -> Heads:
+    """Describe the finder's heads again, if the model was trained with other networks."""
+    weights = describing_weights(model)
+    if weights == weights_in_use(JOBS) or not len(heads):
+        return heads
+    return _from_traces(pyramid, _traced_by(weights, heads.poses, pyramid, settings), settings.fit)
+
+
+def _traced_by(weights: Weights, poses: Poses, pyramid: Pyramid, settings: SpermSettings) -> Traces:
+    """Trace the heads at these poses as other networks would have.
+
+    An outline depends a little on where its view was placed, which is enough to change the class of about one head in
+    thirty. So their own detector places the views. It neither adds a head nor removes one.
+    """
+    if settings.crops:
+        sightings = find_in_crop(weights, pyramid, settings.head_length)
+    else:
+        sightings, _ = find_in_field(weights, pyramid, settings.head_length)
+    if not len(sightings):
+        return trace_closely(weights[OUTLINE_JOB], pyramid, poses)
+    distances, nearest = KDTree(sightings.poses.centres).query(poses.centres)
+    is_unseen = distances > _SAME_HEAD * poses.lengths
+    return sightings[nearest].updated(is_unseen, trace_closely(weights[OUTLINE_JOB], pyramid, poses[is_unseen]))
+
+
+def _by_otsu_in_field(pyramid: Pyramid, settings: SpermSettings, model: SpermModel | None) -> Heads:
+    """Find the heads of a field as the paper does."""
+    regions = paper.segment(pyramid.level(0), settings.polarity, settings.head_length)
+    _, outlines = outlines_in(regions, VERTICES)
+    _, centres = area_and_centre(outlines)
+    outlines = outlines[in_reading_order(centres)]
+    heads = _from_outlines(pyramid, outlines, settings, model)
+    return replace(heads, status=paper.status_of(outlines, pyramid.shape, settings.min_area))
+
+
+def _by_otsu_near(pyramid: Pyramid, point: Floats, settings: SpermSettings, model: SpermModel | None) -> Heads:
+    """Segment a crop as the paper does, and take the region nearest to a (y, x) point, unless that is a speck."""
+    regions = paper.segment(pyramid.level(0), settings.polarity, settings.head_length, is_crop=True)
+    _, outlines = outlines_in(regions, VERTICES)
+    if not len(outlines):
+        circle = star(point, np.full(VERTICES, _STAND_IN_RADIUS * min(pyramid.shape)))
+        heads = _from_outlines(pyramid, circle[None], settings, model)
+        heads.status[0] = MISSING
+        return heads
+    areas, centres = area_and_centre(outlines)
+    distances = length_of(centres - point)
+    distances[paper.too_small(areas, ~at_border(outlines, pyramid.shape), settings.min_area)] = np.inf
+    return _from_outlines(pyramid, outlines[distances.argmin(axis=0, keepdims=True)], settings, model)
+
+
+def _from_outlines(pyramid: Pyramid, outlines: Floats, settings: SpermSettings, model: SpermModel | None) -> Heads:
+    """Describe heads whose outlines stand as they are, so that only their directions are still open."""
+    outlines = np.reshape([resample(outline, VERTICES) for outline in outlines], (-1, VERTICES, 2))
+    if settings.as_published:
+        poses = paper.cap_to_the_left(pyramid, outlines, settings.polarity)
+        return _describe(pyramid, outlines, poses, None, settings.fit)
+
+    # Look from both ends, so that the answer does not depend on how the image is turned.
+    network = describing_weights(model)[OUTLINE_JOB]
+    poses = Poses.from_outlines(outlines, toward=np.zeros(len(outlines)))
+    ahead = trace(network, pyramid, poses, both_sides=True)
+    behind = trace(network, pyramid, poses.reversed(), both_sides=True)
+    is_backwards = ahead.reverse > behind.reverse
+    traces = ahead.updated(is_backwards, behind[is_backwards])
+    return _describe(pyramid, outlines, poses.reversed(is_backwards), traces, settings.fit)
+
+
+def _from_traces(pyramid: Pyramid, traces: Traces, fit: Fit) -> Heads:
+    """Describe heads that a network has traced, after moving their outlines onto the edge."""
+    outlines = refined(pyramid, traces.outlines, traces.poses)
+    poses = Poses.from_outlines(outlines, toward=traces.poses.directions)
+    return _describe(pyramid, outlines, poses, traces, fit)
+
+
+def _describe(pyramid: Pyramid, outlines: Floats, poses: Poses, traces: Traces | None, fit: Fit) -> Heads:
+    """Give each head its pattern, view and traits. Without `traces`, the network's traits are NaN."""
     matrices = pattern_matrices(outlines, poses, fit)
+    views = poses.views(pyramid, VIEW_SHAPE, VIEW_HEAD, VIEW_COLUMN)
+    if traces is None:
+        network_traits: list[Floats] = [np.full(len(outlines), np.nan)] * 3
+    else:
+        network_traits = [traces.blur, traces.head, traces.tail]
     return Heads.from_outlines(
         outlines,
         directions=poses.directions,
-        patterns=normalized(pyramid, matrices),
+        patterns=paper.normalized(paper.resampled(pyramid, matrices)),
         matrices=matrices,
-        views=as_bytes(views, 26),
-        traits=np.column_stack([*surroundings(pyramid, outlines, poses), traces.blur, traces.head, traces.tail]),
+        views=as_bytes(standardize(views, each=True), VIEW_SD),
+        traits=np.column_stack([*surroundings(pyramid, outlines, poses), *network_traits]),
     )
-
-
-def _in_field(pyramid: Pyramid, settings: SpermSettings) -> Heads:
-    traces, logits = find_in_field(pyramid, settings.head_length)
-    heads = _describe(pyramid, refined(pyramid, traces.outlines, traces.poses), traces, settings.fit)
-    cut = at_border(heads.outlines, pyramid.shape)
-    heads.status[:] = status_in_field(traces, logits, heads.trait("contrast"), heads.trait("intruder"), cut, settings)
-    order = in_reading_order(traces.poses.centres)
-    heads = heads[order[heads.status[order] != NO_OBJECT]]
-    return replace(heads, labels=np.arange(1, len(heads) + 1, dtype=np.int32))
-
-
-def _in_crop(pyramid: Pyramid, settings: SpermSettings) -> Heads:
-    traces = find_in_crop(pyramid, settings.head_length)
-    heads = _describe(pyramid, refined(pyramid, traces.outlines, traces.poses), traces, settings.fit)
-    if traces.head[0] < 0 and _is_blank(pyramid.level(0)):
-        heads.status[0] = "missing"
-    return heads
-
-
-def _is_blank(grey: Array) -> bool:
-    """Nothing but noise and shading: no blob stands out from the rest, or from the noise."""
-    side = min(grey.shape)
-    fine = blur(grey, max(1.0, side / 40))
-    blobs = (fine - blur(fine, side / 12))[side // 6 : -side // 6, side // 6 : -side // 6]
-    return bool(np.abs(blobs).max() <= (grey - fine).std() + 1e-3 * np.abs(grey).max())
-
-
-def _as_published(pyramid: Pyramid, settings: SpermSettings) -> Heads:
-    heads = drawn_heads(pyramid, outlines_in(otsu_labels(pyramid.level(0), settings), VERTICES)[1], settings)
-    if settings.crops:
-        if not len(heads):
-            return replace(_in_crop(pyramid, settings), status=np.array(["missing"], object))
-        nearest = length_of(heads.centres - np.array(pyramid.shape) / 2).argmin(0, keepdims=True)
-        return replace(heads[nearest], labels=np.ones(1, np.int32), status=np.array([SCORED], object))
-    areas, whole = heads.areas, heads.status == SCORED
-    if whole.any():
-        heads.status[whole & (areas < settings.min_area * areas[whole].mean())] = "small"
-    return heads

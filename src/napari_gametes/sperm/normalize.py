@@ -1,44 +1,75 @@
-"""The paper's normalised head: the pixels of a 35 x 19 ellipse, with mean 100 and SD 8, cap left and acrosome right."""
+"""What the default analysis adds to the paper's normalised head: a fit that keeps its shape, and its mirror image."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from napari_gametes.sperm.paper import ELLIPSE, HEIGHT, MEAN, ORIGIN, PIXELS, SD, WIDTH, stretched
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.sperm.settings import Fit
-from napari_gametes.vision.arrays import Array
-from napari_gametes.vision.pixels import standardize
-from napari_gametes.vision.pyramid import Pyramid
+from napari_gametes.vision.arrays import Floats
 
-WIDTH, HEIGHT = 35, 19
-MEAN, SD = 100.0, 8.0
-_MARGIN = 1.1
-ORIGIN = (HEIGHT // 2, WIDTH // 2)
-_ROWS, _COLUMNS = np.mgrid[:HEIGHT, :WIDTH]
-REACH = np.hypot((_COLUMNS - ORIGIN[1]) / (WIDTH / 2), (_ROWS - ORIGIN[0]) / (HEIGHT / 2))
-ELLIPSE = REACH <= 1
-PIXELS = int(ELLIPSE.sum())
-_INDEX = np.cumsum(ELLIPSE).reshape(ELLIPSE.shape) - 1
-MIRRORED = _INDEX[::-1][ELLIPSE]
+__all__ = ["ELLIPSE", "HEIGHT", "MEAN", "SD", "as_images", "both_faces", "mirror", "pattern_matrices"]
+
+_MARGIN = 1.1  # set by hand: the frame's length over the head's, in the proportional fit
 
 
-def pattern_matrices(outlines: Array, poses: Poses, fit: Fit) -> Array:
-    """The paper stretches each head's own ellipse to 35 x 19, which erases its proportions. The proportional fit scales
-    both axes alike and leaves a thin margin, so that a narrow or misshapen head deviates too."""
+def pattern_matrices(outlines: Floats, poses: Poses, fit: Fit) -> Floats:
+    """Fit the 35 x 19 frame to each head.
+
+    Parameters
+    ----------
+    outlines : (heads, vertices, 2) float array
+        As (y, x).
+    poses : Poses
+        Of those outlines.
+    fit : {"proportional", "paper"}
+        The paper stretches each head's own ellipse to fill the frame, which erases its proportions. The proportional
+        fit scales both axes alike and leaves a thin margin, so that a narrow or misshapen head deviates too.
+
+    Returns
+    -------
+    (heads, 2, 3) float array
+        Each takes the frame's (x, y, 1) to the image's (x, y).
+    """
     if fit == "paper":
-        return poses.matrices(ORIGIN, poses.lengths / WIDTH, poses.widths / HEIGHT)
-    local = np.ascontiguousarray(poses.to_head(outlines).swapaxes(1, 2))
-    low, high = local.min(2), local.max(2)
-    step = _MARGIN * (high - low)[:, 1] / WIDTH
-    return replace(poses, centres=poses.to_image((low + high)[:, None] / 2)[:, 0]).matrices(ORIGIN, step, step)
+        return stretched(poses)
+    # As (heads, 2, vertices), since NumPy finds extremes fastest along a contiguous last axis.
+    upright = np.ascontiguousarray(poses.to_head(outlines).swapaxes(1, 2))
+    low = upright.min(axis=2)
+    high = upright.max(axis=2)
+    box_centres = poses.to_image((low + high)[:, None] / 2)[:, 0]
+    box_lengths = high[:, 1] - low[:, 1]
+    step = _MARGIN * box_lengths / WIDTH
+    return replace(poses, centres=box_centres).matrices(ORIGIN, along=step, across=step)
 
 
-def normalized(pyramid: Pyramid, matrices: Array) -> Array:
-    """One row a head: its pattern, as the ellipse's pixels in reading order."""
-    return MEAN + SD * standardize(pyramid.warp(matrices, ELLIPSE.shape)[:, ELLIPSE], each=True)
+def as_images(patterns: Floats, outside: float = np.nan) -> Floats:
+    """Lay patterns out as pictures.
 
+    Parameters
+    ----------
+    patterns : (..., PIXELS) float array
+    outside : float
+        The value beyond the ellipse.
 
-def as_images(patterns: Array, outside: float = np.nan) -> Array:
+    Returns
+    -------
+    (..., 19, 35) float32 array
+    """
     images = np.full((*patterns.shape[:-1], HEIGHT, WIDTH), outside, np.float32)
     images[..., ELLIPSE] = patterns
     return images
+
+
+_MIRRORED_PIXELS = np.flipud(as_images(np.arange(float(PIXELS))))[ELLIPSE].astype(np.intp)
+
+
+def mirror(patterns: Floats) -> Floats:
+    """Give the (..., PIXELS) patterns that the same heads would show, lying on their other face."""
+    return patterns[..., _MIRRORED_PIXELS]
+
+
+def both_faces(patterns: Floats) -> Floats:
+    """Stack (heads, PIXELS) patterns and their mirror images as (2, heads, PIXELS). A head may lie on either face."""
+    return np.stack([patterns, mirror(patterns)])

@@ -3,20 +3,22 @@
 from typing import Any, ClassVar, Literal
 
 from napari_gametes.core.settings import Settings, setting
+from napari_gametes.sperm.paper import MIN_AREA, THRESHOLD
 
-PAPER_THRESHOLD = 4.25
 Fit = Literal["proportional", "paper"]
 
 
 class SpermSettings(Settings):
+    """Settings of the sperm analysis. Each field's description says what it does."""
+
     gamete: ClassVar[str] = "sperm"
-    published_values: ClassVar[dict[str, Any]] = {"segmentation": "paper", "fit": "paper"}
+    published_values: ClassVar[dict[str, Any]] = {"segmentation": "paper", "fit": "paper", "method": "deviation"}
 
     threshold: float | None = setting(
         None,
         "Threshold",
         "A head passes when its deviation is under this. "
-        f"Unset, a trained model's own threshold applies, else {PAPER_THRESHOLD}.",
+        f"Unset, a trained model's own threshold applies, else {THRESHOLD}.",
         gt=0,
         le=100,
     )
@@ -41,7 +43,7 @@ class SpermSettings(Settings):
         le=500,
     )
     min_area: float = setting(
-        0.45,
+        MIN_AREA,
         "Smallest area",
         "Objects under this share of the mean head area are left out as small. "
         "With auto segmentation, those with a tail stay.",

@@ -8,58 +8,83 @@ from napari_gametes.learning.hog import Hog
 from napari_gametes.learning.svm import Projection, Svm, fit_svm
 from napari_gametes.sperm.classify.features import GROUPS, HOG, describe, displaced, mirrored
 from napari_gametes.sperm.heads import Heads
-from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.arrays import Array, Floats
 
-# For each group of features: the principal components kept (0 for all values), and its weight in the kernel.
-_GROUPS = {
-    "shape": (0, 1.0),
-    "profile": (0, 0.5),
-    "pattern": (20, 0.5),
-    "hog": (60, 1.5),
-    "picture": (30, 1.0),
-    "edges": (40, 1.0),
-}
-_PENALTY, _GAMMA = 6.0, 0.22
+# All set by hand.
+_COMPONENTS = {"pattern": 20, "hog": 60, "picture": 30, "edges": 40}  # kept by PCA; other groups keep every value
+_KERNEL_WEIGHTS = {"shape": 1.0, "profile": 0.5, "pattern": 0.5, "hog": 1.5, "picture": 1.0, "edges": 1.0}
+_PENALTY = 6.0  # the SVM's C for one head, which its copies share
+_GAMMA = 0.22  # of the RBF kernel
 _MAX_DISPLACED = 3000  # more heads than this vary enough by themselves
-_SIZE_JITTER = 0.03
+_SIZE_JITTER = 0.03  # the SD of the logarithm of a displaced copy's size
 
 
 @dataclass(frozen=True)
 class Classifier:
+    """An SVM, and how a head's features are prepared for it.
+
+    Attributes
+    ----------
+    classes : tuple of str
+        In the order of the SVM's answers.
+    hog : Hog
+        The descriptor's settings.
+    projections : dict of str to Projection
+        For each group of features.
+    svm : Svm
+    """
+
     classes: tuple[str, ...]
     hog: Hog
     projections: dict[str, Projection]
     svm: Svm
 
-    def probabilities(self, heads: Heads, relative_sizes: Array) -> Array:
-        """One column a class. The mean over both faces, so that mirroring changes nothing."""
-        faces = (
-            _project(self.projections, describe(face, relative_sizes, self.hog)) for face in (heads, mirrored(heads))
-        )
-        return np.mean([self.svm.probabilities(features) for features in faces], 0)
+    def probabilities(self, heads: Heads, relative_sizes: Floats) -> Floats:
+        """Judge each head on both its faces, so that mirroring the image changes nothing.
+
+        Parameters
+        ----------
+        heads : Heads
+        relative_sizes : (heads,) float array
+            1 for a head of the usual size.
+
+        Returns
+        -------
+        (heads, classes) float array
+        """
+        answers = []
+        for face in (heads, mirrored(heads)):
+            features = _projected(self.projections, describe(face, relative_sizes, self.hog))
+            answers.append(self.svm.probabilities(features))
+        return np.mean(answers, axis=0)
 
 
-def _project(projections: dict[str, Projection], groups: dict[str, Array]) -> Array:
-    return np.hstack([projections[name](groups[name]) for name in GROUPS])
+def fit_classifier(heads: Heads, relative_sizes: Floats, classes: Array) -> tuple[Classifier, Array]:
+    """Fit the classifier to labelled heads, and to mirrored and displaced copies of them.
 
+    Parameters
+    ----------
+    heads : Heads
+    relative_sizes : (heads,) float array
+        1 for a head of the usual size.
+    classes : (heads,) str array
 
-def fit_classifier(heads: Heads, relative_sizes: Array, classes: Array) -> tuple[Classifier, Array]:
-    """The classifier, and its cross-validated answer for each head. A head's copies share its fold."""
+    Returns
+    -------
+    classifier : Classifier
+    answers : (heads,) str array
+        Cross-validated. A head's copies share its fold.
+    """
     names, codes = np.unique(classes, return_inverse=True)
-    rng, copies = np.random.default_rng(0), [heads, mirrored(heads)]
-    if len(heads) <= _MAX_DISPLACED:
-        copies += [displaced(face, rng) for face in copies]
-    sizes = np.tile(relative_sizes, len(copies))
-    sizes[2 * len(heads) :] *= np.exp(rng.normal(0, _SIZE_JITTER, len(sizes[2 * len(heads) :])))
-    groups = describe(Heads.joined(copies), sizes, HOG)
-    projections = {}
-    for name, (dimension, weight) in _GROUPS.items():
-        projection = Projection.pca(groups[name], dimension) if dimension else Projection.standard(groups[name])
-        projections[name] = replace(projection, scale=projection.scale * np.sqrt(weight))
+    copies, sizes = _augmented(heads, relative_sizes)
+    groups = describe(Heads.joined(copies), np.concatenate(sizes), HOG)
+    projections = {name: _fit_projection(name, groups[name]) for name in GROUPS}
+
     # How many crops each class has is mostly an accident of collecting, so every class weighs the same.
-    weights = np.tile(len(codes) / len(names) / np.bincount(codes)[codes], len(copies))
+    class_weights = len(codes) / len(names) / np.bincount(codes)
+    weights = np.tile(class_weights[codes], len(copies))
     svm, held_out = fit_svm(
-        _project(projections, groups),
+        _projected(projections, groups),
         np.tile(codes, len(copies)),
         np.tile(np.arange(len(heads)), len(copies)),
         penalty=_PENALTY / len(copies),
@@ -67,5 +92,29 @@ def fit_classifier(heads: Heads, relative_sizes: Array, classes: Array) -> tuple
         weights=weights,
         calibration_weights=np.sqrt(weights),
     )
-    answers = names[(held_out[: len(heads)] + held_out[len(heads) : 2 * len(heads)]).argmax(1)]
-    return Classifier(tuple(map(str, names)), HOG, projections, svm), answers
+    by_copy = held_out.reshape(len(copies), len(heads), len(names))
+    on_both_faces = by_copy[0] + by_copy[1]
+    return Classifier(tuple(map(str, names)), HOG, projections, svm), names[on_both_faces.argmax(axis=1)]
+
+
+def _augmented(heads: Heads, relative_sizes: Floats) -> tuple[list[Heads], list[Floats]]:
+    """List the heads, their mirror images and, if they are few, displaced copies of both; and the sizes of each."""
+    faces = [heads, mirrored(heads)]
+    sizes = [relative_sizes, relative_sizes]
+    if len(heads) > _MAX_DISPLACED:
+        return faces, sizes
+    rng = np.random.default_rng(0)
+    displaced_faces = [displaced(face, rng) for face in faces]
+    jittered_sizes = [size * np.exp(rng.normal(0, _SIZE_JITTER, len(heads))) for size in sizes]
+    return faces + displaced_faces, sizes + jittered_sizes
+
+
+def _fit_projection(group: str, values: Floats) -> Projection:
+    """Scale one group of (heads, features) so that its total variance is its weight in the kernel."""
+    projection = Projection.pca(values, _COMPONENTS[group]) if group in _COMPONENTS else Projection.standard(values)
+    return replace(projection, scale=projection.scale * np.sqrt(_KERNEL_WEIGHTS[group]))
+
+
+def _projected(projections: dict[str, Projection], groups: dict[str, Floats]) -> Floats:
+    """Put the groups of features side by side, as the SVM takes them."""
+    return np.hstack([projections[name](groups[name]) for name in GROUPS])

@@ -1,35 +1,57 @@
-"""A trained sperm model, and its file."""
+"""A trained sperm model, its file, and the networks that it needs."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 
+from napari_gametes.core.errors import ModelError
 from napari_gametes.io.archive import Header
 from napari_gametes.learning.hog import Hog
 from napari_gametes.learning.model_file import fingerprint, flattened, read_model, restored, write_model
 from napari_gametes.learning.svm import Projection, Svm
-from napari_gametes.learning.weights import BUNDLED, weights_in_use
-from napari_gametes.sperm.classify.deviation import Template
+from napari_gametes.learning.weights import BUNDLED, Weights, weights_in_use
+from napari_gametes.sperm.classify.examples import Example, examples_from_file, examples_to_file
 from napari_gametes.sperm.classify.features import GROUPS
 from napari_gametes.sperm.classify.learned import Classifier
 from napari_gametes.sperm.classify.look import Look
-from napari_gametes.sperm.normalize import PIXELS
+from napari_gametes.sperm.paper import PIXELS, Template
+from napari_gametes.sperm.segment.find import DETECTOR_JOB
+from napari_gametes.sperm.segment.outline import OUTLINE_JOB
 from napari_gametes.sperm.settings import Fit, SpermSettings
 from napari_gametes.vision.arrays import Array
 
-JOBS = ("sperm-detector", "sperm-outline")
+JOBS = (DETECTOR_JOB, OUTLINE_JOB)
+"""The jobs of the finder's networks."""
+
 KIND = "sperm model"
 BUNDLED_MODELS = ("human-stained",)
-NORMAL, NON_NORMAL = "normal", "non-normal"
-TYPICAL, ATYPICAL = "typical", "atypical"
+
+# What a model calls a head.
+NORMAL = "normal"
+NON_NORMAL = "non-normal"
+# What a sample's own reference calls it.
+TYPICAL = "typical"
+ATYPICAL = "atypical"
+# Classes that say that it is no head at all.
 DEBRIS_CLASSES = ("debris", "non_sperm")
 
 
 @dataclass(frozen=True)
 class UsualSize:
-    """The median size of the training heads, where known, and the range of their classes' medians relative to it."""
+    """The size of the training heads, as the side of a square of the same area.
+
+    Attributes
+    ----------
+    micrometres : float or None
+        Their median, if every one had a pixel size.
+    pixels : float or None
+        Their median, if all had one magnification.
+    low, high : float
+        The smallest and the largest of the classes' medians, over the median of all.
+    """
 
     micrometres: float | None
     pixels: float | None
@@ -39,73 +61,206 @@ class UsualSize:
 
 @dataclass(frozen=True, eq=False)
 class SpermModel:
-    """The paper's template and its calibrated threshold. With a `classifier`, that gives the class."""
+    """What was learned from labelled heads.
+
+    Attributes
+    ----------
+    template : Template
+        The paper's model of a normal head.
+    threshold : float or None
+        Calibrated for that template. None if there were too few non-normal heads.
+    look : Look
+        The optics that the model knows.
+    size : UsualSize
+        Of the training heads.
+    fit : {"proportional", "paper"}
+        How they were fitted to 35 x 19.
+    weights : dict of str to str
+        The networks that found and described them, by job. Empty if trained as published.
+    classifier : Classifier or None
+        If there is one, it gives the class in place of the threshold.
+    name : str
+        Its file's, without the extension.
+    examples : tuple of Example
+        The training cells, from which it can be fitted again. Scoring never needs them.
+    """
 
     template: Template
     threshold: float | None
     look: Look
     size: UsualSize
     fit: Fit
+    weights: Weights
     classifier: Classifier | None = None
     name: str = "unsaved"
+    examples: tuple[Example, ...] = field(default=(), repr=False)
+
+    @property
+    def as_published(self) -> bool:
+        """Whether it was trained by the paper's steps alone, with no network."""
+        return not self.weights
 
     @property
     def classes(self) -> tuple[str, ...]:
         """What a scored head can be called."""
-        return (
-            tuple(name for name in self.classifier.classes if name not in DEBRIS_CLASSES)
-            if self.classifier
-            else (NORMAL, NON_NORMAL)
-        )
+        if self.classifier is None:
+            return (NORMAL, NON_NORMAL)
+        return tuple(name for name in self.classifier.classes if name not in DEBRIS_CLASSES)
+
+    @property
+    def has_pictures(self) -> bool:
+        """Whether it keeps its training cells, which are cuts of the user's images."""
+        return bool(self.examples)
+
+    def without_pictures(self) -> "SpermModel":
+        """Make a copy that scores alike and has the same fingerprint, but cannot be fitted again."""
+        return replace(self, examples=())
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(*self._contents())
+        """A hash of what it has learned, whatever its name and whether or not it keeps pictures."""
+        return fingerprint(*self._learned())
 
     def save(self, path: str | Path) -> None:
-        header, arrays = self._contents()
-        write_model(path, KIND, header | {"weights": weights_in_use(JOBS), "as_published": False}, arrays)
+        """Write the model to an .npz file, with any training cells that it keeps."""
+        header, arrays = self._learned()
+        entries, pictures = examples_to_file(self.examples)
+        header |= {"weights": self.weights, "as_published": self.as_published, "examples": entries}
+        write_model(path, KIND, header, arrays | pictures)
 
-    def _contents(self) -> tuple[Header, dict[str, Array]]:
+    def _learned(self) -> tuple[Header, dict[str, Array]]:
+        """Lay out the fitted values. Stored results name their hash, so nothing may be added here."""
         header: Header = {"threshold": self.threshold, "size": asdict(self.size), "fit": self.fit, "classes": None}
         arrays = flattened("template", self.template) | flattened("look", self.look)
-        if self.classifier:
-            header |= {"classes": list(self.classifier.classes), "hog": asdict(self.classifier.hog)}
-            for name, part in {"svm": self.classifier.svm, **self.classifier.projections}.items():
-                arrays |= flattened(name, part)
+        if self.classifier is not None:
+            header["classes"] = list(self.classifier.classes)
+            header["hog"] = asdict(self.classifier.hog)
+            arrays |= flattened("svm", self.classifier.svm)
+            for group, projection in self.classifier.projections.items():
+                arrays |= flattened(group, projection)
         return header, arrays
 
 
 def settings_for(model: SpermModel | None, settings: SpermSettings) -> SpermSettings:
-    """Heads must be normalised as the model's were."""
-    return settings.changed(fit=model.fit) if model and model.fit != settings.fit else settings
+    """Make the settings prepare heads as the model's own were prepared.
+
+    Parameters
+    ----------
+    model : SpermModel or None
+    settings : SpermSettings
+
+    Returns
+    -------
+    SpermSettings
+        With the model's `fit`, and with `as_published` on if the model was trained so.
+
+    Raises
+    ------
+    ModelError
+        If the settings are `as_published` and the model needs a network.
+    """
+    if model is None:
+        return settings
+    if settings.as_published and not model.as_published:
+        raise ModelError(
+            f"The model '{model.name}' was trained with the networks, and as published none runs. "
+            "Switch as_published off, or train a model as published."
+        )
+    if model.as_published and not settings.as_published:
+        # The method only says what training builds, so it is no reason to refuse an analysis.
+        settings = settings.changed(as_published=True, method="deviation")
+    if settings.fit != model.fit:
+        settings = settings.changed(fit=model.fit)
+    return settings
+
+
+def describing_weights(model: SpermModel | None) -> Weights:
+    """Name the networks that describe heads for a model: its own, or else the current ones."""
+    if model is None or model.as_published:
+        return weights_in_use(JOBS)
+    return model.weights
+
+
+def weights_for(settings: SpermSettings, model: SpermModel | None) -> Weights:
+    """Name the networks that an analysis runs.
+
+    Parameters
+    ----------
+    settings : SpermSettings
+    model : SpermModel or None
+
+    Returns
+    -------
+    dict of str to str
+        The current weights for each of `JOBS`, and the model's own wherever they differ, under a key such as
+        ``"sperm-outline-of-model"``. Empty as published.
+    """
+    if settings_for(model, settings).as_published:
+        return {}
+    weights = weights_in_use(JOBS)
+    for job, name in describing_weights(model).items():
+        if name != weights[job]:
+            weights[f"{job}-of-model"] = name
+    return weights
 
 
 def load_model(model: SpermModel | str | Path | None) -> SpermModel | None:
-    """A model from its file, or a bundled one by name."""
+    """Read a model.
+
+    Parameters
+    ----------
+    model : SpermModel, str, Path or None
+        A file, or the name of one of the `BUNDLED_MODELS`. A model, or None, is passed through.
+
+    Returns
+    -------
+    SpermModel or None
+
+    Raises
+    ------
+    ModelError
+        If the file is missing, damaged, of another kind, or from a newer release.
+    """
     if model is None or isinstance(model, SpermModel):
         return model
-    path = BUNDLED / f"{model}.npz" if model in BUNDLED_MODELS else Path(model)
+    return read_sperm_model(BUNDLED / f"{model}.npz" if model in BUNDLED_MODELS else Path(model))
 
-    def build(header: Header, arrays: dict[str, Array]) -> SpermModel:
-        template, classifier = restored(Template, "template", arrays), None
-        if template.mean.shape != (PIXELS,) or template.sd.shape != (PIXELS,) or not np.all(template.sd > 0):
-            raise ValueError("its template is not a 35 x 19 head")
-        if header["classes"]:
-            projections = {name: restored(Projection, name, arrays) for name in GROUPS}
-            classifier = Classifier(
-                tuple(header["classes"]), Hog(**header["hog"]), projections, restored(Svm, "svm", arrays)
-            )
-            if classifier.svm.probabilities(classifier.svm.vectors[:1]).shape[1] != len(classifier.classes):
-                raise ValueError("its SVM does not fit its classes")
-        return SpermModel(
-            template,
-            header["threshold"],
-            restored(Look, "look", arrays),
-            UsualSize(**header["size"]),
-            header["fit"],
-            classifier,
-            path.stem,
-        )
 
-    return read_model(path, KIND, build)
+def read_sperm_model(path: Path) -> SpermModel:
+    """Read a model file, and name the model after it."""
+    return read_model(path, KIND, lambda header, arrays: _model_from(header, arrays, path.stem))
+
+
+def _model_from(header: Header, arrays: dict[str, Array], name: str) -> SpermModel:
+    """Check a file's contents, and make them a model."""
+    template = restored(Template, "template", arrays)
+    if template.mean.shape != (PIXELS,) or template.sd.shape != (PIXELS,) or not np.all(template.sd > 0):
+        raise ValueError("its template is not a 35 x 19 head")
+    if header["fit"] not in get_args(Fit):
+        raise ValueError(f"{header['fit']!r} is no fit")
+    if header["as_published"]:
+        if header["weights"] or header["classes"] or header["fit"] != "paper":
+            raise ValueError("it claims to be as published, but is not")
+    elif set(header["weights"]) != set(JOBS):
+        raise ValueError("it does not name its networks")
+    return SpermModel(
+        template=template,
+        threshold=header["threshold"],
+        look=restored(Look, "look", arrays),
+        size=UsualSize(**header["size"]),
+        fit=header["fit"],
+        weights=dict(header["weights"]),
+        classifier=_classifier_from(header, arrays) if header["classes"] else None,
+        name=name,
+        examples=examples_from_file(header.get("examples", ()), arrays),
+    )
+
+
+def _classifier_from(header: Header, arrays: dict[str, Array]) -> Classifier:
+    """Check and make the learned classifier of a file."""
+    classes = tuple(header["classes"])
+    svm = restored(Svm, "svm", arrays)
+    if svm.probabilities(svm.vectors[:1]).shape[1] != len(classes):
+        raise ValueError("its SVM does not fit its classes")
+    projections = {group: restored(Projection, group, arrays) for group in GROUPS}
+    return Classifier(classes, Hog(**header["hog"]), projections, svm)

@@ -4,43 +4,73 @@ from functools import cache
 
 import numpy as np
 
-from napari_gametes.sperm.classify.deviation import SD_FLOOR, Template
-from napari_gametes.sperm.normalize import ELLIPSE, MIRRORED, REACH
-from napari_gametes.vision.arrays import Array
+from napari_gametes.sperm.normalize import mirror
+from napari_gametes.sperm.paper import ELLIPSE, REACH, SD_FLOOR, Template
+from napari_gametes.vision.arrays import Floats
 
+_QUARTILES_APART = 1.349  # SDs, in a normal distribution
+
+# Set by hand. benchmarks/sample_reference.py measures what they give on simulated boar heads.
 MIN_HEADS = 20
-# Seven heads in ten are put under this deviation. Heads vary with heavier tails than noise does, hence the room
-# up to 4.25.
-_TYPICAL_SHARE, _TYPICAL_DEVIATION = 0.7, 2.0
-# The rim of the ellipse shows the slide, where a droplet or a neighbour says nothing about the head.
-_RIM_SLACK = np.interp(REACH[ELLIPSE], (0.75, 0.9), (1, 3)).astype(np.float32)
+_OUTLIER = 1.45  # times the median deviation
+_TYPICAL_SHARE = 0.7  # of the heads are put under the next deviation
+_TYPICAL_DEVIATION = 2.0  # heads vary with heavier tails than noise does, hence the room up to 4.25
+_RIM = (0.75, 0.9)  # radii of the ellipse, between which the head gives way to the slide
+_RIM_WIDENING = 3  # of the SD there: a droplet or a neighbour on the slide says nothing about the head
+
+_RIM_SLACK = np.interp(REACH[ELLIPSE], _RIM, (1, _RIM_WIDENING)).astype(np.float32)
+
+
+def sample_reference(patterns: Floats) -> Template:
+    """Make the template of a sample's typical heads, with its SD scaled to the spread of their deviations.
+
+    A few heads give a noisy SD at each pixel, and the largest of 521 ratios to it would be large by chance.
+    So the variance is pooled with the neighbouring pixels', and the scale is set from the heads themselves.
+
+    Parameters
+    ----------
+    patterns : (heads, PIXELS) float array
+        Of at least `MIN_HEADS` heads.
+
+    Returns
+    -------
+    Template
+        The same for either face of a head.
+    """
+    # The quartiles give a first template that outliers cannot spoil. Sorting is quicker than np.quantile.
+    ordered = np.sort(np.concatenate([patterns, mirror(patterns)]), axis=0)
+    lower = ordered[len(ordered) // 4]
+    median = ordered[len(ordered) // 2]
+    upper = ordered[3 * len(ordered) // 4]
+    rough = Template(median, _pooled_sd(np.square((upper - lower) / _QUARTILES_APART)))
+    rough_deviations = rough.deviations(patterns)
+    kept = patterns[rough_deviations <= _OUTLIER * np.median(rough_deviations)]
+
+    mean = _symmetric(kept.mean(axis=0))
+    variance = _symmetric(np.square(kept - mean).mean(axis=0))
+    sd = _pooled_sd(variance) * _RIM_SLACK
+
+    typical_deviation = np.sort(Template(mean, sd).deviations(patterns))[int(_TYPICAL_SHARE * len(patterns))]
+    widening = max(1.0, typical_deviation / _TYPICAL_DEVIATION)
+    return Template(mean, sd * np.float32(widening))
+
+
+def _symmetric(values: Floats) -> Floats:
+    """Average (PIXELS,) values with their mirror image."""
+    return (values + mirror(values)) / 2
+
+
+def _pooled_sd(variance: Floats) -> Floats:
+    """Give each pixel the SD of its own variance or of its neighbours', whichever is larger."""
+    pooled = np.maximum(variance, variance @ _neighbourhood())
+    return np.maximum(np.sqrt(pooled), np.float32(SD_FLOOR))
 
 
 @cache
-def _neighbourhood() -> Array:
-    pixels = np.argwhere(ELLIPSE)
-    weights = np.exp(-np.minimum(np.square(pixels[:, None] - pixels).sum(-1) / 2.0, 50))
-    return (weights / weights.sum(0)).astype(np.float32)
-
-
-def sample_reference(patterns: Array) -> Template:
-    """The template of the sample's typical heads, with its SD scaled to the spread of their deviations.
-
-    A few heads give a noisy SD at each pixel, and the largest of 523 ratios to it would be large by chance.
-    So the variance is pooled with the neighbouring pixels' and the scale is set from the heads themselves.
-    """
-    ordered = np.sort(np.concatenate([patterns, patterns[:, MIRRORED]]), axis=0)
-    low, median, high = (ordered[int(share * len(ordered))] for share in (0.25, 0.5, 0.75))
-    template = Template(median, _pooled_sd(np.square((high - low) / 1.349)))
-    deviations = template.deviations(patterns)
-    kept = patterns[deviations <= 1.45 * np.median(deviations)]
-    mean = kept.mean(0)
-    mean = (mean + mean[MIRRORED]) / 2
-    variance = np.square(kept - mean).mean(0)
-    template = Template(mean, _pooled_sd((variance + variance[MIRRORED]) / 2) * _RIM_SLACK)
-    typical = np.sort(template.deviations(patterns))[int(_TYPICAL_SHARE * len(patterns))]
-    return Template(mean, template.sd * np.float32(max(1.0, typical / _TYPICAL_DEVIATION)))
-
-
-def _pooled_sd(variance: Array) -> Array:
-    return np.maximum(np.sqrt(np.maximum(variance, variance @ _neighbourhood())), np.float32(SD_FLOOR))
+def _neighbourhood() -> Floats:
+    """Make the (PIXELS, PIXELS) matrix that blurs a pattern by one pixel, within the ellipse."""
+    places = np.argwhere(ELLIPSE)
+    squared_distances = np.square(places[:, None] - places).sum(axis=-1)
+    # Without the limit, far pixels get denormal weights, which are slow to multiply.
+    weights = np.exp(-np.minimum(squared_distances / 2, 50))
+    return (weights / weights.sum(axis=0)).astype(np.float32)

@@ -8,33 +8,52 @@ import numpy as np
 
 from napari_gametes.core.cells import SCORED
 from napari_gametes.learning.model_file import flattened, write_model
-from napari_gametes.sperm.classify.deviation import Template
 from napari_gametes.sperm.classify.features import sizes_of
-from napari_gametes.sperm.classify.model import ATYPICAL, NON_NORMAL, NORMAL, TYPICAL, SpermModel
+from napari_gametes.sperm.classify.model import ATYPICAL, NON_NORMAL, NORMAL, TYPICAL, SpermModel, UsualSize
 from napari_gametes.sperm.classify.reference import MIN_HEADS, sample_reference
 from napari_gametes.sperm.heads import Heads
-from napari_gametes.sperm.settings import PAPER_THRESHOLD, SpermSettings
-from napari_gametes.vision.arrays import Array
+from napari_gametes.sperm.paper import THRESHOLD, Template, is_normal
+from napari_gametes.sperm.settings import SpermSettings
+from napari_gametes.vision.arrays import Array, Floats, Texts
 
 _MAX_FILES, _MAX_HEADS = 300, 3000
-_PLAIN_HEAD = 3.0  # logit
-_SIZE_SLACK = 1.12
+
+_PLAIN_HEAD = 3.0  # set by hand: the outline network's logit from which a crop surely shows a head
+_SIZE_SLACK = 1.12  # set by hand: how far crops may lie outside the training sizes and pass for the same magnification
 
 
 @dataclass(frozen=True)
 class Scores:
-    """For every head of a picture, excluded ones too. `classes` and `confidence` come from a learned model alone."""
+    """What is said of every head of a picture, excluded ones too.
 
-    deviations: Array
-    classes: Array
-    confidence: Array
+    Attributes
+    ----------
+    deviations : (heads,) float array
+        NaN without a template.
+    classes : (heads,) text array
+        From a learned model; else empty strings.
+    confidence : (heads,) float array
+        That model's probability for the class; else NaN.
+    """
+
+    deviations: Floats
+    classes: Texts
+    confidence: Floats
 
 
 @dataclass(frozen=True)
 class Scorer:
-    """How one sample is scored. Without a `template` there is no verdict, and `note` says why.
+    """How one sample is scored.
 
-    `usual_size` is that of an ordinary head in pixels, for pictures whose size in µm cannot be used.
+    Attributes
+    ----------
+    template : Template or None
+        The model's, or the sample's own reference. Without one there is no verdict.
+    model : SpermModel or None
+    usual_size : float
+        That of an ordinary head in pixels, for pictures whose size in µm cannot be used.
+    note : str
+        Why there is no verdict, or what was assumed to give one.
     """
 
     template: Template | None
@@ -45,35 +64,72 @@ class Scorer:
     @property
     def classes(self) -> tuple[str, ...]:
         """The classes of which a sample has a share. A sample's own reference gives none."""
-        return self.model.classes if self.model and self.template else ()
+        if self.model is None or self.template is None:
+            return ()
+        return self.model.classes
 
     def score(self, heads: Heads, pixel_size: float | None) -> Scores:
-        count = len(heads)
-        classes, confidence = np.full(count, "", object), np.full(count, np.nan)
-        if not self.template or not count:
-            return Scores(np.full(count, np.nan), classes, confidence)
-        if self.model and self.model.classifier:
-            known = self.model.size.micrometres
-            usual = known / pixel_size if known and pixel_size else self.usual_size
-            probabilities = self.model.classifier.probabilities(heads, sizes_of(heads) / usual)
-            classes, confidence = (
-                np.array(self.model.classifier.classes, object)[probabilities.argmax(1)],
-                probabilities.max(1),
-            )
-        return Scores(self.template.deviations(heads.patterns), classes, confidence)
+        """Score the heads of one picture.
 
-    def verdicts(self, scores: Scores, threshold: float) -> Array:
-        if not self.template or (self.model and self.model.classifier):
+        Parameters
+        ----------
+        heads : Heads
+        pixel_size : float or None
+            The picture's, in µm.
+
+        Returns
+        -------
+        Scores
+        """
+        no_classes = np.full(len(heads), "", dtype=object)
+        no_confidence = np.full(len(heads), np.nan)
+        if self.template is None or not len(heads):
+            return Scores(np.full(len(heads), np.nan), no_classes, no_confidence)
+        deviations = self.template.deviations(heads.patterns)
+        if self.model is None or self.model.classifier is None:
+            return Scores(deviations, no_classes, no_confidence)
+
+        usual_size = self.usual_size
+        if self.model.size.micrometres and pixel_size:
+            usual_size = self.model.size.micrometres / pixel_size
+        probabilities = self.model.classifier.probabilities(heads, sizes_of(heads) / usual_size)
+        names = np.array(self.model.classifier.classes, dtype=object)
+        return Scores(deviations, names[probabilities.argmax(axis=1)], probabilities.max(axis=1))
+
+    def verdicts(self, scores: Scores, threshold: float) -> Texts:
+        """Give each head its class.
+
+        Parameters
+        ----------
+        scores : Scores
+        threshold : float
+            For the deviation. A learned model has no use for it.
+
+        Returns
+        -------
+        (heads,) text array
+            Empty strings where there is no verdict.
+        """
+        is_learned = self.model is not None and self.model.classifier is not None
+        if self.template is None or is_learned:
             return scores.classes
-        passed, failed = (NORMAL, NON_NORMAL) if self.model else (TYPICAL, ATYPICAL)
-        return np.array([failed, passed], object)[(scores.deviations < threshold).astype(np.intp)]
+        passes = is_normal(scores.deviations, threshold)
+        if self.model is None:
+            return np.where(passes, TYPICAL, ATYPICAL).astype(object)
+        return np.where(passes, NORMAL, NON_NORMAL).astype(object)
 
     def save_reference(self, path: Path, sample: str) -> None:
+        """Write the template to a file, as a record of what a sample was compared with."""
         write_model(path, "sample reference", {"sample": sample}, flattened("template", self.template))
 
 
 def threshold_in_force(settings: SpermSettings, model: SpermModel | None) -> float:
-    return settings.threshold or (model and model.threshold) or PAPER_THRESHOLD
+    """Choose the threshold: the user's, else the model's own, else the paper's."""
+    if settings.threshold is not None:
+        return settings.threshold
+    if model is not None and model.threshold is not None:
+        return model.threshold
+    return THRESHOLD
 
 
 def representatives(files: int, load: Callable[[int], tuple[Sequence[Heads], bool]]) -> Heads:
@@ -93,31 +149,60 @@ def _evenly(items: Array, most: int) -> Array:
 
 
 def scorer_for(heads: Heads, model: SpermModel | None, settings: SpermSettings, has_pixel_size: bool) -> Scorer:
-    """`heads` are the sample's `representatives`."""
-    if not model:
-        if len(heads) < MIN_HEADS:
-            return Scorer(
-                None,
-                note=f"No score: a reference needs {MIN_HEADS} heads and the sample has {len(heads)}. "
-                "Add fields, or choose a model.",
-            )
-        return Scorer(sample_reference(heads.patterns))
+    """Decide how a sample is scored.
+
+    Parameters
+    ----------
+    heads : Heads
+        The sample's scored heads, or an even choice of them.
+    model : SpermModel or None
+        Without one, the heads make their own reference.
+    settings : SpermSettings
+    has_pixel_size : bool
+        Whether every picture of the sample has one.
+
+    Returns
+    -------
+    Scorer
+    """
+    if model is None:
+        return _by_own_reference(heads)
     if not len(heads):
         return Scorer(model.template, model)
-    # A sample of crops may be all debris, which says nothing about the optics.
-    plain = heads[heads.trait("head") > _PLAIN_HEAD] if settings.crops else heads
-    if len(plain) >= len(heads) / 2 and (objection := model.look.objection(plain)):
-        return Scorer(
-            None,
-            model,
-            note=f"No verdict: these heads look unlike the model's ({objection}). Train a model on images like these.",
-        )
-    usual = float(np.median(sizes_of(heads)))
-    if not model.classifier or (model.size.micrometres and has_pixel_size):
-        return Scorer(model.template, model, usual)
-    trained = model.size.pixels
-    if settings.crops and trained and model.size.low / _SIZE_SLACK < usual / trained < model.size.high * _SIZE_SLACK:
-        return Scorer(
-            model.template, model, trained, "Size: the crops are assumed to have the training crops' magnification."
-        )
-    return Scorer(model.template, model, usual, "Size: the sample's median head is assumed to be of the usual size.")
+    if objection := _objection(heads, model, settings):
+        note = f"No verdict: these heads look unlike the model's ({objection}). Train a model on images like these."
+        return Scorer(None, model, note=note)
+
+    median_size = float(np.median(sizes_of(heads)))
+    is_in_micrometres = model.size.micrometres is not None and has_pixel_size
+    if model.classifier is None or is_in_micrometres:
+        return Scorer(model.template, model, median_size)
+    if settings.crops and model.size.pixels and _is_like(median_size / model.size.pixels, model.size):
+        note = "Size: the crops are assumed to have the training crops' magnification."
+        return Scorer(model.template, model, model.size.pixels, note)
+    note = "Size: the sample's median head is assumed to be of the usual size."
+    return Scorer(model.template, model, median_size, note)
+
+
+def _by_own_reference(heads: Heads) -> Scorer:
+    """Compare heads with each other, if there are enough."""
+    if len(heads) >= MIN_HEADS:
+        return Scorer(sample_reference(heads.patterns))
+    note = f"No score: a reference needs {MIN_HEADS} heads and the sample has {len(heads)}."
+    return Scorer(None, note=f"{note} Add fields, or choose a model.")
+
+
+def _objection(heads: Heads, model: SpermModel, settings: SpermSettings) -> str:
+    """Say how a sample's optics plainly differ from the model's, or give an empty string."""
+    if not settings.crops or model.as_published:
+        return model.look.objection(heads)
+    # A sample of crops may be mostly debris, which says nothing about the optics. Only the network can tell.
+    plain_heads = heads[heads.trait("head") > _PLAIN_HEAD]
+    if len(plain_heads) < len(heads) / 2:
+        return ""
+    return model.look.objection(plain_heads)
+
+
+def _is_like(relative_size: float, trained: UsualSize) -> bool:
+    """Tell whether a sample's median size, over the training heads', is one that a training class had."""
+    return trained.low / _SIZE_SLACK < relative_size < trained.high * _SIZE_SLACK

@@ -1,20 +1,17 @@
 """Train and evaluate sperm models on labelled heads."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from napari_gametes.core.cells import SCORED
 from napari_gametes.core.errors import InputError, ModelError
-from napari_gametes.core.picture import to_grey
 from napari_gametes.core.progress import Progress, ignore
-from napari_gametes.io.discovery import class_folders
-from napari_gametes.io.images import open_frames
 from napari_gametes.learning.metrics import Confusion
-from napari_gametes.sperm.classify.deviation import Template, best_threshold, left_out_deviations
+from napari_gametes.sperm.classify.assessment import Assessment, confusion_by_deviation
 from napari_gametes.sperm.classify.features import sizes_of
+from napari_gametes.sperm.classify.labelled import LabelledHeads, read_crops
 from napari_gametes.sperm.classify.learned import fit_classifier
 from napari_gametes.sperm.classify.look import Look
 from napari_gametes.sperm.classify.model import (
@@ -24,161 +21,155 @@ from napari_gametes.sperm.classify.model import (
     SpermModel,
     UsualSize,
     load_model,
+    read_sperm_model,
     settings_for,
+    weights_for,
 )
 from napari_gametes.sperm.classify.scoring import scorer_for, threshold_in_force
-from napari_gametes.sperm.extract import extract_heads
-from napari_gametes.sperm.heads import Heads
-from napari_gametes.sperm.settings import PAPER_THRESHOLD, SpermSettings
-from napari_gametes.vision.arrays import Array
+from napari_gametes.sperm.normalize import both_faces
+from napari_gametes.sperm.paper import THRESHOLD, Template, best_threshold, left_out_deviations
+from napari_gametes.sperm.settings import SpermSettings
+from napari_gametes.vision.arrays import Array, Booleans, Floats
 
-MIN_NORMAL, MIN_OTHER = 10, 5
-MAX_TRAINING_HEADS = 20_000  # the SVM's time grows with the square of this
+__all__ = [
+    "Assessment",
+    "LabelledHeads",
+    "evaluate_sperm_model",
+    "fit_model",
+    "heads_still_needed",
+    "read_crops",
+    "train_sperm_model",
+]
 
-
-@dataclass(frozen=True)
-class LabelledHeads:
-    """`pixel_sizes` are in µm, or NaN. Heads of one of the `sources` share a magnification."""
-
-    heads: Heads
-    classes: Array
-    pixel_sizes: Array
-    sources: Array
-    empty_crops: int = 0
-
-
-@dataclass(frozen=True)
-class Assessment:
-    """How a model did on heads that did not build it. The deviations are those of normal and of other heads."""
-
-    confusion: Confusion
-    normal: Array
-    other: Array
-    threshold: float
-    remark: str
-
-    def __str__(self) -> str:
-        return f"{self.remark}\n{self.confusion}\n{self._errors()}"
-
-    def brief(self) -> str:
-        """Without the confusion matrix."""
-        return f"{self.remark} {str(self.confusion).splitlines()[-1]}. {self._errors()}."
-
-    def _errors(self) -> str:
-        errors = [
-            f"false {name} {wrong.mean():.1%} ({wrong.sum()} of {len(wrong)})"
-            for name, wrong in (
-                ("rejection", self.normal >= self.threshold),
-                ("acceptance", self.other < self.threshold),
-            )
-            if len(wrong)
-        ]
-        return f"Deviation at threshold {self.threshold:g}: {', '.join(errors)}"
-
-
-def read_crops(folder: str | Path, settings: SpermSettings, progress: Progress = ignore) -> LabelledHeads:
-    """The one head in each crop, labelled by its subfolder."""
-    files = [(name, path) for name, paths in class_folders(Path(folder)).items() for path in paths]
-    if NORMAL not in dict(files):
-        raise InputError(
-            f"{folder} needs one subfolder of crops for each class, and one of them must be named '{NORMAL}'."
-        )
-    if len(files) > MAX_TRAINING_HEADS:
-        raise InputError(f"{folder} holds {len(files)} crops; the limit is {MAX_TRAINING_HEADS}.")
-    settings, found = settings.changed(crops=True), []
-    for done, (name, path) in enumerate(files):
-        progress(done, len(files), "Reading crops")
-        try:
-            with open_frames(path, settings.stack, settings.channel) as frames:
-                found += [
-                    (extract_heads(to_grey(frame), settings), name, settings.pixel_size or frames.pixel_size or np.nan)
-                    for frame in frames
-                ]
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from error
-    heads, names, sizes = zip(*found, strict=True)
-    joined = Heads.joined(list(heads))
-    there = joined.status == SCORED
-    return LabelledHeads(
-        joined[there], np.array(names)[there], np.array(sizes)[there], np.zeros(there.sum()), int((~there).sum())
-    )
-
-
-def heads_still_needed(classes: Array, method: str) -> dict[str, int]:
-    """For each class that is short, how many more heads training needs."""
-    counts = Counter(map(str, classes))
-    wanted = {NORMAL: MIN_NORMAL}
-    if method == "learned":
-        wanted |= dict.fromkeys([name for name in counts if name != NORMAL] or [NON_NORMAL], MIN_OTHER)
-    return {name: least - counts[name] for name, least in wanted.items() if counts[name] < least}
-
-
-def fit_model(labelled: LabelledHeads, settings: SpermSettings) -> tuple[SpermModel, Assessment]:
-    heads, classes = labelled.heads, labelled.classes
-    if needed := heads_still_needed(classes, settings.method):
-        raise ModelError(
-            "Too few heads to train. Needed: "
-            + ", ".join(f"{count} more {name}" for name, count in needed.items())
-            + "."
-        )
-    is_normal, is_sperm = classes == NORMAL, ~np.isin(classes, DEBRIS_CLASSES)
-    template = Template.of(heads.patterns[is_normal])
-    normal, other = (
-        left_out_deviations(heads.patterns[is_normal]),
-        template.deviations(heads.patterns[is_sperm & ~is_normal]),
-    )
-    threshold = best_threshold(normal, other) if len(other) >= MIN_OTHER else None
-    size, relative = _usual_size(labelled, is_sperm)
-    model = SpermModel(template, threshold, Look.of(heads[is_sperm]), size, settings.fit)
-    if settings.method == "learned":
-        classifier, answers = fit_classifier(heads, relative, classes)
-        model, confusion, remark = (
-            replace(model, classifier=classifier),
-            Confusion.from_answers(classes, answers),
-            "Five-fold cross-validation.",
-        )
-    else:
-        confusion = _by_deviation(normal, other, threshold or PAPER_THRESHOLD)
-        remark = "Each normal head is scored by a model of the others."
-        remark += (
-            " The threshold is fitted to these scores."
-            if threshold
-            else f" To calibrate a threshold, add {MIN_OTHER - len(other)} non-normal heads."
-        )
-    return model, Assessment(confusion, normal, other, threshold or PAPER_THRESHOLD, remark + _empty_remark(labelled))
-
-
-def _usual_size(labelled: LabelledHeads, is_sperm: Array) -> tuple[UsualSize, Array]:
-    """The usual size, and each head's relative to it: in µm if all are known, else within its source."""
-    pixels = sizes_of(labelled.heads)
-    in_um = bool(np.isfinite(labelled.pixel_sizes).all())
-    sizes, sources = (pixels * labelled.pixel_sizes, np.zeros(len(pixels))) if in_um else (pixels, labelled.sources)
-    relative = np.ones(len(sizes))
-    for source in np.unique(sources[is_sperm]):
-        relative[sources == source] = sizes[sources == source] / np.median(sizes[(sources == source) & is_sperm])
-    medians = [float(np.median(relative[labelled.classes == name])) for name in np.unique(labelled.classes)]
-    usual_um = float(np.median(sizes[is_sperm])) if in_um else None
-    usual_pixels = float(np.median(pixels[is_sperm])) if len(np.unique(labelled.sources)) == 1 else None
-    return UsualSize(usual_um, usual_pixels, min(medians), max(medians)), relative
-
-
-def _by_deviation(normal: Array, other: Array, threshold: float) -> Confusion:
-    truth = np.array([NORMAL] * len(normal) + [NON_NORMAL] * len(other))
-    return Confusion.from_answers(truth, np.where(np.r_[normal, other] < threshold, NORMAL, NON_NORMAL))
-
-
-def _empty_remark(labelled: LabelledHeads) -> str:
-    return f" Left out: {labelled.empty_crops} empty crops." if labelled.empty_crops else ""
+MIN_NORMAL = 10  # set by hand: the fewest heads that make a template
+MIN_OTHER = 5  # of any other class: one for each fold of the cross-validation
 
 
 def train_sperm_model(
     folder: str | Path, settings: SpermSettings | None = None, progress: Progress = ignore
 ) -> tuple[SpermModel, Assessment]:
-    """Train on a folder with one subfolder of crops for each class, by the settings' `method`."""
+    """Train a model on labelled crops, or fit a model again from the cells that it keeps.
+
+    Parameters
+    ----------
+    folder : str or Path
+        A folder with one subfolder of crops for each class, one of them named `normal`. Or a model file.
+    settings : SpermSettings, optional
+        Their `method` says what is built. For a model file, `method`, `fit` and `as_published` are the model's own
+        unless they were given.
+    progress : callable, optional
+        Called with the steps done, the steps in all, and what is being done.
+
+    Returns
+    -------
+    model : SpermModel
+        For the current networks. It keeps a small cut of each training head.
+    assessment : Assessment
+        How it does on heads that did not build it.
+
+    Raises
+    ------
+    ModelError
+        If there are too few heads, or the model file keeps none.
+    """
+    path = Path(folder)
     settings = settings or SpermSettings()
-    labelled = read_crops(folder, settings, progress)
+    if path.suffix.lower() == ".npz" and not path.is_dir():
+        earlier = read_sperm_model(path)
+        if not earlier.has_pictures:
+            raise ModelError(
+                f"{path} keeps no training cells, so it cannot be fitted again. It still scores heads as before. "
+                "To renew it, train on its folder of crops."
+            )
+        settings = _as_trained(earlier, settings)
+        labelled = LabelledHeads.from_examples(earlier.examples, settings, progress)
+    else:
+        labelled = read_crops(folder, settings, progress)
     progress(0, 0, "Training")
     return fit_model(labelled, settings)
+
+
+def fit_model(labelled: LabelledHeads, settings: SpermSettings) -> tuple[SpermModel, Assessment]:
+    """Fit the paper's template and its threshold, and for the learned method an SVM too.
+
+    Parameters
+    ----------
+    labelled : LabelledHeads
+        Described with these settings. The model keeps their `examples`.
+    settings : SpermSettings
+
+    Returns
+    -------
+    model : SpermModel
+    assessment : Assessment
+        How it does on heads that did not build it.
+
+    Raises
+    ------
+    ModelError
+        If a class has too few heads.
+    """
+    settings = settings.in_force()
+    heads = labelled.heads
+    if needed := heads_still_needed(labelled.classes, settings.method):
+        shortfalls = ", ".join(f"{count} more {name}" for name, count in needed.items())
+        raise ModelError(f"Too few heads to train. Needed: {shortfalls}.")
+    is_normal = labelled.classes == NORMAL
+    is_sperm = ~np.isin(labelled.classes, DEBRIS_CLASSES)
+
+    # The paper takes each head as it lies. Otherwise its mirror image counts too.
+    patterns = heads.patterns[is_normal]
+    faces = patterns[None] if settings.as_published else both_faces(patterns)
+    template = Template.from_patterns(np.concatenate(faces))
+    normal = left_out_deviations(faces)
+    other = template.deviations(heads.patterns[is_sperm & ~is_normal])
+    threshold = best_threshold(normal, other) if len(other) >= MIN_OTHER else None
+
+    size, relative_sizes = _usual_size(labelled, is_sperm)
+    model = SpermModel(
+        template=template,
+        threshold=threshold,
+        look=Look.from_heads(heads[is_sperm]),
+        size=size,
+        fit=settings.fit,
+        weights=weights_for(settings, model=None),
+        examples=labelled.examples,
+    )
+    if settings.method == "learned":
+        classifier, answers = fit_classifier(heads, relative_sizes, labelled.classes)
+        model = replace(model, classifier=classifier)
+        confusion = Confusion.from_answers(labelled.classes, answers)
+        remark = "Five-fold cross-validation."
+    else:
+        confusion = confusion_by_deviation(normal, other, threshold or THRESHOLD)
+        remark = "Each normal head is scored by a model of the others."
+        if threshold is None:
+            remark += f" To calibrate a threshold, add {MIN_OTHER - len(other)} non-normal heads."
+        else:
+            remark += " The threshold is fitted to these scores."
+    return model, Assessment(confusion, normal, other, threshold or THRESHOLD, remark + _empty_remark(labelled))
+
+
+def heads_still_needed(classes: Array, method: str) -> dict[str, int]:
+    """Count what training lacks.
+
+    Parameters
+    ----------
+    classes : (heads,) str array
+        Of the heads labelled so far.
+    method : {"deviation", "learned"}
+
+    Returns
+    -------
+    dict of str to int
+        For each class that is short, how many more heads it needs.
+    """
+    counts = Counter(map(str, classes))
+    wanted = {NORMAL: MIN_NORMAL}
+    if method == "learned":
+        other_classes = [name for name in counts if name != NORMAL]
+        wanted |= dict.fromkeys(other_classes or [NON_NORMAL], MIN_OTHER)
+    return {name: least - counts[name] for name, least in wanted.items() if counts[name] < least}
 
 
 def evaluate_sperm_model(
@@ -187,36 +178,95 @@ def evaluate_sperm_model(
     settings: SpermSettings | None = None,
     progress: Progress = ignore,
 ) -> Assessment:
-    """How a model does on a folder of crops laid out as for training."""
-    chosen = load_model(model)
-    settings = settings_for(chosen, settings or SpermSettings()).changed(crops=True)
-    labelled = read_crops(folder, settings, progress)
-    heads, classes = labelled.heads, labelled.classes
+    """Test a model on labelled crops.
+
+    Parameters
+    ----------
+    folder : str or Path
+        With one subfolder of crops for each class, as for training.
+    model : SpermModel, str or Path
+        A model, its file, or the name of a bundled one.
+    settings : SpermSettings, optional
+    progress : callable, optional
+        Called with the steps done, the steps in all, and what is being done.
+
+    Returns
+    -------
+    Assessment
+
+    Raises
+    ------
+    ModelError
+        If the crops look so unlike the model's that it gives no verdict.
+    """
+    loaded = load_model(model)
+    settings = settings_for(loaded, settings or SpermSettings()).changed(crops=True)
+    labelled = read_crops(folder, settings, progress, loaded)
+    heads = labelled.heads
     if not len(heads):
         raise InputError(f"Every crop in {folder} is empty.")
-    scorer = scorer_for(heads, chosen, settings, bool(np.isfinite(labelled.pixel_sizes).all()))
-    if not scorer.template:
+    scorer = scorer_for(heads, loaded, settings, has_pixel_size=bool(np.isfinite(labelled.pixel_sizes).all()))
+    if scorer.template is None:
         raise ModelError(scorer.note)
+
+    # One at a time, since each crop may have its own pixel size.
     scores = [
-        scorer.score(heads[row : row + 1], None if np.isnan(size) else size)
-        for row, size in enumerate(labelled.pixel_sizes)
+        scorer.score(heads[row : row + 1], None if np.isnan(pixel_size) else pixel_size)
+        for row, pixel_size in enumerate(labelled.pixel_sizes)
     ]
-    deviations, threshold = np.concatenate([score.deviations for score in scores]), threshold_in_force(settings, chosen)
-    normal, other = deviations[classes == NORMAL], deviations[~np.isin(classes, [NORMAL, *DEBRIS_CLASSES])]
-    if chosen and chosen.classifier:
-        known = chosen.classifier.classes
-        confusion = Confusion.from_answers(
-            np.array([_in_terms_of(known, name) for name in classes]),
-            np.concatenate([score.classes for score in scores]),
-        )
+    deviations = np.concatenate([score.deviations for score in scores])
+    normal = deviations[labelled.classes == NORMAL]
+    other = deviations[~np.isin(labelled.classes, [NORMAL, *DEBRIS_CLASSES])]
+    threshold = threshold_in_force(settings, loaded)
+    if loaded is None or loaded.classifier is None:
+        confusion = confusion_by_deviation(normal, other, threshold)
     else:
-        confusion = _by_deviation(normal, other, threshold)
-    return Assessment(
-        confusion, normal, other, threshold, f"{len(heads)} crops. {scorer.note}".strip() + _empty_remark(labelled)
-    )
+        truth = np.array([_in_terms_of(loaded.classifier.classes, name) for name in labelled.classes])
+        confusion = Confusion.from_answers(truth, np.concatenate([score.classes for score in scores]))
+    remark = f"{len(heads)} crops. {scorer.note}".strip() + _empty_remark(labelled)
+    return Assessment(confusion, normal, other, threshold, remark)
+
+
+def _as_trained(model: SpermModel, settings: SpermSettings) -> SpermSettings:
+    """Fill in a model's own method and fit, where the user gave none."""
+    given = settings.model_dump(exclude_unset=True)
+    if given.get("as_published", model.as_published):
+        return settings.changed(as_published=True)  # which decides both
+    own_method = "deviation" if model.classifier is None else "learned"
+    return settings.changed(method=given.get("method", own_method), fit=given.get("fit", model.fit))
+
+
+def _usual_size(labelled: LabelledHeads, is_sperm: Booleans) -> tuple[UsualSize, Floats]:
+    """Give the usual size, and each head's size over it: in µm if all are known, else within the head's source."""
+    in_pixels = sizes_of(labelled.heads)
+    usual_pixels = None
+    if len(np.unique(labelled.sources)) == 1:
+        usual_pixels = float(np.median(in_pixels[is_sperm]))
+
+    usual_micrometres = None
+    if np.isfinite(labelled.pixel_sizes).all():
+        in_micrometres = in_pixels * labelled.pixel_sizes
+        usual_micrometres = float(np.median(in_micrometres[is_sperm]))
+        relative = in_micrometres / usual_micrometres
+    else:
+        relative = np.ones(len(in_pixels))
+        for source in np.unique(labelled.sources[is_sperm]):
+            from_source = labelled.sources == source
+            relative[from_source] = in_pixels[from_source] / np.median(in_pixels[from_source & is_sperm])
+
+    class_medians = [float(np.median(relative[labelled.classes == name])) for name in np.unique(labelled.classes)]
+    return UsualSize(usual_micrometres, usual_pixels, min(class_medians), max(class_medians)), relative
+
+
+def _empty_remark(labelled: LabelledHeads) -> str:
+    """Mention the crops that showed no head, if any."""
+    return f" Left out: {labelled.empty_crops} empty crops." if labelled.empty_crops else ""
 
 
 def _in_terms_of(known: tuple[str, ...], name: str) -> str:
-    """A folder's class as the model would call it: `pyriform` is `non-normal` to a model that knows no more."""
+    """Give a folder's class as the model would call it: `pyriform` is `non-normal` to a model that knows no more."""
     stand_ins = DEBRIS_CLASSES if name in DEBRIS_CLASSES else (NON_NORMAL,)
-    return next((option for option in (name, *stand_ins) if option in known), name)
+    for option in (name, *stand_ins):
+        if option in known:
+            return option
+    return name

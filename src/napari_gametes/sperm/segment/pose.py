@@ -1,71 +1,187 @@
 """Where a head lies and how it is turned, and views of the image from there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from napari_gametes.vision.arrays import Array
-from napari_gametes.vision.geometry import area_and_centre, as_complex, as_points, following
+from napari_gametes.vision.arrays import Array, Booleans, Floats
+from napari_gametes.vision.geometry import following
 from napari_gametes.vision.pyramid import Pyramid
+
+_AXIS_PER_SD = 4  # geometry: a filled ellipse's axis is four standard deviations of its points
+_LEAST_VARIANCE = 0.01  # square pixels; gives an outline without area a size that can be divided by
 
 
 @dataclass(frozen=True)
 class Poses:
-    """Each head's centre, the direction from its neck to its tip, and the axes of its ellipse."""
+    """The ellipse of each head, and which way it points.
 
-    centres: Array
-    directions: Array
-    lengths: Array
-    widths: Array
+    Attributes
+    ----------
+    centres : (heads, 2) float array
+        As (y, x).
+    directions : (heads,) float array
+        From the neck to the tip, in radians clockwise from 3 o'clock.
+    lengths, widths : (heads,) float array
+        The ellipse's axes, in pixels.
+    """
+
+    centres: Floats
+    directions: Floats
+    lengths: Floats
+    widths: Floats
 
     def __len__(self) -> int:
+        """Count the heads."""
         return len(self.lengths)
 
     def __getitem__(self, which: Array) -> "Poses":
+        """Pick heads by their rows, or by a (heads,) boolean array."""
         return Poses(self.centres[which], self.directions[which], self.lengths[which], self.widths[which])
 
     @classmethod
-    def of(cls, outlines: Array, toward: Array) -> "Poses":
-        """The ellipses with the outlines' second moments, each pointing within 90 degrees of `toward`."""
-        centres = area_and_centre(outlines)[1]
-        this = as_complex(outlines) - as_complex(centres)[:, None]
-        after = following(this)
-        product = this.conj() * after
-        total = product.imag.sum(1)
-        weights = product.imag / (6 * total + (total == 0))[:, None]
-        # The means of |z|² and z² over each polygon are the sum and the difference of its principal moments.
-        mean = (weights * (3 * product.real + np.square(np.abs(after - this)))).sum(1) / 2
-        squares = (weights * (this * (this + after) + after * after)).sum(1)
-        axis, spread = np.pi / 2 - np.angle(squares) / 2, np.abs(squares) / 2
-        lengths, widths = (4 * np.sqrt(np.maximum(mean + sign * spread, 1e-2)) for sign in (1, -1))
-        return cls(centres, axis + np.pi * (np.cos(axis - toward) < 0), lengths, widths)
+    def from_outlines(cls, outlines: Floats, toward: Floats) -> "Poses":
+        """Fit to each outline the ellipse that has the same second moments.
 
-    def reversed(self, which: Array) -> "Poses":
-        return Poses(self.centres, self.directions + np.pi * which, self.lengths, self.widths)
+        Parameters
+        ----------
+        outlines : (heads, vertices, 2) float array
+            As (y, x).
+        toward : (heads,) float array
+            Rough directions. An ellipse has two ends, and the one nearer to this becomes the tip.
 
-    def matrices(self, origin: tuple[float, float], along: Array, across: Array) -> Array:
-        """Maps from views to the image. A view has the head's centre at `origin` (y, x), its tip to the right,
-        and pixels that measure `along` by `across` in the image."""
-        sine, cosine = np.sin(self.directions), np.cos(self.directions)
+        Returns
+        -------
+        Poses
+        """
+        centres, variance_y, variance_x, covariance = _moments(outlines)
+        # The eigenvalues of the covariance matrix are the variances along and across the head.
+        mean_variance = (variance_y + variance_x) / 2
+        half_difference = (variance_y - variance_x) / 2
+        spread = np.hypot(half_difference, covariance)
+        lengths = _AXIS_PER_SD * np.sqrt(np.maximum(mean_variance + spread, _LEAST_VARIANCE))
+        widths = _AXIS_PER_SD * np.sqrt(np.maximum(mean_variance - spread, _LEAST_VARIANCE))
+        axes = np.pi / 2 - np.arctan2(covariance, half_difference) / 2
+        return cls(centres, pointing(axes, toward), lengths, widths)
+
+    of = from_outlines  # for training/sperm_networks.py
+
+    def reversed(self, which: Booleans | bool = True) -> "Poses":
+        """Swap neck and tip: of all heads, or of those in a (heads,) boolean array."""
+        return replace(self, directions=np.where(which, self.directions + np.pi, self.directions))
+
+    def matrices(self, origin: tuple[float, float], along: Floats, across: Floats) -> Floats:
+        """Map views, in which the tip points to the right, into the image.
+
+        Parameters
+        ----------
+        origin : tuple of float
+            The (y, x) of the head's centre in a view.
+        along, across : (heads,) float array
+            The size of a view's pixel along and across the head, in the image's pixels.
+
+        Returns
+        -------
+        (heads, 2, 3) float array
+            Each takes a view's (x, y, 1) to the image's (x, y), as OpenCV wants it.
+        """
+        sine = np.sin(self.directions)
+        cosine = np.cos(self.directions)
         matrices = np.empty((len(self), 2, 3))
-        matrices[:, 0, 0], matrices[:, 0, 1] = cosine * along, -sine * across
-        matrices[:, 1, 0], matrices[:, 1, 1] = sine * along, cosine * across
+        matrices[:, 0, 0] = cosine * along
+        matrices[:, 1, 0] = sine * along
+        matrices[:, 0, 1] = -sine * across
+        matrices[:, 1, 1] = cosine * across
         matrices[:, :, 2] = self.centres[:, ::-1] - matrices[:, :, :2] @ np.array(origin[::-1])
         return matrices
 
-    def views(self, pyramid: Pyramid, shape: tuple[int, int], head_pixels: float, column: float) -> Array:
-        """Upright views at one scale in both axes, with the head `head_pixels` long and centred on `column`."""
+    def views(self, pyramid: Pyramid, shape: tuple[int, int], head_pixels: float, column: float) -> Floats:
+        """Cut an upright view of each head, at one scale in both axes and with the tip to the right.
+
+        Parameters
+        ----------
+        pyramid : Pyramid
+            The image.
+        shape : tuple of int
+            A view's height and width.
+        head_pixels : float
+            The head's length in a view.
+        column : float
+            The column of the head's centre. Its row is the middle one.
+
+        Returns
+        -------
+        (heads, height, width) float32 array
+        """
         step = self.lengths / head_pixels
-        return pyramid.warp(self.matrices(((shape[0] - 1) / 2, column), step, step), shape)
+        middle_row = (shape[0] - 1) / 2
+        return pyramid.warp(self.matrices((middle_row, column), step, step), shape)
 
-    def to_image(self, points: Array) -> Array:
-        """From (across, along) offsets in pixels to image coordinates."""
-        return as_points(
-            as_complex(points) * np.exp(-1j * self.directions)[:, None] + as_complex(self.centres)[:, None]
-        )
+    def to_image(self, points: Floats) -> Floats:
+        """Take points from each head's own axes to the image.
 
-    def to_head(self, points: Array) -> Array:
-        """From image coordinates to (across, along) offsets in pixels."""
-        return as_points(
-            (as_complex(points) - as_complex(self.centres)[:, None]) * np.exp(1j * self.directions)[:, None]
-        )
+        Parameters
+        ----------
+        points : (heads, points, 2) float array
+            As (across, along), in pixels from the head's centre. The tip lies at a positive `along`.
+
+        Returns
+        -------
+        (heads, points, 2) float array
+            As (y, x).
+        """
+        return points @ _rotations(self.directions) + self.centres[:, None]
+
+    def to_head(self, points: Floats) -> Floats:
+        """Take points from the image to each head's own axes. This undoes `to_image`.
+
+        Parameters
+        ----------
+        points : (heads, points, 2) float array
+            As (y, x).
+
+        Returns
+        -------
+        (heads, points, 2) float array
+            As (across, along).
+        """
+        return (points - self.centres[:, None]) @ _rotations(-self.directions)
+
+
+def pointing(axes: Floats, toward: Floats) -> Floats:
+    """Give each axis the one of its two directions that is nearer to `toward`. All are (heads,) angles."""
+    return np.where(np.cos(axes - toward) < 0, axes + np.pi, axes)
+
+
+def _rotations(angles: Floats) -> Floats:
+    """Make the (angles, 2, 2) matrices that turn (y, x) rows clockwise."""
+    sine = np.sin(angles)
+    cosine = np.cos(angles)
+    return np.column_stack([cosine, -sine, sine, cosine]).reshape(-1, 2, 2)
+
+
+def _moments(outlines: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """Give the centroid of the area inside each outline, its variances in y and in x, and their covariance.
+
+    The area is cut into triangles that join the first vertex to each edge. Their moments are known in closed form,
+    and are averaged by their signed areas.
+    """
+    outlines = outlines.astype(np.float64, copy=False)
+    first = outlines[:, 0]
+    y = outlines[..., 0] - first[:, :1]
+    x = outlines[..., 1] - first[:, 1:]
+    next_y = following(y)
+    next_x = following(x)
+    areas = y * next_x - x * next_y
+    total = areas.sum(axis=1, keepdims=True)
+    shares = areas / np.where(total == 0, 1, total)
+
+    sum_y = y + next_y
+    sum_x = x + next_x
+    mean_y = np.vecdot(shares, sum_y) / 3
+    mean_x = np.vecdot(shares, sum_x) / 3
+    mean_yy = np.vecdot(shares, y * sum_y + next_y**2) / 6
+    mean_xx = np.vecdot(shares, x * sum_x + next_x**2) / 6
+    mean_yx = np.vecdot(shares, sum_y * sum_x + y * x + next_y * next_x) / 12
+    centres = first + np.column_stack([mean_y, mean_x])
+    return centres, mean_yy - mean_y**2, mean_xx - mean_x**2, mean_yx - mean_y * mean_x
