@@ -1,7 +1,8 @@
-"""Rebuild the bundled classifiers, after the networks: python training/build_classifiers.py [--hushem DIR --smids DIR]
+"""Build bundled classifiers: python training/build_classifiers.py NAME... [--hushem DIR --smids DIR].
 
-The polar body classifier learns from simulated images alone. `human-stained` needs the training folders of both
-data sets.
+`polar-body` and `polar-body-paper` learn from simulated images alone. `human-stained` needs the training folders of
+both data sets. Build `polar-body` and `human-stained` again after the networks; the paper's classifier uses none.
+No bundled model keeps a picture.
 """
 
 import argparse
@@ -13,38 +14,55 @@ from threadpoolctl import threadpool_limits
 from napari_gametes.learning.weights import BUNDLED
 from napari_gametes.oocyte.classify import training as oocyte
 from napari_gametes.oocyte.classify.base_library import base_library
+from napari_gametes.oocyte.classify.model import DEFAULT, PAPER
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.sperm.classify import training as sperm
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.settings import SpermSettings
 
+HUMAN_STAINED = "human-stained"
+SHARED_CLASSES = {"normal": "normal", "non_sperm": "debris"}  # every other class of either data set is non-normal
 
-def build_polar_body() -> None:
-    model, counts = oocyte.fit_model([], base_library(), OocyteSettings())
-    model.save(BUNDLED / "polar-body.npz")
+
+def build_polar_body(name: str, settings: OocyteSettings) -> None:
+    """Fit a polar body classifier to its method's base library, and save it under a name."""
+    model, counts = oocyte.fit_model([], base_library(as_published=settings.as_published), settings)
+    model.without_pictures().save(BUNDLED / f"{name}.npz")
     print(counts)
 
 
 def build_human_stained(folders: list[Path]) -> None:
+    """Fit the learned sperm classifier to several folders of labelled crops, with their classes merged."""
     settings = SpermSettings(method="learned")
-    sets = [sperm.read_crops(folder, settings) for folder in folders]
-    names = {"normal": "normal", "non_sperm": "debris"}
-    classes = np.array([names.get(name, "non-normal") for part in sets for name in part.classes])
-    sources = np.concatenate([np.full(len(part.classes), index) for index, part in enumerate(sets)])
-    labelled = sperm.LabelledHeads(
-        Heads.joined([part.heads for part in sets]), classes, np.full(len(classes), np.nan), sources
-    )
+    data_sets = [sperm.read_crops(folder, settings) for folder in folders]
+    heads = Heads.joined([data_set.heads for data_set in data_sets])
+    own_classes = np.concatenate([data_set.classes for data_set in data_sets])
+    classes = np.array([SHARED_CLASSES.get(name, "non-normal") for name in own_classes])
+    sources = np.repeat(np.arange(len(data_sets)), [len(data_set.classes) for data_set in data_sets])
+    labelled = sperm.LabelledHeads(heads, classes, np.full(len(classes), np.nan), sources)
     model, assessment = sperm.fit_model(labelled, settings)
-    model.save(BUNDLED / "human-stained.npz")
+    model.without_pictures().save(BUNDLED / f"{HUMAN_STAINED}.npz")
     print(assessment)
 
 
-if __name__ == "__main__":
+def main() -> None:
+    """Build the classifiers that the command line names."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--hushem", type=Path)
-    parser.add_argument("--smids", type=Path)
+    parser.add_argument("names", nargs="+", choices=[DEFAULT, PAPER, HUMAN_STAINED])
+    parser.add_argument("--hushem", type=Path, help="HuSHeM's training folder")
+    parser.add_argument("--smids", type=Path, help="SMIDS's training folder")
     arguments = parser.parse_args()
+    if HUMAN_STAINED in arguments.names and not (arguments.hushem and arguments.smids):
+        parser.error(f"{HUMAN_STAINED} needs --hushem and --smids")
+
     threadpool_limits(1)
-    build_polar_body()
-    if arguments.hushem and arguments.smids:
+    if DEFAULT in arguments.names:
+        build_polar_body(DEFAULT, OocyteSettings())
+    if PAPER in arguments.names:
+        build_polar_body(PAPER, OocyteSettings(as_published=True))
+    if HUMAN_STAINED in arguments.names:
         build_human_stained([arguments.hushem, arguments.smids])
+
+
+if __name__ == "__main__":
+    main()

@@ -6,26 +6,8 @@ import pytest
 from napari_gametes import OocyteSettings, analyze_oocytes, evaluate_oocyte_model, train_oocyte_model
 from napari_gametes.core.errors import InputError, ModelError
 from napari_gametes.oocyte.classify import training
-from napari_gametes.oocyte.classify.base_library import labelled_patches
-from napari_gametes.oocyte.classify.library import AUTOMATIC, PERSON, Library
+from napari_gametes.oocyte.classify.library import AUTOMATIC, LIBRARY_FORMAT, Library
 from napari_gametes.oocyte.classify.model import load_model
-from napari_gametes.oocyte.simulate.still import oocyte_image
-
-
-@pytest.fixture(scope="module")
-def patches():
-    found = [
-        patch
-        for seed in range(40, 70)
-        for patch in labelled_patches(oocyte_image(seed, radius=60, shape=(260, 260)), seed)
-    ]
-    return [replace(patch, labelled_by=PERSON, source=f"=cell {patch.source}", y=1.5, x=2.0) for patch in found]
-
-
-@pytest.fixture
-def library(patches, tmp_path):
-    Library(tmp_path / "library").add(patches)
-    return Library(tmp_path / "library")
 
 
 def described(patches):
@@ -45,16 +27,28 @@ def test_a_library_round_trips_also_through_a_spreadsheet(library, patches):
     )
     (library.folder / "positive").rename(library.folder / "Positive")
     assert described(library.patches()) == described(patches)
-    (library.folder / "library.json").write_text('{"format": 2}')
-    with pytest.raises(InputError, match="newer format"):
-        Library(library.folder)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (f'{{"format": {LIBRARY_FORMAT.version + 1}}}', "newer sample library format"),
+        ('{"format": "one"}', "damaged"),
+        ("[]", "damaged"),
+    ],
+)
+def test_a_newer_or_damaged_library_is_refused(text, message, tmp_path):
+    (tmp_path / "library.json").write_text(text)
+    with pytest.raises(InputError, match=message):
+        Library(tmp_path)
 
 
 def test_the_papers_classifier_trains_alone_and_keeps_its_settings(library, oocyte, tmp_path):
     model, counts = train_oocyte_model(
         library.folder, OocyteSettings(use_network=False, use_base_library=False, hog_step=20, pca_dimension=12)
     )
-    assert counts.errors <= 4 and "by source cell" in str(counts)
+    assert counts.errors <= 4
+    assert "by source cell" in str(counts)
     model.save(tmp_path / "model.npz")
     loaded = load_model(tmp_path / "model.npz")
     assert (loaded.hog.length, loaded.pca_dimension, loaded.use_network) == (3 * 3 * 81, 12, False)
@@ -64,7 +58,8 @@ def test_the_papers_classifier_trains_alone_and_keeps_its_settings(library, oocy
 
 
 def test_the_bundled_model_has_the_papers_30_dimensions():
-    assert load_model().pca_dimension == 30 and load_model().hog.length == 2025
+    assert load_model().pca_dimension == 30
+    assert load_model().hog.length == 2025
 
 
 def test_evaluation_never_scores_a_cell_by_a_model_that_learned_it(patches, tmp_path):
@@ -103,16 +98,19 @@ def test_automatic_patches_are_marked_removable_and_overrule_nobody(library, pat
 def test_a_new_model_must_be_no_worse_and_the_old_one_is_kept(library, monkeypatch):
     good, _ = train_oocyte_model(library.folder)
     worse = replace(good, held_out={name: 1 - score for name, score in good.held_out.items()})
-    worse.save(path := library.folder / "model.npz")
+    path = library.folder / "model.npz"
+    worse.save(path)
     assert training.update_model(library.folder, OocyteSettings(pca_dimension=20))[1].startswith("The new model")
     (kept,) = library.folder.glob("model-until-*.npz")
     assert load_model(kept).fingerprint == worse.fingerprint
     monkeypatch.setattr(training, "train_oocyte_model", lambda *_: (worse, None))
     assert training.update_model(library.folder, OocyteSettings())[1].startswith("The old model stays")
     assert load_model(path).pca_dimension == 20
+    assert not (library.folder / training.PAPER_MODEL_FILE).exists()
 
 
 def test_command_line(library, gametes, tmp_path):
     assert gametes("oocyte", "train", library.folder, "--out", tmp_path / "m.npz")[0] == 0
     status, output = gametes("oocyte", "evaluate", library.folder, "--model", tmp_path / "m.npz")
-    assert status == 0 and all(word in output for word in ("TP 30", "TN", "FP", "FN", "precision", "recall"))
+    assert status == 0
+    assert all(word in output for word in ("TP 30", "TN", "FP", "FN", "precision", "recall"))

@@ -34,8 +34,11 @@ def test_an_enucleation_from_start_to_end():
     results = list(track_oocytes(images("removed"), settings=OocyteSettings(frame_rate=20)))
     found = [event for result in results for event in result.events]
     assert [event.event for event in found] == ["appeared", "hidden", "appeared", "in_position", "disappeared"]
-    end, truth = found[-1], [frame.removed for frame in video("removed")].index(True)
-    assert abs(end.frame - truth) <= 3 and 0 < end.confirmed_frame - end.frame <= 10 and end.time_s == end.frame / 20
+    end = found[-1]
+    truth = [frame.removed for frame in video("removed")].index(True)
+    assert abs(end.frame - truth) <= 3
+    assert 0 < end.confirmed_frame - end.frame <= 10
+    assert end.time_s == end.frame / 20
     assert {label for result in results for label in result.table.label} == {1}
     assert abs(results[60].table.turn_deg[0]) < 5 < abs(results[0].table.turn_deg[0])
     assert np.isnan(results[-1].table.turn_deg[0])
@@ -45,7 +48,8 @@ def test_an_enucleation_from_start_to_end():
 def test_no_removal_is_reported_without_one(ending):
     names = [event.event for event in events(images(ending))]
     assert "disappeared" not in names
-    assert ending != "turned away" or names[-1] == "hidden"
+    if ending == "turned away":
+        assert names[-1] == "hidden"
 
 
 def test_a_body_that_goes_while_the_cell_is_lost_is_hidden():
@@ -62,7 +66,8 @@ def test_the_label_survives_a_jump_and_a_blur():
 
 
 def test_results_are_lazy_causal_and_as_good_as_stills():
-    frames, taken = images("removed"), count()
+    frames = images("removed")
+    taken = count()
     results = track_oocytes(frames[next(taken)] for _ in count())
     early = [next(results).table for _ in range(40)]
     assert next(taken) == 40

@@ -7,68 +7,136 @@ import numpy as np
 from napari_gametes.core.cells import BORDER, SCORED, SMALL
 from napari_gametes.core.labels import as_labels, at_border, in_reading_order, outlines_in
 from napari_gametes.core.parts import Part
-from napari_gametes.oocyte.classify.model import PolarBodyModel
+from napari_gametes.oocyte import paper
+from napari_gametes.oocyte.classify.model import PolarBodyModel, check_model_fits
 from napari_gametes.oocyte.oocytes import POLAR_BODY, SILHOUETTE, ZONA_INNER, ZONA_OUTER, Oocytes
-from napari_gametes.oocyte.paper import published_membranes
 from napari_gametes.oocyte.segment.locate import find_membranes
 from napari_gametes.oocyte.segment.membrane import VERTICES, Membrane
 from napari_gametes.oocyte.segment.polar_body import search_ring
 from napari_gametes.oocyte.segment.ring import COLUMNS, Ring
 from napari_gametes.oocyte.segment.ring_maps import RingMaps
 from napari_gametes.oocyte.settings import OocyteSettings
-from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.arrays import Array, Floats
 from napari_gametes.vision.pyramid import Pyramid
 
-_LEAST_RADIUS = 8
+_LEAST_RADIUS = 8  # pixels; set by hand. A smaller cell's polar body would be two or three pixels across
 
 
-def extract_oocytes(grey: Array, settings: OocyteSettings, model: PolarBodyModel, mask: Array | None = None) -> Oocytes:
+def extract_oocytes(
+    grey: Floats, settings: OocyteSettings, model: PolarBodyModel, mask: Array | None = None
+) -> Oocytes:
+    """Find a picture's oocytes, and examine each.
+
+    Parameters
+    ----------
+    grey : (height, width) float32 array
+        The picture.
+    settings : OocyteSettings
+    model : PolarBodyModel
+        From `model_for`.
+    mask : (height, width) array, optional
+        A label image of the cytoplasm, which stands in for the segmentation.
+
+    Returns
+    -------
+    Oocytes
+        In reading order, or with the mask's labels.
+    """
     pyramid = Pyramid(grey)
     if mask is not None:
         labels, outlines = outlines_in(as_labels(mask, grey.shape), VERTICES)
         return replace(drawn_oocytes(pyramid, outlines, settings, model), labels=labels)
-    membranes = (
-        published_membranes(pyramid) if settings.segmentation == "paper" else find_membranes(pyramid, settings.diameter)
-    )
-    order = in_reading_order(np.array([membrane.centre for membrane in membranes]).reshape(-1, 2))
-    return examine([Ring(pyramid, membranes[index]) for index in order], settings, model)
+
+    if settings.in_force().segmentation == "paper":
+        membranes = paper.published_membranes(pyramid)
+    else:
+        membranes = find_membranes(pyramid, settings.diameter)
+    centres = np.reshape([membrane.centre for membrane in membranes], (-1, 2))
+    rings = [Ring(pyramid, membranes[index]) for index in in_reading_order(centres)]
+    return examine(rings, settings, model)
 
 
-def drawn_oocytes(pyramid: Pyramid, outlines: Array, settings: OocyteSettings, model: PolarBodyModel) -> Oocytes:
-    """Oocytes whose membranes are given."""
-    return examine([Ring(pyramid, Membrane.through(outline)) for outline in outlines], settings, model)
+def drawn_oocytes(pyramid: Pyramid, outlines: Floats, settings: OocyteSettings, model: PolarBodyModel) -> Oocytes:
+    """Examine oocytes whose membranes are given.
 
+    Parameters
+    ----------
+    pyramid : Pyramid
+        The picture.
+    outlines : (cells, vertices, 2) float array
+        The membranes, as (y, x).
+    settings : OocyteSettings
+    model : PolarBodyModel
 
-def is_cut(membrane: Membrane, shape: tuple[int, int]) -> bool:
-    return bool(at_border(membrane.outline, shape))
+    Returns
+    -------
+    Oocytes
+    """
+    rings = [Ring(pyramid, Membrane.through(outline)) for outline in outlines]
+    return examine(rings, settings, model)
 
 
 def examine(rings: list[Ring], settings: OocyteSettings, model: PolarBodyModel) -> Oocytes:
-    status = [_status(ring) for ring in rings]
-    parts = [_parts(ring, settings, model) if own == SCORED else [] for ring, own in zip(rings, status, strict=True)]
+    """Give each cell its status and, if it can be judged, its parts.
+
+    Parameters
+    ----------
+    rings : list of Ring
+        One a cell.
+    settings : OocyteSettings
+    model : PolarBodyModel
+
+    Returns
+    -------
+    Oocytes
+        In the order of `rings`. As published, they have no zona: only a network finds it.
+    """
+    check_model_fits(settings, model)
+    statuses = [_status(ring) for ring in rings]
+    parts = [
+        _parts(ring, settings, model) if status == SCORED else [] for ring, status in zip(rings, statuses, strict=True)
+    ]
     outlines = np.reshape([ring.membrane.outline for ring in rings], (-1, VERTICES, 2))
     cells = Oocytes.from_outlines(outlines, parts)
-    cells.status[:] = status
+    cells.status[:] = statuses
     return cells
 
 
+def is_cut(membrane: Membrane, shape: tuple[int, int]) -> bool:
+    """Tell whether the edge of a picture of this height and width cuts a cell."""
+    return bool(at_border(membrane.outline, shape))
+
+
 def _status(ring: Ring) -> str:
+    """Tell whether a cell can be judged, or why not."""
     if ring.membrane.radius < _LEAST_RADIUS:
         return SMALL
-    return BORDER if is_cut(ring.membrane, ring.pyramid.shape) else SCORED
+    if is_cut(ring.membrane, ring.pyramid.shape):
+        return BORDER
+    return SCORED
 
 
 def _parts(ring: Ring, settings: OocyteSettings, model: PolarBodyModel) -> list[Part]:
-    maps = RingMaps.of(ring.strip)
-    edges = ring.points(np.arange(COLUMNS), np.array(maps.zona_heights())).astype(np.float32)
-    edges[((edges < 0) | (edges > np.array(ring.pyramid.shape) - 1)).any(-1)] = np.nan
-    search = search_ring(ring, maps, model, settings)
-    return [
-        Part(ZONA_INNER, edges[0]),
-        Part(ZONA_OUTER, edges[1]),
-        Part(SILHOUETTE, search.silhouette.astype(np.float32)),
-        *(
-            Part(POLAR_BODY, outline, float(score))
-            for outline, score in zip(search.outlines, search.scores, strict=True)
-        ),
-    ]
+    """Find one cell's zona, silhouette and polar body candidates."""
+    if settings.as_published:
+        parts = []
+        findings = paper.find_polar_bodies(
+            ring, model.classifier, settings.neighbour_interval, settings.cosine_threshold, settings.min_score
+        )
+    else:
+        maps = RingMaps.from_strip(ring.strip)
+        parts = _zona(ring, maps)
+        findings = search_ring(ring, maps, model, settings)
+    parts.append(Part(SILHOUETTE, findings.silhouette.points.astype(np.float32)))
+    parts += [Part(POLAR_BODY, candidate.outline, candidate.score) for candidate in findings.candidates]
+    return parts
+
+
+def _zona(ring: Ring, maps: RingMaps) -> list[Part]:
+    """Give the zona's two edges, with NaN where they are unseen or outside the picture."""
+    edges = ring.points(np.arange(COLUMNS), maps.zona_heights()).astype(np.float32)
+    last_pixel = np.array(ring.pyramid.shape) - 1
+    is_outside = ((edges < 0) | (edges > last_pixel)).any(axis=-1)
+    edges[is_outside] = np.nan
+    inner, outer = edges
+    return [Part(ZONA_INNER, inner), Part(ZONA_OUTER, outer)]

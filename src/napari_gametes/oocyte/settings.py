@@ -6,11 +6,17 @@ from pydantic import model_validator
 
 from napari_gametes.core.settings import Settings, setting
 from napari_gametes.learning.hog import Hog
+from napari_gametes.oocyte import paper
 
-_AT_TRAINING = " Applies at training; a model keeps its own."
+_WHEN_IT_APPLIES = (
+    " As published and with no model chosen, it decides: the paper's classifier is fitted with it."
+    " Otherwise it applies at training, and a model keeps its own."
+)
 
 
 class OocyteSettings(Settings):
+    """Settings of the oocyte analysis, of training and of tracking. Each field describes itself."""
+
     gamete: ClassVar[str] = "oocyte"
     published_values: ClassVar[dict[str, Any]] = {"segmentation": "paper", "search": "curvature", "use_network": False}
 
@@ -20,14 +26,15 @@ class OocyteSettings(Settings):
         "Where to look: curvature, where the outline turns sharply (the paper); ring, all round; auto, both.",
     )
     cosine_threshold: float = setting(
-        0.707,
+        paper.COSINE_THRESHOLD,
         "Cosine threshold",
-        "A stretch of the outline is a candidate where the cosine of its turn is under this.",
+        "A stretch of the outline is a candidate where the cosine of its turn is under this. As published, it decides"
+        " where a polar body can be found. The default search also looks all round, so there it rarely matters.",
         ge=-1,
         le=1,
     )
     neighbour_interval: float = setting(
-        7.0,
+        7.0,  # set by hand; the paper does not give it
         "Neighbour interval (°)",
         "How far along the outline the cosine's two neighbours lie, in degrees of the cell.",
         ge=2,
@@ -45,37 +52,53 @@ class OocyteSettings(Settings):
     diameter: float | None = setting(
         None,
         "Cell diameter (px)",
-        "The usual cytoplasm diameter in pixels. Unset, all sizes from 50 up are found.",
+        "The usual cytoplasm diameter in pixels. Unset, all sizes from 50 up are found. The paper's segmentation"
+        " does not use it.",
         "advanced",
         ge=20,
         le=10_000,
     )
     hog_window: int = setting(
-        Hog.window, "HOG window", "Side of the patch in pixels." + _AT_TRAINING, "training", ge=16, le=128
+        paper.HOG.window, "HOG window", "Side of the patch in pixels." + _WHEN_IT_APPLIES, "training", ge=16, le=128
     )
     hog_block: int = setting(
-        Hog.block, "HOG block", "Side of a block, a multiple of the cell." + _AT_TRAINING, "training", ge=4, le=128
+        paper.HOG.block,
+        "HOG block",
+        "Side of a block, a multiple of the cell." + _WHEN_IT_APPLIES,
+        "training",
+        ge=4,
+        le=128,
     )
-    hog_cell: int = setting(Hog.cell, "HOG cell", "Side of a histogram's cell." + _AT_TRAINING, "training", ge=2, le=64)
-    hog_step: int = setting(Hog.step, "HOG step", "Distance between blocks." + _AT_TRAINING, "training", ge=1, le=128)
+    hog_cell: int = setting(
+        paper.HOG.cell, "HOG cell", "Side of a histogram's cell." + _WHEN_IT_APPLIES, "training", ge=2, le=64
+    )
+    hog_step: int = setting(
+        paper.HOG.step, "HOG step", "Distance between blocks." + _WHEN_IT_APPLIES, "training", ge=1, le=128
+    )
     hog_bins: int = setting(
-        Hog.bins, "HOG bins", "Orientations in a histogram." + _AT_TRAINING, "training", ge=2, le=36
+        paper.HOG.bins, "HOG bins", "Orientations in a histogram." + _WHEN_IT_APPLIES, "training", ge=2, le=36
     )
     hog_centre_weight: float = setting(
-        Hog.centre_weight,
+        paper.HOG.centre_weight,
         "HOG centre weight",
-        "Weight of the blocks off the patch's edge." + _AT_TRAINING,
+        "Weight of the blocks off the patch's edge." + _WHEN_IT_APPLIES,
         "training",
         gt=0,
         le=20,
     )
     pca_dimension: int = setting(
-        30, "PCA dimension", "Components kept; 0 keeps every HOG value." + _AT_TRAINING, "training", ge=0, le=500
+        paper.PCA_DIMENSION,
+        "PCA dimension",
+        "Components kept; 0 keeps every HOG value." + _WHEN_IT_APPLIES,
+        "training",
+        ge=0,
+        le=500,
     )
     use_network: bool = setting(
         True,
         "Use the network",
-        "Give the SVM the bundled network's score too. Off, it is the paper's classifier." + _AT_TRAINING,
+        "Give the SVM the bundled network's score too. Off, and always as published, it is the paper's classifier."
+        " Applies at training; a model keeps its own.",
         "training",
     )
     use_base_library: bool = setting(
@@ -98,9 +121,18 @@ class OocyteSettings(Settings):
 
     @property
     def hog(self) -> Hog:
-        return Hog(self.hog_window, self.hog_block, self.hog_cell, self.hog_step, self.hog_bins, self.hog_centre_weight)
+        """The six HOG settings together."""
+        return Hog(
+            window=self.hog_window,
+            block=self.hog_block,
+            cell=self.hog_cell,
+            step=self.hog_step,
+            bins=self.hog_bins,
+            centre_weight=self.hog_centre_weight,
+        )
 
     @model_validator(mode="after")
     def _hog_fits(self) -> Self:
+        """Refuse HOG sizes that do not fit together."""
         self.hog.check()
         return self

@@ -1,96 +1,273 @@
-"""The polar body classifier: weighted HOG, PCA and an SVM, with the ring network's score as one more input."""
+"""A polar body model: the paper's classifier, by default with the ring network's score as one more input."""
 
-from dataclasses import asdict, dataclass, field
-from functools import cache, cached_property
+from dataclasses import asdict, dataclass, field, replace
+from functools import cache, cached_property, partial
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
+from napari_gametes.core.errors import ModelError
 from napari_gametes.io.archive import Header
 from napari_gametes.learning.hog import Hog
 from napari_gametes.learning.model_file import fingerprint, flattened, read_model, restored, write_model
 from napari_gametes.learning.svm import Projection, Svm
-from napari_gametes.learning.weights import BUNDLED, weights_in_use
+from napari_gametes.learning.weights import BUNDLED, Weights, in_use, weights_in_use
+from napari_gametes.oocyte.classify.library import Patch
+from napari_gametes.oocyte.paper import Classifier
+from napari_gametes.oocyte.segment.locate import LOCATOR_JOB
 from napari_gametes.oocyte.segment.ring import PATCH
-from napari_gametes.oocyte.segment.ring_maps import patch_logits
-from napari_gametes.vision.arrays import Array
+from napari_gametes.oocyte.segment.ring_maps import RING_JOB, patch_logits
+from napari_gametes.oocyte.segment.trace import MEMBRANE_JOB
+from napari_gametes.oocyte.settings import OocyteSettings
+from napari_gametes.vision.arrays import Array, Bytes, Floats
 
-JOBS = ("oocyte-locator", "oocyte-membrane", "oocyte-ring")
 KIND = "polar body model"
 DEFAULT = "polar-body"
+PAPER = "polar-body-paper"
+"""The bundled models: for the default analysis, and for the paper's."""
+
+JOBS = (LOCATOR_JOB, MEMBRANE_JOB, RING_JOB)
+MODELS_RING_JOB = "oocyte-ring-of-model"
+"""The key, in `weights_for`, of the ring network that an older model still scores its patches with."""
+
+# Set by hand. Stored models depend on both.
+_MAX_NETWORK_FEATURE = 3.0  # the HOG's features have a total variance of 1
+_LOGIT_SCALE = 6.0  # beyond this logit, the feature levels off
+
+_SIMULATED_ONLY = (
+    "This classifier learned from simulated cells only, and is at chance on real cells until it is trained on them."
+)
 
 
 @dataclass(frozen=True, eq=False)
 class PolarBodyModel:
-    """`held_out` scores the user's training patches by cross-validation; `sources` are the cells that they came
-    from.
+    """A trained classifier, and what it was trained on.
+
+    Attributes
+    ----------
+    classifier : Classifier
+        HOG, PCA and SVM.
+    use_network : bool
+        Whether the SVM also takes the ring network's score.
+    weights : dict of str to str
+        The networks that were in use when it was trained, by job. It keeps scoring with that ring network.
+    as_published : bool
+        Whether it was trained with no network at all. Its `weights` are then empty.
+    held_out : dict of str to float
+        The cross-validated score of each of the user's training patches, by the patch's name.
+    sources : list of str
+        The cells that those came from.
+    uses_base_library : bool
+        Whether it learned from the simulated base library too.
+    patches : tuple of Patch
+        The user's training patches, so that it can be fitted again. Empty if it keeps none.
+    name : str
+        Its file's name, without the suffix.
     """
 
-    hog: Hog
-    projection: Projection
-    svm: Svm
+    classifier: Classifier
     use_network: bool
+    weights: Weights
+    as_published: bool = False
     held_out: dict[str, float] = field(default_factory=dict)
     sources: list[str] = field(default_factory=list)
     uses_base_library: bool = True
+    patches: tuple[Patch, ...] = ()
     name: str = "unsaved"
 
-    def scores(self, patches: Array) -> Array:
-        """The probability that each patch has a polar body in its middle."""
-        if not len(patches):
-            return np.zeros(0)
-        logits = patch_logits(patches) if self.use_network else None
-        return self.svm.probabilities(combined(self.projection(self.hog(patches)), logits))[:, 1]
+    def scores(self, patches: Bytes) -> Floats:
+        """Give the probability that each patch has a polar body in its middle.
+
+        Parameters
+        ----------
+        patches : (patches, 64, 64) uint8 array
+
+        Returns
+        -------
+        (patches,) float array
+        """
+        if self.use_network and len(patches) > 0:
+            return self.classifier.scores(patches, network_feature(patches, self.weights[RING_JOB]))
+        return self.classifier.scores(patches)
+
+    @property
+    def hog(self) -> Hog:
+        """The HOG settings that it was trained with."""
+        return self.classifier.hog
 
     @property
     def pca_dimension(self) -> int:
-        return len(self.projection.axes)
+        """How many components it keeps; 0 if it keeps every HOG value."""
+        return len(self.classifier.projection.axes)
+
+    @property
+    def note(self) -> str:
+        """A warning to show beside its results, or an empty string."""
+        if self.use_network or self.sources:
+            return ""
+        return _SIMULATED_ONLY
+
+    @property
+    def has_pictures(self) -> bool:
+        """Whether it keeps the user's training patches, which its file then holds too."""
+        return bool(self.patches)
+
+    def without_pictures(self) -> Self:
+        """Make a copy to pass on, which scores alike but keeps no training patch, and cannot be fitted again."""
+        return replace(self, patches=())
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(*self._contents())
+        """A hash of what it has learned. It is the same with and without pictures, and in every release."""
+        return fingerprint(self._learned_values(), self._learned_arrays())
 
     def save(self, path: str | Path) -> None:
-        header, arrays = self._contents()
-        write_model(path, KIND, header | {"weights": weights_in_use(JOBS), "as_published": False}, arrays)
+        """Write the model to an .npz file, with the patches that it keeps."""
+        header = self._learned_values() | {"weights": self.weights, "as_published": self.as_published}
+        arrays = self._learned_arrays()
+        if self.has_pictures:
+            header["patches"] = [
+                {"positive": bool(patch.positive), "source": patch.source, "labelled_by": patch.labelled_by}
+                for patch in self.patches
+            ]
+            arrays["patches.pixels"] = np.array([patch.pixels for patch in self.patches])
+        write_model(path, KIND, header, arrays)
 
-    def _contents(self) -> tuple[Header, dict[str, Array]]:
-        header = {name: getattr(self, name) for name in ("use_network", "held_out", "sources", "uses_base_library")}
-        return header | {"hog": asdict(self.hog)}, flattened("pca", self.projection) | flattened("svm", self.svm)
+    def _learned_values(self) -> Header:
+        """Give the part of the header that the fingerprint covers. Results refer to that, so it must not grow."""
+        return {
+            "hog": asdict(self.hog),
+            "use_network": self.use_network,
+            "held_out": self.held_out,
+            "sources": self.sources,
+            "uses_base_library": self.uses_base_library,
+        }
+
+    def _learned_arrays(self) -> dict[str, Array]:
+        """Give the arrays that the fingerprint covers."""
+        return flattened("pca", self.classifier.projection) | flattened("svm", self.classifier.svm)
 
 
-def combined(projected: Array, logits: Array | None) -> Array:
-    """The SVM's input. The network's score is bounded, since an RBF machine knows nothing beyond what it has seen."""
-    return projected if logits is None else np.column_stack([projected, 3 * np.tanh(logits / 6)])
+def network_feature(patches: Bytes, weights_name: str) -> Floats:
+    """Give the ring network's scores as an input for the SVM.
+
+    They are bounded, since an RBF machine knows nothing beyond what it has seen.
+
+    Parameters
+    ----------
+    patches : (patches, 64, 64) uint8 array
+    weights_name : str
+        Which ring network.
+
+    Returns
+    -------
+    (patches,) float array
+    """
+    return _MAX_NETWORK_FEATURE * np.tanh(patch_logits(patches, weights_name) / _LOGIT_SCALE)
 
 
-def load_model(model: "PolarBodyModel | str | Path | None" = None) -> PolarBodyModel:
-    """A model from its file; without one, the bundled model."""
+def check_model_fits(settings: OocyteSettings, model: PolarBodyModel) -> None:
+    """Raise `ModelError` if the settings ask for the paper's method and the model would run a network."""
+    if settings.as_published and model.use_network:
+        raise ModelError(
+            f"The model '{model.name}' uses a network, and the method as published runs none. "
+            "Leave the model out, choose one that was trained as published, or switch as_published off."
+        )
+
+
+def weights_for(settings: OocyteSettings, model: PolarBodyModel) -> Weights:
+    """Name the networks that an analysis runs.
+
+    Parameters
+    ----------
+    settings : OocyteSettings
+    model : PolarBodyModel
+
+    Returns
+    -------
+    dict of str to str
+        By job, and empty as published. Cells, zonae and candidates are always found with the networks in use.
+        `MODELS_RING_JOB` is there only if the model scores its patches with another ring network.
+    """
+    if settings.as_published:
+        return {}
+    weights = weights_in_use([RING_JOB] if settings.segmentation == "paper" else JOBS)
+    if model.use_network and model.weights[RING_JOB] != in_use(RING_JOB):
+        weights[MODELS_RING_JOB] = model.weights[RING_JOB]
+    return weights
+
+
+def load_model(model: PolarBodyModel | str | Path | None = None) -> PolarBodyModel:
+    """Load a model. No network runs.
+
+    Parameters
+    ----------
+    model : PolarBodyModel, str, Path or None
+        A model, which is passed through, a file, or a bundled model's name. None gives the default one.
+
+    Returns
+    -------
+    PolarBodyModel
+
+    Raises
+    ------
+    ModelError
+        If the file is missing, damaged, of another kind, or from a newer release.
+    """
     if isinstance(model, PolarBodyModel):
         return model
-    return _bundled() if model is None or model == DEFAULT else _read(Path(model))
+    if model is None:
+        return _bundled(DEFAULT)
+    if model in (DEFAULT, PAPER):
+        return _bundled(model)
+    return _read(Path(model))
 
 
 @cache
-def _bundled() -> PolarBodyModel:
-    return _read(BUNDLED / f"{DEFAULT}.npz")
+def _bundled(name: str) -> PolarBodyModel:
+    """Read a bundled model, once."""
+    return _read(BUNDLED / f"{name}.npz")
 
 
 def _read(path: Path) -> PolarBodyModel:
-    def build(header: Header, arrays: dict[str, Array]) -> PolarBodyModel:
-        hog = Hog(**header["hog"])
-        hog.check()
-        model = PolarBodyModel(
-            hog,
-            restored(Projection, "pca", arrays),
-            restored(Svm, "svm", arrays),
-            header["use_network"],
-            header["held_out"],
-            header["sources"],
-            header["uses_base_library"],
-            path.stem,
-        )
-        model.scores(np.zeros((1, PATCH, PATCH), np.uint8))  # arrays that do not fit together fail here, not mid-run
-        return model
+    """Read a model, and name it after its file."""
+    return read_model(path, KIND, partial(_from_contents, path.stem))
 
-    return read_model(path, KIND, build)
+
+def _from_contents(name: str, header: Header, arrays: dict[str, Array]) -> PolarBodyModel:
+    """Undo `save`. What does not fit together raises ValueError here, and not in the middle of a run."""
+    hog = Hog(**header["hog"])
+    hog.check()
+    classifier = Classifier(hog, restored(Projection, "pca", arrays), restored(Svm, "svm", arrays))
+    blank_patch = np.zeros((1, PATCH, PATCH), np.uint8)
+    if header["use_network"]:
+        if RING_JOB not in header["weights"]:
+            raise ValueError("it does not name its ring network")
+        classifier.scores(blank_patch, extra_feature=np.zeros(1))
+    else:
+        classifier.scores(blank_patch)
+    return PolarBodyModel(
+        classifier,
+        use_network=header["use_network"],
+        weights=header["weights"],
+        as_published=header["as_published"],
+        held_out=header["held_out"],
+        sources=header["sources"],
+        uses_base_library=header["uses_base_library"],
+        patches=_kept_patches(header, arrays),
+        name=name,
+    )
+
+
+def _kept_patches(header: Header, arrays: dict[str, Array]) -> tuple[Patch, ...]:
+    """Read the training patches, if the file has any."""
+    if "patches" not in header:
+        return ()
+    all_pixels = arrays["patches.pixels"]
+    if all_pixels.shape != (len(header["patches"]), PATCH, PATCH) or all_pixels.dtype != np.uint8:
+        raise ValueError("its training patches do not match their labels")
+    return tuple(
+        Patch(pixels, label["positive"], label["source"], labelled_by=label["labelled_by"])
+        for pixels, label in zip(all_pixels, header["patches"], strict=True)
+    )

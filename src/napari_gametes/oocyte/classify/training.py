@@ -1,29 +1,59 @@
-"""Train and evaluate the polar body classifier on a sample library. Every split is by source cell."""
+"""Train, choose and evaluate polar body models. Every split of a sample library is by source cell."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from shutil import copy2
+from typing import Self
 
 import numpy as np
 
 from napari_gametes.core.errors import ModelError
 from napari_gametes.core.progress import Progress, ignore
-from napari_gametes.learning.svm import FOLDS, Projection, fit_svm
+from napari_gametes.learning.hog import Hog
+from napari_gametes.learning.svm import FOLDS
+from napari_gametes.learning.weights import weights_in_use
+from napari_gametes.oocyte import paper
 from napari_gametes.oocyte.classify.base_library import base_library
 from napari_gametes.oocyte.classify.library import PERSON, Library, Patch
-from napari_gametes.oocyte.classify.model import PolarBodyModel, combined, load_model
-from napari_gametes.oocyte.segment.ring_maps import patch_logits
+from napari_gametes.oocyte.classify.model import (
+    JOBS,
+    PAPER,
+    PolarBodyModel,
+    check_model_fits,
+    load_model,
+    network_feature,
+)
+from napari_gametes.oocyte.segment.ring_maps import RING_JOB
 from napari_gametes.oocyte.settings import OocyteSettings
-from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.arrays import Floats
 
 MODEL_FILE = "model.npz"
+PAPER_MODEL_FILE = "model-paper.npz"
+"""A library's models, one for each method, so that neither replaces the other."""
+
+# All set by hand.
+_PENALTY_WITH_NETWORK = 0.2  # the SVM's C
+_GAMMA_WITH_NETWORK = 0.15  # of its RBF kernel
+_BASE_PATCHES_AN_OWN = 4  # a person's patch outweighs a simulated one until the base has only this many for each
 _MAX_PERSON_WEIGHT = 10.0
+
+# The paper's classifier, as fitted in this process for other HOG settings and PCA dimensions than its own.
+_refitted: dict[tuple[Hog, int], PolarBodyModel] = {}
 
 
 @dataclass(frozen=True)
 class Counts:
-    """The outcomes on a set of patches."""
+    """The outcomes on a set of patches.
+
+    Attributes
+    ----------
+    tp, tn, fp, fn : int
+        True and false positives and negatives.
+    remark : str
+        How they were obtained.
+    """
 
     tp: int
     tn: int
@@ -32,130 +62,315 @@ class Counts:
     remark: str = ""
 
     @classmethod
-    def of(cls, patches: list[Patch], scores: Array, min_score: float, remark: str = "") -> "Counts":
-        outcomes = np.bincount(
-            2 * np.array([patch.positive for patch in patches], int) + (scores >= min_score), minlength=4
+    def from_scores(cls, patches: list[Patch], scores: Floats, min_score: float, remark: str = "") -> Self:
+        """Count the outcomes.
+
+        Parameters
+        ----------
+        patches : list of Patch
+            With their true classes.
+        scores : (patches,) float array
+        min_score : float
+            From which a patch is accepted.
+        remark : str
+
+        Returns
+        -------
+        Counts
+        """
+        is_positive = np.array([patch.positive for patch in patches], bool)
+        is_accepted = scores >= min_score
+        return cls(
+            tp=int(np.count_nonzero(is_positive & is_accepted)),
+            tn=int(np.count_nonzero(~is_positive & ~is_accepted)),
+            fp=int(np.count_nonzero(~is_positive & is_accepted)),
+            fn=int(np.count_nonzero(is_positive & ~is_accepted)),
+            remark=remark,
         )
-        tn, fp, fn, tp = outcomes.tolist()
-        return cls(tp, tn, fp, fn, remark)
 
     @property
     def errors(self) -> int:
+        """False positives and false negatives together."""
         return self.fp + self.fn
 
     def __str__(self) -> str:
-        precision, recall = (
-            f"{self.tp / (self.tp + wrong):.3f}" if self.tp + wrong else "unknown" for wrong in (self.fp, self.fn)
-        )
+        """Give the remark, the counts, precision and recall."""
+        precision = _share(self.tp, self.tp + self.fp)
+        recall = _share(self.tp, self.tp + self.fn)
         counts = f"TP {self.tp}, TN {self.tn}, FP {self.fp}, FN {self.fn}"
         return f"{self.remark}\n{counts}; precision {precision}, recall {recall}".strip()
 
 
-def fit_model(
-    own: list[Patch], base: list[Patch], settings: OocyteSettings, progress: Progress = ignore
-) -> tuple[PolarBodyModel, Counts]:
-    """The model, and its cross-validated outcomes on `own` patches, or on the base if there are none."""
-    patches = own + base
-    for positive, name in ((True, "positive"), (False, "negative")):
-        if (cells := len({patch.source for patch in patches if patch.positive == positive})) < FOLDS:
-            raise ModelError(f"Training needs {name} patches from {FOLDS} cells: {FOLDS - cells} more.")
-    # The user's patches count mirrored too, and outweigh simulated ones while they are few.
-    pixels = np.array([patch.pixels for patch in patches] + [patch.pixels[:, ::-1] for patch in own])
-    patches = patches + own
-    weight = float(np.clip(len(base) / (4 * len(own) + 1), 1, _MAX_PERSON_WEIGHT))
-    weights = np.array([weight if patch.labelled_by == PERSON else 1.0 for patch in patches])
-    progress(0, 2, "Describing patches")
-    hogs = settings.hog(pixels)
-    projection = Projection.pca(hogs, settings.pca_dimension)
-    features = combined(projection(hogs), patch_logits(pixels) if settings.use_network else None)
-    progress(1, 2, "Fitting the SVM")
-    classes, sources = (
-        np.array([patch.positive for patch in patches], int),
-        np.array([patch.source for patch in patches]),
-    )
-    penalty, gamma = (0.2, 0.15) if settings.use_network else (5.0, 1.0)
-    svm, held_out = fit_svm(
-        features,
-        classes,
-        sources,
-        penalty=penalty,
-        gamma=gamma,
-        weights=weights,
-        calibration_weights=np.ones(len(weights)),
-    )
-    scores = {patch.name: float(score) for patch, score in zip(own, held_out[:, 1], strict=False)}
-    model = PolarBodyModel(
-        settings.hog, projection, svm, settings.use_network, scores, sorted({patch.source for patch in own}), bool(base)
-    )
-    judged = own or base
-    remark = (
-        f"Cross-validated by source cell, on {len(judged)} patches from "
-        f"{len({patch.source for patch in judged})} cells."
-    )
-    return model, Counts.of(judged, held_out[: len(judged), 1], settings.min_score, remark)
+def model_for(
+    settings: OocyteSettings, model: PolarBodyModel | str | Path | None, progress: Progress = ignore
+) -> PolarBodyModel:
+    """Choose the classifier for an analysis.
+
+    Parameters
+    ----------
+    settings : OocyteSettings
+    model : PolarBodyModel, str, Path or None
+        The user's choice, which keeps its own HOG and PCA. None gives the method's bundled one.
+    progress : Progress
+        As published and with no model, other HOG or PCA settings than the paper's make it fit the paper's
+        classifier anew on its base library. That happens once in a process.
+
+    Returns
+    -------
+    PolarBodyModel
+
+    Raises
+    ------
+    ModelError
+        If the model cannot be read, or uses the network where the settings are `as_published`.
+    """
+    if model is not None or not settings.as_published:
+        chosen = load_model(model)
+        check_model_fits(settings, chosen)
+        return chosen
+    choices = (settings.hog, settings.pca_dimension)
+    if choices == (paper.HOG, paper.PCA_DIMENSION):
+        return load_model(PAPER)
+    if choices not in _refitted:
+        fitted, _ = fit_model([], base_library(progress, as_published=True), settings, progress)
+        _refitted[choices] = replace(fitted, name=f"{PAPER}-refitted")
+    return _refitted[choices]
 
 
 def train_oocyte_model(
     library: str | Path, settings: OocyteSettings | None = None, progress: Progress = ignore
 ) -> tuple[PolarBodyModel, Counts]:
-    """Train on a library's patches and, unless the settings say otherwise, the simulated base library."""
-    settings, own = settings or OocyteSettings(), _patches_in(library)
-    return fit_model(own, base_library(progress) if settings.use_base_library else [], settings, progress)
+    """Train on a library's patches and, unless the settings say otherwise, on the simulated base library.
+
+    Parameters
+    ----------
+    library : str or Path
+        A sample library, or a model file that keeps its training patches.
+    settings : OocyteSettings, optional
+        By default the default ones, or for a model file those that it was trained with.
+    progress : Progress
+
+    Returns
+    -------
+    model : PolarBodyModel
+        It keeps the library's patches.
+    counts : Counts
+        Its cross-validated outcomes on them.
+
+    Raises
+    ------
+    ModelError
+        If there are too few patches.
+    """
+    if Path(library).is_file():
+        earlier = load_model(Path(library))
+        if not earlier.has_pictures:
+            raise ModelError(
+                f"{library} keeps no training patches, so it cannot be fitted again. Train on its sample library."
+            )
+        own = list(earlier.patches)
+        settings = settings or _training_settings(earlier)
+    else:
+        own = _patches_in(library)
+        settings = settings or OocyteSettings()
+    base = base_library(progress, as_published=settings.as_published) if settings.use_base_library else []
+    return fit_model(own, base, settings, progress)
 
 
-def model_for(settings: OocyteSettings, model: PolarBodyModel | str | Path | None) -> PolarBodyModel:
-    """Choose the classifier for an analysis."""
-    return load_model(model)
+def fit_model(
+    own: list[Patch], base: list[Patch], settings: OocyteSettings, progress: Progress = ignore
+) -> tuple[PolarBodyModel, Counts]:
+    """Fit a model to patches.
+
+    Parameters
+    ----------
+    own : list of Patch
+        The user's. The model keeps them.
+    base : list of Patch
+        Simulated ones.
+    settings : OocyteSettings
+    progress : Progress
+
+    Returns
+    -------
+    model : PolarBodyModel
+    counts : Counts
+        Its cross-validated outcomes on `own`, or on `base` if there are none.
+
+    Raises
+    ------
+    ModelError
+        If a class comes from too few cells to cross-validate.
+    """
+    settings = settings.in_force()
+    _check_enough_cells(own + base)
+    progress(0, 1, "Fitting the classifier")
+    mirrored = [replace(patch, pixels=patch.pixels[:, ::-1]) for patch in own]
+    patches = own + base + mirrored
+    # A person's patches outweigh simulated ones while they are few.
+    person_weight = float(np.clip(len(base) / (_BASE_PATCHES_AN_OWN * len(own) + 1), 1, _MAX_PERSON_WEIGHT))
+    networks = {} if settings.as_published else weights_in_use(JOBS)
+
+    pixels = np.array([patch.pixels for patch in patches])
+    fit = partial(
+        paper.Classifier.from_patches,
+        pixels,
+        is_positive=np.array([patch.positive for patch in patches]),
+        sources=np.array([patch.source for patch in patches]),
+        weights=np.array([person_weight if patch.labelled_by == PERSON else 1.0 for patch in patches]),
+        hog=settings.hog,
+        pca_dimension=settings.pca_dimension,
+    )
+    if settings.use_network:
+        feature = network_feature(pixels, networks[RING_JOB])
+        classifier, held_out = fit(extra_feature=feature, penalty=_PENALTY_WITH_NETWORK, gamma=_GAMMA_WITH_NETWORK)
+    else:
+        classifier, held_out = fit()
+
+    model = PolarBodyModel(
+        classifier,
+        use_network=settings.use_network,
+        weights=networks,
+        as_published=settings.as_published,
+        held_out={patch.name: float(held_out[row]) for row, patch in enumerate(own)},
+        sources=sorted({patch.source for patch in own}),
+        uses_base_library=bool(base),
+        patches=tuple(own),
+    )
+    judged = own or base
+    cell_count = len({patch.source for patch in judged})
+    remark = f"Cross-validated by source cell, on {len(judged)} patches from {cell_count} cells."
+    return model, Counts.from_scores(judged, held_out[: len(judged)], settings.min_score, remark)
 
 
 def evaluate_oocyte_model(
-    library: str | Path, model: PolarBodyModel | str | Path | None = None, min_score: float = 0.5
+    library: str | Path,
+    model: PolarBodyModel | str | Path | None = None,
+    min_score: float | None = None,
+    *,
+    settings: OocyteSettings | None = None,
+    progress: Progress = ignore,
 ) -> Counts:
-    """Outcomes on a library. No patch is scored by a machine that learned from its cell."""
-    model, patches = load_model(model), _patches_in(library)
-    known = set(model.sources)
-    fair = [patch for patch in patches if patch.name in model.held_out or patch.source not in known]
-    seen = sum(patch.name in model.held_out for patch in fair)
+    """Count a model's outcomes on a library. No patch is scored by a machine that learned from its cell.
+
+    Parameters
+    ----------
+    library : str or Path
+        A sample library.
+    model : PolarBodyModel, str, Path or None
+        By default the one that an analysis with these settings would use.
+    min_score : float, optional
+        From which a patch is accepted; by default the settings'.
+    settings : OocyteSettings, optional
+    progress : Progress
+
+    Returns
+    -------
+    Counts
+    """
+    settings = settings or OocyteSettings()
+    if min_score is None:
+        min_score = settings.min_score
+    patches = _patches_in(library)
+    model = model_for(settings, model, progress)
+
+    training_cells = set(model.sources)
+    trained_on = [patch for patch in patches if patch.name in model.held_out]
+    new = [patch for patch in patches if patch.name not in model.held_out and patch.source not in training_cells]
+    fair = trained_on + new
     remark = (
-        f"{len(fair) - seen} patches from cells new to the model; "
-        f"{seen} training patches, by their cross-validated score."
+        f"{len(new)} patches from cells new to the model; "
+        f"{len(trained_on)} training patches, by their cross-validated score."
     )
     if len(fair) < len(patches):
         remark += f" Left out: {len(patches) - len(fair)} other patches from training cells."
-    return Counts.of(fair, _fair_scores(model, fair), min_score, remark)
+    if model.note:
+        remark += f" {model.note}"
+    return Counts.from_scores(fair, _fair_scores(model, fair), min_score, remark)
 
 
 def update_model(library: str | Path, settings: OocyteSettings, progress: Progress = ignore) -> tuple[Path | None, str]:
     """Train again, and adopt the new model unless it is worse on the person-labelled patches.
 
-    Returns the library's model file (None while the bundled model stands) and what happened. Earlier models are kept.
+    It is compared with the library's model for the same method, or else with the bundled one. Earlier models are kept.
+
+    Parameters
+    ----------
+    library : str or Path
+        A sample library.
+    settings : OocyteSettings
+    progress : Progress
+
+    Returns
+    -------
+    path : Path or None
+        The library's model file for this method. None while the bundled model stands.
+    outcome : str
+        What happened, for the user.
     """
-    path = Path(library) / MODEL_FILE
+    path = Path(library) / (PAPER_MODEL_FILE if settings.as_published else MODEL_FILE)
+    old_path = path if path.exists() else None
     reviewed = [patch for patch in _patches_in(library) if patch.labelled_by == PERSON]
-    current = path if path.exists() else None
     if not reviewed:
-        return current, "The model is unchanged: a new one cannot be checked until a person has labelled a patch."
+        return old_path, "The model is unchanged: a new one cannot be checked until a person has labelled a patch."
+
+    old = model_for(settings, old_path, progress)
     new, _ = train_oocyte_model(library, settings, progress)
-    before, after = (
-        Counts.of(reviewed, _fair_scores(model, reviewed), settings.min_score) for model in (load_model(current), new)
-    )
+    before = Counts.from_scores(reviewed, _fair_scores(old, reviewed), settings.min_score)
+    after = Counts.from_scores(reviewed, _fair_scores(new, reviewed), settings.min_score)
     comparison = (
         f"{after.errors} errors against {before.errors} on {len(reviewed)} person-labelled patches, split by cell"
     )
     if after.errors > before.errors:
-        return current, f"The old model stays: the new one made {comparison}."
-    if current:
-        copy2(path, path.with_name(f"model-until-{datetime.now():%Y%m%d-%H%M%S-%f}.npz"))
+        return old_path, f"The old model stays: the new one made {comparison}."
+    if old_path is not None:
+        copy2(path, path.with_stem(f"{path.stem}-until-{datetime.now():%Y%m%d-%H%M%S-%f}"))
     new.save(path)
     return path, f"The new model is in use: {comparison}.\n{after}"
 
 
 def _patches_in(library: str | Path) -> list[Patch]:
-    if not (patches := Library(library).patches()):
+    """Read a library, which must not be empty."""
+    if Path(library).is_file():
+        raise ModelError(f"{library} is a file. A sample library is a folder, with 'positive' and 'negative' in it.")
+    patches = Library(library).patches()
+    if not patches:
         raise ModelError(f"{library} holds no patches. A sample library has the subfolders 'positive' and 'negative'.")
     return patches
 
 
-def _fair_scores(model: PolarBodyModel, patches: list[Patch]) -> Array:
+def _training_settings(model: PolarBodyModel) -> OocyteSettings:
+    """Give the settings that a model was trained with."""
+    return OocyteSettings(
+        as_published=model.as_published,
+        use_network=model.use_network,
+        use_base_library=model.uses_base_library,
+        pca_dimension=model.pca_dimension,
+        hog_window=model.hog.window,
+        hog_block=model.hog.block,
+        hog_cell=model.hog.cell,
+        hog_step=model.hog.step,
+        hog_bins=model.hog.bins,
+        hog_centre_weight=model.hog.centre_weight,
+    )
+
+
+def _check_enough_cells(patches: list[Patch]) -> None:
+    """Refuse patches that would leave a fold of the cross-validation without one of the classes."""
+    for positive, name in ((True, "positive"), (False, "negative")):
+        cell_count = len({patch.source for patch in patches if patch.positive == positive})
+        if cell_count < FOLDS:
+            raise ModelError(f"Training needs {name} patches from {FOLDS} cells: {FOLDS - cell_count} more.")
+
+
+def _fair_scores(model: PolarBodyModel, patches: list[Patch]) -> Floats:
+    """Score patches, taking the cross-validated score for those that the model was trained on."""
     scores = model.scores(np.array([patch.pixels for patch in patches]))
     return np.array([model.held_out.get(patch.name, score) for patch, score in zip(patches, scores, strict=True)])
+
+
+def _share(part: int, whole: int) -> str:
+    """Write a share, which is unknown if there is nothing to share."""
+    if whole == 0:
+        return "unknown"
+    return f"{part / whole:.3f}"

@@ -1,40 +1,69 @@
-"""Trace the membrane in a polar view of the cell, with a network that tells cytoplasm from everything else."""
+"""A cell's membrane, and the polar view of the cell in which it can be traced."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
-import cv2
 import numpy as np
 
-from napari_gametes.learning.network import run_network, sigmoid
-from napari_gametes.learning.weights import in_use
-from napari_gametes.vision.arrays import Array
-from napari_gametes.vision.geometry import area_and_centre, circular_smoother, radii_of, ray_angles, star, unit
+from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.geometry import area_and_centre, radii_of, ray_angles, star, unit
 from napari_gametes.vision.pixels import standardize
 from napari_gametes.vision.pyramid import Pyramid
 
-VERTICES = 288
+VERTICES = 288  # of a membrane's outline: one every 1.25°
+
+# The membrane network was trained on this view, so these change only with its weights.
 POLAR_ANGLES = 128
-POLAR_RADII = np.linspace(0.2, 1.8, 64)
-_POLAR_GRID = (POLAR_RADII[:, None] * unit(ray_angles(POLAR_ANGLES)).T[:, None]).astype(np.float32)
-_WRAP = 16
+POLAR_RADII = np.linspace(0.2, 1.8, 64)  # in radii of the cell
+_ROWS_A_RADIUS = 40  # follows from POLAR_RADII
+_NEAR_ROWS = 40  # out to 1.2 radii
+_LEAST_CONTRAST_SHARE = 0.2  # of the whole view's, so that a featureless cell is not scaled up without end
+
+_DIRECTIONS = unit(ray_angles(POLAR_ANGLES))
+_POLAR_Y = np.outer(POLAR_RADII, _DIRECTIONS[:, 0]).astype(np.float32)
+_POLAR_X = np.outer(POLAR_RADII, _DIRECTIONS[:, 1]).astype(np.float32)
 
 
 @dataclass(frozen=True)
 class Membrane:
-    """A cell's outline, as distances from its centroid at even angles. `confidence` that it is cytoplasm is 0 to 1."""
+    """A cell's outline, as distances from its centroid at even angles.
 
-    centre: Array
-    radii: Array
+    Attributes
+    ----------
+    centre : (2,) float array
+        The centroid, as (y, x).
+    radii : (VERTICES,) float array
+        In pixels, clockwise from 3 o'clock.
+    confidence : float
+        That the outline holds cytoplasm, from 0 to 1. It is 1 where no network was asked.
+    """
+
+    centre: Floats
+    radii: Floats
     confidence: float = 1.0
 
     @classmethod
-    def through(cls, outline: Array, confidence: float = 1.0) -> "Membrane":
-        centre = area_and_centre(outline)[1]
+    def through(cls, outline: Floats, confidence: float = 1.0) -> Self:
+        """Make the membrane that passes through an outline.
+
+        Parameters
+        ----------
+        outline : (vertices, 2) float array
+            As (y, x), with any number of vertices.
+        confidence : float
+            That it holds cytoplasm.
+
+        Returns
+        -------
+        Membrane
+        """
+        _, centre = area_and_centre(outline)
         return cls(centre, radii_of(outline, centre, VERTICES), confidence)
 
     @cached_property
-    def outline(self) -> Array:
+    def outline(self) -> Floats:
+        """(VERTICES, 2) float array: the polygon, as (y, x)."""
         return star(self.centre, self.radii)
 
     @cached_property
@@ -43,26 +72,42 @@ class Membrane:
         return float(np.sqrt(np.square(self.radii).mean()))
 
 
-def polar_view(pyramid: Pyramid, centre: Array, radius: float) -> Array:
-    """Rows are `POLAR_RADII`, columns are angles."""
-    y, x = _POLAR_GRID * np.float32(radius) + centre[:, None, None].astype(np.float32)
-    return pyramid.sample(y, x, radius / 40)
+def polar_view(pyramid: Pyramid, centre: Floats, radius: float) -> Floats:
+    """Sample a picture around a circle.
+
+    Parameters
+    ----------
+    pyramid : Pyramid
+        The picture.
+    centre : (2,) float array
+        As (y, x).
+    radius : float
+        In pixels.
+
+    Returns
+    -------
+    (64, POLAR_ANGLES) float array
+        One row for each of `POLAR_RADII`, and one column an angle.
+    """
+    y = _POLAR_Y * np.float32(radius) + np.float32(centre[0])
+    x = _POLAR_X * np.float32(radius) + np.float32(centre[1])
+    return pyramid.sample(y, x, radius / _ROWS_A_RADIUS)
 
 
-def network_view(polar: Array) -> Array:
-    """Scaled by the contrast in and near the cell, so that a bright well or pipette further out does not drown it."""
-    near = polar[: len(polar) * 5 // 8]
-    spread = max(float(near.std()), 0.2 * float(polar.std()))
-    return np.arcsinh((polar - near.mean()) / spread) if spread else standardize(polar)
+def network_view(polar: Floats) -> Floats:
+    """Scale a polar view by the contrast in and near the cell, so that a bright well further out does not drown it.
 
+    Parameters
+    ----------
+    polar : (64, POLAR_ANGLES) float array
+        From `polar_view`.
 
-def trace_membrane(pyramid: Pyramid, centre: Array, radius: float) -> Membrane:
-    """The membrane of the cell that lies roughly on the given circle."""
-    view = network_view(polar_view(pyramid, centre, radius))
-    logits = run_network(
-        in_use("oocyte-membrane"), cv2.copyMakeBorder(view, 0, 0, _WRAP, _WRAP, cv2.BORDER_WRAP)[None]
-    )[0]
-    inside, is_cell = (cv2.resize(channel, None, fx=2, fy=2)[:, _WRAP:-_WRAP] for channel in logits)
-    row = POLAR_RADII[1] - POLAR_RADII[0]
-    radii = (POLAR_RADII[0] + (sigmoid(inside).sum(0) - 0.5) * row) @ circular_smoother(POLAR_ANGLES, 1.0)
-    return Membrane.through(star(centre, radii * radius), float(sigmoid(is_cell).mean()))
+    Returns
+    -------
+    (64, POLAR_ANGLES) float array
+    """
+    near = polar[:_NEAR_ROWS]
+    contrast = max(float(near.std()), _LEAST_CONTRAST_SHARE * float(polar.std()))
+    if contrast == 0:
+        return standardize(polar)
+    return np.arcsinh((polar - near.mean()) / contrast)

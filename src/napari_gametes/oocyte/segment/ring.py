@@ -11,83 +11,208 @@ import cv2
 import numpy as np
 
 from napari_gametes.oocyte.segment.membrane import VERTICES, Membrane
-from napari_gametes.vision.arrays import Array
-from napari_gametes.vision.geometry import length_of, outward_normals, smoothed, star
+from napari_gametes.vision.arrays import Array, Bytes, Floats
+from napari_gametes.vision.geometry import length_of, normals, smoothed, star
 from napari_gametes.vision.pixels import as_bytes, standardize
 from napari_gametes.vision.pyramid import Pyramid
 
-ROWS = 48
-COLUMNS = VERTICES
-PATCH, PATCH_SD = 64, 32
-PATCH_COLUMNS = 48  # 60 degrees, about one radius
-INNERMOST = -0.26  # radii from the membrane; the ring is one radius deep
+# The ring network and users' sample libraries depend on this grid, so it cannot change.
+ROWS = 48  # the ring is one radius deep
+COLUMNS = VERTICES  # 1.25° each
+INNERMOST = -0.26  # the ring's inner edge, in radii outside the membrane
+MEMBRANE_ROW = round(-INNERMOST * ROWS)
+PATCH = 64  # a patch's side in pixels, as in the paper
+PATCH_COLUMNS = 48  # 60°, which is about one radius, so that a patch is square in the picture too
+PATCH_SD = 32  # grey levels; eight bits then hold 4 standard deviations on each side
+
+_NORMAL_SMOOTHING = 14.0  # columns; set by hand
+_NORMAL_START = -0.5  # radii; a point is matched with the normals from here, so never with those across the cell
+_NORMAL_END = 2.0  # radii
+_LEAST_VARIANCE = 1e-3  # of a column, in a strip of variance 1
+_MAX_DEVIATION = 4  # standard deviations; what a patch's eight bits hold
 
 
-def height_of(row: Array | float, rows: int = ROWS) -> Array:
-    """A row's distance outside the membrane, in radii."""
+def height_of(row: Array | float, rows: int = ROWS) -> Floats:
+    """Convert rows to distances outside the membrane.
+
+    Parameters
+    ----------
+    row : (...) array or float
+        Counted from the ring's inner edge.
+    rows : int
+        How many rows span the ring.
+
+    Returns
+    -------
+    (...) float array
+        In radii.
+    """
     return np.asarray(INNERMOST + (row + 0.5) / rows)
 
 
-_HEIGHTS = height_of(np.arange(ROWS))[:, None].astype(np.float32)
+def columns_between(start: Array | float, end: Array | float) -> Floats:
+    """Count the columns from one to another, the shorter way round.
+
+    Parameters
+    ----------
+    start, end : (...) array or float
+        Columns. They broadcast.
+
+    Returns
+    -------
+    (...) float array
+        Positive clockwise.
+    """
+    return np.asarray((end - start + COLUMNS / 2) % COLUMNS - COLUMNS / 2)
+
+
+_STRIP_HEIGHTS = height_of(np.arange(ROWS))[:, None].astype(np.float32)
+_PATCH_HEIGHTS = height_of(np.arange(PATCH)[::-1], PATCH)[:, None]
+_PATCH_OFFSETS = (np.arange(PATCH) - (PATCH - 1) / 2) * (PATCH_COLUMNS / PATCH)  # columns from the patch's middle
 
 
 @dataclass(frozen=True)
 class Ring:
+    """The surroundings of one cell in one picture.
+
+    Attributes
+    ----------
+    pyramid : Pyramid
+        The picture.
+    membrane : Membrane
+        The cell. A ring position is a column along it and a height outside it, in radii.
+    """
+
     pyramid: Pyramid
     membrane: Membrane
 
     @cached_property
-    def _frame(self) -> Array:
-        """The membrane's y and x, and those of its normal, one radius long, for each column."""
-        # Normals of a smoother outline, which do not cross each other at a dent.
-        smooth = star(self.membrane.centre, smoothed(self.membrane.radii, 14.0))
-        normal = outward_normals(smooth) * self.membrane.radius
-        return np.array([*self.membrane.outline.T, normal.real, normal.imag], np.float32)
+    def _frame(self) -> Floats:
+        """(4, COLUMNS) float array: the membrane's y and x, and those of its normal, one radius long."""
+        # The normals of a smoother outline do not cross each other at a dent.
+        smooth = star(self.membrane.centre, smoothed(self.membrane.radii, _NORMAL_SMOOTHING))
+        outward = normals(smooth) * self.membrane.radius
+        return np.concatenate([self.membrane.outline.T, outward.T]).astype(np.float32, order="C")
 
-    def coordinates(self, columns: Array, heights: Array) -> tuple[Array, Array]:
-        """Image y and x of ring positions. The two arguments broadcast."""
-        left = np.floor(columns)
-        here, ahead = (self._frame.take(left.astype(np.intp) + shift, 1, mode="wrap") for shift in (0, 1))
-        y, x, normal_y, normal_x = here + (ahead - here) * (columns - left).astype(np.float32)
+    def coordinates(self, columns: Array, heights: Floats) -> tuple[Floats, Floats]:
+        """Convert ring positions to the picture's coordinates.
+
+        Parameters
+        ----------
+        columns : (...) array
+            They may be fractional, and wrap round.
+        heights : (...) float array
+            In radii outside the membrane. They broadcast with `columns`.
+
+        Returns
+        -------
+        y, x : (...) float32 array
+        """
+        whole = np.floor(columns).astype(np.intp)
+        fraction = (columns - whole).astype(np.float32)
+        here = self._frame.take(whole, axis=1, mode="wrap")
+        ahead = self._frame.take(whole + 1, axis=1, mode="wrap")
+        y, x, normal_y, normal_x = here + (ahead - here) * fraction
         heights = heights.astype(np.float32)
         return y + heights * normal_y, x + heights * normal_x
 
-    def points(self, columns: Array, heights: Array) -> Array:
-        return np.stack(self.coordinates(columns, heights), -1).astype(np.float64)
+    def points(self, columns: Array, heights: Floats) -> Floats:
+        """Convert ring positions to points of the picture.
 
-    def position_of(self, point: Array) -> tuple[int, float]:
-        """The column whose normal passes closest to an image point, and the point's height there."""
-        offsets, normals = point - self._frame[:2].T, self._frame[2:].T
-        heights = (offsets * normals).sum(1) / self.membrane.radius**2
-        column = int(length_of(offsets - np.clip(heights, -0.5, 2)[:, None] * normals).argmin())
+        Parameters
+        ----------
+        columns, heights : (...) array
+            As for `coordinates`.
+
+        Returns
+        -------
+        (..., 2) float array
+            As (y, x).
+        """
+        return np.stack(self.coordinates(columns, heights), axis=-1).astype(np.float64)
+
+    def position_of(self, point: Floats) -> tuple[int, float]:
+        """Convert a point of the picture to a ring position.
+
+        Parameters
+        ----------
+        point : (2,) float array
+            As (y, x).
+
+        Returns
+        -------
+        column : int
+            The one whose normal passes closest to the point.
+        height : float
+            The point's distance along that normal, in radii.
+        """
+        offsets = point - self._frame[:2].T
+        outward = self._frame[2:].T
+        heights = (offsets * outward).sum(axis=1) / self.membrane.radius**2
+        nearest_on_normals = np.clip(heights, _NORMAL_START, _NORMAL_END)[:, None] * outward
+        column = int(length_of(offsets - nearest_on_normals).argmin())
         return column, float(heights[column])
 
     @cached_property
-    def grid(self) -> tuple[Array, Array]:
+    def grid(self) -> tuple[Floats, Floats]:
+        """Two (ROWS, COLUMNS) float arrays: the y and x of each pixel of the strip."""
         y, x, normal_y, normal_x = self._frame
-        return y + _HEIGHTS * normal_y, x + _HEIGHTS * normal_x
+        return y + _STRIP_HEIGHTS * normal_y, x + _STRIP_HEIGHTS * normal_x
 
     @cached_property
-    def strip(self) -> Array:
-        return self.pyramid.sample(*self.grid, self.membrane.radius / ROWS)
+    def strip(self) -> Floats:
+        """(ROWS, COLUMNS) float array: the whole ring, with the cytoplasm in the first rows."""
+        y, x = self.grid
+        return self.pyramid.sample(y, x, self.membrane.radius / ROWS)
 
-    def patches(self, columns: Array) -> Array:
-        """8-bit square patches centred on the given columns, with the cytoplasm at the bottom."""
-        across = columns[:, None, None] + (np.arange(PATCH) - (PATCH - 1) / 2) * (PATCH_COLUMNS / PATCH)
-        heights = height_of(np.arange(PATCH)[::-1], PATCH)[:, None]
-        patches = self.pyramid.sample(*self.coordinates(across, heights), self.membrane.radius / PATCH)
+    def patches(self, columns: Floats) -> Bytes:
+        """Cut square patches, each standardised on its own.
+
+        Parameters
+        ----------
+        columns : (patches,) float array
+            Their middles.
+
+        Returns
+        -------
+        (patches, PATCH, PATCH) uint8 array
+            With the cytoplasm at the bottom.
+        """
+        y, x = self.coordinates(columns[:, None, None] + _PATCH_OFFSETS, _PATCH_HEIGHTS)
+        patches = self.pyramid.sample(y, x, self.membrane.radius / PATCH)
         return as_bytes(standardize(patches, each=True), PATCH_SD)
 
 
-def evened(strip: Array) -> Array:
-    """Standardise each column as the patch around it would be."""
+def evened(strip: Floats) -> Floats:
+    """Standardise each column as the patch around it would be, so that one network can read strips and patches.
+
+    Parameters
+    ----------
+    strip : (ROWS, COLUMNS) float array
+
+    Returns
+    -------
+    (ROWS, COLUMNS) float array
+    """
     strip = standardize(strip)
-    mean, squares = smoothed(np.array([strip.mean(0), np.square(strip).mean(0)]), PATCH_COLUMNS / 3)
-    spread = np.sqrt(np.maximum(squares - mean**2, 1e-3))
-    return np.clip((strip - mean.astype(np.float32)) / spread.astype(np.float32), -4, 4)
+    moments = np.array([strip.mean(axis=0), np.square(strip).mean(axis=0)])
+    mean, mean_square = smoothed(moments, PATCH_COLUMNS / 3)
+    spread = np.sqrt(np.maximum(mean_square - mean**2, _LEAST_VARIANCE))
+    deviations = (strip - mean.astype(np.float32)) / spread.astype(np.float32)
+    return np.clip(deviations, -_MAX_DEVIATION, _MAX_DEVIATION)
 
 
-def as_strips(patches: Array) -> Array:
-    """Patches as pieces of an evened strip."""
-    pieces = [cv2.resize(patch[::-1].astype(np.float32), (PATCH_COLUMNS, ROWS)) for patch in patches]
+def as_strips(patches: Bytes) -> Floats:
+    """Turn patches into pieces of an evened strip.
+
+    Parameters
+    ----------
+    patches : (patches, PATCH, PATCH) uint8 array
+
+    Returns
+    -------
+    (patches, ROWS, PATCH_COLUMNS) float array
+    """
+    cytoplasm_first = patches[:, ::-1].astype(np.float32)
+    pieces = [cv2.resize(patch, (PATCH_COLUMNS, ROWS)) for patch in cytoplasm_first]
     return standardize(np.array(pieces), each=True)

@@ -1,71 +1,146 @@
 """What the ring network sees around a cell: polar bodies, and the two edges of the zona."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import cv2
 import numpy as np
+from scipy.special import expit
 
-from napari_gametes.learning.network import run_network, sigmoid
+from napari_gametes.learning.network import run_network
 from napari_gametes.learning.weights import in_use
 from napari_gametes.oocyte.segment.ring import COLUMNS, INNERMOST, ROWS, as_strips, evened
-from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.arrays import Bytes, Floats, Integers
 from napari_gametes.vision.geometry import smoothed
 
-_WRAP = 24
+RING_JOB = "oocyte-ring"
+STRIDE = 2  # the network's maps have half the strip's resolution
+_MAP_COLUMNS = COLUMNS // STRIDE
+_WRAP = 24  # columns repeated on each side, so that the network sees no seam at 3 o'clock
+_SPOT = (3, 3)  # map pixels over which the body's logits are averaged, as in the network's training loss
+
+# The rest were set by hand.
 _MAX_PEAKS = 3
-_LEAST_PEAK = -3.5
-_DOUBTFUL = 3.0  # logit
-_MAX_DOUBT = 0.03  # radii
+_LEAST_PEAK = -3.5  # logit, for any peak but the first
+_PEAK_REACH = 7  # map columns on each side of a peak that decide its middle
+_PEAK_CLEARANCE = 8  # map columns on each side of that middle in which no other peak is taken
+_PATCH_MARGIN = 7  # map columns on each side of a patch, where a body does not count as in its middle
+_DOUBTFUL = 3.0  # a patch whose logit is nearer 0 gets a second look
+_EDGE_SMOOTHING = 3.0  # columns
+_MAX_EDGE_DOUBT = 0.03  # radii over which the network hesitates about a zona edge
+_MAX_STILL_WITHIN = 0.2  # probability, in the ring's last row; above it the edge may lie beyond the ring
 
 
 @dataclass(frozen=True)
 class RingMaps:
-    """Logits on the ring's grid at half its resolution."""
+    """The network's logits on the ring's grid, at half its resolution.
 
-    body: Array
-    within_inner: Array
-    within_outer: Array
+    Attributes
+    ----------
+    body : (ROWS / 2, COLUMNS / 2) float array
+        That a place is part of a polar body.
+    within_inner, within_outer : (ROWS / 2, COLUMNS / 2) float array
+        That it is inside the zona's inner edge, and inside its outer edge.
+    """
+
+    body: Floats
+    within_inner: Floats
+    within_outer: Floats
 
     @classmethod
-    def of(cls, strip: Array) -> "RingMaps":
-        padded = cv2.copyMakeBorder(evened(strip), 0, 0, _WRAP, _WRAP, cv2.BORDER_WRAP)
-        return cls(*run_network(in_use("oocyte-ring"), padded[None])[0, :, :, _WRAP // 2 : -_WRAP // 2])
+    def from_strip(cls, strip: Floats) -> Self:
+        """Run the ring network that is in use.
 
-    def peak_columns(self) -> Array:
-        """The middles of the most body-like spots: always at least one, so that the classifier has the last word."""
-        profile = cv2.blur(self.body, (3, 3)).max(0)
-        mass = sigmoid(self.body).sum(0) + 1e-9
-        columns: list[float] = []
-        while len(columns) < _MAX_PEAKS and (not columns or profile.max() > _LEAST_PEAK):
-            near = int(profile.argmax()) + np.arange(-7, 8)
-            middle = float(near @ mass[near % len(mass)] / mass[near % len(mass)].sum())
-            profile[(round(middle) + np.arange(-8, 9)) % len(mass)] = profile[near[7]] = -np.inf
-            columns.append((2 * middle + 0.5) % COLUMNS)
+        Parameters
+        ----------
+        strip : (ROWS, COLUMNS) float array
+            A straightened ring.
+
+        Returns
+        -------
+        RingMaps
+        """
+        wrapped = cv2.copyMakeBorder(evened(strip), 0, 0, _WRAP, _WRAP, cv2.BORDER_WRAP)
+        maps = run_network(in_use(RING_JOB), wrapped[None])[0]
+        margin = _WRAP // STRIDE
+        body, within_inner, within_outer = maps[:, :, margin:-margin]
+        return cls(body, within_inner, within_outer)
+
+    def peak_columns(self) -> Floats:
+        """Find the most body-like spots: always at least one, so that the classifier has the last word.
+
+        Returns
+        -------
+        (peaks,) float array
+            The ring column of each one's middle, best first.
+        """
+        best_logits = cv2.blur(self.body, _SPOT).max(axis=0)
+        mass = expit(self.body).sum(axis=0) + 1e-9
+        columns = []
+        for _ in range(_MAX_PEAKS):
+            peak = int(best_logits.argmax())
+            near = _around(peak, _PEAK_REACH)
+            weights = mass[near % _MAP_COLUMNS]
+            middle = float(near @ weights / weights.sum())
+            columns.append((STRIDE * middle + 0.5) % COLUMNS)
+
+            best_logits[peak] = -np.inf
+            best_logits[_around(round(middle), _PEAK_CLEARANCE) % _MAP_COLUMNS] = -np.inf
+            if best_logits.max() <= _LEAST_PEAK:
+                break
         return np.array(columns)
 
-    def zona_heights(self) -> tuple[Array, Array]:
-        """The inner and outer edge, in radii from the membrane. NaN where an edge cannot be seen."""
-        return _edge(self.within_inner), _edge(self.within_outer)
+    def zona_heights(self) -> Floats:
+        """Give the zona's edges.
+
+        Returns
+        -------
+        (2, COLUMNS) float array
+            The inner and the outer edge, in radii outside the membrane. NaN where an edge cannot be seen.
+        """
+        return np.array([_edge_heights(self.within_inner), _edge_heights(self.within_outer)])
 
 
-def _edge(logits: Array) -> Array:
-    within = sigmoid(cv2.resize(logits, (COLUMNS, ROWS)))
-    doubt, depth = smoothed(np.array([(within * (1 - within)).sum(0), within.sum(0)]), 3.0) / ROWS
-    heights = np.maximum(INNERMOST + depth, 0)
-    return np.where((doubt < _MAX_DOUBT) & (within[-1] < 0.2), heights, np.nan)
+def patch_logits(patches: Bytes, weights_name: str) -> Floats:
+    """Score patches for a polar body in their middle. A doubtful one gets a second look, mirrored.
 
+    Parameters
+    ----------
+    patches : (patches, PATCH, PATCH) uint8 array
+    weights_name : str
+        The ring network to ask. A classifier needs the one that it was trained with.
 
-def patch_logits(patches: Array) -> Array:
-    """The network's score for a polar body in the middle of each patch. A doubtful one gets a second look, mirrored."""
+    Returns
+    -------
+    (patches,) float array
+    """
     strips = as_strips(patches)
-    logits = _best_in_middle(strips)
-    if (doubtful := np.abs(logits) < _DOUBTFUL).any():
-        logits[doubtful] = (logits[doubtful] + _best_in_middle(strips[doubtful, :, ::-1])) / 2
+    logits = _best_in_middle(strips, weights_name)
+    doubtful = np.abs(logits) < _DOUBTFUL
+    if doubtful.any():
+        mirrored = _best_in_middle(strips[doubtful, :, ::-1], weights_name)
+        logits[doubtful] = (logits[doubtful] + mirrored) / 2
     return logits
 
 
-def _best_in_middle(strips: Array) -> Array:
-    body = run_network(in_use("oocyte-ring"), strips)[:, 0]
-    smooth = np.array([cv2.blur(logits, (3, 3)) for logits in body])
-    quarter = body.shape[2] // 4
-    return smooth[:, :, quarter + 1 : -quarter - 1].max((1, 2))
+def _best_in_middle(strips: Floats, weights_name: str) -> Floats:
+    """Give the logit of the most body-like spot in the middle of each piece of strip."""
+    body_maps = run_network(weights_name, strips)[:, 0]
+    spots = np.array([cv2.blur(body_map, _SPOT) for body_map in body_maps])
+    return spots[:, :, _PATCH_MARGIN:-_PATCH_MARGIN].max(axis=(1, 2))
+
+
+def _around(middle: int, reach: int) -> Integers:
+    """List the columns within reach of one, without wrapping them."""
+    return np.arange(middle - reach, middle + reach + 1)
+
+
+def _edge_heights(logits: Floats) -> Floats:
+    """Turn a map of what lies within an edge into the edge's height in each column."""
+    within = expit(cv2.resize(logits, (COLUMNS, ROWS)))
+    rows_within = within.sum(axis=0)
+    rows_in_doubt = (within * (1 - within)).sum(axis=0)
+    depth, doubt = smoothed(np.array([rows_within, rows_in_doubt]), _EDGE_SMOOTHING) / ROWS
+    heights = np.maximum(INNERMOST + depth, 0)
+    is_seen = (doubt < _MAX_EDGE_DOUBT) & (within[-1] < _MAX_STILL_WITHIN)
+    return np.where(is_seen, heights, np.nan)

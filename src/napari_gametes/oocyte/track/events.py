@@ -8,28 +8,52 @@ import numpy as np
 
 from napari_gametes.oocyte.segment.ring import Ring
 from napari_gametes.oocyte.track.removal import Glimpse, Place, held_still, place_is_empty
-from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.arrays import Floats
 
 EventName = Literal["appeared", "in_position", "hidden", "disappeared"]
 EVENT_COLUMNS = ("frame", "confirmed_frame", "time_s", "label", "event")
-_TO_APPEAR, _TO_VANISH = 3, 6  # frames in a row
-_TO_BE_EMPTY = 3
-_COMPARED = 4  # frames on each side of a removal
-_FADING = 3  # last frames with a body, in which it may already be on its way out
-_MEMORY, _STEADY = 20, 10  # frames remembered, and how many of them must show the body surely
-_LEAST_AREA = 0.007  # of the cytoplasm's
-_SURE = 0.96  # the score of a body whose removal can be reported
+
+# All set by hand, and checked by benchmarks/simulated_tracking.py.
+_FRAMES_TO_APPEAR = 3  # in a row with the body; also the frames in a row near the target, to be in position
+_FRAMES_TO_HIDE = 6  # in a row without the body
+_FRAMES_TO_HIDE_IF_REMOVABLE = 10  # the same, while a removal is still possible
+_FRAMES_TO_BE_EMPTY = 3  # in a row in which the body's place looks empty
+_FRAMES_COMPARED = 4  # on each side of a removal
+_FRAMES_FADING = 3  # the last with a body, in which it may already be on its way out
+_FRAMES_REMEMBERED = 20
+_FRAMES_SURE = 10  # how many of those must show the body surely, for its removal to be reported
+_SURE_SCORE = 0.96
+_LEAST_AREA_SHARE = 0.007  # of the cytoplasm's area; human polar bodies have 0.017 to 0.04
+_LEAVING_TOLERANCE = 1.5  # times the tolerance, so that a body at its limit is not in position again and again
+
+_DEGREES_AN_HOUR = 30
 
 
 @dataclass(frozen=True)
 class Moment:
+    """A frame's number, and its time in seconds where that is known."""
+
     frame: int
     time_s: float | None
 
 
 @dataclass(frozen=True)
 class Event:
-    """The change began at `frame`, at `time_s`."""
+    """A change in a cell's polar body.
+
+    Attributes
+    ----------
+    frame : int
+        Where the change began.
+    confirmed_frame : int
+        Where it had lasted long enough to be reported.
+    time_s : float or None
+        The time of `frame`.
+    label : int
+        The cell.
+    event : str
+        What happened.
+    """
 
     frame: int
     confirmed_frame: int
@@ -40,99 +64,199 @@ class Event:
 
 @dataclass(frozen=True)
 class Sighting:
-    outline: Array
+    """A polar body in one frame.
+
+    Attributes
+    ----------
+    outline : (vertices, 2) float array
+        As (y, x).
+    score : float
+        The classifier's probability.
+    area_share : float
+        Its area over the cytoplasm's.
+    turn_deg : float
+        The turn that would bring it to the target, positive clockwise.
+    """
+
+    outline: Floats
     score: float
     area_share: float
     turn_deg: float
 
     @property
     def is_sure(self) -> bool:
-        """A bleb of the membrane can score well and then shrink away, but it is smaller than any polar body."""
-        return self.score >= _SURE and self.area_share >= _LEAST_AREA
+        """Whether it is no bleb, which can score well and then shrink away, but is smaller than any polar body."""
+        return self.score >= _SURE_SCORE and self.area_share >= _LEAST_AREA_SHARE
 
 
 class _Run:
-    """Counts the frames in a row in which something holds."""
+    """The frames in a row in which something holds."""
 
     def __init__(self) -> None:
-        self.length, self.start = 0, Moment(0, None)
+        self.length = 0
+        self.start = Moment(0, None)
 
-    def update(self, holds: bool, moment: Moment) -> int:
-        if holds and not self.length:
+    def update(self, holds: bool, moment: Moment) -> None:
+        """Count one more frame, or start again."""
+        if not holds:
+            self.length = 0
+            return
+        if self.length == 0:
             self.start = moment
-        self.length = self.length + 1 if holds else 0
-        return self.length
+        self.length += 1
+
+
+@dataclass(frozen=True)
+class _SureView:
+    """A frame that showed the body beyond doubt, and the body's outline in it."""
+
+    glimpse: Glimpse
+    outline: Floats
+
+
+class _RemovalCheck:
+    """Compares the frames since a body was last seen with those before it began to fade."""
+
+    def __init__(self, before: list[Glimpse], place: Place) -> None:
+        self.is_ruled_out = False
+        self._before = before
+        self._place = place
+        self._since: deque[Glimpse] = deque(maxlen=_FRAMES_COMPARED)
+        self._empty = _Run()
+
+    @property
+    def is_confirmed(self) -> bool:
+        """Whether the place has looked empty for long enough."""
+        return self._empty.length >= _FRAMES_TO_BE_EMPTY
+
+    def update(self, moment: Moment, glimpse: Glimpse | None) -> None:
+        """Take one more frame. Once the cell has been lost, turned or blurred, nothing later can show a removal."""
+        if glimpse is None:
+            self.is_ruled_out = True
+            return
+        self._since.append(glimpse)
+        if len(self._since) < _FRAMES_COMPARED:
+            return
+        if held_still(self._before, self._since):
+            self._empty.update(place_is_empty(self._before, self._since, self._place), moment)
+        else:
+            self.is_ruled_out = True
 
 
 class Watcher:
-    """Follows one cell's polar body."""
+    """Follows one cell's polar body.
+
+    Parameters
+    ----------
+    label : int
+        The cell's, for its events.
+    tolerance : float
+        Degrees from the target within which the body is in position.
+    """
 
     def __init__(self, label: int, tolerance: float) -> None:
-        self._label, self._tolerance = label, tolerance
+        self._label = label
+        self._tolerance = tolerance
         self._state: EventName | None = None
         self._in_position = False
-        self._seen, self._unseen, self._placed, self._empty = _Run(), _Run(), _Run(), _Run()
-        self._history: deque[tuple[Glimpse, Sighting] | None] = deque(maxlen=_MEMORY)
+        self._seen = _Run()
+        self._unseen = _Run()
+        self._near_target = _Run()
+        self._history: deque[_SureView | None] = deque(maxlen=_FRAMES_REMEMBERED)
         self._last_ring: Ring | None = None
-        self._since: deque[Glimpse] = deque(maxlen=_COMPARED)
-        self._before: tuple[list[Glimpse], Place] | None = None
+        self._removal: _RemovalCheck | None = None
 
     def update(self, moment: Moment, ring: Ring | None, body: Sighting | None) -> list[Event]:
-        """`ring` is None while the cell is lost or cut by the border."""
-        glimpse = Glimpse.of(ring) if ring else None
-        changes: list[tuple[EventName, _Run]] = []
-        if self._seen.update(body is not None, moment) >= _TO_APPEAR and self._state != "appeared":
-            self._state = "appeared"
-            changes.append(("appeared", self._seen))
-        off = abs(body.turn_deg) if body else 0
-        if (
-            self._placed.update(body is not None and off <= self._tolerance, moment) >= _TO_APPEAR
-            and not self._in_position
-        ):
-            self._in_position = True
-            changes.append(("in_position", self._placed))
-        self._in_position &= off <= 1.5 * self._tolerance
-        if self._unseen.update(body is None, moment) == 1:
-            self._before = self._last_plain_view() if self._state == "appeared" else None
-            self._since.clear()
-        self._history.append((glimpse, body) if body and glimpse else None)
-        if body:
-            self._last_ring, self._empty.length = ring, 0
-        elif self._state in ("appeared", "hidden"):
-            removed = self._empty.update(self._looks_removed(glimpse), moment) >= _TO_BE_EMPTY
-            # While a removal is still possible, wait a little longer before calling the body hidden.
-            patience = _TO_VANISH + 4 * bool(self._before)
-            if removed or (self._state == "appeared" and self._unseen.length >= patience):
-                self._state, self._in_position = "disappeared" if removed else "hidden", False
-                self._history.clear()
-                changes.append((self._state, self._unseen))
-        return [Event(run.start.frame, moment.frame, run.start.time_s, self._label, name) for name, run in changes]
+        """Take the next frame.
 
-    def _last_plain_view(self) -> tuple[list[Glimpse], Place] | None:
-        """The last frames before the body began to fade, and its place in them.
+        Parameters
+        ----------
+        moment : Moment
+            Which frame it is.
+        ring : Ring or None
+            The cell's surroundings. None while the cell is lost or cut by the border.
+        body : Sighting or None
+            Its polar body, if one is seen.
 
-        Only a body that was seen surely and steadily counts: one that flickers may never have been there.
+        Returns
+        -------
+        list of Event
+            Those that this frame confirms.
         """
-        sure = [seen for seen in list(self._history)[:-_FADING] if seen and seen[1].is_sure]
-        if len(sure) < _STEADY or not self._last_ring:
-            return None
-        return [glimpse for glimpse, _ in sure[-_COMPARED:]], Place.of(self._last_ring, sure[-1][1].outline)
+        is_near_target = body is not None and abs(body.turn_deg) <= self._tolerance
+        self._near_target.update(is_near_target, moment)
+        self._seen.update(body is not None, moment)
+        self._unseen.update(body is None, moment)
+        if body is None:
+            return self._without_body(moment, ring)
+        return self._with_body(moment, ring, body)
 
-    def _looks_removed(self, now: Glimpse | None) -> bool:
-        """Once the cell has been lost, turned or blurred, nothing later can show a removal."""
-        if not (self._before and now):
-            self._before = None
-            return False
-        self._since.append(now)
-        if len(self._since) < _COMPARED:
-            return False
-        glimpses, place = self._before
-        if not held_still(glimpses, self._since):
-            self._before = None
-            return False
-        return place_is_empty(glimpses, self._since, place)
+    def _with_body(self, moment: Moment, ring: Ring | None, body: Sighting) -> list[Event]:
+        """Report a body that has appeared, or has reached the target."""
+        self._last_ring = ring
+        if ring is not None and body.is_sure:
+            self._history.append(_SureView(Glimpse.from_ring(ring), body.outline))
+        else:
+            self._history.append(None)
+
+        events = []
+        if self._seen.length >= _FRAMES_TO_APPEAR and self._state != "appeared":
+            self._state = "appeared"
+            events.append(self._event("appeared", self._seen, moment))
+        if self._near_target.length >= _FRAMES_TO_APPEAR and not self._in_position:
+            self._in_position = True
+            events.append(self._event("in_position", self._near_target, moment))
+        if abs(body.turn_deg) > _LEAVING_TOLERANCE * self._tolerance:
+            self._in_position = False
+        return events
+
+    def _without_body(self, moment: Moment, ring: Ring | None) -> list[Event]:
+        """Report a body that was taken out, or has been out of sight for long enough."""
+        if self._unseen.length == 1:
+            self._removal = self._start_removal_check()
+        self._history.append(None)
+        if self._state not in ("appeared", "hidden"):
+            return []
+
+        frames_to_hide = _FRAMES_TO_HIDE
+        if self._removal is not None:
+            glimpse = None if ring is None else Glimpse.from_ring(ring)
+            self._removal.update(moment, glimpse)
+            if self._removal.is_confirmed:
+                return [self._end("disappeared", moment)]
+            if self._removal.is_ruled_out:
+                self._removal = None
+            else:
+                frames_to_hide = _FRAMES_TO_HIDE_IF_REMOVABLE
+        if self._state == "appeared" and self._unseen.length >= frames_to_hide:
+            return [self._end("hidden", moment)]
+        return []
+
+    def _start_removal_check(self) -> _RemovalCheck | None:
+        """Start one only for a body that was seen surely and steadily: one that flickers may never have been there."""
+        if self._state != "appeared" or self._last_ring is None:
+            return None
+        before_fading = list(self._history)[:-_FRAMES_FADING]
+        views = [view for view in before_fading if view is not None]
+        if len(views) < _FRAMES_SURE:
+            return None
+        glimpses = [view.glimpse for view in views[-_FRAMES_COMPARED:]]
+        return _RemovalCheck(glimpses, Place.from_outline(self._last_ring, views[-1].outline))
+
+    def _end(self, name: EventName, moment: Moment) -> Event:
+        """Forget the body, and say why."""
+        self._state = name
+        self._in_position = False
+        self._history.clear()
+        return self._event(name, self._unseen, moment)
+
+    def _event(self, name: EventName, run: _Run, moment: Moment) -> Event:
+        """Date an event from the start of the run that confirmed it."""
+        return Event(run.start.frame, moment.frame, run.start.time_s, self._label, name)
 
 
 def turn_to(clock: float, target: float) -> float:
-    """The shortest turn in degrees from one hour to another, positive clockwise."""
-    return float(np.round(((target - clock) * 30 + 180) % 360 - 180, 1))
+    """Give the shortest turn in degrees from one clock hour to another, positive clockwise."""
+    turn = (target - clock) * _DEGREES_AN_HOUR
+    shortest = (turn + 180) % 360 - 180
+    return float(np.round(shortest, 1))

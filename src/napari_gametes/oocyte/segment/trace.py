@@ -1,0 +1,53 @@
+"""Trace the membrane in a polar view of the cell, with a network that tells cytoplasm from everything else."""
+
+import cv2
+from scipy.special import expit
+
+from napari_gametes.learning.network import run_network
+from napari_gametes.learning.weights import in_use
+from napari_gametes.oocyte.segment.membrane import POLAR_ANGLES, POLAR_RADII, Membrane, network_view, polar_view
+from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.geometry import circular_smoother, star
+from napari_gametes.vision.pyramid import Pyramid
+
+MEMBRANE_JOB = "oocyte-membrane"
+_STRIDE = 2  # the network's output has half the view's resolution
+_WRAP = 16  # columns repeated on each side, so that the network sees no seam at 3 o'clock
+_SMOOTHING = 1.0  # columns; set by hand
+
+
+def trace_membrane(pyramid: Pyramid, centre: Floats, radius: float) -> Membrane:
+    """Trace the cell that lies roughly on a circle.
+
+    Parameters
+    ----------
+    pyramid : Pyramid
+        The picture.
+    centre : (2,) float array
+        The circle's centre, as (y, x).
+    radius : float
+        Its radius, in pixels.
+
+    Returns
+    -------
+    Membrane
+        With the network's confidence that it holds cytoplasm.
+    """
+    view = network_view(polar_view(pyramid, centre, radius))
+    wrapped = cv2.copyMakeBorder(view, 0, 0, _WRAP, _WRAP, cv2.BORDER_WRAP)
+    inside_logits, cell_logits = run_network(in_use(MEMBRANE_JOB), wrapped[None])[0]
+
+    # The rows that are inside add up to the membrane's distance, to a fraction of a row.
+    rows_inside = _probabilities(inside_logits).sum(axis=0)
+    row_height = POLAR_RADII[1] - POLAR_RADII[0]
+    radii = POLAR_RADII[0] + (rows_inside - 0.5) * row_height
+    radii = radii @ circular_smoother(POLAR_ANGLES, _SMOOTHING)
+
+    confidence = float(_probabilities(cell_logits).mean())
+    return Membrane.through(star(centre, radii * radius), confidence)
+
+
+def _probabilities(logits: Floats) -> Floats:
+    """Bring one output of the network back to the polar view's grid."""
+    enlarged = cv2.resize(logits, None, fx=_STRIDE, fy=_STRIDE)
+    return expit(enlarged[:, _WRAP:-_WRAP])

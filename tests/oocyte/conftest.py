@@ -1,0 +1,24 @@
+from dataclasses import replace
+
+import pytest
+
+from napari_gametes.oocyte.classify.base_library import labelled_patches
+from napari_gametes.oocyte.classify.library import PERSON, Library
+from napari_gametes.oocyte.simulate.still import oocyte_image
+
+
+@pytest.fixture(scope="session")
+def patches():
+    """As a person would have labelled 30 cells. The sources look like formulas, to trouble a spreadsheet."""
+    labelled = []
+    for seed in range(40, 70):
+        for patch in labelled_patches(oocyte_image(seed, radius=60, shape=(260, 260)), seed):
+            labelled.append(replace(patch, labelled_by=PERSON, source=f"=cell {patch.source}", y=1.5, x=2.0))
+    return labelled
+
+
+@pytest.fixture
+def library(patches, tmp_path):
+    library = Library(tmp_path / "library")
+    library.add(patches)
+    return library

@@ -1,0 +1,208 @@
+"""The method as published. No network may run in any test here."""
+
+import shutil
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from napari_gametes import OocyteSettings, analyze_oocytes, evaluate_oocyte_model, track_oocytes, train_oocyte_model
+from napari_gametes.core.errors import ModelError
+from napari_gametes.learning import network
+from napari_gametes.learning.hog import Hog
+from napari_gametes.learning.weights import BUNDLED
+from napari_gametes.oocyte import paper
+from napari_gametes.oocyte.classify.model import DEFAULT, PAPER, load_model, weights_for
+from napari_gametes.oocyte.classify.training import model_for, update_model
+from napari_gametes.oocyte.extract import drawn_oocytes
+from napari_gametes.oocyte.oocytes import POLAR_BODY, SILHOUETTE
+from napari_gametes.oocyte.simulate.enucleation import enucleation
+from napari_gametes.oocyte.simulate.still import oocyte_image
+from napari_gametes.vision.geometry import fill, length_of, star
+from napari_gametes.vision.pyramid import Pyramid
+
+PUBLISHED = OocyteSettings(as_published=True)
+
+
+@pytest.fixture(autouse=True)
+def no_network(monkeypatch):
+    def refuse(name):
+        raise AssertionError(f"the network {name} was asked for")
+
+    monkeypatch.setattr(network, "_session", refuse)
+
+
+def accepted(cells):
+    return [part for part in cells.parts_named(0, POLAR_BODY) if part.score >= PUBLISHED.min_score]
+
+
+def has_located(cells, truth, within=0.1):
+    """Whether the best accepted body lies within so many radii of the true one."""
+    bodies = accepted(cells)
+    if not bodies:
+        return False
+    return length_of(bodies[0].points.mean(axis=0) - truth.bodies[0].centre) < within * truth.radius
+
+
+def test_the_guard_of_these_tests_stops_the_default_method(oocyte):
+    with pytest.raises(AssertionError, match="network"):
+        analyze_oocytes(oocyte.image)
+
+
+def test_the_defaults_and_the_bundled_classifier_have_the_papers_numbers():
+    model = model_for(PUBLISHED, None)
+    assert model is load_model(PAPER)
+    assert model.hog == PUBLISHED.hog == Hog(window=64, block=24, cell=8, step=10, bins=9, centre_weight=3)
+    assert model.hog.length == 2025
+    assert model.pca_dimension == PUBLISHED.pca_dimension == 30
+    assert PUBLISHED.cosine_threshold == 0.707
+    assert model.weights == weights_for(PUBLISHED, model) == {}
+
+
+def test_the_cosine_is_that_of_the_turn():
+    """An octagon turns 45 degrees at each corner, and not at all between them."""
+    corners = star(np.zeros(2), np.full(8, 100.0))
+    octagon = np.concatenate([np.linspace(corners[i - 1], corners[i], 45, endpoint=False) for i in range(8)])
+    cosines = paper.turn_cosines(octagon, 10)
+    assert cosines[0] == pytest.approx(0.7071, abs=1e-4)
+    assert cosines[22] == pytest.approx(1)
+    assert paper.stretches(cosines, 0.707) == []
+    assert len(paper.stretches(cosines, 0.75)) == 8
+    circle = star(np.zeros(2), np.ones(360))
+    assert paper.turn_cosines(circle, 14) == pytest.approx(np.cos(np.radians(14)))
+
+
+@settings(derandomize=True, deadline=None, max_examples=50)
+@given(st.lists(st.sampled_from([0.0, 1.0]), min_size=1, max_size=12))
+def test_stretches_are_the_whole_runs_round_the_contour(values):
+    cosines = np.array(values)
+    runs = paper.stretches(cosines, 0.5)
+    assert sorted(index for run in runs for index in run) == np.flatnonzero(cosines < 0.5).tolist()
+    for run in runs:
+        assert (np.diff(run) % len(cosines) == 1).all()
+        if len(run) < len(cosines):
+            assert cosines[run[0] - 1] == cosines[(run[-1] + 1) % len(cosines)] == 1
+
+
+def test_success_on_simulated_porcine_cells():
+    """By the measure of benchmarks/simulated_oocytes.py."""
+    right = []
+    for index, radius in enumerate(np.linspace(50, 75, 40)):
+        shows_body = index % 2 == 0
+        still = oocyte_image(20_000 + index, polar_body=shows_body, radius=radius, shape=(300, 320))
+        cells = analyze_oocytes(still.image, settings=PUBLISHED).cells
+        assert len(cells) == 1
+        right.append(has_located(cells, still.cells[0], within=0.3) if shows_body else not accepted(cells))
+    assert np.mean(right) >= 0.95
+
+
+def test_a_still_has_no_zona(oocyte):
+    result = analyze_oocytes(oocyte.image, settings=PUBLISHED)
+    assert {part.name for part in result.cells.parts[0]} == {SILHOUETTE, POLAR_BODY}
+    assert result.table.diameter_px[0] == pytest.approx(2 * oocyte.cells[0].radius, rel=0.02)
+    assert np.isnan(result.table.zona_thickness_px[0])
+
+
+def test_a_mask_and_a_drawn_outline_stand_in(oocyte):
+    truth = oocyte.cells[0]
+    mask = np.zeros(oocyte.image.shape, np.uint8)
+    fill(mask, truth.membrane[None], np.array([7]))
+    assert has_located(analyze_oocytes(oocyte.image, settings=PUBLISHED, mask=mask).cells, truth)
+    pyramid = Pyramid(oocyte.image.astype(np.float32))
+    assert has_located(drawn_oocytes(pyramid, truth.membrane[None], PUBLISHED, load_model(PAPER)), truth)
+
+
+def test_an_enucleation_is_tracked_to_its_end():
+    frames = list(enucleation(2, "removed"))[45:]
+    results = list(track_oocytes([frame.image for frame in frames], settings=PUBLISHED))
+    events = [event for result in results for event in result.events]
+    assert [event.event for event in events] == ["appeared", "in_position", "disappeared"]
+    assert abs(events[-1].frame - [frame.removed for frame in frames].index(True)) <= 3
+
+
+def test_the_cosine_threshold_decides(oocyte):
+    assert accepted(analyze_oocytes(oocyte.image, settings=PUBLISHED).cells)
+    cells = analyze_oocytes(oocyte.image, settings=PUBLISHED.replaced(cosine_threshold=-1)).cells
+    assert cells.parts_named(0, POLAR_BODY) == []
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"hog_window": 48},
+        {"hog_block": 32},
+        {"hog_cell": 12},
+        {"hog_step": 20},
+        {"hog_bins": 6},
+        {"hog_centre_weight": 1},
+        {"pca_dimension": 10},
+    ],
+    ids=str,
+)
+def test_each_hog_and_pca_setting_decides(change, patches):
+    # Both are fitted on the tests' small base library, so only the one setting differs.
+    unchanged = PUBLISHED.replaced(pca_dimension=29)
+    changed = unchanged.replaced(**change)
+    model = model_for(changed, None)
+    assert model.hog == changed.hog
+    assert model.pca_dimension == changed.pca_dimension
+    assert model is model_for(changed, None)
+    pixels = np.array([patch.pixels for patch in patches])
+    assert np.abs(model.scores(pixels) - model_for(unchanged, None).scores(pixels)).max() > 0.01
+
+
+def test_an_analysis_uses_the_refitted_classifier_unless_a_model_is_chosen(oocyte):
+    def score(settings, model=None):
+        return analyze_oocytes(oocyte.image, settings=settings, model=model).table.score[0]
+
+    changed = PUBLISHED.replaced(pca_dimension=3)
+    tasks = []
+    model_for(changed, None, lambda done, total, task: tasks.append(task))
+    assert "Fitting the classifier" in tasks
+    assert score(changed) != score(PUBLISHED)
+    assert score(changed, PAPER) == score(PUBLISHED)
+
+
+def test_a_model_with_the_network_is_refused(oocyte, library):
+    with pytest.raises(ModelError, match="'polar-body' uses a network"):
+        analyze_oocytes(oocyte.image, settings=PUBLISHED, model=BUNDLED / f"{DEFAULT}.npz")
+    with pytest.raises(ModelError, match="uses a network"):
+        evaluate_oocyte_model(library.folder, DEFAULT, settings=PUBLISHED)
+
+
+def test_training_and_evaluation(library, patches, oocyte, tmp_path):
+    bundled = evaluate_oocyte_model(library.folder, settings=PUBLISHED)
+    assert bundled == evaluate_oocyte_model(library.folder, PAPER)
+    assert bundled.errors < 0.1 * len(patches)
+    assert "at chance on real cells" in str(bundled)
+
+    model, counts = train_oocyte_model(library.folder, PUBLISHED)
+    assert counts.errors < 0.1 * len(patches)
+    model.save(tmp_path / "model.npz")
+    loaded = load_model(tmp_path / "model.npz")
+    assert loaded.as_published
+    assert loaded.weights == {}
+    assert has_located(analyze_oocytes(oocyte.image, settings=PUBLISHED, model=loaded).cells, oocyte.cells[0])
+    assert train_oocyte_model(tmp_path / "model.npz")[0].fingerprint == model.fingerprint
+
+
+def test_only_a_classifier_without_network_or_own_patches_has_a_note(library):
+    assert "simulated cells only" in load_model(PAPER).note
+    assert model_for(PUBLISHED.replaced(pca_dimension=29), None).note == load_model(PAPER).note
+    assert load_model(DEFAULT).note == ""
+    assert train_oocyte_model(library.folder, PUBLISHED)[0].note == ""
+
+
+def test_the_papers_model_leaves_a_librarys_other_model_alone(library):
+    # With the classes swapped, the bundled classifier is sure to be the worse one.
+    (library.folder / "positive").rename(library.folder / "swap")
+    (library.folder / "negative").rename(library.folder / "positive")
+    (library.folder / "swap").rename(library.folder / "negative")
+    shutil.copy(BUNDLED / f"{DEFAULT}.npz", library.folder / "model.npz")
+    errors = evaluate_oocyte_model(library.folder, PAPER).errors
+
+    path, outcome = update_model(library.folder, PUBLISHED.replaced(use_base_library=False))
+    assert path == library.folder / "model-paper.npz"
+    assert f"against {errors} " in outcome
+    assert (library.folder / "model.npz").read_bytes() == (BUNDLED / f"{DEFAULT}.npz").read_bytes()
