@@ -3,84 +3,170 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from napari_gametes import OocyteSettings
+from napari_gametes import OocyteSettings, analyze_oocytes
+from napari_gametes.core.cells import SCORED
+from napari_gametes.core.parts import Part
 from napari_gametes.io.images import read_grey
 from napari_gametes.oocyte.classify.model import PolarBodyModel
 from napari_gametes.oocyte.extract import examine
+from napari_gametes.oocyte.oocytes import POLAR_BODY
 from napari_gametes.oocyte.segment.locate import find_membranes
 from napari_gametes.oocyte.segment.ring import Ring
 from napari_gametes.oocyte.simulate.still import oocyte_image
-from napari_gametes.oocyte.tables import tabulate
+from napari_gametes.vision.arrays import Array, Floats
+from napari_gametes.vision.geometry import area_and_centre, length_of
 from napari_gametes.vision.pyramid import Pyramid
 
 FIRST_SEED = 10_000  # no bundled weight has seen these
+RADII = (50, 110)  # pixels, of the simulated cells
+NEAR = 0.3  # cell radii within which a found cell or polar body is the true one
 
 
 @dataclass
 class Case:
-    image: np.ndarray
-    centre: np.ndarray
+    """One cell in a picture, and the truth about it.
+
+    Attributes
+    ----------
+    image : (height, width) array
+    centre : (2,) float array
+        The cell's, as (y, x).
+    radius : float
+    bodies : (polar bodies, 2) float array
+        The centre of each that shows.
+    source : str
+        The laboratory that took the picture.
+    name : str
+        Tells the cell from every other.
+    """
+
+    image: Array
+    centre: Floats
     radius: float
-    bodies: np.ndarray
+    bodies: Floats
     source: str = "simulator"
     name: str = ""
 
-    def holds(self, point: np.ndarray) -> bool:
-        """Whether a point lies within 0.3 cell radii of a true polar body."""
-        return bool((np.linalg.norm(self.bodies - point, axis=1) <= 0.3 * self.radius).any())
+    @property
+    def shows_body(self) -> bool:
+        """Whether a polar body can be seen."""
+        return len(self.bodies) > 0
+
+    def is_on_body(self, point: Floats) -> bool:
+        """Tell whether a (y, x) point is near a true polar body."""
+        return bool((length_of(self.bodies - point) <= NEAR * self.radius).any())
 
     @cached_property
     def ring(self) -> Ring | None:
-        """Around the cell as the product finds it."""
+        """The ring around the cell as the default analysis finds it, or None if it does not."""
         pyramid = Pyramid(self.image.astype(np.float32))
-        rings = [Ring(pyramid, membrane) for membrane in find_membranes(pyramid, None)]
-        return next(
-            (ring for ring in rings if np.linalg.norm(ring.membrane.centre - self.centre) < 0.3 * self.radius), None
-        )
+        for membrane in find_membranes(pyramid, diameter=None):
+            if self._is_this_cell(membrane.centre):
+                return Ring(pyramid, membrane)
+        return None
+
+    def candidates(self, model: PolarBodyModel, settings: OocyteSettings) -> list[Part] | None:
+        """List the cell's candidates, best first. None if the cell is not found, or not judged."""
+        if settings.in_force().segmentation == "paper":
+            cells = analyze_oocytes(self.image, settings=settings, model=model).cells
+        elif self.ring is not None:
+            cells = examine([self.ring], settings, model)  # the same ring serves every variant
+        else:
+            return None
+        if len(cells) == 0 or cells.status[0] != SCORED or not self._is_this_cell(cells.centres[0]):
+            return None
+        return cells.parts_named(0, POLAR_BODY)
+
+    def verdict(self, model: PolarBodyModel, settings: OocyteSettings) -> bool | None:
+        """Tell whether the cell is said to show a polar body. None if it is not found, or not judged."""
+        candidates = self.candidates(model, settings)
+        if candidates is None:
+            return None
+        return any(candidate.score >= settings.min_score for candidate in candidates)
 
     def is_right(self, model: PolarBodyModel, settings: OocyteSettings) -> bool:
-        """A cell that is not found, or not judged, is wrong."""
-        if not self.ring:
+        """Tell whether the answer is right, in its place too. A cell that is not found, or not judged, is wrong."""
+        candidates = self.candidates(model, settings)
+        if candidates is None:
             return False
-        (row,), _ = tabulate(examine([self.ring], settings, model), settings.min_score, None)
-        if not len(self.bodies):
-            return row["polar_body"] is False
-        return self.holds(np.array([row["polar_body_y"], row["polar_body_x"]]))
+        accepted = [candidate for candidate in candidates if candidate.score >= settings.min_score]
+        if not accepted:
+            return not self.shows_body
+        _, centre = area_and_centre(accepted[0].points)
+        return self.is_on_body(centre)
+
+    def _is_this_cell(self, centre: Floats) -> bool:
+        """Tell whether a found cell's centre is near the true one."""
+        return bool(length_of(centre - self.centre) < NEAR * self.radius)
 
 
-def success(cases: list[Case], right: list[bool]) -> tuple[float, float, float]:
-    """The share located among cells that show a polar body, the share rejected among the others, and their mean."""
-    shows = np.array([len(case.bodies) > 0 for case in cases])
-    located, rejected = np.mean(right, where=shows), np.mean(right, where=~shows)
-    return located, rejected, (located + rejected) / 2
+class Success(NamedTuple):
+    """The share located among the cells that show a polar body, and the share rejected among the others."""
+
+    located: float
+    rejected: float
+
+    @property
+    def mean(self) -> float:
+        """The success. Chance is 0.5."""
+        return (self.located + self.rejected) / 2
+
+    def __str__(self) -> str:
+        """Give all three figures."""
+        return f"located {self.located:.3f}, rejected {self.rejected:.3f}, success {self.mean:.3f}"
 
 
-def simulated_porcine(count: int) -> list[Case]:
-    """Half of them show a polar body."""
+def success_from(cases: list[Case], right: list[bool]) -> Success:
+    """Sum up which cases were answered right."""
+    shows_body = np.array([case.shows_body for case in cases])
+    return Success(located=np.mean(right, where=shows_body), rejected=np.mean(right, where=~shows_body))
+
+
+def success(cases: list[Case], model: PolarBodyModel, settings: OocyteSettings) -> Success:
+    """Judge a model and settings on some cases."""
+    return success_from(cases, [case.is_right(model, settings) for case in cases])
+
+
+def simulated_porcine(count: int, first_seed: int = FIRST_SEED) -> list[Case]:
+    """Simulate porcine cells, of which every other one shows a polar body."""
     cases = []
-    for index, radius in enumerate(np.random.default_rng(0).uniform(50, 110, count)):
-        still = oocyte_image(FIRST_SEED + index, polar_body=index % 2 == 0, radius=radius)
+    for index, radius in enumerate(np.random.default_rng(0).uniform(*RADII, count)):
+        still = oocyte_image(first_seed + index, "porcine", polar_body=index % 2 == 0, radius=radius)
         cell = still.cells[0]
-        cases.append(
-            Case(
-                still.image, cell.centre, cell.radius, np.reshape([body.centre for body in cell.polar_bodies], (-1, 2))
-            )
-        )
+        bodies = np.reshape([body.centre for body in cell.polar_bodies], (-1, 2))
+        cases.append(Case(still.image, cell.centre, cell.radius, bodies))
     return cases
 
 
-def real_cells(folder: Path) -> list[Case]:
-    """From `images/`, `truth.csv` (file, box, polar_body, polar_body_yx) and `sources.csv` (file, source)."""
-    sources, cases = dict(pd.read_csv(folder / "sources.csv").to_numpy()), []
-    for row in pd.read_csv(folder / "truth.csv").fillna("").query("polar_body != 'unsure'").itertuples():
-        box = np.array([[row.top, row.left], [row.bottom, row.right]])
+def real_cells(folder: Path, with_unsure: bool = False) -> list[Case]:
+    """Read real cells.
+
+    Parameters
+    ----------
+    folder : Path
+        With `images/`, `sources.csv` (file, source) and `truth.csv` (file, top, left, bottom, right, polar_body,
+        and polar_body_yx as ``y x;y x``).
+    with_unsure : bool
+        Whether to keep the cells without a clear answer. They serve only to compare two verdicts.
+
+    Returns
+    -------
+    list of Case
+    """
+    sources = pd.read_csv(folder / "sources.csv", index_col="file").iloc[:, 0]
+    truth = pd.read_csv(folder / "truth.csv").fillna("")
+    if not with_unsure:
+        truth = truth[truth["polar_body"] != "unsure"]
+    cases = []
+    for row in truth.itertuples():
+        centre = np.array([row.top + row.bottom, row.left + row.right]) / 2
+        mean_side = ((row.bottom - row.top) + (row.right - row.left)) / 2
         bodies = np.array(row.polar_body_yx.replace(";", " ").split(), float).reshape(-1, 2)
         image = read_grey(folder / "images" / row.file)
-        cases.append(
-            Case(image, box.mean(0), np.ptp(box, axis=0).mean() / 2, bodies, sources[row.file], f"{row.file} {row.top}")
-        )
+        cases.append(Case(image, centre, mean_side / 2, bodies, sources[row.file], name=f"{row.file} {row.top}"))
     return cases

@@ -1,4 +1,4 @@
-"""Test the claims of Chen, Sun and Zhao on their own classifier: HOG, PCA and SVM without the network."""
+"""Test the claims of Chen, Sun and Zhao on their own classifier, and what their settings change in each method."""
 
 import argparse
 import time
@@ -9,58 +9,137 @@ from cases import Case, real_cells, simulated_porcine, success
 from threadpoolctl import threadpool_limits
 
 from napari_gametes import OocyteSettings
+from napari_gametes.oocyte import paper
 from napari_gametes.oocyte.classify.base_library import base_library
-from napari_gametes.oocyte.classify.model import PolarBodyModel
-from napari_gametes.oocyte.classify.training import fit_model
+from napari_gametes.oocyte.classify.model import PolarBodyModel, load_model
+from napari_gametes.oocyte.classify.training import fit_model, model_for
 from napari_gametes.oocyte.segment.polar_body import candidate_columns
 
-VARIANTS = {
+SIMULATED_CELLS = 300
+BODY_HEIGHT = np.array(0.15)  # radii outside the membrane, where a body at a candidate would have its centre
+
+CLASSIFIERS = {
     "the paper's settings": {},
     "centre weight 1": {"hog_centre_weight": 1},
-    **{f"PCA {size or 'none'}": {"pca_dimension": size} for size in (10, 20, 40, 0)},
-    **{f"block {size}": {"hog_block": size} for size in (16, 32)},
-    **{f"step {size}": {"hog_step": size} for size in (5, 8, 20)},
+    "PCA 10": {"pca_dimension": 10},
+    "PCA 20": {"pca_dimension": 20},
+    "PCA 40": {"pca_dimension": 40},
+    "PCA none": {"pca_dimension": 0},
+    "block 16": {"hog_block": 16},
+    "block 32": {"hog_block": 32},
+    "step 5": {"hog_step": 5},
+    "step 8": {"hog_step": 8},
+    "step 20": {"hog_step": 20},
     "with the network (default)": {"use_network": True},
+}
+CHANGES = {
+    "cosine threshold -1": {"cosine_threshold": -1},
+    "cosine threshold 0.9": {"cosine_threshold": 0.9},
+    "PCA 10": {"pca_dimension": 10},
+    "centre weight 1": {"hog_centre_weight": 1},
 }
 
 
-def search_figures(cases: list[Case], model: PolarBodyModel, settings: OocyteSettings) -> str:
-    """The share of polar bodies that get a candidate, and the time to propose and classify a cell's candidates."""
-    offered, seconds = [], []
-    for case in [case for case in cases if case.ring]:
-        start = time.perf_counter()
-        columns = candidate_columns(case.ring, None, settings)[0]
+def print_row(*values: object) -> None:
+    """Print a row of a Markdown table."""
+    print("| " + " | ".join(map(str, values)) + " |", flush=True)
+
+
+def print_header(*names: str) -> None:
+    """Start a Markdown table."""
+    print()
+    print_row(*names)
+    print("|---" * len(names) + "|")
+
+
+def compare_classifiers(simulated: list[Case], real: list[Case]) -> None:
+    """Change one setting of the classifier at a time, on the default base library, and search the whole ring."""
+    print_header("Classifier", "Simulated patches, accuracy", "Simulated porcine, success", "Real cells, success")
+    patches = base_library()
+    for name, changes in CLASSIFIERS.items():
+        settings = OocyteSettings(use_network=False, search="ring").replaced(**changes)
+        model, counts = fit_model([], patches, settings)
+        print_row(
+            name,
+            f"{1 - counts.errors / len(patches):.3f}",
+            f"{success(simulated, model, settings).mean:.3f}",
+            f"{success(real, model, settings).mean:.2f}",
+        )
+
+
+def compare_searches(simulated: list[Case], real: list[Case]) -> None:
+    """Compare the cosine rule with a search of the whole ring, for the classifier without the network."""
+    print_header("Search", "Simulated porcine: offered", "ms", "success", "Real cells: offered", "ms", "success")
+    model, _ = fit_model([], base_library(), OocyteSettings(use_network=False))
+    for search in ("curvature", "ring"):
+        settings = OocyteSettings(search=search)
+        print_row(f"`{search}`", *search_figures(simulated, model, settings), *search_figures(real, model, settings))
+
+
+def search_figures(cases: list[Case], model: PolarBodyModel, settings: OocyteSettings) -> list[str]:
+    """Give how many polar bodies get a candidate, the time to propose and classify a cell's, and the success."""
+    offered = []
+    seconds = []
+    for case in cases:
+        if case.ring is None:
+            continue
+        start = time.process_time()
+        columns = candidate_columns(case.ring, paper.silhouette_of(case.ring), None, settings)
         model.scores(case.ring.patches(columns))
-        seconds.append(time.perf_counter() - start)
-        if len(case.bodies):
-            offered.append(any(map(case.holds, case.ring.points(columns, np.array(0.15)))))
-    return f"{sum(offered)} of {len(offered)} | {1000 * np.median(seconds):.1f}"
-
-
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("oocytes", type=Path, help="the folder of real oocytes")
-sets = simulated_porcine(300), real_cells(parser.parse_args().oocytes)
-threadpool_limits(1)
-models = {}
-print(
-    "| Classifier | Simulated patches, accuracy | Simulated porcine, success | Real cells, success |\n|---|---|---|---|"
-)
-for name, changes in VARIANTS.items():
-    settings = OocyteSettings(**{"use_network": False, "search": "ring"} | changes)
-    models[name], counts = fit_model([], base_library(), settings)
-    figures = [success(cases, [case.is_right(models[name], settings) for case in cases])[2] for cases in sets]
-    print(
-        f"| {name} | {1 - counts.errors / len(base_library()):.3f} | {figures[0]:.3f} | {figures[1]:.2f} |", flush=True
-    )
-print(
-    "\n| Search | Simulated porcine: offered | ms | success | Real cells: "
-    "offered | ms | success |\n|---|---|---|---|---|---|---|"
-)
-for search in ("curvature", "ring"):
-    settings, model = OocyteSettings(search=search), models["the paper's settings"]
-    cells = [
-        f"{search_figures(cases, model, settings)} | "
-        f"{success(cases, [case.is_right(model, settings) for case in cases])[2]:.2f}"
-        for cases in sets
+        seconds.append(time.process_time() - start)
+        if case.shows_body:
+            offered.append(any(case.is_on_body(point) for point in case.ring.points(columns, BODY_HEIGHT)))
+    return [
+        f"{sum(offered)} of {len(offered)}",
+        f"{1000 * np.median(seconds):.1f}",
+        f"{success(cases, model, settings).mean:.2f}",
     ]
-    print(f"| `{search}` | {' | '.join(cells)} |")
+
+
+def run_as_published(simulated: list[Case], real: list[Case]) -> None:
+    """Run the paper's method from end to end, with one setting changed at a time."""
+    print_header("As published", "Simulated porcine", "Real cells", "Real cells found and judged")
+    for name, changes in ({"the paper's settings": {}} | CHANGES).items():
+        settings = OocyteSettings(as_published=True, **changes)
+        model = model_for(settings, None)
+        judged = sum(case.verdict(model, settings) is not None for case in real)
+        print_row(name, success(simulated, model, settings), success(real, model, settings), f"{judged} of {len(real)}")
+
+
+def count_changed_verdicts(simulated: list[Case], real: list[Case]) -> None:
+    """Count the verdicts of the default method that the paper's settings change, refitting its model where they ask."""
+    print_header("Default method with", "Simulated porcine, verdicts changed", "Real cells, verdicts changed")
+    default = OocyteSettings()
+    for name, changes in CHANGES.items():
+        settings = default.replaced(**changes)
+        model = load_model()
+        if (settings.hog, settings.pca_dimension) != (default.hog, default.pca_dimension):
+            model, _ = fit_model([], base_library(), settings)
+        figures = []
+        for cases in (simulated, real):
+            changed = sum(case.verdict(model, settings) != case.verdict(load_model(), default) for case in cases)
+            figures.append(f"{changed} of {len(cases)}")
+        print_row(name, *figures)
+
+
+def main() -> None:
+    """Print the tables that the command line asks for."""
+    tables = {
+        "classifiers": compare_classifiers,
+        "searches": compare_searches,
+        "as-published": run_as_published,
+        "default": count_changed_verdicts,
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("oocytes", type=Path, help="the folder of real oocytes")
+    parser.add_argument("--tables", nargs="+", choices=list(tables), default=list(tables))
+    arguments = parser.parse_args()
+    threadpool_limits(1)
+    simulated = simulated_porcine(SIMULATED_CELLS)
+    for name in arguments.tables:
+        # A changed verdict needs no truth, so that table takes every real cell.
+        tables[name](simulated, real_cells(arguments.oocytes, with_unsure=name == "default"))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,15 +1,29 @@
-"""Success on simulated porcine stills."""
+"""Success on simulated porcine stills that no bundled weight has seen."""
 
 import argparse
 
-from cases import simulated_porcine, success
+from cases import FIRST_SEED, simulated_porcine, success
 
 from napari_gametes import OocyteSettings
-from napari_gametes.oocyte.classify.model import load_model
+from napari_gametes.oocyte.classify.training import model_for
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--images", type=int, default=1000)
-cases = simulated_porcine(parser.parse_args().images)
-for search in ("curvature", "auto"):
-    right = [case.is_right(load_model(), OocyteSettings(search=search)) for case in cases]
-    print("{}: located {:.3f}, rejected {:.3f}, success {:.3f}".format(search, *success(cases, right)))
+METHODS = {
+    "auto": OocyteSettings(),
+    "curvature": OocyteSettings(search="curvature"),
+    "as published": OocyteSettings(as_published=True),
+}
+
+
+def main() -> None:
+    """Print each method's success."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--images", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
+    arguments = parser.parse_args()
+    cases = simulated_porcine(arguments.images, arguments.first_seed)
+    for name, settings in METHODS.items():
+        print(f"{name}: {success(cases, model_for(settings, None), settings)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

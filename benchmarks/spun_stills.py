@@ -9,76 +9,101 @@ from cases import Case, real_cells
 
 from napari_gametes import OocyteSettings, track_oocytes
 from napari_gametes.oocyte.classify.model import load_model
-from napari_gametes.oocyte.extract import examine
-from napari_gametes.vision.geometry import fill, wrap
+from napari_gametes.oocyte.segment.ring import columns_between
+from napari_gametes.vision.arrays import Array, Floats
+from napari_gametes.vision.geometry import fill, length_of, wrap
 
-TURNS = [0.0] * 4 + list(np.arange(6.0, 186, 6)) + [180.0] * 30
-REMOVAL = 48
+TURNS = np.concatenate([np.zeros(4), np.arange(6, 181, 6), np.full(30, 180)])  # degrees clockwise, frame by frame
+REMOVAL = 48  # the first frame without the polar body, when the cell has come to rest
+FRAME_SIDE = 3.6  # cell radii
+NOISE = 1.0  # grey levels
+HOLE_GROWTH = 1.35  # takes in the body's rim and halo
+DONOR_DISTANCE = 36  # columns, which is 45°, to each of the two pieces of the ring that fill the hole
+DONOR_WIDTH = 0.3  # of the hole's; a narrow piece is stretched over it
+CLOSE = 5  # degrees
+ON_TIME = 3  # frames
+DEGREES_AN_HOUR = 30
 
 
-def painted_out(case: Case) -> np.ndarray:
-    """The polar body replaced by the same ring a little further round."""
-    outline = examine([case.ring], OocyteSettings(), load_model()).body_outlines[0, 0]
-    hole, middle = np.zeros(case.image.shape, np.uint8), outline.mean(0)
-    fill(hole, (middle + (outline - middle) * 1.35)[None], np.ones(1))
-    column = case.ring.position_of(middle)[0]
-    y, x = np.nonzero(hole)
-    heights = np.array([case.ring.position_of(np.array(point))[1] for point in zip(y, x, strict=True)])
-    columns = np.array([case.ring.position_of(np.array(point))[0] for point in zip(y, x, strict=True)])
-    sideways = (columns - column + 144) % 288 - 144
+def painted_out(case: Case) -> Array:
+    """Replace the polar body by the same ring a little further round, and return the (height, width) picture."""
+    outline = case.candidates(load_model(), OocyteSettings())[0].points
+    middle = outline.mean(axis=0)
+    hole = np.zeros(case.image.shape, np.uint8)
+    grown = middle + (outline - middle) * HOLE_GROWTH
+    fill(hole, grown[None], np.ones(1))
+
+    columns, heights = np.array([case.ring.position_of(pixel) for pixel in np.argwhere(hole)]).T
+    middle_column, _ = case.ring.position_of(middle)
+    sideways = columns_between(middle_column, columns)
+
+    def donor(distance: int) -> Floats:
+        y, x = case.ring.coordinates(middle_column + distance + DONOR_WIDTH * sideways, heights)
+        return case.ring.pyramid.sample(y[None], x[None], 1)[0]
+
+    # Each side of the hole takes most from the donor on that side.
+    clockwise_share = 0.5 + sideways / (2 * np.abs(sideways).max())
     image = case.image.copy()
-    donors = [
-        case.ring.pyramid.sample(
-            *(axis[None] for axis in case.ring.coordinates(column + 0.3 * sideways + side, heights)), 1
-        )[0]
-        for side in (-36, 36)
-    ]
-    share = np.clip(0.5 + sideways / (2 * np.abs(sideways).max()), 0, 1)
-    image[y, x] = donors[0] * (1 - share) + donors[1] * share
+    image[hole > 0] = donor(-DONOR_DISTANCE) * (1 - clockwise_share) + donor(DONOR_DISTANCE) * clockwise_share
     return image
 
 
-def frames_of(case: Case, last_image: np.ndarray) -> list[np.ndarray]:
-    side, rng, frames = round(3.6 * case.radius), np.random.default_rng(0), []
+def spun(case: Case, last_image: Array) -> list[Floats]:
+    """Turn the picture about the cell through `TURNS`, with `last_image` in its place from `REMOVAL` on."""
+    side = round(FRAME_SIDE * case.radius)
+    centre_xy = case.centre[::-1]
+    rng = np.random.default_rng(0)
+    frames = []
     for frame, turn in enumerate(TURNS):
-        matrix = cv2.getRotationMatrix2D(case.centre[::-1].tolist(), -turn, 1)
-        matrix[:, 2] += side / 2 - case.centre[::-1]
+        matrix = cv2.getRotationMatrix2D(centre_xy.tolist(), -turn, 1)
+        matrix[:, 2] += side / 2 - centre_xy
         image = case.image if frame < REMOVAL else last_image
-        frames.append(
-            cv2.warpAffine(image, matrix, (side, side), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
-            + rng.normal(0, 1, (side, side))
-        )
+        turned = cv2.warpAffine(image, matrix, (side, side), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+        frames.append(turned + rng.normal(0, NOISE, turned.shape))
     return frames
 
 
-def followed(frames: list[np.ndarray]) -> tuple[np.ndarray, list[int]]:
-    """The middle cell's clock hours, and the frames at which its polar body is said to disappear."""
+def follow_middle_cell(frames: list[Floats]) -> tuple[Floats, list[int]]:
+    """Give the (frames,) clock hours of the middle cell's polar body, and the frames where it is said to disappear."""
     results = list(track_oocytes(frames))
-    label = min(results[0].rows[0], key=lambda row: abs(row["y"] + 1j * row["x"] - (1 + 1j) * len(frames[0]) / 2))[
-        "label"
-    ]
-    clocks = [next((row["clock"] for row in result.rows[0] if row["label"] == label), np.nan) for result in results]
-    return np.array(clocks), [
-        e.frame for result in results for e in result.events if (e.event, e.label) == ("disappeared", label)
-    ]
+    first_cells = results[0].cells
+    label = first_cells.labels[length_of(first_cells.centres - len(frames[0]) / 2).argmin()]
+    clocks = []
+    ends = []
+    for result in results:
+        clocks.append(result.table.set_index("label")["clock"].get(label, np.nan))
+        ends += [event.frame for event in result.events if event.event == "disappeared" and event.label == label]
+    return np.array(clocks, float), ends
 
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("oocytes", type=Path, help="the folder of real oocytes")
-cases = [
-    case
-    for case in real_cells(parser.parse_args().oocytes)
-    if len(case.bodies) == 1 and case.is_right(load_model(), OocyteSettings())
-]
-close, false_ends, on_time = [], 0, 0
-for case in cases:
-    clocks, ends = followed(frames_of(case, case.image))
-    starts = np.radians(clocks * 30 - TURNS)
-    close += list(np.degrees(np.abs(wrap(starts - np.angle(np.nansum(np.exp(1j * starts)))))) <= 5)
-    false_ends += len(ends)
-    on_time += [abs(end - REMOVAL) <= 3 for end in followed(frames_of(case, painted_out(case)))[1]] == [True]
-print(f"{len(cases)} cells with one polar body that is found in the still")
-print(
-    f"turn followed within 5 degrees in {np.mean(close):.1%} of frames; {false_ends} false removals; "
-    f"{on_time} removals on time"
-)
+def angle_errors(clocks: Floats) -> Floats:
+    """Give each frame's error in degrees: how far the body, turned back, lies from its mean place."""
+    turned_back = np.radians(clocks * DEGREES_AN_HOUR - TURNS)
+    mean_angle = np.arctan2(np.nansum(np.sin(turned_back)), np.nansum(np.cos(turned_back)))
+    return np.degrees(np.abs(wrap(turned_back - mean_angle)))
+
+
+def main() -> None:
+    """Print how well the turns were followed, and the false and the timely removals."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("oocytes", type=Path, help="the folder of real oocytes")
+    every_case = real_cells(parser.parse_args().oocytes)
+    cases = [case for case in every_case if len(case.bodies) == 1 and case.is_right(load_model(), OocyteSettings())]
+    is_close = []
+    false_ends = 0
+    on_time = 0
+    for case in cases:
+        clocks, ends = follow_middle_cell(spun(case, case.image))
+        is_close.extend(angle_errors(clocks) <= CLOSE)
+        false_ends += len(ends)
+
+        _, ends = follow_middle_cell(spun(case, painted_out(case)))
+        if len(ends) == 1 and abs(ends[0] - REMOVAL) <= ON_TIME:
+            on_time += 1
+    print(f"{len(cases)} cells with one polar body that is found in the still")
+    print(f"turn followed within {CLOSE} degrees in {np.mean(is_close):.1%} of frames")
+    print(f"{false_ends} false removals; {on_time} removals on time")
+
+
+if __name__ == "__main__":
+    main()

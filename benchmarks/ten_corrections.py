@@ -1,63 +1,94 @@
-"""Whether ten reviewed cells improve the bundled classifier on real cells from other sources."""
+"""Whether ten reviewed cells improve the bundled classifier on other real cells."""
 
 import argparse
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-from cases import Case, real_cells, success
+from cases import Case, real_cells, success_from
 from threadpoolctl import threadpool_limits
 
 from napari_gametes import OocyteSettings
+from napari_gametes.core.parts import Part
 from napari_gametes.oocyte.classify.base_library import base_library
 from napari_gametes.oocyte.classify.library import Patch
 from napari_gametes.oocyte.classify.model import PolarBodyModel, load_model
 from napari_gametes.oocyte.classify.training import fit_model
-from napari_gametes.oocyte.extract import examine
 
 SETTINGS = OocyteSettings()
+CORRECTIONS = 10
+
+
+@dataclass
+class Tally:
+    """How the models of one kind did, over every test."""
+
+    cases: list[Case] = field(default_factory=list)
+    right: list[bool] = field(default_factory=list)
+    log_losses: list[float] = field(default_factory=list)
+
+    def add(self, model: PolarBodyModel, cases: list[Case]) -> None:
+        """Test a model on some cells, and on the patches that a reviewer would cut from them."""
+        self.cases += cases
+        self.right += [case.is_right(model, SETTINGS) for case in cases]
+        scores = model.scores(np.array([reviewed_patch(case).pixels for case in cases]))
+        chance_of_truth = np.where([case.shows_body for case in cases], scores, 1 - scores)
+        self.log_losses.extend(-np.log(chance_of_truth))
+
+    def __str__(self) -> str:
+        """Give the success and the mean log loss."""
+        return f"success {success_from(self.cases, self.right).mean:.3f}, log loss {np.mean(self.log_losses):.3f}"
+
+
+def best_candidate(case: Case) -> Part:
+    """Give the bundled model's best candidate, accepted or not."""
+    return case.candidates(load_model(), SETTINGS)[0]
+
+
+def certainty(case: Case) -> float:
+    """Give the distance of a cell's score from the threshold. The gallery shows the least certain cells first."""
+    return abs(best_candidate(case).score - SETTINGS.min_score)
 
 
 def reviewed_patch(case: Case) -> Patch:
-    """What a reviewer would leave: the polar body confirmed, or else the best candidate rejected."""
-    point = (
-        case.bodies[0] if len(case.bodies) else examine([case.ring], SETTINGS, load_model()).body_outlines[0, 0].mean(0)
-    )
-    return Patch(
-        case.ring.patches(np.array([float(case.ring.position_of(point)[0])]))[0], len(case.bodies) > 0, case.name
-    )
+    """Cut what a reviewer would leave: the polar body confirmed, or else the best candidate rejected."""
+    point = case.bodies[0] if case.shows_body else best_candidate(case).points.mean(axis=0)
+    column, _ = case.ring.position_of(point)
+    (pixels,) = case.ring.patches(np.array([column], float))
+    return Patch(pixels, positive=case.shows_body, source=case.name)
 
 
-def log_loss(model: PolarBodyModel, patches: list[Patch]) -> list[float]:
-    scores = model.scores(np.array([patch.pixels for patch in patches]))
-    return [-np.log(score if patch.positive else 1 - score) for patch, score in zip(patches, scores, strict=True)]
+def compare(cases: list[Case], groups: list[str], repeats: int, rng: np.random.Generator) -> tuple[Tally, Tally]:
+    """Teach on one half of the groups and test on the other, both ways round. Return the tallies before and after."""
+    before = Tally()
+    after = Tally()
+    for _ in range(repeats):
+        shuffled = rng.permutation(sorted(set(groups)))
+        for half in (shuffled[::2], shuffled[1::2]):
+            in_half = [case for case, group in zip(cases, groups, strict=True) if group in half]
+            others = [case for case, group in zip(cases, groups, strict=True) if group not in half]
+            taught = sorted(in_half, key=certainty)[:CORRECTIONS]
+            trained, _ = fit_model([reviewed_patch(case) for case in taught], base_library(), SETTINGS)
+            before.add(load_model(), others)
+            after.add(trained, others)
+    return before, after
 
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("oocytes", type=Path, help="the folder of real oocytes")
-parser.add_argument("--repeats", type=int, default=10)
-arguments = parser.parse_args()
-threadpool_limits(1)
-cases = [case for case in real_cells(arguments.oocytes) if case.ring]
-patches = {case.name: reviewed_patch(case) for case in cases}
-# The gallery shows the most doubtful cells first.
-doubt = {case.name: -abs(examine([case.ring], SETTINGS, load_model()).body_scores[0, 0] - 0.5) for case in cases}
-rng = np.random.default_rng(0)
-for split in ("source", "name"):
-    tested, right, losses = [], {"before": [], "after": []}, {"before": [], "after": []}
-    for _ in range(arguments.repeats):
-        groups = rng.permutation(sorted({getattr(case, split) for case in cases}))
-        for half in (groups[::2], groups[1::2]):
-            taught = sorted(
-                (case for case in cases if getattr(case, split) in half), key=lambda case: -doubt[case.name]
-            )[:10]
-            others = [case for case in cases if getattr(case, split) not in half]
-            trained, _ = fit_model([patches[case.name] for case in taught], base_library(), SETTINGS)
-            tested += others
-            for when, model in (("before", load_model()), ("after", trained)):
-                right[when] += [case.is_right(model, SETTINGS) for case in others]
-                losses[when] += log_loss(model, [patches[case.name] for case in others])
-    for when in right:
-        print(
-            f"split by {'cell' if split == 'name' else 'laboratory'}, {when}: "
-            f"success {success(tested, right[when])[2]:.3f}, log loss {np.mean(losses[when]):.3f}"
-        )
+def main() -> None:
+    """Print the figures before and after, for both ways to split the cells."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("oocytes", type=Path, help="the folder of real oocytes")
+    parser.add_argument("--repeats", type=int, default=10)
+    arguments = parser.parse_args()
+    threadpool_limits(1)
+    cases = [case for case in real_cells(arguments.oocytes) if case.verdict(load_model(), SETTINGS) is not None]
+    splits = {"laboratory": [case.source for case in cases], "cell": [case.name for case in cases]}
+    rng = np.random.default_rng(0)
+    for split, groups in splits.items():
+        before, after = compare(cases, groups, arguments.repeats, rng)
+        print(f"split by {split}, before: {before}")
+        print(f"split by {split}, after: {after}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
