@@ -37,11 +37,6 @@ def run_network(name: str, images: Array) -> Floats:
     return np.concatenate(outputs)
 
 
-def sigmoid(logit: Array) -> Array:
-    """Give the probability for each logit."""
-    return 0.5 + 0.5 * np.tanh(logit / 2)
-
-
 @cache
 def _session(name: str) -> Any:
     """Load a network, once a process."""

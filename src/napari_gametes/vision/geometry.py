@@ -146,21 +146,6 @@ def radii_of(outline: Floats, centre: Floats, count: int) -> Floats:
     return np.interp(ray_angles(count), angle_of(offset), length_of(offset), period=2 * np.pi)
 
 
-def as_complex(points: Array) -> Array:
-    """Give (..., 2) points as (...) numbers y + ix."""
-    return np.ascontiguousarray(points, np.float64).view(np.complex128)[..., 0]
-
-
-def as_points(numbers: Array) -> Array:
-    """Undo `as_complex`."""
-    return np.ascontiguousarray(np.asarray(numbers)[..., None]).view(np.float64)
-
-
-def outward_normals(outlines: Array) -> Array:
-    """Give the `normals` as numbers y + ix."""
-    return as_complex(normals(outlines))
-
-
 def following(vertices: Array) -> Array:
     """Give each vertex's successor round a closed outline. This is `np.roll` by -1, without its overhead.
 
