@@ -10,8 +10,8 @@ import numpy as np
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
-from napari_gametes.review import store
 from napari_gametes.samples import boar_fields
+from napari_gametes.study import store
 
 
 def report(title: str, step: Callable[[int], object]) -> None:

@@ -19,7 +19,7 @@ from napari_gametes.sperm.simulate.look import Look
 
 
 def measure(title: str, *words: object) -> None:
-    """The memory is that of the largest single process."""
+    """Run a command, and give its seconds and the memory of its largest single process."""
     start, peak = time.perf_counter(), 0
     with psutil.Popen([sys.executable, "-m", "napari_gametes", *map(str, words)], stdout=subprocess.DEVNULL) as process:
         family = [process]

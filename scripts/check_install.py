@@ -1,6 +1,4 @@
-"""Check that a built wheel and a git URL each install outside the checkout and run the demo, bundled weights
-included.
-"""
+"""Check that a built wheel and a git URL each install outside the checkout, and run the demo with its weights."""
 
 import os
 import subprocess

@@ -1,12 +1,19 @@
-"""Write docs/settings.md and docs/command-line.md from the code. A test checks that they are current."""
+"""Write the manual's pages of settings, commands and columns from the code. A test checks that they are current."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from typer.main import get_command
 
 from napari_gametes import OocyteSettings, SpermSettings
+from napari_gametes.analyses import ANALYSES
 from napari_gametes.cli.main import app
+from napari_gametes.core.cells import EXCLUSIONS, SCORED
+from napari_gametes.core.columns import Column, Table
 from napari_gametes.core.settings import Settings
+from napari_gametes.oocyte.track.frame import EVENTS, TRACKED_SAMPLES, TRACKING_COLUMNS
+from napari_gametes.study.run import ERRORS, UNPLACED
+from napari_gametes.study.summary import samples_table
 
 NOTICE = "<!-- Written by scripts/reference_pages.py -->"
 SETTINGS = """# Settings
@@ -24,34 +31,82 @@ Options win over a `--settings` file, and the file over the defaults.
 | 1 | A file failed and the others were written; or a write or the camera failed |
 | 2 | A wrong call; nothing was changed |
 """
+COLUMNS = """# Columns
+
+The tables of a [results folder](formats.md#results-folder). Python's results and napari's features table have the same
+columns. Read them by name, since a later release may add more. Without a pixel size, the µm columns are empty.
+
+In `samples.csv`, each measure also has `<column>_mean` and `<column>_sd` over the scored cells, and each status has
+`excluded_<status>`. Each further class of a sperm model has `percent_<class>`, `ci_low_<class>` and `ci_high_<class>`.
+"""
+
+
+def section(title: str, header: Sequence[str], rows: Iterable[Sequence[str]], introduction: str = "") -> str:
+    """Write a heading and a Markdown table."""
+    table = [f"| {' | '.join(header)} |", "|" + "---|" * len(header), *(f"| {' | '.join(row)} |" for row in rows)]
+    return "\n\n".join(filter(None, [f"## {title}", introduction, "\n".join(table)])) + "\n"
 
 
 def settings_page() -> str:
-    lines = [NOTICE, SETTINGS]
+    sections = []
     for title, kind in (("Both gametes", Settings), ("Sperm", SpermSettings), ("Oocytes", OocyteSettings)):
-        lines += [f"## {title}\n", "| Name | Default | Meaning |", "|---|---|---|"]
+        rows = []
         for name, field in kind.model_fields.items():
             if kind is Settings or name not in Settings.model_fields:
                 default = "unset" if field.default is None else f"`{str(field.default).lower()}`"
-                lines.append(f"| `{name}` | {default} | {field.description} |")
-        lines.append("")
-    return "\n".join(lines)
+                rows.append((f"`{name}`", default, field.description))
+        sections.append(section(title, ("Name", "Default", "Meaning"), rows))
+    return "\n".join([NOTICE, SETTINGS, *sections])
 
 
 def commands_page() -> str:
-    lines = [NOTICE, COMMANDS]
+    sections = []
     for name, group in get_command(app).commands.items():
         for subname, command in getattr(group, "commands", {"": group}).items():
-            lines += [f"## gametes {name} {subname}".strip() + "\n", f"{command.help}\n", "| | |", "|---|---|"]
+            rows = []
             for parameter in command.params:
                 option = parameter.opts[0] if parameter.opts[0].startswith("-") else ""
                 words = f"{option} {parameter.metavar or ''}".strip().replace("|", "&#124;")
-                lines.append(f"| <code>{words}</code> | {parameter.help}{' Required.' * parameter.required} |")
-            lines.append("")
-    return "\n".join(lines)
+                meaning = f"{parameter.help} Required." if parameter.required else parameter.help
+                rows.append((f"<code>{words}</code>", meaning))
+            sections.append(section(f"gametes {name} {subname}".strip(), ("", ""), rows, command.help))
+    return "\n".join([NOTICE, COMMANDS, *sections])
 
 
-PAGES = {"settings.md": settings_page, "command-line.md": commands_page}
+def columns_section(title: str, columns: Iterable[Column]) -> str:
+    """List columns, with a measure's two units on one line."""
+    by_meaning: dict[str, list[Column]] = {}
+    for column in columns:
+        by_meaning.setdefault(column.meaning, []).append(column)
+    rows = [
+        (", ".join(f"`{column.name}`" for column in same), ", ".join(column.unit for column in same), meaning)
+        for meaning, same in by_meaning.items()
+    ]
+    return section(title, ("Column", "Unit", "Meaning"), rows)
+
+
+def table_section(table: Table) -> str:
+    return columns_section(f"{table.name}.csv", table.columns)
+
+
+def columns_page() -> str:
+    statuses = {SCORED: "It counts. It has no verdict if the sample's `note` says why not"} | EXCLUSIONS
+    sections = [section("Status", ("`status`", "Meaning"), [(f"`{name}`", text) for name, text in statuses.items()])]
+    for gamete, kind in ANALYSES.items():
+        sections += map(table_section, (kind.cell_table, *kind.part_tables))
+        of_sample = [
+            column
+            for column in samples_table(kind.create(kind.settings_type())).columns
+            if not column.name.startswith("excluded_") and not column.name.endswith(("_mean", "_sd"))
+        ]
+        sections.append(columns_section(f"samples.csv, {gamete}", of_sample))
+    sections.append(columns_section("oocytes.csv, added by tracking", TRACKING_COLUMNS))
+    sections.append(columns_section("samples.csv, tracking", TRACKED_SAMPLES.columns))
+    sections += map(table_section, (EVENTS, ERRORS, UNPLACED))
+    return "\n".join([NOTICE, COLUMNS, *sections])
+
+
+PAGES = {"settings.md": settings_page, "command-line.md": commands_page, "columns.md": columns_page}
 
 if __name__ == "__main__":
     for file, page in PAGES.items():

@@ -7,7 +7,7 @@ import napari
 from PIL import Image
 from qtpy.QtTest import QTest
 
-from napari_gametes.review import store
+from napari_gametes.study import store
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 PLUGIN = "napari-gametes"

@@ -10,8 +10,8 @@ from napari_gametes import SpermSettings, train_sperm_model
 from napari_gametes.cli.main import main
 from napari_gametes.oocyte.classify import base_library
 from napari_gametes.oocyte.simulate.still import oocyte_image
-from napari_gametes.review import store
 from napari_gametes.sperm.simulate.field import sperm_field
+from napari_gametes.study import store
 
 REAL_IMAGES = Path(__file__).parents[2] / "shared" / "data"
 

@@ -2,7 +2,11 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from napari_gametes import SpermSettings
+from napari_gametes.analyses import ANALYSES, analysis_for
 from napari_gametes.sperm.simulate.field import sperm_field
+from napari_gametes.study import opening
+from napari_gametes.study.images import ImageSet
 
 
 def crop(seed, kind="normal", **options):
@@ -27,6 +31,16 @@ def nearest(table, points):
 
 def dice(first, second):
     return 2 * (first & second).sum() / (first.sum() + second.sum())
+
+
+def review_of(path, settings=None, model=None):
+    """As pressing Analyse on a file or folder does."""
+    settings = settings or SpermSettings()
+    return opening.analyze_images(ImageSet.from_paths([path], settings), analysis_for(settings, model))
+
+
+def open_review(folder):
+    return opening.open_review(folder, ANALYSES)
 
 
 def read(folder, name):

@@ -6,6 +6,8 @@ import pytest
 import tifffile
 from helpers import read, tables
 
+from napari_gametes.learning.weights import in_use
+
 
 def test_the_core_loads_neither_napari_nor_qt_and_help_loads_no_science(tmp_path):
     script = f"""
@@ -40,7 +42,8 @@ def test_the_default_settings_file_plus_a_model_equals_the_model_alone(gametes, 
     assert tables(tmp_path / "a") == tables(tmp_path / "b")
     assert read(tmp_path / "a", "samples").threshold[0] != 4.25
     run = json.loads((tmp_path / "a/run.json").read_text())
-    assert (run["format"], run["model"]["name"], len(run["model"]["hash"])) == (1, "model", 64)
+    assert (run["format"], run["model"]["name"], len(run["model"]["hash"])) == (2, "model", 64)
+    assert run["weights"] == {job: in_use(job) for job in ("sperm-detector", "sperm-outline")}
     assert "balanced accuracy" in gametes("sperm", "evaluate", crops / "test", "--model", model)[1]
 
 

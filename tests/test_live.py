@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 from camera import camera_showing
 
-from napari_gametes import track_live, track_oocytes
+from napari_gametes import open_camera, track_live, track_oocytes
 from napari_gametes.core.errors import CameraError
-from napari_gametes.oocyte.track.live import open_camera
 from napari_gametes.samples import enucleation_video
 
 CONFIG = """Property,Core,Initialize,0

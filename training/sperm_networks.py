@@ -75,7 +75,7 @@ def simulate_field(seed: int) -> Field:
     field = varied_sperm_field(seed)
     every_other_point = [head.outline[::2] for head in field.heads]
     outlines = np.array(every_other_point, np.float32).reshape(-1, OUTLINE_POINTS // 2, 2)
-    poses = Poses.of(outlines, toward=np.array([head.direction for head in field.heads]))
+    poses = Poses.from_outlines(outlines, toward=np.array([head.direction for head in field.heads]))
     has_tail = np.array([head.has_tail for head in field.heads], dtype=bool)
     return Field(
         image=field.image,

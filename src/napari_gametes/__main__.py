@@ -1,4 +1,4 @@
-"""python -m napari_gametes"""
+"""``python -m napari_gametes``."""
 
 from napari_gametes.cli.main import main
 

@@ -22,7 +22,7 @@ def test_decisions_equal_scikit_learns(classes):
 
 def test_projection_equals_scikit_learns_up_to_one_scale():
     values = blobs(4)[0]
-    projection = Projection.pca(values, 3)
+    projection = Projection.from_pca(values, 3)
     np.testing.assert_allclose(
         np.abs(projection(values) / projection.scale), np.abs(PCA(3).fit_transform(values)), atol=1e-3
     )

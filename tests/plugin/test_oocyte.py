@@ -9,6 +9,7 @@ from qtpy.QtCore import Qt
 
 from napari_gametes import OocyteSettings, analyze_oocytes, open_frames, to_layers, track_file, track_oocytes
 from napari_gametes.oocyte.classify.library import Library
+from napari_gametes.oocyte.review import accept
 from napari_gametes.samples import enucleation_video
 from napari_gametes.vision.drawing import corners
 
@@ -33,14 +34,14 @@ def test_the_whole_way_from_a_folder_to_a_model_and_back(
 
     boxes.data = [boxes.data[0], boxes.data[1] + (0, 3, 3)]
     qtbot.waitUntil(lambda: widget.panel.review.table().reviewed_polar_body[2] is True)
-    y, x = widget.review.cells[3].outlines[0, 0]
+    y, x = widget.review.stack.frames[3].cells.outlines[0, 0]
     boxes.add_rectangles(np.column_stack([np.full(4, 3), corners(y - 10, x, y + 10, x + 16)]))
     assert widget.review.table().polar_body.tolist() == [True, False, True, True]
     middle = contours.data[3].mean(0)
     contours.data = [*contours.data[:3], middle + (contours.data[3] - middle) * 0.95]
     assert widget.review.table().diameter_px[3] == pytest.approx(0.95 * before.diameter_px[3], rel=0.01)
     masks.brush_size = 30
-    masks.paint((1, *widget.review.cells[1].outlines[0, 150]), 0)
+    masks.paint((1, *widget.review.stack.frames[1].cells.outlines[0, 150]), 0)
     assert widget.review.table().area_px[1] < before.area_px[1] - 150
 
     widget.training.library.value = library = tmp_path / "library"
@@ -68,11 +69,11 @@ def test_later_corrections_train_again_and_automatic_growth_is_opt_in(
     widget = open_widget("Oocyte")
     widget.training.library.value, library = tmp_path / "library", Library(tmp_path / "library")
     press(widget, widget.run_button)
-    widget.review.accept(1)
+    accept(widget.review, 1)
     press(widget, widget.training.review_button)
     assert [patch.labelled_by for patch in library.patches()] == ["person"]
     widget.training.automatic.setChecked(True)
-    widget.review.accept(4)
+    accept(widget.review, 4)
     qtbot.waitUntil(lambda: "on 2 person-labelled" in widget.training.report.text(), timeout=60_000)
     assert "automatic" in [patch.labelled_by for patch in library.patches()]
     widget.training.remove_automatic()
@@ -89,7 +90,7 @@ def test_the_cosine_threshold_acts_on_the_candidates_at_once(viewer, open_widget
     assert len(candidates.data) > 0 and plot.series[0].y.min() < plot.marker == 0.707
     widget.form.fields["cosine_threshold"].value = -1
     assert len(candidates.data) == 0
-    qtbot.mouseClick(plot, Qt.MouseButton.LeftButton, pos=plot.point(100, 0.9).toPoint())
+    qtbot.mouseClick(plot, Qt.MouseButton.LeftButton, pos=plot.point(100, 0.9))
     assert len(candidates.data) > 0 and widget.form.value("cosine_threshold") == pytest.approx(0.9, abs=0.03)
 
 
@@ -100,7 +101,7 @@ def test_tracking_timeline_export_and_reopening(viewer, open_widget, press, qtbo
         press(widget, widget.run_button)
     assert [type(layer).__name__ for layer in viewer.layers] == ["Image", "Vectors", "Vectors", "Vectors", "Tracks"]
     assert set(viewer.layers[1].data[:, 0, 0]) == set(range(100)) and "disappeared" in widget.events.text()
-    qtbot.mouseClick(widget.score, Qt.MouseButton.LeftButton, pos=widget.score.point(70, 0.5).toPoint())
+    qtbot.mouseClick(widget.score, Qt.MouseButton.LeftButton, pos=widget.score.point(70, 0.5))
     assert viewer.dims.current_step[0] == widget.score.marker == 70
     widget.export(tmp_path / "annotated.mp4")
     qtbot.waitUntil(lambda: not widget.task.busy, timeout=60_000)

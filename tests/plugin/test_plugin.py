@@ -41,7 +41,8 @@ def test_the_reader_keeps_pixel_size_and_exif_rotation(viewer, tmp_path):
 
 def test_painting_opened_results_is_saved_with_no_widget_open(viewer, open_widget, press, qtbot, study, tmp_path):
     widget = open_widget("Batch")
-    widget.images.value, widget.out.value, widget.jobs.value = study, tmp_path / "out", 2
+    widget.images.value, widget.out.value = study, tmp_path / "out"
+    widget.jobs.setValue(2)
     press(widget, widget.run_button)
     assert "boar B:" in widget.summary.text()
     head = read(tmp_path / "out", "heads").query("status == 'scored'").iloc[0]

@@ -54,7 +54,7 @@ def test_gallery_and_canvas_select_each_other(viewer, analysed):
     assert viewer.scene.camera.center[1:] == pytest.approx(layer.data_to_world(heads[["y", "x"]].iloc[-1].tolist()))
     analysed.panel.pick_at(layer.data_to_world(heads[["y", "x"]].iloc[0].tolist()))
     assert gallery.current == heads.label.iloc[0]
-    assert all(not label.pixmap().isNull() for label in analysed.panel.pictures.labels)
+    assert all(not label.pixmap().isNull() for label in analysed.panel.pictures.labels.values())
 
 
 def test_dragging_the_threshold_recolours_and_recounts(viewer, analysed, qtbot):
@@ -63,11 +63,14 @@ def test_dragging_the_threshold_recolours_and_recounts(viewer, analysed, qtbot):
         analysed.panel.histogram,
         viewer.layers["a heads"],
     )
-    colour, cells = layer.get_color(head).copy(), analysed.review.cells[0]
-    qtbot.mouseClick(plot, Qt.MouseButton.LeftButton, pos=plot.point(1, 1).toPoint())
-    assert analysed.form.value("threshold") == analysed.review.threshold == pytest.approx(1, abs=0.1)
+    colour, cells = layer.get_color(head).copy(), analysed.review.stack.frames[0].cells
+    qtbot.mouseClick(plot, Qt.MouseButton.LeftButton, pos=plot.point(1, 1))
+    assert analysed.form.value("threshold") == analysed.review.analysis.threshold == pytest.approx(1, abs=0.1)
     assert (layer.get_color(head) != colour).any() and layer.features["class"][head] == "atypical"
-    assert f"{len(scored(analysed))} atypical" in analysed.panel.summary.text() and analysed.review.cells[0] is cells
+    assert (
+        f"{len(scored(analysed))} atypical" in analysed.panel.summary.text()
+        and analysed.review.stack.frames[0].cells is cells
+    )
 
 
 def test_the_form_shows_the_threshold_in_force_and_round_trips(open_widget, deviation_model, tmp_path):

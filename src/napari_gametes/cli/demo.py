@@ -1,10 +1,10 @@
-"""gametes demo"""
+"""``gametes demo``."""
 
 from pathlib import Path
 
 import tifffile
 
-import napari_gametes as core
+import napari_gametes as gametes
 from napari_gametes import samples
 from napari_gametes.cli import console
 from napari_gametes.io.atomic import atomic
@@ -12,25 +12,21 @@ from napari_gametes.vision.arrays import Array
 
 
 def run_demo(out: Path) -> None:
-    images = out / "simulated-images"
-
-    def save(name: str, pixels: Array) -> None:
-        with atomic(images / name) as temporary:
-            tifffile.imwrite(
-                temporary,
-                pixels,
-                compression="zlib",
-                photometric="minisblack",
-                metadata={"axes": "TYX"[-pixels.ndim :]},
-            )
-
-    for number, field in enumerate(samples.boar_fields(6), 1):
-        save(f"simulated-boar/field-{number}.tif", field)
+    """Write simulated images into a folder, and analyse them there."""
+    boar = out / "simulated-images" / "simulated-boar"
+    oocytes = out / "simulated-images" / "simulated-oocytes"
+    video = out / "simulated-images" / "simulated-enucleation.tif"
+    for number, field in enumerate(samples.boar_fields(6), start=1):
+        _save(boar / f"field-{number}.tif", field, "YX")
     for species, image in samples.oocytes().items():
-        save(f"simulated-oocytes/{species}.tif", image)
-    save("simulated-enucleation.tif", samples.enucleation_video())
-    console.run_batch(
-        [images / "simulated-boar"], out / "sperm", core.SpermSettings(pixel_size=samples.SPERM_PIXEL_SIZE)
-    )
-    console.run_batch([images / "simulated-oocytes"], out / "oocyte", core.OocyteSettings())
-    console.show_result(core.track_file(images / "simulated-enucleation.tif", out / "enucleation"))
+        _save(oocytes / f"{species}.tif", image, "YX")
+    _save(video, samples.enucleation_video(), "TYX")
+
+    console.run_batch([boar], out / "sperm", gametes.SpermSettings(pixel_size=samples.SPERM_PIXEL_SIZE))
+    console.run_batch([oocytes], out / "oocyte", gametes.OocyteSettings())
+    console.show_result(gametes.track_file(video, out / "enucleation"))
+
+
+def _save(path: Path, pixels: Array, axes: str) -> None:
+    with atomic(path) as temporary:
+        tifffile.imwrite(temporary, pixels, compression="zlib", photometric="minisblack", metadata={"axes": axes})

@@ -8,24 +8,25 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-import napari_gametes as core
-from napari_gametes.cli import oocyte, sperm
-from napari_gametes.cli import options as o
+import napari_gametes as gametes
+from napari_gametes.cli import oocyte, options, sperm
 from napari_gametes.core.errors import CameraError, GametesError, InputError, WriteError
 
-app = o.command_group("Sperm head and oocyte polar body analysis.")
+app = options.command_group("Sperm head and oocyte polar body analysis.")
 app.add_typer(sperm.app, name="sperm")
 app.add_typer(oocyte.app, name="oocyte")
 
 
 class Gamete(StrEnum):
+    """Whose settings are wanted."""
+
     sperm = "sperm"
     oocyte = "oocyte"
 
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print(f"napari-gametes {core.__version__}")
+        print(f"napari-gametes {gametes.__version__}")
         raise Exit
 
 
@@ -42,7 +43,7 @@ def view(
         list[Path] | None, Argument(metavar="[PATH]...", help="Images, folders or results folders.")
     ] = None,
 ) -> None:
-    """Open napari with the plugin; without a path, on the simulated samples."""
+    """Open napari with the plugin; without a path, on a simulated sample."""
     if missing := [path for path in paths or () if not path.exists()]:
         raise InputError(f"There is no file or folder {missing[0]}.")
     try:
@@ -55,7 +56,7 @@ def view(
 
 
 @app.command()
-def demo(out: o.Out) -> None:
+def demo(out: options.Out) -> None:
     """Run both analyses, and the tracking, on simulated samples. Needs no display."""
     from napari_gametes.cli.demo import run_demo
 
@@ -70,7 +71,7 @@ def settings(
     """Print the default settings as commented TOML."""
     from napari_gametes.io.atomic import write_text
 
-    text = (core.SpermSettings() if gamete == Gamete.sperm else core.OocyteSettings()).to_toml()
+    text = (gametes.SpermSettings() if gamete == Gamete.sperm else gametes.OocyteSettings()).to_toml()
     if not out:
         print(text, end="")
     elif out.exists():
@@ -80,7 +81,7 @@ def settings(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Exit status 0: all went well; 1: a file, a write or the camera failed; 2: a wrong call."""
+    """Run the command. Exit status 0: all went well; 1: a file, a write or the camera failed; 2: a wrong call."""
     if isinstance(sys.stdout, TextIOWrapper):  # a Windows pipe cannot spell every file name
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

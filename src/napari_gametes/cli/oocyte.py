@@ -1,14 +1,14 @@
-"""gametes oocyte ..."""
+"""``gametes oocyte ...``. Each command imports what it needs, so that --help answers at once."""
 
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-import napari_gametes as core
-from napari_gametes.cli import options as o
+import napari_gametes as gametes
+from napari_gametes.cli import options
 
-app = o.command_group("Trace oocytes and find their polar bodies.")
+app = options.command_group("Trace oocytes and find their polar bodies.")
 Library = Annotated[Path, Argument(metavar="LIBRARY", help="A folder with the subfolders positive and negative.")]
 Model = Annotated[str | None, Option(metavar="FILE", help="A trained model; by default the bundled one.")]
 TargetClock = Annotated[float | None, Option(metavar="HOUR", help="Where the polar body should be; by default 3.")]
@@ -16,32 +16,32 @@ TargetClock = Annotated[float | None, Option(metavar="HOUR", help="Where the pol
 
 @app.command()
 def analyze(
-    inputs: o.Inputs,
-    out: o.Out,
+    inputs: options.Inputs,
+    out: options.Out,
     model: Model = None,
     search: Annotated[str | None, Option(metavar="auto|curvature|ring", help="Where to look for polar bodies.")] = None,
     cosine_threshold: Annotated[
         float | None, Option(metavar="X", help="For curvature candidates; by default 0.707.")
     ] = None,
-    as_published: o.AsPublished = False,
-    settings: o.SettingsFile = None,
-    pixel_size: o.PixelSize = None,
-    sample_by: o.SampleBy = None,
-    stack: o.Stack = None,
-    channel: o.Channel = None,
-    jobs: o.Jobs = None,
-    scheduler: o.Scheduler = None,
-    overwrite: o.Overwrite = False,
+    as_published: options.AsPublished = False,
+    settings: options.SettingsFile = None,
+    pixel_size: options.PixelSize = None,
+    sample_by: options.SampleBy = None,
+    stack: options.Stack = None,
+    channel: options.Channel = None,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Analyse stills into a results folder."""
     from napari_gametes.cli import console
 
     chosen = console.settings_from(
-        core.OocyteSettings,
+        gametes.OocyteSettings,
         settings,
         search=search,
         cosine_threshold=cosine_threshold,
-        as_published=as_published or None,
+        as_published=as_published,
         pixel_size=pixel_size,
         sample_by=sample_by,
         stack=stack,
@@ -53,30 +53,30 @@ def analyze(
 @app.command()
 def track(
     sequence: Annotated[Path, Argument(metavar="INPUT", help="A video, a TIFF stack or a folder of frames.")],
-    out: o.Out,
+    out: options.Out,
     target_clock: TargetClock = None,
     model: Model = None,
-    as_published: o.AsPublished = False,
-    settings: o.SettingsFile = None,
-    pixel_size: o.PixelSize = None,
-    stack: o.Stack = None,
-    channel: o.Channel = None,
-    overwrite: o.Overwrite = False,
+    as_published: options.AsPublished = False,
+    settings: options.SettingsFile = None,
+    pixel_size: options.PixelSize = None,
+    stack: options.Stack = None,
+    channel: options.Channel = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Follow each oocyte and its polar body through a sequence."""
     from napari_gametes.cli import console
 
     chosen = console.settings_from(
-        core.OocyteSettings,
+        gametes.OocyteSettings,
         settings,
         target_clock=target_clock,
-        as_published=as_published or None,
+        as_published=as_published,
         pixel_size=pixel_size,
         stack=stack,
         channel=channel,
     )
     with console.progress_bar() as progress:
-        result = core.track_file(sequence, out, chosen, model=model, overwrite=overwrite, progress=progress)
+        result = gametes.track_file(sequence, out, chosen, model=model, overwrite=overwrite, progress=progress)
     console.show_result(result)
 
 
@@ -88,23 +88,22 @@ def live(
         int | None, Option(metavar="N", min=1, help="Stop after this many results; by default at Ctrl+C.")
     ] = None,
     model: Model = None,
-    as_published: o.AsPublished = False,
-    settings: o.SettingsFile = None,
-    pixel_size: o.PixelSize = None,
+    as_published: options.AsPublished = False,
+    settings: options.SettingsFile = None,
+    pixel_size: options.PixelSize = None,
 ) -> None:
     """Track on a camera, and print one JSON line a result."""
     from napari_gametes.cli import console
-    from napari_gametes.oocyte.track.live import open_camera
 
     chosen = console.settings_from(
-        core.OocyteSettings,
+        gametes.OocyteSettings,
         settings,
         target_clock=target_clock,
-        as_published=as_published or None,
+        as_published=as_published,
         pixel_size=pixel_size,
     )
-    core.track_live(
-        open_camera(config),
+    gametes.track_live(
+        gametes.open_camera(config),
         lambda result: print(result.to_json(), flush=True),
         settings=chosen,
         model=model,
@@ -114,15 +113,23 @@ def live(
 
 @app.command()
 def train(
-    library: Library, out: o.ModelOut, as_published: o.AsPublished = False, settings: o.SettingsFile = None
+    library: Annotated[
+        Path,
+        Argument(
+            metavar="LIBRARY", help="A folder with the subfolders positive and negative, or a model to fit again."
+        ),
+    ],
+    out: options.ModelOut,
+    as_published: options.AsPublished = False,
+    settings: options.SettingsFile = None,
 ) -> None:
     """Train the polar body classifier, and cross-validate it by source cell."""
     from napari_gametes.cli import console
 
     console.check_model_path(out)
     with console.progress_bar() as progress:
-        model, counts = core.train_oocyte_model(
-            library, console.settings_from(core.OocyteSettings, settings, as_published=as_published or None), progress
+        model, counts = gametes.train_oocyte_model(
+            library, console.settings_from(gametes.OocyteSettings, settings, as_published=as_published), progress
         )
     model.save(out)
     print(f"{counts}\nThe model is in {out}")
@@ -131,4 +138,13 @@ def train(
 @app.command()
 def evaluate(library: Library, model: Model = None) -> None:
     """Print TP, TN, FP, FN, precision and recall on a library."""
-    print(core.evaluate_oocyte_model(library, model))
+    print(gametes.evaluate_oocyte_model(library, model))
+
+
+@app.command()
+def export(model: options.ModelIn, out: options.NewModelOut, with_pictures: options.WithPictures = False) -> None:
+    """Copy a model for someone else, without the pictures of its training cells."""
+    from napari_gametes.cli import console
+    from napari_gametes.oocyte.classify.model import load_model
+
+    console.export(load_model(model), out, with_pictures)

@@ -8,6 +8,9 @@ from typer import Argument, Option, Typer
 Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Files, or folders to search.", show_default=False)]
 Out = Annotated[Path, Option(metavar="DIR", help="The results folder.")]
 ModelOut = Annotated[Path, Option(metavar="FILE", help="The model file to write.")]
+ModelIn = Annotated[Path, Argument(metavar="MODEL", help="A trained model.")]
+NewModelOut = Annotated[Path, Option(metavar="FILE", help="The new file to write.")]
+WithPictures = Annotated[bool, Option("--with-pictures", help="Keep them, so that it can be fitted again there.")]
 SettingsFile = Annotated[
     Path | None, Option("--settings", metavar="FILE", help="A TOML file, as from `gametes settings`.")
 ]
@@ -26,6 +29,7 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace results made in 
 
 
 def command_group(description: str) -> Typer:
+    """Make a group of commands whose help is plain text."""
     return Typer(
         help=description,
         no_args_is_help=True,

@@ -1,22 +1,22 @@
-"""gametes sperm ..."""
+"""``gametes sperm ...``. Each command imports what it needs, so that --help answers at once."""
 
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-import napari_gametes as core
-from napari_gametes.cli import options as o
+import napari_gametes as gametes
+from napari_gametes.cli import options
 
-app = o.command_group("Find, measure and score sperm heads.")
+app = options.command_group("Find, measure and score sperm heads.")
 Crops = Annotated[Path, Argument(metavar="DIR", help="One subfolder of crops a class; one is named normal.")]
 Threshold = Annotated[float | None, Option(metavar="X", help="Overrides the model's own threshold, or 4.25.")]
 
 
 @app.command()
 def analyze(
-    inputs: o.Inputs,
-    out: o.Out,
+    inputs: options.Inputs,
+    out: options.Out,
     model: Annotated[
         str | None,
         Option(
@@ -26,25 +26,25 @@ def analyze(
     ] = None,
     threshold: Threshold = None,
     crops: Annotated[bool, Option("--crops", help="Each image shows one head near its centre.")] = False,
-    as_published: o.AsPublished = False,
-    settings: o.SettingsFile = None,
-    pixel_size: o.PixelSize = None,
-    sample_by: o.SampleBy = None,
-    stack: o.Stack = None,
-    channel: o.Channel = None,
-    jobs: o.Jobs = None,
-    scheduler: o.Scheduler = None,
-    overwrite: o.Overwrite = False,
+    as_published: options.AsPublished = False,
+    settings: options.SettingsFile = None,
+    pixel_size: options.PixelSize = None,
+    sample_by: options.SampleBy = None,
+    stack: options.Stack = None,
+    channel: options.Channel = None,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Analyse fields or crops into a results folder."""
     from napari_gametes.cli import console
 
     chosen = console.settings_from(
-        core.SpermSettings,
+        gametes.SpermSettings,
         settings,
         threshold=threshold,
-        crops=crops or None,
-        as_published=as_published or None,
+        crops=crops,
+        as_published=as_published,
         pixel_size=pixel_size,
         sample_by=sample_by,
         stack=stack,
@@ -55,24 +55,29 @@ def analyze(
 
 @app.command()
 def train(
-    folder: Crops,
-    out: o.ModelOut,
+    folder: Annotated[
+        Path,
+        Argument(
+            metavar="DIR", help="One subfolder of crops a class, one of them named normal; or a model to fit again."
+        ),
+    ],
+    out: options.ModelOut,
     method: Annotated[
         str | None, Option(metavar="deviation|learned", help="The paper's model (the default), or an SVM.")
     ] = None,
-    as_published: o.AsPublished = False,
-    settings: o.SettingsFile = None,
-    pixel_size: o.PixelSize = None,
+    as_published: options.AsPublished = False,
+    settings: options.SettingsFile = None,
+    pixel_size: options.PixelSize = None,
 ) -> None:
     """Build a model from labelled crops, and say how it does on heads that did not build it."""
     from napari_gametes.cli import console
 
     console.check_model_path(out)
     with console.progress_bar() as progress:
-        model, assessment = core.train_sperm_model(
+        model, assessment = gametes.train_sperm_model(
             folder,
             console.settings_from(
-                core.SpermSettings, settings, method=method, as_published=as_published or None, pixel_size=pixel_size
+                gametes.SpermSettings, settings, method=method, as_published=as_published, pixel_size=pixel_size
             ),
             progress,
         )
@@ -85,16 +90,25 @@ def evaluate(
     folder: Crops,
     model: Annotated[str, Option(metavar="FILE|NAME", help="A trained model, or human-stained.")],
     threshold: Threshold = None,
-    as_published: o.AsPublished = False,
-    settings: o.SettingsFile = None,
-    pixel_size: o.PixelSize = None,
+    as_published: options.AsPublished = False,
+    settings: options.SettingsFile = None,
+    pixel_size: options.PixelSize = None,
 ) -> None:
     """Print a model's confusion matrix and error rates on labelled crops."""
     from napari_gametes.cli import console
 
     chosen = console.settings_from(
-        core.SpermSettings, settings, threshold=threshold, as_published=as_published or None, pixel_size=pixel_size
+        gametes.SpermSettings, settings, threshold=threshold, as_published=as_published, pixel_size=pixel_size
     )
     with console.progress_bar() as progress:
-        assessment = core.evaluate_sperm_model(folder, model, chosen, progress)
+        assessment = gametes.evaluate_sperm_model(folder, model, chosen, progress)
     print(assessment)
+
+
+@app.command()
+def export(model: options.ModelIn, out: options.NewModelOut, with_pictures: options.WithPictures = False) -> None:
+    """Copy a model for someone else, without the pictures of its training cells."""
+    from napari_gametes.cli import console
+    from napari_gametes.sperm.classify.model import load_model
+
+    console.export(load_model(model), out, with_pictures)

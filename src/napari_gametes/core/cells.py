@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import cv2
 import numpy as np
 from numpy.typing import DTypeLike
 
 from napari_gametes.core.parts import Part, parts_by_cell, parts_from_arrays, parts_to_arrays
-from napari_gametes.vision.arrays import Array, Floats, Integers, Texts
+from napari_gametes.vision.arrays import Array, Booleans, Floats, Integers, Texts
 from napari_gametes.vision.geometry import area_and_centre, fill, length_of, perimeter
 
 SCORED = "scored"
@@ -138,6 +138,11 @@ class Cells:
         """(cells,) float array: the length of each outline, in pixels."""
         return perimeter(self.outlines)
 
+    @property
+    def measurable(self) -> Booleans:
+        """(cells,) bool array: whether a cell's measures mean anything."""
+        return self.status != MISSING
+
     def parts_named(self, row: int, name: str) -> list[Part]:
         """List one cell's parts of one name."""
         return [part for part in self.parts[row] if part.name == name]
@@ -234,3 +239,6 @@ class Cells:
                 stored = arrays[each.name]
                 values[each.name] = stored.astype(object) if stored.dtype.kind == "U" else stored
         return cls(**values)
+
+
+CellsType = TypeVar("CellsType", bound=Cells)

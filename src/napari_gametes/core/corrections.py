@@ -1,81 +1,209 @@
 """What a person said about a picture. A correction is tied to a place, so that it outlives any segmentation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 
-from napari_gametes.core.cells import Cells
-from napari_gametes.vision.arrays import Array
+from napari_gametes.core.cells import MACHINE, Cells, CellsType
+from napari_gametes.core.parts import Part
+from napari_gametes.vision.arrays import Floats, Texts
 
-REJECTED = "rejected"
 CONFIRMED = "confirmed"
-NO_POLAR_BODY = "no polar body visible"
-C = TypeVar("C", bound=Cells)
+WHOLE_CELL = ""
+Kind = Literal["label", "body", "outline", "erase"]
 
 
 @dataclass(frozen=True)
 class Correction:
-    """One of:
+    """One thing that a person said about the cell at a place, or about one of its parts.
 
-    - `label`: the cell at (y, x) is of the class `value`, or `rejected`; an empty value gives it back to the machine
-    - `body`: the polar body in `box` (top, left, bottom, right) is `confirmed` or `rejected`
-    - `outline`: there is a cell with this `outline`, and with the label `label` where that is free
-    - `erase`: the cell at (y, x) is gone
+    Attributes
+    ----------
+    kind : {"label", "body", "outline", "erase"}
+        - `label`: it is of the class `value`, or `rejected`. An empty value gives it back to the machine.
+        - `body`: the part in `box` is `confirmed` or `rejected`.
+        - `outline`: it has this `outline`.
+        - `erase`: it is gone.
+    file : str
+        As in the tables.
+    frame : int
+        In that file.
+    y, x : float
+        A point in the cell, or in the part.
+    part : str
+        The name of the part that is meant, or `WHOLE_CELL`.
+    value : str
+        See `kind`.
+    box : tuple of float
+        Top, left, bottom and right.
+    outline : tuple of (y, x)
+        The vertices.
+    label : int
+        The label that a drawn cell gets, where it is free.
+    number : int
+        Given by the journal: later corrections have higher numbers.
     """
 
-    kind: Literal["label", "body", "outline", "erase"]
+    kind: Kind
     file: str
     frame: int
     y: float
     x: float
+    part: str = WHOLE_CELL
     value: str = ""
     box: tuple[float, ...] = ()
     outline: tuple[tuple[float, float], ...] = ()
     label: int = 0
     number: int = 0
 
+    @property
+    def reshapes(self) -> bool:
+        """Whether it draws or erases something, so that its cell must be measured again."""
+        return self.kind in ("outline", "erase")
 
-def labels_for(cells: Cells, corrections: Sequence[Correction]) -> list[str]:
-    """A person's last word on each cell, or an empty string."""
-    labels = [""] * len(cells)
+    @property
+    def draws_a_cell(self) -> bool:
+        """Whether it adds a cell, which has to be measured in the picture."""
+        return self.kind == "outline" and self.part == WHOLE_CELL
+
+    def row_in(self, cells: Cells) -> int | None:
+        """Find the cell that it is about."""
+        if self.part == WHOLE_CELL:
+            return cells.row_at(self.y, self.x)
+        return cells.row_with_part_at(self.y, self.x)
+
+
+FileCorrections = Mapping[int, Sequence[Correction]]
+"""The corrections to each frame of one file, oldest first."""
+
+
+def last_labels(cells: Cells, corrections: Sequence[Correction], part: str = WHOLE_CELL) -> Texts:
+    """Give a person's last word on each cell, or on one of its parts.
+
+    Parameters
+    ----------
+    cells : Cells
+        Of one frame.
+    corrections : sequence of Correction
+        To that frame, oldest first.
+    part : str
+        The part's name.
+
+    Returns
+    -------
+    (cells,) text array
+        Empty where nobody has said anything.
+    """
+    labels = np.full(len(cells), "", dtype=object)
     for correction in corrections:
-        if correction.kind == "label" and (row := cells.row_at(correction.y, correction.x)) is not None:
-            labels[row] = correction.value
+        if correction.kind == "label" and correction.part == part:
+            row = correction.row_in(cells)
+            if row is not None:
+                labels[row] = correction.value
     return labels
 
 
-def with_drawn(stored: C, corrections: Sequence[Correction], measure: Callable[[Array], C]) -> C:
-    """`stored`, plus a measured cell for each drawn outline that it does not hold yet."""
-    parts = [stored]
-    for correction in corrections:
-        if correction.kind == "outline" and correction.number not in stored.drawn_by:
-            drawn = measure(np.array(correction.outline)[None])
-            parts.append(
-                replace(drawn, drawn_by=np.array([correction.number]), labels=np.array([correction.label], np.int32))
-            )
-    return type(stored).joined(parts) if len(parts) > 1 else stored
+def with_drawn_cells(
+    stored: CellsType, corrections: Sequence[Correction], measure: Callable[[Floats], CellsType]
+) -> CellsType:
+    """Add a measured cell for each drawn outline that the stored cells do not hold yet.
 
+    Parameters
+    ----------
+    stored : Cells
+        The machine's cells of one frame, and those drawn earlier.
+    corrections : sequence of Correction
+        To that frame.
+    measure : callable
+        From (cells, vertices, 2) outlines to cells.
 
-def standing(stored: C, corrections: Sequence[Correction]) -> C:
-    """The cells that stand once the drawing and erasing is replayed.
-
-    Undoing a correction brings the earlier cell back.
+    Returns
+    -------
+    Cells
     """
-    stands, labels = stored.drawn_by == 0, stored.labels.copy()
-    if stands.all() and not corrections:
-        return stored
+    groups = [stored]
     for correction in corrections:
-        rows = np.flatnonzero(stands)
-        drawn = np.flatnonzero(stored.drawn_by == correction.number)[:1]
-        if correction.kind == "erase" and (row := stored[rows].row_at(correction.y, correction.x)) is not None:
-            stands[rows[row]] = False
-        elif correction.kind == "outline" and len(drawn):
+        if correction.draws_a_cell and correction.number not in stored.drawn_by:
+            drawn = measure(np.array([correction.outline]))
+            labels = np.array([correction.label], np.int32)
+            groups.append(replace(drawn, drawn_by=np.array([correction.number]), labels=labels))
+    return type(stored).joined(groups) if len(groups) > 1 else stored
+
+
+def replay(stored: CellsType, corrections: Sequence[Correction]) -> CellsType:
+    """Apply a person's drawing and erasing. The stored cells stay, so that an undone correction brings one back.
+
+    Parameters
+    ----------
+    stored : Cells
+        The machine's cells of one frame, and every cell that was ever drawn in it.
+    corrections : sequence of Correction
+        To that frame, oldest first.
+
+    Returns
+    -------
+    Cells
+        Those that are there now, with their parts as corrected.
+    """
+    reshaping = [correction for correction in corrections if correction.reshapes]
+    if not reshaping and (stored.drawn_by == MACHINE).all():
+        return stored
+    cells = _replay_whole_cells(stored, [correction for correction in reshaping if correction.part == WHOLE_CELL])
+    for correction in reshaping:
+        row = correction.row_in(cells)
+        if correction.part != WHOLE_CELL and row is not None:
+            drawn = (
+                [Part(correction.part, np.array(correction.outline, np.float32), is_drawn=True)]
+                if correction.outline
+                else []
+            )
+            cells = cells.with_parts(row, correction.part, drawn)
+    return cells
+
+
+def _replay_whole_cells(stored: CellsType, corrections: Sequence[Correction]) -> CellsType:
+    is_there = stored.drawn_by == MACHINE
+    labels = stored.labels.copy()
+    for correction in corrections:
+        rows_there = np.flatnonzero(is_there)
+        if correction.kind == "erase":
+            erased = correction.row_in(stored[rows_there])
+            if erased is not None:
+                is_there[rows_there[erased]] = False
+        elif correction.number in stored.drawn_by:
+            row = int(np.flatnonzero(stored.drawn_by == correction.number)[0])
+            drawn = stored[row : row + 1]
             # A later segmentation may find the cell that a person had to draw.
-            stands[[row for row in rows if stored[drawn].row_at(*stored.centres[row]) is not None]] = False
-            if not labels[drawn[0]] or labels[drawn[0]] in labels[stands]:
-                labels[drawn] = labels.max() + 1
-            stands[drawn] = True
-    rows = np.flatnonzero(stands)
-    return replace(stored, labels=labels)[rows[np.argsort(labels[rows])]]
+            for other in rows_there:
+                if drawn.row_at(*stored.centres[other]) is not None:
+                    is_there[other] = False
+            if not labels[row] or labels[row] in labels[is_there]:
+                labels[row] = labels.max() + 1
+            is_there[row] = True
+    rows_there = np.flatnonzero(is_there)
+    return replace(stored, labels=labels)[rows_there[np.argsort(labels[rows_there])]]
+
+
+def unplaced(frames: Sequence[Cells], corrections: FileCorrections) -> list[Correction]:
+    """List the corrections whose cell is not there now. They are kept, and apply again if it comes back.
+
+    Parameters
+    ----------
+    frames : sequence of Cells
+        Each frame of one file, after `replay`.
+    corrections : FileCorrections
+        To that file.
+
+    Returns
+    -------
+    list of Correction
+    """
+    lost = []
+    for frame, own in corrections.items():
+        for correction in own:
+            needs_a_cell = correction.value or correction.part != WHOLE_CELL
+            if needs_a_cell and (frame >= len(frames) or correction.row_in(frames[frame]) is None):
+                lost.append(correction)
+    return lost

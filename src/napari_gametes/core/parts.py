@@ -20,11 +20,14 @@ class Part:
         As (y, x) in the picture. NaN along a stretch that could not be seen.
     score : float
         The machine's probability that the part is there, or NaN where it gives none.
+    is_drawn : bool
+        Whether a person drew it. Such a part is made from its correction each time, and is not stored.
     """
 
     name: str
     points: Floats
     score: float = np.nan
+    is_drawn: bool = False
 
 
 def parts_by_cell(parts: Iterable[Iterable[Part]]) -> Array:

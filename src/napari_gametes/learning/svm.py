@@ -41,7 +41,7 @@ class Projection:
     axes: Floats
 
     @classmethod
-    def pca(cls, values: Floats, dimension: int) -> "Projection":
+    def from_pca(cls, values: Floats, dimension: int) -> "Projection":
         """Fit a projection on the principal components.
 
         Parameters
@@ -64,7 +64,7 @@ class Projection:
         return cls(pca.mean_, _scale_to_unit_variance(pca.explained_variance_), pca.components_.astype(np.float32))
 
     @classmethod
-    def standard(cls, values: Floats) -> "Projection":
+    def from_spreads(cls, values: Floats) -> "Projection":
         """Fit a projection that keeps every value, and gives each the same variance.
 
         Parameters

@@ -1,77 +1,140 @@
-"""Analyse one picture of oocytes."""
+"""The oocyte analysis's one face: what batch runs, review and the widgets call."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
 
-from napari_gametes.core.labels import as_labels
-from napari_gametes.core.picture import to_grey
-from napari_gametes.core.tabular import table_of
-from napari_gametes.oocyte.classify.model import PolarBodyModel
+from napari_gametes.core.analysis import Analysis, Masks, Representatives, no_masks
+from napari_gametes.core.cells import BORDER, REJECTED, SCORED, SMALL
+from napari_gametes.core.columns import Column, Row, Rows
+from napari_gametes.core.frame import ScoredFrame
+from napari_gametes.core.picture import Picture
+from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.core.tally import Share, Tally
+from napari_gametes.learning.weights import Weights
+from napari_gametes.oocyte.classify.model import PolarBodyModel, weights_for
 from napari_gametes.oocyte.classify.training import model_for
-from napari_gametes.oocyte.extract import extract_oocytes
-from napari_gametes.oocyte.oocytes import Oocytes
+from napari_gametes.oocyte.columns import OOCYTES, POLAR_BODIES, polar_body_rows, verdict_columns
+from napari_gametes.oocyte.extract import drawn_oocytes, extract_oocytes
+from napari_gametes.oocyte.layers import LAYERS
+from napari_gametes.oocyte.measure import MEASURES
+from napari_gametes.oocyte.oocytes import POLAR_BODY, Oocytes
+from napari_gametes.oocyte.report import REPORT
 from napari_gametes.oocyte.settings import OocyteSettings
-from napari_gametes.oocyte.tables import BODY_COLUMNS, CELL_COLUMNS, Row, tabulate
-from napari_gametes.vision.arrays import Array
+from napari_gametes.vision import palette
+from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.pyramid import Pyramid
 
-PLACE = ("sample", "file", "frame")
-
-
-@dataclass(frozen=True, eq=False)
-class OocyteResult:
-    """The oocytes of one picture. The tables and the label image are made when first asked for."""
-
-    cells: Oocytes
-    shape: tuple[int, int]
-    settings: OocyteSettings
-    frame: int = 0
-    given_labels: Array | None = None
-
-    @cached_property
-    def rows(self) -> tuple[list[Row], list[Row]]:
-        return tabulate(self.cells, self.settings.min_score, self.settings.pixel_size)
-
-    @cached_property
-    def table(self) -> pd.DataFrame:
-        """One row a cell, as in oocytes.csv."""
-        return self._frame(self.rows[0], CELL_COLUMNS)
-
-    @cached_property
-    def polar_bodies(self) -> pd.DataFrame:
-        """One row a polar body, as in polar_bodies.csv."""
-        return self._frame(self.rows[1], BODY_COLUMNS)
-
-    @cached_property
-    def labels(self) -> Array:
-        """The cytoplasm of each cell, with the values of the `label` column."""
-        return self.cells.mask(self.shape) if self.given_labels is None else self.given_labels
-
-    def _frame(self, rows: list[Row], columns: tuple[str, ...]) -> pd.DataFrame:
-        place = {name: [value] * len(rows) for name, value in zip(PLACE, (None, None, self.frame), strict=True)}
-        return table_of(PLACE + columns, place | {name: [row[name] for row in rows] for name in columns})
+VISIBLE = Share("visible", "polar_body", True, "with a polar body", is_headline=True)
 
 
-def analyze_oocytes(
-    image: ArrayLike,
-    *,
-    settings: OocyteSettings | None = None,
-    model: PolarBodyModel | str | Path | None = None,
-    pixel_size: float | None = None,
-    mask: ArrayLike | None = None,
-) -> OocyteResult:
-    """Find every oocyte in a grey or RGB image, measure it, and look for its polar body.
+@dataclass(frozen=True)
+class CandidateScorer:
+    """An oocyte is judged without the rest of its sample, by the scores that its candidates got in the first pass."""
 
-    `pixel_size` is in µm. A `mask` of the cytoplasm, as a label image, stands in for the segmentation.
+    note: str
+
+    def score(self, cells: Oocytes, pixel_size: float | None) -> Floats:
+        """Give the (cells,) score of each cell's best candidate; NaN where it has none."""
+        best = [max((part.score for part in own if part.name == POLAR_BODY), default=np.nan) for own in cells.parts]
+        return np.array(best, dtype=float)
+
+    def same_as(self, other: Self) -> bool:
+        """Tell whether two scorers give the same scores."""
+        return self == other
+
+
+@dataclass(frozen=True)
+class OocyteAnalysis(Analysis):
+    """Trace oocytes and find their polar bodies. The protocol describes each member.
+
+    Attributes
+    ----------
+    settings : OocyteSettings
+        As the user gave them.
+    model : PolarBodyModel
+        The user's, or the bundled one that the settings call for.
     """
-    settings, grey = settings or OocyteSettings(), to_grey(image)
-    if pixel_size is not None:
-        settings = settings.changed(pixel_size=pixel_size)
-    labels = None if mask is None else as_labels(np.asarray(mask), grey.shape)
-    return OocyteResult(
-        extract_oocytes(grey, settings, model_for(settings, model), labels), grey.shape, settings, given_labels=labels
+
+    settings: OocyteSettings
+    model: PolarBodyModel
+
+    settings_type = OocyteSettings
+    cells_type = Oocytes
+    exclusions = (BORDER, SMALL, REJECTED)
+    measures = MEASURES
+    cell_table = OOCYTES
+    part_tables = (POLAR_BODIES,)
+    summary_columns = (
+        Column("polar_body_visible", "whole", "The scored cells that show a polar body", is_headline=True),
     )
+    layers = LAYERS
+    report = REPORT
+
+    @classmethod
+    def create(
+        cls, settings: OocyteSettings, model: PolarBodyModel | str | Path | None = None, progress: Progress = ignore
+    ) -> Self:
+        """Choose the classifier. As published, other HOG or PCA settings fit one, which takes a while."""
+        return cls(settings, model_for(settings, model, progress).without_pictures())
+
+    @property
+    def weights(self) -> Weights:
+        """The finder's networks, and the model's own where it keeps one."""
+        return weights_for(self.settings, self.model)
+
+    def with_settings(self, settings: OocyteSettings) -> Self:
+        """Make a copy with other settings."""
+        return replace(self, settings=settings)
+
+    def with_model_name(self, name: str) -> Self:
+        """Make a copy whose model has another name."""
+        return replace(self, model=replace(self.model, name=name))
+
+    def extract(self, picture: Picture, masks: Masks = no_masks) -> Iterator[Oocytes]:
+        """Find the oocytes in each focal plane."""
+        for plane, frame in enumerate(picture.frames):
+            yield extract_oocytes(picture.grey(plane), self.settings, self.model, masks(frame))
+
+    def measure_drawn(self, picture: Picture, outlines: Floats) -> Oocytes:
+        """Search the rings of oocytes whose (cells, vertices, 2) membranes a person drew."""
+        return drawn_oocytes(Pyramid(picture.grey()), outlines, self.settings, self.model)
+
+    def scorer_for(self, choose_cells: Callable[[], Representatives[Oocytes]]) -> CandidateScorer:
+        """Give the scorer, which is the same for every sample."""
+        return CandidateScorer(self.model.note)
+
+    def save_reference(self, scorer: CandidateScorer, path: Path, sample: str) -> None:
+        """Write nothing: oocytes always have a model."""
+
+    def judge(self, frame: ScoredFrame[Oocytes]) -> Rows:
+        """Apply the least score and a person's corrections."""
+        return verdict_columns(frame)
+
+    def tabulate_parts(self, frame: ScoredFrame[Oocytes]) -> dict[str, Rows]:
+        """List the polar bodies."""
+        return {POLAR_BODIES.name: polar_body_rows(frame)}
+
+    def colours(self, rows: Rows) -> list[str]:
+        """Colour the cells that count, and leave the others grey."""
+        return [palette.MEMBRANE if status == SCORED else palette.EXCLUDED for status in rows["status"]]
+
+    def shows_same_cells(self, before: Rows, after: Rows) -> bool:
+        """Say no: different oocytes are usually centred alike, so their places tell nothing."""
+        return False
+
+    @property
+    def shares(self) -> tuple[Share, ...]:
+        """That of the cells with a visible polar body."""
+        return (VISIBLE,)
+
+    def has_verdicts(self, scorer: CandidateScorer) -> bool:
+        """Say yes: every whole cell is judged."""
+        return True
+
+    def summarise(self, tally: Tally, scorer: CandidateScorer) -> Row:
+        """Give the sample's own column, and its note."""
+        return {"polar_body_visible": tally.count(VISIBLE.column, VISIBLE.value), "note": scorer.note}

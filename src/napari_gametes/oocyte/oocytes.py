@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from napari_gametes.core.cells import Cells
-from napari_gametes.vision.arrays import Floats
+from napari_gametes.core.cells import SCORED, Cells
+from napari_gametes.vision.arrays import Booleans, Floats
 from napari_gametes.vision.geometry import length_of
 
 SILHOUETTE = "silhouette"
@@ -30,6 +30,11 @@ class Oocytes(Cells):
     def radii(self) -> Floats:
         """(cells,) float array: the radius of the circle with each cytoplasm's area, in pixels."""
         return np.sqrt(self.areas / np.pi)
+
+    @property
+    def measurable(self) -> Booleans:
+        """(cells,) bool array: only a whole cell is measured."""
+        return self.status == SCORED
 
     def row_with_part_at(self, y: float, x: float) -> int | None:
         """Find the cell whose ring holds a point."""

@@ -430,7 +430,7 @@ class Classifier:
             Each patch's score from an SVM that never saw its cell.
         """
         histograms = hog(patches)
-        projection = Projection.pca(histograms, pca_dimension)
+        projection = Projection.from_pca(histograms, pca_dimension)
         svm, held_out = fit_svm(
             _with_extra(projection(histograms), extra_feature),
             is_positive.astype(int),

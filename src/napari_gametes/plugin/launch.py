@@ -11,7 +11,7 @@ from napari_gametes import analyze_oocytes
 from napari_gametes.io.discovery import is_results_folder
 from napari_gametes.plugin.controls.notices import notices
 from napari_gametes.plugin.images import IMAGES
-from napari_gametes.results.folder import ResultsFolder
+from napari_gametes.study.folder import ResultsFolder
 
 PLUGIN = "napari-gametes"
 SPERM_PANEL, OOCYTE_PANEL, TRACKING_PANEL = "Sperm heads", "Oocyte", "Oocyte tracking"
@@ -62,8 +62,8 @@ def open_viewer(paths: list[Path]) -> napari.Viewer:
 def _panels_for(path: Path, layers: list[Any]) -> list[str]:
     """Choose the panels to open, the front one first. Results say what they are; a plain picture is looked at."""
     if is_results_folder(path):
-        run = ResultsFolder(path.absolute()).read_run()
-        return [_PANEL_FOR_RESULTS[run.pipeline.settings.gamete, run.command]]
+        run = ResultsFolder(path.absolute()).stored_run()
+        return [_PANEL_FOR_RESULTS[run.gamete, run.command]]
     # Sperm fields give no oocyte, whereas a polar body can pass for a sperm head.
     shows_oocytes = bool(layers) and len(analyze_oocytes(layers[0].metadata[IMAGES].read(0)).table) > 0
     return [OOCYTE_PANEL, SPERM_PANEL] if shows_oocytes else [SPERM_PANEL, OOCYTE_PANEL]

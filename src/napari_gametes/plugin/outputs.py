@@ -3,73 +3,78 @@
 from typing import Any
 from weakref import ref
 
-from napari.layers import Labels, Layer
+from napari.layers import Labels, Layer, Shapes
 
-from napari_gametes.layers.common import ROLE, LayerData
+from napari_gametes.core.layers import ROLE, LayerData
 from napari_gametes.plugin.images import IMAGES
 
-MADE_FROM, RECORDING = "gametes_made_from", "gametes_recording"
+MADE_FROM = "gametes_made_from"
+"""The key, in a result layer's metadata, of a weak reference to its image layer."""
+
 _PLACEMENT = ("scale", "translate", "units", "rotate", "shear", "affine")
+_SHAPE_STYLE = ("shape_type", "edge_color", "face_color", "edge_width")
 
 
 def named(layers: list[LayerData], name: str, placement: dict[str, Any], metadata: dict[str, Any]) -> list[LayerData]:
-    return [
-        (
-            data,
-            options | placement | {"name": f"{name} {options['name']}", "metadata": options["metadata"] | metadata},
-            kind,
-        )
-        for data, options, kind in layers
-    ]
+    """Name layers after their image, lay them over it, and add to their metadata."""
+    renamed = []
+    for data, options, kind in layers:
+        own = {"name": f"{name} {options['name']}", "metadata": options["metadata"] | metadata}
+        renamed.append((data, options | placement | own, kind))
+    return renamed
 
 
 def made_from(image: Any) -> dict[str, Any]:
+    """Give the metadata that ties a result to its image layer."""
     return {MADE_FROM: ref(unwrapped(image))}
 
 
 def unwrapped(thing: Any) -> Any:
-    """napari hands a widget proxies, which are new objects on each access and so cannot be told apart."""
+    """Look behind one of napari's proxies, which are new objects on each access and so cannot be told apart."""
     return getattr(thing, "__wrapped__", thing)
 
 
 def outputs_of(viewer: Any, image: Any) -> dict[str, Any]:
-    """The result layers of an image layer, by role."""
-    image, found = unwrapped(image), dict[str, Any]()
+    """Find the result layers of an image layer, by role."""
+    found: dict[str, Any] = {}
     for layer in viewer.layers:
-        source = layer.metadata.get(MADE_FROM)
-        opened_with = not source and IMAGES in layer.metadata and layer.metadata[IMAGES] is image.metadata.get(IMAGES)
-        if ROLE in layer.metadata and (opened_with or (source and source() is image)):
+        if ROLE in layer.metadata and _is_result_of(layer, unwrapped(image)):
             found.setdefault(layer.metadata[ROLE], layer)
     return found
 
 
-def show(viewer: Any, existing: dict[str, Any], layers: list[LayerData]) -> dict[str, Any]:
-    """Update the `existing` layers and add the others. Returns them all by role."""
-    shown = {}
+def _is_result_of(layer: Any, image: Any) -> bool:
+    if MADE_FROM in layer.metadata:
+        return layer.metadata[MADE_FROM]() is image
+    # Opened from a results folder, together with its image.
+    return IMAGES in layer.metadata and layer.metadata[IMAGES] is image.metadata.get(IMAGES)
+
+
+def show(viewer: Any, existing: dict[str, Any], layers: list[LayerData]) -> None:
+    """Update the `existing` layers, which are given by role, and add the others."""
     for data, options, kind in layers:
-        role = options["metadata"][ROLE]
-        if role in existing and existing[role].ndim == options.get("ndim", existing[role].ndim):
-            shown[role] = existing[role]
-            update(existing[role], data, options)
-            for name in set(_PLACEMENT) & set(options):
-                setattr(existing[role], name, options[name])
-            existing[role].metadata = options["metadata"]
-        else:
-            shown[role] = viewer.add_layer(Layer.create(data, options, kind))
-    return shown
+        layer = existing.get(options["metadata"][ROLE])
+        if layer is None or layer.ndim != options.get("ndim", layer.ndim):
+            viewer.add_layer(Layer.create(data, options, kind))
+            continue
+        update(layer, data, options)
+        for name in _PLACEMENT:
+            if name in options:
+                setattr(layer, name, options[name])
+        layer.metadata = options["metadata"]
 
 
 def update(layer: Any, data: Any, options: dict[str, Any]) -> None:
     """Replace what a layer holds, and leave what the user has set on it."""
-    if "shape_type" in options:
+    if isinstance(layer, Shapes):
         layer.selected_data = set()
         layer.data = []
-        style = {name: options[name] for name in ("shape_type", "edge_color", "face_color", "edge_width")}
         if data:
-            layer.add(data, **style)
-    elif data is not None:
+            layer.add(data, **{name: options[name] for name in _SHAPE_STYLE})
+    else:
         layer.data = data
-    if "features" in options:
-        layer.features = options["features"]
-    if isinstance(layer, Labels) and options.get("colormap") is not None:
+    for name in ("features", "feature_defaults"):
+        if name in options:
+            setattr(layer, name, options[name])
+    if isinstance(layer, Labels):
         layer.colormap = options["colormap"]

@@ -2,37 +2,45 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from napari.utils.notifications import show_warning
 
 from napari_gametes.io.discovery import READABLE, is_results_folder
-from napari_gametes.layers.common import LayerData
+
+if TYPE_CHECKING:
+    from napari_gametes.core.layers import LayerData
+
+_WARNINGS_SHOWN = 3
 
 
-def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerData]] | None:
-    paths = _paths(path)
-    readable = all(
-        (each.is_dir() and each.suffix != ".zarr") or (each.is_file() and each.suffix.lower() in READABLE)
-        for each in paths
-    )
-    return read if readable else None
+def get_reader(path: str | list[str]) -> Callable[[str | list[str]], "list[LayerData]"] | None:
+    """Offer `read` for paths that this plugin can open."""
+    return read if all(map(_is_readable, _as_paths(path))) else None
 
 
-def _paths(path: str | list[str]) -> list[Path]:
-    return [Path(each) for each in (path if isinstance(path, list) else [path])]
-
-
-def read(path: str | list[str]) -> list[LayerData]:
+def read(path: str | list[str]) -> "list[LayerData]":
+    """Open a results folder as its layers, or any images as one layer."""
     # Imported here, since napari asks every reader about every file.
     from napari_gametes.core.settings import Settings
     from napari_gametes.plugin.images import image_layer
     from napari_gametes.plugin.results import results_layers
-    from napari_gametes.review.images import ImageSet
+    from napari_gametes.study.images import ImageSet
 
-    paths = _paths(path)
+    paths = _as_paths(path)
     if is_results_folder(paths[0]):
         return results_layers(paths[0])
-    images = ImageSet.of_paths(paths, Settings())
-    for file, error in list(images.errors.items())[:3]:
+    images = ImageSet.from_paths(paths, Settings())
+    for file, error in list(images.errors.items())[:_WARNINGS_SHOWN]:
         show_warning(f"{file}: {error}")
     return image_layer(images)
+
+
+def _is_readable(path: Path) -> bool:
+    if path.is_dir():
+        return path.suffix != ".zarr"
+    return path.is_file() and path.suffix.lower() in READABLE
+
+
+def _as_paths(path: str | list[str]) -> list[Path]:
+    return [Path(each) for each in path] if isinstance(path, list) else [Path(path)]

@@ -3,80 +3,121 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from qtpy.QtWidgets import QVBoxLayout, QWidget
+from qtpy.QtWidgets import QWidget
 
-from napari_gametes.plugin.controls.gallery import Gallery, Tile
-from napari_gametes.plugin.controls.layout import Dock, text
+from napari_gametes.core.layers import Change
+from napari_gametes.plugin.controls.dock import Dock
+from napari_gametes.plugin.controls.gallery import NO_CELL, UNDO_KEY, Gallery, Tile
+from napari_gametes.plugin.controls.layout import text
 from napari_gametes.plugin.link import Link
+from napari_gametes.study.review import Review
+
+_CLICK_WITHIN = 3  # screen pixels; a press that moves further is a pan
 
 
 class ReviewPanel(QWidget):
+    """A gamete's panel lays itself out, and provides `tile`, `refresh` and `show_selected`.
+
+    Parameters
+    ----------
+    dock : Dock
+        The widget that it is part of.
+    tile_size : tuple of int
+        The width and height of the gallery's pictures.
+
+    Attributes
+    ----------
+    link : Link or None
+        Of the results on show.
+    """
+
     def __init__(self, dock: Dock, tile_size: tuple[int, int]) -> None:
         super().__init__()
         self.link: Link | None = None
-        self.review: Any = None
-        self.gallery, self.summary = Gallery(self.tile, tile_size), text()
+        self.summary = text()
+        self.gallery = Gallery(self.tile, tile_size)
         self.gallery.picked.connect(self._picked)
-        self.gallery.keys = {" ": self.gallery.advance, "n": self.gallery.advance, "u": self.undo}
-        self.setLayout(QVBoxLayout())
-        self.layout().setContentsMargins(0, 4, 0, 0)
-        self.layout().setSpacing(4)
-        callbacks = dock.viewer.mouse_drag_callbacks
-        callbacks.append(self._clicked)
-        dock.on_close += [lambda: callbacks.remove(self._clicked), lambda: self.follow(None)]
+        self.gallery.keys = {" ": self.gallery.advance, "n": self.gallery.advance, UNDO_KEY: self.undo}
+        mouse_callbacks = dock.viewer.mouse_drag_callbacks
+        mouse_callbacks.append(self._clicked)
+        dock.on_close.append(lambda: mouse_callbacks.remove(self._clicked))
+        dock.on_close.append(lambda: self.follow(None))
+
+    @property
+    def review(self) -> Review:
+        """The review on show. Without one the panel is disabled, so nothing in it asks."""
+        assert self.link is not None
+        return self.link.review
 
     def follow(self, link: Link | None) -> None:
-        if self.review:
+        """Show other results, or none."""
+        if self.link:
             self.review.listeners.remove(self.refresh)
-        self.link, self.review = link, link.review if link else None
+        self.link = link
         self.gallery.set_ids([])
         self.setEnabled(link is not None)
         self.summary.setText("Run the analysis, or open a results folder.")
-        if self.review:
+        if link:
             self.review.listeners.append(self.refresh)
             self.refresh("shapes")
 
-    def judge(self, action: Callable[[int], object]) -> None:
+    def judge(self, action: Callable[[Review, int], object]) -> None:
         """Do something to the selected cell, and go on to the next."""
-        if self.link and (cell := self.gallery.current):
+        cell_id = self.gallery.current
+        if self.link and cell_id != NO_CELL:
             self.link.absorb()
-            action(cell)
+            action(self.review, cell_id)
             self.gallery.advance()
             self.gallery.setFocus()
 
+    def label(self, value: str) -> None:
+        """Give the selected cell a label, and go on to the next."""
+        self.judge(lambda review, cell_id: review.set_label(cell_id, value))
+
     def undo(self) -> None:
+        """Take back the last correction."""
         if self.link:
             self.link.absorb()
             self.review.undo()
 
     def unplaced_note(self) -> str:
-        lost = len(self.review.unplaced)
-        return f"\nCorrections that match no cell now: {lost}. They are kept." if lost else ""
+        """Give a line on the corrections that match no cell, if there are any."""
+        count = len(self.review.unplaced)
+        return f"\nCorrections that match no cell now: {count}. They are kept." if count else ""
 
     def pick_at(self, position: Any) -> None:
         """Select the cell at a place on the canvas."""
-        if self.link and self.link.masks is not None and (cell := self.link.masks.get_value(position, world=True)):
-            self.gallery.pick(int(cell))
+        if self.link is None or self.link.masks is None:
+            return
+        cell_id = self.link.masks.get_value(position, world=True)
+        if cell_id:
+            self.gallery.pick(int(cell_id))
             self.gallery.setFocus()
 
+    def tile(self, cell_id: int) -> Tile:
+        """Make one cell's tile."""
+        raise NotImplementedError
+
+    def refresh(self, change: Change) -> None:
+        """Follow a change of the review."""
+        raise NotImplementedError
+
+    def show_selected(self) -> None:
+        """Show the details of the selected cell."""
+        raise NotImplementedError
+
     def _clicked(self, viewer: Any, event: Any) -> Iterator[None]:
-        start, active = event.pos, viewer.layers.selection.active
+        """Follow one press of the mouse. napari resumes this at each of its events, and updates `event`."""
+        pressed_at = event.pos
+        active = viewer.layers.selection.active
         yield
         while event.type == "mouse_move":
             yield
-        if abs(event.pos - start).max() < 3 and (active is None or active.mode == "pan_zoom"):
+        is_panning_tool = active is None or active.mode == "pan_zoom"
+        if is_panning_tool and abs(event.pos - pressed_at).max() < _CLICK_WITHIN:
             self.pick_at(event.position)
 
     def _picked(self, cell_id: int) -> None:
         if self.link:
             self.link.select(cell_id)
             self.show_selected()
-
-    def tile(self, cell_id: int) -> Tile:
-        raise NotImplementedError
-
-    def refresh(self, change: str) -> None:
-        raise NotImplementedError
-
-    def show_selected(self) -> None:
-        raise NotImplementedError

@@ -3,33 +3,30 @@
 import numpy as np
 
 from napari_gametes import samples
-from napari_gametes.layers.common import LayerData
+from napari_gametes.core.layers import LayerData
 from napari_gametes.plugin.images import calibration
+from napari_gametes.vision.arrays import Array
 
 
 def boar_field() -> list[LayerData]:
-    return [
-        (
-            samples.boar_fields()[0],
-            {"name": "boar sperm (simulated)", **calibration(samples.SPERM_PIXEL_SIZE, 2)},
-            "image",
-        )
-    ]
+    """Make one field of boar sperm."""
+    return _image(samples.boar_fields()[0], "boar sperm", samples.SPERM_PIXEL_SIZE)
 
 
 def boar_sample() -> list[LayerData]:
-    return [
-        (
-            samples.boar_fields(6),
-            {"name": "boar sample (simulated)", **calibration(samples.SPERM_PIXEL_SIZE, 3)},
-            "image",
-        )
-    ]
+    """Make six fields of boar sperm."""
+    return _image(samples.boar_fields(6), "boar sample", samples.SPERM_PIXEL_SIZE)
 
 
 def oocytes() -> list[LayerData]:
-    return [(np.array(list(samples.oocytes().values())), {"name": "oocytes (simulated)"}, "image")]
+    """Make a porcine, a mouse and a human oocyte."""
+    return _image(np.array(list(samples.oocytes().values())), "oocytes")
 
 
 def enucleation() -> list[LayerData]:
-    return [(samples.enucleation_video(), {"name": "enucleation (simulated)"}, "image")]
+    """Make a video of an enucleation."""
+    return _image(samples.enucleation_video(), "enucleation")
+
+
+def _image(pixels: Array, name: str, pixel_size: float | None = None) -> list[LayerData]:
+    return [(pixels, {"name": f"{name} (simulated)", **calibration(pixel_size, pixels.ndim)}, "image")]

@@ -2,41 +2,66 @@
 
 import numpy as np
 
-from napari_gametes.oocyte.tables import Row
-from napari_gametes.vision.arrays import Array
+from napari_gametes.core.columns import Row
+from napari_gametes.oocyte.track.recording import Recording
+from napari_gametes.vision import palette
+from napari_gametes.vision.arrays import Array, Bytes, Floats
 from napari_gametes.vision.drawing import Overlay, corners
 from napari_gametes.vision.geometry import angle_of, length_of, unit
-from napari_gametes.vision.palette import CANDIDATE, MEMBRANE, POLAR_BODY
 
-ARROW_POINTS = 12
+_ARC_POINTS = 12
+_ARC_REACH = 1.35  # times the polar body's distance from the centre: outside the zona
+_BARB_LENGTH = 0.1  # of the arc's radius
+_BARB_ANGLES = np.array([-0.5, 0.5])  # radians
 
 
-def turn_arrow(cell: Row) -> Array:
-    """An arc outside the polar body, from it to its target, as one line that ends in an arrowhead."""
+def turn_arrow(cell: Row) -> Floats:
+    """Give (points, 2) of one line: an arc from a cell's polar body to its target, which ends in an arrowhead."""
     centre = np.array([cell["y"], cell["x"]])
-    offset = np.array([cell["polar_body_y"], cell["polar_body_x"]]) - centre
-    angles = angle_of(offset) + np.radians(cell["turn_deg"]) * np.linspace(0, 1, ARROW_POINTS)
-    reach = 1.35 * float(length_of(offset))
-    arc = centre + reach * unit(angles)
-    back = angles[-1] - np.copysign(np.pi / 2, cell["turn_deg"])
-    barbs = arc[-1] + reach * min(0.1, abs(np.radians(cell["turn_deg"]))) * unit(back + np.array([-0.5, 0.5]))
+    to_body = np.array([cell["polar_body_y"], cell["polar_body_x"]]) - centre
+    turn = np.radians(cell["turn_deg"])
+    radius = _ARC_REACH * float(length_of(to_body))
+    angles = angle_of(to_body) + np.linspace(0, turn, _ARC_POINTS)
+    arc = centre + radius * unit(angles)
+    backwards = angles[-1] - np.copysign(np.pi / 2, turn)
+    barbs = arc[-1] + radius * min(_BARB_LENGTH, abs(turn)) * unit(backwards + _BARB_ANGLES)
     return np.vstack([arc, barbs[0], arc[-1], barbs[1]])
 
 
-def box_of(body: Row) -> Array:
+def box_corners(body: Row) -> Floats:
+    """Give the (4, 2) corners of a polar body's box."""
     return corners(body["top"], body["left"], body["bottom"], body["right"])
 
 
-def annotated(image: Array, outlines: Array, cells: list[Row], bodies: list[Row], caption: str, side: int) -> Array:
+def annotated(image: Array, recording: Recording, frame: int, caption: str, side: int) -> Bytes:
+    """Draw one frame's results on it.
+
+    Parameters
+    ----------
+    image : (height, width) or (height, width, 3) array
+        The frame.
+    recording : Recording
+        What was seen.
+    frame : int
+        Its number.
+    caption : str
+        For the top left corner.
+    side : int
+        The length of the result's longer side, in pixels.
+
+    Returns
+    -------
+    (height, width, 3) uint8 array
+    """
     overlay = Overlay(image, side)
-    for outline in outlines:
-        overlay.line(outline, MEMBRANE)
-    for body in bodies:
-        overlay.line(box_of(body), POLAR_BODY)
-    for row, cell in enumerate(cell for cell in cells if cell["polar_body"]):
-        overlay.line(turn_arrow(cell), CANDIDATE, closed=False)
-        overlay.caption(
-            f"cell {cell['label']}: {cell['clock']:.1f} o'clock, turn {cell['turn_deg']:+.0f} deg", CANDIDATE, row + 1
-        )
+    for outline in recording.outlines[frame]:
+        overlay.line(outline, palette.MEMBRANE)
+    for body in recording.bodies[frame]:
+        overlay.line(box_corners(body), palette.POLAR_BODY)
+    with_a_body = [cell for cell in recording.cells[frame] if cell["polar_body"]]
+    for line, cell in enumerate(with_a_body, start=1):
+        overlay.line(turn_arrow(cell), palette.CANDIDATE, closed=False)
+        words = f"cell {cell['label']}: {cell['clock']:.1f} o'clock, turn {cell['turn_deg']:+.0f} deg"
+        overlay.caption(words, palette.CANDIDATE, line)
     overlay.caption(caption, "#ffffff")
     return overlay.pixels

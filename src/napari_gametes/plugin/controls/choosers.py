@@ -9,21 +9,37 @@ from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QComboBox
 
 from napari_gametes.core.errors import InputError
-from napari_gametes.layers.common import ROLE
-from napari_gametes.plugin.controls.layout import Dock, ask_file
+from napari_gametes.core.layers import ROLE
+from napari_gametes.plugin.controls.dock import Dock
+from napari_gametes.plugin.controls.layout import ask_file
 from napari_gametes.plugin.controls.notices import notices
-
-_BROWSE = "Open a model file…"
 
 
 def layer_chooser(dock: Dock, kinds: type | tuple[type, ...], nothing: str | None = None, tip: str = "") -> ComboBox:
-    """The user's own layers of some kinds. `nothing` names the choice of none."""
+    """Make a list of the user's own layers, which follows the viewer.
+
+    Parameters
+    ----------
+    dock : Dock
+        The widget that it is for.
+    kinds : type or tuple of types
+        Of the layers that it offers.
+    nothing : str, optional
+        Names the choice of no layer. Without that choice, each new layer is chosen as it comes.
+    tip : str
+        Its tooltip.
+
+    Returns
+    -------
+    magicgui.widgets.ComboBox
+    """
 
     def choices(_: Any) -> list[tuple[str, Any]]:
-        layers = [
-            layer for layer in dock.viewer.layers if ROLE not in layer.metadata and issubclass(type(layer), kinds)
+        layers: list[Any] = [
+            layer for layer in dock.viewer.layers if ROLE not in layer.metadata and isinstance(layer, kinds)
         ]
-        return ([(nothing, None)] if nothing else []) + [(layer.name, layer) for layer in layers]
+        offered = [(layer.name, layer) for layer in layers]
+        return [(nothing, None), *offered] if nothing else offered
 
     def refresh(event: Any) -> None:
         chooser.reset_choices()
@@ -37,35 +53,70 @@ def layer_chooser(dock: Dock, kinds: type | tuple[type, ...], nothing: str | Non
 
 
 def chosen_image(chooser: ComboBox) -> Any:
+    """Give the chosen image layer, or say how to get one."""
     if chooser.value is None:
         raise InputError("Open an image first, from File > Open or File > Open Sample.")
     return chooser.value
 
 
 class ModelChooser(QComboBox):
+    """A list of models, whose last entry opens a file.
+
+    Parameters
+    ----------
+    load : callable
+        From a model, a file or a bundled name to the model.
+    default : str
+        Names the first entry, which leaves the choice to the analysis.
+    bundled : tuple of str
+        Further models, by name.
+    is_default : callable
+        Tells whether a model is one that the analysis chooses by itself.
+    """
+
     chosen = Signal()
 
-    def __init__(self, load: Callable[[Any], Any], built_in: dict[str, str | None]) -> None:
+    def __init__(
+        self,
+        load: Callable[[Any], Any],
+        default: str,
+        bundled: tuple[str, ...] = (),
+        is_default: Callable[[Any], bool] = lambda model: False,
+    ) -> None:
         super().__init__()
-        self._load, self._models, self._index = load, list[Any](built_in.values()), 0
-        self.addItems([*built_in, _BROWSE])
+        self._load = load
+        self._is_default = is_default
+        self._models: list[Any] = [None, *bundled]
+        self._index = 0
+        self.addItems([default, *bundled, "Open a model file…"])
         self.currentIndexChanged.connect(self._changed)
 
     @property
     def value(self) -> Any:
-        self._models[self._index] = self._load(self._models[self._index])
-        return self._models[self._index]
+        """The chosen model; None for the first entry."""
+        return self._model(self._index)
 
     def use(self, model: Any) -> None:
         """Offer a model, or a model file, and choose it."""
-        model = self._load(model)
-        same = [index for index, other in enumerate(self._models) if _same(self._load(other), model)]
-        if not same:
-            self._models.append(model)
-            self.blockSignals(True)
-            self.insertItem(len(self._models) - 1, model.name)
-            self.blockSignals(False)
-        self.setCurrentIndex(same[0] if same else len(self._models) - 1)
+        if model is not None:
+            model = self._load(model)
+        if model is None or self._is_default(model):
+            self.setCurrentIndex(0)
+            return
+        for index in range(1, len(self._models)):
+            if self._model(index).fingerprint == model.fingerprint:
+                self.setCurrentIndex(index)
+                return
+        self._models.append(model)
+        self.blockSignals(True)
+        self.insertItem(len(self._models) - 1, model.name)
+        self.blockSignals(False)
+        self.setCurrentIndex(len(self._models) - 1)
+
+    def _model(self, index: int) -> Any:
+        if isinstance(self._models[index], str):  # a bundled one is read when it is first wanted
+            self._models[index] = self._load(self._models[index])
+        return self._models[index]
 
     def _changed(self, index: int) -> None:
         if index < len(self._models):
@@ -75,7 +126,3 @@ class ModelChooser(QComboBox):
         self.setCurrentIndex(self._index)
         with notices():
             ask_file(self, "Open a model", "npz", lambda path: self.use(Path(path)))
-
-
-def _same(first: Any, second: Any) -> bool:
-    return bool((first and first.fingerprint) == (second and second.fingerprint))

@@ -1,98 +1,166 @@
 """A magicgui form made from a settings class."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from types import NoneType
 from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
 
 from magicgui.widgets import CheckBox, ComboBox, FloatSpinBox, LineEdit, SpinBox
 from pydantic.fields import FieldInfo
-from qtpy.QtWidgets import QWidget
+from qtpy.QtWidgets import QLabel, QWidget
 from superqt import QCollapsible
 
-from napari_gametes.core.settings import Settings
+from napari_gametes.core.settings import Group, Settings
 from napari_gametes.io.atomic import write_text
-from napari_gametes.plugin.controls.layout import ask_file, button, labelled, row
+from napari_gametes.plugin.controls.layout import ask_file, button, labelled, row, text
 
-S = TypeVar("S", bound=Settings)
+SettingsType = TypeVar("SettingsType", bound=Settings)
+
+_METHODS = [("default", False), ("as published", True)]
+_DECIMALS = 3
+_PIXEL_SIZE_DECIMALS = 5  # a 100x objective gives a few hundredths of a µm
 
 
-class Form(Generic[S]):
-    """`fields` has a widget for every setting. An optional number is unset at its lowest step, or at its fallback."""
+class Form(Generic[SettingsType]):
+    """The widgets for every setting. An optional number is unset at its lowest step, or at its fallback.
 
-    def __init__(self, kind: type[S]) -> None:
+    Attributes
+    ----------
+    fields : dict of str to magicgui widget
+        By the setting's name.
+    """
+
+    def __init__(self, kind: type[SettingsType]) -> None:
+        self.fields = {name: _widget(name, field) for name, field in kind.model_fields.items()}
         self._kind = kind
         self._fallbacks: dict[str, float] = {}
-        self._optional = {name for name, field in kind.model_fields.items() if NoneType in get_args(field.annotation)}
-        self.fields = {name: _widget(name, field, name in self._optional) for name, field in kind.model_fields.items()}
+        self._before_published: dict[str, Any] = {}
         self.show(kind())
+        self.fields["as_published"].changed.connect(self._follow_method)
 
-    def settings(self) -> S:
+    def settings(self) -> SettingsType:
+        """Read the form."""
         return self._kind(**{name: self.value(name) for name in self.fields})
 
     def value(self, name: str) -> Any:
+        """Read one field. One that the paper decides counts as left at its default."""
+        declared = self._kind.model_fields[name]
         field = self.fields[name]
-        return None if name in self._optional and field.value in (field.min, self._fallbacks.get(name)) else field.value
+        if name in self._before_published:
+            return declared.default
+        if _is_optional(declared) and field.value in (field.min, self._fallbacks.get(name)):
+            return None
+        return field.value
 
-    def show(self, settings: S) -> None:
+    def show(self, settings: SettingsType) -> None:
+        """Fill the form in."""
+        self.fields["as_published"].value = False
         for name, value in settings:
-            self.fields[name].value = self._fallbacks.get(name, self.fields[name].min) if value is None else value
+            if value is None:
+                self.unset(name)
+            elif name != "as_published":
+                self.fields[name].value = value
+        self.fields["as_published"].value = settings.as_published
+
+    def unset(self, name: str) -> None:
+        """Empty an optional number."""
+        self.fields[name].value = self._fallbacks.get(name, self.fields[name].min)
 
     def set_fallback(self, name: str, value: float) -> None:
         """Show the value in force while the user has not set one."""
-        unset = self.value(name) is None
+        is_unset = self.value(name) is None
         self._fallbacks[name] = value
-        if unset:
-            self.fields[name].value = value
+        if is_unset:
+            self.unset(name)
 
-    def section(self, *groups: str, only: tuple[str, ...] = ()) -> QWidget:
-        fields = self._kind.model_fields
-        names = [name for group in groups for name in fields if self._kind.group_of(name) == group]
-        return labelled({str(fields[name].title): self.fields[name] for name in [*names, *only]})
+    def section(self, *groups: Group, also: Sequence[str] = ()) -> QWidget:
+        """Lay out the fields of some groups, and any others that are named."""
+        names = [*self._kind.names_in(*groups), *also]
+        return labelled({str(self._kind.model_fields[name].title): self.fields[name] for name in names})
 
-    def folded(self, title: str, *groups: str, only: tuple[str, ...] = ()) -> QWidget:
+    def folded(self, title: str, *groups: Group, also: Sequence[str] = ()) -> QWidget:
+        """Lay out a `section` that starts folded away."""
         fold = QCollapsible(title)
         fold.layout().setContentsMargins(0, 0, 0, 0)
-        fold.addWidget(self.section(*groups, only=only))
+        fold.addWidget(self.section(*groups, also=also))
         return fold
 
+    def note_by_method(self, default: str, published: str) -> QLabel:
+        """Make a label that says one thing or the other, by the method that is chosen."""
+        method = self.fields["as_published"]
+        label = text(published if method.value else default)
+        method.changed.connect(lambda is_published: label.setText(published if is_published else default))
+        return label
+
     def load(self, path: Path) -> None:
+        """Fill the form in from a TOML file."""
         self.show(self._kind.load(path))
 
     def save(self, path: Path) -> None:
+        """Write the form to a TOML file."""
         write_text(path, self.settings().to_toml())
 
     def file_buttons(self, parent: QWidget) -> QWidget:
+        """Make the buttons that `load` and `save`."""
         tip = "The same TOML file that the command line reads."
         return row(
             button("Load settings…", lambda: ask_file(parent, "Load settings", "toml", self.load), tip),
             button("Save settings…", lambda: ask_file(parent, "Save settings", "toml", self.save, saving=True), tip),
         )
 
+    def _follow_method(self, is_published: bool) -> None:
+        """Show the paper's choices, greyed out, and afterwards the user's own again."""
+        for name, published in self._kind.published_values.items():
+            field = self.fields[name]
+            field.enabled = not is_published
+            if is_published:
+                self._before_published[name] = field.value
+                field.value = published
+            else:
+                field.value = self._before_published.pop(name)
 
-def _widget(name: str, field: FieldInfo, optional: bool) -> Any:
-    common: dict[str, Any] = {"name": name, "tooltip": field.description}
-    kind = get_args(field.annotation)[0] if optional else field.annotation
+
+def _is_optional(field: FieldInfo) -> bool:
+    return NoneType in get_args(field.annotation)
+
+
+def _widget(name: str, field: FieldInfo) -> Any:
+    options: dict[str, Any] = {"name": name, "tooltip": field.description}
+    kind = get_args(field.annotation)[0] if _is_optional(field) else field.annotation
+    if name == "as_published":
+        return ComboBox(choices=_METHODS, **options)
     if get_origin(kind) is Literal:
-        return ComboBox(choices=list(get_args(kind)), **common)
-    if kind in (bool, str):
-        return CheckBox(text="", **common) if kind is bool else LineEdit(**common)
+        return ComboBox(choices=list(get_args(kind)), **options)
+    if kind is bool:
+        check_box = CheckBox(**options)
+        check_box.text = ""  # its label says it already
+        return check_box
+    if kind is str:
+        return LineEdit(**options)
+    return _spin_box(field, kind is int, options)
+
+
+def _spin_box(field: FieldInfo, is_whole: bool, options: dict[str, Any]) -> Any:
+    if is_whole:
+        decimals = 0
+    else:
+        decimals = _PIXEL_SIZE_DECIMALS if options["name"] == "pixel_size" else _DECIMALS
+    least_step = 10**-decimals
     limits = {
-        limit: getattr(rule, limit)
-        for rule in field.metadata
-        for limit in ("gt", "ge", "lt", "le")
-        if hasattr(rule, limit)
+        name: getattr(rule, name) for rule in field.metadata for name in ("gt", "ge", "lt", "le") if hasattr(rule, name)
     }
-    decimals = 0 if kind is int else 5 if name == "pixel_size" else 3
-    least = 10**-decimals
-    low = limits["ge"] if "ge" in limits else limits["gt"] + least
-    high = limits["le"] if "le" in limits else limits["lt"] - least
-    widget = (
-        SpinBox(**common) if kind is int else FloatSpinBox(step=0.01 if high <= 1 or decimals > 3 else 0.05, **common)
-    )
-    if kind is float:
+    low = limits["ge"] if "ge" in limits else limits["gt"] + least_step
+    high = limits["le"] if "le" in limits else limits["lt"] - least_step
+
+    if is_whole:
+        widget = SpinBox(**options)
+    else:
+        is_fine = high <= 1 or decimals > _DECIMALS
+        widget = FloatSpinBox(step=0.01 if is_fine else 0.05, **options)
         widget.native.setDecimals(decimals)
-    widget.range = (low - least * optional, high)
     widget.native.setKeyboardTracking(False)
-    if optional:
+    if _is_optional(field):
+        low -= least_step
         widget.native.setSpecialValueText("automatic")
+    widget.range = (low, high)
     return widget

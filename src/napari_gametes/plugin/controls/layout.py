@@ -1,11 +1,11 @@
-"""Small pieces that widgets are put together from."""
+"""Small pieces that widgets are put together from. Each takes Qt's widgets and magicgui's alike."""
 
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QEvent, QSize, Qt
+from qtpy.QtCore import Qt
 from qtpy.QtGui import QImage, QPixmap
 from qtpy.QtWidgets import (
     QFileDialog,
@@ -21,45 +21,48 @@ from qtpy.QtWidgets import (
 )
 
 from napari_gametes.plugin.controls.notices import notices
-from napari_gametes.plugin.outputs import unwrapped
-from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.arrays import Bytes
 
+STRETCH = object()
+"""Empty space that takes whatever room is left in a `row` or `column`."""
 
-def _filled(layout: Any, parts: tuple[Any, ...]) -> QWidget:
-    holder = QWidget()
-    layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(4)
-    for part in parts:
-        if part is None:
-            layout.addStretch()
-        else:
-            layout.addWidget(getattr(part, "native", part))
-    holder.setLayout(layout)
-    return holder
+_SPACING = 4  # pixels
 
 
 def column(*parts: Any) -> QWidget:
-    """Qt or magicgui widgets, one below the other. None is empty space."""
-    return _filled(QVBoxLayout(), parts)
+    """Put widgets one below the other."""
+    return _holder(QVBoxLayout(), parts)
 
 
 def row(*parts: Any) -> QWidget:
-    return _filled(QHBoxLayout(), parts)
+    """Put widgets side by side."""
+    return _holder(QHBoxLayout(), parts)
+
+
+def fill_page(page: QWidget, *parts: Any, growing: QWidget | None = None) -> None:
+    """Lay widgets out one below the other on a tab's page, where one may take the room that is left."""
+    layout = QVBoxLayout(page)
+    layout.setContentsMargins(0, _SPACING, 0, 0)
+    _add(layout, parts)
+    if growing is not None:
+        layout.setStretchFactor(growing, 1)
 
 
 def labelled(fields: dict[str, Any]) -> QWidget:
+    """Put each field beside its title."""
     layout = QFormLayout()
-    for title, field in fields.items():
-        native = getattr(field, "native", field)
-        native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        name = QLabel(title)
-        name.setToolTip(native.toolTip())
-        layout.addRow(name, native)
     layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
-    return _filled(layout, ())
+    for title, field in fields.items():
+        widget = _native(field)
+        widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        label = QLabel(title)
+        label.setToolTip(widget.toolTip())
+        layout.addRow(label, widget)
+    return _holder(layout, ())
 
 
 def scrolling(content: QWidget) -> QScrollArea:
+    """Let a widget scroll where the screen is too small for it."""
     area = QScrollArea()
     area.setWidgetResizable(True)
     area.setFrameShape(QFrame.Shape.NoFrame)
@@ -68,7 +71,7 @@ def scrolling(content: QWidget) -> QScrollArea:
 
 
 def text(content: str = "") -> QLabel:
-    """Wrapped, and never read as HTML, since it may hold file names."""
+    """Make a label that wraps, and is never read as HTML, since it may hold file names."""
     label = QLabel(content)
     label.setTextFormat(Qt.TextFormat.PlainText)
     label.setWordWrap(True)
@@ -76,29 +79,35 @@ def text(content: str = "") -> QLabel:
 
 
 def button(title: str, action: Callable[[], object], tip: str = "") -> QPushButton:
+    """Make a button whose errors are shown as messages."""
+
     def act() -> None:
         with notices():
             action()
 
-    made = QPushButton(title)
-    made.setToolTip(tip)
-    made.clicked.connect(act)
-    return made
+    push_button = QPushButton(title)
+    push_button.setToolTip(tip)
+    push_button.clicked.connect(act)
+    return push_button
 
 
-def pixmap(pixels: Array, zoom: int = 1) -> QPixmap:
-    """From 8-bit grey or RGB."""
-    pixels = np.ascontiguousarray(pixels.repeat(zoom, 0).repeat(zoom, 1))
+def pixmap(pixels: Bytes, zoom: int = 1) -> QPixmap:
+    """Convert a (height, width) grey or (height, width, 3) RGB picture, enlarged `zoom` times."""
+    pixels = np.ascontiguousarray(pixels.repeat(zoom, axis=0).repeat(zoom, axis=1))
+    height, width = pixels.shape[:2]
     kind = QImage.Format.Format_RGB888 if pixels.ndim == 3 else QImage.Format.Format_Grayscale8
-    return QPixmap.fromImage(QImage(pixels.tobytes(), pixels.shape[1], pixels.shape[0], pixels.strides[0], kind).copy())
+    return QPixmap.fromImage(QImage(pixels.tobytes(), width, height, pixels.strides[0], kind).copy())
 
 
 def ask_folder(parent: QWidget, title: str, then: Callable[[Path], object]) -> None:
-    if path := QFileDialog.getExistingDirectory(parent, title):
+    """Ask for a folder, and unless the user cancels, pass it on."""
+    path = QFileDialog.getExistingDirectory(parent, title)
+    if path:
         then(Path(path))
 
 
 def ask_file(parent: QWidget, title: str, suffix: str, then: Callable[[Path], object], saving: bool = False) -> None:
+    """Ask for a file to open or to save, and unless the user cancels, pass it on."""
     dialog = QFileDialog(parent, title, filter=f"*.{suffix}")
     dialog.setDefaultSuffix(suffix)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave if saving else QFileDialog.AcceptMode.AcceptOpen)
@@ -106,28 +115,22 @@ def ask_file(parent: QWidget, title: str, suffix: str, then: Callable[[Path], ob
         then(Path(dialog.selectedFiles()[0]))
 
 
-class Dock(QWidget):
-    """A widget in the Plugins menu. Its connections are undone, and its work stopped, when napari closes it."""
+def _holder(layout: Any, parts: tuple[Any, ...]) -> QWidget:
+    holder = QWidget()
+    layout.setContentsMargins(0, 0, 0, 0)
+    _add(layout, parts)
+    holder.setLayout(layout)
+    return holder
 
-    def __init__(self, viewer: Any) -> None:
-        super().__init__()
-        self.viewer = unwrapped(viewer)
-        self.on_close: list[Callable[[], object]] = []
-        self.setLayout(QVBoxLayout())
-        self.layout().setContentsMargins(4, 4, 4, 4)
 
-    def listen(self, event: Any, callback: Callable[..., object]) -> None:
-        event.connect(callback)
-        self.on_close.append(lambda: event.disconnect(callback))
+def _add(layout: Any, parts: tuple[Any, ...]) -> None:
+    layout.setSpacing(_SPACING)
+    for part in parts:
+        if part is STRETCH:
+            layout.addStretch()
+        else:
+            layout.addWidget(_native(part))
 
-    def shut_down(self) -> None:
-        while self.on_close:
-            self.on_close.pop()()
 
-    def event(self, event: Any) -> bool:
-        if event.type() == QEvent.Type.Close or (event.type() == QEvent.Type.ParentChange and self.parent() is None):
-            self.shut_down()
-        return bool(super().event(event))
-
-    def sizeHint(self) -> QSize:
-        return QSize(380, 600)
+def _native(widget: Any) -> QWidget:
+    return getattr(widget, "native", widget)

@@ -1,123 +1,179 @@
 """A small plot in the colours of napari's theme, with a marker that can be dragged."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from html import escape
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QLineF, QPointF, QRectF, Qt, Signal
-from qtpy.QtGui import QColor, QPainter, QPainterPath, QPen
-from qtpy.QtWidgets import QWidget
+from qtpy.QtCore import QEvent, QPoint, QPointF, Qt, Signal
+from qtpy.QtGui import QColor
+from qtpy.QtWidgets import QLabel, QVBoxLayout, QWidget
 
-from napari_gametes.vision.arrays import Array
+# isort: split
+import pyqtgraph  # after qtpy, so that it takes the same Qt binding
+
+from napari_gametes.plugin.controls.layout import STRETCH, row, text
+from napari_gametes.vision.arrays import Array, Floats
 from napari_gametes.vision.palette import VERMILION
+
+_BINS = 40
+_BAR_ALPHA = 190  # of 255, so that one histogram shows through another
+_AXIS_WIDTH = 34  # pixels; fixed, so that the plot does not shift under a drag
 
 
 @dataclass(frozen=True)
 class Series:
-    """A line, or with `bars` a histogram whose `x` are the bins' edges. NaN leaves a gap."""
+    """A line, or a histogram.
+
+    Attributes
+    ----------
+    x : (points,) array
+        For a histogram, the (bins + 1,) edges.
+    y : (points,) array
+        NaN leaves a gap.
+    colour, name : str
+        For the legend.
+    is_histogram : bool
+        Whether it is drawn as bars.
+    """
 
     x: Array
     y: Array
     colour: str
     name: str = ""
-    bars: bool = False
+    is_histogram: bool = False
 
 
-def histogram(values: Array, top: float, colour: str, name: str = "") -> Series:
-    """Values beyond `top` go in the last bin."""
-    counts, edges = np.histogram(np.minimum(values[np.isfinite(values)], top), 40, (0, top))
-    return Series(edges, counts, colour, name, bars=True)
+def histogram(values: Floats, top: float, colour: str, name: str = "") -> Series:
+    """Count (cells,) values from 0 to `top`. Higher ones go in the last bin, and NaN in none."""
+    counts, edges = np.histogram(np.minimum(values[np.isfinite(values)], top), _BINS, (0, top))
+    return Series(edges, counts, colour, name, is_histogram=True)
 
 
 class Plot(QWidget):
-    """The marker is a value of x, or with `level` a value of y."""
+    """Pressing or dragging anywhere in it moves the marker, if it has one.
+
+    Parameters
+    ----------
+    title : str
+        Stands above it.
+    height : int
+        In pixels.
+    horizontal_marker : bool
+        Whether the marker is a value of y rather than of x.
+    """
 
     dragged = Signal(float)
     released = Signal()
 
-    def __init__(self, title: str, height: int = 96, level: bool = False) -> None:
+    def __init__(self, title: str, height: int = 104, horizontal_marker: bool = False) -> None:
         super().__init__()
-        self.title, self._level = title, level
-        self.series: list[Series] = []
-        self.flags: list[tuple[float, str]] = []
+        self.series: Sequence[Series] = []
         self.marker: float | None = None
-        self._x = self._y = (0.0, 1.0)
-        self.setFixedHeight(height)
+        self.title = text(title)
+        self.title.setWordWrap(False)
+        self._legend = QLabel()
+        self._is_horizontal = horizontal_marker
+        self._curves: list[Any] = []
+        self._flags: list[Any] = []
 
-    def draw(self, series: list[Series], x: tuple[float, float], y: tuple[float, float] | None = None) -> None:
-        self.series, self._x = series, (x[0], max(x[1], x[0] + 1e-6))
-        self._y = y or (0, max([1, *(each.y.max(initial=0) for each in series)]))
-        self.update()
+        self._graph = pyqtgraph.PlotWidget(background=None, enableMenu=False)
+        self._graph.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self._graph.setStyleSheet("background: transparent; border: none; padding: 0")
+        self._graph.hideButtons()
+        self._graph.getAxis("left").setWidth(_AXIS_WIDTH)
+        self._line = pyqtgraph.InfiniteLine(
+            angle=0 if horizontal_marker else 90, pen=pyqtgraph.mkPen(VERMILION, width=2)
+        )
+        self._line.setZValue(1)
+        self._line.hide()
+        self._graph.addItem(self._line)
+
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addWidget(row(self.title, STRETCH, self._legend))
+        layout.addWidget(self._graph)
+        self.setFixedHeight(height)
+        self.draw([], (0, 1))
+
+    def draw(
+        self, series: Sequence[Series], x_range: tuple[float, float], y_range: tuple[float, float] | None = None
+    ) -> None:
+        """Show these series in place of the last. By default y runs from 0 to the highest value."""
+        self.series = series
+        while len(self._curves) < len(series):
+            self._curves.append(pyqtgraph.PlotCurveItem(antialias=True))
+            self._graph.addItem(self._curves[-1])
+        for index, curve in enumerate(self._curves):
+            curve.setVisible(index < len(series))
+        for curve, each in zip(self._curves, series, strict=False):
+            _fill_curve(curve, each)
+        if y_range is None:
+            y_range = (0, max([1, *(each.y.max(initial=0) for each in series)]))
+        self._graph.setRange(xRange=x_range, yRange=y_range, padding=0)
+        self._graph.getAxis("left").setTicks([[(end, f"{end:g}") for end in y_range]])
+        names = [f'<font color="{each.colour}">{escape(each.name)}</font>' for each in series if each.name]
+        self._legend.setText(" &nbsp;".join(names))
 
     def set_marker(self, value: float | None) -> None:
+        """Move the marker, or with None take it away."""
         self.marker = value
-        self.update()
+        self._line.setVisible(value is not None)
+        if value is not None:
+            self._line.setValue(value)
 
-    def point(self, x: float, y: float) -> QPointF:
-        area, (left, right), (low, high) = self._area(), self._x, self._y
-        return QPointF(
-            area.left() + area.width() * (x - left) / (right - left),
-            area.bottom() - area.height() * (y - low) / (high - low),
-        )
+    def set_flags(self, flags: Sequence[tuple[float, str]]) -> None:
+        """Show a thin line with a letter at each of some values of x."""
+        for flag in self._flags:
+            self._graph.removeItem(flag)
+        ink = self._ink()
+        self._flags = [
+            pyqtgraph.InfiniteLine(x, pen=ink, label=letter, labelOpts={"color": ink, "position": 0.2})
+            for x, letter in flags
+        ]
+        for flag in self._flags:
+            self._graph.addItem(flag)
 
-    def _area(self) -> QRectF:
-        line = self.fontMetrics().height()
-        return QRectF(self.rect()).adjusted(32, line + 2, -6, -line - 1)
+    def point(self, x: float, y: float) -> QPoint:
+        """Give the place in this widget at which a value is drawn."""
+        in_scene = self._graph.getViewBox().mapViewToScene(QPointF(x, y))
+        return self._graph.mapToParent(self._graph.mapFromScene(in_scene))
 
     def mousePressEvent(self, event: Any) -> None:
+        """Begin a drag."""
         self.mouseMoveEvent(event)
 
     def mouseMoveEvent(self, event: Any) -> None:
-        area, place = self._area(), event.position()
-        share = (area.bottom() - place.y()) / area.height() if self._level else (place.x() - area.left()) / area.width()
-        if self.marker is not None:
-            self.dragged.emit(float(np.interp(share, (0, 1), self._y if self._level else self._x)))
+        """Tell where the marker is being dragged to."""
+        if self.marker is None:
+            return
+        view = self._graph.getViewBox()
+        value = view.mapSceneToView(self._graph.mapToScene(self._graph.mapFromParent(event.position().toPoint())))
+        x_range, y_range = view.viewRange()
+        self.dragged.emit(float(np.clip(value.y(), *y_range) if self._is_horizontal else np.clip(value.x(), *x_range)))
 
     def mouseReleaseEvent(self, event: Any) -> None:
+        """End a drag."""
         self.released.emit()
 
-    def paintEvent(self, event: Any) -> None:
-        painter, area, ink = QPainter(self), self._area(), self.palette().color(self.foregroundRole())
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        align, whole, right = Qt.AlignmentFlag, QRectF(self.rect()), self.width()
-        for series in reversed(self.series):
-            self._paint_series(painter, series)
-            painter.setPen(QColor(series.colour))
-            painter.drawText(QRectF(0, 0, right, self.height()), align.AlignRight, series.name)
-            right -= self.fontMetrics().horizontalAdvance(series.name + "  ")
-        painter.setPen(ink)
-        painter.drawText(whole, align.AlignLeft, self.title)
-        painter.drawLine(QLineF(area.bottomLeft(), area.bottomRight()))
-        below, beside = (
-            QRectF(area.left(), area.bottom(), area.width(), 20),
-            QRectF(0, area.top() - 4, area.left() - 3, area.height() + 8),
-        )
-        for box, alignment, value in (
-            (below, align.AlignLeft, self._x[0]),
-            (below, align.AlignRight, self._x[1]),
-            (beside, align.AlignRight | align.AlignBottom, self._y[0]),
-            (beside, align.AlignRight, self._y[1]),
-        ):
-            painter.drawText(box, alignment, f"{round(value, 1):g}")
-        for x, letter in self.flags:
-            painter.drawLine(QLineF(self.point(x, self._y[0]), self.point(x, self._y[1])))
-            painter.drawText(self.point(x, self._y[0]) + QPointF(2, -3), letter)
-        if self.marker is not None:
-            painter.setPen(QPen(QColor(VERMILION), 2))
-            ends = [(x, self.marker) for x in self._x] if self._level else [(self.marker, y) for y in self._y]
-            painter.drawLine(QLineF(*(self.point(*end) for end in ends)))
-        painter.end()
+    def event(self, event: Any) -> bool:
+        """Follow napari's theme."""
+        if event.type() in (QEvent.Type.PaletteChange, QEvent.Type.Show) and hasattr(self, "_graph"):
+            for side in ("left", "bottom"):
+                self._graph.getAxis(side).setPen(self._ink())
+                self._graph.getAxis(side).setTextPen(self._ink())
+        return bool(super().event(event))
 
-    def _paint_series(self, painter: QPainter, series: Series) -> None:
-        colour = QColor(series.colour)
-        if series.bars:
-            colour.setAlpha(190)
-            for left, right, count in zip(series.x, series.x[1:], series.y, strict=False):
-                painter.fillRect(QRectF(self.point(left, count), self.point(right, 0)), colour)
-            return
-        path, joined, stride = QPainterPath(), False, max(1, len(series.x) // 1000)
-        for x, y in zip(series.x[::stride].tolist(), series.y[::stride].tolist(), strict=True):
-            if not np.isnan(y):
-                (path.lineTo if joined else path.moveTo)(self.point(x, max(y, self._y[0])))
-            joined = not np.isnan(y)
-        painter.strokePath(path, QPen(colour, 1.5))
+    def _ink(self) -> QColor:
+        return self.palette().color(self.foregroundRole())
+
+
+def _fill_curve(curve: Any, series: Series) -> None:
+    colour = QColor(series.colour)
+    if series.is_histogram:
+        colour.setAlpha(_BAR_ALPHA)
+        curve.setData(series.x, series.y, stepMode="center", fillLevel=0, brush=colour, pen=None)
+    else:
+        curve.setData(series.x, series.y, stepMode=None, fillLevel=None, connect="finite", pen=colour)

@@ -3,55 +3,85 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import dataclass, field
 from threading import Event, Thread
 from typing import Any
 
 from qtpy.QtCore import QTimer, Signal
-from qtpy.QtWidgets import QProgressBar, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QProgressBar, QWidget
 
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.progress import Cancelled, Progress
-from napari_gametes.plugin.controls.layout import button, row, text
+from napari_gametes.plugin.controls.layout import button, fill_page, row, text
 from napari_gametes.plugin.controls.notices import notices
+
+_LOOK_EVERY_MS = 30
+
+
+@dataclass(frozen=True)
+class _Stage:
+    """How far the work is with what it is doing now."""
+
+    task: str
+    done: int = 0
+    total: int = 0
+    began: float = field(default_factory=time.monotonic)
+
+    def in_words(self) -> str:
+        if not self.done or not self.total:
+            return self.task
+        seconds_left = int((time.monotonic() - self.began) * (self.total - self.done) / self.done)
+        minutes, seconds = divmod(seconds_left, 60)
+        return f"{self.task}, {minutes}:{seconds:02} left" if seconds_left else self.task
 
 
 class TaskBar(QWidget):
-    """The thread never touches Qt: this bar looks at it on a timer, so closing the widget mid-run is safe."""
+    """The thread never touches Qt: this bar looks at it on a timer, so closing the widget mid-run is safe.
+
+    Attributes
+    ----------
+    stop : threading.Event
+        Set when the present work is cancelled.
+    message : QLabel
+        Says what is going on, or how it ended.
+    ticked : Signal
+        Emitted at each look, for widgets that show results as they come.
+    """
 
     ticked = Signal()
 
     def __init__(self) -> None:
         super().__init__()
         self.stop = Event()
-        self.message, self._bar = text(), QProgressBar()
+        self.message = text()
         self.cancel_button = button("Cancel", self.cancel)
-        self._running = row(self._bar, self.cancel_button)
-        self._running.hide()
-        self.setLayout(QVBoxLayout())
-        self.layout().setContentsMargins(0, 0, 0, 0)
-        self.layout().addWidget(self._running)
-        self.layout().addWidget(self.message)
-        self._timer = QTimer(self, interval=30)
+        self._bar = QProgressBar()
+        self._bar_and_button = row(self._bar, self.cancel_button)
+        self._bar_and_button.hide()
+        fill_page(self, self._bar_and_button, self.message)
+        self._timer = QTimer(self, interval=_LOOK_EVERY_MS)
         self._timer.timeout.connect(self._look)
         self._outcome: Future[Any] | None = None
-        self._state = 0, 0, "", 0.0
+        self._stage = _Stage("")
+        self._then: Callable[[Any], object] = lambda result: None
 
     @property
     def busy(self) -> bool:
+        """Whether work is under way."""
         return self._outcome is not None
 
-    def start(self, work: Callable[[Progress], Any], done: Callable[[Any], object]) -> None:
-        """`done` gets the result in the main thread, unless the work fails or is cancelled."""
+    def start(self, work: Callable[[Progress], Any], then: Callable[[Any], object]) -> None:
+        """Run `work` in a thread. `then` gets its result in the main thread, unless it fails or is cancelled."""
         if self.busy:
             raise InputError("Wait for the work that is running, or cancel it.")
         outcome: Future[Any] = Future()
-        self._outcome, self._done, self.stop, self._state = outcome, done, Event(), (0, 0, "Starting", time.monotonic())
-        stop = self.stop
+        stop = Event()
 
-        def progress(steps: int, total: int, task: str) -> None:
+        def progress(done: int, total: int, task: str) -> None:
             if stop.is_set():
                 raise Cancelled
-            self._state = steps, total, task, self._state[3] if task == self._state[2] else time.monotonic()
+            began = self._stage.began if task == self._stage.task else time.monotonic()
+            self._stage = _Stage(task, done, total, began)
 
         def run() -> None:
             try:
@@ -59,36 +89,42 @@ class TaskBar(QWidget):
             except BaseException as error:
                 outcome.set_exception(error)
 
+        self.stop = stop
+        self._outcome = outcome
+        self._then = then
+        self._stage = _Stage("Starting")
         Thread(target=run, daemon=True).start()
-        self._running.show()
+        self._bar_and_button.show()
         self._timer.start()
 
     def cancel(self) -> None:
+        """Ask the work to stop at its next step."""
         self.stop.set()
 
     def abandon(self) -> None:
+        """Cancel the work, and never look at it again."""
         self.cancel()
         self._timer.stop()
         self._outcome = None
 
     def _look(self) -> None:
-        outcome, (steps, total, task, since) = self._outcome, self._state
-        finished = outcome is not None and outcome.done()
+        outcome = self._outcome
+        is_finished = outcome is not None and outcome.done()  # before the tick, so that it sees the last results
         self.ticked.emit()
-        if not outcome or not finished:
-            left = (time.monotonic() - since) * (total - steps) / steps if steps and total else 0
-            self._bar.setRange(0, total)
-            self._bar.setValue(steps)
-            self.message.setText(
-                "Cancelling"
-                if self.stop.is_set()
-                else task + (f", {int(left) // 60}:{int(left) % 60:02} left" if left >= 1 else "")
-            )
+        if outcome is not None and is_finished:
+            self._finish(outcome)
             return
+        self._bar.setRange(0, self._stage.total)
+        self._bar.setValue(self._stage.done)
+        self.message.setText("Cancelling" if self.stop.is_set() else self._stage.in_words())
+
+    def _finish(self, outcome: Future[Any]) -> None:
         self._timer.stop()
-        self._running.hide()
+        self._bar_and_button.hide()
         self._outcome = None
-        self.message.setText("Cancelled." if self.stop.is_set() else "")
-        if not self.stop.is_set():
-            with notices():
-                self._done(outcome.result())
+        if self.stop.is_set():
+            self.message.setText("Cancelled.")
+            return
+        self.message.clear()
+        with notices():
+            self._then(outcome.result())

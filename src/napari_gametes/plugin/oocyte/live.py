@@ -7,94 +7,104 @@ import napari
 from magicgui.widgets import FileEdit
 
 from napari_gametes.core.progress import Progress
-from napari_gametes.layers.track import Recording, frame_lines, line_layers
-from napari_gametes.oocyte.settings import OocyteSettings
-from napari_gametes.oocyte.track.live import LiveResult, open_camera, track_live
-from napari_gametes.plugin.controls.form import Form
-from napari_gametes.plugin.controls.layout import Dock, button, column, labelled, scrolling, text
+from napari_gametes.oocyte.track.camera import open_camera
+from napari_gametes.oocyte.track.layers import frame_layers
+from napari_gametes.oocyte.track.live import LiveResult, track_live
+from napari_gametes.oocyte.track.recording import Recording
+from napari_gametes.plugin.controls.dock import Dock
+from napari_gametes.plugin.controls.layout import STRETCH, button, column, labelled, scrolling, text
 from napari_gametes.plugin.controls.task import TaskBar
 from napari_gametes.plugin.images import placement_of
-from napari_gametes.plugin.oocyte.widget import oocyte_models
+from napari_gametes.plugin.oocyte.setup import oocyte_setup
 from napari_gametes.plugin.outputs import made_from, named, outputs_of, show
+from napari_gametes.vision.arrays import Array
 
-_NAME = "live camera"
+_LAYER = "live camera"
+_LISTED_EVENTS = 8
 
 
 class LiveWidget(Dock):
-    """Set `core` to use a pymmcore-plus core of your own."""
+    """Show a camera's picture with its results, the turn, the frame rate and the delay.
+
+    Attributes
+    ----------
+    core : pymmcore_plus.CMMCorePlus or None
+        Set it to use a core of your own.
+    """
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
+        setup = oocyte_setup()
         self.core: Any = None
+        self.form = setup.form
+        self.model = setup.models
         self.config = FileEdit(
             filter="*.cfg",
-            tooltip="A Micro-Manager configuration; only its camera is loaded. Empty: "
-            "the camera that is loaded already.",
+            tooltip="A Micro-Manager configuration; only its camera is loaded. Empty: the one that is loaded already.",
         )
-        self.model, self.form, self.task = oocyte_models(), Form(OocyteSettings), TaskBar()
-        self.rates, self.events = text(), text()
-        self._newest: deque[LiveResult] = deque(maxlen=1)
-        self._events: deque[str] = deque(maxlen=8)
-        self._opened_from = ""
         self.start_button = button("Start", self.start)
+        self.rates = text()
+        self.events = text()
+        self.task = TaskBar()
         self.task.cancel_button.setText("Stop")
-        settings = (
-            self.form.section(only=("target_clock", "tolerance")),
-            self.form.folded("More settings", "main", "advanced"),
-        )
+        self._opened_from = ""
+        self._newest: deque[LiveResult] = deque(maxlen=1)
+        self._events: deque[str] = deque(maxlen=_LISTED_EVENTS)
         page = column(
+            self.form.section("method"),
+            setup.method_note,
             labelled({"Configuration": self.config, "Model": self.model}),
-            *settings,
+            self.form.section(also=["target_clock", "tolerance"]),
+            self.form.folded("More settings", "main", "advanced"),
             self.start_button,
             self.rates,
             self.events,
-            None,
+            STRETCH,
         )
-        self.layout().addWidget(scrolling(page))
-        self.layout().addWidget(self.task)
+        self.add(scrolling(page), self.task)
         self.task.ticked.connect(self._show_newest)
         self.on_close.append(self.task.abandon)
 
     def start(self) -> None:
-        settings, model, config = self.form.settings(), self.model.value, self.config.line_edit.value.strip()
+        """Start the camera, and track until Stop."""
+        settings = self.form.settings()
+        model = self.model.value
+        config = self.config.line_edit.value.strip()
 
         def work(progress: Progress) -> None:
             if self.core is None or config != self._opened_from:
-                self.core, self._opened_from = open_camera(config or None), config
+                self.core = open_camera(config or None)
+                self._opened_from = config
             progress(0, 0, "Running")
             track_live(self.core, self._receive, settings=settings, model=model, stop=self.task.stop)
 
         self.task.start(work, lambda _: None)
 
     def _receive(self, result: LiveResult) -> None:
-        """In the worker. The display may skip frames, but no event."""
-        self._events.extend(
-            f"{event.time_s:.1f} s, cell {event.label}: {event.event.replace('_', ' ')}"
-            for event in result.tracked.events
-        )
+        """Keep a result, in the worker thread. The display may skip frames, but no event."""
+        for event in result.tracked.events:
+            self._events.append(f"{event.time_s:.1f} s, cell {event.label}: {event.event.replace('_', ' ')}")
         self._newest.append(result)
 
     def _show_newest(self) -> None:
         if not self._newest:
             return
         result = self._newest.pop()
-        if _NAME in self.viewer.layers and self.viewer.layers[_NAME].metadata.get(_NAME):
-            image = self.viewer.layers[_NAME]
-            image.data = result.image
-        else:
-            image = self.viewer.add_image(result.image, name=_NAME, metadata={_NAME: True})
-        frame = Recording(result.tracked.shape)
-        frame.add(result.tracked)
-        layers = line_layers(frame_lines(frame, result.tracked.frame).__getitem__, frame.shape, 2)
+        image = self._show_picture(result.image)
+        layers = frame_layers(Recording.from_frames([result.tracked]), result.tracked.frame)
         show(
-            self.viewer, outputs_of(self.viewer, image), named(layers, _NAME, placement_of(image, 2), made_from(image))
+            self.viewer, outputs_of(self.viewer, image), named(layers, _LAYER, placement_of(image, 2), made_from(image))
         )
-        turns = [
-            f"Cell {cell['label']}: turn {cell['turn_deg']:+.0f}°"
-            for cell in result.tracked.rows[0]
-            if cell["polar_body"]
-        ]
-        self.rates.setText(
-            "\n".join([f"{result.fps or 0:.0f} frames a second, {result.delay_ms:.0f} ms delay", *turns])
-        )
-        self.events.setText("\n".join(tuple(self._events)))
+        lines = [f"{result.fps or 0:.0f} frames a second, {result.delay_ms:.0f} ms delay"]
+        for cell in result.tracked.cell_rows():
+            if cell["polar_body"]:
+                lines.append(f"Cell {cell['label']}: turn {cell['turn_deg']:+.0f}°")
+        self.rates.setText("\n".join(lines))
+        self.events.setText("\n".join(tuple(self._events)))  # a copy, since the worker appends
+
+    def _show_picture(self, pixels: Array) -> Any:
+        for layer in self.viewer.layers:
+            if layer.metadata.get(_LAYER):
+                layer.data = pixels
+                return layer
+        return self.viewer.add_image(pixels, name=_LAYER, metadata={_LAYER: True})

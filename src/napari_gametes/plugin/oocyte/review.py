@@ -6,102 +6,98 @@ from functools import lru_cache, partial
 import numpy as np
 from qtpy.QtCore import Signal
 
-from napari_gametes.core.corrections import NO_POLAR_BODY, REJECTED
-from napari_gametes.core.errors import InputError
+from napari_gametes.core.cells import REJECTED
+from napari_gametes.core.layers import Change
+from napari_gametes.oocyte.bodies import NO_POLAR_BODY
+from napari_gametes.oocyte.report import portrait
+from napari_gametes.oocyte.review import accept, cosines
+from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.gallery import Tile
-from napari_gametes.plugin.controls.layout import Dock, button, row, text
+from napari_gametes.plugin.controls.layout import button, fill_page, row, text
 from napari_gametes.plugin.controls.plot import Plot, Series
 from napari_gametes.plugin.review_panel import ReviewPanel
 from napari_gametes.vision import palette
-from napari_gametes.vision.arrays import Array
-from napari_gametes.vision.drawing import Overlay, corners
+from napari_gametes.vision.arrays import Bytes
 
-_SIDE = 104
+_TILE_SIDE = 104
+_PICTURES_KEPT = 256
+_UNDECIDED = 0.5  # the most doubtful score
+_HINT = (
+    "N goes to the next cell. "
+    "Move, draw or delete boxes in the polar bodies layer, and edit outlines in the contour layer."
+)
 
 
 class OocyteReviewPanel(ReviewPanel):
+    """The counts, the gallery, and the cosine along the selected cell's outline.
+
+    Attributes
+    ----------
+    changed : Signal
+        Emitted when a cell or a verdict has changed.
+    """
+
     changed = Signal()
 
     def __init__(self, dock: Dock) -> None:
-        super().__init__(dock, (_SIDE, _SIDE))
-        self.cosine = Plot("Cosine along the outline, from 3 o'clock", 110, level=True)
+        super().__init__(dock, (_TILE_SIDE, _TILE_SIDE))
+        self.cosine = Plot("Cosine along the outline, from 3 o'clock", height=116, horizontal_marker=True)
         self.cosine.setToolTip("Drag the line to change the cosine threshold.")
-        self._picture = lru_cache(256)(self._draw)
-        actions: dict[str, tuple[str, Callable[[], object], str]] = {
-            "a": (
-                "Accept (A)",
-                lambda: self.judge(self.review.accept),
-                "The cell's polar bodies, or that none is visible, are right.",
+        self._picture = lru_cache(_PICTURES_KEPT)(self._draw)
+        buttons = row(
+            self._action(
+                "a", "Accept", partial(self.judge, accept), "Its polar bodies, or that none is visible, are right."
             ),
-            "r": ("Reject (R)", partial(self.label, NO_POLAR_BODY), "No polar body is visible."),
-            "x": ("No oocyte (X)", partial(self.label, REJECTED), "Leave this object out."),
-            "u": ("Undo (U)", self.undo, ""),
-        }
-        self.gallery.keys |= {key: action for key, (_, action, _) in actions.items()}
-        hint = text(
-            "N goes to the next cell. "
-            "Move, draw or delete boxes in the polar bodies layer, and edit outlines in the contour layer."
+            self._action("r", "Reject", partial(self.label, NO_POLAR_BODY), "No polar body is visible."),
+            self._action("x", "No oocyte", partial(self.label, REJECTED), "Leave this object out."),
+            self._action("u", "Undo", self.undo),
         )
-        for part in (
-            self.summary,
-            self.gallery,
-            row(*(button(*action) for action in actions.values())),
-            hint,
-            self.cosine,
-        ):
-            self.layout().addWidget(part, int(part is self.gallery))
-
-    def label(self, value: str) -> None:
-        self.judge(lambda cell: self.review.set_label(cell, value))
+        fill_page(self, self.summary, self.gallery, buttons, text(_HINT), self.cosine, growing=self.gallery)
 
     def tile(self, cell_id: int) -> Tile:
-        cell = self._rows[cell_id]
-        caption, colour = cell["status"], palette.EXCLUDED
-        if cell["polar_body"] is not None:
-            caption, colour = (
-                (f"{cell['clock']:.1f} o'clock", palette.POLAR_BODY)
-                if cell["polar_body"]
-                else ("none visible", palette.MEMBRANE)
-            )
-        return (
-            self._picture(cell["plane"], cell["row"]),
-            caption + " ✓" * (cell["reviewed_polar_body"] is not None),
-            colour,
-        )
+        """Show a cell with its polar bodies, over their hour or why it was not judged."""
+        cell = self.review.stack.cell(cell_id)
+        if cell["polar_body"] is None:
+            caption, colour = cell["status"], palette.EXCLUDED
+        elif cell["polar_body"]:
+            caption, colour = f"{cell['clock']:.1f} o'clock", palette.POLAR_BODY
+        else:
+            caption, colour = "none visible", palette.MEMBRANE
+        if cell["reviewed_polar_body"] is not None:
+            caption += " ✓"
+        return Tile(self._picture(cell["plane"], cell["row"]), caption, colour)
 
-    def refresh(self, change: str) -> None:
-        if change != "threshold":
-            self._rows = {cell["id"]: cell for cell in self.review.rows}
+    def refresh(self, change: Change) -> None:
+        """Follow a change of the review."""
+        rows = self.review.stack.rows
+        if change == "shapes":
+            certainty = np.nan_to_num(np.abs(rows["score"] - _UNDECIDED), nan=1)
+            self.gallery.set_ids(rows["id"][np.argsort(certainty, kind="stable")].tolist())
+        if change != "dragging":
             self._picture.cache_clear()
-            if change == "shapes":  # the most doubtful first
-                doubt = {cell: np.nan_to_num(abs(values["score"] - 0.5), nan=1) for cell, values in self._rows.items()}
-                self.gallery.set_ids(sorted(doubt, key=doubt.__getitem__))
-            answers = [cell["polar_body"] for cell in self._rows.values()]
-            counts = (
-                f"{answers.count(True)} with a polar body, {answers.count(False)} with {NO_POLAR_BODY}, "
-                f"{answers.count(None)} not judged."
+            answers = rows["polar_body"].tolist()
+            self.summary.setText(
+                f"Oocytes: {answers.count(True)} with a polar body, {answers.count(False)} with {NO_POLAR_BODY}, "
+                f"{answers.count(None)} not judged. {self.review.stack.frames[0].scorer.note}{self.unplaced_note()}"
             )
-            self.summary.setText(f"Oocytes: {counts}{self.unplaced_note()}")
             self.gallery.viewport().update()
             self.changed.emit()
         self.show_selected()
 
     def show_selected(self) -> None:
-        found = self.review.find(self.gallery.current)
-        cosines = self.review.cosines(*found) if found else np.zeros(0)
-        self.cosine.draw([Series(np.linspace(0, 360, len(cosines)), cosines, palette.SKY)], (0, 360), (0, 1))
-        self.cosine.set_marker(max(0, self.review.shown_threshold))
+        """Plot the cosine along the selected cell's outline."""
+        values = cosines(self.review, self.gallery.current)
+        self.cosine.draw(
+            [Series(np.linspace(0, 360, len(values)), np.maximum(values, 0), palette.SKY)], (0, 360), (0, 1)
+        )
+        self.cosine.set_marker(max(0, self.review.stack.shown_settings.cosine_threshold))
 
-    def _draw(self, plane: int, row: int) -> Array:
-        cells = self.review.cells[plane]
-        reach = 0.8 * np.ptp(cells.outlines[row], axis=0).max()
-        try:
-            overlay = Overlay(
-                self.review.images.read(plane), _SIDE, np.r_[cells.centres[row] - reach, cells.centres[row] + reach]
-            )
-        except InputError:
-            return np.zeros((_SIDE, _SIDE), np.uint8)
-        for body in self.review.bodies[plane][row]:
-            if body.reviewed != REJECTED:
-                overlay.line(corners(*body.box), palette.POLAR_BODY)
-        return overlay.pixels
+    def _action(self, key: str, title: str, action: Callable[[], object], tip: str = "") -> object:
+        """Bind a key, and make the button that does the same."""
+        self.gallery.keys[key] = action
+        return button(f"{title} ({key.upper()})", action, tip)
+
+    def _draw(self, plane: int, cell: int) -> Bytes:
+        read_picture = partial(self.review.images.read_if_there, plane)
+        pixels = portrait(self.review.stack.frames[plane], cell, read_picture, _TILE_SIDE)
+        return np.zeros((_TILE_SIDE, _TILE_SIDE), np.uint8) if pixels is None else pixels

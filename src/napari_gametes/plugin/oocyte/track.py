@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -9,63 +10,85 @@ import napari
 import numpy as np
 from napari.layers import Image
 
-from napari_gametes.batch.track import track_frames
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.progress import Progress
 from napari_gametes.io.video import write_video
-from napari_gametes.layers.track import Recording, track_layers
-from napari_gametes.oocyte.settings import OocyteSettings
+from napari_gametes.oocyte.analysis import OocyteAnalysis
 from napari_gametes.oocyte.track.annotate import annotated
-from napari_gametes.oocyte.track.tracker import TrackedFrame
+from napari_gametes.oocyte.track.frame import TrackedFrame
+from napari_gametes.oocyte.track.layers import track_layers
+from napari_gametes.oocyte.track.recording import Recording
+from napari_gametes.oocyte.track.run import track_frames
 from napari_gametes.plugin.controls.choosers import chosen_image, layer_chooser
-from napari_gametes.plugin.controls.form import Form
-from napari_gametes.plugin.controls.layout import Dock, ask_file, button, column, labelled, row, scrolling, text
+from napari_gametes.plugin.controls.dock import Dock
+from napari_gametes.plugin.controls.layout import STRETCH, ask_file, button, column, labelled, row, scrolling, text
 from napari_gametes.plugin.controls.plot import Plot, Series
 from napari_gametes.plugin.controls.task import TaskBar
 from napari_gametes.plugin.images import images_of, pixel_size_of, placement_of
-from napari_gametes.plugin.oocyte.widget import oocyte_models
-from napari_gametes.plugin.outputs import RECORDING, made_from, named, outputs_of, show
+from napari_gametes.plugin.oocyte.setup import oocyte_setup
+from napari_gametes.plugin.oocyte.tracked import RECORDING
+from napari_gametes.plugin.outputs import made_from, named, outputs_of, show
+from napari_gametes.vision.arrays import Bytes
 from napari_gametes.vision.palette import ORANGE, SKY
 
-_DEFAULT_RATE = 15.0
+_EXPORT_RATE = 15.0  # frames a second, for a sequence that has none of its own
 _LISTED_EVENTS = 8
+_REDRAW_SHARE = 0.2  # of the time; a redraw takes longer as the results grow
+
+
+@dataclass
+class _Tracking:
+    """A run under way: its `image` layer, the frames that have `arrived` from its thread, and those on show."""
+
+    image: Any
+    recording: Recording
+    arrived: deque[TrackedFrame] = field(default_factory=deque)
+    next_redraw: float = 0.0
 
 
 class TrackWidget(Dock):
+    """Track a sequence, with results that appear as they are computed.
+
+    Attributes
+    ----------
+    recording : Recording or None
+        Of the chosen sequence.
+    """
+
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
-        self.image, self.model = (
-            layer_chooser(self, Image, tip="A video, a stack or a folder of frames."),
-            oocyte_models(),
-        )
-        self.form, self.task, self.events = Form(OocyteSettings), TaskBar(), text()
-        self.score, self.turn = Plot("Polar body score"), Plot("Turn to the target (°)")
+        setup = oocyte_setup()
         self.recording: Recording | None = None
-        self._arrived: deque[TrackedFrame] = deque()
-        self._tracked: Any = None
-        self._next_update = 0.0
+        self.form = setup.form
+        self.model = setup.models
+        self.image = layer_chooser(self, Image, tip="A video, a stack or a folder of frames.")
+        self.run_button = button("Track", self.run)
+        self.score = Plot("Polar body score")
+        self.turn = Plot("Turn to the target (°)")
+        self.events = text()
+        self.task = TaskBar()
+        self._tracking: _Tracking | None = None
         for plot in (self.score, self.turn):
             plot.setToolTip("Click to go to a frame.")
             plot.dragged.connect(self.go_to)
-        self.run_button = button("Track", self.run)
+
+        export_button = button(
+            "Export MP4…", lambda: ask_file(self, "Export an annotated video", "mp4", self.export, saving=True)
+        )
         page = column(
+            self.form.section("method"),
+            setup.method_note,
             labelled({"Sequence": self.image, "Model": self.model}),
             self.form.section("tracking"),
             self.form.folded("More settings", "main", "advanced"),
             self.form.file_buttons(self),
-            row(
-                self.run_button,
-                button(
-                    "Export MP4…", lambda: ask_file(self, "Export an annotated video", "mp4", self.export, saving=True)
-                ),
-            ),
+            row(self.run_button, export_button),
             self.score,
             self.turn,
             self.events,
-            None,
+            STRETCH,
         )
-        self.layout().addWidget(scrolling(page))
-        self.layout().addWidget(self.task)
+        self.add(scrolling(page), self.task)
         self.task.ticked.connect(self._take_arrivals)
         self.on_close.append(self.task.abandon)
         self.image.changed.connect(self._follow_image)
@@ -74,95 +97,104 @@ class TrackWidget(Dock):
         self._follow_image()
 
     def run(self) -> None:
-        image, settings, model = chosen_image(self.image), self.form.settings(), self.model.value
-        images, arrived = images_of(image, settings), deque[TrackedFrame]()
+        """Track the chosen sequence."""
+        image = chosen_image(self.image)
+        settings = self.form.settings()
+        settings = settings.changed(pixel_size=settings.pixel_size or pixel_size_of(image))
+        model = self.model.value
+        images = images_of(image, settings)
         if len(images.planes) < 2:
             raise InputError(f"'{image.name}' is a single picture. Use the Oocyte widget, or open a video.")
-        settings = settings.changed(pixel_size=settings.pixel_size or pixel_size_of(image))
+        tracking = _Tracking(image, Recording(images.shape))
 
         def work(progress: Progress) -> str:
+            analysis = OocyteAnalysis.create(settings, model, progress)
             with images.as_sequence() as frames:
-                for result in track_frames(frames, settings, model):
+                for result in track_frames(frames, analysis):
                     progress(result.frame + 1, len(frames), "Tracking")
-                    arrived.append(result)
+                    tracking.arrived.append(result)
                 return frames.problem
 
         self.task.start(work, self._finish)
-        self._tracked, self._arrived, self._growing, self._next_update = image, arrived, Recording(images.shape), 0.0
+        self._tracking = tracking
 
     def export(self, path: Path) -> None:
-        image, recording = chosen_image(self.image), self.recording
+        """Write the sequence, with its results drawn on it, as an MP4."""
+        images = images_of(chosen_image(self.image), self.form.settings())
+        recording = self.recording
+        rate = self.form.value("frame_rate")
         if not recording:
             raise InputError("Track the sequence first.")
-        images, rate = images_of(image, self.form.settings()), self.form.value("frame_rate")
         if any(source.path.resolve() == path.resolve() for source in images.sources):
             raise InputError("That is the video itself. Choose another name.")
 
         def work(progress: Progress) -> None:
-            def picture(frame: int) -> Any:
+            def draw(frame: int) -> Bytes:
                 progress(frame, len(recording.outlines), "Exporting")
-                last = [event["event"] for event in recording.events if event["confirmed_frame"] <= frame][-1:]
-                rows, caption = (recording.cells[frame], recording.bodies[frame]), " ".join([f"frame {frame}", *last])
-                return annotated(frames.read(frame), recording.outlines[frame], *rows, caption, max(images.shape))
+                so_far = [event["event"] for event in recording.events if event["confirmed_frame"] <= frame]
+                caption = " ".join([f"frame {frame}", *so_far[-1:]])
+                return annotated(frames.read(frame), recording, frame, caption, max(images.shape))
 
             with images.as_sequence() as frames:
-                write_video(path, map(picture, list(recording.outlines)), rate or frames.frame_rate or _DEFAULT_RATE)
+                write_video(path, map(draw, list(recording.outlines)), rate or frames.frame_rate or _EXPORT_RATE)
 
         self.task.start(work, lambda _: self.task.message.setText(f"Saved {path}"))
 
     def go_to(self, frame: float) -> None:
-        if (image := self.image.value) is not None and image.ndim > 2:
+        """Move the time slider."""
+        image = self.image.value
+        if image is not None and image.ndim > 2:
             self.viewer.dims.set_point(self.viewer.dims.ndim - 3, image.data_to_world((round(frame), 0, 0))[0])
 
     def _finish(self, problem: str) -> None:
-        self._next_update = 0
-        self._take_arrivals()
+        self._take_arrivals(at_once=True)
         self.task.message.setText(problem)
 
-    def _take_arrivals(self) -> None:
-        """Redrawing takes longer as the results grow, so it is given at most a fifth of the time."""
-        image, start = self._tracked, time.monotonic()
-        if not self._arrived or (start < self._next_update and not self.task.stop.is_set()):
+    def _take_arrivals(self, at_once: bool = False) -> None:
+        tracking = self._tracking
+        began = time.monotonic()
+        if not tracking or not tracking.arrived:
             return
+        if began < tracking.next_redraw and not at_once and not self.task.stop.is_set():
+            return
+        image = tracking.image
         if image not in self.viewer.layers:
             self.task.cancel()
             return
-        while self._arrived:
-            self._growing.add(self._arrived.popleft())
-        layers = named(
-            track_layers(self._growing),
-            image.name,
-            placement_of(image, 3),
-            made_from(image) | {RECORDING: self._growing},
-        )
+        while tracking.arrived:
+            tracking.recording.add(tracking.arrived.popleft())
+        metadata = made_from(image) | {RECORDING: tracking.recording}
+        layers = named(track_layers(tracking.recording), image.name, placement_of(image, 3), metadata)
         show(self.viewer, outputs_of(self.viewer, image), layers)
         self._follow_image()
-        self._next_update = start + 5 * (time.monotonic() - start)
+        tracking.next_redraw = began + (time.monotonic() - began) / _REDRAW_SHARE
 
     def _follow_image(self, *_: Any) -> None:
-        layers = outputs_of(self.viewer, self.image.value).values() if self.image.value is not None else ()
+        layers = () if self.image.value is None else outputs_of(self.viewer, self.image.value).values()
         self.recording = next((layer.metadata[RECORDING] for layer in layers if RECORDING in layer.metadata), None)
-        recording = self.recording or Recording((0, 0))
-        table, frames = recording.table().dropna(subset="score"), (0, max(recording.outlines, default=1))
-        cells = [rows.set_index("frame").reindex(range(frames[1] + 1)) for _, rows in table.groupby("label")]
-        for plot, name, colour, limits in (
-            (self.score, "score", SKY, (0, 1)),
-            (self.turn, "turn_deg", ORANGE, (-180, 180)),
-        ):
-            plot.draw(
-                [Series(np.asarray(rows.index), rows[name].to_numpy(float), colour) for rows in cells], frames, limits
-            )
-            plot.flags = [(event["frame"], event["event"][0].upper()) for event in recording.events]
-        lines = [
-            f"Frame {e['frame']}, cell {e['label']}: "
-            f"{e['event'].replace('_', ' ')} (confirmed at {e['confirmed_frame']})"
-            for e in recording.events
-        ]
-        self.events.setText("\n".join(lines[-_LISTED_EVENTS:]))
+        self._draw_timeline(self.recording or Recording((0, 0)))
         self._mark_frame()
+
+    def _draw_timeline(self, recording: Recording) -> None:
+        frames = np.arange(max([1, *recording.outlines]) + 1)
+        judged = recording.table().dropna(subset="score")
+        cells = [rows.set_index("frame").reindex(frames) for _, rows in judged.groupby("label")]
+        span = (0, frames[-1])
+        self.score.draw([Series(frames, cell["score"].to_numpy(float), SKY) for cell in cells], span, (0, 1))
+        self.turn.draw([Series(frames, cell["turn_deg"].to_numpy(float), ORANGE) for cell in cells], span, (-180, 180))
+        for plot in (self.score, self.turn):
+            plot.set_flags([(event["frame"], event["event"][0].upper()) for event in recording.events])
+        lines = [
+            f"Frame {event['frame']}, cell {event['label']}: {event['event'].replace('_', ' ')} "
+            f"(confirmed at {event['confirmed_frame']})"
+            for event in recording.events[-_LISTED_EVENTS:]
+        ]
+        self.events.setText("\n".join(lines))
 
     def _mark_frame(self, *_: Any) -> None:
         image = self.image.value
-        frame = float(image.world_to_data(self.viewer.dims.point)[0]) if self.recording and image is not None else None
-        for plot in (self.score, self.turn):
-            plot.set_marker(frame)
+        frame = None
+        if self.recording and image is not None:
+            frame = float(image.world_to_data(self.viewer.dims.point)[0])
+        self.score.set_marker(frame)
+        self.turn.set_marker(frame)

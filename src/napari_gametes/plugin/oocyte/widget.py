@@ -2,24 +2,26 @@
 
 import napari
 
-from napari_gametes.oocyte.classify.model import load_model
-from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.plugin.analysis_widget import AnalysisWidget
-from napari_gametes.plugin.controls.choosers import ModelChooser
 from napari_gametes.plugin.oocyte.review import OocyteReviewPanel
+from napari_gametes.plugin.oocyte.setup import oocyte_setup
 from napari_gametes.plugin.oocyte.training import OocyteTrainingPanel
 
 
-def oocyte_models() -> ModelChooser:
-    return ModelChooser(load_model, {"bundled (from simulated cells)": None})
-
-
 class OocyteWidget(AnalysisWidget):
+    """Analyse, review and train. The cosine threshold in the form and the one in the review follow each other."""
+
     def __init__(self, napari_viewer: napari.Viewer) -> None:
-        super().__init__(napari_viewer, OocyteSettings, oocyte_models())
-        panel, self.training = OocyteReviewPanel(self), OocyteTrainingPanel(self)
-        cosine = self.form.fields["cosine_threshold"]
-        panel.cosine.dragged.connect(cosine.native.setValue)
-        cosine.changed.connect(lambda value: panel.review and panel.review.set_cosine_threshold(value))
+        super().__init__(napari_viewer, oocyte_setup())
+        panel = OocyteReviewPanel(self)
+        self.training = OocyteTrainingPanel(self)
         panel.changed.connect(self.training.schedule)
         self.assemble(panel, self.training)
+        threshold = self.form.fields["cosine_threshold"]
+        panel.cosine.dragged.connect(threshold.native.setValue)
+        threshold.changed.connect(self._preview_threshold)
+
+    def _preview_threshold(self, value: float) -> None:
+        """Show which stretches would be candidates. The next analysis searches with it."""
+        if self.panel.link:
+            self.panel.review.preview(cosine_threshold=value)

@@ -7,29 +7,41 @@ from qtpy.QtWidgets import QLabel, QWidget
 
 from napari_gametes.plugin.controls.layout import column, pixmap, row
 from napari_gametes.sperm.normalize import ELLIPSE, HEIGHT, MEAN, SD, as_images
-from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.arrays import Floats
 
-GREYS = (MEAN - 2.2 * SD, MEAN + 2.2 * SD)
+_SHOWN_SDS = 2.2  # from the mean to black or white
+_GREYS = (MEAN - _SHOWN_SDS * SD, MEAN + _SHOWN_SDS * SD)
 _ZOOM = 3
 
 
 class HeadPictures:
-    """A row of titled pictures."""
+    """A row of titled pictures.
+
+    Attributes
+    ----------
+    labels : dict of str to QLabel
+        What shows each picture, by its title.
+    native : QWidget
+        The row.
+    """
 
     def __init__(self, *titles: str) -> None:
-        self.labels = [QLabel() for _ in titles]
-        captions = [QLabel(title) for title in titles]
-        for label in self.labels + captions:
-            label.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        for label in self.labels:
+        self.labels = {title: QLabel(alignment=Qt.AlignmentFlag.AlignCenter) for title in titles}
+        columns = []
+        for title, label in self.labels.items():
             label.setFixedHeight(HEIGHT * _ZOOM)
-        self.native: QWidget = row(*(column(*pair) for pair in zip(self.labels, captions, strict=True)))
+            columns.append(column(label, QLabel(title, alignment=Qt.AlignmentFlag.AlignCenter)))
+        self.native: QWidget = row(*columns)
 
-    def set(self, index: int, pattern: Array | None, limits: tuple[float, float] = GREYS, heat: bool = False) -> None:
-        if pattern is None:
-            self.labels[index].clear()
-            return
+    def clear(self) -> None:
+        """Empty every picture."""
+        for label in self.labels.values():
+            label.clear()
+
+    def show(self, title: str, pattern: Floats, limits: tuple[float, float] = _GREYS, heat: bool = False) -> None:
+        """Show a (pixels,) pattern between two limits, in grey or as a heat map."""
         pixels = np.interp(as_images(pattern, limits[0]), limits, (0, 255)).astype(np.uint8)
         if heat:
-            pixels = cv2.applyColorMap(pixels, cv2.COLORMAP_INFERNO)[..., ::-1] * ELLIPSE[..., None]
-        self.labels[index].setPixmap(pixmap(pixels, _ZOOM))
+            blue_first = cv2.applyColorMap(pixels, cv2.COLORMAP_INFERNO)
+            pixels = np.where(ELLIPSE[..., None], blue_first[..., ::-1], 0).astype(np.uint8)
+        self.labels[title].setPixmap(pixmap(pixels, _ZOOM))

@@ -1,103 +1,132 @@
 """The Review tab for sperm heads."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QComboBox, QLineEdit
 
-from napari_gametes.core.cells import EXCLUSIONS, SCORED
-from napari_gametes.core.corrections import REJECTED
-from napari_gametes.layers.sperm import head_colours
+from napari_gametes.core.cells import REJECTED
+from napari_gametes.core.columns import Row
+from napari_gametes.core.layers import Change
+from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.gallery import Tile
-from napari_gametes.plugin.controls.layout import Dock, button, row, text
+from napari_gametes.plugin.controls.layout import button, fill_page, row, text
 from napari_gametes.plugin.controls.plot import Plot, histogram
 from napari_gametes.plugin.review_panel import ReviewPanel
 from napari_gametes.plugin.sperm.pictures import HeadPictures
-from napari_gametes.sperm.heads import VIEW_SHAPE
+from napari_gametes.sperm.analysis import SpermAnalysis
+from napari_gametes.sperm.layers import MAP_RANGE, caption
+from napari_gametes.sperm.review import analysis_of, doubt, offered_classes
+from napari_gametes.study.summary import share_in_words
 from napari_gametes.vision.palette import ORANGE, SKY
 
-_MAX_SAMPLES = 3
+_TILE_SIZE = (76, 47)  # the upright view, a fifth larger
+_SAMPLES_SHOWN = 3
+_CLASS_KEYS = 9
+_BY_DEVIATION = "By deviation"
+_BY_DOUBT = "By doubt"
+_HISTOGRAM_TOP = (1.6, 4.0)  # thresholds: the least and the most that the axis spans
+_THRESHOLD_DECIMALS = 2
 
 
 class SpermReviewPanel(ReviewPanel):
+    """The counts, the threshold to drag, the gallery, and the selected head beside the model.
+
+    Attributes
+    ----------
+    threshold_set : Signal
+        Emitted with the threshold when a drag ends.
+    """
+
     threshold_set = Signal(float)
 
     def __init__(self, dock: Dock) -> None:
-        super().__init__(dock, (VIEW_SHAPE[1] + 12, VIEW_SHAPE[0] + 7))
-        self.order, self.new_class, self._legend = QComboBox(), QLineEdit(), text()
-        self.order.addItems(["By deviation", "By doubt"])
-        self.order.currentIndexChanged.connect(lambda: self.refresh("shapes"))
-        self.new_class.setPlaceholderText("Add a class")
-        self.new_class.returnPressed.connect(self._add_class)
-        self.histogram, self.pictures = Plot("Deviation", 84), HeadPictures("head", "model mean", "deviation")
-        self.histogram.setToolTip("Drag the line to change the threshold.")
-        self.histogram.dragged.connect(lambda value: self.review.set_threshold(max(0.01, round(value, 2))))
-        self.histogram.released.connect(self._settle_threshold)
+        super().__init__(dock, _TILE_SIZE)
         self.classes: list[str] = []
-        self._row_of: dict[int, int] = {}
-        self._colours: list[str] = []
-        self._lost = ""
+        self.order = QComboBox()
+        self.order.addItems([_BY_DEVIATION, _BY_DOUBT])
+        self.order.currentIndexChanged.connect(lambda: self.refresh("shapes"))
+        self.new_class = QLineEdit(placeholderText="Add a class")
+        self.new_class.returnPressed.connect(self._add_class)
+        self.histogram = Plot("Deviation", height=92)
+        self.histogram.setToolTip("Drag the line to change the threshold.")
+        self.histogram.dragged.connect(self._drag_threshold)
+        self.histogram.released.connect(self._settle_threshold)
+        self.pictures = HeadPictures("head", "model mean", "deviation")
         self.gallery.keys |= {"r": partial(self.label, REJECTED), "0": partial(self.label, "")}
+        self._legend = text()
+        self._histogram_top = 1.0
+        self._unplaced_note = ""
         controls = row(self.order, self.new_class, button("Undo", self.undo))
-        for part in (self.summary, self.histogram, controls, self.gallery, self._legend, self.pictures.native):
-            self.layout().addWidget(part, int(part is self.gallery))
-
-    def label(self, value: str) -> None:
-        self.judge(lambda head: self.review.set_label(head, value))
+        fill_page(
+            self,
+            self.summary,
+            self.histogram,
+            controls,
+            self.gallery,
+            self._legend,
+            self.pictures,
+            growing=self.gallery,
+        )
 
     def tile(self, cell_id: int) -> Tile:
-        rows, index = self.review.rows, self._row_of[cell_id]
-        deviation, reviewed = rows["deviation"][index], rows["reviewed_class"][index]
-        caption = (
-            rows["status"][index]
-            if rows["status"][index] != SCORED
-            else ""
-            if np.isnan(deviation)
-            else f"{deviation:.1f}"
-        )
-        return (
-            self.review.cells[rows["plane"][index]].views[rows["row"][index]],
-            f"{caption} ✓" if reviewed else caption,
-            self._colours[index],
-        )
+        """Show a head upright, over its deviation or why it was left out."""
+        stack = self.review.stack
+        head = stack.cell(cell_id)
+        words = caption(head["status"], head["deviation"])
+        view = stack.frames[head["plane"]].cells.views[head["row"]]
+        return Tile(view, f"{words} ✓" if head["reviewed_class"] else words, head["colour"])
 
-    def refresh(self, change: str) -> None:
-        if not self.review:
-            return
-        rows, threshold = self.review.rows, self.review.threshold
-        self._colours, deviations = head_colours(rows), rows["deviation"]
-        if change != "threshold":
-            self._lost = self.unplaced_note()
-            self._offer(self.review.classes)
-            self._top = max(1.6 * threshold, min(4 * threshold, deviations[np.isfinite(deviations)].max(initial=0)))
+    def refresh(self, change: Change) -> None:
+        """Follow a change of the review."""
+        rows = self.review.stack.rows
+        analysis = analysis_of(self.review)
+        if change != "dragging":
+            self._unplaced_note = self.unplaced_note()
+            self._offer(offered_classes(self.review))
+            highest = np.nanmax(rows["deviation"], initial=0)
+            self._histogram_top = float(np.clip(highest, *np.multiply(_HISTOGRAM_TOP, analysis.threshold)))
         if change == "shapes":  # not after a verdict, or heads would move under the reviewer's hand
-            self._row_of = {cell: index for index, cell in enumerate(rows["id"].tolist())}
-            key = self.review.doubt() if self.order.currentIndex() else deviations
-            self.gallery.set_ids(rows["id"][np.argsort(-key, kind="stable")].tolist())
-        parts = (deviations[deviations < threshold], SKY), (deviations[deviations >= threshold], ORANGE)
-        self.histogram.title = f"Deviation; threshold {threshold:g}"
-        self.histogram.draw([histogram(values, self._top, colour) for values, colour in parts], (0, self._top))
-        self.histogram.set_marker(threshold)
-        self.summary.setText("\n".join(map(_sentence, self.review.summaries()[:_MAX_SAMPLES])) + self._lost)
+            rank = doubt(self.review) if self.order.currentText() == _BY_DOUBT else rows["deviation"]
+            self.gallery.set_ids(rows["id"][np.argsort(-rank, kind="stable")].tolist())
+        self._draw_histogram(analysis.threshold)
+        sentences = [_in_words(analysis, summary) for summary in self.review.summaries()[:_SAMPLES_SHOWN]]
+        self.summary.setText("\n".join(sentences) + self._unplaced_note)
         self.gallery.viewport().update()
         self.show_selected()
 
     def show_selected(self) -> None:
-        pattern = template = None
-        if found := self.review.find(self.gallery.current):
-            field = self.review.fields[found[0]]
-            pattern, template = field.heads.patterns[found[1]], field.scorer.template
-        self.pictures.set(0, pattern)
-        self.pictures.set(1, template and template.mean)
-        self.pictures.set(
-            2, template and np.abs(template.departures(pattern)), (0, 1.5 * self.review.threshold), heat=True
-        )
+        """Show the selected head normalised, the model's mean, and where they differ."""
+        self.pictures.clear()
+        found = self.review.stack.find(self.gallery.current)
+        if not found:
+            return
+        plane, head = found
+        frame = self.review.stack.frames[plane]
+        pattern = frame.cells.patterns[head]
+        self.pictures.show("head", pattern)
+        template = frame.scorer.template
+        if template is not None:
+            self.pictures.show("model mean", template.mean)
+            limits = (0, MAP_RANGE * analysis_of(self.review).threshold)
+            self.pictures.show("deviation", np.abs(template.departures(pattern)), limits, heat=True)
+
+    def _draw_histogram(self, threshold: float) -> None:
+        deviations = self.review.stack.rows["deviation"]
+        passed = histogram(deviations[deviations < threshold], self._histogram_top, SKY)
+        failed = histogram(deviations[deviations >= threshold], self._histogram_top, ORANGE)
+        self.histogram.title.setText(f"Deviation; threshold {threshold:g}")
+        self.histogram.draw([passed, failed], (0, self._histogram_top))
+        self.histogram.set_marker(threshold)
+
+    def _drag_threshold(self, value: float) -> None:
+        threshold = max(10**-_THRESHOLD_DECIMALS, round(value, _THRESHOLD_DECIMALS))
+        self.review.change_settings("dragging", threshold=threshold)
 
     def _settle_threshold(self) -> None:
-        self.review.set_threshold(self.review.pipeline.settings.threshold, settled=True)
-        self.threshold_set.emit(self.review.threshold)
+        self.review.change_settings("verdicts")
+        self.threshold_set.emit(analysis_of(self.review).threshold)
 
     def _add_class(self) -> None:
         self._offer([self.new_class.text().strip().lower()])
@@ -105,38 +134,30 @@ class SpermReviewPanel(ReviewPanel):
         self.gallery.setFocus()
 
     def _offer(self, classes: list[str]) -> None:
-        """A class keeps its key for as long as the widget is open."""
-        self.classes = list(dict.fromkeys(filter(None, [*self.classes, *classes])))[:9]
-        self.gallery.keys |= {str(number): partial(self.label, name) for number, name in enumerate(self.classes, 1)}
-        numbered = [f"{number} {name}" for number, name in enumerate(self.classes, 1)]
-        self._legend.setText(
-            "Keys: "
-            + " · ".join(key.replace(" ", "\u00a0") for key in [*numbered, "R reject", "0 clear", "N next", "U undo"])
-        )
+        """Give each new class the next key, which it keeps for as long as the widget is open."""
+        self.classes = list(dict.fromkeys(filter(None, [*self.classes, *classes])))[:_CLASS_KEYS]
+        hints = []
+        for number, name in enumerate(self.classes, start=1):
+            self.gallery.keys[str(number)] = partial(self.label, name)
+            hints.append(f"{number} {name}")
+        hints += ["R reject", "0 clear", "N next", "U undo"]
+        self._legend.setText("Keys: " + " · ".join(hint.replace(" ", "\N{NO-BREAK SPACE}") for hint in hints))
 
 
-def _sentence(summary: dict[str, Any]) -> str:
-    reasons = ", ".join(f"{count} {reason}" for reason in EXCLUSIONS if (count := summary[f"excluded_{reason}"]))
-    parts = [
-        f"{summary['sample']}: {summary['found']} found, {summary['scored']} scored"
-        + " (under 200)" * summary["under_200"]
-    ]
-    parts += [f"Excluded: {reasons}"] * bool(reasons)
-    for name in [
-        key.removeprefix("percent")
-        for key, share in summary.items()
-        if key.startswith("percent_") and not np.isnan(share)
-    ]:
-        low, high = (summary.get(f"{end}{name}", summary[end]) for end in ("ci_low", "ci_high"))
-        parts.append(
-            f"{summary[f'percent{name}']:.1f}% {name[1:]}" + ("" if np.isnan(low) else f" ({low:.1f} to {high:.1f})")
-        )
+def _in_words(analysis: SpermAnalysis, summary: Row) -> str:
+    counts = f"{summary['sample']}: {summary['found']} found, {summary['scored']} scored"
+    sentences = [f"{counts} (under 200)" if summary["under_200"] else counts]
+    excluded = {status: summary[f"excluded_{status}"] for status in analysis.exclusions}
+    if summary["excluded"]:
+        sentences.append("Excluded: " + ", ".join(f"{count} {status}" for status, count in excluded.items() if count))
+    sentences += filter(None, [share_in_words(share, summary) for share in analysis.shares])
     if not np.isnan(summary["atypical"]):
-        parts.append(f"{summary['atypical']} atypical")
-    unit = "um" if not np.isnan(summary["length_um_mean"]) else "px"
+        sentences.append(f"{summary['atypical']} atypical")
     if summary["scored"] > 1:
-        sizes = [
-            f"{summary[f'{name}_{unit}_mean']:.1f} ± {summary[f'{name}_{unit}_sd']:.1f}" for name in ("length", "width")
-        ]
-        parts.append(f"Heads {' by '.join(sizes)} {unit.replace('u', 'µ')}")
-    return ". ".join([*parts, summary["note"]]).strip()
+        suffix, unit = ("px", "px") if np.isnan(summary["length_um_mean"]) else ("um", "µm")
+        length, width = (
+            f"{summary[f'{name}_{suffix}_mean']:.1f} ± {summary[f'{name}_{suffix}_sd']:.1f}"
+            for name in ("length", "width")
+        )
+        sentences.append(f"Heads {length} by {width} {unit}")
+    return ". ".join([*sentences, summary["note"]]).strip()

@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_gametes.learning.hog import Hog
 from napari_gametes.sperm.heads import VIEW_COLUMN, VIEW_SHAPE, Heads
-from napari_gametes.sperm.measure.morphometry import measure
+from napari_gametes.sperm.measure.morphometry import ellipticity, regularity, rugosity
 from napari_gametes.sperm.normalize import mirror
 from napari_gametes.vision.arrays import Floats
 
@@ -74,12 +74,11 @@ def describe(heads: Heads, relative_sizes: Floats, hog: Hog) -> dict[str, Floats
     dict of str to (heads, features) float array
         For each of the `GROUPS`.
     """
-    measures = measure(heads.outlines, None)
     upper, lower = _sides(heads)
     widths = upper - lower
     midline = (upper + lower) / 2
     log_size = np.log(relative_sizes)
-    log_ellipticity = np.log(measures["ellipticity"])
+    log_ellipticity = np.log(ellipticity(heads))
     log_length = log_size + log_ellipticity / 2
     log_width = log_size - log_ellipticity / 2
     bend = np.abs(midline).mean(axis=1)
@@ -89,8 +88,8 @@ def describe(heads: Heads, relative_sizes: Floats, hog: Hog) -> dict[str, Floats
         log_length,
         log_width,
         log_ellipticity,
-        measures["rugosity"],
-        measures["regularity"],
+        rugosity(heads),
+        regularity(heads),
         bend,
         roughness,
         heads.trait("contrast"),

@@ -111,7 +111,9 @@ def _augmented(heads: Heads, relative_sizes: Floats) -> tuple[list[Heads], list[
 
 def _fit_projection(group: str, values: Floats) -> Projection:
     """Scale one group of (heads, features) so that its total variance is its weight in the kernel."""
-    projection = Projection.pca(values, _COMPONENTS[group]) if group in _COMPONENTS else Projection.standard(values)
+    projection = (
+        Projection.from_pca(values, _COMPONENTS[group]) if group in _COMPONENTS else Projection.from_spreads(values)
+    )
     return replace(projection, scale=projection.scale * np.sqrt(_KERNEL_WEIGHTS[group]))
 
 

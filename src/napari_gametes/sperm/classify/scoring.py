@@ -1,22 +1,19 @@
 """The second pass: decide how a sample is to be scored, then score its heads."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from napari_gametes.core.cells import SCORED
 from napari_gametes.learning.model_file import flattened, write_model
+from napari_gametes.learning.weights import Weights
 from napari_gametes.sperm.classify.features import sizes_of
 from napari_gametes.sperm.classify.model import ATYPICAL, NON_NORMAL, NORMAL, TYPICAL, SpermModel, UsualSize
 from napari_gametes.sperm.classify.reference import MIN_HEADS, sample_reference
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.paper import THRESHOLD, Template, is_normal
 from napari_gametes.sperm.settings import SpermSettings
-from napari_gametes.vision.arrays import Array, Floats, Texts
-
-_MAX_FILES, _MAX_HEADS = 300, 3000
+from napari_gametes.vision.arrays import Floats, Texts
 
 _PLAIN_HEAD = 3.0  # set by hand: the outline network's logit from which a crop surely shows a head
 _SIZE_SLACK = 1.12  # set by hand: how far crops may lie outside the training sizes and pass for the same magnification
@@ -118,9 +115,15 @@ class Scorer:
             return np.where(passes, TYPICAL, ATYPICAL).astype(object)
         return np.where(passes, NORMAL, NON_NORMAL).astype(object)
 
-    def save_reference(self, path: Path, sample: str) -> None:
+    def same_as(self, other: "Scorer") -> bool:
+        """Tell whether two scorers give the same scores. A sample's own reference is taken to be new each time."""
+        return self.template is other.template and (self.usual_size, self.note) == (other.usual_size, other.note)
+
+    def save_reference(self, path: Path, sample: str, weights: Weights) -> None:
         """Write the template to a file, as a record of what a sample was compared with."""
-        write_model(path, "sample reference", {"sample": sample}, flattened("template", self.template))
+        write_model(
+            path, "sample reference", {"sample": sample, "weights": weights}, flattened("template", self.template)
+        )
 
 
 def threshold_in_force(settings: SpermSettings, model: SpermModel | None) -> float:
@@ -130,22 +133,6 @@ def threshold_in_force(settings: SpermSettings, model: SpermModel | None) -> flo
     if model is not None and model.threshold is not None:
         return model.threshold
     return THRESHOLD
-
-
-def representatives(files: int, load: Callable[[int], tuple[Sequence[Heads], bool]]) -> Heads:
-    """A bounded, even choice of a sample's scored heads. `load` gives a file's frames, and whether they are a video."""
-    chosen = _evenly(np.arange(files), _MAX_FILES)
-    parts = []
-    for index in chosen.tolist():
-        frames, is_video = load(index)
-        scored = [heads[heads.status == SCORED] for heads in frames]
-        heads = max(scored, key=len) if is_video else Heads.joined(scored)
-        parts.append(heads[_evenly(np.arange(len(heads)), _MAX_HEADS // len(chosen))])
-    return Heads.joined(parts)
-
-
-def _evenly(items: Array, most: int) -> Array:
-    return items if len(items) <= most else items[np.linspace(0, len(items) - 1, most).astype(int)]
 
 
 def scorer_for(heads: Heads, model: SpermModel | None, settings: SpermSettings, has_pixel_size: bool) -> Scorer:
@@ -176,7 +163,7 @@ def scorer_for(heads: Heads, model: SpermModel | None, settings: SpermSettings, 
     median_size = float(np.median(sizes_of(heads)))
     is_in_micrometres = model.size.micrometres is not None and has_pixel_size
     if model.classifier is None or is_in_micrometres:
-        return Scorer(model.template, model, median_size)
+        return Scorer(model.template, model)
     if settings.crops and model.size.pixels and _is_like(median_size / model.size.pixels, model.size):
         note = "Size: the crops are assumed to have the training crops' magnification."
         return Scorer(model.template, model, model.size.pixels, note)

@@ -1,1 +1,8 @@
-"""What is measured of each head."""
+"""What is measured of each head. Each module adds its measures to `MEASURES` when it is imported."""
+
+from napari_gametes.sperm.measure.morphometry import MEASURES
+
+# isort: split
+from napari_gametes.sperm.measure import acrosome
+
+__all__ = ["MEASURES", "acrosome"]

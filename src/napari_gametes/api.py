@@ -1,0 +1,88 @@
+"""The Python functions that serve both gametes."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from napari_gametes.analyses import analysis_for
+from napari_gametes.core.layers import LayerData
+from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.core.settings import Settings
+from napari_gametes.io.discovery import Source, find_sources
+from napari_gametes.oocyte.track.frame import TrackedFrame
+from napari_gametes.oocyte.track.layers import track_layers
+from napari_gametes.oocyte.track.recording import Recording
+from napari_gametes.study.batch import run_batch
+from napari_gametes.study.folder import ResultsFolder
+from napari_gametes.study.outputs import BatchResult
+from napari_gametes.study.results import PictureResult, SampleResult
+from napari_gametes.study.workers import start_workers
+
+
+def analyze_files(
+    inputs: str | Path | Sequence[str | Path],
+    out: str | Path,
+    settings: Settings,
+    *,
+    model: Any = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+    progress: Progress = ignore,
+    on_grouped: Callable[[list[Source]], None] | None = None,
+) -> BatchResult:
+    """Analyse files and folders into a results folder. The same call again resumes, and redoes only changed files.
+
+    Workers start as new processes, so a script needs the ``if __name__ == "__main__":`` guard.
+
+    Parameters
+    ----------
+    inputs : str, Path, or a sequence of them
+        Files, or folders to search.
+    out : str or Path
+        The results folder.
+    settings : SpermSettings or OocyteSettings
+        Their kind chooses the gamete.
+    model : model, str or Path, optional
+        A model, its file, or a bundled model's name.
+    jobs : int, optional
+        Worker processes; by default one a core.
+    scheduler : str, optional
+        The address of a dask scheduler, whose cluster then does the work.
+    overwrite : bool
+        Whether results that were made in another way may be replaced. Corrections never are.
+    progress : callable, optional
+        Called with the steps done, their total and a text.
+    on_grouped : callable, optional
+        Called before the work with the files, each of which has a `path`, a `name` and a `sample`.
+
+    Returns
+    -------
+    BatchResult
+    """
+    analysis = analysis_for(settings, model, progress)
+    sources = find_sources([inputs] if isinstance(inputs, str | Path) else inputs, settings.sample_by)
+    if on_grouped:
+        on_grouped(sources)
+    with start_workers(jobs, scheduler, len(sources)) as workers:
+        return run_batch(analysis, sources, ResultsFolder(Path(os.path.abspath(out))), workers, overwrite, progress)
+
+
+def to_layers(result: PictureResult[Any] | SampleResult[Any] | Iterable[TrackedFrame]) -> list[LayerData]:
+    """Turn results into napari's layer data, without importing napari.
+
+    Parameters
+    ----------
+    result
+        What `analyze_sperm`, `analyze_sample` or `analyze_oocytes` gave, or the frames of `track_oocytes`.
+
+    Returns
+    -------
+    list of (data, options, kind)
+        Each is added with ``getattr(viewer, f"add_{kind}")(data, **options)``.
+    """
+    if isinstance(result, PictureResult | SampleResult):
+        stack = result.as_stack()
+        return [layer.draw(stack) for layer in stack.analysis.layers]
+    return track_layers(Recording.from_frames(result))

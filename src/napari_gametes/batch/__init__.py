@@ -1,1 +1,0 @@
-"""Many files in, one results folder out."""

@@ -1,0 +1,177 @@
+"""The Analysis protocol: all that batch runs, review, storage and the shared widgets know of a gamete."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self
+
+from napari_gametes.core.cells import Cells, CellsType
+
+if TYPE_CHECKING:
+    from napari_gametes.core.columns import Column, Row, Rows, Table
+    from napari_gametes.core.frame import ScoredFrame
+    from napari_gametes.core.layers import ResultLayer
+    from napari_gametes.core.measures import Measures
+    from napari_gametes.core.picture import Picture
+    from napari_gametes.core.progress import Progress
+    from napari_gametes.core.report import ReportStyle
+    from napari_gametes.core.settings import Settings
+    from napari_gametes.core.tally import Share, Tally
+    from napari_gametes.vision.arrays import Array, Floats
+
+Masks = Callable[[int], "Array | None"]
+"""From a frame's number to the (height, width) label image that stands in for its segmentation, if there is one."""
+
+
+def no_masks(frame: int) -> None:
+    """Leave every frame to the segmentation."""
+
+
+class Model(Protocol):
+    """What a user trains."""
+
+    @property
+    def name(self) -> str:
+        """What lists and reports call it."""
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of what it has learned."""
+
+    @property
+    def has_pictures(self) -> bool:
+        """Whether it keeps its training cells, and so can be fitted again."""
+
+    def without_pictures(self) -> Self:
+        """Make a copy that keeps none."""
+
+    def save(self, path: str | Path) -> None:
+        """Write it to a file."""
+
+
+class Scorer(Protocol):
+    """How the cells of one sample are scored."""
+
+    @property
+    def note(self) -> str:
+        """Why there is no verdict, or what was assumed to give one."""
+
+    def score(self, cells: Any, pixel_size: float | None) -> Any:
+        """Do the slow part of judging one frame's cells, on which neither a threshold nor a label bears."""
+
+    def same_as(self, other: Self) -> bool:
+        """Tell whether two scorers give the same scores, so that a review need not work them out again."""
+
+
+@dataclass(frozen=True)
+class Representatives(Generic[CellsType]):
+    """A bounded, even choice of a sample's scored cells.
+
+    Attributes
+    ----------
+    cells : Cells
+        From many frames, joined.
+    are_calibrated : bool
+        Whether all of their pictures have a pixel size.
+    """
+
+    cells: CellsType
+    are_calibrated: bool
+
+
+class Analysis(Protocol):
+    """One gamete's analysis, with its settings and model. It is immutable, and is sent to worker processes.
+
+    The first pass, `extract`, finds each picture's cells, which are stored. The second scores each sample from what
+    is stored: `scorer_for`, `judge` and `summarise`. A new threshold or a correction repeats only the second.
+
+    Attributes
+    ----------
+    settings_type, cells_type : type
+        The gamete's own settings and cells.
+    exclusions : tuple of str
+        The statuses, other than `scored`, that it gives.
+    measures : Measures
+        What is measured of each cell.
+    cell_table : Table
+        With one row a cell.
+    part_tables : tuple of Table
+        With one row a part.
+    summary_columns : tuple of Column
+        What `summarise` adds to samples.csv.
+    layers : tuple of ResultLayer
+        How results are shown in napari, from the bottom up.
+    report : ReportStyle
+        How they are shown in the report.
+    settings : Settings
+        Of the `settings_type`.
+    model : Model or None
+        Without its training pictures. None where each sample is its own reference.
+    """
+
+    settings_type: ClassVar[type[Settings]]
+    cells_type: ClassVar[type[Cells]]
+    exclusions: ClassVar[tuple[str, ...]]
+    measures: ClassVar[Measures[Any]]
+    cell_table: ClassVar[Table]
+    part_tables: ClassVar[tuple[Table, ...]]
+    summary_columns: ClassVar[tuple[Column, ...]]
+    layers: ClassVar[tuple[ResultLayer, ...]]
+    report: ClassVar[ReportStyle]
+
+    settings: Any
+    model: Model | None
+
+    @classmethod
+    def create(cls, settings: Any, model: Any = None, progress: Progress = ...) -> Self:
+        """Make the analysis from its settings, and a model, a model file, a bundled model's name or None."""
+
+    @property
+    def weights(self) -> dict[str, str]:
+        """The name of each network that it runs, by its job."""
+
+    def with_settings(self, settings: Any) -> Self:
+        """Make a copy with other settings, and the same model."""
+
+    def with_model_name(self, name: str) -> Self:
+        """Make a copy whose model has another name: the one it had before a results folder kept it."""
+
+    def extract(self, picture: Picture, masks: Masks = no_masks) -> Iterator[Any]:
+        """Find the cells of a picture, and give those of each focal plane in turn."""
+
+    def measure_drawn(self, picture: Picture, outlines: Floats) -> Any:
+        """Make cells from (cells, vertices, 2) outlines that a person drew on a picture of one plane."""
+
+    def scorer_for(self, choose_cells: Callable[[], Representatives[Any]]) -> Scorer:
+        """Decide how a sample is scored. `choose_cells` reads its stored cells, so is called only where needed."""
+
+    def save_reference(self, scorer: Any, path: Path, sample: str) -> None:
+        """Write what a sample was compared with, if it was its own reference."""
+
+    def judge(self, frame: ScoredFrame[Any]) -> Rows:
+        """Give the columns of the `cell_table` that are neither a cell's place nor its measures. It must be quick."""
+
+    def tabulate_parts(self, frame: ScoredFrame[Any]) -> Mapping[str, Rows]:
+        """Give the rows of each of the `part_tables`, by its name."""
+
+    def colours(self, rows: Rows) -> list[str]:
+        """Give the colour of each row of the `cell_table`."""
+
+    def shows_same_cells(self, before: Rows, after: Rows) -> bool:
+        """Tell whether two frames show the same cells, although their files do not say so."""
+
+    @property
+    def shares(self) -> Sequence[Share]:
+        """The percentages that samples.csv has. The first is the headline."""
+
+    def summarise(self, tally: Tally, scorer: Any) -> Row:
+        """Give a sample's values of the `summary_columns`, and its `note`."""
+
+    def has_verdicts(self, scorer: Any) -> bool:
+        """Tell whether a sample that is scored in this way has `shares`."""
+
+
+Analyses = Mapping[str, type[Analysis]]
+"""Each gamete's analysis, by the name that stored results give it."""

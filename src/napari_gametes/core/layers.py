@@ -1,0 +1,143 @@
+"""Results as napari's layer data, without importing napari."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from napari_gametes.core.corrections import Correction
+from napari_gametes.core.stack import MAX_NARROW_ID, ResultStack
+from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.palette import UNSCORED, rgb
+
+LayerData = tuple[Any, dict[str, Any], str]
+"""napari's (data, options, kind)."""
+
+Change = Literal["shapes", "verdicts", "dragging"]
+"""What changed in a review: cells came, went or were redrawn; only their verdicts; or a threshold is being dragged."""
+
+ROLE = "gametes_role"
+"""The key, in a layer's metadata, by which a later run finds the layer again."""
+
+_MAX_DENSE_ID = 1_000_000  # up to this, the features table has a row for every id, used or not
+_SPARE_COLOURS = 256  # for labels that a person paints
+_LINES_ACROSS = 400  # a line is this share of the picture's longer side
+
+
+@dataclass(frozen=True)
+class ShapeEdit:
+    """What a person did to a shapes layer.
+
+    Attributes
+    ----------
+    before, now : sequence of (vertices, 2) or (vertices, 3) float arrays
+        The layer's data as it was drawn, and as it is.
+    kinds : sequence of str
+        napari's type of each shape `now`.
+    """
+
+    before: Sequence[Floats]
+    now: Sequence[Floats]
+    kinds: Sequence[str]
+
+
+@dataclass(frozen=True)
+class ResultLayer:
+    """One layer of a gamete's results.
+
+    Attributes
+    ----------
+    role : str
+        Its name, after the image's.
+    kind : str
+        napari's type of layer. The one `labels` layer holds the masks, and painting in it corrects them.
+    make : callable
+        From the results to the layer's data and options.
+    follows : tuple of Change
+        After which changes it is drawn again.
+    read_edit : callable, optional
+        For a shapes layer in which a person can correct: from the results and an edit to the corrections.
+    """
+
+    role: str
+    kind: str
+    make: Callable[[ResultStack[Any]], tuple[Any, dict[str, Any]]]
+    follows: tuple[Change, ...] = ("shapes",)
+    read_edit: Callable[[ResultStack[Any], ShapeEdit], list[Correction]] | None = None
+
+    def draw(self, stack: ResultStack[Any]) -> LayerData:
+        """Make the layer's data from the results."""
+        data, options = self.make(stack)
+        return layer_data(self.role, self.kind, data, options)
+
+
+def layer_data(role: str, kind: str, data: Any, options: dict[str, Any]) -> LayerData:
+    """Name a layer by its role."""
+    return data, {"name": role, "metadata": {ROLE: role}, **options}, kind
+
+
+def masks_layer(stack: ResultStack[Any], opacity: float) -> tuple[Any, dict[str, Any]]:
+    """Make the data and options of the labels layer, with every column in its features table."""
+    options = {"features": _features(stack), "colormap": mask_colours(stack), "opacity": opacity}
+    return stack.masks(), options
+
+
+def _features(stack: ResultStack[Any]) -> pd.DataFrame:
+    """Lay the table out so that row n describes id n: hover text goes by `index`, but napari's table by position."""
+    cells = stack.table().drop(columns="plane").set_index("id")
+    highest = int(stack.rows["id"].max(initial=0))
+    ids = range(highest + 1) if highest < _MAX_DENSE_ID else [0, *cells.index]
+    features = cells.reindex(ids).rename_axis("index").reset_index()
+    for column in stack.analysis.cell_table.columns:
+        values = features[column.name]
+        if column.kind == "whole":
+            features[column.name] = values.fillna(0).astype(int)
+        elif column.kind != "number":
+            features[column.name] = values.astype(object).where(values.notna(), "")
+    return features
+
+
+def mask_colours(stack: ResultStack[Any], marked: dict[int, str] | None = None) -> Floats | dict[int | None, Floats]:
+    """Make the labels layer's colour map, in which newly painted labels are white.
+
+    Parameters
+    ----------
+    stack : ResultStack
+        The results.
+    marked : dict of int to str, optional
+        Ids that get another colour than their own.
+
+    Returns
+    -------
+    (ids, 4) float array, or dict
+        RGBA. napari applies an array on the graphics card; a dictionary, for very high ids, is many times slower.
+    """
+    colours = dict(zip(stack.rows["id"].tolist(), stack.colours, strict=True)) | (marked or {})
+    rgba = {colour: np.array([*rgb(colour), 255], np.float32) / 255 for colour in {*colours.values(), UNSCORED}}
+    transparent = np.zeros(4, np.float32)
+    highest = max(colours, default=0)
+    if highest > MAX_NARROW_ID:
+        return {None: rgba[UNSCORED], **{cell: rgba[colour] for cell, colour in colours.items()}, 0: transparent}
+    colour_map = np.tile(rgba[UNSCORED], (highest + _SPARE_COLOURS, 1))
+    colour_map[list(colours)] = np.reshape([rgba[colour] for colour in colours.values()], (-1, 4))
+    colour_map[0] = transparent
+    return colour_map
+
+
+def shape_options(stack: ResultStack[Any], shape_type: str, colour: str, boldness: float = 1) -> dict[str, Any]:
+    """Give the options of a shapes layer of unfilled lines."""
+    return {
+        "shape_type": shape_type,
+        "ndim": 3 if stack.has_planes else 2,
+        "edge_color": colour,
+        "face_color": "transparent",
+        "edge_width": boldness * line_width(stack.shape),
+        "opacity": 1.0,
+    }
+
+
+def line_width(shape: tuple[int, int]) -> float:
+    """Choose a width, in pixels, at which a line shows when the whole picture is in view."""
+    return max(1.0, max(shape) / _LINES_ACROSS)

@@ -1,0 +1,154 @@
+"""Measures of cells. Declaring one gives it its columns, its mean and SD in each sample, and its place in the docs."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from napari_gametes.core.cells import CellsType
+from napari_gametes.core.columns import Column, Rows
+from napari_gametes.vision.arrays import Floats
+
+Function = TypeVar("Function", bound=Callable[..., Floats])
+
+
+@dataclass(frozen=True)
+class Dimension:
+    """How a measure scales with the pixel size, and what its columns are called.
+
+    Attributes
+    ----------
+    power : int
+        Of the pixel size.
+    pixel_unit, real_unit : str
+        As people write them.
+    pixel_suffix, real_suffix : str
+        As columns' names end.
+    """
+
+    power: int
+    pixel_unit: str = ""
+    real_unit: str = ""
+    pixel_suffix: str = ""
+    real_suffix: str = ""
+
+
+RATIO = Dimension(0)
+LENGTH = Dimension(1, "px", "µm", "_px", "_um")
+AREA = Dimension(2, "px²", "µm²", "_px", "_um2")
+
+
+@dataclass(frozen=True)
+class Measure(Generic[CellsType]):
+    """One measure.
+
+    Attributes
+    ----------
+    compute : callable
+        From cells to a (cells,) float array, in pixels. Its name is the measure's, and the first line of its
+        docstring the meaning.
+    dimension : Dimension
+        `RATIO`, `LENGTH` or `AREA`.
+    is_charted : bool
+        Whether the report draws its histogram.
+    """
+
+    compute: Callable[[CellsType], Floats]
+    dimension: Dimension
+    is_charted: bool
+
+    @property
+    def name(self) -> str:
+        """What its columns' names start with."""
+        return self.compute.__name__
+
+    @property
+    def title(self) -> str:
+        """What the report calls it."""
+        return self.name.replace("_", " ").capitalize()
+
+    @property
+    def meaning(self) -> str:
+        """Its definition."""
+        return (self.compute.__doc__ or "").partition("\n")[0].removesuffix(".")
+
+    @cached_property
+    def in_pixels(self) -> Column:
+        """Its column that needs no pixel size."""
+        return Column(self.name + self.dimension.pixel_suffix, "number", self.meaning, self.dimension.pixel_unit)
+
+    @cached_property
+    def in_micrometres(self) -> Column:
+        """Its calibrated column. A ratio has only the one column."""
+        return Column(self.name + self.dimension.real_suffix, "number", self.meaning, self.dimension.real_unit)
+
+
+class Measures(Generic[CellsType]):
+    """The measures of one kind of cell, in the order in which they were declared."""
+
+    def __init__(self) -> None:
+        self._measures: list[Measure[CellsType]] = []
+
+    def __iter__(self) -> Iterator[Measure[CellsType]]:
+        """Give each measure."""
+        return iter(self._measures)
+
+    def add(self, dimension: Dimension, charted: bool = False) -> Callable[[Function], Function]:
+        """Make a decorator that declares a function a measure.
+
+        Parameters
+        ----------
+        dimension : Dimension
+            `RATIO`, `LENGTH` or `AREA`.
+        charted : bool
+            Whether the report draws its histogram.
+
+        Examples
+        --------
+        >>> @MEASURES.add(LENGTH)
+        ... def girth(heads):
+        ...     '''The length of the outline.'''
+        ...     return heads.perimeters
+        """
+
+        def declare(compute: Function) -> Function:
+            self._measures.append(Measure(compute, dimension, charted))
+            return compute
+
+        return declare
+
+    @property
+    def columns(self) -> list[Column]:
+        """The sizes in µm, the sizes in pixels, and then the ratios."""
+        sizes = [measure for measure in self if measure.dimension is not RATIO]
+        ratios = [measure for measure in self if measure.dimension is RATIO]
+        return [measure.in_micrometres for measure in sizes] + [measure.in_pixels for measure in sizes + ratios]
+
+    def apply(self, cells: CellsType, pixel_size: float | None) -> Rows:
+        """Measure cells.
+
+        Parameters
+        ----------
+        cells : Cells
+            Those that are not `measurable` get NaN.
+        pixel_size : float or None
+            In µm. Without it, the µm columns are NaN.
+
+        Returns
+        -------
+        Rows
+            A (cells,) float array for each of the `columns`.
+        """
+        unknown = ~cells.measurable
+        has_unknown = unknown.any()
+        rows = {}
+        for measure in self:
+            values = measure.compute(cells)
+            if has_unknown:
+                values = np.where(unknown, np.nan, values)
+            rows[measure.in_pixels.name] = values
+            if measure.dimension is not RATIO:
+                rows[measure.in_micrometres.name] = values * (pixel_size or np.nan) ** measure.dimension.power
+        return rows

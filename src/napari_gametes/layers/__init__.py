@@ -1,1 +1,0 @@
-"""Results as napari layer data, without importing napari."""

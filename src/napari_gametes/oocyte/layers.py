@@ -1,0 +1,97 @@
+"""Oocyte results as layers: cytoplasm, zona, contour, candidate stretches and polar body boxes."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from napari_gametes.core.cells import REJECTED
+from napari_gametes.core.corrections import CONFIRMED, Correction
+from napari_gametes.core.layers import ResultLayer, ShapeEdit, masks_layer, shape_options
+from napari_gametes.core.stack import ResultStack
+from napari_gametes.oocyte.bodies import box_correction, polar_bodies
+from napari_gametes.oocyte.oocytes import SILHOUETTE, ZONA_INNER, ZONA_OUTER, Oocytes
+from napari_gametes.oocyte.segment.curvature import stretches, turn_cosines
+from napari_gametes.study.edits import changed_shapes, reshaped
+from napari_gametes.vision import palette
+from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.drawing import corners
+
+THINNING = 6  # every so many vertices are shown: few enough to edit by hand
+_LEAST_BOX = 1  # pixels a side; a smaller one is a stray click
+
+Contents = tuple[Any, dict[str, Any]]
+
+
+def _parts(stack: ResultStack[Oocytes], *names: str) -> Iterator[tuple[int, Floats]]:
+    """Give the plane and the points of each part that has one of the names."""
+    for plane, frame in enumerate(stack.frames):
+        for own in frame.cells.parts:
+            yield from ((plane, part.points) for part in own if part.name in names)
+
+
+def _zona(stack: ResultStack[Oocytes]) -> Contents:
+    paths = []
+    for plane, points in _parts(stack, ZONA_INNER, ZONA_OUTER):
+        edge = points[::THINNING]
+        is_unseen = np.isnan(edge[:, 0]).astype(float)
+        paths += [stack.in_layer(edge[run], plane) for run in stretches(is_unseen, 0.5) if len(run) > 2]
+    return paths, shape_options(stack, "path", palette.ZONA)
+
+
+def _contours(stack: ResultStack[Oocytes]) -> Contents:
+    polygons = [
+        stack.in_layer(outline[::THINNING], plane)
+        for plane, frame in enumerate(stack.frames)
+        for outline in frame.cells.outlines
+    ]
+    return polygons, shape_options(stack, "polygon", palette.MEMBRANE)
+
+
+def _candidates(stack: ResultStack[Oocytes]) -> Contents:
+    settings = stack.shown_settings
+    paths = []
+    for plane, silhouette in _parts(stack, SILHOUETTE):
+        for run in stretches(turn_cosines(silhouette, settings.neighbour_interval), settings.cosine_threshold):
+            with_neighbours = np.array([run[0] - 1, *run, run[-1] + 1]) % len(silhouette)  # a path needs two points
+            paths.append(stack.in_layer(silhouette[with_neighbours], plane))
+    return paths, shape_options(stack, "path", palette.CANDIDATE, boldness=2)
+
+
+def _boxes(stack: ResultStack[Oocytes]) -> Contents:
+    found = [(plane, body) for plane, frame in enumerate(stack.frames) for own in polar_bodies(frame) for body in own]
+    features = pd.DataFrame(
+        {
+            "score": np.array([body.score for _, body in found], float),
+            "shown": np.array([body.reviewed or f"{body.score:.2f}" for _, body in found], object),
+        }
+    )
+    options = {
+        "features": features,
+        "feature_defaults": {"score": np.nan, "shown": ""},
+        "text": {"string": "{shown}", "color": palette.POLAR_BODY, "size": 10, "anchor": "upper_left"},
+    }
+    boxes = [stack.in_layer(corners(*body.box), plane) for plane, body in found]
+    return boxes, shape_options(stack, "rectangle", palette.POLAR_BODY) | options
+
+
+def _read_boxes(stack: ResultStack[Oocytes], edit: ShapeEdit) -> list[Correction]:
+    """Reject a deleted box and confirm a drawn one. A moved one is both."""
+    gone, new = changed_shapes(stack, edit)
+    changes = [(plane, box, REJECTED) for plane, box in gone]
+    changes += [(plane, box, CONFIRMED) for plane, box in new if np.ptp(box, axis=0).min() >= _LEAST_BOX]
+    return [
+        box_correction(stack.frames[plane].place, (*box.min(axis=0), *box.max(axis=0)), value)
+        for plane, box, value in changes
+    ]
+
+
+LAYERS = (
+    ResultLayer("cytoplasm", "labels", partial(masks_layer, opacity=0.15), follows=("shapes", "verdicts")),
+    ResultLayer("zona", "shapes", _zona),
+    ResultLayer("contour", "shapes", _contours, read_edit=reshaped),
+    ResultLayer("candidates", "shapes", _candidates, follows=("shapes", "dragging")),
+    ResultLayer("polar bodies", "shapes", _boxes, follows=("shapes", "verdicts"), read_edit=_read_boxes),
+)

@@ -1,0 +1,72 @@
+"""What is measured of each oocyte, and of each polar body.
+
+Each function takes cells and gives a (cells,) float array, in pixels.
+"""
+
+import numpy as np
+
+from napari_gametes.core.cells import Cells
+from napari_gametes.core.measures import AREA, LENGTH, RATIO, Measures
+from napari_gametes.oocyte.oocytes import ZONA_INNER, ZONA_OUTER, Oocytes
+from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.geometry import angle_of, length_of, unit
+
+MEASURES: Measures[Oocytes] = Measures()
+BODY_MEASURES: Measures[Cells] = Measures()
+
+_LEAST_SEEN = 0.4  # of an edge's length, for a measure that rests on it; set by hand
+
+
+@MEASURES.add(AREA)
+@BODY_MEASURES.add(AREA)
+def area(cells: Cells) -> Floats:
+    """Inside the outline, which for an oocyte is the membrane."""
+    return cells.areas
+
+
+@MEASURES.add(LENGTH, charted=True)
+@BODY_MEASURES.add(LENGTH)
+def diameter(cells: Cells) -> Floats:
+    """That of the circle with the same area."""
+    return 2 * np.sqrt(cells.areas / np.pi)
+
+
+@MEASURES.add(LENGTH, charted=True)
+def zona_thickness(oocytes: Oocytes) -> Floats:
+    """The mean distance between the zona's edges. Empty unless both are seen along 40% of the cell."""
+    rows = range(len(oocytes))
+    return np.array([_mean_gap(_edge(oocytes, row, ZONA_INNER), _edge(oocytes, row, ZONA_OUTER)) for row in rows])
+
+
+@MEASURES.add(LENGTH)
+def perivitelline_width(oocytes: Oocytes) -> Floats:
+    """The mean distance from the membrane to the zona's inner edge. Empty unless that is seen along 40% of it."""
+    rows = range(len(oocytes))
+    return np.array([_mean_gap(oocytes.outlines[row], _edge(oocytes, row, ZONA_INNER)) for row in rows])
+
+
+@MEASURES.add(RATIO)
+def roundness(oocytes: Oocytes) -> Floats:
+    """`4πA / P²` of the membrane, which is 1 for a circle."""
+    return 4 * np.pi * oocytes.areas / oocytes.perimeters**2
+
+
+def _edge(oocytes: Oocytes, row: int, name: str) -> Floats:
+    """Give an edge of one cell's zona as a point opposite each vertex of its membrane; NaN where it is not seen."""
+    membrane = oocytes.outlines[row]
+    parts = oocytes.parts_named(row, name)
+    if not parts:
+        return np.full(membrane.shape, np.nan)
+    if not parts[0].is_drawn:
+        return parts[0].points
+    centre = oocytes.centres[row]
+    angles = angle_of(membrane - centre)
+    offsets = parts[0].points - centre
+    radii = np.interp(angles, angle_of(offsets), length_of(offsets), period=2 * np.pi)
+    return centre + radii[:, None] * unit(angles)
+
+
+def _mean_gap(inner: Floats, outer: Floats) -> float:
+    gaps = length_of(outer - inner)
+    seen = gaps[np.isfinite(gaps)]
+    return float(seen.mean()) if len(seen) >= _LEAST_SEEN * len(gaps) else np.nan

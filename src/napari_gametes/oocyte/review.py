@@ -1,0 +1,131 @@
+"""What is particular to a review of oocytes: accepting a cell, its cosines, and the patches for the sample library."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_gametes.core.cells import REJECTED, SCORED
+from napari_gametes.core.corrections import CONFIRMED
+from napari_gametes.core.frame import ScoredFrame
+from napari_gametes.core.picture import to_grey
+from napari_gametes.oocyte.bodies import NO_POLAR_BODY, Body, box_correction, marked_bodies, polar_bodies
+from napari_gametes.oocyte.classify.library import AUTOMATIC, PERSON, Patch
+from napari_gametes.oocyte.oocytes import POLAR_BODY, SILHOUETTE, Oocytes
+from napari_gametes.oocyte.segment.curvature import turn_cosines
+from napari_gametes.oocyte.segment.membrane import Membrane
+from napari_gametes.oocyte.segment.ring import Ring
+from napari_gametes.study.review import Review
+from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.geometry import length_of
+from napari_gametes.vision.pyramid import Pyramid
+
+CONFIDENT = 0.95  # the score from which a detection may join the library unreviewed; set by hand
+_APART = 0.35  # radii from a polar body, within which a patch would still show it and so is no negative
+_IDENTITY_DIGITS = 8
+
+
+@dataclass(frozen=True)
+class _Mark:
+    """A (y, x) at which a patch is to be cut, its class, and who says so."""
+
+    point: Floats
+    positive: bool
+    labelled_by: str
+
+
+def accept(review: Review, cell_id: int) -> None:
+    """Confirm what a cell shows now: its polar bodies, or that none is visible."""
+    found = review.stack.find(cell_id)
+    if not found:
+        return
+    plane, row = found
+    frame = review.stack.frames[plane]
+    bodies = polar_bodies(frame)[row]
+    if not bodies:
+        review.set_label(cell_id, NO_POLAR_BODY)
+        return
+    takes_back_a_rejection = frame.label_correction(row, "")
+    best_last = [box_correction(frame.place, body.box, CONFIRMED) for body in reversed(bodies)]
+    review.correct([takes_back_a_rejection, *best_last])
+
+
+def cosines(review: Review, cell_id: int) -> Floats:
+    """Give the (points,) cosine along a cell's silhouette, from 3 o'clock; none for a cell that was not judged."""
+    found = review.stack.find(cell_id)
+    if found:
+        plane, row = found
+        for silhouette in review.stack.frames[plane].cells.parts_named(row, SILHOUETTE):
+            return turn_cosines(silhouette.points, review.stack.shown_settings.neighbour_interval)
+    return np.zeros(0)
+
+
+def library_patches(review: Review, automatic: bool) -> tuple[list[Patch], tuple[str, ...]]:
+    """Cut patches for the sample library.
+
+    Parameters
+    ----------
+    review : Review
+        Of oocytes.
+    automatic : bool
+        Whether confident detections count too, beside what a person reviewed.
+
+    Returns
+    -------
+    patches : list of Patch
+        To add.
+    sources : tuple of str
+        Every cell that was looked at, whose earlier patches these replace.
+    """
+    patches = []
+    sources = []
+    for plane, frame in enumerate(review.stack.frames):
+        for row, bodies in enumerate(marked_bodies(frame)):
+            if frame.cells.status[row] != SCORED:
+                continue
+            source = _source_name(review, plane, row)
+            sources.append(source)
+            marks = _marks(frame, row, bodies, automatic)
+            if marks:
+                membrane = Membrane.through(frame.cells.outlines[row].astype(np.float64))
+                patches += _cut(Ring(Pyramid(to_grey(review.images.read(plane))), membrane), marks, source)
+    return patches, tuple(sources)
+
+
+def _source_name(review: Review, plane: int, row: int) -> str:
+    """Name a cell for cross-validation. The frames of a video are one source; so is a cell that is traced anew."""
+    frame = review.stack.frames[plane]
+    identity = review.images.identities[review.images.planes[plane][0]]
+    picture = f"{frame.place.file} {identity[:_IDENTITY_DIGITS]}"
+    if review.is_video(plane):
+        return picture
+    return f"{picture} frame {frame.place.frame} cell {frame.cells.labels[row]}"
+
+
+def _marks(frame: ScoredFrame[Oocytes], row: int, bodies: list[Body], automatic: bool) -> list[_Mark]:
+    if frame.reviewed[row] == REJECTED:
+        return []
+    visible = [body for body in bodies if body.reviewed != REJECTED]
+    negatives = [body.centre for body in bodies if body.reviewed == REJECTED]
+    if frame.reviewed[row] == NO_POLAR_BODY and not negatives:
+        best_candidate = frame.cells.parts_named(row, POLAR_BODY)[:1]
+        negatives = [part.points.mean(axis=0, dtype=np.float64) for part in best_candidate]
+    clearance = _APART * frame.cells.radii[row]
+
+    marks = [_Mark(body.centre, True, PERSON) for body in visible if body.reviewed]
+    for point in negatives:
+        if all(length_of(point - body.centre) > clearance for body in visible):
+            marks.append(_Mark(point, False, PERSON))
+    if automatic:
+        marks += [
+            _Mark(body.centre, True, AUTOMATIC) for body in visible if not body.reviewed and body.score >= CONFIDENT
+        ]
+    return marks
+
+
+def _cut(ring: Ring, marks: list[_Mark], source: str) -> list[Patch]:
+    columns = np.array([ring.position_of(mark.point)[0] for mark in marks], dtype=float)
+    patches = []
+    for pixels, mark in zip(ring.patches(columns), marks, strict=True):
+        y, x = mark.point.round(1).tolist()
+        patches.append(Patch(pixels, mark.positive, source, y, x, mark.labelled_by))
+    return patches

@@ -1,0 +1,67 @@
+"""A tracked sequence's summary, and its part of the report."""
+
+from dataclasses import asdict
+
+import pandas as pd
+
+from napari_gametes.core.cells import SCORED
+from napari_gametes.core.columns import Row
+from napari_gametes.core.settings import Settings
+from napari_gametes.io.discovery import Source
+from napari_gametes.oocyte.report import LEGEND
+from napari_gametes.oocyte.track.annotate import annotated
+from napari_gametes.oocyte.track.events import Event
+from napari_gametes.oocyte.track.frame import EVENTS, TrackedFrame
+from napari_gametes.oocyte.track.recording import Recording
+from napari_gametes.study.report.page import MAX_ROWS, Figure, Section, picture_if_there
+
+_OVERLAYS = 8
+_OVERLAY_SIDE = 560  # pixels
+
+
+class TrackSummary:
+    """Counts the frames as they go by, and keeps the first one and those of the first events."""
+
+    def __init__(self, source: Source, note: str) -> None:
+        self._source = source
+        self._note = note
+        self._frame_count = 0
+        self._event_count = 0
+        self._labels: set[int] = set()
+        self._whole_labels: set[int] = set()
+        self._events: list[Event] = []
+        self._shown: list[TrackedFrame] = []
+
+    def add(self, result: TrackedFrame) -> None:
+        """Take in the next frame."""
+        if (result.events or not self._shown) and len(self._shown) < _OVERLAYS:
+            self._shown.append(result)
+        if len(self._events) <= MAX_ROWS:
+            self._events += result.events
+        self._frame_count += 1
+        self._event_count += len(result.events)
+        self._labels.update(result.cells.labels.tolist())
+        self._whole_labels.update(result.cells.labels[result.cells.status == SCORED].tolist())
+
+    def row(self) -> Row:
+        """Make the sequence's row of samples.csv."""
+        return {
+            "sample": self._source.sample,
+            "frames": self._frame_count,
+            "scored": len(self._whole_labels),
+            "excluded": len(self._labels - self._whole_labels),
+            "events": self._event_count,
+            "note": self._note,
+        }
+
+    def section(self, settings: Settings) -> Section:
+        """Draw its part of the report."""
+        events = pd.DataFrame(map(asdict, self._events), columns=EVENTS.names)
+        section = Section(self._source.name, self._note, events, legend=LEGEND)
+        for result in self._shown:
+            picture = picture_if_there(self._source, result.frame, settings)
+            if picture is not None:
+                caption = " ".join([f"frame {result.frame}", *(event.event for event in result.events)])
+                pixels = annotated(picture, Recording.from_frames([result]), result.frame, caption, _OVERLAY_SIDE)
+                section.overlays.append(Figure.from_pixels(pixels, caption))
+        return section

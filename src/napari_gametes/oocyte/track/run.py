@@ -1,0 +1,149 @@
+"""Track one sequence into a results folder, writing as it goes, so that memory stays flat."""
+
+import os
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from napari_gametes.core.columns import Row, Table
+from napari_gametes.core.errors import InputError
+from napari_gametes.core.picture import to_grey
+from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.io.discovery import Source, sample_of
+from napari_gametes.io.frames import Frames
+from napari_gametes.io.images import open_frames
+from napari_gametes.io.masks import mask_writer
+from napari_gametes.io.tables import table_writer, write_table
+from napari_gametes.oocyte.analysis import OocyteAnalysis
+from napari_gametes.oocyte.classify.model import PolarBodyModel
+from napari_gametes.oocyte.columns import POLAR_BODIES
+from napari_gametes.oocyte.settings import OocyteSettings
+from napari_gametes.oocyte.track.frame import EVENTS, TRACKED_OOCYTES, TRACKED_SAMPLES, TrackedFrame
+from napari_gametes.oocyte.track.report import TrackSummary
+from napari_gametes.oocyte.track.tracker import Tracker
+from napari_gametes.study.folder import ResultsFolder
+from napari_gametes.study.outputs import BatchResult
+from napari_gametes.study.report.page import headlines, write_report
+from napari_gametes.study.run import ERRORS, Origin, Run
+from napari_gametes.study.workers import one_thread
+from napari_gametes.vision.arrays import Floats
+
+_STREAMED_TABLES = (TRACKED_OOCYTES, POLAR_BODIES, EVENTS)
+_ROWS_AT_ONCE = 500  # a write takes about as long as a frame
+
+
+def track_file(
+    path: str | Path,
+    out: str | Path,
+    settings: OocyteSettings | None = None,
+    *,
+    model: PolarBodyModel | str | Path | None = None,
+    overwrite: bool = False,
+    progress: Progress = ignore,
+) -> BatchResult:
+    """Track a sequence into a results folder. One that breaks off gives the frames that it has.
+
+    Parameters
+    ----------
+    path : str or Path
+        A video, a TIFF stack, or a folder of frames.
+    out : str or Path
+        The results folder.
+    settings : OocyteSettings, optional
+        By default, the defaults.
+    model : PolarBodyModel, str or Path, optional
+        A model or its file; by default the bundled one.
+    overwrite : bool
+        Whether results that were made in another way may be replaced.
+    progress : callable, optional
+        Called with the frames done, their total and a text.
+
+    Returns
+    -------
+    BatchResult
+    """
+    path = Path(os.path.abspath(path))
+    if not path.exists():
+        raise InputError(f"There is no file or folder {path}.")
+    analysis = OocyteAnalysis.create(settings or OocyteSettings(), model, progress)
+    sample = path.name if path.is_dir() else sample_of(path, path.name, analysis.settings.sample_by)
+    source = Source(path, path.name, sample)
+    run = Run("track", analysis, [source], Origin.for_new_results(analysis))
+    folder = ResultsFolder(Path(os.path.abspath(out)))
+    outputs = {
+        folder.report,
+        folder.mask(source.name),
+        *map(folder.table, (*_STREAMED_TABLES, TRACKED_SAMPLES, ERRORS)),
+    }
+
+    with one_thread(), folder.claimed(run, outputs, overwrite):
+        summary = TrackSummary(source, analysis.model.note)
+        error = _write_frames(folder, source, _track_source(source, analysis, progress), summary)
+        errors = pd.DataFrame([(source.name, error)] if error else [], columns=ERRORS.names)
+        samples = pd.DataFrame([summary.row()], columns=TRACKED_SAMPLES.names)
+        write_table(folder.table(ERRORS), errors)
+        write_table(folder.table(TRACKED_SAMPLES), samples)
+        write_report(folder, run, headlines(samples, TRACKED_SAMPLES), [summary.section(analysis.settings)], errors)
+    return BatchResult(folder.path, samples, errors)
+
+
+def track_frames(frames: Frames, analysis: OocyteAnalysis, sample: str = "", file: str = "") -> Iterator[TrackedFrame]:
+    """Track a file's frames, with its pixel size and times. The next frame is decoded while this one is analysed."""
+    settings = analysis.settings.changed(pixel_size=analysis.settings.pixel_size or frames.pixel_size)
+    tracker = Tracker(analysis.with_settings(settings), sample, file)
+
+    def read(index: int) -> Floats:
+        return to_grey(frames.read(index))
+
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(read, 0)
+        for index in range(len(frames)):
+            grey = coming.result()
+            if index + 1 < len(frames):
+                coming = reader.submit(read, index + 1)
+            yield tracker.step(grey, index, _time_of(frames, index))
+
+
+def _time_of(frames: Frames, index: int) -> float | None:
+    if frames.times:
+        return frames.times[index]
+    return index / frames.frame_rate if frames.frame_rate else None
+
+
+def _track_source(source: Source, analysis: OocyteAnalysis, progress: Progress) -> Iterator[TrackedFrame]:
+    with open_frames(source.path, analysis.settings.stack, analysis.settings.channel, grey=True) as frames:
+        for result in track_frames(frames, analysis, source.sample, source.name):
+            progress(result.frame + 1, len(frames), "Tracking")
+            yield result
+        if frames.problem:
+            raise InputError(frames.problem)
+
+
+def _write_frames(folder: ResultsFolder, source: Source, results: Iterable[TrackedFrame], summary: TrackSummary) -> str:
+    """Write each frame's rows and mask, and give what went wrong with the sequence, if anything."""
+    problem = ""
+    waiting: dict[Table, list[Row]] = {table: [] for table in _STREAMED_TABLES}
+    with ExitStack() as files:
+        writers = {table: files.enter_context(table_writer(folder.table(table), table.names)) for table in waiting}
+        write_mask = files.enter_context(mask_writer(folder.mask(source.name)))
+        try:
+            for result in results:
+                waiting[TRACKED_OOCYTES] += result.cell_rows()
+                waiting[POLAR_BODIES] += result.body_rows()
+                waiting[EVENTS] += map(asdict, result.events)
+                for table, rows in waiting.items():
+                    if len(rows) >= _ROWS_AT_ONCE:
+                        writers[table](rows)
+                        rows.clear()
+                write_mask(result.cells.mask(result.scored.place.shape, dtype=np.uint16))
+                summary.add(result)
+        except InputError as error:
+            problem = str(error)
+        for table, rows in waiting.items():
+            writers[table](rows)
+    return problem

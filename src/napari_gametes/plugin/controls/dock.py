@@ -1,0 +1,55 @@
+"""What every widget in the Plugins menu is built on."""
+
+from collections.abc import Callable
+from typing import Any
+
+from qtpy.QtCore import QEvent, QSize
+from qtpy.QtWidgets import QVBoxLayout, QWidget
+
+from napari_gametes.plugin.outputs import unwrapped
+
+_SIZE = QSize(380, 600)  # leaves half of a 1366 x 768 screen to the canvas
+
+
+class Dock(QWidget):
+    """Its connections are undone, and its work stopped, when napari closes it.
+
+    Attributes
+    ----------
+    viewer : napari.Viewer
+        Not napari's proxy of it.
+    on_close : list of callable
+        Called then, the last first.
+    """
+
+    def __init__(self, viewer: Any) -> None:
+        super().__init__()
+        self.viewer = unwrapped(viewer)
+        self.on_close: list[Callable[[], object]] = []
+        QVBoxLayout(self).setContentsMargins(4, 4, 4, 4)
+
+    def add(self, *parts: QWidget) -> None:
+        """Put widgets in it, one below the other."""
+        for part in parts:
+            self.layout().addWidget(part)
+
+    def listen(self, event: Any, callback: Callable[..., object]) -> None:
+        """Connect to one of napari's events, until the widget closes."""
+        event.connect(callback)
+        self.on_close.append(lambda: event.disconnect(callback))
+
+    def shut_down(self) -> None:
+        """Undo every connection, and stop all work."""
+        while self.on_close:
+            self.on_close.pop()()
+
+    def event(self, event: Any) -> bool:
+        """Notice being closed. napari takes a widget out of its dock rather than close it."""
+        is_taken_out = event.type() == QEvent.Type.ParentChange and self.parent() is None
+        if is_taken_out or event.type() == QEvent.Type.Close:
+            self.shut_down()
+        return bool(super().event(event))
+
+    def sizeHint(self) -> QSize:
+        """Ask for room that fits a small screen."""
+        return _SIZE

@@ -1,0 +1,21 @@
+"""The controls that ask for an oocyte analysis."""
+
+from napari_gametes.oocyte.analysis import OocyteAnalysis
+from napari_gametes.oocyte.classify.model import load_model
+from napari_gametes.oocyte.settings import OocyteSettings
+from napari_gametes.plugin.controls.choosers import ModelChooser
+from napari_gametes.plugin.controls.form import Form
+from napari_gametes.plugin.setup import Setup
+
+
+def oocyte_setup() -> Setup:
+    """Make the controls. The first model is whichever bundled classifier the method calls for."""
+    form = Form(OocyteSettings)
+    models = ModelChooser(load_model, "bundled (from simulated cells)", is_default=lambda model: not model.sources)
+    note = form.note_by_method(
+        default="Networks find the cell and search its whole ring. The cosine threshold only adds candidates, "
+        "and HOG and PCA count for little beside the network's score: they rarely change a verdict.",
+        published="The steps of Chen, Sun and Zhao alone, for one dark cell. The cosine threshold chooses the "
+        "candidates, and HOG, PCA and the SVM decide. On real cells it is at chance until you train it on them.",
+    )
+    return Setup(OocyteAnalysis, form, models, note)

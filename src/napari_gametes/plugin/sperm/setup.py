@@ -1,0 +1,29 @@
+"""The controls that ask for a sperm analysis."""
+
+from napari_gametes.plugin.controls.choosers import ModelChooser
+from napari_gametes.plugin.controls.form import Form
+from napari_gametes.plugin.setup import Setup
+from napari_gametes.sperm.analysis import SpermAnalysis
+from napari_gametes.sperm.classify.model import BUNDLED_MODELS, load_model
+from napari_gametes.sperm.classify.scoring import threshold_in_force
+from napari_gametes.sperm.settings import SpermSettings
+
+
+def sperm_setup() -> Setup:
+    """Make the controls. The form shows the chosen model's threshold until the user sets one."""
+    form = Form(SpermSettings)
+    models = ModelChooser(load_model, "none: compare within the sample", BUNDLED_MODELS)
+    models.setToolTip("Heads are called normal only by a model trained on images like yours.")
+
+    def follow_model() -> None:
+        form.set_fallback("threshold", threshold_in_force(SpermSettings(), models.value))
+        if models.value is not None and models.value.as_published:
+            form.fields["as_published"].value = True
+
+    models.chosen.connect(follow_model)
+    follow_model()
+    note = form.note_by_method(
+        default="Networks find and outline the heads. The paper's deviation scores them.",
+        published="The steps of Sánchez, Petkov and Alegre alone: Otsu's level, the 45% rule, 35 x 19. No network.",
+    )
+    return Setup(SpermAnalysis, form, models, note)

@@ -1,1 +1,0 @@
-"""The results folder and a person's corrections in it."""

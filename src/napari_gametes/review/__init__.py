@@ -1,1 +1,0 @@
-"""Checking and correcting results, without a GUI."""

@@ -1,0 +1,1 @@
+"""Many pictures, whatever the gamete: the results folder, corrections, batch runs, review and the report."""

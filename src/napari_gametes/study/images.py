@@ -1,0 +1,251 @@
+"""The pictures under review: the frames of some files, or of an array, as one run of planes."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import numpy as np
+import tifffile
+
+from napari_gametes.core.errors import InputError
+from napari_gametes.core.lazy_stack import stack_of
+from napari_gametes.core.picture import Picture, to_grey
+from napari_gametes.core.settings import Settings
+from napari_gametes.io.atomic import atomic
+from napari_gametes.io.discovery import Source, find_sources, sample_of
+from napari_gametes.io.frames import Frames
+from napari_gametes.io.images import open_frames
+from napari_gametes.vision.arrays import Array
+from napari_gametes.vision.pixels import to_display
+
+_IDENTITY_LENGTH = 24  # hexadecimal digits
+
+
+@dataclass(eq=False)
+class ImageSet:
+    """What one image layer shows.
+
+    Attributes
+    ----------
+    name : str
+        The layer's.
+    sources : list of Source
+        Its files. An array has one, which is not on disk.
+    counts : list of int
+        Each source's frames; 0 for one that could not be opened.
+    shape : tuple of int
+        The height and width that hold every frame.
+    settings : Settings
+        How the files are read and grouped.
+    pixel_size : float or None
+        In µm, if all files have the same.
+    errors : dict of str to str
+        What went wrong with a source, by its name.
+    held : Frames or None
+        An array's frames.
+    planes : list of (int, int)
+        Each plane's source, and its frame there.
+    """
+
+    name: str
+    sources: list[Source]
+    counts: list[int]
+    shape: tuple[int, int]
+    settings: Settings
+    pixel_size: float | None = None
+    errors: dict[str, str] = field(default_factory=dict)
+    held: Frames | None = None
+
+    def __post_init__(self) -> None:
+        """Lay the frames out as planes."""
+        self.planes = [(index, frame) for index, count in enumerate(self.counts) for frame in range(count)]
+        self._last_opened: tuple[int, Frames] | None = None
+        self._lock = Lock()
+
+    def __deepcopy__(self, memo: object) -> "ImageSet":
+        """Stay the same object when napari copies a layer's metadata."""
+        return self
+
+    @classmethod
+    def from_paths(cls, paths: list[Path], settings: Settings) -> "ImageSet":
+        """Look at files and folders, without reading their pixels. At least one file must be readable."""
+        sources = find_sources(paths, settings.sample_by)
+        counts = []
+        shapes = []
+        pixel_sizes = []
+        errors = {}
+        for source in sources:
+            try:
+                with open_frames(source.path, settings.stack, settings.channel) as frames:
+                    counts.append(len(frames))
+                    shapes.append(frames.shape[:2])
+                    pixel_sizes.append(frames.pixel_size)
+                    if frames.problem:
+                        errors[source.name] = frames.problem
+            except InputError as error:
+                counts.append(0)
+                errors[source.name] = str(error)
+        if not shapes:
+            raise InputError(next(iter(errors.values())))
+        first = paths[0].absolute()
+        name = first.name if len(paths) == 1 else first.parent.name
+        return cls(name, sources, counts, enclosing_shape(shapes), settings, common_pixel_size(pixel_sizes), errors)
+
+    @classmethod
+    def from_array(cls, data: Any, name: str, rgb: bool, settings: Settings) -> "ImageSet":
+        """Take a layer's data.
+
+        Parameters
+        ----------
+        data : ([planes,] height, width[, colours]) array_like
+            It may be lazy.
+        name : str
+            The layer's.
+        rgb : bool
+            Whether the last axis is colour.
+        settings : Settings
+            Kept with the set.
+
+        Returns
+        -------
+        ImageSet
+        """
+        frame_axes = 3 if rgb else 2
+        plane_axes = data.shape[:-frame_axes]
+        frame_shape = tuple(data.shape[-frame_axes:])
+        if len(plane_axes) > 1:
+            raise InputError(
+                f"'{name}' has {len(plane_axes)} axes besides y and x. "
+                "Split it into stacks of one axis, such as one channel each."
+            )
+        if plane_axes:
+            frames = Frames(plane_axes[0], frame_shape, lambda index: np.asarray(data[index]))
+        else:
+            frames = Frames(1, frame_shape, lambda index: np.asarray(data))
+        file = "".join(letter if letter.isalnum() or letter in " -_()" else "_" for letter in name).strip() + ".tif"
+        return cls(name, [Source(Path(file), file, name)], [len(frames)], frame_shape[:2], settings, held=frames)
+
+    @property
+    def layer_shape(self) -> tuple[int, ...]:
+        """The shape of a layer over these pictures. That of a single picture has no axis of planes."""
+        return self.shape if len(self.planes) == 1 else (len(self.planes), *self.shape)
+
+    def regrouped(self, sample_by: str) -> "ImageSet":
+        """Make a copy whose files are grouped into samples by another rule."""
+        if self.held or sample_by == self.settings.sample_by:
+            return replace(self)
+        sources = [replace(source, sample=sample_of(source.path, source.name, sample_by)) for source in self.sources]
+        return replace(self, sources=sources, settings=self.settings.changed(sample_by=sample_by))
+
+    def open(self, index: int, grey: bool = False) -> AbstractContextManager[Frames]:
+        """Open one source. With `grey`, a decoder may skip the colour."""
+        if self.held:
+            return nullcontext(self.held)
+        return open_frames(self.sources[index].path, self.settings.stack, self.settings.channel, grey)
+
+    def as_sequence(self) -> AbstractContextManager[Frames]:
+        """Open all planes as one sequence, for tracking."""
+        if len(self.sources) == 1:
+            return self.open(0, grey=True)
+        return Frames(len(self.planes), self.shape, self.read, pixel_size=self.pixel_size, is_video=True)
+
+    def picture(self, plane: int) -> Picture:
+        """Read one plane with all its channels."""
+        index, frame = self.planes[plane]
+        with self.open(index) as frames:
+            return frames.picture(frame)
+
+    def read(self, plane: int) -> Array:
+        """Read one (height, width) or (height, width, 3) plane, as it is shown."""
+        index, frame = self.planes[plane]
+        if self.held or self.counts[index] == 1:
+            with self.open(index) as frames:
+                return frames.read(frame)
+        with self._lock:  # the last file stays open, so that stepping through a video is quick
+            if self._last_opened and self._last_opened[0] != index:
+                self._last_opened[1].close()
+                self._last_opened = None
+            if self._last_opened is None:
+                self._last_opened = index, self.open(index).__enter__()
+            return self._last_opened[1].read(frame)
+
+    def read_if_there(self, plane: int) -> Array | None:
+        """Read one plane, or give None where its file is gone or damaged."""
+        try:
+            return self.read(plane)
+        except InputError:
+            return None
+
+    def as_stack(self) -> Any:
+        """Make lazy layer data with the first readable picture's type; None if no picture is there any more."""
+        pictures = map(self.read_if_there, range(len(self.planes)))
+        first = next((picture for picture in pictures if picture is not None), None)
+        if first is None:
+            return None
+        colour_axis = first.shape[2:]
+
+        def make_plane(plane: int) -> Array:
+            picture = self.read_if_there(plane)
+            if picture is None:
+                return np.zeros((1, 1, *colour_axis))
+            if picture.dtype == first.dtype and picture.shape[2:] == colour_axis:
+                return picture
+            grey = to_display(to_grey(picture)) * (float(first.max()) / 255)
+            return grey[..., None] if colour_axis else grey
+
+        return stack_of(len(self.planes), self.shape + colour_axis, first.dtype, make_plane)
+
+    @cached_property
+    def identities(self) -> list[str]:
+        """For each source, a name for its content, by which its corrections are found. Empty for one that is gone."""
+        return [self._identity(index) if count else "" for index, count in enumerate(self.counts)]
+
+    def _identity(self, index: int) -> str:
+        digest = sha256(str(self.counts[index]).encode())
+        try:
+            with self.open(index, grey=True) as frames:
+                for frame in sorted({0, len(frames) - 1}):
+                    digest.update(to_grey(frames.read(frame)).data)
+        except InputError:
+            return ""
+        return digest.hexdigest()[:_IDENTITY_LENGTH]
+
+    def sources_for(self, folder: Path) -> list[Source]:
+        """Give the sources as a results folder will name them. An array gets a file in it."""
+        if not self.held:
+            return self.sources
+        (source,) = self.sources
+        return [replace(source, path=folder / "images" / self.identities[0] / source.name)]
+
+    def keep_array_in(self, folder: Path) -> None:
+        """Write an array to the file that `sources_for` names. Files stay where they are."""
+        if not self.held:
+            return
+        first = self.held.read(0)
+        is_colour = first.ndim == 3
+        with atomic(self.sources_for(folder)[0].path) as temporary:
+            tifffile.imwrite(
+                temporary,
+                iter(self.held),
+                shape=(len(self.held), *first.shape),
+                dtype=first.dtype,
+                compression="zlib",
+                photometric="rgb" if is_colour else "minisblack",
+                metadata={"axes": "PYXS" if is_colour else "PYX"},
+            )
+
+
+def enclosing_shape(shapes: Sequence[tuple[int, ...]]) -> tuple[int, int]:
+    """Give the height and width that hold pictures of all these heights and widths."""
+    height, width = np.max(shapes, axis=0).tolist()
+    return height, width
+
+
+def common_pixel_size(pixel_sizes: Sequence[float | None]) -> float | None:
+    """Give the pixel size that all pictures share, or None if they differ."""
+    return pixel_sizes[0] if len(set(pixel_sizes)) == 1 else None

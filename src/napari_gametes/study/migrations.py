@@ -1,0 +1,85 @@
+"""The formats of a results folder, and the steps that bring older files up to date.
+
+A step describes files as they were, so it spells out its names rather than take them from code that may change.
+"""
+
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+
+from napari_gametes.core.errors import ResultsError
+from napari_gametes.core.formats import Format
+from napari_gametes.core.parts import Part, parts_by_cell, parts_to_arrays
+from napari_gametes.io.archive import Header
+from napari_gametes.vision.arrays import Array
+
+Json = dict[str, Any]
+Archive = tuple[Header, dict[str, Array]]
+
+# Only release 0.1.0 wrote version 1, and it ran these networks.
+_FIRST_RELEASE = "0.1.0"
+_FIRST_WEIGHTS = {
+    "sperm": {"sperm-detector": "sperm-detector-1", "sperm-outline": "sperm-outline-1"},
+    "oocyte": {
+        "oocyte-locator": "oocyte-locator-1",
+        "oocyte-membrane": "oocyte-membrane-1",
+        "oocyte-ring": "oocyte-ring-1",
+    },
+}
+
+
+def _run_1_to_2(run: Json) -> Json:
+    """Name the weights, and list the files that such a run wrote."""
+    is_tracking = run["command"] == "track"
+    tables = ["heads"] if run["gamete"] == "sperm" else ["oocytes", "polar_bodies"]
+    tables += ["samples", "errors", "events" if is_tracking else "unplaced_corrections"]
+    written = {"report.html", *(f"{table}.csv" for table in tables)}
+    for entry in run["files"]:
+        written.add(f"masks/{entry['file']}.tif")
+        if not is_tracking:
+            written.add(f"cells/{entry['file']}.npz")
+        if run["model"]["name"]:
+            written.add("model-used.npz")
+        else:
+            tame = "".join(letter if letter.isalnum() else "-" for letter in entry["sample"])[:40]
+            written.add(f"references/{tame}-{sha256(entry['sample'].encode()).hexdigest()[:8]}.npz")
+    return run | {"weights": _FIRST_WEIGHTS[run["gamete"]], "settings_format": 1, "written": sorted(written)}
+
+
+def _record_1_to_2(archive: Archive) -> Archive:
+    """Name what made the cells, and turn an oocyte's fixed arrays into named parts."""
+    header, arrays = archive
+    gamete = "oocyte" if "silhouettes" in arrays else "sperm"
+    header = header | {"release": _FIRST_RELEASE, "weights": _FIRST_WEIGHTS[gamete]}
+    if gamete == "oocyte":
+        parts = [_oocyte_parts(arrays, row) for row in range(len(arrays["labels"]))]
+        arrays = arrays | parts_to_arrays(parts_by_cell(parts))
+    return header, arrays
+
+
+def _oocyte_parts(arrays: dict[str, Array], row: int) -> list[Part]:
+    if arrays["status"][row] != "scored":
+        return []
+    parts = [
+        Part("zona inner", arrays["zona_inner"][row]),
+        Part("zona outer", arrays["zona_outer"][row]),
+        Part("silhouette", arrays["silhouettes"][row]),
+    ]
+    for outline, score in zip(arrays["body_outlines"][row], arrays["body_scores"][row], strict=True):
+        if np.isfinite(score):
+            parts.append(Part("polar body", outline, float(score)))
+    return parts
+
+
+def _step_1_to_2(step: Json) -> Json:
+    """Name the part that a box is about. The polar body was the only one."""
+    if "corrections" not in step:
+        return step
+    named = [each | {"part": "polar body"} if each["kind"] == "body" else each for each in step["corrections"]]
+    return step | {"corrections": named}
+
+
+RUN_FORMAT = Format("results", ResultsError, (_run_1_to_2,))
+RECORD_FORMAT = Format("cells", ResultsError, (_record_1_to_2,))
+JOURNAL_FORMAT = Format("corrections", ResultsError, (_step_1_to_2,))

@@ -1,0 +1,57 @@
+"""One choice at the top of each form selects the paper."""
+
+import pytest
+from qtpy.QtWidgets import QComboBox, QLabel
+
+from napari_gametes import OocyteSettings, SpermSettings
+
+
+def shown_text(widget):
+    return " ".join(label.text() for label in widget.findChildren(QLabel))
+
+
+@pytest.mark.parametrize("name", ["Sperm heads", "Oocyte", "Oocyte tracking", "Live camera", "Batch"])
+def test_the_method_is_the_first_choice_of_every_form(open_widget, qtbot, name):
+    widget = open_widget(name)
+    qtbot.waitUntil(widget.isVisible)
+    shown = [box for box in widget.findChildren(QComboBox) if box.isVisible()]
+    first = min(shown, key=lambda box: box.mapTo(widget, box.rect().topLeft()).y())
+    assert [first.itemText(index) for index in range(first.count())] == ["default", "as published"]
+
+
+def test_as_published_shows_the_papers_choices_and_gives_the_users_back(open_widget):
+    widget = open_widget("Oocyte")
+    fields = widget.form.fields
+    assert "rarely change a verdict" in shown_text(widget)
+    fields["search"].value = "ring"
+    fields["as_published"].native.setCurrentText("as published")
+    assert widget.form.settings() == OocyteSettings(as_published=True)
+    assert fields["search"].value == "curvature" and not fields["search"].enabled
+    assert "rarely change a verdict" not in shown_text(widget)
+    assert all(fields[name].enabled for name in ("cosine_threshold", "hog_block", "pca_dimension"))
+    fields["as_published"].native.setCurrentText("default")
+    assert widget.form.settings() == OocyteSettings(search="ring")
+
+
+def test_oocytes_as_published_warn_in_the_panel_and_the_default_comes_back(viewer, open_widget, press, oocyte):
+    viewer.add_image(oocyte.image)
+    widget = open_widget("Oocyte")
+    for is_published in (True, False):
+        widget.form.fields["as_published"].value = is_published
+        press(widget, widget.run_button)
+        assert "1 with a polar body" in widget.panel.summary.text()
+        assert ("at chance" in widget.panel.summary.text()) == is_published
+        assert widget.review.analysis.model.use_network != is_published
+
+
+def test_sperm_as_published_are_saved_and_reopened_as_such(viewer, open_widget, press, field, tmp_path):
+    viewer.add_image(field.image)
+    widget = open_widget("Sperm heads")
+    widget.form.fields["as_published"].value = True
+    press(widget, widget.run_button)
+    assert widget.review.analysis.weights == {} and (widget.review.table().status == "scored").sum() >= 28
+    widget.save(tmp_path / "out")
+    viewer.window.remove_dock_widget(widget)
+    viewer.layers.clear()
+    viewer.open(tmp_path / "out", plugin="napari-gametes")
+    assert open_widget("Sperm heads").form.settings() == SpermSettings(as_published=True)

@@ -1,0 +1,40 @@
+"""A user's model keeps its training cells; what is handed on has them only on request."""
+
+from dataclasses import replace
+
+import pytest
+from helpers import read
+
+from napari_gametes.oocyte.classify.base_library import labelled_patches
+from napari_gametes.oocyte.classify.library import PERSON, Library
+from napari_gametes.oocyte.simulate.still import oocyte_image
+
+
+@pytest.fixture
+def training_folders(crops, tmp_path):
+    patches = [patch for seed in range(6) for patch in labelled_patches(oocyte_image(seed), seed)]
+    Library(tmp_path / "library").add([replace(patch, labelled_by=PERSON) for patch in patches])
+    return {"sperm": crops / "train", "oocyte": tmp_path / "library"}
+
+
+@pytest.mark.parametrize("gamete", ["sperm", "oocyte"])
+def test_only_a_model_with_its_pictures_can_be_fitted_again(gamete, gametes, training_folders, dish, tmp_path):
+    own, bare, whole = (tmp_path / f"{name}.npz" for name in ("own", "bare", "whole"))
+    assert gametes(gamete, "train", training_folders[gamete], "--out", own)[0] == 0
+    assert gametes(gamete, "export", own, "--out", bare)[0] == 0
+    assert gametes(gamete, "export", own, "--out", whole, "--with-pictures")[0] == 0
+    assert gametes(gamete, "export", own, "--out", whole)[0] == 2, "an existing file is left alone"
+    assert gametes(gamete, "analyze", dish, "--model", own, "--out", tmp_path / "out")[0] == 0
+
+    for number, (model, status) in enumerate([(own, 0), (whole, 0), (bare, 2), (tmp_path / "out/model-used.npz", 2)]):
+        assert gametes(gamete, "train", model, "--out", tmp_path / f"again {number}.npz")[0] == status, model.name
+    assert gametes(gamete, "analyze", dish, "--model", bare, "--out", tmp_path / "out")[0] == 0, "it is the same model"
+
+
+def test_the_papers_results_say_what_its_bundled_classifier_is_worth(gametes, dish, tmp_path):
+    for command in ("analyze", "track"):
+        status, output = gametes("oocyte", command, dish, "--as-published", "--out", out := tmp_path / command)
+        texts = [output, read(out, "samples").note[0], (out / "report.html").read_text("utf-8")]
+        assert status == 0 and all("at chance" in text for text in texts)
+        assert '"weights": {}' in (out / "run.json").read_text()
+    assert "at chance" not in gametes("oocyte", "analyze", dish, "--out", tmp_path / "default")[1]
