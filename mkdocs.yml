@@ -2,6 +2,21 @@ site_name: napari-gametes
 theme:
   name: readthedocs
   highlightjs: false
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            inherited_members: true
+            filters: ["!^_", "!^as_stack$"]
 validation:
   anchors: warn
 nav:
@@ -21,5 +36,7 @@ nav:
       - Settings: settings.md
       - Command line: command-line.md
       - Python: python.md
+      - Python reference: python-reference.md
+      - Columns: columns.md
       - File formats: formats.md
   - Architecture: architecture.md

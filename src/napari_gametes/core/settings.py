@@ -61,7 +61,7 @@ class Settings(BaseModel):
     gamete: ClassVar[str]
     published_values: ClassVar[dict[str, Any]] = {}
 
-    as_published: bool = setting(False, "Method", "Run the paper's steps alone, with no network.", "method")
+    as_published: bool = setting(False, "Analysis", "Run the paper's steps alone, with no network.", "method")
     pixel_size: float | None = setting(
         None,
         "Pixel size (µm)",

@@ -144,7 +144,6 @@ class AnalysisWidget(Dock):
         show(self.viewer, outputs_of(self.viewer, image), layers)
         self.image.value = image
         self._follow_image()
-        self.tabs.setCurrentIndex(self._review_tab)
         if review.images.errors:
             file, error = next(iter(review.images.errors.items()))
             self.task.message.setText(f"Files with errors: {len(review.images.errors)}. {file}: {error}")
@@ -171,3 +170,4 @@ class AnalysisWidget(Dock):
             if link.review.folder:
                 self.form.show(link.review.analysis.settings)
             self.panel.follow(link)
+            self.tabs.setCurrentIndex(self._review_tab)

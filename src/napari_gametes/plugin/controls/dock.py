@@ -26,6 +26,7 @@ class Dock(QWidget):
         super().__init__()
         self.viewer = unwrapped(viewer)
         self.on_close: list[Callable[[], object]] = []
+        self.setMinimumWidth(_SIZE.width())  # napari otherwise squeezes a dock that opens beside many layers
         QVBoxLayout(self).setContentsMargins(4, 4, 4, 4)
 
     def add(self, *parts: QWidget) -> None:

@@ -19,6 +19,8 @@ from napari_gametes.vision.palette import VERMILION
 
 _BINS = 40
 _BAR_ALPHA = 190  # of 255, so that one histogram shows through another
+_FLAG_COLOUR = "#999999"  # shows in the dark theme and in the light one
+_LABEL_ROOM = 7  # pixels, for half of the last tick's label
 _AXIS_WIDTH = 34  # pixels; fixed, so that the plot does not shift under a drag
 
 
@@ -82,6 +84,7 @@ class Plot(QWidget):
         self._graph.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self._graph.setStyleSheet("background: transparent; border: none; padding: 0")
         self._graph.hideButtons()
+        self._graph.getPlotItem().setContentsMargins(0, _LABEL_ROOM, _LABEL_ROOM, 0)
         self._graph.getAxis("left").setWidth(_AXIS_WIDTH)
         self._line = pyqtgraph.InfiniteLine(
             angle=0 if horizontal_marker else 90, pen=pyqtgraph.mkPen(VERMILION, width=2)
@@ -128,9 +131,8 @@ class Plot(QWidget):
         """Show a thin line with a letter at each of some values of x."""
         for flag in self._flags:
             self._graph.removeItem(flag)
-        ink = self._ink()
         self._flags = [
-            pyqtgraph.InfiniteLine(x, pen=ink, label=letter, labelOpts={"color": ink, "position": 0.2})
+            pyqtgraph.InfiniteLine(x, pen=_FLAG_COLOUR, label=letter, labelOpts={"color": _FLAG_COLOUR, "position": 0.2})
             for x, letter in flags
         ]
         for flag in self._flags:
