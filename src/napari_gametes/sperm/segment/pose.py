@@ -155,9 +155,12 @@ def pointing(axes: Floats, toward: Floats) -> Floats:
 
 def _rotations(angles: Floats) -> Floats:
     """Make the (angles, 2, 2) matrices that turn (y, x) rows clockwise."""
-    sine = np.sin(angles)
-    cosine = np.cos(angles)
-    return np.column_stack([cosine, -sine, sine, cosine]).reshape(-1, 2, 2)
+    rotations = np.empty((len(angles), 2, 2))
+    rotations[:, 0, 0] = np.cos(angles)
+    rotations[:, 1, 0] = np.sin(angles)
+    rotations[:, 0, 1] = -rotations[:, 1, 0]
+    rotations[:, 1, 1] = rotations[:, 0, 0]
+    return rotations
 
 
 def _moments(outlines: Floats) -> tuple[Floats, Floats, Floats, Floats]:
