@@ -17,6 +17,7 @@ from napari_gametes.oocyte.classify.base_library import base_library
 from napari_gametes.oocyte.classify.model import DEFAULT, PAPER
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.sperm.classify import training as sperm
+from napari_gametes.sperm.classify.labelled import LabelledHeads, read_crops
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.settings import SpermSettings
 
@@ -34,12 +35,12 @@ def build_polar_body(name: str, settings: OocyteSettings) -> None:
 def build_human_stained(folders: list[Path]) -> None:
     """Fit the learned sperm classifier to several folders of labelled crops, with their classes merged."""
     settings = SpermSettings(method="learned")
-    data_sets = [sperm.read_crops(folder, settings) for folder in folders]
+    data_sets = [read_crops(folder, settings) for folder in folders]
     heads = Heads.joined([data_set.heads for data_set in data_sets])
     own_classes = np.concatenate([data_set.classes for data_set in data_sets])
     classes = np.array([SHARED_CLASSES.get(name, "non-normal") for name in own_classes])
     sources = np.repeat(np.arange(len(data_sets)), [len(data_set.classes) for data_set in data_sets])
-    labelled = sperm.LabelledHeads(heads, classes, np.full(len(classes), np.nan), sources)
+    labelled = LabelledHeads(heads, classes, np.full(len(classes), np.nan), sources)
     model, assessment = sperm.fit_model(labelled, settings)
     model.without_pictures().save(BUNDLED / f"{HUMAN_STAINED}.npz")
     print(assessment)
