@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 from helpers import read
 
+from napari_gametes import evaluate_sperm_model
 from napari_gametes.oocyte.classify.base_library import labelled_patches
 from napari_gametes.oocyte.classify.library import PERSON, Library
 from napari_gametes.oocyte.simulate.still import oocyte_image
@@ -38,3 +39,10 @@ def test_the_papers_results_say_what_its_bundled_classifier_is_worth(gametes, di
         assert status == 0 and all("at chance" in text for text in texts)
         assert '"weights": {}' in (out / "run.json").read_text()
     assert "at chance" not in gametes("oocyte", "analyze", dish, "--out", tmp_path / "default")[1]
+
+
+def test_a_model_is_fitted_again_by_its_own_method(gametes, learned_model, crops, tmp_path):
+    learned_model.save(tmp_path / "old.npz")
+    assert gametes("sperm", "train", tmp_path / "old.npz", "--out", tmp_path / "new.npz")[0] == 0
+    confusion = evaluate_sperm_model(crops / "test", tmp_path / "new.npz").confusion
+    assert confusion.classes == ["normal", "tapered", "vacuole"] and confusion.balanced_accuracy > 0.9

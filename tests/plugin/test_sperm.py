@@ -113,6 +113,7 @@ def test_the_whole_way_from_a_folder_to_a_model_and_back(
 
     press(widget, widget.training.review_button)
     assert "false rejection" in widget.training.report.text() and len(widget.training.errors.series) == 3
+    assert len(widget.model.value.examples) == 22
     press(widget, widget.run_button)
     corrected = widget.review.table()
     assert corrected.reviewed_class.value_counts().to_dict() == {

@@ -151,7 +151,7 @@ class Settings(BaseModel):
 
     def replaced(self, **values: Any) -> Self:
         """Make a copy with other values. None unsets a value."""
-        return type(self)(**self.model_dump() | values)
+        return type(self)(**self.model_dump(exclude_unset=True) | values)
 
     def to_toml(self) -> str:
         """Write the settings as TOML, each with its description as a comment."""

@@ -4,12 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_gametes.sperm.paper import ELLIPSE, HEIGHT, MEAN, ORIGIN, PIXELS, SD, WIDTH, stretched
+from napari_gametes.sperm.paper import ELLIPSE, HEIGHT, ORIGIN, PIXELS, WIDTH, stretched
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.sperm.settings import Fit
 from napari_gametes.vision.arrays import Floats
-
-__all__ = ["ELLIPSE", "HEIGHT", "MEAN", "SD", "as_images", "both_faces", "mirror", "pattern_matrices"]
 
 _MARGIN = 1.1  # set by hand: the frame's length over the head's, in the proportional fit
 

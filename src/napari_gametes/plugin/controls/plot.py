@@ -132,7 +132,9 @@ class Plot(QWidget):
         for flag in self._flags:
             self._graph.removeItem(flag)
         self._flags = [
-            pyqtgraph.InfiniteLine(x, pen=_FLAG_COLOUR, label=letter, labelOpts={"color": _FLAG_COLOUR, "position": 0.2})
+            pyqtgraph.InfiniteLine(
+                x, pen=_FLAG_COLOUR, label=letter, labelOpts={"color": _FLAG_COLOUR, "position": 0.2}
+            )
             for x, letter in flags
         ]
         for flag in self._flags:

@@ -6,7 +6,8 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel, QWidget
 
 from napari_gametes.plugin.controls.layout import column, pixmap, row
-from napari_gametes.sperm.normalize import ELLIPSE, HEIGHT, MEAN, SD, as_images
+from napari_gametes.sperm.normalize import as_images
+from napari_gametes.sperm.paper import ELLIPSE, HEIGHT, MEAN, SD
 from napari_gametes.vision.arrays import Floats
 
 _SHOWN_SDS = 2.2  # from the mean to black or white

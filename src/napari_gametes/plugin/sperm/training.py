@@ -11,9 +11,9 @@ from napari_gametes.plugin.controls.export import ModelExport
 from napari_gametes.plugin.controls.layout import STRETCH, ask_folder, button, fill_page, row, text
 from napari_gametes.plugin.controls.plot import Plot, Series, histogram
 from napari_gametes.plugin.sperm.pictures import HeadPictures
-from napari_gametes.sperm.classify.deviation import error_rates
 from napari_gametes.sperm.classify.model import SpermModel
 from napari_gametes.sperm.classify.training import Assessment, fit_model, train_sperm_model
+from napari_gametes.sperm.paper import error_rates
 from napari_gametes.sperm.review import labelled_heads
 from napari_gametes.study.store import new_model_path
 from napari_gametes.vision.palette import GREEN, ORANGE, SKY
