@@ -9,6 +9,7 @@ from qtpy.QtCore import Qt
 
 from napari_gametes import OocyteSettings, analyze_oocytes, open_frames, to_layers, track_file, track_oocytes
 from napari_gametes.oocyte.classify.library import Library
+from napari_gametes.oocyte.classify.model import load_model
 from napari_gametes.oocyte.review import accept
 from napari_gametes.samples import enucleation_video
 from napari_gametes.vision.drawing import corners
@@ -49,8 +50,10 @@ def test_the_whole_way_from_a_folder_to_a_model_and_back(
     press(widget, widget.training.review_button)
     taught = {(patch.source.split()[0], patch.positive) for patch in Library(library).patches()}
     assert taught == {("0.png", True), ("1.png", False), ("2.png", True), ("3.png", True)}
-    assert "person-labelled" in widget.training.report.text()
-    assert widget.model.value.pca_dimension == (20 if (library / "model.npz").exists() else 30)
+    assert widget.training.report.text().startswith("The new model is in use")
+    assert widget.model.value.pca_dimension == 20 and (library / "model.npz").exists()
+    widget.training.export.export(tmp_path / "exported.npz")
+    assert widget.model.value.has_pictures and not load_model(tmp_path / "exported.npz").has_pictures
     corrected = widget.review.table()
     widget.save(out := tmp_path / "out")
 
