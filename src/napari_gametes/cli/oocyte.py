@@ -136,9 +136,9 @@ def train(
 
 
 @app.command()
-def evaluate(library: Library, model: Model = None) -> None:
+def evaluate(library: Library, model: Model = None, as_published: options.AsPublished = False) -> None:
     """Print TP, TN, FP, FN, precision and recall on a library."""
-    print(gametes.evaluate_oocyte_model(library, model))
+    print(gametes.evaluate_oocyte_model(library, model, settings=gametes.OocyteSettings(as_published=as_published)))
 
 
 @app.command()

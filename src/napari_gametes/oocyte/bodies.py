@@ -10,7 +10,7 @@ from napari_gametes.core.cells import POINT_DECIMALS, REJECTED
 from napari_gametes.core.corrections import Correction
 from napari_gametes.core.frame import Place, ScoredFrame
 from napari_gametes.oocyte.oocytes import POLAR_BODY, Oocytes
-from napari_gametes.oocyte.segment.polar_body import BODY_VERTICES
+from napari_gametes.oocyte.paper import BODY_VERTICES
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import angle_of, area_and_centre, clock_hour, length_of, ray_angles, unit
 

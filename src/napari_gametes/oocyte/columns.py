@@ -8,7 +8,7 @@ from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.oocyte.bodies import NO_POLAR_BODY, Body, marked_bodies, polar_bodies
 from napari_gametes.oocyte.measure import BODY_MEASURES, MEASURES
 from napari_gametes.oocyte.oocytes import Oocytes
-from napari_gametes.oocyte.segment.polar_body import BODY_VERTICES
+from napari_gametes.oocyte.paper import BODY_VERTICES
 
 _CLOCK = Column("clock", "number", "The polar body's hour: 12 is up, and 3 is right")
 _VERDICTS = Table(

@@ -13,7 +13,7 @@ from napari_gametes.core.layers import ResultLayer, ShapeEdit, masks_layer, shap
 from napari_gametes.core.stack import ResultStack
 from napari_gametes.oocyte.bodies import box_correction, polar_bodies
 from napari_gametes.oocyte.oocytes import SILHOUETTE, ZONA_INNER, ZONA_OUTER, Oocytes
-from napari_gametes.oocyte.segment.curvature import stretches, turn_cosines
+from napari_gametes.oocyte.paper import stretches, turn_cosines
 from napari_gametes.study.edits import changed_shapes, reshaped
 from napari_gametes.vision import palette
 from napari_gametes.vision.arrays import Floats

@@ -11,7 +11,7 @@ from napari_gametes.core.picture import to_grey
 from napari_gametes.oocyte.bodies import NO_POLAR_BODY, Body, box_correction, marked_bodies, polar_bodies
 from napari_gametes.oocyte.classify.library import AUTOMATIC, PERSON, Patch
 from napari_gametes.oocyte.oocytes import POLAR_BODY, SILHOUETTE, Oocytes
-from napari_gametes.oocyte.segment.curvature import turn_cosines
+from napari_gametes.oocyte.paper import turn_cosines
 from napari_gametes.oocyte.segment.membrane import Membrane
 from napari_gametes.oocyte.segment.ring import Ring
 from napari_gametes.study.review import Review

@@ -12,7 +12,6 @@ from napari_gametes.oocyte.segment.ring_maps import STRIDE, RingMaps
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.vision.arrays import Floats
 
-BODY_VERTICES = paper.BODY_VERTICES
 _BLIND_STEP = 4  # columns, which is 5°, between the candidates of a ring search without the network
 _WEAK_BODY_DROP = 1.5  # logits; a body that the network doubts is outlined this far below its peak. Set by hand
 
