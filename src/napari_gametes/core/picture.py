@@ -36,6 +36,10 @@ class Picture:
         Seconds since the file's first picture, where known.
     frames : sequence of int
         Each plane's number in the file, which is the tables' `frame`.
+    video : int or None
+        A number that the pictures of one time series share, at one place of one file. None without a time axis.
+    remark : str
+        What was done to read it that a user should know, as a sentence.
     """
 
     planes: Sequence[Array]
@@ -45,6 +49,8 @@ class Picture:
     plane_spacing: float | None = None
     time_s: float | None = None
     frames: Sequence[int] = (0,)
+    video: int | None = None
+    remark: str = ""
 
     @classmethod
     def from_array(cls, image: ArrayLike, pixel_size: float | None = None) -> "Picture":

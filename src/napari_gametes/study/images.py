@@ -48,6 +48,8 @@ class ImageSet:
         What went wrong with a source, by its name.
     held : Frames or None
         An array's frames.
+    replaced : set of int
+        The sources whose file now holds another picture than the results are of. They count as gone.
     planes : list of (int, int)
         Each plane's source, and its frame there.
     """
@@ -60,6 +62,7 @@ class ImageSet:
     pixel_size: float | None = None
     errors: dict[str, str] = field(default_factory=dict)
     held: Frames | None = None
+    replaced: set[int] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         """Lay the frames out as planes."""
@@ -146,6 +149,8 @@ class ImageSet:
         """Open one source. With `grey`, a decoder may skip the colour."""
         if self.held:
             return nullcontext(self.held)
+        if index in self.replaced:
+            raise InputError(f"{self.sources[index].name} is no longer the picture that was analysed.")
         return open_frames(self.sources[index].path, self.settings.stack, self.settings.channel, grey)
 
     def as_sequence(self) -> AbstractContextManager[Frames]:
