@@ -1,0 +1,51 @@
+"""Tell by content whether two views show the same cells, so that each is counted once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_gametes.oocyte import paper
+from napari_gametes.oocyte.oocytes import SILHOUETTE, Oocytes
+from napari_gametes.oocyte.segment.membrane import Membrane
+from napari_gametes.oocyte.segment.ring import Ring
+from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.pyramid import Pyramid
+
+
+@dataclass(frozen=True, eq=False)
+class Appearance:
+    """What is remembered of a view: its (cells, vertices, 2) outlines."""
+
+    outlines: Floats
+
+
+def appearance(cells: Oocytes) -> Appearance:
+    """Describe one frame's cells."""
+    return Appearance(cells.outlines[cells.measurable])
+
+
+class SameCells:
+    """The views of one sample so far."""
+
+    def __init__(self) -> None:
+        self._first_with: dict[bytes, int] = {}
+        self._count = 0
+
+    def match(self, appearance: Appearance, follows_in_stack: bool = False) -> int | None:
+        """Remember a view, and give the number of an earlier one that shows the same cells."""
+        key = np.round(appearance.outlines, 1).tobytes()
+        earlier = self._first_with.get(key)
+        if key:
+            self._first_with.setdefault(key, self._count)
+        self._count += 1
+        return earlier
+
+
+def shows_stored_cells(cells: Oocytes, grey: Floats) -> bool:
+    """Tell whether stored cells were found in this very (height, width) picture."""
+    pyramid = Pyramid(grey)
+    for row, outline in enumerate(cells.outlines):
+        found = paper.silhouette_of(Ring(pyramid, Membrane.through(outline))).points
+        if not all(np.allclose(part.points, found, atol=0.5) for part in cells.parts_named(row, SILHOUETTE)):
+            return False
+    return True
