@@ -1,6 +1,5 @@
 """A picture keeps what its file knew."""
 
-from dataclasses import replace
 
 import av
 import numpy as np
@@ -14,6 +13,7 @@ from napari_gametes import open_frames
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.picture import COLOUR, GREY, to_grey
 from napari_gametes.io.axes import Axes
+from napari_gametes.io.calibration import Calibration
 from napari_gametes.io.frames import Frames
 from napari_gametes.io.scenes import Scene, frames_from_scenes
 from napari_gametes.io.video import write_video
@@ -175,7 +175,7 @@ def test_a_focal_plane_is_read_only_when_it_is_asked_for():
         asked.append(index[0])
         return noise()
 
-    scene = Scene(Axes("ZYX", (5000, HEIGHT, WIDTH), "auto", None), (HEIGHT, WIDTH), read)
+    scene = Scene(Axes("ZYX", (5000, HEIGHT, WIDTH), "auto", None), read)
     (picture,) = frames_from_scenes([scene]).pictures()
     assert len(picture.planes) == 5000 and len(picture.planes[10:20]) == 10
     assert asked == []
@@ -186,10 +186,8 @@ def test_a_focal_plane_is_read_only_when_it_is_asked_for():
 def test_scenes_follow_each_other_and_keep_their_own_calibration():
     first_stack = noise(2)
     second_stack = noise(5)[2:]
-    first = Scene(Axes("ZYX", first_stack.shape, "auto", None), (HEIGHT, WIDTH), first_stack.__getitem__, pixel_size=2)
-    second = replace(
-        first, axes=Axes("ZYX", second_stack.shape, "auto", None), read=second_stack.__getitem__, pixel_size=3
-    )
+    first = Scene(Axes("ZYX", first_stack.shape, "auto", None), first_stack.__getitem__, Calibration(2))
+    second = Scene(Axes("ZYX", second_stack.shape, "auto", None), second_stack.__getitem__, Calibration(3))
     frames = frames_from_scenes([first, second])
     pictures = checked_pictures(frames)
     assert [(picture.frames, picture.pixel_size) for picture in pictures] == [((0, 1), 2), ((2, 3, 4), 3)]

@@ -1,15 +1,18 @@
-"""Write a file whole or not at all."""
+"""Write a file whole or not at all, and delete one, although another program may hold it for a moment."""
 
+import os
 import re
+import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from napari_gametes.core.errors import WriteError
 
 _RANDOM_DIGITS = 12  # enough that two writers in one folder never pick the same name
 _PARTIAL_NAME = re.compile(rf"\.[0-9a-f]{{{_RANDOM_DIGITS}}}\.partial")
+_WAITS_S = (0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.8)  # set by hand: between tries, while a virus scanner holds a file
 
 
 def is_partial(path: Path) -> bool:
@@ -41,9 +44,11 @@ def atomic(path: Path) -> Iterator[Path]:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield temporary
-            temporary.replace(path)
-        finally:
-            temporary.unlink(missing_ok=True)
+            _patiently(lambda: temporary.replace(path))
+        except BaseException:
+            with suppress(OSError):  # the first error is the one to report
+                _patiently(lambda: temporary.unlink(missing_ok=True))
+            raise
     except PermissionError as error:
         raise WriteError(
             f"Cannot write {path}. Close it if it is open in Excel or another program, check the folder's permissions, "
@@ -59,3 +64,38 @@ def write_text(path: Path, text: str) -> None:
     """Write UTF-8 text, whole or not at all, with its line ends as they are."""
     with atomic(path) as temporary:
         temporary.write_text(text, encoding="utf-8", newline="")
+
+
+def delete(path: Path) -> None:
+    """Delete a file, if it is there.
+
+    Parameters
+    ----------
+    path : Path
+        The file.
+
+    Raises
+    ------
+    WriteError
+        If it stays locked, or may not be deleted.
+    """
+    try:
+        _patiently(lambda: path.unlink(missing_ok=True))
+    except OSError as error:
+        if os.path.lexists(path):  # a name that is too long fails too, but names no file
+            raise WriteError(
+                f"Cannot delete {path}: {error.strerror or error}. Close it if it is open in another program, "
+                "check the folder's permissions, and try again."
+            ) from error
+
+
+def _patiently(action: Callable[[], object]) -> None:
+    """Try again while access is denied. On Windows, scanners, indexers and OneDrive briefly lock each new file."""
+    for wait_s in _WAITS_S:
+        try:
+            action()
+        except PermissionError:
+            time.sleep(wait_s)
+        else:
+            return
+    action()

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from napari_gametes.core.errors import InputError
-from napari_gametes.core.picture import check_size
+from napari_gametes.core.picture import COLOUR, check_size
 from napari_gametes.vision.arrays import Array
 
 # Axes have letters, as in OME and tifffile.
@@ -25,6 +25,10 @@ _MAX_CHANNELS = 5  # set by hand: an unnamed axis longer than this holds frames
 
 Index = tuple[int | slice, ...]
 """Picks one frame out of a file's whole array."""
+
+
+class UnsettledError(InputError):
+    """A file can be read only once the user has said what its planes are, or which channel to take."""
 
 
 class Axes:
@@ -49,6 +53,8 @@ class Axes:
         1 for a grey or colour picture.
     channel : int
         The chosen channel, or 0 if there is only one.
+    chosen_colour : int or None
+        Which of red, green and blue was chosen, in a colour picture that has no other channels.
     count : int
         How many frames there are.
     frame_shape : tuple of int
@@ -62,13 +68,21 @@ class Axes:
 
     def __init__(self, letters: str, shape: tuple[int, ...], stack: str, channel: int | None) -> None:
         check_size(shape[letters.index(ROWS)], shape[letters.index(COLUMNS)])
+        is_colour = SAMPLES in letters and len(COLOUR) <= shape[letters.index(SAMPLES)] <= _MAX_SAMPLES
+        # In a colour file a chosen channel may mean a colour, so it does not tell what an unnamed axis holds.
+        implies_channels = channel is not None and not is_colour
         self.letters = "".join(
-            _meaning(letter, size, stack, channel) for letter, size in zip(letters, shape, strict=True)
+            _meaning(letter, size, stack, implies_channels) for letter, size in zip(letters, shape, strict=True)
         )
         self._shape = shape
         sized = list(zip(self.letters, shape, strict=True))
         self.channel_count = max((size for letter, size in sized if letter == CHANNELS), default=1)
-        self.channel = _chosen_channel(channel, self.channel_count)
+        self.channel = 0
+        self.chosen_colour: int | None = None
+        if self.channel_count > 1 or not is_colour:
+            self.channel = chosen_channel(channel, self.channel_count)
+        elif channel is not None:
+            self.chosen_colour = _chosen_colour(channel)
         self._frame_letters = [letter for letter in self.letters if letter not in _WITHIN_FRAME + CHANNELS]
         self._frame_sizes = [size for letter, size in sized if letter not in _WITHIN_FRAME + CHANNELS]
         self.count = math.prod(self._frame_sizes)
@@ -98,12 +112,19 @@ class Axes:
                 index.append(int(next(places)))
         return tuple(index)
 
-    def time_step(self, frame: int) -> int | None:
-        """Give a frame's place along the time axis, or None if there is no such axis."""
-        if TIME not in self._frame_letters:
-            return None
-        places = np.unravel_index(frame, self._frame_sizes)
-        return int(places[self._frame_letters.index(TIME)])
+    def steps(self, letter: str) -> list[int]:
+        """List each frame's place along one axis, which is 0 if there is no such axis."""
+        if letter not in self._frame_letters:
+            return [0] * self.count
+        places = np.unravel_index(np.arange(self.count), self._frame_sizes)
+        return places[self._frame_letters.index(letter)].tolist()
+
+    def positions(self) -> list[int]:
+        """Give each frame a number that it shares with those from which only time and depth part it."""
+        sized = zip(self._frame_letters, self._frame_sizes, strict=True)
+        sizes = [1 if letter in (TIME, DEPTH) else size for letter, size in sized]
+        numbers = np.arange(math.prod(sizes)).reshape(sizes)
+        return np.broadcast_to(numbers, self._frame_sizes).ravel().tolist()
 
     def focal_stacks(self) -> list[list[int]]:
         """List, for each place and time, the frames that lie along the depth axis."""
@@ -128,7 +149,7 @@ class Axes:
         return pixels.transpose([stored_order.index(letter) for letter in _WITHIN_FRAME if letter in stored_order])
 
 
-def _meaning(letter: str, size: int, stack: str, channel: int | None) -> str:
+def _meaning(letter: str, size: int, stack: str, implies_channels: bool) -> str:
     """Settle what one axis holds, from the file's letter and the user's word."""
     if letter == SAMPLES and size > _MAX_SAMPLES:
         return CHANNELS
@@ -140,22 +161,31 @@ def _meaning(letter: str, size: int, stack: str, channel: int | None) -> str:
         return PAGES
     if letter == CHANNELS or size > _MAX_CHANNELS:
         return letter
-    if channel is None:
-        raise InputError(
+    if not implies_channels:
+        raise UnsettledError(
             f"The file does not say whether its {size} planes are frames or channels. "
             "Settle it with --stack frames, or with --stack channels and --channel."
         )
     return CHANNELS
 
 
-def _chosen_channel(channel: int | None, channel_count: int) -> int:
-    """Check the user's choice against the channels that there are."""
+def chosen_channel(channel: int | None, channel_count: int) -> int:
+    """Check the user's choice against the channels that there are. A grey picture has only channel 0."""
     if channel_count == 1:
+        if channel not in (None, 0):
+            raise InputError(f"The picture is grey, and has no channel {channel}. Leave out --channel.")
         return 0
     if channel is None:
-        raise InputError(
+        raise UnsettledError(
             f"The file has {channel_count} channels. Choose one with --channel (the setting 'channel'), from 0."
         )
-    if channel >= channel_count:
+    if not 0 <= channel < channel_count:
         raise InputError(f"The file has the channels 0 to {channel_count - 1}, and no channel {channel}.")
+    return channel
+
+
+def _chosen_colour(channel: int) -> int:
+    """Check the user's choice against red, green and blue."""
+    if not 0 <= channel < len(COLOUR):
+        raise InputError(f"The picture has the channels 0 (red), 1 (green) and 2 (blue), and no channel {channel}.")
     return channel

@@ -1,13 +1,17 @@
 """The frames of an image file, read one at a time."""
 
+import errno
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from itertools import zip_longest
 from pathlib import Path
 
 from napari_gametes.core.errors import GametesError, InputError
 from napari_gametes.core.picture import Picture
 from napari_gametes.vision.arrays import Array
+
+_CANNOT_OPEN = (errno.ENOENT, errno.EACCES, errno.EPERM, errno.ELOOP, errno.ENAMETOOLONG)  # no fault of the content
 
 
 @dataclass
@@ -22,19 +26,19 @@ class Frames:
     count : int
         How many frames there are.
     shape : tuple of int
-        That of one frame: (height, width), or (height, width, samples) for colour.
+        The shape that holds every frame: (height, width), or (height, width, samples) if any is in colour.
     read : callable
-        Takes a frame's number, and gives an array of that shape. Of several channels, it gives the chosen one.
+        Takes a frame's number, and gives an array of that frame's own shape. If a channel was chosen, it gives that.
     pixel_size : float or None
-        In µm, where known.
+        In µm, if all frames have the same. Each picture has its own.
     frame_rate : float or None
-        In frames a second, where known.
+        In time points a second, where known.
     is_video : bool
         Whether the frames show the same cells again.
     problem : str
         Why the file is only partly there. Empty if it is whole.
-    times : list of float
-        Each frame's time in seconds, in a video. Empty in other files.
+    times : sequence of float or None
+        Each frame's time in seconds, where known. Empty if no frame has one.
     close : callable
         Releases the file.
     focal_stacks : sequence of sequence of int
@@ -51,7 +55,7 @@ class Frames:
     frame_rate: float | None = None
     is_video: bool = False
     problem: str = ""
-    times: list[float] = field(default_factory=list)
+    times: Sequence[float | None] = ()
     close: Callable[[], None] = lambda: None
     focal_stacks: Sequence[Sequence[int]] = ()
     read_picture: Callable[[Sequence[int]], Picture] | None = None
@@ -63,6 +67,10 @@ class Frames:
     def __iter__(self) -> Iterator[Array]:
         """Read each frame in turn."""
         return map(self.read, range(self.count))
+
+    def time_of(self, frame: int) -> float | None:
+        """Give a frame's time in seconds, where known. The focal planes of one time point share it."""
+        return self.times[frame] if self.times else None
 
     def picture(self, frame: int) -> Picture:
         """Read one frame alone, with all that the file knows of it.
@@ -80,8 +88,8 @@ class Frames:
         if self.read_picture is not None:
             return self.read_picture([frame])
         picture = Picture.from_array(self.read(frame), self.pixel_size)
-        time_s = self.times[frame] if self.times else None
-        return replace(picture, time_s=time_s, frames=(frame,))
+        video = 0 if self.is_video else None
+        return replace(picture, time_s=self.time_of(frame), frames=(frame,), video=video)
 
     def pictures(self) -> Iterator[Picture]:
         """Give each place and time in turn, with all its focal planes.
@@ -104,6 +112,16 @@ class Frames:
         self.close()
 
 
+def enclosing_shape(shapes: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
+    """Give the shape that holds frames of all these shapes. It has samples if any of them does."""
+    return tuple(max(sizes) for sizes in zip_longest(*shapes, fillvalue=0))
+
+
+def shared_value(values: Sequence[float | None]) -> float | None:
+    """Give the value that all have in common, or None."""
+    return values[0] if len(set(values)) == 1 else None
+
+
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Turn whatever a decoder raises into an `InputError` that names the file.
@@ -114,8 +132,10 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except GametesError:
         raise
-    except (FileNotFoundError, PermissionError) as error:
-        raise InputError(f"Cannot open {path.name}: {error.strerror}.") from error
+    except MemoryError as error:
+        raise InputError(f"There was not enough memory to read {path.name}.") from error
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in _CANNOT_OPEN:
+            raise InputError(f"Cannot open {path.name}: {error.strerror}.") from error
         cause = str(error).replace(str(path), path.name) or type(error).__name__
         raise InputError(f"{path.name} is truncated, damaged or not the format that its name says: {cause}") from error

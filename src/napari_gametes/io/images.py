@@ -102,7 +102,7 @@ def _open_folder(folder: Path, stack: str, channel: int | None) -> Frames:
     def read_picture(frames: Sequence[int]) -> Picture:
         with open_file(frames[0]) as file:
             # A file's own time counts from itself, so it says nothing of the sequence.
-            return replace(file.picture(0), time_s=None, frames=tuple(frames))
+            return replace(file.picture(0), time_s=None, frames=tuple(frames), video=0)
 
     with open_frames(paths[0], stack, channel) as first:
         return Frames(

@@ -1,19 +1,20 @@
-"""Turn the arrays of a TIFF or vendor file into frames and pictures."""
+"""Turn the arrays of any file into frames and pictures: upright, with square pixels and in the chosen channel."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import overload
 
 import numpy as np
 
-from napari_gametes.core.picture import COLOUR, GREY, Picture
-from napari_gametes.io.axes import Axes, Index
-from napari_gametes.io.frames import Frames
+from napari_gametes.core.errors import InputError
+from napari_gametes.core.picture import COLOUR, GREY, Picture, check_size
+from napari_gametes.io.axes import DEPTH, SAMPLES, TIME, Axes, Index, UnsettledError
+from napari_gametes.io.calibration import Calibration
+from napari_gametes.io.frames import Frames, enclosing_shape, shared_value
+from napari_gametes.io.orientation import UPRIGHT, upright, upright_shape
 from napari_gametes.vision.arrays import Array
-
-UNCALIBRATED = 1.0  # µm; what programs write when they do not know a size
 
 
 @dataclass(frozen=True)
@@ -24,35 +25,60 @@ class Scene:
     ----------
     axes : Axes
         What each axis holds.
-    frame_shape : tuple of int
-        (height, width) or (height, width, samples), as `read` gives it.
-    read : callable
-        Takes an index from `axes`, and gives that frame upright, with any colour last and red first.
+    read_stored : callable
+        Takes an index from `axes`, and gives that frame as it is stored, but with red as its first colour.
+    calibration : Calibration
+        Of the stored pixels.
+    orientation : int
+        How the stored picture is turned or mirrored, as a value of TIFF's tag.
     channel_names : sequence of str
         As far as the file gives them.
-    pixel_size, plane_spacing : float or None
-        In µm, where known.
-    interval_s : float or None
-        Seconds between two steps along the time axis, where known.
+    times : sequence of float
+        The seconds at each step along `timed_axis`. Empty where unknown.
+    timed_axis : str
+        The letter of the time axis, or that of ImageJ's slices where they have a frame interval.
+    series : int or None
+        A number that the scenes share among which one time series is divided.
+    remark : str
+        What a user should know of how it is read.
     """
 
     axes: Axes
-    frame_shape: tuple[int, ...]
-    read: Callable[[Index], Array]
+    read_stored: Callable[[Index], Array]
+    calibration: Calibration = field(default_factory=Calibration)
+    orientation: int = UPRIGHT
     channel_names: Sequence[str] = ()
-    pixel_size: float | None = None
-    plane_spacing: float | None = None
-    interval_s: float | None = None
+    times: Sequence[float] = ()
+    timed_axis: str = TIME
+    series: int | None = None
+    remark: str = ""
+
+    def __post_init__(self) -> None:
+        """Refuse a picture that stretching takes past the limits."""
+        check_size(*self.frame_shape[:2])
+
+    @property
+    def frame_shape(self) -> tuple[int, ...]:
+        """(height, width) or (height, width, samples), as `read` gives it."""
+        shape: tuple[int, ...] = self.calibration.square_shape(*self.axes.frame_shape[:2])
+        if self.axes.chosen_colour is None:
+            shape += self.axes.frame_shape[2:]
+        return upright_shape(shape, self.orientation)
 
     @property
     def is_colour(self) -> bool:
         """Whether a frame has red, green and blue."""
-        return len(self.frame_shape) == 3 and self.frame_shape[2] >= len(COLOUR)
+        return self.axes.size(SAMPLES) >= len(COLOUR)
 
     @property
     def has_channels(self) -> bool:
         """Whether a picture holds channels. Where each channel is in colour, it holds the chosen one's colour."""
         return self.axes.channel_count > 1 and not self.is_colour
+
+    @property
+    def finding_channel(self) -> int | None:
+        """The channel of a plane in which cells are found, or None for the luminance."""
+        return self.axes.channel if self.has_channels else self.axes.chosen_colour
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -65,6 +91,23 @@ class Scene:
         if len(names) != self.axes.channel_count:  # they name some other axis
             names = [""] * self.axes.channel_count
         return tuple(name or f"channel {number}" for number, name in enumerate(names))
+
+    def read(self, frame: int) -> Array:
+        """Read one frame's chosen channel or colour, or all its colours if none was chosen.
+
+        Parameters
+        ----------
+        frame : int
+            Counted from the scene's first.
+
+        Returns
+        -------
+        (height, width) or (height, width, samples) array
+        """
+        pixels = self._read_channel(frame, self.axes.channel)
+        if self.axes.chosen_colour is None:
+            return pixels
+        return pixels[..., self.axes.chosen_colour]
 
     def read_plane(self, frame: int) -> Array:
         """Read one frame with its colour or all its channels, and without any transparency.
@@ -82,17 +125,26 @@ class Scene:
             return self._read_opaque(frame, self.axes.channel)
         return np.stack([self._read_opaque(frame, channel) for channel in range(self.axes.channel_count)], axis=-1)
 
-    def time_s(self, frame: int) -> float | None:
-        """Give the seconds from the scene's first frame to this one, where known."""
-        step = self.axes.time_step(frame)
-        if step is None or self.interval_s is None:
+    def frame_times(self) -> list[float | None]:
+        """List the seconds of each frame, where known."""
+        if len(self.times) != self.axes.size(self.timed_axis):
+            return [None] * self.axes.count
+        return [self.times[step] for step in self.axes.steps(self.timed_axis)]
+
+    def frame_rate(self) -> float | None:
+        """Give the mean number of time points a second, where known."""
+        if len(self.times) < 2 or self.times[-1] <= self.times[0]:
             return None
-        return step * self.interval_s
+        return (len(self.times) - 1) / (self.times[-1] - self.times[0])
 
     def _read_opaque(self, frame: int, channel: int) -> Array:
         """Read one channel as grey or RGB."""
-        pixels = self.read(self.axes.index(frame, channel))
-        return Picture.from_array(pixels).planes[0]
+        return Picture.from_array(self._read_channel(frame, channel)).planes[0]
+
+    def _read_channel(self, frame: int, channel: int) -> Array:
+        """Read one channel upright, with square pixels and with any colour last."""
+        stored = self.axes.colour_last(self.read_stored(self.axes.index(frame, channel)))
+        return upright(self.calibration.with_square_pixels(stored), self.orientation)
 
 
 class _LazyPlanes(Sequence[Array]):
@@ -117,13 +169,46 @@ class _LazyPlanes(Sequence[Array]):
         return self._read(self._frames[plane])
 
 
-def frames_from_scenes(scenes: Sequence[Scene]) -> Frames:
+def readable_scenes(makers: Iterable[Callable[[], Scene]]) -> tuple[list[Scene], str]:
+    """Make a file's scenes, so that one that is too large or lacks the channel does not cost the others.
+
+    Parameters
+    ----------
+    makers : iterable of callable
+        Each gives one scene, or raises an `InputError`.
+
+    Returns
+    -------
+    scenes : list of Scene
+        At least one.
+    problem : str
+        What was left out and why, or nothing.
+    """
+    scenes = []
+    errors = []
+    for make in makers:
+        try:
+            scenes.append(make())
+        except UnsettledError:
+            raise
+        except InputError as error:
+            errors.append(error)
+    if not scenes:
+        raise errors[0] if errors else InputError("The file holds no picture.")
+    if not errors:
+        return scenes, ""
+    return scenes, f"Only {len(scenes)} of the file's {len(scenes) + len(errors)} images were read. {errors[0]}"
+
+
+def frames_from_scenes(scenes: Sequence[Scene], problem: str = "") -> Frames:
     """Give the frames of every scene, one scene after the other.
 
     Parameters
     ----------
     scenes : sequence of Scene
-        At least one, and all with one `frame_shape`.
+        At least one. They may differ in size.
+    problem : str
+        Why they are not all of the file.
 
     Returns
     -------
@@ -132,6 +217,8 @@ def frames_from_scenes(scenes: Sequence[Scene]) -> Frames:
     """
     counts = [scene.axes.count for scene in scenes]
     starts = list(accumulate(counts[:-1], initial=0))
+    times = [time for scene in scenes for time in scene.frame_times()]
+    videos = _video_numbers(scenes)
 
     def scene_and_start(frame: int) -> tuple[Scene, int]:
         number = bisect_right(starts, frame) - 1
@@ -139,52 +226,50 @@ def frames_from_scenes(scenes: Sequence[Scene]) -> Frames:
 
     def read(frame: int) -> Array:
         scene, start = scene_and_start(frame)
-        return scene.read(scene.axes.index(frame - start, scene.axes.channel))
+        return scene.read(frame - start)
 
     def read_picture(frames: Sequence[int]) -> Picture:
         scene, start = scene_and_start(frames[0])
-        within_scene = [frame - start for frame in frames]
-        planes: Sequence[Array] = _LazyPlanes(scene.read_plane, within_scene)
+        planes: Sequence[Array] = _LazyPlanes(scene.read_plane, [frame - start for frame in frames])
         if len(planes) == 1:
             planes = [planes[0]]
         return Picture(
             planes,
             channels=scene.channels,
-            finding_channel=scene.axes.channel if scene.has_channels else None,
-            pixel_size=scene.pixel_size,
-            plane_spacing=scene.plane_spacing,
-            time_s=scene.time_s(within_scene[0]),
+            finding_channel=scene.finding_channel,
+            pixel_size=scene.calibration.pixel_size,
+            plane_spacing=scene.calibration.plane_spacing,
+            time_s=None if scene.timed_axis == DEPTH else times[frames[0]],  # its planes would each have their own
             frames=tuple(frames),
+            video=videos[frames[0]],
+            remark=f"{scene.calibration.remark} {scene.remark}".strip(),
         )
 
     focal_stacks = []
     for scene, start in zip(scenes, starts, strict=True):
         focal_stacks += [[start + frame for frame in stack] for stack in scene.axes.focal_stacks()]
-    interval_s = _agreed([scene.interval_s for scene in scenes])
     return Frames(
         sum(counts),
-        scenes[0].frame_shape,
+        enclosing_shape([scene.frame_shape for scene in scenes]),
         read,
-        pixel_size=_agreed([scene.pixel_size for scene in scenes]),
-        frame_rate=1 / interval_s if interval_s else None,
+        pixel_size=shared_value([scene.calibration.pixel_size for scene in scenes]),
+        frame_rate=shared_value([scene.frame_rate() for scene in scenes]),
         is_video=any(scene.axes.is_video for scene in scenes),
+        problem=problem,
+        times=times if any(time is not None for time in times) else (),
         focal_stacks=focal_stacks,
         read_picture=read_picture,
     )
 
 
-def believed_spacing(stored: float | None, pixel_size: float | None) -> float | None:
-    """Give the µm between focal planes, unless the file only holds a placeholder.
-
-    Steps of exactly 1 µm are common, so that value is believed in a file that knows its pixel size.
-    """
-    if not stored or not np.isfinite(stored):
-        return None
-    if stored == UNCALIBRATED and pixel_size is None:
-        return None
-    return abs(stored)  # negative where the stage moved down
-
-
-def _agreed(values: Sequence[float | None]) -> float | None:
-    """Give the value that all scenes share, or None."""
-    return values[0] if len(set(values)) == 1 else None
+def _video_numbers(scenes: Sequence[Scene]) -> list[int | None]:
+    """Give each frame the number of its time series, which is one a scene and position, or None if it is in none."""
+    numbers: dict[Hashable, int] = {}
+    videos: list[int | None] = []
+    for number, scene in enumerate(scenes):
+        if scene.series is None and scene.axes.size(TIME) == 1:
+            videos += [None] * scene.axes.count
+            continue
+        owner = ("scene", number) if scene.series is None else ("series", scene.series)
+        videos += [numbers.setdefault((owner, position), len(numbers)) for position in scene.axes.positions()]
+    return videos

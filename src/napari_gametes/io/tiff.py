@@ -10,8 +10,9 @@ import tifffile
 
 from napari_gametes.core.picture import COLOUR
 from napari_gametes.io.axes import CHANNELS, PAGES, POSITIONS, SAMPLES, Axes, Index
+from napari_gametes.io.calibration import Calibration
 from napari_gametes.io.frames import Frames, reading
-from napari_gametes.io.orientation import UPRIGHT, upright, upright_shape
+from napari_gametes.io.orientation import UPRIGHT
 from napari_gametes.io.scenes import Scene, frames_from_scenes
 from napari_gametes.io.tiff_metadata import TiffMetadata
 from napari_gametes.vision.arrays import Array
@@ -75,27 +76,28 @@ def _first_scene(file: Any, path: Path, stack: str, channel: int | None) -> Scen
     has_three_channels = CHANNELS in letters and array.shape[letters.index(CHANNELS)] == len(COLOUR)
     if channel is None and has_three_channels and metadata.has_colour_labels():
         letters = letters.replace(CHANNELS, SAMPLES)
-    axes = Axes(letters, array.shape, stack, channel)
-
-    frame_shape = axes.frame_shape
+    shape = array.shape
     if _has_palette(array.key_page):
-        frame_shape = (*frame_shape, len(COLOUR))
-    orientation = int(array.key_page.tags.valueof("Orientation", UPRIGHT))
+        letters += SAMPLES
+        shape += (len(COLOUR),)
+    axes = Axes(letters, shape, stack, channel)
+
     lock = Lock()  # the viewer and a worker may read through the one file handle
 
     def read(index: Index) -> Array:
         with reading(path), lock:
-            stored = array[index]
-        return upright(_as_seen(axes.colour_last(stored), array.key_page), orientation)
+            return _as_seen(array[index[: len(array.shape)]], array.key_page)
 
+    interval_s = metadata.interval_s()
+    timed_axis = "Z" if interval_s and file.is_imagej and axes.size("T") == 1 else "T"
     return Scene(
         axes,
-        upright_shape(frame_shape, orientation),
         read,
+        Calibration.from_sides(metadata.pixel_size(), None, metadata.plane_spacing()),
+        int(array.key_page.tags.valueof("Orientation", UPRIGHT)),
         channel_names=metadata.channel_names(),
-        pixel_size=metadata.pixel_size(),
-        plane_spacing=metadata.plane_spacing(),
-        interval_s=metadata.interval_s(),
+        times=[step * interval_s for step in range(axes.size(timed_axis))] if interval_s else (),
+        timed_axis=timed_axis,
     )
 
 

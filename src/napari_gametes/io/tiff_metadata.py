@@ -6,7 +6,6 @@ from xml.etree import ElementTree
 from tifffile import RESUNIT
 
 from napari_gametes.core.picture import COLOUR
-from napari_gametes.io.scenes import UNCALIBRATED, believed_spacing
 
 _MICROMETRES = {
     "nm": 1e-3,
@@ -43,7 +42,7 @@ class TiffMetadata:
         """Give a pixel's side in µm, or None if it is unknown, not square or not a microscope's."""
         width, height = self._pixel_sides()
         is_square = abs(width - height) <= _SQUARE_TOLERANCE * width
-        if is_square and 0 < width < _LARGEST_PIXEL and width != UNCALIBRATED:
+        if is_square and 0 < width < _LARGEST_PIXEL:
             return width
         return None
 
@@ -59,7 +58,7 @@ class TiffMetadata:
             spacing = float(stored) * _MICROMETRES.get(unit, 0)
         except ValueError:  # the pixels are of use without it
             return None
-        return believed_spacing(spacing, self.pixel_size())
+        return spacing
 
     def interval_s(self) -> float | None:
         """Give the seconds between two time steps, where known."""

@@ -8,8 +8,9 @@ import numpy as np
 
 from napari_gametes.core.errors import InputError
 from napari_gametes.io.axes import Axes, Index
+from napari_gametes.io.calibration import Calibration
 from napari_gametes.io.frames import Frames, reading
-from napari_gametes.io.scenes import UNCALIBRATED, Scene, believed_spacing, frames_from_scenes
+from napari_gametes.io.scenes import Scene, frames_from_scenes
 from napari_gametes.vision.arrays import Array
 
 
@@ -20,8 +21,6 @@ def open_vendor_file(path: Path, stack: str, channel: int | None) -> Frames:
     for name in image.scenes:
         image.set_scene(name)
         scenes.append(_current_scene(image, path, stack, channel))
-    if len({scene.frame_shape for scene in scenes}) > 1:
-        raise InputError(f"The scenes of {path.name} differ in size. Export them as separate files.")
     return frames_from_scenes(scenes)
 
 
@@ -47,18 +46,11 @@ def _current_scene(image: Any, path: Path, stack: str, channel: int | None) -> S
 
     def read(index: Index) -> Array:
         with reading(path):
-            pixels = axes.colour_last(np.asarray(array[index]))
+            pixels = np.asarray(array[index])
         if is_blue_first:
             return pixels[..., 2::-1]
         return pixels
 
     sizes = image.physical_pixel_sizes
-    pixel_size = sizes.X if sizes.X and sizes.X != UNCALIBRATED else None
-    return Scene(
-        axes,
-        axes.frame_shape,
-        read,
-        channel_names=[str(name) for name in image.channel_names],
-        pixel_size=pixel_size,
-        plane_spacing=believed_spacing(sizes.Z, pixel_size),
-    )
+    calibration = Calibration.from_sides(sizes.X, sizes.Y, sizes.Z)
+    return Scene(axes, read, calibration, channel_names=[str(name) for name in image.channel_names])
