@@ -1,6 +1,5 @@
 """A picture keeps what its file knew."""
 
-
 import av
 import numpy as np
 import pytest

@@ -21,6 +21,10 @@ class ResultsError(GametesError):
     """A results folder cannot be read, or is not this run's to change."""
 
 
+class OtherResultsError(ResultsError):
+    """A folder holds other or newer results, which are replaced only if the user says so."""
+
+
 class WriteError(GametesError):
     """A file is locked or the disk is full."""
 

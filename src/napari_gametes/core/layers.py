@@ -15,8 +15,9 @@ from napari_gametes.vision.palette import UNSCORED, rgb
 LayerData = tuple[Any, dict[str, Any], str]
 """napari's (data, options, kind)."""
 
-Change = Literal["shapes", "verdicts", "dragging"]
-"""What changed in a review: cells came, went or were redrawn; only their verdicts; or a threshold is being dragged."""
+Change = Literal["shapes", "scores", "verdicts", "dragging"]
+"""What changed in a review: cells came, went or were redrawn; the same cells have new scores or measures;
+only their verdicts changed; or a threshold is being dragged."""
 
 ROLE = "gametes_role"
 """The key, in a layer's metadata, by which a later run finds the layer again."""

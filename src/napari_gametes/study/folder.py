@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from napari_gametes.core.analysis import Analyses, Analysis
 from napari_gametes.core.columns import Table
-from napari_gametes.core.errors import ResultsError, SettingsError, WriteError
+from napari_gametes.core.errors import OtherResultsError, ResultsError, SettingsError, WriteError
 from napari_gametes.core.settings import SETTINGS_FORMAT
 from napari_gametes.io.atomic import write_text
 from napari_gametes.io.discovery import RUN_FILE, Source, is_results_folder
@@ -223,7 +223,7 @@ class ResultsFolder:
             raise ResultsError(f"{self.path} holds {stored.gamete} results. Choose another folder.")
         difference = stored.difference_from(run)
         if difference and not overwrite:
-            raise ResultsError(
+            raise OtherResultsError(
                 f"{self.path} holds results made with {difference}. "
                 "Choose another folder, or replace them with --overwrite (corrections are kept)."
             )

@@ -100,6 +100,11 @@ class Review:
         """The corrections whose cell this segmentation does not have."""
         return [correction for file in self._files.values() for correction in file.unplaced()]
 
+    @property
+    def warnings(self) -> list[str]:
+        """What the person must be told about these results, in sentences."""
+        return [f"Corrections that match no cell now: {len(self.unplaced)}. They are kept."] if self.unplaced else []
+
     def set_label(self, cell_id: int, value: str) -> None:
         """Give a cell a class, reject it, or with an empty value leave it to the machine again."""
         found = self.stack.find(cell_id)
@@ -146,7 +151,7 @@ class Review:
         self._previewed |= values
         self._publish("dragging")
 
-    def save(self, path: str | Path) -> BatchResult:
+    def save(self, path: str | Path, overwrite: bool = False) -> BatchResult:
         """Write a results folder, which then receives every further correction too.
 
         A folder that holds results for other images is refused.
@@ -154,7 +159,7 @@ class Review:
         folder = ResultsFolder(Path(path).absolute())
         sources = self.images.sources_for(folder.path)
         run = Run("analyze", self.analysis, sources, self.origin)
-        with folder.claimed(run, planned_outputs(folder, run), overwrite=folder.holds_results_of(sources)):
+        with folder.claimed(run, planned_outputs(folder, run), overwrite or folder.holds_results_of(sources)):
             self.images.keep_array_in(folder.path)
             self._store.keep_in(folder.journal())
             self.folder = folder
