@@ -224,3 +224,12 @@ def test_a_cut_has_the_pictures_own_pixels_and_no_gaps():
     (example,) = cut_examples(picture, extract_heads(picture.grey(), SpermSettings(crops=True)), ["normal"])
     assert np.isfinite(example.picture.planes[0]).all()
     np.testing.assert_array_equal(example.picture.planes[0][3:], image[3:])
+
+
+def test_a_threshold_is_refused_with_a_learned_model(learned_model, deviation_model, crops):
+    settings = SpermSettings(threshold=3)
+    assert deviation_model.uses_threshold and not learned_model.uses_threshold
+    with pytest.raises(ModelError, match="Leave the threshold out"):
+        analyze_sample([crop(0)], model=learned_model, settings=settings)
+    with pytest.raises(ModelError, match="Leave the threshold out"):
+        evaluate_sperm_model(crops / "test", learned_model, settings)

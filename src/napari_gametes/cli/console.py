@@ -32,10 +32,22 @@ def settings_from(kind: type[SettingsType], file: Path | None, **options: Any) -
     return (kind.load(file) if file else kind()).changed(**given)
 
 
-def check_model_path(path: Path) -> None:
+def check_model_path(path: Path, overwrite: bool) -> None:
     """Check where a model will go before it is trained, so that neither the work nor an unrelated file is lost."""
     if path.is_dir() or (path.exists() and path.suffix.lower() != ".npz"):
         raise InputError(f"{path} exists and is not a model. Give a file name such as model.npz.")
+    if (path.exists() or path.is_symlink()) and not overwrite:
+        raise InputError(f"{path} exists already. Choose another name, or give --overwrite to replace it.")
+    for folder in path.parents:
+        if folder.is_file():
+            raise InputError(f"The model cannot go into {folder}, which is a file.")
+
+
+def save_trained(model: Any, report: object, path: Path, overwrite: bool) -> None:
+    """Write a new model, and print how it did."""
+    check_model_path(path, overwrite)  # again, since another program may have taken the name during the training
+    model.save(path)
+    print(f"{report}\nThe model is in {path}")
 
 
 @contextmanager

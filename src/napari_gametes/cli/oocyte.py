@@ -122,17 +122,17 @@ def train(
     out: options.ModelOut,
     as_published: options.AsPublished = False,
     settings: options.SettingsFile = None,
+    overwrite: options.OverwriteModel = False,
 ) -> None:
     """Train the polar body classifier, and cross-validate it by source cell."""
     from napari_gametes.cli import console
 
-    console.check_model_path(out)
+    console.check_model_path(out, overwrite)
     with console.progress_bar() as progress:
         model, counts = gametes.train_oocyte_model(
             library, console.settings_from(gametes.OocyteSettings, settings, as_published=as_published), progress
         )
-    model.save(out)
-    print(f"{counts}\nThe model is in {out}")
+    console.save_trained(model, counts, out, overwrite)
 
 
 @app.command()

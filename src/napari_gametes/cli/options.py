@@ -8,6 +8,7 @@ from typer import Argument, Option, Typer
 Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Files, or folders to search.", show_default=False)]
 Out = Annotated[Path, Option(metavar="DIR", help="The results folder.")]
 ModelOut = Annotated[Path, Option(metavar="FILE", help="The model file to write.")]
+OverwriteModel = Annotated[bool, Option("--overwrite", help="Replace the model file if it exists.")]
 ModelIn = Annotated[Path, Argument(metavar="MODEL", help="A trained model.")]
 NewModelOut = Annotated[Path, Option(metavar="FILE", help="The new file to write.")]
 WithPictures = Annotated[bool, Option("--with-pictures", help="Keep them, so that it can be fitted again there.")]

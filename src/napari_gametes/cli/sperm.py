@@ -68,11 +68,12 @@ def train(
     as_published: options.AsPublished = False,
     settings: options.SettingsFile = None,
     pixel_size: options.PixelSize = None,
+    overwrite: options.OverwriteModel = False,
 ) -> None:
     """Build a model from labelled crops, and say how it does on heads that did not build it."""
     from napari_gametes.cli import console
 
-    console.check_model_path(out)
+    console.check_model_path(out, overwrite)
     with console.progress_bar() as progress:
         model, assessment = gametes.train_sperm_model(
             folder,
@@ -81,8 +82,7 @@ def train(
             ),
             progress,
         )
-    model.save(out)
-    print(f"{assessment}\nThe model is in {out}")
+    console.save_trained(model, assessment, out, overwrite)
 
 
 @app.command()

@@ -64,6 +64,8 @@ class PolarBodyModel:
         The user's training patches, so that it can be fitted again. Empty if it keeps none.
     name : str
         Its file's name, without the suffix.
+    warning : str
+        Why its verdicts cannot be trusted, to show beside them. Empty if training found no such reason.
     """
 
     classifier: Classifier
@@ -75,6 +77,7 @@ class PolarBodyModel:
     uses_base_library: bool = True
     patches: tuple[Patch, ...] = ()
     name: str = "unsaved"
+    warning: str = ""
 
     def scores(self, patches: Bytes) -> Floats:
         """Give the probability that each patch has a polar body in its middle.
@@ -125,6 +128,7 @@ class PolarBodyModel:
     def save(self, path: str | Path) -> None:
         """Write the model to an .npz file, with the patches that it keeps."""
         header = self._learned_values() | {"weights": self.weights, "as_published": self.as_published}
+        header["warning"] = self.warning
         arrays = self._learned_arrays()
         if self.has_pictures:
             header["patches"] = [
@@ -257,6 +261,7 @@ def _from_contents(name: str, header: Header, arrays: dict[str, Array]) -> Polar
         uses_base_library=header["uses_base_library"],
         patches=_kept_patches(header, arrays),
         name=name,
+        warning=str(header.get("warning", "")),
     )
 
 

@@ -83,6 +83,8 @@ class SpermModel:
         Its file's, without the extension.
     examples : tuple of Example
         The training cells, from which it can be fitted again. Scoring never needs them.
+    warning : str
+        Why its verdicts cannot be trusted, to show beside them. Empty if training found no such reason.
     """
 
     template: Template
@@ -94,6 +96,12 @@ class SpermModel:
     classifier: Classifier | None = None
     name: str = "unsaved"
     examples: tuple[Example, ...] = field(default=(), repr=False)
+    warning: str = ""
+
+    @property
+    def uses_threshold(self) -> bool:
+        """Whether a threshold on the deviation decides a head's class. A learned classifier has no use for one."""
+        return self.classifier is None
 
     @property
     def as_published(self) -> bool:
@@ -126,6 +134,7 @@ class SpermModel:
         header, arrays = self._learned()
         entries, pictures = examples_to_file(self.examples)
         header |= {"weights": self.weights, "as_published": self.as_published, "examples": entries}
+        header["warning"] = self.warning
         write_model(path, KIND, header, arrays | pictures)
 
     def _learned(self) -> tuple[Header, dict[str, Array]]:
@@ -157,7 +166,7 @@ def settings_for(model: SpermModel | None, settings: SpermSettings) -> SpermSett
     Raises
     ------
     ModelError
-        If the settings are `as_published` and the model needs a network.
+        If the settings are `as_published` and the model needs a network, or give a threshold to a learned model.
     """
     if model is None:
         return settings
@@ -165,6 +174,11 @@ def settings_for(model: SpermModel | None, settings: SpermSettings) -> SpermSett
         raise ModelError(
             f"The model '{model.name}' was trained with the networks, and as published none runs. "
             "Switch as_published off, or train a model as published."
+        )
+    if settings.threshold is not None and not model.uses_threshold:
+        raise ModelError(
+            f"The model '{model.name}' is a learned one, so the threshold {settings.threshold:g} would change no "
+            "head's class. Leave the threshold out, or choose a model that was trained with the method deviation."
         )
     if model.as_published and not settings.as_published:
         # The method only says what training builds, so it is no reason to refuse an analysis.
@@ -253,6 +267,7 @@ def _model_from(header: Header, arrays: dict[str, Array], name: str) -> SpermMod
         classifier=_classifier_from(header, arrays) if header["classes"] else None,
         name=name,
         examples=examples_from_file(header.get("examples", ()), arrays),
+        warning=str(header.get("warning", "")),
     )
 
 
