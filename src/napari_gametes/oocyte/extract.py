@@ -16,6 +16,7 @@ from napari_gametes.oocyte.segment.polar_body import search_ring
 from napari_gametes.oocyte.segment.ring import COLUMNS, Ring
 from napari_gametes.oocyte.segment.ring_maps import RingMaps
 from napari_gametes.oocyte.settings import OocyteSettings
+from napari_gametes.oocyte.texture import ANGLES, CIRCLES, texture_of
 from napari_gametes.vision.arrays import Array, Floats
 from napari_gametes.vision.pyramid import Pyramid
 
@@ -97,7 +98,8 @@ def examine(rings: list[Ring], settings: OocyteSettings, model: PolarBodyModel) 
         _parts(ring, settings, model) if status == SCORED else [] for ring, status in zip(rings, statuses, strict=True)
     ]
     outlines = np.reshape([ring.membrane.outline for ring in rings], (-1, VERTICES, 2))
-    cells = Oocytes.from_outlines(outlines, parts)
+    textures = np.array([texture_of(ring.pyramid, ring.membrane) for ring in rings], np.uint8)
+    cells = Oocytes.from_outlines(outlines, parts, textures=textures.reshape(-1, CIRCLES, ANGLES))
     cells.status[:] = statuses
     return cells
 

@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from napari_gametes.core.cells import SCORED, Cells
-from napari_gametes.vision.arrays import Booleans, Floats
+from napari_gametes.core.cells import SCORED, Cells, per_cell
+from napari_gametes.oocyte.texture import ANGLES, CIRCLES
+from napari_gametes.vision.arrays import Booleans, Bytes, Floats
 from napari_gametes.vision.geometry import length_of
 
 SILHOUETTE = "silhouette"
@@ -24,7 +25,15 @@ _RING_REACH = 2.0  # radii from a cell's centre; the ring that is searched ends 
 
 @dataclass(frozen=True, eq=False)
 class Oocytes(Cells):
-    """Oocytes, whose `outlines` are the membranes. One that was not judged has no parts."""
+    """Oocytes, whose `outlines` are the membranes. One that was not judged has no parts.
+
+    Attributes
+    ----------
+    textures : (cells, CIRCLES, ANGLES) uint8 array
+        The cytoplasm, by which a cell is recognised in another picture. All 0 in the results of release 0.1.0.
+    """
+
+    textures: Bytes = per_cell(CIRCLES, ANGLES, dtype=np.uint8, unknown=0)
 
     @cached_property
     def radii(self) -> Floats:

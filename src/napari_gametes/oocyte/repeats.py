@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_gametes.oocyte import paper
-from napari_gametes.oocyte.oocytes import SILHOUETTE, Oocytes
-from napari_gametes.oocyte.segment.membrane import Membrane
-from napari_gametes.oocyte.segment.ring import Ring
+from napari_gametes.oocyte.oocytes import Oocytes
+from napari_gametes.oocyte.stored import shows_stored_cells
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.pyramid import Pyramid
+
+__all__ = ["Appearance", "SameCells", "appearance", "shows_stored_cells"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +38,3 @@ class SameCells:
             self._first_with.setdefault(key, self._count)
         self._count += 1
         return earlier
-
-
-def shows_stored_cells(cells: Oocytes, grey: Floats) -> bool:
-    """Tell whether stored cells were found in this very (height, width) picture."""
-    pyramid = Pyramid(grey)
-    for row, outline in enumerate(cells.outlines):
-        found = paper.silhouette_of(Ring(pyramid, Membrane.through(outline))).points
-        if not all(np.allclose(part.points, found, atol=0.5) for part in cells.parts_named(row, SILHOUETTE)):
-            return False
-    return True

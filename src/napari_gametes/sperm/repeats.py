@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_gametes.sperm import paper
 from napari_gametes.sperm.heads import Heads
+from napari_gametes.sperm.stored import shows_stored_cells
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.pyramid import Pyramid
+
+__all__ = ["Appearance", "SameCells", "appearance", "shows_stored_cells"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +38,3 @@ class SameCells:
             self._first_with.setdefault(key, self._count)
         self._count += 1
         return earlier
-
-
-def shows_stored_cells(cells: Heads, grey: Floats) -> bool:
-    """Tell whether stored cells were found in this very (height, width) picture."""
-    patterns = paper.normalized(paper.resampled(Pyramid(grey), cells.matrices))
-    return bool(np.allclose(patterns, cells.patterns, atol=0.5))
