@@ -11,7 +11,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
 from napari_gametes.samples import boar_fields
-from napari_gametes.study import store
+from napari_gametes.study import user_data
 
 
 def report(title: str, step: Callable[[int], object]) -> None:
@@ -28,7 +28,7 @@ def report(title: str, step: Callable[[int], object]) -> None:
 
 
 with tempfile.TemporaryDirectory() as scratch:
-    store.user_folder = lambda: Path(scratch)
+    user_data.user_folder = lambda: Path(scratch)
     viewer = napari.Viewer()
     viewer.window.resize(1366, 768)
     viewer.add_image(boar_fields(36))

@@ -94,9 +94,10 @@ def columns_page() -> str:
     sections = [section("Status", ("`status`", "Meaning"), [(f"`{name}`", text) for name, text in statuses.items()])]
     for gamete, kind in ANALYSES.items():
         sections += map(table_section, (kind.cell_table, *kind.part_tables))
+        analysis = kind.create(kind.settings_type())
         of_sample = [
             column
-            for column in samples_table(kind.create(kind.settings_type())).columns
+            for column in samples_table(analysis, analysis.shares(())).columns
             if not column.name.startswith("excluded_") and not column.name.endswith(("_mean", "_sd"))
         ]
         sections.append(columns_section(f"samples.csv, {gamete}", of_sample))

@@ -7,7 +7,7 @@ import napari
 from PIL import Image
 from qtpy.QtTest import QTest
 
-from napari_gametes.study import store
+from napari_gametes.study import user_data
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 PLUGIN = "napari-gametes"
@@ -63,7 +63,7 @@ def oocytes(viewer: napari.Viewer) -> None:
 
 
 with tempfile.TemporaryDirectory() as scratch:
-    store.user_folder = lambda: Path(scratch)  # leave the user's own corrections and models alone
+    user_data.user_folder = lambda: Path(scratch)  # leave the user's own corrections and models alone
     IMAGES.mkdir(exist_ok=True)
     window = napari.Viewer()
     window.window.resize(1366, 768)

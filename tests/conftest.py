@@ -11,7 +11,7 @@ from napari_gametes.cli.main import main
 from napari_gametes.oocyte.classify import base_library
 from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.sperm.simulate.field import sperm_field
-from napari_gametes.study import store
+from napari_gametes.study import user_data
 
 REAL_IMAGES = Path(__file__).parents[2] / "shared" / "data"
 
@@ -20,7 +20,7 @@ REAL_IMAGES = Path(__file__).parents[2] / "shared" / "data"
 def user_folders(tmp_path_factory, monkeypatch):
     """No test touches the user's own corrections or cache, and the base library is small."""
     data, cache = tmp_path_factory.mktemp("user"), tmp_path_factory.getbasetemp() / "cache"
-    monkeypatch.setattr(store, "user_data_path", lambda *_, **__: data)
+    monkeypatch.setattr(user_data, "user_data_path", lambda *_, **__: data)
     monkeypatch.setattr(base_library, "user_cache_path", lambda *_, **__: cache)
     monkeypatch.setattr(base_library, "POSITIVES", 90)
     monkeypatch.setattr(base_library, "NEGATIVES", 150)

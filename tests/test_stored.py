@@ -16,7 +16,7 @@ from napari_gametes.learning import model_file
 from napari_gametes.oocyte.classify import library
 from napari_gametes.oocyte.classify.library import Library
 from napari_gametes.oocyte.track.recording import Recording
-from napari_gametes.study import folder, journal, record
+from napari_gametes.study import journal, record, stored_run
 from napari_gametes.study.folder import ResultsFolder
 
 RESULTS = {
@@ -25,6 +25,10 @@ RESULTS = {
     "laboratory/sperm-results": "heads",
     "laboratory/oocyte-results": "oocytes",
 }
+
+
+# Release 0.1.0 built this sample's reference from rejected heads too, and counted a person's classes in no share.
+MENDED = {"laboratory/sperm-results": ["deviation", "percent_normal", "ci_low", "ci_high"]}
 
 
 @pytest.fixture
@@ -36,10 +40,10 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def assert_same_values(now, then):
+def assert_same_values(now, then, mended=()):
     """Every column that the old table has. Prose may be reworded."""
     assert len(now) == len(then)
-    for name in then.columns.drop("note", errors="ignore"):
+    for name in then.columns.drop(["note", *mended], errors="ignore"):
         if then[name].dtype == float:
             np.testing.assert_allclose(now[name].astype(float), then[name], atol=2e-3, err_msg=name)
         else:
@@ -50,7 +54,7 @@ def assert_same_values(now, then):
 def test_results_open_with_their_model_and_corrections_and_stay_untouched(stored, results, table):
     before, then = contents(stored), read(stored / results, table)
     assert then.filter(like="reviewed_").notna().any(axis=None)
-    assert_same_values(open_review(stored / results).table(), then)
+    assert_same_values(open_review(stored / results).table(), then, MENDED.get(results, ()))
     assert contents(stored) == before
 
 
@@ -62,7 +66,7 @@ def test_saving_old_results_keeps_their_figures_and_never_stamps_them_as_new(sto
     for _ in range(2):
         open_review(path).save(path)
     for name, table in then.items():
-        assert_same_values(read(path, name), table)
+        assert_same_values(read(path, name), table, MENDED.get(results, ()))
 
     run = json.loads((path / "run.json").read_text())
     assert run["version"] == "0.1.0" != __version__ and run["model"] == run_then["model"]
@@ -70,6 +74,17 @@ def test_saving_old_results_keeps_their_figures_and_never_stamps_them_as_new(sto
     headers = [read_archive(file)[0] for file in (path / "cells").iterdir()]
     assert {(header["release"], str(header["weights"])) for header in headers} == {("0.1.0", str(run["weights"]))}
     assert "napari-gametes 0.1.0" in (path / "report.html").read_text("utf-8")
+
+
+def test_old_results_differ_only_by_their_rejected_heads_and_a_persons_classes(stored):
+    path = stored / "laboratory/sperm-results"
+    review = open_review(path)
+    (summary,) = review.summaries()
+    assert [summary[f"percent_{name}"] for name in ("normal", "non-normal", "coiled")] == pytest.approx([100 / 3] * 3)
+    then = read(path, "heads").dropna(subset="deviation")
+    for cell_id in review.table().query("reviewed_class in ('rejected', 'debris')").id:
+        review.set_label(cell_id, "")
+    np.testing.assert_allclose(review.table().deviation[then.index], then.deviation, atol=2e-3)
 
 
 def test_a_batch_replaces_old_results_only_when_told_and_keeps_corrections_and_the_users_files(stored):
@@ -126,7 +141,7 @@ def test_libraries_and_settings_open(stored):
     ("module", "name"),
     [
         (settings, "SETTINGS_FORMAT"),
-        (folder, "RUN_FORMAT"),
+        (stored_run, "RUN_FORMAT"),
         (record, "RECORD_FORMAT"),
         (journal, "JOURNAL_FORMAT"),
         (model_file, "MODEL_FORMAT"),

@@ -1,5 +1,7 @@
 """The numbers of Sánchez, Petkov and Alegre, against values worked out by hand."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -16,7 +18,7 @@ from napari_gametes.io.archive import read_archive
 from napari_gametes.learning import network
 from napari_gametes.sperm.classify.model import load_model, settings_for, weights_for
 from napari_gametes.sperm.extract import drawn_heads, extract_heads
-from napari_gametes.sperm.measure.morphometry import measure
+from napari_gametes.sperm.measure import MEASURES
 from napari_gametes.sperm.normalize import as_images, both_faces
 from napari_gametes.sperm.paper import PIXELS, Template, best_threshold, error_rates, left_out_deviations
 from napari_gametes.sperm.segment.pose import Poses
@@ -92,7 +94,8 @@ def test_the_threshold_minimises_the_sum_of_both_errors():
 
 def test_measures_of_an_ellipse():
     outline = star(np.zeros(2), np.ones(256)) * (10, 20)
-    measures = {name: values[0] for name, values in measure(outline[None], 0.2).items()}
+    head = drawn_heads(Pyramid(np.zeros((80, 80), np.float32)), outline[None] + 40, SpermSettings(), None)
+    measures = {name: values[0] for name, values in MEASURES.apply(replace(head, outlines=outline[None]), 0.2).items()}
     expected = {"length_um": 8, "width_um": 4, "area_um2": 25.133, "perimeter_um": 19.377, "length_px": 40}
     expected |= {"ellipticity": 2, "elongation": 1 / 3, "rugosity": 0.8412, "regularity": 1}
     assert {name: measures[name] for name in expected} == pytest.approx(expected, rel=1e-3)

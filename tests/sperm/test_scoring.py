@@ -181,4 +181,7 @@ def test_summary_counts_fields_but_not_frames_of_one_video(deviation_model):
         [fields[0] + np.random.default_rng(seed).normal(0, 1, fields[0].shape) for seed in range(9)],
         model=deviation_model,
     ).summary
-    assert video["scored"] > 200 and video["under_200"] and np.isnan(video["ci_low"])
+    once = analyze_sample(fields[:1], model=deviation_model).summary
+    assert video["scored"] > 200 and video["under_200"]
+    assert video["distinct_scored"] == pytest.approx(once["scored"], abs=2)
+    assert video["ci_high"] - video["ci_low"] == pytest.approx(once["ci_high"] - once["ci_low"], abs=4)

@@ -26,6 +26,9 @@ Channel = Annotated[int | None, Option(metavar="N", help="The channel to analyse
 Jobs = Annotated[int | None, Option(metavar="N", help="Worker processes; by default one a core.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this dask cluster.")]
 AsPublished = Annotated[bool, Option("--as-published", help="Run the paper's steps alone, with no network.")]
+NoCorrections = Annotated[
+    bool, Option("--no-corrections", help="Give the machine's answers alone, whatever was corrected in napari.")
+]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace results made in another way. Corrections are kept.")]
 
 

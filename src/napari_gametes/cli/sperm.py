@@ -32,6 +32,7 @@ def analyze(
     sample_by: options.SampleBy = None,
     stack: options.Stack = None,
     channel: options.Channel = None,
+    no_corrections: options.NoCorrections = False,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
@@ -50,6 +51,8 @@ def analyze(
         stack=stack,
         channel=channel,
     )
+    if no_corrections:
+        chosen = chosen.changed(use_corrections=False)
     console.run_batch(inputs, out, chosen, model=model, jobs=jobs, scheduler=scheduler, overwrite=overwrite)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self
@@ -15,10 +15,11 @@ if TYPE_CHECKING:
     from napari_gametes.core.layers import ResultLayer
     from napari_gametes.core.measures import Measures
     from napari_gametes.core.picture import Picture
+    from napari_gametes.core.pixel_size import PossibleSize
     from napari_gametes.core.progress import Progress
     from napari_gametes.core.report import ReportStyle
     from napari_gametes.core.settings import Settings
-    from napari_gametes.core.tally import Share, Tally
+    from napari_gametes.core.tally import Counts, Finding, Share
     from napari_gametes.vision.arrays import Array, Floats
 
 Masks = Callable[[int], "Array | None"]
@@ -39,6 +40,10 @@ class Model(Protocol):
     @property
     def fingerprint(self) -> str:
         """A hash of what it has learned."""
+
+    @property
+    def warning(self) -> str:
+        """Why its verdicts should not be trusted. Usually empty."""
 
     @property
     def has_pictures(self) -> bool:
@@ -65,9 +70,16 @@ class Scorer(Protocol):
         """Tell whether two scorers give the same scores, so that a review need not work them out again."""
 
 
+class SameCells(Protocol):
+    """The views of one sample so far."""
+
+    def match(self, appearance: Any, follows_in_stack: bool = False) -> int | None:
+        """Remember the next view, and give the number of an earlier one that shows the same cells."""
+
+
 @dataclass(frozen=True)
 class Representatives(Generic[CellsType]):
-    """A bounded, even choice of a sample's scored cells.
+    """A bounded, even choice of a sample's scored cells, without repeats and without those that a person left out.
 
     Attributes
     ----------
@@ -93,6 +105,10 @@ class Analysis(Protocol):
         The gamete's own settings and cells.
     exclusions : tuple of str
         The statuses, other than `scored`, that it gives.
+    excluding_labels : tuple of str
+        The labels by which a person leaves a cell out.
+    possible_size : PossibleSize
+        By which a wrong pixel size is noticed.
     measures : Measures
         What is measured of each cell.
     cell_table : Table
@@ -114,6 +130,8 @@ class Analysis(Protocol):
     settings_type: ClassVar[type[Settings]]
     cells_type: ClassVar[type[Cells]]
     exclusions: ClassVar[tuple[str, ...]]
+    excluding_labels: ClassVar[tuple[str, ...]]
+    possible_size: ClassVar[PossibleSize]
     measures: ClassVar[Measures[Any]]
     cell_table: ClassVar[Table]
     part_tables: ClassVar[tuple[Table, ...]]
@@ -128,6 +146,10 @@ class Analysis(Protocol):
     def create(cls, settings: Any, model: Any = None, progress: Progress = ...) -> Self:
         """Make the analysis from its settings, and a model, a model file, a bundled model's name or None."""
 
+    @classmethod
+    def from_stored(cls, settings: Any, model_path: Path, model_name: str) -> Self:
+        """Make the analysis of stored results again, from their copy of the model and the name that it had."""
+
     @property
     def weights(self) -> dict[str, str]:
         """The name of each network that it runs, by its job."""
@@ -135,17 +157,17 @@ class Analysis(Protocol):
     def with_settings(self, settings: Any) -> Self:
         """Make a copy with other settings, and the same model."""
 
-    def with_model_name(self, name: str) -> Self:
-        """Make a copy whose model has another name: the one it had before a results folder kept it."""
-
     def extract(self, picture: Picture, masks: Masks = no_masks) -> Iterator[Any]:
         """Find the cells of a picture, and give those of each focal plane in turn."""
+
+    def merge_planes(self, picture: Picture, planes: list[Any]) -> list[Any] | None:
+        """Leave each cell of a focal stack in one of its planes. None leaves every plane a view of its own."""
 
     def measure_drawn(self, picture: Picture, outlines: Floats) -> Any:
         """Make cells from (cells, vertices, 2) outlines that a person drew on a picture of one plane."""
 
-    def scorer_for(self, choose_cells: Callable[[], Representatives[Any]]) -> Scorer:
-        """Decide how a sample is scored. `choose_cells` reads its stored cells, so is called only where needed."""
+    def scorer_for(self, representatives: Representatives[Any]) -> Scorer:
+        """Decide how a sample is scored."""
 
     def save_reference(self, scorer: Any, path: Path, sample: str) -> None:
         """Write what a sample was compared with, if it was its own reference."""
@@ -159,18 +181,23 @@ class Analysis(Protocol):
     def colours(self, rows: Rows) -> list[str]:
         """Give the colour of each row of the `cell_table`."""
 
-    def shows_same_cells(self, before: Rows, after: Rows) -> bool:
-        """Tell whether two frames show the same cells, although their files do not say so."""
+    def answers(self, frame: ScoredFrame[Any]) -> Rows:
+        """Give each cell's answer to each question that a sample is summed up by; None or "" where it has none."""
 
-    @property
-    def shares(self) -> Sequence[Share]:
-        """The percentages that samples.csv has. The first is the headline."""
+    def shares(self, findings: Collection[Finding]) -> Sequence[Share]:
+        """List the percentages of a samples.csv in which these findings occur. The first is the headline."""
 
-    def summarise(self, tally: Tally, scorer: Any) -> Row:
-        """Give a sample's values of the `summary_columns`, and its `note`."""
+    def summarise(self, distinct: Counts, scorer: Any) -> Row:
+        """Give a sample's values of the `summary_columns`, and anything to add to its `note`."""
 
-    def has_verdicts(self, scorer: Any) -> bool:
-        """Tell whether a sample that is scored in this way has `shares`."""
+    def appearance(self, cells: Any) -> Any:
+        """Describe the cells of one view, briefly, for `same_cells`."""
+
+    def same_cells(self) -> SameCells:
+        """Begin to look for repeated views in one sample."""
+
+    def shows_cells(self, picture: Picture, cells: Any) -> bool:
+        """Tell whether stored cells were found in this very picture of one plane."""
 
 
 Analyses = Mapping[str, type[Analysis]]

@@ -11,6 +11,7 @@ from napari_gametes.core.analysis import Analysis, Scorer
 from napari_gametes.core.cells import MISSING, POINT_DECIMALS, CellsType
 from napari_gametes.core.columns import Rows
 from napari_gametes.core.corrections import Correction, Kind, last_labels
+from napari_gametes.core.tally import Counts
 from napari_gametes.vision.arrays import Floats, Integers, Texts
 
 
@@ -28,8 +29,6 @@ class Place:
         Its height and width.
     pixel_size : float or None
         In µm.
-    continues_video : bool
-        Whether its file says that it shows the cells of the frame before it again.
     """
 
     sample: str
@@ -37,7 +36,6 @@ class Place:
     frame: int
     shape: tuple[int, int]
     pixel_size: float | None
-    continues_video: bool = False
 
     def columns(self, labels: Integers) -> Rows:
         """Give the columns that say which cell a row is about, from the (rows,) cells' labels."""
@@ -112,6 +110,12 @@ class ScoredFrame(Generic[CellsType]):
     def tables(self) -> dict[str, Rows]:
         """The frame's rows of every table, by its name."""
         return {self.analysis.cell_table.name: self.rows, **self.analysis.tabulate_parts(self)}
+
+    @cached_property
+    def counts(self) -> Counts:
+        """What the frame adds to its sample."""
+        measures = [column.name for column in self.analysis.measures.columns]
+        return Counts.from_rows(self.rows, self.analysis.answers(self), measures, len(self.corrections))
 
     def label_correction(self, row: int, value: str) -> Correction:
         """Make the correction that gives one cell a class, or with an empty value gives it back to the machine."""

@@ -19,6 +19,9 @@ Change = Literal["shapes", "scores", "verdicts", "dragging"]
 """What changed in a review: cells came, went or were redrawn; the same cells have new scores or measures;
 only their verdicts changed; or a threshold is being dragged."""
 
+ANY_RESULT: tuple[Change, ...] = ("shapes", "scores", "verdicts")
+"""The changes that a layer follows if it shows verdicts."""
+
 ROLE = "gametes_role"
 """The key, in a layer's metadata, by which a later run finds the layer again."""
 

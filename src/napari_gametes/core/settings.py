@@ -55,11 +55,14 @@ class Settings(BaseModel):
         Whose settings these are.
     published_values : dict
         The settings that `as_published` decides, and their values then.
+    after_finding : tuple of str
+        The settings that act on stored cells, so that another value needs no picture to be read again.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
     gamete: ClassVar[str]
     published_values: ClassVar[dict[str, Any]] = {}
+    after_finding: ClassVar[tuple[str, ...]] = ("pixel_size", "sample_by", "use_corrections")
 
     as_published: bool = setting(False, "Analysis", "Run the paper's steps alone, with no network.", "method")
     pixel_size: float | None = setting(
@@ -80,6 +83,12 @@ class Settings(BaseModel):
     )
     channel: int | None = setting(
         None, "Channel", "The channel to analyse in a multichannel file, from 0.", "files", ge=0, le=99
+    )
+    use_corrections: bool = setting(
+        True,
+        "Apply corrections",
+        "A batch applies what a person corrected in napari on the same pictures. Off, it gives the machine's answers.",
+        "files",
     )
 
     def __init__(self, /, **values: Any) -> None:
@@ -144,6 +153,11 @@ class Settings(BaseModel):
     def in_force(self) -> Self:
         """Give the settings as they act: with `as_published`, the paper's choices stand in for the defaults."""
         return self.model_copy(update=self.published_values) if self.as_published else self
+
+    def for_finding(self) -> dict[str, Any]:
+        """Give the values on which the stored cells depend."""
+        names = self.names_in("method", "main", "advanced", "files")
+        return self.in_force().model_dump(include=set(names) - set(self.after_finding))
 
     def changed(self, **values: Any) -> Self:
         """Make a copy with other values. None leaves a value as it is, as an option that was not given does."""

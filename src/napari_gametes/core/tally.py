@@ -1,26 +1,33 @@
-"""A sample's counts and sums, gathered frame by frame, so that a sample of any size takes little memory."""
+"""A sample's counts and sums, gathered view by view, so that its cells need not all be held."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
-from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.cells import SCORED
 from napari_gametes.core.columns import Column, Rows
+from napari_gametes.vision.arrays import Floats
+
+Finding = tuple[str, Any]
+"""A question about a cell, such as ``"class"``, and its answer."""
+
+_CELLS_A_CORRECTION = 2  # more than 1, so that rejecting a cell never hands the count to a view that still has it
 
 
 @dataclass(frozen=True)
 class Share:
-    """A percentage of a sample's scored cells, with its Wilson 95% interval.
+    """A percentage of a sample's cells, with its Wilson 95% interval.
 
     Attributes
     ----------
     name : str
         Its column is ``percent_<name>``.
-    column, value
-        It counts the cells that have this value in this column.
+    question, answer
+        It is the share of this answer, among the scored cells that have any answer to the question.
     title : str
         What follows the percentage in a sentence.
     is_headline : bool
@@ -28,8 +35,8 @@ class Share:
     """
 
     name: str
-    column: str
-    value: Any
+    question: str
+    answer: Any
     title: str
     is_headline: bool = False
 
@@ -38,82 +45,147 @@ class Share:
         """The percentage, and the two ends of its interval."""
         suffix = "" if self.is_headline else f"_{self.name}"
         return (
-            Column(f"percent_{self.name}", "number", f"The share of scored cells: {self.title}", "%"),
+            Column(f"percent_{self.name}", "number", f"The share of distinct, judged cells: {self.title}", "%"),
             Column(f"ci_low{suffix}", "number", "The low end of its Wilson 95% interval", "%"),
             Column(f"ci_high{suffix}", "number", "The high end", "%"),
         )
 
 
-class Tally:
-    """What the frames of one sample add up to.
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """What the cells of some frames add up to.
 
     Attributes
     ----------
     pictures : int
-        The frames that were added.
+        The frames.
     statuses : Counter of str
         The cells of each status.
-    distinct_scored : int
-        The scored cells, where a run of frames that show the same cells counts as its fullest frame.
-    has_repeats : bool
-        Whether there is any such run.
+    corrections : int
+        How much a person has said about them.
+    findings : Counter of Finding
+        Of the scored cells.
+    moments : (3, measures) float array
+        Over the scored cells: how many values of each measure are known, their sum, and that of their squares.
     """
 
-    def __init__(self, analysis: Analysis) -> None:
-        self.pictures = 0
-        self.statuses: Counter[str] = Counter()
-        self.distinct_scored = 0
-        self.has_repeats = False
-        self._analysis = analysis
-        self._values: dict[str, Counter[Any]] = {share.column: Counter() for share in analysis.shares}
-        self._measures = [column.name for column in analysis.measures.columns]
-        self._counts = np.zeros(len(self._measures))
-        self._sums = np.zeros(len(self._measures))
-        self._sums_of_squares = np.zeros(len(self._measures))
-        self._previous: Rows | None = None
-        self._fullest_of_run = 0
+    pictures: int
+    statuses: Counter[str]
+    corrections: int
+    findings: Counter[Finding]
+    moments: Floats
 
-    def add(self, rows: Rows, continues_video: bool) -> None:
+    @classmethod
+    def from_rows(cls, rows: Rows, answers: Rows, measures: Sequence[str], corrections: int) -> Self:
         """Count one frame.
 
         Parameters
         ----------
         rows : Rows
             Its rows of the table of cells.
-        continues_video : bool
-            Whether its file says that it shows the cells of the frame before it again.
+        answers : Rows
+            Each cell's answer to each question; None or an empty string where it has none.
+        measures : sequence of str
+            The columns to sum.
+        corrections : int
+            How many it has.
+
+        Returns
+        -------
+        Counts
         """
         scored = rows["status"] == SCORED
-        self.pictures += 1
-        self.statuses.update(rows["status"].tolist())
-        for column, counter in self._values.items():
-            counter.update(rows[column][scored].tolist())
-        self._add_measures(np.array([rows[name] for name in self._measures])[:, scored])
+        findings = Counter(
+            (question, answer)
+            for question, own in answers.items()
+            for answer in own[scored].tolist()
+            if answer not in (None, "")
+        )
+        values = np.array([rows[name] for name in measures], float)[:, scored]
+        known = np.isfinite(values).sum(axis=1)
+        moments = np.array([known, np.nansum(values, axis=1), np.nansum(np.square(values), axis=1)])
+        return cls(1, Counter(rows["status"].tolist()), corrections, findings, moments)
 
-        repeats = continues_video
-        if not repeats and self._previous is not None:
-            repeats = self._analysis.shows_same_cells(self._previous, rows)
-        self._previous = rows
-        self.has_repeats |= repeats
-        counted_already = self._fullest_of_run if repeats else 0
-        self._fullest_of_run = max(counted_already, int(scored.sum()))
-        self.distinct_scored += self._fullest_of_run - counted_already
+    @classmethod
+    def total(cls, parts: Sequence[Self]) -> Self:
+        """Add up one or more counts."""
+        statuses: Counter[str] = Counter()
+        findings: Counter[Finding] = Counter()
+        for part in parts:
+            statuses.update(part.statuses)
+            findings.update(part.findings)
+        pictures = sum(part.pictures for part in parts)
+        corrections = sum(part.corrections for part in parts)
+        return cls(pictures, statuses, corrections, findings, np.sum([part.moments for part in parts], axis=0))
 
-    def _add_measures(self, values: np.ndarray) -> None:
-        """Take in a (measures, cells) array, in which NaN is unknown."""
-        self._counts += np.isfinite(values).sum(axis=1)
-        self._sums += np.nansum(values, axis=1)
-        self._sums_of_squares += np.nansum(np.square(values), axis=1)
+    @property
+    def scored(self) -> int:
+        """How many cells count."""
+        return self.statuses[SCORED]
 
-    def count(self, column: str, value: Any) -> int:
-        """Count the scored cells that have a value in a column on which some share rests."""
-        return self._values[column][value]
+    def answered(self, question: str) -> int:
+        """Count the scored cells that have any answer to a question."""
+        return sum(count for (asked, _), count in self.findings.items() if asked == question)
 
-    def mean_and_sd(self, column: str) -> tuple[float, float]:
-        """Give the mean and the sample SD of a measure's column over the scored cells; NaN with too few."""
-        index = self._measures.index(column)
-        count, total = self._counts[index], self._sums[index]
-        if count < 2:
-            return (total if count else np.nan), np.nan
-        scatter = max(self._sums_of_squares[index] - total**2 / count, 0)
-        return total / count, np.sqrt(scatter / (count - 1))
+    def means_and_sds(self) -> tuple[Floats, Floats]:
+        """Give each measure's mean and sample SD, as two (measures,) arrays; NaN with too few values."""
+        count, total, squares = self.moments
+        means = total / np.where(count > 0, count, np.nan)
+        scatter = np.maximum(squares - total * means, 0)
+        return means, np.sqrt(scatter / np.where(count > 1, count - 1, np.nan))
+
+
+def rank_of_view(scored: int, corrections: int) -> int:
+    """Rank the views that show the same cells. The highest stands for all: the fullest, or that a person reviewed."""
+    return scored + _CELLS_A_CORRECTION * corrections
+
+
+class Tally:
+    """What the views of one sample add up to. It is read once all have been added.
+
+    Attributes
+    ----------
+    pictures : int
+        The frames that were added.
+    statuses : Counter of str
+        The rows of each status, repeated ones too.
+    repeated_views : int
+        The views with scored cells that are left out of `distinct`, since another shows their cells.
+    has_video : bool
+        Whether any of those is a frame of a time series.
+    """
+
+    def __init__(self) -> None:
+        self.pictures = 0
+        self.statuses: Counter[str] = Counter()
+        self.repeated_views = 0
+        self.has_video = False
+        self._best: dict[int, Counts] = {}
+
+    def add(self, counts: Counts, group: int, continues_video: bool = False) -> None:
+        """Count one view.
+
+        Parameters
+        ----------
+        counts : Counts
+            Of its frames.
+        group : int
+            A number that it shares with the views that show the same cells.
+        continues_video : bool
+            Whether its file says that it is a later time of an earlier view.
+        """
+        self.pictures += counts.pictures
+        self.statuses.update(counts.statuses)
+        self.has_video |= continues_video
+        best = self._best.setdefault(group, counts)
+        if best is counts:
+            return
+        if best.scored and counts.scored:
+            self.repeated_views += 1
+        if rank_of_view(counts.scored, counts.corrections) > rank_of_view(best.scored, best.corrections):
+            self._best[group] = counts
+
+    @cached_property
+    def distinct(self) -> Counts:
+        """The counts with each cell taken once."""
+        return Counts.total(list(self._best.values()))

@@ -1,6 +1,6 @@
 """The oocyte analysis's one face: what batch runs, review and the widgets call."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -12,23 +12,29 @@ from napari_gametes.core.cells import BORDER, REJECTED, SCORED, SMALL
 from napari_gametes.core.columns import Column, Row, Rows
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.picture import Picture
+from napari_gametes.core.pixel_size import PossibleSize
 from napari_gametes.core.progress import Progress, ignore
-from napari_gametes.core.tally import Share, Tally
+from napari_gametes.core.tally import Counts, Finding, Share
 from napari_gametes.learning.weights import Weights
 from napari_gametes.oocyte.classify.model import PolarBodyModel, weights_for
 from napari_gametes.oocyte.classify.training import model_for
 from napari_gametes.oocyte.columns import OOCYTES, POLAR_BODIES, polar_body_rows, verdict_columns
 from napari_gametes.oocyte.extract import drawn_oocytes, extract_oocytes
 from napari_gametes.oocyte.layers import LAYERS
-from napari_gametes.oocyte.measure import MEASURES
+from napari_gametes.oocyte.measure import MEASURES, diameter
 from napari_gametes.oocyte.oocytes import POLAR_BODY, Oocytes
+from napari_gametes.oocyte.repeats import Appearance, SameCells, appearance
 from napari_gametes.oocyte.report import REPORT
 from napari_gametes.oocyte.settings import OocyteSettings
+from napari_gametes.oocyte.stored import shows_stored_cells
 from napari_gametes.vision import palette
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.pyramid import Pyramid
 
 VISIBLE = Share("visible", "polar_body", True, "with a polar body", is_headline=True)
+
+# Set by hand, with room on both sides of mammals' oocytes.
+_POSSIBLE_OOCYTE = PossibleSize(diameter, least=15, most=600, wording="an oocyte {} µm across")
 
 
 @dataclass(frozen=True)
@@ -65,11 +71,13 @@ class OocyteAnalysis(Analysis):
     settings_type = OocyteSettings
     cells_type = Oocytes
     exclusions = (BORDER, SMALL, REJECTED)
+    excluding_labels = (REJECTED,)
+    possible_size = _POSSIBLE_OOCYTE
     measures = MEASURES
     cell_table = OOCYTES
     part_tables = (POLAR_BODIES,)
     summary_columns = (
-        Column("polar_body_visible", "whole", "The scored cells that show a polar body", is_headline=True),
+        Column("polar_body_visible", "whole", "The distinct scored cells that show a polar body", is_headline=True),
     )
     layers = LAYERS
     report = REPORT
@@ -81,6 +89,11 @@ class OocyteAnalysis(Analysis):
         """Choose the classifier. As published, other HOG or PCA settings fit one, which takes a while."""
         return cls(settings, model_for(settings, model, progress).without_pictures())
 
+    @classmethod
+    def from_stored(cls, settings: OocyteSettings, model_path: Path, model_name: str) -> Self:
+        """Load stored results' model."""
+        return cls(settings, replace(cls.create(settings, model_path).model, name=model_name))
+
     @property
     def weights(self) -> Weights:
         """The finder's networks, and the model's own where it keeps one."""
@@ -90,20 +103,19 @@ class OocyteAnalysis(Analysis):
         """Make a copy with other settings."""
         return replace(self, settings=settings)
 
-    def with_model_name(self, name: str) -> Self:
-        """Make a copy whose model has another name."""
-        return replace(self, model=replace(self.model, name=name))
-
     def extract(self, picture: Picture, masks: Masks = no_masks) -> Iterator[Oocytes]:
         """Find the oocytes in each focal plane."""
         for plane, frame in enumerate(picture.frames):
             yield extract_oocytes(picture.grey(plane), self.settings, self.model, masks(frame))
 
+    def merge_planes(self, picture: Picture, planes: list[Oocytes]) -> None:
+        """Leave each plane its rows. Those that show the same cells are found as repeats, and count once."""
+
     def measure_drawn(self, picture: Picture, outlines: Floats) -> Oocytes:
         """Search the rings of oocytes whose (cells, vertices, 2) membranes a person drew."""
         return drawn_oocytes(Pyramid(picture.grey()), outlines, self.settings, self.model)
 
-    def scorer_for(self, choose_cells: Callable[[], Representatives[Oocytes]]) -> CandidateScorer:
+    def scorer_for(self, representatives: Representatives[Oocytes]) -> CandidateScorer:
         """Give the scorer, which is the same for every sample."""
         return CandidateScorer(self.model.note)
 
@@ -122,19 +134,26 @@ class OocyteAnalysis(Analysis):
         """Colour the cells that count, and leave the others grey."""
         return [palette.MEMBRANE if status == SCORED else palette.EXCLUDED for status in rows["status"]]
 
-    def shows_same_cells(self, before: Rows, after: Rows) -> bool:
-        """Say no: different oocytes are usually centred alike, so their places tell nothing."""
-        return False
+    def answers(self, frame: ScoredFrame[Oocytes]) -> Rows:
+        """Say whether each cell shows a polar body."""
+        return {VISIBLE.question: frame.rows["polar_body"]}
 
-    @property
-    def shares(self) -> tuple[Share, ...]:
-        """That of the cells with a visible polar body."""
+    def shares(self, findings: Collection[Finding]) -> tuple[Share, ...]:
+        """Give that of the cells with a visible polar body."""
         return (VISIBLE,)
 
-    def has_verdicts(self, scorer: CandidateScorer) -> bool:
-        """Say yes: every whole cell is judged."""
-        return True
+    def summarise(self, distinct: Counts, scorer: CandidateScorer) -> Row:
+        """Give the sample's own column."""
+        return {"polar_body_visible": distinct.findings[VISIBLE.question, VISIBLE.answer]}
 
-    def summarise(self, tally: Tally, scorer: CandidateScorer) -> Row:
-        """Give the sample's own column, and its note."""
-        return {"polar_body_visible": tally.count(VISIBLE.column, VISIBLE.value), "note": scorer.note}
+    def appearance(self, cells: Oocytes) -> Appearance:
+        """Describe a view's oocytes."""
+        return appearance(cells)
+
+    def same_cells(self) -> SameCells:
+        """Begin to look for repeated oocytes."""
+        return SameCells()
+
+    def shows_cells(self, picture: Picture, cells: Oocytes) -> bool:
+        """Look at the picture where the cells are said to be."""
+        return shows_stored_cells(cells, picture.grey())

@@ -123,7 +123,7 @@ def _parts(ring: Ring, settings: OocyteSettings, model: PolarBodyModel) -> list[
     if settings.as_published:
         parts = []
         findings = paper.find_polar_bodies(
-            ring, model.classifier, settings.neighbour_interval, settings.cosine_threshold, settings.min_score
+            ring, model.classifier, settings.neighbour_interval, settings.cosine_threshold, settings.least_kept_score
         )
     else:
         maps = RingMaps.from_strip(ring.strip)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from napari_gametes.core.cells import REJECTED
 from napari_gametes.core.corrections import CONFIRMED, Correction
-from napari_gametes.core.layers import ResultLayer, ShapeEdit, masks_layer, shape_options
+from napari_gametes.core.layers import ANY_RESULT, ResultLayer, ShapeEdit, masks_layer, shape_options
 from napari_gametes.core.stack import ResultStack
 from napari_gametes.oocyte.bodies import box_correction, polar_bodies
 from napari_gametes.oocyte.oocytes import SILHOUETTE, ZONA_INNER, ZONA_OUTER, Oocytes
@@ -89,9 +89,9 @@ def _read_boxes(stack: ResultStack[Oocytes], edit: ShapeEdit) -> list[Correction
 
 
 LAYERS = (
-    ResultLayer("cytoplasm", "labels", partial(masks_layer, opacity=0.15), follows=("shapes", "verdicts")),
+    ResultLayer("cytoplasm", "labels", partial(masks_layer, opacity=0.15), follows=ANY_RESULT),
     ResultLayer("zona", "shapes", _zona),
     ResultLayer("contour", "shapes", _contours, read_edit=reshaped),
     ResultLayer("candidates", "shapes", _candidates, follows=("shapes", "dragging")),
-    ResultLayer("polar bodies", "shapes", _boxes, follows=("shapes", "verdicts"), read_edit=_read_boxes),
+    ResultLayer("polar bodies", "shapes", _boxes, follows=ANY_RESULT, read_edit=_read_boxes),
 )

@@ -18,7 +18,7 @@ ZONA_OUTER = "zona outer"
 """The zona's edges. The machine gives each one point on every normal of the membrane."""
 
 POLAR_BODY = "polar body"
-"""A candidate, with its score. They stand best first; where none is accepted, the best rejected one is kept."""
+"""A candidate, with its score. They stand best first, and some may be under the least score."""
 
 _RING_REACH = 2.0  # radii from a cell's centre; the ring that is searched ends at 1.74
 

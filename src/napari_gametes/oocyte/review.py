@@ -1,6 +1,7 @@
 """What is particular to a review of oocytes: accepting a cell, its cosines, and the patches for the sample library."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -78,11 +79,12 @@ def library_patches(review: Review, automatic: bool) -> tuple[list[Patch], tuple
     """
     patches = []
     sources = []
+    content_of = cache(review.images.first_release_name)  # libraries have held it since then
     for plane, frame in enumerate(review.stack.frames):
         for row, bodies in enumerate(marked_bodies(frame)):
             if frame.cells.status[row] != SCORED:
                 continue
-            source = _source_name(review, plane, row)
+            source = _source_name(frame, row, content_of(review.images.planes[plane][0]), review.is_video(plane))
             sources.append(source)
             marks = _marks(frame, row, bodies, automatic)
             if marks:
@@ -91,12 +93,10 @@ def library_patches(review: Review, automatic: bool) -> tuple[list[Patch], tuple
     return patches, tuple(sources)
 
 
-def _source_name(review: Review, plane: int, row: int) -> str:
+def _source_name(frame: ScoredFrame[Oocytes], row: int, content: str, is_video: bool) -> str:
     """Name a cell for cross-validation. The frames of a video are one source; so is a cell that is traced anew."""
-    frame = review.stack.frames[plane]
-    identity = review.images.identities[review.images.planes[plane][0]]
-    picture = f"{frame.place.file} {identity[:_IDENTITY_DIGITS]}"
-    if review.is_video(plane):
+    picture = f"{frame.place.file} {content[:_IDENTITY_DIGITS]}"
+    if is_video:
         return picture
     return f"{picture} frame {frame.place.frame} cell {frame.cells.labels[row]}"
 

@@ -13,12 +13,15 @@ _WHEN_IT_APPLIES = (
     " Otherwise it applies at training, and a model keeps its own."
 )
 
+_KEPT_SCORE = 0.1  # set by hand: few candidates reach it, so outlining them all costs little
+
 
 class OocyteSettings(Settings):
     """Settings of the oocyte analysis, of training and of tracking. Each field describes itself."""
 
     gamete: ClassVar[str] = "oocyte"
     published_values: ClassVar[dict[str, Any]] = {"segmentation": "paper", "search": "curvature", "use_network": False}
+    after_finding: ClassVar[tuple[str, ...]] = (*Settings.after_finding, "min_score")
 
     search: Literal["auto", "curvature", "ring"] = setting(
         "auto",
@@ -130,6 +133,15 @@ class OocyteSettings(Settings):
             bins=self.hog_bins,
             centre_weight=self.hog_centre_weight,
         )
+
+    @property
+    def least_kept_score(self) -> float:
+        """From which a candidate is stored. It lies under `min_score`, so that this can change on stored cells."""
+        return min(self.min_score, _KEPT_SCORE)
+
+    def for_finding(self) -> dict[str, Any]:
+        """Give the values on which the stored cells depend."""
+        return super().for_finding() | {"least_kept_score": self.least_kept_score}
 
     @model_validator(mode="after")
     def _hog_fits(self) -> Self:

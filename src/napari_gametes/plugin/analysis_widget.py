@@ -138,7 +138,7 @@ class AnalysisWidget(Dock):
         earlier = self._link_of(image)
         if earlier:
             earlier.detach()
-            review.adopt_corrections(earlier.review)  # any that were made while the analysis ran
+            review.refresh()  # takes in corrections that were made while the analysis ran
         placement = placement_of(image, len(review.images.layer_shape))
         layers = Link(review).layer_data(image.name, placement, made_from(image))
         show(self.viewer, outputs_of(self.viewer, image), layers)

@@ -73,7 +73,7 @@ class BatchWidget(Dock):
             setup.form.section("method"),
             setup.method_note,
             labelled({"Model": setup.models}),
-            setup.form.section("main", also=["sample_by"]),
+            setup.form.section("main", also=["sample_by", "use_corrections"]),
             setup.form.folded("More settings", "advanced", also=["stack", "channel"]),
             setup.form.file_buttons(self),
             STRETCH,

@@ -1,31 +1,38 @@
 """The sperm analysis's one face: what batch runs, review and the widgets call."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 from napari_gametes.core.analysis import Analysis, Masks, Representatives, no_masks
-from napari_gametes.core.cells import EXCLUSIONS
+from napari_gametes.core.cells import EXCLUSIONS, REJECTED
 from napari_gametes.core.columns import Row, Rows
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.picture import Picture
+from napari_gametes.core.pixel_size import PossibleSize
 from napari_gametes.core.progress import Progress, ignore
-from napari_gametes.core.tally import Share, Tally
+from napari_gametes.core.tally import Counts, Finding, Share
 from napari_gametes.learning.weights import Weights
-from napari_gametes.sperm.classify.model import SpermModel, load_model, settings_for, weights_for
+from napari_gametes.sperm.classify.model import DEBRIS_CLASSES, SpermModel, load_model, settings_for, weights_for
 from napari_gametes.sperm.classify.scoring import Scorer, scorer_for, threshold_in_force
 from napari_gametes.sperm.columns import HEADS, verdict_columns
 from napari_gametes.sperm.extract import drawn_heads, extract_heads
+from napari_gametes.sperm.focus import sharpest_heads
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.layers import LAYERS, head_colours
 from napari_gametes.sperm.measure import MEASURES
+from napari_gametes.sperm.measure.morphometry import length
+from napari_gametes.sperm.repeats import Appearance, SameCells, appearance
 from napari_gametes.sperm.report import REPORT
 from napari_gametes.sperm.settings import SpermSettings
-from napari_gametes.sperm.summary import SUMMARY_COLUMNS, class_shares, shows_same_heads, summary_values
+from napari_gametes.sperm.stored import shows_stored_cells
+from napari_gametes.sperm.summary import SUMMARY_COLUMNS, class_shares, head_answers, summary_values
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.pyramid import Pyramid
+
+# Set by hand, with room on both sides of the heads of mammals, fowl and most fish.
+_POSSIBLE_HEAD = PossibleSize(length, least=1.5, most=60, wording="a head {} µm long")
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,8 @@ class SpermAnalysis(Analysis):
     settings_type = SpermSettings
     cells_type = Heads
     exclusions = tuple(EXCLUSIONS)
+    excluding_labels = (REJECTED, *DEBRIS_CLASSES)
+    possible_size = _POSSIBLE_HEAD
     measures = MEASURES
     cell_table = HEADS
     part_tables = ()
@@ -61,6 +70,13 @@ class SpermAnalysis(Analysis):
         loaded = load_model(model)
         return cls(settings_for(loaded, settings), loaded.without_pictures() if loaded else None)
 
+    @classmethod
+    def from_stored(cls, settings: SpermSettings, model_path: Path, model_name: str) -> Self:
+        """Load stored results' model. Their threshold is not checked: release 0.1.0 took one with any model."""
+        analysis = cls.create(settings.replaced(threshold=None), model_path)
+        model = replace(analysis.model, name=model_name) if analysis.model else None
+        return cls(analysis.settings.changed(threshold=settings.threshold), model)
+
     @property
     def weights(self) -> Weights:
         """The finder's networks, and the model's own where it keeps one."""
@@ -75,23 +91,22 @@ class SpermAnalysis(Analysis):
         """Make a copy with other settings."""
         return replace(self, settings=settings)
 
-    def with_model_name(self, name: str) -> Self:
-        """Make a copy whose model has another name."""
-        return replace(self, model=replace(self.model, name=name)) if self.model else self
-
     def extract(self, picture: Picture, masks: Masks = no_masks) -> Iterator[Heads]:
         """Find the heads in each focal plane."""
         for plane, frame in enumerate(picture.frames):
             yield extract_heads(picture.grey(plane), self.settings, masks(frame), self.model)
 
+    def merge_planes(self, picture: Picture, planes: list[Heads]) -> list[Heads] | None:
+        """Keep each head in its sharpest plane, if the planes are of one field."""
+        return sharpest_heads(picture, planes)
+
     def measure_drawn(self, picture: Picture, outlines: Floats) -> Heads:
         """Describe heads whose (heads, vertices, 2) outlines a person drew."""
         return drawn_heads(Pyramid(picture.grey()), outlines, self.settings, self.model)
 
-    def scorer_for(self, choose_cells: Callable[[], Representatives[Heads]]) -> Scorer:
+    def scorer_for(self, representatives: Representatives[Heads]) -> Scorer:
         """Check that the model suits the sample, or make the sample its own reference."""
-        chosen = choose_cells()
-        return scorer_for(chosen.cells, self.model, self.settings, chosen.are_calibrated)
+        return scorer_for(representatives.cells, self.model, self.settings, representatives.are_calibrated)
 
     def save_reference(self, scorer: Scorer, path: Path, sample: str) -> None:
         """Write the template that a sample without a model was compared with."""
@@ -110,19 +125,26 @@ class SpermAnalysis(Analysis):
         """Colour heads by their class."""
         return head_colours(rows)
 
-    def shows_same_cells(self, before: Rows, after: Rows) -> bool:
-        """Compare where the heads lie."""
-        return shows_same_heads(before, after)
+    def answers(self, frame: ScoredFrame[Heads]) -> Rows:
+        """Give each head's class."""
+        return head_answers(frame)
 
-    @cached_property
-    def shares(self) -> list[Share]:
-        """One for each class."""
-        return class_shares(self.model)
+    def shares(self, findings: Collection[Finding]) -> list[Share]:
+        """List one for each class."""
+        return class_shares(self.model, findings)
 
-    def has_verdicts(self, scorer: Scorer) -> bool:
-        """Tell whether a model graded the sample. Its own reference cannot."""
-        return bool(scorer.classes)
-
-    def summarise(self, tally: Tally, scorer: Scorer) -> Row:
+    def summarise(self, distinct: Counts, scorer: Scorer) -> Row:
         """Give the sample's own columns, and its note."""
-        return summary_values(tally, scorer, self.threshold)
+        return summary_values(distinct, scorer, self.threshold)
+
+    def appearance(self, cells: Heads) -> Appearance:
+        """Describe a view's heads."""
+        return appearance(cells)
+
+    def same_cells(self) -> SameCells:
+        """Begin to look for repeated fields."""
+        return SameCells()
+
+    def shows_cells(self, picture: Picture, cells: Heads) -> bool:
+        """Cut the heads from the picture again, and compare."""
+        return shows_stored_cells(cells, picture.grey())

@@ -10,7 +10,7 @@ import pandas as pd
 from napari_gametes.core.cells import MISSING, SCORED
 from napari_gametes.core.columns import Rows
 from napari_gametes.core.frame import ScoredFrame
-from napari_gametes.core.layers import ResultLayer, line_width, masks_layer
+from napari_gametes.core.layers import ANY_RESULT, ResultLayer, line_width, masks_layer
 from napari_gametes.core.lazy_stack import stack_of
 from napari_gametes.core.stack import ResultStack
 from napari_gametes.sperm.classify.scoring import threshold_in_force
@@ -102,7 +102,7 @@ def caption(status: str, deviation: float) -> str:
 
 
 LAYERS = (
-    ResultLayer("deviation map", "image", _map_layer),
-    ResultLayer("deviation", "points", _scores_layer, follows=("shapes", "verdicts")),
-    ResultLayer("heads", "labels", partial(masks_layer, opacity=0.55), follows=("shapes", "verdicts")),
+    ResultLayer("deviation map", "image", _map_layer, follows=("shapes", "scores")),
+    ResultLayer("deviation", "points", _scores_layer, follows=ANY_RESULT),
+    ResultLayer("heads", "labels", partial(masks_layer, opacity=0.55), follows=ANY_RESULT),
 )

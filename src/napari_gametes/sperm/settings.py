@@ -13,6 +13,7 @@ class SpermSettings(Settings):
 
     gamete: ClassVar[str] = "sperm"
     published_values: ClassVar[dict[str, Any]] = {"segmentation": "paper", "fit": "paper", "method": "deviation"}
+    after_finding: ClassVar[tuple[str, ...]] = (*Settings.after_finding, "threshold")
 
     threshold: float | None = setting(
         None,

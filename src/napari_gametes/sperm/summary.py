@@ -1,61 +1,60 @@
 """What a sperm sample's row of samples.csv has of its own."""
 
+from collections.abc import Collection
+
 import numpy as np
-from scipy.special import pdtrc
 
 from napari_gametes.core.columns import Column, Row, Rows
-from napari_gametes.core.tally import Share, Tally
+from napari_gametes.core.frame import ScoredFrame
+from napari_gametes.core.tally import Counts, Finding, Share
 from napari_gametes.sperm.classify.model import ATYPICAL, NORMAL, SpermModel
 from napari_gametes.sperm.classify.scoring import Scorer
-from napari_gametes.vision.geometry import length_of
+from napari_gametes.sperm.heads import Heads
 
 ENOUGH_HEADS = 200  # what laboratories score of a sample
 
 SUMMARY_COLUMNS = (
+    Column(
+        "classified",
+        "whole",
+        "The distinct heads that have a class from a model or a person. The classes' shares are of these",
+    ),
     Column("under_200", "flag", f"Whether `distinct_scored` is under {ENOUGH_HEADS}", is_headline=True),
     Column("atypical", "number", "Without a model, the heads that stand out from their own sample", is_headline=True),
     Column("threshold", "number", "The deviation under which a head passed", "SDs"),
 )
 
-_SAME_PLACE = 0.15  # head lengths
-_LEAST_MATCHES = 3
-_MOST_COMPARED = 500  # heads of each picture; the work grows with the square
-_CHANCE = 1e-6  # at which two separate fields are taken for one
+_CLASS = "class"
+_STANDS_OUT = "stands out"
 
 
-def class_shares(model: SpermModel | None) -> list[Share]:
-    """List the share of normal heads, and that of each other class that a model gives."""
-    others = [name for name in model.classes if name != NORMAL] if model else []
-    return [
-        Share(NORMAL, "class", NORMAL, NORMAL, is_headline=True),
-        *(Share(name, "class", name, name) for name in others),
-    ]
+def head_answers(frame: ScoredFrame[Heads]) -> Rows:
+    """Give each head's class. Where no model grades the sample, only a person's counts."""
+    graded = frame.rows["class"] if frame.scorer.classes else frame.reviewed
+    return {_CLASS: graded, _STANDS_OUT: frame.rows["class"] == ATYPICAL}
 
 
-def summary_values(tally: Tally, scorer: Scorer, threshold: float) -> Row:
+def class_shares(model: SpermModel | None, findings: Collection[Finding]) -> list[Share]:
+    """List the share of normal heads, those of a model's other classes, and those of a person's own."""
+    of_model = model.classes if model else ()
+    found = sorted(answer for question, answer in findings if question == _CLASS)
+    names = dict.fromkeys([NORMAL, *of_model, *found])
+    return [Share(name, _CLASS, name, name, is_headline=name == NORMAL) for name in names]
+
+
+def summary_values(distinct: Counts, scorer: Scorer, threshold: float) -> Row:
     """Give a sample's `SUMMARY_COLUMNS`, and its note."""
     is_own_reference = scorer.template is not None and scorer.model is None
-    note = scorer.note
+    classified = distinct.answered(_CLASS)
+    sentences = []
     if is_own_reference:
-        note = f"{note} Heads are compared with their own sample, which gives the sample no grade.".strip()
+        sentences.append("Heads are compared with their own sample, which gives the sample no grade.")
+    if 0 < classified < distinct.scored:
+        sentences.append(f"The shares are of the {classified} of {distinct.scored} heads that a person gave a class.")
     return {
-        "under_200": tally.distinct_scored < ENOUGH_HEADS,
-        "atypical": tally.count("class", ATYPICAL) if is_own_reference else np.nan,
+        "classified": classified,
+        "under_200": distinct.scored < ENOUGH_HEADS,
+        "atypical": distinct.findings[_STANDS_OUT, True] if is_own_reference else np.nan,
         "threshold": threshold,
-        "note": note,
+        "note": " ".join(sentences),
     }
-
-
-def shows_same_heads(before: Rows, after: Rows) -> bool:
-    """Tell whether far more objects lie in the same places in two pictures than chance would put there."""
-    if min(len(before["y"]), len(after["y"])) < _LEAST_MATCHES:
-        return False
-    first = np.column_stack([before["y"], before["x"]])[:_MOST_COMPARED]
-    second = np.column_stack([after["y"], after["x"]])[:_MOST_COMPARED]
-    reach = _SAME_PLACE * np.median(after["length_px"])
-    matches = int((length_of(first[:, None] - second) < reach).any(axis=0).sum())
-
-    field_area = np.ptp(np.vstack([first, second]), axis=0).prod() + 1
-    expected_by_chance = len(first) * len(second) * np.pi * reach**2 / field_area
-    chance_of_so_many = pdtrc(matches - 1, expected_by_chance)  # Poisson
-    return bool(matches >= _LEAST_MATCHES and chance_of_so_many < _CHANCE)

@@ -1,15 +1,23 @@
 """Many files in, one results folder out: the path that the command line, Python and the Batch widget all take."""
 
+from dataclasses import replace
+
 from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.progress import Progress
 from napari_gametes.io.discovery import Source
-from napari_gametes.study.extract import Outcome, StoredFile, extract_files
+from napari_gametes.study.claim import claimed
+from napari_gametes.study.first_pass import FirstPass, Outcome
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.outputs import BatchResult, planned_outputs, write_outputs
-from napari_gametes.study.run import Origin, Run
+from napari_gametes.study.record import MaskState
+from napari_gametes.study.run import Run
+from napari_gametes.study.store import CorrectionStore
+from napari_gametes.study.stored_file import StoredFile
+from napari_gametes.study.user_data import UserJournals
 from napari_gametes.study.workers import Workers
 
 _FILES_A_CALL = 16  # a few tenths of a second of work
+_FATAL = "The program stopped on this file. It may be damaged, or too large for the memory."
 
 
 def run_batch(
@@ -41,13 +49,64 @@ def run_batch(
     -------
     BatchResult
     """
-    run = Run("analyze", analysis, sources, Origin.for_new_results(analysis))
-    with folder.claimed(run, planned_outputs(folder, run), overwrite):
+    run = Run.starting_now("analyze", analysis, sources)
+    with claimed(folder, run, planned_outputs(folder, run), overwrite):
+        # Only this process reads the user's folder: a cluster's workers may have another, or none.
+        user = UserJournals(run.gamete) if analysis.settings.use_corrections else None
         journal = folder.journal()
-        files = [StoredFile(folder, analysis.cells_type, source, journal.of_file(source.name)) for source in sources]
-        outcomes: list[Outcome] = []
-        progress(0, len(sources), "Analysing")
-        for done in workers.map(extract_files, ((analysis, chunk) for chunk in workers.chunks(files, _FILES_A_CALL))):
-            outcomes += done
-            progress(len(outcomes), len(sources), "Analysing")
-        return write_outputs(folder, run, outcomes, workers, progress)
+        first_pass = FirstPass(analysis, run.origin, folder, user is not None and user.has_first_release_journals)
+        outcomes = _find_cells(first_pass, sources, workers, progress)
+        contents = {name: outcome.content for name, outcome in outcomes.items() if outcome.content}
+
+        store = None
+        copied = 0
+        if user:
+            store = CorrectionStore(contents, user, journal)
+            copied = store.keep_in(journal)
+        files = [
+            StoredFile(
+                folder,
+                analysis.cells_type,
+                source,
+                corrections=store.of_file(source.name) if store else {},
+                pixel_sizes={facts.pixel_size for facts in contents[source.name].facts},
+            )
+            for source in sources
+            if source.name in contents
+        ]
+        outcomes |= _redraw(first_pass, files, outcomes, workers)
+
+        analysed = [file for file in files if outcomes[file.source.name].content]
+        errors = {name: outcome.error for name, outcome in outcomes.items() if outcome.error}
+        return replace(write_outputs(folder, run, analysed, errors, store, workers, progress), copied=copied)
+
+
+def _find_cells(
+    first_pass: FirstPass, sources: list[Source], workers: Workers, progress: Progress
+) -> dict[str, Outcome]:
+    """Bring every file's record up to date, and give the outcomes by its name."""
+    outcomes = {}
+    progress(0, len(sources), "Analysing")
+    results = workers.map_items(
+        FirstPass.find_cells, first_pass, sources, _FILES_A_CALL, lambda source: first_pass.failed(source, _FATAL)
+    )
+    for source, outcome in zip(sources, results, strict=True):
+        outcomes[source.name] = outcome
+        progress(len(outcomes), len(sources), "Analysing")
+    return outcomes
+
+
+def _redraw(
+    first_pass: FirstPass, files: list[StoredFile], outcomes: dict[str, Outcome], workers: Workers
+) -> dict[str, Outcome]:
+    """Write the masks that do not show the present corrections and pixel size, and give those files' outcomes."""
+    pixel_size = first_pass.analysis.settings.pixel_size
+    stale = [
+        file
+        for file in files
+        if outcomes[file.source.name].mask_state != MaskState.from_corrections(file.corrections, pixel_size)
+    ]
+    results = workers.map_items(
+        FirstPass.redraw, first_pass, stale, _FILES_A_CALL, lambda file: first_pass.failed(file.source, _FATAL)
+    )
+    return {file.source.name: outcome for file, outcome in zip(stale, results, strict=True)}

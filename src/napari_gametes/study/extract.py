@@ -1,94 +1,20 @@
-"""The first pass: each file's cells and mask. Work that is on disk already is kept."""
+"""Find the cells in every frame of an open file."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import count, takewhile
 from typing import Any
 
 from napari_gametes.core.analysis import Analysis, Masks, no_masks
 from napari_gametes.core.corrections import FileCorrections, with_drawn_cells
-from napari_gametes.core.errors import InputError, ResultsError
+from napari_gametes.core.errors import InputError
 from napari_gametes.core.picture import Picture
-from napari_gametes.io.discovery import Source
-from napari_gametes.io.frames import Frames, reading
-from napari_gametes.io.images import open_frames
-from napari_gametes.study.folder import ResultsFolder
-from napari_gametes.study.record import Record, reshaping_numbers, stamp_of
+from napari_gametes.io.frames import Frames
+from napari_gametes.study.facts import FrameFacts
+from napari_gametes.study.record import Record
 from napari_gametes.study.run import Origin
-from napari_gametes.study.sample import AnalysedFile
 from napari_gametes.vision.arrays import Floats
-
-
-@dataclass(frozen=True)
-class StoredFile:
-    """One input of a run, whose cells are kept in a results folder. It is small, and is sent to workers.
-
-    Attributes
-    ----------
-    folder : ResultsFolder
-        Where its record lies.
-    cells_type : type
-        The gamete's cells.
-    source : Source
-        The input.
-    corrections : FileCorrections
-        What a person said about it.
-    """
-
-    folder: ResultsFolder
-    cells_type: Any
-    source: Source
-    corrections: FileCorrections
-
-    def load(self) -> AnalysedFile:
-        """Read its cells."""
-        record = Record.read(self.folder.record(self.source.name), self.cells_type)
-        return AnalysedFile(self.source.name, record, self.corrections)
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """How the first pass went for one file. One that breaks off has both cells and an error."""
-
-    has_cells: bool
-    error: str = ""
-
-
-def extract_files(analysis: Analysis, files: Sequence[StoredFile]) -> list[Outcome]:
-    """Bring the record and the mask of each file up to date. A file that cannot be read loses its stale ones."""
-    outcomes = []
-    for file in files:
-        try:
-            outcomes.append(Outcome(True, _extract_file(analysis, file).problem))
-        except (InputError, MemoryError) as error:
-            file.folder.record(file.source.name).unlink(missing_ok=True)
-            file.folder.mask(file.source.name).unlink(missing_ok=True)
-            outcomes.append(Outcome(False, str(error) or "There was not enough memory for this file."))
-    return outcomes
-
-
-def _extract_file(analysis: Analysis, file: StoredFile) -> Record:
-    source = file.source
-    mask_path = file.folder.mask(source.name)
-    with reading(source.path):
-        stamp = stamp_of(source.path)
-    record = _record_still_valid(file, stamp)
-    if record and record.redrawn == reshaping_numbers(file.corrections) and mask_path.exists():
-        return record
-    with open_frames(source.path, analysis.settings.stack, analysis.settings.channel) as frames:
-        record = record or replace(extract_frames(analysis, frames), stamp=stamp)
-        measure_drawn(analysis, record, file.corrections, frames.picture)
-    record.write(file.folder.record(source.name), mask_path, file.corrections)
-    return record
-
-
-def _record_still_valid(file: StoredFile, stamp: list[int]) -> Record | None:
-    try:
-        record = file.load().record
-    except ResultsError:
-        return None
-    return record if record.stamp == stamp else None
 
 
 def extract_frames(analysis: Analysis, frames: Frames, masks: Masks = no_masks) -> Record:
@@ -108,22 +34,41 @@ def extract_frames(analysis: Analysis, frames: Frames, masks: Masks = no_masks) 
     Record
         Without a stamp.
     """
-    pixel_size = analysis.settings.pixel_size or frames.pixel_size
-    found = {}
+    cells_of = {}
+    facts_of = {}
     failure = None
     try:
         for picture in frames.pictures():
-            planes = analysis.extract(replace(picture, pixel_size=pixel_size), masks)
-            for frame, cells in zip(picture.frames, planes, strict=True):
-                found[frame] = cells
+            for frame, cells, facts in _extract_planes(analysis, picture, masks):
+                cells_of[frame] = cells
+                facts_of[frame] = facts
     except InputError as error:
-        if 0 not in found:
+        if 0 not in cells_of:
             raise
         failure = error
-    unbroken = [found[frame] for frame in takewhile(found.__contains__, count())]
+    unbroken = list(takewhile(cells_of.__contains__, count()))
     problem = f"Only {len(unbroken)} of {len(frames)} frames were read. {failure}" if failure else frames.problem
-    height, width = frames.shape[:2]
-    return Record(unbroken, (height, width), Origin.for_new_results(analysis), pixel_size, frames.is_video, problem)
+    return Record(
+        frames=[cells_of[frame] for frame in unbroken],
+        facts=[facts_of[frame] for frame in unbroken],
+        origin=Origin.for_new_results(analysis),
+        problem=problem,
+    )
+
+
+def _extract_planes(analysis: Analysis, picture: Picture, masks: Masks) -> Iterator[tuple[int, Any, FrameFacts]]:
+    """Give each plane's frame number, cells and facts. The planes of a focal stack share its cells between them."""
+    planes = []
+    for plane, cells in enumerate(analysis.extract(picture, masks)):
+        facts = FrameFacts.from_picture(picture, plane)
+        planes.append((cells, facts))
+        yield picture.frames[plane], cells, facts  # at once, in case the file breaks off
+    if len(planes) == 1:
+        return
+    merged = analysis.merge_planes(picture, [cells for cells, _ in planes])
+    if merged is not None:
+        for frame, cells, (_, facts) in zip(picture.frames, merged, planes, strict=True):
+            yield frame, cells, replace(facts, view=picture.frames[0])
 
 
 def measure_drawn(
@@ -147,5 +92,4 @@ def measure_drawn(
         return analysis.measure_drawn(read_picture(frame), outlines)
 
     for frame, own in corrections.items():
-        if frame < len(record.frames):
-            record.frames[frame] = with_drawn_cells(record.frames[frame], own, partial(measure, frame))
+        record.frames[frame] = with_drawn_cells(record.frames[frame], own, partial(measure, frame))

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from hashlib import sha256
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -20,10 +18,9 @@ from napari_gametes.io.atomic import atomic
 from napari_gametes.io.discovery import Source, find_sources, sample_of
 from napari_gametes.io.frames import Frames
 from napari_gametes.io.images import open_frames
+from napari_gametes.study.user_data import first_release_name
 from napari_gametes.vision.arrays import Array
 from napari_gametes.vision.pixels import to_display
-
-_IDENTITY_LENGTH = 24  # hexadecimal digits
 
 
 @dataclass(eq=False)
@@ -205,35 +202,21 @@ class ImageSet:
 
         return stack_of(len(self.planes), self.shape + colour_axis, first.dtype, make_plane)
 
-    @cached_property
-    def identities(self) -> list[str]:
-        """For each source, a name for its content, by which its corrections are found. Empty for one that is gone."""
-        return [self._identity(index) if count else "" for index, count in enumerate(self.counts)]
-
-    def _identity(self, index: int) -> str:
-        digest = sha256(str(self.counts[index]).encode())
+    def first_release_name(self, index: int) -> str:
+        """Give what release 0.1.0 called one source's content. Empty for one that is gone."""
         try:
             with self.open(index, grey=True) as frames:
-                for frame in sorted({0, len(frames) - 1}):
-                    digest.update(to_grey(frames.read(frame)).data)
+                return first_release_name(frames)
         except InputError:
             return ""
-        return digest.hexdigest()[:_IDENTITY_LENGTH]
 
-    def sources_for(self, folder: Path) -> list[Source]:
-        """Give the sources as a results folder will name them. An array gets a file in it."""
-        if not self.held:
-            return self.sources
-        (source,) = self.sources
-        return [replace(source, path=folder / "images" / self.identities[0] / source.name)]
-
-    def keep_array_in(self, folder: Path) -> None:
-        """Write an array to the file that `sources_for` names. Files stay where they are."""
+    def write_array(self, path: Path) -> None:
+        """Write an array as a TIFF file. Files stay where they are."""
         if not self.held:
             return
         first = self.held.read(0)
         is_colour = first.ndim == 3
-        with atomic(self.sources_for(folder)[0].path) as temporary:
+        with atomic(path) as temporary:
             tifffile.imwrite(
                 temporary,
                 iter(self.held),

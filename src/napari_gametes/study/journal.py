@@ -2,129 +2,224 @@
 
 import json
 import os
-import time
-from dataclasses import asdict
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from napari_gametes.core.corrections import Correction
-from napari_gametes.core.errors import ResultsError, WriteError
+from pydantic import BaseModel, FiniteFloat
+
+from napari_gametes.core.corrections import Correction, Kind
+from napari_gametes.core.errors import WriteError
+from napari_gametes.study.facts import provisional_identity
 from napari_gametes.study.migrations import JOURNAL_FORMAT
 
-Step = dict[str, Any]
-"""One line of a journal: its `step` number, its `file`, and either `corrections` or the `undo` of an earlier step."""
+_SAID_BY_THE_STEP = ("file", "frame")
+
+
+@dataclass(frozen=True)
+class Step:
+    """One line of a journal: what one action did to one picture.
+
+    Attributes
+    ----------
+    number : int
+        The action's: the microsecond at which it was made, so that journals merge in order.
+    picture : str
+        The picture's identity.
+    corrections : tuple of Correction
+        Without a file or a frame, since any file may hold that picture.
+    undo : int or None
+        Instead of corrections, the number of an earlier step that is taken back.
+    file, frame
+        Where the picture was at the time. They are for people to read, and decide nothing.
+    """
+
+    number: int
+    picture: str
+    corrections: tuple[Correction, ...] = ()
+    undo: int | None = None
+    file: str = field(default="", compare=False)
+    frame: int = field(default=0, compare=False)
+
+    @property
+    def last_number(self) -> int:
+        """The highest number that it or its corrections have."""
+        return max([self.number, *(correction.number for correction in self.corrections)])
+
+    def corrections_in(self, file: str, frame: int) -> list[Correction]:
+        """Give its corrections as those of a frame that holds its picture."""
+        return [replace(correction, file=file, frame=frame) for correction in self.corrections]
+
+
+def in_order(steps: Iterable[Step]) -> list[Step]:
+    """Sort steps, oldest first, and drop repeated ones."""
+    return sorted(dict.fromkeys(steps), key=lambda step: step.number)
+
+
+def in_effect(steps: Iterable[Step]) -> list[Step]:
+    """List those steps of one picture that hold corrections and were not undone, oldest first."""
+    ordered = in_order(steps)
+    undone = {step.undo for step in ordered}
+    return [step for step in ordered if step.corrections and step.number not in undone]
 
 
 class Journal:
-    """The steps of a review. They are numbered by the microsecond, so that journals merge in order.
+    """The steps in one file.
 
     Parameters
     ----------
-    path : Path or None
-        Its file, which need not exist yet. Without one, nothing is saved.
+    path : Path
+        The file, which need not exist yet.
+
+    Attributes
+    ----------
+    steps : dict of str to list of Step
+        Those of each picture.
+    damaged_lines : list of int
+        The lines that could not be read, counted from 1.
+    last_number : int
+        The highest number in it.
     """
 
-    def __init__(self, path: Path | None) -> None:
-        self._path = path
-        self._steps = {(step["step"], step["file"]): step for step in (_read(path) if path else ())}
-        self._by_file: dict[str, dict[int, list[Correction]]] = {}
-        self._replay(self.steps())
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.steps: dict[str, list[Step]] = {}
+        self.damaged_lines: list[int] = []
+        self.last_number = 0
+        self._known: set[Step] = set()
+        self._size = 0
+        self.refresh()
 
-    def of_file(self, file: str) -> dict[int, list[Correction]]:
-        """Give the corrections to each frame of a file that were not undone, oldest first."""
-        return self._by_file.get(file, {})
+    def refresh(self) -> set[str]:
+        """Take in what another window or run has written since, and give the pictures that it is about."""
+        if not self.path.exists() or self.path.stat().st_size == self._size:
+            return set()
+        contents = self.path.read_bytes()
+        self._size = len(contents)
+        steps, self.damaged_lines = _parse(contents, self.path)
+        new = self.lacking(steps)
+        self._take(new)
+        return {step.picture for step in new}
 
-    @property
-    def corrections(self) -> list[Correction]:
-        """All that were not undone."""
-        return [correction for frames in self._by_file.values() for own in frames.values() for correction in own]
+    def lacking(self, steps: Iterable[Step]) -> list[Step]:
+        """List those of the steps that it does not hold."""
+        return [step for step in dict.fromkeys(steps) if step not in self._known]
 
-    def steps(self, of_file: str | None = None, renamed: str | None = None) -> list[Step]:
-        """List the steps in order: all or those of one file, and if need be under another file name."""
-        return [
-            step | {"file": renamed or file}
-            for (_, file), step in sorted(self._steps.items())
-            if of_file in (None, file)
-        ]
+    def adopt(self, steps: Iterable[Step]) -> None:
+        """Save the steps that are new to it. The caller holds the lock, and has refreshed it since taking that."""
+        new = self.lacking(steps)
+        if new:
+            self._size = _append(self.path, new)
+            self._take(new)
 
-    def adopt(self, steps: list[Step]) -> None:
-        """Save the steps that are new to this journal."""
-        keyed = {(step["step"], step["file"]): step for step in steps}
-        new = {key: step for key, step in keyed.items() if key not in self._steps}
-        if not new:
-            return
-        if self._path:
-            _append(self._path, list(new.values()))
-        self._steps |= new
-        files = {file for _, file in new}
-        self._replay([step for step in self.steps() if step["file"] in files])
-
-    def step_for(self, corrections: list[Correction]) -> Step:
-        """Make a new step from corrections to one file. They take the numbers from the step's own upward."""
-        return self._new_step(corrections[0].file) | {"corrections": list(map(_as_stored, corrections))}
-
-    def undoing_step(self) -> Step | None:
-        """Make a new step that takes back the last one in effect."""
-        in_effect = _in_effect(self.steps())
-        if not in_effect:
-            return None
-        return self._new_step(in_effect[-1]["file"]) | {"undo": in_effect[-1]["step"]}
-
-    def _new_step(self, file: str) -> Step:
-        taken = max((step["step"] + len(step.get("corrections", ())) for step in self._steps.values()), default=0)
-        return {"step": max(time.time_ns() // 1000, taken + 1), "file": file}
-
-    def _replay(self, steps: list[Step]) -> None:
-        self._by_file |= {step["file"]: {} for step in steps}
-        for step in _in_effect(steps):
-            for number, stored in enumerate(step["corrections"], start=step["step"]):
-                correction = _from_stored(stored, step["file"], number)
-                self._by_file[correction.file].setdefault(correction.frame, []).append(correction)
+    def _take(self, steps: list[Step]) -> None:
+        for step in steps:
+            self._known.add(step)
+            self.steps.setdefault(step.picture, []).append(step)
+            self.last_number = max(self.last_number, step.last_number)
 
 
-def _in_effect(steps: list[Step]) -> list[Step]:
-    undone = {(step.get("undo"), step["file"]) for step in steps}
-    return [step for step in steps if "corrections" in step and (step["step"], step["file"]) not in undone]
+class _StoredCorrection(BaseModel):
+    """What a line may say of a correction. Anything else is damage."""
+
+    kind: Kind
+    number: int
+    y: FiniteFloat
+    x: FiniteFloat
+    part: str = ""
+    value: str = ""
+    box: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat] | tuple[()] = ()
+    outline: tuple[tuple[FiniteFloat, FiniteFloat], ...] = ()
+    label: int = 0
+
+
+class _StoredStep(BaseModel):
+    """What a line may say. Only those of version 1 have no `picture`, and only their undoing has no `frame`."""
+
+    step: int
+    picture: str = ""
+    file: str
+    frame: int | Literal["any"]
+    corrections: list[_StoredCorrection] = []
+    undo: int | None = None
+
+
+def _parse(contents: bytes, path: Path) -> tuple[list[Step], list[int]]:
+    """Give a file's steps, and the numbers of its damaged lines."""
+    steps = []
+    damaged_lines = []
+    frames_of_step: dict[tuple[int | None, str], list[int]] = {}
+    for line_number, line in enumerate(contents.splitlines(), start=1):
+        if not line.strip():
+            continue
+        try:
+            stored_steps = _stored_steps(line, path)
+        except (ValueError, KeyError, TypeError):
+            damaged_lines.append(line_number)
+            continue
+        for stored in stored_steps:
+            if stored.frame == "any":
+                frames = frames_of_step.get((stored.undo, stored.file), [])
+            else:
+                frames = [stored.frame]
+                frames_of_step.setdefault((stored.step, stored.file), []).append(stored.frame)
+            steps += [_as_step(stored, frame) for frame in frames]
+    return steps, damaged_lines
+
+
+def _stored_steps(line: bytes, path: Path) -> list[_StoredStep]:
+    """Read one line. One of version 1 may be about several frames, and so give several steps."""
+    stored = json.loads(line)
+    version = int(stored["format"])
+    if version < 1 or not (stored.get("corrections") or stored.get("undo")):
+        raise ValueError("the line says nothing")
+    return [_StoredStep(**step) for step in JOURNAL_FORMAT.migrate([stored], version, path)]
+
+
+def _as_step(stored: _StoredStep, frame: int) -> Step:
+    corrections = tuple(Correction(file="", frame=0, **dict(each)) for each in stored.corrections)
+    picture = stored.picture or provisional_identity(stored.file, frame)
+    return Step(stored.step, picture, corrections, stored.undo, stored.file, frame)
+
+
+def _as_line(step: Step) -> bytes:
+    stored: dict[str, Any] = {
+        "format": JOURNAL_FORMAT.version,
+        "step": step.number,
+        "picture": step.picture,
+        "file": step.file,
+        "frame": step.frame,
+    }
+    if step.undo is None:
+        stored["corrections"] = list(map(_as_stored, step.corrections))
+    else:
+        stored["undo"] = step.undo
+    return json.dumps(stored).encode() + b"\n"
 
 
 def _as_stored(correction: Correction) -> dict[str, Any]:
     """Leave out what is empty, and what the step says already."""
     values = asdict(correction)
-    return {name: value for name, value in values.items() if name not in ("file", "number") and value not in ((), "")}
+    return {name: value for name, value in values.items() if name not in _SAID_BY_THE_STEP and value not in ((), "")}
 
 
-def _from_stored(stored: dict[str, Any], file: str, number: int) -> Correction:
-    tuples: dict[str, Any] = {
-        "box": tuple(stored.get("box", ())),
-        "outline": tuple(map(tuple, stored.get("outline", ()))),
-    }
-    return Correction(**stored | tuples, file=file, number=number)
-
-
-def _read(path: Path) -> list[Step]:
-    steps = []
-    for line in path.read_bytes().splitlines() if path.exists() else ():
-        try:
-            step = json.loads(line)
-        except ValueError:
-            continue  # a crash cut this step short, so it never took effect
-        if not isinstance(step, dict):
-            raise ResultsError(f"{path} holds a line that is no correction.")
-        steps.append(JOURNAL_FORMAT.migrate(step, step.pop("format", None), path))
-    return steps
-
-
-def _append(path: Path, steps: list[Step]) -> None:
-    lines = b"".join(json.dumps({"format": JOURNAL_FORMAT.version} | step).encode() + b"\n" for step in steps)
+def _append(path: Path, steps: list[Step]) -> int:
+    """Write steps through to the disk, and give the file's new size."""
+    lines = b"".join(map(_as_line, steps))
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("a+b") as file:
             file.seek(max(0, file.tell() - 1))
             ends_mid_line = file.read(1) not in (b"", b"\n")
             file.write(b"\n" + lines if ends_mid_line else lines)
             file.flush()
             os.fsync(file.fileno())
+            return file.tell()
     except OSError as error:
-        raise WriteError(
-            f"The correction could not be saved in {path}: {error.strerror}. Put that right and make it again."
-        ) from error
+        raise not_saved(path, error) from error
+
+
+def not_saved(path: Path, error: OSError) -> WriteError:
+    """Make the error for a correction that could not be written."""
+    cause = error.strerror or "another program keeps it locked"
+    return WriteError(f"The correction could not be saved in {path}: {cause}. Put that right and make it again.")

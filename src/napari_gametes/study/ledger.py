@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from napari_gametes.core.errors import ResultsError, WriteError
-from napari_gametes.io.atomic import is_partial
+from napari_gametes.core.errors import ResultsError
+from napari_gametes.io.atomic import delete, is_partial
 
 
 @dataclass(frozen=True)
@@ -51,13 +51,7 @@ class Ledger:
     def delete(self, paths: Iterable[Path]) -> None:
         """Delete those of the files that are recorded, and what a killed run left half written beside any."""
         doomed = list(self.written.intersection(paths))
-        try:
-            for folder in {self.folder, *(path.parent for path in self.written)}:
-                if folder.is_dir():
-                    doomed += filter(is_partial, folder.iterdir())
-            for path in doomed:
-                path.unlink(missing_ok=True)
-        except OSError as error:
-            raise WriteError(
-                f"Cannot replace {error.filename}. Close it if it is open in Excel or another program."
-            ) from error
+        for folder in {self.folder, *(path.parent for path in self.written)}:
+            doomed += filter(is_partial, folder.glob(".*"))
+        for path in sorted(doomed):
+            delete(path)

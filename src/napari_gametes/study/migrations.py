@@ -44,14 +44,30 @@ def _run_1_to_2(run: Json) -> Json:
         else:
             tame = "".join(letter if letter.isalnum() else "-" for letter in entry["sample"])[:40]
             written.add(f"references/{tame}-{sha256(entry['sample'].encode()).hexdigest()[:8]}.npz")
-    return run | {"weights": _FIRST_WEIGHTS[run["gamete"]], "settings_format": 1, "written": sorted(written)}
+    return run | {
+        "weights": _FIRST_WEIGHTS[run["gamete"]],
+        "recipe": "",
+        "settings_format": 1,
+        "files": [entry | {"stamp": []} for entry in run["files"]],
+        "written": sorted(written),
+        "finished": True,  # it did not say; a file without cells or an error shows that it was not
+    }
 
 
 def _record_1_to_2(archive: Archive) -> Archive:
-    """Name what made the cells, and turn an oocyte's fixed arrays into named parts."""
+    """Name what made the cells, describe each frame, and turn an oocyte's fixed arrays into named parts."""
     header, arrays = archive
     gamete = "oocyte" if "silhouettes" in arrays else "sperm"
-    header = header | {"release": _FIRST_RELEASE, "weights": _FIRST_WEIGHTS[gamete]}
+    frame = {"identity": "", "shape": header["shape"], "pixel_size": header["pixel_size"]}
+    frame["video"] = 0 if header["is_video"] else None
+    header = header | {
+        "release": _FIRST_RELEASE,
+        "weights": _FIRST_WEIGHTS[gamete],
+        "recipe": "",
+        "facts": [frame | {"view": number} for number in range(len(header["counts"]))],
+        "mask": {"redrawn": header["redrawn"], "pixel_size": None},
+        "first_release_name": "",
+    }
     if gamete == "oocyte":
         parts = [_oocyte_parts(arrays, row) for row in range(len(arrays["labels"]))]
         arrays = arrays | parts_to_arrays(parts_by_cell(parts))
@@ -72,14 +88,18 @@ def _oocyte_parts(arrays: dict[str, Array], row: int) -> list[Part]:
     return parts
 
 
-def _step_1_to_2(step: Json) -> Json:
-    """Name the part that a box is about. The polar body was the only one."""
-    if "corrections" not in step:
-        return step
-    named = [each | {"part": "polar body"} if each["kind"] == "body" else each for each in step["corrections"]]
-    return step | {"corrections": named}
+def _steps_1_to_2(steps: list[Json]) -> list[Json]:
+    """Make one step a frame, number each correction, and name the part that a box is about."""
+    (step,) = steps
+    if "undo" in step:
+        return [step | {"frame": "any"}]
+    by_frame: dict[int, list[Json]] = {}
+    for number, correction in enumerate(step["corrections"], start=step["step"]):
+        part = "polar body" if correction["kind"] == "body" else ""
+        by_frame.setdefault(correction["frame"], []).append(correction | {"number": number, "part": part})
+    return [step | {"frame": frame, "corrections": own} for frame, own in by_frame.items()]
 
 
 RUN_FORMAT = Format("results", ResultsError, (_run_1_to_2,))
 RECORD_FORMAT = Format("cells", ResultsError, (_record_1_to_2,))
-JOURNAL_FORMAT = Format("corrections", ResultsError, (_step_1_to_2,))
+JOURNAL_FORMAT = Format("corrections", ResultsError, (_steps_1_to_2,))

@@ -1,5 +1,6 @@
 """Begin a review, by analysing pictures or by opening a results folder."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,17 @@ from napari_gametes.core.errors import InputError, ResultsError
 from napari_gametes.core.progress import Progress, ignore
 from napari_gametes.io.tables import read_table
 from napari_gametes.study.extract import extract_frames
+from napari_gametes.study.facts import FrameFacts, provisional_identity
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.images import ImageSet, common_pixel_size, enclosing_shape
-from napari_gametes.study.record import Record, stamp_of
+from napari_gametes.study.recognise import confirmed
+from napari_gametes.study.record import Record
 from napari_gametes.study.review import Review
-from napari_gametes.study.run import ERRORS
+from napari_gametes.study.run import ERRORS, Run, stamp_of
+from napari_gametes.study.saving import inherit_from
 from napari_gametes.vision.arrays import Array
+
+_NOT_ANALYSED = "It was not analysed: the run stopped before it. Run the batch again."
 
 
 def analyze_images(
@@ -64,55 +70,113 @@ def analyze_images(
     for index, source in enumerate(images.sources):
         if not images.counts[index]:
             continue
+        stamp = () if images.held else stamp_of(source.path)
         try:
             with images.open(index) as frames:
                 record = extract_frames(analysis, frames, partial(next_mask, first_planes[index], frames.shape))
         except InputError as error:
             errors[source.name] = str(error)
             continue
-        if not images.held:
-            record.stamp = stamp_of(source.path)
+        record.stamp = stamp
         if record.problem:
             errors[source.name] = record.problem
         records[index] = record
     if not records:
         raise InputError(next(iter(errors.values())))
     images.errors = errors
-    return Review(images, analysis, _with_every_plane(records, images), folder)
+    _fill_unread_planes(records, images)
+    if folder:
+        inherit_from(folder, images, analysis, records)
+    return Review(images, analysis, records, folder)
 
 
-def _with_every_plane(records: dict[int, Record], images: ImageSet) -> dict[int, Record]:
+def _fill_unread_planes(records: dict[int, Record], images: ImageSet) -> None:
     """Give each picture that could not be read a frame with no cells, so that results and image stay in step."""
     example = next(iter(records.values()))
-    no_cells = example.frames[0][:0]
-    for index, count in enumerate(images.counts):
-        if count:
-            record = records.setdefault(index, Record([], images.shape, example.origin))
-            record.frames += [no_cells] * (count - len(record.frames))
-    return records
+    for index, (source, count) in enumerate(zip(images.sources, images.counts, strict=True)):
+        if not count:
+            continue
+        record = records.setdefault(index, Record([], [], example.origin, images.errors.get(source.name, "")))
+        if len(record.frames) > count:
+            raise InputError(f"{source.name} has changed since it was opened. Open it again.")
+        for frame in range(len(record.frames), count):
+            record.frames.append(example.frames[0][:0])
+            record.facts.append(FrameFacts(provisional_identity(f"{source.name} unread", frame), images.shape, frame))
+            record.stamp = ()  # so that a batch tries the file again
 
 
 def open_review(path: str | Path, analyses: Analyses) -> Review:
     """Open a results folder as it was left, with every correction. The images need not be there."""
-    folder = ResultsFolder(Path(path).absolute())
+    stored = ResultsFolder(Path(path).absolute()).stored_run()
+    folder = ResultsFolder(Path(path).absolute(), known_state=stored.state)
     run = folder.read_run(analyses)
-    records = {
-        index: Record.read(folder.record(source.name), run.analysis.cells_type)
-        for index, source in enumerate(run.sources)
-        if folder.record(source.name).exists()
-    }
+    records, replaced = _read_records(folder, run)
+    if not stored.is_finished:  # the run would have analysed those files again
+        records = {index: record for index, record in records.items() if index not in replaced}
+        replaced = set()
     if not records:
         raise ResultsError(f"{path} holds no analysed image. See its errors.csv, or run the analysis again.")
-    errors = {}
-    if folder.table(ERRORS).exists():
-        errors = dict(read_table(folder.table(ERRORS), ERRORS.names)[ERRORS.names].to_numpy())
+
+    errors = _read_errors(folder, run, records)
+    facts = [each for record in records.values() for each in record.facts]
+    settings = run.analysis.settings
     images = ImageSet(
         name=folder.path.name,
         sources=run.sources,
         counts=[len(records[index].frames) if index in records else 0 for index in range(len(run.sources))],
-        shape=enclosing_shape([record.shape for record in records.values()]),
-        settings=run.analysis.settings,
-        pixel_size=common_pixel_size([record.pixel_size for record in records.values()]),
+        shape=enclosing_shape([each.shape for each in facts]),
+        settings=settings,
+        pixel_size=settings.pixel_size or common_pixel_size([each.pixel_size for each in facts]),
         errors=errors,
+        replaced=replaced,
     )
-    return Review(images, run.analysis, records, folder)
+    return Review(images, run.analysis, records, folder, _notices(run, errors, replaced))
+
+
+def _read_records(folder: ResultsFolder, run: Run) -> tuple[dict[int, Record], set[int]]:
+    """Read a run's records, by their source's place, and say which of those files hold other pictures now."""
+    records = {}
+    replaced = set()
+    for index, source in enumerate(run.sources):
+        if not folder.record(source.name).exists():
+            continue
+        record = folder.read_record(source.name, run.analysis.cells_type)
+        if record.origin != run.origin:  # left by the run that this one was replacing
+            continue
+        records[index] = record
+        with suppress(InputError):  # results are shown without an image that is gone
+            if same := confirmed(run.analysis, record, source):
+                records[index] = same
+            else:
+                replaced.add(index)
+    return records, replaced
+
+
+def _read_errors(folder: ResultsFolder, run: Run, records: dict[int, Record]) -> dict[str, str]:
+    """Give every file that is not wholly in the results an error, whether or not the run got to write it down."""
+    written = {}
+    if folder.table(ERRORS).exists():
+        written = dict(read_table(folder.table(ERRORS), ERRORS.names)[ERRORS.names].to_numpy())
+    errors = {}
+    for index, source in enumerate(run.sources):
+        if index not in records:
+            errors[source.name] = written.get(source.name, _NOT_ANALYSED)
+        elif records[index].problem:
+            errors[source.name] = records[index].problem
+    return errors
+
+
+def _notices(run: Run, errors: dict[str, str], replaced: set[int]) -> list[str]:
+    notices = []
+    if not_analysed := list(errors.values()).count(_NOT_ANALYSED):
+        notices.append(
+            f"Incomplete: the run stopped before {not_analysed} of its {len(run.sources)} files. Run it again."
+        )
+    if replaced:
+        notices.append(
+            f"Files that hold another picture now: {len(replaced)}, such as {run.sources[min(replaced)].name}. "
+            "Their results are shown without it. Run the batch again to analyse the new ones."
+        )
+    if not run.analysis.settings.use_corrections:
+        notices.append("The tables hold the machine's answers alone. Corrections show here, and saving adds them.")
+    return notices

@@ -1,6 +1,6 @@
 """The cells of one input file, as the first pass leaves them on disk."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,31 @@ from napari_gametes.core.corrections import FileCorrections, replay
 from napari_gametes.core.errors import ResultsError
 from napari_gametes.io.archive import read_archive, write_archive
 from napari_gametes.io.masks import mask_writer
+from napari_gametes.study.facts import FrameFacts, provisional_identity
 from napari_gametes.study.migrations import RECORD_FORMAT
-from napari_gametes.study.run import Origin
+from napari_gametes.study.run import Origin, Stamp
+
+
+@dataclass(frozen=True)
+class MaskState:
+    """What a mask file shows beside the machine's cells.
+
+    Attributes
+    ----------
+    redrawn : tuple of int
+        The numbers of the corrections that draw or erase.
+    pixel_size : float or None
+        The user's, in µm. Without one, each page has that of its frame.
+    """
+
+    redrawn: tuple[int, ...] = ()
+    pixel_size: float | None = None
+
+    @classmethod
+    def from_corrections(cls, corrections: FileCorrections, pixel_size: float | None) -> "MaskState":
+        """Say what a file's mask has to show."""
+        numbers = [correction.number for own in corrections.values() for correction in own if correction.reshapes]
+        return cls(tuple(sorted(numbers)), pixel_size)
 
 
 @dataclass
@@ -24,61 +47,64 @@ class Record:
     ----------
     frames : list of Cells
         For each frame, the machine's cells and every cell that a person ever drew.
-    shape : tuple of int
-        The frames' height and width.
+    facts : list of FrameFacts
+        For each frame.
     origin : Origin
         What found the cells.
-    pixel_size : float or None
-        In µm.
-    is_video : bool
-        Whether the frames show the same cells again.
     problem : str
         Why the file is only partly there.
-    stamp : list of int
-        The input's size and time when it was read.
-    redrawn : list of int
-        The numbers of the corrections that its mask file shows.
+    stamp : Stamp
+        The input's, when it was read.
+    mask_state : MaskState
+        What its mask file shows.
+    first_release_name : str
+        What release 0.1.0 called its content in the user's data folder. Empty until that is needed.
     """
 
     frames: list[Any]
-    shape: tuple[int, int]
+    facts: list[FrameFacts]
     origin: Origin
-    pixel_size: float | None = None
-    is_video: bool = False
     problem: str = ""
-    stamp: list[int] = field(default_factory=list)
-    redrawn: list[int] = field(default_factory=list)
+    stamp: Stamp = ()
+    mask_state: MaskState = field(default_factory=MaskState)
+    first_release_name: str = ""
+
+    @property
+    def identities(self) -> list[str]:
+        """That of each frame."""
+        return [facts.identity for facts in self.facts]
 
     def corrected_frames(self, corrections: FileCorrections) -> list[Any]:
         """Give each frame's cells after a person's drawing and erasing."""
         return [replay(cells, corrections.get(frame, ())) for frame, cells in enumerate(self.frames)]
 
-    def write(self, path: Path, mask_path: Path, corrections: FileCorrections) -> None:
-        """Write the mask and then the record, so that a record on disk always has a mask."""
-        self.redrawn = reshaping_numbers(corrections)
+    def write_mask(self, path: Path, corrections: FileCorrections, pixel_size: float | None) -> None:
+        """Write the label images, with the user's pixel size in µm or else each frame's own."""
         corrected = self.corrected_frames(corrections)
         highest_label = max(cells.labels.max(initial=0) for cells in corrected)
         dtype = np.uint16 if highest_label <= np.iinfo(np.uint16).max else np.int32
-        with mask_writer(mask_path) as write_page:
-            for cells in corrected:
-                write_page(cells.mask(self.shape, dtype=dtype))
+        with mask_writer(path) as write_page:
+            for cells, facts in zip(corrected, self.facts, strict=True):
+                write_page(cells.mask(facts.shape, dtype=dtype), pixel_size or facts.pixel_size)
+        self.mask_state = MaskState.from_corrections(corrections, pixel_size)
+
+    def write(self, path: Path) -> None:
+        """Write the record. Its mask goes first, so that `mask_state` on disk is never ahead of it."""
         header = {
             "format": RECORD_FORMAT.version,
-            "release": self.origin.release,
-            "weights": self.origin.weights,
+            **asdict(self.origin),
             "counts": [len(cells) for cells in self.frames],
-            "shape": self.shape,
-            "pixel_size": self.pixel_size,
-            "is_video": self.is_video,
+            "facts": [asdict(facts) for facts in self.facts],
             "problem": self.problem,
             "stamp": self.stamp,
-            "redrawn": self.redrawn,
+            "mask": asdict(self.mask_state),
+            "first_release_name": self.first_release_name,
         }
         write_archive(path, header, type(self.frames[0]).joined(self.frames).to_arrays())
 
     @classmethod
-    def read(cls, path: Path, cells_type: type[Cells]) -> "Record":
-        """Read a record of any released version."""
+    def read(cls, path: Path, cells_type: type[Cells], file: str) -> "Record":
+        """Read a record of any released version. `file` is the name of its input in the tables."""
         try:
             header, arrays = read_archive(path)
             header, arrays = RECORD_FORMAT.migrate((header, arrays), header["format"], path)
@@ -86,24 +112,23 @@ class Record:
             starts = np.cumsum([0, *header["counts"]])
             return cls(
                 frames=[cells[start:end] for start, end in pairwise(starts)],
-                shape=tuple(header["shape"]),
-                origin=Origin(header["release"], header["weights"]),
-                pixel_size=header["pixel_size"],
-                is_video=header["is_video"],
+                facts=[_stored_facts(stored, file, frame) for frame, stored in enumerate(header["facts"])],
+                origin=Origin(header["release"], header["weights"], header["recipe"]),
                 problem=header["problem"],
-                stamp=header["stamp"],
-                redrawn=header["redrawn"],
+                stamp=tuple(header["stamp"]),
+                mask_state=MaskState(tuple(header["mask"]["redrawn"]), header["mask"]["pixel_size"]),
+                first_release_name=header["first_release_name"],
             )
         except (OSError, ValueError, KeyError, TypeError, IndexError) as error:
             raise ResultsError(f"Cannot read {path} ({error}). Run the analysis again to make it anew.") from error
 
 
-def stamp_of(path: Path) -> list[int]:
-    """Give a file's size and time, by which a rerun sees that it has changed."""
-    status = path.stat()
-    return [status.st_size, status.st_mtime_ns]
-
-
-def reshaping_numbers(corrections: FileCorrections) -> list[int]:
-    """List the numbers of the corrections that draw or erase."""
-    return sorted(correction.number for own in corrections.values() for correction in own if correction.reshapes)
+def _stored_facts(stored: dict[str, Any], file: str, frame: int) -> FrameFacts:
+    facts = FrameFacts(**stored)
+    height, width = facts.shape
+    return replace(
+        facts,
+        identity=facts.identity or provisional_identity(file, frame),
+        shape=(height, width),
+        former_identities=tuple(facts.former_identities),
+    )

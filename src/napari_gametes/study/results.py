@@ -1,6 +1,6 @@
 """The results of analysing arrays, as Python's functions return them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
@@ -18,9 +18,11 @@ from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.labels import as_labels
 from napari_gametes.core.picture import Picture
 from napari_gametes.core.stack import ResultStack
+from napari_gametes.study.facts import FrameFacts
 from napari_gametes.study.record import Record
 from napari_gametes.study.run import Origin
-from napari_gametes.study.sample import AnalysedFile, Sample
+from napari_gametes.study.sample import AnalysedFile, Grouping, Sample, grouped
+from napari_gametes.study.summary import Summary, shares_of
 from napari_gametes.vision.arrays import Integers
 
 
@@ -34,20 +36,18 @@ class PictureResult(Generic[CellsType]):
         What they are made from.
     given_labels : (height, width) int array, optional
         The mask that stood in for the segmentation.
+    note : str
+        Why there is no verdict, or what to know before trusting one.
     """
 
     scored: ScoredFrame[CellsType]
     given_labels: Integers | None = None
+    note: str = ""
 
     @property
     def cells(self) -> CellsType:
         """The cells' outlines and parts."""
         return self.scored.cells
-
-    @property
-    def note(self) -> str:
-        """Why there is no verdict, or what to know before trusting one."""
-        return self.scored.scorer.note
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -79,15 +79,19 @@ class SampleResult(Generic[Result]):
         How they were scored.
     fields : list
         One result a picture.
+    _files, _groupings
+        Each picture as a file, and which of them show the same cells.
     """
 
     sample: Sample
     fields: list[Result]
+    _files: list[AnalysedFile]
+    _groupings: list[Grouping]
 
     @property
     def note(self) -> str:
         """Why there is no verdict, or what was assumed to give one."""
-        return self.sample.scorer.note
+        return self.sample.note
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -106,7 +110,9 @@ class SampleResult(Generic[Result]):
     @cached_property
     def summary(self) -> Row:
         """The sample's row of samples.csv."""
-        return self.sample.summary(field.scored for field in self.fields)
+        frames = [[field.scored] for field in self.fields]
+        summary = Summary.from_frames(self.sample, zip(self._files, self._groupings, frames, strict=True))
+        return summary.row(shares_of(self.sample.analysis, [summary]))
 
     def as_stack(self) -> ResultStack[Any]:
         """Lay the results out for layers. Cells are numbered through the stack, so that each has its own features."""
@@ -145,17 +151,22 @@ def analyze_arrays(
     files = []
     given_labels = []
     for index, (image, mask) in enumerate(pairs):
-        picture = Picture.from_array(image, analysis.settings.pixel_size)
+        picture = Picture.from_array(image)
         height, width = picture.planes[0].shape[:2]
         labels = None if mask is None else as_labels(mask, (height, width))
-        record = Record(_extract(analysis, picture, labels), (height, width), origin, picture.pixel_size)
+        facts = FrameFacts(identity="", shape=(height, width), view=0)  # no correction is looked for, so no hash
+        record = Record(_extract(analysis, picture, labels), [facts], origin)
         files.append(AnalysedFile("", record, {}, first_frame=index))
         given_labels.append(labels)
     if not files:
         raise InputError("A sample needs at least one image.")
-    sample = Sample.from_files(analysis, "", files)
-    frames: Sequence[ScoredFrame[Any]] = [sample.score_frame(file, 0) for file in files]
-    return SampleResult(sample, list(map(result_type, frames, given_labels)))
+    groupings = grouped(analysis, files)
+    sample = Sample.from_files(analysis, "", files, groupings)
+    fields = [
+        result_type(sample.score_frame(file, 0), labels, sample.note)
+        for file, labels in zip(files, given_labels, strict=True)
+    ]
+    return SampleResult(sample, fields, files, groupings)
 
 
 def _extract(analysis: Analysis, picture: Picture, labels: Integers | None) -> list[Any]:

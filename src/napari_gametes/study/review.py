@@ -1,6 +1,7 @@
 """Results that a person is checking. Every correction is saved as it is made, and the results follow at once."""
 
-from collections.abc import Callable, Collection
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,17 +15,19 @@ from napari_gametes.core.corrections import Correction
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.layers import Change
-from napari_gametes.core.progress import ignore
 from napari_gametes.core.stack import ResultStack
-from napari_gametes.study.extract import Outcome, measure_drawn
+from napari_gametes.core.tally import Share
+from napari_gametes.study.extract import measure_drawn
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.images import ImageSet
-from napari_gametes.study.outputs import BatchResult, planned_outputs, write_outputs
-from napari_gametes.study.record import Record
-from napari_gametes.study.run import Origin, Run
-from napari_gametes.study.sample import AnalysedFile, Sample
-from napari_gametes.study.store import CorrectionStore
-from napari_gametes.study.workers import Workers
+from napari_gametes.study.outputs import BatchResult
+from napari_gametes.study.record import MaskState, Record
+from napari_gametes.study.run import Origin
+from napari_gametes.study.sample import AnalysedFile, Grouping, Sample, grouped
+from napari_gametes.study.saving import saving
+from napari_gametes.study.store import CorrectionStore, FileContent
+from napari_gametes.study.summary import Summary, shares_of
+from napari_gametes.study.user_data import UserJournals
 from napari_gametes.vision.arrays import Integers
 
 
@@ -41,6 +44,8 @@ class Review:
         The cells of each source that has planes, by its place in `images.sources`.
     folder : ResultsFolder, optional
         Results that receive every correction too.
+    notices : sequence of str
+        What opening the results found amiss.
 
     Attributes
     ----------
@@ -51,25 +56,33 @@ class Review:
     """
 
     def __init__(
-        self, images: ImageSet, analysis: Analysis, records: dict[int, Record], folder: ResultsFolder | None = None
+        self,
+        images: ImageSet,
+        analysis: Analysis,
+        records: dict[int, Record],
+        folder: ResultsFolder | None = None,
+        notices: Sequence[str] = (),
     ) -> None:
         self.images = images
-        self.analysis = analysis
+        self.analysis = analysis.with_settings(analysis.settings.replaced(use_corrections=True))
         self.folder = folder
         self.listeners: list[Callable[[Change], None]] = []
         self.stack: ResultStack[Any]
+        self._notices = notices
         self._records = dict(sorted(records.items()))
         self._source_named = {images.sources[index].name: index for index in self._records}
+        self._members: dict[str, list[int]] = {}
+        for index in self._records:
+            self._members.setdefault(images.sources[index].sample, []).append(index)
         self._files: dict[int, AnalysedFile] = {}
+        self._groupings: dict[int, Grouping] = {}
         self._samples: dict[str, Sample] = {}
         self._frames: dict[int, list[ScoredFrame[Any]]] = {}
+        self._summaries: dict[str, Summary] = {}
+        self._unplaced: dict[int, list[Correction]] = {}
         self._ids: dict[tuple[int, int], int] = {}
         self._previewed: dict[str, Any] = {}
-        identities = {source.name: name for source, name in zip(images.sources, images.identities, strict=True) if name}
-        self._store = CorrectionStore(analysis.settings_type.gamete, identities)
-        if folder:
-            self._store.keep_in(folder.journal())
-        self._rescore(self._records)
+        self._begin()
 
     def __deepcopy__(self, memo: object) -> "Review":
         """Stay the same object when napari copies a layer's metadata."""
@@ -81,14 +94,18 @@ class Review:
 
     def summaries(self) -> list[Row]:
         """Make the rows of samples.csv."""
-        frames: dict[str, list[ScoredFrame[Any]]] = {name: [] for name in self._samples}
-        for frame in self.stack.frames:
-            frames[frame.place.sample].append(frame)
-        return [sample.summary(frames[name]) for name, sample in self._samples.items()]
+        shares = self.shares
+        return [summary.row(shares) for summary in self._current_summaries()]
+
+    @property
+    def shares(self) -> Sequence[Share]:
+        """The percentages that the `summaries` have."""
+        return shares_of(self.analysis, self._current_summaries())
 
     def is_video(self, plane: int) -> bool:
-        """Tell whether a plane's file shows the same cells in all its frames."""
-        return self._records[self.images.planes[plane][0]].is_video
+        """Tell whether a plane is a frame of a time series."""
+        index, frame = self.images.planes[plane]
+        return self._records[index].facts[frame].video is not None
 
     @property
     def origin(self) -> Origin:
@@ -97,13 +114,16 @@ class Review:
 
     @property
     def unplaced(self) -> list[Correction]:
-        """The corrections whose cell this segmentation does not have."""
-        return [correction for file in self._files.values() for correction in file.unplaced()]
+        """The corrections whose picture is not here, or whose cell this segmentation does not have."""
+        return [correction for own in self._unplaced.values() for correction in own] + self._to_other_pictures
 
     @property
     def warnings(self) -> list[str]:
         """What the person must be told about these results, in sentences."""
-        return [f"Corrections that match no cell now: {len(self.unplaced)}. They are kept."] if self.unplaced else []
+        sentences = [*self._notices, *self._store.damage()]
+        if count := len(self.unplaced):
+            sentences.append(f"Corrections that match no cell now: {count}. They are kept.")
+        return sentences
 
     def set_label(self, cell_id: int, value: str) -> None:
         """Give a cell a class, reject it, or with an empty value leave it to the machine again."""
@@ -113,37 +133,30 @@ class Review:
             self.correct([self.stack.frames[plane].label_correction(row, value)])
 
     def correct(self, corrections: list[Correction]) -> None:
-        """Save corrections as one step, and apply them."""
-        if not corrections:
-            return
-        self._store.record(corrections)
-        sources = {self._source_named[correction.file] for correction in corrections}
-        if any(correction.reshapes for correction in corrections):
-            self._rescore(sources)
-        else:
-            self._relabel(sources)
+        """Save corrections as one step, and apply them to every picture with the same content."""
+        if corrections:
+            self._follow(self._store.record(corrections))
 
     def undo(self) -> None:
         """Take back the last step."""
-        file = self._store.undo()
-        if file in self._source_named:
-            self._rescore([self._source_named[file]])
+        self._follow(self._store.undo())
 
-    def adopt_corrections(self, other: "Review") -> None:
-        """Take in what was corrected in an earlier review of the same pictures since this one began."""
-        if other.images.identities == self.images.identities:
-            before = self._store.corrections
-            self._store.adopt(other._store)
-            if self._store.corrections != before:
-                self._rescore(self._records)
+    def refresh(self) -> None:
+        """Take in what has been corrected in the same pictures elsewhere."""
+        self._follow(self._store.refresh())
 
     def change_settings(self, change: Change = "verdicts", **values: Any) -> None:
         """Judge the cells again by other settings, which must need no new analysis. None unsets a value."""
-        self.analysis = self.analysis.with_settings(self.analysis.settings.replaced(**values))
-        for name, sample in self._samples.items():
-            self._samples[name] = replace(sample, analysis=self.analysis)
+        before = self.analysis.settings
+        self.analysis = self.analysis.with_settings(before.replaced(**values))
         for index, frames in self._frames.items():
             self._frames[index] = [replace(frame, analysis=self.analysis) for frame in frames]
+        if self.analysis.settings.pixel_size != before.pixel_size:
+            self._decide_again(self._members)
+            change = "scores"
+        for name, sample in self._samples.items():
+            self._samples[name] = replace(sample, analysis=self.analysis)
+        self._summaries.clear()
         self._publish(change)
 
     def preview(self, **values: Any) -> None:
@@ -154,53 +167,75 @@ class Review:
     def save(self, path: str | Path, overwrite: bool = False) -> BatchResult:
         """Write a results folder, which then receives every further correction too.
 
-        A folder that holds results for other images is refused.
+        Parameters
+        ----------
+        path : str or Path
+            The folder.
+        overwrite : bool
+            Whether results other than those that this review opened or saved may be replaced.
+
+        Returns
+        -------
+        BatchResult
+
+        Raises
+        ------
+        OtherResultsError
+            If only `overwrite` is lacking.
         """
         folder = ResultsFolder(Path(path).absolute())
-        sources = self.images.sources_for(folder.path)
-        run = Run("analyze", self.analysis, sources, self.origin)
-        with folder.claimed(run, planned_outputs(folder, run), overwrite or folder.holds_results_of(sources)):
-            self.images.keep_array_in(folder.path)
+        if self.folder and self.folder.path.resolve() == folder.path.resolve():
+            folder = self.folder
+        with saving(folder, self.images, self.analysis, self._records, overwrite) as save:
+            self.folder = save.folder
+            self._store.include(self._contents())
             self._store.keep_in(folder.journal())
-            self.folder = folder
-            self._rescore(self._records)
-            for file in self._files.values():
-                file.record.write(folder.record(file.name), folder.mask(file.name), file.corrections)
-            outcomes = [
-                Outcome(index in self._records, self.images.errors.get(source.name, ""))
-                for index, source in enumerate(sources)
-            ]
-            return write_outputs(folder, run, outcomes, Workers(), ignore)
+            self._to_other_pictures = self._store.to_other_pictures()
+            self._follow(self._source_named)
+            return save.write(self._files, self._store)
 
-    def _rescore(self, sources: Collection[int]) -> None:
-        """Replay the corrections to some sources, and score their samples again."""
-        for index in sources:
-            self._files[index] = self._corrected_file(index)
-        members: dict[str, list[int]] = {}
+    def _begin(self) -> None:
+        """Gather the corrections, and score everything."""
+        user = UserJournals(self.analysis.settings_type.gamete)
+        if user.has_first_release_journals:
+            for index, record in self._records.items():
+                record.first_release_name = record.first_release_name or self.images.first_release_name(index)
+        self._store = CorrectionStore(self._contents(), user, self.folder.journal() if self.folder else None)
+        self._to_other_pictures = self._store.to_other_pictures()
         for index in self._records:
-            members.setdefault(self.images.sources[index].sample, []).append(index)
-        for name, indices in members.items():
-            if any(index in sources for index in indices):
-                before = self._samples.get(name)
-                sample = Sample.from_files(self.analysis, name, [self._files[index] for index in indices])
-                self._samples[name] = sample
-                scores_hold = before is not None and sample.scorer.same_as(before.scorer)
-                for index in indices:
-                    if index in sources or not scores_hold:
-                        self._frames[index] = sample.score(self._files[index])
+            self._correct_file(index)
+        for members in self._members.values():
+            groupings = grouped(self.analysis, [self._files[index] for index in members])
+            self._groupings |= dict(zip(members, groupings, strict=True))
+        self._decide_again(self._members)
         self._publish("shapes")
 
-    def _relabel(self, sources: Collection[int]) -> None:
-        """Apply new labels to some sources, whose cells and scores stay."""
-        for index in sources:
-            file = self._corrected_file(index)
-            self._files[index] = file
-            self._frames[index] = [
-                frame.with_labels(file.corrections.get(number, ())) for number, frame in enumerate(self._frames[index])
-            ]
-        self._publish("verdicts")
+    def _contents(self) -> dict[str, FileContent]:
+        return {name: FileContent.from_record(self._records[index]) for name, index in self._source_named.items()}
 
-    def _corrected_file(self, index: int) -> AnalysedFile:
+    def _follow(self, files: Collection[str]) -> None:
+        """Apply the corrections that some files have now, doing no more than their kind calls for."""
+        if not files:
+            return
+        redrawn = []
+        undecided = set()
+        for index in (self._source_named[file] for file in files):
+            before = self._files[index].corrections
+            now = self._correct_file(index).corrections
+            sample = self.images.sources[index].sample
+            self._summaries.pop(sample, None)
+            if MaskState.from_corrections(now, None) != MaskState.from_corrections(before, None):
+                redrawn.append(index)
+                undecided.add(sample)
+            elif self._relabel(index):
+                undecided.add(sample)
+        were_rescored = self._decide_again(undecided, redrawn)
+        if redrawn:
+            self._publish("shapes")
+        else:
+            self._publish("scores" if were_rescored else "verdicts")
+
+    def _correct_file(self, index: int) -> AnalysedFile:
         name = self.images.sources[index].name
         record = self._records[index]
         corrections = self._store.of_file(name)
@@ -213,7 +248,48 @@ class Review:
             )
         except InputError as error:
             self.images.errors[name] = f"A drawn outline is kept, but cannot be measured without the image. {error}"
-        return AnalysedFile(name, record, corrections)
+        self._files[index] = AnalysedFile(name, record, corrections)
+        self._unplaced[index] = self._files[index].unplaced()
+        return self._files[index]
+
+    def _relabel(self, index: int) -> bool:
+        """Apply a file's new labels, and tell whether other cells may now stand for its sample."""
+        corrections = self._files[index].corrections
+        before = self._frames[index]
+        self._frames[index] = [frame.with_labels(corrections.get(number, ())) for number, frame in enumerate(before)]
+        excluding = self.analysis.excluding_labels
+        leaves_out_others = any(
+            (np.isin(old.reviewed, excluding) != np.isin(new.reviewed, excluding)).any()
+            for old, new in zip(before, self._frames[index], strict=True)
+        )
+        members = self._members[self.images.sources[index].sample]
+        groups = [group for member in members for _, group in self._groupings[member]]
+        has_repeats = len(set(groups)) < len(groups)  # the most reviewed one stands for them
+        return leaves_out_others or has_repeats
+
+    def _decide_again(self, samples: Collection[str], redrawn: Collection[int] = ()) -> bool:
+        """Decide how some samples are scored, and score what that or redrawing has changed. Tell whether any was."""
+        were_rescored = False
+        for name in samples:
+            members = self._members[name]
+            files = [self._files[index] for index in members]
+            sample = Sample.from_files(self.analysis, name, files, [self._groupings[index] for index in members])
+            scores_hold = name in self._samples and sample.scores_as(self._samples[name])
+            self._samples[name] = sample
+            for index in members:
+                if index in redrawn or not scores_hold:
+                    self._frames[index] = sample.score(self._files[index])
+                    were_rescored = True
+        return were_rescored
+
+    def _current_summaries(self) -> list[Summary]:
+        """Sum up the samples that have changed since they were last asked for."""
+        failed_files = Counter(source.sample for source in self.images.sources if source.name in self.images.errors)
+        for name, members in self._members.items():
+            if name not in self._summaries:
+                files = [(self._files[index], self._groupings[index], self._frames[index]) for index in members]
+                self._summaries[name] = Summary.from_frames(self._samples[name], files, failed_files[name])
+        return [self._summaries[name] for name in self._members]
 
     def _publish(self, change: Change) -> None:
         frames = [frame for index in self._records for frame in self._frames[index]]

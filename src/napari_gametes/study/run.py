@@ -1,6 +1,9 @@
 """What made a folder's results."""
 
+import json
 from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
 from typing import Any, Literal
 
 from napari_gametes import __version__
@@ -10,6 +13,11 @@ from napari_gametes.core.settings import Group
 from napari_gametes.io.discovery import Source
 
 Command = Literal["analyze", "track"]
+
+Stamp = tuple[int, ...]
+"""A file's size, the time of its content and that of its last change of any kind. Empty where there is no file."""
+
+_RECIPE_LENGTH = 16  # hexadecimal digits
 
 ERRORS = Table("errors", (FILE, Column("error", "text", "What went wrong with it")))
 UNPLACED = Table(
@@ -26,6 +34,20 @@ UNPLACED = Table(
 )
 
 
+def stamp_of(path: Path) -> Stamp:
+    """Note a file's state. The last time betrays a replacement that kept the size and the first."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def same_size_and_time(first: Stamp, second: Stamp) -> bool:
+    """Compare the parts of two stamps that copying a file can keep."""
+    return bool(first) and first[:2] == second[:2]
+
+
 @dataclass(frozen=True)
 class Origin:
     """What found some cells. It stays with them, whichever release later opens or saves them.
@@ -36,15 +58,20 @@ class Origin:
         Of napari-gametes.
     weights : dict of str to str
         The name of each network that ran, by its job.
+    recipe : str
+        A hash of the model and of the settings that bear on finding cells. Empty for release 0.1.0.
     """
 
     release: str
     weights: dict[str, str]
+    recipe: str
 
     @classmethod
     def for_new_results(cls, analysis: Analysis) -> "Origin":
-        """Name this release, and the networks that an analysis runs."""
-        return cls(__version__, analysis.weights)
+        """Name this release, and how an analysis finds cells."""
+        model = analysis.model.fingerprint if analysis.model else None
+        recipe = json.dumps([model, analysis.settings.for_finding()], sort_keys=True)
+        return cls(__version__, analysis.weights, sha256(recipe.encode()).hexdigest()[:_RECIPE_LENGTH])
 
 
 @dataclass(frozen=True)
@@ -61,12 +88,21 @@ class Run:
         The input files.
     origin : Origin
         What found the cells.
+    stamps : list of Stamp
+        That of each source, when it was read.
     """
 
     command: Command
     analysis: Analysis
     sources: list[Source]
     origin: Origin
+    stamps: list[Stamp]
+
+    @classmethod
+    def starting_now(cls, command: Command, analysis: Analysis, sources: list[Source]) -> "Run":
+        """Describe a run of this release, on the files as they are."""
+        stamps = [stamp_of(source.path) for source in sources]
+        return cls(command, analysis, sources, Origin.for_new_results(analysis), stamps)
 
     @property
     def gamete(self) -> str:

@@ -1,21 +1,21 @@
-"""The one path by which a sample is scored and summed up, whether for Python, a batch or a review."""
+"""The one path by which a sample is scored, whether for Python, a batch or a review."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
 from napari_gametes.core.analysis import Analysis, Representatives, Scorer
 from napari_gametes.core.cells import SCORED
-from napari_gametes.core.columns import Row
-from napari_gametes.core.corrections import Correction, FileCorrections, unplaced
+from napari_gametes.core.corrections import Correction, FileCorrections, last_labels, unplaced
 from napari_gametes.core.frame import Place, ScoredFrame
-from napari_gametes.core.tally import Tally
+from napari_gametes.core.pixel_size import doubt_in_words, spread_objection
+from napari_gametes.core.tally import rank_of_view
 from napari_gametes.study.record import Record
-from napari_gametes.study.summary import summary_row
-from napari_gametes.vision.arrays import Integers
+from napari_gametes.study.repeats import Repeats, View, views_of
+from napari_gametes.vision.arrays import Floats, Integers
 
 # These bound the time and memory that deciding on a sample takes. A reference is steady long before them.
 MAX_FILES_READ = 300
@@ -48,6 +48,11 @@ class AnalysedFile:
         """Each frame's cells, after a person's drawing and erasing."""
         return self.record.corrected_frames(self.corrections)
 
+    @property
+    def pixel_sizes(self) -> set[float | None]:
+        """Those that it states for its frames, in µm."""
+        return {facts.pixel_size for facts in self.record.facts}
+
     def unplaced(self) -> list[Correction]:
         """List the corrections whose cell is not there now."""
         return unplaced(self.frames, self.corrections)
@@ -60,8 +65,26 @@ class AnalysedFile:
 class SampleFile(Protocol):
     """A file whose cells may still be on disk."""
 
+    @property
+    def pixel_sizes(self) -> set[float | None]:
+        """Those that it states for its frames, in µm."""
+
     def load(self) -> AnalysedFile:
         """Bring its cells into memory."""
+
+
+Grouping = list[tuple[View, int]]
+"""The views of one file, each with the number of its group of views that show the same cells."""
+
+
+def grouped(analysis: Analysis, files: Iterable[AnalysedFile]) -> list[Grouping]:
+    """Find the repeats among the files of one sample. No correction changes them, so a review does it once."""
+    repeats = Repeats(analysis)
+    return [_grouping(analysis, file, repeats) for file in files]
+
+
+def _grouping(analysis: Analysis, file: AnalysedFile, repeats: Repeats) -> Grouping:
+    return [(view, repeats.group_of(view)) for view in views_of(analysis, file.name, file.record)]
 
 
 @dataclass(frozen=True)
@@ -76,16 +99,56 @@ class Sample:
         As in the tables. Empty for arrays.
     scorer : Scorer
         What the analysis decided, having seen the sample's cells.
+    pixel_size_doubt : str
+        Why its pixel sizes cannot be right, and so are not used. Empty if they can.
     """
 
     analysis: Analysis
     name: str
     scorer: Scorer
+    pixel_size_doubt: str = ""
 
     @classmethod
-    def from_files(cls, analysis: Analysis, name: str, files: Sequence[SampleFile]) -> "Sample":
-        """Decide how a sample is scored, from a bounded choice of the cells in its files."""
-        return cls(analysis, name, analysis.scorer_for(partial(_representatives, analysis, files)))
+    def from_files(
+        cls, analysis: Analysis, name: str, files: Sequence[SampleFile], groupings: Sequence[Grouping] | None = None
+    ) -> "Sample":
+        """Decide how a sample is scored, from a bounded choice of the cells in its files.
+
+        Parameters
+        ----------
+        analysis : Analysis
+            The gamete's.
+        name : str
+            The sample's.
+        files : sequence of SampleFile
+            All of them.
+        groupings : sequence of Grouping, optional
+            One a file, where the caller has them already.
+
+        Returns
+        -------
+        Sample
+        """
+        given = analysis.settings.pixel_size
+        pixel_sizes = {given} if given else {size for file in files for size in file.pixel_sizes}
+        known_sizes = [size for size in pixel_sizes if size]
+        chosen = _choose_cells(analysis, files, groupings)
+        objection = spread_objection(known_sizes) or _size_objection(analysis, chosen)
+        cells = analysis.cells_type.joined([each.cells for each in chosen])
+        are_calibrated = not objection and len(known_sizes) == len(pixel_sizes)
+        return cls(analysis, name, analysis.scorer_for(Representatives(cells, are_calibrated)), objection)
+
+    @property
+    def note(self) -> str:
+        """Why there is no verdict or no figure in µm, and what to know before trusting the others."""
+        model = self.analysis.model
+        sentences = [self.scorer.note, model.warning if model else "", doubt_in_words(self.pixel_size_doubt)]
+        return " ".join(filter(None, sentences))
+
+    def scores_as(self, other: "Sample") -> bool:
+        """Tell whether the frames that another has scored would get the same scores and measures from this one."""
+        has_same_sizes = self.analysis.settings.pixel_size == other.analysis.settings.pixel_size
+        return has_same_sizes and self.pixel_size_doubt == other.pixel_size_doubt and self.scorer.same_as(other.scorer)
 
     def score(self, file: AnalysedFile) -> list[ScoredFrame[Any]]:
         """Measure and score every frame of one of its files."""
@@ -93,36 +156,81 @@ class Sample:
 
     def score_frame(self, file: AnalysedFile, frame: int) -> ScoredFrame[Any]:
         """Measure and score one frame of one of its files."""
-        record = file.record
-        continues_video = record.is_video and frame > 0
-        place = Place(self.name, file.name, file.first_frame + frame, record.shape, record.pixel_size, continues_video)
+        facts = file.record.facts[frame]
+        pixel_size = None if self.pixel_size_doubt else self.analysis.settings.pixel_size or facts.pixel_size
+        place = Place(self.name, file.name, file.first_frame + frame, facts.shape, pixel_size)
         corrections = file.corrections.get(frame, ())
         return ScoredFrame.from_cells(self.analysis, self.scorer, place, file.frames[frame], corrections)
 
-    def summary(self, frames: Iterable[ScoredFrame[Any]]) -> Row:
-        """Make its row of samples.csv from all its frames, in order."""
-        tally = Tally(self.analysis)
-        for frame in frames:
-            tally.add(frame.rows, frame.place.continues_video)
-        return self.summary_from(tally)
 
-    def summary_from(self, tally: Tally) -> Row:
-        """Make its row of samples.csv from a tally of its frames, for when they are too many to hold."""
-        return summary_row(self.analysis, self.name, self.scorer, tally)
+@dataclass(frozen=True, eq=False)
+class _Chosen:
+    """Some scored `cells` of one view, with its `pixel_size` in µm and its `rank` among the views of the same cells."""
+
+    cells: Any
+    pixel_size: float | None
+    rank: int
 
 
-def _representatives(analysis: Analysis, files: Sequence[SampleFile]) -> Representatives[Any]:
-    """Choose scored cells evenly from the files. Of a video, only the fullest frame is taken."""
-    chosen_files = _evenly_spread(len(files), MAX_FILES_READ)
-    groups = []
-    are_calibrated = True
-    for index in chosen_files.tolist():
+def _choose_cells(
+    analysis: Analysis, files: Sequence[SampleFile], groupings: Sequence[Grouping] | None
+) -> list[_Chosen]:
+    """Choose cells evenly from the files. Of the views that show the same cells, only one is taken."""
+    indices = _files_to_read(files)
+    repeats = Repeats(analysis)
+    best: dict[int, _Chosen] = {}
+    for index in indices:
         file = files[index].load()
-        are_calibrated &= bool(file.record.pixel_size)
-        scored = [cells[cells.status == SCORED] for cells in file.frames]
-        cells = max(scored, key=len) if file.record.is_video else analysis.cells_type.joined(scored)
-        groups.append(cells[_evenly_spread(len(cells), MAX_REPRESENTATIVES // len(chosen_files))])
-    return Representatives(analysis.cells_type.joined(groups), are_calibrated)
+        grouping = groupings[index] if groupings else _grouping(analysis, file, repeats)
+        most = max(1, MAX_REPRESENTATIVES // len(indices) // len({group for _, group in grouping}))
+        for view, group in grouping:
+            chosen = _cells_that_count(analysis, file, view)
+            if group not in best or chosen.rank > best[group].rank:
+                best[group] = replace(chosen, cells=chosen.cells[_evenly_spread(len(chosen.cells), most)])
+    return list(best.values())
+
+
+def _files_to_read(files: Sequence[SampleFile]) -> list[int]:
+    """Choose files evenly, and add those with the smallest and the largest pixel size, which are to be checked."""
+    indices = _evenly_spread(len(files), MAX_FILES_READ).tolist()
+    sizes = sorted((size, index) for index, file in enumerate(files) for size in file.pixel_sizes if size)
+    return sorted({*indices, *(index for _, index in sizes[:1] + sizes[-1:])})
+
+
+def _cells_that_count(analysis: Analysis, file: AnalysedFile, view: View) -> _Chosen:
+    """Take a view's scored cells, less those that a person has left out."""
+    planes = []
+    correction_count = 0
+    for frame in view.frames:
+        cells = file.frames[frame]
+        corrections = file.corrections.get(frame, ())
+        counts = cells.status == SCORED
+        if corrections:
+            counts &= ~np.isin(last_labels(cells, corrections), analysis.excluding_labels)
+        planes.append(cells[counts])
+        correction_count += len(corrections)
+    cells = analysis.cells_type.joined(planes)
+    pixel_size = analysis.settings.pixel_size or file.record.facts[view.frames[0]].pixel_size
+    return _Chosen(cells, pixel_size, rank_of_view(len(cells), correction_count))
+
+
+def _size_objection(analysis: Analysis, chosen: Sequence[_Chosen]) -> str:
+    """Name a pixel size at which a sample's cells could not exist."""
+    objections = (
+        analysis.possible_size.objection(sizes, pixel_size)
+        for pixel_size, sizes in _sizes_by_pixel_size(analysis, chosen)
+    )
+    return next(filter(None, objections), "")
+
+
+def _sizes_by_pixel_size(analysis: Analysis, chosen: Sequence[_Chosen]) -> Iterator[tuple[float, Floats]]:
+    """Give each pixel size in µm, with the (cells,) sizes in pixels of the cells that have it."""
+    groups: dict[float, list[Any]] = {}
+    for each in chosen:
+        if each.pixel_size:
+            groups.setdefault(each.pixel_size, []).append(each.cells)
+    for pixel_size, cells in groups.items():
+        yield pixel_size, analysis.possible_size.measure(analysis.cells_type.joined(cells))
 
 
 def _evenly_spread(count: int, most: int) -> Integers:

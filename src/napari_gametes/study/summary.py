@@ -1,30 +1,40 @@
 """samples.csv: one row a sample, whose columns follow from what the gamete declares."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from napari_gametes.core.analysis import Analysis, Scorer
+from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.cells import SCORED
 from napari_gametes.core.columns import SAMPLE, Column, Row, Table
+from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.measures import Measure
-from napari_gametes.core.tally import Share, Tally
+from napari_gametes.core.tally import Counts, Share, Tally
 from napari_gametes.learning.metrics import wilson_interval
+from napari_gametes.study.repeats import View
+from napari_gametes.study.sample import AnalysedFile, Grouping, Sample
 
 SAMPLES = "samples"
 _COUNTS = (
     Column("pictures", "whole", "The frames that were analysed"),
     Column("found", "whole", "The rows that the sample has in the table of cells", is_headline=True),
-    Column("scored", "whole", "Those of them that count", is_headline=True),
+    Column("scored", "whole", "Those of them with the status `scored`", is_headline=True),
     Column("excluded", "whole", "The others", is_headline=True),
 )
-_DISTINCT = Column("distinct_scored", "whole", "Scored cells, where the frames of a video count as their fullest one")
+_DISTINCT = Column(
+    "distinct_scored",
+    "whole",
+    "The scored cells, each once however many pictures show it. Shares, intervals and means are of these",
+    is_headline=True,
+)
 _NOTE = Column("note", "text", "Why a figure is missing, or what was assumed to give it")
+_LISTED_REMARKS = 3
 
 
-def samples_table(analysis: Analysis) -> Table:
+def samples_table(analysis: Analysis, shares: Sequence[Share]) -> Table:
     """Declare the columns of samples.csv for one analysis."""
     excluded = [
         Column(f"excluded_{status}", "whole", f"The cells with the status `{status}`") for status in analysis.exclusions
@@ -35,58 +45,112 @@ def samples_table(analysis: Analysis) -> Table:
         for suffix, statistic in (("mean", "mean"), ("sd", "SD"))
     ]
     return Table(
-        SAMPLES,
-        (SAMPLE, *_COUNTS, *analysis.shares, _DISTINCT, *analysis.summary_columns, *excluded, *statistics, _NOTE),
+        SAMPLES, (SAMPLE, *_COUNTS, *shares, _DISTINCT, *analysis.summary_columns, *excluded, *statistics, _NOTE)
     )
 
 
-def summary_row(analysis: Analysis, sample: str, scorer: Scorer, tally: Tally) -> Row:
-    """Make one sample's row.
+def counts_of(view: View, frames: Sequence[ScoredFrame[Any]]) -> Counts:
+    """Count one view, given all the frames of its file."""
+    if len(view.frames) == 1:
+        return frames[view.frames[0]].counts
+    return Counts.total([frames[frame].counts for frame in view.frames])
 
-    Parameters
+
+def remarks_on(file: AnalysedFile) -> list[str]:
+    """List what was done to read a file that a user should know."""
+    return list(dict.fromkeys(facts.remark for facts in file.record.facts if facts.remark))
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """What one sample adds up to.
+
+    Attributes
     ----------
-    analysis : Analysis
-        The gamete's.
-    sample : str
-        Its name. Empty for arrays.
-    scorer : Scorer
+    sample : Sample
         How it was scored.
     tally : Tally
-        Of all its frames.
-
-    Returns
-    -------
-    Row
-        With the columns of `samples_table`, in order.
+        Of all its views.
+    remarks : sequence of str
+        From `remarks_on`, for all its files.
+    failed_files : int
+        Those of its files that are missing from the tally, wholly or in part.
     """
-    found = tally.statuses.total()
-    scored = tally.statuses[SCORED]
-    row: Row = {
-        "sample": sample or None,
-        "pictures": tally.pictures,
-        "found": found,
-        "scored": scored,
-        "excluded": found - scored,
-        "distinct_scored": tally.distinct_scored,
-        **analysis.summarise(tally, scorer),
-    }
-    for share in analysis.shares:
-        values = _percent_and_interval(share, tally) if scored and analysis.has_verdicts(scorer) else [np.nan] * 3
-        row |= {column.name: value for column, value in zip(share.columns, values, strict=True)}
-    for status in analysis.exclusions:
-        row[f"excluded_{status}"] = tally.statuses[status]
-    for column in analysis.measures.columns:
-        row[f"{column.name}_mean"], row[f"{column.name}_sd"] = tally.mean_and_sd(column.name)
-    if tally.has_repeats:
-        row["note"] = f"{row['note']} Frames of a video show the same cells again, so there is no interval.".strip()
-    return {name: row[name] for name in samples_table(analysis).names}
+
+    sample: Sample
+    tally: Tally
+    remarks: Sequence[str] = ()
+    failed_files: int = 0
+
+    @classmethod
+    def from_frames(
+        cls,
+        sample: Sample,
+        files: Iterable[tuple[AnalysedFile, Grouping, Sequence[ScoredFrame[Any]]]],
+        failed_files: int = 0,
+    ) -> "Summary":
+        """Sum up a sample that is held in memory: each file, with its views and its scored frames."""
+        tally = Tally()
+        remarks = []
+        for file, grouping, frames in files:
+            remarks += remarks_on(file)
+            for view, group in grouping:
+                tally.add(counts_of(view, frames), group, view.continues_video)
+        return cls(sample, tally, remarks, failed_files)
+
+    def row(self, shares: Sequence[Share]) -> Row:
+        """Make its row of the `samples_table` with these shares."""
+        analysis = self.sample.analysis
+        statuses = self.tally.statuses
+        distinct = self.tally.distinct
+        row: Row = {
+            "sample": self.sample.name or None,
+            "pictures": self.tally.pictures,
+            "found": statuses.total(),
+            "scored": statuses[SCORED],
+            "excluded": statuses.total() - statuses[SCORED],
+            "distinct_scored": distinct.scored,
+            **analysis.summarise(distinct, self.sample.scorer),
+        }
+        for share in shares:
+            row |= dict(zip((column.name for column in share.columns), self._percent_and_interval(share), strict=True))
+        for status in analysis.exclusions:
+            row[f"excluded_{status}"] = statuses[status]
+        for column, mean, sd in zip(analysis.measures.columns, *distinct.means_and_sds(), strict=True):
+            row[f"{column.name}_mean"] = mean
+            row[f"{column.name}_sd"] = sd
+        row["note"] = " ".join(filter(None, [self.sample.note, row.get("note"), *self._sentences()]))
+        return {name: row[name] for name in samples_table(analysis, shares).names}
+
+    def _percent_and_interval(self, share: Share) -> Sequence[float]:
+        judged = self.tally.distinct.answered(share.question)
+        if not judged:
+            return np.nan, np.nan, np.nan
+        hits = self.tally.distinct.findings[share.question, share.answer]
+        low, high = (np.nan, np.nan) if self.tally.has_video else wilson_interval(hits, judged)
+        return 100 * hits / judged, 100 * low, 100 * high
+
+    def _sentences(self) -> list[str]:
+        """Say what is missing from the sample, and what it holds twice."""
+        sentences = []
+        if self.failed_files:
+            sentences.append(f"Incomplete: errors in {self.failed_files} of its files.")
+        if self.tally.has_video:
+            sentences.append("Frames of a video show the same cells again, so one counts, and there is no interval.")
+        elif self.tally.repeated_views:
+            sentences.append(
+                f"Pictures that show the cells of another again: {self.tally.repeated_views}. Each cell counts once."
+            )
+        remarks = list(dict.fromkeys(self.remarks))
+        sentences += remarks[:_LISTED_REMARKS]
+        if len(remarks) > _LISTED_REMARKS:
+            sentences.append(f"Further such remarks on its files: {len(remarks) - _LISTED_REMARKS}.")
+        return sentences
 
 
-def _percent_and_interval(share: Share, tally: Tally) -> Sequence[float]:
-    hits = tally.count(share.column, share.value)
-    scored = tally.statuses[SCORED]
-    low, high = (np.nan, np.nan) if tally.has_repeats else wilson_interval(hits, scored)
-    return 100 * hits / scored, 100 * low, 100 * high
+def shares_of(analysis: Analysis, summaries: Iterable[Summary]) -> Sequence[Share]:
+    """List the shares of a table of samples: every class that occurs in one has a column in all."""
+    return analysis.shares({finding for summary in summaries for finding in summary.tally.distinct.findings})
 
 
 def share_in_words(share: Share, summary: Row) -> str:

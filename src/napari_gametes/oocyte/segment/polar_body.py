@@ -41,7 +41,7 @@ def search_ring(ring: Ring, maps: RingMaps, model: PolarBodyModel, settings: Ooc
         columns = candidate_columns(ring, silhouette, None, settings)
         outline_at = partial(paper.outline_in_patch, ring)
     scores = model.scores(ring.patches(columns))
-    return paper.Findings(silhouette, paper.best_candidates(columns, scores, settings.min_score, outline_at))
+    return paper.Findings(silhouette, paper.best_candidates(columns, scores, settings.least_kept_score, outline_at))
 
 
 def candidate_columns(

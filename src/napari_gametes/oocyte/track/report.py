@@ -22,9 +22,9 @@ _OVERLAY_SIDE = 560  # pixels
 class TrackSummary:
     """Counts the frames as they go by, and keeps the first one and those of the first events."""
 
-    def __init__(self, source: Source, note: str) -> None:
+    def __init__(self, source: Source) -> None:
         self._source = source
-        self._note = note
+        self._note = ""
         self._frame_count = 0
         self._event_count = 0
         self._labels: set[int] = set()
@@ -38,6 +38,7 @@ class TrackSummary:
             self._shown.append(result)
         if len(self._events) <= MAX_ROWS:
             self._events += result.events
+        self._note = max(self._note, result.note, key=len)  # a frame with a cell may add a doubt of the pixel size
         self._frame_count += 1
         self._event_count += len(result.events)
         self._labels.update(result.cells.labels.tolist())

@@ -14,11 +14,11 @@ from napari_gametes.core.columns import Row, Table
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.picture import to_grey
 from napari_gametes.core.progress import Progress, ignore
-from napari_gametes.io.discovery import Source, sample_of
+from napari_gametes.io.discovery import Source, is_results_folder, sample_of
 from napari_gametes.io.frames import Frames
 from napari_gametes.io.images import open_frames
 from napari_gametes.io.masks import mask_writer
-from napari_gametes.io.tables import table_writer, write_table
+from napari_gametes.io.tables import read_table, table_writer, write_table
 from napari_gametes.oocyte.analysis import OocyteAnalysis
 from napari_gametes.oocyte.classify.model import PolarBodyModel
 from napari_gametes.oocyte.columns import POLAR_BODIES
@@ -26,10 +26,11 @@ from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.oocyte.track.frame import EVENTS, TRACKED_OOCYTES, TRACKED_SAMPLES, TrackedFrame
 from napari_gametes.oocyte.track.report import TrackSummary
 from napari_gametes.oocyte.track.tracker import Tracker
+from napari_gametes.study.claim import claimed
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.outputs import BatchResult
 from napari_gametes.study.report.page import headlines, write_report
-from napari_gametes.study.run import ERRORS, Origin, Run
+from napari_gametes.study.run import ERRORS, Run
 from napari_gametes.study.workers import one_thread
 from napari_gametes.vision.arrays import Floats
 
@@ -73,7 +74,7 @@ def track_file(
     analysis = OocyteAnalysis.create(settings or OocyteSettings(), model, progress)
     sample = path.name if path.is_dir() else sample_of(path, path.name, analysis.settings.sample_by)
     source = Source(path, path.name, sample)
-    run = Run("track", analysis, [source], Origin.for_new_results(analysis))
+    run = Run.starting_now("track", analysis, [source])
     folder = ResultsFolder(Path(os.path.abspath(out)))
     outputs = {
         folder.report,
@@ -81,8 +82,9 @@ def track_file(
         *map(folder.table, (*_STREAMED_TABLES, TRACKED_SAMPLES, ERRORS)),
     }
 
-    with one_thread(), folder.claimed(run, outputs, overwrite):
-        summary = TrackSummary(source, analysis.model.note)
+    _keep_good_tracks(folder, source, analysis.settings, overwrite)
+    with one_thread(), claimed(folder, run, outputs, overwrite):
+        summary = TrackSummary(source)
         error = _write_frames(folder, source, _track_source(source, analysis, progress), summary)
         errors = pd.DataFrame([(source.name, error)] if error else [], columns=ERRORS.names)
         samples = pd.DataFrame([summary.row()], columns=TRACKED_SAMPLES.names)
@@ -90,6 +92,28 @@ def track_file(
         write_table(folder.table(TRACKED_SAMPLES), samples)
         write_report(folder, run, headlines(samples, TRACKED_SAMPLES), [summary.section(analysis.settings)], errors)
     return BatchResult(folder.path, samples, errors)
+
+
+def _keep_good_tracks(folder: ResultsFolder, source: Source, settings: OocyteSettings, overwrite: bool) -> None:
+    """Refuse to track a damaged sequence over results that have more of it. It is read through to find out."""
+    samples = folder.table(TRACKED_SAMPLES)
+    if not (is_results_folder(folder.path) and folder.stored_run().command == "track" and samples.exists()):
+        return
+    tracked = int(read_table(samples, ["frames"])["frames"].astype(int).sum())
+    readable = 0
+    try:
+        with open_frames(source.path, settings.stack, settings.channel, grey=True) as frames:
+            for _ in frames:
+                readable += 1
+            problem = frames.problem
+    except InputError as error:
+        problem = str(error)
+    may_replace = overwrite and readable > 0
+    if problem and readable < tracked and not may_replace:
+        raise InputError(
+            f"{problem} {folder.path} holds the tracks of {tracked} frames and only {readable} can be read now, "
+            "so it was left as it is."
+        )
 
 
 def track_frames(frames: Frames, analysis: OocyteAnalysis, sample: str = "", file: str = "") -> Iterator[TrackedFrame]:
@@ -140,7 +164,9 @@ def _write_frames(folder: ResultsFolder, source: Source, results: Iterable[Track
                     if len(rows) >= _ROWS_AT_ONCE:
                         writers[table](rows)
                         rows.clear()
-                write_mask(result.cells.mask(result.scored.place.shape, dtype=np.uint16))
+                write_mask(
+                    result.cells.mask(result.scored.place.shape, dtype=np.uint16), result.scored.place.pixel_size
+                )
                 summary.add(result)
         except InputError as error:
             problem = str(error)

@@ -11,6 +11,7 @@ from napari_gametes.core.cells import SCORED
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.frame import Place, ScoredFrame
 from napari_gametes.core.picture import to_grey
+from napari_gametes.core.pixel_size import doubt_in_words
 from napari_gametes.oocyte.analysis import CandidateScorer, OocyteAnalysis
 from napari_gametes.oocyte.classify.model import PolarBodyModel
 from napari_gametes.oocyte.extract import examine
@@ -73,9 +74,18 @@ class Tracker:
 
         self._follower.step(pyramid)
         cells, events = self._watch(pyramid, Moment(frame, time_s))
-        place = Place(self._sample, self._file, frame, pyramid.shape, self._settings.pixel_size)
+        objection = self._pixel_size_objection(cells)
+        pixel_size = None if objection else self._settings.pixel_size
+        place = Place(self._sample, self._file, frame, pyramid.shape, pixel_size)
         scored = ScoredFrame.from_cells(self._analysis, self._scorer, place, cells)
-        return TrackedFrame(scored, time_s=time_s, events=events)
+        sentences = [self._scorer.note, self._analysis.model.warning, doubt_in_words(objection)]
+        return TrackedFrame(scored, note=" ".join(filter(None, sentences)), time_s=time_s, events=events)
+
+    def _pixel_size_objection(self, cells: Oocytes) -> str:
+        if not self._settings.pixel_size:
+            return ""
+        possible = self._analysis.possible_size
+        return possible.objection(possible.measure(cells)[cells.measurable], self._settings.pixel_size)
 
     def _watch(self, pyramid: Pyramid, moment: Moment) -> tuple[Oocytes, list[Event]]:
         """Search each cell in view for its polar body, and tell every cell's watcher what was seen."""

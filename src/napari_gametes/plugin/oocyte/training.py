@@ -13,7 +13,7 @@ from napari_gametes.plugin.analysis_widget import AnalysisWidget
 from napari_gametes.plugin.controls.export import ModelExport
 from napari_gametes.plugin.controls.layout import STRETCH, ask_folder, button, fill_page, labelled, row, text
 from napari_gametes.plugin.controls.notices import notices
-from napari_gametes.study.store import user_folder
+from napari_gametes.study.user_data import user_folder
 
 _QUIET_MS = 3000  # without a correction, before training starts again
 

@@ -1,5 +1,6 @@
 """The Review tab for sperm heads."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -9,6 +10,7 @@ from qtpy.QtWidgets import QComboBox, QLineEdit
 from napari_gametes.core.cells import REJECTED
 from napari_gametes.core.columns import Row
 from napari_gametes.core.layers import Change
+from napari_gametes.core.tally import Share
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.gallery import Tile
 from napari_gametes.plugin.controls.layout import button, fill_page, row, text
@@ -91,7 +93,8 @@ class SpermReviewPanel(ReviewPanel):
             rank = doubt(self.review) if self.order.currentText() == _BY_DOUBT else rows["deviation"]
             self.gallery.set_ids(rows["id"][np.argsort(-rank, kind="stable")].tolist())
         self._draw_histogram(analysis.threshold)
-        sentences = [_in_words(analysis, summary) for summary in self.review.summaries()[:_SAMPLES_SHOWN]]
+        shares = self.review.shares
+        sentences = [_in_words(analysis, summary, shares) for summary in self.review.summaries()[:_SAMPLES_SHOWN]]
         self.summary.setText("\n".join(sentences) + self._unplaced_note)
         self.gallery.viewport().update()
         self.show_selected()
@@ -144,13 +147,13 @@ class SpermReviewPanel(ReviewPanel):
         self._legend.setText("Keys: " + " · ".join(hint.replace(" ", "\N{NO-BREAK SPACE}") for hint in hints))
 
 
-def _in_words(analysis: SpermAnalysis, summary: Row) -> str:
+def _in_words(analysis: SpermAnalysis, summary: Row, shares: Sequence[Share]) -> str:
     counts = f"{summary['sample']}: {summary['found']} found, {summary['scored']} scored"
     sentences = [f"{counts} (under 200)" if summary["under_200"] else counts]
     excluded = {status: summary[f"excluded_{status}"] for status in analysis.exclusions}
     if summary["excluded"]:
         sentences.append("Excluded: " + ", ".join(f"{count} {status}" for status, count in excluded.items() if count))
-    sentences += filter(None, [share_in_words(share, summary) for share in analysis.shares])
+    sentences += filter(None, [share_in_words(share, summary) for share in shares])
     if not np.isnan(summary["atypical"]):
         sentences.append(f"{summary['atypical']} atypical")
     if summary["scored"] > 1:

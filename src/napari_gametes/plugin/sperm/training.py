@@ -15,7 +15,7 @@ from napari_gametes.sperm.classify.model import SpermModel
 from napari_gametes.sperm.classify.training import Assessment, fit_model, train_sperm_model
 from napari_gametes.sperm.paper import error_rates
 from napari_gametes.sperm.review import labelled_heads
-from napari_gametes.study.store import new_model_path
+from napari_gametes.study.user_data import new_model_path
 from napari_gametes.vision.palette import GREEN, ORANGE, SKY
 
 _MOST_THRESHOLDS = 4  # that the plots span

@@ -116,8 +116,13 @@ class Scorer:
         return np.where(passes, NORMAL, NON_NORMAL).astype(object)
 
     def same_as(self, other: "Scorer") -> bool:
-        """Tell whether two scorers give the same scores. A sample's own reference is taken to be new each time."""
-        return self.template is other.template and (self.usual_size, self.note) == (other.usual_size, other.note)
+        """Tell whether two scorers give the same scores."""
+        if (self.usual_size, self.note) != (other.usual_size, other.note):
+            return False
+        if self.template is None or other.template is None:
+            return self.template is other.template
+        has_same_mean = np.array_equal(self.template.mean, other.template.mean)
+        return has_same_mean and np.array_equal(self.template.sd, other.template.sd)
 
     def save_reference(self, path: Path, sample: str, weights: Weights) -> None:
         """Write the template to a file, as a record of what a sample was compared with."""

@@ -78,7 +78,7 @@ def picture_if_there(source: Source, frame: int, settings: Settings) -> Array | 
     try:
         with open_frames(source.path, settings.stack, settings.channel) as frames:
             return frames.read(frame)
-    except InputError:
+    except (InputError, MemoryError):
         return None
 
 
@@ -115,7 +115,7 @@ def write_report(
     overview: pd.DataFrame,
     sections: list[Section],
     errors: pd.DataFrame,
-    unplaced: int = 0,
+    on_corrections: Sequence[str] = (),
 ) -> None:
     """Write the page. Every text in it is escaped.
 
@@ -131,8 +131,8 @@ def write_report(
         The first samples in detail.
     errors : pandas.DataFrame
         As in errors.csv.
-    unplaced : int
-        The corrections whose cell is no longer found.
+    on_corrections : sequence of str
+        Sentences on those that were applied, and those that were not.
     """
     templates = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
@@ -143,7 +143,7 @@ def write_report(
         samples=overview,
         sections=sections,
         errors=errors,
-        unplaced=unplaced,
+        on_corrections=on_corrections,
         max_rows=MAX_ROWS,
         libraries={name: version(name) for name in _LIBRARIES},
     )

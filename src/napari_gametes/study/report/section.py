@@ -10,10 +10,10 @@ import pandas as pd
 from napari_gametes.core.cells import SCORED
 from napari_gametes.core.columns import Row, Rows, joined_rows
 from napari_gametes.core.frame import ScoredFrame
-from napari_gametes.study.extract import StoredFile
 from napari_gametes.study.report.charts import Histogram, histograms_as_svg
 from napari_gametes.study.report.page import Figure, Section, picture_if_there
 from napari_gametes.study.sample import Sample
+from napari_gametes.study.stored_file import StoredFile
 from napari_gametes.study.summary import best_column
 from napari_gametes.vision.arrays import Array
 from napari_gametes.vision.drawing import Overlay
