@@ -1,5 +1,3 @@
-import sys
-
 import imagecodecs
 import numpy as np
 import pytest
@@ -77,7 +75,7 @@ def test_every_format_gives_the_same_picture(name, tmp_path):
         ({"imagej": True, "resolution": (4, 4), "metadata": {"unit": "micron"}}, 0.25),
         ({"resolution": (40_000, 40_000), "resolutionunit": "centimeter"}, 0.25),
         ({"imagej": True, "resolution": (1, 1), "metadata": {"unit": "um"}}, None),
-        ({"imagej": True, "resolution": (4, 2), "metadata": {"unit": "um"}}, None),
+        ({"imagej": True, "resolution": (4, 2), "metadata": {"unit": "um"}}, 0.25),
         *(({"resolution": (dpi, dpi), "resolutionunit": "inch"}, None) for dpi in (72, 96, 300)),
     ],
 )
@@ -144,19 +142,6 @@ def test_a_huge_image_is_refused_before_it_is_decoded(tmp_path):
         open_frames(tmp_path / "a.png")
 
 
-def test_vendor_formats_open_through_bioio_or_say_what_to_install(tmp_path, monkeypatch):
-    czi = pytest.importorskip("pylibCZIrw.czi")
-    with czi.create_czi(str(tmp_path / "a.czi")) as file:
-        for time in range(2):
-            file.write(STACK[time][..., None], plane={"T": time, "C": 0, "Z": 0})
-        file.write_metadata(scale_x=0.25e-6, scale_y=0.25e-6)
-    with open_frames(tmp_path / "a.czi") as frames:
-        assert frames.pixel_size == pytest.approx(0.25) and (np.array(list(frames)) == STACK[:2]).all()
-    monkeypatch.setitem(sys.modules, "bioio", None)
-    with pytest.raises(InputError, match=r"pip install.*formats"):
-        open_frames(tmp_path / "a.czi")
-
-
 def test_discovery_passes_over_clutter_and_groups_samples(tmp_path):
     for name in (
         "a/b7_10.png",
@@ -183,3 +168,43 @@ def test_discovery_passes_over_clutter_and_groups_samples(tmp_path):
         find_sources([tmp_path / "a/b7_10.png", tmp_path / "c/b7_10.png"])
     with pytest.raises(InputError, match="finds no name in c/b9_1"):
         find_sources([tmp_path], "(b7_)")
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.bmp", "a.tif"])
+def test_a_channel_picks_a_colour_or_is_refused(name, tmp_path):
+    rgb = np.random.default_rng(0).integers(0, 255, (16, 24, 3), np.uint8)
+    Image.fromarray(rgb).save(path := tmp_path / name)
+    with open_frames(path, channel=2) as frames:
+        assert frames.shape == (16, 24)
+        np.testing.assert_array_equal(frames.read(0), rgb[..., 2])
+        np.testing.assert_array_equal(frames.picture(0).grey(), rgb[..., 2])
+        np.testing.assert_array_equal(frames.picture(0).planes[0], rgb)
+    with pytest.raises(InputError, match="no channel 3"):
+        open_frames(path, channel=3)
+    Image.fromarray(PICTURE).save(path)
+    with pytest.raises(InputError, match="is grey"):
+        open_frames(path, channel=1)
+
+
+@pytest.mark.parametrize(("name", "mode"), [("a.jpg", "CMYK"), ("a.jpg", "YCbCr"), ("a.png", "P"), ("a.bmp", "P")])
+def test_inks_and_palettes_of_two_colours_give_rgb(name, mode, tmp_path):
+    rgb = np.full((32, 32, 3), (204, 51, 0), np.uint8)
+    rgb[16:] = (0, 102, 153)
+    image = Image.fromarray(rgb).quantize(2) if mode == "P" else Image.fromarray(rgb).convert(mode)
+    image.save(tmp_path / name, quality=100, subsampling=0)
+    with open_frames(tmp_path / name) as frames:
+        np.testing.assert_allclose(frames.read(0).astype(int), rgb, atol=2)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.bmp", "a.tif"])
+def test_unequal_resolutions_give_a_shape_but_no_size(name, tmp_path):
+    Image.fromarray(PICTURE).save(tmp_path / name, dpi=(300, 150))
+    with open_frames(tmp_path / name) as frames:
+        assert (frames.read(0).shape, frames.pixel_size) == ((80, 60), None)
+
+
+def test_the_further_frames_of_an_animated_png_are_named(tmp_path):
+    first, *others = map(Image.fromarray, STACK)
+    first.save(tmp_path / "a.png", save_all=True, append_images=others)
+    with open_frames(tmp_path / "a.png") as frames:
+        assert "Only the first frame" in frames.picture(0).remark

@@ -1,3 +1,6 @@
+import struct
+from fractions import Fraction
+
 import av
 import numpy as np
 import pytest
@@ -33,7 +36,8 @@ def test_seeking_gives_the_frame_that_reading_does(codec, suffix, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "codec", "options"), [("a.avi", "mjpeg", {}), ("a.mp4", "libx264", {"movflags": "faststart"})]
+    ("name", "codec", "options"),
+    [("a.avi", "mjpeg", {}), ("a.mkv", "mjpeg", {}), ("a.mp4", "libx264", {"movflags": "faststart"})],
 )
 def test_a_truncated_video_gives_the_frames_it_has_and_says_so(name, codec, options, tmp_path):
     path = write(tmp_path / name, codec, **options)
@@ -47,3 +51,113 @@ def test_a_playlist_is_not_followed(tmp_path):
     (tmp_path / "a.avi").write_text("ffconcat version 1.0\nfile other.avi\n")
     with pytest.raises(InputError, match="not the format"):
         open_frames(tmp_path / "a.avi")
+
+
+def encode(path, codec, pixel_format, frames, options=None, aspect=None, first_packet=0):
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, 25, options or {})
+        stream.height, stream.width = frames[0].height, frames[0].width
+        stream.pix_fmt = pixel_format
+        if aspect:
+            stream.codec_context.sample_aspect_ratio = aspect
+        packets = [packet for frame in [*frames, None] for packet in stream.encode(frame)]
+        container.mux(packets[first_packet:])
+    return path
+
+
+def grey_frames(arrays=FRAMES):
+    return [av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "gray") for pixels in arrays]
+
+
+def assert_jumps_give_what_plays(path):
+    with av.open(str(path)) as container:
+        played = [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
+    with open_frames(path) as frames:
+        assert (len(frames), frames.problem) == (len(played), "")
+        for index in [*range(len(played) - 1, 0, -4), *range(len(played))]:
+            assert (frames.read(index) == played[index]).all(), index
+    return played
+
+
+@pytest.mark.parametrize("changes_at", [45, 20])
+def test_a_jump_keeps_the_palette(changes_at, tmp_path):
+    palettes = np.random.default_rng(0).integers(1, 256, (2, 256, 4), np.uint8)
+    palettes[..., 0] = 255
+    frames = [
+        av.VideoFrame.from_ndarray((pixels, palettes[int(number >= changes_at)]), "pal8")
+        for number, pixels in enumerate(FRAMES)
+    ]
+    played = assert_jumps_give_what_plays(encode(tmp_path / "a.avi", "rawvideo", "pal8", frames))
+    assert played[30].min() > 0
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "avi"])
+@pytest.mark.parametrize("parameters", ["intra-refresh=1", "intra-refresh=1:bframes=0", "open-gop=1"])
+def test_a_jump_does_not_trust_a_key_frame_that_is_none(parameters, suffix, tmp_path):
+    options = {"g": "10", "x264-params": f"{parameters}:scenecut=0"}
+    assert_jumps_give_what_plays(encode(tmp_path / f"a.{suffix}", "libx264", "yuv420p", grey_frames(), options))
+
+
+@pytest.mark.parametrize("suffix", ["mkv", "avi"])
+def test_a_video_that_begins_between_key_frames_counts_only_what_plays(suffix, tmp_path):
+    options = {"g": "10", "x264-params": "bframes=0:scenecut=0"}
+    path = encode(tmp_path / f"a.{suffix}", "libx264", "yuv420p", grey_frames(), options, first_packet=3)
+    assert_jumps_give_what_plays(path)
+    with open_frames(path) as frames:
+        assert "first 7 frames are lost" in frames.picture(0).remark
+
+
+@pytest.mark.parametrize("grey", [True, False])
+@pytest.mark.parametrize("pixel_format", ["gray16le", "gray12le", "gray10le"])
+def test_deep_grey_keeps_the_cameras_values(pixel_format, grey, tmp_path):
+    pixels = np.random.default_rng(0).integers(0, 1024, (16, 22), np.uint16)
+    path = encode(tmp_path / "a.mkv", "ffv1", pixel_format, [av.VideoFrame.from_ndarray(pixels, pixel_format)] * 2)
+    with open_frames(path, grey=grey) as frames:
+        np.testing.assert_array_equal(frames.read(1), pixels)
+
+
+@pytest.mark.parametrize("grey", [True, False])
+def test_deep_colour_keeps_more_than_256_levels(grey, tmp_path):
+    ramp = np.linspace(0, 65535, 32 * 64).astype(np.uint16).reshape(32, 64)
+    frame = av.VideoFrame.from_ndarray(np.dstack([ramp] * 3), "rgb48le")
+    with open_frames(encode(tmp_path / "a.mkv", "ffv1", "yuv420p10le", [frame]), grey=grey) as frames:
+        assert len(np.unique(frames.picture(0).grey())) > 800
+
+
+def test_oblong_pixels_are_stretched(tmp_path):
+    path = encode(tmp_path / "a.mp4", "libx264", "yuv420p", grey_frames(FRAMES[:2]), aspect=Fraction(4, 3))
+    with open_frames(path, grey=True) as frames:
+        assert frames.shape == frames.read(1).shape == (64, 128)
+        assert frames.pixel_aspect == pytest.approx(4 / 3)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "shown"),
+    [
+        ((-1, 0, 0, 1), np.fliplr),
+        ((1, 0, 0, -1), np.flipud),
+        ((-1, 0, 0, -1), lambda pixels: np.rot90(pixels, 2)),
+        ((0, 1, -1, 0), lambda pixels: np.rot90(pixels, -1)),
+        ((0, -1, 1, 0), np.rot90),
+        ((0, 1, 1, 0), np.transpose),
+        ((0, -1, -1, 0), lambda pixels: np.rot90(pixels, 2).T),
+    ],
+)
+def test_a_video_is_turned_and_mirrored_as_a_player_shows_it(matrix, shown, tmp_path):
+    path = encode(tmp_path / "a.mp4", "mpeg4", "yuv420p", grey_frames(FRAMES[:2]))
+    with open_frames(path, grey=True) as frames:
+        stored = frames.read(1)
+    contents = bytearray(path.read_bytes())
+    start = contents.index(b"tkhd") + 44
+    a, b, c, d = (value << 16 for value in matrix)
+    contents[start : start + 20] = struct.pack(">5i", a, b, 0, c, d)
+    path.write_bytes(contents)
+    with open_frames(path, grey=True) as frames:
+        np.testing.assert_array_equal(frames.read(1), shown(stored))
+
+
+def test_a_channel_picks_a_colour_even_where_grey_would_do(tmp_path):
+    rgb = np.random.default_rng(0).integers(0, 256, (16, 24, 3), np.uint8)
+    path = encode(tmp_path / "a.avi", "png", "rgb24", [av.VideoFrame.from_ndarray(rgb, "rgb24")] * 2)
+    with open_frames(path, channel=2, grey=True) as frames:
+        np.testing.assert_array_equal(frames.read(1), rgb[..., 2])

@@ -33,13 +33,15 @@ class Picture:
     pixel_size, plane_spacing : float or None
         In µm, where known.
     time_s : float or None
-        Seconds since the file's first picture, where known.
+        Seconds since the first picture of its time series, where known.
     frames : sequence of int
         Each plane's number in the file, which is the tables' `frame`.
     video : int or None
         A number that the pictures of one time series share, at one place of one file. None without a time axis.
     remark : str
-        What was done to read it that a user should know, as a sentence.
+        What was done to read it that a user should know, or what was left out, as a sentence.
+    pixel_aspect : float
+        The width over the height of the file's pixels. The planes are stretched already, so theirs are square.
     """
 
     planes: Sequence[Array]
@@ -51,6 +53,7 @@ class Picture:
     frames: Sequence[int] = (0,)
     video: int | None = None
     remark: str = ""
+    pixel_aspect: float = 1.0
 
     @classmethod
     def from_array(cls, image: ArrayLike, pixel_size: float | None = None) -> "Picture":

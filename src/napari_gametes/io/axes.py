@@ -19,9 +19,10 @@ POSITIONS = "P"
 PAGES = "I"
 UNNAMED = "Q"
 
-_WITHIN_FRAME = ROWS + COLUMNS + SAMPLES
+WITHIN_FRAME = ROWS + COLUMNS + SAMPLES
 _MAX_SAMPLES = 4  # red, green, blue and transparency; more than these are channels
 _MAX_CHANNELS = 5  # set by hand: an unnamed axis longer than this holds frames
+_MAX_FRAMES = 5_000_000  # set by hand: two days at 25 a second. A damaged header may claim billions
 
 Index = tuple[int | slice, ...]
 """Picks one frame out of a file's whole array."""
@@ -68,6 +69,9 @@ class Axes:
 
     def __init__(self, letters: str, shape: tuple[int, ...], stack: str, channel: int | None) -> None:
         check_size(shape[letters.index(ROWS)], shape[letters.index(COLUMNS)])
+        check_frame_count(
+            math.prod(size for letter, size in zip(letters, shape, strict=True) if letter not in WITHIN_FRAME)
+        )
         is_colour = SAMPLES in letters and len(COLOUR) <= shape[letters.index(SAMPLES)] <= _MAX_SAMPLES
         # In a colour file a chosen channel may mean a colour, so it does not tell what an unnamed axis holds.
         implies_channels = channel is not None and not is_colour
@@ -80,13 +84,13 @@ class Axes:
         self.channel = 0
         self.chosen_colour: int | None = None
         if self.channel_count > 1 or not is_colour:
-            self.channel = chosen_channel(channel, self.channel_count)
+            self.channel = _chosen_channel(channel, self.channel_count)
         elif channel is not None:
             self.chosen_colour = _chosen_colour(channel)
-        self._frame_letters = [letter for letter in self.letters if letter not in _WITHIN_FRAME + CHANNELS]
-        self._frame_sizes = [size for letter, size in sized if letter not in _WITHIN_FRAME + CHANNELS]
+        self._frame_letters = [letter for letter in self.letters if letter not in WITHIN_FRAME + CHANNELS]
+        self._frame_sizes = [size for letter, size in sized if letter not in WITHIN_FRAME + CHANNELS]
         self.count = math.prod(self._frame_sizes)
-        self.frame_shape = tuple(self.size(letter) for letter in _WITHIN_FRAME if letter in self.letters)
+        self.frame_shape = tuple(self.size(letter) for letter in WITHIN_FRAME if letter in self.letters)
 
     def size(self, letter: str) -> int:
         """Give an axis's length, which is 1 if there is no such axis."""
@@ -104,7 +108,7 @@ class Axes:
         places = iter(np.unravel_index(frame, self._frame_sizes))
         index: list[int | slice] = []
         for letter, size in zip(self.letters, self._shape, strict=True):
-            if letter in _WITHIN_FRAME:
+            if letter in WITHIN_FRAME:
                 index.append(slice(None))
             elif letter == CHANNELS:
                 index.append(min(channel, size - 1))
@@ -145,8 +149,19 @@ class Axes:
         -------
         (height, width) or (height, width, samples) array
         """
-        stored_order = [letter for letter in self.letters if letter in _WITHIN_FRAME]
-        return pixels.transpose([stored_order.index(letter) for letter in _WITHIN_FRAME if letter in stored_order])
+        stored_order = [letter for letter in self.letters if letter in WITHIN_FRAME]
+        return pixels.transpose([stored_order.index(letter) for letter in WITHIN_FRAME if letter in stored_order])
+
+
+def check_frame_count(count: int) -> None:
+    """Refuse a number of planes that no whole file has, before any memory is spent on listing them."""
+    if not 0 < count <= _MAX_FRAMES:
+        raise InputError(f"The file claims {count} planes, where 1 to {_MAX_FRAMES} can be read. It may be damaged.")
+
+
+def pages_are_channels(count: int, stack: str, channel: int | None, is_colour: bool) -> bool:
+    """Settle whether pages of which a file says nothing are channels or frames, as `Axes` does for an unnamed axis."""
+    return _meaning(PAGES, count, stack, implies_channels=channel is not None and not is_colour) == CHANNELS
 
 
 def _meaning(letter: str, size: int, stack: str, implies_channels: bool) -> str:
@@ -169,7 +184,7 @@ def _meaning(letter: str, size: int, stack: str, implies_channels: bool) -> str:
     return CHANNELS
 
 
-def chosen_channel(channel: int | None, channel_count: int) -> int:
+def _chosen_channel(channel: int | None, channel_count: int) -> int:
     """Check the user's choice against the channels that there are. A grey picture has only channel 0."""
     if channel_count == 1:
         if channel not in (None, 0):

@@ -5,23 +5,30 @@ from pathlib import Path
 
 import imagecodecs
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, ImageOps
+from PIL import ExifTags, Image, ImageFile
 
 from napari_gametes.core.errors import InputError
-from napari_gametes.core.picture import COLOUR, MAX_PIXELS, check_size
+from napari_gametes.core.picture import COLOUR, MAX_PIXELS
+from napari_gametes.io.axes import COLUMNS, ROWS, SAMPLES, Axes
+from napari_gametes.io.calibration import Calibration
 from napari_gametes.io.frames import Frames, reading
-from napari_gametes.io.orientation import UPRIGHT, upright_shape
+from napari_gametes.io.orientation import UPRIGHT
+from napari_gametes.io.scenes import Scene, frames_from_scenes
 from napari_gametes.vision.arrays import Array
 
 
-def open_bitmap(path: Path) -> Frames:
-    """Open a file of one picture. Only its header is read here."""
+def open_bitmap(path: Path, channel: int | None) -> Frames:
+    """Open a file of one picture. Only its header is read here. The parameters are those of `open_frames`."""
     with _open(path) as image:
-        check_size(image.height, image.width)
-        shape = upright_shape((image.height, image.width), _orientation(image))
-        if not _is_grey(image):
-            shape = (*shape, len(COLOUR))
-    return Frames(1, shape, lambda _frame: _read(path))
+        if _is_grey(image):
+            axes = Axes(ROWS + COLUMNS, (image.height, image.width), "auto", channel)
+        else:
+            axes = Axes(ROWS + COLUMNS + SAMPLES, (image.height, image.width, len(COLOUR)), "auto", channel)
+        # A resolution here is a screen's or a printer's, and gives only a pixel's shape.
+        columns_per_inch, rows_per_inch = image.info.get("dpi", (None, None))
+        calibration = Calibration.from_proportions(rows_per_inch, columns_per_inch)
+        scene = Scene(axes, lambda _index: _read(path), calibration, _orientation(image), remark=_remark(image))
+    return frames_from_scenes([scene])
 
 
 def _read(path: Path) -> Array:
@@ -29,12 +36,25 @@ def _read(path: Path) -> Array:
     with reading(path), _open(path) as image:
         if _is_deep_colour_png(image):
             return _read_deep_colour_png(path)
-        if _orientation(image) > UPRIGHT:
-            ImageOps.exif_transpose(image, in_place=True)
         if _is_grey(image) or image.mode == "RGB":
             return np.asarray(image)
         # Pillow warns if a palette with transparency goes straight to RGB.
         return np.asarray(image.convert("RGBA").convert("RGB"))
+
+
+def _remark(image: Image.Image) -> str:
+    """Say what a file states that is not followed."""
+    sentences = []
+    if image.format == "PNG" and getattr(image, "n_frames", 1) > 1:
+        sentences.append("Only the first frame of an animated PNG was read.")
+    # The standards take these two numbers for densities, and FFmpeg writes sides there.
+    across, down = image.info.get("aspect") or image.info.get("jfif_density") or (None, None)
+    if "dpi" not in image.info and Calibration.from_proportions(across, down).aspect != 1:
+        sentences.append(
+            f"The file says that its pixels are not square ({across}:{down}), but programs disagree on which side is "
+            "the longer. It was not stretched, so shapes may be distorted."
+        )
+    return " ".join(sentences)
 
 
 def _open(path: Path) -> ImageFile.ImageFile:

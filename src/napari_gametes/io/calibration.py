@@ -56,10 +56,13 @@ class Calibration:
             return cls()
         stretch = max(width, height) / min(width, height)
         if stretch > _MAX_STRETCH:
-            return cls(remark=f"The file says that a pixel's sides differ {stretch:.3g}-fold, which was not believed.")
+            return cls(
+                remark=f"Pixels were taken as square, though the file says their sides differ {stretch:.3g}-fold."
+            )
         return cls(
             aspect=width / height,
-            remark=f"The file's pixels are not square, so the picture was stretched {stretch:.3g}-fold along one side.",
+            remark=f"The file's pixels are not square, so the picture was stretched {stretch:.3g}-fold along one side. "
+            "Places and sizes in pixels are those of the stretched picture.",
         )
 
     def with_spacing(self, spacing: float | None) -> "Calibration":
@@ -75,13 +78,15 @@ class Calibration:
             return height, round(width * self.aspect)
         return round(height / self.aspect), width
 
-    def with_square_pixels(self, pixels: Array) -> Array:
+    def with_square_pixels(self, pixels: Array, are_labels: bool = False) -> Array:
         """Stretch a stored picture along its pixels' longer side, so that no detail is lost.
 
         Parameters
         ----------
         pixels : (rows, columns) or (rows, columns, samples) array
             As stored.
+        are_labels : bool
+            Whether the values name cells, and so must not be blended.
 
         Returns
         -------
@@ -91,11 +96,32 @@ class Calibration:
         if self.aspect == 1:
             return pixels
         height, width = self.square_shape(*pixels.shape[:2])
+        if are_labels:
+            return resized_labels(pixels, height, width)
         values = np.ascontiguousarray(pixels, dtype=np.result_type(pixels.dtype, np.float32))
         stretched = cv2.resize(values, (width, height), interpolation=cv2.INTER_CUBIC)
         if pixels.dtype.kind != "f":
             stretched = np.clip(np.rint(stretched), values.min(), values.max())  # a cubic overshoots at edges
         return stretched.astype(pixels.dtype).reshape(height, width, *pixels.shape[2:])
+
+
+def resized_labels(labels: Array, height: int, width: int) -> Array:
+    """Resize a label image, giving each new pixel the label under its centre.
+
+    Parameters
+    ----------
+    labels : (rows, columns) array
+        Of any type.
+    height, width : int
+        The new size.
+
+    Returns
+    -------
+    (height, width) array
+    """
+    rows = (np.arange(height) + 0.5) * labels.shape[0] / height
+    columns = (np.arange(width) + 0.5) * labels.shape[1] / width
+    return labels[np.ix_(rows.astype(int), columns.astype(int))]
 
 
 def _length(stored: float | None) -> float | None:

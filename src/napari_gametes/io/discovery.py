@@ -9,15 +9,22 @@ from pathlib import Path
 
 from napari_gametes.core.errors import InputError
 
-PICTURES = (".png", ".jpg", ".jpeg", ".bmp")
-TIFFS = (".tif", ".tiff", ".btf")
-VIDEOS = (".mp4", ".avi", ".mov", ".mkv")
+PICTURES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp")
+TIFFS = (".tif", ".tiff", ".btf", ".tf2", ".tf8", ".stk", ".lsm")
+VIDEOS = (".mp4", ".m4v", ".avi", ".mov", ".mkv")
 VENDOR_FORMATS = (".nd2", ".czi", ".lif")
 READABLE = PICTURES + TIFFS + VIDEOS + VENDOR_FORMATS
+# Images and videos that are not read. A run lists each among its errors, so that none is missed unnoticed.
+OTHER_FORMATS = (
+    *(".avif", ".gif", ".heic", ".heif", ".j2k", ".jp2", ".jxl", ".pgm", ".ppm", ".psd", ".tga", ".webp"),
+    *(".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf"),
+    *(".3gp", ".asf", ".flv", ".m2ts", ".mpeg", ".mpg", ".mts", ".webm", ".wmv"),
+    *(".dcm", ".dv", ".ims", ".lof", ".mrxs", ".ndpi", ".oib", ".oir", ".scn", ".svs", ".vsi", ".zvi"),
+)
 
 RUN_FILE = "run.json"  # marks a results folder
 
-_CLUTTER = (".", "__MACOSX", "$RECYCLE", "System Volume")  # how the names of hidden and system files begin
+_SYSTEM_FOLDERS = ("__macosx", "$recycle.bin", "system volume information")
 
 
 @dataclass(frozen=True)
@@ -48,15 +55,29 @@ def natural_order(name: str | Path) -> tuple[list[tuple[str, int]], str]:
     return pieces, str(name)  # the name itself breaks ties
 
 
+def printable(text: str) -> str:
+    """Escape the bytes that are no UTF-8, which a file name from another system may hold."""
+    return text.encode("utf-8", "backslashreplace").decode()
+
+
 def is_results_folder(folder: Path) -> bool:
     """Tell whether a run of this package wrote into a folder."""
     run = folder / RUN_FILE
-    return run.is_file() and b'"napari-gametes"' in run.read_bytes()
+    try:
+        return run.is_file() and b'"napari-gametes"' in run.read_bytes()
+    except OSError:
+        return False
 
 
 def image_files(folder: Path) -> list[Path]:
     """List the images and videos below a folder in natural order, passing over hidden files and results folders."""
-    return sorted(_walk(folder, frozenset()), key=lambda path: natural_order(path.as_posix()))
+    paths = []
+    for path in _entries_below(folder):
+        if path.suffix.lower() in READABLE:
+            paths.append(path)
+        elif path.suffix.lower() not in OTHER_FORMATS:
+            _entries_in(path)  # raises why this folder could not be listed
+    return _each_picture_once(paths)
 
 
 def class_folders(folder: Path) -> dict[str, list[Path]]:
@@ -85,7 +106,8 @@ def find_sources(inputs: Sequence[str | Path], sample_by: str = "folder") -> lis
     Returns
     -------
     list of Source
-        In the natural order of their samples.
+        In the natural order of their samples. An image in another format is among them, and so is a subfolder
+        that cannot be listed: opening them says what is wrong.
 
     Raises
     ------
@@ -93,12 +115,13 @@ def find_sources(inputs: Sequence[str | Path], sample_by: str = "folder") -> lis
         If an input is missing, there are no images, or two files or samples could not be told apart.
     """
     distinct_inputs = dict.fromkeys(Path(os.path.abspath(path)) for path in inputs)
+    named = [pair for given in distinct_inputs for pair in _named_files(given, is_one_of_several=len(inputs) > 1)]
+    kept = set(_each_picture_once([path for path, _ in named]))
     sources = []
-    for given in distinct_inputs:
-        for path, name in _named_files(given, is_one_of_several=len(inputs) > 1).items():
-            sample = sample_of(path, name, sample_by)
-            sources.append(Source(path, _printable(name), _printable(sample)))
-    if not sources:
+    for path, name in named:
+        if path in kept:
+            sources.append(Source(path, printable(name), printable(_sample_of_entry(path, name, sample_by))))
+    if not any(source.path.suffix.lower() in READABLE or source.path in distinct_inputs for source in sources):
         raise InputError(f"No images in {', '.join(map(str, inputs))}. These are read: {' '.join(READABLE)}")
     _check_distinct(sources, sample_by)
     return sorted(sources, key=lambda source: natural_order(source.sample))
@@ -132,34 +155,67 @@ def sample_of(path: Path, name: str, rule: str) -> str:
     return match[1]
 
 
+def _sample_of_entry(path: Path, name: str, rule: str) -> str:
+    """Name a file's sample. One that will not be read anyway need not fit the user's pattern."""
+    try:
+        return sample_of(path, name, rule)
+    except InputError:
+        if path.suffix.lower() in READABLE:
+            raise
+        return name
+
+
+def _each_picture_once(paths: list[Path]) -> list[Path]:
+    """Leave out the TIFF files whose planes another of these files gives."""
+    tiffs = [path for path in paths if path.suffix.lower() in TIFFS]
+    if len(tiffs) <= 1:
+        return paths
+    from napari_gametes.io.ome import without_linked_parts  # here, since napari loads this module for every file
+
+    parts = set(tiffs) - set(without_linked_parts(tiffs))
+    return [path for path in paths if path not in parts]
+
+
+def _entries_below(folder: Path) -> list[Path]:
+    """List what `_walk` finds, in natural order."""
+    return sorted(_walk(folder, frozenset()), key=lambda path: natural_order(path.as_posix()))
+
+
 def _walk(folder: Path, folders_above: frozenset[Path]) -> Iterator[Path]:
-    """Give the readable files below a folder, following links except those that lead back up."""
+    """Give the images of any format and the closed subfolders, following links except those that lead back up."""
     real_folder = folder.resolve()
     if real_folder in folders_above:
         return
-    try:
-        entries = [entry for entry in os.scandir(folder) if not entry.name.startswith(_CLUTTER)]
-    except OSError as error:
-        raise InputError(f"Cannot list {folder}: {error.strerror}.") from error
-    for entry in entries:
-        path = Path(entry.path)
-        if entry.is_dir():
-            if not is_results_folder(path):
+    for path in _entries_in(folder):
+        if not os.path.isdir(path):  # noqa: PTH112 (unlike Path's, it never raises)
+            if path.suffix.lower() in READABLE + OTHER_FORMATS:
+                yield path
+        elif not is_results_folder(path):
+            try:
                 yield from _walk(path, folders_above | {real_folder})
-        elif path.suffix.lower() in READABLE:
-            yield path
+            except InputError:
+                yield path
 
 
-def _named_files(given: Path, is_one_of_several: bool) -> dict[Path, str]:
+def _entries_in(folder: Path) -> list[Path]:
+    """List a folder, without its hidden and system files."""
+    try:
+        paths = list(folder.iterdir())
+    except OSError as error:
+        raise InputError(printable(f"Cannot list {folder}: {error.strerror}.")) from error
+    return [path for path in paths if not path.name.startswith(".") and path.name.lower() not in _SYSTEM_FOLDERS]
+
+
+def _named_files(given: Path, is_one_of_several: bool) -> list[tuple[Path, str]]:
     """Give the files of one input, each with its name."""
     if not given.exists():
         raise InputError(f"There is no file or folder {given}.")
     if not given.is_dir():
-        return {given: given.name}
+        return [(given, given.name)]
     if is_results_folder(given):
         raise InputError(f"{given} is a results folder. Give the folder of images.")
     root = given.parent if is_one_of_several else given
-    return {path: path.relative_to(root).as_posix() for path in image_files(given)}
+    return [(path, path.relative_to(root).as_posix()) for path in _entries_below(given)]
 
 
 def _check_distinct(sources: list[Source], sample_by: str) -> None:
@@ -178,8 +234,3 @@ def _check_distinct(sources: list[Source], sample_by: str) -> None:
 def _repeated(texts: Iterable[str]) -> list[str]:
     """List the texts that occur more than once."""
     return [text for text, count in Counter(texts).items() if count > 1]
-
-
-def _printable(name: str) -> str:
-    """Escape the bytes that are no UTF-8, which a file name from another system may hold."""
-    return name.encode("utf-8", "backslashreplace").decode()

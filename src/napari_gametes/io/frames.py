@@ -9,6 +9,7 @@ from pathlib import Path
 
 from napari_gametes.core.errors import GametesError, InputError
 from napari_gametes.core.picture import Picture
+from napari_gametes.io.discovery import printable
 from napari_gametes.vision.arrays import Array
 
 _CANNOT_OPEN = (errno.ENOENT, errno.EACCES, errno.EPERM, errno.ELOOP, errno.ENAMETOOLONG)  # no fault of the content
@@ -46,6 +47,8 @@ class Frames:
     read_picture : callable or None
         Takes the frames of one focal stack, or one frame in a list, and gives their `Picture`.
         None if a picture holds no more than `read`, `pixel_size` and `times` give.
+    pixel_aspect : float
+        The width over the height of the first frame's pixels in the file. Each picture has its own.
     """
 
     count: int
@@ -59,6 +62,7 @@ class Frames:
     close: Callable[[], None] = lambda: None
     focal_stacks: Sequence[Sequence[int]] = ()
     read_picture: Callable[[Sequence[int]], Picture] | None = None
+    pixel_aspect: float = 1.0
 
     def __len__(self) -> int:
         """Count the frames."""
@@ -128,14 +132,16 @@ def reading(path: Path) -> Iterator[None]:
 
     Decoders fail in many ways on a broken file; to the user they are all one.
     """
+    name = printable(path.name)
     try:
         yield
-    except GametesError:
+    except GametesError as error:
+        error.args = (printable(str(error)),)
         raise
     except MemoryError as error:
-        raise InputError(f"There was not enough memory to read {path.name}.") from error
+        raise InputError(f"There was not enough memory to read {name}.") from error
     except Exception as error:
         if isinstance(error, OSError) and error.errno in _CANNOT_OPEN:
-            raise InputError(f"Cannot open {path.name}: {error.strerror}.") from error
-        cause = str(error).replace(str(path), path.name) or type(error).__name__
-        raise InputError(f"{path.name} is truncated, damaged or not the format that its name says: {cause}") from error
+            raise InputError(f"Cannot open {name}: {error.strerror}.") from error
+        cause = printable(str(error).replace(str(path), name)) or type(error).__name__
+        raise InputError(f"{name} is truncated, damaged or not the format that its name says: {cause}") from error

@@ -1,5 +1,7 @@
 """Open any supported file as frames. The viewer and batch runs both read through here, so they see the same pixels."""
 
+import os
+import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -8,7 +10,7 @@ from pathlib import Path
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.picture import Picture, to_grey
 from napari_gametes.io.bitmap import open_bitmap
-from napari_gametes.io.discovery import VENDOR_FORMATS, VIDEOS, image_files
+from napari_gametes.io.discovery import OTHER_FORMATS, VENDOR_FORMATS, VIDEOS, image_files
 from napari_gametes.io.frames import Frames, reading
 from napari_gametes.io.tiff import open_tiff
 from napari_gametes.io.vendor import open_vendor_file
@@ -28,6 +30,7 @@ def open_frames(path: str | Path, stack: str = "auto", channel: int | None = Non
         What a file's planes are. With "auto" the file decides, and a short axis without a name is refused.
     channel : int, optional
         The channel in which cells are found, from 0. A file with several needs it.
+        In a colour picture, 0, 1 and 2 are red, green and blue.
     grey : bool
         Whether a video's decoder may skip the colour, which is quicker.
 
@@ -42,9 +45,11 @@ def open_frames(path: str | Path, stack: str = "auto", channel: int | None = Non
         If the file cannot be read, or needs `stack` or `channel`.
     """
     path = Path(path)
-    if path.is_dir():
+    if os.path.isdir(path):  # noqa: PTH112 (unlike Path's, it never raises)
         return _open_folder(path, stack, channel)
     with reading(path):
+        if not stat.S_ISREG(path.stat().st_mode):  # reading a pipe would wait for ever
+            raise InputError(f"{path.name} is no ordinary file.")
         with path.open("rb") as file:
             magic = file.read(len(_TIFF_MAGIC[0]))
         if not magic:
@@ -52,12 +57,16 @@ def open_frames(path: str | Path, stack: str = "auto", channel: int | None = Non
         if path.suffix.lower() in VIDEOS:
             from napari_gametes.io.video import open_video  # only videos need FFmpeg loaded
 
-            return open_video(path, grey)
+            return open_video(path, channel, grey)
         if path.suffix.lower() in VENDOR_FORMATS:
             return open_vendor_file(path, stack, channel)
+        if path.suffix.lower() in OTHER_FORMATS:
+            raise InputError(
+                f"{path.name} is in a format that is not read. Export it as TIFF, or as MP4 if it is a video."
+            )
         if magic in _TIFF_MAGIC:
             return open_tiff(path, stack, channel)
-        return open_bitmap(path)
+        return open_bitmap(path, channel)
 
 
 def read_grey(path: str | Path) -> Floats:
@@ -106,5 +115,11 @@ def _open_folder(folder: Path, stack: str, channel: int | None) -> Frames:
 
     with open_frames(paths[0], stack, channel) as first:
         return Frames(
-            len(paths), first.shape, read, pixel_size=first.pixel_size, is_video=True, read_picture=read_picture
+            len(paths),
+            first.shape,
+            read,
+            pixel_size=first.pixel_size,
+            is_video=True,
+            read_picture=read_picture,
+            pixel_aspect=first.pixel_aspect,
         )

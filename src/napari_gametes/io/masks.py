@@ -9,6 +9,7 @@ from typing import Protocol
 import tifffile
 
 from napari_gametes.io.atomic import atomic
+from napari_gametes.io.calibration import resized_labels
 from napari_gametes.vision.arrays import Integers
 
 MASK_SOFTWARE = "napari-gametes mask"  # in the Software tag; such a file's pages are frames, and its sizes are true
@@ -20,7 +21,7 @@ _ZLIB_LEVEL = 1  # the quickest; a mask is mostly background, so it shrinks well
 class WriteMask(Protocol):
     """The function that `mask_writer` gives."""
 
-    def __call__(self, mask: Integers, pixel_size: float | None = None) -> None:
+    def __call__(self, mask: Integers, pixel_size: float | None = None, pixel_aspect: float = 1.0) -> None:
         """Append a page.
 
         Parameters
@@ -29,6 +30,8 @@ class WriteMask(Protocol):
             Of any size. The caller must not change it afterwards.
         pixel_size : float, optional
             In µm.
+        pixel_aspect : float
+            That of the picture. The page gets the file's own size and pixels, so that it fits the original image.
         """
 
 
@@ -53,22 +56,26 @@ def mask_writer(path: Path) -> Iterator[WriteMask]:
             if under_way is not None:
                 under_way.result()  # raises what the thread raised
 
-        def write(mask: Integers, pixel_size: float | None = None) -> None:
+        def write(mask: Integers, pixel_size: float | None = None, pixel_aspect: float = 1.0) -> None:
             nonlocal under_way
             finish_page()
-            under_way = thread.submit(_write_page, file, mask, pixel_size)
+            under_way = thread.submit(_write_page, file, mask, pixel_size, pixel_aspect)
 
         yield write
         finish_page()
 
 
-def _write_page(file: tifffile.TiffWriter, mask: Integers, pixel_size: float | None) -> None:
+def _write_page(file: tifffile.TiffWriter, mask: Integers, pixel_size: float | None, pixel_aspect: float) -> None:
     """Append one compressed page. TIFF's own tags hold the size, since ImageJ's and OME's suit only equal pages."""
-    resolution = None
+    height, width = mask.shape
+    if pixel_aspect > 1:
+        mask = resized_labels(mask, height, round(width / pixel_aspect))
+    elif pixel_aspect < 1:
+        mask = resized_labels(mask, round(height * pixel_aspect), width)
+    pixels_per_unit = 1.0
     unit = tifffile.RESUNIT.NONE
     if pixel_size:
-        pixels_per_centimetre = _MICROMETRES_PER_CENTIMETRE / pixel_size
-        resolution = (pixels_per_centimetre, pixels_per_centimetre)
+        pixels_per_unit = _MICROMETRES_PER_CENTIMETRE / pixel_size
         unit = tifffile.RESUNIT.CENTIMETER
     file.write(
         mask,
@@ -76,7 +83,7 @@ def _write_page(file: tifffile.TiffWriter, mask: Integers, pixel_size: float | N
         compressionargs={"level": _ZLIB_LEVEL},
         metadata=None,
         photometric="minisblack",
-        resolution=resolution,
+        resolution=(pixels_per_unit * mask.shape[1] / width, pixels_per_unit * mask.shape[0] / height),
         resolutionunit=unit,
         software=MASK_SOFTWARE,
         maxworkers=1,

@@ -4,14 +4,28 @@ from napari_gametes.vision.arrays import Array
 
 # The tag's values, from the TIFF 6.0 specification.
 UPRIGHT = 1
-_FIRST_TRANSPOSED = 5  # from here on, the stored rows are the picture's columns
+_ALL = range(1, 9)
+_TRANSPOSED = (5, 6, 7, 8)  # the stored rows are the picture's columns
 _BOTTOM_FIRST = (3, 4, 7, 8)
 _RIGHT_FIRST = (2, 3, 6, 7)
 
 
+def is_transposed(orientation: int) -> bool:
+    """Tell whether the stored rows are the picture's columns."""
+    return orientation in _TRANSPOSED
+
+
+def orientation_with(transposed: bool, bottom_first: bool, right_first: bool) -> int:
+    """Give the tag's value for which `upright` swaps the axes, and then reverses the rows and columns, as asked."""
+    wanted = (transposed, bottom_first, right_first)
+    return next(
+        value for value in _ALL if (value in _TRANSPOSED, value in _BOTTOM_FIRST, value in _RIGHT_FIRST) == wanted
+    )
+
+
 def upright_shape(stored_shape: tuple[int, ...], orientation: int) -> tuple[int, ...]:
     """Give the shape that a stored picture has once it is upright."""
-    if orientation < _FIRST_TRANSPOSED:
+    if not is_transposed(orientation):
         return stored_shape
     return (stored_shape[1], stored_shape[0], *stored_shape[2:])
 
@@ -31,7 +45,7 @@ def upright(pixels: Array, orientation: int) -> Array:
     (height, width) or (height, width, samples) array
         A view of the same pixels.
     """
-    if orientation >= _FIRST_TRANSPOSED:
+    if is_transposed(orientation):
         pixels = pixels.swapaxes(0, 1)
     if orientation in _BOTTOM_FIRST:
         pixels = pixels[::-1]

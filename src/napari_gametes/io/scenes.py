@@ -1,20 +1,24 @@
 """Turn the arrays of any file into frames and pictures: upright, with square pixels and in the chosen channel."""
 
+import math
 from bisect import bisect_right
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
+from pathlib import Path
 from typing import overload
 
 import numpy as np
 
 from napari_gametes.core.errors import InputError
-from napari_gametes.core.picture import COLOUR, GREY, Picture, check_size
+from napari_gametes.core.picture import COLOUR, GREY, MAX_PIXELS, Picture, check_size
 from napari_gametes.io.axes import DEPTH, SAMPLES, TIME, Axes, Index, UnsettledError
 from napari_gametes.io.calibration import Calibration
-from napari_gametes.io.frames import Frames, enclosing_shape, shared_value
-from napari_gametes.io.orientation import UPRIGHT, upright, upright_shape
+from napari_gametes.io.frames import Frames, enclosing_shape, reading, shared_value
+from napari_gametes.io.orientation import UPRIGHT, is_transposed, upright, upright_shape
 from napari_gametes.vision.arrays import Array
+
+MAX_VALUES = 4 * MAX_PIXELS  # in one plane with all its channels: as many as the largest RGBA picture has
 
 
 @dataclass(frozen=True)
@@ -34,11 +38,11 @@ class Scene:
     channel_names : sequence of str
         As far as the file gives them.
     times : sequence of float
-        The seconds at each step along `timed_axis`. Empty where unknown.
+        The seconds at each step along `timed_axis`, from any start. Empty where unknown.
     timed_axis : str
         The letter of the time axis, or that of ImageJ's slices where they have a frame interval.
-    series : int or None
-        A number that the scenes share among which one time series is divided.
+    is_mask : bool
+        Whether its values are labels.
     remark : str
         What a user should know of how it is read.
     """
@@ -50,7 +54,7 @@ class Scene:
     channel_names: Sequence[str] = ()
     times: Sequence[float] = ()
     timed_axis: str = TIME
-    series: int | None = None
+    is_mask: bool = False
     remark: str = ""
 
     def __post_init__(self) -> None:
@@ -73,7 +77,25 @@ class Scene:
     @property
     def has_channels(self) -> bool:
         """Whether a picture holds channels. Where each channel is in colour, it holds the chosen one's colour."""
-        return self.axes.channel_count > 1 and not self.is_colour
+        return self.axes.channel_count > 1 and not self.is_colour and self._channels_fit
+
+    @property
+    def pixel_aspect(self) -> float:
+        """The width over the height of a stored pixel, once the picture is upright."""
+        return 1 / self.calibration.aspect if is_transposed(self.orientation) else self.calibration.aspect
+
+    @property
+    def remarks(self) -> str:
+        """All that a user should know of how it is read."""
+        sentences = [self.calibration.remark, self.remark]
+        if self.axes.channel_count > 1 and not self._channels_fit:
+            sentences.append("Only the chosen channel was read, since all of them together are too large.")
+        return " ".join(filter(None, sentences))
+
+    @property
+    def _channels_fit(self) -> bool:
+        """Whether all channels of a frame may be in memory at once."""
+        return self.axes.channel_count * math.prod(self.frame_shape[:2]) <= MAX_VALUES
 
     @property
     def finding_channel(self) -> int | None:
@@ -127,15 +149,21 @@ class Scene:
 
     def frame_times(self) -> list[float | None]:
         """List the seconds of each frame, where known."""
-        if len(self.times) != self.axes.size(self.timed_axis):
+        if not self._has_times():
             return [None] * self.axes.count
-        return [self.times[step] for step in self.axes.steps(self.timed_axis)]
+        return [self.times[step] - self.times[0] for step in self.axes.steps(self.timed_axis)]
 
     def frame_rate(self) -> float | None:
         """Give the mean number of time points a second, where known."""
-        if len(self.times) < 2 or self.times[-1] <= self.times[0]:
+        if not self._has_times() or len(self.times) == 1:
             return None
         return (len(self.times) - 1) / (self.times[-1] - self.times[0])
+
+    def _has_times(self) -> bool:
+        """Tell whether each step has a time, and time passes. Some programs write zeros, or a damaged file NaN."""
+        if len(self.times) != self.axes.size(self.timed_axis) or not np.isfinite(self.times).all():
+            return False
+        return len(self.times) == 1 or self.times[-1] > self.times[0]
 
     def _read_opaque(self, frame: int, channel: int) -> Array:
         """Read one channel as grey or RGB."""
@@ -144,7 +172,8 @@ class Scene:
     def _read_channel(self, frame: int, channel: int) -> Array:
         """Read one channel upright, with square pixels and with any colour last."""
         stored = self.axes.colour_last(self.read_stored(self.axes.index(frame, channel)))
-        return upright(self.calibration.with_square_pixels(stored), self.orientation)
+        square = self.calibration.with_square_pixels(stored, self.is_mask)
+        return square if self.orientation == UPRIGHT else np.ascontiguousarray(upright(square, self.orientation))
 
 
 class _LazyPlanes(Sequence[Array]):
@@ -169,13 +198,15 @@ class _LazyPlanes(Sequence[Array]):
         return self._read(self._frames[plane])
 
 
-def readable_scenes(makers: Iterable[Callable[[], Scene]]) -> tuple[list[Scene], str]:
-    """Make a file's scenes, so that one that is too large or lacks the channel does not cost the others.
+def readable_scenes(path: Path, makers: Iterable[Callable[[], Scene]]) -> tuple[list[Scene], str]:
+    """Make a file's scenes, so that one that is damaged, too large or lacks the channel does not cost the others.
 
     Parameters
     ----------
+    path : Path
+        The file.
     makers : iterable of callable
-        Each gives one scene, or raises an `InputError`.
+        Each gives one scene, or raises.
 
     Returns
     -------
@@ -188,7 +219,8 @@ def readable_scenes(makers: Iterable[Callable[[], Scene]]) -> tuple[list[Scene],
     errors = []
     for make in makers:
         try:
-            scenes.append(make())
+            with reading(path):
+                scenes.append(make())
         except UnsettledError:
             raise
         except InputError as error:
@@ -242,7 +274,8 @@ def frames_from_scenes(scenes: Sequence[Scene], problem: str = "") -> Frames:
             time_s=None if scene.timed_axis == DEPTH else times[frames[0]],  # its planes would each have their own
             frames=tuple(frames),
             video=videos[frames[0]],
-            remark=f"{scene.calibration.remark} {scene.remark}".strip(),
+            remark=scene.remarks,
+            pixel_aspect=scene.pixel_aspect,
         )
 
     focal_stacks = []
@@ -259,17 +292,17 @@ def frames_from_scenes(scenes: Sequence[Scene], problem: str = "") -> Frames:
         times=times if any(time is not None for time in times) else (),
         focal_stacks=focal_stacks,
         read_picture=read_picture,
+        pixel_aspect=scenes[0].pixel_aspect,
     )
 
 
 def _video_numbers(scenes: Sequence[Scene]) -> list[int | None]:
     """Give each frame the number of its time series, which is one a scene and position, or None if it is in none."""
-    numbers: dict[Hashable, int] = {}
+    numbers: dict[tuple[int, int], int] = {}
     videos: list[int | None] = []
     for number, scene in enumerate(scenes):
-        if scene.series is None and scene.axes.size(TIME) == 1:
+        if scene.axes.size(TIME) == 1:
             videos += [None] * scene.axes.count
-            continue
-        owner = ("scene", number) if scene.series is None else ("series", scene.series)
-        videos += [numbers.setdefault((owner, position), len(numbers)) for position in scene.axes.positions()]
+        else:
+            videos += [numbers.setdefault((number, position), len(numbers)) for position in scene.axes.positions()]
     return videos

@@ -10,6 +10,7 @@ import pandas as pd
 
 from napari_gametes.core.errors import InputError
 from napari_gametes.io.atomic import atomic, write_text
+from napari_gametes.io.discovery import printable
 
 BOM = "\ufeff"  # without it, Excel misreads accents and Chinese
 
@@ -41,7 +42,11 @@ def csv_text(table: pd.DataFrame, header: bool = True) -> str:
             table[name] = column.map({True: "true", False: "false"})
         elif pd.api.types.infer_dtype(column) == "string":
             table[name] = column.str.replace(f"^(?={_FORMULA})", "'", regex=True)
-    text = table.to_csv(index=False, header=header, lineterminator="\n", float_format=_FLOAT_FORMAT)
+    # The writer quotes a cell only for the characters of its own line end, so that must hold both.
+    text = table.to_csv(index=False, header=header, lineterminator="\r\n", float_format=_FLOAT_FORMAT)
+    pieces = printable(text).split('"')
+    pieces[::2] = [unquoted.replace("\r\n", "\n") for unquoted in pieces[::2]]
+    text = '"'.join(pieces)
     return BOM + text if header else text
 
 

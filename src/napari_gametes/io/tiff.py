@@ -1,124 +1,145 @@
-"""TIFF files, with OME's and ImageJ's axes."""
+"""TIFF files, with the axes that OME, ImageJ and others give them."""
 
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 from threading import Lock
-from typing import Any
+from typing import Any, cast
 
-import numpy as np
 import tifffile
 
 from napari_gametes.core.picture import COLOUR
-from napari_gametes.io.axes import CHANNELS, PAGES, POSITIONS, SAMPLES, Axes, Index
-from napari_gametes.io.calibration import Calibration
+from napari_gametes.io.axes import CHANNELS, DEPTH, SAMPLES, TIME, Axes, Index, UnsettledError, pages_are_channels
 from napari_gametes.io.frames import Frames, reading
+from napari_gametes.io.ome import OmeDescription
 from napari_gametes.io.orientation import UPRIGHT
-from napari_gametes.io.scenes import Scene, frames_from_scenes
+from napari_gametes.io.scenes import Scene, frames_from_scenes, readable_scenes
+from napari_gametes.io.tiff_images import TiffImage
 from napari_gametes.io.tiff_metadata import TiffMetadata
+from napari_gametes.io.tiff_series import joined_where_alike, picture_series
 from napari_gametes.vision.arrays import Array
+
+_PAIR = 2  # samples: grey and transparency, or two channels
 
 
 def open_tiff(path: Path, stack: str, channel: int | None) -> Frames:
     """Open a TIFF file. The parameters are those of `open_frames`."""
-    file = tifffile.TiffFile(path)
-    try:
-        frames = frames_from_scenes([_first_scene(file, path, stack, channel)])
-        return replace(frames, problem=_problem(file), close=file.close)
-    except BaseException:
-        file.close()
-        raise
+    with ExitStack() as opened:
+        file = opened.enter_context(tifffile.TiffFile(path))
+        ome = OmeDescription(path, file.ome_metadata) if file.is_ome else None
+        if ome is not None and ome.describes_pages:
+            # tifffile prefers Micro-Manager's own index, by which every file of a set would give the whole set.
+            flags = {"is_mmstack": False} if ome.is_linked else {}
+            file = opened.enter_context(tifffile.TiffFile(path, omexml=ome.text_for_tifffile(), **flags))
+        elif ome is not None:  # tifffile would give the pages of other files
+            file = opened.enter_context(tifffile.TiffFile(path, is_ome=False))
+        every_series, remark = picture_series(file)
+        if ome is not None and not ome.describes_pages:
+            remark += (
+                " The file's OME description is in a missing file, or names other files. Its pages were read alone."
+            )
+        maker = _SceneMaker(path, ome, stack, channel, remark)
+        scenes, left_out = readable_scenes(path, maker.makers(every_series))
+        problems = dict.fromkeys(filter(None, [_truncation(file), *maker.problems, left_out]))
+        frames = frames_from_scenes(scenes, " ".join(problems))
+        return replace(frames, close=opened.pop_all().close)
 
 
-class _PagedArray:
-    """One or more series of one shape, as a single array whose pages are read when they are asked for."""
+@dataclass
+class _SceneMaker:
+    """Makes the scenes of one open file, and notes in `problems` what they lack."""
 
-    def __init__(self, series: list[Any], is_ome: bool) -> None:
-        self._series = series
-        self.key_page = series[0].keyframe  # its tags hold for every page
-        self.letters: str = series[0].axes
-        self.shape: tuple[int, ...] = tuple(series[0].shape)
-        if len(series) > 1:  # stage positions, or pages written one by one
-            self.letters = (POSITIONS if is_ome else PAGES) + self.letters
-            self.shape = (len(series), *self.shape)
-        self._outer_axes = len(self.shape) - len(self.key_page.shape)  # those that run over pages
-        self._pages_per_series = series[0].size // self.key_page.size
+    path: Path
+    ome: OmeDescription | None
+    stack: str
+    channel: int | None
+    remark: str
 
-    def __getitem__(self, index: Index) -> Array:
-        pages = self._read_pages(index[: self._outer_axes])
-        return pages[(..., *index[self._outer_axes :])]
+    def __post_init__(self) -> None:
+        self.problems: list[str] = []
+        self._lock = Lock()  # the viewer and a worker may read through the one file handle
 
-    def _read_pages(self, place: tuple[Any, ...]) -> Array:
-        """Read the page at a place along the outer axes, or every page along an axis that has a slice."""
-        if slice(None) in place:
-            axis = place.index(slice(None))
-            places = [(*place[:axis], step, *place[axis + 1 :]) for step in range(self.shape[axis])]
-            return np.array([self._read_pages(each) for each in places])
-        if not place:
-            return self._read_page(0)
-        return self._read_page(int(np.ravel_multi_index(place, self.shape[: self._outer_axes])))
+    def makers(self, every_series: list[Any]) -> Iterator[Callable[[], Scene]]:
+        """Give a function for each scene: one a series, unless several are the channels of one picture."""
+        runs = [list(run) for _, run in groupby(every_series, key=lambda series: series.shape)]
+        for run in runs:
+            if self._are_channels(run, is_whole_file=len(runs) == 1):
+                yield partial(self._scene, run)
+            else:
+                yield from (partial(self._scene, [series]) for series in joined_where_alike(run))
 
-    def _read_page(self, number: int) -> Array:
-        """Read a page by its number through all the series."""
-        series_number, page_number = divmod(number, self._pages_per_series)
-        series = self._series[series_number]
-        if len(series) < self._pages_per_series:  # one header for a whole stack, as ImageJ writes large ones
-            return series.asarray(out="memmap").reshape(-1, *self.key_page.shape)[page_number]
-        return series.asarray(key=page_number).reshape(self.key_page.shape)
+    def _are_channels(self, run: list[Any], is_whole_file: bool) -> bool:
+        """Tell whether series of one shape are channels. Where only the user can know, it asks by raising."""
+        if len(run) == 1 or run[0].kind == "ome" or self._metadata(run[0]).is_mask:
+            return False
+        is_colour = run[0].keyframe.samplesperpixel >= len(COLOUR)
+        try:
+            return pages_are_channels(len(run), self.stack, self.channel, is_colour)
+        except UnsettledError:
+            if is_whole_file and self._share_calibration(run):
+                raise
+            return False  # the channels of one picture would all have the same size and calibration
+
+    def _share_calibration(self, run: list[Any]) -> bool:
+        """Tell whether series have the same pixel size, as far as they have any."""
+        return len({self._metadata(series).calibration().pixel_size for series in run} - {None}) <= 1
+
+    def _metadata(self, series: Any) -> TiffMetadata:
+        """Give a series' metadata. One that tifffile did not take from OME has that of OME's first image."""
+        if self.ome is None or not self.ome.pixels:
+            return TiffMetadata(series.keyframe, None)
+        return TiffMetadata(series.keyframe, self.ome.pixels[int(series.name) if series.kind == "ome" else 0])
+
+    def _scene(self, run: list[Any]) -> Scene:
+        """Make a scene of one series, or of several that are its channels."""
+        images = [TiffImage(series) for series in run]
+        first = images[0]
+        metadata = self._metadata(run[0])
+        letters, remark = self._letters(first, metadata)
+        if len(images) == 1:
+            axes = Axes(letters, first.shape, self.stack, None if metadata.is_mask else self.channel)
+        else:
+            axes = Axes(CHANNELS + letters, (len(images), *first.shape), self.stack, self.channel)
+        self.problems += [image.problem for image in images]
+
+        def read(index: Index) -> Array:
+            with reading(self.path), self._lock:
+                return first[index] if len(images) == 1 else images[cast(int, index[0])][index[1:]]
+
+        # ImageJ calls the planes of any plain stack slices, so with a frame interval they are time.
+        has_only_slices = first.key_page.parent.is_imagej and axes.size(TIME) == 1
+        timed_axis = DEPTH if has_only_slices else TIME
+        steps, count = first.steps(timed_axis)
+        times = metadata.times(count)
+        return Scene(
+            axes,
+            read,
+            metadata.calibration(),
+            int(first.key_page.tags.valueof("Orientation", UPRIGHT)),
+            channel_names=metadata.channel_names(),
+            times=[times[step] for step in steps] if times else (),
+            timed_axis=timed_axis,
+            is_mask=metadata.is_mask,
+            remark=f"{self.remark} {remark}".strip(),
+        )
+
+    def _letters(self, image: TiffImage, metadata: TiffMetadata) -> tuple[str, str]:
+        """Tell colour from channels where a file stores one as the other. Give the letters, and what is left out."""
+        sizes = dict(zip(image.letters, image.shape, strict=True))
+        if self.channel is None and sizes.get(CHANNELS) == len(COLOUR) and metadata.has_colour_labels():
+            return image.letters.replace(CHANNELS, SAMPLES), ""
+        has_two_channels = sizes.get(SAMPLES) == _PAIR and not any(image.key_page.extrasamples)
+        if has_two_channels and CHANNELS not in sizes:
+            if self.channel is not None:
+                return image.letters.replace(SAMPLES, CHANNELS), ""
+            return image.letters, "The file has two values a pixel, and the first was read. Choose with --channel."
+        return image.letters, ""
 
 
-def _first_scene(file: Any, path: Path, stack: str, channel: int | None) -> Scene:
-    """Make one scene of the file's first series and all others of its shape."""
-    first_shape = tuple(file.series[0].shape)
-    array = _PagedArray([series for series in file.series if tuple(series.shape) == first_shape], file.is_ome)
-    metadata = TiffMetadata(file)
-
-    letters = array.letters
-    has_three_channels = CHANNELS in letters and array.shape[letters.index(CHANNELS)] == len(COLOUR)
-    if channel is None and has_three_channels and metadata.has_colour_labels():
-        letters = letters.replace(CHANNELS, SAMPLES)
-    shape = array.shape
-    if _has_palette(array.key_page):
-        letters += SAMPLES
-        shape += (len(COLOUR),)
-    axes = Axes(letters, shape, stack, channel)
-
-    lock = Lock()  # the viewer and a worker may read through the one file handle
-
-    def read(index: Index) -> Array:
-        with reading(path), lock:
-            return _as_seen(array[index[: len(array.shape)]], array.key_page)
-
-    interval_s = metadata.interval_s()
-    timed_axis = "Z" if interval_s and file.is_imagej and axes.size("T") == 1 else "T"
-    return Scene(
-        axes,
-        read,
-        Calibration.from_sides(metadata.pixel_size(), None, metadata.plane_spacing()),
-        int(array.key_page.tags.valueof("Orientation", UPRIGHT)),
-        channel_names=metadata.channel_names(),
-        times=[step * interval_s for step in range(axes.size(timed_axis))] if interval_s else (),
-        timed_axis=timed_axis,
-    )
-
-
-def _has_palette(page: Any) -> bool:
-    """Tell whether a page's values stand for colours. In ImageJ's files the palette is only for display."""
-    return page.photometric == tifffile.PHOTOMETRIC.PALETTE and not page.parent.is_imagej
-
-
-def _as_seen(stored: Array, page: Any) -> Array:
-    """Turn a page's stored values into grey or RGB in which more is brighter."""
-    if _has_palette(page):
-        return page.colormap.T[stored]
-    if page.photometric != tifffile.PHOTOMETRIC.MINISWHITE:
-        return stored
-    if stored.dtype.kind == "f":
-        return stored.max() - stored
-    black = 2**page.bitspersample - 1
-    return (black - stored).astype(stored.dtype)
-
-
-def _problem(file: Any) -> str:
+def _truncation(file: Any) -> str:
     """Say if the file is cut short, which tifffile passes over. A whole file's last page points to no further one."""
     file.filehandle.seek(file.pages.next_page_offset)
     next_page = file.filehandle.read(file.tiff.offsetsize)

@@ -1,113 +1,164 @@
-"""What a TIFF file's tags, and its OME or ImageJ description, say about its pixels."""
+"""What a TIFF file's tags, and the descriptions of OME, ImageJ, MetaMorph and Zeiss, say about its pixels."""
 
+from contextlib import suppress
 from typing import Any
 from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
+import numpy as np
 from tifffile import RESUNIT
 
 from napari_gametes.core.picture import COLOUR
+from napari_gametes.io.calibration import Calibration
+from napari_gametes.io.masks import MASK_SOFTWARE
+from napari_gametes.io.units import micrometres, seconds
 
-_MICROMETRES = {
-    "nm": 1e-3,
-    "um": 1.0,
-    "µm": 1.0,  # the micro sign
-    "μm": 1.0,  # the Greek letter
-    "\\u00b5m": 1.0,  # as ImageJ escapes it
-    "micron": 1.0,
-    "microns": 1.0,
-    "mm": 1e3,
-    "cm": 1e4,
-    "m": 1e6,
-}
-_MICROMETRES_BY_TAG = {
-    RESUNIT.INCH: 25_400.0,
-    RESUNIT.CENTIMETER: 1e4,
-    RESUNIT.MILLIMETER: 1e3,
-    RESUNIT.MICROMETER: 1.0,
-}
-_SECONDS = {"s": 1.0, "sec": 1.0, "ms": 1e-3, "msec": 1e-3, "min": 60.0, "h": 3600.0}
-_LARGEST_PIXEL = 10.0  # µm; a resolution tag that gives more is a screen's or a printer's
-_SQUARE_TOLERANCE = 0.01  # set by hand: the share by which a square pixel's sides may differ
+_UNITS_BY_TAG = {RESUNIT.INCH: "inch", RESUNIT.CENTIMETER: "cm", RESUNIT.MILLIMETER: "mm", RESUNIT.MICROMETER: "um"}
+_LARGEST_PIXEL = 10.0  # µm; a file that gives more has a screen's or a printer's resolution
+
+_Sides = tuple[float | None, float | None]
 
 
 class TiffMetadata:
-    """The calibration and channel names of an open `tifffile.TiffFile`. OME's word counts before ImageJ's."""
+    """The calibration, times and channel names of one image. A program's own word counts before the tags'.
 
-    def __init__(self, file: Any) -> None:
-        self._first_page = file.pages.first
-        self._imagej: dict[str, Any] = file.imagej_metadata or {}
-        self._ome = _ome_pixels(file)
+    Parameters
+    ----------
+    page : tifffile.TiffPage
+        The image's first page.
+    ome : Element or None
+        The `Pixels` element that describes it.
 
-    def pixel_size(self) -> float | None:
-        """Give a pixel's side in µm, or None if it is unknown, not square or not a microscope's."""
-        width, height = self._pixel_sides()
-        is_square = abs(width - height) <= _SQUARE_TOLERANCE * width
-        if is_square and 0 < width < _LARGEST_PIXEL:
-            return width
-        return None
+    Attributes
+    ----------
+    is_mask : bool
+        Whether it is a mask of this package's.
+    """
 
-    def plane_spacing(self) -> float | None:
-        """Give the µm between focal planes, where known."""
-        if "PhysicalSizeZ" in self._ome.attrib:
-            stored = self._ome.attrib["PhysicalSizeZ"]
-            unit = self._ome.get("PhysicalSizeZUnit", "µm")
-        else:
-            stored = self._imagej.get("spacing", 0)
-            unit = str(self._imagej.get("zunit", self._imagej_unit())).lower()
-        try:
-            spacing = float(stored) * _MICROMETRES.get(unit, 0)
-        except ValueError:  # the pixels are of use without it
-            return None
-        return spacing
+    def __init__(self, page: Any, ome: Element | None) -> None:
+        self._page = page
+        self._ome = Element("Pixels") if ome is None else ome
+        self._imagej: dict[str, Any] = page.parent.imagej_metadata or {}
+        self._stk: dict[str, Any] = page.parent.stk_metadata or {}
+        self._lsm: dict[str, Any] = page.parent.lsm_metadata or {}
+        self.is_mask: bool = page.software == MASK_SOFTWARE
 
-    def interval_s(self) -> float | None:
-        """Give the seconds between two time steps, where known."""
-        interval = float(self._ome.get("TimeIncrement", 0)) * _SECONDS.get(self._ome.get("TimeIncrementUnit", "s"), 0)
-        if not interval:
-            interval = float(self._imagej.get("finterval", 0)) * _SECONDS.get(self._imagej.get("tunit", "s"), 0)
-        return interval if interval > 0 else None
+    def calibration(self) -> Calibration:
+        """Give the size and shape of a pixel, and the spacing of focal planes, as far as they are a microscope's."""
+        for width, height in (self._ome_sides(), self._metamorph_sides(), self._lsm_sides(), self._tag_sides()):
+            if not width:
+                continue
+            height = height or width
+            if self.is_mask:
+                shape = Calibration.from_proportions(width, height)
+                return Calibration(min(width, height), shape.aspect)
+            if min(width, height) < _LARGEST_PIXEL:
+                return Calibration.from_sides(width, height, self._plane_spacing())
+            return Calibration.from_proportions(width, height).with_spacing(self._plane_spacing())
+        columns_per_unit, rows_per_unit = self._resolution()
+        return Calibration.from_proportions(rows_per_unit, columns_per_unit).with_spacing(self._plane_spacing())
+
+    def times(self, count: int) -> list[float]:
+        """List the seconds of an image's `count` time points, or nothing. Recorded times go before an interval."""
+        for recorded in (self._ome_times(), self._stk_times(), list(self._lsm.get("TimeStamps", []))):
+            if len(recorded) == count and recorded[-1] > recorded[0]:
+                return recorded
+        interval_s = (
+            seconds(self._ome.get("TimeIncrement"), self._ome.get("TimeIncrementUnit", "s"))
+            or seconds(self._imagej.get("finterval"), self._imagej.get("tunit", "s"))
+            or self._lsm.get("TimeIntervall")
+        )
+        return [step * interval_s for step in range(count)] if interval_s else []
 
     def channel_names(self) -> list[str]:
         """Give each channel's name, which may be empty."""
         if channels := self._ome.findall("{*}Channel"):
             return [channel.get("Name", "") for channel in channels]
         # ImageJ labels every plane, channels first. Lines after a label's first are notes.
-        labels = self._imagej_labels()[: self._imagej.get("channels", 0)]
+        labels = self._imagej_labels(self._imagej.get("channels", 0))
         return [label.partition("\n")[0].strip() for label in labels]
 
     def has_colour_labels(self) -> bool:
         """Tell whether the first planes are labelled red, green and blue, as in ImageJ's RGB stack."""
-        return tuple(label.lower() for label in self._imagej_labels()[: len(COLOUR)]) == COLOUR
+        return tuple(label.lower() for label in self._imagej_labels(len(COLOUR))) == COLOUR
 
-    def _pixel_sides(self) -> tuple[float, float]:
-        """Give a pixel's width and height in µm, or 0 where the file or its unit does not tell."""
-        if "PhysicalSizeX" in self._ome.attrib:
-            unit = _MICROMETRES.get(self._ome.get("PhysicalSizeXUnit", "µm"), 0)
-            width = self._ome.attrib["PhysicalSizeX"]
-            height = self._ome.get("PhysicalSizeY", width)
-            return float(width) * unit, float(height) * unit
-        unit = _MICROMETRES.get(self._imagej_unit()) or _MICROMETRES_BY_TAG.get(self._first_page.resolutionunit, 0)
-        columns_per_unit, rows_per_unit = self._first_page.resolution
-        if not columns_per_unit or not rows_per_unit:
-            return 0, 0
-        return unit / columns_per_unit, unit / rows_per_unit
+    def _ome_length(self, axis: str) -> float | None:
+        """Give OME's size along one axis in µm, which is the schema's default unit."""
+        return micrometres(self._ome.get(f"PhysicalSize{axis}"), self._ome.get(f"PhysicalSize{axis}Unit", "µm"))
 
-    def _imagej_unit(self) -> str:
-        """Give ImageJ's unit of length, or nothing."""
-        return str(self._imagej.get("unit", "")).lower()
+    def _ome_sides(self) -> _Sides:
+        """Give a pixel's width and height in µm. Equal numbers with only one unit mean a square."""
+        width = self._ome_length("X")
+        is_same_number = self._ome.get("PhysicalSizeY") == self._ome.get("PhysicalSizeX")
+        if is_same_number and "PhysicalSizeYUnit" not in self._ome.attrib:
+            return width, width
+        return width, self._ome_length("Y")
 
-    def _imagej_labels(self) -> list[str]:
-        """Give ImageJ's label for each plane."""
+    def _metamorph_sides(self) -> _Sides:
+        """Give a pixel's width and height in µm from a stack's tags, or from a MetaSeries page's description."""
+        if self._stk.get("SpatialCalibration"):
+            unit = self._stk.get("CalibrationUnits")
+            return micrometres(self._stk.get("XCalibration"), unit), micrometres(self._stk.get("YCalibration"), unit)
+        stated = {}
+        if self._page.description.startswith("<MetaData>"):
+            with suppress(ElementTree.ParseError):
+                properties = ElementTree.fromstring(self._page.description).iter("prop")
+                stated = {element.get("id"): element.get("value") for element in properties}
+        if stated.get("spatial-calibration-state") == "off":
+            return None, None
+        unit = stated.get("spatial-calibration-units")
+        width = micrometres(stated.get("spatial-calibration-x"), unit)
+        return width, micrometres(stated.get("spatial-calibration-y"), unit)
+
+    def _lsm_sides(self) -> _Sides:
+        """Give a pixel's width and height in µm."""
+        return micrometres(self._lsm.get("VoxelSizeX"), "m"), micrometres(self._lsm.get("VoxelSizeY"), "m")
+
+    def _tag_sides(self) -> _Sides:
+        """Give a pixel's width and height in µm from the resolution tags, in ImageJ's unit or else in their own."""
+        columns_per_unit, rows_per_unit = self._resolution()
+        tag_unit = micrometres(1, _UNITS_BY_TAG.get(self._page.resolutionunit))
+        unit_across = micrometres(1, self._imagej.get("unit")) or tag_unit
+        unit_down = micrometres(1, self._imagej.get("yunit")) or unit_across
+        if not (unit_across and unit_down and columns_per_unit and rows_per_unit):
+            return None, None
+        return unit_across / columns_per_unit, unit_down / rows_per_unit
+
+    def _resolution(self) -> tuple[float, float]:
+        """Give the columns and rows in one unit. A lone tag holds for both."""
+        columns_per_unit, rows_per_unit = self._page.resolution
+        if "YResolution" not in self._page.tags:
+            return columns_per_unit, columns_per_unit
+        return columns_per_unit, rows_per_unit
+
+    def _plane_spacing(self) -> float | None:
+        """Give the µm between focal planes, where known."""
+        return (
+            self._ome_length("Z")
+            or micrometres(self._imagej.get("spacing"), self._imagej.get("zunit", self._imagej.get("unit")))
+            or micrometres(self._stk.get("ZDistance", [None])[0], "um")
+            or micrometres(self._lsm.get("VoxelSizeZ"), "m")
+        )
+
+    def _ome_times(self) -> list[float]:
+        """List the seconds of each time point's earliest plane."""
+        by_step: dict[int, list[float]] = {}
+        for plane in self._ome.iterfind("{*}Plane"):
+            time_s = seconds(plane.get("DeltaT"), plane.get("DeltaTUnit", "s"))
+            if time_s is not None:
+                by_step.setdefault(int(plane.get("TheT", 0)), []).append(time_s)
+        return [min(by_step[step]) for step in sorted(by_step)]
+
+    def _stk_times(self) -> list[float]:
+        """List the seconds of each plane of a MetaMorph stack."""
+        created = self._stk.get("DatetimeCreated")
+        if created is None:
+            return []
+        return ((created - created[0]) / np.timedelta64(1, "s")).tolist()
+
+    def _imagej_labels(self, count: int) -> list[str]:
+        """Give ImageJ's labels for the first planes."""
         labels = self._imagej.get("Labels", [])
         if isinstance(labels, str):  # tifffile unwraps a list of one
-            return [labels]
-        return [str(label) for label in labels]
-
-
-def _ome_pixels(file: Any) -> ElementTree.Element:
-    """Give the OME element that describes the first image, or an empty one."""
-    if file.is_ome:
-        pixels = ElementTree.fromstring(file.ome_metadata).find(".//{*}Pixels")
-        if pixels is not None:
-            return pixels
-    return ElementTree.Element("Pixels")
+            labels = [labels]
+        return [str(label) for label in labels[:count]]

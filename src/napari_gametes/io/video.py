@@ -1,11 +1,12 @@
-"""Video files through PyAV, with exact seeking."""
+"""Video files through PyAV, with their frames as a player shows them."""
 
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterable
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, cast
 
 import av
 import numpy as np
@@ -13,65 +14,45 @@ import numpy as np
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.picture import check_size
 from napari_gametes.io.atomic import atomic
+from napari_gametes.io.axes import COLUMNS, ROWS, SAMPLES, TIME, Axes, Index
+from napari_gametes.io.calibration import Calibration
 from napari_gametes.io.frames import Frames, reading
+from napari_gametes.io.orientation import UPRIGHT, orientation_with
+from napari_gametes.io.scenes import Scene, frames_from_scenes
+from napari_gametes.io.video_decoder import VideoDecoder, open_container
 from napari_gametes.vision.arrays import Array, Bytes
 
-# A file that is really a playlist must not make FFmpeg open other files or addresses.
-_CONTAINER_OPTIONS = {"format_whitelist": "mov,mp4,avi,matroska", "protocol_whitelist": "file"}
 _ENCODER_OPTIONS = {"crf": "20", "preset": "veryfast"}  # x264's quality and speed, set by hand
 _MAX_RATE_DENOMINATOR = 1001  # NTSC's rates, such as 30000 / 1001, stay exact
-_RIFF_HEADER_BYTES = 8  # an AVI begins with "RIFF" and the length of all that follows, four bytes each
+_BYTE_BITS = 8
+_WORD_BYTES = 4  # of the names and lengths with which AVI and Matroska begin
+_AVI = b"RIFF"
+_MATROSKA = b"\x1a\x45\xdf\xa3"
 
 
-class _Packet(NamedTuple):
-    """One compressed frame, without its data. Times are in the stream's own unit."""
-
-    shown_at: int
-    decoded_at: int
-    byte_position: int
-    is_key: bool
-    is_discarded: bool
-
-
-class _KeyFrame(NamedTuple):
-    """A frame at which decoding can begin."""
-
-    frame: int
-    seek_time: int
-    byte_position: int
-
-
-_START = _KeyFrame(frame=0, seek_time=0, byte_position=-1)  # reached without seeking
-
-
-class _Contents(NamedTuple):
-    """What one pass over a video's packets tells, without decoding any."""
-
-    rate: float | None
-    times: list[float]
-    key_frames: list[_KeyFrame]
-    packets_found: int
-    packets_promised: int
-
-
-def open_video(path: Path, grey: bool) -> Frames:
+def open_video(path: Path, channel: int | None, grey: bool) -> Frames:
     """Open a video file. The parameters are those of `open_frames`."""
-    contents = _scan(path)
-    count = len(contents.times)
-    problem = ""
-    if contents.packets_found < contents.packets_promised and _is_cut_short(path):
-        problem = f"The video is truncated: {count} of its {contents.packets_promised} frames could be read."
-    decoder = _Decoder(path, contents.key_frames, grey)
-    return Frames(
-        count,
-        decoder.read(0).shape,
-        decoder.read,
-        frame_rate=contents.rate,
-        is_video=True,
-        problem=problem,
-        times=contents.times,
-        close=decoder.close,
-    )
+    with open_container(path) as container:
+        if not container.streams.video:
+            raise InputError(f"{path.name} holds no video.")
+        stream = container.streams.video[0]
+        check_size(stream.height, stream.width)
+        rate = stream.average_rate or stream.guessed_rate
+        promised = stream.frames
+        aspect = stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1
+        streams = sum(av.stream.Disposition.attached_pic not in each.disposition for each in container.streams.video)
+
+    decoder = VideoDecoder(path)
+    try:
+        scene = _scene(decoder, path, channel, grey and channel is None)
+        scene = replace(
+            scene, calibration=Calibration.from_proportions(float(aspect), 1), remark=_remark(decoder, streams)
+        )
+        frames = frames_from_scenes([scene], _truncation(path, decoder, promised))
+    except BaseException:
+        decoder.close()
+        raise
+    return replace(frames, frame_rate=float(rate) if rate else None, is_video=True, close=decoder.close)
 
 
 def write_video(path: Path, frames: Iterable[Bytes], rate: float) -> None:
@@ -98,121 +79,95 @@ def write_video(path: Path, frames: Iterable[Bytes], rate: float) -> None:
         container.mux(stream.encode())  # the frames that the encoder still holds
 
 
-class _Decoder:
-    """Frames are counted from a key frame rather than found by time stamp, since AVI files have no reliable ones."""
+def _scene(decoder: VideoDecoder, path: Path, channel: int | None, grey: bool) -> Scene:
+    """Describe a video by its first frame."""
+    first = decoder.frame(0)
+    first_pixels = _pixels(first, grey)
+    letters = TIME + ROWS + COLUMNS + (SAMPLES if first_pixels.ndim == 3 else "")
+    axes = Axes(letters, (len(decoder.times), *first_pixels.shape), "auto", channel)
+    lock = Lock()  # the viewer and a worker may read through the one decoder
 
-    def __init__(self, path: Path, key_frames: list[_KeyFrame], grey: bool) -> None:
-        self._path = path
-        self._key_frames = key_frames
-        self._pixel_format = "gray" if grey else "rgb24"
-        self._lock = Lock()
-        self._container: Any = None
-        self._decoded: Iterator[Any] = iter(())
-        self._next_frame = -1  # the number of what `_decoded` gives next, or -1 if it gives nothing
+    def read(index: Index) -> Array:
+        number = cast(int, index[0])
+        with reading(path), lock:
+            pixels = first_pixels.copy() if number == 0 else _pixels(decoder.frame(number), grey)
+            if pixels.shape != first_pixels.shape:
+                raise InputError(f"The frames of {path.name} change their size at frame {number}. Cut it in two there.")
+        return pixels
 
-    def read(self, frame: int) -> Array:
-        """Decode on to a frame: from where the last read ended if that is on the way, or else from its key frame."""
-        with reading(self._path), self._lock:
-            key = self._key_frames[bisect_right(self._key_frames, frame, key=lambda key: key.frame) - 1]
-            if not key.frame <= self._next_frame <= frame:
-                self._restart_at(key)
-            for decoded in self._decoded:
-                self._next_frame += 1
-                if self._next_frame > frame:
-                    return self._as_seen(decoded)
-            self._next_frame = -1
-            raise InputError(f"Frame {frame} of {self._path.name} cannot be decoded: the file is truncated or damaged.")
-
-    def close(self) -> None:
-        """Release the file. A later read opens it again."""
-        if self._container:
-            self._container.close()
-        self._container = None
-        self._next_frame = -1
-
-    def _restart_at(self, key: _KeyFrame) -> None:
-        """Open the file anew, so that the codec keeps nothing of earlier frames."""
-        self.close()
-        self._container = _open(self._path)
-        self._decoded = _decode_from(self._container, key)
-        self._next_frame = key.frame
-
-    def _as_seen(self, decoded: Any) -> Array:
-        """Give a decoded frame's pixels, turned as a player would show them."""
-        pixels = decoded.to_ndarray(format=self._pixel_format)
-        quarter_turns = round(decoded.rotation / 90)
-        return np.rot90(pixels, quarter_turns)
+    return Scene(axes, read, orientation=_orientation(first), times=decoder.times)
 
 
-def _open(path: Path) -> Any:
-    """Open a video for reading."""
-    return av.open(str(path.absolute()), container_options=_CONTAINER_OPTIONS)
+def _pixels(frame: Any, grey: bool) -> Array:
+    """Give a decoded frame as grey or RGB, in 16 bits if it has more than 8."""
+    components = frame.format.components
+    if components[0].bits <= _BYTE_BITS:
+        return frame.to_ndarray(format="gray" if grey else "rgb24")
+    if frame.format.name.startswith("gray") and components[0].bits <= 2 * _BYTE_BITS:
+        return _own_values(frame)
+    return frame.to_ndarray(format="gray16le" if grey else "rgb48le")
 
 
-def _scan(path: Path) -> _Contents:
-    """List a video's frames and key frames."""
-    with _open(path) as container:
-        stream = container.streams.video[0]
-        check_size(stream.height, stream.width)
-        rate = stream.average_rate or stream.guessed_rate
-        promised = stream.frames
-        packets = [
-            _Packet(packet.pts or 0, packet.dts, packet.pos, packet.is_keyframe, packet.is_discard)
-            for packet in _whole_packets(container)
-        ]
-        shown_at = sorted(packet.shown_at for packet in packets if not packet.is_discarded)
-        times = [float((time - shown_at[0]) * stream.time_base) for time in shown_at]
-        has_time_stamps = container.format.name != "avi"
-        is_reordered = stream.codec_context.has_b_frames
-
-    key_frames = [_START]
-    for number, packet in enumerate(packets):
-        if number == 0 or not packet.is_key or packet.is_discarded:
-            continue
-        if has_time_stamps:
-            frame = bisect_right(shown_at, packet.shown_at) - 1
-            key_frames.append(_KeyFrame(frame, packet.shown_at, packet.byte_position))
-        elif not is_reordered:  # only then is a packet's number that of its frame
-            key_frames.append(_KeyFrame(number, packet.decoded_at, packet.byte_position))
-    return _Contents(float(rate) if rate else None, times, key_frames, len(packets), promised)
+def _own_values(frame: Any) -> Array:
+    """Give a grey frame of 9 to 16 bits with the camera's values, which a conversion would scale."""
+    plane = frame.planes[0]
+    rows = np.frombuffer(plane, ">u2" if frame.format.is_big_endian else "<u2").reshape(frame.height, -1)
+    return rows[:, : frame.width].astype(np.uint16)
 
 
-def _decode_from(container: Any, key: _KeyFrame) -> Iterator[Any]:
-    """Decode a freshly opened video's frames in the order shown, from a key frame to the end."""
-    stream = container.streams.video[0]
-    must_seek = key != _START
-    if must_seek:
-        container.seek(key.seek_time, stream=stream)
-    has_reached_key = not must_seek
-    for packet in _whole_packets(container):
-        if packet.pos == key.byte_position:  # a seek may land earlier
-            has_reached_key = True
-        if not has_reached_key:
-            continue
-        for frame in packet.decode():
-            belongs_to_earlier_group = must_seek and frame.pts is not None and frame.pts < key.seek_time
-            if not belongs_to_earlier_group:
-                yield frame
-    yield from stream.decode(None)  # the frames that the decoder still holds
+def _orientation(frame: Any) -> int:
+    """Give how a player turns and mirrors a frame, as a value of TIFF's tag."""
+    stated = frame.side_data.get("DISPLAYMATRIX")
+    if stated is None:
+        return UPRIGHT
+    matrix = np.frombuffer(stated, np.int32).reshape(3, 3)  # a row (x, y, 1) times this is where a point is shown
+    x_from_x, y_from_x = matrix[0, :2].tolist()
+    x_from_y, y_from_y = matrix[1, :2].tolist()
+    if abs(y_from_x) > abs(x_from_x):
+        return orientation_with(transposed=True, bottom_first=y_from_x < 0, right_first=x_from_y < 0)
+    return orientation_with(transposed=False, bottom_first=y_from_y < 0, right_first=x_from_x < 0)
 
 
-def _whole_packets(container: Any) -> Iterator[Any]:
-    """Give the video packets, up to where a truncated file breaks off."""
-    try:
-        for packet in container.demux(video=0):
-            if packet.is_corrupt:
-                return
-            if packet.size:
-                yield packet
-    except av.InvalidDataError:
-        return
+def _remark(decoder: VideoDecoder, streams: int) -> str:
+    """Say what is left out of a file that is not damaged."""
+    sentences = []
+    if streams > 1:
+        sentences.append(f"Only the first of the file's {streams} videos was read.")
+    if decoder.undecodable:
+        sentences.append(f"The video was cut between key frames, so its first {decoder.undecodable} frames are lost.")
+    return " ".join(sentences)
 
 
-def _is_cut_short(path: Path) -> bool:
-    """Tell whether missing frames were cut off. An AVI also counts those that a camera dropped, so ask its header."""
+def _truncation(path: Path, decoder: VideoDecoder, promised: int) -> str:
+    """Say if frames were cut off. An AVI also counts those that a camera dropped, and Matroska counts none."""
+    count = len(decoder.times)
+    stated_length = _stated_length(path)
+    is_short = stated_length is not None and stated_length > path.stat().st_size
+    if decoder.packet_count < promised and (is_short or stated_length is None):
+        return f"The video is truncated: {count} of its {promised} frames could be read."
+    if is_short and not promised:
+        return f"The video is truncated: only {count} frames could be read."
+    return ""
+
+
+def _stated_length(path: Path) -> int | None:
+    """Give the bytes that an AVI or Matroska file says it has, or None for another."""
     with path.open("rb") as file:
-        header = file.read(_RIFF_HEADER_BYTES)
-    if not header.startswith(b"RIFF"):
-        return True
-    stated_length = _RIFF_HEADER_BYTES + int.from_bytes(header.removeprefix(b"RIFF"), "little")
-    return stated_length > path.stat().st_size
+        kind = file.read(_WORD_BYTES)
+        if kind == _AVI:
+            rest = int.from_bytes(file.read(_WORD_BYTES), "little")
+        elif kind == _MATROSKA:
+            file.seek(_matroska_length(file) + _WORD_BYTES, os.SEEK_CUR)  # past the header and the segment's name
+            rest = _matroska_length(file)
+        else:
+            return None
+        return file.tell() + rest
+
+
+def _matroska_length(file: BinaryIO) -> int:
+    """Read a length, whose leading zero bits count its further bytes. All ones mean unknown, which gives 0."""
+    first = file.read(1)
+    further = _BYTE_BITS - first[0].bit_length()
+    marker = 1 << ((_BYTE_BITS - 1) * (further + 1))
+    length = int.from_bytes(first + file.read(further)) - marker
+    return 0 if length == marker - 1 else length

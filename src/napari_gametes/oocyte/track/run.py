@@ -134,8 +134,9 @@ def track_frames(frames: Frames, analysis: OocyteAnalysis, sample: str = "", fil
 
 
 def _time_of(frames: Frames, index: int) -> float | None:
+    """Give a frame's seconds. The focal planes of one time point share theirs."""
     if frames.times:
-        return frames.times[index]
+        return frames.time_of(index)
     return index / frames.frame_rate if frames.frame_rate else None
 
 
