@@ -2,20 +2,24 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pandas as pd
+from filelock import FileLock
 from PIL import Image
 
-from napari_gametes.core.errors import InputError
+from napari_gametes.core.errors import InputError, WriteError
 from napari_gametes.core.formats import Format
-from napari_gametes.io.atomic import atomic, write_text
+from napari_gametes.io.atomic import atomic, delete, write_text
 from napari_gametes.io.discovery import class_folders
 from napari_gametes.io.images import read_grey
-from napari_gametes.io.tables import read_table, write_table
+from napari_gametes.oocyte.classify.manifest import Manifest, Row
 from napari_gametes.oocyte.segment.ring import PATCH, PATCH_SD
 from napari_gametes.vision.arrays import Bytes
 from napari_gametes.vision.pixels import as_bytes, standardize
@@ -27,7 +31,9 @@ SIMULATOR = "simulator"
 
 _POSITIVE_FOLDER = "positive"
 _NEGATIVE_FOLDER = "negative"
-_COLUMNS = ["file", "source", "y", "x", "labelled_by"]
+_WITHDRAWN_FOLDER = "withdrawn"  # out of training, but not lost
+_LOCK_FILE = ".lock"
+_LOCK_SECONDS = 60  # set by hand: ample for another window to read a large library
 _NAME_LENGTH = 16  # hexadecimal digits; enough that no two patches share a name
 
 
@@ -62,6 +68,16 @@ class Patch:
         return hashlib.sha256(self.pixels.tobytes()).hexdigest()[:_NAME_LENGTH]
 
 
+@dataclass(frozen=True, eq=False)
+class _Entry:
+    """A patch with its file and its row, and whether a person has put that file there, moved it or edited it."""
+
+    path: Path
+    patch: Patch
+    row: Row | None
+    is_by_hand: bool
+
+
 _Files = dict[Path, Patch]
 """A library's patches, by their file."""
 
@@ -70,6 +86,9 @@ LIBRARY_FORMAT = Format[_Files]("sample library", InputError)
 
 class Library:
     """A folder of patches. A patch's subfolder gives its class, so that moving its file corrects it.
+
+    Only an unreviewed patch that the library wrote itself is ever deleted. Any other that has to leave the training
+    is moved to the subfolder `withdrawn`, and keeps its row in the manifest.
 
     Parameters
     ----------
@@ -91,44 +110,65 @@ class Library:
 
     def patches(self) -> list[Patch]:
         """Read every patch, the negative ones first."""
-        return list(self._read().values())
+        return [entry.patch for entry in self._read(Manifest(self._manifest))]
 
     def add(self, patches: list[Patch], replacing: tuple[str, ...] = ()) -> bool:
-        """Add patches. A person's label is never overruled by an automatic one.
+        """Add patches. No automatic label overrules a person's, and none overrules a file that was placed by hand.
 
         Parameters
         ----------
         patches : list of Patch
         replacing : tuple of str
-            Sources whose earlier patches are taken out.
+            Sources whose earlier patches are taken out, unless they are among `patches` or were placed by hand.
 
         Returns
         -------
         bool
             Whether that changed the library.
         """
-        before = self._read()
-        by_name = {patch.name: (path, patch) for path, patch in before.items() if patch.source not in replacing}
+        wanted: dict[str, Patch] = {}
         for patch in patches:
-            if patch.labelled_by == PERSON or patch.name not in by_name:
-                by_name[patch.name] = (self._path_for(patch), patch)
-        after = dict(by_name.values())
-        if _labellers(after) == _labellers(before):
-            return False
-        self._change(before, after)
+            if patch.labelled_by == PERSON or patch.name not in wanted:
+                wanted[patch.name] = patch
+        with self._locked():
+            manifest = Manifest(self._manifest)
+            outdated = []
+            staying = []
+            for entry in self._read(manifest):
+                if _is_outdated(entry, wanted.get(entry.patch.name), replacing):
+                    outdated.append(entry)
+                else:
+                    staying.append(entry)
+            names = {entry.patch.name for entry in staying}
+            new = [patch for name, patch in wanted.items() if name not in names]
+            confirmed = [entry for entry in staying if _is_confirmed(entry, wanted.get(entry.patch.name))]
+            if not (outdated or new or confirmed):
+                return False
+            for entry in confirmed:
+                if entry.row is not None:
+                    entry.row["labelled_by"] = PERSON
+            self._change(manifest, outdated, new)
         return True
 
     def remove_automatic(self) -> int:
         """Take out every patch that no person has reviewed, and tell how many there were."""
-        before = self._read()
-        after = {path: patch for path, patch in before.items() if patch.labelled_by != AUTOMATIC}
-        self._change(before, after)
-        return len(before) - len(after)
+        with self._locked():
+            manifest = Manifest(self._manifest)
+            unreviewed = [entry for entry in self._read(manifest) if entry.patch.labelled_by == AUTOMATIC]
+            if unreviewed:
+                self._change(manifest, unreviewed, new=[])
+        return len(unreviewed)
 
-    def _path_for(self, patch: Patch) -> Path:
-        """Name a new patch's file."""
-        subfolder = _POSITIVE_FOLDER if patch.positive else _NEGATIVE_FOLDER
-        return self.folder / subfolder / f"{patch.name}.png"
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """Keep other windows out, whose manifest would replace this one's."""
+        lock = FileLock(self.folder / _LOCK_FILE, timeout=_LOCK_SECONDS)
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with lock:
+                yield
+        except OSError as error:
+            raise WriteError(f"Cannot change the library in {self.folder}: {error} Nothing was lost.") from error
 
     def _stored_version(self) -> object:
         """Read the format's version. A folder that was put together by hand has none, and takes every migration."""
@@ -139,59 +179,108 @@ class Library:
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{self._version_file} is damaged ({error}).") from error
 
-    def _read(self) -> _Files:
-        """Read the patches in both subfolders. One that the manifest does not list counts as a person's."""
-        rows = self._manifest_rows()
+    def _read(self, manifest: Manifest) -> list[_Entry]:
+        """Read the patches in both subfolders."""
         subfolders = class_folders(self.folder) if self.folder.exists() else {}
+        negatives = subfolders.get(_NEGATIVE_FOLDER, [])
+        positives = subfolders.get(_POSITIVE_FOLDER, [])
+        rows = manifest.rows_of(negatives + positives)
         files = {}
-        for subfolder in (_NEGATIVE_FOLDER, _POSITIVE_FOLDER):
-            for path in subfolders.get(subfolder, []):
-                row = rows.get(path.name.lower(), {})
-                files[path] = Patch(
-                    _read_pixels(path),
-                    positive=subfolder == _POSITIVE_FOLDER,
-                    source=row.get("source") or path.name,
-                    y=_number(row.get("y", "")),
-                    x=_number(row.get("x", "")),
-                    labelled_by=row.get("labelled_by", "").lower() or PERSON,
-                )
-        return LIBRARY_FORMAT.migrate(files, self._stored_version(), self.folder)
+        for paths, positive in ((negatives, False), (positives, True)):
+            for path in paths:
+                files[path] = _read_patch(path, positive, rows.get(path), manifest)
+        entries = []
+        for path, patch in LIBRARY_FORMAT.migrate(files, self._stored_version(), self.folder).items():
+            row = rows.get(path)
+            is_as_written = row is not None and manifest.lists_at(row, path) and path.name == f"{patch.name}.png"
+            entries.append(_Entry(path, patch, row, is_by_hand=not is_as_written))
+        return entries
 
-    def _manifest_rows(self) -> dict[str, dict[str, str]]:
-        """Read the manifest, by each file's name alone, so that a row follows its file to the other subfolder."""
-        if not self._manifest.exists():
-            return {}
-        rows = {}
-        for row in read_table(self._manifest, _COLUMNS).to_dict("records"):
-            file_name = row["file"].replace("\\", "/").split("/")[-1]
-            rows[file_name.lower()] = row
-        return rows
-
-    def _change(self, before: _Files, after: _Files) -> None:
-        """Write and delete files. Each step leaves a library in which no unreviewed patch could pass for a person's."""
-        dropped = {path: patch for path, patch in before.items() if path not in after}
+    def _change(self, manifest: Manifest, outdated: list[_Entry], new: list[Patch]) -> None:
+        """Take patches out and put others in. After no step could an unreviewed patch pass for a person's."""
         write_text(self._version_file, json.dumps({"format": LIBRARY_FORMAT.version}))
-        self._write_manifest(dropped | after)
-        for path, patch in after.items():
-            if not path.exists():
-                with atomic(path) as temporary:
-                    Image.fromarray(patch.pixels).save(temporary, "PNG")
-        for path in dropped:
-            path.unlink()
-        self._write_manifest(after)
+        manifest.save()  # so that one that is open in Excel stops the change before any file has moved
+        for entry in outdated:
+            self._take_out(entry, manifest)
+        earlier_rows = {row.path.as_posix(): row for row in manifest.rows}
+        paths = []
+        for patch in new:
+            subfolder = _POSITIVE_FOLDER if patch.positive else _NEGATIVE_FOLDER
+            paths.append(_unused(self.folder / subfolder / f"{patch.name}.png"))
+            file = paths[-1].relative_to(self.folder).as_posix()
+            row = earlier_rows.get(file) or manifest.new_row()  # a deleted file's row may hold notes
+            row["file"] = file
+            row["source"] = patch.source
+            row["y"] = _text(patch.y)
+            row["x"] = _text(patch.x)
+            row["labelled_by"] = patch.labelled_by
+        manifest.save()
+        for patch, path in zip(new, paths, strict=True):
+            with atomic(path) as temporary:
+                Image.fromarray(patch.pixels).save(temporary, "PNG")
 
-    def _write_manifest(self, files: _Files) -> None:
-        """Write one row a file."""
-        rows = [
-            (path.relative_to(self.folder).as_posix(), patch.source, patch.y, patch.x, patch.labelled_by)
-            for path, patch in files.items()
-        ]
-        write_table(self._manifest, pd.DataFrame(rows, columns=_COLUMNS))
+    def _take_out(self, entry: _Entry, manifest: Manifest) -> None:
+        """Delete a patch that holds no work of a person's, and withdraw any other."""
+        row = entry.row
+        assert row is not None  # an unlisted patch is a person's, placed by hand, and stays
+        if entry.patch.labelled_by == AUTOMATIC and not entry.is_by_hand and not row.has_notes:
+            delete(entry.path)
+            manifest.rows.remove(row)
+            return
+        # Not under its class's own name, or the row would pass for that of a later patch with the same pixels.
+        subfolder = "was-positive" if entry.patch.positive else "was-negative"
+        target = _unused(self.folder / _WITHDRAWN_FOLDER / subfolder / entry.path.name)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        entry.path.rename(target)
+        row["file"] = target.relative_to(self.folder).as_posix()
 
 
-def _labellers(files: _Files) -> dict[Path, str]:
-    """Give what training depends on: each file, whose path tells its pixels and class, and who labelled it."""
-    return {path: patch.labelled_by for path, patch in files.items()}
+def _is_outdated(entry: _Entry, wanted: Patch | None, replacing: tuple[str, ...]) -> bool:
+    """Tell whether a patch gives way, given the new one with the same pixels, if any."""
+    if entry.is_by_hand:
+        return False
+    is_replaced = entry.patch.source in replacing
+    if wanted is None:
+        return is_replaced
+    if wanted.labelled_by == PERSON:
+        return wanted.positive != entry.patch.positive
+    return is_replaced and (wanted.positive, wanted.labelled_by) != (entry.patch.positive, entry.patch.labelled_by)
+
+
+def _is_confirmed(entry: _Entry, wanted: Patch | None) -> bool:
+    """Tell whether a person now vouches for a patch that nobody had reviewed."""
+    if wanted is None or wanted.labelled_by != PERSON or entry.patch.labelled_by == PERSON:
+        return False
+    return wanted.positive == entry.patch.positive
+
+
+def _read_patch(path: Path, positive: bool, row: Row | None, manifest: Manifest) -> Patch:
+    """Read a patch. It is a person's unless its row says that a program labelled it, and it has not been moved."""
+    patch = Patch(_read_pixels(path), positive, source="")
+    own_cell = f"{path.name} {patch.name}"  # a name such as 1.png is in many folders
+    if row is None:
+        return replace(patch, source=own_cell)
+    labelled_by = row["labelled_by"].lower()
+    was_moved = len(row.path.parts) > 1 and not manifest.lists_at(row, path)
+    if was_moved or labelled_by not in (AUTOMATIC, SIMULATOR):
+        labelled_by = PERSON
+    return replace(
+        patch, source=row["source"] or own_cell, y=_number(row["y"]), x=_number(row["x"]), labelled_by=labelled_by
+    )
+
+
+def _unused(path: Path) -> Path:
+    """Give a path, or else the first numbered one like it, at which there is no file."""
+    numbers = count(2)
+    unused = path
+    while unused.exists():
+        unused = path.with_stem(f"{path.stem}-{next(numbers)}")
+    return unused
+
+
+def _text(number: float) -> str:
+    """Write a number for the manifest. NaN is an empty cell."""
+    return "" if np.isnan(number) else f"{number:.10g}"
 
 
 def _number(text: str) -> float:
