@@ -4,12 +4,15 @@ import logging
 import multiprocessing
 import subprocess
 import sys
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import pytest
 from worker_tasks import die_of_earlier_calls, never_end_but_the_first, pretend_release, refuse, square
 
 from napari_gametes.core.errors import GametesError, InputError, WriteError
 from napari_gametes.study import cluster as cluster_module
+from napari_gametes.study import workers as workers_module
 from napari_gametes.study.workers import Workers, start_workers
 
 
@@ -19,6 +22,28 @@ def fatal(number):
 
 def test_without_a_pool_items_are_done_here():
     assert list(Workers().map_items(square, [], range(4), 2, fatal)) == [0, 1, 4, 9]
+
+
+def test_the_number_of_jobs_bounds_the_calls_on_a_cluster(monkeypatch):
+    under_way = []
+    counts = []
+
+    def submit(function, *arguments):
+        under_way.append(arguments)
+        counts.append(len(under_way))
+        return arguments
+
+    def result(future):
+        under_way.remove(future)
+        function, *arguments = future
+        return function(*arguments)
+
+    cluster = SimpleNamespace(submit=submit, result=result, threads=lambda: 50)
+    monkeypatch.setattr(workers_module, "connect", lambda address: nullcontext(cluster))
+    with start_workers(2, "a stand-in", 40) as workers:
+        assert list(workers.map_items(square, [], range(40), 1, fatal)) == [number**2 for number in range(40)]
+        assert list(workers.map(pow, [(2, power) for power in range(5)])) == [1, 2, 4, 8, 16]
+    assert max(counts) == 2
 
 
 def test_only_the_items_that_kill_a_worker_are_fatal():

@@ -36,10 +36,16 @@ _STOPPED = (
 
 @dataclass(frozen=True)
 class Workers:
-    """Some `count` workers in a `pool`; without one, this process."""
+    """Some `count` workers in a `pool`; without one, this process. A `limit` bounds the calls under way."""
 
     pool: Pool | None = None
     count: int = 1
+    limit: int | None = None
+
+    @property
+    def most_under_way(self) -> int:
+        """How many calls the pool is given before the first result is awaited."""
+        return self.limit or _CALLS_AHEAD * self.count + 1
 
     def map(self, function: Callable[..., Item], calls: Iterable[tuple[Any, ...]]) -> Iterator[Item]:
         """Call a function with each tuple of arguments, and give the results in the order of the calls."""
@@ -51,7 +57,7 @@ class Workers:
         try:
             for arguments in calls:
                 under_way.append(pool.submit(_in_worker, function, *arguments))
-                if len(under_way) > _CALLS_AHEAD * self.count:
+                if len(under_way) >= self.most_under_way:
                     yield pool.result(under_way.popleft())
             while under_way:
                 yield pool.result(under_way.popleft())
@@ -99,7 +105,7 @@ class Workers:
         under_way: deque[tuple[Sequence[Item], Any]] = deque()
         try:
             while True:
-                room = _CALLS_AHEAD * self.count + 1 - len(under_way)
+                room = self.most_under_way - len(under_way)
                 for chunk in islice(waiting, room):
                     under_way.append((chunk, pool.submit(_in_worker, _call_each, function, shared, chunk)))
                 if not under_way:
@@ -131,6 +137,7 @@ def start_workers(jobs: int | None, scheduler: str | None, files: int) -> Iterat
     ----------
     jobs : int or None
         How many processes. By default one a core, or fewer for few files.
+        On a cluster, the most workers to use at once.
     scheduler : str or None
         The address of a dask scheduler, whose cluster is used instead.
     files : int
@@ -140,15 +147,14 @@ def start_workers(jobs: int | None, scheduler: str | None, files: int) -> Iterat
     ------
     Workers
     """
-    if jobs is None:
-        jobs = min(cpu_count(), files // _FILES_A_PROCESS + 1)
-    if jobs < 1:
+    if jobs is not None and jobs < 1:
         raise InputError("The number of jobs must be at least 1.")
-    count = min(jobs, files, _MAX_PROCESSES)
+    usual_jobs = min(cpu_count(), files // _FILES_A_PROCESS + 1)
+    count = min(jobs or usual_jobs, files, _MAX_PROCESSES)
     with one_thread():
         if scheduler:
             with connect(scheduler) as cluster:
-                yield Workers(cluster, max(_LEAST_CLUSTER_SIZE, cluster.threads()))
+                yield Workers(cluster, jobs or max(_LEAST_CLUSTER_SIZE, cluster.threads()), limit=jobs)
         elif count > 1:
             with closing(Processes(count)) as processes:
                 yield Workers(processes, count)
