@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pandas as pd
 from PIL import Image
@@ -12,6 +14,12 @@ from napari_gametes.study.images import ImageSet
 def crop(seed, kind="normal", **options):
     defects = {"non_normal": 0} if kind == "normal" else {"non_normal": 1, "defects": (kind,)}
     return sperm_field(seed, (110, 110), heads=1, debris=0, margin=52, **defects, **options).image
+
+
+def as_jpeg(image):
+    file = io.BytesIO()
+    Image.fromarray(image).save(file, "JPEG", quality=75)
+    return np.asarray(Image.open(file))
 
 
 def save_crops(folder, first_seed, counts):

@@ -3,8 +3,11 @@ import pytest
 from sklearn.decomposition import PCA
 from sklearn.svm import SVC
 
+from napari_gametes.learning import svm as svm_module
+from napari_gametes.learning.calibration import favoured_classes
+from napari_gametes.learning.folds import folds_of
 from napari_gametes.learning.metrics import Confusion, wilson_interval
-from napari_gametes.learning.svm import Projection, fit_svm, folds_of, from_scikit_learn
+from napari_gametes.learning.svm import Projection, fit_svm, from_scikit_learn
 
 
 def blobs(classes, count=240, seed=0):
@@ -16,7 +19,7 @@ def blobs(classes, count=240, seed=0):
 def test_decisions_equal_scikit_learns(classes):
     svc, unseen = SVC(gamma=0.2, decision_function_shape="ovo").fit(*blobs(classes)), blobs(classes, seed=1)[0]
     np.testing.assert_allclose(
-        from_scikit_learn(svc).decisions(unseen).squeeze(), svc.decision_function(unseen), atol=1e-8
+        from_scikit_learn(svc, blobs(classes)[0]).decisions(unseen).squeeze(), svc.decision_function(unseen), atol=1e-8
     )
 
 
@@ -65,3 +68,50 @@ def test_the_papers_errors_are_a_balanced_accuracy_of_89_8_percent():
     confusion = Confusion(["non-normal", "normal"], ["non-normal", "normal"], np.array([[583, 42], [106, 669]]))
     assert confusion.balanced_accuracy == pytest.approx(0.898, abs=1e-4)
     assert confusion.balanced_interval == pytest.approx((0.881, 0.912), abs=2e-3)
+
+
+def fitted(features, labels):
+    ones = np.ones(len(labels))
+    return fit_svm(
+        features, labels, np.arange(len(labels)), penalty=3, gamma=0.2, weights=ones, calibration_weights=ones
+    )
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_on_noise_no_slope_is_negative_and_the_accuracy_is_that_of_chance(classes):
+    labels = np.arange(30) % classes
+    accuracies = []
+    for seed in range(12):
+        features = np.random.default_rng(seed).normal(size=(30, 6))
+        svm, held_out = fitted(features, labels)
+        assert np.mean(svm.probabilities(features).argmax(1) == labels) >= 1 / classes
+        assert np.all(svm.slopes * favoured_classes(classes) >= 0)
+        accuracies.append(np.mean(held_out.argmax(1) == labels))
+    assert np.mean(accuracies) < 1 / classes + 0.03
+
+
+def test_a_folds_labels_have_no_bearing_on_its_own_scores(monkeypatch):
+    features, labels = blobs(2, 60)
+    folds = np.arange(60) // 12
+    monkeypatch.setattr(svm_module, "folds_of", lambda *_: folds)
+    _, before = fitted(features, labels)
+    _, after = fitted(features, np.where(folds == 0, 1 - labels, labels))
+    np.testing.assert_allclose(after[folds == 0], before[folds == 0])
+    assert not np.allclose(after[folds == 1], before[folds == 1])
+
+
+def test_a_set_too_large_for_one_kernel_gives_the_same_model(monkeypatch):
+    features, labels = blobs(3)
+    whole, held_out = fitted(features, labels)
+    monkeypatch.setattr(svm_module, "_MOST_FOR_WHOLE_KERNEL", 10)
+    in_parts, held_out_in_parts = fitted(features, labels)
+    np.testing.assert_allclose(in_parts.probabilities(features), whole.probabilities(features), atol=0.01)
+    assert np.abs(held_out_in_parts - held_out).mean() < 0.03
+
+
+def test_a_class_that_few_folds_hold_does_not_end_the_fit():
+    features, labels = blobs(2, 40)
+    groups = np.where(labels == 1, np.arange(40) % 4, np.arange(40) + 4)
+    ones = np.ones(40)
+    _, held_out = fit_svm(features, labels, groups, penalty=1, gamma=0.1, weights=ones, calibration_weights=ones)
+    assert np.isfinite(held_out).all()

@@ -95,6 +95,29 @@ class Confusion:
         below, above = np.linalg.norm(margins, axis=0) / len(self.classes)
         return self.balanced_accuracy - below, self.balanced_accuracy + above
 
+    def chance_warning(self, samples: str) -> str:
+        """Warn if the balanced accuracy's interval reaches down to that of guessing.
+
+        Parameters
+        ----------
+        samples : str
+            What was counted, such as "training heads". Each was held out, and is no copy of another.
+
+        Returns
+        -------
+        str
+            Empty if the classifier is plainly better than guessing.
+        """
+        chance = 1 / len(self.classes)
+        low, high = self.balanced_interval
+        if low > chance:
+            return ""
+        return (
+            f"The model did no better than chance on {self.counts.sum()} held-out {samples} "
+            f"(balanced accuracy {self.balanced_accuracy:.2f}, {CONFIDENCE:.0%} interval {low:.2f} to {high:.2f}, "
+            f"chance {chance:.2f}), so its verdicts cannot be trusted. Check the labels, add more, and train again."
+        )
+
     def __str__(self) -> str:
         """Give the table, and below it a line with both accuracies."""
         width = max(len(name) for name in [*self.answers, _CORNER]) + _COLUMN_GAP

@@ -5,22 +5,21 @@ scikit-learn is slow to import and only training needs it, so each function that
 
 from dataclasses import dataclass, replace
 from itertools import combinations
+from math import comb
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
-from napari_gametes.vision.arrays import Array, Floats, Integers
-
-FOLDS = 5  # of the cross-validation
+from napari_gametes.learning.calibration import fit_logistic_map, smoothed_targets
+from napari_gametes.learning.folds import folds_of
+from napari_gametes.vision.arrays import Array, Booleans, Floats, Integers
 
 _TINY_VARIANCE = 1e-12  # keeps the scale of constant values finite
 _LEAST_SPREAD = 1e-6  # a value whose SD is smaller counts as constant
 
-# scikit-learn's settings. All are set by hand.
-_KERNEL_CACHE_MB = 500
-_CALIBRATION_PENALTY = 10  # the logistic regression's C
-_CALIBRATION_ITERATIONS = 500
+_KERNEL_CACHE_MB = 500  # set by hand: scikit-learn's, for a kernel that is too large to hold whole
+_MOST_FOR_WHOLE_KERNEL = 7000  # set by hand: samples, whose kernel takes 390 MB
 
 
 @dataclass(frozen=True)
@@ -173,31 +172,6 @@ def rbf_kernel(first: Floats, second: Floats, gamma: float) -> Floats:
     return np.exp(exponent, out=exponent)
 
 
-def folds_of(classes: Integers, groups: Array) -> Integers:
-    """Deal samples into folds. A group stays in one fold, and each class is dealt evenly over the folds.
-
-    Parameters
-    ----------
-    classes : (samples,) int array
-    groups : (samples,) array
-        Equal for samples that must not judge each other, such as the copies of one cell. At least two differ.
-
-    Returns
-    -------
-    (samples,) int array
-        From 0 to `FOLDS` - 1, or fewer where there are fewer groups.
-    """
-    from sklearn.model_selection import StratifiedGroupKFold
-
-    fold_count = min(FOLDS, len(np.unique(groups)))
-    splitter = StratifiedGroupKFold(fold_count, shuffle=True, random_state=0)
-    folds = np.zeros(len(classes), dtype=int)
-    # The splitter wants features too, but only counts them.
-    for fold, (_, held_out) in enumerate(splitter.split(X=classes, y=classes, groups=groups)):
-        folds[held_out] = fold
-    return folds
-
-
 def fit_svm(
     features: Floats,
     classes: Integers,
@@ -209,6 +183,9 @@ def fit_svm(
     calibration_weights: Floats,
 ) -> tuple[Svm, Floats]:
     """Fit an SVM to all samples, and calibrate it on cross-validated decisions.
+
+    The cross-validation is nested: a fold is scored by machines, and by a calibration, that learned from the other
+    folds alone. No slope of a calibration is negative.
 
     Parameters
     ----------
@@ -226,30 +203,41 @@ def fit_svm(
     -------
     svm : Svm
     held_out : (samples, classes) float array
-        Each sample's probabilities, from machines that never saw its group.
+        Each sample's probabilities, from machines and a calibration that never saw its group.
     """
-    from sklearn.svm import SVC
-
-    features = features.astype(np.float32)
-
-    def fit_to(rows: Array | slice) -> Svm:
-        svc = SVC(C=penalty, gamma=gamma, cache_size=_KERNEL_CACHE_MB)
-        return from_scikit_learn(svc.fit(features[rows], classes[rows], sample_weight=weights[rows]))
-
-    svm = fit_to(slice(None))
+    fitter = _Fitter(features.astype(np.float32), classes, weights, penalty, gamma)
+    targets = smoothed_targets(classes, groups) * calibration_weights[:, None]
     folds = folds_of(classes, groups)
-    decisions = np.zeros((len(classes), len(svm.intercepts)))
-    for fold in np.unique(folds):
-        is_held_out = folds == fold
-        decisions[is_held_out] = fit_to(~is_held_out).decisions(features[is_held_out])
+    is_in_fold = [folds == fold for fold in np.unique(folds)]
 
-    targets = _smoothed_targets(classes, groups)
-    slopes, offsets = _fit_logistic_map(decisions, targets * calibration_weights[:, None])
-    return replace(svm, slopes=slopes, offsets=offsets), softmax(decisions @ slopes + offsets, axis=1)
+    decisions = np.zeros((len(classes), fitter.pair_count))
+    for rows in is_in_fold:
+        decisions[rows] = fitter.decisions_without(rows)[rows]
+
+    held_out = np.zeros(targets.shape)
+    for rows, inner in zip(is_in_fold, _inner_decisions(fitter, is_in_fold, decisions), strict=True):
+        slopes, offsets = fit_logistic_map(inner[~rows], targets[~rows])
+        held_out[rows] = softmax(decisions[rows] @ slopes + offsets, axis=1)
+
+    slopes, offsets = fit_logistic_map(decisions, targets)
+    return replace(fitter.fit(np.arange(len(classes))), slopes=slopes, offsets=offsets), held_out
 
 
-def from_scikit_learn(svc: Any) -> Svm:
-    """Take the one-against-one machines out of a fitted `sklearn.svm.SVC`. They are not yet calibrated."""
+def from_scikit_learn(svc: Any, features: Floats) -> Svm:
+    """Take the one-against-one machines out of a fitted `sklearn.svm.SVC`.
+
+    Parameters
+    ----------
+    svc : sklearn.svm.SVC
+        Its `gamma` is a number.
+    features : (samples, features) float array
+        What it was fitted to, or what its kernel was computed from.
+
+    Returns
+    -------
+    Svm
+        Not yet calibrated.
+    """
     class_count = len(svc.classes_)
     pairs = list(combinations(range(class_count), 2))
     class_of_vector = np.repeat(np.arange(class_count), svc.n_support_)
@@ -261,7 +249,7 @@ def from_scikit_learn(svc: Any) -> Svm:
         coefficients[machine, of_first] = svc.dual_coef_[second - 1, of_first]
         coefficients[machine, of_second] = svc.dual_coef_[first, of_second]
     return Svm(
-        vectors=svc.support_vectors_.astype(np.float32),
+        vectors=features[svc.support_].astype(np.float32),
         coefficients=coefficients.T,
         intercepts=svc.intercept_,
         gamma=np.array(svc.gamma),
@@ -270,36 +258,55 @@ def from_scikit_learn(svc: Any) -> Svm:
     )
 
 
+class _Fitter:
+    """Fits machines to parts of one set of samples. They share one kernel if it is small enough to hold."""
+
+    def __init__(self, features: Floats, classes: Integers, weights: Floats, penalty: float, gamma: float) -> None:
+        self._features = features
+        self._classes = classes
+        self._weights = weights
+        self._penalty = penalty
+        self._gamma = gamma
+        self._class_count = len(np.unique(classes))
+        self.pair_count = comb(self._class_count, 2)
+        self.kernel = None
+        if len(features) <= _MOST_FOR_WHOLE_KERNEL:
+            self.kernel = rbf_kernel(features, features, gamma)
+
+    def fit(self, rows: Integers) -> Svm:
+        """Fit machines to some rows, among which is every class."""
+        from sklearn.svm import SVC
+
+        svc = SVC(C=self._penalty, gamma=self._gamma, cache_size=_KERNEL_CACHE_MB)
+        inputs = self._features[rows]
+        if self.kernel is not None:
+            svc.set_params(kernel="precomputed")
+            inputs = self.kernel[np.ix_(rows, rows)]
+        svc.fit(inputs, self._classes[rows], sample_weight=self._weights[rows])
+        return from_scikit_learn(svc, self._features[rows])
+
+    def decisions_without(self, is_held_out: Booleans) -> Floats:
+        """Give (samples, pairs) decisions on the held-out rows, by the others' machines. They are 0 elsewhere."""
+        decisions = np.zeros((len(self._features), self.pair_count))
+        rows = np.flatnonzero(~is_held_out)
+        if len(np.unique(self._classes[rows])) == self._class_count:  # else nothing can be said of one class
+            decisions[is_held_out] = self.fit(rows).decisions(self._features[is_held_out])
+        return decisions
+
+
+def _inner_decisions(fitter: _Fitter, is_in_fold: list[Booleans], outer: Floats) -> list[Floats]:
+    """Give, for each fold, the (samples, pairs) decisions on the other folds that its calibration learns from."""
+    if fitter.kernel is None:
+        # Machines for every two folds would double the time, and a few slopes cannot overfit so many samples.
+        return [outer] * len(is_in_fold)
+    inner: list[Floats] = [np.zeros(outer.shape) for _ in is_in_fold]
+    for first, second in combinations(range(len(is_in_fold)), 2):
+        decisions = fitter.decisions_without(is_in_fold[first] | is_in_fold[second])
+        inner[first][is_in_fold[second]] = decisions[is_in_fold[second]]
+        inner[second][is_in_fold[first]] = decisions[is_in_fold[first]]
+    return inner
+
+
 def _scale_to_unit_variance(variances: Floats) -> Floats:
     """Give the one factor that makes some variances add up to 1."""
     return np.array(1 / np.sqrt(variances.sum() + _TINY_VARIANCE))
-
-
-def _smoothed_targets(classes: Integers, groups: Array) -> Floats:
-    """Give Platt's (samples, classes) targets, which keep a small, cleanly separated set from giving certainty."""
-    samples_in_class = np.bincount(classes)
-    class_count = len(samples_in_class)
-    # Copies of one cell are no further evidence, so a class is as large as its share of the groups.
-    groups_in_class = samples_in_class[classes] * len(np.unique(groups)) / len(groups)
-    doubt = 1 / (groups_in_class[:, None] + class_count)
-    is_own_class = classes[:, None] == np.arange(class_count)
-    return np.where(is_own_class, 1 - (class_count - 1) * doubt, doubt)
-
-
-def _fit_logistic_map(decisions: Floats, weighted_targets: Floats) -> tuple[Floats, Floats]:
-    """Fit the slopes and offsets that take (samples, pairs) decisions to (samples, classes) targets."""
-    from sklearn.linear_model import LogisticRegression
-
-    sample_count, class_count = weighted_targets.shape
-    # scikit-learn takes no soft targets, so each sample is given once for each class, weighted by that target.
-    logistic = LogisticRegression(C=_CALIBRATION_PENALTY, max_iter=_CALIBRATION_ITERATIONS).fit(
-        decisions.repeat(class_count, axis=0),
-        np.tile(np.arange(class_count), sample_count),
-        sample_weight=weighted_targets.ravel(),
-    )
-    slopes = logistic.coef_.T
-    offsets = logistic.intercept_
-    if class_count == 2:  # it gives only the second class's logit, against 0 for the first
-        slopes = np.hstack([np.zeros_like(slopes), slopes])
-        offsets = np.concatenate([[0], offsets])
-    return slopes, offsets

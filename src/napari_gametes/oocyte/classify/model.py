@@ -9,6 +9,7 @@ import numpy as np
 
 from napari_gametes.core.errors import ModelError
 from napari_gametes.io.archive import Header
+from napari_gametes.learning.calibration import inversion_warning
 from napari_gametes.learning.hog import Hog
 from napari_gametes.learning.model_file import fingerprint, flattened, read_model, restored, write_model
 from napari_gametes.learning.svm import Projection, Svm
@@ -131,10 +132,7 @@ class PolarBodyModel:
         header["warning"] = self.warning
         arrays = self._learned_arrays()
         if self.has_pictures:
-            header["patches"] = [
-                {"positive": bool(patch.positive), "source": patch.source, "labelled_by": patch.labelled_by}
-                for patch in self.patches
-            ]
+            header["patches"] = [_label_of(patch) for patch in self.patches]
             arrays["patches.pixels"] = np.array([patch.pixels for patch in self.patches])
         write_model(path, KIND, header, arrays)
 
@@ -261,8 +259,16 @@ def _from_contents(name: str, header: Header, arrays: dict[str, Array]) -> Polar
         uses_base_library=header["uses_base_library"],
         patches=_kept_patches(header, arrays),
         name=name,
-        warning=str(header.get("warning", "")),
+        warning=str(header.get("warning", "")) or inversion_warning(classifier.svm.slopes),
     )
+
+
+def _label_of(patch: Patch) -> Header:
+    """Give all of a training patch but its pixels, for the header. JSON has no NaN, so an unknown place is left out."""
+    label: Header = {"positive": bool(patch.positive), "source": patch.source, "labelled_by": patch.labelled_by}
+    if np.isfinite([patch.y, patch.x]).all():
+        label |= {"y": float(patch.y), "x": float(patch.x)}
+    return label
 
 
 def _kept_patches(header: Header, arrays: dict[str, Array]) -> tuple[Patch, ...]:
@@ -273,6 +279,13 @@ def _kept_patches(header: Header, arrays: dict[str, Array]) -> tuple[Patch, ...]
     if all_pixels.shape != (len(header["patches"]), PATCH, PATCH) or all_pixels.dtype != np.uint8:
         raise ValueError("its training patches do not match their labels")
     return tuple(
-        Patch(pixels, label["positive"], label["source"], labelled_by=label["labelled_by"])
+        Patch(
+            pixels,
+            label["positive"],
+            label["source"],
+            label.get("y", np.nan),
+            label.get("x", np.nan),
+            label["labelled_by"],
+        )
         for pixels, label in zip(all_pixels, header["patches"], strict=True)
     )

@@ -5,18 +5,20 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 from shutil import copy2
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from napari_gametes.core.errors import ModelError
 from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.learning.folds import FOLDS, first_of_each
 from napari_gametes.learning.hog import Hog
-from napari_gametes.learning.svm import FOLDS
+from napari_gametes.learning.metrics import Confusion
 from napari_gametes.learning.weights import weights_in_use
 from napari_gametes.oocyte import paper
 from napari_gametes.oocyte.classify.base_library import base_library
-from napari_gametes.oocyte.classify.library import PERSON, Library, Patch
+from napari_gametes.oocyte.classify.copies import cells_of
+from napari_gametes.oocyte.classify.library import AUTOMATIC, PERSON, Library, Patch
 from napari_gametes.oocyte.classify.model import (
     JOBS,
     PAPER,
@@ -27,7 +29,7 @@ from napari_gametes.oocyte.classify.model import (
 )
 from napari_gametes.oocyte.segment.ring_maps import RING_JOB
 from napari_gametes.oocyte.settings import OocyteSettings
-from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.arrays import Booleans, Floats, Integers
 
 MODEL_FILE = "model.npz"
 PAPER_MODEL_FILE = "model-paper.npz"
@@ -38,6 +40,8 @@ _PENALTY_WITH_NETWORK = 0.2  # the SVM's C
 _GAMMA_WITH_NETWORK = 0.15  # of its RBF kernel
 _BASE_PATCHES_AN_OWN = 4  # a person's patch outweighs a simulated one until the base has only this many for each
 _MAX_PERSON_WEIGHT = 10.0
+
+_CLASS_NAMES = {True: "positive", False: "negative"}
 
 # The paper's classifier, as fitted in this process for other HOG settings and PCA dimensions than its own.
 _refitted: dict[tuple[Hog, int], PolarBodyModel] = {}
@@ -53,6 +57,8 @@ class Counts:
         True and false positives and negatives.
     remark : str
         How they were obtained.
+    warning : str
+        The model's.
     """
 
     tp: int
@@ -60,6 +66,7 @@ class Counts:
     fp: int
     fn: int
     remark: str = ""
+    warning: str = ""
 
     @classmethod
     def from_scores(cls, patches: list[Patch], scores: Floats, min_score: float, remark: str = "") -> Self:
@@ -94,11 +101,11 @@ class Counts:
         return self.fp + self.fn
 
     def __str__(self) -> str:
-        """Give the remark, the counts, precision and recall."""
+        """Give the remark, the counts, precision and recall, and any warning."""
         precision = _share(self.tp, self.tp + self.fp)
         recall = _share(self.tp, self.tp + self.fn)
         counts = f"TP {self.tp}, TN {self.tn}, FP {self.fp}, FN {self.fn}"
-        return f"{self.remark}\n{counts}; precision {precision}, recall {recall}".strip()
+        return f"{self.remark}\n{counts}; precision {precision}, recall {recall}\n{self.warning}".strip()
 
 
 def model_for(
@@ -147,7 +154,7 @@ def train_oocyte_model(
     library : str or Path
         A sample library, or a model file that keeps its training patches.
     settings : OocyteSettings, optional
-        By default the default ones, or for a model file those that it was trained with.
+        For a model file, the settings of training are the model's own unless they were given.
     progress : Progress
 
     Returns
@@ -169,7 +176,7 @@ def train_oocyte_model(
                 f"{library} keeps no training patches, so it cannot be fitted again. Train on its sample library."
             )
         own = list(earlier.patches)
-        settings = settings or _training_settings(earlier)
+        settings = _as_trained(earlier, settings or OocyteSettings())
     else:
         own = _patches_in(library)
         settings = settings or OocyteSettings()
@@ -203,7 +210,10 @@ def fit_model(
         If a class comes from too few cells to cross-validate.
     """
     settings = settings.in_force()
-    _check_enough_cells(own + base)
+    own_cells = cells_of(own)
+    # The base's cells are numbered after the user's.
+    base_cells = len(own) + np.unique([patch.source for patch in base], return_inverse=True)[1]
+    _check_enough_cells(own + base, np.concatenate([own_cells, base_cells]))
     progress(0, 1, "Fitting the classifier")
     mirrored = [replace(patch, pixels=patch.pixels[:, ::-1]) for patch in own]
     patches = own + base + mirrored
@@ -216,7 +226,7 @@ def fit_model(
         paper.Classifier.from_patches,
         pixels,
         is_positive=np.array([patch.positive for patch in patches]),
-        sources=np.array([patch.source for patch in patches]),
+        sources=np.concatenate([own_cells, base_cells, own_cells]),
         weights=np.array([person_weight if patch.labelled_by == PERSON else 1.0 for patch in patches]),
         hog=settings.hog,
         pca_dimension=settings.pca_dimension,
@@ -227,6 +237,9 @@ def fit_model(
     else:
         classifier, held_out = fit()
 
+    judged = own or base
+    judged_cells = own_cells if own else base_cells
+    scores = held_out[: len(judged)]
     model = PolarBodyModel(
         classifier,
         use_network=settings.use_network,
@@ -236,11 +249,14 @@ def fit_model(
         sources=sorted({patch.source for patch in own}),
         uses_base_library=bool(base),
         patches=tuple(own),
+        warning=_chance_warning(judged, judged_cells, scores >= settings.min_score),
     )
-    judged = own or base
-    cell_count = len({patch.source for patch in judged})
+    cell_count = len(np.unique(judged_cells))
     remark = f"Cross-validated by source cell, on {len(judged)} patches from {cell_count} cells."
-    return model, Counts.from_scores(judged, held_out[: len(judged)], settings.min_score, remark)
+    if repeats := len({patch.source for patch in judged}) - cell_count:
+        remark += f" {repeats} more sources hold copies or further frames of those cells."
+    remark += _unreviewed_remark(judged)
+    return model, replace(Counts.from_scores(judged, scores, settings.min_score, remark), warning=model.warning)
 
 
 def evaluate_oocyte_model(
@@ -274,7 +290,7 @@ def evaluate_oocyte_model(
     patches = _patches_in(library)
     model = model_for(settings, model, progress)
 
-    training_cells = set(model.sources)
+    training_cells = _sources_known_to(model, patches)
     trained_on = [patch for patch in patches if patch.name in model.held_out]
     new = [patch for patch in patches if patch.name not in model.held_out and patch.source not in training_cells]
     fair = trained_on + new
@@ -284,9 +300,10 @@ def evaluate_oocyte_model(
     )
     if len(fair) < len(patches):
         remark += f" Left out: {len(patches) - len(fair)} other patches from training cells."
+    remark += _unreviewed_remark(fair)
     if model.note:
         remark += f" {model.note}"
-    return Counts.from_scores(fair, _fair_scores(model, fair), min_score, remark)
+    return replace(Counts.from_scores(fair, _fair_scores(model, fair), min_score, remark), warning=model.warning)
 
 
 def update_model(library: str | Path, settings: OocyteSettings, progress: Progress = ignore) -> tuple[Path | None, str]:
@@ -326,7 +343,7 @@ def update_model(library: str | Path, settings: OocyteSettings, progress: Progre
     if old_path is not None:
         copy2(path, path.with_stem(f"{path.stem}-until-{datetime.now():%Y%m%d-%H%M%S-%f}"))
     new.save(path)
-    return path, f"The new model is in use: {comparison}.\n{after}"
+    return path, f"The new model is in use: {comparison}.\n{replace(after, warning=new.warning)}"
 
 
 def _patches_in(library: str | Path) -> list[Patch]:
@@ -339,28 +356,65 @@ def _patches_in(library: str | Path) -> list[Patch]:
     return patches
 
 
-def _training_settings(model: PolarBodyModel) -> OocyteSettings:
-    """Give the settings that a model was trained with."""
-    return OocyteSettings(
-        as_published=model.as_published,
-        use_network=model.use_network,
-        use_base_library=model.uses_base_library,
-        pca_dimension=model.pca_dimension,
-        hog_window=model.hog.window,
-        hog_block=model.hog.block,
-        hog_cell=model.hog.cell,
-        hog_step=model.hog.step,
-        hog_bins=model.hog.bins,
-        hog_centre_weight=model.hog.centre_weight,
-    )
+def _as_trained(model: PolarBodyModel, settings: OocyteSettings) -> OocyteSettings:
+    """Fill in the settings that a model was trained with, where the user gave none."""
+    own: dict[str, Any] = {
+        "as_published": model.as_published,
+        "use_network": model.use_network,
+        "use_base_library": model.uses_base_library,
+        "pca_dimension": model.pca_dimension,
+        "hog_window": model.hog.window,
+        "hog_block": model.hog.block,
+        "hog_cell": model.hog.cell,
+        "hog_step": model.hog.step,
+        "hog_bins": model.hog.bins,
+        "hog_centre_weight": model.hog.centre_weight,
+    }
+    return OocyteSettings(**own | settings.model_dump(exclude_unset=True))
 
 
-def _check_enough_cells(patches: list[Patch]) -> None:
-    """Refuse patches that would leave a fold of the cross-validation without one of the classes."""
-    for positive, name in ((True, "positive"), (False, "negative")):
-        cell_count = len({patch.source for patch in patches if patch.positive == positive})
+def _check_enough_cells(patches: list[Patch], cells: Integers) -> None:
+    """Refuse patches whose (patches,) cells would leave a fold of the cross-validation without one of the classes."""
+    is_positive = np.array([patch.positive for patch in patches], dtype=bool)
+    for is_in_class, name in ((is_positive, "positive"), (~is_positive, "negative")):
+        cell_count = len(np.unique(cells[is_in_class]))
         if cell_count < FOLDS:
-            raise ModelError(f"Training needs {name} patches from {FOLDS} cells: {FOLDS - cell_count} more.")
+            raise ModelError(
+                f"Training needs {name} patches from {FOLDS} cells: {FOLDS - cell_count} more. Copies count once."
+            )
+
+
+def _chance_warning(patches: list[Patch], cells: Integers, is_accepted: Booleans) -> str:
+    """Warn if the (patches,) held-out answers are at chance. A few patches beside the base library cannot show that."""
+    is_reviewed = np.array([patch.labelled_by != AUTOMATIC for patch in patches])
+    truth = np.array([_CLASS_NAMES[patch.positive] for patch in patches])[is_reviewed]
+    answers = np.array([_CLASS_NAMES[accepted] for accepted in is_accepted.tolist()])[is_reviewed]
+    is_distinct = first_of_each(cells[is_reviewed], truth)
+    if any(np.count_nonzero(truth[is_distinct] == name) < FOLDS for name in _CLASS_NAMES.values()):
+        return ""
+    confusion = Confusion.from_answers(truth[is_distinct], answers[is_distinct])
+    return confusion.chance_warning("training patches, one of each class a cell")
+
+
+def _unreviewed_remark(patches: list[Patch]) -> str:
+    """Mention the patches that a classifier labelled, if any."""
+    count = sum(patch.labelled_by == AUTOMATIC for patch in patches)
+    if not count:
+        return ""
+    return f" {count} of the patches are unreviewed detections, which flatter the counts."
+
+
+def _sources_known_to(model: PolarBodyModel, patches: list[Patch]) -> set[str]:
+    """Name the sources that trained a model, and those among some patches that show its training cells again."""
+    together = [*model.patches, *patches]
+    cells = cells_of(together).tolist()
+    sources = set(model.sources)
+    known_cells = {
+        cell
+        for patch, cell in zip(together, cells, strict=True)
+        if patch.source in sources or patch.name in model.held_out
+    }
+    return {patch.source for patch, cell in zip(together, cells, strict=True) if cell in known_cells}
 
 
 def _fair_scores(model: PolarBodyModel, patches: list[Patch]) -> Floats:

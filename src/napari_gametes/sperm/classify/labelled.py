@@ -6,13 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_gametes.core.cells import MISSING
+from napari_gametes.core.cells import MISSING, REJECTED
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.progress import Progress, ignore
 from napari_gametes.io.discovery import class_folders
 from napari_gametes.io.images import open_frames
+from napari_gametes.learning.copies import thumbnail
+from napari_gametes.sperm.classify.copies import CROP_THUMBNAIL, copies_of_crops
 from napari_gametes.sperm.classify.examples import Example, cut_examples
-from napari_gametes.sperm.classify.model import NORMAL, SpermModel
+from napari_gametes.sperm.classify.model import DEBRIS_CLASSES, NORMAL, SpermModel
 from napari_gametes.sperm.extract import drawn_heads, extract_heads, head_again
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.settings import SpermSettings
@@ -39,6 +41,8 @@ class LabelledHeads:
         How many pictures were left out, since they showed no head.
     examples : tuple of Example
         The cuts that a model trained on these heads will keep.
+    groups : (heads,) array or None
+        Equal for heads whose whole crops are copies. Training also looks for copies among the heads themselves.
     """
 
     heads: Heads
@@ -47,6 +51,21 @@ class LabelledHeads:
     sources: Array
     empty_crops: int = 0
     examples: tuple[Example, ...] = ()
+    groups: Array | None = None
+
+    def without_rejected(self) -> "LabelledHeads":
+        """Leave out what a person has rejected, and the rows that stand for an empty crop."""
+        is_missing = self.heads.status == MISSING
+        is_kept = ~is_missing & (self.classes != REJECTED)
+        return LabelledHeads(
+            heads=self.heads[is_kept],
+            classes=self.classes[is_kept],
+            pixel_sizes=self.pixel_sizes[is_kept],
+            sources=self.sources[is_kept],
+            empty_crops=self.empty_crops + int(np.count_nonzero(is_missing)),
+            examples=tuple(example for example in self.examples if example.class_name != REJECTED),
+            groups=None if self.groups is None else self.groups[is_kept],
+        )
 
     @classmethod
     def from_examples(
@@ -59,7 +78,7 @@ class LabelledHeads:
         examples : sequence of Example
             From a model, or from `cut_examples`.
         settings : SpermSettings
-            Those of the training. Their `pixel_size` only serves examples that have none.
+            Those of the training. Their `pixel_size` wins over the examples' own.
         progress : callable, optional
 
         Returns
@@ -68,13 +87,15 @@ class LabelledHeads:
         """
         if not examples:
             raise InputError("No head has a class yet. Label some, then train.")
+        if settings.pixel_size:
+            examples = [_with_pixel_size(example, settings.pixel_size) for example in examples]
         heads = []
         for done, example in enumerate(examples):
             progress(done, len(examples), "Describing the training heads")
             heads.append(_head_of(example, settings))
         classes = [example.class_name for example in examples]
-        pixel_sizes = [example.picture.pixel_size or settings.pixel_size for example in examples]
-        return _without_the_missing(heads, classes, pixel_sizes, examples)
+        pixel_sizes = [example.picture.pixel_size for example in examples]
+        return _joined(heads, classes, pixel_sizes, examples)
 
 
 def read_crops(
@@ -85,7 +106,7 @@ def read_crops(
     Parameters
     ----------
     folder : str or Path
-        With one subfolder of crops for each class. One must be named `normal`.
+        With one subfolder of crops for each class. One must be named `normal`. One named `rejected` is passed over.
     settings : SpermSettings
     progress : callable, optional
     model : SpermModel, optional
@@ -95,7 +116,9 @@ def read_crops(
     -------
     LabelledHeads
     """
-    files = [(name, path) for name, paths in class_folders(Path(folder)).items() for path in paths]
+    subfolders = class_folders(Path(folder))
+    subfolders.pop(REJECTED, None)
+    files = [(_class_named(name), path) for name, paths in subfolders.items() for path in paths]
     if not any(name == NORMAL for name, _ in files):
         raise InputError(
             f"{folder} needs one subfolder of crops for each class, and one of them must be named '{NORMAL}'."
@@ -108,6 +131,7 @@ def read_crops(
     classes = []
     pixel_sizes = []
     examples = []
+    thumbnails = []
     for done, (class_name, path) in enumerate(files):
         progress(done, len(files), "Reading crops")
         try:
@@ -115,7 +139,9 @@ def read_crops(
                 for frame in range(len(frames)):
                     picture = frames.picture(frame)
                     picture = replace(picture, pixel_size=settings.pixel_size or picture.pixel_size)
-                    head = extract_heads(picture.grey(), settings, model=model)
+                    grey = picture.grey()
+                    thumbnails.append(thumbnail(grey, CROP_THUMBNAIL))
+                    head = extract_heads(grey, settings, model=model)
                     heads.append(head)
                     classes.append(class_name)
                     pixel_sizes.append(picture.pixel_size)
@@ -123,7 +149,18 @@ def read_crops(
                         examples += cut_examples(picture, head, [class_name])
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
-    return _without_the_missing(heads, classes, pixel_sizes, examples)
+    return _joined(heads, classes, pixel_sizes, examples, copies_of_crops(np.array(thumbnails)))
+
+
+def _class_named(subfolder: str) -> str:
+    """Give a subfolder's class. However `non_sperm` is spelt, it must not pass for a kind of abnormal head."""
+    with_underscores = subfolder.replace("-", "_").replace(" ", "_")
+    return with_underscores if with_underscores in DEBRIS_CLASSES else subfolder
+
+
+def _with_pixel_size(example: Example, pixel_size: float) -> Example:
+    """Give an example another pixel size."""
+    return replace(example, picture=replace(example.picture, pixel_size=pixel_size))
 
 
 def _head_of(example: Example, settings: SpermSettings) -> Heads:
@@ -137,17 +174,19 @@ def _head_of(example: Example, settings: SpermSettings) -> Heads:
     return replace(head, outlines=head.outlines * example.reduction, matrices=head.matrices * example.reduction)
 
 
-def _without_the_missing(
-    heads: list[Heads], classes: list[str], pixel_sizes: list[float | None], examples: Sequence[Example]
+def _joined(
+    heads: list[Heads],
+    classes: list[str],
+    pixel_sizes: list[float | None],
+    examples: Sequence[Example],
+    groups: Array | None = None,
 ) -> LabelledHeads:
     """Join the heads of single pictures, and leave out the rows that stand for an empty one."""
-    joined = Heads.joined(heads)
-    is_there = joined.status != MISSING
     return LabelledHeads(
-        heads=joined[is_there],
-        classes=np.array(classes)[is_there],
-        pixel_sizes=np.array([size or np.nan for size in pixel_sizes])[is_there],
-        sources=np.zeros(np.count_nonzero(is_there)),
-        empty_crops=int(np.count_nonzero(~is_there)),
+        heads=Heads.joined(heads),
+        classes=np.array(classes),
+        pixel_sizes=np.array([size or np.nan for size in pixel_sizes]),
+        sources=np.zeros(len(classes)),
         examples=tuple(examples),
-    )
+        groups=groups,
+    ).without_rejected()

@@ -8,7 +8,7 @@ from napari_gametes.learning.hog import Hog
 from napari_gametes.learning.svm import Projection, Svm, fit_svm
 from napari_gametes.sperm.classify.features import GROUPS, HOG, describe, displaced, mirrored
 from napari_gametes.sperm.heads import Heads
-from napari_gametes.vision.arrays import Array, Floats
+from napari_gametes.vision.arrays import Array, Floats, Integers
 
 # All set by hand.
 _COMPONENTS = {"pattern": 20, "hog": 60, "picture": 30, "edges": 40}  # kept by PCA; other groups keep every value
@@ -59,7 +59,7 @@ class Classifier:
         return np.mean(answers, axis=0)
 
 
-def fit_classifier(heads: Heads, relative_sizes: Floats, classes: Array) -> tuple[Classifier, Array]:
+def fit_classifier(heads: Heads, relative_sizes: Floats, classes: Array, groups: Integers) -> tuple[Classifier, Array]:
     """Fit the classifier to labelled heads, and to mirrored and displaced copies of them.
 
     Parameters
@@ -68,6 +68,8 @@ def fit_classifier(heads: Heads, relative_sizes: Floats, classes: Array) -> tupl
     relative_sizes : (heads,) float array
         1 for a head of the usual size.
     classes : (heads,) str array
+    groups : (heads,) int array
+        Equal for heads that must share a fold.
 
     Returns
     -------
@@ -77,16 +79,16 @@ def fit_classifier(heads: Heads, relative_sizes: Floats, classes: Array) -> tupl
     """
     names, codes = np.unique(classes, return_inverse=True)
     copies, sizes = _augmented(heads, relative_sizes)
-    groups = describe(Heads.joined(copies), np.concatenate(sizes), HOG)
-    projections = {name: _fit_projection(name, groups[name]) for name in GROUPS}
+    features = describe(Heads.joined(copies), np.concatenate(sizes), HOG)
+    projections = {name: _fit_projection(name, features[name]) for name in GROUPS}
 
     # How many crops each class has is mostly an accident of collecting, so every class weighs the same.
     class_weights = len(codes) / len(names) / np.bincount(codes)
     weights = np.tile(class_weights[codes], len(copies))
     svm, held_out = fit_svm(
-        _projected(projections, groups),
+        _projected(projections, features),
         np.tile(codes, len(copies)),
-        np.tile(np.arange(len(heads)), len(copies)),
+        np.tile(groups, len(copies)),
         penalty=_PENALTY / len(copies),
         gamma=_GAMMA,
         weights=weights,

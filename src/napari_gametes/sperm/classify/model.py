@@ -9,6 +9,7 @@ import numpy as np
 
 from napari_gametes.core.errors import ModelError
 from napari_gametes.io.archive import Header
+from napari_gametes.learning.calibration import inversion_warning
 from napari_gametes.learning.hog import Hog
 from napari_gametes.learning.model_file import fingerprint, flattened, read_model, restored, write_model
 from napari_gametes.learning.svm import Projection, Svm
@@ -257,6 +258,11 @@ def _model_from(header: Header, arrays: dict[str, Array], name: str) -> SpermMod
             raise ValueError("it claims to be as published, but is not")
     elif set(header["weights"]) != set(JOBS):
         raise ValueError("it does not name its networks")
+    classifier = None
+    warning = str(header.get("warning", ""))
+    if header["classes"]:
+        classifier = _classifier_from(header, arrays)
+        warning = warning or inversion_warning(classifier.svm.slopes)
     return SpermModel(
         template=template,
         threshold=header["threshold"],
@@ -264,10 +270,10 @@ def _model_from(header: Header, arrays: dict[str, Array], name: str) -> SpermMod
         size=UsualSize(**header["size"]),
         fit=header["fit"],
         weights=dict(header["weights"]),
-        classifier=_classifier_from(header, arrays) if header["classes"] else None,
+        classifier=classifier,
         name=name,
         examples=examples_from_file(header.get("examples", ()), arrays),
-        warning=str(header.get("warning", "")),
+        warning=warning,
     )
 
 

@@ -1,15 +1,21 @@
 """Train and evaluate sperm models on labelled heads."""
 
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from napari_gametes.core.errors import InputError, ModelError
 from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.learning.folds import first_of_each
 from napari_gametes.learning.metrics import Confusion
-from napari_gametes.sperm.classify.assessment import Assessment, confusion_by_deviation
+from napari_gametes.sperm.classify.assessment import (
+    Assessment,
+    confusion_by_deviation,
+    confusion_by_held_out_threshold,
+    learned_warning,
+)
+from napari_gametes.sperm.classify.copies import copies_of_heads
 from napari_gametes.sperm.classify.features import sizes_of
 from napari_gametes.sperm.classify.labelled import LabelledHeads, read_crops
 from napari_gametes.sperm.classify.learned import fit_classifier
@@ -25,11 +31,12 @@ from napari_gametes.sperm.classify.model import (
     settings_for,
     weights_for,
 )
+from napari_gametes.sperm.classify.pixel_sizes import with_checked_pixel_sizes
 from napari_gametes.sperm.classify.scoring import scorer_for, threshold_in_force
 from napari_gametes.sperm.normalize import both_faces
 from napari_gametes.sperm.paper import THRESHOLD, Template, best_threshold, left_out_deviations
 from napari_gametes.sperm.settings import SpermSettings
-from napari_gametes.vision.arrays import Array, Booleans, Floats
+from napari_gametes.vision.arrays import Array, Booleans, Floats, Integers
 
 __all__ = [
     "Assessment",
@@ -95,7 +102,7 @@ def fit_model(labelled: LabelledHeads, settings: SpermSettings) -> tuple[SpermMo
     Parameters
     ----------
     labelled : LabelledHeads
-        Described with these settings. The model keeps their `examples`.
+        Described with these settings. The model keeps their `examples`. Copies of a head count once, and share a fold.
     settings : SpermSettings
 
     Returns
@@ -107,47 +114,52 @@ def fit_model(labelled: LabelledHeads, settings: SpermSettings) -> tuple[SpermMo
     Raises
     ------
     ModelError
-        If a class has too few heads.
+        If a class has too few heads, or the settings' pixel size cannot be right.
     """
     settings = settings.in_force()
+    labelled = labelled.without_rejected()
     heads = labelled.heads
-    if needed := heads_still_needed(labelled.classes, settings.method):
+    groups = copies_of_heads(heads, labelled.groups)
+    is_distinct = first_of_each(groups, labelled.classes)
+    copies_remark = _copies_remark(groups, is_distinct)
+    if needed := heads_still_needed(labelled.classes[is_distinct], settings.method):
         shortfalls = ", ".join(f"{count} more {name}" for name, count in needed.items())
-        raise ModelError(f"Too few heads to train. Needed: {shortfalls}.")
+        raise ModelError(f"Too few heads to train. Needed: {shortfalls}. {copies_remark}".strip())
+    labelled, size_remark = with_checked_pixel_sizes(labelled, settings.pixel_size)
     is_normal = labelled.classes == NORMAL
     is_sperm = ~np.isin(labelled.classes, DEBRIS_CLASSES)
 
     # The paper takes each head as it lies. Otherwise its mirror image counts too.
-    patterns = heads.patterns[is_normal]
+    patterns = heads.patterns[is_distinct & is_normal]
     faces = patterns[None] if settings.as_published else both_faces(patterns)
     template = Template.from_patterns(np.concatenate(faces))
     normal = left_out_deviations(faces)
-    other = template.deviations(heads.patterns[is_sperm & ~is_normal])
+    other = template.deviations(heads.patterns[is_distinct & is_sperm & ~is_normal])
     threshold = best_threshold(normal, other) if len(other) >= MIN_OTHER else None
 
     size, relative_sizes = _usual_size(labelled, is_sperm)
+    classifier = None
+    if settings.method == "learned":
+        classifier, answers = fit_classifier(heads, relative_sizes, labelled.classes, groups)
+        confusion = Confusion.from_answers(labelled.classes[is_distinct], answers[is_distinct])
+        warning = learned_warning(labelled.classes[is_distinct], answers[is_distinct])
+        method_remark = "Five-fold cross-validation, calibrated on the other folds."
+    else:
+        confusion, warning, method_remark = _assess_deviations(normal, other)
+
     model = SpermModel(
         template=template,
         threshold=threshold,
-        look=Look.from_heads(heads[is_sperm]),
+        look=Look.from_heads(heads[is_distinct & is_sperm]),
         size=size,
         fit=settings.fit,
         weights=weights_for(settings, model=None),
+        classifier=classifier,
         examples=labelled.examples,
+        warning=warning,
     )
-    if settings.method == "learned":
-        classifier, answers = fit_classifier(heads, relative_sizes, labelled.classes)
-        model = replace(model, classifier=classifier)
-        confusion = Confusion.from_answers(labelled.classes, answers)
-        remark = "Five-fold cross-validation."
-    else:
-        confusion = confusion_by_deviation(normal, other, threshold or THRESHOLD)
-        remark = "Each normal head is scored by a model of the others."
-        if threshold is None:
-            remark += f" To calibrate a threshold, add {MIN_OTHER - len(other)} non-normal heads."
-        else:
-            remark += " The threshold is fitted to these scores."
-    return model, Assessment(confusion, normal, other, threshold or THRESHOLD, remark + _empty_remark(labelled))
+    remark = _sentences(method_remark, copies_remark, _empty_remark(labelled), size_remark, _threshold_remark(settings))
+    return model, Assessment(confusion, normal, other, threshold or THRESHOLD, remark, warning)
 
 
 def heads_still_needed(classes: Array, method: str) -> dict[str, int]:
@@ -205,6 +217,7 @@ def evaluate_sperm_model(
     heads = labelled.heads
     if not len(heads):
         raise InputError(f"Every crop in {folder} is empty.")
+    labelled, size_remark = with_checked_pixel_sizes(labelled, settings.pixel_size)
     scorer = scorer_for(heads, loaded, settings, has_pixel_size=bool(np.isfinite(labelled.pixel_sizes).all()))
     if scorer.template is None:
         raise ModelError(scorer.note)
@@ -223,8 +236,11 @@ def evaluate_sperm_model(
     else:
         truth = np.array([_in_terms_of(loaded.classifier.classes, name) for name in labelled.classes])
         confusion = Confusion.from_answers(truth, np.concatenate([score.classes for score in scores]))
-    remark = f"{len(heads)} crops. {scorer.note}".strip() + _empty_remark(labelled)
-    return Assessment(confusion, normal, other, threshold, remark)
+    remark = _sentences(f"{len(heads)} crops.", scorer.note, _empty_remark(labelled), size_remark)
+    warning = ""
+    if loaded is not None and loaded.warning not in remark:
+        warning = loaded.warning
+    return Assessment(confusion, normal, other, threshold, remark, warning)
 
 
 def _as_trained(model: SpermModel, settings: SpermSettings) -> SpermSettings:
@@ -258,9 +274,42 @@ def _usual_size(labelled: LabelledHeads, is_sperm: Booleans) -> tuple[UsualSize,
     return UsualSize(usual_micrometres, usual_pixels, min(class_medians), max(class_medians)), relative
 
 
+def _assess_deviations(normal: Floats, other: Floats) -> tuple[Confusion, str, str]:
+    """Give the deviation method's confusion, warning and remark, from the (heads,) deviations of both classes."""
+    remark = "Each normal head is scored by a model of the others."
+    if len(other) < MIN_OTHER:
+        remark += f" To calibrate a threshold, add {MIN_OTHER - len(other)} non-normal heads."
+        return confusion_by_deviation(normal, other, THRESHOLD), "", remark
+    remark += " The accuracy is by thresholds fitted to other folds; the model's own is fitted to all of these scores."
+    confusion = confusion_by_held_out_threshold(normal, other)
+    return confusion, confusion.chance_warning("training heads"), remark
+
+
+def _sentences(*remarks: str) -> str:
+    """Join the remarks that say something."""
+    return " ".join(remark for remark in remarks if remark)
+
+
+def _copies_remark(groups: Integers, is_distinct: Booleans) -> str:
+    """Mention the heads that repeat another, if any."""
+    remarks = []
+    if copies := np.count_nonzero(~is_distinct):
+        remarks.append(f"{copies} heads are copies or further frames of others, and count once.")
+    if disputed := np.count_nonzero(np.bincount(groups[is_distinct]) > 1):
+        remarks.append(f"{disputed} heads are in more than one class.")
+    return _sentences(*remarks)
+
+
 def _empty_remark(labelled: LabelledHeads) -> str:
     """Mention the crops that showed no head, if any."""
-    return f" Left out: {labelled.empty_crops} empty crops." if labelled.empty_crops else ""
+    return f"Left out: {labelled.empty_crops} empty crops." if labelled.empty_crops else ""
+
+
+def _threshold_remark(settings: SpermSettings) -> str:
+    """Mention a threshold in the settings, which training shares with the analysis."""
+    if settings.threshold is None:
+        return ""
+    return f"The settings' threshold of {settings.threshold:g} is for analyses, and is not part of the model."
 
 
 def _in_terms_of(known: tuple[str, ...], name: str) -> str:
