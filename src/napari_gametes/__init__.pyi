@@ -1,4 +1,5 @@
 from .api import analyze_files as analyze_files
+from .api import export_rois as export_rois
 from .api import to_layers as to_layers
 from .core.errors import GametesError as GametesError
 from .io.images import open_frames as open_frames

@@ -5,18 +5,24 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from napari_gametes.analyses import analysis_for
+from napari_gametes.analyses import ANALYSES, analysis_for
+from napari_gametes.core.analysis import Analysis
+from napari_gametes.core.errors import InputError
 from napari_gametes.core.layers import LayerData
 from napari_gametes.core.progress import Progress, ignore
 from napari_gametes.core.settings import Settings
-from napari_gametes.io.discovery import Source, find_sources
+from napari_gametes.io.discovery import Source, find_sources, is_results_folder
+from napari_gametes.oocyte.analysis import OocyteAnalysis
+from napari_gametes.oocyte.rois import polar_body_outlines
 from napari_gametes.oocyte.track.frame import TrackedFrame
 from napari_gametes.oocyte.track.layers import track_layers
 from napari_gametes.oocyte.track.recording import Recording
 from napari_gametes.study.batch import run_batch
 from napari_gametes.study.folder import ResultsFolder
+from napari_gametes.study.opening import open_review
 from napari_gametes.study.outputs import BatchResult
 from napari_gametes.study.results import PictureResult, SampleResult
+from napari_gametes.study.rois import PartOutlines, no_parts, write_roi_set, write_roi_sets
 from napari_gametes.study.workers import start_workers
 
 
@@ -86,3 +92,38 @@ def to_layers(result: PictureResult[Any] | SampleResult[Any] | Iterable[TrackedF
         stack = result.as_stack()
         return [layer.draw(stack) for layer in stack.analysis.layers]
     return track_layers(Recording.from_frames(result))
+
+
+def export_rois(
+    results: str | Path | PictureResult[Any] | SampleResult[Any], out: str | Path, *, overwrite: bool = False
+) -> list[Path]:
+    """Write the cells' outlines, and oocytes' polar bodies, as ROI sets for Fiji. Corrections are applied.
+
+    Parameters
+    ----------
+    results : str, Path or result
+        A results folder, or what `analyze_sperm`, `analyze_sample` or `analyze_oocytes` gave.
+    out : str or Path
+        For a results folder, the folder that gets one ``<file>.RoiSet.zip`` a file. Otherwise the one ``.zip``.
+    overwrite : bool
+        Whether sets that are there already may be replaced.
+
+    Returns
+    -------
+    list of Path
+        The sets. A file without cells has none.
+    """
+    if isinstance(results, PictureResult | SampleResult):
+        stack = results.as_stack()
+        return write_roi_set(stack.frames, Path(out), _exported_parts(stack.analysis), overwrite)
+    if not is_results_folder(Path(results)):
+        raise InputError(f"{results} is no results folder. Give the folder that `analyze` wrote.")
+    if ResultsFolder(Path(results).absolute()).stored_run().command == "track":
+        raise InputError(f"{results} holds tracks, which keep no outlines. Run `gametes oocyte analyze` on the video.")
+    review = open_review(results, ANALYSES)
+    return write_roi_sets(review.images, review.stack.frames, Path(out), _exported_parts(review.analysis), overwrite)
+
+
+def _exported_parts(analysis: Analysis) -> PartOutlines:
+    """Choose what a gamete's ROI sets hold besides the cells."""
+    return polar_body_outlines if isinstance(analysis, OocyteAnalysis) else no_parts

@@ -64,6 +64,17 @@ def demo(out: options.Out) -> None:
 
 
 @app.command()
+def rois(
+    results: Annotated[Path, Argument(metavar="RESULTS", help="A results folder from `analyze`, or saved in napari.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder that gets one ROI set for each file.")],
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace ROI sets that are there already.")] = False,
+) -> None:
+    """Export the corrected outlines, and oocytes' polar bodies, as ROI sets for Fiji."""
+    written = gametes.export_rois(results, out, overwrite=overwrite)
+    print(f"ROI sets: {len(written)}, in {out}")
+
+
+@app.command()
 def settings(
     gamete: Annotated[Gamete, Argument(metavar="sperm|oocyte", help="Whose settings.")],
     out: Annotated[Path | None, Option(metavar="FILE", help="Write to this new file.")] = None,

@@ -1,0 +1,191 @@
+"""Outlines as the ROI sets that Fiji's ROI Manager opens."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi, roiwrite
+
+from napari_gametes.core.cells import MISSING, SCORED
+from napari_gametes.core.errors import InputError
+from napari_gametes.core.frame import ScoredFrame
+from napari_gametes.io.atomic import atomic, delete
+from napari_gametes.io.axes import CHANNELS, DEPTH, TIME
+from napari_gametes.io.discovery import TIFFS, Source
+from napari_gametes.io.orientation import UPRIGHT, upright
+from napari_gametes.study.images import ImageSet
+from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.palette import EXCLUDED, POLAR_BODY, YELLOW, rgb
+
+PartOutlines = Callable[[ScoredFrame[Any]], Iterable[tuple[int, str, Floats]]]
+"""From a frame to the parts that are exported too: each one's cell's row, its name, and its (vertices, 2) outline."""
+
+SUFFIX = ".RoiSet.zip"
+
+_PIXEL_CENTRE = 0.5  # ImageJ counts from a pixel's corner, and this package from its centre
+_OPAQUE = 255
+
+
+class RoisExistError(InputError):
+    """An export would replace files."""
+
+
+def no_parts(frame: ScoredFrame[Any]) -> list[tuple[int, str, Floats]]:
+    """Export the cells alone."""
+    return []
+
+
+@dataclass(frozen=True)
+class _StoredImage:
+    """A TIFF as ImageJ shows it: neither turned upright nor stretched, and with its channels as slices.
+
+    Attributes
+    ----------
+    shape : tuple of int or None
+        The stored height and width, where known.
+    orientation : int
+        The value of its tag.
+    hyperstack : dict of str to int, or None
+        The lengths of its axes of time, depth and channels, by letter and in the file's order. None for a plain stack.
+    """
+
+    shape: tuple[int, ...] | None = None
+    orientation: int = UPRIGHT
+    hyperstack: dict[str, int] | None = None
+
+    @classmethod
+    def from_path(cls, path: Path) -> "_StoredImage":
+        """Look at a file. Any but a TIFF of one array, or one that is gone, is taken to be as it was analysed."""
+        if path.suffix.lower() not in TIFFS:
+            return cls()
+        try:
+            with tifffile.TiffFile(path) as file:
+                (series,) = file.series
+                page = series.keyframe
+                sizes = dict(zip(series.axes, series.shape, strict=True))
+                orientation = int(page.tags.valueof("Orientation", UPRIGHT))
+        except (OSError, ValueError):
+            return cls()
+        long_axes = {letter: size for letter, size in sizes.items() if letter in (CHANNELS, DEPTH, TIME) and size > 1}
+        is_hyperstack = CHANNELS in long_axes or len(long_axes) > 1
+        return cls((page.imagelength, page.imagewidth), orientation, long_axes if is_hyperstack else None)
+
+    def points(self, outline: Floats, shape: tuple[int, int]) -> Floats:
+        """Turn a (vertices, 2) outline, as (y, x) in a picture of this shape, into ImageJ's (x, y)."""
+        from_corner = outline + _PIXEL_CENTRE
+        if self.shape is None:
+            return from_corner[:, ::-1]
+        # Turn the stored picture's corners upright, to see where the analysed picture's corners came from.
+        height, width = self.shape
+        corners = upright(np.array([[(0, 0), (width, 0)], [(0, height), (width, height)]]), self.orientation)
+        origin = corners[0, 0]
+        down_and_across = np.array([corners[1, 0] - origin, corners[0, 1] - origin])
+        return origin + (from_corner / shape) @ down_and_across
+
+    def position(self, frame: int, frame_count: int) -> dict[str, int]:
+        """Give a frame's place as `ImagejRoi.frompoints` takes it. No channel is named, so a ROI shows in all."""
+        if self.hyperstack is None:
+            return {"position": frame} if frame_count > 1 else {}
+        sizes = {letter: size for letter, size in self.hyperstack.items() if letter != CHANNELS}
+        if frame_count != np.prod(list(sizes.values())):  # its channels were analysed as frames
+            sizes = self.hyperstack
+        if not sizes or frame_count != np.prod(list(sizes.values())):
+            return {}
+        steps = np.unravel_index(frame, list(sizes.values()))
+        return {"z": 0, "t": 0} | {letter.lower(): int(step) for letter, step in zip(sizes, steps, strict=True)}
+
+
+def write_roi_sets(
+    images: ImageSet, frames: Sequence[ScoredFrame[Any]], folder: Path, parts: PartOutlines, overwrite: bool
+) -> list[Path]:
+    """Write one ROI set for each file that has cells.
+
+    Parameters
+    ----------
+    images : ImageSet
+        The files.
+    frames : sequence of ScoredFrame
+        The results, one for each of the set's planes.
+    folder : Path
+        Each set lies in it under its file's name, with `SUFFIX` added.
+    parts : PartOutlines
+        What is exported besides the cells.
+    overwrite : bool
+        Whether sets that are there already may be replaced.
+
+    Returns
+    -------
+    list of Path
+        The sets.
+
+    Raises
+    ------
+    RoisExistError
+        If a set is there already. Then nothing is written.
+    """
+    by_source: dict[Source, list[ScoredFrame[Any]]] = {}
+    for (index, _), frame in zip(images.planes, frames, strict=True):
+        by_source.setdefault(images.sources[index], []).append(frame)
+    paths = {source: folder / f"{source.name}{SUFFIX}" for source in by_source}
+    if not overwrite:
+        _check_new(paths.values())
+    written = []
+    for source, own in by_source.items():
+        stored = _StoredImage() if images.held else _StoredImage.from_path(source.path)
+        written += _write(paths[source], own, stored, parts)
+    return written
+
+
+def write_roi_set(frames: Sequence[ScoredFrame[Any]], path: Path, parts: PartOutlines, overwrite: bool) -> list[Path]:
+    """Write the results of arrays as the one set `path`, for a stack of them. The rest is as in `write_roi_sets`."""
+    if path.suffix.lower() != ".zip":
+        raise InputError(f"Fiji opens a ROI set only by a name that ends in .zip, and not {path.name}.")
+    if not overwrite:
+        _check_new([path])
+    return _write(path, frames, _StoredImage(), parts)
+
+
+def _check_new(paths: Iterable[Path]) -> None:
+    """Refuse to replace a set, which may have been edited in Fiji since."""
+    for path in paths:
+        if path.exists():
+            raise RoisExistError(f"{path} exists already. Choose another place, or overwrite it.")
+
+
+def _write(path: Path, frames: Sequence[ScoredFrame[Any]], stored: _StoredImage, parts: PartOutlines) -> list[Path]:
+    """Write one set, and list it. Fiji refuses an empty set, so without cells there is none."""
+    rois = [roi for number in range(len(frames)) for roi in _frame_rois(frames, number, stored, parts)]
+    if not rois:
+        delete(path)
+        return []
+    with atomic(path) as temporary:
+        roiwrite(temporary, rois, mode="w")
+    return [path]
+
+
+def _frame_rois(
+    frames: Sequence[ScoredFrame[Any]], number: int, stored: _StoredImage, parts: PartOutlines
+) -> Iterator[ImagejRoi]:
+    """Make the ROIs of one of a file's frames. Labels start again in each frame, so a stack's names say which."""
+    frame = frames[number]
+    labels = frame.cells.labels.tolist()
+    statuses = frame.rows["status"]
+    in_frame = f" frame {number}" if len(frames) > 1 else ""
+
+    def polygon(row: int, name: str, outline: Floats, colour: str) -> ImagejRoi:
+        points = stored.points(outline.astype(float), frame.place.shape)
+        roi = ImagejRoi.frompoints(points, name=name, **stored.position(number, len(frames)))
+        roi.roitype = ROI_TYPE.POLYGON
+        roi.options = ROI_OPTIONS.SUB_PIXEL_RESOLUTION
+        roi.stroke_color = bytes([_OPAQUE, *rgb(colour if statuses[row] == SCORED else EXCLUDED)])
+        roi.props = f"frame: {number}\nlabel: {labels[row]}\nstatus: {statuses[row]}\n"
+        return roi
+
+    for row, outline in enumerate(frame.cells.outlines):
+        if statuses[row] != MISSING:
+            yield polygon(row, f"{labels[row]}{in_frame}", outline, YELLOW)
+    for row, name, outline in parts(frame):
+        yield polygon(row, f"{labels[row]}{in_frame} {name}", outline, POLAR_BODY)

@@ -1,0 +1,112 @@
+"""Fiji's ROI sets. ImageJ puts the centre of the first pixel at (0.5, 0.5), and counts slices from 1."""
+
+import numpy as np
+import pytest
+import roifile
+import tifffile
+from helpers import read
+from skimage.measure import points_in_poly
+
+from napari_gametes import (
+    GametesError,
+    OocyteSettings,
+    SpermSettings,
+    analyze_files,
+    analyze_sample,
+    analyze_sperm,
+    export_rois,
+)
+from napari_gametes.analyses import ANALYSES
+from napari_gametes.oocyte.bodies import NO_POLAR_BODY
+from napari_gametes.sperm.simulate.field import sperm_field
+from napari_gametes.study.opening import open_review
+
+
+@pytest.fixture(scope="module")
+def small():
+    return sperm_field(1, (240, 320), heads=4, touching=0, margin=30)
+
+
+def pixels_in(roi, shape):
+    """As ImageJ fills a polygon: the pixels whose centres it holds."""
+    centres = np.indices(shape).reshape(2, -1).T[:, ::-1] + 0.5
+    return points_in_poly(centres, roi.coordinates()).reshape(shape)
+
+
+def assert_outline(rois, labels, within):
+    """Each true head has a ROI about its centre. Debris has ROIs too."""
+    centres = np.array([np.argwhere(pixels_in(roi, labels.shape)).mean(axis=0) for roi in rois])
+    for label in range(1, labels.max() + 1):
+        assert np.abs(centres - np.argwhere(labels == label).mean(axis=0)).max(axis=1).min() < within
+
+
+def test_a_roi_holds_the_pixels_of_the_mask_with_its_name(small, tmp_path):
+    result = analyze_sperm(small.image, mask=small.labels)
+    (path,) = export_rois(result, tmp_path / "RoiSet.zip")
+    rois = roifile.roiread(path)
+    assert_outline(rois, small.labels, within=0.15)
+    for roi in rois:
+        wrong = pixels_in(roi, small.labels.shape) != (small.labels == int(roi.name))
+        assert wrong.sum() < 0.03 * (small.labels == int(roi.name)).sum()
+        assert (roi.roitype, roi.position) == (roifile.ROI_TYPE.POLYGON, 0)
+
+
+def test_a_sample_of_arrays_is_a_stack(small, tmp_path):
+    export_rois(analyze_sample([np.zeros_like(small.image), small.image]), tmp_path / "a.zip")
+    assert {(roi.position, roi.name[1:]) for roi in roifile.roiread(tmp_path / "a.zip")} == {(2, " frame 1")}
+
+
+@pytest.mark.parametrize(
+    ("axes", "shape", "position"),
+    [("TYX", (3,), (3, 0, 0)), ("TCYX", (3, 2), (0, 1, 3)), ("TZYX", (2, 3), (0, 3, 2)), ("CYX", (2,), (0, 0, 0))],
+)
+def test_a_roi_lies_in_its_slice_and_frame(small, tmp_path, axes, shape, position):
+    pixels = np.full((*shape, *small.image.shape), np.median(small.image), small.image.dtype)
+    pixels.reshape(-1, *small.image.shape)[-1] = small.image
+    tifffile.imwrite(tmp_path / "a.tif", pixels, imagej=True, metadata={"axes": axes})
+    analyze_files(tmp_path / "a.tif", tmp_path / "out", SpermSettings(channel=1 if "C" in axes else None))
+    rois = roifile.roiread(*export_rois(tmp_path / "out", tmp_path / "rois"))
+    assert {(roi.position, roi.z_position, roi.t_position) for roi in rois} == {position}
+
+
+@pytest.mark.parametrize("orientation", [2, 3, 5, 6, 8])
+def test_rois_lie_on_a_turned_tiff_as_it_is_stored(small, tmp_path, orientation):
+    tifffile.imwrite(tmp_path / "a.tif", small.image, extratags=[(274, "H", 1, orientation)])
+    analyze_files(tmp_path / "a.tif", tmp_path / "out", SpermSettings())
+    assert_outline(roifile.roiread(*export_rois(tmp_path / "out", tmp_path / "rois")), small.labels, within=0.45)
+
+
+def test_rois_lie_on_a_tiff_whose_pixels_are_not_square(small, tmp_path):
+    halved = small.image.reshape(240, 160, 2).mean(axis=2).astype(np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", halved, imagej=True, resolution=(2.5, 5), metadata={"unit": "um"})
+    analyze_files(tmp_path / "a.tif", tmp_path / "out", SpermSettings())
+    rois = roifile.roiread(*export_rois(tmp_path / "out", tmp_path / "rois"))
+    for roi in rois:
+        roi.subpixel_coordinates[:, 0] *= 2
+    assert_outline(rois, small.labels, within=0.45)
+
+
+def test_the_command_applies_corrections_and_replaces_nothing_unasked(gametes, dish, tmp_path):
+    analyze_files(dish, out := tmp_path / "out", OocyteSettings())
+    review = open_review(out, ANALYSES)
+    review.set_label(2, NO_POLAR_BODY)
+    review.set_label(3, "rejected")
+    assert gametes("rois", out, "--out", tmp_path / "rois")[0] == 0
+    sets = [roifile.roiread(tmp_path / f"rois/{number}.png.RoiSet.zip") for number in range(4)]
+    assert [[roi.name for roi in rois] for rois in sets] == [["1", "1 polar body 1"], ["1"], ["1"], ["1"]]
+    assert "status: rejected" in sets[2][0].props
+    body = read(out, "polar_bodies").iloc[0]
+    assert sets[0][1].coordinates().min(axis=0) == pytest.approx((body.left + 0.5, body.top + 0.5), abs=0.01)
+
+    (edited := tmp_path / "rois/3.png.RoiSet.zip").write_text("mine")
+    status, said = gametes("rois", out, "--out", tmp_path / "rois")
+    assert status == 2 and "exists already" in said and edited.read_text() == "mine"
+    assert gametes("rois", out, "--out", tmp_path / "rois", "--overwrite")[0] == 0 and roifile.roiread(edited)
+
+
+def test_what_cannot_be_exported_is_explained(small, dish, tmp_path):
+    with pytest.raises(GametesError, match="no results folder"):
+        export_rois(dish, tmp_path / "rois")
+    with pytest.raises(GametesError, match=r"\.zip"):
+        export_rois(analyze_sperm(small.image), tmp_path / "rois")
+    assert export_rois(analyze_sperm(np.zeros((50, 50))), tmp_path / "none.zip") == []
