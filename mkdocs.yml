@@ -27,6 +27,7 @@ nav:
   - Guides:
       - Batch and cluster: batch.md
       - Video and live camera: video.md
+      - napari and Fiji: napari-and-fiji.md
   - Methods:
       - Sperm heads: sperm-method.md
       - Polar bodies: oocyte-method.md

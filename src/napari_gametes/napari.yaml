@@ -57,8 +57,8 @@ contributions:
   readers:
     - command: napari-gametes.read
       accepts_directories: true
-      filename_patterns:
-        ["*.png", "*.jpg", "*.jpeg", "*.bmp", "*.tif", "*.tiff", "*.btf", "*.mp4", "*.avi", "*.mov", "*.mkv", "*.nd2", "*.czi", "*.lif"]
+      # No PNG, JPEG, BMP or TIFF: napari would ask for a reader whenever one is dropped on it.
+      filename_patterns: ["*.mp4", "*.avi", "*.mov", "*.mkv", "*.nd2", "*.czi", "*.lif"]
   writers:
     - command: napari-gametes.write
       display_name: Gametes results folder

@@ -1,6 +1,8 @@
 import pytest
 from napari.utils.notifications import notification_manager
 
+from napari_gametes.sperm.simulate.field import sperm_field
+
 
 @pytest.fixture
 def viewer(make_napari_viewer):
@@ -12,6 +14,7 @@ def viewer(make_napari_viewer):
 
 @pytest.fixture(autouse=True)
 def installed_plugin(npe2pm):
+    npe2pm.register("napari")
     npe2pm.register("napari-gametes")
 
 
@@ -36,3 +39,22 @@ def press(qtbot):
 def notifications():
     notification_manager.records.clear()
     return lambda: [record.message for record in notification_manager.records]
+
+
+@pytest.fixture
+def analyse(open_widget, press):
+    """Open a widget, and press Analyse on the newest image."""
+
+    def analyse(name="Sperm heads", mask=None):
+        widget = open_widget(name)
+        widget.mask.value = mask
+        press(widget, widget.run_button)
+        return widget
+
+    return analyse
+
+
+@pytest.fixture(scope="session")
+def fields():
+    """Two small fields, with 6 and 9 heads."""
+    return [sperm_field(seed, (300, 400), heads=heads, touching=0, margin=30) for seed, heads in ((1, 6), (2, 9))]

@@ -28,15 +28,24 @@ def test_every_widget_fits_a_small_screen(viewer, open_widget, qtbot, theme):
         viewer.window.remove_dock_widget(widget)
 
 
-def test_the_reader_keeps_pixel_size_and_exif_rotation(viewer, tmp_path):
+@pytest.mark.parametrize("suffix", ["png", "jpg", "JPEG", "bmp", "tif", "ome.tiff"])
+def test_a_dropped_picture_opens_without_a_choice_of_reader(viewer, tmp_path, suffix):
+    Image.new("L", (30, 20)).save(tmp_path / f"a.{suffix}")
+    assert viewer.open(tmp_path / f"a.{suffix}", plugin=None)[0].data.shape == (20, 30)
+
+
+def test_opening_files_keeps_pixel_size_and_exif_rotation(viewer, open_widget, qtbot, tmp_path):
     pixels, exif = np.arange(20 * 30, dtype=np.uint16).reshape(20, 30), Image.Exif()
     tifffile.imwrite(tmp_path / "a.tif", pixels, imagej=True, resolution=(4, 4), metadata={"unit": "um"})
     exif[274] = 6
     Image.fromarray(pixels).save(tmp_path / "b.png", exif=exif)
-    (calibrated,) = viewer.open(tmp_path / "a.tif", plugin="napari-gametes")
+    widget = open_widget("Sperm heads")
+    for name in ("a.tif", "b.png"):
+        widget.open_files([tmp_path / name])
+        qtbot.waitUntil(lambda: not widget.task.busy)
+    calibrated, turned = viewer.layers
     assert tuple(calibrated.scale) == (0.25, 0.25) and str(calibrated.units[0]) == "micrometer"
-    viewer.layers.clear()
-    assert (viewer.open(tmp_path / "b.png", plugin="napari-gametes")[0].data == np.rot90(pixels, -1)).all()
+    assert (turned.data == np.rot90(pixels, -1)).all()
 
 
 def test_painting_opened_results_is_saved_with_no_widget_open(viewer, open_widget, press, qtbot, study, tmp_path):

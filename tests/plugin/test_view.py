@@ -18,6 +18,7 @@ from napari_gametes.plugin.launch import open_viewer
         (["oocyte-results"], "Oocyte"),
         (["track-results"], "Oocyte tracking"),
         (["images/boar"], "Sperm heads"),
+        (["images/dish/0.jpg"], "Oocyte"),
         (["images/dish", "images/boar"], "Oocyte"),
     ],
 )

@@ -1,26 +1,43 @@
 """What the Sperm heads and Oocyte widgets share: choose an image, analyse it in a thread, review, and save."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from napari.layers import Image, Labels, Shapes
 from qtpy.QtWidgets import QTabWidget, QWidget
 
-from napari_gametes.core.errors import InputError
+from napari_gametes.core.errors import InputError, OtherResultsError
 from napari_gametes.core.progress import Progress
 from napari_gametes.plugin.controls.choosers import chosen_image, layer_chooser
 from napari_gametes.plugin.controls.dock import Dock
-from napari_gametes.plugin.controls.layout import STRETCH, ask_folder, button, column, labelled, scrolling
+from napari_gametes.plugin.controls.layout import (
+    STRETCH,
+    ask_folder,
+    ask_images,
+    ask_replace,
+    button,
+    column,
+    labelled,
+    row,
+    scrolling,
+)
+from napari_gametes.plugin.controls.notices import notices
+from napari_gametes.plugin.controls.stale import StaleNote
 from napari_gametes.plugin.controls.task import TaskBar
-from napari_gametes.plugin.images import image_layer, images_of, pixel_size_of, placement_of
+from napari_gametes.plugin.images import image_layer, pixel_size_for, placement_of
 from napari_gametes.plugin.link import LINK, Link
-from napari_gametes.plugin.outputs import made_from, outputs_of, show
+from napari_gametes.plugin.masks import masks_for
+from napari_gametes.plugin.outputs import made_from, outputs_of, place, show
+from napari_gametes.plugin.pictures import pictures_of, with_own_layer
 from napari_gametes.plugin.review_panel import ReviewPanel
 from napari_gametes.plugin.setup import Setup
 from napari_gametes.study.images import ImageSet
 from napari_gametes.study.opening import analyze_images
 from napari_gametes.study.review import Review
+from napari_gametes.study.rois import RoisExistError, write_roi_sets
+
+_FILE_SETTINGS = ("sample_by", "stack", "channel")  # the rest of their group is for a batch
 
 
 class AnalysisWidget(Dock):
@@ -47,6 +64,13 @@ class AnalysisWidget(Dock):
         self.save_button = button(
             "Save results and report…", lambda: ask_folder(self, "Choose a results folder", self.save)
         )
+        self.rois_button = button(
+            "Export Fiji ROIs…",
+            lambda: ask_folder(self, "Choose a folder for the ROI sets", self.export_rois),
+            "The outlines with your corrections, as one ROI set for each file.",
+        )
+        self.stale = StaleNote(self.form, self.model, self._settings_that_count, "Press Analyse again")
+        self.stale.others["Masks"] = lambda: getattr(self.mask.value, "unique_id", None)
         self.tabs = QTabWidget()
         self.task = TaskBar()
         self.on_close.append(self.task.abandon)
@@ -57,10 +81,13 @@ class AnalysisWidget(Dock):
         analyse = column(
             self.form.section("method"),
             self._setup.method_note,
-            button("Open a folder of images…", lambda: ask_folder(self, "Open a folder", self.open_folder)),
+            row(
+                button("Open a folder of images…", lambda: ask_folder(self, "Open a folder", self.open_folder)),
+                button("Open files…", lambda: ask_images(self, self.open_files), "With their calibration."),
+            ),
             labelled({"Image": self.image, "Masks": self.mask, "Model": self.model}),
             self.form.section("main"),
-            self.form.folded("More settings", "advanced", "files"),
+            self.form.folded("More settings", "advanced", also=_FILE_SETTINGS),
             self.form.file_buttons(self),
             self.run_button,
             STRETCH,
@@ -68,8 +95,11 @@ class AnalysisWidget(Dock):
         self.tabs.addTab(scrolling(analyse), "Analyse")
         self._review_tab = self.tabs.addTab(scrolling(review), "Review")
         self.tabs.addTab(scrolling(training), "Train")
-        self.add(self.tabs, self.save_button, self.task)
+        self.add(self.tabs, self.stale.label, row(self.save_button, self.rois_button), self.task)
         self.image.changed.connect(self._follow_image)
+        self.mask.changed.connect(self.stale.refresh)
+        self.form.fields["pixel_size"].changed.connect(self._give_pixel_size)
+        self.listen(self.viewer.layers.events, self._follow_scale)
         self.listen(self.viewer.layers.events.inserted, self._follow_image)
         self.listen(self.viewer.layers.events.removed, self._follow_image)
         self.panel.follow(None)
@@ -85,26 +115,33 @@ class AnalysisWidget(Dock):
 
     def open_folder(self, folder: Path) -> None:
         """Show a folder's images as one layer."""
+        self.open_files([folder])
+
+    def open_files(self, paths: list[Path]) -> None:
+        """Show some images as one layer, read as a batch reads them."""
         settings = self.form.settings()
 
         def add_layer(images: ImageSet) -> None:
             for data, options, _ in image_layer(images):
                 self.viewer.add_image(data, **options)
 
-        self.task.start(lambda progress: ImageSet.from_paths([folder], settings), add_layer)
+        self.task.start(lambda progress: ImageSet.from_paths(paths, settings), add_layer)
 
     def run(self) -> None:
         """Analyse the chosen image."""
-        image = chosen_image(self.image)
+        chosen = chosen_image(self.image)
         settings = self.form.settings()
         model = self.model.value
-        images = images_of(image, settings)
-        # The layer shows the planes that were chosen when it was opened.
-        settings = settings.changed(stack=images.settings.stack, channel=images.settings.channel)
-        if not settings.pixel_size and not images.pixel_size:
-            settings = settings.changed(pixel_size=pixel_size_of(image))
+        mask = self.mask.value
+        asked = self.stale.values()
+        self.task.check_idle()
+        pictures = pictures_of(self.viewer, chosen, settings, must_stay=mask is not None)
+        images = pictures.images
+        pixel_size, size_notes = pixel_size_for(chosen, images, settings.pixel_size)
+        settings = settings.changed(stack=images.settings.stack, channel=images.settings.channel, pixel_size=pixel_size)
         grouped = images.regrouped(settings.sample_by)
-        masks = self._masks(images.layer_shape)
+        image, axes = with_own_layer(self.viewer, chosen, pictures)
+        masks, mask_notes = (None, []) if mask is None else masks_for(self.viewer, mask, image, axes)
         earlier = self._link_of(image)
         folder = earlier.review.folder if earlier and earlier.review.images.held is images.held else None
 
@@ -112,41 +149,85 @@ class AnalysisWidget(Dock):
             analysis = self._setup.analysis_type.create(settings, model, progress)
             return analyze_images(grouped, analysis, masks, folder, progress)
 
-        self.task.start(work, lambda review: self._show(image, review))
+        def finish(review: Review) -> None:
+            link = Link(review, axes)
+            link.asked = asked
+            self._show(image, link, [*pictures.notes, *size_notes, *mask_notes])
+
+        self.task.start(work, finish)
 
     def save(self, folder: Path) -> None:
-        """Write the results on show to a results folder."""
-        self.task.message.setText(f"Saved, with report.html, in {self.review.save(folder).folder}")
+        """Write the results on show to a results folder. Other results there are replaced only if the user agrees."""
+        review = self.review
+        try:
+            saved = review.save(folder)
+        except OtherResultsError as error:
+            if not ask_replace(self, str(error), "Replace them with the results on show?"):
+                self.task.message.setText("Nothing was saved.")
+                return
+            saved = review.save(folder, overwrite=True)
+        self.task.message.setText(f"Saved, with report.html, in {saved.folder}")
 
-    def _masks(self, shape: tuple[int, ...]) -> Any:
-        layer = self.mask.value
-        if layer is None:
-            return None
-        if isinstance(layer, Labels):
-            return layer.data
-        # Outlines may have been drawn on a layer with another scale than the image's.
-        outlines = [
-            np.array([self.image.value.world_to_data(layer.data_to_world(point)) for point in outline])
-            for outline in layer.data
-        ]
-        return Shapes(outlines, shape_type=layer.shape_type, ndim=len(shape)).to_labels(shape)
+    def export_rois(self, folder: Path) -> None:
+        """Write the outlines on show as Fiji's ROI sets. Earlier sets are replaced only if the user agrees."""
+        review = self.review
+        write = partial(write_roi_sets, review.images, review.stack.frames, folder, self._setup.exported_parts)
+        try:
+            written = write(overwrite=False)
+        except RoisExistError as error:
+            if not ask_replace(self, str(error), "Replace the ROI sets of these pictures?"):
+                self.task.message.setText("Nothing was exported.")
+                return
+            written = write(overwrite=True)
+        self.task.message.setText(f"ROI sets: {len(written)}, in {folder}")
 
-    def _show(self, image: Any, review: Review) -> None:
+    def _settings_that_count(self) -> list[str]:
+        """List the settings that Analyse uses. Without a model, the paper's classifier is fitted with training's."""
+        names = [*self.form.names_in("method", "main", "advanced"), *_FILE_SETTINGS]
+        if self.form.value("as_published") and self.model.value is None:
+            names += self.form.names_in("training")
+        return names
+
+    def _show(self, image: Any, link: Link, notes: list[str]) -> None:
         if image not in self.viewer.layers:
             self.task.message.setText("The image was closed, so its results were dropped.")
             return
+        review = link.review
         earlier = self._link_of(image)
         if earlier:
             earlier.detach()
             review.refresh()  # takes in corrections that were made while the analysis ran
-        placement = placement_of(image, len(review.images.layer_shape))
-        layers = Link(review).layer_data(image.name, placement, made_from(image))
+        layers = link.layer_data(image.name, placement_of(image, link.axes.count + 2), made_from(image))
         show(self.viewer, outputs_of(self.viewer, image), layers)
         self.image.value = image
         self._follow_image()
         if review.images.errors:
             file, error = next(iter(review.images.errors.items()))
-            self.task.message.setText(f"Files with errors: {len(review.images.errors)}. {file}: {error}")
+            notes = [f"Files with errors: {len(review.images.errors)}. {file}: {error}", *notes]
+        self.task.message.setText(" ".join(notes))
+
+    def _follow_scale(self, event: Any) -> None:
+        """Keep the results on the chosen image, and in its calibration, when a person corrects that."""
+        image = self.image.value
+        if event.type not in ("scale", "units") or self.panel.link is None or event.sources[0] is not image:
+            return
+        for layer in outputs_of(self.viewer, image).values():
+            place(layer, placement_of(image, layer.ndim))
+        self._give_pixel_size()
+
+    def _give_pixel_size(self) -> None:
+        """Measure the results on show again, by the form's pixel size or else the layer's."""
+        if self.panel.link is None:
+            return
+        review = self.review
+        pixel_size = self.form.value("pixel_size")
+        notes: list[str] = []
+        if self.image.value is not None:
+            pixel_size, notes = pixel_size_for(self.image.value, review.images, pixel_size)
+        with notices():
+            review.change_settings(pixel_size=pixel_size)
+            self.stale.mark_applied("pixel_size")
+            self.task.message.setText(" ".join(notes))
 
     def _link_of(self, image: Any) -> Link | None:
         """Find this widget's results of an image, or without an image, any that were opened alone."""
@@ -160,14 +241,18 @@ class AnalysisWidget(Dock):
     def _follow_image(self, *_: Any) -> None:
         link = self._link_of(self.image.value)
         self.save_button.setEnabled(link is not None)
+        self.rois_button.setEnabled(link is not None)
         if link:
             link.attach(self.viewer)
         if link is self.panel.link:
             return
         self.panel.follow(None)
+        self.stale.compare_with(None)
         if link:
             self.model.use(link.review.analysis.model)
-            if link.review.folder:
+            if link.asked is None:  # opened from a results folder
                 self.form.show(link.review.analysis.settings)
+                link.asked = self.stale.values()
+            self.stale.compare_with(link.asked)
             self.panel.follow(link)
             self.tabs.setCurrentIndex(self._review_tab)

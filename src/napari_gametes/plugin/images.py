@@ -1,20 +1,18 @@
-"""Between image layers and the pictures that the core analyses."""
+"""Image layers, and their calibration."""
 
-from pathlib import Path
+import math
 from typing import Any
 
 import numpy as np
 
-from napari_gametes.core.errors import InputError
 from napari_gametes.core.layers import LayerData
-from napari_gametes.core.lazy_stack import LazyStack
-from napari_gametes.core.settings import Settings
+from napari_gametes.io.calibration import Calibration
 from napari_gametes.study.images import ImageSet
 
 IMAGES = "gametes_images"
 """The key of a layer's `ImageSet` in its metadata."""
 
-_SQUARE_WITHIN = 0.01
+_SAME_WITHIN = 0.001  # set by hand: the share by which a typed size, being rounded, may differ from a layer's
 
 
 def calibration(pixel_size: float | None, ndim: int) -> dict[str, Any]:
@@ -36,39 +34,69 @@ def image_layer(images: ImageSet) -> list[LayerData]:
     return [(data, options | calibration(images.pixel_size, ndim), "image")]
 
 
-def images_of(layer: Any, settings: Settings) -> ImageSet:
-    """Give the pictures of an image layer.
+def full_data(layer: Any) -> Any:
+    """Give a layer's data, and of a multiscale layer the finest level."""
+    return layer.data[0] if layer.multiscale else layer.data
 
-    One that shows a file as this plugin reads it stays tied to the file, so that batch runs know its corrections.
+
+def calibration_of(layer: Any) -> Calibration:
+    """Read the size and shape of a pixel from a layer's scale. Its size needs a unit of length, and is not 1 µm."""
+    if not _has_lengths(layer):
+        height, width = layer.scale[-2:]
+        return Calibration.from_proportions(width, height)
+    height, width = _sides(layer)
+    return Calibration.from_sides(width, height)
+
+
+def pixel_size_for(layer: Any, images: ImageSet, typed: float | None) -> tuple[float | None, list[str]]:
+    """Decide the pixel size: what the user typed, else the layer's scale, else each file's own.
+
+    Parameters
+    ----------
+    layer : napari.layers.Image
+        Which shows the pictures.
+    images : ImageSet
+        The pictures.
+    typed : float or None
+        The form's value.
+
+    Returns
+    -------
+    pixel_size : float or None
+        In µm. None leaves it to the files.
+    notes : list of str
+        A sentence, if the layer's scale was set but does not count.
     """
-    data = layer.data[0] if layer.multiscale else layer.data
-    in_layer = ImageSet.from_array(data, layer.name, layer.rgb, settings)
-    try:
-        on_disk = layer.metadata.get(IMAGES)
-        if on_disk is None and layer.source.path and Path(layer.source.path).is_file():
-            on_disk = ImageSet.from_paths([Path(layer.source.path)], settings)
-        if on_disk is None or on_disk.layer_shape != in_layer.layer_shape:
-            return in_layer
-        is_unchanged = isinstance(data, LazyStack) or np.array_equal(on_disk.read(0), in_layer.read(0), equal_nan=True)
-    except InputError:
-        return in_layer
-    return on_disk if is_unchanged else in_layer
-
-
-def pixel_size_of(layer: Any) -> float | None:
-    """Read the pixel size in µm from a layer whose y and x have the same scale, other than 1, in a unit of length."""
-    if not all(unit.is_compatible_with("um") for unit in layer.units[-2:]):
-        return None
-    down, across = (
-        abs(float((scale * unit).to("um").magnitude))
-        for scale, unit in zip(layer.scale[-2:], layer.units[-2:], strict=True)
-    )
-    return across if np.isclose(down, across, rtol=_SQUARE_WITHIN) and across != 1 else None
+    from_scale = calibration_of(layer).pixel_size
+    if from_scale is None and images.pixel_size and IMAGES in layer.metadata and _has_lengths(layer):
+        from_scale = min(_sides(layer))  # the layer came with the file's size, so even 1 µm is the user's word
+    if from_scale and images.pixel_size and not images.held and math.isclose(from_scale, images.pixel_size):
+        from_scale = None
+    if typed:
+        if from_scale and not math.isclose(from_scale, typed, rel_tol=_SAME_WITHIN):
+            return typed, [f"The typed pixel size, {typed:g} µm, counts, and not the layer's {from_scale:g} µm."]
+        return typed, []
+    if not _has_lengths(layer) and layer.scale[-1] != 1:
+        return None, [f"The layer's scale, {layer.scale[-1]:g}, has no unit of length, so it is no pixel size."]
+    return from_scale, []
 
 
 def placement_of(layer: Any, ndim: int) -> dict[str, Any]:
     """Give the options that lay a result of `ndim` axes exactly over its image."""
     options = {"scale": layer.scale[-ndim:], "translate": layer.translate[-ndim:], "units": layer.units[-ndim:]}
+    options["rotate"] = layer.rotate[-ndim:, -ndim:]
+    options["affine"] = layer.affine.affine_matrix[-ndim - 1 :, -ndim - 1 :]
     if ndim == layer.ndim:
-        options |= {"rotate": layer.rotate, "shear": layer.shear, "affine": layer.affine.affine_matrix}
+        options["shear"] = layer.shear
     return options
+
+
+def _has_lengths(layer: Any) -> bool:
+    """Tell whether a layer's y and x are in a unit of length."""
+    return all(unit.is_compatible_with("um") for unit in layer.units[-2:])
+
+
+def _sides(layer: Any) -> list[float]:
+    """Give a pixel's height and width in µm."""
+    pairs = zip(layer.scale[-2:], layer.units[-2:], strict=True)
+    return [abs(float((scale * unit).to("um").magnitude)) for scale, unit in pairs]

@@ -4,13 +4,14 @@ from pathlib import Path
 from typing import Any
 
 import napari
-from napari.layers import Image
+from napari.layers import Image, Layer
 from qtpy.QtCore import QTimer
 
 from napari_gametes import analyze_oocytes
 from napari_gametes.io.discovery import is_results_folder
 from napari_gametes.plugin.controls.notices import notices
 from napari_gametes.plugin.images import IMAGES
+from napari_gametes.plugin.reader import read
 from napari_gametes.study.folder import ResultsFolder
 
 PLUGIN = "napari-gametes"
@@ -48,7 +49,7 @@ def open_viewer(paths: list[Path]) -> napari.Viewer:
         shown = viewer.open_sample(PLUGIN, "boar-field")
     for path in paths:
         with notices():
-            layers = viewer.open(str(path), plugin=PLUGIN)
+            layers = _open(viewer, path)
             if shown:
                 for layer in layers:
                     layer.visible = False
@@ -57,6 +58,11 @@ def open_viewer(paths: list[Path]) -> napari.Viewer:
     _add_panels(viewer, panels, shown)
     _keep_filling_the_canvas(viewer, shown)
     return viewer
+
+
+def _open(viewer: napari.Viewer, path: Path) -> list[Any]:
+    """Open a path with this plugin's reader, which napari is not offered for ordinary pictures."""
+    return [viewer.add_layer(Layer.create(*layer)) for layer in read(str(path))]
 
 
 def _panels_for(path: Path, layers: list[Any]) -> list[str]:

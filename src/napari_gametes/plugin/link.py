@@ -14,6 +14,7 @@ from napari_gametes.core.lazy_stack import LazyStack
 from napari_gametes.plugin.controls.notices import notices
 from napari_gametes.plugin.images import IMAGES
 from napari_gametes.plugin.outputs import named, unwrapped, update
+from napari_gametes.plugin.planes import PlaneAxes, gathered
 from napari_gametes.study import edits
 from napari_gametes.study.review import Review
 from napari_gametes.vision.palette import YELLOW
@@ -28,16 +29,25 @@ _LOOK_EVERY_MS = 400  # typing in the features table emits no event, so the laye
 class Link:
     """Edits in the layers become corrections, and each change of the review is drawn.
 
-    Attributes
+    Parameters
     ----------
     review : Review
         Of either gamete.
+    axes : PlaneAxes, optional
+        Where the planes lie in the image layer, if that may have more than one axis of them.
+
+    Attributes
+    ----------
+    asked : dict or None
+        What a widget's controls said when the results were made, by their titles.
     layers : mapping of str to layer
         The attached layers, by role.
     """
 
-    def __init__(self, review: Review) -> None:
+    def __init__(self, review: Review, axes: PlaneAxes | None = None) -> None:
         self.review = review
+        self.axes = axes or PlaneAxes(review.images.layer_shape[:-2])
+        self.asked: dict[str, Any] | None = None
         self.layers: WeakValueDictionary[str, Any] = WeakValueDictionary()
         self._declared = {layer.role: layer for layer in review.analysis.layers}
         self._masks_role = next(layer.role for layer in review.analysis.layers if layer.kind == "labels")
@@ -119,9 +129,10 @@ class Link:
         if self.masks is None or not found:
             return
         plane, row = found
-        place = self.masks.data_to_world(stack.in_layer(stack.frames[plane].cells.centres[[row]], plane)[0])
-        if stack.has_planes:
-            self._viewer.dims.set_point(self._viewer.dims.ndim - 3, place[0])
+        centre = stack.in_layer(stack.frames[plane].cells.centres[[row]], plane)
+        place = self.masks.data_to_world(self.axes.spread_points(centre)[0])
+        for axis in range(-len(place), -2):
+            self._viewer.dims.set_point(self._viewer.dims.ndim + axis, place[axis])
         self._viewer.scene.camera.center = tuple(place[-2:])
         self.masks.selected_label = cell_id
         self._marked = {cell_id: YELLOW}
@@ -130,9 +141,12 @@ class Link:
     def _corrections_in(self, role: str, data: Any, features: Any, shape_types: Any) -> list[Correction]:
         stack = self.review.stack
         if role == self._masks_role:
-            return edits.typed(stack, features, self._as_drawn[role]) + edits.painted(stack, data)
+            return edits.typed(stack, features, self._as_drawn[role]) + edits.painted(stack, gathered(data))
         read_edit = self._declared[role].read_edit
-        return read_edit(stack, ShapeEdit(self._as_drawn[role], data, shape_types)) if read_edit else []
+        if read_edit is None:
+            return []
+        shapes = [self.axes.gather_shape(shape) for shape in data]
+        return read_edit(stack, ShapeEdit(self._as_drawn[role], shapes, shape_types))
 
     def _note_edit(self, event: Any) -> None:
         if self._is_drawing:
@@ -185,7 +199,7 @@ class Link:
             if change == "shapes":
                 _repaint(layer, data)
             layer.features = options["features"]
-        elif kind == "shapes" or change == "shapes":
+        elif kind != "points" or change == "shapes":
             update(layer, data, options)
         else:  # a verdict moves no point
             layer.features = options["features"]
@@ -203,13 +217,13 @@ class Link:
             self._as_drawn[declared.role] = options["features"].copy()
         elif declared.read_edit:
             self._as_drawn[declared.role] = [shape.copy() for shape in data]
-        return data, options, kind
+        return self.axes.spread((data, options, kind))
 
 
 def _repaint(layer: Any, masks: Any) -> None:
     """Change a labels layer's data in place, so that napari's own undo keeps working."""
-    if isinstance(layer.data, LazyStack):
-        layer.data.follow(masks)
+    if isinstance(gathered(layer.data), LazyStack):
+        gathered(layer.data).follow(gathered(masks))
     else:
         layer.data[...] = masks
     layer.refresh()

@@ -3,6 +3,7 @@
 from typing import Any
 from weakref import ref
 
+import numpy as np
 from napari.layers import Labels, Layer, Shapes
 
 from napari_gametes.core.layers import ROLE, LayerData
@@ -54,14 +55,30 @@ def show(viewer: Any, existing: dict[str, Any], layers: list[LayerData]) -> None
     """Update the `existing` layers, which are given by role, and add the others."""
     for data, options, kind in layers:
         layer = existing.get(options["metadata"][ROLE])
-        if layer is None or layer.ndim != options.get("ndim", layer.ndim):
+        if layer is not None and layer.ndim != len(options["scale"]):  # the same image, with its axes read anew
+            viewer.layers.remove(layer)
+            layer = None
+        if layer is None:
             viewer.add_layer(Layer.create(data, options, kind))
             continue
         update(layer, data, options)
-        for name in _PLACEMENT:
-            if name in options:
-                setattr(layer, name, options[name])
+        place(layer, options)
         layer.metadata = options["metadata"]
+
+
+def place(layer: Any, options: dict[str, Any]) -> None:
+    """Move a layer to where some options say. napari redraws at each assignment, so what stays is left alone."""
+    for name in _PLACEMENT:
+        now = layer.affine.affine_matrix if name == "affine" else getattr(layer, name)
+        if name in options and not _are_equal(now, options[name]):
+            setattr(layer, name, options[name])
+
+
+def _are_equal(first: Any, second: Any) -> bool:
+    """Compare two arrays, or two tuples of units."""
+    if isinstance(first, tuple):
+        return bool(first == tuple(second))
+    return np.array_equal(first, second)
 
 
 def update(layer: Any, data: Any, options: dict[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """What the Review tabs of both gametes share: a gallery that is linked with the canvas, and the keys."""
 
 from collections.abc import Callable, Iterator
+from html import escape
 from typing import Any
 
 from qtpy.QtWidgets import QWidget
@@ -8,10 +9,11 @@ from qtpy.QtWidgets import QWidget
 from napari_gametes.core.layers import Change
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.gallery import NO_CELL, UNDO_KEY, Gallery, Tile
-from napari_gametes.plugin.controls.layout import text
+from napari_gametes.plugin.controls.layout import text, warning_text
 from napari_gametes.plugin.link import Link
 from napari_gametes.study.review import Review
 
+_WARNINGS_SHOWN = 3
 _CLICK_WITHIN = 3  # screen pixels; a press that moves further is a pan
 
 
@@ -29,12 +31,15 @@ class ReviewPanel(QWidget):
     ----------
     link : Link or None
         Of the results on show.
+    warnings : QLabel
+        The review's, while it has any.
     """
 
     def __init__(self, dock: Dock, tile_size: tuple[int, int]) -> None:
         super().__init__()
         self.link: Link | None = None
         self.summary = text()
+        self.warnings = warning_text()
         self.gallery = Gallery(self.tile, tile_size)
         self.gallery.picked.connect(self._picked)
         self.gallery.keys = {" ": self.gallery.advance, "n": self.gallery.advance, UNDO_KEY: self.undo}
@@ -52,14 +57,15 @@ class ReviewPanel(QWidget):
     def follow(self, link: Link | None) -> None:
         """Show other results, or none."""
         if self.link:
-            self.review.listeners.remove(self.refresh)
+            self.review.listeners.remove(self._follow_review)
         self.link = link
         self.gallery.set_ids([])
         self.setEnabled(link is not None)
         self.summary.setText("Run the analysis, or open a results folder.")
+        self.warnings.hide()
         if link:
-            self.review.listeners.append(self.refresh)
-            self.refresh("shapes")
+            self.review.listeners.append(self._follow_review)
+            self._follow_review("shapes")
 
     def judge(self, action: Callable[[Review, int], object]) -> None:
         """Do something to the selected cell, and go on to the next."""
@@ -79,11 +85,6 @@ class ReviewPanel(QWidget):
         if self.link:
             self.link.absorb()
             self.review.undo()
-
-    def unplaced_note(self) -> str:
-        """Give a line on the corrections that match no cell, if there are any."""
-        count = len(self.review.unplaced)
-        return f"\nCorrections that match no cell now: {count}. They are kept." if count else ""
 
     def pick_at(self, position: Any) -> None:
         """Select the cell at a place on the canvas."""
@@ -105,6 +106,21 @@ class ReviewPanel(QWidget):
     def show_selected(self) -> None:
         """Show the details of the selected cell."""
         raise NotImplementedError
+
+    def _follow_review(self, change: Change) -> None:
+        self.refresh(change)
+        if change != "dragging":
+            self._show_warnings()
+
+    def _show_warnings(self) -> None:
+        """Show the first few, and all of them in the tooltip."""
+        warnings = self.review.warnings
+        lines = warnings[:_WARNINGS_SHOWN]
+        if len(warnings) > len(lines):
+            lines.append(f"And {len(warnings) - len(lines)} more: point here to read them.")
+        self.warnings.setText("\n".join(lines))
+        self.warnings.setToolTip("".join(f"<p>{escape(warning)}</p>" for warning in warnings))
+        self.warnings.setVisible(bool(warnings))
 
     def _clicked(self, viewer: Any, event: Any) -> Iterator[None]:
         """Follow one press of the mouse. napari resumes this at each of its events, and updates `event`."""

@@ -8,6 +8,7 @@ from qtpy.QtWidgets import QWidget
 from napari_gametes.core.analysis import Analysis
 from napari_gametes.plugin.controls.choosers import ModelChooser
 from napari_gametes.plugin.controls.form import Form
+from napari_gametes.study.rois import PartOutlines, no_parts
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,13 @@ class Setup:
     models : ModelChooser
         Its models.
     method_note : QWidget
-        Says what the chosen method makes of the paper's numbers.
+        Says what the chosen method and model make of the paper's numbers.
+    exported_parts : PartOutlines
+        What Fiji's ROIs hold besides the cells.
     """
 
     analysis_type: type[Analysis]
     form: Form[Any]
     models: ModelChooser
     method_note: QWidget
+    exported_parts: PartOutlines = no_parts

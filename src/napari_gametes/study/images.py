@@ -8,16 +8,16 @@ from threading import Lock
 from typing import Any
 
 import numpy as np
-import tifffile
 
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.lazy_stack import stack_of
 from napari_gametes.core.picture import Picture, to_grey
 from napari_gametes.core.settings import Settings
-from napari_gametes.io.atomic import atomic
 from napari_gametes.io.discovery import Source, find_sources, sample_of
 from napari_gametes.io.frames import Frames
 from napari_gametes.io.images import open_frames
+from napari_gametes.io.scenes import Scene, frames_from_scenes
+from napari_gametes.study.arrays import write_scene
 from napari_gametes.study.user_data import first_release_name
 from napari_gametes.vision.arrays import Array
 from napari_gametes.vision.pixels import to_display
@@ -47,6 +47,8 @@ class ImageSet:
         An array's frames.
     replaced : set of int
         The sources whose file now holds another picture than the results are of. They count as gone.
+    scene : Scene or None
+        The array that `held` reads, with its axes.
     planes : list of (int, int)
         Each plane's source, and its frame there.
     """
@@ -60,6 +62,7 @@ class ImageSet:
     errors: dict[str, str] = field(default_factory=dict)
     held: Frames | None = None
     replaced: set[int] = field(default_factory=set)
+    scene: Scene | None = None
 
     def __post_init__(self) -> None:
         """Lay the frames out as planes."""
@@ -74,7 +77,13 @@ class ImageSet:
     @classmethod
     def from_paths(cls, paths: list[Path], settings: Settings) -> "ImageSet":
         """Look at files and folders, without reading their pixels. At least one file must be readable."""
-        sources = find_sources(paths, settings.sample_by)
+        first = paths[0].absolute()
+        name = first.name if len(paths) == 1 else first.parent.name
+        return cls.from_sources(name, find_sources(paths, settings.sample_by), settings)
+
+    @classmethod
+    def from_sources(cls, name: str, sources: list[Source], settings: Settings) -> "ImageSet":
+        """Look at files that are named and grouped already. At least one must be readable."""
         counts = []
         shapes = []
         pixel_sizes = []
@@ -92,43 +101,18 @@ class ImageSet:
                 errors[source.name] = str(error)
         if not shapes:
             raise InputError(next(iter(errors.values())))
-        first = paths[0].absolute()
-        name = first.name if len(paths) == 1 else first.parent.name
         return cls(name, sources, counts, enclosing_shape(shapes), settings, common_pixel_size(pixel_sizes), errors)
 
     @classmethod
-    def from_array(cls, data: Any, name: str, rgb: bool, settings: Settings) -> "ImageSet":
-        """Take a layer's data.
-
-        Parameters
-        ----------
-        data : ([planes,] height, width[, colours]) array_like
-            It may be lazy.
-        name : str
-            The layer's.
-        rgb : bool
-            Whether the last axis is colour.
-        settings : Settings
-            Kept with the set.
-
-        Returns
-        -------
-        ImageSet
-        """
-        frame_axes = 3 if rgb else 2
-        plane_axes = data.shape[:-frame_axes]
-        frame_shape = tuple(data.shape[-frame_axes:])
-        if len(plane_axes) > 1:
-            raise InputError(
-                f"'{name}' has {len(plane_axes)} axes besides y and x. "
-                "Split it into stacks of one axis, such as one channel each."
-            )
-        if plane_axes:
-            frames = Frames(plane_axes[0], frame_shape, lambda index: np.asarray(data[index]))
-        else:
-            frames = Frames(1, frame_shape, lambda index: np.asarray(data))
+    def from_array(cls, scene: Scene, name: str, settings: Settings) -> "ImageSet":
+        """Take a layer's data as `array_scene` read it, with the layer's name and the settings that were used."""
+        frames = frames_from_scenes([scene])
         file = "".join(letter if letter.isalnum() or letter in " -_()" else "_" for letter in name).strip() + ".tif"
-        return cls(name, [Source(Path(file), file, name)], [len(frames)], frame_shape[:2], settings, held=frames)
+        source = Source(Path(file), file, name)
+        height, width = frames.shape[:2]
+        return cls(
+            name, [source], [len(frames)], (height, width), settings, frames.pixel_size, held=frames, scene=scene
+        )
 
     @property
     def layer_shape(self) -> tuple[int, ...]:
@@ -212,20 +196,8 @@ class ImageSet:
 
     def write_array(self, path: Path) -> None:
         """Write an array as a TIFF file. Files stay where they are."""
-        if not self.held:
-            return
-        first = self.held.read(0)
-        is_colour = first.ndim == 3
-        with atomic(path) as temporary:
-            tifffile.imwrite(
-                temporary,
-                iter(self.held),
-                shape=(len(self.held), *first.shape),
-                dtype=first.dtype,
-                compression="zlib",
-                photometric="rgb" if is_colour else "minisblack",
-                metadata={"axes": "PYXS" if is_colour else "PYX"},
-            )
+        if self.scene:
+            write_scene(path, self.scene)
 
 
 def enclosing_shape(shapes: Sequence[tuple[int, ...]]) -> tuple[int, int]:

@@ -96,6 +96,11 @@ class ModelChooser(QComboBox):
         """The chosen model; None for the first entry."""
         return self._model(self._index)
 
+    @property
+    def fingerprint(self) -> str | None:
+        """That of the chosen model; None for the first entry."""
+        return None if self.value is None else self.value.fingerprint
+
     def use(self, model: Any) -> None:
         """Offer a model, or a model file, and choose it."""
         if model is not None:

@@ -35,6 +35,7 @@ class Form(Generic[SettingsType]):
         self._kind = kind
         self._fallbacks: dict[str, float] = {}
         self._before_published: dict[str, Any] = {}
+        self._locked: set[str] = set()
         self.show(kind())
         self.fields["as_published"].changed.connect(self._follow_method)
 
@@ -43,14 +44,21 @@ class Form(Generic[SettingsType]):
         return self._kind(**{name: self.value(name) for name in self.fields})
 
     def value(self, name: str) -> Any:
-        """Read one field. One that the paper decides counts as left at its default."""
+        """Read one field. One that the paper decides, or that is locked, counts as left at its default."""
         declared = self._kind.model_fields[name]
-        field = self.fields[name]
-        if name in self._before_published:
+        if name in self._before_published or name in self._locked:
             return declared.default
-        if _is_optional(declared) and field.value in (field.min, self._fallbacks.get(name)):
+        if _is_optional(declared) and self._is_unset(name):
             return None
-        return field.value
+        return self.fields[name].value
+
+    def title(self, name: str) -> str:
+        """Give a field's label."""
+        return str(self._kind.model_fields[name].title)
+
+    def names_in(self, *groups: Group) -> list[str]:
+        """List the fields of some groups."""
+        return self._kind.names_in(*groups)
 
     def show(self, settings: SettingsType) -> None:
         """Fill the form in."""
@@ -68,15 +76,22 @@ class Form(Generic[SettingsType]):
 
     def set_fallback(self, name: str, value: float) -> None:
         """Show the value in force while the user has not set one."""
-        is_unset = self.value(name) is None
+        is_unset = self._is_unset(name)
         self._fallbacks[name] = value
         if is_unset:
             self.unset(name)
 
+    def set_locked(self, name: str, is_locked: bool) -> None:
+        """Grey out a field that has no effect now, or give it back. It keeps what the user typed."""
+        self.fields[name].enabled = not is_locked
+        if is_locked:
+            self._locked.add(name)
+        else:
+            self._locked.discard(name)
+
     def section(self, *groups: Group, also: Sequence[str] = ()) -> QWidget:
         """Lay out the fields of some groups, and any others that are named."""
-        names = [*self._kind.names_in(*groups), *also]
-        return labelled({str(self._kind.model_fields[name].title): self.fields[name] for name in names})
+        return labelled({self.title(name): self.fields[name] for name in [*self.names_in(*groups), *also]})
 
     def folded(self, title: str, *groups: Group, also: Sequence[str] = ()) -> QWidget:
         """Lay out a `section` that starts folded away."""
@@ -107,6 +122,11 @@ class Form(Generic[SettingsType]):
             button("Load settings…", lambda: ask_file(parent, "Load settings", "toml", self.load), tip),
             button("Save settings…", lambda: ask_file(parent, "Save settings", "toml", self.save, saving=True), tip),
         )
+
+    def _is_unset(self, name: str) -> bool:
+        """Tell whether an optional number shows no value of the user's."""
+        field = self.fields[name]
+        return field.value in (field.min, self._fallbacks.get(name))
 
     def _follow_method(self, is_published: bool) -> None:
         """Show the paper's choices, greyed out, and afterwards the user's own again."""

@@ -13,6 +13,7 @@ from qtpy.QtWidgets import (
     QFrame,
     QHBoxLayout,
     QLabel,
+    QMessageBox,
     QPushButton,
     QScrollArea,
     QSizePolicy,
@@ -20,8 +21,10 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from napari_gametes.io.discovery import READABLE
 from napari_gametes.plugin.controls.notices import notices
 from napari_gametes.vision.arrays import Bytes
+from napari_gametes.vision.palette import ORANGE
 
 STRETCH = object()
 """Empty space that takes whatever room is left in a `row` or `column`."""
@@ -78,6 +81,14 @@ def text(content: str = "") -> QLabel:
     return label
 
 
+def warning_text() -> QLabel:
+    """Make a `text` that stands out, and is hidden until it has something to say."""
+    label = text()
+    label.setStyleSheet(f"QLabel {{ border-left: 3px solid {ORANGE}; padding-left: 3px }}")
+    label.hide()
+    return label
+
+
 def button(title: str, action: Callable[[], object], tip: str = "") -> QPushButton:
     """Make a button whose errors are shown as messages."""
 
@@ -113,6 +124,21 @@ def ask_file(parent: QWidget, title: str, suffix: str, then: Callable[[Path], ob
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave if saving else QFileDialog.AcceptMode.AcceptOpen)
     if dialog.exec():
         then(Path(dialog.selectedFiles()[0]))
+
+
+def ask_replace(parent: QWidget, problem: str, question: str) -> bool:
+    """Ask whether something of the user's may be replaced. Enter and Escape both say no."""
+    answers = QMessageBox.StandardButton
+    answer = QMessageBox.question(parent, "Gametes", f"{problem}\n\n{question}", answers.Yes | answers.No, answers.No)
+    return bool(answer == answers.Yes)
+
+
+def ask_images(parent: QWidget, then: Callable[[list[Path]], object]) -> None:
+    """Ask for one or more images or videos, and unless the user cancels, pass them on."""
+    patterns = " ".join(f"*{suffix} *{suffix.upper()}" for suffix in READABLE)
+    paths, _ = QFileDialog.getOpenFileNames(parent, "Open images", filter=f"Images and videos ({patterns})")
+    if paths:
+        then([Path(path) for path in paths])
 
 
 def _holder(layout: Any, parts: tuple[Any, ...]) -> QWidget:

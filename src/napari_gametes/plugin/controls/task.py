@@ -1,5 +1,6 @@
 """Run work in a thread, with progress, time left and Cancel."""
 
+import atexit
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -16,6 +17,18 @@ from napari_gametes.plugin.controls.layout import button, fill_page, row, text
 from napari_gametes.plugin.controls.notices import notices
 
 _LOOK_EVERY_MS = 30
+
+_running: dict[Thread, Event] = {}  # each thread that is at work, and what stops it
+
+
+@atexit.register
+def _end_all_work() -> None:
+    """Wait for every thread to stop. One that Python's exit catches inside a network aborts the process."""
+    running = _running.copy()
+    for stop in running.values():
+        stop.set()
+    for thread in running:
+        thread.join()
 
 
 @dataclass(frozen=True)
@@ -46,13 +59,19 @@ class TaskBar(QWidget):
         Says what is going on, or how it ended.
     ticked : Signal
         Emitted at each look, for widgets that show results as they come.
+    ended : Signal
+        Emitted when the work has ended, in whichever way.
     """
 
     ticked = Signal()
+    ended = Signal()
 
     def __init__(self) -> None:
         super().__init__()
-        self.stop = Event()
+        stop = Event()
+        self.stop = stop
+        # A closing viewer sends its docks no event: it only deletes them.
+        self.destroyed.connect(lambda: stop.set())
         self.message = text()
         self.cancel_button = button("Cancel", self.cancel)
         self._bar = QProgressBar()
@@ -70,12 +89,17 @@ class TaskBar(QWidget):
         """Whether work is under way."""
         return self._outcome is not None
 
-    def start(self, work: Callable[[Progress], Any], then: Callable[[Any], object]) -> None:
-        """Run `work` in a thread. `then` gets its result in the main thread, unless it fails or is cancelled."""
+    def check_idle(self) -> None:
+        """Refuse to begin anything while work is under way."""
         if self.busy:
             raise InputError("Wait for the work that is running, or cancel it.")
+
+    def start(self, work: Callable[[Progress], Any], then: Callable[[Any], object]) -> None:
+        """Run `work` in a thread. `then` gets its result in the main thread, unless it fails or is cancelled."""
+        self.check_idle()
         outcome: Future[Any] = Future()
-        stop = Event()
+        stop = self.stop
+        stop.clear()
 
         def progress(done: int, total: int, task: str) -> None:
             if stop.is_set():
@@ -88,12 +112,15 @@ class TaskBar(QWidget):
                 outcome.set_result(work(progress))
             except BaseException as error:
                 outcome.set_exception(error)
+            finally:
+                del _running[thread]
 
-        self.stop = stop
         self._outcome = outcome
         self._then = then
         self._stage = _Stage("Starting")
-        Thread(target=run, daemon=True).start()
+        thread = Thread(target=run, name="gametes", daemon=True)
+        _running[thread] = stop
+        thread.start()
         self._bar_and_button.show()
         self._timer.start()
 
@@ -122,6 +149,7 @@ class TaskBar(QWidget):
         self._timer.stop()
         self._bar_and_button.hide()
         self._outcome = None
+        self.ended.emit()
         if self.stop.is_set():
             self.message.setText("Cancelled.")
             return

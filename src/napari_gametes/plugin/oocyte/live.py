@@ -13,6 +13,7 @@ from napari_gametes.oocyte.track.live import LiveResult, track_live
 from napari_gametes.oocyte.track.recording import Recording
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.layout import STRETCH, button, column, labelled, scrolling, text
+from napari_gametes.plugin.controls.stale import StaleNote
 from napari_gametes.plugin.controls.task import TaskBar
 from napari_gametes.plugin.images import placement_of
 from napari_gametes.plugin.oocyte.setup import oocyte_setup
@@ -47,6 +48,9 @@ class LiveWidget(Dock):
         self.events = text()
         self.task = TaskBar()
         self.task.cancel_button.setText("Stop")
+        self.stale = StaleNote(self.form, self.model, lambda: list(self.form.fields), "Press Stop, and Start again")
+        self.stale.others["Configuration"] = lambda: self.config.line_edit.value.strip()
+        self.config.changed.connect(self.stale.refresh)
         self._opened_from = ""
         self._newest: deque[LiveResult] = deque(maxlen=1)
         self._events: deque[str] = deque(maxlen=_LISTED_EVENTS)
@@ -61,8 +65,9 @@ class LiveWidget(Dock):
             self.events,
             STRETCH,
         )
-        self.add(scrolling(page), self.task)
+        self.add(scrolling(page), self.stale.label, self.task)
         self.task.ticked.connect(self._show_newest)
+        self.task.ended.connect(lambda: self.stale.compare_with(None))
         self.on_close.append(self.task.abandon)
 
     def start(self) -> None:
@@ -79,6 +84,7 @@ class LiveWidget(Dock):
             track_live(self.core, self._receive, settings=settings, model=model, stop=self.task.stop)
 
         self.task.start(work, lambda _: None)
+        self.stale.compare_with(self.stale.values())
 
     def _receive(self, result: LiveResult) -> None:
         """Keep a result, in the worker thread. The display may skip frames, but no event."""

@@ -52,7 +52,9 @@ class OocyteReviewPanel(ReviewPanel):
             self._action("x", "No oocyte", partial(self.label, REJECTED), "Leave this object out."),
             self._action("u", "Undo", self.undo),
         )
-        fill_page(self, self.summary, self.gallery, buttons, text(_HINT), self.cosine, growing=self.gallery)
+        fill_page(
+            self, self.summary, self.warnings, self.gallery, buttons, text(_HINT), self.cosine, growing=self.gallery
+        )
 
     def tile(self, cell_id: int) -> Tile:
         """Show a cell with its polar bodies, over their hour or why it was not judged."""
@@ -78,7 +80,7 @@ class OocyteReviewPanel(ReviewPanel):
             answers = rows["polar_body"].tolist()
             self.summary.setText(
                 f"Oocytes: {answers.count(True)} with a polar body, {answers.count(False)} with {NO_POLAR_BODY}, "
-                f"{answers.count(None)} not judged. {self.review.stack.frames[0].scorer.note}{self.unplaced_note()}"
+                f"{answers.count(None)} not judged. {self.review.stack.frames[0].scorer.note}"
             )
             self.gallery.viewport().update()
             self.changed.emit()

@@ -2,6 +2,7 @@
 
 from napari_gametes.oocyte.analysis import OocyteAnalysis
 from napari_gametes.oocyte.classify.model import load_model
+from napari_gametes.oocyte.rois import polar_body_outlines
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.plugin.controls.choosers import ModelChooser
 from napari_gametes.plugin.controls.form import Form
@@ -18,4 +19,4 @@ def oocyte_setup() -> Setup:
         published="The steps of Chen, Sun and Zhao alone, for one dark cell. The cosine threshold chooses the "
         "candidates, and HOG, PCA and the SVM decide. On real cells it is at chance until you train it on them.",
     )
-    return Setup(OocyteAnalysis, form, models, note)
+    return Setup(OocyteAnalysis, form, models, note, polar_body_outlines)

@@ -12,6 +12,7 @@ from napari.layers import Image
 
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.progress import Progress
+from napari_gametes.core.settings import Group
 from napari_gametes.io.video import write_video
 from napari_gametes.oocyte.analysis import OocyteAnalysis
 from napari_gametes.oocyte.track.annotate import annotated
@@ -23,25 +24,49 @@ from napari_gametes.plugin.controls.choosers import chosen_image, layer_chooser
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.layout import STRETCH, ask_file, button, column, labelled, row, scrolling, text
 from napari_gametes.plugin.controls.plot import Plot, Series
+from napari_gametes.plugin.controls.stale import StaleNote
 from napari_gametes.plugin.controls.task import TaskBar
-from napari_gametes.plugin.images import images_of, pixel_size_of, placement_of
+from napari_gametes.plugin.images import pixel_size_for, placement_of
 from napari_gametes.plugin.oocyte.setup import oocyte_setup
 from napari_gametes.plugin.oocyte.tracked import RECORDING
 from napari_gametes.plugin.outputs import made_from, named, outputs_of, show
+from napari_gametes.plugin.pictures import pictures_of, with_own_layer
+from napari_gametes.plugin.planes import PlaneAxes
 from napari_gametes.vision.arrays import Bytes
 from napari_gametes.vision.palette import ORANGE, SKY
 
 _EXPORT_RATE = 15.0  # frames a second, for a sequence that has none of its own
 _LISTED_EVENTS = 8
+_GROUPS: tuple[Group, ...] = ("method", "main", "advanced", "tracking")  # the settings that tracking uses
+_AXES = "gametes_axes"  # in a result layer's metadata, as `_Tracking.axes`
+_ASKED = "gametes_asked"  # and as `_Tracking.asked`
 _REDRAW_SHARE = 0.2  # of the time; a redraw takes longer as the results grow
 
 
 @dataclass
 class _Tracking:
-    """A run under way: its `image` layer, the frames that have `arrived` from its thread, and those on show."""
+    """A run under way.
+
+    Attributes
+    ----------
+    image : napari.layers.Image
+        The sequence.
+    recording : Recording
+        The frames on show.
+    axes : PlaneAxes
+        Where the frames lie in the image layer.
+    asked : dict
+        What the controls said.
+    arrived : deque of TrackedFrame
+        The frames from its thread that are not on show yet.
+    next_redraw : float
+        When they may be drawn, by `time.monotonic`.
+    """
 
     image: Any
     recording: Recording
+    axes: PlaneAxes
+    asked: dict[str, Any]
     arrived: deque[TrackedFrame] = field(default_factory=deque)
     next_redraw: float = 0.0
 
@@ -67,7 +92,9 @@ class TrackWidget(Dock):
         self.turn = Plot("Turn to the target (°)")
         self.events = text()
         self.task = TaskBar()
+        self.stale = StaleNote(self.form, self.model, lambda: self.form.names_in(*_GROUPS), "Press Track again")
         self._tracking: _Tracking | None = None
+        self._axes = PlaneAxes()
         for plot in (self.score, self.turn):
             plot.setToolTip("Click to go to a frame.")
             plot.dragged.connect(self.go_to)
@@ -88,7 +115,7 @@ class TrackWidget(Dock):
             self.events,
             STRETCH,
         )
-        self.add(scrolling(page), self.task)
+        self.add(scrolling(page), self.stale.label, self.task)
         self.task.ticked.connect(self._take_arrivals)
         self.on_close.append(self.task.abandon)
         self.image.changed.connect(self._follow_image)
@@ -98,14 +125,18 @@ class TrackWidget(Dock):
 
     def run(self) -> None:
         """Track the chosen sequence."""
-        image = chosen_image(self.image)
+        chosen = chosen_image(self.image)
         settings = self.form.settings()
-        settings = settings.changed(pixel_size=settings.pixel_size or pixel_size_of(image))
         model = self.model.value
-        images = images_of(image, settings)
+        self.task.check_idle()
+        pictures = pictures_of(self.viewer, chosen, settings)
+        images = pictures.images
         if len(images.planes) < 2:
-            raise InputError(f"'{image.name}' is a single picture. Use the Oocyte widget, or open a video.")
-        tracking = _Tracking(image, Recording(images.shape))
+            raise InputError(f"'{chosen.name}' is a single picture. Use the Oocyte widget, or open a video.")
+        pixel_size, size_notes = pixel_size_for(chosen, images, settings.pixel_size)
+        settings = settings.changed(pixel_size=pixel_size)
+        image, axes = with_own_layer(self.viewer, chosen, pictures)
+        tracking = _Tracking(image, Recording(images.shape), axes, self.stale.values())
 
         def work(progress: Progress) -> str:
             analysis = OocyteAnalysis.create(settings, model, progress)
@@ -113,14 +144,14 @@ class TrackWidget(Dock):
                 for result in track_frames(frames, analysis):
                     progress(result.frame + 1, len(frames), "Tracking")
                     tracking.arrived.append(result)
-                return frames.problem
+                return " ".join([frames.problem, *pictures.notes, *size_notes]).strip()
 
         self.task.start(work, self._finish)
         self._tracking = tracking
 
     def export(self, path: Path) -> None:
         """Write the sequence, with its results drawn on it, as an MP4."""
-        images = images_of(chosen_image(self.image), self.form.settings())
+        images = pictures_of(self.viewer, chosen_image(self.image), self.form.settings()).images
         recording = self.recording
         rate = self.form.value("frame_rate")
         if not recording:
@@ -143,12 +174,17 @@ class TrackWidget(Dock):
     def go_to(self, frame: float) -> None:
         """Move the time slider."""
         image = self.image.value
-        if image is not None and image.ndim > 2:
-            self.viewer.dims.set_point(self.viewer.dims.ndim - 3, image.data_to_world((round(frame), 0, 0))[0])
+        if image is None or self.recording is None:
+            return
+        plane = np.clip(round(frame), 0, self._axes.numbers.max())
+        (steps,) = self._axes.steps(np.array([plane]))
+        place = image.data_to_world((*steps, 0, 0))
+        for axis in range(-self._axes.count - 2, -2):
+            self.viewer.dims.set_point(self.viewer.dims.ndim + axis, place[axis])
 
-    def _finish(self, problem: str) -> None:
+    def _finish(self, message: str) -> None:
         self._take_arrivals(at_once=True)
-        self.task.message.setText(problem)
+        self.task.message.setText(message)
 
     def _take_arrivals(self, at_once: bool = False) -> None:
         tracking = self._tracking
@@ -163,15 +199,21 @@ class TrackWidget(Dock):
             return
         while tracking.arrived:
             tracking.recording.add(tracking.arrived.popleft())
-        metadata = made_from(image) | {RECORDING: tracking.recording}
-        layers = named(track_layers(tracking.recording), image.name, placement_of(image, 3), metadata)
+        metadata = made_from(image) | {RECORDING: tracking.recording, _AXES: tracking.axes, _ASKED: tracking.asked}
+        layers = [tracking.axes.spread(layer) for layer in track_layers(tracking.recording)]
+        layers = named(layers, image.name, placement_of(image, tracking.axes.count + 2), metadata)
         show(self.viewer, outputs_of(self.viewer, image), layers)
         self._follow_image()
         tracking.next_redraw = began + (time.monotonic() - began) / _REDRAW_SHARE
 
     def _follow_image(self, *_: Any) -> None:
-        layers = () if self.image.value is None else outputs_of(self.viewer, self.image.value).values()
-        self.recording = next((layer.metadata[RECORDING] for layer in layers if RECORDING in layer.metadata), None)
+        image = self.image.value
+        layers = () if image is None else outputs_of(self.viewer, image).values()
+        metadata: dict[str, Any] = next((layer.metadata for layer in layers if RECORDING in layer.metadata), {})
+        self.recording = metadata.get(RECORDING)
+        if self.recording is not None:  # results from a folder come with a layer of their own, which has one axis
+            self._axes = metadata.get(_AXES, PlaneAxes(image.data.shape[: image.ndim - 2]))
+        self.stale.compare_with(metadata.get(_ASKED))
         self._draw_timeline(self.recording or Recording((0, 0)))
         self._mark_frame()
 
@@ -195,6 +237,6 @@ class TrackWidget(Dock):
         image = self.image.value
         frame = None
         if self.recording and image is not None:
-            frame = float(image.world_to_data(self.viewer.dims.point)[0])
+            frame = self._axes.plane_at(image.world_to_data(self.viewer.dims.point)[:-2])
         self.score.set_marker(frame)
         self.turn.set_marker(frame)

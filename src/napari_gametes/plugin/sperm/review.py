@@ -52,18 +52,17 @@ class SpermReviewPanel(ReviewPanel):
         self.new_class = QLineEdit(placeholderText="Add a class")
         self.new_class.returnPressed.connect(self._add_class)
         self.histogram = Plot("Deviation", height=92)
-        self.histogram.setToolTip("Drag the line to change the threshold.")
         self.histogram.dragged.connect(self._drag_threshold)
         self.histogram.released.connect(self._settle_threshold)
         self.pictures = HeadPictures("head", "model mean", "deviation")
         self.gallery.keys |= {"r": partial(self.label, REJECTED), "0": partial(self.label, "")}
         self._legend = text()
         self._histogram_top = 1.0
-        self._unplaced_note = ""
         controls = row(self.order, self.new_class, button("Undo", self.undo))
         fill_page(
             self,
             self.summary,
+            self.warnings,
             self.histogram,
             controls,
             self.gallery,
@@ -85,7 +84,6 @@ class SpermReviewPanel(ReviewPanel):
         rows = self.review.stack.rows
         analysis = analysis_of(self.review)
         if change != "dragging":
-            self._unplaced_note = self.unplaced_note()
             self._offer(offered_classes(self.review))
             highest = np.nanmax(rows["deviation"], initial=0)
             self._histogram_top = float(np.clip(highest, *np.multiply(_HISTOGRAM_TOP, analysis.threshold)))
@@ -95,7 +93,7 @@ class SpermReviewPanel(ReviewPanel):
         self._draw_histogram(analysis.threshold)
         shares = self.review.shares
         sentences = [_in_words(analysis, summary, shares) for summary in self.review.summaries()[:_SAMPLES_SHOWN]]
-        self.summary.setText("\n".join(sentences) + self._unplaced_note)
+        self.summary.setText("\n".join(sentences))
         self.gallery.viewport().update()
         self.show_selected()
 
@@ -117,6 +115,14 @@ class SpermReviewPanel(ReviewPanel):
 
     def _draw_histogram(self, threshold: float) -> None:
         deviations = self.review.stack.rows["deviation"]
+        model = analysis_of(self.review).model
+        if model is not None and not model.uses_threshold:
+            self.histogram.title.setText("Deviation; a learned model has no threshold")
+            self.histogram.setToolTip("")
+            self.histogram.draw([histogram(deviations, self._histogram_top, SKY)], (0, self._histogram_top))
+            self.histogram.set_marker(None)
+            return
+        self.histogram.setToolTip("Drag the line to change the threshold.")
         passed = histogram(deviations[deviations < threshold], self._histogram_top, SKY)
         failed = histogram(deviations[deviations >= threshold], self._histogram_top, ORANGE)
         self.histogram.title.setText(f"Deviation; threshold {threshold:g}")
@@ -128,6 +134,8 @@ class SpermReviewPanel(ReviewPanel):
         self.review.change_settings("dragging", threshold=threshold)
 
     def _settle_threshold(self) -> None:
+        if self.histogram.marker is None:
+            return
         self.review.change_settings("verdicts")
         self.threshold_set.emit(analysis_of(self.review).threshold)
 

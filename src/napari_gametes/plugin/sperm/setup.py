@@ -2,11 +2,14 @@
 
 from napari_gametes.plugin.controls.choosers import ModelChooser
 from napari_gametes.plugin.controls.form import Form
+from napari_gametes.plugin.controls.layout import column, text
 from napari_gametes.plugin.setup import Setup
 from napari_gametes.sperm.analysis import SpermAnalysis
 from napari_gametes.sperm.classify.model import BUNDLED_MODELS, load_model
 from napari_gametes.sperm.classify.scoring import threshold_in_force
 from napari_gametes.sperm.settings import SpermSettings
+
+_NO_THRESHOLD = "This learned model gives the classes itself, so the threshold is switched off."
 
 
 def sperm_setup() -> Setup:
@@ -14,16 +17,21 @@ def sperm_setup() -> Setup:
     form = Form(SpermSettings)
     models = ModelChooser(load_model, "none: compare within the sample", BUNDLED_MODELS)
     models.setToolTip("Heads are called normal only by a model trained on images like yours.")
+    why_locked = text(_NO_THRESHOLD)
 
     def follow_model() -> None:
+        is_unused = models.value is not None and not models.value.uses_threshold
+        form.set_locked("threshold", is_unused)
+        why_locked.setVisible(is_unused)
         form.set_fallback("threshold", threshold_in_force(SpermSettings(), models.value))
         if models.value is not None and models.value.as_published:
             form.fields["as_published"].value = True
 
-    models.chosen.connect(follow_model)
-    follow_model()
     note = form.note_by_method(
         default="Networks find and outline the heads. The paper's deviation scores them.",
         published="The steps of Sánchez, Petkov and Alegre alone: Otsu's level, the 45% rule, 35 x 19. No network.",
     )
-    return Setup(SpermAnalysis, form, models, note)
+    notes = column(note, why_locked)
+    models.chosen.connect(follow_model)
+    follow_model()
+    return Setup(SpermAnalysis, form, models, notes)

@@ -70,8 +70,8 @@ class SpermTrainingPanel(QWidget):
         path = new_model_path("sperm")
         model = replace(model, name=path.stem)
         model.save(path)
-        self._owner.form.unset("threshold")  # one that was dragged for another model means nothing for this one
         self._owner.model.use(model)
+        self._owner.form.unset("threshold")  # one that was dragged for another model means nothing for this one
         self._owner.task.message.setText(f"The new model is chosen; analyse again to apply it. A copy is in {path}")
         self.pictures.show("mean", model.template.mean)
         self.pictures.show("SD", model.template.sd, (0, float(model.template.sd.max())))

@@ -2,7 +2,6 @@
 
 import napari
 
-from napari_gametes.core.analysis import Model
 from napari_gametes.plugin.analysis_widget import AnalysisWidget
 from napari_gametes.plugin.sperm.review import SpermReviewPanel
 from napari_gametes.plugin.sperm.setup import sperm_setup
@@ -17,16 +16,16 @@ class SpermWidget(AnalysisWidget):
         panel = SpermReviewPanel(self)
         self.training = SpermTrainingPanel(self)
         self.assemble(panel, self.training)
-        threshold = self.form.fields["threshold"].native
-        panel.threshold_set.connect(threshold.setValue)
-        threshold.editingFinished.connect(self._give_threshold)
+        threshold = self.form.fields["threshold"]
+        panel.threshold_set.connect(threshold.native.setValue)
+        threshold.changed.connect(self._give_threshold)
 
     def _give_threshold(self) -> None:
         """Apply the form's threshold to the review, unless it is meant for another model."""
         link = self.panel.link
-        if link and _fingerprint(link.review.analysis.model) == _fingerprint(self.model.value):
+        if link is None:
+            return
+        model = link.review.analysis.model
+        if self.model.fingerprint == (model.fingerprint if model else None):
             link.review.change_settings(threshold=self.form.value("threshold"))
-
-
-def _fingerprint(model: Model | None) -> str | None:
-    return model.fingerprint if model else None
+            self.stale.mark_applied("threshold")
