@@ -15,6 +15,7 @@ from napari_gametes.io.units import micrometres, seconds
 
 _UNITS_BY_TAG = {RESUNIT.INCH: "inch", RESUNIT.CENTIMETER: "cm", RESUNIT.MILLIMETER: "mm", RESUNIT.MICROMETER: "um"}
 _LARGEST_PIXEL = 10.0  # µm; a file that gives more has a screen's or a printer's resolution
+_SECONDS_PER_DAY = 86_400
 
 _Sides = tuple[float | None, float | None]
 
@@ -150,11 +151,12 @@ class TiffMetadata:
         return [min(by_step[step]) for step in sorted(by_step)]
 
     def _stk_times(self) -> list[float]:
-        """List the seconds of each plane of a MetaMorph stack."""
-        created = self._stk.get("DatetimeCreated")
-        if created is None:
+        """List the seconds of each plane of a MetaMorph stack, which counts milliseconds from midnight."""
+        if "TimeCreated" not in self._stk:
             return []
-        return ((created - created[0]) / np.timedelta64(1, "s")).tolist()
+        clock_s = self._stk["TimeCreated"] / 1000
+        waits_s = np.diff(clock_s, prepend=clock_s[0]) % _SECONDS_PER_DAY
+        return np.cumsum(waits_s).tolist()
 
     def _imagej_labels(self, count: int) -> list[str]:
         """Give ImageJ's labels for the first planes."""

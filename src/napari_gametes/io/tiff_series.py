@@ -21,7 +21,7 @@ _SLIDE_PHOTOS = ("Label", "Macro", "Thumbnail")  # tifffile's names for what sli
 _PREVIEW_SCALE = 0.6  # the most that it has of its picture's width
 _PREVIEW_SLACK = 2  # pixels by which its height may differ from that of the picture's proportions
 _PREVIEW_SIDE = 32  # pixels; both are compared at no more than this size, where the way of shrinking hardly shows
-_PREVIEW_CORRELATION = 0.7  # two fields of cells reach about 0
+_PREVIEW_CORRELATION = 0.7  # the least between the two, once their shading is taken away
 _SHADING_SIGMA = 2  # pixels at that size
 
 
