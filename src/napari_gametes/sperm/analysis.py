@@ -10,11 +10,11 @@ from napari_gametes.core.cells import EXCLUSIONS, REJECTED
 from napari_gametes.core.columns import Row, Rows
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.picture import Picture
-from napari_gametes.core.pixel_size import PossibleSize
 from napari_gametes.core.progress import Progress, ignore
 from napari_gametes.core.tally import Counts, Finding, Share
 from napari_gametes.learning.weights import Weights
 from napari_gametes.sperm.classify.model import DEBRIS_CLASSES, SpermModel, load_model, settings_for, weights_for
+from napari_gametes.sperm.classify.pixel_sizes import POSSIBLE_HEAD
 from napari_gametes.sperm.classify.scoring import Scorer, scorer_for, threshold_in_force
 from napari_gametes.sperm.columns import HEADS, verdict_columns
 from napari_gametes.sperm.extract import drawn_heads, extract_heads
@@ -22,7 +22,6 @@ from napari_gametes.sperm.focus import sharpest_heads
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.layers import LAYERS, head_colours
 from napari_gametes.sperm.measure import MEASURES
-from napari_gametes.sperm.measure.morphometry import length
 from napari_gametes.sperm.repeats import Appearance, SameCells, appearance
 from napari_gametes.sperm.report import REPORT
 from napari_gametes.sperm.settings import SpermSettings
@@ -30,9 +29,6 @@ from napari_gametes.sperm.stored import shows_stored_cells
 from napari_gametes.sperm.summary import SUMMARY_COLUMNS, class_shares, head_answers, summary_values
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.pyramid import Pyramid
-
-# Set by hand, with room on both sides of the heads of mammals, fowl and most fish.
-_POSSIBLE_HEAD = PossibleSize(length, least=1.5, most=60, wording="a head {} µm long")
 
 
 @dataclass(frozen=True)
@@ -54,7 +50,7 @@ class SpermAnalysis(Analysis):
     cells_type = Heads
     exclusions = tuple(EXCLUSIONS)
     excluding_labels = (REJECTED, *DEBRIS_CLASSES)
-    possible_size = _POSSIBLE_HEAD
+    possible_size = POSSIBLE_HEAD
     measures = MEASURES
     cell_table = HEADS
     part_tables = ()

@@ -5,12 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from napari_gametes.core.errors import ModelError
+from napari_gametes.core.pixel_size import PossibleSize
 from napari_gametes.sperm.classify.labelled import LabelledHeads
+from napari_gametes.sperm.measure.morphometry import length
 from napari_gametes.vision.arrays import Floats
 
-# All set by hand.
-_SHORTEST_HEAD_UM = 1.5
-_LONGEST_HEAD_UM = 60.0
+# Set by hand, with room on both sides of the heads of mammals, fowl and most fish.
+POSSIBLE_HEAD = PossibleSize(length, least=1.5, most=60, wording="a head {} µm long")
+
+# Both set by hand.
 _FAR_APART = 5.0  # a ratio of sizes: half of the tenfold that a slip of the decimal point gives
 _UNLIKE_HEADS = 3.0  # a ratio of lengths in µm, beyond what different samples of one species show
 
@@ -37,7 +40,7 @@ def with_checked_pixel_sizes(labelled: LabelledHeads, given: float | None) -> tu
     ModelError
         If the wrong one is the user's.
     """
-    lengths = labelled.heads.poses.lengths
+    lengths = length(labelled.heads)
     is_known = np.isfinite(labelled.pixel_sizes)
     if not is_known.any():
         return labelled, _magnification_remark(lengths)
@@ -60,11 +63,11 @@ def with_checked_pixel_sizes(labelled: LabelledHeads, given: float | None) -> tu
 
 def _objection(pixel_sizes: Floats, lengths_um: Floats) -> str:
     """Say why rising (sizes,) pixel sizes are wrong, given the median head's length at each; or give nothing."""
-    for size, length in zip(pixel_sizes, lengths_um, strict=True):
-        if not _SHORTEST_HEAD_UM <= length <= _LONGEST_HEAD_UM:
+    for size, length_um in zip(pixel_sizes, lengths_um, strict=True):
+        if not POSSIBLE_HEAD.least <= length_um <= POSSIBLE_HEAD.most:
             return (
-                f"A pixel size of {size:.3g} µm makes the heads {length:.3g} µm long, "
-                f"outside {_SHORTEST_HEAD_UM:g} to {_LONGEST_HEAD_UM:g} µm."
+                f"A pixel size of {size:.3g} µm makes the heads {length_um:.3g} µm long, "
+                f"outside {POSSIBLE_HEAD.least:g} to {POSSIBLE_HEAD.most:g} µm."
             )
     if pixel_sizes[-1] >= _FAR_APART * pixel_sizes[0] and lengths_um.max() >= _UNLIKE_HEADS * lengths_um.min():
         return (
