@@ -193,3 +193,9 @@ def test_oocytes_stored_without_a_texture_are_known_by_their_contours():
 def test_real_frames_are_one_view_and_real_fields_are_not(real_images, folder, distinct):
     views = [heads_in(Image.open(path)) for path in sorted((real_images / folder / "images").iterdir())]
     assert len(set(originals(sperm_repeats, views))) == distinct
+
+
+def test_the_frames_of_several_oocytes_are_known_when_their_files_take_turns():
+    images = [centred_oocyte(seed) for seed in range(5)]
+    turned = [np.rot90(image) for image in images]
+    assert originals(oocyte_repeats, map(oocytes_in, images + turned)) == [*range(5), *range(5)]

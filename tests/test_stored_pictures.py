@@ -42,7 +42,7 @@ def oocytes_in(grey, mask=None, has_textures=False):
 def test_the_first_releases_cells_know_their_picture(results, images, cells_type, shows):
     greys = {path.name: to_grey(Image.open(path)) for path in (LABORATORY / "images" / images).iterdir()}
     for path in (LABORATORY / results / "cells").iterdir():
-        (cells,) = Record.read(path, cells_type).frames
+        (cells,) = Record.read(path, cells_type, path.stem).frames
         own = greys[path.stem]
         assert [name for name, grey in greys.items() if shows(cells, grey)] == [path.stem]
         assert shows(cells, own * 257), "the same picture in 16 bits"

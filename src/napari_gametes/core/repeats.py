@@ -9,9 +9,30 @@ from scipy.spatial.distance import cdist
 
 from napari_gametes.vision.arrays import Floats, Integers
 
-# Both are set by hand.
+# All are set by hand.
+_RECENT_VIEWS = 3  # so that a video's chain of frames outlasts a bad frame or two
+_FEW_DISTINCT = 8  # views; a sample with no more may be one video whose files are out of order
+_MOST_VIEWS = 100  # that are compared then
 _PROPOSALS = 3  # views that are proposed, and cells that each cell votes for
 _LEAST_TREE = 256  # cells; fewer are searched quicker one by one
+
+
+def recent_views(views: list[int], distinct: int) -> list[int]:
+    """List the views that a new one is compared with whatever the index says, latest first.
+
+    Parameters
+    ----------
+    views : list of int
+        The numbers of the sample's views with cells, in order.
+    distinct : int
+        How many of them repeated no other. While they are few, the list is long, which costs a sample little.
+
+    Returns
+    -------
+    list of int
+    """
+    count = _MOST_VIEWS if distinct <= _FEW_DISTINCT else _RECENT_VIEWS
+    return list(reversed(views[-count:]))
 
 
 class Shortlist:

@@ -8,18 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from napari_gametes.core.repeats import Shortlist
+from napari_gametes.core.repeats import Shortlist, recent_views
 from napari_gametes.oocyte.oocytes import ZONA_INNER, ZONA_OUTER, Oocytes
-from napari_gametes.oocyte.stored import shows_stored_cells
 from napari_gametes.oocyte.texture import ANGLES, CIRCLES
 from napari_gametes.vision.arrays import Booleans, Bytes, Floats
 from napari_gametes.vision.geometry import length_of
 
-__all__ = ["Appearance", "SameCells", "appearance", "shows_stored_cells"]
-
 # All are set by hand, on real and simulated stills and videos.
 _MOST_KEPT = 16  # cells of a view
-_RECENT_VIEWS = 3  # that are always compared, so that a video's chain outlasts a bad frame or two
 _SECTORS = 36  # in which a contour's distance from the centre is averaged
 _LEAST_WAVES = 3  # around a circle; fewer are the shading that the optics give every cell
 _MOST_WAVES = 24  # more hold little but noise
@@ -99,6 +95,7 @@ class SameCells:
     def __init__(self) -> None:
         self._views: list[Appearance] = []
         self._with_cells: list[int] = []
+        self._distinct = 0
         self._stack_start = 0
         self._shortlist = Shortlist(_SIGNATURE_REACH)
 
@@ -127,13 +124,15 @@ class SameCells:
 
         signatures = _signatures(appearance)
         earlier = self._earlier_view(appearance, signatures)
+        if earlier is None:
+            self._distinct += 1
         self._with_cells.append(number)
         self._shortlist.add(number, signatures)
         return earlier
 
     def _earlier_view(self, view: Appearance, signatures: Floats) -> int | None:
         """Compare a view with those just before it, and then with those that the index proposes."""
-        for earlier in reversed(self._with_cells[-_RECENT_VIEWS:]):
+        for earlier in recent_views(self._with_cells, self._distinct):
             likeness = _IN_ONE_STACK if earlier >= self._stack_start else _RECENT
             if _share_most_cells(view, self._views[earlier], likeness):
                 return earlier

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_gametes.core.repeats import Shortlist
+from napari_gametes.core.repeats import Shortlist, recent_views
 from napari_gametes.sperm.coincidence import (
     SWIMMING,
     SWIMMING_FAST,
@@ -12,16 +12,14 @@ from napari_gametes.sperm.coincidence import (
     chance_of_agreement,
 )
 from napari_gametes.sperm.likeness import Portraits
-from napari_gametes.sperm.stored import shows_stored_cells
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import unit
 
-__all__ = ["Appearance", "SameCells", "appearance", "shows_stored_cells"]
+__all__ = ["Appearance", "SameCells", "appearance"]
 
 # All are set by hand, on real and simulated fields, crops and videos.
 _RISK = 0.005  # that a sample has two different views joined
 _SURE = 5e-7  # a chance that is small enough in a sample of any size, so that copies are always joined
-_RECENT_VIEWS = 3  # that are always compared, so that a video's chain outlasts a bad frame or two
 
 _MOST_INDEXED = 24  # heads of a view, by their places
 _MOST_INDEXED_BY_SHAPE = 3  # in a view with more, the places are enough
@@ -93,7 +91,7 @@ class SameCells:
 
     def _recent_match(self, view: Appearance) -> int | None:
         """Compare a view with those just before it."""
-        for age, earlier in enumerate(reversed(self._with_heads[-_RECENT_VIEWS:]), start=1):
+        for age, earlier in enumerate(recent_views(self._with_heads, self._distinct), start=1):
             swimming = (*SWIMMING, SWIMMING_FAST) if earlier >= self._stack_start else SWIMMING
             if self._agree(view, earlier, swimming, pairs=age**2 * self._distinct):
                 return earlier
