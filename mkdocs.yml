@@ -31,6 +31,7 @@ nav:
   - Methods:
       - Sperm heads: sperm-method.md
       - Polar bodies: oocyte-method.md
+      - What is counted: counting.md
       - Model cards: models.md
       - Accuracy and speed: accuracy.md
   - Reference:

@@ -1,4 +1,5 @@
 import io
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -57,3 +58,25 @@ def read(folder, name):
 
 def tables(folder):
     return {path.name: path.read_bytes() for path in folder.glob("*.csv")}
+
+
+@cache
+def small_field(seed, heads=8):
+    """Heads that touch nothing, in a picture that is quick to analyse."""
+    return sperm_field(seed, (300, 400), heads=heads, touching=0, debris=0, margin=30).image
+
+
+def save(path, pixels):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(np.asarray(pixels)).save(path)
+    return path
+
+
+def scored_ids(review, file=None):
+    cells = review.table().query("status == 'scored'")
+    return (cells[cells.file == file] if file else cells)["id"].tolist()
+
+
+def said(table):
+    """Each file's labels from a person, in the order of its cells."""
+    return table.dropna(subset="reviewed_class").groupby("file").reviewed_class.agg(list).to_dict()

@@ -2,7 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import nearest, open_review, read, review_of, tables
+from helpers import nearest, open_review, read, review_of, scored_ids, tables
 
 from napari_gametes import OocyteSettings, SpermSettings, analyze_files
 from napari_gametes.core.corrections import CONFIRMED, last_labels
@@ -13,10 +13,6 @@ from napari_gametes.study.edits import painted
 from napari_gametes.vision.geometry import radii_of, star
 
 SPERM = SpermSettings()
-
-
-def scored_ids(review):
-    return review.table().query("status == 'scored'")["id"].tolist()
 
 
 def test_a_persons_label_wins_and_survives_everything(study, deviation_model, tmp_path):

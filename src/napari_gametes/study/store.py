@@ -63,6 +63,7 @@ class CorrectionStore:
         self._identities: dict[str, list[str]] = {}
         self._files_with: dict[str, set[str]] = {}
         self._known_as: dict[str, set[str]] = {}  # from any identity in a journal to the present ones that it means
+        self._names_of: dict[str, set[str]] = {}  # a picture's provisional identities
         self._steps: dict[str, list[Step]] = {}
         self._last_number = 0
         self._made_here: list[int] = []
@@ -75,6 +76,7 @@ class CorrectionStore:
             self._identities[name] = identities
             for facts in file.facts:
                 self._files_with.setdefault(facts.identity, set()).add(name)
+                self._names_of.setdefault(facts.identity, set()).update(filter(is_provisional, facts.former_identities))
                 for identity in (facts.identity, *facts.former_identities):
                     self._known_as.setdefault(identity, set()).add(facts.identity)
             self._merge(self._user.first_release_steps(file.first_release_name, name, identities, file.starts_empty))
@@ -200,7 +202,9 @@ class CorrectionStore:
         """Write a step, with any earlier ones of its picture that a journal lacks, so that each stands by itself."""
         steps = [*self._steps.get(step.picture, ()), step]
         if self._in_folder:
-            self._in_folder.adopt(steps)
+            # A record from release 0.1.0 knows its picture only by name once the image is gone.
+            by_name = [replace(step, picture=name) for name in sorted(self._names_of[step.picture])]
+            self._in_folder.adopt([*steps, *by_name])
         if not is_provisional(step.picture):
             self._user.journal(step.picture).adopt(steps)
         return self._merge([step])

@@ -1,0 +1,114 @@
+"""Any order of a day's actions leaves each picture with just the labels that were given to it."""
+
+import shutil
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+from helpers import open_review, read, review_of, save, small_field
+from hypothesis import Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
+
+from napari_gametes import SpermSettings, analyze_files
+from napari_gametes.core.errors import OtherResultsError
+from napari_gametes.study import user_data
+
+NAMES = ["a.png", "b.png"]
+PICTURES = st.integers(0, 2)
+
+
+class Window:
+    """A review, with the picture that each file held when it began, and the actions made in it."""
+
+    def __init__(self, review, pictures):
+        self.review = review
+        self.pictures = dict(pictures)
+        self.actions = []
+
+
+class WorkingDay(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.root = Path(tempfile.mkdtemp())
+        self.images, self.out = self.root / "in", self.root / "out"
+        self.own_folder = mock.patch.object(user_data, "user_folder", lambda: self.root / "user")
+        self.own_folder.start()
+        self.on_disk = {}
+        self.in_results = {}
+        self.windows = []
+        self.actions = []  # (picture, label of the cell, class), oldest first
+
+    def teardown(self):
+        self.own_folder.stop()
+        shutil.rmtree(self.root)
+
+    def check(self, table, pictures):
+        for name, picture in pictures.items():
+            expected = {cell: value for own, cell, value in self.actions if own == picture}
+            rows = table[table.file == name].dropna(subset="reviewed_class")
+            assert dict(zip(rows.label, rows.reviewed_class, strict=True)) == expected
+
+    @initialize(first=PICTURES, second=PICTURES)
+    def begin(self, first, second):
+        for name, picture in zip(NAMES, (first, second), strict=True):
+            self.replace_file(name, picture)
+        self.run_batch()
+        self.open_results()
+
+    @rule(name=st.sampled_from(NAMES), picture=PICTURES)
+    def replace_file(self, name, picture):
+        save(self.images / name, small_field(picture, heads=3))
+        self.on_disk[name] = picture
+
+    @rule()
+    def run_batch(self):
+        analyze_files(self.images, self.out, SpermSettings(), jobs=1)
+        self.in_results = dict(self.on_disk)
+        self.check(read(self.out, "heads"), self.in_results)
+
+    @rule()
+    def open_results(self):
+        self.windows.append(Window(open_review(self.out), self.in_results))
+        self.check(self.windows[-1].review.table(), self.in_results)
+
+    @rule()
+    def analyse(self):
+        self.windows.append(Window(review_of(self.images), self.on_disk))
+        self.check(self.windows[-1].review.table(), self.on_disk)
+
+    @rule(data=st.data(), value=st.sampled_from(["normal", "coiled", "rejected"]))
+    def correct(self, data, value):
+        window = data.draw(st.sampled_from(self.windows))
+        cells = window.review.table()
+        cell = cells.iloc[data.draw(st.integers(0, len(cells) - 1))]
+        window.review.set_label(cell["id"], value)
+        action = [window.pictures[cell.file], cell.label, value]
+        self.actions.append(action)
+        window.actions.append(action)
+        same = {name: picture for name, picture in window.pictures.items() if picture == action[0]}
+        self.check(window.review.table(), same)
+
+    @precondition(lambda self: any(window.actions for window in self.windows))
+    @rule(data=st.data())
+    def undo(self, data):
+        window = data.draw(st.sampled_from([window for window in self.windows if window.actions]))
+        window.review.undo()
+        undone = window.actions.pop()
+        self.actions = [action for action in self.actions if action is not undone]
+
+    @rule(data=st.data())
+    def save_window(self, data):
+        window = data.draw(st.sampled_from(self.windows))
+        try:
+            window.review.save(self.out)
+        except OtherResultsError:
+            return
+        assert window.pictures == self.in_results, "results of other pictures were replaced unasked"
+        self.check(read(self.out, "heads"), self.in_results)
+
+
+TestWorkingDay = WorkingDay.TestCase
+TestWorkingDay.settings = settings(
+    derandomize=True, max_examples=8, stateful_step_count=20, deadline=None, database=None, phases=[Phase.generate]
+)
