@@ -214,3 +214,25 @@ def test_a_models_warning_stands_beside_its_results(tmp_path, learned_model):
     model = replace(learned_model, warning="No better than chance.")
     assert "No better than chance." in samples_of(tmp_path / "in", model=model).note["in"]
     assert "No better than chance." in analyze_sperm(small_field(0), model=model).note
+
+
+def test_pixels_that_are_not_square_give_true_shapes_and_masks_that_fit_the_file(tmp_path, oocyte):
+    height, width = oocyte.image.shape
+    squeezed = cv2.resize(oocyte.image, (width * 3 // 4, height), interpolation=cv2.INTER_AREA)
+    metadata = {"axes": "TYX", "unit": "um"}
+    file = tmp_path / "1.tif"
+    tifffile.imwrite(file, np.array([squeezed] * 2), imagej=True, resolution=(1.5, 2), metadata=metadata)
+    true = analyze_oocytes(oocyte.image, pixel_size=0.5).table.iloc[0]
+    for result in (analyze_files(file, tmp_path / "stills", OocyteSettings()), track_file(file, tmp_path / "tracks")):
+        cell = read(result.folder, "oocytes").iloc[0]
+        assert cell.diameter_um == pytest.approx(true.diameter_um, rel=0.01) and "square" in result.samples.note[0]
+        mask = tifffile.imread(result.folder / "masks/1.tif.tif")[0]
+        assert mask.shape == squeezed.shape and np.argwhere(mask)[:, 1].mean() == pytest.approx(0.75 * true.x, abs=1)
+
+
+@pytest.mark.parametrize(("axes", "error"), [("ZYX", ""), ("TZYX", "2 focal planes"), ("RTYX", "2 places")])
+def test_tracking_takes_slices_for_time_but_not_planes_or_places(tmp_path, oocyte, axes, error):
+    stack = np.broadcast_to(oocyte.image, (*[2] * (len(axes) - 2), *oocyte.image.shape))
+    tifffile.imwrite(tmp_path / "1.tif", stack, imagej="R" not in axes, metadata={"axes": axes})
+    result = track_file(tmp_path / "1.tif", tmp_path / "out")
+    assert result.samples.frames[0] == (0 if error else 2) and error in "".join(result.errors.error)

@@ -49,6 +49,8 @@ class Frames:
         None if a picture holds no more than `read`, `pixel_size` and `times` give.
     pixel_aspect : float
         The width over the height of the first frame's pixels in the file. Each picture has its own.
+    series_count : int
+        How many time series it holds, where it states its axes.
     """
 
     count: int
@@ -63,6 +65,7 @@ class Frames:
     focal_stacks: Sequence[Sequence[int]] = ()
     read_picture: Callable[[Sequence[int]], Picture] | None = None
     pixel_aspect: float = 1.0
+    series_count: int = 0
 
     def __len__(self) -> int:
         """Count the frames."""

@@ -293,6 +293,7 @@ def frames_from_scenes(scenes: Sequence[Scene], problem: str = "") -> Frames:
         focal_stacks=focal_stacks,
         read_picture=read_picture,
         pixel_aspect=scenes[0].pixel_aspect,
+        series_count=len(set(videos) - {None}),
     )
 
 

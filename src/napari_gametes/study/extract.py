@@ -14,7 +14,7 @@ from napari_gametes.io.frames import Frames
 from napari_gametes.study.facts import FrameFacts
 from napari_gametes.study.record import Record
 from napari_gametes.study.run import Origin
-from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.arrays import Array, Floats
 
 
 def extract_frames(analysis: Analysis, frames: Frames, masks: Masks = no_masks) -> Record:
@@ -28,6 +28,7 @@ def extract_frames(analysis: Analysis, frames: Frames, masks: Masks = no_masks) 
         The open file.
     masks : callable
         From a frame's number to the label image that stands in for its segmentation, or None.
+        It may reach beyond the frame, as the layer over pictures of several sizes does.
 
     Returns
     -------
@@ -58,8 +59,16 @@ def extract_frames(analysis: Analysis, frames: Frames, masks: Masks = no_masks) 
 
 def _extract_planes(analysis: Analysis, picture: Picture, masks: Masks) -> Iterator[tuple[int, Any, FrameFacts]]:
     """Give each plane's frame number, cells and facts. The planes of a focal stack share its cells between them."""
+
+    def own_part_of_mask(frame: int) -> Array | None:
+        mask = masks(frame)
+        if mask is None:
+            return None
+        height, width = picture.planes[0].shape[:2]
+        return mask[:height, :width]
+
     planes = []
-    for plane, cells in enumerate(analysis.extract(picture, masks)):
+    for plane, cells in enumerate(analysis.extract(picture, own_part_of_mask)):
         facts = FrameFacts.from_picture(picture, plane)
         planes.append((cells, facts))
         yield picture.frames[plane], cells, facts  # at once, in case the file breaks off

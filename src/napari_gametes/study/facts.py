@@ -30,6 +30,8 @@ class FrameFacts:
         The frames of a file that share this number are one time series.
     remark : str
         What was done to read it that a user should know.
+    pixel_aspect : float
+        The width over the height of its file's pixels. It was stretched to square ones, and its mask is not.
     former_identities : tuple of str
         Under which these results knew the same picture before.
     """
@@ -40,6 +42,7 @@ class FrameFacts:
     pixel_size: float | None = None
     video: int | None = None
     remark: str = ""
+    pixel_aspect: float = 1.0
     former_identities: tuple[str, ...] = ()
 
     @classmethod
@@ -47,8 +50,15 @@ class FrameFacts:
         """Describe one plane of a picture, as a view of its own."""
         pixels = picture.planes[plane]
         height, width = pixels.shape[:2]
-        view = picture.frames[plane]
-        return cls(identity_of(pixels), (height, width), view, picture.pixel_size, picture.video, picture.remark)
+        return cls(
+            identity=identity_of(pixels),
+            shape=(height, width),
+            view=picture.frames[plane],
+            pixel_size=picture.pixel_size,
+            video=picture.video,
+            remark=picture.remark,
+            pixel_aspect=picture.pixel_aspect,
+        )
 
 
 def identity_of(pixels: Array) -> str:

@@ -57,13 +57,12 @@ def analyze_images(
         )
     first_planes = np.cumsum([0, *images.counts]).tolist()
 
-    def next_mask(first_plane: int, shape: tuple[int, ...], frame: int) -> Array | None:
+    def next_mask(first_plane: int, frame: int) -> Array | None:
         plane = first_plane + frame
         progress(plane, len(images.planes), "Analysing")
         if masks is None:
             return None
-        mask = masks if len(images.planes) == 1 else masks[plane]
-        return np.asarray(mask)[: shape[0], : shape[1]]
+        return np.asarray(masks if len(images.planes) == 1 else masks[plane])
 
     records = {}
     errors = dict(images.errors)
@@ -73,7 +72,7 @@ def analyze_images(
         stamp = () if images.held else stamp_of(source.path)
         try:
             with images.open(index) as frames:
-                record = extract_frames(analysis, frames, partial(next_mask, first_planes[index], frames.shape))
+                record = extract_frames(analysis, frames, partial(next_mask, first_planes[index]))
         except InputError as error:
             errors[source.name] = str(error)
             continue

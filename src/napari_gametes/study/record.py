@@ -85,7 +85,7 @@ class Record:
         dtype = np.uint16 if highest_label <= np.iinfo(np.uint16).max else np.int32
         with mask_writer(path) as write_page:
             for cells, facts in zip(corrected, self.facts, strict=True):
-                write_page(cells.mask(facts.shape, dtype=dtype), pixel_size or facts.pixel_size)
+                write_page(cells.mask(facts.shape, dtype=dtype), pixel_size or facts.pixel_size, facts.pixel_aspect)
         self.mask_state = MaskState.from_corrections(corrections, pixel_size)
 
     def write(self, path: Path) -> None:

@@ -26,15 +26,15 @@ class View:
         Whether an earlier view is of the same series.
     appearance
         The gamete's description of the machine's cells, so that no correction changes what is a repeat.
-        None where the view continues a video, and so needs no comparing.
+        None where the view needs no comparing, as when it continues a video.
     """
 
     file: str
     frames: tuple[int, ...]
-    identities: tuple[str, ...]
-    video: int | None
-    continues_video: bool
-    appearance: Any
+    identities: tuple[str, ...] = ()
+    video: int | None = None
+    continues_video: bool = False
+    appearance: Any = None
 
 
 def views_of(analysis: Analysis, file: str, record: Record) -> list[View]:
@@ -49,7 +49,7 @@ def views_of(analysis: Analysis, file: str, record: Record) -> list[View]:
         continues_video = video is not None and video in videos
         videos.add(video)
         if continues_video:
-            views.append(View(file, tuple(frames), (), video, continues_video, appearance=None))
+            views.append(View(file, tuple(frames), video=video, continues_video=True))
             continue
         if video is None:
             facts_of_content = [record.facts[frame] for frame in frames]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import tifffile
+from PIL import ExifTags, Image
 from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi, roiwrite
 
 from napari_gametes.core.cells import MISSING, SCORED
@@ -14,8 +15,9 @@ from napari_gametes.core.errors import InputError
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.io.atomic import atomic, delete
 from napari_gametes.io.axes import CHANNELS, DEPTH, TIME
-from napari_gametes.io.discovery import TIFFS, Source
+from napari_gametes.io.discovery import PICTURES, TIFFS, Source
 from napari_gametes.io.orientation import UPRIGHT, upright
+from napari_gametes.study.folder import named_after
 from napari_gametes.study.images import ImageSet
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.palette import EXCLUDED, POLAR_BODY, YELLOW, rgb
@@ -40,7 +42,7 @@ def no_parts(frame: ScoredFrame[Any]) -> list[tuple[int, str, Floats]]:
 
 @dataclass(frozen=True)
 class _StoredImage:
-    """A TIFF as ImageJ shows it: neither turned upright nor stretched, and with its channels as slices.
+    """A picture as ImageJ shows it: neither turned upright nor stretched, and with its channels as slices.
 
     Attributes
     ----------
@@ -58,10 +60,14 @@ class _StoredImage:
 
     @classmethod
     def from_path(cls, path: Path) -> "_StoredImage":
-        """Look at a file. Any but a TIFF of one array, or one that is gone, is taken to be as it was analysed."""
-        if path.suffix.lower() not in TIFFS:
-            return cls()
+        """Look at a file. A video, a file of several arrays or one that is gone is taken to be as it was analysed."""
         try:
+            if path.suffix.lower() in PICTURES:
+                with Image.open(path) as picture:
+                    orientation = picture.getexif().get(ExifTags.Base.Orientation, UPRIGHT)
+                    return cls((picture.height, picture.width), orientation)
+            if path.suffix.lower() not in TIFFS:
+                return cls()
             with tifffile.TiffFile(path) as file:
                 (series,) = file.series
                 page = series.keyframe
@@ -129,7 +135,7 @@ def write_roi_sets(
     by_source: dict[Source, list[ScoredFrame[Any]]] = {}
     for (index, _), frame in zip(images.planes, frames, strict=True):
         by_source.setdefault(images.sources[index], []).append(frame)
-    paths = {source: folder / f"{source.name}{SUFFIX}" for source in by_source}
+    paths = {source: folder / named_after(source.name, SUFFIX) for source in by_source}
     if not overwrite:
         _check_new(paths.values())
     written = []

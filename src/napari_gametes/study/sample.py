@@ -1,6 +1,6 @@
 """The one path by which a sample is scored, whether for Python, a batch or a review."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
@@ -77,8 +77,10 @@ Grouping = list[tuple[View, int]]
 """The views of one file, each with the number of its group of views that show the same cells."""
 
 
-def grouped(analysis: Analysis, files: Iterable[AnalysedFile]) -> list[Grouping]:
+def grouped(analysis: Analysis, files: Sequence[AnalysedFile]) -> list[Grouping]:
     """Find the repeats among the files of one sample. No correction changes them, so a review does it once."""
+    if len(files) == 1 and len(files[0].record.frames) == 1:  # nothing to compare it with
+        return [[(View(files[0].name, frames=(0,)), 0)]]
     repeats = Repeats(analysis)
     return [_grouping(analysis, file, repeats) for file in files]
 

@@ -20,9 +20,16 @@ _OVERLAY_SIDE = 560  # pixels
 
 
 class TrackSummary:
-    """Counts the frames as they go by, and keeps the first one and those of the first events."""
+    """Counts the frames as they go by, and keeps the first one and those of the first events.
+
+    Attributes
+    ----------
+    remark : str
+        What was done to read the file that a user should know.
+    """
 
     def __init__(self, source: Source) -> None:
+        self.remark = ""
         self._source = source
         self._note = ""
         self._frame_count = 0
@@ -52,13 +59,13 @@ class TrackSummary:
             "scored": len(self._whole_labels),
             "excluded": len(self._labels - self._whole_labels),
             "events": self._event_count,
-            "note": self._note,
+            "note": self._whole_note(),
         }
 
     def section(self, settings: Settings) -> Section:
         """Draw its part of the report."""
         events = pd.DataFrame(map(asdict, self._events), columns=EVENTS.names)
-        section = Section(self._source.name, self._note, events, legend=LEGEND)
+        section = Section(self._source.name, self._whole_note(), events, legend=LEGEND)
         for result in self._shown:
             picture = picture_if_there(self._source, result.frame, settings)
             if picture is not None:
@@ -66,3 +73,6 @@ class TrackSummary:
                 pixels = annotated(picture, Recording.from_frames([result]), result.frame, caption, _OVERLAY_SIDE)
                 section.overlays.append(Figure.from_pixels(pixels, caption))
         return section
+
+    def _whole_note(self) -> str:
+        return f"{self._note} {self.remark}".strip()

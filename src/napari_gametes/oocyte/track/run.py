@@ -1,7 +1,7 @@
 """Track one sequence into a results folder, writing as it goes, so that memory stays flat."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -85,7 +85,7 @@ def track_file(
     _keep_good_tracks(folder, source, analysis.settings, overwrite)
     with one_thread(), claimed(folder, run, outputs, overwrite):
         summary = TrackSummary(source)
-        error = _write_frames(folder, source, _track_source(source, analysis, progress), summary)
+        error = _track_source(folder, source, analysis, summary, progress)
         errors = pd.DataFrame([(source.name, error)] if error else [], columns=ERRORS.names)
         samples = pd.DataFrame([summary.row()], columns=TRACKED_SAMPLES.names)
         write_table(folder.table(ERRORS), errors)
@@ -118,6 +118,7 @@ def _keep_good_tracks(folder: ResultsFolder, source: Source, settings: OocyteSet
 
 def track_frames(frames: Frames, analysis: OocyteAnalysis, sample: str = "", file: str = "") -> Iterator[TrackedFrame]:
     """Track a file's frames, with its pixel size and times. The next frame is decoded while this one is analysed."""
+    _check_is_one_sequence(frames)
     settings = analysis.settings.changed(pixel_size=analysis.settings.pixel_size or frames.pixel_size)
     tracker = Tracker(analysis.with_settings(settings), sample, file)
 
@@ -133,6 +134,15 @@ def track_frames(frames: Frames, analysis: OocyteAnalysis, sample: str = "", fil
             yield tracker.step(grey, index, _time_of(frames, index))
 
 
+def _check_is_one_sequence(frames: Frames) -> None:
+    """Refuse frames that do not follow each other in time. Slices alone pass, since ImageJ calls any stack's so."""
+    if frames.series_count > 1:
+        raise InputError(f"The file holds time series of {frames.series_count} places. Save each as a file of its own.")
+    planes = max(map(len, frames.focal_stacks), default=1)
+    if planes > 1 and len(frames.focal_stacks) > 1:
+        raise InputError(f"The file has {planes} focal planes at each time or place. Save one plane's sequence alone.")
+
+
 def _time_of(frames: Frames, index: int) -> float | None:
     """Give a frame's seconds. The focal planes of one time point share theirs."""
     if frames.times:
@@ -140,16 +150,9 @@ def _time_of(frames: Frames, index: int) -> float | None:
     return index / frames.frame_rate if frames.frame_rate else None
 
 
-def _track_source(source: Source, analysis: OocyteAnalysis, progress: Progress) -> Iterator[TrackedFrame]:
-    with open_frames(source.path, analysis.settings.stack, analysis.settings.channel, grey=True) as frames:
-        for result in track_frames(frames, analysis, source.sample, source.name):
-            progress(result.frame + 1, len(frames), "Tracking")
-            yield result
-        if frames.problem:
-            raise InputError(frames.problem)
-
-
-def _write_frames(folder: ResultsFolder, source: Source, results: Iterable[TrackedFrame], summary: TrackSummary) -> str:
+def _track_source(
+    folder: ResultsFolder, source: Source, analysis: OocyteAnalysis, summary: TrackSummary, progress: Progress
+) -> str:
     """Write each frame's rows and mask, and give what went wrong with the sequence, if anything."""
     problem = ""
     waiting: dict[Table, list[Row]] = {table: [] for table in _STREAMED_TABLES}
@@ -157,7 +160,12 @@ def _write_frames(folder: ResultsFolder, source: Source, results: Iterable[Track
         writers = {table: files.enter_context(table_writer(folder.table(table), table.names)) for table in waiting}
         write_mask = files.enter_context(mask_writer(folder.mask(source.name)))
         try:
-            for result in results:
+            frames = files.enter_context(
+                open_frames(source.path, analysis.settings.stack, analysis.settings.channel, grey=True)
+            )
+            summary.remark = frames.picture(0).remark
+            for result in track_frames(frames, analysis, source.sample, source.name):
+                progress(result.frame + 1, len(frames), "Tracking")
                 waiting[TRACKED_OOCYTES] += result.cell_rows()
                 waiting[POLAR_BODIES] += result.body_rows()
                 waiting[EVENTS] += map(asdict, result.events)
@@ -165,10 +173,10 @@ def _write_frames(folder: ResultsFolder, source: Source, results: Iterable[Track
                     if len(rows) >= _ROWS_AT_ONCE:
                         writers[table](rows)
                         rows.clear()
-                write_mask(
-                    result.cells.mask(result.scored.place.shape, dtype=np.uint16), result.scored.place.pixel_size
-                )
+                place = result.scored.place
+                write_mask(result.cells.mask(place.shape, dtype=np.uint16), place.pixel_size, frames.pixel_aspect)
                 summary.add(result)
+            problem = frames.problem
         except InputError as error:
             problem = str(error)
         for table, rows in waiting.items():
