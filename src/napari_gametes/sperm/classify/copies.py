@@ -13,10 +13,10 @@ _ROWS = slice(5, 35)  # of a view, without its rim, where the tail moves and a c
 _COLUMNS = slice(10, 60)
 _VIEW_THUMBNAIL = (6, 10)
 _SAME_CROP = 0.02  # tight, since different crops may share their shading
-_SAME_VIEW = 0.045  # nearly all different heads are further apart
-_SAME_VIEW_LYING_ALIKE = 0.08  # allows for a new frame's noise
-_SAME_DIRECTION = np.radians(4)
-_SAME_LENGTH = 0.03  # of the logarithm
+_SAME_VIEW = 0.035  # nearly all different heads are further apart
+_SAME_VIEW_LYING_ALIKE = 0.07  # allows for a new frame's noise
+_SAME_DIRECTION = np.radians(2)
+_SAME_LENGTH = 0.02  # of the logarithm
 
 
 def copies_of_crops(thumbnails: Floats) -> Integers:
