@@ -28,7 +28,7 @@ Options win over a `--settings` file, and the file over the defaults.
 | Exit status | Meaning |
 |---|---|
 | 0 | All went well, also where no cell was found |
-| 1 | A file failed and the others were written; or a write or the camera failed |
+| 1 | A file failed and the others were written; or a write, the cluster or the camera failed |
 | 2 | A wrong call; nothing was changed |
 """
 COLUMNS = """# Columns

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 from worker_tasks import die_of_earlier_calls, never_end_but_the_first, pretend_release, refuse, square
 
-from napari_gametes.core.errors import GametesError, InputError, WriteError
+from napari_gametes.core.errors import ClusterError, GametesError, InputError, WriteError
 from napari_gametes.study import cluster as cluster_module
 from napari_gametes.study import workers as workers_module
 from napari_gametes.study.workers import Workers, start_workers
@@ -111,12 +111,20 @@ def test_a_cluster_outlives_a_fatal_item_and_refuses_other_releases():
             pass
 
 
+def test_a_lost_cluster_is_a_failure_and_no_wrong_call(gametes, monkeypatch, tmp_path):
+    def gone(*_, **__):
+        raise ClusterError("The cluster has gone away.")
+
+    monkeypatch.setattr("napari_gametes.analyze_files", gone)
+    assert gametes("sperm", "analyze", tmp_path, "--out", tmp_path / "results")[0] == 1
+
+
 def test_a_cluster_that_has_no_workers_or_goes_away_says_how_to_resume(monkeypatch):
     monkeypatch.setattr(cluster_module, "_NO_WORKERS_SECONDS", 0)
     monkeypatch.setattr(cluster_module, "_LOOK_SECONDS", 0.1)
     with local_cluster(0) as cluster, start_workers(None, cluster.scheduler_address, 4) as workers:
-        with pytest.raises(GametesError, match=r"no workers.*resume"):
+        with pytest.raises(ClusterError, match=r"no workers.*resume"):
             list(workers.map_items(square, [], range(4), 1, fatal))
         cluster.close()
-        with pytest.raises(GametesError, match=r"gone away.*resume"):
+        with pytest.raises(ClusterError, match=r"gone away.*resume"):
             list(workers.map_items(square, [], range(4), 1, fatal))

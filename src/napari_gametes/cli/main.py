@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option
 
 import napari_gametes as gametes
 from napari_gametes.cli import oocyte, options, sperm
-from napari_gametes.core.errors import CameraError, GametesError, InputError, WriteError
+from napari_gametes.core.errors import CameraError, ClusterError, GametesError, InputError, WriteError
 
 app = options.command_group("Sperm head and oocyte polar body analysis.")
 app.add_typer(sperm.app, name="sperm")
@@ -92,11 +92,11 @@ def settings(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Run the command. Exit status 0: all went well; 1: a file, a write or the camera failed; 2: a wrong call."""
+    """Run the command. Exit status 0: all went well; 1: a file, write, cluster or camera failed; 2: a wrong call."""
     if isinstance(sys.stdout, TextIOWrapper):  # a Windows pipe cannot spell every file name
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="gametes")
     except GametesError as error:
         print(f"Error: {error}", file=sys.stderr)
-        sys.exit(1 if isinstance(error, WriteError | CameraError) else 2)
+        sys.exit(1 if isinstance(error, WriteError | ClusterError | CameraError) else 2)

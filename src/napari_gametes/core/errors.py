@@ -29,5 +29,9 @@ class WriteError(GametesError):
     """A file is locked or the disk is full."""
 
 
+class ClusterError(GametesError):
+    """A cluster has gone away, or has no workers."""
+
+
 class CameraError(GametesError):
     """A camera cannot be started, or has stopped."""

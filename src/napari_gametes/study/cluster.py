@@ -9,17 +9,13 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import napari_gametes
-from napari_gametes.core.errors import GametesError, InputError
+from napari_gametes.core.errors import ClusterError, InputError
 from napari_gametes.study.pool import WorkerDiedError
 
 _CONNECT_SECONDS = 15
 _LOOK_SECONDS = 2  # how often a wait for a result looks whether the cluster is still there
 _NO_WORKERS_SECONDS = 30  # set by hand: ample for dask to restart a worker that died
 _RESUME = "The files that are done are kept. Run the same command again to resume"
-
-
-class ClusterError(GametesError):
-    """The cluster has gone away, has no workers, or runs another release."""
 
 
 class Cluster:
@@ -164,7 +160,7 @@ def _check_release(release: str) -> None:
     if release == ours:
         return
     found = f"has napari-gametes {release}" if release else "does not have napari-gametes"
-    raise ClusterError(
+    raise InputError(
         f"A worker of the cluster {found}, but this run needs release {ours}. "
         f"Install that on every worker, and restart them. {_RESUME}."
     )
