@@ -7,6 +7,7 @@ import tifffile
 
 from napari_gametes.io.axes import CHANNELS, COLUMNS, DEPTH, PAGES, POSITIONS, ROWS, SAMPLES, TIME, UNNAMED
 from napari_gametes.io.discovery import TIFFS
+from napari_gametes.plugin.images import IMAGES
 
 _LABELS = {
     TIME: ("t", "time", "timepoint"),
@@ -21,7 +22,7 @@ def letters_of(layer: Any, shape: tuple[int, ...]) -> str:
     """Give one of the letters of `io.axes` for each axis of a layer's data, which has this shape."""
     outer_count = layer.ndim - 2
     letters = [_LETTER_OF_LABEL.get(label.strip().lower(), UNNAMED) for label in layer.axis_labels[:outer_count]]
-    if set(letters) == {UNNAMED} and layer.source.path:
+    if set(letters) == {UNNAMED} and layer.source.path and IMAGES not in layer.metadata:
         letters = _letters_in_file(Path(layer.source.path), shape, outer_count)
     return "".join(letters) + ROWS + COLUMNS + (SAMPLES if layer.rgb else "")
 
