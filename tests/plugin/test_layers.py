@@ -207,3 +207,14 @@ def test_scenes_of_unequal_size_keep_their_own_pixel_size(viewer, analyse, stack
     head = table.query("status == 'scored'").iloc[-1]
     masks.fill((1, head.y, head.x), 0)
     assert found(widget) == [counts[0], counts[1] - 1]
+
+
+def test_masks_for_scenes_of_unequal_size(viewer, analyse, fields, tmp_path):
+    labels = np.zeros((2, 400, 400), int)
+    labels[0, :300] = fields[0].labels
+    labels[1, :, :300] = fields[1].labels.T
+    with tifffile.TiffWriter(tmp_path / "a.ome.tif", ome=True) as file:
+        file.write(fields[0].image)
+        file.write(fields[1].image.T)
+    viewer.open(tmp_path, plugin="napari-gametes")
+    assert found(analyse(mask=viewer.add_labels(labels))) == [6, 9]
