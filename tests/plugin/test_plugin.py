@@ -28,10 +28,16 @@ def test_every_widget_fits_a_small_screen(viewer, open_widget, qtbot, theme):
         viewer.window.remove_dock_widget(widget)
 
 
-@pytest.mark.parametrize("suffix", ["png", "jpg", "JPEG", "bmp", "tif", "ome.tiff"])
+@pytest.mark.parametrize("suffix", ["png", "jpg", "JPEG", "bmp"])
 def test_a_dropped_picture_opens_without_a_choice_of_reader(viewer, tmp_path, suffix):
     Image.new("L", (30, 20)).save(tmp_path / f"a.{suffix}")
     assert viewer.open(tmp_path / f"a.{suffix}", plugin=None)[0].data.shape == (20, 30)
+
+
+def test_the_plugins_reader_gives_a_tiff_its_scale(viewer, tmp_path):
+    pixels = np.zeros((20, 30), np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", pixels, imagej=True, resolution=(4, 4), metadata={"unit": "um"})
+    assert tuple(viewer.open(tmp_path / "a.tif", plugin="napari-gametes")[0].scale) == (0.25, 0.25)
 
 
 def test_opening_files_keeps_pixel_size_and_exif_rotation(viewer, open_widget, qtbot, tmp_path):
