@@ -23,8 +23,8 @@ def results_layers(path: Path) -> list[LayerData]:
     picture = image_layer(images)
     if not picture:
         show_warning("The images of these results are no longer there. The results are shown alone.")
-    if review.unplaced:
-        show_warning(f"Corrections that match no cell now: {len(review.unplaced)}. They are kept.")
+    for warning in review.warnings:
+        show_warning(warning)
     link = Link(review)
     link.attach_when_shown()
     return picture + link.layer_data(images.name, calibration(images.pixel_size, len(images.layer_shape)))

@@ -21,6 +21,7 @@ from napari_gametes.vision.arrays import Bytes
 
 _TILE_SIDE = 104
 _PICTURES_KEPT = 256
+_NOTES_SHOWN = 2
 _UNDECIDED = 0.5  # the most doubtful score
 _HINT = (
     "N goes to the next cell. "
@@ -77,14 +78,20 @@ class OocyteReviewPanel(ReviewPanel):
             self.gallery.set_ids(rows["id"][np.argsort(certainty, kind="stable")].tolist())
         if change != "dragging":
             self._picture.cache_clear()
-            answers = rows["polar_body"].tolist()
-            self.summary.setText(
-                f"Oocytes: {answers.count(True)} with a polar body, {answers.count(False)} with {NO_POLAR_BODY}, "
-                f"{answers.count(None)} not judged. {self.review.stack.frames[0].scorer.note}"
-            )
+            self.summary.setText(self._in_words())
             self.gallery.viewport().update()
             self.changed.emit()
         self.show_selected()
+
+    def _in_words(self) -> str:
+        """Count each cell once, over all samples, and add what their notes say."""
+        summaries = self.review.summaries()
+        visible = sum(summary["polar_body_visible"] for summary in summaries)
+        without = sum(summary["distinct_scored"] for summary in summaries) - visible
+        not_judged = sum(summary["excluded"] for summary in summaries)
+        notes = list(dict.fromkeys(summary["note"] for summary in summaries if summary["note"]))
+        counts = f"Oocytes: {visible} with a polar body, {without} with {NO_POLAR_BODY}, {not_judged} not judged."
+        return " ".join([counts, *notes[:_NOTES_SHOWN]])
 
     def show_selected(self) -> None:
         """Plot the cosine along the selected cell's outline."""
