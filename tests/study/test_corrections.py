@@ -115,6 +115,22 @@ def test_polar_bodies_can_be_accepted_rejected_and_added(dish, tmp_path):
         assert marks == [(True, "person"), (False, "person"), *expected, (True, "person")]
 
 
+def test_only_reviewed_pictures_replace_their_patches_in_a_library(dish):
+    review = review_of(dish, OocyteSettings())
+    assert library_patches(review, automatic=True)[1] == ()
+    accept(review, 2)
+    review.undo()
+    patches, (replaced,) = library_patches(review, automatic=False)
+    assert not patches and replaced.startswith("1.png")
+
+
+def test_the_ring_search_refuses_a_cosine_threshold(gametes, dish, tmp_path):
+    status, output = gametes(
+        "oocyte", "analyze", dish, "--out", tmp_path, "--search", "ring", "--cosine-threshold", 0.5
+    )
+    assert status == 2 and "no cosine threshold" in output
+
+
 def test_a_correction_can_name_a_part(dish, tmp_path):
     review = review_of(dish / "0.png", OocyteSettings())
     frame, before = review.stack.frames[0], review.table()

@@ -48,6 +48,8 @@ def analyze(
         stack=stack,
         channel=channel,
     )
+    if cosine_threshold is not None and chosen.search == "ring":
+        raise gametes.GametesError("The ring search has no cosine threshold. Leave it out, or use --search auto.")
     if no_corrections:
         chosen = chosen.changed(use_corrections=False)
     console.run_batch(inputs, out, chosen, model=model, jobs=jobs, scheduler=scheduler, overwrite=overwrite)

@@ -75,7 +75,7 @@ def library_patches(review: Review, automatic: bool) -> tuple[list[Patch], tuple
     patches : list of Patch
         To add.
     sources : tuple of str
-        Every cell that was looked at, whose earlier patches these replace.
+        The cells of reviewed pictures, whose earlier patches these replace. Others may hold a colleague's work.
     """
     patches = []
     sources = []
@@ -85,7 +85,8 @@ def library_patches(review: Review, automatic: bool) -> tuple[list[Patch], tuple
             if frame.cells.status[row] != SCORED:
                 continue
             source = _source_name(frame, row, content_of(review.images.planes[plane][0]), review.is_video(plane))
-            sources.append(source)
+            if review.was_reviewed(plane):
+                sources.append(source)
             marks = _marks(frame, row, bodies, automatic)
             if marks:
                 membrane = Membrane.through(frame.cells.outlines[row].astype(np.float64))

@@ -107,6 +107,11 @@ class Review:
         index, frame = self.images.planes[plane]
         return self._records[index].facts[frame].video is not None
 
+    def was_reviewed(self, plane: int) -> bool:
+        """Tell whether a person has ever corrected a plane, even if all of it was undone."""
+        place = self.stack.frames[plane].place
+        return self._store.has_history(place.file, place.frame)
+
     @property
     def origin(self) -> Origin:
         """The release and the weights that found the cells, which may be older than those that show them."""

@@ -90,6 +90,10 @@ class CorrectionStore:
                 by_frame.setdefault(frame, []).extend(step.corrections_in(file, frame))
         return by_frame
 
+    def has_history(self, file: str, frame: int) -> bool:
+        """Tell whether a person has ever corrected a frame's picture, even if all of it was undone."""
+        return self._identities[file][frame] in self._steps
+
     def count(self) -> int:
         """Count the corrections to the files' pictures that were not undone."""
         return sum(len(step.corrections) for steps in self._steps.values() for step in in_effect(steps))
