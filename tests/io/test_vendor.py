@@ -53,6 +53,13 @@ def test_a_colour_czi_is_red_green_and_blue(tmp_path):
         assert_frames(red, [rgb[..., 0]])
 
 
+def test_a_czi_stays_open_while_only_its_read_is_held(tmp_path):
+    with czi.create_czi(str(tmp_path / "a.czi")) as file:
+        file.write(noise(40, 50, 1))
+    read = open_frames(tmp_path / "a.czi").read
+    assert np.array_equal(read(0), noise(40, 50, 1)[..., 0])
+
+
 def test_a_czi_may_hold_a_colour_channel_beside_a_grey_one(tmp_path):
     rgb = noise(16, 24, 3)
     grey = noise(16, 24, dtype=np.uint16)

@@ -81,7 +81,8 @@ def test_one_oocyte_in_many_files_is_one_and_oocytes_that_are_centred_alike_are_
         save(tmp_path / f"in/many/{number}.png", centred)
     samples = samples_of(tmp_path / "in", OocyteSettings())
     assert samples.scored.tolist() == [5, 5] and samples.distinct_scored.to_dict() == {"many": 5, "one": 1}
-    assert samples.polar_body_visible["one"] == 1 and samples.ci_low["one"] == pytest.approx(20.65, abs=0.01)
+    assert samples.polar_body_visible["one"] == 1 and np.isnan(samples.ci_low["one"])
+    assert samples.ci_high["many"] - samples.ci_low["many"] > 40
 
 
 def test_a_persons_word_on_one_frame_stands_for_the_cell(tmp_path):

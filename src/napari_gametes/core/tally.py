@@ -151,18 +151,19 @@ class Tally:
         The rows of each status, repeated ones too.
     repeated_views : int
         The views with scored cells that are left out of `distinct`, since another shows their cells.
-    has_video : bool
-        Whether any of those is a frame of a time series.
+    has_time_axis : bool
+        Whether any view is a later frame of a file's time series.
     """
 
     def __init__(self) -> None:
         self.pictures = 0
         self.statuses: Counter[str] = Counter()
         self.repeated_views = 0
-        self.has_video = False
+        self.has_time_axis = False
+        self._contents: set[tuple[str, ...]] = set()
         self._best: dict[int, Counts] = {}
 
-    def add(self, counts: Counts, group: int, continues_video: bool = False) -> None:
+    def add(self, counts: Counts, group: int, content: tuple[str, ...], continues_video: bool) -> None:
         """Count one view.
 
         Parameters
@@ -171,12 +172,16 @@ class Tally:
             Of its frames.
         group : int
             A number that it shares with the views that show the same cells.
+        content : tuple of str
+            What it shares only with exact copies.
         continues_video : bool
             Whether its file says that it is a later time of an earlier view.
         """
         self.pictures += counts.pictures
         self.statuses.update(counts.statuses)
-        self.has_video |= continues_video
+        self.has_time_axis |= continues_video
+        if counts.scored:
+            self._contents.add(content)
         best = self._best.setdefault(group, counts)
         if best is counts:
             return
@@ -184,6 +189,11 @@ class Tally:
             self.repeated_views += 1
         if rank_of_view(counts.scored, counts.corrections) > rank_of_view(best.scored, best.corrections):
             self._best[group] = counts
+
+    @property
+    def is_video(self) -> bool:
+        """Whether it is a film and not a sampling: it has a time axis, or its pictures all follow one single cell."""
+        return self.has_time_axis or (self.distinct.scored == 1 and len(self._contents) > 1)
 
     @cached_property
     def distinct(self) -> Counts:

@@ -2,8 +2,10 @@
 
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from napari_gametes.core.errors import InputError
 from napari_gametes.io.czi import czi_scenes
@@ -33,4 +35,13 @@ def open_vendor_file(path: Path, stack: str, channel: int | None) -> Frames:
     with ExitStack() as opened:
         file = opened.enter_context(open_file(str(path)))
         scenes, problem = list_scenes(file, path, stack, channel)
-        return replace(frames_from_scenes(scenes, problem), close=opened.pop_all().close)
+        frames = frames_from_scenes(scenes, problem)
+        kept_open = opened.pop_all()
+    read = partial(_while_open, kept_open, frames.read)
+    read_picture = partial(_while_open, kept_open, frames.read_picture)
+    return replace(frames, read=read, read_picture=read_picture, close=kept_open.close)
+
+
+def _while_open(file: ExitStack, read: Any, which: Any) -> Any:
+    """Read, holding on to the file. A CZI reader closes itself once nothing refers to what opened it."""
+    return read(which)

@@ -48,7 +48,6 @@ def _run_1_to_2(run: Json) -> Json:
         "weights": _FIRST_WEIGHTS[run["gamete"]],
         "recipe": "",
         "settings_format": 1,
-        "files": [entry | {"stamp": []} for entry in run["files"]],
         "written": sorted(written),
         "finished": True,  # it did not say; a file without cells or an error shows that it was not
     }

@@ -198,7 +198,7 @@ def _write_cells(
                 for name, text in scored.csv.items():
                     csv_files[name].write(text)
                 for view, counts in scored.views:
-                    tally.add(counts, repeats.group_of(view), view.continues_video)
+                    tally.add(counts, repeats.group_of(view), view.identities, view.continues_video)
                 if section:
                     section.add(scored.rows)
                 remarks += scored.remarks

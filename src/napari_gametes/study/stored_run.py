@@ -84,7 +84,7 @@ class StoredRun:
                 model_hash=stored["model"]["hash"],
                 origin=Origin(stored["version"], stored["weights"], stored["recipe"]),
                 sources=[_stored_source(folder, entry) for entry in stored["files"]],
-                stamps=[tuple(entry["stamp"]) for entry in stored["files"]],
+                stamps=[tuple(entry.get("stamp", ())) for entry in stored["files"]],
                 ledger=Ledger(folder, frozenset(folder / _inside(folder, name) for name in stored["written"])),
                 is_finished=stored["finished"],
             )

@@ -95,7 +95,7 @@ class Summary:
         for file, grouping, frames in files:
             remarks += remarks_on(file)
             for view, group in grouping:
-                tally.add(counts_of(view, frames), group, view.continues_video)
+                tally.add(counts_of(view, frames), group, view.identities, view.continues_video)
         return cls(sample, tally, remarks, failed_files)
 
     def row(self, shares: Sequence[Share]) -> Row:
@@ -127,7 +127,7 @@ class Summary:
         if not judged:
             return np.nan, np.nan, np.nan
         hits = self.tally.distinct.findings[share.question, share.answer]
-        low, high = (np.nan, np.nan) if self.tally.has_video else wilson_interval(hits, judged)
+        low, high = (np.nan, np.nan) if self.tally.is_video else wilson_interval(hits, judged)
         return 100 * hits / judged, 100 * low, 100 * high
 
     def _sentences(self) -> list[str]:
@@ -135,7 +135,7 @@ class Summary:
         sentences = []
         if self.failed_files:
             sentences.append(f"Incomplete: errors in {self.failed_files} of its files.")
-        if self.tally.has_video:
+        if self.tally.is_video:
             sentences.append("Frames of a video show the same cells again, so one counts, and there is no interval.")
         elif self.tally.repeated_views:
             sentences.append(
