@@ -10,8 +10,9 @@ from skimage.draw import polygon2mask
 from napari_gametes.oocyte.simulate.cell import SPECIES
 from napari_gametes.oocyte.simulate.enucleation import enucleation
 from napari_gametes.oocyte.simulate.still import oocyte_image, varied_oocyte_image
-from napari_gametes.sperm.simulate.field import sperm_field, varied_sperm_field
+from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Look
+from napari_gametes.sperm.simulate.varied import varied_sperm_field
 from napari_gametes.vision.canvas import Canvas
 
 SMALL_OOCYTE = {"radius": 40.0, "shape": (180, 200)}

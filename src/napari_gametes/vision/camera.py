@@ -13,6 +13,7 @@ from napari_gametes.vision.pixels import blur
 from napari_gametes.vision.randomness import Rng, log_uniform, noise, sometimes
 
 _NOISE_GAIN = 1.6  # from `Camera.noise` to the standard deviation of the noise
+_COLOUR_GRAIN = 3  # pixels; cameras keep colour more coarsely than brightness
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Camera:
         The power to which the light is raised.
     jpeg_quality : int
         From 1 to 100, or 0 for no compression.
+    colour_noise : float
+        The strength of blotches of false colour, as analogue video has them.
     """
 
     exposure: float = 0.55
@@ -45,6 +48,7 @@ class Camera:
     sharpening_width: float = 1.5
     gamma: float = 1.0
     jpeg_quality: int = 0
+    colour_noise: float = 0.0
 
     @classmethod
     def random(cls, rng: Rng) -> "Camera":
@@ -65,24 +69,27 @@ class Camera:
 
         Parameters
         ----------
-        light : (height, width) float array
+        light : (height, width) or (height, width, 3) float array
             In which the bare slide is 1.
         rng : numpy.random.Generator
             Draws the noise.
 
         Returns
         -------
-        (height, width) uint8 array
+        uint8 array of the same shape
         """
         image = blur(light.astype(np.float32), self.softness) ** self.gamma
-        specks = self.noise * _NOISE_GAIN * noise(rng, image.shape, self.noise_grain)
+        specks = self.noise * _NOISE_GAIN * noise(rng, image.shape[:2], self.noise_grain)
+        if image.ndim == 3:
+            blotches = np.dstack([noise(rng, image.shape[:2], _COLOUR_GRAIN) for _ in range(image.shape[2])])
+            specks = specks[..., None] + self.colour_noise * blotches
         image = self.exposure * (image + specks)
         if self.sharpening:
             image += self.sharpening * (image - blur(image, self.sharpening_width))
         picture = np.clip(image * 255 + 0.5, 0, 255).astype(np.uint8)
         if self.jpeg_quality:
             _, encoded = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, self.jpeg_quality])
-            picture = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_GRAYSCALE))
+            picture = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_UNCHANGED))
         return picture
 
 

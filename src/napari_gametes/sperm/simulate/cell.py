@@ -18,6 +18,7 @@ SHAPE_DEFECTS = ("pyriform", "tapered", "round", "small", "large", "amorphous")
 OUTLINE_POINTS = 96
 
 _LEAST_ELONGATION = 1.02  # so that a head's length is always its long axis
+_THINNEST_ROLL = 0.45  # of a flat head's width: with its blur, one that is edge on looks no thinner
 _WAIST_PLACE = -0.7  # where a pyriform head narrows, from -1 at the base to 1 at the tip
 
 
@@ -42,6 +43,10 @@ class Head:
     has_tail : bool
     smear : float
         How far it moved during the exposure, in pixels.
+    is_dead : bool
+        Whether it has taken up a second dye, or has another contrast than the live ones.
+    roll : float
+        Its width as a share of what it would be lying flat.
     """
 
     centre: Floats
@@ -53,6 +58,8 @@ class Head:
     defocus: float
     has_tail: bool
     smear: float
+    is_dead: bool = False
+    roll: float = 1.0
 
     @property
     def neck(self) -> Floats:
@@ -94,13 +101,17 @@ def make_head(rng: Rng, look: Look, centre: Floats, direction: float, kind: str)
     Head
     """
     shape = _random_shape(rng, look, kind)
+    roll = rng.uniform(_THINNEST_ROLL, 1) if look.rolling and rng.random() < look.rolling else 1.0
+    shape.elongation /= roll
     along, across = _unit_outline(rng, look, shape)
+    if look.hook:
+        along, across = _hooked(rng, look, along, across)
     outline = np.outer(along * shape.length / 2, unit(direction))
     outline += np.outer(across * shape.width / 2, unit(direction + np.pi / 2))
     _, centroid = area_and_centre(outline)
     outline += centre - centroid
 
-    softness = look.softness + sometimes(rng, chance=look.defocused, low=0.03, high=0.13)
+    softness = look.softness + sometimes(rng, chance=look.defocused, low=0.03, high=look.most_defocus)
     smear_in_lengths = sometimes(rng, chance=look.swimming, low=0.2, high=0.85) ** 2
     return Head(
         centre=centre,
@@ -112,6 +123,8 @@ def make_head(rng: Rng, look: Look, centre: Floats, direction: float, kind: str)
         defocus=softness * look.head_length,
         has_tail=rng.random() > look.tailless,
         smear=shape.length * smear_in_lengths,
+        is_dead=look.dead > 0 and rng.random() < look.dead,
+        roll=roll,
     )
 
 
@@ -159,3 +172,14 @@ def _unit_outline(rng: Rng, look: Look, shape: _Shape) -> tuple[Floats, Floats]:
     narrowing = 1 - shape.waist * bell(along - _WAIST_PLACE, width=0.45)
     across *= tapering * narrowing
     return along, across
+
+
+def _hooked(rng: Rng, look: Look, along: Floats, across: Floats) -> tuple[Floats, Floats]:
+    """Draw a head's tip out to a point, and curve it to one side."""
+    side = rng.choice([-1, 1])
+    curve = rng.uniform(0.9, 2.6)
+    toward_tip = np.clip(along, 0, 1)
+    hook = 2 * look.hook * rng.uniform(0.8, 1.2) * toward_tip ** rng.uniform(5, 14)
+    thinned = across * (1 - rng.uniform(0.2, 0.6) * toward_tip**2)
+    bow = rng.uniform(0.1, 0.4) * np.square(along)
+    return along + hook * 0.8, thinned + side * (bow + curve * hook * toward_tip**3)

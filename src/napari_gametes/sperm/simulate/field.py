@@ -3,21 +3,24 @@
 The ranges and shares were set by eye.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
-from napari_gametes.sperm.simulate.cell import PATTERN_DEFECTS, SHAPE_DEFECTS, Head, make_head
-from napari_gametes.sperm.simulate.debris import field_stop, paint_debris, paint_specks
-from napari_gametes.sperm.simulate.look import Look, Optics, random_look
+from napari_gametes.sperm.simulate.cell import PATTERN_DEFECTS, Head, make_head
+from napari_gametes.sperm.simulate.clutter import Clutter, paint_clutter
+from napari_gametes.sperm.simulate.debris import paint_debris, paint_specks
+from napari_gametes.sperm.simulate.intrusion import Layers
+from napari_gametes.sperm.simulate.look import Look
 from napari_gametes.sperm.simulate.paint import paint_head
-from napari_gametes.sperm.simulate.tail import paint_tails
+from napari_gametes.sperm.simulate.tail import Tail, paint_tails
 from napari_gametes.vision.arrays import Bytes, Floats, Integers
 from napari_gametes.vision.camera import Camera, illumination
 from napari_gametes.vision.canvas import Canvas
 from napari_gametes.vision.geometry import fill, length_of, unit
 from napari_gametes.vision.pixels import blur
-from napari_gametes.vision.randomness import Rng, any_angle, log_uniform, noise, pick
+from napari_gametes.vision.randomness import Rng, any_angle, log_uniform, noise
 
 # The least distance from any head's centre, in head lengths.
 _FREE_CLEARANCE = 1.25  # of a head that touches none
@@ -26,17 +29,8 @@ _DEBRIS_CLEARANCE = 0.75
 
 _PLACES_TRIED = 20  # for a head that is to lie free
 _BRIGHTEST_SHADE = 3  # twenty times the slide's light, which is white at any exposure
-_LEAST_LIGHT = 0.2  # a head behind a field stop that passes less is left out of the truth
-_VARIED_STREAM = 1  # keeps a varied field's choices apart from the draws of `sperm_field` with the same seed
-_OPTICS_SHARES: dict[Optics, float] = {
-    "phase": 0.26,
-    "bright phase": 0.17,
-    "negative": 0.06,
-    "stained": 0.22,
-    "stained tails": 0.12,
-    "fluorescence": 0.06,
-    "unstained": 0.11,
-}
+_DARK_SLIDE = 0.15  # its light in fluorescence, where a head gives 1 more
+_EMITTED_LIGHT = 0.8
 
 
 @dataclass(frozen=True)
@@ -45,22 +39,29 @@ class SpermField:
 
     Attributes
     ----------
-    image : (height, width) uint8 array
+    image : (height, width) or (height, width, 3) uint8 array
+        In colour if the look has dyes.
     heads : list of Head
     debris : (pieces, 2) float array
         The centre of each piece, as (y, x). Specks are not listed.
     look : Look
+    tails : list of Tail or None
+        That of each head.
+    layers : Layers
+        What was painted, kind by kind.
     """
 
     image: Bytes
     heads: list[Head]
     debris: Floats
     look: Look
+    tails: list[Tail | None]
+    layers: Layers
 
     @property
     def labels(self) -> Integers:
         """The heads as a (height, width) int32 array, in which head n has the label n + 1."""
-        labels = np.zeros(self.image.shape, np.int32)
+        labels = np.zeros(self.image.shape[:2], np.int32)
         if self.heads:
             fill(labels, np.array([head.outline for head in self.heads]), np.arange(len(self.heads)) + 1)
         return labels
@@ -79,6 +80,7 @@ def sperm_field(
     margin: float = 0.0,
     look: Look | None = None,
     camera: Camera | None = None,
+    clutter: Clutter | None = None,
 ) -> SpermField:
     """Simulate a field; by default, of boar sperm in phase contrast.
 
@@ -104,6 +106,8 @@ def sperm_field(
         Keeps the centres of free heads this many pixels from the border.
     look : Look, optional
     camera : Camera, optional
+    clutter : Clutter, optional
+        What else lies in the field.
 
     Returns
     -------
@@ -116,59 +120,34 @@ def sperm_field(
 
     kinds = [_random_kind(rng, non_normal, defects) for _ in range(heads)]
     placed_heads = _place_heads(rng, look, kinds, shape, touching, margin)
+    dyed = Canvas(shape)
     for head in placed_heads:
-        paint_head(canvas, rng, look, head)
-    paint_tails(canvas, rng, look, placed_heads)
+        paint_head(canvas, dyed, rng, look, head)
+    heads_shade = canvas.shade.copy()
+    tails = paint_tails(canvas, rng, look, placed_heads)
+    tails_shade = canvas.shade - heads_shade
 
     places = rng.uniform(0, shape, (debris, 2))
     debris_centres = _clear_of(placed_heads, places, _DEBRIS_CLEARANCE * look.head_length)
     for centre in debris_centres:
-        paint_debris(canvas, rng, look, centre)
+        has_second_dye = look.dyes is not None and rng.random() < look.dyes.debris
+        paint_debris(dyed if has_second_dye else canvas, rng, look, centre)
     specks_per_piece = rng.uniform(0, 16)
     paint_specks(canvas, rng, look, count=int(debris * specks_per_piece))
+    if clutter:
+        paint_clutter(canvas, rng, look, clutter, _placer(rng, placed_heads, look, shape))
+    layers = Layers(heads_shade, dyed.shade, tails_shade, dirt=canvas.shade - heads_shade - tails_shade)
 
-    light = _light_from(canvas, rng, look)
-    light *= np.exp(illumination(rng, shape, unevenness))
-    return SpermField(camera.capture(light, rng), placed_heads, debris_centres, look)
+    light = _light_from(canvas, dyed, rng, look)
+    lamp = np.exp(illumination(rng, shape, unevenness))
+    light *= lamp[..., None] if look.dyes else lamp
+    return SpermField(camera.capture(light, rng), placed_heads, debris_centres, look, tails, layers)
 
 
-def varied_sperm_field(seed: int) -> SpermField:
-    """Simulate a small field of any species, optics, magnification and cleanliness: what the networks learn from.
-
-    Parameters
-    ----------
-    seed : int
-        The same seed gives the same field.
-
-    Returns
-    -------
-    SpermField
-        A square, ten head lengths a side.
-    """
-    rng = np.random.default_rng([seed, _VARIED_STREAM])
-    optics = pick(rng, _OPTICS_SHARES)
-    head_length_px = log_uniform(rng, 8, 22) if optics == "bright phase" else log_uniform(rng, 11, 40)
-    look = random_look(rng, optics, head_length_px)
-    side_px = int(head_length_px * 10)
-    is_empty = rng.random() < 0.06
-    field = sperm_field(
-        seed,
-        shape=(side_px, side_px),
-        heads=0 if is_empty else int(log_uniform(rng, 3, 22)),
-        non_normal=rng.uniform(0, 0.6) * look.variety,
-        defects=PATTERN_DEFECTS + SHAPE_DEFECTS + SHAPE_DEFECTS,  # each defect of shape is twice as likely
-        touching=rng.uniform(0, 0.35) + 0.2 * look.swimming,
-        debris=int(log_uniform(rng, 1, 30)),
-        unevenness=rng.uniform(0, 0.2),
-        look=look,
-        camera=Camera.random(rng),
-    )
-    if rng.random() < 0.04:
-        blank_lines = rng.integers(1, 6)  # as at the top of a video frame
-        field.image[:blank_lines] = 0
-    if rng.random() <= 0.06:
-        return _behind_field_stop(rng, field)
-    return field
+def _placer(rng: Rng, heads: list[Head], look: Look, shape: tuple[int, int]) -> Callable[[int], Floats]:
+    """Make a function that draws up to so many (places, 2) that are clear of the heads."""
+    clearance_px = _DEBRIS_CLEARANCE * look.head_length
+    return lambda count: _clear_of(heads, rng.uniform(0, shape, (count, 2)), clearance_px)
 
 
 def _empty_canvas(rng: Rng, look: Look, shape: tuple[int, int]) -> Canvas:
@@ -233,24 +212,21 @@ def _clear_of(heads: list[Head], points: Floats, clearance_px: float) -> Floats:
     return points[to_nearest_head > clearance_px]
 
 
-def _light_from(canvas: Canvas, rng: Rng, look: Look) -> Floats:
-    """Add the halo and the background's texture, and turn the shade into light."""
+def _light_from(canvas: Canvas, dyed: Canvas, rng: Rng, look: Look) -> Floats:
+    """Add the halo and the background's texture, and turn the shade into (height, width[, 3]) light."""
     shade = canvas.shade - look.halo * blur(canvas.shade, look.halo_width * look.head_length)
-    shade += look.mottle * noise(rng, canvas.shape, grain=look.head_length * log_uniform(rng, 0.15, 1.5))
+    texture = look.mottle * noise(rng, canvas.shape, grain=look.head_length * log_uniform(rng, 0.15, 1.5))
+    dyes = look.dyes
+    if dyes is None:
+        shade += texture
+        if look.emitting:
+            return np.maximum(_DARK_SLIDE - shade / look.contrast, 0) * _EMITTED_LIGHT
+        return np.exp(np.minimum(shade, _BRIGHTEST_SHADE))
+
+    slide, main, second = np.array([dyes.slide, dyes.main, dyes.second], np.float32)
     if look.emitting:
-        background = 0.15
-        density = -shade / look.contrast
-        return np.maximum(background + density, 0) * 0.8
-    return np.exp(np.minimum(shade, _BRIGHTEST_SHADE))
-
-
-def _behind_field_stop(rng: Rng, field: SpermField) -> SpermField:
-    """Darken a square field's corners, and forget the heads that vanish there."""
-    side_px = len(field.image)
-    passed = field_stop(rng, (side_px, side_px))
-    lit_heads = []
-    for head in field.heads:
-        y, x = np.clip(head.centre, 0, side_px - 1).astype(int)
-        if passed[y, x] > _LEAST_LIGHT:
-            lit_heads.append(head)
-    return replace(field, image=(field.image * passed).astype(np.uint8), heads=lit_heads)
+        density = -(shade + texture) / look.contrast
+        light = _DARK_SLIDE * slide + density[..., None] * main - dyed.shade[..., None] * second
+        return np.maximum(light, 0) * _EMITTED_LIGHT
+    shade = shade[..., None] * main + dyed.shade[..., None] * second + texture[..., None]
+    return slide * np.exp(np.minimum(shade, _BRIGHTEST_SHADE))

@@ -11,8 +11,9 @@ from napari_gametes.sperm.simulate.cell import Head
 from napari_gametes.sperm.simulate.look import Look
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.brushes import THINNEST_LINE, at_angle, bell, inside, stroke
-from napari_gametes.vision.canvas import Canvas
-from napari_gametes.vision.geometry import radii_of, unit
+from napari_gametes.vision.canvas import Canvas, Window
+from napari_gametes.vision.geometry import fill, radii_of, unit
+from napari_gametes.vision.pixels import blur
 from napari_gametes.vision.randomness import Rng, any_angle, log_normal, noise
 
 _RAYS = 256  # angles at which the outline is looked up
@@ -20,9 +21,10 @@ _DOME_GAIN = 1.25  # keeps a domed head about as dense as a flat one
 _KNOB_PLACE = 0.68  # along the head
 
 
-def paint_head(canvas: Canvas, rng: Rng, look: Look, head: Head) -> None:
-    """Paint a head with its cap, its acrosome and any defect of pattern."""
-    window = canvas.window(head.centre, reach=head.length * 0.95 + head.smear / 2 + 3 * head.defocus + 2)
+def paint_head(canvas: Canvas, dyed: Canvas, rng: Rng, look: Look, head: Head) -> None:
+    """Paint a head with its cap, its acrosome and any defect of pattern. `dyed` gets what has the second dye."""
+    reach = head.length * (0.95 + look.hook + look.interlace / 2) + head.smear / 2 + 3 * head.defocus + 2
+    window = canvas.window(head.centre, reach)
     along, across = window.along_and_across(head.direction)
     along /= head.length / 2
     across /= head.width / 2
@@ -31,15 +33,18 @@ def paint_head(canvas: Canvas, rng: Rng, look: Look, head: Head) -> None:
     edge = at_angle(radii_of(head.outline, head.centre, _RAYS), window.angles())
     # Toward the ends a ray meets the outline aslant, and so overstates the distance to it.
     from_edge = (from_centre - edge) * np.sqrt(head.width / 2 / edge)
-    cover = inside(from_edge)
     dome = np.sqrt(np.clip(1 - np.square(from_centre / edge), 0, 1))
+    if look.hook:  # rays from its centre would meet its outline more than once
+        from_edge = _from_outline(window, head)
+        dome = np.sqrt(np.clip(-from_edge / (head.width / 2), 0, 1))
+    cover = inside(from_edge)
 
     density = _normal_density(rng, look, along, across)
     density = _with_defect(rng, look, head.kind, density, along, across)
     density = density * (1 - look.dome + look.dome * dome * _DOME_GAIN)
     density *= 1 + look.grain * noise(rng, window.shape, grain=head.length / 7)
 
-    contrast = look.contrast * log_normal(rng, spread=0.22 * look.variety)
+    contrast = look.contrast * log_normal(rng, spread=0.22 * look.variety) / head.roll**0.5
     rim = look.rim * bell(from_edge, width=max(0.6, head.width * 0.06))
     shade = -contrast * cover * (density + rim)
     if rng.random() < look.glowing:
@@ -48,13 +53,50 @@ def paint_head(canvas: Canvas, rng: Rng, look: Look, head: Head) -> None:
         glow = look.glow * rng.uniform(0.6, 1.3)
         shade += core * (contrast * density + glow)
         shade += look.aura * bell(from_edge - head.width * 0.35, width=head.width * 0.25)
+    if look.dyes:
+        second_dye = 1.0 if head.is_dead else look.dyes.acrosome * inside(-along, softness=1)
+        dyed.add(-cover * density * second_dye, defocus=head.defocus, window=window)
+    if head.is_dead:
+        shade *= look.dead_contrast
     if head.smear:
         shade = _smeared(rng, shade, head.smear)
+    if look.fringe:
+        shade = _with_fringe(shade, look.fringe, head.defocus)
 
     thickness = 0.35 * cover + dome
     phase = thickness * (0.4 + 0.6 * density) * head.width / 2
     phase_gain = log_normal(rng, spread=0.3 * look.variety)
-    canvas.add(shade, phase * phase_gain, defocus=head.defocus, window=window)
+    if head.smear and look.interlace:
+        step = unit(head.direction + rng.normal(0, 0.8)) * head.length * look.interlace * rng.uniform(0.2, 1)
+        canvas.add(_interlaced(blur(shade.astype(np.float32), head.defocus), step), window=window)
+    else:
+        canvas.add(shade, phase * phase_gain, defocus=head.defocus, window=window)
+
+
+def _from_outline(window: Window, head: Head) -> Floats:
+    """Give each pixel's signed distance from a head's outline, of any shape."""
+    mask = np.zeros(window.shape, np.uint8)
+    fill(mask, (head.outline - head.centre + window.point)[None], np.ones(1))
+    within = cv2.distanceTransform(mask, cv2.DIST_L2, cv2.DIST_MASK_3)
+    beyond = cv2.distanceTransform(1 - mask, cv2.DIST_L2, cv2.DIST_MASK_3)
+    # A window that the picture's edge cuts may lie wholly on one side.
+    return np.clip(np.where(mask, 0.5 - within, beyond - 0.5), -head.length, head.length)
+
+
+def _with_fringe(shade: Floats, strength: float, defocus_px: float) -> Floats:
+    """Add the ring that coherent light draws around what is out of focus."""
+    shade = shade.astype(np.float32)
+    return shade + strength * (shade - blur(shade, 1.6 * defocus_px))
+
+
+def _interlaced(shade: Floats, step: Floats) -> Floats:
+    """Show a head at one place in a window's even lines, and a (y, x) step further in the odd ones."""
+    height, width = shade.shape
+    combed = np.empty_like(shade)
+    for first_line, (down, right) in enumerate((step / 2, -step / 2)):
+        moved = cv2.warpAffine(shade, np.array([[1, 0, right], [0, 1, down]]), (width, height))
+        combed[first_line::2] = moved[first_line::2]
+    return combed
 
 
 def _normal_density(rng: Rng, look: Look, along: Floats, across: Floats) -> Floats:

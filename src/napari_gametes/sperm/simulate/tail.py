@@ -3,6 +3,9 @@
 The ranges were set by eye.
 """
 
+from dataclasses import dataclass, replace
+from typing import Literal
+
 import numpy as np
 
 from napari_gametes.sperm.simulate.cell import Head
@@ -16,27 +19,49 @@ from napari_gametes.vision.randomness import Rng, any_angle, log_normal, sometim
 
 _STEPS = 40  # straight pieces in a tail
 _STRAIGHT_STEPS = 3  # before a tail starts to curl
-_MIDPIECE_END = 8  # the step at which the principal piece starts
+MIDPIECE_END = 8  # the step at which the principal piece starts
 _THICK_PART_END = 22  # the step from which a tail is thinnest
 _FULL_WAVE_STEP = 14  # the step at which a tail's wave has grown to its full size
 _MIDPIECE_VALUE = 160  # a usual midpiece on an 8-bit layer, which leaves room for darker ones
-_HIDDEN_BY_A_HEAD = 0.65  # thin flat heads are transparent, but a tail shows less through one than beside it
 
 
-def paint_tails(canvas: Canvas, rng: Rng, look: Look, heads: list[Head]) -> None:
-    """Paint tails in focus, tails blurred by depth or motion, and tails whose heads lie outside the field."""
+@dataclass(frozen=True)
+class Tail:
+    """The truth about one flagellum.
+
+    Attributes
+    ----------
+    path : (41, 2) float array
+        From the neck to the tip, as (y, x). The midpiece ends at `MIDPIECE_END`.
+    width : float
+        That of the midpiece, in pixels.
+    form : {"normal", "bent", "coiled"}
+    droplet : {"none", "proximal", "distal"}
+    """
+
+    path: Floats
+    width: float
+    form: Literal["normal", "bent", "coiled"]
+    droplet: Literal["none", "proximal", "distal"]
+
+
+def paint_tails(canvas: Canvas, rng: Rng, look: Look, heads: list[Head]) -> list[Tail | None]:
+    """Paint tails in focus, blurred ones, and those whose heads lie outside the field. Give each head's own."""
     sharp_layer = np.zeros(canvas.shape, np.uint8)
     soft_layer = np.zeros(canvas.shape, np.uint8)
+    tails: list[Tail | None] = []
     for head in heads:
         if not head.has_tail:
+            tails.append(None)
             continue
-        if look.refractile and rng.random() < 0.1:
-            _paint_droplet(canvas, rng, look, head)
         is_moving = head.smear > 0
         is_defocused = head.defocus > look.softness_px * 1.01
         layer = soft_layer if is_moving or is_defocused else sharp_layer
-        opacity = rng.uniform(0.2, 0.9) if is_moving else 1
-        _draw_tail(layer, rng, look, head.neck, head.direction, opacity)
+        opacity = min(1, rng.uniform(0.2, 0.9) * look.moving_tail) if is_moving else 1
+        tail = _draw_tail(layer, rng, look, head.neck, head.direction, opacity)
+        if look.droplets and tail.droplet == "none" and rng.random() < look.droplets:
+            tail = _paint_droplet(canvas, rng, look, tail, head.defocus + head.smear / 3, opacity)
+        tails.append(tail)
 
     strays_per_head = sometimes(rng, chance=look.variety, low=0, high=0.7)
     for _ in range(int(len(heads) * strays_per_head)):
@@ -49,8 +74,9 @@ def paint_tails(canvas: Canvas, rng: Rng, look: Look, heads: list[Head]) -> None
     under_a_head = np.zeros(canvas.shape, np.uint8)
     if heads:
         fill(under_a_head, np.array([head.outline for head in heads]), np.ones(len(heads)))
-    density *= 1 - _HIDDEN_BY_A_HEAD * under_a_head
+    density *= 1 - look.tail_hidden * under_a_head
     canvas.add(-look.tail_contrast * density, phase=density * look.head_length * 0.05, defocus=look.softness_px)
+    return tails
 
 
 def _point_outside(rng: Rng, shape: tuple[int, int], margin: float) -> Floats:
@@ -62,49 +88,70 @@ def _point_outside(rng: Rng, shape: tuple[int, int], margin: float) -> Floats:
     return point
 
 
-def _draw_tail(layer: Bytes, rng: Rng, look: Look, neck: Floats, direction: float, opacity: float = 1.0) -> None:
+def _draw_tail(layer: Bytes, rng: Rng, look: Look, neck: Floats, direction: float, opacity: float = 1.0) -> Tail:
     """Draw the midpiece and tail of a head that points along `direction`."""
-    points = _tail_path(rng, look, neck, direction)
+    points, form = _tail_path(rng, look, neck, direction)
     width_px = look.head_length * look.midpiece_width * log_normal(rng, spread=0.25 * look.variety)
     value = min(255, _MIDPIECE_VALUE * log_normal(rng, spread=0.35 * look.variety)) * opacity
     # From the end to the neck, so that the thicker stretch lies on top at each joint.
     stroke(layer, points[_THICK_PART_END:], width_px * 0.45, value * look.tail_fade**2)
-    stroke(layer, points[_MIDPIECE_END : _THICK_PART_END + 1], width_px * 0.65, value * look.tail_fade)
-    stroke(layer, points[: _MIDPIECE_END + 1], width_px, value)
+    stroke(layer, points[MIDPIECE_END : _THICK_PART_END + 1], width_px * 0.65, value * look.tail_fade)
+    stroke(layer, points[: MIDPIECE_END + 1], width_px, value)
 
     has_swelling = rng.random() < 0.25 * look.variety
-    if has_swelling:
-        first_point = rng.choice([1, 1, 2, 6])  # mostly at the neck
-        point_count = rng.integers(2, 4)
-        swelling_width_px = look.head_length * rng.uniform(0.15, 0.36)
-        stroke(layer, points[first_point : first_point + point_count], swelling_width_px, value)
+    if not has_swelling:
+        return Tail(points, width_px, form, "none")
+    first_point = rng.choice([1, 1, 2, 6])  # mostly at the neck
+    point_count = rng.integers(2, 4)
+    swelling_width_px = look.head_length * rng.uniform(0.15, 0.36)
+    stroke(layer, points[first_point : first_point + point_count], swelling_width_px, value)
+    return Tail(points, width_px, form, "proximal" if first_point < MIDPIECE_END / 2 else "distal")
 
 
-def _tail_path(rng: Rng, look: Look, neck: Floats, direction: float) -> Floats:
-    """Draw a tail's course from the neck, as (steps + 1, 2) points. Angles are in radians."""
+def _tail_path(
+    rng: Rng, look: Look, neck: Floats, direction: float
+) -> tuple[Floats, Literal["normal", "bent", "coiled"]]:
+    """Draw a tail's course from the neck, as (steps + 1, 2) points, and name its form. Angles are in radians."""
     length_px = look.head_length * look.tail_length * rng.uniform(0.6, 1.2)
-    is_coiled = rng.random() <= 0.08 * look.variety
-    curl_per_step = rng.normal(0, 0.5 if is_coiled else 0.04)
+    is_curled = rng.random() <= 0.08 * look.variety
+    curl_per_step = rng.normal(0, 0.5 if is_curled else 0.04)
     bend_at_neck = rng.normal(0, 0.3 * look.variety)
     wave_swing = rng.uniform(0, 0.7)
     wave_phase_per_step = rng.uniform(0.1, 0.45)
     wave_start = any_angle(rng)
 
     steps = np.arange(_STEPS)
-    headings = direction + np.pi + bend_at_neck + curl_per_step * np.maximum(steps - _STRAIGHT_STEPS, 0)
-    wave = wave_swing * np.sin(steps * wave_phase_per_step + wave_start)
-    headings += wave * np.minimum(steps / _FULL_WAVE_STEP, 1)
+    turns = curl_per_step * np.maximum(steps - _STRAIGHT_STEPS, 0)
+    wave = wave_swing * np.sin(steps * wave_phase_per_step + wave_start) * np.minimum(steps / _FULL_WAVE_STEP, 1)
+    form: Literal["normal", "bent", "coiled"] = "coiled" if abs(turns[-1]) > 2 * np.pi else "normal"
+    if look.coiled and rng.random() < look.coiled:
+        form = "coiled"
+        loop_radius_px = look.head_length * rng.uniform(0.2, 0.6)
+        first_step = rng.integers(0, MIDPIECE_END + 3)
+        turns = rng.choice([-1, 1]) * length_px / _STEPS / loop_radius_px * np.maximum(steps - first_step, 0)
+        wave /= 3
+    elif look.bent and form == "normal" and rng.random() < look.bent:
+        form = "bent"
+        anywhere = int(rng.integers(2, _THICK_PART_END))
+        first_step = rng.choice([0, 1, MIDPIECE_END, MIDPIECE_END, anywhere])
+        fold = rng.choice([-1, 1]) * rng.uniform(0.5, 1.05) * np.pi
+        turns = turns / 2 + fold * np.clip((steps - first_step + 1) / rng.uniform(1, 3), 0, 1)
+        wave /= 2
+    headings = direction + np.pi + bend_at_neck + turns + wave
     strides = length_px / _STEPS * unit(headings)
-    return np.concatenate([[neck], neck + strides.cumsum(axis=0)])
+    return np.concatenate([[neck], neck + strides.cumsum(axis=0)]), form
 
 
-def _paint_droplet(canvas: Canvas, rng: Rng, look: Look, head: Head) -> None:
-    """Paint a drop of cytoplasm on a head's midpiece, bright in a dark rim."""
-    lengths_behind = rng.uniform(0.6, 1.1)
-    centre = head.centre - unit(head.direction) * head.length * lengths_behind
-    radius_px = look.head_length * rng.uniform(0.08, 0.18)
-    window = canvas.window(centre, reach=3 * radius_px + 2)
+def _paint_droplet(canvas: Canvas, rng: Rng, look: Look, tail: Tail, defocus_px: float, opacity: float) -> Tail:
+    """Paint a drop of cytoplasm at either end of a midpiece. Some optics show it bright in a dark rim."""
+    is_proximal = rng.random() < 0.5
+    centre = tail.path[1 if is_proximal else MIDPIECE_END]
+    radius_px = look.head_length * rng.uniform(0.09, 0.2)
+    window = canvas.window(centre, reach=2 * radius_px + 3 * defocus_px + 2)
     from_centre = window.distances()
-    bright_core = (look.contrast + look.glow) * bell(from_centre, width=radius_px * 0.6)
-    dark_disc = look.contrast * inside(from_centre - radius_px * 1.3)
-    canvas.add(bright_core - dark_disc, defocus=look.softness_px, window=window)
+    disc = inside(from_centre - radius_px)
+    shade = -look.tail_contrast * rng.uniform(0.5, 1.3) * disc
+    if rng.random() < look.refractile:
+        shade = (look.contrast + look.glow) * bell(from_centre, width=radius_px * 0.5) - look.contrast * disc
+    canvas.add(shade * opacity, phase=disc * radius_px, defocus=defocus_px, window=window)
+    return replace(tail, droplet="proximal" if is_proximal else "distal")

@@ -1,0 +1,187 @@
+"""What some slides hold in plenty, and what hardware and software draw over a picture.
+
+The ranges were set by eye.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from napari_gametes.sperm.simulate.look import Look
+from napari_gametes.vision.arrays import Bytes, Floats
+from napari_gametes.vision.brushes import bell, inside, stroke
+from napari_gametes.vision.canvas import Canvas
+from napari_gametes.vision.geometry import unit
+from napari_gametes.vision.pixels import blur
+from napari_gametes.vision.randomness import Rng, any_angle, log_uniform, noise, sometimes
+
+_LETTERS = list("0123456789 :./-umxOoDQ%abcdegpABCPRS")
+_FONT_HEIGHT = 22  # pixels, of OpenCV's plain font at scale 1
+
+
+@dataclass(frozen=True)
+class Clutter:
+    """How much of each kind a field holds.
+
+    Attributes
+    ----------
+    beads : int
+        Round particles, as of egg yolk or milk, up to a head's width. They take the heads' optics.
+    bubbles, fibres : int
+    lumps : int
+        Ovals and clots that would pass for heads under other optics: smaller, fainter or of the other polarity.
+    cloud : float
+        The shade of a wide, grainy patch, as of clotted extender.
+    grid : float
+        The shade of a counting chamber's lines.
+    """
+
+    beads: int = 0
+    bubbles: int = 0
+    fibres: int = 0
+    cloud: float = 0.0
+    grid: float = 0.0
+    lumps: int = 0
+
+    @classmethod
+    def random(cls, rng: Rng) -> "Clutter":
+        """Draw a slide that is mostly clean, and now and then full of one kind."""
+        return cls(
+            beads=int(log_uniform(rng, 1, 30)) if rng.random() < 0.5 else 0,
+            bubbles=int(sometimes(rng, chance=0.08, low=1, high=4)),
+            fibres=int(sometimes(rng, chance=0.12, low=1, high=5)),
+            cloud=sometimes(rng, chance=0.15, low=-0.6, high=0.6),
+            grid=sometimes(rng, chance=0.08, low=-1.2, high=1.2),
+        )
+
+
+def paint_clutter(canvas: Canvas, rng: Rng, look: Look, clutter: Clutter, places: Callable[[int], Floats]) -> None:
+    """Paint it all. `places` draws up to so many (places, 2) that are clear of the heads."""
+    largest_radius = rng.uniform(0.12, 0.3)
+    for centre in places(clutter.beads):
+        _paint_bead(canvas, rng, look, centre, look.head_length * log_uniform(rng, 0.07, largest_radius))
+    for centre in places(clutter.bubbles):
+        _paint_bubble(canvas, rng, look, centre)
+    if clutter.fibres:
+        _paint_fibres(canvas, rng, look, places(clutter.fibres))
+    if clutter.cloud:
+        where = np.clip(noise(rng, canvas.shape, grain=look.head_length * rng.uniform(3, 8)), 0, 1)
+        grain = noise(rng, canvas.shape, grain=look.head_length * rng.uniform(0.15, 0.5))
+        canvas.add(clutter.cloud * look.contrast * where * (1 + rng.uniform(0.1, 0.5) * grain))
+    if clutter.grid:
+        _paint_grid(canvas, rng, look, clutter.grid)
+    if clutter.lumps:
+        _paint_lumps(canvas, rng, look, places(clutter.lumps))
+
+
+def _paint_lumps(canvas: Canvas, rng: Rng, look: Look, centres: Floats) -> None:
+    heads_glow = look.glowing > 0.5 and look.glow > 0.3
+    heads_shade = look.glow if heads_glow else -look.contrast
+    reversed_share = rng.uniform(0.6, 1) if heads_glow else sometimes(rng, chance=0.3, low=0, high=0.7)
+    for centre in centres:
+        length = log_uniform(rng, 0.35, 1.15)
+        if rng.random() < reversed_share:
+            strength = -rng.uniform(0.2, 1.2)
+        elif length < 0.6:
+            strength = log_uniform(rng, 0.15, 1.1)
+        else:
+            strength = log_uniform(rng, 0.1, 0.4)
+        _paint_lump(canvas, rng, look, centre, length * look.head_length, strength * heads_shade)
+
+
+def _paint_lump(canvas: Canvas, rng: Rng, look: Look, centre: Floats, length_px: float, shade: float) -> None:
+    """Paint an oval, or a few grains that stick together."""
+    defocus_px = look.head_length * (look.softness + sometimes(rng, chance=0.4, low=0, high=0.1))
+    window = canvas.window(centre, reach=length_px + 3 * defocus_px + 2)
+    along, across = window.along_and_across(any_angle(rng))
+    if rng.random() < 0.5:
+        cover = inside(np.hypot(along, across * rng.uniform(1, 2)) - length_px / 2)
+    else:
+        grains = rng.normal(0, (0.2, 0.1), (rng.integers(2, 5), 2)) * length_px
+        radii_px = rng.uniform(0.15, 0.32, len(grains)) * length_px
+        covers = [inside(np.hypot(along - y, across - x) - r) for (y, x), r in zip(grains, radii_px, strict=True)]
+        cover = np.max(covers, axis=0)
+    density = cover * (1 + rng.uniform(0, 0.25) * noise(rng, window.shape, grain=length_px / 3))
+    canvas.add(shade * density, phase=density * abs(shade) * length_px / 5, defocus=defocus_px, window=window)
+
+
+def _paint_bead(canvas: Canvas, rng: Rng, look: Look, centre: Floats, radius_px: float) -> None:
+    defocus_px = look.head_length * (look.softness + sometimes(rng, chance=0.5, low=0, high=look.most_defocus))
+    window = canvas.window(centre, reach=radius_px + 4 * defocus_px + 3)
+    from_edge = window.distances() - radius_px
+    disc = inside(from_edge)
+    shade = -look.contrast * log_uniform(rng, 0.3, 1.5) * (disc + look.rim * bell(from_edge, width=0.7))
+    if rng.random() < look.refractile * radius_px / (0.2 * look.head_length):
+        shade += (look.contrast + look.glow) * inside(from_edge + 0.3 * radius_px, softness=radius_px / 2)
+    shade = shade.astype(np.float32)
+    shade += look.fringe * (shade - blur(shade, 1.6 * defocus_px))
+    canvas.add(shade, phase=disc * radius_px, defocus=defocus_px, window=window)
+
+
+def _paint_bubble(canvas: Canvas, rng: Rng, look: Look, centre: Floats) -> None:
+    radius_px = look.head_length * log_uniform(rng, 0.4, 3)
+    wall_px = radius_px * rng.uniform(0.04, 0.2)
+    window = canvas.window(centre, reach=radius_px + 5 * wall_px + 2)
+    from_edge = window.distances() - radius_px
+    shade = rng.uniform(0, 0.5) * bell(from_edge + 2 * wall_px, wall_px) - bell(from_edge, wall_px)
+    canvas.add(shade * look.contrast * rng.uniform(0.3, 1.5), defocus=look.softness_px, window=window)
+
+
+def _paint_fibres(canvas: Canvas, rng: Rng, look: Look, starts: Floats) -> None:
+    """Paint threads, scratches and chains of bacteria: lines with no head."""
+    layer = np.zeros(canvas.shape, np.uint8)
+    for start in starts:
+        headings = any_angle(rng) + rng.normal(0, rng.uniform(0, 0.3), rng.integers(4, 30)).cumsum()
+        points = start + (unit(headings) * look.head_length * 0.25).cumsum(axis=0)
+        width_px = look.head_length * log_uniform(rng, 0.04, 0.3)
+        value = rng.uniform(60, 255)
+        is_chain = rng.random() < 0.3
+        for piece in range(0, len(points) - 1, 2 if is_chain else 1):
+            stroke(layer, points[piece : piece + 2], width_px, value)
+    density = layer / np.float32(255)
+    canvas.add(-look.contrast * density, phase=density * look.head_length * 0.05, defocus=look.softness_px)
+
+
+def _paint_grid(canvas: Canvas, rng: Rng, look: Look, strength: float) -> None:
+    spacing_px = look.head_length * rng.uniform(3, 14)
+    width_px = look.head_length * log_uniform(rng, 0.04, 0.25)
+    window = canvas.window(rng.uniform(0, canvas.shape))
+    turn = sometimes(rng, chance=0.5, low=-0.2, high=0.2)
+    lines = [bell(offset % spacing_px - spacing_px / 2, width_px) for offset in window.along_and_across(turn)]
+    canvas.add(strength * look.contrast * np.maximum(*lines), defocus=look.softness_px)
+
+
+def draw_caption(image: Bytes, rng: Rng, head_length: float) -> Bytes:
+    """Write a line of text and a scale bar over a picture, as a camera's software does.
+
+    Parameters
+    ----------
+    image : (height, width) or (height, width, 3) uint8 array
+        Changed in place.
+    rng : numpy.random.Generator
+    head_length : float
+        In pixels. Letters are of about that size, where they are most easily taken for heads.
+
+    Returns
+    -------
+    (height, width) uint8 array
+        1 where the picture is hidden.
+    """
+    height, width = image.shape[:2]
+    letter_px = max(7.0, head_length * log_uniform(rng, 0.5, 2))
+    left = int(rng.uniform(0, width / 2))
+    base = int(rng.uniform(letter_px, height))
+    ink = float(rng.choice([0, 255]))
+    hidden = np.zeros((height, width), np.uint8)
+    if rng.random() < 0.4:
+        hidden[max(0, base - int(1.4 * letter_px)) : base + int(letter_px), left:] = 1
+        image[hidden > 0] = 255 - ink
+    text = "".join(rng.choice(_LETTERS, 14))
+    thickness = max(1, round(letter_px * rng.uniform(0.04, 0.2)))
+    scale = letter_px / _FONT_HEIGHT
+    cv2.putText(image, text, (left, base), cv2.FONT_HERSHEY_SIMPLEX, scale, (ink,) * 3, thickness, cv2.LINE_AA)
+    bar_top = base + int(letter_px / 3)
+    image[bar_top : bar_top + 2 * thickness, left : left + int(letter_px * rng.uniform(1, 6))] = ink
+    return hidden
