@@ -3,6 +3,7 @@
 Lengths are in pixels of the network's input. The ranges and the loss's weights were set by hand.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from networks import cross_entropy, weighted_mean
 from torch import Tensor
 
 from napari_gametes.learning.detector import STRIDE, UNIT_SIZE, local_contrast
-from napari_gametes.vision.arrays import Booleans, Bytes, Floats
+from napari_gametes.vision.arrays import Array, Booleans, Floats
 from napari_gametes.vision.geometry import length_of
 from napari_gametes.vision.pyramid import Pyramid
 from napari_gametes.vision.randomness import Rng
@@ -51,14 +52,15 @@ class Cells:
 
 
 def detection_example(
-    rng: Rng, image: Bytes, cells: Cells, step: float, wanted_sizes: tuple[float, float]
+    rng: Rng, channels: Sequence[Array], cells: Cells, step: float, wanted_sizes: tuple[float, float]
 ) -> tuple[Floats, Floats, Floats]:
     """Cut a window from an image, and say what a detector should find there.
 
     Parameters
     ----------
     rng : numpy.random.Generator
-    image : (height, width) uint8 array
+    channels : sequence of (height, width) arrays
+        The image.
     cells : Cells
     step : float
         How many times the image is reduced first.
@@ -68,27 +70,28 @@ def detection_example(
 
     Returns
     -------
-    window : (96, 96) float32 array
+    window : (channels, 96, 96) float32 array
     maps : (4 + outputs, 24, 24) float32 array
         What the network should give.
     counted : (24, 24) float32 array
         1 where a grid point is plainly cell or plainly background, and otherwise 0.
     """
-    reduced = Pyramid(image.astype(np.float32)).reduced(step)
-    corner = rng.integers(0, np.maximum(np.array(reduced.shape) - WINDOW, 0) + 1)
-    is_small_picture = rng.random() < 0.15
+    reduced = [Pyramid(image.astype(np.float32)).reduced(step) for image in channels]
+    corner = rng.integers(0, np.maximum(np.array(reduced[0].shape) - WINDOW, 0) + 1)
+    is_small_picture = rng.random() < 0.1
     height, width = rng.integers(36, WINDOW, 2) if is_small_picture else (WINDOW, WINDOW)
     gain = rng.uniform(0.75, 1.4)
     top, left = corner
-    piece = local_contrast(reduced[top : top + height, left : left + width]) * gain
-    room = WINDOW - np.array(piece.shape)
+    piece = local_contrast([image[top : top + height, left : left + width] for image in reduced]) * gain
+    piece_shape = np.array(piece.shape[1:])
+    room = WINDOW - piece_shape
     padding_before = rng.integers(0, room + 1)
-    window = np.pad(piece, np.column_stack([padding_before, room - padding_before]))
+    window = np.pad(piece, [(0, 0), *np.column_stack([padding_before, room - padding_before])])
 
     least, greatest = wanted_sizes
     sizes = cells.sizes / step
     centres = (cells.centres + 0.5) / step - 0.5 - corner
-    in_piece = ((centres > -0.5) & (centres < np.array(piece.shape) - 0.5)).all(axis=1)
+    in_piece = ((centres > -0.5) & (centres < piece_shape - 0.5)).all(axis=1)
     is_wanted = in_piece & (sizes > least) & (sizes < greatest)
     matters = (sizes > least * 0.75) & (sizes < greatest * 1.35)
     in_window = Cells(centres[matters] + padding_before, sizes[matters], cells.extras[matters])

@@ -7,6 +7,7 @@ import io
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -16,7 +17,7 @@ from torch.nn import functional
 from napari_gametes.vision.arrays import Array
 
 Batch = tuple[Array, ...]
-"""(examples, height, width) images, and then each kind of target, with one row an example."""
+"""(examples, [channels,] height, width) images, and then each kind of target, with one row an example."""
 
 Loss = Callable[..., Tensor]
 """Takes a network's outputs and a batch's targets, and gives one number."""
@@ -51,14 +52,18 @@ class UNet(nn.Module):
         The level at whose size the maps are given.
     outputs : int
         How many maps.
+    inputs : int
+        The image's channels.
     """
 
-    def __init__(self, widths: tuple[int, ...], depths: tuple[int, ...], output_level: int, outputs: int) -> None:
+    def __init__(
+        self, widths: tuple[int, ...], depths: tuple[int, ...], output_level: int, outputs: int, inputs: int = 1
+    ) -> None:
         super().__init__()
         self.down = nn.ModuleList()
-        channels = 1
+        channels = inputs
         for width, depth in zip(widths, depths, strict=True):
-            sees_the_image = channels == 1
+            sees_the_image = not self.down
             halving = convolution(channels, width, stride=2, size=5 if sees_the_image else 3)
             further = [convolution(width, width) for _ in range(depth)]
             self.down.append(nn.Sequential(halving, *further))
@@ -71,7 +76,7 @@ class UNet(nn.Module):
         self.last.bias.data[0] = BACKGROUND_LOGIT
 
     def forward(self, images: Tensor) -> Tensor:
-        """Give (examples, outputs, rows, columns) maps for (examples, 1, height, width) images."""
+        """Give (examples, outputs, rows, columns) maps for (examples, inputs, height, width) images."""
         features = images
         skips = []
         for level in self.down:
@@ -81,16 +86,16 @@ class UNet(nn.Module):
         for narrow, up in zip(self.narrow, self.up, strict=True):
             doubled = functional.interpolate(narrow(features), scale_factor=2.0)
             features = up(skips.pop() + doubled)
-        return _in_full_precision(self.last, features)
+        return self.last(features)
 
 
 class Regressor(nn.Module):
-    """From a 32 x 64 view to a row of `outputs` numbers."""
+    """From a 32 x 64 view of two channels to a row of `outputs` numbers."""
 
     def __init__(self, outputs: int) -> None:
         super().__init__()
         self.body = nn.Sequential(
-            convolution(1, 16, stride=2, size=5),
+            convolution(2, 16, stride=2, size=5),
             convolution(16, 32, stride=2),
             convolution(32, 32),
             convolution(32, 48, stride=2),
@@ -104,8 +109,8 @@ class Regressor(nn.Module):
         nn.init.zeros_(self.last.weight)
 
     def forward(self, views: Tensor) -> Tensor:
-        """Give (examples, outputs) numbers for (examples, 1, 32, 64) views."""
-        return _in_full_precision(self.last, self.body(views))
+        """Give (examples, outputs) numbers for (examples, 2, 32, 64) views."""
+        return self.last(self.body(views))
 
 
 def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
@@ -119,20 +124,22 @@ def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
 
 
 def stacked(examples: Iterable[tuple[Array | float, ...]]) -> Batch:
-    """Make a batch of examples, each of which is a (height, width) image and its targets."""
+    """Make a batch of examples, each of which is an image and its targets."""
     return tuple(np.array(same_kind) for same_kind in zip(*examples, strict=True))
 
 
-def fit(network: nn.Module, batches: Iterator[Batch], loss: Loss, steps: int) -> bytes:
+def fit(network: nn.Module, batches: Iterator[Batch], loss: Loss, steps: int, checkpoint: Path) -> bytes:
     """Train a network, and print its progress.
 
     Parameters
     ----------
-    network : UNet or Regressor
+    network : torch.nn.Module
     batches : iterator of Batch
     loss : callable
     steps : int
         How many batches to learn from.
+    checkpoint : Path
+        Gets the state at each report, and training goes on from it if it is there. The network so far lies beside it.
 
     Returns
     -------
@@ -144,14 +151,17 @@ def fit(network: nn.Module, batches: Iterator[Batch], loss: Loss, steps: int) ->
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimizer, max_lr=PEAK_LEARNING_RATE, total_steps=steps, pct_start=WARM_UP_SHARE
     )
+    parts = {"network": network, "optimizer": optimizer, "schedule": schedule}
+    if checkpoint.exists():
+        for name, state in torch.load(checkpoint).items():
+            parts[name].load_state_dict(state)
     start = time.monotonic()
     errors = []
-    for step in range(1, steps + 1):
+    for step in range(schedule.last_epoch + 1, steps + 1):
         images, *targets = [torch.from_numpy(np.ascontiguousarray(part, dtype=np.float32)) for part in next(batches)]
-        with_channel_axis = images[:, None]
-        with torch.autocast("cpu", torch.bfloat16):
-            outputs = network(with_channel_axis.contiguous(memory_format=torch.channels_last))
-        error = loss(outputs, *targets)
+        if images.ndim == 3:
+            images = images[:, None]
+        error = loss(network(images.contiguous(memory_format=torch.channels_last)), *targets)
         optimizer.zero_grad()
         error.backward()
         nn.utils.clip_grad_norm_(network.parameters(), LARGEST_GRADIENT)
@@ -161,13 +171,10 @@ def fit(network: nn.Module, batches: Iterator[Batch], loss: Loss, steps: int) ->
         if step % STEPS_PER_REPORT == 0 or step == steps:
             recent_error = np.mean(errors[-STEPS_PER_REPORT:])
             print(f"step {step} of {steps}: loss {recent_error:.4f}, {time.monotonic() - start:.0f} s", flush=True)
-    return _to_onnx(network, with_channel_axis[:2])
-
-
-def _in_full_precision(layer: nn.Module, features: Tensor) -> Tensor:
-    """Run a last layer in float32, since bfloat16 holds only two or three digits."""
-    with torch.autocast("cpu", enabled=False):
-        return layer(features.float())
+            checkpoint.with_suffix(".onnx").write_bytes(_to_onnx(network, images[:2]))
+            torch.save({name: part.state_dict() for name, part in parts.items()}, checkpoint)
+            network.train()
+    return checkpoint.with_suffix(".onnx").read_bytes()
 
 
 def _to_onnx(network: nn.Module, examples: Tensor) -> bytes:

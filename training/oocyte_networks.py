@@ -135,7 +135,7 @@ def _locator_example(rng: Rng, scene: Scene) -> tuple[Floats, Floats, Floats]:
         image = image[top:bottom, left:right]
         centres = centres - (top, left)
     cells = Cells(centres, sizes=2 * scene.radii, extras=np.zeros((len(centres), 0)))
-    return detection_example(rng, image, cells, step, LOCATED_DIAMETERS)
+    return detection_example(rng, [image], cells, step, LOCATED_DIAMETERS)
 
 
 def membrane_batches(rng: Rng, scenes: list[Scene], sperm_images: list[Bytes]) -> Iterator[Batch]:

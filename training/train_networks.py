@@ -4,27 +4,34 @@ Each is added to the package's models folder under its job's next number, and pu
 """
 
 import argparse
+import pickle
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import cv2
 import numpy as np
 import oocyte_networks as oocyte
+import sperm_judge
 import sperm_networks as sperm
 import torch
 from bundle import add_weights
 from detection import detection_loss
 from networks import Batch, Loss, Regressor, UNet, fit
+from sperm_fields import Field, simulate_field
 from threadpoolctl import threadpool_limits
 
-from napari_gametes.learning.weights import BUNDLED, in_use
+from napari_gametes.io.atomic import atomic
+from napari_gametes.learning.weights import BUNDLED
 from napari_gametes.sperm.segment.outline import OUTPUTS, RAYS
 from napari_gametes.vision.randomness import Rng
 
 SEED = 0
 FIRST_IMAGE = 1_000_000  # its seed; tests and benchmarks use smaller ones
-IMAGES = 30_000  # of each gamete
+SPERM_FIELDS = 16_000  # for the detector and the outline network
+SHARD = 500  # fields of sperm in one file
+WORK = Path("build/training")  # checkpoints and simulated fields; delete it to start afresh
 MOST_SPERM_DECOYS = 2_000  # fields of sperm that the membrane network learns to refuse
 
 
@@ -41,18 +48,29 @@ class Recipe:
     loss : callable
     steps : int
         How many batches it learns from.
+    images : int
+        How many are simulated for it.
     """
 
     layers: Callable[[], torch.nn.Module]
     batches: Callable[[Rng, int], Iterator[Batch]]
     loss: Loss
     steps: int
+    images: int = 30_000
 
 
-@cache
-def sperm_fields(count: int) -> list[sperm.Field]:
-    """Simulate fields of sperm, once for all the networks of a run."""
-    return [sperm.simulate_field(FIRST_IMAGE + index) for index in range(count)]
+def sperm_fields(count: int) -> list[Field]:
+    """Simulate fields of sperm, or read those that a run has kept."""
+    return [field for first in range(0, count, SHARD) for field in _sperm_shard(first, min(SHARD, count - first))]
+
+
+def _sperm_shard(first: int, count: int) -> list[Field]:
+    path = WORK / f"sperm-{first}-{count}.pickle"
+    if not path.exists():
+        fields = [simulate_field(FIRST_IMAGE + first + index) for index in range(count)]
+        with atomic(path) as temporary:
+            temporary.write_bytes(pickle.dumps(fields))
+    return pickle.loads(path.read_bytes())
 
 
 @cache
@@ -63,23 +81,40 @@ def oocyte_scenes(count: int) -> list[oocyte.Scene]:
 
 def membrane_batches(rng: Rng, images: int) -> Iterator[Batch]:
     """Give the membrane network's batches, which need pictures of both gametes."""
-    sperm_images = [field.image for field in sperm_fields(min(images, MOST_SPERM_DECOYS))]
+    sperm_images = [
+        field.channels[0] for field in sperm_fields(min(images, MOST_SPERM_DECOYS)) if len(field.channels) == 1
+    ]
     return oocyte.membrane_batches(rng, oocyte_scenes(images), sperm_images)
 
 
-# In the order of training: the outline network learns from the mistakes of the detector then in use.
+def judge_batches(rng: Rng, images: int) -> Iterator[Batch]:
+    """Give the judge's batches, from fields that the other networks have not learned from."""
+    seeds = range(FIRST_IMAGE + SPERM_FIELDS, FIRST_IMAGE + SPERM_FIELDS + images)
+    return sperm_judge.batches(rng, map(simulate_field, seeds))
+
+
+# In the order of training: the judge learns from what the sperm networks then in use propose.
 RECIPES = {
     "sperm-detector": Recipe(
-        layers=lambda: UNet(widths=(16, 32, 48), depths=(0, 1, 3), output_level=1, outputs=8),
+        layers=lambda: UNet(widths=(16, 32, 48, 64), depths=(0, 1, 1, 2), output_level=1, outputs=8, inputs=2),
         batches=lambda rng, images: sperm.detector_batches(rng, sperm_fields(images)),
         loss=detection_loss,
-        steps=40_000,
+        steps=25_000,
+        images=SPERM_FIELDS,
     ),
     "sperm-outline": Recipe(
         layers=lambda: Regressor(outputs=RAYS + len(OUTPUTS)),
-        batches=lambda rng, images: sperm.outline_batches(rng, sperm_fields(images), in_use("sperm-detector")),
+        batches=lambda rng, images: sperm.outline_batches(rng, sperm_fields(images)),
         loss=sperm.outline_loss,
-        steps=28_000,
+        steps=18_000,
+        images=SPERM_FIELDS,
+    ),
+    "sperm-judge": Recipe(
+        layers=sperm_judge.layers,
+        batches=judge_batches,
+        loss=sperm_judge.loss,
+        steps=8_000,
+        images=4_000,
     ),
     "oocyte-locator": Recipe(
         layers=lambda: UNet(widths=(16, 32, 48), depths=(0, 1, 3), output_level=1, outputs=4),
@@ -102,19 +137,21 @@ RECIPES = {
 }
 
 
-def train(recipe: Recipe, images: int, steps: int) -> bytes:
+def train(job: str, images: int, steps: int) -> bytes:
     """Train one network from the fixed seed, and give it as an ONNX file."""
+    recipe = RECIPES[job]
+    WORK.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(SEED)
     network = recipe.layers()
     batches = recipe.batches(np.random.default_rng(SEED), images)
-    return fit(network, batches, recipe.loss, steps)
+    return fit(network, batches, recipe.loss, steps, WORK / f"{job}.checkpoint")
 
 
 def main() -> None:
     """Train the networks that the command line names, or all."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"{', '.join(RECIPES)}; all by default")
-    parser.add_argument("--images", type=int, default=IMAGES, help="how many to simulate of each gamete")
+    parser.add_argument("--images", type=int, help="how many to simulate, in place of each job's own number")
     parser.add_argument("--steps", type=int, help="how many batches to learn from, in place of each job's own number")
     arguments = parser.parse_args()
     for job in arguments.jobs:
@@ -128,7 +165,7 @@ def main() -> None:
     for job, recipe in RECIPES.items():
         if job in wanted:
             print(f"Training {job}.", flush=True)
-            name = add_weights(job, train(recipe, arguments.images, arguments.steps or recipe.steps))
+            name = add_weights(job, train(job, arguments.images or recipe.images, arguments.steps or recipe.steps))
             print(f"{name} is now in use, in {BUNDLED}.", flush=True)
 
 

@@ -27,7 +27,7 @@ def by_hand(folder, files, manifest=None):
         (folder / file).parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(patch(seed).pixels).save(folder / file)
     if manifest is not None:
-        (folder / "manifest.csv").write_text(manifest, "utf-8")
+        (folder / "manifest.csv").write_text(manifest, "utf-8", newline="")
     return Library(folder)
 
 

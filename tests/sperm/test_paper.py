@@ -24,8 +24,8 @@ from napari_gametes.sperm.paper import PIXELS, Template, best_threshold, error_r
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Look
+from napari_gametes.vision.colour import Channels
 from napari_gametes.vision.geometry import star
-from napari_gametes.vision.pyramid import Pyramid
 
 PUBLISHED = SpermSettings(as_published=True)
 
@@ -94,7 +94,7 @@ def test_the_threshold_minimises_the_sum_of_both_errors():
 
 def test_measures_of_an_ellipse():
     outline = star(np.zeros(2), np.ones(256)) * (10, 20)
-    head = drawn_heads(Pyramid(np.zeros((80, 80), np.float32)), outline[None] + 40, SpermSettings(), None)
+    head = drawn_heads(Channels.from_pixels(np.zeros((80, 80), np.float32)), outline[None] + 40, SpermSettings(), None)
     measures = {name: values[0] for name, values in MEASURES.apply(replace(head, outlines=outline[None]), 0.2).items()}
     expected = {"length_um": 8, "width_um": 4, "area_um2": 25.133, "perimeter_um": 19.377, "length_px": 40}
     expected |= {"ellipticity": 2, "elongation": 1 / 3, "rugosity": 0.8412, "regularity": 1}
@@ -149,7 +149,7 @@ def test_as_published_takes_the_denser_end_for_the_cap_under_uneven_light(no_net
     grey = to_grey(field.image)
     found = extract_heads(grey, PUBLISHED)
     masked = extract_heads(grey, PUBLISHED, field.labels)
-    drawn = drawn_heads(Pyramid(grey), np.array([head.outline for head in field.heads]), PUBLISHED)
+    drawn = drawn_heads(Channels.from_pixels(grey), np.array([head.outline for head in field.heads]), PUBLISHED)
     for heads in (found, masked, drawn):
         assert (heads.status == "scored").sum() == len(field.heads)
         rows = [heads.row_at(*head.centre) for head in field.heads]

@@ -20,7 +20,10 @@ CROPS = SpermSettings(crops=True)
 
 @pytest.fixture(scope="module")
 def pool():
-    """The patterns of scored heads from simulated fields, tails and debris and all: normal ones, and the others."""
+    """The patterns of scored heads from simulated fields, tails and debris and all: normal ones, and the others.
+
+    A grazed head is never called atypical, so it is left out.
+    """
     patterns = {True: [], False: []}
     for seed in range(100, 124):
         field = sperm_field(seed, (900, 1200), heads=40, non_normal=0.2)
@@ -28,7 +31,7 @@ def pool():
         for head in field.heads:
             gaps = np.linalg.norm(found.centres - head.centre, axis=1)
             row = gaps.argmin()
-            if gaps[row] < 8 and found.status[row] == "scored":
+            if gaps[row] < 8 and found.status[row] == "scored" and not found.is_grazed[row]:
                 patterns[head.kind == "normal"].append(found.patterns[row])
     return np.array(patterns[True]), np.array(patterns[False])
 

@@ -9,10 +9,11 @@ from napari_gametes import GametesError, SpermSettings, analyze_sperm
 from napari_gametes.core.picture import to_grey
 from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.sperm.extract import extract_heads
+from napari_gametes.sperm.simulate.clutter import Clutter
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Look
 
-FOUND = ["scored", "overlap", "blurred"]
+FOUND = ["scored", "overlap", "blurred", "unresolved"]
 
 
 def found(image, **options):
@@ -95,17 +96,7 @@ def test_the_same_heads_and_classes_however_the_field_is_imaged(field, learned_m
         assert rows["class"][clear].tolist() == before["class"][clear].tolist()
 
 
-# `status._log_odds` measures a tail against the head's own logit, so an object that both networks reject gains by it.
-LUMP_PASSES_FOR_A_HEAD = pytest.mark.xfail(strict=True, reason="a lump in large debris is listed as `overlap`")
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        pytest.param(change, marks=LUMP_PASSES_FOR_A_HEAD) if change in ("oblique turn", "mirror") else change
-        for change in CHANGES
-    ],
-)
+@pytest.mark.parametrize("change", CHANGES)
 def test_as_many_heads_however_the_field_is_imaged(field, change):
     alter, _ = CHANGES[change]
     assert len(found(alter(field.image))) == len(found(field.image)) == len(field.heads)
@@ -158,7 +149,9 @@ def test_a_small_head_with_a_tail_is_a_finding():
 
 
 def test_each_exclusion_has_its_reason():
-    field = sperm_field(5, (800, 1000), heads=36, touching=0.3, debris=25, look=Look(defocused=0.25))
+    field = sperm_field(
+        5, (800, 1000), heads=36, touching=0.3, debris=25, look=Look(defocused=0.25), clutter=Clutter(lumps=20)
+    )
     table = analyze_sperm(field.image).table
     assert {"scored", "overlap", "border", "debris"} <= set(table.status)
     assert table.deviation[table.status != "scored"].isna().all()

@@ -38,9 +38,9 @@ def extractions(monkeypatch):
     pictures = []
     for kind in (SpermAnalysis, OocyteAnalysis):
 
-        def spy(self, picture, masks, extract=kind.extract):
+        def spy(self, picture, *arguments, extract=kind.extract, **options):
             pictures.append(picture)
-            return extract(self, picture, masks)
+            return extract(self, picture, *arguments, **options)
 
         monkeypatch.setattr(kind, "extract", spy)
     return pictures

@@ -17,6 +17,7 @@ from napari_gametes import (
     export_rois,
 )
 from napari_gametes.analyses import ANALYSES
+from napari_gametes.io.orientation import upright
 from napari_gametes.oocyte.bodies import NO_POLAR_BODY
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.study.opening import open_review
@@ -73,7 +74,13 @@ def test_a_roi_lies_in_its_slice_and_frame(small, tmp_path, axes, shape, positio
 def test_rois_lie_on_a_turned_tiff_as_it_is_stored(small, tmp_path, orientation):
     tifffile.imwrite(tmp_path / "a.tif", small.image, extratags=[(274, "H", 1, orientation)])
     analyze_files(tmp_path / "a.tif", tmp_path / "out", SpermSettings())
-    assert_outline(roifile.roiread(*export_rois(tmp_path / "out", tmp_path / "rois")), small.labels, within=0.45)
+    rois = roifile.roiread(*export_rois(tmp_path / "out", tmp_path / "rois"))
+    assert_outline(rois, small.labels, within=1)
+    # The mask shows half a pixel's error, which the finder's own would hide.
+    as_stored = np.zeros(small.image.shape, int)
+    places = upright(np.arange(as_stored.size).reshape(as_stored.shape), orientation)
+    as_stored.flat[places] = tifffile.imread(tmp_path / "out/masks/a.tif.tif")
+    assert_outline(rois, as_stored, within=0.25)
 
 
 def test_rois_lie_on_a_tiff_whose_pixels_are_not_square(small, tmp_path):

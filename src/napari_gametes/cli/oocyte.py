@@ -29,6 +29,7 @@ def analyze(
     sample_by: options.SampleBy = None,
     stack: options.Stack = None,
     channel: options.Channel = None,
+    region: options.Region = None,
     no_corrections: options.NoCorrections = False,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -45,6 +46,7 @@ def analyze(
         as_published=as_published,
         pixel_size=pixel_size,
         sample_by=sample_by,
+        region=region,
         stack=stack,
         channel=channel,
     )

@@ -23,6 +23,9 @@ Stack = Annotated[
     str | None, Option(metavar="frames|channels", help="What a stack's planes are, where its file does not say.")
 ]
 Channel = Annotated[int | None, Option(metavar="N", help="The channel to analyse, from 0.")]
+Region = Annotated[
+    str | None, Option(metavar='"Y,X Y,X ..."', help="List only the cells in this rectangle or polygon, in pixels.")
+]
 Jobs = Annotated[int | None, Option(metavar="N", help="Worker processes; by default one a core.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this dask cluster.")]
 AsPublished = Annotated[bool, Option("--as-published", help="Run the paper's steps alone, with no network.")]

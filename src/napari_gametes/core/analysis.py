@@ -157,8 +157,14 @@ class Analysis(Protocol):
     def with_settings(self, settings: Any) -> Self:
         """Make a copy with other settings, and the same model."""
 
-    def extract(self, picture: Picture, masks: Masks = no_masks) -> Iterator[Any]:
+    def extract(self, picture: Picture, masks: Masks = no_masks, likely_sizes: Sequence[float] = ()) -> Iterator[Any]:
         """Find the cells of a picture, and give those of each focal plane in turn."""
+
+    def own_size(self, cells: Any) -> float | None:
+        """Give the usual size of a frame's cells, in pixels, or None if it is too thin to tell."""
+
+    def likely_sizes(self, of_like_frames: Sequence[float], pixel_size: float | None) -> tuple[float, ...]:
+        """List the sizes at which to search a thin frame again, given the `own_size` of others. None may be needed."""
 
     def merge_planes(self, picture: Picture, planes: list[Any]) -> list[Any] | None:
         """Leave each cell of a focal stack in one of its planes. None leaves every plane a view of its own."""
@@ -183,6 +189,12 @@ class Analysis(Protocol):
 
     def answers(self, frame: ScoredFrame[Any]) -> Rows:
         """Give each cell's answer to each question that a sample is summed up by; None or "" where it has none."""
+
+    def doubts(self, frame: ScoredFrame[Any]) -> Floats:
+        """Give the (cells,) chance that each object was wrongly taken for a cell, or for none."""
+
+    def objection(self, distinct: Counts, scorer: Any) -> str:
+        """Say why a sample can have no percentages, or give an empty string."""
 
     def shares(self, findings: Collection[Finding]) -> Sequence[Share]:
         """List the percentages of a samples.csv in which these findings occur. The first is the headline."""

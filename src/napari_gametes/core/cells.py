@@ -16,14 +16,18 @@ from napari_gametes.vision.geometry import area_and_centre, fill, length_of, per
 SCORED = "scored"
 OVERLAP = "overlap"
 BLURRED = "blurred"
+UNRESOLVED = "unresolved"
+HOOKED = "hooked"
 BORDER = "border"
 SMALL = "small"
 DEBRIS = "debris"
 REJECTED = "rejected"
 MISSING = "missing"
 EXCLUSIONS = {
-    OVERLAP: "Another head, a tail or dirt lies on it",
+    OVERLAP: "Another head, another cell's tail or dirt lies on it",
     BLURRED: "Too blurred to score",
+    UNRESOLVED: "A head, in a field whose heads have too few pixels to be judged",
+    HOOKED: "A head with a hook, as of a rodent, which the outline cannot follow",
     BORDER: "Cut by the image's edge",
     SMALL: "A head under `min_area` and without a tail; an oocyte under 16 pixels across",
     DEBRIS: "Not a head, by the segmentation, a learned model or a person",

@@ -115,7 +115,8 @@ class ScoredFrame(Generic[CellsType]):
     def counts(self) -> Counts:
         """What the frame adds to its sample."""
         measures = [column.name for column in self.analysis.measures.columns]
-        return Counts.from_rows(self.rows, self.analysis.answers(self), measures, len(self.corrections))
+        doubt = float(self.analysis.doubts(self).sum())
+        return Counts.from_rows(self.rows, self.analysis.answers(self), measures, len(self.corrections), doubt)
 
     def label_correction(self, row: int, value: str) -> Correction:
         """Make the correction that gives one cell a class, or with an empty value gives it back to the machine."""

@@ -87,8 +87,12 @@ class Picture:
         -------
         (height, width) float32 array
         """
+        return luminance(self.for_finding(plane))
+
+    def for_finding(self, plane: int = 0) -> Array:
+        """Give a plane's chosen channel, or else all its colours, as a (height, width[, 3]) array."""
         pixels = self.planes[plane]
-        return to_grey(pixels if self.finding_channel is None else pixels[..., self.finding_channel])
+        return _checked(pixels if self.finding_channel is None else pixels[..., self.finding_channel])
 
 
 def to_grey(image: ArrayLike) -> Floats:

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationIn
 
 from napari_gametes.core.errors import SettingsError
 from napari_gametes.core.formats import Format
+from napari_gametes.core.region_text import polygons_in
 
 Group = Literal["method", "main", "advanced", "files", "training", "tracking"]
 """Where a setting stands in the forms and in a TOML file, in this order."""
@@ -72,6 +73,13 @@ class Settings(BaseModel):
         gt=0,
         le=1000,
     )
+    region: str = setting(
+        "",
+        "Region (y,x y,x)",
+        "Only cells centred in this part of each picture are listed: two corners of a rectangle, or more of a polygon,"
+        " in pixels, with ; between shapes. Empty, the whole picture.",
+        "advanced",
+    )
     sample_by: str = setting(
         "folder",
         "Sample by",
@@ -116,6 +124,11 @@ class Settings(BaseModel):
         if isinstance(value, str) and get_origin(kind) is Literal:
             return value.strip().lower()
         return value
+
+    @field_validator("region")
+    @classmethod
+    def _holds_shapes(cls, region: str) -> str:
+        return region if polygons_in(region) else ""
 
     @field_validator("sample_by")
     @classmethod

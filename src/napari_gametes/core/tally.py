@@ -63,6 +63,8 @@ class Counts:
         The cells of each status.
     corrections : int
         How much a person has said about them.
+    doubt : float
+        How many of the objects are expected to be wrongly taken for cells, or for none.
     findings : Counter of Finding
         Of the scored cells.
     moments : (3, measures) float array
@@ -72,11 +74,12 @@ class Counts:
     pictures: int
     statuses: Counter[str]
     corrections: int
+    doubt: float
     findings: Counter[Finding]
     moments: Floats
 
     @classmethod
-    def from_rows(cls, rows: Rows, answers: Rows, measures: Sequence[str], corrections: int) -> Self:
+    def from_rows(cls, rows: Rows, answers: Rows, measures: Sequence[str], corrections: int, doubt: float) -> Self:
         """Count one frame.
 
         Parameters
@@ -89,6 +92,8 @@ class Counts:
             The columns to sum.
         corrections : int
             How many it has.
+        doubt : float
+            As the attribute.
 
         Returns
         -------
@@ -104,7 +109,7 @@ class Counts:
         values = np.array([rows[name] for name in measures], float)[:, scored]
         known = np.isfinite(values).sum(axis=1)
         moments = np.array([known, np.nansum(values, axis=1), np.nansum(np.square(values), axis=1)])
-        return cls(1, Counter(rows["status"].tolist()), corrections, findings, moments)
+        return cls(1, Counter(rows["status"].tolist()), corrections, doubt, findings, moments)
 
     @classmethod
     def total(cls, parts: Sequence[Self]) -> Self:
@@ -116,7 +121,8 @@ class Counts:
             findings.update(part.findings)
         pictures = sum(part.pictures for part in parts)
         corrections = sum(part.corrections for part in parts)
-        return cls(pictures, statuses, corrections, findings, np.sum([part.moments for part in parts], axis=0))
+        doubt = sum(part.doubt for part in parts)
+        return cls(pictures, statuses, corrections, doubt, findings, np.sum([part.moments for part in parts], axis=0))
 
     @property
     def scored(self) -> int:

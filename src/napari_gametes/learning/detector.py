@@ -1,5 +1,6 @@
 """Find the centres and sizes of cells at one scale, with a network that predicts both on a coarse grid."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -14,7 +15,7 @@ from napari_gametes.vision.pyramid import Pyramid
 # The networks' architecture, in pixels of their input.
 STRIDE = 4  # between two grid points
 UNIT_SIZE = 16.0  # a size is predicted as the logarithm of its ratio to this
-_COARSEST_STRIDE = 8  # an input's sides must be multiples of it
+_COARSEST_STRIDE = 16  # an input's sides must be multiples of it
 
 # The maps that a network gives.
 _LOGIT = 0  # that a cell is there
@@ -93,36 +94,36 @@ class Detections:
         return self[np.asarray(kept, dtype=np.intp)]
 
 
-def local_contrast(image: Floats) -> Floats:
+def local_contrast(channels: Sequence[Floats]) -> Floats:
     """Remove the illumination, and scale by the contrast nearby.
 
     Parameters
     ----------
-    image : (height, width) float32 array
-        With any gain and offset.
+    channels : sequence of (height, width) float32 arrays
+        Of one picture, with any gain and offset.
 
     Returns
     -------
-    (height, width) float32 array
-        What the networks take.
+    (channels, height, width) float32 array
+        What the networks take. All channels are scaled alike, so that a weak one stays weak.
     """
-    detail = image - blur(image, _ILLUMINATION_SIGMA)
-    brightest = cv2.norm(image, cv2.NORM_INF)
-    detail *= 1 / max(brightest, _TINY)
-    energy = blur(detail * detail, _CONTRAST_SIGMA)
+    details = np.array([image - blur(image, _ILLUMINATION_SIGMA) for image in channels])
+    brightest = max(cv2.norm(image, cv2.NORM_INF) for image in channels)
+    details *= 1 / max(brightest, _TINY)
+    energy = blur(np.einsum("cyx,cyx->yx", details, details), _CONTRAST_SIGMA)
     floor = _GLOBAL_CONTRAST_SHARE * float(energy.mean()) + _LEAST_ENERGY
-    return detail / np.sqrt(energy + floor)
+    return details / np.sqrt(energy + floor)
 
 
-def detect(network: str, pyramid: Pyramid, step: float, least_score: float) -> Detections:
+def detect(network: str, channels: Sequence[Pyramid], step: float, least_score: float) -> Detections:
     """Find cells at one scale.
 
     Parameters
     ----------
     network : str
         The weights' name in the manifest.
-    pyramid : Pyramid
-        The image.
+    channels : sequence of Pyramid
+        The image, as that network takes it.
     step : float
         How many times the image is reduced before the network sees it.
     least_score : float
@@ -133,10 +134,10 @@ def detect(network: str, pyramid: Pyramid, step: float, least_score: float) -> D
     Detections
         One for every grid point that sees a cell, so several a cell.
     """
-    image = local_contrast(pyramid.reduced(step))
-    extra_rows = -image.shape[0] % _COARSEST_STRIDE
-    extra_columns = -image.shape[1] % _COARSEST_STRIDE
-    padded: Array = cv2.copyMakeBorder(image, 0, extra_rows, 0, extra_columns, cv2.BORDER_CONSTANT, value=(0,))
+    image = local_contrast([pyramid.reduced(step) for pyramid in channels])
+    count, height, width = image.shape
+    padded = np.zeros((count, height + -height % _COARSEST_STRIDE, width + -width % _COARSEST_STRIDE), np.float32)
+    padded[:, :height, :width] = image
     maps = _run_tiled(network, padded)
 
     rows, columns = np.nonzero(maps[_LOGIT] > logit(least_score))
@@ -152,8 +153,8 @@ def detect(network: str, pyramid: Pyramid, step: float, least_score: float) -> D
 
 
 def _run_tiled(network: str, image: Floats) -> Floats:
-    """Give a network's (outputs, height / STRIDE, width / STRIDE) maps of an image of any size."""
-    height, width = image.shape
+    """Give a network's (outputs, height / STRIDE, width / STRIDE) maps of a (channels, height, width) image."""
+    _, height, width = image.shape
     if max(height, width) <= _TILE:
         return run_network(network, image[None])[0]
     tiles = []
@@ -167,7 +168,7 @@ def _run_tile(network: str, image: Floats, top: int, left: int) -> Floats:
     margin_above = min(top, _TILE_MARGIN)
     margin_left = min(left, _TILE_MARGIN)
     reach = _TILE + _TILE_MARGIN
-    with_margin = image[top - margin_above : top + reach, left - margin_left : left + reach]
+    with_margin = image[:, top - margin_above : top + reach, left - margin_left : left + reach]
     maps = run_network(network, with_margin[None])[0]
 
     first_row = margin_above // STRIDE

@@ -14,14 +14,14 @@ _FEW_SIZES = ("oocyte-membrane", "oocyte-ring")  # the networks whose inputs com
 
 
 def run_network(name: str, images: Array) -> Floats:
-    """Run a network on grey images.
+    """Run a network on images.
 
     Parameters
     ----------
     name : str
         The weights' name in the manifest, such as ``"sperm-outline-1"``.
-    images : (images, height, width) array
-        At least one, scaled as they were in training.
+    images : (images, height, width) or (images, channels, height, width) array
+        At least one, scaled as they were in training. Channels that they lack are blank.
 
     Returns
     -------
@@ -29,12 +29,20 @@ def run_network(name: str, images: Array) -> Floats:
         The network's output for each.
     """
     session = _session(name)
-    with_channel_axis = np.ascontiguousarray(images[:, None], dtype=np.float32)
+    with_channel_axis = np.ascontiguousarray(images[:, None] if images.ndim == 3 else images, dtype=np.float32)
+    if with_channel_axis.shape[1] < input_channels(name):
+        with_channel_axis = np.concatenate([with_channel_axis, np.zeros_like(with_channel_axis)], axis=1)
     outputs = []
     for start in range(0, len(images), _BATCH):
         batch = with_channel_axis[start : start + _BATCH]
         outputs.append(session.run(None, {"image": batch})[0])
     return np.concatenate(outputs)
+
+
+@cache
+def input_channels(name: str) -> int:
+    """Tell how many channels a network's images have: 1 for the luminance, or 2 for `Channels.strongest_first`."""
+    return int(_session(name).get_inputs()[0].shape[1])
 
 
 @cache

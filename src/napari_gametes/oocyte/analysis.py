@@ -1,6 +1,6 @@
 """The oocyte analysis's one face: what batch runs, review and the widgets call."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -14,6 +14,7 @@ from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.picture import Picture
 from napari_gametes.core.pixel_size import PossibleSize
 from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.core.region import within_region
 from napari_gametes.core.tally import Counts, Finding, Share
 from napari_gametes.learning.weights import Weights
 from napari_gametes.oocyte.classify.model import PolarBodyModel, weights_for
@@ -103,10 +104,21 @@ class OocyteAnalysis(Analysis):
         """Make a copy with other settings."""
         return replace(self, settings=settings)
 
-    def extract(self, picture: Picture, masks: Masks = no_masks) -> Iterator[Oocytes]:
+    def extract(
+        self, picture: Picture, masks: Masks = no_masks, likely_sizes: Sequence[float] = ()
+    ) -> Iterator[Oocytes]:
         """Find the oocytes in each focal plane."""
         for plane, frame in enumerate(picture.frames):
-            yield extract_oocytes(picture.grey(plane), self.settings, self.model, masks(frame))
+            grey = picture.grey(plane)
+            cells = extract_oocytes(grey, self.settings, self.model, masks(frame))
+            yield within_region(cells, self.settings.region, grey.shape)
+
+    def own_size(self, cells: Oocytes) -> None:
+        """Give none: every picture is searched for oocytes of all sizes."""
+
+    def likely_sizes(self, of_like_frames: Sequence[float], pixel_size: float | None) -> tuple[float, ...]:
+        """List none, for the same reason."""
+        return ()
 
     def merge_planes(self, picture: Picture, planes: list[Oocytes]) -> None:
         """Leave each plane its rows. Those that show the same cells are found as repeats, and count once."""
@@ -137,6 +149,14 @@ class OocyteAnalysis(Analysis):
     def answers(self, frame: ScoredFrame[Oocytes]) -> Rows:
         """Say whether each cell shows a polar body."""
         return {VISIBLE.question: frame.rows["polar_body"]}
+
+    def doubts(self, frame: ScoredFrame[Oocytes]) -> Floats:
+        """Give 0 for each: the finder lists only what it is sure of, and has no odds for it."""
+        return np.zeros(len(frame.cells))
+
+    def objection(self, distinct: Counts, scorer: CandidateScorer) -> str:
+        """Give none: every whole cell is judged."""
+        return ""
 
     def shares(self, findings: Collection[Finding]) -> tuple[Share, ...]:
         """Give that of the cells with a visible polar body."""

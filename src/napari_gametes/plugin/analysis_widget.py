@@ -30,10 +30,11 @@ from napari_gametes.plugin.link import LINK, Link
 from napari_gametes.plugin.masks import masks_for
 from napari_gametes.plugin.outputs import made_from, outputs_of, place, show
 from napari_gametes.plugin.pictures import pictures_of, with_own_layer
+from napari_gametes.plugin.region import marks_a_region, region_of
 from napari_gametes.plugin.review_panel import ReviewPanel
 from napari_gametes.plugin.setup import Setup
 from napari_gametes.study.images import ImageSet
-from napari_gametes.study.opening import analyze_images
+from napari_gametes.study.opening import analyze_images, check_are_single_cells
 from napari_gametes.study.review import Review
 from napari_gametes.study.rois import RoisExistError, write_roi_sets
 
@@ -60,6 +61,7 @@ class AnalysisWidget(Dock):
         self.mask = layer_chooser(
             self, (Labels, Shapes), "find the cells", "A mask or outlines of your own stand in for the segmentation."
         )
+        self.region = layer_chooser(self, Shapes, "the whole picture", "Only cells centred in these shapes are listed.")
         self.run_button = button("Analyse", self.run)
         self.save_button = button(
             "Save results and report…", lambda: ask_folder(self, "Choose a results folder", self.save)
@@ -71,6 +73,7 @@ class AnalysisWidget(Dock):
         )
         self.stale = StaleNote(self.form, self.model, self._settings_that_count, "Press Analyse again")
         self.stale.others["Masks"] = lambda: getattr(self.mask.value, "unique_id", None)
+        self.stale.others["Region"] = lambda: getattr(self.region.value, "unique_id", None)
         self.tabs = QTabWidget()
         self.task = TaskBar()
         self.on_close.append(self.task.abandon)
@@ -85,7 +88,7 @@ class AnalysisWidget(Dock):
                 button("Open a folder of images…", lambda: ask_folder(self, "Open a folder", self.open_folder)),
                 button("Open files…", lambda: ask_images(self, self.open_files), "With their calibration."),
             ),
-            labelled({"Image": self.image, "Masks": self.mask, "Model": self.model}),
+            labelled({"Image": self.image, "Region": self.region, "Masks": self.mask, "Model": self.model}),
             self.form.section("main"),
             self.form.folded("More settings", "advanced", also=_FILE_SETTINGS),
             self.form.file_buttons(self),
@@ -98,6 +101,7 @@ class AnalysisWidget(Dock):
         self.add(self.tabs, self.stale.label, row(self.save_button, self.rois_button), self.task)
         self.image.changed.connect(self._follow_image)
         self.mask.changed.connect(self.stale.refresh)
+        self.region.changed.connect(self.stale.refresh)
         self.form.fields["pixel_size"].changed.connect(self._give_pixel_size)
         self.listen(self.viewer.layers.events, self._follow_scale)
         self.listen(self.viewer.layers.events.inserted, self._follow_image)
@@ -133,26 +137,37 @@ class AnalysisWidget(Dock):
         settings = self.form.settings()
         model = self.model.value
         mask = self.mask.value
+        region = self.region.value
+        region_notes = []
+        if region is None and marks_a_region(mask):
+            region_notes = [f"The rectangles of '{mask.name}' were taken as the region to analyse, not as cells."]
+            region = mask
+            mask = None
         asked = self.stale.values()
         self.task.check_idle()
-        pictures = pictures_of(self.viewer, chosen, settings, must_stay=mask is not None)
+        pictures = pictures_of(self.viewer, chosen, settings, must_stay=mask is not None or region is not None)
         images = pictures.images
         pixel_size, size_notes = pixel_size_for(chosen, images, settings.pixel_size)
         settings = settings.changed(stack=images.settings.stack, channel=images.settings.channel, pixel_size=pixel_size)
         grouped = images.regrouped(settings.sample_by)
         image, axes = with_own_layer(self.viewer, chosen, pictures)
         masks, mask_notes = (None, []) if mask is None else masks_for(self.viewer, mask, image, axes)
+        if region is not None:
+            settings = settings.changed(region=region_of(self.viewer, region, image))
+        is_drawn = isinstance(mask, Shapes)
         earlier = self._link_of(image)
         folder = earlier.review.folder if earlier and earlier.review.images.held is images.held else None
 
         def work(progress: Progress) -> Review:
             analysis = self._setup.analysis_type.create(settings, model, progress)
+            if is_drawn:
+                check_are_single_cells(grouped, analysis, masks)
             return analyze_images(grouped, analysis, masks, folder, progress)
 
         def finish(review: Review) -> None:
             link = Link(review, axes)
             link.asked = asked
-            self._show(image, link, [*pictures.notes, *size_notes, *mask_notes])
+            self._show(image, link, [*pictures.notes, *size_notes, *mask_notes, *region_notes])
 
         self.task.start(work, finish)
 

@@ -73,21 +73,21 @@ def _drawn_masks(viewer: Any, layer: Any, image: Any, axes: PlaneAxes, shape: tu
     """Fill the outlines of each plane that has any. Their layer may have another scale than the image."""
     outlines: dict[int, list[tuple[Floats, str]]] = {}
     for points, kind in zip(layer.data, layer.shape_type, strict=True):
-        in_image = np.array([_in_image(viewer, layer, point, image)[-2:] for point in points])
-        outlines.setdefault(_plane_of(viewer, layer, points[0], image, axes), []).append((in_image, kind))
+        corners = np.array([in_image(viewer, layer, point, image)[-2:] for point in points])
+        outlines.setdefault(_plane_of(viewer, layer, points[0], image, axes), []).append((corners, kind))
     return {plane: Shapes(own, ndim=2).to_labels(shape) for plane, own in outlines.items()}
 
 
 def _plane_of(viewer: Any, layer: Any, point: Floats, image: Any, axes: PlaneAxes) -> int:
     """Find the image's plane in which a point of another layer lies."""
-    steps = _in_image(viewer, layer, point, image)[:-2]
+    steps = in_image(viewer, layer, point, image)[:-2]
     plane = axes.plane_at(np.where(np.array(axes.sizes) > 1, steps, 0).tolist())
     if plane is None:
         raise InputError(f"'{layer.name}' lies outside the planes of '{image.name}'. Choose a mask of this image.")
     return plane
 
 
-def _in_image(viewer: Any, layer: Any, point: Floats, image: Any) -> Floats:
+def in_image(viewer: Any, layer: Any, point: Floats, image: Any) -> Floats:
     """Give a layer's point in the image's coordinates. The sliders stand in for axes that the layer lacks."""
     world = np.array(viewer.dims.point, float)
     world[-layer.ndim :] = layer.data_to_world(point)

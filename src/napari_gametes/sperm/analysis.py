@@ -1,6 +1,6 @@
 """The sperm analysis's one face: what batch runs, review and the widgets call."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -11,6 +11,7 @@ from napari_gametes.core.columns import Row, Rows
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.picture import Picture
 from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.core.region import within_region
 from napari_gametes.core.tally import Counts, Finding, Share
 from napari_gametes.learning.weights import Weights
 from napari_gametes.sperm.classify.model import DEBRIS_CLASSES, SpermModel, load_model, settings_for, weights_for
@@ -19,6 +20,7 @@ from napari_gametes.sperm.classify.scoring import Scorer, scorer_for, threshold_
 from napari_gametes.sperm.columns import HEADS, verdict_columns
 from napari_gametes.sperm.extract import drawn_heads, extract_heads
 from napari_gametes.sperm.focus import sharpest_heads
+from napari_gametes.sperm.head_size import likely_lengths, own_length
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.layers import LAYERS, head_colours
 from napari_gametes.sperm.measure import MEASURES
@@ -26,9 +28,16 @@ from napari_gametes.sperm.repeats import Appearance, SameCells, appearance
 from napari_gametes.sperm.report import REPORT
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.stored import shows_stored_cells
-from napari_gametes.sperm.summary import SUMMARY_COLUMNS, class_shares, head_answers, summary_values
+from napari_gametes.sperm.summary import (
+    SUMMARY_COLUMNS,
+    class_shares,
+    head_answers,
+    head_doubts,
+    objection_to_shares,
+    summary_values,
+)
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.pyramid import Pyramid
+from napari_gametes.vision.colour import Channels
 
 
 @dataclass(frozen=True)
@@ -87,10 +96,23 @@ class SpermAnalysis(Analysis):
         """Make a copy with other settings."""
         return replace(self, settings=settings)
 
-    def extract(self, picture: Picture, masks: Masks = no_masks) -> Iterator[Heads]:
+    def extract(self, picture: Picture, masks: Masks = no_masks, likely_sizes: Sequence[float] = ()) -> Iterator[Heads]:
         """Find the heads in each focal plane."""
         for plane, frame in enumerate(picture.frames):
-            yield extract_heads(picture.grey(plane), self.settings, masks(frame), self.model)
+            pixels = picture.for_finding(plane)
+            heads = extract_heads(pixels, self.settings, masks(frame), self.model, likely_sizes)
+            yield within_region(heads, self.settings.region, pixels.shape)
+
+    def own_size(self, cells: Heads) -> float | None:
+        """Give the usual length of a field's heads."""
+        return own_length(cells)
+
+    def likely_sizes(self, of_like_frames: Sequence[float], pixel_size: float | None) -> tuple[float, ...]:
+        """List head lengths for a thin field, unless the settings leave no size to search for."""
+        settings = self.settings.in_force()
+        if settings.head_length or settings.crops or settings.segmentation == "paper":
+            return ()
+        return likely_lengths(of_like_frames, pixel_size)
 
     def merge_planes(self, picture: Picture, planes: list[Heads]) -> list[Heads] | None:
         """Keep each head in its sharpest plane, if the planes are of one field."""
@@ -98,7 +120,7 @@ class SpermAnalysis(Analysis):
 
     def measure_drawn(self, picture: Picture, outlines: Floats) -> Heads:
         """Describe heads whose (heads, vertices, 2) outlines a person drew."""
-        return drawn_heads(Pyramid(picture.grey()), outlines, self.settings, self.model)
+        return drawn_heads(Channels.from_pixels(picture.for_finding()), outlines, self.settings, self.model)
 
     def scorer_for(self, representatives: Representatives[Heads]) -> Scorer:
         """Check that the model suits the sample, or make the sample its own reference."""
@@ -124,6 +146,14 @@ class SpermAnalysis(Analysis):
     def answers(self, frame: ScoredFrame[Heads]) -> Rows:
         """Give each head's class."""
         return head_answers(frame)
+
+    def doubts(self, frame: ScoredFrame[Heads]) -> Floats:
+        """Go by the finder's probabilities."""
+        return head_doubts(frame)
+
+    def objection(self, distinct: Counts, scorer: Scorer) -> str:
+        """Object to a model's percentages where the heads were not surely found."""
+        return objection_to_shares(distinct, scorer)
 
     def shares(self, findings: Collection[Finding]) -> list[Share]:
         """List one for each class."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_gametes.core.cells import DEBRIS, REJECTED, SCORED
+from napari_gametes.core.cells import BLURRED, DEBRIS, OVERLAP, REJECTED, SCORED
 from napari_gametes.core.columns import CENTRE, MACHINE_STATUS, PLACE, STATUS, Column, Rows, Table
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.sperm.classify.model import DEBRIS_CLASSES
@@ -19,6 +19,7 @@ HEADS = Table(
         Column("class", "text", "A person's class where there is one, and otherwise the machine's", takes_classes=True),
         Column("deviation", "number", "The paper's score: the largest departure from the model's mean", "SDs"),
         Column("confidence", "number", "A learned model's probability for its class"),
+        Column("head_probability", "number", "The finder's probability that it is a head at all"),
         MACHINE_STATUS,
         Column("machine_class", "text", "The class that the machine gave"),
         Column("reviewed_class", "text", "What a person said", takes_classes=True),
@@ -46,6 +47,8 @@ def verdict_columns(frame: ScoredFrame[Heads], threshold: float) -> Rows:
     verdicts = frame.scorer.verdicts(frame.scores, threshold)
     machine_status = frame.cells.status.copy()
     machine_status[was_scored & _is_debris(verdicts)] = DEBRIS
+    machine_status[was_scored & frame.scorer.are_too_soft(frame.cells)] = BLURRED
+    machine_status[was_scored & frame.scorer.are_spoiled(frame.cells, verdicts)] = OVERLAP
     machine_class = np.where(machine_status == SCORED, verdicts, "")
 
     is_reviewed = frame.reviewed != ""
@@ -58,6 +61,7 @@ def verdict_columns(frame: ScoredFrame[Heads], threshold: float) -> Rows:
         "class": np.where(counts, np.where(is_reviewed, frame.reviewed, machine_class), ""),
         "deviation": np.where(counts, frame.scores.deviations, np.nan),
         "confidence": np.where(was_scored, frame.scores.confidence, np.nan),
+        "head_probability": frame.cells.head_probability,
         "machine_status": machine_status,
         "machine_class": machine_class,
         "reviewed_class": frame.reviewed,

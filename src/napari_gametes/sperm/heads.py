@@ -8,7 +8,7 @@ import numpy as np
 from napari_gametes.core.cells import Cells, per_cell
 from napari_gametes.sperm.paper import PIXELS
 from napari_gametes.sperm.segment.pose import Poses
-from napari_gametes.vision.arrays import Bytes, Floats
+from napari_gametes.vision.arrays import Booleans, Bytes, Floats
 
 # Stored results and models depend on all of these.
 VERTICES = 64  # of an outline
@@ -33,6 +33,10 @@ class Heads(Cells):
         Each takes the (x, y, 1) of a pattern's 35 x 19 frame to the image's (x, y).
     views : (heads, 40, 64) uint8 array
         Upright pictures, with the tip to the right.
+    head_probability : (heads,) float array
+        That the object is a head, by the finder. NaN where it was not asked.
+    is_grazed : (heads,) bool array
+        Whether a strong tail or dirt touches it, and so lies in the rim of its pattern.
     traits : (heads, 6) float array
         The columns are `TRAITS`. The first three come from `segment.edge.surroundings`. The last three come from the
         outline network, as in `segment.outline.Traces`, and are NaN where none ran.
@@ -42,6 +46,8 @@ class Heads(Cells):
     patterns: Floats = per_cell(PIXELS)
     matrices: Floats = per_cell(2, 3, dtype=np.float64)
     views: Bytes = per_cell(*VIEW_SHAPE, dtype=np.uint8, unknown=0)
+    head_probability: Floats = per_cell(dtype=np.float64)
+    is_grazed: Booleans = per_cell(dtype=bool, unknown=False)
     traits: Floats = per_cell(len(TRAITS), dtype=np.float64)
 
     @cached_property

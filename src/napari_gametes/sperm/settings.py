@@ -1,6 +1,8 @@
 """Settings of the sperm analysis."""
 
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import model_validator
 
 from napari_gametes.core.settings import Settings, setting
 from napari_gametes.sperm.paper import MIN_AREA, THRESHOLD
@@ -61,3 +63,9 @@ class SpermSettings(Settings):
         "What training builds: the paper's model of normal heads, or an SVM for any classes.",
         "training",
     )
+
+    @model_validator(mode="after")
+    def _crops_are_whole(self) -> Self:
+        if self.crops and self.region:
+            raise ValueError("A crop always gets one row, so crops take no region")
+        return self

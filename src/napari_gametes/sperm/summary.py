@@ -4,14 +4,19 @@ from collections.abc import Collection
 
 import numpy as np
 
+from napari_gametes.core.cells import DEBRIS, HOOKED, MISSING, REJECTED, UNRESOLVED
 from napari_gametes.core.columns import Column, Row, Rows
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.tally import Counts, Finding, Share
 from napari_gametes.sperm.classify.model import ATYPICAL, NORMAL, SpermModel
 from napari_gametes.sperm.classify.scoring import Scorer
 from napari_gametes.sperm.heads import Heads
+from napari_gametes.sperm.segment.status import LEAST_LENGTH
+from napari_gametes.vision.arrays import Floats
 
 ENOUGH_HEADS = 200  # what laboratories score of a sample
+MOST_DOUBT = 0.5  # benchmarks/doubt.py shows how it bears on the errors that are really made
+_LEAST_DOUBT = 3  # objects; a few specks do not make a sample unreliable
 
 SUMMARY_COLUMNS = (
     Column(
@@ -19,6 +24,12 @@ SUMMARY_COLUMNS = (
         "whole",
         "The distinct heads that have a class from a model or a person. The classes' shares are of these",
     ),
+    Column(
+        "doubt",
+        "number",
+        "The objects that the finder expects to have called wrongly, as a share of the heads that it found",
+    ),
+    Column("unreliable", "flag", "Whether `doubt` is so high that the counts cannot be trusted", is_headline=True),
     Column("under_200", "flag", f"Whether `distinct_scored` is under {ENOUGH_HEADS}", is_headline=True),
     Column("atypical", "number", "Without a model, the heads that stand out from their own sample", is_headline=True),
     Column("threshold", "number", "The deviation under which a head passed", "SDs"),
@@ -32,6 +43,26 @@ def head_answers(frame: ScoredFrame[Heads]) -> Rows:
     """Give each head's class. Where no model grades the sample, only a person's counts."""
     graded = frame.rows["class"] if frame.scorer.classes else frame.reviewed
     return {_CLASS: graded, _STANDS_OUT: frame.rows["class"] == ATYPICAL}
+
+
+def head_doubts(frame: ScoredFrame[Heads]) -> Floats:
+    """Give the (heads,) chance that the finder's word on each object is wrong. A person's word leaves none."""
+    probabilities = frame.cells.head_probability
+    return np.where(frame.reviewed == "", np.nan_to_num(np.minimum(probabilities, 1 - probabilities)), 0)
+
+
+def objection_to_shares(distinct: Counts, scorer: Scorer) -> str:
+    """Withhold a model's percentages from an unreliable count. A person's own count stands."""
+    return "So there are no percentages." if scorer.classes and _is_unreliable(distinct) else ""
+
+
+def _doubt_of(distinct: Counts) -> float:
+    no_heads = sum(distinct.statuses[status] for status in (DEBRIS, REJECTED, MISSING))
+    return distinct.doubt / max(distinct.statuses.total() - no_heads, 1)
+
+
+def _is_unreliable(distinct: Counts) -> bool:
+    return distinct.doubt >= _LEAST_DOUBT and _doubt_of(distinct) > MOST_DOUBT
 
 
 def class_shares(model: SpermModel | None, findings: Collection[Finding]) -> list[Share]:
@@ -51,7 +82,17 @@ def summary_values(distinct: Counts, scorer: Scorer, threshold: float) -> Row:
         sentences.append("Heads are compared with their own sample, which gives the sample no grade.")
     if 0 < classified < distinct.scored:
         sentences.append(f"The shares are of the {classified} of {distinct.scored} heads that a person gave a class.")
+    if distinct.statuses[UNRESOLVED] > distinct.scored:
+        sentences.append(
+            f"Heads under {LEAST_LENGTH:.0f} pixels long are counted, but have too few pixels to be judged."
+        )
+    if distinct.statuses[HOOKED] > distinct.scored:
+        sentences.append("Heads with a hook are counted, but not judged: the outline cannot follow a hook.")
+    if _is_unreliable(distinct):
+        sentences.append("The count is unreliable: many objects may or may not be heads. Review the doubtful ones.")
     return {
+        "doubt": _doubt_of(distinct),
+        "unreliable": _is_unreliable(distinct),
         "classified": classified,
         "under_200": distinct.scored < ENOUGH_HEADS,
         "atypical": distinct.findings[_STANDS_OUT, True] if is_own_reference else np.nan,

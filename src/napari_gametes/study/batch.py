@@ -1,11 +1,14 @@
 """Many files in, one results folder out: the path that the command line, Python and the Batch widget all take."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.progress import Progress
 from napari_gametes.io.discovery import Source
+from napari_gametes.study.borrowing import loans_due
 from napari_gametes.study.claim import claimed
+from napari_gametes.study.facts import FrameFacts
 from napari_gametes.study.first_pass import FirstPass, Outcome
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.outputs import BatchResult, planned_outputs, write_outputs
@@ -56,6 +59,7 @@ def run_batch(
         journal = folder.journal()
         first_pass = FirstPass(analysis, run.origin, folder, user is not None and user.has_first_release_journals)
         outcomes = _find_cells(first_pass, sources, workers, progress)
+        outcomes |= _borrow_sizes(first_pass, sources, outcomes, workers, progress)
         contents = {name: outcome.content for name, outcome in outcomes.items() if outcome.content}
 
         store = None
@@ -94,6 +98,30 @@ def _find_cells(
         outcomes[source.name] = outcome
         progress(len(outcomes), len(sources), "Analysing")
     return outcomes
+
+
+def _borrow_sizes(
+    first_pass: FirstPass, sources: list[Source], outcomes: dict[str, Outcome], workers: Workers, progress: Progress
+) -> dict[str, Outcome]:
+    """Search thin frames again where their sample suggests other sizes than before, and give those files' outcomes."""
+    samples: dict[str, dict[Source, Sequence[FrameFacts]]] = {}
+    for source in sources:
+        if content := outcomes[source.name].content:
+            samples.setdefault(source.sample, {})[source] = content.facts
+    due = [
+        (source, loans)
+        for files in samples.values()
+        for source, loans in zip(files, loans_due(first_pass.analysis, list(files.values())), strict=True)
+        if loans
+    ]
+    results = workers.map_items(
+        FirstPass.borrow_sizes, first_pass, due, _FILES_A_CALL, lambda each: first_pass.failed(each[0], _FATAL)
+    )
+    redone = {}
+    for (source, _), outcome in zip(due, results, strict=True):
+        redone[source.name] = outcome
+        progress(len(redone), len(due), "Searching thin fields again")
+    return redone
 
 
 def _redraw(

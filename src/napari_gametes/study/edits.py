@@ -115,7 +115,7 @@ def _absent(stack: ResultStack[Any], shapes: Sequence[Floats], others: Sequence[
 def reshaped(stack: ResultStack[Any], edit: ShapeEdit) -> list[Correction]:
     """Read the cells' outlines that were edited, deleted or drawn in a shapes layer."""
     polygons = [
-        _around_ellipse(shape) if kind == "ellipse" else shape for shape, kind in zip(edit.now, edit.kinds, strict=True)
+        around_ellipse(shape) if kind == "ellipse" else shape for shape, kind in zip(edit.now, edit.kinds, strict=True)
     ]
     gone, new = changed_shapes(stack, ShapeEdit(edit.before, polygons, edit.kinds))
     corrections = []
@@ -135,7 +135,7 @@ def reshaped(stack: ResultStack[Any], edit: ShapeEdit) -> list[Correction]:
     return corrections
 
 
-def _around_ellipse(corners: Floats) -> Floats:
+def around_ellipse(corners: Floats) -> Floats:
     """Turn the four corners by which napari holds an ellipse into a polygon."""
     angles = np.linspace(0, 2 * np.pi, _PAINTED_VERTICES, endpoint=False)[:, None]
     first_axis = (corners[1] - corners[0]) / 2

@@ -59,17 +59,21 @@ def extract_frames(analysis: Analysis, frames: Frames, masks: Masks = no_masks) 
 
 def _extract_planes(analysis: Analysis, picture: Picture, masks: Masks) -> Iterator[tuple[int, Any, FrameFacts]]:
     """Give each plane's frame number, cells and facts. The planes of a focal stack share its cells between them."""
+    masked_frames = set()
 
     def own_part_of_mask(frame: int) -> Array | None:
         mask = masks(frame)
         if mask is None:
             return None
+        masked_frames.add(frame)
         height, width = picture.planes[0].shape[:2]
         return mask[:height, :width]
 
     planes = []
     for plane, cells in enumerate(analysis.extract(picture, own_part_of_mask)):
         facts = FrameFacts.from_picture(picture, plane)
+        if picture.frames[plane] not in masked_frames:
+            facts = with_size(analysis, facts, cells)
         planes.append((cells, facts))
         yield picture.frames[plane], cells, facts  # at once, in case the file breaks off
     if len(planes) == 1:
@@ -77,7 +81,13 @@ def _extract_planes(analysis: Analysis, picture: Picture, masks: Masks) -> Itera
     merged = analysis.merge_planes(picture, [cells for cells, _ in planes])
     if merged is not None:
         for frame, cells, (_, facts) in zip(picture.frames, merged, planes, strict=True):
-            yield frame, cells, replace(facts, view=picture.frames[0])
+            yield frame, cells, replace(facts, view=picture.frames[0], is_thin=False)
+
+
+def with_size(analysis: Analysis, facts: FrameFacts, cells: Any) -> FrameFacts:
+    """Note the size of the cells that a search has found in a frame, or that they are too few."""
+    size = analysis.own_size(cells)
+    return replace(facts, own_size=size, is_thin=size is None)
 
 
 def measure_drawn(

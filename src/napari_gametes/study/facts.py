@@ -32,6 +32,12 @@ class FrameFacts:
         What was done to read it that a user should know.
     pixel_aspect : float
         The width over the height of its file's pixels. It was stretched to square ones, and its mask is not.
+    own_size : float or None
+        The usual size of its cells, in pixels, where it has enough of them to tell.
+    is_thin : bool
+        Whether it was searched for cells and had too few, and so may borrow their size.
+    borrowed_sizes : tuple of float
+        At which it was then searched again.
     former_identities : tuple of str
         Under which these results knew the same picture before.
     """
@@ -43,6 +49,9 @@ class FrameFacts:
     video: int | None = None
     remark: str = ""
     pixel_aspect: float = 1.0
+    own_size: float | None = None
+    is_thin: bool = False
+    borrowed_sizes: tuple[float, ...] = ()
     former_identities: tuple[str, ...] = ()
 
     @classmethod

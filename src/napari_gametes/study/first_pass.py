@@ -11,6 +11,7 @@ from napari_gametes.io.atomic import delete
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.frames import Frames
 from napari_gametes.io.images import open_frames
+from napari_gametes.study.borrowing import Loans, borrow
 from napari_gametes.study.extract import extract_frames, measure_drawn
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.recognise import confirmed, inherit_identities
@@ -67,6 +68,20 @@ class FirstPass:
     def find_cells(self, source: Source) -> Outcome:
         """Make sure that a file has a record of the pictures that it holds now."""
         return self._outcome(source, lambda: self._current_record(source))
+
+    def borrow_sizes(self, due: tuple[Source, Loans]) -> Outcome:
+        """Search a file's thin frames again, at the sizes that their sample suggests."""
+        source, loans = due
+
+        def searched_again() -> Record:
+            record = self.folder.read_record(source.name, self.analysis.cells_type)
+            with self._open(source) as frames:
+                borrow(self.analysis, record, loans, frames.picture)
+            record.write_mask(self.folder.mask(source.name), {}, self.analysis.settings.pixel_size)
+            record.write(self.folder.record(source.name))
+            return record
+
+        return self._outcome(source, searched_again)
 
     def redraw(self, file: StoredFile) -> Outcome:
         """Measure the cells that a person drew in a file, and write its mask as corrected."""

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from napari_gametes.core.analysis import Analyses, Analysis
+from napari_gametes.core.cells import SCORED
 from napari_gametes.core.errors import InputError, ResultsError
 from napari_gametes.core.progress import Progress, ignore
 from napari_gametes.io.tables import read_table
+from napari_gametes.study.borrowing import borrow, loans_due
 from napari_gametes.study.extract import extract_frames
 from napari_gametes.study.facts import FrameFacts, provisional_identity
 from napari_gametes.study.folder import ResultsFolder
@@ -82,11 +84,41 @@ def analyze_images(
         records[index] = record
     if not records:
         raise InputError(next(iter(errors.values())))
+    _borrow_sizes(analysis, records, images, progress)
     images.errors = errors
     _fill_unread_planes(records, images)
     if folder:
         inherit_from(folder, images, analysis, records)
     return Review(images, analysis, records, folder)
+
+
+def check_are_single_cells(images: ImageSet, analysis: Analysis, masks: Any) -> None:
+    """Refuse ([planes,] height, width) masks of which one lies around several cells, and so was meant as a region."""
+    for plane in range(len(images.planes)):
+        mask = np.asarray(masks if len(images.planes) == 1 else masks[plane])
+        if not mask.any():
+            continue
+        (cells,) = analysis.extract(images.picture(plane))
+        centres = cells.centres[cells.status == SCORED].round().astype(int)
+        counts = np.bincount(mask[centres[:, 0], centres[:, 1]], minlength=2)
+        if counts[1:].max() > 1:
+            raise InputError(
+                f"One of the shapes holds {counts[1:].max()} cells. Under Masks, each shape is one cell's outline. "
+                "To analyse a part of the picture, choose its layer under Region."
+            )
+
+
+def _borrow_sizes(analysis: Analysis, records: dict[int, Record], images: ImageSet, progress: Progress) -> None:
+    """Search each sample's thin frames again, at the sizes that its other frames suggest."""
+    members: dict[str, list[int]] = {}
+    for index in records:
+        members.setdefault(images.sources[index].sample, []).append(index)
+    for indices in members.values():
+        for index, loans in zip(indices, loans_due(analysis, [records[each].facts for each in indices]), strict=True):
+            if loans:
+                progress(index, len(images.sources), "Searching thin fields again")
+                with images.open(index) as frames:
+                    borrow(analysis, records[index], loans, frames.picture)
 
 
 def _fill_unread_planes(records: dict[int, Record], images: ImageSet) -> None:

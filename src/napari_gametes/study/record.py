@@ -130,5 +130,6 @@ def _stored_facts(stored: dict[str, Any], file: str, frame: int) -> FrameFacts:
         facts,
         identity=facts.identity or provisional_identity(file, frame),
         shape=(height, width),
+        borrowed_sizes=tuple(facts.borrowed_sizes),
         former_identities=tuple(facts.former_identities),
     )

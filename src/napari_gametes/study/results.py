@@ -18,6 +18,8 @@ from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.labels import as_labels
 from napari_gametes.core.picture import Picture
 from napari_gametes.core.stack import ResultStack
+from napari_gametes.study.borrowing import borrow, loans_due
+from napari_gametes.study.extract import with_size
 from napari_gametes.study.facts import FrameFacts
 from napari_gametes.study.record import Record
 from napari_gametes.study.run import Origin
@@ -150,16 +152,24 @@ def analyze_arrays(
     pairs = zip(images, repeat(None)) if masks is None else zip(images, masks, strict=True)
     files = []
     given_labels = []
+    thin_pictures = {}
     for index, (image, mask) in enumerate(pairs):
         picture = Picture.from_array(image)
         height, width = picture.planes[0].shape[:2]
         labels = None if mask is None else as_labels(mask, (height, width))
+        cells = _extract(analysis, picture, labels)
         facts = FrameFacts(identity="", shape=(height, width), view=0)  # no correction is looked for, so no hash
-        record = Record(_extract(analysis, picture, labels), [facts], origin)
-        files.append(AnalysedFile("", record, {}, first_frame=index))
+        if labels is None:
+            facts = with_size(analysis, facts, cells)
+        if facts.is_thin:
+            thin_pictures[index] = Picture.from_array(np.array(image))  # the caller may fill its array anew
+        files.append(AnalysedFile("", Record([cells], [facts], origin), {}, first_frame=index))
         given_labels.append(labels)
     if not files:
         raise InputError("A sample needs at least one image.")
+    for index, loans in enumerate(loans_due(analysis, [file.record.facts for file in files])):
+        if loans:
+            borrow(analysis, files[index].record, loans, [thin_pictures[index]].__getitem__)
     groupings = grouped(analysis, files)
     sample = Sample.from_files(analysis, "", files, groupings)
     fields = [
@@ -169,5 +179,6 @@ def analyze_arrays(
     return SampleResult(sample, fields, files, groupings)
 
 
-def _extract(analysis: Analysis, picture: Picture, labels: Integers | None) -> list[Any]:
-    return list(analysis.extract(picture, lambda frame: labels))
+def _extract(analysis: Analysis, picture: Picture, labels: Integers | None) -> Any:
+    (cells,) = analysis.extract(picture, lambda frame: labels)
+    return cells

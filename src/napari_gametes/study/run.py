@@ -1,6 +1,7 @@
 """What made a folder's results."""
 
 import json
+import zlib
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
@@ -15,9 +16,10 @@ from napari_gametes.io.discovery import Source
 Command = Literal["analyze", "track"]
 
 Stamp = tuple[int, ...]
-"""A file's size, the time of its content and that of its last change of any kind. Empty where there is no file."""
+"""A file's size and time, the time of its last change of any kind, and a checksum. Empty where there is no file."""
 
 _RECIPE_LENGTH = 16  # hexadecimal digits
+_CHECKED_BYTES = 2**14  # from the middle of a file
 
 ERRORS = Table("errors", (FILE, Column("error", "text", "What went wrong with it")))
 UNPLACED = Table(
@@ -35,12 +37,17 @@ UNPLACED = Table(
 
 
 def stamp_of(path: Path) -> Stamp:
-    """Note a file's state. The last time betrays a replacement that kept the size and the first."""
+    """Note a file's state. A replacement may keep its size and time, and on Windows its time of change too."""
+    checksum = 0
     try:
         status = path.stat()
+        if path.is_file():
+            with path.open("rb") as file:
+                file.seek(max(0, status.st_size - _CHECKED_BYTES) // 2)
+                checksum = zlib.crc32(file.read(_CHECKED_BYTES))
     except OSError:
         return ()
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, checksum
 
 
 def same_size_and_time(first: Stamp, second: Stamp) -> bool:

@@ -119,12 +119,13 @@ class Summary:
         for column, mean, sd in zip(analysis.measures.columns, *distinct.means_and_sds(), strict=True):
             row[f"{column.name}_mean"] = mean
             row[f"{column.name}_sd"] = sd
-        row["note"] = " ".join(filter(None, [self.sample.note, row.get("note"), *self._sentences()]))
+        objection = analysis.objection(distinct, self.sample.scorer)
+        row["note"] = " ".join(filter(None, [self.sample.note, row.get("note"), objection, *self._sentences()]))
         return {name: row[name] for name in samples_table(analysis, shares).names}
 
     def _percent_and_interval(self, share: Share) -> Sequence[float]:
         judged = self.tally.distinct.answered(share.question)
-        if not judged:
+        if not judged or self.sample.analysis.objection(self.tally.distinct, self.sample.scorer):
             return np.nan, np.nan, np.nan
         hits = self.tally.distinct.findings[share.question, share.answer]
         low, high = (np.nan, np.nan) if self.tally.is_video else wilson_interval(hits, judged)
@@ -133,6 +134,8 @@ class Summary:
     def _sentences(self) -> list[str]:
         """Say what is missing from the sample, and what it holds twice."""
         sentences = []
+        if self.sample.analysis.settings.region:
+            sentences.append("Only the cells in the region are counted.")
         if self.failed_files:
             sentences.append(f"Incomplete: errors in {self.failed_files} of its files.")
         if self.tally.is_video:

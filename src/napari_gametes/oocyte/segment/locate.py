@@ -111,7 +111,7 @@ def _candidate_circles(pyramid: Pyramid, diameter: float | None) -> Detections:
         diameter = MIN_DIAMETER
     else:
         steps = [diameter / _BEST_SEEN_DIAMETER]
-    by_scale = [detect(in_use(LOCATOR_JOB), pyramid, step, _LEAST_SCORE) for step in steps]
+    by_scale = [detect(in_use(LOCATOR_JOB), [pyramid], step, _LEAST_SCORE) for step in steps]
     circles = Detections.joined(by_scale).distinct(_SAME_CIRCLE)
     return circles[circles.sizes > _LEAST_SIZE * diameter]
 

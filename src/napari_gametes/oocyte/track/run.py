@@ -72,6 +72,7 @@ def track_file(
     if not path.exists():
         raise InputError(f"There is no file or folder {path}.")
     analysis = OocyteAnalysis.create(settings or OocyteSettings(), model, progress)
+    Tracker(analysis)  # refuses settings that it cannot keep to, before the folder is touched
     sample = path.name if path.is_dir() else sample_of(path, path.name, analysis.settings.sample_by)
     source = Source(path, path.name, sample)
     run = Run.starting_now("track", analysis, [source])

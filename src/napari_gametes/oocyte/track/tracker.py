@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_gametes.core.cells import SCORED
-from napari_gametes.core.errors import InputError
+from napari_gametes.core.errors import InputError, SettingsError
 from napari_gametes.core.frame import Place, ScoredFrame
 from napari_gametes.core.picture import to_grey
 from napari_gametes.core.pixel_size import doubt_in_words
@@ -37,6 +37,8 @@ class Tracker:
     """
 
     def __init__(self, analysis: OocyteAnalysis, sample: str = "", file: str = "") -> None:
+        if analysis.settings.region:
+            raise SettingsError("Tracking follows cells through the whole picture, so it takes no region.")
         self._analysis = analysis
         self._settings = analysis.settings
         self._scorer = CandidateScorer(analysis.model.note)

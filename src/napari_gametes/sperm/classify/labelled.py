@@ -19,7 +19,7 @@ from napari_gametes.sperm.extract import drawn_heads, extract_heads, head_again
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.vision.arrays import Array, Floats
-from napari_gametes.vision.pyramid import Pyramid
+from napari_gametes.vision.colour import Channels
 
 MAX_TRAINING_HEADS = 20_000  # the SVM's time grows with the square of this
 
@@ -139,9 +139,8 @@ def read_crops(
                 for frame in range(len(frames)):
                     picture = frames.picture(frame)
                     picture = replace(picture, pixel_size=settings.pixel_size or picture.pixel_size)
-                    grey = picture.grey()
-                    thumbnails.append(thumbnail(grey, CROP_THUMBNAIL))
-                    head = extract_heads(grey, settings, model=model)
+                    thumbnails.append(thumbnail(picture.grey(), CROP_THUMBNAIL))
+                    head = extract_heads(picture.for_finding(), settings, model=model)
                     heads.append(head)
                     classes.append(class_name)
                     pixel_sizes.append(picture.pixel_size)
@@ -165,12 +164,12 @@ def _with_pixel_size(example: Example, pixel_size: float) -> Example:
 
 def _head_of(example: Example, settings: SpermSettings) -> Heads:
     """Describe an example's head, with its outline at the size that it had in the original picture."""
-    pyramid = Pyramid(example.picture.grey())
+    channels = Channels.from_pixels(example.picture.for_finding())
     if example.is_drawn:
-        head = drawn_heads(pyramid, example.outline[None], settings)
+        head = drawn_heads(channels, example.outline[None], settings)
     else:
         # The cut has its own scale, in which a head length that was given for whole pictures does not hold.
-        head = head_again(pyramid, example.outline, example.direction, settings.replaced(head_length=None))
+        head = head_again(channels, example.outline, example.direction, settings.replaced(head_length=None))
     return replace(head, outlines=head.outlines * example.reduction, matrices=head.matrices * example.reduction)
 
 

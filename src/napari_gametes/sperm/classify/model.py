@@ -19,8 +19,9 @@ from napari_gametes.sperm.classify.features import GROUPS
 from napari_gametes.sperm.classify.learned import Classifier
 from napari_gametes.sperm.classify.look import Look
 from napari_gametes.sperm.paper import PIXELS, Template
-from napari_gametes.sperm.segment.find import DETECTOR_JOB
+from napari_gametes.sperm.segment.judge import JUDGE_JOB
 from napari_gametes.sperm.segment.outline import OUTLINE_JOB
+from napari_gametes.sperm.segment.search import DETECTOR_JOB
 from napari_gametes.sperm.settings import Fit, SpermSettings
 from napari_gametes.vision.arrays import Array
 
@@ -207,12 +208,12 @@ def weights_for(settings: SpermSettings, model: SpermModel | None) -> Weights:
     Returns
     -------
     dict of str to str
-        The current weights for each of `JOBS`, and the model's own wherever they differ, under a key such as
-        ``"sperm-outline-of-model"``. Empty as published.
+        The current weights for each of `JOBS` and the judge, and the model's own wherever they differ, under a key
+        such as ``"sperm-outline-of-model"``. Empty as published.
     """
     if settings_for(model, settings).as_published:
         return {}
-    weights = weights_in_use(JOBS)
+    weights = weights_in_use([*JOBS, JUDGE_JOB])
     for job, name in describing_weights(model).items():
         if name != weights[job]:
             weights[f"{job}-of-model"] = name

@@ -1,6 +1,6 @@
 """The second pass: decide how a sample is to be scored, then score its heads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from napari_gametes.sperm.classify.reference import MIN_HEADS, sample_reference
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.paper import THRESHOLD, Template, is_normal
 from napari_gametes.sperm.settings import SpermSettings
-from napari_gametes.vision.arrays import Floats, Texts
+from napari_gametes.vision.arrays import Booleans, Floats, Texts
 
 _PLAIN_HEAD = 3.0  # set by hand: the outline network's logit from which a crop surely shows a head
 _SIZE_SLACK = 1.12  # set by hand: how far crops may lie outside the training sizes and pass for the same magnification
@@ -51,12 +51,15 @@ class Scorer:
         That of an ordinary head in pixels, for pictures whose size in µm cannot be used.
     note : str
         Why there is no verdict, or what was assumed to give one.
+    drops_soft_heads : bool
+        Whether a head that is too blurred for the model gets no verdict. A crop was chosen, and always gets one.
     """
 
     template: Template | None
     model: SpermModel | None = None
     usual_size: float = 1.0
     note: str = ""
+    drops_soft_heads: bool = False
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -115,6 +118,23 @@ class Scorer:
             return np.where(passes, TYPICAL, ATYPICAL).astype(object)
         return np.where(passes, NORMAL, NON_NORMAL).astype(object)
 
+    def are_too_soft(self, heads: Heads) -> Booleans:
+        """Tell which of the (heads,) get no verdict for their blur."""
+        if self.drops_soft_heads and self.model and self.template:
+            return self.model.look.are_too_soft(heads)
+        return np.zeros(len(heads), dtype=bool)
+
+    def are_spoiled(self, heads: Heads, verdicts: Texts) -> Booleans:
+        """Tell which of the (heads,) cannot keep their verdicts, since what grazes them may be the cause.
+
+        A trained template is as strict at its rim, which shows the slide, as within the head. It loses all grazed
+        heads, since losing only those that fail would raise the percentage. A sample's own reference gives none.
+        A learned classifier does not go by one pixel.
+        """
+        if self.model and self.template and self.model.uses_threshold:
+            return heads.is_grazed
+        return heads.is_grazed & (verdicts == ATYPICAL)
+
     def same_as(self, other: "Scorer") -> bool:
         """Tell whether two scorers give the same scores."""
         if (self.usual_size, self.note) != (other.usual_size, other.note):
@@ -165,6 +185,11 @@ def scorer_for(heads: Heads, model: SpermModel | None, settings: SpermSettings, 
         note = f"No verdict: these heads look unlike the model's ({objection}). Train a model on images like these."
         return Scorer(None, model, note=note)
 
+    return replace(_by_model(heads, model, settings, has_pixel_size), drops_soft_heads=not settings.crops)
+
+
+def _by_model(heads: Heads, model: SpermModel, settings: SpermSettings, has_pixel_size: bool) -> Scorer:
+    """Choose what a model that suits a sample takes for the usual size."""
     median_size = float(np.median(sizes_of(heads)))
     is_in_micrometres = model.size.micrometres is not None and has_pixel_size
     if model.classifier is None or is_in_micrometres:

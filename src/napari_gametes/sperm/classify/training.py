@@ -9,6 +9,7 @@ from napari_gametes.core.errors import InputError, ModelError
 from napari_gametes.core.progress import Progress, ignore
 from napari_gametes.learning.folds import first_of_each
 from napari_gametes.learning.metrics import Confusion
+from napari_gametes.learning.weights import weights_in_use
 from napari_gametes.sperm.classify.assessment import (
     Assessment,
     confusion_by_deviation,
@@ -22,6 +23,7 @@ from napari_gametes.sperm.classify.learned import fit_classifier
 from napari_gametes.sperm.classify.look import Look
 from napari_gametes.sperm.classify.model import (
     DEBRIS_CLASSES,
+    JOBS,
     NON_NORMAL,
     NORMAL,
     SpermModel,
@@ -29,7 +31,6 @@ from napari_gametes.sperm.classify.model import (
     load_model,
     read_sperm_model,
     settings_for,
-    weights_for,
 )
 from napari_gametes.sperm.classify.pixel_sizes import with_checked_pixel_sizes
 from napari_gametes.sperm.classify.scoring import scorer_for, threshold_in_force
@@ -153,7 +154,7 @@ def fit_model(labelled: LabelledHeads, settings: SpermSettings) -> tuple[SpermMo
         look=Look.from_heads(heads[is_distinct & is_sperm]),
         size=size,
         fit=settings.fit,
-        weights=weights_for(settings, model=None),
+        weights={} if settings.as_published else weights_in_use(JOBS),
         classifier=classifier,
         examples=labelled.examples,
         warning=warning,

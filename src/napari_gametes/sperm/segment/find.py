@@ -1,203 +1,136 @@
-"""Find the heads in a field or a crop with the two networks, at whatever magnification."""
+"""Find the heads in a field: the detector proposes objects, the outline network traces them, and the judge decides."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
-from napari_gametes.learning.detector import Detections, detect
-from napari_gametes.learning.weights import Weights
-from napari_gametes.sperm.segment.outline import OUTLINE_JOB, Traces, trace, trace_closely
-from napari_gametes.sperm.segment.pose import Poses, pointing
-from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.geometry import angle_of, length_of
-from napari_gametes.vision.pixels import blur
-from napari_gametes.vision.pyramid import Pyramid
+from napari_gametes.learning.detector import Detections
+from napari_gametes.learning.weights import Weights, weights_in_use
+from napari_gametes.sperm.segment.judge import head_logits
+from napari_gametes.sperm.segment.outline import OUTLINE_JOB, Traces, trace_roughly
+from napari_gametes.sperm.segment.search import DETECTOR_JOB, poses_of, search
+from napari_gametes.vision.arrays import Array, Floats
+from napari_gametes.vision.colour import Channels
 
-DETECTOR_JOB = "sperm-detector"
-
-# The numbers below were set by hand, for the present weights. A step is the factor by which the image is reduced.
-_COARSE_TO_FINE = (8.0, 4.0, 2.0, 1.0)
-_SMALL_PICTURE = 800  # pixels, on the longer side
-_SMALL_PICTURE_STEPS = (4.0, 8.0, 2.0, 1.0)  # there step 4 is as cheap as step 8, and nearly always settles it
-_LEAST_SIDE = 12  # pixels; a reduced image smaller than this is not searched
-_BEST_LENGTH = 13.0  # a head's pixels in the reduced image: the least at which the detector does well
-_TINY_HEAD_LENGTH = 17.0  # the same, for heads that have to be enlarged
-_SUITABLE_STEPS = (0.67, 1.1)  # over the best step: a search within these is not repeated
-_EVIDENCE_FROM = 0.5  # the logit from which a detection tells of the heads' size
-_MOST_EVIDENCE = 5.0  # from one detection
-_CONVINCING = 14.0  # summed evidence: three or four plain heads
-
-_LEAST_SCORE = 0.12  # the probability from which a detection is traced
-_SAME_SPOT = 0.33  # the overlap from which two detections are one head
-_SAME_HEAD = 0.5  # the same, after tracing
-_OUTLINE_SAY = 0.3  # the outline network's share in an object's logit; the detector sees further
-_LEAST_LOGIT = -2.0  # under this, an object is not even reported as debris
-
-_MAX_SHIFT = 0.2  # head lengths, between a head's first view and its outline
-_LEAST_COSINE = 0.85  # of the turn between them
-_WORTH_RETRACING = 0.5  # the logit that it is a head
-
-_CROP_SIDES = (32, 56, 96)  # pixels; a crop is searched at each of these sizes
-_CROP_LEAST_SCORE = 0.03
-_CROP_SAME_SPOT = 0.6
-_CROP_CANDIDATES = 3
-_CROP_GUESS_LENGTH = 1 / 3  # of the crop's side
-_CROP_GUESS_LOGIT = -4.0
-_CROP_CENTRING = 0.11  # of the side: lying this far from the middle costs one logit
-
-_GRAIN_BLUR = 1 / 40  # of a crop's side; removes the noise and leaves a head
-_SHADING_BLUR = 1 / 12  # of a crop's side; removes a head too
-_LEAST_BLOB = 1e-3  # of the brightest value, for a crop without any noise
+# All are set by hand.
+_SAME_HEAD = 0.55  # the overlap from which two traced objects are one
+_MOST_EVIDENCE = 5.0  # logits, from one head
+_PLAIN_FROM = 2.5  # a logit
+_LEAST_DOUBT = 2.0  # objects
+_DOUBTFUL_SHARE = 0.15  # of the heads
+_PLAINLY_HEADS = 20.0  # logits of evidence; with less, a second look would only find more specks
+_LENGTH_SD = 0.2  # of the logarithm of a head's length, about a borrowed one
+_MOST_LENGTH_PENALTY = 2.0  # logits, so that a plain head of any size still passes
+_OTHER_LENGTH_MARGIN = 1.5  # logits by which a less likely length must beat the likeliest
+_OWN_SIZE_MARGIN = 4.0  # logits by which a thin field's own size must beat twice the evidence for a likely one
 
 
-def find_in_field(weights: Weights, pyramid: Pyramid, head_length: float | None) -> tuple[Traces, Floats]:
-    """Find every object that may be a head.
+@dataclass(frozen=True)
+class Found:
+    """The objects of a field: their `traces`, and the (objects,) `logits` that each is a head."""
+
+    traces: Traces
+    logits: Floats
+
+    def __getitem__(self, which: Array) -> "Found":
+        """Pick objects by their rows, or by an (objects,) boolean array."""
+        return Found(self.traces[which], self.logits[which])
+
+    @property
+    def probabilities(self) -> Floats:
+        """(objects,) float array: that each is a head."""
+        return expit(self.logits)
+
+    @property
+    def doubt(self) -> float:
+        """How many of its objects are expected to be called wrongly."""
+        return float(expit(-np.abs(self.logits)).sum())
+
+    @property
+    def evidence(self) -> float:
+        """How plainly it holds heads."""
+        return float(np.clip(self.logits, 0, _MOST_EVIDENCE).sum())
+
+    @property
+    def plain_evidence(self) -> float:
+        """The same, without the many slight hints that specks give at too fine a scale."""
+        return float(np.clip(self.logits - _PLAIN_FROM, 0, _MOST_EVIDENCE).sum())
+
+
+def find_in_field(channels: Channels, head_length: float | None, likely_lengths: Sequence[float] = ()) -> Found:
+    """Find every object that may be a head, with the current networks.
+
+    Parameters
+    ----------
+    channels : Channels
+        The picture.
+    head_length : float or None
+        In pixels. None to work it out from the picture.
+    likely_lengths : sequence of float
+        For a thin field, where specks can pass for small heads: the lengths that its sample suggests, likeliest first.
+        The best of them is taken, unless the field plainly has heads of another size.
+
+    Returns
+    -------
+    Found
+    """
+    own = _in_best_polarity(channels, head_length)
+    if head_length or not likely_lengths:
+        return own
+    likely, *others = (_expecting(channels, length) for length in likely_lengths)
+    for other in others:
+        if other.plain_evidence > likely.plain_evidence + _OTHER_LENGTH_MARGIN:
+            likely = other
+    return own if own.plain_evidence > 2 * likely.plain_evidence + _OWN_SIZE_MARGIN else likely
+
+
+def propose(weights: Weights, channels: Channels, head_length: float | None) -> tuple[Detections, Traces]:
+    """Detect and trace every object that may be a head, each once.
 
     Parameters
     ----------
     weights : dict of str to str
         Those of the detector and of the outline network, by job.
-    pyramid : Pyramid
-        The image.
+    channels : Channels
+        The picture.
     head_length : float or None
-        In pixels. None to work it out from the image.
+        In pixels. None to work it out from the picture.
 
     Returns
     -------
+    detections : Detections
     traces : Traces
-    logits : (objects,) float array
-        That each is a head, by both networks.
+        One for each.
     """
-    detector = weights[DETECTOR_JOB]
-    found = _detect(detector, pyramid, _step_for(head_length)) if head_length else _at_best_scale(detector, pyramid)
-    traces = _settled(weights[OUTLINE_JOB], pyramid, poses_of(found))
-    logits = _OUTLINE_SAY * traces.head + (1 - _OUTLINE_SAY) * found.logits
+    detections = search(weights[DETECTOR_JOB], channels, head_length)
+    traces = trace_roughly(weights[OUTLINE_JOB], channels, poses_of(detections))
 
     # Two detections may settle on the same head.
-    traced = Detections(traces.poses.centres, traces.poses.lengths, logits, extras=np.arange(len(traces)))
+    poses = traces.poses
+    traced = Detections(poses.centres, poses.lengths, detections.logits + traces.head / 2, np.arange(len(traces)))
     rows = traced.distinct(_SAME_HEAD).extras
-    centres = traces.poses.centres[rows]
-    in_view = ((centres > -0.5) & (centres < np.array(pyramid.shape) - 0.5)).all(axis=1)
-    rows = rows[in_view & (logits[rows] > _LEAST_LOGIT)]
-    return traces[rows], logits[rows]
+    in_view = ((poses.centres[rows] > -0.5) & (poses.centres[rows] < np.array(channels.shape) - 0.5)).all(axis=1)
+    return detections[rows[in_view]], traces[rows[in_view]]
 
 
-def find_in_crop(weights: Weights, pyramid: Pyramid, head_length: float | None) -> Traces:
-    """Find the one object near the middle that is most like a head.
-
-    Parameters
-    ----------
-    weights : dict of str to str
-        Those of the detector and of the outline network, by job.
-    pyramid : Pyramid
-        The crop.
-    head_length : float or None
-        In pixels. None to try several sizes.
-
-    Returns
-    -------
-    Traces
-        Of exactly one object, even in an empty crop.
-    """
-    side = min(pyramid.shape)
-    middle = (np.array(pyramid.shape) - 1) / 2
-
-    def off_centre(centres: Floats) -> Floats:
-        return np.square(length_of(centres - middle) / (_CROP_CENTRING * side))
-
-    steps = [head_length / _BEST_LENGTH] if head_length else [side / reduced for reduced in _CROP_SIDES]
-    found = Detections.joined([detect(weights[DETECTOR_JOB], pyramid, step, _CROP_LEAST_SCORE) for step in steps])
-    found = found.distinct(_CROP_SAME_SPOT)
-    best_first = np.argsort(off_centre(found.centres) - found.logits)
-    # In case the detector sees nothing, also start from a level head in the middle.
-    guess = Detections(
-        centres=middle[None],
-        sizes=np.array([head_length or side * _CROP_GUESS_LENGTH]),
-        logits=np.array([_CROP_GUESS_LOGIT]),
-        extras=np.array([[0.0, 1.0, 0.0, 1.0]]),
-    )
-    candidates = Detections.joined([found[best_first[:_CROP_CANDIDATES]], guess])
-    traces = _settled(weights[OUTLINE_JOB], pyramid, poses_of(candidates))
-    merits = (traces.head + candidates.logits) / 2 - off_centre(traces.poses.centres)
-    return trace_closely(weights[OUTLINE_JOB], pyramid, traces.poses[merits.argmax(axis=0, keepdims=True)])
+def _expecting(channels: Channels, head_length: float) -> Found:
+    """Search a thin field at a borrowed length, which stands in for the heads that it has none of to compare with."""
+    found = _judged(channels, head_length)
+    departures = np.log(found.traces.poses.lengths / head_length) / _LENGTH_SD
+    return Found(found.traces, found.logits - np.minimum(np.square(departures) / 2, _MOST_LENGTH_PENALTY))
 
 
-def is_blank(crop: Floats) -> bool:
-    """Tell whether a (height, width) crop shows only noise and shading: no blob in its middle stands out."""
-    side = min(crop.shape)
-    smooth = blur(crop, max(1.0, side * _GRAIN_BLUR))
-    blobs = smooth - blur(smooth, side * _SHADING_BLUR)
-    middle = slice(side // 6, -side // 6)
-    noise = (crop - smooth).std()
-    return bool(np.abs(blobs[middle, middle]).max() <= noise + _LEAST_BLOB * np.abs(crop).max())
+def _in_best_polarity(channels: Channels, head_length: float | None) -> Found:
+    """Where much is doubtful, look at the negative too: the networks know some looks better than their opposites."""
+    found = _judged(channels, head_length)
+    if found.doubt < max(_LEAST_DOUBT, _DOUBTFUL_SHARE * np.count_nonzero(found.logits > 0)):
+        return found
+    in_negative = _judged(channels.negative(), head_length)
+    return in_negative if in_negative.evidence > max(found.evidence, _PLAINLY_HEADS) else found
 
 
-def poses_of(found: Detections) -> Poses:
-    """Read the poses from the sperm detector's outputs.
-
-    Parameters
-    ----------
-    found : Detections
-        Its (objects, 4) `extras` are two vectors: toward the tip, and at twice the angle of the axis.
-        The detector is surer of the axis.
-
-    Returns
-    -------
-    Poses
-        With widths of half the lengths.
-    """
-    toward_tip = angle_of(found.extras[:, :2])
-    axes = angle_of(found.extras[:, 2:]) / 2
-    return Poses(found.centres, pointing(axes, toward_tip), found.sizes, found.sizes / 2)
-
-
-def _step_for(head_length: float) -> float:
-    """Choose the reduction that suits a head length."""
-    if head_length > _BEST_LENGTH:
-        return head_length / _BEST_LENGTH
-    # Tiny heads get more room: their length is overestimated, and what little detail they have is easily lost.
-    return head_length / _TINY_HEAD_LENGTH
-
-
-def _detect(detector: str, pyramid: Pyramid, step: float) -> Detections:
-    """Detect at one scale, each head once."""
-    return detect(detector, pyramid, step, _LEAST_SCORE).distinct(_SAME_SPOT)
-
-
-def _at_best_scale(detector: str, pyramid: Pyramid) -> Detections:
-    """Look from coarse to fine until the heads' size is plain, then detect at the scale that suits it."""
-    steps = _COARSE_TO_FINE if max(pyramid.shape) > _SMALL_PICTURE else _SMALL_PICTURE_STEPS
-    found_at: dict[float, Detections] = {}
-    for step in steps:
-        if step > 1 and min(pyramid.shape) / step < _LEAST_SIDE:
-            continue
-        found_at[step] = _detect(detector, pyramid, step)
-        if _evidence(found_at[step]).sum() >= _CONVINCING:
-            break
-
-    best = max(found_at.values(), key=lambda found: _evidence(found).sum())
-    evidence = _evidence(best)
-    if not evidence.any():
-        return best
-    median_length = float(np.quantile(best.sizes, 0.5, weights=evidence, method="inverted_cdf"))
-    best_step = _step_for(median_length)
-    finest, coarsest = _SUITABLE_STEPS
-    for step, found in found_at.items():
-        if finest < step / best_step < coarsest:
-            return found
-    return _detect(detector, pyramid, best_step)
-
-
-def _evidence(found: Detections) -> Floats:
-    """Weigh each detection's say on the heads' size."""
-    return np.clip(found.logits - _EVIDENCE_FROM, 0, _MOST_EVIDENCE)
-
-
-def _settled(network: str, pyramid: Pyramid, start: Poses) -> Traces:
-    """Trace each head, and again where its outline shows that the first view was poorly placed."""
-    first = trace(network, pyramid, start)
-    moved = length_of(first.poses.centres - start.centres) / start.lengths
-    resized = np.abs(np.log(first.poses.lengths / start.lengths)) / 2
-    has_turned = np.cos(first.poses.directions - start.directions) < _LEAST_COSINE
-    again = ((moved + resized > _MAX_SHIFT) | has_turned) & (first.head > _WORTH_RETRACING)
-    if not again.any():
-        return first
-    return first.updated(again, trace(network, pyramid, first.poses[again]))
+def _judged(channels: Channels, head_length: float | None) -> Found:
+    detections, traces = propose(weights_in_use([DETECTOR_JOB, OUTLINE_JOB]), channels, head_length)
+    return Found(traces, head_logits(detections, traces, channels.shape))

@@ -1,14 +1,16 @@
 """Trace each head in an upright view of it, with a network that predicts the distance to the edge along fixed rays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
 
-from napari_gametes.learning.network import run_network
+from napari_gametes.learning.network import input_channels, run_network
 from napari_gametes.sperm.heads import VERTICES
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.vision.arrays import Array, Booleans, Floats
-from napari_gametes.vision.geometry import ray_angles, unit
+from napari_gametes.vision.colour import Channels
+from napari_gametes.vision.geometry import length_of, ray_angles, unit
 from napari_gametes.vision.pixels import standardize
 from napari_gametes.vision.pyramid import Pyramid
 
@@ -20,8 +22,15 @@ _VIEW_HEAD = 26  # the head's length in a view, in pixels
 _VIEW_COLUMN = 38  # right of the middle, so that the view shows the midpiece
 RAYS = 32
 RAY_ENDS = unit(ray_angles(RAYS)) * [0.3, 0.5]  # head lengths; a usual head's ellipse, to spread the vertices evenly
-OUTPUTS = ("head", "reversed", "overlap", "tail", "log_blur")  # after one output for each ray
+OUTPUTS = ("head", "reversed", "overlap", "tail", "log_blur", "hooked")  # after one output for each ray
 
+# When a head is traced again. All are set by hand.
+_MAX_SHIFT = 0.2  # head lengths, between its first view and its outline
+_LEAST_COSINE = 0.85  # of the turn between them
+_WORTH_RETRACING = 0.5  # the logit that it is a head
+
+_GLIMPSE = np.s_[2:30:3, 8:60:3]  # the pixels of a view by which objects are compared: the head and its midpiece
+_NEVER = -20.0  # the logit of what older weights were not asked
 _SHORTEST_RAY = 0.1  # of its usual length; keeps an outline from crossing itself
 _MIRRORED_RAYS = -np.arange(RAYS) % RAYS
 
@@ -49,6 +58,10 @@ class Traces:
         The logits that it is a head, that it was seen tip first, that it overlaps another, and that it has a tail.
     blur : (objects,) float array
         In head lengths.
+    hooked : (objects,) float array
+        The logit that it is a rodent's head.
+    glimpses : (objects, channels, pixels) float array
+        A few pixels of its upright view, in the picture's own units and less each channel's mean.
     """
 
     outlines: Floats
@@ -58,6 +71,8 @@ class Traces:
     overlap: Floats
     tail: Floats
     blur: Floats
+    hooked: Floats
+    glimpses: Floats
 
     def __len__(self) -> int:
         """Count the objects."""
@@ -78,19 +93,28 @@ class Traces:
         return copy
 
 
-def network_views(pyramid: Pyramid, poses: Poses) -> Floats:
-    """Cut the (objects, 32, 64) views that the network sees, each with mean 0 and SD 1."""
-    return standardize(poses.views(pyramid, _VIEW_SHAPE, _VIEW_HEAD, _VIEW_COLUMN), each=True)
+def cut_views(channels: Sequence[Pyramid], poses: Poses) -> Floats:
+    """Cut (objects, channels, 32, 64) upright views."""
+    return np.stack([poses.views(pyramid, _VIEW_SHAPE, _VIEW_HEAD, _VIEW_COLUMN) for pyramid in channels], axis=1)
 
 
-def trace(network: str, pyramid: Pyramid, poses: Poses, both_sides: bool = False) -> Traces:
+def for_network(views: Floats) -> Floats:
+    """Give each channel of (objects, channels, 32, 64) views the mean 0, and their variances the sum 1."""
+    channel_count = views.shape[1]
+    if channel_count == 1:
+        return standardize(views, each=True)
+    centred = views - views.mean(axis=(2, 3), keepdims=True)
+    return standardize(centred, each=True) / np.float32(np.sqrt(channel_count))
+
+
+def trace(network: str, channels: Channels, poses: Poses, both_sides: bool = False) -> Traces:
     """Outline the object at each pose.
 
     Parameters
     ----------
     network : str
         The name of the outline network's weights.
-    pyramid : Pyramid
+    channels : Channels
         The image.
     poses : Poses
         Roughly where the objects lie.
@@ -101,23 +125,27 @@ def trace(network: str, pyramid: Pyramid, poses: Poses, both_sides: bool = False
     -------
     Traces
     """
-    outputs = _run(network, network_views(pyramid, poses), both_sides)
-    head, reverse, overlap, tail, log_blur = outputs[:, RAYS:].T
+    views = cut_views(channels.for_inputs(input_channels(network)), poses)
+    outputs = _run(network, for_network(views), both_sides)
+    head, reverse, overlap, tail, log_blur, hooked = outputs[:, RAYS:].T
     stretch = np.maximum(1 + outputs[:, :RAYS, None], _SHORTEST_RAY)
     ray_ends = stretch * RAY_ENDS * poses.lengths[:, None, None]
     outlines = poses.to_image(_RAYS_TO_VERTICES @ ray_ends)
     traced_poses = Poses.from_outlines(outlines, toward=poses.reversed(reverse > 0).directions)
-    return Traces(outlines, traced_poses, head, reverse, overlap, tail, np.exp(log_blur))
+    pixels = views[:, :, *_GLIMPSE]
+    count, channel_count, rows, columns = pixels.shape
+    glimpses = (pixels - pixels.mean(axis=(2, 3), keepdims=True)).reshape(count, channel_count, rows * columns)
+    return Traces(outlines, traced_poses, head, reverse, overlap, tail, np.exp(log_blur), hooked, glimpses)
 
 
-def trace_closely(network: str, pyramid: Pyramid, poses: Poses) -> Traces:
+def trace_closely(network: str, channels: Channels, poses: Poses) -> Traces:
     """Trace from both sides, and again from the pose that this gives, so that the starting pose hardly matters.
 
     Parameters
     ----------
     network : str
         The name of the outline network's weights.
-    pyramid : Pyramid
+    channels : Channels
         The image.
     poses : Poses
         Roughly where the objects lie.
@@ -126,17 +154,31 @@ def trace_closely(network: str, pyramid: Pyramid, poses: Poses) -> Traces:
     -------
     Traces
     """
-    first = trace(network, pyramid, poses, both_sides=True)
-    return trace(network, pyramid, first.poses, both_sides=True)
+    first = trace(network, channels, poses, both_sides=True)
+    return trace(network, channels, first.poses, both_sides=True)
+
+
+def trace_roughly(network: str, channels: Channels, start: Poses) -> Traces:
+    """Trace each head, and again where its outline shows that the first view was poorly placed."""
+    first = trace(network, channels, start)
+    moved = length_of(first.poses.centres - start.centres) / start.lengths
+    resized = np.abs(np.log(first.poses.lengths / start.lengths)) / 2
+    has_turned = np.cos(first.poses.directions - start.directions) < _LEAST_COSINE
+    again = ((moved + resized > _MAX_SHIFT) | has_turned) & (first.head > _WORTH_RETRACING)
+    if not again.any():
+        return first
+    return first.updated(again, trace(network, channels, first.poses[again]))
 
 
 def _run(network: str, views: Floats, both_sides: bool) -> Floats:
     """Give the network's (views, RAYS + OUTPUTS) answers."""
+    outputs = np.full((len(views), RAYS + len(OUTPUTS)), _NEVER, np.float32)
     if not len(views):
-        return np.zeros((0, RAYS + len(OUTPUTS)))
-    outputs = run_network(network, views)
-    if not both_sides:
         return outputs
-    mirrored = run_network(network, views[:, ::-1])
-    mirrored[:, :RAYS] = mirrored[:, _MIRRORED_RAYS]
-    return (outputs + mirrored) / 2
+    answers = run_network(network, views)
+    if both_sides:
+        mirrored = run_network(network, views[:, :, ::-1])
+        mirrored[:, :RAYS] = mirrored[:, _MIRRORED_RAYS]
+        answers = (answers + mirrored) / 2
+    outputs[:, : answers.shape[1]] = answers
+    return outputs

@@ -64,8 +64,6 @@ class Poses:
         axes = np.pi / 2 - np.arctan2(covariance, half_difference) / 2
         return cls(centres, pointing(axes, toward), lengths, widths)
 
-    of = from_outlines  # for training/sperm_networks.py
-
     def reversed(self, which: Booleans | bool = True) -> "Poses":
         """Swap neck and tip: of all heads, or of those in a (heads,) boolean array."""
         return replace(self, directions=np.where(which, self.directions + np.pi, self.directions))
