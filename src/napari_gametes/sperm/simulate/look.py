@@ -103,6 +103,8 @@ class Look:
         True for fluorescence, where what would be dark gives off light.
     hook : float
         The length of a rodent's hook. 0 for other species.
+    hook_fade : float
+        The share of its density that the hook lacks, being thinner than the head.
     rolling : float
         The share of heads that are seen more or less edge on.
     most_defocus : float
@@ -160,6 +162,7 @@ class Look:
     mottle: float = 0.003
     emitting: bool = False
     hook: float = 0.0
+    hook_fade: float = 0.0
     rolling: float = 0.0
     most_defocus: float = 0.13
     fringe: float = 0.0

@@ -16,6 +16,7 @@ Optics = Literal[
     "phase",
     "bright phase",
     "negative",
+    "dots",
     "dark field",
     "bright field",
     "unstained",
@@ -37,7 +38,7 @@ _PADDLE_CHANCE: dict[Optics, float] = {
     "stained tails": 0.85,
 }
 _USUAL_PADDLE_CHANCE = 0.6
-_HOOK_CHANCE: dict[Optics, float] = {"fluorescence": 0.2, "stained": 0.05, "stained tails": 0.05}
+_HOOK_CHANCE: dict[Optics, float] = {"fluorescence": 0.3, "stained": 0.05, "stained tails": 0.05}
 _USUAL_HOOK_CHANCE = 0.015
 _LUMINANCE = np.array([0.299, 0.587, 0.114])  # of red, green and blue, as in ITU-R BT.601
 
@@ -61,6 +62,7 @@ def random_look(rng: Rng, optics: Optics, head_length: float) -> Look:
     look = _random_species(rng, head_length, is_paddle)
     if rng.random() < _HOOK_CHANCE.get(optics, _USUAL_HOOK_CHANCE):
         look = replace(look, hook=rng.uniform(0.18, 0.5), variety=rng.uniform(0.2, 0.5), taper=rng.uniform(-0.2, 0.2))
+        look = replace(look, hook_fade=sometimes(rng, chance=0.6, low=0.2, high=0.75))
     return _UNDER_OPTICS[optics](rng, look)
 
 
@@ -168,6 +170,27 @@ def _in_negative(rng: Rng, look: Look) -> Look:
         halo=look.halo * rng.uniform(0, 1),
     )
     return _alive(rng, look, chance=0.7)
+
+
+def _as_dots(rng: Rng, look: Look) -> Look:
+    """Give phase contrast at so low a power that a head is a dense dot in a ring, and only some tails show."""
+    sign = rng.choice([1, -1], p=[0.75, 0.25])
+    look = replace(
+        look,
+        elongation=rng.uniform(1.15, 1.7),
+        variety=rng.uniform(0.1, 0.6),
+        contrast=sign * log_uniform(rng, 0.6, 3.5 if sign > 0 else 1.3),
+        acrosome=rng.uniform(0.8, 1),
+        halo=rng.uniform(0.15, 0.8),
+        halo_width=rng.uniform(0.25, 0.6),
+        tail_contrast=sign * log_uniform(rng, 0.12, 0.6),
+        tail_fade=rng.uniform(0.9, 1.2),
+        tail_hidden=1.0,
+        tailless=rng.uniform(0.1, 0.65),
+        droplets=0.0,
+        mottle=look.mottle / 3,
+    )
+    return replace(look, swimming=sometimes(rng, chance=0.4, low=0, high=0.5), defocused=look.defocused / 2)
 
 
 def _in_dark_field(rng: Rng, look: Look) -> Look:
@@ -297,7 +320,7 @@ def _in_hue_alone(rng: Rng, look: Look) -> Look:
 def _in_green_and_red(rng: Rng, look: Look) -> Look:
     """Give green live heads and red dead ones."""
     green = (rng.uniform(0, 0.4), 1.0, rng.uniform(0, 0.5))
-    red = np.array([1, rng.uniform(0, 0.4), rng.uniform(0, 0.15)]) * log_uniform(rng, 0.3, 1.2)
+    red = np.array([1, rng.uniform(0, 0.4), rng.uniform(0, 0.15)]) * log_uniform(rng, 0.2, 1.2)
     return replace(
         _in_fluorescence(rng, look),
         dead=np.clip(rng.uniform(-0.1, 1.1), 0, 1),
@@ -347,6 +370,7 @@ _UNDER_OPTICS: dict[Optics, Callable[[Rng, Look], Look]] = {
     "phase": _in_phase_contrast,
     "bright phase": _in_bright_phase,
     "negative": _in_negative,
+    "dots": _as_dots,
     "dark field": _in_dark_field,
     "bright field": _in_bright_field,
     "unstained": _unstained,

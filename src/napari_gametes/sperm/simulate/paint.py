@@ -19,6 +19,7 @@ from napari_gametes.vision.randomness import Rng, any_angle, log_normal, noise
 _RAYS = 256  # angles at which the outline is looked up
 _DOME_GAIN = 1.25  # keeps a domed head about as dense as a flat one
 _KNOB_PLACE = 0.68  # along the head
+_HOOK_FROM = (0.55, 0.95)  # likewise
 
 
 def paint_head(canvas: Canvas, dyed: Canvas, rng: Rng, look: Look, head: Head) -> None:
@@ -42,6 +43,8 @@ def paint_head(canvas: Canvas, dyed: Canvas, rng: Rng, look: Look, head: Head) -
     density = _normal_density(rng, look, along, across)
     density = _with_defect(rng, look, head.kind, density, along, across)
     density = density * (1 - look.dome + look.dome * dome * _DOME_GAIN)
+    if look.hook_fade:
+        density *= 1 - look.hook_fade * inside(rng.uniform(*_HOOK_FROM) - along, softness=rng.uniform(0.05, 0.5))
     density *= 1 + look.grain * noise(rng, window.shape, grain=head.length / 7)
 
     contrast = look.contrast * log_normal(rng, spread=0.22 * look.variety) / head.roll**0.5

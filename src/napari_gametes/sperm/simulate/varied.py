@@ -19,18 +19,19 @@ from napari_gametes.vision.randomness import Rng, log_uniform, pick, sometimes
 
 # Dark field is left out, so that a look which no network has seen remains for checking them.
 TRAINING_SHARES: dict[Optics, float] = {
-    "phase": 0.21,
-    "bright phase": 0.13,
-    "negative": 0.04,
-    "bright field": 0.11,
-    "unstained": 0.07,
-    "stained": 0.14,
-    "stained tails": 0.07,
-    "eosin": 0.06,
+    "phase": 0.185,
+    "bright phase": 0.115,
+    "negative": 0.035,
+    "dots": 0.06,
+    "bright field": 0.095,
+    "unstained": 0.06,
+    "stained": 0.125,
+    "stained tails": 0.06,
+    "eosin": 0.055,
     "hue": 0.015,
-    "fluorescence": 0.05,
-    "green-red": 0.025,
-    "any": 0.08,
+    "fluorescence": 0.075,
+    "green-red": 0.05,
+    "any": 0.07,
 }
 FIELD_SIDE = 11  # head lengths
 
@@ -103,6 +104,8 @@ def lump_count(seed: int, optics: Optics) -> int:
 
 def _any_look(rng: Rng, optics: Optics) -> Look:
     """Draw a look. Live samples are filmed at low magnification, and smears mostly at high."""
+    if optics == "dots":
+        return random_look(rng, optics, head_length=log_uniform(rng, 4.5, 8))
     if optics == "unstained" or (optics in _SMEARS and rng.random() < 0.85):
         head_length = log_uniform(rng, 14, 38)
     else:
