@@ -137,8 +137,10 @@ def _parts(ring: Ring, settings: OocyteSettings, model: PolarBodyModel) -> list[
 def _zona(ring: Ring, maps: RingMaps) -> list[Part]:
     """Give the zona's two edges, with NaN where they are unseen or outside the picture."""
     edges = ring.points(np.arange(COLUMNS), maps.zona_heights()).astype(np.float32)
-    last_pixel = np.array(ring.pyramid.shape) - 1
-    is_outside = ((edges < 0) | (edges > last_pixel)).any(axis=-1)
+    height, width = ring.pyramid.shape
+    y = edges[..., 0]
+    x = edges[..., 1]
+    is_outside = (np.minimum(y, x) < 0) | (y > height - 1) | (x > width - 1)
     edges[is_outside] = np.nan
     inner, outer = edges
     return [Part(ZONA_INNER, inner), Part(ZONA_OUTER, outer)]

@@ -288,10 +288,11 @@ def turn_cosines(contour: Floats, interval: float) -> Floats:
         1 on a straight stretch, and 0.707 at a turn of 45°.
     """
     points_apart = max(1, round(interval / 360 * len(contour)))
-    arriving = contour - np.roll(contour, points_apart, axis=0)
-    leaving = np.roll(contour, -points_apart, axis=0) - contour
+    indices = np.arange(len(contour))
+    arriving = contour - contour.take(indices - points_apart, axis=0, mode="wrap")
+    leaving = contour.take(indices + points_apart, axis=0, mode="wrap") - contour
     lengths = length_of(arriving) * length_of(leaving)
-    return (arriving * leaving).sum(axis=1) / np.maximum(lengths, 1e-12)
+    return np.vecdot(arriving, leaving) / np.maximum(lengths, 1e-12)
 
 
 def stretches(cosines: Array, threshold: float) -> list[Integers]:
@@ -308,6 +309,8 @@ def stretches(cosines: Array, threshold: float) -> list[Integers]:
         Indices, in the contour's order.
     """
     is_under = cosines < threshold
+    if not is_under.any():
+        return []
     # Start at a point that is in no run, so that the contour's own start does not cut one in two.
     indices = np.roll(np.arange(len(cosines)), -int(is_under.argmin()))
     changes = np.flatnonzero(np.diff(is_under[indices])) + 1

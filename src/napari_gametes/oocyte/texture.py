@@ -5,7 +5,7 @@ import numpy as np
 
 from napari_gametes.oocyte.segment.membrane import Membrane
 from napari_gametes.vision.arrays import Bytes
-from napari_gametes.vision.geometry import ray_angles, unit
+from napari_gametes.vision.geometry import ray_angles
 from napari_gametes.vision.pixels import as_bytes, standardize
 from napari_gametes.vision.pyramid import Pyramid
 
@@ -18,7 +18,8 @@ _FINER = 2  # samples a side that are averaged into one, so that a shift of a pi
 _TEXTURE_SD = 32  # grey levels; eight bits then hold 4 standard deviations on each side
 
 _SHARES = np.linspace(_INNERMOST, _OUTERMOST, _FINER * CIRCLES)
-_OFFSETS = _SHARES[:, None, None] * unit(ray_angles(_FINER * ANGLES))
+_OFFSETS_Y = np.outer(_SHARES, np.sin(ray_angles(_FINER * ANGLES)))
+_OFFSETS_X = np.outer(_SHARES, np.cos(ray_angles(_FINER * ANGLES)))
 
 
 def texture_of(pyramid: Pyramid, membrane: Membrane) -> Bytes:
@@ -36,8 +37,9 @@ def texture_of(pyramid: Pyramid, membrane: Membrane) -> Bytes:
     (CIRCLES, ANGLES) uint8 array
         Standardised, with the innermost circle first.
     """
-    points = membrane.centre + membrane.radius * _OFFSETS
+    y = membrane.centre[0] + membrane.radius * _OFFSETS_Y
+    x = membrane.centre[1] + membrane.radius * _OFFSETS_X
     step = membrane.radius * (_SHARES[1] - _SHARES[0])
-    fine = pyramid.sample(points[..., 0], points[..., 1], step)
+    fine = pyramid.sample(y, x, step)
     averaged = cv2.resize(fine, (ANGLES, CIRCLES), interpolation=cv2.INTER_AREA)
     return as_bytes(standardize(averaged), _TEXTURE_SD)

@@ -41,6 +41,24 @@ def ray_angles(count: int) -> Floats:
     return np.arange(count) * (2 * np.pi / count)
 
 
+def as_points(y: Floats | float, x: Floats | float) -> Floats:
+    """Pair coordinates. This is `np.stack` along a last axis, without its overhead.
+
+    Parameters
+    ----------
+    y, x : float or (...) float arrays
+        Of one shape.
+
+    Returns
+    -------
+    (..., 2) float64 array
+    """
+    points = np.empty((*np.shape(y), 2))
+    points[..., 0] = y
+    points[..., 1] = x
+    return points
+
+
 def unit(angle: Floats | float) -> Floats:
     """Give the direction of an angle.
 
@@ -250,12 +268,12 @@ def resample(outline: Floats, count: int) -> Floats:
         Beginning at the same first vertex.
     """
     closed = np.concatenate([outline, outline[:1]])
-    edge_lengths = length_of(np.diff(closed, axis=0))
-    distances = np.concatenate([[0], edge_lengths.cumsum()])
-    wanted = np.linspace(0, distances[-1], count, endpoint=False)
+    distances = np.zeros(len(closed))
+    distances[1:] = length_of(closed[1:] - closed[:-1]).cumsum()
+    wanted = np.arange(count) * (distances[-1] / count)
     y = np.interp(wanted, distances, closed[:, 0])
     x = np.interp(wanted, distances, closed[:, 1])
-    return np.stack([y, x], axis=-1)
+    return as_points(y, x)
 
 
 @cache
@@ -281,7 +299,7 @@ def circular_smoother(count: int, sigma: float) -> Floats:
 
 
 def smoothed(curves: Floats, sigma: float) -> Floats:
-    """Blur periodic curves as `circular_smoother` does, but by Fourier transform, which is quicker for long ones.
+    """Blur periodic curves as `circular_smoother` does, but without its matrix, which is slow to read for long ones.
 
     Parameters
     ----------
@@ -294,7 +312,9 @@ def smoothed(curves: Floats, sigma: float) -> Floats:
     (..., points) float array
     """
     count = curves.shape[-1]
-    return np.fft.irfft(np.fft.rfft(curves) * _gaussian_spectrum(count, sigma), n=count)
+    kernel = circular_smoother(count, sigma)[0]
+    twice_round = np.concatenate([curves, curves[..., :-1]], axis=-1).reshape(-1, 2 * count - 1)
+    return np.array([np.correlate(curve, kernel) for curve in twice_round]).reshape(curves.shape)
 
 
 def outline_of(mask: Booleans, count: int) -> Floats:
@@ -362,12 +382,6 @@ def to_opencv_points(points: Floats) -> Integers:
 def _ray_directions(count: int) -> Floats:
     """Give the (count, 2) directions of the `ray_angles`."""
     return unit(ray_angles(count))
-
-
-@cache
-def _gaussian_spectrum(count: int, sigma: float) -> Floats:
-    """Give the factor by which `circular_smoother` damps each frequency."""
-    return np.fft.rfft(circular_smoother(count, sigma)[0]).real
 
 
 def _trace_largest_piece(mask: Booleans) -> tuple[Floats, float]:

@@ -75,7 +75,7 @@ def blur(image: Array, sigma: float) -> Array:
     return cv2.resize(blur(reduced, sigma / factor), (width, height), interpolation=cv2.INTER_LINEAR)
 
 
-def standardize(values: Array, each: bool = False) -> Floats:
+def standardize(values: Array, each: bool = False, overwrite: bool = False) -> Floats:
     """Shift and scale values to mean 0 and SD 1. Constant values become 0.
 
     Parameters
@@ -83,6 +83,8 @@ def standardize(values: Array, each: bool = False) -> Floats:
     values : (items, ...) array
     each : bool
         Whether each item is treated by itself, or all as one.
+    overwrite : bool
+        Whether `values`, which must then be floats, may be overwritten, to spare a copy.
 
     Returns
     -------
@@ -93,11 +95,26 @@ def standardize(values: Array, each: bool = False) -> Floats:
         rows = values.reshape(len(values), row_length)
     else:
         rows = values.reshape(1, values.size)
-    centred = rows - rows.mean(axis=1, keepdims=True)
+    centred = np.subtract(rows, rows.mean(axis=1, keepdims=True), out=rows if overwrite else None)
     norms = np.sqrt(np.vecdot(centred, centred))
     inverse_sds = rows.shape[1] ** 0.5 / np.maximum(norms, _TINY)
     centred *= inverse_sds[:, None]
     return centred.reshape(values.shape)
+
+
+def probabilities_of(logits: Array) -> Floats:
+    """Turn a map of logits into probabilities. This is SciPy's `expit`, several times as fast.
+
+    Parameters
+    ----------
+    logits : (height, width) float32 array
+
+    Returns
+    -------
+    (height, width) float32 array
+    """
+    odds_against: Array = cv2.exp(-logits)
+    return 1 / (1 + odds_against)
 
 
 def as_bytes(standardized: Floats, sd: float) -> Bytes:
@@ -114,9 +131,12 @@ def as_bytes(standardized: Floats, sd: float) -> Bytes:
     -------
     (...) uint8 array
     """
-    levels = standardized * sd
-    levels += _MID_GREY + 0.5  # the half makes the cast below round
-    return levels.clip(0, 255, out=levels).astype(np.uint8)
+    if standardized.size == 0:
+        return np.zeros(standardized.shape, np.uint8)
+    row = standardized.reshape(1, -1)
+    # This scales, shifts, rounds and clips in one pass, with no copy in floats.
+    levels: Array = cv2.addWeighted(row, sd, row, 0, _MID_GREY, dtype=cv2.CV_8U)
+    return levels.reshape(standardized.shape)
 
 
 def to_display(image: Array) -> Bytes:

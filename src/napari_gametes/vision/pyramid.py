@@ -1,5 +1,7 @@
 """Sample a picture at any scale."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -61,7 +63,7 @@ class Pyramid:
         -------
         (height / step, width / step) float32 array
         """
-        index = max(0, int(np.log2(step) + _ROUNDING))
+        index = max(0, int(math.log2(step) + _ROUNDING))
         level = self.level(index)
         factor = 2**index / step
         if abs(factor - 1) < _ROUNDING:
@@ -85,7 +87,7 @@ class Pyramid:
         """
         if y.size == 0:
             return np.zeros(y.shape, np.float32)
-        index = max(0, int(np.log2(max(step, _LEAST_STEP)) + _COARSER_BY))
+        index = max(0, int(math.log2(max(step, _LEAST_STEP)) + _COARSER_BY))
         level = self.level(index)
         rows = _remap_table(y, index)
         columns = _remap_table(x, index)
@@ -95,7 +97,8 @@ class Pyramid:
             pieces.append(
                 cv2.remap(level, columns[piece], rows[piece], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
             )
-        return np.concatenate(pieces).reshape(y.shape)
+        samples = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+        return samples.reshape(y.shape)
 
     def warp(self, matrices: Floats, shape: tuple[int, int]) -> Floats:
         """Cut out patches that are turned, scaled or sheared, each from the level that suits it.

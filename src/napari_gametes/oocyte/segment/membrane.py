@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
+import cv2
 import numpy as np
 
 from napari_gametes.vision.arrays import Floats
@@ -106,8 +107,16 @@ def network_view(polar: Floats) -> Floats:
     -------
     (64, POLAR_ANGLES) float array
     """
-    near = polar[:_NEAR_ROWS]
-    contrast = max(float(near.std()), _LEAST_CONTRAST_SHARE * float(polar.std()))
+    centred = polar - polar[:_NEAR_ROWS].mean()
+    _, near_sd = cv2.meanStdDev(centred[:_NEAR_ROWS])
+    _, whole_sd = cv2.meanStdDev(centred)
+    contrast = max(near_sd.item(), _LEAST_CONTRAST_SHARE * whole_sd.item())
     if contrast == 0:
         return standardize(polar)
-    return np.arcsinh((polar - near.mean()) / contrast)
+    return _arcsinh(centred / contrast)
+
+
+def _arcsinh(values: Floats) -> Floats:
+    """Give the inverse hyperbolic sine by its formula, which is several times as fast as `np.arcsinh`."""
+    sizes = np.abs(values)
+    return np.copysign(np.log(sizes + np.sqrt(sizes * sizes + 1)), values)

@@ -12,7 +12,7 @@ import numpy as np
 
 from napari_gametes.oocyte.segment.membrane import VERTICES, Membrane
 from napari_gametes.vision.arrays import Array, Bytes, Floats
-from napari_gametes.vision.geometry import length_of, normals, smoothed, star
+from napari_gametes.vision.geometry import as_points, length_of, normals, smoothed, star
 from napari_gametes.vision.pixels import as_bytes, standardize
 from napari_gametes.vision.pyramid import Pyramid
 
@@ -129,7 +129,7 @@ class Ring:
         (..., 2) float array
             As (y, x).
         """
-        return np.stack(self.coordinates(columns, heights), axis=-1).astype(np.float64)
+        return as_points(*self.coordinates(columns, heights))
 
     def position_of(self, point: Floats) -> tuple[int, float]:
         """Convert a point of the picture to a ring position.
@@ -195,11 +195,11 @@ def evened(strip: Floats) -> Floats:
     (ROWS, COLUMNS) float array
     """
     strip = standardize(strip)
-    moments = np.array([strip.mean(axis=0), np.square(strip).mean(axis=0)])
+    moments = np.array([strip.sum(axis=0), np.square(strip).sum(axis=0)]) / len(strip)
     mean, mean_square = smoothed(moments, PATCH_COLUMNS / 3)
     spread = np.sqrt(np.maximum(mean_square - mean**2, _LEAST_VARIANCE))
     deviations = (strip - mean.astype(np.float32)) / spread.astype(np.float32)
-    return np.clip(deviations, -_MAX_DEVIATION, _MAX_DEVIATION)
+    return deviations.clip(-_MAX_DEVIATION, _MAX_DEVIATION)
 
 
 def as_strips(patches: Bytes) -> Floats:

@@ -5,13 +5,13 @@ from typing import Self
 
 import cv2
 import numpy as np
-from scipy.special import expit
 
 from napari_gametes.learning.network import run_network
 from napari_gametes.learning.weights import in_use
 from napari_gametes.oocyte.segment.ring import COLUMNS, INNERMOST, ROWS, as_strips, evened
 from napari_gametes.vision.arrays import Bytes, Floats, Integers
 from napari_gametes.vision.geometry import smoothed
+from napari_gametes.vision.pixels import probabilities_of
 
 RING_JOB = "oocyte-ring"
 STRIDE = 2  # the network's maps have half the strip's resolution
@@ -75,7 +75,7 @@ class RingMaps:
             The ring column of each one's middle, best first.
         """
         best_logits = cv2.blur(self.body, _SPOT).max(axis=0)
-        mass = expit(self.body).sum(axis=0) + 1e-9
+        mass = probabilities_of(self.body).sum(axis=0) + 1e-9
         columns = []
         for _ in range(_MAX_PEAKS):
             peak = int(best_logits.argmax())
@@ -137,7 +137,7 @@ def _around(middle: int, reach: int) -> Integers:
 
 def _edge_heights(logits: Floats) -> Floats:
     """Turn a map of what lies within an edge into the edge's height in each column."""
-    within = expit(cv2.resize(logits, (COLUMNS, ROWS)))
+    within = probabilities_of(cv2.resize(logits, (COLUMNS, ROWS)))
     rows_within = within.sum(axis=0)
     rows_in_doubt = (within * (1 - within)).sum(axis=0)
     depth, doubt = smoothed(np.array([rows_within, rows_in_doubt]), _EDGE_SMOOTHING) / ROWS

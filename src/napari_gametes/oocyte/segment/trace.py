@@ -1,13 +1,13 @@
 """Trace the membrane in a polar view of the cell, with a network that tells cytoplasm from everything else."""
 
 import cv2
-from scipy.special import expit
 
 from napari_gametes.learning.network import run_network
 from napari_gametes.learning.weights import in_use
 from napari_gametes.oocyte.segment.membrane import POLAR_ANGLES, POLAR_RADII, Membrane, network_view, polar_view
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import circular_smoother, star
+from napari_gametes.vision.pixels import probabilities_of
 from napari_gametes.vision.pyramid import Pyramid
 
 MEMBRANE_JOB = "oocyte-membrane"
@@ -50,4 +50,4 @@ def trace_membrane(pyramid: Pyramid, centre: Floats, radius: float) -> Membrane:
 def _probabilities(logits: Floats) -> Floats:
     """Bring one output of the network back to the polar view's grid."""
     enlarged = cv2.resize(logits, None, fx=_STRIDE, fy=_STRIDE)
-    return expit(enlarged[:, _WRAP:-_WRAP])
+    return probabilities_of(enlarged[:, _WRAP:-_WRAP])
