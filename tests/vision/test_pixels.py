@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
+from scipy.special import expit
 
+from napari_gametes.vision.colour import Channels
 from napari_gametes.vision.drawing import Overlay, corners
 from napari_gametes.vision.palette import SKY, class_colours, rgb
-from napari_gametes.vision.pixels import as_bytes, blur, luminance, standardize
+from napari_gametes.vision.pixels import as_bytes, blur, luminance, probabilities_of, standardize
 from napari_gametes.vision.pyramid import MAX_SIDE, Pyramid
 
 NOISE = np.random.default_rng(0).uniform(0, 255, (201, 243)).astype(np.float32)
@@ -90,3 +92,27 @@ def test_a_users_classes_get_colours_of_their_own():
     colours = class_colours(["tapered", "normal", "pyriform", ""])
     assert rgb(colours["normal"]) == (86, 180, 233)
     assert len({colours[name] for name in ("tapered", "pyriform", "normal", "non-normal", "")}) == 5
+
+
+def test_probabilities_are_the_logistic_function_even_of_huge_logits():
+    logits = np.array([[-1e4, -100, -12, -1, 0, 0.5, 12, 100, 1e4]], np.float32)
+    np.testing.assert_allclose(probabilities_of(logits), expit(logits), rtol=1e-5, atol=1e-30)
+
+
+def test_standardizing_overwrites_its_input_only_if_allowed():
+    values = NOISE.copy()
+    expected = standardize(values, each=True)
+    np.testing.assert_array_equal(values, NOISE)
+    np.testing.assert_array_equal(standardize(values, each=True, overwrite=True), expected)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float64])
+def test_the_hue_is_one_mix_of_the_colours_in_every_row(dtype, order):
+    pixels = np.dstack([NOISE, NOISE[::-1], NOISE[:, ::-1]]).astype(dtype, order=order)
+    channels = Channels.from_pixels(pixels)
+    (hue,) = (each.level(0).ravel() for each in channels.strongest_first if each is not channels.grey)
+    colours = pixels.reshape(-1, 3).astype(float)
+    weights, *_ = np.linalg.lstsq(colours, hue)
+    assert hue.std() > 10
+    np.testing.assert_allclose(colours @ weights, hue, atol=1e-3)

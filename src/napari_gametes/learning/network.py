@@ -9,7 +9,7 @@ import numpy as np
 from napari_gametes.learning.weights import BUNDLED
 from napari_gametes.vision.arrays import Array, Floats
 
-_BATCH = 256  # images at once; set by hand, to bound the memory
+_BATCH = 24  # images at once; set by hand. More are hardly quicker, and need memory that is slow to come by
 _FEW_SIZES = ("oocyte-membrane", "oocyte-ring")  # the networks whose inputs come in only a few shapes
 
 
@@ -29,14 +29,16 @@ def run_network(name: str, images: Array) -> Floats:
         The network's output for each.
     """
     session = _session(name)
-    with_channel_axis = np.ascontiguousarray(images[:, None] if images.ndim == 3 else images, dtype=np.float32)
-    if with_channel_axis.shape[1] < input_channels(name):
-        with_channel_axis = np.concatenate([with_channel_axis, np.zeros_like(with_channel_axis)], axis=1)
+    if images.ndim == 3:
+        images = images[:, None]
+    count, channel_count, height, width = images.shape
+    batch = np.zeros((min(count, _BATCH), input_channels(name), height, width), np.float32)
     outputs = []
-    for start in range(0, len(images), _BATCH):
-        batch = with_channel_axis[start : start + _BATCH]
-        outputs.append(session.run(None, {"image": batch})[0])
-    return np.concatenate(outputs)
+    for start in range(0, count, _BATCH):
+        some = images[start : start + _BATCH]
+        batch[: len(some), :channel_count] = some
+        outputs.append(session.run(None, {"image": batch[: len(some)]})[0])
+    return outputs[0] if len(outputs) == 1 else np.concatenate(outputs)
 
 
 @cache

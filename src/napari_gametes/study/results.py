@@ -167,9 +167,10 @@ def analyze_arrays(
         given_labels.append(labels)
     if not files:
         raise InputError("A sample needs at least one image.")
-    for index, loans in enumerate(loans_due(analysis, [file.record.facts for file in files])):
-        if loans:
-            borrow(analysis, files[index].record, loans, [thin_pictures[index]].__getitem__)
+    if thin_pictures:
+        for index, loans in enumerate(loans_due(analysis, [file.record.facts for file in files])):
+            if loans:
+                borrow(analysis, files[index].record, loans, [thin_pictures[index]].__getitem__)
     groupings = grouped(analysis, files)
     sample = Sample.from_files(analysis, "", files, groupings)
     fields = [

@@ -13,6 +13,7 @@ from napari_gametes.vision.pyramid import Pyramid
 _LUMINANCE = np.array([0.299, 0.587, 0.114])  # of red, green and blue, as in ITU-R BT.601
 _COLOURS = len(_LUMINANCE)
 _TINY = 1e-30  # keeps a division by a black picture's brightness finite
+_BAND_ROWS = 16  # set by hand: so many rows of a large picture fit the processor's cache as floats
 
 # Set by hand. The networks learned from channels that were made this way.
 _GLANCE_SIDE = 200  # pixels, at most, of the reduced picture in which the colours are weighed
@@ -47,7 +48,7 @@ class Channels:
         weights, strength = _strongest_hue(pixels)
         if strength < _LEAST_HUE:
             return cls(grey, (grey,))
-        hue = Pyramid(np.asarray(cv2.transform(pixels.astype(np.float32), weights[None]), np.float32))
+        hue = Pyramid(_mixed(pixels, weights))
         return cls(grey, (hue, grey) if strength > 1 else (grey, hue))
 
     @property
@@ -62,6 +63,15 @@ class Channels:
     def for_inputs(self, count: int) -> tuple[Pyramid, ...]:
         """Give what a network with so many input channels learned from. Any that are lacking count as blank."""
         return (self.grey,) if count == 1 else self.strongest_first
+
+
+def _mixed(pixels: Array, weights: Floats) -> Floats:
+    """Weigh the colours of each pixel, band by band: a whole picture in floats is slow to write and read."""
+    mixed = np.empty(pixels.shape[:2], np.float32)
+    for top in range(0, len(pixels), _BAND_ROWS):
+        band = slice(top, top + _BAND_ROWS)
+        cv2.transform(pixels[band].astype(np.float32, order="C"), weights[None], dst=mixed[band])
+    return mixed
 
 
 def _strongest_hue(pixels: Array) -> tuple[Floats, float]:
@@ -80,9 +90,10 @@ def _strongest_hue(pixels: Array) -> tuple[Floats, float]:
         even = pixels[: len(pixels) // 2 * 2, : pixels.shape[1] // 2 * 2]
         pixels = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     small = pixels.astype(np.float32)
-    small /= max(float(np.abs(small).max()), _TINY)
-    detail = (small - cv2.GaussianBlur(small, (0, 0), _DETAIL_SIGMA)).reshape(-1, _COLOURS)
-    covariance = (detail.T @ detail).astype(float)
+    small /= max(cv2.norm(small, cv2.NORM_INF), _TINY)
+    small -= cv2.GaussianBlur(small, (0, 0), _DETAIL_SIGMA)
+    detail = np.ascontiguousarray(small.reshape(-1, _COLOURS).T)  # (colours, pixels): long rows are quick to sum
+    covariance = np.vecdot(detail[:, None], detail).astype(float)
     grey_variance = _LUMINANCE @ covariance @ _LUMINANCE
     if grey_variance <= 0:
         return _LUMINANCE, 0.0
@@ -94,6 +105,6 @@ def _strongest_hue(pixels: Array) -> tuple[Floats, float]:
     axis = axes[:, -1] * np.sign(axes[np.abs(axes[:, -1]).argmax(), -1])  # an eigenvector's sign is arbitrary
     # Over the root of 3, a step in one direction of colour is as long as the same step in grey.
     weights = axis @ to_residual / np.sqrt(_COLOURS)
-    squares = np.square(detail @ np.array([weights, _LUMINANCE]).T)
-    of_hue, of_grey = np.square(squares).sum(axis=0)
+    squares = np.square(np.array([weights, _LUMINANCE], np.float32) @ detail, dtype=float)
+    of_hue, of_grey = np.vecdot(squares, squares)
     return weights, float(of_hue / of_grey) ** 0.25

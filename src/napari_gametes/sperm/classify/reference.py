@@ -1,11 +1,9 @@
 """A template made from a sample's own heads, for when there is no model."""
 
-from functools import cache
-
 import numpy as np
 
-from napari_gametes.sperm.normalize import mirror
-from napari_gametes.sperm.paper import ELLIPSE, REACH, SD_FLOOR, Template
+from napari_gametes.sperm.normalize import as_images, mirror
+from napari_gametes.sperm.paper import ELLIPSE, HEIGHT, REACH, SD_FLOOR, WIDTH, Template
 from napari_gametes.vision.arrays import Floats
 
 _QUARTILES_APART = 1.349  # SDs, in a normal distribution
@@ -19,6 +17,18 @@ _RIM = (0.75, 0.9)  # radii of the ellipse, between which the head gives way to 
 _RIM_WIDENING = 3  # of the SD there: a droplet or a neighbour on the slide says nothing about the head
 
 _RIM_SLACK = np.interp(REACH[ELLIPSE], _RIM, (1, _RIM_WIDENING)).astype(np.float32)
+
+
+def _gaussian_matrix(side: int) -> Floats:
+    """Make the (side, side) matrix that blurs along one axis by one pixel."""
+    distances = np.subtract.outer(np.arange(side), np.arange(side))
+    # Without the limit, far pixels get denormal weights, which are slow to multiply.
+    return np.exp(-np.minimum(np.square(distances) / 2, 25)).astype(np.float32)
+
+
+_BLUR_ROWS = _gaussian_matrix(HEIGHT)
+_BLUR_COLUMNS = _gaussian_matrix(WIDTH)
+_BLUR_WEIGHTS = (_BLUR_ROWS @ ELLIPSE @ _BLUR_COLUMNS)[ELLIPSE]  # less at the rim, where neighbours are lacking
 
 
 def sample_reference(patterns: Floats) -> Template:
@@ -62,15 +72,11 @@ def _symmetric(values: Floats) -> Floats:
 
 def _pooled_sd(variance: Floats) -> Floats:
     """Give each pixel the SD of its own variance or of its neighbours', whichever is larger."""
-    pooled = np.maximum(variance, variance @ _neighbourhood())
+    pooled = np.maximum(variance, _blurred(variance))
     return np.maximum(np.sqrt(pooled), np.float32(SD_FLOOR))
 
 
-@cache
-def _neighbourhood() -> Floats:
-    """Make the (PIXELS, PIXELS) matrix that blurs a pattern by one pixel, within the ellipse."""
-    places = np.argwhere(ELLIPSE)
-    squared_distances = np.square(places[:, None] - places).sum(axis=-1)
-    # Without the limit, far pixels get denormal weights, which are slow to multiply.
-    weights = np.exp(-np.minimum(squared_distances / 2, 50))
-    return (weights / weights.sum(axis=0)).astype(np.float32)
+def _blurred(values: Floats) -> Floats:
+    """Blur (PIXELS,) values by one pixel, within the ellipse."""
+    image = as_images(values, outside=0)
+    return (_BLUR_ROWS @ image @ _BLUR_COLUMNS)[ELLIPSE] / _BLUR_WEIGHTS

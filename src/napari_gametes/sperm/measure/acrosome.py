@@ -6,6 +6,7 @@ from napari_gametes.core.measures import RATIO
 from napari_gametes.sperm.heads import VIEW_COLUMN, VIEW_HEAD, VIEW_SHAPE, Heads
 from napari_gametes.sperm.measure.morphometry import MEASURES
 from napari_gametes.vision.arrays import Booleans, Floats
+from napari_gametes.vision.geometry import following
 
 # Set by hand on simulated heads, in pixels and grey levels of the upright view.
 _REACH = round(0.36 * VIEW_HEAD)  # from the centre; further out, the head's blurred ends would pass for steps
@@ -46,5 +47,5 @@ def _sharpest_steps(heads: Heads) -> tuple[Floats, Booleans]:
 
 def _signed_area(across: Floats, along: Floats) -> Floats:
     """Sum the trapezoids under the edges of (heads, vertices) polygons."""
-    heights = (across + np.roll(across, -1, axis=1)) / 2
-    return (heights * (np.roll(along, -1, axis=1) - along)).sum(axis=1)
+    heights = (across + following(across)) / 2
+    return np.vecdot(heights, following(along) - along)

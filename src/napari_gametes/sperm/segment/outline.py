@@ -10,7 +10,7 @@ from napari_gametes.sperm.heads import VERTICES
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.vision.arrays import Array, Booleans, Floats
 from napari_gametes.vision.colour import Channels
-from napari_gametes.vision.geometry import length_of, ray_angles, unit
+from napari_gametes.vision.geometry import as_points, length_of, ray_angles, unit
 from napari_gametes.vision.pixels import standardize
 from napari_gametes.vision.pyramid import Pyramid
 
@@ -95,16 +95,20 @@ class Traces:
 
 def cut_views(channels: Sequence[Pyramid], poses: Poses) -> Floats:
     """Cut (objects, channels, 32, 64) upright views."""
-    return np.stack([poses.views(pyramid, _VIEW_SHAPE, _VIEW_HEAD, _VIEW_COLUMN) for pyramid in channels], axis=1)
+    views = [poses.views(pyramid, _VIEW_SHAPE, _VIEW_HEAD, _VIEW_COLUMN) for pyramid in channels]
+    return views[0][:, None] if len(views) == 1 else np.stack(views, axis=1)
 
 
 def for_network(views: Floats) -> Floats:
-    """Give each channel of (objects, channels, 32, 64) views the mean 0, and their variances the sum 1."""
+    """Give each channel of (objects, channels, 32, 64) views the mean 0, and their variances the sum 1.
+
+    The views may be overwritten.
+    """
     channel_count = views.shape[1]
     if channel_count == 1:
-        return standardize(views, each=True)
+        return standardize(views, each=True, overwrite=True)
     centred = views - views.mean(axis=(2, 3), keepdims=True)
-    return standardize(centred, each=True) / np.float32(np.sqrt(channel_count))
+    return standardize(centred, each=True, overwrite=True) / np.float32(np.sqrt(channel_count))
 
 
 def trace(network: str, channels: Channels, poses: Poses, both_sides: bool = False) -> Traces:
@@ -126,15 +130,14 @@ def trace(network: str, channels: Channels, poses: Poses, both_sides: bool = Fal
     Traces
     """
     views = cut_views(channels.for_inputs(input_channels(network)), poses)
+    glimpses = _glimpses(views)
     outputs = _run(network, for_network(views), both_sides)
     head, reverse, overlap, tail, log_blur, hooked = outputs[:, RAYS:].T
-    stretch = np.maximum(1 + outputs[:, :RAYS, None], _SHORTEST_RAY)
-    ray_ends = stretch * RAY_ENDS * poses.lengths[:, None, None]
-    outlines = poses.to_image(_RAYS_TO_VERTICES @ ray_ends)
+    scales = np.maximum(1 + outputs[:, :RAYS], _SHORTEST_RAY) * poses.lengths[:, None]
+    across = (scales * RAY_ENDS[:, 0]) @ _RAYS_TO_VERTICES.T
+    along = (scales * RAY_ENDS[:, 1]) @ _RAYS_TO_VERTICES.T
+    outlines = poses.to_image(as_points(across, along))
     traced_poses = Poses.from_outlines(outlines, toward=poses.reversed(reverse > 0).directions)
-    pixels = views[:, :, *_GLIMPSE]
-    count, channel_count, rows, columns = pixels.shape
-    glimpses = (pixels - pixels.mean(axis=(2, 3), keepdims=True)).reshape(count, channel_count, rows * columns)
     return Traces(outlines, traced_poses, head, reverse, overlap, tail, np.exp(log_blur), hooked, glimpses)
 
 
@@ -168,6 +171,14 @@ def trace_roughly(network: str, channels: Channels, start: Poses) -> Traces:
     if not again.any():
         return first
     return first.updated(again, trace(network, channels, first.poses[again]))
+
+
+def _glimpses(views: Floats) -> Floats:
+    """Take the (objects, channels, pixels) glimpses of (objects, channels, 32, 64) views."""
+    pixels = views[:, :, *_GLIMPSE]
+    count, channel_count, rows, columns = pixels.shape
+    glimpses = pixels.reshape(count, channel_count, rows * columns)
+    return glimpses - glimpses.mean(axis=2, keepdims=True)
 
 
 def _run(network: str, views: Floats, both_sides: bool) -> Floats:

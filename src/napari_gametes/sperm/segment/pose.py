@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from napari_gametes.vision.arrays import Array, Booleans, Floats
-from napari_gametes.vision.geometry import following
+from napari_gametes.vision.geometry import as_points, following
 from napari_gametes.vision.pyramid import Pyramid
 
 _AXIS_PER_SD = 4  # geometry: a filled ellipse's axis is four standard deviations of its points
@@ -128,7 +128,8 @@ class Poses:
         (heads, points, 2) float array
             As (y, x).
         """
-        return points @ _rotations(self.directions) + self.centres[:, None]
+        turned = points @ _rotations(self.directions)
+        return as_points(turned[..., 0] + self.centres[:, :1], turned[..., 1] + self.centres[:, 1:])
 
     def to_head(self, points: Floats) -> Floats:
         """Take points from the image to each head's own axes. This undoes `to_image`.
@@ -143,7 +144,8 @@ class Poses:
         (heads, points, 2) float array
             As (across, along).
         """
-        return (points - self.centres[:, None]) @ _rotations(-self.directions)
+        centred = as_points(points[..., 0] - self.centres[:, :1], points[..., 1] - self.centres[:, 1:])
+        return centred @ _rotations(-self.directions)
 
 
 def pointing(axes: Floats, toward: Floats) -> Floats:
@@ -184,5 +186,5 @@ def _moments(outlines: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     mean_yy = np.vecdot(shares, y * sum_y + next_y**2) / 6
     mean_xx = np.vecdot(shares, x * sum_x + next_x**2) / 6
     mean_yx = np.vecdot(shares, sum_y * sum_x + y * x + next_y * next_x) / 12
-    centres = first + np.column_stack([mean_y, mean_x])
+    centres = first + as_points(mean_y, mean_x)
     return centres, mean_yy - mean_y**2, mean_xx - mean_x**2, mean_yx - mean_y * mean_x

@@ -115,9 +115,13 @@ def _at_best_scale(detector: str, channels: Channels) -> Detections:
 
 
 def _usual_length(found: Detections) -> float:
-    return float(np.quantile(found.sizes, 0.5, weights=_evidence(found), method="inverted_cdf"))
+    """Give the median size, weighted by evidence. `np.quantile` would take as long as tracing five heads."""
+    shortest_first = found.sizes.argsort()
+    evidence_so_far = _evidence(found)[shortest_first].cumsum()
+    middle = evidence_so_far.searchsorted(evidence_so_far[-1] / 2)
+    return float(found.sizes[shortest_first[middle]])
 
 
 def _evidence(found: Detections) -> Floats:
     """Weigh each detection's say on the heads' size."""
-    return np.clip(found.logits - _EVIDENCE_FROM, 0, _MOST_EVIDENCE)
+    return (found.logits - _EVIDENCE_FROM).clip(0, _MOST_EVIDENCE)
