@@ -1,6 +1,7 @@
 import io
 from functools import cache
 
+import cv2
 import numpy as np
 import pandas as pd
 from PIL import Image
@@ -8,6 +9,7 @@ from PIL import Image
 from napari_gametes import SpermSettings
 from napari_gametes.analyses import ANALYSES, analysis_for
 from napari_gametes.sperm.simulate.field import sperm_field
+from napari_gametes.sperm.simulate.look import Look
 from napari_gametes.study import opening
 from napari_gametes.study.images import ImageSet
 
@@ -80,3 +82,14 @@ def scored_ids(review, file=None):
 def said(table):
     """Each file's labels from a person, in the order of its cells."""
     return table.dropna(subset="reviewed_class").groupby("file").reviewed_class.agg(list).to_dict()
+
+
+@cache
+def grainy_heads(seed, heads=36):
+    """Heads as patches of fine grain, which no network has seen. Gives the picture and the heads' centres."""
+    field = sperm_field(seed, (300, 400), heads=heads, touching=0, debris=0, margin=20, look=Look(head_length=20))
+    rng = np.random.default_rng(seed)
+    cover = cv2.GaussianBlur((field.labels > 0).astype(np.float32), (0, 0), 1)
+    grain = np.where(np.add.outer(np.arange(300) // 3, np.arange(400) // 3) % 2, 60, -60)
+    image = 128 + cover * grain + rng.normal(0, 2, cover.shape)
+    return image.astype(np.uint8), np.array([head.centre for head in field.heads]).reshape(-1, 2)

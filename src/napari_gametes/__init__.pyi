@@ -16,6 +16,9 @@ from .sperm.api import analyze_sperm as analyze_sperm
 from .sperm.classify.training import evaluate_sperm_model as evaluate_sperm_model
 from .sperm.classify.training import train_sperm_model as train_sperm_model
 from .sperm.settings import SpermSettings as SpermSettings
+from .sperm.teach.marks import FinderScore as FinderScore
+from .sperm.teach.teaching import evaluate_finder as evaluate_finder
+from .sperm.teach.teaching import teach_finder as teach_finder
 from .study.export import export_model as export_model
 
 __version__: str

@@ -32,6 +32,7 @@ def analyze_files(
     settings: Settings,
     *,
     model: Any = None,
+    finder: Any = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
@@ -52,6 +53,8 @@ def analyze_files(
         Their kind chooses the gamete.
     model : model, str or Path, optional
         A model, its file, or a bundled model's name.
+    finder : Finder, str or Path, optional
+        For sperm, a taught finder or its file.
     jobs : int, optional
         Worker processes; by default one a core.
     scheduler : str, optional
@@ -67,7 +70,7 @@ def analyze_files(
     -------
     BatchResult
     """
-    analysis = analysis_for(settings, model, progress)
+    analysis = analysis_for(settings, model, progress).with_finder(finder)
     sources = find_sources([inputs] if isinstance(inputs, str | Path) else inputs, settings.sample_by)
     if on_grouped:
         on_grouped(sources)

@@ -167,8 +167,8 @@ def test_a_doubtful_count_says_so_and_gives_no_percentage_until_it_is_reviewed(
     save(tmp_path / "in/clear/1.png", field.image)
     save(tmp_path / "in/murky/1.png", field.image[:800])
 
-    def unsure_of_the_second(detections, traces, shape, real=find.head_logits):
-        logits = real(detections, traces, shape)
+    def unsure_of_the_second(judge, detections, traces, shape, real=find.head_logits):
+        logits = real(judge, detections, traces, shape)
         return np.minimum(logits, np.linspace(-1, 1.5, len(logits))) if shape[0] == 800 else logits
 
     monkeypatch.setattr(find, "head_logits", unsure_of_the_second)

@@ -43,11 +43,11 @@ def check_model_path(path: Path, overwrite: bool) -> None:
             raise InputError(f"The model cannot go into {folder}, which is a file.")
 
 
-def save_trained(model: Any, report: object, path: Path, overwrite: bool) -> None:
-    """Write a new model, and print how it did."""
+def save_trained(model: Any, report: object, path: Path, overwrite: bool, kind: str = "model") -> None:
+    """Write a new model or finder, and print how it did."""
     check_model_path(path, overwrite)  # again, since another program may have taken the name during the training
     model.save(path)
-    print(f"{report}\nThe model is in {path}")
+    print(f"{report}\nThe {kind} is in {path}")
 
 
 @contextmanager

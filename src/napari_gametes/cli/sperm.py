@@ -3,14 +3,15 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 import napari_gametes as gametes
 from napari_gametes.cli import options
 
 app = options.command_group("Find, measure and score sperm heads.")
-Crops = Annotated[Path, Argument(metavar="DIR", help="One subfolder of crops a class; one is named normal.")]
 Threshold = Annotated[float | None, Option(metavar="X", help="Overrides the model's own threshold, or 4.25.")]
+FinderFile = Annotated[Path | None, Option("--finder", metavar="FILE", help="A finder from `gametes sperm teach`.")]
+_POINTS_HELP = "A table that marks every head in some of the pictures: file, y, x."
 
 
 @app.command()
@@ -24,6 +25,7 @@ def analyze(
             help="A trained model, or human-stained. Without one, each sample is its own reference.",
         ),
     ] = None,
+    finder: FinderFile = None,
     threshold: Threshold = None,
     crops: Annotated[bool, Option("--crops", help="Each image shows one head near its centre.")] = False,
     as_published: options.AsPublished = False,
@@ -55,7 +57,9 @@ def analyze(
     )
     if no_corrections:
         chosen = chosen.changed(use_corrections=False)
-    console.run_batch(inputs, out, chosen, model=model, jobs=jobs, scheduler=scheduler, overwrite=overwrite)
+    console.run_batch(
+        inputs, out, chosen, model=model, finder=finder, jobs=jobs, scheduler=scheduler, overwrite=overwrite
+    )
 
 
 @app.command()
@@ -91,23 +95,69 @@ def train(
 
 
 @app.command()
+def teach(
+    images: Annotated[list[Path], Argument(metavar="IMAGES...", help="Files, or folders to search.")],
+    points: Annotated[Path, Option(metavar="TABLE", help=_POINTS_HELP)],
+    out: Annotated[Path, Option(metavar="FILE", help="The finder file to write.")],
+    settings: options.SettingsFile = None,
+    stack: options.Stack = None,
+    channel: options.Channel = None,
+    region: options.Region = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the finder file if it exists.")] = False,
+) -> None:
+    """Teach the finder your microscope, and say how it does on marks that did not teach it."""
+    from napari_gametes.cli import console
+
+    console.check_model_path(out, overwrite)
+    chosen = console.settings_from(gametes.SpermSettings, settings, stack=stack, channel=channel, region=region)
+    with console.progress_bar() as progress:
+        finder, teaching = gametes.teach_finder(images, points, chosen, progress)
+    console.save_trained(finder, teaching, out, overwrite, kind="finder")
+
+
+@app.command()
 def evaluate(
-    folder: Crops,
-    model: Annotated[str, Option(metavar="FILE|NAME", help="A trained model, or human-stained.")],
+    folder: Annotated[
+        Path,
+        Argument(metavar="DIR", help="With --model, one subfolder of crops a class. With --points, the fields."),
+    ],
+    model: Annotated[str | None, Option(metavar="FILE|NAME", help="A trained model, or human-stained.")] = None,
+    points: Annotated[Path | None, Option(metavar="TABLE", help=_POINTS_HELP)] = None,
+    finder: FinderFile = None,
     threshold: Threshold = None,
     as_published: options.AsPublished = False,
     settings: options.SettingsFile = None,
     pixel_size: options.PixelSize = None,
+    stack: options.Stack = None,
+    channel: options.Channel = None,
+    region: options.Region = None,
 ) -> None:
-    """Print a model's confusion matrix and error rates on labelled crops."""
+    """Score a model on labelled crops, or the finder on fields whose heads are marked."""
     from napari_gametes.cli import console
 
     chosen = console.settings_from(
-        gametes.SpermSettings, settings, threshold=threshold, as_published=as_published, pixel_size=pixel_size
+        gametes.SpermSettings,
+        settings,
+        threshold=threshold,
+        as_published=as_published,
+        pixel_size=pixel_size,
+        stack=stack,
+        channel=channel,
+        region=region,
     )
-    with console.progress_bar() as progress:
-        assessment = gametes.evaluate_sperm_model(folder, model, chosen, progress)
-    print(assessment)
+    if points is not None and model is None:
+        with console.progress_bar() as progress:
+            scores = gametes.evaluate_finder(folder, points, finder, chosen, progress)
+        total = sum(scores.values(), gametes.FinderScore())
+        for name, score in scores.items():
+            print(f"{name}: {score}")
+        print(f"All: {total}, recall {total.recall:.3f}, precision {total.precision:.3f}")
+    elif model is not None and points is None and finder is None:
+        with console.progress_bar() as progress:
+            assessment = gametes.evaluate_sperm_model(folder, model, chosen, progress)
+        print(assessment)
+    else:
+        raise BadParameter("Give --model to score a model on crops, or --points to score the finder on fields.")
 
 
 @app.command()

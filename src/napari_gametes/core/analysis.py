@@ -30,8 +30,8 @@ def no_masks(frame: int) -> None:
     """Leave every frame to the segmentation."""
 
 
-class Model(Protocol):
-    """What a user trains."""
+class Learned(Protocol):
+    """What a user teaches or trains, and results keep a copy of."""
 
     @property
     def name(self) -> str:
@@ -40,6 +40,13 @@ class Model(Protocol):
     @property
     def fingerprint(self) -> str:
         """A hash of what it has learned."""
+
+    def save(self, path: str | Path) -> None:
+        """Write it to a file."""
+
+
+class Model(Learned, Protocol):
+    """What judges cells."""
 
     @property
     def warning(self) -> str:
@@ -51,9 +58,6 @@ class Model(Protocol):
 
     def without_pictures(self) -> Self:
         """Make a copy that keeps none."""
-
-    def save(self, path: str | Path) -> None:
-        """Write it to a file."""
 
 
 class Scorer(Protocol):
@@ -142,6 +146,10 @@ class Analysis(Protocol):
     settings: Any
     model: Model | None
 
+    @property
+    def finder(self) -> Learned | None:
+        """What a user taught to find the cells. None for the bundled finder."""
+
     @classmethod
     def create(cls, settings: Any, model: Any = None, progress: Progress = ...) -> Self:
         """Make the analysis from its settings, and a model, a model file, a bundled model's name or None."""
@@ -156,6 +164,9 @@ class Analysis(Protocol):
 
     def with_settings(self, settings: Any) -> Self:
         """Make a copy with other settings, and the same model."""
+
+    def with_finder(self, finder: Any, name: str = "") -> Self:
+        """Make a copy that uses a taught finder, its file, or None. A `name` replaces the finder's own."""
 
     def extract(self, picture: Picture, masks: Masks = no_masks, likely_sizes: Sequence[float] = ()) -> Iterator[Any]:
         """Find the cells of a picture, and give those of each focal plane in turn."""

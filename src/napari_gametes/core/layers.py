@@ -22,6 +22,9 @@ only their verdicts changed; or a threshold is being dragged."""
 ANY_RESULT: tuple[Change, ...] = ("shapes", "scores", "verdicts")
 """The changes that a layer follows if it shows verdicts."""
 
+HIDDEN = "hidden"
+"""In place of a colour, for a cell that is not shown."""
+
 ROLE = "gametes_role"
 """The key, in a layer's metadata, by which a later run finds the layer again."""
 
@@ -111,7 +114,7 @@ def mask_colours(stack: ResultStack[Any], marked: dict[int, str] | None = None) 
     stack : ResultStack
         The results.
     marked : dict of int to str, optional
-        Ids that get another colour than their own.
+        Ids that get another colour than their own, or are `HIDDEN`.
 
     Returns
     -------
@@ -119,8 +122,9 @@ def mask_colours(stack: ResultStack[Any], marked: dict[int, str] | None = None) 
         RGBA. napari applies an array on the graphics card; a dictionary, for very high ids, is many times slower.
     """
     colours = dict(zip(stack.rows["id"].tolist(), stack.colours, strict=True)) | (marked or {})
-    rgba = {colour: np.array([*rgb(colour), 255], np.float32) / 255 for colour in {*colours.values(), UNSCORED}}
+    shown = {*colours.values(), UNSCORED} - {HIDDEN}
     transparent = np.zeros(4, np.float32)
+    rgba = {colour: np.array([*rgb(colour), 255], np.float32) / 255 for colour in shown} | {HIDDEN: transparent}
     highest = max(colours, default=0)
     if highest > MAX_NARROW_ID:
         return {None: rgba[UNSCORED], **{cell: rgba[colour] for cell, colour in colours.items()}, 0: transparent}

@@ -1,6 +1,5 @@
 """CSV tables that are safe to open in a spreadsheet."""
 
-import csv
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,14 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-from napari_gametes.core.errors import InputError
 from napari_gametes.io.atomic import atomic, write_text
 from napari_gametes.io.discovery import printable
 
 BOM = "\ufeff"  # without it, Excel misreads accents and Chinese
 
 # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
-_FORMULA = r"'*[=+\-@\t\r]"
+FORMULA = r"'*[=+\-@\t\r]"
 _DECIMALS = 4  # set by hand
 _FLOAT_FORMAT = "%.10g"  # no trailing zeros, and none of binary rounding's stray digits
 
@@ -41,7 +39,7 @@ def csv_text(table: pd.DataFrame, header: bool = True) -> str:
         elif pd.api.types.infer_dtype(column) == "boolean":
             table[name] = column.map({True: "true", False: "false"})
         elif pd.api.types.infer_dtype(column) == "string":
-            table[name] = column.str.replace(f"^(?={_FORMULA})", "'", regex=True)
+            table[name] = column.str.replace(f"^(?={FORMULA})", "'", regex=True)
     # The writer quotes a cell only for the characters of its own line end, so that must hold both.
     text = table.to_csv(index=False, header=header, lineterminator="\r\n", float_format=_FLOAT_FORMAT)
     pieces = printable(text).split('"')
@@ -80,46 +78,3 @@ def table_writer(path: Path, columns: Sequence[str]) -> Iterator[Callable[[list[
             return table
 
         yield write
-
-
-def read_table(path: Path, columns: list[str]) -> pd.DataFrame:
-    """Read a table as text, however a spreadsheet saved it again.
-
-    Parameters
-    ----------
-    path : Path
-        The file. Its separator is found from its first line.
-    columns : list of str
-        The columns that it must have.
-
-    Returns
-    -------
-    DataFrame
-        Every column of the file, named in lower case and with underscores. A missing value is empty text.
-
-    Raises
-    ------
-    InputError
-        If the file cannot be read, or lacks a column.
-    """
-    try:
-        table = pd.read_csv(
-            path, sep=None, engine="python", encoding="utf-8-sig", dtype=str, keep_default_na=False, index_col=False
-        )
-    except UnicodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
-    except (OSError, ValueError, csv.Error) as error:
-        raise InputError(f"Cannot read {path}: {error}") from error
-    table = table.rename(columns=lambda name: name.strip().lower().replace(" ", "_")).fillna("")
-    if missing := [name for name in columns if name not in table]:
-        raise InputError(
-            f"{path} has no column '{missing[0]}'. Its first line must name the columns {', '.join(columns)}."
-        )
-    if table.empty:
-        return table
-    return table.apply(_as_typed)
-
-
-def _as_typed(column: pd.Series) -> pd.Series:
-    """Strip the spaces around each text, and the apostrophe that `csv_text` puts before a formula."""
-    return column.str.strip().str.replace(f"^'(?={_FORMULA})", "", regex=True)

@@ -10,6 +10,7 @@ import numpy as np
 from napari_gametes.core.analysis import Analysis, Masks, Representatives, no_masks
 from napari_gametes.core.cells import BORDER, REJECTED, SCORED, SMALL
 from napari_gametes.core.columns import Column, Row, Rows
+from napari_gametes.core.errors import SettingsError
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.picture import Picture
 from napari_gametes.core.pixel_size import PossibleSize
@@ -64,10 +65,13 @@ class OocyteAnalysis(Analysis):
         As the user gave them.
     model : PolarBodyModel
         The user's, or the bundled one that the settings call for.
+    finder : None
+        That of oocytes cannot be taught.
     """
 
     settings: OocyteSettings
     model: PolarBodyModel
+    finder: None = None
 
     settings_type = OocyteSettings
     cells_type = Oocytes
@@ -103,6 +107,12 @@ class OocyteAnalysis(Analysis):
     def with_settings(self, settings: OocyteSettings) -> Self:
         """Make a copy with other settings."""
         return replace(self, settings=settings)
+
+    def with_finder(self, finder: object, name: str = "") -> Self:
+        """Refuse any finder but the bundled one."""
+        if finder is not None:
+            raise SettingsError("A taught finder is for sperm. Oocytes take none.")
+        return self
 
     def extract(
         self, picture: Picture, masks: Masks = no_masks, likely_sizes: Sequence[float] = ()

@@ -42,7 +42,7 @@ _FILE_SETTINGS = ("sample_by", "stack", "channel")  # the rest of their group is
 
 
 class AnalysisWidget(Dock):
-    """Three tabs: Analyse, Review and Train. A gamete's widget makes the last two, and then calls `assemble`.
+    """The tabs Analyse, Review and Train. A gamete's widget makes the last two, and then calls `assemble`.
 
     Parameters
     ----------
@@ -74,6 +74,9 @@ class AnalysisWidget(Dock):
         self.stale = StaleNote(self.form, self.model, self._settings_that_count, "Press Analyse again")
         self.stale.others["Masks"] = lambda: getattr(self.mask.value, "unique_id", None)
         self.stale.others["Region"] = lambda: getattr(self.region.value, "unique_id", None)
+        if (finders := setup.finders) is not None:
+            self.stale.others["Finder"] = lambda: finders.fingerprint
+            finders.chosen.connect(self.stale.refresh)
         self.tabs = QTabWidget()
         self.task = TaskBar()
         self.on_close.append(self.task.abandon)
@@ -88,7 +91,7 @@ class AnalysisWidget(Dock):
                 button("Open a folder of images…", lambda: ask_folder(self, "Open a folder", self.open_folder)),
                 button("Open files…", lambda: ask_images(self, self.open_files), "With their calibration."),
             ),
-            labelled({"Image": self.image, "Region": self.region, "Masks": self.mask, "Model": self.model}),
+            labelled({"Image": self.image, "Region": self.region, "Masks": self.mask, **self._setup.choosers}),
             self.form.section("main"),
             self.form.folded("More settings", "advanced", also=_FILE_SETTINGS),
             self.form.file_buttons(self),
@@ -131,11 +134,12 @@ class AnalysisWidget(Dock):
 
         self.task.start(lambda progress: ImageSet.from_paths(paths, settings), add_layer)
 
-    def run(self) -> None:
-        """Analyse the chosen image."""
+    def run(self, stay_on_tab: bool = False) -> None:
+        """Analyse the chosen image, and unless told otherwise, go to the Review tab."""
         chosen = chosen_image(self.image)
         settings = self.form.settings()
         model = self.model.value
+        finder = self._setup.finder
         mask = self.mask.value
         region = self.region.value
         region_notes = []
@@ -159,7 +163,7 @@ class AnalysisWidget(Dock):
         folder = earlier.review.folder if earlier and earlier.review.images.held is images.held else None
 
         def work(progress: Progress) -> Review:
-            analysis = self._setup.analysis_type.create(settings, model, progress)
+            analysis = self._setup.analysis_type.create(settings, model, progress).with_finder(finder)
             if is_drawn:
                 check_are_single_cells(grouped, analysis, masks)
             return analyze_images(grouped, analysis, masks, folder, progress)
@@ -167,7 +171,10 @@ class AnalysisWidget(Dock):
         def finish(review: Review) -> None:
             link = Link(review, axes)
             link.asked = asked
+            tab = self.tabs.currentIndex()
             self._show(image, link, [*pictures.notes, *size_notes, *mask_notes, *region_notes])
+            if stay_on_tab:
+                self.tabs.setCurrentIndex(tab)
 
         self.task.start(work, finish)
 
@@ -265,6 +272,8 @@ class AnalysisWidget(Dock):
         self.stale.compare_with(None)
         if link:
             self.model.use(link.review.analysis.model)
+            if self._setup.finders is not None:
+                self._setup.finders.use(link.review.analysis.finder)
             if link.asked is None:  # opened from a results folder
                 self.form.show(link.review.analysis.settings)
                 link.asked = self.stale.values()

@@ -58,6 +58,7 @@ class BatchWidget(Dock):
         settings = setup.form.settings()
         options = {
             "model": setup.models.value,
+            "finder": setup.finder,
             "jobs": self.jobs.value() or None,
             "scheduler": self.scheduler.value.strip() or None,
             "overwrite": self.overwrite.isChecked(),
@@ -72,7 +73,7 @@ class BatchWidget(Dock):
         return column(
             setup.form.section("method"),
             setup.method_note,
-            labelled({"Model": setup.models}),
+            labelled(setup.choosers),
             setup.form.section("main", also=["sample_by", "use_corrections"]),
             setup.form.folded("More settings", "advanced", also=["stack", "channel"]),
             setup.form.file_buttons(self),

@@ -5,6 +5,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 import napari
+import numpy as np
 from qtpy.QtCore import QCoreApplication, Qt, QTimer
 from qtpy.QtWidgets import QApplication
 
@@ -17,6 +18,7 @@ from napari_gametes.plugin.outputs import named, unwrapped, update
 from napari_gametes.plugin.planes import PlaneAxes, gathered
 from napari_gametes.study import edits
 from napari_gametes.study.review import Review
+from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.palette import YELLOW
 
 LINK = "gametes_link"
@@ -135,8 +137,29 @@ class Link:
             self._viewer.dims.set_point(self._viewer.dims.ndim + axis, place[axis])
         self._viewer.scene.camera.center = tuple(place[-2:])
         self.masks.selected_label = cell_id
-        self._marked = {cell_id: YELLOW}
+        self.highlight({cell_id: YELLOW})
+
+    def highlight(self, colours: dict[int, str]) -> None:
+        """Show some cells, by their ids, in other colours than their own, until the next call."""
+        self._marked = colours
         self._recolour()
+
+    def plane_on_show(self) -> int | None:
+        """Find the plane at the viewer's sliders."""
+        if self.masks is None:
+            return None
+        return self.axes.plane_at(self.masks.world_to_data(self._viewer.dims.point)[:-2].tolist())
+
+    def place_at(self, position: Any) -> tuple[int, Floats] | None:
+        """Give the plane, and the (y, x) in it, of a place on the canvas. None outside the picture."""
+        if self.masks is None:
+            return None
+        *steps, y, x = self.masks.world_to_data(position).tolist()
+        plane = self.axes.plane_at(steps)
+        if plane is None:
+            return None
+        height, width = self.review.stack.frames[plane].place.shape
+        return (plane, np.array([y, x])) if 0 <= round(y) < height and 0 <= round(x) < width else None
 
     def _corrections_in(self, role: str, data: Any, features: Any, shape_types: Any) -> list[Correction]:
         stack = self.review.stack
@@ -199,9 +222,9 @@ class Link:
             if change == "shapes":
                 _repaint(layer, data)
             layer.features = options["features"]
-        elif kind != "points" or change == "shapes":
+        elif kind != "points" or not np.array_equal(data, layer.data):
             update(layer, data, options)
-        else:  # a verdict moves no point
+        else:  # a verdict seldom adds or removes a point
             layer.features = options["features"]
 
     def _recolour(self) -> None:

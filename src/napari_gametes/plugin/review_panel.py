@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterator
 from html import escape
 from typing import Any
 
+from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QWidget
 
 from napari_gametes.core.layers import Change
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.gallery import NO_CELL, UNDO_KEY, Gallery, Tile
 from napari_gametes.plugin.controls.layout import text, warning_text
+from napari_gametes.plugin.controls.notices import notices
 from napari_gametes.plugin.link import Link
 from napari_gametes.study.review import Review
 
@@ -33,11 +35,19 @@ class ReviewPanel(QWidget):
         Of the results on show.
     warnings : QLabel
         The review's, while it has any.
+    on_click : callable or None
+        Gets the place of a click on the canvas, which then selects nothing.
+    followed, changed : Signal
+        Emitted when other results are shown, and when those on show have changed.
     """
+
+    followed = Signal()
+    changed = Signal()
 
     def __init__(self, dock: Dock, tile_size: tuple[int, int]) -> None:
         super().__init__()
         self.link: Link | None = None
+        self.on_click: Callable[[Any], None] | None = None
         self.summary = text()
         self.warnings = warning_text()
         self.gallery = Gallery(self.tile, tile_size)
@@ -66,6 +76,7 @@ class ReviewPanel(QWidget):
         if link:
             self.review.listeners.append(self._follow_review)
             self._follow_review("shapes")
+        self.followed.emit()
 
     def judge(self, action: Callable[[Review, int], object]) -> None:
         """Do something to the selected cell, and go on to the next."""
@@ -111,6 +122,7 @@ class ReviewPanel(QWidget):
         self.refresh(change)
         if change != "dragging":
             self._show_warnings()
+            self.changed.emit()
 
     def _show_warnings(self) -> None:
         """Show the first few, and all of them in the tooltip."""
@@ -131,7 +143,8 @@ class ReviewPanel(QWidget):
             yield
         is_panning_tool = active is None or active.mode == "pan_zoom"
         if is_panning_tool and abs(event.pos - pressed_at).max() < _CLICK_WITHIN:
-            self.pick_at(event.position)
+            with notices():
+                (self.on_click or self.pick_at)(event.position)
 
     def _picked(self, cell_id: int) -> None:
         if self.link:

@@ -27,6 +27,8 @@ class Setup:
         Says what the chosen method and model make of the paper's numbers.
     exported_parts : PartOutlines
         What Fiji's ROIs hold besides the cells.
+    finders : ModelChooser or None
+        Its taught finders, if it can have any.
     """
 
     analysis_type: type[Analysis]
@@ -34,3 +36,14 @@ class Setup:
     models: ModelChooser
     method_note: QWidget
     exported_parts: PartOutlines = no_parts
+    finders: ModelChooser | None = None
+
+    @property
+    def choosers(self) -> dict[str, ModelChooser]:
+        """The lists of what a user has taught or trained, by their titles."""
+        return {"Model": self.models} if self.finders is None else {"Finder": self.finders, "Model": self.models}
+
+    @property
+    def finder(self) -> Any:
+        """The chosen finder; None for the bundled one."""
+        return None if self.finders is None else self.finders.value

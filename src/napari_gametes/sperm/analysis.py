@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from napari_gametes.core.analysis import Analysis, Masks, Representatives, no_masks
-from napari_gametes.core.cells import EXCLUSIONS, REJECTED
+from napari_gametes.core.cells import EXCLUSIONS, REJECTED, SCORED, UNRESOLVED
 from napari_gametes.core.columns import Row, Rows
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.picture import Picture
@@ -26,6 +26,7 @@ from napari_gametes.sperm.layers import LAYERS, head_colours
 from napari_gametes.sperm.measure import MEASURES
 from napari_gametes.sperm.repeats import Appearance, SameCells, appearance
 from napari_gametes.sperm.report import REPORT
+from napari_gametes.sperm.segment.status import LEAST_LENGTH
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.stored import shows_stored_cells
 from napari_gametes.sperm.summary import (
@@ -36,6 +37,7 @@ from napari_gametes.sperm.summary import (
     objection_to_shares,
     summary_values,
 )
+from napari_gametes.sperm.teach.finder import Finder, check_takes_finder, load_finder
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.colour import Channels
 
@@ -50,10 +52,13 @@ class SpermAnalysis(Analysis):
         With what the model decides.
     model : SpermModel or None
         Without one, each sample is its own reference.
+    finder : Finder or None
+        A taught one. None for the bundled one.
     """
 
     settings: SpermSettings
     model: SpermModel | None
+    finder: Finder | None = None
 
     settings_type = SpermSettings
     cells_type = Heads
@@ -85,7 +90,9 @@ class SpermAnalysis(Analysis):
     @property
     def weights(self) -> Weights:
         """The finder's networks, and the model's own where it keeps one."""
-        return weights_for(self.settings, self.model)
+        weights = weights_for(self.settings, self.model)
+        of_finder = self.finder.weights if self.finder else {}
+        return weights | {f"{job}-of-finder": name for job, name in of_finder.items() if name != weights.get(job)}
 
     @property
     def threshold(self) -> float:
@@ -96,11 +103,19 @@ class SpermAnalysis(Analysis):
         """Make a copy with other settings."""
         return replace(self, settings=settings)
 
+    def with_finder(self, finder: Finder | str | Path | None, name: str = "") -> Self:
+        """Make a copy that uses a taught finder. One that teaching did not change counts as none."""
+        loaded = load_finder(finder)
+        if loaded is None or not loaded.is_taught:
+            return replace(self, finder=None)
+        check_takes_finder(self.settings)
+        return replace(self, finder=replace(loaded, name=name or loaded.name))
+
     def extract(self, picture: Picture, masks: Masks = no_masks, likely_sizes: Sequence[float] = ()) -> Iterator[Heads]:
         """Find the heads in each focal plane."""
         for plane, frame in enumerate(picture.frames):
             pixels = picture.for_finding(plane)
-            heads = extract_heads(pixels, self.settings, masks(frame), self.model, likely_sizes)
+            heads = extract_heads(pixels, self.settings, masks(frame), self.model, likely_sizes, self.finder)
             yield within_region(heads, self.settings.region, pixels.shape)
 
     def own_size(self, cells: Heads) -> float | None:
@@ -108,9 +123,9 @@ class SpermAnalysis(Analysis):
         return own_length(cells)
 
     def likely_sizes(self, of_like_frames: Sequence[float], pixel_size: float | None) -> tuple[float, ...]:
-        """List head lengths for a thin field, unless the settings leave no size to search for."""
+        """List head lengths for a thin field, unless the settings or a taught finder leave no size to search for."""
         settings = self.settings.in_force()
-        if settings.head_length or settings.crops or settings.segmentation == "paper":
+        if self.finder or settings.head_length or settings.crops or settings.segmentation == "paper":
             return ()
         return likely_lengths(of_like_frames, pixel_size)
 
@@ -120,7 +135,10 @@ class SpermAnalysis(Analysis):
 
     def measure_drawn(self, picture: Picture, outlines: Floats) -> Heads:
         """Describe heads whose (heads, vertices, 2) outlines a person drew."""
-        return drawn_heads(Channels.from_pixels(picture.for_finding()), outlines, self.settings, self.model)
+        heads = drawn_heads(Channels.from_pixels(picture.for_finding()), outlines, self.settings, self.model)
+        if self.settings.in_force().segmentation != "paper":
+            heads.status[(heads.status == SCORED) & (heads.poses.lengths < LEAST_LENGTH)] = UNRESOLVED
+        return heads
 
     def scorer_for(self, representatives: Representatives[Heads]) -> Scorer:
         """Check that the model suits the sample, or make the sample its own reference."""

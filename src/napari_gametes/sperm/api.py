@@ -12,6 +12,7 @@ from napari_gametes.sperm.classify.model import SpermModel
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.layers import deviation_map
 from napari_gametes.sperm.settings import SpermSettings
+from napari_gametes.sperm.teach.finder import Finder
 from napari_gametes.study.results import PictureResult, SampleResult, analyze_arrays
 from napari_gametes.vision.arrays import Floats
 
@@ -36,6 +37,7 @@ def analyze_sperm(
     *,
     settings: SpermSettings | None = None,
     model: SpermModel | str | Path | None = None,
+    finder: Finder | str | Path | None = None,
     pixel_size: float | None = None,
     mask: ArrayLike | None = None,
 ) -> SpermResult:
@@ -49,6 +51,8 @@ def analyze_sperm(
         By default, the defaults.
     model : SpermModel, str or Path, optional
         A model, its file, or ``"human-stained"``. Without one, heads are compared with their own sample.
+    finder : Finder, str or Path, optional
+        A taught finder or its file, in place of the bundled one.
     pixel_size : float, optional
         In µm. It wins over the settings'.
     mask : (height, width) array_like, optional
@@ -58,7 +62,8 @@ def analyze_sperm(
     -------
     SpermResult
     """
-    return analyze_sample([image], settings=settings, model=model, pixel_size=pixel_size, masks=[mask]).fields[0]
+    sample = analyze_sample([image], settings=settings, model=model, finder=finder, pixel_size=pixel_size, masks=[mask])
+    return sample.fields[0]
 
 
 def analyze_sample(
@@ -66,6 +71,7 @@ def analyze_sample(
     *,
     settings: SpermSettings | None = None,
     model: SpermModel | str | Path | None = None,
+    finder: Finder | str | Path | None = None,
     pixel_size: float | None = None,
     masks: Iterable[ArrayLike | None] | None = None,
 ) -> SampleResult[SpermResult]:
@@ -75,7 +81,7 @@ def analyze_sample(
     ----------
     images : iterable of (height, width) or (height, width, 3) array_like
         Grey or RGB. They may differ in size.
-    settings, model, pixel_size
+    settings, model, finder, pixel_size
         As for `analyze_sperm`.
     masks : iterable of (height, width) array_like or None, optional
         One label image a field.
@@ -88,4 +94,4 @@ def analyze_sample(
     settings = settings or SpermSettings()
     if pixel_size is not None:
         settings = settings.changed(pixel_size=pixel_size)
-    return analyze_arrays(SpermAnalysis.create(settings, model), images, masks, SpermResult)
+    return analyze_arrays(SpermAnalysis.create(settings, model).with_finder(finder), images, masks, SpermResult)

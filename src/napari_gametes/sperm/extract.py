@@ -19,11 +19,12 @@ from napari_gametes.sperm.heads import VERTICES, VIEW_COLUMN, VIEW_HEAD, VIEW_SD
 from napari_gametes.sperm.normalize import pattern_matrices
 from napari_gametes.sperm.segment.crop import find_in_crop, is_blank
 from napari_gametes.sperm.segment.edge import refined, surroundings
-from napari_gametes.sperm.segment.find import find_in_field, propose
+from napari_gametes.sperm.segment.find import Found, find_in_field, propose
 from napari_gametes.sperm.segment.outline import OUTLINE_JOB, Traces, trace, trace_closely
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.sperm.segment.status import NO_OBJECT, are_grazed, status_in_field
 from napari_gametes.sperm.settings import Fit, SpermSettings
+from napari_gametes.sperm.teach.finder import Finder
 from napari_gametes.vision.arrays import Array, Floats
 from napari_gametes.vision.colour import Channels
 from napari_gametes.vision.geometry import area_and_centre, length_of, resample, star
@@ -39,6 +40,7 @@ def extract_heads(
     mask: Array | None = None,
     model: SpermModel | None = None,
     likely_lengths: Sequence[float] = (),
+    finder: Finder | None = None,
 ) -> Heads:
     """Find and describe the heads in one picture.
 
@@ -53,6 +55,8 @@ def extract_heads(
         The model that will score the heads. They are described as its own were.
     likely_lengths : sequence of float
         The head lengths, in pixels, that a field with too few heads to tell is searched at.
+    finder : Finder, optional
+        A taught one, in place of the bundled one.
 
     Returns
     -------
@@ -70,7 +74,9 @@ def extract_heads(
         return _by_otsu_in_field(channels, settings, model)
     if settings.crops:
         return _in_crop(channels, settings, model)
-    return _in_field(channels, settings, model, likely_lengths)
+    if finder:
+        return _in_field(channels, finder.find(channels, settings.head_length), settings, model)
+    return _in_field(channels, find_in_field(channels, settings.head_length, likely_lengths), settings, model)
 
 
 def drawn_heads(
@@ -122,11 +128,8 @@ def head_again(channels: Channels, outline: Floats, direction: float, settings: 
     return _from_traces(channels, trace_closely(in_use(OUTLINE_JOB), channels, poses), settings.fit)
 
 
-def _in_field(
-    channels: Channels, settings: SpermSettings, model: SpermModel | None, likely_lengths: Sequence[float]
-) -> Heads:
-    """Find the heads of a field with the networks, and number them in reading order."""
-    found = find_in_field(channels, settings.head_length, likely_lengths)
+def _in_field(channels: Channels, found: Found, settings: SpermSettings, model: SpermModel | None) -> Heads:
+    """Describe the objects that the networks found in a field, and number them in reading order."""
     found = found[in_reading_order(found.traces.poses.centres)]
     heads = _from_traces(channels, found.traces, settings.fit)
     status = status_in_field(found, heads.trait("contrast"), at_border(heads.outlines, channels.shape), settings)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from napari_gametes.core.cells import MISSING, SCORED
+from napari_gametes.core.cells import DEBRIS, MISSING, SCORED
 from napari_gametes.core.columns import Rows
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.layers import ANY_RESULT, ResultLayer, line_width, masks_layer
@@ -71,7 +71,7 @@ def _map_layer(stack: ResultStack[Heads]) -> tuple[Any, dict[str, Any]]:
 
 
 def _scores_layer(stack: ResultStack[Heads]) -> tuple[Any, dict[str, Any]]:
-    is_there = stack.rows["status"] != MISSING
+    is_there = ~np.isin(stack.rows["status"], (MISSING, DEBRIS))  # dirt can outnumber the heads, and its text hide them
     rows = {name: values[is_there] for name, values in stack.rows.items()}
     captions = [caption(status, deviation) for status, deviation in zip(rows["status"], rows["deviation"], strict=True)]
     offset = _TEXT_OFFSET * np.median(rows["length_px"]) if captions else 0.0

@@ -56,9 +56,12 @@ def objection_to_shares(distinct: Counts, scorer: Scorer) -> str:
     return "So there are no percentages." if scorer.classes and _is_unreliable(distinct) else ""
 
 
+def _heads_in(distinct: Counts) -> int:
+    return distinct.statuses.total() - sum(distinct.statuses[status] for status in (DEBRIS, REJECTED, MISSING))
+
+
 def _doubt_of(distinct: Counts) -> float:
-    no_heads = sum(distinct.statuses[status] for status in (DEBRIS, REJECTED, MISSING))
-    return distinct.doubt / max(distinct.statuses.total() - no_heads, 1)
+    return distinct.doubt / max(_heads_in(distinct), 1)
 
 
 def _is_unreliable(distinct: Counts) -> bool:
@@ -88,8 +91,12 @@ def summary_values(distinct: Counts, scorer: Scorer, threshold: float) -> Row:
         )
     if distinct.statuses[HOOKED] > distinct.scored:
         sentences.append("Heads with a hook are counted, but not judged: the outline cannot follow a hook.")
+    if not _heads_in(distinct) and not distinct.statuses[MISSING] and not _is_unreliable(distinct):
+        sentences.append("No head was found. If you see some, teach the finder on one field.")
     if _is_unreliable(distinct):
-        sentences.append("The count is unreliable: many objects may or may not be heads. Review the doubtful ones.")
+        sentences.append(
+            "The count is unreliable: many objects may or may not be heads. Teach the finder on one field."
+        )
     return {
         "doubt": _doubt_of(distinct),
         "unreliable": _is_unreliable(distinct),

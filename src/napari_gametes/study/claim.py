@@ -28,7 +28,7 @@ def claimed(
     run : Run
         What is about to write.
     outputs : set of Path
-        Every file that it may write, apart from run.json and the model.
+        Every file that it may write, apart from run.json, the model and the finder.
     overwrite : bool
         Whether other results may be replaced.
     from_review : bool
@@ -39,7 +39,9 @@ def claimed(
     OtherResultsError
         If only `overwrite` is lacking.
     """
-    outputs = outputs | {folder.model} if run.analysis.model else outputs
+    learned = {folder.model: run.analysis.model, folder.finder: run.analysis.finder}
+    copies = {path: each for path, each in learned.items() if each is not None}
+    outputs = outputs | set(copies)
     starting = StoredRun.from_run(run, Ledger(folder.path, frozenset(outputs)), is_finished=False)
     if not is_results_folder(folder.path):
         _check_can_become_ours(folder, run.sources, outputs)
@@ -55,8 +57,8 @@ def claimed(
             stored.ledger.check_free(outputs, inputs=[source.path for source in run.sources])
             stored.ledger.delete(_outdated(folder, stored, starting))
         starting.write()
-        if run.analysis.model:
-            run.analysis.model.save(folder.model)
+        for path, each in copies.items():
+            each.save(path)
         yield
         # A name that stayed free, such as that of a file that failed, is the user's to take.
         written = Ledger(folder.path, frozenset(filter(Path.exists, outputs)))

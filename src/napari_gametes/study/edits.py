@@ -53,13 +53,13 @@ def _painted_in(stack: ResultStack[Any], plane: int, now: Integers) -> list[Corr
     changed = before != now
     changed_ids = sorted({*np.unique(before[changed]).tolist(), *np.unique(now[changed]).tolist()} - {0})
     rows = {cell_id: row for row, cell_id in enumerate(stack.ids[plane].tolist())}
-    corrections = [_erasing(frame, rows[cell_id]) for cell_id in changed_ids if cell_id in rows]
+    corrections = [erasing(frame, rows[cell_id]) for cell_id in changed_ids if cell_id in rows]
     for cell_id in changed_ids:
         if cell_id in rows:
             label = int(frame.cells.labels[rows[cell_id]])
         else:
             label = _ANY_LABEL if stack.has_planes else cell_id
-        corrections += [_drawing(frame, outline, label) for outline in _pieces(now == cell_id, before == cell_id)]
+        corrections += [drawing(frame, outline, label) for outline in _pieces(now == cell_id, before == cell_id)]
     return corrections
 
 
@@ -125,13 +125,13 @@ def reshaped(stack: ResultStack[Any], edit: ShapeEdit) -> list[Correction]:
         _, centre = area_and_centre(outline)
         row = frame.cells.row_at(*centre)
         if row is not None:
-            corrections.append(_erasing(frame, row))
+            corrections.append(erasing(frame, row))
             freed_labels[plane] = int(frame.cells.labels[row])
     for plane, outline in new:
         area, _ = area_and_centre(outline)
         if area >= _LEAST_PIXELS:
             label = freed_labels.get(plane, _ANY_LABEL)
-            corrections.append(_drawing(stack.frames[plane], resample(outline, _DRAWN_VERTICES), label))
+            corrections.append(drawing(stack.frames[plane], resample(outline, _DRAWN_VERTICES), label))
     return corrections
 
 
@@ -143,11 +143,13 @@ def around_ellipse(corners: Floats) -> Floats:
     return corners.mean(axis=0) + np.cos(angles) * first_axis + np.sin(angles) * second_axis
 
 
-def _erasing(frame: ScoredFrame[Any], row: int) -> Correction:
+def erasing(frame: ScoredFrame[Any], row: int) -> Correction:
+    """Make the correction that takes one cell away."""
     return frame.place.correction("erase", frame.cells.inner_point(row))
 
 
-def _drawing(frame: ScoredFrame[Any], outline: Floats, label: int) -> Correction:
+def drawing(frame: ScoredFrame[Any], outline: Floats, label: int = _ANY_LABEL) -> Correction:
+    """Make the correction that adds a cell with a (vertices, 2) outline."""
     _, centre = area_and_centre(outline)
     vertices = tuple(map(tuple, outline.astype(float).round(POINT_DECIMALS).tolist()))
     return frame.place.correction("outline", centre, outline=vertices, label=label)

@@ -44,6 +44,11 @@ class ResultsFolder:
         """The copy of the model that scored the results."""
         return self.path / "model-used.npz"
 
+    @property
+    def finder(self) -> Path:
+        """The copy of the taught finder that found the cells."""
+        return self.path / "finder-used.npz"
+
     def table(self, table: Table) -> Path:
         """Give a table's file."""
         return self.path / f"{table.name}.csv"
@@ -81,7 +86,7 @@ class ResultsFolder:
         return StoredRun.read(self.path)
 
     def read_run(self, analyses: Analyses) -> Run:
-        """Make the run that wrote these results again, with its settings and model."""
+        """Make the run that wrote these results again, with its settings, model and finder."""
         stored = self.stored_run()
         try:
             kind = analyses[stored.gamete]
@@ -93,6 +98,8 @@ class ResultsFolder:
             analysis = kind.from_stored(settings, self.model, stored.model_name)
         else:
             analysis = kind.create(settings)
+        if stored.finder_name:
+            analysis = analysis.with_finder(self.finder, stored.finder_name)
         return Run(stored.command, analysis, stored.sources, stored.origin, stored.stamps)
 
 

@@ -119,6 +119,12 @@ class ImageSet:
         """The shape of a layer over these pictures. That of a single picture has no axis of planes."""
         return self.shape if len(self.planes) == 1 else (len(self.planes), *self.shape)
 
+    def name_of(self, plane: int) -> str:
+        """Name a plane for a person: by its file, and its frame if that has several."""
+        index, frame = self.planes[plane]
+        name = self.sources[index].name
+        return name if self.counts[index] == 1 else f"{name}, frame {frame}"
+
     def regrouped(self, sample_by: str) -> "ImageSet":
         """Make a copy whose files are grouped into samples by another rule."""
         if self.held or sample_by == self.settings.sample_by:

@@ -47,6 +47,7 @@ def _run_1_to_2(run: Json) -> Json:
     return run | {
         "weights": _FIRST_WEIGHTS[run["gamete"]],
         "recipe": "",
+        "finder": {"name": None, "hash": None},
         "settings_format": 1,
         "written": sorted(written),
         "finished": True,  # it did not say; a file without cells or an error shows that it was not

@@ -11,7 +11,7 @@ from napari_gametes.core.analysis import Analyses, Analysis
 from napari_gametes.core.cells import SCORED
 from napari_gametes.core.errors import InputError, ResultsError
 from napari_gametes.core.progress import Progress, ignore
-from napari_gametes.io.tables import read_table
+from napari_gametes.io.read_table import read_table
 from napari_gametes.study.borrowing import borrow, loans_due
 from napari_gametes.study.extract import extract_frames
 from napari_gametes.study.facts import FrameFacts, provisional_identity
@@ -53,6 +53,17 @@ def analyze_images(
     -------
     Review
     """
+    records = find_cells(images, analysis, masks, progress)
+    _fill_unread_planes(records, images)
+    if folder:
+        inherit_from(folder, images, analysis, records)
+    return Review(images, analysis, records, folder)
+
+
+def find_cells(
+    images: ImageSet, analysis: Analysis, masks: Any = None, progress: Progress = ignore
+) -> dict[int, Record]:
+    """Give the machine's cells of each readable source, by its place. The arguments are as for `analyze_images`."""
     if masks is not None and tuple(masks.shape) != images.layer_shape:
         raise InputError(
             f"The mask layer has shape {tuple(masks.shape)}, which is not the image's. Choose a mask of this image."
@@ -86,10 +97,7 @@ def analyze_images(
         raise InputError(next(iter(errors.values())))
     _borrow_sizes(analysis, records, images, progress)
     images.errors = errors
-    _fill_unread_planes(records, images)
-    if folder:
-        inherit_from(folder, images, analysis, records)
-    return Review(images, analysis, records, folder)
+    return records
 
 
 def check_are_single_cells(images: ImageSet, analysis: Analysis, masks: Any) -> None:

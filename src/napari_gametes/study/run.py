@@ -66,7 +66,7 @@ class Origin:
     weights : dict of str to str
         The name of each network that ran, by its job.
     recipe : str
-        A hash of the model and of the settings that bear on finding cells. Empty for release 0.1.0.
+        A hash of the model, the finder and the settings that bear on finding cells. Empty for release 0.1.0.
     """
 
     release: str
@@ -77,7 +77,8 @@ class Origin:
     def for_new_results(cls, analysis: Analysis) -> "Origin":
         """Name this release, and how an analysis finds cells."""
         model = analysis.model.fingerprint if analysis.model else None
-        recipe = json.dumps([model, analysis.settings.for_finding()], sort_keys=True)
+        finder = analysis.finder.fingerprint if analysis.finder else None
+        recipe = json.dumps([model, finder, analysis.settings.for_finding()], sort_keys=True)
         return cls(__version__, analysis.weights, sha256(recipe.encode()).hexdigest()[:_RECIPE_LENGTH])
 
 

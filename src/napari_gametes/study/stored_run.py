@@ -29,6 +29,8 @@ class StoredRun:
         In the present format.
     model_name, model_hash : str or None
         None without a model.
+    finder_name, finder_hash : str or None
+        None for the bundled finder.
     origin : Origin
         What found the cells.
     sources : list of Source
@@ -46,6 +48,8 @@ class StoredRun:
     settings: dict[str, Any]
     model_name: str | None
     model_hash: str | None
+    finder_name: str | None
+    finder_hash: str | None
     origin: Origin
     sources: list[Source]
     stamps: list[Stamp]
@@ -56,12 +60,15 @@ class StoredRun:
     def from_run(cls, run: Run, ledger: Ledger, is_finished: bool) -> Self:
         """Describe a run that writes the files of a ledger."""
         model = run.analysis.model
+        finder = run.analysis.finder
         return cls(
             gamete=run.gamete,
             command=run.command,
             settings=run.analysis.settings.model_dump(),
             model_name=model.name if model else None,
             model_hash=model.fingerprint if model else None,
+            finder_name=finder.name if finder else None,
+            finder_hash=finder.fingerprint if finder else None,
             origin=run.origin,
             sources=run.sources,
             stamps=run.stamps,
@@ -82,6 +89,8 @@ class StoredRun:
                 settings=SETTINGS_FORMAT.migrate(stored["settings"], stored["settings_format"], path),
                 model_name=stored["model"]["name"],
                 model_hash=stored["model"]["hash"],
+                finder_name=stored["finder"]["name"],
+                finder_hash=stored["finder"]["hash"],
                 origin=Origin(stored["version"], stored["weights"], stored["recipe"]),
                 sources=[_stored_source(folder, entry) for entry in stored["files"]],
                 stamps=[tuple(entry.get("stamp", ())) for entry in stored["files"]],
@@ -106,6 +115,7 @@ class StoredRun:
             "settings_format": SETTINGS_FORMAT.version,
             "settings": self.settings,
             "model": {"name": self.model_name, "hash": self.model_hash},
+            "finder": {"name": self.finder_name, "hash": self.finder_hash},
             "files": [
                 {"file": source.name, "sample": source.sample, "paths": _ways_to(folder, source.path), "stamp": stamp}
                 for source, stamp in zip(self.sources, self.stamps, strict=True)
@@ -129,6 +139,9 @@ class StoredRun:
             return f"another command ({self.command})"
         if self.model_hash != (model.fingerprint if model else None):
             return f"another model ({self.model_name or 'none'})"
+        finder = run.analysis.finder
+        if self.finder_hash != (finder.fingerprint if finder else None):
+            return f"another finder ({self.finder_name or 'the bundled one'})"
         stored_settings = run.analysis.settings_type(**self.settings).in_force()
         for name, value in run.settings_in_force().items():
             if getattr(stored_settings, name) != value:

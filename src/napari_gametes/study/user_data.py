@@ -19,9 +19,9 @@ def user_folder() -> Path:
     return user_data_path("napari-gametes", appauthor=False)
 
 
-def new_model_path(gamete: str) -> Path:
-    """Name a file for a model that was trained in napari, so that none is lost by closing the window."""
-    return user_folder() / "models" / f"{gamete}-{datetime.now():%Y%m%d-%H%M%S}.npz"
+def new_model_path(kind: str) -> Path:
+    """Name a file for a model or finder that was made in napari, so that none is lost by closing the window."""
+    return user_folder() / "models" / f"{kind}-{datetime.now():%Y%m%d-%H%M%S}.npz"
 
 
 def first_release_name(frames: Frames) -> str:

@@ -10,7 +10,7 @@ from napari_gametes.core.columns import Row, Table
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.labels import outlines_in
 from napari_gametes.io.images import open_frames
-from napari_gametes.io.tables import read_table
+from napari_gametes.io.read_table import read_table
 from napari_gametes.oocyte.columns import POLAR_BODIES
 from napari_gametes.oocyte.layers import THINNING
 from napari_gametes.oocyte.segment.membrane import VERTICES

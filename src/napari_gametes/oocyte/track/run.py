@@ -18,7 +18,8 @@ from napari_gametes.io.discovery import Source, is_results_folder, sample_of
 from napari_gametes.io.frames import Frames
 from napari_gametes.io.images import open_frames
 from napari_gametes.io.masks import mask_writer
-from napari_gametes.io.tables import read_table, table_writer, write_table
+from napari_gametes.io.read_table import read_table
+from napari_gametes.io.tables import table_writer, write_table
 from napari_gametes.oocyte.analysis import OocyteAnalysis
 from napari_gametes.oocyte.classify.model import PolarBodyModel
 from napari_gametes.oocyte.columns import POLAR_BODIES

@@ -72,6 +72,8 @@ class ModelChooser(QComboBox):
         Further models, by name.
     is_default : callable
         Tells whether a model is one that the analysis chooses by itself.
+    kind : str
+        What the list calls them.
     """
 
     chosen = Signal()
@@ -82,13 +84,15 @@ class ModelChooser(QComboBox):
         default: str,
         bundled: tuple[str, ...] = (),
         is_default: Callable[[Any], bool] = lambda model: False,
+        kind: str = "model",
     ) -> None:
         super().__init__()
         self._load = load
+        self._kind = kind
         self._is_default = is_default
         self._models: list[Any] = [None, *bundled]
         self._index = 0
-        self.addItems([default, *bundled, "Open a model file…"])
+        self.addItems([default, *bundled, f"Open a {kind} file…"])
         self.currentIndexChanged.connect(self._changed)
 
     @property
@@ -130,4 +134,4 @@ class ModelChooser(QComboBox):
             return
         self.setCurrentIndex(self._index)
         with notices():
-            ask_file(self, "Open a model", "npz", lambda path: self.use(Path(path)))
+            ask_file(self, f"Open a {self._kind}", "npz", lambda path: self.use(Path(path)))

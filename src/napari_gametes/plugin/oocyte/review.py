@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 
 import numpy as np
-from qtpy.QtCore import Signal
 
 from napari_gametes.core.cells import REJECTED
 from napari_gametes.core.layers import Change
@@ -30,15 +29,7 @@ _HINT = (
 
 
 class OocyteReviewPanel(ReviewPanel):
-    """The counts, the gallery, and the cosine along the selected cell's outline.
-
-    Attributes
-    ----------
-    changed : Signal
-        Emitted when a cell or a verdict has changed.
-    """
-
-    changed = Signal()
+    """The counts, the gallery, and the cosine along the selected cell's outline."""
 
     def __init__(self, dock: Dock) -> None:
         super().__init__(dock, (_TILE_SIDE, _TILE_SIDE))
@@ -80,7 +71,6 @@ class OocyteReviewPanel(ReviewPanel):
             self._picture.cache_clear()
             self.summary.setText(self._in_words())
             self.gallery.viewport().update()
-            self.changed.emit()
         self.show_selected()
 
     def _in_words(self) -> str:

@@ -8,6 +8,7 @@ from napari_gametes.sperm.analysis import SpermAnalysis
 from napari_gametes.sperm.classify.model import BUNDLED_MODELS, load_model
 from napari_gametes.sperm.classify.scoring import threshold_in_force
 from napari_gametes.sperm.settings import SpermSettings
+from napari_gametes.sperm.teach.finder import load_finder
 
 _NO_THRESHOLD = "This learned model gives the classes itself, so the threshold is switched off."
 
@@ -34,4 +35,6 @@ def sperm_setup() -> Setup:
     notes = column(note, why_locked)
     models.chosen.connect(follow_model)
     follow_model()
-    return Setup(SpermAnalysis, form, models, notes)
+    finders = ModelChooser(load_finder, "bundled", is_default=lambda finder: not finder.is_taught, kind="finder")
+    finders.setToolTip("What finds the heads. The Finder tab teaches it your microscope.")
+    return Setup(SpermAnalysis, form, models, notes, finders=finders)

@@ -3,19 +3,26 @@
 import napari
 
 from napari_gametes.plugin.analysis_widget import AnalysisWidget
+from napari_gametes.plugin.controls.layout import scrolling
 from napari_gametes.plugin.sperm.review import SpermReviewPanel
 from napari_gametes.plugin.sperm.setup import sperm_setup
+from napari_gametes.plugin.sperm.teaching import TeachingPanel
 from napari_gametes.plugin.sperm.training import SpermTrainingPanel
 
 
 class SpermWidget(AnalysisWidget):
-    """Analyse, review and train. The threshold in the form and the one in the review follow each other."""
+    """Analyse, review, train and teach. The threshold in the form and the one in the review follow each other."""
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
-        super().__init__(napari_viewer, sperm_setup())
+        setup = sperm_setup()
+        super().__init__(napari_viewer, setup)
+        assert setup.finders is not None
+        self.finder = setup.finders
         panel = SpermReviewPanel(self)
         self.training = SpermTrainingPanel(self)
         self.assemble(panel, self.training)
+        self.teaching = TeachingPanel(self, self.finder)
+        self.tabs.addTab(scrolling(self.teaching), "Finder")
         threshold = self.form.fields["threshold"]
         panel.threshold_set.connect(threshold.native.setValue)
         threshold.changed.connect(self._give_threshold)

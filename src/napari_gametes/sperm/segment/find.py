@@ -8,11 +8,13 @@ from scipy.special import expit
 
 from napari_gametes.learning.detector import Detections
 from napari_gametes.learning.weights import Weights, weights_in_use
-from napari_gametes.sperm.segment.judge import head_logits
+from napari_gametes.sperm.segment.judge import JUDGE_JOB, head_logits
 from napari_gametes.sperm.segment.outline import OUTLINE_JOB, Traces, trace_roughly
 from napari_gametes.sperm.segment.search import DETECTOR_JOB, poses_of, search
 from napari_gametes.vision.arrays import Array, Floats
 from napari_gametes.vision.colour import Channels
+
+FINDING_JOBS = (DETECTOR_JOB, OUTLINE_JOB, JUDGE_JOB)
 
 # All are set by hand.
 _SAME_HEAD = 0.55  # the overlap from which two traced objects are one
@@ -59,8 +61,10 @@ class Found:
         return float(np.clip(self.logits - _PLAIN_FROM, 0, _MOST_EVIDENCE).sum())
 
 
-def find_in_field(channels: Channels, head_length: float | None, likely_lengths: Sequence[float] = ()) -> Found:
-    """Find every object that may be a head, with the current networks.
+def find_in_field(
+    channels: Channels, head_length: float | None, likely_lengths: Sequence[float] = (), weights: Weights | None = None
+) -> Found:
+    """Find every object that may be a head.
 
     Parameters
     ----------
@@ -71,19 +75,28 @@ def find_in_field(channels: Channels, head_length: float | None, likely_lengths:
     likely_lengths : sequence of float
         For a thin field, where specks can pass for small heads: the lengths that its sample suggests, likeliest first.
         The best of them is taken, unless the field plainly has heads of another size.
+    weights : dict of str to str, optional
+        Those of the `FINDING_JOBS`; by default the current ones.
 
     Returns
     -------
     Found
     """
-    own = _in_best_polarity(channels, head_length)
+    weights = weights or weights_in_use(FINDING_JOBS)
+    own = _in_best_polarity(weights, channels, head_length)
     if head_length or not likely_lengths:
         return own
-    likely, *others = (_expecting(channels, length) for length in likely_lengths)
+    likely, *others = (_expecting(weights, channels, length) for length in likely_lengths)
     for other in others:
         if other.plain_evidence > likely.plain_evidence + _OTHER_LENGTH_MARGIN:
             likely = other
     return own if own.plain_evidence > 2 * likely.plain_evidence + _OWN_SIZE_MARGIN else likely
+
+
+def find_at(weights: Weights, channels: Channels, head_length: float | None) -> Found:
+    """Search a picture once, as it is, and judge what is proposed. The arguments are as for `propose`."""
+    detections, traces = propose(weights, channels, head_length)
+    return Found(traces, head_logits(weights[JUDGE_JOB], detections, traces, channels.shape))
 
 
 def propose(weights: Weights, channels: Channels, head_length: float | None) -> tuple[Detections, Traces]:
@@ -115,22 +128,17 @@ def propose(weights: Weights, channels: Channels, head_length: float | None) -> 
     return detections[rows[in_view]], traces[rows[in_view]]
 
 
-def _expecting(channels: Channels, head_length: float) -> Found:
+def _expecting(weights: Weights, channels: Channels, head_length: float) -> Found:
     """Search a thin field at a borrowed length, which stands in for the heads that it has none of to compare with."""
-    found = _judged(channels, head_length)
+    found = find_at(weights, channels, head_length)
     departures = np.log(found.traces.poses.lengths / head_length) / _LENGTH_SD
     return Found(found.traces, found.logits - np.minimum(np.square(departures) / 2, _MOST_LENGTH_PENALTY))
 
 
-def _in_best_polarity(channels: Channels, head_length: float | None) -> Found:
+def _in_best_polarity(weights: Weights, channels: Channels, head_length: float | None) -> Found:
     """Where much is doubtful, look at the negative too: the networks know some looks better than their opposites."""
-    found = _judged(channels, head_length)
+    found = find_at(weights, channels, head_length)
     if found.doubt < max(_LEAST_DOUBT, _DOUBTFUL_SHARE * np.count_nonzero(found.logits > 0)):
         return found
-    in_negative = _judged(channels.negative(), head_length)
+    in_negative = find_at(weights, channels.negative(), head_length)
     return in_negative if in_negative.evidence > max(found.evidence, _PLAINLY_HEADS) else found
-
-
-def _judged(channels: Channels, head_length: float | None) -> Found:
-    detections, traces = propose(weights_in_use([DETECTOR_JOB, OUTLINE_JOB]), channels, head_length)
-    return Found(traces, head_logits(detections, traces, channels.shape))

@@ -11,7 +11,6 @@ from scipy.special import expit
 
 from napari_gametes.learning.detector import Detections
 from napari_gametes.learning.network import run_network
-from napari_gametes.learning.weights import in_use
 from napari_gametes.sperm.segment.outline import Traces
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import length_of
@@ -32,14 +31,14 @@ _MOST_LOG_RATIO = 2.5
 _TINY = 1e-12
 
 
-def head_logits(detections: Detections, traces: Traces, shape: tuple[int, int]) -> Floats:
-    """Give the (objects,) logits that the objects of one field are heads. The arguments are as for `features`."""
+def head_logits(judge: str, detections: Detections, traces: Traces, shape: tuple[int, int]) -> Floats:
+    """Give the (objects,) logits that a field's objects are heads, by the weights named `judge`. See `features`."""
     if not len(traces):
         return np.zeros(0)
 
     def judged(logits: Floats) -> Floats:
         described = features(detections, traces, shape, logits)
-        return run_network(in_use(JUDGE_JOB), described[:, None])[:, 0].astype(float)
+        return run_network(judge, described[:, None])[:, 0].astype(float)
 
     # The second round knows better which the plain heads are, but can talk itself into an error. Each gets half.
     first_round = judged(first_logits(detections, traces))

@@ -82,6 +82,15 @@ class Traces:
         """Pick objects by their rows, or by an (objects,) boolean array."""
         return Traces(*(getattr(self, each.name)[which] for each in fields(self)))
 
+    def followed_by(self, others: "Traces") -> "Traces":
+        """Put more objects after these."""
+        names = [each.name for each in fields(Traces) if each.name != "poses"]
+        arrays = {name: np.concatenate([getattr(self, name), getattr(others, name)]) for name in names}
+        poses = (
+            np.concatenate([getattr(self.poses, each.name), getattr(others.poses, each.name)]) for each in fields(Poses)
+        )
+        return Traces(poses=Poses(*poses), **arrays)
+
     def updated(self, which: Booleans, new: "Traces") -> "Traces":
         """Make a copy in which the objects chosen by an (objects,) boolean array are replaced by `new` ones."""
         copy = self[np.arange(len(self))]

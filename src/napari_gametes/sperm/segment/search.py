@@ -46,7 +46,7 @@ def search(detector: str, channels: Channels, head_length: float | None) -> Dete
     -------
     Detections
     """
-    return _detect(detector, channels, _step_for(head_length)) if head_length else _at_best_scale(detector, channels)
+    return _detect(detector, channels, step_for(head_length)) if head_length else _at_best_scale(detector, channels)
 
 
 def detect_at(detector: str, channels: Channels, step: float, least_score: float) -> Detections:
@@ -73,7 +73,7 @@ def poses_of(found: Detections) -> Poses:
     return Poses(found.centres, pointing(axes, toward_tip), found.sizes, found.sizes / 2)
 
 
-def _step_for(head_length: float) -> float:
+def step_for(head_length: float) -> float:
     """Choose the reduction that suits a head length. Tiny heads get more room, or their little detail is lost."""
     return head_length / float(np.interp(head_length, (_TINY_HEAD, BEST_LENGTH), (_TINY_HEAD_SHOWN, BEST_LENGTH)))
 
@@ -102,15 +102,15 @@ def _at_best_scale(detector: str, channels: Channels) -> Detections:
     if not _evidence(best).any():
         return best
 
-    best_step = _step_for(_usual_length(best))
+    best_step = step_for(_usual_length(best))
     finest, coarsest = _SUITABLE_STEPS
     for step, found in found_at.items():
         if finest < step / best_step < coarsest:
             return found
     found = _detect(detector, channels, best_step)
     # From too far away, only the largest heads are seen, and they look larger still.
-    if _evidence(found).any() and best_step > _CLOSE_ENOUGH * _step_for(_usual_length(found)):
-        return _detect(detector, channels, _step_for(_usual_length(found)))
+    if _evidence(found).any() and best_step > _CLOSE_ENOUGH * step_for(_usual_length(found)):
+        return _detect(detector, channels, step_for(_usual_length(found)))
     return found
 
 

@@ -1,0 +1,112 @@
+"""Read a table as people type it and as spreadsheets save it."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+import pandas as pd
+
+from napari_gametes.core.errors import InputError
+from napari_gametes.io.tables import FORMULA
+from napari_gametes.vision.arrays import Floats
+
+Grid = list[list[str]]
+"""A file's rows of cells, whatever they hold."""
+
+_SEPARATORS = "\t;,|"
+_WORKBOOKS = (".xlsx", ".xlsm")
+
+
+def read_table(path: Path, columns: Sequence[str], or_columns: Sequence[str] = ()) -> pd.DataFrame:
+    """Read a table as text, from the line that names its columns on. Empty rows are left out.
+
+    Parameters
+    ----------
+    path : Path
+        Text with any of the usual separators, or an Excel workbook, of which the first sheet that fits is read.
+    columns : sequence of str
+        The columns that it must have.
+    or_columns : sequence of str
+        Others that will do in their place.
+
+    Returns
+    -------
+    DataFrame
+        Every column of the file, named in lower case and with underscores, and indexed by the number of the line.
+        A missing value is empty text.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, or lacks a column.
+    """
+    nearest: set[str] = set()
+    for grid in _readings(path):
+        for number, cells in enumerate(grid):
+            names = [_column_name(cell) for cell in cells]
+            if set(columns) <= set(names) or (or_columns and set(or_columns) <= set(names)):
+                return _table_below(grid, number, names, path)
+            nearest = max(nearest, set(columns) & set(names), key=len)
+    missing = next(name for name in columns if name not in nearest)
+    raise InputError(f"{path} has no column '{missing}'. One line must name the columns {', '.join(columns)}.")
+
+
+def numbers_in(table: pd.DataFrame, column: str, path: Path) -> Floats:
+    """Read a column of `read_table` as (rows,) finite numbers, with a decimal point or comma."""
+    texts = table[column]
+    numbers = pd.to_numeric(texts.str.replace(",", "."), errors="coerce").to_numpy(float)
+    if not np.isfinite(numbers).all():
+        line = table.index[~np.isfinite(numbers)][0]
+        raise InputError(f"{path}, line {line}: {column} must be a number, not '{texts[line]}'.")
+    return numbers
+
+
+def _readings(path: Path) -> Iterator[Grid]:
+    """Give each sheet of a workbook, or a text as each separator would split it."""
+    try:
+        if path.suffix.lower() in _WORKBOOKS:
+            for sheet in pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False).values():
+                yield [[_as_text(cell) for cell in row] for row in sheet.to_numpy()]
+            return
+        text = path.read_text("utf-8-sig")
+        for separator in _SEPARATORS:
+            yield list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or as .xlsx.") from None
+    except (OSError, ValueError, KeyError, csv.Error, BadZipFile) as error:
+        raise InputError(f"Cannot read {path}: {error}") from error
+
+
+def _as_text(cell: object) -> str:
+    """Write a workbook's cell as it is shown: a date has no time of day."""
+    return str(cell).removesuffix(" 00:00:00")
+
+
+def _column_name(cell: str) -> str:
+    return "_".join(cell.lower().split())
+
+
+def _table_below(grid: Grid, header: int, names: list[str], path: Path) -> pd.DataFrame:
+    """Make the table whose columns are named in one row of a grid."""
+    for name in filter(None, names):
+        if names.count(name) > 1:
+            raise InputError(f"{path} has two columns named '{name}'. Rename one.")
+    rows = {}
+    for line, cells in enumerate(grid[header + 1 :], start=header + 2):
+        values = [_as_typed(cell) for cell in cells]
+        if any(values[len(names) :]):
+            raise InputError(f"{path}, line {line}: it has more values than columns. Put quotes around each value.")
+        is_header_again = [_column_name(value) for value in values] == names
+        if any(values) and not is_header_again:
+            rows[line] = (values + [""] * len(names))[: len(names)]
+    table = pd.DataFrame(list(rows.values()), index=list(rows), columns=names, dtype=str)
+    return table.loc[:, ~table.columns.duplicated()]
+
+
+def _as_typed(cell: str) -> str:
+    """Strip the spaces around a text, and the apostrophe that `csv_text` puts before a formula."""
+    return re.sub(f"^'(?={FORMULA})", "", cell.strip())

@@ -1,0 +1,150 @@
+"""The Finder tab: click missed and false heads, and teach the finder from them."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from qtpy.QtWidgets import QCheckBox, QPushButton, QWidget
+
+from napari_gametes.core.errors import InputError
+from napari_gametes.core.layers import HIDDEN
+from napari_gametes.plugin.analysis_widget import AnalysisWidget
+from napari_gametes.plugin.controls.choosers import ModelChooser
+from napari_gametes.plugin.controls.layout import STRETCH, ask_file, button, fill_page, row, text
+from napari_gametes.sperm.teach.finder import Finder, check_takes_finder
+from napari_gametes.sperm.teach.marking import are_heads, is_corrected, marked_fields, toggle_head
+from napari_gametes.sperm.teach.teaching import Teaching, teach_from_fields
+from napari_gametes.study.user_data import new_model_path
+from napari_gametes.vision.palette import GREEN
+
+_HOW = (
+    "Where heads are missed or dirt is counted, put a field or two right, and the finder learns your microscope. "
+    "Every head in those fields must end up green."
+)
+
+
+class TeachingPanel(QWidget):
+    """Fields teach once a head was added to them or taken away, unless the user says otherwise.
+
+    Parameters
+    ----------
+    owner : AnalysisWidget
+        The widget that it is part of, already assembled.
+    finders : ModelChooser
+        Gets the taught finder.
+    """
+
+    def __init__(self, owner: AnalysisWidget, finders: ModelChooser) -> None:
+        super().__init__()
+        self._owner = owner
+        self._finders = finders
+        self._chosen: dict[int, bool] = {}  # by plane: the user's own word on whether it teaches
+        self.marking = QPushButton("Click heads to add or reject them")
+        self.marking.setCheckable(True)
+        self.marking.setToolTip("A click on a missed head outlines and adds it. A click on a green one rejects it.")
+        self.marking.toggled.connect(self._set_marking)
+        self.teaches = QCheckBox("Every head in this field is marked")
+        self.teaches.clicked.connect(self._choose_field)
+        self.marks = text()
+        self.teach_button = button("Teach the finder", self.teach)
+        self.report = text()
+        export = button("Export the finder…", lambda: ask_file(self, "Export the finder", "npz", self.export, True))
+        controls = row(self.marking, button("Undo", owner.panel.undo))
+        fill_page(self, text(_HOW), controls, self.teaches, self.marks, self.teach_button, self.report, export, STRETCH)
+        owner.panel.changed.connect(self._refresh)
+        owner.panel.followed.connect(self._forget_choices)
+        owner.listen(owner.viewer.dims.events.current_step, self._refresh)
+        self._refresh()
+
+    @property
+    def planes(self) -> list[int]:
+        """The planes that teach."""
+        link = self._owner.panel.link
+        frames = link.review.stack.frames if link else []
+        return [
+            plane
+            for plane, frame in enumerate(frames)
+            if self._chosen.get(plane, bool(frame.corrections) and is_corrected(frame))
+        ]
+
+    def teach(self) -> None:
+        """Teach the finder, and if that helps, analyse all fields again with it."""
+        review = self._owner.review
+        self.report.clear()
+        check_takes_finder(review.analysis.settings)
+        if not self.planes:
+            raise InputError("Put one field right first. If it is right as it is, tick that every head is marked.")
+        fields = marked_fields(review, self.planes)
+        self.marking.setChecked(False)
+        self._owner.task.start(lambda progress: teach_from_fields(fields, progress), self._adopt)
+
+    def export(self, path: Path) -> None:
+        """Write the chosen finder to a file, for a batch or another machine."""
+        if self._finders.value is None:
+            raise InputError("Teach the finder first, or choose one on the Analyse tab.")
+        self._finders.value.save(path)
+        self._owner.task.message.setText(f"The finder is in {path}")
+
+    def hideEvent(self, event: Any) -> None:
+        """End the marking when another tab is chosen, so that no later click changes a head unawares."""
+        self.marking.setChecked(False)
+        super().hideEvent(event)
+
+    def _adopt(self, outcome: tuple[Finder, Teaching]) -> None:
+        finder, teaching = outcome
+        self.report.setText(str(teaching))
+        if not teaching.is_kept:
+            return
+        path = new_model_path("finder")
+        finder = replace(finder, name=path.stem)
+        finder.save(path)
+        self._finders.use(finder)
+        self.report.setText(f"{teaching} A copy is in {path}")
+        self._owner.run(stay_on_tab=True)
+
+    def _set_marking(self, is_on: bool) -> None:
+        self._owner.panel.on_click = self._toggle if is_on else None
+        active = self._owner.viewer.layers.selection.active
+        if is_on and active is not None:
+            active.mode = "pan_zoom"
+        if not is_on and self._owner.panel.link:
+            self._owner.panel.link.highlight({})
+        self._refresh()
+
+    def _toggle(self, position: Any) -> None:
+        link = self._owner.panel.link
+        place = link.place_at(position) if link else None
+        if link and place:
+            link.absorb()
+            toggle_head(link.review, *place)
+
+    def _plane_on_show(self) -> int | None:
+        link = self._owner.panel.link
+        return link.plane_on_show() if link else None
+
+    def _choose_field(self, teaches: bool) -> None:
+        plane = self._plane_on_show()
+        if plane is not None:
+            self._chosen[plane] = teaches
+        self._refresh()
+
+    def _forget_choices(self) -> None:
+        self._chosen.clear()
+        self._refresh()
+
+    def _refresh(self, *_: Any) -> None:
+        link = self._owner.panel.link
+        planes = self.planes
+        for control in (self.marking, self.teaches, self.teach_button):
+            control.setEnabled(link is not None)
+        self.teaches.setChecked(self._plane_on_show() in planes)
+        if link is None:
+            self.marks.setText("Run the analysis first.")
+            return
+        count = sum(int(are_heads(link.review.stack.frames[plane]).sum()) for plane in planes)
+        self.marks.setText(f"Fields that teach: {len(planes)}. Marked heads in them: {count}.")
+        if self.marking.isChecked():
+            stack = link.review.stack
+            is_head = np.concatenate([are_heads(frame) for frame in stack.frames])
+            link.highlight(dict(zip(stack.rows["id"].tolist(), np.where(is_head, GREEN, HIDDEN).tolist(), strict=True)))
