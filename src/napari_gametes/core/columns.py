@@ -107,7 +107,8 @@ class Table:
                 block[block == ""] = None
             blocks.append((block, np.array(places)))
         row_count = len(rows[columns[0].name])
-        return create_dataframe_from_blocks(blocks, pd.RangeIndex(row_count), header.copy())
+        index = pd.RangeIndex.from_range(range(row_count))
+        return create_dataframe_from_blocks(blocks, index, header.view())
 
 
 @cache

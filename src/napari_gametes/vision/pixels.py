@@ -95,7 +95,8 @@ def standardize(values: Array, each: bool = False, overwrite: bool = False) -> F
         rows = values.reshape(len(values), row_length)
     else:
         rows = values.reshape(1, values.size)
-    centred = np.subtract(rows, rows.mean(axis=1, keepdims=True), out=rows if overwrite else None)
+    means = rows.sum(axis=1, keepdims=True) / rows.shape[1]  # `mean` takes twice as long on small arrays
+    centred = np.subtract(rows, means, out=rows if overwrite else None)
     norms = np.sqrt(np.vecdot(centred, centred))
     inverse_sds = rows.shape[1] ** 0.5 / np.maximum(norms, _TINY)
     centred *= inverse_sds[:, None]
@@ -113,8 +114,9 @@ def probabilities_of(logits: Array) -> Floats:
     -------
     (height, width) float32 array
     """
-    odds_against: Array = cv2.exp(-logits)
-    return 1 / (1 + odds_against)
+    inverses: Array = cv2.exp(-logits)
+    inverses += 1
+    return np.divide(1, inverses, out=inverses)
 
 
 def as_bytes(standardized: Floats, sd: float) -> Bytes:

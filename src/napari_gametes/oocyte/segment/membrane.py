@@ -70,7 +70,7 @@ class Membrane:
     @cached_property
     def radius(self) -> float:
         """The radius of the circle with the same area."""
-        return float(np.sqrt(np.square(self.radii).mean()))
+        return float(np.sqrt(self.radii @ self.radii / len(self.radii)))
 
 
 def polar_view(pyramid: Pyramid, centre: Floats, radius: float) -> Floats:
@@ -107,7 +107,7 @@ def network_view(polar: Floats) -> Floats:
     -------
     (64, POLAR_ANGLES) float array
     """
-    centred = polar - polar[:_NEAR_ROWS].mean()
+    centred = polar - cv2.mean(polar[:_NEAR_ROWS])[0]
     _, near_sd = cv2.meanStdDev(centred[:_NEAR_ROWS])
     _, whole_sd = cv2.meanStdDev(centred)
     contrast = max(near_sd.item(), _LEAST_CONTRAST_SHARE * whole_sd.item())

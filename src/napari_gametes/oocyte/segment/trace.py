@@ -43,7 +43,7 @@ def trace_membrane(pyramid: Pyramid, centre: Floats, radius: float) -> Membrane:
     radii = POLAR_RADII[0] + (rows_inside - 0.5) * row_height
     radii = radii @ circular_smoother(POLAR_ANGLES, _SMOOTHING)
 
-    confidence = float(_probabilities(cell_logits).mean())
+    confidence = cv2.mean(_probabilities(cell_logits))[0]
     return Membrane.through(star(centre, radii * radius), confidence)
 
 
