@@ -37,7 +37,8 @@ The tables of a [results folder](formats.md#results-folder). Python's results an
 columns. Read them by name, since a later release may add more. Without a pixel size, the µm columns are empty.
 
 In `samples.csv`, each measure also has `<column>_mean` and `<column>_sd` over the scored cells, and each status has
-`excluded_<status>`. Each further class of a sperm model has `percent_<class>`, `ci_low_<class>` and `ci_high_<class>`.
+`excluded_<status>`. Each further class has `percent_<class>`, `ci_low_<class>` and `ci_high_<class>`,
+and each defect tag the same with `tag_<tag>`.
 """
 
 
@@ -52,8 +53,9 @@ def settings_page() -> str:
     for title, kind in (("Both gametes", Settings), ("Sperm", SpermSettings), ("Oocytes", OocyteSettings)):
         rows = []
         for name, field in kind.model_fields.items():
-            if kind is Settings or name not in Settings.model_fields:
-                default = "unset" if field.default is None else f"`{str(field.default).lower()}`"
+            if (kind is Settings) == (name in Settings.model_fields and name != "classes"):
+                value = list(field.default) if isinstance(field.default, tuple) else field.default
+                default = "unset" if value is None else f"`{str(value).lower()}`"
                 rows.append((f"`{name}`", default, field.description))
         sections.append(section(title, ("Name", "Default", "Meaning"), rows))
     return "\n".join([NOTICE, SETTINGS, *sections])

@@ -5,7 +5,7 @@ from scipy.special import expit
 
 from napari_gametes.vision.colour import Channels
 from napari_gametes.vision.drawing import Overlay, corners
-from napari_gametes.vision.palette import SKY, class_colours, rgb
+from napari_gametes.vision.palette import SKY
 from napari_gametes.vision.pixels import as_bytes, blur, luminance, probabilities_of, standardize
 from napari_gametes.vision.pyramid import MAX_SIDE, Pyramid
 
@@ -86,12 +86,6 @@ def test_an_overlay_of_a_box_draws_in_the_whole_images_coordinates():
     assert overlay.pixels.shape == (100, 50, 3)
     drawn = np.argwhere(overlay.pixels.any(axis=2))
     assert [*drawn.min(axis=0), *drawn.max(axis=0)] == pytest.approx([20.5, 10.5, 60.5, 30.5], abs=1.5)
-
-
-def test_a_users_classes_get_colours_of_their_own():
-    colours = class_colours(["tapered", "normal", "pyriform", ""])
-    assert rgb(colours["normal"]) == (86, 180, 233)
-    assert len({colours[name] for name in ("tapered", "pyriform", "normal", "non-normal", "")}) == 5
 
 
 def test_probabilities_are_the_logistic_function_even_of_huge_logits():

@@ -11,6 +11,7 @@ from napari_gametes.core.cells import Cells, CellsType
 
 if TYPE_CHECKING:
     from napari_gametes.core.columns import Column, Row, Rows, Table
+    from napari_gametes.core.corrections import Kind
     from napari_gametes.core.frame import ScoredFrame
     from napari_gametes.core.layers import ResultLayer
     from napari_gametes.core.measures import Measures
@@ -111,6 +112,8 @@ class Analysis(Protocol):
         The statuses, other than `scored`, that it gives.
     excluding_labels : tuple of str
         The labels by which a person leaves a cell out.
+    class_kind : {"label", "class"}
+        The kind of correction that gives a cell its class.
     possible_size : PossibleSize
         By which a wrong pixel size is noticed.
     measures : Measures
@@ -135,6 +138,7 @@ class Analysis(Protocol):
     cells_type: ClassVar[type[Cells]]
     exclusions: ClassVar[tuple[str, ...]]
     excluding_labels: ClassVar[tuple[str, ...]]
+    class_kind: ClassVar[Kind]
     possible_size: ClassVar[PossibleSize]
     measures: ClassVar[Measures[Any]]
     cell_table: ClassVar[Table]
@@ -199,7 +203,7 @@ class Analysis(Protocol):
         """Give the colour of each row of the `cell_table`."""
 
     def answers(self, frame: ScoredFrame[Any]) -> Rows:
-        """Give each cell's answer to each question that a sample is summed up by; None or "" where it has none."""
+        """Give each cell's answer to each question that a sample is summed up by; None or "" if it does not count."""
 
     def doubts(self, frame: ScoredFrame[Any]) -> Floats:
         """Give the (cells,) chance that each object was wrongly taken for a cell, or for none."""

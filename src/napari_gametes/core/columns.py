@@ -144,3 +144,7 @@ CENTRE = (
 )
 STATUS = Column("status", "text", "`scored`, or why the cell does not count, after any correction")
 MACHINE_STATUS = Column("machine_status", "text", "The status that the machine gave")
+CLASS = Column("class", "text", "A person's class where there is one, and otherwise the machine's", takes_classes=True)
+MACHINE_CLASS = Column("machine_class", "text", "The class that the machine gave")
+REVIEWED_CLASS = Column("reviewed_class", "text", "What a person said", takes_classes=True)
+TAGS = Column("tags", "text", "The defect tags that a person gave it, with ; between them")

@@ -12,7 +12,7 @@ from napari_gametes.vision.arrays import Floats, Texts
 
 CONFIRMED = "confirmed"
 WHOLE_CELL = ""
-Kind = Literal["label", "body", "outline", "erase"]
+Kind = Literal["label", "class", "tag", "untag", "body", "outline", "erase"]
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,10 @@ class Correction:
 
     Attributes
     ----------
-    kind : {"label", "body", "outline", "erase"}
+    kind : {"label", "class", "tag", "untag", "body", "outline", "erase"}
         - `label`: it is of the class `value`, or `rejected`. An empty value gives it back to the machine.
+        - `class`: it is of the class `value`, where its `label` says something else, as an oocyte's does.
+        - `tag`, `untag`: it has the defect `value`, or has it no longer.
         - `body`: the part in `box` is `confirmed` or `rejected`.
         - `outline`: it has this `outline`.
         - `erase`: it is gone.
@@ -79,7 +81,7 @@ FileCorrections = Mapping[int, Sequence[Correction]]
 """The corrections to each frame of one file, oldest first."""
 
 
-def last_labels(cells: Cells, corrections: Sequence[Correction], part: str = WHOLE_CELL) -> Texts:
+def last_labels(cells: Cells, corrections: Sequence[Correction], part: str = WHOLE_CELL, kind: Kind = "label") -> Texts:
     """Give a person's last word on each cell, or on one of its parts.
 
     Parameters
@@ -90,6 +92,8 @@ def last_labels(cells: Cells, corrections: Sequence[Correction], part: str = WHO
         To that frame, oldest first.
     part : str
         The part's name.
+    kind : {"label", "class"}
+        The corrections that count.
 
     Returns
     -------
@@ -98,11 +102,24 @@ def last_labels(cells: Cells, corrections: Sequence[Correction], part: str = WHO
     """
     labels = np.full(len(cells), "", dtype=object)
     for correction in corrections:
-        if correction.kind == "label" and correction.part == part:
+        if correction.kind == kind and correction.part == part:
             row = correction.row_in(cells)
             if row is not None:
                 labels[row] = correction.value
     return labels
+
+
+def tags_of(cells: Cells, corrections: Sequence[Correction]) -> list[tuple[str, ...]]:
+    """Give each cell's defect tags, in alphabetical order, from its frame's corrections, oldest first."""
+    tags: dict[int, set[str]] = {}
+    for correction in corrections:
+        if correction.kind in ("tag", "untag") and (row := correction.row_in(cells)) is not None:
+            own = tags.setdefault(row, set())
+            if correction.kind == "tag":
+                own.add(correction.value)
+            else:
+                own.discard(correction.value)
+    return [tuple(sorted(tags[row])) if row in tags else () for row in range(len(cells))]
 
 
 def with_drawn_cells(

@@ -8,11 +8,12 @@ from typing import Any, Generic, Self
 import numpy as np
 
 from napari_gametes.core.analysis import Analysis, Scorer
-from napari_gametes.core.cells import MISSING, POINT_DECIMALS, CellsType
-from napari_gametes.core.columns import Rows
-from napari_gametes.core.corrections import Correction, Kind, last_labels
-from napari_gametes.core.tally import Counts
-from napari_gametes.vision.arrays import Floats, Integers, Texts
+from napari_gametes.core.cells import MACHINE, MISSING, POINT_DECIMALS, REJECTED, SCORED, CellsType
+from napari_gametes.core.classes import TAG_SEPARATOR
+from napari_gametes.core.columns import TAGS, Rows
+from napari_gametes.core.corrections import Correction, Kind, last_labels, tags_of
+from napari_gametes.core.tally import DRAWN, REVIEWED, TAGGED, Counts
+from napari_gametes.vision.arrays import Booleans, Floats, Integers, Texts
 
 
 @dataclass(frozen=True)
@@ -102,9 +103,31 @@ class ScoredFrame(Generic[CellsType]):
         return replace(self, corrections=corrections, reviewed=last_labels(self.cells, corrections))
 
     @cached_property
+    def given_classes(self) -> Texts:
+        """(cells,) text array: the class that a person gave each cell, or an empty string."""
+        kind = self.analysis.class_kind
+        given = self.reviewed if kind == "label" else last_labels(self.cells, self.corrections, kind=kind)
+        return np.where((given == REJECTED) | (self.reviewed == REJECTED), "", given)
+
+    @cached_property
+    def tags(self) -> list[tuple[str, ...]]:
+        """The defect tags that a person gave each cell."""
+        return tags_of(self.cells, self.corrections)
+
+    @cached_property
+    def are_reviewed(self) -> Booleans:
+        """(cells,) bool array: whether a person has judged each cell in any way."""
+        if not self.corrections:
+            return np.zeros(len(self.cells), bool)
+        said = [self.rows[name].tolist() for name in self.rows if name.startswith("reviewed_") or name == TAGS.name]
+        by_cell = zip(self.reviewed.tolist(), *said, strict=True)
+        return np.array([any(word not in (None, "") for word in words) for words in by_cell], dtype=bool)
+
+    @cached_property
     def rows(self) -> Rows:
         """The frame's rows of the table of cells."""
-        return self.measured | self.analysis.judge(self)
+        tags = np.array([TAG_SEPARATOR.join(own) for own in self.tags], dtype=object)
+        return self.measured | self.analysis.judge(self) | {TAGS.name: tags}
 
     @cached_property
     def tables(self) -> dict[str, Rows]:
@@ -116,8 +139,29 @@ class ScoredFrame(Generic[CellsType]):
         """What the frame adds to its sample."""
         measures = [column.name for column in self.analysis.measures.columns]
         doubt = float(self.analysis.doubts(self).sum())
-        return Counts.from_rows(self.rows, self.analysis.answers(self), measures, len(self.corrections), doubt)
+        answers = self.analysis.answers(self) | self._answers_on_review()
+        return Counts.from_rows(self.rows, answers, measures, len(self.corrections), doubt)
+
+    def _answers_on_review(self) -> Rows:
+        """Say what a person did to each cell. One with a class or a tag from them was searched for all tags."""
+        tags = np.full(len(self.cells), None)
+        if self.corrections:
+            counts = (self.rows["status"] == SCORED) | (self.rows["class"] != "")
+            for row in np.flatnonzero(counts & ((self.given_classes != "") | (self.rows[TAGS.name] != ""))):
+                tags[row] = self.tags[row]
+        return {TAGGED: tags, REVIEWED: self.are_reviewed, DRAWN: self.cells.drawn_by != MACHINE}
 
     def label_correction(self, row: int, value: str) -> Correction:
-        """Make the correction that gives one cell a class, or with an empty value gives it back to the machine."""
+        """Make the correction that gives one cell a label, or with an empty value gives it back to the machine."""
         return self.place.correction("label", self.cells.inner_point(row), value=value)
+
+    def class_corrections(self, row: int, name: str) -> list[Correction]:
+        """Make the corrections that give one cell a class, or none, and take back its rejection."""
+        corrections = [self.cell_correction(row, self.analysis.class_kind, name)]
+        if self.analysis.class_kind != "label" and self.reviewed[row] == REJECTED:
+            corrections.append(self.label_correction(row, ""))
+        return corrections
+
+    def cell_correction(self, row: int, kind: Kind, value: str) -> Correction:
+        """Make a correction of another kind about one cell, such as a tag."""
+        return self.place.correction(kind, self.cells.inner_point(row), value=value)

@@ -124,7 +124,8 @@ def mask_colours(stack: ResultStack[Any], marked: dict[int, str] | None = None) 
     colours = dict(zip(stack.rows["id"].tolist(), stack.colours, strict=True)) | (marked or {})
     shown = {*colours.values(), UNSCORED} - {HIDDEN}
     transparent = np.zeros(4, np.float32)
-    rgba = {colour: np.array([*rgb(colour), 255], np.float32) / 255 for colour in shown} | {HIDDEN: transparent}
+    rgba: dict[str, Floats] = {colour: np.array([*rgb(colour), 255], np.float32) / 255 for colour in shown}
+    rgba[HIDDEN] = transparent
     highest = max(colours, default=0)
     if highest > MAX_NARROW_ID:
         return {None: rgba[UNSCORED], **{cell: rgba[colour] for cell, colour in colours.items()}, 0: transparent}

@@ -10,11 +10,12 @@ from typing import Any, ClassVar, Literal, Self, get_args, get_origin
 import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
+from napari_gametes.core.classes import as_name
 from napari_gametes.core.errors import SettingsError
 from napari_gametes.core.formats import Format
 from napari_gametes.core.region_text import polygons_in
 
-Group = Literal["method", "main", "advanced", "files", "training", "tracking"]
+Group = Literal["method", "main", "advanced", "files", "training", "tracking", "classes"]
 """Where a setting stands in the forms and in a TOML file, in this order."""
 
 _COMMENT_WIDTH = 100
@@ -45,6 +46,14 @@ def setting(default: Any, title: str, description: str, group: Group = "main", *
         pydantic's `gt`, `ge`, `lt` and `le`.
     """
     return Field(default, title=title, description=description, json_schema_extra={"group": group}, **limits)
+
+
+def classes_setting(*default: str) -> Any:
+    """Declare the setting `classes`, with a gamete's own."""
+    description = (
+        "What a person can call a cell. Each one's place gives it its key and colour; an empty name holds a place."
+    )
+    return setting(default, "Classes", description, "classes")
 
 
 class Settings(BaseModel):
@@ -98,6 +107,10 @@ class Settings(BaseModel):
         "A batch applies what a person corrected in napari on the same pictures. Off, it gives the machine's answers.",
         "files",
     )
+    classes: tuple[str, ...] = classes_setting()
+    tags: tuple[str, ...] = setting(
+        (), "Defect tags", "What a cell can have any number of, beside its class.", "classes"
+    )
 
     def __init__(self, /, **values: Any) -> None:
         try:
@@ -124,6 +137,15 @@ class Settings(BaseModel):
         if isinstance(value, str) and get_origin(kind) is Literal:
             return value.strip().lower()
         return value
+
+    @field_validator("classes", "tags")
+    @classmethod
+    def _each_name_once(cls, typed: tuple[str, ...]) -> tuple[str, ...]:
+        names = tuple(map(as_name, typed))
+        for name in filter(None, names):
+            if names.count(name) > 1:
+                raise ValueError(f"'{name}' is there twice")
+        return names
 
     @field_validator("region")
     @classmethod

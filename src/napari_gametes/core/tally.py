@@ -1,7 +1,7 @@
 """A sample's counts and sums, gathered view by view, so that its cells need not all be held."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -9,11 +9,18 @@ from typing import Any, Self
 import numpy as np
 
 from napari_gametes.core.cells import SCORED
+from napari_gametes.core.classes import class_title
 from napari_gametes.core.columns import Column, Rows
 from napari_gametes.vision.arrays import Floats
 
 Finding = tuple[str, Any]
 """A question about a cell, such as ``"class"``, and its answer."""
+
+# Questions that are asked of both gametes.
+CLASSED = "class"
+TAGGED = "tags"  # its answer is a tuple of names
+REVIEWED = "reviewed"
+DRAWN = "drawn"
 
 _CELLS_A_CORRECTION = 2  # more than 1, so that rejecting a cell never hands the count to a view that still has it
 
@@ -27,7 +34,8 @@ class Share:
     name : str
         Its column is ``percent_<name>``.
     question, answer
-        It is the share of this answer, among the scored cells that have any answer to the question.
+        It is the share of this answer, among the cells that have any answer to the question.
+        For `TAGGED`, the answer is one tag.
     title : str
         What follows the percentage in a sentence.
     is_headline : bool
@@ -50,6 +58,23 @@ class Share:
             Column(f"ci_high{suffix}", "number", "The high end", "%"),
         )
 
+    def hits(self, counts: "Counts") -> int:
+        """Count the cells that have its answer."""
+        if self.question != TAGGED:
+            return counts.findings[self.question, self.answer]
+        return sum(count for (asked, tags), count in counts.findings.items() if asked == TAGGED and self.answer in tags)
+
+
+def class_share(name: str, is_headline: bool = False) -> Share:
+    """Make the share of one class."""
+    return Share(name, CLASSED, name, class_title(name), is_headline)
+
+
+def tag_shares(findings: Collection[Finding]) -> list[Share]:
+    """List one share for each defect tag that occurs."""
+    names = sorted({name for question, tags in findings if question == TAGGED for name in tags})
+    return [Share(f"tag_{name}", TAGGED, name, f"tagged {name}") for name in names]
+
 
 @dataclass(frozen=True, eq=False)
 class Counts:
@@ -66,7 +91,7 @@ class Counts:
     doubt : float
         How many of the objects are expected to be wrongly taken for cells, or for none.
     findings : Counter of Finding
-        Of the scored cells.
+        Of the cells that have an answer.
     moments : (3, measures) float array
         Over the scored cells: how many values of each measure are known, their sum, and that of their squares.
     """
@@ -87,7 +112,7 @@ class Counts:
         rows : Rows
             Its rows of the table of cells.
         answers : Rows
-            Each cell's answer to each question; None or an empty string where it has none.
+            Each cell's answer to each question; None or an empty string where it has none, or does not count.
         measures : sequence of str
             The columns to sum.
         corrections : int
@@ -103,7 +128,7 @@ class Counts:
         findings = Counter(
             (question, answer)
             for question, own in answers.items()
-            for answer in own[scored].tolist()
+            for answer in own.tolist()
             if answer not in (None, "")
         )
         values = np.array([rows[name] for name in measures], float)[:, scored]
@@ -130,7 +155,7 @@ class Counts:
         return self.statuses[SCORED]
 
     def answered(self, question: str) -> int:
-        """Count the scored cells that have any answer to a question."""
+        """Count the cells that have any answer to a question."""
         return sum(count for (asked, _), count in self.findings.items() if asked == question)
 
     def means_and_sds(self) -> tuple[Floats, Floats]:

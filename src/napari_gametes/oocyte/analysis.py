@@ -3,20 +3,22 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from napari_gametes.core.analysis import Analysis, Masks, Representatives, no_masks
 from napari_gametes.core.cells import BORDER, REJECTED, SCORED, SMALL
+from napari_gametes.core.classes import class_colours, with_names
 from napari_gametes.core.columns import Column, Row, Rows
+from napari_gametes.core.corrections import Kind
 from napari_gametes.core.errors import SettingsError
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.picture import Picture
 from napari_gametes.core.pixel_size import PossibleSize
 from napari_gametes.core.progress import Progress, ignore
 from napari_gametes.core.region import within_region
-from napari_gametes.core.tally import Counts, Finding, Share
+from napari_gametes.core.tally import CLASSED, Counts, Finding, Share, class_share
 from napari_gametes.learning.weights import Weights
 from napari_gametes.oocyte.classify.model import PolarBodyModel, weights_for
 from napari_gametes.oocyte.classify.training import model_for
@@ -77,6 +79,7 @@ class OocyteAnalysis(Analysis):
     cells_type = Oocytes
     exclusions = (BORDER, SMALL, REJECTED)
     excluding_labels = (REJECTED,)
+    class_kind: ClassVar[Kind] = "class"
     possible_size = _POSSIBLE_OOCYTE
     measures = MEASURES
     cell_table = OOCYTES
@@ -153,12 +156,17 @@ class OocyteAnalysis(Analysis):
         return {POLAR_BODIES.name: polar_body_rows(frame)}
 
     def colours(self, rows: Rows) -> list[str]:
-        """Colour the cells that count, and leave the others grey."""
-        return [palette.MEMBRANE if status == SCORED else palette.EXCLUDED for status in rows["status"]]
+        """Colour cells by their class, and leave grey those that have none and do not count."""
+        colours = class_colours(self.settings.classes, rows["class"])
+        return [
+            colours[name] if name or status == SCORED else palette.EXCLUDED
+            for name, status in zip(rows["class"], rows["status"], strict=True)
+        ]
 
     def answers(self, frame: ScoredFrame[Oocytes]) -> Rows:
-        """Say whether each cell shows a polar body."""
-        return {VISIBLE.question: frame.rows["polar_body"]}
+        """Say whether each cell shows a polar body. One with a class counts in the classes, whatever its status."""
+        is_visible = np.where(frame.rows["status"] == SCORED, frame.rows["polar_body"], "")
+        return {VISIBLE.question: is_visible, CLASSED: frame.rows["class"]}
 
     def doubts(self, frame: ScoredFrame[Oocytes]) -> Floats:
         """Give 0 for each: the finder lists only what it is sure of, and has no odds for it."""
@@ -169,12 +177,22 @@ class OocyteAnalysis(Analysis):
         return ""
 
     def shares(self, findings: Collection[Finding]) -> tuple[Share, ...]:
-        """Give that of the cells with a visible polar body."""
-        return (VISIBLE,)
+        """Give that of the cells with a visible polar body, and once any cell has a class, one for each class."""
+        found = sorted(answer for question, answer in findings if question == CLASSED)
+        names = filter(None, with_names(self.settings.classes, found)) if found else ()
+        shares = map(class_share, names)
+        return (
+            VISIBLE,
+            *(replace(each, name="class_visible") if each.name == VISIBLE.name else each for each in shares),
+        )
 
     def summarise(self, distinct: Counts, scorer: CandidateScorer) -> Row:
-        """Give the sample's own column."""
-        return {"polar_body_visible": distinct.findings[VISIBLE.question, VISIBLE.answer]}
+        """Give the sample's own column, and say if only some cells have a class."""
+        classified = distinct.answered(CLASSED)
+        note = ""
+        if 0 < classified < distinct.scored:
+            note = f"The classes' shares are of the {classified} of {distinct.scored} cells that have a class."
+        return {"polar_body_visible": distinct.findings[VISIBLE.question, VISIBLE.answer], "note": note}
 
     def appearance(self, cells: Oocytes) -> Appearance:
         """Describe a view's oocytes."""

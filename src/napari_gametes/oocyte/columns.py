@@ -3,7 +3,20 @@
 import numpy as np
 
 from napari_gametes.core.cells import REJECTED, SCORED, Cells
-from napari_gametes.core.columns import CENTRE, MACHINE_STATUS, PLACE, STATUS, Column, Row, Rows, Table
+from napari_gametes.core.columns import (
+    CENTRE,
+    CLASS,
+    MACHINE_CLASS,
+    MACHINE_STATUS,
+    PLACE,
+    REVIEWED_CLASS,
+    STATUS,
+    TAGS,
+    Column,
+    Row,
+    Rows,
+    Table,
+)
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.oocyte.bodies import NO_POLAR_BODY, Body, marked_bodies, polar_bodies
 from napari_gametes.oocyte.measure import BODY_MEASURES, MEASURES
@@ -15,6 +28,7 @@ _VERDICTS = Table(
     "",
     (
         STATUS,
+        CLASS,
         Column("polar_body", "flag", "Whether one is visible. Empty for a cell that was not judged"),
         Column("polar_body_y", "number", "The row of the best polar body", "px"),
         Column("polar_body_x", "number", "Its column", "px"),
@@ -24,9 +38,11 @@ _VERDICTS = Table(
         Column("machine_polar_body", "flag", "What the machine said"),
         Column("reviewed_polar_body", "flag", "What a person said"),
         MACHINE_STATUS,
+        MACHINE_CLASS,
+        REVIEWED_CLASS,
     ),
 )
-OOCYTES = Table("oocytes", (*PLACE, *CENTRE, _VERDICTS, MEASURES))
+OOCYTES = Table("oocytes", (*PLACE, *CENTRE, _VERDICTS, TAGS, MEASURES))
 
 _BOX = tuple(Column(side, "number", f"The {side} of its box", "px") for side in ("top", "left", "bottom", "right"))
 POLAR_BODIES = Table(
@@ -63,6 +79,9 @@ def _verdict(frame: ScoredFrame[Oocytes], row: int, marks: list[Body]) -> Row:
         "machine_polar_body": bool(machine_score >= frame.analysis.settings.min_score) if is_judged else None,
         "reviewed_polar_body": bool(bodies) if is_reviewed else None,
         "machine_status": machine_status,
+        "class": frame.given_classes[row],
+        "machine_class": "",
+        "reviewed_class": frame.given_classes[row],
     }
     if not bodies:
         return verdict | {"polar_body_y": np.nan, "polar_body_x": np.nan, "score": machine_score, "clock": np.nan}

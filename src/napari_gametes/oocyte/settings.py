@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
-from napari_gametes.core.settings import Settings, setting
+from napari_gametes.core.settings import Settings, classes_setting, setting
 from napari_gametes.learning.hog import Hog
 from napari_gametes.oocyte import paper
 
@@ -121,6 +121,7 @@ class OocyteSettings(Settings):
         gt=0,
         le=10_000,
     )
+    classes: tuple[str, ...] = classes_setting("gv", "mi", "mii", "degenerate")
 
     @property
     def hog(self) -> Hog:

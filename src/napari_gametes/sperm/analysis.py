@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 from napari_gametes.core.analysis import Analysis, Masks, Representatives, no_masks
 from napari_gametes.core.cells import EXCLUSIONS, REJECTED, SCORED, UNRESOLVED
 from napari_gametes.core.columns import Row, Rows
+from napari_gametes.core.corrections import Kind
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.picture import Picture
 from napari_gametes.core.progress import Progress, ignore
@@ -64,6 +65,7 @@ class SpermAnalysis(Analysis):
     cells_type = Heads
     exclusions = tuple(EXCLUSIONS)
     excluding_labels = (REJECTED, *DEBRIS_CLASSES)
+    class_kind: ClassVar[Kind] = "label"
     possible_size = POSSIBLE_HEAD
     measures = MEASURES
     cell_table = HEADS
@@ -159,7 +161,7 @@ class SpermAnalysis(Analysis):
 
     def colours(self, rows: Rows) -> list[str]:
         """Colour heads by their class."""
-        return head_colours(rows)
+        return head_colours(rows, self.settings.classes)
 
     def answers(self, frame: ScoredFrame[Heads]) -> Rows:
         """Give each head's class."""

@@ -3,7 +3,19 @@
 import numpy as np
 
 from napari_gametes.core.cells import BLURRED, DEBRIS, OVERLAP, REJECTED, SCORED
-from napari_gametes.core.columns import CENTRE, MACHINE_STATUS, PLACE, STATUS, Column, Rows, Table
+from napari_gametes.core.columns import (
+    CENTRE,
+    CLASS,
+    MACHINE_CLASS,
+    MACHINE_STATUS,
+    PLACE,
+    REVIEWED_CLASS,
+    STATUS,
+    TAGS,
+    Column,
+    Rows,
+    Table,
+)
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.sperm.classify.model import DEBRIS_CLASSES
 from napari_gametes.sperm.heads import Heads
@@ -16,13 +28,14 @@ HEADS = Table(
         *PLACE,
         *CENTRE,
         STATUS,
-        Column("class", "text", "A person's class where there is one, and otherwise the machine's", takes_classes=True),
+        CLASS,
         Column("deviation", "number", "The paper's score: the largest departure from the model's mean", "SDs"),
         Column("confidence", "number", "A learned model's probability for its class"),
         Column("head_probability", "number", "The finder's probability that it is a head at all"),
         MACHINE_STATUS,
-        Column("machine_class", "text", "The class that the machine gave"),
-        Column("reviewed_class", "text", "What a person said", takes_classes=True),
+        MACHINE_CLASS,
+        REVIEWED_CLASS,
+        TAGS,
         MEASURES,
     ),
 )

@@ -1,5 +1,6 @@
 """Sperm results as layers: masks coloured by class, each head's deviation, and the map of where it deviates."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from napari_gametes.core.cells import DEBRIS, MISSING, SCORED
+from napari_gametes.core.classes import class_colours
 from napari_gametes.core.columns import Rows
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.layers import ANY_RESULT, ResultLayer, line_width, masks_layer
@@ -17,16 +19,16 @@ from napari_gametes.sperm.classify.scoring import threshold_in_force
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.normalize import as_images
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.palette import EXCLUDED, class_colours
+from napari_gametes.vision.palette import EXCLUDED
 
 MAP_RANGE = 1.5  # thresholds; the deviation that gets the brightest colour
 _PATTERN_REACH = 0.6  # head lengths from its centre, within which its 35 x 19 pattern lies
 _TEXT_OFFSET = 0.12  # head lengths, up and to the right
 
 
-def head_colours(rows: Rows) -> list[str]:
+def head_colours(rows: Rows, classes: Sequence[str]) -> list[str]:
     """Give each head the colour of its class, or grey where it does not count."""
-    colours = class_colours(rows["class"])
+    colours = class_colours(classes, rows["class"])
     return [
         colours[name] if status == SCORED else EXCLUDED
         for name, status in zip(rows["class"], rows["status"], strict=True)

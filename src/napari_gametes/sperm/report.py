@@ -24,7 +24,7 @@ def _first_excluded(heads: pd.DataFrame) -> pd.DataFrame:
 
 def _draw(overlay: Overlay, frame: ScoredFrame[Heads]) -> dict[str, str]:
     legend = {}
-    for row, colour in enumerate(head_colours(frame.rows)):
+    for row, colour in enumerate(head_colours(frame.rows, frame.analysis.settings.classes)):
         overlay.line(frame.cells.outlines[row], colour)
         if frame.rows["status"][row] == SCORED:
             legend[frame.rows["class"][row] or "no verdict"] = colour

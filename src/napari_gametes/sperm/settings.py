@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
-from napari_gametes.core.settings import Settings, setting
+from napari_gametes.core.settings import Settings, classes_setting, setting
 from napari_gametes.sperm.paper import MIN_AREA, THRESHOLD
 
 Fit = Literal["proportional", "paper"]
@@ -63,6 +63,7 @@ class SpermSettings(Settings):
         "What training builds: the paper's model of normal heads, or an SVM for any classes.",
         "training",
     )
+    classes: tuple[str, ...] = classes_setting("normal", "non-normal", "debris")
 
     @model_validator(mode="after")
     def _crops_are_whole(self) -> Self:

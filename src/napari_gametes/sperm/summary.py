@@ -4,10 +4,10 @@ from collections.abc import Collection
 
 import numpy as np
 
-from napari_gametes.core.cells import DEBRIS, HOOKED, MISSING, REJECTED, UNRESOLVED
+from napari_gametes.core.cells import DEBRIS, HOOKED, MISSING, REJECTED, SCORED, UNRESOLVED
 from napari_gametes.core.columns import Column, Row, Rows
 from napari_gametes.core.frame import ScoredFrame
-from napari_gametes.core.tally import Counts, Finding, Share
+from napari_gametes.core.tally import CLASSED, Counts, Finding, Share, class_share
 from napari_gametes.sperm.classify.model import ATYPICAL, NORMAL, SpermModel
 from napari_gametes.sperm.classify.scoring import Scorer
 from napari_gametes.sperm.heads import Heads
@@ -20,11 +20,6 @@ _LEAST_DOUBT = 3  # objects; a few specks do not make a sample unreliable
 
 SUMMARY_COLUMNS = (
     Column(
-        "classified",
-        "whole",
-        "The distinct heads that have a class from a model or a person. The classes' shares are of these",
-    ),
-    Column(
         "doubt",
         "number",
         "The objects that the finder expects to have called wrongly, as a share of the heads that it found",
@@ -35,14 +30,15 @@ SUMMARY_COLUMNS = (
     Column("threshold", "number", "The deviation under which a head passed", "SDs"),
 )
 
-_CLASS = "class"
 _STANDS_OUT = "stands out"
 
 
 def head_answers(frame: ScoredFrame[Heads]) -> Rows:
     """Give each head's class. Where no model grades the sample, only a person's counts."""
-    graded = frame.rows["class"] if frame.scorer.classes else frame.reviewed
-    return {_CLASS: graded, _STANDS_OUT: frame.rows["class"] == ATYPICAL}
+    graded = np.where(frame.rows["status"] == SCORED, frame.given_classes, "")
+    if frame.scorer.classes:
+        graded = frame.rows["class"]
+    return {CLASSED: graded, _STANDS_OUT: frame.rows["class"] == ATYPICAL}
 
 
 def head_doubts(frame: ScoredFrame[Heads]) -> Floats:
@@ -71,15 +67,15 @@ def _is_unreliable(distinct: Counts) -> bool:
 def class_shares(model: SpermModel | None, findings: Collection[Finding]) -> list[Share]:
     """List the share of normal heads, those of a model's other classes, and those of a person's own."""
     of_model = model.classes if model else ()
-    found = sorted(answer for question, answer in findings if question == _CLASS)
+    found = sorted(answer for question, answer in findings if question == CLASSED)
     names = dict.fromkeys([NORMAL, *of_model, *found])
-    return [Share(name, _CLASS, name, name, is_headline=name == NORMAL) for name in names]
+    return [class_share(name, is_headline=name == NORMAL) for name in names]
 
 
 def summary_values(distinct: Counts, scorer: Scorer, threshold: float) -> Row:
     """Give a sample's `SUMMARY_COLUMNS`, and its note."""
     is_own_reference = scorer.template is not None and scorer.model is None
-    classified = distinct.answered(_CLASS)
+    classified = distinct.answered(CLASSED)
     sentences = []
     if is_own_reference:
         sentences.append("Heads are compared with their own sample, which gives the sample no grade.")
@@ -100,7 +96,6 @@ def summary_values(distinct: Counts, scorer: Scorer, threshold: float) -> Row:
     return {
         "doubt": _doubt_of(distinct),
         "unreliable": _is_unreliable(distinct),
-        "classified": classified,
         "under_200": distinct.scored < ENOUGH_HEADS,
         "atypical": distinct.findings[_STANDS_OUT, True] if is_own_reference else np.nan,
         "threshold": threshold,

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from napari_gametes.core.cells import POINT_DECIMALS
+from napari_gametes.core.cells import POINT_DECIMALS, REJECTED
 from napari_gametes.core.corrections import Correction
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.labels import TOUCHING_BY_CORNERS
@@ -88,7 +88,11 @@ def typed(stack: ResultStack[Any], features: pd.DataFrame, shown: pd.DataFrame) 
             found = stack.find(int(shown["index"].iloc[index]))
             if found:
                 plane, row = found
-                corrections.append(stack.frames[plane].label_correction(row, now[index]))
+                frame = stack.frames[plane]
+                is_rejected = now[index] == REJECTED
+                corrections += (
+                    [frame.label_correction(row, REJECTED)] if is_rejected else frame.class_corrections(row, now[index])
+                )
     return corrections
 
 

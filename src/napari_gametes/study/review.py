@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from napari_gametes.core.analysis import Analysis
+from napari_gametes.core.classes import as_name
 from napari_gametes.core.columns import Row
 from napari_gametes.core.corrections import Correction
 from napari_gametes.core.errors import InputError
@@ -131,11 +132,27 @@ class Review:
         return sentences
 
     def set_label(self, cell_id: int, value: str) -> None:
-        """Give a cell a class, reject it, or with an empty value leave it to the machine again."""
+        """Give a cell a label, such as `REJECTED`, or with an empty value leave it to the machine again."""
         found = self.stack.find(cell_id)
         if found:
             plane, row = found
             self.correct([self.stack.frames[plane].label_correction(row, value)])
+
+    def set_class(self, cell_id: int, name: str) -> None:
+        """Give a cell a class, which takes back a rejection. An empty name leaves it to the machine again."""
+        found = self.stack.find(cell_id)
+        if found:
+            plane, row = found
+            self.correct(self.stack.frames[plane].class_corrections(row, as_name(name)))
+
+    def toggle_tag(self, cell_id: int, name: str) -> None:
+        """Give a cell a defect tag, or take it away."""
+        found = self.stack.find(cell_id)
+        if found:
+            plane, row = found
+            frame = self.stack.frames[plane]
+            tag = as_name(name)
+            self.correct([frame.cell_correction(row, "untag" if tag in frame.tags[row] else "tag", tag)])
 
     def correct(self, corrections: list[Correction]) -> None:
         """Save corrections as one step, and apply them to every picture with the same content."""

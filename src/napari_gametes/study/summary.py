@@ -12,7 +12,7 @@ from napari_gametes.core.cells import SCORED
 from napari_gametes.core.columns import SAMPLE, Column, Row, Table
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.measures import Measure
-from napari_gametes.core.tally import Counts, Share, Tally
+from napari_gametes.core.tally import CLASSED, DRAWN, REVIEWED, TAGGED, Counts, Share, Tally, tag_shares
 from napari_gametes.learning.metrics import wilson_interval
 from napari_gametes.study.repeats import View
 from napari_gametes.study.sample import AnalysedFile, Grouping, Sample
@@ -30,6 +30,15 @@ _DISTINCT = Column(
     "The scored cells, each once however many pictures show it. Shares, intervals and means are of these",
     is_headline=True,
 )
+_REVIEW = (
+    Column(
+        "classified",
+        "whole",
+        "The distinct cells that have a class from a model or a person. The classes' shares are of these",
+    ),
+    Column("reviewed", "whole", "The distinct objects that a person judged in any way"),
+    Column("drawn", "whole", "Those that a person drew or added"),
+)
 _NOTE = Column("note", "text", "Why a figure is missing, or what was assumed to give it")
 _LISTED_REMARKS = 3
 
@@ -45,7 +54,8 @@ def samples_table(analysis: Analysis, shares: Sequence[Share]) -> Table:
         for suffix, statistic in (("mean", "mean"), ("sd", "SD"))
     ]
     return Table(
-        SAMPLES, (SAMPLE, *_COUNTS, *shares, _DISTINCT, *analysis.summary_columns, *excluded, *statistics, _NOTE)
+        SAMPLES,
+        (SAMPLE, *_COUNTS, *shares, _DISTINCT, *_REVIEW, *analysis.summary_columns, *excluded, *statistics, _NOTE),
     )
 
 
@@ -110,6 +120,9 @@ class Summary:
             "scored": statuses[SCORED],
             "excluded": statuses.total() - statuses[SCORED],
             "distinct_scored": distinct.scored,
+            "classified": distinct.answered(CLASSED),
+            "reviewed": distinct.findings[REVIEWED, True],
+            "drawn": distinct.findings[DRAWN, True],
             **analysis.summarise(distinct, self.sample.scorer),
         }
         for share in shares:
@@ -125,9 +138,12 @@ class Summary:
 
     def _percent_and_interval(self, share: Share) -> Sequence[float]:
         judged = self.tally.distinct.answered(share.question)
-        if not judged or self.sample.analysis.objection(self.tally.distinct, self.sample.scorer):
+        is_by_a_person = share.question == TAGGED
+        if not judged or (
+            not is_by_a_person and self.sample.analysis.objection(self.tally.distinct, self.sample.scorer)
+        ):
             return np.nan, np.nan, np.nan
-        hits = self.tally.distinct.findings[share.question, share.answer]
+        hits = share.hits(self.tally.distinct)
         low, high = (np.nan, np.nan) if self.tally.is_video else wilson_interval(hits, judged)
         return 100 * hits / judged, 100 * low, 100 * high
 
@@ -136,6 +152,11 @@ class Summary:
         sentences = []
         if self.sample.analysis.settings.region:
             sentences.append("Only the cells in the region are counted.")
+        distinct = self.tally.distinct
+        if tag_shares(distinct.findings) and distinct.answered(TAGGED) < distinct.scored:
+            sentences.append(
+                f"The tags' shares are of the {distinct.answered(TAGGED)} cells that a person gave a class or a tag."
+            )
         if self.failed_files:
             sentences.append(f"Incomplete: errors in {self.failed_files} of its files.")
         if self.tally.is_video:
@@ -152,8 +173,9 @@ class Summary:
 
 
 def shares_of(analysis: Analysis, summaries: Iterable[Summary]) -> Sequence[Share]:
-    """List the shares of a table of samples: every class that occurs in one has a column in all."""
-    return analysis.shares({finding for summary in summaries for finding in summary.tally.distinct.findings})
+    """List the shares of a table of samples: every class or tag that occurs in one has a column in all."""
+    findings = {finding for summary in summaries for finding in summary.tally.distinct.findings}
+    return [*analysis.shares(findings), *tag_shares(findings)]
 
 
 def share_in_words(share: Share, summary: Row) -> str:

@@ -1,7 +1,5 @@
 """Colours that colour-blind people can tell apart, and what each stands for."""
 
-from collections.abc import Iterable
-
 # Okabe and Ito's palette.
 BLUE = "#0072b2"
 ORANGE = "#e69f00"
@@ -19,34 +17,8 @@ ZONA = PURPLE
 CANDIDATE = YELLOW
 POLAR_BODY = ORANGE
 
-_FIXED_COLOURS = {
-    "normal": SKY,
-    "typical": SKY,
-    "non-normal": ORANGE,
-    "atypical": ORANGE,
-    "abnormal": ORANGE,
-    "": UNSCORED,
-}
-_SPARE_COLOURS = (VERMILION, GREEN, PURPLE, YELLOW, BLUE)
-
-
-def class_colours(classes: Iterable[str]) -> dict[str, str]:
-    """Give each class a colour.
-
-    Parameters
-    ----------
-    classes : iterable of str
-        The classes that occur. Those without a fixed colour take the spare ones, in alphabetical order.
-
-    Returns
-    -------
-    dict of str to str
-        ``#rrggbb`` for those, for the usual classes, and for the empty class of a cell that has no verdict.
-    """
-    colours = dict(_FIXED_COLOURS)
-    for index, name in enumerate(sorted(set(classes) - set(_FIXED_COLOURS))):
-        colours[name] = _SPARE_COLOURS[index % len(_SPARE_COLOURS)]
-    return colours
+# In the order of their keys. The last five are from Paul Tol's palettes.
+CLASSES = (SKY, ORANGE, PURPLE, GREEN, VERMILION, BLUE, YELLOW, "#aa4499", "#999933", "#44bb99", "#ffaabb", "#882255")
 
 
 def rgb(colour: str) -> tuple[int, ...]:

@@ -28,10 +28,15 @@ class Form(Generic[SettingsType]):
     ----------
     fields : dict of str to magicgui widget
         By the setting's name.
+    unshown : dict
+        The values of the settings that are edited elsewhere: the classes and tags.
     """
 
     def __init__(self, kind: type[SettingsType]) -> None:
-        self.fields = {name: _widget(name, field) for name, field in kind.model_fields.items()}
+        self.unshown: dict[str, Any] = dict.fromkeys(kind.names_in("classes"))
+        self.fields = {
+            name: _widget(name, field) for name, field in kind.model_fields.items() if name not in self.unshown
+        }
         self._kind = kind
         self._fallbacks: dict[str, float] = {}
         self._before_published: dict[str, Any] = {}
@@ -41,7 +46,7 @@ class Form(Generic[SettingsType]):
 
     def settings(self) -> SettingsType:
         """Read the form."""
-        return self._kind(**{name: self.value(name) for name in self.fields})
+        return self._kind(**{name: self.value(name) for name in self.fields}, **self.unshown)
 
     def value(self, name: str) -> Any:
         """Read one field. One that the paper decides, or that is locked, counts as left at its default."""
@@ -64,7 +69,9 @@ class Form(Generic[SettingsType]):
         """Fill the form in."""
         self.fields["as_published"].value = False
         for name, value in settings:
-            if value is None:
+            if name in self.unshown:
+                self.unshown[name] = value
+            elif value is None:
                 self.unset(name)
             elif name != "as_published":
                 self.fields[name].value = value

@@ -1,0 +1,76 @@
+"""Classes and defect tags, for both gametes."""
+
+import pytest
+from helpers import open_review, read, review_of, save, scored_ids, small_field
+
+from napari_gametes import GametesError, OocyteSettings, SpermSettings, analyze_files
+from napari_gametes.core.classes import class_colours, with_names
+from napari_gametes.oocyte.review import accept
+from napari_gametes.oocyte.simulate.still import oocyte_image
+
+
+def test_classes_add_up_and_each_tag_has_its_own_share(tmp_path):
+    review = review_of(save(tmp_path / "in/a.png", small_field(1)))
+    first, second, third, fourth, fifth, *_ = scored_ids(review)
+    for cell, name in ((first, "normal"), (second, "Tapered "), (third, "tapered"), (fourth, "tapered")):
+        review.set_class(cell, name)
+    for cell, tag in (
+        (second, "vacuole"),
+        (second, "Droplet"),
+        (third, "vacuole"),
+        (fourth, "droplet"),
+        (fifth, "droplet"),
+    ):
+        review.toggle_tag(cell, tag)
+    review.toggle_tag(fourth, "droplet")
+    review.set_label(fifth, "rejected")
+
+    analyze_files(tmp_path / "in", tmp_path / "out", SpermSettings(), jobs=1)
+    for sample in (review.summaries()[0], read(tmp_path / "out", "samples").iloc[0]):
+        assert (sample["percent_normal"], sample["percent_tapered"]) == (25, 75)
+        assert (sample["percent_tag_vacuole"], sample["percent_tag_droplet"]) == (50, 25)
+        assert (sample["classified"], sample["reviewed"], sample["drawn"]) == (4, 5, 0)
+        assert "tags' shares are of the 4 cells" in sample["note"]
+    assert read(tmp_path / "out", "heads").set_index("label").tags[second] == "droplet; vacuole"
+
+
+def test_an_oocytes_stage_and_its_polar_body_are_separate_answers(tmp_path):
+    for seed in range(4):
+        save(tmp_path / f"in/{seed}.png", oocyte_image(seed).image)
+    review = review_of(tmp_path / "in", OocyteSettings())
+    assert not any(review.stack.rows["class"])
+    assert "percent_mii" not in review.summaries()[0]
+    first, second, third, fourth, *_ = scored_ids(review)
+    for cell, name in ((first, "MII"), (second, "mii"), (third, "GV"), (fourth, "MI")):
+        review.set_class(cell, name)
+    visible = review.summaries()[0]["percent_visible"]
+    accept(review, first)
+    review.set_label(fourth, "rejected")
+    assert review.summaries()[0]["percent_mii"] == pytest.approx(200 / 3)
+    review.set_class(fourth, "degenerate")
+
+    review.save(tmp_path / "out")
+    sample = open_review(tmp_path / "out").summaries()[0]
+    assert [sample[f"percent_{name}"] for name in ("gv", "mi", "mii", "degenerate")] == [25, 0, 50, 25]
+    assert sample["percent_visible"] == visible and sample["reviewed"] == 4
+
+
+def test_a_class_keeps_its_colour_whatever_is_added_removed_or_occurs():
+    known = with_names(SpermSettings().classes, ["reacted", "normal", "tapered"])
+    colours = class_colours(known)
+    assert len({colours[name] for name in known}) == 5
+    later = class_colours(with_names([*known[:3], "", "tapered"], ["amorphous"]), ["other"])
+    assert later["tapered"] == colours["tapered"] and later["amorphous"] != colours["reacted"]
+    assert class_colours(known, ["other"])["other"] == class_colours(known, ["another", "other"])["other"]
+
+
+def test_classes_are_settings_that_need_no_new_analysis(tmp_path):
+    settings = SpermSettings(classes=["Normal", "", "", "Reacted"], tags=["droplet"])
+    (tmp_path / "s.toml").write_text(settings.to_toml())
+    assert SpermSettings.load(tmp_path / "s.toml").classes == ("normal", "", "", "reacted")
+    save(tmp_path / "in/a.png", small_field(1))
+    for each in (SpermSettings(), settings):
+        analyze_files(tmp_path / "in", tmp_path / "out", each, jobs=1)
+    assert open_review(tmp_path / "out").analysis.settings.tags == ("droplet",)
+    with pytest.raises(GametesError, match="'a' is there twice"):
+        SpermSettings(tags=["a", "A"])
