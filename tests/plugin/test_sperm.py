@@ -67,10 +67,9 @@ def test_dragging_the_threshold_recolours_and_recounts(viewer, analysed, qtbot):
     qtbot.mouseClick(plot, Qt.MouseButton.LeftButton, pos=plot.point(1, 1))
     assert analysed.form.value("threshold") == analysed.review.analysis.threshold == pytest.approx(1, abs=0.1)
     assert (layer.get_color(head) != colour).any() and layer.features["class"][head] == "atypical"
-    assert (
-        f"{len(scored(analysed))} atypical" in analysed.panel.summary.text()
-        and analysed.review.stack.frames[0].cells is cells
-    )
+    beyond_threshold = (scored(analysed).deviation >= analysed.form.value("threshold")).sum()
+    assert f" {beyond_threshold} atypical" in analysed.panel.summary.text()
+    assert analysed.review.stack.frames[0].cells is cells
 
 
 def test_the_form_shows_the_threshold_in_force_and_round_trips(open_widget, deviation_model, tmp_path):
