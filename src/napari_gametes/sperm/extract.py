@@ -241,7 +241,7 @@ def _describe(channels: Channels, outlines: Floats, poses: Poses, traces: Traces
         directions=poses.directions,
         patterns=paper.normalized(paper.resampled(channels.grey, matrices)),
         matrices=matrices,
-        views=as_bytes(standardize(views, each=True), VIEW_SD),
+        views=as_bytes(standardize(views, each=True, overwrite=True), VIEW_SD),
         head_probability=np.full(len(outlines), np.nan),
         is_grazed=np.zeros(len(outlines), dtype=bool),
         traits=np.column_stack([*surroundings(channels.grey, outlines, poses), *network_traits]),

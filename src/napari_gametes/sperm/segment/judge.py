@@ -36,12 +36,15 @@ def head_logits(judge: str, detections: Detections, traces: Traces, shape: tuple
     if not len(traces):
         return np.zeros(0)
 
+    alone = first_logits(detections, traces)
+    in_both_rounds = np.column_stack([*_by_itself(detections, traces), *_among_neighbours(traces, alone, shape)])
+
     def judged(logits: Floats) -> Floats:
-        described = features(detections, traces, shape, logits)
+        described = np.column_stack([in_both_rounds, *_against_field(traces, alone, logits)])
         return run_network(judge, described[:, None])[:, 0].astype(float)
 
     # The second round knows better which the plain heads are, but can talk itself into an error. Each gets half.
-    first_round = judged(first_logits(detections, traces))
+    first_round = judged(alone)
     return (first_round + judged(first_round)) / 2
 
 
