@@ -1,6 +1,7 @@
 import pytest
 from napari.utils.notifications import notification_manager
 
+from napari_gametes.plugin.controls.notices import ErrorLine
 from napari_gametes.sperm.simulate.field import sperm_field
 
 
@@ -36,9 +37,18 @@ def press(qtbot):
 
 
 @pytest.fixture
-def notifications():
+def notifications(monkeypatch):
+    """Lists what napari's pop-ups have said, and then the errors that the widgets have shown."""
     notification_manager.records.clear()
-    return lambda: [record.message for record in notification_manager.records]
+    errors = []
+    say = ErrorLine.say
+
+    def record(line, message):
+        errors.append(message)
+        say(line, message)
+
+    monkeypatch.setattr(ErrorLine, "say", record)
+    return lambda: [*(each.message for each in notification_manager.records), *errors]
 
 
 @pytest.fixture

@@ -193,12 +193,13 @@ def test_an_array_and_a_mask_layer_are_saved_with_the_image(viewer, open_widget,
 def test_errors_and_empty_results_are_explained(viewer, open_widget, press, notifications):
     widget = open_widget("Sperm heads")
     widget.run_button.click()
-    assert "Open an image first" in notifications()[-1]
+    assert "Open an image first" in widget.error.text() and not widget.error.isHidden() and len(notifications()) == 1
     viewer.add_image(np.zeros((2, 2, 64, 64)))
     widget.run_button.click()
     assert "Split it into stacks" in notifications()[-1]
     viewer.add_image(np.zeros((64, 64)))
     press(widget, widget.run_button)
+    assert widget.error.isHidden()
     assert "0 found" in widget.panel.summary.text()
 
 

@@ -6,6 +6,8 @@ from typing import Any
 from qtpy.QtCore import QEvent, QSize
 from qtpy.QtWidgets import QVBoxLayout, QWidget
 
+from napari_gametes.plugin.controls.notices import ErrorLine
+from napari_gametes.plugin.controls.task import TaskBar
 from napari_gametes.plugin.outputs import unwrapped
 
 _SIZE = QSize(380, 600)  # leaves half of a 1366 x 768 screen to the canvas
@@ -20,6 +22,8 @@ class Dock(QWidget):
         Not napari's proxy of it.
     on_close : list of callable
         Called then, the last first.
+    error : ErrorLine
+        At its foot. `notices` writes in it.
     """
 
     def __init__(self, viewer: Any) -> None:
@@ -28,11 +32,14 @@ class Dock(QWidget):
         self.on_close: list[Callable[[], object]] = []
         self.setMinimumWidth(_SIZE.width())  # napari otherwise squeezes a dock that opens beside many layers
         QVBoxLayout(self).setContentsMargins(4, 4, 4, 4)
+        self.error = ErrorLine()
+        self.error.shown.connect(self._forget_successes)
+        self.layout().addWidget(self.error)
 
     def add(self, *parts: QWidget) -> None:
         """Put widgets in it, one below the other."""
         for part in parts:
-            self.layout().addWidget(part)
+            self.layout().insertWidget(self.layout().indexOf(self.error), part)
 
     def listen(self, event: Any, callback: Callable[..., object]) -> None:
         """Connect to one of napari's events, until the widget closes."""
@@ -54,3 +61,8 @@ class Dock(QWidget):
     def sizeHint(self) -> QSize:
         """Ask for room that fits a small screen."""
         return _SIZE
+
+    def _forget_successes(self) -> None:
+        """Leave no "Saved" from before beside an error."""
+        for task in self.findChildren(TaskBar):
+            task.message.clear()

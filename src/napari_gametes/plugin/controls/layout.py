@@ -93,7 +93,7 @@ def button(title: str, action: Callable[[], object], tip: str = "") -> QPushButt
     """Make a button whose errors are shown as messages."""
 
     def act() -> None:
-        with notices():
+        with notices(push_button):
             action()
 
     push_button = QPushButton(title)

@@ -1,17 +1,102 @@
-"""Errors as napari notifications."""
+"""Errors in plain words, in the widget where they arose. napari's own pop-up would take the keyboard's focus."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from napari.utils.notifications import show_error
+from qtpy.QtCore import Qt, Signal
+from qtpy.QtWidgets import QApplication, QHBoxLayout, QLabel, QToolButton, QWidget
 
 from napari_gametes.core.errors import GametesError
+from napari_gametes.vision.palette import VERMILION
+
+
+class ErrorLine(QWidget):
+    """Says what went wrong in the widget that holds it, until that is used again.
+
+    Attributes
+    ----------
+    shown : Signal
+        Emitted with each message.
+    """
+
+    shown = Signal(str)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._label = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
+        self._label.setStyleSheet(f"QLabel {{ border: 2px solid {VERMILION}; padding: 2px }}")
+        self._label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self._label.setMinimumWidth(1)  # or a long path would widen the dock
+        dismiss = QToolButton(text="\N{MULTIPLICATION SIGN}", toolTip="Dismiss", focusPolicy=Qt.FocusPolicy.NoFocus)
+        dismiss.clicked.connect(self.clear)
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self._label, stretch=1)
+        layout.addWidget(dismiss)
+        self.hide()
+
+    def text(self) -> str:
+        """Give the message on show, or an empty string."""
+        return str(self._label.text())
+
+    def say(self, message: str) -> None:
+        """Show a message in place of the last."""
+        self._label.setText(message)
+        self.show()
+        self.shown.emit(message)
+
+    def clear(self) -> None:
+        """Take the message away."""
+        self._label.clear()
+        self.hide()
 
 
 @contextmanager
-def notices() -> Iterator[None]:
-    """Show an error that the user can put right as a message, without a traceback."""
+def notices(near: QWidget | None = None) -> Iterator[None]:
+    """Show an error that the user can put right as a message, without a traceback.
+
+    Parameters
+    ----------
+    near : QWidget, optional
+        What the user acted on. Its dock shows the error, and forgets the last one.
+        Without it, a dock that is in view does, and without any, napari.
+    """
+    line = _line_above(near)
+    if line is not None:
+        line.clear()
     try:
         yield
     except GametesError as error:
-        show_error(str(error))
+        tell(str(error), near)
+    except OSError as error:
+        tell(f"{error.filename or 'A file'} could not be read or written: {error.strerror or error}.", near)
+    except MemoryError:
+        tell("There is not enough memory for this. Close other layers or programs, or use Batch.", near)
+
+
+def tell(message: str, near: QWidget | None = None) -> None:
+    """Show an error's message where `notices` would."""
+    line = _line_above(near) or _line_above(QApplication.focusWidget()) or _line_in_view()
+    if line is None:
+        show_error(message)
+    else:
+        line.say(message)
+
+
+def _line_above(widget: QWidget | None) -> ErrorLine | None:
+    """Find the line of the dock that holds a widget."""
+    while widget is not None:
+        line = widget.findChild(ErrorLine, options=Qt.FindChildOption.FindDirectChildrenOnly)
+        if line is not None:
+            return line
+        widget = widget.parentWidget()
+    return None
+
+
+def _line_in_view() -> ErrorLine | None:
+    for window in QApplication.topLevelWidgets():
+        for line in window.findChildren(ErrorLine):
+            if not line.parentWidget().visibleRegion().isEmpty():
+                return line
+    return None

@@ -14,7 +14,7 @@ from qtpy.QtWidgets import QProgressBar, QWidget
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.progress import Cancelled, Progress
 from napari_gametes.plugin.controls.layout import button, fill_page, row, text
-from napari_gametes.plugin.controls.notices import notices
+from napari_gametes.plugin.controls.notices import notices, tell
 
 _LOOK_EVERY_MS = 30
 
@@ -83,6 +83,7 @@ class TaskBar(QWidget):
         self._outcome: Future[Any] | None = None
         self._stage = _Stage("")
         self._then: Callable[[Any], object] = lambda result: None
+        self._otherwise: Callable[[], object] | None = None
 
     @property
     def busy(self) -> bool:
@@ -94,8 +95,23 @@ class TaskBar(QWidget):
         if self.busy:
             raise InputError("Wait for the work that is running, or cancel it.")
 
-    def start(self, work: Callable[[Progress], Any], then: Callable[[Any], object]) -> None:
-        """Run `work` in a thread. `then` gets its result in the main thread, unless it fails or is cancelled."""
+    def start(
+        self,
+        work: Callable[[Progress], Any],
+        then: Callable[[Any], object],
+        otherwise: Callable[[], object] | None = None,
+    ) -> None:
+        """Run some work in a thread.
+
+        Parameters
+        ----------
+        work : callable
+            Takes the function to which it reports its progress.
+        then : callable
+            Gets its result in the main thread, unless it fails or is cancelled.
+        otherwise : callable, optional
+            Called there if it fails, to take down the figures that it was to replace.
+        """
         self.check_idle()
         outcome: Future[Any] = Future()
         stop = self.stop
@@ -117,6 +133,7 @@ class TaskBar(QWidget):
 
         self._outcome = outcome
         self._then = then
+        self._otherwise = otherwise
         self._stage = _Stage("Starting")
         thread = Thread(target=run, name="gametes", daemon=True)
         _running[thread] = stop
@@ -154,5 +171,12 @@ class TaskBar(QWidget):
             self.message.setText("Cancelled.")
             return
         self.message.clear()
-        with notices():
-            self._then(outcome.result())
+        error = outcome.exception()
+        if error is not None and self._otherwise is not None:
+            self._otherwise()
+        try:
+            with notices(self):
+                self._then(outcome.result())
+        except Exception as fault:
+            tell(f"This failed in a way that the plugin does not expect: {fault!r}", self)
+            raise  # napari offers the traceback, for a bug report
