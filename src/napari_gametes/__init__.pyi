@@ -11,6 +11,10 @@ from .oocyte.track.camera import open_camera as open_camera
 from .oocyte.track.live import track_live as track_live
 from .oocyte.track.run import track_file as track_file
 from .oocyte.track.tracker import track_oocytes as track_oocytes
+from .protocols import export_protocol as export_protocol
+from .protocols import import_protocol as import_protocol
+from .protocols import load_protocol as load_protocol
+from .protocols import protocol_names as protocol_names
 from .sperm.api import analyze_sample as analyze_sample
 from .sperm.api import analyze_sperm as analyze_sperm
 from .sperm.classify.training import evaluate_sperm_model as evaluate_sperm_model

@@ -17,10 +17,12 @@ from napari_gametes.oocyte.rois import polar_body_outlines
 from napari_gametes.oocyte.track.frame import TrackedFrame
 from napari_gametes.oocyte.track.layers import track_layers
 from napari_gametes.oocyte.track.recording import Recording
+from napari_gametes.protocols import load_protocol
 from napari_gametes.study.batch import run_batch
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.opening import open_review
 from napari_gametes.study.outputs import BatchResult
+from napari_gametes.study.protocol_use import Choices, GivenProtocol
 from napari_gametes.study.results import PictureResult, SampleResult
 from napari_gametes.study.rois import PartOutlines, no_parts, write_roi_set, write_roi_sets
 from napari_gametes.study.workers import start_workers
@@ -29,10 +31,11 @@ from napari_gametes.study.workers import start_workers
 def analyze_files(
     inputs: str | Path | Sequence[str | Path],
     out: str | Path,
-    settings: Settings,
+    settings: Settings | None = None,
     *,
     model: Any = None,
     finder: Any = None,
+    protocol: GivenProtocol = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
@@ -49,12 +52,14 @@ def analyze_files(
         Files, or folders to search.
     out : str or Path
         The results folder.
-    settings : SpermSettings or OocyteSettings
-        Their kind chooses the gamete.
+    settings : SpermSettings or OocyteSettings, optional
+        Their kind chooses the gamete. With a protocol, only those that were set count.
     model : model, str or Path, optional
         A model, its file, or a bundled model's name.
     finder : Finder, str or Path, optional
         For sperm, a taught finder or its file.
+    protocol : str, Path or Protocol, optional
+        The name or file of a protocol, which supplies whatever the other arguments leave open.
     jobs : int, optional
         Worker processes; by default one a core.
     scheduler : str, optional
@@ -70,6 +75,14 @@ def analyze_files(
     -------
     BatchResult
     """
+    if protocol is not None:
+        protocol = load_protocol(protocol, getattr(settings, "gamete", None))
+        chosen = Choices.from_call(type(protocol.settings), protocol, settings, model, finder)
+        settings = chosen.settings
+        model = chosen.model
+        finder = chosen.finder
+    if settings is None:
+        raise InputError("Give SpermSettings or OocyteSettings, or a protocol.")
     analysis = analysis_for(settings, model, progress).with_finder(finder)
     sources = find_sources([inputs] if isinstance(inputs, str | Path) else inputs, settings.sample_by)
     if on_grouped:

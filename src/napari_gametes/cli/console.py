@@ -1,5 +1,6 @@
 """What the commands print."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,8 @@ from napari_gametes.core.errors import InputError
 from napari_gametes.core.progress import Progress
 from napari_gametes.core.settings import Settings
 from napari_gametes.io.discovery import Source
+from napari_gametes.study.protocol import LEARNED, Protocol
+from napari_gametes.study.protocol_use import Choices, find_protocol
 
 if TYPE_CHECKING:
     from napari_gametes.study.outputs import BatchResult
@@ -29,7 +32,42 @@ def settings_from(kind: type[SettingsType], file: Path | None, **options: Any) -
     An option of None or a switch that is off was not given, and leaves the file's value alone.
     """
     given = {name: value for name, value in options.items() if value is not False}
+    if given.get("pixel_size") is not None:
+        given["prefer_own_pixel_size"] = False
     return (kind.load(file) if file else kind()).changed(**given)
+
+
+def with_protocol(
+    name: str | None, objective: str | None, settings: SettingsType, model: Any = None, finder: Any = None
+) -> Choices[SettingsType]:
+    """Take what the options leave open from a protocol, if one is named, and say what it holds."""
+    if name is None:
+        if objective is not None:
+            raise InputError("An objective belongs to a protocol. Give --protocol too, or give --pixel-size.")
+        return Choices(settings, model, finder)
+    protocol = find_protocol(name, type(settings))
+    if objective is not None:
+        protocol = protocol.with_objective(objective)
+    chosen = Choices.from_call(type(settings), protocol, settings, model, finder)
+    overruled = [
+        setting
+        for setting in protocol.settings.model_dump(exclude_defaults=True)
+        if getattr(chosen.settings, setting) != getattr(protocol.settings, setting)
+        and setting != "prefer_own_pixel_size"
+    ]
+    overruled += [kind for kind in LEARNED if getattr(protocol, kind) not in (None, getattr(chosen, kind))]
+    remark = f" Options overrule its {', '.join(overruled)}." if overruled else ""
+    print(f"Protocol {described(protocol)}{remark}", file=sys.stderr)  # `live` keeps the output for its JSON
+    return chosen
+
+
+def described(protocol: Protocol) -> str:
+    """Name a protocol, its calibration, and any finder and model."""
+    sentences = [f"'{protocol.name}', revision {protocol.revision}.", protocol.calibration_in_words]
+    for kind in LEARNED:
+        if (path := getattr(protocol, kind)) is not None:
+            sentences.append(f"{kind.capitalize()}: {path.stem}.")
+    return " ".join(sentences)
 
 
 def check_model_path(path: Path, overwrite: bool) -> None:

@@ -1,7 +1,6 @@
 """The `gametes` command."""
 
 import sys
-from enum import StrEnum
 from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated
@@ -9,19 +8,13 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import napari_gametes as gametes
-from napari_gametes.cli import oocyte, options, sperm
+from napari_gametes.cli import oocyte, options, protocol, sperm
 from napari_gametes.core.errors import CameraError, ClusterError, GametesError, InputError, WriteError
 
 app = options.command_group("Sperm head and oocyte polar body analysis.")
 app.add_typer(sperm.app, name="sperm")
 app.add_typer(oocyte.app, name="oocyte")
-
-
-class Gamete(StrEnum):
-    """Whose settings are wanted."""
-
-    sperm = "sperm"
-    oocyte = "oocyte"
+app.add_typer(protocol.app, name="protocol")
 
 
 def _show_version(asked: bool) -> None:
@@ -76,13 +69,13 @@ def rois(
 
 @app.command()
 def settings(
-    gamete: Annotated[Gamete, Argument(metavar="sperm|oocyte", help="Whose settings.")],
+    gamete: Annotated[options.Gamete, Argument(metavar="sperm|oocyte", help="Whose settings.")],
     out: Annotated[Path | None, Option(metavar="FILE", help="Write to this new file.")] = None,
 ) -> None:
     """Print the default settings as commented TOML."""
     from napari_gametes.io.atomic import write_text
 
-    text = (gametes.SpermSettings() if gamete == Gamete.sperm else gametes.OocyteSettings()).to_toml()
+    text = (gametes.SpermSettings() if gamete == options.Gamete.sperm else gametes.OocyteSettings()).to_toml()
     if not out:
         print(text, end="")
     elif out.exists():

@@ -24,6 +24,8 @@ def analyze(
         float | None, Option(metavar="X", help="For curvature candidates; by default 0.707.")
     ] = None,
     as_published: options.AsPublished = False,
+    protocol: options.Protocol = None,
+    objective: options.Objective = None,
     settings: options.SettingsFile = None,
     pixel_size: options.PixelSize = None,
     sample_by: options.SampleBy = None,
@@ -50,11 +52,12 @@ def analyze(
         stack=stack,
         channel=channel,
     )
-    if cosine_threshold is not None and chosen.search == "ring":
-        raise gametes.GametesError("The ring search has no cosine threshold. Leave it out, or use --search auto.")
     if no_corrections:
         chosen = chosen.changed(use_corrections=False)
-    console.run_batch(inputs, out, chosen, model=model, jobs=jobs, scheduler=scheduler, overwrite=overwrite)
+    used = console.with_protocol(protocol, objective, chosen, model)
+    if cosine_threshold is not None and used.settings.search == "ring":
+        raise gametes.GametesError("The ring search has no cosine threshold. Leave it out, or use --search auto.")
+    console.run_batch(inputs, out, used.settings, model=used.model, jobs=jobs, scheduler=scheduler, overwrite=overwrite)
 
 
 @app.command()
@@ -64,6 +67,8 @@ def track(
     target_clock: TargetClock = None,
     model: Model = None,
     as_published: options.AsPublished = False,
+    protocol: options.Protocol = None,
+    objective: options.Objective = None,
     settings: options.SettingsFile = None,
     pixel_size: options.PixelSize = None,
     stack: options.Stack = None,
@@ -82,8 +87,11 @@ def track(
         stack=stack,
         channel=channel,
     )
+    used = console.with_protocol(protocol, objective, chosen, model)
     with console.progress_bar() as progress:
-        result = gametes.track_file(sequence, out, chosen, model=model, overwrite=overwrite, progress=progress)
+        result = gametes.track_file(
+            sequence, out, used.settings, model=used.model, overwrite=overwrite, progress=progress
+        )
     console.show_result(result)
 
 
@@ -96,6 +104,8 @@ def live(
     ] = None,
     model: Model = None,
     as_published: options.AsPublished = False,
+    protocol: options.Protocol = None,
+    objective: options.Objective = None,
     settings: options.SettingsFile = None,
     pixel_size: options.PixelSize = None,
 ) -> None:
@@ -109,11 +119,12 @@ def live(
         as_published=as_published,
         pixel_size=pixel_size,
     )
+    used = console.with_protocol(protocol, objective, chosen, model)
     gametes.track_live(
         gametes.open_camera(config),
         lambda result: print(result.to_json(), flush=True),
-        settings=chosen,
-        model=model,
+        settings=used.settings,
+        model=used.model,
         frames=frames,
     )
 
@@ -128,6 +139,7 @@ def train(
     ],
     out: options.ModelOut,
     as_published: options.AsPublished = False,
+    protocol: options.Protocol = None,
     settings: options.SettingsFile = None,
     overwrite: options.OverwriteModel = False,
 ) -> None:
@@ -135,17 +147,23 @@ def train(
     from napari_gametes.cli import console
 
     console.check_model_path(out, overwrite)
+    chosen = console.settings_from(gametes.OocyteSettings, settings, as_published=as_published)
+    chosen = console.with_protocol(protocol, None, chosen).settings
     with console.progress_bar() as progress:
-        model, counts = gametes.train_oocyte_model(
-            library, console.settings_from(gametes.OocyteSettings, settings, as_published=as_published), progress
-        )
+        model, counts = gametes.train_oocyte_model(library, chosen, progress)
     console.save_trained(model, counts, out, overwrite)
 
 
 @app.command()
-def evaluate(library: Library, model: Model = None, as_published: options.AsPublished = False) -> None:
+def evaluate(
+    library: Library, model: Model = None, as_published: options.AsPublished = False, protocol: options.Protocol = None
+) -> None:
     """Print TP, TN, FP, FN, precision and recall on a library."""
-    print(gametes.evaluate_oocyte_model(library, model, settings=gametes.OocyteSettings(as_published=as_published)))
+    from napari_gametes.cli import console
+
+    chosen = console.settings_from(gametes.OocyteSettings, None, as_published=as_published)
+    used = console.with_protocol(protocol, None, chosen, model)
+    print(gametes.evaluate_oocyte_model(library, used.model, settings=used.settings))
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """Options that several commands share. This module stays light, so that --help answers at once."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +16,10 @@ WithPictures = Annotated[bool, Option("--with-pictures", help="Keep them, so tha
 SettingsFile = Annotated[
     Path | None, Option("--settings", metavar="FILE", help="A TOML file, as from `gametes settings`.")
 ]
+Protocol = Annotated[
+    str | None, Option(metavar="NAME|FILE", help="A set-up from napari, or its exported file. Options win over it.")
+]
+Objective = Annotated[str | None, Option(metavar="NAME", help="One of the protocol's; by default its chosen one.")]
 PixelSize = Annotated[float | None, Option(metavar="UM", help="Micrometres a pixel; by default from each file.")]
 SampleBy = Annotated[
     str | None, Option(metavar="folder|file|REGEX", help="What makes one sample; by default the folder.")
@@ -33,6 +38,13 @@ NoCorrections = Annotated[
     bool, Option("--no-corrections", help="Give the machine's answers alone, whatever was corrected in napari.")
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace results made in another way. Corrections are kept.")]
+
+
+class Gamete(StrEnum):
+    """Whose settings or protocol is wanted."""
+
+    sperm = "sperm"
+    oocyte = "oocyte"
 
 
 def command_group(description: str) -> Typer:

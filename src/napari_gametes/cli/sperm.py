@@ -29,6 +29,8 @@ def analyze(
     threshold: Threshold = None,
     crops: Annotated[bool, Option("--crops", help="Each image shows one head near its centre.")] = False,
     as_published: options.AsPublished = False,
+    protocol: options.Protocol = None,
+    objective: options.Objective = None,
     settings: options.SettingsFile = None,
     pixel_size: options.PixelSize = None,
     sample_by: options.SampleBy = None,
@@ -57,8 +59,16 @@ def analyze(
     )
     if no_corrections:
         chosen = chosen.changed(use_corrections=False)
+    used = console.with_protocol(protocol, objective, chosen, model, finder)
     console.run_batch(
-        inputs, out, chosen, model=model, finder=finder, jobs=jobs, scheduler=scheduler, overwrite=overwrite
+        inputs,
+        out,
+        used.settings,
+        model=used.model,
+        finder=used.finder,
+        jobs=jobs,
+        scheduler=scheduler,
+        overwrite=overwrite,
     )
 
 
@@ -75,6 +85,8 @@ def train(
         str | None, Option(metavar="deviation|learned", help="The paper's model (the default), or an SVM.")
     ] = None,
     as_published: options.AsPublished = False,
+    protocol: options.Protocol = None,
+    objective: options.Objective = None,
     settings: options.SettingsFile = None,
     pixel_size: options.PixelSize = None,
     overwrite: options.OverwriteModel = False,
@@ -83,14 +95,12 @@ def train(
     from napari_gametes.cli import console
 
     console.check_model_path(out, overwrite)
+    chosen = console.settings_from(
+        gametes.SpermSettings, settings, method=method, as_published=as_published, pixel_size=pixel_size
+    )
+    chosen = console.with_protocol(protocol, objective, chosen).settings
     with console.progress_bar() as progress:
-        model, assessment = gametes.train_sperm_model(
-            folder,
-            console.settings_from(
-                gametes.SpermSettings, settings, method=method, as_published=as_published, pixel_size=pixel_size
-            ),
-            progress,
-        )
+        model, assessment = gametes.train_sperm_model(folder, chosen, progress)
     console.save_trained(model, assessment, out, overwrite)
 
 
@@ -99,6 +109,7 @@ def teach(
     images: Annotated[list[Path], Argument(metavar="IMAGES...", help="Files, or folders to search.")],
     points: Annotated[Path, Option(metavar="TABLE", help=_POINTS_HELP)],
     out: Annotated[Path, Option(metavar="FILE", help="The finder file to write.")],
+    protocol: options.Protocol = None,
     settings: options.SettingsFile = None,
     stack: options.Stack = None,
     channel: options.Channel = None,
@@ -110,6 +121,7 @@ def teach(
 
     console.check_model_path(out, overwrite)
     chosen = console.settings_from(gametes.SpermSettings, settings, stack=stack, channel=channel, region=region)
+    chosen = console.with_protocol(protocol, None, chosen).settings
     with console.progress_bar() as progress:
         finder, teaching = gametes.teach_finder(images, points, chosen, progress)
     console.save_trained(finder, teaching, out, overwrite, kind="finder")
@@ -126,6 +138,8 @@ def evaluate(
     finder: FinderFile = None,
     threshold: Threshold = None,
     as_published: options.AsPublished = False,
+    protocol: options.Protocol = None,
+    objective: options.Objective = None,
     settings: options.SettingsFile = None,
     pixel_size: options.PixelSize = None,
     stack: options.Stack = None,
@@ -145,16 +159,17 @@ def evaluate(
         channel=channel,
         region=region,
     )
+    used = console.with_protocol(protocol, objective, chosen, model, finder)
     if points is not None and model is None:
         with console.progress_bar() as progress:
-            scores = gametes.evaluate_finder(folder, points, finder, chosen, progress)
+            scores = gametes.evaluate_finder(folder, points, used.finder, used.settings, progress)
         total = sum(scores.values(), gametes.FinderScore())
         for name, score in scores.items():
             print(f"{name}: {score}")
         print(f"All: {total}, recall {total.recall:.3f}, precision {total.precision:.3f}")
-    elif model is not None and points is None and finder is None:
+    elif used.model is not None and points is None and finder is None:
         with console.progress_bar() as progress:
-            assessment = gametes.evaluate_sperm_model(folder, model, chosen, progress)
+            assessment = gametes.evaluate_sperm_model(folder, used.model, used.settings, progress)
         print(assessment)
     else:
         raise BadParameter("Give --model to score a model on crops, or --points to score the finder on fields.")

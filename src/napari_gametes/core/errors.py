@@ -17,6 +17,10 @@ class ModelError(GametesError, ValueError):
     """A model cannot be read or trained."""
 
 
+class ProtocolError(GametesError, ValueError):
+    """A protocol is unknown, cannot be read, or cannot have that name."""
+
+
 class ResultsError(GametesError):
     """A results folder cannot be read, or is not this run's to change."""
 

@@ -1,5 +1,6 @@
 """Whether a sample's pixel sizes can be right. A print resolution or a slipped decimal point may pass for one."""
 
+import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from napari_gametes.vision.arrays import Floats
 
 _MAX_RATIO = 9  # between the pixel sizes of one sample: tenfold, less a margin for rounding
+_SAME_WITHIN = 0.02  # set by hand: two calibrations of one objective differ by about this share
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,19 @@ def spread_objection(pixel_sizes: Collection[float]) -> str:
     if pixel_sizes and max(pixel_sizes) >= _MAX_RATIO * min(pixel_sizes):
         return f"the pixel size runs from {min(pixel_sizes):.4g} to {max(pixel_sizes):.4g} µm within the sample"
     return ""
+
+
+def is_same_size(first: float, second: float) -> bool:
+    """Tell whether two pixel sizes may be those of one objective."""
+    return math.isclose(first, second, rel_tol=_SAME_WITHIN)
+
+
+def passed_over_in_words(pixel_size: float, own_sizes: Collection[float | None]) -> str:
+    """Say that files were measured by their own pixel sizes, in µm, and not by this one. Empty if they agree."""
+    others = sorted(size for size in own_sizes if size and not is_same_size(size, pixel_size))
+    if not others:
+        return ""
+    return f"Files that state their own pixel size keep it: {others[0]:.4g} µm, and not {pixel_size:.4g} µm."
 
 
 def doubt_in_words(objection: str) -> str:

@@ -3,6 +3,7 @@
 import re
 import textwrap
 import tomllib
+from collections.abc import Collection
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, get_args, get_origin
@@ -17,6 +18,9 @@ from napari_gametes.core.region_text import polygons_in
 
 Group = Literal["method", "main", "advanced", "files", "training", "tracking", "classes"]
 """Where a setting stands in the forms and in a TOML file, in this order."""
+
+CALIBRATION = ("pixel_size", "prefer_own_pixel_size")
+"""The settings that decide each picture's pixel size."""
 
 _COMMENT_WIDTH = 100
 
@@ -67,12 +71,18 @@ class Settings(BaseModel):
         The settings that `as_published` decides, and their values then.
     after_finding : tuple of str
         The settings that act on stored cells, so that another value needs no picture to be read again.
+    of_one_picture : tuple of str
+        The settings that would be wrong for the next picture, so that no protocol keeps them.
+    of_one_model : tuple of str
+        The settings that were chosen for one model, and mean nothing for another.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
     gamete: ClassVar[str]
     published_values: ClassVar[dict[str, Any]] = {}
-    after_finding: ClassVar[tuple[str, ...]] = ("pixel_size", "sample_by", "use_corrections")
+    after_finding: ClassVar[tuple[str, ...]] = (*CALIBRATION, "sample_by", "use_corrections")
+    of_one_picture: ClassVar[tuple[str, ...]] = ("region",)
+    of_one_model: ClassVar[tuple[str, ...]] = ()
 
     as_published: bool = setting(False, "Analysis", "Run the paper's steps alone, with no network.", "method")
     pixel_size: float | None = setting(
@@ -100,6 +110,12 @@ class Settings(BaseModel):
     )
     channel: int | None = setting(
         None, "Channel", "The channel to analyse in a multichannel file, from 0.", "files", ge=0, le=99
+    )
+    prefer_own_pixel_size: bool = setting(
+        False,
+        "Files' own size wins",
+        "The pixel size serves only pictures whose file states none, as a protocol's does. Off, it serves all.",
+        "files",
     )
     use_corrections: bool = setting(
         True,
@@ -184,6 +200,21 @@ class Settings(BaseModel):
     def names_in(cls, *groups: Group) -> list[str]:
         """List the settings of some groups, group by group."""
         return [name for group in groups for name in cls.model_fields if cls.group_of(name) == group]
+
+    @property
+    def takes_finder(self) -> bool:
+        """Whether a taught finder can run under these settings."""
+        return False
+
+    def pixel_size_given(self, own: float | None) -> float | None:
+        """Give the pixel size in µm that counts for a picture whose file states `own`."""
+        if self.prefer_own_pixel_size:
+            return own or self.pixel_size
+        return self.pixel_size or own
+
+    def pixel_size_imposed(self, own_sizes: Collection[float | None]) -> float | None:
+        """Give the `pixel_size`, or None if all pictures keep their `own_sizes`."""
+        return None if self.prefer_own_pixel_size and all(own_sizes) else self.pixel_size
 
     def in_force(self) -> Self:
         """Give the settings as they act: with `as_published`, the paper's choices stand in for the defaults."""

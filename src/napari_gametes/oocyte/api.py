@@ -11,6 +11,7 @@ from napari_gametes.oocyte.classify.model import PolarBodyModel
 from napari_gametes.oocyte.columns import POLAR_BODIES
 from napari_gametes.oocyte.oocytes import Oocytes
 from napari_gametes.oocyte.settings import OocyteSettings
+from napari_gametes.study.protocol_use import Choices, GivenProtocol
 from napari_gametes.study.results import PictureResult, analyze_arrays
 
 
@@ -28,6 +29,7 @@ def analyze_oocytes(
     *,
     settings: OocyteSettings | None = None,
     model: PolarBodyModel | str | Path | None = None,
+    protocol: GivenProtocol = None,
     pixel_size: float | None = None,
     mask: ArrayLike | None = None,
 ) -> OocyteResult:
@@ -41,6 +43,8 @@ def analyze_oocytes(
         By default, the defaults.
     model : PolarBodyModel, str or Path, optional
         A model or its file; by default the bundled one.
+    protocol : str, Path or Protocol, optional
+        The name or file of a protocol, which supplies whatever the other arguments leave open.
     pixel_size : float, optional
         In µm. It wins over the settings'.
     mask : (height, width) array_like, optional
@@ -50,7 +54,6 @@ def analyze_oocytes(
     -------
     OocyteResult
     """
-    settings = settings or OocyteSettings()
-    if pixel_size is not None:
-        settings = settings.changed(pixel_size=pixel_size)
-    return analyze_arrays(OocyteAnalysis.create(settings, model), [image], [mask], OocyteResult).fields[0]
+    chosen = Choices.from_call(OocyteSettings, protocol, settings, model)
+    analysis = OocyteAnalysis.create(chosen.settings.changed(pixel_size=pixel_size), chosen.model)
+    return analyze_arrays(analysis, [image], [mask], OocyteResult).fields[0]

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from napari.layers import Image, Labels, Shapes
+from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QTabWidget, QWidget
 
 from napari_gametes.core.errors import InputError, OtherResultsError
@@ -25,16 +26,20 @@ from napari_gametes.plugin.controls.layout import (
 from napari_gametes.plugin.controls.notices import notices
 from napari_gametes.plugin.controls.stale import StaleNote
 from napari_gametes.plugin.controls.task import TaskBar
-from napari_gametes.plugin.images import image_layer, pixel_size_for, placement_of
+from napari_gametes.plugin.images import image_layer, placement_of
 from napari_gametes.plugin.link import LINK, Link
 from napari_gametes.plugin.masks import masks_for
 from napari_gametes.plugin.outputs import made_from, outputs_of, place, show
 from napari_gametes.plugin.pictures import pictures_of, with_own_layer
+from napari_gametes.plugin.protocol.classes import ClassKeeper
+from napari_gametes.plugin.protocol.controls import ProtocolControls
+from napari_gametes.plugin.protocol.pixel_size import calibration_for
 from napari_gametes.plugin.region import marks_a_region, region_of
 from napari_gametes.plugin.review_panel import ReviewPanel
 from napari_gametes.plugin.setup import Setup
 from napari_gametes.study.images import ImageSet
 from napari_gametes.study.opening import analyze_images, check_are_single_cells
+from napari_gametes.study.protocol import Protocol
 from napari_gametes.study.review import Review
 from napari_gametes.study.rois import RoisExistError, write_roi_sets
 
@@ -50,7 +55,16 @@ class AnalysisWidget(Dock):
         The viewer that it is docked in.
     setup : Setup
         The gamete's controls.
+
+    Attributes
+    ----------
+    protocols : ProtocolControls
+        Its `binding.keep` changes a setting of the protocol.
+    protocol_changed : Signal
+        Emitted when the protocol has changed, or another is in force.
     """
+
+    protocol_changed = Signal()
 
     def __init__(self, viewer: Any, setup: Setup) -> None:
         super().__init__(viewer)
@@ -80,11 +94,18 @@ class AnalysisWidget(Dock):
         self.tabs = QTabWidget()
         self.task = TaskBar()
         self.on_close.append(self.task.abandon)
+        self.protocols = ProtocolControls(self, setup, self.task)
+        self._binding = self.protocols.binding
+        self._binding.changed.connect(self.protocol_changed)
+        self._classes = ClassKeeper(self._binding)
+        self.on_close.append(lambda: self._classes.follow(None))
+        self._image_of_results: Any = None
 
     def assemble(self, review: ReviewPanel, training: QWidget) -> None:
         """Lay out the tabs, and begin to follow the viewer."""
         self.panel = review
         analyse = column(
+            self.protocols.bar.aside,
             self.form.section("method"),
             self._setup.method_note,
             row(
@@ -92,6 +113,7 @@ class AnalysisWidget(Dock):
                 button("Open files…", lambda: ask_images(self, self.open_files), "With their calibration."),
             ),
             labelled({"Image": self.image, "Region": self.region, "Masks": self.mask, **self._setup.choosers}),
+            self.protocols.calibration,
             self.form.section("main"),
             self.form.folded("More settings", "advanced", also=_FILE_SETTINGS),
             self.form.file_buttons(self),
@@ -101,16 +123,21 @@ class AnalysisWidget(Dock):
         self.tabs.addTab(scrolling(analyse), "Analyse")
         self._review_tab = self.tabs.addTab(scrolling(review), "Review")
         self.tabs.addTab(scrolling(training), "Train")
-        self.add(self.tabs, self.stale.label, row(self.save_button, self.rois_button), self.task)
+        self.add(self.protocols.bar, self.tabs, self.stale.label, row(self.save_button, self.rois_button), self.task)
         self.image.changed.connect(self._follow_image)
         self.mask.changed.connect(self.stale.refresh)
         self.region.changed.connect(self.stale.refresh)
-        self.form.fields["pixel_size"].changed.connect(self._give_pixel_size)
+        self._binding.calibrated.connect(self._give_pixel_size)
         self.listen(self.viewer.layers.events, self._follow_scale)
         self.listen(self.viewer.layers.events.inserted, self._follow_image)
         self.listen(self.viewer.layers.events.removed, self._follow_image)
         self.panel.follow(None)
         self._follow_image()
+
+    @property
+    def protocol(self) -> Protocol:
+        """The one in force. There always is one."""
+        return self._binding.protocol
 
     @property
     def review(self) -> Review:
@@ -151,8 +178,8 @@ class AnalysisWidget(Dock):
         self.task.check_idle()
         pictures = pictures_of(self.viewer, chosen, settings, must_stay=mask is not None or region is not None)
         images = pictures.images
-        pixel_size, size_notes = pixel_size_for(chosen, images, settings.pixel_size)
-        settings = settings.changed(stack=images.settings.stack, channel=images.settings.channel, pixel_size=pixel_size)
+        calibration, size_notes = calibration_for(chosen, images, self.form, self.protocol)
+        settings = settings.changed(stack=images.settings.stack, channel=images.settings.channel, **calibration)
         grouped = images.regrouped(settings.sample_by)
         image, axes = with_own_layer(self.viewer, chosen, pictures)
         masks, mask_notes = (None, []) if mask is None else masks_for(self.viewer, mask, image, axes)
@@ -242,12 +269,9 @@ class AnalysisWidget(Dock):
         if self.panel.link is None:
             return
         review = self.review
-        pixel_size = self.form.value("pixel_size")
-        notes: list[str] = []
-        if self.image.value is not None:
-            pixel_size, notes = pixel_size_for(self.image.value, review.images, pixel_size)
+        calibration, notes = calibration_for(self.image.value, review.images, self.form, self.protocol)
         with notices():
-            review.change_settings(pixel_size=pixel_size)
+            review.change_settings(**calibration)
             self.stale.mark_applied("pixel_size")
             self.task.message.setText(" ".join(notes))
 
@@ -268,15 +292,21 @@ class AnalysisWidget(Dock):
             link.attach(self.viewer)
         if link is self.panel.link:
             return
+        image = self.image.value
+        is_other_picture = image is None or image is not self._image_of_results
+        had_results = self.panel.link is not None
         self.panel.follow(None)
+        self._classes.follow(None)
         self.stale.compare_with(None)
+        self._image_of_results = image if link else None
+        if had_results and is_other_picture:
+            self._binding.leave_results()
         if link:
-            self.model.use(link.review.analysis.model)
-            if self._setup.finders is not None:
-                self._setup.finders.use(link.review.analysis.finder)
-            if link.asked is None:  # opened from a results folder
-                self.form.show(link.review.analysis.settings)
+            was_opened = link.asked is None  # from a results folder
+            if was_opened:
+                self._binding.show_results(link.review.analysis)
                 link.asked = self.stale.values()
+            self._classes.follow(link.review, was_opened)
             self.stale.compare_with(link.asked)
             self.panel.follow(link)
             self.tabs.setCurrentIndex(self._review_tab)

@@ -13,6 +13,7 @@ from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.layout import STRETCH, button, column, labelled, row, scrolling, text
 from napari_gametes.plugin.controls.task import TaskBar
 from napari_gametes.plugin.oocyte.setup import oocyte_setup
+from napari_gametes.plugin.protocol.controls import ProtocolControls
 from napari_gametes.plugin.setup import Setup
 from napari_gametes.plugin.sperm.setup import sperm_setup
 from napari_gametes.study.folder import ResultsFolder
@@ -33,13 +34,14 @@ class BatchWidget(Dock):
         self.jobs = QSpinBox(maximum=_MAX_JOBS, specialValueText="one a core", toolTip="Worker processes.")
         self.scheduler = LineEdit(tooltip="The address of a dask scheduler, if any.")
         self.setups = [sperm_setup(), oocyte_setup()]
+        self.task = TaskBar()
+        self.protocols = [ProtocolControls(self, setup, self.task) for setup in self.setups]
         self.gamete = QTabWidget()
-        for setup in self.setups:
-            self.gamete.addTab(self._page(setup), setup.analysis_type.settings_type.gamete.capitalize())
+        for setup, protocols in zip(self.setups, self.protocols, strict=True):
+            self.gamete.addTab(self._page(setup, protocols), setup.analysis_type.settings_type.gamete.capitalize())
         self.overwrite = QCheckBox("Replace results made with other settings")
         self.run_button = button("Run", self.run)
         self.summary = text()
-        self.task = TaskBar()
         self._afterwards = row(button("Open the report", self._open_report), button("Review in napari", self._review))
         self._afterwards.setEnabled(False)
 
@@ -69,11 +71,13 @@ class BatchWidget(Dock):
 
         self.task.start(work, self._finish)
 
-    def _page(self, setup: Setup) -> QWidget:
+    def _page(self, setup: Setup, protocols: ProtocolControls) -> QWidget:
         return column(
+            protocols.bar,
             setup.form.section("method"),
             setup.method_note,
             labelled(setup.choosers),
+            protocols.calibration,
             setup.form.section("main", also=["sample_by", "use_corrections"]),
             setup.form.folded("More settings", "advanced", also=["stack", "channel"]),
             setup.form.file_buttons(self),

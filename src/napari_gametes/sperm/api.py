@@ -13,6 +13,7 @@ from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.layers import deviation_map
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.teach.finder import Finder
+from napari_gametes.study.protocol_use import Choices, GivenProtocol
 from napari_gametes.study.results import PictureResult, SampleResult, analyze_arrays
 from napari_gametes.vision.arrays import Floats
 
@@ -38,6 +39,7 @@ def analyze_sperm(
     settings: SpermSettings | None = None,
     model: SpermModel | str | Path | None = None,
     finder: Finder | str | Path | None = None,
+    protocol: GivenProtocol = None,
     pixel_size: float | None = None,
     mask: ArrayLike | None = None,
 ) -> SpermResult:
@@ -53,6 +55,8 @@ def analyze_sperm(
         A model, its file, or ``"human-stained"``. Without one, heads are compared with their own sample.
     finder : Finder, str or Path, optional
         A taught finder or its file, in place of the bundled one.
+    protocol : str, Path or Protocol, optional
+        The name or file of a protocol, which supplies whatever the other arguments leave open.
     pixel_size : float, optional
         In µm. It wins over the settings'.
     mask : (height, width) array_like, optional
@@ -62,7 +66,9 @@ def analyze_sperm(
     -------
     SpermResult
     """
-    sample = analyze_sample([image], settings=settings, model=model, finder=finder, pixel_size=pixel_size, masks=[mask])
+    sample = analyze_sample(
+        [image], settings=settings, model=model, finder=finder, protocol=protocol, pixel_size=pixel_size, masks=[mask]
+    )
     return sample.fields[0]
 
 
@@ -72,6 +78,7 @@ def analyze_sample(
     settings: SpermSettings | None = None,
     model: SpermModel | str | Path | None = None,
     finder: Finder | str | Path | None = None,
+    protocol: GivenProtocol = None,
     pixel_size: float | None = None,
     masks: Iterable[ArrayLike | None] | None = None,
 ) -> SampleResult[SpermResult]:
@@ -81,7 +88,7 @@ def analyze_sample(
     ----------
     images : iterable of (height, width) or (height, width, 3) array_like
         Grey or RGB. They may differ in size.
-    settings, model, finder, pixel_size
+    settings, model, finder, protocol, pixel_size
         As for `analyze_sperm`.
     masks : iterable of (height, width) array_like or None, optional
         One label image a field.
@@ -91,7 +98,6 @@ def analyze_sample(
     SampleResult
         Its `fields` are each a `SpermResult`.
     """
-    settings = settings or SpermSettings()
-    if pixel_size is not None:
-        settings = settings.changed(pixel_size=pixel_size)
-    return analyze_arrays(SpermAnalysis.create(settings, model).with_finder(finder), images, masks, SpermResult)
+    chosen = Choices.from_call(SpermSettings, protocol, settings, model, finder)
+    analysis = SpermAnalysis.create(chosen.settings.changed(pixel_size=pixel_size), chosen.model)
+    return analyze_arrays(analysis.with_finder(chosen.finder), images, masks, SpermResult)

@@ -16,6 +16,7 @@ class SpermSettings(Settings):
     gamete: ClassVar[str] = "sperm"
     published_values: ClassVar[dict[str, Any]] = {"segmentation": "paper", "fit": "paper", "method": "deviation"}
     after_finding: ClassVar[tuple[str, ...]] = (*Settings.after_finding, "threshold")
+    of_one_model: ClassVar[tuple[str, ...]] = ("threshold",)
 
     threshold: float | None = setting(
         None,
@@ -64,6 +65,11 @@ class SpermSettings(Settings):
         "training",
     )
     classes: tuple[str, ...] = classes_setting("normal", "non-normal", "debris")
+
+    @property
+    def takes_finder(self) -> bool:
+        """Whether a taught finder can run under these settings."""
+        return not self.crops and self.in_force().segmentation != "paper"
 
     @model_validator(mode="after")
     def _crops_are_whole(self) -> Self:

@@ -128,11 +128,12 @@ def _redraw(
     first_pass: FirstPass, files: list[StoredFile], outcomes: dict[str, Outcome], workers: Workers
 ) -> dict[str, Outcome]:
     """Write the masks that do not show the present corrections and pixel size, and give those files' outcomes."""
-    pixel_size = first_pass.analysis.settings.pixel_size
+    imposed = first_pass.analysis.settings.pixel_size_imposed
     stale = [
         file
         for file in files
-        if outcomes[file.source.name].mask_state != MaskState.from_corrections(file.corrections, pixel_size)
+        if outcomes[file.source.name].mask_state
+        != MaskState.from_corrections(file.corrections, imposed(file.pixel_sizes))
     ]
     results = workers.map_items(
         FirstPass.redraw, first_pass, stale, _FILES_A_CALL, lambda file: first_pass.failed(file.source, _FATAL)

@@ -33,7 +33,7 @@ def loans_due(analysis: Analysis, files: Sequence[Sequence[FrameFacts]]) -> list
 
     def kind_of(facts: FrameFacts) -> tuple[tuple[int, int], float | None]:
         """Frames are alike if they have one shape and one pixel size."""
-        return facts.shape, analysis.settings.pixel_size or facts.pixel_size
+        return facts.shape, analysis.settings.pixel_size_given(facts.pixel_size)
 
     own_sizes: dict[tuple[tuple[int, int], float | None], list[float]] = {}
     for file in files:

@@ -77,7 +77,7 @@ class FirstPass:
             record = self.folder.read_record(source.name, self.analysis.cells_type)
             with self._open(source) as frames:
                 borrow(self.analysis, record, loans, frames.picture)
-            record.write_mask(self.folder.mask(source.name), {}, self.analysis.settings.pixel_size)
+            record.write_mask(self.folder.mask(source.name), {}, self.analysis.settings)
             record.write(self.folder.record(source.name))
             return record
 
@@ -94,7 +94,7 @@ class FirstPass:
         def redrawn_record() -> Record:
             record = file.load().record
             measure_drawn(self.analysis, record, file.corrections, read_picture)
-            record.write_mask(self.folder.mask(source.name), file.corrections, self.analysis.settings.pixel_size)
+            record.write_mask(self.folder.mask(source.name), file.corrections, self.analysis.settings)
             record.write(self.folder.record(source.name))
             return record
 
@@ -138,7 +138,7 @@ class FirstPass:
                 record.stamp = stamp
                 if stored:
                     inherit_identities(self.analysis, record, stored, frames.picture)
-            record.write_mask(self.folder.mask(source.name), {}, self.analysis.settings.pixel_size)
+            record.write_mask(self.folder.mask(source.name), {}, self.analysis.settings)
         needs_name = self.needs_first_release_names and not record.first_release_name and not record.problem
         if needs_name:
             with self._open(source, grey=True) as frames:

@@ -165,7 +165,7 @@ def open_review(path: str | Path, analyses: Analyses) -> Review:
         counts=[len(records[index].frames) if index in records else 0 for index in range(len(run.sources))],
         shape=enclosing_shape([each.shape for each in facts]),
         settings=settings,
-        pixel_size=settings.pixel_size or common_pixel_size([each.pixel_size for each in facts]),
+        pixel_size=common_pixel_size([settings.pixel_size_given(each.pixel_size) for each in facts]),
         errors=errors,
         replaced=replaced,
     )

@@ -16,6 +16,7 @@ from napari_gametes.core.corrections import Correction
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.layers import Change
+from napari_gametes.core.settings import CALIBRATION
 from napari_gametes.core.stack import ResultStack
 from napari_gametes.core.tally import Share
 from napari_gametes.study.extract import measure_drawn
@@ -173,7 +174,7 @@ class Review:
         self.analysis = self.analysis.with_settings(before.replaced(**values))
         for index, frames in self._frames.items():
             self._frames[index] = [replace(frame, analysis=self.analysis) for frame in frames]
-        if self.analysis.settings.pixel_size != before.pixel_size:
+        if any(getattr(self.analysis.settings, name) != getattr(before, name) for name in CALIBRATION):
             self._decide_again(self._members)
             change = "scores"
         for name, sample in self._samples.items():

@@ -11,7 +11,7 @@ from napari_gametes.core.analysis import Analysis, Representatives, Scorer
 from napari_gametes.core.cells import SCORED
 from napari_gametes.core.corrections import Correction, FileCorrections, last_labels, unplaced
 from napari_gametes.core.frame import Place, ScoredFrame
-from napari_gametes.core.pixel_size import doubt_in_words, spread_objection
+from napari_gametes.core.pixel_size import doubt_in_words, passed_over_in_words, spread_objection
 from napari_gametes.core.tally import rank_of_view
 from napari_gametes.study.record import Record
 from napari_gametes.study.repeats import Repeats, View, views_of
@@ -103,12 +103,15 @@ class Sample:
         What the analysis decided, having seen the sample's cells.
     pixel_size_doubt : str
         Why its pixel sizes cannot be right, and so are not used. Empty if they can.
+    own_pixel_sizes : frozenset of float or None
+        Those that its files state, in µm.
     """
 
     analysis: Analysis
     name: str
     scorer: Scorer
     pixel_size_doubt: str = ""
+    own_pixel_sizes: frozenset[float | None] = frozenset()
 
     @classmethod
     def from_files(
@@ -131,25 +134,32 @@ class Sample:
         -------
         Sample
         """
-        given = analysis.settings.pixel_size
-        pixel_sizes = {given} if given else {size for file in files for size in file.pixel_sizes}
+        own_sizes = {size for file in files for size in file.pixel_sizes}
+        pixel_sizes = {analysis.settings.pixel_size_given(size) for size in own_sizes}
         known_sizes = [size for size in pixel_sizes if size]
         chosen = _choose_cells(analysis, files, groupings)
         objection = spread_objection(known_sizes) or _size_objection(analysis, chosen)
         cells = analysis.cells_type.joined([each.cells for each in chosen])
         are_calibrated = not objection and len(known_sizes) == len(pixel_sizes)
-        return cls(analysis, name, analysis.scorer_for(Representatives(cells, are_calibrated)), objection)
+        scorer = analysis.scorer_for(Representatives(cells, are_calibrated))
+        return cls(analysis, name, scorer, objection, frozenset(own_sizes))
 
     @property
     def note(self) -> str:
         """Why there is no verdict or no figure in µm, and what to know before trusting the others."""
         model = self.analysis.model
         sentences = [self.scorer.note, model.warning if model else "", doubt_in_words(self.pixel_size_doubt)]
+        settings = self.analysis.settings
+        if settings.prefer_own_pixel_size and settings.pixel_size:
+            sentences.append(passed_over_in_words(settings.pixel_size, self.own_pixel_sizes))
         return " ".join(filter(None, sentences))
 
     def scores_as(self, other: "Sample") -> bool:
         """Tell whether the frames that another has scored would get the same scores and measures from this one."""
-        has_same_sizes = self.analysis.settings.pixel_size == other.analysis.settings.pixel_size
+        has_same_sizes = all(
+            self.analysis.settings.pixel_size_given(size) == other.analysis.settings.pixel_size_given(size)
+            for size in self.own_pixel_sizes
+        )
         return has_same_sizes and self.pixel_size_doubt == other.pixel_size_doubt and self.scorer.same_as(other.scorer)
 
     def score(self, file: AnalysedFile) -> list[ScoredFrame[Any]]:
@@ -159,7 +169,7 @@ class Sample:
     def score_frame(self, file: AnalysedFile, frame: int) -> ScoredFrame[Any]:
         """Measure and score one frame of one of its files."""
         facts = file.record.facts[frame]
-        pixel_size = None if self.pixel_size_doubt else self.analysis.settings.pixel_size or facts.pixel_size
+        pixel_size = None if self.pixel_size_doubt else self.analysis.settings.pixel_size_given(facts.pixel_size)
         place = Place(self.name, file.name, file.first_frame + frame, facts.shape, pixel_size)
         corrections = file.corrections.get(frame, ())
         return ScoredFrame.from_cells(self.analysis, self.scorer, place, file.frames[frame], corrections)
@@ -212,7 +222,7 @@ def _cells_that_count(analysis: Analysis, file: AnalysedFile, view: View) -> _Ch
         planes.append(cells[counts])
         correction_count += len(corrections)
     cells = analysis.cells_type.joined(planes)
-    pixel_size = analysis.settings.pixel_size or file.record.facts[view.frames[0]].pixel_size
+    pixel_size = analysis.settings.pixel_size_given(file.record.facts[view.frames[0]].pixel_size)
     return _Chosen(cells, pixel_size, rank_of_view(len(cells), correction_count))
 
 

@@ -37,7 +37,7 @@ class Save:
         analysis = self.run.analysis
         stored_files = []
         for index, file in files.items():
-            file.record.write_mask(self.folder.mask(file.name), file.corrections, analysis.settings.pixel_size)
+            file.record.write_mask(self.folder.mask(file.name), file.corrections, analysis.settings)
             file.record.write(self.folder.record(file.name))
             source = self.run.sources[index]
             stored_files.append(

@@ -19,6 +19,7 @@ from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.oocyte.track.camera import NewestFrame
 from napari_gametes.oocyte.track.frame import TRACKED_OOCYTES, TrackedFrame
 from napari_gametes.oocyte.track.tracker import Tracker
+from napari_gametes.study.protocol_use import Choices, GivenProtocol
 from napari_gametes.vision.arrays import Array
 
 _RATE_WINDOW = 30  # results over which the frame rate is averaged
@@ -70,6 +71,7 @@ def track_live(
     *,
     settings: OocyteSettings | None = None,
     model: PolarBodyModel | str | Path | None = None,
+    protocol: GivenProtocol = None,
     stop: Event | None = None,
     frames: int | None = None,
     timeout: float = 5.0,
@@ -82,7 +84,7 @@ def track_live(
         From `open_camera`, or your own.
     callback : callable
         Given each `LiveResult`.
-    settings, model
+    settings, model, protocol
         As for `analyze_oocytes`.
     stop : threading.Event, optional
         It returns when this is set.
@@ -100,7 +102,8 @@ def track_live(
         raise CameraError("No camera is loaded. Choose a Micro-Manager configuration file that has one.")
     if core.isSequenceRunning():
         raise CameraError("The camera is already running. Stop the other live view first.")
-    tracker = Tracker(OocyteAnalysis.create(settings or OocyteSettings(), model))
+    chosen = Choices.from_call(OocyteSettings, protocol, settings, model)
+    tracker = Tracker(OocyteAnalysis.create(chosen.settings, chosen.model))
     stop = stop or Event()
     patience = timeout + core.getExposure() / 1000
     finish_times: deque[float] = deque(maxlen=_RATE_WINDOW)

@@ -30,6 +30,7 @@ from napari_gametes.oocyte.track.tracker import Tracker
 from napari_gametes.study.claim import claimed
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.outputs import BatchResult
+from napari_gametes.study.protocol_use import Choices, GivenProtocol
 from napari_gametes.study.report.page import headlines, write_report
 from napari_gametes.study.run import ERRORS, Run
 from napari_gametes.study.workers import one_thread
@@ -45,6 +46,7 @@ def track_file(
     settings: OocyteSettings | None = None,
     *,
     model: PolarBodyModel | str | Path | None = None,
+    protocol: GivenProtocol = None,
     overwrite: bool = False,
     progress: Progress = ignore,
 ) -> BatchResult:
@@ -60,6 +62,8 @@ def track_file(
         By default, the defaults.
     model : PolarBodyModel, str or Path, optional
         A model or its file; by default the bundled one.
+    protocol : str, Path or Protocol, optional
+        The name or file of a protocol, which supplies whatever the other arguments leave open.
     overwrite : bool
         Whether results that were made in another way may be replaced.
     progress : callable, optional
@@ -72,7 +76,8 @@ def track_file(
     path = Path(os.path.abspath(path))
     if not path.exists():
         raise InputError(f"There is no file or folder {path}.")
-    analysis = OocyteAnalysis.create(settings or OocyteSettings(), model, progress)
+    chosen = Choices.from_call(OocyteSettings, protocol, settings, model)
+    analysis = OocyteAnalysis.create(chosen.settings, chosen.model, progress)
     Tracker(analysis)  # refuses settings that it cannot keep to, before the folder is touched
     sample = path.name if path.is_dir() else sample_of(path, path.name, analysis.settings.sample_by)
     source = Source(path, path.name, sample)
@@ -121,7 +126,7 @@ def _keep_good_tracks(folder: ResultsFolder, source: Source, settings: OocyteSet
 def track_frames(frames: Frames, analysis: OocyteAnalysis, sample: str = "", file: str = "") -> Iterator[TrackedFrame]:
     """Track a file's frames, with its pixel size and times. The next frame is decoded while this one is analysed."""
     _check_is_one_sequence(frames)
-    settings = analysis.settings.changed(pixel_size=analysis.settings.pixel_size or frames.pixel_size)
+    settings = analysis.settings.changed(pixel_size=analysis.settings.pixel_size_given(frames.pixel_size))
     tracker = Tracker(analysis.with_settings(settings), sample, file)
 
     def read(index: int) -> Floats:

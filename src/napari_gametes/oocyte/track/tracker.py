@@ -21,6 +21,7 @@ from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.oocyte.track.events import Event, Moment, Sighting, turn_to
 from napari_gametes.oocyte.track.follow import Follower, Track
 from napari_gametes.oocyte.track.frame import TrackedFrame
+from napari_gametes.study.protocol_use import Choices, GivenProtocol
 from napari_gametes.vision.geometry import angle_of, area_and_centre, clock_hour, wrap
 from napari_gametes.vision.pyramid import Pyramid
 
@@ -126,6 +127,7 @@ def track_oocytes(
     *,
     settings: OocyteSettings | None = None,
     model: PolarBodyModel | str | Path | None = None,
+    protocol: GivenProtocol = None,
     pixel_size: float | None = None,
 ) -> Iterator[TrackedFrame]:
     """Follow the oocytes and their polar bodies through a sequence.
@@ -134,7 +136,7 @@ def track_oocytes(
     ----------
     frames : iterable of (height, width) or (height, width, 3) array_like
         All of one size, such as those of `open_frames`.
-    settings, model, pixel_size
+    settings, model, protocol, pixel_size
         As for `analyze_oocytes`.
 
     Returns
@@ -142,5 +144,6 @@ def track_oocytes(
     iterator of TrackedFrame
         Lazy: a frame is read when its result is asked for.
     """
-    settings = (settings or OocyteSettings()).changed(pixel_size=pixel_size)
-    return map(Tracker(OocyteAnalysis.create(settings, model)).step, frames)
+    chosen = Choices.from_call(OocyteSettings, protocol, settings, model)
+    settings = chosen.settings.changed(pixel_size=pixel_size)
+    return map(Tracker(OocyteAnalysis.create(settings, chosen.model)).step, frames)

@@ -1,6 +1,6 @@
 """A magicgui form made from a settings class."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import NoneType
 from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
@@ -30,6 +30,8 @@ class Form(Generic[SettingsType]):
         By the setting's name.
     unshown : dict
         The values of the settings that are edited elsewhere: the classes and tags.
+    on_load : list of callable
+        Each is given the settings of a file that was loaded.
     """
 
     def __init__(self, kind: type[SettingsType]) -> None:
@@ -37,6 +39,7 @@ class Form(Generic[SettingsType]):
         self.fields = {
             name: _widget(name, field) for name, field in kind.model_fields.items() if name not in self.unshown
         }
+        self.on_load: list[Callable[[Any], object]] = []
         self._kind = kind
         self._fallbacks: dict[str, float] = {}
         self._before_published: dict[str, Any] = {}
@@ -69,13 +72,20 @@ class Form(Generic[SettingsType]):
         """Fill the form in."""
         self.fields["as_published"].value = False
         for name, value in settings:
-            if name in self.unshown:
-                self.unshown[name] = value
-            elif value is None:
-                self.unset(name)
-            elif name != "as_published":
-                self.fields[name].value = value
+            if name != "as_published":
+                self.set_value(name, value)
         self.fields["as_published"].value = settings.as_published
+
+    def set_value(self, name: str, value: Any) -> None:
+        """Fill one field in. One that the paper decides now gets the value when it no longer does."""
+        if name in self.unshown:
+            self.unshown[name] = value
+        elif name in self._before_published:
+            self._before_published[name] = value
+        elif value is None:
+            self.unset(name)
+        else:
+            self.fields[name].value = value
 
     def unset(self, name: str) -> None:
         """Empty an optional number."""
@@ -101,8 +111,18 @@ class Form(Generic[SettingsType]):
         return labelled({self.title(name): self.fields[name] for name in [*self.names_in(*groups), *also]})
 
     def folded(self, title: str, *groups: Group, also: Sequence[str] = ()) -> QWidget:
-        """Lay out a `section` that starts folded away."""
+        """Lay out a `section` that starts folded away. Its title counts the values that are not the defaults."""
         fold = QCollapsible(title)
+        names = [*self.names_in(*groups), *also]
+
+        def count_changes() -> None:
+            changed = [self.title(name) for name in names if self.value(name) != self._kind.model_fields[name].default]
+            fold.setText(f"{title} ({len(changed)} set)" if changed else title)
+            fold.toggleButton().setToolTip(", ".join(changed))
+
+        for name in ["as_published", *names]:
+            self.fields[name].changed.connect(count_changes)
+        count_changes()
         fold.layout().setContentsMargins(0, 0, 0, 0)
         fold.addWidget(self.section(*groups, also=also))
         return fold
@@ -116,7 +136,10 @@ class Form(Generic[SettingsType]):
 
     def load(self, path: Path) -> None:
         """Fill the form in from a TOML file."""
-        self.show(self._kind.load(path))
+        settings = self._kind.load(path)
+        self.show(settings)
+        for listener in self.on_load:
+            listener(settings)
 
     def save(self, path: Path) -> None:
         """Write the form to a TOML file."""

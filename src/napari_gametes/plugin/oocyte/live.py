@@ -18,6 +18,7 @@ from napari_gametes.plugin.controls.task import TaskBar
 from napari_gametes.plugin.images import placement_of
 from napari_gametes.plugin.oocyte.setup import oocyte_setup
 from napari_gametes.plugin.outputs import made_from, named, outputs_of, show
+from napari_gametes.plugin.protocol.controls import ProtocolControls
 from napari_gametes.vision.arrays import Array
 
 _LAYER = "live camera"
@@ -48,6 +49,7 @@ class LiveWidget(Dock):
         self.events = text()
         self.task = TaskBar()
         self.task.cancel_button.setText("Stop")
+        self.protocols = ProtocolControls(self, setup, self.task)
         self.stale = StaleNote(self.form, self.model, lambda: list(self.form.fields), "Press Stop, and Start again")
         self.stale.others["Configuration"] = lambda: self.config.line_edit.value.strip()
         self.config.changed.connect(self.stale.refresh)
@@ -58,6 +60,7 @@ class LiveWidget(Dock):
             self.form.section("method"),
             setup.method_note,
             labelled({"Configuration": self.config, "Model": self.model}),
+            self.protocols.calibration,
             self.form.section(also=["target_clock", "tolerance"]),
             self.form.folded("More settings", "main", "advanced"),
             self.start_button,
@@ -65,7 +68,7 @@ class LiveWidget(Dock):
             self.events,
             STRETCH,
         )
-        self.add(scrolling(page), self.stale.label, self.task)
+        self.add(self.protocols.bar, scrolling(page), self.stale.label, self.task)
         self.task.ticked.connect(self._show_newest)
         self.task.ended.connect(lambda: self.stale.compare_with(None))
         self.on_close.append(self.task.abandon)

@@ -26,12 +26,14 @@ from napari_gametes.plugin.controls.layout import STRETCH, ask_file, button, col
 from napari_gametes.plugin.controls.plot import Plot, Series
 from napari_gametes.plugin.controls.stale import StaleNote
 from napari_gametes.plugin.controls.task import TaskBar
-from napari_gametes.plugin.images import pixel_size_for, placement_of
+from napari_gametes.plugin.images import placement_of
 from napari_gametes.plugin.oocyte.setup import oocyte_setup
 from napari_gametes.plugin.oocyte.tracked import RECORDING
 from napari_gametes.plugin.outputs import made_from, named, outputs_of, show
 from napari_gametes.plugin.pictures import pictures_of, with_own_layer
 from napari_gametes.plugin.planes import PlaneAxes
+from napari_gametes.plugin.protocol.controls import ProtocolControls
+from napari_gametes.plugin.protocol.pixel_size import calibration_for
 from napari_gametes.vision.arrays import Bytes
 from napari_gametes.vision.palette import ORANGE, SKY
 
@@ -92,6 +94,7 @@ class TrackWidget(Dock):
         self.turn = Plot("Turn to the target (°)")
         self.events = text()
         self.task = TaskBar()
+        self.protocols = ProtocolControls(self, setup, self.task)
         self.stale = StaleNote(self.form, self.model, lambda: self.form.names_in(*_GROUPS), "Press Track again")
         self._tracking: _Tracking | None = None
         self._axes = PlaneAxes()
@@ -106,6 +109,7 @@ class TrackWidget(Dock):
             self.form.section("method"),
             setup.method_note,
             labelled({"Sequence": self.image, "Model": self.model}),
+            self.protocols.calibration,
             self.form.section("tracking"),
             self.form.folded("More settings", "main", "advanced"),
             self.form.file_buttons(self),
@@ -115,7 +119,7 @@ class TrackWidget(Dock):
             self.events,
             STRETCH,
         )
-        self.add(scrolling(page), self.stale.label, self.task)
+        self.add(self.protocols.bar, scrolling(page), self.stale.label, self.task)
         self.task.ticked.connect(self._take_arrivals)
         self.on_close.append(self.task.abandon)
         self.image.changed.connect(self._follow_image)
@@ -133,8 +137,8 @@ class TrackWidget(Dock):
         images = pictures.images
         if len(images.planes) < 2:
             raise InputError(f"'{chosen.name}' is a single picture. Use the Oocyte widget, or open a video.")
-        pixel_size, size_notes = pixel_size_for(chosen, images, settings.pixel_size)
-        settings = settings.changed(pixel_size=pixel_size)
+        calibration, size_notes = calibration_for(chosen, images, self.form, self.protocols.binding.protocol)
+        settings = settings.changed(**calibration)
         image, axes = with_own_layer(self.viewer, chosen, pictures)
         tracking = _Tracking(image, Recording(images.shape), axes, self.stale.values())
 

@@ -28,9 +28,9 @@ class SpermWidget(AnalysisWidget):
         threshold.changed.connect(self._give_threshold)
 
     def _give_threshold(self) -> None:
-        """Apply the form's threshold to the review, unless it is meant for another model."""
+        """Apply the form's threshold to the review, unless it is meant for another model or came from elsewhere."""
         link = self.panel.link
-        if link is None:
+        if link is None or self.protocols.binding.is_filling:
             return
         model = link.review.analysis.model
         if self.model.fingerprint == (model.fingerprint if model else None):

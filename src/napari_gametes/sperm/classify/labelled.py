@@ -88,7 +88,7 @@ class LabelledHeads:
         if not examples:
             raise InputError("No head has a class yet. Label some, then train.")
         if settings.pixel_size:
-            examples = [_with_pixel_size(example, settings.pixel_size) for example in examples]
+            examples = [_with_pixel_size(example, settings) for example in examples]
         heads = []
         for done, example in enumerate(examples):
             progress(done, len(examples), "Describing the training heads")
@@ -138,7 +138,7 @@ def read_crops(
             with open_frames(path, settings.stack, settings.channel) as frames:
                 for frame in range(len(frames)):
                     picture = frames.picture(frame)
-                    picture = replace(picture, pixel_size=settings.pixel_size or picture.pixel_size)
+                    picture = replace(picture, pixel_size=settings.pixel_size_given(picture.pixel_size))
                     thumbnails.append(thumbnail(picture.grey(), CROP_THUMBNAIL))
                     head = extract_heads(picture.for_finding(), settings, model=model)
                     heads.append(head)
@@ -157,8 +157,9 @@ def _class_named(subfolder: str) -> str:
     return with_underscores if with_underscores in DEBRIS_CLASSES else subfolder
 
 
-def _with_pixel_size(example: Example, pixel_size: float) -> Example:
+def _with_pixel_size(example: Example, settings: SpermSettings) -> Example:
     """Give an example another pixel size."""
+    pixel_size = settings.pixel_size_given(example.picture.pixel_size)
     return replace(example, picture=replace(example.picture, pixel_size=pixel_size))
 
 

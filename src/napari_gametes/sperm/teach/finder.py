@@ -159,7 +159,7 @@ class Finder:
 
 def check_takes_finder(settings: SpermSettings) -> None:
     """Refuse the settings under which no finder runs."""
-    if settings.crops or settings.in_force().segmentation == "paper":
+    if not settings.takes_finder:
         raise SettingsError("A taught finder is for whole fields, and not for crops or the paper's segmentation.")
 
 

@@ -1,0 +1,51 @@
+"""``gametes protocol ...``. Each command imports what it needs, so that --help answers at once."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import napari_gametes as gametes
+from napari_gametes.cli import options
+from napari_gametes.core.errors import InputError
+
+app = options.command_group("List, export and import the set-ups that napari keeps.")
+
+
+@app.command("list")
+def list_() -> None:
+    """Print each protocol's name, calibration, finder and model."""
+    from napari_gametes.cli import console
+
+    names = gametes.protocol_names()
+    if not any(names.values()):
+        print("There is no protocol yet. Set one up in napari, or import one.")
+    for gamete, own in names.items():
+        for name in own:
+            try:
+                print(f"{gamete}: {console.described(gametes.load_protocol(name, gamete))}")
+            except gametes.GametesError as error:
+                print(f"{gamete}: '{name}' cannot be used. {error}")
+
+
+@app.command()
+def export(
+    gamete: Annotated[options.Gamete, Argument(metavar="sperm|oocyte", help="Whose protocol.")],
+    name: Annotated[str, Argument(metavar="NAME", help="As in napari.")],
+    out: options.NewModelOut,
+    with_pictures: Annotated[
+        bool, Option("--with-pictures", help="Add the model's training cuts and the labelled cells.")
+    ] = False,
+) -> None:
+    """Write a protocol as one file, with its finder and model."""
+    if out.exists():
+        raise InputError(f"{out} exists already. Choose another name.")
+    gametes.export_protocol(gametes.load_protocol(name, gamete.value), out, with_pictures)
+    print(f"The protocol is in {out}, {'with' if with_pictures else 'without'} pictures.")
+
+
+@app.command("import")
+def import_(file: Annotated[Path, Argument(metavar="FILE", help="An exported protocol.")]) -> None:
+    """Add a protocol to your own. It replaces none: a name that is taken gets a number."""
+    protocol = gametes.import_protocol(file)
+    print(f"Imported as the {protocol.gamete} protocol '{protocol.name}'.")

@@ -1,0 +1,146 @@
+"""The button that names the protocol in force, with the menu that manages it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from qtpy.QtWidgets import QAction, QInputDialog, QMenu, QPushButton, QSizePolicy, QWidget
+
+from napari_gametes.plugin.controls.layout import ask_file, button, column, fill_page, row, warning_text
+from napari_gametes.plugin.controls.notices import notices
+from napari_gametes.plugin.controls.task import TaskBar
+from napari_gametes.plugin.protocol.binding import Binding
+from napari_gametes.study.protocol import Protocol, checked_name
+from napari_gametes.study.protocol_file import SUFFIX, read_into_shelf, write_protocol
+
+
+class ProtocolBar(QWidget):
+    """One line, and below it whatever is amiss.
+
+    Parameters
+    ----------
+    binding : Binding
+        The widget's.
+    task : TaskBar
+        Runs the copying of labelled cells, and says how it went.
+
+    Attributes
+    ----------
+    button : QPushButton
+        Names the set-up in force.
+    problems : QLabel
+        Says what of the protocol is not in force, or not remembered.
+    aside : QWidget
+        For the widget to lay out. It shows while opened results have another set-up, and offers both ways out.
+    """
+
+    def __init__(self, binding: Binding, task: TaskBar) -> None:
+        super().__init__()
+        self._binding = binding
+        self._shared = binding.shared
+        self._task = task
+        self.button = QPushButton()
+        self.button.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self._menu = QMenu(self)
+        self._menu.aboutToShow.connect(self._fill_menu)
+        self.button.setMenu(self._menu)
+        self.problems = warning_text()
+        fill_page(self, self.button, self.problems)
+        self.layout().setContentsMargins(0, 0, 0, 0)
+        self._differences = warning_text()
+        ways_out = row(button("Back to the protocol", binding.restore), button("Keep in the protocol", binding.adopt))
+        self.aside = column(self._differences, ways_out)
+        self.aside.setParent(self)
+        binding.changed.connect(self._refresh)
+        self._refresh()
+
+    def switch(self, folder: Path) -> None:
+        """Put a stored protocol in force."""
+        self._shared.switch(self._shared.shelf.read(folder))
+        self._binding.restore()
+
+    def new(self, name: str) -> None:
+        """Begin a protocol of the defaults. It knows the present one's objectives, and has none of them chosen."""
+        shelf = self._shared.shelf
+        self._shared.switch(shelf.add(replace(shelf.blank(name), objectives=self._shared.protocol.objectives)))
+
+    def copy(self, name: str) -> None:
+        """Go on in a copy of the protocol, with its labelled cells."""
+        original = self._shared.protocol
+        self._task.start(lambda _: self._shared.shelf.copy(original, name), self._shared.switch)
+
+    def rename(self, name: str) -> None:
+        """Give the protocol another name."""
+        self._shared.rename(checked_name(name))
+
+    def import_file(self, path: Path) -> None:
+        """Add an exported protocol, and put it in force. It replaces none."""
+
+        def finish(protocol: Protocol) -> None:
+            self._shared.switch(protocol)
+            self._task.message.setText(f"Imported as '{protocol.name}'. {protocol.calibration_in_words}")
+
+        self._task.start(lambda _: read_into_shelf(path, self._binding.setup.analysis_type), finish)
+
+    def export(self, path: Path, with_pictures: bool = False) -> None:
+        """Write the protocol as one file."""
+        protocol = self._shared.protocol
+        done = f"The protocol is in {path}, {'with' if with_pictures else 'without'} pictures."
+        self._task.start(
+            lambda _: write_protocol(protocol, self._binding.setup.analysis_type, path, with_pictures),
+            lambda _: self._task.message.setText(done),
+        )
+
+    def _refresh(self) -> None:
+        protocol = self._shared.protocol
+        is_aside = self._binding.is_aside
+        if is_aside:
+            title = f"Set-up of these results, not of '{protocol.name}'"
+        else:
+            title = " · ".join(filter(None, [f"Protocol: {protocol.name}", protocol.objective]))
+        self.button.setText(_without_shortcut(title))
+        self.button.setToolTip(f"Shared by the {protocol.gamete} widgets, and remembered across restarts.")
+        self.problems.setText("\n".join(self._binding.problems))
+        self.problems.setVisible(bool(self._binding.problems))
+        self.aside.setVisible(is_aside)
+        if is_aside:
+            listed = ", ".join(self._binding.differences()) or "nothing now"
+            self._differences.setText(f"This is the set-up of the opened results. It differs in: {listed}.")
+            self._differences.show()
+
+    def _fill_menu(self) -> None:
+        self._menu.clear()
+        present = self._shared.protocol
+        for folder, name in self._shared.shelf.names().items():
+            entry = self._add(_without_shortcut(name), partial(self.switch, folder))
+            entry.setCheckable(True)
+            entry.setChecked(folder == present.folder)
+        self._menu.addSeparator()
+        self._add("New…", lambda: self._ask_name("New protocol", "", self.new))
+        self._add("Copy…", lambda: self._ask_name("Copy the protocol", f"{present.name} copy", self.copy))
+        self._add("Rename…", lambda: self._ask_name("Rename the protocol", present.name, self.rename))
+        self._menu.addSeparator()
+        self._add("Import…", lambda: ask_file(self, "Import a protocol", SUFFIX, self.import_file))
+        for title, with_pictures in (("Export…", False), ("Export with pictures…", True)):
+            export = partial(self.export, with_pictures=with_pictures)
+            self._add(title, partial(ask_file, self, "Export the protocol", SUFFIX, export, saving=True))
+
+    def _add(self, title: str, action: Callable[[], object]) -> QAction:
+        def act() -> None:
+            with notices():
+                action()
+
+        entry = self._menu.addAction(title)
+        entry.triggered.connect(act)
+        return entry
+
+    def _ask_name(self, title: str, offered: str, then: Callable[[str], object]) -> None:
+        name, is_accepted = QInputDialog.getText(self, title, "Name", text=offered)
+        if is_accepted:
+            then(name)
+
+
+def _without_shortcut(title: str) -> str:
+    """Keep Qt from taking an ampersand for the mark of a shortcut."""
+    return title.replace("&", "&&")

@@ -1,0 +1,260 @@
+"""Keep one widget's form, model and finder in step with the shared protocol."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from qtpy.QtCore import QObject, QTimer, Signal
+
+from napari_gametes.core.analysis import Analysis
+from napari_gametes.core.classes import with_names
+from napari_gametes.core.errors import GametesError, SettingsError
+from napari_gametes.core.settings import CALIBRATION, Settings
+from napari_gametes.plugin.controls.dock import Dock
+from napari_gametes.plugin.protocol.shared import SharedProtocol
+from napari_gametes.plugin.setup import Setup
+from napari_gametes.study.protocol import Protocol
+from napari_gametes.study.protocol_shelf import keep_learned
+
+NAME_LISTS = ("classes", "tags")
+"""The settings in which a name keeps its place."""
+
+_LOOK_EVERY_MS = 1000  # for another window's changes
+
+
+class Binding(QObject):
+    """What a person changes goes into the protocol, one value at a time. What opened results bring does not.
+
+    Parameters
+    ----------
+    dock : Dock
+        The widget.
+    setup : Setup
+        Its controls.
+
+    Attributes
+    ----------
+    shared : SharedProtocol
+        The gamete's.
+    is_filling : bool
+        Whether the controls are being set by the program, and not by a person in this widget.
+    is_aside : bool
+        Whether the controls show the set-up of opened results, which is not the protocol's.
+    changed : Signal
+        Emitted when the protocol, or what there is to say about it, has changed.
+    calibrated : Signal
+        Emitted when a person has given this widget another pixel size.
+    """
+
+    changed = Signal()
+    calibrated = Signal()
+
+    def __init__(self, dock: Dock, setup: Setup) -> None:
+        super().__init__(dock)
+        self.setup = setup
+        self.shared = SharedProtocol.for_gamete(setup.analysis_type.settings_type)
+        self.is_filling = False
+        self.is_aside = False
+        self._form = setup.form
+        self._choosers = {title.lower(): chooser for title, chooser in setup.choosers.items()}
+        self._shows_results = False
+        self._problems: dict[str, str] = {}
+        self._known: dict[str, Any] = {}  # the form's values when it was last filled or stored
+        self._storing: Collection[str] = ()
+        self._followed = self.protocol
+        self.restore()
+
+        for field in self._form.fields.values():
+            field.changed.connect(self._store_form)
+        for kind, chooser in self._choosers.items():
+            chooser.chosen.connect(partial(self._store_learned, kind))
+        self._form.on_load.append(self._take_loaded)
+        self.shared.changed.connect(self._follow)
+        timer = QTimer(self, interval=_LOOK_EVERY_MS)
+        timer.timeout.connect(self.shared.refresh)
+        timer.start()
+        dock.on_close += [timer.stop, lambda: self.shared.changed.disconnect(self._follow)]
+
+    @property
+    def protocol(self) -> Protocol:
+        """The present one."""
+        return self.shared.protocol
+
+    @property
+    def problems(self) -> list[str]:
+        """What of the protocol is not in force, or not remembered, in sentences."""
+        return list(filter(None, [self.shared.problem, *self._problems.values()]))
+
+    def differences(self) -> list[str]:
+        """List, by their titles, the controls that do not show the protocol."""
+        titles = []
+        for kind, chooser in self._choosers.items():
+            if not self.protocol.has_learned(kind, chooser.fingerprint):
+                titles.append(kind.capitalize())
+        settings = self.protocol.settings
+        names = [*self._form.names_in("method", "main", "advanced"), "sample_by", "stack", "channel"]
+        for name in names:
+            if name not in settings.of_one_picture and self._form.value(name) != getattr(settings, name):
+                titles.append(self._form.title(name))
+        return titles
+
+    def keep(self, **values: Any) -> None:
+        """Change settings of the protocol."""
+        self.shared.edit(lambda protocol: protocol.with_settings(**values))
+
+    def keep_names(self, **more: Collection[str]) -> None:
+        """Add the classes and tags that the protocol lacks, behind its own."""
+
+        def append(protocol: Protocol) -> Protocol:
+            lists = {name: with_names(getattr(protocol.settings, name), more[name]) for name in more}
+            return protocol.with_settings(**lists)
+
+        if append(self.protocol).to_json() != self.protocol.to_json():
+            self.shared.edit(append)
+
+    def use_objective(self) -> None:
+        """Put the protocol's pixel size in force in this widget, whatever was typed or opened."""
+        self._fill(CALIBRATION)
+        self.changed.emit()
+        self.calibrated.emit()
+
+    def show_results(self, analysis: Analysis) -> None:
+        """Show the set-up that made some opened results, and leave the protocol as it is."""
+        with self._filling():
+            for kind, chooser in self._choosers.items():
+                chooser.use(getattr(analysis, kind))
+            own = {name: getattr(self.protocol.settings, name) for name in [*NAME_LISTS, "use_corrections"]}
+            self._form.show(analysis.settings.model_copy(update=own))
+        self._shows_results = True
+        self.is_aside = bool(self.differences())
+        self.changed.emit()
+
+    def leave_results(self) -> None:
+        """Drop what held only for the last pictures: their results' set-up, or a pixel size that overrode theirs."""
+        if self._shows_results:
+            self.restore()
+        else:
+            self._fill(CALIBRATION)
+            self.changed.emit()
+
+    def restore(self) -> None:
+        """Show the whole protocol."""
+        self._shows_results = False
+        self.is_aside = False
+        self._problems.pop("form", None)
+        self._fill([*self._choosers, *type(self.protocol.settings).model_fields])
+        self.changed.emit()
+
+    def adopt(self) -> None:
+        """Make the set-up on show the protocol's."""
+        values = self._form.settings().model_dump(exclude={*NAME_LISTS, "use_corrections"})
+        files = {kind: keep_learned(self.protocol, chooser.value) for kind, chooser in self._choosers.items()}
+        self.shared.edit(lambda protocol: protocol.with_settings(**values).with_learned(files))
+        self.is_aside = False
+        self.changed.emit()
+
+    @contextmanager
+    def _filling(self) -> Iterator[None]:
+        was_filling = self.is_filling
+        self.is_filling = True
+        try:
+            yield
+        finally:
+            self.is_filling = was_filling
+            self._known = self._values()
+
+    def _values(self) -> dict[str, Any]:
+        return {name: self._form.value(name) for name in self._form.fields}
+
+    def _fill(self, names: Collection[str]) -> None:
+        """Show some of the protocol's settings, and its "model" or "finder" if they are named."""
+        with self._filling():
+            for kind in self._choosers:
+                if kind in names:
+                    self._fill_chooser(kind)
+            for name, value in self.protocol.settings:
+                if name in names:
+                    self._form.set_value(name, value)
+
+    def _fill_chooser(self, kind: str) -> None:
+        self._problems.pop(kind, None)
+        try:
+            self._choosers[kind].use(getattr(self.protocol, kind))
+        except GametesError as error:
+            self._choosers[kind].use(None)
+            self._problems[kind] = f"The protocol's {kind} is not in use. {error}"
+
+    def _follow(self) -> None:
+        """Show what has changed in the protocol, unless it came from here."""
+        before = self._followed
+        now = self.protocol
+        self._followed = now
+        if now.folder != before.folder:
+            self.restore()
+            return
+        names = {name for name, value in now.settings if value != getattr(before.settings, name)}
+        names |= {kind for kind in self._choosers if getattr(now, kind) != getattr(before, kind)}
+        if names & set(CALIBRATION):
+            names |= set(CALIBRATION)
+        names -= set(self._storing)
+        if self.is_aside:
+            names &= set(NAME_LISTS)
+        if names:
+            self._fill(names)
+        self.changed.emit()
+
+    def _store_form(self, *_: Any) -> None:
+        if self.is_filling:
+            return
+        values = {name: value for name, value in self._values().items() if value != self._known[name]}
+        if "pixel_size" in values:  # typed for these pictures, so here it wins over their own
+            self._known["pixel_size"] = values["pixel_size"]
+            self._known["prefer_own_pixel_size"] = False
+            with self._form.fields["prefer_own_pixel_size"].changed.blocked():
+                self._form.fields["prefer_own_pixel_size"].value = False
+            self._store({"pixel_size": values.pop("pixel_size")})
+            self.calibrated.emit()
+        self._store({name: value for name, value in values.items() if name not in CALIBRATION})
+
+    def _store(self, values: dict[str, Any]) -> None:
+        """Store changed fields. Values that do not fit together wait for the change that makes them fit."""
+        self._problems.pop("form", None)
+        self._storing = [*values, *CALIBRATION] if "pixel_size" in values else list(values)
+        try:
+            if values and not self.is_aside:
+                self.keep(**values)
+            self._known |= values
+        except SettingsError as error:
+            self._problems["form"] = f"Not in the protocol yet: {error}"
+        finally:
+            self._storing = ()
+        self.changed.emit()
+
+    def _store_learned(self, kind: str) -> None:
+        """Store a chosen model or finder. A model takes along the settings that must suit it, and its classes."""
+        if self.is_filling:
+            return
+        learned = self._choosers[kind].value
+        settings = self.protocol.settings
+        names = ["as_published", *settings.published_values, *settings.of_one_model] if kind == "model" else []
+        values = {name: self._form.value(name) for name in names}
+        self._problems.pop(kind, None)
+        self._storing = [kind, *names]
+        try:
+            path = keep_learned(self.protocol, learned)
+            self.shared.edit(lambda protocol: protocol.with_settings(**values).with_learned({kind: path}))
+            self._known |= values
+        except GametesError as error:
+            self._problems[kind] = f"This {kind} is not remembered. {error}"
+        finally:
+            self._storing = ()
+        self.keep_names(classes=getattr(learned, "classes", ()))
+        self.changed.emit()
+
+    def _take_loaded(self, settings: Settings) -> None:
+        """Add the classes of a settings file to the protocol's, which keep their places."""
+        self.keep_names(**{name: getattr(settings, name) for name in NAME_LISTS})
+        others = {name: getattr(settings, name) for name in self._form.unshown if name not in NAME_LISTS}
+        self._store(others)
+        self._fill(NAME_LISTS)

@@ -1,0 +1,109 @@
+"""The protocol in force for one gamete, which all its widgets share."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from qtpy.QtCore import QObject, Signal
+
+from napari_gametes.core.errors import GametesError, ProtocolError, WriteError
+from napari_gametes.core.settings import Settings
+from napari_gametes.study.protocol import Protocol
+from napari_gametes.study.protocol_shelf import ProtocolShelf
+
+_FIRST_NAME = "Default"
+
+_by_shelf: dict[Path, "SharedProtocol"] = {}
+
+
+class SharedProtocol(QObject):
+    """There is always one. Each change is stored as it is made.
+
+    Attributes
+    ----------
+    shelf : ProtocolShelf
+        Where it is kept.
+    protocol : Protocol
+        The present one.
+    problem : str
+        Why it is not the one that was last used, or why changes are not stored. Usually empty.
+    changed : Signal
+        Emitted when either has changed.
+    """
+
+    changed = Signal()
+
+    def __init__(self, shelf: ProtocolShelf) -> None:
+        super().__init__()
+        self.shelf = shelf
+        self.problem = ""
+        self._unstored: list[Callable[[Protocol], Protocol]] = []
+        self.protocol = self._first()
+
+    @classmethod
+    def for_gamete(cls, settings_type: type[Settings]) -> "SharedProtocol":
+        """Give this process's one, up to date."""
+        shelf = ProtocolShelf(settings_type)
+        if shelf.folder not in _by_shelf:
+            _by_shelf[shelf.folder] = cls(shelf)
+        _by_shelf[shelf.folder].refresh()
+        return _by_shelf[shelf.folder]
+
+    def switch(self, protocol: Protocol) -> None:
+        """Put another stored protocol in force, also for the next start."""
+        self.shelf.set_last_used(protocol)
+        self._unstored.clear()
+        self._announce(protocol)
+
+    def edit(self, edit: Callable[[Protocol], Protocol]) -> None:
+        """Change the protocol. What cannot be stored holds for now, and is tried again with the next change."""
+        edited = edit(self.protocol)  # a wrong value raises here, and changes nothing
+        self._unstored.append(edit)
+        try:
+            stored = self.shelf.change(self.protocol.folder, self._with_unstored)
+        except GametesError as error:
+            self._announce(edited, f"Changes to the protocol are not remembered. {error}")
+            return
+        self._unstored.clear()
+        self._announce(stored)
+
+    def rename(self, name: str) -> None:
+        """Give the protocol a name that no other has."""
+        self._announce(self.shelf.change(self.protocol.folder, lambda protocol: replace(protocol, name=name)))
+
+    def refresh(self) -> None:
+        """Take in what another napari window has changed. A file that cannot be read now changes nothing."""
+        if self._unstored:
+            return
+        try:
+            stored = self.shelf.read(self.protocol.folder)
+        except ProtocolError:
+            return
+        if stored.to_json() != self.protocol.to_json():
+            self._announce(stored)
+
+    def _with_unstored(self, protocol: Protocol) -> Protocol:
+        for edit in self._unstored:
+            protocol = edit(protocol)
+        return protocol
+
+    def _announce(self, protocol: Protocol, problem: str = "") -> None:
+        self.protocol = protocol
+        self.problem = problem
+        self.changed.emit()
+
+    def _first(self) -> Protocol:
+        """Open the protocol that was last used. One that cannot be read is left as it is, and a new one begins."""
+        last_used = self.shelf.last_used()
+        if last_used is not None:
+            try:
+                return self.shelf.read(last_used)
+            except ProtocolError as error:
+                self.problem = f"The last protocol was not opened, so this one has the defaults. {error}"
+        protocol = self.shelf.blank(_FIRST_NAME)
+        try:
+            protocol = self.shelf.add(protocol, may_number=True)
+            self.shelf.set_last_used(protocol)
+        except WriteError as error:
+            self.problem = f"Changes to the protocol are not remembered. {error}"
+        return protocol

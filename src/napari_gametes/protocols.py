@@ -1,0 +1,77 @@
+"""Find, export and import the protocols of either gamete."""
+
+from pathlib import Path
+
+from napari_gametes.analyses import ANALYSES
+from napari_gametes.core.analysis import Analysis
+from napari_gametes.core.errors import ProtocolError
+from napari_gametes.study.protocol import Protocol
+from napari_gametes.study.protocol_file import gamete_of, read_into_shelf, write_protocol
+from napari_gametes.study.protocol_shelf import ProtocolShelf
+from napari_gametes.study.protocol_use import find_protocol
+
+
+def load_protocol(protocol: Protocol | str | Path, gamete: str | None = None) -> Protocol:
+    """Read a protocol, to look at it or to choose another objective with its `with_objective`.
+
+    Parameters
+    ----------
+    protocol : Protocol, str or Path
+        The name of one that napari keeps, or an exported file, which is not imported. A protocol is passed through.
+    gamete : {"sperm", "oocyte"}, optional
+        Needed only where both have a protocol of that name.
+
+    Returns
+    -------
+    Protocol
+    """
+    return find_protocol(protocol, _analysis_type(gamete or _gamete_for(protocol)).settings_type)
+
+
+def export_protocol(protocol: Protocol | str | Path, path: str | Path, with_pictures: bool = False) -> None:
+    """Write a protocol as one file, with its finder and model.
+
+    Parameters
+    ----------
+    protocol : Protocol, str or Path
+        As for `load_protocol`.
+    path : str or Path
+        The file to write, usually ``*.gametes``.
+    with_pictures : bool
+        Whether the model's training cuts and the labelled cells go along.
+    """
+    found = load_protocol(protocol)
+    write_protocol(found, ANALYSES[found.gamete], Path(path), with_pictures)
+
+
+def import_protocol(path: str | Path) -> Protocol:
+    """Add an exported protocol to those that napari keeps. It replaces none: a name that is taken gets a number."""
+    return read_into_shelf(Path(path), _analysis_type(gamete_of(Path(path))))
+
+
+def protocol_names() -> dict[str, list[str]]:
+    """List the protocols that napari keeps, by gamete."""
+    return {gamete: list(ProtocolShelf(kind.settings_type).names().values()) for gamete, kind in ANALYSES.items()}
+
+
+def _analysis_type(gamete: str) -> type[Analysis]:
+    if gamete not in ANALYSES:
+        raise ProtocolError(f"There are protocols for {' and '.join(ANALYSES)}, and none for '{gamete}'.")
+    return ANALYSES[gamete]
+
+
+def _gamete_for(protocol: Protocol | str | Path) -> str:
+    """Work out whose protocol a name or a file is."""
+    if isinstance(protocol, Protocol):
+        return protocol.gamete
+    if isinstance(protocol, str):
+        gametes = [gamete for gamete, kind in ANALYSES.items() if ProtocolShelf(kind.settings_type).folder_of(protocol)]
+        if len(gametes) > 1:
+            raise ProtocolError(
+                f"Both gametes have a protocol '{protocol}'. Name the gamete: load_protocol({protocol!r}, 'sperm')."
+            )
+        if gametes:
+            return gametes[0]
+    if not Path(protocol).is_file():
+        raise ProtocolError(f"There is no protocol '{protocol}', and no such file.")
+    return gamete_of(Path(protocol))

@@ -1,0 +1,240 @@
+"""A protocol: a laboratory's named set-up for one gamete, and the JSON that describes it."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from napari_gametes.core.errors import ProtocolError, SettingsError
+from napari_gametes.core.formats import Format
+from napari_gametes.core.settings import CALIBRATION, SETTINGS_FORMAT, Settings
+
+PROTOCOL_FORMAT: Format[dict[str, Any]] = Format("protocol", ProtocolError)
+DESCRIPTION = "protocol.json"
+CELLS = "cells"
+LEARNED = ("finder", "model")
+"""What a protocol keeps a file of."""
+
+TYPED = "typed"
+"""The objective that holds a pixel size which was typed into a form."""
+
+_LONGEST_NAME = 60  # characters; a longer one fits no menu
+_LEARNED_FILE = re.compile(r"learned/[0-9a-f]+/[^/\\:]+\.npz")
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The calibration of one objective with its camera.
+
+    Attributes
+    ----------
+    pixel_size : float
+        In µm.
+    overrides_files : bool
+        Whether it counts even for a file that states a pixel size of its own.
+    picture_shape : tuple of int
+        The height and width of the picture on which it was measured. Empty if it was typed.
+    """
+
+    pixel_size: float
+    overrides_files: bool = False
+    picture_shape: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """A named set-up. It is immutable: `ProtocolShelf.change` stores another.
+
+    Attributes
+    ----------
+    name : str
+        What the user calls it.
+    folder : Path
+        Its own, which a new name does not move.
+    settings : Settings
+        With the classes, and with the pixel size of the chosen objective.
+    objectives : mapping of str to Objective
+        By name.
+    objective : str
+        The chosen one. Empty where each file has to state its own pixel size.
+    finder, model : Path or None
+        Its own copies. None leaves the choice to the analysis.
+    revision : int
+        Rises with each change that is stored.
+    """
+
+    name: str
+    folder: Path
+    settings: Settings
+    objectives: Mapping[str, Objective] = field(default_factory=dict)
+    objective: str = ""
+    finder: Path | None = None
+    model: Path | None = None
+    revision: int = 1
+
+    @property
+    def gamete(self) -> str:
+        """Whose set-up it is."""
+        return self.settings.gamete
+
+    @property
+    def cells_folder(self) -> Path:
+        """Where its labelled cells gather. It need not exist yet."""
+        return self.folder / CELLS
+
+    @property
+    def calibration_in_words(self) -> str:
+        """A sentence on where the pixel size comes from."""
+        if not self.objective:
+            return "Each file gives its own pixel size."
+        chosen = self.objectives[self.objective]
+        where = "also where a file states its own" if chosen.overrides_files else "where a file states none"
+        return f"Objective '{self.objective}': {chosen.pixel_size:g} µm a pixel, {where}."
+
+    def has_learned(self, kind: str, fingerprint: str | None) -> bool:
+        """Tell whether its "model" or "finder" is the one with a fingerprint, or like it None."""
+        path = getattr(self, kind)
+        if path is None or fingerprint is None:
+            return path is None and fingerprint is None
+        return fingerprint.startswith(path.parent.name)
+
+    def with_learned(self, files: Mapping[str, Path | None]) -> "Protocol":
+        """Make a copy with another "model" or "finder", or both. The files are those of `keep_learned`."""
+        return replace(self, finder=files.get("finder", self.finder), model=files.get("model", self.model))
+
+    def with_settings(self, **values: Any) -> "Protocol":
+        """Make a copy with other settings. Those of one picture are passed over, and a pixel size is an objective's."""
+        passed_over = {*self.settings.of_one_picture, *CALIBRATION}
+        kept = {name: value for name, value in values.items() if name not in passed_over}
+        changed = replace(self, settings=self.settings.replaced(**kept))
+        pixel_size = values.get("pixel_size", self.settings.pixel_size)
+        if pixel_size == self.settings.pixel_size:
+            return changed
+        if pixel_size is None:
+            return changed.with_objective("")
+        for name, objective in self.objectives.items():
+            if objective.pixel_size == pixel_size:
+                return changed.with_objective(name)
+        return changed.with_objective(TYPED, Objective(pixel_size))
+
+    def with_objective(self, name: str, calibration: Objective | None = None) -> "Protocol":
+        """Make a copy in which an objective is chosen, or with "" none. A `calibration` adds it, or replaces it."""
+        objectives = dict(self.objectives)
+        if calibration is not None:
+            objectives[name] = calibration
+        if not name:
+            settings = self.settings.replaced(pixel_size=None, prefer_own_pixel_size=False)
+        elif name in objectives:
+            chosen = objectives[name]
+            prefers_own = not chosen.overrides_files
+            settings = self.settings.replaced(pixel_size=chosen.pixel_size, prefer_own_pixel_size=prefers_own)
+        else:
+            known = ", ".join(objectives) or "none"
+            raise ProtocolError(f"The protocol '{self.name}' has no objective '{name}'. It has: {known}.")
+        return replace(self, settings=settings, objectives=objectives, objective=name)
+
+    def without_objective(self, name: str) -> "Protocol":
+        """Make a copy that has forgotten an objective."""
+        others = {other: calibration for other, calibration in self.objectives.items() if other != name}
+        return replace(self, objectives=others).with_objective("" if name == self.objective else self.objective)
+
+    def to_json(self) -> str:
+        """Describe it. Settings at their default are left out, and so follow a later release's."""
+        contents = {
+            "format": PROTOCOL_FORMAT.version,
+            "gamete": self.gamete,
+            "name": self.name,
+            "revision": self.revision,
+            "settings_format": SETTINGS_FORMAT.version,
+            "settings": self.settings.model_dump(mode="json", exclude_defaults=True, exclude=set(CALIBRATION)),
+            "objectives": {name: vars(calibration) for name, calibration in self.objectives.items()},
+            "objective": self.objective,
+        }
+        for kind in LEARNED:
+            path = getattr(self, kind)
+            contents[kind] = None if path is None else path.relative_to(self.folder).as_posix()
+        return json.dumps(contents, indent=1, ensure_ascii=False) + "\n"
+
+    @classmethod
+    def from_json(cls, text: bytes, folder: Path, settings_type: type[Settings], source: Path) -> "Protocol":
+        """Undo `to_json`.
+
+        Parameters
+        ----------
+        text : bytes
+            The description.
+        folder : Path
+            Where the files that it names lie.
+        settings_type : type
+            That of the gamete which is wanted.
+        source : Path
+            Where the text is from, for messages.
+
+        Returns
+        -------
+        Protocol
+
+        Raises
+        ------
+        ProtocolError
+            If it is damaged, of another gamete, or from a newer release.
+        """
+        try:
+            contents = json.loads(text)
+            contents = PROTOCOL_FORMAT.migrate(contents, contents["format"], source)
+            if contents["gamete"] != settings_type.gamete:
+                raise ProtocolError(f"{source} is a protocol for {contents['gamete']}, not for {settings_type.gamete}.")
+            values = SETTINGS_FORMAT.migrate(dict(contents["settings"]), contents["settings_format"], source)
+            protocol = cls(
+                checked_name(contents["name"]),
+                folder,
+                settings_type(),
+                finder=_learned_file(folder, contents["finder"]),
+                model=_learned_file(folder, contents["model"]),
+                revision=int(contents["revision"]),
+            ).with_settings(**values)
+            for name, calibration in contents["objectives"].items():
+                objective = Objective(
+                    float(calibration["pixel_size"]),
+                    bool(calibration.get("overrides_files", False)),
+                    tuple(map(int, calibration.get("picture_shape", ()))),
+                )
+                protocol = protocol.with_objective(checked_name(name), objective)
+            return protocol.with_objective(contents["objective"])
+        except ProtocolError:
+            raise
+        except SettingsError as error:
+            raise ProtocolError(f"{source} is damaged, or from a newer release. {error}") from error
+        except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
+            raise ProtocolError(f"{source} is damaged, or is no protocol ({error}).") from error
+
+
+def checked_name(name: str) -> str:
+    """Tidy the name of a protocol or an objective, or say why it is none."""
+    tidy = " ".join(name.split())
+    if not 0 < len(tidy) <= _LONGEST_NAME:
+        raise ProtocolError(f"A name needs 1 to {_LONGEST_NAME} characters.")
+    return tidy
+
+
+def free_name(wanted: str, taken: list[str]) -> str:
+    """Give a name, numbered if it is taken in any letter case."""
+    folded = {name.casefold() for name in taken}
+    name = wanted
+    number = 1
+    while name.casefold() in folded:
+        number += 1
+        ending = f" ({number})"
+        name = wanted[: _LONGEST_NAME - len(ending)].rstrip() + ending
+    return name
+
+
+def _learned_file(folder: Path, relative: str | None) -> Path | None:
+    """Find a model or finder, which must lie inside the protocol."""
+    if relative is None:
+        return None
+    if not _LEARNED_FILE.fullmatch(relative):
+        raise ValueError(f"{relative!r} is no file of its own")
+    return folder / PurePosixPath(relative)
