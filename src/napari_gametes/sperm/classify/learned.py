@@ -7,6 +7,7 @@ import numpy as np
 from napari_gametes.learning.hog import Hog
 from napari_gametes.learning.svm import Projection, Svm, fit_svm
 from napari_gametes.sperm.classify.features import GROUPS, HOG, describe, displaced, mirrored
+from napari_gametes.sperm.classify.softness import softened
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.vision.arrays import Array, Floats, Integers
 
@@ -32,12 +33,15 @@ class Classifier:
     projections : dict of str to Projection
         For each group of features.
     svm : Svm
+    softness : float or None
+        To which every head is blurred first. None in a model of release 0.1.0, which takes heads as they are.
     """
 
     classes: tuple[str, ...]
     hog: Hog
     projections: dict[str, Projection]
     svm: Svm
+    softness: float | None
 
     def probabilities(self, heads: Heads, relative_sizes: Floats) -> Floats:
         """Judge each head on both its faces, so that mirroring the image changes nothing.
@@ -52,6 +56,8 @@ class Classifier:
         -------
         (heads, classes) float array
         """
+        if self.softness is not None:
+            heads = softened(heads, self.softness)
         answers = []
         for face in (heads, mirrored(heads)):
             features = _projected(self.projections, describe(face, relative_sizes, self.hog))
@@ -59,7 +65,9 @@ class Classifier:
         return np.mean(answers, axis=0)
 
 
-def fit_classifier(heads: Heads, relative_sizes: Floats, classes: Array, groups: Integers) -> tuple[Classifier, Array]:
+def fit_classifier(
+    heads: Heads, relative_sizes: Floats, classes: Array, groups: Integers, softness: float
+) -> tuple[Classifier, Array]:
     """Fit the classifier to labelled heads, and to mirrored and displaced copies of them.
 
     Parameters
@@ -70,6 +78,8 @@ def fit_classifier(heads: Heads, relative_sizes: Floats, classes: Array, groups:
     classes : (heads,) str array
     groups : (heads,) int array
         Equal for heads that must share a fold.
+    softness : float
+        At which it sees every head, now and later.
 
     Returns
     -------
@@ -78,7 +88,7 @@ def fit_classifier(heads: Heads, relative_sizes: Floats, classes: Array, groups:
         Cross-validated. A head's copies share its fold.
     """
     names, codes = np.unique(classes, return_inverse=True)
-    copies, sizes = _augmented(heads, relative_sizes)
+    copies, sizes = _augmented(softened(heads, softness), relative_sizes)
     features = describe(Heads.joined(copies), np.concatenate(sizes), HOG)
     projections = {name: _fit_projection(name, features[name]) for name in GROUPS}
 
@@ -96,7 +106,7 @@ def fit_classifier(heads: Heads, relative_sizes: Floats, classes: Array, groups:
     )
     by_copy = held_out.reshape(len(copies), len(heads), len(names))
     on_both_faces = by_copy[0] + by_copy[1]
-    return Classifier(tuple(map(str, names)), HOG, projections, svm), names[on_both_faces.argmax(axis=1)]
+    return Classifier(tuple(map(str, names)), HOG, projections, svm, softness), names[on_both_faces.argmax(axis=1)]
 
 
 def _augmented(heads: Heads, relative_sizes: Floats) -> tuple[list[Heads], list[Floats]]:

@@ -140,12 +140,14 @@ class SpermModel:
         write_model(path, KIND, header, arrays | pictures)
 
     def _learned(self) -> tuple[Header, dict[str, Array]]:
-        """Lay out the fitted values. Stored results name their hash, so nothing may be added here."""
+        """Lay out the fitted values. Stored results name their hash, so an older model's must stay as it is."""
         header: Header = {"threshold": self.threshold, "size": asdict(self.size), "fit": self.fit, "classes": None}
         arrays = flattened("template", self.template) | flattened("look", self.look)
         if self.classifier is not None:
             header["classes"] = list(self.classifier.classes)
             header["hog"] = asdict(self.classifier.hog)
+            if self.classifier.softness is not None:
+                header["softness"] = self.classifier.softness
             arrays |= flattened("svm", self.classifier.svm)
             for group, projection in self.classifier.projections.items():
                 arrays |= flattened(group, projection)
@@ -285,4 +287,7 @@ def _classifier_from(header: Header, arrays: dict[str, Array]) -> Classifier:
     if svm.probabilities(svm.vectors[:1]).shape[1] != len(classes):
         raise ValueError("its SVM does not fit its classes")
     projections = {group: restored(Projection, group, arrays) for group in GROUPS}
-    return Classifier(classes, Hog(**header["hog"]), projections, svm)
+    softness = header.get("softness")
+    if softness is not None and not 0 < softness < 1:
+        raise ValueError("its softness is no share of a head's length")
+    return Classifier(classes, Hog(**header["hog"]), projections, svm, softness)

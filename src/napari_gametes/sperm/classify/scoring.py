@@ -8,8 +8,18 @@ import numpy as np
 from napari_gametes.learning.model_file import flattened, write_model
 from napari_gametes.learning.weights import Weights
 from napari_gametes.sperm.classify.features import sizes_of
-from napari_gametes.sperm.classify.model import ATYPICAL, NON_NORMAL, NORMAL, TYPICAL, SpermModel, UsualSize
+from napari_gametes.sperm.classify.learned import Classifier
+from napari_gametes.sperm.classify.model import (
+    ATYPICAL,
+    DEBRIS_CLASSES,
+    NON_NORMAL,
+    NORMAL,
+    TYPICAL,
+    SpermModel,
+    UsualSize,
+)
 from napari_gametes.sperm.classify.reference import MIN_HEADS, sample_reference
+from napari_gametes.sperm.classify.softness import softness_objection
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.paper import THRESHOLD, Template, is_normal
 from napari_gametes.sperm.settings import SpermSettings
@@ -181,7 +191,7 @@ def scorer_for(heads: Heads, model: SpermModel | None, settings: SpermSettings, 
         return _by_own_reference(heads)
     if not len(heads):
         return Scorer(model.template, model)
-    if objection := _objection(heads, model, settings):
+    if objection := _objection(heads, model, settings) or _objection_to_focus(heads, model, settings):
         note = f"No verdict: these heads look unlike the model's ({objection}). Train a model on images like these."
         return Scorer(None, model, note=note)
 
@@ -218,6 +228,25 @@ def _objection(heads: Heads, model: SpermModel, settings: SpermSettings) -> str:
     if len(plain_heads) < len(heads) / 2:
         return ""
     return model.look.objection(plain_heads)
+
+
+def _objection_to_focus(heads: Heads, model: SpermModel, settings: SpermSettings) -> str:
+    """Say that a sample is softer than a learned model sees heads, or give an empty string."""
+    classifier = model.classifier
+    if classifier is None or classifier.softness is None:
+        return ""
+    objection = softness_objection(heads, classifier.softness)
+    if objection and settings.crops and _are_mostly_debris(heads, classifier):
+        return ""  # debris may be soft in perfect focus
+    return objection
+
+
+def _are_mostly_debris(heads: Heads, classifier: Classifier) -> bool:
+    """Tell whether a classifier calls most of these crops debris."""
+    sizes = sizes_of(heads)
+    answers = classifier.probabilities(heads, sizes / np.median(sizes)).argmax(axis=1)
+    is_debris = np.isin(classifier.classes, DEBRIS_CLASSES)[answers]
+    return bool(is_debris.mean() > 0.5)
 
 
 def _is_like(relative_size: float, trained: UsualSize) -> bool:

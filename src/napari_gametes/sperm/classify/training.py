@@ -34,6 +34,7 @@ from napari_gametes.sperm.classify.model import (
 )
 from napari_gametes.sperm.classify.pixel_sizes import with_checked_pixel_sizes
 from napari_gametes.sperm.classify.scoring import scorer_for, threshold_in_force
+from napari_gametes.sperm.classify.softness import common_softness
 from napari_gametes.sperm.normalize import both_faces
 from napari_gametes.sperm.paper import THRESHOLD, Template, best_threshold, left_out_deviations
 from napari_gametes.sperm.settings import SpermSettings
@@ -141,7 +142,8 @@ def fit_model(labelled: LabelledHeads, settings: SpermSettings) -> tuple[SpermMo
     size, relative_sizes = _usual_size(labelled, is_sperm)
     classifier = None
     if settings.method == "learned":
-        classifier, answers = fit_classifier(heads, relative_sizes, labelled.classes, groups)
+        softness = common_softness(heads[is_distinct & is_sperm])
+        classifier, answers = fit_classifier(heads, relative_sizes, labelled.classes, groups, softness)
         confusion = Confusion.from_answers(labelled.classes[is_distinct], answers[is_distinct])
         warning = learned_warning(labelled.classes[is_distinct], answers[is_distinct])
         method_remark = "Five-fold cross-validation, calibrated on the other folds."
