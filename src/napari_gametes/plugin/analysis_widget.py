@@ -36,14 +36,12 @@ from napari_gametes.plugin.protocol.controls import ProtocolControls
 from napari_gametes.plugin.protocol.pixel_size import calibration_for
 from napari_gametes.plugin.region import marks_a_region, region_of
 from napari_gametes.plugin.review_panel import ReviewPanel
-from napari_gametes.plugin.setup import Setup
+from napari_gametes.plugin.setup import FILE_SETTINGS, Setup
 from napari_gametes.study.images import ImageSet
 from napari_gametes.study.opening import analyze_images, check_are_single_cells
 from napari_gametes.study.protocol import Protocol
 from napari_gametes.study.review import Review
 from napari_gametes.study.rois import RoisExistError, write_roi_sets
-
-_FILE_SETTINGS = ("sample_by", "stack", "channel")  # the rest of their group is for a batch
 
 
 class AnalysisWidget(Dock):
@@ -115,7 +113,7 @@ class AnalysisWidget(Dock):
             labelled({"Image": self.image, "Region": self.region, "Masks": self.mask, **self._setup.choosers}),
             self.protocols.calibration,
             self.form.section("main"),
-            self.form.folded("More settings", "advanced", also=_FILE_SETTINGS),
+            self.form.folded("More settings", "advanced", also=FILE_SETTINGS),
             self.form.file_buttons(self),
             self.run_button,
             STRETCH,
@@ -163,6 +161,7 @@ class AnalysisWidget(Dock):
 
     def run(self, stay_on_tab: bool = False) -> None:
         """Analyse the chosen image, and unless told otherwise, go to the Review tab."""
+        self._binding.check_is_whole()
         chosen = chosen_image(self.image)
         settings = self.form.settings()
         model = self.model.value
@@ -232,7 +231,7 @@ class AnalysisWidget(Dock):
 
     def _settings_that_count(self) -> list[str]:
         """List the settings that Analyse uses. Without a model, the paper's classifier is fitted with training's."""
-        names = [*self.form.names_in("method", "main", "advanced"), *_FILE_SETTINGS]
+        names = [*self.form.names_in("method", "main", "advanced"), *FILE_SETTINGS]
         if self.form.value("as_published") and self.model.value is None:
             names += self.form.names_in("training")
         return names

@@ -56,6 +56,7 @@ class BatchWidget(Dock):
         out = self.out.line_edit.value.strip()
         if not images or not out:
             raise InputError("Choose the folder of images and a folder for the results.")
+        self.protocols[self.gamete.currentIndex()].binding.check_is_whole()
         setup = self.setups[self.gamete.currentIndex()]
         settings = setup.form.settings()
         options = {

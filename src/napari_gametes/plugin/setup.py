@@ -10,6 +10,9 @@ from napari_gametes.plugin.controls.choosers import ModelChooser
 from napari_gametes.plugin.controls.form import Form
 from napari_gametes.study.rois import PartOutlines, no_parts
 
+FILE_SETTINGS = ("sample_by", "stack", "channel")
+"""Those of the group "files" that bear on an analysis in the viewer. The rest are for a batch."""
+
 
 @dataclass(frozen=True)
 class Setup:

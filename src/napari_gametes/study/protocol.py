@@ -17,6 +17,9 @@ CELLS = "cells"
 LEARNED = ("finder", "model")
 """What a protocol keeps a file of."""
 
+NAME_LISTS = ("classes", "tags")
+"""The settings in which a name keeps its place."""
+
 TYPED = "typed"
 """The objective that holds a pixel size which was typed into a form."""
 
@@ -141,14 +144,16 @@ class Protocol:
         return replace(self, objectives=others).with_objective("" if name == self.objective else self.objective)
 
     def to_json(self) -> str:
-        """Describe it. Settings at their default are left out, and so follow a later release's."""
+        """Describe it. Settings at their default follow a later release's, but classes and tags keep their places."""
+        settings = self.settings.model_dump(mode="json", exclude_defaults=True, exclude=set(CALIBRATION))
+        settings |= {name: getattr(self.settings, name) for name in NAME_LISTS}
         contents = {
             "format": PROTOCOL_FORMAT.version,
             "gamete": self.gamete,
             "name": self.name,
             "revision": self.revision,
             "settings_format": SETTINGS_FORMAT.version,
-            "settings": self.settings.model_dump(mode="json", exclude_defaults=True, exclude=set(CALIBRATION)),
+            "settings": settings,
             "objectives": {name: vars(calibration) for name, calibration in self.objectives.items()},
             "objective": self.objective,
         }

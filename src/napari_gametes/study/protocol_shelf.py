@@ -5,8 +5,9 @@ import re
 import shutil
 import uuid
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +20,9 @@ from napari_gametes.io.atomic import write_text
 from napari_gametes.study.protocol import DESCRIPTION, LEARNED, Protocol, checked_name, free_name
 from napari_gametes.study.user_data import user_folder
 
+FIRST_NAME = "Default"
+
+_REMOVED = "removed"
 _LOCK_WAIT_S = 5  # set by hand; a change takes milliseconds
 _HASH_DIGITS = 12  # short, for Windows' limit on paths
 _LONGEST_STEM = 60  # characters, likewise
@@ -86,6 +90,17 @@ class ProtocolShelf:
             write_text(protocol.folder / DESCRIPTION, protocol.to_json())
         return protocol
 
+    def first(self) -> Protocol:
+        """Give the protocol that a user begins with, and store it if it is new. One that is damaged stays as it is."""
+        with self._locked():
+            folder = self.folder_of(FIRST_NAME)
+            if folder is not None:
+                with suppress(ProtocolError):
+                    return self.read(folder)
+            protocol = self.blank(free_name(FIRST_NAME, list(self.names().values())))
+            write_text(protocol.folder / DESCRIPTION, protocol.to_json())
+        return protocol
+
     def copy(self, original: Protocol, name: str) -> Protocol:
         """Store a copy under another name, with the finder, the model and the labelled cells."""
         blank = self.blank(name)
@@ -102,6 +117,14 @@ class ProtocolShelf:
                         shutil.copytree(path.parent, target.parent, dirs_exist_ok=True)
                     copied = copied.with_learned({kind: target})
             return self.add(copied)
+
+    def remove(self, folder: Path) -> Path:
+        """Take a protocol off the shelf, and give the place where its files stay, since labelled cells cost work."""
+        place = self.folder / _REMOVED / folder.name
+        with self._locked():
+            place.parent.mkdir(exist_ok=True)
+            folder.rename(place)
+        return place
 
     def change(self, folder: Path, edit: Callable[[Protocol], Protocol]) -> Protocol:
         """Edit a protocol as it is stored now, so that what another window has changed meanwhile stays."""
@@ -155,9 +178,18 @@ def keep_learned(protocol: Protocol, learned: Learned | None) -> Path | None:
     stem = re.sub(r'[\\/:*?"<>|\x00-\x1f]', "_", learned.name)[:_LONGEST_STEM] or "unnamed"
     path = protocol.folder / "learned" / learned.fingerprint[:_HASH_DIGITS] / f"{stem}.npz"
     # The same model comes without its training pictures from results, and must not replace a copy that has them.
-    if getattr(learned, "has_pictures", False) or not zipfile.is_zipfile(path):
+    if getattr(learned, "has_pictures", False) or not _is_whole(path):
         learned.save(path)
     return path
+
+
+def _is_whole(path: Path) -> bool:
+    """Tell whether a model file is there, and its checksums hold."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None
+    except (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error):
+        return False
 
 
 def _stated_name(path: Path) -> str:

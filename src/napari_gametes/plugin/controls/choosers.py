@@ -133,5 +133,5 @@ class ModelChooser(QComboBox):
             self.chosen.emit()
             return
         self.setCurrentIndex(self._index)
-        with notices():
+        with notices(self):
             ask_file(self, f"Open a {self._kind}", "npz", lambda path: self.use(Path(path)))

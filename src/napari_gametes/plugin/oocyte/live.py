@@ -75,6 +75,7 @@ class LiveWidget(Dock):
 
     def start(self) -> None:
         """Start the camera, and track until Stop."""
+        self.protocols.binding.check_is_whole()
         settings = self.form.settings()
         model = self.model.value
         config = self.config.line_edit.value.strip()

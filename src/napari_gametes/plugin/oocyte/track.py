@@ -129,6 +129,7 @@ class TrackWidget(Dock):
 
     def run(self) -> None:
         """Track the chosen sequence."""
+        self.protocols.binding.check_is_whole()
         chosen = chosen_image(self.image)
         settings = self.form.settings()
         model = self.model.value

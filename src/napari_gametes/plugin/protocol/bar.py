@@ -7,7 +7,8 @@ from pathlib import Path
 
 from qtpy.QtWidgets import QAction, QInputDialog, QMenu, QPushButton, QSizePolicy, QWidget
 
-from napari_gametes.plugin.controls.layout import ask_file, button, column, fill_page, row, warning_text
+from napari_gametes.core.errors import ProtocolError
+from napari_gametes.plugin.controls.layout import ask_file, ask_replace, button, column, fill_page, row, warning_text
 from napari_gametes.plugin.controls.notices import notices
 from napari_gametes.plugin.controls.task import TaskBar
 from napari_gametes.plugin.protocol.binding import Binding
@@ -31,6 +32,8 @@ class ProtocolBar(QWidget):
         Names the set-up in force.
     problems : QLabel
         Says what of the protocol is not in force, or not remembered.
+    go_on_button : QPushButton
+        Shows while a part of the set-up cannot be read.
     aside : QWidget
         For the widget to lay out. It shows while opened results have another set-up, and offers both ways out.
     """
@@ -46,7 +49,8 @@ class ProtocolBar(QWidget):
         self._menu.aboutToShow.connect(self._fill_menu)
         self.button.setMenu(self._menu)
         self.problems = warning_text()
-        fill_page(self, self.button, self.problems)
+        self.go_on_button = button("Go on without it", binding.accept_losses, "What the form shows stands in for it.")
+        fill_page(self, self.button, self.problems, self.go_on_button)
         self.layout().setContentsMargins(0, 0, 0, 0)
         self._differences = warning_text()
         ways_out = row(button("Back to the protocol", binding.restore), button("Keep in the protocol", binding.adopt))
@@ -73,6 +77,19 @@ class ProtocolBar(QWidget):
     def rename(self, name: str) -> None:
         """Give the protocol another name."""
         self._shared.rename(checked_name(name))
+
+    def remove(self) -> None:
+        """Take the protocol off the list, if the user agrees, and go on in another."""
+        shelf = self._shared.shelf
+        present = self._shared.protocol
+        others = [folder for folder in shelf.names() if folder != present.folder]
+        if not others:
+            raise ProtocolError("This is the only protocol. Begin a new one first.")
+        self._task.check_idle()
+        if ask_replace(self, f"'{present.name}' and its labelled cells will no longer be offered.", "Remove it?"):
+            self.switch(others[0])
+            place = shelf.remove(present.folder)
+            self._task.message.setText(f"'{present.name}' was removed. Its files stay in {place}")
 
     def import_file(self, path: Path) -> None:
         """Add an exported protocol, and put it in force. It replaces none."""
@@ -103,9 +120,10 @@ class ProtocolBar(QWidget):
         self.button.setToolTip(f"Shared by the {protocol.gamete} widgets, and remembered across restarts.")
         self.problems.setText("\n".join(self._binding.problems))
         self.problems.setVisible(bool(self._binding.problems))
+        self.go_on_button.setVisible(bool(self._binding.losses))
         self.aside.setVisible(is_aside)
         if is_aside:
-            listed = ", ".join(self._binding.differences()) or "nothing now"
+            listed = ", ".join(self._binding.differences())
             self._differences.setText(f"This is the set-up of the opened results. It differs in: {listed}.")
             self._differences.show()
 
@@ -120,6 +138,7 @@ class ProtocolBar(QWidget):
         self._add("New…", lambda: self._ask_name("New protocol", "", self.new))
         self._add("Copy…", lambda: self._ask_name("Copy the protocol", f"{present.name} copy", self.copy))
         self._add("Rename…", lambda: self._ask_name("Rename the protocol", present.name, self.rename))
+        self._add("Remove…", self.remove)
         self._menu.addSeparator()
         self._add("Import…", lambda: ask_file(self, "Import a protocol", SUFFIX, self.import_file))
         for title, with_pictures in (("Export…", False), ("Export with pictures…", True)):
@@ -128,7 +147,7 @@ class ProtocolBar(QWidget):
 
     def _add(self, title: str, action: Callable[[], object]) -> QAction:
         def act() -> None:
-            with notices():
+            with notices(self):
                 action()
 
         entry = self._menu.addAction(title)

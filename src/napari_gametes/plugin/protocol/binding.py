@@ -9,16 +9,13 @@ from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.classes import with_names
-from napari_gametes.core.errors import GametesError, SettingsError
+from napari_gametes.core.errors import GametesError, ProtocolError, SettingsError
 from napari_gametes.core.settings import CALIBRATION, Settings
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.protocol.shared import SharedProtocol
-from napari_gametes.plugin.setup import Setup
-from napari_gametes.study.protocol import Protocol
+from napari_gametes.plugin.setup import FILE_SETTINGS, Setup
+from napari_gametes.study.protocol import NAME_LISTS, Protocol
 from napari_gametes.study.protocol_shelf import keep_learned
-
-NAME_LISTS = ("classes", "tags")
-"""The settings in which a name keeps its place."""
 
 _LOOK_EVERY_MS = 1000  # for another window's changes
 
@@ -60,6 +57,8 @@ class Binding(QObject):
         self._choosers = {title.lower(): chooser for title, chooser in setup.choosers.items()}
         self._shows_results = False
         self._problems: dict[str, str] = {}
+        self._lost: dict[str, str] = {}  # why the protocol's "model" or "finder" cannot be read
+        self._of_results = self._deciding(as_published=False)
         self._known: dict[str, Any] = {}  # the form's values when it was last filled or stored
         self._storing: Collection[str] = ()
         self._followed = self.protocol
@@ -84,7 +83,26 @@ class Binding(QObject):
     @property
     def problems(self) -> list[str]:
         """What of the protocol is not in force, or not remembered, in sentences."""
-        return list(filter(None, [self.shared.problem, *self._problems.values()]))
+        return list(filter(None, [*self.losses, self.shared.problem, *self._problems.values()]))
+
+    @property
+    def losses(self) -> list[str]:
+        """What of the set-up cannot be read, in sentences. Nothing runs until the user has said what stands in."""
+        return list(filter(None, [self.shared.lost, *self._lost.values()]))
+
+    def check_is_whole(self) -> None:
+        """Refuse to run with a stand-in that nobody chose."""
+        if self.losses:
+            raise ProtocolError(
+                "Nothing was run, since a part of the set-up cannot be read. Choose another, or press Go on without it."
+            )
+
+    def accept_losses(self) -> None:
+        """Go on with what stands in for the parts that cannot be read. Their files stay."""
+        without = dict.fromkeys(self._lost)
+        if self.shared.lost:
+            self.shared.switch(self.protocol)
+        self.shared.edit(lambda protocol: protocol.with_learned(without))
 
     def differences(self) -> list[str]:
         """List, by their titles, the controls that do not show the protocol."""
@@ -93,9 +111,9 @@ class Binding(QObject):
             if not self.protocol.has_learned(kind, chooser.fingerprint):
                 titles.append(kind.capitalize())
         settings = self.protocol.settings
-        names = [*self._form.names_in("method", "main", "advanced"), "sample_by", "stack", "channel"]
-        for name in names:
-            if name not in settings.of_one_picture and self._form.value(name) != getattr(settings, name):
+        for name in self._of_results:
+            is_compared = name not in (*settings.of_one_picture, "prefer_own_pixel_size")
+            if is_compared and self._form.value(name) != getattr(settings, name):
                 titles.append(self._form.title(name))
         return titles
 
@@ -116,15 +134,16 @@ class Binding(QObject):
     def use_objective(self) -> None:
         """Put the protocol's pixel size in force in this widget, whatever was typed or opened."""
         self._fill(CALIBRATION)
-        self.changed.emit()
+        self._announce()
         self.calibrated.emit()
 
     def show_results(self, analysis: Analysis) -> None:
         """Show the set-up that made some opened results, and leave the protocol as it is."""
+        self._of_results = self._deciding(analysis.settings.as_published)
         with self._filling():
             for kind, chooser in self._choosers.items():
                 chooser.use(getattr(analysis, kind))
-            own = {name: getattr(self.protocol.settings, name) for name in [*NAME_LISTS, "use_corrections"]}
+            own = {name: value for name, value in self.protocol.settings if name not in self._of_results}
             self._form.show(analysis.settings.model_copy(update=own))
         self._shows_results = True
         self.is_aside = bool(self.differences())
@@ -148,10 +167,24 @@ class Binding(QObject):
 
     def adopt(self) -> None:
         """Make the set-up on show the protocol's."""
-        values = self._form.settings().model_dump(exclude={*NAME_LISTS, "use_corrections"})
+        values = self._form.settings().model_dump(include=set(self._of_results))
         files = {kind: keep_learned(self.protocol, chooser.value) for kind, chooser in self._choosers.items()}
         self.shared.edit(lambda protocol: protocol.with_settings(**values).with_learned(files))
+        self._lost.clear()
         self.is_aside = False
+        self.changed.emit()
+
+    def _deciding(self, as_published: bool) -> list[str]:
+        """List the settings that decide an analysis. The paper's classifier may be fitted with training's."""
+        names = [*self._form.names_in("method", "main", "advanced"), *FILE_SETTINGS, "prefer_own_pixel_size"]
+        if as_published:
+            names += self._form.names_in("training")
+        return names
+
+    def _announce(self) -> None:
+        """Tell of a change, with which the controls may have come to show the protocol again."""
+        if self.is_aside and not self.differences():
+            self.is_aside = False
         self.changed.emit()
 
     @contextmanager
@@ -179,11 +212,14 @@ class Binding(QObject):
 
     def _fill_chooser(self, kind: str) -> None:
         self._problems.pop(kind, None)
+        self._lost.pop(kind, None)
+        path = getattr(self.protocol, kind)
         try:
-            self._choosers[kind].use(getattr(self.protocol, kind))
+            self._choosers[kind].use(path)
         except GametesError as error:
             self._choosers[kind].use(None)
-            self._problems[kind] = f"The protocol's {kind} is not in use. {error}"
+            reason = str(error).replace(str(path), "Its file") if path.exists() else "Its file is gone."
+            self._lost[kind] = f"The protocol's {kind} '{path.stem}' cannot be read. {reason}"
 
     def _follow(self) -> None:
         """Show what has changed in the protocol, unless it came from here."""
@@ -197,12 +233,17 @@ class Binding(QObject):
         names |= {kind for kind in self._choosers if getattr(now, kind) != getattr(before, kind)}
         if names & set(CALIBRATION):
             names |= set(CALIBRATION)
+        # Another widget may have put a lost file back under the same name.
+        names |= set(self._lost)
         names -= set(self._storing)
         if self.is_aside:
-            names &= set(NAME_LISTS)
+            for kind in names & set(self._lost):
+                if getattr(now, kind) != getattr(before, kind):
+                    del self._lost[kind]
+            names -= {*self._of_results, *self._choosers}
         if names:
             self._fill(names)
-        self.changed.emit()
+        self._announce()
 
     def _store_form(self, *_: Any) -> None:
         if self.is_filling:
@@ -221,15 +262,17 @@ class Binding(QObject):
         """Store changed fields. Values that do not fit together wait for the change that makes them fit."""
         self._problems.pop("form", None)
         self._storing = [*values, *CALIBRATION] if "pixel_size" in values else list(values)
+        held_back = self._of_results if self.is_aside else ()
+        kept = {name: value for name, value in values.items() if name not in held_back}
         try:
-            if values and not self.is_aside:
-                self.keep(**values)
+            if kept:
+                self.keep(**kept)
             self._known |= values
         except SettingsError as error:
             self._problems["form"] = f"Not in the protocol yet: {error}"
         finally:
             self._storing = ()
-        self.changed.emit()
+        self._announce()
 
     def _store_learned(self, kind: str) -> None:
         """Store a chosen model or finder. A model takes along the settings that must suit it, and its classes."""
@@ -240,6 +283,7 @@ class Binding(QObject):
         names = ["as_published", *settings.published_values, *settings.of_one_model] if kind == "model" else []
         values = {name: self._form.value(name) for name in names}
         self._problems.pop(kind, None)
+        self._lost.pop(kind, None)
         self._storing = [kind, *names]
         try:
             path = keep_learned(self.protocol, learned)
@@ -250,7 +294,7 @@ class Binding(QObject):
         finally:
             self._storing = ()
         self.keep_names(classes=getattr(learned, "classes", ()))
-        self.changed.emit()
+        self._announce()
 
     def _take_loaded(self, settings: Settings) -> None:
         """Add the classes of a settings file to the protocol's, which keep their places."""

@@ -132,12 +132,12 @@ class CalibrationBox(QWidget):
         self._binding.use_objective()
 
     def _choose(self) -> None:
-        with notices():
+        with notices(self):
             self._use(self.objectives.currentData())
 
     def _set_overrides(self, overrides: bool) -> None:
         protocol = self._binding.protocol
-        with notices():
+        with notices(self):
             self._use(protocol.objective, replace(protocol.objectives[protocol.objective], overrides_files=overrides))
 
     def _pixels(self) -> float:

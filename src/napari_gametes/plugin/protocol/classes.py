@@ -3,7 +3,8 @@
 from typing import Any
 
 from napari_gametes.core.settings import Settings
-from napari_gametes.plugin.protocol.binding import NAME_LISTS, Binding
+from napari_gametes.plugin.protocol.binding import Binding
+from napari_gametes.study.protocol import NAME_LISTS
 from napari_gametes.study.review import Review
 
 

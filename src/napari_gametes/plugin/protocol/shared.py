@@ -9,9 +9,7 @@ from qtpy.QtCore import QObject, Signal
 from napari_gametes.core.errors import GametesError, ProtocolError, WriteError
 from napari_gametes.core.settings import Settings
 from napari_gametes.study.protocol import Protocol
-from napari_gametes.study.protocol_shelf import ProtocolShelf
-
-_FIRST_NAME = "Default"
+from napari_gametes.study.protocol_shelf import FIRST_NAME, ProtocolShelf
 
 _by_shelf: dict[Path, "SharedProtocol"] = {}
 
@@ -26,9 +24,11 @@ class SharedProtocol(QObject):
     protocol : Protocol
         The present one.
     problem : str
-        Why it is not the one that was last used, or why changes are not stored. Usually empty.
+        Why changes are not stored. Usually empty.
+    lost : str
+        Why it is not the one that was last used, until the user has chosen one. Usually empty.
     changed : Signal
-        Emitted when either has changed.
+        Emitted when any of these has changed.
     """
 
     changed = Signal()
@@ -37,8 +37,9 @@ class SharedProtocol(QObject):
         super().__init__()
         self.shelf = shelf
         self.problem = ""
+        self.lost = ""
         self._unstored: list[Callable[[Protocol], Protocol]] = []
-        self.protocol = self._first()
+        self.protocol = self._open()
 
     @classmethod
     def for_gamete(cls, settings_type: type[Settings]) -> "SharedProtocol":
@@ -51,9 +52,14 @@ class SharedProtocol(QObject):
 
     def switch(self, protocol: Protocol) -> None:
         """Put another stored protocol in force, also for the next start."""
-        self.shelf.set_last_used(protocol)
         self._unstored.clear()
-        self._announce(protocol)
+        self.lost = ""
+        problem = ""
+        try:
+            self.shelf.set_last_used(protocol)
+        except WriteError as error:
+            problem = _not_remembered(error)
+        self._announce(protocol, problem)
 
     def edit(self, edit: Callable[[Protocol], Protocol]) -> None:
         """Change the protocol. What cannot be stored holds for now, and is tried again with the next change."""
@@ -62,7 +68,7 @@ class SharedProtocol(QObject):
         try:
             stored = self.shelf.change(self.protocol.folder, self._with_unstored)
         except GametesError as error:
-            self._announce(edited, f"Changes to the protocol are not remembered. {error}")
+            self._announce(edited, _not_remembered(error))
             return
         self._unstored.clear()
         self._announce(stored)
@@ -92,18 +98,23 @@ class SharedProtocol(QObject):
         self.problem = problem
         self.changed.emit()
 
-    def _first(self) -> Protocol:
-        """Open the protocol that was last used. One that cannot be read is left as it is, and a new one begins."""
+    def _open(self) -> Protocol:
+        """Open the protocol that was last used. It stays the last used while another only stands in for it."""
         last_used = self.shelf.last_used()
         if last_used is not None:
             try:
                 return self.shelf.read(last_used)
             except ProtocolError as error:
-                self.problem = f"The last protocol was not opened, so this one has the defaults. {error}"
-        protocol = self.shelf.blank(_FIRST_NAME)
+                self.lost = f"The protocol that was last used cannot be opened. {error}"
         try:
-            protocol = self.shelf.add(protocol, may_number=True)
-            self.shelf.set_last_used(protocol)
+            protocol = self.shelf.first()
+            if not self.lost:
+                self.shelf.set_last_used(protocol)
         except WriteError as error:
-            self.problem = f"Changes to the protocol are not remembered. {error}"
+            self.problem = _not_remembered(error)
+            return self.shelf.blank(FIRST_NAME)
         return protocol
+
+
+def _not_remembered(error: GametesError) -> str:
+    return f"Changes to the protocol are not remembered. {error}"
