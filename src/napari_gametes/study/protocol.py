@@ -122,8 +122,13 @@ class Protocol:
                 return changed.with_objective(name)
         return changed.with_objective(TYPED, Objective(pixel_size))
 
+    def objective_named(self, name: str) -> str:
+        """Spell a name as the objective that has it in any letter case does. An unknown one stays as it is."""
+        return next((known for known in self.objectives if known.casefold() == name.casefold()), name)
+
     def with_objective(self, name: str, calibration: Objective | None = None) -> "Protocol":
         """Make a copy in which an objective is chosen, or with "" none. A `calibration` adds it, or replaces it."""
+        name = self.objective_named(name)
         objectives = dict(self.objectives)
         if calibration is not None:
             objectives[name] = calibration

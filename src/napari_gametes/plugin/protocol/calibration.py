@@ -96,9 +96,8 @@ class CalibrationBox(QWidget):
         pixel_size = self._pixel_size()
         if not self.name.text().strip():
             raise InputError("Give the objective a name, such as 40x.")
-        name = checked_name(self.name.text())
+        name = self._binding.protocol.objective_named(checked_name(self.name.text()))
         known = self._binding.protocol.objectives
-        name = next((other for other in known if other.casefold() == name.casefold()), name)
         measured = Objective(pixel_size, picture_shape=shape_of(self._image))
         if name in known:
             problem = f"The objective '{name}' has {known[name].pixel_size:g} µm a pixel."
