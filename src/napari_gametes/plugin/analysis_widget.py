@@ -97,6 +97,7 @@ class AnalysisWidget(Dock):
         self._binding.changed.connect(self.protocol_changed)
         self._classes = ClassKeeper(self._binding)
         self.on_close.append(lambda: self._classes.follow(None))
+        self._had_results = False  # and their set-up holds, until another picture is chosen
         self._image_of_results: Any = None
 
     def assemble(self, review: ReviewPanel, training: QWidget) -> None:
@@ -289,18 +290,20 @@ class AnalysisWidget(Dock):
         self.rois_button.setEnabled(link is not None)
         if link:
             link.attach(self.viewer)
-        if link is self.panel.link:
+        if link and link is self.panel.link:
             return
+        if self.panel.link:
+            self.panel.follow(None)
+            self._classes.follow(None)
+            self.stale.compare_with(None)
         image = self.image.value
-        is_other_picture = image is None or image is not self._image_of_results
-        had_results = self.panel.link is not None
-        self.panel.follow(None)
-        self._classes.follow(None)
-        self.stale.compare_with(None)
-        self._image_of_results = image if link else None
-        if had_results and is_other_picture:
+        if self._had_results and (image is None or image is not self._image_of_results):
+            self._had_results = False
+            self._image_of_results = None
             self._binding.leave_results()
         if link:
+            self._had_results = True
+            self._image_of_results = image
             was_opened = link.asked is None  # from a results folder
             if was_opened:
                 self._binding.show_results(link.review.analysis)

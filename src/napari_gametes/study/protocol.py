@@ -143,6 +143,14 @@ class Protocol:
             raise ProtocolError(f"The protocol '{self.name}' has no objective '{name}'. It has: {known}.")
         return replace(self, settings=settings, objectives=objectives, objective=name)
 
+    def with_objective_renamed(self, name: str, new_name: str) -> "Protocol":
+        """Make a copy in which an objective is chosen under a name that no other has."""
+        new_name = checked_name(new_name)
+        others = self.without_objective(name)
+        if others.objective_named(new_name) in others.objectives:
+            raise ProtocolError(f"There is an objective '{new_name}' already. Choose another name.")
+        return others.with_objective(new_name, self.with_objective(name).objectives[name])
+
     def without_objective(self, name: str) -> "Protocol":
         """Make a copy that has forgotten an objective."""
         others = {other: calibration for other, calibration in self.objectives.items() if other != name}

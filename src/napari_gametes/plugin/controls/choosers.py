@@ -13,6 +13,7 @@ from napari_gametes.core.layers import ROLE
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.layout import ask_file
 from napari_gametes.plugin.controls.notices import notices
+from napari_gametes.plugin.controls.wheel import scroll_past
 
 
 def layer_chooser(dock: Dock, kinds: type | tuple[type, ...], nothing: str | None = None, tip: str = "") -> ComboBox:
@@ -94,6 +95,7 @@ class ModelChooser(QComboBox):
         self._index = 0
         self.addItems([default, *bundled, f"Open a {kind} file…"])
         self.currentIndexChanged.connect(self._changed)
+        scroll_past(self)
 
     @property
     def value(self) -> Any:

@@ -13,6 +13,7 @@ from superqt import QCollapsible
 from napari_gametes.core.settings import Group, Settings
 from napari_gametes.io.atomic import write_text
 from napari_gametes.plugin.controls.layout import ask_file, button, labelled, row, text
+from napari_gametes.plugin.controls.wheel import scroll_past
 
 SettingsType = TypeVar("SettingsType", bound=Settings)
 
@@ -39,6 +40,8 @@ class Form(Generic[SettingsType]):
         self.fields = {
             name: _widget(name, field) for name, field in kind.model_fields.items() if name not in self.unshown
         }
+        for field in self.fields.values():
+            scroll_past(field.native)
         self.on_load: list[Callable[[Any], object]] = []
         self._kind = kind
         self._fallbacks: dict[str, float] = {}

@@ -1,6 +1,6 @@
 """Keep one widget's form, model and finder in step with the shared protocol."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -131,8 +131,9 @@ class Binding(QObject):
         if append(self.protocol).to_json() != self.protocol.to_json():
             self.shared.edit(append)
 
-    def use_objective(self) -> None:
-        """Put the protocol's pixel size in force in this widget, whatever was typed or opened."""
+    def calibrate(self, edit: Callable[[Protocol], Protocol]) -> None:
+        """Change the objectives, and put the chosen one in force in this widget, whatever was typed or opened."""
+        self.shared.edit(edit)
         self._fill(CALIBRATION)
         self._announce()
         self.calibrated.emit()

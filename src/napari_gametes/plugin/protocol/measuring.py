@@ -1,0 +1,163 @@
+"""Calibrate an objective with a line of known length."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtWidgets import QLineEdit, QWidget
+
+from napari_gametes.core.errors import InputError
+from napari_gametes.plugin.controls.dock import Dock
+from napari_gametes.plugin.controls.layout import ask_replace, button, fill_page, labelled, row, text
+from napari_gametes.plugin.protocol.binding import Binding
+from napari_gametes.plugin.protocol.line import add_line_layer, length_in_pixels, picture_on_top, shape_of
+from napari_gametes.study.protocol import Objective, checked_name
+
+_DECIMALS = 5  # of a pixel size, as in the form
+_SHORTEST_LINE = 5  # pixels; set by hand: a shorter one is a slip of the mouse
+_GOOD_LINE = 100  # pixels: one pixel off is then 1%
+_UM_IN_UNIT = {"mm": 1000, "µm": 1, "um": 1, "\N{GREEK SMALL LETTER MU}m": 1}
+
+
+class MeasuringBox(QWidget):
+    """It is hidden except between `begin` and `end`.
+
+    Parameters
+    ----------
+    dock : Dock
+        The widget that it is part of.
+    binding : Binding
+        That widget's.
+
+    Attributes
+    ----------
+    length, name : QLineEdit
+        The line's true length, and the objective's name.
+    reading : QLabel
+        Says what to do next, or what the line gives.
+    line : napari.layers.Shapes or None
+        While an objective is being measured.
+    """
+
+    def __init__(self, dock: Dock, binding: Binding) -> None:
+        super().__init__()
+        self._viewer = dock.viewer
+        self._binding = binding
+        self._image: Any = None
+        self.line: Any = None
+        self.length = QLineEdit(placeholderText="such as 100 µm, or 0.1 mm")
+        self.name = QLineEdit(placeholderText="such as 40x")
+        self.reading = text()
+        self.reading.setMinimumHeight(2 * self.fontMetrics().lineSpacing())  # so that the fields below stay put
+        self.reading.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.keep_button = button("Keep", self.keep)
+        fields = labelled({"True length": self.length, "Objective's name": self.name})
+        fill_page(self, self.reading, fields, row(self.keep_button, button("Cancel", self.end)))
+        self.hide()
+
+        self.length.textChanged.connect(self._show_reading)
+        self.length.returnPressed.connect(self.name.setFocus)
+        self.name.returnPressed.connect(self.keep_button.click)
+        dock.listen(self._viewer.layers.events.removed, self._notice_removal)
+        dock.on_close.append(self.end)
+
+    def begin(self) -> None:
+        """Let a line be drawn on the picture that is on show."""
+        self.end()
+        self._image = picture_on_top(self._viewer)
+        self.line = add_line_layer(self._viewer, self._image)
+        self.line.events.data.connect(self._follow_line)
+        self.length.clear()
+        self.name.clear()
+        self.show()
+        self._show_reading()
+
+    def keep(self) -> None:
+        """Store the objective, and choose it. One of the same name is replaced only if the user agrees."""
+        pixel_size = self._pixel_size()
+        if not self.name.text().strip():
+            raise InputError("Give the objective a name, such as 40x.")
+        name = self._binding.protocol.objective_named(checked_name(self.name.text()))
+        measured = Objective(pixel_size, picture_shape=shape_of(self._image))
+        known = self._binding.protocol.objectives.get(name)
+        if known is not None:
+            problem = f"The objective '{name}' has {known.pixel_size:g} µm a pixel."
+            if not ask_replace(self, problem, f"Replace that with {pixel_size:g} µm?"):
+                return
+            measured = replace(measured, overrides_files=known.overrides_files)
+        self._binding.calibrate(lambda protocol: protocol.with_objective(name, measured))
+        image = self._image
+        self.end()
+        self._viewer.layers.selection.active = image
+
+    def end(self) -> None:
+        """Stop measuring, and take the line away."""
+        line = self.line
+        self.line = None
+        self._image = None
+        self.hide()
+        if line is not None:
+            line.events.data.disconnect(self._follow_line)
+            if line in self._viewer.layers:
+                self._viewer.layers.remove(line)
+
+    def _pixels(self) -> float:
+        """Measure the line, or say that there is none."""
+        pixels = None if self.line is None else length_in_pixels(self._viewer, self.line, self._image)
+        if pixels is None or pixels < _SHORTEST_LINE:
+            raise InputError("Drag a line along the stage micrometer or the scale bar, as long as you can.")
+        return pixels
+
+    def _pixel_size(self) -> float:
+        pixels = self._pixels()
+        length = _micrometres_in(self.length.text())
+        if length is None:
+            raise InputError(f"The line is {pixels:.1f} pixels long. Type its true length, in µm or mm.")
+        return round(length / pixels, _DECIMALS)
+
+    def _follow_line(self, event: Any) -> None:
+        if event.action == "added":
+            QTimer.singleShot(0, self._take_new_line)  # napari is not done with it yet
+        self._show_reading()
+
+    def _take_new_line(self) -> None:
+        """Leave only the line that counts, and ask for its length."""
+        if self.line is None:
+            return
+        earlier = range(self.line.nshapes - 1)
+        if earlier:
+            self.line.selected_data = set(earlier)
+            self.line.remove_selected()
+        self.length.setFocus()
+        self.length.selectAll()
+
+    def _show_reading(self, *_: Any) -> None:
+        try:
+            reading = f"{self._pixels():.1f} pixels, which gives {self._pixel_size():g} µm a pixel."
+        except InputError as error:
+            self.reading.setText(str(error))
+            return
+        if self._pixels() < _GOOD_LINE:
+            reading += " A longer line is more exact."
+        self.reading.setText(reading)
+
+    def _notice_removal(self, event: Any) -> None:
+        """End the measuring with its line or its picture. A layer cannot be removed while another is being."""
+        if self.line is not None and event.value in (self.line, self._image):
+            QTimer.singleShot(0, self.end)
+
+
+def _micrometres_in(typed: str) -> float | None:
+    """Read a length with a decimal point or comma, in µm unless it names its unit. None if it is none."""
+    number = typed.strip().lower().replace(",", ".")
+    factor = 1
+    for unit, micrometres in _UM_IN_UNIT.items():
+        if number.endswith(unit):
+            number = number.removesuffix(unit)
+            factor = micrometres
+    try:
+        length = float(number) * factor
+    except ValueError:
+        return None
+    return length if 0 < length < math.inf else None
