@@ -25,6 +25,7 @@ nav:
       - Sperm: sperm-tutorial.md
       - Oocytes: oocyte-tutorial.md
   - Guides:
+      - Protocols and calibration: protocols.md
       - Teaching the finder: teaching.md
       - Batch and cluster: batch.md
       - Video and live camera: video.md

@@ -12,7 +12,7 @@ from napari_gametes.vision.palette import ORANGE
 
 NAME = "calibration line"
 
-_WIDTHS_A_PICTURE = 500  # set by hand: the line is then about two screen pixels wide
+_WIDTHS_A_PICTURE = 300  # set by hand: the line is then about two screen pixels wide
 
 
 def picture_on_top(viewer: Any) -> Any:

@@ -56,7 +56,7 @@ def _about_the_objective(protocol: Protocol, pixel_size: float, shape: tuple[int
     """Name the objective whose size is assumed, since no picture tells which one took it."""
     if pixel_size != protocol.settings.pixel_size:
         return []
-    notes = [f"Measured as taken with the objective '{protocol.objective}', {pixel_size:g} µm a pixel."]
+    notes = [f"Objective '{protocol.objective}': {pixel_size:g} µm a pixel."]
     calibrated_on = protocol.objectives[protocol.objective].picture_shape
     if calibrated_on and sorted(calibrated_on) != sorted(shape):
         notes.append(
