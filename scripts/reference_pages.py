@@ -12,6 +12,8 @@ from napari_gametes.core.cells import EXCLUSIONS, SCORED
 from napari_gametes.core.columns import Column, Table
 from napari_gametes.core.settings import Settings
 from napari_gametes.oocyte.track.frame import EVENTS, TRACKED_SAMPLES, TRACKING_COLUMNS
+from napari_gametes.study.groups.comparison import COMPARISON
+from napari_gametes.study.limits import LIMIT_COLUMNS
 from napari_gametes.study.run import ERRORS, UNPLACED
 from napari_gametes.study.summary import samples_table
 
@@ -103,6 +105,8 @@ def columns_page() -> str:
             if not column.name.startswith("excluded_") and not column.name.endswith(("_mean", "_sd"))
         ]
         sections.append(columns_section(f"samples.csv, {gamete}", of_sample))
+    sections.append(columns_section("samples.csv, added by limits", LIMIT_COLUMNS))
+    sections.append(table_section(COMPARISON))
     sections.append(columns_section("oocytes.csv, added by tracking", TRACKING_COLUMNS))
     sections.append(columns_section("samples.csv, tracking", TRACKED_SAMPLES.columns))
     sections += map(table_section, (EVENTS, ERRORS, UNPLACED))

@@ -20,6 +20,7 @@ from napari_gametes.oocyte.track.recording import Recording
 from napari_gametes.protocols import load_protocol
 from napari_gametes.study.batch import run_batch
 from napari_gametes.study.folder import ResultsFolder
+from napari_gametes.study.groups.sheet import checked_sheet, samples_of
 from napari_gametes.study.opening import open_review
 from napari_gametes.study.outputs import BatchResult
 from napari_gametes.study.protocol_use import Choices, GivenProtocol
@@ -36,6 +37,7 @@ def analyze_files(
     model: Any = None,
     finder: Any = None,
     protocol: GivenProtocol = None,
+    sheet: str | Path | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
@@ -60,6 +62,8 @@ def analyze_files(
         For sperm, a taught finder or its file.
     protocol : str, Path or Protocol, optional
         The name or file of a protocol, which supplies whatever the other arguments leave open.
+    sheet : str or Path, optional
+        A CSV or .xlsx table that puts samples in groups. By default, the one that the results folder keeps.
     jobs : int, optional
         Worker processes; by default one a core.
     scheduler : str, optional
@@ -83,12 +87,15 @@ def analyze_files(
         finder = chosen.finder
     if settings is None:
         raise InputError("Give SpermSettings or OocyteSettings, or a protocol.")
-    analysis = analysis_for(settings, model, progress).with_finder(finder)
     sources = find_sources([inputs] if isinstance(inputs, str | Path) else inputs, settings.sample_by)
+    checked = checked_sheet(sheet, samples_of(sources)) if sheet else None
+    analysis = analysis_for(settings, model, progress).with_finder(finder)
     if on_grouped:
         on_grouped(sources)
     with start_workers(jobs, scheduler, len(sources)) as workers:
-        return run_batch(analysis, sources, ResultsFolder(Path(os.path.abspath(out))), workers, overwrite, progress)
+        return run_batch(
+            analysis, sources, ResultsFolder(Path(os.path.abspath(out))), workers, overwrite, progress, checked
+        )
 
 
 def to_layers(result: PictureResult[Any] | SampleResult[Any] | Iterable[TrackedFrame]) -> list[LayerData]:

@@ -116,9 +116,9 @@ def show_grouping(sources: list[Source]) -> None:
 
 
 def show_result(result: "BatchResult") -> None:
-    """Print what a run gave, and end with status 1 if a file failed."""
+    """Print what a run gave, and end with status 1 if a file failed or the workbook is not written."""
     print("\n  ".join([f"Results are in {result.folder}", *result.lines(_MAX_LINES)]))
-    if len(result.errors):
+    if len(result.errors) or result.unwritten:
         raise Exit(1)
 
 

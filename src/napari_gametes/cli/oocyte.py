@@ -32,6 +32,8 @@ def analyze(
     stack: options.Stack = None,
     channel: options.Channel = None,
     region: options.Region = None,
+    sheet: options.Sheet = None,
+    limits: options.Limits = None,
     no_corrections: options.NoCorrections = False,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -49,6 +51,7 @@ def analyze(
         pixel_size=pixel_size,
         sample_by=sample_by,
         region=region,
+        limits=limits,
         stack=stack,
         channel=channel,
     )
@@ -57,7 +60,9 @@ def analyze(
     used = console.with_protocol(protocol, objective, chosen, model)
     if cosine_threshold is not None and used.settings.search == "ring":
         raise gametes.GametesError("The ring search has no cosine threshold. Leave it out, or use --search auto.")
-    console.run_batch(inputs, out, used.settings, model=used.model, jobs=jobs, scheduler=scheduler, overwrite=overwrite)
+    console.run_batch(
+        inputs, out, used.settings, model=used.model, sheet=sheet, jobs=jobs, scheduler=scheduler, overwrite=overwrite
+    )
 
 
 @app.command()

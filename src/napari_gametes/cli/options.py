@@ -31,6 +31,12 @@ Channel = Annotated[int | None, Option(metavar="N", help="The channel to analyse
 Region = Annotated[
     str | None, Option(metavar='"Y,X Y,X ..."', help="List only the cells in this rectangle or polygon, in pixels.")
 ]
+Sheet = Annotated[
+    Path | None, Option(metavar="FILE", help="A CSV or .xlsx table with the columns sample and group, to compare them.")
+]
+Limits = Annotated[
+    str | None, Option(metavar='"NAME >= X; ..."', help="Limits by which each sample passes or fails in the report.")
+]
 Jobs = Annotated[int | None, Option(metavar="N", help="Worker processes; by default one a core.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this dask cluster.")]
 AsPublished = Annotated[bool, Option("--as-published", help="Run the paper's steps alone, with no network.")]

@@ -1,6 +1,6 @@
 """How a gamete says what its part of the report shows. The report itself is made in `study.report`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +8,10 @@ import pandas as pd
 
 from napari_gametes.core.columns import Row
 from napari_gametes.core.frame import ScoredFrame
-from napari_gametes.vision.arrays import Array, Bytes
+from napari_gametes.vision.arrays import Bytes
 from napari_gametes.vision.drawing import Overlay
 
-GALLERY_SIZE = 12  # two printed rows
+GALLERY_SIZE = 8  # one printed row
 
 
 @dataclass(frozen=True)
@@ -40,25 +40,30 @@ class ReportStyle:
     score_column, score_title : str
         The column on which a verdict rests, and the label of its histogram.
     cut_off : callable
-        From the analysis to the value at which that verdict changes.
+        From the analysis to the value at which that verdict changes, or to None where none rests on it.
+    method : callable
+        From the analysis to a few words each, by their title, on the finder and on the thresholds.
     galleries : tuple of Gallery
         The cells that are shown one by one.
     draw : callable
-        Draws a frame's results on an overlay, and returns the meaning of each colour that it used.
-    portrait : callable
-        From a frame, a row in it, and a function that reads its picture, to the 8-bit picture of one cell.
-        That function gives None where the image is no longer there, and so may this.
+        Draws the results of some rows of a frame on an overlay, and returns the meaning of each colour that it used.
+    portrait_side : float
+        That of one cell's picture, in the cell's own lengths.
     caption : callable
-        From a cell's row to the words under its portrait.
+        From a cell's row to the words under its picture.
+    stored_portrait : callable, optional
+        From a frame and a row in it to an 8-bit picture that the results keep, for when the image is gone.
     caution : str
         Stands above every sample.
     """
 
     score_column: str
     score_title: str
-    cut_off: Callable[[Any], float]
+    cut_off: Callable[[Any], float | None]
+    method: Callable[[Any], dict[str, str]]
     galleries: tuple[Gallery, ...]
-    draw: Callable[[Overlay, ScoredFrame[Any]], dict[str, str]]
-    portrait: Callable[[ScoredFrame[Any], int, Callable[[], Array | None]], Bytes | None]
+    draw: Callable[[Overlay, ScoredFrame[Any], Sequence[int]], dict[str, str]]
+    portrait_side: float
     caption: Callable[[Row], str]
+    stored_portrait: Callable[[ScoredFrame[Any], int], Bytes] | None = None
     caution: str = ""

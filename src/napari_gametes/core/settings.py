@@ -14,9 +14,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationIn
 from napari_gametes.core.classes import as_name
 from napari_gametes.core.errors import SettingsError
 from napari_gametes.core.formats import Format
+from napari_gametes.core.limits import limits_in
 from napari_gametes.core.region_text import polygons_in
 
-Group = Literal["method", "main", "advanced", "files", "training", "tracking", "classes"]
+Group = Literal["method", "main", "advanced", "files", "training", "tracking", "report", "classes"]
 """Where a setting stands in the forms and in a TOML file, in this order."""
 
 CALIBRATION = ("pixel_size", "prefer_own_pixel_size")
@@ -123,6 +124,13 @@ class Settings(BaseModel):
         "A batch applies what a person corrected in napari on the same pictures. Off, it gives the machine's answers.",
         "files",
     )
+    limits: str = setting(
+        "",
+        "Limits",
+        "Each sample passes or fails by these, such as percent_normal >= 4; length_um 4 to 5.5."
+        " A name is a measure or a column of samples.csv.",
+        "report",
+    )
     classes: tuple[str, ...] = classes_setting()
     tags: tuple[str, ...] = setting(
         (), "Defect tags", "What a cell can have any number of, beside its class.", "classes"
@@ -167,6 +175,11 @@ class Settings(BaseModel):
     @classmethod
     def _holds_shapes(cls, region: str) -> str:
         return region if polygons_in(region) else ""
+
+    @field_validator("limits")
+    @classmethod
+    def _holds_limits(cls, limits: str) -> str:
+        return limits if limits_in(limits) else ""
 
     @field_validator("sample_by")
     @classmethod

@@ -87,7 +87,7 @@ def _as_text(cell: object) -> str:
 
 
 def _column_name(cell: str) -> str:
-    return "_".join(cell.lower().split())
+    return "_".join(_as_typed(cell).lower().split())
 
 
 def _table_below(grid: Grid, header: int, names: list[str], path: Path) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """CSV tables that are safe to open in a spreadsheet."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,11 +15,11 @@ BOM = "\ufeff"  # without it, Excel misreads accents and Chinese
 
 # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
 FORMULA = r"'*[=+\-@\t\r]"
-_DECIMALS = 4  # set by hand
+DECIMALS = 4  # set by hand
 _FLOAT_FORMAT = "%.10g"  # no trailing zeros, and none of binary rounding's stray digits
 
 
-def csv_text(table: pd.DataFrame, header: bool = True) -> str:
+def csv_text(table: pd.DataFrame, header: bool = True, rounded: bool = True) -> str:
     """Write a table as text, with its numbers rounded and any formula disarmed.
 
     Parameters
@@ -27,6 +28,8 @@ def csv_text(table: pd.DataFrame, header: bool = True) -> str:
         Its index is left out.
     header : bool
         Whether the text begins a file, with the byte-order mark and the columns' names.
+    rounded : bool
+        Whether numbers keep only `DECIMALS` places. A small p would become 0.
 
     Returns
     -------
@@ -35,11 +38,12 @@ def csv_text(table: pd.DataFrame, header: bool = True) -> str:
     table = table.copy()
     for name, column in table.items():
         if pd.api.types.is_float_dtype(column):
-            table[name] = column.astype(float).round(_DECIMALS)
+            table[name] = column.astype(float).round(DECIMALS) if rounded else column.astype(float)
         elif pd.api.types.infer_dtype(column) == "boolean":
             table[name] = column.map({True: "true", False: "false"})
         elif pd.api.types.infer_dtype(column) == "string":
             table[name] = column.str.replace(f"^(?={FORMULA})", "'", regex=True)
+    table.columns = [re.sub(f"^(?={FORMULA})", "'", str(name)) for name in table.columns]  # a sheet's are the user's
     # The writer quotes a cell only for the characters of its own line end, so that must hold both.
     text = table.to_csv(index=False, header=header, lineterminator="\r\n", float_format=_FLOAT_FORMAT)
     pieces = printable(text).split('"')
@@ -48,9 +52,9 @@ def csv_text(table: pd.DataFrame, header: bool = True) -> str:
     return BOM + text if header else text
 
 
-def write_table(path: Path, table: pd.DataFrame) -> None:
+def write_table(path: Path, table: pd.DataFrame, rounded: bool = True) -> None:
     """Write a table as a CSV file, whole or not at all."""
-    write_text(path, csv_text(table))
+    write_text(path, csv_text(table, rounded=rounded))
 
 
 @contextmanager

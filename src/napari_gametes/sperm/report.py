@@ -1,5 +1,8 @@
 """What the report shows of a sperm sample."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 import pandas as pd
 
 from napari_gametes.core.cells import SCORED
@@ -7,10 +10,13 @@ from napari_gametes.core.columns import Row
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.report import GALLERY_SIZE, Gallery, ReportStyle
 from napari_gametes.sperm.heads import Heads
-from napari_gametes.sperm.layers import head_colours
+from napari_gametes.sperm.paper import THRESHOLD
 from napari_gametes.vision.drawing import Overlay
 
-_EXAMPLES_A_STATUS = 4
+if TYPE_CHECKING:
+    from napari_gametes.sperm.analysis import SpermAnalysis
+
+_PORTRAIT_SIDE = 2.0  # head lengths: enough to show the midpiece
 
 
 def _most_deviant(heads: pd.DataFrame) -> pd.DataFrame:
@@ -18,31 +24,58 @@ def _most_deviant(heads: pd.DataFrame) -> pd.DataFrame:
 
 
 def _first_excluded(heads: pd.DataFrame) -> pd.DataFrame:
+    """Choose the first of each status, then the second of each, and so on."""
     excluded = heads[heads.status != SCORED]
-    return excluded.groupby("status").head(_EXAMPLES_A_STATUS).sort_values("status", kind="stable")
+    in_turns = excluded.assign(turn=excluded.groupby("status").cumcount()).sort_values(["turn", "status"])
+    return in_turns.head(GALLERY_SIZE).drop(columns="turn").sort_values("status", kind="stable")
 
 
-def _draw(overlay: Overlay, frame: ScoredFrame[Heads]) -> dict[str, str]:
+def _draw(overlay: Overlay, frame: ScoredFrame[Heads], rows: Sequence[int]) -> dict[str, str]:
     legend = {}
-    for row, colour in enumerate(head_colours(frame.rows, frame.analysis.settings.classes)):
-        overlay.line(frame.cells.outlines[row], colour)
+    colours = frame.analysis.colours(frame.rows)
+    for row in rows:
+        overlay.line(frame.cells.outlines[row], colours[row])
         if frame.rows["status"][row] == SCORED:
-            legend[frame.rows["class"][row] or "no verdict"] = colour
+            legend[frame.rows["class"][row] or "no verdict"] = colours[row]
         else:
-            legend["excluded"] = colour
+            legend["excluded"] = colours[row]
     return legend
 
 
 def _caption(head: Row) -> str:
-    return f"{head['deviation']:.1f} {head['class']}" if head["status"] == SCORED else head["status"]
+    if head["status"] != SCORED:
+        return head["status"]
+    name = "" if pd.isna(head["class"]) else head["class"]
+    return f"{name} {head['deviation']:.1f}".strip()
+
+
+def _cut_off(analysis: "SpermAnalysis") -> float | None:
+    return analysis.threshold if analysis.model is None or analysis.model.uses_threshold else None
+
+
+def _method(analysis: "SpermAnalysis") -> dict[str, str]:
+    is_published = analysis.settings.in_force().segmentation == "paper"
+    threshold = _cut_off(analysis)
+    if threshold is None:
+        words = f"none, since a learned model gives the classes; the paper's is {THRESHOLD}"
+    elif threshold == THRESHOLD:
+        words = f"{THRESHOLD}, the paper's"
+    else:
+        words = f"{threshold:.4g}; the paper's is {THRESHOLD}"
+    return {"Finder": "the paper's steps" if is_published else "the bundled networks", "Threshold": words}
 
 
 REPORT = ReportStyle(
     score_column="deviation",
-    score_title="Deviation",
-    cut_off=lambda analysis: analysis.threshold,
-    galleries=(Gallery("Most deviant heads", _most_deviant), Gallery("Excluded", _first_excluded)),
+    score_title="Deviation (SDs)",
+    cut_off=_cut_off,
+    method=_method,
+    galleries=(
+        Gallery("Most deviant heads, with their deviation", _most_deviant),
+        Gallery("Excluded", _first_excluded),
+    ),
     draw=_draw,
-    portrait=lambda frame, row, read_picture: frame.cells.views[row],
+    portrait_side=_PORTRAIT_SIDE,
     caption=_caption,
+    stored_portrait=lambda frame, row: frame.cells.views[row],
 )

@@ -7,11 +7,12 @@ from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.progress import Progress
 from napari_gametes.io.discovery import Source
 from napari_gametes.study.borrowing import loans_due
-from napari_gametes.study.claim import claimed
+from napari_gametes.study.claim import claimed, holds_other_study
 from napari_gametes.study.facts import FrameFacts
 from napari_gametes.study.first_pass import FirstPass, Outcome
 from napari_gametes.study.folder import ResultsFolder
-from napari_gametes.study.outputs import BatchResult, planned_outputs, write_outputs
+from napari_gametes.study.groups.sheet import Sheet
+from napari_gametes.study.outputs import BatchResult, check_can_report, planned_outputs, write_outputs
 from napari_gametes.study.record import MaskState
 from napari_gametes.study.run import Run
 from napari_gametes.study.store import CorrectionStore
@@ -30,6 +31,7 @@ def run_batch(
     workers: Workers,
     overwrite: bool,
     progress: Progress,
+    sheet: Sheet | None = None,
 ) -> BatchResult:
     """Run both passes. The same call again resumes, and redoes only the files that have changed.
 
@@ -47,12 +49,16 @@ def run_batch(
         Whether results that were made in another way may be replaced. Corrections never are.
     progress : Progress
         Told of each few files.
+    sheet : Sheet, optional
+        By default, the one that the folder keeps.
 
     Returns
     -------
     BatchResult
     """
     run = Run.starting_now("analyze", analysis, sources)
+    run = replace(run, sheet=_inherited_sheet(folder, run, overwrite) if sheet is None else sheet)
+    check_can_report(run)
     with claimed(folder, run, planned_outputs(folder, run), overwrite):
         # Only this process reads the user's folder: a cluster's workers may have another, or none.
         user = UserJournals(run.gamete) if analysis.settings.use_corrections else None
@@ -83,6 +89,12 @@ def run_batch(
         analysed = [file for file in files if outcomes[file.source.name].content]
         errors = {name: outcome.error for name, outcome in outcomes.items() if outcome.error}
         return replace(write_outputs(folder, run, analysed, errors, store, workers, progress), copied=copied)
+
+
+def _inherited_sheet(folder: ResultsFolder, run: Run, overwrite: bool) -> Sheet:
+    """Give the folder's sheet, unless another study replaces its results, whose samples may have the same names."""
+    kept = folder.kept_sheet()
+    return Sheet() if kept and overwrite and holds_other_study(folder, run) else kept
 
 
 def _find_cells(

@@ -1,12 +1,13 @@
 """Who may write to a results folder, and what must go before they do."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from napari_gametes.core.errors import OtherResultsError, ResultsError, WriteError
+from napari_gametes.io.atomic import write_text
 from napari_gametes.io.discovery import RUN_FILE, Source, is_results_folder
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.ledger import Ledger
@@ -28,7 +29,7 @@ def claimed(
     run : Run
         What is about to write.
     outputs : set of Path
-        Every file that it may write, apart from run.json, the model and the finder.
+        Every file that it may write, apart from run.json, the model, the finder and the sheet.
     overwrite : bool
         Whether other results may be replaced.
     from_review : bool
@@ -42,6 +43,8 @@ def claimed(
     learned = {folder.model: run.analysis.model, folder.finder: run.analysis.finder}
     copies = {path: each for path, each in learned.items() if each is not None}
     outputs = outputs | set(copies)
+    if run.sheet:
+        outputs.add(folder.sheet)
     starting = StoredRun.from_run(run, Ledger(folder.path, frozenset(outputs)), is_finished=False)
     if not is_results_folder(folder.path):
         _check_can_become_ours(folder, run.sources, outputs)
@@ -55,8 +58,13 @@ def claimed(
             elif not overwrite:
                 _check_run_may_replace(folder, stored, run)
             stored.ledger.check_free(outputs, inputs=[source.path for source in run.sources])
-            stored.ledger.delete(_outdated(folder, stored, starting))
+            outdated = _outdated(folder, stored, starting, _is_regrouped(folder, stored, run))
+            stored.ledger.delete(outdated - {folder.workbook})
+            with suppress(WriteError):  # it is open in Excel, which must not hold up the work; the run says so later
+                stored.ledger.delete(outdated & {folder.workbook})
         starting.write()
+        if run.sheet:
+            write_text(folder.sheet, run.sheet.as_csv())
         for path, each in copies.items():
             each.save(path)
         yield
@@ -128,15 +136,31 @@ def _other_study(folder: ResultsFolder, stored: StoredRun, run: Run) -> str:
     return f"other inputs ({strangers[0].name})" if strangers else ""
 
 
-def _outdated(folder: ResultsFolder, stored: StoredRun, starting: StoredRun) -> set[Path]:
+def holds_other_study(folder: ResultsFolder, run: Run) -> bool:
+    """Tell whether a folder's results have nothing in common with a run's inputs, wherever those lie now."""
+    stored = folder.stored_run()
+    paths = {source.path for source in run.sources}
+    return not any(old.path in paths for old in stored.sources) and bool(_other_study(folder, stored, run))
+
+
+def _is_regrouped(folder: ResultsFolder, stored: StoredRun, run: Run) -> bool:
+    """Tell whether a run has another sheet than the stored tables were made with."""
+    kept = b""
+    if folder.sheet in stored.ledger.written:
+        with suppress(OSError):
+            kept = folder.sheet.read_bytes()
+    return kept != run.sheet.as_csv().encode()
+
+
+def _outdated(folder: ResultsFolder, stored: StoredRun, starting: StoredRun, is_regrouped: bool) -> set[Path]:
     """List the last run's files that would pass for this one's if it were cancelled.
 
     Records stay: each says what found its cells, and an old one shows whose picture a correction is about.
     """
     outdated = set(stored.ledger.written - starting.ledger.written)
     outdated |= {folder.reference(source.sample) for source in stored.sources}
-    if stored.state != starting.state:
-        outdated |= {path for path in stored.ledger.written if path.parent == folder.path}
+    if stored.state != starting.state or is_regrouped:
+        outdated |= {path for path in stored.ledger.written if path.parent == folder.path} - {folder.sheet}
     if stored.origin != starting.origin or stored.command != starting.command:
         outdated |= {folder.mask(source.name) for source in stored.sources}
     return outdated

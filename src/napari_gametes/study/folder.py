@@ -9,6 +9,7 @@ from napari_gametes.core.cells import Cells
 from napari_gametes.core.columns import Table
 from napari_gametes.core.errors import ResultsError, SettingsError
 from napari_gametes.io.discovery import RUN_FILE
+from napari_gametes.study.groups.sheet import Sheet
 from napari_gametes.study.journal import Journal
 from napari_gametes.study.record import Record
 from napari_gametes.study.run import Run
@@ -48,6 +49,23 @@ class ResultsFolder:
     def finder(self) -> Path:
         """The copy of the taught finder that found the cells."""
         return self.path / "finder-used.npz"
+
+    @property
+    def workbook(self) -> Path:
+        """The file that has all the tables, for Excel."""
+        return self.path / "tables.xlsx"
+
+    @property
+    def sheet(self) -> Path:
+        """The copy of the sheet that put the samples in groups."""
+        return self.path / "sheet-used.csv"
+
+    def kept_sheet(self) -> Sheet:
+        """Read the copy of the sheet. Without one, it is the empty sheet."""
+        is_ours = self.sheet.exists() and (self.path / RUN_FILE).exists()
+        if is_ours and self.sheet in self.stored_run().ledger.written:
+            return Sheet.read(self.sheet)
+        return Sheet()
 
     def table(self, table: Table) -> Path:
         """Give a table's file."""

@@ -21,6 +21,8 @@ from napari_gametes.core.stack import ResultStack
 from napari_gametes.core.tally import Share
 from napari_gametes.study.extract import measure_drawn
 from napari_gametes.study.folder import ResultsFolder
+from napari_gametes.study.groups.cell_values import CellChooser, CellValues, values_of
+from napari_gametes.study.groups.sheet import Sheet, checked_sheet, samples_of
 from napari_gametes.study.images import ImageSet
 from napari_gametes.study.outputs import BatchResult
 from napari_gametes.study.record import MaskState, Record
@@ -28,7 +30,7 @@ from napari_gametes.study.run import Origin
 from napari_gametes.study.sample import AnalysedFile, Grouping, Sample, grouped
 from napari_gametes.study.saving import saving
 from napari_gametes.study.store import CorrectionStore, FileContent
-from napari_gametes.study.summary import Summary, shares_of
+from napari_gametes.study.summary import Summary, counts_of, shares_of
 from napari_gametes.study.user_data import UserJournals
 from napari_gametes.vision.arrays import Integers
 
@@ -55,6 +57,8 @@ class Review:
         The results as they stand. It is replaced at each change.
     listeners : list of callable
         Each is told the `Change` after it.
+    unsaved_sheet : Sheet or None
+        Groups that a person has given since the last save.
     """
 
     def __init__(
@@ -84,6 +88,7 @@ class Review:
         self._unplaced: dict[int, list[Correction]] = {}
         self._ids: dict[tuple[int, int], int] = {}
         self._previewed: dict[str, Any] = {}
+        self.unsaved_sheet: Sheet | None = None
         self._begin()
 
     def __deepcopy__(self, memo: object) -> "Review":
@@ -103,6 +108,22 @@ class Review:
     def shares(self) -> Sequence[Share]:
         """The percentages that the `summaries` have."""
         return shares_of(self.analysis, self._current_summaries())
+
+    @property
+    def sheet(self) -> Sheet:
+        """What puts the samples in groups: the `unsaved_sheet`, or else that of the results folder."""
+        if self.unsaved_sheet is not None:
+            return self.unsaved_sheet
+        return self.folder.kept_sheet() if self.folder else Sheet()
+
+    def cell_values(self, sample: str) -> CellValues:
+        """Give the measures of a sample's distinct cells, for plots."""
+        chooser = CellChooser(self.analysis, len(self._members))
+        for index in self._members[sample]:
+            frames = self._frames[index]
+            for view, group in self._groupings[index]:
+                chooser.add(group, counts_of(view, frames), values_of([frames[number] for number in view.frames]))
+        return chooser.chosen()
 
     def is_video(self, plane: int) -> bool:
         """Tell whether a plane is a frame of a time series."""
@@ -187,7 +208,7 @@ class Review:
         self._previewed |= values
         self._publish("dragging")
 
-    def save(self, path: str | Path, overwrite: bool = False) -> BatchResult:
+    def save(self, path: str | Path, overwrite: bool = False, sheet: str | Path | None = None) -> BatchResult:
         """Write a results folder, which then receives every further correction too.
 
         Parameters
@@ -196,6 +217,8 @@ class Review:
             The folder.
         overwrite : bool
             Whether results other than those that this review opened or saved may be replaced.
+        sheet : str or Path, optional
+            A table that puts the samples in groups, in place of the review's own.
 
         Returns
         -------
@@ -209,8 +232,10 @@ class Review:
         folder = ResultsFolder(Path(path).absolute())
         if self.folder and self.folder.path.resolve() == folder.path.resolve():
             folder = self.folder
-        with saving(folder, self.images, self.analysis, self._records, overwrite) as save:
+        chosen = checked_sheet(sheet, samples_of(self.images.sources)) if sheet else self.sheet
+        with saving(folder, self.images, self.analysis, self._records, chosen, overwrite) as save:
             self.folder = save.folder
+            self.unsaved_sheet = None
             self._store.include(self._contents())
             self._store.keep_in(folder.journal())
             self._to_other_pictures = self._store.to_other_pictures()

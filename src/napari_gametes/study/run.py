@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal
@@ -12,6 +12,7 @@ from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.columns import FILE, FRAME, Column, Table
 from napari_gametes.core.settings import Group
 from napari_gametes.io.discovery import Source
+from napari_gametes.study.groups.sheet import Sheet
 
 Command = Literal["analyze", "track"]
 
@@ -98,6 +99,8 @@ class Run:
         What found the cells.
     stamps : list of Stamp
         That of each source, when it was read.
+    sheet : Sheet
+        What puts its samples in groups. It bears on the tables and the report alone.
     """
 
     command: Command
@@ -105,6 +108,7 @@ class Run:
     sources: list[Source]
     origin: Origin
     stamps: list[Stamp]
+    sheet: Sheet = field(default_factory=Sheet)
 
     @classmethod
     def starting_now(cls, command: Command, analysis: Analysis, sources: list[Source]) -> "Run":

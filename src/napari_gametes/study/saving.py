@@ -11,8 +11,9 @@ from napari_gametes.core.progress import ignore
 from napari_gametes.io.discovery import Source
 from napari_gametes.study.claim import claimed
 from napari_gametes.study.folder import ResultsFolder
+from napari_gametes.study.groups.sheet import Sheet
 from napari_gametes.study.images import ImageSet
-from napari_gametes.study.outputs import BatchResult, planned_outputs, write_outputs
+from napari_gametes.study.outputs import BatchResult, check_can_report, planned_outputs, write_outputs
 from napari_gametes.study.recognise import inherit_identities, with_former
 from napari_gametes.study.record import Record
 from napari_gametes.study.run import Run
@@ -48,7 +49,12 @@ class Save:
 
 @contextmanager
 def saving(
-    folder: ResultsFolder, images: ImageSet, analysis: Analysis, records: Mapping[int, Record], overwrite: bool
+    folder: ResultsFolder,
+    images: ImageSet,
+    analysis: Analysis,
+    records: Mapping[int, Record],
+    sheet: Sheet,
+    overwrite: bool,
 ) -> Iterator[Save]:
     """Claim a folder for a review's results.
 
@@ -62,6 +68,8 @@ def saving(
         The review's.
     records : mapping of int to Record
         By their place among the sources. They inherit the identities by which the folder knew their pictures.
+    sheet : Sheet
+        The review's.
     overwrite : bool
         Whether other results may be replaced.
 
@@ -73,7 +81,8 @@ def saving(
     if images.held:
         sources = [_source_of_array(folder, sources[0], records[0])]
     stamps = [records[index].stamp if index in records else () for index in range(len(sources))]
-    run = Run("analyze", analysis, sources, next(iter(records.values())).origin, stamps)
+    run = Run("analyze", analysis, sources, next(iter(records.values())).origin, stamps, sheet)
+    check_can_report(run)
     with claimed(folder, run, planned_outputs(folder, run), overwrite, from_review=True):
         if images.held:
             images.write_array(sources[0].path)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from napari_gametes.vision.arrays import Array, Floats
+from napari_gametes.vision.arrays import Array, Bytes, Floats
 from napari_gametes.vision.geometry import FRACTION_BITS, to_opencv_points
 from napari_gametes.vision.palette import rgb
 from napari_gametes.vision.pixels import luminance, to_display
@@ -17,10 +17,15 @@ _CAPTION_HEIGHT = 20
 _CAPTION_BASELINE = 15  # below the caption's top
 _CAPTION_MARGIN = 6  # before and after the text
 _BACKDROP_DIMMING = 3  # the picture is this many times darker behind a caption
+_LONGEST_BAR = 0.4  # of the overlay's width
+_BAR_THICKNESS = 3
+_WHITE = (255, 255, 255)
+_WHITE_PERCENTILE = 99.95  # of a colour picture's values, as for a grey one
+_MAX_GAIN = 3  # by which an 8-bit colour picture is brightened, so that a dark background stays dark
 
 
 class Overlay:
-    """A picture in grey, to draw on in colour.
+    """A picture, to draw on in colour.
 
     Parameters
     ----------
@@ -30,6 +35,10 @@ class Overlay:
         The overlay's longer side, in pixels.
     box : (4,) array, optional
         The part of the image to show, as (top, left, bottom, right).
+    in_colour : bool
+        Whether a colour image keeps its colours. Otherwise it is shown in grey.
+    boldness : int
+        How many times thicker its lines are, and larger its numbers and scale bar, for a picture that is shown small.
 
     Attributes
     ----------
@@ -37,18 +46,23 @@ class Overlay:
         The drawing so far, in RGB.
     """
 
-    def __init__(self, image: Array, side: int, box: Array | None = None) -> None:
-        grey = luminance(image)
+    def __init__(
+        self, image: Array, side: int, box: Array | None = None, in_colour: bool = False, boldness: int = 1
+    ) -> None:
+        self._boldness = boldness
         self._corner = np.zeros(2)
         if box is not None:
             top, left, bottom, right = np.maximum(box, 0).astype(int)
-            grey = grey[top:bottom, left:right]
+            image = image[top:bottom, left:right]
             self._corner = np.array([top, left])
-        self._scale = side / max(grey.shape)
-        rows = max(1, round(grey.shape[0] * self._scale))
-        columns = max(1, round(grey.shape[1] * self._scale))
-        scaled = cv2.resize(grey, (columns, rows), interpolation=cv2.INTER_AREA)
-        self.pixels: Array = cv2.cvtColor(to_display(scaled), cv2.COLOR_GRAY2RGB)
+        self._scale = side / max(image.shape[:2])
+        rows = max(1, round(image.shape[0] * self._scale))
+        columns = max(1, round(image.shape[1] * self._scale))
+        self.pixels: Array
+        if in_colour and image.ndim == 3 and image.shape[2] >= len(_WHITE):
+            self.pixels = _in_true_colour(image[..., : len(_WHITE)], rows, columns)
+        else:
+            self.pixels = cv2.cvtColor(to_display(_resized(luminance(image), rows, columns)), cv2.COLOR_GRAY2RGB)
 
     def line(self, points: Floats, colour: str, closed: bool = True) -> None:
         """Draw a line through points.
@@ -64,7 +78,7 @@ class Overlay:
         """
         # Scaling is about the image's corner, which lies half a pixel before the first centre.
         scaled = (points - self._corner + 0.5) * self._scale - 0.5
-        thickness = 1 + len(self.pixels) // _HEIGHT_PER_THICKNESS
+        thickness = self._boldness + len(self.pixels) // _HEIGHT_PER_THICKNESS
         cv2.polylines(
             self.pixels, [to_opencv_points(scaled)], closed, rgb(colour), thickness, cv2.LINE_AA, shift=FRACTION_BITS
         )
@@ -76,6 +90,51 @@ class Overlay:
         self.pixels[top : top + _CAPTION_HEIGHT, : text_width + 2 * _CAPTION_MARGIN] //= _BACKDROP_DIMMING
         origin = (_CAPTION_MARGIN, top + _CAPTION_BASELINE)
         cv2.putText(self.pixels, text, origin, _FONT, _FONT_SCALE, rgb(colour), _FONT_THICKNESS, cv2.LINE_AA)
+
+    def number(self, point: Floats, number: int) -> None:
+        """Write a number above and to the right of a (y, x) in the whole image, white on a dark patch."""
+        row, column = (point - self._corner) * self._scale
+        font_scale = _FONT_SCALE * self._boldness
+        (width, height), _ = cv2.getTextSize(str(number), _FONT, font_scale, _FONT_THICKNESS)
+        left = int(np.clip(column, 0, max(0, self.pixels.shape[1] - width)))
+        baseline = int(np.clip(row, height, max(height, len(self.pixels) - 1)))
+        self.pixels[baseline - height : baseline + 2, left : left + width] //= _BACKDROP_DIMMING
+        cv2.putText(self.pixels, str(number), (left, baseline), _FONT, font_scale, _WHITE, _FONT_THICKNESS)
+
+    def scale_bar(self, pixel_size: float | None) -> None:
+        """Add a black strip below the picture, with a bar of a round length: in µm, or without a pixel size in px."""
+        width = self.pixels.shape[1]
+        pixels_a_unit = self._scale / (pixel_size or 1)
+        length = round_below(_LONGEST_BAR * width / pixels_a_unit)
+        end = _CAPTION_MARGIN + round(length * pixels_a_unit)
+        strip = np.zeros((_CAPTION_HEIGHT * self._boldness, width, len(_WHITE)), np.uint8)
+        thickness = _BAR_THICKNESS * self._boldness
+        top = (len(strip) - thickness) // 2
+        strip[top : top + thickness, _CAPTION_MARGIN:end] = _WHITE
+        text = f"{length:g} {'µm' if pixel_size else 'px'}"
+        origin = (end + _CAPTION_MARGIN, _CAPTION_BASELINE * self._boldness)
+        cv2.putText(strip, text, origin, _FONT, _FONT_SCALE * self._boldness, _WHITE, _FONT_THICKNESS, cv2.LINE_AA)
+        self.pixels = np.vstack([self.pixels, strip])
+
+
+def round_below(length: float) -> float:
+    """Give the largest of 1, 2 and 5 times a power of ten that is no more than a length."""
+    power = 10.0 ** np.floor(np.log10(length))
+    return float(max((step * power for step in (2, 5) if step * power <= length), default=power))
+
+
+def _resized(image: Array, rows: int, columns: int) -> Array:
+    is_enlarged = rows > len(image)
+    return cv2.resize(image, (columns, rows), interpolation=cv2.INTER_LINEAR if is_enlarged else cv2.INTER_AREA)
+
+
+def _in_true_colour(image: Array, rows: int, columns: int) -> Bytes:
+    """Resize a (height, width, 3) image, and brighten its channels alike, so that a stain keeps its hue."""
+    is_eight_bit = image.dtype == np.uint8
+    scaled = _resized(image if is_eight_bit else np.nan_to_num(image.astype(np.float32), posinf=0), rows, columns)
+    least_white = 255 / _MAX_GAIN if is_eight_bit else np.finfo(np.float32).eps
+    white = max(float(np.percentile(scaled, _WHITE_PERCENTILE)), float(least_white))
+    return np.clip(scaled * (255 / white), 0, 255).astype(np.uint8)
 
 
 def corners(top: float, left: float, bottom: float, right: float) -> Floats:

@@ -34,26 +34,26 @@ def box_corners(body: Row) -> Floats:
 
 
 def annotated(image: Array, recording: Recording, frame: int, caption: str, side: int) -> Bytes:
-    """Draw one frame's results on it.
+    """Draw one frame's results on it, in grey, and give the (height, width, 3) pixels. The rest is as `annotate`."""
+    overlay = Overlay(image, side)
+    annotate(overlay, recording, frame, caption)
+    return overlay.pixels
+
+
+def annotate(overlay: Overlay, recording: Recording, frame: int, caption: str) -> None:
+    """Draw one frame's results on an overlay.
 
     Parameters
     ----------
-    image : (height, width) or (height, width, 3) array
-        The frame.
+    overlay : Overlay
+        Of the frame.
     recording : Recording
         What was seen.
     frame : int
         Its number.
     caption : str
         For the top left corner.
-    side : int
-        The length of the result's longer side, in pixels.
-
-    Returns
-    -------
-    (height, width, 3) uint8 array
     """
-    overlay = Overlay(image, side)
     for outline in recording.outlines[frame]:
         overlay.line(outline, palette.MEMBRANE)
     for body in recording.bodies[frame]:
@@ -64,4 +64,3 @@ def annotated(image: Array, recording: Recording, frame: int, caption: str, side
         words = f"cell {cell['label']}: {cell['clock']:.1f} o'clock, turn {cell['turn_deg']:+.0f} deg"
         overlay.caption(words, palette.CANDIDATE, line)
     overlay.caption(caption, "#ffffff")
-    return overlay.pixels

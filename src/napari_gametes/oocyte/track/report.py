@@ -9,11 +9,13 @@ from napari_gametes.core.columns import Row
 from napari_gametes.core.settings import Settings
 from napari_gametes.io.discovery import Source
 from napari_gametes.oocyte.report import LEGEND
-from napari_gametes.oocyte.track.annotate import annotated
+from napari_gametes.oocyte.track.annotate import annotate
 from napari_gametes.oocyte.track.events import Event
 from napari_gametes.oocyte.track.frame import EVENTS, TrackedFrame
 from napari_gametes.oocyte.track.recording import Recording
-from napari_gametes.study.report.page import MAX_ROWS, Figure, Section, picture_if_there
+from napari_gametes.study.report.page import MAX_ROWS, Section
+from napari_gametes.study.report.pictures import Figure, Pictures, picture_if_there
+from napari_gametes.vision.drawing import Overlay
 
 _OVERLAYS = 8
 _OVERLAY_SIDE = 560  # pixels
@@ -65,14 +67,16 @@ class TrackSummary:
     def section(self, settings: Settings) -> Section:
         """Draw its part of the report."""
         events = pd.DataFrame(map(asdict, self._events), columns=EVENTS.names)
-        section = Section(self._source.name, self._whole_note(), events, legend=LEGEND)
+        pictures = Pictures(legend=LEGEND)
         for result in self._shown:
             picture = picture_if_there(self._source, result.frame, settings)
             if picture is not None:
                 caption = " ".join([f"frame {result.frame}", *(event.event for event in result.events)])
-                pixels = annotated(picture, Recording.from_frames([result]), result.frame, caption, _OVERLAY_SIDE)
-                section.overlays.append(Figure.from_pixels(pixels, caption))
-        return section
+                overlay = Overlay(picture, _OVERLAY_SIDE, in_colour=True, boldness=2)
+                annotate(overlay, Recording.from_frames([result]), result.frame, caption)
+                overlay.scale_bar(result.scored.place.pixel_size)
+                pictures.sequence.append(Figure.from_pixels(overlay.pixels, caption))
+        return Section(self._source.name, self._whole_note(), tables=[events], pictures=pictures)
 
     def _whole_note(self) -> str:
         return f"{self._note} {self.remark}".strip()

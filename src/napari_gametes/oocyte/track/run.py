@@ -29,7 +29,7 @@ from napari_gametes.oocyte.track.report import TrackSummary
 from napari_gametes.oocyte.track.tracker import Tracker
 from napari_gametes.study.claim import claimed
 from napari_gametes.study.folder import ResultsFolder
-from napari_gametes.study.outputs import BatchResult
+from napari_gametes.study.outputs import BatchResult, gather_tables
 from napari_gametes.study.protocol_use import Choices, GivenProtocol
 from napari_gametes.study.report.page import headlines, write_report
 from napari_gametes.study.run import ERRORS, Run
@@ -85,6 +85,7 @@ def track_file(
     folder = ResultsFolder(Path(os.path.abspath(out)))
     outputs = {
         folder.report,
+        folder.workbook,
         folder.mask(source.name),
         *map(folder.table, (*_STREAMED_TABLES, TRACKED_SAMPLES, ERRORS)),
     }
@@ -98,7 +99,8 @@ def track_file(
         write_table(folder.table(ERRORS), errors)
         write_table(folder.table(TRACKED_SAMPLES), samples)
         write_report(folder, run, headlines(samples, TRACKED_SAMPLES), [summary.section(analysis.settings)], errors)
-    return BatchResult(folder.path, samples, errors)
+        unwritten = gather_tables(folder, [TRACKED_SAMPLES, *_STREAMED_TABLES, ERRORS], progress)
+    return BatchResult(folder.path, samples, errors, unwritten=unwritten)
 
 
 def _keep_good_tracks(folder: ResultsFolder, source: Source, settings: OocyteSettings, overwrite: bool) -> None:

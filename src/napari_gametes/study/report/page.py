@@ -1,123 +1,92 @@
-"""report.html: one offline file whose size does not grow with the study."""
+"""report.html: one offline file, with the comparison first and then one printed page a sample."""
 
-from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from importlib.metadata import version
-from io import BytesIO
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader
-from PIL import Image
 
-from napari_gametes.core.columns import Table
-from napari_gametes.core.errors import InputError
-from napari_gametes.core.settings import Settings
+from napari_gametes.core.columns import SAMPLE, Table
 from napari_gametes.core.tally import Share
-from napari_gametes.io.atomic import write_text
-from napari_gametes.io.discovery import Source
-from napari_gametes.io.images import open_frames
+from napari_gametes.io.atomic import atomic
 from napari_gametes.study.folder import ResultsFolder
+from napari_gametes.study.groups.sheet import GROUP
+from napari_gametes.study.report.comparison import ComparisonPart
+from napari_gametes.study.report.pictures import Pictures
+from napari_gametes.study.report.wording import as_text, with_interval
 from napari_gametes.study.run import Run
-from napari_gametes.vision.arrays import Array, Bytes
 
-MAX_SECTIONS = 20
+# These keep the report of any study within what a browser opens and prints. The report says when one is reached.
+MAX_PAGES = 1000
+MAX_ILLUSTRATED = 100
 MAX_ROWS = 300
-_JPEG_QUALITY = 82
+
+_SHARES_ACROSS = 4  # with their intervals, on a printed page
+_FINGERPRINT_LENGTH = 12
 _LIBRARIES = ("numpy", "scipy", "onnxruntime")  # those whose versions can move a last digit
-
-
-@dataclass(frozen=True)
-class Figure:
-    """A picture, as an `address` that holds it whole, and its `caption`."""
-
-    address: str
-    caption: str
-
-    @classmethod
-    def from_pixels(cls, pixels: Bytes, caption: str) -> "Figure":
-        """Encode a (height, width) grey or (height, width, 3) RGB picture."""
-        buffer = BytesIO()
-        Image.fromarray(pixels).save(buffer, "JPEG", quality=_JPEG_QUALITY)
-        return cls("data:image/jpeg;base64," + b64encode(buffer.getvalue()).decode(), caption)
 
 
 @dataclass
 class Section:
-    """One sample in detail.
+    """One sample's page.
 
     Attributes
     ----------
     title, note : str
         Its name, and what to know before trusting its figures.
-    table : pandas.DataFrame
-        Its measures, or its events.
-    charts : str
-        SVG. It is the only part that goes into the page unescaped.
-    overlays : list of Figure
-        Whole frames, with the results drawn on them.
-    legend : dict of str to str
-        The colour of each thing drawn there.
-    galleries : dict of str to list of Figure
-        Single cells, under headings.
+    details : dict of str to str
+        From the sheet.
+    tables : list of pandas.DataFrame
+        Side by side: its counts, shares and measures, or its events.
+    exclusions : dict of str to int
+        The cells that do not count, by their status.
+    limits : list of (str, str, str)
+        Each limit, the sample's figure, and the verdict or an empty string.
+    charts, chart_note : str
+        SVG, which goes into the page unescaped, and what to know of it.
+    pictures : Pictures
+        Its fields and cells.
     """
 
     title: str
     note: str = ""
-    table: pd.DataFrame = field(default_factory=pd.DataFrame)
+    details: dict[str, str] = field(default_factory=dict)
+    tables: list[pd.DataFrame] = field(default_factory=list)
+    exclusions: dict[str, int] = field(default_factory=dict)
+    limits: list[tuple[str, str, str]] = field(default_factory=list)
     charts: str = ""
-    overlays: list[Figure] = field(default_factory=list)
-    legend: dict[str, str] = field(default_factory=dict)
-    galleries: dict[str, list[Figure]] = field(default_factory=dict)
+    chart_note: str = ""
+    pictures: Pictures = field(default_factory=Pictures)
 
 
-def picture_if_there(source: Source, frame: int, settings: Settings) -> Array | None:
-    """Read one (height, width) or (height, width, 3) frame, or give None where the image is no longer there."""
-    try:
-        with open_frames(source.path, settings.stack, settings.channel) as frames:
-            return frames.read(frame)
-    except (InputError, MemoryError):
-        return None
-
-
-def headlines(samples: pd.DataFrame, table: Table, shares: Sequence[Share] = ()) -> pd.DataFrame:
-    """Make the table at the top of the report: the headline columns, and each share with its interval."""
-    names = [column.name for column in table.columns if column.is_headline]
-    overview = samples[names].dropna(axis=1, how="all").rename(columns=lambda name: name.replace("_", " "))
+def headlines(samples: pd.DataFrame, table: Table, shares: Sequence[Share] = ()) -> list[pd.DataFrame]:
+    """Make the tables of all samples: one of the headline columns, and as many as the shares need to fit a page."""
+    names = [column.name for column in table.columns if column.is_headline or column.name == GROUP]
+    tables = [samples[names].dropna(axis=1, how="all").rename(columns=lambda name: name.replace("_", " "))]
+    texts = []
     for share in shares:
         figures = samples[[column.name for column in share.columns]].to_numpy(float)
         if np.isfinite(figures).any():
-            overview[f"% {share.title} (95% interval)"] = [_with_interval(*each) for each in figures]
-    return overview
-
-
-def _with_interval(percent: float, low: float, high: float) -> str:
-    if np.isnan(percent):
-        return _text(percent)
-    return f"{percent:.1f}" if np.isnan(low) else f"{percent:.1f} ({low:.1f} to {high:.1f})"
-
-
-def _text(value: Any) -> str:
-    if pd.isna(value):
-        return "–"
-    if isinstance(value, bool | np.bool_):
-        return "yes" if value else "no"
-    if isinstance(value, float):
-        return f"{value:.2f}".rstrip("0").rstrip(".")
-    return str(value)
+            texts.append(pd.Series([with_interval(*each) for each in figures], name=f"% {share.title} (95% interval)"))
+    for start in range(0, len(texts), _SHARES_ACROSS):
+        tables.append(pd.concat([samples[SAMPLE.name], *texts[start : start + _SHARES_ACROSS]], axis=1))
+    return tables
 
 
 def write_report(
     folder: ResultsFolder,
     run: Run,
-    overview: pd.DataFrame,
-    sections: list[Section],
+    overview: list[pd.DataFrame],
+    sections: Iterable[Section],
     errors: pd.DataFrame,
-    on_corrections: Sequence[str] = (),
+    remarks: Sequence[str] = (),
+    comparison: ComparisonPart | None = None,
 ) -> None:
-    """Write the page. Every text in it is escaped.
+    """Write the page, a piece at a time. Every text in it is escaped.
 
     Parameters
     ----------
@@ -125,26 +94,52 @@ def write_report(
         Where it goes.
     run : Run
         What made the results.
-    overview : pandas.DataFrame
+    overview : list of pandas.DataFrame
         From `headlines`.
-    sections : list of Section
-        The first samples in detail.
+    sections : iterable of Section
+        The samples' pages.
     errors : pandas.DataFrame
         As in errors.csv.
-    on_corrections : sequence of str
-        Sentences on those that were applied, and those that were not.
+    remarks : sequence of str
+        Sentences on the corrections, the sheet and the limits.
+    comparison : ComparisonPart, optional
+        Where there are groups.
     """
     templates = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    templates.filters["text"] = _text
-    page = templates.get_template("page.html").render(
+    templates.filters["text"] = as_text
+    pieces = templates.get_template("page.html").generate(
         run=run,
-        samples=overview,
+        today=date.today().isoformat(),
+        method=_method_of(run),
+        overview=overview,
+        sample_count=len(overview[0]),
         sections=sections,
         errors=errors,
-        on_corrections=on_corrections,
+        remarks=remarks,
+        comparison=comparison,
         max_rows=MAX_ROWS,
+        max_pages=MAX_PAGES,
+        max_illustrated=MAX_ILLUSTRATED,
         libraries={name: version(name) for name in _LIBRARIES},
     )
-    write_text(folder.report, page)
+    with atomic(folder.report) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(pieces)
+
+
+def _method_of(run: Run) -> dict[str, str]:
+    """Say what found the cells, what judged them, and by which thresholds."""
+    analysis = run.analysis
+
+    def named(learned: Any) -> str:
+        return f"{learned.name} ({learned.fingerprint[:_FINGERPRINT_LENGTH]})"
+
+    method = {
+        "Finder": "",
+        "Model": named(analysis.model) if analysis.model else "none: each sample is its own reference",
+    }
+    method |= analysis.report.method(analysis)
+    if analysis.finder:
+        method["Finder"] = f"taught, {named(analysis.finder)}"
+    return method

@@ -1,0 +1,1 @@
+"""Samples in groups: the sheet that says which, and the tests between them."""

@@ -1,0 +1,215 @@
+"""The sheet: a user's table that puts samples in groups, and says whatever else is known of them."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+
+from napari_gametes.core.columns import SAMPLE, Column, Table
+from napari_gametes.core.errors import InputError
+from napari_gametes.io.discovery import Source
+from napari_gametes.io.read_table import read_table
+from napari_gametes.io.tables import csv_text
+from napari_gametes.study.groups.names import SampleNames, as_label, gathered, listed, tidied
+
+GROUP = "group"
+ANIMAL = "animal"
+MAX_GROUPS = 50  # every two are compared, which makes 1,225 tests of each measure
+
+Details = dict[str, str]
+"""What a sheet says of one sample, by column."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A sheet, as it was typed. The empty one puts no sample in a group.
+
+    Attributes
+    ----------
+    columns : tuple of str
+        All but `sample`. The first is `group`.
+    rows : dict of int to Details
+        By the number of their line. Each has its `sample` too.
+    name : str
+        What messages call it.
+    """
+
+    columns: tuple[str, ...] = ()
+    rows: dict[int, Details] = field(default_factory=dict)
+    name: str = field(default="The sheet", compare=False)
+
+    def __bool__(self) -> bool:
+        """Tell whether it has any row."""
+        return bool(self.rows)
+
+    @classmethod
+    def read(cls, path: str | Path) -> Self:
+        """Read a CSV or .xlsx file that has the columns `sample` and `group`, and at least one row."""
+        path = Path(path)
+        if not path.is_file():
+            raise InputError(f"There is no sheet {path}.")
+        sheet = cls.from_table(read_table(path, [SAMPLE.name, GROUP]), str(path))
+        if not sheet:
+            raise InputError(f"{path} lists no sample below its header.")
+        return sheet
+
+    @classmethod
+    def from_table(cls, table: pd.DataFrame, name: str) -> Self:
+        """Take a table of text, as `read_table` gives it."""
+        columns = (GROUP, *(column for column in table.columns if column not in (SAMPLE.name, GROUP, "")))
+        rows = table[[SAMPLE.name, *columns]].to_dict("index")
+        return cls(columns, {line: row for line, row in rows.items() if any(row.values())}, name)
+
+    def as_csv(self) -> str:
+        """Write it as the text of a CSV file; the empty sheet as no text."""
+        return csv_text(pd.DataFrame(self.rows.values(), columns=[SAMPLE.name, *self.columns])) if self else ""
+
+    def applied_to(self, samples: Sequence[str]) -> "Groups":
+        """Find each row's sample.
+
+        Parameters
+        ----------
+        samples : sequence of str
+            The study's, as in the tables.
+
+        Returns
+        -------
+        Groups
+
+        Raises
+        ------
+        InputError
+            If a row fits two samples, or two rows of one sample disagree.
+        """
+        if not self:
+            return Groups()
+        rows, remarks = self._with_one_spelling()
+        names = SampleNames(samples)
+        details: dict[str, Details] = {}
+        first_lines: dict[str, int] = {}
+        strangers = []
+        for line, row in rows.items():
+            typed = self.rows[line][SAMPLE.name]
+            meant = names.meant_by(typed)
+            if len(meant) > 1:
+                raise InputError(
+                    f"{self.name}, line {line}: '{typed}' may be any of the samples {listed(meant)}. "
+                    "Write the name exactly; in a spreadsheet, make the column text."
+                )
+            if not typed:
+                remarks.append(f"Line {line} of the sheet names no sample, and was passed over.")
+            elif not meant:
+                strangers.append(typed)
+            elif details.setdefault(meant[0], row) != row:
+                raise InputError(
+                    f"{self.name}: lines {first_lines[meant[0]]} and {line} are both of the sample '{meant[0]}', "
+                    "and disagree. Keep one."
+                )
+            else:
+                first_lines.setdefault(meant[0], line)
+        ungrouped = [sample for sample in dict.fromkeys(samples) if not details.get(sample, {}).get(GROUP)]
+        groups = Groups(self.columns, details, list(dict.fromkeys(strangers)), ungrouped, remarks)
+        if len(groups.names) > MAX_GROUPS:
+            raise InputError(f"{self.name} has {len(groups.names)} groups. At most {MAX_GROUPS} can be compared.")
+        return groups
+
+    def _with_one_spelling(self) -> tuple[dict[int, Details], list[str]]:
+        """Give the rows, less `sample`, with each group and animal as it was first spelled, and say what that did."""
+        rows = {line: {column: row[column] for column in self.columns} for line, row in self.rows.items()}
+        remarks = []
+        for column in (name for name in self.columns if name in (GROUP, ANIMAL)):
+            typed = [tidied(row[column]) for row in rows.values() if row[column]]
+            key: Callable[[str], str] = as_label
+            if column == GROUP and len(gathered(typed, as_label)) == 1 and len(set(typed)) > 1:
+                key = tidied  # such as the genotypes Aa and aa: as one group, they would leave nothing to compare
+                remarks.append(f"The groups {listed(list(dict.fromkeys(typed)))} look alike, but were kept apart.")
+            spellings = gathered(typed, key)
+            for row in rows.values():
+                row[column] = spellings.get(key(row[column]), [""])[0]
+            remarks += [f"{listed(own)} were taken as one {column}." for own in spellings.values() if len(own) > 1]
+        return rows, remarks
+
+
+@dataclass(frozen=True)
+class Groups:
+    """A sheet, applied to a study's samples.
+
+    Attributes
+    ----------
+    columns : tuple of str
+        The sheet's, but for `sample`. Empty without a sheet.
+    details : mapping of str to Details
+        By the sample's name in the tables, in the sheet's order.
+    strangers : sequence of str
+        The sheet's names that fit no sample.
+    ungrouped : sequence of str
+        The samples that it lacks, or gives no group.
+    remarks : sequence of str
+        What was assumed in reading it.
+    """
+
+    columns: tuple[str, ...] = ()
+    details: Mapping[str, Details] = field(default_factory=dict)
+    strangers: Sequence[str] = ()
+    ungrouped: Sequence[str] = ()
+    remarks: Sequence[str] = ()
+
+    @property
+    def names(self) -> list[str]:
+        """The groups that have a sample, in the sheet's order."""
+        return list(dict.fromkeys(row[GROUP] for row in self.details.values() if row[GROUP]))
+
+    def members(self, group: str) -> list[str]:
+        """List a group's samples."""
+        return [sample for sample, row in self.details.items() if row[GROUP] == group]
+
+    def sentences(self, in_full: bool = False) -> list[str]:
+        """Name the samples that are missing on either side, all of them or the first few, and add the `remarks`."""
+        sentences = []
+        for words, names in (
+            ("In the sheet, but not among the samples", self.strangers),
+            ("Samples that the sheet puts in no group, and that are not compared", self.ungrouped),
+        ):
+            if names:
+                sentences.append(f"{words}: {listed(names, most=None) if in_full else listed(names)}.")
+        return [*sentences, *self.remarks]
+
+    def carried_into(self, table: Table) -> Table:
+        """Add the sheet's columns to a table, after its `sample`."""
+        added = [Column(header, "text", "From the sheet") for header in self._headers(table.names).values()]
+        sample, *others = table.columns
+        return Table(table.name, (sample, *added, *others))
+
+    def values_for(self, sample: str, table: Table) -> Details:
+        """Give a sample's values of the columns that `carried_into` adds to a table."""
+        details = self.details.get(sample, {})
+        return {header: details.get(column, "") for column, header in self._headers(table.names).items()}
+
+    def _headers(self, taken: Collection[str]) -> dict[str, str]:
+        """Name each column in a table. One whose name the table has, such as `note`, becomes `sheet_note`."""
+        headers: dict[str, str] = {}
+        for column in self.columns:
+            header = column
+            while header in taken or (header != column and header in (*self.columns, *headers.values())):
+                header = f"sheet_{header}"
+            headers[column] = header
+        return headers
+
+
+def samples_of(sources: Iterable[Source]) -> list[str]:
+    """List the samples of some files, in their order."""
+    return list(dict.fromkeys(source.sample for source in sources))
+
+
+def checked_sheet(path: str | Path, samples: Sequence[str]) -> Sheet:
+    """Read a sheet that a user gave, and refuse one that is ambiguous or is of another study."""
+    sheet = Sheet.read(path)
+    groups = sheet.applied_to(samples)
+    if not groups.details:
+        raise InputError(
+            f"{path} names none of the samples. It has {listed(groups.strangers) or 'no names'}, and the samples are "
+            f"{listed(groups.ungrouped)}. Use those names, or choose what makes one sample."
+        )
+    return sheet

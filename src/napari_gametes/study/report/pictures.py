@@ -1,0 +1,171 @@
+"""The pictures on a sample's page, whose cells are chosen as its rows go by."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from io import BytesIO
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from napari_gametes.core.columns import Row, Rows
+from napari_gametes.core.errors import InputError
+from napari_gametes.core.frame import ScoredFrame
+from napari_gametes.core.picture import COLOUR
+from napari_gametes.core.settings import Settings
+from napari_gametes.io.discovery import Source
+from napari_gametes.io.images import open_frames
+from napari_gametes.study.sample import Sample
+from napari_gametes.study.stored_file import StoredFile
+from napari_gametes.vision.arrays import Array, Bytes
+from napari_gametes.vision.drawing import Overlay
+
+_FIELDS = 2
+_FIELD_SIDE = 640  # pixels; half a printed page's width
+_PORTRAIT_SIDE = 140  # an eighth of it
+_LEAST_PORTRAIT = 16  # pixels of the image, around a speck
+_MOST_BOLD = 40  # cells of a field; more get thin lines and small numbers
+_MOST_NUMBERED = 150  # more numbers would hide them
+_JPEG_QUALITY = 82
+
+_Where = tuple[str, int]
+"""A file, and a frame in it."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A picture, as an `address` that holds it whole; its `caption`; and its `source`, such as a file's name."""
+
+    address: str
+    caption: str
+    source: str = ""
+
+    @classmethod
+    def from_pixels(cls, pixels: Bytes, caption: str, source: str = "") -> Self:
+        """Encode a (height, width) grey or (height, width, 3) RGB picture."""
+        buffer = BytesIO()
+        Image.fromarray(pixels).save(
+            buffer, "JPEG", quality=_JPEG_QUALITY, subsampling=0
+        )  # thin lines keep their colour
+        return cls("data:image/jpeg;base64," + b64encode(buffer.getvalue()).decode(), caption, source)
+
+
+@dataclass
+class Pictures:
+    """Those of one sample.
+
+    Attributes
+    ----------
+    fields : list of Figure
+        Whole frames, side by side, with the results drawn on them.
+    sequence : list of Figure
+        Frames of a video, in rows.
+    galleries : dict of str to list of Figure
+        Single cells, under headings.
+    legend : dict of str to str
+        The colour of each thing that is drawn.
+    """
+
+    fields: list[Figure] = field(default_factory=list)
+    sequence: list[Figure] = field(default_factory=list)
+    galleries: dict[str, list[Figure]] = field(default_factory=dict)
+    legend: dict[str, str] = field(default_factory=dict)
+
+
+def picture_if_there(source: Source, frame: int, settings: Settings) -> Array | None:
+    """Read one frame as (height, width, 3) colour, or else its (height, width) channel. None if the image is gone."""
+    try:
+        with open_frames(source.path, settings.stack, settings.channel) as frames:
+            picture = frames.picture(frame)
+            return picture.planes[0] if picture.channels == COLOUR else picture.for_finding()
+    except (InputError, MemoryError):
+        return None
+
+
+class PictureChooser:
+    """Keeps the places of the few fields and cells that the report shows of a sample.
+
+    Parameters
+    ----------
+    sample : Sample
+        How it is scored.
+    files : sequence of StoredFile
+        Its files, from which what is shown is read again.
+    """
+
+    def __init__(self, sample: Sample, files: Sequence[StoredFile]) -> None:
+        self._sample = sample
+        self._style = sample.analysis.report
+        self._files = {file.source.name: file for file in files}
+        self._fields: list[_Where] = []
+        self._chosen: dict[str, pd.DataFrame] = {}
+
+    def add(self, rows: Rows) -> None:
+        """Take in the next rows of the table of cells."""
+        frames = dict.fromkeys(zip(rows["file"].tolist(), rows["frame"].tolist(), strict=True))
+        self._fields = [*self._fields, *frames][:_FIELDS]
+        table = self._sample.analysis.cell_table.data_frame(rows).dropna(subset="y")
+        for gallery in self._style.galleries:
+            candidates = pd.concat([self._chosen.get(gallery.title), table], ignore_index=True)
+            self._chosen[gallery.title] = gallery.choose(candidates)
+
+    def draw(self) -> Pictures:
+        """Draw them, reading each frame once. A sample without cells shows its first frame."""
+        fields = self._fields or [(next(iter(self._files)), 0)]
+        galleries = {title: cells.to_dict("records") for title, cells in self._chosen.items()}
+        shown: dict[_Where, list[Row]] = {where: [] for where in fields}
+        for cells in galleries.values():
+            for cell in cells:
+                shown.setdefault((cell["file"], cell["frame"]), []).append(cell)
+
+        pictures = Pictures()
+        portraits = {}
+        for (name, number), cells in shown.items():
+            file = self._files[name].load()
+            frame = self._sample.score_frame(file, number)
+            image = picture_if_there(self._files[name].source, number, self._sample.analysis.settings)
+            source = f"{name}, frame {number}" if len(file.frames) > 1 else name
+            if image is not None and (name, number) in fields:
+                pictures.fields.append(Figure.from_pixels(self._field(frame, image, pictures.legend), "", source))
+            for cell in cells:
+                pixels = self._portrait(frame, cell["label"], image, pictures.legend)
+                if pixels is not None:
+                    where = f"#{cell['label']} in {source.rpartition('/')[2]}"
+                    figure = Figure.from_pixels(pixels, self._style.caption(cell), where)
+                    portraits[name, number, cell["label"]] = figure
+        for title, cells in galleries.items():
+            keys = [(cell["file"], cell["frame"], cell["label"]) for cell in cells]
+            pictures.galleries[title] = [portraits[key] for key in keys if key in portraits]
+        return pictures
+
+    def _field(self, frame: ScoredFrame[Any], image: Array, legend: dict[str, str]) -> Bytes:
+        """Draw a whole frame, with each cell's label, and add its colours to the legend."""
+        rows = np.flatnonzero(np.isfinite(frame.rows["y"])).tolist()
+        overlay = Overlay(image, _FIELD_SIDE, in_colour=True, boldness=2 if len(rows) <= _MOST_BOLD else 1)
+        legend |= self._style.draw(overlay, frame, rows)
+        if len(rows) <= _MOST_NUMBERED:
+            for row in rows:
+                outline = frame.cells.outlines[row]
+                top_right = outline[np.argmax(outline[:, 1] - outline[:, 0])]
+                overlay.number(top_right, frame.cells.labels[row])
+        overlay.scale_bar(frame.place.pixel_size)
+        return overlay.pixels
+
+    def _portrait(
+        self, frame: ScoredFrame[Any], label: int, image: Array | None, legend: dict[str, str]
+    ) -> Bytes | None:
+        """Draw one cell, and add its colours to the legend."""
+        row = frame.cells.labels.tolist().index(label)
+        if image is None:
+            return self._style.stored_portrait(frame, row) if self._style.stored_portrait else None
+        lengths = np.ptp(frame.cells.outlines, axis=1).max(axis=1)
+        length = max(lengths[row], np.nanmedian(lengths))  # so that a fragment looks small
+        side = round(max(self._style.portrait_side * length, _LEAST_PORTRAIT))
+        last_corner = np.maximum(np.array(image.shape[:2]) - side, 0)
+        corner = np.clip(frame.cells.centres[row] - side / 2, 0, last_corner).round()
+        overlay = Overlay(image, _PORTRAIT_SIDE, np.concatenate([corner, corner + side]), in_colour=True)
+        legend |= self._style.draw(overlay, frame, [row])
+        overlay.scale_bar(frame.place.pixel_size)
+        return overlay.pixels

@@ -1,0 +1,123 @@
+"""One printed page a sample."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from napari_gametes.core.analysis import Analysis
+from napari_gametes.core.columns import Row, Table
+from napari_gametes.core.tally import Share
+from napari_gametes.study.groups.cell_values import CellValues
+from napari_gametes.study.groups.comparison import quantities_of
+from napari_gametes.study.groups.sheet import Details
+from napari_gametes.study.limits import Check
+from napari_gametes.study.report.histograms import Histograms, Scale
+from napari_gametes.study.report.page import MAX_ILLUSTRATED, MAX_PAGES, Section
+from napari_gametes.study.report.pictures import Pictures
+from napari_gametes.study.report.wording import UNKNOWN, as_text, mean_and_sd, with_interval
+from napari_gametes.study.summary import best_column
+
+_COUNTS = {
+    "pictures": "Pictures",
+    "found": "Found",
+    "scored": "Scored",
+    "distinct_scored": "Distinct scored",
+    "classified": "With a class",
+    "reviewed": "Reviewed by a person",
+    "drawn": "Drawn by a person",
+}
+
+
+@dataclass(frozen=True)
+class SampleFacts:
+    """All that the report has of one sample.
+
+    Attributes
+    ----------
+    name : str
+        As in the tables.
+    row : Row
+        Of samples.csv.
+    details : Details
+        From the sheet.
+    checks : sequence of Check
+        Against the limits.
+    cells : CellValues
+        For its histograms.
+    pictures : Pictures
+        Empty past the first `MAX_ILLUSTRATED` samples.
+    """
+
+    name: str
+    row: Row
+    details: Details
+    checks: Sequence[Check]
+    cells: CellValues
+    pictures: Pictures
+
+
+def sample_pages(
+    analysis: Analysis, table: Table, shares: Sequence[Share], samples: Sequence[SampleFacts]
+) -> Iterator[Section]:
+    """Make each sample's page as it is asked for. `table` declares the columns of their rows."""
+    histograms = Histograms(_scales(analysis, samples))
+    for number, sample in enumerate(samples[:MAX_PAGES]):
+        row = sample.row
+        section = Section(sample.name, f"{analysis.report.caution} {row['note']}".strip(), pictures=sample.pictures)
+        section.details = {name.replace("_", " ").capitalize(): text for name, text in sample.details.items() if text}
+        section.tables = [_counts(table, row), _shares(shares, row), _measures(analysis, row)]
+        section.limits = [_limit_line(check) for check in sample.checks]
+        section.exclusions = {
+            status: row[f"excluded_{status}"] for status in analysis.exclusions if row[f"excluded_{status}"]
+        }
+        if number < MAX_ILLUSTRATED:
+            section.charts = histograms.svg_of(sample.cells)
+            if len(sample.cells.values) < row["distinct_scored"]:
+                section.chart_note = f"The histograms are of an even choice of {len(sample.cells.values)} cells."
+        yield section
+
+
+def _scales(analysis: Analysis, samples: Sequence[SampleFacts]) -> list[Scale]:
+    """Choose the histograms' axes. Where only some samples are calibrated, the others have no sizes on them."""
+    style = analysis.report
+    cells = [sample.cells for sample in samples[:MAX_ILLUSTRATED]]
+    cut_off = style.cut_off(analysis)
+    label = style.score_title if cut_off is None else f"{style.score_title}; line at {cut_off:g}"
+    scales = [Scale.from_samples(style.score_column, label, cells, cut_off)]
+    charted = [measure for measure in analysis.measures if measure.is_charted]
+    for quantity in quantities_of(charted, (), [sample.row for sample in samples]):
+        scales.append(Scale.from_samples(quantity.name, quantity.title, cells))
+    return [scale for scale in scales if scale]
+
+
+def _counts(table: Table, row: Row) -> pd.DataFrame:
+    """List the usual counts, and then the gamete's own. The excluded cells have a line below."""
+    titles = {name: title for name, title in _COUNTS.items() if name in row}
+    if row["distinct_scored"] == row["scored"]:
+        del titles["distinct_scored"]
+    for column in table.columns:
+        if column.is_headline and column.kind != "text" and column.name not in (*_COUNTS, "excluded"):
+            titles[column.name] = column.name.replace("_", " ").capitalize()
+    lines = [(title, as_text(row[name])) for name, title in titles.items() if not pd.isna(row[name])]
+    return pd.DataFrame(lines, columns=["Count", ""])
+
+
+def _shares(shares: Sequence[Share], row: Row) -> pd.DataFrame:
+    lines = [(share.title, with_interval(*(row[column.name] for column in share.columns))) for share in shares]
+    return pd.DataFrame([line for line in lines if line[1] != UNKNOWN], columns=["Share", "% (95% interval)"])
+
+
+def _measures(analysis: Analysis, row: Row) -> pd.DataFrame:
+    lines = []
+    for measure in analysis.measures:
+        column = best_column(measure, row)
+        mean = row[f"{column.name}_mean"]
+        if not pd.isna(mean):
+            lines.append((measure.title, f"{mean_and_sd(mean, row[f'{column.name}_sd'])} {column.unit}"))
+    return pd.DataFrame(lines, columns=["Measure", "mean ± SD"])
+
+
+def _limit_line(check: Check) -> tuple[str, str, str]:
+    figure = "no figure" if pd.isna(check.figure) else f"{check.figure:.10g}"
+    return f"{check.limit.name} {check.limit.wording}", figure, check.verdict
