@@ -208,6 +208,9 @@ class Analysis(Protocol):
     def doubts(self, frame: ScoredFrame[Any]) -> Floats:
         """Give the (cells,) chance that each object was wrongly taken for a cell, or for none."""
 
+    def is_reliable(self, distinct: Counts) -> bool:
+        """Tell whether a sample's cells were surely found. If not, limits give it no verdict."""
+
     def objection(self, distinct: Counts, scorer: Any) -> str:
         """Say why a sample can have no percentages, or give an empty string."""
 

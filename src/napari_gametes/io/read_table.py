@@ -47,7 +47,7 @@ def read_table(path: Path, columns: Sequence[str], or_columns: Sequence[str] = (
     nearest: set[str] = set()
     for grid in _readings(path):
         for number, cells in enumerate(grid):
-            names = [_column_name(cell) for cell in cells]
+            names = [column_name(cell) for cell in cells]
             if set(columns) <= set(names) or (or_columns and set(or_columns) <= set(names)):
                 return _table_below(grid, number, names, path)
             nearest = max(nearest, set(columns) & set(names), key=len)
@@ -86,7 +86,8 @@ def _as_text(cell: object) -> str:
     return str(cell).removesuffix(" 00:00:00")
 
 
-def _column_name(cell: str) -> str:
+def column_name(cell: str) -> str:
+    """Write a header in lower case and with underscores."""
     return "_".join(_as_typed(cell).lower().split())
 
 
@@ -100,7 +101,7 @@ def _table_below(grid: Grid, header: int, names: list[str], path: Path) -> pd.Da
         values = [_as_typed(cell) for cell in cells]
         if any(values[len(names) :]):
             raise InputError(f"{path}, line {line}: it has more values than columns. Put quotes around each value.")
-        is_header_again = [_column_name(value) for value in values] == names
+        is_header_again = [column_name(value) for value in values] == names
         if any(values) and not is_header_again:
             rows[line] = (values + [""] * len(names))[: len(names)]
     table = pd.DataFrame(list(rows.values()), index=list(rows), columns=names, dtype=str)

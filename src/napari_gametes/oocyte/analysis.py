@@ -172,6 +172,10 @@ class OocyteAnalysis(Analysis):
         """Give 0 for each: the finder lists only what it is sure of, and has no odds for it."""
         return np.zeros(len(frame.cells))
 
+    def is_reliable(self, distinct: Counts) -> bool:
+        """Trust every count: an object that is not one whole cell is not scored."""
+        return True
+
     def objection(self, distinct: Counts, scorer: CandidateScorer) -> str:
         """Give none: every whole cell is judged."""
         return ""

@@ -35,6 +35,7 @@ from napari_gametes.sperm.summary import (
     class_shares,
     head_answers,
     head_doubts,
+    is_unreliable,
     objection_to_shares,
     summary_values,
 )
@@ -170,6 +171,10 @@ class SpermAnalysis(Analysis):
     def doubts(self, frame: ScoredFrame[Heads]) -> Floats:
         """Go by the finder's probabilities."""
         return head_doubts(frame)
+
+    def is_reliable(self, distinct: Counts) -> bool:
+        """Tell whether the finder was sure enough of the heads."""
+        return not is_unreliable(distinct)
 
     def objection(self, distinct: Counts, scorer: Scorer) -> str:
         """Object to a model's percentages where the heads were not surely found."""

@@ -36,7 +36,7 @@ def _draw(overlay: Overlay, frame: ScoredFrame[Heads], rows: Sequence[int]) -> d
     for row in rows:
         overlay.line(frame.cells.outlines[row], colours[row])
         if frame.rows["status"][row] == SCORED:
-            legend[frame.rows["class"][row] or "no verdict"] = colours[row]
+            legend[frame.rows["class"][row] or "no class"] = colours[row]
         else:
             legend["excluded"] = colours[row]
     return legend

@@ -49,7 +49,7 @@ def head_doubts(frame: ScoredFrame[Heads]) -> Floats:
 
 def objection_to_shares(distinct: Counts, scorer: Scorer) -> str:
     """Withhold a model's percentages from an unreliable count. A person's own count stands."""
-    return "So there are no percentages." if scorer.classes and _is_unreliable(distinct) else ""
+    return "So there are no percentages." if scorer.classes and is_unreliable(distinct) else ""
 
 
 def _heads_in(distinct: Counts) -> int:
@@ -60,7 +60,8 @@ def _doubt_of(distinct: Counts) -> float:
     return distinct.doubt / max(_heads_in(distinct), 1)
 
 
-def _is_unreliable(distinct: Counts) -> bool:
+def is_unreliable(distinct: Counts) -> bool:
+    """Tell whether the finder expects to have called too many objects wrongly."""
     return distinct.doubt >= _LEAST_DOUBT and _doubt_of(distinct) > MOST_DOUBT
 
 
@@ -87,15 +88,15 @@ def summary_values(distinct: Counts, scorer: Scorer, threshold: float) -> Row:
         )
     if distinct.statuses[HOOKED] > distinct.scored:
         sentences.append("Heads with a hook are counted, but not judged: the outline cannot follow a hook.")
-    if not _heads_in(distinct) and not distinct.statuses[MISSING] and not _is_unreliable(distinct):
+    if not _heads_in(distinct) and not distinct.statuses[MISSING] and not is_unreliable(distinct):
         sentences.append("No head was found. If you see some, teach the finder on one field.")
-    if _is_unreliable(distinct):
+    if is_unreliable(distinct):
         sentences.append(
             "The count is unreliable: many objects may or may not be heads. Teach the finder on one field."
         )
     return {
         "doubt": _doubt_of(distinct),
-        "unreliable": _is_unreliable(distinct),
+        "unreliable": is_unreliable(distinct),
         "under_200": distinct.scored < ENOUGH_HEADS,
         "atypical": distinct.findings[_STANDS_OUT, True] if is_own_reference else np.nan,
         "threshold": threshold,

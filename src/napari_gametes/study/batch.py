@@ -7,7 +7,7 @@ from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.progress import Progress
 from napari_gametes.io.discovery import Source
 from napari_gametes.study.borrowing import loans_due
-from napari_gametes.study.claim import claimed, holds_other_study
+from napari_gametes.study.claim import claimed, inherited_sheet
 from napari_gametes.study.facts import FrameFacts
 from napari_gametes.study.first_pass import FirstPass, Outcome
 from napari_gametes.study.folder import ResultsFolder
@@ -57,7 +57,7 @@ def run_batch(
     BatchResult
     """
     run = Run.starting_now("analyze", analysis, sources)
-    run = replace(run, sheet=_inherited_sheet(folder, run, overwrite) if sheet is None else sheet)
+    run = replace(run, sheet=inherited_sheet(folder, run) if sheet is None else sheet)
     check_can_report(run)
     with claimed(folder, run, planned_outputs(folder, run), overwrite):
         # Only this process reads the user's folder: a cluster's workers may have another, or none.
@@ -89,12 +89,6 @@ def run_batch(
         analysed = [file for file in files if outcomes[file.source.name].content]
         errors = {name: outcome.error for name, outcome in outcomes.items() if outcome.error}
         return replace(write_outputs(folder, run, analysed, errors, store, workers, progress), copied=copied)
-
-
-def _inherited_sheet(folder: ResultsFolder, run: Run, overwrite: bool) -> Sheet:
-    """Give the folder's sheet, unless another study replaces its results, whose samples may have the same names."""
-    kept = folder.kept_sheet()
-    return Sheet() if kept and overwrite and holds_other_study(folder, run) else kept
 
 
 def _find_cells(

@@ -10,6 +10,7 @@ from napari_gametes.core.errors import OtherResultsError, ResultsError, WriteErr
 from napari_gametes.io.atomic import write_text
 from napari_gametes.io.discovery import RUN_FILE, Source, is_results_folder
 from napari_gametes.study.folder import ResultsFolder
+from napari_gametes.study.groups.sheet import Sheet
 from napari_gametes.study.ledger import Ledger
 from napari_gametes.study.recognise import holds_same_pictures
 from napari_gametes.study.run import Run
@@ -136,9 +137,17 @@ def _other_study(folder: ResultsFolder, stored: StoredRun, run: Run) -> str:
     return f"other inputs ({strangers[0].name})" if strangers else ""
 
 
-def holds_other_study(folder: ResultsFolder, run: Run) -> bool:
+def inherited_sheet(folder: ResultsFolder, run: Run) -> Sheet:
+    """Give the folder's sheet, unless the run is of another study, whose samples may have the same names."""
+    kept = folder.kept_sheet()
+    return Sheet() if kept and _holds_other_study(folder, run) else kept
+
+
+def _holds_other_study(folder: ResultsFolder, run: Run) -> bool:
     """Tell whether a folder's results have nothing in common with a run's inputs, wherever those lie now."""
     stored = folder.stored_run()
+    if stored.gamete != run.gamete:
+        return True
     paths = {source.path for source in run.sources}
     return not any(old.path in paths for old in stored.sources) and bool(_other_study(folder, stored, run))
 

@@ -23,6 +23,7 @@ from napari_gametes.io.workbook import write_workbook
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.groups.cell_values import CellChooser, CellValues, values_of
 from napari_gametes.study.groups.comparison import COMPARISON, Comparison
+from napari_gametes.study.groups.names import listed
 from napari_gametes.study.groups.sheet import Details, Groups, samples_of
 from napari_gametes.study.limits import LIMIT_COLUMNS, check_limit_names, checks_of, limit_values, on_unknown_limits
 from napari_gametes.study.repeats import Repeats, View, views_of
@@ -197,7 +198,11 @@ def write_outputs(
         result = replace(result, comparison=comparison.table)
     if len(comparison.table):
         compared = ComparisonPart.from_comparison(comparison, {sample.name: sample.cells for sample in samples})
-    remarks = [*comparison.sentences(), *on_unknown_limits(limits_in(analysis.settings.limits), table)]
+    remarks = [
+        *comparison.sentences(),
+        *_on_doubtful_samples(groups, scored),
+        *on_unknown_limits(limits_in(analysis.settings.limits), table),
+    ]
     write_report(
         folder,
         run,
@@ -228,6 +233,21 @@ class _ScoredSample:
     cells: CellValues
     pictures: Pictures
 
+    @property
+    def is_trusted(self) -> bool:
+        """Whether its cells were surely found."""
+        return self.summary.sample.analysis.is_reliable(self.summary.tally.distinct)
+
+
+def _on_doubtful_samples(groups: Groups, scored: Sequence[_ScoredSample]) -> list[str]:
+    """Name the compared samples whose cells were not surely found."""
+    compared = {sample for group in groups.names for sample in groups.members(group)}
+    doubtful = [each.summary.sample.name for each in scored if not each.is_trusted]
+    doubtful = [name for name in doubtful if name in compared]
+    if not doubtful or len(groups.names) < 2:
+        return []
+    return [f"Compared, though their counts are unreliable: {listed(doubtful)}."]
+
 
 def _sum_up(
     analysis: Analysis, groups: Groups, shares: Sequence[Share], scored: Sequence[_ScoredSample]
@@ -242,13 +262,14 @@ def _sum_up(
     for each in scored:
         sample = each.summary.sample
         row = each.summary.row(shares)
-        is_trusted = not analysis.objection(each.summary.tally.distinct, sample.scorer)
-        checks = checks_of(limits, table, row, is_trusted)
+        checks = checks_of(limits, table, row, each.is_trusted)
         if limits:
             row |= limit_values(checks)
         row |= {name: value or None for name, value in groups.values_for(sample.name, table).items()}
         details = groups.details.get(sample.name, {})
-        samples.append(SampleFacts(sample.name, row, details, checks, each.cells, each.pictures))
+        distinct = each.summary.tally.distinct
+        counts = {share.columns[0].name: (share.hits(distinct), distinct.answered(share.question)) for share in shares}
+        samples.append(SampleFacts(sample.name, row, counts, details, checks, each.cells, each.pictures))
     return groups.carried_into(table), samples
 
 

@@ -232,7 +232,11 @@ class Review:
         folder = ResultsFolder(Path(path).absolute())
         if self.folder and self.folder.path.resolve() == folder.path.resolve():
             folder = self.folder
-        chosen = checked_sheet(sheet, samples_of(self.images.sources)) if sheet else self.sheet
+        chosen = self.unsaved_sheet
+        if sheet:
+            chosen = checked_sheet(sheet, samples_of(self.images.sources))
+        elif self.sheet:
+            chosen = self.sheet
         with saving(folder, self.images, self.analysis, self._records, chosen, overwrite) as save:
             self.folder = save.folder
             self.unsaved_sheet = None

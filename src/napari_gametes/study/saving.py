@@ -9,7 +9,7 @@ from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.progress import ignore
 from napari_gametes.io.discovery import Source
-from napari_gametes.study.claim import claimed
+from napari_gametes.study.claim import claimed, inherited_sheet
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.groups.sheet import Sheet
 from napari_gametes.study.images import ImageSet
@@ -53,7 +53,7 @@ def saving(
     images: ImageSet,
     analysis: Analysis,
     records: Mapping[int, Record],
-    sheet: Sheet,
+    sheet: Sheet | None,
     overwrite: bool,
 ) -> Iterator[Save]:
     """Claim a folder for a review's results.
@@ -68,8 +68,8 @@ def saving(
         The review's.
     records : mapping of int to Record
         By their place among the sources. They inherit the identities by which the folder knew their pictures.
-    sheet : Sheet
-        The review's.
+    sheet : Sheet or None
+        The review's. With None, the folder keeps its own.
     overwrite : bool
         Whether other results may be replaced.
 
@@ -81,7 +81,8 @@ def saving(
     if images.held:
         sources = [_source_of_array(folder, sources[0], records[0])]
     stamps = [records[index].stamp if index in records else () for index in range(len(sources))]
-    run = Run("analyze", analysis, sources, next(iter(records.values())).origin, stamps, sheet)
+    run = Run("analyze", analysis, sources, next(iter(records.values())).origin, stamps)
+    run = replace(run, sheet=inherited_sheet(folder, run) if sheet is None else sheet)
     check_can_report(run)
     with claimed(folder, run, planned_outputs(folder, run), overwrite, from_review=True):
         if images.held:

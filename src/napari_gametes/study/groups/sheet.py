@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import Self
 
@@ -62,9 +63,46 @@ class Sheet:
         rows = table[[SAMPLE.name, *columns]].to_dict("index")
         return cls(columns, {line: row for line, row in rows.items() if any(row.values())}, name)
 
+    @classmethod
+    def from_samples(cls, samples: Sequence[str]) -> Self:
+        """Make one to fill in, with a row for each sample."""
+        rows = [{SAMPLE.name: sample, GROUP: "", ANIMAL: ""} for sample in samples]
+        return cls((GROUP, ANIMAL), dict(enumerate(rows, start=2)))
+
     def as_csv(self) -> str:
         """Write it as the text of a CSV file; the empty sheet as no text."""
         return csv_text(pd.DataFrame(self.rows.values(), columns=[SAMPLE.name, *self.columns])) if self else ""
+
+    def as_typed(self, samples: Sequence[str]) -> dict[str, Details]:
+        """Give the row of each sample that has one, in its own spelling."""
+        return {sample: self.rows[lines[0]] for sample, lines in self._lines_of(samples).items() if lines}
+
+    def edited(self, samples: Sequence[str], changes: Mapping[str, Details]) -> "Sheet":
+        """Change some values, and keep the rows of other studies' samples.
+
+        Parameters
+        ----------
+        samples : sequence of str
+            The study's. Each that has no row gets one.
+        changes : mapping of str to Details
+            By sample. A column that the sheet lacks is added.
+
+        Returns
+        -------
+        Sheet
+            The empty one, if no value is left.
+        """
+        named = [column for details in changes.values() for column in details]
+        columns = tuple(dict.fromkeys([GROUP, *self.columns, *named]))
+        blank = dict.fromkeys(columns, "")
+        rows = {line: blank | row for line, row in self.rows.items()}
+        free_lines = count(max(rows, default=1) + 1)
+        for sample, lines in self._lines_of(samples).items():
+            for line in lines or [next(free_lines)]:
+                rows[line] = rows.get(line, blank | {SAMPLE.name: sample}) | changes.get(sample, {})
+        if not any(row[column] for row in rows.values() for column in columns):
+            return Sheet()
+        return Sheet(columns, rows, self.name)
 
     def applied_to(self, samples: Sequence[str]) -> "Groups":
         """Find each row's sample.
@@ -114,6 +152,16 @@ class Sheet:
         if len(groups.names) > MAX_GROUPS:
             raise InputError(f"{self.name} has {len(groups.names)} groups. At most {MAX_GROUPS} can be compared.")
         return groups
+
+    def _lines_of(self, samples: Sequence[str]) -> dict[str, list[int]]:
+        """List the lines that name each sample, and no other."""
+        names = SampleNames(samples)
+        lines: dict[str, list[int]] = {sample: [] for sample in samples}
+        for line, row in self.rows.items():
+            meant = names.meant_by(row[SAMPLE.name])
+            if len(meant) == 1:
+                lines[meant[0]].append(line)
+        return lines
 
     def _with_one_spelling(self) -> tuple[dict[int, Details], list[str]]:
         """Give the rows, less `sample`, with each group and animal as it was first spelled, and say what that did."""

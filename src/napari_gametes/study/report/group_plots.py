@@ -9,12 +9,14 @@ import numpy as np
 from napari_gametes.study.groups.cell_values import CellValues
 from napari_gametes.study.groups.comparison import Comparison, Quantity
 from napari_gametes.study.report.svg import CHARTS_ACROSS, PAGE_INCHES, as_svg, chart_style, new_figure
+from napari_gametes.vision.arrays import Bytes
 from napari_gametes.vision.palette import BLUE, GREEN, ORANGE, PURPLE, SKY, VERMILION
 
 KEY = "Small dots are cells, large dots are the samples, and the line is the group's mean."
 
 _COLOURS = (BLUE, ORANGE, GREEN, PURPLE, VERMILION, SKY)
 _ROW_INCHES = 1.85
+_SCREEN_DPI = 90
 _GROUP_WIDTH = 0.8  # of the distance between groups
 _SAMPLE_WIDTH = 0.7  # of a sample's part of that
 _FEW_CELLS = 300  # in a group; more are drawn smaller and fainter
@@ -36,14 +38,35 @@ def plots_as_svg(comparison: Comparison, cells: Mapping[str, CellValues]) -> lis
             all_axes = figure.subplots(1, across, squeeze=False)[0]
             quantities = comparison.quantities[start : start + across]
             for axes, quantity in zip(all_axes, quantities, strict=False):
-                plot_groups(axes, comparison, quantity, cells, _LETTERS_A_ROW // across)
+                _plot_groups(axes, comparison, quantity, cells, _LETTERS_A_ROW // across)
             for axes in all_axes[len(quantities) :]:
                 axes.set_axis_off()
             rows.append(as_svg(figure))
     return rows
 
 
-def plot_groups(
+def plot_as_pixels(
+    comparison: Comparison,
+    quantity: Quantity,
+    cells: Mapping[str, CellValues],
+    size: tuple[int, int],
+    sharpness: float,
+) -> Bytes:
+    """Plot one quantity as (height, width, 3) RGB, for a `size` (width, height) on a screen of some pixel ratio."""
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+    width, height = size
+    with chart_style():
+        figure = new_figure(
+            width / _SCREEN_DPI, height / _SCREEN_DPI, layout="constrained", dpi=_SCREEN_DPI * sharpness
+        )
+        _plot_groups(figure.subplots(), comparison, quantity, cells, _LETTERS_A_ROW // 2)
+        canvas: Any = FigureCanvasAgg(figure)
+        canvas.draw()
+    return np.array(canvas.buffer_rgba())[..., :3]
+
+
+def _plot_groups(
     axes: Any, comparison: Comparison, quantity: Quantity, cells: Mapping[str, CellValues], letters: int
 ) -> None:
     """Plot one quantity.

@@ -25,6 +25,7 @@ MAX_PAGES = 1000
 MAX_ILLUSTRATED = 100
 MAX_ROWS = 300
 
+_FEW_SAMPLES = 12  # their tables are not split between printed pages
 _SHARES_ACROSS = 4  # with their intervals, on a printed page
 _FINGERPRINT_LENGTH = 12
 _LIBRARIES = ("numpy", "scipy", "onnxruntime")  # those whose versions can move a last digit
@@ -119,6 +120,7 @@ def write_report(
         errors=errors,
         remarks=remarks,
         comparison=comparison,
+        few_samples=_FEW_SAMPLES,
         max_rows=MAX_ROWS,
         max_pages=MAX_PAGES,
         max_illustrated=MAX_ILLUSTRATED,

@@ -46,9 +46,8 @@ class Figure:
     def from_pixels(cls, pixels: Bytes, caption: str, source: str = "") -> Self:
         """Encode a (height, width) grey or (height, width, 3) RGB picture."""
         buffer = BytesIO()
-        Image.fromarray(pixels).save(
-            buffer, "JPEG", quality=_JPEG_QUALITY, subsampling=0
-        )  # thin lines keep their colour
+        # Without subsampling, thin lines keep their colour.
+        Image.fromarray(pixels).save(buffer, "JPEG", quality=_JPEG_QUALITY, subsampling=0)
         return cls("data:image/jpeg;base64," + b64encode(buffer.getvalue()).decode(), caption, source)
 
 
@@ -165,7 +164,7 @@ class PictureChooser:
         side = round(max(self._style.portrait_side * length, _LEAST_PORTRAIT))
         last_corner = np.maximum(np.array(image.shape[:2]) - side, 0)
         corner = np.clip(frame.cells.centres[row] - side / 2, 0, last_corner).round()
-        overlay = Overlay(image, _PORTRAIT_SIDE, np.concatenate([corner, corner + side]), in_colour=True)
+        overlay = Overlay(image, _PORTRAIT_SIDE, np.concatenate([corner, corner + side]), in_colour=True, boldness=2)
         legend |= self._style.draw(overlay, frame, [row])
         overlay.scale_bar(frame.place.pixel_size)
         return overlay.pixels

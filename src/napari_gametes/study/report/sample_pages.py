@@ -1,6 +1,6 @@
 """One printed page a sample."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -9,13 +9,13 @@ from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.columns import Row, Table
 from napari_gametes.core.tally import Share
 from napari_gametes.study.groups.cell_values import CellValues
-from napari_gametes.study.groups.comparison import quantities_of
+from napari_gametes.study.groups.comparison import Quantity, quantities_of
 from napari_gametes.study.groups.sheet import Details
 from napari_gametes.study.limits import Check
 from napari_gametes.study.report.histograms import Histograms, Scale
 from napari_gametes.study.report.page import MAX_ILLUSTRATED, MAX_PAGES, Section
 from napari_gametes.study.report.pictures import Pictures
-from napari_gametes.study.report.wording import UNKNOWN, as_text, mean_and_sd, with_interval
+from napari_gametes.study.report.wording import as_text, mean_and_sd, with_interval
 from napari_gametes.study.summary import best_column
 
 _COUNTS = {
@@ -39,6 +39,8 @@ class SampleFacts:
         As in the tables.
     row : Row
         Of samples.csv.
+    cell_counts : mapping of str to (int, int)
+        By a share's column: the cells that it counts, and those that it is a share of.
     details : Details
         From the sheet.
     checks : sequence of Check
@@ -51,6 +53,7 @@ class SampleFacts:
 
     name: str
     row: Row
+    cell_counts: Mapping[str, tuple[int, int]]
     details: Details
     checks: Sequence[Check]
     cells: CellValues
@@ -62,12 +65,13 @@ def sample_pages(
 ) -> Iterator[Section]:
     """Make each sample's page as it is asked for. `table` declares the columns of their rows."""
     histograms = Histograms(_scales(analysis, samples))
+    titles = _titles_in_limits(analysis, shares)
     for number, sample in enumerate(samples[:MAX_PAGES]):
         row = sample.row
         section = Section(sample.name, f"{analysis.report.caution} {row['note']}".strip(), pictures=sample.pictures)
         section.details = {name.replace("_", " ").capitalize(): text for name, text in sample.details.items() if text}
-        section.tables = [_counts(table, row), _shares(shares, row), _measures(analysis, row)]
-        section.limits = [_limit_line(check) for check in sample.checks]
+        section.tables = [_counts(table, row), _shares(shares, sample), _measures(analysis, row)]
+        section.limits = [_limit_line(check, titles) for check in sample.checks]
         section.exclusions = {
             status: row[f"excluded_{status}"] for status in analysis.exclusions if row[f"excluded_{status}"]
         }
@@ -103,9 +107,14 @@ def _counts(table: Table, row: Row) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["Count", ""])
 
 
-def _shares(shares: Sequence[Share], row: Row) -> pd.DataFrame:
-    lines = [(share.title, with_interval(*(row[column.name] for column in share.columns))) for share in shares]
-    return pd.DataFrame([line for line in lines if line[1] != UNKNOWN], columns=["Share", "% (95% interval)"])
+def _shares(shares: Sequence[Share], sample: SampleFacts) -> pd.DataFrame:
+    lines = []
+    for share in shares:
+        percent, low, high = (sample.row[column.name] for column in share.columns)
+        if not pd.isna(percent):
+            hits, judged = sample.cell_counts[share.columns[0].name]
+            lines.append((share.title, f"{hits} of {judged}", with_interval(percent, low, high)))
+    return pd.DataFrame(lines, columns=["Share", "cells", "% (95% interval)"])
 
 
 def _measures(analysis: Analysis, row: Row) -> pd.DataFrame:
@@ -118,6 +127,18 @@ def _measures(analysis: Analysis, row: Row) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["Measure", "mean ± SD"])
 
 
-def _limit_line(check: Check) -> tuple[str, str, str]:
+def _titles_in_limits(analysis: Analysis, shares: Sequence[Share]) -> dict[str, str]:
+    """Give the words for the names that a limit may have."""
+    titles = dict(_COUNTS)
+    quantities = [Quantity.from_share(share) for share in shares]
+    for measure in analysis.measures:
+        quantities += [Quantity.from_measure(measure, column) for column in (measure.in_pixels, measure.in_micrometres)]
+    for quantity in quantities:
+        titles |= dict.fromkeys((quantity.name, quantity.column), quantity.title)
+    return titles
+
+
+def _limit_line(check: Check, titles: Mapping[str, str]) -> tuple[str, str, str]:
     figure = "no figure" if pd.isna(check.figure) else f"{check.figure:.10g}"
-    return f"{check.limit.name} {check.limit.wording}", figure, check.verdict
+    title = titles.get(check.limit.name, check.limit.name)
+    return f"{title} {check.limit.wording}", figure, check.verdict

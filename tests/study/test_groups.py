@@ -1,0 +1,120 @@
+"""The sheet, and the tests between its groups."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+from napari_gametes import GametesError
+from napari_gametes.core.tally import class_share
+from napari_gametes.study.groups.comparison import Comparison
+from napari_gametes.study.groups.sheet import Sheet, checked_sheet
+from napari_gametes.study.groups.t_tests import holm, paired_test, welch_test
+
+
+def sheet_of(tmp_path, text):
+    (path := tmp_path / "sheet.csv").write_bytes(text.encode())
+    return Sheet.read(path)
+
+
+def compared(tmp_path, rows):
+    """Compare percent_normal, given each sample's (group, animal, figure)."""
+    lines = [f"s{number},{group},{animal}" for number, (group, animal, _) in enumerate(rows)]
+    samples = [{"sample": f"s{number}", "percent_normal": row[2]} for number, row in enumerate(rows)]
+    sheet = sheet_of(tmp_path, "\n".join(["sample,group,animal", *lines]))
+    return Comparison(sheet.applied_to([row["sample"] for row in samples]), samples, [], [class_share("normal")])
+
+
+def figures_of(result):
+    return [*result.confidence_interval(), result.pvalue]
+
+
+@settings(derandomize=True, max_examples=15, deadline=None)
+@given(st.integers(0, 1000), st.integers(2, 9), st.integers(2, 9))
+def test_the_tests_equal_scipys(seed, first_count, second_count):
+    random = np.random.default_rng(seed)
+    first = random.normal(5, 1, first_count)
+    second = random.normal(6, 3, second_count)
+    again = first + random.normal(1, 1, first_count)
+    for ours, theirs in (
+        (welch_test(first, second), stats.ttest_ind(first, second, equal_var=False)),
+        (paired_test(first, again), stats.ttest_rel(first, again)),
+    ):
+        assert [ours.ci_low, ours.ci_high, ours.p] == pytest.approx(figures_of(theirs))
+
+
+def test_holms_steps_never_fall_and_pass_over_a_missing_p():
+    np.testing.assert_allclose(holm(np.array([0.04, np.nan, 0.01, 0.03, 0.6])), [0.09, np.nan, 0.04, 0.09, 0.6])
+
+
+def test_an_animals_samples_are_averaged_and_it_counts_once(tmp_path):
+    rows = [("a", 1, 10), ("a", 1, 20), ("a", 1, 60), ("a", 2, 40), ("b", 3, 70), ("b", 4, 85), ("b", "", 60)]
+    comparison = compared(tmp_path, rows)
+    test = comparison.table.iloc[0]
+    assert (test.n_a, test.n_b, test.test) == (2, 3, "Welch's t-test")
+    expected = figures_of(stats.ttest_ind([30, 40], [70, 85, 60], equal_var=False))
+    assert [test.ci_low, test.ci_high, test.p] == pytest.approx(expected)
+    assert comparison.sentences() == ["Samples with no animal, each of which counts as one: 's6'."]
+
+
+def test_animals_in_both_groups_are_paired_and_the_others_are_named(tmp_path):
+    before = [("a", "Max", 10), ("a", "Rex", 20), ("a", "Rex", 30), ("a", "Bo", 50), ("a", "Solo", 9), ("a", "Lu", 1)]
+    after = [("b", "Bo", 58), ("b", "rex", 26), ("b", "Max", 15), ("b", "Lu", np.nan)]
+    comparison = compared(tmp_path, before + after)
+    test = comparison.table.iloc[0]
+    assert (test.n_a, test.n_b, test.test) == (3, 3, "paired t-test")
+    assert [test.ci_low, test.ci_high, test.p] == pytest.approx(figures_of(stats.ttest_rel([10, 25, 50], [15, 26, 58])))
+    unpaired, lacking = comparison.sentences()
+    assert "'Solo'" in unpaired and "'s9'" in lacking and "'Lu'" in lacking
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("a", "", 10), ("b", "", 20), ("b", "", 30)],
+        [("a", 1, 5), ("a", 1, 15), ("b", 2, 20), ("b", 3, 30)],
+        [("a", "", 10), ("a", "", 10), ("b", "", 25), ("b", "", 25)],
+    ],
+)
+def test_one_value_or_no_spread_gives_a_difference_but_no_p(tmp_path, rows):
+    test = compared(tmp_path, rows).table.iloc[0]
+    assert test.difference == -15 and test.test.startswith("none: ")
+    assert test[["ci_low", "ci_high", "p", "p_holm"]].isna().all()
+
+
+def test_a_sheet_reads_as_people_save_it(tmp_path):
+    samples = ["Boar A", "007", "day 2/boar C", "forgotten"]
+    lines = [["Trial 3", "", ""], ["", "", ""], [" Sample", "GROUP ", "Date of birth"], ["boar  a ", "Fresh", "1.2."]]
+    lines += [["", "", ""], [7, " fresh", ""], ["Boar C", "NA", ""], ["stranger", "Fresh", ""]]
+    pd.DataFrame(lines).to_excel(tmp_path / "sheet.xlsx", header=False, index=False)
+    text = "\ufeff" + "\r\n".join(";".join(map(str, line)) for line in lines)
+    for sheet in (sheet_of(tmp_path, text), Sheet.read(tmp_path / "sheet.xlsx")):
+        groups = sheet.applied_to(samples)
+        assert {name: groups.members(name) for name in groups.names} == {"Fresh": samples[:2], "NA": samples[2:3]}
+        assert groups.details["Boar A"]["date_of_birth"] == "1.2."
+        assert (groups.strangers, groups.ungrouped) == (["stranger"], ["forgotten"])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("sample,group\n01,a\n01,b", "lines 2 and 3"),
+        ("sample,group\n1,a", "may be any of the samples '01', '001'"),
+        ("sample,group\nother,a", "names none of the samples"),
+        ("sample,treatment\n01,a", "no column 'group'"),
+    ],
+)
+def test_a_sheet_that_leaves_doubt_is_refused(tmp_path, text, message):
+    (path := tmp_path / "sheet.csv").write_text(text)
+    with pytest.raises(GametesError, match=message):
+        checked_sheet(path, ["01", "001"])
+
+
+def test_editing_keeps_all_that_was_not_edited(tmp_path):
+    samples = ["A", "B"]
+    sheet = sheet_of(tmp_path, "sample,group,date\na,x,=1\nlater,y,").edited(samples, {"B": {"animal": "2"}})
+    assert sheet.as_csv() == "\ufeffsample,group,date,animal\na,x,'=1,\nlater,y,,\nB,,,2\n"
+    assert sheet_of(tmp_path, sheet.as_csv()) == sheet
+    assert not Sheet().edited(samples, {"A": {"group": "x"}}).edited(samples, {"A": {"group": ""}})
