@@ -26,6 +26,7 @@ from napari_gametes.plugin.controls.layout import (
 from napari_gametes.plugin.controls.notices import notices
 from napari_gametes.plugin.controls.stale import StaleNote
 from napari_gametes.plugin.controls.task import TaskBar
+from napari_gametes.plugin.groups.panel import GroupsPanel
 from napari_gametes.plugin.images import image_layer, placement_of
 from napari_gametes.plugin.link import LINK, Link
 from napari_gametes.plugin.masks import masks_for
@@ -45,7 +46,7 @@ from napari_gametes.study.rois import RoisExistError, write_roi_sets
 
 
 class AnalysisWidget(Dock):
-    """The tabs Analyse, Review and Train. A gamete's widget makes the last two, and then calls `assemble`.
+    """The tabs Analyse, Review, Train and Groups. A gamete's widget makes the middle two, and then calls `assemble`.
 
     Parameters
     ----------
@@ -122,6 +123,8 @@ class AnalysisWidget(Dock):
         self.tabs.addTab(scrolling(analyse), "Analyse")
         self._review_tab = self.tabs.addTab(scrolling(review), "Review")
         self.tabs.addTab(scrolling(training), "Train")
+        self.groups = GroupsPanel(review, self.form)
+        self.tabs.addTab(scrolling(self.groups), "Groups")
         self.add(self.protocols.bar, self.tabs, self.stale.label, row(self.save_button, self.rois_button), self.task)
         self.image.changed.connect(self._follow_image)
         self.mask.changed.connect(self.stale.refresh)
@@ -208,6 +211,7 @@ class AnalysisWidget(Dock):
     def save(self, folder: Path) -> None:
         """Write the results on show to a results folder. Other results there are replaced only if the user agrees."""
         review = self.review
+        review.change_settings(limits=self.form.value("limits"))
         try:
             saved = review.save(folder)
         except OtherResultsError as error:
@@ -215,7 +219,7 @@ class AnalysisWidget(Dock):
                 self.task.message.setText("Nothing was saved.")
                 return
             saved = review.save(folder, overwrite=True)
-        self.task.message.setText(f"Saved, with report.html, in {saved.folder}")
+        self.task.message.setText(f"Saved, with report.html, in {saved.folder} {saved.unwritten}".strip())
 
     def export_rois(self, folder: Path) -> None:
         """Write the outlines on show as Fiji's ROI sets. Earlier sets are replaced only if the user agrees."""
@@ -245,6 +249,7 @@ class AnalysisWidget(Dock):
         earlier = self._link_of(image)
         if earlier:
             earlier.detach()
+            review.unsaved_sheet = earlier.review.unsaved_sheet
             review.refresh()  # takes in corrections that were made while the analysis ran
         layers = link.layer_data(image.name, placement_of(image, link.axes.count + 2), made_from(image))
         show(self.viewer, outputs_of(self.viewer, image), layers)

@@ -12,6 +12,7 @@ from napari_gametes.core.progress import Progress
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.layout import STRETCH, button, column, labelled, row, scrolling, text
 from napari_gametes.plugin.controls.task import TaskBar
+from napari_gametes.plugin.groups.panel import SHEET_FILES
 from napari_gametes.plugin.oocyte.setup import oocyte_setup
 from napari_gametes.plugin.protocol.controls import ProtocolControls
 from napari_gametes.plugin.setup import Setup
@@ -31,6 +32,7 @@ class BatchWidget(Dock):
         self.result: BatchResult | None = None
         self.images = FileEdit(mode="d", tooltip="Searched with its subfolders. Never written to.")
         self.out = FileEdit(mode="d", tooltip="Running again resumes where a run stopped.")
+        self.sheet = FileEdit(filter=SHEET_FILES, tooltip="Optional: a table with the columns sample and group.")
         self.jobs = QSpinBox(maximum=_MAX_JOBS, specialValueText="one a core", toolTip="Worker processes.")
         self.scheduler = LineEdit(tooltip="The address of a dask scheduler, if any.")
         self.setups = [sperm_setup(), oocyte_setup()]
@@ -45,7 +47,15 @@ class BatchWidget(Dock):
         self._afterwards = row(button("Open the report", self._open_report), button("Review in napari", self._review))
         self._afterwards.setEnabled(False)
 
-        places = labelled({"Images": self.images, "Results": self.out, "Jobs": self.jobs, "Cluster": self.scheduler})
+        places = labelled(
+            {
+                "Images": self.images,
+                "Results": self.out,
+                "Sheet": self.sheet,
+                "Jobs": self.jobs,
+                "Cluster": self.scheduler,
+            }
+        )
         page = column(places, self.gamete, self.overwrite, self.run_button, self._afterwards, self.summary, STRETCH)
         self.add(scrolling(page), self.task)
         self.on_close.append(self.task.abandon)
@@ -62,6 +72,7 @@ class BatchWidget(Dock):
         options = {
             "model": setup.models.value,
             "finder": setup.finder,
+            "sheet": self.sheet.line_edit.value.strip() or None,
             "jobs": self.jobs.value() or None,
             "scheduler": self.scheduler.value.strip() or None,
             "overwrite": self.overwrite.isChecked(),
@@ -79,7 +90,7 @@ class BatchWidget(Dock):
             setup.method_note,
             labelled(setup.choosers),
             protocols.calibration,
-            setup.form.section("main", also=["sample_by", "use_corrections"]),
+            setup.form.section("main", also=["sample_by", "use_corrections", "limits"]),
             setup.form.folded("More settings", "advanced", also=["stack", "channel"]),
             setup.form.file_buttons(self),
             STRETCH,

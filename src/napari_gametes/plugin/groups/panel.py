@@ -1,0 +1,185 @@
+"""The Groups tab of both gametes."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from qtpy.QtWidgets import QFileDialog, QInputDialog, QWidget
+
+from napari_gametes.core.errors import InputError
+from napari_gametes.io.atomic import write_text
+from napari_gametes.io.read_table import column_name
+from napari_gametes.plugin.controls.form import Form
+from napari_gametes.plugin.controls.layout import (
+    ask_file,
+    ask_replace,
+    button,
+    column,
+    fill_page,
+    row,
+    text,
+    warning_text,
+)
+from napari_gametes.plugin.controls.notices import notices, tell
+from napari_gametes.plugin.groups.chart import GroupChart
+from napari_gametes.plugin.groups.table import SheetTable
+from napari_gametes.plugin.review_panel import ReviewPanel
+from napari_gametes.study.groups.comparison import Comparison
+from napari_gametes.study.groups.sheet import ANIMAL, GROUP, Details, Sheet, checked_sheet, samples_of
+from napari_gametes.study.review import Review
+
+SHEET_FILES = "Sheets (*.csv *.xlsx *.xlsm *.tsv *.txt)"
+
+_LEAST_TABLE_HEIGHT = 172  # pixels: the header and six samples
+
+
+class GroupsPanel(QWidget):
+    """Edits the sheet of the review on show, and compares its groups. It does no work while it is out of sight.
+
+    Parameters
+    ----------
+    panel : ReviewPanel
+        Which has the review.
+    form : Form
+        Which has the limits.
+
+    Attributes
+    ----------
+    table : SheetTable
+    chart : GroupChart
+    state, remarks : QLabel
+        Whether the groups are saved; and who is missing on either side, or is left out.
+    """
+
+    def __init__(self, panel: ReviewPanel, form: Form[Any]) -> None:
+        super().__init__()
+        self._panel = panel
+        self._added_columns: list[str] = []
+        self._earlier: list[Sheet] = []
+        self._in_a_file = Sheet()  # the last that was opened or saved
+        self.table = SheetTable()
+        form.fields["limits"].native.setPlaceholderText("optional, such as scored >= 200")
+        self.table.setMinimumHeight(_LEAST_TABLE_HEIGHT)
+        self.chart = GroupChart()
+        self.state = text()
+        self.remarks = warning_text()
+        buttons = row(
+            button("Open sheet…", self._ask_sheet, "A CSV or .xlsx table with the columns sample and group."),
+            button(
+                "Save sheet…",
+                lambda: ask_file(self, "Save the sheet", "csv", self.save_sheet, saving=True),
+                "For Batch, or for --sheet.",
+            ),
+            button("Add column…", self._ask_column, "Such as date or operator. It goes into the tables and report."),
+        )
+        self._editor = column(buttons, self.table)
+        fill_page(
+            self, form.section("report"), self._editor, self.state, self.remarks, self.chart, growing=self._editor
+        )
+        self.table.edited.connect(self._take_edits)
+        self.table.undo_asked.connect(self._undo)
+        panel.followed.connect(self._earlier.clear)
+        panel.followed.connect(self.refresh)
+        panel.changed.connect(self.refresh)
+
+    def open_sheet(self, path: Path) -> None:
+        """Take the groups from a file. Those that were typed and not saved are replaced only if the user agrees."""
+        review = self._panel.review
+        sheet = checked_sheet(path, samples_of(review.images.sources))
+        is_typed = bool(review.unsaved_sheet) and review.unsaved_sheet != self._in_a_file
+        if is_typed and not ask_replace(
+            self, "The groups in the table are not saved.", f"Replace them by {path.name}?"
+        ):
+            return
+        self._earlier.clear()
+        review.unsaved_sheet = sheet
+        self._in_a_file = sheet
+        self.refresh()
+
+    def save_sheet(self, path: Path) -> None:
+        """Write the table as a CSV file; without any group, as one to fill in."""
+        review = self._panel.review
+        sheet = review.sheet or Sheet.from_samples(samples_of(review.images.sources))
+        write_text(path, sheet.as_csv())
+        self._in_a_file = sheet
+        self.state.setText(f"The sheet is saved as {path.name}.")
+
+    def add_column(self, title: str) -> None:
+        """Offer another column. It joins the sheet with its first value."""
+        name = column_name(title)
+        if name == "sample":
+            raise InputError("The rows are the samples. Give the column another name.")
+        if name:
+            self._added_columns.append(name)
+            self.refresh()
+
+    def refresh(self) -> None:
+        """Show the review's sheet, and its comparison."""
+        if not self.isVisible():
+            return
+        self._editor.setEnabled(self._panel.link is not None)
+        if self._panel.link is None:
+            self._show_nothing("Run the analysis, or open a results folder.")
+            return
+        try:
+            self._show_groups(self._panel.review)
+        except InputError as error:  # the results' copy of the sheet was edited, or no longer fits
+            self._show_nothing("Open another sheet.")
+            tell(str(error), self)
+
+    def showEvent(self, event: Any) -> None:
+        """Catch up with the review."""
+        super().showEvent(event)
+        self.refresh()
+
+    def _show_nothing(self, advice: str) -> None:
+        self.table.show_rows((), (), {})
+        self.state.setText(advice)
+        self.remarks.hide()
+        self.chart.show_comparison(None, {})
+
+    def _show_groups(self, review: Review) -> None:
+        samples = samples_of(review.images.sources)
+        sheet = review.sheet
+        groups = sheet.applied_to(samples)
+        columns = list(dict.fromkeys([GROUP, ANIMAL, *sheet.columns, *self._added_columns]))
+        self.table.show_rows(samples, columns, sheet.as_typed(samples))
+        if review.unsaved_sheet is not None:
+            self.state.setText("Not in the results yet: press Save results and report.")
+        elif sheet:
+            self.state.setText("The results folder keeps these groups.")
+        else:
+            self.state.setText("Type each sample's group, and its animal if several samples share one.")
+
+        summaries = review.summaries()
+        comparison = Comparison(groups, summaries, review.analysis.measures, review.shares)
+        sentences = [*groups.sentences(), *comparison.sentences()]
+        self.remarks.setText(" ".join(sentences))
+        self.remarks.setVisible(bool(sentences))
+        compared = [summary["sample"] for summary in summaries if len(comparison.table)]
+        self.chart.show_comparison(comparison, {sample: review.cell_values(sample) for sample in compared})
+
+    def _take_edits(self, changes: Mapping[str, Details]) -> None:
+        review = self._panel.review
+        samples = samples_of(review.images.sources)
+        with notices(self):
+            sheet = review.sheet.edited(samples, changes)
+            sheet.applied_to(samples)  # refuses too many groups
+            self._earlier.append(review.sheet)
+            review.unsaved_sheet = sheet
+        self.refresh()
+
+    def _undo(self) -> None:
+        if self._earlier:
+            self._panel.review.unsaved_sheet = self._earlier.pop()
+            self.refresh()
+
+    def _ask_sheet(self) -> None:
+        path, _ = QFileDialog.getOpenFileName(self, "Open a sheet", filter=SHEET_FILES)
+        if path:
+            self.open_sheet(Path(path))
+
+    def _ask_column(self) -> None:
+        title, is_given = QInputDialog.getText(self, "Add a column", "Its name:")
+        if is_given:
+            self.add_column(title)

@@ -1,0 +1,132 @@
+"""The table in which a person types each sample's group, as in a spreadsheet."""
+
+import csv
+from collections.abc import Mapping, Sequence
+from io import StringIO
+from typing import Any
+
+from qtpy.QtCore import QEvent, QItemSelectionModel, QSize, Qt, Signal
+from qtpy.QtGui import QKeySequence
+from qtpy.QtWidgets import QAbstractItemDelegate, QApplication, QHeaderView, QTableWidget, QTableWidgetItem
+
+from napari_gametes.study.groups.sheet import Details
+
+_ROW_HEIGHT = 22  # pixels
+_COLUMN_WIDTH = 90
+_WIDEST_NAME = 170
+_KEYS = QKeySequence.StandardKey
+
+
+class SheetTable(QTableWidget):
+    """One row a sample. What is typed goes into every selected cell of its column.
+
+    Attributes
+    ----------
+    edited : Signal
+        Emitted with the new `Details` of the samples that a person has changed, by their name.
+    undo_asked : Signal
+        Emitted at Ctrl+Z.
+    """
+
+    edited = Signal(dict)
+    undo_asked = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._samples: Sequence[str] = ()
+        self._columns: Sequence[str] = ()
+        self.setWordWrap(False)
+        self.setToolTip("Select several rows and type, to fill them all. Cells from a spreadsheet can be pasted.")
+        names = self.verticalHeader()
+        names.setDefaultSectionSize(_ROW_HEIGHT)
+        names.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        names.setMaximumWidth(_WIDEST_NAME)
+        names.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.horizontalHeader().setDefaultSectionSize(_COLUMN_WIDTH)
+        self.horizontalHeader().setStretchLastSection(True)
+        self.itemChanged.connect(self._fill_selection)
+
+    def show_rows(self, samples: Sequence[str], columns: Sequence[str], rows: Mapping[str, Details]) -> None:
+        """Show the `rows` of some samples. The selection stays."""
+        self._samples = samples
+        self._columns = columns
+        self.blockSignals(True)
+        self.setRowCount(len(samples))
+        self.setColumnCount(len(columns))
+        self.setVerticalHeaderLabels(samples)
+        self.setHorizontalHeaderLabels(columns)
+        for row, sample in enumerate(samples):
+            for place, column in enumerate(columns):
+                if self.item(row, place) is None:
+                    self.setItem(row, place, QTableWidgetItem())
+                self.item(row, place).setText(rows.get(sample, {}).get(column, ""))
+        self.blockSignals(False)
+
+    def paste(self, text: str) -> None:
+        """Put a spreadsheet's cells in, from the first selected cell on. One value fills the whole selection."""
+        selected = self._selected_cells()
+        lines = [line or [""] for line in csv.reader(StringIO(text), delimiter="\t")]
+        if not selected or not lines:
+            return
+        if len(lines) == 1 and len(lines[0]) == 1:
+            self._tell(dict.fromkeys(selected, lines[0][0]))
+            return
+        top, left = min(selected)
+        values = {}
+        for row, line in zip(range(top, self.rowCount()), lines, strict=False):
+            for place, value in zip(range(left, self.columnCount()), line, strict=False):
+                values[row, place] = value
+        self._tell(values)
+
+    def event(self, event: Any) -> bool:
+        """Claim the keys that napari's menus would take for the layers."""
+        if event.type() == QEvent.Type.ShortcutOverride:
+            is_own = any(map(event.matches, (_KEYS.Copy, _KEYS.Paste, _KEYS.SelectAll, _KEYS.Undo)))
+            if is_own or _is_erasing(event):
+                event.accept()
+                return True
+        return bool(super().event(event))
+
+    def keyPressEvent(self, event: Any) -> None:
+        """Paste, undo and erase, and pass no key on to napari, in which Delete removes a layer."""
+        if event.matches(_KEYS.Paste):
+            self.paste(QApplication.clipboard().text())
+        elif event.matches(_KEYS.Undo):
+            self.undo_asked.emit()
+        elif _is_erasing(event):
+            self._tell(dict.fromkeys(self._selected_cells(), ""))
+        else:
+            super().keyPressEvent(event)
+        event.accept()
+
+    def closeEditor(self, editor: Any, hint: Any) -> None:
+        """After Enter, go on below what was filled."""
+        super().closeEditor(editor, hint)
+        below = max((row for row, _ in self._selected_cells()), default=self.currentRow()) + 1
+        if hint == QAbstractItemDelegate.EndEditHint.SubmitModelCache and below < self.rowCount():
+            self.setCurrentCell(below, self.currentColumn(), QItemSelectionModel.SelectionFlag.ClearAndSelect)
+
+    def sizeHint(self) -> QSize:
+        """Ask for no more than a few rows, and leave the rest to the comparison."""
+        return self.minimumSize()
+
+    def _selected_cells(self) -> list[tuple[int, int]]:
+        return [(index.row(), index.column()) for index in self.selectedIndexes()]
+
+    def _fill_selection(self, item: QTableWidgetItem) -> None:
+        cells = [(item.row(), item.column())]
+        if item.isSelected():
+            cells = [(row, place) for row, place in self._selected_cells() if place == item.column()]
+        self._tell(dict.fromkeys(cells, item.text()))
+
+    def _tell(self, values: Mapping[tuple[int, int], str]) -> None:
+        """Emit new values, which are given by their row and column."""
+        changes: dict[str, Details] = {}
+        for (row, place), value in values.items():
+            changes.setdefault(self._samples[row], {})[self._columns[place]] = value.strip()
+        if changes:
+            self.edited.emit(changes)
+
+
+def _is_erasing(event: Any) -> bool:
+    return event.key() in (Qt.Key.Key_Delete, Qt.Key.Key_Backspace)
