@@ -28,6 +28,7 @@ nav:
       - Protocols and calibration: protocols.md
       - Teaching the finder: teaching.md
       - Batch and cluster: batch.md
+      - Groups and the report: groups-and-report.md
       - Video and live camera: video.md
       - napari and Fiji: napari-and-fiji.md
   - Methods:
