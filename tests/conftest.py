@@ -3,12 +3,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import save_crops
+from helpers import save, save_crops
 from PIL import Image
 
 from napari_gametes import SpermSettings, train_sperm_model
 from napari_gametes.cli.main import main
 from napari_gametes.oocyte.classify import base_library
+from napari_gametes.oocyte.simulate.stages import staged_oocyte_image
 from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.study import user_data
@@ -62,6 +63,18 @@ def crops(tmp_path_factory):
     folder = tmp_path_factory.mktemp("crops")
     save_crops(folder / "train", 0, {"normal": 30, "vacuole": 15, "tapered": 15})
     save_crops(folder / "test", 500, {"normal": 12, "vacuole": 8, "tapered": 8})
+    return folder
+
+
+@pytest.fixture(scope="session")
+def stage_folders(tmp_path_factory):
+    """Class folders of whole oocytes: six of three stages and one MI to train on, and two of each to test."""
+    folder = tmp_path_factory.mktemp("stages")
+    for stage in ("gv", "mii", "degenerate"):
+        for seed in range(2, 10):
+            picture = staged_oocyte_image(seed, stage, "mouse").image
+            save(folder / ("train" if seed < 8 else "test") / stage / f"{seed}.png", picture)
+    save(folder / "train/mi/0.png", staged_oocyte_image(0, "mi", "mouse").image)
     return folder
 
 

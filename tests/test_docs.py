@@ -23,7 +23,8 @@ PAGES = [
 
 
 @pytest.fixture
-def laboratory(tmp_path, study, dish, crops, monkeypatch):
+def laboratory(tmp_path, study, dish, crops, stage_folders, monkeypatch):
+    shutil.copytree(stage_folders, tmp_path / "stages")
     shutil.copytree(crops, tmp_path / "crops")
     write_video(tmp_path / "enucleation.mp4", enucleation_video()[45:, :, :, None].repeat(3, 3), 20)
     Library(tmp_path / "library").add(

@@ -130,7 +130,7 @@ def test_libraries_and_settings_open(stored):
     assert SpermSettings.load(stored / "sperm.toml").threshold == 3.5
     assert OocyteSettings.load(stored / "oocyte.toml").search == "ring"
     assert SpermSettings.load(stored / "laboratory/sperm.toml") == SpermSettings(
-        segmentation="paper", fit="paper", polarity="dark", head_length=44, pixel_size=0.2
+        segmentation="paper", fit="paper", polarity="dark", head_length=44, pixel_size=0.2, method="deviation"
     )
     assert OocyteSettings.load(stored / "laboratory/oocyte.toml") == OocyteSettings(
         segmentation="paper", search="curvature", use_network=False, pca_dimension=20

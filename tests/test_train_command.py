@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import napari_gametes
+from napari_gametes.oocyte.classify import both
 from napari_gametes.oocyte.classify import model as oocyte_model
 from napari_gametes.sperm.classify import model as sperm_model
 
@@ -26,7 +27,14 @@ def model(gamete, load_model):
 
 
 @pytest.fixture
-def trainings(gamete, model, monkeypatch):
+def stand_in(gamete, monkeypatch):
+    """Puts a function in the place of the command's training."""
+    module = {"sperm": napari_gametes, "oocyte": both}[gamete]
+    return lambda train: monkeypatch.setattr(module, f"train_{gamete}_model", train)
+
+
+@pytest.fixture
+def trainings(model, stand_in):
     """Stands in for the training, and lists each call of it."""
     calls = []
 
@@ -34,7 +42,7 @@ def trainings(gamete, model, monkeypatch):
         calls.append(arguments)
         return model, "How it did."
 
-    monkeypatch.setattr(napari_gametes, f"train_{gamete}_model", train)
+    stand_in(train)
     return calls
 
 
@@ -59,14 +67,14 @@ def test_what_cannot_be_a_model_is_refused_before_the_work(gametes, gamete, trai
     assert not trainings
 
 
-def test_a_file_that_appears_during_the_training_is_kept(gametes, gamete, model, monkeypatch, tmp_path):
+def test_a_file_that_appears_during_the_training_is_kept(gametes, gamete, model, stand_in, tmp_path):
     out = tmp_path / "model.npz"
 
     def train(*_):
         out.write_text("another run's")
         return model, ""
 
-    monkeypatch.setattr(napari_gametes, f"train_{gamete}_model", train)
+    stand_in(train)
     assert gametes(gamete, "train", tmp_path, "--out", out)[0] != 0
     assert out.read_text() == "another run's"
 

@@ -4,6 +4,8 @@ from .api import to_layers as to_layers
 from .core.errors import GametesError as GametesError
 from .io.images import open_frames as open_frames
 from .oocyte.api import analyze_oocytes as analyze_oocytes
+from .oocyte.classify.stage_training import evaluate_oocyte_classes as evaluate_oocyte_classes
+from .oocyte.classify.stage_training import train_oocyte_classes as train_oocyte_classes
 from .oocyte.classify.training import evaluate_oocyte_model as evaluate_oocyte_model
 from .oocyte.classify.training import train_oocyte_model as train_oocyte_model
 from .oocyte.settings import OocyteSettings as OocyteSettings
@@ -11,6 +13,7 @@ from .oocyte.track.camera import open_camera as open_camera
 from .oocyte.track.live import track_live as track_live
 from .oocyte.track.run import track_file as track_file
 from .oocyte.track.tracker import track_oocytes as track_oocytes
+from .protocols import export_labelled_cells as export_labelled_cells
 from .protocols import export_protocol as export_protocol
 from .protocols import import_protocol as import_protocol
 from .protocols import load_protocol as load_protocol

@@ -5,6 +5,8 @@ from pathlib import Path
 from napari_gametes.analyses import ANALYSES
 from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.errors import ProtocolError
+from napari_gametes.study.labelled.export import write_class_folders
+from napari_gametes.study.labelled.store import CellStore
 from napari_gametes.study.protocol import Protocol
 from napari_gametes.study.protocol_file import gamete_of, read_into_shelf, write_protocol
 from napari_gametes.study.protocol_shelf import ProtocolShelf
@@ -42,6 +44,31 @@ def export_protocol(protocol: Protocol | str | Path, path: str | Path, with_pict
     """
     found = load_protocol(protocol)
     write_protocol(found, ANALYSES[found.gamete], Path(path), with_pictures)
+
+
+def export_labelled_cells(protocol: Protocol | str, folder: str | Path) -> dict[str, int]:
+    """Write the cells that were labelled under a protocol as class folders, one TIFF a cell.
+
+    Parameters
+    ----------
+    protocol : Protocol or str
+        One that napari keeps, or its name. An exported file has to be imported first.
+    folder : str or Path
+        New or empty.
+
+    Returns
+    -------
+    dict of str to int
+        How many cells each class got.
+    """
+    found = load_protocol(protocol)
+    store = CellStore(found.cells_folder)
+    if not store.pictures():
+        raise ProtocolError(
+            f"The protocol '{found.name}' holds no labelled cells. Label some in napari, "
+            "or import a protocol that was exported with its pictures."
+        )
+    return dict(write_class_folders(store, Path(folder)))
 
 
 def import_protocol(path: str | Path) -> Protocol:

@@ -18,7 +18,8 @@ from napari_gametes.sperm.classify.model import load_model
 from napari_gametes.sperm.classify.training import LabelledHeads, fit_model, read_crops
 from napari_gametes.sperm.extract import extract_heads
 from napari_gametes.sperm.heads import Heads
-from napari_gametes.sperm.review import labelled_heads
+from napari_gametes.sperm.review import gathered_heads
+from napari_gametes.study.labelled.gatherer import Gatherer
 
 DEVIATION = SpermSettings()
 LEARNED = SpermSettings(method="learned")
@@ -51,7 +52,7 @@ def test_labels_that_mean_nothing_give_a_warning_and_never_an_inverted_model(nor
     probabilities = model.classifier.probabilities(normal_heads, np.ones(30))
     assert np.mean(np.array(model.classes)[probabilities.argmax(axis=1)] == classes) >= 0.5
     assert "no better than chance" in model.warning
-    assert model.warning in str(assessment) and model.warning in assessment.brief()
+    assert model.warning in str(assessment) and model.warning == assessment.warning
 
 
 def test_a_deviation_model_at_chance_says_so_too(normal_heads, crops):
@@ -163,9 +164,11 @@ def test_from_a_review_neither_rejected_heads_nor_debris_shape_the_model(field, 
     Image.fromarray(field.image).save(tmp_path / "field.png")
     review = review_of(tmp_path / "field.png")
     cell_ids = review.stack.rows["id"][review.stack.rows["status"] == "scored"].tolist()
+    gatherer = Gatherer(tmp_path / "cells")
 
     def trained():
-        return fit_model(labelled_heads(review.stack, review.images, review.origin), DEVIATION)[0]
+        gatherer.offer(review, at_once=True).result()
+        return fit_model(gathered_heads(gatherer.store.examples(), [], DEVIATION), DEVIATION)[0]
 
     for cell_id in cell_ids[:12]:
         review.set_label(cell_id, "normal")

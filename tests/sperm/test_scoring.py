@@ -1,9 +1,10 @@
+import shutil
 from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
-from helpers import crop
+from helpers import crop, save
 from PIL import Image
 
 from napari_gametes import SpermSettings, analyze_sample, analyze_sperm, evaluate_sperm_model, train_sperm_model
@@ -102,13 +103,25 @@ def test_both_methods_classify_unseen_crops(crops, deviation_model, learned_mode
 
 
 def test_training_says_what_is_missing(tmp_path):
-    with pytest.raises(InputError, match="named 'normal'"):
+    with pytest.raises(InputError, match="one subfolder of crops for each class"):
         train_sperm_model(tmp_path)
     (tmp_path / "Normal").mkdir()
     for seed in range(7):
         Image.fromarray(crop(seed)).save(tmp_path / "Normal" / f"{seed}.png")
-    with pytest.raises(ModelError, match="3 more normal, 5 more non-normal"):
+    with pytest.raises(ModelError, match="two classes: 5 of another class"):
         train_sperm_model(tmp_path, SpermSettings(method="learned"))
+    with pytest.raises(ModelError, match="3 more normal"):
+        train_sperm_model(tmp_path)
+
+
+def test_a_learned_model_needs_no_normal_heads_and_passes_over_a_small_class(crops, tmp_path):
+    for name in ("vacuole", "tapered"):
+        shutil.copytree(crops / "test" / name, tmp_path / name)
+    save(tmp_path / "giant/1.png", crop(1))
+    model, assessment = train_sperm_model(tmp_path)
+    assert model.classes == tuple(assessment.confusion.classes) == ("tapered", "vacuole")
+    assert "Passed over, with fewer than 5 cells: giant (1)" in str(assessment)
+    assert "false rejection" not in str(assessment)
 
 
 @pytest.mark.parametrize(

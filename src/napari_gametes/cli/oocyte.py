@@ -9,7 +9,8 @@ import napari_gametes as gametes
 from napari_gametes.cli import options
 
 app = options.command_group("Trace oocytes and find their polar bodies.")
-Library = Annotated[Path, Argument(metavar="LIBRARY", help="A folder with the subfolders positive and negative.")]
+_LABELLED_HELP = "A library with the subfolders positive and negative, or one subfolder of whole cells a class."
+Library = Annotated[Path, Argument(metavar="DIR", help=_LABELLED_HELP)]
 Model = Annotated[str | None, Option(metavar="FILE", help="A trained model; by default the bundled one.")]
 TargetClock = Annotated[float | None, Option(metavar="HOUR", help="Where the polar body should be; by default 3.")]
 
@@ -138,37 +139,47 @@ def live(
 def train(
     library: Annotated[
         Path,
-        Argument(
-            metavar="LIBRARY", help="A folder with the subfolders positive and negative, or a model to fit again."
-        ),
+        Argument(metavar="DIR", help=f"{_LABELLED_HELP} Or a model to fit again."),
     ],
     out: options.ModelOut,
+    model: Annotated[
+        str | None, Option(metavar="FILE", help="A model whose other classifier the new one keeps.")
+    ] = None,
     as_published: options.AsPublished = False,
     protocol: options.Protocol = None,
     settings: options.SettingsFile = None,
     overwrite: options.OverwriteModel = False,
 ) -> None:
-    """Train the polar body classifier, and cross-validate it by source cell."""
+    """Train the classifier of polar bodies or of whole cells, and cross-validate it by cell."""
     from napari_gametes.cli import console
+    from napari_gametes.oocyte.classify.both import train_on
 
     console.check_model_path(out, overwrite)
     chosen = console.settings_from(gametes.OocyteSettings, settings, as_published=as_published)
-    chosen = console.with_protocol(protocol, None, chosen).settings
+    if model is not None and library.is_file():
+        raise gametes.GametesError("A model that is fitted again keeps both of its own classifiers. Leave --model out.")
+    used = console.with_protocol(protocol, None, chosen, model)
     with console.progress_bar() as progress:
-        model, counts = gametes.train_oocyte_model(library, chosen, progress)
-    console.save_trained(model, counts, out, overwrite)
+        trained = train_on(library, used.settings, used.model, progress)
+    console.save_trained(trained.model, trained, out, overwrite)
 
 
 @app.command()
 def evaluate(
     library: Library, model: Model = None, as_published: options.AsPublished = False, protocol: options.Protocol = None
 ) -> None:
-    """Print TP, TN, FP, FN, precision and recall on a library."""
+    """Print TP, TN, FP, FN, precision and recall on a library, or a confusion matrix on class folders."""
     from napari_gametes.cli import console
+    from napari_gametes.oocyte.classify.library import holds_class_folders
 
     chosen = console.settings_from(gametes.OocyteSettings, None, as_published=as_published)
     used = console.with_protocol(protocol, None, chosen, model)
-    print(gametes.evaluate_oocyte_model(library, used.model, settings=used.settings))
+    if holds_class_folders(library):
+        with console.progress_bar() as progress:
+            assessment = gametes.evaluate_oocyte_classes(library, used.model, used.settings, progress)
+        print(assessment)
+    else:
+        print(gametes.evaluate_oocyte_model(library, used.model, settings=used.settings))
 
 
 @app.command()

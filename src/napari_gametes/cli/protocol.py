@@ -49,3 +49,14 @@ def import_(file: Annotated[Path, Argument(metavar="FILE", help="An exported pro
     """Add a protocol to your own. It replaces none: a name that is taken gets a number."""
     protocol = gametes.import_protocol(file)
     print(f"Imported as the {protocol.gamete} protocol '{protocol.name}'.")
+
+
+@app.command()
+def cells(
+    gamete: Annotated[options.Gamete, Argument(metavar="sperm|oocyte", help="Whose protocol.")],
+    name: Annotated[str, Argument(metavar="NAME", help="As in napari.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A new or empty folder.")],
+) -> None:
+    """Write a protocol's labelled cells as class folders, which `train` reads."""
+    written = gametes.export_labelled_cells(gametes.load_protocol(name, gamete.value), out)
+    print(f"Cells: {', '.join(f'{name} {count}' for name, count in sorted(written.items()))}. They are in {out}")

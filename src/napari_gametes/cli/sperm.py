@@ -80,13 +80,15 @@ def analyze(
 def train(
     folder: Annotated[
         Path,
-        Argument(
-            metavar="DIR", help="One subfolder of crops a class, one of them named normal; or a model to fit again."
-        ),
+        Argument(metavar="DIR", help="One subfolder of crops a class; or a model to fit again."),
     ],
     out: options.ModelOut,
     method: Annotated[
-        str | None, Option(metavar="deviation|learned", help="The paper's model (the default), or an SVM.")
+        str | None,
+        Option(
+            metavar="auto|deviation|learned",
+            help="The paper's model, or an SVM. auto: the first, given ten normal crops.",
+        ),
     ] = None,
     as_published: options.AsPublished = False,
     protocol: options.Protocol = None,

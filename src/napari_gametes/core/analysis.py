@@ -12,6 +12,7 @@ from napari_gametes.core.cells import Cells, CellsType
 if TYPE_CHECKING:
     from napari_gametes.core.columns import Column, Row, Rows, Table
     from napari_gametes.core.corrections import Kind
+    from napari_gametes.core.examples import Example
     from napari_gametes.core.frame import ScoredFrame
     from napari_gametes.core.layers import ResultLayer
     from napari_gametes.core.measures import Measures
@@ -186,6 +187,9 @@ class Analysis(Protocol):
 
     def measure_drawn(self, picture: Picture, outlines: Floats) -> Any:
         """Make cells from (cells, vertices, 2) outlines that a person drew on a picture of one plane."""
+
+    def cut_examples(self, picture: Picture, cells: Any, classes: Sequence[str]) -> list[Example]:
+        """Cut labelled cells out of a picture of one plane, with as much around them as training needs."""
 
     def scorer_for(self, representatives: Representatives[Any]) -> Scorer:
         """Decide how a sample is scored."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from napari_gametes.core.errors import InputError
+from napari_gametes.io.class_names import class_name
 
 PICTURES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp")
 TIFFS = (".tif", ".tiff", ".btf", ".tf2", ".tf8", ".stk", ".lsm")
@@ -88,8 +89,7 @@ def class_folders(folder: Path) -> dict[str, list[Path]]:
     for path in image_files(folder):
         parts = path.relative_to(folder).parts
         if len(parts) > 1:
-            class_name = parts[0].strip().lower()
-            classes.setdefault(class_name, []).append(path)
+            classes.setdefault(class_name(parts[0]), []).append(path)
     return classes
 
 

@@ -118,6 +118,14 @@ class Confusion:
             f"chance {chance:.2f}), so its verdicts cannot be trusted. Check the labels, add more, and train again."
         )
 
+    def accuracies_in_words(self) -> str:
+        """State both accuracies."""
+        low, high = self.balanced_interval
+        return (
+            f"Accuracy {self.accuracy:.3f}; "
+            f"balanced accuracy {self.balanced_accuracy:.3f} ({CONFIDENCE:.0%} interval {low:.3f} to {high:.3f})"
+        )
+
     def __str__(self) -> str:
         """Give the table, and below it a line with both accuracies."""
         width = max(len(name) for name in [*self.answers, _CORNER]) + _COLUMN_GAP
@@ -128,9 +136,4 @@ class Confusion:
         lines = [line(_CORNER, self.answers)]
         for name, row in zip(self.classes, self.counts.tolist(), strict=True):
             lines.append(line(name, row))
-        low, high = self.balanced_interval
-        lines.append(
-            f"Accuracy {self.accuracy:.3f}; "
-            f"balanced accuracy {self.balanced_accuracy:.3f} ({CONFIDENCE:.0%} interval {low:.3f} to {high:.3f})"
-        )
-        return "\n".join(lines)
+        return "\n".join([*lines, self.accuracies_in_words()])

@@ -13,6 +13,7 @@ from napari_gametes.core.classes import class_colours, with_names
 from napari_gametes.core.columns import Column, Row, Rows
 from napari_gametes.core.corrections import Kind
 from napari_gametes.core.errors import SettingsError
+from napari_gametes.core.examples import Example
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.picture import Picture
 from napari_gametes.core.pixel_size import PossibleSize
@@ -21,12 +22,14 @@ from napari_gametes.core.region import within_region
 from napari_gametes.core.tally import CLASSED, Counts, Finding, Share, class_share
 from napari_gametes.learning.weights import Weights
 from napari_gametes.oocyte.classify.model import PolarBodyModel, weights_for
+from napari_gametes.oocyte.classify.scoring import CandidateScorer, scorer_for
+from napari_gametes.oocyte.classify.stage_training import cut_oocytes
 from napari_gametes.oocyte.classify.training import model_for
 from napari_gametes.oocyte.columns import OOCYTES, POLAR_BODIES, polar_body_rows, verdict_columns
 from napari_gametes.oocyte.extract import drawn_oocytes, extract_oocytes
 from napari_gametes.oocyte.layers import LAYERS
 from napari_gametes.oocyte.measure import MEASURES, diameter
-from napari_gametes.oocyte.oocytes import POLAR_BODY, Oocytes
+from napari_gametes.oocyte.oocytes import Oocytes
 from napari_gametes.oocyte.repeats import Appearance, SameCells, appearance
 from napari_gametes.oocyte.report import REPORT
 from napari_gametes.oocyte.settings import OocyteSettings
@@ -39,22 +42,6 @@ VISIBLE = Share("visible", "polar_body", True, "with a polar body", is_headline=
 
 # Set by hand, with room on both sides of mammals' oocytes.
 _POSSIBLE_OOCYTE = PossibleSize(diameter, least=15, most=600, wording="an oocyte {} µm across")
-
-
-@dataclass(frozen=True)
-class CandidateScorer:
-    """An oocyte is judged without the rest of its sample, by the scores that its candidates got in the first pass."""
-
-    note: str
-
-    def score(self, cells: Oocytes, pixel_size: float | None) -> Floats:
-        """Give the (cells,) score of each cell's best candidate; NaN where it has none."""
-        best = [max((part.score for part in own if part.name == POLAR_BODY), default=np.nan) for own in cells.parts]
-        return np.array(best, dtype=float)
-
-    def same_as(self, other: Self) -> bool:
-        """Tell whether two scorers give the same scores."""
-        return self == other
 
 
 @dataclass(frozen=True)
@@ -140,9 +127,13 @@ class OocyteAnalysis(Analysis):
         """Search the rings of oocytes whose (cells, vertices, 2) membranes a person drew."""
         return drawn_oocytes(Pyramid(picture.grey()), outlines, self.settings, self.model)
 
+    def cut_examples(self, picture: Picture, cells: Oocytes, classes: Sequence[str]) -> list[Example]:
+        """Cut each oocyte with its zona."""
+        return cut_oocytes(picture, cells, classes)
+
     def scorer_for(self, representatives: Representatives[Oocytes]) -> CandidateScorer:
-        """Give the scorer, which is the same for every sample."""
-        return CandidateScorer(self.model.note)
+        """Check that the model's classes of whole cells, if it has any, suit the sample."""
+        return scorer_for(representatives.cells, self.model, self.settings)
 
     def save_reference(self, scorer: CandidateScorer, path: Path, sample: str) -> None:
         """Write nothing: oocytes always have a model."""
@@ -183,7 +174,7 @@ class OocyteAnalysis(Analysis):
     def shares(self, findings: Collection[Finding]) -> tuple[Share, ...]:
         """Give that of the cells with a visible polar body, and once any cell has a class, one for each class."""
         found = sorted(answer for question, answer in findings if question == CLASSED)
-        names = filter(None, with_names(self.settings.classes, found)) if found else ()
+        names = filter(None, with_names(self.settings.classes, [*self.model.classes, *found])) if found else ()
         shares = map(class_share, names)
         return (
             VISIBLE,

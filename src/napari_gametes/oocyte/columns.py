@@ -29,6 +29,7 @@ _VERDICTS = Table(
     (
         STATUS,
         CLASS,
+        Column("confidence", "number", "The probability that a model of whole cells gives its `machine_class`"),
         Column("polar_body", "flag", "Whether one is visible. Empty for a cell that was not judged"),
         Column("polar_body_y", "number", "The row of the best polar body", "px"),
         Column("polar_body_x", "number", "Its column", "px"),
@@ -66,7 +67,7 @@ def verdict_columns(frame: ScoredFrame[Oocytes]) -> Rows:
 
 def _verdict(frame: ScoredFrame[Oocytes], row: int, marks: list[Body]) -> Row:
     machine_status = frame.cells.status[row]
-    machine_score = frame.scores[row]
+    machine_score = frame.scores.polar_body[row]
     is_judged = machine_status == SCORED
     is_reviewed = frame.reviewed[row] == NO_POLAR_BODY or any(body.reviewed for body in marks)
     is_rejected = frame.reviewed[row] == REJECTED
@@ -79,8 +80,9 @@ def _verdict(frame: ScoredFrame[Oocytes], row: int, marks: list[Body]) -> Row:
         "machine_polar_body": bool(machine_score >= frame.analysis.settings.min_score) if is_judged else None,
         "reviewed_polar_body": bool(bodies) if is_reviewed else None,
         "machine_status": machine_status,
-        "class": frame.given_classes[row],
-        "machine_class": "",
+        "class": "" if is_rejected else frame.given_classes[row] or frame.scores.classes[row],
+        "confidence": frame.scores.confidence[row],
+        "machine_class": frame.scores.classes[row],
         "reviewed_class": frame.given_classes[row],
     }
     if not bodies:

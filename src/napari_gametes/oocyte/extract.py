@@ -8,6 +8,7 @@ from napari_gametes.core.cells import BORDER, SCORED, SMALL
 from napari_gametes.core.labels import as_labels, at_border, in_reading_order, outlines_in
 from napari_gametes.core.parts import Part
 from napari_gametes.oocyte import paper
+from napari_gametes.oocyte.classify.features import FEATURE_COUNT
 from napari_gametes.oocyte.classify.model import PolarBodyModel, check_model_fits
 from napari_gametes.oocyte.oocytes import POLAR_BODY, SILHOUETTE, ZONA_INNER, ZONA_OUTER, Oocytes
 from napari_gametes.oocyte.segment.locate import find_membranes
@@ -78,7 +79,7 @@ def drawn_oocytes(pyramid: Pyramid, outlines: Floats, settings: OocyteSettings, 
 
 
 def examine(rings: list[Ring], settings: OocyteSettings, model: PolarBodyModel) -> Oocytes:
-    """Give each cell its status and, if it can be judged, its parts.
+    """Give each cell its status and, if it can be judged, its parts and the features that its class is told by.
 
     Parameters
     ----------
@@ -99,7 +100,12 @@ def examine(rings: list[Ring], settings: OocyteSettings, model: PolarBodyModel) 
     ]
     outlines = np.reshape([ring.membrane.outline for ring in rings], (-1, VERTICES, 2))
     textures = np.array([texture_of(ring.pyramid, ring.membrane) for ring in rings], np.uint8)
-    cells = Oocytes.from_outlines(outlines, parts, textures=textures.reshape(-1, CIRCLES, ANGLES))
+    features = np.full((len(rings), FEATURE_COUNT), np.nan, np.float32)
+    if model.stages is not None and not settings.as_published:
+        for row, ring in enumerate(rings):
+            if statuses[row] == SCORED:
+                features[row] = model.stages.describe(ring)
+    cells = Oocytes.from_outlines(outlines, parts, textures=textures.reshape(-1, CIRCLES, ANGLES), features=features)
     cells.status[:] = statuses
     return cells
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from napari_gametes.core.cells import SCORED, Cells, per_cell
+from napari_gametes.oocyte.classify.features import FEATURE_COUNT
 from napari_gametes.oocyte.texture import ANGLES, CIRCLES
 from napari_gametes.vision.arrays import Booleans, Bytes, Floats
 from napari_gametes.vision.geometry import length_of
@@ -31,9 +32,12 @@ class Oocytes(Cells):
     ----------
     textures : (cells, CIRCLES, ANGLES) uint8 array
         The cytoplasm, by which a cell is recognised in another picture. All 0 in the results of release 0.1.0.
+    features : (cells, FEATURE_COUNT) float array
+        What the classifier of whole cells goes by. NaN unless one was in use, and the cell is whole.
     """
 
     textures: Bytes = per_cell(CIRCLES, ANGLES, dtype=np.uint8, unknown=0)
+    features: Floats = per_cell(FEATURE_COUNT)
 
     @cached_property
     def radii(self) -> Floats:

@@ -11,7 +11,7 @@ from scipy.ndimage import gaussian_filter1d
 from napari_gametes.core.repeats import Shortlist, recent_views
 from napari_gametes.oocyte.oocytes import ZONA_INNER, ZONA_OUTER, Oocytes
 from napari_gametes.oocyte.texture import ANGLES, CIRCLES
-from napari_gametes.vision.arrays import Booleans, Bytes, Floats
+from napari_gametes.vision.arrays import Booleans, Bytes, Floats, Integers
 from napari_gametes.vision.geometry import length_of
 
 # All are set by hand, on real and simulated stills and videos.
@@ -84,9 +84,28 @@ def appearance(cells: Oocytes) -> Appearance:
         rows = rows[from_middle.argsort()[:_MOST_KEPT]]
     contours = np.array([_contours(cells, row) for row in rows.tolist()], np.float32).reshape(-1, 3, _SECTORS)
     unshaded = _without_shading(cells.textures[rows])
-    grains = _evened(unshaded - gaussian_filter1d(unshaded, _GRAIN_BLUR, axis=1, mode="nearest"))
-    grains = grains.clip(-_MAX_GRAIN, _MAX_GRAIN)
-    return Appearance(contours, _with_length_one(_evened(unshaded)), _with_length_one(grains))
+    return Appearance(contours, _with_length_one(_evened(unshaded)), _grains_of(unshaded))
+
+
+def pairs_of_one_cell(textures: Bytes) -> Integers:
+    """Compare every cell's grain with every other's, at any turn and mirrored too.
+
+    Parameters
+    ----------
+    textures : (cells, CIRCLES, ANGLES) uint8 array
+
+    Returns
+    -------
+    (pairs, 2) int array
+        The rows that show the same cell.
+    """
+    grains = _grains_of(_without_shading(textures))
+    pairs: list[tuple[int, int]] = []
+    for row, grain in enumerate(grains):
+        both_faces = np.array([grain, grain[:, ::-1]])
+        likeness = _grain_correlations(both_faces, grains[:row]).max(axis=0)
+        pairs += [(earlier, row) for earlier in np.flatnonzero(likeness > _ANYWHERE.grain).tolist()]
+    return np.array(pairs, dtype=int).reshape(-1, 2)
 
 
 class SameCells:
@@ -146,7 +165,7 @@ def _share_most_cells(new: Appearance, old: Appearance, likeness: _Likeness) -> 
     """Tell whether most cells of two views are in both, wherever they lie. The arrays here are (new, old) cells."""
     mottles = np.tensordot(new.mottles, old.mottles, axes=([1, 2], [1, 2]))
     gaps = _contour_gaps(new, old)
-    is_same = _grain_correlations(new, old) > likeness.grain
+    is_same = _grain_correlations(new.grains, old.grains) > likeness.grain
     is_same |= (gaps < likeness.contour_gap) & (mottles > likeness.mottle)
     is_same |= (gaps < likeness.bare_contour_gap) & _is_bare(new)[:, None] & _is_bare(old)
     shared = np.count_nonzero(is_same.any(axis=1))
@@ -161,10 +180,10 @@ def _is_bare(view: Appearance) -> Booleans:
     return np.asarray(has_zona & ~has_texture)
 
 
-def _grain_correlations(new: Appearance, old: Appearance) -> Floats:
-    """Correlate each pair of cells' grains at the turn that suits them best, as (new, old) cells."""
-    new_waves = np.fft.rfft(new.grains)
-    old_waves = np.fft.rfft(old.grains)
+def _grain_correlations(new: Floats, old: Floats) -> Floats:
+    """Correlate each pair of (cells, CIRCLES, ANGLES) grains at the turn that suits them best, as (new, old) cells."""
+    new_waves = np.fft.rfft(new)
+    old_waves = np.fft.rfft(old)
     products = np.einsum("ncw,ocw->now", new_waves, old_waves.conj())
     at_half_steps = 2 * np.fft.irfft(products, n=2 * ANGLES)
     return at_half_steps.max(axis=-1)
@@ -188,6 +207,12 @@ def _contours(cells: Oocytes, row: int) -> Floats:
             if edge.points.shape == points[place].shape:  # one that a person drew has other points
                 points[place] = edge.points
     return length_of(points - cells.centres[row]).reshape(3, _SECTORS, -1).mean(axis=2)
+
+
+def _grains_of(unshaded: Floats) -> Floats:
+    """Keep the finest detail of (cells, CIRCLES, ANGLES) textures without shading, each with a length of 1."""
+    grains = _evened(unshaded - gaussian_filter1d(unshaded, _GRAIN_BLUR, axis=1, mode="nearest"))
+    return _with_length_one(grains.clip(-_MAX_GRAIN, _MAX_GRAIN))
 
 
 def _without_shading(textures: Bytes) -> Floats:

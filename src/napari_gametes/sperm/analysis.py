@@ -9,12 +9,14 @@ from napari_gametes.core.analysis import Analysis, Masks, Representatives, no_ma
 from napari_gametes.core.cells import EXCLUSIONS, REJECTED, SCORED, UNRESOLVED
 from napari_gametes.core.columns import Row, Rows
 from napari_gametes.core.corrections import Kind
+from napari_gametes.core.examples import Example
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.picture import Picture
 from napari_gametes.core.progress import Progress, ignore
 from napari_gametes.core.region import within_region
 from napari_gametes.core.tally import Counts, Finding, Share
 from napari_gametes.learning.weights import Weights
+from napari_gametes.sperm.classify.examples import cut_examples
 from napari_gametes.sperm.classify.model import DEBRIS_CLASSES, SpermModel, load_model, settings_for, weights_for
 from napari_gametes.sperm.classify.pixel_sizes import POSSIBLE_HEAD
 from napari_gametes.sperm.classify.scoring import Scorer, scorer_for, threshold_in_force
@@ -142,6 +144,10 @@ class SpermAnalysis(Analysis):
         if self.settings.in_force().segmentation != "paper":
             heads.status[(heads.status == SCORED) & (heads.poses.lengths < LEAST_LENGTH)] = UNRESOLVED
         return heads
+
+    def cut_examples(self, picture: Picture, cells: Heads, classes: Sequence[str]) -> list[Example]:
+        """Cut each head with the start of its tail."""
+        return cut_examples(picture, cells, classes)
 
     def scorer_for(self, representatives: Representatives[Heads]) -> Scorer:
         """Check that the model suits the sample, or make the sample its own reference."""

@@ -1,21 +1,21 @@
 """What is particular to a review of sperm heads: their classes, the doubt about each, and the labels for training."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 
 from napari_gametes.core.cells import DEBRIS, REJECTED
-from napari_gametes.core.errors import InputError
-from napari_gametes.core.stack import ResultStack
+from napari_gametes.core.examples import Example
+from napari_gametes.core.frame import ScoredFrame
+from napari_gametes.core.progress import Progress, ignore
 from napari_gametes.sperm.analysis import SpermAnalysis
-from napari_gametes.sperm.classify.examples import Example, cut_examples
 from napari_gametes.sperm.classify.labelled import LabelledHeads
 from napari_gametes.sperm.classify.model import NON_NORMAL, NORMAL, weights_for
 from napari_gametes.sperm.heads import Heads
-from napari_gametes.study.images import ImageSet
+from napari_gametes.sperm.settings import SpermSettings
+from napari_gametes.study.labelled.update import labelled_rows
 from napari_gametes.study.review import Review
-from napari_gametes.study.run import Origin
-from napari_gametes.vision.arrays import Booleans, Floats, Texts
+from napari_gametes.vision.arrays import Floats
 
 
 def analysis_of(review: Review) -> SpermAnalysis:
@@ -40,49 +40,47 @@ def doubt(review: Review) -> Floats:
     return -np.abs(rows["deviation"] - analysis_of(review).threshold)
 
 
-def labelled_heads(stack: ResultStack[Heads], images: ImageSet, origin: Origin) -> LabelledHeads:
-    """Gather the heads that a person has given a class, with the cuts of them that a model will keep.
+def gathered_heads(
+    examples: Sequence[Example],
+    without_pictures: Sequence[ScoredFrame[Heads]],
+    settings: SpermSettings,
+    progress: Progress = ignore,
+) -> LabelledHeads:
+    """Describe a protocol's labelled heads for training, each at the pixel size of its own day.
 
     Parameters
     ----------
-    stack : ResultStack
-        The reviewed results.
-    images : ImageSet
-        Their pictures. Without them a model can still be trained, but keeps no cells.
-    origin : Origin
-        What found the heads. Those from earlier networks are described anew, which does need the pictures.
+    examples : sequence of Example
+        From its store.
+    without_pictures : sequence of ScoredFrame
+        Results whose pictures are gone, and whose heads were described as these settings ask. A model that learns
+        from them keeps no cells.
+    settings : SpermSettings
+        Those of the training, without a pixel size.
+    progress : callable, optional
 
     Returns
     -------
     LabelledHeads
     """
-    settings = stack.analysis.settings
-    if origin.weights != weights_for(settings, None):
-        return LabelledHeads.from_examples(_examples(stack, images), settings)
-    try:
-        examples = _examples(stack, images)
-    except InputError:
-        examples = []
-    has_class = _has_class(stack.rows["reviewed_class"])
-    pixel_sizes = np.array([frame.place.pixel_size or np.nan for frame in stack.frames])
-    return LabelledHeads(
-        heads=Heads.joined([frame.cells for frame in stack.frames])[has_class],
-        classes=stack.rows["reviewed_class"][has_class].astype(str),
-        pixel_sizes=pixel_sizes[stack.rows["plane"][has_class]],
-        sources=np.zeros(has_class.sum()),
-        examples=tuple(examples),
-    )
+    if not without_pictures:
+        return LabelledHeads.from_examples(examples, settings, progress)
+    parts = [_as_described(frame) for frame in without_pictures]
+    if examples:
+        parts.append(LabelledHeads.from_examples(examples, settings, progress))
+    classes = np.concatenate([part.classes for part in parts])
+    pixel_sizes = np.concatenate([part.pixel_sizes for part in parts])
+    return LabelledHeads(Heads.joined([part.heads for part in parts]), classes, pixel_sizes, np.zeros(len(classes)))
 
 
-def _examples(stack: ResultStack[Heads], images: ImageSet) -> list[Example]:
-    examples = []
-    for plane, frame in enumerate(stack.frames):
-        has_class = _has_class(frame.reviewed)
-        if has_class.any():
-            picture = replace(images.picture(plane), pixel_size=frame.place.pixel_size)
-            examples += cut_examples(picture, frame.cells[has_class], frame.reviewed[has_class])
-    return examples
+def describes_as(review: Review, settings: SpermSettings) -> bool:
+    """Tell whether a review's heads were described as a training with these settings needs them."""
+    has_same_fit = review.analysis.settings.in_force().fit == settings.in_force().fit
+    return has_same_fit and review.origin.weights == weights_for(settings, None)
 
 
-def _has_class(reviewed: Texts) -> Booleans:
-    return (reviewed != "") & (reviewed != REJECTED)
+def _as_described(frame: ScoredFrame[Heads]) -> LabelledHeads:
+    """Take one frame's labelled heads as they are."""
+    rows = labelled_rows(frame)
+    pixel_sizes = np.full(len(rows), frame.place.pixel_size or np.nan)
+    return LabelledHeads(frame.cells[rows], frame.given_classes[rows].astype(str), pixel_sizes, np.zeros(len(rows)))

@@ -58,10 +58,11 @@ class SpermSettings(Settings):
     crops: bool = setting(
         False, "Crops", "Each image shows one head near its centre and gets exactly one row.", "advanced"
     )
-    method: Literal["deviation", "learned"] = setting(
-        "deviation",
+    method: Literal["auto", "deviation", "learned"] = setting(
+        "auto",
         "Method",
-        "What training builds: the paper's model of normal heads, or an SVM for any classes.",
+        "What training builds: deviation, the paper's model of normal heads, or learned, an SVM for any classes."
+        " auto learns classes of your own; outside napari, only where fewer than ten heads are normal.",
         "training",
     )
     classes: tuple[str, ...] = classes_setting("normal", "non-normal", "debris")

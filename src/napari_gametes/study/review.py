@@ -136,6 +136,21 @@ class Review:
         return self._store.has_history(place.file, place.frame)
 
     @property
+    def corrections(self) -> list[Sequence[Correction]]:
+        """Those in effect on each plane."""
+        return [frame.corrections for frame in self.stack.frames]
+
+    def history(self, plane: int) -> list[Correction]:
+        """List every correction that was ever made to a plane, undone ones too."""
+        place = self.stack.frames[plane].place
+        return self._store.history(place.file, place.frame)
+
+    def identity(self, plane: int) -> str:
+        """Give the name of a plane's content."""
+        index, frame = self.images.planes[plane]
+        return self._records[index].facts[frame].identity
+
+    @property
     def origin(self) -> Origin:
         """The release and the weights that found the cells, which may be older than those that show them."""
         return next(iter(self._records.values())).origin

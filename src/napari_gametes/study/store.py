@@ -94,6 +94,11 @@ class CorrectionStore:
         """Tell whether a person has ever corrected a frame's picture, even if all of it was undone."""
         return self._identities[file][frame] in self._steps
 
+    def history(self, file: str, frame: int) -> list[Correction]:
+        """List every correction that was ever made to a frame's picture, undone ones too."""
+        steps = self._steps.get(self._identities[file][frame], ())
+        return [correction for step in steps for correction in step.corrections_in(file, frame)]
+
     def count(self) -> int:
         """Count the corrections to the files' pictures that were not undone."""
         return sum(len(step.corrections) for steps in self._steps.values() for step in in_effect(steps))

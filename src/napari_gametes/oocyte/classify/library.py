@@ -21,6 +21,7 @@ from napari_gametes.io.discovery import class_folders
 from napari_gametes.io.images import read_grey
 from napari_gametes.oocyte.classify.manifest import Manifest, Row
 from napari_gametes.oocyte.segment.ring import PATCH, PATCH_SD
+from napari_gametes.study.user_data import user_folder
 from napari_gametes.vision.arrays import Bytes
 from napari_gametes.vision.pixels import as_bytes, standardize
 
@@ -31,6 +32,7 @@ SIMULATOR = "simulator"
 
 _POSITIVE_FOLDER = "positive"
 _NEGATIVE_FOLDER = "negative"
+_USUAL_NAME = "polar-body-library"
 _WITHDRAWN_FOLDER = "withdrawn"  # out of training, but not lost
 _LOCK_FILE = ".lock"
 _LOCK_SECONDS = 60  # set by hand: ample for another window to read a large library
@@ -82,6 +84,19 @@ _Files = dict[Path, Patch]
 """A library's patches, by their file."""
 
 LIBRARY_FORMAT = Format[_Files]("sample library", InputError)
+
+
+def library_for(cells_folder: Path) -> Path:
+    """Choose where a protocol's patches gather: beside its labelled cells, unless release 0.1.0 left a library."""
+    own = cells_folder / _USUAL_NAME
+    shared = user_folder() / _USUAL_NAME
+    return shared if shared.is_dir() and not own.is_dir() else own
+
+
+def holds_class_folders(folder: Path) -> bool:
+    """Tell whether a folder has subfolders of pictures, and none that a sample library would have."""
+    names = set(class_folders(folder)) if folder.is_dir() else set()
+    return bool(names) and names.isdisjoint([_POSITIVE_FOLDER, _NEGATIVE_FOLDER, _WITHDRAWN_FOLDER])
 
 
 class Library:

@@ -1,4 +1,4 @@
-"""A polar body model: the paper's classifier, by default with the ring network's score as one more input."""
+"""An oocyte model: the paper's classifier of polar bodies, and with it any classifier of whole cells."""
 
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache, cached_property, partial
@@ -15,6 +15,7 @@ from napari_gametes.learning.model_file import fingerprint, flattened, read_mode
 from napari_gametes.learning.svm import Projection, Svm
 from napari_gametes.learning.weights import BUNDLED, Weights, in_use, weights_in_use
 from napari_gametes.oocyte.classify.library import Patch
+from napari_gametes.oocyte.classify.stages import StageClassifier
 from napari_gametes.oocyte.paper import Classifier
 from napari_gametes.oocyte.segment.locate import LOCATOR_JOB
 from napari_gametes.oocyte.segment.ring import PATCH
@@ -31,6 +32,8 @@ PAPER = "polar-body-paper"
 JOBS = (LOCATOR_JOB, MEMBRANE_JOB, RING_JOB)
 MODELS_RING_JOB = "oocyte-ring-of-model"
 """The key, in `weights_for`, of the ring network that an older model still scores its patches with."""
+STAGES_RING_JOB = "oocyte-ring-of-stages"
+"""Likewise, of the one that its classifier of whole cells describes them with."""
 
 # Set by hand. Stored models depend on both.
 _MAX_NETWORK_FEATURE = 3.0  # the HOG's features have a total variance of 1
@@ -67,6 +70,8 @@ class PolarBodyModel:
         Its file's name, without the suffix.
     warning : str
         Why its verdicts cannot be trusted, to show beside them. Empty if training found no such reason.
+    stages : StageClassifier or None
+        What gives a whole cell its class. Only a user's own model has one.
     """
 
     classifier: Classifier
@@ -79,6 +84,7 @@ class PolarBodyModel:
     patches: tuple[Patch, ...] = ()
     name: str = "unsaved"
     warning: str = ""
+    stages: StageClassifier | None = None
 
     def scores(self, patches: Bytes) -> Floats:
         """Give the probability that each patch has a polar body in its middle.
@@ -114,26 +120,44 @@ class PolarBodyModel:
 
     @property
     def has_pictures(self) -> bool:
-        """Whether it keeps the user's training patches, which its file then holds too."""
-        return bool(self.patches)
+        """Whether it keeps the user's training patches or cells, which its file then holds too."""
+        return bool(self.patches) or (self.stages is not None and bool(self.stages.examples))
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """What it can call a whole cell."""
+        return self.stages.classes if self.stages else ()
+
+    @property
+    def is_bundled(self) -> bool:
+        """Whether it has learned nothing from a user."""
+        return not self.sources and self.stages is None
 
     def without_pictures(self) -> Self:
-        """Make a copy to pass on, which scores alike but keeps no training patch, and cannot be fitted again."""
-        return replace(self, patches=())
+        """Make a copy to pass on, which scores alike but keeps no training picture, and cannot be fitted again."""
+        return replace(self, patches=(), stages=replace(self.stages, examples=()) if self.stages else None)
 
     @cached_property
     def fingerprint(self) -> str:
         """A hash of what it has learned. It is the same with and without pictures, and in every release."""
-        return fingerprint(self._learned_values(), self._learned_arrays())
+        header = self._learned_values()
+        arrays = self._learned_arrays()
+        if self.stages is not None:
+            header["stages"] = self.stages.classes
+            arrays |= self.stages.learned_arrays()
+        return fingerprint(header, arrays)
 
     def save(self, path: str | Path) -> None:
-        """Write the model to an .npz file, with the patches that it keeps."""
+        """Write the model to an .npz file, with the pictures that it keeps."""
         header = self._learned_values() | {"weights": self.weights, "as_published": self.as_published}
         header["warning"] = self.warning
         arrays = self._learned_arrays()
-        if self.has_pictures:
+        if self.patches:
             header["patches"] = [_label_of(patch) for patch in self.patches]
             arrays["patches.pixels"] = np.array([patch.pixels for patch in self.patches])
+        if self.stages is not None:
+            header["stages"], stage_arrays = self.stages.to_file()
+            arrays |= stage_arrays
         write_model(path, KIND, header, arrays)
 
     def _learned_values(self) -> Header:
@@ -190,13 +214,16 @@ def weights_for(settings: OocyteSettings, model: PolarBodyModel) -> Weights:
     -------
     dict of str to str
         By job, and empty as published. Cells, zonae and candidates are always found with the networks in use.
-        `MODELS_RING_JOB` is there only if the model scores its patches with another ring network.
+        `MODELS_RING_JOB` is there only if the model scores its patches with another ring network, and
+        `STAGES_RING_JOB` if it describes whole cells with another.
     """
     if settings.as_published:
         return {}
     weights = weights_in_use([RING_JOB] if settings.segmentation == "paper" else JOBS)
     if model.use_network and model.weights[RING_JOB] != in_use(RING_JOB):
         weights[MODELS_RING_JOB] = model.weights[RING_JOB]
+    if model.stages is not None and model.stages.ring_weights != in_use(RING_JOB):
+        weights[STAGES_RING_JOB] = model.stages.ring_weights
     return weights
 
 
@@ -260,6 +287,7 @@ def _from_contents(name: str, header: Header, arrays: dict[str, Array]) -> Polar
         patches=_kept_patches(header, arrays),
         name=name,
         warning=str(header.get("warning", "")) or inversion_warning(classifier.svm.slopes),
+        stages=StageClassifier.from_file(header["stages"], arrays) if "stages" in header else None,
     )
 
 

@@ -145,7 +145,10 @@ def model_for(
 
 
 def train_oocyte_model(
-    library: str | Path, settings: OocyteSettings | None = None, progress: Progress = ignore
+    library: str | Path,
+    settings: OocyteSettings | None = None,
+    progress: Progress = ignore,
+    model: PolarBodyModel | str | Path | None = None,
 ) -> tuple[PolarBodyModel, Counts]:
     """Train on a library's patches and, unless the settings say otherwise, on the simulated base library.
 
@@ -156,6 +159,8 @@ def train_oocyte_model(
     settings : OocyteSettings, optional
         For a model file, the settings of training are the model's own unless they were given.
     progress : Progress
+    model : PolarBodyModel, str or Path, optional
+        Whose classes of whole cells the new model keeps; by default those of the model file that is fitted again.
 
     Returns
     -------
@@ -171,17 +176,20 @@ def train_oocyte_model(
     """
     if Path(library).is_file():
         earlier = load_model(Path(library))
-        if not earlier.has_pictures:
+        if not earlier.patches:
             raise ModelError(
                 f"{library} keeps no training patches, so it cannot be fitted again. Train on its sample library."
             )
         own = list(earlier.patches)
+        model = model or earlier
         settings = _as_trained(earlier, settings or OocyteSettings())
     else:
         own = _patches_in(library)
         settings = settings or OocyteSettings()
+    stages = load_model(model).stages
     base = base_library(progress, as_published=settings.as_published) if settings.use_base_library else []
-    return fit_model(own, base, settings, progress)
+    fitted, counts = fit_model(own, base, settings, progress)
+    return replace(fitted, stages=stages), counts
 
 
 def fit_model(

@@ -48,20 +48,22 @@ class RingMaps:
     within_outer: Floats
 
     @classmethod
-    def from_strip(cls, strip: Floats) -> Self:
-        """Run the ring network that is in use.
+    def from_strip(cls, strip: Floats, weights_name: str = "") -> Self:
+        """Run the ring network.
 
         Parameters
         ----------
         strip : (ROWS, COLUMNS) float array
             A straightened ring.
+        weights_name : str
+            Which one; by default that in use.
 
         Returns
         -------
         RingMaps
         """
         wrapped = cv2.copyMakeBorder(evened(strip), 0, 0, _WRAP, _WRAP, cv2.BORDER_WRAP)
-        maps = run_network(in_use(RING_JOB), wrapped[None])[0]
+        maps = run_network(weights_name or in_use(RING_JOB), wrapped[None])[0]
         margin = _WRAP // STRIDE
         body, within_inner, within_outer = maps[:, :, margin:-margin]
         return cls(body, within_inner, within_outer)

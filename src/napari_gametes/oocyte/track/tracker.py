@@ -12,8 +12,9 @@ from napari_gametes.core.errors import InputError, SettingsError
 from napari_gametes.core.frame import Place, ScoredFrame
 from napari_gametes.core.picture import to_grey
 from napari_gametes.core.pixel_size import doubt_in_words
-from napari_gametes.oocyte.analysis import CandidateScorer, OocyteAnalysis
+from napari_gametes.oocyte.analysis import OocyteAnalysis
 from napari_gametes.oocyte.classify.model import PolarBodyModel
+from napari_gametes.oocyte.classify.scoring import CandidateScorer
 from napari_gametes.oocyte.extract import examine
 from napari_gametes.oocyte.oocytes import POLAR_BODY, Oocytes
 from napari_gametes.oocyte.segment.ring import Ring
@@ -42,6 +43,7 @@ class Tracker:
             raise SettingsError("Tracking follows cells through the whole picture, so it takes no region.")
         self._analysis = analysis
         self._settings = analysis.settings
+        self._model = replace(analysis.model, stages=None)  # describing whole cells would slow every frame
         self._scorer = CandidateScorer(analysis.model.note)
         self._sample = sample
         self._file = file
@@ -94,7 +96,7 @@ class Tracker:
         """Search each cell in view for its polar body, and tell every cell's watcher what was seen."""
         in_view = [track for track in self._follower.tracks if not track.lost_for]
         rings = [Ring(pyramid, track.membrane) for track in in_view]
-        cells = examine(rings, self._settings, self._analysis.model)
+        cells = examine(rings, self._settings, self._model)
         cells = replace(cells, labels=np.array([track.label for track in in_view], np.int32))
         events = []
         for row, track in enumerate(in_view):

@@ -12,7 +12,7 @@ from napari_gametes.plugin.setup import Setup
 def oocyte_setup() -> Setup:
     """Make the controls. The first model is whichever bundled classifier the method calls for."""
     form = Form(OocyteSettings)
-    models = ModelChooser(load_model, "bundled (from simulated cells)", is_default=lambda model: not model.sources)
+    models = ModelChooser(load_model, "bundled (from simulated cells)", is_default=lambda model: model.is_bundled)
     note = form.note_by_method(
         default="Networks find the cell and search its whole ring. The cosine threshold only adds candidates, "
         "and HOG and PCA count for little beside the network's score: they rarely change a verdict.",

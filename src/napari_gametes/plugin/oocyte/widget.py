@@ -14,8 +14,7 @@ class OocyteWidget(AnalysisWidget):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer, oocyte_setup())
         panel = OocyteReviewPanel(self)
-        self.training = OocyteTrainingPanel(self)
-        panel.changed.connect(self.training.schedule)
+        self.training = OocyteTrainingPanel(self, panel)
         self.assemble(panel, self.training)
         threshold = self.form.fields["cosine_threshold"]
         panel.cosine.dragged.connect(threshold.native.setValue)

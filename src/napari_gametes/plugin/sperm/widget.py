@@ -19,7 +19,7 @@ class SpermWidget(AnalysisWidget):
         assert setup.finders is not None
         self.finder = setup.finders
         panel = SpermReviewPanel(self)
-        self.training = SpermTrainingPanel(self)
+        self.training = SpermTrainingPanel(self, panel)
         self.assemble(panel, self.training)
         self.teaching = TeachingPanel(self, self.finder)
         self.tabs.addTab(scrolling(self.teaching), "Finder")

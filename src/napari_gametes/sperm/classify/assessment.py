@@ -20,7 +20,7 @@ class Assessment:
     confusion : Confusion
         The true classes against the model's answers.
     normal, other : (heads,) float array
-        The deviations of the normal heads, and of the other heads.
+        The deviations of the normal heads, and of the other heads. Both are empty without a template of normal heads.
     threshold : float
         For those deviations.
     remark : str
@@ -38,15 +38,14 @@ class Assessment:
 
     def __str__(self) -> str:
         """Give the whole report."""
-        return f"{self.remark}\n{self.confusion}\n{self._errors()}\n{self.warning}".strip()
+        return "\n".join(filter(None, [self.remark, str(self.confusion), self._errors(), self.warning]))
 
     def brief(self) -> str:
-        """Give the report on one line, without the confusion matrix."""
-        accuracy = str(self.confusion).splitlines()[-1]
-        return f"{self.remark} {accuracy}. {self._errors()}. {self.warning}".strip()
+        """Give the report on one line, without the confusion matrix, its accuracies and the warning."""
+        return " ".join(filter(None, [self._errors(), self.remark]))
 
     def _errors(self) -> str:
-        """State the paper's two errors."""
+        """State the paper's two errors. A model without normal heads has neither."""
         mistakes = {
             "false rejection": ~is_normal(self.normal, self.threshold),
             "false acceptance": is_normal(self.other, self.threshold),
@@ -56,7 +55,7 @@ class Assessment:
             for name, is_wrong in mistakes.items()
             if len(is_wrong)
         ]
-        return f"Deviation at threshold {self.threshold:g}: {', '.join(errors)}"
+        return f"Deviation at threshold {self.threshold:g}: {', '.join(errors)}." if errors else ""
 
 
 def confusion_by_deviation(normal: Floats, other: Floats, threshold: float) -> Confusion:

@@ -1,47 +1,13 @@
-"""The training cells that a model keeps, so that it can be fitted again when the networks change."""
+"""How much of its picture goes with a labelled head, so that it can be described again when the networks change."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_gametes.core.cells import MACHINE
-from napari_gametes.core.picture import MIN_SIDE, Picture
-from napari_gametes.sperm.heads import VERTICES, Heads
-from napari_gametes.vision.arrays import Array, Floats
+from napari_gametes.core.examples import Example, Framing, cut_cells
+from napari_gametes.core.picture import Picture
+from napari_gametes.sperm.heads import Heads
 
 _REACH = 1.65  # head lengths each way from the centre; the far corners of the outline network's view lie at 1.6
 _LONGEST_HEAD = 80  # pixels; a longer one is halved, since no view or pattern has more than 35 to a head
-
-
-@dataclass(frozen=True, eq=False)
-class Example:
-    """One labelled head, in a small cut of its picture.
-
-    Attributes
-    ----------
-    picture : Picture
-        One plane, with the file's own colour and bit depth. Its `pixel_size` is that of the original.
-    reduction : int
-        How many of the original's pixels make one of the cut's, each way: 1, or a power of 2 for a very large head.
-    outline : (VERTICES, 2) float array
-        As (y, x) in the cut.
-    direction : float
-        From the neck to the tip, in radians.
-    class_name : str
-        What a person called it.
-    is_drawn : bool
-        Whether a person drew the outline, which then stands when the model is fitted again.
-    """
-
-    picture: Picture
-    reduction: int
-    outline: Floats
-    direction: float
-    class_name: str
-    is_drawn: bool
 
 
 def cut_examples(picture: Picture, heads: Heads, classes: ArrayLike, plane: int = 0) -> list[Example]:
@@ -63,116 +29,5 @@ def cut_examples(picture: Picture, heads: Heads, classes: ArrayLike, plane: int 
     list of Example
         One for each head.
     """
-    pixels = picture.planes[plane]
-    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
-        # A model file holds finite numbers only, so the gaps get what the analysis saw there.
-        seen = picture.grey(plane) if pixels.ndim == 2 else picture.grey(plane)[..., None]
-        pixels = np.where(np.isfinite(pixels), pixels, seen).astype(pixels.dtype)
-
-    examples = []
-    for row, class_name in zip(range(len(heads)), np.asarray(classes), strict=True):
-        length = heads.poses.lengths[row]
-        reduction = 1
-        while length / reduction > _LONGEST_HEAD and min(pixels.shape[:2]) >= 2 * reduction * MIN_SIDE:
-            reduction *= 2
-        y, x = heads.poses.centres[row]
-        rows = _span(y, _REACH * length, reduction, pixels.shape[0])
-        columns = _span(x, _REACH * length, reduction, pixels.shape[1])
-        cut = _reduced(pixels[rows, columns], reduction)
-        # Coordinates count from the centre of the first pixel, half a pixel inside the edge that stays in place.
-        outline = (heads.outlines[row] - (rows.start, columns.start) + 0.5) / reduction - 0.5
-        examples.append(
-            Example(
-                picture=Picture([cut], picture.channels, picture.finding_channel, picture.pixel_size),
-                reduction=reduction,
-                outline=outline.astype(np.float32),
-                direction=float(heads.directions[row]),
-                class_name=str(class_name),
-                is_drawn=bool(heads.drawn_by[row] != MACHINE),
-            )
-        )
-    return examples
-
-
-def examples_to_file(examples: Sequence[Example]) -> tuple[list[dict[str, Any]], dict[str, Array]]:
-    """Lay examples out for a model file.
-
-    Parameters
-    ----------
-    examples : sequence of Example
-
-    Returns
-    -------
-    entries : list of dict
-        One for each example, for the file's JSON header.
-    arrays : dict of str to array
-        Each example's pixels, and the (examples, VERTICES, 2) outlines. Empty without examples.
-    """
-    entries = [
-        {
-            "class": example.class_name,
-            "direction": example.direction,
-            "drawn": example.is_drawn,
-            "reduction": example.reduction,
-            "channels": list(example.picture.channels),
-            "finding_channel": example.picture.finding_channel,
-            "pixel_size": example.picture.pixel_size,
-        }
-        for example in examples
-    ]
-    arrays = {f"examples.pixels.{index}": example.picture.planes[0] for index, example in enumerate(examples)}
-    if examples:
-        arrays["examples.outlines"] = np.stack([example.outline for example in examples])
-    return entries, arrays
-
-
-def examples_from_file(entries: Sequence[Mapping[str, Any]], arrays: Mapping[str, Array]) -> tuple[Example, ...]:
-    """Undo `examples_to_file`.
-
-    Parameters
-    ----------
-    entries : sequence of mapping
-        From the file's header.
-    arrays : mapping of str to array
-        All of the file's.
-
-    Returns
-    -------
-    tuple of Example
-
-    Raises
-    ------
-    ValueError
-        If an example's arrays are not a picture and an outline.
-    """
-    examples = []
-    for index, entry in enumerate(entries):
-        pixels = arrays[f"examples.pixels.{index}"]
-        outline = arrays["examples.outlines"][index]
-        if pixels.ndim not in (2, 3) or outline.shape != (VERTICES, 2):
-            raise ValueError(f"its training cell {index} is not a picture with an outline")
-        picture = Picture([pixels], tuple(entry["channels"]), entry["finding_channel"], entry["pixel_size"])
-        examples.append(
-            Example(picture, entry["reduction"], outline, entry["direction"], entry["class"], entry["drawn"])
-        )
-    return tuple(examples)
-
-
-def _span(centre: float, reach: float, reduction: int, size: int) -> slice:
-    """Choose the pixels along one axis: inside the picture, in whole blocks, and enough for a picture."""
-    blocks = size // reduction
-    start = np.clip(np.floor((centre - reach) / reduction), 0, blocks - MIN_SIDE)
-    stop = np.clip(np.ceil((centre + reach + 1) / reduction), start + MIN_SIDE, blocks)
-    return slice(int(start) * reduction, int(stop) * reduction)
-
-
-def _reduced(pixels: Array, reduction: int) -> Array:
-    """Average square blocks of pixels into a new array of the same type."""
-    if reduction == 1:
-        return pixels.copy()
-    height, width, *channels = pixels.shape
-    blocks = pixels.reshape(height // reduction, reduction, width // reduction, reduction, *channels)
-    means = blocks.mean(axis=(1, 3))
-    if pixels.dtype.kind != "f":
-        means = means.round()
-    return means.astype(pixels.dtype)
+    framing = Framing(heads.poses.centres, heads.poses.lengths, heads.directions, _REACH, _LONGEST_HEAD)
+    return cut_cells(picture, heads, classes, framing, plane)

@@ -8,17 +8,18 @@ import numpy as np
 
 from napari_gametes.core.cells import MISSING, REJECTED
 from napari_gametes.core.errors import InputError
+from napari_gametes.core.examples import Example
 from napari_gametes.core.progress import Progress, ignore
 from napari_gametes.io.discovery import class_folders
 from napari_gametes.io.images import open_frames
 from napari_gametes.learning.copies import thumbnail
 from napari_gametes.sperm.classify.copies import CROP_THUMBNAIL, copies_of_crops
-from napari_gametes.sperm.classify.examples import Example, cut_examples
-from napari_gametes.sperm.classify.model import DEBRIS_CLASSES, NORMAL, SpermModel
+from napari_gametes.sperm.classify.examples import cut_examples
+from napari_gametes.sperm.classify.model import DEBRIS_CLASSES, SpermModel
 from napari_gametes.sperm.extract import drawn_heads, extract_heads, head_again
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.settings import SpermSettings
-from napari_gametes.vision.arrays import Array, Floats
+from napari_gametes.vision.arrays import Array, Booleans, Floats
 from napari_gametes.vision.colour import Channels
 
 MAX_TRAINING_HEADS = 20_000  # the SVM's time grows with the square of this
@@ -57,13 +58,20 @@ class LabelledHeads:
         """Leave out what a person has rejected, and the rows that stand for an empty crop."""
         is_missing = self.heads.status == MISSING
         is_kept = ~is_missing & (self.classes != REJECTED)
-        return LabelledHeads(
+        return replace(
+            self.only(is_kept),
+            empty_crops=self.empty_crops + int(np.count_nonzero(is_missing)),
+            examples=tuple(example for example in self.examples if example.class_name != REJECTED),
+        )
+
+    def only(self, is_kept: Booleans) -> "LabelledHeads":
+        """Keep some of the (heads,), and all `examples`."""
+        return replace(
+            self,
             heads=self.heads[is_kept],
             classes=self.classes[is_kept],
             pixel_sizes=self.pixel_sizes[is_kept],
             sources=self.sources[is_kept],
-            empty_crops=self.empty_crops + int(np.count_nonzero(is_missing)),
-            examples=tuple(example for example in self.examples if example.class_name != REJECTED),
             groups=None if self.groups is None else self.groups[is_kept],
         )
 
@@ -88,7 +96,7 @@ class LabelledHeads:
         if not examples:
             raise InputError("No head has a class yet. Label some, then train.")
         if settings.pixel_size:
-            examples = [_with_pixel_size(example, settings) for example in examples]
+            examples = [each.with_pixel_size(settings.pixel_size_given(each.picture.pixel_size)) for each in examples]
         heads = []
         for done, example in enumerate(examples):
             progress(done, len(examples), "Describing the training heads")
@@ -106,7 +114,7 @@ def read_crops(
     Parameters
     ----------
     folder : str or Path
-        With one subfolder of crops for each class. One must be named `normal`. One named `rejected` is passed over.
+        With one subfolder of crops for each class. One named `rejected` is passed over.
     settings : SpermSettings
     progress : callable, optional
     model : SpermModel, optional
@@ -119,10 +127,8 @@ def read_crops(
     subfolders = class_folders(Path(folder))
     subfolders.pop(REJECTED, None)
     files = [(_class_named(name), path) for name, paths in subfolders.items() for path in paths]
-    if not any(name == NORMAL for name, _ in files):
-        raise InputError(
-            f"{folder} needs one subfolder of crops for each class, and one of them must be named '{NORMAL}'."
-        )
+    if not files:
+        raise InputError(f"{folder} needs one subfolder of crops for each class, such as 'normal'.")
     if len(files) > MAX_TRAINING_HEADS:
         raise InputError(f"{folder} holds {len(files)} crops; the limit is {MAX_TRAINING_HEADS}.")
 
@@ -155,12 +161,6 @@ def _class_named(subfolder: str) -> str:
     """Give a subfolder's class. However `non_sperm` is spelt, it must not pass for a kind of abnormal head."""
     with_underscores = subfolder.replace("-", "_").replace(" ", "_")
     return with_underscores if with_underscores in DEBRIS_CLASSES else subfolder
-
-
-def _with_pixel_size(example: Example, settings: SpermSettings) -> Example:
-    """Give an example another pixel size."""
-    pixel_size = settings.pixel_size_given(example.picture.pixel_size)
-    return replace(example, picture=replace(example.picture, pixel_size=pixel_size))
 
 
 def _head_of(example: Example, settings: SpermSettings) -> Heads:

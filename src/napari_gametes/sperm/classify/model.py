@@ -8,13 +8,13 @@ from typing import get_args
 import numpy as np
 
 from napari_gametes.core.errors import ModelError
+from napari_gametes.core.examples import Example, examples_from_file, examples_to_file
 from napari_gametes.io.archive import Header
 from napari_gametes.learning.calibration import inversion_warning
 from napari_gametes.learning.hog import Hog
 from napari_gametes.learning.model_file import fingerprint, flattened, read_model, restored, write_model
 from napari_gametes.learning.svm import Projection, Svm
 from napari_gametes.learning.weights import BUNDLED, Weights, weights_in_use
-from napari_gametes.sperm.classify.examples import Example, examples_from_file, examples_to_file
 from napari_gametes.sperm.classify.features import GROUPS
 from napari_gametes.sperm.classify.learned import Classifier
 from napari_gametes.sperm.classify.look import Look
@@ -68,7 +68,7 @@ class SpermModel:
     Attributes
     ----------
     template : Template
-        The paper's model of a normal head.
+        The paper's model of a normal head. For a learned model with too few of those, it is of all its heads.
     threshold : float or None
         Calibrated for that template. None if there were too few non-normal heads.
     look : Look

@@ -67,11 +67,11 @@ def softened(heads: Heads, softness: float) -> Heads:
         have the same `blur`.
     """
     views: Array = np.array([_with_edge_width(view, softness * VIEW_HEAD) for view in _without_grain(heads)])
-    views = standardize(views, each=True) * VIEW_SD
-    frames = (views[_FRAME_ABOVE] + views[_FRAME_BELOW]) / 2
+    scaled: Array = standardize(views, each=True) * VIEW_SD
+    frames = (scaled[_FRAME_ABOVE] + scaled[_FRAME_BELOW]) / 2
     traits = heads.traits.copy()
     traits[:, TRAITS.index("blur")] = softness
-    return replace(heads, views=views, patterns=paper.normalized(frames[:, paper.ELLIPSE]), traits=traits)
+    return replace(heads, views=scaled, patterns=paper.normalized(frames[:, paper.ELLIPSE]), traits=traits)
 
 
 def _without_grain(heads: Heads) -> list[Floats]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_gametes.core.errors import InputError, ModelError
 from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.learning.classes import MIN_CELLS, learnable
 from napari_gametes.learning.folds import first_of_each
 from napari_gametes.learning.metrics import Confusion
 from napari_gametes.learning.weights import weights_in_use
@@ -21,6 +22,7 @@ from napari_gametes.sperm.classify.features import sizes_of
 from napari_gametes.sperm.classify.labelled import LabelledHeads, read_crops
 from napari_gametes.sperm.classify.learned import fit_classifier
 from napari_gametes.sperm.classify.look import Look
+from napari_gametes.sperm.classify.method import MIN_NORMAL, lacking, method_for, remark_on_classes
 from napari_gametes.sperm.classify.model import (
     DEBRIS_CLASSES,
     JOBS,
@@ -45,29 +47,32 @@ __all__ = [
     "LabelledHeads",
     "evaluate_sperm_model",
     "fit_model",
-    "heads_still_needed",
     "read_crops",
     "train_sperm_model",
 ]
 
-MIN_NORMAL = 10  # set by hand: the fewest heads that make a template
-MIN_OTHER = 5  # of any other class: one for each fold of the cross-validation
-
 
 def train_sperm_model(
-    folder: str | Path, settings: SpermSettings | None = None, progress: Progress = ignore
+    folder: str | Path,
+    settings: SpermSettings | None = None,
+    progress: Progress = ignore,
+    *,
+    prefer_own_classes: bool = False,
 ) -> tuple[SpermModel, Assessment]:
     """Train a model on labelled crops, or fit a model again from the cells that it keeps.
 
     Parameters
     ----------
     folder : str or Path
-        A folder with one subfolder of crops for each class, one of them named `normal`. Or a model file.
+        A folder with one subfolder of crops for each class. Or a model file.
     settings : SpermSettings, optional
         Their `method` says what is built. For a model file, `method`, `fit` and `as_published` are the model's own
         unless they were given.
     progress : callable, optional
         Called with the steps done, the steps in all, and what is being done.
+    prefer_own_classes : bool
+        With the method `auto`, ten crops in a subfolder `normal` give the paper's model. With this, as in napari, they
+        do so only if no class of the user's own can be learned.
 
     Returns
     -------
@@ -95,17 +100,23 @@ def train_sperm_model(
     else:
         labelled = read_crops(folder, settings, progress)
     progress(0, 0, "Training")
-    return fit_model(labelled, settings)
+    return fit_model(labelled, settings, prefer_own_classes=prefer_own_classes)
 
 
-def fit_model(labelled: LabelledHeads, settings: SpermSettings) -> tuple[SpermModel, Assessment]:
+def fit_model(
+    labelled: LabelledHeads, settings: SpermSettings, *, prefer_own_classes: bool = False
+) -> tuple[SpermModel, Assessment]:
     """Fit the paper's template and its threshold, and for the learned method an SVM too.
+
+    The SVM passes over a class with too few heads, and the assessment names it.
 
     Parameters
     ----------
     labelled : LabelledHeads
         Described with these settings. The model keeps their `examples`. Copies of a head count once, and share a fold.
     settings : SpermSettings
+    prefer_own_classes : bool
+        As for `method_for`.
 
     Returns
     -------
@@ -116,37 +127,39 @@ def fit_model(labelled: LabelledHeads, settings: SpermSettings) -> tuple[SpermMo
     Raises
     ------
     ModelError
-        If a class has too few heads, or the settings' pixel size cannot be right.
+        If there are too few heads, or the settings' pixel size cannot be right.
     """
     settings = settings.in_force()
     labelled = labelled.without_rejected()
-    heads = labelled.heads
-    groups = copies_of_heads(heads, labelled.groups)
+    groups = copies_of_heads(labelled.heads, labelled.groups)
     is_distinct = first_of_each(groups, labelled.classes)
     copies_remark = _copies_remark(groups, is_distinct)
-    if needed := heads_still_needed(labelled.classes[is_distinct], settings.method):
-        shortfalls = ", ".join(f"{count} more {name}" for name, count in needed.items())
-        raise ModelError(f"Too few heads to train. Needed: {shortfalls}. {copies_remark}".strip())
+    counts = Counter(map(str, labelled.classes[is_distinct]))
+    method = method_for(counts, settings.method, prefer_own_classes)
+    if needed := lacking(counts, method):
+        raise ModelError(_sentences("Too few heads to train.", needed, copies_remark))
+    if method == "learned":
+        is_learned = np.isin(labelled.classes, learnable(counts))
+        labelled = labelled.only(is_learned)
+        groups = groups[is_learned]
+        is_distinct = is_distinct[is_learned]
     labelled, size_remark = with_checked_pixel_sizes(labelled, settings.pixel_size)
-    is_normal = labelled.classes == NORMAL
+    heads = labelled.heads
     is_sperm = ~np.isin(labelled.classes, DEBRIS_CLASSES)
-
-    # The paper takes each head as it lies. Otherwise its mirror image counts too.
-    patterns = heads.patterns[is_distinct & is_normal]
-    faces = patterns[None] if settings.as_published else both_faces(patterns)
-    template = Template.from_patterns(np.concatenate(faces))
-    normal = left_out_deviations(faces)
-    other = template.deviations(heads.patterns[is_distinct & is_sperm & ~is_normal])
-    threshold = best_threshold(normal, other) if len(other) >= MIN_OTHER else None
+    is_counted = is_distinct & is_sperm
+    template, normal, other = _fit_template(heads.patterns[is_counted], labelled.classes[is_counted], settings)
+    threshold = best_threshold(normal, other) if len(other) >= MIN_CELLS else None
 
     size, relative_sizes = _usual_size(labelled, is_sperm)
     classifier = None
-    if settings.method == "learned":
+    if method == "learned":
         softness = common_softness(heads[is_distinct & is_sperm])
         classifier, answers = fit_classifier(heads, relative_sizes, labelled.classes, groups, softness)
         confusion = Confusion.from_answers(labelled.classes[is_distinct], answers[is_distinct])
         warning = learned_warning(labelled.classes[is_distinct], answers[is_distinct])
         method_remark = "Five-fold cross-validation, calibrated on the other folds."
+        if not len(normal):
+            method_remark += f" With under {MIN_NORMAL} normal heads, the deviation is from the mean of all heads."
     else:
         confusion, warning, method_remark = _assess_deviations(normal, other)
 
@@ -161,30 +174,15 @@ def fit_model(labelled: LabelledHeads, settings: SpermSettings) -> tuple[SpermMo
         examples=labelled.examples,
         warning=warning,
     )
-    remark = _sentences(method_remark, copies_remark, _empty_remark(labelled), size_remark, _threshold_remark(settings))
+    remark = _sentences(
+        method_remark,
+        remark_on_classes(counts, method),
+        copies_remark,
+        _empty_remark(labelled),
+        size_remark,
+        _threshold_remark(settings),
+    )
     return model, Assessment(confusion, normal, other, threshold or THRESHOLD, remark, warning)
-
-
-def heads_still_needed(classes: Array, method: str) -> dict[str, int]:
-    """Count what training lacks.
-
-    Parameters
-    ----------
-    classes : (heads,) str array
-        Of the heads labelled so far.
-    method : {"deviation", "learned"}
-
-    Returns
-    -------
-    dict of str to int
-        For each class that is short, how many more heads it needs.
-    """
-    counts = Counter(map(str, classes))
-    wanted = {NORMAL: MIN_NORMAL}
-    if method == "learned":
-        other_classes = [name for name in counts if name != NORMAL]
-        wanted |= dict.fromkeys(other_classes or [NON_NORMAL], MIN_OTHER)
-    return {name: least - counts[name] for name, least in wanted.items() if counts[name] < least}
 
 
 def evaluate_sperm_model(
@@ -233,6 +231,8 @@ def evaluate_sperm_model(
     deviations = np.concatenate([score.deviations for score in scores])
     normal = deviations[labelled.classes == NORMAL]
     other = deviations[~np.isin(labelled.classes, [NORMAL, *DEBRIS_CLASSES])]
+    if loaded is not None and NORMAL not in loaded.classes:  # its template is not of normal heads
+        normal = other = np.zeros(0)
     threshold = threshold_in_force(settings, loaded)
     if loaded is None or loaded.classifier is None:
         confusion = confusion_by_deviation(normal, other, threshold)
@@ -246,13 +246,31 @@ def evaluate_sperm_model(
     return Assessment(confusion, normal, other, threshold, remark, warning)
 
 
+def _fit_template(patterns: Floats, classes: Array, settings: SpermSettings) -> tuple[Template, Floats, Floats]:
+    """Fit it to the normal ones of (heads, PIXELS) patterns, and give their deviations and the others'.
+
+    With too few normal ones it is fitted to all, and there are no deviations to compare.
+    """
+    is_normal = classes == NORMAL
+    has_normal = np.count_nonzero(is_normal) >= MIN_NORMAL
+    chosen = patterns[is_normal] if has_normal else patterns
+    # The paper takes each head as it lies. Otherwise its mirror image counts too.
+    faces = chosen[None] if settings.as_published else both_faces(chosen)
+    template = Template.from_patterns(np.concatenate(faces))
+    if not has_normal:
+        return template, np.zeros(0), np.zeros(0)
+    return template, left_out_deviations(faces), template.deviations(patterns[~is_normal])
+
+
 def _as_trained(model: SpermModel, settings: SpermSettings) -> SpermSettings:
     """Fill in a model's own method and fit, where the user gave none."""
     given = settings.model_dump(exclude_unset=True)
     if given.get("as_published", model.as_published):
         return settings.changed(as_published=True)  # which decides both
-    own_method = "deviation" if model.classifier is None else "learned"
-    return settings.changed(method=given.get("method", own_method), fit=given.get("fit", model.fit))
+    method = settings.method
+    if method == "auto":
+        method = "deviation" if model.classifier is None else "learned"
+    return settings.changed(method=method, fit=given.get("fit", model.fit))
 
 
 def _usual_size(labelled: LabelledHeads, is_sperm: Booleans) -> tuple[UsualSize, Floats]:
@@ -280,8 +298,7 @@ def _usual_size(labelled: LabelledHeads, is_sperm: Booleans) -> tuple[UsualSize,
 def _assess_deviations(normal: Floats, other: Floats) -> tuple[Confusion, str, str]:
     """Give the deviation method's confusion, warning and remark, from the (heads,) deviations of both classes."""
     remark = "Each normal head is scored by a model of the others."
-    if len(other) < MIN_OTHER:
-        remark += f" To calibrate a threshold, add {MIN_OTHER - len(other)} non-normal heads."
+    if len(other) < MIN_CELLS:
         return confusion_by_deviation(normal, other, THRESHOLD), "", remark
     remark += " The accuracy is by thresholds fitted to other folds; the model's own is fitted to all of these scores."
     confusion = confusion_by_held_out_threshold(normal, other)

@@ -1,0 +1,42 @@
+"""Measure the classifier of whole oocytes on simulated stages. No public set of real ones has labels."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from PIL import Image
+
+from napari_gametes import evaluate_oocyte_classes, train_oocyte_classes
+from napari_gametes.oocyte.simulate.cell import Species
+from napari_gametes.oocyte.simulate.stages import STAGES, staged_oocyte_image
+
+SPECIES: tuple[Species, ...] = ("human", "mouse", "porcine")
+LABORATORIES = (10, 11)
+TRAINING_SEEDS = range(1000, 1010)
+TEST_SEEDS = range(2000, 2020)
+
+
+def write_class_folders(folder: Path, seeds: range, species: Species, laboratory: int) -> Path:
+    """Simulate one cell of each stage for each seed."""
+    for stage in STAGES:
+        (folder / stage).mkdir(parents=True)
+        for seed in seeds:
+            picture = staged_oocyte_image(seed, stage, species, laboratory=laboratory).image
+            Image.fromarray(picture).save(folder / stage / f"{seed}.png")
+    return folder
+
+
+def main() -> None:
+    """Train in each simulated laboratory, and test on new cells from the same one."""
+    for species in SPECIES:
+        for laboratory in LABORATORIES:
+            with TemporaryDirectory() as scratch:
+                train = write_class_folders(Path(scratch, "train"), TRAINING_SEEDS, species, laboratory)
+                test = write_class_folders(Path(scratch, "test"), TEST_SEEDS, species, laboratory)
+                model, folds = train_oocyte_classes(train)
+                tested = evaluate_oocyte_classes(test, model)
+            print(f"{species}, laboratory {laboratory}: cross-validated {folds.confusion.balanced_accuracy:.2f}")
+            print(f"{tested}\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()
