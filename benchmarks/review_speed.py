@@ -28,7 +28,7 @@ def report(title: str, step: Callable[[int], object]) -> None:
 
 
 with tempfile.TemporaryDirectory() as scratch:
-    user_data.user_folder = lambda: Path(scratch)
+    user_data.user_data_path = lambda *_, **__: Path(scratch)
     viewer = napari.Viewer()
     viewer.window.resize(1366, 768)
     viewer.add_image(boar_fields(36))

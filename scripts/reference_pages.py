@@ -45,8 +45,9 @@ and each defect tag the same with `tag_<tag>`.
 
 
 def section(title: str, header: Sequence[str], rows: Iterable[Sequence[str]], introduction: str = "") -> str:
-    """Write a heading and a Markdown table."""
-    table = [f"| {' | '.join(header)} |", "|" + "---|" * len(header), *(f"| {' | '.join(row)} |" for row in rows)]
+    """Write a heading and a Markdown table, if there are rows for one."""
+    lines = [f"| {' | '.join(row)} |" for row in rows]
+    table = [f"| {' | '.join(header)} |", "|" + "---|" * len(header), *lines] if lines else []
     return "\n\n".join(filter(None, [f"## {title}", introduction, "\n".join(table)])) + "\n"
 
 

@@ -63,7 +63,7 @@ def oocytes(viewer: napari.Viewer) -> None:
 
 
 with tempfile.TemporaryDirectory() as scratch:
-    user_data.user_folder = lambda: Path(scratch)  # leave the user's own corrections and models alone
+    user_data.user_data_path = lambda *_, **__: Path(scratch)  # leave the user's corrections and protocols alone
     IMAGES.mkdir(exist_ok=True)
     window = napari.Viewer()
     window.window.resize(1366, 768)

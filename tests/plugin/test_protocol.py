@@ -121,7 +121,7 @@ def test_nothing_runs_with_a_stand_in_until_the_user_agrees(start, press, fields
 
 def test_opened_results_show_their_own_set_up_and_leave_the_protocol_alone(start, fields, tmp_path, deviation_model):
     save(tmp_path / "in/a.png", fields[0].image)
-    made_with = SpermSettings(pixel_size=0.2, classes=("bent", "normal"))
+    made_with = SpermSettings(pixel_size=0.2, limits="scored >= 5", classes=("bent", "normal"))
     analyze_files(tmp_path / "in", tmp_path / "out", made_with, jobs=1)
     (widget,) = start(SpermWidget)
     widget.model.use(deviation_model)
@@ -131,6 +131,7 @@ def test_opened_results_show_their_own_set_up_and_leave_the_protocol_alone(start
 
     widget.viewer.open(str(tmp_path / "out"), plugin="napari-gametes")
     assert (widget.form.value("pixel_size"), widget.model.value, widget.form.value("method")) == (0.2, None, "learned")
+    assert widget.form.value("limits") == "scored >= 5"
     classes = (*before.settings.classes, "bent")
     assert widget.review.analysis.settings.classes == classes
     assert (widget.protocol.settings, widget.protocol.model) == (

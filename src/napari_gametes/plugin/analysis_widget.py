@@ -117,10 +117,9 @@ class AnalysisWidget(Dock):
             self.form.section("main"),
             self.form.folded("More settings", "advanced", also=FILE_SETTINGS),
             self.form.file_buttons(self),
-            self.run_button,
             STRETCH,
         )
-        self.tabs.addTab(scrolling(analyse), "Analyse")
+        self.tabs.addTab(column(scrolling(analyse), self.run_button), "Analyse")
         self._review_tab = self.tabs.addTab(scrolling(review), "Review")
         self.tabs.addTab(scrolling(training), "Train")
         self.groups = GroupsPanel(review, self.form)

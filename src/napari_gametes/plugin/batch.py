@@ -56,8 +56,9 @@ class BatchWidget(Dock):
                 "Cluster": self.scheduler,
             }
         )
-        page = column(places, self.gamete, self.overwrite, self.run_button, self._afterwards, self.summary, STRETCH)
-        self.add(scrolling(page), self.task)
+        self._scroll_area = scrolling(column(self.summary, places, self.gamete, STRETCH))
+        self.summary.hide()
+        self.add(self._scroll_area, self.overwrite, self.run_button, self._afterwards, self.task)
         self.on_close.append(self.task.abandon)
 
     def run(self) -> None:
@@ -82,6 +83,9 @@ class BatchWidget(Dock):
             return analyze_files(images, out, settings, progress=progress, **options)
 
         self.task.start(work, self._finish)
+        self._afterwards.setEnabled(False)
+        self.summary.clear()  # so that no old figures stay up if this run fails
+        self.summary.hide()
 
     def _page(self, setup: Setup, protocols: ProtocolControls) -> QWidget:
         return column(
@@ -101,6 +105,8 @@ class BatchWidget(Dock):
         self.overwrite.setChecked(False)
         self._afterwards.setEnabled(True)
         self.summary.setText("\n".join([f"Samples: {len(result.samples)}.", *result.lines(_LISTED_SAMPLES)]))
+        self.summary.show()
+        self._scroll_area.verticalScrollBar().setValue(0)
 
     def _open_report(self) -> None:
         if self.result:

@@ -14,6 +14,7 @@ from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.layout import ask_file
 from napari_gametes.plugin.controls.notices import notices
 from napari_gametes.plugin.controls.wheel import scroll_past
+from napari_gametes.study.protocol import free_name
 
 
 def layer_chooser(dock: Dock, kinds: type | tuple[type, ...], nothing: str | None = None, tip: str = "") -> ComboBox:
@@ -120,7 +121,8 @@ class ModelChooser(QComboBox):
                 return
         self._models.append(model)
         self.blockSignals(True)
-        self.insertItem(len(self._models) - 1, model.name)
+        taken = [self.itemText(index) for index in range(self.count())]
+        self.insertItem(len(self._models) - 1, free_name(model.name, taken))
         self.blockSignals(False)
         self.setCurrentIndex(len(self._models) - 1)
 

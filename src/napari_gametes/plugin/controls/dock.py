@@ -7,6 +7,7 @@ from qtpy.QtCore import QEvent, QSize
 from qtpy.QtWidgets import QVBoxLayout, QWidget
 
 from napari_gametes.plugin.controls.notices import ErrorLine
+from napari_gametes.plugin.controls.tabbing import join_as_tab
 from napari_gametes.plugin.controls.task import TaskBar
 from napari_gametes.plugin.outputs import unwrapped
 
@@ -30,6 +31,7 @@ class Dock(QWidget):
         super().__init__()
         self.viewer = unwrapped(viewer)
         self.on_close: list[Callable[[], object]] = []
+        join_as_tab(self, Dock)
         self.setMinimumWidth(_SIZE.width())  # napari otherwise squeezes a dock that opens beside many layers
         QVBoxLayout(self).setContentsMargins(4, 4, 4, 4)
         self.error = ErrorLine()

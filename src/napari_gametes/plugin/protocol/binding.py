@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from qtpy.QtCore import QObject, QTimer, Signal
+from qtpy.QtWidgets import QLineEdit
 
 from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.classes import with_names
@@ -58,7 +59,7 @@ class Binding(QObject):
         self._shows_results = False
         self._problems: dict[str, str] = {}
         self._lost: dict[str, str] = {}  # why the protocol's "model" or "finder" cannot be read
-        self._of_results = self._deciding(as_published=False)
+        self._of_results = self._deciding(self.protocol.settings)
         self._known: dict[str, Any] = {}  # the form's values when it was last filled or stored
         self._storing: Collection[str] = ()
         self._followed = self.protocol
@@ -66,6 +67,9 @@ class Binding(QObject):
 
         for field in self._form.fields.values():
             field.changed.connect(self._store_form)
+        self._lines = [field.native for field in self._form.fields.values() if isinstance(field.native, QLineEdit)]
+        for line in self._lines:
+            line.editingFinished.connect(self._end_typing)
         for kind, chooser in self._choosers.items():
             chooser.chosen.connect(partial(self._store_learned, kind))
         self._form.on_load.append(self._take_loaded)
@@ -140,7 +144,7 @@ class Binding(QObject):
 
     def show_results(self, analysis: Analysis) -> None:
         """Show the set-up that made some opened results, and leave the protocol as it is."""
-        self._of_results = self._deciding(analysis.settings.as_published)
+        self._of_results = self._deciding(analysis.settings)
         with self._filling():
             for kind, chooser in self._choosers.items():
                 chooser.use(getattr(analysis, kind))
@@ -175,11 +179,13 @@ class Binding(QObject):
         self.is_aside = False
         self.changed.emit()
 
-    def _deciding(self, as_published: bool) -> list[str]:
-        """List the settings that decide an analysis. The paper's classifier may be fitted with training's."""
+    def _deciding(self, settings: Settings) -> list[str]:
+        """List those of some results' settings that decided them. For the others, the protocol's hold."""
         names = [*self._form.names_in("method", "main", "advanced"), *FILE_SETTINGS, "prefer_own_pixel_size"]
-        if as_published:
+        if settings.as_published:  # the paper's classifier may be fitted on the spot
             names += self._form.names_in("training")
+        if settings.limits:
+            names.append("limits")
         return names
 
     def _announce(self) -> None:
@@ -259,6 +265,11 @@ class Binding(QObject):
             self.calibrated.emit()
         self._store({name: value for name, value in values.items() if name not in CALIBRATION})
 
+    def _end_typing(self) -> None:
+        for line in self._lines:
+            line.setModified(False)
+        self._store_form()
+
     def _store(self, values: dict[str, Any]) -> None:
         """Store changed fields. Values that do not fit together wait for the change that makes them fit."""
         self._problems.pop("form", None)
@@ -270,7 +281,8 @@ class Binding(QObject):
                 self.keep(**kept)
             self._known |= values
         except SettingsError as error:
-            self._problems["form"] = f"Not in the protocol yet: {error}"
+            if not any(line.isModified() for line in self._lines):  # half of a text is no mistake
+                self._problems["form"] = f"Not in the protocol yet: {error}"
         finally:
             self._storing = ()
         self._announce()

@@ -43,6 +43,7 @@ class CalibrationBox(QWidget):
         self._binding = binding
         self.objectives = QComboBox(toolTip="Choose the objective that took the pictures.")
         self.objectives.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.objectives.setPlaceholderText("as in these results")
         self.objectives.activated.connect(self._choose)
         scroll_past(self.objectives)
         self.measuring = MeasuringBox(dock, binding)
