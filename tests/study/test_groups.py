@@ -1,6 +1,7 @@
 """The sheet, and the tests between its groups."""
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -95,6 +96,23 @@ def test_a_sheet_reads_as_people_save_it(tmp_path):
         assert {name: groups.members(name) for name in groups.names} == {"Fresh": samples[:2], "NA": samples[2:3]}
         assert groups.details["Boar A"]["date_of_birth"] == "1.2."
         assert (groups.strangers, groups.ungrouped) == (["stranger"], ["forgotten"])
+
+
+def test_merged_groups_hold_for_each_row_and_unknown_animals_are_not_one(tmp_path):
+    book = openpyxl.Workbook()
+    rows = [("a", "None", "-"), ("b", None, 1), ("c", "x", "-"), ("d", "x.", "1.0"), ("e", "#N/A", "#N/A")]
+    for row in [("sample", "group", "animal"), *rows]:
+        book.active.append(row)
+    book.active.merge_cells("B2:B3")
+    book.save(tmp_path / "sheet.xlsx")
+    details = Sheet.read(tmp_path / "sheet.xlsx").applied_to(list("abcde")).details
+    assert [tuple(row.values()) for row in details.values()] == [
+        ("None", ""),
+        ("None", "1"),
+        ("x", ""),
+        ("x", "1"),
+        ("", ""),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -105,6 +105,11 @@ def test_an_unreliable_count_gets_no_verdict(images, tmp_path, monkeypatch):
     assert review.save(tmp_path / "out").samples[["limits", "limits_failed"]].to_numpy().tolist() == [
         ["fail", "scored"]
     ]
+    review.change_settings(limits="scored > 1; length_um > 1")
+    assert review.save(tmp_path / "out").remarks == [
+        "The limit on length_um gives no verdict: no sample has that figure."
+    ]
+    review.change_settings(limits="scored > 1")
     monkeypatch.setattr(summary, "_LEAST_DOUBT", 0)
     monkeypatch.setattr(summary, "MOST_DOUBT", -1)
     assert review.save(tmp_path / "out").samples.limits.isna().all()

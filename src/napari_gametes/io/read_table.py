@@ -19,6 +19,7 @@ Grid = list[list[str]]
 
 _SEPARATORS = "\t;,|"
 _WORKBOOKS = (".xlsx", ".xlsm")
+_OTHER_WORKBOOKS = (".xls", ".ods", ".numbers")
 
 
 def read_table(path: Path, columns: Sequence[str], or_columns: Sequence[str] = ()) -> pd.DataFrame:
@@ -68,21 +69,41 @@ def numbers_in(table: pd.DataFrame, column: str, path: Path) -> Floats:
 def _readings(path: Path) -> Iterator[Grid]:
     """Give each sheet of a workbook, or a text as each separator would split it."""
     try:
+        if path.suffix.lower() in _OTHER_WORKBOOKS:
+            raise InputError(f"{path} cannot be read. Save it as .xlsx or as 'CSV UTF-8'.")
         if path.suffix.lower() in _WORKBOOKS:
-            for sheet in pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False).values():
-                yield [[_as_text(cell) for cell in row] for row in sheet.to_numpy()]
+            yield from _worksheets(path)
             return
         text = path.read_text("utf-8-sig")
         for separator in _SEPARATORS:
             yield list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or as .xlsx.") from None
-    except (OSError, ValueError, KeyError, csv.Error, BadZipFile) as error:
+    except BadZipFile:
+        raise InputError(f"{path} is no Excel workbook, or is damaged or locked by a password.") from None
+    except (OSError, ValueError, KeyError, SyntaxError, csv.Error) as error:  # broken XML is a SyntaxError
         raise InputError(f"Cannot read {path}: {error}") from error
 
 
+def _worksheets(path: Path) -> Iterator[Grid]:
+    """Read a workbook's values. One that is merged over several rows stands in each."""
+    from openpyxl import load_workbook  # here, since it is slow to load and most tables are text
+
+    for sheet in load_workbook(path, data_only=True, keep_links=False).worksheets:
+        grid = [[_as_text(cell) for cell in row] for row in sheet.iter_rows(values_only=True)]
+        for merged in sheet.merged_cells.ranges:
+            column = merged.min_col - 1
+            for row in grid[merged.min_row : merged.max_row]:
+                row[column] = grid[merged.min_row - 1][column]
+        yield grid
+
+
 def _as_text(cell: object) -> str:
-    """Write a workbook's cell as it is shown: a date has no time of day."""
+    """Write a workbook's cell as it is shown: a whole number has no decimals, and a date no time of day."""
+    if cell is None:
+        return ""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
     return str(cell).removesuffix(" 00:00:00")
 
 

@@ -88,13 +88,12 @@ def limit_values(checks: Sequence[Check]) -> Row:
     return {"limits": verdict, "limits_failed": "; ".join(failed) or None}
 
 
-def on_unknown_limits(limits: Sequence[Limit], table: Table) -> list[str]:
-    """Name each limit on a class or tag that the results do not have, since it may be mistyped."""
-    names = _columns_by_name(table)
+def on_idle_limits(checks: Sequence[Sequence[Check]]) -> list[str]:
+    """Given each sample's checks, name the limits that none has a figure for: a class may be mistyped."""
     return [
-        f"The limit on {limit.name} gives no verdict: these results have no such share."
-        for limit in limits
-        if limit.name not in names
+        f"The limit on {of_one_limit[0].limit.name} gives no verdict: no sample has that figure."
+        for of_one_limit in zip(*checks, strict=True)
+        if all(np.isnan(check.figure) for check in of_one_limit)
     ]
 
 

@@ -25,7 +25,7 @@ from napari_gametes.study.groups.cell_values import CellChooser, CellValues, val
 from napari_gametes.study.groups.comparison import COMPARISON, Comparison
 from napari_gametes.study.groups.names import listed
 from napari_gametes.study.groups.sheet import Details, Groups, samples_of
-from napari_gametes.study.limits import LIMIT_COLUMNS, check_limit_names, checks_of, limit_values, on_unknown_limits
+from napari_gametes.study.limits import LIMIT_COLUMNS, check_limit_names, checks_of, limit_values, on_idle_limits
 from napari_gametes.study.repeats import Repeats, View, views_of
 from napari_gametes.study.report.comparison import ComparisonPart
 from napari_gametes.study.report.page import MAX_ILLUSTRATED, headlines, write_report
@@ -201,7 +201,7 @@ def write_outputs(
     remarks = [
         *comparison.sentences(),
         *_on_doubtful_samples(groups, scored),
-        *on_unknown_limits(limits_in(analysis.settings.limits), table),
+        *on_idle_limits([sample.checks for sample in samples]),
     ]
     write_report(
         folder,

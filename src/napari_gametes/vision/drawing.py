@@ -113,7 +113,9 @@ class Overlay:
         strip[top : top + thickness, _CAPTION_MARGIN:end] = _WHITE
         text = f"{length:g} {'µm' if pixel_size else 'px'}"
         origin = (end + _CAPTION_MARGIN, _CAPTION_BASELINE * self._boldness)
-        cv2.putText(strip, text, origin, _FONT, _FONT_SCALE * self._boldness, _WHITE, _FONT_THICKNESS, cv2.LINE_AA)
+        (text_width, _), _ = cv2.getTextSize(text, _FONT, 1, _FONT_THICKNESS)
+        font_scale = min(_FONT_SCALE * self._boldness, max(width - origin[0] - _CAPTION_MARGIN, 1) / text_width)
+        cv2.putText(strip, text, origin, _FONT, font_scale, _WHITE, _FONT_THICKNESS, cv2.LINE_AA)
         self.pixels = np.vstack([self.pixels, strip])
 
 

@@ -52,18 +52,21 @@ class Quantity:
         With its unit.
     is_in_pixels : bool
         Whether it is a size that is not calibrated.
+    is_share : bool
+        Whether it is a percentage.
     """
 
     name: str
     column: str
     title: str
     is_in_pixels: bool = False
+    is_share: bool = False
 
     @classmethod
     def from_share(cls, share: Share) -> Self:
         """Stand for a percentage."""
         name = share.columns[0].name
-        return cls(name, name, f"% {share.title}")
+        return cls(name, name, f"% {share.title}", is_share=True)
 
     @classmethod
     def from_measure(cls, measure: Measure[Any], column: Column) -> Self:

@@ -9,7 +9,9 @@ from pathlib import PurePosixPath
 from napari_gametes.io.discovery import READABLE
 
 _NUMBER = re.compile(r"[0-9]+([.,][0-9]+)?")
-_WHOLE_NUMBER = re.compile(r"0*([0-9]+)")
+_WHOLE_NUMBER = re.compile(r"0*([0-9]+)([.,]0+)?")
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|[A-Z/0]+[!?])")  # such as #REF!; #NV is the German #N/A
+_NOT_KNOWN = re.compile(r"[-–—?.]*|n/?a|n\.a\.?|nan|none|unknown")
 _LISTED = 12  # names in one sentence
 
 
@@ -40,9 +42,20 @@ def without_path(name: str) -> str:
 
 def as_label(name: str) -> str:
     """Give what the spellings of one group or animal share. Decimals stay, since litters 1.1 and 1.10 differ."""
-    name = in_any_case(name)
+    name = in_any_case(unicodedata.normalize("NFKC", name))
+    name = name.removesuffix(".") or name
     number = _WHOLE_NUMBER.fullmatch(name)
     return number[1] if number else name
+
+
+def is_spreadsheet_error(text: str) -> bool:
+    """Tell whether a cell holds what a failed formula leaves."""
+    return bool(_SPREADSHEET_ERROR.fullmatch(text))
+
+
+def says_unknown(text: str) -> bool:
+    """Tell whether a cell holds a way of saying that its value is not known, such as a dash."""
+    return bool(_NOT_KNOWN.fullmatch(in_any_case(text)))
 
 
 def gathered(names: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:

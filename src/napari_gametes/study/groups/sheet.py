@@ -13,7 +13,15 @@ from napari_gametes.core.errors import InputError
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.read_table import read_table
 from napari_gametes.io.tables import csv_text
-from napari_gametes.study.groups.names import SampleNames, as_label, gathered, listed, tidied
+from napari_gametes.study.groups.names import (
+    SampleNames,
+    as_label,
+    gathered,
+    is_spreadsheet_error,
+    listed,
+    says_unknown,
+    tidied,
+)
 
 GROUP = "group"
 ANIMAL = "animal"
@@ -168,6 +176,10 @@ class Sheet:
         rows = {line: {column: row[column] for column in self.columns} for line, row in self.rows.items()}
         remarks = []
         for column in (name for name in self.columns if name in (GROUP, ANIMAL)):
+            for row in rows.values():
+                # "None" can be a treatment. As an animal, it would make strangers one, and pair them.
+                if is_spreadsheet_error(row[column]) or (column == ANIMAL and says_unknown(row[column])):
+                    row[column] = ""
             typed = [tidied(row[column]) for row in rows.values() if row[column]]
             key: Callable[[str], str] = as_label
             if column == GROUP and len(gathered(typed, as_label)) == 1 and len(set(typed)) > 1:

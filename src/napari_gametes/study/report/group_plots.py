@@ -111,5 +111,7 @@ def _plot_groups(
     names = [textwrap.fill(name, _LETTERS_UP if is_crowded else room) for name in names]
     axes.set_xticks(range(len(groups)), names, rotation=90 if is_crowded else 0)
     axes.set(xlim=(-0.5, len(groups) - 0.5), ylabel=textwrap.fill(quantity.title, _LETTERS_UP))
+    if quantity.is_share:
+        axes.update_datalim([(0, 0)])  # or a difference of one cell would fill the plot
     axes.margins(y=0.08)
     axes.locator_params(axis="y", nbins=5)
