@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import QTimer, Signal
-from qtpy.QtWidgets import QApplication, QWidget
+from qtpy.QtWidgets import QWidget
 
 from napari_gametes.core.classes import class_title
 from napari_gametes.core.examples import Example
 from napari_gametes.core.progress import Progress
 from napari_gametes.plugin.analysis_widget import AnalysisWidget
+from napari_gametes.plugin.controls.ending import Ending
 from napari_gametes.plugin.controls.layout import (
     STRETCH,
     ask_folder,
@@ -58,7 +59,7 @@ class LabelledCells(QWidget):
         self.problem = warning_text()
         self._owner = owner
         self._panel = panel
-        self._gatherer = Gatherer(owner.protocol.cells_folder)
+        self._gatherer = self._new_gatherer()
         self._is_adding = False
         self._review: Review | None = None
         self._corrections: list[Any] = []
@@ -81,7 +82,6 @@ class LabelledCells(QWidget):
         panel.followed.connect(self._follow_review)
         owner.protocol_changed.connect(self._follow_protocol)
         owner.on_close.append(self._close)
-        QApplication.instance().aboutToQuit.connect(self._close)
         self._show(Gathered())
 
     def reader(self) -> Callable[[Progress], tuple[list[Example], Gathered]]:
@@ -137,6 +137,11 @@ class LabelledCells(QWidget):
         assert self._round is not None
         return self._round
 
+    def _new_gatherer(self) -> Gatherer:
+        gatherer = Gatherer(self._owner.protocol.cells_folder)
+        Ending(self, gatherer.close)
+        return gatherer
+
     def _follow_review(self) -> None:
         review = self._panel.link.review if self._panel.link else None
         corrections = review.corrections if review else []
@@ -149,10 +154,9 @@ class LabelledCells(QWidget):
         self._offer()
 
     def _follow_protocol(self) -> None:
-        folder = self._owner.protocol.cells_folder
-        if folder != self._gatherer.store.folder:
+        if self._owner.protocol.cells_folder != self._gatherer.store.folder:
             self._gatherer.close()
-            self._gatherer = Gatherer(folder)
+            self._gatherer = self._new_gatherer()
             self._is_adding = False
             self._offer(at_once=True)
 
@@ -175,7 +179,7 @@ class LabelledCells(QWidget):
         names = sorted(self.counts, key=lambda name: (order.index(name) if name in order else len(order), name))
         summary = "Cells that you give a class gather here, day after day."
         if names:
-            summary = ", ".join(f"{class_title(name)} {self.counts[name]}" for name in names) + "."
+            summary = ", ".join(f"{class_title(name)} ({self.counts[name]})" for name in names) + "."
         if held_back := gathered.held_back.total():
             summary += f" The {held_back} on show join the protocol once you label, train or export."
         self.summary.setText(summary)

@@ -12,19 +12,25 @@ NOW_CHOSEN = "The next analysis uses the new model."
 class TrainingFigures(QWidget):
     """A confusion matrix with its accuracies, and the rest in words.
 
+    Parameters
+    ----------
+    *plots : QWidget
+        Stand above the report. Their owner fills them and takes them down.
+
     Attributes
     ----------
     matrix : ConfusionTable
-    warning, report : QLabel
+    accuracy, warning, report : QLabel
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *plots: QWidget) -> None:
         super().__init__()
         self.matrix = ConfusionTable()
+        self.accuracy = text()
         self.warning = warning_text()
         self.report = text()
-        self._caption = text("Held-out cells. Rows: your class. Columns: the model's.")
-        fill_page(self, self._caption, self.matrix, self.warning, self.report, STRETCH)
+        self._caption = text("Held out. Rows: your class; columns: the model's.")
+        fill_page(self, self._caption, self.matrix, self.accuracy, self.warning, *plots, self.report, STRETCH)
         self.clear()
 
     def fill(self, confusion: Confusion | None, report: str, warning: str = "") -> None:
@@ -33,7 +39,9 @@ class TrainingFigures(QWidget):
         self._caption.setVisible(confusion is not None)
         self.warning.setText(warning)
         self.warning.setVisible(bool(warning))
-        self.report.setText(report if confusion is None else f"{confusion.accuracies_in_words()}. {report}")
+        self.accuracy.setText("" if confusion is None else f"{confusion.accuracies_in_words()}.")
+        self.accuracy.setVisible(confusion is not None)
+        self.report.setText(report)
 
     def clear(self) -> None:
         """Take everything down."""

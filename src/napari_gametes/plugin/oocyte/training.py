@@ -2,26 +2,25 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from magicgui.widgets import FileEdit
 from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import QAbstractSpinBox, QApplication, QCheckBox, QWidget
+from qtpy.QtWidgets import QAbstractSpinBox, QCheckBox, QWidget
 
 from napari_gametes.core.progress import Progress
 from napari_gametes.learning.classes import outlook
 from napari_gametes.oocyte.classify.both import Trained, train_on, train_on_reviewed, train_polar_body
 from napari_gametes.oocyte.classify.library import Library, holds_class_folders, library_for
 from napari_gametes.oocyte.classify.stages import NOT_IN_THE_PAPER
-from napari_gametes.oocyte.review import library_patches
+from napari_gametes.oocyte.feed import LibraryFeed
 from napari_gametes.plugin.analysis_widget import AnalysisWidget
+from napari_gametes.plugin.controls.ending import Ending
 from napari_gametes.plugin.controls.export import ModelExport
 from napari_gametes.plugin.controls.figures import NOW_CHOSEN, TrainingFigures
 from napari_gametes.plugin.controls.layout import ask_folder, button, fill_page, labelled, row, scrolling, text
 from napari_gametes.plugin.controls.notices import notices
 from napari_gametes.plugin.labelled import LabelledCells
 from napari_gametes.plugin.review_panel import ReviewPanel
-from napari_gametes.study.review import Review
 from napari_gametes.study.user_data import new_model_path
 
 _QUIET_MS = 3000  # without a correction, before training starts again
@@ -45,15 +44,15 @@ class OocyteTrainingPanel(QWidget):
         self._has_trained = False
         self._shown_model: str | None = None
         self._last: Trained | None = None
-        self._followed: Review | None = None
-        self._corrections_taken_in: list[Any] = []
         self._timer = QTimer(self, singleShot=True, interval=_QUIET_MS)
         self._timer.timeout.connect(self._train_if_changed)
 
         self.cells = LabelledCells(owner, panel)
         self.needs = text()
-        self._own_library = library_for(owner.protocol.cells_folder)
-        self.library = FileEdit(mode="d", value=self._own_library, tooltip="Positive and negative polar body patches.")
+        own_library = library_for(owner.protocol.cells_folder)
+        feed = LibraryFeed(own_library, own_library)
+        self._feed = feed
+        self.library = FileEdit(mode="d", value=own_library, tooltip="Positive and negative polar body patches.")
         self.review_button = button(
             "Train from the review",
             self.train_from_review,
@@ -96,16 +95,17 @@ class OocyteTrainingPanel(QWidget):
         owner.protocol_changed.connect(self._follow_protocol)
         panel.changed.connect(self._schedule)
         panel.followed.connect(self._follow_review)
-        owner.on_close += [self._timer.stop, self._keep_patches]
-        QApplication.instance().aboutToQuit.connect(self._keep_patches)
+        self.library.changed.connect(self._follow_library)
+        self.automatic.toggled.connect(self._follow_library)
+        owner.on_close.append(self._timer.stop)
+        Ending(self, lambda: _keep_patches(feed))
         self._say_what_is_needed()
 
     def train_from_review(self) -> None:
         """Take in what was reviewed, and train whichever classifier has labels."""
         self._owner.task.check_idle()
         self._take_down()
-        if self._panel.link:
-            self._grow_library(self._owner.review)
+        self._grow_library()
         library = Path(self.library.value)
         settings = self._owner.form.settings()
         chosen = self._owner.model.value
@@ -167,43 +167,38 @@ class OocyteTrainingPanel(QWidget):
 
     def _follow_protocol(self) -> None:
         own_library = library_for(self._owner.protocol.cells_folder)
-        if own_library != self._own_library:
-            self._keep_patches()
+        if own_library != self._feed.own_library:
+            _keep_patches(self._feed)
             self._timer.stop()
             self._has_trained = False
-            self._own_library = own_library
+            self._feed.own_library = own_library
             self.library.value = own_library
 
     def _follow_review(self) -> None:
-        self._keep_patches()
-        self._followed = self._panel.link.review if self._panel.link else None
-        self._corrections_taken_in = self._followed.corrections if self._followed else []
+        with notices():
+            self._feed.follow(self._panel.link.review if self._panel.link else None)
 
-    def _keep_patches(self) -> None:
-        """Before a review goes, put its new boxes into the protocol's library, so that a later training has them."""
-        review = self._followed
-        is_own = Path(self.library.value) == self._own_library
-        if review is not None and is_own and review.corrections != self._corrections_taken_in:
-            with notices():
-                self._grow_library(review)
+    def _follow_library(self, *_: object) -> None:
+        self._feed.library = Path(self.library.value)
+        self._feed.automatic = self.automatic.isChecked()
 
     def _schedule(self) -> None:
         """Note that the review has changed, and train again once it rests."""
         if self.keep_up.isChecked() and (self._has_trained or self.automatic.isChecked()):
             self._timer.start()
 
-    def _grow_library(self, review: Review) -> bool:
-        """Bring the library up to date with a review, and tell whether that changed it."""
-        self._corrections_taken_in = review.corrections
-        patches, sources = library_patches(review, self.automatic.isChecked())
-        return Library(self.library.value).add(patches, replacing=sources)
+    def _grow_library(self) -> bool:
+        """Bring the library up to date with the review and the last edits to its layers. Tell whether it changed."""
+        if self._panel.link:
+            self._panel.link.absorb()
+        return self._feed.grow()
 
     def _train_if_changed(self) -> None:
         if self._owner.task.busy:
             self._timer.start()
         elif self._panel.link:
             with notices():
-                if self._grow_library(self._owner.review):
+                if self._grow_library():
                     self._train_polar_body()
 
     def _train_polar_body(self) -> None:
@@ -238,3 +233,8 @@ class OocyteTrainingPanel(QWidget):
         if trained.polar_body:
             report += f"\nPolar body. {trained.polar_body}"
         self.figures.fill(trained.stages.confusion, report, trained.stages.warning)
+
+
+def _keep_patches(feed: LibraryFeed) -> None:
+    with notices():
+        feed.keep()

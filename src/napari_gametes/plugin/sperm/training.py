@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from qtpy.QtWidgets import QWidget
+from qtpy.QtWidgets import QSizePolicy, QWidget
 
 from napari_gametes.core.progress import Progress
 from napari_gametes.plugin.analysis_widget import AnalysisWidget
@@ -51,12 +51,15 @@ class SpermTrainingPanel(QWidget):
         folder_button = button(
             "Train on a folder…", lambda: ask_folder(self, "Crops, one subfolder a class", self.train_on_folder)
         )
-        self.figures = TrainingFigures()
-        self.report = self.figures.report
-        self.pictures = HeadPictures("mean", "SD")
+        self._mean = HeadPictures("mean")
+        self._spread = HeadPictures("SD")
         self.histograms = Plot("Heads", _PLOT_HEIGHT)
-        self.errors = Plot("Error %", _PLOT_HEIGHT)
-        self._template = column(row(self.pictures, self.histograms), self.errors)
+        self.errors = Plot("% false", _PLOT_HEIGHT)
+        for picture in (self._mean, self._spread):
+            picture.native.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        self._template = column(row(self._mean, self.histograms), row(self._spread, self.errors))
+        self.figures = TrainingFigures(self._template)
+        self.report = self.figures.report
         self.export = ModelExport(owner.model, owner.task.message)
         figures = scrolling(self.figures)
         fill_page(
@@ -66,7 +69,6 @@ class SpermTrainingPanel(QWidget):
             self.needs,
             row(self.review_button, folder_button),
             figures,
-            self._template,
             self.export,
             growing=figures,
         )
@@ -118,7 +120,6 @@ class SpermTrainingPanel(QWidget):
         """Leave no figures up that are not the chosen model's."""
         self._shown_model = None
         self.figures.clear()
-        self.pictures.clear()
         self._template.hide()
         for plot in (self.histograms, self.errors):
             plot.draw([], (0, 1))
@@ -134,8 +135,8 @@ class SpermTrainingPanel(QWidget):
         self.figures.fill(assessment.confusion, f"{NOW_CHOSEN} {assessment.brief()}", assessment.warning)
         if len(assessment.normal):
             self._template.show()
-            self.pictures.show("mean", model.template.mean)
-            self.pictures.show("SD", model.template.sd, (0, float(model.template.sd.max())))
+            self._mean.show("mean", model.template.mean)
+            self._spread.show("SD", model.template.sd, (0, float(model.template.sd.max())))
             self._plot(assessment)
 
     def _plot(self, assessment: Assessment) -> None:
@@ -151,8 +152,8 @@ class SpermTrainingPanel(QWidget):
             thresholds = np.linspace(0, top, _CURVE_POINTS)
             rejected, accepted = error_rates(normal, other, thresholds)
             curves = [
-                Series(thresholds, 100 * rejected, SKY, "false rejection"),
-                Series(thresholds, 100 * accepted, ORANGE, "false acceptance"),
+                Series(thresholds, 100 * rejected, SKY, "reject"),
+                Series(thresholds, 100 * accepted, ORANGE, "accept"),
                 Series(thresholds, 100 * (rejected + accepted), GREEN, "sum"),
             ]
         self.errors.draw(curves, (0, top), (0, 100))

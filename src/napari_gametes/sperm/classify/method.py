@@ -42,7 +42,7 @@ def lacking(counts: ClassCounts, method: str) -> str:
     missing = MIN_NORMAL - counts.get(NORMAL, 0)
     if missing <= 0:
         return ""
-    needed = f"The paper's model needs {MIN_NORMAL} normal heads: {missing} more normal."
+    needed = f"The paper's model needs {missing} more normal heads, of {MIN_NORMAL} in all."
     if _own_classes(counts):
         needed += " The method learned needs no class of that name."
     return needed
@@ -69,7 +69,7 @@ def outlook(counts: ClassCounts, asked: str) -> str:
     method = method_for(counts, asked, prefer_own_classes=True)
     if needed := lacking(counts, method):
         if asked == "auto" and method == "deviation":
-            return f"{needed} Or give {MIN_CELLS} heads to each of two classes of your own."
+            return f"{needed} Or label {MIN_CELLS} in each of two classes of your own."
         return needed
     if method == "learned":
         return classes.outlook(counts)
