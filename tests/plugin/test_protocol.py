@@ -5,7 +5,7 @@ import pytest
 from helpers import save
 from napari.components import ViewerModel
 from qtpy.QtCore import QPoint, QPointF, Qt
-from qtpy.QtGui import QWheelEvent
+from qtpy.QtGui import QOpenGLContext, QWheelEvent
 from qtpy.QtWidgets import QApplication
 
 from napari_gametes import OocyteSettings, SpermSettings, analyze_files, load_protocol, protocol_names
@@ -141,3 +141,21 @@ def test_opened_results_show_their_own_set_up_and_leave_the_protocol_alone(start
 
     widget.viewer.layers.clear()
     assert (widget.form.value("pixel_size"), widget.model.fingerprint) == (0.25, deviation_model.fingerprint)
+
+
+def test_widgets_open_as_tabs_and_a_layer_is_removed_in_the_canvas_own_context(viewer, open_widget, qtbot, fields):
+    """In any other OpenGL context, napari crashed at the first analysis after a calibration."""
+    first = open_widget("Sperm heads")
+    qtbot.waitUntil(first.isVisible)
+    second = open_widget("Batch")
+    qtbot.waitUntil(lambda: first.visibleRegion().isEmpty() and not second.visibleRegion().isEmpty())
+
+    viewer.add_image(fields[0].image)
+    measuring = first.protocols.calibration.measuring
+    measuring.begin()
+    canvas = viewer.window._qt_viewer.canvas.native
+    canvas.doneCurrent()
+    current = []
+    viewer.layers.events.removed.connect(lambda: current.append(QOpenGLContext.currentContext()))
+    measuring.end()
+    assert current == [canvas.context()]

@@ -12,7 +12,9 @@ _ROW_HEIGHT = 18  # pixels
 _WIDEST_NAME = 120  # pixels
 _NARROWEST_COLUMN = 18  # pixels
 _FULL_SHADE = 170  # of 255, for a whole class; the figures stay legible in both themes
-_STYLE = "QHeaderView { padding: 0; border: none } QHeaderView::section { padding: 0 2px } QTableView::item { padding: 0 }"
+_STYLE = (
+    "QHeaderView { padding: 0; border: none } QHeaderView::section { padding: 0 2px } QTableView::item { padding: 0 }"
+)
 
 
 class ConfusionTable(QTableWidget):

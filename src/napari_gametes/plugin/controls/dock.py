@@ -6,6 +6,7 @@ from typing import Any
 from qtpy.QtCore import QEvent, QSize
 from qtpy.QtWidgets import QVBoxLayout, QWidget
 
+from napari_gametes.plugin.controls.canvas_guard import guard_canvas
 from napari_gametes.plugin.controls.notices import ErrorLine
 from napari_gametes.plugin.controls.tabbing import join_as_tab
 from napari_gametes.plugin.controls.task import TaskBar
@@ -32,6 +33,7 @@ class Dock(QWidget):
         self.viewer = unwrapped(viewer)
         self.on_close: list[Callable[[], object]] = []
         join_as_tab(self, Dock)
+        guard_canvas(self.viewer)
         self.setMinimumWidth(_SIZE.width())  # napari otherwise squeezes a dock that opens beside many layers
         QVBoxLayout(self).setContentsMargins(4, 4, 4, 4)
         self.error = ErrorLine()
