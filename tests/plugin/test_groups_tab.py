@@ -23,7 +23,7 @@ def test_groups_are_typed_compared_and_saved(viewer, open_widget, press, qtbot, 
     table.setRangeSelected(QTableWidgetSelectionRange(0, 0, 3, 0), True)
     qtbot.keyClick(table, "a")
     qtbot.keyClick(table.findChild(QLineEdit), Qt.Key.Key_Return)
-    qtbot.waitUntil(lambda: table.item(3, 0).text() == "a")
+    assert table.item(3, 0).text() == "a"  # at once, or the next row's first letter would be added
     assert "takes samples in two groups" in groups.remarks.text() and not groups.chart.isVisible()
     table.setCurrentCell(2, 0)
     QApplication.clipboard().setText("b\t7\r\nb\t8\r\nbeyond the table\r\n")

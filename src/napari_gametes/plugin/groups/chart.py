@@ -36,7 +36,7 @@ class GroupChart(QWidget):
         self.quantity.activated.connect(self.draw)
         self._plot = QLabel(toolTip=KEY)
         self.tests = text()
-        fill_page(self, self.quantity, self._plot, self.tests)
+        fill_page(self, self.quantity, self.tests, self._plot)
         self.hide()
 
     def show_comparison(self, comparison: Comparison | None, cells: Mapping[str, CellValues]) -> None:

@@ -26,6 +26,7 @@ from napari_gametes.plugin.groups.table import SheetTable
 from napari_gametes.plugin.review_panel import ReviewPanel
 from napari_gametes.study.groups.comparison import Comparison
 from napari_gametes.study.groups.sheet import ANIMAL, GROUP, Details, Sheet, checked_sheet, samples_of
+from napari_gametes.study.limits import check_limit_names
 from napari_gametes.study.review import Review
 
 SHEET_FILES = "Sheets (*.csv *.xlsx *.xlsm *.tsv *.txt)"
@@ -58,7 +59,9 @@ class GroupsPanel(QWidget):
         self._earlier: list[Sheet] = []
         self._in_a_file = Sheet()  # the last that was opened or saved
         self.table = SheetTable()
-        form.fields["limits"].native.setPlaceholderText("optional, such as scored >= 200")
+        self._limits = form.fields["limits"].native
+        self._limits.editingFinished.connect(self._check_limits)
+        self._limits.setPlaceholderText("optional, such as scored >= 200")
         self.table.setMinimumHeight(_LEAST_TABLE_HEIGHT)
         self.chart = GroupChart()
         self.state = text()
@@ -168,6 +171,13 @@ class GroupsPanel(QWidget):
             self._earlier.append(review.sheet)
             review.unsaved_sheet = sheet
         self.refresh()
+
+    def _check_limits(self) -> None:
+        """Say at once, and not only at Save, what is wrong with the limits."""
+        if self._panel.link is not None:
+            analysis = self._panel.review.analysis
+            with notices(self):
+                check_limit_names(analysis.with_settings(analysis.settings.replaced(limits=self._limits.text())))
 
     def _undo(self) -> None:
         if self._earlier:

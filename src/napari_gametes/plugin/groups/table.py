@@ -7,7 +7,7 @@ from typing import Any
 
 from qtpy.QtCore import QEvent, QItemSelectionModel, QSize, Qt, Signal
 from qtpy.QtGui import QKeySequence
-from qtpy.QtWidgets import QAbstractItemDelegate, QApplication, QHeaderView, QTableWidget, QTableWidgetItem
+from qtpy.QtWidgets import QApplication, QHeaderView, QStyledItemDelegate, QTableWidget, QTableWidgetItem
 
 from napari_gametes.study.groups.sheet import Details
 
@@ -15,6 +15,20 @@ _ROW_HEIGHT = 22  # pixels
 _COLUMN_WIDTH = 90
 _WIDEST_NAME = 170
 _KEYS = QKeySequence.StandardKey
+
+
+class _Typing(QStyledItemDelegate):
+    """Takes a value at Enter. Qt does so a moment later, by when a quick typist has added the next row's letters."""
+
+    entered = Signal()
+
+    def eventFilter(self, editor: Any, event: Any) -> bool:
+        if event.type() == QEvent.Type.KeyPress and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.commitData.emit(editor)
+            self.closeEditor.emit(editor, QStyledItemDelegate.EndEditHint.NoHint)
+            self.entered.emit()
+            return True
+        return bool(super().eventFilter(editor, event))
 
 
 class SheetTable(QTableWidget):
@@ -44,6 +58,9 @@ class SheetTable(QTableWidget):
         names.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.horizontalHeader().setDefaultSectionSize(_COLUMN_WIDTH)
         self.horizontalHeader().setStretchLastSection(True)
+        typing = _Typing(self)
+        typing.entered.connect(self._go_below)
+        self.setItemDelegate(typing)
         self.itemChanged.connect(self._fill_selection)
 
     def show_rows(self, samples: Sequence[str], columns: Sequence[str], rows: Mapping[str, Details]) -> None:
@@ -99,19 +116,17 @@ class SheetTable(QTableWidget):
             super().keyPressEvent(event)
         event.accept()
 
-    def closeEditor(self, editor: Any, hint: Any) -> None:
-        """After Enter, go on below what was filled."""
-        super().closeEditor(editor, hint)
-        below = max((row for row, _ in self._selected_cells()), default=self.currentRow()) + 1
-        if hint == QAbstractItemDelegate.EndEditHint.SubmitModelCache and below < self.rowCount():
-            self.setCurrentCell(below, self.currentColumn(), QItemSelectionModel.SelectionFlag.ClearAndSelect)
-
     def sizeHint(self) -> QSize:
         """Ask for no more than a few rows, and leave the rest to the comparison."""
         return self.minimumSize()
 
     def _selected_cells(self) -> list[tuple[int, int]]:
         return [(index.row(), index.column()) for index in self.selectedIndexes()]
+
+    def _go_below(self) -> None:
+        below = max((row for row, _ in self._selected_cells()), default=self.currentRow()) + 1
+        if below < self.rowCount():
+            self.setCurrentCell(below, self.currentColumn(), QItemSelectionModel.SelectionFlag.ClearAndSelect)
 
     def _fill_selection(self, item: QTableWidgetItem) -> None:
         cells = [(item.row(), item.column())]
