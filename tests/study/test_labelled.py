@@ -5,17 +5,22 @@ import shutil
 import numpy as np
 import pytest
 from helpers import open_review, review_of, save, scored_ids, small_field
+from skimage.segmentation import expand_labels
 
 from napari_gametes import GametesError, SpermSettings, open_frames
+from napari_gametes.analyses import analysis_for
 from napari_gametes.io.archive import read_archive, write_archive
 from napari_gametes.io.class_names import class_name, folder_name
 from napari_gametes.io.discovery import class_folders
 from napari_gametes.io.video import write_video
 from napari_gametes.sperm.classify.labelled import read_crops
 from napari_gametes.sperm.review import gathered_heads
+from napari_gametes.sperm.simulate.field import sperm_field
+from napari_gametes.study.images import ImageSet
 from napari_gametes.study.labelled.export import free_folder_in, write_class_folders
 from napari_gametes.study.labelled.gatherer import Gatherer
 from napari_gametes.study.labelled.store import CellStore
+from napari_gametes.study.opening import analyze_images
 
 
 @pytest.fixture
@@ -70,6 +75,21 @@ def test_cells_outside_a_later_region_stay_and_looking_adds_none(tmp_path, gathe
     gatherer.forget_all()
     assert not gather(None).counts
     assert gather(review).counts == {"round": 7}
+
+
+@pytest.mark.parametrize("outlined_by", ["paper", "mask"])
+def test_heads_that_no_network_outlined_train_as_they_were_seen(outlined_by, tmp_path, gatherer, gather):
+    field = sperm_field(1, (300, 400), heads=8, touching=0, margin=30)
+    settings = SpermSettings(as_published=outlined_by == "paper")
+    images = ImageSet.from_paths([save(tmp_path / "a.png", field.image)], settings)
+    masks = {"paper": None, "mask": expand_labels(field.labels, 4)}[outlined_by]
+    review = analyze_images(images, analysis_for(settings, None), masks)
+    for cell in scored_ids(review):
+        review.set_class(cell, "normal")
+    gather(review)
+    seen = review.stack.frames[0].cells
+    kept = gathered_heads(gatherer.store.examples(), [], settings).heads
+    assert np.sort(kept.poses.lengths) == pytest.approx(np.sort(seen[seen.status == "scored"].poses.lengths), rel=0.01)
 
 
 def test_the_frames_of_a_video_gather_too(tmp_path, gather):

@@ -29,7 +29,9 @@ class Example:
     class_name : str
         What a person called it.
     is_drawn : bool
-        Whether a person drew the outline, which then stands when the model is fitted again.
+        Whether a person drew the outline or gave it as a mask. It then stands when the model is fitted again.
+    is_by_paper : bool
+        Whether the paper's segmentation gave it, from the whole picture. It then stands for that segmentation.
     """
 
     picture: Picture
@@ -38,6 +40,7 @@ class Example:
     direction: float
     class_name: str
     is_drawn: bool
+    is_by_paper: bool = False
 
     def with_pixel_size(self, pixel_size: float | None) -> Self:
         """Make a copy whose original has another pixel size, in µm."""
@@ -139,6 +142,7 @@ def examples_to_file(examples: Sequence[Example]) -> tuple[list[dict[str, Any]],
             "class": example.class_name,
             "direction": example.direction,
             "drawn": example.is_drawn,
+            "by_paper": example.is_by_paper,
             "reduction": example.reduction,
             "channels": list(example.picture.channels),
             "finding_channel": example.picture.finding_channel,
@@ -179,7 +183,15 @@ def examples_from_file(entries: Sequence[Mapping[str, Any]], arrays: Mapping[str
             raise ValueError(f"its training cell {index} is not a picture with an outline")
         picture = Picture([pixels], tuple(entry["channels"]), entry["finding_channel"], entry["pixel_size"])
         examples.append(
-            Example(picture, entry["reduction"], outline, entry["direction"], entry["class"], entry["drawn"])
+            Example(
+                picture=picture,
+                reduction=entry["reduction"],
+                outline=outline,
+                direction=entry["direction"],
+                class_name=entry["class"],
+                is_drawn=entry["drawn"],
+                is_by_paper=entry.get("by_paper", False),
+            )
         )
     return tuple(examples)
 

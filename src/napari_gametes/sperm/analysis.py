@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar, Self
 
+import numpy as np
+
 from napari_gametes.core.analysis import Analysis, Masks, Representatives, no_masks
 from napari_gametes.core.cells import EXCLUSIONS, REJECTED, SCORED, UNRESOLVED
 from napari_gametes.core.columns import Row, Rows
@@ -146,8 +148,14 @@ class SpermAnalysis(Analysis):
         return heads
 
     def cut_examples(self, picture: Picture, cells: Heads, classes: Sequence[str]) -> list[Example]:
-        """Cut each head with the start of its tail."""
-        return cut_examples(picture, cells, classes)
+        """Cut each head with the start of its tail, and note the outlines that the networks would not give again."""
+        examples = cut_examples(picture, cells, classes)
+        if self.settings.in_force().segmentation == "paper":
+            return [replace(example, is_by_paper=True) for example in examples]
+        if self.settings.crops:
+            return examples
+        is_from_mask = np.isnan(cells.head_probability).tolist()  # or drawn: the finder never judged it
+        return [replace(example, is_drawn=stands) for example, stands in zip(examples, is_from_mask, strict=True)]
 
     def scorer_for(self, representatives: Representatives[Heads]) -> Scorer:
         """Check that the model suits the sample, or make the sample its own reference."""

@@ -8,6 +8,7 @@ from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QAbstractSpinBox, QCheckBox, QWidget
 
 from napari_gametes.core.progress import Progress
+from napari_gametes.io.atomic import delete
 from napari_gametes.learning.classes import outlook
 from napari_gametes.oocyte.classify.both import Trained, train_on, train_on_reviewed, train_polar_body
 from napari_gametes.oocyte.classify.library import Library, holds_class_folders, library_for
@@ -44,6 +45,7 @@ class OocyteTrainingPanel(QWidget):
         self._has_trained = False
         self._shown_model: str | None = None
         self._last: Trained | None = None
+        self._passing_copy: Path | None = None
         self._timer = QTimer(self, singleShot=True, interval=_QUIET_MS)
         self._timer.timeout.connect(self._train_if_changed)
 
@@ -210,8 +212,19 @@ class OocyteTrainingPanel(QWidget):
         settings = self._owner.form.settings()
         chosen = self._owner.model.value
         self._owner.task.start(
-            lambda progress: replace(train_polar_body(library, settings, chosen, progress), stages=stages), self._adopt
+            lambda progress: replace(train_polar_body(library, settings, chosen, progress), stages=stages),
+            self._adopt_in_passing,
         )
+
+    def _adopt_in_passing(self, trained: Trained) -> None:
+        """Adopt a model, and drop the protocol's copy of the last such one. Each holds every cell's picture."""
+        before = self._owner.protocol.model
+        self._adopt(trained)
+        now = self._owner.protocol.model
+        if now != before:
+            if before is not None and before == self._passing_copy:
+                delete(before)
+            self._passing_copy = now
 
     def _take_down(self) -> None:
         """Leave no figures up that are not the chosen model's."""

@@ -166,7 +166,8 @@ def _class_named(subfolder: str) -> str:
 def _head_of(example: Example, settings: SpermSettings) -> Heads:
     """Describe an example's head, with its outline at the size that it had in the original picture."""
     channels = Channels.from_pixels(example.picture.for_finding())
-    if example.is_drawn:
+    # Otsu's level in a small cut is not that of the whole picture, and may give quite another region.
+    if example.is_drawn or (example.is_by_paper and settings.in_force().segmentation == "paper"):
         head = drawn_heads(channels, example.outline[None], settings)
     else:
         # The cut has its own scale, in which a head length that was given for whole pictures does not hold.
