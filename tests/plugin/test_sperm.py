@@ -48,6 +48,7 @@ def test_hover_text_table_row_and_label_agree(viewer, analysed):
 
 def test_gallery_and_canvas_select_each_other(viewer, analysed):
     heads, layer, gallery = scored(analysed).sort_values("deviation"), viewer.layers["a heads"], analysed.panel.gallery
+    analysed.panel.browser.order.setCurrentText("By deviation")
     assert gallery.ids[0] == heads.label.iloc[-1]
     gallery.pick(gallery.ids[0])
     assert layer.selected_label == gallery.ids[0]
@@ -96,7 +97,7 @@ def test_the_whole_way_from_a_folder_to_a_model_and_back(
     press(widget, widget.run_button)
     gallery, masks = widget.panel.gallery, viewer.layers["study heads"]
     assert image.data.shape == masks.data.shape == (6, 480, 640) and not isinstance(image.data, np.ndarray)
-    gallery.pick(gallery.ids[0])
+    widget.panel.browser.order.setCurrentText("By deviation")
     qtbot.keyClicks(gallery, "222222r1u")
     press(widget, widget.training.review_button)
     assert "10 more normal" in notifications()[-1]

@@ -47,7 +47,9 @@ def _contours(stack: ResultStack[Oocytes]) -> Contents:
         for plane, frame in enumerate(stack.frames)
         for outline in frame.cells.outlines
     ]
-    return polygons, shape_options(stack, "polygon", palette.MEMBRANE)
+    return polygons, shape_options(stack, "polygon", palette.MEMBRANE) | {
+        "edge_color": stack.colours or palette.MEMBRANE
+    }
 
 
 def _candidates(stack: ResultStack[Oocytes]) -> Contents:
@@ -71,7 +73,13 @@ def _boxes(stack: ResultStack[Oocytes]) -> Contents:
     options = {
         "features": features,
         "feature_defaults": {"score": np.nan, "shown": ""},
-        "text": {"string": "{shown}", "color": palette.POLAR_BODY, "size": 10, "anchor": "upper_left"},
+        "text": {
+            "string": "{shown}",
+            "color": palette.POLAR_BODY,
+            "size": 10,
+            "anchor": "upper_left",
+            "visible": False,
+        },
     }
     boxes = [stack.in_layer(corners(*body.box), plane) for plane, body in found]
     return boxes, shape_options(stack, "rectangle", palette.POLAR_BODY) | options
@@ -91,7 +99,7 @@ def _read_boxes(stack: ResultStack[Oocytes], edit: ShapeEdit) -> list[Correction
 LAYERS = (
     ResultLayer("cytoplasm", "labels", partial(masks_layer, opacity=0.15), follows=ANY_RESULT),
     ResultLayer("zona", "shapes", _zona),
-    ResultLayer("contour", "shapes", _contours, read_edit=reshaped),
+    ResultLayer("contour", "shapes", _contours, follows=ANY_RESULT, read_edit=reshaped),
     ResultLayer("candidates", "shapes", _candidates, follows=("shapes", "dragging")),
     ResultLayer("polar bodies", "shapes", _boxes, follows=ANY_RESULT, read_edit=_read_boxes),
 )

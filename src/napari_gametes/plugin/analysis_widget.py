@@ -30,12 +30,13 @@ from napari_gametes.plugin.groups.panel import GroupsPanel
 from napari_gametes.plugin.images import image_layer, placement_of
 from napari_gametes.plugin.link import LINK, Link
 from napari_gametes.plugin.masks import masks_for
-from napari_gametes.plugin.outputs import made_from, outputs_of, place, show
+from napari_gametes.plugin.outputs import made_from, outputs_of, place, remove_outputs, show
 from napari_gametes.plugin.pictures import pictures_of, with_own_layer
 from napari_gametes.plugin.protocol.classes import ClassKeeper
 from napari_gametes.plugin.protocol.controls import ProtocolControls
 from napari_gametes.plugin.protocol.pixel_size import calibration_for
 from napari_gametes.plugin.region import marks_a_region, region_of
+from napari_gametes.plugin.replacing import clear_opened
 from napari_gametes.plugin.review_panel import ReviewPanel
 from napari_gametes.plugin.setup import FILE_SETTINGS, Setup
 from napari_gametes.study.images import ImageSet
@@ -153,10 +154,11 @@ class AnalysisWidget(Dock):
         self.open_files([folder])
 
     def open_files(self, paths: list[Path]) -> None:
-        """Show some images as one layer, read as a batch reads them."""
+        """Show some images as one layer, read as a batch reads them, in place of those opened before."""
         settings = self.form.settings()
 
         def add_layer(images: ImageSet) -> None:
+            clear_opened(self.viewer)
             for data, options, _ in image_layer(images):
                 self.viewer.add_image(data, **options)
 
@@ -205,7 +207,7 @@ class AnalysisWidget(Dock):
             if stay_on_tab:
                 self.tabs.setCurrentIndex(tab)
 
-        self.task.start(work, finish)
+        self.task.start(work, finish, otherwise=partial(remove_outputs, self.viewer, image))
 
     def save(self, folder: Path) -> None:
         """Write the results on show to a results folder. Other results there are replaced only if the user agrees."""

@@ -14,16 +14,16 @@ from napari_gametes.core.layers import ROLE, Change, LayerData, ResultLayer, Sha
 from napari_gametes.core.lazy_stack import LazyStack
 from napari_gametes.plugin.controls.notices import notices
 from napari_gametes.plugin.images import IMAGES
-from napari_gametes.plugin.outputs import named, unwrapped, update
+from napari_gametes.plugin.outputs import named, show_as_outlines, unwrapped, update
 from napari_gametes.plugin.planes import PlaneAxes, gathered
 from napari_gametes.study import edits
 from napari_gametes.study.review import Review
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.palette import YELLOW
 
 LINK = "gametes_link"
 """The key of a result layer's `Link` in its metadata."""
 
+_VERTICES_PLACED = 16  # of an outline; napari places one point at a time
 _RECOLOUR_AFTER_MS = 100  # without a graphics card, redrawing the canvas at every step would make a drag stutter
 _LOOK_EVERY_MS = 400  # typing in the features table emits no event, so the layers are also looked at now and then
 
@@ -84,6 +84,8 @@ class Link:
             viewer = napari.current_viewer()
             if viewer:
                 self.attach(viewer)
+                if self.masks is not None:
+                    show_as_outlines(self.masks)
 
         if QCoreApplication.instance():
             QTimer.singleShot(0, attach)
@@ -124,20 +126,44 @@ class Link:
         self._was_edited = False
         self.review.correct([each for role, held in contents.items() for each in self._corrections_in(role, *held)])
 
-    def select(self, cell_id: int) -> None:
-        """Mark a cell on the canvas, and bring it into view."""
-        stack = self.review.stack
-        found = stack.find(cell_id)
+    def select(self, cell_id: int, span: float | None = None) -> None:
+        """Make a cell the one that the brush paints. With a `span`, zoom until so many pixels around it are in view."""
+        found = self.review.stack.find(cell_id)
         if self.masks is None or not found:
             return
         plane, row = found
-        centre = stack.in_layer(stack.frames[plane].cells.centres[[row]], plane)
-        place = self.masks.data_to_world(self.axes.spread_points(centre)[0])
-        for axis in range(-len(place), -2):
-            self._viewer.dims.set_point(self._viewer.dims.ndim + axis, place[axis])
-        self._viewer.scene.camera.center = tuple(place[-2:])
+        centre = self._in_world(self.review.stack.frames[plane].cells.centres[[row]], plane)
         self.masks.selected_label = cell_id
-        self.highlight({cell_id: YELLOW})
+        if span is None or not np.isfinite(centre).all():
+            return
+        dims = self._viewer.dims
+        for axis in range(-centre.shape[1], -2):
+            dims.set_point(dims.ndim + axis, centre[0, axis])
+        camera = self._viewer.scene.camera
+        camera.center = tuple(self._along_displayed_axes(centre)[0])
+        camera.zoom = min(self._viewer.canvas.size) / (span * abs(self.masks.scale[-1]))
+
+    def outline_on_show(self, cell_id: int) -> Floats | None:
+        """Give a cell's (vertices, 2) outline in the world, along the canvas's axes. None if another plane is shown."""
+        found = self.review.stack.find(cell_id)
+        if not found or found[0] != self.plane_on_show():
+            return None
+        plane, row = found
+        outline = self.review.stack.frames[plane].cells.outlines[row]
+        if not np.isfinite(outline).all():
+            return None
+        few = outline[:: max(1, len(outline) // _VERTICES_PLACED)]
+        return self._along_displayed_axes(self._in_world(few, plane))
+
+    def _in_world(self, points: Floats, plane: int) -> Floats:
+        """Turn (points, 2) places in a plane into (points, axes) places in the world, with the axes of the masks."""
+        in_layer = self.axes.spread_points(self.review.stack.in_layer(points, plane))
+        return np.array([self.masks.data_to_world(point) for point in in_layer])
+
+    def _along_displayed_axes(self, points: Floats) -> Floats:
+        """Take the y and x of (points, axes) places, swapped if the user has transposed the view."""
+        *_, down, across = self._viewer.dims.displayed
+        return points[:, [-2, -1]] if down < across else points[:, [-1, -2]]
 
     def highlight(self, colours: dict[int, str]) -> None:
         """Show some cells, by their ids, in other colours than their own, until the next call."""
@@ -222,10 +248,12 @@ class Link:
             if change == "shapes":
                 _repaint(layer, data)
             layer.features = options["features"]
-        elif kind != "points" or not np.array_equal(data, layer.data):
+        elif kind == "image" or not _are_the_same(data, layer.data):
             update(layer, data, options)
-        else:  # a verdict seldom adds or removes a point
-            layer.features = options["features"]
+        elif len(data):  # a verdict seldom adds or removes a point or a shape, and drawing them anew is slow
+            for name in ("features", "edge_color"):
+                if name in options:
+                    setattr(layer, name, options[name])
 
     def _recolour(self) -> None:
         self._recolouring_is_due = False
@@ -241,6 +269,13 @@ class Link:
         elif declared.read_edit:
             self._as_drawn[declared.role] = [shape.copy() for shape in data]
         return self.axes.spread((data, options, kind))
+
+
+def _are_the_same(data: Any, drawn: Any) -> bool:
+    """Compare two lists of shapes, or two arrays of points."""
+    if isinstance(data, list):
+        return len(data) == len(drawn) and all(map(np.array_equal, map(np.float32, data), map(np.float32, drawn)))
+    return np.array_equal(data, drawn)
 
 
 def _repaint(layer: Any, masks: Any) -> None:

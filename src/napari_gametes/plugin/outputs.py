@@ -4,6 +4,7 @@ from typing import Any
 from weakref import ref
 
 import numpy as np
+import pandas as pd
 from napari.layers import Labels, Layer, Shapes
 
 from napari_gametes.core.layers import ROLE, LayerData
@@ -12,6 +13,7 @@ from napari_gametes.plugin.images import IMAGES
 MADE_FROM = "gametes_made_from"
 """The key, in a result layer's metadata, of a weak reference to its image layer."""
 
+_THIN_OUTLINE_AREA = 1000  # square pixels; set by hand. Two pixels of outline would hide much of a smaller cell
 _PLACEMENT = ("scale", "translate", "units", "rotate", "shear", "affine")
 _SHAPE_STYLE = ("shape_type", "edge_color", "face_color", "edge_width")
 
@@ -44,6 +46,12 @@ def outputs_of(viewer: Any, image: Any) -> dict[str, Any]:
     return found
 
 
+def remove_outputs(viewer: Any, image: Any) -> None:
+    """Take an image layer's results out of the viewer."""
+    for layer in outputs_of(viewer, image).values():
+        viewer.layers.remove(layer)
+
+
 def _is_result_of(layer: Any, image: Any) -> bool:
     if MADE_FROM in layer.metadata:
         return layer.metadata[MADE_FROM]() is image
@@ -59,11 +67,22 @@ def show(viewer: Any, existing: dict[str, Any], layers: list[LayerData]) -> None
             viewer.layers.remove(layer)
             layer = None
         if layer is None:
-            viewer.add_layer(Layer.create(data, options, kind))
+            added = Layer.create(data, options, kind)
+            if kind == "labels":
+                show_as_outlines(added)
+            viewer.add_layer(added)
             continue
         update(layer, data, options)
         place(layer, options)
         layer.metadata = options["metadata"]
+
+
+def show_as_outlines(masks: Any) -> None:
+    """Leave the inside of each cell uncovered. napari takes this only once the layer is made."""
+    areas = masks.features.get("area_px", pd.Series()).dropna()
+    is_large = len(areas) > 0 and areas.median() > _THIN_OUTLINE_AREA
+    masks.contour = 2 if is_large else 1
+    masks.opacity = 1
 
 
 def place(layer: Any, options: dict[str, Any]) -> None:

@@ -23,7 +23,7 @@ from napari_gametes.vision.palette import EXCLUDED
 
 MAP_RANGE = 1.5  # thresholds; the deviation that gets the brightest colour
 _PATTERN_REACH = 0.6  # head lengths from its centre, within which its 35 x 19 pattern lies
-_TEXT_OFFSET = 0.12  # head lengths, up and to the right
+_TEXT_OFFSET = 0.45  # head lengths, up and to the right: clear of the head
 
 
 def head_colours(rows: Rows, classes: Sequence[str]) -> list[str]:
@@ -84,6 +84,7 @@ def _scores_layer(stack: ResultStack[Heads]) -> tuple[Any, dict[str, Any]]:
             {"head": rows["id"], "deviation": rows["deviation"], "shown": np.array(captions, object)}
         ),
         "size": 2 * line_width(stack.shape),
+        "visible": False,  # its text would cover the picture
         "face_color": "white",
         "border_width": 0,
         "text": {

@@ -18,7 +18,7 @@ from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.layers import Change
 from napari_gametes.core.settings import CALIBRATION
 from napari_gametes.core.stack import ResultStack
-from napari_gametes.core.tally import Share
+from napari_gametes.core.tally import Counts, Share
 from napari_gametes.study.extract import measure_drawn
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.groups.cell_values import CellChooser, CellValues, values_of
@@ -103,6 +103,10 @@ class Review:
         """Make the rows of samples.csv."""
         shares = self.shares
         return [summary.row(shares) for summary in self._current_summaries()]
+
+    def distinct_counts(self) -> list[Counts]:
+        """Give what each of the `summaries` was worked out from."""
+        return [summary.tally.distinct for summary in self._current_summaries()]
 
     @property
     def shares(self) -> Sequence[Share]:

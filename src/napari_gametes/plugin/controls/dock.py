@@ -11,8 +11,9 @@ from napari_gametes.plugin.controls.notices import ErrorLine
 from napari_gametes.plugin.controls.tabbing import join_as_tab
 from napari_gametes.plugin.controls.task import TaskBar
 from napari_gametes.plugin.outputs import unwrapped
+from napari_gametes.plugin.replacing import make_way_for
 
-_SIZE = QSize(380, 600)  # leaves half of a 1366 x 768 screen to the canvas
+_SIZE = QSize(440, 600)  # five tiles; leaves the canvas 580 pixels of a 1366 x 768 screen
 
 
 class Dock(QWidget):
@@ -39,6 +40,7 @@ class Dock(QWidget):
         self.error = ErrorLine()
         self.error.shown.connect(self._forget_successes)
         self.layout().addWidget(self.error)
+        self.listen(self.viewer.layers.events.inserted, self._make_way)
 
     def add(self, *parts: QWidget) -> None:
         """Put widgets in it, one below the other."""
@@ -65,6 +67,9 @@ class Dock(QWidget):
     def sizeHint(self) -> QSize:
         """Ask for room that fits a small screen."""
         return _SIZE
+
+    def _make_way(self, event: Any) -> None:
+        make_way_for(self.viewer, event.value)
 
     def _forget_successes(self) -> None:
         """Leave no "Saved" from before beside an error."""

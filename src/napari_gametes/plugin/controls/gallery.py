@@ -1,33 +1,40 @@
-"""A gallery of cells that draws only those in view, and takes the review keys."""
+"""A gallery of cells that draws only those in view."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from qtpy.QtCore import QAbstractListModel, QEvent, QSize, Qt, Signal
-from qtpy.QtGui import QColor, QPainter, QPen
+from qtpy.QtCore import QAbstractListModel, QRect, QSize, Qt, Signal
+from qtpy.QtGui import QColor, QPainter, QPen, qGray
 from qtpy.QtWidgets import QListView, QStyle, QStyledItemDelegate
 
 from napari_gametes.plugin.controls.layout import pixmap
-from napari_gametes.plugin.controls.notices import notices
 from napari_gametes.vision.arrays import Bytes
 from napari_gametes.vision.palette import YELLOW
 
 NO_CELL = 0
-UNDO_KEY = "u"
+_ROWS = 3  # that are always in view
+_DARK_BELOW = 100  # of 255; such a colour takes white text
 # In pixels
-_CAPTION_HEIGHT = 16
+_FONT_SIZE = 11
+_LINE_HEIGHT = 12
 _MARGIN = 2
 _SELECTION_WIDTH = 4
 
 
 @dataclass(frozen=True)
 class Tile:
-    """A cell's grey or RGB `picture`, its `caption`, and the `colour` behind that."""
+    """A cell's grey or RGB `picture` if there is one, the `title` and `details` under it, and their `colour`."""
 
-    picture: Bytes
-    caption: str
+    picture: Bytes | None
+    title: str
+    details: str
     colour: str
+
+
+def ink_on(colour: str) -> str:
+    """Choose the colour of text that stands on another."""
+    return "white" if qGray(QColor(colour).rgb()) < _DARK_BELOW else "black"
 
 
 class _Ids(QAbstractListModel):
@@ -50,11 +57,20 @@ class _TilePainter(QStyledItemDelegate):
         gallery = self.parent()
         tile = gallery.tile(gallery.ids[index.row()])
         box = option.rect.adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN)
+        picture_box = box.adjusted(0, 0, 0, -2 * _LINE_HEIGHT)
         painter.save()
         painter.fillRect(box, QColor(tile.colour))
-        painter.drawPixmap(box.adjusted(0, 0, 0, -_CAPTION_HEIGHT), pixmap(tile.picture))
-        painter.setPen(QColor("black"))
-        painter.drawText(box, Qt.AlignmentFlag.AlignBottom | Qt.AlignmentFlag.AlignHCenter, tile.caption)
+        painter.fillRect(picture_box, QColor("black"))
+        if tile.picture is not None:
+            painter.drawPixmap(picture_box, pixmap(tile.picture))
+        font = painter.font()
+        font.setPixelSize(_FONT_SIZE)
+        painter.setFont(font)
+        painter.setPen(QColor(ink_on(tile.colour)))
+        for number, words in enumerate((tile.title, tile.details)):
+            line = QRect(box.left(), picture_box.bottom() + number * _LINE_HEIGHT, box.width(), _LINE_HEIGHT + 1)
+            fitting = painter.fontMetrics().elidedText(words, Qt.TextElideMode.ElideMiddle, box.width())
+            painter.drawText(line, Qt.AlignmentFlag.AlignCenter, fitting)
         if option.state & QStyle.StateFlag.State_Selected:
             painter.setPen(QPen(QColor(YELLOW), _SELECTION_WIDTH))
             painter.drawRect(box)
@@ -73,8 +89,8 @@ class Gallery(QListView):
 
     Attributes
     ----------
-    keys : dict of str to callable
-        What each key does, by its text in lower case.
+    picked : Signal
+        Emitted with a cell's id when it is selected.
     """
 
     picked = Signal(int)
@@ -82,7 +98,6 @@ class Gallery(QListView):
     def __init__(self, tile: Callable[[int], Tile], picture_size: tuple[int, int]) -> None:
         super().__init__()
         self.tile = tile
-        self.keys: dict[str, Callable[[], object]] = {}
         self._list = _Ids(self)
         self.setModel(self._list)
         self.setItemDelegate(_TilePainter(self))
@@ -91,8 +106,8 @@ class Gallery(QListView):
         self.setResizeMode(QListView.ResizeMode.Adjust)
         self.setUniformItemSizes(True)
         width, height = picture_size
-        self.setGridSize(QSize(width + 2 * _MARGIN, height + _CAPTION_HEIGHT + 2 * _MARGIN))
-        self.setMinimumHeight(self.gridSize().height() + 3 * _MARGIN)
+        self.setGridSize(QSize(width + 2 * _MARGIN, height + 2 * _LINE_HEIGHT + 2 * _MARGIN))
+        self.setMinimumHeight(_ROWS * self.gridSize().height() + 2 * _MARGIN)
         self.selectionModel().currentChanged.connect(self._announce)
 
     @property
@@ -107,50 +122,48 @@ class Gallery(QListView):
 
     def set_ids(self, ids: list[int]) -> None:
         """Show other cells, and keep the selection where it can be kept."""
+        if tuple(ids) == self.ids:
+            return
         current = self.current
+        scrolled_to = self.verticalScrollBar().value()
         self._list.beginResetModel()
         self._list.ids = tuple(ids)
         self._list.endResetModel()
+        self.doItemsLayout()
+        self.verticalScrollBar().setValue(scrolled_to)
         self.blockSignals(True)
         self.pick(current)
         self.blockSignals(False)
 
     def pick(self, cell_id: int) -> None:
-        """Select a cell."""
-        if cell_id in self.ids:
+        """Select a cell, or with `NO_CELL` none."""
+        if cell_id == NO_CELL:
+            self.selectionModel().clear()
+        elif cell_id == self.current:
+            self._announce()
+        elif cell_id in self.ids:
             self.setCurrentIndex(self._list.index(self.ids.index(cell_id)))
 
     def advance(self) -> None:
-        """Select the next cell."""
+        """Select the next cell: none after the last, and the first after none."""
         following = self.currentIndex().row() + 1
-        if following < len(self.ids):
-            self.pick(self.ids[following])
+        self.pick(self.ids[following] if following < len(self.ids) else NO_CELL)
 
-    def event(self, event: Any) -> bool:
-        """Claim the review keys ahead of napari's own shortcuts."""
-        if event.type() == QEvent.Type.ShortcutOverride and self._action_for(event):
-            event.accept()
-            return True
-        return bool(super().event(event))
+    def retreat(self) -> None:
+        """Select the cell before, if there is one."""
+        if self.currentIndex().row() > 0:
+            self.pick(self.ids[self.currentIndex().row() - 1])
 
-    def keyPressEvent(self, event: Any) -> None:
-        """Do what a review key stands for."""
-        action = self._action_for(event)
-        if action is None:
-            super().keyPressEvent(event)
-            return
-        with notices():
-            action()
+    def focusInEvent(self, event: Any) -> None:
+        """Select nothing. Qt would take the first cell, and the canvas would leap to it."""
+
+    def keyboardSearch(self, text: str) -> None:
+        """Search for nothing: tiles have no text that Qt knows of."""
 
     def sizeHint(self) -> QSize:
-        """Ask for one row; it grows into whatever room is left."""
+        """Ask for the least; it grows into whatever room is left."""
         return self.minimumSize()
 
     def _announce(self, *_: Any) -> None:
         if self.current != NO_CELL:
             self.picked.emit(self.current)
-
-    def _action_for(self, event: Any) -> Callable[[], object] | None:
-        if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
-            return self.keys.get(UNDO_KEY) if event.key() == Qt.Key.Key_Z else None
-        return self.keys.get(event.text().lower())

@@ -29,6 +29,9 @@ from napari_gametes.vision.palette import ORANGE
 STRETCH = object()
 """Empty space that takes whatever room is left in a `row` or `column`."""
 
+SMALL_FONT = "font-size: 11px"
+"""The style of text where room is short."""
+
 _SPACING = 4  # pixels
 
 

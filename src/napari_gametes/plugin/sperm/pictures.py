@@ -7,16 +7,15 @@ from qtpy.QtWidgets import QLabel, QWidget
 
 from napari_gametes.plugin.controls.layout import column, pixmap, row
 from napari_gametes.sperm.normalize import as_images
-from napari_gametes.sperm.paper import ELLIPSE, HEIGHT, MEAN, SD
+from napari_gametes.sperm.paper import ELLIPSE, HEIGHT, MEAN, SD, WIDTH
 from napari_gametes.vision.arrays import Floats
 
 _SHOWN_SDS = 2.2  # from the mean to black or white
 _GREYS = (MEAN - _SHOWN_SDS * SD, MEAN + _SHOWN_SDS * SD)
-_ZOOM = 3
 
 
 class HeadPictures:
-    """A row of titled pictures.
+    """A row of titled pictures, each enlarged `zoom` times.
 
     Attributes
     ----------
@@ -26,11 +25,13 @@ class HeadPictures:
         The row.
     """
 
-    def __init__(self, *titles: str) -> None:
+    def __init__(self, *titles: str, zoom: int = 3) -> None:
+        self._zoom = zoom
         self.labels = {title: QLabel(alignment=Qt.AlignmentFlag.AlignCenter) for title in titles}
         columns = []
         for title, label in self.labels.items():
-            label.setFixedHeight(HEIGHT * _ZOOM)
+            label.setMinimumWidth(WIDTH * zoom)
+            label.setFixedHeight(HEIGHT * zoom)
             columns.append(column(label, QLabel(title, alignment=Qt.AlignmentFlag.AlignCenter)))
         self.native: QWidget = row(*columns)
 
@@ -45,4 +46,4 @@ class HeadPictures:
         if heat:
             blue_first = cv2.applyColorMap(pixels, cv2.COLORMAP_INFERNO)
             pixels = np.where(ELLIPSE[..., None], blue_first[..., ::-1], 0).astype(np.uint8)
-        self.labels[title].setPixmap(pixmap(pixels, _ZOOM))
+        self.labels[title].setPixmap(pixmap(pixels, self._zoom))

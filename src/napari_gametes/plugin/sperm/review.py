@@ -3,102 +3,134 @@
 from collections.abc import Sequence
 from functools import partial
 
+import cv2
 import numpy as np
 from qtpy.QtCore import Signal
-from qtpy.QtWidgets import QComboBox, QLineEdit
 
-from napari_gametes.core.cells import REJECTED
+from napari_gametes.core.cells import REJECTED, SCORED
 from napari_gametes.core.columns import Row
 from napari_gametes.core.layers import Change
-from napari_gametes.core.tally import Share
 from napari_gametes.plugin.controls.dock import Dock
-from napari_gametes.plugin.controls.gallery import Tile
-from napari_gametes.plugin.controls.layout import button, fill_page, row, text
+from napari_gametes.plugin.controls.layout import button, row, warning_text
 from napari_gametes.plugin.controls.plot import Plot, histogram
 from napari_gametes.plugin.review_panel import ReviewPanel
+from napari_gametes.plugin.reviewing.browser import AS_FOUND
+from napari_gametes.plugin.reviewing.portraits import Framing, Size
 from napari_gametes.plugin.sperm.pictures import HeadPictures
-from napari_gametes.sperm.analysis import SpermAnalysis
-from napari_gametes.sperm.layers import MAP_RANGE, caption
-from napari_gametes.sperm.review import analysis_of, doubt, offered_classes
-from napari_gametes.study.summary import share_in_words
+from napari_gametes.sperm.layers import MAP_RANGE
+from napari_gametes.sperm.review import analysis_of, doubt
+from napari_gametes.sperm.summary import ENOUGH_HEADS
+from napari_gametes.study.review import Review
+from napari_gametes.vision.arrays import Bytes, Floats
 from napari_gametes.vision.palette import ORANGE, SKY
 
-_TILE_SIZE = (76, 47)  # the upright view, a fifth larger
-_SAMPLES_SHOWN = 3
-_CLASS_KEYS = 9
+# The tip points right, and the head lies right of the middle, so that the midpiece shows.
+_FRAMING = Framing(
+    tile_size=(74, 46),
+    tile_span=1.05,
+    large_span=1.15,
+    canvas_span=5,
+    centre_at=0.62,
+    directions=lambda heads: heads.directions,
+)
 _BY_DEVIATION = "By deviation"
 _BY_DOUBT = "By doubt"
 _HISTOGRAM_TOP = (1.6, 4.0)  # thresholds: the least and the most that the axis spans
 _THRESHOLD_DECIMALS = 2
+_UNRELIABLE_NAMED = 3
 
 
 class SpermReviewPanel(ReviewPanel):
-    """The counts, the threshold to drag, the gallery, and the selected head beside the model.
+    """Adds the threshold to drag, the chosen head beside the model, and the notice of an unreliable count.
 
     Attributes
     ----------
     threshold_set : Signal
         Emitted with the threshold when a drag ends.
+    teaching_wanted : Signal
+        Emitted when the user takes up the offer to teach the finder.
     """
 
     threshold_set = Signal(float)
+    teaching_wanted = Signal()
 
     def __init__(self, dock: Dock) -> None:
-        super().__init__(dock, _TILE_SIZE)
-        self.classes: list[str] = []
-        self.order = QComboBox()
-        self.order.addItems([_BY_DEVIATION, _BY_DOUBT])
-        self.order.currentIndexChanged.connect(lambda: self.refresh("shapes"))
-        self.new_class = QLineEdit(placeholderText="Add a class")
-        self.new_class.returnPressed.connect(self._add_class)
-        self.histogram = Plot("Deviation", height=92)
+        super().__init__(dock, _FRAMING, [_BY_DEVIATION, _BY_DOUBT], goal=ENOUGH_HEADS)
+        self.histogram = Plot("Deviation", height=78)
         self.histogram.dragged.connect(self._drag_threshold)
         self.histogram.released.connect(self._settle_threshold)
-        self.pictures = HeadPictures("head", "model mean", "deviation")
-        self.gallery.keys |= {"r": partial(self.label, REJECTED), "0": partial(self.label, "")}
-        self._legend = text()
         self._histogram_top = 1.0
-        controls = row(self.order, self.new_class, button("Undo", self.undo))
-        fill_page(
-            self,
-            self.summary,
-            self.warnings,
-            self.histogram,
-            controls,
-            self.gallery,
-            self._legend,
-            self.pictures,
-            growing=self.gallery,
-        )
+        self.pictures = HeadPictures("head", "model mean", "deviation", zoom=2)
+        self.unreliable = warning_text()
+        self.unreliable.show()
+        self.teach_button = button("Teach the finder…", self.teaching_wanted.emit)
+        self._alert = row(self.unreliable, self.teach_button)
+        self._alert.layout().setStretch(0, 1)
+        self.add_action("r", "Reject", partial(self.label, REJECTED), "Leave this head out.")
+        plots = row(self.histogram, self.pictures)
+        plots.layout().setStretch(0, 1)
+        self.lay_out(plots, self._alert)
 
-    def tile(self, cell_id: int) -> Tile:
-        """Show a head upright, over its deviation or why it was left out."""
-        stack = self.review.stack
-        head = stack.cell(cell_id)
-        words = caption(head["status"], head["deviation"])
-        view = stack.frames[head["plane"]].cells.views[head["row"]]
-        return Tile(view, f"{words} ✓" if head["reviewed_class"] else words, head["colour"])
+    def first_order(self, review: Review) -> str:
+        """Without a model a person does the counting, and must not meet the odd heads first."""
+        return AS_FOUND if review.analysis.model is None else _BY_DEVIATION
 
-    def refresh(self, change: Change) -> None:
-        """Follow a change of the review."""
-        rows = self.review.stack.rows
-        analysis = analysis_of(self.review)
+    def ranks(self, order: str) -> Floats:
+        """Rank the heads by their deviation, or by the machine's doubt."""
+        return doubt(self.review) if order == _BY_DOUBT else self.review.stack.rows["deviation"]
+
+    def findings(self, cell: Row, briefly: bool) -> str:
+        """Give the head's deviation, and in full a learned model's confidence too."""
+        if cell["status"] != SCORED or np.isnan(cell["deviation"]):
+            return ""
+        if briefly:
+            return f"{cell['deviation']:.1f}"
+        words = f"deviation {cell['deviation']:.1f}"
+        if np.isfinite(cell["confidence"]):
+            words += f", model: {cell['machine_class']} {cell['confidence']:.0%}"
+        return words
+
+    def finished(self, pixels: Bytes | None, cell: Row, size: Size, span: float) -> Bytes | None:
+        """Let the stored grey view stand in for the image."""
+        if pixels is not None:
+            return pixels
+        view = self.review.stack.frames[cell["plane"]].cells.views[cell["row"]]
+        zoom = size[0] / view.shape[1]
+        return cv2.resize(view, None, fx=zoom, fy=zoom)
+
+    def in_words(self, summary: Row) -> str:
+        """Say what was found, and why some of it was left out."""
+        counts = f"{summary['found']} found, {summary['scored']} scored"
+        if summary["under_200"]:
+            counts += f" (under {ENOUGH_HEADS})"
+        if not np.isnan(summary["atypical"]):
+            counts += f", {summary['atypical']} atypical"
+        if not summary["excluded"]:
+            return f"{counts}."
+        excluded = {status: summary[f"excluded_{status}"] for status in self.review.analysis.exclusions}
+        reasons = ", ".join(f"{count} {status}" for status, count in excluded.items() if count)
+        return f"{counts}. Left out: {reasons}."
+
+    def refresh(self, change: Change, summaries: Sequence[Row]) -> None:
+        """Draw the histogram, and name the samples whose count cannot be trusted."""
+        threshold = analysis_of(self.review).threshold
         if change != "dragging":
-            self._offer(offered_classes(self.review))
-            highest = np.nanmax(rows["deviation"], initial=0)
-            self._histogram_top = float(np.clip(highest, *np.multiply(_HISTOGRAM_TOP, analysis.threshold)))
-        if change == "shapes":  # not after a verdict, or heads would move under the reviewer's hand
-            rank = doubt(self.review) if self.order.currentText() == _BY_DOUBT else rows["deviation"]
-            self.gallery.set_ids(rows["id"][np.argsort(-rank, kind="stable")].tolist())
-        self._draw_histogram(analysis.threshold)
-        shares = self.review.shares
-        sentences = [_in_words(analysis, summary, shares) for summary in self.review.summaries()[:_SAMPLES_SHOWN]]
-        self.summary.setText("\n".join(sentences))
-        self.gallery.viewport().update()
-        self.show_selected()
+            highest = np.nanmax(self.review.stack.rows["deviation"], initial=0)
+            self._histogram_top = float(np.clip(highest, *np.multiply(_HISTOGRAM_TOP, threshold)))
+        self._draw_histogram(threshold)
+        unreliable = [summary["sample"] for summary in summaries if summary["unreliable"]]
+        empty = [summary["sample"] for summary in summaries if not summary["found"]]
+        sentences = []
+        if unreliable:
+            sentences.append(f"The count is unreliable in {_some_of(unreliable)}.")
+        if empty:
+            sentences.append(f"No head was found in {_some_of(empty)}.")
+        self.unreliable.setText(" ".join(sentences))
+        self.unreliable.setToolTip("\n".join([*unreliable, *empty]))
+        self._alert.setVisible(bool(sentences))
 
     def show_selected(self) -> None:
-        """Show the selected head normalised, the model's mean, and where they differ."""
+        """Show the chosen head normalised, the model's mean, and where they differ."""
         self.pictures.clear()
         found = self.review.stack.find(self.gallery.current)
         if not found:
@@ -139,36 +171,8 @@ class SpermReviewPanel(ReviewPanel):
         self.review.change_settings("verdicts")
         self.threshold_set.emit(analysis_of(self.review).threshold)
 
-    def _add_class(self) -> None:
-        self._offer([self.new_class.text().strip().lower()])
-        self.new_class.clear()
-        self.gallery.setFocus()
 
-    def _offer(self, classes: list[str]) -> None:
-        """Give each new class the next key, which it keeps for as long as the widget is open."""
-        self.classes = list(dict.fromkeys(filter(None, [*self.classes, *classes])))[:_CLASS_KEYS]
-        hints = []
-        for number, name in enumerate(self.classes, start=1):
-            self.gallery.keys[str(number)] = partial(self.label, name)
-            hints.append(f"{number} {name}")
-        hints += ["R reject", "0 clear", "N next", "U undo"]
-        self._legend.setText("Keys: " + " · ".join(hint.replace(" ", "\N{NO-BREAK SPACE}") for hint in hints))
-
-
-def _in_words(analysis: SpermAnalysis, summary: Row, shares: Sequence[Share]) -> str:
-    counts = f"{summary['sample']}: {summary['found']} found, {summary['scored']} scored"
-    sentences = [f"{counts} (under 200)" if summary["under_200"] else counts]
-    excluded = {status: summary[f"excluded_{status}"] for status in analysis.exclusions}
-    if summary["excluded"]:
-        sentences.append("Excluded: " + ", ".join(f"{count} {status}" for status, count in excluded.items() if count))
-    sentences += filter(None, [share_in_words(share, summary) for share in shares])
-    if not np.isnan(summary["atypical"]):
-        sentences.append(f"{summary['atypical']} atypical")
-    if summary["scored"] > 1:
-        suffix, unit = ("px", "px") if np.isnan(summary["length_um_mean"]) else ("um", "µm")
-        length, width = (
-            f"{summary[f'{name}_{suffix}_mean']:.1f} ± {summary[f'{name}_{suffix}_sd']:.1f}"
-            for name in ("length", "width")
-        )
-        sentences.append(f"Heads {length} by {width} {unit}")
-    return ". ".join([*sentences, summary["note"]]).strip()
+def _some_of(samples: list[str]) -> str:
+    named = ", ".join(samples[:_UNRELIABLE_NAMED])
+    others = len(samples) - _UNRELIABLE_NAMED
+    return f"{named} and {others} more" if others > 0 else named

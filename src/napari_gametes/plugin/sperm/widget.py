@@ -22,7 +22,8 @@ class SpermWidget(AnalysisWidget):
         self.training = SpermTrainingPanel(self, panel)
         self.assemble(panel, self.training)
         self.teaching = TeachingPanel(self, self.finder)
-        self.tabs.addTab(scrolling(self.teaching), "Finder")
+        finder_tab = self.tabs.addTab(scrolling(self.teaching), "Finder")
+        panel.teaching_wanted.connect(lambda: self.tabs.setCurrentIndex(finder_tab))
         threshold = self.form.fields["threshold"]
         panel.threshold_set.connect(threshold.native.setValue)
         threshold.changed.connect(self._give_threshold)

@@ -1,0 +1,1 @@
+"""The parts that the Review tabs of both gametes are put together from."""

@@ -1,0 +1,169 @@
+"""Pictures of single cells, in the image's own colours, for tiles and for the chosen cell."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import cv2
+import numpy as np
+from qtpy.QtCore import QObject, QTimer, Signal
+
+from napari_gametes.core.cells import SCORED, Cells
+from napari_gametes.study.review import Review
+from napari_gametes.vision.arrays import Array, Bytes, Floats
+
+Size = tuple[int, int]
+"""A width and a height, in screen pixels."""
+
+_PICTURES_KEPT = 2
+_TILES_KEPT = 5000  # about 60 MB
+_GREY_PERCENTILES = (0.01, 99.99)  # wide, since fluorescent heads are a small part of their field
+_SAMPLING_STEP = 3  # pixels
+_SHRINK_FIRST = 1.5  # image pixels a screen pixel, above which plain interpolation would alias
+
+
+@dataclass(frozen=True)
+class Framing:
+    """How a gamete's cells are cut from their picture.
+
+    Attributes
+    ----------
+    tile_size : Size
+        Of the gallery's pictures.
+    tile_span, large_span, canvas_span : float
+        How many cells' lengths the shorter side of a tile, of the large picture and of the canvas holds.
+    centre_at : float
+        The share of a picture's width that lies left of the cell's centre.
+    directions : callable
+        From cells to the (cells,) direction of each that points right, in radians clockwise from 3 o'clock.
+    """
+
+    tile_size: Size
+    tile_span: float
+    large_span: float
+    canvas_span: float
+    centre_at: float = 0.5
+    directions: Callable[[Any], Floats] = lambda cells: np.zeros(len(cells))
+
+
+def shown_length(cells: Cells, row: int) -> float:
+    """Give the length in pixels that a view makes room for: at least the usual one, so that small cells look small."""
+    lengths = 2 * np.linalg.norm(cells.outlines - cells.centres[:, None], axis=2).max(axis=1)
+    usual = lengths[cells.status == SCORED]
+    return float(np.nanmax([lengths[row], np.median(usual) if len(usual) else 1.0]))
+
+
+class Portraits(QObject):
+    """Cuts the cells of one review. Tiles are cut a file at a time between events, so that scrolling stays quick.
+
+    Attributes
+    ----------
+    arrived : Signal
+        Emitted when tiles that were asked for have been cut.
+    """
+
+    arrived = Signal()
+
+    def __init__(self, parent: QObject, framing: Framing) -> None:
+        super().__init__(parent)
+        self._framing = framing
+        self._review: Review | None = None
+        self._picture = lru_cache(_PICTURES_KEPT)(self._read)
+        self._tiles: dict[tuple[int, bytes], Bytes | None] = {}
+        self._wanted: dict[int, set[int]] = {}  # rows, by plane
+        self._timer = QTimer(self, singleShot=True, interval=0)
+        self._timer.timeout.connect(self._cut_wanted)
+
+    def follow(self, review: Review | None) -> None:
+        """Forget all pictures, and cut those of another review from now on."""
+        self._review = review
+        self._picture.cache_clear()
+        self._tiles.clear()
+        self._wanted.clear()
+
+    def tile(self, plane: int, row: int) -> Bytes | None:
+        """Give a cell's (height, width, 3) tile. None until it has `arrived`, and where the image is gone."""
+        key = self._key(plane, row)
+        if key not in self._tiles:
+            self._wanted.setdefault(plane, set()).add(row)
+            self._timer.start()
+        return self._tiles.get(key)
+
+    def large(self, plane: int, row: int, size: Size) -> Bytes | None:
+        """Cut a cell's (height, width, 3) picture at once. None where the image is gone."""
+        return self._cut(plane, row, size, self._framing.large_span)
+
+    def on_picture(self, points: Floats, plane: int, row: int, size: Size, span: float) -> Floats:
+        """Give the (points, 2) places in a cell's picture of some (points, 2) places in the image, as (y, x)."""
+        to_picture = cv2.invertAffineTransform(self._to_image(plane, row, size, span))
+        return (points[:, ::-1] @ to_picture[:, :2].T + to_picture[:, 2])[:, ::-1]
+
+    def _cells(self, plane: int) -> Cells:
+        assert self._review is not None
+        cells: Cells = self._review.stack.frames[plane].cells
+        return cells
+
+    def _key(self, plane: int, row: int) -> tuple[int, bytes]:
+        """Name a tile by its outline, so that a cell that is redrawn gets a new one."""
+        return plane, self._cells(plane).outlines[row].tobytes()
+
+    def _cut_wanted(self) -> None:
+        if not self._wanted:
+            return
+        if len(self._tiles) > _TILES_KEPT:
+            self._tiles.clear()
+        plane = next(iter(self._wanted))
+        for row in self._wanted[plane]:
+            if row < len(self._cells(plane)):
+                tile = self._cut(plane, row, self._framing.tile_size, self._framing.tile_span)
+                self._tiles[self._key(plane, row)] = tile
+        self._wanted.clear()  # tiles that are still in view are asked for again
+        self.arrived.emit()
+
+    def _read(self, plane: int) -> tuple[Array, float, float] | None:
+        """Read a plane, with the values that show as black and white. A colour photograph is left as it is."""
+        assert self._review is not None
+        pixels = self._review.images.read_if_there(plane)
+        if pixels is None:
+            return None
+        if pixels.ndim == 3 and pixels.dtype == np.uint8:
+            return pixels, 0, 255
+        sample = np.nan_to_num(pixels[::_SAMPLING_STEP, ::_SAMPLING_STEP].astype(np.float32))
+        black, white = np.percentile(sample, _GREY_PERCENTILES)
+        return pixels, black, white
+
+    def _to_image(self, plane: int, row: int, size: Size, span: float) -> Floats:
+        """Give the (2, 3) matrix from the (x, y, 1) of a cell's picture to the image's (x, y)."""
+        cells = self._cells(plane)
+        step = span * shown_length(cells, row) / min(size)
+        angle = np.nan_to_num(self._framing.directions(cells)[row])
+        turn = step * np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        width, height = size
+        centre_in_picture = (self._framing.centre_at * (width - 1), (height - 1) / 2)
+        return np.column_stack([turn, cells.centres[row, ::-1] - turn @ centre_in_picture])
+
+    def _cut(self, plane: int, row: int, size: Size, span: float) -> Bytes | None:
+        picture = self._picture(plane)
+        to_image = self._to_image(plane, row, size, span)
+        if picture is None or not np.isfinite(to_image).all():
+            return None
+        pixels, black, white = picture
+        cut = np.interp(_warped(pixels, to_image, size), (black, white), (0, 255)).astype(np.uint8)
+        return cut if cut.ndim == 3 else np.dstack([cut] * 3)
+
+
+def _warped(pixels: Array, to_image: Floats, size: Size) -> Array:
+    """Sample an image through a (2, 3) matrix. Only the part that is needed is converted, since it may be huge."""
+    width, height = size
+    corners = np.array([[0, 0, 1], [width, 0, 1], [0, height, 1], [width, height, 1]]) @ to_image.T
+    left, top = np.maximum(corners.min(axis=0) - 2, 0).astype(int)
+    right, bottom = np.maximum(corners.max(axis=0) + 3, 1).astype(int)
+    window: Array = np.nan_to_num(pixels[top:bottom, left:right].astype(np.float32))
+    if not window.size:
+        return np.zeros((height, width), np.float32)
+    step = np.hypot(*to_image[:, 0])
+    if step > _SHRINK_FIRST:
+        window = cv2.blur(window, (round(step), round(step)))
+    to_window = to_image - [[0, 0, left], [0, 0, top]]
+    return cv2.warpAffine(window, to_window, size, flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP)

@@ -1,0 +1,72 @@
+"""The classes and tags that a review offers. None ever moves in its list, since its place is its key and colour."""
+
+from napari_gametes.core.cells import REJECTED
+from napari_gametes.core.classes import as_name, class_title, with_names
+from napari_gametes.core.errors import InputError
+from napari_gametes.core.tally import CLASSED
+from napari_gametes.study.review import Review
+
+
+def adopt_names(review: Review) -> None:
+    """Add to a review's lists the names that its cells or its model have and they lack."""
+    settings = review.analysis.settings
+    classes = with_names(settings.classes, [*_in_use(review, "classes"), *_with_a_share(review)])
+    tags = with_names(settings.tags, _in_use(review, "tags"))
+    if (classes, tags) != (settings.classes, settings.tags):
+        review.change_settings(classes=classes, tags=tags)
+
+
+def edit_names(review: Review, setting: str, old: str, new: str) -> None:
+    """Add, rename or remove a class or a tag.
+
+    Parameters
+    ----------
+    review : Review
+        Whose settings change.
+    setting : {"classes", "tags"}
+        Which list.
+    old : str
+        The name that goes; empty to add one.
+    new : str
+        As it was typed. It takes the other's place, and an empty one holds that place.
+
+    Raises
+    ------
+    InputError
+        If the new name is taken, or the old one is needed.
+    """
+    before = getattr(review.analysis.settings, setting)
+    name = as_name(new)
+    if name == old:
+        return
+    if name == REJECTED:
+        raise InputError(f"'{REJECTED}' is what a cell that you leave out is called. Choose another name.")
+    if name and name in before:
+        raise InputError(f"'{class_title(name)}' is there already.")
+    if not old:
+        review.change_settings("verdicts", **{setting: with_names(before, [name])})
+        return
+    if old in _in_use(review, setting):
+        raise InputError(f"Some cells are '{class_title(old)}'. Filter the gallery by it, and change those first.")
+    if setting == "classes" and old in _always_counted(review):
+        raise InputError(f"'{class_title(old)}' stays, since the analysis or its model gives it a share.")
+    review.change_settings("verdicts", **{setting: tuple(name if each == old else each for each in before)})
+
+
+def _in_use(review: Review, setting: str) -> list[str]:
+    """List the classes or the tags that a person gave."""
+    frames = [frame for frame in review.stack.frames if frame.corrections]
+    if setting == "tags":
+        names = {tag for frame in frames for own in frame.tags for tag in own}
+    else:
+        names = {name for frame in frames for name in frame.given_classes.tolist()}
+    return sorted(map(as_name, filter(None, names)))
+
+
+def _with_a_share(review: Review) -> list[str]:
+    return [as_name(share.answer) for share in review.shares if share.question == CLASSED]
+
+
+def _always_counted(review: Review) -> list[str]:
+    """List the classes that have a share even where no cell has them."""
+    return [as_name(share.answer) for share in review.analysis.shares(()) if share.question == CLASSED]
