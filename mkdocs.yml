@@ -26,6 +26,7 @@ nav:
       - Oocytes: oocyte-tutorial.md
   - Guides:
       - Protocols and calibration: protocols.md
+      - Reviewing and counting: review.md
       - Training: training.md
       - Teaching the finder: teaching.md
       - Batch and cluster: batch.md

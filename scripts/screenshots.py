@@ -38,8 +38,8 @@ def shoot(viewer: napari.Viewer, widget, name: str) -> None:
 def sperm(viewer: napari.Viewer) -> None:
     widget = analysed(viewer, "boar-sample", "Sperm heads")
     gallery = widget.panel.gallery
+    widget.panel.browser.order.setCurrentText("By deviation")
     gallery.pick(gallery.ids[5])
-    viewer.reset_view()
     shoot(viewer, widget, "sperm-review")
     for first, keys in ((0, "2" * 20), (60, "1" * 40)):
         gallery.pick(gallery.ids[first])

@@ -33,6 +33,7 @@ def test_axes_of_length_one(viewer, analyse, stack, counts, shape):
     assert found(widget) == counts
     widget.panel.gallery.pick(head := int(widget.review.table().id.iloc[-1]))
     assert viewer.dims.current_step[:-2] == np.unravel_index(1, shape)
+    viewer.layers["a deviation"].visible = True
     heads_on_show = widget.review.stack.frames[1].cells.status != "debris"
     assert len(viewer.layers["a deviation"]._view_data) == heads_on_show.sum()
     cell = widget.review.stack.cell(head)

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from napari_gametes.core.cells import DEBRIS, REJECTED
 from napari_gametes.core.examples import Example
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.progress import Progress, ignore
 from napari_gametes.sperm.analysis import SpermAnalysis
 from napari_gametes.sperm.classify.labelled import LabelledHeads
-from napari_gametes.sperm.classify.model import NON_NORMAL, NORMAL, weights_for
+from napari_gametes.sperm.classify.model import weights_for
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.study.labelled.update import labelled_rows
@@ -22,14 +21,6 @@ def analysis_of(review: Review) -> SpermAnalysis:
     """Give the analysis of a review of sperm heads."""
     assert isinstance(review.analysis, SpermAnalysis)
     return review.analysis
-
-
-def offered_classes(review: Review) -> list[str]:
-    """List what a person can call a head: the model's classes, and any that a person has used."""
-    model = analysis_of(review).model
-    known = model.classes if model else (NON_NORMAL,)
-    used = sorted(set(review.stack.rows["reviewed_class"]) - {"", REJECTED})
-    return list(dict.fromkeys([NORMAL, *known, DEBRIS, *used]))
 
 
 def doubt(review: Review) -> Floats:
