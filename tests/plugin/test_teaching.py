@@ -4,6 +4,8 @@ from qtpy.QtCore import QPoint, Qt
 
 from napari_gametes import analyze_sperm
 
+FINDER_TAB = 4
+
 
 def click(viewer, qtbot, point):
     """With the mouse, on a (y, x) of the plane on show."""
@@ -27,7 +29,7 @@ def test_clicks_put_one_field_right_and_teaching_redoes_them_all(viewer, analyse
     untaught = heads_by_plane(widget)[0]
     viewer.dims.set_current_step(0, 1)
     viewer.scene.camera.zoom = 3
-    widget.tabs.setCurrentIndex(3)
+    widget.tabs.setCurrentIndex(FINDER_TAB)
     teaching.marking.click()
 
     for head in widget.review.table().query("plane == 1 and status != 'debris'").itertuples():
@@ -44,7 +46,7 @@ def test_clicks_put_one_field_right_and_teaching_redoes_them_all(viewer, analyse
     press(widget, teaching.teach_button)
     assert "Before: " in teaching.report.text() and "is kept" in teaching.report.text()
     assert untaught < 12 and heads_by_plane(widget)[0] >= 16
-    assert widget.tabs.currentIndex() == 3 and not widget.stale.label.isVisible()
+    assert widget.tabs.currentIndex() == FINDER_TAB and not widget.stale.label.isVisible()
     teaching.export(tmp_path / "finder.npz")
     in_script = analyze_sperm(grainy_heads(2, heads=18)[0], finder=tmp_path / "finder.npz").table
     assert (in_script.status != "debris").sum() == heads_by_plane(widget)[0]
@@ -53,7 +55,7 @@ def test_clicks_put_one_field_right_and_teaching_redoes_them_all(viewer, analyse
 def test_leaving_the_tab_ends_the_marking(viewer, analyse, qtbot, fields):
     viewer.add_image(fields[0].image)
     widget = analyse()
-    widget.tabs.setCurrentIndex(3)
+    widget.tabs.setCurrentIndex(FINDER_TAB)
     widget.teaching.marking.click()
     widget.tabs.setCurrentIndex(1)
     click(viewer, qtbot, fields[0].heads[0].centre)
