@@ -152,8 +152,8 @@ class SpermTrainingPanel(QWidget):
             thresholds = np.linspace(0, top, _CURVE_POINTS)
             rejected, accepted = error_rates(normal, other, thresholds)
             curves = [
-                Series(thresholds, 100 * rejected, SKY, "reject"),
-                Series(thresholds, 100 * accepted, ORANGE, "accept"),
+                Series(thresholds, 100 * rejected, SKY, "rejection"),
+                Series(thresholds, 100 * accepted, ORANGE, "acceptance"),
                 Series(thresholds, 100 * (rejected + accepted), GREEN, "sum"),
             ]
         self.errors.draw(curves, (0, top), (0, 100))

@@ -42,7 +42,7 @@ def lacking(counts: ClassCounts, method: str) -> str:
     missing = MIN_NORMAL - counts.get(NORMAL, 0)
     if missing <= 0:
         return ""
-    needed = f"The paper's model needs {missing} more normal heads, of {MIN_NORMAL} in all."
+    needed = f"The paper's model needs {missing} more normal heads."
     if _own_classes(counts):
         needed += " The method learned needs no class of that name."
     return needed
