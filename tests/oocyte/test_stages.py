@@ -36,6 +36,7 @@ def test_only_a_trained_model_gives_classes_and_a_person_overrules_it(trained, s
         stage_folders / "test/degenerate", tmp_path / "out", OocyteSettings(), model=tmp_path / "bare.npz", jobs=1
     )
     assert read(tmp_path / "out", "oocytes")["class"].tolist() == ["degenerate"] * 2
+    assert "has not learned MI," in read(tmp_path / "out", "samples").note[0]
     review = open_review(tmp_path / "out")
     review.set_class(scored_ids(review)[0], "GV")
     assert review.stack.rows["machine_class"].tolist() == ["degenerate"] * 2

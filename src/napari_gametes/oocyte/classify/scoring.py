@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from napari_gametes.core.classes import class_title
 from napari_gametes.oocyte.classify.model import PolarBodyModel
 from napari_gametes.oocyte.classify.stages import NOT_IN_THE_PAPER, StageClassifier
 from napari_gametes.oocyte.oocytes import POLAR_BODY, Oocytes
@@ -69,4 +70,7 @@ def scorer_for(cells: Oocytes, model: PolarBodyModel, settings: OocyteSettings) 
         return CandidateScorer(f"{model.note} {NOT_IN_THE_PAPER}".strip())
     if stages.are_unlike(cells.features):
         return CandidateScorer(f"{model.note} {_UNLIKE}".strip())
-    return CandidateScorer(f"{model.note} {stages.warning}".strip(), stages)
+    remarks = [model.note, stages.warning]
+    if unlearned := [class_title(name) for name in settings.classes if name and name not in stages.classes]:
+        remarks.append(f"The model has not learned {', '.join(unlearned)}, so only a person's labels count there.")
+    return CandidateScorer(" ".join(filter(None, remarks)), stages)
