@@ -1,6 +1,7 @@
 """Keeps a review and its layers in step, both ways. It lives in the layers, so it outlasts any widget."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -259,7 +260,7 @@ class Link:
         self._recolouring_is_due = False
         if self.masks is not None:
             was_edited = self._was_edited  # a new colour map emits the event of an edit
-            self.masks.colormap = mask_colours(self.review.stack, self._marked)
+            _set_colours(self.masks, mask_colours(self.review.stack, self._marked))
             self._was_edited = was_edited
 
     def _draw(self, declared: ResultLayer) -> LayerData:
@@ -269,6 +270,17 @@ class Link:
         elif declared.read_edit:
             self._as_drawn[declared.role] = [shape.copy() for shape in data]
         return self.axes.spread((data, options, kind))
+
+
+def _set_colours(masks: Any, colours: Any) -> None:
+    """Give a labels layer another colour map.
+
+    napari then traces all outlines again, which takes 30 ms a megapixel at each key. Labels of 16 bits are coloured
+    on the graphics card and do not need that, but there is no public way to say so.
+    """
+    can_skip = masks.data.dtype.itemsize <= 2 and hasattr(masks, "_block_refresh")
+    with masks._block_refresh() if can_skip else nullcontext():
+        masks.colormap = colours
 
 
 def _are_the_same(data: Any, drawn: Any) -> bool:

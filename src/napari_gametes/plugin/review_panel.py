@@ -323,8 +323,9 @@ class ReviewPanel(QWidget):
         title = class_title(cell["class"]) or ("no class" if cell["status"] == SCORED else cell["status"])
         keys = dict(zip(self.review.analysis.settings.tags, TAG_KEYS.upper(), strict=False))
         tags = "".join(keys.get(tag, "+") for tag in frame.tags[cell["row"]])
-        details = [self.findings(cell, briefly=True), tags, "✓" if frame.are_reviewed[cell["row"]] else ""]
-        return Tile(pixels, title, " ".join(filter(None, details)), cell["colour"])
+        is_reviewed = bool(frame.are_reviewed[cell["row"]])
+        details = [self.findings(cell, briefly=True), tags, "✓" if is_reviewed else ""]
+        return Tile(pixels, title, " ".join(filter(None, details)), cell["colour"], is_reviewed)
 
     def _show_chosen(self) -> None:
         """Show the chosen cell large, with its class, its tags and its sample."""

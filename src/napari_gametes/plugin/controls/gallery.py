@@ -13,6 +13,7 @@ from napari_gametes.vision.arrays import Bytes
 from napari_gametes.vision.palette import YELLOW
 
 NO_CELL = 0
+_BACKDROP = "#262930"
 _ROWS = 3  # that are always in view
 _DARK_BELOW = 100  # of 255; such a colour takes white text
 # In pixels
@@ -24,12 +25,25 @@ _SELECTION_WIDTH = 4
 
 @dataclass(frozen=True)
 class Tile:
-    """A cell's grey or RGB `picture` if there is one, the `title` and `details` under it, and their `colour`."""
+    """One cell in the gallery.
+
+    Attributes
+    ----------
+    picture : (height, width) or (height, width, 3) uint8 array, or None
+        Grey or RGB.
+    title, details : str
+        The two lines under it.
+    colour : str
+        Behind the title.
+    is_reviewed : bool
+        Whether the details stand on that colour too.
+    """
 
     picture: Bytes | None
     title: str
     details: str
     colour: str
+    is_reviewed: bool
 
 
 def ink_on(colour: str) -> str:
@@ -59,18 +73,19 @@ class _TilePainter(QStyledItemDelegate):
         box = option.rect.adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN)
         picture_box = box.adjusted(0, 0, 0, -2 * _LINE_HEIGHT)
         painter.save()
-        painter.fillRect(box, QColor(tile.colour))
-        painter.fillRect(picture_box, QColor("black"))
+        painter.fillRect(box, QColor(_BACKDROP))
         if tile.picture is not None:
             painter.drawPixmap(picture_box, pixmap(tile.picture))
         font = painter.font()
         font.setPixelSize(_FONT_SIZE)
         painter.setFont(font)
-        painter.setPen(QColor(ink_on(tile.colour)))
-        for number, words in enumerate((tile.title, tile.details)):
-            line = QRect(box.left(), picture_box.bottom() + number * _LINE_HEIGHT, box.width(), _LINE_HEIGHT + 1)
+        lines = ((tile.title, tile.colour), (tile.details, tile.colour if tile.is_reviewed else _BACKDROP))
+        for number, (words, colour) in enumerate(lines):
+            line = QRect(box.left(), picture_box.bottom() + 1 + number * _LINE_HEIGHT, box.width(), _LINE_HEIGHT)
+            painter.fillRect(line, QColor(colour))
+            painter.setPen(QColor(ink_on(colour)))
             fitting = painter.fontMetrics().elidedText(words, Qt.TextElideMode.ElideMiddle, box.width())
-            painter.drawText(line, Qt.AlignmentFlag.AlignCenter, fitting)
+            painter.drawText(line, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextDontClip, fitting)
         if option.state & QStyle.StateFlag.State_Selected:
             painter.setPen(QPen(QColor(YELLOW), _SELECTION_WIDTH))
             painter.drawRect(box)
@@ -147,6 +162,9 @@ class Gallery(QListView):
     def advance(self) -> None:
         """Select the next cell: none after the last, and the first after none."""
         following = self.currentIndex().row() + 1
+        a_row_on = following + self.viewport().width() // self.gridSize().width()
+        if following < len(self.ids):
+            self.scrollTo(self._list.index(min(a_row_on, len(self.ids) - 1)))  # so that what comes next shows
         self.pick(self.ids[following] if following < len(self.ids) else NO_CELL)
 
     def retreat(self) -> None:

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import QPointF, Qt
 from qtpy.QtGui import QColor, QPainter, QPen, QPolygonF
-from qtpy.QtOpenGLWidgets import QOpenGLWidget
-from qtpy.QtWidgets import QMainWindow, QWidget
+from qtpy.QtWidgets import QMainWindow, QOpenGLWidget, QWidget
 
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.link import Link

@@ -136,10 +136,11 @@ class Portraits(QObject):
     def _to_image(self, plane: int, row: int, size: Size, span: float) -> Floats:
         """Give the (2, 3) matrix from the (x, y, 1) of a cell's picture to the image's (x, y)."""
         cells = self._cells(plane)
-        step = span * shown_length(cells, row) / min(size)
+        width, height = size
+        width_around_centre = 2 * (1 - self._framing.centre_at) * width
+        step = span * shown_length(cells, row) / min(height, width_around_centre)
         angle = np.nan_to_num(self._framing.directions(cells)[row])
         turn = step * np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-        width, height = size
         centre_in_picture = (self._framing.centre_at * (width - 1), (height - 1) / 2)
         return np.column_stack([turn, cells.centres[row, ::-1] - turn @ centre_in_picture])
 

@@ -28,7 +28,7 @@ from napari_gametes.vision.palette import ORANGE, SKY
 _FRAMING = Framing(
     tile_size=(74, 46),
     tile_span=1.05,
-    large_span=1.15,
+    large_span=1.25,
     canvas_span=5,
     centre_at=0.62,
     directions=lambda heads: heads.directions,
