@@ -122,9 +122,9 @@ class SpermReviewPanel(ReviewPanel):
         empty = [summary["sample"] for summary in summaries if not summary["found"]]
         sentences = []
         if unreliable:
-            sentences.append(f"The count is unreliable in {_some_of(unreliable)}.")
+            sentences.append(f"Unreliable count: {_some_of(unreliable)}.")
         if empty:
-            sentences.append(f"No head was found in {_some_of(empty)}.")
+            sentences.append(f"No head found: {_some_of(empty)}.")
         self.unreliable.setText(" ".join(sentences))
         self.unreliable.setToolTip("\n".join([*unreliable, *empty]))
         self._alert.setVisible(bool(sentences))
