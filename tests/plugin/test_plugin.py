@@ -61,8 +61,10 @@ def test_painting_opened_results_is_saved_with_no_widget_open(viewer, open_widge
     press(widget, widget.run_button)
     assert "boar B:" in widget.summary.text()
     head = read(tmp_path / "out", "heads").query("status == 'scored'").iloc[0]
-    masks = viewer.open(tmp_path / "out", plugin="napari-gametes")[-1]
-    qtbot.wait(50)
+    widget.review_button.click()
+    reviewer = open_widget("Sperm heads")
+    qtbot.waitUntil(lambda: widget.visibleRegion().isEmpty() and not reviewer.panel.visibleRegion().isEmpty())
+    masks = reviewer.panel.link.masks
     masks.fill((0, head.y, head.x), 0)
     qtbot.waitUntil((tmp_path / "out/corrections.jsonl").exists)
     before = widget.result.samples.found.sum()

@@ -13,15 +13,19 @@ from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.layout import STRETCH, button, column, labelled, row, scrolling, text
 from napari_gametes.plugin.controls.task import TaskBar
 from napari_gametes.plugin.groups.panel import SHEET_FILES
+from napari_gametes.plugin.launch import OOCYTE_PANEL, PLUGIN, SPERM_PANEL
 from napari_gametes.plugin.oocyte.setup import oocyte_setup
+from napari_gametes.plugin.oocyte.widget import OocyteWidget
 from napari_gametes.plugin.protocol.controls import ProtocolControls
 from napari_gametes.plugin.setup import Setup
 from napari_gametes.plugin.sperm.setup import sperm_setup
+from napari_gametes.plugin.sperm.widget import SpermWidget
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.outputs import BatchResult
 
 _LISTED_SAMPLES = 8
 _MAX_JOBS = 256
+_REVIEWERS = {"sperm": (SPERM_PANEL, SpermWidget), "oocyte": (OOCYTE_PANEL, OocyteWidget)}
 
 
 class BatchWidget(Dock):
@@ -44,7 +48,8 @@ class BatchWidget(Dock):
         self.overwrite = QCheckBox("Replace results made with other settings")
         self.run_button = button("Run", self.run)
         self.summary = text()
-        self._afterwards = row(button("Open the report", self._open_report), button("Review in napari", self._review))
+        self.review_button = button("Review in napari", self._review)
+        self._afterwards = row(button("Open the report", self._open_report), self.review_button)
         self._afterwards.setEnabled(False)
 
         places = labelled(
@@ -113,5 +118,13 @@ class BatchWidget(Dock):
             QDesktopServices.openUrl(QUrl.fromLocalFile(str(ResultsFolder(self.result.folder).report)))
 
     def _review(self) -> None:
-        if self.result:
-            self.viewer.open(str(self.result.folder), plugin="napari-gametes")
+        """Open the results, and bring their gamete's widget to the front."""
+        if not self.result:
+            return
+        self.viewer.open(str(self.result.folder), plugin=PLUGIN)
+        name, kind = _REVIEWERS[ResultsFolder(self.result.folder).stored_run().gamete]
+        widget = self.window().findChild(kind)
+        if widget is None:
+            _, widget = self.viewer.window.add_plugin_dock_widget(PLUGIN, name)
+        widget.parentWidget().show()
+        widget.parentWidget().raise_()
