@@ -2,7 +2,7 @@ import numpy as np
 from helpers import grainy_heads, save
 from qtpy.QtCore import QPoint, Qt
 
-from napari_gametes import analyze_sperm
+from napari_gametes import analyze_sperm, export_protocol
 
 FINDER_TAB = 4
 
@@ -50,6 +50,8 @@ def test_clicks_put_one_field_right_and_teaching_redoes_them_all(viewer, analyse
     teaching.export(tmp_path / "finder.npz")
     in_script = analyze_sperm(grainy_heads(2, heads=18)[0], finder=tmp_path / "finder.npz").table
     assert (in_script.status != "debris").sum() == heads_by_plane(widget)[0]
+    export_protocol(widget.protocol, tmp_path / "lab.gametes")
+    assert analyze_sperm(grainy_heads(2, heads=18)[0], protocol=tmp_path / "lab.gametes").table.equals(in_script)
 
 
 def test_leaving_the_tab_ends_the_marking(viewer, analyse, qtbot, fields):
