@@ -17,6 +17,7 @@ from napari_gametes.plugin.launch import OOCYTE_PANEL, PLUGIN, SPERM_PANEL
 from napari_gametes.plugin.oocyte.setup import oocyte_setup
 from napari_gametes.plugin.oocyte.widget import OocyteWidget
 from napari_gametes.plugin.protocol.controls import ProtocolControls
+from napari_gametes.plugin.replacing import clear_opened
 from napari_gametes.plugin.setup import Setup
 from napari_gametes.plugin.sperm.setup import sperm_setup
 from napari_gametes.plugin.sperm.widget import SpermWidget
@@ -121,6 +122,7 @@ class BatchWidget(Dock):
         """Open the results, and bring their gamete's widget to the front."""
         if not self.result:
             return
+        clear_opened(self.viewer)  # first, or napari warns that their units differ from the results'
         self.viewer.open(str(self.result.folder), plugin=PLUGIN)
         name, kind = _REVIEWERS[ResultsFolder(self.result.folder).stored_run().gamete]
         widget = self.window().findChild(kind)
