@@ -32,6 +32,9 @@ MOST_DECOYS = 16  # in a field
 DECOY_DETECTOR = "sperm-detector-1"  # it knows fewer looks than later ones, and so makes more mistakes to learn from
 SHARP_BLURS = (0.05, 0.12)  # head lengths; between these, an outline's weight falls to the next
 BLURRED_OUTLINE_WEIGHT = 0.3
+HOOKED_FIELD_WEIGHT = 3.0  # they are few, and so are shown more often
+BODY_SHARES = (0.65, 1.0)  # of a hooked head's length, that the detector takes for the head
+HOOK_FOR_NECK = 0.5  # how often it takes the hook for the neck
 
 # The outline network's outputs, after one for each ray.
 IS_HEAD = RAYS + OUTPUTS.index("head")
@@ -76,8 +79,9 @@ def outline_batches(rng: Rng, fields: list[Field]) -> Iterator[Batch]:
     targets : (128, rays + outputs) float32 array
     """
     decoys_of = cache(lambda index: _mistakes(rng, fields[index]))
+    weights = np.where([field.is_hooked for field in fields], HOOKED_FIELD_WEIGHT, 1)
     while True:
-        chosen = rng.integers(len(fields), size=FIELDS_SHUFFLED).tolist()
+        chosen = rng.choice(len(fields), size=FIELDS_SHUFFLED, p=weights / weights.sum()).tolist()
         examples = [_outline_examples(rng, fields[index], decoys_of(index)) for index in chosen]
         views = np.concatenate([field_views for field_views, _ in examples])
         targets = np.concatenate([field_targets for _, field_targets in examples])
@@ -136,7 +140,10 @@ def _outline_examples(rng: Rng, field: Field, decoys: Poses) -> tuple[Floats, Fl
     head_count = len(field.poses)
     heads = np.arange(head_count)
     some_decoys = decoys[rng.permutation(len(decoys))[: head_count // 2 + 3]]
-    poses, is_reversed = _misplaced(rng, _joined(field.poses, some_decoys))
+    if field.is_hooked:
+        poses, is_reversed = _misplaced(rng, _joined(_without_hooks(rng, field.poses), some_decoys), HOOK_FOR_NECK)
+    else:
+        poses, is_reversed = _misplaced(rng, _joined(field.poses, some_decoys))
 
     targets = np.zeros((len(poses), RAYS + len(OUTPUTS)), np.float32)
     targets[heads, :RAYS] = _ray_stretches(field.outlines, poses[heads])
@@ -168,11 +175,18 @@ def _joined(first: Poses, second: Poses) -> Poses:
     )
 
 
-def _misplaced(rng: Rng, poses: Poses) -> tuple[Poses, Booleans]:
+def _without_hooks(rng: Rng, poses: Poses) -> Poses:
+    """Shorten hooked heads from the tip, as the detector does when it overlooks a faint hook."""
+    lengths = poses.lengths * rng.uniform(*BODY_SHARES, len(poses))
+    toward_base = -unit(poses.directions) * (poses.lengths - lengths)[:, None] / 2
+    return Poses(poses.centres + toward_base, poses.directions, lengths, poses.widths)
+
+
+def _misplaced(rng: Rng, poses: Poses, reversed_share: float = 0.2) -> tuple[Poses, Booleans]:
     """Move, turn and scale poses as roughly as the detector places them, and say which now point backward."""
     count = len(poses)
     roughness = rng.choice([0.4, 1, 2], count, p=[0.35, 0.5, 0.15])
-    is_reversed = rng.random(count) < 0.2
+    is_reversed = rng.random(count) < reversed_share
     mean_diameters = np.sqrt(poses.lengths * poses.widths)
     shifts_px = rng.normal(0, 0.045, (count, 2)).clip(-0.07, 0.07) * (roughness * mean_diameters)[:, None]
     turns = rng.normal(0, 0.2, count) * roughness

@@ -16,7 +16,7 @@ LEAST_LENGTH = 14.0
 
 # Set by hand.
 _LEAST_PROBABILITY = 0.01  # under this, an object is not even listed as debris
-_LEAST_HOOKED = -2.0  # a logit; under 0, since the network met a hook in only one field of thirty
+_LEAST_HOOKED = -1.5  # a logit; under 0, since the network met a hook in only one field of ten
 _MAY_OVERLAP = -2.5  # a logit; in simulation, most normal heads above it that have an intruder fail a deviation model
 _MAX_INTRUDER = 0.6  # of the head's own contrast
 _MAX_BLUR = 0.115  # head lengths; beyond it the cap and the acrosome have run together
