@@ -47,9 +47,10 @@ def _contours(stack: ResultStack[Oocytes]) -> Contents:
         for plane, frame in enumerate(stack.frames)
         for outline in frame.cells.outlines
     ]
-    return polygons, shape_options(stack, "polygon", palette.MEMBRANE) | {
-        "edge_color": stack.colours or palette.MEMBRANE
-    }
+    options = shape_options(stack, "polygon", palette.MEMBRANE)
+    if any(stack.rows["class"]):
+        options["edge_color"] = stack.colours
+    return polygons, options
 
 
 def _candidates(stack: ResultStack[Oocytes]) -> Contents:

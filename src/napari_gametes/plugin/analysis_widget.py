@@ -154,11 +154,12 @@ class AnalysisWidget(Dock):
         self.open_files([folder])
 
     def open_files(self, paths: list[Path]) -> None:
-        """Show some images as one layer, read as a batch reads them, in place of those opened before."""
+        """Show some images as one layer, read as a batch reads them. A folder replaces those opened before."""
         settings = self.form.settings()
 
         def add_layer(images: ImageSet) -> None:
-            clear_opened(self.viewer)
+            if paths[0].is_dir():
+                clear_opened(self.viewer)
             for data, options, _ in image_layer(images):
                 self.viewer.add_image(data, **options)
 

@@ -29,7 +29,7 @@ from napari_gametes.plugin.controls.task import TaskBar
 from napari_gametes.plugin.images import placement_of
 from napari_gametes.plugin.oocyte.setup import oocyte_setup
 from napari_gametes.plugin.oocyte.tracked import RECORDING
-from napari_gametes.plugin.outputs import made_from, named, outputs_of, show
+from napari_gametes.plugin.outputs import made_from, named, outputs_of, remove_outputs, show
 from napari_gametes.plugin.pictures import pictures_of, with_own_layer
 from napari_gametes.plugin.planes import PlaneAxes
 from napari_gametes.plugin.protocol.controls import ProtocolControls
@@ -151,7 +151,12 @@ class TrackWidget(Dock):
                     tracking.arrived.append(result)
                 return " ".join([frames.problem, *pictures.notes, *size_notes]).strip()
 
-        self.task.start(work, self._finish)
+        def take_down_earlier() -> None:
+            if not tracking.arrived and not tracking.recording.outlines:  # or its own frames have replaced them
+                remove_outputs(self.viewer, image)
+                self._follow_image()
+
+        self.task.start(work, self._finish, otherwise=take_down_earlier)
         self._tracking = tracking
 
     def export(self, path: Path) -> None:
