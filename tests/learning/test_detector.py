@@ -19,7 +19,7 @@ def test_cells_are_placed_in_the_full_image_across_the_tiles(monkeypatch):
     corners = np.array([[80, 160], [1528, 1536], [1536, 40], [1584, 1672]])
     for top, left in corners:
         image[top : top + 8, left : left + 8] = 1
-    found = detect("any", [Pyramid(image)], step=2, least_score=0.5)
+    found = detect("any", [Pyramid(image)], step=2, least_score=0.5, coarsest_stride=16)
     np.testing.assert_allclose(found.centres, corners + 3.5)
     np.testing.assert_allclose(found.sizes, 2 * UNIT_SIZE)
 

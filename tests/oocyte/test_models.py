@@ -32,6 +32,7 @@ class ShiftedSession:
     def __init__(self, session, shift):
         self.session = session
         self.shift = shift
+        self.get_inputs = session.get_inputs
 
     def run(self, names, inputs):
         (outputs,) = self.session.run(names, inputs)

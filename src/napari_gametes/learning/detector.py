@@ -15,7 +15,6 @@ from napari_gametes.vision.pyramid import Pyramid
 # The networks' architecture, in pixels of their input.
 STRIDE = 4  # between two grid points
 UNIT_SIZE = 16.0  # a size is predicted as the logarithm of its ratio to this
-_COARSEST_STRIDE = 16  # an input's sides must be multiples of it
 
 # The maps that a network gives.
 _LOGIT = 0  # that a cell is there
@@ -115,7 +114,7 @@ def local_contrast(channels: Sequence[Floats]) -> Floats:
     return details / np.sqrt(energy + floor)
 
 
-def detect(network: str, channels: Sequence[Pyramid], step: float, least_score: float) -> Detections:
+def detect(network: str, channels: Sequence[Pyramid], step: float, least_score: float, coarsest_stride: int) -> Detections:
     """Find cells at one scale.
 
     Parameters
@@ -128,6 +127,8 @@ def detect(network: str, channels: Sequence[Pyramid], step: float, least_score: 
         How many times the image is reduced before the network sees it.
     least_score : float
         The probability above which a grid point counts.
+    coarsest_stride : int
+        Of that network. The image is padded until its sides are multiples of it.
 
     Returns
     -------
@@ -136,7 +137,7 @@ def detect(network: str, channels: Sequence[Pyramid], step: float, least_score: 
     """
     image = local_contrast([pyramid.reduced(step) for pyramid in channels])
     count, height, width = image.shape
-    padded = np.zeros((count, height + -height % _COARSEST_STRIDE, width + -width % _COARSEST_STRIDE), np.float32)
+    padded = np.zeros((count, height + -height % coarsest_stride, width + -width % coarsest_stride), np.float32)
     padded[:, :height, :width] = image
     maps = _run_tiled(network, padded)
 

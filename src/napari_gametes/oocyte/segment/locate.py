@@ -14,6 +14,7 @@ from napari_gametes.vision.pyramid import Pyramid
 
 LOCATOR_JOB = "oocyte-locator"
 MIN_DIAMETER = 50  # pixels; smaller cells are found only with the `diameter` setting
+_COARSEST_STRIDE = 8  # of the locator
 
 # The locator was trained on cells 14 to 50 pixels across, so a picture is reduced to bring its cells there.
 _BEST_SEEN_DIAMETER = 28  # pixels; near the geometric middle of that range
@@ -111,7 +112,7 @@ def _candidate_circles(pyramid: Pyramid, diameter: float | None) -> Detections:
         diameter = MIN_DIAMETER
     else:
         steps = [diameter / _BEST_SEEN_DIAMETER]
-    by_scale = [detect(in_use(LOCATOR_JOB), [pyramid], step, _LEAST_SCORE) for step in steps]
+    by_scale = [detect(in_use(LOCATOR_JOB), [pyramid], step, _LEAST_SCORE, _COARSEST_STRIDE) for step in steps]
     circles = Detections.joined(by_scale).distinct(_SAME_CIRCLE)
     return circles[circles.sizes > _LEAST_SIZE * diameter]
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.special import expit
 
 from napari_gametes.learning.detector import Detections
@@ -13,6 +14,7 @@ from napari_gametes.sperm.segment.outline import OUTLINE_JOB, Traces, trace_roug
 from napari_gametes.sperm.segment.search import DETECTOR_JOB, poses_of, search
 from napari_gametes.vision.arrays import Array, Floats
 from napari_gametes.vision.colour import Channels
+from napari_gametes.vision.geometry import length_of
 
 FINDING_JOBS = (DETECTOR_JOB, OUTLINE_JOB, JUDGE_JOB)
 
@@ -96,7 +98,7 @@ def find_in_field(
 def find_at(weights: Weights, channels: Channels, head_length: float | None) -> Found:
     """Search a picture once, as it is, and judge what is proposed. The arguments are as for `propose`."""
     detections, traces = propose(weights, channels, head_length)
-    return Found(traces, head_logits(weights[JUDGE_JOB], detections, traces, channels.shape))
+    return _each_head_once(Found(traces, head_logits(weights[JUDGE_JOB], detections, traces, channels.shape)))
 
 
 def propose(weights: Weights, channels: Channels, head_length: float | None) -> tuple[Detections, Traces]:
@@ -126,6 +128,22 @@ def propose(weights: Weights, channels: Channels, head_length: float | None) -> 
     rows = traced.distinct(_SAME_HEAD).extras
     in_view = ((poses.centres[rows] > -0.5) & (poses.centres[rows] < np.array(channels.shape) - 0.5)).all(axis=1)
     return detections[rows[in_view]], traces[rows[in_view]]
+
+
+def _each_head_once(found: Found) -> Found:
+    """Drop a doubtful head that is centred within a surer one: a crossing tail can make one head look like two."""
+    heads = np.flatnonzero(found.logits > 0)
+    if found.logits[heads].min(initial=np.inf) > _PLAIN_FROM:
+        return found
+    poses = found.traces.poses[heads]
+    pairs = KDTree(poses.centres).query_pairs(poses.lengths.max() / 2, output_type="ndarray")
+    surer, other = np.take_along_axis(pairs, np.argsort(-found.logits[heads][pairs], axis=1), axis=1).T
+    offsets = poses[surer].to_head(poses.centres[other, None])[:, 0]
+    half_axes = np.column_stack([poses.widths[surer], poses.lengths[surer]]) / 2
+    is_kept = np.ones(len(found.logits), dtype=bool)
+    within = heads[other[length_of(offsets / half_axes) < 1]]
+    is_kept[within] = found.logits[within] > _PLAIN_FROM
+    return found if is_kept.all() else found[is_kept]
 
 
 def _expecting(weights: Weights, channels: Channels, head_length: float) -> Found:

@@ -10,6 +10,7 @@ from napari_gametes.vision.colour import Channels
 from napari_gametes.vision.geometry import angle_of
 
 DETECTOR_JOB = "sperm-detector"
+_COARSEST_STRIDE = 16
 
 # The numbers below were set by hand, for the present weights. A step is the factor by which the image is reduced.
 _COARSE_TO_FINE = (8.0, 4.0, 2.0, 1.0)
@@ -51,7 +52,7 @@ def search(detector: str, channels: Channels, head_length: float | None) -> Dete
 
 def detect_at(detector: str, channels: Channels, step: float, least_score: float) -> Detections:
     """Run a detector on the channels that it takes. The arguments are as for `detect`."""
-    return detect(detector, channels.for_inputs(input_channels(detector)), step, least_score)
+    return detect(detector, channels.for_inputs(input_channels(detector)), step, least_score, _COARSEST_STRIDE)
 
 
 def poses_of(found: Detections) -> Poses:

@@ -14,6 +14,7 @@ from napari_gametes.sperm.teach.finder import Search
 from napari_gametes.sperm.teach.marks import MarkedField, is_between
 from napari_gametes.sperm.teach.spots import Reduced, SpotMap
 from napari_gametes.vision.arrays import Booleans, Floats
+from napari_gametes.vision.pyramid import Pyramid
 
 Columns = tuple[float, float]
 """A strip of a picture, from one column up to another."""
@@ -51,6 +52,12 @@ class Lesson:
     def own(self) -> Found:
         """What the bundled finder makes of it."""
         return find_in_field(self.field.channels, None, weights=self._weights)
+
+    @cached_property
+    def mottle(self) -> Pyramid:
+        """How far each pixel is from the slide's shade, either way."""
+        image = self.field.channels.strongest_first[0].level(0)
+        return Pyramid(np.abs(image - np.median(image)))
 
     def teaches(self, places: Floats, head_length: float) -> Booleans:
         """Tell at which of some (places, 2) the presence or absence of a mark may be learned from."""

@@ -113,12 +113,15 @@ def _try(lessons: Sequence[Lesson], length: float, in_negative: bool) -> _Trial:
 
 
 def _blob_strength(lessons: Sequence[Lesson], length: float) -> float:
-    """Say how much the marks stand out as blobs of one size. This needs no network."""
-    differences = []
+    """Say how much the marks stand out as blobs of one size, of one shade or mottled. This needs no network."""
+    of_shade: list[float] = []
+    of_mottle: list[float] = []
     for lesson in lessons:
         reduced = lesson.reduced(Search(length))
-        image = lesson.field.channels.strongest_first[0].reduced(reduced.step)
         sigma = _BLOB_SIGMA * length / reduced.step
-        blobs = blur(image, sigma) - blur(image, _SURROUNDINGS * sigma)
-        differences.append(blobs[*reduced.nearest_pixels(lesson.marks(0)).T])
-    return abs(float(np.median(np.concatenate(differences))))
+        marks = reduced.nearest_pixels(lesson.marks(0))
+        for picture, strengths in ((lesson.field.channels.strongest_first[0], of_shade), (lesson.mottle, of_mottle)):
+            image = picture.reduced(reduced.step)
+            blobs = blur(image, sigma) - blur(image, _SURROUNDINGS * sigma)
+            strengths += blobs[*marks.T].tolist()
+    return float(max(abs(np.mean(of_shade)), np.mean(of_mottle)))
