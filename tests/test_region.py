@@ -15,9 +15,9 @@ SHAPES = {
 
 
 @pytest.mark.parametrize("region", SHAPES)
-def test_just_the_heads_centred_in_the_region_are_listed_as_they_were(field, region):
-    whole = analyze_sperm(field.image).table
-    result = analyze_sperm(field.image, settings=SpermSettings(region=region))
+def test_just_the_heads_centred_in_the_region_are_listed_as_they_were(field, deviation_model, region):
+    whole = analyze_sperm(field.image, model=deviation_model).table  # a sample's own reference follows the region
+    result = analyze_sperm(field.image, model=deviation_model, settings=SpermSettings(region=region))
     expected = whole[SHAPES[region](whole.y, whole.x)].reset_index(drop=True)
     assert 3 < len(expected) < len(whole)
     assert result.table[["label", "y", "x", "status"]].equals(expected[["label", "y", "x", "status"]])

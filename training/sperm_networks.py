@@ -127,7 +127,9 @@ def _mistakes(rng: Rng, field: Field) -> Poses:
     shown_length = log_uniform(rng, 10, 28)
     step = field.head_length / shown_length
     image = field.channels[0].astype(np.float32)
-    as_is_and_negative = [detect(DECOY_DETECTOR, [Pyramid(each)], step, least_score=0.02, coarsest_stride=8) for each in (image, -image)]
+    as_is_and_negative = [
+        detect(DECOY_DETECTOR, [Pyramid(each)], step, least_score=0.02, coarsest_stride=8) for each in (image, -image)
+    ]
     found = Detections.joined(as_is_and_negative).distinct(overlap=0.3)
     to_heads = length_of(found.centres[:, None] - field.poses.centres)
     is_mistake = (to_heads > 0.42 * field.poses.lengths).all(axis=1)

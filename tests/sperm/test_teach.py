@@ -67,8 +67,8 @@ def test_one_field_teaches_heads_that_the_detector_never_proposed(lab):
 
 def test_a_taught_finder_sees_nothing_in_an_empty_field_and_leaves_other_magnifications_alone(lab):
     assert found_in(grainy_heads(5, heads=0)[0], finder=lab / "finder.npz").empty
-    image = small_field(1)
-    assert len(found_in(image, finder=lab / "finder.npz")) == len(found_in(image)) == 8
+    image = small_field(2)
+    assert len(found_in(image)) == 8 and found_in(image, finder=lab / "finder.npz").equals(found_in(image))
 
 
 def test_results_keep_their_finder_and_are_not_resumed_with_another(lab, tmp_path):

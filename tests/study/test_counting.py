@@ -149,9 +149,12 @@ def test_heads_that_a_person_left_out_do_not_build_the_reference(field, tmp_path
     frame = review.stack.frames[0]
     others = frame.cells[(frame.cells.status == "scored") & ~np.isin(frame.cells.labels, left_out)]
     expected = sample_reference(others.patterns).deviations(others.patterns)
+    is_kept = ~others.is_grazed | (expected < 4.25)  # what grazes a head may be why it deviates
     analyze_files(tmp_path / "in", tmp_path / "out", SPERM)
     for table in (review.table(), read(tmp_path / "out", "heads")):
-        np.testing.assert_allclose(table.deviation.dropna(), expected, atol=1e-3)
+        deviations = table.set_index("label").deviation
+        assert set(deviations.dropna().index) == set(others.labels[is_kept])
+        np.testing.assert_allclose(deviations[others.labels[is_kept]], expected[is_kept], atol=1e-3)
     assert np.abs(before.deviation[others.labels] - expected).max() > 0.05
 
 

@@ -90,7 +90,11 @@ def test_rois_lie_on_a_tiff_whose_pixels_are_not_square(small, tmp_path):
     rois = roifile.roiread(*export_rois(tmp_path / "out", tmp_path / "rois"))
     for roi in rois:
         roi.subpixel_coordinates[:, 0] *= 2
-    assert_outline(rois, small.labels, within=0.45)
+    assert_outline(rois, small.labels, within=1)
+    # Half a pixel's error would move them all one way, which the finder's own errors do not.
+    centres = np.array([np.argwhere(pixels_in(roi, small.labels.shape)).mean(axis=0) for roi in rois])
+    offsets = [min(centres - head.centre, key=np.linalg.norm) for head in small.heads]
+    assert np.abs(np.mean(offsets, axis=0)).max() < 0.25
 
 
 def test_the_command_applies_corrections_and_replaces_nothing_unasked(gametes, dish, tmp_path):

@@ -114,7 +114,9 @@ def local_contrast(channels: Sequence[Floats]) -> Floats:
     return details / np.sqrt(energy + floor)
 
 
-def detect(network: str, channels: Sequence[Pyramid], step: float, least_score: float, coarsest_stride: int) -> Detections:
+def detect(
+    network: str, channels: Sequence[Pyramid], step: float, least_score: float, coarsest_stride: int
+) -> Detections:
     """Find cells at one scale.
 
     Parameters

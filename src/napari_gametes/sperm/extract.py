@@ -22,7 +22,7 @@ from napari_gametes.sperm.segment.edge import refined, surroundings
 from napari_gametes.sperm.segment.find import Found, find_in_field, propose
 from napari_gametes.sperm.segment.outline import OUTLINE_JOB, Traces, trace, trace_closely
 from napari_gametes.sperm.segment.pose import Poses
-from napari_gametes.sperm.segment.status import NO_OBJECT, are_grazed, status_in_field
+from napari_gametes.sperm.segment.status import LEAST_LENGTH, MAY_OVERLAP, NO_OBJECT, are_grazed, status_in_field
 from napari_gametes.sperm.settings import Fit, SpermSettings
 from napari_gametes.sperm.teach.finder import Finder
 from napari_gametes.vision.arrays import Array, Floats
@@ -131,7 +131,7 @@ def head_again(channels: Channels, outline: Floats, direction: float, settings: 
 def _in_field(channels: Channels, found: Found, settings: SpermSettings, model: SpermModel | None) -> Heads:
     """Describe the objects that the networks found in a field, and number them in reading order."""
     found = found[in_reading_order(found.traces.poses.centres)]
-    heads = _from_traces(channels, found.traces, settings.fit)
+    heads = _from_traces(channels, _steadied(channels, found), settings.fit)
     status = status_in_field(found, heads.trait("contrast"), at_border(heads.outlines, channels.shape), settings)
     is_listed = status != NO_OBJECT
     is_grazed = are_grazed(found, heads.trait("intruder"))
@@ -143,6 +143,15 @@ def _in_field(channels: Channels, found: Found, settings: SpermSettings, model: 
         head_probability=found.probabilities[is_listed],
         is_grazed=is_grazed[is_listed],
     )
+
+
+def _steadied(channels: Channels, found: Found) -> Traces:
+    """Trace again, closely, the heads that something crosses but may not spoil: one look at them is unsteady."""
+    traces = found.traces
+    is_crossed = (found.logits > 0) & (np.abs(traces.overlap) < -MAY_OVERLAP) & (traces.poses.lengths > LEAST_LENGTH)
+    if not is_crossed.any():
+        return traces
+    return traces.updated(is_crossed, trace_closely(in_use(OUTLINE_JOB), channels, traces.poses[is_crossed]))
 
 
 def _in_crop(channels: Channels, settings: SpermSettings, model: SpermModel | None) -> Heads:

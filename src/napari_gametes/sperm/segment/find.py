@@ -20,6 +20,7 @@ FINDING_JOBS = (DETECTOR_JOB, OUTLINE_JOB, JUDGE_JOB)
 
 # All are set by hand.
 _SAME_HEAD = 0.55  # the overlap from which two traced objects are one
+_WITHIN = 0.85  # half-axes of a head, from its centre
 _MOST_EVIDENCE = 5.0  # logits, from one head
 _PLAIN_FROM = 2.5  # a logit
 _LEAST_DOUBT = 2.0  # objects
@@ -61,6 +62,16 @@ class Found:
     def plain_evidence(self) -> float:
         """The same, without the many slight hints that specks give at too fine a scale."""
         return float(np.clip(self.logits - _PLAIN_FROM, 0, _MOST_EVIDENCE).sum())
+
+    @property
+    def plain_lengths(self) -> Floats:
+        """(plain heads,) float array: in pixels."""
+        return self.traces.poses.lengths[self.logits > _PLAIN_FROM]
+
+    @property
+    def plain_area(self) -> float:
+        """About how many pixels its plain heads cover. Pieces of heads cover less than the heads, however many."""
+        return float(np.square(self.plain_lengths).sum() / 2)
 
 
 def find_in_field(
@@ -131,19 +142,21 @@ def propose(weights: Weights, channels: Channels, head_length: float | None) -> 
 
 
 def _each_head_once(found: Found) -> Found:
-    """Drop a doubtful head that is centred within a surer one: a crossing tail can make one head look like two."""
-    heads = np.flatnonzero(found.logits > 0)
-    if found.logits[heads].min(initial=np.inf) > _PLAIN_FROM:
+    """Merge a doubtful object into a likelier one at the same place: a crossing tail can split one head's odds."""
+    is_doubtful = np.abs(found.logits) < _PLAIN_FROM
+    if not is_doubtful.any():
         return found
-    poses = found.traces.poses[heads]
-    pairs = KDTree(poses.centres).query_pairs(poses.lengths.max() / 2, output_type="ndarray")
-    surer, other = np.take_along_axis(pairs, np.argsort(-found.logits[heads][pairs], axis=1), axis=1).T
-    offsets = poses[surer].to_head(poses.centres[other, None])[:, 0]
-    half_axes = np.column_stack([poses.widths[surer], poses.lengths[surer]]) / 2
-    is_kept = np.ones(len(found.logits), dtype=bool)
-    within = heads[other[length_of(offsets / half_axes) < 1]]
-    is_kept[within] = found.logits[within] > _PLAIN_FROM
-    return found if is_kept.all() else found[is_kept]
+    poses = found.traces.poses
+    pairs = KDTree(poses.centres).query_pairs(_WITHIN * poses.lengths.max() / 2, output_type="ndarray")
+    likelier, other = np.take_along_axis(pairs, np.argsort(-found.logits[pairs], axis=1), axis=1).T
+    offsets = poses[likelier].to_head(poses.centres[other, None])[:, 0]
+    half_axes = np.column_stack([poses.widths[likelier], poses.lengths[likelier]]) / 2
+    is_same = is_doubtful[other] & (length_of(offsets / half_axes) < _WITHIN)
+    if not is_same.any():
+        return found
+    logits = found.logits.copy()
+    np.logaddexp.at(logits, likelier[is_same], found.logits[other[is_same]])
+    return Found(found.traces, logits)[np.setdiff1d(np.arange(len(logits)), other[is_same])]
 
 
 def _expecting(weights: Weights, channels: Channels, head_length: float) -> Found:

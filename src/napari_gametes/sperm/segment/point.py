@@ -15,6 +15,7 @@ _MOST_DRIFT = 0.5  # head lengths; an outline that settles further away has foun
 _DIRECTIONS = 8  # tried at a click
 _LENGTHS = 6 * 2 ** (np.arange(12) / 2)  # pixels, tried at a click in a field without heads
 _AROUND_A_LENGTH = np.array([0.8, 1.0, 1.25])
+_FINALISTS = 5  # the best traces at a click, of which the one of median length is taken
 _COST_OF_DRIFT = 8.0  # logits a head length
 _COST_OF_RESIZING = 8.0  # logits, for a change by the factor e
 
@@ -73,7 +74,8 @@ def outline_at(network: str, channels: Channels, point: Floats, head_length: flo
     resizings = np.abs(np.log(poses.lengths / (head_length or lengths)))
     merits = traces.head - _COST_OF_DRIFT * drifts - _COST_OF_RESIZING * resizings
     merits[drifts > _MOST_DRIFT / 2] -= np.ptp(merits)
-    best = merits.argmax(axis=0, keepdims=True)
+    finalists = np.argsort(-merits)[:_FINALISTS]
+    best = finalists[np.argsort(poses.lengths[finalists])][[_FINALISTS // 2]]  # one may have taken in some midpiece
     return _kept_at(traces[best], points[best], float(poses.lengths[best][0])).outlines[0]
 
 

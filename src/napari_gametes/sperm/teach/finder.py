@@ -135,8 +135,9 @@ class Finder:
         proposed = self.search.propose(self.weights, channels, own)
         objects = candidates_in(self.weights, channels, proposed, spot_map, taught_length)
         found = Found(objects.traces, self.rules.logits(objects))
-        # Here the networks did not know the size by themselves, so they are believed only if their heads are plainer.
-        if is_other_size and own.plain_evidence > found.plain_evidence:
+        # Here the networks cannot be sure of the size, so another one is believed only if it explains more.
+        explains_more = own.plain_area > found.plain_area
+        if explains_more and not is_same_magnification(float(np.median(own.plain_lengths)), taught_length):
             found = own
         return self._traced_as_now(found, channels)
 
