@@ -29,7 +29,7 @@ from napari_gametes.vision.randomness import Rng
 
 SEED = 0
 FIRST_IMAGE = 1_000_000  # its seed; tests and benchmarks use smaller ones
-SPERM_FIELDS = 16_000  # for the detector and the outline network
+SPERM_FIELDS = 25_000  # for the detector and the outline network
 SHARD = 500  # fields of sperm in one file
 WORK = Path("build/training")  # checkpoints and simulated fields; delete it to start afresh
 MOST_SPERM_DECOYS = 2_000  # fields of sperm that the membrane network learns to refuse
@@ -99,14 +99,14 @@ RECIPES = {
         layers=lambda: UNet(widths=(16, 32, 48, 64), depths=(0, 1, 1, 2), output_level=1, outputs=8, inputs=2),
         batches=lambda rng, images: sperm.detector_batches(rng, sperm_fields(images)),
         loss=detection_loss,
-        steps=25_000,
+        steps=45_000,
         images=SPERM_FIELDS,
     ),
     "sperm-outline": Recipe(
         layers=lambda: Regressor(outputs=RAYS + len(OUTPUTS)),
         batches=lambda rng, images: sperm.outline_batches(rng, sperm_fields(images)),
         loss=sperm.outline_loss,
-        steps=18_000,
+        steps=27_500,
         images=SPERM_FIELDS,
     ),
     "sperm-judge": Recipe(

@@ -20,9 +20,9 @@ from napari_gametes.sperm.normalize import pattern_matrices
 from napari_gametes.sperm.segment.crop import find_in_crop, is_blank
 from napari_gametes.sperm.segment.edge import refined, surroundings
 from napari_gametes.sperm.segment.find import Found, find_in_field, propose
-from napari_gametes.sperm.segment.outline import OUTLINE_JOB, Traces, trace, trace_closely
+from napari_gametes.sperm.segment.outline import OUTLINE_JOB, Traces, trace, trace, trace_closely
 from napari_gametes.sperm.segment.pose import Poses
-from napari_gametes.sperm.segment.status import LEAST_LENGTH, MAY_OVERLAP, NO_OBJECT, are_grazed, status_in_field
+from napari_gametes.sperm.segment.status import NO_OBJECT, are_grazed, status_in_field
 from napari_gametes.sperm.settings import Fit, SpermSettings
 from napari_gametes.sperm.teach.finder import Finder
 from napari_gametes.vision.arrays import Array, Floats
@@ -31,6 +31,7 @@ from napari_gametes.vision.geometry import area_and_centre, length_of, resample,
 from napari_gametes.vision.pixels import as_bytes, standardize
 
 _SAME_HEAD = 0.25  # set by hand: head lengths between two networks' centres for one head
+_MAY_BE_CROSSED = -2.0  # the logit that a head is spoiled; in simulation, lengths above it err by over 1.4%
 _STAND_IN_RADIUS = 1 / 6  # of a crop's side: the circle that holds the row of an empty crop
 
 
@@ -146,12 +147,12 @@ def _in_field(channels: Channels, found: Found, settings: SpermSettings, model: 
 
 
 def _steadied(channels: Channels, found: Found) -> Traces:
-    """Trace again, closely, the heads that something crosses but may not spoil: one look at them is unsteady."""
+    """Trace again, from both sides, the heads that count although something may cross them: one look is unsteady."""
     traces = found.traces
-    is_crossed = (found.logits > 0) & (np.abs(traces.overlap) < -MAY_OVERLAP) & (traces.poses.lengths > LEAST_LENGTH)
+    is_crossed = (found.logits > 0) & (traces.overlap > _MAY_BE_CROSSED) & (traces.overlap <= 0)
     if not is_crossed.any():
         return traces
-    return traces.updated(is_crossed, trace_closely(in_use(OUTLINE_JOB), channels, traces.poses[is_crossed]))
+    return traces.updated(is_crossed, trace(in_use(OUTLINE_JOB), channels, traces.poses[is_crossed], both_sides=True))
 
 
 def _in_crop(channels: Channels, settings: SpermSettings, model: SpermModel | None) -> Heads:

@@ -17,7 +17,7 @@ LEAST_LENGTH = 14.0
 # Set by hand.
 _LEAST_PROBABILITY = 0.01  # under this, an object is not even listed as debris
 _LEAST_HOOKED = -1.5  # a logit; under 0, since the network met a hook in only one field of ten
-MAY_OVERLAP = -2.5  # a logit; in simulation, most normal heads above it that have an intruder fail a deviation model
+_MAY_OVERLAP = -2.5  # a logit; in simulation, most normal heads above it that have an intruder fail a deviation model
 _MAX_INTRUDER = 0.6  # of the head's own contrast
 _MAX_BLUR = 0.115  # head lengths; beyond it the cap and the acrosome have run together
 
@@ -66,4 +66,4 @@ def status_in_field(found: Found, contrast: Floats, is_cut: Booleans, settings: 
 
 def are_grazed(found: Found, intruder: Floats) -> Booleans:
     """Tell which of the (objects,) have a strong tail or dirt at their rim. `intruder` is from `edge.surroundings`."""
-    return (found.traces.overlap > MAY_OVERLAP) & (intruder > _MAX_INTRUDER)
+    return (found.traces.overlap > _MAY_OVERLAP) & (intruder > _MAX_INTRUDER)
