@@ -39,5 +39,11 @@ def test_groups_are_typed_compared_and_saved(viewer, open_widget, press, qtbot, 
     press(widget, widget.run_button)
     widget.form.fields["limits"].value = "scored >= 200"
     widget.save(tmp_path / "out")
-    samples = read(tmp_path / "out", "samples").fillna("")
+    samples = read(tmp_path / "out", "samples")
     assert samples.group.tolist() == ["a", "a", "b", "b"] and set(samples.limits) == {"fail"}
+
+    viewer.layers.clear()
+    widget.open_folder(tmp_path / "in")
+    qtbot.waitUntil(lambda: not widget.task.busy)
+    press(widget, widget.run_button)
+    assert [row["group"] for row in widget.review.sheet.rows.values()] == ["a", "a", "b", "b"]

@@ -1,5 +1,6 @@
 """Classes and defect tags, for both gametes."""
 
+import numpy as np
 import pytest
 from helpers import open_review, read, review_of, save, scored_ids, small_field
 
@@ -32,6 +33,16 @@ def test_classes_add_up_and_each_tag_has_its_own_share(tmp_path):
         assert (sample["classified"], sample["reviewed"], sample["drawn"]) == (4, 5, 0)
         assert "tags' shares are of the 4 cells" in sample["note"]
     assert read(tmp_path / "out", "heads").set_index("label").tags[second] == "droplet; vacuole"
+
+
+def test_no_head_is_said_to_fail_a_class_that_is_not_in_use(tmp_path):
+    review = review_of(save(tmp_path / "in/a.png", small_field(1)))
+    first, second, *_ = scored_ids(review)
+    review.set_class(first, "oval")
+    (sample,) = review.summaries()
+    assert sample["percent_oval"] == 100 and np.isnan(sample["percent_normal"])
+    review.set_class(second, "non-normal")
+    assert review.summaries()[0]["percent_normal"] == 0
 
 
 def test_an_oocytes_stage_and_its_polar_body_are_separate_answers(tmp_path):

@@ -40,6 +40,8 @@ class Share:
         What follows the percentage in a sentence.
     is_headline : bool
         Whether its interval is plain ``ci_low`` and ``ci_high``. Those of other shares end in their name.
+    is_in_use : bool
+        False for a share that has columns in every table, but whose answer nobody could have given. They stay empty.
     """
 
     name: str
@@ -47,6 +49,7 @@ class Share:
     answer: Any
     title: str
     is_headline: bool = False
+    is_in_use: bool = True
 
     @property
     def columns(self) -> tuple[Column, Column, Column]:

@@ -162,6 +162,8 @@ class AnalysisWidget(Dock):
                 clear_opened(self.viewer)
             for data, options, _ in image_layer(images):
                 self.viewer.add_image(data, **options)
+            if paths[0].is_dir() and len(images.planes) > 1:
+                self.viewer.dims.set_current_step(self.viewer.dims.ndim - 3, 0)  # napari begins in the middle
 
         self.task.start(lambda progress: ImageSet.from_paths(paths, settings), add_layer)
 

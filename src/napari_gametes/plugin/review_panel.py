@@ -277,6 +277,7 @@ class ReviewPanel(QWidget):
             self.keys.take_precedence()
         else:
             self.strip.hide()
+        self.keys.correct_hint()
         self.marker.mark(self.link if is_open else None, self.gallery.current)
 
     def _follow_review(self, change: Change) -> None:

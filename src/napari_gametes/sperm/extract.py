@@ -20,7 +20,7 @@ from napari_gametes.sperm.normalize import pattern_matrices
 from napari_gametes.sperm.segment.crop import find_in_crop, is_blank
 from napari_gametes.sperm.segment.edge import refined, surroundings
 from napari_gametes.sperm.segment.find import Found, find_in_field, propose
-from napari_gametes.sperm.segment.outline import OUTLINE_JOB, Traces, trace, trace, trace_closely
+from napari_gametes.sperm.segment.outline import OUTLINE_JOB, Traces, trace, trace_closely
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.sperm.segment.status import NO_OBJECT, are_grazed, status_in_field
 from napari_gametes.sperm.settings import Fit, SpermSettings

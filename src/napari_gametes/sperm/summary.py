@@ -1,6 +1,7 @@
 """What a sperm sample's row of samples.csv has of its own."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from napari_gametes.core.cells import DEBRIS, HOOKED, MISSING, REJECTED, SCORED,
 from napari_gametes.core.columns import Column, Row, Rows
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.tally import CLASSED, Counts, Finding, Share, class_share
-from napari_gametes.sperm.classify.model import ATYPICAL, NORMAL, SpermModel
+from napari_gametes.sperm.classify.model import ATYPICAL, NON_NORMAL, NORMAL, SpermModel
 from napari_gametes.sperm.classify.scoring import Scorer
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.segment.status import LEAST_LENGTH
@@ -69,8 +70,10 @@ def class_shares(model: SpermModel | None, findings: Collection[Finding]) -> lis
     """List the share of normal heads, those of a model's other classes, and those of a person's own."""
     of_model = model.classes if model else ()
     found = sorted(answer for question, answer in findings if question == CLASSED)
-    names = dict.fromkeys([NORMAL, *of_model, *found])
-    return [class_share(name, is_headline=name == NORMAL) for name in names]
+    names = dict.fromkeys([*of_model, *found])
+    # Among classes such as oval and round, "0% normal" would be a verdict that nobody gave.
+    normal = replace(class_share(NORMAL, is_headline=True), is_in_use=NORMAL in names or NON_NORMAL in names)
+    return [normal, *(class_share(name) for name in names if name != NORMAL)]
 
 
 def summary_values(distinct: Counts, scorer: Scorer, threshold: float) -> Row:

@@ -25,6 +25,7 @@ from napari_gametes.plugin.groups.chart import GroupChart
 from napari_gametes.plugin.groups.table import SheetTable
 from napari_gametes.plugin.review_panel import ReviewPanel
 from napari_gametes.study.groups.comparison import Comparison
+from napari_gametes.study.groups.draft import keep_draft, restore_draft
 from napari_gametes.study.groups.sheet import ANIMAL, GROUP, Details, Sheet, checked_sheet, samples_of
 from napari_gametes.study.limits import check_limit_names
 from napari_gametes.study.review import Review
@@ -81,7 +82,7 @@ class GroupsPanel(QWidget):
         )
         self.table.edited.connect(self._take_edits)
         self.table.undo_asked.connect(self._undo)
-        panel.followed.connect(self._earlier.clear)
+        panel.followed.connect(self._begin_anew)
         panel.followed.connect(self.refresh)
         panel.changed.connect(self.refresh)
 
@@ -95,7 +96,7 @@ class GroupsPanel(QWidget):
         ):
             return
         self._earlier.clear()
-        review.unsaved_sheet = sheet
+        keep_draft(review, sheet)
         self._in_a_file = sheet
         self.refresh()
 
@@ -135,6 +136,12 @@ class GroupsPanel(QWidget):
         super().showEvent(event)
         self.refresh()
 
+    def _begin_anew(self) -> None:
+        self._earlier.clear()
+        if self._panel.link is not None:
+            with notices(self):
+                restore_draft(self._panel.review)
+
     def _show_nothing(self, advice: str) -> None:
         self.table.show_rows((), (), {})
         self.state.setText(advice)
@@ -169,7 +176,7 @@ class GroupsPanel(QWidget):
             sheet = review.sheet.edited(samples, changes)
             sheet.applied_to(samples)  # refuses too many groups
             self._earlier.append(review.sheet)
-            review.unsaved_sheet = sheet
+            keep_draft(review, sheet)
         self.refresh()
 
     def _check_limits(self) -> None:
@@ -181,7 +188,7 @@ class GroupsPanel(QWidget):
 
     def _undo(self) -> None:
         if self._earlier:
-            self._panel.review.unsaved_sheet = self._earlier.pop()
+            keep_draft(self._panel.review, self._earlier.pop())
             self.refresh()
 
     def _ask_sheet(self) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtCore import QEvent, QObject, Qt, QTimer
 from qtpy.QtWidgets import (
     QAbstractSpinBox,
     QApplication,
@@ -26,6 +26,7 @@ NEXT_KEY = "n"
 BACK_KEY = "b"
 UNDO_KEY = "u"
 
+_HINT = "Review: <1> to <9> give a class, <N> goes on, <U> undoes. Choose a drawing tool by its button."
 _NEVER_NAPARIS = {*CLASS_KEYS, *TAG_KEYS, *"epit"}  # the keys of napari's brush, eraser and other drawing tools
 _KEY_EVENTS = (QEvent.Type.ShortcutOverride, QEvent.Type.KeyPress, QEvent.Type.KeyRelease)
 _CHORDS = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.AltModifier | Qt.KeyboardModifier.MetaModifier
@@ -60,6 +61,7 @@ class ReviewKeys(QObject):
         self._viewer = viewer
         home.installEventFilter(self)
         QApplication.instance().focusChanged.connect(self._follow_focus)
+        viewer.events.help.connect(self._replace_hint)
 
     def take_precedence(self) -> None:
         """Come before any other panel that is in view. Qt asks the filter that was installed last first."""
@@ -68,8 +70,18 @@ class ReviewKeys(QObject):
             if widget is not None:
                 widget.installEventFilter(self)
 
+    def correct_hint(self) -> None:
+        """Keep napari's status bar from offering the keys that the review has taken."""
+        active = self._viewer.layers.selection.active
+        if self._is_open():
+            self._viewer.help = _HINT
+        elif self._viewer.help == _HINT:
+            self._viewer.help = active.help if active else ""
+
     def stop(self) -> None:
         """Follow the focus no longer."""
+        self._viewer.events.help.disconnect(self._replace_hint)
+        self.correct_hint()
         QApplication.instance().focusChanged.disconnect(self._follow_focus)
 
     def eventFilter(self, receiver: Any, event: Any) -> bool:
@@ -108,8 +120,14 @@ class ReviewKeys(QObject):
     def _is_listening(self, receiver: QWidget) -> bool:
         is_dialog_or_menu = not isinstance(receiver.window(), (QMainWindow, QDockWidget))
         is_own_window = holder_of(receiver, QMainWindow) is holder_of(self._panel, QMainWindow)
-        is_open = self._panel.isEnabled() and is_in_view(self._panel)
-        return is_open and is_own_window and not is_dialog_or_menu and not _takes_text(receiver)
+        return self._is_open() and is_own_window and not is_dialog_or_menu and not _takes_text(receiver)
+
+    def _is_open(self) -> bool:
+        return bool(self._panel.isEnabled() and is_in_view(self._panel))
+
+    def _replace_hint(self, _: Any) -> None:
+        if self._is_open():
+            QTimer.singleShot(0, self.correct_hint)  # napari is still telling its status bar the old one
 
 
 def is_drawing(viewer: Any) -> bool:
