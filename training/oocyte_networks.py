@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from detection import Cells, detection_example
 from networks import Batch, cross_entropy, stacked, weighted_mean
+from oocyte_scenes import BODY, FAINT_BODY, MASK_COUNT, WITHIN_ZONA_INNER, WITHIN_ZONA_OUTER, Scene, as_in_a_dish
 from torch import Tensor
 from torch.nn import functional
 
@@ -23,13 +24,6 @@ from napari_gametes.vision.geometry import fill, radii_of
 from napari_gametes.vision.pixels import standardize
 from napari_gametes.vision.pyramid import Pyramid
 from napari_gametes.vision.randomness import Rng, log_normal, log_uniform, pick, wobble
-
-# The masks of a scene.
-BODY = 0  # a polar body that shows
-FAINT_BODY = 1  # a part-hidden one, which counts neither way
-WITHIN_ZONA_INNER = 2
-WITHIN_ZONA_OUTER = 3
-MASK_COUNT = 4
 
 LOCATOR_BATCH = 24  # windows
 LOCATED_DIAMETERS = (14, 50)  # pixels of the locator's input
@@ -46,32 +40,6 @@ BODY_ROWS = slice(14, 40)  # of the ring: from just outside the membrane to 0.6 
 OUT_OF_THE_RUNNING = 100  # taken from a logit, so that it is never the greatest
 
 
-@dataclass
-class Scene:
-    """A simulated picture, with only as much of its truth as the networks learn.
-
-    Attributes
-    ----------
-    image : (side, side) uint8 array
-    centres : (cells, 2) float array
-        As (y, x).
-    radii : (cells,) float array
-    membrane : Membrane or None
-        Of the middle cell, if there is one.
-    packed_masks : (side, side) uint8 array
-        That cell's masks, one to a bit, since all scenes are held in memory.
-    body_centres : list of (2,) float array
-        Of that cell's polar bodies.
-    """
-
-    image: Bytes
-    centres: Floats
-    radii: Floats
-    membrane: Membrane | None
-    packed_masks: Bytes
-    body_centres: list[Floats]
-
-
 class Circle(NamedTuple):
     """A guess at a cell in an image, and its true membrane, or None if it is no cell."""
 
@@ -79,39 +47,6 @@ class Circle(NamedTuple):
     centre: Floats
     radius: float
     membrane: Membrane | None
-
-
-def simulate_scene(seed: int) -> Scene:
-    """Simulate one picture of any species, optics and surroundings."""
-    picture = varied_oocyte_image(seed)
-    if not picture.cells:
-        return Scene(picture.image, np.zeros((0, 2)), np.zeros(0), None, np.zeros_like(picture.image), [])
-    middle_cell = picture.cells[0]
-    return Scene(
-        image=picture.image,
-        centres=np.array([cell.centre for cell in picture.cells]),
-        radii=np.array([cell.radius for cell in picture.cells]),
-        membrane=Membrane.through(middle_cell.membrane),
-        packed_masks=_packed_masks(middle_cell, picture.image.shape),
-        body_centres=[body.centre for body in middle_cell.bodies],
-    )
-
-
-def _packed_masks(cell: CellTruth, shape: tuple[int, ...]) -> Bytes:
-    """Paint a cell's masks, each on its own bit."""
-    masks = np.zeros((MASK_COUNT, *shape), np.uint8)
-
-    def paint(mask: int, outline: Floats) -> None:
-        fill(masks[mask], outline[None], np.ones(1))
-
-    for body in cell.bodies:
-        if body.shows:
-            paint(BODY, body.outline)
-        elif body.faint:
-            paint(FAINT_BODY, body.outline)
-    paint(WITHIN_ZONA_INNER, cell.zona_inner)
-    paint(WITHIN_ZONA_OUTER, cell.zona_outer)
-    return np.packbits(masks, axis=0, bitorder="little")[0]
 
 
 def locator_batches(rng: Rng, scenes: list[Scene]) -> Iterator[Batch]:

@@ -7,8 +7,8 @@ import argparse
 import pickle
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -19,6 +19,7 @@ import torch
 from bundle import add_weights
 from detection import detection_loss
 from networks import Batch, Loss, Regressor, UNet, fit
+from oocyte_scenes import Scene, simulate_scene
 from sperm_fields import Field, simulate_field
 from threadpoolctl import threadpool_limits
 
@@ -30,9 +31,11 @@ from napari_gametes.vision.randomness import Rng
 SEED = 0
 FIRST_IMAGE = 1_000_000  # its seed; tests and benchmarks use smaller ones
 SPERM_FIELDS = 25_000  # for the detector and the outline network
-SHARD = 500  # fields of sperm in one file
+SHARD = 500  # simulations in one file
 WORK = Path("build/training")  # checkpoints and simulated fields; delete it to start afresh
 MOST_SPERM_DECOYS = 2_000  # fields of sperm that the membrane network learns to refuse
+
+Simulated = TypeVar("Simulated")
 
 
 @dataclass(frozen=True)
@@ -59,24 +62,28 @@ class Recipe:
     images: int = 30_000
 
 
+def simulated(simulate: Callable[[int], Simulated], count: int) -> list[Simulated]:
+    """Simulate from so many seeds, or read what a run has kept."""
+    everything = []
+    for first in range(0, count, SHARD):
+        seeds = range(FIRST_IMAGE + first, FIRST_IMAGE + min(first + SHARD, count))
+        path = WORK / f"{simulate.__name__}-{seeds.start}-{seeds.stop}.pickle"
+        if not path.exists():
+            shard = pickle.dumps([simulate(seed) for seed in seeds])
+            with atomic(path) as temporary:
+                temporary.write_bytes(shard)
+        everything += pickle.loads(path.read_bytes())
+    return everything
+
+
 def sperm_fields(count: int) -> list[Field]:
-    """Simulate fields of sperm, or read those that a run has kept."""
-    return [field for first in range(0, count, SHARD) for field in _sperm_shard(first, min(SHARD, count - first))]
+    """Give fields of sperm."""
+    return simulated(simulate_field, count)
 
 
-def _sperm_shard(first: int, count: int) -> list[Field]:
-    path = WORK / f"sperm-{first}-{count}.pickle"
-    if not path.exists():
-        fields = [simulate_field(FIRST_IMAGE + first + index) for index in range(count)]
-        with atomic(path) as temporary:
-            temporary.write_bytes(pickle.dumps(fields))
-    return pickle.loads(path.read_bytes())
-
-
-@cache
-def oocyte_scenes(count: int) -> list[oocyte.Scene]:
-    """Simulate pictures of oocytes, once for all the networks of a run."""
-    return [oocyte.simulate_scene(FIRST_IMAGE + index) for index in range(count)]
+def oocyte_scenes(count: int) -> list[Scene]:
+    """Give pictures of oocytes."""
+    return simulated(simulate_scene, count)
 
 
 def membrane_batches(rng: Rng, images: int) -> Iterator[Batch]:

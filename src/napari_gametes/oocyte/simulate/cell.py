@@ -53,6 +53,25 @@ class Body:
 
 
 @dataclass(frozen=True)
+class Piece:
+    """A blastomere or a fragment.
+
+    Attributes
+    ----------
+    centre : (2,) float array
+        From the cell's, as (y, x).
+    depth : float
+        From the cell's equator.
+    radii : (rays,) float array
+        At even angles.
+    """
+
+    centre: Floats
+    depth: float
+    radii: Floats
+
+
+@dataclass(frozen=True)
 class Cell:
     """An oocyte, apart from its size and place in any picture.
 
@@ -68,6 +87,12 @@ class Cell:
         Of the cytoplasm.
     clutter : float
         From 0 for a clean zona to 1 for one with many granules and cumulus cells.
+    pieces : tuple of Piece
+        If there are any, they stand in for the cytoplasm, and `membrane` is their envelope.
+    creases : tuple of float
+        The angles of the folds in a shrunken membrane.
+    cumulus : float
+        The thickness of the cumulus all round it.
     """
 
     seed: int
@@ -78,6 +103,9 @@ class Cell:
     bodies: tuple[Body, ...]
     material: Material
     clutter: float
+    pieces: tuple[Piece, ...] = ()
+    creases: tuple[float, ...] = ()
+    cumulus: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -96,6 +124,10 @@ class Pose:
         How deep a pipette presses it in, at which angle in the picture, and over what angle to each side.
     drawn_out : float
         Runs from 0 to 1 as the polar body is aspirated.
+    flow : float
+        How far suction has drawn the cytoplasm near the dent toward it.
+    body_defocus : float
+        The further blur of a polar body that has slipped out of the focal plane on its own.
     """
 
     centre: Floats
@@ -106,6 +138,8 @@ class Pose:
     dent_angle: float = 0.0
     dent_width: float = 0.35
     drawn_out: float = 0.0
+    flow: float = 0.0
+    body_defocus: float = 0.0
 
 
 def make_cell(rng: Rng, species: Species, body_count: int, clutter: float) -> Cell:

@@ -13,6 +13,7 @@ from napari_gametes.oocyte.simulate.blob import Blob, paint_blob
 from napari_gametes.oocyte.simulate.cell import RAYS, Body, Cell, Pose, bump
 from napari_gametes.oocyte.simulate.clutter import paint_clutter, paint_corona
 from napari_gametes.oocyte.simulate.material import Material, related_material
+from napari_gametes.oocyte.simulate.paint_conditions import paint_creases, paint_cumulus, paint_pieces
 from napari_gametes.oocyte.simulate.texture import turned_noise
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.brushes import at_angle, bell, inside
@@ -26,6 +27,7 @@ REMOVED_SHARE = 0.5  # a polar body counts as removed once this much of it is dr
 _SHOWING_CLEARANCE = 0.15  # above this it shows
 _FAINT_CLEARANCE = -0.5  # below this it is hidden
 
+_SHRINKAGE_PER_FLOW = 0.1  # what flows into the needle is lost to the cell
 _CORONA_CLUTTER = 0.6  # the chance of a corona is the clutter beyond this
 _THINNEST_LINE_PX = 0.6  # of a line along an edge; a thinner one would fall between pixels
 
@@ -98,8 +100,8 @@ def paint_cell(canvas: Canvas, cell: Cell, pose: Pose) -> CellTruth:
     CellTruth
     """
     # Each part has its own random stream, so that a cell keeps its looks from pose to pose.
-    zona_rng, cytoplasm_rng, body_rng, inclusion_rng, clutter_rng, corona_rng = streams([cell.seed], count=6)
-    membrane_px = _posed(cell.membrane, pose, share_of_dent=1)
+    zona_rng, cytoplasm_rng, body_rng, inclusion_rng, clutter_rng, corona_rng, flow_rng = streams([cell.seed], count=7)
+    membrane_px = _posed(cell.membrane, pose, share_of_dent=1) * (1 - _SHRINKAGE_PER_FLOW * pose.flow)
     zona_inner_px = _posed(cell.zona_inner, pose, share_of_dent=0.8)
     zona_outer_px = _posed(cell.zona_outer, pose, share_of_dent=0.7)
 
@@ -111,14 +113,22 @@ def paint_cell(canvas: Canvas, cell: Cell, pose: Pose) -> CellTruth:
     from_outer = from_centre - at_angle(zona_outer_px, angles)
 
     zona_contrast = _paint_zona(canvas, zona_rng, pose, window, from_membrane, from_inner, from_outer)
-    _paint_cytoplasm(canvas, cytoplasm_rng, cell.material, pose, window, from_membrane)
-    bodies = [_paint_body(canvas, body_rng, body, pose, membrane_px) for body in cell.bodies]
+    if cell.pieces:
+        paint_pieces(canvas, cytoplasm_rng, cell, pose)
+    else:
+        _paint_cytoplasm(canvas, cytoplasm_rng, cell.material, pose, window, from_membrane)
+        paint_creases(canvas, cytoplasm_rng, cell, pose, window, from_membrane)
     if cell.species != "porcine":  # whose dark cytoplasm would hide them
         for _ in range(inclusion_rng.poisson(1.2)):
             _paint_inclusion(canvas, inclusion_rng, cell.material, pose)
+    if pose.flow:
+        _let_flow(canvas, flow_rng, pose, window, from_membrane)
+    bodies = [_paint_body(canvas, body_rng, body, pose, membrane_px) for body in cell.bodies]
     paint_clutter(canvas, clutter_rng, cell, pose)
     if corona_rng.random() < cell.clutter - _CORONA_CLUTTER:
         paint_corona(canvas, corona_rng, pose, zona_outer_px)
+    if cell.cumulus:
+        paint_cumulus(canvas, corona_rng, cell, pose, zona_outer_px)
 
     membrane = star(pose.centre, membrane_px)
     area, centroid = area_and_centre(membrane)
@@ -220,6 +230,20 @@ def _paint_cytoplasm(
     canvas.add(shade, phase, defocus=defocus * pose.radius, window=window)
 
 
+def _let_flow(canvas: Canvas, rng: Rng, pose: Pose, window: Window, from_membrane: Floats) -> None:
+    """Move the painted cytoplasm toward the dent, the more the nearer it is, and with eddies."""
+    mouth_y, mouth_x = unit(pose.dent_angle) * pose.radius
+    to_mouth = np.array([mouth_y - window.dy, mouth_x - window.dx])
+    distances = np.hypot(*to_mouth)
+    pull = to_mouth / (distances + 0.2 * pose.radius) * bell(distances, rng.uniform(0.5, 1.3) * pose.radius)
+    eddies = np.array([turned_noise(rng, pose, window, grain=0.9) for _ in "yx"]) * rng.uniform(0, 0.2)
+    free_to_move = inside(from_membrane + 0.12 * pose.radius, softness=0.2 * pose.radius)
+    sources = np.indices(window.shape) - (pull + eddies) * free_to_move * pose.flow * pose.radius
+    y, x = sources.astype(np.float32)
+    shade = canvas.shade[window.rows, window.columns]
+    shade[:] = cv2.remap(shade, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+
+
 def _paint_inclusion(canvas: Canvas, rng: Rng, cytoplasm: Material, pose: Pose) -> None:
     """Paint a pronucleus, a vacuole, or a fragment above or below the cytoplasm."""
     size = log_uniform(rng, 0.04, 0.26)
@@ -247,14 +271,14 @@ def _paint_body(canvas: Canvas, rng: Rng, body: Body, pose: Pose, membrane_px: F
     scale = float(np.sqrt(max(1 - pose.drawn_out, 1e-3)))
     sunk = pose.dent * float(bell(wrap(angle - pose.dent_angle), pose.dent_width))
     # It shrinks toward its outer side, where the pipette is.
-    distance_px = (body.distance - sunk + body.half_height * (1 - scale)) * np.cos(elevation) * pose.radius
+    distance_px = (body.distance - sunk - _SHRINKAGE_PER_FLOW * pose.flow + body.half_height * (1 - scale)) * np.cos(elevation) * pose.radius
     out_of_plane = abs(np.sin(elevation))
     is_gone = pose.drawn_out >= 1
     whole = Blob(
         material=body.material,
         centre=pose.centre + unit(angle) * distance_px,
         half_axes=(body.half_height * pose.radius * scale, body.half_width * pose.radius * scale),
-        defocus=(body.defocus + 0.09 * out_of_plane**2) * pose.radius,
+        defocus=(body.defocus + pose.body_defocus + 0.09 * out_of_plane**2) * pose.radius,
         direction=angle,
         opacity=0.0 if is_gone else 1 - 0.75 * out_of_plane,
     )

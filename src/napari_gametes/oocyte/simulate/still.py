@@ -9,6 +9,7 @@ import numpy as np
 
 from napari_gametes.oocyte.simulate import dish
 from napari_gametes.oocyte.simulate.cell import RAYS, Cell, Pose, Species, make_cell
+from napari_gametes.oocyte.simulate.conditions import CONDITIONS
 from napari_gametes.oocyte.simulate.paint import CellTruth, paint_cell
 from napari_gametes.vision.arrays import Bytes, Floats
 from napari_gametes.vision.camera import Camera, illumination
@@ -86,13 +87,15 @@ def oocyte_image(
     return OocyteImage(camera.capture(light_from(canvas), rng), [truth])
 
 
-def varied_oocyte_image(seed: int) -> OocyteImage:
+def varied_oocyte_image(seed: int, condition: str = "whole") -> OocyteImage:
     """Simulate any species, optics and surroundings, or a dish with no oocyte: what the networks learn from.
 
     Parameters
     ----------
     seed : int
         The same seed gives the same picture.
+    condition : str
+        Of the middle cell: one of `CONDITIONS`.
 
     Returns
     -------
@@ -114,7 +117,7 @@ def varied_oocyte_image(seed: int) -> OocyteImage:
         _paint_empty_dish(canvas, rng, pose)
         cells = []
     else:
-        cells = _paint_scene(canvas, rng, _varied_cell(rng, species), pose)
+        cells = _paint_scene(canvas, rng, CONDITIONS[condition](rng, _varied_cell(rng, species)), pose)
     dish.paint_dirt(canvas, rng, radius_px)
     canvas.shade += illumination(rng, canvas.shape, unevenness=log_uniform(rng, 0.02, 0.3))
 

@@ -1,0 +1,115 @@
+"""Simulated pictures of oocytes, with as much of their truth as the networks learn."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from napari_gametes.oocyte.segment.membrane import Membrane
+from napari_gametes.oocyte.simulate.paint import CellTruth
+from napari_gametes.oocyte.simulate.still import varied_oocyte_image
+from napari_gametes.vision.arrays import Bytes, Floats
+from napari_gametes.vision.geometry import fill
+from napari_gametes.vision.randomness import Rng, log_uniform, pick
+
+# The masks of a scene.
+BODY = 0  # a polar body that shows
+FAINT_BODY = 1  # a part-hidden one, which counts neither way
+WITHIN_ZONA_INNER = 2
+WITHIN_ZONA_OUTER = 3
+MASK_COUNT = 4
+
+# Set by hand.
+CONDITION_SHARES = {
+    "whole": 0.42,
+    "touching bodies": 0.08,
+    "shrunken": 0.14,
+    "cleaved": 0.18,
+    "fragmented": 0.07,
+    "cumulus": 0.11,
+}
+SMALL_RADII = (11, 28)  # pixels, of the cells in a picture of a whole dish
+
+
+@dataclass
+class Scene:
+    """A simulated picture, with only as much of its truth as the networks learn.
+
+    Attributes
+    ----------
+    image : (side, side) uint8 array
+    centres : (cells, 2) float array
+        As (y, x).
+    radii : (cells,) float array
+    membrane : Membrane or None
+        Of the middle cell, if there is one.
+    packed_masks : (side, side) uint8 array
+        That cell's masks, one to a bit, since all scenes are held in memory.
+    body_centres : list of (2,) float array
+        Of that cell's polar bodies.
+    shown_centres : list of (2,) float array
+        Of those among them that show.
+    condition : str
+        Of that cell.
+    """
+
+    image: Bytes
+    centres: Floats
+    radii: Floats
+    membrane: Membrane | None
+    packed_masks: Bytes
+    body_centres: list[Floats]
+    shown_centres: list[Floats]
+    condition: str
+
+    @property
+    def shows_ring(self) -> bool:
+        """Whether it has one whole cell, around which a polar body would be seen."""
+        return self.membrane is not None and self.condition in ("whole", "touching bodies", "shrunken")
+
+
+def simulate_scene(seed: int) -> Scene:
+    """Simulate one picture of any species, optics and surroundings."""
+    condition = pick(np.random.default_rng(seed), CONDITION_SHARES)
+    picture = varied_oocyte_image(seed, condition)
+    if not picture.cells:
+        return Scene(picture.image, np.zeros((0, 2)), np.zeros(0), None, np.zeros_like(picture.image), [], [], "")
+    middle_cell = picture.cells[0]
+    return Scene(
+        image=picture.image,
+        centres=np.array([cell.centre for cell in picture.cells]),
+        radii=np.array([cell.radius for cell in picture.cells]),
+        membrane=Membrane.through(middle_cell.membrane),
+        packed_masks=_packed_masks(middle_cell, picture.image.shape),
+        body_centres=[body.centre for body in middle_cell.bodies],
+        shown_centres=[body.centre for body in middle_cell.polar_bodies],
+        condition=condition,
+    )
+
+
+def _packed_masks(cell: CellTruth, shape: tuple[int, ...]) -> Bytes:
+    """Paint a cell's masks, each on its own bit."""
+    masks = np.zeros((MASK_COUNT, *shape), np.uint8)
+
+    def paint(mask: int, outline: Floats) -> None:
+        fill(masks[mask], outline[None], np.ones(1))
+
+    for body in cell.bodies:
+        if body.shows:
+            paint(BODY, body.outline)
+        elif body.faint:
+            paint(FAINT_BODY, body.outline)
+    paint(WITHIN_ZONA_INNER, cell.zona_inner)
+    paint(WITHIN_ZONA_OUTER, cell.zona_outer)
+    return np.packbits(masks, axis=0, bitorder="little")[0]
+
+
+
+def as_in_a_dish(rng: Rng, image: Bytes, membrane: Membrane) -> tuple[Bytes, Membrane]:
+    """Reduce a picture until its cell is as small as at a low magnification."""
+    side = round(len(image) * min(log_uniform(rng, *SMALL_RADII) / membrane.radius, 1))
+    factor = side / len(image)
+    reduced = cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA)
+    noisy = reduced + rng.normal(0, log_uniform(rng, 0.3, 3), reduced.shape)
+    small = Membrane((membrane.centre + 0.5) * factor - 0.5, membrane.radii * factor)
+    return noisy.clip(0, 255).astype(np.uint8), small
