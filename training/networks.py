@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
+import onnx
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -22,7 +23,8 @@ Batch = tuple[Array, ...]
 Loss = Callable[..., Tensor]
 """Takes a network's outputs and a batch's targets, and gives one number."""
 
-PEAK_LEARNING_RATE = 4e-3
+LEARNING_RATE = 4e-3
+FURTHER_LEARNING_RATE = 1.2e-3  # for a network that goes on from earlier weights
 WARM_UP_SHARE = 0.08  # of the steps, over which the learning rate rises to its peak
 WEIGHT_DECAY = 0.03
 LARGEST_GRADIENT = 3.0  # its norm
@@ -113,6 +115,64 @@ class Regressor(nn.Module):
         return self.last(self.body(views))
 
 
+class Classifier(nn.Module):
+    """From a view of `inputs` channels, whose sides are multiples of 16, to a logit for each of `outputs` classes."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.body = nn.Sequential(
+            convolution(inputs, 16, stride=2, size=5),
+            convolution(16, 32, stride=2),
+            convolution(32, 32),
+            convolution(32, 48, stride=2),
+            convolution(48, 48),
+            convolution(48, 64, stride=2),
+            convolution(64, 64),
+            nn.AdaptiveAvgPool2d(1),
+            nn.Flatten(),
+        )
+        self.last = nn.Linear(64, outputs)
+
+    def forward(self, views: Tensor) -> Tensor:
+        """Give (examples, outputs) logits for (examples, inputs, height, width) views."""
+        return self.last(self.body(views))
+
+
+def class_loss(logits: Tensor, classes: Tensor) -> Tensor:
+    """Score (examples, classes) logits against each example's class."""
+    return functional.cross_entropy(logits, classes.long())
+
+
+def take_weights(network: UNet, earlier: Path, images: Array) -> None:
+    """Make a U-Net answer as an exported one of the same layers does, so that training goes on from there.
+
+    Exporting folds each batch normalisation into its convolution. Here they are parted again, by the statistics of some
+    (examples, height, width) images. Maps that the earlier one lacks start blank.
+    """
+    graph = onnx.load(earlier).graph
+    stored = {each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in graph.initializer}
+    folded = iter([(stored[node.input[1]], stored[node.input[2]]) for node in graph.node if node.op_type == "Conv"])
+
+    def unfold(block: nn.Sequential, inputs: tuple[Tensor]) -> None:
+        weight, bias = next(folded)
+        convolve, normalise, _ = block
+        norms = weight.flatten(1).norm(dim=1).clamp(min=1e-6)
+        convolve.weight.copy_(weight / norms[:, None, None, None])
+        variance, mean = torch.var_mean(convolve(*inputs), dim=(0, 2, 3))
+        normalise.weight.copy_(norms * (variance + normalise.eps).sqrt())
+        normalise.bias.copy_(bias + norms * mean)
+
+    blocks = [*(block for level in network.down for block in level), *network.narrow, *network.up]
+    hooks = [block.register_forward_pre_hook(unfold) for block in blocks]
+    with torch.no_grad():
+        network(torch.from_numpy(images.astype(np.float32))[:, None])
+        weight, bias = next(folded)
+        network.last.weight[: len(weight)] = weight
+        network.last.bias[: len(bias)] = bias
+    for hook in hooks:
+        hook.remove()
+
+
 def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
     """Average `values` by `weights` of the same shape. With no weight at all, the mean is 0."""
     return (values * weights).sum() / weights.sum().clamp(min=1)
@@ -128,7 +188,9 @@ def stacked(examples: Iterable[tuple[Array | float, ...]]) -> Batch:
     return tuple(np.array(same_kind) for same_kind in zip(*examples, strict=True))
 
 
-def fit(network: nn.Module, batches: Iterator[Batch], loss: Loss, steps: int, checkpoint: Path) -> bytes:
+def fit(
+    network: nn.Module, batches: Iterator[Batch], loss: Loss, steps: int, checkpoint: Path, learning_rate: float
+) -> bytes:
     """Train a network, and print its progress.
 
     Parameters
@@ -140,6 +202,8 @@ def fit(network: nn.Module, batches: Iterator[Batch], loss: Loss, steps: int, ch
         How many batches to learn from.
     checkpoint : Path
         Gets the state at each report, and training goes on from it if it is there. The network so far lies beside it.
+    learning_rate : float
+        At its peak.
 
     Returns
     -------
@@ -149,7 +213,7 @@ def fit(network: nn.Module, batches: Iterator[Batch], loss: Loss, steps: int, ch
     network.to(memory_format=torch.channels_last)
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimizer, max_lr=PEAK_LEARNING_RATE, total_steps=steps, pct_start=WARM_UP_SHARE
+        optimizer, max_lr=learning_rate, total_steps=steps, pct_start=WARM_UP_SHARE
     )
     parts = {"network": network, "optimizer": optimizer, "schedule": schedule}
     if checkpoint.exists():

@@ -4,28 +4,27 @@ The ranges, the shares and the losses' weights were set by hand.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 from detection import Cells, detection_example
 from networks import Batch, cross_entropy, stacked, weighted_mean
-from oocyte_scenes import BODY, FAINT_BODY, MASK_COUNT, WITHIN_ZONA_INNER, WITHIN_ZONA_OUTER, Scene, as_in_a_dish
+from oocyte_scenes import BODY, FAINT_BODY, MASK_COUNT, WITHIN_ZONA_INNER, WITHIN_ZONA_OUTER, Scene, any_scene
 from torch import Tensor
 from torch.nn import functional
 
 from napari_gametes.oocyte.segment.membrane import POLAR_ANGLES, POLAR_RADII, Membrane, network_view, polar_view
 from napari_gametes.oocyte.segment.ring import COLUMNS, PATCH_COLUMNS, Ring, evened
-from napari_gametes.oocyte.simulate.paint import CellTruth
-from napari_gametes.oocyte.simulate.still import varied_oocyte_image
-from napari_gametes.vision.arrays import Bytes, Floats, Integers
-from napari_gametes.vision.geometry import fill, radii_of
+from napari_gametes.vision.arrays import Array, Bytes, Floats, Integers
+from napari_gametes.vision.brushes import bell
+from napari_gametes.vision.geometry import radii_of, smoothed
 from napari_gametes.vision.pixels import standardize
 from napari_gametes.vision.pyramid import Pyramid
 from napari_gametes.vision.randomness import Rng, log_normal, log_uniform, pick, wobble
 
 LOCATOR_BATCH = 24  # windows
+SPERM_WINDOWS = 2  # of those
 LOCATED_DIAMETERS = (14, 50)  # pixels of the locator's input
 DIAMETER_SHARES = {(6, 12): 0.06, (60, 200): 0.14, (15, 46): 0.8}  # cells are shown too small, too large, or right
 SCENE_DIAMETERS = 2.3  # a scene's side, as `varied_oocyte_image` makes it
@@ -37,6 +36,8 @@ SUBJECT_SHARES = {"sperm": 0.07, "part of a cell": 0.06, "cell": 0.87}
 STRIP_COLUMNS = 96  # of the ring, in one long piece
 RING_BATCHES = ((STRIP_COLUMNS, 12), (STRIP_COLUMNS, 12), (PATCH_COLUMNS, 16))  # in turn: columns, and scenes
 BODY_ROWS = slice(14, 40)  # of the ring: from just outside the membrane to 0.6 radii out
+BODY_CENTRE = MASK_COUNT  # one more mask, by which touching bodies are told apart
+CENTRE_WIDTH = 0.06  # radii
 OUT_OF_THE_RUNNING = 100  # taken from a logit, so that it is never the greatest
 
 
@@ -49,11 +50,15 @@ class Circle(NamedTuple):
     membrane: Membrane | None
 
 
-def locator_batches(rng: Rng, scenes: list[Scene]) -> Iterator[Batch]:
-    """Give windows at many scales without end, with the targets of `detection_example`."""
+def locator_batches(rng: Rng, scenes: list[Scene], sperm_images: list[Array]) -> Iterator[Batch]:
+    """Give windows at many scales without end, with the targets of `detection_example`. Some show only sperm."""
+    no_cells = Cells(np.zeros((0, 2)), np.zeros(0), np.zeros((0, 0)))
     while True:
-        chosen = rng.integers(len(scenes), size=LOCATOR_BATCH)
-        yield stacked(_locator_example(rng, scenes[index]) for index in chosen)
+        examples = [_locator_example(rng, any_scene(rng, scenes)) for _ in range(LOCATOR_BATCH - SPERM_WINDOWS)]
+        for index in rng.integers(len(sperm_images), size=SPERM_WINDOWS):
+            step = log_uniform(rng, 0.4, 4)
+            examples.append(detection_example(rng, [sperm_images[index]], no_cells, step, LOCATED_DIAMETERS))
+        yield stacked(examples)
 
 
 def _locator_example(rng: Rng, scene: Scene) -> tuple[Floats, Floats, Floats]:
@@ -93,11 +98,11 @@ def membrane_batches(rng: Rng, scenes: list[Scene], sperm_images: list[Bytes]) -
         1 or 0.
     """
     while True:
-        chosen = rng.integers(len(scenes), size=MEMBRANE_BATCH)
-        yield stacked(_membrane_example(rng, _random_circle(rng, scenes[index], sperm_images)) for index in chosen)
+        circles = [random_circle(rng, any_scene(rng, scenes), sperm_images) for _ in range(MEMBRANE_BATCH)]
+        yield stacked(_membrane_example(rng, circle) for circle in circles)
 
 
-def _random_circle(rng: Rng, scene: Scene, sperm_images: list[Bytes]) -> Circle:
+def random_circle(rng: Rng, scene: Scene, sperm_images: list[Bytes]) -> Circle:
     """Draw what the locator might offer: mostly the scene's cell, and otherwise something that is no cell."""
     subject = pick(rng, SUBJECT_SHARES)
     if subject == "sperm":
@@ -182,10 +187,10 @@ def ring_batches(rng: Rng, scenes: list[Scene]) -> Iterator[Batch]:
     Yields
     ------
     pieces : (examples, 48, columns) float array
-    masks : (examples, 4, 48, columns) float array
-        From 0 to 1.
+    masks : (examples, 5, 48, columns) float array
+        From 0 to 1: those of a scene, and `BODY_CENTRE`.
     """
-    with_a_cell = [scene for scene in scenes if scene.membrane is not None]
+    with_a_cell = [scene for scene in scenes if scene.shows_ring]
     while True:
         for width, scene_count in RING_BATCHES:
             examples = []
@@ -219,7 +224,8 @@ def _as_traced(rng: Rng, membrane: Membrane) -> Membrane:
     """Add the small errors of tracing to a true membrane. They are shares of its radius."""
     size_error = rng.normal(0, 0.012)
     shape_errors = wobble(rng, COLUMNS, amplitude=rng.uniform(0, 0.012), orders=range(2, 12))
-    return Membrane(membrane.centre, membrane.radii * (1 + (size_error + shape_errors)))
+    radii = smoothed(membrane.radii, float(rng.choice([1, 1, 2, 4, 7])))  # a trace cuts corners
+    return Membrane(membrane.centre, radii * (1 + (size_error + shape_errors)))
 
 
 def _straightened_masks(scene: Scene, ring: Ring) -> Floats:
@@ -227,7 +233,11 @@ def _straightened_masks(scene: Scene, ring: Ring) -> Floats:
     masks = np.unpackbits(scene.packed_masks[..., None], axis=-1, count=MASK_COUNT, bitorder="little")
     y, x = ring.grid
     straightened = cv2.remap(masks * 255, x, y, cv2.INTER_LINEAR)
-    return np.moveaxis(straightened, -1, 0) / np.float32(255)
+    centres = np.zeros_like(y)
+    for centre_y, centre_x in scene.shown_centres:
+        distances = np.hypot(y - centre_y, x - centre_x) / ring.membrane.radius
+        centres = np.maximum(centres, bell(distances, CENTRE_WIDTH))
+    return np.concatenate([np.moveaxis(straightened, -1, 0) / np.float32(255), centres[None]])
 
 
 def _busy_column(rng: Rng, strip: Floats, body_mask: Floats) -> int:
@@ -251,9 +261,9 @@ def ring_loss(outputs: Tensor, masks: Tensor) -> Tensor:
 
     Parameters
     ----------
-    outputs : (examples, 3, 24, columns / 2) tensor
-        The logits that a pixel is polar body, within the zona's inner edge, and within its outer edge.
-    masks : (examples, 4, 48, columns) tensor
+    outputs : (examples, 4, 24, columns / 2) tensor
+        The logits that a pixel is polar body, within the zona's inner edge, within its outer edge, and a body's centre.
+    masks : (examples, 5, 48, columns) tensor
 
     Returns
     -------
@@ -262,9 +272,10 @@ def ring_loss(outputs: Tensor, masks: Tensor) -> Tensor:
     masks = functional.avg_pool2d(masks, kernel_size=2)
     body = masks[:, BODY]
     body_logits = outputs[:, 0]
-    zona_logits = outputs[:, 1:]
+    zona_logits = outputs[:, 1:3]
     counted = ~_near(masks[:, FAINT_BODY], pixels=1)
     body_loss = cross_entropy(body_logits, body).where(counted, 0).mean()
+    centre_loss = weighted_mean(cross_entropy(outputs[:, 3], masks[:, BODY_CENTRE]), _near(body, pixels=1).float())
     zona_loss = cross_entropy(zona_logits, masks[:, [WITHIN_ZONA_INNER, WITHIN_ZONA_OUTER]]).mean()
 
     # A search goes by peaks. So each piece's most convincing false spot, and its polar body's best spot, count in full.
@@ -274,7 +285,7 @@ def ring_loss(outputs: Tensor, masks: Tensor) -> Tensor:
     has_body = body.sum(dim=(1, 2)) > 8  # pixels
     false_peak_loss = functional.softplus(false_peaks).mean()
     true_peak_loss = weighted_mean(functional.softplus(-true_peaks), has_body.float())
-    return 20 * body_loss + 0.6 * false_peak_loss + 0.3 * true_peak_loss + 4 * zona_loss
+    return 20 * body_loss + 0.6 * false_peak_loss + 0.3 * true_peak_loss + 4 * zona_loss + 2 * centre_loss
 
 
 def _near(masks: Tensor, pixels: int) -> Tensor:

@@ -1,6 +1,6 @@
 """Simulated pictures of oocytes, with as much of their truth as the networks learn."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -29,6 +29,8 @@ CONDITION_SHARES = {
     "cumulus": 0.11,
 }
 SMALL_RADII = (11, 28)  # pixels, of the cells in a picture of a whole dish
+DISH_SHARE = 0.2
+DEFOCUSED_SHARE = 0.08
 
 
 @dataclass
@@ -104,12 +106,29 @@ def _packed_masks(cell: CellTruth, shape: tuple[int, ...]) -> Bytes:
     return np.packbits(masks, axis=0, bitorder="little")[0]
 
 
-
-def as_in_a_dish(rng: Rng, image: Bytes, membrane: Membrane) -> tuple[Bytes, Membrane]:
-    """Reduce a picture until its cell is as small as at a low magnification."""
-    side = round(len(image) * min(log_uniform(rng, *SMALL_RADII) / membrane.radius, 1))
-    factor = side / len(image)
-    reduced = cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA)
+def as_in_a_dish(rng: Rng, scene: Scene) -> Scene:
+    """Reduce a picture until its cell is as small as at a low magnification. Its masks and bodies are left behind."""
+    if scene.membrane is None:
+        return scene
+    side = round(len(scene.image) * min(log_uniform(rng, *SMALL_RADII) / scene.membrane.radius, 1))
+    factor = side / len(scene.image)
+    reduced = cv2.resize(scene.image, (side, side), interpolation=cv2.INTER_AREA)
     noisy = reduced + rng.normal(0, log_uniform(rng, 0.3, 3), reduced.shape)
-    small = Membrane((membrane.centre + 0.5) * factor - 0.5, membrane.radii * factor)
-    return noisy.clip(0, 255).astype(np.uint8), small
+    return replace(
+        scene,
+        image=noisy.clip(0, 255).astype(np.uint8),
+        centres=(scene.centres + 0.5) * factor - 0.5,
+        radii=scene.radii * factor,
+        membrane=Membrane((scene.membrane.centre + 0.5) * factor - 0.5, scene.membrane.radii * factor),
+        body_centres=[],
+    )
+
+
+def any_scene(rng: Rng, scenes: list[Scene]) -> Scene:
+    """Draw a scene, at times out of focus or as small as in a dish."""
+    scene = scenes[rng.integers(len(scenes))]
+    if rng.random() < DEFOCUSED_SHARE:
+        sigma = len(scene.image) * log_uniform(rng, 0.003, 0.015)
+        blurred = cv2.GaussianBlur(scene.image, (0, 0), sigma) + rng.normal(0, rng.uniform(0, 2), scene.image.shape)
+        scene = replace(scene, image=blurred.clip(0, 255).astype(np.uint8))
+    return as_in_a_dish(rng, scene) if rng.random() < DISH_SHARE else scene

@@ -12,20 +12,34 @@ from typing import TypeVar
 
 import cv2
 import numpy as np
+import oocyte_kinds
 import oocyte_networks as oocyte
 import sperm_judge
 import sperm_networks as sperm
 import torch
 from bundle import add_weights
 from detection import detection_loss
-from networks import Batch, Loss, Regressor, UNet, fit
+from networks import (
+    FURTHER_LEARNING_RATE,
+    LEARNING_RATE,
+    Batch,
+    Classifier,
+    Loss,
+    Regressor,
+    UNet,
+    class_loss,
+    fit,
+    take_weights,
+)
 from oocyte_scenes import Scene, simulate_scene
 from sperm_fields import Field, simulate_field
 from threadpoolctl import threadpool_limits
 
 from napari_gametes.io.atomic import atomic
 from napari_gametes.learning.weights import BUNDLED
+from napari_gametes.oocyte.segment.kind import KINDS
 from napari_gametes.sperm.segment.outline import OUTPUTS, RAYS
+from napari_gametes.vision.arrays import Array
 from napari_gametes.vision.randomness import Rng
 
 SEED = 0
@@ -33,7 +47,7 @@ FIRST_IMAGE = 1_000_000  # its seed; tests and benchmarks use smaller ones
 SPERM_FIELDS = 25_000  # for the detector and the outline network
 SHARD = 500  # simulations in one file
 WORK = Path("build/training")  # checkpoints and simulated fields; delete it to start afresh
-MOST_SPERM_DECOYS = 2_000  # fields of sperm that the membrane network learns to refuse
+MOST_SPERM_DECOYS = 1_000  # fields of sperm that the oocytes' networks learn to refuse
 
 Simulated = TypeVar("Simulated")
 
@@ -53,13 +67,16 @@ class Recipe:
         How many batches it learns from.
     images : int
         How many are simulated for it.
+    earlier : str
+        The bundled weights that it goes on from, if any.
     """
 
     layers: Callable[[], torch.nn.Module]
     batches: Callable[[Rng, int], Iterator[Batch]]
     loss: Loss
     steps: int
-    images: int = 30_000
+    images: int = 14_000
+    earlier: str = ""
 
 
 def simulated(simulate: Callable[[int], Simulated], count: int) -> list[Simulated]:
@@ -86,12 +103,9 @@ def oocyte_scenes(count: int) -> list[Scene]:
     return simulated(simulate_scene, count)
 
 
-def membrane_batches(rng: Rng, images: int) -> Iterator[Batch]:
-    """Give the membrane network's batches, which need pictures of both gametes."""
-    sperm_images = [
-        field.channels[0] for field in sperm_fields(min(images, MOST_SPERM_DECOYS)) if len(field.channels) == 1
-    ]
-    return oocyte.membrane_batches(rng, oocyte_scenes(images), sperm_images)
+def both_gametes(count: int) -> tuple[list[Scene], list[Array]]:
+    """Give pictures of oocytes, and some of sperm in which none must be found."""
+    return oocyte_scenes(count), [field.channels[0] for field in sperm_fields(min(count, MOST_SPERM_DECOYS))]
 
 
 def judge_batches(rng: Rng, images: int) -> Iterator[Batch]:
@@ -125,21 +139,30 @@ RECIPES = {
     ),
     "oocyte-locator": Recipe(
         layers=lambda: UNet(widths=(16, 32, 48), depths=(0, 1, 3), output_level=1, outputs=4),
-        batches=lambda rng, images: oocyte.locator_batches(rng, oocyte_scenes(images)),
+        batches=lambda rng, images: oocyte.locator_batches(rng, *both_gametes(images)),
         loss=detection_loss,
-        steps=9_000,
+        steps=6_000,
+        earlier="oocyte-locator-1",
     ),
     "oocyte-membrane": Recipe(
         layers=lambda: UNet(widths=(16, 32, 48), depths=(1, 1, 3), output_level=0, outputs=2),
-        batches=membrane_batches,
+        batches=lambda rng, images: oocyte.membrane_batches(rng, *both_gametes(images)),
         loss=oocyte.membrane_loss,
-        steps=8_000,
+        steps=4_000,
+        earlier="oocyte-membrane-1",
+    ),
+    "oocyte-kind": Recipe(
+        layers=lambda: Classifier(inputs=1, outputs=len(KINDS)),
+        batches=lambda rng, images: oocyte_kinds.batches(rng, *both_gametes(images)),
+        loss=class_loss,
+        steps=7_000,
     ),
     "oocyte-ring": Recipe(
-        layers=lambda: UNet(widths=(16, 48, 64), depths=(1, 1, 3), output_level=0, outputs=3),
+        layers=lambda: UNet(widths=(16, 48, 64), depths=(1, 1, 3), output_level=0, outputs=4),
         batches=lambda rng, images: oocyte.ring_batches(rng, oocyte_scenes(images)),
         loss=oocyte.ring_loss,
-        steps=30_000,
+        steps=8_000,
+        earlier="oocyte-ring-1",
     ),
 }
 
@@ -151,7 +174,10 @@ def train(job: str, images: int, steps: int) -> bytes:
     torch.manual_seed(SEED)
     network = recipe.layers()
     batches = recipe.batches(np.random.default_rng(SEED), images)
-    return fit(network, batches, recipe.loss, steps, WORK / f"{job}.checkpoint")
+    if recipe.earlier:
+        take_weights(network, BUNDLED / f"{recipe.earlier}.onnx", images=next(batches)[0])
+    learning_rate = FURTHER_LEARNING_RATE if recipe.earlier else LEARNING_RATE
+    return fit(network, batches, recipe.loss, steps, WORK / f"{job}.checkpoint", learning_rate)
 
 
 def main() -> None:

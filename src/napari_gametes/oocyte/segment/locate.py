@@ -13,6 +13,7 @@ from napari_gametes.vision.pixels import blur
 from napari_gametes.vision.pyramid import Pyramid
 
 LOCATOR_JOB = "oocyte-locator"
+SMALLEST_DIAMETER = 25
 MIN_DIAMETER = 50  # pixels; smaller cells are found only with the `diameter` setting
 _COARSEST_STRIDE = 8  # of the locator
 
@@ -115,6 +116,15 @@ def _candidate_circles(pyramid: Pyramid, diameter: float | None) -> Detections:
     by_scale = [detect(in_use(LOCATOR_JOB), [pyramid], step, _LEAST_SCORE, _COARSEST_STRIDE) for step in steps]
     circles = Detections.joined(by_scale).distinct(_SAME_CIRCLE)
     return circles[circles.sizes > _LEAST_SIZE * diameter]
+
+
+def proposals(pyramid: Pyramid, smallest: float, largest: float) -> Detections:
+    steps = [smallest / 20]
+    while min(pyramid.shape) / (2 * steps[-1]) >= _LEAST_SIDE:
+        steps.append(2 * steps[-1])
+    return Detections.joined(
+        [detect(in_use(LOCATOR_JOB), [pyramid], step, 0.1, _COARSEST_STRIDE) for step in steps]
+    ).distinct(_SAME_CIRCLE)
 
 
 def _every_scale(shape: tuple[int, int]) -> list[float]:

@@ -271,7 +271,11 @@ def _paint_body(canvas: Canvas, rng: Rng, body: Body, pose: Pose, membrane_px: F
     scale = float(np.sqrt(max(1 - pose.drawn_out, 1e-3)))
     sunk = pose.dent * float(bell(wrap(angle - pose.dent_angle), pose.dent_width))
     # It shrinks toward its outer side, where the pipette is.
-    distance_px = (body.distance - sunk - _SHRINKAGE_PER_FLOW * pose.flow + body.half_height * (1 - scale)) * np.cos(elevation) * pose.radius
+    distance_px = (
+        (body.distance - sunk - _SHRINKAGE_PER_FLOW * pose.flow + body.half_height * (1 - scale))
+        * np.cos(elevation)
+        * pose.radius
+    )
     out_of_plane = abs(np.sin(elevation))
     is_gone = pose.drawn_out >= 1
     whole = Blob(
