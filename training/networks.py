@@ -147,7 +147,7 @@ def take_weights(network: UNet, earlier: Path, images: Array) -> None:
     """Make a U-Net answer as an exported one of the same layers does, so that training goes on from there.
 
     Exporting folds each batch normalisation into its convolution. Here they are parted again, by the statistics of some
-    (examples, height, width) images. Maps that the earlier one lacks start blank.
+    (examples, [channels,] height, width) images. Maps that the earlier one lacks start blank.
     """
     graph = onnx.load(earlier).graph
     stored = {each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in graph.initializer}
@@ -165,7 +165,7 @@ def take_weights(network: UNet, earlier: Path, images: Array) -> None:
     blocks = [*(block for level in network.down for block in level), *network.narrow, *network.up]
     hooks = [block.register_forward_pre_hook(unfold) for block in blocks]
     with torch.no_grad():
-        network(torch.from_numpy(images.astype(np.float32))[:, None])
+        network(_as_input(images))
         weight, bias = next(folded)
         network.last.weight[: len(weight)] = weight
         network.last.bias[: len(bias)] = bias
@@ -222,9 +222,9 @@ def fit(
     start = time.monotonic()
     errors = []
     for step in range(schedule.last_epoch + 1, steps + 1):
-        images, *targets = [torch.from_numpy(np.ascontiguousarray(part, dtype=np.float32)) for part in next(batches)]
-        if images.ndim == 3:
-            images = images[:, None]
+        pixels, *answers = next(batches)
+        images = _as_input(pixels)
+        targets = [torch.from_numpy(np.ascontiguousarray(each, dtype=np.float32)) for each in answers]
         error = loss(network(images.contiguous(memory_format=torch.channels_last)), *targets)
         optimizer.zero_grad()
         error.backward()
@@ -239,6 +239,12 @@ def fit(
             torch.save({name: part.state_dict() for name, part in parts.items()}, checkpoint)
             network.train()
     return checkpoint.with_suffix(".onnx").read_bytes()
+
+
+def _as_input(images: Array) -> Tensor:
+    """Give (examples, [channels,] height, width) images their axis of channels."""
+    tensor = torch.from_numpy(np.ascontiguousarray(images, dtype=np.float32))
+    return tensor[:, None] if tensor.ndim == 3 else tensor
 
 
 def _to_onnx(network: nn.Module, examples: Tensor) -> bytes:
