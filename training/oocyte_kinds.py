@@ -1,45 +1,87 @@
 """Examples for the network that tells what a traced circle is. The ranges and the shares were set by hand."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from networks import Batch, stacked
 from oocyte_networks import Circle, random_circle
 from oocyte_scenes import Scene, any_scene
+from sperm_fields import Field
 
-from napari_gametes.oocyte.segment.kind import CLEAVED, KINDS, NO_CELL, WHOLE, cell_view
-from napari_gametes.oocyte.segment.locate import SMALLEST_DIAMETER, proposals
+from napari_gametes.core.cells import CLEAVED
+from napari_gametes.oocyte.segment.kind import KINDS, NO_CELL, cell_view
+from napari_gametes.oocyte.segment.locate import circles_at, every_step
+from napari_gametes.oocyte.segment.membrane import WHOLE
 from napari_gametes.vision.arrays import Array, Floats
+from napari_gametes.vision.brushes import at_angle, bell, inside
+from napari_gametes.vision.camera import Camera
+from napari_gametes.vision.canvas import Canvas
 from napari_gametes.vision.geometry import length_of, unit
 from napari_gametes.vision.pyramid import Pyramid
-from napari_gametes.vision.randomness import Rng, any_angle
+from napari_gametes.vision.randomness import Rng, any_angle, log_uniform, wobble
 
 BATCH = 32
-DECOYS_A_BATCH = 3
-SCENES_SEARCHED = 2_000  # for decoys
+DECOYS_A_BATCH = 2  # that the locator has proposed
+HEADS_A_BATCH = 2  # of sperm
+SPECKS_A_BATCH = 2
+SCENES_SEARCHED = 1_000  # for decoys
+DECOY_SCORE = 0.1  # of the locator
+SMALLEST_HEAD = 14  # pixels long
+ROUND_HEAD = 1.8  # its length over its width
 BLASTOMERE_SHARE = 0.15  # of the views of an embryo, which are of one of its cells
 
 
-def batches(rng: Rng, scenes: list[Scene], sperm_images: list[Array]) -> Iterator[Batch]:
+def batches(rng: Rng, scenes: list[Scene], sperm_fields: list[Field]) -> Iterator[Batch]:
     """Give (32, 80, 80) views without end, and each one's place in `KINDS`."""
+    sperm_images = [field.channels[0] for field in sperm_fields]
+    heads = [
+        Circle(field.channels[0], centre, np.sqrt(length * width) / 2, None)
+        for field in sperm_fields
+        for centre, length, width in zip(field.poses.centres, field.poses.lengths, field.poses.widths, strict=True)
+        if SMALLEST_HEAD < length < ROUND_HEAD * width
+    ]
     decoys = [decoy for image in sperm_images for decoy in _decoys(image, np.zeros((0, 2)), np.zeros(0))]
     decoys += [decoy for each in scenes[:SCENES_SEARCHED] for decoy in _decoys(each.image, each.centres, each.radii)]
     print(f"The other networks take {len(decoys)} things for cells.", flush=True)
     while True:
-        examples = [_example(rng, any_scene(rng, scenes), sperm_images) for _ in range(BATCH - DECOYS_A_BATCH)]
-        for index in rng.integers(len(decoys), size=DECOYS_A_BATCH):
-            examples.append((_view(rng, decoys[index]), KINDS.index(NO_CELL)))
+        no_cells = [decoys[index] for index in rng.integers(len(decoys), size=DECOYS_A_BATCH)]
+        no_cells += [heads[index] for index in rng.integers(len(heads), size=HEADS_A_BATCH)]
+        no_cells += [_speck(rng) for _ in range(SPECKS_A_BATCH)]
+        examples = [(_view(rng, circle), KINDS.index(NO_CELL)) for circle in no_cells]
+        examples += [_example(rng, any_scene(rng, scenes), sperm_images) for _ in range(BATCH - len(no_cells))]
         yield stacked(examples)
 
 
 def _decoys(image: Array, centres: Floats, radii: Floats) -> list[Circle]:
     """List what the locator proposes in a picture, away from the true cells of these (cells, 2) centres and radii."""
-    circles = proposals(Pyramid(image.astype(np.float32)), SMALLEST_DIAMETER, np.inf)
+    circles = circles_at(Pyramid(image.astype(np.float32)), every_step(image.shape), DECOY_SCORE)
     return [
         Circle(image, centre, size / 2, None)
         for centre, size in zip(circles.centres, circles.sizes, strict=True)
         if (length_of(centres - centre) > radii).all()
     ]
+
+
+def _speck(rng: Rng) -> Circle:
+    """Paint something round that has no zona: a loop of a tail, dust with its diffraction rings, or a smooth blob."""
+    radius = log_uniform(rng, 10, 30)
+    centre = np.full(2, 2 * radius)
+    window = Canvas((int(4 * radius),) * 2).window(centre)
+    radii = 1 + wobble(rng, 90, amplitude=log_uniform(rng, 0.01, 0.15), orders=range(2, 6))
+    from_edge = window.distances() / radius - at_angle(radii, window.angles())
+    along, _ = window.along_and_across(any_angle(rng))
+    shading = 1 + rng.uniform(0, 0.8) * np.tanh(along / radius * rng.uniform(1, 5))
+    match rng.choice(["loop", "dust", "blob"]):
+        case "loop":
+            shape = bell(from_edge, rng.uniform(0.04, 0.16)) + rng.uniform(0, 0.3) * bell(from_edge, 0.4)
+        case "dust":
+            fringes = np.sin(from_edge * rng.uniform(7, 14)) * np.exp(-np.abs(from_edge) * rng.uniform(2, 5))
+            shape = fringes - rng.uniform(0, 1) * inside(from_edge, softness=0.4)
+        case _:
+            shape = inside(from_edge, softness=rng.uniform(0.05, 0.3)) * shading
+    light = np.exp(shape * rng.choice([-1, 1]) * log_uniform(rng, 0.03, 0.5))
+    return Circle(replace(Camera.random(rng), exposure=0.45).capture(light, rng), centre, radius, None)
 
 
 def _example(rng: Rng, scene: Scene, sperm_images: list[Array]) -> tuple[Floats, int]:

@@ -14,6 +14,7 @@ import cv2
 import numpy as np
 import oocyte_kinds
 import oocyte_networks as oocyte
+import oocyte_removals
 import sperm_judge
 import sperm_networks as sperm
 import torch
@@ -38,6 +39,7 @@ from threadpoolctl import threadpool_limits
 from napari_gametes.io.atomic import atomic
 from napari_gametes.learning.weights import BUNDLED
 from napari_gametes.oocyte.segment.kind import KINDS
+from napari_gametes.oocyte.track.fate import CLUES, FATES, PLACES
 from napari_gametes.sperm.segment.outline import OUTPUTS, RAYS
 from napari_gametes.vision.arrays import Array
 from napari_gametes.vision.randomness import Rng
@@ -153,9 +155,11 @@ RECIPES = {
     ),
     "oocyte-kind": Recipe(
         layers=lambda: Classifier(inputs=1, outputs=len(KINDS)),
-        batches=lambda rng, images: oocyte_kinds.batches(rng, *both_gametes(images)),
+        batches=lambda rng, images: oocyte_kinds.batches(
+            rng, oocyte_scenes(images), sperm_fields(min(images, MOST_SPERM_DECOYS))
+        ),
         loss=class_loss,
-        steps=7_000,
+        steps=9_000,
     ),
     "oocyte-ring": Recipe(
         layers=lambda: UNet(widths=(16, 48, 64), depths=(1, 1, 3), output_level=0, outputs=4),
@@ -163,6 +167,13 @@ RECIPES = {
         loss=oocyte.ring_loss,
         steps=8_000,
         earlier="oocyte-ring-1",
+    ),
+    "oocyte-removal": Recipe(
+        layers=lambda: Classifier(inputs=PLACES + CLUES, outputs=len(FATES)),
+        batches=lambda rng, images: oocyte_removals.batches(rng, simulated(oocyte_removals.simulate_changes, images)),
+        loss=class_loss,
+        steps=8_000,
+        images=5_000,
     ),
 }
 

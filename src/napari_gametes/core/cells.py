@@ -18,6 +18,9 @@ OVERLAP = "overlap"
 BLURRED = "blurred"
 UNRESOLVED = "unresolved"
 HOOKED = "hooked"
+CLEAVED = "cleaved"
+FRAGMENTED = "fragmented"
+CUMULUS = "cumulus"
 BORDER = "border"
 SMALL = "small"
 DEBRIS = "debris"
@@ -26,8 +29,11 @@ MISSING = "missing"
 EXCLUSIONS = {
     OVERLAP: "Another head, another cell's tail or dirt lies on it",
     BLURRED: "Too blurred to score",
-    UNRESOLVED: "A head, in a field whose heads have too few pixels to be judged",
+    UNRESOLVED: "A head or an oocyte that is counted, but has too few pixels to be judged",
     HOOKED: "A head with a hook, as of a rodent, which the outline cannot follow",
+    CLEAVED: "An embryo of two or more cells",
+    FRAGMENTED: "An oocyte whose cytoplasm has broken into pieces",
+    CUMULUS: "An oocyte so covered by cumulus cells that a polar body would not show",
     BORDER: "Cut by the image's edge",
     SMALL: "A head under `min_area` and without a tail; an oocyte under 16 pixels across",
     DEBRIS: "Not a head, by the segmentation, a learned model or a person",

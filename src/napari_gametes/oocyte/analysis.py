@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from napari_gametes.core.analysis import Analysis, Masks, Representatives, no_masks
-from napari_gametes.core.cells import BORDER, REJECTED, SCORED, SMALL
+from napari_gametes.core.cells import BORDER, CLEAVED, CUMULUS, FRAGMENTED, REJECTED, SCORED, SMALL, UNRESOLVED
 from napari_gametes.core.classes import class_colours, with_names
 from napari_gametes.core.columns import Column, Row, Rows
 from napari_gametes.core.corrections import Kind
@@ -64,7 +64,7 @@ class OocyteAnalysis(Analysis):
 
     settings_type = OocyteSettings
     cells_type = Oocytes
-    exclusions = (BORDER, SMALL, REJECTED)
+    exclusions = (BORDER, SMALL, UNRESOLVED, CLEAVED, FRAGMENTED, CUMULUS, REJECTED)
     excluding_labels = (REJECTED,)
     class_kind: ClassVar[Kind] = "class"
     possible_size = _POSSIBLE_OOCYTE

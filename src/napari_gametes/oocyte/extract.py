@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_gametes.core.cells import BORDER, SCORED, SMALL
+from napari_gametes.core.cells import BORDER, SCORED, SMALL, UNRESOLVED
 from napari_gametes.core.labels import as_labels, at_border, in_reading_order, outlines_in
 from napari_gametes.core.parts import Part
 from napari_gametes.oocyte import paper
@@ -12,7 +12,7 @@ from napari_gametes.oocyte.classify.features import FEATURE_COUNT
 from napari_gametes.oocyte.classify.model import PolarBodyModel, check_model_fits
 from napari_gametes.oocyte.oocytes import POLAR_BODY, SILHOUETTE, ZONA_INNER, ZONA_OUTER, Oocytes
 from napari_gametes.oocyte.segment.locate import find_membranes
-from napari_gametes.oocyte.segment.membrane import VERTICES, Membrane
+from napari_gametes.oocyte.segment.membrane import VERTICES, WHOLE, Membrane
 from napari_gametes.oocyte.segment.polar_body import search_ring
 from napari_gametes.oocyte.segment.ring import COLUMNS, Ring
 from napari_gametes.oocyte.segment.ring_maps import RingMaps
@@ -21,7 +21,10 @@ from napari_gametes.oocyte.texture import ANGLES, CIRCLES, texture_of
 from napari_gametes.vision.arrays import Array, Floats
 from napari_gametes.vision.pyramid import Pyramid
 
-_LEAST_RADIUS = 8  # pixels; set by hand. A smaller cell's polar body would be two or three pixels across
+LEAST_JUDGED_DIAMETER = 50
+"""The pixels across from which a cell can show its polar body. benchmarks/oocyte_resolution.py measures it."""
+
+_LEAST_RADIUS = 8  # pixels; set by hand. A smaller outline is a slip of the brush
 
 
 def extract_oocytes(
@@ -121,7 +124,9 @@ def _status(ring: Ring) -> str:
         return SMALL
     if is_cut(ring.membrane, ring.pyramid.shape):
         return BORDER
-    return SCORED
+    if ring.membrane.kind != WHOLE:
+        return ring.membrane.kind
+    return SCORED if 2 * ring.membrane.radius >= LEAST_JUDGED_DIAMETER else UNRESOLVED
 
 
 def _parts(ring: Ring, settings: OocyteSettings, model: PolarBodyModel) -> list[Part]:

@@ -56,7 +56,7 @@ class OocyteSettings(Settings):
     diameter: float | None = setting(
         None,
         "Cell diameter (px)",
-        "The usual cytoplasm diameter in pixels. Unset, all sizes from 50 up are found. The paper's segmentation"
+        "The usual cytoplasm diameter in pixels. Unset, all sizes from 25 up are found. The paper's segmentation"
         " does not use it.",
         "advanced",
         ge=20,

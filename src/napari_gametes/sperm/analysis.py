@@ -8,7 +8,18 @@ from typing import ClassVar, Self
 import numpy as np
 
 from napari_gametes.core.analysis import Analysis, Masks, Representatives, no_masks
-from napari_gametes.core.cells import EXCLUSIONS, REJECTED, SCORED, UNRESOLVED
+from napari_gametes.core.cells import (
+    BLURRED,
+    BORDER,
+    DEBRIS,
+    HOOKED,
+    MISSING,
+    OVERLAP,
+    REJECTED,
+    SCORED,
+    SMALL,
+    UNRESOLVED,
+)
 from napari_gametes.core.columns import Row, Rows
 from napari_gametes.core.corrections import Kind
 from napari_gametes.core.examples import Example
@@ -68,7 +79,7 @@ class SpermAnalysis(Analysis):
 
     settings_type = SpermSettings
     cells_type = Heads
-    exclusions = tuple(EXCLUSIONS)
+    exclusions = (OVERLAP, BLURRED, UNRESOLVED, HOOKED, BORDER, SMALL, DEBRIS, REJECTED, MISSING)
     excluding_labels = (REJECTED, *DEBRIS_CLASSES)
     class_kind: ClassVar[Kind] = "label"
     possible_size = POSSIBLE_HEAD

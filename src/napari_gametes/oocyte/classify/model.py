@@ -17,6 +17,7 @@ from napari_gametes.learning.weights import BUNDLED, Weights, in_use, weights_in
 from napari_gametes.oocyte.classify.library import Patch
 from napari_gametes.oocyte.classify.stages import StageClassifier
 from napari_gametes.oocyte.paper import Classifier
+from napari_gametes.oocyte.segment.kind import KIND_JOB
 from napari_gametes.oocyte.segment.locate import LOCATOR_JOB
 from napari_gametes.oocyte.segment.ring import PATCH
 from napari_gametes.oocyte.segment.ring_maps import RING_JOB, patch_logits
@@ -29,7 +30,7 @@ DEFAULT = "polar-body"
 PAPER = "polar-body-paper"
 """The bundled models: for the default analysis, and for the paper's."""
 
-JOBS = (LOCATOR_JOB, MEMBRANE_JOB, RING_JOB)
+JOBS = (LOCATOR_JOB, MEMBRANE_JOB, KIND_JOB, RING_JOB)
 MODELS_RING_JOB = "oocyte-ring-of-model"
 """The key, in `weights_for`, of the ring network that an older model still scores its patches with."""
 STAGES_RING_JOB = "oocyte-ring-of-stages"

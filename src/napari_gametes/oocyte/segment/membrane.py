@@ -12,6 +12,7 @@ from napari_gametes.vision.geometry import area_and_centre, radii_of, ray_angles
 from napari_gametes.vision.pixels import standardize
 from napari_gametes.vision.pyramid import Pyramid
 
+WHOLE = "whole"
 VERTICES = 288  # of a membrane's outline: one every 1.25°
 
 # The membrane network was trained on this view, so these change only with its weights.
@@ -38,11 +39,14 @@ class Membrane:
         In pixels, clockwise from 3 o'clock.
     confidence : float
         That the outline holds cytoplasm, from 0 to 1. It is 1 where no network was asked.
+    kind : str
+        What it holds: one of the `KINDS` of kind.py. It is `WHOLE` where no network was asked.
     """
 
     centre: Floats
     radii: Floats
     confidence: float = 1.0
+    kind: str = WHOLE
 
     @classmethod
     def through(cls, outline: Floats, confidence: float = 1.0) -> Self:

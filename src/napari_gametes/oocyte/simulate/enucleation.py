@@ -10,33 +10,26 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from napari_gametes.oocyte.simulate import dish
-from napari_gametes.oocyte.simulate.cell import RAYS, Body, Cell, Pose, Species, make_cell
-from napari_gametes.oocyte.simulate.paint import REMOVED_SHARE, CellTruth, paint_cell
+from napari_gametes.oocyte.simulate.cell import Body, Cell, Pose, Species, make_cell
+from napari_gametes.oocyte.simulate.paint import REMOVED_SHARE, CellTruth
+from napari_gametes.oocyte.simulate.rig import NEEDLE_AT_REST, Rig, Shot
 from napari_gametes.oocyte.simulate.still import (
-    NINE_O_CLOCK,
     USUAL_UNEVENNESS,
-    light_from,
-    random_optics,
     uses_relief,
     well_exposed_camera,
 )
-from napari_gametes.vision.arrays import Bytes, Floats
+from napari_gametes.vision.arrays import Bytes
 from napari_gametes.vision.camera import illumination
-from napari_gametes.vision.canvas import Canvas
-from napari_gametes.vision.geometry import unit, wrap
-from napari_gametes.vision.pixels import blur
-from napari_gametes.vision.randomness import Rng, streams
+from napari_gametes.vision.geometry import wrap
+from napari_gametes.vision.randomness import Rng
 
-Ending = Literal["removed", "kept", "turned away", "defocused", "covered"]
+Ending = Literal["removed", "kept", "turned away", "defocused", "blurred", "covered"]
 ENDINGS: tuple[Ending, ...] = get_args(Ending)
 FRAMES = 100
 
 _VIDEO_STREAM = 3  # keeps a video's draws apart from those of the stills with the same seed
-_GLASS_STREAM = 4  # for the optics and the pipettes
-_THREE_O_CLOCK = 0.0  # where the needle comes from
-_COVER_ANGLE = -1.2  # where a covering pipette comes from: about 1 o'clock
-_NEEDLE_AT_REST = 2.6  # its tip's distance from the cell's centre
+_FLOW_STREAM = 6
+_SWALLOWING_SPEED = 0.12  # of the polar body up the needle, in a frame
 _MOST_DEFOCUS_SEEN = 0.03  # under more, a polar body no longer counts as showing
 _MOST_COVER_SEEN = 0.7  # likewise, as a share of the covering pipette's way
 
@@ -78,9 +71,9 @@ def enucleation(
     ----------
     seed : int
         The same seed and settings give the same video.
-    ending : {"removed", "kept", "turned away", "defocused", "covered"}
-        The needle draws the polar body out, or only nudges it. Or the needle stays away, and the body is lost from
-        view: the cell tilts, the focus drifts, or another pipette moves over it.
+    ending : {"removed", "kept", "turned away", "defocused", "blurred", "covered"}
+        The needle draws cytoplasm and the polar body out, or cytoplasm alone. Or the needle stays away, and the body
+        is lost from view: the cell tilts, the focus drifts, the body alone blurs, or another pipette moves over it.
     species : {"porcine", "mouse", "human"}
     radius : float
         Of the cytoplasm, in pixels.
@@ -93,44 +86,25 @@ def enucleation(
     """
     rng = np.random.default_rng([seed, _VIDEO_STREAM])
     cell = _cell_with_body_in_focus(rng, species)
-    relief = uses_relief(rng, species)
+    rig = Rig(seed, cell, radius, shape, uses_relief(rng, species))
     camera = well_exposed_camera(rng)
     shading = illumination(rng, shape, USUAL_UNEVENNESS)
-    script = _random_script(rng, ending, cell.bodies[0])
+    flow = np.random.default_rng([seed, _FLOW_STREAM]).uniform(0.1, 0.35)
+    script = _random_script(rng, ending, cell.bodies[0], flow)
     first_centre = np.array(shape) * [0.5, 0.47]
     drift_per_frame_px = rng.normal(0, 0.0015 * radius, 2)
 
     for frame in range(FRAMES):
-        # The same streams in every frame, so that the optics and the glass keep their looks.
-        optics_rng, holder_rng, needle_rng, cover_rng = streams([seed, _GLASS_STREAM], count=4)
-        canvas = random_optics(optics_rng, shape, radius, relief)
         jitter_px = rng.normal(0, 0.003 * radius, 2)
-        pose = Pose(
-            centre=first_centre + drift_per_frame_px * frame + jitter_px,
-            radius=radius,
-            turn=script.turn(frame),
-            tilt=script.tilt(frame),
-            dent=script.dent(frame),
-            drawn_out=script.drawn_out(frame),
-        )
-        truth = paint_cell(canvas, cell, pose)
-        (body,) = truth.bodies
-
-        dish.paint_holding_pipette(canvas, holder_rng, truth.zona_outer[RAYS // 2], NINE_O_CLOCK, radius)
-        needle_tip = pose.centre + unit(_THREE_O_CLOCK) * script.needle_distance(frame) * radius
-        dish.paint_needle(canvas, needle_rng, needle_tip, _THREE_O_CLOCK, half_width=radius * 0.15)
-        cover = script.cover(frame)
-        if cover > 0:
-            _paint_covering_pipette(canvas, cover_rng, body.centre, radius, cover)
-
-        defocus = script.defocus(frame)
+        shot = script.shot(frame, Pose(first_centre + drift_per_frame_px * frame + jitter_px, radius))
+        light, truth = rig.light(shot)
         flicker = rng.normal(0, 0.02)
-        light = blur(light_from(canvas), defocus * radius) * np.exp(shading + flicker)
+        is_sharp = shot.defocus + shot.pose.body_defocus < _MOST_DEFOCUS_SEEN
         yield SimulatedFrame(
-            image=camera.capture(light, rng),
+            image=camera.capture(light * np.exp(shading + flicker), rng),
             cell=truth,
-            shows=body.shows and defocus < _MOST_DEFOCUS_SEEN and cover < _MOST_COVER_SEEN,
-            removed=pose.drawn_out >= REMOVED_SHARE,
+            shows=truth.bodies[0].shows and is_sharp and shot.cover < _MOST_COVER_SEEN,
+            removed=shot.pose.drawn_out >= REMOVED_SHARE,
         )
 
 
@@ -152,6 +126,8 @@ class _Script:
         That the needle makes.
     fading_length : float
         How long the cell takes to tilt away, or the focus to drift.
+    flow : float
+        How far the aspiration draws the nearest cytoplasm.
     """
 
     ending: Ending
@@ -162,6 +138,22 @@ class _Script:
     action_length: float
     deepest_dent: float
     fading_length: float
+    flow: float
+
+    def shot(self, frame: int, at_rest: Pose) -> Shot:
+        """Say what is happening in a frame, to a cell at some place."""
+        is_aspirated = self.ending in ("removed", "kept")
+        pose = replace(
+            at_rest,
+            turn=self.turn(frame),
+            tilt=self.tilt(frame),
+            dent=self.dent(frame),
+            drawn_out=self.drawn_out(frame),
+            flow=self.flow * _ramp(frame, self.action_start, self.action_length + 3) * is_aspirated,
+            body_defocus=0.09 * self._action(frame) * (self.ending == "blurred"),
+        )
+        swallowed = _SWALLOWING_SPEED * (frame - self.action_start) * (pose.drawn_out > 0)
+        return Shot(pose, self.needle_distance(frame), swallowed, self.cover(frame), self.defocus(frame))
 
     def turn(self, frame: int) -> float:
         """Give the cell's rotation, which brings the polar body to 3 o'clock."""
@@ -188,8 +180,8 @@ class _Script:
         """Give the distance of the needle's tip from the cell's centre."""
         approach = self._approach(frame)
         at_the_body = self.body.distance + self.body.half_height - self.deepest_dent
-        distance = _NEEDLE_AT_REST + approach * (at_the_body - _NEEDLE_AT_REST)
-        if self.ending == "kept":  # it nudges, but draws nothing
+        distance = NEEDLE_AT_REST + approach * (at_the_body - NEEDLE_AT_REST)
+        if self.ending == "kept":  # it nudges the body, but does not draw it
             distance -= 0.2 * approach * self._action(frame)
         return distance
 
@@ -217,7 +209,7 @@ class _Script:
         return _ramp(frame, start=self.action_start - 12, length=self.fading_length)
 
 
-def _random_script(rng: Rng, ending: Ending, body: Body) -> _Script:
+def _random_script(rng: Rng, ending: Ending, body: Body, flow: float) -> _Script:
     """Draw a video's timings. The ending changes none of the draws, so all endings of a seed start alike."""
     first_angle = rng.uniform(0.6, np.pi) * rng.choice([-1, 1])
     excursion = rng.uniform(0.8, 1.3)
@@ -231,6 +223,7 @@ def _random_script(rng: Rng, ending: Ending, body: Body) -> _Script:
         action_length=rng.uniform(3, 7),
         deepest_dent=rng.uniform(0.02, 0.1),
         fading_length=rng.uniform(6, 40),
+        flow=flow,
     )
 
 
@@ -246,11 +239,3 @@ def _cell_with_body_in_focus(rng: Rng, species: Species) -> Cell:
     (body,) = cell.bodies
     material = replace(body.material, rim=max(body.material.rim, 0.1))
     return replace(cell, bodies=(replace(body, defocus=0.0, material=material),))
-
-
-def _paint_covering_pipette(canvas: Canvas, rng: Rng, body_centre: Floats, radius_px: float, cover: float) -> None:
-    """Paint a pipette above the focal plane, whose tip is past the polar body when `cover` is 1."""
-    short_of_body = 2.5 - 3 * cover
-    tip = body_centre + unit(_COVER_ANGLE) * radius_px * short_of_body
-    dish.paint_holding_pipette(canvas, rng, tip, _COVER_ANGLE, radius=radius_px * 0.4)
-    dish.paint_shadow(canvas, rng, tip, _COVER_ANGLE, half_width=radius_px * 0.35)
