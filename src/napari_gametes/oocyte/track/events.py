@@ -1,20 +1,23 @@
 """Turn what each frame shows of one cell into debounced events."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
-
-import numpy as np
 
 from napari_gametes.oocyte.segment.ring import Ring
 from napari_gametes.oocyte.track.removal import Glimpse, Place, held_still, place_is_empty
 from napari_gametes.vision.arrays import Floats
 
-EventName = Literal["appeared", "in_position", "hidden", "disappeared"]
-EVENT_COLUMNS = ("frame", "confirmed_frame", "time_s", "label", "event")
+EventName = Literal["appeared", "in_position", "left_position", "hidden", "disappeared", "cell_lost", "cell_found"]
+State = Literal["searching", "visible", "in_position", "hidden", "disappeared"]
+
+CELL_LOST = "cell lost"
+UNCLEAR = "unclear"
+"""Two of the reasons why a body is hidden."""
 
 # All set by hand, and checked by benchmarks/simulated_tracking.py.
-_FRAMES_TO_APPEAR = 3  # in a row with the body; also the frames in a row near the target, to be in position
+_FRAMES_TO_APPEAR = 3  # in a row with the body; also the frames in a row near the target, or away from it
+_FRAMES_TO_LOSE = 6  # in a row without the cell
 _FRAMES_TO_HIDE = 6  # in a row without the body
 _FRAMES_TO_HIDE_IF_REMOVABLE = 10  # the same, while a removal is still possible
 _FRAMES_TO_BE_EMPTY = 3  # in a row in which the body's place looks empty
@@ -31,15 +34,16 @@ _DEGREES_AN_HOUR = 30
 
 @dataclass(frozen=True)
 class Moment:
-    """A frame's number, and its time in seconds where that is known."""
+    """A frame's number and, where known, its seconds since the first frame and its ISO 8601 time by the wall clock."""
 
     frame: int
     time_s: float | None
+    timestamp: str | None = None
 
 
 @dataclass(frozen=True)
 class Event:
-    """A change in a cell's polar body.
+    """A change in a cell or its polar body.
 
     Attributes
     ----------
@@ -53,6 +57,10 @@ class Event:
         The cell.
     event : str
         What happened.
+    reason : str or None
+        For `hidden`, why.
+    timestamp : str or None
+        The wall clock's time of `frame`, if that came from a live run.
     """
 
     frame: int
@@ -60,6 +68,8 @@ class Event:
     time_s: float | None
     label: int
     event: EventName
+    reason: str | None = None
+    timestamp: str | None = None
 
 
 @dataclass(frozen=True)
@@ -119,6 +129,7 @@ class _RemovalCheck:
 
     def __init__(self, before: list[Glimpse], place: Place) -> None:
         self.is_ruled_out = False
+        self.reason = UNCLEAR
         self._before = before
         self._place = place
         self._since: deque[Glimpse] = deque(maxlen=_FRAMES_COMPARED)
@@ -157,16 +168,49 @@ class Watcher:
     def __init__(self, label: int, tolerance: float) -> None:
         self._label = label
         self._tolerance = tolerance
-        self._state: EventName | None = None
+        self._state: Literal["appeared", "hidden", "disappeared"] | None = None
         self._in_position = False
         self._seen = _Run()
         self._unseen = _Run()
         self._near_target = _Run()
+        self._off_target = _Run()
+        self._has_new_target = False
+        self._whole = _Run()
+        self._in_view = _Run()
+        self._missing = _Run()
+        self._was_whole = False
+        self._is_lost = False
+        self._obstacle = ""
+        self._cause = UNCLEAR
         self._history: deque[_SureView | None] = deque(maxlen=_FRAMES_REMEMBERED)
         self._last_ring: Ring | None = None
         self._removal: _RemovalCheck | None = None
 
-    def update(self, moment: Moment, ring: Ring | None, body: Sighting | None) -> list[Event]:
+    @property
+    def state(self) -> State:
+        """What its events so far add up to."""
+        if self._state == "appeared":
+            return "in_position" if self._in_position else "visible"
+        return self._state or "searching"
+
+    @property
+    def reason(self) -> str:
+        """Why the body is hidden now. Empty in any other state."""
+        return (self._obstacle or self._cause) if self._state == "hidden" else ""
+
+    @property
+    def is_lost(self) -> bool:
+        """Whether `cell_lost` was reported, and no `cell_found` since."""
+        return self._is_lost
+
+    def retarget(self, tolerance: float) -> None:
+        """Take note that the next frame's turn is to another target, or has another tolerance in degrees."""
+        self._tolerance = tolerance
+        self._near_target = _Run()
+        self._off_target = _Run()
+        self._has_new_target = True
+
+    def update(self, moment: Moment, ring: Ring | None, body: Sighting | None, obstacle: str = "") -> list[Event]:
         """Take the next frame.
 
         Parameters
@@ -177,6 +221,8 @@ class Watcher:
             The cell's surroundings. None while the cell is lost or cut by the border.
         body : Sighting or None
             Its polar body, if one is seen.
+        obstacle : str
+            Why there is no `ring`, such as `CELL_LOST`.
 
         Returns
         -------
@@ -187,9 +233,47 @@ class Watcher:
         self._near_target.update(is_near_target, moment)
         self._seen.update(body is not None, moment)
         self._unseen.update(body is None, moment)
-        if body is None:
-            return self._without_body(moment, ring)
-        return self._with_body(moment, ring, body)
+        self._obstacle = obstacle
+        events = self._about_the_cell(moment, ring) + self._about_leaving(moment, body)
+        if body is not None:
+            return events + self._with_body(moment, ring, body)
+
+        if self._unseen.length == 1 and self._state != "hidden":
+            self._cause = UNCLEAR
+        earlier_check = self._removal if self._unseen.length > 1 else None  # this frame may end it
+        events += self._without_body(moment, ring)
+        if check := self._removal or earlier_check:
+            self._cause = check.reason
+        return [replace(event, reason=self.reason) if event.event == "hidden" else event for event in events]
+
+    def _about_the_cell(self, moment: Moment, ring: Ring | None) -> list[Event]:
+        """Report a cell that is lost, or is back. One that only ever showed in part, or for a moment, gets neither."""
+        self._whole.update(ring is not None, moment)
+        self._missing.update(self._obstacle == CELL_LOST, moment)
+        self._in_view.update(self._obstacle != CELL_LOST, moment)
+        self._was_whole |= self._whole.length >= _FRAMES_TO_APPEAR
+        if self._was_whole and not self._is_lost and self._missing.length >= _FRAMES_TO_LOSE:
+            self._is_lost = True
+            return [self._event("cell_lost", self._missing, moment)]
+        if self._is_lost and self._in_view.length >= _FRAMES_TO_APPEAR:
+            self._is_lost = False
+            return [self._event("cell_found", self._in_view, moment)]
+        return []
+
+    def _about_leaving(self, moment: Moment, body: Sighting | None) -> list[Event]:
+        """Report a body that has left the target. After a new target there is no waiting: the old word is void."""
+        if self._has_new_target:
+            is_off_target = self._near_target.length == 0
+            frames_to_leave = 1
+        else:
+            is_off_target = body is not None and abs(body.turn_deg) > _LEAVING_TOLERANCE * self._tolerance
+            frames_to_leave = _FRAMES_TO_APPEAR
+        self._has_new_target = False
+        self._off_target.update(is_off_target, moment)
+        if self._in_position and self._off_target.length >= frames_to_leave:
+            self._in_position = False
+            return [self._event("left_position", self._off_target, moment)]
+        return []
 
     def _with_body(self, moment: Moment, ring: Ring | None, body: Sighting) -> list[Event]:
         """Report a body that has appeared, or has reached the target."""
@@ -206,8 +290,6 @@ class Watcher:
         if self._near_target.length >= _FRAMES_TO_APPEAR and not self._in_position:
             self._in_position = True
             events.append(self._event("in_position", self._near_target, moment))
-        if abs(body.turn_deg) > _LEAVING_TOLERANCE * self._tolerance:
-            self._in_position = False
         return events
 
     def _without_body(self, moment: Moment, ring: Ring | None) -> list[Event]:
@@ -243,7 +325,7 @@ class Watcher:
         glimpses = [view.glimpse for view in views[-_FRAMES_COMPARED:]]
         return _RemovalCheck(glimpses, Place.from_outline(self._last_ring, views[-1].outline))
 
-    def _end(self, name: EventName, moment: Moment) -> Event:
+    def _end(self, name: Literal["hidden", "disappeared"], moment: Moment) -> Event:
         """Forget the body, and say why."""
         self._state = name
         self._in_position = False
@@ -252,11 +334,12 @@ class Watcher:
 
     def _event(self, name: EventName, run: _Run, moment: Moment) -> Event:
         """Date an event from the start of the run that confirmed it."""
-        return Event(run.start.frame, moment.frame, run.start.time_s, self._label, name)
+        start = run.start
+        return Event(start.frame, moment.frame, start.time_s, self._label, name, timestamp=start.timestamp)
 
 
 def turn_to(clock: float, target: float) -> float:
     """Give the shortest turn in degrees from one clock hour to another, positive clockwise."""
     turn = (target - clock) * _DEGREES_AN_HOUR
     shortest = (turn + 180) % 360 - 180
-    return float(np.round(shortest, 1))
+    return round(float(shortest), 1)

@@ -65,6 +65,16 @@ class Follower:
         self._frames_seen = 0
         self._last_label = 0
 
+    def forget(self) -> None:
+        """Drop every cell. Their labels are not used again."""
+        self.tracks = []
+
+    def retarget(self, settings: OocyteSettings) -> None:
+        """Go on with another target or tolerance."""
+        self._settings = settings.in_force()
+        for track in self.tracks:
+            track.watcher.retarget(settings.tolerance)
+
     def step(self, pyramid: Pyramid) -> None:
         """Bring the `tracks` up to the next frame."""
         if self._settings.segmentation == "paper":

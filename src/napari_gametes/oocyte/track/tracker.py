@@ -1,13 +1,13 @@
 """Track oocytes and their polar bodies. A frame's result uses nothing later, so live and recorded runs agree."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_gametes.core.cells import SCORED
+from napari_gametes.core.cells import BORDER, SCORED, SMALL, UNRESOLVED
 from napari_gametes.core.errors import InputError, SettingsError
 from napari_gametes.core.frame import Place, ScoredFrame
 from napari_gametes.core.picture import to_grey
@@ -19,12 +19,16 @@ from napari_gametes.oocyte.extract import examine
 from napari_gametes.oocyte.oocytes import POLAR_BODY, Oocytes
 from napari_gametes.oocyte.segment.ring import Ring
 from napari_gametes.oocyte.settings import OocyteSettings
-from napari_gametes.oocyte.track.events import Event, Moment, Sighting, turn_to
+from napari_gametes.oocyte.track.control import Command, TrackControl
+from napari_gametes.oocyte.track.events import CELL_LOST, Event, Moment, Sighting, Watcher, turn_to
 from napari_gametes.oocyte.track.follow import Follower, Track
-from napari_gametes.oocyte.track.frame import TrackedFrame
+from napari_gametes.oocyte.track.frame import CellState, TrackedFrame
 from napari_gametes.study.protocol_use import Choices, GivenProtocol
-from napari_gametes.vision.geometry import angle_of, area_and_centre, clock_hour, wrap
+from napari_gametes.vision.geometry import angle_of, area_and_centre, clock_hour, length_of, wrap
 from napari_gametes.vision.pyramid import Pyramid
+
+_OBSTACLES = {SCORED: "", BORDER: "cut by the border", SMALL: "too small", UNRESOLVED: "too small"}  # by status
+_NOT_ONE_CELL = "not one whole cell"  # for any other status
 
 
 class Tracker:
@@ -48,10 +52,18 @@ class Tracker:
         self._sample = sample
         self._file = file
         self._follower = Follower(analysis.settings)
+        self._following: int | None = None
         self._frames_seen = 0
         self._shape: tuple[int, int] | None = None
 
-    def step(self, image: ArrayLike, frame: int | None = None, time_s: float | None = None) -> TrackedFrame:
+    def step(
+        self,
+        image: ArrayLike,
+        frame: int | None = None,
+        time_s: float | None = None,
+        timestamp: str | None = None,
+        commands: Sequence[Command | str] = (),
+    ) -> TrackedFrame:
         """Analyse the next frame.
 
         Parameters
@@ -62,6 +74,10 @@ class Tracker:
             Its number, from a camera that skips frames. By default frames are counted.
         time_s : float, optional
             Its time. The settings' frame rate wins over it.
+        timestamp : str, optional
+            Its time by the wall clock.
+        commands : sequence of Command or str
+            From `TrackControl.take`. They hold from this frame on.
 
         Returns
         -------
@@ -77,14 +93,70 @@ class Tracker:
         self._shape = pyramid.shape
         self._frames_seen += 1
 
-        self._follower.step(pyramid)
-        cells, events = self._watch(pyramid, Moment(frame, time_s))
+        obeyed, refused = self._advance(pyramid, commands)
+        tracks = [track for track in self._follower.tracks if self._following in (None, track.label)]
+        cells, events = self._watch(pyramid, tracks, Moment(frame, time_s, timestamp))
         objection = self._pixel_size_objection(cells)
         pixel_size = None if objection else self._settings.pixel_size
         place = Place(self._sample, self._file, frame, pyramid.shape, pixel_size)
         scored = ScoredFrame.from_cells(self._analysis, self._scorer, place, cells)
         sentences = [self._scorer.note, self._analysis.model.warning, doubt_in_words(objection)]
-        return TrackedFrame(scored, note=" ".join(filter(None, sentences)), time_s=time_s, events=events)
+        return TrackedFrame(
+            scored,
+            note=" ".join(filter(None, sentences)),
+            time_s=time_s,
+            events=events,
+            timestamp=timestamp,
+            states={track.label: _state_of(track.watcher) for track in tracks if not track.lost_for},
+            lost=[track.label for track in tracks if track.lost_for and track.watcher.is_lost],
+            following=self._following,
+            commands=obeyed,
+            refused=refused,
+            plane=self._frames_seen - 1,
+        )
+
+    def _advance(self, pyramid: Pyramid, sent: Sequence[Command | str]) -> tuple[list[Command], list[str]]:
+        """Find the cells again, and give the commands that were obeyed and why the others were not."""
+        commands = [command for command in sent if isinstance(command, Command)]
+        refused = [problem for problem in sent if isinstance(problem, str)]
+        if any(command.reset for command in commands):
+            self._follower.forget()
+        self._follower.step(pyramid)  # first, so that a cell can be chosen in the very frame that shows it
+
+        obeyed = []
+        for command in commands:
+            if command.reset:
+                self._following = None
+            if command.settings:
+                self._change_settings(self._settings.replaced(**command.settings))
+            if "follow" in command.given and not self._follow(command.follow):
+                refused.append(f"There is no cell {command.follow} to follow.")
+                command = Command(**{name: value for name, value in command.given.items() if name != "follow"})
+            if command.given:
+                obeyed.append(command)
+        return obeyed, refused
+
+    def _change_settings(self, settings: OocyteSettings) -> None:
+        if (settings.target_clock, settings.tolerance) != (self._settings.target_clock, self._settings.tolerance):
+            self._follower.retarget(settings)
+        self._settings = settings
+        self._analysis = self._analysis.with_settings(settings)
+
+    def _follow(self, cell: int | tuple[float, float] | None) -> bool:
+        """Choose the cell with a label or at a (y, x), or with None all. Tell whether there is such a cell."""
+        tracks = self._follower.tracks
+        if isinstance(cell, tuple):
+            in_view = [track for track in tracks if not track.lost_for]
+            chosen = [track for track in in_view if length_of(track.membrane.centre - cell) < track.membrane.radius]
+        else:
+            chosen = [track for track in tracks if cell in (None, track.label)]
+        if cell is not None and not chosen:
+            return False
+        for track in chosen:
+            if self._following not in (None, track.label):  # nobody has watched it, so what was known of it is stale
+                track.watcher = Watcher(track.label, self._settings.tolerance)
+        self._following = None if cell is None else chosen[0].label
+        return True
 
     def _pixel_size_objection(self, cells: Oocytes) -> str:
         if not self._settings.pixel_size:
@@ -92,19 +164,20 @@ class Tracker:
         possible = self._analysis.possible_size
         return possible.objection(possible.measure(cells)[cells.measurable], self._settings.pixel_size)
 
-    def _watch(self, pyramid: Pyramid, moment: Moment) -> tuple[Oocytes, list[Event]]:
+    def _watch(self, pyramid: Pyramid, tracks: list[Track], moment: Moment) -> tuple[Oocytes, list[Event]]:
         """Search each cell in view for its polar body, and tell every cell's watcher what was seen."""
-        in_view = [track for track in self._follower.tracks if not track.lost_for]
+        in_view = [track for track in tracks if not track.lost_for]
         rings = [Ring(pyramid, track.membrane) for track in in_view]
         cells = examine(rings, self._settings, self._model)
         cells = replace(cells, labels=np.array([track.label for track in in_view], np.int32))
         events = []
         for row, track in enumerate(in_view):
             cells, sighting = self._sight_body(track, cells, row)
-            events += track.watcher.update(moment, rings[row] if cells.status[row] == SCORED else None, sighting)
-        for track in self._follower.tracks:
+            obstacle = _OBSTACLES.get(cells.status[row], _NOT_ONE_CELL)
+            events += track.watcher.update(moment, None if obstacle else rings[row], sighting, obstacle)
+        for track in tracks:
             if track.lost_for:
-                events += track.watcher.update(moment, None, None)
+                events += track.watcher.update(moment, None, None, CELL_LOST)
         return cells, events
 
     def _sight_body(self, track: Track, cells: Oocytes, row: int) -> tuple[Oocytes, Sighting | None]:
@@ -124,6 +197,10 @@ class Tracker:
         return cells, sighting
 
 
+def _state_of(watcher: Watcher) -> CellState:
+    return CellState(watcher.state, watcher.reason, watcher.state)
+
+
 def track_oocytes(
     frames: Iterable[ArrayLike],
     *,
@@ -131,6 +208,7 @@ def track_oocytes(
     model: PolarBodyModel | str | Path | None = None,
     protocol: GivenProtocol = None,
     pixel_size: float | None = None,
+    control: TrackControl | None = None,
 ) -> Iterator[TrackedFrame]:
     """Follow the oocytes and their polar bodies through a sequence.
 
@@ -140,6 +218,8 @@ def track_oocytes(
         All of one size, such as those of `open_frames`.
     settings, model, protocol, pixel_size
         As for `analyze_oocytes`.
+    control : TrackControl, optional
+        Changes the target, or the cell that is followed, between two frames.
 
     Returns
     -------
@@ -148,4 +228,5 @@ def track_oocytes(
     """
     chosen = Choices.from_call(OocyteSettings, protocol, settings, model)
     settings = chosen.settings.changed(pixel_size=pixel_size)
-    return map(Tracker(OocyteAnalysis.create(settings, chosen.model)).step, frames)
+    tracker = Tracker(OocyteAnalysis.create(settings, chosen.model))
+    return (tracker.step(image, commands=control.take() if control else ()) for image in frames)
