@@ -1,5 +1,6 @@
+from dataclasses import replace
 from functools import cache
-from itertools import count
+from itertools import count, islice
 
 import cv2
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 from napari_gametes import GametesError, OocyteSettings, analyze_oocytes, open_frames, track_oocytes
 from napari_gametes.oocyte.simulate.enucleation import enucleation
+from napari_gametes.oocyte.track import follow
 from napari_gametes.oocyte.track.events import turn_to
 
 
@@ -63,6 +65,25 @@ def test_the_label_survives_a_jump_and_a_blur():
     results = list(track_oocytes(frames))
     assert [results[frame].table.label.tolist() for frame in (0, 3, 11)] == [[1]] * 3
     assert results[3].table.x[0] == pytest.approx(results[0].table.x[0] + 250, abs=1)
+
+
+@pytest.mark.parametrize("blank_frames", [0, 2])
+def test_a_new_oocyte_in_the_same_place_gets_a_new_label_and_the_first_its_own_again(blank_frames):
+    first = images("kept")[43:47]
+    second = [frame.image for frame in islice(enucleation(5), 3)]
+    between = [np.full_like(first[0], 120)] * blank_frames
+    turned = [cv2.rotate(frame, cv2.ROTATE_180) for frame in first[:2]]
+    results = track_oocytes([*first, *between, *second, *between, *turned])
+    assert [label for result in results for label in result.table.label] == [1] * 4 + [2] * 3 + [1] * 2
+
+
+def test_a_track_keeps_its_kind_until_several_checks_disagree(monkeypatch):
+    kinds = iter(["cleaved", "whole", "whole", "cleaved", "cleaved", "whole", *["cumulus"] * 9])
+    monkeypatch.setattr(follow, "with_kind", lambda pyramid, membrane: replace(membrane, kind=next(kinds)))
+    for name in ("_KIND_EVERY", "_KIND_EVERY_IN_DOUBT"):
+        monkeypatch.setattr(follow, name, 1)
+    statuses = [result.table.status[0] for result in track_oocytes([images("kept")[0]] * 11)]
+    assert statuses == ["cleaved"] * 2 + ["scored"] * 7 + ["cumulus"] * 2
 
 
 def test_results_are_lazy_causal_and_as_good_as_stills():

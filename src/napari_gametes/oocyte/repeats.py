@@ -108,6 +108,28 @@ def pairs_of_one_cell(textures: Bytes) -> Integers:
     return np.array(pairs, dtype=int).reshape(-1, 2)
 
 
+def texture_likeness(texture: Bytes, others: Bytes) -> tuple[float, float]:
+    """Compare one cell's texture with some others, at the turn that suits each best.
+
+    Parameters
+    ----------
+    texture : (CIRCLES, ANGLES) uint8 array
+    others : (cells, CIRCLES, ANGLES) uint8 array
+        At least one.
+
+    Returns
+    -------
+    grain, mottle : float
+        The highest correlation of the finest detail, and of the whole texture, which outlasts some blur.
+    """
+    unshaded = _without_shading(np.concatenate([texture[None], others]))
+    grain, mottle = (
+        float(_grain_correlations(details[:1], details[1:]).max())
+        for details in (_grains_of(unshaded), _with_length_one(_evened(unshaded)))
+    )
+    return grain, mottle
+
+
 class SameCells:
     """The views of one sample so far."""
 

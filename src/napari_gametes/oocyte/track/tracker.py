@@ -87,7 +87,8 @@ class Tracker:
             frame = self._frames_seen
         if self._settings.frame_rate:
             time_s = frame / self._settings.frame_rate
-        pyramid = Pyramid(to_grey(image))
+        grey = to_grey(image)
+        pyramid = Pyramid(grey.copy() if grey is image else grey)  # the caller may fill its array anew
         if self._shape not in (None, pyramid.shape):
             raise InputError(f"Frame {frame} has shape {pyramid.shape}, but the frames before it {self._shape}.")
         self._shape = pyramid.shape
