@@ -67,10 +67,11 @@ def test_the_label_survives_a_jump_and_a_blur():
     assert results[3].table.x[0] == pytest.approx(results[0].table.x[0] + 250, abs=1)
 
 
-@pytest.mark.parametrize("blank_frames", [0, 2])
-def test_a_new_oocyte_in_the_same_place_gets_a_new_label_and_the_first_its_own_again(blank_frames):
+# Without a gap, a cell of the very same build would pass for the first one turned over.
+@pytest.mark.parametrize(("blank_frames", "species"), [(0, "human"), (2, "porcine")])
+def test_a_new_oocyte_in_the_same_place_gets_a_new_label_and_the_first_its_own_again(blank_frames, species):
     first = images("kept")[43:47]
-    second = [frame.image for frame in islice(enucleation(5), 3)]
+    second = [frame.image for frame in islice(enucleation(5, "kept", species), 3)]
     between = [np.full_like(first[0], 120)] * blank_frames
     turned = [cv2.rotate(frame, cv2.ROTATE_180) for frame in first[:2]]
     results = track_oocytes([*first, *between, *second, *between, *turned])

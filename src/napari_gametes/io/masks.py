@@ -1,8 +1,10 @@
 """Label images as TIFF files, one page a frame."""
 
+import zlib
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Protocol
 
@@ -16,6 +18,7 @@ MASK_SOFTWARE = "napari-gametes mask"  # in the Software tag; such a file's page
 
 _MICROMETRES_PER_CENTIMETRE = 1e4
 _ZLIB_LEVEL = 1  # the quickest; a mask is mostly background, so it shrinks well at any level
+_STRIP_BYTES = 2**16  # small enough that most strips of a video's mask are empty
 
 
 class WriteMask(Protocol):
@@ -77,14 +80,26 @@ def _write_page(file: tifffile.TiffWriter, mask: Integers, pixel_size: float | N
     if pixel_size:
         pixels_per_unit = _MICROMETRES_PER_CENTIMETRE / pixel_size
         unit = tifffile.RESUNIT.CENTIMETER
+    rows = max(1, _STRIP_BYTES // mask[0].nbytes)
     file.write(
-        mask,
+        (_compressed(mask[top : top + rows]) for top in range(0, len(mask), rows)),
+        shape=mask.shape,
+        dtype=mask.dtype,
+        rowsperstrip=rows,
         compression="zlib",
-        compressionargs={"level": _ZLIB_LEVEL},
         metadata=None,
         photometric="minisblack",
         resolution=(pixels_per_unit * mask.shape[1] / width, pixels_per_unit * mask.shape[0] / height),
         resolutionunit=unit,
         software=MASK_SOFTWARE,
-        maxworkers=1,
     )
+
+
+def _compressed(strip: Integers) -> bytes:
+    """Compress some rows. Doing that to empty ones again and again would take longer than tracking a frame."""
+    return zlib.compress(strip.tobytes(), _ZLIB_LEVEL) if strip.max() > 0 else _compressed_zeros(strip.nbytes)
+
+
+@lru_cache(maxsize=8)
+def _compressed_zeros(length: int) -> bytes:
+    return zlib.compress(bytes(length))

@@ -12,7 +12,6 @@ import pandas as pd
 
 from napari_gametes.core.columns import Row, Table
 from napari_gametes.core.errors import InputError
-from napari_gametes.core.picture import to_grey
 from napari_gametes.core.progress import Progress, ignore
 from napari_gametes.io.discovery import Source, is_results_folder, sample_of
 from napari_gametes.io.frames import Frames
@@ -34,7 +33,6 @@ from napari_gametes.study.protocol_use import Choices, GivenProtocol
 from napari_gametes.study.report.page import headlines, write_report
 from napari_gametes.study.run import ERRORS, Run
 from napari_gametes.study.workers import one_thread
-from napari_gametes.vision.arrays import Floats
 
 _STREAMED_TABLES = (TRACKED_OOCYTES, POLAR_BODIES, EVENTS)
 _ROWS_AT_ONCE = 500  # a write takes about as long as a frame
@@ -131,16 +129,13 @@ def track_frames(frames: Frames, analysis: OocyteAnalysis, sample: str = "", fil
     settings = analysis.settings.changed(pixel_size=analysis.settings.pixel_size_given(frames.pixel_size))
     tracker = Tracker(analysis.with_settings(settings), sample, file)
 
-    def read(index: int) -> Floats:
-        return to_grey(frames.read(index))
-
     with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(read, 0)
+        coming = reader.submit(frames.read, 0)
         for index in range(len(frames)):
-            grey = coming.result()
+            image = coming.result()
             if index + 1 < len(frames):
-                coming = reader.submit(read, index + 1)
-            yield tracker.step(grey, index, _time_of(frames, index))
+                coming = reader.submit(frames.read, index + 1)
+            yield tracker.step(image, index, _time_of(frames, index))
 
 
 def _check_is_one_sequence(frames: Frames) -> None:

@@ -87,8 +87,7 @@ class Tracker:
             frame = self._frames_seen
         if self._settings.frame_rate:
             time_s = frame / self._settings.frame_rate
-        grey = to_grey(image)
-        pyramid = Pyramid(grey.copy() if grey is image else grey)  # the caller may fill its array anew
+        pyramid = Pyramid(to_grey(image))
         if self._shape not in (None, pyramid.shape):
             raise InputError(f"Frame {frame} has shape {pyramid.shape}, but the frames before it {self._shape}.")
         self._shape = pyramid.shape
