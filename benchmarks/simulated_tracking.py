@@ -6,13 +6,18 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from napari_gametes import track_oocytes
-from napari_gametes.oocyte.simulate.cell import SPECIES, Species
-from napari_gametes.oocyte.simulate.enucleation import ENDINGS, enucleation
+from napari_gametes import OocyteSettings, track_oocytes
+from napari_gametes.oocyte.classify.base_library import labelled_patches
+from napari_gametes.oocyte.classify.model import PolarBodyModel, load_model
+from napari_gametes.oocyte.classify.training import fit_model
+from napari_gametes.oocyte.simulate.cell import SPECIES
+from napari_gametes.oocyte.simulate.enucleation import ENDINGS, SimulatedFrame, enucleation
+from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.oocyte.track.events import Event
 from napari_gametes.vision.geometry import angle_of, wrap
 
 FIRST_SEED = 40_000
+OWN_CELLS = range(50_000, 50_060)  # the seeds of those that a user's model learns from
 CLOSE = 5  # degrees
 ON_TIME = 3  # frames between the true removal and the reported one
 CONFIRMED_WITHIN = 10  # frames after that
@@ -51,10 +56,17 @@ class Outcome:
         return abs(end.frame - self.removal_frame) <= ON_TIME and end.confirmed_frame - end.frame <= CONFIRMED_WITHIN
 
 
-def track_one(seed: int, ending: str, species: Species) -> Outcome:
-    """Simulate a video, and track it."""
-    frames = list(enucleation(seed, ending, species))
-    results = list(track_oocytes(frame.image for frame in frames))
+def users_model() -> PolarBodyModel:
+    """Train a model as a user might: on a few cells, and without the base library."""
+    stills = {seed: oocyte_image(seed, SPECIES[seed % len(SPECIES)], polar_body=seed % 4 > 0) for seed in OWN_CELLS}
+    patches = [patch for seed, still in stills.items() for patch in labelled_patches(still, seed)]
+    model, _ = fit_model(patches, [], OocyteSettings(use_base_library=False))
+    return model
+
+
+def track_one(frames: list[SimulatedFrame], model: PolarBodyModel) -> Outcome:
+    """Track a simulated video."""
+    results = list(track_oocytes((frame.image for frame in frames), model=model))
     angle_is_close = []
     for frame, result in zip(frames, results, strict=True):
         if frame.shows:
@@ -63,7 +75,7 @@ def track_one(seed: int, ending: str, species: Species) -> Outcome:
             errors = wrap(np.radians(hours_from_three * DEGREES_AN_HOUR) - true_angle)
             angle_is_close.append(bool((np.degrees(np.abs(errors)) <= CLOSE).any()))
     return Outcome(
-        removal_frame=[frame.removed for frame in frames].index(True) if ending == "removed" else None,
+        removal_frame=next((index for index, frame in enumerate(frames) if frame.removed), None),
         events=[event for result in results for event in result.events],
         angle_is_close=angle_is_close,
         label_count=len({label for result in results for label in result.cells.labels}),
@@ -80,16 +92,25 @@ def main() -> None:
     other_endings = [ending for ending in ENDINGS if ending != "removed"]
     endings = ["removed"] * count + list(islice(cycle(other_endings), count))
 
-    outcomes = []
+    models = {"the bundled": load_model(), "a user's": users_model()}
+    outcomes: dict[str, list[Outcome]] = {name: [] for name in models}
     for index, ending in enumerate(endings):
         seed = arguments.first_seed + index
         species = SPECIES[index % len(SPECIES)]
-        outcome = track_one(seed, ending, species)
-        outcomes.append(outcome)
-        if not outcome.is_right:
-            events = [(event.event, event.frame, event.confirmed_frame) for event in outcome.events]
-            print(f"  seed {seed}, {species}, {ending} at {outcome.removal_frame}: {events}")
+        frames = list(enucleation(seed, ending, species))
+        for name, model in models.items():
+            outcome = track_one(frames, model)
+            outcomes[name].append(outcome)
+            if not outcome.is_right:
+                events = [(event.event, event.frame, event.confirmed_frame, event.reason) for event in outcome.events]
+                print(f"  {name}, seed {seed}, {species}, {ending} at {outcome.removal_frame}: {events}", flush=True)
+    for name, own in outcomes.items():
+        print(f"With {name} model:")
+        print_figures(own, count)
 
+
+def print_figures(outcomes: list[Outcome], count: int) -> None:
+    """Sum up `count` videos with a removal, and as many without."""
     is_close = [close for outcome in outcomes for close in outcome.angle_is_close]
     on_time = sum(outcome.is_right for outcome in outcomes[:count])
     false_ends = sum(not outcome.is_right for outcome in outcomes[count:])

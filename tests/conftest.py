@@ -36,6 +36,12 @@ def real_images():
 
 
 @pytest.fixture
+def stored(tmp_path):
+    """A copy of what release 0.1.0 wrote."""
+    return Path(shutil.copytree(Path(__file__).parent / "stored" / "1", tmp_path / "stored"))
+
+
+@pytest.fixture
 def gametes(capsys):
     """Runs the command line, and returns its exit status and output."""
 

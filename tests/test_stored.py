@@ -3,7 +3,6 @@
 import json
 import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,7 +14,7 @@ from napari_gametes.io.archive import read_archive
 from napari_gametes.learning import model_file
 from napari_gametes.oocyte.classify import library
 from napari_gametes.oocyte.classify.library import Library
-from napari_gametes.oocyte.track.recording import Recording
+from napari_gametes.oocyte.track.tracks import Tracks
 from napari_gametes.study import journal, record, stored_run
 from napari_gametes.study.folder import ResultsFolder
 
@@ -29,11 +28,6 @@ RESULTS = {
 
 # Release 0.1.0 built this sample's reference from rejected heads too, and counted a person's classes in no share.
 MENDED = {"laboratory/sperm-results": ["deviation", "percent_normal", "ci_low", "ci_high"]}
-
-
-@pytest.fixture
-def stored(tmp_path):
-    return Path(shutil.copytree(Path(__file__).parent / "stored" / "1", tmp_path / "stored"))
 
 
 def contents(folder):
@@ -106,9 +100,9 @@ def test_a_batch_replaces_old_results_only_when_told_and_keeps_corrections_and_t
 
 def test_tracked_results_open_and_can_be_tracked_again(stored):
     out = stored / "laboratory/track-results"
-    recording = Recording.from_folder(ResultsFolder(out), "enucleation.mp4")
-    assert [event["event"] for event in recording.events] == ["appeared", "hidden"] and len(recording.outlines) == 52
-    assert recording.table().clock.tolist() == pytest.approx(read(out, "oocytes").clock.tolist(), nan_ok=True)
+    tracks = Tracks.from_tables(ResultsFolder(out), "enucleation.mp4")
+    assert [event["event"] for event in tracks.events] == ["appeared", "hidden"] and len(tracks.outlines) == 52
+    assert tracks.table("clock").clock.tolist() == pytest.approx(read(out, "oocytes").clock.tolist(), nan_ok=True)
     assert track_file(stored / "laboratory/images/enucleation.mp4", out, overwrite=True).samples.frames[0] == 52
 
 

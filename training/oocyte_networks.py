@@ -11,6 +11,7 @@ import numpy as np
 from detection import Cells, detection_example
 from networks import Batch, cross_entropy, stacked, weighted_mean
 from oocyte_scenes import BODY, FAINT_BODY, MASK_COUNT, WITHIN_ZONA_INNER, WITHIN_ZONA_OUTER, Scene, any_scene
+from scipy.ndimage import grey_closing
 from torch import Tensor
 from torch.nn import functional
 
@@ -38,6 +39,7 @@ RING_BATCHES = ((STRIP_COLUMNS, 12), (STRIP_COLUMNS, 12), (PATCH_COLUMNS, 16))  
 BODY_ROWS = slice(14, 40)  # of the ring: from just outside the membrane to 0.6 radii out
 BODY_CENTRE = MASK_COUNT  # one more mask, by which touching bodies are told apart
 CENTRE_WIDTH = 0.06  # radii
+BRIDGED_SHARE = 0.15  # of the traces, which pass over a hollow and so take in the polar body that lies in it
 OUT_OF_THE_RUNNING = 100  # taken from a logit, so that it is never the greatest
 
 
@@ -225,6 +227,9 @@ def _as_traced(rng: Rng, membrane: Membrane) -> Membrane:
     size_error = rng.normal(0, 0.012)
     shape_errors = wobble(rng, COLUMNS, amplitude=rng.uniform(0, 0.012), orders=range(2, 12))
     radii = smoothed(membrane.radii, float(rng.choice([1, 1, 2, 4, 7])))  # a trace cuts corners
+    if rng.random() < BRIDGED_SHARE:
+        bridged = grey_closing(radii, size=COLUMNS // 5, mode="wrap")
+        radii = radii + (bridged - radii) * rng.uniform(0.4, 1)
     return Membrane(membrane.centre, radii * (1 + (size_error + shape_errors)))
 
 

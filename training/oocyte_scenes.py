@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from napari_gametes.oocyte.oocytes import NOT_WHOLE
 from napari_gametes.oocyte.segment.membrane import Membrane
 from napari_gametes.oocyte.simulate.paint import CellTruth
 from napari_gametes.oocyte.simulate.still import varied_oocyte_image
@@ -21,12 +22,15 @@ MASK_COUNT = 4
 
 # Set by hand.
 CONDITION_SHARES = {
-    "whole": 0.42,
-    "touching bodies": 0.08,
-    "shrunken": 0.14,
-    "cleaved": 0.18,
-    "fragmented": 0.07,
-    "cumulus": 0.11,
+    "whole": 0.28,
+    "touching bodies": 0.06,
+    "nested body": 0.05,
+    "another plane": 0.1,
+    "lookalikes": 0.25,
+    "shrunken": 0.04,
+    "cleaved": 0.11,
+    "fragmented": 0.04,
+    "cumulus": 0.07,
 }
 SMALL_RADII = (11, 28)  # pixels, of the cells in a picture of a whole dish
 DISH_SHARE = 0.2
@@ -67,7 +71,7 @@ class Scene:
     @property
     def shows_ring(self) -> bool:
         """Whether it has one whole cell, around which a polar body would be seen."""
-        return self.membrane is not None and self.condition in ("whole", "touching bodies", "shrunken")
+        return self.membrane is not None and self.condition not in NOT_WHOLE
 
 
 def simulate_scene(seed: int) -> Scene:

@@ -9,7 +9,7 @@ from .oocyte.classify.stage_training import train_oocyte_classes as train_oocyte
 from .oocyte.classify.training import evaluate_oocyte_model as evaluate_oocyte_model
 from .oocyte.classify.training import train_oocyte_model as train_oocyte_model
 from .oocyte.settings import OocyteSettings as OocyteSettings
-from .oocyte.track.camera import open_camera as open_camera
+from .oocyte.track.configuration import open_camera as open_camera
 from .oocyte.track.control import TrackControl as TrackControl
 from .oocyte.track.live import track_live as track_live
 from .oocyte.track.run import track_file as track_file

@@ -16,7 +16,7 @@ from napari_gametes.oocyte.analysis import OocyteAnalysis
 from napari_gametes.oocyte.rois import polar_body_outlines
 from napari_gametes.oocyte.track.frame import TrackedFrame
 from napari_gametes.oocyte.track.layers import track_layers
-from napari_gametes.oocyte.track.recording import Recording
+from napari_gametes.oocyte.track.tracks import Tracks
 from napari_gametes.protocols import load_protocol
 from napari_gametes.study.batch import run_batch
 from napari_gametes.study.folder import ResultsFolder
@@ -114,7 +114,7 @@ def to_layers(result: PictureResult[Any] | SampleResult[Any] | Iterable[TrackedF
     if isinstance(result, PictureResult | SampleResult):
         stack = result.as_stack()
         return [layer.draw(stack) for layer in stack.analysis.layers]
-    return track_layers(Recording.from_frames(result))
+    return track_layers(Tracks.from_frames(result))
 
 
 def export_rois(

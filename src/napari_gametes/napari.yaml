@@ -12,10 +12,10 @@ contributions:
       python_name: napari_gametes.plugin.oocyte.widget:OocyteWidget
     - id: napari-gametes.track
       title: Oocyte tracking
-      python_name: napari_gametes.plugin.oocyte.track:TrackWidget
+      python_name: napari_gametes.plugin.oocyte.tracking.widget:TrackWidget
     - id: napari-gametes.live
       title: Live camera
-      python_name: napari_gametes.plugin.oocyte.live:LiveWidget
+      python_name: napari_gametes.plugin.oocyte.tracking.live:LiveWidget
     - id: napari-gametes.batch
       title: Batch
       python_name: napari_gametes.plugin.batch:BatchWidget
@@ -63,7 +63,7 @@ contributions:
   writers:
     - command: napari-gametes.write
       display_name: Gametes results folder
-      layer_types: ["image*", "labels*", "points*", "shapes*"]
+      layer_types: ["image*", "labels*", "points*", "shapes*", "vectors*", "tracks*"]
       filename_extensions: []
   sample_data:
     - { command: napari-gametes.sample_sperm, key: boar-field, display_name: Boar sperm (simulated) }

@@ -17,7 +17,7 @@ from napari_gametes.oocyte.classify.library import AUTOMATIC, PERSON, Library
 from napari_gametes.oocyte.classify.model import DEFAULT, JOBS, MODELS_RING_JOB, PAPER, load_model, weights_for
 
 LABORATORY = Path(__file__).parents[1] / "stored" / "1" / "laboratory"
-FIRST_WEIGHTS = {job: f"{job}-1" for job in JOBS}
+FIRST_WEIGHTS = {job: f"{job}-1" for job in ("oocyte-locator", "oocyte-membrane", "oocyte-ring")}
 NEWER_WEIGHTS = {job: f"{job}-newer" for job in JOBS}
 FINGERPRINTS = {  # as release 0.1.0 gives them
     "polar-body": "0e446e96b947eb5b9ff551f14dfd4143057782789b16f1d2b95f617b7fd50672",
@@ -43,15 +43,16 @@ class ShiftedSession:
 @pytest.fixture
 def upgrade(monkeypatch):
     """Calling it brings newer weights into use. It returns the set of the networks that are run from then on."""
-    shifts = {"oocyte-locator-newer": 0.5, "oocyte-membrane-newer": 0.3, "oocyte-ring-newer": -4.0}
+    shifts = dict.fromkeys(NEWER_WEIGHTS.values(), 0.3) | {"oocyte-ring-newer": -4.0}
     manifest = weights.manifest()
+    present = dict(manifest["in_use"])
     real_session = network._session
     asked = set()
 
     def session(name):
         asked.add(name)
         if name in shifts:
-            return ShiftedSession(real_session(name.replace("newer", "1")), shifts[name])
+            return ShiftedSession(real_session(present[name.removesuffix("-newer")]), shifts[name])
         return real_session(name)
 
     def upgrade():
@@ -82,7 +83,9 @@ def labels_of(patches):
 
 
 @pytest.mark.parametrize("name", FINGERPRINTS)
-def test_a_released_model_gives_the_released_answers(name):
+def test_a_released_model_gives_the_released_answers_with_the_released_weights(name, monkeypatch):
+    manifest = weights.manifest()
+    monkeypatch.setitem(manifest, "in_use", manifest["in_use"] | FIRST_WEIGHTS)
     assert_answers_hold(name, pixels=0.05, score=0.005)
 
 

@@ -1,17 +1,14 @@
 import shutil
-import time
 
 import numpy as np
 import pytest
-from camera import camera_showing
 from helpers import read
 from qtpy.QtCore import Qt
 
-from napari_gametes import OocyteSettings, analyze_oocytes, open_frames, to_layers, track_file, track_oocytes
+from napari_gametes import OocyteSettings, analyze_oocytes, to_layers, track_oocytes
 from napari_gametes.oocyte.classify.library import Library
 from napari_gametes.oocyte.classify.model import load_model
 from napari_gametes.oocyte.review import accept
-from napari_gametes.samples import enucleation_video
 from napari_gametes.vision.drawing import corners
 
 
@@ -95,41 +92,6 @@ def test_the_cosine_threshold_acts_on_the_candidates_at_once(viewer, open_widget
     assert len(candidates.data) == 0
     qtbot.mouseClick(plot, Qt.MouseButton.LeftButton, pos=plot.point(100, 0.9))
     assert len(candidates.data) > 0 and widget.form.value("cosine_threshold") == pytest.approx(0.9, abs=0.03)
-
-
-def test_tracking_timeline_export_and_reopening(viewer, open_widget, press, qtbot, tmp_path):
-    viewer.open_sample("napari-gametes", "enucleation")
-    widget = open_widget("Oocyte tracking")
-    for _ in range(2):
-        press(widget, widget.run_button)
-    assert [type(layer).__name__ for layer in viewer.layers] == ["Image", "Vectors", "Vectors", "Vectors", "Tracks"]
-    assert set(viewer.layers[1].data[:, 0, 0]) == set(range(100)) and "disappeared" in widget.events.text()
-    qtbot.mouseClick(widget.score, Qt.MouseButton.LeftButton, pos=widget.score.point(70, 0.5))
-    assert viewer.dims.current_step[0] == widget.score.marker == 70
-    widget.export(tmp_path / "annotated.mp4")
-    qtbot.waitUntil(lambda: not widget.task.busy, timeout=60_000)
-    with open_frames(tmp_path / "annotated.mp4") as frames:
-        assert len(frames) == 100 and np.ptp(frames.read(50).astype(int), axis=2).max() > 80  # coloured lines on grey
-
-    track_file(tmp_path / "annotated.mp4", tmp_path / "out")
-    viewer.layers.clear()
-    image, *results = viewer.open(tmp_path / "out", plugin="napari-gametes")
-    assert image.data.shape == (100, 300, 420, 3) and len(results) == 4 and "appeared" in widget.events.text()
-
-
-def test_live(viewer, open_widget, qtbot, notifications):
-    video, widget = enucleation_video(), open_widget("Live camera")
-
-    def frames():
-        while "in position" not in widget._events.__repr__() or len(viewer.layers) < 4:
-            time.sleep(0.02)
-            yield video[50]
-
-    widget.core = camera_showing(frames(), video.shape[1:])
-    widget.start_button.click()
-    qtbot.waitUntil(lambda: not widget.task.busy, timeout=60_000)
-    assert len(viewer.layers) == 4 and "ms delay" in widget.rates.text() and "in position" in widget.events.text()
-    assert "camera has stopped" in notifications()[-1]
 
 
 def test_to_layers_gives_what_napari_takes(viewer, oocyte):

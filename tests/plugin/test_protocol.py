@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QApplication
 
 from napari_gametes import OocyteSettings, SpermSettings, analyze_files, load_protocol, protocol_names
 from napari_gametes.plugin.batch import BatchWidget
-from napari_gametes.plugin.oocyte.track import TrackWidget
+from napari_gametes.plugin.oocyte.tracking.widget import TrackWidget
 from napari_gametes.plugin.oocyte.widget import OocyteWidget
 from napari_gametes.plugin.protocol import shared
 from napari_gametes.plugin.sperm.widget import SpermWidget

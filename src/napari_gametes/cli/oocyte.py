@@ -1,5 +1,7 @@
 """``gametes oocyte ...``. Each command imports what it needs, so that --help answers at once."""
 
+import sys
+from io import FileIO
 from pathlib import Path
 from typing import Annotated
 
@@ -68,7 +70,9 @@ def analyze(
 
 @app.command()
 def track(
-    sequence: Annotated[Path, Argument(metavar="INPUT", help="A video, a TIFF stack or a folder of frames.")],
+    sequence: Annotated[
+        Path, Argument(metavar="INPUT", help="A video, a TIFF stack, a folder of frames or a recording.")
+    ],
     out: options.Out,
     target_clock: TargetClock = None,
     model: Model = None,
@@ -79,11 +83,15 @@ def track(
     pixel_size: options.PixelSize = None,
     stack: options.Stack = None,
     channel: options.Channel = None,
+    no_corrections: options.NoCorrections = False,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Follow each oocyte and its polar body through a sequence."""
     from napari_gametes.cli import console
+    from napari_gametes.oocyte.track.recording import LOG
 
+    if target_clock is not None and (sequence / LOG).is_file():
+        raise gametes.GametesError("A recording keeps the targets that it was made with. Leave --target-clock out.")
     chosen = console.settings_from(
         gametes.OocyteSettings,
         settings,
@@ -93,6 +101,8 @@ def track(
         stack=stack,
         channel=channel,
     )
+    if no_corrections:
+        chosen = chosen.changed(use_corrections=False)
     used = console.with_protocol(protocol, objective, chosen, model)
     with console.progress_bar() as progress:
         result = gametes.track_file(
@@ -103,10 +113,20 @@ def track(
 
 @app.command()
 def live(
-    config: Annotated[Path, Argument(metavar="CONFIG", help="A Micro-Manager .cfg file. Only its camera is loaded.")],
+    source: Annotated[
+        Path,
+        Argument(metavar="SOURCE", help="A Micro-Manager .cfg file, of which only the camera is loaded, or a video."),
+    ],
     target_clock: TargetClock = None,
     frames: Annotated[
         int | None, Option(metavar="N", min=1, help="Stop after this many results; by default at Ctrl+C.")
+    ] = None,
+    commands: Annotated[
+        bool, Option("--commands", help="Take commands from the standard input, as one JSON object a line.")
+    ] = False,
+    record: Annotated[Path | None, Option(metavar="DIR", help="Keep the frames and events in this new folder.")] = None,
+    frame_rate: Annotated[
+        float | None, Option(metavar="HZ", help="At which a video is replayed; by default its own.")
     ] = None,
     model: Model = None,
     as_published: options.AsPublished = False,
@@ -117,6 +137,7 @@ def live(
 ) -> None:
     """Track on a camera, and print one JSON line a result."""
     from napari_gametes.cli import console
+    from napari_gametes.oocyte.track.replay import is_video
 
     chosen = console.settings_from(
         gametes.OocyteSettings,
@@ -124,14 +145,21 @@ def live(
         target_clock=target_clock,
         as_published=as_published,
         pixel_size=pixel_size,
+        frame_rate=frame_rate,
     )
     used = console.with_protocol(protocol, objective, chosen, model)
+    control = gametes.TrackControl()
+    if commands:
+        # Without a buffer, whose lock would keep Python from ending while the thread waits for a line.
+        control.listen(FileIO(sys.stdin.fileno(), closefd=False))
     gametes.track_live(
-        gametes.open_camera(config),
+        source if is_video(source) else gametes.open_camera(source),
         lambda result: print(result.to_json(), flush=True),
         settings=used.settings,
         model=used.model,
         frames=frames,
+        control=control,
+        record=record,
     )
 
 

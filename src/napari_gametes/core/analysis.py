@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self
@@ -85,7 +85,7 @@ class SameCells(Protocol):
 
 @dataclass(frozen=True)
 class Representatives(Generic[CellsType]):
-    """A bounded, even choice of a sample's scored cells, without repeats and without those that a person left out.
+    """A bounded, even choice of a sample's counted cells, without repeats and without those that a person left out.
 
     Attributes
     ----------
@@ -111,6 +111,8 @@ class Analysis(Protocol):
         The gamete's own settings and cells.
     exclusions : tuple of str
         The statuses, other than `scored`, that it gives.
+    counted_statuses : tuple of str
+        Those of a sample's cells: `scored`, and any of a cell that gets no verdict but still counts.
     excluding_labels : tuple of str
         The labels by which a person leaves a cell out.
     class_kind : {"label", "class"}
@@ -138,6 +140,7 @@ class Analysis(Protocol):
     settings_type: ClassVar[type[Settings]]
     cells_type: ClassVar[type[Cells]]
     exclusions: ClassVar[tuple[str, ...]]
+    counted_statuses: ClassVar[tuple[str, ...]]
     excluding_labels: ClassVar[tuple[str, ...]]
     class_kind: ClassVar[Kind]
     possible_size: ClassVar[PossibleSize]
@@ -182,11 +185,17 @@ class Analysis(Protocol):
     def likely_sizes(self, of_like_frames: Sequence[float], pixel_size: float | None) -> tuple[float, ...]:
         """List the sizes at which to search a thin frame again, given the `own_size` of others. None may be needed."""
 
-    def merge_planes(self, picture: Picture, planes: list[Any]) -> list[Any] | None:
-        """Leave each cell of a focal stack in one of its planes. None leaves every plane a view of its own."""
+    def merge_planes(self, picture: Picture, planes: list[Any], has_masks: bool = False) -> list[Any] | None:
+        """Leave each cell of a focal stack in one of its planes. None leaves every plane a view of its own.
 
-    def measure_drawn(self, picture: Picture, outlines: Floats) -> Any:
-        """Make cells from (cells, vertices, 2) outlines that a person drew on a picture of one plane."""
+        With `has_masks`, a user gave the cells' outlines.
+        """
+
+    def measure_drawn(self, picture: Picture, outlines: Floats, other_planes: Iterable[Picture] = ()) -> Any:
+        """Make cells from (cells, vertices, 2) outlines that a person drew on a picture of one plane.
+
+        The `other_planes` of its focal stack are read only if they are asked for.
+        """
 
     def cut_examples(self, picture: Picture, cells: Any, classes: Sequence[str]) -> list[Example]:
         """Cut labelled cells out of a picture of one plane, with as much around them as training needs."""
@@ -202,6 +211,9 @@ class Analysis(Protocol):
 
     def tabulate_parts(self, frame: ScoredFrame[Any]) -> Mapping[str, Rows]:
         """Give the rows of each of the `part_tables`, by its name."""
+
+    def frame_to_show(self, frame: ScoredFrame[Any], row: int) -> int:
+        """Choose the frame from which a cell's picture is cut: its own, or another plane of its focal stack."""
 
     def colours(self, rows: Rows) -> list[str]:
         """Give the colour of each row of the `cell_table`."""

@@ -153,6 +153,11 @@ class Cells:
         """(cells,) bool array: whether a cell's measures mean anything."""
         return self.status != MISSING
 
+    @property
+    def learnable(self) -> Booleans:
+        """(cells,) bool array: whether a model can learn from a cell's class."""
+        return self.measurable
+
     def parts_named(self, row: int, name: str) -> list[Part]:
         """List one cell's parts of one name."""
         return [part for part in self.parts[row] if part.name == name]

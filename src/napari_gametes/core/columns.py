@@ -147,4 +147,5 @@ MACHINE_STATUS = Column("machine_status", "text", "The status that the machine g
 CLASS = Column("class", "text", "A person's class where there is one, and otherwise the machine's", takes_classes=True)
 MACHINE_CLASS = Column("machine_class", "text", "The class that the machine gave")
 REVIEWED_CLASS = Column("reviewed_class", "text", "What a person said", takes_classes=True)
+IS_DRAWN = Column("drawn", "flag", "Whether a person drew the cell, added it, or corrected its outline")
 TAGS = Column("tags", "text", "The defect tags that a person gave it, with ; between them")

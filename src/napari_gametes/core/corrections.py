@@ -25,7 +25,7 @@ class Correction:
         - `label`: it is of the class `value`, or `rejected`. An empty value gives it back to the machine.
         - `class`: it is of the class `value`, where its `label` says something else, as an oocyte's does.
         - `tag`, `untag`: it has the defect `value`, or has it no longer.
-        - `body`: the part in `box` is `confirmed` or `rejected`.
+        - `body`: the part in `box` is `confirmed` or `rejected`. It may have an `outline` too.
         - `outline`: it has this `outline`.
         - `erase`: it is gone.
     file : str

@@ -8,9 +8,9 @@ from typing import Any, Generic, Self
 import numpy as np
 
 from napari_gametes.core.analysis import Analysis, Scorer
-from napari_gametes.core.cells import MACHINE, MISSING, POINT_DECIMALS, REJECTED, SCORED, CellsType
+from napari_gametes.core.cells import MACHINE, MISSING, POINT_DECIMALS, REJECTED, CellsType
 from napari_gametes.core.classes import TAG_SEPARATOR
-from napari_gametes.core.columns import TAGS, Rows
+from napari_gametes.core.columns import IS_DRAWN, TAGS, Rows
 from napari_gametes.core.corrections import Correction, Kind, last_labels, tags_of
 from napari_gametes.core.tally import DRAWN, REVIEWED, TAGGED, Counts
 from napari_gametes.vision.arrays import Booleans, Floats, Integers, Texts
@@ -30,6 +30,8 @@ class Place:
         Its height and width.
     pixel_size : float or None
         In µm.
+    focal_stack : tuple of int
+        The frames that share their cells with it, itself among them. Empty outside a focal stack.
     """
 
     sample: str
@@ -37,6 +39,7 @@ class Place:
     frame: int
     shape: tuple[int, int]
     pixel_size: float | None
+    focal_stack: tuple[int, ...] = ()
 
     def columns(self, labels: Integers) -> Rows:
         """Give the columns that say which cell a row is about, from the (rows,) cells' labels."""
@@ -67,11 +70,11 @@ class ScoredFrame(Generic[CellsType]):
     cells : Cells
         After a person's drawing and erasing.
     corrections : sequence of Correction
-        To this frame, oldest first.
+        To this frame's cells, oldest first. In a focal stack, some may have been made in another plane.
     reviewed : (cells,) text array
         A person's last word on each cell, or an empty string.
     measured : Rows
-        Each cell's place and measures.
+        Each cell's place and measures, and whether it was drawn.
     scorer : Scorer
         The sample's.
     scores
@@ -94,6 +97,7 @@ class ScoredFrame(Generic[CellsType]):
         """Measure and score one frame's cells. The arguments are as the attributes."""
         centres = np.where((cells.status == MISSING)[:, None], np.nan, cells.centres)
         measured = place.columns(cells.labels) | {"y": centres[:, 0], "x": centres[:, 1]}
+        measured[IS_DRAWN.name] = (cells.drawn_by != MACHINE).astype(object)
         measured |= analysis.measures.apply(cells, place.pixel_size)
         scores = scorer.score(cells, place.pixel_size)
         return cls(analysis, place, cells, corrections, last_labels(cells, corrections), measured, scorer, scores)
@@ -135,18 +139,23 @@ class ScoredFrame(Generic[CellsType]):
         return {self.analysis.cell_table.name: self.rows, **self.analysis.tabulate_parts(self)}
 
     @cached_property
+    def are_counted(self) -> Booleans:
+        """(cells,) bool array: whether each object is one of the sample's cells, with a verdict or without."""
+        return np.isin(self.rows["status"], self.analysis.counted_statuses)
+
+    @cached_property
     def counts(self) -> Counts:
         """What the frame adds to its sample."""
         measures = [column.name for column in self.analysis.measures.columns]
         doubt = float(self.analysis.doubts(self).sum())
         answers = self.analysis.answers(self) | self._answers_on_review()
-        return Counts.from_rows(self.rows, answers, measures, len(self.corrections), doubt)
+        return Counts.from_rows(self.rows, self.are_counted, answers, measures, len(self.corrections), doubt)
 
     def _answers_on_review(self) -> Rows:
         """Say what a person did to each cell. One with a class or a tag from them was searched for all tags."""
         tags = np.full(len(self.cells), None)
         if self.corrections:
-            counts = (self.rows["status"] == SCORED) | (self.rows["class"] != "")
+            counts = self.are_counted | (self.rows["class"] != "")
             for row in np.flatnonzero(counts & ((self.given_classes != "") | (self.rows[TAGS.name] != ""))):
                 tags[row] = self.tags[row]
         return {TAGGED: tags, REVIEWED: self.are_reviewed, DRAWN: self.cells.drawn_by != MACHINE}

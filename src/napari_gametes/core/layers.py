@@ -9,7 +9,7 @@ import pandas as pd
 
 from napari_gametes.core.corrections import Correction
 from napari_gametes.core.stack import MAX_NARROW_ID, ResultStack
-from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.arrays import Array, Floats
 from napari_gametes.vision.palette import UNSCORED, rgb
 
 LayerData = tuple[Any, dict[str, Any], str]
@@ -43,11 +43,14 @@ class ShapeEdit:
         The layer's data as it was drawn, and as it is.
     kinds : sequence of str
         napari's type of each shape `now`.
+    read_plane : callable
+        From a plane to its (height, width) or (height, width, 3) pixels, or to None where the image is gone.
     """
 
     before: Sequence[Floats]
     now: Sequence[Floats]
     kinds: Sequence[str]
+    read_plane: Callable[[int], Array | None] = lambda plane: None
 
 
 @dataclass(frozen=True)

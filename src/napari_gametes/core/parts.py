@@ -7,6 +7,8 @@ import numpy as np
 
 from napari_gametes.vision.arrays import Array, Floats
 
+_OWN_FRAME = -1  # as stored
+
 
 @dataclass(frozen=True, eq=False)
 class Part:
@@ -22,12 +24,15 @@ class Part:
         The machine's probability that the part is there, or NaN where it gives none.
     is_drawn : bool
         Whether a person drew it. Such a part is made from its correction each time, and is not stored.
+    frame : int or None
+        The frame that shows it, where that is another plane of a focal stack than its cell's.
     """
 
     name: str
     points: Floats
     score: float = np.nan
     is_drawn: bool = False
+    frame: int | None = None
 
 
 def parts_by_cell(parts: Iterable[Iterable[Part]]) -> Array:
@@ -62,6 +67,7 @@ def parts_to_arrays(parts: Array) -> dict[str, Array]:
         "parts.cell": np.repeat(np.arange(len(parts)), [len(own) for own in parts]),
         "parts.name": np.array([part.name for part in every_part], dtype=str),
         "parts.score": np.array([part.score for part in every_part], dtype=np.float64),
+        "parts.frame": np.array([_OWN_FRAME if part.frame is None else part.frame for part in every_part], np.int64),
         "parts.vertices": np.array([len(part.points) for part in every_part], dtype=np.int64),
         "parts.points": np.concatenate([np.zeros((0, 2)), *(part.points for part in every_part)], dtype=np.float32),
     }
@@ -86,6 +92,9 @@ def parts_from_arrays(arrays: Mapping[str, Array], cell_count: int) -> Array:
     for index, cell in enumerate(arrays.get("parts.cell", ())):
         end = start + arrays["parts.vertices"][index]
         points = arrays["parts.points"][start:end]
-        parts[cell].append(Part(str(arrays["parts.name"][index]), points, float(arrays["parts.score"][index])))
+        frame = int(arrays["parts.frame"][index]) if "parts.frame" in arrays else _OWN_FRAME
+        name = str(arrays["parts.name"][index])
+        score = float(arrays["parts.score"][index])
+        parts[cell].append(Part(name, points, score, frame=None if frame == _OWN_FRAME else frame))
         start = end
     return parts_by_cell(parts)

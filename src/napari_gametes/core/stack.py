@@ -85,6 +85,25 @@ class ResultStack(Generic[CellsType]):
             return int(self.rows["plane"][index]), int(self.rows["row"][index])
         return None
 
+    def plane_of(self, plane: int, frame: int) -> int:
+        """Find the plane that shows another frame of one plane's file."""
+        return plane + frame - self.frames[plane].place.frame
+
+    def sharing_cells(self, plane: int) -> list[int]:
+        """List the planes of a plane's focal stack, or else that plane alone."""
+        return [self.plane_of(plane, frame) for frame in self.frames[plane].place.focal_stack] or [plane]
+
+    def plane_to_show(self, plane: int, row: int) -> int:
+        """Find the plane from which a cell's picture is cut."""
+        return self.plane_of(plane, self.analysis.frame_to_show(self.frames[plane], row))
+
+    def find_with_part_at(self, plane: int, point: Floats) -> tuple[int, int] | None:
+        """Find the plane and the row of the cell to which a part at a (y, x) of some plane would belong."""
+        planes = self.sharing_cells(plane)
+        places = [(own, row) for own in planes for row in range(len(self.frames[own].cells))]
+        found = self.analysis.cells_type.joined([self.frames[own].cells for own in planes]).row_with_part_at(*point)
+        return None if found is None else places[found]
+
     def mask(self, plane: int) -> Integers:
         """Draw one plane's (height, width) image of ids."""
         return self.frames[plane].cells.mask(self.shape, self.ids[plane])

@@ -11,7 +11,7 @@ import numpy as np
 from napari_gametes.core.cells import SCORED
 from napari_gametes.core.classes import class_title
 from napari_gametes.core.columns import Column, Rows
-from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.arrays import Booleans, Floats
 
 Finding = tuple[str, Any]
 """A question about a cell, such as ``"class"``, and its answer."""
@@ -89,6 +89,8 @@ class Counts:
         The frames.
     statuses : Counter of str
         The cells of each status.
+    counted : int
+        Those whose status is one of the gamete's `counted_statuses`.
     corrections : int
         How much a person has said about them.
     doubt : float
@@ -96,24 +98,29 @@ class Counts:
     findings : Counter of Finding
         Of the cells that have an answer.
     moments : (3, measures) float array
-        Over the scored cells: how many values of each measure are known, their sum, and that of their squares.
+        Over the counted cells: how many values of each measure are known, their sum, and that of their squares.
     """
 
     pictures: int
     statuses: Counter[str]
+    counted: int
     corrections: int
     doubt: float
     findings: Counter[Finding]
     moments: Floats
 
     @classmethod
-    def from_rows(cls, rows: Rows, answers: Rows, measures: Sequence[str], corrections: int, doubt: float) -> Self:
+    def from_rows(
+        cls, rows: Rows, are_counted: Booleans, answers: Rows, measures: Sequence[str], corrections: int, doubt: float
+    ) -> Self:
         """Count one frame.
 
         Parameters
         ----------
         rows : Rows
             Its rows of the table of cells.
+        are_counted : (cells,) bool array
+            Which of them are cells of the sample.
         answers : Rows
             Each cell's answer to each question; None or an empty string where it has none, or does not count.
         measures : sequence of str
@@ -127,17 +134,16 @@ class Counts:
         -------
         Counts
         """
-        scored = rows["status"] == SCORED
         findings = Counter(
             (question, answer)
             for question, own in answers.items()
             for answer in own.tolist()
             if answer not in (None, "")
         )
-        values = np.array([rows[name] for name in measures], float)[:, scored]
+        values = np.array([rows[name] for name in measures], float)[:, are_counted]
         known = np.isfinite(values).sum(axis=1)
         moments = np.array([known, np.nansum(values, axis=1), np.nansum(np.square(values), axis=1)])
-        return cls(1, Counter(rows["status"].tolist()), corrections, doubt, findings, moments)
+        return cls(1, Counter(rows["status"].tolist()), int(are_counted.sum()), corrections, doubt, findings, moments)
 
     @classmethod
     def total(cls, parts: Sequence[Self]) -> Self:
@@ -150,11 +156,13 @@ class Counts:
         pictures = sum(part.pictures for part in parts)
         corrections = sum(part.corrections for part in parts)
         doubt = sum(part.doubt for part in parts)
-        return cls(pictures, statuses, corrections, doubt, findings, np.sum([part.moments for part in parts], axis=0))
+        counted = sum(part.counted for part in parts)
+        moments = np.sum([part.moments for part in parts], axis=0)
+        return cls(pictures, statuses, counted, corrections, doubt, findings, moments)
 
     @property
     def scored(self) -> int:
-        """How many cells count."""
+        """How many cells can be judged."""
         return self.statuses[SCORED]
 
     def answered(self, question: str) -> int:
@@ -169,9 +177,9 @@ class Counts:
         return means, np.sqrt(scatter / np.where(count > 1, count - 1, np.nan))
 
 
-def rank_of_view(scored: int, corrections: int) -> int:
+def rank_of_view(counted: int, corrections: int) -> int:
     """Rank the views that show the same cells. The highest stands for all: the fullest, or that a person reviewed."""
-    return scored + _CELLS_A_CORRECTION * corrections
+    return counted + _CELLS_A_CORRECTION * corrections
 
 
 class Tally:
@@ -184,7 +192,7 @@ class Tally:
     statuses : Counter of str
         The rows of each status, repeated ones too.
     repeated_views : int
-        The views with scored cells that are left out of `distinct`, since another shows their cells.
+        The views with counted cells that are left out of `distinct`, since another shows their cells.
     has_time_axis : bool
         Whether any view is a later frame of a file's time series.
     """
@@ -214,20 +222,20 @@ class Tally:
         self.pictures += counts.pictures
         self.statuses.update(counts.statuses)
         self.has_time_axis |= continues_video
-        if counts.scored:
+        if counts.counted:
             self._contents.add(content)
         best = self._best.setdefault(group, counts)
         if best is counts:
             return
-        if best.scored and counts.scored:
+        if best.counted and counts.counted:
             self.repeated_views += 1
-        if rank_of_view(counts.scored, counts.corrections) > rank_of_view(best.scored, best.corrections):
+        if rank_of_view(counts.counted, counts.corrections) > rank_of_view(best.counted, best.corrections):
             self._best[group] = counts
 
     @property
     def is_video(self) -> bool:
         """Whether it is a film and not a sampling: it has a time axis, or its pictures all follow one single cell."""
-        return self.has_time_axis or (self.distinct.scored == 1 and len(self._contents) > 1)
+        return self.has_time_axis or (self.distinct.counted == 1 and len(self._contents) > 1)
 
     @cached_property
     def distinct(self) -> Counts:

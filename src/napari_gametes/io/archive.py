@@ -2,9 +2,12 @@
 
 import json
 import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
-from typing import Any
-from zipfile import BadZipFile
+from typing import IO, Any
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
@@ -29,11 +32,8 @@ def write_archive(path: Path, header: Header, arrays: dict[str, Array], compress
     compress : bool
         Whether to spend time on a smaller file.
     """
-    header_bytes = np.frombuffer(json.dumps(header).encode(), dtype=np.uint8)
-    contents: dict[str, Any] = {"header": header_bytes, **arrays}
-    save = np.savez_compressed if compress else np.savez
     with atomic(path) as temporary, temporary.open("wb") as file:
-        save(file, allow_pickle=False, **contents)
+        _write(file, header, arrays, compress)
 
 
 def read_archive(path: Path) -> tuple[Header, dict[str, Array]]:
@@ -54,8 +54,43 @@ def read_archive(path: Path) -> tuple[Header, dict[str, Array]]:
     ValueError
         If the file is no such archive.
     """
+    with path.open("rb") as file:
+        return _read(file)
+
+
+@contextmanager
+def piece_writer(path: Path) -> Iterator[Callable[[Header, dict[str, Array]], None]]:
+    """Write archives one after the other into a ZIP file, which appears when the ``with`` block ends."""
+    with atomic(path) as temporary, ZipFile(temporary, "w") as pieces:
+
+        def write(header: Header, arrays: dict[str, Array]) -> None:
+            piece = BytesIO()
+            _write(piece, header, arrays)
+            pieces.writestr(f"{len(pieces.filelist)}.npz", piece.getvalue())
+
+        yield write
+
+
+def read_pieces(path: Path) -> Iterator[tuple[Header, dict[str, Array]]]:
+    """Read what `piece_writer` wrote, each piece as `read_archive` does."""
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+        with ZipFile(path) as pieces:
+            for name in pieces.namelist():
+                yield _read(BytesIO(pieces.read(name)))
+    except BadZipFile as error:
+        raise ValueError("it is not a whole ZIP file") from error
+
+
+def _write(file: IO[bytes], header: Header, arrays: dict[str, Array], compress: bool = False) -> None:
+    header_bytes = np.frombuffer(json.dumps(header).encode(), dtype=np.uint8)
+    contents: dict[str, Any] = {"header": header_bytes, **arrays}
+    save = np.savez_compressed if compress else np.savez
+    save(file, allow_pickle=False, **contents)
+
+
+def _read(file: IO[bytes]) -> tuple[Header, dict[str, Array]]:
+    try:
+        with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             arrays = dict(archive)
         header = json.loads(arrays.pop("header").tobytes())
     except (BadZipFile, EOFError, KeyError, zlib.error) as error:

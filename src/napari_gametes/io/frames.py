@@ -79,6 +79,12 @@ class Frames:
         """Give a frame's time in seconds, where known. The focal planes of one time point share it."""
         return self.times[frame] if self.times else None
 
+    def seconds_at(self, frame: int) -> float | None:
+        """Give a frame's time in a sequence: its own, or else that which the frame rate implies."""
+        if self.times:
+            return self.times[frame]
+        return frame / self.frame_rate if self.frame_rate else None
+
     def picture(self, frame: int) -> Picture:
         """Read one frame alone, with all that the file knows of it.
 

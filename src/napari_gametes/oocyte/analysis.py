@@ -1,6 +1,6 @@
 """The oocyte analysis's one face: what batch runs, review and the widgets call."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar, Self
@@ -10,7 +10,7 @@ import numpy as np
 from napari_gametes.core.analysis import Analysis, Masks, Representatives, no_masks
 from napari_gametes.core.cells import BORDER, CLEAVED, CUMULUS, FRAGMENTED, REJECTED, SCORED, SMALL, UNRESOLVED
 from napari_gametes.core.classes import class_colours, with_names
-from napari_gametes.core.columns import Column, Row, Rows
+from napari_gametes.core.columns import Row, Rows
 from napari_gametes.core.corrections import Kind
 from napari_gametes.core.errors import SettingsError
 from napari_gametes.core.examples import Example
@@ -27,18 +27,19 @@ from napari_gametes.oocyte.classify.stage_training import cut_oocytes
 from napari_gametes.oocyte.classify.training import model_for
 from napari_gametes.oocyte.columns import OOCYTES, POLAR_BODIES, polar_body_rows, verdict_columns
 from napari_gametes.oocyte.extract import drawn_oocytes, extract_oocytes
+from napari_gametes.oocyte.focus import sharpest_oocytes
+from napari_gametes.oocyte.focus_bodies import with_bodies_of_all_planes
 from napari_gametes.oocyte.layers import LAYERS
 from napari_gametes.oocyte.measure import MEASURES, diameter
-from napari_gametes.oocyte.oocytes import Oocytes
+from napari_gametes.oocyte.oocytes import COUNTED, Oocytes
 from napari_gametes.oocyte.repeats import Appearance, SameCells, appearance
 from napari_gametes.oocyte.report import REPORT
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.oocyte.stored import shows_stored_cells
+from napari_gametes.oocyte.summary import SUMMARY_COLUMNS, VISIBLE, cell_answers, summary_values
 from napari_gametes.vision import palette
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.pyramid import Pyramid
-
-VISIBLE = Share("visible", "polar_body", True, "with a polar body", is_headline=True)
 
 # Set by hand, with room on both sides of mammals' oocytes.
 _POSSIBLE_OOCYTE = PossibleSize(diameter, least=15, most=600, wording="an oocyte {} µm across")
@@ -65,15 +66,14 @@ class OocyteAnalysis(Analysis):
     settings_type = OocyteSettings
     cells_type = Oocytes
     exclusions = (BORDER, SMALL, UNRESOLVED, CLEAVED, FRAGMENTED, CUMULUS, REJECTED)
+    counted_statuses = COUNTED
     excluding_labels = (REJECTED,)
     class_kind: ClassVar[Kind] = "class"
     possible_size = _POSSIBLE_OOCYTE
     measures = MEASURES
     cell_table = OOCYTES
     part_tables = (POLAR_BODIES,)
-    summary_columns = (
-        Column("polar_body_visible", "whole", "The distinct scored cells that show a polar body", is_headline=True),
-    )
+    summary_columns = SUMMARY_COLUMNS
     layers = LAYERS
     report = REPORT
 
@@ -120,12 +120,21 @@ class OocyteAnalysis(Analysis):
         """List none, for the same reason."""
         return ()
 
-    def merge_planes(self, picture: Picture, planes: list[Oocytes]) -> None:
-        """Leave each plane its rows. Those that show the same cells are found as repeats, and count once."""
+    def merge_planes(self, picture: Picture, planes: list[Oocytes], has_masks: bool = False) -> list[Oocytes] | None:
+        """Keep each oocyte in its sharpest plane, with its polar bodies from all, if the planes are of one field."""
+        return sharpest_oocytes(picture, planes, self.settings, self.model, has_masks)
 
-    def measure_drawn(self, picture: Picture, outlines: Floats) -> Oocytes:
-        """Search the rings of oocytes whose (cells, vertices, 2) membranes a person drew."""
-        return drawn_oocytes(Pyramid(picture.grey()), outlines, self.settings, self.model)
+    def measure_drawn(self, picture: Picture, outlines: Floats, other_planes: Iterable[Picture] = ()) -> Oocytes:
+        """Search the rings of oocytes whose (cells, vertices, 2) membranes a person drew, in every plane."""
+        cells = drawn_oocytes(Pyramid(picture.grey()), outlines, self.settings, self.model)
+        pictures = sorted([picture, *other_planes], key=lambda each: each.frames[0])
+        if len(pictures) == 1:
+            return cells
+        stack = replace(
+            picture, planes=[each.planes[0] for each in pictures], frames=[each.frames[0] for each in pictures]
+        )
+        planes = [cells if each is picture else cells[:0] for each in pictures]
+        return with_bodies_of_all_planes(stack, planes, self.settings, self.model)[pictures.index(picture)]
 
     def cut_examples(self, picture: Picture, cells: Oocytes, classes: Sequence[str]) -> list[Example]:
         """Cut each oocyte with its zona."""
@@ -133,7 +142,8 @@ class OocyteAnalysis(Analysis):
 
     def scorer_for(self, representatives: Representatives[Oocytes]) -> CandidateScorer:
         """Check that the model's classes of whole cells, if it has any, suit the sample."""
-        return scorer_for(representatives.cells, self.model, self.settings)
+        cells = representatives.cells
+        return scorer_for(cells[cells.learnable], self.model, self.settings)
 
     def save_reference(self, scorer: CandidateScorer, path: Path, sample: str) -> None:
         """Write nothing: oocytes always have a model."""
@@ -146,8 +156,13 @@ class OocyteAnalysis(Analysis):
         """List the polar bodies."""
         return {POLAR_BODIES.name: polar_body_rows(frame)}
 
+    def frame_to_show(self, frame: ScoredFrame[Oocytes], row: int) -> int:
+        """Give that of the cell's best polar body, if it has one."""
+        of_body = frame.rows["polar_body_frame"][row]
+        return frame.place.frame if np.isnan(of_body) else int(of_body)
+
     def colours(self, rows: Rows) -> list[str]:
-        """Colour cells by their class, and leave grey those that have none and do not count."""
+        """Colour cells by their class, and leave grey those that have none and no verdict."""
         colours = class_colours(self.settings.classes, rows["class"])
         return [
             colours[name] if name or status == SCORED else palette.EXCLUDED
@@ -155,9 +170,8 @@ class OocyteAnalysis(Analysis):
         ]
 
     def answers(self, frame: ScoredFrame[Oocytes]) -> Rows:
-        """Say whether each cell shows a polar body. One with a class counts in the classes, whatever its status."""
-        is_visible = np.where(frame.rows["status"] == SCORED, frame.rows["polar_body"], "")
-        return {VISIBLE.question: is_visible, CLASSED: frame.rows["class"]}
+        """Give each cell's polar body verdict and its class."""
+        return cell_answers(frame)
 
     def doubts(self, frame: ScoredFrame[Oocytes]) -> Floats:
         """Give 0 for each: the finder lists only what it is sure of, and has no odds for it."""
@@ -182,12 +196,8 @@ class OocyteAnalysis(Analysis):
         )
 
     def summarise(self, distinct: Counts, scorer: CandidateScorer) -> Row:
-        """Give the sample's own column, and say if only some cells have a class."""
-        classified = distinct.answered(CLASSED)
-        note = ""
-        if 0 < classified < distinct.scored:
-            note = f"The classes' shares are of the {classified} of {distinct.scored} cells that have a class."
-        return {"polar_body_visible": distinct.findings[VISIBLE.question, VISIBLE.answer], "note": note}
+        """Give the sample's own columns, and say which cells its shares leave out."""
+        return summary_values(distinct)
 
     def appearance(self, cells: Oocytes) -> Appearance:
         """Describe a view's oocytes."""

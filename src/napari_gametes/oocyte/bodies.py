@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from napari_gametes.core.cells import POINT_DECIMALS, REJECTED
 from napari_gametes.core.corrections import Correction
 from napari_gametes.core.frame import Place, ScoredFrame
-from napari_gametes.oocyte.oocytes import POLAR_BODY, Oocytes
+from napari_gametes.oocyte.oocytes import NOT_WHOLE, POLAR_BODY, SAME_BODY, Oocytes
 from napari_gametes.oocyte.paper import BODY_VERTICES
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import angle_of, area_and_centre, clock_hour, length_of, ray_angles, unit
@@ -17,7 +18,6 @@ from napari_gametes.vision.geometry import angle_of, area_and_centre, clock_hour
 NO_POLAR_BODY = "no polar body visible"
 """The label that rejects all of a cell's polar bodies."""
 
-_SAME_BODY = 0.2  # cell radii between two marks of one polar body, which is about that large itself
 _UNMOVED = 0.5  # pixels by which a box's sides may differ from the machine's
 
 
@@ -31,12 +31,15 @@ class Body:
         As (y, x).
     score : float
         The machine's probability; NaN for one that only a person saw.
+    frame : int
+        That which shows it: its cell's, or another plane of a focal stack.
     reviewed : str
         `confirmed`, `rejected`, or empty.
     """
 
     outline: Floats
     score: float
+    frame: int
     reviewed: str = ""
 
     @cached_property
@@ -49,19 +52,23 @@ class Body:
         """Its top, left, bottom and right."""
         return (*self.outline.min(axis=0).tolist(), *self.outline.max(axis=0).tolist())
 
-    def clock(self, cell_centre: Floats) -> float:
-        """Give its hour on a clock face around the (y, x) of its cell."""
+    def clock(self, cells: Oocytes, row: int) -> float:
+        """Give its hour on a clock face around its cell."""
+        cell_centre = cells.centres[row] + cells.drift_to(row, self.frame)
         return clock_hour(float(angle_of(self.centre - cell_centre)))
+
+
+def candidates(frame: ScoredFrame[Oocytes], row: int) -> list[Body]:
+    """List the machine's candidates around one cell, best first. Some may be under the least score."""
+    parts = frame.cells.parts_named(row, POLAR_BODY)
+    return [Body(part.points, part.score, frame.place.frame if part.frame is None else part.frame) for part in parts]
 
 
 def marked_bodies(frame: ScoredFrame[Oocytes]) -> list[list[Body]]:
     """List each cell's accepted candidates and a person's marks: confirmed ones first, and rejected ones last."""
     cells = frame.cells
     least_score = frame.analysis.settings.min_score
-    bodies = [
-        [Body(part.points, part.score) for part in cells.parts_named(row, POLAR_BODY) if part.score >= least_score]
-        for row in range(len(cells))
-    ]
+    bodies = [[body for body in candidates(frame, row) if body.score >= least_score] for row in range(len(cells))]
     for correction in frame.corrections:
         row = cells.row_with_part_at(correction.y, correction.x)
         if row is None:
@@ -74,27 +81,61 @@ def marked_bodies(frame: ScoredFrame[Oocytes]) -> list[list[Body]]:
 
 
 def polar_bodies(frame: ScoredFrame[Oocytes]) -> list[list[Body]]:
-    """List each cell's polar bodies that nobody has rejected, best first."""
-    return [[body for body in own if body.reviewed != REJECTED] for own in marked_bodies(frame)]
+    """List each cell's polar bodies that nobody has rejected, best first. Only a whole cell has any."""
+    return [
+        [] if label in NOT_WHOLE else [body for body in own if body.reviewed != REJECTED]
+        for own, label in zip(marked_bodies(frame), frame.reviewed, strict=True)
+    ]
 
 
 def _with_box(bodies: Sequence[Body], correction: Correction, cell_radius: float) -> list[Body]:
     """Put a person's box first, in place of the bodies that it marks."""
     middle = np.array([correction.y, correction.x])
-    top, left, bottom, right = correction.box
-    ellipse = middle + unit(ray_angles(BODY_VERTICES)) * ((bottom - top) / 2, (right - left) / 2)
-    marked = [body for body in bodies if length_of(body.centre - middle) < _SAME_BODY * cell_radius]
-    if not marked:
-        body = Body(ellipse, np.nan, correction.value)
-    elif np.allclose(marked[0].box, correction.box, atol=_UNMOVED):
-        body = replace(marked[0], reviewed=correction.value)
+    marked = [body for body in bodies if length_of(body.centre - middle) < SAME_BODY * cell_radius]
+    # Of two bodies that touch, a box marks only the nearer.
+    marked.sort(key=lambda body: float(length_of(body.centre - middle)))
+    marked[1:] = [body for body in marked[1:] if _holds(correction.box, body.centre)]
+    if marked and np.allclose(marked[0].box, correction.box, atol=_UNMOVED):
+        outline = marked[0].outline
+    elif correction.outline:
+        outline = np.array(correction.outline)
     else:
-        body = Body(ellipse, marked[0].score, correction.value)
+        outline = fitted_into(marked[0].outline if marked else unit(ray_angles(BODY_VERTICES)), correction.box)
+    body = Body(outline, marked[0].score if marked else np.nan, correction.frame, correction.value)
     return [body, *(other for other in bodies if other not in marked)]
 
 
-def box_correction(place: Place, box: Sequence[float], value: str) -> Correction:
-    """Make the correction that a box (top, left, bottom, right) is a `confirmed` or a `rejected` polar body."""
-    middle = np.reshape(box, (2, 2)).mean(axis=0)
-    sides = tuple(round(float(side), POINT_DECIMALS) for side in box)
-    return place.correction("body", middle, part=POLAR_BODY, value=value, box=sides)
+def _holds(box: Sequence[float], point: Floats) -> bool:
+    top, left, bottom, right = box
+    return bool(top <= point[0] <= bottom and left <= point[1] <= right)
+
+
+def fitted_into(outline: Floats, box: ArrayLike) -> Floats:
+    """Move and stretch a (vertices, 2) outline until it just fills a box (top, left, bottom, right)."""
+    first, last = np.reshape(box, (2, 2))
+    extent = np.maximum(np.ptp(outline, axis=0), _UNMOVED)
+    return first + (outline - outline.min(axis=0)) / extent * (last - first)
+
+
+def box_correction(place: Place, box: ArrayLike, value: str, outline: Floats | None = None) -> Correction:
+    """Make the correction that a box is a `confirmed` or a `rejected` polar body.
+
+    Parameters
+    ----------
+    place : Place
+        The frame in which it is seen.
+    box : (4,) array_like
+        Top, left, bottom and right.
+    value : str
+        `CONFIRMED` or `REJECTED`.
+    outline : (BODY_VERTICES, 2) float array, optional
+        The body's, as (y, x). Without it, that of the body which the box marks is fitted into it, or else an ellipse.
+
+    Returns
+    -------
+    Correction
+    """
+    corners = np.reshape(box, (2, 2)).astype(float)
+    sides = tuple(corners.round(POINT_DECIMALS).ravel().tolist())
+    vertices = () if outline is None else tuple(map(tuple, outline.astype(float).round(POINT_DECIMALS).tolist()))
+    return place.correction("body", corners.mean(axis=0), part=POLAR_BODY, value=value, box=sides, outline=vertices)

@@ -6,6 +6,7 @@ from napari_gametes.core.cells import REJECTED, SCORED, Cells
 from napari_gametes.core.columns import (
     CENTRE,
     CLASS,
+    IS_DRAWN,
     MACHINE_CLASS,
     MACHINE_STATUS,
     PLACE,
@@ -17,13 +18,17 @@ from napari_gametes.core.columns import (
     Rows,
     Table,
 )
+from napari_gametes.core.corrections import CONFIRMED
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.oocyte.bodies import NO_POLAR_BODY, Body, marked_bodies, polar_bodies
 from napari_gametes.oocyte.measure import BODY_MEASURES, MEASURES
-from napari_gametes.oocyte.oocytes import Oocytes
+from napari_gametes.oocyte.oocytes import NOT_WHOLE, UNJUDGED, Oocytes
 from napari_gametes.oocyte.paper import BODY_VERTICES
 
 _CLOCK = Column("clock", "number", "The polar body's hour: 12 is up, and 3 is right")
+_BODY_FRAME = Column(
+    "polar_body_frame", "number", "The frame that shows the polar body. In a focal stack, it may not be the cell's"
+)
 _VERDICTS = Table(
     "",
     (
@@ -41,9 +46,10 @@ _VERDICTS = Table(
         MACHINE_STATUS,
         MACHINE_CLASS,
         REVIEWED_CLASS,
+        _BODY_FRAME,
     ),
 )
-OOCYTES = Table("oocytes", (*PLACE, *CENTRE, _VERDICTS, TAGS, MEASURES))
+OOCYTES = Table("oocytes", (*PLACE, *CENTRE, _VERDICTS, TAGS, MEASURES, IS_DRAWN))
 
 _BOX = tuple(Column(side, "number", f"The {side} of its box", "px") for side in ("top", "left", "bottom", "right"))
 POLAR_BODIES = Table(
@@ -56,13 +62,26 @@ POLAR_BODIES = Table(
         _CLOCK,
         Column("reviewed", "flag", "Whether a person confirmed it"),
         BODY_MEASURES,
+        _BODY_FRAME,
     ),
 )
 
 
 def verdict_columns(frame: ScoredFrame[Oocytes]) -> Rows:
-    """Judge one frame's oocytes, where a person's word wins: the columns that are neither place nor measure."""
-    return _VERDICTS.rows_from([_verdict(frame, row, marks) for row, marks in enumerate(marked_bodies(frame))])
+    """Judge one frame's oocytes, where a person's word wins. What is not one whole cell loses its measures too."""
+    rows = _VERDICTS.rows_from([_verdict(frame, row, marks) for row, marks in enumerate(marked_bodies(frame))])
+    not_whole = [status in NOT_WHOLE for status in rows["status"]]
+    if any(not_whole):
+        rows |= {each.name: np.where(not_whole, np.nan, frame.measured[each.name]) for each in MEASURES.columns}
+    return rows
+
+
+def _status(machine_status: str, label: str, marks: list[Body]) -> str:
+    """Give a cell's status. A person who answers for its polar body has seen one whole cell that can be judged."""
+    if label == REJECTED or label in NOT_WHOLE:
+        return label
+    is_answered = label == NO_POLAR_BODY or any(body.reviewed == CONFIRMED for body in marks)
+    return SCORED if is_answered and machine_status in UNJUDGED else machine_status
 
 
 def _verdict(frame: ScoredFrame[Oocytes], row: int, marks: list[Body]) -> Row:
@@ -71,29 +90,34 @@ def _verdict(frame: ScoredFrame[Oocytes], row: int, marks: list[Body]) -> Row:
     is_judged = machine_status == SCORED
     is_reviewed = frame.reviewed[row] == NO_POLAR_BODY or any(body.reviewed for body in marks)
     is_rejected = frame.reviewed[row] == REJECTED
-    has_answer = (is_judged or is_reviewed) and not is_rejected
+    status = _status(machine_status, frame.reviewed[row], marks)
+    is_reviewed &= status not in UNJUDGED
+    has_answer = (status == SCORED or is_reviewed) and not is_rejected
+    machine_class = "" if status in NOT_WHOLE else frame.scores.classes[row]
     bodies = [body for body in marks if body.reviewed != REJECTED] if has_answer else []
     verdict = {
-        "status": REJECTED if is_rejected else machine_status,
+        "status": status,
         "polar_body": bool(bodies) if has_answer else None,
         "polar_bodies": len(bodies) if has_answer else np.nan,
         "machine_polar_body": bool(machine_score >= frame.analysis.settings.min_score) if is_judged else None,
         "reviewed_polar_body": bool(bodies) if is_reviewed else None,
         "machine_status": machine_status,
-        "class": "" if is_rejected else frame.given_classes[row] or frame.scores.classes[row],
+        "class": "" if is_rejected else frame.given_classes[row] or machine_class,
         "confidence": frame.scores.confidence[row],
         "machine_class": frame.scores.classes[row],
         "reviewed_class": frame.given_classes[row],
     }
     if not bodies:
-        return verdict | {"polar_body_y": np.nan, "polar_body_x": np.nan, "score": machine_score, "clock": np.nan}
+        unknown = dict.fromkeys(("polar_body_y", "polar_body_x", "clock", _BODY_FRAME.name), np.nan)
+        return verdict | unknown | {"score": machine_score}
     best = bodies[0]
     y, x = best.centre
     return verdict | {
         "polar_body_y": y,
         "polar_body_x": x,
         "score": best.score,
-        "clock": best.clock(frame.cells.centres[row]),
+        "clock": best.clock(frame.cells, row),
+        _BODY_FRAME.name: best.frame,
     }
 
 
@@ -111,7 +135,8 @@ def polar_body_rows(frame: ScoredFrame[Oocytes]) -> Rows:
         "x": bodies.centres[:, 1],
         **{side.name: values for side, values in zip(_BOX, boxes.T, strict=True)},
         "score": np.array([body.score for _, body in found], dtype=float),
-        "clock": np.array([body.clock(frame.cells.centres[row]) for row, body in found], dtype=float),
+        "clock": np.array([body.clock(frame.cells, row) for row, body in found], dtype=float),
         "reviewed": np.array([bool(body.reviewed) for _, body in found], dtype=object),
+        _BODY_FRAME.name: np.array([body.frame for _, body in found], dtype=float),
         **BODY_MEASURES.apply(bodies, frame.place.pixel_size),
     }

@@ -21,7 +21,7 @@ from napari_gametes.oocyte.texture import ANGLES, CIRCLES, texture_of
 from napari_gametes.vision.arrays import Array, Floats
 from napari_gametes.vision.pyramid import Pyramid
 
-LEAST_JUDGED_DIAMETER = 50
+LEAST_JUDGED_DIAMETER = 40
 """The pixels across from which a cell can show its polar body. benchmarks/oocyte_resolution.py measures it."""
 
 _LEAST_RADIUS = 8  # pixels; set by hand. A smaller outline is a slip of the brush

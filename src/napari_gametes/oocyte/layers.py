@@ -7,20 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from napari_gametes.core.cells import REJECTED
-from napari_gametes.core.corrections import CONFIRMED, Correction
-from napari_gametes.core.layers import ANY_RESULT, ResultLayer, ShapeEdit, masks_layer, shape_options
+from napari_gametes.core.layers import ANY_RESULT, ResultLayer, masks_layer, shape_options
 from napari_gametes.core.stack import ResultStack
-from napari_gametes.oocyte.bodies import box_correction, polar_bodies
-from napari_gametes.oocyte.oocytes import SILHOUETTE, ZONA_INNER, ZONA_OUTER, Oocytes
+from napari_gametes.oocyte.boxes import placed_bodies, read_boxes
+from napari_gametes.oocyte.oocytes import SILHOUETTE, Oocytes
 from napari_gametes.oocyte.paper import stretches, turn_cosines
-from napari_gametes.study.edits import changed_shapes, reshaped
+from napari_gametes.oocyte.zona import edge_paths, read_zona
+from napari_gametes.study.edits import reshaped
 from napari_gametes.vision import palette
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.drawing import corners
 
 THINNING = 6  # every so many vertices are shown: few enough to edit by hand
-_LEAST_BOX = 1  # pixels a side; a smaller one is a stray click
 
 Contents = tuple[Any, dict[str, Any]]
 
@@ -33,11 +31,7 @@ def _parts(stack: ResultStack[Oocytes], *names: str) -> Iterator[tuple[int, Floa
 
 
 def _zona(stack: ResultStack[Oocytes]) -> Contents:
-    paths = []
-    for plane, points in _parts(stack, ZONA_INNER, ZONA_OUTER):
-        edge = points[::THINNING]
-        is_unseen = np.isnan(edge[:, 0]).astype(float)
-        paths += [stack.in_layer(edge[run], plane) for run in stretches(is_unseen, 0.5) if len(run) > 2]
+    paths = [stack.in_layer(path.points, path.plane) for path in edge_paths(stack)]
     return paths, shape_options(stack, "path", palette.ZONA)
 
 
@@ -64,7 +58,7 @@ def _candidates(stack: ResultStack[Oocytes]) -> Contents:
 
 
 def _boxes(stack: ResultStack[Oocytes]) -> Contents:
-    found = [(plane, body) for plane, frame in enumerate(stack.frames) for own in polar_bodies(frame) for body in own]
+    found = placed_bodies(stack)
     features = pd.DataFrame(
         {
             "score": np.array([body.score for _, body in found], float),
@@ -86,21 +80,10 @@ def _boxes(stack: ResultStack[Oocytes]) -> Contents:
     return boxes, shape_options(stack, "rectangle", palette.POLAR_BODY) | options
 
 
-def _read_boxes(stack: ResultStack[Oocytes], edit: ShapeEdit) -> list[Correction]:
-    """Reject a deleted box and confirm a drawn one. A moved one is both."""
-    gone, new = changed_shapes(stack, edit)
-    changes = [(plane, box, REJECTED) for plane, box in gone]
-    changes += [(plane, box, CONFIRMED) for plane, box in new if np.ptp(box, axis=0).min() >= _LEAST_BOX]
-    return [
-        box_correction(stack.frames[plane].place, (*box.min(axis=0), *box.max(axis=0)), value)
-        for plane, box, value in changes
-    ]
-
-
 LAYERS = (
     ResultLayer("cytoplasm", "labels", partial(masks_layer, opacity=0.15), follows=ANY_RESULT),
-    ResultLayer("zona", "shapes", _zona),
+    ResultLayer("zona", "shapes", _zona, read_edit=read_zona),
     ResultLayer("contour", "shapes", _contours, follows=ANY_RESULT, read_edit=reshaped),
     ResultLayer("candidates", "shapes", _candidates, follows=("shapes", "dragging")),
-    ResultLayer("polar bodies", "shapes", _boxes, follows=ANY_RESULT, read_edit=_read_boxes),
+    ResultLayer("polar bodies", "shapes", _boxes, follows=ANY_RESULT, read_edit=read_boxes),
 )

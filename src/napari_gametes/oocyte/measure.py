@@ -8,6 +8,7 @@ import numpy as np
 from napari_gametes.core.cells import Cells
 from napari_gametes.core.measures import AREA, LENGTH, RATIO, Measures
 from napari_gametes.oocyte.oocytes import ZONA_INNER, ZONA_OUTER, Oocytes
+from napari_gametes.oocyte.zona import distances_of
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import angle_of, length_of, unit
 
@@ -61,9 +62,7 @@ def _edge(oocytes: Oocytes, row: int, name: str) -> Floats:
         return parts[0].points
     centre = oocytes.centres[row]
     angles = angle_of(membrane - centre)
-    offsets = parts[0].points - centre
-    radii = np.interp(angles, angle_of(offsets), length_of(offsets), period=2 * np.pi)
-    return centre + radii[:, None] * unit(angles)
+    return centre + distances_of([parts[0].points], centre, angles)[:, None] * unit(angles)
 
 
 def _mean_gap(inner: Floats, outer: Floats) -> float:

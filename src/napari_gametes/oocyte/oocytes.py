@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from napari_gametes.core.cells import SCORED, Cells, per_cell
+from napari_gametes.core.cells import CLEAVED, CUMULUS, FRAGMENTED, SCORED, UNRESOLVED, Cells, per_cell
 from napari_gametes.oocyte.classify.features import FEATURE_COUNT
 from napari_gametes.oocyte.texture import ANGLES, CIRCLES
 from napari_gametes.vision.arrays import Booleans, Bytes, Floats
@@ -20,6 +20,20 @@ ZONA_OUTER = "zona outer"
 
 POLAR_BODY = "polar body"
 """A candidate, with its score. They stand best first, and some may be under the least score."""
+
+CENTRE_ELSEWHERE = "centre elsewhere"
+"""One point: the cell's centre in another plane of its focal stack, where it may have drifted."""
+
+NOT_WHOLE = (CLEAVED, FRAGMENTED, CUMULUS)
+"""The statuses of what is not one whole, bare cell. A person can give them as labels."""
+
+UNJUDGED = (UNRESOLVED, *NOT_WHOLE)
+"""Those of a cell that counts, but has no polar body verdict until a person gives one."""
+
+COUNTED = (SCORED, *UNJUDGED)
+
+SAME_BODY = 0.2
+"""The cell radii between two marks of one polar body, which is about that large itself."""
 
 _RING_REACH = 2.0  # radii from a cell's centre; the ring that is searched ends at 1.74
 
@@ -46,8 +60,20 @@ class Oocytes(Cells):
 
     @property
     def measurable(self) -> Booleans:
-        """(cells,) bool array: only a whole cell is measured."""
+        """(cells,) bool array: those that lie wholly in the picture. The table shows the measures of whole cells."""
+        return np.isin(self.status, COUNTED)
+
+    @property
+    def learnable(self) -> Booleans:
+        """(cells,) bool array: only a whole cell with enough pixels is ever given a class by a model."""
         return self.status == SCORED
+
+    def drift_to(self, row: int, frame: int | None) -> Floats:
+        """Give the (y, x) by which one cell lies elsewhere in another frame of its focal stack."""
+        for part in self.parts_named(row, CENTRE_ELSEWHERE):
+            if part.frame == frame:
+                return part.points[0] - self.centres[row]
+        return np.zeros(2)
 
     def row_with_part_at(self, y: float, x: float) -> int | None:
         """Find the cell whose ring holds a point."""

@@ -77,7 +77,7 @@ class Appearance:
 
 
 def appearance(cells: Oocytes) -> Appearance:
-    """Describe one frame's whole oocytes. One that the border cuts is not counted, so it repeats nothing."""
+    """Describe one frame's oocytes. One that the border cuts is not counted, so it repeats nothing."""
     rows = np.flatnonzero(cells.measurable)
     if len(rows) > _MOST_KEPT:
         from_middle = length_of(cells.centres[rows] - cells.centres[rows].mean(axis=0))

@@ -13,7 +13,7 @@ from napari_gametes.core.columns import Row
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.report import GALLERY_SIZE, Gallery, ReportStyle
 from napari_gametes.oocyte.bodies import NO_POLAR_BODY, polar_bodies
-from napari_gametes.oocyte.oocytes import Oocytes
+from napari_gametes.oocyte.oocytes import UNJUDGED, Oocytes
 from napari_gametes.oocyte.paper import COSINE_THRESHOLD
 from napari_gametes.vision import palette
 from napari_gametes.vision.arrays import Array, Bytes
@@ -63,7 +63,7 @@ def _draw(overlay: Overlay, frame: ScoredFrame[Oocytes], rows: Sequence[int]) ->
     bodies = polar_bodies(frame)
     for row in rows:
         overlay.line(frame.cells.outlines[row], colours[row])
-        without_class = "no class" if frame.rows["status"][row] == SCORED else "excluded"
+        without_class = "no class" if frame.rows["status"][row] == SCORED else "not judged"
         legend[class_title(frame.rows["class"][row]) or without_class] = colours[row]
         for body in bodies[row]:
             overlay.line(corners(*body.box), palette.POLAR_BODY)
@@ -75,10 +75,19 @@ def _first(cells: pd.DataFrame, visible: bool) -> pd.DataFrame:
     return cells[(cells.status == SCORED) & cells.polar_body.eq(visible)].head(GALLERY_SIZE)
 
 
+def _unjudged(cells: pd.DataFrame) -> pd.DataFrame:
+    """Choose cells of each status in turn, so that many of one do not hide another."""
+    unjudged = cells[cells.status.isin(UNJUDGED)]
+    return unjudged.iloc[unjudged.groupby("status").cumcount().argsort(kind="stable")].head(GALLERY_SIZE)
+
+
 def _caption(cell: Row) -> str:
     name = "" if pd.isna(cell["class"]) else class_title(cell["class"])
     score = "" if pd.isna(cell["score"]) else f"score {cell['score']:.2f}"
-    return ", ".join(filter(None, [name, score]))
+    details = [score] if cell["status"] == SCORED else [cell["status"]]
+    if pd.notna(cell["polar_body_frame"]) and cell["polar_body_frame"] != cell["frame"]:
+        details.append(f"shown in frame {cell['polar_body_frame']:.0f}")
+    return ", ".join(filter(None, [name, *details, "drawn" if cell["drawn"] else ""]))
 
 
 def _method(analysis: "OocyteAnalysis") -> dict[str, str]:
@@ -103,6 +112,7 @@ REPORT = ReportStyle(
     galleries=(
         Gallery("Polar body visible", partial(_first, visible=True)),
         Gallery(NO_POLAR_BODY.capitalize(), partial(_first, visible=False)),
+        Gallery("Counted, with no verdict on the polar body", _unjudged),
     ),
     draw=_draw,
     portrait_side=_PORTRAIT_REACH,  # as many diameters a side as radii from the centre

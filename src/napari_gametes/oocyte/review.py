@@ -1,17 +1,17 @@
 """What is particular to a review of oocytes: accepting a cell, its cosines, and the patches for the sample library."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 
-from napari_gametes.core.cells import REJECTED, SCORED
+from napari_gametes.core.cells import REJECTED, SCORED, UNRESOLVED
 from napari_gametes.core.corrections import CONFIRMED
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.picture import to_grey
-from napari_gametes.oocyte.bodies import NO_POLAR_BODY, Body, box_correction, marked_bodies, polar_bodies
+from napari_gametes.oocyte.bodies import NO_POLAR_BODY, Body, box_correction, candidates, marked_bodies, polar_bodies
 from napari_gametes.oocyte.classify.library import AUTOMATIC, PERSON, Patch
-from napari_gametes.oocyte.oocytes import POLAR_BODY, SILHOUETTE, Oocytes
+from napari_gametes.oocyte.oocytes import NOT_WHOLE, SILHOUETTE, UNJUDGED, Oocytes
 from napari_gametes.oocyte.paper import turn_cosines
 from napari_gametes.oocyte.segment.membrane import Membrane
 from napari_gametes.oocyte.segment.ring import Ring
@@ -27,27 +27,47 @@ _IDENTITY_DIGITS = 8
 
 @dataclass(frozen=True)
 class _Mark:
-    """A (y, x) at which a patch is to be cut, its class, and who says so."""
+    """A (y, x) and a frame at which a patch is to be cut, its class, and who says so."""
 
     point: Floats
+    frame: int
     positive: bool
     labelled_by: str
 
 
 def accept(review: Review, cell_id: int) -> None:
-    """Confirm what a cell shows now: its polar bodies, or that none is visible."""
+    """Confirm what a cell shows now: its polar bodies, that none is visible, or that it is not one whole cell."""
     found = review.stack.find(cell_id)
     if not found:
         return
     plane, row = found
     frame = review.stack.frames[plane]
+    status = frame.rows["status"][row]
+    if status in UNJUDGED:  # there is no verdict on its polar body to confirm
+        if status in NOT_WHOLE:
+            review.set_label(cell_id, status)
+        return
     bodies = polar_bodies(frame)[row]
     if not bodies:
         review.set_label(cell_id, NO_POLAR_BODY)
         return
     takes_back_a_rejection = frame.label_correction(row, "")
-    best_last = [box_correction(frame.place, body.box, CONFIRMED) for body in reversed(bodies)]
+    best_last = [
+        box_correction(replace(frame.place, frame=body.frame), body.box, CONFIRMED, body.outline)
+        for body in reversed(bodies)
+    ]
     review.correct([takes_back_a_rejection, *best_last])
+
+
+def next_status(review: Review, cell_id: int) -> None:
+    """Say that a cell is cleaved, fragmented or covered by cumulus, each in turn, and then take that back."""
+    found = review.stack.find(cell_id)
+    if found:
+        plane, row = found
+        frame = review.stack.frames[plane]
+        labels = [status for status in NOT_WHOLE if status != frame.cells.status[row]]
+        label = frame.reviewed[row]
+        review.set_label(cell_id, [*labels, ""][labels.index(label) + 1 if label in labels else 0])
 
 
 def cosines(review: Review, cell_id: int) -> Floats:
@@ -82,15 +102,16 @@ def library_patches(review: Review, automatic: bool) -> tuple[list[Patch], tuple
     content_of = cache(review.images.first_release_name)  # libraries have held it since then
     for plane, frame in enumerate(review.stack.frames):
         for row, bodies in enumerate(marked_bodies(frame)):
-            if frame.cells.status[row] != SCORED:
+            if not frame.cells.measurable[row]:
                 continue
             source = _source_name(frame, row, content_of(review.images.planes[plane][0]), review.is_video(plane))
             if review.was_reviewed(plane):
                 sources.append(source)
             marks = _marks(frame, row, bodies, automatic)
-            if marks:
-                membrane = Membrane.through(frame.cells.outlines[row].astype(np.float64))
-                patches += _cut(Ring(Pyramid(to_grey(review.images.read(plane))), membrane), marks, source)
+            for number in dict.fromkeys(mark.frame for mark in marks):
+                membrane = Membrane.through(frame.cells.outlines[row] + frame.cells.drift_to(row, number))
+                grey = to_grey(review.images.read(review.stack.plane_of(plane, number)))
+                patches += _cut(Ring(Pyramid(grey), membrane), [mark for mark in marks if mark.frame == number], source)
     return patches, tuple(sources)
 
 
@@ -103,22 +124,23 @@ def _source_name(frame: ScoredFrame[Oocytes], row: int, content: str, is_video: 
 
 
 def _marks(frame: ScoredFrame[Oocytes], row: int, bodies: list[Body], automatic: bool) -> list[_Mark]:
-    if frame.reviewed[row] == REJECTED:
+    if frame.rows["status"][row] != SCORED or frame.cells.status[row] == UNRESOLVED:  # a few pixels teach nothing
         return []
     visible = [body for body in bodies if body.reviewed != REJECTED]
-    negatives = [body.centre for body in bodies if body.reviewed == REJECTED]
+    negatives = [body for body in bodies if body.reviewed == REJECTED]
     if frame.reviewed[row] == NO_POLAR_BODY and not negatives:
-        best_candidate = frame.cells.parts_named(row, POLAR_BODY)[:1]
-        negatives = [part.points.mean(axis=0, dtype=np.float64) for part in best_candidate]
+        negatives = candidates(frame, row)[:1]
     clearance = _APART * frame.cells.radii[row]
 
-    marks = [_Mark(body.centre, True, PERSON) for body in visible if body.reviewed]
-    for point in negatives:
-        if all(length_of(point - body.centre) > clearance for body in visible):
-            marks.append(_Mark(point, False, PERSON))
+    marks = [_Mark(body.centre, body.frame, True, PERSON) for body in visible if body.reviewed]
+    for negative in negatives:
+        if all(length_of(negative.centre - body.centre) > clearance for body in visible):
+            marks.append(_Mark(negative.centre, negative.frame, False, PERSON))
     if automatic:
         marks += [
-            _Mark(body.centre, True, AUTOMATIC) for body in visible if not body.reviewed and body.score >= CONFIDENT
+            _Mark(body.centre, body.frame, True, AUTOMATIC)
+            for body in visible
+            if not body.reviewed and body.score >= CONFIDENT
         ]
     return marks
 

@@ -1,6 +1,6 @@
 """Keeps a review and its layers in step, both ways. It lives in the layers, so it outlasts any widget."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from typing import Any
 from weakref import WeakValueDictionary
@@ -196,7 +196,7 @@ class Link:
         if read_edit is None:
             return []
         shapes = [self.axes.gather_shape(shape) for shape in data]
-        return read_edit(stack, ShapeEdit(self._as_drawn[role], shapes, shape_types))
+        return read_edit(stack, ShapeEdit(self._as_drawn[role], shapes, shape_types, self.review.images.read_if_there))
 
     def _note_edit(self, event: Any) -> None:
         if self._is_drawing:
@@ -207,9 +207,7 @@ class Link:
 
     def _look(self) -> None:
         """Take in a person's edits, but not in the middle of a stroke or a drag."""
-        modes = [getattr(layer, "mode", "") for layer in self.layers.values()]
-        is_mid_shape = any(mode.startswith(("add_polygon", "add_path")) for mode in modes)
-        if not self._timer or is_mid_shape or QApplication.mouseButtons() != Qt.MouseButton.NoButton:
+        if not self._timer or is_mid_edit(self.layers.values()):
             return
         with notices():
             if self._was_edited:
@@ -270,6 +268,12 @@ class Link:
         elif declared.read_edit:
             self._as_drawn[declared.role] = [shape.copy() for shape in data]
         return self.axes.spread((data, options, kind))
+
+
+def is_mid_edit(layers: Iterable[Any]) -> bool:
+    """Tell whether a person may be in the middle of a stroke, a drag or a shape in any of some layers."""
+    is_mid_shape = any(getattr(layer, "mode", "").startswith(("add_polygon", "add_path")) for layer in layers)
+    return is_mid_shape or QApplication.mouseButtons() != Qt.MouseButton.NoButton
 
 
 def _set_colours(masks: Any, colours: Any) -> None:

@@ -8,7 +8,7 @@ from napari_gametes.analyses import ANALYSES
 from napari_gametes.core.layers import LayerData
 from napari_gametes.plugin.images import calibration, image_layer
 from napari_gametes.plugin.link import Link
-from napari_gametes.plugin.oocyte.tracked import tracked_layers
+from napari_gametes.plugin.oocyte.tracking.opening import tracked_layers
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.opening import open_review
 

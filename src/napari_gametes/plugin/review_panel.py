@@ -33,6 +33,7 @@ from napari_gametes.vision.arrays import Bytes, Floats
 
 _WARNINGS_SHOWN = 3
 _CLICK_WITHIN = 3  # screen pixels; a press that moves further is a pan
+_DRAWN = "\N{LOWER RIGHT PENCIL}"
 _CHOOSE = "Click a cell, or press N for the first."
 _WAS_LAST = "That was the last cell. B goes back, and N starts again."
 
@@ -325,7 +326,7 @@ class ReviewPanel(QWidget):
         keys = dict(zip(self.review.analysis.settings.tags, TAG_KEYS.upper(), strict=False))
         tags = "".join(keys.get(tag, "+") for tag in frame.tags[cell["row"]])
         is_reviewed = bool(frame.are_reviewed[cell["row"]])
-        details = [self.findings(cell, briefly=True), tags, "✓" if is_reviewed else ""]
+        details = [self.findings(cell, briefly=True), tags, _DRAWN if cell["drawn"] else "", "✓" if is_reviewed else ""]
         return Tile(pixels, title, " ".join(filter(None, details)), cell["colour"], is_reviewed)
 
     def _show_chosen(self) -> None:
@@ -346,7 +347,9 @@ class ReviewPanel(QWidget):
             size = self.card.picture_size
             pixels = self.finished(self.portraits.large(plane, cell["row"], size), cell, size, self._framing.large_span)
             file = self.review.images.name_of(plane)
-            self.card.show_cell(pixels, cell, file, self.findings(cell, briefly=False), stack.analysis.measures)
+            findings = self.findings(cell, briefly=False)
+            is_counted = bool(frame.are_counted[cell["row"]])
+            self.card.show_cell(pixels, cell, file, findings, stack.analysis.measures, is_counted)
         summary = self._summaries.get(self._sample) or next(iter(self._summaries.values()))
         self.samples.mark(summary["sample"] or "")
         self.summary.setText(f"{summary['sample']}: {self.in_words(summary)} {summary['note']}".strip())

@@ -2,15 +2,24 @@
 
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.layers import LayerData
-from napari_gametes.plugin.link import LINK
+from napari_gametes.plugin.link import LINK, Link
+from napari_gametes.plugin.oocyte.tracking.link import TRACK_LINK
 
 
 def write_results(path: str, layers: list[LayerData]) -> list[str]:
     """Save the review that the layers belong to, with their last edits."""
-    links = {options["metadata"][LINK] for _, options, _ in layers if LINK in options.get("metadata", {})}
+    held = [options.get("metadata", {}) for _, options, _ in layers]
+    links = {metadata[key] for metadata in held for key in (LINK, TRACK_LINK) if metadata.get(key)}
     if len(links) != 1:
-        raise InputError("Select the result layers of exactly one image, from Sperm heads or Oocyte, and save again.")
+        raise InputError(
+            "Select the result layers of exactly one image, from one of the Gametes widgets, and save again."
+        )
     link = links.pop()
-    link.absorb(layers)
+    if link.review is None:
+        raise InputError("These tracks cannot be saved yet. Press Track, and wait until it has ended.")
+    if isinstance(link, Link):
+        link.absorb(layers)
+    else:
+        link.absorb()
     link.review.save(path)
     return [path]

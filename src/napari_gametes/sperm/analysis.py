@@ -1,6 +1,6 @@
 """The sperm analysis's one face: what batch runs, review and the widgets call."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar, Self
@@ -80,6 +80,7 @@ class SpermAnalysis(Analysis):
     settings_type = SpermSettings
     cells_type = Heads
     exclusions = (OVERLAP, BLURRED, UNRESOLVED, HOOKED, BORDER, SMALL, DEBRIS, REJECTED, MISSING)
+    counted_statuses = (SCORED,)
     excluding_labels = (REJECTED, *DEBRIS_CLASSES)
     class_kind: ClassVar[Kind] = "label"
     possible_size = POSSIBLE_HEAD
@@ -147,11 +148,11 @@ class SpermAnalysis(Analysis):
             return ()
         return likely_lengths(of_like_frames, pixel_size)
 
-    def merge_planes(self, picture: Picture, planes: list[Heads]) -> list[Heads] | None:
+    def merge_planes(self, picture: Picture, planes: list[Heads], has_masks: bool = False) -> list[Heads] | None:
         """Keep each head in its sharpest plane, if the planes are of one field."""
         return sharpest_heads(picture, planes)
 
-    def measure_drawn(self, picture: Picture, outlines: Floats) -> Heads:
+    def measure_drawn(self, picture: Picture, outlines: Floats, other_planes: Iterable[Picture] = ()) -> Heads:
         """Describe heads whose (heads, vertices, 2) outlines a person drew."""
         heads = drawn_heads(Channels.from_pixels(picture.for_finding()), outlines, self.settings, self.model)
         if self.settings.in_force().segmentation != "paper":
@@ -184,6 +185,10 @@ class SpermAnalysis(Analysis):
     def tabulate_parts(self, frame: ScoredFrame[Heads]) -> dict[str, Rows]:
         """Give no table: a head's findings all stand in its own row."""
         return {}
+
+    def frame_to_show(self, frame: ScoredFrame[Heads], row: int) -> int:
+        """Give the head's own."""
+        return frame.place.frame
 
     def colours(self, rows: Rows) -> list[str]:
         """Colour heads by their class."""

@@ -6,6 +6,7 @@ from napari_gametes.core.cells import BLURRED, DEBRIS, OVERLAP, REJECTED, SCORED
 from napari_gametes.core.columns import (
     CENTRE,
     CLASS,
+    IS_DRAWN,
     MACHINE_CLASS,
     MACHINE_STATUS,
     PLACE,
@@ -37,6 +38,7 @@ HEADS = Table(
         REVIEWED_CLASS,
         TAGS,
         MEASURES,
+        IS_DRAWN,
     ),
 )
 

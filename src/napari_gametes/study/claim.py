@@ -170,6 +170,7 @@ def _outdated(folder: ResultsFolder, stored: StoredRun, starting: StoredRun, is_
     outdated |= {folder.reference(source.sample) for source in stored.sources}
     if stored.state != starting.state or is_regrouped:
         outdated |= {path for path in stored.ledger.written if path.parent == folder.path} - {folder.sheet}
+        outdated |= {folder.tracks(source.name) for source in stored.sources}
     if stored.origin != starting.origin or stored.command != starting.command:
         outdated |= {folder.mask(source.name) for source in stored.sources}
     return outdated

@@ -1,6 +1,7 @@
 """Read a person's painting, drawing and typing in the layers as corrections."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -118,10 +119,7 @@ def _absent(stack: ResultStack[Any], shapes: Sequence[Floats], others: Sequence[
 
 def reshaped(stack: ResultStack[Any], edit: ShapeEdit) -> list[Correction]:
     """Read the cells' outlines that were edited, deleted or drawn in a shapes layer."""
-    polygons = [
-        around_ellipse(shape) if kind == "ellipse" else shape for shape, kind in zip(edit.now, edit.kinds, strict=True)
-    ]
-    gone, new = changed_shapes(stack, ShapeEdit(edit.before, polygons, edit.kinds))
+    gone, new = changed_shapes(stack, with_round_ellipses(edit))
     corrections = []
     freed_labels = {}
     for plane, outline in gone:
@@ -137,6 +135,12 @@ def reshaped(stack: ResultStack[Any], edit: ShapeEdit) -> list[Correction]:
             label = freed_labels.get(plane, _ANY_LABEL)
             corrections.append(drawing(stack.frames[plane], resample(outline, _DRAWN_VERTICES), label))
     return corrections
+
+
+def with_round_ellipses(edit: ShapeEdit) -> ShapeEdit:
+    """Make a copy in which every ellipse is a polygon."""
+    shapes = zip(edit.now, edit.kinds, strict=True)
+    return replace(edit, now=[around_ellipse(shape) if kind == "ellipse" else shape for shape, kind in shapes])
 
 
 def around_ellipse(corners: Floats) -> Floats:

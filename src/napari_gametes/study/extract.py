@@ -78,7 +78,7 @@ def _extract_planes(analysis: Analysis, picture: Picture, masks: Masks) -> Itera
         yield picture.frames[plane], cells, facts  # at once, in case the file breaks off
     if len(planes) == 1:
         return
-    merged = analysis.merge_planes(picture, [cells for cells, _ in planes])
+    merged = analysis.merge_planes(picture, [cells for cells, _ in planes], bool(masked_frames))
     if merged is not None:
         for frame, cells, (_, facts) in zip(picture.frames, merged, planes, strict=True):
             yield frame, cells, replace(facts, view=picture.frames[0], is_thin=False)
@@ -108,7 +108,8 @@ def measure_drawn(
     """
 
     def measure(frame: int, outlines: Floats) -> Any:
-        return analysis.measure_drawn(read_picture(frame), outlines)
+        others = (read_picture(other) for other in record.focal_stacks.get(frame, ()) if other != frame)
+        return analysis.measure_drawn(read_picture(frame), outlines, others)
 
     for frame, own in corrections.items():
         record.frames[frame] = with_drawn_cells(record.frames[frame], own, partial(measure, frame))

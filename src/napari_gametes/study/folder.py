@@ -75,6 +75,10 @@ class ResultsFolder:
         """Give the file of one input's stored cells."""
         return self.path / "cells" / named_after(file, ".npz")
 
+    def tracks(self, file: str) -> Path:
+        """Give the file of what tracking saw in one input."""
+        return self.path / "cells" / named_after(file, ".zip")
+
     def mask(self, file: str) -> Path:
         """Give the file of one input's label images."""
         return self.path / "masks" / named_after(file, ".tif")

@@ -11,6 +11,7 @@ from napari_gametes.core.cells import Cells
 from napari_gametes.core.corrections import FileCorrections, replay
 from napari_gametes.core.errors import ResultsError
 from napari_gametes.core.settings import Settings
+from napari_gametes.core.stack_corrections import corrections_by_cell
 from napari_gametes.io.archive import read_archive, write_archive
 from napari_gametes.io.masks import mask_writer
 from napari_gametes.study.facts import FrameFacts, provisional_identity
@@ -75,9 +76,28 @@ class Record:
         """That of each frame."""
         return [facts.identity for facts in self.facts]
 
+    @property
+    def focal_stacks(self) -> dict[int, tuple[int, ...]]:
+        """For each frame that is a plane of a focal stack, all the frames of that stack."""
+        frames_of: dict[int, list[int]] = {}
+        for frame, facts in enumerate(self.facts):
+            frames_of.setdefault(facts.view, []).append(frame)
+        stacks = [tuple(frames) for frames in frames_of.values() if len(frames) > 1]
+        return {frame: stack for stack in stacks for frame in stack}
+
+    def with_their_cells(self, corrections: FileCorrections) -> FileCorrections:
+        """Sort corrections by the frame of their cell, which in a focal stack need not be where they were made."""
+        stacks = self.focal_stacks if corrections else {}
+        by_frame = {frame: own for frame, own in corrections.items() if frame not in stacks}
+        for stack in {stacks[frame] for frame in corrections if frame in stacks}:
+            made = [correction for frame in stack for correction in corrections.get(frame, ())]
+            by_frame |= corrections_by_cell({frame: self.frames[frame] for frame in stack}, made)
+        return by_frame
+
     def corrected_frames(self, corrections: FileCorrections) -> list[Any]:
         """Give each frame's cells after a person's drawing and erasing."""
-        return [replay(cells, corrections.get(frame, ())) for frame, cells in enumerate(self.frames)]
+        by_frame = self.with_their_cells(corrections)
+        return [replay(cells, by_frame.get(frame, ())) for frame, cells in enumerate(self.frames)]
 
     def write_mask(self, path: Path, corrections: FileCorrections, settings: Settings) -> None:
         """Write the label images, each with the pixel size that counts for it."""

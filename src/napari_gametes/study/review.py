@@ -135,9 +135,9 @@ class Review:
         return self._records[index].facts[frame].video is not None
 
     def was_reviewed(self, plane: int) -> bool:
-        """Tell whether a person has ever corrected a plane, even if all of it was undone."""
+        """Tell whether a person has ever corrected a plane or its focal stack, even if all of it was undone."""
         place = self.stack.frames[plane].place
-        return self._store.has_history(place.file, place.frame)
+        return any(self._store.has_history(place.file, frame) for frame in place.focal_stack or [place.frame])
 
     @property
     def corrections(self) -> list[Sequence[Correction]]:
@@ -145,9 +145,9 @@ class Review:
         return [frame.corrections for frame in self.stack.frames]
 
     def history(self, plane: int) -> list[Correction]:
-        """List every correction that was ever made to a plane, undone ones too."""
+        """List every correction that was ever made to a plane or its focal stack, undone ones too."""
         place = self.stack.frames[plane].place
-        return self._store.history(place.file, place.frame)
+        return [each for frame in place.focal_stack or [place.frame] for each in self._store.history(place.file, frame)]
 
     def identity(self, plane: int) -> str:
         """Give the name of a plane's content."""
@@ -325,7 +325,7 @@ class Review:
 
     def _relabel(self, index: int) -> bool:
         """Apply a file's new labels, and tell whether other cells may now stand for its sample."""
-        corrections = self._files[index].corrections
+        corrections = self._files[index].to_cells
         before = self._frames[index]
         self._frames[index] = [frame.with_labels(corrections.get(number, ())) for number, frame in enumerate(before)]
         excluding = self.analysis.excluding_labels

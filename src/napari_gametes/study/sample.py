@@ -8,7 +8,6 @@ from typing import Any, Protocol
 import numpy as np
 
 from napari_gametes.core.analysis import Analysis, Representatives, Scorer
-from napari_gametes.core.cells import SCORED
 from napari_gametes.core.corrections import Correction, FileCorrections, last_labels, unplaced
 from napari_gametes.core.frame import Place, ScoredFrame
 from napari_gametes.core.pixel_size import doubt_in_words, passed_over_in_words, spread_objection
@@ -48,6 +47,16 @@ class AnalysedFile:
         """Each frame's cells, after a person's drawing and erasing."""
         return self.record.corrected_frames(self.corrections)
 
+    @cached_property
+    def to_cells(self) -> FileCorrections:
+        """The corrections to each frame's cells, in whichever plane of a focal stack they were made."""
+        return self.record.with_their_cells(self.corrections)
+
+    @cached_property
+    def focal_stacks(self) -> dict[int, tuple[int, ...]]:
+        """Its record's, worked out once."""
+        return self.record.focal_stacks
+
     @property
     def pixel_sizes(self) -> set[float | None]:
         """Those that it states for its frames, in µm."""
@@ -55,7 +64,7 @@ class AnalysedFile:
 
     def unplaced(self) -> list[Correction]:
         """List the corrections whose cell is not there now."""
-        return unplaced(self.frames, self.corrections)
+        return unplaced(self.frames, self.to_cells)
 
     def load(self) -> "AnalysedFile":
         """Give itself, since it is in memory already."""
@@ -170,14 +179,16 @@ class Sample:
         """Measure and score one frame of one of its files."""
         facts = file.record.facts[frame]
         pixel_size = None if self.pixel_size_doubt else self.analysis.settings.pixel_size_given(facts.pixel_size)
-        place = Place(self.name, file.name, file.first_frame + frame, facts.shape, pixel_size)
-        corrections = file.corrections.get(frame, ())
+        place = Place(
+            self.name, file.name, file.first_frame + frame, facts.shape, pixel_size, file.focal_stacks.get(frame, ())
+        )
+        corrections = file.to_cells.get(frame, ())
         return ScoredFrame.from_cells(self.analysis, self.scorer, place, file.frames[frame], corrections)
 
 
 @dataclass(frozen=True, eq=False)
 class _Chosen:
-    """Some scored `cells` of one view, with its `pixel_size` in µm and its `rank` among the views of the same cells."""
+    """Some counted `cells` of one view, with its `pixel_size` in µm and its `rank` among its repeats."""
 
     cells: Any
     pixel_size: float | None
@@ -210,13 +221,13 @@ def _files_to_read(files: Sequence[SampleFile]) -> list[int]:
 
 
 def _cells_that_count(analysis: Analysis, file: AnalysedFile, view: View) -> _Chosen:
-    """Take a view's scored cells, less those that a person has left out."""
+    """Take a view's counted cells, less those that a person has left out."""
     planes = []
     correction_count = 0
     for frame in view.frames:
         cells = file.frames[frame]
-        corrections = file.corrections.get(frame, ())
-        counts = cells.status == SCORED
+        corrections = file.to_cells.get(frame, ())
+        counts = np.isin(cells.status, analysis.counted_statuses)
         if corrections:
             counts &= ~np.isin(last_labels(cells, corrections), analysis.excluding_labels)
         planes.append(cells[counts])

@@ -1,6 +1,6 @@
 """Write a review's results into a results folder, as a batch would have."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from hashlib import sha256
@@ -79,7 +79,7 @@ def saving(
     """
     sources = images.sources
     if images.held:
-        sources = [_source_of_array(folder, sources[0], records[0])]
+        sources = [source_of_array(folder, sources[0], records[0].identities)]
     stamps = [records[index].stamp if index in records else () for index in range(len(sources))]
     run = Run("analyze", analysis, sources, next(iter(records.values())).origin, stamps)
     run = replace(run, sheet=inherited_sheet(folder, run) if sheet is None else sheet)
@@ -103,7 +103,7 @@ def inherit_from(folder: ResultsFolder, images: ImageSet, analysis: Analysis, re
             record.facts = list(map(with_former, record.facts, earlier.facts))
 
 
-def _source_of_array(folder: ResultsFolder, source: Source, record: Record) -> Source:
+def source_of_array(folder: ResultsFolder, source: Source, identities: Sequence[str]) -> Source:
     """Give an array a file in the results folder, named by its content so that it never replaces another."""
-    content = sha256(" ".join(record.identities).encode()).hexdigest()[:_ARRAY_FOLDER_LENGTH]
+    content = sha256(" ".join(identities).encode()).hexdigest()[:_ARRAY_FOLDER_LENGTH]
     return replace(source, path=folder.path / "images" / content / source.name)

@@ -27,7 +27,7 @@ _COUNTS = (
 _DISTINCT = Column(
     "distinct_scored",
     "whole",
-    "The scored cells, each once however many pictures show it. Shares, intervals and means are of these",
+    "The scored cells, each once however many pictures show it. Only these can have a verdict",
     is_headline=True,
 )
 _REVIEW = (
@@ -152,7 +152,7 @@ class Summary:
         if self.sample.analysis.settings.region:
             sentences.append("Only the cells in the region are counted.")
         distinct = self.tally.distinct
-        if tag_shares(distinct.findings) and distinct.answered(TAGGED) < distinct.scored:
+        if tag_shares(distinct.findings) and distinct.answered(TAGGED) < distinct.counted:
             sentences.append(
                 f"The tags' shares are of the {distinct.answered(TAGGED)} cells that a person gave a class or a tag."
             )

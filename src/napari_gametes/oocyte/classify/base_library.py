@@ -22,7 +22,7 @@ from napari_gametes.oocyte import paper
 from napari_gametes.oocyte.classify.library import SIMULATOR, Patch
 from napari_gametes.oocyte.segment.polar_body import candidate_columns
 from napari_gametes.oocyte.segment.ring import COLUMNS, Ring
-from napari_gametes.oocyte.segment.ring_maps import RING_JOB, RingMaps
+from napari_gametes.oocyte.segment.ring_maps import RING_JOB, RingMaps, patch_logits
 from napari_gametes.oocyte.segment.trace import MEMBRANE_JOB, trace_membrane
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.oocyte.simulate.dish import paint_needle
@@ -50,6 +50,8 @@ _ON_BODY = 0.15  # radii from a body's centre within which a candidate is positi
 _CLEAR_OF_BODY = 0.42  # radii from every body's centre beyond which it is negative
 _JITTER = 1.5  # columns; the standard deviation by which a positive patch is off centre
 _NEGATIVES_A_CELL = 2
+_CONDITIONS = (*["whole"] * 4, *["lookalikes"] * 3, "touching bodies", "nested body", "another plane")  # in turn
+_PLAIN_LOGIT = 2.0  # of the ring network; chosen on real cells, where fainter places are mostly debris
 _PAPER_JITTER = 2.5  # columns; the cosine rule centres a patch less well than the network does
 _PAPER_NEGATIVES_A_CELL = 4
 _PAPER_LOOSE_COSINE = 0.97  # finds more bumps to learn from than 0.707, as a user's higher threshold will
@@ -158,7 +160,14 @@ def published_patches(scene: OocyteImage, seed: int) -> list[Patch]:
 
 def _patches_of_any_cell(seed: int) -> list[Patch]:
     """Simulate one picture for the default library."""
-    return labelled_patches(varied_oocyte_image(seed), seed)
+    condition = _CONDITIONS[seed % len(_CONDITIONS)]
+    patches = labelled_patches(varied_oocyte_image(seed, condition), seed)
+    return [patch for patch in patches if not patch.positive or _shows_plainly(patch)]
+
+
+def _shows_plainly(patch: Patch) -> bool:
+    """Tell whether a simulated body can be made out. A fainter one would teach the SVM to accept any faint bump."""
+    return bool(patch_logits(patch.pixels[None], in_use(RING_JOB))[0] > _PLAIN_LOGIT)
 
 
 def _patches_of_a_porcine_cell(seed: int) -> list[Patch]:

@@ -232,7 +232,7 @@ def _read_class_folders(folder: Path, settings: OocyteSettings, progress: Progre
 
 def _middle_cell(cells: Oocytes, shape: tuple[int, ...]) -> Oocytes:
     """Keep the whole cell nearest to the middle of a picture of this height and width, if there is any."""
-    whole = cells[cells.measurable]
+    whole = cells[cells.learnable]
     return whole[length_of(whole.centres - np.array(shape) / 2).argsort()[:1]]
 
 

@@ -26,6 +26,7 @@ _LEAST_SIDE = 16  # pixels; a picture that is reduced further cannot hold a cell
 
 # The rest were set by hand. The real stills of docs/accuracy.md guided them.
 _LEAST_SCORE = 0.25  # of the locator, for a circle to be traced
+_LEAST_FELLOW_SCORE = 0.02  # the same, beside small cells of its size
 _SAME_CIRCLE = 0.5  # overlap of two boxes, as a share of their union
 _LEAST_SIZE = 0.7  # of the diameter looked for
 _LARGE_CELL = 70  # pixels across; beside such a cell, none is as small as those that only the finest step shows
@@ -59,12 +60,15 @@ def find_membranes(pyramid: Pyramid, diameter: float | None, known: tuple[Membra
         The new cells, each with its `kind`.
     """
     if diameter is not None:
-        return _cells_at(pyramid, [diameter / _BEST_SEEN_DIAMETER], diameter, known)
+        return _cells_among(pyramid, _proposals(pyramid, [diameter / _BEST_SEEN_DIAMETER], diameter), known)
     finest, *coarser = every_step(pyramid.shape)
-    found = _cells_at(pyramid, coarser, 2 * MIN_DIAMETER, known) if coarser else []
-    # The finest step costs three times as much as all the others together.
-    if all(2 * cell.radius < _LARGE_CELL for cell in (*known, *found)):
-        found += _cells_at(pyramid, [finest], MIN_DIAMETER, (*known, *found))
+    found = _cells_among(pyramid, _proposals(pyramid, coarser, 2 * MIN_DIAMETER), known) if coarser else []
+    if any(2 * cell.radius >= _LARGE_CELL for cell in (*known, *found)):
+        return found  # the finest step would cost three times as much as all the others together
+    found += _cells_among(pyramid, _proposals(pyramid, [finest], MIN_DIAMETER), (*known, *found))
+    if found:
+        usual_diameter = 2 * float(np.median([cell.radius for cell in found]))
+        found += _cells_among(pyramid, _fellows(pyramid, usual_diameter), (*known, *found))
     return found
 
 
@@ -114,10 +118,21 @@ def collide(first: Membrane, second: Membrane) -> bool:
     return bool(length_of(first.centre - second.centre) < larger + _NEIGHBOUR_OFFSET * smaller)
 
 
-def _cells_at(pyramid: Pyramid, steps: list[float], diameter: float, known: tuple[Membrane, ...]) -> list[Membrane]:
-    """Find new cells of about this diameter or more, in the order of the locator's scores."""
+def _proposals(pyramid: Pyramid, steps: list[float], diameter: float) -> Detections:
+    """Give the likely circles of about this diameter or more."""
     circles = circles_at(pyramid, steps, _LEAST_SCORE)
-    circles = circles[circles.sizes > _LEAST_SIZE * diameter]
+    return circles[circles.sizes > _LEAST_SIZE * diameter]
+
+
+def _fellows(pyramid: Pyramid, diameter: float) -> Detections:
+    """Give even doubtful circles of the size of some small cells. Alone, such a plain disc could be any speck."""
+    circles = circles_at(pyramid, [diameter / _BEST_SEEN_DIAMETER], _LEAST_FELLOW_SCORE)
+    circles = circles[(circles.sizes > _LEAST_SIZE * diameter) & (circles.sizes < diameter / _LEAST_SIZE)]
+    return replace(circles, logits=np.maximum(circles.logits, 0))
+
+
+def _cells_among(pyramid: Pyramid, circles: Detections, known: tuple[Membrane, ...]) -> list[Membrane]:
+    """Trace the circles in the order of their scores, and keep the new cells."""
     found: list[Membrane] = []
     for centre, size, locator_logit in zip(circles.centres, circles.sizes, circles.logits, strict=True):
         others = [*known, *found]

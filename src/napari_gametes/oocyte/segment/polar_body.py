@@ -1,9 +1,11 @@
 """The default search for polar bodies: the paper's steps, with more candidates and the ring network's help."""
 
+from dataclasses import replace
 from functools import partial
 
 import cv2
 import numpy as np
+from skimage.measure import points_in_poly
 
 from napari_gametes.oocyte import paper
 from napari_gametes.oocyte.classify.model import PolarBodyModel
@@ -11,6 +13,7 @@ from napari_gametes.oocyte.segment.ring import COLUMNS, PATCH_COLUMNS, ROWS, Rin
 from napari_gametes.oocyte.segment.ring_maps import STRIDE, RingMaps
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.geometry import resample
 
 _BLIND_STEP = 4  # columns, which is 5°, between the candidates of a ring search without the network
 _WEAK_BODY_DROP = 1.5  # logits; a body that the network doubts is outlined this far below its peak. Set by hand
@@ -41,7 +44,10 @@ def search_ring(ring: Ring, maps: RingMaps, model: PolarBodyModel, settings: Ooc
         columns = candidate_columns(ring, silhouette, None, settings)
         outline_at = partial(paper.outline_in_patch, ring)
     scores = model.scores(ring.patches(columns))
-    return paper.Findings(silhouette, paper.best_candidates(columns, scores, settings.least_kept_score, outline_at))
+    candidates = paper.best_candidates(columns, scores, settings.least_kept_score, outline_at)
+    if model.use_network and candidates:
+        candidates = _one_body_each(candidates, ring.points(*maps.body_centres()))
+    return paper.Findings(silhouette, candidates)
 
 
 def candidate_columns(
@@ -75,6 +81,30 @@ def candidate_columns(
         return columns
     bumps = paper.bumps_at_sharp_turns(ring, silhouette, settings.neighbour_interval, settings.cosine_threshold)
     return paper.without_repeats(bumps, after=columns)
+
+
+def _one_body_each(candidates: list[paper.Candidate], centres: Floats) -> list[paper.Candidate]:
+    """Part each outline that holds several of the (bodies, 2) centres, the largest first, and give no body twice."""
+    bodies = []
+    is_taken = np.zeros(len(centres), dtype=bool)
+    for candidate in candidates:
+        is_held = points_in_poly(centres, candidate.outline)
+        if not is_held.any():
+            bodies.append(candidate)
+        outlines = [_nearer_to(candidate.outline, centre, centres[is_held]) for centre in centres[is_held & ~is_taken]]
+        outlines.sort(key=lambda outline: -cv2.contourArea(outline))
+        bodies += [replace(candidate, outline=outline) for outline in outlines]
+        is_taken |= is_held
+    return bodies
+
+
+def _nearer_to(outline: Floats, centre: Floats, all_centres: Floats) -> Floats:
+    """Cut a (vertices, 2) outline off halfway between one centre and each of the other (centres, 2)."""
+    for step in all_centres - centre:
+        if step.any():
+            beyond_halfway = np.maximum((outline - centre) @ step / (step @ step) - 0.5, 0)
+            outline = resample(outline - beyond_halfway[:, None] * step, len(outline))
+    return outline.astype(np.float32)
 
 
 def _outline_in_map(ring: Ring, maps: RingMaps, column: float) -> Floats:

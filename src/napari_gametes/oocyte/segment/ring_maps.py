@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_gametes.learning.network import run_network
 from napari_gametes.learning.weights import in_use
-from napari_gametes.oocyte.segment.ring import COLUMNS, INNERMOST, ROWS, as_strips, evened
+from napari_gametes.oocyte.segment.ring import COLUMNS, INNERMOST, ROWS, as_strips, evened, height_of
 from napari_gametes.vision.arrays import Bytes, Floats, Integers
 from napari_gametes.vision.geometry import smoothed
 from napari_gametes.vision.pixels import probabilities_of
@@ -24,6 +24,9 @@ _MAX_PEAKS = 3
 _LEAST_PEAK = -3.5  # logit, for any peak but the first
 _PEAK_REACH = 7  # map columns on each side of a peak that decide its middle
 _PEAK_CLEARANCE = 8  # map columns on each side of that middle in which no other peak is taken
+_CENTRE_WINDOW = np.ones((7, 7), np.uint8)  # map pixels, within which a body has one middle
+_LEAST_CENTRE = -0.5  # a logit
+_LEAST_DIP = 1.5  # logits, between the middles of two bodies
 _PATCH_MARGIN = 7  # map columns on each side of a patch, where a body does not count as in its middle
 _DOUBTFUL = 3.0  # a patch whose logit is nearer 0 gets a second look
 _EDGE_SMOOTHING = 3.0  # columns
@@ -41,11 +44,14 @@ class RingMaps:
         That a place is part of a polar body.
     within_inner, within_outer : (ROWS / 2, COLUMNS / 2) float array
         That it is inside the zona's inner edge, and inside its outer edge.
+    centre : (ROWS / 2, COLUMNS / 2) float array or None
+        That it is the middle of a polar body. The first ring network did not say.
     """
 
     body: Floats
     within_inner: Floats
     within_outer: Floats
+    centre: Floats | None = None
 
     @classmethod
     def from_strip(cls, strip: Floats, weights_name: str = "") -> Self:
@@ -65,8 +71,7 @@ class RingMaps:
         wrapped = cv2.copyMakeBorder(evened(strip), 0, 0, _WRAP, _WRAP, cv2.BORDER_WRAP)
         maps = run_network(weights_name or in_use(RING_JOB), wrapped[None])[0]
         margin = _WRAP // STRIDE
-        body, within_inner, within_outer = maps[:, :, margin:-margin]
-        return cls(body, within_inner, within_outer)
+        return cls(*maps[:, :, margin:-margin])
 
     def peak_columns(self) -> Floats:
         """Find the most body-like spots: always at least one, so that the classifier has the last word.
@@ -91,6 +96,22 @@ class RingMaps:
             if best_logits.max() <= _LEAST_PEAK:
                 break
         return np.array(columns)
+
+    def body_centres(self) -> tuple[Floats, Floats]:
+        """Give the (bodies,) ring columns and heights of the middles of polar bodies. Touching ones have one each."""
+        if self.centre is None:
+            return np.zeros(0), np.zeros(0)
+        reach = _CENTRE_WINDOW.shape[1] // 2
+        wrapped = cv2.copyMakeBorder(self.centre, 0, 0, reach, reach, cv2.BORDER_WRAP)
+        highest_nearby = cv2.dilate(wrapped, _CENTRE_WINDOW)[:, reach:-reach]
+        is_peak = (self.centre == highest_nearby) & (self.centre > _LEAST_CENTRE) & (self.body > 0)
+        peaks = np.argwhere(is_peak)
+        middles: list[Integers] = []
+        for peak in peaks[np.argsort(-self.centre[is_peak])]:
+            if all(_dip_between(self.centre, peak, higher) > _LEAST_DIP for higher in middles):
+                middles.append(peak)
+        rows, columns = np.reshape(middles, (-1, 2)).T
+        return STRIDE * columns + 0.5, height_of(STRIDE * rows + 0.5)
 
     def zona_heights(self) -> Floats:
         """Give the zona's edges.
@@ -130,6 +151,14 @@ def _best_in_middle(strips: Floats, weights_name: str) -> Floats:
     body_maps = run_network(weights_name, strips)[:, 0]
     spots = np.array([cv2.blur(body_map, _SPOT) for body_map in body_maps])
     return spots[:, :, _PATCH_MARGIN:-_PATCH_MARGIN].max(axis=(1, 2))
+
+
+def _dip_between(logits: Floats, peak: Integers, other: Integers) -> float:
+    """Give how far a map falls below a (row, column) on the shorter way round to another."""
+    width = logits.shape[1]
+    across = (other[1] - peak[1] + width // 2) % width - width // 2
+    rows, columns = np.linspace(peak, (other[0], peak[1] + across), abs(across) + 2).round().astype(int).T
+    return float(logits[tuple(peak)] - logits[rows, columns % width].min())
 
 
 def _around(middle: int, reach: int) -> Integers:

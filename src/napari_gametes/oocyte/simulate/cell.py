@@ -89,10 +89,14 @@ class Cell:
         From 0 for a clean zona to 1 for one with many granules and cumulus cells.
     pieces : tuple of Piece
         If there are any, they stand in for the cytoplasm, and `membrane` is their envelope.
+    blebs : tuple of Body
+        Scraps of cytoplasm on the membrane, too small or too thin to be polar bodies.
     creases : tuple of float
         The angles of the folds in a shrunken membrane.
     cumulus : float
         The thickness of the cumulus all round it.
+    cytoplasm_defocus, zona_defocus : float
+        The further blur of the one, in a picture that is focused on the other.
     """
 
     seed: int
@@ -104,8 +108,11 @@ class Cell:
     material: Material
     clutter: float
     pieces: tuple[Piece, ...] = ()
+    blebs: tuple[Body, ...] = ()
     creases: tuple[float, ...] = ()
     cumulus: float = 0.0
+    cytoplasm_defocus: float = 0.0
+    zona_defocus: float = 0.0
 
 
 @dataclass(frozen=True)

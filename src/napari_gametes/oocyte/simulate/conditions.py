@@ -8,12 +8,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_gametes.oocyte.simulate.cell import RAYS, Cell, Piece, bump, make_cell
+from napari_gametes.oocyte.simulate.cell import RAYS, Body, Cell, Piece, bump, make_cell
+from napari_gametes.oocyte.simulate.material import related_material
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import circular_smoother, ray_angles, unit, wrap
 from napari_gametes.vision.randomness import Rng, any_angle, log_uniform, pick, sometimes, wobble
 
 _BLASTOMERE_SHARES = {2: 0.27, 3: 0.09, 4: 0.22, 5: 0.06, 6: 0.07, 8: 0.14, 12: 0.08, 20: 0.07}
+_DEEPEST_HOLLOW = 0.2
+_LARGEST_BLEB = 0.068  # its mean radius; that of a polar body is 0.085 or more
+_CLEAR_OF_BODY = 0.7
 _PACKING_STEPS = 30
 _ENVELOPE_SMOOTHING = 12.0  # rays
 
@@ -28,10 +32,35 @@ def with_touching_bodies(rng: Rng, cell: Cell) -> Cell:
     cell = make_cell(rng, cell.species, body_count=2, clutter=cell.clutter)
     first, second = (replace(body, fragments=1) for body in cell.bodies)
     apart = (first.half_width + second.half_width) * rng.uniform(0.8, 1.1) / first.distance
-    angle = first.angle + apart * np.sign(wrap(second.angle - first.angle))
+    angle = first.angle + apart * float(np.sign(wrap(second.angle - first.angle)))
     second = replace(second, angle=angle, distance=first.distance + rng.normal(0, 0.03))
     room = max(second.distance + second.half_height - cell.zona_inner[_ray(angle)], 0) * bump(angle, width=0.7)
     return replace(cell, bodies=(first, second), zona_inner=cell.zona_inner + room, zona_outer=cell.zona_outer + room)
+
+
+def with_nested_body(rng: Rng, cell: Cell) -> Cell:
+    """Draw a cell whose zona is so tight that the polar body lies in a hollow, and hardly bulges."""
+    (body,) = make_cell(rng, cell.species, body_count=1, clutter=0).bodies
+    cell = make_cell(rng, cell.species, body_count=0, clutter=cell.clutter)
+    depth = min(body.half_height * rng.uniform(0.6, 1.8), _DEEPEST_HOLLOW)
+    membrane = cell.membrane - depth * bump(body.angle, width=body.half_width * rng.uniform(0.7, 1.4))
+    distance = membrane[_ray(body.angle)] + body.half_height * rng.uniform(0.4, 1.0)
+    zona_inner = cell.membrane + (cell.zona_inner - cell.membrane) * rng.uniform(0.1, 0.6)
+    zona_inner += max(distance + body.half_height - zona_inner[_ray(body.angle)], 0) * bump(body.angle, width=0.6)
+    return replace(
+        cell,
+        membrane=membrane,
+        zona_inner=zona_inner,
+        zona_outer=cell.zona_outer + zona_inner - cell.zona_inner,
+        bodies=(replace(body, distance=float(distance), defocus=min(body.defocus, 0.015)),),
+    )
+
+
+def in_another_plane(rng: Rng, cell: Cell) -> Cell:
+    """Focus on the zona and not on the cytoplasm, or the other way round, as the planes of a stack do."""
+    if rng.random() < 0.6:
+        return replace(cell, cytoplasm_defocus=rng.uniform(0.015, 0.06))
+    return replace(cell, zona_defocus=rng.uniform(0.015, 0.06))
 
 
 def shrunken(rng: Rng, cell: Cell) -> Cell:
@@ -53,6 +82,27 @@ def shrunken(rng: Rng, cell: Cell) -> Cell:
     bodies = [replace(body, distance=body.distance - lowered[_ray(body.angle)]) for body in cell.bodies]
     creases = corners[rng.random(corner_count) < rng.uniform(0.1, 0.9)]
     return replace(cell, membrane=membrane, bodies=tuple(bodies), creases=tuple(creases))
+
+
+def with_lookalikes(rng: Rng, cell: Cell) -> Cell:
+    """Give a cell what real ones show that is no polar body: blebs, empty hollows, and the corners of shrinking."""
+    if rng.random() < 0.45:
+        cell = shrunken(rng, cell)
+    membrane = cell.membrane
+    blebs = []
+    for angle in [*cell.creases[:3], *rng.uniform(0, 2 * np.pi, rng.integers(2, 7))]:
+        if any(abs(wrap(angle - body.angle)) < _CLEAR_OF_BODY for body in cell.bodies):
+            continue
+        if rng.random() < 0.4:
+            membrane = membrane - rng.uniform(0.02, 0.13) * bump(angle, width=rng.uniform(0.08, 0.3))
+        if rng.random() < 0.75:
+            half_height = rng.uniform(0.018, 0.052)
+            half_width = min(half_height * log_uniform(rng, 1, 7), _LARGEST_BLEB**2 / half_height)
+            distance = membrane[_ray(angle)] + half_height * rng.uniform(-0.5, 1.8)
+            material = related_material(rng, cell.material, cell.material.absorption * rng.uniform(0, 1.3))
+            defocus = sometimes(rng, chance=0.4, low=0.005, high=0.025)
+            blebs.append(Body(angle, distance, half_width, half_height, 0.0, 1, defocus, material))
+    return replace(cell, membrane=membrane, blebs=tuple(blebs))
 
 
 def cleaved(rng: Rng, cell: Cell) -> Cell:
@@ -79,6 +129,9 @@ def in_cumulus(rng: Rng, cell: Cell) -> Cell:
 CONDITIONS: dict[str, Callable[[Rng, Cell], Cell]] = {
     "whole": whole,
     "touching bodies": with_touching_bodies,
+    "nested body": with_nested_body,
+    "another plane": in_another_plane,
+    "lookalikes": with_lookalikes,
     "shrunken": shrunken,
     "cleaved": cleaved,
     "fragmented": fragmented,

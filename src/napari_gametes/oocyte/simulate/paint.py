@@ -112,11 +112,11 @@ def paint_cell(canvas: Canvas, cell: Cell, pose: Pose) -> CellTruth:
     from_inner = from_centre - at_angle(zona_inner_px, angles)
     from_outer = from_centre - at_angle(zona_outer_px, angles)
 
-    zona_contrast = _paint_zona(canvas, zona_rng, pose, window, from_membrane, from_inner, from_outer)
+    zona_contrast = _paint_zona(canvas, zona_rng, cell, pose, window, from_membrane, from_inner, from_outer)
     if cell.pieces:
         paint_pieces(canvas, cytoplasm_rng, cell, pose)
     else:
-        _paint_cytoplasm(canvas, cytoplasm_rng, cell.material, pose, window, from_membrane)
+        _paint_cytoplasm(canvas, cytoplasm_rng, cell, pose, window, from_membrane)
         paint_creases(canvas, cytoplasm_rng, cell, pose, window, from_membrane)
     if cell.species != "porcine":  # whose dark cytoplasm would hide them
         for _ in range(inclusion_rng.poisson(1.2)):
@@ -124,6 +124,8 @@ def paint_cell(canvas: Canvas, cell: Cell, pose: Pose) -> CellTruth:
     if pose.flow:
         _let_flow(canvas, flow_rng, pose, window, from_membrane)
     bodies = [_paint_body(canvas, body_rng, body, pose, membrane_px) for body in cell.bodies]
+    for bleb in cell.blebs:
+        _paint_body(canvas, body_rng, bleb, replace(pose, drawn_out=0), membrane_px)
     paint_clutter(canvas, clutter_rng, cell, pose)
     if corona_rng.random() < cell.clutter - _CORONA_CLUTTER:
         paint_corona(canvas, corona_rng, pose, zona_outer_px)
@@ -151,7 +153,14 @@ def _posed(radii: Floats, pose: Pose, share_of_dent: float) -> Floats:
 
 
 def _paint_zona(
-    canvas: Canvas, rng: Rng, pose: Pose, window: Window, from_membrane: Floats, from_inner: Floats, from_outer: Floats
+    canvas: Canvas,
+    rng: Rng,
+    cell: Cell,
+    pose: Pose,
+    window: Window,
+    from_membrane: Floats,
+    from_inner: Floats,
+    from_outer: Floats,
 ) -> float:
     """Paint the zona and the perivitelline space, and give the contrast of which all their shades are multiples."""
     contrast = log_uniform(rng, 0.015, 0.2)
@@ -185,14 +194,13 @@ def _paint_zona(
 
     optical_thickness = rng.uniform(0.05, 0.4)
     phase = shell * (1 + 0.12 * texture + 0.3 * layers) * pose.radius * optical_thickness
-    canvas.add(shade * patches * contrast, phase * contrast, window=window)
+    canvas.add(shade * patches * contrast, phase * contrast, defocus=cell.zona_defocus * pose.radius, window=window)
     return contrast
 
 
-def _paint_cytoplasm(
-    canvas: Canvas, rng: Rng, material: Material, pose: Pose, window: Window, from_membrane: Floats
-) -> None:
+def _paint_cytoplasm(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose, window: Window, from_membrane: Floats) -> None:
     """Paint the cytoplasm, from textures of three sizes."""
+    material = cell.material
     fine = turned_noise(rng, pose, window, grain=material.grain, follows_tilt=True)
     coarse = turned_noise(rng, pose, window, grain=material.grain * rng.uniform(1.8, 3.5), follows_tilt=True)
     clouds = turned_noise(rng, pose, window, grain=rng.uniform(0.25, 0.7))
@@ -226,7 +234,7 @@ def _paint_cytoplasm(
     core_darkness = sometimes(rng, chance=0.15, low=0.05, high=0.35)
     shade -= inside(from_membrane + core_inset_px, core_softness_px) * core_darkness * (1 + 0.4 * fine)
 
-    defocus = sometimes(rng, chance=0.25, low=0, high=0.018)
+    defocus = sometimes(rng, chance=0.25, low=0, high=0.018) + cell.cytoplasm_defocus
     canvas.add(shade, phase, defocus=defocus * pose.radius, window=window)
 
 

@@ -49,6 +49,7 @@ def oocyte_image(
     radius: float = 90.0,
     shape: tuple[int, int] = (400, 480),
     clutter: float = 0.3,
+    condition: str = "whole",
 ) -> OocyteImage:
     """Simulate one oocyte near the middle of a picture.
 
@@ -66,6 +67,8 @@ def oocyte_image(
         Height and width, in pixels.
     clutter : float
         From 0 for a clean zona to 1 for one with many granules and cumulus cells.
+    condition : str
+        One of `CONDITIONS`.
 
     Returns
     -------
@@ -76,6 +79,7 @@ def oocyte_image(
     off_centre = rng.uniform(-0.15, 0.15, 2)
     pose = Pose(np.array(shape) / 2 + off_centre * radius, radius)
     cell = make_cell(rng, species, body_count=1 if polar_body else 0, clutter=clutter)
+    cell = CONDITIONS[condition](rng, cell)
     truth = paint_cell(canvas, cell, pose)
     is_held = rng.random() < 0.5
     if is_held:

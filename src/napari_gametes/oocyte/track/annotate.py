@@ -3,7 +3,7 @@
 import numpy as np
 
 from napari_gametes.core.columns import Row
-from napari_gametes.oocyte.track.recording import Recording
+from napari_gametes.oocyte.track.tracks import Tracks
 from napari_gametes.vision import palette
 from napari_gametes.vision.arrays import Array, Bytes, Floats
 from napari_gametes.vision.drawing import Overlay, corners
@@ -33,34 +33,34 @@ def box_corners(body: Row) -> Floats:
     return corners(body["top"], body["left"], body["bottom"], body["right"])
 
 
-def annotated(image: Array, recording: Recording, frame: int, caption: str, side: int) -> Bytes:
+def annotated(image: Array, tracks: Tracks, plane: int, caption: str, side: int) -> Bytes:
     """Draw one frame's results on it, in grey, and give the (height, width, 3) pixels. The rest is as `annotate`."""
     overlay = Overlay(image, side)
-    annotate(overlay, recording, frame, caption)
+    annotate(overlay, tracks, plane, caption)
     return overlay.pixels
 
 
-def annotate(overlay: Overlay, recording: Recording, frame: int, caption: str) -> None:
+def annotate(overlay: Overlay, tracks: Tracks, plane: int, caption: str) -> None:
     """Draw one frame's results on an overlay.
 
     Parameters
     ----------
     overlay : Overlay
         Of the frame.
-    recording : Recording
+    tracks : Tracks
         What was seen.
-    frame : int
-        Its number.
+    plane : int
+        Its place in them.
     caption : str
         For the top left corner.
     """
-    for outline in recording.outlines[frame]:
+    for outline in tracks.outlines[plane]:
         overlay.line(outline, palette.MEMBRANE)
-    for body in recording.bodies[frame]:
+    for body in tracks.bodies[plane]:
         overlay.line(box_corners(body), palette.POLAR_BODY)
-    with_a_body = [cell for cell in recording.cells[frame] if cell["polar_body"]]
+    with_a_body = [cell for cell in tracks.cells[plane] if cell["polar_body"]]
     for line, cell in enumerate(with_a_body, start=1):
         overlay.line(turn_arrow(cell), palette.CANDIDATE, closed=False)
-        words = f"cell {cell['label']}: {cell['clock']:.1f} o'clock, turn {cell['turn_deg']:+.0f} deg"
+        words = f"cell {cell['label']}: {cell['clock']:.1f} o'clock, turn {cell['turn_deg']:+z.0f} deg"
         overlay.caption(words, palette.CANDIDATE, line)
     overlay.caption(caption, "#ffffff")

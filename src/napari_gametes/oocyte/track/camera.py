@@ -2,8 +2,6 @@
 
 import time
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from threading import Condition, Event, Thread
 from typing import Any
 
@@ -13,91 +11,70 @@ from napari_gametes.vision.arrays import Array
 _POLL_SECONDS = 0.001
 _CLOSE_SECONDS = 2  # a camera that hangs must not hang the caller
 
-Line = list[str]
-"""One line of a configuration file, split at its commas."""
-
-
-def open_camera(config: str | Path | None = None) -> Any:
-    """Start the camera of a Micro-Manager configuration.
-
-    Only the camera is loaded, since starting a stage or a turret may move it.
-
-    Parameters
-    ----------
-    config : str or Path, optional
-        A ``.cfg`` file. Without one, the core that this process shares is given as it is.
-
-    Returns
-    -------
-    pymmcore_plus.CMMCorePlus
-    """
-    try:
-        from pymmcore_plus import CMMCorePlus
-    except ModuleNotFoundError:
-        raise CameraError(
-            'A camera needs the extra "live". In the napari-gametes folder, run: pip install ".[live]"'
-        ) from None
-    if config is None:
-        return CMMCorePlus.instance()
-    try:
-        lines = [line.split(",") for line in Path(config).read_text("utf-8-sig", "replace").splitlines()]
-        core = CMMCorePlus()
-        with TemporaryDirectory() as folder:
-            camera_only = Path(folder) / "camera.cfg"
-            camera_only.write_text("".join(",".join(line) + "\n" for line in _camera_lines(lines)), "utf-8")
-            core.loadSystemConfiguration(camera_only)
-    except (OSError, RuntimeError, ValueError) as error:
-        raise CameraError(f"Cannot start the camera of {config}: {error}") from error
-    return core
-
-
-def _camera_lines(lines: list[Line]) -> list[Line]:
-    """Keep the lines about the camera and its hub, and those that start the core."""
-    cameras = {line[3] for line in lines if line[:3] == ["Property", "Core", "Camera"] and len(line) > 3}
-    hubs = {line[2] for line in lines if line[0] == "Parent" and len(line) > 2 and line[1] in cameras}
-    kept = []
-    for line in lines:
-        if line[:3] == ["ConfigGroup", "System", "Startup"]:
-            line = ["Property", *line[3:]]
-        is_about_camera = line[0] in ("Device", "Property", "Parent") and len(line) > 2 and line[1] in cameras | hubs
-        if is_about_camera or line[:3] in (["Property", "Core", "Initialize"], ["Property", "Core", "Camera"]):
-            kept.append(line)
-    return kept
-
 
 @dataclass(frozen=True)
 class CameraFrame:
-    """A (height, width) `image`, its `number` among the camera's frames, and the clock's time when it `arrived`."""
-
-    image: Array
-    number: int
-    arrived: float
-
-
-class NewestFrame:
-    """Runs a core's camera, empties its buffer in a thread, and keeps the last frame alone.
+    """One frame, as it came.
 
     Attributes
     ----------
-    failure : str
-        Why the camera stopped by itself.
+    image : (height, width) or (height, width, 3) array
+    number : int
+        Among the camera's frames.
+    time_s : float
+        Since the camera started.
+    arrived : float
+        By `time.perf_counter`.
+    pixel_size : float or None
+        In µm, if the camera knows it.
     """
 
-    def __init__(self, core: Any) -> None:
-        self.failure = ""
+    image: Array
+    number: int
+    time_s: float
+    arrived: float
+    pixel_size: float | None
+
+
+class Camera:
+    """Runs a core's camera, empties its buffer in a thread, and keeps the last frame alone.
+
+    Parameters
+    ----------
+    core : pymmcore_plus.CMMCorePlus
+        It must be idle.
+    timeout : float
+        Seconds for which the camera may be silent, beyond its exposure.
+    """
+
+    has_ended = False  # unlike a video, it never does so of its own accord
+
+    def __init__(self, core: Any, timeout: float) -> None:
+        if not core.getCameraDevice():
+            raise CameraError("No camera is loaded. Choose a Micro-Manager configuration file that has one.")
+        if core.isSequenceRunning():
+            raise CameraError("The camera is already running. Stop the other live view first.")
+        if hasattr(core, "mda") and core.mda.is_running():  # between its frames, the camera seems idle
+            raise CameraError("The microscope is running an acquisition. Wait for its end, or cancel it.")
         self._core = core
+        self._patience = timeout + core.getExposure() / 1000
+        self._failure = ""
         self._frame: CameraFrame | None = None
         self._arrival = Condition()
         self._closing = Event()
+        self._start = self._last_arrival = time.perf_counter()
         self._thread = Thread(target=self._run, daemon=True)
         self._thread.start()
 
     def take(self, seconds: float) -> CameraFrame | None:
-        """Wait at most so long for a frame that was not taken yet."""
+        """Wait at most so long for a frame that was not taken yet. Raise a `CameraError` if the camera has stopped."""
         with self._arrival:
             self._arrival.wait_for(lambda: self._frame is not None, seconds)
             frame = self._frame
             self._frame = None
+            if frame is None and (self._failure or time.perf_counter() - self._last_arrival > self._patience):
+                cause = self._failure or f"no frame for {self._patience:.0f} s"
+                raise CameraError(f"The camera has stopped: {cause}. Check it, and start again.")
         return frame
 
     def close(self) -> None:
@@ -113,7 +90,7 @@ class NewestFrame:
             self._collect()
             self._core.stopSequenceAcquisition()
         except Exception as error:  # drivers raise anything
-            self.failure = str(error) or type(error).__name__
+            self._failure = str(error) or type(error).__name__
         finally:
             self._core.setAutoShutter(auto_shutter)
 
@@ -122,13 +99,16 @@ class NewestFrame:
         while not self._closing.is_set():
             is_running = self._core.isSequenceRunning()  # asked first, so that a last frame is not missed
             if self._core.getRemainingImageCount():
-                frame = CameraFrame(self._core.popNextImage(), count, time.perf_counter())
-                count += 1
+                image = self._core.popNextImage()
+                now = time.perf_counter()
+                pixel_size = self._core.getPixelSizeUm(True) or None  # from the core's cache: no device is asked
                 with self._arrival:
-                    self._frame = frame
+                    self._frame = CameraFrame(image, count, now - self._start, now, pixel_size)
+                    self._last_arrival = now
                     self._arrival.notify()
+                count += 1
             elif is_running:
                 time.sleep(_POLL_SECONDS)
             else:
-                self.failure = "its acquisition ended"
+                self._failure = "its acquisition ended"
                 return

@@ -1,7 +1,9 @@
 """What a controller can tell a tracker while it runs."""
 
 import json
+from collections.abc import Iterable
 from queue import SimpleQueue
+from threading import Thread
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
@@ -95,6 +97,15 @@ class TrackControl:
             self._waiting.put(str(error))
         except ValueError as error:
             self._waiting.put(f"A command must be one line of JSON: {error}.")
+
+    def listen(self, lines: Iterable[str | bytes]) -> None:
+        """`send` each line of a file, pipe or socket as it comes, from a thread."""
+
+        def send_all() -> None:
+            for line in lines:
+                self.send(line)
+
+        Thread(target=send_all, daemon=True).start()
 
     def take(self) -> list[Command | str]:
         """Hand the tracker what has come since the last frame: commands, and why any line was none."""

@@ -12,6 +12,7 @@ from napari_gametes.oocyte.segment.membrane import WHOLE, Membrane
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.oocyte.track.events import Watcher
 from napari_gametes.oocyte.track.identity import Look, Looks
+from napari_gametes.oocyte.track.removal import RemovalJudge
 from napari_gametes.vision.geometry import length_of
 from napari_gametes.vision.pyramid import Pyramid
 
@@ -48,12 +49,14 @@ class Track:
         Where it was last seen.
     watcher : Watcher
         Turns its sightings into events.
+    judge : RemovalJudge
+        Tells what became of its polar body.
     kind : str or None
         What it is, which changes only after several checks. None until all of it has been in view.
     lost_for : int
         The frames since it was last seen.
-    body_angle : float or None
-        Where its polar body was last seen, in radians.
+    body_angles : list of float
+        Where its polar bodies were last seen, in radians. The one that is followed comes first.
     looks : Looks
         By which it is recognised.
     was_lost : bool
@@ -67,9 +70,10 @@ class Track:
     label: int
     membrane: Membrane
     watcher: Watcher
+    judge: RemovalJudge = field(default_factory=RemovalJudge)
     kind: str | None = None
     lost_for: int = 0
-    body_angle: float | None = None
+    body_angles: list[float] = field(default_factory=list)
     looks: Looks = field(default_factory=Looks)
     was_lost: bool = False
     whole_for: int = 0
@@ -95,12 +99,6 @@ class Follower:
     def forget(self) -> None:
         """Drop every cell. Their labels are not used again."""
         self.tracks = []
-
-    def retarget(self, settings: OocyteSettings) -> None:
-        """Go on with another target or tolerance."""
-        self._settings = settings.in_force()
-        for track in self.tracks:
-            track.watcher.retarget(settings.tolerance)
 
     def step(self, pyramid: Pyramid) -> None:
         """Bring the `tracks` up to the next frame, whose pixels must stay as they are until the one after it."""
@@ -196,7 +194,7 @@ class Follower:
                 if track.looks.recognise(look):
                     return track
         self._last_label += 1
-        self.tracks.append(Track(self._last_label, membrane, Watcher(self._last_label, self._settings.tolerance)))
+        self.tracks.append(Track(self._last_label, membrane, Watcher(self._last_label)))
         return self.tracks[-1]
 
     def _move(self, track: Track, membrane: Membrane, pyramid: Pyramid) -> None:

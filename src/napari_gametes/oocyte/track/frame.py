@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from napari_gametes.oocyte.api import OocyteResult
 from napari_gametes.oocyte.bodies import polar_bodies
 from napari_gametes.oocyte.columns import OOCYTES, POLAR_BODIES
 from napari_gametes.oocyte.track.control import Command
-from napari_gametes.oocyte.track.events import Event, State, turn_to
+from napari_gametes.oocyte.track.events import Event, Sighting, State, Target, Watcher, turn_to
 
 _TIME = Column("time_s", "number", "Since the first frame. Empty where the frame rate is unknown", "s")
 _TIMESTAMP = Column("timestamp", "text", "By the wall clock, in ISO 8601 and UTC. Only a live run's frames have one")
@@ -80,6 +81,11 @@ class CellState:
     reason: str
     machine_state: str
 
+    @classmethod
+    def of(cls, watcher: Watcher) -> Self:
+        """Note where the machine's events stand."""
+        return cls(watcher.state, watcher.reason, watcher.state)
+
 
 _UNTRACKED = CellState("searching", "", "")  # that of a cell which only a person saw
 
@@ -90,6 +96,8 @@ class TrackedFrame(OocyteResult):
 
     Attributes
     ----------
+    target : Target
+        The one in force.
     time_s : float or None
         Seconds since the first frame, where known.
     events : list of Event
@@ -98,6 +106,8 @@ class TrackedFrame(OocyteResult):
         When a live run's frame arrived, in ISO 8601 and UTC.
     states : mapping of int to CellState
         By each cell's label. The `table` has them too.
+    sightings : mapping of int to Sighting
+        What the events were worked out from, likewise.
     lost : sequence of int
         The labels of the cells that were reported lost, and may still come back. They have no row.
     following : int or None
@@ -106,19 +116,21 @@ class TrackedFrame(OocyteResult):
         Those that took effect at this frame.
     refused : sequence of str
         Why any other did not.
-    plane : int
-        Its place among the analysed frames, which is its `frame` unless a camera's frames were skipped.
+    identity : str
+        The name of its picture's content, to which corrections belong. Only a frame that was read from a file has one.
     """
 
+    target: Target = field(kw_only=True)
     time_s: float | None = None
     events: list[Event] = field(default_factory=list)
     timestamp: str | None = None
     states: Mapping[int, CellState] = field(default_factory=dict)
+    sightings: Mapping[int, Sighting] = field(default_factory=dict)
     lost: Sequence[int] = ()
     following: int | None = None
     commands: Sequence[Command] = ()
     refused: Sequence[str] = ()
-    plane: int = 0
+    identity: str = ""
 
     @property
     def frame(self) -> int:
@@ -129,7 +141,7 @@ class TrackedFrame(OocyteResult):
     def rows(self) -> Rows:
         """Its rows of oocytes.csv, as one array a column."""
         rows = self.scored.rows
-        target = self.scored.analysis.settings.target_clock
+        target = self.target.clock
         count = len(self.cells)
         states = [self.states.get(label, _UNTRACKED) for label in self.cells.labels.tolist()]
         boxes = np.full((count, len(_BOX)), np.nan)

@@ -5,7 +5,7 @@ import numpy as np
 from napari_gametes.core.layers import LayerData, layer_data, line_width
 from napari_gametes.core.stack import with_plane
 from napari_gametes.oocyte.track.annotate import box_corners, turn_arrow
-from napari_gametes.oocyte.track.recording import Recording
+from napari_gametes.oocyte.track.tracks import Tracks
 from napari_gametes.vision import palette
 from napari_gametes.vision.arrays import Floats
 
@@ -14,41 +14,54 @@ BOXES = "tracked polar bodies"
 TURN = "turn"
 TRACKS = "polar body tracks"
 _COLOURS = {CONTOURS: palette.MEMBRANE, BOXES: palette.POLAR_BODY, TURN: palette.CANDIDATE}
+_SHAPE_TYPES = {CONTOURS: "polygon", BOXES: "rectangle"}
 _TAIL_FRAMES = 30
 
 
-def frame_layers(recording: Recording, frame: int) -> list[LayerData]:
+def frame_layers(tracks: Tracks, plane: int) -> list[LayerData]:
     """Make the layers of one frame, for a live picture."""
-    return [_line_layer(role, lines, recording.shape, ndim=2) for role, lines in _lines(recording, frame).items()]
+    return [_line_layer(role, _lines(tracks, plane, role), tracks.shape, ndim=2) for role in _COLOURS]
 
 
-def track_layers(recording: Recording) -> list[LayerData]:
-    """Make the layers of all frames, and the polar bodies' tracks if any was seen."""
-    lines: dict[str, list[Floats]] = {role: [] for role in _COLOURS}
-    for frame in recording.outlines:
-        for role, own in _lines(recording, frame).items():
-            lines[role] += [with_plane(line, frame) for line in own]
-    layers = [_line_layer(role, own, recording.shape, ndim=3) for role, own in lines.items()]
+def track_layers(tracks: Tracks, roles: tuple[str, ...] = (CONTOURS, BOXES, TURN)) -> list[LayerData]:
+    """Make some layers of lines for all frames, and the polar bodies' tracks if any was seen."""
+    layers = []
+    for role in roles:
+        lines = [with_plane(line, plane) for plane in range(len(tracks)) for line in _lines(tracks, plane, role)]
+        layers.append(_line_layer(role, lines, tracks.shape, ndim=3))
 
-    seen = recording.table().dropna(subset="clock").sort_values(["label", "frame"])
+    table = tracks.table("label", "polar_body_y", "polar_body_x", "score", "clock", "turn_deg")
+    seen = table.dropna(subset="clock").sort_values(["label", "plane"])
     if len(seen):
-        points = seen[["label", "frame", "polar_body_y", "polar_body_x"]].to_numpy(float)
+        points = seen[["label", "plane", "polar_body_y", "polar_body_x"]].to_numpy(float)
         features = seen[["score", "clock", "turn_deg"]].astype(float).reset_index(drop=True)
         options = {"features": features, "tail_length": _TAIL_FRAMES, "colormap": "viridis"}
         layers.append(layer_data(TRACKS, "tracks", points, options))
     return layers
 
 
-def _lines(recording: Recording, frame: int) -> dict[str, list[Floats]]:
-    return {
-        CONTOURS: [_closed(outline) for outline in recording.outlines[frame]],
-        BOXES: [_closed(box_corners(body)) for body in recording.bodies[frame]],
-        TURN: [turn_arrow(cell) for cell in recording.cells[frame] if cell["polar_body"]],
+def editable_layer(tracks: Tracks, plane: int, role: str) -> LayerData:
+    """Make one frame's `CONTOURS` or `BOXES` as shapes. Those of all frames would take napari minutes to add."""
+    options = {
+        "shape_type": _SHAPE_TYPES[role],
+        "ndim": 3,
+        "edge_color": _COLOURS[role],
+        "face_color": "transparent",
+        "edge_width": line_width(tracks.shape),
+        "opacity": 1.0,
     }
+    shapes = [with_plane(polygon, plane) for polygon in _polygons(tracks, plane, role)]
+    return layer_data(role, "shapes", shapes, options)
 
 
-def _closed(polygon: Floats) -> Floats:
-    return np.vstack([polygon, polygon[:1]])
+def _polygons(tracks: Tracks, plane: int, role: str) -> list[Floats]:
+    return list(tracks.outlines[plane]) if role == CONTOURS else list(map(box_corners, tracks.bodies[plane]))
+
+
+def _lines(tracks: Tracks, plane: int, role: str) -> list[Floats]:
+    if role == TURN:
+        return [turn_arrow(cell) for cell in tracks.cells[plane] if cell["polar_body"]]
+    return [np.vstack([polygon, polygon[:1]]) for polygon in _polygons(tracks, plane, role)]
 
 
 def _line_layer(role: str, lines: list[Floats], shape: tuple[int, int], ndim: int) -> LayerData:

@@ -1,10 +1,12 @@
-"""Track oocytes on a camera."""
+"""Track oocytes on a camera, or on a video that stands in for one."""
 
 import json
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import asdict, dataclass
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -12,12 +14,14 @@ from typing import Any
 import pandas as pd
 
 from napari_gametes.core.columns import FILE, FRAME, SAMPLE
-from napari_gametes.core.errors import CameraError
 from napari_gametes.oocyte.analysis import OocyteAnalysis
 from napari_gametes.oocyte.classify.model import PolarBodyModel
 from napari_gametes.oocyte.settings import OocyteSettings
-from napari_gametes.oocyte.track.camera import NewestFrame
+from napari_gametes.oocyte.track.camera import Camera
+from napari_gametes.oocyte.track.control import Command, TrackControl
 from napari_gametes.oocyte.track.frame import TRACKED_OOCYTES, TrackedFrame
+from napari_gametes.oocyte.track.recording import Recorder
+from napari_gametes.oocyte.track.replay import Replay
 from napari_gametes.oocyte.track.tracker import Tracker
 from napari_gametes.study.protocol_use import Choices, GivenProtocol
 from napari_gametes.vision.arrays import Array
@@ -56,10 +60,15 @@ class LiveResult:
         line = {
             "frame": self.tracked.frame,
             "time_s": self.tracked.time_s,
+            "timestamp": self.tracked.timestamp,
             "fps": self.fps,
             "delay_ms": self.delay_ms,
             "oocytes": cells,
             "events": [asdict(event) for event in self.tracked.events],
+            "lost": self.tracked.lost,
+            "following": self.tracked.following,
+            "commands": [command.given for command in self.tracked.commands],
+            "refused": self.tracked.refused,
             "note": self.tracked.note,
         }
         return json.dumps(line, allow_nan=False)
@@ -75,13 +84,15 @@ def track_live(
     stop: Event | None = None,
     frames: int | None = None,
     timeout: float = 5.0,
+    control: TrackControl | None = None,
+    record: str | Path | None = None,
 ) -> None:
     """Analyse the newest frame of a camera again and again.
 
     Parameters
     ----------
-    core : pymmcore_plus.CMMCorePlus
-        From `open_camera`, or your own.
+    core : pymmcore_plus.CMMCorePlus, str or Path
+        From `open_camera`, or your own. Or a video, which is replayed at its own rate until it ends.
     callback : callable
         Given each `LiveResult`.
     settings, model, protocol
@@ -92,38 +103,52 @@ def track_live(
         It returns after this many results.
     timeout : float
         Seconds for which the camera may be silent, beyond its exposure.
+    control : TrackControl, optional
+        Changes the target, or the cell that is followed, between two frames.
+    record : str or Path, optional
+        A new folder for the analysed frames and their events. `track_file` gives the same events for it.
 
     Raises
     ------
     GametesError
         If the camera is busy, or stops.
     """
-    if not core.getCameraDevice():
-        raise CameraError("No camera is loaded. Choose a Micro-Manager configuration file that has one.")
-    if core.isSequenceRunning():
-        raise CameraError("The camera is already running. Stop the other live view first.")
     chosen = Choices.from_call(OocyteSettings, protocol, settings, model)
-    tracker = Tracker(OocyteAnalysis.create(chosen.settings, chosen.model))
+    analysis = OocyteAnalysis.create(chosen.settings, chosen.model)
+    tracker = Tracker(analysis)
     stop = stop or Event()
-    patience = timeout + core.getExposure() / 1000
+    if record is not None:
+        Recorder.check_is_free(Path(record))
     finish_times: deque[float] = deque(maxlen=_RATE_WINDOW)
     result_count = 0
-    camera = NewestFrame(core)
-    start = waiting_since = time.perf_counter()
-    try:
-        while not stop.is_set() and result_count != frames:
-            frame = camera.take(_WAIT_SECONDS)
+    pixel_size = analysis.settings.pixel_size
+    source: Replay | Camera = (
+        Replay(Path(core), chosen.settings) if isinstance(core, str | Path) else Camera(core, timeout)
+    )
+    with closing(source):
+        recorder = None if record is None else Recorder(Path(record), analysis)
+        while not stop.is_set() and result_count != frames and not source.has_ended:
+            frame = source.take(_WAIT_SECONDS)
             if frame is None:
-                if camera.failure or time.perf_counter() - waiting_since > patience:
-                    cause = camera.failure or f"no frame for {patience:.0f} s"
-                    raise CameraError(f"The camera has stopped: {cause}. Check it, and start again.")
                 continue
-            tracked = tracker.step(frame.image, frame.number, frame.arrived - start)
+            commands = control.take() if control else []
+            if pixel_size != analysis.settings.pixel_size_given(frame.pixel_size):  # another objective, perhaps
+                pixel_size = analysis.settings.pixel_size_given(frame.pixel_size)
+                commands.insert(0, Command(pixel_size=pixel_size))
+            tracked = tracker.step(frame.image, frame.number, frame.time_s, _timestamp(frame.arrived), commands)
             now = time.perf_counter()
             rate = len(finish_times) / (now - finish_times[0]) if finish_times else None
             finish_times.append(now)
-            callback(LiveResult(frame.image, tracked, rate, 1000 * (now - frame.arrived)))
+            result = LiveResult(frame.image, tracked, rate, 1000 * (now - frame.arrived))
+            try:
+                callback(result)  # first, since a robot is waiting for it
+            finally:
+                if recorder:
+                    recorder.add(frame.image, tracked, result.to_json())
             result_count += 1
-            waiting_since = time.perf_counter()
-    finally:
-        camera.close()
+
+
+def _timestamp(arrived: float) -> str:
+    """Turn a reading of `time.perf_counter` into the wall clock's time, in ISO 8601 and UTC."""
+    then = datetime.now(UTC) - timedelta(seconds=time.perf_counter() - arrived)
+    return then.isoformat(timespec="milliseconds")

@@ -12,7 +12,7 @@ from napari_gametes.oocyte.report import LEGEND
 from napari_gametes.oocyte.track.annotate import annotate
 from napari_gametes.oocyte.track.events import Event
 from napari_gametes.oocyte.track.frame import EVENTS, TrackedFrame
-from napari_gametes.oocyte.track.recording import Recording
+from napari_gametes.oocyte.track.tracks import Tracks
 from napari_gametes.study.report.page import MAX_ROWS, Section
 from napari_gametes.study.report.pictures import Figure, Pictures, picture_if_there
 from napari_gametes.vision.drawing import Overlay
@@ -39,19 +39,19 @@ class TrackSummary:
         self._labels: set[int] = set()
         self._whole_labels: set[int] = set()
         self._events: list[Event] = []
-        self._shown: list[TrackedFrame] = []
+        self._shown: dict[int, TrackedFrame] = {}  # by plane
 
     def add(self, result: TrackedFrame) -> None:
         """Take in the next frame."""
         if (result.events or not self._shown) and len(self._shown) < _OVERLAYS:
-            self._shown.append(result)
+            self._shown[self._frame_count] = result
         if len(self._events) <= MAX_ROWS:
             self._events += result.events
         self._note = max(self._note, result.note, key=len)  # a frame with a cell may add a doubt of the pixel size
         self._frame_count += 1
         self._event_count += len(result.events)
         self._labels.update(result.cells.labels.tolist())
-        self._whole_labels.update(result.cells.labels[result.cells.status == SCORED].tolist())
+        self._whole_labels.update(result.cells.labels[result.rows["status"] == SCORED].tolist())
 
     def row(self) -> Row:
         """Make the sequence's row of samples.csv."""
@@ -68,12 +68,12 @@ class TrackSummary:
         """Draw its part of the report."""
         events = pd.DataFrame(map(asdict, self._events), columns=EVENTS.names)
         pictures = Pictures(legend=LEGEND)
-        for result in self._shown:
-            picture = picture_if_there(self._source, result.frame, settings)
+        for plane, result in self._shown.items():
+            picture = picture_if_there(self._source, plane, settings)
             if picture is not None:
                 caption = " ".join([f"frame {result.frame}", *(event.event for event in result.events)])
                 overlay = Overlay(picture, _OVERLAY_SIDE, in_colour=True, boldness=2)
-                annotate(overlay, Recording.from_frames([result]), result.frame, caption)
+                annotate(overlay, Tracks.from_frames([result]), 0, caption)
                 overlay.scale_bar(result.scored.place.pixel_size)
                 pictures.sequence.append(Figure.from_pixels(overlay.pixels, caption))
         return Section(self._source.name, self._whole_note(), tables=[events], pictures=pictures)

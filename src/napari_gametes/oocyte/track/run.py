@@ -1,41 +1,102 @@
-"""Track one sequence into a results folder, writing as it goes, so that memory stays flat."""
+"""Track one sequence into a results folder, and open that again."""
 
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
-from napari_gametes.core.columns import Row, Table
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.progress import Progress, ignore
-from napari_gametes.io.discovery import Source, is_results_folder, sample_of
+from napari_gametes.io.discovery import is_results_folder
 from napari_gametes.io.frames import Frames
-from napari_gametes.io.images import open_frames
-from napari_gametes.io.masks import mask_writer
 from napari_gametes.io.read_table import read_table
-from napari_gametes.io.tables import table_writer, write_table
 from napari_gametes.oocyte.analysis import OocyteAnalysis
 from napari_gametes.oocyte.classify.model import PolarBodyModel
-from napari_gametes.oocyte.columns import POLAR_BODIES
 from napari_gametes.oocyte.settings import OocyteSettings
-from napari_gametes.oocyte.track.frame import EVENTS, TRACKED_OOCYTES, TRACKED_SAMPLES, TrackedFrame
-from napari_gametes.oocyte.track.report import TrackSummary
+from napari_gametes.oocyte.track.frame import TRACKED_SAMPLES, TrackedFrame
+from napari_gametes.oocyte.track.recording import Cue, Recording
+from napari_gametes.oocyte.track.review import TrackReview, corrections_to
+from napari_gametes.oocyte.track.saving import Reading, planned_files, tracking_run, write_tracks
+from napari_gametes.oocyte.track.sequence import TrackedSequence
+from napari_gametes.oocyte.track.stored import StoredFrame, read_frames
 from napari_gametes.oocyte.track.tracker import Tracker
 from napari_gametes.study.claim import claimed
+from napari_gametes.study.facts import identity_of
 from napari_gametes.study.folder import ResultsFolder
-from napari_gametes.study.outputs import BatchResult, gather_tables
+from napari_gametes.study.outputs import BatchResult
 from napari_gametes.study.protocol_use import Choices, GivenProtocol
-from napari_gametes.study.report.page import headlines, write_report
 from napari_gametes.study.run import ERRORS, Run
 from napari_gametes.study.workers import one_thread
+from napari_gametes.vision.arrays import Array
 
-_STREAMED_TABLES = (TRACKED_OOCYTES, POLAR_BODIES, EVENTS)
-_ROWS_AT_ONCE = 500  # a write takes about as long as a frame
+_OF_A_RECORDING = "The targets and commands are those of the recording."
+
+
+class SequenceTracker:
+    """Tracks a sequence with its own pixel size and times. A live run's recording also brings its set-up.
+
+    Parameters
+    ----------
+    sequence : TrackedSequence
+    settings : OocyteSettings
+    model : PolarBodyModel, str, Path or None
+    progress : Progress
+
+    Attributes
+    ----------
+    run : Run
+        What it stands for.
+    reading : Reading
+        Filled in by `frames`.
+    """
+
+    def __init__(
+        self,
+        sequence: TrackedSequence,
+        settings: OocyteSettings,
+        model: PolarBodyModel | str | Path | None,
+        progress: Progress,
+    ) -> None:
+        self._sequence = sequence
+        self._progress = progress
+        self._recording = None if sequence.loose else Recording.in_folder(sequence.source.path, settings)
+        if self._recording:
+            settings = self._recording.settings
+            model = model or self._recording.model
+        self._analysis = OocyteAnalysis.create(settings, model, progress)
+        Tracker(self._analysis)  # refuses settings that it cannot keep to, before anything is read or written
+        self.run = tracking_run(self._analysis, sequence.source)
+        self.reading = Reading()
+
+    def frames(self) -> Iterator[tuple[StoredFrame, TrackedFrame]]:
+        """Give what is seen in each frame, and its results. The next is decoded while this one is analysed."""
+        with self._sequence.open() as frames, ThreadPoolExecutor(1) as reader:
+            _check_is_one_sequence(frames)
+            remarks = [frames.picture(0).remark, _OF_A_RECORDING if self._recording else ""]
+            self.reading.remark = " ".join(filter(None, remarks))
+            self.reading.pixel_aspect = frames.pixel_aspect
+            settings = self._analysis.settings
+            analysis = self._analysis.with_settings(
+                settings.changed(pixel_size=settings.pixel_size_given(frames.pixel_size))
+            )
+            tracker = Tracker(analysis, self._sequence.source.sample, self._sequence.source.name)
+
+            def read(plane: int) -> tuple[Array, str]:
+                pixels = frames.read(plane)
+                return pixels, identity_of(pixels)
+
+            coming = reader.submit(read, 0)
+            for plane in range(len(frames)):
+                pixels, identity = coming.result()
+                if plane + 1 < len(frames):
+                    coming = reader.submit(read, plane + 1)
+                cue = self._recording.cues[plane] if self._recording else Cue(plane, frames.seconds_at(plane))
+                result = tracker.step(pixels, cue.frame, cue.time_s, cue.timestamp, cue.commands)
+                result = replace(result, identity=identity)
+                self._progress(plane + 1, len(frames), "Tracking")
+                yield StoredFrame.from_result(result), result
+            self.reading.problem = frames.problem
 
 
 def track_file(
@@ -53,7 +114,7 @@ def track_file(
     Parameters
     ----------
     path : str or Path
-        A video, a TIFF stack, or a folder of frames.
+        A video, a TIFF stack, a folder of frames, or a live run's recording.
     out : str or Path
         The results folder.
     settings : OocyteSettings, optional
@@ -75,33 +136,47 @@ def track_file(
     if not path.exists():
         raise InputError(f"There is no file or folder {path}.")
     chosen = Choices.from_call(OocyteSettings, protocol, settings, model)
-    analysis = OocyteAnalysis.create(chosen.settings, chosen.model, progress)
-    Tracker(analysis)  # refuses settings that it cannot keep to, before the folder is touched
-    sample = path.name if path.is_dir() else sample_of(path, path.name, analysis.settings.sample_by)
-    source = Source(path, path.name, sample)
-    run = Run.starting_now("track", analysis, [source])
+    sequence = TrackedSequence.at(path, chosen.settings)
+    tracker = SequenceTracker(sequence, chosen.settings, chosen.model, progress)
+    run = tracker.run
     folder = ResultsFolder(Path(os.path.abspath(out)))
-    outputs = {
-        folder.report,
-        folder.workbook,
-        folder.mask(source.name),
-        *map(folder.table, (*_STREAMED_TABLES, TRACKED_SAMPLES, ERRORS)),
-    }
-
-    _keep_good_tracks(folder, source, analysis.settings, overwrite)
-    with one_thread(), claimed(folder, run, outputs, overwrite):
-        summary = TrackSummary(source)
-        error = _track_source(folder, source, analysis, summary, progress)
-        errors = pd.DataFrame([(source.name, error)] if error else [], columns=ERRORS.names)
-        samples = pd.DataFrame([summary.row()], columns=TRACKED_SAMPLES.names)
-        write_table(folder.table(ERRORS), errors)
-        write_table(folder.table(TRACKED_SAMPLES), samples)
-        write_report(folder, run, headlines(samples, TRACKED_SAMPLES), [summary.section(analysis.settings)], errors)
-        unwritten = gather_tables(folder, [TRACKED_SAMPLES, *_STREAMED_TABLES, ERRORS], progress)
-    return BatchResult(folder.path, samples, errors, unwritten=unwritten)
+    _keep_good_tracks(folder, sequence, overwrite)
+    with one_thread(), claimed(folder, run, planned_files(folder, sequence.source), overwrite):
+        result = write_tracks(folder, run, tracker.frames(), tracker.reading, progress)
+        if not chosen.settings.use_corrections:
+            return result
+        stored = folder.tracks(sequence.source.name)
+        store = corrections_to(sequence.source.name, (frame.notes for frame in read_frames(stored)), folder)
+        copied = store.keep_in(folder.journal())
+        unplaced = len(store.to_other_pictures())
+        if store.count():
+            review = TrackReview(run, list(read_frames(stored)), sequence, tracker.reading, folder)
+            result = write_tracks(folder, run, review.results(progress), tracker.reading, progress)
+            unplaced = review.unplaced_count
+    return replace(result, corrections=store.count(), copied=copied, unplaced=unplaced, damage=store.damage())
 
 
-def _keep_good_tracks(folder: ResultsFolder, source: Source, settings: OocyteSettings, overwrite: bool) -> None:
+def open_tracks(folder: ResultsFolder, run: Run) -> TrackReview | None:
+    """Open a folder's tracks as they were left, with every correction. None if it holds only masks and tables."""
+    (source,) = run.sources
+    stored = folder.stored_run()
+    if not folder.tracks(source.name).exists():
+        if not stored.is_finished:
+            raise InputError(f"The run that was writing {folder.path} did not finish. Track the sequence again.")
+        return None
+    frames = list(read_frames(folder.tracks(source.name)))
+    errors = read_table(folder.table(ERRORS), ERRORS.names)["error"] if folder.table(ERRORS).exists() else []
+    reading = Reading(problem=" ".join(errors))
+    if not frames:
+        raise InputError(f"{folder.path} holds no tracked frame. {reading.problem}")
+    sequence = TrackedSequence(source, run.analysis.settings)
+    if sequence.read(0, frames[0].notes.identity) is not None:
+        with sequence.open() as pictures:
+            reading = Reading(pictures.picture(0).remark, reading.problem, pictures.pixel_aspect)
+    return TrackReview(run, frames, sequence, reading, replace(folder, known_state=stored.state))
+
+
+def _keep_good_tracks(folder: ResultsFolder, sequence: TrackedSequence, overwrite: bool) -> None:
     """Refuse to track a damaged sequence over results that have more of it. It is read through to find out."""
     samples = folder.table(TRACKED_SAMPLES)
     if not (is_results_folder(folder.path) and folder.stored_run().command == "track" and samples.exists()):
@@ -109,7 +184,7 @@ def _keep_good_tracks(folder: ResultsFolder, source: Source, settings: OocyteSet
     tracked = int(read_table(samples, ["frames"])["frames"].astype(int).sum())
     readable = 0
     try:
-        with open_frames(source.path, settings.stack, settings.channel, grey=True) as frames:
+        with sequence.open() as frames:
             for _ in frames:
                 readable += 1
             problem = frames.problem
@@ -123,21 +198,6 @@ def _keep_good_tracks(folder: ResultsFolder, source: Source, settings: OocyteSet
         )
 
 
-def track_frames(frames: Frames, analysis: OocyteAnalysis, sample: str = "", file: str = "") -> Iterator[TrackedFrame]:
-    """Track a file's frames, with its pixel size and times. The next frame is decoded while this one is analysed."""
-    _check_is_one_sequence(frames)
-    settings = analysis.settings.changed(pixel_size=analysis.settings.pixel_size_given(frames.pixel_size))
-    tracker = Tracker(analysis.with_settings(settings), sample, file)
-
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(frames.read, 0)
-        for index in range(len(frames)):
-            image = coming.result()
-            if index + 1 < len(frames):
-                coming = reader.submit(frames.read, index + 1)
-            yield tracker.step(image, index, _time_of(frames, index))
-
-
 def _check_is_one_sequence(frames: Frames) -> None:
     """Refuse frames that do not follow each other in time. Slices alone pass, since ImageJ calls any stack's so."""
     if frames.series_count > 1:
@@ -145,44 +205,3 @@ def _check_is_one_sequence(frames: Frames) -> None:
     planes = max(map(len, frames.focal_stacks), default=1)
     if planes > 1 and len(frames.focal_stacks) > 1:
         raise InputError(f"The file has {planes} focal planes at each time or place. Save one plane's sequence alone.")
-
-
-def _time_of(frames: Frames, index: int) -> float | None:
-    """Give a frame's seconds. The focal planes of one time point share theirs."""
-    if frames.times:
-        return frames.time_of(index)
-    return index / frames.frame_rate if frames.frame_rate else None
-
-
-def _track_source(
-    folder: ResultsFolder, source: Source, analysis: OocyteAnalysis, summary: TrackSummary, progress: Progress
-) -> str:
-    """Write each frame's rows and mask, and give what went wrong with the sequence, if anything."""
-    problem = ""
-    waiting: dict[Table, list[Row]] = {table: [] for table in _STREAMED_TABLES}
-    with ExitStack() as files:
-        writers = {table: files.enter_context(table_writer(folder.table(table), table.names)) for table in waiting}
-        write_mask = files.enter_context(mask_writer(folder.mask(source.name)))
-        try:
-            frames = files.enter_context(
-                open_frames(source.path, analysis.settings.stack, analysis.settings.channel, grey=True)
-            )
-            summary.remark = frames.picture(0).remark
-            for result in track_frames(frames, analysis, source.sample, source.name):
-                progress(result.frame + 1, len(frames), "Tracking")
-                waiting[TRACKED_OOCYTES] += result.cell_rows()
-                waiting[POLAR_BODIES] += result.body_rows()
-                waiting[EVENTS] += map(asdict, result.events)
-                for table, rows in waiting.items():
-                    if len(rows) >= _ROWS_AT_ONCE:
-                        writers[table](rows)
-                        rows.clear()
-                place = result.scored.place
-                write_mask(result.cells.mask(place.shape, dtype=np.uint16), place.pixel_size, frames.pixel_aspect)
-                summary.add(result)
-            problem = frames.problem
-        except InputError as error:
-            problem = str(error)
-        for table, rows in waiting.items():
-            writers[table](rows)
-    return problem

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_gametes.core.cells import BORDER, SCORED, SMALL, UNRESOLVED
 from napari_gametes.core.errors import InputError, SettingsError
 from napari_gametes.core.frame import Place, ScoredFrame
 from napari_gametes.core.picture import to_grey
@@ -20,15 +19,17 @@ from napari_gametes.oocyte.oocytes import POLAR_BODY, Oocytes
 from napari_gametes.oocyte.segment.ring import Ring
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.oocyte.track.control import Command, TrackControl
-from napari_gametes.oocyte.track.events import CELL_LOST, Event, Moment, Sighting, Watcher, turn_to
+from napari_gametes.oocyte.track.events import CELL_LOST, Moment, Sighting, Target, Watcher, obstacle_of, turn_to
 from napari_gametes.oocyte.track.follow import Follower, Track
 from napari_gametes.oocyte.track.frame import CellState, TrackedFrame
+from napari_gametes.oocyte.track.removal import RemovalJudge
 from napari_gametes.study.protocol_use import Choices, GivenProtocol
+from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import angle_of, area_and_centre, clock_hour, length_of, wrap
 from napari_gametes.vision.pyramid import Pyramid
 
-_OBSTACLES = {SCORED: "", BORDER: "cut by the border", SMALL: "too small", UNRESOLVED: "too small"}  # by status
-_NOT_ONE_CELL = "not one whole cell"  # for any other status
+_SAME_PLACE = np.radians(15)  # set by hand: within which a polar body is taken for one that lay there before
+_AS_PUBLISHED = "As published, no removal is reported: a network tells it, and the paper has no rule for it."
 
 
 class Tracker:
@@ -95,24 +96,30 @@ class Tracker:
 
         obeyed, refused = self._advance(pyramid, commands)
         tracks = [track for track in self._follower.tracks if self._following in (None, track.label)]
-        cells, events = self._watch(pyramid, tracks, Moment(frame, time_s, timestamp))
+        cells, sightings = self._sight(pyramid, tracks)
+        moment = Moment(frame, time_s, timestamp)
+        target = Target(self._settings.target_clock, self._settings.tolerance)
+        events = [event for track in tracks for event in track.watcher.update(moment, sightings[track.label], target)]
+
         objection = self._pixel_size_objection(cells)
         pixel_size = None if objection else self._settings.pixel_size
         place = Place(self._sample, self._file, frame, pyramid.shape, pixel_size)
-        scored = ScoredFrame.from_cells(self._analysis, self._scorer, place, cells)
         sentences = [self._scorer.note, self._analysis.model.warning, doubt_in_words(objection)]
+        if self._settings.as_published:
+            sentences.append(_AS_PUBLISHED)
         return TrackedFrame(
-            scored,
+            ScoredFrame.from_cells(self._analysis, self._scorer, place, cells),
             note=" ".join(filter(None, sentences)),
+            target=target,
             time_s=time_s,
             events=events,
             timestamp=timestamp,
-            states={track.label: _state_of(track.watcher) for track in tracks if not track.lost_for},
+            states={track.label: CellState.of(track.watcher) for track in tracks},
+            sightings=sightings,
             lost=[track.label for track in tracks if track.lost_for and track.watcher.is_lost],
             following=self._following,
             commands=obeyed,
             refused=refused,
-            plane=self._frames_seen - 1,
         )
 
     def _advance(self, pyramid: Pyramid, sent: Sequence[Command | str]) -> tuple[list[Command], list[str]]:
@@ -128,19 +135,13 @@ class Tracker:
             if command.reset:
                 self._following = None
             if command.settings:
-                self._change_settings(self._settings.replaced(**command.settings))
+                self._settings = self._settings.replaced(**command.settings)
             if "follow" in command.given and not self._follow(command.follow):
                 refused.append(f"There is no cell {command.follow} to follow.")
                 command = Command(**{name: value for name, value in command.given.items() if name != "follow"})
             if command.given:
                 obeyed.append(command)
         return obeyed, refused
-
-    def _change_settings(self, settings: OocyteSettings) -> None:
-        if (settings.target_clock, settings.tolerance) != (self._settings.target_clock, self._settings.tolerance):
-            self._follower.retarget(settings)
-        self._settings = settings
-        self._analysis = self._analysis.with_settings(settings)
 
     def _follow(self, cell: int | tuple[float, float] | None) -> bool:
         """Choose the cell with a label or at a (y, x), or with None all. Tell whether there is such a cell."""
@@ -154,7 +155,8 @@ class Tracker:
             return False
         for track in chosen:
             if self._following not in (None, track.label):  # nobody has watched it, so what was known of it is stale
-                track.watcher = Watcher(track.label, self._settings.tolerance)
+                track.watcher = Watcher(track.label)
+                track.judge = RemovalJudge()
         self._following = None if cell is None else chosen[0].label
         return True
 
@@ -164,41 +166,45 @@ class Tracker:
         possible = self._analysis.possible_size
         return possible.objection(possible.measure(cells)[cells.measurable], self._settings.pixel_size)
 
-    def _watch(self, pyramid: Pyramid, tracks: list[Track], moment: Moment) -> tuple[Oocytes, list[Event]]:
-        """Search each cell in view for its polar body, and tell every cell's watcher what was seen."""
+    def _sight(self, pyramid: Pyramid, tracks: list[Track]) -> tuple[Oocytes, dict[int, Sighting]]:
+        """Search each cell in view for its polar body. Give the cells, and what was seen of each by its label."""
         in_view = [track for track in tracks if not track.lost_for]
         rings = [Ring(pyramid, track.membrane) for track in in_view]
         cells = examine(rings, self._settings, self._model)
         cells = replace(cells, labels=np.array([track.label for track in in_view], np.int32))
-        events = []
+        sightings = {track.label: self._sighting(track, CELL_LOST) for track in tracks if track.lost_for}
         for row, track in enumerate(in_view):
-            cells, sighting = self._sight_body(track, cells, row)
-            obstacle = _OBSTACLES.get(cells.status[row], _NOT_ONE_CELL)
-            events += track.watcher.update(moment, None if obstacle else rings[row], sighting, obstacle)
-        for track in tracks:
-            if track.lost_for:
-                events += track.watcher.update(moment, None, None, CELL_LOST)
-        return cells, events
+            cells, outline = self._follow_body(track, cells, row)
+            sightings[track.label] = self._sighting(track, obstacle_of(cells.status[row]), rings[row], outline)
+        return cells, sightings
 
-    def _sight_body(self, track: Track, cells: Oocytes, row: int) -> tuple[Oocytes, Sighting | None]:
-        """Of two polar bodies, put first the one that was followed so far, so that the turn does not jump."""
+    def _sighting(
+        self, track: Track, obstacle: str, ring: Ring | None = None, outline: Floats | None = None
+    ) -> Sighting:
+        """Sum up one cell, from its surroundings and its body's (vertices, 2) outline as far as they were seen."""
+        if not self._settings.as_published:
+            track.judge.update(None if obstacle else ring, outline)
+        if outline is None:
+            return Sighting(None, obstacle, track.judge.fate, track.judge.is_open)
+        return Sighting(turn_to(clock_hour(track.body_angles[0]), self._settings.target_clock))
+
+    def _follow_body(self, track: Track, cells: Oocytes, row: int) -> tuple[Oocytes, Floats | None]:
+        """Put first the polar body that was followed so far, so that the turn does not jump, and give its outline."""
         bodies = [part for part in cells.parts_named(row, POLAR_BODY) if part.score >= self._settings.min_score]
         if not bodies:
             return cells, None
-        areas, centres = area_and_centre(np.array([body.points for body in bodies]))
+        _, centres = area_and_centre(np.array([body.points for body in bodies]))
         angles = angle_of(centres - cells.centres[row])
-        followed = 0 if track.body_angle is None else int(np.abs(wrap(angles - track.body_angle)).argmin())
-        track.body_angle = float(angles[followed])
-        turn = turn_to(clock_hour(track.body_angle), self._settings.target_clock)
-        sighting = Sighting(bodies[followed].points, bodies[followed].score, areas[followed] / cells.areas[row], turn)
-        if followed:
-            bodies[0], bodies[followed] = bodies[followed], bodies[0]
-            cells = cells.with_parts(row, POLAR_BODY, bodies)
-        return cells, sighting
-
-
-def _state_of(watcher: Watcher) -> CellState:
-    return CellState(watcher.state, watcher.reason, watcher.state)
+        if track.body_angles:
+            gaps = np.abs(wrap(angles[:, None] - track.body_angles))
+            order = gaps[:, 0].argsort()
+            is_the_other = gaps[order[0]].argmin() > 0 and gaps[order[0]].min() < _SAME_PLACE
+            if is_the_other and track.watcher.state in ("visible", "in_position"):
+                return cells, None  # what became of the first must be settled, or a second body would hide its removal
+            angles = angles[order]
+            bodies = [bodies[index] for index in order]
+        track.body_angles = angles.tolist()
+        return cells.with_parts(row, POLAR_BODY, bodies), bodies[0].points
 
 
 def track_oocytes(

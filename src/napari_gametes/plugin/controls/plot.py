@@ -21,7 +21,7 @@ _BINS = 40
 _BAR_ALPHA = 190  # of 255, so that one histogram shows through another
 _FLAG_COLOUR = "#999999"  # shows in the dark theme and in the light one
 _LABEL_ROOM = 7  # pixels, for half of the last tick's label
-_AXIS_WIDTH = 34  # pixels; fixed, so that the plot does not shift under a drag
+_AXIS_WIDTH = 48  # pixels; fixed, so that the plot does not shift under a drag
 
 
 @dataclass(frozen=True)
@@ -64,12 +64,14 @@ class Plot(QWidget):
         In pixels.
     horizontal_marker : bool
         Whether the marker is a value of y rather than of x.
+    has_x_axis : bool
+        Whether it shows the values of x, which a plot above another need not.
     """
 
     dragged = Signal(float)
     released = Signal()
 
-    def __init__(self, title: str, height: int = 104, horizontal_marker: bool = False) -> None:
+    def __init__(self, title: str, height: int = 104, horizontal_marker: bool = False, has_x_axis: bool = True) -> None:
         super().__init__()
         self.series: Sequence[Series] = []
         self.marker: float | None = None
@@ -86,6 +88,9 @@ class Plot(QWidget):
         self._graph.hideButtons()
         self._graph.getPlotItem().setContentsMargins(0, _LABEL_ROOM, _LABEL_ROOM, 0)
         self._graph.getAxis("left").setWidth(_AXIS_WIDTH)
+        self._graph.getAxis("bottom").setStyle(showValues=has_x_axis)
+        if not has_x_axis:
+            self._graph.getAxis("bottom").setHeight(_LABEL_ROOM)
         self._line = pyqtgraph.InfiniteLine(
             angle=0 if horizontal_marker else 90, pen=pyqtgraph.mkPen(VERMILION, width=2)
         )
@@ -116,7 +121,8 @@ class Plot(QWidget):
         if y_range is None:
             y_range = (0, max([1, *(each.y.max(initial=0) for each in series)]))
         self._graph.setRange(xRange=x_range, yRange=y_range, padding=0)
-        self._graph.getAxis("left").setTicks([[(end, f"{end:g}") for end in y_range]])
+        ticks = [*y_range, 0] if y_range[0] < 0 < y_range[1] else y_range
+        self._graph.getAxis("left").setTicks([[(value, f"{value:g}") for value in ticks]])
         names = [f'<font color="{each.colour}">{escape(each.name)}</font>' for each in series if each.name]
         self._legend.setText(" &nbsp;".join(names))
 
@@ -127,15 +133,12 @@ class Plot(QWidget):
         if value is not None:
             self._line.setValue(value)
 
-    def set_flags(self, flags: Sequence[tuple[float, str]]) -> None:
-        """Show a thin line with a letter at each of some values of x."""
+    def set_flags(self, flags: Sequence[float]) -> None:
+        """Show a thin line at each of some values of x."""
         for flag in self._flags:
             self._graph.removeItem(flag)
         self._flags = [
-            pyqtgraph.InfiniteLine(
-                x, pen=_FLAG_COLOUR, label=letter, labelOpts={"color": _FLAG_COLOUR, "position": 0.2}
-            )
-            for x, letter in flags
+            pyqtgraph.InfiniteLine(x, pen=pyqtgraph.mkPen(_FLAG_COLOUR, style=Qt.PenStyle.DotLine)) for x in flags
         ]
         for flag in self._flags:
             self._graph.addItem(flag)

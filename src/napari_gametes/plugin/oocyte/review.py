@@ -8,7 +8,8 @@ import numpy as np
 from napari_gametes.core.cells import REJECTED
 from napari_gametes.core.columns import Row
 from napari_gametes.oocyte.bodies import NO_POLAR_BODY, polar_bodies
-from napari_gametes.oocyte.review import accept, cosines
+from napari_gametes.oocyte.oocytes import UNJUDGED
+from napari_gametes.oocyte.review import accept, cosines, next_status
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.plot import Plot, Series
 from napari_gametes.plugin.review_panel import ReviewPanel
@@ -33,7 +34,15 @@ class OocyteReviewPanel(ReviewPanel):
         self.add_action(
             "a", "Accept", partial(self.judge, accept), "Its polar bodies, or that none is visible, are right."
         )
-        self.add_action("r", "None seen", partial(self.label, NO_POLAR_BODY), "No polar body is visible.")
+        self.add_action(
+            "r", "None seen", partial(self.label, NO_POLAR_BODY), "It is one whole cell, and shows no polar body."
+        )
+        self.add_action(
+            "c",
+            "Not whole",
+            partial(self.judge, next_status, go_on=False),
+            "Cleaved, fragmented or covered by cumulus: press again for the next. It then has no polar body verdict.",
+        )
         self.add_action("x", "Leave out", partial(self.label, REJECTED), "It is no oocyte.")
         self.lay_out(self.cosine)
 
@@ -46,13 +55,20 @@ class OocyteReviewPanel(ReviewPanel):
         return -np.abs(self.review.stack.rows["score"] - _UNDECIDED)
 
     def findings(self, cell: Row, briefly: bool) -> str:
-        """Give the hour of the cell's polar body."""
+        """Give the hour of the cell's polar body, or say why it has no verdict."""
+        if cell["status"] in UNJUDGED:
+            if briefly:
+                return str(cell["status"]) if cell["class"] else ""  # without a class, the tile's title says it
+            return "counted, but no polar body verdict"
         if cell["polar_body"] is None:
             return ""
         score = "" if np.isnan(cell["score"]) else f", score {cell['score']:.2f}"
         if not cell["polar_body"]:
             return "none seen" if briefly else f"{NO_POLAR_BODY}{score}"
-        return f"body at {cell['clock']:.0f}" if briefly else f"polar body at {cell['clock']:.1f} o'clock{score}"
+        if briefly:
+            return f"body at {cell['clock']:.0f}"
+        elsewhere = "" if cell["polar_body_frame"] == cell["frame"] else f" in frame {cell['polar_body_frame']:.0f}"
+        return f"polar body at {cell['clock']:.1f} o'clock{elsewhere}{score}"
 
     def finished(self, pixels: Bytes | None, cell: Row, size: Size, span: float) -> Bytes | None:
         """Draw the boxes of the cell's polar bodies."""
@@ -68,7 +84,10 @@ class OocyteReviewPanel(ReviewPanel):
         """Count each cell once."""
         visible = summary["polar_body_visible"]
         without = summary["distinct_scored"] - visible
-        return f"{visible} with a polar body, {without} with {NO_POLAR_BODY}, {summary['excluded']} not judged."
+        excluded = {status: summary[f"excluded_{status}"] for status in self.review.analysis.exclusions}
+        reasons = ", ".join(f"{count} {status}" for status, count in excluded.items() if count)
+        not_judged = f"{summary['excluded']} not judged" + (f" ({reasons})" if reasons else "")
+        return f"{visible} with a polar body, {without} with {NO_POLAR_BODY}, {not_judged}."
 
     def show_selected(self) -> None:
         """Plot the cosine along the chosen cell's outline."""

@@ -110,7 +110,7 @@ class Browser(QWidget):
 def _other_colours(stack: ResultStack[Any]) -> str:
     """Explain the colours of the tiles that are of no class of the user's."""
     classes = stack.analysis.settings.classes
-    meanings = {UNSCORED: "no class", EXCLUDED: "left out"}
+    meanings = {UNSCORED: "no class", EXCLUDED: "not scored"}
     for name, colour in set(zip(stack.rows["class"].tolist(), stack.colours, strict=True)):
         if name and name not in classes:
             meanings[colour] = name

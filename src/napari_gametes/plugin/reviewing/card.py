@@ -56,7 +56,9 @@ class Card(QWidget):
         self.picture.setText(message)
         self.words.clear()
 
-    def show_cell(self, pixels: Bytes | None, cell: Row, file: str, findings: str, measures: Measures[Any]) -> None:
+    def show_cell(
+        self, pixels: Bytes | None, cell: Row, file: str, findings: str, measures: Measures[Any], is_counted: bool
+    ) -> None:
         """Show a cell.
 
         Parameters
@@ -71,6 +73,8 @@ class Card(QWidget):
             What its gamete says of it beside its class.
         measures : Measures
             Those that it has are listed, in µm where it can be.
+        is_counted : bool
+            Whether it is one of its sample's cells, even if it has no verdict.
         """
         if pixels is None:
             self.picture.setText("The image is no longer there.")
@@ -79,7 +83,8 @@ class Card(QWidget):
         verdict = class_title(cell["class"]) or "no class"
         if cell["reviewed_class"] and cell["class"]:
             verdict += ", by you"
-        states = [cell["tags"], "" if cell["status"] == SCORED else f"left out: {cell['status']}", findings]
+        status = cell["status"] if is_counted else f"left out: {cell['status']}"
+        states = [cell["tags"], "drawn by hand" if cell["drawn"] else "", "" if status == SCORED else status, findings]
         lines = [
             " · ".join([f"<b>{escape(verdict)}</b>", *map(escape, filter(None, states))]),
             escape(f"Sample {cell['sample']}, cell {cell['label']}"),

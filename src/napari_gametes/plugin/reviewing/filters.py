@@ -15,6 +15,7 @@ SMALL_LIST = f"QComboBox {{ {SMALL_FONT}; padding: 2px 0 2px 4px; min-width: 0 }
 """The style of a list that shares its row with others."""
 
 _TAG = "tag"
+_DRAWN = "drawn"
 
 
 class Choice(QComboBox):
@@ -99,6 +100,8 @@ class Filters(QWidget):
         self.cell_class.offer({"": "no class"} | {name: class_title(name) for name in classes})
         self.cell_class.offer({(_TAG, name): f"tag: {name}" for name in settings.tags if name})
         self.status.offer({status: status for status in sorted(set(stack.rows["status"]))})
+        if stack.rows["drawn"].any():
+            self.status.offer({_DRAWN: _DRAWN})
 
     def passing(self, stack: ResultStack[Any]) -> Booleans:
         """Tell which of a stack's rows pass, as a (cells,) bool array."""
@@ -106,7 +109,9 @@ class Filters(QWidget):
         passes = np.ones(len(rows["id"]), bool)
         if self.sample.value is not None:
             passes &= rows["sample"] == self.sample.value
-        if self.status.value is not None:
+        if self.status.value == _DRAWN:
+            passes &= rows["drawn"].astype(bool)
+        elif self.status.value is not None:
             passes &= rows["status"] == self.status.value
         wanted = self.cell_class.value
         if isinstance(wanted, tuple):

@@ -46,6 +46,8 @@ class ReviewKeys(QObject):
         The part of it that has the focus to begin with.
     viewer : napari.Viewer
         While one of its drawing tools is on, Space and Ctrl+Z stay napari's.
+    hint : str
+        For the status bar.
 
     Attributes
     ----------
@@ -53,11 +55,12 @@ class ReviewKeys(QObject):
         What each key does, by its text in lower case.
     """
 
-    def __init__(self, panel: QWidget, home: QWidget, viewer: Any) -> None:
+    def __init__(self, panel: QWidget, home: QWidget, viewer: Any, hint: str = _HINT) -> None:
         super().__init__(panel)
         self.actions: dict[str, Callable[[], object]] = {}
         self._panel = panel
         self._home = home
+        self._hint = hint
         self._viewer = viewer
         home.installEventFilter(self)
         QApplication.instance().focusChanged.connect(self._follow_focus)
@@ -74,8 +77,8 @@ class ReviewKeys(QObject):
         """Keep napari's status bar from offering the keys that the review has taken."""
         active = self._viewer.layers.selection.active
         if self._is_open():
-            self._viewer.help = _HINT
-        elif self._viewer.help == _HINT:
+            self._viewer.help = self._hint
+        elif self._viewer.help == self._hint:
             self._viewer.help = active.help if active else ""
 
     def stop(self) -> None:

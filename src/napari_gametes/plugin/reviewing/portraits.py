@@ -104,9 +104,13 @@ class Portraits(QObject):
         cells: Cells = self._review.stack.frames[plane].cells
         return cells
 
+    def _plane_to_show(self, plane: int, row: int) -> int:
+        assert self._review is not None
+        return self._review.stack.plane_to_show(plane, row)
+
     def _key(self, plane: int, row: int) -> tuple[int, bytes]:
-        """Name a tile by its outline, so that a cell that is redrawn gets a new one."""
-        return plane, self._cells(plane).outlines[row].tobytes()
+        """Name a tile by its plane and outline, so that a cell that is redrawn gets a new one."""
+        return self._plane_to_show(plane, row), self._cells(plane).outlines[row].tobytes()
 
     def _cut_wanted(self) -> None:
         if not self._wanted:
@@ -145,7 +149,7 @@ class Portraits(QObject):
         return np.column_stack([turn, cells.centres[row, ::-1] - turn @ centre_in_picture])
 
     def _cut(self, plane: int, row: int, size: Size, span: float) -> Bytes | None:
-        picture = self._picture(plane)
+        picture = self._picture(self._plane_to_show(plane, row))
         to_image = self._to_image(plane, row, size, span)
         if picture is None or not np.isfinite(to_image).all():
             return None

@@ -74,13 +74,13 @@ def sample_entries(review: Review, goal: int | None) -> tuple[list[Entry], list[
         colour = colours.get(share.answer, "") if share.question == CLASSED else ""
         title = f"tag: {share.answer}" if share.question == TAGGED else share.title
         headings.append(Entry(title, "How many, and their share.", colour, least_width=_COUNT_WIDTH))
-    totals = {"reviewed": "Reviewed", "found": "Found", "distinct_scored": "Scored", "excluded": "Left out"}
+    totals = {"reviewed": "Reviewed", "found": "Found", "distinct_scored": "Scored", "excluded": "Not scored"}
     headings += [Entry(title) for title in totals.values()]
     headings += [Entry(measure.title, f"{measure.meaning}: mean ± SD") for measure in analysis.measures]
 
     rows = []
     for summary, counts in zip(review.summaries(), review.distinct_counts(), strict=True):
-        row = [Entry(summary["sample"] or "", summary["note"]), _progress(summary, goal)]
+        row = [Entry(summary["sample"] or "", summary["note"]), _progress(summary, counts, goal)]
         row += [_share(share, summary, counts) for share in shares]
         row += [Entry(str(summary[name])) for name in totals]
         for measure in analysis.measures:
@@ -99,10 +99,10 @@ def _shares_shown(review: Review) -> list[Share]:
     return [*(of_classes.get(name) or class_share(name) for name in names), *others]
 
 
-def _progress(summary: Row, goal: int | None) -> Entry:
+def _progress(summary: Row, counts: Counts, goal: int | None) -> Entry:
     counted = summary["classified"]
-    wanted = goal or max(summary["distinct_scored"], counted)
-    tip = f"{counted} cells have a class. The sample has {summary['distinct_scored']} scored cells."
+    wanted = goal or max(counts.counted, counted)
+    tip = f"{counted} cells have a class. The sample has {counts.counted} cells."
     return Entry(f"{counted} of {wanted}", tip, progress=min(counted / max(wanted, 1), 1))
 
 
@@ -112,8 +112,11 @@ def _share(share: Share, summary: Row, counts: Counts) -> Entry:
         return Entry("0" if summary["classified"] else _NO_FIGURE)
     if pd.isna(summary[column]):
         return Entry(_NO_FIGURE, summary["note"])
-    tip = f"{share_in_words(share, summary)}, of {counts.answered(share.question)} cells"
-    return Entry(f"{share.hits(counts)} ({summary[column]:.0f}%)", tip)
+    judged = counts.answered(share.question)
+    tip = f"{share_in_words(share, summary)}, of {judged} cells"
+    # The column of counted cells says what the classes are shares of.
+    of_fewer = f" of {judged}" if share.question not in (CLASSED, TAGGED) and judged < counts.counted else ""
+    return Entry(f"{share.hits(counts)}{of_fewer} ({summary[column]:.0f}%)", tip)
 
 
 def _mean(mean: float, sd: float, unit: str) -> Entry:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from napari_gametes.core.analysis import Analysis
-from napari_gametes.core.cells import SCORED
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.tally import Counts, rank_of_view
 from napari_gametes.vision.arrays import Floats
@@ -24,9 +23,9 @@ def plotted_columns(analysis: Analysis) -> list[str]:
 
 
 def values_of(frames: Sequence[ScoredFrame[Any]]) -> Floats:
-    """Give the `plotted_columns` of one view's scored cells, as a (cells, columns) float32 array."""
+    """Give the `plotted_columns` of one view's counted cells, as a (cells, columns) float32 array."""
     names = plotted_columns(frames[0].analysis)
-    planes = [np.column_stack([each.rows[name] for name in names])[each.rows["status"] == SCORED] for each in frames]
+    planes = [np.column_stack([each.rows[name] for name in names])[each.are_counted] for each in frames]
     return np.concatenate(planes).astype(np.float32)
 
 
@@ -69,7 +68,7 @@ class CellChooser:
         if not len(values) and group not in self._places:
             return
         place = self._places.setdefault(group, len(self._places))
-        rank = rank_of_view(counts.scored, counts.corrections)
+        rank = rank_of_view(counts.counted, counts.corrections)
         kept_rank, kept_values = self._kept.get(place, (-1, values[:0]))
         if place % self._step or rank <= kept_rank:
             return

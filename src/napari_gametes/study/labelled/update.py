@@ -16,7 +16,7 @@ from napari_gametes.vision.arrays import Integers
 
 def labelled_rows(frame: ScoredFrame[Any]) -> Integers:
     """Give the rows of the cells that a person gave a class, and that can be learned from."""
-    return np.flatnonzero((frame.given_classes != "") & frame.cells.measurable)
+    return np.flatnonzero((frame.given_classes != "") & frame.cells.learnable)
 
 
 def updated_cells(

@@ -3,6 +3,7 @@
 from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 from io import BytesIO
 from typing import Any, Self
 
@@ -124,12 +125,15 @@ class PictureChooser:
         for (name, number), cells in shown.items():
             file = self._files[name].load()
             frame = self._sample.score_frame(file, number)
-            image = picture_if_there(self._files[name].source, number, self._sample.analysis.settings)
+            analysis = self._sample.analysis
+            read = cache(partial(picture_if_there, self._files[name].source, settings=analysis.settings))
+            image = read(number)
             source = f"{name}, frame {number}" if len(file.frames) > 1 else name
             if image is not None and (name, number) in fields:
                 pictures.fields.append(Figure.from_pixels(self._field(frame, image, pictures.legend), "", source))
             for cell in cells:
-                pixels = self._portrait(frame, cell["label"], image, pictures.legend)
+                row = frame.cells.labels.tolist().index(cell["label"])
+                pixels = self._portrait(frame, row, read(analysis.frame_to_show(frame, row)), pictures.legend)
                 if pixels is not None:
                     where = f"#{cell['label']} in {source.rpartition('/')[2]}"
                     figure = Figure.from_pixels(pixels, self._style.caption(cell), where)
@@ -152,11 +156,8 @@ class PictureChooser:
         overlay.scale_bar(frame.place.pixel_size)
         return overlay.pixels
 
-    def _portrait(
-        self, frame: ScoredFrame[Any], label: int, image: Array | None, legend: dict[str, str]
-    ) -> Bytes | None:
+    def _portrait(self, frame: ScoredFrame[Any], row: int, image: Array | None, legend: dict[str, str]) -> Bytes | None:
         """Draw one cell, and add its colours to the legend."""
-        row = frame.cells.labels.tolist().index(label)
         if image is None:
             return self._style.stored_portrait(frame, row) if self._style.stored_portrait else None
         lengths = np.ptp(frame.cells.outlines, axis=1).max(axis=1)

@@ -77,7 +77,7 @@ def sample_pages(
         }
         if number < MAX_ILLUSTRATED:
             section.charts = histograms.svg_of(sample.cells)
-            if len(sample.cells.values) < row["distinct_scored"]:
+            if len(sample.cells.values) < (row.get("distinct_cells") or row["distinct_scored"]):
                 section.chart_note = f"The histograms are of an even choice of {len(sample.cells.values)} cells."
         yield section
 

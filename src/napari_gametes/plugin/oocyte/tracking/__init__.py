@@ -1,0 +1,1 @@
+"""The widgets for videos and for a live camera."""

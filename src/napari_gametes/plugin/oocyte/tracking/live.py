@@ -1,0 +1,186 @@
+"""Plugins > Gametes > Live camera."""
+
+from collections import deque
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import napari
+from magicgui.widgets import FileEdit
+from qtpy.QtWidgets import QComboBox
+
+from napari_gametes.core.progress import Progress
+from napari_gametes.oocyte.track.configuration import open_camera
+from napari_gametes.oocyte.track.control import TrackControl
+from napari_gametes.oocyte.track.layers import frame_layers
+from napari_gametes.oocyte.track.live import LiveResult, track_live
+from napari_gametes.oocyte.track.replay import is_video
+from napari_gametes.oocyte.track.tracks import Tracks
+from napari_gametes.plugin.controls.dock import Dock
+from napari_gametes.plugin.controls.layout import STRETCH, button, column, labelled, row, scrolling, text
+from napari_gametes.plugin.controls.stale import StaleNote
+from napari_gametes.plugin.controls.task import TaskBar
+from napari_gametes.plugin.images import placement_of
+from napari_gametes.plugin.oocyte.setup import oocyte_setup
+from napari_gametes.plugin.oocyte.tracking.review import cell_in_words
+from napari_gametes.plugin.oocyte.tracking.timeline import in_words
+from napari_gametes.plugin.outputs import made_from, named, outputs_of, remove_outputs, show
+from napari_gametes.plugin.protocol.controls import ProtocolControls
+from napari_gametes.vision.arrays import Array
+
+_LAYER = "live camera"
+_LISTED_EVENTS = 6
+_TARGET = ("target_clock", "tolerance")  # the settings that act while it runs
+_EVERY_CELL = "Follow every cell"
+
+
+class LiveWidget(Dock):
+    """Show a camera's picture with its results, the turn, the frame rate and the delay.
+
+    Attributes
+    ----------
+    core : pymmcore_plus.CMMCorePlus or None
+        Set it to use a core of your own.
+    control : TrackControl
+        Of the present run.
+    """
+
+    def __init__(self, napari_viewer: napari.Viewer) -> None:
+        super().__init__(napari_viewer)
+        setup = oocyte_setup()
+        self.core: Any = None
+        self.control = TrackControl()
+        self.form = setup.form
+        self.model = setup.models
+        self.source = FileEdit(
+            tooltip="A Micro-Manager configuration, of which only the camera is loaded, or a video to replay. "
+            "Empty: the camera that is loaded already."
+        )
+        self.record_in = FileEdit(mode="d", tooltip="Each run keeps its frames and events in a new folder in this one.")
+        self.start_button = button("Start", self.start)
+        self.reset_button = button("Next cell", lambda: self.control.reset(), "Forget every cell, and begin afresh.")
+        self.followed = QComboBox(toolTip="Only this cell is then reported.")
+        self.followed.addItem(_EVERY_CELL, None)
+        self.rates = text()
+        self.events = text()
+        self.task = TaskBar()
+        self.task.cancel_button.setText("Stop")
+        self.protocols = ProtocolControls(self, setup, self.task)
+        fixed = [name for name in self.form.fields if name not in _TARGET]
+        self.stale = StaleNote(self.form, self.model, lambda: fixed, "Press Stop, and Start again")
+        for title, field in {"Source": self.source, "Record in": self.record_in}.items():
+            self.stale.others[title] = field.line_edit.get_value
+            field.changed.connect(self.stale.refresh)
+        self._opened_from = ""
+        self._recording: Path | None = None
+        self._newest: deque[LiveResult] = deque(maxlen=1)
+        self._events: deque[str] = deque(maxlen=_LISTED_EVENTS)
+
+        page = column(
+            self.form.section("method"),
+            setup.method_note,
+            labelled({"Source": self.source, "Record in": self.record_in, "Model": self.model}),
+            self.protocols.calibration,
+            self.form.folded("More settings", "main", "advanced", also=["frame_rate"]),
+            STRETCH,
+        )
+        steering = column(self.form.section(also=_TARGET), row(self.start_button, self.reset_button, self.followed))
+        self.add(self.protocols.bar, scrolling(page), self.events, self.rates, self.stale.label, steering, self.task)
+        for name in _TARGET:
+            self.form.fields[name].changed.connect(self._send_target)
+        self.followed.activated.connect(lambda: self.control.follow(self.followed.currentData()))
+        self.task.ticked.connect(self._show_newest)
+        self.task.ended.connect(self._show_end)
+        self.on_close.append(self.task.abandon)
+        self._allow_steering(False)
+
+    def start(self) -> None:
+        """Start the camera or the video, and track until Stop."""
+        self.protocols.binding.check_is_whole()
+        self.task.check_idle()
+        settings = self.form.settings()
+        model = self.model.value
+        source = self.source.line_edit.value.strip()
+        record_in = self.record_in.line_edit.value.strip()
+        self._recording = Path(record_in) / f"recording {datetime.now():%Y-%m-%d %H.%M.%S}" if record_in else None
+        self.control = TrackControl()
+        self._events.clear()
+
+        def work(progress: Progress) -> None:
+            camera = Path(source) if source and is_video(Path(source)) else self._camera(source)
+            progress(0, 0, "Recording" if self._recording else "Running")
+            steering: dict[str, Any] = {"stop": self.task.stop, "control": self.control, "record": self._recording}
+            track_live(camera, self._receive, settings=settings, model=model, **steering)
+
+        self.task.start(work, lambda _: self.task.message.setText("The video has ended."))
+        self.stale.compare_with(self.stale.values())
+        self._allow_steering(True)
+
+    def _camera(self, config: str) -> Any:
+        if self.core is None or config != self._opened_from:
+            self.core = open_camera(config or None)
+            self._opened_from = config
+        return self.core
+
+    def _allow_steering(self, is_running: bool) -> None:
+        self.start_button.setEnabled(not is_running)
+        self.reset_button.setEnabled(is_running)
+        self.followed.setEnabled(is_running)
+
+    def _send_target(self) -> None:
+        if self.task.busy:
+            self.control.set_target(*map(self.form.value, _TARGET))
+
+    def _receive(self, result: LiveResult) -> None:
+        """Keep a result, in the worker thread. The display may skip frames, but no event."""
+        for event in result.tracked.events:
+            reason = f", {event.reason}" if event.reason else ""
+            self._events.append(f"{event.time_s:.1f} s, cell {event.label}: {in_words(event.event)}{reason}")
+        self._events.extend(result.tracked.refused)
+        self._newest.append(result)
+
+    def _show_newest(self) -> None:
+        if not self._newest:
+            return
+        result = self._newest.pop()
+        image = self._show_picture(result.image)
+        layers = frame_layers(Tracks.from_frames([result.tracked]), plane=0)
+        layers = named(layers, _LAYER, placement_of(image, 2), made_from(image))
+        show(self.viewer, outputs_of(self.viewer, image), layers)
+        lines = [f"{result.fps or 0:.0f} frames a second, {result.delay_ms:.0f} ms delay"]
+        lines += [f"Cell {cell['label']}: {cell_in_words(cell)}" for cell in result.tracked.cell_rows()]
+        lines += [f"Cell {label}: lost" for label in result.tracked.lost[-1:]]
+        self.rates.setText("\n".join(lines))
+        self.events.setText("\n".join(tuple(self._events)))  # a copy, since the worker appends
+        self._offer(result.tracked.cells.labels.tolist(), result.tracked.following)
+
+    def _offer(self, labels: list[int], following: int | None) -> None:
+        """List the cells that can be followed, unless the list is open."""
+        choices = [None, *(sorted(labels) if following is None else [following])]
+        if self.followed.view().isVisible():
+            return
+        if choices != [self.followed.itemData(index) for index in range(self.followed.count())]:
+            self.followed.clear()
+            for label in choices:
+                self.followed.addItem(_EVERY_CELL if label is None else f"Follow cell {label}", label)
+        self.followed.setCurrentIndex(choices.index(following))
+
+    def _show_end(self) -> None:
+        """Leave no state on show that could be taken for the present one."""
+        self.stale.compare_with(None)
+        self._allow_steering(False)
+        is_recorded = self._recording is not None and self._recording.exists()
+        self.rates.setText(f"Recorded in {self._recording}" if is_recorded else "")
+
+    def _show_picture(self, pixels: Array) -> Any:
+        for layer in self.viewer.layers:
+            if layer.metadata.get(_LAYER):
+                if layer.data.ndim == pixels.ndim and layer.data.dtype == pixels.dtype:
+                    layer.data = pixels
+                    return layer
+                remove_outputs(self.viewer, layer)  # of another camera
+                self.viewer.layers.remove(layer)
+                break
+        layer = self.viewer.add_image(pixels, name=_LAYER, metadata={_LAYER: True})
+        self.viewer.reset_view(layers=[layer])
+        return layer

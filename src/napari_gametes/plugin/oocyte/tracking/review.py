@@ -1,0 +1,197 @@
+"""The Review tab of tracking: one cell's timeline and events, and the keys that correct it."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from qtpy.QtWidgets import QComboBox, QListWidget, QWidget
+
+from napari_gametes.core.columns import Row
+from napari_gametes.core.errors import InputError
+from napari_gametes.oocyte.track.review import TrackReview
+from napari_gametes.oocyte.track.tracks import Tracks
+from napari_gametes.plugin.controls.dock import Dock
+from napari_gametes.plugin.controls.layout import SMALL_FONT, fill_page, row, text, warning_text
+from napari_gametes.plugin.oocyte.tracking.link import TrackLink
+from napari_gametes.plugin.oocyte.tracking.timeline import Timeline, in_words
+from napari_gametes.plugin.reviewing.keys import BACK_KEY, NEXT_KEY, UNDO_KEY, ReviewKeys
+from napari_gametes.plugin.reviewing.legend import chip
+
+_HINT = "Review: <N> and <B> go from event to event, <U> undoes. Choose a drawing tool by its button."
+_ONLY_TABLES = "These results are from release 0.1.0, which kept too little to correct them. Press Track first."
+_LIST_HEIGHT = 60  # pixels, at least
+
+Word = Callable[[TrackReview, int, int], None]
+"""What a person says of the cell with some label, in some plane."""
+
+_ON_THE_FRAME: dict[str, tuple[str, Word, str]] = {
+    "a": ("Accept", TrackReview.accept, "This frame's polar body, or that none is visible, is right."),
+    "r": ("None seen", TrackReview.none_seen, "This frame shows no polar body."),
+    "f": ("None from here", TrackReview.reject_stretch, "What is taken for a polar body from this frame on is none."),
+    "x": ("Leave out", TrackReview.leave_out, "It is no oocyte, in any frame. Press again to take that back."),
+}
+_ON_THE_END: dict[str, tuple[str, Word, str]] = {
+    "g": ("Removed here", TrackReview.mark_removed, "This is the first frame after the polar body was taken out."),
+    "h": ("Only hidden", TrackReview.mark_not_removed, "The polar body that is unseen here was not taken out."),
+}
+
+
+class TrackReviewPanel(QWidget):
+    """Follows a `TrackLink`.
+
+    Attributes
+    ----------
+    link : TrackLink or None
+    cell : QComboBox
+        Chooses the cell that is shown and corrected.
+    timeline : Timeline
+    events : QListWidget
+        That cell's. Choosing one goes to its frame.
+    now : QLabel
+        Says what the frame on the canvas shows.
+    """
+
+    def __init__(self, dock: Dock) -> None:
+        super().__init__()
+        self.link: TrackLink | None = None
+        self.warnings = warning_text()
+        self.cell = QComboBox()
+        self.now = text()
+        self.timeline = Timeline()
+        self.events = QListWidget()
+        self.events.setStyleSheet(f"QListWidget {{ {SMALL_FONT} }}")
+        self.events.setMinimumHeight(_LIST_HEIGHT)
+        self.events.setSizeAdjustPolicy(QListWidget.SizeAdjustPolicy.AdjustToContents)
+        self._listed: list[Row] = []
+        self.keys = ReviewKeys(self, self.events, dock.viewer, _HINT)
+
+        on_the_frame, on_the_end = (
+            [self._chip(key, title, partial(self.say, word), tip) for key, (title, word, tip) in words.items()]
+            for words in (_ON_THE_FRAME, _ON_THE_END)
+        )
+        moves = [
+            self._chip(BACK_KEY, "Back", partial(self.step, -1), "To the event before."),
+            self._chip(NEXT_KEY, "Next", partial(self.step, 1), "To the next event."),
+            self._chip(UNDO_KEY, "Undo", self.undo, "Or Ctrl+Z."),
+        ]
+        heading = row(self.cell, self.now)
+        heading.layout().setStretchFactor(self.now, 1)
+        parts = [self.warnings, heading, self.timeline, self.events, row(*on_the_frame), row(*on_the_end, *moves)]
+        fill_page(self, *parts, growing=self.events)
+
+        self.cell.activated.connect(self._draw_cell)
+        self.timeline.chosen.connect(self.go_to)
+        self.events.clicked.connect(lambda index: self.go_to(self._listed[index.row()]["frame"]))
+        dock.listen(dock.viewer.dims.events.current_step, self._mark_frame)
+        dock.on_close += [self.keys.stop, partial(self.follow, None)]
+        self.follow(None)
+
+    @property
+    def review(self) -> TrackReview:
+        """The review on show, with the last edits to its layers taken in."""
+        if self.link is None:
+            raise InputError("Track the sequence first, or open a results folder.")
+        if self.link.review is None:
+            raise InputError("Wait until the tracking has ended." if self.link.is_growing else _ONLY_TABLES)
+        self.link.absorb()
+        return self.link.review
+
+    def follow(self, link: TrackLink | None) -> None:
+        """Show other tracks, or none, or the same ones as they stand now."""
+        if self.link and self.link.review and self.refresh in self.link.review.listeners:
+            self.link.review.listeners.remove(self.refresh)
+        self.link = link
+        if link and link.review:
+            link.review.listeners.append(self.refresh)
+        self.setEnabled(link is not None)
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Draw everything again. At first, the cell is the one that is in most frames."""
+        warnings = self.link.review.warnings if self.link and self.link.review else []
+        self.warnings.setText(" ".join(warnings))
+        self.warnings.setVisible(bool(warnings))
+        counts = self._tracks.table("label")["label"].value_counts()
+        chosen = self.cell.currentData()
+        self.cell.clear()
+        for label in sorted(counts.index):
+            self.cell.addItem(f"Cell {label}", int(label))
+        if len(counts):
+            self.cell.setCurrentIndex(self.cell.findData(chosen if chosen in counts.index else int(counts.idxmax())))
+        self._draw_cell()
+
+    def say(self, word: Word) -> None:
+        """Correct the chosen cell, in the frame on the canvas."""
+        review = self.review
+        plane = self.link.plane_on_show() if self.link else None
+        if plane is None or self.cell.currentData() is None:
+            raise InputError("This frame shows no tracked cell.")
+        word(review, plane, self.cell.currentData())
+
+    def undo(self) -> None:
+        """Take back the last correction."""
+        self.review.undo()
+
+    def go_to(self, frame: float) -> None:
+        """Move the time slider to the frame with about this number."""
+        if self.link:
+            self.link.go_to(self._tracks.plane_near(frame))
+
+    def step(self, direction: int) -> None:
+        """Go to where the cell's next event began, or with -1 the one before."""
+        plane = self.link.plane_on_show() if self.link else None
+        here = self._tracks.frames[plane or 0]
+        ahead = [event["frame"] for event in self._listed if (event["frame"] - here) * direction > 0]
+        if ahead:
+            self.go_to(min(ahead, key=lambda frame: abs(frame - here)))
+
+    def showEvent(self, event: Any) -> None:
+        """Take the keys."""
+        self.keys.take_precedence()
+        self.keys.correct_hint()
+
+    def hideEvent(self, event: Any) -> None:
+        """Give them back."""
+        self.keys.correct_hint()
+
+    @property
+    def _tracks(self) -> Tracks:
+        return self.link.tracks if self.link else Tracks((0, 0))
+
+    def _chip(self, key: str, title: str, action: Callable[[], object], tip: str) -> QWidget:
+        self.keys.actions[key] = action
+        return chip(key, title, action, tip)
+
+    def _draw_cell(self, *_: Any) -> None:
+        label = self.cell.currentData()
+        self.timeline.draw(self._tracks, label)
+        self._listed = [event for event in self._tracks.events if event["label"] == label]
+        self.events.clear()
+        self.events.addItems([_event_in_words(event) for event in self._listed])
+        self._mark_frame()
+
+    def _mark_frame(self, *_: Any) -> None:
+        plane = self.link.plane_on_show() if self.link else None
+        if plane is None:
+            self.timeline.mark(0 if self.link else None)  # a plot without a marker takes no click
+            self.now.clear()
+            return
+        frame = self._tracks.frames[plane]
+        self.timeline.mark(frame)
+        cell = next((each for each in self._tracks.cells[plane] if each["label"] == self.cell.currentData()), None)
+        self.now.setText(f"Frame {frame}: {cell_in_words(cell) if cell else 'not in view'}")
+
+
+def cell_in_words(cell: Row) -> str:
+    """Say where a cell stands in one frame, from its row of oocytes.csv."""
+    if cell["status"] != "scored":
+        return str(cell["status"])
+    state = in_words(cell.get("state") or "")
+    reason = cell.get("reason")
+    turn = f"{cell['clock']:.1f} o'clock, turn {cell['turn_deg']:+z.0f}°" if cell["polar_body"] else ""
+    return ", ".join(filter(None, [state, reason, turn])) or "no polar body"
+
+
+def _event_in_words(event: Row) -> str:
+    reason = f", {event['reason']}" if event.get("reason") else ""
+    return f"Frame {event['frame']}: {in_words(event['event'])}{reason} (confirmed at {event['confirmed_frame']})"

@@ -1,0 +1,159 @@
+"""One cell through time: a band of its states above plots of its angle, its areas and its score."""
+
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from qtpy.QtCore import QRectF, Qt, Signal
+from qtpy.QtGui import QColor, QPainter
+from qtpy.QtWidgets import QLabel, QWidget
+
+from napari_gametes.oocyte.track.tracks import Tracks
+from napari_gametes.plugin.controls.layout import SMALL_FONT, fill_page
+from napari_gametes.plugin.controls.plot import Plot, Series
+from napari_gametes.vision import palette
+from napari_gametes.vision.arrays import Floats
+
+_STATE_COLOURS = {
+    "searching": palette.EXCLUDED,
+    "visible": palette.SKY,
+    "in_position": palette.GREEN,
+    "hidden": palette.YELLOW,
+    "disappeared": palette.PURPLE,
+}
+_BAND_HEIGHT = 16  # pixels
+_PLOT_HEIGHT = 80
+_HALF_TURN = 180  # degrees
+_TURN_STEP = 30  # degrees, to which the ends of that axis are rounded
+_ROUND_DIGITS = 2  # of the ends of an axis of areas
+
+
+class Timeline(QWidget):
+    """Pressing or dragging anywhere in it asks for a frame.
+
+    Attributes
+    ----------
+    turn, cell_area, body_area, score : Plot
+    chosen : Signal
+        Emitted with the number of that frame.
+    """
+
+    chosen = Signal(float)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.turn = Plot("Angle to the target (°)", _PLOT_HEIGHT, has_x_axis=False)
+        self.cell_area = Plot("", _PLOT_HEIGHT, has_x_axis=False)
+        self.body_area = Plot("", _PLOT_HEIGHT, has_x_axis=False)
+        self.score = Plot("Polar body score, by frame", _PLOT_HEIGHT + _BAND_HEIGHT)
+        self._plots = (self.turn, self.cell_area, self.body_area, self.score)
+        self.band = StateBand(self.turn)
+        keys = [f'<font color="{colour}">■</font>&nbsp;{in_words(state)}' for state, colour in _STATE_COLOURS.items()]
+        legend = QLabel(" ".join(keys))
+        legend.setStyleSheet(SMALL_FONT)
+        fill_page(self, legend, self.band, *self._plots)
+        self.layout().setSpacing(0)
+        self.setToolTip("Click to go to a frame.")
+        for plot in self._plots:
+            plot.dragged.connect(self.chosen)
+
+    def draw(self, tracks: Tracks, label: int | None) -> None:
+        """Show one cell, or none."""
+        frames = np.array(tracks.frames)
+        span = (0, max([1, *tracks.frames]))
+        table = tracks.table("label", "turn_deg", "area_px", "area_um2", "score")
+        cell = table[table["label"] == label].drop_duplicates("plane").set_index("plane").reindex(range(len(tracks)))
+        unit, area = ("µm²", "area_um2") if cell["area_um2"].notna().any() else ("pixels", "area_px")
+        of_bodies = [next((body[area] for body in own if body["label"] == label), np.nan) for own in tracks.bodies]
+        self.cell_area.title.setText(f"Cytoplasm area ({unit})")
+        self.body_area.title.setText(f"Polar body area ({unit})")
+
+        turns = _unjoined(cell["turn_deg"])
+        widest = _TURN_STEP * np.ceil(np.nanmax(np.abs(turns), initial=1) / _TURN_STEP)
+        self.turn.draw([Series(frames, turns, palette.CANDIDATE)], span, (-widest, widest))
+        for plot, areas, colour in (
+            (self.cell_area, cell[area].to_numpy(float), palette.MEMBRANE),
+            (self.body_area, np.array(of_bodies, float), palette.POLAR_BODY),
+        ):
+            plot.draw([Series(frames, areas, colour)], span, _round_range(areas))
+        self.score.draw([Series(frames, cell["score"].to_numpy(float), palette.POLAR_BODY)], span, (0, 1))
+
+        events = [event for event in tracks.events if event["label"] == label]
+        for plot in self._plots:
+            plot.set_flags([event["frame"] for event in events])
+        self.band.show_states(_states(events, frames[cell["label"].notna()]))
+
+    def mark(self, frame: int | None) -> None:
+        """Show which frame is on the canvas."""
+        for plot in self._plots:
+            plot.set_marker(frame)
+
+
+class StateBand(QWidget):
+    """A coloured stretch for each state, over the same frames as a plot.
+
+    Attributes
+    ----------
+    stretches : list of (int, int, str)
+        The first frame of each, that of the next, and its state.
+    """
+
+    def __init__(self, plot: Plot) -> None:
+        super().__init__()
+        self.stretches: list[tuple[int, int, str]] = []
+        self._plot = plot
+        self.setFixedHeight(_BAND_HEIGHT)
+
+    def show_states(self, stretches: list[tuple[int, int, str]]) -> None:
+        """Replace the `stretches`."""
+        self.stretches = stretches
+        self.update()
+
+    def mousePressEvent(self, event: Any) -> None:
+        """Act as the plot would."""
+        self._plot.mousePressEvent(event)
+
+    def paintEvent(self, event: Any) -> None:
+        """Draw each stretch, with its name where that fits."""
+        painter = QPainter(self)
+        painter.setPen(QColor("black"))
+        for start, end, state in self.stretches:
+            left, right = (self._plot.point(frame, 0).x() for frame in (start, end))
+            box = QRectF(left, 0, max(right - left, 1), self.height())
+            painter.fillRect(box, QColor(_STATE_COLOURS[state]))
+            if painter.fontMetrics().horizontalAdvance(in_words(state)) < box.width():
+                painter.drawText(box, Qt.AlignmentFlag.AlignCenter, in_words(state))
+        painter.end()
+
+
+def in_words(name: str) -> str:
+    """Write a state or an event for a person."""
+    return name.replace("_", " ")
+
+
+def _states(events: list[dict[str, Any]], frames: Floats) -> list[tuple[int, int, str]]:
+    """Divide the frames that show a cell by its states, each from where its event began."""
+    if not len(frames):
+        return []
+    after = {"appeared": "visible", "left_position": "visible"} | {state: state for state in _STATE_COLOURS}
+    changes = [(int(frames[0]), "searching")]
+    changes += [(int(event["frame"]), after[event["event"]]) for event in events if event["event"] in after]
+    starts = [next(same) for _, same in groupby(changes, key=lambda change: change[1])]
+    ends = [*(start for start, _ in starts[1:]), int(frames[-1])]
+    return [(start, end, state) for (start, state), end in zip(starts, ends, strict=True) if end > start]
+
+
+def _unjoined(turns: pd.Series) -> Floats:
+    """Leave a gap where a turn passes from one end of its range to the other."""
+    degrees = turns.to_numpy(float)
+    return np.where(np.abs(np.diff(degrees, prepend=np.nan)) > _HALF_TURN, np.nan, degrees)
+
+
+def _round_range(areas: Floats) -> tuple[float, float]:
+    """Choose round numbers below and above some areas, of which any may be NaN."""
+    known = areas[areas > 0]
+    if not len(known):
+        return 0, 1
+    step = 10 ** (np.floor(np.log10(known.max())) + 1 - _ROUND_DIGITS)
+    return float(np.floor(known.min() / step) * step), float((np.floor(known.max() / step) + 1) * step)
