@@ -27,6 +27,7 @@ nav:
   - Guides:
       - Protocols and calibration: protocols.md
       - Reviewing and counting: review.md
+      - The whole sperm and its colour: whole-cell.md
       - Training: training.md
       - Teaching the finder: teaching.md
       - Batch and cluster: batch.md

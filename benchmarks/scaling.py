@@ -44,7 +44,17 @@ with tempfile.TemporaryDirectory() as folder:
         (fields := scratch / str(count)).mkdir(exist_ok=True)
         for number in range(count):
             shutil.copy(scratch / f"{number % 50}.jpg", fields / f"{number}.jpg")
-        measure(f"{count} fields, {jobs} jobs", "sperm", "analyze", fields, "--out", scratch / "out", "--jobs", jobs)
+        measure(
+            f"{count} fields, {jobs} jobs",
+            "sperm",
+            "analyze",
+            "--no-parts",
+            fields,
+            "--out",
+            scratch / "out",
+            "--jobs",
+            jobs,
+        )
         print(f"  report: {(scratch / 'out/report.html').stat().st_size / 1e3:.0f} kB")
         shutil.rmtree(scratch / "out")
     Image.fromarray(np.tile(np.asarray(Image.open(scratch / "0.jpg").convert("RGB")), (13, 13, 1))).save(

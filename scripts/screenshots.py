@@ -58,7 +58,7 @@ def oocytes(viewer: napari.Viewer) -> None:
     shoot(viewer, widget, "oocyte-review")
     viewer.window.remove_dock_widget(widget)
     widget = analysed(viewer, "enucleation", "Oocyte tracking")
-    widget.go_to(4)
+    widget.panel.go_to(60)
     shoot(viewer, widget, "tracking")
 
 

@@ -13,6 +13,7 @@ from napari_gametes.oocyte import stored as stored_oocytes
 from napari_gametes.oocyte.classify.training import model_for
 from napari_gametes.oocyte.extract import extract_oocytes
 from napari_gametes.oocyte.oocytes import Oocytes
+from napari_gametes.oocyte.segment import ring_maps
 from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.sperm import stored as stored_heads
 from napari_gametes.sperm.extract import extract_heads
@@ -74,7 +75,8 @@ def test_an_oocyte_at_the_border_knows_its_picture(is_from_mask, has_textures):
     assert not stored_oocytes.shows_stored_cells(cells, other[cut].copy())
 
 
-def test_one_mask_on_two_oocytes_does_not_make_them_one():
+def test_one_mask_on_two_oocytes_does_not_make_them_one(monkeypatch):
+    monkeypatch.setattr(ring_maps, "in_use", lambda job: f"{job}-1")  # only the first release stored no texture
     own, other = (to_grey(oocyte_image(seed, "human", polar_body=False).image) for seed in (1, 4))
     cells = oocytes_in(own, oocytes_in(own).mask(own.shape))
     assert stored_oocytes.shows_stored_cells(cells, own)

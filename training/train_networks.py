@@ -17,6 +17,7 @@ import oocyte_networks as oocyte
 import oocyte_removals
 import sperm_judge
 import sperm_networks as sperm
+import sperm_parts
 import torch
 from bundle import add_weights
 from detection import detection_loss
@@ -139,6 +140,20 @@ RECIPES = {
         steps=8_000,
         images=4_000,
     ),
+    "sperm-tail": Recipe(
+        layers=lambda: UNet(widths=(16, 40, 64), depths=(1, 1, 3), output_level=0, outputs=12, inputs=4),
+        batches=lambda rng, images: sperm_parts.step_batches(rng, simulated(sperm_parts.simulate_whole_field, images)),
+        loss=sperm_parts.step_loss,
+        steps=20_000,
+        images=6_000,
+    ),
+    "sperm-parts": Recipe(
+        layers=lambda: UNet(widths=(16, 32, 48), depths=(1, 1, 4), output_level=0, outputs=5, inputs=2),
+        batches=lambda rng, images: sperm_parts.cell_batches(rng, simulated(sperm_parts.simulate_whole_field, images)),
+        loss=sperm_parts.cell_loss,
+        steps=19_000,
+        images=6_000,
+    ),
     "oocyte-locator": Recipe(
         layers=lambda: UNet(widths=(16, 32, 48), depths=(0, 1, 3), output_level=1, outputs=4),
         batches=lambda rng, images: oocyte.locator_batches(rng, *both_gametes(images)),
@@ -165,7 +180,7 @@ RECIPES = {
         layers=lambda: UNet(widths=(16, 48, 64), depths=(1, 1, 3), output_level=0, outputs=4),
         batches=lambda rng, images: oocyte.ring_batches(rng, oocyte_scenes(images)),
         loss=oocyte.ring_loss,
-        steps=8_000,
+        steps=17_000,
         earlier="oocyte-ring-1",
     ),
     "oocyte-removal": Recipe(

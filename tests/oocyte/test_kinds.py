@@ -26,7 +26,9 @@ def test_the_corners_of_a_shrunken_cell_are_no_polar_bodies():
 
 
 def test_two_touching_polar_bodies_are_two():
-    assert sum(table.polar_bodies.tolist() == [2] for table in tables("touching bodies")) >= 8
+    stills = [oocyte_image(seed, SPECIES[seed % 3], condition="touching bodies") for seed in range(24)]
+    showing_both = [still for still in stills if len(still.cells[0].polar_bodies) == 2]
+    assert np.mean([analyze_oocytes(still.image).table.polar_bodies.tolist() == [2] for still in showing_both]) > 2 / 3
 
 
 def test_two_real_touching_polar_bodies_are_two(real_images):

@@ -113,11 +113,11 @@ def test_a_mask_and_a_drawn_outline_stand_in(oocyte):
     assert has_located(drawn_oocytes(pyramid, truth.membrane[None], PUBLISHED, load_model(PAPER)), truth)
 
 
-def test_an_enucleation_is_tracked_to_its_end():
+def test_an_enucleation_is_tracked_but_no_removal_is_claimed_without_a_network():
     frames = list(enucleation(2, "removed"))[45:]
     results = list(track_oocytes([frame.image for frame in frames], settings=PUBLISHED))
     events = [event for result in results for event in result.events]
-    assert [event.event for event in events] == ["appeared", "in_position", "disappeared"]
+    assert [event.event for event in events] == ["appeared", "in_position", "hidden"]
     assert abs(events[-1].frame - [frame.removed for frame in frames].index(True)) <= 3
 
 

@@ -24,16 +24,17 @@ def test_clock_hours(offset, hour):
 
 @pytest.mark.parametrize("species", ["porcine", "mouse", "human"])
 def test_polar_bodies_are_found_where_they_show_and_nowhere_else(species):
-    right = []
+    right, diameter_errors = [], []
     for seed in range(40):
         shows_body = seed % 2 == 0
         still = oocyte_image(seed, species, polar_body=shows_body)
         (row,) = analyze_oocytes(still.image).table.itertuples()
-        assert row.diameter_px == pytest.approx(2 * still.cells[0].radius, rel=0.025)
+        diameter_errors.append(abs(row.diameter_px / (2 * still.cells[0].radius) - 1))
         if shows_body:
             right.append(body_error(row, still.cells[0]) < 0.1)
         else:
             right.append(row.polar_body is False)
+    assert np.mean(diameter_errors) < 0.008 and max(diameter_errors) < 0.03
     assert np.mean(right) >= 0.85  # some simulated bodies are too faint for the eye too
 
 

@@ -67,9 +67,10 @@ def test_tracking_across_an_axis_of_length_one(viewer, open_widget, press):
     viewer.add_image(enucleation_video()[48:54, None])
     widget = open_widget("Oocyte tracking")
     press(widget, widget.run_button)
-    assert {tuple(start) for start in viewer.layers[1].data[:, 0, :2]} == {(frame, 0) for frame in range(6)}
-    widget.go_to(4)
-    assert viewer.dims.current_step[0] == widget.score.marker == 4
+    for frame in range(5):
+        widget.panel.go_to(frame)
+        assert {tuple(contour[0, :2]) for contour in viewer.layers[1].data} == {(frame, 0)}
+    assert viewer.dims.current_step[0] == widget.panel.timeline.turn.marker == 4
     widget.form.fields["target_clock"].value = 9
     assert "Target hour. Press Track again" in widget.stale.label.text()
 
@@ -115,7 +116,7 @@ def test_channels_from_naparis_reader_give_each_picture_once(viewer, analyse, pr
     assert table.length_um.to_numpy() == pytest.approx(0.2 * table.length_px.to_numpy())
     widget.form.fields["channel"].value = 0
     press(widget, widget.run_button)
-    assert found(widget) == counts[:planes] and len(viewer.layers) == 4
+    assert found(widget) == counts[:planes] and len(viewer.layers) == 6
 
 
 def test_a_folder_of_channel_files_from_naparis_reader(viewer, analyse, stack, counts, tmp_path):

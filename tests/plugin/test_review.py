@@ -90,7 +90,7 @@ def test_keys_work_wherever_the_focus_is_and_never_reach_naparis_tools(viewer, w
     for place in (canvas, layer_list, widget.save_button, panel.browser.order):
         place.setFocus()
         assert place.hasFocus()
-        type_keys("2ep7")
+        type_keys("2ip7")
         assert masks.mode == "pan_zoom"
     assert given(widget) == ["non-normal"] * 4
 
@@ -134,7 +134,11 @@ def test_counting_by_hand_and_moving_on_to_the_next_folder(
     panel = widget.panel
     filters = panel.browser.filters
     assert_fits_the_screen(window, widget)
-    assert panel.link.masks.contour and [layer.name for layer in viewer.layers if layer.visible] == ["day", "day heads"]
+    assert panel.link.masks.contour and [layer.name for layer in viewer.layers if layer.visible] == [
+        "day",
+        "day parts",
+        "day heads",
+    ]
     add_name(panel, "tags", "bent", type_keys)
     panel.samples.sample_clicked.emit("d")
     heads = (

@@ -25,7 +25,14 @@ def scored(widget):
 
 def test_layers_lie_on_the_image_and_a_second_run_adds_no_copies(viewer, analysed, press):
     press(analysed, analysed.run_button)
-    assert [layer.name for layer in viewer.layers] == ["a", "a deviation map", "a deviation", "a heads"]
+    assert [layer.name for layer in viewer.layers] == [
+        "a",
+        "a deviation map",
+        "a parts",
+        "a tails",
+        "a deviation",
+        "a heads",
+    ]
     for layer in viewer.layers:
         assert (tuple(layer.scale), tuple(layer.translate), layer.units) == (
             (0.2, 0.2),
@@ -128,7 +135,7 @@ def test_the_whole_way_from_a_folder_to_a_model_and_back(
     viewer.window.remove_dock_widget(widget)
     viewer.layers.clear()
     shutil.rmtree(user_folders)
-    assert len(viewer.open(out, plugin="napari-gametes")) == 4
+    assert len(viewer.open(out, plugin="napari-gametes")) == 6
     assert open_widget("Sperm heads").review.table().equals(corrected)
 
 
@@ -150,7 +157,7 @@ def test_a_reopened_widget_finds_its_review_and_two_images_stay_apart(viewer, an
     first = widget.review
     viewer.add_image(field.image[::-1], name="b", units="um")
     press(widget, widget.run_button)
-    assert len(viewer.layers) == 8 and widget.review.table().reviewed_class.isna().all()
+    assert len(viewer.layers) == 12 and widget.review.table().reviewed_class.isna().all()
     widget.image.value = viewer.layers["a"]
     assert widget.review is first and first.table().reviewed_class.notna().sum() == 1
 

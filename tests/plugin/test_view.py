@@ -30,7 +30,8 @@ def test_one_picture_fills_the_canvas_beside_its_panel(
     open_viewer([laboratory / path for path in paths])
     qtbot.wait(300)
 
-    (picture,) = [layer for layer in viewer.layers if layer.visible and isinstance(layer, napari.layers.Image)]
+    shown = [layer for layer in viewer.layers if layer.visible and not layer.name.endswith(" parts")]
+    (picture,) = [layer for layer in shown if isinstance(layer, napari.layers.Image)]
     on_screen = np.ptp(picture.extent.world, axis=0)[-2:] * viewer.scene.camera.zoom
     assert 0.9 < (on_screen / viewer.canvas.size).max() <= 1
     in_front = {

@@ -116,7 +116,9 @@ def test_the_current_finder_finds_and_the_models_network_describes(field, upgrad
 
     upgrade()
     own = {"sperm-detector-of-model": "sperm-detector-1", "sperm-outline-of-model": "sperm-outline-1"}
-    assert weights_for(SpermSettings(), model) == weights_in_use([*JOBS, "sperm-judge"]) | own
+    assert (
+        weights_for(SpermSettings(), model) == weights_in_use([*JOBS, "sperm-judge", "sperm-tail", "sperm-parts"]) | own
+    )
     with_model = extract_heads(grey, SpermSettings(), model=model)
     without = extract_heads(grey, SpermSettings())
     assert with_model.status.tolist() == without.status.tolist()
@@ -187,7 +189,7 @@ def test_a_model_is_fitted_again_with_newer_networks(learned_model, crops, upgra
     learned_model.save(tmp_path / "model.npz")
     upgrade()
     again, _ = train_sperm_model(tmp_path / "model.npz")
-    assert again.weights == weights_in_use(JOBS) != learned_model.weights
+    assert again.weights == weights_in_use([*JOBS, "sperm-tail", "sperm-parts"]) != learned_model.weights
     assert again.classes == learned_model.classes and len(again.examples) == 60
     assert np.abs(again.template.mean - learned_model.template.mean).max() > 2
     assert evaluate_sperm_model(crops / "test", again).confusion.balanced_accuracy > 0.9

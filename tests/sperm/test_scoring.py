@@ -145,8 +145,9 @@ def test_a_bad_sample_at_another_magnification_is_still_scored(deviation_model):
 
 def test_the_bundled_model_knows_stained_human_heads_from_bull_phase_contrast(real_images):
     def analyzed(folder):
-        paths = sorted((real_images / folder).glob("*.jpg"))[:8]
-        return analyze_sample([np.asarray(Image.open(path)) for path in paths], model="human-stained")
+        paths = sorted((real_images / folder).glob("*.jpg"))
+        images = (np.asarray(Image.open(path)) for path in paths)
+        return analyze_sample(images, model="human-stained", settings=SpermSettings(parts=False))
 
     assert "look unlike" in analyzed("sperm-bull-phase/images").note
     stained = analyzed("sperm-human-stained/images")

@@ -27,6 +27,10 @@ def analyze(
     ] = None,
     finder: FinderFile = None,
     threshold: Threshold = None,
+    stain: Annotated[
+        str | None, Option(metavar="eosin|green-red", help="A viability stain: white or green heads are live.")
+    ] = None,
+    no_parts: Annotated[bool, Option("--no-parts", help="Measure heads alone, which is faster.")] = False,
     crops: Annotated[bool, Option("--crops", help="Each image shows one head near its centre.")] = False,
     as_published: options.AsPublished = False,
     protocol: options.Protocol = None,
@@ -51,6 +55,7 @@ def analyze(
         gametes.SpermSettings,
         settings,
         threshold=threshold,
+        stain=stain,
         crops=crops,
         as_published=as_published,
         pixel_size=pixel_size,
@@ -60,6 +65,8 @@ def analyze(
         stack=stack,
         channel=channel,
     )
+    if no_parts:
+        chosen = chosen.changed(parts=False)
     if no_corrections:
         chosen = chosen.changed(use_corrections=False)
     used = console.with_protocol(protocol, objective, chosen, model, finder)

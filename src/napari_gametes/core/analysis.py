@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self
 from napari_gametes.core.cells import Cells, CellsType
 
 if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
     from napari_gametes.core.columns import Column, Row, Rows, Table
     from napari_gametes.core.corrections import Kind
     from napari_gametes.core.examples import Example
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
     from napari_gametes.core.report import ReportStyle
     from napari_gametes.core.settings import Settings
     from napari_gametes.core.tally import Counts, Finding, Share
-    from napari_gametes.vision.arrays import Array, Floats
+    from napari_gametes.vision.arrays import Array, Floats, Integers
 
 Masks = Callable[[int], "Array | None"]
 """From a frame's number to the (height, width) label image that stands in for its segmentation, if there is one."""
@@ -211,6 +213,15 @@ class Analysis(Protocol):
 
     def tabulate_parts(self, frame: ScoredFrame[Any]) -> Mapping[str, Rows]:
         """Give the rows of each of the `part_tables`, by its name."""
+
+    @property
+    def draws_parts(self) -> bool:
+        """Whether a results folder gets `part_pictures` beside each mask."""
+        return False
+
+    def part_pictures(self, cells: Any, shape: tuple[int, int], dtype: DTypeLike) -> Iterable[Integers]:
+        """Draw the (height, width) label images of one frame's parts."""
+        return ()
 
     def frame_to_show(self, frame: ScoredFrame[Any], row: int) -> int:
         """Choose the frame from which a cell's picture is cut: its own, or another plane of its focal stack."""

@@ -59,9 +59,14 @@ def per_cell(*shape: int, dtype: DTypeLike = np.float32, unknown: Any = np.nan) 
     dtype : dtype
         `object` for text.
     unknown
-        The value in cells that were stored before the field existed.
+        The value where it was not measured, as in cells that were stored before the field existed.
     """
     return field(metadata={"shape": shape, "dtype": np.dtype(dtype), "unknown": unknown})
+
+
+def _unknown(declared: Mapping[str, Any], count: int) -> Array:
+    """Fill a field that `per_cell` declared, for so many cells of which it is not known."""
+    return np.full((count, *declared["shape"]), declared["unknown"], declared["dtype"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,13 +104,16 @@ class Cells:
         parts : sequence of sequence of Part, optional
             For each cell, its parts.
         **values : (cells, ...) array
-            The gamete's own fields.
+            The gamete's own fields. One that is left out gets its `unknown` value.
 
         Returns
         -------
         Cells
         """
         count = len(outlines)
+        for each in fields(cls):
+            if each.metadata and each.name not in values:
+                values[each.name] = _unknown(each.metadata, count)
         return cls(
             labels=np.arange(1, count + 1, dtype=np.int32),
             status=np.full(count, SCORED, dtype=object),
@@ -247,7 +255,7 @@ class Cells:
             if each.metadata:
                 shape = (count, *each.metadata["shape"])
                 if each.name not in arrays:
-                    values[each.name] = np.full(shape, each.metadata["unknown"], each.metadata["dtype"])
+                    values[each.name] = _unknown(each.metadata, count)
                 elif arrays[each.name].shape != shape:
                     raise ValueError(f"its {each.name} have the shape {arrays[each.name].shape}, not {shape}")
             if each.name in arrays:

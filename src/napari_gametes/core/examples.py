@@ -32,6 +32,8 @@ class Example:
         Whether a person drew the outline or gave it as a mask. It then stands when the model is fitted again.
     is_by_paper : bool
         Whether the paper's segmentation gave it, from the whole picture. It then stands for that segmentation.
+    from_whole_picture : tuple of float
+        What was measured of parts that reach beyond the cut, in the gamete's own order. NaN where it was not.
     """
 
     picture: Picture
@@ -41,6 +43,7 @@ class Example:
     class_name: str
     is_drawn: bool
     is_by_paper: bool = False
+    from_whole_picture: tuple[float, ...] = ()
 
     def with_pixel_size(self, pixel_size: float | None) -> Self:
         """Make a copy whose original has another pixel size, in µm."""
@@ -143,6 +146,7 @@ def examples_to_file(examples: Sequence[Example]) -> tuple[list[dict[str, Any]],
             "direction": example.direction,
             "drawn": example.is_drawn,
             "by_paper": example.is_by_paper,
+            "from_whole_picture": [value if np.isfinite(value) else None for value in example.from_whole_picture],
             "reduction": example.reduction,
             "channels": list(example.picture.channels),
             "finding_channel": example.picture.finding_channel,
@@ -191,6 +195,7 @@ def examples_from_file(entries: Sequence[Mapping[str, Any]], arrays: Mapping[str
                 class_name=entry["class"],
                 is_drawn=entry["drawn"],
                 is_by_paper=entry.get("by_paper", False),
+                from_whole_picture=tuple(np.array(entry.get("from_whole_picture", ()), float).tolist()),
             )
         )
     return tuple(examples)

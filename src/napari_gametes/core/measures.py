@@ -36,6 +36,7 @@ class Dimension:
 
 
 RATIO = Dimension(0)
+ANGLE = Dimension(0, "°", "°", "_deg", "_deg")
 LENGTH = Dimension(1, "px", "µm", "_px", "_um")
 AREA = Dimension(2, "px²", "µm²", "_px", "_um2")
 
@@ -50,7 +51,7 @@ class Measure(Generic[CellsType]):
         From cells to a (cells,) float array, in pixels. Its name is the measure's, and the first line of its
         docstring the meaning.
     dimension : Dimension
-        `RATIO`, `LENGTH` or `AREA`.
+        `RATIO`, `ANGLE`, `LENGTH` or `AREA`.
     is_charted : bool
         Whether the report draws its histogram.
     """
@@ -81,7 +82,7 @@ class Measure(Generic[CellsType]):
 
     @cached_property
     def in_micrometres(self) -> Column:
-        """Its calibrated column. A ratio has only the one column."""
+        """Its calibrated column. A ratio or an angle has only the one column."""
         return Column(self.name + self.dimension.real_suffix, "number", self.meaning, self.dimension.real_unit)
 
 
@@ -101,7 +102,7 @@ class Measures(Generic[CellsType]):
         Parameters
         ----------
         dimension : Dimension
-            `RATIO`, `LENGTH` or `AREA`.
+            `RATIO`, `ANGLE`, `LENGTH` or `AREA`.
         charted : bool
             Whether the report draws its histogram.
 
@@ -121,9 +122,9 @@ class Measures(Generic[CellsType]):
 
     @property
     def columns(self) -> list[Column]:
-        """The sizes in µm, the sizes in pixels, and then the ratios."""
-        sizes = [measure for measure in self if measure.dimension is not RATIO]
-        ratios = [measure for measure in self if measure.dimension is RATIO]
+        """The sizes in µm, the sizes in pixels, and then the ratios and angles."""
+        sizes = [measure for measure in self if measure.dimension.power]
+        ratios = [measure for measure in self if not measure.dimension.power]
         return [measure.in_micrometres for measure in sizes] + [measure.in_pixels for measure in sizes + ratios]
 
     def apply(self, cells: CellsType, pixel_size: float | None) -> Rows:
@@ -149,6 +150,6 @@ class Measures(Generic[CellsType]):
             if has_unknown:
                 values = np.where(unknown, np.nan, values)
             rows[measure.in_pixels.name] = values
-            if measure.dimension is not RATIO:
+            if measure.dimension.power:
                 rows[measure.in_micrometres.name] = values * (pixel_size or np.nan) ** measure.dimension.power
         return rows

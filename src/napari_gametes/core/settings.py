@@ -17,7 +17,7 @@ from napari_gametes.core.formats import Format
 from napari_gametes.core.limits import limits_in
 from napari_gametes.core.region_text import polygons_in
 
-Group = Literal["method", "main", "advanced", "files", "training", "tracking", "report", "classes"]
+Group = Literal["method", "main", "advanced", "files", "training", "tracking", "colour", "report", "classes"]
 """Where a setting stands in the forms and in a TOML file, in this order."""
 
 CALIBRATION = ("pixel_size", "prefer_own_pixel_size")

@@ -1,7 +1,7 @@
 """A sample's counts and sums, gathered view by view, so that its cells need not all be held."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -42,6 +42,10 @@ class Share:
         Whether its interval is plain ``ci_low`` and ``ci_high``. Those of other shares end in their name.
     is_in_use : bool
         False for a share that has columns in every table, but whose answer nobody could have given. They stay empty.
+    is_optional : bool
+        Whether many pictures cannot answer its question. A table on screen then leaves it out until one does.
+    is_biased : callable, optional
+        Tells from a sample's counts that the cells with an answer do not stand for the others. It then stays empty.
     """
 
     name: str
@@ -50,6 +54,8 @@ class Share:
     title: str
     is_headline: bool = False
     is_in_use: bool = True
+    is_optional: bool = False
+    is_biased: "Callable[[Counts], bool] | None" = None
 
     @property
     def columns(self) -> tuple[Column, Column, Column]:

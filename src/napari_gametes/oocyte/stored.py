@@ -14,6 +14,10 @@ from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import length_of, normals, ray_angles, unit
 from napari_gametes.vision.pyramid import Pyramid
 
+# The networks of release 0.1.0, which alone find its outlines again.
+_FIRST_RING = "oocyte-ring-1"
+_FIRST_MEMBRANE = "oocyte-membrane-1"
+
 # Set by hand, on real and simulated cells. Lengths are in radii unless their names end in `_PX`.
 _SAME_TEXTURE = 0.1  # grey levels, on average; rounding changes a few of them by one
 _SAME_ZONA = 2e-4  # on average; rounding moves it by up to 4e-5, and new noise of one grey level by 3e-4 or more
@@ -78,7 +82,7 @@ def _is_found_again(cells: Oocytes, row: int, ring: Ring) -> bool | None:
 
 def _has_zona(ring: Ring, edges: Floats) -> bool:
     """Tell whether the ring network finds these (2, COLUMNS, 2) edges again. They are NaN where it saw none."""
-    found = ring.points(np.arange(COLUMNS), RingMaps.from_strip(ring.strip).zona_heights())
+    found = ring.points(np.arange(COLUMNS), RingMaps.from_strip(ring.strip, _FIRST_RING).zona_heights())
     gaps = length_of(found - edges)
     gaps = gaps[np.isfinite(gaps)]
     return bool(len(gaps) > 0 and gaps.mean() < _SAME_ZONA * ring.membrane.radius)
@@ -87,7 +91,7 @@ def _has_zona(ring: Ring, edges: Floats) -> bool:
 def _lies_on_a_membrane(ring: Ring) -> bool:
     """Tell whether the network traces an outline again or, as one from a mask may not be its own, it is on an edge."""
     membrane = ring.membrane
-    traced = trace_membrane(ring.pyramid, membrane.centre, membrane.radius)
+    traced = trace_membrane(ring.pyramid, membrane.centre, membrane.radius, _FIRST_MEMBRANE)
     if np.median(length_of(traced.outline - membrane.outline)) < _SAME_MEMBRANE * membrane.radius:
         return True
     distance = max(_MISPLACED * membrane.radius, _LEAST_MISPLACED_PX)

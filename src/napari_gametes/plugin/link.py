@@ -23,6 +23,8 @@ from napari_gametes.vision.arrays import Floats
 
 LINK = "gametes_link"
 """The key of a result layer's `Link` in its metadata."""
+TRACK_LINK = "gametes_track_link"
+"""Likewise, of the link of a video's tracks."""
 
 _VERTICES_PLACED = 16  # of an outline; napari places one point at a time
 _RECOLOUR_AFTER_MS = 100  # without a graphics card, redrawing the canvas at every step would make a drag stutter
@@ -272,7 +274,7 @@ class Link:
 
 def is_mid_edit(layers: Iterable[Any]) -> bool:
     """Tell whether a person may be in the middle of a stroke, a drag or a shape in any of some layers."""
-    is_mid_shape = any(getattr(layer, "mode", "").startswith(("add_polygon", "add_path")) for layer in layers)
+    is_mid_shape = any(getattr(layer, "mode", "").startswith(("add_poly", "add_path")) for layer in layers)
     return is_mid_shape or QApplication.mouseButtons() != Qt.MouseButton.NoButton
 
 

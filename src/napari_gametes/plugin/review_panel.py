@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from qtpy.QtCore import QTimer, Signal
-from qtpy.QtWidgets import QDockWidget, QMainWindow, QWidget
+from qtpy.QtWidgets import QDockWidget, QMainWindow, QPushButton, QWidget
 
 from napari_gametes.core.cells import SCORED
 from napari_gametes.core.classes import class_title
@@ -110,10 +110,20 @@ class ReviewPanel(QWidget):
         dock.on_close.append(lambda: mouse_callbacks.remove(self._clicked))
         dock.on_close.append(self._close)
 
-    def add_action(self, key: str, title: str, action: Callable[[], object], tip: str = "") -> None:
+    def add_action(self, key: str, title: str, action: Callable[[], object], tip: str = "") -> QPushButton:
         """Bind a key, and make the button that does the same."""
         self._actions[key] = action
-        self._buttons.layout().addWidget(chip(key, title, action, tip))
+        made = chip(key, title, action, tip)
+        self._buttons.layout().addWidget(made)
+        return made
+
+    def frame_by(self, framing: Framing) -> None:
+        """Show the cells in another way."""
+        chosen = self.gallery.current
+        self._framing = framing
+        self.portraits.frame_by(framing)
+        self.gallery.set_picture_size(framing.tile_size)
+        self.gallery.pick(chosen)
 
     def lay_out(self, plots: QWidget, *alerts: QWidget) -> None:
         """Put the parts together, with a gamete's plots and alerts under the canvas."""

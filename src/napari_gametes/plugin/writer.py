@@ -2,8 +2,7 @@
 
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.layers import LayerData
-from napari_gametes.plugin.link import LINK, Link
-from napari_gametes.plugin.oocyte.tracking.link import TRACK_LINK
+from napari_gametes.plugin.link import LINK, TRACK_LINK, Link
 
 
 def write_results(path: str, layers: list[LayerData]) -> list[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from napari_gametes.core.analysis import Analysis, Masks, Representatives, no_masks
 from napari_gametes.core.cells import (
@@ -34,16 +35,19 @@ from napari_gametes.sperm.classify.model import DEBRIS_CLASSES, SpermModel, load
 from napari_gametes.sperm.classify.pixel_sizes import POSSIBLE_HEAD
 from napari_gametes.sperm.classify.scoring import Scorer, scorer_for, threshold_in_force
 from napari_gametes.sperm.columns import HEADS, verdict_columns
-from napari_gametes.sperm.extract import drawn_heads, extract_heads
+from napari_gametes.sperm.extract import as_whole_cells, drawn_heads, extract_heads
+from napari_gametes.sperm.finding_shares import SHARES
 from napari_gametes.sperm.focus import sharpest_heads
 from napari_gametes.sperm.head_size import likely_lengths, own_length
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.layers import LAYERS, head_colours
 from napari_gametes.sperm.measure import MEASURES
+from napari_gametes.sperm.parts.picture import part_pictures
 from napari_gametes.sperm.repeats import Appearance, SameCells, appearance
 from napari_gametes.sperm.report import REPORT
 from napari_gametes.sperm.segment.status import LEAST_LENGTH
 from napari_gametes.sperm.settings import SpermSettings
+from napari_gametes.sperm.stain.viability import for_both_dyes
 from napari_gametes.sperm.stored import shows_stored_cells
 from napari_gametes.sperm.summary import (
     SUMMARY_COLUMNS,
@@ -55,7 +59,7 @@ from napari_gametes.sperm.summary import (
     summary_values,
 )
 from napari_gametes.sperm.teach.finder import Finder, check_takes_finder, load_finder
-from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.arrays import Floats, Integers
 from napari_gametes.vision.colour import Channels
 
 
@@ -131,11 +135,12 @@ class SpermAnalysis(Analysis):
         return replace(self, finder=replace(loaded, name=name or loaded.name))
 
     def extract(self, picture: Picture, masks: Masks = no_masks, likely_sizes: Sequence[float] = ()) -> Iterator[Heads]:
-        """Find the heads in each focal plane."""
+        """Find the heads in each focal plane, with their parts and colours."""
         for plane, frame in enumerate(picture.frames):
-            pixels = picture.for_finding(plane)
-            heads = extract_heads(pixels, self.settings, masks(frame), self.model, likely_sizes, self.finder)
-            yield within_region(heads, self.settings.region, pixels.shape)
+            channels = Channels.from_pixels(for_both_dyes(picture, plane, self.settings.stain))
+            heads = extract_heads(channels, self.settings, masks(frame), self.model, likely_sizes, self.finder)
+            heads = within_region(heads, self.settings.region, channels.shape)
+            yield as_whole_cells(heads, picture, self.settings, self.model, plane, channels)
 
     def own_size(self, cells: Heads) -> float | None:
         """Give the usual length of a field's heads."""
@@ -154,10 +159,11 @@ class SpermAnalysis(Analysis):
 
     def measure_drawn(self, picture: Picture, outlines: Floats, other_planes: Iterable[Picture] = ()) -> Heads:
         """Describe heads whose (heads, vertices, 2) outlines a person drew."""
-        heads = drawn_heads(Channels.from_pixels(picture.for_finding()), outlines, self.settings, self.model)
+        channels = Channels.from_pixels(for_both_dyes(picture, 0, self.settings.stain))
+        heads = drawn_heads(channels, outlines, self.settings, self.model)
         if self.settings.in_force().segmentation != "paper":
             heads.status[(heads.status == SCORED) & (heads.poses.lengths < LEAST_LENGTH)] = UNRESOLVED
-        return heads
+        return as_whole_cells(heads, picture, self.settings, self.model, channels=channels)
 
     def cut_examples(self, picture: Picture, cells: Heads, classes: Sequence[str]) -> list[Example]:
         """Cut each head with the start of its tail, and note the outlines that the networks would not give again."""
@@ -186,6 +192,15 @@ class SpermAnalysis(Analysis):
         """Give no table: a head's findings all stand in its own row."""
         return {}
 
+    @property
+    def draws_parts(self) -> bool:
+        """Whether the settings ask for parts."""
+        return self.settings.in_force().parts
+
+    def part_pictures(self, cells: Heads, shape: tuple[int, int], dtype: DTypeLike) -> Integers:
+        """Draw each pixel's sperm, and its part."""
+        return part_pictures(cells, shape, dtype)
+
     def frame_to_show(self, frame: ScoredFrame[Heads], row: int) -> int:
         """Give the head's own."""
         return frame.place.frame
@@ -211,12 +226,12 @@ class SpermAnalysis(Analysis):
         return objection_to_shares(distinct, scorer)
 
     def shares(self, findings: Collection[Finding]) -> list[Share]:
-        """List one for each class."""
-        return class_shares(self.model, findings)
+        """List one for each class, and those of the tails, droplets and colours."""
+        return [*class_shares(self.model, findings), *SHARES]
 
     def summarise(self, distinct: Counts, scorer: Scorer) -> Row:
         """Give the sample's own columns, and its note."""
-        return summary_values(distinct, scorer, self.threshold)
+        return summary_values(distinct, scorer, self.settings, self.threshold)
 
     def appearance(self, cells: Heads) -> Appearance:
         """Describe a view's heads."""

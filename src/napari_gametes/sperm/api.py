@@ -5,17 +5,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_gametes.sperm.analysis import SpermAnalysis
 from napari_gametes.sperm.classify.model import SpermModel
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.layers import deviation_map
+from napari_gametes.sperm.parts.picture import part_pictures
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.teach.finder import Finder
 from napari_gametes.study.protocol_use import Choices, GivenProtocol
 from napari_gametes.study.results import PictureResult, SampleResult, analyze_arrays
-from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.arrays import Floats, Integers
 
 
 class SpermResult(PictureResult[Heads]):
@@ -31,6 +33,11 @@ class SpermResult(PictureResult[Heads]):
     def deviation_map(self) -> Floats:
         """(height, width) float array: each scored head's departure from the model, in SDs, where the head lies."""
         return deviation_map(self.scored)
+
+    @cached_property
+    def parts(self) -> Integers:
+        """(2, height, width) int array: each pixel's sperm by its label, and its part, as in ``parts/<file>.tif``."""
+        return part_pictures(self.scored.cells, self.scored.place.shape, np.int32)
 
 
 def analyze_sperm(

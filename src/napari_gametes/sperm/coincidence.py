@@ -21,7 +21,7 @@ _MOST_KEPT = 256  # heads of a view
 _MOST_SOUGHT = 64  # of those, in another view
 _NEIGHBOURHOOD = 4.0  # the most drift, and the reach in which the density of heads is measured
 _LEAST_REACH_PX = 2.0  # a small head's centre is no surer
-_LEAST_SHARE = 0.3  # of the heads must be found again; fewer may be dirt on the camera
+_LEAST_SHARE = 0.25  # of the heads must be found again; fewer may be dirt on the camera
 _LEAST_AGREEING = 0.6  # of the heads in one place must point alike; fewer are other heads on a grid
 
 

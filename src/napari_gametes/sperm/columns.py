@@ -19,6 +19,7 @@ from napari_gametes.core.columns import (
 )
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.sperm.classify.model import DEBRIS_CLASSES
+from napari_gametes.sperm.findings import COLOURS, FINDINGS, finding_columns
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.measure import MEASURES
 from napari_gametes.vision.arrays import Booleans, Texts
@@ -37,7 +38,9 @@ HEADS = Table(
         MACHINE_CLASS,
         REVIEWED_CLASS,
         TAGS,
+        *FINDINGS.columns,
         MEASURES,
+        *COLOURS.columns,
         IS_DRAWN,
     ),
 )
@@ -80,6 +83,7 @@ def verdict_columns(frame: ScoredFrame[Heads], threshold: float) -> Rows:
         "machine_status": machine_status,
         "machine_class": machine_class,
         "reviewed_class": frame.reviewed,
+        **finding_columns(frame, status),
     }
 
 

@@ -12,11 +12,13 @@ from scipy.spatial import KDTree
 
 from napari_gametes.core.cells import BORDER, MISSING
 from napari_gametes.core.labels import as_labels, at_border, in_reading_order, outlines_in
+from napari_gametes.core.picture import Picture
 from napari_gametes.learning.weights import Weights, in_use, weights_in_use
 from napari_gametes.sperm import paper
-from napari_gametes.sperm.classify.model import JOBS, SpermModel, describing_weights, settings_for
+from napari_gametes.sperm.classify.model import JOBS, SpermModel, describing_weights, parts_weights, settings_for
 from napari_gametes.sperm.heads import VERTICES, VIEW_COLUMN, VIEW_HEAD, VIEW_SD, VIEW_SHAPE, Heads
 from napari_gametes.sperm.normalize import pattern_matrices
+from napari_gametes.sperm.parts.anatomy import with_parts
 from napari_gametes.sperm.segment.crop import find_in_crop, is_blank
 from napari_gametes.sperm.segment.edge import refined, surroundings
 from napari_gametes.sperm.segment.find import Found, find_in_field, propose
@@ -24,6 +26,7 @@ from napari_gametes.sperm.segment.outline import OUTLINE_JOB, Traces, trace, tra
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.sperm.segment.status import NO_OBJECT, are_grazed, status_in_field
 from napari_gametes.sperm.settings import Fit, SpermSettings
+from napari_gametes.sperm.stain.intensity import with_intensities
 from napari_gametes.sperm.teach.finder import Finder
 from napari_gametes.vision.arrays import Array, Floats
 from napari_gametes.vision.colour import Channels
@@ -36,7 +39,7 @@ _STAND_IN_RADIUS = 1 / 6  # of a crop's side: the circle that holds the row of a
 
 
 def extract_heads(
-    pixels: Array,
+    pixels: Array | Channels,
     settings: SpermSettings,
     mask: Array | None = None,
     model: SpermModel | None = None,
@@ -47,7 +50,7 @@ def extract_heads(
 
     Parameters
     ----------
-    pixels : (height, width) or (height, width, 3) array
+    pixels : (height, width) or (height, width, 3) array, or Channels
         Grey or RGB.
     settings : SpermSettings
     mask : (height, width) int array, optional
@@ -65,7 +68,7 @@ def extract_heads(
         Excluded ones too. A crop gives exactly one.
     """
     settings = settings_for(model, settings).in_force()
-    channels = Channels.from_pixels(pixels)
+    channels = pixels if isinstance(pixels, Channels) else Channels.from_pixels(pixels)
     if mask is not None:
         labels, outlines = outlines_in(as_labels(mask, channels.shape), VERTICES)
         return replace(drawn_heads(channels, outlines, settings, model), labels=labels)
@@ -78,6 +81,37 @@ def extract_heads(
     if finder:
         return _in_field(channels, finder.find(channels, settings.head_length), settings, model)
     return _in_field(channels, find_in_field(channels, settings.head_length, likely_lengths), settings, model)
+
+
+def as_whole_cells(
+    heads: Heads,
+    picture: Picture,
+    settings: SpermSettings,
+    model: SpermModel | None,
+    plane: int = 0,
+    channels: Channels | None = None,
+) -> Heads:
+    """Give heads their parts, if the settings ask for them, and their intensities.
+
+    Parameters
+    ----------
+    heads : Heads
+    picture : Picture
+    settings : SpermSettings
+    model : SpermModel or None
+        One that learned from parts gets them from its own networks.
+    plane : int
+        In which the heads were found.
+    channels : Channels, optional
+        Those that they were found in, if they are at hand.
+
+    Returns
+    -------
+    Heads
+    """
+    if settings.in_force().parts:
+        heads = with_parts(heads, channels or Channels.from_pixels(picture.for_finding(plane)), parts_weights(model))
+    return with_intensities(heads, picture, plane)
 
 
 def drawn_heads(

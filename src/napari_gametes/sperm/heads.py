@@ -1,14 +1,18 @@
 """The heads of one frame."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from napari_gametes.core.cells import Cells, per_cell
+from napari_gametes.sperm.first_acrosome import shares_ahead_of_a_step
 from napari_gametes.sperm.paper import PIXELS
 from napari_gametes.sperm.segment.pose import Poses
-from napari_gametes.vision.arrays import Booleans, Bytes, Floats
+from napari_gametes.sperm.stain.gate import MAX_CHANNELS
+from napari_gametes.vision.arrays import Array, Booleans, Bytes, Floats, Texts
 
 # Stored results and models depend on all of these.
 VERTICES = 64  # of an outline
@@ -40,6 +44,20 @@ class Heads(Cells):
     traits : (heads, 6) float array
         The columns are `TRAITS`. The first three come from `segment.edge.surroundings`. The last three come from the
         outline network, as in `segment.outline.Traces`, and are NaN where none ran.
+    acrosome_shares, vacuole_shares : (heads,) float array
+        NaN where the optics do not show them.
+    tail_ends, tail_forms, droplets : (heads,) text array
+        The machine's findings, in the words of `parts.names`. `parts.flagella` adds what a person drew.
+    tail_reaches : (heads,) float array
+        How far the furthest point of the machine's trace lies from the head's centre, in pixels.
+    midpiece_lengths, midpiece_widths : (heads,) float array
+        In pixels.
+    channel_names : (heads,) text array
+        Those of the picture, joined.
+    intensities, acrosome_intensities : (heads, MAX_CHANNELS) float array
+        The means above the slide, in the file's units. NaN beyond the picture's channels.
+    backgrounds : (heads, MAX_CHANNELS) float array
+        That slide's own.
     """
 
     directions: Floats = per_cell(dtype=np.float64)
@@ -49,6 +67,31 @@ class Heads(Cells):
     head_probability: Floats = per_cell(dtype=np.float64)
     is_grazed: Booleans = per_cell(dtype=bool, unknown=False)
     traits: Floats = per_cell(len(TRAITS), dtype=np.float64)
+    acrosome_shares: Floats = per_cell(dtype=np.float64)
+    vacuole_shares: Floats = per_cell(dtype=np.float64)
+    tail_ends: Texts = per_cell(dtype=object, unknown="")
+    tail_forms: Texts = per_cell(dtype=object, unknown="")
+    droplets: Texts = per_cell(dtype=object, unknown="")
+    tail_reaches: Floats = per_cell(dtype=np.float64)
+    midpiece_lengths: Floats = per_cell(dtype=np.float64)
+    midpiece_widths: Floats = per_cell(dtype=np.float64)
+    channel_names: Texts = per_cell(dtype=object, unknown="")
+    intensities: Floats = per_cell(MAX_CHANNELS)
+    acrosome_intensities: Floats = per_cell(MAX_CHANNELS)
+    backgrounds: Floats = per_cell(MAX_CHANNELS)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
+        """Undo `to_arrays`. Heads that were stored without parts keep the acrosome's share that they showed then."""
+        heads = super().from_arrays(arrays)
+        if "acrosome_shares" in arrays:
+            return heads
+        return replace(heads, acrosome_shares=shares_ahead_of_a_step(heads.outlines, heads.poses, heads.views))
+
+    @property
+    def show_parts(self) -> Booleans:
+        """(heads,) bool array: whether each one's acrosome and vacuoles were outlined."""
+        return np.isfinite(self.vacuole_shares)
 
     @cached_property
     def poses(self) -> Poses:

@@ -1,4 +1,4 @@
-"""Sperm results as layers: masks coloured by class, each head's deviation, and the map of where it deviates."""
+"""Sperm results as layers: masks coloured by class, each head's deviation and where it deviates, and the parts."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -12,14 +12,30 @@ from napari_gametes.core.cells import DEBRIS, MISSING, SCORED
 from napari_gametes.core.classes import class_colours
 from napari_gametes.core.columns import Rows
 from napari_gametes.core.frame import ScoredFrame
-from napari_gametes.core.layers import ANY_RESULT, ResultLayer, line_width, masks_layer
+from napari_gametes.core.layers import ANY_RESULT, ResultLayer, line_width, masks_layer, shape_options
 from napari_gametes.core.lazy_stack import stack_of
 from napari_gametes.core.stack import ResultStack
 from napari_gametes.sperm.classify.scoring import threshold_in_force
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.normalize import as_images
+from napari_gametes.sperm.parts import names
+from napari_gametes.sperm.parts.picture import part_pictures
+from napari_gametes.sperm.tail_edits import read_tails, tail_paths
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.palette import EXCLUDED
+from napari_gametes.vision.palette import BLUE, EXCLUDED, GREEN, ORANGE, PURPLE, VERMILION, YELLOW, rgb
+
+TAILS = "tails"
+"""The role of the layer in which a person redraws a flagellum."""
+
+PART_COLOURS = {
+    names.ACROSOME: YELLOW,
+    names.NUCLEUS: BLUE,
+    names.VACUOLE: PURPLE,
+    names.MIDPIECE: ORANGE,
+    names.TAIL: GREEN,
+    names.DROPLET: VERMILION,
+}
+"""In the order of their codes."""
 
 MAP_RANGE = 1.5  # thresholds; the deviation that gets the brightest colour
 _PATTERN_REACH = 0.6  # head lengths from its centre, within which its 35 x 19 pattern lies
@@ -72,6 +88,30 @@ def _map_layer(stack: ResultStack[Heads]) -> tuple[Any, dict[str, Any]]:
     return maps, options | {"visible": False}
 
 
+def _parts_layer(stack: ResultStack[Heads]) -> tuple[Any, dict[str, Any]]:
+    """Show the parts' codes as an image, since painting in them would correct nothing."""
+
+    def codes(plane: int) -> Any:
+        frame = stack.frames[plane]
+        canvas = np.zeros(frame.place.shape, np.uint8)
+        canvas[:] = part_pictures(frame.cells, frame.place.shape, np.int32)[1]
+        return canvas
+
+    colours = np.array([(0, 0, 0, 0), *((*rgb(colour), 255) for colour in PART_COLOURS.values())]) / 255
+    steps = np.linspace(0, 1, len(colours) + 1)
+    return stack_of(len(stack.frames), stack.shape, np.uint8, codes), {
+        "colormap": {"name": "sperm parts", "colors": colours, "controls": steps, "interpolation": "zero"},
+        "contrast_limits": [0, len(PART_COLOURS)],
+        "opacity": 0.25,  # the head's own pattern must show through
+    }
+
+
+def _tails_layer(stack: ResultStack[Heads]) -> tuple[Any, dict[str, Any]]:
+    paths = [stack.in_layer(path.points, path.plane) for path in tail_paths(stack)]
+    options = shape_options(stack, "path", PART_COLOURS[names.TAIL], boldness=0.6)
+    return paths, options | {"visible": False}  # the parts show the tails too
+
+
 def _scores_layer(stack: ResultStack[Heads]) -> tuple[Any, dict[str, Any]]:
     is_there = ~np.isin(stack.rows["status"], (MISSING, DEBRIS))  # dirt can outnumber the heads, and its text hide them
     rows = {name: values[is_there] for name, values in stack.rows.items()}
@@ -106,6 +146,8 @@ def caption(status: str, deviation: float) -> str:
 
 LAYERS = (
     ResultLayer("deviation map", "image", _map_layer, follows=("shapes", "scores")),
+    ResultLayer("parts", "image", _parts_layer),
+    ResultLayer(TAILS, "shapes", _tails_layer, read_edit=read_tails),
     ResultLayer("deviation", "points", _scores_layer, follows=ANY_RESULT),
     ResultLayer("heads", "labels", partial(masks_layer, opacity=0.55), follows=ANY_RESULT),
 )

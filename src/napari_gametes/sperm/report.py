@@ -10,7 +10,10 @@ from napari_gametes.core.columns import Row
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.report import GALLERY_SIZE, Gallery, ReportStyle
 from napari_gametes.sperm.heads import Heads
+from napari_gametes.sperm.layers import PART_COLOURS
 from napari_gametes.sperm.paper import THRESHOLD
+from napari_gametes.sperm.parts.flagella import flagella_of
+from napari_gametes.sperm.parts.names import DROPLET, TAIL
 from napari_gametes.vision.drawing import Overlay
 
 if TYPE_CHECKING:
@@ -33,8 +36,14 @@ def _first_excluded(heads: pd.DataFrame) -> pd.DataFrame:
 def _draw(overlay: Overlay, frame: ScoredFrame[Heads], rows: Sequence[int]) -> dict[str, str]:
     legend = {}
     colours = frame.analysis.colours(frame.rows)
+    flagella = flagella_of(frame.cells)
     for row in rows:
         overlay.line(frame.cells.outlines[row], colours[row])
+        flagellum = flagella[row]
+        for points, name in ((flagellum.path, TAIL), (flagellum.droplet_outline, DROPLET)):
+            if points is not None:
+                overlay.line(points, PART_COLOURS[name], closed=name == DROPLET)
+                legend[name] = PART_COLOURS[name]
         if frame.rows["status"][row] == SCORED:
             legend[frame.rows["class"][row] or "no class"] = colours[row]
         else:
@@ -62,7 +71,12 @@ def _method(analysis: "SpermAnalysis") -> dict[str, str]:
         words = f"{THRESHOLD}, the paper's"
     else:
         words = f"{threshold:.4g}; the paper's is {THRESHOLD}"
-    return {"Finder": "the paper's steps" if is_published else "the bundled networks", "Threshold": words}
+    method = {"Finder": "the paper's steps" if is_published else "the bundled networks", "Threshold": words}
+    if analysis.draws_parts:
+        method["Tails"] = "traced by networks; droplets and the tails' classes are tested on simulated cells only"
+    if analysis.settings.stain != "none":
+        method["Viability stain"] = analysis.settings.stain
+    return method | ({"Gate": analysis.settings.gate} if analysis.settings.gate else {})
 
 
 REPORT = ReportStyle(

@@ -11,6 +11,7 @@ from napari_gametes.sperm.analysis import SpermAnalysis
 from napari_gametes.sperm.classify.labelled import LabelledHeads
 from napari_gametes.sperm.classify.model import weights_for
 from napari_gametes.sperm.heads import Heads
+from napari_gametes.sperm.parts.anatomy import JOBS as PARTS_JOBS
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.study.labelled.update import labelled_rows
 from napari_gametes.study.review import Review
@@ -61,13 +62,16 @@ def gathered_heads(
         parts.append(LabelledHeads.from_examples(examples, settings, progress))
     classes = np.concatenate([part.classes for part in parts])
     pixel_sizes = np.concatenate([part.pixel_sizes for part in parts])
-    return LabelledHeads(Heads.joined([part.heads for part in parts]), classes, pixel_sizes, np.zeros(len(classes)))
+    heads = Heads.joined([part.heads for part in parts])
+    of_parts = np.vstack([part.parts for part in parts])
+    return LabelledHeads(heads, classes, pixel_sizes, np.zeros(len(classes)), kept_parts=of_parts)
 
 
 def describes_as(review: Review, settings: SpermSettings) -> bool:
     """Tell whether a review's heads were described as a training with these settings needs them."""
     has_same_fit = review.analysis.settings.in_force().fit == settings.in_force().fit
-    return has_same_fit and review.origin.weights == weights_for(settings, None)
+    networks = {job: name for job, name in review.origin.weights.items() if job not in PARTS_JOBS}
+    return has_same_fit and networks == weights_for(settings.changed(parts=False), None)
 
 
 def _as_described(frame: ScoredFrame[Heads]) -> LabelledHeads:

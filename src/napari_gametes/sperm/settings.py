@@ -2,10 +2,11 @@
 
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
 from napari_gametes.core.settings import Settings, classes_setting, setting
 from napari_gametes.sperm.paper import MIN_AREA, THRESHOLD
+from napari_gametes.sperm.stain.gate import Gate
 
 Fit = Literal["proportional", "paper"]
 
@@ -14,8 +15,13 @@ class SpermSettings(Settings):
     """Settings of the sperm analysis. Each field's description says what it does."""
 
     gamete: ClassVar[str] = "sperm"
-    published_values: ClassVar[dict[str, Any]] = {"segmentation": "paper", "fit": "paper", "method": "deviation"}
-    after_finding: ClassVar[tuple[str, ...]] = (*Settings.after_finding, "threshold")
+    published_values: ClassVar[dict[str, Any]] = {
+        "segmentation": "paper",
+        "fit": "paper",
+        "method": "deviation",
+        "parts": False,
+    }
+    after_finding: ClassVar[tuple[str, ...]] = (*Settings.after_finding, "threshold", "gate")
     of_one_model: ClassVar[tuple[str, ...]] = ("threshold",)
 
     threshold: float | None = setting(
@@ -25,6 +31,24 @@ class SpermSettings(Settings):
         f"Unset, a trained model's own threshold applies, else {THRESHOLD}.",
         gt=0,
         le=100,
+    )
+    stain: Literal["none", "eosin", "green-red"] = setting(
+        "none",
+        "Viability stain",
+        "eosin: white heads are live, and pink ones dead. green-red: green ones are live, and red ones dead.",
+    )
+    parts: bool = setting(
+        True,
+        "Whole cell",
+        "Trace each tail, and outline its midpiece, droplet, acrosome and vacuoles. Off, heads alone, which is faster.",
+        "advanced",
+    )
+    gate: str = setting(
+        "",
+        "Gate",
+        "Two columns of intensities and a polygon on their scatter plot, such as"
+        " intensity_0 acrosome_intensity_1: 0,40 255,40 255,255 0,255. The heads in it are counted.",
+        "colour",
     )
     segmentation: Literal["auto", "paper"] = setting(
         "auto", "Segmentation", "auto needs no tuning; paper is morphological smoothing and one Otsu level.", "advanced"
@@ -65,12 +89,23 @@ class SpermSettings(Settings):
         " auto learns classes of your own; outside napari, only where fewer than ten heads are normal.",
         "training",
     )
+    use_colour: bool = setting(
+        False,
+        "Learn from colour",
+        "A learned model sees each head's colours too. It then judges only pictures with the same channels.",
+        "training",
+    )
     classes: tuple[str, ...] = classes_setting("normal", "non-normal", "debris")
 
     @property
     def takes_finder(self) -> bool:
         """Whether a taught finder can run under these settings."""
         return not self.crops and self.in_force().segmentation != "paper"
+
+    @field_validator("gate")
+    @classmethod
+    def _holds_a_gate(cls, gate: str) -> str:
+        return gate if Gate.from_text(gate) else ""
 
     @model_validator(mode="after")
     def _crops_are_whole(self) -> Self:

@@ -11,8 +11,10 @@ from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.tally import CLASSED, Counts, Finding, Share, class_share
 from napari_gametes.sperm.classify.model import ATYPICAL, NON_NORMAL, NORMAL, SpermModel
 from napari_gametes.sperm.classify.scoring import Scorer
+from napari_gametes.sperm.finding_shares import finding_answers, finding_sentences
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.segment.status import LEAST_LENGTH
+from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.vision.arrays import Floats
 
 ENOUGH_HEADS = 200  # what laboratories score of a sample
@@ -35,11 +37,11 @@ _STANDS_OUT = "stands out"
 
 
 def head_answers(frame: ScoredFrame[Heads]) -> Rows:
-    """Give each head's class. Where no model grades the sample, only a person's counts."""
+    """Give each head's class and findings. Where no model grades the sample, only a person's class counts."""
     graded = np.where(frame.rows["status"] == SCORED, frame.given_classes, "")
     if frame.scorer.classes:
         graded = frame.rows["class"]
-    return {CLASSED: graded, _STANDS_OUT: frame.rows["class"] == ATYPICAL}
+    return {CLASSED: graded, _STANDS_OUT: frame.rows["class"] == ATYPICAL, **finding_answers(frame)}
 
 
 def head_doubts(frame: ScoredFrame[Heads]) -> Floats:
@@ -76,7 +78,7 @@ def class_shares(model: SpermModel | None, findings: Collection[Finding]) -> lis
     return [normal, *(class_share(name) for name in names if name != NORMAL)]
 
 
-def summary_values(distinct: Counts, scorer: Scorer, threshold: float) -> Row:
+def summary_values(distinct: Counts, scorer: Scorer, settings: SpermSettings, threshold: float) -> Row:
     """Give a sample's `SUMMARY_COLUMNS`, and its note."""
     is_own_reference = scorer.template is not None and scorer.model is None
     classified = distinct.answered(CLASSED)
@@ -97,6 +99,7 @@ def summary_values(distinct: Counts, scorer: Scorer, threshold: float) -> Row:
         sentences.append(
             "The count is unreliable: many objects may or may not be heads. Teach the finder on one field."
         )
+    sentences += finding_sentences(distinct, settings, grades_heads=NORMAL in scorer.classes)
     return {
         "doubt": _doubt_of(distinct),
         "unreliable": is_unreliable(distinct),

@@ -172,5 +172,7 @@ def _outdated(folder: ResultsFolder, stored: StoredRun, starting: StoredRun, is_
         outdated |= {path for path in stored.ledger.written if path.parent == folder.path} - {folder.sheet}
         outdated |= {folder.tracks(source.name) for source in stored.sources}
     if stored.origin != starting.origin or stored.command != starting.command:
-        outdated |= {folder.mask(source.name) for source in stored.sources}
+        outdated |= {
+            path for source in stored.sources for path in (folder.mask(source.name), folder.parts(source.name))
+        }
     return outdated

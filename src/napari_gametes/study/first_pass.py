@@ -14,6 +14,7 @@ from napari_gametes.io.images import open_frames
 from napari_gametes.study.borrowing import Loans, borrow
 from napari_gametes.study.extract import extract_frames, measure_drawn
 from napari_gametes.study.folder import ResultsFolder
+from napari_gametes.study.label_files import label_files, write_label_files
 from napari_gametes.study.recognise import confirmed, inherit_identities
 from napari_gametes.study.record import MaskState, Record
 from napari_gametes.study.run import Origin, same_size_and_time, stamp_of
@@ -77,7 +78,7 @@ class FirstPass:
             record = self.folder.read_record(source.name, self.analysis.cells_type)
             with self._open(source) as frames:
                 borrow(self.analysis, record, loans, frames.picture)
-            record.write_mask(self.folder.mask(source.name), {}, self.analysis.settings)
+            write_label_files(self.folder, source.name, self.analysis, record, {})
             record.write(self.folder.record(source.name))
             return record
 
@@ -94,7 +95,7 @@ class FirstPass:
         def redrawn_record() -> Record:
             record = file.load().record
             measure_drawn(self.analysis, record, file.corrections, read_picture)
-            record.write_mask(self.folder.mask(source.name), file.corrections, self.analysis.settings)
+            write_label_files(self.folder, source.name, self.analysis, record, file.corrections)
             record.write(self.folder.record(source.name))
             return record
 
@@ -105,7 +106,8 @@ class FirstPass:
         record = self.folder.record_if_readable(source.name, self.analysis.cells_type)
         if record is None or record.origin == self.origin:
             delete(self.folder.record(source.name))
-        delete(self.folder.mask(source.name))
+        for path in label_files(self.folder, source.name, self.analysis):
+            delete(path)
         return Outcome(error=error)
 
     def _outcome(self, source: Source, work: Callable[[], Record]) -> Outcome:
@@ -122,7 +124,7 @@ class FirstPass:
             return self.failed(source, "There was not enough memory for this file.")
         except Exception as error:  # libraries report a lack of memory in their own ways
             return self.failed(source, f"It could not be analysed ({type(error).__name__}: {str(error).strip()}).")
-        has_mask = self.folder.mask(source.name).exists()
+        has_mask = all(path.exists() for path in label_files(self.folder, source.name, self.analysis))
         return Outcome(FileContent.from_record(record), record.problem, record.mask_state if has_mask else None)
 
     def _current_record(self, source: Source) -> Record:
@@ -138,7 +140,7 @@ class FirstPass:
                 record.stamp = stamp
                 if stored:
                     inherit_identities(self.analysis, record, stored, frames.picture)
-            record.write_mask(self.folder.mask(source.name), {}, self.analysis.settings)
+            write_label_files(self.folder, source.name, self.analysis, record, {})
         needs_name = self.needs_first_release_names and not record.first_release_name and not record.problem
         if needs_name:
             with self._open(source, grey=True) as frames:

@@ -83,6 +83,10 @@ class ResultsFolder:
         """Give the file of one input's label images."""
         return self.path / "masks" / named_after(file, ".tif")
 
+    def parts(self, file: str) -> Path:
+        """Give the file of one input's pictures of parts."""
+        return self.path / "parts" / named_after(file, ".tif")
+
     def reference(self, sample: str) -> Path:
         """Give the file of a sample's own reference. Its name may hold anything, so it is tamed and hashed."""
         tame = "".join(letter if letter.isalnum() else "-" for letter in sample)

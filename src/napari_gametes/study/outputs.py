@@ -25,6 +25,7 @@ from napari_gametes.study.groups.cell_values import CellChooser, CellValues, val
 from napari_gametes.study.groups.comparison import COMPARISON, Comparison
 from napari_gametes.study.groups.names import listed
 from napari_gametes.study.groups.sheet import Details, Groups, samples_of
+from napari_gametes.study.label_files import label_files
 from napari_gametes.study.limits import LIMIT_COLUMNS, check_limit_names, checks_of, limit_values, on_idle_limits
 from napari_gametes.study.repeats import Repeats, View, views_of
 from napari_gametes.study.report.comparison import ComparisonPart
@@ -130,7 +131,7 @@ def planned_outputs(folder: ResultsFolder, run: Run) -> set[Path]:
         tables.append(COMPARISON)
     paths = {folder.report, folder.workbook, *map(folder.table, tables)}
     for source in run.sources:
-        paths |= {folder.record(source.name), folder.mask(source.name)}
+        paths |= {folder.record(source.name), *label_files(folder, source.name, analysis)}
         if analysis.model is None:
             paths.add(folder.reference(source.sample))
     return paths

@@ -10,10 +10,8 @@ import numpy as np
 from napari_gametes.core.cells import Cells
 from napari_gametes.core.corrections import FileCorrections, replay
 from napari_gametes.core.errors import ResultsError
-from napari_gametes.core.settings import Settings
 from napari_gametes.core.stack_corrections import corrections_by_cell
 from napari_gametes.io.archive import read_archive, write_archive
-from napari_gametes.io.masks import mask_writer
 from napari_gametes.study.facts import FrameFacts, provisional_identity
 from napari_gametes.study.migrations import RECORD_FORMAT
 from napari_gametes.study.run import Origin, Stamp
@@ -98,18 +96,6 @@ class Record:
         """Give each frame's cells after a person's drawing and erasing."""
         by_frame = self.with_their_cells(corrections)
         return [replay(cells, by_frame.get(frame, ())) for frame, cells in enumerate(self.frames)]
-
-    def write_mask(self, path: Path, corrections: FileCorrections, settings: Settings) -> None:
-        """Write the label images, each with the pixel size that counts for it."""
-        corrected = self.corrected_frames(corrections)
-        highest_label = max(cells.labels.max(initial=0) for cells in corrected)
-        dtype = np.uint16 if highest_label <= np.iinfo(np.uint16).max else np.int32
-        with mask_writer(path) as write_page:
-            for cells, facts in zip(corrected, self.facts, strict=True):
-                pixel_size = settings.pixel_size_given(facts.pixel_size)
-                write_page(cells.mask(facts.shape, dtype=dtype), pixel_size, facts.pixel_aspect)
-        imposed = settings.pixel_size_imposed([facts.pixel_size for facts in self.facts])
-        self.mask_state = MaskState.from_corrections(corrections, imposed)
 
     def write(self, path: Path) -> None:
         """Write the record. Its mask goes first, so that `mask_state` on disk is never ahead of it."""

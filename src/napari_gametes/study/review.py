@@ -186,6 +186,13 @@ class Review:
             plane, row = found
             self.correct(self.stack.frames[plane].class_corrections(row, as_name(name)))
 
+    def set_finding(self, cell_id: int, part: str, value: str) -> None:
+        """Say what a part of a cell is like, such as its tail. An empty value leaves it to the machine again."""
+        found = self.stack.find(cell_id)
+        if found:
+            plane, row = found
+            self.correct([replace(self.stack.frames[plane].label_correction(row, value), part=part)])
+
     def toggle_tag(self, cell_id: int, name: str) -> None:
         """Give a cell a defect tag, or take it away."""
         found = self.stack.find(cell_id)

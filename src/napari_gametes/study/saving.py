@@ -13,6 +13,7 @@ from napari_gametes.study.claim import claimed, inherited_sheet
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.groups.sheet import Sheet
 from napari_gametes.study.images import ImageSet
+from napari_gametes.study.label_files import write_label_files
 from napari_gametes.study.outputs import BatchResult, check_can_report, planned_outputs, write_outputs
 from napari_gametes.study.recognise import inherit_identities, with_former
 from napari_gametes.study.record import Record
@@ -38,7 +39,7 @@ class Save:
         analysis = self.run.analysis
         stored_files = []
         for index, file in files.items():
-            file.record.write_mask(self.folder.mask(file.name), file.corrections, analysis.settings)
+            write_label_files(self.folder, file.name, analysis, file.record, file.corrections)
             file.record.write(self.folder.record(file.name))
             source = self.run.sources[index]
             stored_files.append(

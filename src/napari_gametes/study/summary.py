@@ -140,7 +140,8 @@ class Summary:
         judged = self.tally.distinct.answered(share.question)
         is_by_a_person = share.question == TAGGED
         is_withheld = not is_by_a_person and self.sample.analysis.objection(self.tally.distinct, self.sample.scorer)
-        if not judged or is_withheld or not share.is_in_use:
+        is_biased = share.is_biased and share.is_biased(self.tally.distinct)
+        if not judged or is_withheld or is_biased or not share.is_in_use:
             return np.nan, np.nan, np.nan
         hits = share.hits(self.tally.distinct)
         low, high = (np.nan, np.nan) if self.tally.is_video else wilson_interval(hits, judged)

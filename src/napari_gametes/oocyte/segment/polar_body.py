@@ -46,7 +46,17 @@ def search_ring(ring: Ring, maps: RingMaps, model: PolarBodyModel, settings: Ooc
     scores = model.scores(ring.patches(columns))
     candidates = paper.best_candidates(columns, scores, settings.least_kept_score, outline_at)
     if model.use_network and candidates:
-        candidates = _one_body_each(candidates, ring.points(*maps.body_centres()))
+        centre_columns, heights = maps.body_centres()
+        centres = ring.points(centre_columns, heights)
+        # The second of two touching bodies may lie beyond the first one's patch, and too near it to be proposed.
+        is_held = np.any([points_in_poly(centres, each.outline) for each in candidates], axis=0)
+        if len(centres) > 1 and not is_held.all():
+            others = centre_columns[~is_held]
+            candidates += paper.best_candidates(
+                others, model.scores(ring.patches(others)), settings.min_score, outline_at
+            )
+            candidates.sort(key=lambda candidate: -candidate.score)
+        candidates = _one_body_each(candidates, centres)
     return paper.Findings(silhouette, candidates)
 
 
@@ -91,7 +101,7 @@ def _one_body_each(candidates: list[paper.Candidate], centres: Floats) -> list[p
         is_held = points_in_poly(centres, candidate.outline)
         if not is_held.any():
             bodies.append(candidate)
-        outlines = [_nearer_to(candidate.outline, centre, centres[is_held]) for centre in centres[is_held & ~is_taken]]
+        outlines = [_nearer_to(candidate.outline, centre, centres) for centre in centres[is_held & ~is_taken]]
         outlines.sort(key=lambda outline: -cv2.contourArea(outline))
         bodies += [replace(candidate, outline=outline) for outline in outlines]
         is_taken |= is_held

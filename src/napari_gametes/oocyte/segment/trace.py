@@ -16,7 +16,7 @@ _WRAP = 16  # columns repeated on each side, so that the network sees no seam at
 _SMOOTHING = 1.0  # columns; set by hand
 
 
-def trace_membrane(pyramid: Pyramid, centre: Floats, radius: float) -> Membrane:
+def trace_membrane(pyramid: Pyramid, centre: Floats, radius: float, weights_name: str = "") -> Membrane:
     """Trace the cell that lies roughly on a circle.
 
     Parameters
@@ -27,6 +27,8 @@ def trace_membrane(pyramid: Pyramid, centre: Floats, radius: float) -> Membrane:
         The circle's centre, as (y, x).
     radius : float
         Its radius, in pixels.
+    weights_name : str
+        Which network; by default that in use.
 
     Returns
     -------
@@ -35,7 +37,7 @@ def trace_membrane(pyramid: Pyramid, centre: Floats, radius: float) -> Membrane:
     """
     view = network_view(polar_view(pyramid, centre, radius))
     wrapped = cv2.copyMakeBorder(view, 0, 0, _WRAP, _WRAP, cv2.BORDER_WRAP)
-    inside_logits, cell_logits = run_network(in_use(MEMBRANE_JOB), wrapped[None])[0]
+    inside_logits, cell_logits = run_network(weights_name or in_use(MEMBRANE_JOB), wrapped[None])[0]
 
     # The rows that are inside add up to the membrane's distance, to a fraction of a row.
     rows_inside = _probabilities(inside_logits).sum(axis=0)

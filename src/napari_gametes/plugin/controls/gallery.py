@@ -120,8 +120,7 @@ class Gallery(QListView):
         self.setMovement(QListView.Movement.Static)
         self.setResizeMode(QListView.ResizeMode.Adjust)
         self.setUniformItemSizes(True)
-        width, height = picture_size
-        self.setGridSize(QSize(width + 2 * _MARGIN, height + 2 * _LINE_HEIGHT + 2 * _MARGIN))
+        self.set_picture_size(picture_size)
         self.setMinimumHeight(_ROWS * self.gridSize().height() + 2 * _MARGIN)
         self.selectionModel().currentChanged.connect(self._announce)
 
@@ -134,6 +133,12 @@ class Gallery(QListView):
     def current(self) -> int:
         """The selected cell's id, or `NO_CELL`."""
         return self.ids[self.currentIndex().row()] if self.currentIndex().isValid() else NO_CELL
+
+    def set_picture_size(self, size: tuple[int, int]) -> None:
+        """Draw the pictures at another width and height."""
+        width, height = size
+        self.setGridSize(QSize(width + 2 * _MARGIN, height + 2 * _LINE_HEIGHT + 2 * _MARGIN))
+        self.reset()  # the view keeps the size of its first tile
 
     def set_ids(self, ids: list[int]) -> None:
         """Show other cells, and keep the selection where it can be kept."""

@@ -184,9 +184,7 @@ class Binding(QObject):
         names = [*self._form.names_in("method", "main", "advanced"), *FILE_SETTINGS, "prefer_own_pixel_size"]
         if settings.as_published:  # the paper's classifier may be fitted on the spot
             names += self._form.names_in("training")
-        if settings.limits:
-            names.append("limits")
-        return names
+        return names + [name for name in self._form.names_in("colour", "report") if getattr(settings, name)]
 
     def _announce(self) -> None:
         """Tell of a change, with which the controls may have come to show the protocol again."""

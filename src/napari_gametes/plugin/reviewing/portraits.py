@@ -20,6 +20,7 @@ _PICTURES_KEPT = 2
 _TILES_KEPT = 5000  # about 60 MB
 _GREY_PERCENTILES = (0.01, 99.99)  # wide, since fluorescent heads are a small part of their field
 _SAMPLING_STEP = 3  # pixels
+_HELD_MARGIN = 1.15  # times the room that held points need
 _SHRINK_FIRST = 1.5  # image pixels a screen pixel, above which plain interpolation would alias
 
 
@@ -37,6 +38,8 @@ class Framing:
         The share of a picture's width that lies left of the cell's centre.
     directions : callable
         From cells to the (cells,) direction of each that points right, in radians clockwise from 3 o'clock.
+    held_points : callable, optional
+        From cells and a row to (points, 2) places that its picture must hold. The spans are then the least.
     """
 
     tile_size: Size
@@ -45,6 +48,7 @@ class Framing:
     canvas_span: float
     centre_at: float = 0.5
     directions: Callable[[Any], Floats] = lambda cells: np.zeros(len(cells))
+    held_points: Callable[[Any, int], Floats] | None = None
 
 
 def shown_length(cells: Cells, row: int) -> float:
@@ -82,6 +86,11 @@ class Portraits(QObject):
         self._tiles.clear()
         self._wanted.clear()
 
+    def frame_by(self, framing: Framing) -> None:
+        """Cut all pictures in another way from now on."""
+        self._framing = framing
+        self._tiles.clear()
+
     def tile(self, plane: int, row: int) -> Bytes | None:
         """Give a cell's (height, width, 3) tile. None until it has `arrived`, and where the image is gone."""
         key = self._key(plane, row)
@@ -110,7 +119,9 @@ class Portraits(QObject):
 
     def _key(self, plane: int, row: int) -> tuple[int, bytes]:
         """Name a tile by its plane and outline, so that a cell that is redrawn gets a new one."""
-        return self._plane_to_show(plane, row), self._cells(plane).outlines[row].tobytes()
+        cells = self._cells(plane)
+        points = self._framing.held_points(cells, row) if self._framing.held_points else cells.outlines[row]
+        return self._plane_to_show(plane, row), points.tobytes()
 
     def _cut_wanted(self) -> None:
         if not self._wanted:
@@ -144,9 +155,14 @@ class Portraits(QObject):
         width_around_centre = 2 * (1 - self._framing.centre_at) * width
         step = span * shown_length(cells, row) / min(height, width_around_centre)
         angle = np.nan_to_num(self._framing.directions(cells)[row])
-        turn = step * np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        centre = cells.centres[row, ::-1]
+        if self._framing.held_points:
+            upright = self._framing.held_points(cells, row)[:, ::-1] @ turn
+            centre = turn @ (upright.min(axis=0) + upright.max(axis=0)) / 2
+            step = max(step, _HELD_MARGIN * (np.ptp(upright, axis=0) / size).max())
         centre_in_picture = (self._framing.centre_at * (width - 1), (height - 1) / 2)
-        return np.column_stack([turn, cells.centres[row, ::-1] - turn @ centre_in_picture])
+        return np.column_stack([step * turn, centre - step * turn @ centre_in_picture])
 
     def _cut(self, plane: int, row: int, size: Size, span: float) -> Bytes | None:
         picture = self._picture(self._plane_to_show(plane, row))

@@ -67,6 +67,7 @@ def sample_entries(review: Review, goal: int | None) -> tuple[list[Entry], list[
         One a sample.
     """
     analysis = review.analysis
+    summaries = review.summaries()
     shares = _shares_shown(review)
     colours = class_colours(analysis.settings.classes)
     headings = [Entry("Sample"), Entry("Counted", "The cells that have a class.", least_width=_COUNT_WIDTH)]
@@ -76,14 +77,19 @@ def sample_entries(review: Review, goal: int | None) -> tuple[list[Entry], list[
         headings.append(Entry(title, "How many, and their share.", colour, least_width=_COUNT_WIDTH))
     totals = {"reviewed": "Reviewed", "found": "Found", "distinct_scored": "Scored", "excluded": "Not scored"}
     headings += [Entry(title) for title in totals.values()]
-    headings += [Entry(measure.title, f"{measure.meaning}: mean ± SD") for measure in analysis.measures]
+    measures = [
+        measure
+        for measure in analysis.measures
+        if any(pd.notna(summary[f"{measure.in_pixels.name}_mean"]) for summary in summaries)
+    ]
+    headings += [Entry(measure.title, f"{measure.meaning}: mean ± SD") for measure in measures]
 
     rows = []
-    for summary, counts in zip(review.summaries(), review.distinct_counts(), strict=True):
+    for summary, counts in zip(summaries, review.distinct_counts(), strict=True):
         row = [Entry(summary["sample"] or "", summary["note"]), _progress(summary, counts, goal)]
         row += [_share(share, summary, counts) for share in shares]
         row += [Entry(str(summary[name])) for name in totals]
-        for measure in analysis.measures:
+        for measure in measures:
             column = best_column(measure, summary)
             row.append(_mean(summary[f"{column.name}_mean"], summary[f"{column.name}_sd"], column.unit))
         rows.append(row)
@@ -95,7 +101,12 @@ def _shares_shown(review: Review) -> list[Share]:
     analysis = review.analysis
     of_classes = {as_name(share.answer): share for share in review.shares if share.question == CLASSED}
     names = [name for name in analysis.settings.classes if name and name not in analysis.excluding_labels]
-    others = [share for share in review.shares if share.question != CLASSED]
+    asked = {question for counts in review.distinct_counts() for question, _ in counts.findings}
+    others = [
+        share
+        for share in review.shares
+        if share.question != CLASSED and (share.question in asked or not share.is_optional)
+    ]
     return [*(of_classes.get(name) or class_share(name) for name in names), *others]
 
 

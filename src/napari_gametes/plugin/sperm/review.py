@@ -16,8 +16,11 @@ from napari_gametes.plugin.controls.plot import Plot, histogram
 from napari_gametes.plugin.review_panel import ReviewPanel
 from napari_gametes.plugin.reviewing.browser import AS_FOUND
 from napari_gametes.plugin.reviewing.portraits import Framing, Size
+from napari_gametes.plugin.sperm.findings import FindingKeys
 from napari_gametes.plugin.sperm.pictures import HeadPictures
+from napari_gametes.sperm.findings import findings_in_words
 from napari_gametes.sperm.layers import MAP_RANGE
+from napari_gametes.sperm.parts import names
 from napari_gametes.sperm.review import analysis_of, doubt
 from napari_gametes.sperm.summary import ENOUGH_HEADS
 from napari_gametes.study.review import Review
@@ -35,9 +38,18 @@ _FRAMING = Framing(
 )
 _BY_DEVIATION = "By deviation"
 _BY_DOUBT = "By doubt"
+_BY_TAIL = "By tail"
+_TAIL_ORDER = (names.NORMAL, "", names.ABSENT, names.BENT, names.COILED)  # the last come first
 _HISTOGRAM_TOP = (1.6, 4.0)  # thresholds: the least and the most that the axis spans
 _THRESHOLD_DECIMALS = 2
 _UNRELIABLE_NAMED = 3
+_BRIEFLY = {
+    "tail bent": "bent",
+    "tail coiled": "coil",
+    "tail absent": "no tail",
+    "proximal droplet": "prox",
+    "distal droplet": "dist",
+}
 
 
 class SpermReviewPanel(ReviewPanel):
@@ -55,7 +67,7 @@ class SpermReviewPanel(ReviewPanel):
     teaching_wanted = Signal()
 
     def __init__(self, dock: Dock) -> None:
-        super().__init__(dock, _FRAMING, [_BY_DEVIATION, _BY_DOUBT], goal=ENOUGH_HEADS)
+        super().__init__(dock, _FRAMING, [_BY_DEVIATION, _BY_DOUBT, _BY_TAIL], goal=ENOUGH_HEADS)
         self.histogram = Plot("Deviation", height=78)
         self.histogram.dragged.connect(self._drag_threshold)
         self.histogram.released.connect(self._settle_threshold)
@@ -67,6 +79,7 @@ class SpermReviewPanel(ReviewPanel):
         self._alert = row(self.unreliable, self.teach_button)
         self._alert.layout().setStretch(0, 1)
         self.add_action("r", "Reject", partial(self.label, REJECTED), "Leave this head out.")
+        self._finding_keys = FindingKeys(self, dock.viewer, _FRAMING)
         plots = row(self.histogram, self.pictures)
         plots.layout().setStretch(0, 1)
         self.lay_out(plots, self._alert)
@@ -76,19 +89,25 @@ class SpermReviewPanel(ReviewPanel):
         return AS_FOUND if review.analysis.model is None else _BY_DEVIATION
 
     def ranks(self, order: str) -> Floats:
-        """Rank the heads by their deviation, or by the machine's doubt."""
+        """Rank the heads by their deviation, by the machine's doubt, or by their tails and then their droplets."""
+        if order == _BY_TAIL:
+            rows = self.review.stack.rows
+            has_droplet = np.isin(rows[names.DROPLET], (names.PROXIMAL, names.DISTAL))
+            return np.array([_TAIL_ORDER.index(tail) for tail in rows[names.TAIL]]) + has_droplet / 2
         return doubt(self.review) if order == _BY_DOUBT else self.review.stack.rows["deviation"]
 
     def findings(self, cell: Row, briefly: bool) -> str:
-        """Give the head's deviation, and in full a learned model's confidence too."""
-        if cell["status"] != SCORED or np.isnan(cell["deviation"]):
-            return ""
+        """Give the head's deviation and its defects, and in full a learned model's confidence and all findings."""
+        words = findings_in_words(cell, only_defects=briefly)
+        has_deviation = cell["status"] == SCORED and np.isfinite(cell["deviation"])
         if briefly:
-            return f"{cell['deviation']:.1f}"
-        words = f"deviation {cell['deviation']:.1f}"
-        if np.isfinite(cell["confidence"]):
-            words += f", model: {cell['machine_class']} {cell['confidence']:.0%}"
-        return words
+            short = [_BRIEFLY.get(word, word) for word in words]
+            return " ".join([f"{cell['deviation']:.1f}", *short] if has_deviation else short)
+        if has_deviation and np.isfinite(cell["confidence"]):
+            words.insert(0, f"model: {cell['machine_class']} {cell['confidence']:.0%}")
+        if has_deviation:
+            words.insert(0, f"deviation {cell['deviation']:.1f}")
+        return ", ".join(words)
 
     def finished(self, pixels: Bytes | None, cell: Row, size: Size, span: float) -> Bytes | None:
         """Let the stored grey view stand in for the image."""
@@ -115,6 +134,7 @@ class SpermReviewPanel(ReviewPanel):
         """Draw the histogram, and name the samples whose count cannot be trusted."""
         threshold = analysis_of(self.review).threshold
         if change != "dragging":
+            self._finding_keys.refresh()
             highest = np.nanmax(self.review.stack.rows["deviation"], initial=0)
             self._histogram_top = float(np.clip(highest, *np.multiply(_HISTOGRAM_TOP, threshold)))
         self._draw_histogram(threshold)

@@ -4,6 +4,7 @@ import napari
 
 from napari_gametes.plugin.analysis_widget import AnalysisWidget
 from napari_gametes.plugin.controls.layout import scrolling
+from napari_gametes.plugin.sperm.colour import ColourPanel
 from napari_gametes.plugin.sperm.review import SpermReviewPanel
 from napari_gametes.plugin.sperm.setup import sperm_setup
 from napari_gametes.plugin.sperm.teaching import TeachingPanel
@@ -11,7 +12,7 @@ from napari_gametes.plugin.sperm.training import SpermTrainingPanel
 
 
 class SpermWidget(AnalysisWidget):
-    """Analyse, review, train and teach. The threshold in the form and the one in the review follow each other."""
+    """Analyse, review, train, teach and gate. The form's threshold and the review's follow each other."""
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         setup = sperm_setup()
@@ -24,6 +25,8 @@ class SpermWidget(AnalysisWidget):
         self.teaching = TeachingPanel(self, self.finder)
         finder_tab = self.tabs.addTab(scrolling(self.teaching), "Finder")
         panel.teaching_wanted.connect(lambda: self.tabs.setCurrentIndex(finder_tab))
+        self.colour = ColourPanel(panel, self.form)
+        self.tabs.addTab(scrolling(self.colour), "Colour")
         threshold = self.form.fields["threshold"]
         panel.threshold_set.connect(threshold.native.setValue)
         threshold.changed.connect(self._give_threshold)

@@ -16,9 +16,11 @@ from napari_gametes.learning.copies import thumbnail
 from napari_gametes.sperm.classify.copies import CROP_THUMBNAIL, copies_of_crops
 from napari_gametes.sperm.classify.examples import cut_examples
 from napari_gametes.sperm.classify.model import DEBRIS_CLASSES, SpermModel
-from napari_gametes.sperm.extract import drawn_heads, extract_heads, head_again
+from napari_gametes.sperm.classify.whole_cell import part_features
+from napari_gametes.sperm.extract import as_whole_cells, drawn_heads, extract_heads, head_again
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.settings import SpermSettings
+from napari_gametes.sperm.stain.intensity import with_intensities
 from napari_gametes.vision.arrays import Array, Booleans, Floats
 from napari_gametes.vision.colour import Channels
 
@@ -44,6 +46,8 @@ class LabelledHeads:
         The cuts that a model trained on these heads will keep.
     groups : (heads,) array or None
         Equal for heads whose whole crops are copies. Training also looks for copies among the heads themselves.
+    kept_parts : (heads, features) float array or None
+        The `part_features` that they had in their whole pictures, where they have been described from cuts.
     """
 
     heads: Heads
@@ -53,6 +57,12 @@ class LabelledHeads:
     empty_crops: int = 0
     examples: tuple[Example, ...] = ()
     groups: Array | None = None
+    kept_parts: Floats | None = None
+
+    @property
+    def parts(self) -> Floats:
+        """(heads, features) float array: their `part_features`."""
+        return part_features(self.heads) if self.kept_parts is None else self.kept_parts
 
     def without_rejected(self) -> "LabelledHeads":
         """Leave out what a person has rejected, and the rows that stand for an empty crop."""
@@ -73,6 +83,7 @@ class LabelledHeads:
             pixel_sizes=self.pixel_sizes[is_kept],
             sources=self.sources[is_kept],
             groups=None if self.groups is None else self.groups[is_kept],
+            kept_parts=None if self.kept_parts is None else self.kept_parts[is_kept],
         )
 
     @classmethod
@@ -103,7 +114,9 @@ class LabelledHeads:
             heads.append(_head_of(example, settings))
         classes = [example.class_name for example in examples]
         pixel_sizes = [example.picture.pixel_size for example in examples]
-        return _joined(heads, classes, pixel_sizes, examples)
+        (unknown,) = part_features(heads[0])
+        parts = np.array([example.from_whole_picture or unknown for example in examples])
+        return _joined(heads, classes, pixel_sizes, examples, kept_parts=parts)
 
 
 def read_crops(
@@ -133,6 +146,7 @@ def read_crops(
         raise InputError(f"{folder} holds {len(files)} crops; the limit is {MAX_TRAINING_HEADS}.")
 
     settings = settings.changed(crops=True)
+    describing = settings.changed(parts=model.uses_parts) if model else settings  # only a learned model needs parts
     heads = []
     classes = []
     pixel_sizes = []
@@ -147,6 +161,7 @@ def read_crops(
                     picture = replace(picture, pixel_size=settings.pixel_size_given(picture.pixel_size))
                     thumbnails.append(thumbnail(picture.grey(), CROP_THUMBNAIL))
                     head = extract_heads(picture.for_finding(), settings, model=model)
+                    head = as_whole_cells(head, picture, describing, model)
                     heads.append(head)
                     classes.append(class_name)
                     pixel_sizes.append(picture.pixel_size)
@@ -172,6 +187,7 @@ def _head_of(example: Example, settings: SpermSettings) -> Heads:
     else:
         # The cut has its own scale, in which a head length that was given for whole pictures does not hold.
         head = head_again(channels, example.outline, example.direction, settings.replaced(head_length=None))
+    head = with_intensities(head, example.picture, plane=0)
     return replace(head, outlines=head.outlines * example.reduction, matrices=head.matrices * example.reduction)
 
 
@@ -181,6 +197,7 @@ def _joined(
     pixel_sizes: list[float | None],
     examples: Sequence[Example],
     groups: Array | None = None,
+    kept_parts: Floats | None = None,
 ) -> LabelledHeads:
     """Join the heads of single pictures, and leave out the rows that stand for an empty one."""
     return LabelledHeads(
@@ -190,4 +207,5 @@ def _joined(
         sources=np.zeros(len(classes)),
         examples=tuple(examples),
         groups=groups,
+        kept_parts=kept_parts,
     ).without_rejected()

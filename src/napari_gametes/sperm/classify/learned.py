@@ -8,6 +8,7 @@ from napari_gametes.learning.hog import Hog
 from napari_gametes.learning.svm import Projection, Svm, fit_svm
 from napari_gametes.sperm.classify.features import GROUPS, HOG, describe, displaced, mirrored
 from napari_gametes.sperm.classify.softness import softened
+from napari_gametes.sperm.classify.whole_cell import COLOUR, fit_optional, optional_features
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.vision.arrays import Array, Floats, Integers
 
@@ -35,6 +36,8 @@ class Classifier:
     svm : Svm
     softness : float or None
         To which every head is blurred first. None in a model of release 0.1.0, which takes heads as they are.
+    channels : str
+        The names of those that it learned colours from, joined. Empty if it sees none.
     """
 
     classes: tuple[str, ...]
@@ -42,6 +45,7 @@ class Classifier:
     projections: dict[str, Projection]
     svm: Svm
     softness: float | None
+    channels: str = ""
 
     def probabilities(self, heads: Heads, relative_sizes: Floats) -> Floats:
         """Judge each head on both its faces, so that mirroring the image changes nothing.
@@ -56,17 +60,18 @@ class Classifier:
         -------
         (heads, classes) float array
         """
+        optional = optional_features(heads, list(self.projections))
         if self.softness is not None:
             heads = softened(heads, self.softness)
         answers = []
         for face in (heads, mirrored(heads)):
-            features = _projected(self.projections, describe(face, relative_sizes, self.hog))
+            features = _projected(self.projections, describe(face, relative_sizes, self.hog) | optional)
             answers.append(self.svm.probabilities(features))
         return np.mean(answers, axis=0)
 
 
 def fit_classifier(
-    heads: Heads, relative_sizes: Floats, classes: Array, groups: Integers, softness: float
+    heads: Heads, relative_sizes: Floats, classes: Array, groups: Integers, softness: float, optional: dict[str, Floats]
 ) -> tuple[Classifier, Array]:
     """Fit the classifier to labelled heads, and to mirrored and displaced copies of them.
 
@@ -80,6 +85,8 @@ def fit_classifier(
         Equal for heads that must share a fold.
     softness : float
         At which it sees every head, now and later.
+    optional : dict of str to (heads, features) float array
+        Any of the `OPTIONAL_GROUPS`.
 
     Returns
     -------
@@ -90,7 +97,8 @@ def fit_classifier(
     names, codes = np.unique(classes, return_inverse=True)
     copies, sizes = _augmented(softened(heads, softness), relative_sizes)
     features = describe(Heads.joined(copies), np.concatenate(sizes), HOG)
-    projections = {name: _fit_projection(name, features[name]) for name in GROUPS}
+    projections = {name: _fit_projection(name, features[name]) for name in GROUPS} | fit_optional(optional)
+    features |= {name: np.tile(values, (len(copies), 1)) for name, values in optional.items()}
 
     # How many crops each class has is mostly an accident of collecting, so every class weighs the same.
     class_weights = len(codes) / len(names) / np.bincount(codes)
@@ -106,7 +114,10 @@ def fit_classifier(
     )
     by_copy = held_out.reshape(len(copies), len(heads), len(names))
     on_both_faces = by_copy[0] + by_copy[1]
-    return Classifier(tuple(map(str, names)), HOG, projections, svm, softness), names[on_both_faces.argmax(axis=1)]
+    channels = str(heads.channel_names[0]) if COLOUR in projections else ""
+    return Classifier(tuple(map(str, names)), HOG, projections, svm, softness, channels), names[
+        on_both_faces.argmax(axis=1)
+    ]
 
 
 def _augmented(heads: Heads, relative_sizes: Floats) -> tuple[list[Heads], list[Floats]]:
@@ -130,5 +141,5 @@ def _fit_projection(group: str, values: Floats) -> Projection:
 
 
 def _projected(projections: dict[str, Projection], groups: dict[str, Floats]) -> Floats:
-    """Put the groups of features side by side, as the SVM takes them."""
-    return np.hstack([projections[name](groups[name]) for name in GROUPS])
+    """Put the groups of features side by side, as the SVM takes them. One that is not known stands at its mean."""
+    return np.nan_to_num(np.hstack([projection(groups[name]) for name, projection in projections.items()]))

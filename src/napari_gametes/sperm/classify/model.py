@@ -18,7 +18,9 @@ from napari_gametes.learning.weights import BUNDLED, Weights, weights_in_use
 from napari_gametes.sperm.classify.features import GROUPS
 from napari_gametes.sperm.classify.learned import Classifier
 from napari_gametes.sperm.classify.look import Look
+from napari_gametes.sperm.classify.whole_cell import OPTIONAL_GROUPS, PARTS
 from napari_gametes.sperm.paper import PIXELS, Template
+from napari_gametes.sperm.parts.anatomy import JOBS as PARTS_JOBS
 from napari_gametes.sperm.segment.judge import JUDGE_JOB
 from napari_gametes.sperm.segment.outline import OUTLINE_JOB
 from napari_gametes.sperm.segment.search import DETECTOR_JOB
@@ -106,6 +108,11 @@ class SpermModel:
         return self.classifier is None
 
     @property
+    def uses_parts(self) -> bool:
+        """Whether it learned from the measures of parts too."""
+        return self.classifier is not None and PARTS in self.classifier.projections
+
+    @property
     def as_published(self) -> bool:
         """Whether it was trained by the paper's steps alone, with no network."""
         return not self.weights
@@ -148,6 +155,8 @@ class SpermModel:
             header["hog"] = asdict(self.classifier.hog)
             if self.classifier.softness is not None:
                 header["softness"] = self.classifier.softness
+            if self.classifier.channels:
+                header["channels"] = self.classifier.channels
             arrays |= flattened("svm", self.classifier.svm)
             for group, projection in self.classifier.projections.items():
                 arrays |= flattened(group, projection)
@@ -170,7 +179,7 @@ def settings_for(model: SpermModel | None, settings: SpermSettings) -> SpermSett
     Raises
     ------
     ModelError
-        If the settings are `as_published` and the model needs a network, or give a threshold to a learned model.
+        If the settings switch off networks or parts that the model needs, or give a threshold to a learned model.
     """
     if model is None:
         return settings
@@ -187,6 +196,11 @@ def settings_for(model: SpermModel | None, settings: SpermSettings) -> SpermSett
     if model.as_published and not settings.as_published:
         # The method only says what training builds, so it is no reason to refuse an analysis.
         settings = settings.changed(as_published=True, method="deviation")
+    if model.uses_parts and not settings.parts:
+        raise ModelError(
+            f"The model '{model.name}' learned from tails and acrosomes too, so it needs them. "
+            "Switch parts on, or train a model with parts off."
+        )
     if settings.fit != model.fit:
         settings = settings.changed(fit=model.fit)
     return settings
@@ -196,7 +210,14 @@ def describing_weights(model: SpermModel | None) -> Weights:
     """Name the networks that describe heads for a model: its own, or else the current ones."""
     if model is None or model.as_published:
         return weights_in_use(JOBS)
-    return model.weights
+    return {job: model.weights[job] for job in JOBS}
+
+
+def parts_weights(model: SpermModel | None) -> Weights:
+    """Name the networks that find the parts: those that a model learned from, or else the current ones."""
+    if model is None or not model.uses_parts:
+        return weights_in_use(PARTS_JOBS)
+    return {job: model.weights[job] for job in PARTS_JOBS}
 
 
 def weights_for(settings: SpermSettings, model: SpermModel | None) -> Weights:
@@ -210,8 +231,8 @@ def weights_for(settings: SpermSettings, model: SpermModel | None) -> Weights:
     Returns
     -------
     dict of str to str
-        The current weights for each of `JOBS` and the judge, and the model's own wherever they differ, under a key
-        such as ``"sperm-outline-of-model"``. Empty as published.
+        The current weights for each of `JOBS` and the judge, those for the parts, and the model's own wherever they
+        differ, under a key such as ``"sperm-outline-of-model"``. Empty as published.
     """
     if settings_for(model, settings).as_published:
         return {}
@@ -219,7 +240,7 @@ def weights_for(settings: SpermSettings, model: SpermModel | None) -> Weights:
     for job, name in describing_weights(model).items():
         if name != weights[job]:
             weights[f"{job}-of-model"] = name
-    return weights
+    return weights | (parts_weights(model) if settings.parts else {})
 
 
 def load_model(model: SpermModel | str | Path | None) -> SpermModel | None:
@@ -259,7 +280,7 @@ def _model_from(header: Header, arrays: dict[str, Array], name: str) -> SpermMod
     if header["as_published"]:
         if header["weights"] or header["classes"] or header["fit"] != "paper":
             raise ValueError("it claims to be as published, but is not")
-    elif set(header["weights"]) != set(JOBS):
+    elif set(header["weights"]) != {*JOBS, *(PARTS_JOBS if f"{PARTS}.mean" in arrays else ())}:
         raise ValueError("it does not name its networks")
     classifier = None
     warning = str(header.get("warning", ""))
@@ -286,8 +307,9 @@ def _classifier_from(header: Header, arrays: dict[str, Array]) -> Classifier:
     svm = restored(Svm, "svm", arrays)
     if svm.probabilities(svm.vectors[:1]).shape[1] != len(classes):
         raise ValueError("its SVM does not fit its classes")
-    projections = {group: restored(Projection, group, arrays) for group in GROUPS}
+    groups = [*GROUPS, *(group for group in OPTIONAL_GROUPS if f"{group}.mean" in arrays)]
+    projections = {group: restored(Projection, group, arrays) for group in groups}
     softness = header.get("softness")
     if softness is not None and not 0 < softness < 1:
         raise ValueError("its softness is no share of a head's length")
-    return Classifier(classes, Hog(**header["hog"]), projections, svm, softness)
+    return Classifier(classes, Hog(**header["hog"]), projections, svm, softness, str(header.get("channels", "")))

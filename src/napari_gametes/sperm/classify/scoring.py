@@ -22,6 +22,7 @@ from napari_gametes.sperm.classify.reference import MIN_HEADS, sample_reference
 from napari_gametes.sperm.classify.softness import softness_objection
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.paper import THRESHOLD, Template, is_normal
+from napari_gametes.sperm.parts.flagella import usual_reach
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.vision.arrays import Booleans, Floats, Texts
 
@@ -63,6 +64,8 @@ class Scorer:
         Why there is no verdict, or what was assumed to give one.
     drops_soft_heads : bool
         Whether a head that is too blurred for the model gets no verdict. A crop was chosen, and always gets one.
+    tail_reach : float
+        How far from its head's centre nearly every tail of the sample ends, in pixels.
     """
 
     template: Template | None
@@ -70,6 +73,7 @@ class Scorer:
     usual_size: float = 1.0
     note: str = ""
     drops_soft_heads: bool = False
+    tail_reach: float = 0.0
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -147,7 +151,7 @@ class Scorer:
 
     def same_as(self, other: "Scorer") -> bool:
         """Tell whether two scorers give the same scores."""
-        if (self.usual_size, self.note) != (other.usual_size, other.note):
+        if (self.usual_size, self.note, self.tail_reach) != (other.usual_size, other.note, other.tail_reach):
             return False
         if self.template is None or other.template is None:
             return self.template is other.template
@@ -187,10 +191,17 @@ def scorer_for(heads: Heads, model: SpermModel | None, settings: SpermSettings, 
     -------
     Scorer
     """
+    return replace(_of_heads(heads, model, settings, has_pixel_size), tail_reach=usual_reach(heads))
+
+
+def _of_heads(heads: Heads, model: SpermModel | None, settings: SpermSettings, has_pixel_size: bool) -> Scorer:
+    """Decide what a sample's heads are compared with, if anything."""
     if model is None:
         return _by_own_reference(heads)
     if not len(heads):
         return Scorer(model.template, model)
+    if lacking := _lacking_channels(heads, model):
+        return Scorer(None, model, note=f"No verdict: the model learned from the colours {lacking}, which these lack.")
     if objection := _objection(heads, model, settings) or _objection_to_focus(heads, model, settings):
         note = f"No verdict: these heads look unlike the model's ({objection}). Train a model on images like these."
         return Scorer(None, model, note=note)
@@ -217,6 +228,12 @@ def _by_own_reference(heads: Heads) -> Scorer:
         return Scorer(sample_reference(heads.patterns))
     note = f"No score: a reference needs {MIN_HEADS} heads and the sample has {len(heads)}."
     return Scorer(None, note=f"{note} Add fields, or choose a model.")
+
+
+def _lacking_channels(heads: Heads, model: SpermModel) -> str:
+    """Name the channels that a model learned from, if some heads have others."""
+    channels = model.classifier.channels if model.classifier else ""
+    return channels if channels and (heads.channel_names != channels).any() else ""
 
 
 def _objection(heads: Heads, model: SpermModel, settings: SpermSettings) -> str:

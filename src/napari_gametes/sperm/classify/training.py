@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_gametes.core.errors import InputError, ModelError
+from napari_gametes.core.picture import GREY
 from napari_gametes.core.progress import Progress, ignore
 from napari_gametes.learning.classes import MIN_CELLS, learnable
 from napari_gametes.learning.folds import first_of_each
@@ -37,8 +38,10 @@ from napari_gametes.sperm.classify.model import (
 from napari_gametes.sperm.classify.pixel_sizes import with_checked_pixel_sizes
 from napari_gametes.sperm.classify.scoring import scorer_for, threshold_in_force
 from napari_gametes.sperm.classify.softness import common_softness
+from napari_gametes.sperm.classify.whole_cell import COLOUR, PARTS, colour_features
 from napari_gametes.sperm.normalize import both_faces
 from napari_gametes.sperm.paper import THRESHOLD, Template, best_threshold, left_out_deviations
+from napari_gametes.sperm.parts.anatomy import JOBS as PARTS_JOBS
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.vision.arrays import Array, Booleans, Floats, Integers
 
@@ -152,9 +155,13 @@ def fit_model(
 
     size, relative_sizes = _usual_size(labelled, is_sperm)
     classifier = None
+    weights = {} if settings.as_published else weights_in_use(JOBS)
     if method == "learned":
         softness = common_softness(heads[is_distinct & is_sperm])
-        classifier, answers = fit_classifier(heads, relative_sizes, labelled.classes, groups, softness)
+        optional = _optional_features(labelled, settings)
+        classifier, answers = fit_classifier(heads, relative_sizes, labelled.classes, groups, softness, optional)
+        if PARTS in classifier.projections:
+            weights |= weights_in_use(PARTS_JOBS)
         confusion = Confusion.from_answers(labelled.classes[is_distinct], answers[is_distinct])
         warning = learned_warning(labelled.classes[is_distinct], answers[is_distinct])
         method_remark = "Five-fold cross-validation, calibrated on the other folds."
@@ -169,7 +176,7 @@ def fit_model(
         look=Look.from_heads(heads[is_distinct & is_sperm]),
         size=size,
         fit=settings.fit,
-        weights={} if settings.as_published else weights_in_use(JOBS),
+        weights=weights,
         classifier=classifier,
         examples=labelled.examples,
         warning=warning,
@@ -246,6 +253,20 @@ def evaluate_sperm_model(
     return Assessment(confusion, normal, other, threshold, remark, warning)
 
 
+def _optional_features(labelled: LabelledHeads, settings: SpermSettings) -> dict[str, Floats]:
+    """Give the (heads, features) of the parts and of the colours, as far as the settings ask for them."""
+    features = {PARTS: labelled.parts} if settings.parts else {}
+    if settings.use_colour:
+        kinds = sorted(set(labelled.heads.channel_names))
+        if len(kinds) > 1:
+            named = " and ".join(f"'{kind}'" for kind in kinds)
+            raise ModelError(f"To learn from colour, all heads need the same channels. These have {named}.")
+        if kinds[0] in ("", *GREY):
+            raise ModelError("These heads are grey, so there is no colour to learn from. Switch use_colour off.")
+        features[COLOUR] = colour_features(labelled.heads)
+    return features
+
+
 def _fit_template(patterns: Floats, classes: Array, settings: SpermSettings) -> tuple[Template, Floats, Floats]:
     """Fit it to the normal ones of (heads, PIXELS) patterns, and give their deviations and the others'.
 
@@ -263,14 +284,15 @@ def _fit_template(patterns: Floats, classes: Array, settings: SpermSettings) -> 
 
 
 def _as_trained(model: SpermModel, settings: SpermSettings) -> SpermSettings:
-    """Fill in a model's own method and fit, where the user gave none."""
+    """Fill in a model's own method, fit and use of colour, where the user gave none."""
     given = settings.model_dump(exclude_unset=True)
     if given.get("as_published", model.as_published):
         return settings.changed(as_published=True)  # which decides both
     method = settings.method
     if method == "auto":
         method = "deviation" if model.classifier is None else "learned"
-    return settings.changed(method=method, fit=given.get("fit", model.fit))
+    own = {"fit": model.fit, "use_colour": bool(model.classifier and model.classifier.channels)}
+    return settings.changed(method=method, **{name: given.get(name, value) for name, value in own.items()})
 
 
 def _usual_size(labelled: LabelledHeads, is_sperm: Booleans) -> tuple[UsualSize, Floats]:

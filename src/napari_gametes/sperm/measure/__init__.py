@@ -3,6 +3,6 @@
 from napari_gametes.sperm.measure.morphometry import MEASURES
 
 # isort: split
-from napari_gametes.sperm.measure import acrosome
+from napari_gametes.sperm.measure import parts
 
-__all__ = ["MEASURES", "acrosome"]
+__all__ = ["MEASURES", "parts"]

@@ -15,6 +15,7 @@ from napari_gametes.vision.randomness import Rng, sometimes, wobble
 
 PATTERN_DEFECTS = ("vacuole", "lost acrosome", "dark band", "knobbed")
 SHAPE_DEFECTS = ("pyriform", "tapered", "round", "small", "large", "amorphous")
+ACROSOME_DEFECTS = ("reacted", "no acrosome")  # which only the networks for parts learn from
 OUTLINE_POINTS = 96
 
 _LEAST_ELONGATION = 1.02  # so that a head's length is always its long axis
@@ -37,7 +38,7 @@ class Head:
     outline : (96, 2) float array
         As (y, x) in the picture, starting at the tip.
     kind : str
-        ``"normal"``, or one of `PATTERN_DEFECTS` and `SHAPE_DEFECTS`.
+        ``"normal"``, or one of `PATTERN_DEFECTS`, `SHAPE_DEFECTS` and `ACROSOME_DEFECTS`.
     defocus : float
         Its blur, in pixels.
     has_tail : bool

@@ -49,6 +49,8 @@ class SpermField:
         That of each head.
     layers : Layers
         What was painted, kind by kind.
+    head_parts : (height, width) uint8 array
+        The code of each pixel's part of a head.
     """
 
     image: Bytes
@@ -57,6 +59,7 @@ class SpermField:
     look: Look
     tails: list[Tail | None]
     layers: Layers
+    head_parts: Bytes
 
     @property
     def labels(self) -> Integers:
@@ -121,8 +124,9 @@ def sperm_field(
     kinds = [_random_kind(rng, non_normal, defects) for _ in range(heads)]
     placed_heads = _place_heads(rng, look, kinds, shape, touching, margin)
     dyed = Canvas(shape)
+    head_parts = np.zeros(shape, np.uint8)
     for head in placed_heads:
-        paint_head(canvas, dyed, rng, look, head)
+        paint_head(canvas, dyed, head_parts, rng, look, head)
     heads_shade = canvas.shade.copy()
     tails = paint_tails(canvas, rng, look, placed_heads)
     tails_shade = canvas.shade - heads_shade
@@ -141,7 +145,7 @@ def sperm_field(
     light = _light_from(canvas, dyed, rng, look)
     lamp = np.exp(illumination(rng, shape, unevenness))
     light *= lamp[..., None] if look.dyes else lamp
-    return SpermField(camera.capture(light, rng), placed_heads, debris_centres, look, tails, layers)
+    return SpermField(camera.capture(light, rng), placed_heads, debris_centres, look, tails, layers, head_parts)
 
 
 def _placer(rng: Rng, heads: list[Head], look: Look, shape: tuple[int, int]) -> Callable[[int], Floats]:

@@ -121,6 +121,14 @@ class Look:
         The share of a tail's density that is lost where it lies under a head.
     bent, coiled, droplets : float
         The shares of tails that are folded back, that are tightly coiled, and that carry a drop of cytoplasm.
+    meander : float
+        How far a tail wanders from its course, in radians a head length.
+    midpiece_length : float
+        With 0, a midpiece is a fifth of its flagellum.
+    tapering : float
+        Above 0, a tail thins out evenly to this share of its width, and not in two steps.
+    collars : float
+        The share of midpieces that widen toward the neck, as human ones do.
     dyes : Dyes or None
         None for a grey picture.
     """
@@ -174,6 +182,10 @@ class Look:
     bent: float = 0.0
     coiled: float = 0.0
     droplets: float = 0.0
+    meander: float = 0.0
+    midpiece_length: float = 0.0
+    tapering: float = 0.0
+    collars: float = 0.0
     dyes: Dyes | None = None
 
     @property

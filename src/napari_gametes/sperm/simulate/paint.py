@@ -7,9 +7,10 @@ A density of 1 is that of the post-nuclear cap. The ranges were set by eye.
 import cv2
 import numpy as np
 
-from napari_gametes.sperm.simulate.cell import Head
+from napari_gametes.sperm.parts.names import ACROSOME_CODE, NUCLEUS_CODE, VACUOLE_CODE
+from napari_gametes.sperm.simulate.cell import ACROSOME_DEFECTS, Head
 from napari_gametes.sperm.simulate.look import Look
-from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.arrays import Bytes, Floats
 from napari_gametes.vision.brushes import THINNEST_LINE, at_angle, bell, inside, stroke
 from napari_gametes.vision.canvas import Canvas, Window
 from napari_gametes.vision.geometry import fill, radii_of, unit
@@ -20,10 +21,16 @@ _RAYS = 256  # angles at which the outline is looked up
 _DOME_GAIN = 1.25  # keeps a domed head about as dense as a flat one
 _KNOB_PLACE = 0.68  # along the head
 _HOOK_FROM = (0.55, 0.95)  # likewise
+_BEYOND_THE_TIP = 3.0  # likewise
+_FAINTEST_PIT = 0.3  # the share of density that one must lack to be a vacuole
+_PIT_REACH = 1.4  # of a vacuole, in the standard deviations of its pit
 
 
-def paint_head(canvas: Canvas, dyed: Canvas, rng: Rng, look: Look, head: Head) -> None:
-    """Paint a head with its cap, its acrosome and any defect of pattern. `dyed` gets what has the second dye."""
+def paint_head(canvas: Canvas, dyed: Canvas, parts: Bytes, rng: Rng, look: Look, head: Head) -> None:
+    """Paint a head with its cap, its acrosome and any defect of pattern.
+
+    `dyed` gets what has the second dye, and the (height, width) `parts` the code of each of the head's parts.
+    """
     reach = head.length * (0.95 + look.hook + look.interlace / 2) + head.smear / 2 + 3 * head.defocus + 2
     window = canvas.window(head.centre, reach)
     along, across = window.along_and_across(head.direction)
@@ -40,8 +47,10 @@ def paint_head(canvas: Canvas, dyed: Canvas, rng: Rng, look: Look, head: Head) -
         dome = np.sqrt(np.clip(-from_edge / (head.width / 2), 0, 1))
     cover = inside(from_edge)
 
-    density = _normal_density(rng, look, along, across)
-    density = _with_defect(rng, look, head.kind, density, along, across)
+    codes = np.full(window.shape, NUCLEUS_CODE, np.uint8)
+    density = _normal_density(rng, look, along, across, codes, has_acrosome=head.kind != "no acrosome")
+    density = _with_defect(rng, look, head.kind, density, along, across, codes)
+    np.copyto(parts[window.rows, window.columns], codes, where=from_edge < 0)
     density = density * (1 - look.dome + look.dome * dome * _DOME_GAIN)
     if look.hook_fade:
         density *= 1 - look.hook_fade * inside(rng.uniform(*_HOOK_FROM) - along, softness=rng.uniform(0.05, 0.5))
@@ -58,6 +67,8 @@ def paint_head(canvas: Canvas, dyed: Canvas, rng: Rng, look: Look, head: Head) -
         shade += look.aura * bell(from_edge - head.width * 0.35, width=head.width * 0.25)
     if look.dyes:
         second_dye = 1.0 if head.is_dead else look.dyes.acrosome * inside(-along, softness=1)
+        if head.kind in ACROSOME_DEFECTS and not head.is_dead:
+            second_dye = 0.0
         dyed.add(-cover * density * second_dye, defocus=head.defocus, window=window)
     if head.is_dead:
         shade *= look.dead_contrast
@@ -102,10 +113,11 @@ def _interlaced(shade: Floats, step: Floats) -> Floats:
     return combed
 
 
-def _normal_density(rng: Rng, look: Look, along: Floats, across: Floats) -> Floats:
-    """Draw a dense post-nuclear cap at the base, a light band, and the acrosome toward the tip."""
+def _normal_density(rng: Rng, look: Look, along: Floats, across: Floats, codes: Bytes, has_acrosome: bool) -> Floats:
+    """Draw a dense post-nuclear cap at the base, a light band, and the acrosome at the tip. Note them in `codes`."""
     cap_end = look.cap_end + rng.normal(0, 0.15 * look.variety) + look.cap_curve * np.square(across)
-    beyond_cap = along - cap_end
+    beyond_cap = along - (cap_end if has_acrosome else _BEYOND_THE_TIP)
+    codes[beyond_cap > 0] = ACROSOME_CODE
     acrosome_density = float(np.clip(look.acrosome * log_normal(rng, spread=0.3 * look.variety), 0.1, 1.5))
     in_acrosome = inside(-beyond_cap, look.cap_softness)
     light_band = look.band * acrosome_density * bell(beyond_cap - 0.25, width=0.2)
@@ -122,11 +134,15 @@ def _normal_density(rng: Rng, look: Look, along: Floats, across: Floats) -> Floa
         pit_radius = rng.uniform(0.08, 0.2)
         from_pit = _in_half_widths(look, along - pit_along, across - pit_across)
         density *= 1 - density_lost * bell(from_pit, pit_radius)
+        if density_lost > _FAINTEST_PIT:
+            codes[from_pit < _PIT_REACH * pit_radius] = VACUOLE_CODE
     return density
 
 
-def _with_defect(rng: Rng, look: Look, kind: str, density: Floats, along: Floats, across: Floats) -> Floats:
-    """Give a head's density with its defect of pattern, if it has one."""
+def _with_defect(
+    rng: Rng, look: Look, kind: str, density: Floats, along: Floats, across: Floats, codes: Bytes
+) -> Floats:
+    """Give a head's density with its defect of pattern, if it has one, and note that in `codes`."""
     match kind:
         case "vacuole":
             vacuole_along = rng.uniform(-0.55, 0.3)
@@ -134,11 +150,18 @@ def _with_defect(rng: Rng, look: Look, kind: str, density: Floats, along: Floats
             density_lost = rng.uniform(0.8, 1)
             vacuole_radius = rng.uniform(0.28, 0.45)
             from_vacuole = _in_half_widths(look, along - vacuole_along, across - vacuole_across)
+            codes[from_vacuole < vacuole_radius] = VACUOLE_CODE
             return density * (1 - density_lost * inside(from_vacuole - vacuole_radius, softness=0.2))
         case "lost acrosome":
             density_lost = rng.uniform(0.6, 0.8)
             bare_from = rng.uniform(0.2, 0.4)
+            codes[codes == ACROSOME_CODE] = NUCLEUS_CODE
             return density * (1 - density_lost * inside(bare_from - along, softness=0.15))
+        case "reacted":  # only the equatorial segment is left, whose front edge is an arch
+            density_lost = rng.uniform(0.35, 0.7)
+            arch = rng.uniform(0, 0.35) - rng.uniform(0, 0.35) * np.square(across)
+            codes[codes == ACROSOME_CODE] = NUCLEUS_CODE
+            return density * (1 - density_lost * inside(arch - along, softness=rng.uniform(0.08, 0.3)))
         case "dark band":
             band_density = rng.uniform(0.5, 0.9)
             band_along = rng.uniform(0.1, 0.45)

@@ -3,10 +3,11 @@
 The ranges were set by eye.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from napari_gametes.sperm.simulate.cell import Head
 from napari_gametes.sperm.simulate.look import Look
@@ -19,9 +20,11 @@ from napari_gametes.vision.randomness import Rng, any_angle, log_normal, sometim
 
 _STEPS = 40  # straight pieces in a tail
 _STRAIGHT_STEPS = 3  # before a tail starts to curl
-MIDPIECE_END = 8  # the step at which the principal piece starts
+_MIDPIECE_END = 8  # the step at which the principal piece starts, unless the look says otherwise
 _THICK_PART_END = 22  # the step from which a tail is thinnest
 _FULL_WAVE_STEP = 14  # the step at which a tail's wave has grown to its full size
+_MEANDER_STEPS = 3.0  # over which a wandering tail keeps its curvature
+_COLLAR_END = 0.8  # of the midpiece
 _MIDPIECE_VALUE = 160  # a usual midpiece on an 8-bit layer, which leaves room for darker ones
 
 
@@ -32,17 +35,32 @@ class Tail:
     Attributes
     ----------
     path : (41, 2) float array
-        From the neck to the tip, as (y, x). The midpiece ends at `MIDPIECE_END`.
+        From the neck to the tip, as (y, x).
+    midpiece_end : int
+        The point of the `path` at which the principal piece starts.
     width : float
         That of the midpiece, in pixels.
     form : {"normal", "bent", "coiled"}
     droplet : {"none", "proximal", "distal"}
+    droplet_spine : (points, 2) float array
+        The droplet is all within `droplet_radius` pixels of this line.
+    droplet_radius : float
+    collar : float
+        The width at the neck, as a multiple of `width`.
     """
 
     path: Floats
+    midpiece_end: int
     width: float
     form: Literal["normal", "bent", "coiled"]
-    droplet: Literal["none", "proximal", "distal"]
+    droplet: Literal["none", "proximal", "distal"] = "none"
+    droplet_spine: Floats = field(default_factory=lambda: np.zeros((0, 2)))
+    droplet_radius: float = 0.0
+    collar: float = 1.0
+
+    def widths(self, places: Floats) -> Floats:
+        """Give the midpiece's width in pixels at some places, which run from 0 at the neck to 1 at its end."""
+        return self.width * (1 + (self.collar - 1) * np.square(np.clip(1 - places / _COLLAR_END, 0, 1)))
 
 
 def paint_tails(canvas: Canvas, rng: Rng, look: Look, heads: list[Head]) -> list[Tail | None]:
@@ -90,29 +108,57 @@ def _point_outside(rng: Rng, shape: tuple[int, int], margin: float) -> Floats:
 
 def _draw_tail(layer: Bytes, rng: Rng, look: Look, neck: Floats, direction: float, opacity: float = 1.0) -> Tail:
     """Draw the midpiece and tail of a head that points along `direction`."""
-    points, form = _tail_path(rng, look, neck, direction)
+    points, midpiece_end, form = _tail_path(rng, look, neck, direction)
     width_px = look.head_length * look.midpiece_width * log_normal(rng, spread=0.25 * look.variety)
     value = min(255, _MIDPIECE_VALUE * log_normal(rng, spread=0.35 * look.variety)) * opacity
+    tail = Tail(points, midpiece_end, width_px, form)
+    if look.collars and rng.random() < look.collars:
+        tail = replace(tail, collar=rng.uniform(1.3, 3))
     # From the end to the neck, so that the thicker stretch lies on top at each joint.
-    stroke(layer, points[_THICK_PART_END:], width_px * 0.45, value * look.tail_fade**2)
-    stroke(layer, points[MIDPIECE_END : _THICK_PART_END + 1], width_px * 0.65, value * look.tail_fade)
-    stroke(layer, points[: MIDPIECE_END + 1], width_px, value)
+    if look.tapering:
+        _draw_tapering(layer, rng, look, tail, value)
+    else:
+        stroke(layer, points[_THICK_PART_END:], width_px * 0.45, value * look.tail_fade**2)
+        stroke(layer, points[midpiece_end : _THICK_PART_END + 1], width_px * 0.65, value * look.tail_fade)
+    stroke(layer, points[: midpiece_end + 1], width_px, value)
+    if tail.collar > 1:
+        places = np.linspace(_COLLAR_END, 0, _STEPS // 4)
+        spine = np.column_stack([np.interp(places * midpiece_end, range(len(points)), each) for each in points.T])
+        for step, collar_px in enumerate(tail.widths(places[1:])):
+            stroke(layer, spine[step : step + 2], collar_px, value)
 
     has_swelling = rng.random() < 0.25 * look.variety
     if not has_swelling:
-        return Tail(points, width_px, form, "none")
-    first_point = rng.choice([1, 1, 2, 6])  # mostly at the neck
-    point_count = rng.integers(2, 4)
+        return tail
+    first_point = rng.choice([1, 1, midpiece_end // 4, midpiece_end - 2])  # mostly at the neck
+    point_count = rng.integers(2, 4) if midpiece_end >= _MIDPIECE_END else 2
     swelling_width_px = look.head_length * rng.uniform(0.15, 0.36)
-    stroke(layer, points[first_point : first_point + point_count], swelling_width_px, value)
-    return Tail(points, width_px, form, "proximal" if first_point < MIDPIECE_END / 2 else "distal")
+    spine = points[first_point : first_point + point_count]
+    stroke(layer, spine, swelling_width_px, value)
+    tail = replace(tail, droplet_spine=spine, droplet_radius=swelling_width_px / 2)
+    return replace(tail, droplet="proximal" if first_point < midpiece_end / 2 else "distal")
+
+
+def _draw_tapering(layer: Bytes, rng: Rng, look: Look, tail: Tail, midpiece_value: float) -> None:
+    """Draw a principal piece that thins out toward its tip, and whose stain is uneven."""
+    steps = np.arange(_STEPS - 1, tail.midpiece_end - 1, -1)
+    way = (steps - tail.midpiece_end) / (_STEPS - tail.midpiece_end)
+    widths_px = tail.width * rng.uniform(0.6, 0.95) * (1 + (look.tapering - 1) * way)
+    unevenness = np.exp(rng.uniform(0, 0.25) * np.sin(steps * rng.uniform(0.2, 0.9) + any_angle(rng)))
+    values = np.minimum(midpiece_value * look.tail_fade ** (0.5 + 1.5 * way) * unevenness, 255)
+    for step, width_px, value in zip(steps, widths_px, values, strict=True):
+        stroke(layer, tail.path[step : step + 2], width_px, value)
 
 
 def _tail_path(
     rng: Rng, look: Look, neck: Floats, direction: float
-) -> tuple[Floats, Literal["normal", "bent", "coiled"]]:
-    """Draw a tail's course from the neck, as (steps + 1, 2) points, and name its form. Angles are in radians."""
+) -> tuple[Floats, int, Literal["normal", "bent", "coiled"]]:
+    """Draw a tail's course from the neck, as (steps + 1, 2) points. Give where its midpiece ends, and its form."""
     length_px = look.head_length * look.tail_length * rng.uniform(0.6, 1.2)
+    midpiece_end = _MIDPIECE_END
+    if look.midpiece_length:
+        midpiece_px = look.head_length * look.midpiece_length * log_normal(rng, spread=0.1)
+        midpiece_end = int(np.clip(round(midpiece_px / length_px * _STEPS), 3, _THICK_PART_END - 1))
     is_curled = rng.random() <= 0.08 * look.variety
     curl_per_step = rng.normal(0, 0.5 if is_curled else 0.04)
     bend_at_neck = rng.normal(0, 0.3 * look.variety)
@@ -124,28 +170,35 @@ def _tail_path(
     turns = curl_per_step * np.maximum(steps - _STRAIGHT_STEPS, 0)
     wave = wave_swing * np.sin(steps * wave_phase_per_step + wave_start) * np.minimum(steps / _FULL_WAVE_STEP, 1)
     form: Literal["normal", "bent", "coiled"] = "coiled" if abs(turns[-1]) > 2 * np.pi else "normal"
+    if look.meander and form == "normal":
+        curvature = gaussian_filter1d(rng.normal(0, 1, _STEPS), _MEANDER_STEPS, mode="wrap")
+        curvature *= look.meander * rng.uniform(0.2, 1.4) / curvature.std()
+        turns = (
+            turns + np.cumsum(curvature.clip(-1, 1) * (steps >= midpiece_end)) * length_px / look.head_length / _STEPS
+        )
+        wave *= rng.uniform(0, 0.7)
     if look.coiled and rng.random() < look.coiled:
         form = "coiled"
         loop_radius_px = look.head_length * rng.uniform(0.2, 0.6)
-        first_step = rng.integers(0, MIDPIECE_END + 3)
+        first_step = rng.integers(0, midpiece_end + 3)
         turns = rng.choice([-1, 1]) * length_px / _STEPS / loop_radius_px * np.maximum(steps - first_step, 0)
         wave /= 3
     elif look.bent and form == "normal" and rng.random() < look.bent:
         form = "bent"
         anywhere = int(rng.integers(2, _THICK_PART_END))
-        first_step = rng.choice([0, 1, MIDPIECE_END, MIDPIECE_END, anywhere])
+        first_step = rng.choice([0, 1, midpiece_end, midpiece_end, anywhere])
         fold = rng.choice([-1, 1]) * rng.uniform(0.5, 1.05) * np.pi
         turns = turns / 2 + fold * np.clip((steps - first_step + 1) / rng.uniform(1, 3), 0, 1)
         wave /= 2
     headings = direction + np.pi + bend_at_neck + turns + wave
     strides = length_px / _STEPS * unit(headings)
-    return np.concatenate([[neck], neck + strides.cumsum(axis=0)]), form
+    return np.concatenate([[neck], neck + strides.cumsum(axis=0)]), midpiece_end, form
 
 
 def _paint_droplet(canvas: Canvas, rng: Rng, look: Look, tail: Tail, defocus_px: float, opacity: float) -> Tail:
     """Paint a drop of cytoplasm at either end of a midpiece. Some optics show it bright in a dark rim."""
     is_proximal = rng.random() < 0.5
-    centre = tail.path[1 if is_proximal else MIDPIECE_END]
+    centre = tail.path[1 if is_proximal else tail.midpiece_end]
     radius_px = look.head_length * rng.uniform(0.09, 0.2)
     window = canvas.window(centre, reach=2 * radius_px + 3 * defocus_px + 2)
     from_centre = window.distances()
@@ -154,4 +207,5 @@ def _paint_droplet(canvas: Canvas, rng: Rng, look: Look, tail: Tail, defocus_px:
     if rng.random() < look.refractile:
         shade = (look.contrast + look.glow) * bell(from_centre, width=radius_px * 0.5) - look.contrast * disc
     canvas.add(shade * opacity, phase=disc * radius_px, defocus=defocus_px, window=window)
+    tail = replace(tail, droplet_spine=centre[None], droplet_radius=radius_px)
     return replace(tail, droplet="proximal" if is_proximal else "distal")

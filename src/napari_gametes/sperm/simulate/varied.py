@@ -80,7 +80,7 @@ def varied_sperm_field(seed: int, optics: Optics | None = None, side: float = FI
         debris=int(area * log_uniform(rng, 0.7, 28)),
         unevenness=rng.uniform(0, 0.2),
         look=look,
-        camera=_any_camera(rng, look),
+        camera=any_camera(rng, look),
         clutter=replace(clutter, beads=int(area * clutter.beads), lumps=int(area * lump_count(seed, optics))),
     )
     if rng.random() < 0.05:
@@ -122,7 +122,8 @@ def _any_look(rng: Rng, optics: Optics) -> Look:
     return look
 
 
-def _any_camera(rng: Rng, look: Look) -> Camera:
+def any_camera(rng: Rng, look: Look) -> Camera:
+    """Draw a camera that still shows a look."""
     camera = Camera.random(rng)
     strength = 1.0 if look.emitting else max(abs(look.contrast), 0.2)
     camera = replace(

@@ -11,13 +11,10 @@ from napari_gametes.oocyte.track.layers import BOXES, CONTOURS, TRACKS, TURN, ed
 from napari_gametes.oocyte.track.review import TrackReview
 from napari_gametes.oocyte.track.tracks import Tracks
 from napari_gametes.plugin.controls.notices import notices
-from napari_gametes.plugin.link import is_mid_edit
+from napari_gametes.plugin.link import TRACK_LINK, is_mid_edit
 from napari_gametes.plugin.outputs import named, show, unwrapped, update
 from napari_gametes.plugin.planes import PlaneAxes
 from napari_gametes.vision.arrays import Floats
-
-TRACK_LINK = "gametes_track_link"
-"""The key of a tracking layer's `TrackLink` in its metadata."""
 
 _EDITABLE = (CONTOURS, BOXES)
 _LOOK_AGAIN_MS = 200

@@ -38,8 +38,9 @@ from napari_gametes.plugin.controls.notices import notices
 from napari_gametes.plugin.controls.stale import StaleNote
 from napari_gametes.plugin.controls.task import TaskBar
 from napari_gametes.plugin.images import placement_of
+from napari_gametes.plugin.link import TRACK_LINK
 from napari_gametes.plugin.oocyte.setup import oocyte_setup
-from napari_gametes.plugin.oocyte.tracking.link import TRACK_LINK, TrackLink
+from napari_gametes.plugin.oocyte.tracking.link import TrackLink
 from napari_gametes.plugin.oocyte.tracking.review import TrackReviewPanel
 from napari_gametes.plugin.outputs import made_from, outputs_of, remove_outputs, show
 from napari_gametes.plugin.pictures import pictures_of, with_own_layer

@@ -1,34 +1,33 @@
-"""How much of a head is acrosome, from the step in intensity at its rear edge."""
+"""The `acrosome_share` of results from release 0.1.0, which stored no figure but read it from each head's view."""
 
 import numpy as np
 
-from napari_gametes.core.measures import RATIO
-from napari_gametes.sperm.heads import VIEW_COLUMN, VIEW_HEAD, VIEW_SHAPE, Heads
-from napari_gametes.sperm.measure.morphometry import MEASURES
-from napari_gametes.vision.arrays import Booleans, Floats
+from napari_gametes.sperm.segment.pose import Poses
+from napari_gametes.vision.arrays import Booleans, Bytes, Floats
 from napari_gametes.vision.geometry import following
 
-# Set by hand on simulated heads, in pixels and grey levels of the upright view.
-_REACH = round(0.36 * VIEW_HEAD)  # from the centre; further out, the head's blurred ends would pass for steps
+# As that release had them, in pixels and grey levels of the upright view.
+_HEAD = 34  # a head's length
+_CENTRE = (20, 39)
+_REACH = 12  # from the centre; further out, the head's blurred ends would pass for steps
 _HALF_BAND = 3  # rows on each side of the axis
 _LEAST_EXPLAINED = 0.55  # of the profile's variance
 _LEAST_STEP = 3.0  # root mean square; a view's own SD is 26
 
 
-@MEASURES.add(RATIO)
-def acrosome_share(heads: Heads) -> Floats:
-    """The share of the area ahead of the sharpest step in intensity along the axis. Empty where none stands out."""
-    boundaries, is_clear = _sharpest_steps(heads)
-    upright = heads.poses.to_head(heads.outlines)
+def shares_ahead_of_a_step(outlines: Floats, poses: Poses, views: Bytes) -> Floats:
+    """Give the (heads,) share of the area ahead of the sharpest step along the axis; NaN where none stands out."""
+    boundaries, is_clear = _sharpest_steps(poses, views)
+    upright = poses.to_head(outlines)
     across, along = upright[..., 0], upright[..., 1]
     ahead = np.maximum(along, boundaries[:, None])  # what lies behind the boundary is flattened onto it
     return np.where(is_clear, _signed_area(across, ahead) / _signed_area(across, along), np.nan)
 
 
-def _sharpest_steps(heads: Heads) -> tuple[Floats, Booleans]:
+def _sharpest_steps(poses: Poses, views: Bytes) -> tuple[Floats, Booleans]:
     """Give each step's distance ahead of its head's centre, in pixels, and whether it stands out."""
-    axis = VIEW_SHAPE[0] // 2
-    band = heads.views[:, axis - _HALF_BAND : axis + _HALF_BAND, VIEW_COLUMN - _REACH : VIEW_COLUMN + _REACH + 1]
+    axis, column = _CENTRE
+    band = views[:, axis - _HALF_BAND : axis + _HALF_BAND, column - _REACH : column + _REACH + 1]
     profiles = band.mean(axis=1)  # (heads, places)
     profiles -= profiles.mean(axis=1, keepdims=True)
     place_count = profiles.shape[1]
@@ -42,7 +41,7 @@ def _sharpest_steps(heads: Heads) -> tuple[Floats, Booleans]:
     best = explained.max(axis=1)
     is_clear = (best > _LEAST_EXPLAINED * np.square(profiles).sum(axis=1)) & (best > place_count * _LEAST_STEP**2)
     in_view_pixels = explained.argmax(axis=1) + 0.5 - _REACH
-    return in_view_pixels * heads.poses.lengths / VIEW_HEAD, is_clear
+    return in_view_pixels * poses.lengths / _HEAD, is_clear
 
 
 def _signed_area(across: Floats, along: Floats) -> Floats:

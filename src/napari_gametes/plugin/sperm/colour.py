@@ -1,0 +1,196 @@
+"""The Colour tab: every head on a scatter plot of two intensities, and a gate to drag around some."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from qtpy.QtWidgets import QComboBox, QSizePolicy, QWidget
+
+# isort: split
+import pyqtgraph  # after qtpy, so that it takes the same Qt binding
+
+from napari_gametes.core.errors import SettingsError
+from napari_gametes.plugin.controls.form import Form
+from napari_gametes.plugin.controls.layout import button, fill_page, labelled, row, text
+from napari_gametes.plugin.review_panel import ReviewPanel
+from napari_gametes.sperm.finding_shares import IN_GATE
+from napari_gametes.sperm.findings import NO_HEAD
+from napari_gametes.sperm.stain.gate import INTENSITY_COLUMNS, Gate
+from napari_gametes.sperm.stain.intensity import CHANNEL_SEPARATOR
+from napari_gametes.study.summary import share_in_words
+from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.palette import EXCLUDED, ORANGE, SKY, VERMILION
+
+_HOW = (
+    "Each dot is a head; click one to see it. Drag the gate or its corners, and click an edge for another corner. "
+    "The protocol keeps the gate."
+)
+_DOT = 6  # pixels
+_LEAST_HEIGHT = 220  # pixels
+_SAMPLES_LISTED = 6
+
+
+class ColourPanel(QWidget):
+    """The gate is the form's setting, so that the protocol and batch runs have it too.
+
+    Parameters
+    ----------
+    panel : ReviewPanel
+        Whose results are plotted.
+    form : Form
+
+    Attributes
+    ----------
+    axes : tuple of QComboBox
+        The columns that are plotted as x and y.
+    polygon : pyqtgraph.PolyLineROI
+    shares : QLabel
+        Of the heads in the gate, by sample.
+    """
+
+    def __init__(self, panel: ReviewPanel, form: Form[Any]) -> None:
+        super().__init__()
+        self._panel = panel
+        self._field = form.fields["gate"]
+        self._is_showing = False
+        self.axes = (QComboBox(), QComboBox())
+        for axis in self.axes:
+            axis.activated.connect(lambda _: self._choose_axes())
+        self.plot = pyqtgraph.PlotWidget(background=None, enableMenu=False)
+        self.plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.plot.setMinimumHeight(_LEAST_HEIGHT)
+        for side in ("left", "bottom"):
+            self.plot.getAxis(side).setTextPen(EXCLUDED)
+        self.dots = pyqtgraph.ScatterPlotItem(size=_DOT, pen=None)
+        self.dots.sigClicked.connect(lambda _, dots, *__: panel.choose(int(dots[0].data())))
+        pen = pyqtgraph.mkPen(VERMILION, width=2)
+        self.polygon = pyqtgraph.PolyLineROI([], closed=True, pen=pen, handlePen=pen, rotatable=False, resizable=False)
+        self.polygon.sigRegionChangeFinished.connect(lambda _: self._take_polygon())
+        self.plot.addItem(self.dots)
+        self.plot.addItem(self.polygon)
+        self.shares = text()
+        self.new_button = button(
+            "New gate", self._begin_gate, "Around the upper half of the heads, to drag from there."
+        )
+        self.clear_button = button("No gate", lambda: self._set_gate(""))
+        choosers = labelled(dict(zip(("Across", "Up"), self.axes, strict=True)))
+        buttons = row(self.new_button, self.clear_button)
+        fill_page(
+            self, text(_HOW), choosers, self.plot, buttons, form.section("colour"), self.shares, growing=self.plot
+        )
+        self._field.changed.connect(self._give_gate)
+        panel.followed.connect(self._follow_results)
+        panel.changed.connect(self._draw)
+        self._follow_results()
+
+    def showEvent(self, event: Any) -> None:
+        """Catch up with the review, which is not plotted while this is out of view."""
+        self._draw()
+
+    @property
+    def _columns(self) -> list[str]:
+        return [axis.currentData() for axis in self.axes]
+
+    def _follow_results(self) -> None:
+        """Offer the intensities that the results have."""
+        self.setEnabled(self._panel.link is not None)
+        titles = {}
+        if self._panel.link:
+            rows = self._panel.review.stack.rows
+            channels = next(filter(None, rows["channels"]), "grey").split(CHANNEL_SEPARATOR)
+            titles = {name: _title_of(name, channels) for name in INTENSITY_COLUMNS if np.isfinite(rows[name]).any()}
+        for place, axis in enumerate(self.axes):
+            axis.clear()
+            for name, title in titles.items():
+                axis.addItem(title, name)
+            axis.setCurrentIndex(min(place, len(titles) - 1))
+        self._draw()
+        self.plot.enableAutoRange()
+
+    def _give_gate(self) -> None:
+        """Apply the form's gate to the results on show."""
+        if self._panel.link and self._panel.review.analysis.settings.gate != self._field.value:
+            try:
+                self._panel.review.change_settings(gate=self._field.value)
+            except SettingsError as error:  # it may be half typed
+                self.shares.setText(str(error))
+
+    def _set_gate(self, gate: str) -> None:
+        self._field.value = gate
+        self._give_gate()
+
+    def _choose_axes(self) -> None:
+        """Plot other columns. A gate is about its own, so it stays as it is until a new one is begun."""
+        self._draw(on_the_gates_axes=False)
+        self.plot.enableAutoRange()
+
+    def _begin_gate(self) -> None:
+        _, x, y = self._heads()
+        if len(x):
+            (left, right), (_, top) = _with_margin(x), _with_margin(y)
+            middle = (y.min() + y.max()) / 2
+            corners = np.array([(left, middle), (right, middle), (right, top), (left, top)])
+            across, up = self._columns
+            self._set_gate(str(Gate(across, up, corners)))
+
+    def _take_polygon(self) -> None:
+        if self._is_showing:
+            return
+        places = [self.polygon.mapToParent(handle.pos()) for handle in self.polygon.getHandles()]
+        x, y = self._columns
+        self._is_showing = True  # its handles must not be replaced while one is still being let go
+        self._set_gate(str(Gate(x, y, np.array([(place.x(), place.y()) for place in places]))))
+        self._is_showing = False
+
+    def _heads(self) -> tuple[Any, Floats, Floats]:
+        """Give which of the review's rows are plotted, and their (heads,) x and y."""
+        if not self._panel.link or None in self._columns:
+            return np.zeros(0, int), np.zeros(0), np.zeros(0)
+        rows = self._panel.review.stack.rows
+        x, y = (rows[name] for name in self._columns)
+        plotted = np.flatnonzero(np.isfinite(x + y) & ~np.isin(rows["status"], NO_HEAD))
+        return plotted, x[plotted], y[plotted]
+
+    def _draw(self, on_the_gates_axes: bool = True) -> None:
+        if not self.isVisible():
+            return
+        review = self._panel.review if self._panel.link else None
+        gate = Gate.from_text(review.analysis.settings.gate) if review else None
+        if gate and on_the_gates_axes:
+            for axis, name in zip(self.axes, (gate.x, gate.y), strict=True):
+                axis.setCurrentIndex(max(axis.findData(name), 0))
+        self._draw_polygon(gate if gate and [gate.x, gate.y] == self._columns else None)
+        self.dots.clear()
+        self.shares.clear()
+        if review is None:
+            return
+        plotted, x, y = self._heads()
+        rows = review.stack.rows
+        inside, outside = pyqtgraph.mkBrush(ORANGE), pyqtgraph.mkBrush(SKY)
+        brushes = [inside if is_inside else outside for is_inside in rows["in_gate"][plotted]]
+        self.dots.setData(x=x, y=y, brush=brushes, data=rows["id"][plotted])
+        if gate:
+            summaries = review.summaries()
+            lines = [f"{each['sample']}: {share_in_words(IN_GATE, each) or each['note']}" for each in summaries]
+            more = ["The table under the canvas has the others."] if len(lines) > _SAMPLES_LISTED else []
+            self.shares.setText("\n".join(lines[:_SAMPLES_LISTED] + more))
+
+    def _draw_polygon(self, gate: Gate | None) -> None:
+        self.polygon.setVisible(gate is not None)
+        if gate is not None and not self._is_showing:
+            self._is_showing = True
+            self.polygon.setPos((0, 0))
+            self.polygon.setPoints(gate.corners.tolist())
+            self._is_showing = False
+
+
+def _title_of(column: str, channels: Sequence[str]) -> str:
+    channel = int(column.rpartition("_")[2])
+    name = channels[channel] if channel < len(channels) else f"channel {channel}"
+    return f"{name}, acrosome" if column.startswith("acrosome") else f"{name}, whole head"
+
+
+def _with_margin(values: Floats) -> tuple[float, float]:
+    """Give the range of some values, wide enough to hold those of the next sample too."""
+    margin = max(float(np.ptp(values)), 1) / 4
+    return float(values.min()) - margin, float(values.max()) + margin

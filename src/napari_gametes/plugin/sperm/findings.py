@@ -1,0 +1,109 @@
+"""The keys and buttons by which a person corrects a head's tail, droplet and viability, and redraws its tail."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import QTimer
+
+from napari_gametes.core.errors import InputError
+from napari_gametes.plugin.review_panel import ReviewPanel
+from napari_gametes.plugin.reviewing.portraits import Framing
+from napari_gametes.sperm.findings import VIABLE, next_word
+from napari_gametes.sperm.heads import Heads
+from napari_gametes.sperm.layers import TAILS
+from napari_gametes.sperm.parts import names
+from napari_gametes.study.review import Review
+from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.geometry import angle_of, length_of
+
+
+def _whole_cell(heads: Heads, row: int) -> Floats:
+    """Give the (points, 2) of a head's outline and of its flagellum."""
+    return np.vstack([heads.outlines[row], *(part.points for part in heads.parts_named(row, names.FLAGELLUM))])
+
+
+def _lengthwise(heads: Heads) -> Floats:
+    """Give the (heads,) directions from each cell's furthest point to its head."""
+    directions = heads.directions.copy()
+    for row, centre in enumerate(heads.centres):
+        for part in heads.parts_named(row, names.FLAGELLUM):
+            directions[row] = angle_of(centre - part.points[length_of(part.points - centre).argmax()])
+    return directions
+
+
+_WHOLE_CELLS = Framing(
+    tile_size=(126, 64), tile_span=2, large_span=2.5, canvas_span=14, directions=_lengthwise, held_points=_whole_cell
+)
+
+
+class FindingKeys:
+    """Adds its actions to a Review tab. Each shows only for results that it can act on.
+
+    Parameters
+    ----------
+    panel : ReviewPanel
+    viewer : napari.Viewer
+    heads_alone : Framing
+        How the panel shows cells to begin with.
+    """
+
+    def __init__(self, panel: ReviewPanel, viewer: Any, heads_alone: Framing) -> None:
+        self._panel = panel
+        self._viewer = viewer
+        self._heads_alone = heads_alone
+        self._shows_whole_cells = False
+        self._whole = panel.add_action("w", "Whole", self._toggle_whole, "Show whole cells, or heads alone.")
+        self._whole.setCheckable(True)
+        self._of_parts = [
+            self._whole,
+            panel.add_action("t", "Tail", partial(self._step, names.TAIL), "Normal, bent, coiled or absent, in turn."),
+            panel.add_action("p", "Droplet", partial(self._step, names.DROPLET), "None, proximal or distal, in turn."),
+            panel.add_action(
+                "e", "Redraw", self._redraw, "Click along a tail from its head, and double-click its tip."
+            ),
+        ]
+        self._viable = panel.add_action("v", "Live", partial(self._step, VIABLE), "Live or dead, in turn.")
+
+    def refresh(self) -> None:
+        """Follow the settings of the results on show."""
+        analysis = self._panel.review.analysis
+        for button in self._of_parts:
+            button.setVisible(analysis.draws_parts)
+        self._viable.setVisible(analysis.settings.stain != "none")
+
+    def _step(self, part: str) -> None:
+        def say_next(review: Review, cell_id: int) -> None:
+            review.set_finding(cell_id, part, next_word(review.stack.cell(cell_id), part))
+
+        button = self._viable if part == VIABLE else self._whole
+        if not button.isHidden():
+            self._panel.judge(say_next, go_on=False)
+
+    def _toggle_whole(self) -> None:
+        self._shows_whole_cells = not self._shows_whole_cells
+        self._whole.setChecked(self._shows_whole_cells)
+        self._panel.frame_by(_WHOLE_CELLS if self._shows_whole_cells else self._heads_alone)
+
+    def _redraw(self) -> None:
+        """Hand the person napari's tool for one path, in the layer of tails."""
+        link = self._panel.link
+        if link is None or self._whole.isHidden():
+            return
+        tails = link.layers.get(TAILS)
+        if tails is None:
+            raise InputError("The layer of tails was removed. Press Analyse to get it back.")
+        tails.visible = True
+        self._viewer.layers.selection.active = tails
+        tails.mode = "add_polyline"
+        tails.events.data.connect(self._end_with_the_path)
+
+    def _end_with_the_path(self, event: Any) -> None:
+        if event.action == "added":
+            event.source.events.data.disconnect(self._end_with_the_path)
+            QTimer.singleShot(0, partial(self._put_the_tool_down, event.source))  # napari is still ending the path
+
+    def _put_the_tool_down(self, tails: Any) -> None:
+        tails.mode = "pan_zoom"
+        if self._panel.link:
+            self._panel.link.absorb()

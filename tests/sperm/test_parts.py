@@ -1,0 +1,189 @@
+"""Tails, droplets and acrosomes: the machine's, a person's corrections, and their shares."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+from helpers import nearest, open_review, read, review_of, save
+from scipy.spatial import KDTree
+
+from napari_gametes import SpermSettings, analyze_files, analyze_sample, analyze_sperm, train_sperm_model
+from napari_gametes.core.errors import ModelError
+from napari_gametes.core.layers import ShapeEdit
+from napari_gametes.sperm.classify.labelled import LabelledHeads
+from napari_gametes.sperm.classify.training import fit_model
+from napari_gametes.sperm.findings import next_word
+from napari_gametes.sperm.parts import names
+from napari_gametes.sperm.parts.paths import distances_along, evenly_spaced
+from napari_gametes.sperm.simulate.field import sperm_field
+from napari_gametes.sperm.simulate.look import Look
+from napari_gametes.sperm.tail_edits import read_tails, tail_paths
+
+LOOK = Look(head_length=30, variety=0.1)
+REACH = 170  # pixels; no tail of that look is longer
+
+
+def roomy_field(seed, heads=8, **look):
+    """Every tail lies in the picture."""
+    options = {"touching": 0, "debris": 0, "non_normal": 0, "margin": REACH}
+    return sperm_field(seed, (760, 860), heads=heads, look=replace(LOOK, **look), **options)
+
+
+def rows_of(field, result=None):
+    return nearest((result or analyze_sperm(field.image)).table, [head.centre for head in field.heads])[0]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_head_gets_its_own_flagellum_and_its_length(seed):
+    field = roomy_field(seed, heads=12)
+    result = analyze_sperm(field.image, pixel_size=0.3)
+    owners, codes = result.parts
+    rows = rows_of(field, result)
+    on_own_line, errors = [], []
+    for row, tail in zip(rows.itertuples(), field.tails, strict=True):
+        drawn = np.argwhere((owners == row.label) & (codes >= names.MIDPIECE_CODE))
+        on_own_line.append(len(drawn) and (KDTree(evenly_spaced(tail.path, 1)).query(drawn)[0] < 5).mean())
+        errors.append(row.flagellum_length_px / distances_along(tail.path)[-1] - 1)
+    assert np.mean(on_own_line) > 0.9
+    assert np.nanmedian(np.abs(errors)) < 0.04
+    np.testing.assert_allclose(rows.flagellum_length_um, 0.3 * (rows.midpiece_length_px + rows.tail_length_px))
+    np.testing.assert_array_equal(owners[result.labels > 0], result.labels[result.labels > 0])
+
+
+@pytest.mark.parametrize(
+    ("look", "column", "found"),
+    [
+        ({}, "tail", {"normal"}),
+        ({}, "droplet", {"none"}),
+        ({"bent": 1}, "tail", {"bent"}),
+        ({"coiled": 1}, "tail", {"coiled"}),
+        ({"droplets": 1}, "droplet", {"proximal", "distal"}),
+    ],
+)
+def test_findings(look, column, found):
+    rows = pd.concat([rows_of(roomy_field(seed, **look)) for seed in (5, 6, 7)])
+    assert rows[column].isin(found).mean() > 0.8
+
+
+def test_a_detached_head_is_a_finding_only_where_tails_show():
+    field = roomy_field(6, heads=10, tailless=0.35)
+    assert (rows_of(field)["tail"] == "absent").tolist() == [tail is None for tail in field.tails]
+    nuclei = analyze_sample([roomy_field(6, emitting=True, halo=0, tail_contrast=0, acrosome=0.9).image])
+    assert nuclei.table[["tail", "droplet", "flagellum_length_px"]].isna().all(axis=None)
+    assert np.isnan(nuclei.summary["percent_tail_absent"])
+
+
+def test_a_tail_that_leaves_the_picture_has_no_length_or_class():
+    field = sperm_field(2, (260, 300), heads=8, touching=0, debris=0, margin=30, look=LOOK)
+    leaves = np.array([((tail.path < -10) | (tail.path > (270, 310))).any() for tail in field.tails])
+    rows = rows_of(field)[leaves]
+    assert len(rows) >= 3 and (rows.tail_end == "edge").all()
+    assert rows[["tail", "flagellum_length_px", "sharpest_bend_deg"]].isna().all(axis=None)
+
+
+def test_coiled_tails_gain_no_share_from_fitting_in_the_picture():
+    look = replace(LOOK, coiled=0.3)
+    fields = [sperm_field(seed, (480, 520), heads=12, touching=0, debris=0, look=look) for seed in range(14)]
+    sample = analyze_sample([field.image for field in fields])
+    reach = sample.fields[0].scored.scorer.tail_reach
+    true_forms = [
+        tail.form
+        for field in fields
+        for head, tail in zip(field.heads, field.tails, strict=True)
+        if min(*head.centre, *((479, 519) - head.centre)) >= reach
+    ]
+    true_share = 100 * np.mean(np.array(true_forms) == "coiled")
+    assert 110 < reach < REACH + LOOK.head_length
+    assert sample.summary["percent_tail_coiled"] == pytest.approx(true_share, abs=8)
+
+
+def test_tails_that_fade_away_are_lost_and_give_no_shares():
+    field = roomy_field(3)
+    necks = np.array([head.neck for head in field.heads])
+    from_a_neck = KDTree(necks).query(np.moveaxis(np.indices(field.image.shape), 0, -1))[0]
+    shown = np.interp(from_a_neck, (35, 55), (1, 0))
+    slide = np.median(field.image) + np.random.default_rng(0).normal(0, 2, shown.shape)
+    sample = analyze_sample([(shown * field.image + (1 - shown) * slide).astype(np.uint8)])
+    assert (sample.table["tail"] == "normal").sum() <= 2
+    assert np.isnan(sample.summary["percent_tail_normal"]) and "could not be followed" in sample.summary["note"]
+
+
+def test_a_reacted_acrosome_has_a_smaller_share():
+    look = Look(acrosome=1.2, cap_end=-0.25, band=0.25, halo=0, tip_fade=0)
+    field = sperm_field(3, (700, 700), heads=20, touching=0, margin=40, non_normal=0.5, defects=("reacted",), look=look)
+    shares = rows_of(field).acrosome_share
+    is_reacted = np.array([head.kind == "reacted" for head in field.heads])
+    assert shares[is_reacted].median() < 0.2 < 0.5 < shares[~is_reacted].median()
+
+
+def test_parts_never_change_the_deviation(field):
+    whole, alone = (analyze_sperm(field.image, settings=SpermSettings(parts=on)).table for on in (True, False))
+    assert whole[["status", "class", "deviation"]].equals(alone[["status", "class", "deviation"]])
+    assert whole["tail"].notna().any() and alone["tail"].isna().all()
+
+
+def test_a_batch_writes_the_parts_and_takes_them_away_again(tmp_path, gametes):
+    image = roomy_field(1).image
+    path = save(tmp_path / "in/a.png", image)
+    analyze_files(path, tmp_path / "out", SpermSettings())
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / "out/parts/a.png.tif"), analyze_sperm(image).parts)
+    assert "tested on simulated cells only" in (tmp_path / "out/report.html").read_text("utf-8")
+    assert gametes("sperm", "analyze", path, "--out", tmp_path / "out", "--no-parts", "--overwrite")[0] == 0
+    assert not (tmp_path / "out/parts/a.png.tif").exists()
+
+
+def test_a_persons_finding_wins_and_is_kept(tmp_path):
+    review = review_of(save(tmp_path / "in/a.png", roomy_field(1).image))
+    before = review.summaries()[0]
+    cell = int(review.table().query("tail == 'normal' and droplet == 'none'")["id"].iloc[0])
+    said = []
+    for _ in names.TAIL_CLASSES:
+        review.set_finding(cell, names.TAIL, next_word(review.stack.cell(cell), names.TAIL))
+        said.append(review.stack.cell(cell)["reviewed_tail"])
+    assert said == ["bent", "coiled", "absent", ""]
+    review.set_finding(cell, names.DROPLET, names.DISTAL)
+    review.save(tmp_path / "out")
+    after = open_review(tmp_path / "out").summaries()[0]
+    assert after["percent_droplet_distal"] == pytest.approx(before["percent_droplet_distal"] + 100 / 8)
+    assert after["percent_defect_free"] < before["percent_defect_free"]
+    row = read(tmp_path / "out", "heads").set_index("label").loc[cell]
+    assert (row.droplet, row.machine_droplet, row.machine_class == row["class"]) == ("distal", "none", False)
+
+
+@pytest.mark.parametrize("from_the_tip", [False, True])
+def test_a_redrawn_tail_is_measured_and_classed(tmp_path, from_the_tip):
+    review = review_of(save(tmp_path / "in/a.png", roomy_field(1).image))
+    paths = tail_paths(review.stack)
+    shapes = [path.points for path in paths]
+    neck, next_point = shapes[0][:2]
+    along = (next_point - neck) / np.linalg.norm(next_point - neck)
+    folded = np.array([neck, neck + 60 * along, neck + 60 * along + 40 * along[::-1] * (1, -1)])
+    now = [*shapes, folded[::-1] if from_the_tip else folded]
+    review.correct(read_tails(review.stack, ShapeEdit(shapes, now, ["path"] * len(now))))
+    review.save(tmp_path / "out")
+    row = read(tmp_path / "out", "heads").iloc[paths[0].row]
+    assert (row["tail"], row.flagellum_length_px) == ("bent", pytest.approx(100, abs=0.1))
+    assert row.sharpest_bend_deg == pytest.approx(90, abs=8)
+    owners, codes = tifffile.imread(tmp_path / "out/parts/a.png.tif")[:, *folded[-1].round().astype(int)]
+    assert (owners, codes) == (row.label, names.TAIL_CODE)
+    review.undo()
+    assert review.table()["tail"][paths[0].row] == "normal"
+
+
+def test_a_learned_model_tells_classes_by_their_tails_and_keeps_that_when_fitted_again(tmp_path):
+    settings = SpermSettings(method="learned")
+    examples = []
+    for seed in range(6):
+        review = review_of(save(tmp_path / f"{seed}.png", roomy_field(seed, bent=seed % 2).image))
+        (frame,) = review.stack.frames
+        classes = [("straight", "folded")[seed % 2]] * len(frame.cells)
+        examples += review.analysis.cut_examples(review.images.picture(0), frame.cells, classes)
+    fit_model(LabelledHeads.from_examples(examples, settings), settings)[0].save(tmp_path / "model.npz")
+    model, _ = train_sperm_model(tmp_path / "model.npz")
+    field = roomy_field(20, heads=12, bent=0.5)
+    truth = ["folded" if tail.form == "bent" else "straight" for tail in field.tails]
+    assert (rows_of(field, analyze_sperm(field.image, model=model))["class"] == truth).mean() > 0.8
+    with pytest.raises(ModelError, match="Switch parts on"):
+        analyze_sperm(field.image, model=model, settings=SpermSettings(parts=False))
