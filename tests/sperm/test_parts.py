@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import tifffile
 from helpers import nearest, open_review, read, review_of, save
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 from napari_gametes import SpermSettings, analyze_files, analyze_sample, analyze_sperm, train_sperm_model
@@ -73,6 +74,17 @@ def test_a_detached_head_is_a_finding_only_where_tails_show():
     nuclei = analyze_sample([roomy_field(6, emitting=True, halo=0, tail_contrast=0, acrosome=0.9).image])
     assert nuclei.table[["tail", "droplet", "flagellum_length_px"]].isna().all(axis=None)
     assert np.isnan(nuclei.summary["percent_tail_absent"])
+
+
+def test_a_head_in_a_fainter_dye_is_not_called_detached():
+    field = roomy_field(6, heads=10, tailless=0.35)
+    has_no_tail = np.array([tail is None for tail in field.tails])
+    near_one = KDTree([head.centre for head, bare in zip(field.heads, has_no_tail, strict=True) if bare])
+    is_faint = near_one.query(np.moveaxis(np.indices(field.image.shape), 0, -1))[0] < 0.7 * LOOK.head_length
+    slide = ndimage.median_filter(field.image[::8, ::8], 15).repeat(8, 0).repeat(8, 1)[:760, :860]
+    image = np.where(is_faint, 0.35 * field.image + 0.65 * slide, field.image)
+    rows = rows_of(field, analyze_sperm(image, mask=field.labels))
+    assert (rows["tail"] == "normal").sum() >= 5 and rows["tail"][has_no_tail].isna().all()
 
 
 def test_a_tail_that_leaves_the_picture_has_no_length_or_class():

@@ -14,9 +14,10 @@ from napari_gametes.sperm.parts.follow import TAIL_JOB, Trail, follow_flagella
 from napari_gametes.sperm.parts.outline import PARTS_JOB, Behind, Inside, outline_parts
 from napari_gametes.sperm.parts.views import grey_and_hue
 from napari_gametes.sperm.segment.pose import Poses
-from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.arrays import Booleans, Floats
 from napari_gametes.vision.colour import Channels
 from napari_gametes.vision.geometry import angle_of, length_of, unit, wrap
+from napari_gametes.vision.pyramid import Pyramid
 
 JOBS = (TAIL_JOB, PARTS_JOB)
 RESOLVED = (SCORED, OVERLAP, BLURRED)
@@ -36,6 +37,8 @@ _LEAST_HIDDEN = 0.3  # by which a flagellum that is folded under its head seems 
 _TRUST_POWER = 20  # so that the finder's least doubt about a head outweighs the wavering of a trace
 _NEARLY_WHOLE = 0.9  # of the field's median
 _MOST_OF_USUAL = 1.6  # a longer trace has run on along another flagellum
+_LEAST_CONTRAST = 0.5  # of that of the heads with tails, for a head to be called detached
+_TO_THE_SLIDE = 2.2  # times the way from a head's centre to its rim
 _SURELY_ABSENT = 0.8  # a probability
 _PAST_THE_MIDPIECE = 0.6  # within which a swelling is a droplet
 _EVEN_ODDS = 0.5
@@ -77,17 +80,19 @@ def with_parts(heads: Heads, channels: Channels, weights: Weights) -> Heads:
 
     shows_acrosomes = np.mean([inside.shows_acrosome for inside, _ in outlined]) > _EVEN_ODDS
     shows_tails = _shows_tails(trails, head_length)
+    could_show_one = _are_as_plain_as_the_tailed(channels.grey, poses, trails, head_length)
     usual_length = _usual_length(trails, head_length)
     _doubt_odd_tips(trails, head_length, usual_length)
     parts: list[list[Part]] = [[] for _ in range(len(heads))]
     values: dict[str, Any] = {}
-    for row, trail, (inside, behind) in zip(rows, trails, outlined, strict=True):
+    for row, trail, (inside, behind), is_plain in zip(rows, trails, outlined, could_show_one, strict=True):
         found: dict[str, Any] = {}
         if shows_acrosomes and heads.status[row] != BLURRED:
             found |= _of_head(inside, parts[row])
         if shows_tails:
             form = _form_of(trail, heads.directions[row], usual_length, head_length)
-            found |= _of_flagellum(trail, form, behind, head_length, heads.status[row] == SCORED, parts[row])
+            is_clear = is_plain and heads.status[row] == SCORED
+            found |= _of_flagellum(trail, form, behind, head_length, is_clear, parts[row])
         for name, value in found.items():
             values.setdefault(name, getattr(heads, name).copy())[row] = value
     return replace(heads, parts=parts_by_cell(parts), **values)
@@ -105,6 +110,18 @@ def _shows_tails(trails: list[Trail], head_length: float) -> bool:
     is_plain = np.array([trail.length > _PLAIN_TAIL * head_length or trail.end == names.IN_COIL for trail in trails])
     is_telling = is_plain | [trail.end != names.AT_EDGE for trail in trails]
     return bool(is_plain.any() and is_plain.sum() >= _LEAST_WITH_TAILS * is_telling.sum())
+
+
+def _are_as_plain_as_the_tailed(grey: Pyramid, poses: Poses, trails: list[Trail], head_length: float) -> Booleans:
+    """Tell which heads stand out as those with tails do. In a fainter dye, such as a dead cell's, no tail may show."""
+    centres = poses.centres[:, None]
+    to_rim = _rims(poses) - centres
+    y, x = np.moveaxis(np.hstack([centres + to_rim / 2, centres + _TO_THE_SLIDE * to_rim]), -1, 0)
+    on_head, on_slide = np.split(grey.sample(y, x, 1), 2, axis=1)
+    contrasts = np.median(on_head, axis=1) - np.median(on_slide, axis=1)
+    has_tail = np.array([trail.length > _PLAIN_TAIL * head_length for trail in trails])
+    usual = np.median(contrasts[has_tail]) if has_tail.any() else 0
+    return contrasts * np.sign(usual) >= _LEAST_CONTRAST * abs(usual)
 
 
 def _usual_length(trails: list[Trail], head_length: float) -> float:

@@ -1,7 +1,7 @@
 """Each head's flagellum as it stands: the machine's, or one that a person drew in its place."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -49,13 +49,17 @@ class Flagellum:
 
 
 _NONE = Flagellum()
+_described: WeakKeyDictionary[Heads, list[Flagellum]] = WeakKeyDictionary()  # a review asks again at every key
 
 
-@lru_cache(maxsize=1)  # several measures and columns of the same heads ask for it in turn
 def flagella_of(heads: Heads) -> list[Flagellum]:
     """Describe each head's flagellum."""
-    has_findings = (heads.tail_ends != "") | (heads.tail_forms != "")
-    return [_flagellum(heads, row) if has_findings[row] or heads.parts[row] else _NONE for row in range(len(heads))]
+    if heads not in _described:
+        has_findings = (heads.tail_ends != "") | (heads.tail_forms != "")
+        _described[heads] = [
+            _flagellum(heads, row) if has_findings[row] or heads.parts[row] else _NONE for row in range(len(heads))
+        ]
+    return _described[heads]
 
 
 def usual_reach(heads: Heads) -> float:
