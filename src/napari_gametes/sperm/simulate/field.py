@@ -119,7 +119,7 @@ def sperm_field(
     rng = np.random.default_rng(seed)
     look = look or Look()
     camera = camera or Camera()
-    canvas = _empty_canvas(rng, look, shape)
+    canvas = empty_canvas(rng, look, shape)
 
     kinds = [_random_kind(rng, non_normal, defects) for _ in range(heads)]
     placed_heads = _place_heads(rng, look, kinds, shape, touching, margin)
@@ -142,7 +142,7 @@ def sperm_field(
         paint_clutter(canvas, rng, look, clutter, _placer(rng, placed_heads, look, shape))
     layers = Layers(heads_shade, dyed.shade, tails_shade, dirt=canvas.shade - heads_shade - tails_shade)
 
-    light = _light_from(canvas, dyed, rng, look)
+    light = light_from(canvas, dyed, rng, look)
     lamp = np.exp(illumination(rng, shape, unevenness))
     light *= lamp[..., None] if look.dyes else lamp
     return SpermField(camera.capture(light, rng), placed_heads, debris_centres, look, tails, layers, head_parts)
@@ -154,7 +154,7 @@ def _placer(rng: Rng, heads: list[Head], look: Look, shape: tuple[int, int]) -> 
     return lambda count: _clear_of(heads, rng.uniform(0, shape, (count, 2)), clearance_px)
 
 
-def _empty_canvas(rng: Rng, look: Look, shape: tuple[int, int]) -> Canvas:
+def empty_canvas(rng: Rng, look: Look, shape: tuple[int, int]) -> Canvas:
     """Set up a look's optics, with any relief lit from a random side."""
     relief = look.relief * unit(any_angle(rng))
     return Canvas(
@@ -216,7 +216,7 @@ def _clear_of(heads: list[Head], points: Floats, clearance_px: float) -> Floats:
     return points[to_nearest_head > clearance_px]
 
 
-def _light_from(canvas: Canvas, dyed: Canvas, rng: Rng, look: Look) -> Floats:
+def light_from(canvas: Canvas, dyed: Canvas, rng: Rng, look: Look) -> Floats:
     """Add the halo and the background's texture, and turn the shade into (height, width[, 3]) light."""
     shade = canvas.shade - look.halo * blur(canvas.shade, look.halo_width * look.head_length)
     texture = look.mottle * noise(rng, canvas.shape, grain=look.head_length * log_uniform(rng, 0.15, 1.5))
