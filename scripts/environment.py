@@ -56,5 +56,7 @@ def install(extra: str) -> None:
         if not PYTHON.exists():
             venv.create(ROOT / ".venv", with_pip=True)
         print("Installing into .venv; the first time takes a few minutes.", flush=True)
-        run(PYTHON, "-m", "pip", "install", "--quiet", "--no-compile", "--editable", f".[{extra}]")
+        # Python compiles what is used on the first run, unless it may keep nothing.
+        compiling = "--compile" if sys.dont_write_bytecode else "--no-compile"
+        run(PYTHON, "-m", "pip", "install", "--quiet", compiling, "--editable", f".[{extra}]")
         stamp.write_bytes(wanted)

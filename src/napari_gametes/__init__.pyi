@@ -23,6 +23,8 @@ from .sperm.api import analyze_sample as analyze_sample
 from .sperm.api import analyze_sperm as analyze_sperm
 from .sperm.classify.training import evaluate_sperm_model as evaluate_sperm_model
 from .sperm.classify.training import train_sperm_model as train_sperm_model
+from .sperm.motility.api import track_sperm as track_sperm
+from .sperm.motility.api import track_sperm_files as track_sperm_files
 from .sperm.settings import SpermSettings as SpermSettings
 from .sperm.teach.marks import FinderScore as FinderScore
 from .sperm.teach.teaching import evaluate_finder as evaluate_finder

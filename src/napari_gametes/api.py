@@ -18,6 +18,8 @@ from napari_gametes.oocyte.track.frame import TrackedFrame
 from napari_gametes.oocyte.track.layers import track_layers
 from napari_gametes.oocyte.track.tracks import Tracks
 from napari_gametes.protocols import load_protocol
+from napari_gametes.sperm.motility.layers import motility_layers
+from napari_gametes.sperm.motility.result import VideoResult
 from napari_gametes.study.batch import run_batch
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.groups.sheet import checked_sheet, samples_of
@@ -98,13 +100,13 @@ def analyze_files(
         )
 
 
-def to_layers(result: PictureResult[Any] | SampleResult[Any] | Iterable[TrackedFrame]) -> list[LayerData]:
+def to_layers(result: PictureResult[Any] | SampleResult[Any] | VideoResult | Iterable[TrackedFrame]) -> list[LayerData]:
     """Turn results into napari's layer data, without importing napari.
 
     Parameters
     ----------
     result
-        What `analyze_sperm`, `analyze_sample` or `analyze_oocytes` gave, or the frames of `track_oocytes`.
+        What `analyze_sperm`, `analyze_sample`, `track_sperm` or `analyze_oocytes` gave, or `track_oocytes`'s frames.
 
     Returns
     -------
@@ -114,6 +116,8 @@ def to_layers(result: PictureResult[Any] | SampleResult[Any] | Iterable[TrackedF
     if isinstance(result, PictureResult | SampleResult):
         stack = result.as_stack()
         return [layer.draw(stack) for layer in stack.analysis.layers]
+    if isinstance(result, VideoResult):
+        return motility_layers(result)
     return track_layers(Tracks.from_frames(result))
 
 
@@ -141,8 +145,11 @@ def export_rois(
         return write_roi_set(stack.frames, Path(out), _exported_parts(stack.analysis), overwrite)
     if not is_results_folder(Path(results)):
         raise InputError(f"{results} is no results folder. Give the folder that `analyze` wrote.")
-    if ResultsFolder(Path(results).absolute()).stored_run().command == "track":
-        raise InputError(f"{results} holds tracks, which keep no outlines. Run `gametes oocyte analyze` on the video.")
+    run = ResultsFolder(Path(results).absolute()).stored_run()
+    if run.command == "track":
+        raise InputError(
+            f"{results} holds tracks, which keep no outlines. Run `gametes {run.gamete} analyze` on the video."
+        )
     review = open_review(results, ANALYSES)
     return write_roi_sets(review.images, review.stack.frames, Path(out), _exported_parts(review.analysis), overwrite)
 

@@ -7,6 +7,9 @@ contributions:
     - id: napari-gametes.sperm
       title: Sperm heads
       python_name: napari_gametes.plugin.sperm.widget:SpermWidget
+    - id: napari-gametes.motility
+      title: Sperm motility
+      python_name: napari_gametes.plugin.sperm.motility.widget:MotilityWidget
     - id: napari-gametes.oocyte
       title: Oocyte
       python_name: napari_gametes.plugin.oocyte.widget:OocyteWidget
@@ -31,6 +34,9 @@ contributions:
     - id: napari-gametes.sample_fields
       title: Boar sperm, six fields (simulated)
       python_name: napari_gametes.plugin.samples:boar_sample
+    - id: napari-gametes.sample_swimming
+      title: Swimming sperm (simulated)
+      python_name: napari_gametes.plugin.samples:swimming_sperm
     - id: napari-gametes.sample_oocytes
       title: Oocytes (simulated)
       python_name: napari_gametes.plugin.samples:oocytes
@@ -39,6 +45,7 @@ contributions:
       python_name: napari_gametes.plugin.samples:enucleation
   widgets:
     - { command: napari-gametes.sperm, display_name: Sperm heads }
+    - { command: napari-gametes.motility, display_name: Sperm motility }
     - { command: napari-gametes.oocyte, display_name: Oocyte }
     - { command: napari-gametes.track, display_name: Oocyte tracking }
     - { command: napari-gametes.live, display_name: Live camera }
@@ -53,6 +60,7 @@ contributions:
     napari/layers/classify:
       - command: napari-gametes.sperm
     napari/layers/track:
+      - command: napari-gametes.motility
       - command: napari-gametes.track
   readers:
     - command: napari-gametes.read
@@ -68,5 +76,6 @@ contributions:
   sample_data:
     - { command: napari-gametes.sample_sperm, key: boar-field, display_name: Boar sperm (simulated) }
     - { command: napari-gametes.sample_fields, key: boar-sample, display_name: "Boar sperm, six fields (simulated)" }
+    - { command: napari-gametes.sample_swimming, key: swimming-sperm, display_name: Swimming sperm video (simulated) }
     - { command: napari-gametes.sample_oocytes, key: oocytes, display_name: "Porcine, mouse and human oocytes (simulated)" }
     - { command: napari-gametes.sample_enucleation, key: enucleation, display_name: Enucleation video (simulated) }

@@ -6,13 +6,16 @@ from napari_gametes.oocyte.simulate.cell import Species
 from napari_gametes.oocyte.simulate.enucleation import enucleation
 from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.sperm.simulate.field import sperm_field
+from napari_gametes.sperm.simulate.video import sperm_video
 from napari_gametes.vision.arrays import Bytes
 
 SPERM_PIXEL_SIZE = 0.2  # µm, which makes the simulated heads 8.8 µm long
+SWIMMING_RATE = 60  # frames a second
 
 # Chosen by hand. The manual's screenshots show these very pictures.
 _OOCYTE_SEEDS: dict[Species, int] = {"porcine": 3, "mouse": 2, "human": 1}
 _ENUCLEATION_SEED = 2
+_SWIMMING_SEED = 3
 
 
 def boar_fields(count: int = 1) -> Bytes:
@@ -28,6 +31,17 @@ def boar_fields(count: int = 1) -> Bytes:
     (count, 900, 1200) uint8 array
     """
     return np.array([sperm_field(seed, shape=(900, 1200), heads=56).image for seed in range(count)])
+
+
+def swimming_sperm() -> Bytes:
+    """Simulate a second and a half of live boar sperm, with debris and a slight current.
+
+    Returns
+    -------
+    (90, 360, 480) uint8 array
+    """
+    video = sperm_video(_SWIMMING_SEED, (360, 480), cells=40, debris=8, drift=0.5, frames=90, frame_rate=SWIMMING_RATE)
+    return np.array(list(video))
 
 
 def oocytes() -> dict[Species, Bytes]:

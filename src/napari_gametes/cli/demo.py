@@ -8,7 +8,10 @@ import napari_gametes as gametes
 from napari_gametes import samples
 from napari_gametes.cli import console
 from napari_gametes.io.atomic import atomic
+from napari_gametes.sperm.simulate.video import LIVE_PIXEL_SIZE
 from napari_gametes.vision.arrays import Array
+
+_DEPTH = 20  # µm, of the chamber
 
 
 def run_demo(out: Path) -> None:
@@ -16,13 +19,17 @@ def run_demo(out: Path) -> None:
     boar = out / "simulated-images" / "simulated-boar"
     oocytes = out / "simulated-images" / "simulated-oocytes"
     video = out / "simulated-images" / "simulated-enucleation.tif"
+    swimming = out / "simulated-images" / "simulated-swimming" / "video-1.tif"
     for number, field in enumerate(samples.boar_fields(6), start=1):
         _save(boar / f"field-{number}.tif", field, "YX")
+    _save(swimming, samples.swimming_sperm(), "TYX")
     for species, image in samples.oocytes().items():
         _save(oocytes / f"{species}.tif", image, "YX")
     _save(video, samples.enucleation_video(), "TYX")
 
     console.run_batch([boar], out / "sperm", gametes.SpermSettings(pixel_size=samples.SPERM_PIXEL_SIZE))
+    live = gametes.SpermSettings(pixel_size=LIVE_PIXEL_SIZE, frame_rate=samples.SWIMMING_RATE, chamber_depth=_DEPTH)
+    console.show_result(gametes.track_sperm_files(swimming, out / "motility", live))
     console.run_batch([oocytes], out / "oocyte", gametes.OocyteSettings())
     console.show_result(gametes.track_file(video, out / "enucleation"))
 

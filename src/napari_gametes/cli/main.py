@@ -1,5 +1,6 @@
 """The `gametes` command."""
 
+import gc
 import sys
 from io import TextIOWrapper
 from pathlib import Path
@@ -10,6 +11,8 @@ from typer import Argument, Exit, Option
 import napari_gametes as gametes
 from napari_gametes.cli import oocyte, options, protocol, sperm
 from napari_gametes.core.errors import CameraError, ClusterError, GametesError, InputError, WriteError
+
+_OBJECTS_A_COLLECTION = 100_000  # at Python's 700, searching the imports for garbage takes a tenth of a short run
 
 app = options.command_group("Sperm head and oocyte polar body analysis.")
 app.add_typer(sperm.app, name="sperm")
@@ -86,6 +89,7 @@ def settings(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command. Exit status 0: all went well; 1: a file, write, cluster or camera failed; 2: a wrong call."""
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
     if isinstance(sys.stdout, TextIOWrapper):  # a Windows pipe cannot spell every file name
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -8,7 +8,7 @@ from typer import Argument, BadParameter, Option
 import napari_gametes as gametes
 from napari_gametes.cli import options
 
-app = options.command_group("Find, measure and score sperm heads.")
+app = options.command_group("Find, measure and score sperm, and track them.")
 Threshold = Annotated[float | None, Option(metavar="X", help="Overrides the model's own threshold, or 4.25.")]
 FinderFile = Annotated[Path | None, Option("--finder", metavar="FILE", help="A finder from `gametes sperm teach`.")]
 _POINTS_HELP = "A table that marks every head in some of the pictures: file, y, x."
@@ -81,6 +81,70 @@ def analyze(
         scheduler=scheduler,
         overwrite=overwrite,
     )
+
+
+@app.command()
+def track(
+    inputs: options.Inputs,
+    out: options.Out,
+    frame_rate: Annotated[
+        float | None, Option(metavar="HZ", help="The camera's frames a second; by default from each file.")
+    ] = None,
+    pixel_size: options.PixelSize = None,
+    chamber_depth: Annotated[float | None, Option(metavar="UM", help="Gives the concentration.")] = None,
+    dilution: Annotated[float | None, Option(metavar="X", help="10 for one part of semen in ten.")] = None,
+    chamber_factor: Annotated[
+        float | None, Option(metavar="X", help="A capillary chamber's correction; by default 1.")
+    ] = None,
+    finder: FinderFile = None,
+    protocol: options.Protocol = None,
+    objective: options.Objective = None,
+    settings: options.SettingsFile = None,
+    sample_by: options.SampleBy = None,
+    stack: options.Stack = None,
+    channel: options.Channel = None,
+    region: options.Region = None,
+    sheet: options.Sheet = None,
+    limits: options.Limits = None,
+    no_corrections: options.NoCorrections = False,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Measure motility and concentration in videos. The cut-offs are settings."""
+    from napari_gametes.cli import console
+
+    chosen = console.settings_from(
+        gametes.SpermSettings,
+        settings,
+        frame_rate=frame_rate,
+        pixel_size=pixel_size,
+        chamber_depth=chamber_depth,
+        dilution=dilution,
+        chamber_factor=chamber_factor,
+        sample_by=sample_by,
+        region=region,
+        limits=limits,
+        stack=stack,
+        channel=channel,
+    )
+    if no_corrections:
+        chosen = chosen.changed(use_corrections=False)
+    used = console.with_protocol(protocol, objective, chosen, finder=finder)
+    with console.progress_bar() as progress:
+        result = gametes.track_sperm_files(
+            inputs,
+            out,
+            used.settings,
+            finder=used.finder,
+            sheet=sheet,
+            jobs=jobs,
+            scheduler=scheduler,
+            overwrite=overwrite,
+            progress=progress,
+            on_grouped=console.show_grouping,
+        )
+    console.show_result(result)
 
 
 @app.command()

@@ -129,6 +129,8 @@ class Analysis(Protocol):
         With one row a part.
     summary_columns : tuple of Column
         What `summarise` adds to samples.csv.
+    tracked_samples : Table or None
+        The samples.csv of the gamete's videos, if limits apply to it. One protocol holds the limits of both.
     layers : tuple of ResultLayer
         How results are shown in napari, from the bottom up.
     report : ReportStyle
@@ -150,6 +152,7 @@ class Analysis(Protocol):
     cell_table: ClassVar[Table]
     part_tables: ClassVar[tuple[Table, ...]]
     summary_columns: ClassVar[tuple[Column, ...]]
+    tracked_samples: ClassVar[Table | None] = None
     layers: ClassVar[tuple[ResultLayer, ...]]
     report: ClassVar[ReportStyle]
 

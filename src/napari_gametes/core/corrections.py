@@ -12,7 +12,7 @@ from napari_gametes.vision.arrays import Floats, Texts
 
 CONFIRMED = "confirmed"
 WHOLE_CELL = ""
-Kind = Literal["label", "class", "tag", "untag", "body", "outline", "erase"]
+Kind = Literal["label", "class", "tag", "untag", "body", "outline", "erase", "cut", "join"]
 
 
 @dataclass(frozen=True)
@@ -21,13 +21,15 @@ class Correction:
 
     Attributes
     ----------
-    kind : {"label", "class", "tag", "untag", "body", "outline", "erase"}
+    kind : {"label", "class", "tag", "untag", "body", "outline", "erase", "cut", "join"}
         - `label`: it is of the class `value`, or `rejected`. An empty value gives it back to the machine.
         - `class`: it is of the class `value`, where its `label` says something else, as an oocyte's does.
         - `tag`, `untag`: it has the defect `value`, or has it no longer.
         - `body`: the part in `box` is `confirmed` or `rejected`. It may have an `outline` too.
         - `outline`: it has this `outline`.
         - `erase`: it is gone.
+        - `cut`: its track is another object's from this frame on.
+        - `join`: its track goes on as the one at `other`.
     file : str
         As in the tables.
     frame : int
@@ -42,6 +44,8 @@ class Correction:
         Top, left, bottom and right.
     outline : tuple of (y, x)
         The vertices.
+    other : tuple of float
+        A frame, and the y and x of a point in it.
     label : int
         The label that a drawn cell gets, where it is free.
     number : int
@@ -59,6 +63,7 @@ class Correction:
     outline: tuple[tuple[float, float], ...] = ()
     label: int = 0
     number: int = 0
+    other: tuple[float, ...] = ()
 
     @property
     def reshapes(self) -> bool:

@@ -39,8 +39,13 @@ def within_region(cells: CellsType, region: str, shape: tuple[int, ...]) -> Cell
     """
     if not region:
         return cells
+    check_region_fits(region, shape)
+    return cells[is_in_region(cells.centres, region)]
+
+
+def check_region_fits(region: str, shape: tuple[int, ...]) -> None:
+    """Refuse a region that lies wholly outside a picture."""
     height, width = shape[:2]
     boxes = [(np.min(polygon, axis=0), np.max(polygon, axis=0)) for polygon in polygons_in(region)]
-    if not any((first < (height, width)).all() and (last > 0).all() for first, last in boxes):
+    if boxes and not any((first < (height, width)).all() and (last > 0).all() for first, last in boxes):
         raise InputError(f"The region lies outside this picture of {width} x {height} pixels.")
-    return cells[is_in_region(cells.centres, region)]

@@ -116,6 +116,18 @@ class Frames:
             return map(self.read_picture, self.focal_stacks)
         return map(self.picture, range(self.count))
 
+    def check_is_one_sequence(self) -> None:
+        """Refuse frames that do not follow each other in time. Slices alone pass: ImageJ calls any stack's so."""
+        if self.series_count > 1:
+            raise InputError(
+                f"The file holds time series of {self.series_count} places. Save each as a file of its own."
+            )
+        planes = max(map(len, self.focal_stacks), default=1)
+        if planes > 1 and len(self.focal_stacks) > 1:
+            raise InputError(
+                f"The file has {planes} focal planes at each time or place. Save one plane's sequence alone."
+            )
+
     def __enter__(self) -> "Frames":
         """Begin a ``with`` block."""
         return self

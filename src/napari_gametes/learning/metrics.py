@@ -1,6 +1,7 @@
 """How well a classifier did, and how sure that figure is."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -12,25 +13,23 @@ _CORNER = "true \\ said"  # heads the printed table's rows and columns
 _COLUMN_GAP = 2  # spaces
 
 
-def wilson_interval(hits: int, total: int) -> tuple[float, float]:
+def wilson_interval(hits: float, total: float) -> tuple[float, float]:
     """Give Wilson's 95% interval for a share.
 
     Parameters
     ----------
-    hits, total : int
-        The share is ``hits / total``. The total is at least 1.
+    hits, total : float
+        The share is ``hits / total``. They may be mean counts, which SciPy's interval does not take.
 
     Returns
     -------
     low, high : float
         Between 0 and 1.
     """
-    from scipy.stats import binomtest  # slow to import
-
-    # The interval does not depend on `p`. Testing against the share itself spares the search for a p-value.
-    test = binomtest(int(hits), int(total), p=hits / total)
-    low, high = test.proportion_ci(CONFIDENCE, method="wilson")
-    return float(low), float(high)
+    z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
+    middle = (hits + z**2 / 2) / (total + z**2)
+    margin = z * np.sqrt(hits * (total - hits) / total + z**2 / 4) / (total + z**2)
+    return float(middle - margin) if hits > 0 else 0.0, float(middle + margin) if hits < total else 1.0
 
 
 @dataclass(frozen=True)

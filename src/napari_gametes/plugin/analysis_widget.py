@@ -27,19 +27,18 @@ from napari_gametes.plugin.controls.notices import notices
 from napari_gametes.plugin.controls.stale import StaleNote
 from napari_gametes.plugin.controls.task import TaskBar
 from napari_gametes.plugin.groups.panel import GroupsPanel
-from napari_gametes.plugin.images import image_layer, placement_of
+from napari_gametes.plugin.images import placement_of
 from napari_gametes.plugin.link import LINK, Link
 from napari_gametes.plugin.masks import masks_for
+from napari_gametes.plugin.opener import open_as_layer
 from napari_gametes.plugin.outputs import made_from, outputs_of, place, remove_outputs, show
 from napari_gametes.plugin.pictures import pictures_of, with_own_layer
 from napari_gametes.plugin.protocol.classes import ClassKeeper
 from napari_gametes.plugin.protocol.controls import ProtocolControls
 from napari_gametes.plugin.protocol.pixel_size import calibration_for
 from napari_gametes.plugin.region import marks_a_region, region_of
-from napari_gametes.plugin.replacing import clear_opened
 from napari_gametes.plugin.review_panel import ReviewPanel
 from napari_gametes.plugin.setup import FILE_SETTINGS, Setup
-from napari_gametes.study.images import ImageSet
 from napari_gametes.study.opening import analyze_images, check_are_single_cells
 from napari_gametes.study.protocol import Protocol
 from napari_gametes.study.review import Review
@@ -155,17 +154,7 @@ class AnalysisWidget(Dock):
 
     def open_files(self, paths: list[Path]) -> None:
         """Show some images as one layer, read as a batch reads them. A folder replaces those opened before."""
-        settings = self.form.settings()
-
-        def add_layer(images: ImageSet) -> None:
-            if paths[0].is_dir():
-                clear_opened(self.viewer)
-            for data, options, _ in image_layer(images):
-                self.viewer.add_image(data, **options)
-            if paths[0].is_dir() and len(images.planes) > 1:
-                self.viewer.dims.set_current_step(self.viewer.dims.ndim - 3, 0)  # napari begins in the middle
-
-        self.task.start(lambda progress: ImageSet.from_paths(paths, settings), add_layer)
+        open_as_layer(self.viewer, self.task, paths, self.form.settings())
 
     def run(self, stay_on_tab: bool = False) -> None:
         """Analyse the chosen image, and unless told otherwise, go to the Review tab."""

@@ -1,5 +1,7 @@
 """Plugins > Gametes > Batch."""
 
+from typing import Any
+
 import napari
 from magicgui.widgets import FileEdit, LineEdit
 from qtpy.QtCore import QUrl
@@ -13,20 +15,27 @@ from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.layout import STRETCH, button, column, labelled, row, scrolling, text
 from napari_gametes.plugin.controls.task import TaskBar
 from napari_gametes.plugin.groups.panel import SHEET_FILES
-from napari_gametes.plugin.launch import OOCYTE_PANEL, PLUGIN, SPERM_PANEL
+from napari_gametes.plugin.launch import MOTILITY_PANEL, OOCYTE_PANEL, PLUGIN, SPERM_PANEL
 from napari_gametes.plugin.oocyte.setup import oocyte_setup
 from napari_gametes.plugin.oocyte.widget import OocyteWidget
 from napari_gametes.plugin.protocol.controls import ProtocolControls
 from napari_gametes.plugin.replacing import clear_opened
 from napari_gametes.plugin.setup import Setup
-from napari_gametes.plugin.sperm.setup import sperm_setup
+from napari_gametes.plugin.sperm.motility.widget import MotilityWidget
+from napari_gametes.plugin.sperm.setup import motility_fields, motility_setup, sperm_setup
 from napari_gametes.plugin.sperm.widget import SpermWidget
+from napari_gametes.sperm.motility.api import track_sperm_files
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.outputs import BatchResult
 
 _LISTED_SAMPLES = 8
 _MAX_JOBS = 256
-_REVIEWERS = {"sperm": (SPERM_PANEL, SpermWidget), "oocyte": (OOCYTE_PANEL, OocyteWidget)}
+_IN_VIEW = ("sample_by", "use_corrections", "limits")
+_REVIEWERS = {
+    ("sperm", "analyze"): (SPERM_PANEL, SpermWidget),
+    ("oocyte", "analyze"): (OOCYTE_PANEL, OocyteWidget),
+    ("sperm", "track"): (MOTILITY_PANEL, MotilityWidget),
+}
 
 
 class BatchWidget(Dock):
@@ -40,12 +49,13 @@ class BatchWidget(Dock):
         self.sheet = FileEdit(filter=SHEET_FILES, tooltip="Optional: a table with the columns sample and group.")
         self.jobs = QSpinBox(maximum=_MAX_JOBS, specialValueText="one a core", toolTip="Worker processes.")
         self.scheduler = LineEdit(tooltip="The address of a dask scheduler, if any.")
-        self.setups = [sperm_setup(), oocyte_setup()]
+        self.setups = [sperm_setup(), oocyte_setup(), motility_setup()]
+        self._motility = self.setups[-1]
         self.task = TaskBar()
         self.protocols = [ProtocolControls(self, setup, self.task) for setup in self.setups]
         self.gamete = QTabWidget()
-        for setup, protocols in zip(self.setups, self.protocols, strict=True):
-            self.gamete.addTab(self._page(setup, protocols), setup.analysis_type.settings_type.gamete.capitalize())
+        for setup, protocols, title in zip(self.setups, self.protocols, ("Sperm", "Oocyte", "Motility"), strict=True):
+            self.gamete.addTab(self._page(setup, protocols), title)
         self.overwrite = QCheckBox("Replace results made with other settings")
         self.run_button = button("Run", self.run)
         self.summary = text()
@@ -68,7 +78,7 @@ class BatchWidget(Dock):
         self.on_close.append(self.task.abandon)
 
     def run(self) -> None:
-        """Start the batch for the gamete whose tab is in front."""
+        """Start the batch of the job whose tab is in front."""
         images = self.images.line_edit.value.strip()
         out = self.out.line_edit.value.strip()
         if not images or not out:
@@ -76,8 +86,8 @@ class BatchWidget(Dock):
         self.protocols[self.gamete.currentIndex()].binding.check_is_whole()
         setup = self.setups[self.gamete.currentIndex()]
         settings = setup.form.settings()
-        options = {
-            "model": setup.models.value,
+        model = setup.models.value
+        options: dict[str, Any] = {
             "finder": setup.finder,
             "sheet": self.sheet.line_edit.value.strip() or None,
             "jobs": self.jobs.value() or None,
@@ -86,7 +96,9 @@ class BatchWidget(Dock):
         }
 
         def work(progress: Progress) -> BatchResult:
-            return analyze_files(images, out, settings, progress=progress, **options)
+            if setup is self._motility:
+                return track_sperm_files(images, out, settings, progress=progress, **options)
+            return analyze_files(images, out, settings, model=model, progress=progress, **options)
 
         self.task.start(work, self._finish)
         self._afterwards.setEnabled(False)
@@ -94,16 +106,17 @@ class BatchWidget(Dock):
         self.summary.hide()
 
     def _page(self, setup: Setup, protocols: ProtocolControls) -> QWidget:
+        form = setup.form
+        if setup is self._motility:
+            method = []
+            fields = motility_fields(form, also=_IN_VIEW)
+        else:
+            method = [form.section("method"), setup.method_note]
+            more = form.folded("More settings", "advanced", also=["stack", "channel"])
+            fields = [form.section("main", also=_IN_VIEW), more]
+        choosers = labelled(setup.choosers)
         return column(
-            protocols.bar,
-            setup.form.section("method"),
-            setup.method_note,
-            labelled(setup.choosers),
-            protocols.calibration,
-            setup.form.section("main", also=["sample_by", "use_corrections", "limits"]),
-            setup.form.folded("More settings", "advanced", also=["stack", "channel"]),
-            setup.form.file_buttons(self),
-            STRETCH,
+            protocols.bar, *method, choosers, protocols.calibration, *fields, form.file_buttons(self), STRETCH
         )
 
     def _finish(self, result: BatchResult) -> None:
@@ -119,12 +132,13 @@ class BatchWidget(Dock):
             QDesktopServices.openUrl(QUrl.fromLocalFile(str(ResultsFolder(self.result.folder).report)))
 
     def _review(self) -> None:
-        """Open the results, and bring their gamete's widget to the front."""
+        """Open the results, and bring their widget to the front."""
         if not self.result:
             return
         clear_opened(self.viewer)  # first, or napari warns that their units differ from the results'
         self.viewer.open(str(self.result.folder), plugin=PLUGIN)
-        name, kind = _REVIEWERS[ResultsFolder(self.result.folder).stored_run().gamete]
+        run = ResultsFolder(self.result.folder).stored_run()
+        name, kind = _REVIEWERS[run.gamete, run.command]
         widget = self.window().findChild(kind)
         if widget is None:
             _, widget = self.viewer.window.add_plugin_dock_widget(PLUGIN, name)

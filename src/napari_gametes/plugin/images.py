@@ -11,6 +11,8 @@ from napari_gametes.study.images import ImageSet
 
 IMAGES = "gametes_images"
 """The key of a layer's `ImageSet` in its metadata."""
+FRAME_RATE = "frame_rate"
+"""That of the frames a second of a layer that is from no file."""
 
 _SAME_WITHIN = 0.001  # set by hand: the share by which a typed size, being rounded, may differ from a layer's
 

@@ -15,9 +15,13 @@ from napari_gametes.plugin.reader import read
 from napari_gametes.study.folder import ResultsFolder
 
 PLUGIN = "napari-gametes"
-SPERM_PANEL, OOCYTE_PANEL, TRACKING_PANEL = "Sperm heads", "Oocyte", "Oocyte tracking"
+SPERM_PANEL = "Sperm heads"
+MOTILITY_PANEL = "Sperm motility"
+OOCYTE_PANEL = "Oocyte"
+TRACKING_PANEL = "Oocyte tracking"
 _PANEL_FOR_RESULTS = {
     ("sperm", "analyze"): SPERM_PANEL,
+    ("sperm", "track"): MOTILITY_PANEL,
     ("oocyte", "analyze"): OOCYTE_PANEL,
     ("oocyte", "track"): TRACKING_PANEL,
 }
@@ -72,7 +76,10 @@ def _panels_for(path: Path, layers: list[Any]) -> list[str]:
         return [_PANEL_FOR_RESULTS[run.gamete, run.command]]
     # Sperm fields give no oocyte, whereas a polar body can pass for a sperm head.
     shows_oocytes = bool(layers) and len(analyze_oocytes(layers[0].metadata[IMAGES].read(0)).table) > 0
-    return [OOCYTE_PANEL, SPERM_PANEL] if shows_oocytes else [SPERM_PANEL, OOCYTE_PANEL]
+    if shows_oocytes:
+        return [OOCYTE_PANEL, SPERM_PANEL]
+    is_video = bool(layers) and layers[0].metadata[IMAGES].picture(0).video is not None
+    return [MOTILITY_PANEL, SPERM_PANEL] if is_video else [SPERM_PANEL, OOCYTE_PANEL]
 
 
 def _add_panels(viewer: napari.Viewer, panels: list[str], shown: list[Any]) -> None:

@@ -24,7 +24,9 @@ from napari_gametes.vision.arrays import Floats
 LINK = "gametes_link"
 """The key of a result layer's `Link` in its metadata."""
 TRACK_LINK = "gametes_track_link"
-"""Likewise, of the link of a video's tracks."""
+"""Likewise, of the link of an oocyte's tracks."""
+MOTILITY_LINK = "gametes_motility_link"
+"""And of that of sperm's."""
 
 _VERTICES_PLACED = 16  # of an outline; napari places one point at a time
 _RECOLOUR_AFTER_MS = 100  # without a graphics card, redrawing the canvas at every step would make a drag stutter

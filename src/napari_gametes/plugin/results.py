@@ -9,6 +9,7 @@ from napari_gametes.core.layers import LayerData
 from napari_gametes.plugin.images import calibration, image_layer
 from napari_gametes.plugin.link import Link
 from napari_gametes.plugin.oocyte.tracking.opening import tracked_layers
+from napari_gametes.plugin.sperm.motility.link import opened_layers
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.opening import open_review
 
@@ -17,7 +18,8 @@ def results_layers(path: Path) -> list[LayerData]:
     """Make the layers of a results folder: its pictures, if they are still there, and its results."""
     folder = ResultsFolder(path.absolute())
     if folder.stored_run().command == "track":
-        return tracked_layers(folder, folder.read_run(ANALYSES))
+        run = folder.read_run(ANALYSES)
+        return opened_layers(folder, run) if run.gamete == "sperm" else tracked_layers(folder, run)
     review = open_review(path, ANALYSES)
     images = review.images
     picture = image_layer(images)

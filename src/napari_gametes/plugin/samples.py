@@ -4,7 +4,8 @@ import numpy as np
 
 from napari_gametes import samples
 from napari_gametes.core.layers import LayerData
-from napari_gametes.plugin.images import calibration
+from napari_gametes.plugin.images import FRAME_RATE, calibration
+from napari_gametes.sperm.simulate.video import LIVE_PIXEL_SIZE
 from napari_gametes.vision.arrays import Array
 
 
@@ -16,6 +17,12 @@ def boar_field() -> list[LayerData]:
 def boar_sample() -> list[LayerData]:
     """Make six fields of boar sperm."""
     return _image(samples.boar_fields(6), "boar sample", samples.SPERM_PIXEL_SIZE)
+
+
+def swimming_sperm() -> list[LayerData]:
+    """Make a video of live boar sperm."""
+    ((pixels, options, kind),) = _image(samples.swimming_sperm(), "swimming sperm", LIVE_PIXEL_SIZE)
+    return [(pixels, options | {"metadata": {FRAME_RATE: samples.SWIMMING_RATE}}, kind)]
 
 
 def oocytes() -> list[LayerData]:

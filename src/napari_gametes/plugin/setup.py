@@ -32,6 +32,8 @@ class Setup:
         What Fiji's ROIs hold besides the cells.
     finders : ModelChooser or None
         Its taught finders, if it can have any.
+    own_settings : tuple of str
+        For a job that uses no model: the only settings that bear on its results.
     """
 
     analysis_type: type[Analysis]
@@ -40,11 +42,13 @@ class Setup:
     method_note: QWidget
     exported_parts: PartOutlines = no_parts
     finders: ModelChooser | None = None
+    own_settings: tuple[str, ...] = ()
 
     @property
     def choosers(self) -> dict[str, ModelChooser]:
         """The lists of what a user has taught or trained, by their titles."""
-        return {"Model": self.models} if self.finders is None else {"Finder": self.finders, "Model": self.models}
+        finders = {} if self.finders is None else {"Finder": self.finders}
+        return finders if self.own_settings else finders | {"Model": self.models}
 
     @property
     def finder(self) -> Any:

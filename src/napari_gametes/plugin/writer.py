@@ -2,13 +2,13 @@
 
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.layers import LayerData
-from napari_gametes.plugin.link import LINK, TRACK_LINK, Link
+from napari_gametes.plugin.link import LINK, MOTILITY_LINK, TRACK_LINK, Link
 
 
 def write_results(path: str, layers: list[LayerData]) -> list[str]:
     """Save the review that the layers belong to, with their last edits."""
     held = [options.get("metadata", {}) for _, options, _ in layers]
-    links = {metadata[key] for metadata in held for key in (LINK, TRACK_LINK) if metadata.get(key)}
+    links = {metadata[key] for metadata in held for key in (LINK, TRACK_LINK, MOTILITY_LINK) if metadata.get(key)}
     if len(links) != 1:
         raise InputError(
             "Select the result layers of exactly one image, from one of the Gametes widgets, and save again."

@@ -42,6 +42,7 @@ from napari_gametes.sperm.head_size import likely_lengths, own_length
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.layers import LAYERS, head_colours
 from napari_gametes.sperm.measure import MEASURES
+from napari_gametes.sperm.motility.columns import MOTILITY_SAMPLES
 from napari_gametes.sperm.parts.picture import part_pictures
 from napari_gametes.sperm.repeats import Appearance, SameCells, appearance
 from napari_gametes.sperm.report import REPORT
@@ -92,6 +93,7 @@ class SpermAnalysis(Analysis):
     cell_table = HEADS
     part_tables = ()
     summary_columns = SUMMARY_COLUMNS
+    tracked_samples = MOTILITY_SAMPLES
     layers = LAYERS
     report = REPORT
 

@@ -14,6 +14,7 @@ from napari_gametes.sperm.layers import PART_COLOURS
 from napari_gametes.sperm.paper import THRESHOLD
 from napari_gametes.sperm.parts.flagella import flagella_of
 from napari_gametes.sperm.parts.names import DROPLET, TAIL
+from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.vision.drawing import Overlay
 
 if TYPE_CHECKING:
@@ -62,8 +63,12 @@ def _cut_off(analysis: "SpermAnalysis") -> float | None:
     return analysis.threshold if analysis.model is None or analysis.model.uses_threshold else None
 
 
+def finder_in_words(settings: SpermSettings) -> str:
+    """Name what finds the heads, unless it is taught."""
+    return "the paper's steps" if settings.in_force().segmentation == "paper" else "the bundled networks"
+
+
 def _method(analysis: "SpermAnalysis") -> dict[str, str]:
-    is_published = analysis.settings.in_force().segmentation == "paper"
     threshold = _cut_off(analysis)
     if threshold is None:
         words = f"none, since a learned model gives the classes; the paper's is {THRESHOLD}"
@@ -71,7 +76,7 @@ def _method(analysis: "SpermAnalysis") -> dict[str, str]:
         words = f"{THRESHOLD}, the paper's"
     else:
         words = f"{threshold:.4g}; the paper's is {THRESHOLD}"
-    method = {"Finder": "the paper's steps" if is_published else "the bundled networks", "Threshold": words}
+    method = {"Finder": finder_in_words(analysis.settings), "Threshold": words}
     if analysis.draws_parts:
         method["Tails"] = "traced by networks; droplets and the tails' classes are tested on simulated cells only"
     if analysis.settings.stain != "none":

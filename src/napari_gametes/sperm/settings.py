@@ -22,6 +22,7 @@ class SpermSettings(Settings):
         "parts": False,
     }
     after_finding: ClassVar[tuple[str, ...]] = (*Settings.after_finding, "threshold", "gate")
+    of_one_picture: ClassVar[tuple[str, ...]] = (*Settings.of_one_picture, "frame_rate", "dilution")
     of_one_model: ClassVar[tuple[str, ...]] = ("threshold",)
 
     threshold: float | None = setting(
@@ -94,6 +95,44 @@ class SpermSettings(Settings):
         "Learn from colour",
         "A learned model sees each head's colours too. It then judges only pictures with the same channels.",
         "training",
+    )
+    frame_rate: float | None = setting(
+        None,
+        "Frames a second",
+        "At which the camera ran. Unset, it is read from the file; one in slow motion states too few.",
+        "tracking",
+        gt=0,
+        le=10_000,
+    )
+    chamber_depth: float | None = setting(
+        None, "Chamber depth (µm)", "Unset, there is no concentration.", "tracking", gt=0, le=1000
+    )
+    dilution: float = setting(
+        1,
+        "Dilution",
+        "The diluted volume over that of the semen in it: 10 for one part in ten. A sheet's column wins.",
+        "tracking",
+        ge=1,
+        le=10_000,
+    )
+    chamber_factor: float = setting(
+        1,
+        "Chamber factor",
+        "Multiplies the concentration. A chamber that fills by capillary flow needs the factor that its maker gives.",
+        "tracking",
+        gt=0,
+        le=10,
+    )
+    motile_vcl: float = setting(10, "Motile from VCL", "In µm/s. A slower cell is immotile.", "tracking", ge=0, le=1000)
+    progressive_vcl: float = setting(
+        25, "Progressive from VCL", "In µm/s. A progressive cell reaches all four cut-offs.", "tracking", ge=0, le=1000
+    )
+    progressive_lin: float = setting(0.25, "Progressive from LIN", "From 0 to 1.", "tracking", ge=0, le=1)
+    progressive_vap: float = setting(
+        0, "Progressive from VAP", "In µm/s. At 0 it does not count.", "tracking", ge=0, le=1000
+    )
+    progressive_str: float = setting(
+        0, "Progressive from STR", "From 0 to 1. At 0 it does not count.", "tracking", ge=0, le=1
     )
     classes: tuple[str, ...] = classes_setting("normal", "non-normal", "debris")
 

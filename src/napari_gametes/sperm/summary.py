@@ -19,7 +19,7 @@ from napari_gametes.vision.arrays import Floats
 
 ENOUGH_HEADS = 200  # what laboratories score of a sample
 MOST_DOUBT = 0.5  # benchmarks/doubt.py shows how it bears on the errors that are really made
-_LEAST_DOUBT = 3  # objects; a few specks do not make a sample unreliable
+LEAST_DOUBT = 3  # objects; a few specks do not make a sample unreliable
 
 SUMMARY_COLUMNS = (
     Column(
@@ -65,7 +65,7 @@ def _doubt_of(distinct: Counts) -> float:
 
 def is_unreliable(distinct: Counts) -> bool:
     """Tell whether the finder expects to have called too many objects wrongly."""
-    return distinct.doubt >= _LEAST_DOUBT and _doubt_of(distinct) > MOST_DOUBT
+    return distinct.doubt >= LEAST_DOUBT and _doubt_of(distinct) > MOST_DOUBT
 
 
 def class_shares(model: SpermModel | None, findings: Collection[Finding]) -> list[Share]:

@@ -12,9 +12,10 @@ from napari_gametes.study.facts import FrameFacts
 from napari_gametes.study.first_pass import FirstPass, Outcome
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.groups.sheet import Sheet
-from napari_gametes.study.outputs import BatchResult, check_can_report, planned_outputs, write_outputs
+from napari_gametes.study.outputs import BatchResult, check_can_report
 from napari_gametes.study.record import MaskState
 from napari_gametes.study.run import Run
+from napari_gametes.study.second_pass import planned_outputs, write_outputs
 from napari_gametes.study.store import CorrectionStore
 from napari_gametes.study.stored_file import StoredFile
 from napari_gametes.study.user_data import UserJournals

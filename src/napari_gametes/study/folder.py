@@ -76,8 +76,12 @@ class ResultsFolder:
         return self.path / "cells" / named_after(file, ".npz")
 
     def tracks(self, file: str) -> Path:
-        """Give the file of what tracking saw in one input."""
+        """Give the file of what the tracking of oocytes saw in one input."""
         return self.path / "cells" / named_after(file, ".zip")
+
+    def sperm_tracks(self, file: str) -> Path:
+        """Give the file of the sperm's tracks in one video."""
+        return self.path / "cells" / named_after(file, ".tracks.npz")
 
     def mask(self, file: str) -> Path:
         """Give the file of one input's label images."""

@@ -132,6 +132,7 @@ class _StoredCorrection(BaseModel):
     box: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat] | tuple[()] = ()
     outline: tuple[tuple[FiniteFloat, FiniteFloat], ...] = ()
     label: int = 0
+    other: tuple[int, FiniteFloat, FiniteFloat] | tuple[()] = ()
 
 
 class _StoredStep(BaseModel):

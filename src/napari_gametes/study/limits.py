@@ -12,6 +12,7 @@ from napari_gametes.core.columns import Column, Row, Table
 from napari_gametes.core.errors import SettingsError
 from napari_gametes.core.limits import Limit, limits_in
 from napari_gametes.io.tables import DECIMALS
+from napari_gametes.study.run import Command
 from napari_gametes.study.summary import samples_table
 
 PASS = "pass"
@@ -39,11 +40,31 @@ class Check:
 
 def check_limit_names(analysis: Analysis) -> None:
     """Refuse a limit on something that no sample can have a figure of."""
-    names = list(_columns_by_name(samples_table(analysis, analysis.shares(()))))
+    of_stills, of_videos = _names_of(analysis)
+    names = [*of_stills, *of_videos]
     for limit in limits_in(analysis.settings.limits):
         if limit.name not in names and not limit.name.startswith(_OF_ANY_CLASS):
             nearest = get_close_matches(limit.name, names, n=1, cutoff=0)[0]
             raise SettingsError(f"limits: a sample has no figure '{limit.name}'. The nearest is '{nearest}'.")
+
+
+def limits_on(analysis: Analysis, command: Command) -> tuple[list[Limit], list[str]]:
+    """Give the limits that bear on one command's samples, and a sentence on any that are for the other's."""
+    of_stills, of_videos = _names_of(analysis)
+    limits = limits_in(analysis.settings.limits)
+    if command == "track":
+        own = [limit for limit in limits if limit.name in of_videos]
+    else:
+        own = [limit for limit in limits if limit.name in of_stills or limit.name not in of_videos]
+    others = ", ".join(dict.fromkeys(limit.name for limit in limits if limit not in own))
+    kind = "motility" if command == "track" else "stills"
+    return own, [f"Limits that are on no figure of {kind}, and were passed over: {others}."] if others else []
+
+
+def with_limits(table: Table, limits: Sequence[Limit]) -> Table:
+    """Put the `LIMIT_COLUMNS` before the note of a samples.csv, if there are limits."""
+    *figures, note = table.columns
+    return Table(table.name, (*figures, *LIMIT_COLUMNS, note)) if limits else table
 
 
 def checks_of(limits: Sequence[Limit], table: Table, sample: Row, is_trusted: bool) -> list[Check]:
@@ -95,6 +116,12 @@ def on_idle_limits(checks: Sequence[Sequence[Check]]) -> list[str]:
         for of_one_limit in zip(*checks, strict=True)
         if all(np.isnan(check.figure) for check in of_one_limit)
     ]
+
+
+def _names_of(analysis: Analysis) -> tuple[list[str], list[str]]:
+    """List what a limit may name in a sample of stills, and in one of videos."""
+    of_stills = _columns_by_name(samples_table(analysis, analysis.shares(())))
+    return list(of_stills), list(_columns_by_name(analysis.tracked_samples) if analysis.tracked_samples else ())
 
 
 def _columns_by_name(table: Table) -> dict[str, str]:

@@ -1,46 +1,37 @@
-"""The second pass: score each sample from its stored cells, and write the tables and the report."""
+"""What every run writes last: the table of samples, the comparison, the report and the workbook."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass, field, replace
-from itertools import islice
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TextIO
 
 import pandas as pd
 
-from napari_gametes.core.analysis import Analysis
-from napari_gametes.core.columns import Rows, Table, joined_rows
+from napari_gametes.core.columns import Row, Table
 from napari_gametes.core.corrections import Correction
 from napari_gametes.core.errors import WriteError
-from napari_gametes.core.limits import limits_in
+from napari_gametes.core.limits import Limit
 from napari_gametes.core.progress import Progress
-from napari_gametes.core.tally import Counts, Share, Tally
+from napari_gametes.core.tally import Share
 from napari_gametes.io.atomic import atomic
 from napari_gametes.io.tables import csv_text, write_table
 from napari_gametes.io.workbook import write_workbook
 from napari_gametes.study.folder import ResultsFolder
-from napari_gametes.study.groups.cell_values import CellChooser, CellValues, values_of
 from napari_gametes.study.groups.comparison import COMPARISON, Comparison
-from napari_gametes.study.groups.names import listed
-from napari_gametes.study.groups.sheet import Details, Groups, samples_of
-from napari_gametes.study.label_files import label_files
-from napari_gametes.study.limits import LIMIT_COLUMNS, check_limit_names, checks_of, limit_values, on_idle_limits
-from napari_gametes.study.repeats import Repeats, View, views_of
+from napari_gametes.study.groups.sheet import Groups, samples_of
+from napari_gametes.study.limits import (
+    check_limit_names,
+    checks_of,
+    limit_values,
+    on_idle_limits,
+)
 from napari_gametes.study.report.comparison import ComparisonPart
-from napari_gametes.study.report.page import MAX_ILLUSTRATED, headlines, write_report
-from napari_gametes.study.report.pictures import PictureChooser, Pictures
-from napari_gametes.study.report.sample_pages import SampleFacts, sample_pages
+from napari_gametes.study.report.page import Section, headlines, write_report
+from napari_gametes.study.report.sample_pages import SampleFacts
 from napari_gametes.study.run import ERRORS, UNPLACED, Run
-from napari_gametes.study.sample import Sample
 from napari_gametes.study.store import CorrectionStore
-from napari_gametes.study.stored_file import StoredFile
-from napari_gametes.study.summary import Summary, counts_of, remarks_on, samples_table, share_in_words, shares_of
-from napari_gametes.study.workers import Workers
-from napari_gametes.vision.arrays import Floats
-
-_FILES_A_CALL = 64  # scoring a file takes a few milliseconds
+from napari_gametes.study.summary import share_in_words
 
 
 @dataclass(frozen=True)
@@ -87,10 +78,7 @@ class BatchResult:
         """Say what happened, for at most so many samples and errors."""
         lines = []
         for summary in self.samples.head(most).to_dict("records"):
-            figures = [f"{summary['scored']} scored", f"{summary['excluded']} excluded"]
-            if summary.get("distinct_scored", summary["scored"]) != summary["scored"]:
-                figures[0] += f" ({summary['distinct_scored']} distinct)"
-            figures += [share_in_words(share, summary) for share in self.shares]
+            figures = self.figures_of(summary)
             if pd.notna(summary.get("limits")):
                 figures.append(f"limits: {summary['limits']}")
             lines.append(f"{summary['sample']}: {', '.join(filter(None, figures))}. {summary['note']}".strip())
@@ -102,6 +90,13 @@ class BatchResult:
         if len(self.errors):
             lines.append(f"Files with errors: {len(self.errors)}; see errors.csv.")
         return lines + [f"{file}: {error}" for file, error in self.errors.head(most).itertuples(index=False)]
+
+    def figures_of(self, summary: Row) -> list[str]:
+        """Write the main figures of one row of `samples`."""
+        figures = [f"{summary['scored']} scored", f"{summary['excluded']} excluded"]
+        if summary.get("distinct_scored", summary["scored"]) != summary["scored"]:
+            figures[0] += f" ({summary['distinct_scored']} distinct)"
+        return figures + [share_in_words(share, summary) for share in self.shares]
 
     def lines_on_corrections(self) -> list[str]:
         """Say how many corrections were applied, and which were not."""
@@ -117,71 +112,92 @@ class BatchResult:
         return [*lines, *self.damage]
 
 
+@dataclass(frozen=True)
+class StudyFacts:
+    """What a run has made of its samples.
+
+    Attributes
+    ----------
+    samples : sequence of SampleFacts
+    table : Table
+        Declares their rows.
+    shares : sequence of Share
+        The percentages among those.
+    other_tables : sequence of Table
+        Those that are written already, and go into the workbook.
+    comparison : Comparison
+    pages : iterable of Section
+        For the report.
+    remarks : sequence of str
+        Sentences on the whole study.
+    method : dict of str to str, optional
+        As `write_report` takes it.
+    """
+
+    samples: Sequence[SampleFacts]
+    table: Table
+    shares: Sequence[Share]
+    other_tables: Sequence[Table]
+    comparison: Comparison
+    pages: Iterable[Section]
+    remarks: Sequence[str]
+    method: dict[str, str] | None = None
+
+
 def check_can_report(run: Run) -> None:
     """Refuse an ambiguous sheet or a mistyped limit, before any work is done or any file is touched."""
     run.sheet.applied_to(samples_of(run.sources))
     check_limit_names(run.analysis)
 
 
-def planned_outputs(folder: ResultsFolder, run: Run) -> set[Path]:
-    """List every file that the two passes may write."""
-    analysis = run.analysis
-    tables = [analysis.cell_table, *analysis.part_tables, samples_table(analysis, ()), ERRORS, UNPLACED]
-    if run.sheet:
-        tables.append(COMPARISON)
-    paths = {folder.report, folder.workbook, *map(folder.table, tables)}
-    for source in run.sources:
-        paths |= {folder.record(source.name), *label_files(folder, source.name, analysis)}
-        if analysis.model is None:
-            paths.add(folder.reference(source.sample))
-    return paths
+def with_sheet_and_limits(
+    sample: SampleFacts, table: Table, limits: Sequence[Limit], groups: Groups, is_trusted: bool
+) -> SampleFacts:
+    """Add what the sheet says of a sample, and its verdicts. `table` and `is_trusted` are as for `checks_of`."""
+    checks = checks_of(limits, table, sample.row, is_trusted)
+    row = sample.row | (limit_values(checks) if limits else {})
+    row |= {name: value or None for name, value in groups.values_for(sample.name, table).items()}
+    return replace(sample, row=row, details=groups.details.get(sample.name, {}), checks=checks)
 
 
-def write_outputs(
+def finish_outputs(
     folder: ResultsFolder,
     run: Run,
-    files: Sequence[StoredFile],
+    study: StudyFacts,
     errors: Mapping[str, str],
     store: CorrectionStore | None,
-    workers: Workers,
+    without_cell: list[Correction],
     progress: Progress,
+    result_type: type[BatchResult] = BatchResult,
 ) -> BatchResult:
-    """Write the tables, the report and the workbook.
+    """Write the tables of samples, errors, groups and lost corrections, and then the report and the workbook.
 
     Parameters
     ----------
     folder : ResultsFolder
-        Claimed for the run, and holding its records.
+        Claimed for the run.
     run : Run
-        What made them.
-    files : sequence of StoredFile
-        Those of its sources that have a record.
+    study : StudyFacts
     errors : mapping of str to str
         What went wrong with a source, by its name.
     store : CorrectionStore or None
-        From which the files' corrections come. None for the machine's answers alone.
-    workers : Workers
-        What does the scoring.
+        From which the corrections came. None for the machine's answers alone.
+    without_cell : list of Correction
+        Those that fit no cell.
     progress : Progress
-        Told of each few files.
+    result_type : type
+        Of what is returned.
 
     Returns
     -------
     BatchResult
     """
-    analysis = run.analysis
-    failed = [source for source in run.sources if source.name in errors]
-    errors_csv = pd.DataFrame([(source.name, errors[source.name]) for source in failed], columns=ERRORS.names)
+    failed = [(source.name, errors[source.name]) for source in run.sources if source.name in errors]
+    errors_csv = pd.DataFrame(failed, columns=ERRORS.names)
     write_table(folder.table(ERRORS), errors_csv)
-
-    groups = run.sheet.applied_to(samples_of(run.sources))
-    failed_files = Counter(source.sample for source in failed)
-    scored, without_cell = _write_cells(folder, analysis, groups, files, failed_files, workers, progress)
-    shares = shares_of(analysis, (each.summary for each in scored))
-    table, samples = _sum_up(analysis, groups, shares, scored)
-    samples_csv = pd.DataFrame([sample.row for sample in samples], columns=table.names)
-    write_table(folder.table(table), samples_csv)
-    tables = [table, *map(groups.carried_into, (analysis.cell_table, *analysis.part_tables)), ERRORS]
+    samples_csv = pd.DataFrame([sample.row for sample in study.samples], columns=study.table.names)
+    write_table(folder.table(study.table), samples_csv)
+    tables = [study.table, *study.other_tables, ERRORS]
 
     lost = without_cell + store.to_other_pictures() if store else []
     if lost or folder.table(UNPLACED).exists():
@@ -189,32 +205,29 @@ def write_outputs(
         tables.append(UNPLACED)
     applied = store.count() - len({correction.number for correction in without_cell}) if store else 0
     damage = store.damage() if store else []
-    result = BatchResult(folder.path, samples_csv, errors_csv, len(lost), shares, applied, damage=damage)
+    result = result_type(folder.path, samples_csv, errors_csv, len(lost), study.shares, applied, damage=damage)
 
-    comparison = Comparison(groups, [sample.row for sample in samples], analysis.measures, shares)
+    comparison = study.comparison
     compared = None
     if run.sheet:
         write_table(folder.table(COMPARISON), comparison.table, rounded=False)
         tables.insert(0, COMPARISON)
         result = replace(result, comparison=comparison.table)
     if len(comparison.table):
-        compared = ComparisonPart.from_comparison(comparison, {sample.name: sample.cells for sample in samples})
-    remarks = [
-        *comparison.sentences(),
-        *_on_doubtful_samples(groups, scored),
-        *on_idle_limits([sample.checks for sample in samples]),
-    ]
+        compared = ComparisonPart.from_comparison(comparison, {sample.name: sample.cells for sample in study.samples})
+    remarks = [*comparison.sentences(), *study.remarks, *on_idle_limits([sample.checks for sample in study.samples])]
     write_report(
         folder,
         run,
-        headlines(samples_csv, table, shares),
-        sample_pages(analysis, table, shares, samples),
+        headlines(samples_csv, study.table, study.shares),
+        study.pages,
         errors_csv,
-        [*result.lines_on_corrections(), *groups.sentences(in_full=True), *remarks],
+        [*result.lines_on_corrections(), *comparison.groups.sentences(in_full=True), *remarks],
         compared,
+        study.method,
     )
     unwritten = gather_tables(folder, tables, progress)
-    return replace(result, remarks=[*groups.sentences(), *remarks], unwritten=unwritten)
+    return replace(result, remarks=[*comparison.groups.sentences(), *remarks], unwritten=unwritten)
 
 
 def gather_tables(folder: ResultsFolder, tables: Sequence[Table], progress: Progress) -> str:
@@ -226,118 +239,8 @@ def gather_tables(folder: ResultsFolder, tables: Sequence[Table], progress: Prog
     return ""
 
 
-@dataclass(frozen=True)
-class _ScoredSample:
-    """What is kept of a sample once its rows are written."""
-
-    summary: Summary
-    cells: CellValues
-    pictures: Pictures
-
-    @property
-    def is_trusted(self) -> bool:
-        """Whether its cells were surely found."""
-        return self.summary.sample.analysis.is_reliable(self.summary.tally.distinct)
-
-
-def _on_doubtful_samples(groups: Groups, scored: Sequence[_ScoredSample]) -> list[str]:
-    """Name the compared samples whose cells were not surely found."""
-    compared = {sample for group in groups.names for sample in groups.members(group)}
-    doubtful = [each.summary.sample.name for each in scored if not each.is_trusted]
-    doubtful = [name for name in doubtful if name in compared]
-    if not doubtful or len(groups.names) < 2:
-        return []
-    return [f"Compared, though their counts are unreliable: {listed(doubtful)}."]
-
-
-def _sum_up(
-    analysis: Analysis, groups: Groups, shares: Sequence[Share], scored: Sequence[_ScoredSample]
-) -> tuple[Table, list[SampleFacts]]:
-    """Declare samples.csv with the columns of the sheet and the limits, and give each sample with its row."""
-    limits = limits_in(analysis.settings.limits)
-    table = samples_table(analysis, shares)
-    if limits:
-        *figures, note = table.columns
-        table = Table(table.name, (*figures, *LIMIT_COLUMNS, note))
-    samples = []
-    for each in scored:
-        sample = each.summary.sample
-        row = each.summary.row(shares)
-        checks = checks_of(limits, table, row, each.is_trusted)
-        if limits:
-            row |= limit_values(checks)
-        row |= {name: value or None for name, value in groups.values_for(sample.name, table).items()}
-        details = groups.details.get(sample.name, {})
-        distinct = each.summary.tally.distinct
-        counts = {share.columns[0].name: (share.hits(distinct), distinct.answered(share.question)) for share in shares}
-        samples.append(SampleFacts(sample.name, row, counts, details, checks, each.cells, each.pictures))
-    return groups.carried_into(table), samples
-
-
-@dataclass
-class _ScoredFiles:
-    """What a worker sends back for a few files of one sample. `csv` has their lines of each table."""
-
-    csv: dict[str, str] = field(default_factory=dict)
-    rows: Rows = field(default_factory=dict)
-    views: list[tuple[View, Counts, Floats]] = field(default_factory=list)
-    remarks: list[str] = field(default_factory=list)
-    unplaced: list[Correction] = field(default_factory=list)
-
-
-def _write_cells(
-    folder: ResultsFolder,
-    analysis: Analysis,
-    groups: Groups,
-    files: Sequence[StoredFile],
-    failed_files: Counter[str],
-    workers: Workers,
-    progress: Progress,
-) -> tuple[list[_ScoredSample], list[Correction]]:
-    """Stream every sample's rows to the tables. Give what is kept of each, and the unplaced corrections."""
-    files_by_sample: dict[str, list[StoredFile]] = {}
-    for file in files:
-        files_by_sample.setdefault(file.source.sample, []).append(file)
-    samples = list(workers.map(_prepare, ((analysis, name, own) for name, own in files_by_sample.items())))
-    chunks = {name: workers.chunks(own, _FILES_A_CALL) for name, own in files_by_sample.items()}
-    tables = [analysis.cell_table, *analysis.part_tables]
-    calls = (
-        (sample, chunk, {table.name: groups.values_for(sample.name, table) for table in tables})
-        for sample in samples
-        for chunk in chunks[sample.name]
-    )
-    scored_chunks = workers.map(_score, calls)
-    done = 0
-    kept: list[_ScoredSample] = []
-    lost = []
-    with _open_tables(folder, [groups.carried_into(table) for table in tables]) as csv_files:
-        for sample in samples:
-            tally = Tally()
-            repeats = Repeats(analysis)
-            remarks = []
-            cells = CellChooser(analysis, len(samples))
-            pictures = PictureChooser(sample, files_by_sample[sample.name]) if len(kept) < MAX_ILLUSTRATED else None
-            own_chunks = chunks[sample.name]
-            for chunk, scored in zip(own_chunks, islice(scored_chunks, len(own_chunks)), strict=True):
-                for name, text in scored.csv.items():
-                    csv_files[name].write(text)
-                for view, counts, values in scored.views:
-                    group = repeats.group_of(view)
-                    tally.add(counts, group, view.identities, view.continues_video)
-                    cells.add(group, counts, values)
-                if pictures:
-                    pictures.add(scored.rows)
-                remarks += scored.remarks
-                lost += scored.unplaced
-                done += len(chunk)
-                progress(done, len(files), "Scoring")
-            summary = Summary(sample, tally, remarks, failed_files[sample.name])
-            kept.append(_ScoredSample(summary, cells.chosen(), pictures.draw() if pictures else Pictures()))
-    return kept, lost
-
-
 @contextmanager
-def _open_tables(folder: ResultsFolder, tables: Sequence[Table]) -> Iterator[dict[str, TextIO]]:
+def open_tables(folder: ResultsFolder, tables: Sequence[Table]) -> Iterator[dict[str, TextIO]]:
     """Open each table with its header written. The files appear when the block ends."""
     with ExitStack() as stack:
         files: dict[str, TextIO] = {}
@@ -346,30 +249,3 @@ def _open_tables(folder: ResultsFolder, tables: Sequence[Table]) -> Iterator[dic
             files[table.name] = stack.enter_context(temporary.open("w", encoding="utf-8", newline=""))
             files[table.name].write(csv_text(pd.DataFrame(columns=table.names)))
         yield files
-
-
-def _prepare(analysis: Analysis, name: str, files: Sequence[StoredFile]) -> Sample:
-    sample = Sample.from_files(analysis, name, files)
-    analysis.save_reference(sample.scorer, files[0].folder.reference(name), name)
-    return sample
-
-
-def _score(sample: Sample, files: Sequence[StoredFile], from_sheet: Mapping[str, Details]) -> _ScoredFiles:
-    """Score a few files. `from_sheet` has what the sheet adds to their rows of each table, by its name."""
-    scored = _ScoredFiles()
-    frames = []
-    for stored in files:
-        file = stored.load()
-        own = sample.score(file)
-        frames += own
-        for view in views_of(sample.analysis, file.name, file.record):
-            scored.views.append((view, counts_of(view, own), values_of([own[number] for number in view.frames])))
-        scored.remarks += remarks_on(file)
-        scored.unplaced += file.unplaced()
-    scored.rows = joined_rows(frame.rows for frame in frames)
-    for table in (sample.analysis.cell_table, *sample.analysis.part_tables):
-        rows = table.data_frame(joined_rows(frame.tables[table.name] for frame in frames))
-        for place, (name, value) in enumerate(from_sheet[table.name].items(), start=1):
-            rows.insert(place, name, value)
-        scored.csv[table.name] = csv_text(rows, header=False)
-    return scored

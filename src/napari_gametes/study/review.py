@@ -22,7 +22,8 @@ from napari_gametes.core.tally import Counts, Share
 from napari_gametes.study.extract import measure_drawn
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.groups.cell_values import CellChooser, CellValues, values_of
-from napari_gametes.study.groups.sheet import Sheet, checked_sheet, samples_of
+from napari_gametes.study.groups.comparison import Comparison
+from napari_gametes.study.groups.sheet import Groups, Sheet, checked_sheet, samples_of
 from napari_gametes.study.images import ImageSet
 from napari_gametes.study.outputs import BatchResult
 from napari_gametes.study.record import MaskState, Record
@@ -119,6 +120,10 @@ class Review:
         if self.unsaved_sheet is not None:
             return self.unsaved_sheet
         return self.folder.kept_sheet() if self.folder else Sheet()
+
+    def comparison(self, groups: Groups) -> Comparison:
+        """Test the groups."""
+        return Comparison(groups, self.summaries(), self.analysis.measures, self.shares)
 
     def cell_values(self, sample: str) -> CellValues:
         """Give the measures of a sample's distinct cells, for plots."""

@@ -14,11 +14,12 @@ from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.groups.sheet import Sheet
 from napari_gametes.study.images import ImageSet
 from napari_gametes.study.label_files import write_label_files
-from napari_gametes.study.outputs import BatchResult, check_can_report, planned_outputs, write_outputs
+from napari_gametes.study.outputs import BatchResult, check_can_report
 from napari_gametes.study.recognise import inherit_identities, with_former
 from napari_gametes.study.record import Record
 from napari_gametes.study.run import Run
 from napari_gametes.study.sample import AnalysedFile
+from napari_gametes.study.second_pass import planned_outputs, write_outputs
 from napari_gametes.study.store import CorrectionStore
 from napari_gametes.study.stored_file import StoredFile
 from napari_gametes.study.workers import Workers

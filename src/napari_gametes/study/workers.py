@@ -23,7 +23,7 @@ Shared = TypeVar("Shared")
 
 _CALLS_AHEAD = 3  # for each worker: enough that none waits, few enough that memory stays flat
 _CHUNKS_A_WORKER = 8  # so that the last chunks keep every worker busy
-_FILES_A_PROCESS = 20  # starting a process takes as long as analysing about this many
+_FILES_A_PROCESS = 20  # starting a process takes as long as analysing about this many stills
 _MAX_PROCESSES = 61  # Windows' limit
 _LEAST_CLUSTER_SIZE = 4  # workers may still be starting
 
@@ -130,7 +130,9 @@ class Workers:
 
 
 @contextmanager
-def start_workers(jobs: int | None, scheduler: str | None, files: int) -> Iterator[Workers]:
+def start_workers(
+    jobs: int | None, scheduler: str | None, files: int, files_a_process: int = _FILES_A_PROCESS
+) -> Iterator[Workers]:
     """Start the workers for a run, and end them after it.
 
     Parameters
@@ -142,6 +144,8 @@ def start_workers(jobs: int | None, scheduler: str | None, files: int) -> Iterat
         The address of a dask scheduler, whose cluster is used instead.
     files : int
         How many the run has.
+    files_a_process : int
+        How many of them make another process worth starting.
 
     Yields
     ------
@@ -149,7 +153,7 @@ def start_workers(jobs: int | None, scheduler: str | None, files: int) -> Iterat
     """
     if jobs is not None and jobs < 1:
         raise InputError("The number of jobs must be at least 1.")
-    usual_jobs = min(cpu_count(), files // _FILES_A_PROCESS + 1)
+    usual_jobs = min(cpu_count(), files // files_a_process + 1)
     count = min(jobs or usual_jobs, files, _MAX_PROCESSES)
     with one_thread():
         if scheduler:

@@ -9,7 +9,6 @@ from pathlib import Path
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.progress import Progress, ignore
 from napari_gametes.io.discovery import is_results_folder
-from napari_gametes.io.frames import Frames
 from napari_gametes.io.read_table import read_table
 from napari_gametes.oocyte.analysis import OocyteAnalysis
 from napari_gametes.oocyte.classify.model import PolarBodyModel
@@ -72,7 +71,7 @@ class SequenceTracker:
     def frames(self) -> Iterator[tuple[StoredFrame, TrackedFrame]]:
         """Give what is seen in each frame, and its results. The next is decoded while this one is analysed."""
         with self._sequence.open() as frames, ThreadPoolExecutor(1) as reader:
-            _check_is_one_sequence(frames)
+            frames.check_is_one_sequence()
             remarks = [frames.picture(0).remark, _OF_A_RECORDING if self._recording else ""]
             self.reading.remark = " ".join(filter(None, remarks))
             self.reading.pixel_aspect = frames.pixel_aspect
@@ -196,12 +195,3 @@ def _keep_good_tracks(folder: ResultsFolder, sequence: TrackedSequence, overwrit
             f"{problem} {folder.path} holds the tracks of {tracked} frames and only {readable} can be read now, "
             "so it was left as it is."
         )
-
-
-def _check_is_one_sequence(frames: Frames) -> None:
-    """Refuse frames that do not follow each other in time. Slices alone pass, since ImageJ calls any stack's so."""
-    if frames.series_count > 1:
-        raise InputError(f"The file holds time series of {frames.series_count} places. Save each as a file of its own.")
-    planes = max(map(len, frames.focal_stacks), default=1)
-    if planes > 1 and len(frames.focal_stacks) > 1:
-        raise InputError(f"The file has {planes} focal planes at each time or place. Save one plane's sequence alone.")

@@ -1,8 +1,8 @@
-"""The Groups tab of both gametes."""
+"""The Groups tab."""
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from qtpy.QtWidgets import QFileDialog, QInputDialog, QWidget
 
@@ -23,16 +23,25 @@ from napari_gametes.plugin.controls.layout import (
 from napari_gametes.plugin.controls.notices import notices, tell
 from napari_gametes.plugin.groups.chart import GroupChart
 from napari_gametes.plugin.groups.table import SheetTable
-from napari_gametes.plugin.review_panel import ReviewPanel
-from napari_gametes.study.groups.comparison import Comparison
-from napari_gametes.study.groups.draft import keep_draft, restore_draft
+from napari_gametes.study.groups.draft import GroupedReview, keep_draft, restore_draft
 from napari_gametes.study.groups.sheet import ANIMAL, GROUP, Details, Sheet, checked_sheet, samples_of
 from napari_gametes.study.limits import check_limit_names
-from napari_gametes.study.review import Review
 
 SHEET_FILES = "Sheets (*.csv *.xlsx *.xlsm *.tsv *.txt)"
 
 _LEAST_TABLE_HEIGHT = 172  # pixels: the header and six samples
+
+
+class Reviewing(Protocol):
+    """A Review tab, with its `link` or None, and the signals `followed` and `changed`."""
+
+    link: Any
+    followed: Any
+    changed: Any
+
+    @property
+    def review(self) -> GroupedReview:
+        """The review on show."""
 
 
 class GroupsPanel(QWidget):
@@ -40,10 +49,12 @@ class GroupsPanel(QWidget):
 
     Parameters
     ----------
-    panel : ReviewPanel
+    panel : Reviewing
         Which has the review.
     form : Form
         Which has the limits.
+    example_limit : str
+        Shown while there is none.
 
     Attributes
     ----------
@@ -53,7 +64,7 @@ class GroupsPanel(QWidget):
         Whether the groups are saved; and who is missing on either side, or is left out.
     """
 
-    def __init__(self, panel: ReviewPanel, form: Form[Any]) -> None:
+    def __init__(self, panel: Reviewing, form: Form[Any], example_limit: str = "scored >= 200") -> None:
         super().__init__()
         self._panel = panel
         self._added_columns: list[str] = []
@@ -62,7 +73,7 @@ class GroupsPanel(QWidget):
         self.table = SheetTable()
         self._limits = form.fields["limits"].native
         self._limits.editingFinished.connect(self._check_limits)
-        self._limits.setPlaceholderText("optional, such as scored >= 200")
+        self._limits.setPlaceholderText(f"optional, such as {example_limit}")
         self.table.setMinimumHeight(_LEAST_TABLE_HEIGHT)
         self.chart = GroupChart()
         self.state = text()
@@ -148,7 +159,7 @@ class GroupsPanel(QWidget):
         self.remarks.hide()
         self.chart.show_comparison(None, {})
 
-    def _show_groups(self, review: Review) -> None:
+    def _show_groups(self, review: GroupedReview) -> None:
         samples = samples_of(review.images.sources)
         sheet = review.sheet
         groups = sheet.applied_to(samples)
@@ -162,7 +173,7 @@ class GroupsPanel(QWidget):
             self.state.setText("Type each sample's group, and its animal if several samples share one.")
 
         summaries = review.summaries()
-        comparison = Comparison(groups, summaries, review.analysis.measures, review.shares)
+        comparison = review.comparison(groups)
         sentences = [*groups.sentences(), *comparison.sentences()]
         self.remarks.setText(" ".join(sentences))
         self.remarks.setVisible(bool(sentences))

@@ -182,7 +182,9 @@ class Binding(QObject):
     def _deciding(self, settings: Settings) -> list[str]:
         """List those of some results' settings that decided them. For the others, the protocol's hold."""
         names = [*self._form.names_in("method", "main", "advanced"), *FILE_SETTINGS, "prefer_own_pixel_size"]
-        if settings.as_published:  # the paper's classifier may be fitted on the spot
+        if self.setup.own_settings:
+            names = list(self.setup.own_settings)
+        elif settings.as_published:  # the paper's classifier may be fitted on the spot
             names += self._form.names_in("training")
         return names + [name for name in self._form.names_in("colour", "report") if getattr(settings, name)]
 

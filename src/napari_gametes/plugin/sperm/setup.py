@@ -1,5 +1,11 @@
 """The controls that ask for a sperm analysis."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from qtpy.QtWidgets import QWidget
+
 from napari_gametes.plugin.controls.choosers import ModelChooser
 from napari_gametes.plugin.controls.form import Form
 from napari_gametes.plugin.controls.layout import column, text
@@ -7,6 +13,8 @@ from napari_gametes.plugin.setup import Setup
 from napari_gametes.sperm.analysis import SpermAnalysis
 from napari_gametes.sperm.classify.model import BUNDLED_MODELS, load_model
 from napari_gametes.sperm.classify.scoring import threshold_in_force
+from napari_gametes.sperm.motility.batch import FINDING_SETTINGS, MEASURING_SETTINGS
+from napari_gametes.sperm.motility.classes import CUT_OFFS
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.teach.finder import load_finder
 
@@ -38,3 +46,20 @@ def sperm_setup() -> Setup:
     finders = ModelChooser(load_finder, "bundled", is_default=lambda finder: not finder.is_taught, kind="finder")
     finders.setToolTip("What finds the heads. The Finder tab teaches it your microscope.")
     return Setup(SpermAnalysis, form, models, notes, finders=finders)
+
+
+def motility_setup() -> Setup:
+    """Make the controls for tracking, which shares the finder and the protocol, but uses no model."""
+    names = [name for name in (*FINDING_SETTINGS, *MEASURING_SETTINGS, "sample_by") if name != "limits"]
+    setup = replace(sperm_setup(), own_settings=tuple(names))
+    setup.form.fields["chamber_depth"].native.setSpecialValueText("not given")
+    for name in ("frame_rate", "chamber_depth", "dilution", "motile_vcl", "progressive_vcl", "progressive_vap"):
+        setup.form.fields[name].step = 1
+    return setup
+
+
+def motility_fields(form: Form[Any], also: Sequence[str] = ()) -> list[QWidget]:
+    """Lay out the settings of a `motility_setup`, with any others in plain view."""
+    in_view = ["pixel_size", *(name for name in form.names_in("tracking") if name not in CUT_OFFS), *also]
+    more = [name for name in (*FINDING_SETTINGS, "region", "sample_by") if name not in in_view]
+    return [form.section(also=in_view), form.folded("Cut-offs", also=CUT_OFFS), form.folded("More settings", also=more)]

@@ -75,7 +75,9 @@ class Quantity:
         return cls(column.name, f"{column.name}_mean", title, column != measure.in_micrometres)
 
 
-def quantities_of(measures: Iterable[Measure[Any]], shares: Sequence[Share], samples: Sequence[Row]) -> list[Quantity]:
+def quantities_of(
+    measures: Iterable[Measure[Any]], shares: Sequence[Share], samples: Sequence[Row], others: Sequence[Quantity] = ()
+) -> list[Quantity]:
     """List what some rows of samples.csv have figures of.
 
     A size is in µm as soon as one sample is calibrated, since the pixels of the others may be of any size.
@@ -88,7 +90,7 @@ def quantities_of(measures: Iterable[Measure[Any]], shares: Sequence[Share], sam
     for measure in measures:
         calibrated = Quantity.from_measure(measure, measure.in_micrometres)
         quantities.append(calibrated if is_known(calibrated) else Quantity.from_measure(measure, measure.in_pixels))
-    return list(filter(is_known, quantities))
+    return list(filter(is_known, [*quantities, *others]))
 
 
 class Comparison:
@@ -104,6 +106,8 @@ class Comparison:
         The gamete's.
     shares : sequence of Share
         Those that the rows have.
+    others : sequence of Quantity
+        Any further figures of theirs.
 
     Attributes
     ----------
@@ -114,7 +118,12 @@ class Comparison:
     """
 
     def __init__(
-        self, groups: Groups, samples: Sequence[Row], measures: Iterable[Measure[Any]], shares: Sequence[Share]
+        self,
+        groups: Groups,
+        samples: Sequence[Row],
+        measures: Iterable[Measure[Any]],
+        shares: Sequence[Share],
+        others: Sequence[Quantity] = (),
     ) -> None:
         self.groups = groups
         self._members = {group: groups.members(group) for group in groups.names}
@@ -122,7 +131,7 @@ class Comparison:
         self._samples = {row[SAMPLE.name]: row for row in samples if row[SAMPLE.name] in grouped}
         self._units = {group: list(dict.fromkeys(map(self._unit_of, own))) for group, own in self._members.items()}
         self._pairs = {pair: self._shared_animals(*pair) for pair in combinations(self._members, 2)}
-        self.quantities = quantities_of(measures, shares, list(self._samples.values()))
+        self.quantities = quantities_of(measures, shares, list(self._samples.values()), others)
         rows = [row for quantity in self.quantities for row in self._tests_of(quantity)]
         self.table = pd.DataFrame(rows, columns=COMPARISON.names)
         self.table["p_holm"] = holm(self.table["p"].to_numpy(float))

@@ -86,6 +86,7 @@ def write_report(
     errors: pd.DataFrame,
     remarks: Sequence[str] = (),
     comparison: ComparisonPart | None = None,
+    method: dict[str, str] | None = None,
 ) -> None:
     """Write the page, a piece at a time. Every text in it is escaped.
 
@@ -105,6 +106,8 @@ def write_report(
         Sentences on the corrections, the sheet and the limits.
     comparison : ComparisonPart, optional
         Where there are groups.
+    method : dict of str to str, optional
+        A few words each, by their title, in place of those on the model and its thresholds.
     """
     templates = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
@@ -113,7 +116,7 @@ def write_report(
     pieces = templates.get_template("page.html").generate(
         run=run,
         today=date.today().isoformat(),
-        method=_method_of(run),
+        method=_method_of(run, method),
         overview=overview,
         sample_count=len(overview[0]),
         sections=sections,
@@ -130,18 +133,15 @@ def write_report(
         file.writelines(pieces)
 
 
-def _method_of(run: Run) -> dict[str, str]:
+def _method_of(run: Run, own: dict[str, str] | None) -> dict[str, str]:
     """Say what found the cells, what judged them, and by which thresholds."""
     analysis = run.analysis
 
     def named(learned: Any) -> str:
         return f"{learned.name} ({learned.fingerprint[:_FINGERPRINT_LENGTH]})"
 
-    method = {
-        "Finder": "",
-        "Model": named(analysis.model) if analysis.model else "none: each sample is its own reference",
-    }
-    method |= analysis.report.method(analysis)
+    model = named(analysis.model) if analysis.model else "none: each sample is its own reference"
+    method = {"Finder": ""} | (own or {"Model": model} | analysis.report.method(analysis))
     if analysis.finder:
         method["Finder"] = f"taught, {named(analysis.finder)}"
     return method

@@ -1,7 +1,7 @@
 """One printed page a sample."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -41,23 +41,23 @@ class SampleFacts:
         Of samples.csv.
     cell_counts : mapping of str to (int, int)
         By a share's column: the cells that it counts, and those that it is a share of.
-    details : Details
-        From the sheet.
-    checks : sequence of Check
-        Against the limits.
     cells : CellValues
         For its histograms.
     pictures : Pictures
         Empty past the first `MAX_ILLUSTRATED` samples.
+    details : Details
+        From the sheet.
+    checks : sequence of Check
+        Against the limits.
     """
 
     name: str
     row: Row
     cell_counts: Mapping[str, tuple[int, int]]
-    details: Details
-    checks: Sequence[Check]
     cells: CellValues
     pictures: Pictures
+    details: Details = field(default_factory=dict)
+    checks: Sequence[Check] = ()
 
 
 def sample_pages(
@@ -68,10 +68,8 @@ def sample_pages(
     titles = _titles_in_limits(analysis, shares)
     for number, sample in enumerate(samples[:MAX_PAGES]):
         row = sample.row
-        section = Section(sample.name, f"{analysis.report.caution} {row['note']}".strip(), pictures=sample.pictures)
-        section.details = {name.replace("_", " ").capitalize(): text for name, text in sample.details.items() if text}
-        section.tables = [_counts(table, row), _shares(shares, sample), _measures(analysis, row)]
-        section.limits = [_limit_line(check, titles) for check in sample.checks]
+        section = begun_page(sample, titles, analysis.report.caution)
+        section.tables = [_counts(table, row), share_table(shares, sample), _measures(analysis, row)]
         section.exclusions = {
             status: row[f"excluded_{status}"] for status in analysis.exclusions if row[f"excluded_{status}"]
         }
@@ -80,6 +78,17 @@ def sample_pages(
             if len(sample.cells.values) < (row.get("distinct_cells") or row["distinct_scored"]):
                 section.chart_note = f"The histograms are of an even choice of {len(sample.cells.values)} cells."
         yield section
+
+
+def begun_page(sample: SampleFacts, titles: Mapping[str, str], caution: str = "") -> Section:
+    """Fill in a sample's note, details, limits and pictures. `titles` has the words for the limits' names."""
+    return Section(
+        title=sample.name,
+        note=f"{caution} {sample.row['note']}".strip(),
+        details={name.replace("_", " ").capitalize(): text for name, text in sample.details.items() if text},
+        limits=[_limit_line(check, titles) for check in sample.checks],
+        pictures=sample.pictures,
+    )
 
 
 def _scales(analysis: Analysis, samples: Sequence[SampleFacts]) -> list[Scale]:
@@ -107,7 +116,8 @@ def _counts(table: Table, row: Row) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["Count", ""])
 
 
-def _shares(shares: Sequence[Share], sample: SampleFacts) -> pd.DataFrame:
+def share_table(shares: Sequence[Share], sample: SampleFacts) -> pd.DataFrame:
+    """List the shares that a sample has, with their cells and intervals."""
     lines = []
     for share in shares:
         percent, low, high = (sample.row[column.name] for column in share.columns)

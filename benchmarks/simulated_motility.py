@@ -1,0 +1,88 @@
+"""Motility and concentration against the truth of simulated videos. The tracker was designed on seeds under 1000.
+
+python benchmarks/simulated_motility.py           random videos of 20 to 400 cells, with debris and drift
+python benchmarks/simulated_motility.py limits    ever more crowded and ever slower ones, past the limits on both
+"""
+
+import sys
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from napari_gametes import SpermSettings, track_sperm
+from napari_gametes.sperm.motility import trust
+from napari_gametes.sperm.simulate.video import LIVE_PIXEL_SIZE, sperm_video
+
+SEEDS = range(5000, 5040)
+DEPTH = 20  # µm
+FIGURES = {
+    "motile": "percent_motile",
+    "progressive": "percent_progressive",
+    "concentration": "concentration_million_ml",
+    "vcl": "vcl_um_s_mean",
+    "vsl": "vsl_um_s_mean",
+}
+
+
+def truth_of(video):
+    """Work the figures out from the true paths of the cells in the whole picture, second by second."""
+    cut_offs = SpermSettings()
+    paths = np.array([video.swum(frame) for frame in range(len(video))]) * LIVE_PIXEL_SIZE
+    in_view = np.array([video.in_view(frame) for frame in range(len(video))])
+    windows = []
+    for start, stop in pairwise(np.linspace(0, len(video), round(len(video) / video.frame_rate) + 1).astype(int)):
+        steps = np.diff(paths[start : stop + 1], axis=0) * video.frame_rate
+        speeds = np.linalg.norm(steps, axis=2).mean(axis=0), np.linalg.norm(steps.mean(axis=0), axis=1)
+        windows.append([*speeds, in_view[start:stop].sum(axis=0) / len(video)])
+    vcl, vsl, weights = np.concatenate(windows, axis=1)
+    motile = weights * (vcl >= cut_offs.motile_vcl)
+    progressive = motile * (vcl >= cut_offs.progressive_vcl) * (vsl >= cut_offs.progressive_lin * vcl)
+    volume_ml = np.prod(video.shape) * LIVE_PIXEL_SIZE**2 * DEPTH / 1e12
+    means = [np.average(speed, weights=motile) if motile.any() else np.nan for speed in (vcl, vsl)]
+    shares = [100 * own.sum() / weights.sum() for own in (motile, progressive)]
+    return np.array([*shares, weights.sum() / volume_ml / 1e6, *means])
+
+
+def errors_in(seed, **scene):
+    """Track one video. Shares are off by points, and the rest by percent."""
+    video = sperm_video(seed, **scene)
+    result = track_sperm(video, pixel_size=LIVE_PIXEL_SIZE, frame_rate=video.frame_rate, chamber_depth=DEPTH)
+    said = np.array([result.summary[name] for name in FIGURES.values()])
+    truth = truth_of(video)
+    errors = [*(said - truth)[:2], *(100 * (said[2:] / truth[2:] - 1))]
+    scene["crowding"] = result.cells_in_view / result.counted_area * result.video.head_length**2
+    return scene | {f"{name}_error": error for name, error in zip(FIGURES, errors, strict=True)}
+
+
+def random_scene(seed):
+    rng = np.random.default_rng(seed)
+    cells = round(20 * 20 ** rng.random())
+    frame_rate = rng.choice([25, 30, 50, 60, 60, 100, 200])
+    return {
+        "cells": cells,
+        "motile": np.clip(rng.uniform(-0.1, 1.1), 0, 1),
+        "debris": round(rng.uniform(5, 10 + cells / 4)),
+        "drift": rng.choice([0, 1]) * rng.uniform(0.3, 3),
+        "frame_rate": frame_rate,
+        "frames": frame_rate * rng.integers(1, 3),
+    }
+
+
+def accuracy():
+    table = pd.DataFrame([errors_in(seed, **random_scene(seed)) for seed in SEEDS])
+    print(table.round(2).to_string())
+    errors = table.loc[:, "motile_error":]
+    print(f"\nVideos without figures: {errors.motile_error.isna().sum()} of {len(table)}")
+    print(pd.DataFrame({"mean": errors.abs().mean(), "bias": errors.mean(), "worst": errors.abs().max()}).round(1))
+
+
+def limits():
+    trust.MOST_CROWDING, trust.LEAST_RATE = np.inf, 0
+    scenes = [{"cells": cells, "frame_rate": 50, "frames": 50} for cells in (200, 400, 500, 600, 800, 1200, 2000)]
+    scenes += [{"cells": 100, "frame_rate": rate, "frames": 2 * rate} for rate in (25, 20, 15, 10, 5)]
+    print(pd.DataFrame([errors_in(SEEDS[0], **scene) for scene in scenes]).round(2).to_string())
+
+
+if __name__ == "__main__":
+    limits() if sys.argv[1:] == ["limits"] else accuracy()

@@ -1,0 +1,1 @@
+"""The Sperm motility widget."""

@@ -1,0 +1,145 @@
+"""The two plots of a review of motility: every track's VCL against its LIN, and the chosen one's path."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import Qt, Signal
+from qtpy.QtWidgets import QSizePolicy
+
+# isort: split
+import pyqtgraph  # after qtpy, so that it takes the same Qt binding
+
+from napari_gametes.sperm.motility.classes import COLOURS
+from napari_gametes.sperm.motility.kinematics import average_path
+from napari_gametes.sperm.motility.layers import PATH_COLOUR, SMOOTHED_COLOUR
+from napari_gametes.sperm.motility.result import VideoResult
+from napari_gametes.sperm.track.edits import Followed
+from napari_gametes.vision.palette import EXCLUDED
+
+# In screen pixels
+_DOT = 7
+_CHOSEN_RING = 15
+_LEAST_HEIGHT = 170
+
+_HEADROOM = 1.08  # above the fastest cell
+_LEAST_SPAN = 3  # head lengths that the path's plot shows, so that a still cell's jitter looks as small as it is
+_DECIMALS = {"motile_vcl": 0, "progressive_vcl": 0, "progressive_lin": 2}
+
+
+class _Plot(pyqtgraph.PlotWidget):
+    """A plot that takes its share of the room, and that the mouse does not pan."""
+
+    def __init__(self, across: str, up: str) -> None:
+        super().__init__(background=None, enableMenu=False)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.setMinimumHeight(_LEAST_HEIGHT)
+        self.setMouseEnabled(x=False, y=False)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.hideButtons()
+        for side, label in (("bottom", across), ("left", up)):
+            self.getAxis(side).setTextPen(EXCLUDED)
+            self.getAxis(side).enableAutoSIPrefix(False)
+            self.setLabel(side, label or None)
+
+
+class SpeedPlot(_Plot):
+    """Each dot is a track, and each line a cut-off that can be dragged.
+
+    Parameters
+    ----------
+    choose : callable
+        Is given the number of a track whose dot is clicked.
+
+    Attributes
+    ----------
+    dragged : Signal
+        Emitted with a setting's name and its new value, when its line is let go.
+    lines : dict of str to pyqtgraph.InfiniteLine
+        By the setting's name.
+    """
+
+    dragged = Signal(str, float)
+
+    def __init__(self, choose: Callable[[int], object]) -> None:
+        super().__init__("LIN", "VCL (µm/s)")
+        self.setToolTip("Click a dot to see its cell. Drag a line to move that cut-off; the protocol keeps it.")
+        self.dots = pyqtgraph.ScatterPlotItem(size=_DOT, pen=pyqtgraph.mkPen("#444444"))
+        self.dots.sigClicked.connect(lambda _, dots, *__: choose(int(dots[0].data())))
+        self._ring = pyqtgraph.ScatterPlotItem(size=_CHOSEN_RING, brush=None, pen=pyqtgraph.mkPen(PATH_COLOUR, width=2))
+        self.addItem(self._ring)
+        self.addItem(self.dots)
+        self.lines = {name: self._add_line(name) for name in _DECIMALS}
+
+    def draw(self, result: VideoResult | None, chosen: Followed | None) -> None:
+        """Plot one video's tracks. A still cell has no LIN, and lies in the corner."""
+        self.dots.clear()
+        self._ring.clear()
+        has_speeds = result is not None and np.isfinite(result.rows["vcl_um_s"]).any()
+        for line in self.lines.values():
+            line.setVisible(bool(has_speeds))
+        if result is None or not has_speeds:
+            return
+        rows = {name: values[np.isfinite(result.rows["vcl_um_s"])] for name, values in result.rows.items()}
+        lin = np.nan_to_num(rows["lin"])
+        vcl = rows["vcl_um_s"]
+        brushes = {name: pyqtgraph.mkBrush(colour) for name, colour in COLOURS.items()}
+        self.dots.setData(x=lin, y=vcl, brush=[brushes[name] for name in rows["motility"]], data=rows["track"])
+        is_chosen = rows["track"] == (chosen.number if chosen else 0)
+        self._ring.setData(x=lin[is_chosen], y=vcl[is_chosen])
+        top = _HEADROOM * max(vcl.max(), 2 * result.settings.progressive_vcl, 2 * result.settings.motile_vcl, 1)
+        self.setRange(xRange=(0, 1), yRange=(0, top), padding=0.03)
+        for name, line in self.lines.items():
+            line.setBounds((0, 1 if name.endswith("lin") else top))
+            line.setValue(getattr(result.settings, name))
+
+    def _add_line(self, name: str) -> Any:
+        colour = COLOURS["immotile" if name == "motile_vcl" else "progressive"]
+        line = pyqtgraph.InfiniteLine(
+            angle=90 if name.endswith("lin") else 0,
+            movable=True,
+            pen=pyqtgraph.mkPen(colour, width=2),
+            hoverPen=pyqtgraph.mkPen(colour, width=4),
+            label=f"{{value:.{_DECIMALS[name]}f}}",
+            labelOpts={"color": colour, "position": 0.75 if name == "motile_vcl" else 0.93},
+        )
+        line.sigPositionChangeFinished.connect(lambda: self.dragged.emit(name, round(line.value(), _DECIMALS[name])))
+        self.addItem(line)
+        return line
+
+
+class PathPlot(_Plot):
+    """The chosen head's path and its smoothed path, with the drift taken out.
+
+    Attributes
+    ----------
+    path, smoothed : pyqtgraph.PlotCurveItem
+    """
+
+    def __init__(self) -> None:
+        super().__init__("", "")
+        self.setToolTip("The chosen head's path, and its smoothed path, without the drift.")
+        self.hideAxis("left")
+        self.setAspectLocked()
+        self.invertY()
+        self.path = pyqtgraph.PlotCurveItem(pen=pyqtgraph.mkPen(PATH_COLOUR), antialias=True)
+        self.smoothed = pyqtgraph.PlotCurveItem(pen=pyqtgraph.mkPen(SMOOTHED_COLOUR, width=2), antialias=True)
+        self.addItem(self.path)
+        self.addItem(self.smoothed)
+
+    def draw(self, result: VideoResult | None, chosen: Followed | None) -> None:
+        """Plot one track from where it begins, in µm if the pixel size is known."""
+        if result is None or chosen is None or len(chosen.track) < 2:
+            self.path.setData([], [])
+            self.smoothed.setData([], [])
+            return
+        scale = result.trust.pixel_size or 1
+        swum = result.timed.drift.swum(chosen.track)
+        swum = (swum - swum[0]) * scale
+        self.path.setData(*swum.T[::-1])
+        self.smoothed.setData(*average_path(swum, result.timed.working_rate).T[::-1])
+        self.setLabel("bottom", "µm" if result.trust.pixel_size else "px")
+        middle = (swum.min(axis=0) + swum.max(axis=0)) / 2
+        reach = np.maximum(np.ptp(swum, axis=0), _LEAST_SPAN * result.video.head_length * scale) / 2
+        y_range, x_range = np.column_stack([middle - reach, middle + reach]).tolist()
+        self.setRange(xRange=x_range, yRange=y_range)

@@ -1,0 +1,1 @@
+"""How tracked sperm swim: the figures of each, and of a sample."""

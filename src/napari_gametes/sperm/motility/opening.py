@@ -1,0 +1,105 @@
+"""Begin a review of motility, by tracking what a layer shows or by opening a results folder."""
+
+from dataclasses import replace
+
+from napari_gametes.core.errors import InputError, ResultsError
+from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.io.discovery import Source
+from napari_gametes.io.images import open_frames
+from napari_gametes.io.read_table import read_table
+from napari_gametes.sperm.analysis import SpermAnalysis
+from napari_gametes.sperm.motility.batch import naming_the_video
+from napari_gametes.sperm.motility.review import MotilityReview
+from napari_gametes.sperm.motility.sources import as_videos
+from napari_gametes.sperm.track.stored import VideoRecord
+from napari_gametes.sperm.track.video import TrackedVideo, track_video
+from napari_gametes.study.facts import identity_of
+from napari_gametes.study.folder import ResultsFolder
+from napari_gametes.study.images import ImageSet, common_pixel_size, enclosing_shape
+from napari_gametes.study.run import ERRORS, Run
+from napari_gametes.study.workers import one_thread
+
+_NOT_TRACKED = "It was not tracked: the run stopped before it. Run the batch again."
+_REPLACED = "Its file is gone or holds another video now, so its tracks are shown alone."
+
+
+def track_images(
+    shown: ImageSet, analysis: SpermAnalysis, folder: ResultsFolder | None = None, progress: Progress = ignore
+) -> MotilityReview:
+    """Track every video of a layer. Earlier corrections to the same videos apply, and so do a `folder`'s."""
+    images = _by_video(shown.regrouped(analysis.settings.sample_by))
+    run = Run.starting_now("track", analysis, images.sources)
+    if images.held:
+        run = replace(run, stamps=[()])
+    records = {}
+    errors = dict(images.errors)
+    for index, source in enumerate(images.sources):
+        if not images.counts[index]:
+            continue
+        try:
+            with one_thread(), images.open(index, grey=True) as frames:
+                video = track_video(frames, analysis, naming_the_video(progress, index, len(images.sources)))
+        except InputError as error:
+            errors[source.name] = str(error)
+            continue
+        records[index] = VideoRecord(video, run.origin, run.stamps[index])
+    if not records:
+        raise InputError(next(iter(errors.values())))
+    return MotilityReview(run, replace(images, errors=errors), records, folder)
+
+
+def open_motility(folder: ResultsFolder, run: Run) -> tuple[MotilityReview, list[str]]:
+    """Open a folder's tracks as they were left, and say which of its videos are not there. None need be."""
+    written = {}
+    if folder.table(ERRORS).exists():
+        written = dict(read_table(folder.table(ERRORS), ERRORS.names)[ERRORS.names].to_numpy())
+    records = {}
+    errors = {}
+    for index, (source, stamp) in enumerate(zip(run.sources, run.stamps, strict=True)):
+        path = folder.sperm_tracks(source.name)
+        record = VideoRecord.read(path) if path.exists() else None
+        if record and (record.origin, record.stamp) == (run.origin, stamp):  # or an earlier run left it
+            records[index] = record
+        if index not in records or records[index].video.problem:
+            errors[source.name] = written.get(source.name, _NOT_TRACKED)
+    if not records:
+        raise ResultsError(f"{folder.path} holds no tracked video. See its errors.csv, or track the videos again.")
+
+    settings = run.analysis.settings
+    videos = {index: record.video for index, record in records.items()}
+    images = ImageSet(
+        name=folder.path.name,
+        sources=run.sources,
+        counts=[videos[index].frame_count if index in videos else 0 for index in range(len(run.sources))],
+        shape=enclosing_shape([video.shape for video in videos.values()]),
+        settings=settings,
+        pixel_size=common_pixel_size([settings.pixel_size_given(video.pixel_size) for video in videos.values()]),
+        errors=errors,
+        replaced={index for index, video in videos.items() if not _still_holds(run.sources[index], video, run)},
+    )
+    notices = [f"{run.sources[index].name}: {_REPLACED}" for index in sorted(images.replaced)]
+    notices += [f"{name}: {error}" for name, error in errors.items()]
+    return MotilityReview(run, images, records, replace(folder, known_state=folder.stored_run().state)), notices
+
+
+def _by_video(images: ImageSet) -> ImageSet:
+    """Make each folder of frames one source. The planes stay as they are."""
+    sources = images.sources if images.held else as_videos(images.sources, images.settings)
+    if sources == images.sources:
+        if len(sources) > 1 and max(images.counts) == 1:
+            raise InputError("These are single pictures. Put one video's frames in a folder of their own, and open it.")
+        return images
+    videos = ImageSet.from_sources(images.name, sources, images.settings)
+    if len(videos.planes) != len(images.planes):
+        name, error = next(iter(images.errors.items()), ("", "Open the folder again."))
+        raise InputError(f"The frames are not one whole video. {name} {error}")
+    return videos
+
+
+def _still_holds(source: Source, video: TrackedVideo, run: Run) -> bool:
+    settings = run.analysis.settings
+    try:
+        with open_frames(source.path, settings.stack, settings.channel, grey=True) as frames:
+            return len(frames) == video.frame_count and identity_of(frames.read(0)) == video.first_frame
+    except InputError:
+        return False

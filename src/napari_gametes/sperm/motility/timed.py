@@ -1,0 +1,85 @@
+"""What follows from a video's tracks once its frame rate is settled. Lengths are in pixels."""
+
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+from scipy.special import expit
+
+from napari_gametes.sperm.motility.kinematics import Kinematics, kinematics
+from napari_gametes.sperm.track.drift import JITTER, Drift
+from napari_gametes.sperm.track.edits import Followed
+from napari_gametes.sperm.track.identify import sperm_logits
+from napari_gametes.sperm.track.track import Track
+from napari_gametes.sperm.track.video import TrackedVideo
+from napari_gametes.vision.arrays import Floats
+
+WINDOW_S = 1.0
+
+# All are set by hand.
+_LEAST_S = 0.1  # of a track that is measured
+_LEAST_FRAMES = 4
+_USUAL_FRAME_RATE = 50.0  # sets the windows and the smoothing where the true one is unknown
+
+_STILL = Kinematics(0, 0, 0, np.nan, np.nan)
+_UNKNOWN = Kinematics(*[np.nan] * len(Kinematics._fields))
+
+
+class TimedVideo:
+    """A video at one frame rate. It remembers what it has measured, so that a correction or a cut-off is quick.
+
+    Parameters
+    ----------
+    video : TrackedVideo
+    given_rate : float or None
+        The setting `frame_rate`.
+
+    Attributes
+    ----------
+    own_rate, frame_rate : float or None
+        That which its file states, and that which counts.
+    times : (frames,) float array
+        In seconds. Without a frame rate, they are a stand-in.
+    """
+
+    def __init__(self, video: TrackedVideo, given_rate: float | None) -> None:
+        self.video = video
+        self.given_rate = given_rate
+        self.own_rate = (len(video.times) - 1) / float(np.ptp(video.times)) if len(video.times) else None
+        self.frame_rate = given_rate or self.own_rate
+        self.working_rate = self.frame_rate or _USUAL_FRAME_RATE
+        has_own_times = self.own_rate and not given_rate
+        self.times = video.times if has_own_times else np.arange(video.frame_count) / self.working_rate
+        self._measured: dict[Track, Floats] = {}
+
+    @cached_property
+    def drift(self) -> Drift:
+        """Of the stage and the fluid."""
+        return Drift.from_tracks(self.video.tracks, self.video.frame_count, self.working_rate, self.video.head_length)
+
+    @cached_property
+    def followed(self) -> list[Followed]:
+        """The machine's tracks, numbered with the sperm first."""
+        tracks = self.video.tracks
+        logits = sperm_logits(tracks, self.drift, self.video.head_length) if tracks else np.zeros(0)
+        rows = np.argsort(logits <= 0, kind="stable")
+        return [Followed(number, tracks[row], float(expit(logits[row]))) for number, row in enumerate(rows, start=1)]
+
+    def windows(self, track: Track) -> list[int]:
+        """Part a track into equal windows of about `WINDOW_S`. Give the first frame of each, and then its stop."""
+        count = max(round(len(track) / max(WINDOW_S * self.working_rate, _LEAST_FRAMES)), 1)
+        return np.linspace(track.start, track.stop, count + 1).round().astype(int).tolist()
+
+    def measured(self, track: Track) -> Floats:
+        """Give the `Kinematics` of each of a track's `windows`, as a (windows, 5) array."""
+        if track not in self._measured:
+            parts = (track.between(start, stop + 1) for start, stop in pairwise(self.windows(track)))
+            self._measured[track] = np.array([self._kinematics(part) for part in parts], float)
+        return self._measured[track]
+
+    def _kinematics(self, window: Track) -> Kinematics:
+        if window.is_seen.sum() < max(_LEAST_FRAMES, _LEAST_S * self.working_rate):
+            return _UNKNOWN
+        if self.drift.stray(window) <= JITTER * self.video.head_length:
+            return _STILL
+        return kinematics(self.drift.swum(window), self.times[window.start : window.stop], window.is_seen)

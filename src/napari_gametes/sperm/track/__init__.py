@@ -1,0 +1,1 @@
+"""Follow live sperm through a video."""
