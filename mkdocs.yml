@@ -22,7 +22,8 @@ validation:
 nav:
   - Overview: index.md
   - Tutorials:
-      - Sperm: sperm-tutorial.md
+      - Sperm heads: sperm-tutorial.md
+      - Motility: motility-tutorial.md
       - Oocytes: oocyte-tutorial.md
   - Guides:
       - Protocols and calibration: protocols.md
@@ -32,10 +33,11 @@ nav:
       - Teaching the finder: teaching.md
       - Batch and cluster: batch.md
       - Groups and the report: groups-and-report.md
-      - Video and live camera: video.md
+      - Oocyte video and live camera: video.md
       - napari and Fiji: napari-and-fiji.md
   - Methods:
       - Sperm heads: sperm-method.md
+      - Motility: motility-method.md
       - Polar bodies: oocyte-method.md
       - What is counted: counting.md
       - Model cards: models.md

@@ -1,37 +1,18 @@
 """Time and peak memory of the command line on large inputs: python benchmarks/scaling.py [VIDEO]"""
 
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import psutil
+from measuring import measure
 from PIL import Image
 
 from napari_gametes.io.video import write_video
 from napari_gametes.samples import enucleation_video
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Look
-
-
-def measure(title: str, *words: object) -> None:
-    """Run a command, and give its seconds and the memory of its largest single process."""
-    start, peak = time.perf_counter(), 0
-    with psutil.Popen([sys.executable, "-m", "napari_gametes", *map(str, words)], stdout=subprocess.DEVNULL) as process:
-        family = [process]
-        for tick in range(10**9):
-            with suppress(subprocess.TimeoutExpired, psutil.TimeoutExpired):
-                assert process.wait(0.05) == 0
-                break
-            with suppress(psutil.NoSuchProcess):
-                family = [process, *process.children()] if tick % 20 == 0 else family
-                peak = max(peak, *(member.memory_info().rss for member in family))
-    print(f"{title}: {time.perf_counter() - start:.2f} s, {peak / 1e6:.0f} MB", flush=True)
-
 
 with tempfile.TemporaryDirectory() as folder:
     scratch = Path(folder)

@@ -12,6 +12,7 @@ from napari_gametes.core.cells import EXCLUSIONS, SCORED
 from napari_gametes.core.columns import Column, Table
 from napari_gametes.core.settings import Settings
 from napari_gametes.oocyte.track.frame import EVENTS, TRACKED_SAMPLES, TRACKING_COLUMNS
+from napari_gametes.sperm.motility.columns import MOTILITY, MOTILITY_SAMPLES, TRACK_POINTS
 from napari_gametes.study.groups.comparison import COMPARISON
 from napari_gametes.study.limits import LIMIT_COLUMNS
 from napari_gametes.study.run import ERRORS, UNPLACED
@@ -38,9 +39,9 @@ COLUMNS = """# Columns
 The tables of a [results folder](formats.md#results-folder). Python's results and napari's features table have the same
 columns. Read them by name, since a later release may add more. Without a pixel size, the µm columns are empty.
 
-In `samples.csv`, each measure also has `<column>_mean` and `<column>_sd` over the scored cells, and each status has
-`excluded_<status>`. Each further class has `percent_<class>`, `ci_low_<class>` and `ci_high_<class>`,
-and each defect tag the same with `tag_<tag>`.
+In `samples.csv`, each measure also has `<column>_mean` and `<column>_sd` over the scored or motile cells,
+and each status has `excluded_<status>`. Each further class has `percent_<class>`, `ci_low_<class>` and
+`ci_high_<class>`, and each defect tag the same with `tag_<tag>`.
 """
 
 
@@ -106,10 +107,13 @@ def columns_page() -> str:
             if not column.name.startswith("excluded_") and not column.name.endswith(("_mean", "_sd"))
         ]
         sections.append(columns_section(f"samples.csv, {gamete}", of_sample))
+    sections += map(table_section, (MOTILITY, TRACK_POINTS))
+    of_motility = [column for column in MOTILITY_SAMPLES.columns if not column.name.endswith(("_mean", "_sd"))]
+    sections.append(columns_section("samples.csv, motility", of_motility))
     sections.append(columns_section("samples.csv, added by limits", LIMIT_COLUMNS))
     sections.append(table_section(COMPARISON))
     sections.append(columns_section("oocytes.csv, added by tracking", TRACKING_COLUMNS))
-    sections.append(columns_section("samples.csv, tracking", TRACKED_SAMPLES.columns))
+    sections.append(columns_section("samples.csv, oocyte tracking", TRACKED_SAMPLES.columns))
     sections += map(table_section, (EVENTS, ERRORS, UNPLACED))
     return "\n".join([NOTICE, COLUMNS, *sections])
 

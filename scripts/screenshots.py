@@ -52,6 +52,16 @@ def sperm(viewer: napari.Viewer) -> None:
     viewer.window.remove_dock_widget(widget)
 
 
+def motility(viewer: napari.Viewer) -> None:
+    widget = analysed(viewer, "swimming-sperm", "Sperm motility")
+    widget.form.set_value("chamber_depth", 20)
+    progressive = widget.panel.link.result.table.query("motility == 'progressive'")
+    widget.panel.choose(progressive.track[progressive.frames.idxmax()])
+    viewer.reset_view()
+    shoot(viewer, widget, "motility")
+    viewer.window.remove_dock_widget(widget)
+
+
 def oocytes(viewer: napari.Viewer) -> None:
     widget = analysed(viewer, "oocytes", "Oocyte")
     widget.panel.gallery.pick(1)
@@ -68,5 +78,6 @@ with tempfile.TemporaryDirectory() as scratch:
     window = napari.Viewer()
     window.window.resize(1366, 768)
     sperm(window)
+    motility(window)
     oocytes(window)
     window.close()

@@ -1,15 +1,24 @@
 import io
 from functools import cache
+from pathlib import Path
+from uuid import uuid4
 
 import cv2
 import numpy as np
 import pandas as pd
+import tifffile
 from PIL import Image
 
 from napari_gametes import SpermSettings
 from napari_gametes.analyses import ANALYSES, analysis_for
+from napari_gametes.io.discovery import Source
+from napari_gametes.sperm.motility.api import MotilityResult
+from napari_gametes.sperm.motility.timed import TimedVideo
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Look
+from napari_gametes.sperm.simulate.video import LIVE_PIXEL_SIZE, sperm_video
+from napari_gametes.sperm.track.track import Track
+from napari_gametes.sperm.track.video import TrackedVideo
 from napari_gametes.study import opening
 from napari_gametes.study.images import ImageSet
 
@@ -93,3 +102,40 @@ def grainy_heads(seed, heads=36):
     grain = np.where(np.add.outer(np.arange(300) // 3, np.arange(400) // 3) % 2, 60, -60)
     image = 128 + cover * grain + rng.normal(0, 2, cover.shape)
     return image.astype(np.uint8), np.array([head.centre for head in field.heads]).reshape(-1, 2)
+
+
+def swimmer(frames, rate, speed=60, swing=3, beat=10, heading=0):
+    """A sine along a straight line from (0, 0), in pixels and seconds."""
+    times = np.arange(frames) / rate
+    along, across = speed * times, swing * np.sin(2 * np.pi * beat * times)
+    return np.outer(along, (np.sin(heading), np.cos(heading))) + np.outer(across, (np.cos(heading), -np.sin(heading)))
+
+
+def motility_of(paths, rate, shape=(410, 410), head_logit=3.0, corrections=(), **settings):
+    """The results of a video with these (first frame, path) pairs, heads of 10 pixels, and pixels of 1 µm."""
+    logits = np.broadcast_to(head_logit, len(paths))
+    tracks = [
+        Track(start, np.asarray(path, float), *np.full((2, len(path)), logit))
+        for (start, path), logit in zip(paths, logits, strict=True)
+    ]
+    count = max(track.stop for track in tracks)
+    times = np.arange(count) / rate if rate else np.zeros(0)
+    video = TrackedVideo(tracks, shape, count, 10.0, 1.0, times, None, uuid4().hex, "")
+    chosen = SpermSettings(**{"pixel_size": 1} | settings)
+    return MotilityResult(Source(Path(), "a.mp4", "a"), TimedVideo(video, chosen.frame_rate), chosen, corrections)
+
+
+@cache
+def live_video(seed, motile=0.6, drift=0.0):
+    """Half a second of 14 cells at 50 frames a second. Gives the simulation and its frames."""
+    video = sperm_video(seed, (200, 260), cells=14, motile=motile, debris=3, drift=drift, frames=25, frame_rate=50)
+    return video, np.array(list(video))
+
+
+def save_live(path, seed, **options):
+    """As ImageJ would, with the frame rate and the pixel size."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    metadata = {"axes": "TYX", "unit": "um", "finterval": 1 / 50}
+    resolution = (1 / LIVE_PIXEL_SIZE,) * 2
+    tifffile.imwrite(path, live_video(seed, **options)[1], imagej=True, resolution=resolution, metadata=metadata)
+    return path

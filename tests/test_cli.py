@@ -24,6 +24,7 @@ assert not {{"napari", "qtpy", "PyQt6", "PySide6", "vispy", "torch"}} & set(sys.
 """
     subprocess.run([sys.executable, "-c", script], check=True)
     assert read(tmp_path / "sperm", "samples").scored[0] > 200
+    assert 50 < read(tmp_path / "motility", "samples").percent_motile[0] < 90
     assert read(tmp_path / "oocyte", "oocytes").polar_body.all()
     assert read(tmp_path / "enucleation", "events").event.iloc[-1] == "disappeared"
 

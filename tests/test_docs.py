@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from helpers import save_live
 
 from napari_gametes.io.video import write_video
 from napari_gametes.oocyte.classify.base_library import labelled_patches
@@ -26,6 +27,7 @@ PAGES = [
 def laboratory(tmp_path, study, dish, crops, stage_folders, monkeypatch):
     shutil.copytree(stage_folders, tmp_path / "stages")
     shutil.copytree(crops, tmp_path / "crops")
+    save_live(tmp_path / "videos/boar A/1.tif", 1)
     write_video(tmp_path / "enucleation.mp4", enucleation_video()[45:, :, :, None].repeat(3, 3), 20)
     Library(tmp_path / "library").add(
         [patch for seed in range(6) for patch in labelled_patches(oocyte_image(seed), seed)]

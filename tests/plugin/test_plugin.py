@@ -8,7 +8,7 @@ from helpers import read
 from PIL import Image
 from qtpy.QtWidgets import QScrollArea, QTabWidget
 
-WIDGETS = ["Sperm heads", "Oocyte", "Oocyte tracking", "Live camera", "Batch"]
+WIDGETS = ["Sperm heads", "Sperm motility", "Oocyte", "Oocyte tracking", "Live camera", "Batch"]
 
 
 @pytest.mark.parametrize("theme", ["dark", "light"])

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -144,13 +144,14 @@ def track_sperm_files(
     chosen = Choices.from_call(SpermSettings, protocol, settings, finder=finder)
     analysis = tracking_analysis(chosen.settings, chosen.finder)
     files = find_sources([inputs] if isinstance(inputs, str | Path) else inputs, analysis.settings.sample_by)
-    sources = as_videos(files, analysis.settings)
+    sources, remarks = as_videos(files, analysis.settings)
     checked = checked_sheet(sheet, samples_of(sources)) if sheet else None
     if on_grouped:
         on_grouped(sources)
     run = Run.starting_now("track", analysis, sources)
     with start_workers(jobs, scheduler, len(sources), files_a_process=2) as workers:
-        return run_tracking(run, ResultsFolder(Path(os.path.abspath(out))), workers, overwrite, progress, checked)
+        result = run_tracking(run, ResultsFolder(Path(os.path.abspath(out))), workers, overwrite, progress, checked)
+    return replace(result, remarks=[*result.remarks, *remarks])
 
 
 def _as_frames(video: Any) -> Frames:

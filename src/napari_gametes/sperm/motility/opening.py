@@ -23,11 +23,21 @@ _NOT_TRACKED = "It was not tracked: the run stopped before it. Run the batch aga
 _REPLACED = "Its file is gone or holds another video now, so its tracks are shown alone."
 
 
+def videos_of(shown: ImageSet, sample_by: str) -> tuple[ImageSet, list[str]]:
+    """Give a layer's files with one source a video, and what `as_videos` says of them."""
+    images = shown.regrouped(sample_by)
+    if images.held:
+        return images, []
+    sources, remarks = as_videos(images.sources, images.settings)
+    if sources != images.sources:
+        images = ImageSet.from_sources(images.name, sources, images.settings)
+    return images, remarks
+
+
 def track_images(
-    shown: ImageSet, analysis: SpermAnalysis, folder: ResultsFolder | None = None, progress: Progress = ignore
+    images: ImageSet, analysis: SpermAnalysis, folder: ResultsFolder | None = None, progress: Progress = ignore
 ) -> MotilityReview:
-    """Track every video of a layer. Earlier corrections to the same videos apply, and so do a `folder`'s."""
-    images = _by_video(shown.regrouped(analysis.settings.sample_by))
+    """Track what `videos_of` gave. Earlier corrections to the same videos apply, and so do a `folder`'s."""
     run = Run.starting_now("track", analysis, images.sources)
     if images.held:
         run = replace(run, stamps=[()])
@@ -80,20 +90,6 @@ def open_motility(folder: ResultsFolder, run: Run) -> tuple[MotilityReview, list
     notices = [f"{run.sources[index].name}: {_REPLACED}" for index in sorted(images.replaced)]
     notices += [f"{name}: {error}" for name, error in errors.items()]
     return MotilityReview(run, images, records, replace(folder, known_state=folder.stored_run().state)), notices
-
-
-def _by_video(images: ImageSet) -> ImageSet:
-    """Make each folder of frames one source. The planes stay as they are."""
-    sources = images.sources if images.held else as_videos(images.sources, images.settings)
-    if sources == images.sources:
-        if len(sources) > 1 and max(images.counts) == 1:
-            raise InputError("These are single pictures. Put one video's frames in a folder of their own, and open it.")
-        return images
-    videos = ImageSet.from_sources(images.name, sources, images.settings)
-    if len(videos.planes) != len(images.planes):
-        name, error = next(iter(images.errors.items()), ("", "Open the folder again."))
-        raise InputError(f"The frames are not one whole video. {name} {error}")
-    return videos
 
 
 def _still_holds(source: Source, video: TrackedVideo, run: Run) -> bool:

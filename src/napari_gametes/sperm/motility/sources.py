@@ -5,28 +5,45 @@ from pathlib import PurePosixPath
 
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.settings import Settings
-from napari_gametes.io.discovery import VIDEOS, Source, image_files, sample_of
+from napari_gametes.io.discovery import PICTURES, VIDEOS, Source, image_files, sample_of
 from napari_gametes.io.images import open_frames
+from napari_gametes.sperm.track.video import MIN_FRAMES
+from napari_gametes.study.groups.names import listed
 
 
-def as_videos(sources: list[Source], settings: Settings) -> list[Source]:
-    """Put one source in the place of all the files of each folder of frames."""
+def as_videos(sources: list[Source], settings: Settings) -> tuple[list[Source], list[str]]:
+    """Give one source a video, and a sentence on any stills that lie among them, as in a study of both."""
     videos = []
     for _, in_folder in groupby(sources, key=lambda source: source.path.parent):
         files = list(in_folder)
         videos += [_folder_of(files[0], settings.sample_by)] if _are_frames(files, settings) else files
-    return videos
+    stills = {source: None for source in videos if _is_still(source, settings)}
+    if len(stills) == len(videos):
+        raise InputError(
+            "Motility needs a video, and not single pictures. If they are its frames, give a folder of them alone."
+        )
+    remarks = [f"Single pictures that were passed over: {listed([each.name for each in stills])}."] if stills else []
+    return [source for source in videos if source not in stills], remarks
+
+
+def _is_still(source: Source, settings: Settings) -> bool:
+    """Tell whether a file holds one picture. One that cannot be read is kept, so that its error is listed."""
+    suffix = source.path.suffix.lower()
+    if suffix in VIDEOS or source.path.is_dir():
+        return False
+    try:
+        with open_frames(source.path, settings.stack, settings.channel) as frames:
+            return len(frames) == 1 and not frames.problem
+    except InputError:
+        return suffix in PICTURES
 
 
 def _are_frames(files: list[Source], settings: Settings) -> bool:
     paths = [file.path for file in files]
-    if len(paths) == 1 or any(path.suffix.lower() in VIDEOS for path in paths):
+    is_one_kind = len({path.suffix.lower() for path in paths}) == 1
+    if len(paths) < MIN_FRAMES or not is_one_kind or image_files(paths[0].parent) != paths:
         return False
-    try:
-        with open_frames(paths[0], settings.stack, settings.channel) as first:
-            return len(first) == 1 and image_files(paths[0].parent) == paths
-    except InputError:
-        return False
+    return _is_still(files[0], settings) and _is_still(files[-1], settings)
 
 
 def _folder_of(frame: Source, sample_by: str) -> Source:

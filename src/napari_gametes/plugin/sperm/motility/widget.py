@@ -34,7 +34,7 @@ from napari_gametes.plugin.images import FRAME_RATE, placement_of
 from napari_gametes.plugin.link import MOTILITY_LINK
 from napari_gametes.plugin.opener import open_as_layer
 from napari_gametes.plugin.outputs import made_from, outputs_of, remove_outputs, show
-from napari_gametes.plugin.pictures import pictures_of, with_own_layer
+from napari_gametes.plugin.pictures import LayerPictures, pictures_of, with_own_layer
 from napari_gametes.plugin.protocol.controls import ProtocolControls
 from napari_gametes.plugin.protocol.pixel_size import calibration_for
 from napari_gametes.plugin.region import region_of
@@ -43,7 +43,7 @@ from napari_gametes.plugin.sperm.motility.review import MotilityReviewPanel
 from napari_gametes.plugin.sperm.setup import motility_fields, motility_setup
 from napari_gametes.sperm.motility.batch import tracking_analysis
 from napari_gametes.sperm.motility.drawing import export_video
-from napari_gametes.sperm.motility.opening import track_images
+from napari_gametes.sperm.motility.opening import track_images, videos_of
 from napari_gametes.sperm.motility.review import MotilityReview
 from napari_gametes.study.outputs import BatchResult
 
@@ -113,7 +113,9 @@ class MotilityWidget(Dock):
         asked = self.stale.values()
         self.task.check_idle()
         pictures = pictures_of(self.viewer, chosen, self.form.settings(), must_stay=region is not None)
-        images = pictures.images
+        images, remarks = videos_of(pictures.images, self.form.value("sample_by"))
+        if len(images.planes) != len(pictures.images.planes):
+            pictures = LayerPictures(images, None, [*pictures.notes, *remarks])
         if images.held and chosen.metadata.get(FRAME_RATE):
             images = replace(images, held=replace(images.held, frame_rate=chosen.metadata[FRAME_RATE]))
         calibration, size_notes = calibration_for(chosen, images, self.form, self._binding.protocol)

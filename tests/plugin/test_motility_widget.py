@@ -1,0 +1,110 @@
+"""The Sperm motility widget."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from helpers import read, save, save_live, small_field
+from qtpy.QtCore import Qt
+
+from napari_gametes import open_frames, to_layers, track_sperm
+from napari_gametes.sperm.motility.classes import COLOURS
+from napari_gametes.vision.palette import rgb
+
+
+def layer(viewer, role):
+    return next(each for each in viewer.layers if each.metadata.get("gametes_role") == role)
+
+
+def click(viewer, frame, centre):
+    """As napari hands a click on the canvas to its callbacks."""
+    rings = layer(viewer, "sperm")
+    event = SimpleNamespace(type="mouse_press", pos=(0, 0), button=1, position=rings.data_to_world((frame, *centre)))
+    steps = viewer.mouse_drag_callbacks[-1](viewer, event)
+    next(steps)
+    event.type = "mouse_release"
+    next(steps, None)
+
+
+def colours_on_show(viewer):
+    return {tuple(colour) for colour in np.rint(layer(viewer, "sperm tracks").track_colors[:, :3] * 255)}
+
+
+def test_the_sample_is_tracked_corrected_saved_and_opened(viewer, open_widget, press, qtbot, tmp_path, notifications):
+    viewer.open_sample("napari-gametes", "swimming-sperm")
+    widget = open_widget("Sperm motility")
+    press(widget, widget.run_button)
+    panel = widget.panel
+    link = panel.link
+    assert "% progressive" in panel.figures.text() and "at 60 frames a second" in panel.figures.text()
+    assert {rgb(COLOURS[name]) for name in ("progressive", "immotile")} <= colours_on_show(viewer)
+
+    widget.form.set_value("chamber_depth", 20)
+    line = panel.speeds.lines["progressive_vcl"]
+    line.setValue(line.bounds()[1])
+    line.sigPositionChangeFinished.emit(line)
+    assert " 0.0% progressive" in panel.figures.text() and "million/mL" in panel.figures.text()
+    assert rgb(COLOURS["progressive"]) not in colours_on_show(viewer) and not widget.stale.label.isVisible()
+    assert widget.protocols.binding.protocol.settings.progressive_vcl > 100
+
+    table = link.result.table
+    number = table.query("frames == 90 and vsl_um_s > 30").track.iloc[0]
+    track = link.result.sperm[number - 1].track
+    click(viewer, link.frame, track.centre_in(link.frame))
+    assert panel.track.text().startswith(f"Track {number},") and len(layer(viewer, "chosen path").data) > 170
+    assert len(panel.path.path.xData) == len(panel.path.smoothed.xData) == 90
+    qtbot.keyClicks(panel, "cj")
+    assert len(link.result.table) == len(table) + 1 and link.chosen.track.start == 60
+    qtbot.keyClick(panel, Qt.Key.Key_Left)
+    click(viewer, 59, track.centre_in(59))
+    assert len(link.chosen.track) == 90
+    qtbot.keyClicks(panel, "xnxu")
+    assert sorted(set(layer(viewer, "sperm tracks").data[:, 0])) == sorted(set(table.track) - {number})
+
+    for action, name in ((widget.save, "out"), (widget.export, "tracks.mp4")):
+        action(tmp_path / name)
+        qtbot.waitUntil(lambda: not widget.task.busy, timeout=60_000)
+    with open_frames(tmp_path / "tracks.mp4") as frames:
+        assert (len(frames), frames.frame_rate) == (90, 60) and np.ptp(frames.read(50), axis=2).max() > 100
+    assert read(tmp_path / "out", "samples").percent_progressive[0] == 0
+
+    figures = panel.figures.text()
+    viewer.layers.clear()
+    assert panel.link is None
+    widget.form.set_value("progressive_vcl", 25)
+    viewer.open(tmp_path / "out", plugin="napari-gametes")
+    assert panel.figures.text() == figures and widget.form.value("progressive_vcl") > 100
+    assert widget.protocols.binding.protocol.settings.progressive_vcl == 25 and not notifications()
+
+
+def test_a_study_shows_one_video_at_a_time_and_compares_groups(viewer, open_widget, press, qtbot, tmp_path):
+    for seed, name in enumerate("AB", start=1):
+        save_live(tmp_path / f"in/{name}/1.tif", seed)
+    save(tmp_path / "in/A/0.png", small_field(1))
+    widget = open_widget("Sperm motility")
+    widget.open_files([tmp_path / "in"])
+    qtbot.waitUntil(lambda: not widget.task.busy)
+    press(widget, widget.run_button)
+    assert "passed over" in widget.task.message.text() and widget.panel.figures.text().startswith("A: ")
+    viewer.dims.set_point(0, 30)
+    assert widget.panel.figures.text().startswith("B: ") and layer(viewer, "sperm tracks").data[:, 1].min() == 25
+
+    widget.tabs.setCurrentIndex(2)
+    widget.groups.table.edited.emit({"A": {"group": "a"}, "B": {"group": "b"}})
+    assert widget.groups.chart.quantity.currentText() == "% motile" and "a less b" in widget.groups.chart.tests.text()
+    viewer.layers.save(str(tmp_path / "out"), plugin="napari-gametes")
+    assert read(tmp_path / "out", "samples").group.tolist() == ["a", "b"]
+
+
+def test_a_batch_of_videos_is_reviewed(viewer, open_widget, press, tmp_path):
+    video = save_live(tmp_path / "in/1.tif", 1)
+    widget = open_widget("Batch")
+    widget.gamete.setCurrentIndex(2)
+    widget.images.value, widget.out.value = video.parent, tmp_path / "out"
+    press(widget, widget.run_button)
+    assert "% motile" in widget.summary.text()
+    widget.review_button.click()
+    result = track_sperm(video)
+    assert f"{result.summary['percent_motile']:.1f}% motile" in open_widget("Sperm motility").panel.figures.text()
+    data, options, _ = to_layers(result)[-1]
+    assert layer(viewer, "sperm tracks").data == pytest.approx(viewer.add_tracks(data, **options).data)

@@ -1,0 +1,170 @@
+"""From tracks to a sample's figures, and what is said where there can be none."""
+
+import numpy as np
+import pytest
+from helpers import motility_of, swimmer
+
+from napari_gametes import GametesError
+from napari_gametes.learning.metrics import wilson_interval
+from napari_gametes.sperm.motility.summary import SampleMotility
+from napari_gametes.sperm.track.edits import cut_correction, join_correction, label_correction
+
+RATE = 50
+
+
+def still(count, frames=RATE, current=(0, 0), jitter=0.3):
+    """Dead cells in a row, which tremble and may float."""
+    rng = np.random.default_rng(0)
+    way = np.outer(np.arange(frames) / RATE, current)
+    return [(0, (300, 30 + 30 * place) + way + rng.normal(0, jitter, (frames, 2))) for place in range(count)]
+
+
+def swimmers(count, frames=RATE, **stroke):
+    return [(0, swimmer(frames, RATE, beat=8 + place, **stroke) + (40 + 30 * place, 40)) for place in range(count)]
+
+
+def test_classes_shares_and_concentration():
+    paths = still(5) + swimmers(3) + [(0, swimmer(RATE, RATE, speed=5) + 200)] + still(6)[-1:]
+    result = motility_of(paths, RATE, chamber_depth=20, dilution=10, chamber_factor=1.3)
+    assert result.table.motility.value_counts().to_dict() == {"immotile": 6, "progressive": 3, "non-progressive": 1}
+    row = result.summary
+    assert (row["percent_motile"], row["percent_progressive"]) == pytest.approx((40, 30))
+    assert (row["ci_low_motile"], row["ci_high_motile"]) == pytest.approx((16.8, 68.7), abs=0.1)
+    assert row["concentration_million_ml"] == pytest.approx(10 / (0.04 * 0.04 * 0.002) / 1e6 * 10 * 1.3)  # cm
+    assert row["vsl_um_s_mean"] == pytest.approx((3 * 60 + 5) / 4, rel=0.03)
+    assert "LIN 0.25 (our own default" in row["cut_offs"] and row["frame_rate_hz"] == pytest.approx(50)
+    assert result.note == ""
+
+
+@pytest.mark.parametrize(
+    ("cut_off", "expected"),
+    [
+        ({"motile_vcl": 500}, "immotile"),
+        ({"progressive_vcl": 500}, "non-progressive"),
+        ({"progressive_lin": 0.9}, "non-progressive"),
+        ({"progressive_vap": 70}, "non-progressive"),
+        ({"progressive_vap": 50, "progressive_str": 0.8, "motile_vcl": 0}, "progressive"),
+    ],
+)
+def test_each_cut_off_acts(cut_off, expected):
+    result = motility_of(swimmers(1) + still(3), RATE, **cut_off)
+    assert result.table.motility.tolist() == [expected] + ["immotile"] * 3
+    assert "our own" not in result.summary["cut_offs"]
+
+
+def test_broken_tracks_and_passing_cells_count_as_those_in_view():
+    ((_, path),) = swimmers(1)
+    pieces = [(start, path[start : start + 10] + (start, 0)) for start in range(0, RATE, 10)]
+    whole, broken = (motility_of(still(3) + paths, RATE, chamber_depth=10).summary for paths in ([(0, path)], pieces))
+    assert (whole["tracks"], broken["tracks"]) == (4, 8)
+    for name in ("percent_motile", "ci_low_motile", "ci_high_motile", "concentration_million_ml"):
+        assert broken[name] == pytest.approx(whole[name])
+
+
+def test_an_interval_takes_mean_counts():
+    assert wilson_interval(3, 10)[0] < wilson_interval(3.5, 10)[0] < wilson_interval(4, 10)[0]
+
+
+@pytest.mark.parametrize("stuck", [0, 4])
+def test_dead_cells_in_a_current_are_immotile(stuck):
+    current = np.outer(np.arange(RATE) / RATE, (-30, 20))
+    on_the_glass = [(0, path + (60, 0)) for _, path in still(stuck)]
+    paths = [(0, swimmers(1)[0][1] + 60 + current), *still(6, current=(-30, 20)), *on_the_glass]
+    result = motility_of(paths, RATE)
+    assert result.table.motility.tolist() == ["progressive"] + ["immotile"] * (6 + stuck)
+    assert result.table.vsl_um_s[0] == pytest.approx(60, rel=0.03)
+    assert result.summary["drift_um_s"] == pytest.approx(np.hypot(30, 20), rel=0.03)
+    np.testing.assert_allclose(result.tracks.query("track == 1")[["y", "x"]], paths[0][1])
+
+
+def test_a_shaking_stage_is_no_motion():
+    shake = np.random.default_rng(1).normal(0, 3, (RATE, 2))
+    assert motility_of([(0, path + shake) for _, path in still(8)], RATE).summary["percent_motile"] == 0
+
+
+def test_without_still_objects_it_says_so():
+    result = motility_of(swimmers(5), RATE)
+    assert "measure any drift" in result.note and np.isnan(result.summary["drift_um_s"])
+
+
+def test_a_doubtful_object_is_a_sperm_only_if_it_swims():
+    result = motility_of(swimmers(1) + still(4), RATE, head_logit=[-1, -1, 1, 1, 1])
+    assert result.table.motility.tolist() == ["progressive"] + ["immotile"] * 3
+
+
+SPEEDS = {"vcl_um_s", "vsl_um_s", "vap_um_s", "motility"}
+RATIOS = {"lin", "str", "wob"}
+
+
+@pytest.mark.parametrize(
+    ("rate", "settings", "missing", "words", "has_concentration"),
+    [
+        (50, {"pixel_size": None}, SPEEDS | {"alh_um"}, "pixel size is missing", False),
+        (50, {"pixel_size": 50}, SPEEDS | {"alh_um"}, "a head 500 µm long", False),
+        (None, {}, SPEEDS | {"alh_um", "bcf_hz"}, "frame rate is missing", True),
+        (30, {}, {"alh_um", "bcf_hz"}, "No ALH or BCF: 30 frames", True),
+        (10, {}, SPEEDS | RATIOS | {"alh_um", "bcf_hz"}, "slow motion", True),
+        (200, {}, SPEEDS | RATIOS | {"alh_um", "bcf_hz"}, "too short", True),
+        (10, {"frame_rate": 50}, set(), "not the file's own 10", True),
+    ],
+)
+def test_what_cannot_be_known_is_left_out_and_named(rate, settings, missing, words, has_concentration):
+    result = motility_of(swimmers(1) + still(3), rate, chamber_depth=20, **settings)
+    first = result.table.iloc[0]
+    assert set(first.index[first.isna()]) == missing and words in result.note
+    assert np.isnan(result.summary["percent_motile"]) == ("motility" in missing)
+    assert np.isfinite(result.summary["concentration_million_ml"]) == has_concentration
+    assert len(result.tracks) == 4 * RATE
+
+
+def test_a_crowded_video_leaves_its_sample_without_figures():
+    grid = [(0, np.tile((y, x), (RATE, 1))) for y in range(10, 100, 15) for x in range(10, 100, 15)]
+    crowded = motility_of(grid, RATE, shape=(100, 100), chamber_depth=20)
+    row = SampleMotility("a", [motility_of(still(5), RATE, chamber_depth=20), crowded]).row
+    assert row["unreliable"] and "too crowded to track. Dilute" in row["note"]
+    assert np.isnan([row["percent_motile"], row["concentration_million_ml"]]).all()
+
+
+def test_a_sample_pools_its_videos_and_counts_a_copy_once():
+    dead, live = (motility_of(paths, RATE, chamber_depth=20) for paths in (still(6), swimmers(2)))
+    row = SampleMotility("a", [dead, live, live]).row
+    assert (row["videos"], row["percent_motile"]) == (2, 25) and "copies" in row["note"]
+    assert row["concentration_million_ml"] == pytest.approx(4 / 3.2)
+
+
+@pytest.mark.parametrize(("typed", "factor"), [("", 2), ("10", 10), ("2,5", 2.5), ("20x", 20), ("1:10", np.nan)])
+def test_a_sheet_gives_a_sample_its_dilution(typed, factor):
+    row = SampleMotility("a", [motility_of(still(8), RATE, chamber_depth=20, dilution=2)], typed).row
+    assert row["concentration_million_ml"] == pytest.approx(2.5 * factor, nan_ok=True)
+    assert ("no plain factor" in row["note"]) == np.isnan(factor)
+
+
+def test_a_region_counts_its_own_cells_in_its_own_area():
+    result = motility_of(swimmers(2) + still(4), RATE, chamber_depth=20, region="250,20 350,220")
+    assert len(result.table) == 4 and result.summary["percent_motile"] == 0
+    assert result.summary["concentration_million_ml"] == pytest.approx(4 / (100 * 200 * 20) * 1e6, rel=0.01)
+
+
+def test_swapped_tracks_are_cut_and_joined_and_an_object_is_rejected_or_accepted():
+    first, second = (swimmer(RATE, RATE, heading=heading) for heading in (0.5, -0.5))
+    first, second = first - first[25] + 100, second - second[25] + (103, 100)
+    swapped = [(0, np.vstack([first[:25], second[25:]])), (0, np.vstack([second[:25], first[25:]]))]
+    said = []
+
+    def tracks_after(*corrections):
+        said.extend(corrections)
+        result = motility_of(swapped + still(4), RATE, head_logit=[3, 3, 3, 3, 3, -3], corrections=list(said))
+        assert not result.unplaced
+        return {each.number: each for each in result.followed}
+
+    tracks = tracks_after()
+    with pytest.raises(GametesError, match="both in frame 0"):
+        join_correction("a", tracks[1], tracks[2])
+    with pytest.raises(GametesError, match="runs from frame 0 to 49"):
+        cut_correction("a", tracks[1], 0)
+    tracks = tracks_after(cut_correction("a", tracks[1], 25), cut_correction("a", tracks[2], 25))
+    tracks = tracks_after(join_correction("a", tracks[8], tracks[1]), join_correction("a", tracks[2], tracks[7]))
+    np.testing.assert_allclose([tracks[1].track.centres, tracks[2].track.centres], [first, second])
+    tracks = tracks_after(label_correction("a", tracks[3], False), label_correction("a", tracks[6], True))
+    assert [number for number, each in tracks.items() if each.is_sperm] == [1, 2, 4, 5, 6]
+    assert len(motility_of(still(1), RATE, corrections=said[:4]).unplaced) == 4
