@@ -120,9 +120,10 @@ def motility_of(paths, rate, shape=(410, 410), head_logit=3.0, corrections=(), *
     ]
     count = max(track.stop for track in tracks)
     times = np.arange(count) / rate if rate else np.zeros(0)
-    video = TrackedVideo(tracks, shape, count, 10.0, 1.0, times, None, uuid4().hex, "")
+    heads = sum(len(track) for track, logit in zip(tracks, logits, strict=True) if logit > 0) / count
+    video = TrackedVideo(tracks, shape, count, 10.0, heads, times, None, uuid4().hex, "")
     chosen = SpermSettings(**{"pixel_size": 1} | settings)
-    return MotilityResult(Source(Path(), "a.mp4", "a"), TimedVideo(video, chosen.frame_rate), chosen, corrections)
+    return MotilityResult(Source(Path(), "a.mp4", "a"), TimedVideo(video, chosen), chosen, corrections)
 
 
 @cache

@@ -1,13 +1,14 @@
 """The Sperm motility widget."""
 
+import shutil
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from helpers import read, save, save_live, small_field
+from helpers import live_video, read, save, save_live, small_field
 from qtpy.QtCore import Qt
 
-from napari_gametes import open_frames, to_layers, track_sperm
+from napari_gametes import open_frames, to_layers, track_sperm, track_sperm_files
 from napari_gametes.sperm.motility.classes import COLOURS
 from napari_gametes.vision.palette import rgb
 
@@ -94,6 +95,48 @@ def test_a_study_shows_one_video_at_a_time_and_compares_groups(viewer, open_widg
     assert widget.groups.chart.quantity.currentText() == "% motile" and "a less b" in widget.groups.chart.tests.text()
     viewer.layers.save(str(tmp_path / "out"), plugin="napari-gametes")
     assert read(tmp_path / "out", "samples").group.tolist() == ["a", "b"]
+
+
+def test_each_video_keeps_its_own_set_up_and_has_the_canvas_alone(viewer, open_widget, press):
+    viewer.add_image(small_field(1))
+    first = viewer.add_image(live_video(1)[1], name="first")
+    widget = open_widget("Sperm motility")
+    widget.form.set_value("pixel_size", 0.73)
+    widget.form.set_value("frame_rate", 50)
+    press(widget, widget.run_button)
+    figures = widget.panel.figures.text()
+    assert figures.startswith("first: ") and "% motile" in figures
+
+    viewer.add_image(live_video(2)[1][:20], name="second")
+    assert widget.form.value("frame_rate") is None and viewer.dims.point[0] == 19
+    widget.form.set_value("pixel_size", 0.5)
+    press(widget, widget.run_button)
+    widget.image.value = first
+    assert widget.panel.figures.text() == figures and not widget.stale.label.isVisible()
+    assert (widget.form.value("pixel_size"), widget.form.value("frame_rate")) == (0.73, 50)
+    assert {each.name.split()[0] for each in viewer.layers[1:] if each.visible} == {"first"}
+
+
+def test_results_without_their_videos_are_reviewed_and_saved(viewer, open_widget, qtbot, tmp_path):
+    for seed, name in enumerate("AB", start=1):
+        save_live(tmp_path / f"in/{name}/1.tif", seed)
+    track_sperm_files(tmp_path / "in", tmp_path / "out")
+    shutil.rmtree(tmp_path / "in")
+    widget = open_widget("Sperm motility")
+    viewer.open(tmp_path / "out", plugin="napari-gametes")
+    qtbot.wait(10)
+    panel = widget.panel
+    panel.video.setCurrentIndex(1)
+    panel.video.activated.emit(1)
+    assert panel.figures.text().startswith("B: ") and layer(viewer, "sperm").data[:, 0].min() == 25
+    assert "gone" in panel.warnings.text()
+    qtbot.keyClicks(panel, "nx")
+    panel.link.go_to(0)
+    assert panel.figures.text().startswith("A: ")
+    qtbot.keyClicks(panel, "u")
+    assert panel.figures.text().startswith("B: ") and panel.track.text().startswith("Track 1,")
+    panel.review.save(tmp_path / "out")
+    assert (tmp_path / "out/report.html").read_text("utf-8").count("The video is gone.") == 2
 
 
 def test_a_batch_of_videos_is_reviewed(viewer, open_widget, press, tmp_path):

@@ -40,3 +40,12 @@ def test_one_picture_fills_the_canvas_beside_its_panel(
     assert list(in_front) == [f"{panel} (napari-gametes)"]
     assert in_front.popitem()[1].image.value is picture
     assert notifications() == []
+
+
+def test_layers_may_come_and_go_before_the_canvas_is_resized(viewer, monkeypatch, qtbot):
+    monkeypatch.setattr(napari, "Viewer", lambda **_: viewer)
+    open_viewer([])
+    viewer.layers.clear()
+    video = viewer.add_image(np.zeros((9, 30, 40)))
+    viewer.canvas.events.size(value=(300, 300))
+    assert viewer.window.add_plugin_dock_widget("napari-gametes", "Sperm motility")[1].image.value is video

@@ -92,6 +92,11 @@ def test_a_doubtful_object_is_a_sperm_only_if_it_swims():
     assert result.table.motility.tolist() == ["progressive"] + ["immotile"] * 3
 
 
+def test_heads_that_the_finder_does_not_know_give_no_shares():
+    result = motility_of(swimmers(8) + still(8), RATE, head_logit=[-1] * 14 + [1] * 2)
+    assert np.isnan(result.summary["percent_motile"]) and "Teach the finder" in result.note
+
+
 SPEEDS = {"vcl_um_s", "vsl_um_s", "vap_um_s", "motility"}
 RATIOS = {"lin", "str", "wob"}
 
@@ -106,6 +111,8 @@ RATIOS = {"lin", "str", "wob"}
         (10, {}, SPEEDS | RATIOS | {"alh_um", "bcf_hz"}, "slow motion", True),
         (200, {}, SPEEDS | RATIOS | {"alh_um", "bcf_hz"}, "too short", True),
         (10, {"frame_rate": 50}, set(), "not the file's own 10", True),
+        (30, {"frame_rate": 50, "prefer_own_frame_rate": True}, {"alh_um", "bcf_hz"}, "30 frames", True),
+        (None, {"frame_rate": 30, "prefer_own_frame_rate": True}, {"alh_um", "bcf_hz"}, "30 frames", True),
     ],
 )
 def test_what_cannot_be_known_is_left_out_and_named(rate, settings, missing, words, has_concentration):

@@ -14,7 +14,7 @@ from napari_gametes.core.errors import CameraError, ClusterError, GametesError, 
 
 _OBJECTS_A_COLLECTION = 100_000  # at Python's 700, searching the imports for garbage takes a tenth of a short run
 
-app = options.command_group("Sperm head and oocyte polar body analysis.")
+app = options.command_group("Judge sperm and oocytes under the microscope.")
 app.add_typer(sperm.app, name="sperm")
 app.add_typer(oocyte.app, name="oocyte")
 app.add_typer(protocol.app, name="protocol")

@@ -109,15 +109,13 @@ class BatchWidget(Dock):
         form = setup.form
         if setup is self._motility:
             method = []
-            fields = motility_fields(form, also=_IN_VIEW)
+            fields = motility_fields(form, protocols.calibration, also=_IN_VIEW)
         else:
             method = [form.section("method"), setup.method_note]
             more = form.folded("More settings", "advanced", also=["stack", "channel"])
-            fields = [form.section("main", also=_IN_VIEW), more]
+            fields = [protocols.calibration, form.section("main", also=_IN_VIEW), more]
         choosers = labelled(setup.choosers)
-        return column(
-            protocols.bar, *method, choosers, protocols.calibration, *fields, form.file_buttons(self), STRETCH
-        )
+        return column(protocols.bar, *method, choosers, *fields, form.file_buttons(self), STRETCH)
 
     def _finish(self, result: BatchResult) -> None:
         self.result = result

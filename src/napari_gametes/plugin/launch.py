@@ -96,7 +96,7 @@ def _add_panels(viewer: napari.Viewer, panels: list[str], shown: list[Any]) -> N
 
 
 def _keep_filling_the_canvas(viewer: napari.Viewer, layers: list[Any]) -> None:
-    """Fit the layers again whenever the window's layout settles, until the user moves the view."""
+    """Fit the layers again whenever the window's layout settles, until the user moves the view or has other layers."""
     camera = viewer.scene.camera
 
     def fit() -> tuple[Any, ...]:
@@ -104,10 +104,11 @@ def _keep_filling_the_canvas(viewer: napari.Viewer, layers: list[Any]) -> None:
         return camera.zoom, camera.center
 
     fitted = fit()
+    at_first = list(viewer.layers)
 
     def on_resize() -> None:
         nonlocal fitted
-        if (camera.zoom, camera.center) == fitted:
+        if (camera.zoom, camera.center) == fitted and list(viewer.layers) == at_first:
             fitted = fit()
         else:
             viewer.canvas.events.size.disconnect(on_resize)

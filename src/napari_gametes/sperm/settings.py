@@ -104,6 +104,12 @@ class SpermSettings(Settings):
         gt=0,
         le=10_000,
     )
+    prefer_own_frame_rate: bool = setting(
+        False,
+        "Files' own rate wins",
+        "The frame rate serves only videos that state none, such as folders of frames. Off, it serves all.",
+        "tracking",
+    )
     chamber_depth: float | None = setting(
         None, "Chamber depth (µm)", "Unset, there is no concentration.", "tracking", gt=0, le=1000
     )
@@ -140,6 +146,10 @@ class SpermSettings(Settings):
     def takes_finder(self) -> bool:
         """Whether a taught finder can run under these settings."""
         return not self.crops and self.in_force().segmentation != "paper"
+
+    def frame_rate_imposed(self, has_own: bool) -> float | None:
+        """Give the `frame_rate`, or None if a video keeps that which its file states."""
+        return None if self.prefer_own_frame_rate and has_own else self.frame_rate
 
     @field_validator("gate")
     @classmethod

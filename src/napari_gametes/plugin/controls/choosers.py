@@ -27,7 +27,7 @@ def layer_chooser(dock: Dock, kinds: type | tuple[type, ...], nothing: str | Non
     kinds : type or tuple of types
         Of the layers that it offers.
     nothing : str, optional
-        Names the choice of no layer. Without that choice, each new layer is chosen as it comes.
+        Names the choice of no layer. Without that choice, it begins at the top layer, and takes each new one.
     tip : str
         Its tooltip.
 
@@ -49,6 +49,9 @@ def layer_chooser(dock: Dock, kinds: type | tuple[type, ...], nothing: str | Non
             chooser.value = event.value
 
     chooser = ComboBox(choices=choices, tooltip=tip)
+    if not nothing and chooser.choices:
+        shown = [layer for layer in chooser.choices if layer.visible] or chooser.choices
+        chooser.value = shown[-1]
     for name in ("inserted", "removed", "moved", "renamed"):
         dock.listen(getattr(dock.viewer.layers.events, name), refresh)
     return chooser

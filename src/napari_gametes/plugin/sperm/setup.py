@@ -58,8 +58,9 @@ def motility_setup() -> Setup:
     return setup
 
 
-def motility_fields(form: Form[Any], also: Sequence[str] = ()) -> list[QWidget]:
-    """Lay out the settings of a `motility_setup`, with any others in plain view."""
-    in_view = ["pixel_size", *(name for name in form.names_in("tracking") if name not in CUT_OFFS), *also]
+def motility_fields(form: Form[Any], calibration: QWidget, also: Sequence[str] = ()) -> list[QWidget]:
+    """Lay out the settings of a `motility_setup`, with any others in plain view. The calibration grows, so is last."""
+    in_view = [*(name for name in form.names_in("tracking") if name not in CUT_OFFS), *also, "pixel_size"]
     more = [name for name in (*FINDING_SETTINGS, "region", "sample_by") if name not in in_view]
-    return [form.section(also=in_view), form.folded("Cut-offs", also=CUT_OFFS), form.folded("More settings", also=more)]
+    folds = [form.folded("Cut-offs", also=CUT_OFFS), form.folded("More settings", also=more)]
+    return [form.section(also=in_view), calibration, *folds]

@@ -105,7 +105,7 @@ def track_sperm(
         frames = _as_frames(video)
     with one_thread(), frames:
         tracked = track_video(frames, analysis, progress)
-    return MotilityResult(source, TimedVideo(tracked, settings.frame_rate), settings)
+    return MotilityResult(source, TimedVideo(tracked, settings), settings)
 
 
 def track_sperm_files(

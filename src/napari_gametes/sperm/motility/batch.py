@@ -82,7 +82,7 @@ def run_tracking(
         def result_of(source: Source) -> VideoResult | None:
             if source.name not in contents:
                 return None
-            timed = TimedVideo(VideoRecord.read(folder.sperm_tracks(source.name)).video, settings.frame_rate)
+            timed = TimedVideo(VideoRecord.read(folder.sperm_tracks(source.name)).video, settings)
             return VideoResult(source, timed, settings, corrections_to(source, store))
 
         return replace(write_motility(folder, run, result_of, errors, store, progress), copied=copied)

@@ -4,23 +4,19 @@ from dataclasses import replace
 
 from napari_gametes.core.errors import InputError, ResultsError
 from napari_gametes.core.progress import Progress, ignore
-from napari_gametes.io.discovery import Source
-from napari_gametes.io.images import open_frames
 from napari_gametes.io.read_table import read_table
 from napari_gametes.sperm.analysis import SpermAnalysis
 from napari_gametes.sperm.motility.batch import naming_the_video
-from napari_gametes.sperm.motility.review import MotilityReview
-from napari_gametes.sperm.motility.sources import as_videos
+from napari_gametes.sperm.motility.review import VIDEO_IS_GONE, MotilityReview
+from napari_gametes.sperm.motility.sources import as_videos, frame_of
 from napari_gametes.sperm.track.stored import VideoRecord
-from napari_gametes.sperm.track.video import TrackedVideo, track_video
-from napari_gametes.study.facts import identity_of
+from napari_gametes.sperm.track.video import track_video
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.images import ImageSet, common_pixel_size, enclosing_shape
 from napari_gametes.study.run import ERRORS, Run
 from napari_gametes.study.workers import one_thread
 
 _NOT_TRACKED = "It was not tracked: the run stopped before it. Run the batch again."
-_REPLACED = "Its file is gone or holds another video now, so its tracks are shown alone."
 
 
 def videos_of(shown: ImageSet, sample_by: str) -> tuple[ImageSet, list[str]]:
@@ -85,17 +81,8 @@ def open_motility(folder: ResultsFolder, run: Run) -> tuple[MotilityReview, list
         settings=settings,
         pixel_size=common_pixel_size([settings.pixel_size_given(video.pixel_size) for video in videos.values()]),
         errors=errors,
-        replaced={index for index, video in videos.items() if not _still_holds(run.sources[index], video, run)},
+        replaced={index for index, video in videos.items() if frame_of(video, run.sources[index], settings) is None},
     )
-    notices = [f"{run.sources[index].name}: {_REPLACED}" for index in sorted(images.replaced)]
+    notices = [f"{run.sources[index].name}: {VIDEO_IS_GONE}" for index in sorted(images.replaced)]
     notices += [f"{name}: {error}" for name, error in errors.items()]
     return MotilityReview(run, images, records, replace(folder, known_state=folder.stored_run().state)), notices
-
-
-def _still_holds(source: Source, video: TrackedVideo, run: Run) -> bool:
-    settings = run.analysis.settings
-    try:
-        with open_frames(source.path, settings.stack, settings.channel, grey=True) as frames:
-            return len(frames) == video.frame_count and identity_of(frames.read(0)) == video.first_frame
-    except InputError:
-        return False

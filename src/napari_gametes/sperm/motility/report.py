@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import pandas as pd
 
 from napari_gametes.core.columns import Row
@@ -11,13 +12,14 @@ from napari_gametes.sperm.motility.drawing import legend_of, with_tracks
 from napari_gametes.sperm.motility.kinematics import SMOOTHING_S
 from napari_gametes.sperm.motility.result import VideoResult
 from napari_gametes.sperm.motility.scatter import scatter_as_svg
+from napari_gametes.sperm.motility.sources import frame_of
 from napari_gametes.sperm.motility.summary import QUANTITIES
 from napari_gametes.sperm.motility.timed import WINDOW_S
 from napari_gametes.sperm.report import finder_in_words
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.study.groups.comparison import Quantity
 from napari_gametes.study.report.page import MAX_ILLUSTRATED, MAX_PAGES, Section
-from napari_gametes.study.report.pictures import Figure, Pictures, picture_if_there
+from napari_gametes.study.report.pictures import Figure, Pictures
 from napari_gametes.study.report.sample_pages import SampleFacts, begun_page, share_table
 from napari_gametes.study.report.wording import as_text, mean_and_sd
 
@@ -52,15 +54,16 @@ def method_of(settings: SpermSettings) -> dict[str, str]:
 
 
 def pictures_of(results: Sequence[VideoResult]) -> Pictures:
-    """Draw the first second of a sample's first videos, where they are still there."""
+    """Draw the first second of a sample's first videos."""
     pictures = Pictures()
     for result in results[:_VIDEOS_SHOWN]:
         frame = result.first_second
-        pixels = picture_if_there(result.source, frame, result.settings)
-        if pixels is not None:
-            overlay = with_tracks(pixels, result, frame, _PICTURE_SIDE, result.cells_in_view <= _MOST_NUMBERED)
-            pictures.fields.append(Figure.from_pixels(overlay.pixels, "", f"{result.source.name}, frame {frame}"))
-            pictures.legend |= legend_of(result)
+        pixels = frame_of(result.video, result.source, result.settings, frame)
+        caption = "The video is gone." if pixels is None else ""
+        backdrop = np.zeros(result.video.shape, np.uint8) if pixels is None else pixels
+        overlay = with_tracks(backdrop, result, frame, _PICTURE_SIDE, result.cells_in_view <= _MOST_NUMBERED)
+        pictures.fields.append(Figure.from_pixels(overlay.pixels, caption, f"{result.source.name}, frame {frame}"))
+        pictures.legend |= legend_of(result)
     return pictures
 
 

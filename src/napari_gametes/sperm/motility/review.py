@@ -27,6 +27,8 @@ from napari_gametes.study.saving import source_of_array
 from napari_gametes.study.store import CorrectionStore
 from napari_gametes.study.user_data import UserJournals
 
+VIDEO_IS_GONE = "Its file is gone or holds another video now, so its tracks are shown alone."
+
 
 class MotilityReview:
     """Every correction is saved as it is made, in the user's data folder and in any results folder.
@@ -100,6 +102,8 @@ class MotilityReview:
             sentences.append(f"Corrections that match no track now: {count}. They are kept.")
         if error := self.images.errors.get(self.images.sources[index].name):
             sentences.append(error)
+        if index in self.images.replaced:
+            sentences.append(VIDEO_IS_GONE)
         if not self.analysis.settings.use_corrections:
             sentences.append("A batch would leave the corrections out. They show here, and saving adds them.")
         return sentences
@@ -109,10 +113,16 @@ class MotilityReview:
         self._store.record([correction])
         self._renew()
 
-    def undo(self) -> None:
-        """Take back the last correction."""
+    def undo(self) -> dict[int, Correction]:
+        """Take back the last correction, and give it by the place of each video that it was in."""
+        before = self.results
         self._store.undo()
         self._renew()
+        return {
+            index: correction
+            for index, result in before.items()
+            for correction in set(result.corrections) - set(self.results[index].corrections)
+        }
 
     def refresh(self) -> None:
         """Take in what has been corrected in the same videos elsewhere, or has come with a results folder."""
@@ -164,8 +174,8 @@ class MotilityReview:
         settings = self.analysis.settings
         corrections = corrections_to(source, self._store)
         last = self.results.get(index)
-        if last is None or last.timed.given_rate != settings.frame_rate:
-            timed = TimedVideo(self._records[index].video, settings.frame_rate)
+        if last is None or not last.timed.suits(settings):
+            timed = TimedVideo(self._records[index].video, settings)
             return VideoResult(source, timed, settings, corrections)
         if (last.source, last.settings, last.corrections) == (source, settings, corrections):
             return last

@@ -194,7 +194,7 @@ def figures_in_words(row: Row) -> list[str]:
     """Write the main figures of a row of samples.csv, as far as it has them."""
     figures = [f"{row['cells_in_view']:.0f} cells in view", *(share_in_words(share, row) for share in SHARES)]
     if np.isfinite(row[CONCENTRATION.name]):
-        figures.append(f"{row[CONCENTRATION.name]:.1f} {CONCENTRATION.unit}")
+        figures.append(f"{row[CONCENTRATION.name]:.1f} {CONCENTRATION.unit} (dilution {row[DILUTION]:g})")
     if np.isfinite(row["frame_rate_hz"]):
         figures.append(f"at {row['frame_rate_hz']:.4g} frames a second")
     return list(filter(None, figures))

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from napari_gametes.sperm.motility.kinematics import Kinematics, kinematics
+from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.track.drift import JITTER, Drift
 from napari_gametes.sperm.track.edits import Followed
 from napari_gametes.sperm.track.identify import sperm_logits
@@ -31,8 +32,8 @@ class TimedVideo:
     Parameters
     ----------
     video : TrackedVideo
-    given_rate : float or None
-        The setting `frame_rate`.
+    settings : SpermSettings
+        Only their frame rate counts.
 
     Attributes
     ----------
@@ -42,15 +43,19 @@ class TimedVideo:
         In seconds. Without a frame rate, they are a stand-in.
     """
 
-    def __init__(self, video: TrackedVideo, given_rate: float | None) -> None:
+    def __init__(self, video: TrackedVideo, settings: SpermSettings) -> None:
         self.video = video
-        self.given_rate = given_rate
+        self._given_rate = given_rate = settings.frame_rate_imposed(len(video.times) > 0)
         self.own_rate = (len(video.times) - 1) / float(np.ptp(video.times)) if len(video.times) else None
         self.frame_rate = given_rate or self.own_rate
         self.working_rate = self.frame_rate or _USUAL_FRAME_RATE
         has_own_times = self.own_rate and not given_rate
         self.times = video.times if has_own_times else np.arange(video.frame_count) / self.working_rate
         self._measured: dict[Track, Floats] = {}
+
+    def suits(self, settings: SpermSettings) -> bool:
+        """Tell whether other settings give it the same frame rate."""
+        return settings.frame_rate_imposed(self.own_rate is not None) == self._given_rate
 
     @cached_property
     def drift(self) -> Drift:

@@ -25,6 +25,7 @@ LEAST_S = 0.4
 
 _LEAST_HEADS = 5  # in a frame, from which the share that is followed says anything
 _LEAST_FOLLOWED = 0.6  # of those heads
+_MOST_FOLLOWED = 1.4  # crossings alone, at which the finder sees one head for two, give up to 1.2
 _LEAST_SEEN = 0.75  # of the tracks' points
 _LONGEST_STEP = 0.3  # the median one, over the heads' mean spacing
 _LEAST_DRIFT_KNOWN = 0.75  # of the frames
@@ -100,6 +101,12 @@ def _objection_to_tracks(timed: TimedVideo, followed: Sequence[Followed], densit
         return (
             "No figures: too many heads could not be followed from frame to frame. "
             "Check that the frames are one video; film faster, or dilute the sample."
+        )
+    tracked = sum(map(len, sperm)) / video.frame_count
+    if tracked > max(_MOST_FOLLOWED * video.heads_a_frame, video.heads_a_frame + _LEAST_HEADS):
+        return (
+            "No figures: many cells were told from debris only by their swimming, so still ones are being missed. "
+            "Teach the finder on one field."
         )
     in_view = np.array([len(each.track) for each in followed]) / video.frame_count
     probabilities = np.array([each.probability for each in followed])

@@ -20,6 +20,7 @@ from napari_gametes.sperm.motility.result import VideoResult
 from napari_gametes.sperm.motility.review import MotilityReview
 from napari_gametes.sperm.track.edits import Followed, nearest
 from napari_gametes.study.folder import ResultsFolder
+from napari_gametes.study.images import ImageSet
 from napari_gametes.study.run import Run
 
 _CLICK_REACH = 1.5  # head lengths
@@ -93,7 +94,7 @@ class MotilityLink:
             if layer.metadata.get(MOTILITY_LINK) is self:
                 self._layers.setdefault(layer.metadata[ROLE], layer)
                 layer.editable = False
-        if self._layers and self._viewer is None:
+        if CHOSEN in self._layers and self._viewer is None:  # the last to be added; any later would miss a redraw
             self._viewer = unwrapped(viewer)
             self._viewer.layers.events.removed.connect(self._release)
             self._viewer.dims.events.current_step.connect(self._follow_slider)
@@ -118,9 +119,11 @@ class MotilityLink:
         self._draw_chosen()
         self._tell()
 
-    def go_to(self, index: int, frame: int) -> None:
-        """Move the sliders to a frame of a video."""
-        for layer in self._layers.values():
+    def go_to(self, index: int, frame: int | None = None) -> None:
+        """Move the sliders to a frame of a video; by default to the end of its first second."""
+        if frame is None:
+            frame = self.review.results[index].first_second
+        for layer in self._layers.values() if self._viewer else ():
             (in_layer,) = self._axes.spread_points(np.array([[self._first_planes[index] + frame, 0.0, 0.0]]))
             place = layer.data_to_world(in_layer)
             for axis in range(-len(place), -2):
@@ -200,10 +203,17 @@ def opened_layers(folder: ResultsFolder, run: Run) -> list[LayerData]:
     def attach() -> None:
         if viewer := napari.current_viewer():
             link.attach(viewer)
+            link.go_to(min(review.results))
 
     if QCoreApplication.instance():
         QTimer.singleShot(0, attach)  # once napari has added the layers
-    return image_layer(images) + link.layer_data()
+    return (image_layer(images) or [_stand_in(images, placement)]) + link.layer_data()
+
+
+def _stand_in(images: ImageSet, placement: dict[str, Any]) -> LayerData:
+    """Make a black layer for videos that are gone, so that the slider still reaches them all."""
+    options = {"name": f"{images.name} (videos gone)", "metadata": {IMAGES: images}, "contrast_limits": (0, 255)}
+    return np.broadcast_to(np.uint8(0), images.layer_shape), options | placement, "image"
 
 
 def _refill(layer: Any, new: LayerData) -> None:

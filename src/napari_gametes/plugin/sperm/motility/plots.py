@@ -129,6 +129,7 @@ class PathPlot(_Plot):
 
     def draw(self, result: VideoResult | None, chosen: Followed | None) -> None:
         """Plot one track from where it begins, in µm if the pixel size is known."""
+        self.showAxis("bottom", chosen is not None)
         if result is None or chosen is None or len(chosen.track) < 2:
             self.path.setData([], [])
             self.smoothed.setData([], [])

@@ -22,7 +22,7 @@ from napari_gametes.sperm.motility.columns import KINEMATICS, abbreviation_of
 from napari_gametes.sperm.motility.result import VideoResult
 from napari_gametes.sperm.motility.review import MotilityReview
 from napari_gametes.sperm.motility.summary import figures_in_words
-from napari_gametes.sperm.track.edits import Followed, cut_correction, join_correction, label_correction
+from napari_gametes.sperm.track.edits import Followed, cut_correction, join_correction, label_correction, nearest
 
 _HINT = "Review: click a cell. <X> rejects it, <C> cuts its track, <J> joins it to another, <U> undoes."
 _CHOOSE = "Click a cell or a dot, or press N."
@@ -169,8 +169,15 @@ class MotilityReviewPanel(QWidget):
         self.refresh()
 
     def undo(self) -> None:
-        """Take back the last correction."""
-        self.review.undo()
+        """Take back the last correction, and show its track, which may be in another video."""
+        link = self._link()
+        undone = link.review.undo()
+        if undone:
+            index = link.index if link.index in undone else min(undone)
+            correction = undone[index]
+            link.go_to(index, correction.frame)
+            meant = nearest(link.review.results[index].followed, correction.frame, (correction.y, correction.x), np.inf)
+            link.choose(meant.number if meant else 0)
 
     def keyPressEvent(self, event: Any) -> None:
         """Step through the frames with the arrow keys, as on the canvas."""
@@ -226,9 +233,7 @@ class MotilityReviewPanel(QWidget):
         self.warnings.setVisible(bool(self.warnings.text()))
 
     def _go_to_video(self) -> None:
-        link = self._link()
-        index = self.video.currentData()
-        link.go_to(index, link.review.results[index].first_second)
+        self._link().go_to(self.video.currentData())
 
     def _take_click(self, _: Any, event: Any) -> Iterator[None]:
         """Choose what is clicked on the canvas. napari runs this on as the mouse moves and is let go."""

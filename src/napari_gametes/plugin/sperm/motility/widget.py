@@ -38,11 +38,13 @@ from napari_gametes.plugin.pictures import LayerPictures, pictures_of, with_own_
 from napari_gametes.plugin.protocol.controls import ProtocolControls
 from napari_gametes.plugin.protocol.pixel_size import calibration_for
 from napari_gametes.plugin.region import region_of
+from napari_gametes.plugin.reviewing.window import is_in_view
 from napari_gametes.plugin.sperm.motility.link import MotilityLink
 from napari_gametes.plugin.sperm.motility.review import MotilityReviewPanel
 from napari_gametes.plugin.sperm.setup import motility_fields, motility_setup
 from napari_gametes.sperm.motility.batch import tracking_analysis
 from napari_gametes.sperm.motility.drawing import export_video
+from napari_gametes.sperm.motility.layers import LEFT_OUT
 from napari_gametes.sperm.motility.opening import track_images, videos_of
 from napari_gametes.sperm.motility.review import MotilityReview
 from napari_gametes.study.outputs import BatchResult
@@ -88,8 +90,7 @@ class MotilityWidget(Dock):
                 ),
             ),
             labelled({"Video": self.image, "Region": self.region, **setup.choosers}),
-            self.protocols.calibration,
-            *motility_fields(self.form),
+            *motility_fields(self.form, self.protocols.calibration),
             self.form.file_buttons(self),
             STRETCH,
         )
@@ -188,6 +189,8 @@ class MotilityWidget(Dock):
         self.finder.chosen.connect(self.stale.refresh)
         self.region.changed.connect(self.stale.refresh)
         self.image.changed.connect(self._follow_image)
+        self.image.changed.connect(self._bring_forward)
+        self.panel.changed.connect(self._forget_saved)
         self.listen(self.viewer.layers.events.inserted, self._follow_image)
         self.listen(self.viewer.layers.events.removed, self._follow_image)
 
@@ -227,14 +230,35 @@ class MotilityWidget(Dock):
             review.unsaved_sheet = earlier.review.unsaved_sheet
             review.refresh()  # takes in corrections that were made while it tracked
             remove_outputs(self.viewer, image)
-        show(self.viewer, {}, link.layer_data())
         self.image.value = image
-        self._follow_image()
-        first = min(review.results)
-        link.go_to(first, review.results[first].first_second)
+        self._image_of_results = image
+        show(self.viewer, {}, link.layer_data())
+        self._bring_forward()
+        link.go_to(min(review.results))
         if errors := review.images.errors:
             notes = ["Files with errors: {}. {}: {}".format(len(errors), *next(iter(errors.items()))), *notes]
         self.task.message.setText(" ".join(notes))
+
+    def _forget_saved(self) -> None:
+        if self.task.message.text().startswith("Saved"):
+            self.task.message.clear()
+
+    def _bring_forward(self, *_: Any) -> None:
+        """Show the chosen video whole, with its own tracks alone, and move the slider into it."""
+        image = self.image.value
+        if image is None or not is_in_view(self):
+            return
+        layers = self.viewer.layers
+        for other in self.image.choices:
+            covers_tracks = self.panel.link is not None and layers.index(other) > layers.index(image)
+            if other is image or covers_tracks or self._link_of(other):
+                other.visible = other is image
+                for role, layer in outputs_of(self.viewer, other).items():
+                    if layer.metadata.get(MOTILITY_LINK):
+                        layer.visible = other is image and role != LEFT_OUT
+        for axis, last in enumerate(image.extent.world[1, :-2], start=self.viewer.dims.ndim - image.ndim):
+            self.viewer.dims.set_point(axis, min(self.viewer.dims.point[axis], last))
+        self.viewer.reset_view(layers=[image])
 
     def _link_of(self, image: Any) -> MotilityLink | None:
         """Find the results of an image, or without an image, any that were opened alone."""
@@ -254,14 +278,15 @@ class MotilityWidget(Dock):
             self.stale.compare_with(None)
         if self._image_of_results not in (None, image):
             self._image_of_results = None
+            self.form.unset("frame_rate")  # it would overrule the next file's own
             self._binding.leave_results()
         if not is_other:
             return
         if link is None:
             self.tabs.setCurrentIndex(0)
             return
-        self._image_of_results = image
-        if link.asked is None:  # from a results folder
+        if link.asked is None or image is not self._image_of_results:  # from a results folder, or chosen again
+            self._image_of_results = image
             self._binding.show_results(link.review.analysis)
             link.asked = self.stale.values()
         self.stale.compare_with(link.asked)
