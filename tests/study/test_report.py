@@ -110,7 +110,7 @@ def test_an_unreliable_count_gets_no_verdict(images, tmp_path, monkeypatch):
         "The limit on length_um gives no verdict: no sample has that figure."
     ]
     review.change_settings(limits="scored > 1")
-    monkeypatch.setattr(summary, "_LEAST_DOUBT", 0)
+    monkeypatch.setattr(summary, "LEAST_DOUBT", 0)
     monkeypatch.setattr(summary, "MOST_DOUBT", -1)
     assert review.save(tmp_path / "out").samples.limits.isna().all()
 
