@@ -1,10 +1,12 @@
 """Motility and concentration against the truth of simulated videos. The tracker was designed on seeds under 1000.
 
 python benchmarks/simulated_motility.py           random videos of 20 to 400 cells, with debris and drift
+python benchmarks/simulated_motility.py optics    any species and camera, under each optics that shows live sperm
 python benchmarks/simulated_motility.py limits    ever more crowded and ever slower ones, past the limits on both
 """
 
 import sys
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -12,9 +14,13 @@ import pandas as pd
 
 from napari_gametes import SpermSettings, track_sperm
 from napari_gametes.sperm.motility import trust
-from napari_gametes.sperm.simulate.video import LIVE_PIXEL_SIZE, sperm_video
+from napari_gametes.sperm.simulate.optics import random_look
+from napari_gametes.sperm.simulate.video import LIVE_LOOK, LIVE_PIXEL_SIZE, sperm_video
+from napari_gametes.vision.camera import Camera
 
 SEEDS = range(5000, 5040)
+OPTICS_SEEDS = range(6000, 6070)
+LIVE_OPTICS = ("phase", "bright phase", "negative", "dots", "dark field", "bright field", "unstained")
 DEPTH = 20  # µm
 FIGURES = {
     "motile": "percent_motile",
@@ -25,10 +31,14 @@ FIGURES = {
 }
 
 
+def pixel_size_of(video):
+    return LIVE_PIXEL_SIZE * LIVE_LOOK.head_length / video.look.head_length
+
+
 def truth_of(video):
     """Work the figures out from the true paths of the cells in the whole picture, second by second."""
     cut_offs = SpermSettings()
-    paths = np.array([video.swum(frame) for frame in range(len(video))]) * LIVE_PIXEL_SIZE
+    paths = np.array([video.swum(frame) for frame in range(len(video))]) * pixel_size_of(video)
     in_view = np.array([video.in_view(frame) for frame in range(len(video))])
     windows = []
     for start, stop in pairwise(np.linspace(0, len(video), round(len(video) / video.frame_rate) + 1).astype(int)):
@@ -38,7 +48,7 @@ def truth_of(video):
     vcl, vsl, weights = np.concatenate(windows, axis=1)
     motile = weights * (vcl >= cut_offs.motile_vcl)
     progressive = motile * (vcl >= cut_offs.progressive_vcl) * (vsl >= cut_offs.progressive_lin * vcl)
-    volume_ml = np.prod(video.shape) * LIVE_PIXEL_SIZE**2 * DEPTH / 1e12
+    volume_ml = np.prod(video.shape) * pixel_size_of(video) ** 2 * DEPTH / 1e12
     means = [np.average(speed, weights=motile) if motile.any() else np.nan for speed in (vcl, vsl)]
     shares = [100 * own.sum() / weights.sum() for own in (motile, progressive)]
     return np.array([*shares, weights.sum() / volume_ml / 1e6, *means])
@@ -47,7 +57,7 @@ def truth_of(video):
 def errors_in(seed, **scene):
     """Track one video. Shares are off by points, and the rest by percent."""
     video = sperm_video(seed, **scene)
-    result = track_sperm(video, pixel_size=LIVE_PIXEL_SIZE, frame_rate=video.frame_rate, chamber_depth=DEPTH)
+    result = track_sperm(video, pixel_size=pixel_size_of(video), frame_rate=video.frame_rate, chamber_depth=DEPTH)
     said = np.array([result.summary[name] for name in FIGURES.values()])
     truth = truth_of(video)
     errors = [*(said - truth)[:2], *(100 * (said[2:] / truth[2:] - 1))]
@@ -69,8 +79,18 @@ def random_scene(seed):
     }
 
 
-def accuracy():
-    table = pd.DataFrame([errors_in(seed, **random_scene(seed)) for seed in SEEDS])
+def errors_under_any_optics(seed):
+    rng = np.random.default_rng(seed)
+    optics = LIVE_OPTICS[seed % len(LIVE_OPTICS)]
+    look = replace(random_look(rng, optics, head_length=rng.uniform(9, 18)), dyes=None)
+    scene = {"cells": rng.integers(40, 140), "motile": rng.uniform(0.2, 0.9), "debris": 15, "drift": rng.choice([0, 1])}
+    errors = errors_in(seed, **scene, look=look, camera=Camera.random(rng))
+    del errors["look"], errors["camera"]
+    return {"optics": optics} | errors
+
+
+def print_errors(rows):
+    table = pd.DataFrame(rows)
     print(table.round(2).to_string())
     errors = table.loc[:, "motile_error":]
     print(f"\nVideos without figures: {errors.motile_error.isna().sum()} of {len(table)}")
@@ -85,4 +105,9 @@ def limits():
 
 
 if __name__ == "__main__":
-    limits() if sys.argv[1:] == ["limits"] else accuracy()
+    if sys.argv[1:] == ["limits"]:
+        limits()
+    elif sys.argv[1:] == ["optics"]:
+        print_errors(map(errors_under_any_optics, OPTICS_SEEDS))
+    else:
+        print_errors(errors_in(seed, **random_scene(seed)) for seed in SEEDS)

@@ -1,5 +1,7 @@
 """From tracks to a sample's figures, and what is said where there can be none."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from helpers import motility_of, swimmer
@@ -95,6 +97,22 @@ def test_a_doubtful_object_is_a_sperm_only_if_it_swims():
 def test_heads_that_the_finder_does_not_know_give_no_shares():
     result = motility_of(swimmers(8) + still(8), RATE, head_logit=[-1] * 14 + [1] * 2)
     assert np.isnan(result.summary["percent_motile"]) and "Teach the finder" in result.note
+
+
+def test_swimmers_that_look_like_debris_show_that_still_heads_are_missed():
+    paths = swimmers(8) + still(12)
+    half_mistaken = [-3] * 4 + [5] * 4
+    result = motility_of(paths, RATE, head_logit=half_mistaken + [-3] * 6 + [5] * 6)
+    assert np.isnan(result.summary["percent_motile"]) and "still ones are being missed" in result.note
+
+    for is_sperm, expected in ((True, 8 / 20), (False, 8 / 14)):
+        checked = [label_correction("", each, is_sperm) for each in result.followed if not each.is_sperm]
+        assert replace(result, corrections=checked).summary["percent_motile"] == pytest.approx(100 * expected)
+
+    no_debris = motility_of(paths, RATE, head_logit=half_mistaken + [5] * 12)
+    assert no_debris.summary["percent_motile"] == pytest.approx(100 * 8 / 20)
+    none_mistaken = motility_of(paths, RATE, head_logit=[5] * 8 + [-3] * 6 + [5] * 6)
+    assert none_mistaken.summary["percent_motile"] == pytest.approx(100 * 8 / 14)
 
 
 SPEEDS = {"vcl_um_s", "vsl_um_s", "vap_um_s", "motility"}

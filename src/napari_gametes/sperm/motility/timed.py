@@ -10,7 +10,7 @@ from napari_gametes.sperm.motility.kinematics import Kinematics, kinematics
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.track.drift import JITTER, Drift
 from napari_gametes.sperm.track.edits import Followed
-from napari_gametes.sperm.track.identify import sperm_logits
+from napari_gametes.sperm.track.identify import signs_of, sperm_logits
 from napari_gametes.sperm.track.track import Track
 from napari_gametes.sperm.track.video import TrackedVideo
 from napari_gametes.vision.arrays import Floats
@@ -66,9 +66,13 @@ class TimedVideo:
     def followed(self) -> list[Followed]:
         """The machine's tracks, numbered with the sperm first."""
         tracks = self.video.tracks
-        logits = sperm_logits(tracks, self.drift, self.video.head_length) if tracks else np.zeros(0)
+        signs = [signs_of(track, self.drift, self.video.head_length) for track in tracks]
+        logits = sperm_logits(tracks, signs, self.video.head_length) if tracks else np.zeros(0)
         rows = np.argsort(logits <= 0, kind="stable")
-        return [Followed(number, tracks[row], float(expit(logits[row]))) for number, row in enumerate(rows, start=1)]
+        return [
+            Followed(number, tracks[row], float(expit(logits[row])), signs[row])
+            for number, row in enumerate(rows, start=1)
+        ]
 
     def windows(self, track: Track) -> list[int]:
         """Part a track into equal windows of about `WINDOW_S`. Give the first frame of each, and then its stop."""

@@ -1,7 +1,7 @@
 """Which figures a video can give, and why it gives no others."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -26,6 +26,7 @@ LEAST_S = 0.4
 _LEAST_HEADS = 5  # in a frame, from which the share that is followed says anything
 _LEAST_FOLLOWED = 0.6  # of those heads
 _MOST_FOLLOWED = 1.4  # crossings alone, at which the finder sees one head for two, give up to 1.2
+_MOST_MISSED = 0.15  # still sperm, over those that are counted
 _LEAST_SEEN = 0.75  # of the tracks' points
 _LONGEST_STEP = 0.3  # the median one, over the heads' mean spacing
 _LEAST_DRIFT_KNOWN = 0.75  # of the frames
@@ -103,7 +104,8 @@ def _objection_to_tracks(timed: TimedVideo, followed: Sequence[Followed], densit
             "Check that the frames are one video; film faster, or dilute the sample."
         )
     tracked = sum(map(len, sperm)) / video.frame_count
-    if tracked > max(_MOST_FOLLOWED * video.heads_a_frame, video.heads_a_frame + _LEAST_HEADS):
+    outnumber_heads = tracked > max(_MOST_FOLLOWED * video.heads_a_frame, video.heads_a_frame + _LEAST_HEADS)
+    if outnumber_heads or _missed_still_sperm(followed, video.frame_count) > _MOST_MISSED * tracked:
         return (
             "No figures: many cells were told from debris only by their swimming, so still ones are being missed. "
             "Teach the finder on one field."
@@ -115,6 +117,23 @@ def _objection_to_tracks(timed: TimedVideo, followed: Sequence[Followed], densit
     if doubt >= LEAST_DOUBT and doubt > MOST_DOUBT * (in_view @ (probabilities > 0.5)):
         return "No figures: many objects may or may not be heads. Teach the finder on one field."
     return ""
+
+
+def _missed_still_sperm(followed: Sequence[Followed], frame_count: int) -> float:
+    """Estimate how many in view pass for debris. Swimmers are surely sperm, so they show how often looks mislead."""
+
+    def in_view(objects: Iterable[Followed]) -> float:
+        return sum(len(each.track) for each in objects) / frame_count
+
+    swimmers = [each for each in followed if each.is_sperm and each.signs.swimming == 1]
+    mistaken = in_view(each for each in swimmers if each.signs.by_looks < 0)
+    if mistaken < LEAST_DOUBT:
+        return 0
+    recognised = in_view(each for each in swimmers if each.signs.by_looks >= 0)
+    still = [each for each in followed if each.signs.swimming == 0]
+    found = in_view(each for each in still if each.is_sperm and each.signs.by_looks > 0)
+    unchecked_debris = in_view(each for each in still if not each.is_sperm and not each.label)
+    return min(found * mistaken / recognised, unchecked_debris) if recognised else unchecked_debris
 
 
 def _are_followed(sperm: Sequence[Track], video: TrackedVideo) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from napari_gametes.core.cells import REJECTED
 from napari_gametes.core.corrections import CONFIRMED, Correction, Kind
 from napari_gametes.core.errors import InputError
+from napari_gametes.sperm.track.identify import Signs
 from napari_gametes.sperm.track.track import Track
 from napari_gametes.vision.geometry import length_of
 
@@ -25,6 +26,8 @@ class Followed:
     track : Track
     probability : float
         That it is of a sperm, by the machine.
+    signs : Signs
+        What that rests on.
     label : str
         What a person said: `CONFIRMED`, `REJECTED`, or nothing.
     is_redrawn : bool
@@ -34,6 +37,7 @@ class Followed:
     number: int
     track: Track
     probability: float
+    signs: Signs
     label: str = ""
     is_redrawn: bool = False
 

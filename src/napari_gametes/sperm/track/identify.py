@@ -1,6 +1,7 @@
 """Tell which tracks are of sperm, by all that was seen of each and by whether it swims. Lengths are in head lengths."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,12 +22,31 @@ _BEHIND = 8.0  # or that trails a swimmer by up to this: its tail
 _KEEPING_PACE = 0.35  # of the swimmer's own stray, by which the two may differ
 
 
-def sperm_logits(tracks: Sequence[Track], drift: Drift, head_length: float) -> Floats:
+class Signs(NamedTuple):
+    """What speaks for an object being a sperm.
+
+    Attributes
+    ----------
+    by_looks : float
+        The logit that it is a head, were it still.
+    swimming : float
+        From 0 for a still object to 1 for one that plainly swims.
+    """
+
+    by_looks: float
+    swimming: float
+
+
+def signs_of(track: Track, drift: Drift, head_length: float) -> Signs:
+    """Judge one object's looks and its motion."""
+    motion = np.interp(drift.stray(track) / head_length, (JITTER, _SWIM), (0, 1))
+    return Signs(_by_its_looks(track), float(motion * min(track.is_seen.sum() / _PLAIN_FRAMES, 1)))
+
+
+def sperm_logits(tracks: Sequence[Track], signs: Sequence[Signs], head_length: float) -> Floats:
     """Give the (tracks,) logits that each is of a sperm, and of no part of one that has another track."""
-    by_looks = np.array([_by_its_looks(track) for track in tracks])
-    strays = np.array([drift.stray(track) for track in tracks]) / head_length
+    by_looks, swimming = np.array(signs).T
     sightings = np.array([track.is_seen.sum() for track in tracks])
-    swimming = np.clip((strays - JITTER) / (_SWIM - JITTER), 0, 1) * np.minimum(sightings / _PLAIN_FRAMES, 1)
     logits = by_looks + _SWIM_LOGITS * swimming
     logits[sightings < _LEAST_SEEN * np.array(list(map(len, tracks)))] = -_SWIM_LOGITS
 

@@ -24,6 +24,7 @@ _BLURS = (0.11, 0.14, 0.23, 0.37, 1.15)  # each is applied to the one before
 _TEXTURE_BLUR = 0.21
 _MAP_BLUR = 0.1
 _MIDDLE = 0.2  # the SD of the bell that the filter learns to draw on a head
+_DOUBT_POWER = 0.3  # lifts a doubtful object's bell, so that it is followed and its swimming can speak for it
 _LEAST_LOGIT = -2.5  # of a peak
 _SAME_HEAD = 0.45  # peaks that are closer are one
 _SHOULDER = 0.8  # and so are these, if the lower one is faint
@@ -160,7 +161,7 @@ def _drawn_pixels(
         pixels = np.argwhere(near)
         distances, nearest = KDTree(centres).query(pixels)
         bells = np.exp(-np.square(distances * step / head_length / _MIDDLE) / 2)
-        targets[*pixels.T] = bells * lesson.probabilities[nearest]
+        targets[*pixels.T] = bells * lesson.probabilities[nearest] ** _DOUBT_POWER
     targets = targets.ravel()
 
     energy = np.square(features[:, -1], dtype=float) + _TINY
