@@ -104,6 +104,7 @@ def _objection_to_tracks(timed: TimedVideo, followed: Sequence[Followed], densit
             "Check that the frames are one video; film faster, or dilute the sample."
         )
     tracked = sum(map(len, sperm)) / video.frame_count
+    # Where nearly all cells swim, few still ones can be missed, and only the count shows that the finder is lost.
     outnumber_heads = tracked > max(_MOST_FOLLOWED * video.heads_a_frame, video.heads_a_frame + _LEAST_HEADS)
     if outnumber_heads or _missed_still_sperm(followed, video.frame_count) > _MOST_MISSED * tracked:
         return (
