@@ -71,6 +71,20 @@ def tables(folder):
     return {path.name: path.read_bytes() for path in folder.glob("*.csv")}
 
 
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def assert_same_values(now, then, mended=()):
+    """Every column that the old table has. Prose may be reworded."""
+    assert len(now) == len(then)
+    for name in then.columns.drop(["note", *mended], errors="ignore"):
+        if then[name].dtype == float:
+            np.testing.assert_allclose(now[name].astype(float), then[name], atol=2e-3, err_msg=name)
+        else:
+            assert now[name].astype(object).fillna("").tolist() == then[name].astype(object).fillna("").tolist(), name
+
+
 @cache
 def small_field(seed, heads=8):
     """Heads that touch nothing, in a picture that is quick to analyse."""

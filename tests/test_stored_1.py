@@ -1,4 +1,4 @@
-"""Files that released versions wrote. Every later release must open them whole; see stored/README.md."""
+"""Files that release 0.1.0 wrote. Every later release must open them whole; see stored/README.md."""
 
 import json
 import shutil
@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import open_review, read, review_of
+from helpers import assert_same_values, contents, open_review, read, review_of
 
 from napari_gametes import GametesError, OocyteSettings, SpermSettings, __version__, analyze_files, track_file
 from napari_gametes.core import settings
@@ -28,20 +28,6 @@ RESULTS = {
 
 # Release 0.1.0 built this sample's reference from rejected heads too, and counted a person's classes in no share.
 MENDED = {"laboratory/sperm-results": ["deviation", "percent_normal", "ci_low", "ci_high"]}
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-def assert_same_values(now, then, mended=()):
-    """Every column that the old table has. Prose may be reworded."""
-    assert len(now) == len(then)
-    for name in then.columns.drop(["note", *mended], errors="ignore"):
-        if then[name].dtype == float:
-            np.testing.assert_allclose(now[name].astype(float), then[name], atol=2e-3, err_msg=name)
-        else:
-            assert now[name].astype(object).fillna("").tolist() == then[name].astype(object).fillna("").tolist(), name
 
 
 @pytest.mark.parametrize(("results", "table"), RESULTS.items())
