@@ -5,10 +5,18 @@ import shutil
 import subprocess
 import sys
 import venv
+from hashlib import sha256
+from importlib.util import find_spec
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-PYTHON = ROOT / ".venv" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+CONSTRAINTS = ROOT / "constraints.txt"
+VENV = ROOT / ".venv"
+PYTHON_IN_VENV = "Scripts/python.exe" if os.name == "nt" else "bin/python"
+PYTHON = VENV / PYTHON_IN_VENV
+VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
+SITE_PACKAGES = VENV / ("Lib" if os.name == "nt" else f"lib/python{VERSION}") / "site-packages"
+LOCATION = VENV / "location.txt"  # where it was made, since its scripts hold that path
 QT_PACKAGES = [
     "libgl1",
     "libegl1",
@@ -27,11 +35,21 @@ QT_PACKAGES = [
     "libxcb-shape0",
     "libxcb-xinerama0",
 ]
+VIRTUAL_DISPLAY_PACKAGES = ["xvfb", "xauth"]
 
 
 def run(*command: str | Path) -> None:
     if status := subprocess.run(command, cwd=ROOT, check=False).returncode:
         sys.exit(status)
+
+
+def run_tests(python: Path, options: list[str]) -> None:
+    """Run pytest, on a virtual display where there is one."""
+    # Many tests start Python anew. Without cached bytecode, each start would compile every library again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["PYTEST_QT_API"] = os.environ.setdefault("QT_API", "pyqt6")
+    display = ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 1600x1000x24"]
+    run(*(display if shutil.which("xvfb-run") else []), python, "-m", "pytest", *options)
 
 
 def install_system_packages(packages: list[str]) -> None:
@@ -48,15 +66,77 @@ def install_system_packages(packages: list[str]) -> None:
 
 
 def install(extra: str) -> None:
-    """Quick when nothing has changed since the last time."""
-    if sys.version_info < (3, 11):  # noqa: UP036 - this runs on whatever Python the user has
-        sys.exit("napari-gametes needs Python 3.11 or later.")
-    stamp, wanted = ROOT / ".venv" / f"installed-{extra}.toml", (ROOT / "pyproject.toml").read_bytes()
-    if not stamp.exists() or stamp.read_bytes() != wanted:
-        if not PYTHON.exists():
-            venv.create(ROOT / ".venv", with_pip=True)
-        print("Installing into .venv; the first time takes a few minutes.", flush=True)
-        # Python compiles what is used on the first run, unless it may keep nothing.
-        compiling = "--compile" if sys.dont_write_bytecode else "--no-compile"
-        run(PYTHON, "-m", "pip", "install", "--quiet", compiling, "--editable", f".[{extra}]")
-        stamp.write_bytes(wanted)
+    """Install the tested versions of an extra into .venv. It is quick when nothing has changed since the last time."""
+    if not os.path.lexists(VENV):
+        create_venv()
+    elif problem := venv_problem():
+        print(f"Rebuilding .venv, because {problem}.", flush=True)
+        remove_venv()
+        create_venv()
+
+    # The stamp lists what the last installation asked for and left, so an added package does not trigger another.
+    stamp = VENV / f"installed-{extra}.txt"
+    if stamp.exists() and set(stamp.read_text("utf-8").splitlines()) <= set(installed_state()):
+        return
+    print("Installing into .venv; the first time takes a few minutes.", flush=True)
+    # Python compiles what is used on the first run, unless it may keep nothing.
+    compiling = "--compile" if sys.dont_write_bytecode else "--no-compile"
+    # Without a wheel, pip would try to build FFmpeg or Qt from source, and fail much later.
+    options = ["--quiet", compiling, "--only-binary", ":all:", "--constraint", CONSTRAINTS.name]
+    if subprocess.run([PYTHON, "-m", "pip", "install", *options, "--editable", f".[{extra}]"], cwd=ROOT).returncode:
+        sys.exit(
+            "The installation failed. Check the internet connection and the free disk space, and run this again.\n"
+            "If pip found no matching distribution, see the supported platforms in docs/install.md."
+        )
+    stamp.write_text("\n".join(installed_state()), "utf-8")
+
+
+def installed_state() -> list[str]:
+    """List a hash of the requirements, and each package in .venv with its version."""
+    requirements = (ROOT / "pyproject.toml").read_bytes() + CONSTRAINTS.read_bytes()
+    return [sha256(requirements).hexdigest(), *(path.name for path in SITE_PACKAGES.glob("*.dist-info"))]
+
+
+def venv_problem() -> str:
+    """Say why the existing .venv cannot be used with the running Python, or return an empty string."""
+    probe = "import pip, sys; print('%d.%d' % sys.version_info[:2])"
+    try:
+        version = subprocess.run([PYTHON, "-I", "-c", probe], capture_output=True, text=True, check=True).stdout.strip()
+    except (OSError, subprocess.CalledProcessError):
+        return "its Python or its pip does not run"
+    if version != VERSION:
+        return f"it is for Python {version}, and this is Python {VERSION}"
+    if not (VENV / "pyvenv.cfg").exists() or not SITE_PACKAGES.is_dir():  # pip would install somewhere else
+        return "it is not a complete virtual environment"
+    if LOCATION.exists() and LOCATION.read_bytes() != os.fsencode(VENV):
+        return "it was moved or copied from another folder"
+    for package in SITE_PACKAGES.glob("*.dist-info"):
+        if not is_complete(package):
+            return f"files of {package.stem} are missing"
+    return ""
+
+
+def is_complete(package: Path) -> bool:
+    """Tell whether the top-level modules that a .dist-info folder lists are still there."""
+    record = package / "RECORD"
+    if not record.exists():  # pip writes it last, so it was interrupted
+        return False
+    paths = (line.partition(",")[0] for line in record.read_text("utf-8").splitlines())
+    return all((SITE_PACKAGES / name).exists() for name in {path.partition("/")[0] for path in paths if path.endswith(".py")})
+
+
+def remove_venv() -> None:
+    try:
+        if VENV.is_symlink() or VENV.is_file():  # a link may lead to an environment that other projects use
+            VENV.unlink()
+        else:
+            shutil.rmtree(VENV)
+    except OSError as error:
+        sys.exit(f"Cannot remove {VENV}: {error}. Close the programs that use it, deactivate it, and run this again.")
+
+
+def create_venv() -> None:
+    if not find_spec("ensurepip"):  # Debian and Ubuntu ship it in a package of its own
+        install_system_packages([f"python{VERSION}-venv"])
+    venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
+    LOCATION.write_bytes(os.fsencode(VENV))
