@@ -1,8 +1,8 @@
 """Write constraints.txt, and check that it has wheels for every supported Python and platform.
 
-    python scripts/constraints.py            keeps the pinned versions that pyproject.toml still allows
-    python scripts/constraints.py --upgrade  pins the newest versions; run the tests before you commit them
-    python scripts/constraints.py --check    writes nothing, and fails if the file is out of date
+python scripts/constraints.py            keeps the pinned versions that pyproject.toml still allows
+python scripts/constraints.py --upgrade  pins the newest versions; run the tests before you commit them
+python scripts/constraints.py --check    writes nothing, and fails if the file is out of date
 """
 
 import argparse

@@ -122,7 +122,9 @@ def is_complete(package: Path) -> bool:
     if not record.exists():  # pip writes it last, so it was interrupted
         return False
     paths = (line.partition(",")[0] for line in record.read_text("utf-8").splitlines())
-    return all((SITE_PACKAGES / name).exists() for name in {path.partition("/")[0] for path in paths if path.endswith(".py")})
+    return all(
+        (SITE_PACKAGES / name).exists() for name in {path.partition("/")[0] for path in paths if path.endswith(".py")}
+    )
 
 
 def remove_venv() -> None:

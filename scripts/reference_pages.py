@@ -31,7 +31,7 @@ Options win over a `--settings` file, the file over a [`--protocol`](protocols.m
 | Exit status | Meaning |
 |---|---|
 | 0 | All went well, also where no cell was found |
-| 1 | A file failed and the others were written; or a write, the cluster or the camera failed |
+| 1 | A file failed and the others were written; a write, the cluster or the camera failed; or an internal error |
 | 2 | A wrong call; nothing was changed |
 """
 COLUMNS = """# Columns

@@ -67,7 +67,11 @@ contributions:
       accepts_directories: true
       # No PNG, JPEG or BMP: napari would ask for a reader whenever one is dropped on it.
       # For a TIFF that is worth it, since napari's own reader loses its scale and channels.
-      filename_patterns: ["*.tif", "*.tiff", "*.btf", "*.mp4", "*.avi", "*.mov", "*.mkv", "*.m4v", "*.stk", "*.nd2", "*.czi", "*.lif"]
+      filename_patterns: [
+        "*.tif", "*.tiff", "*.btf", "*.tf2", "*.tf8", "*.stk", "*.lsm",
+        "*.mp4", "*.m4v", "*.avi", "*.mov", "*.mkv",
+        "*.nd2", "*.czi", "*.lif"
+      ]
   writers:
     - command: napari-gametes.write
       display_name: Gametes results folder

@@ -409,3 +409,49 @@ def test_any_damage_gives_pictures_or_a_message(options, tmp_path):
         with suppress(InputError), open_frames(path, stack="frames") as frames:
             for frame in range(min(len(frames), 6)):
                 assert frames.picture(frame).grey().ndim == 2
+
+
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((64, 64), {"compression": "lzw"}),
+        ((64, 64), {"compression": "lzw", "predictor": True, "rowsperstrip": 16}),
+        ((64, 64), {"compression": "packbits"}),
+        ((64, 64), {"compression": "jpeg"}),
+        ((64, 64), {"tile": (32, 32)}),
+        ((64, 64), {}),
+        ((32, 32, 3), {"photometric": "ycbcr", "subsampling": (1, 1)}),
+        ((6, 8, 8), {"metadata": None}),
+        ((6, 8, 8), {"metadata": None, "compression": "lzw"}),
+        ((6, 8, 8), {"imagej": True, "metadata": {"axes": "TYX"}}),
+        ((6, 8, 8), {"imagej": True, "metadata": {"axes": "TYX"}, "truncate": True}),
+    ],
+)
+def test_a_file_that_is_cut_anywhere_is_refused_or_says_so_or_has_every_pixel(shape, options, tmp_path, caplog):
+    caplog.set_level("CRITICAL", "tifffile")  # as programs do that silence it
+    tifffile.imwrite(path := tmp_path / "a.tif", noise(*shape), **options)
+    whole = path.read_bytes()
+    with open_frames(path, stack="frames") as frames:
+        expected = list(frames)
+    for length in range(1, len(whole), len(whole) // 150):
+        path.write_bytes(whole[:length])
+        with suppress(InputError), open_frames(path, stack="frames") as frames:
+            assert_frames(frames, expected[: len(frames)] if frames.problem else expected)
+
+
+@pytest.mark.parametrize("options", [{"compression": "lzw"}, {"compression": "packbits", "tile": (32, 32)}])
+def test_a_strip_or_tile_that_decodes_short_is_not_padded(options, tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.tif", np.full((64, 64), 200, np.uint8), **options)
+    with tifffile.TiffFile(path, mode="r+b") as file:
+        lengths = file.pages.first.tags["TileByteCounts" if "tile" in options else "StripByteCounts"]
+        lengths.overwrite([length // 4 * 2 for length in lengths.value])
+    with pytest.raises(InputError, match="truncated, damaged"), open_frames(path) as frames:
+        frames.read(0)
+
+
+def test_raw_data_whose_length_is_overstated_still_opens(tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.tif", noise(HEIGHT, WIDTH), metadata=None)
+    with tifffile.TiffFile(path, mode="r+b") as file:
+        file.pages.first.tags["StripByteCounts"].overwrite([2 * HEIGHT * WIDTH])
+    with open_frames(path) as frames:
+        assert_frames(frames, [noise(HEIGHT, WIDTH)])

@@ -11,7 +11,6 @@ from napari_gametes import open_frames
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.picture import COLOUR
 
-czi = pytest.importorskip("pylibCZIrw.czi")
 pytest.importorskip("liffile")
 pytest.importorskip("nd2")
 
@@ -28,7 +27,7 @@ def assert_frames(frames, expected):
 
 def write_czi(path, planes, **metadata):
     """Write (pixels, scene, place) triples, with each scene somewhere else on the stage."""
-    with czi.create_czi(str(path)) as file:
+    with pytest.importorskip("pylibCZIrw.czi").create_czi(str(path)) as file:
         for pixels, scene, place in planes:
             file.write(np.atleast_3d(pixels), plane=place, scene=scene, location=(100 * scene, 0))
         file.write_metadata(**({"scale_x": 0.25e-6, "scale_y": 0.25e-6} | metadata))
@@ -37,6 +36,7 @@ def write_czi(path, planes, **metadata):
 
 @pytest.mark.parametrize(("suffix", "module"), [("czi", "pylibCZIrw.czi"), ("lif", "liffile"), ("nd2", "nd2")])
 def test_a_damaged_file_is_named_and_a_missing_reader_says_what_to_install(suffix, module, tmp_path, monkeypatch):
+    pytest.importorskip(module)
     (path := tmp_path / f"a.{suffix}").write_bytes(noise(900).tobytes())
     with pytest.raises(InputError, match=rf"a\.{suffix} is truncated, damaged"):
         open_frames(path)
@@ -54,7 +54,7 @@ def test_a_colour_czi_is_red_green_and_blue(tmp_path):
 
 
 def test_a_czi_stays_open_while_only_its_read_is_held(tmp_path):
-    with czi.create_czi(str(tmp_path / "a.czi")) as file:
+    with pytest.importorskip("pylibCZIrw.czi").create_czi(str(tmp_path / "a.czi")) as file:
         file.write(noise(40, 50, 1))
     read = open_frames(tmp_path / "a.czi").read
     assert np.array_equal(read(0), noise(40, 50, 1)[..., 0])
@@ -158,3 +158,12 @@ def test_a_stopped_nd2_recording_gives_no_black_frames(tmp_path):
         assert_frames(frames, [*stack[:3, 0, 0, ..., 0], *stack[:2, 1, 0, ..., 0]])
         assert frames.times == [0, 0.5, 1, 0, 0.5]
         assert "5 of its 8 frames" in frames.problem
+
+
+def test_a_lif_that_is_cut_off_or_has_a_broken_number_is_called_damaged(tmp_path):
+    whole = write_lif(path := tmp_path / "a.lif", lif_image(noise(3, 16, 24), "TYX")).read_bytes()
+    broken_number = whole.replace('BytesInc="24"'.encode("utf-16-le"), 'BytesInc="2x"'.encode("utf-16-le"))
+    for contents in (whole[:-50], broken_number):
+        path.write_bytes(contents)
+        with pytest.raises(InputError, match="damaged"), open_frames(path) as frames:
+            list(frames)

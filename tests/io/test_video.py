@@ -14,8 +14,8 @@ FRAMES = [np.roll(np.add.outer(np.arange(64), np.arange(96) * 2), 2 * shift, 1).
 def write(path, codec, **container_options):
     with av.open(str(path), "w", container_options=container_options) as container:
         stream = container.add_stream(codec, 25, {} if codec == "mjpeg" else {"g": "10", "bf": "2"})
-        stream.height, stream.width = FRAMES[0].shape
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.codec_context.height, stream.codec_context.width = FRAMES[0].shape
+        stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         for frame in FRAMES:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "gray")))
         container.mux(stream.encode())
@@ -56,8 +56,8 @@ def test_a_playlist_is_not_followed(tmp_path):
 def encode(path, codec, pixel_format, frames, options=None, aspect=None, first_packet=0):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, 25, options or {})
-        stream.height, stream.width = frames[0].height, frames[0].width
-        stream.pix_fmt = pixel_format
+        stream.codec_context.height, stream.codec_context.width = frames[0].height, frames[0].width
+        stream.codec_context.pix_fmt = pixel_format
         if aspect:
             stream.codec_context.sample_aspect_ratio = aspect
         packets = [packet for frame in [*frames, None] for packet in stream.encode(frame)]
@@ -161,3 +161,21 @@ def test_a_channel_picks_a_colour_even_where_grey_would_do(tmp_path):
     path = encode(tmp_path / "a.avi", "png", "rgb24", [av.VideoFrame.from_ndarray(rgb, "rgb24")] * 2)
     with open_frames(path, channel=2, grey=True) as frames:
         np.testing.assert_array_equal(frames.read(1), rgb[..., 2])
+
+
+@pytest.mark.parametrize("suffix", ["avi", "mkv"])
+def test_a_title_that_is_not_utf_8_does_not_matter(suffix, tmp_path):
+    with av.open(str(path := tmp_path / f"a.{suffix}"), "w") as container:
+        stream = container.add_stream("mjpeg", 25, width=96, height=64, pix_fmt="yuvj420p")
+        container.metadata["title"] = stream.metadata["title"] = "Eber Muller"
+        container.mux(stream.encode(av.VideoFrame.from_ndarray(FRAMES[0], "gray")))
+    path.write_bytes(path.read_bytes().replace(b"Muller", "Müller".encode("cp1252")))
+    with open_frames(path) as frames:
+        assert frames.read(0).shape == (64, 96, 3)
+
+
+def test_a_video_in_an_unknown_codec_is_no_internal_error(tmp_path):
+    path = write(tmp_path / "a.avi", "mjpeg")
+    path.write_bytes(path.read_bytes().replace(b"MJPG", b"QQQQ"))
+    with pytest.raises(InputError, match="no decoder"):
+        open_frames(path)

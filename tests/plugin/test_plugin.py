@@ -1,4 +1,5 @@
 import runpy
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,9 @@ import tifffile
 from helpers import read
 from PIL import Image
 from qtpy.QtWidgets import QScrollArea, QTabWidget
+
+from napari_gametes.io.discovery import PICTURES, READABLE
+from napari_gametes.study import opening
 
 WIDGETS = ["Sperm heads", "Sperm motility", "Oocyte", "Oocyte tracking", "Live camera", "Batch"]
 
@@ -28,16 +32,32 @@ def test_every_widget_fits_a_small_screen(viewer, open_widget, qtbot, theme):
         viewer.window.remove_dock_widget(widget)
 
 
-@pytest.mark.parametrize("suffix", ["png", "jpg", "JPEG", "bmp"])
+@pytest.mark.parametrize("suffix", ["png", "jpg", "JPEG", "jfif", "bmp"])
 def test_a_dropped_picture_opens_without_a_choice_of_reader(viewer, tmp_path, suffix):
     Image.new("L", (30, 20)).save(tmp_path / f"a.{suffix}")
     assert viewer.open(tmp_path / f"a.{suffix}", plugin=None)[0].data.shape == (20, 30)
 
 
-def test_the_plugins_reader_gives_a_tiff_its_scale(viewer, tmp_path):
-    pixels = np.zeros((20, 30), np.uint8)
-    tifffile.imwrite(tmp_path / "a.tif", pixels, imagej=True, resolution=(4, 4), metadata={"unit": "um"})
-    assert tuple(viewer.open(tmp_path / "a.tif", plugin="napari-gametes")[0].scale) == (0.25, 0.25)
+def test_the_reader_is_offered_for_every_other_format_that_is_read(npe2pm, tmp_path):
+    for suffix in set(READABLE) - set(PICTURES):
+        offered = [reader.plugin_name for reader in npe2pm.iter_compatible_readers([str(tmp_path / f"a{suffix}")])]
+        assert "napari-gametes" in offered, suffix
+
+
+@pytest.mark.parametrize("suffix", ["tif", "TIF", "tf8", "lsm"])
+def test_the_plugins_reader_gives_a_tiff_its_scale(viewer, tmp_path, suffix):
+    path, pixels = tmp_path / f"a.{suffix}", np.zeros((20, 30), np.uint8)
+    tifffile.imwrite(path, pixels, imagej=True, resolution=(4, 4), metadata={"unit": "um"})
+    assert tuple(viewer.open(path, plugin="napari-gametes")[0].scale) == (0.25, 0.25)
+
+
+@pytest.mark.qt_no_exception_capture
+def test_a_bug_in_a_widgets_work_is_shown_as_an_internal_error(open_widget, press, viewer, fields, monkeypatch):
+    monkeypatch.setattr(sys, "excepthook", lambda *_: None)  # napari would offer the traceback
+    monkeypatch.setattr(opening, "_borrow_sizes", lambda: None)
+    viewer.add_image(fields[0].image)
+    press(widget := open_widget("Sperm heads"), widget.run_button)
+    assert widget.error.text().startswith("Internal error in napari-gametes (TypeError")
 
 
 def test_opening_files_keeps_pixel_size_and_exif_rotation(viewer, open_widget, qtbot, tmp_path):

@@ -2,6 +2,7 @@
 
 import gc
 import sys
+import traceback
 from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +11,7 @@ from typer import Argument, Exit, Option
 
 import napari_gametes as gametes
 from napari_gametes.cli import oocyte, options, protocol, sperm
-from napari_gametes.core.errors import CameraError, ClusterError, GametesError, InputError, WriteError
+from napari_gametes.core.errors import CameraError, ClusterError, GametesError, InputError, InternalError, WriteError
 
 _OBJECTS_A_COLLECTION = 100_000  # at Python's 700, searching the imports for garbage takes a tenth of a short run
 
@@ -88,7 +89,7 @@ def settings(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Run the command. Exit status 0: all went well; 1: a file, write, cluster or camera failed; 2: a wrong call."""
+    """Run the command. Exit status 0: all went well; 1: something failed; 2: a wrong call."""
     gc.set_threshold(_OBJECTS_A_COLLECTION)
     if isinstance(sys.stdout, TextIOWrapper):  # a Windows pipe cannot spell every file name
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -96,4 +97,11 @@ def main(arguments: list[str] | None = None) -> None:
         app(arguments, prog_name="gametes")
     except GametesError as error:
         print(f"Error: {error}", file=sys.stderr)
-        sys.exit(1 if isinstance(error, WriteError | ClusterError | CameraError) else 2)
+        sys.exit(1 if isinstance(error, WriteError | ClusterError | CameraError | InternalError) else 2)
+    except (OSError, MemoryError) as error:
+        print(f"Error: {str(error) or 'There was not enough memory.'}", file=sys.stderr)
+        sys.exit(1)
+    except Exception as error:
+        traceback.print_exc()
+        print(f"Error: {InternalError.from_exception(error)}", file=sys.stderr)
+        sys.exit(1)

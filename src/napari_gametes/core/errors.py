@@ -1,5 +1,9 @@
 """Errors whose message is meant for the user."""
 
+from pathlib import Path
+from traceback import walk_tb
+from typing import Self
+
 
 class GametesError(Exception):
     """Something that the user can put right. The message says how."""
@@ -39,3 +43,23 @@ class ClusterError(GametesError):
 
 class CameraError(GametesError):
     """A camera cannot be started, or has stopped."""
+
+
+class InternalError(GametesError):
+    """A bug in this package, or a library version that it does not work with. The input is not to blame."""
+
+    @classmethod
+    def from_exception(cls, error: Exception) -> Self:
+        """Describe an unexpected exception, with the last line of this package that ran."""
+        place = ""
+        for frame, line in walk_tb(error.__traceback__):
+            if frame.f_globals.get("__name__", "").startswith("napari_gametes."):
+                place = f", in {Path(frame.f_code.co_filename).name} at line {line}"
+        return cls(
+            f"Internal error in napari-gametes ({type(error).__name__}: {str(error).strip()}{place}). "
+            "Please report it to the developers."
+        )
+
+
+FILE_ERRORS = (InputError, InternalError)
+"""The errors that fail one file of many. The work goes on with the next file."""

@@ -1,13 +1,40 @@
 """Versions of what users store, and the steps that bring an old file up to date."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, ValidationError
 
 from napari_gametes.core.errors import GametesError
 
 Contents = TypeVar("Contents")
+Schema = TypeVar("Schema", bound=BaseModel)
+
+DAMAGE = (OSError, ValueError, KeyError)
+"""What reading a damaged stored file raises: it is unreadable, or a value is invalid or missing.
+
+Any other exception, such as a TypeError, is a bug. So a reader validates the types of what a person can edit.
+"""
+
+
+def json_object(text: str | bytes) -> dict[str, Any]:
+    """Parse JSON that must be an object, or raise a `ValueError`."""
+    contents = json.loads(text)
+    if not isinstance(contents, dict):
+        raise ValueError("it is not a JSON object")
+    return contents
+
+
+def validated(schema: type[Schema], contents: object) -> Schema:
+    """Check parsed JSON against a pydantic model, or raise a `ValueError` that names the first wrong entry."""
+    try:
+        return schema.model_validate(contents)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ValueError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from error
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,15 @@ from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
+from napari_gametes.core.formats import json_object
 from napari_gametes.io.atomic import atomic
 from napari_gametes.vision.arrays import Array
 
 Header = dict[str, Any]
 """Whatever JSON can hold."""
+
+ZIP_DAMAGE = (BadZipFile, EOFError, RuntimeError, zlib.error)
+"""What `zipfile` raises for a damaged archive. A RuntimeError is about its encryption or compression."""
 
 
 def write_archive(path: Path, header: Header, arrays: dict[str, Array], compress: bool = False) -> None:
@@ -77,7 +81,7 @@ def read_pieces(path: Path) -> Iterator[tuple[Header, dict[str, Array]]]:
         with ZipFile(path) as pieces:
             for name in pieces.namelist():
                 yield _read(BytesIO(pieces.read(name)))
-    except BadZipFile as error:
+    except ZIP_DAMAGE as error:
         raise ValueError("it is not a whole ZIP file") from error
 
 
@@ -92,7 +96,7 @@ def _read(file: IO[bytes]) -> tuple[Header, dict[str, Array]]:
     try:
         with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             arrays = dict(archive)
-        header = json.loads(arrays.pop("header").tobytes())
-    except (BadZipFile, EOFError, KeyError, zlib.error) as error:
+        header = json_object(arrays.pop("header").tobytes())
+    except (*ZIP_DAMAGE, KeyError) as error:
         raise ValueError("it is not a whole .npz archive with a header") from error
     return header, arrays

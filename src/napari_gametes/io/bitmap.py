@@ -11,8 +11,9 @@ from napari_gametes.core.errors import InputError
 from napari_gametes.core.picture import COLOUR, MAX_PIXELS
 from napari_gametes.io.axes import COLUMNS, ROWS, SAMPLES, Axes
 from napari_gametes.io.calibration import Calibration
-from napari_gametes.io.frames import Frames, reading
+from napari_gametes.io.frames import Frames
 from napari_gametes.io.orientation import UPRIGHT
+from napari_gametes.io.read_errors import reading
 from napari_gametes.io.scenes import Scene, frames_from_scenes
 from napari_gametes.vision.arrays import Array
 

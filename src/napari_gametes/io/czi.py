@@ -15,7 +15,7 @@ from napari_gametes.core.errors import InputError
 from napari_gametes.core.picture import COLOUR
 from napari_gametes.io.axes import CHANNELS, COLUMNS, DEPTH, ROWS, SAMPLES, TIME, Axes, Index, check_frame_count
 from napari_gametes.io.calibration import Calibration
-from napari_gametes.io.frames import reading
+from napari_gametes.io.read_errors import reading
 from napari_gametes.io.scenes import Scene, readable_scenes
 from napari_gametes.io.units import micrometres, seconds
 from napari_gametes.vision.arrays import Array

@@ -1,18 +1,12 @@
 """The frames of an image file, read one at a time."""
 
-import errno
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import zip_longest
-from pathlib import Path
 
-from napari_gametes.core.errors import GametesError, InputError
+from napari_gametes.core.errors import InputError
 from napari_gametes.core.picture import Picture
-from napari_gametes.io.discovery import printable
 from napari_gametes.vision.arrays import Array
-
-_CANNOT_OPEN = (errno.ENOENT, errno.EACCES, errno.EPERM, errno.ELOOP, errno.ENAMETOOLONG)  # no fault of the content
 
 
 @dataclass
@@ -145,24 +139,3 @@ def enclosing_shape(shapes: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
 def shared_value(values: Sequence[float | None]) -> float | None:
     """Give the value that all have in common, or None."""
     return values[0] if len(set(values)) == 1 else None
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turn whatever a decoder raises into an `InputError` that names the file.
-
-    Decoders fail in many ways on a broken file; to the user they are all one.
-    """
-    name = printable(path.name)
-    try:
-        yield
-    except GametesError as error:
-        error.args = (printable(str(error)),)
-        raise
-    except MemoryError as error:
-        raise InputError(f"There was not enough memory to read {name}.") from error
-    except Exception as error:
-        if isinstance(error, OSError) and error.errno in _CANNOT_OPEN:
-            raise InputError(f"Cannot open {name}: {error.strerror}.") from error
-        cause = printable(str(error).replace(str(path), name)) or type(error).__name__
-        raise InputError(f"{name} is truncated, damaged or not the format that its name says: {cause}") from error

@@ -11,7 +11,8 @@ from napari_gametes.core.errors import InputError
 from napari_gametes.core.picture import Picture, to_grey
 from napari_gametes.io.bitmap import open_bitmap
 from napari_gametes.io.discovery import OTHER_FORMATS, VENDOR_FORMATS, VIDEOS, image_files
-from napari_gametes.io.frames import Frames, reading
+from napari_gametes.io.frames import Frames
+from napari_gametes.io.read_errors import reading
 from napari_gametes.io.tiff import open_tiff
 from napari_gametes.io.vendor import open_vendor_file
 from napari_gametes.vision.arrays import Array, Floats

@@ -1,6 +1,7 @@
 """The images of a Leica LIF project, through liffile."""
 
 import math
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from threading import Lock
@@ -23,7 +24,7 @@ from napari_gametes.io.axes import (
     check_frame_count,
 )
 from napari_gametes.io.calibration import Calibration
-from napari_gametes.io.frames import reading
+from napari_gametes.io.read_errors import damaged, reading
 from napari_gametes.io.scenes import Scene, readable_scenes
 from napari_gametes.io.units import micrometres, seconds
 from napari_gametes.vision.arrays import Array
@@ -83,6 +84,8 @@ def lif_scenes(file: Any, path: Path, stack: str, channel: int | None) -> tuple[
 
         def read_plane(start: int) -> Array:
             data = read_bytes(start, plane_bytes)
+            if len(data) < plane_bytes:
+                raise damaged(path, "it ends within a frame.")
             return np.ndarray((rows.size, columns.size), dtype, data, strides=(rows.stride, columns.stride))
 
         def read(index: Index) -> Array:
@@ -118,21 +121,29 @@ def _dimensions(image: Any) -> list[_Dimension]:
     """List an image's axes that have more than one step. It takes them from the description, which fits any layout."""
     dimensions = []
     for element in image.xml_element.iterfind(f"{_DESCRIPTION}/Dimensions/DimensionDescription"):
-        size = int(element.get("NumberOfElements"))
+        size = int(_number(element, "NumberOfElements"))
         if size > 1:
-            step = float(element.get("Length", 0)) / (size - 1)  # the length is from centre to centre
-            stride = int(element.get("BytesInc"))
-            dimensions.append(_Dimension(int(element.get("DimID")), size, step, element.get("Unit", ""), stride))
+            step = _number(element, "Length", 0) / (size - 1)  # the length is from centre to centre
+            stride = int(_number(element, "BytesInc"))
+            dimensions.append(_Dimension(int(_number(element, "DimID")), size, step, element.get("Unit", ""), stride))
     return dimensions
+
+
+def _number(element: Any, name: str, default: float = math.nan) -> float:
+    """Read a numeric attribute of the description."""
+    with suppress(ValueError):
+        if math.isfinite(number := float(element.get(name, default))):
+            return number
+    raise InputError(f"The file's description is damaged: it has no valid {name}.")
 
 
 def _channels(image: Any, dimensions: list[_Dimension], channel: int | None) -> tuple[Array, list[str]]:
     """Give each channel's first byte as a (channels, 1 or 3 colours) array, and its name. Wavelengths are channels."""
     elements = image.xml_element.findall(f"{_DESCRIPTION}/Channels/ChannelDescription")
-    elements.sort(key=lambda element: int(element.get("BytesInc")))
-    offsets = np.array([[int(element.get("BytesInc"))] for element in elements])
+    elements.sort(key=lambda element: int(_number(element, "BytesInc")))
+    offsets = np.array([[int(_number(element, "BytesInc"))] for element in elements])
     names = [element.get("LUTName", "") for element in elements]
-    tags = np.array([int(element.get("ChannelTag", 0)) for element in elements])
+    tags = np.array([int(_number(element, "ChannelTag", 0)) for element in elements])
     is_split_colour = sorted(tags) == _COLOUR_TAGS and channel is None
     if image.sizes.get(SAMPLES) == len(COLOUR) or is_split_colour:
         red_first = tags.reshape(-1, len(COLOUR)).argsort(axis=1, kind="stable")

@@ -11,7 +11,7 @@ import numpy as np
 
 from napari_gametes.io.axes import CHANNELS, DEPTH, TIME, WITHIN_FRAME, Axes, Index, check_frame_count
 from napari_gametes.io.calibration import Calibration
-from napari_gametes.io.frames import reading
+from napari_gametes.io.read_errors import reading
 from napari_gametes.io.scenes import Scene
 from napari_gametes.vision.arrays import Array, Integers
 

@@ -12,9 +12,9 @@ from xml.etree.ElementTree import Element
 
 import tifffile
 
-from napari_gametes.core.errors import InputError
+from napari_gametes.core.errors import FILE_ERRORS
 from napari_gametes.io.axes import check_frame_count
-from napari_gametes.io.frames import reading
+from napari_gametes.io.read_errors import damaged, reading
 
 
 class OmeDescription:
@@ -44,7 +44,7 @@ class OmeDescription:
 
     def __init__(self, path: Path, text: str) -> None:
         self._path = path
-        self._root = _with_companion(ElementTree.fromstring(text), path)
+        self._root = _with_companion(_parsed(text, path), path)
         links = self._root.findall("{*}Image/{*}Pixels/{*}TiffData/{*}UUID")
         if "UUID" not in self._root.attrib and len({link.text for link in links}) == 1:
             self._root.set("UUID", links[0].text or "")  # the only file that it names is itself, even if renamed
@@ -95,13 +95,20 @@ def without_linked_parts(paths: list[Path]) -> list[Path]:
 
 def _owners_and_members(path: Path) -> tuple[set[Path], set[Path]]:
     """Give a TIFF file's links, as `OmeDescription` does. One that cannot be read has none, and fails later."""
-    with suppress(InputError), reading(path):
+    with suppress(*FILE_ERRORS), reading(path):
         if path.is_file():
             with tifffile.TiffFile(path) as file:
                 if file.is_ome:
                     description = OmeDescription(path, file.ome_metadata)
                     return description.owners, description.members
     return set(), set()
+
+
+def _parsed(text: str | bytes, path: Path) -> Element:
+    try:
+        return ElementTree.fromstring(text)
+    except ElementTree.ParseError as error:
+        raise damaged(path, f"its OME description is not valid XML ({error}).") from error
 
 
 def _with_companion(root: Element, path: Path) -> Element:
@@ -117,7 +124,7 @@ def _with_companion(root: Element, path: Path) -> Element:
             text = file.ome_metadata
     except tifffile.TiffFileError:  # it is plain XML
         text = companion.read_bytes()
-    whole = ElementTree.fromstring(text)
+    whole = _parsed(text, companion)
     whole.attrib.pop("UUID", None)
     whole.attrib.update(root.attrib)
     return whole

@@ -14,8 +14,9 @@ from napari_gametes.core.errors import InputError
 from napari_gametes.core.picture import COLOUR, GREY, MAX_PIXELS, Picture, check_size
 from napari_gametes.io.axes import DEPTH, SAMPLES, TIME, Axes, Index, UnsettledError
 from napari_gametes.io.calibration import Calibration
-from napari_gametes.io.frames import Frames, enclosing_shape, reading, shared_value
+from napari_gametes.io.frames import Frames, enclosing_shape, shared_value
 from napari_gametes.io.orientation import UPRIGHT, is_transposed, upright, upright_shape
+from napari_gametes.io.read_errors import reading
 from napari_gametes.vision.arrays import Array
 
 MAX_VALUES = 4 * MAX_PIXELS  # in one plane with all its channels: as many as the largest RGBA picture has

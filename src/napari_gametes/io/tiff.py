@@ -13,9 +13,10 @@ import tifffile
 
 from napari_gametes.core.picture import COLOUR
 from napari_gametes.io.axes import CHANNELS, DEPTH, SAMPLES, TIME, Axes, Index, UnsettledError, pages_are_channels
-from napari_gametes.io.frames import Frames, reading
+from napari_gametes.io.frames import Frames
 from napari_gametes.io.ome import OmeDescription
 from napari_gametes.io.orientation import UPRIGHT
+from napari_gametes.io.read_errors import reading
 from napari_gametes.io.scenes import Scene, frames_from_scenes, readable_scenes
 from napari_gametes.io.tiff_images import TiffImage
 from napari_gametes.io.tiff_metadata import TiffMetadata
@@ -143,6 +144,15 @@ def _truncation(file: Any) -> str:
     """Say if the file is cut short, which tifffile passes over. A whole file's last page points to no further one."""
     file.filehandle.seek(file.pages.next_page_offset)
     next_page = file.filehandle.read(file.tiff.offsetsize)
-    if any(next_page):
+    if any(next_page) or len(next_page) < file.tiff.offsetsize or _lacks_imagej_planes(file):
         return "The file is truncated: some of its frames could not be read."
     return ""
+
+
+def _lacks_imagej_planes(file: Any) -> bool:
+    """Tell whether a stack with one header, as ImageJ writes large ones, is shorter than its description says."""
+    planes = (file.imagej_metadata or {}).get("images", 1)
+    page = file.pages.first
+    if len(file.pages) > 1 or not page.is_contiguous or not isinstance(planes, int):
+        return False
+    return page.dataoffsets[0] + planes * page.nbytes > file.filehandle.size

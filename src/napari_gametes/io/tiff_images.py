@@ -9,7 +9,8 @@ from napari_gametes.core.errors import InputError
 from napari_gametes.core.picture import check_size
 from napari_gametes.io.axes import CHANNELS, SAMPLES, Index, check_frame_count
 from napari_gametes.io.scenes import MAX_VALUES
-from napari_gametes.io.tiff_colour import as_seen, needs_libtiff, read_ycbcr, seen_layout
+from napari_gametes.io.tiff_colour import seen_layout
+from napari_gametes.io.tiff_pages import has_one_header, read_page
 from napari_gametes.vision.arrays import Array
 
 
@@ -78,15 +79,11 @@ class TiffImage:
     def _pages_present(self) -> Array:
         """Tell for each page that the series describes whether it is there."""
         if self.series.kind not in ("ome", "mmstack"):
-            stored = self._page_count if self._has_one_header() else len(self.series)
+            stored = self._page_count if has_one_header(self.series) else len(self.series)
             return np.arange(self._page_count) < stored
         if self.series.kind == "mmstack":
             return np.array([page is not None and page.parent is self.series.parent for page in self.series])
         return np.array([page is not None for page in self.series])
-
-    def _has_one_header(self) -> bool:
-        """Tell whether the first page's header stands for a whole stack, as ImageJ writes large ones."""
-        return self.series.is_truncated and self.series.dataoffset is not None
 
     def _read_pages(self, place: tuple[Any, ...]) -> Array:
         """Read the page at a place along the outer axes, or every page along an axis that has a slice."""
@@ -98,17 +95,10 @@ class TiffImage:
         if not self._is_present[stored_place]:
             raise InputError(self.problem or "A plane of this picture lies in another file.")
         number = int(np.ravel_multi_index(stored_place, self._is_present.shape)) if place else 0
-        return self._read_page(number).reshape(self._page_shape)
-
-    def _read_page(self, number: int) -> Array:
-        """Read a page as grey or RGB."""
-        if needs_libtiff(self.key_page):
-            return read_ycbcr(self.series[number])
-        if self._has_one_header():
-            stored = np.array(self.series.asarray(out="memmap").reshape(-1, *self.key_page.shape)[number])
-        else:
-            stored = self.series.asarray(key=number).reshape(self.key_page.shape)
-        return as_seen(stored, self.key_page)
+        pixels = read_page(self.series, number)
+        if pixels.size != math.prod(self._page_shape):
+            raise InputError("The file's description does not fit its pages.")
+        return pixels.reshape(self._page_shape)
 
 
 def _outer_axes(series: Any) -> int:

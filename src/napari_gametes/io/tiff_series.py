@@ -3,14 +3,17 @@
 import struct
 from contextlib import suppress
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 import tifffile
 
+from napari_gametes.core.errors import InputError
 from napari_gametes.io.axes import POSITIONS, SAMPLES, WITHIN_FRAME
 from napari_gametes.io.masks import MASK_SOFTWARE
+from napari_gametes.io.read_errors import reading
 from napari_gametes.io.tiff_images import TiffImage
 from napari_gametes.vision.arrays import Floats
 
@@ -58,7 +61,7 @@ def joined_where_alike(run: list[Any]) -> list[Any]:
     for _, alike in groupby((series.keyframe for series in run), key=_tags_of):
         pages = list(alike)
         shape = (len(pages), *pages[0].shape)
-        joined.append(tifffile.TiffPageSeries(pages, shape, pages[0].dtype, POSITIONS + pages[0].axes, squeeze=False))
+        joined.append(tifffile.TiffPageSeries(pages, shape, pages[0].dtype, POSITIONS + pages[0].axes))
     return joined
 
 
@@ -87,7 +90,7 @@ def _page_by_page(file: Any) -> list[Any]:
                 raise
             break
         if page.shape:
-            series.append(tifffile.TiffPageSeries([page], page.shape, page.dtype, page.axes, squeeze=False))
+            series.append(tifffile.TiffPageSeries([page], page.shape, page.dtype, page.axes))
         if page.is_reduced and page.pages:  # some cameras put the picture below its preview
             series += [tifffile.TiffPageSeries([below]) for below in page.pages]
     return series
@@ -125,8 +128,10 @@ def _is_preview(small: Any, large: Any) -> bool:
     height_error = abs(small.keyframe.imagelength - scale * large.keyframe.imagelength)
     if scale > _PREVIEW_SCALE or height_error > _PREVIEW_SLACK or len(small) not in (1, len(large)):
         return False
-    with suppress(Exception):  # a page that cannot be read will say so itself
-        side = min(_PREVIEW_SIDE, small.keyframe.imagewidth, small.keyframe.imagelength)
+    side = min(_PREVIEW_SIDE, small.keyframe.imagewidth, small.keyframe.imagelength)
+    if side == 0:
+        return False
+    with suppress(InputError), reading(Path(small.parent.filename)):  # an unreadable page will say so itself
         first = _detail(small, side)
         second = _detail(large, side)
         return bool(first @ second > _PREVIEW_CORRELATION * np.linalg.norm(first) * np.linalg.norm(second))

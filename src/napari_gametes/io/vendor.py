@@ -28,8 +28,9 @@ def open_vendor_file(path: Path, stack: str, channel: int | None) -> Frames:
     try:
         open_file = getattr(import_module(module), opener)
     except ModuleNotFoundError:
+        also = " and Python 3.13 or earlier" if path.suffix.lower() == ".czi" else ""
         raise InputError(
-            f'{path.suffix[1:].upper()} files need the extra "formats". In the napari-gametes folder, run: '
+            f'{path.suffix[1:].upper()} files need the extra "formats"{also}. In the napari-gametes folder, run: '
             'pip install ".[formats]"'
         ) from None
     with ExitStack() as opened:

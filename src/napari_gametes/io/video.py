@@ -16,8 +16,9 @@ from napari_gametes.core.picture import check_size
 from napari_gametes.io.atomic import atomic
 from napari_gametes.io.axes import COLUMNS, ROWS, SAMPLES, TIME, Axes, Index
 from napari_gametes.io.calibration import Calibration
-from napari_gametes.io.frames import Frames, reading
+from napari_gametes.io.frames import Frames
 from napari_gametes.io.orientation import UPRIGHT, orientation_with
+from napari_gametes.io.read_errors import damaged, reading
 from napari_gametes.io.scenes import Scene, frames_from_scenes
 from napari_gametes.io.video_decoder import VideoDecoder, open_container
 from napari_gametes.vision.arrays import Array, Bytes
@@ -36,7 +37,9 @@ def open_video(path: Path, channel: int | None, grey: bool) -> Frames:
         if not container.streams.video:
             raise InputError(f"{path.name} holds no video.")
         stream = container.streams.video[0]
-        check_size(stream.height, stream.width)
+        if stream.codec_context is None:
+            raise damaged(path, "FFmpeg has no decoder for its video.")
+        check_size(stream.codec_context.height, stream.codec_context.width)
         rate = stream.average_rate or stream.guessed_rate
         promised = stream.frames
         aspect = stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1
@@ -74,7 +77,7 @@ def write_video(path: Path, frames: Iterable[Bytes], rate: float) -> None:
             height, width = frame.shape[:2]
             even = np.pad(frame, ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")
             if index == 0:
-                stream.height, stream.width = even.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = even.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(even, "rgb24")))
         container.mux(stream.encode())  # the frames that the encoder still holds
 

@@ -159,7 +159,12 @@ class VideoDecoder:
 
 def open_container(path: Path) -> Any:
     """Open a video for reading, whatever the encoding of its title and comments."""
-    return av.open(str(path.absolute()), container_options=_CONTAINER_OPTIONS, metadata_errors="replace")
+    options: dict[str, Any] = {"container_options": _CONTAINER_OPTIONS}
+    try:
+        return av.open(str(path.absolute()), **options)
+    except UnicodeDecodeError:  # only PyAV before 19 raises this, and only those versions have the argument
+        options["metadata_errors"] = "replace"
+        return av.open(str(path.absolute()), **options)
 
 
 def _outline(packet: Any) -> _Packet:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from napari_gametes.core.errors import ModelError
-from napari_gametes.core.formats import Format
+from napari_gametes.core.formats import DAMAGE, Format
 from napari_gametes.io.archive import Header, read_archive, write_archive
 from napari_gametes.learning.weights import is_bundled
 from napari_gametes.vision.arrays import Array
@@ -84,7 +84,7 @@ def read_model(path: Path, kind: str, build: Callable[[Header, dict[str, Array]]
         return build(header, arrays)
     except ModelError:
         raise
-    except (OSError, ValueError, KeyError, TypeError, IndexError) as error:
+    except DAMAGE as error:
         raise ModelError(f"{path} is damaged, or not a napari-gametes model ({error}).") from error
 
 

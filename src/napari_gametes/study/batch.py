@@ -19,10 +19,9 @@ from napari_gametes.study.second_pass import planned_outputs, write_outputs
 from napari_gametes.study.store import CorrectionStore
 from napari_gametes.study.stored_file import StoredFile
 from napari_gametes.study.user_data import UserJournals
-from napari_gametes.study.workers import Workers
+from napari_gametes.study.workers import WORKER_CRASHED, Workers
 
 _FILES_A_CALL = 16  # a few tenths of a second of work
-_FATAL = "The program stopped on this file. It may be damaged, or too large for the memory."
 
 
 def run_batch(
@@ -99,7 +98,11 @@ def _find_cells(
     outcomes = {}
     progress(0, len(sources), "Analysing")
     results = workers.map_items(
-        FirstPass.find_cells, first_pass, sources, _FILES_A_CALL, lambda source: first_pass.failed(source, _FATAL)
+        FirstPass.find_cells,
+        first_pass,
+        sources,
+        _FILES_A_CALL,
+        lambda source: first_pass.failed(source, WORKER_CRASHED),
     )
     for source, outcome in zip(sources, results, strict=True):
         outcomes[source.name] = outcome
@@ -122,7 +125,7 @@ def _borrow_sizes(
         if loans
     ]
     results = workers.map_items(
-        FirstPass.borrow_sizes, first_pass, due, _FILES_A_CALL, lambda each: first_pass.failed(each[0], _FATAL)
+        FirstPass.borrow_sizes, first_pass, due, _FILES_A_CALL, lambda each: first_pass.failed(each[0], WORKER_CRASHED)
     )
     redone = {}
     for (source, _), outcome in zip(due, results, strict=True):
@@ -143,6 +146,6 @@ def _redraw(
         != MaskState.from_corrections(file.corrections, imposed(file.pixel_sizes))
     ]
     results = workers.map_items(
-        FirstPass.redraw, first_pass, stale, _FILES_A_CALL, lambda file: first_pass.failed(file.source, _FATAL)
+        FirstPass.redraw, first_pass, stale, _FILES_A_CALL, lambda file: first_pass.failed(file.source, WORKER_CRASHED)
     )
     return {file.source.name: outcome for file, outcome in zip(stale, results, strict=True)}

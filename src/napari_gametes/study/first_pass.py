@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.errors import GametesError, WriteError
 from napari_gametes.core.picture import Picture
+from napari_gametes.core.progress import working_on_file
 from napari_gametes.io.atomic import delete
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.frames import Frames
@@ -113,17 +114,14 @@ class FirstPass:
     def _outcome(self, source: Source, work: Callable[[], Record]) -> Outcome:
         """Do some work on a file. Whatever goes wrong is that file's error, unless no file could be written."""
         try:
-            record = work()
+            with working_on_file():
+                record = work()
         except WriteError as error:
             if getattr(error.__cause__, "errno", None) not in _BAD_NAME:
                 raise
             return self.failed(source, str(error))
         except GametesError as error:
             return self.failed(source, str(error))
-        except MemoryError:
-            return self.failed(source, "There was not enough memory for this file.")
-        except Exception as error:  # libraries report a lack of memory in their own ways
-            return self.failed(source, f"It could not be analysed ({type(error).__name__}: {str(error).strip()}).")
         has_mask = all(path.exists() for path in label_files(self.folder, source.name, self.analysis))
         return Outcome(FileContent.from_record(record), record.problem, record.mask_state if has_mask else None)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_gametes.core.errors import InputError
+from napari_gametes.core.errors import FILE_ERRORS, InputError
 from napari_gametes.core.lazy_stack import stack_of
 from napari_gametes.core.picture import Picture, to_grey
 from napari_gametes.core.settings import Settings
@@ -96,7 +96,7 @@ class ImageSet:
                     pixel_sizes.append(frames.pixel_size)
                     if frames.problem:
                         errors[source.name] = frames.problem
-            except InputError as error:
+            except FILE_ERRORS as error:
                 counts.append(0)
                 errors[source.name] = str(error)
         if not shapes:
@@ -167,10 +167,10 @@ class ImageSet:
             return self._last_opened[1].read(frame)
 
     def read_if_there(self, plane: int) -> Array | None:
-        """Read one plane, or give None where its file is gone or damaged."""
+        """Read one plane, or give None where its file is gone or cannot be read."""
         try:
             return self.read(plane)
-        except InputError:
+        except FILE_ERRORS:
             return None
 
     def as_stack(self) -> Any:
@@ -197,7 +197,7 @@ class ImageSet:
         try:
             with self.open(index, grey=True) as frames:
                 return first_release_name(frames)
-        except InputError:
+        except FILE_ERRORS:
             return ""
 
     def write_array(self, path: Path) -> None:

@@ -7,10 +7,11 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, FiniteFloat
+from pydantic import BaseModel, FiniteFloat, PositiveInt, StrictInt
 
 from napari_gametes.core.corrections import Correction, Kind
 from napari_gametes.core.errors import WriteError
+from napari_gametes.core.formats import DAMAGE, json_object, validated
 from napari_gametes.study.facts import provisional_identity
 from napari_gametes.study.migrations import JOURNAL_FORMAT
 
@@ -135,6 +136,14 @@ class _StoredCorrection(BaseModel):
     other: tuple[int, FiniteFloat, FiniteFloat] | tuple[()] = ()
 
 
+class _AnyLine(BaseModel):
+    """What a line of any version has, and its migration relies on."""
+
+    format: PositiveInt
+    step: StrictInt
+    corrections: list[dict[str, Any]] = []
+
+
 class _StoredStep(BaseModel):
     """What a line may say. Only those of version 1 have no `picture`, and only their undoing has no `frame`."""
 
@@ -156,7 +165,7 @@ def _parse(contents: bytes, path: Path) -> tuple[list[Step], list[int]]:
             continue
         try:
             stored_steps = _stored_steps(line, path)
-        except (ValueError, KeyError, TypeError):
+        except DAMAGE:
             damaged_lines.append(line_number)
             continue
         for stored in stored_steps:
@@ -171,11 +180,11 @@ def _parse(contents: bytes, path: Path) -> tuple[list[Step], list[int]]:
 
 def _stored_steps(line: bytes, path: Path) -> list[_StoredStep]:
     """Read one line. One of version 1 may be about several frames, and so give several steps."""
-    stored = json.loads(line)
-    version = int(stored["format"])
-    if version < 1 or not (stored.get("corrections") or stored.get("undo")):
+    stored = json_object(line)
+    version = validated(_AnyLine, stored).format
+    if not (stored.get("corrections") or stored.get("undo")):
         raise ValueError("the line says nothing")
-    return [_StoredStep(**step) for step in JOURNAL_FORMAT.migrate([stored], version, path)]
+    return [validated(_StoredStep, step) for step in JOURNAL_FORMAT.migrate([stored], version, path)]
 
 
 def _as_step(stored: _StoredStep, frame: int) -> Step:

@@ -9,8 +9,8 @@ import numpy as np
 
 from napari_gametes.core.analysis import Analyses, Analysis
 from napari_gametes.core.cells import SCORED
-from napari_gametes.core.errors import InputError, ResultsError
-from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.core.errors import FILE_ERRORS, InputError, ResultsError
+from napari_gametes.core.progress import Progress, ignore, working_on_file
 from napari_gametes.io.read_table import read_table
 from napari_gametes.study.borrowing import borrow, loans_due
 from napari_gametes.study.extract import extract_frames
@@ -70,9 +70,9 @@ def find_cells(
         )
     first_planes = np.cumsum([0, *images.counts]).tolist()
 
-    def next_mask(first_plane: int, frame: int) -> Array | None:
+    def next_mask(report: Progress, first_plane: int, frame: int) -> Array | None:
         plane = first_plane + frame
-        progress(plane, len(images.planes), "Analysing")
+        report(plane, len(images.planes), "Analysing")
         if masks is None:
             return None
         return np.asarray(masks if len(images.planes) == 1 else masks[plane])
@@ -84,9 +84,9 @@ def find_cells(
             continue
         stamp = () if images.held else stamp_of(source.path)
         try:
-            with images.open(index) as frames:
-                record = extract_frames(analysis, frames, partial(next_mask, first_planes[index]))
-        except InputError as error:
+            with working_on_file(progress) as report, images.open(index) as frames:
+                record = extract_frames(analysis, frames, partial(next_mask, report, first_planes[index]))
+        except FILE_ERRORS as error:
             errors[source.name] = str(error)
             continue
         record.stamp = stamp

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from pydantic import BaseModel
+
 from napari_gametes.core.errors import ProtocolError, SettingsError
-from napari_gametes.core.formats import Format
+from napari_gametes.core.formats import DAMAGE, Format, json_object, validated
 from napari_gametes.core.settings import CALIBRATION, SETTINGS_FORMAT, Settings
 
 PROTOCOL_FORMAT: Format[dict[str, Any]] = Format("protocol", ProtocolError)
@@ -44,6 +46,20 @@ class Objective:
     pixel_size: float
     overrides_files: bool = False
     picture_shape: tuple[int, ...] = ()
+
+
+class _ProtocolFile(BaseModel):
+    """The entries of protocol.json."""
+
+    gamete: str
+    name: str
+    revision: int
+    settings_format: int
+    settings: dict[str, Any]
+    objectives: dict[str, Objective]
+    objective: str
+    finder: str | None
+    model: str | None
 
 
 @dataclass(frozen=True)
@@ -200,32 +216,27 @@ class Protocol:
             If it is damaged, of another gamete, or from a newer release.
         """
         try:
-            contents = json.loads(text)
-            contents = PROTOCOL_FORMAT.migrate(contents, contents["format"], source)
-            if contents["gamete"] != settings_type.gamete:
-                raise ProtocolError(f"{source} is a protocol for {contents['gamete']}, not for {settings_type.gamete}.")
-            values = SETTINGS_FORMAT.migrate(dict(contents["settings"]), contents["settings_format"], source)
+            contents = json_object(text)
+            stored = validated(_ProtocolFile, PROTOCOL_FORMAT.migrate(contents, contents["format"], source))
+            if stored.gamete != settings_type.gamete:
+                raise ProtocolError(f"{source} is a protocol for {stored.gamete}, not for {settings_type.gamete}.")
+            values = SETTINGS_FORMAT.migrate(stored.settings, stored.settings_format, source)
             protocol = cls(
-                checked_name(contents["name"]),
+                checked_name(stored.name),
                 folder,
                 settings_type(),
-                finder=_learned_file(folder, contents["finder"]),
-                model=_learned_file(folder, contents["model"]),
-                revision=int(contents["revision"]),
+                finder=_learned_file(folder, stored.finder),
+                model=_learned_file(folder, stored.model),
+                revision=stored.revision,
             ).with_settings(**values)
-            for name, calibration in contents["objectives"].items():
-                objective = Objective(
-                    float(calibration["pixel_size"]),
-                    bool(calibration.get("overrides_files", False)),
-                    tuple(map(int, calibration.get("picture_shape", ()))),
-                )
+            for name, objective in stored.objectives.items():
                 protocol = protocol.with_objective(checked_name(name), objective)
-            return protocol.with_objective(contents["objective"])
+            return protocol.with_objective(stored.objective)
         except ProtocolError:
             raise
         except SettingsError as error:
             raise ProtocolError(f"{source} is damaged, or from a newer release. {error}") from error
-        except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
+        except DAMAGE as error:
             raise ProtocolError(f"{source} is damaged, or is no protocol ({error}).") from error
 
 

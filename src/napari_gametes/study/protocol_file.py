@@ -1,17 +1,17 @@
 """A protocol as one file: a ZIP archive of its folder."""
 
-import json
 import shutil
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
-from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.errors import ModelError, ProtocolError
+from napari_gametes.core.formats import json_object
 from napari_gametes.core.settings import Settings
+from napari_gametes.io.archive import ZIP_DAMAGE
 from napari_gametes.io.atomic import atomic
 from napari_gametes.study.protocol import CELLS, DESCRIPTION, PROTOCOL_FORMAT, Protocol
 from napari_gametes.study.protocol_shelf import ProtocolShelf
@@ -57,7 +57,7 @@ def write_protocol(protocol: Protocol, analysis_type: type[Analysis], path: Path
 def gamete_of(path: Path) -> str:
     """Tell whose protocol a file holds."""
     with _opened(path) as archive:
-        contents = json.loads(archive.read(DESCRIPTION))
+        contents = json_object(archive.read(DESCRIPTION))
         return str(PROTOCOL_FORMAT.migrate(contents, contents["format"], path)["gamete"])
 
 
@@ -110,7 +110,7 @@ def _opened(path: Path) -> Iterator[ZipFile]:
             yield archive
     except ProtocolError:
         raise
-    except (BadZipFile, EOFError, KeyError, RuntimeError, TypeError, ValueError, zlib.error) as error:
+    except (*ZIP_DAMAGE, ValueError, KeyError) as error:
         raise ProtocolError(f"{path} is damaged, or is no exported protocol.") from error
     except OSError as error:
         raise ProtocolError(f"Cannot unpack {path}: {error.strerror or error}.") from error

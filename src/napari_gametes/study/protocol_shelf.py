@@ -1,11 +1,9 @@
 """The protocols in the user's data folder. Several programs may use them at once."""
 
-import json
 import re
 import shutil
 import uuid
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -15,7 +13,9 @@ from filelock import FileLock, Timeout
 
 from napari_gametes.core.analysis import Learned
 from napari_gametes.core.errors import ProtocolError, WriteError
+from napari_gametes.core.formats import DAMAGE, json_object
 from napari_gametes.core.settings import Settings
+from napari_gametes.io.archive import ZIP_DAMAGE
 from napari_gametes.io.atomic import write_text
 from napari_gametes.study.protocol import DESCRIPTION, LEARNED, Protocol, checked_name, free_name
 from napari_gametes.study.user_data import user_folder
@@ -188,13 +188,13 @@ def _is_whole(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             return archive.testzip() is None
-    except (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error):
+    except (*DAMAGE, *ZIP_DAMAGE):
         return False
 
 
 def _stated_name(path: Path) -> str:
     """Read a protocol's name alone, which even a newer release's has. A damaged one goes by its folder."""
     try:
-        return str(json.loads(path.read_bytes())["name"])
-    except (OSError, ValueError, KeyError, TypeError):
+        return str(json_object(path.read_bytes())["name"])
+    except DAMAGE:
         return f"damaged {path.parent.name}"

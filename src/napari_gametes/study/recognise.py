@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from napari_gametes.core.analysis import Analysis
-from napari_gametes.core.errors import InputError
+from napari_gametes.core.errors import FILE_ERRORS
 from napari_gametes.core.picture import Picture
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.images import open_frames
@@ -80,7 +80,7 @@ def holds_same_pictures(analysis: Analysis, record: Record, source: Source) -> b
     """Tell whether a file can be read, and holds the pictures of a record."""
     try:
         return confirmed(analysis, record, source) is not None
-    except InputError:
+    except FILE_ERRORS:
         return False
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from napari_gametes.core.cells import Cells
 from napari_gametes.core.corrections import FileCorrections, replay
 from napari_gametes.core.errors import ResultsError
+from napari_gametes.core.formats import DAMAGE
 from napari_gametes.core.stack_corrections import corrections_by_cell
 from napari_gametes.io.archive import read_archive, write_archive
 from napari_gametes.study.facts import FrameFacts, provisional_identity
@@ -128,7 +129,7 @@ class Record:
                 mask_state=MaskState(tuple(header["mask"]["redrawn"]), header["mask"]["pixel_size"]),
                 first_release_name=header["first_release_name"],
             )
-        except (OSError, ValueError, KeyError, TypeError, IndexError) as error:
+        except DAMAGE as error:
             raise ResultsError(f"Cannot read {path} ({error}). Run the analysis again to make it anew.") from error
 
 

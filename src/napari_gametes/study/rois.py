@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 import tifffile
 from PIL import ExifTags, Image
-from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi, roiwrite
+from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 
 from napari_gametes.core.cells import MISSING, SCORED
 from napari_gametes.core.errors import InputError
@@ -167,8 +168,9 @@ def _write(path: Path, frames: Sequence[ScoredFrame[Any]], stored: _StoredImage,
     if not rois:
         delete(path)
         return []
-    with atomic(path) as temporary:
-        roiwrite(temporary, rois, mode="w")
+    with atomic(path) as temporary, ZipFile(temporary, "w") as archive:
+        for roi in rois:
+            archive.writestr(f"{roi.name}.roi", roi.tobytes())
     return [path]
 
 

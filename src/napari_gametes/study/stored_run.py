@@ -8,13 +8,45 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, Self
 
+from pydantic import BaseModel, Field
+
 from napari_gametes.core.errors import ResultsError
+from napari_gametes.core.formats import DAMAGE, json_object, validated
 from napari_gametes.core.settings import SETTINGS_FORMAT
 from napari_gametes.io.atomic import write_text
 from napari_gametes.io.discovery import RUN_FILE, Source
 from napari_gametes.study.ledger import Ledger
 from napari_gametes.study.migrations import RUN_FORMAT
 from napari_gametes.study.run import Origin, Run, Stamp
+
+
+class _ModelUsed(BaseModel):
+    name: str | None
+    hash: str | None
+
+
+class _InputFile(BaseModel):
+    file: str
+    sample: str
+    paths: list[str] = Field(min_length=1)
+    stamp: Stamp = ()
+
+
+class _RunFile(BaseModel):
+    """The entries of run.json."""
+
+    finished: bool
+    version: str
+    weights: dict[str, str]
+    recipe: str
+    gamete: str
+    command: str
+    settings_format: int
+    settings: dict[str, Any]
+    model: _ModelUsed
+    finder: _ModelUsed
+    files: list[_InputFile]
+    written: list[str]
 
 
 @dataclass(frozen=True)
@@ -81,23 +113,23 @@ class StoredRun:
         """Read a folder's run.json, of any released version."""
         path = folder / RUN_FILE
         try:
-            stored = json.loads(path.read_text("utf-8-sig"))
-            stored = RUN_FORMAT.migrate(stored, stored["format"], path)
+            contents = json_object(path.read_text("utf-8-sig"))
+            stored = validated(_RunFile, RUN_FORMAT.migrate(contents, contents["format"], path))
             return cls(
-                gamete=stored["gamete"],
-                command=stored["command"],
-                settings=SETTINGS_FORMAT.migrate(stored["settings"], stored["settings_format"], path),
-                model_name=stored["model"]["name"],
-                model_hash=stored["model"]["hash"],
-                finder_name=stored["finder"]["name"],
-                finder_hash=stored["finder"]["hash"],
-                origin=Origin(stored["version"], stored["weights"], stored["recipe"]),
-                sources=[_stored_source(folder, entry) for entry in stored["files"]],
-                stamps=[tuple(entry.get("stamp", ())) for entry in stored["files"]],
-                ledger=Ledger(folder, frozenset(folder / _inside(folder, name) for name in stored["written"])),
-                is_finished=stored["finished"],
+                gamete=stored.gamete,
+                command=stored.command,
+                settings=SETTINGS_FORMAT.migrate(stored.settings, stored.settings_format, path),
+                model_name=stored.model.name,
+                model_hash=stored.model.hash,
+                finder_name=stored.finder.name,
+                finder_hash=stored.finder.hash,
+                origin=Origin(stored.version, stored.weights, stored.recipe),
+                sources=[_stored_source(folder, entry) for entry in stored.files],
+                stamps=[entry.stamp for entry in stored.files],
+                ledger=Ledger(folder, frozenset(folder / _inside(folder, name) for name in stored.written)),
+                is_finished=stored.finished,
             )
-        except (OSError, ValueError, KeyError, TypeError) as error:
+        except DAMAGE as error:
             raise ResultsError(f"{folder} is not a results folder, or its {RUN_FILE} is damaged ({error}).") from error
 
     def write(self) -> None:
@@ -160,10 +192,10 @@ def _ways_to(folder: Path, path: Path) -> list[str]:
     return [str(path)]
 
 
-def _stored_source(folder: Path, entry: dict[str, Any]) -> Source:
-    ways = [Path(os.path.abspath(folder / way)) for way in entry["paths"]]
+def _stored_source(folder: Path, entry: _InputFile) -> Source:
+    ways = [Path(os.path.abspath(folder / way)) for way in entry.paths]
     path = next(filter(os.path.exists, ways), ways[-1])
-    return Source(path, _inside(folder, entry["file"]), entry["sample"])
+    return Source(path, _inside(folder, entry.file), entry.sample)
 
 
 def _inside(folder: Path, name: str) -> str:

@@ -27,6 +27,9 @@ _FILES_A_PROCESS = 20  # starting a process takes as long as analysing about thi
 _MAX_PROCESSES = 61  # Windows' limit
 _LEAST_CLUSTER_SIZE = 4  # workers may still be starting
 
+WORKER_CRASHED = (
+    "The worker process stopped on this file. Either the memory ran out, or it is an internal error in a library."
+)
 _STOPPED = (
     "A worker process stopped, perhaps for lack of memory. "
     "Run the same command again to resume, with fewer --jobs. "

@@ -15,7 +15,7 @@ from filelock import FileLock
 from PIL import Image
 
 from napari_gametes.core.errors import InputError, WriteError
-from napari_gametes.core.formats import Format
+from napari_gametes.core.formats import DAMAGE, Format, json_object
 from napari_gametes.io.atomic import atomic, delete, write_text
 from napari_gametes.io.discovery import class_folders
 from napari_gametes.io.images import read_grey
@@ -190,8 +190,8 @@ class Library:
         if not self._version_file.exists():
             return 1
         try:
-            return json.loads(self._version_file.read_text("utf-8-sig"))["format"]
-        except (ValueError, KeyError, TypeError) as error:
+            return json_object(self._version_file.read_text("utf-8-sig"))["format"]
+        except DAMAGE as error:
             raise InputError(f"{self._version_file} is damaged ({error}).") from error
 
     def _read(self, manifest: Manifest) -> list[_Entry]:

@@ -8,9 +8,10 @@ from typing import Any, Self
 
 import pandas as pd
 import tifffile
+from pydantic import BaseModel
 
-from napari_gametes.core.errors import InputError, SettingsError, WriteError
-from napari_gametes.core.formats import Format
+from napari_gametes.core.errors import InputError, WriteError
+from napari_gametes.core.formats import DAMAGE, Format, json_object, validated
 from napari_gametes.core.settings import SETTINGS_FORMAT
 from napari_gametes.io.atomic import atomic, write_text
 from napari_gametes.io.discovery import image_files
@@ -61,6 +62,20 @@ class Recorder:
             _append(self._events, csv_text(pd.DataFrame(map(asdict, result.events), columns=EVENTS.names), False))
 
 
+class _HeaderLine(BaseModel):
+    settings_format: int
+    settings: dict[str, Any]
+
+
+class _FrameLine(BaseModel):
+    """The entries of a frame's line that a replay needs."""
+
+    frame: int
+    time_s: float | None
+    timestamp: str | None
+    commands: list[dict[str, Any]]
+
+
 @dataclass(frozen=True)
 class Cue:
     """All that `Tracker.step` is told of a frame beside its pixels."""
@@ -95,31 +110,33 @@ class Recording:
         if not log.is_file():
             return None
         try:
-            *lines, _ = log.read_text("utf-8-sig").split("\n")  # a crash may have cut the last one off
-            stored = list(map(json.loads, lines))
-            header, *results = RECORDING_FORMAT.migrate(stored, stored[0]["format"], log)
-            recorded = SETTINGS_FORMAT.migrate(header["settings"], header["settings_format"], log)
+            first_line, *lines, _ = log.read_text("utf-8-sig").split("\n")  # a crash may have cut the last one off
+            stored = list(map(json_object, [first_line, *lines]))
+            stored = RECORDING_FORMAT.migrate(stored, stored[0]["format"], log)
+            header = validated(_HeaderLine, stored[0])
+            results = [validated(_FrameLine, line) for line in stored[1:]]
+            recorded = SETTINGS_FORMAT.migrate(header.settings, header.settings_format, log)
             has_own_size = given.pixel_size is not None and not given.prefer_own_pixel_size
             cues = _cues(results, [path.name for path in image_files(folder)], ignores_pixel_size=has_own_size)
-        except (OSError, ValueError, KeyError, TypeError, IndexError, SettingsError) as error:
+        except DAMAGE as error:
             raise InputError(f"{log} is damaged ({error}). Move it away to track the frames alone.") from error
         settings = OocyteSettings(**recorded | given.model_dump(exclude_defaults=True, exclude=_OF_THE_RUN))
         return cls(settings, folder / _MODEL if (folder / _MODEL).exists() else None, cues)
 
 
-def _cues(results: list[dict[str, Any]], names: list[str], ignores_pixel_size: bool) -> list[Cue]:
+def _cues(results: list[_FrameLine], names: list[str], ignores_pixel_size: bool) -> list[Cue]:
     """Give a cue for each file. The commands of a frame that was deleted hold from the next."""
     unmatched = set(names)
     cues = []
     commands: list[Command] = []
     for result in results:
-        for values in result["commands"]:
+        for values in result.commands:
             if ignores_pixel_size:
                 values.pop("pixel_size", None)
             commands.append(Command.checked(values))
-        if (name := _frame_name(result["frame"])) in unmatched:
+        if (name := _frame_name(result.frame)) in unmatched:
             unmatched.remove(name)
-            cues.append(Cue(result["frame"], result["time_s"], result["timestamp"], commands))
+            cues.append(Cue(result.frame, result.time_s, result.timestamp, commands))
             commands = []
     if unmatched:
         raise InputError(f"{min(unmatched)} is no frame of the recording that it lies in. Move it elsewhere.")

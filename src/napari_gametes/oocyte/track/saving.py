@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from napari_gametes.core.columns import Row, Table
-from napari_gametes.core.errors import InputError
+from napari_gametes.core.errors import FILE_ERRORS
 from napari_gametes.core.progress import Progress
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.masks import mask_writer
@@ -76,7 +76,7 @@ def write_tracks(
     folder : ResultsFolder
     run : Run
     frames : iterable of (StoredFrame, TrackedFrame)
-        What the machine saw in each, and its results. If they break off with an `InputError`, those so far are kept.
+        What the machine saw in each, and its results. If they break off with a file error, those so far are kept.
     reading : Reading
     progress : Progress
 
@@ -104,7 +104,7 @@ def write_tracks(
                 place = result.scored.place
                 write_mask(result.cells.mask(place.shape, dtype=np.uint16), place.pixel_size, reading.pixel_aspect)
                 summary.add(result)
-        except InputError as error:
+        except FILE_ERRORS as error:
             reading.problem = str(error)
         for table, rows in waiting.items():
             writers[table](rows)

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from napari_gametes.core.errors import ResultsError
-from napari_gametes.core.formats import Format
+from napari_gametes.core.formats import DAMAGE, Format
 from napari_gametes.core.parts import parts_by_cell
 from napari_gametes.io.archive import piece_writer, read_pieces
 from napari_gametes.oocyte.oocytes import SILHOUETTE, Oocytes
@@ -99,5 +99,5 @@ def read_frames(path: Path) -> Iterator[StoredFrame]:
             cells = Oocytes.from_arrays(arrays)
             for (start, end), notes in zip(pairwise(np.cumsum([0, *header["counts"]])), header["frames"], strict=True):
                 yield StoredFrame(cells[start:end], FrameNotes(**notes))
-    except (OSError, ValueError, KeyError, TypeError, IndexError) as error:
+    except DAMAGE as error:
         raise ResultsError(f"Cannot read {path} ({error}). Track the sequence again to make it anew.") from error

@@ -7,7 +7,7 @@ from napari.utils.notifications import show_error
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QApplication, QHBoxLayout, QLabel, QToolButton, QWidget
 
-from napari_gametes.core.errors import GametesError
+from napari_gametes.core.errors import GametesError, InternalError
 from napari_gametes.vision.palette import VERMILION
 
 
@@ -54,7 +54,7 @@ class ErrorLine(QWidget):
 
 @contextmanager
 def notices(near: QWidget | None = None) -> Iterator[None]:
-    """Show an error that the user can put right as a message, without a traceback.
+    """Show an error that the user can put right as a message, without a traceback. Name any other as internal.
 
     Parameters
     ----------
@@ -73,6 +73,9 @@ def notices(near: QWidget | None = None) -> Iterator[None]:
         tell(f"{error.filename or 'A file'} could not be read or written: {error.strerror or error}.", near)
     except MemoryError:
         tell("There is not enough memory for this. Close other layers or programs, or use Batch.", near)
+    except Exception as error:
+        tell(str(InternalError.from_exception(error)), near)
+        raise  # napari offers the traceback, for a bug report
 
 
 def tell(message: str, near: QWidget | None = None) -> None:

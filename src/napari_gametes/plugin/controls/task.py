@@ -14,7 +14,7 @@ from qtpy.QtWidgets import QProgressBar, QWidget
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.progress import Cancelled, Progress
 from napari_gametes.plugin.controls.layout import button, fill_page, row, text
-from napari_gametes.plugin.controls.notices import notices, tell
+from napari_gametes.plugin.controls.notices import notices
 
 _LOOK_EVERY_MS = 30
 
@@ -174,9 +174,5 @@ class TaskBar(QWidget):
         error = outcome.exception()
         if error is not None and self._otherwise is not None:
             self._otherwise()
-        try:
-            with notices(self):
-                self._then(outcome.result())
-        except Exception as fault:
-            tell(f"This failed in a way that the plugin does not expect: {fault!r}", self)
-            raise  # napari offers the traceback, for a bug report
+        with notices(self):
+            self._then(outcome.result())

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from napari_gametes.core.corrections import Correction
-from napari_gametes.core.errors import InputError, ResultsError
-from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.core.errors import FILE_ERRORS, ResultsError
+from napari_gametes.core.progress import Progress, ignore, working_on_file
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.images import open_frames
 from napari_gametes.sperm.analysis import SpermAnalysis
@@ -26,15 +26,13 @@ from napari_gametes.study.outputs import BatchResult, check_can_report
 from napari_gametes.study.run import Origin, Run, Stamp
 from napari_gametes.study.store import CorrectionStore, FileContent
 from napari_gametes.study.user_data import UserJournals
-from napari_gametes.study.workers import Workers
+from napari_gametes.study.workers import WORKER_CRASHED, Workers
 
 FINDING_SETTINGS = ("as_published", "segmentation", "polarity", "head_length", "min_area", "stack", "channel")
 """The settings on which the tracks depend."""
 
 MEASURING_SETTINGS = ("pixel_size", "prefer_own_pixel_size", "region", "limits", *SpermSettings.names_in("tracking"))
 """Those that act on stored tracks."""
-
-_FATAL = "The program stopped on this video. It may be damaged, or too large for the memory."
 
 
 def tracking_analysis(settings: SpermSettings, finder: Finder | str | Path | None) -> SpermAnalysis:
@@ -108,12 +106,13 @@ class _Tracker:
                 return content_of(record.video), record.video.problem
         settings = self.analysis.settings
         try:
-            with open_frames(source.path, settings.stack, settings.channel, grey=True) as frames:
-                video = track_video(frames, self.analysis, self.progress)
-        except InputError as error:
+            with (
+                working_on_file(self.progress) as progress,
+                open_frames(source.path, settings.stack, settings.channel, grey=True) as frames,
+            ):
+                video = track_video(frames, self.analysis, progress)
+        except FILE_ERRORS as error:
             return None, str(error)
-        except MemoryError:
-            return None, _FATAL
         VideoRecord(video, self.origin, stamp).write(path)
         return content_of(video), video.problem
 
@@ -133,7 +132,7 @@ def _track_all(
     tracker = _Tracker(run.analysis, run.origin, folder, ignore if workers.pool else tell_frames)
     stamped = list(zip(run.sources, run.stamps, strict=True))
     progress(0, len(stamped), "Tracking")
-    outcomes = workers.map_items(_Tracker.bring_up_to_date, tracker, stamped, 1, lambda _: (None, _FATAL))
+    outcomes = workers.map_items(_Tracker.bring_up_to_date, tracker, stamped, 1, lambda _: (None, WORKER_CRASHED))
     for source, (content, error) in zip(run.sources, outcomes, strict=True):
         if content:
             contents[source.name] = content

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from napari_gametes.core.errors import InputError, ResultsError
-from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.core.errors import FILE_ERRORS, InputError, ResultsError
+from napari_gametes.core.progress import Progress, ignore, working_on_file
 from napari_gametes.io.read_table import read_table
 from napari_gametes.sperm.analysis import SpermAnalysis
 from napari_gametes.sperm.motility.batch import naming_the_video
@@ -43,9 +43,9 @@ def track_images(
         if not images.counts[index]:
             continue
         try:
-            with one_thread(), images.open(index, grey=True) as frames:
-                video = track_video(frames, analysis, naming_the_video(progress, index, len(images.sources)))
-        except InputError as error:
+            with working_on_file(progress) as report, one_thread(), images.open(index, grey=True) as frames:
+                video = track_video(frames, analysis, naming_the_video(report, index, len(images.sources)))
+        except FILE_ERRORS as error:
             errors[source.name] = str(error)
             continue
         records[index] = VideoRecord(video, run.origin, run.stamps[index])

@@ -4,7 +4,7 @@ from contextlib import suppress
 from itertools import groupby
 from pathlib import PurePosixPath
 
-from napari_gametes.core.errors import InputError
+from napari_gametes.core.errors import FILE_ERRORS, InputError
 from napari_gametes.core.settings import Settings
 from napari_gametes.io.discovery import PICTURES, VIDEOS, Source, image_files, sample_of
 from napari_gametes.io.images import open_frames
@@ -45,7 +45,7 @@ def _is_still(source: Source, settings: Settings) -> bool:
     try:
         with open_frames(source.path, settings.stack, settings.channel) as frames:
             return len(frames) == 1 and not frames.problem
-    except InputError:
+    except FILE_ERRORS:
         return suffix in PICTURES
 
 

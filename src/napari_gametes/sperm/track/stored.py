@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from napari_gametes.core.errors import ResultsError
-from napari_gametes.core.formats import Format
+from napari_gametes.core.formats import DAMAGE, Format
 from napari_gametes.io.archive import read_archive, write_archive
 from napari_gametes.sperm.track.track import Track
 from napari_gametes.sperm.track.video import TrackedVideo
@@ -59,5 +59,5 @@ class VideoRecord:
             facts = header["video"] | {"shape": tuple(header["video"]["shape"])}
             video = TrackedVideo(tracks=tracks, times=arrays["times"], **facts)
             return cls(video, Origin(**header["origin"]), tuple(header["stamp"]))
-        except (OSError, ValueError, KeyError, TypeError, IndexError) as error:
+        except DAMAGE as error:
             raise ResultsError(f"Cannot read {path} ({error}). Track the video again to make it anew.") from error

@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.examples import Example, examples_from_file, examples_to_file
-from napari_gametes.core.formats import Format
+from napari_gametes.core.formats import DAMAGE, Format
 from napari_gametes.core.progress import Progress, ignore
 from napari_gametes.io.archive import Header, read_archive, write_archive
 from napari_gametes.io.atomic import delete
@@ -83,7 +83,7 @@ class CellStore:
             return []
         except InputError:
             raise
-        except (OSError, ValueError, KeyError, TypeError, IndexError) as error:
+        except DAMAGE as error:
             raise DamagedCellsError(f"{path} is damaged ({error}).") from error
 
     def write(self, picture: str, cells: Sequence[LabelledCell], file: str) -> None:

@@ -12,7 +12,7 @@ import pandas as pd
 from PIL import Image
 
 from napari_gametes.core.columns import Row, Rows
-from napari_gametes.core.errors import InputError
+from napari_gametes.core.errors import FILE_ERRORS
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.picture import COLOUR
 from napari_gametes.core.settings import Settings
@@ -80,7 +80,7 @@ def picture_if_there(source: Source, frame: int, settings: Settings) -> Array | 
         with open_frames(source.path, settings.stack, settings.channel) as frames:
             picture = frames.picture(frame)
             return picture.planes[0] if picture.channels == COLOUR else picture.for_finding()
-    except (InputError, MemoryError):
+    except (*FILE_ERRORS, MemoryError):
         return None
 
 
