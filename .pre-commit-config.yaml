@@ -1,4 +1,4 @@
-# Uses the tools in the active environment: pip install -e ".[dev]" && pre-commit install
+# Uses the tools in the active environment: pip install -c constraints.txt -e ".[dev]" && pre-commit install
 repos:
   - repo: local
     hooks:

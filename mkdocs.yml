@@ -21,6 +21,7 @@ validation:
   anchors: warn
 nav:
   - Overview: index.md
+  - Installing: install.md
   - Tutorials:
       - Sperm heads: sperm-tutorial.md
       - Motility: motility-tutorial.md

@@ -7,14 +7,13 @@ import platform
 import sys
 import sysconfig
 
-OLDEST = (3, 11)
-NEWEST = (3, 14)  # both as in requires-python of pyproject.toml
+SUPPORTED = ["3.11", "3.12", "3.13", "3.14"]  # as in requires-python of pyproject.toml
 
 
 def unsupported_python():
     """Name the running Python if the libraries have no wheels for it, or else return an empty string."""
     name = "Python " + platform.python_version()
-    if not OLDEST <= sys.version_info[:2] <= NEWEST:
+    if "{}.{}".format(*sys.version_info) not in SUPPORTED:
         return name
     if platform.python_implementation() != "CPython":
         return platform.python_implementation()
@@ -29,7 +28,7 @@ def unsupported_python():
 
 if unsupported_python():
     sys.exit(
-        "napari-gametes needs Python {}.{} to {}.{} in its standard 64-bit build, ".format(*(OLDEST + NEWEST))
+        "napari-gametes needs Python {} to {} in its standard 64-bit build, ".format(SUPPORTED[0], SUPPORTED[-1])
         + "and this is {}.\n".format(unsupported_python())
         + "Install one of those from python.org, and run this command with it. See docs/install.md."
     )

@@ -12,26 +12,32 @@ import sys
 import tempfile
 from pathlib import Path
 
-from check_python import NEWEST, OLDEST
-from environment import CONSTRAINTS, ROOT
+from check_python import SUPPORTED
+from environment import CONSTRAINTS, ROOT, UV
 
 HEADER = "# The tested versions for every supported Python and platform. Written by scripts/constraints.py.\n"
-PYTHONS = [f"3.{minor}" for minor in range(OLDEST[1], NEWEST[1] + 1)]
+# Newer versions have no wheels for Intel Macs, or for macOS 14. Without its opposite, each would hold everywhere.
+HELD_BACK = """
+onnxruntime<1.24; sys_platform == 'darwin' and platform_machine == 'x86_64'
+onnxruntime>=1.24; sys_platform != 'darwin' or platform_machine != 'x86_64'
+opencv-python-headless<5.1; sys_platform == 'darwin'
+opencv-python-headless>=5.1; sys_platform != 'darwin'
+"""
 OLDEST_MACOS = "14.0"
 # The table in docs/install.md: each platform by uv's name, the extra that installs there, and on which Pythons.
 PLATFORMS = [
-    ("x86_64-pc-windows-msvc", "dev", PYTHONS),
-    ("aarch64-apple-darwin", "dev", PYTHONS),
+    ("x86_64-pc-windows-msvc", "dev", SUPPORTED),
+    ("aarch64-apple-darwin", "dev", SUPPORTED),
     ("x86_64-apple-darwin", "dev", ["3.11", "3.12", "3.13"]),
-    ("x86_64-manylinux_2_34", "dev", PYTHONS),
-    ("aarch64-manylinux_2_39", "dev", PYTHONS),
-    ("x86_64-manylinux_2_28", "cluster", PYTHONS),
-    ("aarch64-manylinux_2_28", "cluster", PYTHONS),
+    ("x86_64-manylinux_2_34", "dev", SUPPORTED),
+    ("aarch64-manylinux_2_39", "dev", SUPPORTED),
+    ("x86_64-manylinux_2_28", "cluster", SUPPORTED),
+    ("aarch64-manylinux_2_28", "cluster", SUPPORTED),
 ]
 
 
 def resolve(*options: str | Path) -> subprocess.CompletedProcess[str]:
-    command = [sys.executable, "-m", "uv", "pip", "compile", "pyproject.toml", "--no-header", "--no-annotate", *options]
+    command = [*UV, "pip", "compile", "pyproject.toml", "--no-header", "--no-annotate", *options]
     variables = os.environ | {"MACOSX_DEPLOYMENT_TARGET": OLDEST_MACOS}
     return subprocess.run(command, cwd=ROOT, env=variables, capture_output=True, text=True)
 
@@ -42,7 +48,10 @@ def pinned_versions(upgrade: bool) -> str:
         pins = Path(scratch, CONSTRAINTS.name)
         if not upgrade:
             pins.write_bytes(CONSTRAINTS.read_bytes())  # uv keeps the versions that its output file has
-        result = resolve("--universal", "--python-version", PYTHONS[0], "--extra", "dev", "--output-file", pins)
+        held_back = Path(scratch, "held-back.txt")
+        held_back.write_text(HELD_BACK, "utf-8")
+        target = ["--universal", "--python-version", SUPPORTED[0], "--extra", "dev"]
+        result = resolve(*target, "--constraints", held_back, "--output-file", pins)
         if result.returncode:
             sys.exit(result.stderr)
         return HEADER + pins.read_text("utf-8")

@@ -36,6 +36,7 @@ QT_PACKAGES = [
     "libxcb-xinerama0",
 ]
 VIRTUAL_DISPLAY_PACKAGES = ["xvfb", "xauth"]
+UV = [sys.executable, "-m", "uv", "--no-python-downloads"]  # for the scripts that run in .venv
 
 
 def run(*command: str | Path) -> None:
@@ -92,9 +93,10 @@ def install(extra: str) -> None:
 
 
 def installed_state() -> list[str]:
-    """List a hash of the requirements, and each package in .venv with its version."""
+    """List a hash of the requirements, each package with its version, and the .pth file that links this clone."""
     requirements = (ROOT / "pyproject.toml").read_bytes() + CONSTRAINTS.read_bytes()
-    return [sha256(requirements).hexdigest(), *(path.name for path in SITE_PACKAGES.glob("*.dist-info"))]
+    names = [path.name for path in SITE_PACKAGES.iterdir() if path.suffix in (".dist-info", ".pth")]
+    return [sha256(requirements).hexdigest(), *names]
 
 
 def venv_problem() -> str:
