@@ -87,7 +87,7 @@ def install(extra: str) -> None:
     if subprocess.run([PYTHON, "-m", "pip", "install", *options, "--editable", f".[{extra}]"], cwd=ROOT).returncode:
         sys.exit(
             "The installation failed. Check the internet connection and the free disk space, and run this again.\n"
-            "If pip found no matching distribution, see the supported platforms in docs/install.md."
+            "If pip could not find a library, see the supported platforms in docs/install.md."
         )
     stamp.write_text("\n".join(installed_state()), "utf-8")
 
@@ -124,9 +124,8 @@ def is_complete(package: Path) -> bool:
     if not record.exists():  # pip writes it last, so it was interrupted
         return False
     paths = (line.partition(",")[0] for line in record.read_text("utf-8").splitlines())
-    return all(
-        (SITE_PACKAGES / name).exists() for name in {path.partition("/")[0] for path in paths if path.endswith(".py")}
-    )
+    modules = {path.partition("/")[0] for path in paths if path.endswith(".py")}
+    return all((SITE_PACKAGES / module).exists() for module in modules)
 
 
 def remove_venv() -> None:

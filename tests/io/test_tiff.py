@@ -433,7 +433,10 @@ def test_a_file_that_is_cut_anywhere_is_refused_or_says_so_or_has_every_pixel(sh
     whole = path.read_bytes()
     with open_frames(path, stack="frames") as frames:
         expected = list(frames)
-    for length in range(1, len(whole), len(whole) // 150):
+    lengths = set(range(1, len(whole), len(whole) // 150))
+    if options.get("truncate"):  # cut exactly after its first plane, it is a valid file of that plane
+        lengths.discard(len(whole) - sum(plane.nbytes for plane in expected[1:]))
+    for length in sorted(lengths):
         path.write_bytes(whole[:length])
         with suppress(InputError), open_frames(path, stack="frames") as frames:
             assert_frames(frames, expected[: len(frames)] if frames.problem else expected)
@@ -455,3 +458,15 @@ def test_raw_data_whose_length_is_overstated_still_opens(tmp_path):
         file.pages.first.tags["StripByteCounts"].overwrite([2 * HEIGHT * WIDTH])
     with open_frames(path) as frames:
         assert_frames(frames, [noise(HEIGHT, WIDTH)])
+
+
+@pytest.mark.parametrize("compression", [None, "lzw"])
+def test_an_imagej_stack_with_too_few_pages_says_so_but_one_plane_saved_from_it_is_whole(compression, tmp_path):
+    planes = noise(6, HEIGHT, WIDTH)
+    described = {"description": "ImageJ=1.53\nimages=8\nframes=8\n"}
+    for count in (6, 1):
+        pages = [(plane, {} if number else described) for number, plane in enumerate(planes[:count])]
+        path = write_pages(tmp_path / "a.tif", *pages, metadata=None, compression=compression)
+        with open_frames(path, stack="frames") as frames:
+            assert_frames(frames, planes[:count])
+            assert ("truncated" in frames.problem) == (count == 6)

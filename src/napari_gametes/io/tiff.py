@@ -150,9 +150,12 @@ def _truncation(file: Any) -> str:
 
 
 def _lacks_imagej_planes(file: Any) -> bool:
-    """Tell whether a stack with one header, as ImageJ writes large ones, is shorter than its description says."""
+    """Tell whether an ImageJ stack has fewer planes than it describes. tifffile then reads it as plain pages."""
     planes = (file.imagej_metadata or {}).get("images", 1)
-    page = file.pages.first
-    if len(file.pages) > 1 or not page.is_contiguous or not isinstance(planes, int):
+    if not isinstance(planes, int) or planes <= len(file.pages) or file.series[0].kind == "imagej":
         return False
-    return page.dataoffsets[0] + planes * page.nbytes > file.filehandle.size
+    if len(file.pages) > 1:
+        return True
+    # A large stack has one header, followed by all planes. A lone plane may just have kept its stack's description.
+    page = file.pages.first
+    return page.is_contiguous and page.offset < page.dataoffsets[0] < file.filehandle.size - page.nbytes

@@ -76,6 +76,9 @@ def _described_series(file: Any) -> list[Any]:
     """Give the series that a file describes. tifffile's guesses for other files lose pages of unequal size."""
     if file.flags <= {"uniform", "metaseries"} or not file.series or file.series[0].kind in _UNDESCRIBED:
         return []
+    first = file.series[0]
+    if first.kind == "imagej" and len(first) > len(file.pages) and not first.keyframe.is_contiguous:
+        return []  # one compressed plane that has kept its stack's description
     return file.series
 
 
