@@ -20,7 +20,9 @@ REAL_IMAGES = Path(__file__).parents[2] / "shared" / "data"
 @pytest.fixture(autouse=True)
 def user_folders(tmp_path_factory, monkeypatch):
     """No test touches the user's own corrections or cache, and the base library is small."""
-    data, cache = tmp_path_factory.mktemp("user"), tmp_path_factory.getbasetemp() / "cache"
+    # A subfolder, since some tests delete it, and pytest would then give the next test the same name.
+    (data := tmp_path_factory.mktemp("user") / "data").mkdir()
+    cache = tmp_path_factory.getbasetemp() / "cache"
     monkeypatch.setattr(user_data, "user_data_path", lambda *_, **__: data)
     monkeypatch.setattr(base_library, "user_cache_path", lambda *_, **__: cache)
     monkeypatch.setattr(base_library, "POSITIVES", 90)

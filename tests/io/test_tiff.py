@@ -439,7 +439,7 @@ def test_a_file_that_is_cut_anywhere_is_refused_or_says_so_or_has_every_pixel(sh
     for length in sorted(lengths):
         path.write_bytes(whole[:length])
         with suppress(InputError), open_frames(path, stack="frames") as frames:
-            assert_frames(frames, expected[: len(frames)] if frames.problem else expected)
+            assert_frames(list(frames), expected[: len(frames)] if frames.problem else expected)
 
 
 @pytest.mark.parametrize("options", [{"compression": "lzw"}, {"compression": "packbits", "tile": (32, 32)}])

@@ -177,7 +177,10 @@ def best_pairs(firsts: Integers, seconds: Integers, gains: Floats) -> tuple[Inte
     # Each row may also take a column of its own, which leaves it unpaired. The solver takes a weight of 0 for no edge.
     alone = np.arange(len(firsts))
     weights = np.concatenate([gains[is_worthwhile], np.zeros(len(firsts))]) + 1
-    edges = np.concatenate([rows, alone]), np.concatenate([columns, len(seconds) + alone])
+    edges = (  # SciPy 1.14 takes only 32-bit indices
+        np.concatenate([rows, alone]).astype(np.int32),
+        np.concatenate([columns, len(seconds) + alone]).astype(np.int32),
+    )
     rows, columns = min_weight_full_bipartite_matching(csr_array((weights, edges)), maximize=True)
     is_pair = columns < len(seconds)
     return firsts[rows[is_pair]], seconds[columns[is_pair]]
