@@ -17,7 +17,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - name: The newest Python, for the run without constraints
-        if: runner.os == 'Linux'
+        if: runner.os == 'Linux' && matrix.python == '3.11'
         uses: actions/setup-python@v5
         with:
           python-version: "3.14"
@@ -27,7 +27,7 @@ jobs:
       - name: Software OpenGL for Windows
         if: runner.os == 'Windows'
         uses: pyvista/setup-headless-display-action@v4
-      - if: runner.os == 'Linux'
+      - if: runner.os == 'Linux' && matrix.python == '3.11'
         run: bash .ci/run
-      - if: runner.os != 'Linux'
+      - if: runner.os != 'Linux' || matrix.python != '3.11'
         run: python scripts/test.py
