@@ -167,3 +167,12 @@ def test_a_lif_that_is_cut_off_or_has_a_broken_number_is_called_damaged(tmp_path
         path.write_bytes(contents)
         with pytest.raises(InputError, match="damaged"), open_frames(path) as frames:
             list(frames)
+
+
+def test_a_lif_whose_length_is_not_a_number_opens_without_a_pixel_size(tmp_path):
+    element, data = lif_image(noise(16, 24), "YX")
+    for dimension in element.iter("DimensionDescription"):
+        dimension.set("Length", "nan")
+    with open_frames(write_lif(tmp_path / "a.lif", (element, data))) as frames:
+        assert_frames(frames, [noise(16, 24)])
+        assert frames.pixel_size is None

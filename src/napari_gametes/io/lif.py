@@ -1,11 +1,10 @@
 """The images of a Leica LIF project, through liffile."""
 
 import math
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -36,6 +35,7 @@ _TILES = 10
 _COLOUR_TAGS = [1, 2, 3]  # those of a red, a green and a blue channel
 _FRAME_ORDER = POSITIONS + TIME + CHANNELS + DEPTH
 _DESCRIPTION = "Data/Image/ImageDescription"
+_Number = TypeVar("_Number", int, float)
 
 
 class _Dimension(NamedTuple):
@@ -121,29 +121,29 @@ def _dimensions(image: Any) -> list[_Dimension]:
     """List an image's axes that have more than one step. It takes them from the description, which fits any layout."""
     dimensions = []
     for element in image.xml_element.iterfind(f"{_DESCRIPTION}/Dimensions/DimensionDescription"):
-        size = int(_number(element, "NumberOfElements"))
+        size = _number(element, "NumberOfElements", int)
         if size > 1:
-            step = _number(element, "Length", 0) / (size - 1)  # the length is from centre to centre
-            stride = int(_number(element, "BytesInc"))
-            dimensions.append(_Dimension(int(_number(element, "DimID")), size, step, element.get("Unit", ""), stride))
+            step = _number(element, "Length", float, "0") / (size - 1)  # the length is from centre to centre
+            stride = _number(element, "BytesInc", int)
+            dimensions.append(_Dimension(_number(element, "DimID", int), size, step, element.get("Unit", ""), stride))
     return dimensions
 
 
-def _number(element: Any, name: str, default: float = math.nan) -> float:
+def _number(element: Any, name: str, kind: type[_Number], default: str = "") -> _Number:
     """Read a numeric attribute of the description."""
-    with suppress(ValueError):
-        if math.isfinite(number := float(element.get(name, default))):
-            return number
-    raise InputError(f"The file's description is damaged: it has no valid {name}.")
+    try:
+        return kind(element.get(name, default))
+    except ValueError:
+        raise InputError(f"The file's description is damaged: it has no valid {name}.") from None
 
 
 def _channels(image: Any, dimensions: list[_Dimension], channel: int | None) -> tuple[Array, list[str]]:
     """Give each channel's first byte as a (channels, 1 or 3 colours) array, and its name. Wavelengths are channels."""
     elements = image.xml_element.findall(f"{_DESCRIPTION}/Channels/ChannelDescription")
-    elements.sort(key=lambda element: int(_number(element, "BytesInc")))
-    offsets = np.array([[int(_number(element, "BytesInc"))] for element in elements])
+    elements.sort(key=lambda element: _number(element, "BytesInc", int))
+    offsets = np.array([[_number(element, "BytesInc", int)] for element in elements])
     names = [element.get("LUTName", "") for element in elements]
-    tags = np.array([int(_number(element, "ChannelTag", 0)) for element in elements])
+    tags = np.array([_number(element, "ChannelTag", int, "0") for element in elements])
     is_split_colour = sorted(tags) == _COLOUR_TAGS and channel is None
     if image.sizes.get(SAMPLES) == len(COLOUR) or is_split_colour:
         red_first = tags.reshape(-1, len(COLOUR)).argsort(axis=1, kind="stable")

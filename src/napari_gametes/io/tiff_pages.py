@@ -24,7 +24,7 @@ def has_one_header(series: Any) -> bool:
 def read_page(series: Any, number: int) -> Array:
     """Read one page of a `tifffile.TiffPageSeries` as grey or RGB, with the axes that `seen_layout` gives."""
     key_page = series.keyframe
-    if has_one_header(series):
+    if has_one_header(series) and not needs_libtiff(key_page):
         return as_seen(np.array(series.asarray(out="memmap").reshape(-1, *key_page.shape)[number]), key_page)
     page = series[number]
     path = Path(page.parent.filename)
