@@ -14,7 +14,7 @@ from napari_gametes.core.errors import SettingsError
     ],
 )
 def test_round_trip_also_as_notepad_saves_it(settings, tmp_path):
-    for encoding, newline in (("utf-8", "\n"), ("utf-8-sig", "\r\n")):
+    for encoding, newline in (("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", "\r\n")):
         (tmp_path / "s.toml").write_text(settings.to_toml(), encoding, newline=newline)
         assert type(settings).load(tmp_path / "s.toml") == settings
 

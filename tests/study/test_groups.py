@@ -130,6 +130,13 @@ def test_a_sheet_that_leaves_doubt_is_refused(tmp_path, text, message):
         checked_sheet(path, ["01", "001"])
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("group", ["gekühlt", "±", "\N{MULTIPLICATION SIGN}10", "ÉÉÉ", "37°C", "Œuf €"])
+def test_a_sheet_reads_the_same_in_each_encoding_that_excel_saves(tmp_path, encoding, group):
+    (path := tmp_path / "sheet.csv").write_bytes(f"sample;group\r\nA;{group}\r\n".encode(encoding))
+    assert Sheet.read(path).applied_to(["A"]).details == {"A": {"group": group}}
+
+
 def test_editing_keeps_all_that_was_not_edited(tmp_path):
     samples = ["A", "B"]
     sheet = sheet_of(tmp_path, "sample,group,date\na,x,=1\nlater,y,").edited(samples, {"B": {"animal": "2"}})

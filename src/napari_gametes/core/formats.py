@@ -20,6 +20,14 @@ Any other exception, such as a TypeError, is a bug. So a reader validates the ty
 """
 
 
+def read_text(path: Path) -> str:
+    """Read a text file that a user saved as UTF-8, as UTF-16 with a byte-order mark, or as Windows-1252."""
+    # This decoder tries the encodings in order. Those that guess from statistics garble short UTF-8 tables.
+    from bs4 import UnicodeDammit
+
+    return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+
+
 def json_object(text: str | bytes) -> dict[str, Any]:
     """Parse JSON that must be an object, or raise a `ValueError`."""
     contents = json.loads(text)

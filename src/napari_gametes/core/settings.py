@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationIn
 
 from napari_gametes.core.classes import as_name
 from napari_gametes.core.errors import SettingsError
-from napari_gametes.core.formats import Format
+from napari_gametes.core.formats import Format, read_text
 from napari_gametes.core.limits import limits_in
 from napari_gametes.core.region_text import polygons_in
 
@@ -271,12 +271,8 @@ class Settings(BaseModel):
         Settings
         """
         try:
-            text = Path(path).read_text("utf-8-sig")
+            text = read_text(Path(path))
             values = tomllib.loads(text)
-        except UnicodeError:
-            raise SettingsError(
-                f"{path} is not UTF-8 text. Save it as UTF-8, or write it with `gametes settings --out`."
-            ) from None
         except (OSError, tomllib.TOMLDecodeError) as error:
             raise SettingsError(f"Cannot read the settings in {path}: {error}") from None
         if not text.strip():

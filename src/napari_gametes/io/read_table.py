@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from napari_gametes.core.errors import InputError
+from napari_gametes.core.formats import read_text
 from napari_gametes.io.tables import FORMULA
 from napari_gametes.vision.arrays import Floats
 
@@ -74,11 +75,9 @@ def _readings(path: Path) -> Iterator[Grid]:
         if path.suffix.lower() in _WORKBOOKS:
             yield from _worksheets(path)
             return
-        text = path.read_text("utf-8-sig")
+        text = read_text(path)
         for separator in _SEPARATORS:
-            yield list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
-    except UnicodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or as .xlsx.") from None
+            yield list(csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True))
     except BadZipFile:
         raise InputError(f"{path} is no Excel workbook, or is damaged or locked by a password.") from None
     except (OSError, ValueError, KeyError, SyntaxError, csv.Error) as error:  # broken XML is a SyntaxError
