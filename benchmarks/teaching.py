@@ -1,6 +1,6 @@
-"""What one marked field gains: python benchmarks/teaching.py IMAGES POINTS
+"""The gain from teaching on one marked field: python benchmarks/teaching.py IMAGES POINTS
 
-The first marked picture teaches, and the others test. Filters stand in for optics that no network has seen.
+The finder is taught on the first marked image and tested on others. Filters imitate optics that are new to it.
 """
 
 import sys
@@ -16,7 +16,7 @@ from PIL import Image
 
 from napari_gametes import FinderScore, evaluate_finder, teach_finder
 
-TESTED = 6  # fields, evenly chosen
+TEST_FIELDS = 6  # evenly spaced
 
 
 def smooth(image: np.ndarray) -> np.ndarray:
@@ -24,7 +24,7 @@ def smooth(image: np.ndarray) -> np.ndarray:
 
 
 OPTICS = {
-    "as it is": lambda image: image,
+    "original": lambda image: image,
     "relief": lambda image: 128 + np.gradient(smooth(image), axis=1),
     "edges": lambda image: np.hypot(*np.gradient(smooth(image))),
 }
@@ -32,14 +32,14 @@ OPTICS = {
 
 def measure(images: Path, points: pd.DataFrame, optics: str, scratch: Path) -> None:
     first, *others = points.file.unique()
-    tested = others[:: max(1, len(others) // TESTED)][:TESTED]
+    tested = others[:: max(1, len(others) // TEST_FIELDS)][:TEST_FIELDS]
     for part, names in (("teach", [first]), ("test", tested)):
         (scratch / part).mkdir()
         for name in names:
             image = np.asarray(Image.open(images / name).convert("L"), np.float32)
             tifffile.imwrite(scratch / part / f"{name}.tif", OPTICS[optics](image))
-        own = points[points.file.isin(names)]
-        own.assign(file=own.file + ".tif")[["file", "y", "x"]].to_csv(scratch / f"{part}.csv", index=False)
+        marks = points[points.file.isin(names)]
+        marks.assign(file=marks.file + ".tif")[["file", "y", "x"]].to_csv(scratch / f"{part}.csv", index=False)
 
     start = time.process_time()
     finder, teaching = teach_finder(scratch / "teach", scratch / "teach.csv")

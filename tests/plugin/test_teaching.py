@@ -8,7 +8,7 @@ FINDER_TAB = 4
 
 
 def click(viewer, qtbot, point):
-    """With the mouse, on a (y, x) of the plane on show."""
+    """Click with the mouse on a (y, x) point of the current plane."""
     canvas = viewer.window._qt_viewer.canvas.native
     viewer.scene.camera.center = point
     qtbot.wait(20)
@@ -20,7 +20,7 @@ def heads_by_plane(widget):
     return np.bincount(heads.plane.to_numpy(int), minlength=2).tolist()
 
 
-def test_clicks_put_one_field_right_and_teaching_redoes_them_all(viewer, analyse, press, qtbot, tmp_path):
+def test_clicks_correct_one_field_and_teaching_reanalyses_all(viewer, analyse, press, qtbot, tmp_path):
     for name, seed in (("a", 2), ("b", 1)):
         save(tmp_path / f"in/{name}.png", grainy_heads(seed, heads=18)[0])
     viewer.open(tmp_path / "in", plugin="napari-gametes")
@@ -41,7 +41,8 @@ def test_clicks_put_one_field_right_and_teaching_redoes_them_all(viewer, analyse
     masks = widget.panel.link.masks
     for cell in widget.review.table().query("plane == 1").itertuples():
         assert (masks.get_color(cell.id)[3] > 0) == (cell.status not in ("debris", "rejected"))
-    assert teaching.teaches.isChecked() and teaching.marks.text() == "Fields that teach: 1. Marked heads in them: 18."
+    assert teaching.use_field.isChecked()
+    assert teaching.marks.text() == "Fields to teach from: 1. Marked heads in them: 18."
 
     press(widget, teaching.teach_button)
     assert "Before: " in teaching.report.text() and "is kept" in teaching.report.text()
@@ -54,7 +55,7 @@ def test_clicks_put_one_field_right_and_teaching_redoes_them_all(viewer, analyse
     assert analyze_sperm(grainy_heads(2, heads=18)[0], protocol=tmp_path / "lab.gametes").table.equals(in_script)
 
 
-def test_leaving_the_tab_ends_the_marking(viewer, analyse, qtbot, fields):
+def test_leaving_the_tab_stops_marking(viewer, analyse, qtbot, fields):
     viewer.add_image(fields[0].image)
     widget = analyse()
     widget.tabs.setCurrentIndex(FINDER_TAB)

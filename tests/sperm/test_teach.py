@@ -1,4 +1,4 @@
-"""Teaching the finder, on a simulated microscope that shows heads as no network has seen them."""
+"""Teaching the finder, on a simulated microscope whose heads are unlike those that the networks were trained on."""
 
 import cv2
 import numpy as np
@@ -22,9 +22,9 @@ from napari_gametes.cli.sperm import app
 from napari_gametes.io.archive import read_archive, write_archive
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.teach import teaching as teaching_module
-from napari_gametes.sperm.teach.finder import Rules
-from napari_gametes.sperm.teach.marking import are_heads, marked_fields, toggle_head
-from napari_gametes.sperm.teach.points import read_marked_fields
+from napari_gametes.sperm.teach.finder import Coefficients
+from napari_gametes.sperm.teach.marking import are_heads, collect_marked_fields, toggle_head
+from napari_gametes.sperm.teach.marks import read_marked_fields
 from napari_gametes.study.images import ImageSet
 
 
@@ -34,7 +34,7 @@ def write_points(path, **points_by_stem):
     return path
 
 
-def found_in(image, **options):
+def find_heads(image, **options):
     return analyze_sperm(image, **options).table.query("status != 'debris'")
 
 
@@ -57,7 +57,7 @@ def test_one_field_teaches_heads_that_the_detector_never_proposed(lab):
     everything = analyze_sperm(image).table
     unproposed = centres if everything.empty else centres[nearest(everything, centres)[1] > 10]
     assert len(unproposed) >= 5
-    assert (nearest(found_in(image, finder=lab / "finder.npz"), unproposed)[1] < 8).mean() > 0.85
+    assert (nearest(find_heads(image, finder=lab / "finder.npz"), unproposed)[1] < 8).mean() > 0.85
     before, after = (
         sum(evaluate_finder(lab / "study", lab / "study.csv", finder).values(), FinderScore())
         for finder in (None, lab / "finder.npz")
@@ -65,10 +65,10 @@ def test_one_field_teaches_heads_that_the_detector_never_proposed(lab):
     assert before.f1 < 0.6 and after.f1 > 0.92
 
 
-def test_a_taught_finder_sees_nothing_in_an_empty_field_and_leaves_other_magnifications_alone(lab):
-    assert found_in(grainy_heads(5, heads=0)[0], finder=lab / "finder.npz").empty
+def test_a_taught_finder_finds_nothing_in_an_empty_field_and_leaves_other_magnifications_alone(lab):
+    assert find_heads(grainy_heads(5, heads=0)[0], finder=lab / "finder.npz").empty
     image = small_field(2)
-    assert len(found_in(image)) == 8 and found_in(image, finder=lab / "finder.npz").equals(found_in(image))
+    assert len(find_heads(image)) == 8 and find_heads(image, finder=lab / "finder.npz").equals(find_heads(image))
 
 
 def test_results_keep_their_finder_and_are_not_resumed_with_another(lab, tmp_path):
@@ -85,24 +85,24 @@ def test_results_keep_their_finder_and_are_not_resumed_with_another(lab, tmp_pat
     assert not (tmp_path / "out/finder-used.npz").exists()
 
 
-def test_teaching_that_does_harm_writes_the_bundled_finder(tmp_path, monkeypatch):
+def test_teaching_that_makes_results_worse_writes_the_bundled_finder(tmp_path, monkeypatch):
     field = sperm_field(1, heads=20, margin=40)
     save(tmp_path / "a.png", field.image)
     write_points(tmp_path / "points.csv", a=[head.centre for head in field.heads])
 
-    def too_strict(lessons, search, fit=teaching_module.fit_rules):
-        rules, candidates = fit(lessons, search)
-        return Rules(rules.spot_filter, np.append(np.zeros(len(rules.correction) - 1), -9), 0), candidates
+    def too_strict(fields, search, fit=teaching_module.fit_coefficients):
+        fitted, candidates = fit(fields, search)
+        return Coefficients(fitted.spot_filter, np.append(np.zeros(len(fitted.correction) - 1), -9), 0), candidates
 
-    monkeypatch.setattr(teaching_module, "fit_rules", too_strict)
+    monkeypatch.setattr(teaching_module, "fit_coefficients", too_strict)
     arguments = ["teach", tmp_path / "a.png", "--points", tmp_path / "points.csv", "--out", tmp_path / "f.npz"]
     result = CliRunner().invoke(app, list(map(str, arguments)))
     assert result.exit_code == 0 and "the bundled finder stays" in result.output
     assert analyze_sperm(field.image, finder=tmp_path / "f.npz").table.equals(analyze_sperm(field.image).table)
 
 
-def test_the_counts_are_of_marks_that_did_not_teach(tmp_path):
-    """Marks on nothing can be learned by heart, but never foretold."""
+def test_the_scores_are_cross_validated(tmp_path):
+    """Random marks can be memorised, but not predicted."""
     rng = np.random.default_rng(0)
     save(tmp_path / "a.png", cv2.GaussianBlur(rng.normal(128, 60, (150, 200)), (0, 0), 2).astype(np.uint8))
     write_points(tmp_path / "points.csv", a=rng.uniform(15, (135, 185), (24, 2)))
@@ -117,7 +117,15 @@ def test_only_the_region_need_be_marked(lab, tmp_path):
     assert sum(evaluate_finder(lab / "study", lab / "study.csv", finder).values(), FinderScore()).f1 > 0.9
 
 
-def test_evaluate_counts_what_is_missed_and_what_is_false(tmp_path):
+def test_paths_may_be_strings_and_the_results_print_in_one_line(lab):
+    finder, teaching = teach_finder(str(lab / "teach"), str(lab / "teach.csv"))
+    scores = evaluate_finder([str(lab / "study/b.png"), lab / "study/c.png"], str(lab / "study.csv"), finder)
+    assert scores == evaluate_finder(lab / "study", lab / "study.csv", str(lab / "finder.npz"))
+    for result in (finder, teaching, scores["b.png"]):
+        assert len(repr(result)) < 80 and "\n" not in repr(result)
+
+
+def test_evaluate_counts_missed_and_false_heads(tmp_path):
     field = sperm_field(1, (300, 400), heads=8, touching=0, debris=0, margin=40)
     save(tmp_path / "a.png", field.image)
     centres = np.array([head.centre for head in field.heads])
@@ -136,7 +144,7 @@ def test_evaluate_counts_what_is_missed_and_what_is_false(tmp_path):
         (lambda header, arrays: arrays.update({"rules.correction": np.zeros(3)}), "damaged"),
     ],
 )
-def test_a_file_that_is_no_finder_of_this_release_is_refused(lab, tmp_path, change, message):
+def test_a_newer_or_damaged_finder_or_another_kind_of_file_is_refused(lab, tmp_path, change, message):
     header, arrays = read_archive(lab / "finder.npz")
     change(header, arrays)
     write_archive(tmp_path / "f.npz", header, arrays, compress=True)
@@ -150,7 +158,7 @@ def test_a_finder_is_refused_where_it_would_be_ignored(lab, tmp_path, settings):
         analyze_files(lab / "study", tmp_path / "out", settings, finder=lab / "finder.npz")
 
 
-def marks_from(folder, text):
+def read_marks(folder, text):
     (folder / "points.csv").write_text(text, "utf-8")
     images = ImageSet.from_paths([folder / "in"], SpermSettings())
     fields = read_marked_fields(images, folder / "points.csv")
@@ -176,8 +184,8 @@ def two_files(tmp_path):
         " ,Area,X,Y,Slice\n1,0,70.5,11,2\n",
     ],
 )
-def test_points_are_read_as_people_and_programs_save_them(two_files, text):
-    assert marks_from(two_files, text) == {"002.png": [[10.5, 70]]}
+def test_points_are_read_as_users_and_programs_save_them(two_files, text):
+    assert read_marks(two_files, text) == {"002.png": [[10.5, 70]]}
 
 
 def test_points_are_read_from_a_workbook(two_files):
@@ -190,14 +198,14 @@ def test_fijis_micrometres_become_pixels(tmp_path):
     (tmp_path / "in").mkdir()
     pixels = np.zeros((60, 80), np.uint8)
     tifffile.imwrite(tmp_path / "in/a.tif", pixels, imagej=True, resolution=(4, 4), metadata={"unit": "um"})
-    assert marks_from(tmp_path, " ,X,Y\n1,17.625,2.75\n") == {"a.tif": [[10.5, 70]]}
-    assert marks_from(tmp_path, "y,x\n2.75,17.625\n") == {"a.tif": [[2.75, 17.625]]}
+    assert read_marks(tmp_path, " ,X,Y\n1,17.625,2.75\n") == {"a.tif": [[10.5, 70]]}
+    assert read_marks(tmp_path, "y,x\n2.75,17.625\n") == {"a.tif": [[2.75, 17.625]]}
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("y,x\n10,70\n", "which of the 2 pictures"),
+        ("y,x\n10,70\n", "which of the 2 images"),
         ("file,y,x\n003.png,10,70\n", "'003.png', which is not among"),
         ("file,y,x\n002.png,70,10\n", "outside 002.png"),
         ("file,y,x\n002.png,10,70\n002.png,,3\n", "line 3: y must be a number"),
@@ -206,9 +214,9 @@ def test_fijis_micrometres_become_pixels(tmp_path):
         ("file,y,x\n", "no points"),
     ],
 )
-def test_an_unclear_table_names_the_cause(two_files, text, message):
+def test_the_error_for_a_bad_table_names_the_cause(two_files, text, message):
     with pytest.raises(GametesError, match=message):
-        marks_from(two_files, text)
+        read_marks(two_files, text)
 
 
 def test_a_click_outlines_a_missed_head_and_another_rejects_it(tmp_path):
@@ -226,7 +234,7 @@ def test_a_click_outlines_a_missed_head_and_another_rejects_it(tmp_path):
         toggle_head(review, 0, head.centre + np.array([4, -5]))
         assert np.linalg.norm(heads().centres[-1] - head.centre) < 1.5
         assert heads().poses.lengths[-1] == pytest.approx(head.length, rel=0.08)
-    assert len(marked_fields(review, [0])[0].points) == 8
+    assert len(collect_marked_fields(review, [0])[0].points) == 8
 
     for point, count in ((known[0], 7), (missed[0].centre, 6), (known[0], 7), (missed[0].centre, 8)):
         toggle_head(review, 0, point)

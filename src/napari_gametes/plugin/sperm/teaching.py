@@ -13,59 +13,64 @@ from napari_gametes.plugin.analysis_widget import AnalysisWidget
 from napari_gametes.plugin.controls.choosers import ModelChooser
 from napari_gametes.plugin.controls.layout import STRETCH, ask_file, button, fill_page, row, text
 from napari_gametes.sperm.teach.finder import Finder, check_takes_finder
-from napari_gametes.sperm.teach.marking import are_heads, is_corrected, marked_fields, toggle_head
+from napari_gametes.sperm.teach.marking import are_heads, collect_marked_fields, is_corrected, toggle_head
 from napari_gametes.sperm.teach.teaching import Teaching, teach_from_fields
 from napari_gametes.study.user_data import new_model_path
 from napari_gametes.vision.palette import GREEN
 
-_HOW = (
-    "Where heads are missed or dirt is counted, put a field or two right, and the finder learns your microscope. "
+_INSTRUCTIONS = (
+    "If heads are missed or debris is counted, correct one or two fields, and the finder adapts to your microscope. "
     "Every head in those fields must end up green."
 )
 
 
 class TeachingPanel(QWidget):
-    """Fields teach once a head was added to them or taken away, unless the user says otherwise.
+    """The Finder tab of its `owner`, which must already be assembled. The taught finder is selected in `finders`.
 
-    Parameters
-    ----------
-    owner : AnalysisWidget
-        The widget that it is part of, already assembled.
-    finders : ModelChooser
-        Gets the taught finder.
+    A field is used for teaching once a head has been added to it or removed, unless the user overrides that.
     """
 
     def __init__(self, owner: AnalysisWidget, finders: ModelChooser) -> None:
         super().__init__()
         self._owner = owner
         self._finders = finders
-        self._chosen: dict[int, bool] = {}  # by plane: the user's own word on whether it teaches
+        self._overrides: dict[int, bool] = {}  # by plane: the user's choice of whether to teach from it
         self.marking = QPushButton("Click heads to add or reject them")
         self.marking.setCheckable(True)
         self.marking.setToolTip("A click on a missed head outlines and adds it. A click on a green one rejects it.")
         self.marking.toggled.connect(self._set_marking)
-        self.teaches = QCheckBox("Every head in this field is marked")
-        self.teaches.clicked.connect(self._choose_field)
+        self.use_field = QCheckBox("Every head in this field is marked")
+        self.use_field.clicked.connect(self._override_field)
         self.marks = text()
         self.teach_button = button("Teach the finder", self.teach)
         self.report = text()
         export = button("Export the finder…", lambda: ask_file(self, "Export the finder", "npz", self.export, True))
         controls = row(self.marking, button("Undo", owner.panel.undo))
-        fill_page(self, text(_HOW), controls, self.teaches, self.marks, self.teach_button, self.report, export, STRETCH)
+        fill_page(
+            self,
+            text(_INSTRUCTIONS),
+            controls,
+            self.use_field,
+            self.marks,
+            self.teach_button,
+            self.report,
+            export,
+            STRETCH,
+        )
         owner.panel.changed.connect(self._refresh)
-        owner.panel.followed.connect(self._forget_choices)
+        owner.panel.followed.connect(self._clear_overrides)
         owner.listen(owner.viewer.dims.events.current_step, self._refresh)
         self._refresh()
 
     @property
     def planes(self) -> list[int]:
-        """The planes that teach."""
+        """The planes that are used for teaching."""
         link = self._owner.panel.link
         frames = link.review.stack.frames if link else []
         return [
             plane
             for plane, frame in enumerate(frames)
-            if self._chosen.get(plane, bool(frame.corrections) and is_corrected(frame))
+            if self._overrides.get(plane, bool(frame.corrections) and is_corrected(frame))
         ]
 
     def teach(self) -> None:
@@ -74,10 +79,12 @@ class TeachingPanel(QWidget):
         self.report.clear()
         check_takes_finder(review.analysis.settings)
         if not self.planes:
-            raise InputError("Put one field right first. If it is right as it is, tick that every head is marked.")
-        fields = marked_fields(review, self.planes)
+            raise InputError(
+                "Correct one field first. If it is already right, tick 'Every head in this field is marked'."
+            )
+        fields = collect_marked_fields(review, self.planes)
         self.marking.setChecked(False)
-        self._owner.task.start(lambda progress: teach_from_fields(fields, progress), self._adopt)
+        self._owner.task.start(lambda progress: teach_from_fields(fields, progress), self._use_taught_finder)
 
     def export(self, path: Path) -> None:
         """Write the chosen finder to a file, for a batch or another machine."""
@@ -87,11 +94,11 @@ class TeachingPanel(QWidget):
         self._owner.task.message.setText(f"The finder is in {path}")
 
     def hideEvent(self, event: Any) -> None:
-        """End the marking when another tab is chosen, so that no later click changes a head unawares."""
+        """Stop marking when another tab is chosen, so that a later click does not change a head by accident."""
         self.marking.setChecked(False)
         super().hideEvent(event)
 
-    def _adopt(self, outcome: tuple[Finder, Teaching]) -> None:
+    def _use_taught_finder(self, outcome: tuple[Finder, Teaching]) -> None:
         finder, teaching = outcome
         self.report.setText(str(teaching))
         if not teaching.is_kept:
@@ -119,31 +126,31 @@ class TeachingPanel(QWidget):
             link.absorb()
             toggle_head(link.review, *place)
 
-    def _plane_on_show(self) -> int | None:
+    def _current_plane(self) -> int | None:
         link = self._owner.panel.link
         return link.plane_on_show() if link else None
 
-    def _choose_field(self, teaches: bool) -> None:
-        plane = self._plane_on_show()
+    def _override_field(self, is_used: bool) -> None:
+        plane = self._current_plane()
         if plane is not None:
-            self._chosen[plane] = teaches
+            self._overrides[plane] = is_used
         self._refresh()
 
-    def _forget_choices(self) -> None:
-        self._chosen.clear()
+    def _clear_overrides(self) -> None:
+        self._overrides.clear()
         self._refresh()
 
     def _refresh(self, *_: Any) -> None:
         link = self._owner.panel.link
         planes = self.planes
-        for control in (self.marking, self.teaches, self.teach_button):
+        for control in (self.marking, self.use_field, self.teach_button):
             control.setEnabled(link is not None)
-        self.teaches.setChecked(self._plane_on_show() in planes)
+        self.use_field.setChecked(self._current_plane() in planes)
         if link is None:
             self.marks.setText("Run the analysis first.")
             return
         count = sum(int(are_heads(link.review.stack.frames[plane]).sum()) for plane in planes)
-        self.marks.setText(f"Fields that teach: {len(planes)}. Marked heads in them: {count}.")
+        self.marks.setText(f"Fields to teach from: {len(planes)}. Marked heads in them: {count}.")
         if self.marking.isChecked():
             stack = link.review.stack
             is_head = np.concatenate([are_heads(frame) for frame in stack.frames])

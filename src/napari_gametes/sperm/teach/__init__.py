@@ -1,1 +1,1 @@
-"""Teach the finder a microscope, from a field or two in which every head is marked."""
+"""Adapt the head finder to a microscope, using one or two fields in which every head is marked."""

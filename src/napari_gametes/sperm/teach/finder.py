@@ -1,4 +1,4 @@
-"""A taught finder: what it has learned, how it finds heads, and its file."""
+"""A taught finder: its fitted parameters, how it finds heads, and its file."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,158 +14,161 @@ from napari_gametes.sperm.head_size import clear_length, is_same_magnification
 from napari_gametes.sperm.segment.find import Found, find_at, find_in_field
 from napari_gametes.sperm.segment.outline import OUTLINE_JOB, trace_closely
 from napari_gametes.sperm.settings import SpermSettings
-from napari_gametes.sperm.teach import candidates, spots
-from napari_gametes.sperm.teach.candidates import Candidates, candidates_in
-from napari_gametes.sperm.teach.spots import Reduced, SpotMap
+from napari_gametes.sperm.teach.candidates import (
+    FEATURES,
+    PIXEL_FEATURE_COUNT,
+    Candidates,
+    ReducedImage,
+    SpotMap,
+    find_candidates,
+)
 from napari_gametes.vision.arrays import Array, Floats
 from napari_gametes.vision.colour import Channels
 
-KIND = "sperm finder"
+_FILE_KIND = "sperm finder"
 
 
 @dataclass(frozen=True)
-class Search:
-    """How the networks look at a microscope's fields.
+class SearchParameters:
+    """How the detector network searches the fields of one microscope. The attributes' names are keys in the file.
 
     Attributes
     ----------
     head_length : float
-        Of the marked heads, in pixels.
+        The length of the marked heads, in pixels.
     searched_length : float
-        The head length that the detector is told. 0 where it does well when left to work that out in each field.
+        The head length at which the detector is run. It is 0 if the detector estimates the scale of each field well.
     in_negative : bool
-        Whether it is then shown the negative.
+        Whether the image is inverted first. It applies only with a `searched_length`.
     """
 
     head_length: float
     searched_length: float = 0.0
     in_negative: bool = False
 
-    def propose(self, weights: Weights, channels: Channels, own: Found) -> Found:
-        """Give what the networks find in a picture, in which they found `own` when left to themselves."""
+    def propose(self, weights: Weights, channels: Channels, bundled: Found) -> Found:
+        """Return the objects that the networks find with these parameters. `bundled` is their result without any."""
         if self.searched_length:
             return find_at(weights, channels.negative() if self.in_negative else channels, self.searched_length)
-        if clear_length(own.traces.poses.lengths, own.probabilities) is None:
+        if clear_length(bundled.traces.poses.lengths, bundled.probabilities) is None:
             return find_in_field(channels, None, [self.head_length], weights)
-        return own
+        return bundled
 
 
 @dataclass(frozen=True, eq=False)
-class Rules:
-    """What was fitted to the marks.
+class Coefficients:
+    """The two logistic regressions that were fitted to the marks. The attributes' names are keys in the file.
 
     Attributes
     ----------
-    spot_filter : (spots.FEATURES + 1,) float array
-        The slopes, and then the intercept.
-    correction : (len(candidates.FEATURES) + 1,) float array
-        Likewise. It is added to the bundled judge's logit.
+    spot_filter : (PIXEL_FEATURE_COUNT + 1,) float array
+        The slopes, followed by the intercept.
+    correction : (len(FEATURES) + 1,) float array
+        The same for a correction that is added to the bundled finder's logit.
     least_contrast : float
-        An object that is fainter is left to the bundled judge, so that an empty field's noise is never taken for heads.
+        The correction never raises the logit of a fainter object, so that an empty field's noise gives no heads.
     """
 
     spot_filter: Floats
     correction: Floats
     least_contrast: float
 
-    def logits(self, objects: Candidates) -> Floats:
-        """Give the (objects,) logits that they are heads."""
-        corrections = objects.features @ self.correction[:-1] + self.correction[-1]
-        is_faint = objects.contrasts < self.least_contrast
-        return objects.bundled_logits + np.where(is_faint, np.minimum(corrections, 0), corrections)
+    def rescore(self, candidates: Candidates) -> Floats:
+        """Return the (objects,) logits that the candidates are heads."""
+        corrections = candidates.features @ self.correction[:-1] + self.correction[-1]
+        is_faint = candidates.contrasts < self.least_contrast
+        return candidates.bundled_logits + np.where(is_faint, np.minimum(corrections, 0), corrections)
 
 
 @dataclass(frozen=True, eq=False)
 class Finder:
-    """Finds the heads of one microscope. `teach_finder` makes it, and ``finder=`` takes it or its file.
+    """A head finder for one microscope. `teach_finder` makes it, and any ``finder=`` argument takes it or its file.
 
     Attributes
     ----------
     weights : dict of str to str
-        The networks that it builds on, by job. It keeps them in later releases.
-    search : Search or None
-    rules : Rules or None
-        Both are None where teaching did not help. It then finds just what the bundled finder does.
+        The names of the networks that it builds on, by job. It keeps using them in later releases.
+    search : SearchParameters or None
+    coefficients : Coefficients or None
+        Both are None if teaching did not help. The finder then gives the same results as the bundled one.
     name : str
-        What lists and results call it.
+        The name that lists and results show.
     """
 
     weights: Weights = field(default_factory=dict)
-    search: Search | None = None
-    rules: Rules | None = None
+    search: SearchParameters | None = None
+    coefficients: Coefficients | None = None
     name: str = "taught"
+
+    def __repr__(self) -> str:
+        """Describe the finder in one line."""
+        detail = f"for heads of {self.search.head_length:.1f} px" if self.search else "same as the bundled finder"
+        return f"<Finder {self.name!r}: {detail}>"
 
     @property
     def is_taught(self) -> bool:
         """Whether it differs from the bundled finder."""
-        return self.rules is not None
+        return self.coefficients is not None
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of what it has learned."""
-        return fingerprint(*self._contents())
+        """A hash of the fitted parameters."""
+        return fingerprint(*self._file_contents())
 
     def find(self, channels: Channels, head_length: float | None = None) -> Found:
-        """Find every object that may be a head. A field of another magnification is left to the networks.
+        """Find every object in an image that may be a head.
 
-        Parameters
-        ----------
-        channels : Channels
-            The picture.
-        head_length : float, optional
-            In pixels, where the user has set it.
-
-        Returns
-        -------
-        Found
+        A field of another magnification is left to the bundled networks. `head_length` is in pixels, and is given if
+        the user has set it.
         """
-        if self.search is None or self.rules is None:
+        if self.search is None or self.coefficients is None:
             return find_in_field(channels, head_length)
         taught_length = self.search.head_length
         if head_length and not is_same_magnification(head_length, taught_length):
             return find_in_field(channels, head_length)
 
-        own = find_in_field(channels, None, weights=self.weights)
-        own_length = clear_length(own.traces.poses.lengths, own.probabilities)
-        is_other_size = own_length is not None and not is_same_magnification(own_length, taught_length)
+        bundled = find_in_field(channels, None, weights=self.weights)
+        bundled_length = clear_length(bundled.traces.poses.lengths, bundled.probabilities)
+        is_other_size = bundled_length is not None and not is_same_magnification(bundled_length, taught_length)
         if is_other_size and not self.search.searched_length:
-            return self._traced_as_now(own, channels)
+            return self._update_outlines(bundled, channels)
 
-        spot_map = SpotMap.from_filter(Reduced.from_channels(channels, taught_length), self.rules.spot_filter)
-        proposed = self.search.propose(self.weights, channels, own)
-        objects = candidates_in(self.weights, channels, proposed, spot_map, taught_length)
-        found = Found(objects.traces, self.rules.logits(objects))
-        # Here the networks cannot be sure of the size, so another one is believed only if it explains more.
-        explains_more = own.plain_area > found.plain_area
-        if explains_more and not is_same_magnification(float(np.median(own.plain_lengths)), taught_length):
-            found = own
-        return self._traced_as_now(found, channels)
+        reduced = ReducedImage.from_channels(channels, taught_length)
+        spot_map = SpotMap.from_filter(reduced, self.coefficients.spot_filter)
+        proposed = self.search.propose(self.weights, channels, bundled)
+        candidates = find_candidates(self.weights, channels, proposed, spot_map, taught_length)
+        found = Found(candidates.traces, self.coefficients.rescore(candidates))
+        # The networks' estimate of the size is unreliable here. Accept another size only if its heads cover more area.
+        covers_more = bundled.plain_area > found.plain_area
+        if covers_more and not is_same_magnification(float(np.median(bundled.plain_lengths)), taught_length):
+            found = bundled
+        return self._update_outlines(found, channels)
 
     def save(self, path: str | Path) -> None:
-        """Write it to a file. It holds no picture."""
-        write_model(path, KIND, *self._contents())
+        """Write the finder to a file, which contains no image data."""
+        write_model(path, _FILE_KIND, *self._file_contents())
 
-    def _traced_as_now(self, found: Found, channels: Channels) -> Found:
-        """Outline the objects with the current network, which a model expects, if this finder keeps an older one."""
+    def _update_outlines(self, found: Found, channels: Channels) -> Found:
+        """Outline the objects again with the current network, as models expect, if this finder uses an older one."""
         if self.weights[OUTLINE_JOB] == in_use(OUTLINE_JOB):
             return found
         return Found(trace_closely(in_use(OUTLINE_JOB), channels, found.traces.poses), found.logits)
 
-    def _contents(self) -> tuple[Header, dict[str, Array]]:
+    def _file_contents(self) -> tuple[Header, dict[str, Array]]:
         arrays = {}
-        if self.search and self.rules:
-            arrays = flattened("search", self.search) | flattened("rules", self.rules)
+        if self.search and self.coefficients:
+            arrays = flattened("search", self.search) | flattened("rules", self.coefficients)
         return {"weights": self.weights}, arrays
 
 
 def check_takes_finder(settings: SpermSettings) -> None:
-    """Refuse the settings under which no finder runs."""
+    """Raise a `SettingsError` if a taught finder would be ignored with these settings."""
     if not settings.takes_finder:
         raise SettingsError("A taught finder is for whole fields, and not for crops or the paper's segmentation.")
 
 
 def load_finder(finder: Finder | str | Path | None) -> Finder | None:
-    """Read a finder's file. A finder, or None, is passed through."""
+    """Read a finder from its file. A `Finder` or None is returned as it is."""
     if finder is None or isinstance(finder, Finder):
         return finder
     path = Path(finder)
@@ -173,15 +176,15 @@ def load_finder(finder: Finder | str | Path | None) -> Finder | None:
     def build(header: Header, arrays: dict[str, Array]) -> Finder:
         if not arrays:
             return Finder(name=path.stem)
-        search = Search(
+        search = SearchParameters(
             head_length=float(arrays["search.head_length"]),
             searched_length=float(arrays["search.searched_length"]),
             in_negative=bool(arrays["search.in_negative"]),
         )
-        rules = restored(Rules, "rules", arrays)
-        shapes = rules.spot_filter.shape, rules.correction.shape
-        if shapes != ((spots.FEATURES + 1,), (len(candidates.FEATURES) + 1,)) or search.head_length < 1:
-            raise ValueError("its numbers do not fit together")
-        return Finder(dict(header["weights"]), search, rules, path.stem)
+        coefficients = restored(Coefficients, "rules", arrays)
+        shapes = coefficients.spot_filter.shape, coefficients.correction.shape
+        if shapes != ((PIXEL_FEATURE_COUNT + 1,), (len(FEATURES) + 1,)) or search.head_length < 1:
+            raise ValueError("its parameters are inconsistent")
+        return Finder(dict(header["weights"]), search, coefficients, path.stem)
 
-    return read_model(path, KIND, build)
+    return read_model(path, _FILE_KIND, build)

@@ -1,4 +1,4 @@
-"""Mark the heads of a field under review, one click at a time, and hand the marks to teaching."""
+"""Mark the heads of a field under review by clicking, and collect the marks for teaching."""
 
 from collections.abc import Iterable
 
@@ -19,38 +19,38 @@ from napari_gametes.vision.arrays import Booleans, Floats
 from napari_gametes.vision.colour import Channels
 from napari_gametes.vision.geometry import area_and_centre, length_of
 
-_NEAR_MISS = 4.0  # pixels from a tiny head's centre; set by hand
+_CLICK_TOLERANCE = 4.0  # pixels from the centre of a tiny head; set by hand
 
 
 def are_heads(frame: ScoredFrame[Heads]) -> Booleans:
-    """Tell which of the (objects,) are heads, by a person's word or else the finder's. A model has no say."""
-    by_person = ~np.isin(frame.reviewed, SpermAnalysis.excluding_labels)
-    return np.where(frame.reviewed == "", frame.cells.status != DEBRIS, by_person)
+    """Return which of the (objects,) are heads, by the user's label or else by the finder. The model is ignored."""
+    is_labelled_head = ~np.isin(frame.reviewed, SpermAnalysis.excluding_labels)
+    return np.where(frame.reviewed == "", frame.cells.status != DEBRIS, is_labelled_head)
 
 
 def is_corrected(frame: ScoredFrame[Heads]) -> bool:
-    """Tell whether a person has added a head to a field, or taken one away."""
+    """Return whether the user has added a head to a field, or removed one."""
     was_redrawn = any(correction.reshapes for correction in frame.corrections)
     return was_redrawn or bool((are_heads(frame) != (frame.cells.status != DEBRIS)).any())
 
 
 def toggle_head(review: Review, plane: int, point: Floats) -> None:
-    """Reject the head at a (y, x) of one plane, or if there is none, add one. Each is one step to undo."""
+    """Reject the head at a (y, x) point of one plane, or add one if there is none. Either is a single undo step."""
     frame = review.stack.frames[plane]
-    row = _row_near(frame.cells, point)
+    row = _find_clicked_row(frame.cells, point)
     if row is None:
-        review.correct(_adding(review, plane, point))
+        review.correct(_outline_head(review, plane, point))
     elif are_heads(frame)[row]:
         is_drawn = bool(frame.cells.drawn_by[row])
         review.correct([erasing(frame, row) if is_drawn else frame.label_correction(row, REJECTED)])
     elif frame.cells.status[row] != DEBRIS:
         review.correct([frame.label_correction(row, "")])
     else:
-        review.correct([erasing(frame, row), *_adding(review, plane, point)])
+        review.correct([erasing(frame, row), *_outline_head(review, plane, point)])
 
 
-def marked_fields(review: Review, planes: Iterable[int]) -> list[MarkedField]:
-    """Take the heads that some planes have now for their marks."""
+def collect_marked_fields(review: Review, planes: Iterable[int]) -> list[MarkedField]:
+    """Return the given planes as marked fields, with their current heads as the marks."""
     frames = review.stack.frames
     region = review.analysis.settings.region
     return [
@@ -59,21 +59,21 @@ def marked_fields(review: Review, planes: Iterable[int]) -> list[MarkedField]:
     ]
 
 
-def _row_near(heads: Heads, point: Floats) -> int | None:
+def _find_clicked_row(heads: Heads, point: Floats) -> int | None:
     row = heads.row_at(*point)
     if row is not None or not len(heads):
         return row
     distances = length_of(heads.centres - point)
-    return int(distances.argmin()) if distances.min() < _NEAR_MISS else None
+    return int(distances.argmin()) if distances.min() < _CLICK_TOLERANCE else None
 
 
-def _adding(review: Review, plane: int, point: Floats) -> list[Correction]:
-    """Outline the head at a point. A rejection that was made there earlier must not fall on it."""
+def _outline_head(review: Review, plane: int, point: Floats) -> list[Correction]:
+    """Return the corrections that outline a head at a point, and clear any earlier rejection there."""
     frame = review.stack.frames[plane]
     channels = Channels.from_pixels(review.images.picture(plane).for_finding())
     lengths = frame.cells.poses.lengths[are_heads(frame)]
-    usual_length = float(np.median(lengths)) if len(lengths) else review.analysis.settings.head_length
-    outline = outline_at(in_use(OUTLINE_JOB), channels, point, usual_length)
+    typical_length = float(np.median(lengths)) if len(lengths) else review.analysis.settings.head_length
+    outline = outline_at(in_use(OUTLINE_JOB), channels, point, typical_length)
     corrections = [drawing(frame, outline)]
     if any(correction.kind == "label" for correction in frame.corrections):
         _, centre = area_and_centre(outline)
