@@ -1,8 +1,8 @@
-"""Motility and concentration against the truth of simulated videos. The tracker was designed on seeds under 1000.
+"""Motility and concentration against ground truth in simulated videos. The tracker was designed on seeds under 1000.
 
 python benchmarks/simulated_motility.py           random videos of 20 to 400 cells, with debris and drift
 python benchmarks/simulated_motility.py optics    any species and camera, under each optics that shows live sperm
-python benchmarks/simulated_motility.py limits    ever more crowded and ever slower ones, past the limits on both
+python benchmarks/simulated_motility.py limits    rising densities and falling frame rates, past the limits on both
 """
 
 import sys
@@ -22,7 +22,7 @@ SEEDS = range(5000, 5040)
 OPTICS_SEEDS = range(6000, 6070)
 LIVE_OPTICS = ("phase", "bright phase", "negative", "dots", "dark field", "bright field", "unstained")
 DEPTH = 20  # µm
-FIGURES = {
+COLUMNS = {
     "motile": "percent_motile",
     "progressive": "percent_progressive",
     "concentration": "concentration_million_ml",
@@ -35,8 +35,8 @@ def pixel_size_of(video):
     return LIVE_PIXEL_SIZE * LIVE_LOOK.head_length / video.look.head_length
 
 
-def truth_of(video):
-    """Work the figures out from the true paths of the cells in the whole picture, second by second."""
+def true_values(video):
+    """Compute the results from the true paths of the cells in the whole image, second by second."""
     cut_offs = SpermSettings()
     paths = np.array([video.swum(frame) for frame in range(len(video))]) * pixel_size_of(video)
     in_view = np.array([video.in_view(frame) for frame in range(len(video))])
@@ -50,19 +50,19 @@ def truth_of(video):
     progressive = motile * (vcl >= cut_offs.progressive_vcl) * (vsl >= cut_offs.progressive_lin * vcl)
     volume_ml = np.prod(video.shape) * pixel_size_of(video) ** 2 * DEPTH / 1e12
     means = [np.average(speed, weights=motile) if motile.any() else np.nan for speed in (vcl, vsl)]
-    shares = [100 * own.sum() / weights.sum() for own in (motile, progressive)]
-    return np.array([*shares, weights.sum() / volume_ml / 1e6, *means])
+    percentages = [100 * counted.sum() / weights.sum() for counted in (motile, progressive)]
+    return np.array([*percentages, weights.sum() / volume_ml / 1e6, *means])
 
 
-def errors_in(seed, **scene):
-    """Track one video. Shares are off by points, and the rest by percent."""
+def measure_errors(seed, **scene):
+    """Track one video. The errors of percentages are in points, and the others in percent."""
     video = sperm_video(seed, **scene)
     result = track_sperm(video, pixel_size=pixel_size_of(video), frame_rate=video.frame_rate, chamber_depth=DEPTH)
-    said = np.array([result.summary[name] for name in FIGURES.values()])
-    truth = truth_of(video)
-    errors = [*(said - truth)[:2], *(100 * (said[2:] / truth[2:] - 1))]
+    measured = np.array([result.summary[name] for name in COLUMNS.values()])
+    truth = true_values(video)
+    errors = [*(measured - truth)[:2], *(100 * (measured[2:] / truth[2:] - 1))]
     scene["crowding"] = result.cells_in_view / result.counted_area * result.video.head_length**2
-    return scene | {f"{name}_error": error for name, error in zip(FIGURES, errors, strict=True)}
+    return scene | {f"{name}_error": error for name, error in zip(COLUMNS, errors, strict=True)}
 
 
 def random_scene(seed):
@@ -84,7 +84,7 @@ def errors_under_any_optics(seed):
     optics = LIVE_OPTICS[seed % len(LIVE_OPTICS)]
     look = replace(random_look(rng, optics, head_length=rng.uniform(9, 18)), dyes=None)
     scene = {"cells": rng.integers(40, 140), "motile": rng.uniform(0.2, 0.9), "debris": 15, "drift": rng.choice([0, 1])}
-    errors = errors_in(seed, **scene, look=look, camera=Camera.random(rng))
+    errors = measure_errors(seed, **scene, look=look, camera=Camera.random(rng))
     del errors["look"], errors["camera"]
     return {"optics": optics} | errors
 
@@ -93,15 +93,15 @@ def print_errors(rows):
     table = pd.DataFrame(rows)
     print(table.round(2).to_string())
     errors = table.loc[:, "motile_error":]
-    print(f"\nVideos without figures: {errors.motile_error.isna().sum()} of {len(table)}")
+    print(f"\nVideos without results: {errors.motile_error.isna().sum()} of {len(table)}")
     print(pd.DataFrame({"mean": errors.abs().mean(), "bias": errors.mean(), "worst": errors.abs().max()}).round(1))
 
 
 def limits():
-    trust.MOST_CROWDING, trust.LEAST_RATE = np.inf, 0
+    trust.MAX_CROWDING, trust.MIN_FRAME_RATE = np.inf, 0
     scenes = [{"cells": cells, "frame_rate": 50, "frames": 50} for cells in (200, 400, 500, 600, 800, 1200, 2000)]
     scenes += [{"cells": 100, "frame_rate": rate, "frames": 2 * rate} for rate in (25, 20, 15, 10, 5)]
-    print(pd.DataFrame([errors_in(SEEDS[0], **scene) for scene in scenes]).round(2).to_string())
+    print(pd.DataFrame([measure_errors(SEEDS[0], **scene) for scene in scenes]).round(2).to_string())
 
 
 if __name__ == "__main__":
@@ -110,4 +110,4 @@ if __name__ == "__main__":
     elif sys.argv[1:] == ["optics"]:
         print_errors(map(errors_under_any_optics, OPTICS_SEEDS))
     else:
-        print_errors(errors_in(seed, **random_scene(seed)) for seed in SEEDS)
+        print_errors(measure_errors(seed, **random_scene(seed)) for seed in SEEDS)

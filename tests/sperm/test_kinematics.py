@@ -1,4 +1,4 @@
-"""The figures of paths whose values are known in closed form."""
+"""Kinematics of paths whose values are known in closed form."""
 
 import numpy as np
 import pytest
@@ -10,9 +10,9 @@ from scipy.special import ellipe
 from napari_gametes.sperm.motility.kinematics import kinematics
 
 
-def figures(path, rate, hidden=()):
+def measure(path, rate, gap=()):
     is_seen = np.ones(len(path), bool)
-    is_seen[list(hidden)] = False
+    is_seen[list(gap)] = False
     return kinematics(path, np.arange(len(path)) / rate, is_seen)
 
 
@@ -23,37 +23,37 @@ def sine_vcl(speed, swing, beat):
 
 @pytest.mark.parametrize("rate", [25, 60, 200])
 def test_a_straight_path_has_one_speed(rate):
-    said = figures(swimmer(rate + 1, rate, speed=80, swing=0, heading=1), rate)
-    assert said[:4] == pytest.approx((80, 80, 80, 0), abs=1e-6)
+    measured = measure(swimmer(rate + 1, rate, speed=80, swing=0, heading=1), rate)
+    assert measured[:4] == pytest.approx((80, 80, 80, 0), abs=1e-6)
 
 
 def test_half_a_circle():
     angles = np.linspace(0, np.pi, 201)
-    said = figures(30 * np.column_stack([np.cos(angles), np.sin(angles)]), 200)
-    assert (said.vcl, said.vsl) == pytest.approx((30 * np.pi, 60), rel=1e-3)
-    assert said.vap == pytest.approx(30 * np.pi, rel=0.03)
+    measured = measure(30 * np.column_stack([np.cos(angles), np.sin(angles)]), 200)
+    assert (measured.vcl, measured.vsl) == pytest.approx((30 * np.pi, 60), rel=1e-3)
+    assert measured.vap == pytest.approx(30 * np.pi, rel=0.03)
 
 
 @settings(derandomize=True, max_examples=40, deadline=None, database=None)
 @given(st.floats(40, 150), st.floats(1.5, 5), st.integers(6, 14), st.floats(0, 7))
 def test_a_sine_in_any_direction(speed, swing, beat, heading):
-    said = figures(swimmer(201, 200, speed, swing, beat, heading), 200)
-    assert said.vcl == pytest.approx(sine_vcl(speed, swing, beat), rel=0.01)
-    assert said.vsl == pytest.approx(speed)
-    assert said.vap == pytest.approx(speed, rel=0.02)
-    assert said.alh == pytest.approx(2 * swing, rel=0.06)
-    assert said.bcf == pytest.approx(2 * beat, abs=2)
+    measured = measure(swimmer(201, 200, speed, swing, beat, heading), 200)
+    assert measured.vcl == pytest.approx(sine_vcl(speed, swing, beat), rel=0.01)
+    assert measured.vsl == pytest.approx(speed)
+    assert measured.vap == pytest.approx(speed, rel=0.02)
+    assert measured.alh == pytest.approx(2 * swing, rel=0.06)
+    assert measured.bcf == pytest.approx(2 * beat, abs=2)
 
 
 def test_vcl_rises_with_the_frame_rate_and_vsl_does_not():
-    slow, fast = (figures(swimmer(rate + 1, rate), rate) for rate in (25, 100))
+    slow, fast = (measure(swimmer(rate + 1, rate), rate) for rate in (25, 100))
     assert slow.vcl < 0.9 * fast.vcl and slow.vsl == pytest.approx(fast.vsl)
 
 
-def test_a_hidden_stretch_does_not_lower_vcl():
+def test_a_gap_does_not_lower_vcl():
     path = swimmer(201, 200)
     path[80:121] = np.linspace(path[80], path[120], 41)
-    assert figures(path, 200, range(81, 120)).vcl == pytest.approx(sine_vcl(60, 3, 10), rel=0.02)
+    assert measure(path, 200, range(81, 120)).vcl == pytest.approx(sine_vcl(60, 3, 10), rel=0.02)
 
 
 def test_the_table_is_in_micrometres_and_has_the_ratios():

@@ -1,4 +1,4 @@
-"""Progressive, non-progressive or immotile."""
+"""Classify sperm as progressive, non-progressive or immotile."""
 
 import numpy as np
 
@@ -9,34 +9,34 @@ from napari_gametes.vision import palette
 from napari_gametes.vision.arrays import Texts
 
 COLOURS = {PROGRESSIVE: palette.GREEN, NON_PROGRESSIVE: palette.YELLOW, IMMOTILE: palette.VERMILION, "": palette.SKY}
-"""Of each class, and of a sperm without one."""
+"""The colour of each class, and of a sperm without a class."""
 
 CUT_OFFS = ("motile_vcl", "progressive_vcl", "progressive_lin", "progressive_vap", "progressive_str")
 
 
 def classes_of(rows: Rows, settings: SpermSettings) -> Texts:
-    """Give the class of each of some rows of `KINEMATICS`; none where its VCL is unknown."""
+    """Return the motility class of each row of `KINEMATICS`. It is empty where VCL is unknown."""
     vcl = rows["vcl_um_s"]
     is_motile = (vcl > 0) & (vcl >= settings.motile_vcl)
-    goes_forward = (
+    is_progressive = (
         (vcl >= settings.progressive_vcl)
         & (rows["lin"] >= settings.progressive_lin)
         & (rows["vap_um_s"] >= settings.progressive_vap)
         & (np.nan_to_num(rows["str"]) >= settings.progressive_str)
     )
-    conditions = [np.isnan(vcl), ~is_motile, goes_forward]
+    conditions = [np.isnan(vcl), ~is_motile, is_progressive]
     return np.select(conditions, ["", IMMOTILE, PROGRESSIVE], NON_PROGRESSIVE).astype(object)
 
 
 def cut_offs_in_words(settings: SpermSettings) -> str:
-    """State the cut-offs that count, and whose they are."""
-    least = {
+    """Describe the cut-offs that are in effect, and say if they are the defaults."""
+    minima = {
         "VCL {:g} µm/s": settings.progressive_vcl,
         "LIN {:g}": settings.progressive_lin,
         "VAP {:g} µm/s": settings.progressive_vap,
         "STR {:g}": settings.progressive_str,
     }
-    progressive = " and ".join(words.format(value) for words, value in least.items() if value) or "any speed"
+    progressive = " and ".join(text.format(value) for text, value in minima.items() if value) or "any speed"
     is_default = all(getattr(settings, name) == SpermSettings.model_fields[name].default for name in CUT_OFFS)
-    whose = " (our own default, and no standard)" if is_default else ""
-    return f"motile from VCL {settings.motile_vcl:g} µm/s, progressive from {progressive}{whose}"
+    suffix = " (our own default, and no standard)" if is_default else ""
+    return f"motile from VCL {settings.motile_vcl:g} µm/s, progressive from {progressive}{suffix}"

@@ -1,4 +1,4 @@
-"""Tracks drawn on a video's frames, for the report and for an exported video."""
+"""Draw tracks on a video's frames, for the report and for an exported video."""
 
 from pathlib import Path
 
@@ -13,36 +13,24 @@ from napari_gametes.vision.arrays import Array, Bytes
 from napari_gametes.vision.drawing import Overlay
 from napari_gametes.vision.geometry import star
 
-RING = 0.75  # head lengths, from a head's centre to the ring around it
+RING = 0.75  # the radius of the ring around a head, in head lengths
 _RING_POINTS = 16
-_LEAST_EXPORT_SIDE = 960  # pixels; in a smaller video, the lines would hide the heads
-_PLAYBACK_RATE = 30.0  # frames a second, for a video that has none
+_MIN_EXPORT_SIDE = 960  # pixels; in a smaller video, the lines would hide the heads
+_PLAYBACK_RATE = 30.0  # frames a second, for a video without a frame rate
 
 
 def with_tracks(pixels: Array, result: VideoResult, frame: int, side: int, numbered: bool = False) -> Overlay:
     """Draw a ring around each sperm of one frame, and its path over the last second, in its class's colour.
 
-    Parameters
-    ----------
-    pixels : (height, width) or (height, width, 3) array
-        The frame's.
-    result : VideoResult
-    frame : int
-    side : int
-        The drawing's longer side, in pixels.
-    numbered : bool
-        Whether the tracks' numbers are written.
-
-    Returns
-    -------
-    Overlay
+    `pixels` is the (height, width) or (height, width, 3) frame, and `side` is the drawing's longer side in pixels.
+    With `numbered`, each track is labelled with its number.
     """
     overlay = Overlay(pixels, side)
     ring = star(np.zeros(2), np.full(_RING_POINTS, RING * result.video.head_length))
-    since = frame - round(WINDOW_S * result.timed.working_rate)
+    trail_start = frame - round(WINDOW_S * result.timed.working_rate)
     rows = result.rows
     for row in np.flatnonzero((rows["first_frame"] <= frame) & (frame < rows["first_frame"] + rows["frames"])):
-        path = result.sperm[row].track.between(since, frame + 1).centres
+        path = result.sperm[row].track.between(trail_start, frame + 1).centres
         colour = COLOURS[rows["motility"][row]]
         overlay.line(path, colour, closed=False)
         overlay.line(path[-1] + ring, colour)
@@ -53,7 +41,7 @@ def with_tracks(pixels: Array, result: VideoResult, frame: int, side: int, numbe
 
 
 def legend_of(result: VideoResult) -> dict[str, str]:
-    """Give the colour of each class that a video has."""
+    """Return the colour of each class that occurs in a video."""
     return {name or "no class": colour for name, colour in COLOURS.items() if name in result.rows["motility"]}
 
 
@@ -61,7 +49,7 @@ def export_video(path: Path, frames: Frames, result: VideoResult, progress: Prog
     """Write a video with its tracks as an MP4, at its true speed."""
     from napari_gametes.io.video import write_video  # only videos need FFmpeg loaded
 
-    side = max(*result.video.shape, _LEAST_EXPORT_SIDE)
+    side = max(*result.video.shape, _MIN_EXPORT_SIDE)
     legend = legend_of(result)
 
     def draw(frame: int) -> Bytes:

@@ -1,4 +1,4 @@
-"""The figures of one path, as computer-aided sperm analysis names them."""
+"""The kinematic parameters of one path, as named in computer-aided sperm analysis (CASA)."""
 
 from typing import NamedTuple
 
@@ -9,22 +9,23 @@ from napari_gametes.vision.arrays import Booleans, Floats
 from napari_gametes.vision.geometry import length_of
 
 SMOOTHING_S = 0.4
-"""The width of the Hann window that gives the average path. It takes out a beat of 5 Hz or more."""
+"""The width of the Hann window that gives the average path. It removes a beat of 5 Hz or more."""
 
-_HYSTERESIS = 0.25  # set by hand: of the RMS swing, by which a head must pass the average path to have crossed it
+_HYSTERESIS = 0.25  # a crossing must pass the average path by this fraction of the RMS swing; set by hand
 
 
 class Kinematics(NamedTuple):
-    """Lengths are in the path's units, and times in seconds.
+    """The kinematic parameters of a path. Lengths are in the path's units, and times in seconds.
 
     Attributes
     ----------
     vcl, vsl, vap : float
-        The speed along the path, from its first point to its last, and along the average path.
+        The curvilinear, straight-line and average-path velocity.
     alh : float
-        The full width of the head's sideways swing: that of a sine with its RMS, so twice the amplitude.
+        The amplitude of lateral head displacement, as the peak-to-peak width of a sine with the same RMS.
     bcf : float
-        How often the head crosses the average path: twice in each beat. Both are NaN for a path that is too short.
+        The beat-cross frequency: how often the head crosses the average path, which is twice in each beat.
+        ALH and BCF are NaN for a path that is too short.
     """
 
     vcl: float
@@ -35,43 +36,40 @@ class Kinematics(NamedTuple):
 
 
 def average_path(centres: Floats, frame_rate: float) -> Floats:
-    """Smooth a (points, 2) path. Its steps are smoothed, so that it keeps both ends and never grows longer."""
-    reach = _reach(frame_rate)
-    kernel = np.square(np.cos(np.pi * np.arange(-reach, reach + 1) / (SMOOTHING_S * frame_rate)))
+    """Smooth a (points, 2) path. Smoothing the steps keeps both ends in place, and never lengthens the path."""
+    radius = _smoothing_radius(frame_rate)
+    kernel = np.square(np.cos(np.pi * np.arange(-radius, radius + 1) / (SMOOTHING_S * frame_rate)))
     steps = convolve1d(np.diff(centres, axis=0), kernel / kernel.sum(), axis=0, mode="reflect")
     return np.vstack([centres[0], centres[0] + steps.cumsum(axis=0)])
 
 
 def kinematics(centres: Floats, times: Floats, is_seen: Booleans) -> Kinematics:
-    """Measure a path.
+    """Compute the kinematic parameters of a path.
 
     Parameters
     ----------
     centres : (points, 2) float array
-        At least two.
+        At least two points.
     times : (points,) float array
         In seconds, and about evenly spaced.
     is_seen : (points,) bool array
-        False where the head was hidden. Its swing there is unknown, so VCL, ALH and BCF leave those points out.
-
-    Returns
-    -------
-    Kinematics
+        False where the position is interpolated. The swing is unknown there, so VCL, ALH and BCF skip those points.
     """
     duration = times[-1] - times[0]
     frame_rate = (len(times) - 1) / duration
     average = average_path(centres, frame_rate)
     vsl = length_of(centres[-1] - centres[0]) / duration
     vap = length_of(np.diff(average, axis=0)).sum() / duration
-    is_whole = is_seen[1:] & is_seen[:-1]
+    is_seen_step = is_seen[1:] & is_seen[:-1]
     vcl = vap
-    if is_whole.any():
-        vcl = max(length_of(np.diff(centres, axis=0))[is_whole].sum() / np.diff(times)[is_whole].sum(), vap)
+    if is_seen_step.any():
+        vcl = max(length_of(np.diff(centres, axis=0))[is_seen_step].sum() / np.diff(times)[is_seen_step].sum(), vap)
 
-    # Near its ends the average path is drawn toward the head, which would hide some of the swing.
-    inner = slice(_reach(frame_rate), len(centres) - _reach(frame_rate))
-    swings = _sideways(centres - average, np.gradient(average, axis=0))[inner][is_seen[inner]]
-    if len(swings) < max(_reach(frame_rate), 2):
+    # Near its ends the average path is pulled towards the head, which would hide some of the swing.
+    radius = _smoothing_radius(frame_rate)
+    inner = slice(radius, len(centres) - radius)
+    swings = _lateral_offsets(centres - average, np.gradient(average, axis=0))[inner][is_seen[inner]]
+    if len(swings) < max(radius, 2):
         return Kinematics(vcl, vsl, vap, np.nan, np.nan)
     swings -= swings.mean()  # on a curve, the average path runs a little inside
     rms = swings.std()
@@ -80,14 +78,14 @@ def kinematics(centres: Floats, times: Floats, is_seen: Booleans) -> Kinematics:
     return Kinematics(vcl, vsl, vap, 2 * np.sqrt(2) * rms, crossings * frame_rate / (len(swings) - 1))
 
 
-def _reach(frame_rate: float) -> int:
-    """Count the points that smoothing takes from each side."""
+def _smoothing_radius(frame_rate: float) -> int:
+    """Return the number of points on each side of the smoothing window's centre."""
     return int(SMOOTHING_S * frame_rate / 2)
 
 
-def _sideways(offsets: Floats, travel: Floats) -> Floats:
-    """Give the signed part of (points, 2) offsets that lies across the (points, 2) direction of travel."""
-    # A head that beats on the spot goes nowhere, so the widest axis of its swing stands for the side.
+def _lateral_offsets(offsets: Floats, travel: Floats) -> Floats:
+    """Return the signed component of (points, 2) offsets perpendicular to the (points, 2) direction of travel."""
+    # A head that beats on the spot has no direction of travel, so the principal axis of its swing is used instead.
     if length_of(travel.sum(axis=0)) < 2 * length_of(offsets).max():
         _, axes = np.linalg.eigh(offsets.T @ offsets)
         return offsets @ axes[:, -1]

@@ -1,1 +1,1 @@
-"""Follow live sperm through a video."""
+"""Track live sperm through a video."""

@@ -1,4 +1,4 @@
-"""The drift of the stage and of the fluid, told from the objects that do not swim. Lengths are in head lengths."""
+"""Estimate the drift of the stage and the fluid from the objects that do not swim. Lengths are in head lengths."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,25 +12,25 @@ from napari_gametes.vision.arrays import Booleans, Floats
 from napari_gametes.vision.geometry import length_of
 
 # All are set by hand.
-JITTER = 0.12  # a still object stays this near its place in most frames
-_STRETCH_S = 0.5  # over which objects are compared
-_ALIKE = 0.08  # the RMS distance between two paths that are taken for one
-_LEAST_STILL = 3  # objects
-_LEAST_SHAKEN = 0.3  # of all objects, where their shared path is not smooth: a few swimmers may keep time by chance
-_LEAST_COSINE = 0.97  # between the ways that two objects take in one current
-_MOST_CARRIED = 2.0  # times the current, which is fastest half way up the chamber
+JITTER = 0.12  # a still object stays this near to its position in most frames
+_INTERVAL_S = 0.5  # the paths are compared over intervals of this length
+_SAME_PATH = 0.08  # two paths with a smaller RMS distance count as the same
+_MIN_OBJECTS = 3  # that must share a path
+_MIN_SHAKEN_FRACTION = 0.3  # of all objects must share a jerky path, since a few may beat in step by chance
+_MIN_COSINE = 0.97  # of the angle between the directions of two objects in the same current
+_MAX_CURRENT_FACTOR = 2.0  # an object may drift this much faster than the current, which is fastest at mid-depth
 
 
 @dataclass(frozen=True, eq=False)
 class Drift:
-    """How far things that do not swim have come since the first frame, in pixels.
+    """The displacement since the first frame of the objects that do not swim, in pixels.
 
     Attributes
     ----------
     glass, fluid : (frames, 2) float array
-        What clings to the glass, and what floats. With one kind alone, the glass is taken to stand still.
+        For objects that stick to the glass, and for those that float. If there is only one kind, `glass` is zero.
     is_known : (frames,) bool array
-        Whether enough still objects were in view. Elsewhere there is taken to be no drift.
+        Whether enough still objects were in view. In the other frames, no drift is assumed.
     """
 
     glass: Floats
@@ -39,16 +39,17 @@ class Drift:
 
     @classmethod
     def from_tracks(cls, tracks: Sequence[Track], frame_count: int, frame_rate: float, head_length: float) -> "Drift":
-        """Estimate it from all objects of a video, sperm or not. `head_length` is in pixels."""
+        """Estimate the drift from all tracks of a video, sperm or not. `head_length` is in pixels."""
         steps = np.zeros((2, frame_count, 2))
         is_known = np.zeros(frame_count, bool)
         starts = np.array([track.start for track in tracks], int)
         stops = np.array([track.stop for track in tracks], int)
-        stretches = max(round(frame_count / frame_rate / _STRETCH_S), 1)
-        for first, last in pairwise(np.linspace(0, frame_count - 1, stretches + 1).round().astype(int).tolist()):
-            whole = (track.between(first, last + 1) for track in compress(tracks, (starts <= first) & (stops > last)))
-            paths = [part.centres / head_length for part in whole if part.is_seen.mean() > 0.5]
-            shared = _shared_paths(np.array(paths, float)) if len(paths) >= _LEAST_STILL and last > first else None
+        intervals = max(round(frame_count / frame_rate / _INTERVAL_S), 1)
+        for first, last in pairwise(np.linspace(0, frame_count - 1, intervals + 1).round().astype(int).tolist()):
+            parts = (track.between(first, last + 1) for track in compress(tracks, (starts <= first) & (stops > last)))
+            paths = [part.centres / head_length for part in parts if part.is_seen.mean() > 0.5]
+            has_enough = len(paths) >= _MIN_OBJECTS and last > first
+            shared = _find_shared_paths(np.array(paths, float)) if has_enough else None
             if shared is not None:
                 steps[:, first + 1 : last + 1] = np.diff(shared, axis=1) * head_length
                 is_known[first : last + 1] = True
@@ -56,64 +57,68 @@ class Drift:
         return cls(glass, fluid, is_known)
 
     def swum(self, track: Track) -> Floats:
-        """Give a track's (frames, 2) centres without what the fluid added."""
+        """Return a track's (frames, 2) drift-corrected centres."""
         return track.centres - self.fluid[track.start : track.stop]
 
     def stray(self, track: Track) -> float:
-        """Give the pixels by which a track usually lies off the best path that it could take without swimming."""
+        """Return the median distance in pixels from a track to the best-fitting path of an object that only drifts."""
         frames = track.frames[track.is_seen]
         if not len(frames):
             return 0.0
         path = track.centres[track.is_seen] - self.glass[frames]
         current = self.fluid[frames] - self.glass[frames]
         current -= current.mean(axis=0)
-        reach = np.square(current).sum()
-        carried = np.clip((path * current).sum() / reach, 0, _MOST_CARRIED) if reach else 0
-        path = path - carried * current
+        squared_norm = np.square(current).sum()
+        factor = np.clip((path * current).sum() / squared_norm, 0, _MAX_CURRENT_FACTOR) if squared_norm else 0
+        path = path - factor * current
         return float(np.median(length_of(path - np.median(path, axis=0))))
 
 
-def _shared_paths(paths: Floats) -> Floats | None:
-    """Find the (2, frames, 2) paths of the glass and the fluid among (objects, frames, 2), or None."""
+def _find_shared_paths(paths: Floats) -> Floats | None:
+    """Return the (2, frames, 2) paths of the glass and the fluid that (objects, frames, 2) paths share, or None."""
     paths = paths - paths.mean(axis=1, keepdims=True)
     flat = paths.reshape(len(paths), -1)
-    is_alike = cdist(flat, flat) < _ALIKE * np.sqrt(paths.shape[1])
-    members = is_alike[is_alike.sum(axis=1).argmax()]
+    is_same = cdist(flat, flat) < _SAME_PATH * np.sqrt(paths.shape[1])
+    members = is_same[is_same.sum(axis=1).argmax()]
     shared = np.median(paths[members], axis=0)
-    if _wobbles(shared[None])[0] < _ALIKE / 2:
-        shared = _straightened(shared[None])[0]  # or its noise would be added to every swimmer
-        is_found = members.sum() >= _LEAST_STILL
+    if _line_residuals(shared[None])[0] < _SAME_PATH / 2:
+        shared = _fit_lines(shared[None])[0]  # otherwise its noise would be added to every swimmer
+        is_found = members.sum() >= _MIN_OBJECTS
     else:
-        is_found = members.sum() >= max(_LEAST_STILL, _LEAST_SHAKEN * len(paths))
+        is_found = members.sum() >= max(_MIN_OBJECTS, _MIN_SHAKEN_FRACTION * len(paths))
     if not is_found:
-        current = _current(paths)
+        current = _find_current(paths)
         return None if current is None else np.array([0 * current, current])
 
-    current = _current(paths[~members] - shared)
+    current = _find_current(paths[~members] - shared)
     if current is None:
         return np.array([0 * shared, shared])
     return np.array(sorted([shared, shared + current], key=lambda path: np.square(path).sum()))
 
 
-def _current(paths: Floats) -> Floats | None:
-    """Find the straight (frames, 2) way that most of those go which move without a swing, at whatever speed."""
-    lines = _straightened(paths[_wobbles(paths) < _ALIKE])
-    ways = lines[:, -1] - lines[:, 0]
-    lines, ways = lines[length_of(ways) > 2 * JITTER], ways[length_of(ways) > 2 * JITTER]
-    if len(lines) < _LEAST_STILL:
+def _find_current(paths: Floats) -> Floats | None:
+    """Return the straight (frames, 2) path of the current, or None.
+
+    It is the median path of the objects that move without a swing, if most of them go in one direction.
+    """
+    lines = _fit_lines(paths[_line_residuals(paths) < _SAME_PATH])
+    displacements = lines[:, -1] - lines[:, 0]
+    is_moving = length_of(displacements) > 2 * JITTER
+    lines, displacements = lines[is_moving], displacements[is_moving]
+    if len(lines) < _MIN_OBJECTS:
         return None
-    directions = ways / length_of(ways)[:, None]
-    agree = directions @ directions.T > _LEAST_COSINE
+    directions = displacements / length_of(displacements)[:, None]
+    agree = directions @ directions.T > _MIN_COSINE
     members = agree[agree.sum(axis=1).argmax()]
-    return np.median(lines[members], axis=0) if members.sum() >= max(_LEAST_STILL, len(lines) / 2) else None
+    return np.median(lines[members], axis=0) if members.sum() >= max(_MIN_OBJECTS, len(lines) / 2) else None
 
 
-def _straightened(paths: Floats) -> Floats:
-    """Fit a straight line at an even speed to each of (objects, frames, 2) paths, whose means are 0."""
+def _fit_lines(paths: Floats) -> Floats:
+    """Fit a straight line at constant speed to each of the (objects, frames, 2) paths, whose means must be 0."""
     times = np.linspace(-1, 1, paths.shape[1])[:, None]
     return times * (paths * times).sum(axis=1, keepdims=True) / np.square(times).sum()
 
 
-def _wobbles(paths: Floats) -> Floats:
-    """Give the (objects,) median distances of paths from their straight lines."""
-    return np.median(length_of(paths - _straightened(paths)), axis=1)
+def _line_residuals(paths: Floats) -> Floats:
+    """Return the (objects,) median distances of the paths from their fitted lines."""
+    return np.median(length_of(paths - _fit_lines(paths)), axis=1)

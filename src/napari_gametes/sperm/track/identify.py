@@ -1,4 +1,4 @@
-"""Tell which tracks are of sperm, by all that was seen of each and by whether it swims. Lengths are in head lengths."""
+"""Decide which tracks are sperm, from their appearance over time and their motion. Lengths are in head lengths."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,76 +11,74 @@ from napari_gametes.vision.arrays import Floats, Integers
 from napari_gametes.vision.geometry import length_of
 
 # All are set by hand.
-_SWIM = 0.5  # the stray from which an object plainly swims
-_SWIM_LOGITS = 4.0  # what that adds to its odds
-_SPOTTER_LOOKS = 0.5  # all the spotter's sightings together count as so many of the finder's looks
-_PLAIN_FRAMES = 15  # with fewer sightings, an object has not shown that it swims
-_LEAST_SEEN = 0.3  # of its frames
-_ON_TOP = 0.2  # a track that stays this near a surer one is of the same cell
-_BESIDE = 1.0  # and so is a doubtful one that stays this near
-_BEHIND = 8.0  # or that trails a swimmer by up to this: its tail
-_KEEPING_PACE = 0.35  # of the swimmer's own stray, by which the two may differ
+_SWIMMING_DISTANCE = 0.5  # an object that departs this far from the drift clearly swims
+_SWIMMING_LOGIT = 4.0  # is added to the logit of such an object
+_REJECTED_LOGIT = -4.0
+_PIXEL_CLASSIFIER_WEIGHT = 0.5  # of its mean logit over all frames, where each of the finder's logits has weight 1
+_MIN_SWIMMING_DETECTIONS = 15  # with fewer, swimming counts proportionally less
+_MIN_DETECTED_FRACTION = 0.3  # of a track's frames
+_DUPLICATE_DISTANCE = 0.2  # a track that stays this near to a more head-like one belongs to the same cell
+_ATTACHED_DISTANCE = 1.0  # so does one that does not look like a head, and stays this near
+_TAIL_DISTANCE = 8.0  # or that trails a swimmer by up to this distance: its tail
+_TAIL_TOLERANCE = 0.35  # the fraction by which the displacements of a tail and its head may differ
 
 
 class Signs(NamedTuple):
-    """What speaks for an object being a sperm.
+    """The evidence that a tracked object is a sperm.
 
     Attributes
     ----------
-    by_looks : float
-        The logit that it is a head, were it still.
+    appearance : float
+        The logit that it is a head, without regard to its motion.
     swimming : float
-        From 0 for a still object to 1 for one that plainly swims.
+        From 0 for a still object to 1 for one that clearly swims.
     """
 
-    by_looks: float
+    appearance: float
     swimming: float
 
 
 def signs_of(track: Track, drift: Drift, head_length: float) -> Signs:
-    """Judge one object's looks and its motion."""
-    motion = np.interp(drift.stray(track) / head_length, (JITTER, _SWIM), (0, 1))
-    return Signs(_by_its_looks(track), float(motion * min(track.is_seen.sum() / _PLAIN_FRAMES, 1)))
+    """Score a track's appearance and its motion. `head_length` is in pixels."""
+    finder_logits = track.finder_logits[np.isfinite(track.finder_logits)]
+    total = float(finder_logits.sum() + _PIXEL_CLASSIFIER_WEIGHT * track.spot_logits[track.is_seen].mean())
+    appearance = total / (len(finder_logits) + _PIXEL_CLASSIFIER_WEIGHT)
+    motion = np.interp(drift.stray(track) / head_length, (JITTER, _SWIMMING_DISTANCE), (0, 1))
+    return Signs(appearance, float(motion * min(track.is_seen.sum() / _MIN_SWIMMING_DETECTIONS, 1)))
 
 
-def sperm_logits(tracks: Sequence[Track], signs: Sequence[Signs], head_length: float) -> Floats:
-    """Give the (tracks,) logits that each is of a sperm, and of no part of one that has another track."""
-    by_looks, swimming = np.array(signs).T
-    sightings = np.array([track.is_seen.sum() for track in tracks])
-    logits = by_looks + _SWIM_LOGITS * swimming
-    logits[sightings < _LEAST_SEEN * np.array(list(map(len, tracks)))] = -_SWIM_LOGITS
+def sperm_logits(tracks: Sequence[Track], evidence: Sequence[Signs], head_length: float) -> Floats:
+    """Return the (tracks,) logits that each track is a sperm. A second track on the same cell is rejected."""
+    appearance, swimming = np.array(evidence).T
+    detections = np.array([track.is_seen.sum() for track in tracks])
+    logits = appearance + _SWIMMING_LOGIT * swimming
+    logits[detections < _MIN_DETECTED_FRACTION * np.array(list(map(len, tracks)))] = _REJECTED_LOGIT
 
     kept: Integers = np.flatnonzero(logits > 0)
     spans = np.array([(tracks[row].start, tracks[row].stop) for row in kept]).reshape(-1, 2)
-    reach = np.array([(tracks[row].centres.min(axis=0), tracks[row].centres.max(axis=0)) for row in kept])
-    for place, row in enumerate(kept):
+    boxes = np.array([(tracks[row].centres.min(axis=0), tracks[row].centres.max(axis=0)) for row in kept])
+    for row, (low, high) in zip(kept, boxes, strict=True):
         track = tracks[row]
-        margin = head_length * (_BEHIND if by_looks[row] < 0 else _BESIDE)
-        shared = np.minimum(spans[:, 1], track.stop) - np.maximum(spans[:, 0], track.start)
-        is_near = ((reach[:, 0] < reach[place, 1] + margin) & (reach[:, 1] > reach[place, 0] - margin)).all(axis=1)
-        is_surer = (by_looks[kept] > by_looks[row]) & (sightings[kept] > sightings[row] / 2)
-        for other in kept[is_near & is_surer & (shared > len(track) / 2)]:
-            if _is_part_of(track, tracks[other], by_looks[row] < 0, head_length):
-                logits[row] = -_SWIM_LOGITS
-                break
+        looks_like_head = appearance[row] >= 0
+        margin = head_length * (_ATTACHED_DISTANCE if looks_like_head else _TAIL_DISTANCE)
+        shared_frames = np.minimum(spans[:, 1], track.stop) - np.maximum(spans[:, 0], track.start)
+        is_near = ((boxes[:, 0] < high + margin) & (boxes[:, 1] > low - margin)).all(axis=1)
+        is_better = (appearance[kept] > appearance[row]) & (detections[kept] > detections[row] / 2)
+        others = kept[is_near & is_better & (shared_frames > len(track) / 2)]
+        if any(_is_part_of(track, tracks[other], looks_like_head, head_length) for other in others):
+            logits[row] = _REJECTED_LOGIT
     return logits
 
 
-def _by_its_looks(track: Track) -> float:
-    """Average the finder's logits over all its looks at an object, and the spotter's over all frames."""
-    looks = track.finder_logits[np.isfinite(track.finder_logits)]
-    spotted = track.spot_logits[track.is_seen].mean()
-    return float(looks.sum() + _SPOTTER_LOOKS * spotted) / (len(looks) + _SPOTTER_LOOKS)
-
-
-def _is_part_of(track: Track, other: Track, is_doubtful: bool, head_length: float) -> bool:
-    own = track.between(other.start, other.stop).centres / head_length
-    others = other.between(track.start, track.stop).centres / head_length
-    distance = np.median(length_of(own - others))
-    if not is_doubtful:
-        return bool(distance < _ON_TOP)
-    if distance < _BESIDE:
+def _is_part_of(track: Track, other: Track, looks_like_head: bool, head_length: float) -> bool:
+    """Return whether `track` follows the same cell as `other`: its head again, something attached, or its tail."""
+    path = track.between(other.start, other.stop).centres / head_length
+    other_path = other.between(track.start, track.stop).centres / head_length
+    distance = np.median(length_of(path - other_path))
+    if looks_like_head:
+        return bool(distance < _DUPLICATE_DISTANCE)
+    if distance < _ATTACHED_DISTANCE:
         return True
-    own_way, others_way = own[-1] - own[0], others[-1] - others[0]
-    keeps_pace = length_of(own_way - others_way) < _KEEPING_PACE * length_of(others_way)
-    return bool(distance < _BEHIND and keeps_pace and (others - own).mean(axis=0) @ others_way > 0)
+    displacement, other_displacement = path[-1] - path[0], other_path[-1] - other_path[0]
+    keeps_pace = length_of(displacement - other_displacement) < _TAIL_TOLERANCE * length_of(other_displacement)
+    return bool(distance < _TAIL_DISTANCE and keeps_pace and (other_path - path).mean(axis=0) @ other_displacement > 0)
