@@ -10,6 +10,7 @@ from napari_gametes import GametesError
 from napari_gametes.learning.metrics import wilson_interval
 from napari_gametes.sperm.motility.summary import SampleMotility
 from napari_gametes.sperm.track.edits import cut_correction, join_correction, label_correction
+from napari_gametes.study.groups.dilution import Dilution
 
 RATE = 50
 
@@ -157,11 +158,12 @@ def test_a_sample_pools_its_videos_and_counts_a_copy_once():
     assert row["concentration_million_ml"] == pytest.approx(4 / 3.2)
 
 
-@pytest.mark.parametrize(("typed", "factor"), [("", 2), ("10", 10), ("2,5", 2.5), ("20x", 20), ("1:10", np.nan)])
-def test_a_sheet_gives_a_sample_its_dilution(typed, factor):
-    row = SampleMotility("a", [motility_of(still(8), RATE, chamber_depth=20, dilution=2)], typed).row
+@pytest.mark.parametrize("dilution", [None, Dilution(10), Dilution(np.nan, "it was forgotten.")])
+def test_a_samples_own_dilution_wins_over_the_setting(dilution):
+    row = SampleMotility("a", [motility_of(still(8), RATE, chamber_depth=20, dilution=2)], dilution).row
+    factor = dilution.factor if dilution else 2
     assert row["concentration_million_ml"] == pytest.approx(2.5 * factor, nan_ok=True)
-    assert ("no plain factor" in row["note"]) == np.isnan(factor)
+    assert ("No concentration: it was forgotten." in row["note"]) == np.isnan(factor)
 
 
 def test_a_region_counts_its_own_cells_in_its_own_area():

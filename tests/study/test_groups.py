@@ -137,6 +137,42 @@ def test_a_sheet_reads_the_same_in_each_encoding_that_excel_saves(tmp_path, enco
     assert Sheet.read(path).applied_to(["A"]).details == {"A": {"group": group}}
 
 
+def dilutions_in(tmp_path, text, default=1):
+    groups = sheet_of(tmp_path, text).applied_to(["A", "B", "unlisted"])
+    return [groups.dilution_of(sample, default) for sample in ("A", "B", "unlisted")]
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["dilution", "Dilution factor", "DILUTION (x)", "dil.", "DF", "fold-dilution", "Verdünnungsfaktor", "Dilución"],
+)
+@pytest.mark.parametrize("text", ["sample;group;{}\nA;a;12,5\nB;b;", "sample;{}\nA;12.5x\nB;"])
+def test_a_sample_that_the_sheet_gives_no_dilution_has_none(tmp_path, header, text):
+    given, empty, unlisted = dilutions_in(tmp_path, text.format(header))
+    assert given.factor == 12.5 and not empty.is_known and not unlisted.is_known and "not this one" in empty.problem
+    assert [each.factor for each in dilutions_in(tmp_path, text.format(header), default=2)] == [12.5, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("columns", "values", "problem"),
+    [
+        ("dilution", "1:10", "'1:10' is not a factor"),
+        ("Dilution (1:x)", "10", "'1:10' is not a factor"),
+        ("dilution;DF", "10;20", "disagree"),
+        ("final dilution", "10", "may be the dilution"),
+    ],
+)
+def test_an_ambiguous_dilution_is_not_guessed(tmp_path, columns, values, problem):
+    dilution, *_ = dilutions_in(tmp_path, f"sample;group;{columns}\nA;a;{values}")
+    assert not dilution.is_known and problem in dilution.problem
+
+
+def test_dilutions_are_expected_only_of_a_sheet_that_gives_some(tmp_path):
+    for text in ("sample,group\nA,a", "sample,group,dilution\nA,a,", "sample,group,dilution medium\nA,a,BTS"):
+        assert [each.factor for each in dilutions_in(tmp_path, text)] == [1, 1, 1]
+    assert not dilutions_in(tmp_path, "sample,group,dilution\nA,a,\nof another study,b,10")[0].is_known
+
+
 def test_editing_keeps_all_that_was_not_edited(tmp_path):
     samples = ["A", "B"]
     sheet = sheet_of(tmp_path, "sample,group,date\na,x,=1\nlater,y,").edited(samples, {"B": {"animal": "2"}})

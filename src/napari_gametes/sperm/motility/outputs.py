@@ -16,9 +16,10 @@ from napari_gametes.sperm.motility.classes import cut_offs_in_words
 from napari_gametes.sperm.motility.columns import MOTILITY, MOTILITY_SAMPLES, SHARES, TRACK_POINTS
 from napari_gametes.sperm.motility.report import method_of, motility_pages, pictures_of
 from napari_gametes.sperm.motility.result import VideoResult
-from napari_gametes.sperm.motility.summary import DILUTION, QUANTITIES, SampleMotility, distinct_rates, figures_in_words
+from napari_gametes.sperm.motility.summary import QUANTITIES, SampleMotility, distinct_rates, figures_in_words
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.groups.comparison import COMPARISON, Comparison
+from napari_gametes.study.groups.names import listed
 from napari_gametes.study.groups.sheet import Groups, samples_of
 from napari_gametes.study.limits import limits_on, with_limits
 from napari_gametes.study.outputs import BatchResult, StudyFacts, finish_outputs, open_tables, with_sheet_and_limits
@@ -49,7 +50,7 @@ def planned_files(folder: ResultsFolder, run: Run) -> set[Path]:
 
 def sample_of_videos(name: str, results: Sequence[VideoResult], groups: Groups, failed_files: int) -> SampleMotility:
     """Sum a sample up, with any dilution that the sheet gives it."""
-    return SampleMotility(name, results, groups.details.get(name, {}).get(DILUTION, ""), failed_files)
+    return SampleMotility(name, results, groups.dilution_of(name, results[0].settings.dilution), failed_files)
 
 
 def compare_motility(groups: Groups, rows: Sequence[Row]) -> Comparison:
@@ -117,7 +118,12 @@ def write_motility(
         comparison=compare_motility(groups, rows),
         pages=motility_pages(samples, settings),
         method=method_of(settings),
-        remarks=[f"Cut-offs: {cut_offs_in_words(settings)}.", *_on_frame_rates(rows), *on_other_limits],
+        remarks=[
+            f"Cut-offs: {cut_offs_in_words(settings)}.",
+            *_on_frame_rates(rows),
+            *_on_dilutions(rows),
+            *on_other_limits,
+        ],
     )
     return finish_outputs(folder, run, study, errors, store, unplaced, progress, MotilityBatchResult)
 
@@ -137,6 +143,11 @@ def _cell_counts(row: Row) -> dict[str, tuple[int, int]]:
     judged = row["cells_judged"]
     names = [share.columns[0].name for share in SHARES] if judged else []
     return {name: (round(row[name] / 100 * judged), round(judged)) for name in names}
+
+
+def _on_dilutions(rows: Sequence[Row]) -> list[str]:
+    unknown = [row["sample"] for row in rows if pd.isna(row["dilution"])]
+    return [f"Samples with no usable dilution, and so no concentration: {listed(unknown)}."] if unknown else []
 
 
 def _on_frame_rates(rows: Sequence[Row]) -> list[str]:

@@ -1,6 +1,5 @@
 """What the videos of one sample add up to."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,13 +23,11 @@ from napari_gametes.sperm.motility.trust import is_same_rate
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.study.groups.cell_values import CellValues
 from napari_gametes.study.groups.comparison import Quantity
+from napari_gametes.study.groups.dilution import Dilution
 from napari_gametes.study.groups.names import listed
 from napari_gametes.study.summary import share_in_words
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import length_of
-
-DILUTION = "dilution"
-"""The column of a sheet that gives each sample its own."""
 
 QUANTITIES = (
     Quantity(CONCENTRATION.name, CONCENTRATION.name, f"Concentration ({CONCENTRATION.unit})"),
@@ -39,7 +36,6 @@ QUANTITIES = (
 """What groups are compared by, beside the shares."""
 
 _MILLIONS_A_ML = 1e6  # of one cell in a cubic micrometre
-_PLAIN_NUMBER = re.compile(r"([1-9][0-9]{0,3}(?:[.,][0-9]{1,2})?) ?[x×]?", re.IGNORECASE)  # noqa: RUF001
 _MOST_PLOTTED = 1000  # cells of a sample
 
 
@@ -52,15 +48,15 @@ class SampleMotility:
     name : str
     results : sequence of VideoResult
         At least one.
-    typed_dilution : str
-        What the sheet says of its dilution, if anything.
+    dilution : Dilution, optional
+        From the sheet. By default, the settings' dilution applies.
     failed_files : int
         Those of its files that are missing from the results, wholly or in part.
     """
 
     name: str
     results: Sequence[VideoResult]
-    typed_dilution: str = ""
+    dilution: Dilution | None = None
     failed_files: int = 0
 
     @cached_property
@@ -76,7 +72,7 @@ class SampleMotility:
             "cells_in_view": sum(result.cells_in_view for result in self._distinct),
             "cells_judged": judged,
             CONCENTRATION.name: self._concentration(),
-            DILUTION: self._dilution,
+            "dilution": self._dilution.factor,
             "drift_um_s": self._drift(),
             "reviewed": sum(each.is_reviewed for result in self._distinct for each in result.followed),
             "unreliable": not self.is_reliable,
@@ -124,12 +120,8 @@ class SampleMotility:
         return distinct_rates([result.timed.frame_rate or np.nan for result in self.results])
 
     @property
-    def _dilution(self) -> float:
-        """Give NaN for such as 1:10, which is tenfold in one laboratory and elevenfold in the next."""
-        if not self.typed_dilution:
-            return self._settings.dilution
-        match = _PLAIN_NUMBER.fullmatch(self.typed_dilution.strip())
-        return float(match[1].replace(",", ".")) if match else np.nan
+    def _dilution(self) -> Dilution:
+        return self.dilution or Dilution(self._settings.dilution)
 
     def _weights_of(self, share: Share) -> Floats:
         return self._windows["weight"] * np.isin(self._windows["motility"], share.answer)
@@ -141,7 +133,9 @@ class SampleMotility:
         if not (area and settings.chamber_depth and self.is_reliable):
             return np.nan
         cells = sum(result.cells_in_view for result in calibrated)
-        return cells / (area * settings.chamber_depth) * _MILLIONS_A_ML * self._dilution * settings.chamber_factor
+        return (
+            cells / (area * settings.chamber_depth) * _MILLIONS_A_ML * self._dilution.factor * settings.chamber_factor
+        )
 
     def _drift(self) -> float:
         speeds = []
@@ -167,11 +161,8 @@ class SampleMotility:
             sentences.append(f"Its videos have {rates} frames a second, and VCL rises with the frame rate.")
         if self._settings.chamber_depth is None:
             sentences.append("Without the chamber's depth there is no concentration.")
-        elif np.isnan(self._dilution):
-            sentences.append(
-                f"No concentration: the sheet's dilution '{self.typed_dilution}' is no plain factor. "
-                "Write 10 for one part in ten."
-            )
+        elif not self._dilution.is_known:
+            sentences.append(f"No concentration: {self._dilution.problem}")
         if self._settings.region:
             sentences.append("Only the cells in the region are counted.")
         if copies := len(self.results) - len(self._distinct):
@@ -194,7 +185,7 @@ def figures_in_words(row: Row) -> list[str]:
     """Write the main figures of a row of samples.csv, as far as it has them."""
     figures = [f"{row['cells_in_view']:.0f} cells in view", *(share_in_words(share, row) for share in SHARES)]
     if np.isfinite(row[CONCENTRATION.name]):
-        figures.append(f"{row[CONCENTRATION.name]:.1f} {CONCENTRATION.unit} (dilution {row[DILUTION]:g})")
+        figures.append(f"{row[CONCENTRATION.name]:.1f} {CONCENTRATION.unit} (dilution {row['dilution']:g})")
     if np.isfinite(row["frame_rate_hz"]):
         figures.append(f"at {row['frame_rate_hz']:.4g} frames a second")
     return list(filter(None, figures))

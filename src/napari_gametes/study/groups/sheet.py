@@ -13,6 +13,7 @@ from napari_gametes.core.errors import InputError
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.read_table import read_table
 from napari_gametes.io.tables import csv_text
+from napari_gametes.study.groups.dilution import Dilution, Dilutions, dilution_columns
 from napari_gametes.study.groups.names import (
     SampleNames,
     as_label,
@@ -55,11 +56,11 @@ class Sheet:
 
     @classmethod
     def read(cls, path: str | Path) -> Self:
-        """Read a CSV or .xlsx file that has the columns `sample` and `group`, and at least one row."""
+        """Read a CSV or .xlsx file that has the columns `sample` and `group` or a dilution, and at least one row."""
         path = Path(path)
         if not path.is_file():
             raise InputError(f"There is no sheet {path}.")
-        sheet = cls.from_table(read_table(path, [SAMPLE.name, GROUP]), str(path))
+        sheet = cls.from_table(_read_sheet_table(path), str(path))
         if not sheet:
             raise InputError(f"{path} lists no sample below its header.")
         return sheet
@@ -156,7 +157,9 @@ class Sheet:
             else:
                 first_lines.setdefault(meant[0], line)
         ungrouped = [sample for sample in dict.fromkeys(samples) if not details.get(sample, {}).get(GROUP)]
-        groups = Groups(self.columns, details, list(dict.fromkeys(strangers)), ungrouped, remarks)
+        groups = Groups(
+            self.columns, details, list(dict.fromkeys(strangers)), ungrouped, remarks, Dilutions(rows.values())
+        )
         if len(groups.names) > MAX_GROUPS:
             raise InputError(f"{self.name} has {len(groups.names)} groups. At most {MAX_GROUPS} can be compared.")
         return groups
@@ -208,6 +211,8 @@ class Groups:
         The samples that it lacks, or gives no group.
     remarks : sequence of str
         What was assumed in reading it.
+    dilutions : Dilutions
+        How the sheet states dilutions, if it does.
     """
 
     columns: tuple[str, ...] = ()
@@ -215,11 +220,16 @@ class Groups:
     strangers: Sequence[str] = ()
     ungrouped: Sequence[str] = ()
     remarks: Sequence[str] = ()
+    dilutions: Dilutions = field(default_factory=Dilutions, compare=False)
 
     @property
     def names(self) -> list[str]:
         """The groups that have a sample, in the sheet's order."""
         return list(dict.fromkeys(row[GROUP] for row in self.details.values() if row[GROUP]))
+
+    def dilution_of(self, sample: str, default: float) -> Dilution:
+        """Return a sample's dilution, given the `default` from the settings."""
+        return self.dilutions.read(self.details.get(sample, {}), default)
 
     def members(self, group: str) -> list[str]:
         """List a group's samples."""
@@ -230,7 +240,10 @@ class Groups:
         sentences = []
         for words, names in (
             ("In the sheet, but not among the samples", self.strangers),
-            ("Samples that the sheet puts in no group, and that are not compared", self.ungrouped),
+            (
+                "Samples that the sheet puts in no group, and that are not compared",
+                self.ungrouped if self.names else (),
+            ),
         ):
             if names:
                 sentences.append(f"{words}: {listed(names, most=None) if in_full else listed(names)}.")
@@ -256,6 +269,17 @@ class Groups:
                 header = f"sheet_{header}"
             headers[column] = header
         return headers
+
+
+def _read_sheet_table(path: Path) -> pd.DataFrame:
+    """Read a sheet's file. One that gives dilutions needs no column of groups."""
+    try:
+        return read_table(path, [SAMPLE.name, GROUP])
+    except InputError:
+        table = read_table(path, [SAMPLE.name])
+        if not dilution_columns(table.columns):
+            raise
+        return table.assign(**{GROUP: ""})
 
 
 def samples_of(sources: Iterable[Source]) -> list[str]:
