@@ -10,9 +10,9 @@ WINDOWS_EPOCH = 116_444_736_000_000_000  # 1970, in the tenths of a microsecond 
 
 
 def lif_image(pixels, axes, name="Image", size=0.25, stamps=(), padding=0):
-    """An image's description and bytes. Colour (S) is stored blue first, and each row may end in spare pixels."""
+    """Return an image's XML element and bytes. Colour (S) is stored as BGR, and each row may end in padding."""
     shape = dict(zip(axes, pixels.shape, strict=True))
-    spare = [(0, padding if letter == "X" else 0) for letter in axes]
+    spare = [(0, padding if code == "X" else 0) for code in axes]
     stored = np.ascontiguousarray(np.pad(pixels[..., ::-1] if "S" in axes else pixels, spare))
     strides = dict(zip(axes, stored.strides, strict=True))
     element = Element("Element", Name=name)
@@ -31,10 +31,10 @@ def lif_image(pixels, axes, name="Image", size=0.25, stamps=(), padding=0):
         stated |= dict.fromkeys(["Min", "Max", "IsLUTInverted", "BitInc"], 0)
         SubElement(channels, "ChannelDescription", {key: str(value) for key, value in stated.items()})
     dimensions = SubElement(description, "Dimensions")
-    for letter in LIF_AXES.keys() & shape.keys():
-        step, unit = (0.5, "s") if letter == "T" else (size * 1e-6, "m")
-        stated = {"DimID": LIF_AXES[letter], "NumberOfElements": shape[letter], "Length": step * (shape[letter] - 1)}
-        stated |= {"Origin": 0, "Unit": unit, "BitInc": 0, "BytesInc": strides[letter]}
+    for code in LIF_AXES.keys() & shape.keys():
+        step, unit = (0.5, "s") if code == "T" else (size * 1e-6, "m")
+        stated = {"DimID": LIF_AXES[code], "NumberOfElements": shape[code], "Length": step * (shape[code] - 1)}
+        stated |= {"Origin": 0, "Unit": unit, "BitInc": 0, "BytesInc": strides[code]}
         SubElement(dimensions, "DimensionDescription", {key: str(value) for key, value in stated.items()})
     if len(stamps):
         SubElement(image, "TimeStampList").text = " ".join(f"{WINDOWS_EPOCH + round(s * 1e7):x}" for s in stamps)

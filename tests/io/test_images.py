@@ -10,51 +10,51 @@ from napari_gametes.core.picture import to_grey
 from napari_gametes.io.discovery import find_sources
 from napari_gametes.vision.pixels import standardize
 
-PICTURE = np.add.outer(np.arange(40) * 3, np.arange(60) * 2).astype(np.uint8)
-RGB = np.dstack([PICTURE] * 3)
-STACK = np.array([PICTURE + offset for offset in range(6)])
+IMAGE = np.add.outer(np.arange(40) * 3, np.arange(60) * 2).astype(np.uint8)
+RGB = np.dstack([IMAGE] * 3)
+STACK = np.array([IMAGE + offset for offset in range(6)])
 
 
-def turned(path):
+def write_rotated(path):
     exif = Image.Exif()
     exif[274] = 6
-    Image.fromarray(np.rot90(PICTURE)).save(path, exif=exif, quality=98)
+    Image.fromarray(np.rot90(IMAGE)).save(path, exif=exif, quality=98)
 
 
 WRITERS = {
-    "grey.png": lambda path: Image.fromarray(PICTURE).save(path),
+    "grey.png": lambda path: Image.fromarray(IMAGE).save(path),
     "é 精子 .PNG": lambda path: Image.fromarray(RGB).convert("RGBA").save(path),
-    "alpha.png": lambda path: Image.fromarray(PICTURE).convert("LA").save(path),
+    "alpha.png": lambda path: Image.fromarray(IMAGE).convert("LA").save(path),
     "palette.png": lambda path: Image.fromarray(RGB).quantize(256).save(path),
-    "deep.png": lambda path: Image.fromarray(PICTURE.astype(np.uint16) * 16).save(path),
+    "deep.png": lambda path: Image.fromarray(IMAGE.astype(np.uint16) * 16).save(path),
     "deep rgb.png": lambda path: imagecodecs.imwrite(path, RGB.astype(np.uint16) * 16),
     "rgb.bmp": lambda path: Image.fromarray(RGB).save(path),
     "good.JPG": lambda path: Image.fromarray(RGB).save(path, quality=98),
     "really a png.jpg": lambda path: Image.fromarray(RGB).save(path, "PNG"),
-    "exif.jpg": turned,
-    "exif.tif": lambda path: tifffile.imwrite(path, np.rot90(PICTURE), extratags=[(274, "H", 1, 6)]),
+    "exif.jpg": write_rotated,
+    "exif.tif": lambda path: tifffile.imwrite(path, np.rot90(IMAGE), extratags=[(274, "H", 1, 6)]),
     "lzw.tif": lambda path: tifffile.imwrite(path, RGB, compression="lzw"),
     "planar.tif": lambda path: tifffile.imwrite(
         path, RGB.transpose(2, 0, 1), photometric="rgb", planarconfig="separate"
     ),
-    "big.tiff": lambda path: tifffile.imwrite(path, PICTURE / 255, bigtiff=True),
-    "motorola.tif": lambda path: tifffile.imwrite(path, PICTURE.astype(np.uint16) * 16, byteorder=">"),
-    "white.tif": lambda path: tifffile.imwrite(path, 255 - PICTURE, photometric="miniswhite"),
+    "big.tiff": lambda path: tifffile.imwrite(path, IMAGE / 255, bigtiff=True),
+    "motorola.tif": lambda path: tifffile.imwrite(path, IMAGE.astype(np.uint16) * 16, byteorder=">"),
+    "white.tif": lambda path: tifffile.imwrite(path, 255 - IMAGE, photometric="miniswhite"),
     "palette.tif": lambda path: tifffile.imwrite(
-        path, 255 - PICTURE, colormap=np.tile(np.arange(256, dtype=np.uint16)[::-1] * 257, (3, 1))
+        path, 255 - IMAGE, colormap=np.tile(np.arange(256, dtype=np.uint16)[::-1] * 257, (3, 1))
     ),
-    "imagej.tif": lambda path: tifffile.imwrite(path, PICTURE, imagej=True),
-    "one.ome.tif": lambda path: tifffile.imwrite(path, PICTURE[None, None], metadata={"axes": "TCYX"}),
+    "imagej.tif": lambda path: tifffile.imwrite(path, IMAGE, imagej=True),
+    "one.ome.tif": lambda path: tifffile.imwrite(path, IMAGE[None, None], metadata={"axes": "TCYX"}),
 }
 
 
 @pytest.mark.parametrize("name", WRITERS)
-def test_every_format_gives_the_same_picture(name, tmp_path):
+def test_every_format_gives_the_same_image(name, tmp_path):
     WRITERS[name](tmp_path / name)
     with open_frames(tmp_path / name) as frames:
-        (picture,) = frames
-        assert picture.shape == frames.shape and frames.pixel_size is None
-    np.testing.assert_allclose(standardize(to_grey(picture)), standardize(to_grey(PICTURE)), atol=0.04)
+        (image,) = frames
+        assert image.shape == frames.shape and frames.pixel_size is None
+    np.testing.assert_allclose(standardize(to_grey(image)), standardize(to_grey(IMAGE)), atol=0.04)
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_every_format_gives_the_same_picture(name, tmp_path):
     ],
 )
 def test_pixel_size(options, size, tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", PICTURE, **options)
+    tifffile.imwrite(tmp_path / "a.tif", IMAGE, **options)
     with open_frames(tmp_path / "a.tif") as frames:
         assert frames.pixel_size == pytest.approx(size)
 
@@ -94,7 +94,7 @@ def test_channels_are_not_frames(kind, tmp_path):
         assert frames.is_video and (np.array(list(frames)) == STACK[1::2]).all()
 
 
-def test_an_unnamed_short_axis_asks_what_it_is(tmp_path):
+def test_a_short_unnamed_axis_needs_the_stack_setting(tmp_path):
     tifffile.imwrite(path := tmp_path / "a.tif", STACK[:3], photometric="minisblack")
     with pytest.raises(InputError, match="--stack frames"):
         open_frames(path)
@@ -127,7 +127,7 @@ def test_broken_files_name_their_cause(name, tmp_path):
         {"compression": "zlib", "metadata": None},
     ],
 )
-def test_a_truncated_stack_is_never_taken_for_a_whole_one(kind, tmp_path):
+def test_a_truncated_stack_is_reported(kind, tmp_path):
     tifffile.imwrite(
         path := tmp_path / "a.tif", np.random.default_rng(0).integers(0, 255, (20, 40, 60), np.uint8), **kind
     )
@@ -142,7 +142,7 @@ def test_a_huge_image_is_refused_before_it_is_decoded(tmp_path):
         open_frames(tmp_path / "a.png")
 
 
-def test_discovery_passes_over_clutter_and_groups_samples(tmp_path):
+def test_discovery_skips_other_files_and_groups_samples(tmp_path):
     for name in (
         "a/b7_10.png",
         "a/b7_2.PNG",
@@ -181,13 +181,13 @@ def test_a_channel_picks_a_colour_or_is_refused(name, tmp_path):
         np.testing.assert_array_equal(frames.picture(0).planes[0], rgb)
     with pytest.raises(InputError, match="no channel 3"):
         open_frames(path, channel=3)
-    Image.fromarray(PICTURE).save(path)
+    Image.fromarray(IMAGE).save(path)
     with pytest.raises(InputError, match="is grey"):
         open_frames(path, channel=1)
 
 
 @pytest.mark.parametrize(("name", "mode"), [("a.jpg", "CMYK"), ("a.jpg", "YCbCr"), ("a.png", "P"), ("a.bmp", "P")])
-def test_inks_and_palettes_of_two_colours_give_rgb(name, mode, tmp_path):
+def test_cmyk_ycbcr_and_two_colour_palettes_become_rgb(name, mode, tmp_path):
     rgb = np.full((32, 32, 3), (204, 51, 0), np.uint8)
     rgb[16:] = (0, 102, 153)
     image = Image.fromarray(rgb).quantize(2) if mode == "P" else Image.fromarray(rgb).convert(mode)
@@ -198,12 +198,12 @@ def test_inks_and_palettes_of_two_colours_give_rgb(name, mode, tmp_path):
 
 @pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.bmp", "a.tif"])
 def test_unequal_resolutions_give_a_shape_but_no_size(name, tmp_path):
-    Image.fromarray(PICTURE).save(tmp_path / name, dpi=(300, 150))
+    Image.fromarray(IMAGE).save(tmp_path / name, dpi=(300, 150))
     with open_frames(tmp_path / name) as frames:
         assert (frames.read(0).shape, frames.pixel_size) == ((80, 60), None)
 
 
-def test_the_further_frames_of_an_animated_png_are_named(tmp_path):
+def test_an_animated_png_notes_its_skipped_frames(tmp_path):
     first, *others = map(Image.fromarray, STACK)
     first.save(tmp_path / "a.png", save_all=True, append_images=others)
     with open_frames(tmp_path / "a.png") as frames:

@@ -1,4 +1,4 @@
-"""A picture keeps what its file knew."""
+"""A `Picture` keeps its file's metadata."""
 
 import av
 import numpy as np
@@ -26,7 +26,7 @@ def noise(*leading, samples=(), dtype=np.uint8):
 
 
 def checked_pictures(frames):
-    """Every picture, once it is shown that they hold each frame once, and agree with `read` and `picture`."""
+    """Return every `Picture`, after checking that they cover each frame once and agree with `read` and `picture`."""
     pictures = list(frames.pictures())
     assert sorted(frame for picture in pictures for frame in picture.frames) == list(range(len(frames)))
     for picture in pictures:
@@ -50,7 +50,7 @@ def test_frames_of_an_array_need_only_a_count_a_shape_and_a_reader():
 
 @pytest.mark.parametrize("name", ["a.png", "a.tif"])
 @pytest.mark.parametrize(("samples", "channels"), [((), GREY), ((3,), COLOUR), ((4,), COLOUR)])
-def test_one_picture_keeps_its_colour_and_outlives_its_file(name, samples, channels, tmp_path):
+def test_a_single_image_keeps_its_colour_and_stays_valid_after_closing(name, samples, channels, tmp_path):
     pixels = noise(samples=samples)
     Image.fromarray(pixels).save(tmp_path / name)
     with open_frames(tmp_path / name) as frames:
@@ -100,7 +100,7 @@ def test_a_hyperstack_keeps_its_channels_planes_times_and_calibration(options, t
 def test_planes_are_found_in_any_order_of_axes(order, sizes, tmp_path_factory):
     times, depths, channels = sizes
     stack = noise(times, depths, channels)
-    stored = stack.transpose(*["TZC".index(letter) for letter in order], 3, 4)
+    stored = stack.transpose(*["TZC".index(code) for code in order], 3, 4)
     path = tmp_path_factory.mktemp("axes") / "a.ome.tif"
     tifffile.imwrite(path, stored, photometric="minisblack", metadata={"axes": "".join(order) + "YX"})
     with open_frames(path, channel=channels - 1) as frames:
@@ -138,7 +138,7 @@ def test_imagejs_rgb_stack_is_colour_unless_a_channel_is_chosen(tmp_path):
     np.testing.assert_array_equal(as_colour.planes, as_channels.planes)
 
 
-def test_of_channels_in_colour_the_chosen_ones_colour_is_kept(tmp_path):
+def test_only_the_chosen_one_of_several_rgb_channels_is_read(tmp_path):
     stack = noise(2, samples=(3,))
     tifffile.imwrite(tmp_path / "a.ome.tif", stack, photometric="rgb", metadata={"axes": "CYXS"})
     with open_frames(tmp_path / "a.ome.tif", channel=1) as frames:
@@ -167,22 +167,22 @@ def test_plane_spacing(resolution, metadata, spacing, tmp_path):
         assert frames.picture(1).plane_spacing == pytest.approx(spacing)
 
 
-def test_a_focal_plane_is_read_only_when_it_is_asked_for():
-    asked = []
+def test_focal_planes_are_read_on_demand():
+    reads = []
 
     def read(index):
-        asked.append(index[0])
+        reads.append(index[0])
         return noise()
 
     scene = Scene(Axes("ZYX", (5000, HEIGHT, WIDTH), "auto", None), read)
     (picture,) = frames_from_scenes([scene]).pictures()
     assert len(picture.planes) == 5000 and len(picture.planes[10:20]) == 10
-    assert asked == []
+    assert reads == []
     picture.grey(4321)
-    assert asked == [4321]
+    assert reads == [4321]
 
 
-def test_scenes_follow_each_other_and_keep_their_own_calibration():
+def test_concatenated_scenes_keep_their_own_calibration():
     first_stack = noise(2)
     second_stack = noise(5)[2:]
     first = Scene(Axes("ZYX", first_stack.shape, "auto", None), first_stack.__getitem__, Calibration(2))
@@ -225,7 +225,7 @@ def test_a_video_keeps_its_times_and_its_colour_unless_grey_is_asked_for(tmp_pat
     np.testing.assert_array_equal(picture.planes[0], decoders_grey)
 
 
-def test_a_folder_gives_each_files_picture(tmp_path):
+def test_a_folder_keeps_each_files_metadata(tmp_path):
     stack = noise(3, 2)
     options = IMAGEJ | {"metadata": {"axes": "CYX", "Labels": ["DAPI", "FITC"], "unit": "um"}}
     for number, channels in zip((1, 2, 10), stack, strict=True):

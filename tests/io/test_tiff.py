@@ -1,4 +1,4 @@
-"""A TIFF file gives each of its pictures once, in the right colours and with its own calibration."""
+"""Each image of a TIFF file is read once, in the right colours and with its own calibration."""
 
 import struct
 from contextlib import suppress
@@ -64,7 +64,7 @@ def test_pages_of_any_sizes_are_read_in_order_with_their_own_calibration(pages, 
         assert (frames.problem, frames.is_video, frames.picture(0).remark) == ("", False, "")
 
 
-def test_pages_of_unequal_size_cannot_be_channels_so_nobody_is_asked(tmp_path):
+def test_pages_of_unequal_size_are_frames_without_asking(tmp_path):
     arrays = [noise(16, 24), noise(16, 24, seed=1), noise(20, 24)]
     with open_frames(write_pages(tmp_path / "a.tif", *((each, {}) for each in arrays), metadata=None)) as frames:
         assert_frames(frames, arrays)
@@ -91,7 +91,7 @@ def test_positions_are_separate_time_series_of_their_own_lengths(tmp_path):
 @pytest.mark.parametrize("metadata", [None, {}])
 @pytest.mark.parametrize("is_marked", [True, False])
 @pytest.mark.parametrize("is_first", [True, False])
-def test_a_preview_is_no_picture(metadata, is_marked, is_first, tmp_path):
+def test_a_preview_is_skipped(metadata, is_marked, is_first, tmp_path):
     picture = field(300, 400, seed=0)
     pages = [(picture, {}), (np.dstack([picture[::5, ::5]] * 3), {"subfiletype": int(is_marked)})]
     with open_frames(
@@ -101,20 +101,20 @@ def test_a_preview_is_no_picture(metadata, is_marked, is_first, tmp_path):
         assert ("preview" in frames.picture(0).remark) != is_marked
 
 
-def test_another_field_at_half_the_size_is_no_preview(tmp_path):
+def test_another_field_at_half_the_size_is_not_a_preview(tmp_path):
     arrays = [field(300, 400, seed=0), field(300, 400, seed=1)[::2, ::2]]
     with open_frames(write_pages(tmp_path / "a.tif", *((each, {}) for each in arrays), metadata=None)) as frames:
         assert_frames(frames, arrays)
 
 
-def test_a_picture_below_its_preview_is_found(tmp_path):
+def test_an_image_in_a_sub_page_of_its_preview_is_found(tmp_path):
     picture = noise(64, 96)
     pages = [(picture[::4, ::4], {"subfiletype": 1, "subifds": 1}), (picture, {})]
     with open_frames(write_pages(tmp_path / "a.tif", *pages, metadata=None)) as frames:
         assert_frames(frames, [picture])
 
 
-def test_pages_that_the_description_omits_are_named(tmp_path):
+def test_pages_that_the_metadata_omits_are_reported(tmp_path):
     tifffile.imwrite(path := tmp_path / "a.ome.tif", noise(HEIGHT, WIDTH))
     tifffile.imwrite(path, noise(HEIGHT, WIDTH, seed=1), append="force", metadata=None, ome=False)
     with open_frames(path) as frames:
@@ -132,7 +132,7 @@ def test_other_colour_spaces_become_rgb(mode, compression, tmp_path):
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-def test_ycbcr_is_turned_as_rgb_is(orientation, tmp_path):
+def test_ycbcr_is_oriented_like_rgb(orientation, tmp_path):
     rgb = noise(HEIGHT, WIDTH, 3)
     tag = [(274, "H", 1, orientation)]
     tifffile.imwrite(tmp_path / "a.tif", rgb, extratags=tag)
@@ -167,7 +167,7 @@ def test_a_palette_of_one_bit_gives_its_two_colours(tmp_path):
         assert_frames(frames, [np.where(is_set[..., None], (0, 300, 0), 65535)])
 
 
-def test_two_values_a_pixel_are_channels(tmp_path):
+def test_two_values_per_pixel_are_channels(tmp_path):
     pair = noise(HEIGHT, WIDTH, 2)
     tifffile.imwrite(path := tmp_path / "a.tif", pair, planarconfig="contig", extrasamples=["unspecified"])
     with open_frames(path) as frames, open_frames(path, channel=1) as second:
@@ -262,7 +262,7 @@ def test_a_metamorph_stack_gives_its_planes_size_and_times(tmp_path):
 
 @pytest.mark.parametrize("orientation", [1, 6])
 @pytest.mark.parametrize(("across", "down"), [(0.2, 0.3), (0.3, 0.2)])
-def test_oblong_pixels_give_round_cells_and_a_mask_that_fits_the_file(across, down, orientation, tmp_path):
+def test_non_square_pixels_give_round_cells_and_a_mask_that_fits_the_file(across, down, orientation, tmp_path):
     y, x = np.indices((61, 81))
     disc = (np.hypot((x - 40) * across, (y - 30) * down) < 5).astype(np.uint8)
     metadata = {"PhysicalSizeX": across, "PhysicalSizeY": down}
@@ -294,16 +294,16 @@ def test_each_page_of_a_mask_keeps_its_size_and_calibration(tmp_path):
         assert [picture.pixel_size for picture in masks.pictures()] == pytest.approx(sizes)
 
 
-def write_linked(folder, images, axis, home, companion=False):
-    """Write (images, planes, height, width) pixels, where `home` gives the number of each plane's file."""
+def write_linked(folder, images, axis, file_of, companion=False):
+    """Write (images, planes, height, width) pixels, where `file_of` gives the number of each plane's file."""
     pages = {}
     described = ""
     for image, planes in enumerate(images):
-        sizes = " ".join(f'Size{letter}="{len(planes) if letter == axis else 1}"' for letter in "CZT")
+        sizes = " ".join(f'Size{code}="{len(planes) if code == axis else 1}"' for code in "CZT")
         described += f'<Image><Pixels DimensionOrder="XYCZT" SizeX="{WIDTH}" SizeY="{HEIGHT}" {sizes} '
         described += f'PhysicalSizeX="0.{image + 1}" TimeIncrement="2">'
         for plane, pixels in enumerate(planes):
-            file = home(image, plane)
+            file = file_of(image, plane)
             own = pages.setdefault(file, [])
             link = f'<UUID FileName="{file}.ome.tif">urn:uuid:{file}</UUID>'
             described += f'<TiffData IFD="{len(own)}" First{axis}="{plane}">{link}</TiffData>'
@@ -320,20 +320,20 @@ def write_linked(folder, images, axis, home, companion=False):
         )
 
 
-HOMES = {
-    "a file an image": lambda image, plane: image,
-    "a file a plane": lambda image, plane: 3 * image + plane,
-    "a file a step": lambda image, plane: plane,
+FILE_LAYOUTS = {
+    "one file per image": lambda image, plane: image,
+    "one file per plane": lambda image, plane: 3 * image + plane,
+    "one file per step": lambda image, plane: plane,
     "full files": lambda image, plane: (3 * image + plane) // 2,
 }
 
 
 @pytest.mark.parametrize("companion", [False, True])
 @pytest.mark.parametrize("axis", "CT")
-@pytest.mark.parametrize("home", HOMES)
-def test_linked_files_give_each_picture_once(home, axis, companion, tmp_path):
+@pytest.mark.parametrize("layout", FILE_LAYOUTS)
+def test_linked_files_give_each_image_once(layout, axis, companion, tmp_path):
     images = noise(2, 3, HEIGHT, WIDTH)
-    write_linked(tmp_path, images, axis, HOMES[home], companion)
+    write_linked(tmp_path, images, axis, FILE_LAYOUTS[layout], companion)
     for inputs in ([tmp_path], sorted(tmp_path.glob("*.tif"))):
         pictures = []
         for source in find_sources(inputs):
@@ -345,9 +345,9 @@ def test_linked_files_give_each_picture_once(home, axis, companion, tmp_path):
         assert (pictures[0].pixel_size, pictures[-1].pixel_size) == (0.1, 0.2)
 
 
-def test_one_part_of_a_linked_image_gives_the_whole_and_says_what_is_missing(tmp_path):
+def test_one_linked_file_opens_the_whole_image_and_reports_missing_planes(tmp_path):
     images = noise(1, 4, HEIGHT, WIDTH)
-    write_linked(tmp_path, images, "T", HOMES["a file a step"])
+    write_linked(tmp_path, images, "T", FILE_LAYOUTS["one file per step"])
     with open_frames(find_sources([tmp_path / "2.ome.tif"])[0].path) as frames:
         assert_frames(frames, images[0])
     (tmp_path / "0.ome.tif").unlink()
@@ -358,9 +358,9 @@ def test_one_part_of_a_linked_image_gives_the_whole_and_says_what_is_missing(tmp
         assert frames.times == [0, 4] and "Only 2 of an image's 4 planes" in frames.problem
 
 
-def test_renamed_linked_files_still_give_their_own_pictures(tmp_path):
+def test_renamed_linked_files_still_give_their_own_images(tmp_path):
     images = noise(2, 1, HEIGHT, WIDTH)
-    write_linked(tmp_path, images, "T", HOMES["a file an image"])
+    write_linked(tmp_path, images, "T", FILE_LAYOUTS["one file per image"])
     for number, planes in enumerate(images):
         with open_frames((tmp_path / f"{number}.ome.tif").rename(tmp_path / f"boar {number}.tif")) as frames:
             assert_frames(frames, planes)
@@ -368,7 +368,7 @@ def test_renamed_linked_files_still_give_their_own_pictures(tmp_path):
 
 def test_a_renamed_file_that_names_only_itself_keeps_its_axes(tmp_path):
     images = noise(1, 2, HEIGHT, WIDTH)
-    write_linked(tmp_path, images, "C", HOMES["a file an image"])
+    write_linked(tmp_path, images, "C", FILE_LAYOUTS["one file per image"])
     path = (tmp_path / "0.ome.tif").rename(tmp_path / "boar.tif")
     tifffile.tiffcomment(path, tifffile.tiffcomment(path).replace(' UUID="urn:uuid:0"', ""))
     with open_frames(path, channel=1) as frames:
@@ -376,8 +376,8 @@ def test_a_renamed_file_that_names_only_itself_keeps_its_axes(tmp_path):
         assert (frames.pixel_size, frames.picture(0).remark) == (0.1, "")
 
 
-def test_a_missing_companion_is_named(tmp_path):
-    write_linked(tmp_path, noise(1, 2, HEIGHT, WIDTH), "C", HOMES["a file a plane"], companion=True)
+def test_a_missing_companion_is_reported(tmp_path):
+    write_linked(tmp_path, noise(1, 2, HEIGHT, WIDTH), "C", FILE_LAYOUTS["one file per plane"], companion=True)
     (tmp_path / "set.companion.ome").unlink()
     with open_frames(tmp_path / "1.ome.tif") as frames:
         assert len(frames) == 1 and "missing file" in frames.picture(0).remark
@@ -398,7 +398,7 @@ def test_a_header_that_claims_billions_of_planes_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize("options", [{"imagej": True}, {"ome": True}, {"metadata": None, "compression": "zlib"}])
-def test_any_damage_gives_pictures_or_a_message(options, tmp_path):
+def test_any_damage_gives_images_or_a_message(options, tmp_path):
     tifffile.imwrite(path := tmp_path / "a.tif", np.zeros((6, 8, 8), np.uint8), **options)
     whole = np.frombuffer(path.read_bytes(), np.uint8)
     random = np.random.default_rng(0)
@@ -427,7 +427,7 @@ def test_any_damage_gives_pictures_or_a_message(options, tmp_path):
         ((6, 8, 8), {"imagej": True, "metadata": {"axes": "TYX"}, "truncate": True}),
     ],
 )
-def test_a_file_that_is_cut_anywhere_is_refused_or_says_so_or_has_every_pixel(shape, options, tmp_path, caplog):
+def test_truncation_at_any_byte_never_loses_pixels_silently(shape, options, tmp_path, caplog):
     caplog.set_level("CRITICAL", "tifffile")  # as programs do that silence it
     tifffile.imwrite(path := tmp_path / "a.tif", noise(*shape), **options)
     whole = path.read_bytes()
@@ -443,7 +443,7 @@ def test_a_file_that_is_cut_anywhere_is_refused_or_says_so_or_has_every_pixel(sh
 
 
 @pytest.mark.parametrize("options", [{"compression": "lzw"}, {"compression": "packbits", "tile": (32, 32)}])
-def test_a_strip_or_tile_that_decodes_short_is_not_padded(options, tmp_path):
+def test_an_incomplete_strip_or_tile_is_not_padded(options, tmp_path):
     tifffile.imwrite(path := tmp_path / "a.tif", np.full((64, 64), 200, np.uint8), **options)
     with tifffile.TiffFile(path, mode="r+b") as file:
         lengths = file.pages.first.tags["TileByteCounts" if "tile" in options else "StripByteCounts"]
@@ -461,7 +461,7 @@ def test_raw_data_whose_length_is_overstated_still_opens(tmp_path):
 
 
 @pytest.mark.parametrize("compression", [None, "lzw"])
-def test_an_imagej_stack_with_too_few_pages_says_so_but_one_plane_saved_from_it_is_whole(compression, tmp_path):
+def test_an_imagej_stack_with_too_few_pages_is_truncated_unless_it_has_only_one(compression, tmp_path):
     planes = noise(6, HEIGHT, WIDTH)
     described = {"description": "ImageJ=1.53\nimages=8\nframes=8\n"}
     for count in (6, 1):

@@ -1,4 +1,4 @@
-"""CZI, LIF and ND2 files give all their pictures, with their colour, sizes and times."""
+"""All images of CZI, LIF and ND2 files are read, with their colours, sizes and times."""
 
 import struct
 import sys
@@ -26,10 +26,10 @@ def assert_frames(frames, expected):
 
 
 def write_czi(path, planes, **metadata):
-    """Write (pixels, scene, place) triples, with each scene somewhere else on the stage."""
+    """Write (pixels, scene, coordinates) triples, with each scene somewhere else on the stage."""
     with pytest.importorskip("pylibCZIrw.czi").create_czi(str(path)) as file:
-        for pixels, scene, place in planes:
-            file.write(np.atleast_3d(pixels), plane=place, scene=scene, location=(100 * scene, 0))
+        for pixels, scene, coordinates in planes:
+            file.write(np.atleast_3d(pixels), plane=coordinates, scene=scene, location=(100 * scene, 0))
         file.write_metadata(**({"scale_x": 0.25e-6, "scale_y": 0.25e-6} | metadata))
     return path
 
@@ -53,7 +53,7 @@ def test_a_colour_czi_is_red_green_and_blue(tmp_path):
         assert_frames(red, [rgb[..., 0]])
 
 
-def test_a_czi_stays_open_while_only_its_read_is_held(tmp_path):
+def test_a_czi_stays_open_while_only_its_read_function_is_referenced(tmp_path):
     with pytest.importorskip("pylibCZIrw.czi").create_czi(str(tmp_path / "a.czi")) as file:
         file.write(noise(40, 50, 1))
     read = open_frames(tmp_path / "a.czi").read
@@ -79,7 +79,7 @@ def test_unnamed_czi_scenes_keep_their_own_size_and_length(tmp_path):
         assert [picture.video for picture in frames.pictures()] == [0, 0, 0, 1, 1]
 
 
-def test_a_czi_that_was_cut_from_a_longer_one_and_states_one_side_is_read(tmp_path):
+def test_a_czi_with_a_late_first_time_point_and_only_a_pixel_width_is_read(tmp_path):
     stack = noise(2, 16, 24)
     path = write_czi(tmp_path / "a.czi", [(frame, 0, {"T": time}) for time, frame in enumerate(stack, start=5)])
     path.write_bytes(path.read_bytes().replace(b'Distance Id="Y"', b'Distance Id="M"'))
@@ -88,7 +88,7 @@ def test_a_czi_that_was_cut_from_a_longer_one_and_states_one_side_is_read(tmp_pa
         assert frames.pixel_size == pytest.approx(0.25)
 
 
-def test_a_czis_time_stamps_are_its_times(tmp_path):
+def test_czi_time_stamps_are_read(tmp_path):
     path = write_czi(tmp_path / "a.czi", [(frame, 0, {"T": time}) for time, frame in enumerate(noise(3, 16, 24))])
     contents = bytearray(path.read_bytes())
     entry = struct.pack("<2s10xq20x8s80s", b"A1", len(contents), b"CZTIMS", b"TimeStamps")
@@ -113,27 +113,27 @@ def test_equally_named_lif_images_keep_their_own_size_colour_and_calibration(tmp
 @pytest.mark.parametrize("order", ["TZCYX", "CZTYX", "TZYCX"])
 def test_lif_frames_run_through_depth_and_then_time_however_they_are_stored(order, tmp_path):
     stack = noise(3, 4, 2, 16, 24)
-    image = lif_image(stack.transpose(["TZCYX".index(letter) for letter in order]), order)
+    image = lif_image(stack.transpose(["TZCYX".index(code) for code in order]), order)
     with open_frames(write_lif(tmp_path / "a.lif", image), channel=1) as frames:
         assert_frames(frames, stack[:, :, 1].reshape(-1, 16, 24))
         last = list(frames.pictures())[-1]
         assert (last.frames, last.time_s, last.channels, last.video) == ((8, 9, 10, 11), 1, ("Gray", "Green"), 0)
 
 
-def test_a_lifs_stamps_go_before_its_even_steps(tmp_path):
+def test_lif_time_stamps_take_precedence_over_the_interval(tmp_path):
     image = lif_image(noise(3, 2, 16, 24), "TZYX", stamps=[10, 10.1, 12, 12.1, 19, 19.1])
     with open_frames(write_lif(tmp_path / "a.lif", image)) as frames:
         assert frames.times == [0, 0, 2, 2, 9, 9]
 
 
-def test_lif_tiles_are_places_and_wavelengths_are_channels(tmp_path):
+def test_lif_tiles_are_positions_and_wavelengths_are_channels(tmp_path):
     stack = noise(2, 3, 16, 24)
     with open_frames(write_lif(tmp_path / "a.lif", lif_image(stack, "MWYX")), channel=2) as frames:
         assert_frames(frames, stack[:, 2])
         assert not frames.is_video and "tiles" in frames.picture(0).remark
 
 
-def test_a_lif_image_that_cannot_be_read_does_not_cost_the_others(tmp_path):
+def test_an_unreadable_lif_image_is_skipped(tmp_path):
     picture = noise(16, 24)
     with open_frames(write_lif(tmp_path / "a.lif", lif_image(picture, "TX"), lif_image(picture, "YX"))) as frames:
         assert_frames(frames, [picture])
@@ -160,7 +160,7 @@ def test_a_stopped_nd2_recording_gives_no_black_frames(tmp_path):
         assert "5 of its 8 frames" in frames.problem
 
 
-def test_a_lif_that_is_cut_off_or_has_a_broken_number_is_called_damaged(tmp_path):
+def test_a_truncated_lif_or_an_invalid_number_is_reported_as_damage(tmp_path):
     whole = write_lif(path := tmp_path / "a.lif", lif_image(noise(3, 16, 24), "TYX")).read_bytes()
     broken_number = whole.replace('BytesInc="24"'.encode("utf-16-le"), 'BytesInc="2x"'.encode("utf-16-le"))
     for contents in (whole[:-50], broken_number):

@@ -69,7 +69,7 @@ def grey_frames(arrays=FRAMES):
     return [av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "gray") for pixels in arrays]
 
 
-def assert_jumps_give_what_plays(path):
+def assert_seeking_matches_playback(path):
     with av.open(str(path)) as container:
         played = [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
     with open_frames(path) as frames:
@@ -80,36 +80,36 @@ def assert_jumps_give_what_plays(path):
 
 
 @pytest.mark.parametrize("changes_at", [45, 20])
-def test_a_jump_keeps_the_palette(changes_at, tmp_path):
+def test_seeking_keeps_the_palette(changes_at, tmp_path):
     palettes = np.random.default_rng(0).integers(1, 256, (2, 256, 4), np.uint8)
     palettes[..., 0] = 255
     frames = [
         av.VideoFrame.from_ndarray((pixels, palettes[int(number >= changes_at)]), "pal8")
         for number, pixels in enumerate(FRAMES)
     ]
-    played = assert_jumps_give_what_plays(encode(tmp_path / "a.avi", "rawvideo", "pal8", frames))
+    played = assert_seeking_matches_playback(encode(tmp_path / "a.avi", "rawvideo", "pal8", frames))
     assert played[30].min() > 0
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "mkv", "avi"])
 @pytest.mark.parametrize("parameters", ["intra-refresh=1", "intra-refresh=1:bframes=0", "open-gop=1"])
-def test_a_jump_does_not_trust_a_key_frame_that_is_none(parameters, suffix, tmp_path):
+def test_seeking_ignores_false_key_frames(parameters, suffix, tmp_path):
     options = {"g": "10", "x264-params": f"{parameters}:scenecut=0"}
-    assert_jumps_give_what_plays(encode(tmp_path / f"a.{suffix}", "libx264", "yuv420p", grey_frames(), options))
+    assert_seeking_matches_playback(encode(tmp_path / f"a.{suffix}", "libx264", "yuv420p", grey_frames(), options))
 
 
 @pytest.mark.parametrize("suffix", ["mkv", "avi"])
-def test_a_video_that_begins_between_key_frames_counts_only_what_plays(suffix, tmp_path):
+def test_a_video_that_begins_between_key_frames_counts_only_decodable_frames(suffix, tmp_path):
     options = {"g": "10", "x264-params": "bframes=0:scenecut=0"}
     path = encode(tmp_path / f"a.{suffix}", "libx264", "yuv420p", grey_frames(), options, first_packet=3)
-    assert_jumps_give_what_plays(path)
+    assert_seeking_matches_playback(path)
     with open_frames(path) as frames:
         assert "first 7 frames are lost" in frames.picture(0).remark
 
 
 @pytest.mark.parametrize("grey", [True, False])
 @pytest.mark.parametrize("pixel_format", ["gray16le", "gray12le", "gray10le"])
-def test_deep_grey_keeps_the_cameras_values(pixel_format, grey, tmp_path):
+def test_grey_of_over_8_bits_keeps_the_cameras_values(pixel_format, grey, tmp_path):
     pixels = np.random.default_rng(0).integers(0, 1024, (16, 22), np.uint16)
     path = encode(tmp_path / "a.mkv", "ffv1", pixel_format, [av.VideoFrame.from_ndarray(pixels, pixel_format)] * 2)
     with open_frames(path, grey=grey) as frames:
@@ -117,14 +117,14 @@ def test_deep_grey_keeps_the_cameras_values(pixel_format, grey, tmp_path):
 
 
 @pytest.mark.parametrize("grey", [True, False])
-def test_deep_colour_keeps_more_than_256_levels(grey, tmp_path):
+def test_colour_of_over_8_bits_keeps_more_than_256_levels(grey, tmp_path):
     ramp = np.linspace(0, 65535, 32 * 64).astype(np.uint16).reshape(32, 64)
     frame = av.VideoFrame.from_ndarray(np.dstack([ramp] * 3), "rgb48le")
     with open_frames(encode(tmp_path / "a.mkv", "ffv1", "yuv420p10le", [frame]), grey=grey) as frames:
         assert len(np.unique(frames.picture(0).grey())) > 800
 
 
-def test_oblong_pixels_are_stretched(tmp_path):
+def test_non_square_pixels_are_stretched(tmp_path):
     path = encode(tmp_path / "a.mp4", "libx264", "yuv420p", grey_frames(FRAMES[:2]), aspect=Fraction(4, 3))
     with open_frames(path, grey=True) as frames:
         assert frames.shape == frames.read(1).shape == (64, 128)
@@ -143,7 +143,7 @@ def test_oblong_pixels_are_stretched(tmp_path):
         ((0, -1, -1, 0), lambda pixels: np.rot90(pixels, 2).T),
     ],
 )
-def test_a_video_is_turned_and_mirrored_as_a_player_shows_it(matrix, shown, tmp_path):
+def test_a_video_is_rotated_and_mirrored_as_a_player_shows_it(matrix, shown, tmp_path):
     path = encode(tmp_path / "a.mp4", "mpeg4", "yuv420p", grey_frames(FRAMES[:2]))
     with open_frames(path, grey=True) as frames:
         stored = frames.read(1)
@@ -156,7 +156,7 @@ def test_a_video_is_turned_and_mirrored_as_a_player_shows_it(matrix, shown, tmp_
         np.testing.assert_array_equal(frames.read(1), shown(stored))
 
 
-def test_a_channel_picks_a_colour_even_where_grey_would_do(tmp_path):
+def test_a_channel_picks_a_colour_even_if_grey_is_requested(tmp_path):
     rgb = np.random.default_rng(0).integers(0, 256, (16, 24, 3), np.uint8)
     path = encode(tmp_path / "a.avi", "png", "rgb24", [av.VideoFrame.from_ndarray(rgb, "rgb24")] * 2)
     with open_frames(path, channel=2, grey=True) as frames:
@@ -174,7 +174,7 @@ def test_a_title_that_is_not_utf_8_does_not_matter(suffix, tmp_path):
         assert frames.read(0).shape == (64, 96, 3)
 
 
-def test_a_video_in_an_unknown_codec_is_no_internal_error(tmp_path):
+def test_an_unknown_codec_is_an_input_error(tmp_path):
     path = write(tmp_path / "a.avi", "mjpeg")
     path.write_bytes(path.read_bytes().replace(b"MJPG", b"QQQQ"))
     with pytest.raises(InputError, match="no decoder"):

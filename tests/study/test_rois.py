@@ -17,7 +17,7 @@ from napari_gametes import (
     export_rois,
 )
 from napari_gametes.analyses import ANALYSES
-from napari_gametes.io.orientation import upright
+from napari_gametes.io.axes import apply_orientation
 from napari_gametes.oocyte.bodies import NO_POLAR_BODY
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.study.opening import open_review
@@ -35,13 +35,13 @@ def pixels_in(roi, shape):
 
 
 def assert_outline(rois, labels, within):
-    """Each true head has a ROI about its centre. Debris has ROIs too."""
+    """Each true head has a ROI near its centre. Debris has ROIs too."""
     centres = np.array([np.argwhere(pixels_in(roi, labels.shape)).mean(axis=0) for roi in rois])
     for label in range(1, labels.max() + 1):
         assert np.abs(centres - np.argwhere(labels == label).mean(axis=0)).max(axis=1).min() < within
 
 
-def test_a_roi_holds_the_pixels_of_the_mask_with_its_name(small, tmp_path):
+def test_a_roi_covers_the_mask_pixels_of_its_label(small, tmp_path):
     result = analyze_sperm(small.image, mask=small.labels)
     (path,) = export_rois(result, tmp_path / "RoiSet.zip")
     rois = roifile.roiread(path)
@@ -61,7 +61,7 @@ def test_a_sample_of_arrays_is_a_stack(small, tmp_path):
     ("axes", "shape", "position"),
     [("TYX", (3,), (3, 0, 0)), ("TCYX", (3, 2), (0, 1, 3)), ("TZYX", (2, 3), (0, 3, 2)), ("CYX", (2,), (0, 0, 0))],
 )
-def test_a_roi_lies_in_its_slice_and_frame(small, tmp_path, axes, shape, position):
+def test_a_roi_has_its_slice_and_frame(small, tmp_path, axes, shape, position):
     pixels = np.full((*shape, *small.image.shape), np.median(small.image), small.image.dtype)
     pixels.reshape(-1, *small.image.shape)[-1] = small.image
     tifffile.imwrite(tmp_path / "a.tif", pixels, imagej=True, metadata={"axes": axes})
@@ -71,19 +71,19 @@ def test_a_roi_lies_in_its_slice_and_frame(small, tmp_path, axes, shape, positio
 
 
 @pytest.mark.parametrize("orientation", [2, 3, 5, 6, 8])
-def test_rois_lie_on_a_turned_tiff_as_it_is_stored(small, tmp_path, orientation):
+def test_rois_match_a_rotated_tiff_as_it_is_stored(small, tmp_path, orientation):
     tifffile.imwrite(tmp_path / "a.tif", small.image, extratags=[(274, "H", 1, orientation)])
     analyze_files(tmp_path / "a.tif", tmp_path / "out", SpermSettings())
     rois = roifile.roiread(*export_rois(tmp_path / "out", tmp_path / "rois"))
     assert_outline(rois, small.labels, within=1)
     # The mask shows half a pixel's error, which the finder's own would hide.
     as_stored = np.zeros(small.image.shape, int)
-    places = upright(np.arange(as_stored.size).reshape(as_stored.shape), orientation)
-    as_stored.flat[places] = tifffile.imread(tmp_path / "out/masks/a.tif.tif")
+    indices = apply_orientation(np.arange(as_stored.size).reshape(as_stored.shape), orientation)
+    as_stored.flat[indices] = tifffile.imread(tmp_path / "out/masks/a.tif.tif")
     assert_outline(rois, as_stored, within=0.25)
 
 
-def test_rois_lie_on_a_tiff_whose_pixels_are_not_square(small, tmp_path):
+def test_rois_match_a_tiff_whose_pixels_are_not_square(small, tmp_path):
     halved = small.image.reshape(240, 160, 2).mean(axis=2).astype(np.uint8)
     tifffile.imwrite(tmp_path / "a.tif", halved, imagej=True, resolution=(2.5, 5), metadata={"unit": "um"})
     analyze_files(tmp_path / "a.tif", tmp_path / "out", SpermSettings())
@@ -110,12 +110,12 @@ def test_the_command_applies_corrections_and_replaces_nothing_unasked(gametes, d
     assert sets[0][1].coordinates().min(axis=0) == pytest.approx((body.left + 0.5, body.top + 0.5), abs=0.01)
 
     (edited := tmp_path / "rois/3.png.RoiSet.zip").write_text("mine")
-    status, said = gametes("rois", out, "--out", tmp_path / "rois")
-    assert status == 2 and "exists already" in said and edited.read_text() == "mine"
+    status, output = gametes("rois", out, "--out", tmp_path / "rois")
+    assert status == 2 and "exists already" in output and edited.read_text() == "mine"
     assert gametes("rois", out, "--out", tmp_path / "rois", "--overwrite")[0] == 0 and roifile.roiread(edited)
 
 
-def test_what_cannot_be_exported_is_explained(small, dish, tmp_path):
+def test_invalid_exports_are_explained(small, dish, tmp_path):
     with pytest.raises(GametesError, match="no results folder"):
         export_rois(dish, tmp_path / "rois")
     with pytest.raises(GametesError, match=r"\.zip"):

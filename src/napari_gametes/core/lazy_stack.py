@@ -1,4 +1,4 @@
-"""A stack whose planes are made when they are looked at."""
+"""An image stack whose planes are computed on demand."""
 
 from collections import OrderedDict
 from collections.abc import Callable
@@ -10,20 +10,20 @@ from numpy.typing import DTypeLike
 
 from napari_gametes.vision.arrays import Array, Integers
 
-_KEPT_PLANES = 4  # the one on show, and a few that were just passed
+_CACHED_PLANES = 4  # the displayed plane, and a few recent ones
 
 
 class LazyStack:
-    """An array-like that napari can show and paint in.
+    """A lazy array-like that napari can display and paint in.
 
     Parameters
     ----------
     shape : tuple of int
         (planes, height, width), with a further axis for colour.
     dtype : dtype
-        Of every plane.
+        The dtype of every plane.
     make_plane : callable
-        From a plane's number to its array. A smaller one is padded below and to the right.
+        Takes a plane number and returns its array. A smaller array is padded at the bottom and right.
 
     Attributes
     ----------
@@ -38,73 +38,73 @@ class LazyStack:
         self.size = int(np.prod(shape))
         self.edited: dict[int, Array] = {}
         self._make_plane = make_plane
-        self._recent: OrderedDict[int, Array] = OrderedDict()
+        self._cache: OrderedDict[int, Array] = OrderedDict()
         self._lock = RLock()
 
     def __len__(self) -> int:
-        """Count the planes."""
+        """Return the number of planes."""
         return self.shape[0]
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
-        """Make every plane."""
+        """Compute every plane."""
         return np.asarray(self[:], dtype)
 
     def __deepcopy__(self, memo: object) -> "LazyStack":
-        """Copy it for a duplicated layer, without making a plane."""
+        """Copy the stack for a duplicated layer, without computing any plane."""
         return LazyStack(self.shape, self.dtype, self._make_plane)
 
     def __getitem__(self, key: Any) -> Any:
-        """Read by integers and slices, or by one array of coordinates an axis, as napari's brush does."""
-        planes, within = self._split(key)
+        """Index with integers and slices, or with one coordinate array per axis, as napari's brush does."""
+        planes, plane_key = self._split_key(key)
         if planes.ndim == 0:
-            return self.plane(int(planes))[within]
-        if _are_coordinates(within):
+            return self.plane(int(planes))[plane_key]
+        if _are_coordinates(plane_key):
             values = np.zeros(planes.shape, self.dtype)
             for index in np.unique(planes).tolist():
-                here = planes == index
-                values[here] = self.plane(index)[within][here]
+                in_plane = planes == index
+                values[in_plane] = self.plane(index)[plane_key][in_plane]
             return values
-        piece_shape = np.broadcast_to(0, self.shape[1:])[within].shape
-        pieces = [self.plane(index)[within] for index in planes.tolist()]
+        piece_shape = np.broadcast_to(0, self.shape[1:])[plane_key].shape
+        pieces = [self.plane(index)[plane_key] for index in planes.tolist()]
         return np.array(pieces, self.dtype).reshape(len(pieces), *piece_shape)
 
     def __setitem__(self, key: Any, values: Any) -> None:
-        """Write, with the keys that reading takes."""
-        planes, within = self._split(key)
+        """Assign values, with the same keys as `__getitem__`."""
+        planes, plane_key = self._split_key(key)
         for index in np.unique(planes).tolist():
             plane = self.edited.setdefault(index, self.plane(index))
-            here = planes == index
+            in_plane = planes == index
             if planes.ndim == 0:
-                plane[within] = values
-            elif _are_coordinates(within):
-                plane[tuple(axis[here] for axis in within)] = np.broadcast_to(values, planes.shape)[here]
+                plane[plane_key] = values
+            elif _are_coordinates(plane_key):
+                plane[tuple(axis[in_plane] for axis in plane_key)] = np.broadcast_to(values, planes.shape)[in_plane]
             else:
-                plane[within] = np.broadcast_to(values, (len(planes), *plane[within].shape))[here][0]
+                plane[plane_key] = np.broadcast_to(values, (len(planes), *plane[plane_key].shape))[in_plane][0]
 
     def plane(self, index: int) -> Array:
-        """Give one plane, at the stack's height and width."""
+        """Return one plane, padded or cropped to the stack's height and width."""
         with self._lock:
             if index in self.edited:
                 return self.edited[index]
-            if index not in self._recent:
-                made = self._make_plane(index)[: self.shape[1], : self.shape[2]]
+            if index not in self._cache:
+                plane = self._make_plane(index)[: self.shape[1], : self.shape[2]]
                 padded = np.zeros(self.shape[1:], self.dtype)
-                padded[: made.shape[0], : made.shape[1]] = made
-                self._recent[index] = padded
-                if len(self._recent) > _KEPT_PLANES:
-                    self._recent.popitem(last=False)
-            self._recent.move_to_end(index)
-            return self._recent[index]
+                padded[: plane.shape[0], : plane.shape[1]] = plane
+                self._cache[index] = padded
+                if len(self._cache) > _CACHED_PLANES:
+                    self._cache.popitem(last=False)
+            self._cache.move_to_end(index)
+            return self._cache[index]
 
     def follow(self, other: "LazyStack") -> None:
-        """Show the planes of another stack from now on, and forget what was painted."""
+        """Switch to the planes of another stack, discarding any edits."""
         with self._lock:
             self._make_plane = other._make_plane
-            self._recent.clear()
+            self._cache.clear()
             self.edited.clear()
 
-    def _split(self, key: Any) -> tuple[Integers, tuple[Any, ...]]:
-        """Part a key into the numbers of its planes, and the key within each plane."""
+    def _split_key(self, key: Any) -> tuple[Integers, tuple[Any, ...]]:
+        """Split a key into its plane numbers and the key within each plane."""
         keys = key if isinstance(key, tuple) else (key,)
         if not keys or keys[0] is Ellipsis:
             keys = (slice(None), *keys)
@@ -116,6 +116,6 @@ def _are_coordinates(keys: tuple[Any, ...]) -> bool:
 
 
 def stack_of(count: int, shape: tuple[int, ...], dtype: DTypeLike, make_plane: Callable[[int], Array]) -> Any:
-    """Make a `LazyStack` of `count` planes of one `shape`; a single plane comes as a plain array."""
+    """Return a `LazyStack` of `count` planes of one `shape`, or a plain array if there is only one plane."""
     stack = LazyStack((count, *shape), dtype, make_plane)
     return stack.plane(0) if count == 1 else stack

@@ -1,4 +1,4 @@
-"""A picture as its file knew it: colour or channels, focal planes, time and calibration."""
+"""An image with its metadata: colours or channels, focal planes, time and calibration."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,28 +20,28 @@ COLOUR = ("red", "green", "blue")
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    """One place on the slide at one time.
+    """The image of one position at one time point, with its focal planes and metadata.
 
     Attributes
     ----------
     planes : sequence of (height, width) or (height, width, channels) arrays
-        The focal planes, with the file's own values. A file's planes are read when they are asked for.
+        The focal planes, with the file's original values. The planes of a stack are read on demand.
     channels : tuple of str
-        What the last axis holds: `GREY`, `COLOUR`, or the name of each channel.
+        The names along the last axis: `GREY`, `COLOUR`, or one name per channel.
     finding_channel : int or None
-        The channel in which cells are found. None for the luminance of a grey or colour picture.
+        The channel in which cells are detected. None means the luminance of a grey or colour image.
     pixel_size, plane_spacing : float or None
-        In µm, where known.
+        The side of a pixel and the distance between focal planes in µm, if known.
     time_s : float or None
-        Seconds since the first picture of its time series, where known.
+        Seconds since the start of its time series, if known.
     frames : sequence of int
-        Each plane's number in the file, which is the tables' `frame`.
+        Each plane's frame number in the file, as in the tables' `frame` column.
     video : int or None
-        A number that the pictures of one time series share, at one place of one file. None without a time axis.
+        The number of its time series within the file (one per position). None if there is no time axis.
     remark : str
-        What was done to read it that a user should know, or what was left out, as a sentence.
+        A note for the user on how the image was read, or on what was left out.
     pixel_aspect : float
-        The width over the height of the file's pixels. The planes are stretched already, so theirs are square.
+        Width divided by height of the file's pixels. The planes are already resampled to square pixels.
     """
 
     planes: Sequence[Array]
@@ -57,77 +57,55 @@ class Picture:
 
     @classmethod
     def from_array(cls, image: ArrayLike, pixel_size: float | None = None) -> "Picture":
-        """Make a picture of one plane.
+        """Wrap an array as a single-plane `Picture`.
 
         Parameters
         ----------
         image : (height, width), (height, width, 3) or (height, width, 4) array_like
             Grey, RGB or RGBA, of any bit depth. Transparency is dropped.
         pixel_size : float, optional
-            In µm.
-
-        Returns
-        -------
-        Picture
+            The side of a pixel in µm.
         """
-        pixels = _checked(image)
+        pixels = _check_image(image)
         if pixels.ndim == 3 and pixels.shape[2] >= len(COLOUR):
             return cls([pixels[..., : len(COLOUR)]], COLOUR, pixel_size=pixel_size)
         return cls([pixels if pixels.ndim == 2 else pixels[..., 0]], GREY, pixel_size=pixel_size)
 
     def grey(self, plane: int = 0) -> Floats:
-        """Give what cells are found in: the chosen channel, or the luminance.
-
-        Parameters
-        ----------
-        plane : int
-            The focal plane.
-
-        Returns
-        -------
-        (height, width) float32 array
-        """
+        """Return the (height, width) float32 image in which cells are detected: the chosen channel or the luminance."""
         return luminance(self.for_finding(plane))
 
     def for_finding(self, plane: int = 0) -> Array:
-        """Give a plane's chosen channel, or else all its colours, as a (height, width[, 3]) array."""
+        """Return a plane's chosen channel, or else all its colours, as a (height, width[, 3]) array."""
         pixels = self.planes[plane]
-        return _checked(pixels if self.finding_channel is None else pixels[..., self.finding_channel])
+        return _check_image(pixels if self.finding_channel is None else pixels[..., self.finding_channel])
 
 
 def to_grey(image: ArrayLike) -> Floats:
-    """Check a user's image, and reduce it to luminance.
+    """Validate a grey, RGB or RGBA image, and return its (height, width) float32 luminance.
 
-    Parameters
-    ----------
-    image : (height, width), (height, width, 3) or (height, width, 4) array_like
-        Grey, RGB or RGBA.
-
-    Returns
-    -------
-    (height, width) float32 array
-        In the image's own units. Nothing later depends on its gain or offset.
+    The values keep the image's own units, because no later step depends on gain or offset.
     """
-    return luminance(_checked(image))
+    return luminance(_check_image(image))
 
 
 def check_size(height: int, width: int) -> None:
-    """Refuse a picture that is past the limits, before any memory is spent on it."""
+    """Reject an image that is outside the size limits, before any memory is allocated for it."""
     if height * width > MAX_PIXELS or max(height, width) > MAX_SIDE:
         raise InputError(
             f"The image is {width} x {height} pixels; the limit is {MAX_PIXELS // 10**6} megapixels "
-            f"and {MAX_SIDE} pixels a side. Cut it into tiles."
+            f"and {MAX_SIDE} pixels a side. Split it into tiles."
         )
     if min(height, width) < MIN_SIDE:
         raise InputError(f"The image is {width} x {height} pixels, too small to hold a cell.")
 
 
-def _checked(image: ArrayLike) -> Array:
+def _check_image(image: ArrayLike) -> Array:
     pixels = np.asarray(image)
     if pixels.dtype.kind not in "buif":
         raise InputError(f"Expected an array of pixel values, not {pixels.dtype}.")
-    is_one_picture = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in (1, 2, 3, 4))
-    if not is_one_picture:
+    is_single_image = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in (1, 2, 3, 4))
+    if not is_single_image:
         raise InputError(f"Expected one grey or RGB image, not shape {pixels.shape}. Pass a stack frame by frame.")
     check_size(*pixels.shape[:2])
     return pixels

@@ -11,40 +11,40 @@ from napari_gametes.vision.arrays import Array
 
 @dataclass
 class Frames:
-    """An open file: every plane of every place and time, numbered from 0.
+    """An open image or video file, whose frames are all its planes, positions and time points, numbered from 0.
 
-    `read` gives a frame's bare pixels. `picture` and `pictures` add what else the file knows.
+    `read` returns a frame's pixels. `picture` and `pictures` return them with their metadata.
     Use it in a ``with`` block, which closes the file.
 
     Attributes
     ----------
     count : int
-        How many frames there are.
+        The number of frames.
     shape : tuple of int
-        The shape that holds every frame: (height, width), or (height, width, samples) if any is in colour.
+        The smallest shape that fits every frame: (height, width), or (height, width, samples) if any is in colour.
     read : callable
-        Takes a frame's number, and gives an array of that frame's own shape. If a channel was chosen, it gives that.
+        Takes a frame number and returns an array in that frame's own shape, with only the chosen channel if any.
     pixel_size : float or None
-        In µm, if all frames have the same. Each picture has its own.
+        The pixel size in µm, if it is the same for all frames. Each `Picture` has its own.
     frame_rate : float or None
-        In time points a second, where known.
+        Time points per second, if known.
     is_video : bool
-        Whether the frames show the same cells again.
+        Whether successive frames show the same cells.
     problem : str
-        Why the file is only partly there. Empty if it is whole.
+        Why only part of the file could be read. Empty if the file is complete.
     times : sequence of float or None
-        Each frame's time in seconds, where known. Empty if no frame has one.
+        Each frame's time in seconds, if known. Empty if no frame has a time.
     close : callable
-        Releases the file.
+        Closes the file.
     focal_stacks : sequence of sequence of int
-        For each place and time, the frames that are its focal planes. Empty if every frame stands alone.
+        The frame numbers of the focal planes at each position and time point. Empty if frames are independent.
     read_picture : callable or None
-        Takes the frames of one focal stack, or one frame in a list, and gives their `Picture`.
-        None if a picture holds no more than `read`, `pixel_size` and `times` give.
+        Takes the frame numbers of one focal stack, or a list of one frame number, and returns their `Picture`.
+        None if there is no metadata other than `pixel_size` and `times`.
     pixel_aspect : float
-        The width over the height of the first frame's pixels in the file. Each picture has its own.
+        Width divided by height of the first frame's stored pixels. Each `Picture` has its own.
     series_count : int
-        How many time series it holds, where it states its axes.
+        The number of time series, if the file names its axes.
     """
 
     count: int
@@ -62,7 +62,7 @@ class Frames:
     series_count: int = 0
 
     def __len__(self) -> int:
-        """Count the frames."""
+        """Return the number of frames."""
         return self.count
 
     def __iter__(self) -> Iterator[Array]:
@@ -70,28 +70,17 @@ class Frames:
         return map(self.read, range(self.count))
 
     def time_of(self, frame: int) -> float | None:
-        """Give a frame's time in seconds, where known. The focal planes of one time point share it."""
+        """Return a frame's recorded time in seconds, if known. The focal planes of a time point have the same time."""
         return self.times[frame] if self.times else None
 
     def seconds_at(self, frame: int) -> float | None:
-        """Give a frame's time in a sequence: its own, or else that which the frame rate implies."""
+        """Return a frame's recorded time in seconds, falling back on the frame rate if the file has no times."""
         if self.times:
             return self.times[frame]
         return frame / self.frame_rate if self.frame_rate else None
 
     def picture(self, frame: int) -> Picture:
-        """Read one frame alone, with all that the file knows of it.
-
-        Parameters
-        ----------
-        frame : int
-            The frame's number.
-
-        Returns
-        -------
-        Picture
-            Of one plane, which stays usable once the file is closed.
-        """
+        """Read one frame with its metadata, as a single-plane `Picture` that stays valid after the file is closed."""
         if self.read_picture is not None:
             return self.read_picture([frame])
         picture = Picture.from_array(self.read(frame), self.pixel_size)
@@ -99,27 +88,27 @@ class Frames:
         return replace(picture, time_s=self.time_of(frame), frames=(frame,), video=video)
 
     def pictures(self) -> Iterator[Picture]:
-        """Give each place and time in turn, with all its focal planes.
+        """Iterate over positions and time points, as one `Picture` each with all its focal planes.
 
-        Returns
-        -------
-        iterator of Picture
-            Where a picture has several planes, each is read when it is asked for, so keep the file open.
+        The planes of a focal stack are read on demand, so keep the file open while using them.
         """
         if self.focal_stacks and self.read_picture is not None:
             return map(self.read_picture, self.focal_stacks)
         return map(self.picture, range(self.count))
 
     def check_is_one_sequence(self) -> None:
-        """Refuse frames that do not follow each other in time. Slices alone pass: ImageJ calls any stack's so."""
+        """Raise `InputError` unless the frames form a single time series.
+
+        A single stack of slices is accepted, because ImageJ labels the planes of any plain stack as slices.
+        """
         if self.series_count > 1:
             raise InputError(
-                f"The file holds time series of {self.series_count} places. Save each as a file of its own."
+                f"The file holds time series of {self.series_count} positions. Save each as a separate file."
             )
         planes = max(map(len, self.focal_stacks), default=1)
         if planes > 1 and len(self.focal_stacks) > 1:
             raise InputError(
-                f"The file has {planes} focal planes at each time or place. Save one plane's sequence alone."
+                f"The file has {planes} focal planes at each time or position. Save one plane as a separate file."
             )
 
     def __enter__(self) -> "Frames":
@@ -132,10 +121,5 @@ class Frames:
 
 
 def enclosing_shape(shapes: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
-    """Give the shape that holds frames of all these shapes. It has samples if any of them does."""
+    """Return the smallest shape that fits all the given shapes. It has a samples axis if any of them does."""
     return tuple(max(sizes) for sizes in zip_longest(*shapes, fillvalue=0))
-
-
-def shared_value(values: Sequence[float | None]) -> float | None:
-    """Give the value that all have in common, or None."""
-    return values[0] if len(set(values)) == 1 else None

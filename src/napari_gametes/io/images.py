@@ -1,56 +1,75 @@
-"""Open any supported file as frames. The viewer and batch runs both read through here, so they see the same pixels."""
+"""Open any supported file as frames. The viewer and batch runs both use this module, so they see the same pixels."""
 
 import os
 import stat
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import imagecodecs
+import numpy as np
+from PIL import ExifTags, Image, ImageFile
+
 from napari_gametes.core.errors import InputError
-from napari_gametes.core.picture import Picture, to_grey
-from napari_gametes.io.bitmap import open_bitmap
+from napari_gametes.core.picture import COLOUR, MAX_PIXELS, Picture, to_grey
+from napari_gametes.io.axes import COLUMNS, ROWS, SAMPLES, UPRIGHT, Axes
+from napari_gametes.io.calibration import Calibration
 from napari_gametes.io.discovery import OTHER_FORMATS, VENDOR_FORMATS, VIDEOS, image_files
 from napari_gametes.io.frames import Frames
 from napari_gametes.io.read_errors import reading
+from napari_gametes.io.scenes import Scene, frames_from_scenes
 from napari_gametes.io.tiff import open_tiff
 from napari_gametes.io.vendor import open_vendor_file
 from napari_gametes.vision.arrays import Array, Floats
 
-_TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")  # how TIFF and BigTIFF begin, in either byte order
+_TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")  # the first bytes of TIFF and BigTIFF, in either byte order
 
 
 def open_frames(path: str | Path, stack: str = "auto", channel: int | None = None, grey: bool = False) -> Frames:
-    """Open an image or video file, or a folder that holds one frame a file.
+    """Open an image file, a video file, or a folder with one frame per file.
 
     Parameters
     ----------
     path : str or Path
-        The file or folder. A folder's files are taken in natural order, as the frames of a video.
+        The file or folder. A folder's files are read in natural order, as the frames of a video.
     stack : {"auto", "frames", "channels"}
-        What a file's planes are. With "auto" the file decides, and a short axis without a name is refused.
+        How to interpret the file's planes. "auto" follows the metadata, and rejects a short unnamed axis.
     channel : int, optional
-        The channel in which cells are found, from 0. A file with several needs it.
-        In a colour picture, 0, 1 and 2 are red, green and blue.
+        The channel in which cells are detected, from 0. Required if the file has several channels.
+        In a colour image, 0, 1 and 2 select red, green and blue.
     grey : bool
-        Whether a video's decoder may skip the colour, which is quicker.
+        Whether a video may be decoded without colour, which is faster.
 
     Returns
     -------
     Frames
-        To be used in a ``with`` block.
+        The open file. Use it in a ``with`` block.
 
     Raises
     ------
     InputError
         If the file cannot be read, or needs `stack` or `channel`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import tifffile
+    >>> from napari_gametes import open_frames
+    >>> stack = np.zeros((10, 48, 64), np.uint8)
+    >>> metadata = {"axes": "TYX", "unit": "um", "finterval": 0.5}
+    >>> _ = tifffile.imwrite("video.tif", stack, imagej=True, resolution=(4, 4), metadata=metadata)
+    >>> with open_frames("video.tif") as frames:
+    ...     print(len(frames), frames.read(0).shape, frames.pixel_size, frames.frame_rate)
+    10 (48, 64) 0.25 2.0
     """
     path = Path(path)
     if os.path.isdir(path):  # noqa: PTH112 (unlike Path's, it never raises)
         return _open_folder(path, stack, channel)
     with reading(path):
         if not stat.S_ISREG(path.stat().st_mode):  # reading a pipe would wait for ever
-            raise InputError(f"{path.name} is no ordinary file.")
+            raise InputError(f"{path.name} is not a regular file.")
         with path.open("rb") as file:
             magic = file.read(len(_TIFF_MAGIC[0]))
         if not magic:
@@ -67,24 +86,14 @@ def open_frames(path: str | Path, stack: str = "auto", channel: int | None = Non
             )
         if magic in _TIFF_MAGIC:
             return open_tiff(path, stack, channel)
-        return open_bitmap(path, channel)
+        return _open_bitmap(path, channel)
 
 
 def read_grey(path: str | Path) -> Floats:
-    """Read a file of one picture as luminance.
-
-    Parameters
-    ----------
-    path : str or Path
-        The file.
-
-    Returns
-    -------
-    (height, width) float32 array
-    """
+    """Read a single-image file as (height, width) float32 luminance."""
     with open_frames(path) as frames:
         if len(frames) > 1:
-            raise InputError(f"{Path(path).name} holds {len(frames)} frames, where one picture is needed.")
+            raise InputError(f"{Path(path).name} holds {len(frames)} frames, but a single image is needed.")
         return to_grey(frames.read(0))
 
 
@@ -94,14 +103,14 @@ def _open_folder(folder: Path, stack: str, channel: int | None) -> Frames:
     if not paths:
         raise InputError(f"No images in {folder}.")
     if len({path.parent for path in paths}) > 1:
-        raise InputError(f"{folder} has images in several folders. Give the one folder that holds the sequence.")
+        raise InputError(f"{folder} has images in several folders. Choose the folder that holds the sequence.")
 
     @contextmanager
     def open_file(frame: int) -> Iterator[Frames]:
         with open_frames(paths[frame], stack, channel) as file:
             if len(file) > 1:
                 raise InputError(
-                    f"{paths[frame].name} is a sequence itself. Give that file, or a folder of single frames."
+                    f"{paths[frame].name} is a sequence itself. Open that file, or a folder of single frames."
                 )
             yield file
 
@@ -111,7 +120,7 @@ def _open_folder(folder: Path, stack: str, channel: int | None) -> Frames:
 
     def read_picture(frames: Sequence[int]) -> Picture:
         with open_file(frames[0]) as file:
-            # A file's own time counts from itself, so it says nothing of the sequence.
+            # A file's time is relative to its own start, so it is meaningless in the sequence.
             return replace(file.picture(0), time_s=None, frames=tuple(frames), video=0)
 
     with open_frames(paths[0], stack, channel) as first:
@@ -124,3 +133,79 @@ def _open_folder(folder: Path, stack: str, channel: int | None) -> Frames:
             read_picture=read_picture,
             pixel_aspect=first.pixel_aspect,
         )
+
+
+def _open_bitmap(path: Path, channel: int | None) -> Frames:
+    """Open a PNG, JPEG or BMP file, reading only its header."""
+    with _open_with_pillow(path) as image:
+        if _is_grey(image):
+            axes = Axes(ROWS + COLUMNS, (image.height, image.width), "auto", channel)
+        else:
+            axes = Axes(ROWS + COLUMNS + SAMPLES, (image.height, image.width, len(COLOUR)), "auto", channel)
+        # These formats state a screen or print resolution, which determines only the aspect ratio.
+        columns_per_inch, rows_per_inch = image.info.get("dpi", (None, None))
+        calibration = Calibration.from_proportions(rows_per_inch, columns_per_inch)
+        scene = Scene(
+            axes, lambda _index: _read_bitmap(path), calibration, _exif_orientation(image), note=_bitmap_note(image)
+        )
+    return frames_from_scenes([scene])
+
+
+def _read_bitmap(path: Path) -> Array:
+    """Decode an image as grey or RGB."""
+    with reading(path), _open_with_pillow(path) as image:
+        if _is_16_bit_colour_png(image):
+            return _read_16_bit_colour_png(path)
+        if _is_grey(image) or image.mode == "RGB":
+            return np.asarray(image)
+        # Pillow warns if a palette with transparency goes straight to RGB.
+        return np.asarray(image.convert("RGBA").convert("RGB"))
+
+
+def _bitmap_note(image: Image.Image) -> str:
+    """Describe any content or metadata that is ignored."""
+    sentences = []
+    if image.format == "PNG" and getattr(image, "n_frames", 1) > 1:
+        sentences.append("Only the first frame of an animated PNG was read.")
+    # The standards define these two numbers as densities, but FFmpeg writes side lengths there.
+    across, down = image.info.get("aspect") or image.info.get("jfif_density") or (None, None)
+    if "dpi" not in image.info and Calibration.from_proportions(across, down).aspect != 1:
+        sentences.append(
+            f"The file says that its pixels are not square ({across}:{down}), but programs disagree on which side is "
+            "the longer. It was not stretched, so shapes may be distorted."
+        )
+    return " ".join(sentences)
+
+
+def _open_with_pillow(path: Path) -> ImageFile.ImageFile:
+    """Open a file with Pillow, replacing its warning about large images with our own limit."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            return Image.open(path, formats=("PNG", "JPEG", "BMP"))
+    except Image.DecompressionBombError:
+        raise InputError(
+            f"The image exceeds the limit of {MAX_PIXELS // 10**6} megapixels. Split it into tiles."
+        ) from None
+
+
+def _exif_orientation(image: Image.Image) -> int:
+    """Return the EXIF orientation. This calls the base class, because the PNG class would decode the whole image."""
+    return Image.Image.getexif(image).get(ExifTags.Base.Orientation, UPRIGHT)
+
+
+def _is_grey(image: Image.Image) -> bool:
+    """Return whether an image has one value per pixel, of 8 bits or more."""
+    return image.mode in ("L", "I", "F") or image.mode.startswith("I;")
+
+
+def _is_16_bit_colour_png(image: ImageFile.ImageFile) -> bool:
+    """Return whether a PNG has several 16-bit values per pixel, of which Pillow would keep only the upper 8 bits."""
+    return image.format == "PNG" and not _is_grey(image) and ";16" in str(image.tile[0].args)
+
+
+def _read_16_bit_colour_png(path: Path) -> Array:
+    """Decode a PNG as 16-bit RGB."""
+    pixels = imagecodecs.png_decode(path.read_bytes())
+    if pixels.shape[2] < len(COLOUR):  # grey and transparency
+        return np.repeat(pixels[..., :1], len(COLOUR), axis=-1)
+    return pixels[..., : len(COLOUR)]

@@ -1,4 +1,4 @@
-"""Label images as TIFF files, one page a frame."""
+"""Write label images as TIFF files, one page per frame."""
 
 import zlib
 from collections.abc import Iterator
@@ -11,70 +11,55 @@ from typing import Protocol
 import tifffile
 
 from napari_gametes.io.atomic import atomic
-from napari_gametes.io.calibration import resized_labels
+from napari_gametes.io.calibration import resize_labels
 from napari_gametes.vision.arrays import Integers
 
-MASK_SOFTWARE = "napari-gametes mask"  # in the Software tag; such a file's pages are frames, and its sizes are true
+MASK_SOFTWARE = "napari-gametes mask"  # Software tag of our masks: pages are frames, and pixel sizes are trusted
 
 _MICROMETRES_PER_CENTIMETRE = 1e4
-_ZLIB_LEVEL = 1  # the quickest; a mask is mostly background, so it shrinks well at any level
+_ZLIB_LEVEL = 1  # the fastest; a mask is mostly background, so it compresses well at any level
 _STRIP_BYTES = 2**16  # small enough that most strips of a video's mask are empty
 
 
 class WriteMask(Protocol):
-    """The function that `mask_writer` gives."""
+    """The function that `mask_writer` yields."""
 
     def __call__(self, mask: Integers, pixel_size: float | None = None, pixel_aspect: float = 1.0) -> None:
-        """Append a page.
+        """Append a (height, width) mask, which the caller must not modify afterwards. `pixel_size` is in µm.
 
-        Parameters
-        ----------
-        mask : (height, width) int array
-            Of any size. The caller must not change it afterwards.
-        pixel_size : float, optional
-            In µm.
-        pixel_aspect : float
-            That of the picture. The page gets the file's own size and pixels, so that it fits the original image.
+        If `pixel_aspect` is not 1, the mask is resampled to the source file's pixels, so that it overlays that file.
         """
 
 
 @contextmanager
 def mask_writer(path: Path) -> Iterator[WriteMask]:
-    """Write masks page by page. Each is compressed in a thread while the caller makes the next.
+    """Yield a function that appends masks to a file, which appears when the ``with`` block ends.
 
-    Parameters
-    ----------
-    path : Path
-        The file, which appears when the ``with`` block ends.
-
-    Yields
-    ------
-    WriteMask
-        Appends a mask, with its pixel size.
+    Each mask is compressed in a background thread while the caller computes the next one.
     """
     with atomic(path) as temporary, tifffile.TiffWriter(temporary) as file, ThreadPoolExecutor(1) as thread:
-        under_way: Future[None] | None = None
+        pending: Future[None] | None = None
 
         def finish_page() -> None:
-            if under_way is not None:
-                under_way.result()  # raises what the thread raised
+            if pending is not None:
+                pending.result()  # re-raises the thread's exception
 
         def write(mask: Integers, pixel_size: float | None = None, pixel_aspect: float = 1.0) -> None:
-            nonlocal under_way
+            nonlocal pending
             finish_page()
-            under_way = thread.submit(_write_page, file, mask, pixel_size, pixel_aspect)
+            pending = thread.submit(_write_page, file, mask, pixel_size, pixel_aspect)
 
         yield write
         finish_page()
 
 
 def _write_page(file: tifffile.TiffWriter, mask: Integers, pixel_size: float | None, pixel_aspect: float) -> None:
-    """Append one compressed page. TIFF's own tags hold the size, since ImageJ's and OME's suit only equal pages."""
+    """Append one compressed page. The pixel size goes in TIFF tags, as ImageJ and OME metadata need equal pages."""
     height, width = mask.shape
     if pixel_aspect > 1:
-        mask = resized_labels(mask, height, round(width / pixel_aspect))
+        mask = resize_labels(mask, height, round(width / pixel_aspect))
     elif pixel_aspect < 1:
-        mask = resized_labels(mask, round(height * pixel_aspect), width)
+        mask = resize_labels(mask, round(height * pixel_aspect), width)
     pixels_per_unit = 1.0
     unit = tifffile.RESUNIT.NONE
     if pixel_size:
@@ -82,7 +67,7 @@ def _write_page(file: tifffile.TiffWriter, mask: Integers, pixel_size: float | N
         unit = tifffile.RESUNIT.CENTIMETER
     rows = max(1, _STRIP_BYTES // mask[0].nbytes)
     file.write(
-        (_compressed(mask[top : top + rows]) for top in range(0, len(mask), rows)),
+        (_compress(mask[top : top + rows]) for top in range(0, len(mask), rows)),
         shape=mask.shape,
         dtype=mask.dtype,
         rowsperstrip=rows,
@@ -95,8 +80,8 @@ def _write_page(file: tifffile.TiffWriter, mask: Integers, pixel_size: float | N
     )
 
 
-def _compressed(strip: Integers) -> bytes:
-    """Compress some rows. Doing that to empty ones again and again would take longer than tracking a frame."""
+def _compress(strip: Integers) -> bytes:
+    """Compress a strip. Empty strips are cached, because compressing them would take longer than tracking a frame."""
     return zlib.compress(strip.tobytes(), _ZLIB_LEVEL) if strip.max() > 0 else _compressed_zeros(strip.nbytes)
 
 

@@ -1,7 +1,7 @@
-"""OME's description of a TIFF file, and the links by which several files make one set.
+"""OME-TIFF metadata, and the links that join several files into one set.
 
-Every file of a set describes all of the set's images. An image belongs to the file that holds its first plane,
-so that a run gives it once.
+Every file of a set describes all of the set's images. An image is owned by the file that holds its first plane,
+so that a run analyses it once.
 """
 
 import math
@@ -14,18 +14,13 @@ import tifffile
 
 from napari_gametes.core.errors import FILE_ERRORS
 from napari_gametes.io.axes import check_frame_count
-from napari_gametes.io.read_errors import damaged, reading
+from napari_gametes.io.read_errors import damaged_file_error, reading
 
 
-class OmeDescription:
-    """What OME says of the images that one file gives.
+class OmeMetadata:
+    """The OME metadata of the images that are read from one file.
 
-    Parameters
-    ----------
-    path : Path
-        The TIFF file.
-    text : str
-        Its OME-XML. Where that only points to a companion file, the companion's is read.
+    If the OME-XML `text` only points to a companion file, the companion is read.
 
     Attributes
     ----------
@@ -34,31 +29,33 @@ class OmeDescription:
     describes_pages : bool
         Whether any image has a plane in this file.
     pixels : list of Element
-        The `Pixels` element of each image that the file gives: those that belong to it, or if none does,
-        those of which it holds a part. If it holds none, those of all images.
+        The `Pixels` elements of the images that this file owns. If it owns none, those of the images of which it
+        holds some planes; if it holds no planes, those of all images.
     owners : set of Path
-        The files to which those images belong.
+        The files that own those images.
     members : set of Path
         The files that hold those images' planes.
     """
 
     def __init__(self, path: Path, text: str) -> None:
         self._path = path
-        self._root = _with_companion(_parsed(text, path), path)
+        self._root = _resolve_companion(_parse_xml(text, path), path)
         links = self._root.findall("{*}Image/{*}Pixels/{*}TiffData/{*}UUID")
         if "UUID" not in self._root.attrib and len({link.text for link in links}) == 1:
-            self._root.set("UUID", links[0].text or "")  # the only file that it names is itself, even if renamed
-        holders = {image: self._holders(image) for image in self._root.findall("{*}Image")}
-        self.is_linked = any(files != [path] for files in holders.values())
-        shared = {image: next(filter(Path.is_file, files)) for image, files in holders.items() if path in files}
-        self._images = [image for image, owner in shared.items() if owner == path] or list(shared)
-        self.owners = {shared[image] for image in self._images}
-        self.members = {file for image in self._images for file in holders[image]}
+            self._root.set("UUID", links[0].text or "")  # the only file named is this one, even if it was renamed
+        files_by_image = {image: self._files_of(image) for image in self._root.findall("{*}Image")}
+        self.is_linked = any(files != [path] for files in files_by_image.values())
+        owner_by_image = {
+            image: next(filter(Path.is_file, files)) for image, files in files_by_image.items() if path in files
+        }
+        self._images = [image for image, owner in owner_by_image.items() if owner == path] or list(owner_by_image)
+        self.owners = {owner_by_image[image] for image in self._images}
+        self.members = {file for image in self._images for file in files_by_image[image]}
         self.describes_pages = bool(self._images)
-        self.pixels = [image.findall("{*}Pixels")[0] for image in self._images or holders]
+        self.pixels = [image.findall("{*}Pixels")[0] for image in self._images or files_by_image]
 
-    def text_for_tifffile(self) -> str:
-        """Give OME-XML of only this file's images. Each is named by its place in `pixels`, as its series will be."""
+    def xml_for_tifffile(self) -> str:
+        """Return OME-XML of only this file's images. Images, and so series, are named by their index in `pixels`."""
         root = Element(self._root.tag, self._root.attrib)
         for number, (image, pixels) in enumerate(zip(self._images, self.pixels, strict=True)):
             _check_counts(pixels)
@@ -67,12 +64,12 @@ class OmeDescription:
         root.extend(self._root.findall("{*}StructuredAnnotations"))
         return ElementTree.tostring(root, encoding="unicode")
 
-    def _holders(self, image: Element) -> list[Path]:
+    def _files_of(self, image: Element) -> list[Path]:
         """List the files that hold an image's planes, each once and in the order described."""
         names = []
         for planes in image.iterfind("{*}Pixels/{*}TiffData"):
             link = planes.find("{*}UUID")
-            if link is None or link.text == self._root.get("UUID"):  # whatever the file is called by now
+            if link is None or link.text == self._root.get("UUID"):  # this file, even if it was renamed
                 names.append(self._path.name)
             else:
                 names.append(link.get("FileName", self._path.name))
@@ -80,39 +77,39 @@ class OmeDescription:
 
 
 def without_linked_parts(paths: list[Path]) -> list[Path]:
-    """Leave out each TIFF file that only holds further planes of images which others among them give."""
+    """Drop each TIFF file that only holds further planes of images that are owned by another of the files."""
     owners = {}
     members = {}
     for path in paths:
         owners[path], members[path] = _owners_and_members(path)
     kept = []
     for path in paths:
-        is_given_by_others = all(owner != path and path in members.get(owner, ()) for owner in owners[path])
-        if not owners[path] or not is_given_by_others:
+        is_covered = all(owner != path and path in members.get(owner, ()) for owner in owners[path])
+        if not owners[path] or not is_covered:
             kept.append(path)
     return kept
 
 
 def _owners_and_members(path: Path) -> tuple[set[Path], set[Path]]:
-    """Give a TIFF file's links, as `OmeDescription` does. One that cannot be read has none, and fails later."""
+    """Return a TIFF file's `OmeMetadata.owners` and `members`. An unreadable file has none, and fails later."""
     with suppress(*FILE_ERRORS), reading(path):
         if path.is_file():
             with tifffile.TiffFile(path) as file:
                 if file.is_ome:
-                    description = OmeDescription(path, file.ome_metadata)
+                    description = OmeMetadata(path, file.ome_metadata)
                     return description.owners, description.members
     return set(), set()
 
 
-def _parsed(text: str | bytes, path: Path) -> Element:
+def _parse_xml(text: str | bytes, path: Path) -> Element:
     try:
         return ElementTree.fromstring(text)
     except ElementTree.ParseError as error:
-        raise damaged(path, f"its OME description is not valid XML ({error}).") from error
+        raise damaged_file_error(path, f"its OME description is not valid XML ({error}).") from error
 
 
-def _with_companion(root: Element, path: Path) -> Element:
-    """Give the description that a file points to, as if it were its own. Without that file, give its own."""
+def _resolve_companion(root: Element, path: Path) -> Element:
+    """Return the metadata of the companion file that `root` points to, or `root` if there is no such file."""
     pointer = root.find("{*}BinaryOnly")
     if pointer is None:
         return root
@@ -124,14 +121,14 @@ def _with_companion(root: Element, path: Path) -> Element:
             text = file.ome_metadata
     except tifffile.TiffFileError:  # it is plain XML
         text = companion.read_bytes()
-    whole = _parsed(text, companion)
-    whole.attrib.pop("UUID", None)
-    whole.attrib.update(root.attrib)
-    return whole
+    companion_root = _parse_xml(text, companion)
+    companion_root.attrib.pop("UUID", None)
+    companion_root.attrib.update(root.attrib)
+    return companion_root
 
 
 def _check_counts(pixels: Element) -> None:
-    """Refuse numbers of planes for which tifffile would fill the memory with a list."""
+    """Reject plane counts so large that tifffile would run out of memory listing the planes."""
     check_frame_count(math.prod(int(pixels.get(f"Size{letter}", 1)) for letter in "TZC"))
     for planes in pixels.iterfind("{*}TiffData"):
         check_frame_count(int(planes.get("PlaneCount", planes.get("NumPlanes", 1))) or 1)

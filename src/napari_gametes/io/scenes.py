@@ -1,4 +1,4 @@
-"""Turn the arrays of any file into frames and pictures: upright, with square pixels and in the chosen channel."""
+"""Convert the arrays of any file format into frames: upright, with square pixels, and in the chosen channel."""
 
 import math
 from bisect import bisect_right
@@ -12,14 +12,24 @@ import numpy as np
 
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.picture import COLOUR, GREY, MAX_PIXELS, Picture, check_size
-from napari_gametes.io.axes import DEPTH, SAMPLES, TIME, Axes, Index, UnsettledError
+from napari_gametes.io.axes import (
+    DEPTH,
+    SAMPLES,
+    TIME,
+    UPRIGHT,
+    AmbiguousAxesError,
+    Axes,
+    Index,
+    apply_orientation,
+    is_transposed,
+    oriented_shape,
+)
 from napari_gametes.io.calibration import Calibration
-from napari_gametes.io.frames import Frames, enclosing_shape, shared_value
-from napari_gametes.io.orientation import UPRIGHT, is_transposed, upright, upright_shape
+from napari_gametes.io.frames import Frames, enclosing_shape
 from napari_gametes.io.read_errors import reading
 from napari_gametes.vision.arrays import Array
 
-MAX_VALUES = 4 * MAX_PIXELS  # in one plane with all its channels: as many as the largest RGBA picture has
+MAX_VALUES = 4 * MAX_PIXELS  # per plane over all channels: as many as in the largest RGBA image
 
 
 @dataclass(frozen=True)
@@ -28,24 +38,20 @@ class Scene:
 
     Attributes
     ----------
-    axes : Axes
-        What each axis holds.
-    read_stored : callable
-        Takes an index from `axes`, and gives that frame as it is stored, but with red as its first colour.
+    read_raw : callable
+        Takes an `Axes.index` and returns that frame as stored, except that colours are in RGB order.
     calibration : Calibration
-        Of the stored pixels.
+        The size and shape of the stored pixels.
     orientation : int
-        How the stored picture is turned or mirrored, as a value of TIFF's tag.
-    channel_names : sequence of str
-        As far as the file gives them.
+        The value of the TIFF orientation tag.
     times : sequence of float
-        The seconds at each step along `timed_axis`, from any start. Empty where unknown.
-    timed_axis : str
-        The letter of the time axis, or that of ImageJ's slices where they have a frame interval.
+        The time in seconds of each step along `time_axis`, from any origin. Empty if unknown.
+    time_axis : str
+        `TIME`, or `DEPTH` for ImageJ slices that have a frame interval.
     is_mask : bool
-        Whether its values are labels.
-    remark : str
-        What a user should know of how it is read.
+        Whether the values are labels.
+    note : str
+        A note for the user on how the array is read.
     """
 
     axes: Axes
@@ -54,21 +60,21 @@ class Scene:
     orientation: int = UPRIGHT
     channel_names: Sequence[str] = ()
     times: Sequence[float] = ()
-    timed_axis: str = TIME
+    time_axis: str = TIME
     is_mask: bool = False
-    remark: str = ""
+    note: str = ""
 
     def __post_init__(self) -> None:
-        """Refuse a picture that stretching takes past the limits."""
+        """Reject an image that exceeds the size limits once its pixels are square."""
         check_size(*self.frame_shape[:2])
 
     @property
     def frame_shape(self) -> tuple[int, ...]:
-        """(height, width) or (height, width, samples), as `read` gives it."""
+        """The (height, width[, samples]) shape of the arrays that `read` returns."""
         shape: tuple[int, ...] = self.calibration.square_shape(*self.axes.frame_shape[:2])
         if self.axes.chosen_colour is None:
             shape += self.axes.frame_shape[2:]
-        return upright_shape(shape, self.orientation)
+        return oriented_shape(shape, self.orientation)
 
     @property
     def is_colour(self) -> bool:
@@ -77,18 +83,18 @@ class Scene:
 
     @property
     def has_channels(self) -> bool:
-        """Whether a picture holds channels. Where each channel is in colour, it holds the chosen one's colour."""
+        """Whether a plane includes all channels. If each channel is RGB, it includes only the chosen one."""
         return self.axes.channel_count > 1 and not self.is_colour and self._channels_fit
 
     @property
     def pixel_aspect(self) -> float:
-        """The width over the height of a stored pixel, once the picture is upright."""
+        """Width divided by height of a stored pixel, after the orientation is applied."""
         return 1 / self.calibration.aspect if is_transposed(self.orientation) else self.calibration.aspect
 
     @property
-    def remarks(self) -> str:
-        """All that a user should know of how it is read."""
-        sentences = [self.calibration.remark, self.remark]
+    def notes(self) -> str:
+        """All notes for the user on how the array is read."""
+        sentences = [self.calibration.note, self.note]
         if self.axes.channel_count > 1 and not self._channels_fit:
             sentences.append("Only the chosen channel was read, since all of them together are too large.")
         return " ".join(filter(None, sentences))
@@ -100,12 +106,12 @@ class Scene:
 
     @property
     def finding_channel(self) -> int | None:
-        """The channel of a plane in which cells are found, or None for the luminance."""
+        """The channel in which cells are detected, or None for the luminance."""
         return self.axes.channel if self.has_channels else self.axes.chosen_colour
 
     @property
     def channels(self) -> tuple[str, ...]:
-        """What the last axis of a plane holds. A channel without a name is called by its number."""
+        """The names along a plane's last axis. Unnamed channels are numbered."""
         if self.is_colour:
             return COLOUR
         if not self.has_channels:
@@ -116,57 +122,39 @@ class Scene:
         return tuple(name or f"channel {number}" for number, name in enumerate(names))
 
     def read(self, frame: int) -> Array:
-        """Read one frame's chosen channel or colour, or all its colours if none was chosen.
-
-        Parameters
-        ----------
-        frame : int
-            Counted from the scene's first.
-
-        Returns
-        -------
-        (height, width) or (height, width, samples) array
-        """
+        """Read a frame's chosen channel or colour, or all colours if none was chosen, as (height, width[, samples])."""
         pixels = self._read_channel(frame, self.axes.channel)
         if self.axes.chosen_colour is None:
             return pixels
         return pixels[..., self.axes.chosen_colour]
 
     def read_plane(self, frame: int) -> Array:
-        """Read one frame with its colour or all its channels, and without any transparency.
-
-        Parameters
-        ----------
-        frame : int
-            Counted from the scene's first.
-
-        Returns
-        -------
-        (height, width) or (height, width, channels) array
-        """
+        """Read a frame with all its colours or channels and without alpha, as (height, width[, channels])."""
         if not self.has_channels:
-            return self._read_opaque(frame, self.axes.channel)
-        return np.stack([self._read_opaque(frame, channel) for channel in range(self.axes.channel_count)], axis=-1)
+            return self._read_without_alpha(frame, self.axes.channel)
+        return np.stack(
+            [self._read_without_alpha(frame, channel) for channel in range(self.axes.channel_count)], axis=-1
+        )
 
     def frame_times(self) -> list[float | None]:
-        """List the seconds of each frame, where known."""
+        """Return each frame's time in seconds, or None where it is unknown."""
         if not self._has_times():
             return [None] * self.axes.count
-        return [self.times[step] - self.times[0] for step in self.axes.steps(self.timed_axis)]
+        return [self.times[step] - self.times[0] for step in self.axes.steps(self.time_axis)]
 
     def frame_rate(self) -> float | None:
-        """Give the mean number of time points a second, where known."""
+        """Return the mean number of time points per second, if known."""
         if not self._has_times() or len(self.times) == 1:
             return None
         return (len(self.times) - 1) / (self.times[-1] - self.times[0])
 
     def _has_times(self) -> bool:
-        """Tell whether each step has a time, and time passes. Some programs write zeros, or a damaged file NaN."""
-        if len(self.times) != self.axes.size(self.timed_axis) or not np.isfinite(self.times).all():
+        """Return whether every step has a time, and time advances. Some programs write zeros, and damaged files NaN."""
+        if len(self.times) != self.axes.size(self.time_axis) or not np.isfinite(self.times).all():
             return False
         return len(self.times) == 1 or self.times[-1] > self.times[0]
 
-    def _read_opaque(self, frame: int, channel: int) -> Array:
+    def _read_without_alpha(self, frame: int, channel: int) -> Array:
         """Read one channel as grey or RGB."""
         return Picture.from_array(self._read_channel(frame, channel)).planes[0]
 
@@ -174,11 +162,13 @@ class Scene:
         """Read one channel upright, with square pixels and with any colour last."""
         stored = self.axes.colour_last(self.read_stored(self.axes.index(frame, channel)))
         square = self.calibration.with_square_pixels(stored, self.is_mask)
-        return square if self.orientation == UPRIGHT else np.ascontiguousarray(upright(square, self.orientation))
+        return (
+            square if self.orientation == UPRIGHT else np.ascontiguousarray(apply_orientation(square, self.orientation))
+        )
 
 
 class _LazyPlanes(Sequence[Array]):
-    """Planes that are read when they are asked for, and not kept: a stack may have thousands."""
+    """Planes that are read on demand and not cached, because a stack may have thousands."""
 
     def __init__(self, read: Callable[[int], Array], frames: Sequence[int]) -> None:
         self._read = read
@@ -199,54 +189,32 @@ class _LazyPlanes(Sequence[Array]):
         return self._read(self._frames[plane])
 
 
-def readable_scenes(path: Path, makers: Iterable[Callable[[], Scene]]) -> tuple[list[Scene], str]:
-    """Make a file's scenes, so that one that is damaged, too large or lacks the channel does not cost the others.
+def load_scenes(path: Path, loaders: Iterable[Callable[[], Scene]]) -> tuple[list[Scene], str]:
+    """Load a file's scenes, skipping any that is damaged, too large or lacks the chosen channel.
 
-    Parameters
-    ----------
-    path : Path
-        The file.
-    makers : iterable of callable
-        Each gives one scene, or raises.
-
-    Returns
-    -------
-    scenes : list of Scene
-        At least one.
-    problem : str
-        What was left out and why, or nothing.
+    Return at least one scene, and a message on what was skipped and why (empty if nothing was).
     """
     scenes = []
     errors = []
-    for make in makers:
+    for load in loaders:
         try:
             with reading(path):
-                scenes.append(make())
-        except UnsettledError:
+                scenes.append(load())
+        except AmbiguousAxesError:
             raise
         except InputError as error:
             errors.append(error)
     if not scenes:
-        raise errors[0] if errors else InputError("The file holds no picture.")
+        raise errors[0] if errors else InputError("The file holds no image.")
     if not errors:
         return scenes, ""
     return scenes, f"Only {len(scenes)} of the file's {len(scenes) + len(errors)} images were read. {errors[0]}"
 
 
 def frames_from_scenes(scenes: Sequence[Scene], problem: str = "") -> Frames:
-    """Give the frames of every scene, one scene after the other.
+    """Concatenate one or more scenes, which may differ in size, into `Frames`.
 
-    Parameters
-    ----------
-    scenes : sequence of Scene
-        At least one. They may differ in size.
-    problem : str
-        Why they are not all of the file.
-
-    Returns
-    -------
-    Frames
-        With a pixel size and a frame rate only where the scenes agree on them.
+    The result has a pixel size and a frame rate only if all scenes agree. `problem` says why the file is incomplete.
     """
     counts = [scene.axes.count for scene in scenes]
     starts = list(accumulate(counts[:-1], initial=0))
@@ -272,10 +240,10 @@ def frames_from_scenes(scenes: Sequence[Scene], problem: str = "") -> Frames:
             finding_channel=scene.finding_channel,
             pixel_size=scene.calibration.pixel_size,
             plane_spacing=scene.calibration.plane_spacing,
-            time_s=None if scene.timed_axis == DEPTH else times[frames[0]],  # its planes would each have their own
+            time_s=None if scene.time_axis == DEPTH else times[frames[0]],  # each plane has its own time
             frames=tuple(frames),
             video=videos[frames[0]],
-            remark=scene.remarks,
+            remark=scene.notes,
             pixel_aspect=scene.pixel_aspect,
         )
 
@@ -286,8 +254,8 @@ def frames_from_scenes(scenes: Sequence[Scene], problem: str = "") -> Frames:
         sum(counts),
         enclosing_shape([scene.frame_shape for scene in scenes]),
         read,
-        pixel_size=shared_value([scene.calibration.pixel_size for scene in scenes]),
-        frame_rate=shared_value([scene.frame_rate() for scene in scenes]),
+        pixel_size=_common_value([scene.calibration.pixel_size for scene in scenes]),
+        frame_rate=_common_value([scene.frame_rate() for scene in scenes]),
         is_video=any(scene.axes.is_video for scene in scenes),
         problem=problem,
         times=times if any(time is not None for time in times) else (),
@@ -298,8 +266,13 @@ def frames_from_scenes(scenes: Sequence[Scene], problem: str = "") -> Frames:
     )
 
 
+def _common_value(values: Sequence[float | None]) -> float | None:
+    """Return the value if all are equal, and otherwise None."""
+    return values[0] if len(set(values)) == 1 else None
+
+
 def _video_numbers(scenes: Sequence[Scene]) -> list[int | None]:
-    """Give each frame the number of its time series, which is one a scene and position, or None if it is in none."""
+    """Return the number of each frame's time series (one per scene and position), or None if it is in none."""
     numbers: dict[tuple[int, int], int] = {}
     videos: list[int | None] = []
     for number, scene in enumerate(scenes):

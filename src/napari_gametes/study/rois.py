@@ -1,4 +1,4 @@
-"""Outlines as the ROI sets that Fiji's ROI Manager opens."""
+"""Export outlines as ROI sets for Fiji's ROI Manager."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,16 +15,15 @@ from napari_gametes.core.cells import MISSING, SCORED
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.io.atomic import atomic, delete
-from napari_gametes.io.axes import CHANNELS, DEPTH, TIME
+from napari_gametes.io.axes import CHANNELS, DEPTH, TIME, UPRIGHT, apply_orientation
 from napari_gametes.io.discovery import PICTURES, TIFFS, Source
-from napari_gametes.io.orientation import UPRIGHT, upright
 from napari_gametes.study.folder import named_after
 from napari_gametes.study.images import ImageSet
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.palette import EXCLUDED, POLAR_BODY, YELLOW, rgb
 
 PartOutlines = Callable[[ScoredFrame[Any]], Iterable[tuple[int, str, Floats]]]
-"""From a frame to the parts that are exported too: each one's cell's row, its name, and its (vertices, 2) outline."""
+"""Takes a frame and returns the parts to export, each as its cell's row, its name and its (vertices, 2) outline."""
 
 SUFFIX = ".RoiSet.zip"
 
@@ -37,22 +36,22 @@ class RoisExistError(InputError):
 
 
 def no_parts(frame: ScoredFrame[Any]) -> list[tuple[int, str, Floats]]:
-    """Export the cells alone."""
+    """Export only the cells."""
     return []
 
 
 @dataclass(frozen=True)
 class _StoredImage:
-    """A picture as ImageJ shows it: neither turned upright nor stretched, and with its channels as slices.
+    """An image as ImageJ shows it: not rotated or stretched, and with its channels as slices.
 
     Attributes
     ----------
     shape : tuple of int or None
-        The stored height and width, where known.
+        The stored height and width, if known.
     orientation : int
-        The value of its tag.
+        The value of its orientation tag.
     hyperstack : dict of str to int, or None
-        The lengths of its axes of time, depth and channels, by letter and in the file's order. None for a plain stack.
+        The lengths of the time, depth and channel axes, by axis code in the file's order. None for a plain stack.
     """
 
     shape: tuple[int, ...] | None = None
@@ -61,12 +60,12 @@ class _StoredImage:
 
     @classmethod
     def from_path(cls, path: Path) -> "_StoredImage":
-        """Look at a file. A video, a file of several arrays or one that is gone is taken to be as it was analysed."""
+        """Read a file's layout. A video, a multi-series file or a missing file is assumed to be as it was analysed."""
         try:
             if path.suffix.lower() in PICTURES:
-                with Image.open(path) as picture:
-                    orientation = picture.getexif().get(ExifTags.Base.Orientation, UPRIGHT)
-                    return cls((picture.height, picture.width), orientation)
+                with Image.open(path) as image:
+                    orientation = image.getexif().get(ExifTags.Base.Orientation, UPRIGHT)
+                    return cls((image.height, image.width), orientation)
             if path.suffix.lower() not in TIFFS:
                 return cls()
             with tifffile.TiffFile(path) as file:
@@ -76,94 +75,74 @@ class _StoredImage:
                 orientation = int(page.tags.valueof("Orientation", UPRIGHT))
         except (OSError, ValueError):
             return cls()
-        long_axes = {letter: size for letter, size in sizes.items() if letter in (CHANNELS, DEPTH, TIME) and size > 1}
+        long_axes = {code: size for code, size in sizes.items() if code in (CHANNELS, DEPTH, TIME) and size > 1}
         is_hyperstack = CHANNELS in long_axes or len(long_axes) > 1
         return cls((page.imagelength, page.imagewidth), orientation, long_axes if is_hyperstack else None)
 
-    def points(self, outline: Floats, shape: tuple[int, int]) -> Floats:
-        """Turn a (vertices, 2) outline, as (y, x) in a picture of this shape, into ImageJ's (x, y)."""
+    def to_imagej_points(self, outline: Floats, shape: tuple[int, int]) -> Floats:
+        """Convert a (vertices, 2) outline, as (y, x) in an analysed image of `shape`, to ImageJ's (x, y)."""
         from_corner = outline + _PIXEL_CENTRE
         if self.shape is None:
             return from_corner[:, ::-1]
-        # Turn the stored picture's corners upright, to see where the analysed picture's corners came from.
+        # Apply the orientation to the stored image's corners, to find where the analysed image's corners came from.
         height, width = self.shape
-        corners = upright(np.array([[(0, 0), (width, 0)], [(0, height), (width, height)]]), self.orientation)
+        corners = apply_orientation(np.array([[(0, 0), (width, 0)], [(0, height), (width, height)]]), self.orientation)
         origin = corners[0, 0]
         down_and_across = np.array([corners[1, 0] - origin, corners[0, 1] - origin])
         return origin + (from_corner / shape) @ down_and_across
 
     def position(self, frame: int, frame_count: int) -> dict[str, int]:
-        """Give a frame's place as `ImagejRoi.frompoints` takes it. No channel is named, so a ROI shows in all."""
+        """Return a frame's position arguments for `ImagejRoi.frompoints`. With no channel, a ROI shows in all."""
         if self.hyperstack is None:
             return {"position": frame} if frame_count > 1 else {}
-        sizes = {letter: size for letter, size in self.hyperstack.items() if letter != CHANNELS}
+        sizes = {code: size for code, size in self.hyperstack.items() if code != CHANNELS}
         if frame_count != np.prod(list(sizes.values())):  # its channels were analysed as frames
             sizes = self.hyperstack
         if not sizes or frame_count != np.prod(list(sizes.values())):
             return {}
         steps = np.unravel_index(frame, list(sizes.values()))
-        return {"z": 0, "t": 0} | {letter.lower(): int(step) for letter, step in zip(sizes, steps, strict=True)}
+        return {"z": 0, "t": 0} | {code.lower(): int(step) for code, step in zip(sizes, steps, strict=True)}
 
 
 def write_roi_sets(
     images: ImageSet, frames: Sequence[ScoredFrame[Any]], folder: Path, parts: PartOutlines, overwrite: bool
 ) -> list[Path]:
-    """Write one ROI set for each file that has cells.
+    """Write one ROI set in `folder` for each file that has cells, and return their paths.
 
-    Parameters
-    ----------
-    images : ImageSet
-        The files.
-    frames : sequence of ScoredFrame
-        The results, one for each of the set's planes.
-    folder : Path
-        Each set lies in it under its file's name, with `SUFFIX` added.
-    parts : PartOutlines
-        What is exported besides the cells.
-    overwrite : bool
-        Whether sets that are there already may be replaced.
-
-    Returns
-    -------
-    list of Path
-        The sets.
-
-    Raises
-    ------
-    RoisExistError
-        If a set is there already. Then nothing is written.
+    `frames` holds one result per plane of `images`. A set is named after its file, with `SUFFIX` added.
+    If any set exists and `overwrite` is false, `RoisExistError` is raised and nothing is written.
     """
     by_source: dict[Source, list[ScoredFrame[Any]]] = {}
     for (index, _), frame in zip(images.planes, frames, strict=True):
         by_source.setdefault(images.sources[index], []).append(frame)
     paths = {source: folder / named_after(source.name, SUFFIX) for source in by_source}
     if not overwrite:
-        _check_new(paths.values())
+        _refuse_existing(paths.values())
     written = []
-    for source, own in by_source.items():
+    for source, source_frames in by_source.items():
         stored = _StoredImage() if images.held else _StoredImage.from_path(source.path)
-        written += _write(paths[source], own, stored, parts)
+        written += _write_set(paths[source], source_frames, stored, parts)
     return written
 
 
 def write_roi_set(frames: Sequence[ScoredFrame[Any]], path: Path, parts: PartOutlines, overwrite: bool) -> list[Path]:
-    """Write the results of arrays as the one set `path`, for a stack of them. The rest is as in `write_roi_sets`."""
+    """Write the results for a stack of arrays as the single ROI set `path`. See `write_roi_sets`."""
     if path.suffix.lower() != ".zip":
-        raise InputError(f"Fiji opens a ROI set only by a name that ends in .zip, and not {path.name}.")
+        raise InputError(f"Fiji opens a ROI set only if its name ends in .zip, which {path.name} does not.")
     if not overwrite:
-        _check_new([path])
-    return _write(path, frames, _StoredImage(), parts)
+        _refuse_existing([path])
+    return _write_set(path, frames, _StoredImage(), parts)
 
 
-def _check_new(paths: Iterable[Path]) -> None:
+def _refuse_existing(paths: Iterable[Path]) -> None:
     """Refuse to replace a set, which may have been edited in Fiji since."""
     for path in paths:
         if path.exists():
-            raise RoisExistError(f"{path} exists already. Choose another place, or overwrite it.")
+            raise RoisExistError(f"{path} exists already. Choose another location, or overwrite it.")
 
 
-def _write(path: Path, frames: Sequence[ScoredFrame[Any]], stored: _StoredImage, parts: PartOutlines) -> list[Path]:
-    """Write one set, and list it. Fiji refuses an empty set, so without cells there is none."""
+def _write_set(path: Path, frames: Sequence[ScoredFrame[Any]], stored: _StoredImage, parts: PartOutlines) -> list[Path]:
+    """Write one set and return its path in a list. Fiji rejects an empty set, so none is written without cells."""
     rois = [roi for number in range(len(frames)) for roi in _frame_rois(frames, number, stored, parts)]
     if not rois:
         delete(path)
@@ -177,14 +156,14 @@ def _write(path: Path, frames: Sequence[ScoredFrame[Any]], stored: _StoredImage,
 def _frame_rois(
     frames: Sequence[ScoredFrame[Any]], number: int, stored: _StoredImage, parts: PartOutlines
 ) -> Iterator[ImagejRoi]:
-    """Make the ROIs of one of a file's frames. Labels start again in each frame, so a stack's names say which."""
+    """Yield the ROIs of one frame. Labels restart in each frame, so in a stack the names include the frame."""
     frame = frames[number]
     labels = frame.cells.labels.tolist()
     statuses = frame.rows["status"]
     in_frame = f" frame {number}" if len(frames) > 1 else ""
 
     def polygon(row: int, name: str, outline: Floats, colour: str) -> ImagejRoi:
-        points = stored.points(outline.astype(float), frame.place.shape)
+        points = stored.to_imagej_points(outline.astype(float), frame.place.shape)
         roi = ImagejRoi.frompoints(points, name=name, **stored.position(number, len(frames)))
         roi.roitype = ROI_TYPE.POLYGON
         roi.options = ROI_OPTIONS.SUB_PIXEL_RESOLUTION
