@@ -6,14 +6,14 @@ from napari_gametes.vision.pyramid import Pyramid
 
 
 def bright_spot_network(name, images):
-    """Sees a cell of the unit size at each grid point whose pixels are bright."""
+    """Detect a cell of the unit size at each grid point whose pixels are bright."""
     count, _, height, width = images.shape
     maps = np.zeros((count, 4, height // STRIDE, width // STRIDE), np.float32)
     maps[:, 0] = images.reshape(count, height // STRIDE, STRIDE, width // STRIDE, STRIDE).mean(axis=(2, 4)) - 2
     return maps
 
 
-def test_cells_are_placed_in_the_full_image_across_the_tiles(monkeypatch):
+def test_tiled_detections_are_in_full_image_coordinates(monkeypatch):
     monkeypatch.setattr(detector, "run_network", bright_spot_network)
     image = np.zeros((1610, 1700), np.float32)
     corners = np.array([[80, 160], [1528, 1536], [1536, 40], [1584, 1672]])
@@ -24,7 +24,7 @@ def test_cells_are_placed_in_the_full_image_across_the_tiles(monkeypatch):
     np.testing.assert_allclose(found.sizes, 2 * UNIT_SIZE)
 
 
-def test_of_overlapping_detections_the_surest_is_kept():
+def test_the_most_confident_of_overlapping_detections_is_kept():
     centres = np.array([[10.0, 10], [11, 10], [40, 40]])
     found = Detections(centres, sizes=np.full(3, 12.0), logits=np.array([-2.0, 1, -3]), extras=np.zeros((3, 0)))
     assert found.distinct(overlap=0.3).centres.tolist() == [[11, 10], [40, 40]]

@@ -9,8 +9,8 @@ from napari_gametes.learning.hog import Hog
 PATCHES = np.random.default_rng(0).uniform(0, 255, (6, 64, 64)).astype(np.float32)
 
 
-def hog_by_hand(patch, hog):
-    """Pixel by pixel, sharing no code with the product."""
+def reference_hog(patch, hog):
+    """Compute the descriptor pixel by pixel, independently of the package's code."""
     starts, values = range(0, hog.window - hog.block + 1, hog.step), []
     for top in starts:
         for left in starts:
@@ -19,10 +19,10 @@ def hog_by_hand(patch, hog):
                 for x in range(left, left + hog.block):
                     dx = float(patch[y, x + 1] - patch[y, x - 1]) if 0 < x < hog.window - 1 else 0
                     dy = float(patch[y + 1, x] - patch[y - 1, x]) if 0 < y < hog.window - 1 else 0
-                    lower, share = divmod(math.atan2(dy, dx) % math.pi / math.pi * hog.bins, 1)
+                    lower, fraction = divmod(math.atan2(dy, dx) % math.pi / math.pi * hog.bins, 1)
                     cell = cells[(y - top) // hog.cell, (x - left) // hog.cell]
-                    cell[int(lower) % hog.bins] += (1 - share) * math.hypot(dx, dy)
-                    cell[int(lower + 1) % hog.bins] += share * math.hypot(dx, dy)
+                    cell[int(lower) % hog.bins] += (1 - fraction) * math.hypot(dx, dy)
+                    cell[int(lower + 1) % hog.bins] += fraction * math.hypot(dx, dy)
             block = np.minimum(cells.ravel() / np.linalg.norm(cells), 0.2)
             central = top not in (0, starts[-1]) and left not in (0, starts[-1])
             values.append(block / np.linalg.norm(block) * (hog.centre_weight if central else 1))
@@ -42,7 +42,7 @@ def test_the_central_nine_blocks_weigh_three_after_normalisation():
 
 @pytest.mark.parametrize("hog", [Hog(), Hog(block=16, cell=4, step=16, bins=7, centre_weight=2)])
 def test_equals_a_pixel_by_pixel_computation(hog):
-    np.testing.assert_allclose(hog(PATCHES)[5], hog_by_hand(PATCHES[5], hog), atol=1e-3)
+    np.testing.assert_allclose(hog(PATCHES)[5], reference_hog(PATCHES[5], hog), atol=1e-3)
 
 
 def test_ignores_gain_and_offset():

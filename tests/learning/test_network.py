@@ -4,7 +4,7 @@ from napari_gametes.learning.network import run_network
 from napari_gametes.learning.weights import in_use
 
 
-def test_each_grey_image_is_answered_as_if_alone_and_with_a_blank_second_channel():
+def test_a_grey_batch_equals_single_images_with_a_blank_second_channel():
     network = in_use("sperm-outline")
     images = np.random.default_rng(0).normal(size=(53, 32, 64))
     one_by_one = [run_network(network, np.array([[image, np.zeros_like(image)]]))[0] for image in images]

@@ -1,4 +1,4 @@
-"""A name stands for one file of weights for good."""
+"""A name always refers to the same file of weights."""
 
 import hashlib
 
@@ -15,10 +15,10 @@ def test_the_manifest_lists_exactly_the_bundled_networks_with_their_bytes():
     assert found == manifest()["sha256"]
 
 
-@pytest.mark.parametrize("job", manifest()["in_use"])
-def test_each_job_uses_listed_weights_that_were_made_for_it(job):
-    assert is_bundled(in_use(job))
-    assert in_use(job).rpartition("-")[0] == job
+@pytest.mark.parametrize("task", manifest()["in_use"])
+def test_each_task_uses_listed_weights_that_were_made_for_it(task):
+    assert is_bundled(in_use(task))
+    assert in_use(task).rpartition("-")[0] == task
 
 
 def test_a_model_that_names_unknown_weights_is_refused(tmp_path):

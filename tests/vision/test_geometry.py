@@ -9,7 +9,7 @@ from napari_gametes.vision import geometry
 
 CENTRE = np.array([40.3, 50.8])
 CIRCLE = geometry.star(CENTRE, np.full(180, 20.0))
-# A square of side 4, less one corner of side 2.
+# A square of side 4, minus one corner of side 2.
 L_SHAPE = np.array([[0, 0], [0, 4], [2, 4], [2, 2], [4, 2], [4, 0]], float)
 
 seeded = settings(derandomize=True, deadline=None, max_examples=25)
@@ -48,7 +48,7 @@ def test_a_polygon_without_area_and_no_polygons_at_all_give_no_nan():
 
 @seeded
 @given(outline=blobs(), start=st.integers(0, 95), shift=st.floats(-30_000, 30_000))
-def test_measures_ignore_the_first_vertex_the_direction_and_the_place(outline, start, shift):
+def test_measures_ignore_the_first_vertex_the_orientation_and_the_position(outline, start, shift):
     both = np.array([outline, np.roll(outline, start, axis=0)[::-1] + shift])
     areas, centres = geometry.area_and_centre(both)
     assert areas[1] == pytest.approx(areas[0])
@@ -64,7 +64,7 @@ def test_a_circles_normals_point_away_from_its_centre():
 
 @seeded
 @given(outline=blobs())
-def test_radii_undo_a_star(outline):
+def test_radii_are_the_inverse_of_a_star_polygon(outline):
     np.testing.assert_allclose(geometry.star(CENTRE, geometry.radii_of(outline[::-1], CENTRE, 96)), outline)
 
 
@@ -92,7 +92,7 @@ def test_filling_paints_the_pixels_whose_centres_are_inside(outline):
 
 @seeded
 @given(outline=blobs())
-def test_tracing_a_mask_keeps_its_largest_pieces_area_and_place(outline):
+def test_tracing_a_mask_keeps_its_largest_components_area_and_position(outline):
     mask = polygon2mask((90, 100), outline)
     with_speck = mask.copy()
     with_speck[:2, :2] = True

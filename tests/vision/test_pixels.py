@@ -13,7 +13,7 @@ NOISE = np.random.default_rng(0).uniform(0, 255, (201, 243)).astype(np.float32)
 
 
 def ramp(y, x):
-    """Any correct interpolation gives a plane back exactly."""
+    """A linear function, which any correct interpolation reproduces exactly."""
     return 2 * y + 3 * x
 
 
@@ -56,7 +56,7 @@ def test_bytes_are_rounded_and_clipped():
 
 
 @pytest.mark.parametrize("step", [1, 2.5, 8])
-def test_every_level_of_a_pyramid_is_sampled_in_the_same_place(step):
+def test_all_pyramid_levels_are_aligned(step):
     pyramid = Pyramid(RAMP)
     y, x = np.random.default_rng(0).uniform(20, 180, (2, 3, 10))
     np.testing.assert_allclose(pyramid.sample(y, x, step), ramp(y, x), atol=0.1 * step)

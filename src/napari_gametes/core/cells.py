@@ -1,4 +1,4 @@
-"""The cells of one frame, as arrays with one row a cell."""
+"""The cells of one frame and their parts, as arrays with one row per cell."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -29,56 +29,50 @@ MISSING = "missing"
 EXCLUSIONS = {
     OVERLAP: "Another head, another cell's tail or dirt lies on it",
     BLURRED: "Too blurred to score",
-    UNRESOLVED: "A head or an oocyte that is counted, but has too few pixels to be judged",
+    UNRESOLVED: "A head or an oocyte that is counted, but has too few pixels to be classified",
     HOOKED: "A head with a hook, as of a rodent, which the outline cannot follow",
     CLEAVED: "An embryo of two or more cells",
     FRAGMENTED: "An oocyte whose cytoplasm has broken into pieces",
     CUMULUS: "An oocyte so covered by cumulus cells that a polar body would not show",
-    BORDER: "Cut by the image's edge",
+    BORDER: "Cut off by the image's edge",
     SMALL: "A head under `min_area` and without a tail; an oocyte under 16 pixels across",
-    DEBRIS: "Not a head, by the segmentation, a learned model or a person",
-    REJECTED: "Left out by a person",
+    DEBRIS: "Not a head, according to the segmentation, a learned model or the user",
+    REJECTED: "Excluded by the user",
     MISSING: "An empty crop",
 }
-"""Each status of a cell that does not count, and its meaning."""
+"""The statuses of excluded cells, with their meanings."""
 
 MACHINE = 0
-"""The `drawn_by` of a cell that no person drew."""
+"""The `drawn_by` value of an automatically detected cell."""
 
 POINT_DECIMALS = 2  # of a pixel, in a stored correction
-_CHORD_SHARE = 8  # a chord across this share of an outline lies inside it, even where the cell is bent
+_CHORD_DIVISOR = 8  # a chord spanning 1/8 of an outline lies inside it, even where the cell is bent
 
 
 def per_cell(*shape: int, dtype: DTypeLike = np.float32, unknown: Any = np.nan) -> Any:
-    """Declare a field of `Cells`.
+    """Declare a field of `Cells` that has a value of `shape` for each cell. The shape is checked on loading.
 
-    Parameters
-    ----------
-    *shape : int
-        The shape of one cell's value. It is checked when stored cells are read.
-    dtype : dtype
-        `object` for text.
-    unknown
-        The value where it was not measured, as in cells that were stored before the field existed.
+    Use the `dtype` object for text. `unknown` fills values that were not measured, as in cells that were stored
+    before the field existed.
     """
     return field(metadata={"shape": shape, "dtype": np.dtype(dtype), "unknown": unknown})
 
 
-def _unknown(declared: Mapping[str, Any], count: int) -> Array:
-    """Fill a field that `per_cell` declared, for so many cells of which it is not known."""
+def _unknown_values(declared: Mapping[str, Any], count: int) -> Array:
+    """Return the `unknown` values of a `per_cell` field for `count` cells."""
     return np.full((count, *declared["shape"]), declared["unknown"], declared["dtype"])
 
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """What both gametes know of each cell. A gamete adds its own fields with `per_cell`.
+    """The fields that both gametes have for each cell. A gamete adds its own fields with `per_cell`.
 
     Attributes
     ----------
     labels : (cells,) int array
         Each cell's value in the mask.
     status : (cells,) text array
-        `SCORED`, or one of the `EXCLUSIONS`, as the segmentation gave it.
+        `SCORED`, or one of the `EXCLUSIONS`, as assigned by the segmentation.
     outlines : (cells, vertices, 2) float array
         Polygons as (y, x). Masks are drawn from them.
     drawn_by : (cells,) int array
@@ -95,25 +89,14 @@ class Cells:
 
     @classmethod
     def from_outlines(cls, outlines: Floats, parts: Sequence[Sequence[Part]] | None = None, **values: Array) -> Self:
-        """Make the machine's cells, labelled from 1 and all `SCORED`.
+        """Create automatically detected cells, labelled from 1 and all `SCORED`, from (cells, vertices, 2) outlines.
 
-        Parameters
-        ----------
-        outlines : (cells, vertices, 2) float array
-            As (y, x).
-        parts : sequence of sequence of Part, optional
-            For each cell, its parts.
-        **values : (cells, ...) array
-            The gamete's own fields. One that is left out gets its `unknown` value.
-
-        Returns
-        -------
-        Cells
+        `parts` lists each cell's parts. `values` are the gamete's own (cells, ...) fields, which default to unknown.
         """
         count = len(outlines)
         for each in fields(cls):
             if each.metadata and each.name not in values:
-                values[each.name] = _unknown(each.metadata, count)
+                values[each.name] = _unknown_values(each.metadata, count)
         return cls(
             labels=np.arange(1, count + 1, dtype=np.int32),
             status=np.full(count, SCORED, dtype=object),
@@ -125,16 +108,16 @@ class Cells:
 
     @classmethod
     def joined(cls, groups: Sequence[Self]) -> Self:
-        """Put the cells of one or more groups one after the other."""
+        """Concatenate one or more groups of cells."""
         names = [each.name for each in fields(cls)]
         return cls(**{name: np.concatenate([getattr(group, name) for group in groups]) for name in names})
 
     def __len__(self) -> int:
-        """Count the cells."""
+        """Return the number of cells."""
         return len(self.labels)
 
     def __getitem__(self, which: Array | slice) -> Self:
-        """Pick cells by a slice, by their rows, or by a (cells,) boolean array."""
+        """Select cells by a slice, by row indices, or by a (cells,) boolean array."""
         return replace(self, **{each.name: getattr(self, each.name)[which] for each in fields(self)})
 
     @cached_property
@@ -143,7 +126,7 @@ class Cells:
 
     @property
     def areas(self) -> Floats:
-        """(cells,) float array: inside each outline, in square pixels."""
+        """(cells,) float array: the area of each outline, in square pixels."""
         return self._areas_and_centres[0]
 
     @property
@@ -158,26 +141,26 @@ class Cells:
 
     @property
     def measurable(self) -> Booleans:
-        """(cells,) bool array: whether a cell's measures mean anything."""
+        """(cells,) bool array: whether a cell can be measured."""
         return self.status != MISSING
 
     @property
     def learnable(self) -> Booleans:
-        """(cells,) bool array: whether a model can learn from a cell's class."""
+        """(cells,) bool array: whether a cell can be used to train a model."""
         return self.measurable
 
     def parts_named(self, row: int, name: str) -> list[Part]:
-        """List one cell's parts of one name."""
+        """Return one cell's parts that have the given name."""
         return [part for part in self.parts[row] if part.name == name]
 
     def with_parts(self, row: int, name: str, new_parts: Sequence[Part]) -> Self:
-        """Make a copy in which one cell's parts of one name are replaced."""
+        """Return a copy in which one cell's parts of the given name are replaced."""
         parts = self.parts.copy()
         parts[row] = (*(part for part in parts[row] if part.name != name), *new_parts)
         return replace(self, parts=parts)
 
     def row_at(self, y: float, x: float) -> int | None:
-        """Find the cell that holds a point; of several, the one centred nearest."""
+        """Return the row of the cell that contains a point. If several do, choose the one with the nearest centre."""
         point = np.array([y, x])
         in_box = ((self.outlines.min(axis=1) <= point) & (point <= self.outlines.max(axis=1))).all(axis=1)
         rows = [
@@ -188,31 +171,20 @@ class Cells:
         return min(rows, key=lambda row: float(length_of(self.centres[row] - point)), default=None)
 
     def row_with_part_at(self, y: float, x: float) -> int | None:
-        """Find the cell to which a part at this point would belong. A gamete with parts outside widens this."""
+        """Return the row of the cell that would own a part at a point. Gametes with external parts override this."""
         return self.row_at(y, x)
 
     def inner_point(self, row: int) -> Floats:
-        """Choose a (y, x) that leads back to a cell: its centre, unless a bent outline leaves that outside."""
+        """Return a (y, x) point at which `row_at` finds the cell: its centre, unless that is outside a bent outline."""
         outline = self.outlines[row]
-        chord_middles = (outline + np.roll(outline, len(outline) // _CHORD_SHARE, axis=0)) / 2
+        chord_middles = (outline + np.roll(outline, len(outline) // _CHORD_DIVISOR, axis=0)) / 2
         points = np.vstack([self.centres[row], chord_middles]).round(POINT_DECIMALS)
         return next((point for point in points if self.row_at(*point) == row), points[0])
 
     def mask(self, shape: tuple[int, ...], values: Integers | None = None, dtype: DTypeLike = np.int32) -> Integers:
-        """Draw the label image. Where cells overlap, scored and drawn ones lie on top.
+        """Draw the (height, width) label image. Where cells overlap, scored and user-drawn cells are on top.
 
-        Parameters
-        ----------
-        shape : tuple of int
-            The picture's height and width.
-        values : (cells,) int array, optional
-            Each cell's value; by default its label.
-        dtype : dtype
-            int32, or uint16 where the values fit.
-
-        Returns
-        -------
-        (height, width) int array
+        The (cells,) `values` default to the labels. `dtype` is int32, or uint16 if the values fit.
         """
         if values is None:
             values = self.labels
@@ -223,7 +195,7 @@ class Cells:
         return mask
 
     def to_arrays(self) -> dict[str, Array]:
-        """Give every field as plain arrays, which need no pickle."""
+        """Return every field as plain arrays that can be stored without pickle."""
         arrays = parts_to_arrays(self.parts)
         for each in fields(self):
             if each.name != "parts":
@@ -233,21 +205,9 @@ class Cells:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
-        """Undo `to_arrays`. A field that is newer than the arrays gets its `unknown` value.
+        """Rebuild cells from `to_arrays`. A field that the arrays lack gets its `unknown` value.
 
-        Parameters
-        ----------
-        arrays : mapping of str to array
-            As stored.
-
-        Returns
-        -------
-        Cells
-
-        Raises
-        ------
-        ValueError
-            If an array has not the shape that its field declares.
+        Raise ValueError if an array does not have the shape that its field declares.
         """
         count = len(arrays["labels"])
         values = {"parts": parts_from_arrays(arrays, count)}
@@ -255,7 +215,7 @@ class Cells:
             if each.metadata:
                 shape = (count, *each.metadata["shape"])
                 if each.name not in arrays:
-                    values[each.name] = _unknown(each.metadata, count)
+                    values[each.name] = _unknown_values(each.metadata, count)
                 elif arrays[each.name].shape != shape:
                     raise ValueError(f"its {each.name} have the shape {arrays[each.name].shape}, not {shape}")
             if each.name in arrays:

@@ -1,4 +1,4 @@
-"""Columns and tables. A column is declared once; the CSV files, features table, report and manual derive from that."""
+"""Column and table declarations, from which the CSV files, features table, report and manual are derived."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from pandas.api.internals import create_dataframe_from_blocks
 from napari_gametes.vision.arrays import Array
 
 Rows = dict[str, Array]
-"""Rows of a table, held as one (rows,) array a column. Unknown text is empty, a number NaN, and a flag None."""
+"""Rows of a table, as one (rows,) array per column. Unknown values are "" for text, NaN for numbers, None for flags."""
 
 Row = dict[str, Any]
 """One row of a table."""
@@ -28,17 +28,17 @@ class Column:
     Attributes
     ----------
     name : str
-        Its header.
+        The header.
     kind : {"text", "whole", "number", "flag"}
-        A count that may be unknown is a `number`, since a `whole` cannot be.
+        The data type. A count that may be unknown is a `number`, because a `whole` number cannot be NaN.
     meaning : str
-        Its line in the manual.
+        The description in the manual.
     unit : str
         Empty for a ratio, a count or text.
     is_headline : bool
-        Whether the report's table of samples shows it.
+        Whether the report's table of samples shows the column.
     takes_classes : bool
-        Whether a word typed into it, in napari's features table, becomes the cell's class.
+        Whether text typed into the column, in napari's features table, sets the cell's class.
     """
 
     name: str
@@ -50,7 +50,7 @@ class Column:
 
 
 class ColumnGroup(Protocol):
-    """Something that brings columns of its own, as a set of measures does."""
+    """An object that contributes several columns, such as a set of measures."""
 
     @property
     def columns(self) -> Sequence[Column]:
@@ -59,15 +59,7 @@ class ColumnGroup(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """One CSV file of a results folder.
-
-    Attributes
-    ----------
-    name : str
-        The file's name, without ``.csv``.
-    contents : tuple of Column or ColumnGroup
-        In order.
-    """
+    """One CSV file of a results folder: its `name` without ``.csv``, and its columns or column groups in order."""
 
     name: str
     contents: tuple[Column | ColumnGroup, ...]
@@ -86,26 +78,26 @@ class Table:
         return [column.name for column in self.columns]
 
     def rows_from(self, rows: Sequence[Row]) -> Rows:
-        """Turn rows that were made one by one into columns. A column that the rows lack is left out."""
+        """Convert a list of rows to one array per column. Columns that the rows lack are left out."""
         present = [column for column in self.columns if not rows or column.name in rows[0]]
         return {
             column.name: np.array([row[column.name] for row in rows], dtype=DTYPES[column.kind]) for column in present
         }
 
     def data_frame(self, rows: Rows) -> pd.DataFrame:
-        """Make a pandas table, in which unknown text is missing rather than empty.
+        """Return a pandas table, in which unknown text is missing rather than empty.
 
-        It is put together from one block a kind, since pandas's own constructor would take a fifth of the time
-        that a video frame has.
+        It is assembled from one block per kind, because pandas's constructor would take a fifth of the time that is
+        available for a video frame.
         """
         columns = self.columns
-        header, places_by_kind = _layout(tuple((column.name, column.kind) for column in columns))
+        header, positions_by_kind = _layout(tuple((column.name, column.kind) for column in columns))
         blocks: list[Any] = []
-        for kind, places in places_by_kind.items():
-            block: Array = np.array([rows[columns[place].name] for place in places], dtype=DTYPES[kind])
+        for kind, positions in positions_by_kind.items():
+            block: Array = np.array([rows[columns[position].name] for position in positions], dtype=DTYPES[kind])
             if kind == "text":
                 block[block == ""] = None
-            blocks.append((block, np.array(places)))
+            blocks.append((block, np.array(positions)))
         row_count = len(rows[columns[0].name])
         index = pd.RangeIndex.from_range(range(row_count))
         return create_dataframe_from_blocks(blocks, index, header.view())
@@ -113,21 +105,21 @@ class Table:
 
 @cache
 def _layout(names_and_kinds: tuple[tuple[str, Kind], ...]) -> tuple[pd.Index, dict[Kind, list[int]]]:
-    """Give a table's header, and the places of the columns of each kind."""
-    places: dict[Kind, list[int]] = {}
-    for place, (_, kind) in enumerate(names_and_kinds):
-        places.setdefault(kind, []).append(place)
-    return pd.Index([name for name, _ in names_and_kinds]), places
+    """Return a table's header, and the positions of the columns of each kind."""
+    positions: dict[Kind, list[int]] = {}
+    for position, (_, kind) in enumerate(names_and_kinds):
+        positions.setdefault(kind, []).append(position)
+    return pd.Index([name for name, _ in names_and_kinds]), positions
 
 
 def joined_rows(parts: Iterable[Rows]) -> Rows:
-    """Put one or more sets of rows with the same columns one after the other."""
+    """Concatenate one or more sets of rows that have the same columns."""
     parts = list(parts)
     return {name: np.concatenate([rows[name] for rows in parts]) for name in parts[0]}
 
 
 def each_row(rows: Rows) -> list[Row]:
-    """Turn columns into rows of plain Python values."""
+    """Convert column arrays to a list of rows of plain Python values."""
     columns = [values.tolist() for values in rows.values()]
     return [dict(zip(rows, values, strict=True)) for values in zip(*columns, strict=True)]
 
@@ -143,9 +135,9 @@ CENTRE = (
     Column("x", "number", "The centroid's column, from the left", "px"),
 )
 STATUS = Column("status", "text", "`scored`, or why the cell does not count, after any correction")
-MACHINE_STATUS = Column("machine_status", "text", "The status that the machine gave")
-CLASS = Column("class", "text", "A person's class where there is one, and otherwise the machine's", takes_classes=True)
-MACHINE_CLASS = Column("machine_class", "text", "The class that the machine gave")
-REVIEWED_CLASS = Column("reviewed_class", "text", "What a person said", takes_classes=True)
-IS_DRAWN = Column("drawn", "flag", "Whether a person drew the cell, added it, or corrected its outline")
-TAGS = Column("tags", "text", "The defect tags that a person gave it, with ; between them")
+MACHINE_STATUS = Column("machine_status", "text", "The status before any correction")
+CLASS = Column("class", "text", "The user's class if there is one, or else the predicted class", takes_classes=True)
+MACHINE_CLASS = Column("machine_class", "text", "The predicted class")
+REVIEWED_CLASS = Column("reviewed_class", "text", "The class that the user assigned", takes_classes=True)
+IS_DRAWN = Column("drawn", "flag", "Whether the user drew the cell, added it, or corrected its outline")
+TAGS = Column("tags", "text", "The defect tags that the user assigned, separated by ;")

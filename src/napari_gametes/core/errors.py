@@ -1,4 +1,4 @@
-"""Errors whose message is meant for the user."""
+"""Exceptions whose messages are written for the user."""
 
 from pathlib import Path
 from traceback import walk_tb
@@ -6,7 +6,7 @@ from typing import Self
 
 
 class GametesError(Exception):
-    """Something that the user can put right. The message says how."""
+    """The base class of errors that the user can fix. The message says how."""
 
 
 class InputError(GametesError, ValueError):
@@ -26,7 +26,7 @@ class ProtocolError(GametesError, ValueError):
 
 
 class ResultsError(GametesError):
-    """A results folder cannot be read, or is not this run's to change."""
+    """A results folder cannot be read, or this run may not change it."""
 
 
 class OtherResultsError(ResultsError):
@@ -38,7 +38,7 @@ class WriteError(GametesError):
 
 
 class ClusterError(GametesError):
-    """A cluster has gone away, or has no workers."""
+    """A cluster is no longer reachable, or has no workers."""
 
 
 class CameraError(GametesError):
@@ -46,20 +46,20 @@ class CameraError(GametesError):
 
 
 class InternalError(GametesError):
-    """A bug in this package, or a library version that it does not work with. The input is not to blame."""
+    """A bug in this package, or an incompatible library version. The input is not at fault."""
 
     @classmethod
     def from_exception(cls, error: Exception) -> Self:
         """Describe an unexpected exception, with the last line of this package that ran."""
-        place = ""
+        location = ""
         for frame, line in walk_tb(error.__traceback__):
             if frame.f_globals.get("__name__", "").startswith("napari_gametes."):
-                place = f", in {Path(frame.f_code.co_filename).name} at line {line}"
+                location = f", in {Path(frame.f_code.co_filename).name} at line {line}"
         return cls(
-            f"Internal error in napari-gametes ({type(error).__name__}: {str(error).strip()}{place}). "
+            f"Internal error in napari-gametes ({type(error).__name__}: {str(error).strip()}{location}). "
             "Please report it to the developers."
         )
 
 
 FILE_ERRORS = (InputError, InternalError)
-"""The errors that fail one file of many. The work goes on with the next file."""
+"""The errors that fail a single file of a batch, which continues with the next file."""

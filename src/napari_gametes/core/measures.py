@@ -1,4 +1,4 @@
-"""Measures of cells. Declaring one gives it its columns, its mean and SD in each sample, and its place in the docs."""
+"""Cell measures. Declaring one creates its columns, its mean and SD per sample, and its entry in the manual."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -16,16 +16,16 @@ Function = TypeVar("Function", bound=Callable[..., Floats])
 
 @dataclass(frozen=True)
 class Dimension:
-    """How a measure scales with the pixel size, and what its columns are called.
+    """How a measure scales with the pixel size, and how its columns are named.
 
     Attributes
     ----------
     power : int
-        Of the pixel size.
+        The exponent of the pixel size.
     pixel_unit, real_unit : str
-        As people write them.
+        The units for display, without and with calibration.
     pixel_suffix, real_suffix : str
-        As columns' names end.
+        The corresponding endings of column names.
     """
 
     power: int
@@ -48,8 +48,8 @@ class Measure(Generic[CellsType]):
     Attributes
     ----------
     compute : callable
-        From cells to a (cells,) float array, in pixels. Its name is the measure's, and the first line of its
-        docstring the meaning.
+        Takes cells and returns a (cells,) float array, in pixels. The function's name is the measure's name, and
+        the first line of its docstring is the definition.
     dimension : Dimension
         `RATIO`, `ANGLE`, `LENGTH` or `AREA`.
     is_charted : bool
@@ -62,27 +62,27 @@ class Measure(Generic[CellsType]):
 
     @property
     def name(self) -> str:
-        """What its columns' names start with."""
+        """The prefix of the measure's column names."""
         return self.compute.__name__
 
     @property
     def title(self) -> str:
-        """What the report calls it."""
+        """The measure's title in the report."""
         return self.name.replace("_", " ").capitalize()
 
     @property
     def meaning(self) -> str:
-        """Its definition."""
+        """The measure's definition."""
         return (self.compute.__doc__ or "").partition("\n")[0].removesuffix(".")
 
     @cached_property
     def in_pixels(self) -> Column:
-        """Its column that needs no pixel size."""
+        """The column that needs no pixel size."""
         return Column(self.name + self.dimension.pixel_suffix, "number", self.meaning, self.dimension.pixel_unit)
 
     @cached_property
     def in_micrometres(self) -> Column:
-        """Its calibrated column. A ratio or an angle has only the one column."""
+        """The calibrated column. For a ratio or an angle it equals `in_pixels`."""
         return Column(self.name + self.dimension.real_suffix, "number", self.meaning, self.dimension.real_unit)
 
 
@@ -93,25 +93,21 @@ class Measures(Generic[CellsType]):
         self._measures: list[Measure[CellsType]] = []
 
     def __iter__(self) -> Iterator[Measure[CellsType]]:
-        """Give each measure."""
+        """Iterate over the measures."""
         return iter(self._measures)
 
     def add(self, dimension: Dimension, charted: bool = False) -> Callable[[Function], Function]:
-        """Make a decorator that declares a function a measure.
-
-        Parameters
-        ----------
-        dimension : Dimension
-            `RATIO`, `ANGLE`, `LENGTH` or `AREA`.
-        charted : bool
-            Whether the report draws its histogram.
+        """Return a decorator that declares a function as a measure. With `charted`, the report draws its histogram.
 
         Examples
         --------
-        >>> @MEASURES.add(LENGTH)
+        >>> measures = Measures()
+        >>> @measures.add(LENGTH)
         ... def girth(heads):
         ...     '''The length of the outline.'''
         ...     return heads.perimeters
+        >>> [column.name for column in measures.columns]
+        ['girth_um', 'girth_px']
         """
 
         def declare(compute: Function) -> Function:
@@ -128,19 +124,9 @@ class Measures(Generic[CellsType]):
         return [measure.in_micrometres for measure in sizes] + [measure.in_pixels for measure in sizes + ratios]
 
     def apply(self, cells: CellsType, pixel_size: float | None) -> Rows:
-        """Measure cells.
+        """Measure cells, and return a (cells,) float array for each of the `columns`.
 
-        Parameters
-        ----------
-        cells : Cells
-            Those that are not `measurable` get NaN.
-        pixel_size : float or None
-            In µm. Without it, the µm columns are NaN.
-
-        Returns
-        -------
-        Rows
-            A (cells,) float array for each of the `columns`.
+        Cells that are not `measurable` get NaN. Without a `pixel_size` in µm, so do all the µm columns.
         """
         unknown = ~cells.measurable
         has_unknown = unknown.any()

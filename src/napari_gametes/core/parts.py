@@ -7,25 +7,25 @@ import numpy as np
 
 from napari_gametes.vision.arrays import Array, Floats
 
-_OWN_FRAME = -1  # as stored
+_SAME_FRAME = -1  # the stored value for a part in its cell's own frame
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """One outline or path that belongs to a cell. A cell may have several of one name.
+    """An outline or path that belongs to a cell, such as a polar body. A cell may have several with the same name.
 
     Attributes
     ----------
     name : str
-        What it is. Each gamete names its own parts.
+        The kind of part. Each gamete defines its own names.
     points : (vertices, 2) float array
-        As (y, x) in the picture. NaN along a stretch that could not be seen.
+        As (y, x) in the image. NaN along a stretch that was not visible.
     score : float
-        The machine's probability that the part is there, or NaN where it gives none.
+        The predicted probability that the part exists, or NaN if there is no prediction.
     is_drawn : bool
-        Whether a person drew it. Such a part is made from its correction each time, and is not stored.
+        Whether the user drew it. Such a part is rebuilt from its correction each time, and is not stored.
     frame : int or None
-        The frame that shows it, where that is another plane of a focal stack than its cell's.
+        The frame that shows the part, if it is in a different focal plane than its cell.
     """
 
     name: str
@@ -36,65 +36,36 @@ class Part:
 
 
 def parts_by_cell(parts: Iterable[Iterable[Part]]) -> Array:
-    """Hold each cell's parts in an array, so that they are picked and joined along with the cell's other values.
-
-    Parameters
-    ----------
-    parts : iterable of iterable of Part
-        For each cell, its parts.
-
-    Returns
-    -------
-    (cells,) object array of tuples of Part
-    """
-    return np.fromiter((tuple(own) for own in parts), dtype=object)
+    """Return a (cells,) object array of each cell's tuple of parts, which is indexed like the cells' other fields."""
+    return np.fromiter((tuple(cell_parts) for cell_parts in parts), dtype=object)
 
 
 def parts_to_arrays(parts: Array) -> dict[str, Array]:
-    """Lay parts out as plain arrays, which need no pickle.
+    """Flatten a `parts_by_cell` array into plain arrays that can be stored without pickle.
 
-    Parameters
-    ----------
-    parts : (cells,) object array of tuples of Part
-
-    Returns
-    -------
-    dict of str to array
-        With one row a part, but `parts.points`, which has the vertices of all parts one after the other.
+    Each array has one row per part, except `parts.points`, which concatenates the vertices of all parts.
     """
-    every_part = [part for own in parts for part in own]
+    all_parts = [part for cell_parts in parts for part in cell_parts]
     return {
-        "parts.cell": np.repeat(np.arange(len(parts)), [len(own) for own in parts]),
-        "parts.name": np.array([part.name for part in every_part], dtype=str),
-        "parts.score": np.array([part.score for part in every_part], dtype=np.float64),
-        "parts.frame": np.array([_OWN_FRAME if part.frame is None else part.frame for part in every_part], np.int64),
-        "parts.vertices": np.array([len(part.points) for part in every_part], dtype=np.int64),
-        "parts.points": np.concatenate([np.zeros((0, 2)), *(part.points for part in every_part)], dtype=np.float32),
+        "parts.cell": np.repeat(np.arange(len(parts)), [len(cell_parts) for cell_parts in parts]),
+        "parts.name": np.array([part.name for part in all_parts], dtype=str),
+        "parts.score": np.array([part.score for part in all_parts], dtype=np.float64),
+        "parts.frame": np.array([_SAME_FRAME if part.frame is None else part.frame for part in all_parts], np.int64),
+        "parts.vertices": np.array([len(part.points) for part in all_parts], dtype=np.int64),
+        "parts.points": np.concatenate([np.zeros((0, 2)), *(part.points for part in all_parts)], dtype=np.float32),
     }
 
 
 def parts_from_arrays(arrays: Mapping[str, Array], cell_count: int) -> Array:
-    """Undo `parts_to_arrays`.
-
-    Parameters
-    ----------
-    arrays : mapping of str to array
-        As stored. Without any parts among them, every cell has none.
-    cell_count : int
-        How many cells there are.
-
-    Returns
-    -------
-    (cells,) object array of tuples of Part
-    """
+    """Rebuild a `parts_by_cell` array from `parts_to_arrays`. Missing arrays mean no parts, or no other frames."""
     parts: list[list[Part]] = [[] for _ in range(cell_count)]
     start = 0
     for index, cell in enumerate(arrays.get("parts.cell", ())):
         end = start + arrays["parts.vertices"][index]
         points = arrays["parts.points"][start:end]
-        frame = int(arrays["parts.frame"][index]) if "parts.frame" in arrays else _OWN_FRAME
+        frame = int(arrays["parts.frame"][index]) if "parts.frame" in arrays else _SAME_FRAME
         name = str(arrays["parts.name"][index])
         score = float(arrays["parts.score"][index])
-        parts[cell].append(Part(name, points, score, frame=None if frame == _OWN_FRAME else frame))
+        parts[cell].append(Part(name, points, score, frame=None if frame == _SAME_FRAME else frame))
         start = end
     return parts_by_cell(parts)

@@ -1,4 +1,4 @@
-"""Whether a sample's pixel sizes can be right. A print resolution or a slipped decimal point may pass for one."""
+"""Check that pixel sizes are plausible. A print resolution or a misplaced decimal point can pass for one."""
 
 import math
 from collections.abc import Callable, Collection
@@ -10,21 +10,21 @@ import numpy as np
 from napari_gametes.vision.arrays import Floats
 
 _MAX_RATIO = 9  # between the pixel sizes of one sample: tenfold, less a margin for rounding
-_SAME_WITHIN = 0.02  # set by hand: two calibrations of one objective differ by about this share
+_SAME_SIZE_TOLERANCE = 0.02  # set by hand: two calibrations of one objective differ by about this fraction
 
 
 @dataclass(frozen=True)
 class PossibleSize:
-    """How large a gamete can be, in any species that the product is meant for.
+    """The plausible size range of a gamete, over all supported species.
 
     Attributes
     ----------
     measure : callable
-        From cells to their (cells,) sizes in pixels.
+        Takes cells and returns their (cells,) sizes in pixels.
     least, most : float
-        In µm.
+        The minimum and maximum size, in µm.
     wording : str
-        Names a size, such as ``"a head {} µm long"``.
+        A template that describes a size, such as ``"a head {} µm long"``.
     """
 
     measure: Callable[[Any], Floats]
@@ -33,30 +33,30 @@ class PossibleSize:
     wording: str
 
     def objection(self, sizes: Floats, pixel_size: float) -> str:
-        """Say why a pixel size in µm cannot be right for cells of these (cells,) sizes in pixels. Empty if it can."""
+        """Return why a pixel size in µm is implausible for cells with these (cells,) sizes in pixels, or ""."""
         if not len(sizes):
             return ""
-        usual = float(np.median(sizes)) * pixel_size
-        if self.least <= usual <= self.most:
+        median_size = float(np.median(sizes)) * pixel_size
+        if self.least <= median_size <= self.most:
             return ""
-        shown = f"{usual:.0f}" if usual > self.most else f"{usual:.2g}"
+        shown = f"{median_size:.0f}" if median_size > self.most else f"{median_size:.2g}"
         return f"a pixel size of {pixel_size:.4g} µm would make {self.wording.format(shown)}"
 
 
 def spread_objection(pixel_sizes: Collection[float]) -> str:
-    """Say why these pixel sizes, in µm, cannot all be of one sample. Empty if they can."""
+    """Return why pixel sizes in µm differ too much to belong to one sample, or ""."""
     if pixel_sizes and max(pixel_sizes) >= _MAX_RATIO * min(pixel_sizes):
-        return f"the pixel size runs from {min(pixel_sizes):.4g} to {max(pixel_sizes):.4g} µm within the sample"
+        return f"the pixel size ranges from {min(pixel_sizes):.4g} to {max(pixel_sizes):.4g} µm within the sample"
     return ""
 
 
 def is_same_size(first: float, second: float) -> bool:
-    """Tell whether two pixel sizes may be those of one objective."""
-    return math.isclose(first, second, rel_tol=_SAME_WITHIN)
+    """Return whether two pixel sizes could come from the same objective."""
+    return math.isclose(first, second, rel_tol=_SAME_SIZE_TOLERANCE)
 
 
 def passed_over_in_words(pixel_size: float, own_sizes: Collection[float | None]) -> str:
-    """Say that files were measured by their own pixel sizes, in µm, and not by this one. Empty if they agree."""
+    """Return a note that files were measured with their own pixel sizes instead of this one, or "" if they agree."""
     others = sorted(size for size in own_sizes if size and not is_same_size(size, pixel_size))
     if not others:
         return ""
@@ -64,5 +64,5 @@ def passed_over_in_words(pixel_size: float, own_sizes: Collection[float | None])
 
 
 def doubt_in_words(objection: str) -> str:
-    """Make an objection into the sentences of a note."""
+    """Turn the reason why a pixel size is implausible into a note for the user."""
     return f"No figures in µm: {objection}. Check the calibration, or set the pixel size." if objection else ""

@@ -1,4 +1,4 @@
-"""How long work reports its progress, and how it is cancelled."""
+"""Progress reporting and cancellation for long tasks."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from napari_gametes.core.errors import GametesError, InputError, InternalError
 
 Progress = Callable[[int, int, str], None]
-"""Called with the steps done, the steps in all (0 if unknown) and what is being done.
+"""A callback that takes the steps done, the total steps (0 if unknown) and a description of the task.
 
 Raising `Cancelled` stops the work.
 """
@@ -22,9 +22,9 @@ def ignore(done: int, total: int, task: str) -> None:
 
 @contextmanager
 def working_on_file(progress: Progress = ignore) -> Iterator[Progress]:
-    """Turn any failure of the work on one file into a `GametesError`, so that a batch can list it and go on.
+    """Convert any failure on one file into a `GametesError`, so that a batch can record it and continue.
 
-    The work reports to the function that this yields. Whatever `progress` raises is passed on, and ends the batch.
+    Report progress through the yielded function. An exception from `progress` itself propagates, and ends the batch.
     """
     raised_by_progress = []
 

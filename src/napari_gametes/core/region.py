@@ -1,4 +1,4 @@
-"""A part of the picture to which an analysis is limited. It is kept as text, so that it fits any settings file."""
+"""Restrict an analysis to a region of the image. The region is stored as text, so that it fits any settings file."""
 
 from collections.abc import Iterable
 
@@ -12,30 +12,19 @@ from napari_gametes.vision.arrays import Booleans, Floats
 
 
 def region_text(polygons: Iterable[Floats]) -> str:
-    """Write (vertices, 2) polygons, as (y, x), as the setting `region`."""
+    """Format (vertices, 2) polygons of (y, x) points as the `region` setting."""
     return "; ".join(" ".join(f"{y:.1f},{x:.1f}" for y, x in polygon) for polygon in polygons)
 
 
 def is_in_region(points: Floats, region: str) -> Booleans:
-    """Tell which of some (points, 2) places, as (y, x), lie in any polygon of a region."""
+    """Return which (points, 2) points, given as (y, x), are inside any polygon of a region."""
     return np.any([points_in_poly(points, polygon) for polygon in polygons_in(region)], axis=0)
 
 
 def within_region(cells: CellsType, region: str, shape: tuple[int, ...]) -> CellsType:
-    """Keep the cells whose centres lie in a region. By the centre, large cells are as likely to count as small ones.
+    """Keep the cells of a frame whose centres are inside a region, or all cells if the region is empty.
 
-    Parameters
-    ----------
-    cells : Cells
-        Of one frame.
-    region : str
-        The setting. Empty for the whole picture.
-    shape : tuple of int
-        The frame's, which begins with its height and width.
-
-    Returns
-    -------
-    Cells
+    Testing the centre makes large and small cells equally likely to count. `shape` is the frame's shape.
     """
     if not region:
         return cells
@@ -44,7 +33,7 @@ def within_region(cells: CellsType, region: str, shape: tuple[int, ...]) -> Cell
 
 
 def check_region_fits(region: str, shape: tuple[int, ...]) -> None:
-    """Refuse a region that lies wholly outside a picture."""
+    """Reject a region that is entirely outside an image."""
     height, width = shape[:2]
     boxes = [(np.min(polygon, axis=0), np.max(polygon, axis=0)) for polygon in polygons_in(region)]
     if boxes and not any((first < (height, width)).all() and (last > 0).all() for first, last in boxes):

@@ -1,28 +1,30 @@
-"""Read the setting `region`. This needs no NumPy, so that settings stay quick to import."""
+"""Parse the `region` setting. This does not use NumPy, so that the settings stay fast to import."""
 
 import math
 import re
 
 Polygon = list[tuple[float, float]]
-"""Its vertices, as (y, x)."""
+"""The vertices of a polygon, as (y, x)."""
 
-_HOW = "write each shape as y,x pairs: two corners of a rectangle, or more of a polygon, with ; between shapes"
+_REGION_SYNTAX = (
+    "write each shape as y,x pairs: two corners of a rectangle, or more of a polygon, with ; between shapes"
+)
 _PAIR = re.compile(r"([^\s,]+)\s*,\s*([^\s,]+)")
 
 
 def polygons_in(region: str) -> list[Polygon]:
-    """Read shapes such as ``"50,50 400,500"``, or raise a `ValueError` that says how to write them."""
-    return [_polygon(shape) for shape in region.split(";") if shape.strip()]
+    """Parse shapes such as ``"50,50 400,500"``, or raise a `ValueError` that explains the syntax."""
+    return [_parse_polygon(shape) for shape in region.split(";") if shape.strip()]
 
 
-def _polygon(shape: str) -> Polygon:
+def _parse_polygon(shape: str) -> Polygon:
     try:
         points = [(float(y), float(x)) for y, x in _PAIR.findall(shape)]
     except ValueError:
-        raise ValueError(_HOW) from None
+        raise ValueError(_REGION_SYNTAX) from None
     is_finite = all(math.isfinite(y + x) for y, x in points)
     if _PAIR.sub("", shape).strip() or len(points) < 2 or not is_finite:
-        raise ValueError(_HOW)
+        raise ValueError(_REGION_SYNTAX)
     rows, columns = zip(*points, strict=True)
     if len(set(rows)) == 1 or len(set(columns)) == 1:
         raise ValueError("a shape has no area")

@@ -1,4 +1,4 @@
-"""Choose the few earlier views that a new one is compared with, so that a sample's time stays about linear."""
+"""Select the few earlier views that may duplicate a new one, so that a sample takes about linear time."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -10,41 +10,28 @@ from scipy.spatial.distance import cdist
 from napari_gametes.vision.arrays import Floats, Integers
 
 # All are set by hand.
-_RECENT_VIEWS = 3  # so that a video's chain of frames outlasts a bad frame or two
-_FEW_DISTINCT = 8  # views; a sample with no more may be one video whose files are out of order
-_MOST_VIEWS = 100  # that are compared then
-_PROPOSALS = 3  # views that are proposed, and cells that each cell votes for
-_LEAST_TREE = 256  # cells; fewer are searched quicker one by one
+_RECENT_VIEWS = 3  # so that a video's chain of matching frames survives a bad frame or two
+_MAX_DISTINCT_IN_VIDEO = 8  # a sample with no more distinct views may be one video with its files out of order
+_MAX_RECENT_VIEWS = 100  # the number of views that are compared in that case
+_CANDIDATES = 3  # the number of views proposed, and of neighbours that each cell votes for
+_MIN_TREE_SIZE = 256  # cells; a brute-force search of fewer is faster
 
 
 def recent_views(views: list[int], distinct: int) -> list[int]:
-    """List the views that a new one is compared with whatever the index says, latest first.
+    """Return the views that a new one is always compared with, latest first.
 
-    Parameters
-    ----------
-    views : list of int
-        The numbers of the sample's views with cells, in order.
-    distinct : int
-        How many of them repeated no other. While they are few, the list is long, which costs a sample little.
-
-    Returns
-    -------
-    list of int
+    `views` are the numbers of the sample's views that have cells, in order, and `distinct` counts those that are not
+    duplicates. While few are distinct, the list is long, which costs little per sample.
     """
-    count = _MOST_VIEWS if distinct <= _FEW_DISTINCT else _RECENT_VIEWS
+    count = _MAX_RECENT_VIEWS if distinct <= _MAX_DISTINCT_IN_VIDEO else _RECENT_VIEWS
     return list(reversed(views[-count:]))
 
 
 class Shortlist:
-    """An index of a sample's views by the signatures of their cells.
+    """A nearest-neighbour index of a sample's views, by the signatures (feature vectors) of their cells.
 
-    A tree cannot grow, so the signatures lie in blocks, and two of about one size are merged. There are then only
-    about log(cells) blocks to search.
-
-    Parameters
-    ----------
-    reach : float
-        The distance within which two signatures of one cell lie.
+    Two signatures of the same cell are within `reach` of each other. A KD-tree cannot grow, so the signatures are
+    kept in blocks, and blocks of similar size are merged. That leaves about log(cells) blocks to search.
     """
 
     def __init__(self, reach: float) -> None:
@@ -52,54 +39,46 @@ class Shortlist:
         self._blocks: list[_Block] = []
 
     def propose(self, signatures: Floats) -> list[int]:
-        """Let each cell vote for the views that hold its nearest cells, and most for the nearest.
+        """Return a few candidate duplicates of a view with (cells, features) signatures, the likeliest first.
 
-        Parameters
-        ----------
-        signatures : (cells, features) float array
-            Of a new view.
-
-        Returns
-        -------
-        list of int
-            A few views, likeliest first.
+        Each cell votes for the views that contain its nearest neighbours, with most weight on the nearest.
         """
         if not self._blocks:
             return []
         found = [block.nearest(signatures, self._reach) for block in self._blocks]
         distances = np.hstack([block_distances for block_distances, _ in found])
         views = np.hstack([block_views for _, block_views in found])
-        nearest = distances.argsort(axis=1)[:, :_PROPOSALS]
+        nearest = distances.argsort(axis=1)[:, :_CANDIDATES]
         cells, ranks = np.nonzero(np.take_along_axis(distances, nearest, axis=1) < self._reach)
         votes: Counter[int] = Counter()
         for view, rank in zip(views[cells, nearest[cells, ranks]].tolist(), ranks.tolist(), strict=True):
-            votes[view] += _PROPOSALS - rank
-        return [view for view, _ in votes.most_common(_PROPOSALS)]
+            votes[view] += _CANDIDATES - rank
+        return [view for view, _ in votes.most_common(_CANDIDATES)]
 
     def add(self, view: int, signatures: Floats) -> None:
-        """Remember the (cells, features) signatures of the view with this number."""
+        """Add the (cells, features) signatures of a view to the index."""
         views = np.full(len(signatures), view)
-        while self._blocks and len(self._blocks[-1].views) < max(len(views) + 1, _LEAST_TREE):
+        while self._blocks and len(self._blocks[-1].views) < max(len(views) + 1, _MIN_TREE_SIZE):
             last = self._blocks.pop()
             signatures = np.concatenate([last.signatures, signatures])
             views = np.concatenate([last.views, views])
-        tree = KDTree(signatures) if len(views) >= _LEAST_TREE else None
+        tree = KDTree(signatures) if len(views) >= _MIN_TREE_SIZE else None
         self._blocks.append(_Block(signatures, views, tree))
 
 
 @dataclass(frozen=True)
 class _Block:
-    """Some cells' (cells, features) signatures, the (cells,) numbers of their views, and a tree if they are many."""
+    """The (cells, features) signatures and (cells,) view numbers of some cells, with a KD-tree if there are many."""
 
     signatures: Floats
     views: Integers
     tree: KDTree | None
 
     def nearest(self, signatures: Floats, reach: float) -> tuple[Floats, Integers]:
-        """Give the distances and the views of the cells nearest to each signature, both as (cells, _PROPOSALS)."""
+        """Return the distances and views of each signature's nearest neighbours, both as (cells, _CANDIDATES)."""
         if self.tree is None:
             distances = cdist(signatures, self.signatures)
-            rows = distances.argsort(axis=1)[:, :_PROPOSALS]
+            rows = distances.argsort(axis=1)[:, :_CANDIDATES]
             return np.take_along_axis(distances, rows, axis=1), self.views[rows]
-        distances, rows = self.tree.query(signatures, k=_PROPOSALS, distance_upper_bound=reach)
+        distances, rows = self.tree.query(signatures, k=_CANDIDATES, distance_upper_bound=reach)
         return distances, self.views.take(rows, mode="clip")  # a missing neighbour has a row past the last

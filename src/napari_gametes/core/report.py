@@ -1,4 +1,4 @@
-"""How a gamete says what its part of the report shows. The report itself is made in `study.report`."""
+"""The declarations with which a gamete configures its part of the report, which `study.report` writes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,15 +16,10 @@ GALLERY_SIZE = 8  # one printed row
 
 @dataclass(frozen=True)
 class Gallery:
-    """Some cells of a sample that are shown one by one.
+    """A titled row of individual cells in the report.
 
-    Attributes
-    ----------
-    title : str
-        Its heading.
-    choose : callable
-        From rows of the table of cells to the few that are shown. It is given its last choice and then the next
-        rows, again and again, so that a sample need not be held whole.
+    `choose` takes rows of the cell table and returns the few to show. It is called repeatedly with its previous choice
+    followed by the next rows, so that a sample need not be in memory all at once.
     """
 
     title: str
@@ -38,23 +33,23 @@ class ReportStyle:
     Attributes
     ----------
     score_column, score_title : str
-        The column on which a verdict rests, and the label of its histogram.
+        The column that decides a cell's result, and the label of its histogram.
     cut_off : callable
-        From the analysis to the value at which that verdict changes, or to None where none rests on it.
+        Takes the analysis and returns the threshold on that column, or None if no result depends on it.
     method : callable
-        From the analysis to a few words each, by their title, on the finder and on the thresholds.
+        Takes the analysis and returns short descriptions of the finder and the thresholds, by title.
     galleries : tuple of Gallery
-        The cells that are shown one by one.
+        The cells that are shown individually.
     draw : callable
-        Draws the results of some rows of a frame on an overlay, and returns the meaning of each colour that it used.
+        Draws the results of some rows of a frame on an overlay, and returns the legend of the colours it used.
     portrait_side : float
-        That of one cell's picture, in the cell's own lengths.
+        The side of a cell's thumbnail, in cell lengths.
     caption : callable
-        From a cell's row to the words under its picture.
+        Takes a cell's row and returns its thumbnail's caption.
     stored_portrait : callable, optional
-        From a frame and a row in it to an 8-bit picture that the results keep, for when the image is gone.
+        Takes a frame and a row, and returns an 8-bit thumbnail from the stored results, for when the image is missing.
     caution : str
-        Stands above every sample.
+        A warning that is printed above every sample.
     """
 
     score_column: str

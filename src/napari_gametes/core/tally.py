@@ -1,4 +1,4 @@
-"""A sample's counts and sums, gathered view by view, so that its cells need not all be held."""
+"""Accumulate a sample's counts and sums view by view, so that its cells need not all be in memory."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
@@ -14,15 +14,15 @@ from napari_gametes.core.columns import Column, Rows
 from napari_gametes.vision.arrays import Booleans, Floats
 
 Finding = tuple[str, Any]
-"""A question about a cell, such as ``"class"``, and its answer."""
+"""A property of a cell (the question), such as ``"class"``, and its value (the answer)."""
 
-# Questions that are asked of both gametes.
+# Properties that both gametes have.
 CLASSED = "class"
-TAGGED = "tags"  # its answer is a tuple of names
+TAGGED = "tags"  # its value is a tuple of names
 REVIEWED = "reviewed"
 DRAWN = "drawn"
 
-_CELLS_A_CORRECTION = 2  # more than 1, so that rejecting a cell never hands the count to a view that still has it
+_CORRECTION_WEIGHT = 2  # in cells; above 1, so that rejecting a cell never favours a view that still has it
 
 
 @dataclass(frozen=True)
@@ -32,20 +32,21 @@ class Share:
     Attributes
     ----------
     name : str
-        Its column is ``percent_<name>``.
+        The column is ``percent_<name>``.
     question, answer
-        It is the share of this answer, among the cells that have any answer to the question.
-        For `TAGGED`, the answer is one tag.
+        The percentage is of the cells with this value, among those that have any value for the property.
+        For `TAGGED`, the answer is a single tag.
     title : str
-        What follows the percentage in a sentence.
+        The words that follow the percentage in a sentence.
     is_headline : bool
-        Whether its interval is plain ``ci_low`` and ``ci_high``. Those of other shares end in their name.
+        Whether the interval's columns are just ``ci_low`` and ``ci_high``. Otherwise they end in `name`.
     is_in_use : bool
-        False for a share that has columns in every table, but whose answer nobody could have given. They stay empty.
+        False if no cell could have been given this value. The columns are still in every table, but empty.
     is_optional : bool
-        Whether many pictures cannot answer its question. A table on screen then leaves it out until one does.
+        Whether many images do not show the property. Tables on screen then hide the percentage until one does.
     is_biased : callable, optional
-        Tells from a sample's counts that the cells with an answer do not stand for the others. It then stays empty.
+        Takes a sample's counts, and returns whether the cells with a value are unrepresentative of the others.
+        The percentage is then left empty.
     """
 
     name: str
@@ -62,49 +63,49 @@ class Share:
         """The percentage, and the two ends of its interval."""
         suffix = "" if self.is_headline else f"_{self.name}"
         return (
-            Column(f"percent_{self.name}", "number", f"The share of distinct, judged cells: {self.title}", "%"),
+            Column(f"percent_{self.name}", "number", f"The percentage of distinct, assessed cells: {self.title}", "%"),
             Column(f"ci_low{suffix}", "number", "The low end of its Wilson 95% interval", "%"),
             Column(f"ci_high{suffix}", "number", "The high end", "%"),
         )
 
     def hits(self, counts: "Counts") -> int:
-        """Count the cells that have its answer."""
+        """Count the cells that have the value `answer`."""
         if self.question != TAGGED:
             return counts.findings[self.question, self.answer]
         return sum(count for (asked, tags), count in counts.findings.items() if asked == TAGGED and self.answer in tags)
 
 
 def class_share(name: str, is_headline: bool = False) -> Share:
-    """Make the share of one class."""
+    """Return the percentage of one class."""
     return Share(name, CLASSED, name, class_title(name), is_headline)
 
 
 def tag_shares(findings: Collection[Finding]) -> list[Share]:
-    """List one share for each defect tag that occurs."""
+    """Return one percentage for each defect tag that occurs."""
     names = sorted({name for question, tags in findings if question == TAGGED for name in tags})
     return [Share(f"tag_{name}", TAGGED, name, f"tagged {name}") for name in names]
 
 
 @dataclass(frozen=True, eq=False)
 class Counts:
-    """What the cells of some frames add up to.
+    """The counts and sums over the cells of one or more frames.
 
     Attributes
     ----------
     pictures : int
-        The frames.
+        The number of frames.
     statuses : Counter of str
-        The cells of each status.
+        The number of cells with each status.
     counted : int
-        Those whose status is one of the gamete's `counted_statuses`.
+        The number of cells whose status is one of the gamete's `counted_statuses`.
     corrections : int
-        How much a person has said about them.
+        The number of corrections by the user.
     doubt : float
-        How many of the objects are expected to be wrongly taken for cells, or for none.
+        The expected number of objects that are wrongly accepted or rejected as cells.
     findings : Counter of Finding
-        Of the cells that have an answer.
+        The number of cells with each value of each property.
     moments : (3, measures) float array
-        Over the counted cells: how many values of each measure are known, their sum, and that of their squares.
+        For each measure, the number, sum and sum of squares of the counted cells' known values.
     """
 
     pictures: int
@@ -124,26 +125,20 @@ class Counts:
         Parameters
         ----------
         rows : Rows
-            Its rows of the table of cells.
+            The frame's rows of the cell table.
         are_counted : (cells,) bool array
-            Which of them are cells of the sample.
+            Which rows count as cells of the sample.
         answers : Rows
-            Each cell's answer to each question; None or an empty string where it has none, or does not count.
+            Each cell's value of each property; None or "" if it has none, or is not counted.
         measures : sequence of str
             The columns to sum.
-        corrections : int
-            How many it has.
-        doubt : float
-            As the attribute.
-
-        Returns
-        -------
-        Counts
+        corrections, doubt
+            As the attributes.
         """
         findings = Counter(
             (question, answer)
-            for question, own in answers.items()
-            for answer in own.tolist()
+            for question, values_by_cell in answers.items()
+            for answer in values_by_cell.tolist()
             if answer not in (None, "")
         )
         values = np.array([rows[name] for name in measures], float)[:, are_counted]
@@ -168,39 +163,39 @@ class Counts:
 
     @property
     def scored(self) -> int:
-        """How many cells can be judged."""
+        """The number of cells that can be classified."""
         return self.statuses[SCORED]
 
     def answered(self, question: str) -> int:
-        """Count the cells that have any answer to a question."""
+        """Count the cells that have any value for a property."""
         return sum(count for (asked, _), count in self.findings.items() if asked == question)
 
     def means_and_sds(self) -> tuple[Floats, Floats]:
-        """Give each measure's mean and sample SD, as two (measures,) arrays; NaN with too few values."""
+        """Return each measure's mean and sample SD, as two (measures,) arrays; NaN with too few values."""
         count, total, squares = self.moments
         means = total / np.where(count > 0, count, np.nan)
-        scatter = np.maximum(squares - total * means, 0)
-        return means, np.sqrt(scatter / np.where(count > 1, count - 1, np.nan))
+        squared_deviations = np.maximum(squares - total * means, 0)
+        return means, np.sqrt(squared_deviations / np.where(count > 1, count - 1, np.nan))
 
 
 def rank_of_view(counted: int, corrections: int) -> int:
-    """Rank the views that show the same cells. The highest stands for all: the fullest, or that a person reviewed."""
-    return counted + _CELLS_A_CORRECTION * corrections
+    """Rank duplicate views of the same cells. Only the highest is counted: a reviewed one, or else the fullest."""
+    return counted + _CORRECTION_WEIGHT * corrections
 
 
 class Tally:
-    """What the views of one sample add up to. It is read once all have been added.
+    """The totals over the views of one sample. Read them only after all views have been added.
 
     Attributes
     ----------
     pictures : int
-        The frames that were added.
+        The number of frames added.
     statuses : Counter of str
-        The rows of each status, repeated ones too.
+        The number of rows with each status, including duplicates.
     repeated_views : int
-        The views with counted cells that are left out of `distinct`, since another shows their cells.
+        The number of views with counted cells that are left out of `distinct` as duplicates.
     has_time_axis : bool
-        Whether any view is a later frame of a file's time series.
+        Whether any view is a later frame of a time series.
     """
 
     def __init__(self) -> None:
@@ -212,18 +207,18 @@ class Tally:
         self._best: dict[int, Counts] = {}
 
     def add(self, counts: Counts, group: int, content: tuple[str, ...], continues_video: bool) -> None:
-        """Count one view.
+        """Add one view.
 
         Parameters
         ----------
         counts : Counts
-            Of its frames.
+            The counts of the view's frames.
         group : int
-            A number that it shares with the views that show the same cells.
+            A number that is the same for all views of the same cells.
         content : tuple of str
-            What it shares only with exact copies.
+            The content hashes of its frames, which are the same only for exact copies.
         continues_video : bool
-            Whether its file says that it is a later time of an earlier view.
+            Whether the file's metadata makes it a later time point of an earlier view.
         """
         self.pictures += counts.pictures
         self.statuses.update(counts.statuses)
@@ -240,10 +235,10 @@ class Tally:
 
     @property
     def is_video(self) -> bool:
-        """Whether it is a film and not a sampling: it has a time axis, or its pictures all follow one single cell."""
+        """Whether the sample is a video: it has a time axis, or its differing images all show the same single cell."""
         return self.has_time_axis or (self.distinct.counted == 1 and len(self._contents) > 1)
 
     @cached_property
     def distinct(self) -> Counts:
-        """The counts with each cell taken once."""
+        """The counts without duplicates."""
         return Counts.total(list(self._best.values()))

@@ -1,4 +1,4 @@
-"""Find the centres and sizes of cells at one scale, with a network that predicts both on a coarse grid."""
+"""Detect cells at one scale, with a network that predicts their centres and sizes on a coarse grid."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,18 +16,18 @@ from napari_gametes.vision.pyramid import Pyramid
 STRIDE = 4  # between two grid points
 UNIT_SIZE = 16.0  # a size is predicted as the logarithm of its ratio to this
 
-# The maps that a network gives.
-_LOGIT = 0  # that a cell is there
+# The network's output maps.
+_LOGIT = 0  # of the probability that a cell is there
 _OFFSET = slice(1, 3)  # (y, x) from the grid point to the cell's centre, in strides
 _LOG_SIZE = 3
 _EXTRAS = slice(4, None)
 
-# How an image is prepared. All are set by hand, and the networks learned from images that were prepared this way.
-_ILLUMINATION_SIGMA = 12  # pixels; what is smoother than this is the lighting
+# Preprocessing. All are set by hand, and the networks were trained on images that were prepared this way.
+_ILLUMINATION_SIGMA = 12  # pixels; anything smoother is illumination
 _CONTRAST_SIGMA = 16  # pixels; the neighbourhood whose contrast counts
-_GLOBAL_CONTRAST_SHARE = 0.3  # of the whole image's energy, added to each neighbourhood's so that empty ones stay quiet
-_LEAST_ENERGY = 1e-8  # keeps rounding errors in a flat image from being amplified into cells
-_TINY = 1e-30  # keeps a division by a black image's brightness finite
+_GLOBAL_CONTRAST_WEIGHT = 0.3  # of the mean energy, added to the local energy so that empty areas are not amplified
+_MIN_ENERGY = 1e-8  # keeps rounding errors in a flat image from being amplified into cells
+_TINY = 1e-30  # avoids a division by zero in a black image
 
 # Both are set by hand, as multiples of the coarsest stride.
 _TILE = 768  # pixels a side; bounds the memory that a large image needs
@@ -36,16 +36,16 @@ _TILE_MARGIN = 48  # pixels of context around a tile
 
 @dataclass(frozen=True)
 class Detections:
-    """Places where a network sees a cell, in pixels of the full image.
+    """The cells that a network detected, in pixels of the full image.
 
     Attributes
     ----------
     centres : (detections, 2) float array
         As (y, x).
     sizes : (detections,) float array
-        In the sense that the network learned, such as a head's length.
+        The size that the network was trained to predict, such as a head's length.
     logits : (detections,) float array
-        How sure the network is.
+        The network's confidence.
     extras : (detections, outputs) array
         Any further outputs of the network.
     """
@@ -56,16 +56,16 @@ class Detections:
     extras: Array
 
     def __len__(self) -> int:
-        """Count the detections."""
+        """Return the number of detections."""
         return len(self.sizes)
 
     def __getitem__(self, which: Array) -> "Detections":
-        """Pick some, by a (detections,) bool array or by their indices."""
+        """Select detections by a (detections,) bool array or by their indices."""
         return Detections(self.centres[which], self.sizes[which], self.logits[which], self.extras[which])
 
     @classmethod
     def joined(cls, parts: list["Detections"]) -> "Detections":
-        """Put the detections of several scales one after the other."""
+        """Concatenate the detections of several scales."""
         return cls(
             centres=np.concatenate([part.centres for part in parts]),
             sizes=np.concatenate([part.sizes for part in parts]),
@@ -74,17 +74,9 @@ class Detections:
         )
 
     def distinct(self, overlap: float) -> "Detections":
-        """Keep the surest detection of each cell.
+        """Apply non-maximum suppression, and return the remaining detections, the most confident first.
 
-        Parameters
-        ----------
-        overlap : float
-            Two detections are of one cell if their square boxes share more than this of their union.
-
-        Returns
-        -------
-        Detections
-            The surest first.
+        Two detections are the same cell if the intersection over union of their square boxes exceeds `overlap`.
         """
         corners = self.centres - self.sizes[:, None] / 2
         boxes = np.column_stack([corners, self.sizes, self.sizes])
@@ -94,48 +86,36 @@ class Detections:
 
 
 def local_contrast(channels: Sequence[Floats]) -> Floats:
-    """Remove the illumination, and scale by the contrast nearby.
+    """Remove the illumination from an image's (height, width) channels, and normalise their local contrast.
 
-    Parameters
-    ----------
-    channels : sequence of (height, width) float32 arrays
-        Of one picture, with any gain and offset.
-
-    Returns
-    -------
-    (channels, height, width) float32 array
-        What the networks take. All channels are scaled alike, so that a weak one stays weak.
+    Return the (channels, height, width) float32 input of the networks, which does not depend on gain or offset.
+    All channels are scaled equally, so that a weak one stays weak.
     """
     details = np.array([image - blur(image, _ILLUMINATION_SIGMA) for image in channels])
     brightest = max(cv2.norm(image, cv2.NORM_INF) for image in channels)
     details *= 1 / max(brightest, _TINY)
     energy = blur(np.einsum("cyx,cyx->yx", details, details), _CONTRAST_SIGMA)
-    floor = _GLOBAL_CONTRAST_SHARE * float(energy.mean()) + _LEAST_ENERGY
+    floor = _GLOBAL_CONTRAST_WEIGHT * float(energy.mean()) + _MIN_ENERGY
     return details / np.sqrt(energy + floor)
 
 
 def detect(
     network: str, channels: Sequence[Pyramid], step: float, least_score: float, coarsest_stride: int
 ) -> Detections:
-    """Find cells at one scale.
+    """Detect cells at one scale. Every grid point above the threshold is returned, so several per cell.
 
     Parameters
     ----------
     network : str
         The weights' name in the manifest.
     channels : sequence of Pyramid
-        The image, as that network takes it.
+        The network's input channels.
     step : float
-        How many times the image is reduced before the network sees it.
+        The factor by which the image is reduced first.
     least_score : float
-        The probability above which a grid point counts.
+        The probability threshold.
     coarsest_stride : int
-        Of that network. The image is padded until its sides are multiples of it.
-
-    Returns
-    -------
-    Detections
-        One for every grid point that sees a cell, so several a cell.
+        The network's coarsest stride. The image's sides are padded to multiples of it.
     """
     image = local_contrast([pyramid.reduced(step) for pyramid in channels])
     count, height, width = image.shape
@@ -156,7 +136,7 @@ def detect(
 
 
 def _run_tiled(network: str, image: Floats) -> Floats:
-    """Give a network's (outputs, height / STRIDE, width / STRIDE) maps of a (channels, height, width) image."""
+    """Return a network's (outputs, height / STRIDE, width / STRIDE) maps of a (channels, height, width) image."""
     _, height, width = image.shape
     if max(height, width) <= _TILE:
         return run_network(network, image[None])[0]
@@ -167,11 +147,11 @@ def _run_tiled(network: str, image: Floats) -> Floats:
 
 
 def _run_tile(network: str, image: Floats, top: int, left: int) -> Floats:
-    """Give the maps of one tile, which the network sees with a margin around it."""
+    """Return the output maps of one tile, which is run with a margin around it."""
     margin_above = min(top, _TILE_MARGIN)
     margin_left = min(left, _TILE_MARGIN)
-    reach = _TILE + _TILE_MARGIN
-    with_margin = image[:, top - margin_above : top + reach, left - margin_left : left + reach]
+    extent = _TILE + _TILE_MARGIN
+    with_margin = image[:, top - margin_above : top + extent, left - margin_left : left + extent]
     maps = run_network(network, with_margin[None])[0]
 
     first_row = margin_above // STRIDE

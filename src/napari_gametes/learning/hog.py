@@ -1,8 +1,8 @@
-"""Histograms of oriented gradients with a heavier centre (Chen, Sun and Zhao 2016), for a stack of patches at once.
+"""Centre-weighted histograms of oriented gradients (HOG; Chen, Sun and Zhao 2016), for a stack of patches.
 
 A window is covered by overlapping blocks, and a block is divided into cells. Each pixel votes with its gradient's
-magnitude in its cell's histogram of directions. Since the blocks overlap, a pixel lies in many cells. So that it votes
-only once, the window is cut along the edges of all cells into tiles: votes are summed by tile, and tiles by cell.
+magnitude in its cell's histogram of directions. Because the blocks overlap, a pixel is in many cells. To count it
+only once, the window is split into tiles along the edges of all cells: votes are summed by tile, and tiles by cell.
 """
 
 from dataclasses import dataclass
@@ -13,9 +13,9 @@ import numpy as np
 
 from napari_gametes.vision.arrays import Array, Floats, Integers
 
-MAX_LENGTH = 20_000  # values a patch; set by hand, at about ten times the paper's 2,025
+MAX_LENGTH = 20_000  # values per patch; set by hand, at about ten times the paper's 2,025
 
-_CLIP = 0.2  # of a normalised block's values: the L2-Hys normalisation of Dalal and Triggs (2005)
+_L2_HYS_CLIP = 0.2  # the limit on a normalised block's values, from Dalal and Triggs (2005)
 _TINY = np.float32(1e-12)  # keeps a flat block at 0
 _JUST_UNDER_ONE = 1 - 1e-6  # keeps an angle of a full turn from rounding to a bin past the last
 
@@ -29,9 +29,9 @@ class Hog:
     window, block, cell : int
         The side of each, in pixels.
     step : int
-        Pixels from one block to the next.
+        The distance between blocks, in pixels.
     bins : int
-        How many directions there are in half a turn. A gradient and its opposite count alike.
+        The number of directions in 180 degrees. Opposite gradients fall in the same bin.
     centre_weight : float
         The weight of the blocks that are not at the window's edge.
     """
@@ -44,7 +44,7 @@ class Hog:
     centre_weight: float = 3.0
 
     def check(self) -> None:
-        """Raise ValueError if the geometry is impossible, or gives too many values."""
+        """Raise ValueError if the geometry is impossible, or the descriptor is too long."""
         if self.block % self.cell != 0 or self.block > self.window:
             raise ValueError("The HOG block must be a multiple of the cell, and fit in the window")
         if self.length > MAX_LENGTH:
@@ -54,12 +54,12 @@ class Hog:
 
     @property
     def blocks(self) -> int:
-        """How many blocks lie along a side of the window."""
+        """The number of blocks along a side of the window."""
         return (self.window - self.block) // self.step + 1
 
     @property
     def length(self) -> int:
-        """How many values describe a patch."""
+        """The number of values in a patch's descriptor."""
         cells_along_side = self.blocks * self.block // self.cell
         return cells_along_side**2 * self.bins
 
@@ -71,17 +71,10 @@ class Hog:
         return weights
 
     def __call__(self, patches: Array) -> Floats:
-        """Describe patches.
+        """Return the (patches, length) float32 descriptors of (patches, height, width) grey patches.
 
-        Parameters
-        ----------
-        patches : (patches, height, width) array
-            Grey. They are resized to the window if need be.
-
-        Returns
-        -------
-        (patches, length) float32 array
-            Ordered by block row, block column, cell row, cell column and bin.
+        Patches are resized to the window if necessary. The values are ordered by block row, block column, cell row,
+        cell column and bin.
         """
         window_shape = (self.window, self.window)
         if patches.shape[1:] != window_shape:
@@ -94,41 +87,41 @@ class Hog:
             histograms[index] = by_cell.transpose(0, 3, 1, 4, 2)  # into the order of the result
 
         blocks = histograms.reshape(count, self.blocks**2, cells**2 * self.bins)
-        blocks /= _lengths(blocks)
-        np.minimum(blocks, _CLIP, out=blocks)
+        blocks /= _norms(blocks)
+        np.minimum(blocks, _L2_HYS_CLIP, out=blocks)
         # The weights come after the normalisation, which would cancel them.
-        blocks *= self.weights.reshape(-1, 1) / _lengths(blocks)
+        blocks *= self.weights.reshape(-1, 1) / _norms(blocks)
         return blocks.reshape(count, self.length)
 
     def _cell_histograms(self, patch: Array) -> Floats:
-        """Give one patch's histograms, as (cell rows x bins, cell columns) through all the blocks."""
+        """Return one patch's histograms, as (cell rows x bins, cell columns) through all the blocks."""
         magnitudes, positions = self._gradients(patch)
-        # A vote is shared between the two nearest bins. Both shares are filed under the lower bin at first.
+        # A vote is split between the two nearest bins. Both parts are first summed under the lower bin.
         lower_bins = np.floor(positions)
-        upper_shares = (positions - lower_bins) * magnitudes
+        upper_fractions = (positions - lower_bins) * magnitudes
 
         cell_rows, tiles = self._tiles_in_cells.shape
         slots = (self._first_slots + lower_bins * tiles).astype(np.intp)
-        by_tile = _paired_sums(slots, magnitudes, upper_shares, tiles * self.bins * tiles)
+        by_tile = _paired_sums(slots, magnitudes, upper_fractions, tiles * self.bins * tiles)
         by_cell_row = self._tiles_in_cells @ by_tile.reshape(tiles, -1)
         by_cell_row = by_cell_row.reshape(cell_rows, self.bins, tiles, 2)
         whole_votes = by_cell_row[..., 0]
         upper_votes = by_cell_row[..., 1]
 
-        # Move the upper shares one bin on. The last bin's next is the first.
+        # Move the upper parts to the next bin. The last bin wraps around to the first.
         votes = whole_votes - upper_votes
         votes[:, 1:] += upper_votes[:, :-1]
         votes[:, 0] += upper_votes[:, -1]
         return votes.reshape(-1, tiles) @ self._tiles_in_cells.T
 
     def _gradients(self, patch: Array) -> tuple[Array, Floats]:
-        """Give each pixel's magnitude, and its direction in bins. Bin n is centred on n * 180 / bins degrees."""
+        """Return each pixel's magnitude, and its direction in bins. Bin n is centred on n * 180 / bins degrees."""
         patch = patch.astype(np.float32)
         rightward = cv2.Sobel(patch, cv2.CV_32F, dx=1, dy=0, ksize=1)
         downward = cv2.Sobel(patch, cv2.CV_32F, dx=0, dy=1, ksize=1)
         magnitudes, angles = cv2.cartToPolar(rightward, downward)
         positions = angles.ravel() * np.float32(self.bins / np.pi * _JUST_UNDER_ONE)
-        return magnitudes.ravel(), _folded(positions, self.bins)
+        return magnitudes.ravel(), _fold_directions(positions, self.bins)
 
     @cached_property
     def _cell_starts(self) -> Integers:
@@ -154,11 +147,11 @@ class Hog:
         tiles = len(self._tile_starts)
         tile = self._tile_starts.searchsorted(np.arange(self.window), side="right") - 1
         slots = tile[:, None] * self.bins * tiles + tile
-        return slots.ravel().astype(np.float32)  # as the bins are, to spare a conversion for each patch
+        return slots.ravel().astype(np.float32)  # as the bins are, to save a conversion for each patch
 
 
-def _folded(positions: Floats, bins: int) -> Floats:
-    """Give ``positions % bins`` for (pixels,) positions under twice `bins`. NumPy's remainder is far slower."""
+def _fold_directions(positions: Floats, bins: int) -> Floats:
+    """Return ``positions % bins`` for (pixels,) positions under twice `bins`. NumPy's remainder is far slower."""
     half_turns = (positions >= bins).astype(np.float32)
     return positions - half_turns * bins
 
@@ -166,8 +159,8 @@ def _folded(positions: Floats, bins: int) -> Floats:
 def _paired_sums(slots: Integers, first: Floats, second: Floats, slot_count: int) -> Floats:
     """Sum two (pixels,) arrays by slot, into a (slot_count, 2) float32 array.
 
-    Scattering the votes is the HOG's dearest step. Packed as complex numbers, both arrays take one pass,
-    which is quicker than two calls of `np.bincount`.
+    Scattering the votes is the slowest step of the HOG. Packed as complex numbers, both arrays take one pass,
+    which is faster than two calls of `np.bincount`.
     """
     pairs = np.empty(len(slots), np.complex64)
     pairs.real = first
@@ -177,6 +170,6 @@ def _paired_sums(slots: Integers, first: Floats, second: Floats, slot_count: int
     return sums.view(np.float32).reshape(slot_count, 2)
 
 
-def _lengths(blocks: Floats) -> Floats:
-    """Give the Euclidean length of each block of (..., values), as (..., 1)."""
+def _norms(blocks: Floats) -> Floats:
+    """Return the (..., 1) Euclidean norms of (..., values) blocks."""
     return np.sqrt(np.vecdot(blocks, blocks) + _TINY)[..., None]

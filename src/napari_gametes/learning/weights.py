@@ -1,4 +1,4 @@
-"""The manifest of bundled weights: which exist, and which of them each job uses now."""
+"""The manifest of bundled network weights, which lists them and names the current ones for each task."""
 
 import tomllib
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ BUNDLED = Path(__file__).parents[1] / "models"
 MANIFEST = BUNDLED / "weights.toml"
 
 Weights = dict[str, str]
-"""The name of the weights for each job, such as ``{"sperm-outline": "sperm-outline-1"}``."""
+"""The name of the weights for each task, such as ``{"sperm-outline": "sperm-outline-1"}``."""
 
 
 @cache
@@ -18,16 +18,16 @@ def manifest() -> dict[str, dict[str, str]]:
     return tomllib.loads(MANIFEST.read_text("utf-8"))
 
 
-def in_use(job: str) -> str:
-    """Name the weights that this release uses for a job, such as ``"sperm-outline"``."""
-    return manifest()["in_use"][job]
+def in_use(task: str) -> str:
+    """Return the name of the weights that this release uses for a task, such as ``"sperm-outline"``."""
+    return manifest()["in_use"][task]
 
 
-def weights_in_use(jobs: Iterable[str]) -> Weights:
-    """Name the weights that this release uses for each of some jobs."""
-    return {job: in_use(job) for job in jobs}
+def weights_in_use(tasks: Iterable[str]) -> Weights:
+    """Return the name of the weights that this release uses for each task."""
+    return {task: in_use(task) for task in tasks}
 
 
 def is_bundled(name: str) -> bool:
-    """Tell whether this release has the weights of that name."""
+    """Return whether this release includes the named weights."""
     return name in manifest()["sha256"]

@@ -1,4 +1,4 @@
-"""Array types. A type says what an array holds; the docstring beside it gives the shape."""
+"""Array type aliases. The type states the dtype; docstrings state the shape."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-"""Where the kind of value varies, as with pixels straight from a file."""
+"""An array of any dtype, such as the pixels read from a file."""
 
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
@@ -14,4 +14,4 @@ Booleans = NDArray[np.bool_]
 Bytes = NDArray[np.uint8]
 
 Texts = NDArray[np.object_]
-"""Python strings. NumPy's own string type has a fixed width, and silently cuts a longer word."""
+"""Python strings. NumPy's own string type has a fixed width, and silently truncates longer text."""

@@ -5,60 +5,31 @@ import numpy as np
 
 from napari_gametes.vision.arrays import Bytes, Floats
 
-THINNEST_LINE = 1.4  # pixels; about how wide OpenCV's antialiased line of thickness 1 looks
+THINNEST_LINE = 1.4  # pixels; the apparent width of OpenCV's antialiased line of thickness 1
 
-_ANTIALIAS_FRINGE = 0.7  # pixels that antialiasing is taken to add to a line; set by eye
-_SUBPIXEL_BITS = 4  # OpenCV takes coordinates as integers with this many bits after the point
+_ANTIALIAS_FRINGE = 0.7  # pixels that antialiasing adds to a line's width; set by eye
+_SUBPIXEL_BITS = 4  # OpenCV takes fixed-point coordinates with this many fractional bits
 _SUBPIXELS = 2**_SUBPIXEL_BITS
-_LARGEST_SQUARE = 50  # a bell is held level beyond 7 widths, since denormal floats are slow
+_MAX_SQUARED_SIGMAS = 50  # a Gaussian is held constant beyond 7 sigmas, because denormal floats are slow
 
 
 def bell(distance: Floats, width: float) -> Floats:
-    """Give a Gaussian bump that is 1 at distance 0.
-
-    Parameters
-    ----------
-    distance : float array of any shape
-    width : float
-        Its standard deviation, in the unit of `distance`.
-
-    Returns
-    -------
-    float array of the same shape
-    """
-    return np.exp(-0.5 * np.minimum(np.square(distance / width), _LARGEST_SQUARE))
+    """Return a Gaussian of `distance` that is 1 at 0. `width` is its standard deviation, in the same unit."""
+    return np.exp(-0.5 * np.minimum(np.square(distance / width), _MAX_SQUARED_SIGMAS))
 
 
 def inside(distance: Floats, softness: float = 1.0) -> Floats:
-    """Give a shape's coverage: 1 within it, 0 outside, and a straight ramp across its edge.
+    """Return a shape's coverage from the signed distance to its edge, which is negative inside.
 
-    Parameters
-    ----------
-    distance : float array of any shape
-        To the edge, negative within the shape.
-    softness : float
-        The ramp's width, in the unit of `distance`.
-
-    Returns
-    -------
-    float array of the same shape
+    The coverage is 1 inside and 0 outside, with a linear ramp of width `softness` across the edge.
     """
     return np.clip(0.5 - distance / softness, 0, 1)
 
 
 def at_angle(radii: Floats, angle: Floats) -> Floats:
-    """Look up a periodic curve at its nearest point.
+    """Sample a periodic curve of (rays,) values, at even angles from 0, at the ray nearest each angle in radians.
 
-    Parameters
-    ----------
-    radii : (rays,) float array
-        The curve, at even angles from 0.
-    angle : float array of any shape
-        In radians.
-
-    Returns
-    -------
-    float32 array of the shape of `angle`
+    The result is float32, in the shape of `angle`.
     """
     rays_per_radian = len(radii) / (2 * np.pi)
     ray = np.rint(angle * rays_per_radian).astype(np.intp) % len(radii)
@@ -66,18 +37,9 @@ def at_angle(radii: Floats, angle: Floats) -> Floats:
 
 
 def stroke(layer: Bytes, points: Floats, width: float, value: float) -> None:
-    """Draw a line. One that is thinner than can be drawn is drawn fainter.
+    """Draw a line through (points, 2) points, given as (y, x), on a (height, width) uint8 layer, in place.
 
-    Parameters
-    ----------
-    layer : (height, width) uint8 array
-        Changed in place.
-    points : (points, 2) float array
-        As (y, x).
-    width : float
-        In pixels.
-    value : float
-        From 0 to 255.
+    `width` is in pixels and `value` is from 0 to 255. A line that is too thin to draw is drawn fainter instead.
     """
     vertices = np.rint(points[:, ::-1] * _SUBPIXELS).astype(np.int32)
     cv2.polylines(
@@ -92,22 +54,9 @@ def stroke(layer: Bytes, points: Floats, width: float, value: float) -> None:
 
 
 def dots(shape: tuple[int, ...], centres: Floats, radii: Floats, values: Floats) -> Floats:
-    """Draw discs on an empty layer.
+    """Return a (height, width) float32 image of discs.
 
-    Parameters
-    ----------
-    shape : tuple of int
-        Height and width.
-    centres : (discs, 2) float array
-        As (y, x).
-    radii : (discs,) float array
-        In pixels.
-    values : (discs,) float array
-        From 0 to 1.
-
-    Returns
-    -------
-    (height, width) float32 array
+    `centres` are (discs, 2) as (y, x), `radii` are (discs,) in pixels, and `values` are (discs,) from 0 to 1.
     """
     layer = np.zeros(shape, np.uint8)
     for (y, x), radius, value in zip(centres * _SUBPIXELS, radii * _SUBPIXELS, values, strict=True):

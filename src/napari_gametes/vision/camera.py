@@ -1,6 +1,6 @@
-"""From light to an 8-bit picture: uneven illumination, blur, noise, sharpening and JPEG.
+"""A simulated camera, which turns light into an 8-bit image with uneven illumination, blur, noise and JPEG artefacts.
 
-The ranges were set by eye.
+The parameter ranges were set by eye.
 """
 
 from dataclasses import dataclass
@@ -12,32 +12,32 @@ from napari_gametes.vision.arrays import Bytes, Floats
 from napari_gametes.vision.pixels import blur
 from napari_gametes.vision.randomness import Rng, log_uniform, noise, sometimes
 
-_NOISE_GAIN = 1.6  # from `Camera.noise` to the standard deviation of the noise
-_COLOUR_GRAIN = 3  # pixels; cameras keep colour more coarsely than brightness
+_NOISE_GAIN = 1.6  # converts `Camera.noise` to a standard deviation
+_COLOUR_GRAIN = 3  # pixels; cameras store colour at a lower resolution than brightness
 
 
 @dataclass(frozen=True)
 class Camera:
-    """A camera and its software.
+    """The parameters of a simulated camera and its software.
 
     Attributes
     ----------
     exposure : float
-        The bare slide's brightness, as a share of white.
+        The background brightness, as a fraction of white.
     softness : float
-        The blur, in pixels.
+        The sigma of the blur, in pixels.
     noise : float
-        The strength of the noise, as a share of the bare slide's brightness.
+        The noise strength, as a fraction of the background brightness.
     noise_grain : float
-        The size of its specks, in pixels.
+        The size of the noise's grain, in pixels.
     sharpening, sharpening_width : float
-        The gain of an unsharp mask, and its blur in pixels.
+        The gain of an unsharp mask, and its sigma in pixels.
     gamma : float
-        The power to which the light is raised.
+        The exponent that is applied to the light.
     jpeg_quality : int
         From 1 to 100, or 0 for no compression.
     colour_noise : float
-        The strength of blotches of false colour, as analogue video has them.
+        The strength of the false-colour blotches that analogue video has.
     """
 
     exposure: float = 0.55
@@ -52,7 +52,7 @@ class Camera:
 
     @classmethod
     def random(cls, rng: Rng) -> "Camera":
-        """Draw any camera, good or poor."""
+        """Return a random camera, of any quality."""
         return cls(
             exposure=rng.uniform(0.2, 0.92),
             softness=log_uniform(rng, 0.35, 1.2),
@@ -65,49 +65,26 @@ class Camera:
         )
 
     def capture(self, light: Floats, rng: Rng) -> Bytes:
-        """Take a picture.
-
-        Parameters
-        ----------
-        light : (height, width) or (height, width, 3) float array
-            In which the bare slide is 1.
-        rng : numpy.random.Generator
-            Draws the noise.
-
-        Returns
-        -------
-        uint8 array of the same shape
-        """
+        """Convert (height, width[, 3]) light, in which the background is 1, to a uint8 image of the same shape."""
         image = blur(light.astype(np.float32), self.softness) ** self.gamma
-        specks = self.noise * _NOISE_GAIN * noise(rng, image.shape[:2], self.noise_grain)
+        pixel_noise = self.noise * _NOISE_GAIN * noise(rng, image.shape[:2], self.noise_grain)
         if image.ndim == 3:
-            blotches = np.dstack([noise(rng, image.shape[:2], _COLOUR_GRAIN) for _ in range(image.shape[2])])
-            specks = specks[..., None] + self.colour_noise * blotches
-        image = self.exposure * (image + specks)
+            colour_noise = np.dstack([noise(rng, image.shape[:2], _COLOUR_GRAIN) for _ in range(image.shape[2])])
+            pixel_noise = pixel_noise[..., None] + self.colour_noise * colour_noise
+        image = self.exposure * (image + pixel_noise)
         if self.sharpening:
             image += self.sharpening * (image - blur(image, self.sharpening_width))
-        picture = np.clip(image * 255 + 0.5, 0, 255).astype(np.uint8)
+        captured = np.clip(image * 255 + 0.5, 0, 255).astype(np.uint8)
         if self.jpeg_quality:
-            _, encoded = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, self.jpeg_quality])
-            picture = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_UNCHANGED))
-        return picture
+            _, encoded = cv2.imencode(".jpg", captured, [cv2.IMWRITE_JPEG_QUALITY, self.jpeg_quality])
+            captured = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_UNCHANGED))
+        return captured
 
 
 def illumination(rng: Rng, shape: tuple[int, int], unevenness: float) -> Floats:
-    """Draw uneven light: a gradient and a vignette.
+    """Return the logarithm of a random gradient and vignette, as a (height, width) float32 array.
 
-    Parameters
-    ----------
-    rng : numpy.random.Generator
-    shape : tuple of int
-        Height and width.
-    unevenness : float
-        The most shade that either adds between the picture's middle and the middle of a side.
-
-    Returns
-    -------
-    (height, width) float32 array
-        The logarithm of the light.
+    `unevenness` is the most that either of them changes between the image's centre and the middle of a side.
     """
     y = np.linspace(-1, 1, shape[0], dtype=np.float32)[:, None]
     x = np.linspace(-1, 1, shape[1], dtype=np.float32)

@@ -1,8 +1,7 @@
-"""A slide under the microscope, on which the simulators paint.
+"""A simulated microscope slide, and the primitives with which the simulators paint on it.
 
-An object adds two things. Its *shade* is the logarithm of the light that it lets through, so 0 is the bare slide
-and dark is negative. Its *phase* is its optical thickness, in pixels, which shows only as far as the optics turn it
-into shade.
+An object contributes two maps. Its *shade* is the logarithm of its transmission, so 0 is the background and dark is
+negative. Its *phase* is its optical thickness in pixels, which is visible only where the optics convert it to shade.
 """
 
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ import numpy as np
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.pixels import blur
 
-_SMALLEST_WINDOW = 2  # pixels a side
+_MIN_WINDOW_SIDE = 2  # pixels
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +22,7 @@ class Window:
     Attributes
     ----------
     rows, columns : slice
-        Where it lies on the canvas.
+        The window's position on the canvas.
     dy, dx : (height, width) float32 array
         Each pixel's offset from the point.
     """
@@ -35,34 +34,24 @@ class Window:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Its height and width."""
+        """The window's height and width."""
         return self.dy.shape
 
     @property
     def point(self) -> Floats:
-        """The point as a (2,) float32 array of (y, x), counted from the window's own corner."""
+        """The point as a (2,) float32 array of (y, x), relative to the window's corner."""
         return -np.array([self.dy[0, 0], self.dx[0, 0]])
 
     def distances(self) -> Floats:
-        """Give each pixel's distance from the point, as a (height, width) float32 array."""
+        """Return each pixel's distance from the point, as a (height, width) float32 array."""
         return np.hypot(self.dy, self.dx)
 
     def angles(self) -> Floats:
-        """Give each pixel's direction from the point in radians, as a (height, width) float32 array."""
+        """Return each pixel's direction from the point in radians, as a (height, width) float32 array."""
         return np.arctan2(self.dy, self.dx)
 
     def along_and_across(self, direction: float) -> tuple[Floats, Floats]:
-        """Give each pixel's offset from the point along turned axes.
-
-        Parameters
-        ----------
-        direction : float
-            Of the first axis, in radians.
-
-        Returns
-        -------
-        along, across : (height, width) float32 array
-        """
+        """Return each pixel's offset along and across a direction in radians, as two (height, width) arrays."""
         sine = float(np.sin(direction))
         cosine = float(np.cos(direction))
         along = self.dy * sine + self.dx * cosine
@@ -72,20 +61,20 @@ class Window:
 
 @dataclass
 class Canvas:
-    """The slide, and the optics through which it is seen.
+    """A slide, and the optics through which it is seen.
 
     Attributes
     ----------
     shape : tuple of int
         Height and width.
     relief : tuple of float
-        The shade for a unit slope of the phase along y and x, as in DIC and Hoffman contrast.
+        The shade per unit slope of the phase along y and x, as in DIC and Hoffman contrast.
     lens : float
-        The shade for a unit curvature of the phase, which draws the fringes of a slight defocus.
+        The shade per unit curvature of the phase, which produces the fringes of a slight defocus.
     resolution : float
-        The blur of the phase, in pixels.
+        The sigma of the blur of the phase, in pixels.
     shade : (height, width) float32 array
-        All that has been painted so far.
+        Everything that has been painted so far.
     """
 
     shape: tuple[int, int]
@@ -95,27 +84,17 @@ class Canvas:
     shade: Floats = field(init=False)
 
     def __post_init__(self) -> None:
-        """Start with a bare slide."""
+        """Start with an empty slide."""
         self.shade = np.zeros(self.shape, np.float32)
 
     def window(self, point: Floats, reach: float = np.inf) -> Window:
-        """Take the pixels near a point.
+        """Return the window that extends `reach` pixels to each side of a (y, x) point; by default the whole canvas.
 
-        Parameters
-        ----------
-        point : (2,) float array
-            As (y, x).
-        reach : float
-            In pixels, to each side. By default the window is the whole canvas.
-
-        Returns
-        -------
-        Window
-            Never empty, even for a point off the canvas.
+        The window is never empty, even for a point outside the canvas.
         """
         size = np.array(self.shape)
-        start = np.clip(point - reach, 0, size - _SMALLEST_WINDOW).astype(int)
-        end = np.clip(point + reach + 1, start + _SMALLEST_WINDOW, size).astype(int)
+        start = np.clip(point - reach, 0, size - _MIN_WINDOW_SIDE).astype(int)
+        end = np.clip(point + reach + 1, start + _MIN_WINDOW_SIDE, size).astype(int)
         row_offsets = np.arange(start[0], end[0], dtype=np.float32) - float(point[0])
         column_offsets = np.arange(start[1], end[1], dtype=np.float32) - float(point[1])
         dy, dx = np.meshgrid(row_offsets, column_offsets, indexing="ij")
@@ -124,31 +103,22 @@ class Canvas:
     def add(
         self, shade: Floats, phase: Floats | None = None, *, defocus: float = 0.0, window: Window | None = None
     ) -> None:
-        """Paint an object.
+        """Paint an object in a window, by default on the whole canvas, blurred by `defocus` pixels.
 
-        Parameters
-        ----------
-        shade : (height, width) float array
-            Of the window's shape.
-        phase : (height, width) float array, optional
-            Likewise.
-        defocus : float
-            The object's blur, in pixels.
-        window : Window, optional
-            Where to paint. By default, on the whole canvas.
+        `shade` and `phase` have the window's (height, width).
         """
         shade = shade.astype(np.float32)
         shows_phase = self.lens != 0 or any(self.relief)
         if phase is not None and shows_phase:
-            shade += self._shade_from(phase)
+            shade += self._phase_to_shade(phase)
         shade = blur(shade, defocus)
         if window is None:
             self.shade += shade
         else:
             self.shade[window.rows, window.columns] += shade
 
-    def _shade_from(self, phase: Floats) -> Floats:
-        """Turn a phase into shade, by its slope and its curvature."""
+    def _phase_to_shade(self, phase: Floats) -> Floats:
+        """Convert a phase map to shade, using its slope and its curvature."""
         slope_along_x = np.array([[0, 0, 0], [-0.5, 0, 0.5], [0, 0, 0]])
         slope_along_y = slope_along_x.T
         curvature = np.array([[0, 1, 0], [1, -4, 1], [0, 1, 0]])

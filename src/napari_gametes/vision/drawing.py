@@ -1,4 +1,4 @@
-"""Draw outlines on a picture, for reports and videos."""
+"""Draw outlines, captions and scale bars on an image, for reports and videos."""
 
 import cv2
 import numpy as np
@@ -9,23 +9,23 @@ from napari_gametes.vision.palette import rgb
 from napari_gametes.vision.pixels import luminance, to_display
 
 # The look of lines and captions, in pixels of the overlay. All are set by hand.
-_HEIGHT_PER_THICKNESS = 700  # a line is one pixel thicker for every so many of height
+_HEIGHT_PER_THICKNESS = 700  # lines get one pixel thicker for each this many pixels of height
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 _FONT_SCALE = 0.5
 _FONT_THICKNESS = 1
 _CAPTION_HEIGHT = 20
 _CAPTION_BASELINE = 15  # below the caption's top
 _CAPTION_MARGIN = 6  # before and after the text
-_BACKDROP_DIMMING = 3  # the picture is this many times darker behind a caption
-_LONGEST_BAR = 0.4  # of the overlay's width
+_BACKDROP_DIMMING = 3  # the image is this many times darker behind a caption
+_MAX_BAR_FRACTION = 0.4  # of the overlay's width
 _BAR_THICKNESS = 3
 _WHITE = (255, 255, 255)
-_WHITE_PERCENTILE = 99.95  # of a colour picture's values, as for a grey one
-_MAX_GAIN = 3  # by which an 8-bit colour picture is brightened, so that a dark background stays dark
+_WHITE_PERCENTILE = 99.95  # of a colour image's values, as for a grey one
+_MAX_GAIN = 3  # limits the brightening of an 8-bit colour image, so that a dark background stays dark
 
 
 class Overlay:
-    """A picture, to draw on in colour.
+    """A resized copy of an image to draw on in colour.
 
     Parameters
     ----------
@@ -38,7 +38,7 @@ class Overlay:
     in_colour : bool
         Whether a colour image keeps its colours. Otherwise it is shown in grey.
     boldness : int
-        How many times thicker its lines are, and larger its numbers and scale bar, for a picture that is shown small.
+        A scale factor for lines, numbers and the scale bar, for an overlay that is displayed small.
 
     Attributes
     ----------
@@ -60,22 +60,12 @@ class Overlay:
         columns = max(1, round(image.shape[1] * self._scale))
         self.pixels: Array
         if in_colour and image.ndim == 3 and image.shape[2] >= len(_WHITE):
-            self.pixels = _in_true_colour(image[..., : len(_WHITE)], rows, columns)
+            self.pixels = _resize_colour(image[..., : len(_WHITE)], rows, columns)
         else:
-            self.pixels = cv2.cvtColor(to_display(_resized(luminance(image), rows, columns)), cv2.COLOR_GRAY2RGB)
+            self.pixels = cv2.cvtColor(to_display(_resize(luminance(image), rows, columns)), cv2.COLOR_GRAY2RGB)
 
     def line(self, points: Floats, colour: str, closed: bool = True) -> None:
-        """Draw a line through points.
-
-        Parameters
-        ----------
-        points : (vertices, 2) float array
-            As (y, x) in the whole image.
-        colour : str
-            As ``#rrggbb``.
-        closed : bool
-            Whether the line returns to its first point.
-        """
+        """Draw a line in a ``#rrggbb`` colour through (vertices, 2) points, given as (y, x) in the full image."""
         # Scaling is about the image's corner, which lies half a pixel before the first centre.
         scaled = (points - self._corner + 0.5) * self._scale - 0.5
         thickness = self._boldness + len(self.pixels) // _HEIGHT_PER_THICKNESS
@@ -92,7 +82,7 @@ class Overlay:
         cv2.putText(self.pixels, text, origin, _FONT, _FONT_SCALE, rgb(colour), _FONT_THICKNESS, cv2.LINE_AA)
 
     def number(self, point: Floats, number: int) -> None:
-        """Write a number above and to the right of a (y, x) in the whole image, white on a dark patch."""
+        """Write a number above and to the right of a (y, x) point of the full image, in white on a dark patch."""
         row, column = (point - self._corner) * self._scale
         font_scale = _FONT_SCALE * self._boldness
         (width, height), _ = cv2.getTextSize(str(number), _FONT, font_scale, _FONT_THICKNESS)
@@ -102,11 +92,11 @@ class Overlay:
         cv2.putText(self.pixels, str(number), (left, baseline), _FONT, font_scale, _WHITE, _FONT_THICKNESS)
 
     def scale_bar(self, pixel_size: float | None) -> None:
-        """Add a black strip below the picture, with a bar of a round length: in µm, or without a pixel size in px."""
+        """Add a black strip below the image with a scale bar, in µm or, without a pixel size, in pixels."""
         width = self.pixels.shape[1]
-        pixels_a_unit = self._scale / (pixel_size or 1)
-        length = round_below(_LONGEST_BAR * width / pixels_a_unit)
-        end = _CAPTION_MARGIN + round(length * pixels_a_unit)
+        pixels_per_unit = self._scale / (pixel_size or 1)
+        length = round_below(_MAX_BAR_FRACTION * width / pixels_per_unit)
+        end = _CAPTION_MARGIN + round(length * pixels_per_unit)
         strip = np.zeros((_CAPTION_HEIGHT * self._boldness, width, len(_WHITE)), np.uint8)
         thickness = _BAR_THICKNESS * self._boldness
         top = (len(strip) - thickness) // 2
@@ -120,36 +110,25 @@ class Overlay:
 
 
 def round_below(length: float) -> float:
-    """Give the largest of 1, 2 and 5 times a power of ten that is no more than a length."""
+    """Round a length down to 1, 2 or 5 times a power of ten."""
     power = 10.0 ** np.floor(np.log10(length))
     return float(max((step * power for step in (2, 5) if step * power <= length), default=power))
 
 
-def _resized(image: Array, rows: int, columns: int) -> Array:
+def _resize(image: Array, rows: int, columns: int) -> Array:
     is_enlarged = rows > len(image)
     return cv2.resize(image, (columns, rows), interpolation=cv2.INTER_LINEAR if is_enlarged else cv2.INTER_AREA)
 
 
-def _in_true_colour(image: Array, rows: int, columns: int) -> Bytes:
+def _resize_colour(image: Array, rows: int, columns: int) -> Bytes:
     """Resize a (height, width, 3) image, and brighten its channels alike, so that a stain keeps its hue."""
     is_eight_bit = image.dtype == np.uint8
-    scaled = _resized(image if is_eight_bit else np.nan_to_num(image.astype(np.float32), posinf=0), rows, columns)
-    least_white = 255 / _MAX_GAIN if is_eight_bit else np.finfo(np.float32).eps
-    white = max(float(np.percentile(scaled, _WHITE_PERCENTILE)), float(least_white))
+    scaled = _resize(image if is_eight_bit else np.nan_to_num(image.astype(np.float32), posinf=0), rows, columns)
+    min_white = 255 / _MAX_GAIN if is_eight_bit else np.finfo(np.float32).eps
+    white = max(float(np.percentile(scaled, _WHITE_PERCENTILE)), float(min_white))
     return np.clip(scaled * (255 / white), 0, 255).astype(np.uint8)
 
 
 def corners(top: float, left: float, bottom: float, right: float) -> Floats:
-    """Give a box as an outline.
-
-    Parameters
-    ----------
-    top, left, bottom, right : float
-        Its edges.
-
-    Returns
-    -------
-    (4, 2) float array
-        As (y, x), clockwise from the top left.
-    """
+    """Return a box's (4, 2) corners as (y, x), clockwise from the top left."""
     return np.array([[top, left], [top, right], [bottom, right], [bottom, left]])

@@ -7,34 +7,26 @@ import numpy as np
 
 from napari_gametes.vision.arrays import Array, Bytes, Floats
 
-_TINY = 1e-30  # keeps a division by a spread of 0 finite, and is itself still a float32
+_TINY = 1e-30  # avoids a division by an SD of 0, and is still representable in float32
 
-# Blurring, in pixels. All are set by hand. The networks learned from images that were blurred this way.
-_LEAST_SIGMA = 0.3  # a narrower Gaussian is all but one pixel
+# Blurring, in pixels. All are set by hand. The networks were trained on images that were blurred this way.
+_MIN_SIGMA = 0.3  # a narrower Gaussian has practically no effect
 _MAX_DIRECT_SIGMA = 6  # a wider one is applied to a reduced image
-_REDUCED_SIGMA = 2  # about what is left of it there
-_KERNEL_SIGMAS = 2.5  # how far the kernel reaches
+_REDUCED_SIGMA = 2  # the approximate sigma in that reduced image
+_KERNEL_SIGMAS = 2.5  # the kernel's radius
 
 # Filling unknown pixels. Both are set by hand.
 _FILL_SIGMAS = (64, 16, 4)  # pixels, from coarse to fine
-_COARSER_WEIGHT = 0.05  # of the coarser fill, where a neighbourhood of known pixels weighs 1
+_COARSER_WEIGHT = 0.05  # the weight of the coarser fill, relative to a neighbourhood of known pixels
 
 _MID_GREY = 128
 _DISPLAY_PERCENTILES = (0.05, 99.95)  # set by hand: a few hot or dead pixels must not set the range
 
 
 def luminance(pixels: Array) -> Floats:
-    """Reduce a picture to grey, with no NaN or infinite pixel.
+    """Convert a (height, width[, samples]) grey or RGB image to (height, width) float32, in its own units.
 
-    Parameters
-    ----------
-    pixels : (height, width) or (height, width, samples) array
-        Grey or RGB, with or without transparency, which is ignored.
-
-    Returns
-    -------
-    (height, width) float32 array
-        In the picture's own units.
+    Transparency is ignored. NaN and infinite pixels are filled from their surroundings.
     """
     is_float = pixels.dtype.kind == "f"
     if pixels.ndim == 3 and pixels.shape[2] < 3:
@@ -45,24 +37,16 @@ def luminance(pixels: Array) -> Floats:
             pixels = pixels[..., :3].astype(np.float32)
         pixels = cv2.cvtColor(np.ascontiguousarray(pixels), cv2.COLOR_RGB2GRAY)
     grey = np.ascontiguousarray(pixels, dtype=np.float32)
-    return _with_gaps_filled(grey) if is_float else grey
+    return _fill_missing_pixels(grey) if is_float else grey
 
 
 def blur(image: Array, sigma: float) -> Array:
-    """Blur by a Gaussian. A wide one is computed on a reduced image, so it costs no more than a narrow one.
+    """Blur a (height, width) image with a Gaussian of `sigma` pixels, keeping its dtype.
 
-    Parameters
-    ----------
-    image : (height, width) array
-    sigma : float
-        In pixels.
-
-    Returns
-    -------
-    (height, width) array
-        Of the image's type. It is the image itself, not a copy, if `sigma` is too small to matter.
+    A wide Gaussian is applied to a reduced image, so it costs no more than a narrow one.
+    If `sigma` is negligible, the image itself is returned, not a copy.
     """
-    if sigma < _LEAST_SIGMA:
+    if sigma < _MIN_SIGMA:
         return image
     if sigma <= _MAX_DIRECT_SIGMA:
         radius = int(_KERNEL_SIGMAS * sigma) + 1
@@ -76,19 +60,9 @@ def blur(image: Array, sigma: float) -> Array:
 
 
 def standardize(values: Array, each: bool = False, overwrite: bool = False) -> Floats:
-    """Shift and scale values to mean 0 and SD 1. Constant values become 0.
+    """Shift and scale an (items, ...) array to mean 0 and SD 1. Constant values become 0.
 
-    Parameters
-    ----------
-    values : (items, ...) array
-    each : bool
-        Whether each item is treated by itself, or all as one.
-    overwrite : bool
-        Whether `values`, which must then be floats, may be overwritten, to spare a copy.
-
-    Returns
-    -------
-    (items, ...) float array
+    With `each`, every item is standardised separately. With `overwrite`, a float array is reused to save a copy.
     """
     if each:
         row_length = math.prod(values.shape[1:])  # -1 would fail where there are no items
@@ -104,35 +78,14 @@ def standardize(values: Array, each: bool = False, overwrite: bool = False) -> F
 
 
 def probabilities_of(logits: Array) -> Floats:
-    """Turn a map of logits into probabilities. This is SciPy's `expit`, several times as fast.
-
-    Parameters
-    ----------
-    logits : (height, width) float32 array
-
-    Returns
-    -------
-    (height, width) float32 array
-    """
+    """Convert (height, width) float32 logits to probabilities. This is several times as fast as SciPy's `expit`."""
     inverses: Array = cv2.exp(-logits)
     inverses += 1
     return np.divide(1, inverses, out=inverses)
 
 
 def as_bytes(standardized: Floats, sd: float) -> Bytes:
-    """Store standardised values in 8 bits, around mid-grey.
-
-    Parameters
-    ----------
-    standardized : (...) float array
-        With mean 0 and SD 1.
-    sd : float
-        How many grey levels one SD takes.
-
-    Returns
-    -------
-    (...) uint8 array
-    """
+    """Quantise standardised values to uint8 around mid-grey, with `sd` grey levels per standard deviation."""
     if standardized.size == 0:
         return np.zeros(standardized.shape, np.uint8)
     row = standardized.reshape(1, -1)
@@ -142,23 +95,14 @@ def as_bytes(standardized: Floats, sd: float) -> Bytes:
 
 
 def to_display(image: Array) -> Bytes:
-    """Stretch an image from black to white.
-
-    Parameters
-    ----------
-    image : (...) array
-
-    Returns
-    -------
-    (...) uint8 array
-    """
+    """Stretch an image's contrast from black to white, as uint8."""
     low, high = np.percentile(image, _DISPLAY_PERCENTILES)
     gain = 255 / max(high - low, _TINY)
     return np.clip((image - low) * gain, 0, 255).astype(np.uint8)
 
 
-def _with_gaps_filled(grey: Floats) -> Floats:
-    """Fill NaN and infinite pixels smoothly from around them. A flat or a streaky fill would draw cell-like shapes."""
+def _fill_missing_pixels(grey: Floats) -> Floats:
+    """Fill NaN and infinite pixels smoothly. A constant or streaky fill would create cell-like shapes."""
     known = np.isfinite(grey)
     if known.all():
         return grey.copy()

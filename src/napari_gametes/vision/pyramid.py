@@ -1,4 +1,4 @@
-"""Sample a picture at any scale."""
+"""Sample an image at any scale."""
 
 import math
 
@@ -10,24 +10,14 @@ from napari_gametes.vision.arrays import Array, Floats
 MAX_SIDE = 32_000  # OpenCV's resampling addresses pixels with 16 bits
 
 _ROUNDING = 1e-6  # a step this close to a power of two is that power
-_LEAST_STEP = 1e-6  # keeps the logarithm of a step of 0 finite
-_COARSER_BY = 0.4  # set by hand: a level's pixels may be this many octaves larger than the step between samples
+_MIN_STEP = 1e-6  # keeps the logarithm of a step of 0 finite
+_LEVEL_BIAS = 0.4  # set by hand: a level's pixels may be this many octaves larger than the step between samples
 
 
 class Pyramid:
-    """An image and its halvings, made on demand, so that any scale is sampled without aliasing.
+    """A (height, width) float32 image and its halved copies, made on demand, for sampling without aliasing.
 
-    Coordinates are those of the full image, with pixels' centres at whole numbers. Beyond its edge, the edge repeats.
-
-    Parameters
-    ----------
-    grey : (height, width) float32 array
-        The full image.
-
-    Attributes
-    ----------
-    shape : tuple of int
-        Its (height, width).
+    Coordinates are those of the full image, with pixel centres at whole numbers. Outside it, the edge is repeated.
     """
 
     def __init__(self, grey: Floats) -> None:
@@ -35,34 +25,13 @@ class Pyramid:
         self._levels = [grey]
 
     def level(self, index: int) -> Floats:
-        """Give the image after some halvings.
-
-        Parameters
-        ----------
-        index : int
-            How many.
-
-        Returns
-        -------
-        (height / 2**index, width / 2**index) float32 array
-            With its sides rounded up.
-        """
+        """Return the image halved `index` times, with its sides rounded up."""
         while len(self._levels) <= index:
-            self._levels.append(_halved(self._levels[-1]))
+            self._levels.append(_halve(self._levels[-1]))
         return self._levels[index]
 
     def reduced(self, step: float) -> Floats:
-        """Give the whole image with larger pixels.
-
-        Parameters
-        ----------
-        step : float
-            The new pixels' side, in the full image's.
-
-        Returns
-        -------
-        (height / step, width / step) float32 array
-        """
+        """Return the (height / step, width / step) image whose pixels are `step` times as large."""
         index = max(0, int(math.log2(step) + _ROUNDING))
         level = self.level(index)
         factor = 2**index / step
@@ -72,41 +41,32 @@ class Pyramid:
         return reduced
 
     def sample(self, y: Floats, x: Floats, step: float) -> Floats:
-        """Interpolate the image at any points.
+        """Interpolate the image at (..., points) coordinates, and return float32 values of the same shape.
 
-        Parameters
-        ----------
-        y, x : (..., points) float arrays
-            Where.
-        step : float
-            About how many pixels lie between neighbouring points, which chooses the level.
-
-        Returns
-        -------
-        (..., points) float32 array
+        `step` is the approximate distance in pixels between neighbouring points, which selects the level.
         """
         if y.size == 0:
             return np.zeros(y.shape, np.float32)
-        index = max(0, int(math.log2(max(step, _LEAST_STEP)) + _COARSER_BY))
+        index = max(0, int(math.log2(max(step, _MIN_STEP)) + _LEVEL_BIAS))
         level = self.level(index)
         rows = _remap_table(y, index)
         columns = _remap_table(x, index)
-        pieces: list[Array] = []
+        chunks: list[Array] = []
         for start in range(0, len(rows), MAX_SIDE):
-            piece = slice(start, start + MAX_SIDE)
-            pieces.append(
-                cv2.remap(level, columns[piece], rows[piece], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+            chunk = slice(start, start + MAX_SIDE)
+            chunks.append(
+                cv2.remap(level, columns[chunk], rows[chunk], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
             )
-        samples = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+        samples = chunks[0] if len(chunks) == 1 else np.concatenate(chunks)
         return samples.reshape(y.shape)
 
     def warp(self, matrices: Floats, shape: tuple[int, int]) -> Floats:
-        """Cut out patches that are turned, scaled or sheared, each from the level that suits it.
+        """Extract rotated, scaled or sheared patches, each from the level that suits its scale.
 
         Parameters
         ----------
         matrices : (patches, 2, 3) float array
-            Each takes a patch's (x, y, 1) to the image's (x, y).
+            Each maps a patch's (x, y, 1) to the image's (x, y).
         shape : tuple of int
             A patch's (rows, columns).
 
@@ -115,8 +75,8 @@ class Pyramid:
         (patches, rows, columns) float32 array
         """
         determinants = matrices[:, 0, 0] * matrices[:, 1, 1] - matrices[:, 0, 1] * matrices[:, 1, 0]
-        steps = np.maximum(np.sqrt(np.abs(determinants)), _LEAST_STEP)
-        indices = np.maximum(0, np.log2(steps) + _COARSER_BY).astype(int)
+        steps = np.maximum(np.sqrt(np.abs(determinants)), _MIN_STEP)
+        indices = np.maximum(0, np.log2(steps) + _LEVEL_BIAS).astype(int)
         scales = 0.5**indices
         to_level = matrices * scales[:, None, None]
         to_level[:, :, 2] += (scales / 2 - 0.5)[:, None]  # as in `_remap_table`
@@ -131,7 +91,7 @@ class Pyramid:
         return patches
 
 
-def _halved(image: Array) -> Array:
+def _halve(image: Array) -> Array:
     """Average squares of 2 x 2 pixels. An odd side first repeats its last pixel, so that the scale is exactly half."""
     extra_row = image.shape[0] % 2
     extra_column = image.shape[1] % 2
@@ -141,7 +101,7 @@ def _halved(image: Array) -> Array:
 
 
 def _remap_table(coordinates: Floats, index: int) -> Floats:
-    """Give (..., points) coordinates in a level's own pixels, as the two-dimensional table that OpenCV takes."""
+    """Convert (..., points) coordinates to a level's pixels, as the two-dimensional table that OpenCV takes."""
     table = coordinates.reshape(-1, coordinates.shape[-1]).astype(np.float32, copy=False)
     if index == 0:
         return table

@@ -1,7 +1,7 @@
-"""The random numbers, textures and curves that the simulators draw.
+"""Random numbers, textures and curves for the simulators.
 
-A seed stands for one picture, and the bundled networks learned from those pictures. So the order of the draws is
-part of a simulator's result: one draw more, less or earlier changes all that follows it.
+A seed identifies one image, and the bundled networks were trained on those images. The order of the draws is therefore
+part of a simulator's result: adding, removing or moving one changes everything after it.
 """
 
 from collections.abc import Mapping
@@ -16,12 +16,12 @@ from napari_gametes.vision.geometry import ray_angles
 Rng = np.random.Generator
 Option = TypeVar("Option")
 
-_OVER_A_TURN = 7  # radians; 2 pi rounded up, so angles under 0.72 come twice as often as the others
+_MAX_ANGLE = 7  # radians; 2 pi rounded up, so angles under 0.72 come twice as often as the others
 _CUBIC_SUPPORT = 4  # samples that cubic interpolation reads along an axis
 
 
 def streams(seeds: list[int], count: int) -> list[Rng]:
-    """Start `count` independent generators from the same seeds, so that draws from one never shift another."""
+    """Return `count` independent generators from the same seeds, so that draws from one never affect another."""
     return [np.random.default_rng([*seeds, index]) for index in range(count)]
 
 
@@ -31,7 +31,7 @@ def any_seed(rng: Rng) -> int:
 
 
 def log_uniform(rng: Rng, low: float, high: float) -> float:
-    """Draw a value between `low` and `high`, with every factor of two as likely as any other."""
+    """Draw a value between `low` and `high` whose logarithm is uniformly distributed."""
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
@@ -41,39 +41,25 @@ def log_normal(rng: Rng, spread: float) -> float:
 
 
 def sometimes(rng: Rng, *, chance: float, low: float, high: float) -> float:
-    """Draw a value between `low` and `high` with the given chance, and otherwise give 0."""
+    """Draw a uniform value between `low` and `high` with probability `chance`, and otherwise return 0."""
     if rng.random() < chance:
         return float(rng.uniform(low, high))
     return 0.0
 
 
-def pick(rng: Rng, shares: Mapping[Option, float]) -> Option:
-    """Draw one of the keys of `shares`, whose values are their chances and add up to 1."""
-    options = list(shares)
-    return options[rng.choice(len(options), p=list(shares.values()))]
+def pick(rng: Rng, probabilities: Mapping[Option, float]) -> Option:
+    """Draw one key of `probabilities`, whose values add up to 1."""
+    options = list(probabilities)
+    return options[rng.choice(len(options), p=list(probabilities.values()))]
 
 
 def any_angle(rng: Rng) -> float:
     """Draw an angle in radians. Every direction occurs, though not quite equally often."""
-    return rng.uniform(0, _OVER_A_TURN)
+    return rng.uniform(0, _MAX_ANGLE)
 
 
 def noise(rng: Rng, shape: tuple[int, ...], grain: float) -> Floats:
-    """Draw a smooth random texture.
-
-    Parameters
-    ----------
-    rng : numpy.random.Generator
-    shape : tuple of int
-        Height and width.
-    grain : float
-        The size of its features, in pixels.
-
-    Returns
-    -------
-    (height, width) float32 array
-        With mean 0 and a variance of about 1.
-    """
+    """Draw a smooth (height, width) float32 texture with mean 0, variance about 1, and features of `grain` pixels."""
     height, width = shape
     grain = max(grain, 1.0)
     coarse_shape = (int(height / grain) + _CUBIC_SUPPORT, int(width / grain) + _CUBIC_SUPPORT)
@@ -83,24 +69,12 @@ def noise(rng: Rng, shape: tuple[int, ...], grain: float) -> Floats:
 
 
 def wobble(rng: Rng, count: int, amplitude: float, orders: range) -> Floats:
-    """Draw a periodic curve, as a sum of waves that are the weaker the shorter they are.
+    """Draw a periodic curve at (count,) even angles, as a sum of harmonics that weaken with their order.
 
-    Parameters
-    ----------
-    rng : numpy.random.Generator
-    count : int
-        How many points to give, at even angles.
-    amplitude : float
-        The standard deviation of the longest wave's height.
-    orders : range
-        For each wave, how often it goes up and down in one turn.
-
-    Returns
-    -------
-    (count,) float array
+    `orders` are the harmonics' cycles per turn, and `amplitude` is the standard deviation of the first one's height.
     """
     order = np.array(orders)[:, None]
     heights = rng.normal(size=order.shape) * orders.start / order
-    phases = rng.uniform(0, _OVER_A_TURN, order.shape)
+    phases = rng.uniform(0, _MAX_ANGLE, order.shape)
     waves = heights * np.cos(order * ray_angles(count) + phases)
     return amplitude * waves.sum(axis=0)
