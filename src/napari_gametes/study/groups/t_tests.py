@@ -1,31 +1,30 @@
 """Welch's and the paired t-test, each with the 95% interval of its difference, and Holm's correction."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 from napari_gametes.vision.arrays import Floats
 
 WELCH = "Welch's t-test"
 PAIRED = "paired t-test"
 
-_CONFIDENCE = 0.95
-_ROUNDING = 1e-12  # a standard error under this share of the values is the arithmetic's, and not the samples'
+_ROUNDING = 1e-12  # a standard error below this fraction of the values is rounding error, not variation
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """What a test found. A figure that cannot be had is NaN.
+class TTestResult:
+    """The result of a t-test. Values that cannot be computed are NaN.
 
     Attributes
     ----------
     test : str
-        Which it was, or ``none:`` and why.
+        The test's name, or ``none:`` and the reason why no test was possible.
     difference, ci_low, ci_high : float
-        The first group's mean less the second's, and its interval.
+        The first group's mean minus the second's, and its 95% confidence interval.
     p : float
-        Two-sided.
+        The two-sided p-value.
     """
 
     test: str
@@ -35,53 +34,52 @@ class Outcome:
     p: float = np.nan
 
 
-def welch_test(first: Floats, second: Floats) -> Outcome:
-    """Compare the means of two independent sets of (values,) figures, whose variances may differ."""
+def welch_test(first: Floats, second: Floats) -> TTestResult:
+    """Compare the means of two independent (values,) samples, whose variances may differ."""
     if not len(first) or not len(second):
-        return Outcome("none: no value in a group")
+        return TTestResult("none: no value in a group")
     difference = float(first.mean() - second.mean())
     if len(first) == 1 or len(second) == 1:
-        return Outcome("none: one value in a group", difference)
-    counts = np.array([len(first), len(second)])
-    squared_errors = np.array([first.var(ddof=1), second.var(ddof=1)]) / counts
-    standard_error = np.sqrt(squared_errors.sum())
-    if _is_rounding(standard_error, first, second):
-        return Outcome("none: the values do not vary", difference)
-    degrees_of_freedom = squared_errors.sum() ** 2 / (squared_errors**2 / (counts - 1)).sum()  # Welch-Satterthwaite
-    return _outcome(WELCH, difference, standard_error, degrees_of_freedom)
+        return TTestResult("none: one value in a group", difference)
+    standard_error = np.sqrt(first.var(ddof=1) / len(first) + second.var(ddof=1) / len(second))
+    if _is_rounding_error(standard_error, first, second):
+        return TTestResult("none: the values do not vary", difference)
+    return _run_t_test(WELCH, first, second, difference)
 
 
-def paired_test(first: Floats, second: Floats) -> Outcome:
-    """Compare two sets of (pairs,) figures, of which each pair is one animal's."""
+def paired_test(first: Floats, second: Floats) -> TTestResult:
+    """Compare two (pairs,) samples, in which each pair of values comes from one animal."""
     if not len(first):
-        return Outcome("none: no pair")
+        return TTestResult("none: no pair")
     differences = first - second
     difference = float(differences.mean())
     if len(differences) == 1:
-        return Outcome("none: one pair", difference)
+        return TTestResult("none: one pair", difference)
     standard_error = differences.std(ddof=1) / np.sqrt(len(differences))
-    if _is_rounding(standard_error, first, second):
-        return Outcome("none: the paired differences do not vary", difference)
-    return _outcome(PAIRED, difference, standard_error, len(differences) - 1)
+    if _is_rounding_error(standard_error, first, second):
+        return TTestResult("none: the paired differences do not vary", difference)
+    return _run_t_test(PAIRED, first, second, difference)
 
 
 def holm(p_values: Floats) -> Floats:
-    """Adjust (tests,) p-values for their number, by Holm's steps. NaN stays, and does not count as a test."""
+    """Adjust (tests,) p-values for multiple testing by Holm's method. NaN is kept, and does not count as a test."""
     count = np.count_nonzero(np.isfinite(p_values))
-    rising = np.argsort(p_values, kind="stable")[:count]  # NaN sorts last
+    ascending = np.argsort(p_values, kind="stable")[:count]  # NaN sorts last
     tests_left = count - np.arange(count)
     adjusted = np.full(len(p_values), np.nan)
-    adjusted[rising] = np.minimum(np.maximum.accumulate(p_values[rising] * tests_left), 1)
+    adjusted[ascending] = np.minimum(np.maximum.accumulate(p_values[ascending] * tests_left), 1)
     return adjusted
 
 
-def _is_rounding(standard_error: float, first: Floats, second: Floats) -> bool:
+def _is_rounding_error(standard_error: float, first: Floats, second: Floats) -> bool:
     return bool(standard_error <= _ROUNDING * max(np.abs(first).max(), np.abs(second).max()))
 
 
-def _outcome(test: str, difference: float, standard_error: float, degrees_of_freedom: float) -> Outcome:
-    """Take the interval and p from Student's t distribution."""
-    margin = float(stdtrit(degrees_of_freedom, (1 + _CONFIDENCE) / 2) * standard_error)
-    t = difference / standard_error
-    p = float(2 * stdtr(degrees_of_freedom, -abs(t)))
-    return Outcome(test, difference, difference - margin, difference + margin, p)
+def _run_t_test(test: str, first: Floats, second: Floats, difference: float) -> TTestResult:
+    from scipy import stats  # here, because it is slow to import and most runs compare no groups
+
+    # SciPy warns of lost precision if one group is constant, although the test is valid while the other varies.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        result = stats.ttest_rel(first, second) if test == PAIRED else stats.ttest_ind(first, second, equal_var=False)
+    low, high = result.confidence_interval(0.95)
+    return TTestResult(test, difference, float(low), float(high), float(result.pvalue))
