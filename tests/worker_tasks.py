@@ -1,4 +1,4 @@
-"""Calls for the tests of the workers, which cannot import a test's own module."""
+"""Tasks for the worker tests. Workers cannot import a test module, so they are defined here."""
 
 import os
 import threading
@@ -9,24 +9,24 @@ from napari_gametes.core.errors import InputError
 calls_in_this_process = []
 
 
-def square(deadly, number):
-    if number in deadly:
+def square(fatal_items, number):
+    if number in fatal_items:
         os._exit(1)
     return number**2
 
 
-def die_of_earlier_calls(_, number):
+def die_if_worker_was_used(_, number):
     calls_in_this_process.append(number)
     if number == 1 and len(calls_in_this_process) > 1:
         os._exit(1)
     return number
 
 
-def refuse(_, number):
+def raise_input_error(_, number):
     raise InputError(f"not {number}")
 
 
-def never_end_but_the_first(_, number):
+def hang_unless_first(_, number):
     if number:
         threading.Event().wait()
 

@@ -1,4 +1,4 @@
-"""What a run with a sheet hands over, and how long the sheet lasts."""
+"""The outputs of a run with a sample sheet, and how long the sheet is kept."""
 
 import re
 import shutil
@@ -61,13 +61,13 @@ def test_a_sheet_reaches_the_tables_the_workbook_and_the_report(gametes, images,
     opening, *pages = (out / "report.html").read_text("utf-8").split('<section class="sample">')
     assert len(pages) == 4 and opening.index("Comparison of groups") < opening.index("<h2>Samples")
     assert "&lt;b&gt;$a$</text>" in opening and "<b>$a$" not in opening + pages[0]
-    assert "<td>2 of 3</td>" in pages[0] and "<td>Reviewed by a person</td><td>3</td>" in pages[0]
+    assert "<td>2 of 3</td>" in pages[0] and "<td>Reviewed by the user</td><td>3</td>" in pages[0]
     assert "% normal ≥ 60" in pages[0] and "no verdict" not in pages[0] and "no figure" in pages[1]
     axes = [re.findall(r">([^<n][^<]*)</text>", page) for page in pages]
     assert "Length (µm)" in axes[0] and all(each == axes[0] for each in axes)
 
 
-def test_a_sheet_lasts_until_another_takes_its_place(images, sheet, tmp_path):
+def test_a_sheet_is_kept_until_it_is_replaced(images, sheet, tmp_path):
     images = shutil.move(images / "001", tmp_path / "001")
     out = tmp_path / "out"
 
@@ -125,11 +125,11 @@ def test_a_mistyped_limit_is_refused_before_any_work(images, tmp_path, limits, m
     assert not (tmp_path / "out").exists()
 
 
-def test_a_figure_on_a_limit_meets_it_unless_the_sign_is_strict():
+def test_a_value_on_a_limit_meets_it_unless_the_sign_is_strict():
     assert [limit.is_met_by(4) for limit in limits_in("a >= 4%; a > 4; a 4 to 5; a < 4")] == [True, False, True, False]
 
 
-def test_a_table_goes_on_past_excels_last_row(tmp_path, monkeypatch):
+def test_a_table_too_long_for_excel_continues_on_another_sheet(tmp_path, monkeypatch):
     monkeypatch.setattr(workbook, "MAX_ROWS", 3)
     (table := tmp_path / "t.csv").write_text("n\n1\n2\n3\n")
     workbook.write_workbook(tmp_path / "t.xlsx", {table: Table("t", (Column("n", "whole", ""),))})

@@ -1,4 +1,4 @@
-"""A run outlives its workers, ends them when it is cancelled, and refuses a cluster that it cannot use."""
+"""A run survives the death of its workers, stops them when it is cancelled, and rejects an unusable cluster."""
 
 import logging
 import multiprocessing
@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
-from worker_tasks import die_of_earlier_calls, never_end_but_the_first, pretend_release, refuse, square
+from worker_tasks import die_if_worker_was_used, hang_unless_first, pretend_release, raise_input_error, square
 
 from napari_gametes.core.errors import ClusterError, GametesError, InputError, WriteError
 from napari_gametes.study import cluster as cluster_module
@@ -20,21 +20,21 @@ def fatal(number):
     return f"fatal {number}"
 
 
-def test_without_a_pool_items_are_done_here():
+def test_without_a_pool_items_run_in_this_process():
     assert list(Workers().map_items(square, [], range(4), 2, fatal)) == [0, 1, 4, 9]
 
 
 def test_the_number_of_jobs_bounds_the_calls_on_a_cluster(monkeypatch):
-    under_way = []
+    pending = []
     counts = []
 
     def submit(function, *arguments):
-        under_way.append(arguments)
-        counts.append(len(under_way))
+        pending.append(arguments)
+        counts.append(len(pending))
         return arguments
 
     def result(future):
-        under_way.remove(future)
+        pending.remove(future)
         function, *arguments = future
         return function(*arguments)
 
@@ -47,22 +47,22 @@ def test_the_number_of_jobs_bounds_the_calls_on_a_cluster(monkeypatch):
 
 
 def test_only_the_items_that_kill_a_worker_are_fatal():
-    deadly = [5, 79]
+    fatal_items = [5, 79]
     with start_workers(2, None, 80) as workers:
-        results = list(workers.map_items(square, deadly, range(80), 4, fatal))
-        assert results == [fatal(number) if number in deadly else number**2 for number in range(80)]
+        results = list(workers.map_items(square, fatal_items, range(80), 4, fatal))
+        assert results == [fatal(number) if number in fatal_items else number**2 for number in range(80)]
         with pytest.raises(InputError, match="not 0"):
-            list(workers.map_items(refuse, None, [0], 4, fatal))
+            list(workers.map_items(raise_input_error, None, [0], 4, fatal))
         with pytest.raises(WriteError, match="resume"):
-            list(workers.map(square, [(deadly, 5)]))
+            list(workers.map(square, [(fatal_items, 5)]))
 
 
 def test_an_item_that_a_fresh_worker_survives_is_not_fatal():
     with start_workers(2, None, 32) as workers:
-        assert list(workers.map_items(die_of_earlier_calls, None, range(32), 2, fatal)) == list(range(32))
+        assert list(workers.map_items(die_if_worker_was_used, None, range(32), 2, fatal)) == list(range(32))
 
 
-def test_a_script_without_the_guard_is_told_so(tmp_path):
+def test_a_script_without_the_main_guard_gets_a_hint(tmp_path):
     script = tmp_path / "unguarded.py"
     script.write_text(
         "from napari_gametes.study.workers import start_workers\n"
@@ -78,7 +78,7 @@ def test_a_script_without_the_guard_is_told_so(tmp_path):
 def test_cancelling_ends_the_processes_in_the_middle_of_their_calls():
     others = set(multiprocessing.active_children())
     with pytest.raises(KeyboardInterrupt), start_workers(2, None, 40) as workers:
-        for _ in workers.map_items(never_end_but_the_first, None, range(40), 1, fatal):
+        for _ in workers.map_items(hang_unless_first, None, range(40), 1, fatal):
             raise KeyboardInterrupt
     assert set(multiprocessing.active_children()) <= others
 
@@ -95,12 +95,12 @@ def local_cluster(size):
     )
 
 
-def test_a_cluster_outlives_a_fatal_item_and_refuses_other_releases():
+def test_a_cluster_survives_a_fatal_item_and_rejects_other_releases():
     with local_cluster(1) as cluster, cluster.get_client() as client:
         with start_workers(None, cluster.scheduler_address, 4) as workers:
             assert list(workers.map_items(square, [0], range(4), 1, fatal)) == ["fatal 0", 1, 4, 9]
             with pytest.raises(InputError, match="not 0"):
-                list(workers.map_items(refuse, None, [0], 1, fatal))
+                list(workers.map_items(raise_input_error, None, [0], 1, fatal))
 
             client.run(pretend_release, "0.0.1")  # as if it had joined after the start
             with pytest.raises(GametesError, match=r"has napari-gametes 0\.0\.1"):
@@ -111,7 +111,7 @@ def test_a_cluster_outlives_a_fatal_item_and_refuses_other_releases():
             pass
 
 
-def test_a_lost_cluster_is_a_failure_and_no_wrong_call(gametes, monkeypatch, tmp_path):
+def test_a_lost_cluster_exits_as_a_failure_not_a_usage_error(gametes, monkeypatch, tmp_path):
     def gone(*_, **__):
         raise ClusterError("The cluster has gone away.")
 
@@ -121,7 +121,7 @@ def test_a_lost_cluster_is_a_failure_and_no_wrong_call(gametes, monkeypatch, tmp
 
 def test_a_cluster_that_has_no_workers_or_goes_away_says_how_to_resume(monkeypatch):
     monkeypatch.setattr(cluster_module, "_NO_WORKERS_SECONDS", 0)
-    monkeypatch.setattr(cluster_module, "_LOOK_SECONDS", 0.1)
+    monkeypatch.setattr(cluster_module, "_POLL_SECONDS", 0.1)
     with local_cluster(0) as cluster, start_workers(None, cluster.scheduler_address, 4) as workers:
         with pytest.raises(ClusterError, match=r"no workers.*resume"):
             list(workers.map_items(square, [], range(4), 1, fatal))

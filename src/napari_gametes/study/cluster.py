@@ -1,4 +1,4 @@
-"""A dask cluster as a pool. It may lose its workers or its scheduler at any time, and gain workers of any release."""
+"""A worker pool on a dask cluster, which may lose workers or its scheduler, or gain workers of any release."""
 
 import logging
 import pickle
@@ -13,7 +13,7 @@ from napari_gametes.core.errors import ClusterError, InputError
 from napari_gametes.study.pool import WorkerDiedError
 
 _CONNECT_SECONDS = 15
-_LOOK_SECONDS = 2  # how often a wait for a result looks whether the cluster is still there
+_POLL_SECONDS = 2  # how often to check that the cluster is still there while waiting for a result
 _NO_WORKERS_SECONDS = 30  # set by hand: ample for dask to restart a worker that died
 _RESUME = "The files that are done are kept. Run the same command again to resume"
 
@@ -26,29 +26,29 @@ class Cluster:
         self._address = address
 
     def threads(self) -> int:
-        """Count the calls that the workers can take at once."""
-        with self._reaching_scheduler():
+        """Return the number of calls that the workers can run at once."""
+        with self._handle_lost_scheduler():
             return sum(self._client.nthreads().values())
 
     def check_releases(self) -> None:
-        """Refuse the workers of another release that are there now. Each call checks its own worker too."""
-        with self._reaching_scheduler():
-            answers = self._client.run(_guarded_call(), None, b"", on_error="ignore")
+        """Reject current workers that have another release. Each call also checks its own worker."""
+        with self._handle_lost_scheduler():
+            answers = self._client.run(_version_checked_call(), None, b"", on_error="ignore")
         for release, _ in answers.values():
             _check_release(release)
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Queue a call, and return the future of its result."""
         call = pickle.dumps((function, arguments))
-        with self._reaching_scheduler():
-            return self._client.submit(_guarded_call(), napari_gametes.__version__, call, pure=False)
+        with self._handle_lost_scheduler():
+            return self._client.submit(_version_checked_call(), napari_gametes.__version__, call, pure=False)
 
     def result(self, future: Any) -> Any:
         """Wait for a call's result. Raises `WorkerDiedError` once dask has lost several workers to it."""
         from distributed import KilledWorker
 
         self._wait_for(future)
-        with self._reaching_scheduler():
+        with self._handle_lost_scheduler():
             error = future.exception()
             if error is None:
                 release, result = future.result()
@@ -60,7 +60,7 @@ class Cluster:
         return result
 
     def drop(self, futures: Iterable[Any]) -> None:
-        """Give up calls that are under way."""
+        """Cancel pending calls."""
         for future in futures:
             future.release()
 
@@ -68,11 +68,11 @@ class Cluster:
         """Do nothing, since dask restarts its own workers."""
 
     def _wait_for(self, future: Any) -> None:
-        """Wait until a call has ended, but not for ever on a cluster without workers."""
+        """Wait until a call has ended, but not forever if the cluster has no workers."""
         last_seen = time.monotonic()
         while not future.done():
-            with self._reaching_scheduler(), suppress(TimeoutError):
-                future.exception(timeout=_LOOK_SECONDS)
+            with self._handle_lost_scheduler(), suppress(TimeoutError):
+                future.exception(timeout=_POLL_SECONDS)
                 return
             if self.threads():
                 last_seen = time.monotonic()
@@ -83,8 +83,8 @@ class Cluster:
                 )
 
     @contextmanager
-    def _reaching_scheduler(self) -> Iterator[None]:
-        """Turn dask's many errors for a lost scheduler into one."""
+    def _handle_lost_scheduler(self) -> Iterator[None]:
+        """Convert dask's various errors for a lost scheduler into a `ClusterError`."""
         gone = ClusterError(
             f"The cluster at {self._address} has gone away. {_RESUME}, on a new cluster or without --scheduler."
         )
@@ -100,7 +100,7 @@ class Cluster:
 
 @contextmanager
 def connect(address: str) -> Iterator[Cluster]:
-    """Connect to the dask scheduler at an address, for the length of a run."""
+    """Connect to the dask scheduler at an address, for the duration of a run."""
     try:
         from distributed import Client
     except ModuleNotFoundError:
@@ -117,7 +117,7 @@ def connect(address: str) -> Iterator[Cluster]:
             cluster.check_releases()
             yield cluster
         finally:
-            with suppress(OSError, CancelledError):  # there may be no scheduler to take leave of
+            with suppress(OSError, CancelledError):  # the scheduler may be gone
                 client.close()
 
 
@@ -135,10 +135,10 @@ def _quiet_client() -> Iterator[None]:
             logger.setLevel(level)
 
 
-def _guarded_call() -> Callable[[str | None, bytes], tuple[str, Any]]:
-    """Make the function that a worker runs: it gives the worker's release, and the result if that is the one wanted.
+def _version_checked_call() -> Callable[[str | None, bytes], tuple[str, Any]]:
+    """Return the function that a worker runs. It returns the worker's release, and the result if that matches.
 
-    A nested function is sent whole rather than by name, so it runs on a worker that lacks this module too.
+    A nested function is pickled by value, so it also runs on a worker that lacks this module.
     """
 
     def gametes(wanted_release: str | None, call: bytes) -> tuple[str, Any]:
@@ -155,7 +155,7 @@ def _guarded_call() -> Callable[[str | None, bytes], tuple[str, Any]]:
 
 
 def _check_release(release: str) -> None:
-    """Refuse a worker whose release, which is empty without the package, is not this one."""
+    """Reject a worker with another release. `release` is empty if the package is not installed."""
     ours = napari_gametes.__version__
     if release == ours:
         return

@@ -1,4 +1,4 @@
-"""Hold each sample's figures against the `limits` setting."""
+"""Check each sample's results against the `limits` setting."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,85 +21,72 @@ LIMIT_COLUMNS = (
     Column(
         "limits",
         "text",
-        "With limits: `fail` if the sample misses any, `pass` if it meets all, and otherwise empty",
+        "With limits: `fail` if the sample fails any, `pass` if it meets all, and otherwise empty",
         is_headline=True,
     ),
-    Column("limits_failed", "text", "The figures that miss theirs"),
+    Column("limits_failed", "text", "The names of the limits that the sample fails"),
 )
-_OF_ANY_CLASS = ("percent_", "ci_low_", "ci_high_")  # a person may yet give a class that nothing knows of
+_CLASS_COLUMN_PREFIXES = ("percent_", "ci_low_", "ci_high_")  # the user may add a class later
 
 
 @dataclass(frozen=True)
 class Check:
-    """One `limit`, a sample's `figure` or NaN, and the `verdict`: `PASS`, `FAIL`, or empty where there is none."""
+    """One `limit`, a sample's `value` or NaN, and the `verdict`: `PASS`, `FAIL`, or empty if there is none."""
 
     limit: Limit
-    figure: float
+    value: float
     verdict: str
 
 
 def check_limit_names(analysis: Analysis) -> None:
-    """Refuse a limit on something that no sample can have a figure of."""
-    of_stills, of_videos = _names_of(analysis)
-    names = [*of_stills, *of_videos]
+    """Reject a limit whose name matches no column that a sample can have."""
+    still_names, video_names = _limit_names(analysis)
+    names = [*still_names, *video_names]
     for limit in limits_in(analysis.settings.limits):
-        if limit.name not in names and not limit.name.startswith(_OF_ANY_CLASS):
+        if limit.name not in names and not limit.name.startswith(_CLASS_COLUMN_PREFIXES):
             nearest = get_close_matches(limit.name, names, n=1, cutoff=0)[0]
             raise SettingsError(f"limits: a sample has no figure '{limit.name}'. The nearest is '{nearest}'.")
 
 
 def limits_on(analysis: Analysis, command: Command) -> tuple[list[Limit], list[str]]:
-    """Give the limits that bear on one command's samples, and a sentence on any that are for the other's."""
-    of_stills, of_videos = _names_of(analysis)
+    """Return the limits that apply to one command's samples, and a note on any that apply only to the other's."""
+    still_names, video_names = _limit_names(analysis)
     limits = limits_in(analysis.settings.limits)
     if command == "track":
-        own = [limit for limit in limits if limit.name in of_videos]
+        applicable = [limit for limit in limits if limit.name in video_names]
     else:
-        own = [limit for limit in limits if limit.name in of_stills or limit.name not in of_videos]
-    others = ", ".join(dict.fromkeys(limit.name for limit in limits if limit not in own))
+        applicable = [limit for limit in limits if limit.name in still_names or limit.name not in video_names]
+    others = ", ".join(dict.fromkeys(limit.name for limit in limits if limit not in applicable))
     kind = "motility" if command == "track" else "stills"
-    return own, [f"Limits that are on no figure of {kind}, and were passed over: {others}."] if others else []
+    return applicable, [f"Limits that do not apply to {kind} were ignored: {others}."] if others else []
 
 
 def with_limits(table: Table, limits: Sequence[Limit]) -> Table:
-    """Put the `LIMIT_COLUMNS` before the note of a samples.csv, if there are limits."""
-    *figures, note = table.columns
-    return Table(table.name, (*figures, *LIMIT_COLUMNS, note)) if limits else table
+    """Insert the `LIMIT_COLUMNS` before the note column of samples.csv, if there are limits."""
+    *columns, note = table.columns
+    return Table(table.name, (*columns, *LIMIT_COLUMNS, note)) if limits else table
 
 
 def checks_of(limits: Sequence[Limit], table: Table, sample: Row, is_trusted: bool) -> list[Check]:
-    """Judge one sample.
+    """Check one row of samples.csv, whose columns `table` declares, against each limit.
 
-    Parameters
-    ----------
-    limits : sequence of Limit
-        The user's.
-    table : Table
-        What declares the columns of samples.csv.
-    sample : Row
-        Its row there.
-    is_trusted : bool
-        False for a sample whose cells were not surely found. It gets no verdict.
-
-    Returns
-    -------
-    list of Check
+    A sample whose detection is unreliable (`is_trusted` is false) gets no verdicts.
     """
     columns = _columns_by_name(table) if limits else {}
     checks = []
     for limit in limits:
-        figure = sample[columns[limit.name]] if limit.name in columns else np.nan
-        if pd.isna(figure):
+        value = sample[columns[limit.name]] if limit.name in columns else np.nan
+        if pd.isna(value):
             checks.append(Check(limit, np.nan, ""))
             continue
-        as_written = round(float(figure), DECIMALS)
-        verdict = PASS if limit.is_met_by(as_written) else FAIL
-        checks.append(Check(limit, as_written, verdict if is_trusted else ""))
+        rounded = round(float(value), DECIMALS)
+        verdict = PASS if limit.is_met_by(rounded) else FAIL
+        checks.append(Check(limit, rounded, verdict if is_trusted else ""))
     return checks
 
 
 def limit_values(checks: Sequence[Check]) -> Row:
-    """Give a sample's `LIMIT_COLUMNS`."""
+    """Return the values of a sample's `LIMIT_COLUMNS`."""
     failed = dict.fromkeys(check.limit.name for check in checks if check.verdict == FAIL)
     verdict = None
     if failed:
@@ -110,21 +97,21 @@ def limit_values(checks: Sequence[Check]) -> Row:
 
 
 def on_idle_limits(checks: Sequence[Sequence[Check]]) -> list[str]:
-    """Given each sample's checks, name the limits that none has a figure for: a class may be mistyped."""
+    """Given each sample's checks, name the limits for which no sample has a value: a class may be mistyped."""
     return [
-        f"The limit on {of_one_limit[0].limit.name} gives no verdict: no sample has that figure."
-        for of_one_limit in zip(*checks, strict=True)
-        if all(np.isnan(check.figure) for check in of_one_limit)
+        f"The limit on {limit_checks[0].limit.name} gives no verdict: no sample has that figure."
+        for limit_checks in zip(*checks, strict=True)
+        if all(np.isnan(check.value) for check in limit_checks)
     ]
 
 
-def _names_of(analysis: Analysis) -> tuple[list[str], list[str]]:
-    """List what a limit may name in a sample of stills, and in one of videos."""
-    of_stills = _columns_by_name(samples_table(analysis, analysis.shares(())))
-    return list(of_stills), list(_columns_by_name(analysis.tracked_samples) if analysis.tracked_samples else ())
+def _limit_names(analysis: Analysis) -> tuple[list[str], list[str]]:
+    """Return the names that a limit may have for stills, and for videos."""
+    still_names = _columns_by_name(samples_table(analysis, analysis.shares(())))
+    return list(still_names), list(_columns_by_name(analysis.tracked_samples) if analysis.tracked_samples else ())
 
 
 def _columns_by_name(table: Table) -> dict[str, str]:
-    """Give the column of samples.csv that each name in a limit stands for."""
+    """Map each valid name of a limit to its column of samples.csv."""
     numbers = [column.name for column in table.columns if column.kind in ("whole", "number")]
     return {name.lower().removesuffix("_mean"): name for name in numbers} | {name.lower(): name for name in numbers}

@@ -1,4 +1,4 @@
-"""samples.csv: one row a sample, whose columns follow from what the gamete declares."""
+"""samples.csv: one row per sample, with columns that follow from the gamete's declarations."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -20,27 +20,27 @@ from napari_gametes.study.sample import AnalysedFile, Grouping, Sample
 SAMPLES = "samples"
 _COUNTS = (
     Column("pictures", "whole", "The frames that were analysed"),
-    Column("found", "whole", "The rows that the sample has in the table of cells", is_headline=True),
+    Column("found", "whole", "The sample's rows in the table of cells", is_headline=True),
     Column("scored", "whole", "Those of them with the status `scored`", is_headline=True),
     Column("excluded", "whole", "The others", is_headline=True),
 )
 _DISTINCT = Column(
     "distinct_scored",
     "whole",
-    "The scored cells, each once however many pictures show it. Only these can have a verdict",
+    "The scored cells, each counted once however many images show it. Only these are classified",
     is_headline=True,
 )
 _REVIEW = (
     Column(
         "classified",
         "whole",
-        "The distinct cells that have a class from a model or a person. The classes' shares are of these",
+        "The distinct cells that have a class from a model or the user. The class percentages refer to these",
     ),
-    Column("reviewed", "whole", "The distinct objects that a person judged in any way"),
-    Column("drawn", "whole", "Those that a person drew or added"),
+    Column("reviewed", "whole", "The distinct objects that the user reviewed in any way"),
+    Column("drawn", "whole", "Those that the user drew or added"),
 )
-_NOTE = Column("note", "text", "Why a figure is missing, or what was assumed to give it")
-_LISTED_REMARKS = 3
+_NOTE = Column("note", "text", "Why a figure is missing, or what was assumed in computing it")
+_MAX_LISTED_NOTES = 3
 
 
 def samples_table(analysis: Analysis, shares: Sequence[Share]) -> Table:
@@ -67,24 +67,24 @@ def counts_of(view: View, frames: Sequence[ScoredFrame[Any]]) -> Counts:
 
 
 def remarks_on(file: AnalysedFile) -> list[str]:
-    """List what was done to read a file that a user should know."""
+    """Return the distinct notes on how a file was read."""
     return list(dict.fromkeys(facts.remark for facts in file.record.facts if facts.remark))
 
 
 @dataclass(frozen=True, eq=False)
 class Summary:
-    """What one sample adds up to.
+    """The totals of one sample.
 
     Attributes
     ----------
     sample : Sample
-        How it was scored.
+        The sample, with its analysis and scorer.
     tally : Tally
-        Of all its views.
+        The totals over its views.
     remarks : sequence of str
-        From `remarks_on`, for all its files.
+        The `remarks_on` all its files.
     failed_files : int
-        Those of its files that are missing from the tally, wholly or in part.
+        The number of its files that are wholly or partly missing from the tally.
     """
 
     sample: Sample
@@ -99,7 +99,7 @@ class Summary:
         files: Iterable[tuple[AnalysedFile, Grouping, Sequence[ScoredFrame[Any]]]],
         failed_files: int = 0,
     ) -> "Summary":
-        """Sum up a sample that is held in memory: each file, with its views and its scored frames."""
+        """Summarise a sample that is in memory, given each file with its views and its scored frames."""
         tally = Tally()
         remarks = []
         for file, grouping, frames in files:
@@ -109,7 +109,7 @@ class Summary:
         return cls(sample, tally, remarks, failed_files)
 
     def row(self, shares: Sequence[Share]) -> Row:
-        """Make its row of the `samples_table` with these shares."""
+        """Return the sample's row of the `samples_table` with these percentages."""
         analysis = self.sample.analysis
         statuses = self.tally.statuses
         distinct = self.tally.distinct
@@ -133,29 +133,29 @@ class Summary:
             row[f"{column.name}_mean"] = mean
             row[f"{column.name}_sd"] = sd
         objection = analysis.objection(distinct, self.sample.scorer)
-        row["note"] = " ".join(filter(None, [self.sample.note, row.get("note"), objection, *self._sentences()]))
+        row["note"] = " ".join(filter(None, [self.sample.note, row.get("note"), objection, *self._notes()]))
         return {name: row[name] for name in samples_table(analysis, shares).names}
 
     def _percent_and_interval(self, share: Share) -> Sequence[float]:
-        judged = self.tally.distinct.answered(share.question)
-        is_by_a_person = share.question == TAGGED
-        is_withheld = not is_by_a_person and self.sample.analysis.objection(self.tally.distinct, self.sample.scorer)
+        assessed = self.tally.distinct.answered(share.question)
+        is_from_user = share.question == TAGGED
+        is_withheld = not is_from_user and self.sample.analysis.objection(self.tally.distinct, self.sample.scorer)
         is_biased = share.is_biased and share.is_biased(self.tally.distinct)
-        if not judged or is_withheld or is_biased or not share.is_in_use:
+        if not assessed or is_withheld or is_biased or not share.is_in_use:
             return np.nan, np.nan, np.nan
         hits = share.hits(self.tally.distinct)
-        low, high = (np.nan, np.nan) if self.tally.is_video else wilson_interval(hits, judged)
-        return 100 * hits / judged, 100 * low, 100 * high
+        low, high = (np.nan, np.nan) if self.tally.is_video else wilson_interval(hits, assessed)
+        return 100 * hits / assessed, 100 * low, 100 * high
 
-    def _sentences(self) -> list[str]:
-        """Say what is missing from the sample, and what it holds twice."""
+    def _notes(self) -> list[str]:
+        """Return notes on what is missing from the sample, and on its duplicates."""
         sentences = []
         if self.sample.analysis.settings.region:
             sentences.append("Only the cells in the region are counted.")
         distinct = self.tally.distinct
         if tag_shares(distinct.findings) and distinct.answered(TAGGED) < distinct.counted:
             sentences.append(
-                f"The tags' shares are of the {distinct.answered(TAGGED)} cells that a person gave a class or a tag."
+                f"The tags' shares are of the {distinct.answered(TAGGED)} cells that were given a class or a tag."
             )
         if self.failed_files:
             sentences.append(f"Incomplete: errors in {self.failed_files} of its files.")
@@ -166,20 +166,20 @@ class Summary:
                 f"Pictures that show the cells of another again: {self.tally.repeated_views}. Each cell counts once."
             )
         remarks = list(dict.fromkeys(self.remarks))
-        sentences += remarks[:_LISTED_REMARKS]
-        if len(remarks) > _LISTED_REMARKS:
-            sentences.append(f"Further such remarks on its files: {len(remarks) - _LISTED_REMARKS}.")
+        sentences += remarks[:_MAX_LISTED_NOTES]
+        if len(remarks) > _MAX_LISTED_NOTES:
+            sentences.append(f"Further notes on its files: {len(remarks) - _MAX_LISTED_NOTES}.")
         return sentences
 
 
 def shares_of(analysis: Analysis, summaries: Iterable[Summary]) -> Sequence[Share]:
-    """List the shares of a table of samples: every class or tag that occurs in one has a column in all."""
+    """Return the percentages of a table of samples. A class or tag that occurs in any sample gets a column."""
     findings = {finding for summary in summaries for finding in summary.tally.distinct.findings}
     return [*analysis.shares(findings), *tag_shares(findings)]
 
 
 def share_in_words(share: Share, summary: Row) -> str:
-    """Write a sample's share as ``62.0% normal (55.1 to 68.4)``; empty where it has none."""
+    """Format a sample's percentage as ``62.0% normal (55.1 to 68.4)``, or return "" if it is unknown."""
     percent, low, high = (summary[column.name] for column in share.columns)
     if pd.isna(percent):
         return ""
@@ -188,6 +188,6 @@ def share_in_words(share: Share, summary: Row) -> str:
 
 
 def best_column(measure: Measure[Any], summary: Row) -> Column:
-    """Choose a measure's column in µm where the sample has values in it, and otherwise that in pixels."""
+    """Return a measure's column in µm if the sample is calibrated, and otherwise its column in pixels."""
     is_calibrated = not pd.isna(summary[f"{measure.in_micrometres.name}_mean"])
     return measure.in_micrometres if is_calibrated else measure.in_pixels

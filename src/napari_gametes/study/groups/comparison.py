@@ -1,4 +1,4 @@
-"""comparison.csv: every measure and share, between every two groups, with one value a sample or an animal."""
+"""comparison.csv: t-tests of every measure and percentage between each two groups, per sample or per animal."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -20,12 +20,12 @@ from napari_gametes.vision.arrays import Floats
 COMPARISON = Table(
     "comparison",
     (
-        Column("measure", "text", "A share of samples.csv, or a measure, whose mean in each sample is compared"),
+        Column("measure", "text", "A percentage of samples.csv, or a measure, whose mean in each sample is compared"),
         Column("group_a", "text", "The group that comes first in the sheet"),
-        Column("group_b", "text", "The other"),
+        Column("group_b", "text", "The other group"),
         Column("n_a", "whole", "The samples of `group_a` in the test; its animals, where the sheet names them"),
         Column("n_b", "whole", "Those of `group_b`"),
-        Column("difference", "number", "The mean of `group_a` less that of `group_b`, in the measure's unit"),
+        Column("difference", "number", "The mean of `group_a` minus that of `group_b`, in the measure's unit"),
         Column("ci_low", "number", "The low end of the difference's 95% interval"),
         Column("ci_high", "number", "The high end"),
         Column("p", "number", "Two-sided, and not adjusted"),
@@ -35,23 +35,23 @@ COMPARISON = Table(
 )
 
 Unit = tuple[str, str]
-"""What gives a test one value: ("animal", its name), or ("sample", its name) where no animal is named."""
+"""The experimental unit: ("animal", its name), or ("sample", its name) if the sheet names no animal."""
 
 
 @dataclass(frozen=True)
 class Quantity:
-    """Something of which a sample has one figure.
+    """A quantity that has one value per sample.
 
     Attributes
     ----------
     name : str
-        As in the `measure` column. For a measure, that is its column in the table of cells.
+        The name in the `measure` column. For a measure, this is its column in the cell table.
     column : str
-        Where samples.csv has the figure.
+        The column of samples.csv that holds the value.
     title : str
-        With its unit.
+        The title, with the unit.
     is_in_pixels : bool
-        Whether it is a size that is not calibrated.
+        Whether it is an uncalibrated size.
     is_share : bool
         Whether it is a percentage.
     """
@@ -64,13 +64,13 @@ class Quantity:
 
     @classmethod
     def from_share(cls, share: Share) -> Self:
-        """Stand for a percentage."""
+        """Return the quantity for a percentage."""
         name = share.columns[0].name
         return cls(name, name, f"% {share.title}", is_share=True)
 
     @classmethod
     def from_measure(cls, measure: Measure[Any], column: Column) -> Self:
-        """Stand for the mean of a measure, in one of its two columns."""
+        """Return the quantity for the mean of a measure, in one of its two columns."""
         title = f"{measure.title} ({column.unit})" if column.unit else measure.title
         return cls(column.name, f"{column.name}_mean", title, column != measure.in_micrometres)
 
@@ -78,9 +78,9 @@ class Quantity:
 def quantities_of(
     measures: Iterable[Measure[Any]], shares: Sequence[Share], samples: Sequence[Row], others: Sequence[Quantity] = ()
 ) -> list[Quantity]:
-    """List what some rows of samples.csv have figures of.
+    """Return the quantities that have a value in any of some rows of samples.csv.
 
-    A size is in µm as soon as one sample is calibrated, since the pixels of the others may be of any size.
+    Sizes are in µm if any sample is calibrated, because the pixels of the others may be of any size.
     """
 
     def is_known(quantity: Quantity) -> bool:
@@ -94,27 +94,16 @@ def quantities_of(
 
 
 class Comparison:
-    """The tests between a study's groups.
+    """The t-tests between a study's groups.
 
-    Parameters
-    ----------
-    groups : Groups
-        Which sample is in which.
-    samples : sequence of Row
-        As in samples.csv.
-    measures : iterable of Measure
-        The gamete's.
-    shares : sequence of Share
-        Those that the rows have.
-    others : sequence of Quantity
-        Any further figures of theirs.
+    `samples` are the rows of samples.csv. Their `measures`, `shares` and `others` are compared.
 
     Attributes
     ----------
     quantities : list of Quantity
-        What is compared.
+        The quantities that are compared.
     table : pandas.DataFrame
-        As in comparison.csv.
+        The contents of comparison.csv.
     """
 
     def __init__(
@@ -129,10 +118,12 @@ class Comparison:
         self._members = {group: groups.members(group) for group in groups.names}
         grouped = {sample for members in self._members.values() for sample in members}
         self._samples = {row[SAMPLE.name]: row for row in samples if row[SAMPLE.name] in grouped}
-        self._units = {group: list(dict.fromkeys(map(self._unit_of, own))) for group, own in self._members.items()}
+        self._units = {
+            group: list(dict.fromkeys(map(self._unit_of, members))) for group, members in self._members.items()
+        }
         self._pairs = {pair: self._shared_animals(*pair) for pair in combinations(self._members, 2)}
         self.quantities = quantities_of(measures, shares, list(self._samples.values()), others)
-        rows = [row for quantity in self.quantities for row in self._tests_of(quantity)]
+        rows = [row for quantity in self.quantities for row in self._test_rows(quantity)]
         self.table = pd.DataFrame(rows, columns=COMPARISON.names)
         self.table["p_holm"] = holm(self.table["p"].to_numpy(float))
 
@@ -141,25 +132,25 @@ class Comparison:
         """Whether the sheet names any animal."""
         return any(kind == ANIMAL for units in self._units.values() for kind, _ in units)
 
-    def figures(self, quantity: Quantity, group: str) -> dict[str, float]:
-        """Give the figure of each of a group's samples that has one."""
-        figures = {sample: self._figure(quantity, sample) for sample in self._members[group]}
-        return {sample: figure for sample, figure in figures.items() if np.isfinite(figure)}
+    def sample_values(self, quantity: Quantity, group: str) -> dict[str, float]:
+        """Return the value of each sample in a group that has one."""
+        values = {sample: self._sample_value(quantity, sample) for sample in self._members[group]}
+        return {sample: value for sample, value in values.items() if np.isfinite(value)}
 
     def mean(self, quantity: Quantity, group: str) -> float:
-        """Give the mean of a group's samples, or of its animals; NaN if none has a figure."""
+        """Return the mean over a group's samples or animals, or NaN if none has a value."""
         values = self._unit_values(quantity, group)
         return fmean(values.values()) if values else np.nan
 
     def tested_means(self, quantity: Quantity, first: str, second: str) -> list[float]:
-        """Give the means of two groups as their test has them, without the animals that have no pair."""
-        tested = _tested(
+        """Return the means of two groups as they enter the test, without any unpaired animals."""
+        tested = _paired_or_all_values(
             self._unit_values(quantity, first), self._unit_values(quantity, second), self._pairs[first, second]
         )
         return [fmean(values) if len(values) else np.nan for values in tested]
 
     def sentences(self) -> list[str]:
-        """Name the animals and the samples that a test leaves out."""
+        """Return notes on the animals and samples that the tests leave out."""
         if not self.groups.columns:
             return []
         if len(self._members) < 2:
@@ -176,15 +167,17 @@ class Comparison:
                     f"Left out, since they are not in both: {listed(unpaired, most=None)}."
                 )
         if any(quantity.is_in_pixels for quantity in self.quantities):
-            sentences.append("Sizes are compared in pixels, which holds only if all pictures are of one magnification.")
-        return sentences + self._on_missing_figures()
+            sentences.append("Sizes are compared in pixels, which holds only if all images have one magnification.")
+        return sentences + self._notes_on_missing_values()
 
-    def _on_missing_figures(self) -> list[str]:
-        """Name the samples that lack a figure, and the animals that lose their pair by that."""
-        lacking: dict[tuple[tuple[str, ...], tuple[str, ...]], list[str]] = {}
+    def _notes_on_missing_values(self) -> list[str]:
+        """Name the samples that lack a value, and the animals that become unpaired as a result."""
+        missing: dict[tuple[tuple[str, ...], tuple[str, ...]], list[str]] = {}
         for quantity in self.quantities:
-            samples = [sample for own in self._members.values() for sample in own]
-            without = tuple(sample for sample in samples if not np.isfinite(self._figure(quantity, sample)))
+            samples = [sample for members in self._members.values() for sample in members]
+            incomplete_samples = tuple(
+                sample for sample in samples if not np.isfinite(self._sample_value(quantity, sample))
+            )
             values = {group: self._unit_values(quantity, group) for group in self._members}
             unpaired = dict.fromkeys(
                 unit[1]
@@ -192,53 +185,53 @@ class Comparison:
                 for unit in shared
                 if unit not in values[first] or unit not in values[second]
             )
-            if without:
-                lacking.setdefault((without, tuple(unpaired)), []).append(quantity.name)
+            if incomplete_samples:
+                missing.setdefault((incomplete_samples, tuple(unpaired)), []).append(quantity.name)
         sentences = []
-        for (without, animals), names in lacking.items():
-            which = "every test" if len(names) == len(self.quantities) else ", ".join(names)
-            sentence = f"Left out of {which}, having no figure: {listed(without)}."
+        for (incomplete_samples, animals), names in missing.items():
+            tests = "every test" if len(names) == len(self.quantities) else ", ".join(names)
+            sentence = f"Left out of {tests}, having no figure: {listed(incomplete_samples)}."
             if animals:
                 sentence += f" That leaves no pair for the animals {listed(animals)}."
             sentences.append(sentence)
         return sentences
 
-    def _tests_of(self, quantity: Quantity) -> list[Row]:
+    def _test_rows(self, quantity: Quantity) -> list[Row]:
         values = {group: self._unit_values(quantity, group) for group in self._members}
         rows = []
         for (first, second), shared in self._pairs.items():
-            of_first, of_second = _tested(values[first], values[second], shared)
-            outcome = paired_test(of_first, of_second) if shared else welch_test(of_first, of_second)
-            counts = {"n_a": len(of_first), "n_b": len(of_second)}
-            rows.append({"measure": quantity.name, "group_a": first, "group_b": second} | counts | asdict(outcome))
+            first_values, second_values = _paired_or_all_values(values[first], values[second], shared)
+            result = paired_test(first_values, second_values) if shared else welch_test(first_values, second_values)
+            counts = {"n_a": len(first_values), "n_b": len(second_values)}
+            rows.append({"measure": quantity.name, "group_a": first, "group_b": second} | counts | asdict(result))
         return rows
 
     def _unit_values(self, quantity: Quantity, group: str) -> Mapping[Unit, float]:
         """Average each animal's samples within a group."""
-        figures: dict[Unit, list[float]] = {}
-        for sample, figure in self.figures(quantity, group).items():
-            figures.setdefault(self._unit_of(sample), []).append(figure)
-        return {unit: fmean(own) for unit, own in figures.items()}
+        by_unit: dict[Unit, list[float]] = {}
+        for sample, value in self.sample_values(quantity, group).items():
+            by_unit.setdefault(self._unit_of(sample), []).append(value)
+        return {unit: fmean(values) for unit, values in by_unit.items()}
 
     def _shared_animals(self, first: str, second: str) -> dict[Unit, None]:
-        """Give the animals that the sheet has in both groups, as an ordered set."""
-        of_second = set(self._units[second])
-        return dict.fromkeys(unit for unit in self._units[first] if unit in of_second)
+        """Return the animals that are in both groups, as an ordered set."""
+        second_units = set(self._units[second])
+        return dict.fromkeys(unit for unit in self._units[first] if unit in second_units)
 
     def _unit_of(self, sample: str) -> Unit:
         animal = self.groups.details[sample].get(ANIMAL)
         return (ANIMAL, animal) if animal else (SAMPLE.name, sample)
 
-    def _figure(self, quantity: Quantity, sample: str) -> float:
-        """Give NaN also for a sample whose every file failed, which has no row."""
+    def _sample_value(self, quantity: Quantity, sample: str) -> float:
+        """Return a sample's value, or NaN. A sample whose files all failed has no row."""
         return float(self._samples[sample][quantity.column]) if sample in self._samples else np.nan
 
 
-def _tested(
+def _paired_or_all_values(
     first: Mapping[Unit, float], second: Mapping[Unit, float], shared: Collection[Unit]
 ) -> tuple[Floats, Floats]:
-    """Give the (values,) of two groups that go into their test: the whole pairs, or with no shared animal, all."""
+    """Return the (values,) of two groups to test: the complete pairs, or all values if no animal is shared."""
     if not shared:
         return np.array(list(first.values())), np.array(list(second.values()))
-    whole = [unit for unit in shared if unit in first and unit in second]
-    return np.array([first[unit] for unit in whole]), np.array([second[unit] for unit in whole])
+    complete = [unit for unit in shared if unit in first and unit in second]
+    return np.array([first[unit] for unit in complete]), np.array([second[unit] for unit in complete])

@@ -1,1 +1,1 @@
-"""report.html."""
+"""The HTML report of a run."""

@@ -1,4 +1,4 @@
-"""The report's first part: the groups, the tests between them, and their plots."""
+"""The report's first section: the groups, the tests between them, and their plots."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,25 +14,25 @@ from napari_gametes.study.groups.names import listed
 from napari_gametes.study.report.group_plots import KEY, plots_as_svg
 from napari_gametes.study.report.wording import UNKNOWN, decimals_for, p_value, with_interval
 
-_MOST_PAIRS = 15  # those of six groups
+_MAX_PAIRS = 15  # all the pairs of six groups
 
 
 @dataclass(frozen=True)
 class ComparisonPart:
-    """What the page shows of a `Comparison`.
+    """The report's presentation of a `Comparison`.
 
     Attributes
     ----------
     members : dict of str to str
         Each group's samples.
     tables : dict of str to pandas.DataFrame
-        The tests between two groups, under a heading.
+        The tests between each two groups, by heading.
     explanation : str
-        How to read them.
+        How to read the tables.
     plots : list of str
-        SVG.
+        One SVG per row of plots.
     key : str
-        What the plots show.
+        The plots' legend.
     """
 
     members: dict[str, str]
@@ -43,24 +43,24 @@ class ComparisonPart:
 
     @classmethod
     def from_comparison(cls, comparison: Comparison, cells: Mapping[str, CellValues]) -> Self:
-        """Put a comparison into words and plots, given each sample's cells."""
+        """Make the tables and plots of a comparison, given each sample's cells."""
         groups = comparison.groups
         quantities = {quantity.name: quantity for quantity in comparison.quantities}
         pairs = comparison.table.groupby(["group_a", "group_b"], sort=False)
         tables = {}
-        for (first, second), tests in list(pairs)[:_MOST_PAIRS]:
-            lines = [_line(comparison, quantities[test["measure"]], test) for test in tests.to_dict("records")]
+        for (first, second), tests in list(pairs)[:_MAX_PAIRS]:
+            lines = [_table_row(comparison, quantities[test["measure"]], test) for test in tests.to_dict("records")]
             header = ["", first, second, "n", "difference (95% interval)", "p", "Holm", "test"]
             tables[f"{first} against {second}"] = pd.DataFrame(lines, columns=header)
-        explanation = explanation_of(comparison)
-        if pairs.ngroups > _MOST_PAIRS:
-            explanation += f" These are the first {_MOST_PAIRS} of {pairs.ngroups} pairs; comparison.csv has them all."
+        explanation = _explain_tests(comparison)
+        if pairs.ngroups > _MAX_PAIRS:
+            explanation += f" These are the first {_MAX_PAIRS} of {pairs.ngroups} pairs; comparison.csv has them all."
         members = {group: listed(groups.members(group)) for group in groups.names}
         return cls(members, tables, explanation, plots_as_svg(comparison, cells))
 
 
-def explanation_of(comparison: Comparison) -> str:
-    """Say what the tests count, and what their figures are."""
+def _explain_tests(comparison: Comparison) -> str:
+    """Explain the tests' experimental unit and their results."""
     counted = "Each sample gives one value, and n counts samples."
     if comparison.counts_animals:
         counted = (
@@ -68,19 +68,19 @@ def explanation_of(comparison: Comparison) -> str:
             "A paired test, and the means beside it, are of the animals in both groups; the plots show all."
         )
     return (
-        f"{counted} The difference is the first group less the second. "
+        f"{counted} The difference is the first group minus the second. "
         f"p is two-sided and not adjusted; Holm's allows for all {comparison.table['p'].count()} tests."
     )
 
 
 def difference_in_words(test: Row) -> str:
-    """Write a test's difference with its interval."""
+    """Format a test's difference with its interval."""
     size = np.fmax(abs(test["ci_low"]), abs(test["ci_high"]))
     decimals = decimals_for(test["difference"] if np.isnan(size) else size)
     return with_interval(test["difference"], test["ci_low"], test["ci_high"], decimals)
 
 
-def _line(comparison: Comparison, quantity: Quantity, test: Row) -> list[str]:
+def _table_row(comparison: Comparison, quantity: Quantity, test: Row) -> list[str]:
     means = comparison.tested_means(quantity, test["group_a"], test["group_b"])
     decimals = decimals_for(np.fmax(means[0], means[1]))
     return [

@@ -1,47 +1,77 @@
-"""Plots of the groups side by side: the cells, each sample's mean, and the group's."""
+"""The report's plots, as inline SVG: the groups side by side, and each sample's histograms."""
 
+import re
 import textwrap
-from collections.abc import Mapping
-from typing import Any
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from io import StringIO
+from math import ceil
+from typing import Any, Self
 
 import numpy as np
 
 from napari_gametes.study.groups.cell_values import CellValues
 from napari_gametes.study.groups.comparison import Comparison, Quantity
-from napari_gametes.study.report.svg import CHARTS_ACROSS, PAGE_INCHES, as_svg, chart_style, new_figure
-from napari_gametes.vision.arrays import Bytes
+from napari_gametes.vision.arrays import Bytes, Floats
 from napari_gametes.vision.palette import BLUE, GREEN, ORANGE, PURPLE, SKY, VERMILION
 
 KEY = "Small dots are cells, large dots are the samples, and the line is the group's mean."
 
+_CHARTS_ACROSS = 3
+_PAGE_INCHES = 8.4  # a little wider than the printed page, to which it is scaled
+
+# The plots of groups.
 _COLOURS = (BLUE, ORANGE, GREEN, PURPLE, VERMILION, SKY)
-_ROW_INCHES = 1.85
+_GROUP_ROW_INCHES = 1.85
 _SCREEN_DPI = 90
 _GROUP_WIDTH = 0.8  # of the distance between groups
-_SAMPLE_WIDTH = 0.7  # of a sample's part of that
+_SAMPLE_WIDTH = 0.7  # of a sample's slot within that width
 _FEW_CELLS = 300  # in a group; more are drawn smaller and fainter
-_MOST_GROUPS_ACROSS = {CHARTS_ACROSS: 3, 2: 6}  # the groups that fit a plot, by the plots in a row
-_LETTERS_A_ROW = 100  # of the groups' names, across the page
-_LEAST_LETTERS = 8  # for one name; with less room, the names stand upright
-_LONGEST_NAME = 36
-_LETTERS_UP = 18  # in a line along the vertical axis
+_MAX_GROUPS_PER_PLOT = {_CHARTS_ACROSS: 3, 2: 6}  # by the number of plots in a row
+_CHARS_PER_ROW = 100  # of the groups' names, across the page
+_MIN_NAME_CHARS = 8  # with less room per name, the names are written vertically
+_MAX_NAME_CHARS = 36
+_VERTICAL_CHARS = 18  # in a line along the vertical axis
+
+# The histograms.
+_MAX_BINS = 30
+_MIN_BINS = 10
+_END_PERCENTILES = (0.5, 99.5)  # values beyond them go in the end bins, so that one outlier does not squeeze the rest
+_MARK_MARGIN = 0.1  # on each side of the marked value, as a fraction of it
+_HISTOGRAM_ROW_INCHES = 1.45
+
+_STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "text.parse_math": False,  # a group's name may hold dollar signs
+    "text.usetex": False,
+    "svg.fonttype": "none",  # text stays text
+    "svg.image_inline": True,
+    "svg.hashsalt": "report",  # the same results give the same bytes
+}
+_NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+_RASTER_DPI = 200
 
 
 def plots_as_svg(comparison: Comparison, cells: Mapping[str, CellValues]) -> list[str]:
     """Plot every quantity, given each sample's cells. Each row of plots is one SVG, so that a page can break there."""
     group_count = len(comparison.groups.names)
-    across = next((across for across, most in _MOST_GROUPS_ACROSS.items() if group_count <= most), 1)
+    across = next((across for across, max_groups in _MAX_GROUPS_PER_PLOT.items() if group_count <= max_groups), 1)
     rows = []
-    with chart_style():
+    with _chart_style():
         for start in range(0, len(comparison.quantities), across):
-            figure = new_figure(PAGE_INCHES, _ROW_INCHES, layout="constrained")
+            figure = _new_figure(_PAGE_INCHES, _GROUP_ROW_INCHES, layout="constrained")
             all_axes = figure.subplots(1, across, squeeze=False)[0]
             quantities = comparison.quantities[start : start + across]
             for axes, quantity in zip(all_axes, quantities, strict=False):
-                _plot_groups(axes, comparison, quantity, cells, _LETTERS_A_ROW // across)
+                _plot_groups(axes, comparison, quantity, cells, _CHARS_PER_ROW // across)
             for axes in all_axes[len(quantities) :]:
                 axes.set_axis_off()
-            rows.append(as_svg(figure))
+            rows.append(_to_svg(figure))
     return rows
 
 
@@ -50,68 +80,170 @@ def plot_as_pixels(
     quantity: Quantity,
     cells: Mapping[str, CellValues],
     size: tuple[int, int],
-    sharpness: float,
+    pixel_ratio: float,
 ) -> Bytes:
-    """Plot one quantity as (height, width, 3) RGB, for a `size` (width, height) on a screen of some pixel ratio."""
+    """Plot one quantity as (height, width, 3) RGB. `size` is (width, height), before the screen's `pixel_ratio`."""
     from matplotlib.backends.backend_agg import FigureCanvasAgg
 
     width, height = size
-    with chart_style():
-        figure = new_figure(
-            width / _SCREEN_DPI, height / _SCREEN_DPI, layout="constrained", dpi=_SCREEN_DPI * sharpness
+    with _chart_style():
+        figure = _new_figure(
+            width / _SCREEN_DPI, height / _SCREEN_DPI, layout="constrained", dpi=_SCREEN_DPI * pixel_ratio
         )
-        _plot_groups(figure.subplots(), comparison, quantity, cells, _LETTERS_A_ROW // 2)
+        _plot_groups(figure.subplots(), comparison, quantity, cells, _CHARS_PER_ROW // 2)
         canvas: Any = FigureCanvasAgg(figure)
         canvas.draw()
     return np.array(canvas.buffer_rgba())[..., :3]
 
 
 def _plot_groups(
-    axes: Any, comparison: Comparison, quantity: Quantity, cells: Mapping[str, CellValues], letters: int
+    axes: Any, comparison: Comparison, quantity: Quantity, cells: Mapping[str, CellValues], width_chars: int
 ) -> None:
-    """Plot one quantity.
+    """Plot one quantity for all groups: the cells (except for a percentage), the samples and the group's mean.
 
-    Parameters
-    ----------
-    axes : matplotlib.axes.Axes
-        Which all groups share.
-    comparison : Comparison
-        The groups and their figures.
-    quantity : Quantity
-        What is plotted. A share has no value for a cell.
-    cells : mapping of str to CellValues
-        By the sample's name.
-    letters : int
-        How many fit under the axes.
+    `cells` is keyed by sample name, and `width_chars` is the number of characters that fit under the axes.
     """
     groups = comparison.groups.names
     jitter = np.random.default_rng(0)
-    for place, group in enumerate(groups):
-        figures = comparison.figures(quantity, group)
-        if not figures:
+    for position, group in enumerate(groups):
+        sample_values = comparison.sample_values(quantity, group)
+        if not sample_values:
             continue
-        colour = _COLOURS[place % len(_COLOURS)]
-        slot = _GROUP_WIDTH / len(figures)
-        left = place - _GROUP_WIDTH / 2
-        centres = left + slot * (np.arange(len(figures)) + 0.5)
-        values = [cells[sample].known(quantity.name) for sample in figures]
+        colour = _COLOURS[position % len(_COLOURS)]
+        slot = _GROUP_WIDTH / len(sample_values)
+        left = position - _GROUP_WIDTH / 2
+        centres = left + slot * (np.arange(len(sample_values)) + 0.5)
+        values = [cells[sample].known(quantity.name) for sample in sample_values]
         x = np.repeat(centres, list(map(len, values)))
         x += jitter.uniform(-0.5, 0.5, len(x)) * slot * _SAMPLE_WIDTH
         if len(x):
             size, alpha = (3, 0.55) if len(x) <= _FEW_CELLS else (2, 0.3)
-            # As pixels, so that the page's size does not grow with the cells.
+            # Rasterised, so that the file size does not grow with the number of cells.
             axes.plot(x, np.concatenate(values), "o", color=colour, ms=size, mew=0, alpha=alpha, rasterized=True)
-        axes.plot(centres, list(figures.values()), "o", color=colour, ms=6, mec="black", mew=0.8, zorder=4)
+        axes.plot(centres, list(sample_values.values()), "o", color=colour, ms=6, mec="black", mew=0.8, zorder=4)
         mean = comparison.mean(quantity, group)
         axes.plot([left, left + _GROUP_WIDTH], [mean, mean], color="black", lw=1.5, zorder=3)
 
-    room = letters // len(groups)
-    names = [group if len(group) <= _LONGEST_NAME else group[: _LONGEST_NAME - 1] + "…" for group in groups]
-    is_crowded = room < _LEAST_LETTERS
-    names = [textwrap.fill(name, _LETTERS_UP if is_crowded else room) for name in names]
+    name_chars = width_chars // len(groups)
+    names = [group if len(group) <= _MAX_NAME_CHARS else group[: _MAX_NAME_CHARS - 1] + "…" for group in groups]
+    is_crowded = name_chars < _MIN_NAME_CHARS
+    names = [textwrap.fill(name, _VERTICAL_CHARS if is_crowded else name_chars) for name in names]
     axes.set_xticks(range(len(groups)), names, rotation=90 if is_crowded else 0)
-    axes.set(xlim=(-0.5, len(groups) - 0.5), ylabel=textwrap.fill(quantity.title, _LETTERS_UP))
+    axes.set(xlim=(-0.5, len(groups) - 0.5), ylabel=textwrap.fill(quantity.title, _VERTICAL_CHARS))
     if quantity.is_share:
         axes.update_datalim([(0, 0)])  # or a difference of one cell would fill the plot
     axes.margins(y=0.08)
     axes.locator_params(axis="y", nbins=5)
+
+
+@dataclass(frozen=True, eq=False)
+class HistogramAxes:
+    """The axes of one histogram, which all samples share.
+
+    Attributes
+    ----------
+    column, label : str
+        The plotted column, and the label of the horizontal axis.
+    edges : (bins + 1,) float array
+        The bin edges.
+    top : float
+        The tallest bar of any sample, in percent of its cells.
+    mark : float or None
+        The position of a vertical line.
+    """
+
+    column: str
+    label: str
+    edges: Floats
+    top: float
+    mark: float | None
+
+    @classmethod
+    def from_samples(
+        cls, column: str, label: str, samples: Sequence[CellValues], mark: float | None = None
+    ) -> Self | None:
+        """Fit the axes to all samples, or return None if no sample has a value."""
+        known = [values for sample in samples if len(values := sample.known(column))]
+        if not known:
+            return None
+        ends = np.array([np.percentile(values, _END_PERCENTILES, method="nearest") for values in known])
+        low = ends.min()
+        high = ends.max()
+        if mark is not None:
+            low = min(low, mark * (1 - _MARK_MARGIN))
+            high = max(high, mark * (1 + _MARK_MARGIN))
+        bins = int(np.clip(2 * np.sqrt(max(map(len, known))), _MIN_BINS, _MAX_BINS))
+        edges = np.histogram_bin_edges([low, high], bins)
+        return cls(column, label, edges, max(_percentages(values, edges).max() for values in known), mark)
+
+
+class Histograms:
+    """One histogram per scale. All samples reuse one figure, because creating axes is slower than drawing bars."""
+
+    def __init__(self, scales: Sequence[HistogramAxes]) -> None:
+        self._scales = scales
+        self._charts: list[tuple[Any, Any]] = []
+        row_count = max(1, ceil(len(scales) / _CHARTS_ACROSS))
+        with _chart_style():
+            self._figure = _new_figure(_PAGE_INCHES, row_count * _HISTOGRAM_ROW_INCHES)
+            self._figure.subplots_adjust(
+                left=0.06, right=0.985, top=1 - 0.12 / row_count, bottom=0.29 / row_count, wspace=0.28, hspace=0.7
+            )
+            for position, scale in enumerate(scales, start=1):
+                self._charts.append(_empty_chart(self._figure.add_subplot(row_count, _CHARTS_ACROSS, position), scale))
+
+    def to_svg(self, sample: CellValues) -> str:
+        """Return one sample's histograms as SVG, or "" if it has no values."""
+        known = [sample.known(scale.column) for scale in self._scales]
+        if not any(map(len, known)):
+            return ""
+        for scale, values, (bars, count) in zip(self._scales, known, self._charts, strict=True):
+            bars.set_data(_percentages(values, scale.edges))
+            count.set_text(f"n = {len(values)}" if len(values) else "no values")
+        with _chart_style():
+            return _to_svg(self._figure)
+
+
+def _percentages(values: Floats, edges: Floats) -> Floats:
+    counts, _ = np.histogram(np.clip(values, edges[0], edges[-1]), edges)
+    return 100 * counts / max(len(values), 1)
+
+
+def _empty_chart(axes: Any, scale: HistogramAxes) -> tuple[Any, Any]:
+    """Label a histogram's axes, and return the bars and the text that are updated for each sample."""
+    bars = axes.stairs(np.zeros(len(scale.edges) - 1), scale.edges, fill=True, color=BLUE)
+    if scale.mark is not None:
+        axes.axvline(scale.mark, color=VERMILION)
+    axes.set(xlabel=scale.label, ylabel="% of cells", ylim=(0, scale.top))
+    axes.locator_params(axis="y", integer=True, nbins=3)
+    axes.locator_params(axis="x", nbins=5)
+    return bars, axes.text(1, 1.02, "", transform=axes.transAxes, ha="right", va="bottom", fontsize="small")
+
+
+@contextmanager
+def _chart_style() -> Iterator[None]:
+    """Apply the report's style to the charts that are created or drawn in the block."""
+    import matplotlib  # here, since worker processes load this module but never draw
+
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")  # the browser draws the text
+        yield
+
+
+def _new_figure(width: float, height: float, **options: Any) -> Any:
+    """Create a matplotlib figure without a window. The size is in inches."""
+    from matplotlib.figure import Figure
+
+    return Figure(figsize=(width, height), **options)
+
+
+def _to_svg(figure: Any) -> str:
+    """Render a figure as an inline SVG element. Its text is escaped."""
+    file = StringIO()
+    figure.savefig(file, format="svg", metadata=_NO_METADATA, dpi=_RASTER_DPI)
+    document = file.getvalue()
+    opening, _, rest = document[document.index("<svg") :].partition(">")
+    opening = re.sub(
+        r' xmlns(:\w+)?="[^"]*"', "", opening
+    )  # HTML needs no namespaces, and the page must contain no URL
+    return f"{opening}>{rest}"

@@ -1,4 +1,4 @@
-"""report.html: one offline file, with the comparison first and then one printed page a sample."""
+"""report.html: a self-contained file, with the comparison of groups followed by one printed page per sample."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -25,10 +25,10 @@ MAX_PAGES = 1000
 MAX_ILLUSTRATED = 100
 MAX_ROWS = 300
 
-_FEW_SAMPLES = 12  # their tables are not split between printed pages
-_SHARES_ACROSS = 4  # with their intervals, on a printed page
+_FEW_SAMPLES = 12  # with this few samples, their tables are not split between printed pages
+_PERCENTAGES_ACROSS = 4  # percentages that fit across a printed page, with their intervals
 _FINGERPRINT_LENGTH = 12
-_LIBRARIES = ("numpy", "scipy", "onnxruntime")  # those whose versions can move a last digit
+_LIBRARIES = ("numpy", "scipy", "onnxruntime")  # their versions can change a result's last digit
 
 
 @dataclass
@@ -38,19 +38,19 @@ class Section:
     Attributes
     ----------
     title, note : str
-        Its name, and what to know before trusting its figures.
+        The sample's name, and any caveats on its results.
     details : dict of str to str
-        From the sheet.
+        The sample's entries in the sheet.
     tables : list of pandas.DataFrame
-        Side by side: its counts, shares and measures, or its events.
+        Shown side by side: its counts, percentages and measures, or its events.
     exclusions : dict of str to int
-        The cells that do not count, by their status.
+        The number of excluded cells with each status.
     limits : list of (str, str, str)
-        Each limit, the sample's figure, and the verdict or an empty string.
+        Each limit, the sample's value, and the verdict or "".
     charts, chart_note : str
-        SVG, which goes into the page unescaped, and what to know of it.
+        SVG, which is inserted into the page unescaped, and a note below it.
     pictures : Pictures
-        Its fields and cells.
+        The images of its fields and cells.
     """
 
     title: str
@@ -65,16 +65,16 @@ class Section:
 
 
 def headlines(samples: pd.DataFrame, table: Table, shares: Sequence[Share] = ()) -> list[pd.DataFrame]:
-    """Make the tables of all samples: one of the headline columns, and as many as the shares need to fit a page."""
+    """Return the overview tables: one of the headline columns, and the percentages split up to fit the page."""
     names = [column.name for column in table.columns if column.is_headline or column.name == GROUP]
     tables = [samples[names].dropna(axis=1, how="all").rename(columns=lambda name: name.replace("_", " "))]
     texts = []
     for share in shares:
-        figures = samples[[column.name for column in share.columns]].to_numpy(float)
-        if np.isfinite(figures).any():
-            texts.append(pd.Series([with_interval(*each) for each in figures], name=f"% {share.title} (95% interval)"))
-    for start in range(0, len(texts), _SHARES_ACROSS):
-        tables.append(pd.concat([samples[SAMPLE.name], *texts[start : start + _SHARES_ACROSS]], axis=1))
+        values = samples[[column.name for column in share.columns]].to_numpy(float)
+        if np.isfinite(values).any():
+            texts.append(pd.Series([with_interval(*each) for each in values], name=f"% {share.title} (95% interval)"))
+    for start in range(0, len(texts), _PERCENTAGES_ACROSS):
+        tables.append(pd.concat([samples[SAMPLE.name], *texts[start : start + _PERCENTAGES_ACROSS]], axis=1))
     return tables
 
 
@@ -88,26 +88,18 @@ def write_report(
     comparison: ComparisonPart | None = None,
     method: dict[str, str] | None = None,
 ) -> None:
-    """Write the page, a piece at a time. Every text in it is escaped.
+    """Stream report.html into a results folder. All text in it is escaped.
 
     Parameters
     ----------
-    folder : ResultsFolder
-        Where it goes.
-    run : Run
-        What made the results.
     overview : list of pandas.DataFrame
         From `headlines`.
-    sections : iterable of Section
-        The samples' pages.
     errors : pandas.DataFrame
         As in errors.csv.
     remarks : sequence of str
-        Sentences on the corrections, the sheet and the limits.
-    comparison : ComparisonPart, optional
-        Where there are groups.
+        Notes on the corrections, the sheet and the limits.
     method : dict of str to str, optional
-        A few words each, by their title, in place of those on the model and its thresholds.
+        Short descriptions by title, which replace those of the model and its thresholds.
     """
     templates = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
@@ -116,7 +108,7 @@ def write_report(
     pieces = templates.get_template("page.html").generate(
         run=run,
         today=date.today().isoformat(),
-        method=_method_of(run, method),
+        method=_describe_method(run, method),
         overview=overview,
         sample_count=len(overview[0]),
         sections=sections,
@@ -133,15 +125,15 @@ def write_report(
         file.writelines(pieces)
 
 
-def _method_of(run: Run, own: dict[str, str] | None) -> dict[str, str]:
-    """Say what found the cells, what judged them, and by which thresholds."""
+def _describe_method(run: Run, overrides: dict[str, str] | None) -> dict[str, str]:
+    """Describe the finder, the classification model and the thresholds."""
     analysis = run.analysis
 
     def named(learned: Any) -> str:
         return f"{learned.name} ({learned.fingerprint[:_FINGERPRINT_LENGTH]})"
 
     model = named(analysis.model) if analysis.model else "none: each sample is its own reference"
-    method = {"Finder": ""} | (own or {"Model": model} | analysis.report.method(analysis))
+    method = {"Finder": ""} | (overrides or {"Model": model} | analysis.report.method(analysis))
     if analysis.finder:
         method["Finder"] = f"taught, {named(analysis.finder)}"
     return method

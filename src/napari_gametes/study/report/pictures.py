@@ -1,4 +1,4 @@
-"""The pictures on a sample's page, whose cells are chosen as its rows go by."""
+"""The images on a sample's page, whose cells are chosen while the rows are streamed."""
 
 from base64 import b64encode
 from collections.abc import Sequence
@@ -23,29 +23,29 @@ from napari_gametes.study.stored_file import StoredFile
 from napari_gametes.vision.arrays import Array, Bytes
 from napari_gametes.vision.drawing import Overlay
 
-_FIELDS = 2
+_FIELD_COUNT = 2
 _FIELD_SIDE = 640  # pixels; half a printed page's width
-_PORTRAIT_SIDE = 140  # an eighth of it
-_LEAST_PORTRAIT = 16  # pixels of the image, around a speck
-_MOST_BOLD = 40  # cells of a field; more get thin lines and small numbers
-_MOST_NUMBERED = 150  # more numbers would hide them
+_THUMBNAIL_SIDE = 140  # an eighth of it
+_MIN_CROP_SIDE = 16  # pixels of the source image, around a very small object
+_MAX_BOLD_CELLS = 40  # a field with more cells gets thin lines and small numbers
+_MAX_NUMBERED_CELLS = 150  # more numbers would hide the cells
 _JPEG_QUALITY = 82
 
-_Where = tuple[str, int]
-"""A file, and a frame in it."""
+_FrameKey = tuple[str, int]
+"""A file's name and a frame number."""
 
 
 @dataclass(frozen=True)
 class Figure:
-    """A picture, as an `address` that holds it whole; its `caption`; and its `source`, such as a file's name."""
+    """An image as a `data_url`, with its `caption` and its `source`, such as a file's name."""
 
-    address: str
+    data_url: str
     caption: str
     source: str = ""
 
     @classmethod
     def from_pixels(cls, pixels: Bytes, caption: str, source: str = "") -> Self:
-        """Encode a (height, width) grey or (height, width, 3) RGB picture."""
+        """Encode a (height, width) grey or (height, width, 3) RGB image."""
         buffer = BytesIO()
         # Without subsampling, thin lines keep their colour.
         Image.fromarray(pixels).save(buffer, "JPEG", quality=_JPEG_QUALITY, subsampling=0)
@@ -54,7 +54,7 @@ class Figure:
 
 @dataclass
 class Pictures:
-    """Those of one sample.
+    """The images of one sample.
 
     Attributes
     ----------
@@ -75,7 +75,7 @@ class Pictures:
 
 
 def picture_if_there(source: Source, frame: int, settings: Settings) -> Array | None:
-    """Read one frame as (height, width, 3) colour, or else its (height, width) channel. None if the image is gone."""
+    """Read a frame as (height, width, 3) colour, or else its (height, width) channel. Return None if that fails."""
     try:
         with open_frames(source.path, settings.stack, settings.channel) as frames:
             picture = frames.picture(frame)
@@ -85,43 +85,35 @@ def picture_if_there(source: Source, frame: int, settings: Settings) -> Array | 
 
 
 class PictureChooser:
-    """Keeps the places of the few fields and cells that the report shows of a sample.
-
-    Parameters
-    ----------
-    sample : Sample
-        How it is scored.
-    files : sequence of StoredFile
-        Its files, from which what is shown is read again.
-    """
+    """Chooses the few fields and cells that the report shows of a sample, and draws them from its stored `files`."""
 
     def __init__(self, sample: Sample, files: Sequence[StoredFile]) -> None:
         self._sample = sample
         self._style = sample.analysis.report
         self._files = {file.source.name: file for file in files}
-        self._fields: list[_Where] = []
+        self._fields: list[_FrameKey] = []
         self._chosen: dict[str, pd.DataFrame] = {}
 
     def add(self, rows: Rows) -> None:
-        """Take in the next rows of the table of cells."""
+        """Consider the next rows of the cell table."""
         frames = dict.fromkeys(zip(rows["file"].tolist(), rows["frame"].tolist(), strict=True))
-        self._fields = [*self._fields, *frames][:_FIELDS]
+        self._fields = [*self._fields, *frames][:_FIELD_COUNT]
         table = self._sample.analysis.cell_table.data_frame(rows).dropna(subset="y")
         for gallery in self._style.galleries:
             candidates = pd.concat([self._chosen.get(gallery.title), table], ignore_index=True)
             self._chosen[gallery.title] = gallery.choose(candidates)
 
     def draw(self) -> Pictures:
-        """Draw them, reading each frame once. A sample without cells shows its first frame."""
+        """Draw the chosen fields and cells, reading each frame once. A sample without cells shows its first frame."""
         fields = self._fields or [(next(iter(self._files)), 0)]
         galleries = {title: cells.to_dict("records") for title, cells in self._chosen.items()}
-        shown: dict[_Where, list[Row]] = {where: [] for where in fields}
+        shown: dict[_FrameKey, list[Row]] = {where: [] for where in fields}
         for cells in galleries.values():
             for cell in cells:
                 shown.setdefault((cell["file"], cell["frame"]), []).append(cell)
 
         pictures = Pictures()
-        portraits = {}
+        thumbnails = {}
         for (name, number), cells in shown.items():
             file = self._files[name].load()
             frame = self._sample.score_frame(file, number)
@@ -130,25 +122,25 @@ class PictureChooser:
             image = read(number)
             source = f"{name}, frame {number}" if len(file.frames) > 1 else name
             if image is not None and (name, number) in fields:
-                pictures.fields.append(Figure.from_pixels(self._field(frame, image, pictures.legend), "", source))
+                pictures.fields.append(Figure.from_pixels(self._draw_field(frame, image, pictures.legend), "", source))
             for cell in cells:
                 row = frame.cells.labels.tolist().index(cell["label"])
-                pixels = self._portrait(frame, row, read(analysis.frame_to_show(frame, row)), pictures.legend)
+                pixels = self._draw_thumbnail(frame, row, read(analysis.frame_to_show(frame, row)), pictures.legend)
                 if pixels is not None:
                     where = f"#{cell['label']} in {source.rpartition('/')[2]}"
                     figure = Figure.from_pixels(pixels, self._style.caption(cell), where)
-                    portraits[name, number, cell["label"]] = figure
+                    thumbnails[name, number, cell["label"]] = figure
         for title, cells in galleries.items():
             keys = [(cell["file"], cell["frame"], cell["label"]) for cell in cells]
-            pictures.galleries[title] = [portraits[key] for key in keys if key in portraits]
+            pictures.galleries[title] = [thumbnails[key] for key in keys if key in thumbnails]
         return pictures
 
-    def _field(self, frame: ScoredFrame[Any], image: Array, legend: dict[str, str]) -> Bytes:
+    def _draw_field(self, frame: ScoredFrame[Any], image: Array, legend: dict[str, str]) -> Bytes:
         """Draw a whole frame, with each cell's label, and add its colours to the legend."""
         rows = np.flatnonzero(np.isfinite(frame.rows["y"])).tolist()
-        overlay = Overlay(image, _FIELD_SIDE, in_colour=True, boldness=2 if len(rows) <= _MOST_BOLD else 1)
+        overlay = Overlay(image, _FIELD_SIDE, in_colour=True, boldness=2 if len(rows) <= _MAX_BOLD_CELLS else 1)
         legend |= self._style.draw(overlay, frame, rows)
-        if len(rows) <= _MOST_NUMBERED:
+        if len(rows) <= _MAX_NUMBERED_CELLS:
             for row in rows:
                 outline = frame.cells.outlines[row]
                 top_right = outline[np.argmax(outline[:, 1] - outline[:, 0])]
@@ -156,16 +148,18 @@ class PictureChooser:
         overlay.scale_bar(frame.place.pixel_size)
         return overlay.pixels
 
-    def _portrait(self, frame: ScoredFrame[Any], row: int, image: Array | None, legend: dict[str, str]) -> Bytes | None:
+    def _draw_thumbnail(
+        self, frame: ScoredFrame[Any], row: int, image: Array | None, legend: dict[str, str]
+    ) -> Bytes | None:
         """Draw one cell, and add its colours to the legend."""
         if image is None:
             return self._style.stored_portrait(frame, row) if self._style.stored_portrait else None
         lengths = np.ptp(frame.cells.outlines, axis=1).max(axis=1)
         length = max(lengths[row], np.nanmedian(lengths))  # so that a fragment looks small
-        side = round(max(self._style.portrait_side * length, _LEAST_PORTRAIT))
+        side = round(max(self._style.portrait_side * length, _MIN_CROP_SIDE))
         last_corner = np.maximum(np.array(image.shape[:2]) - side, 0)
         corner = np.clip(frame.cells.centres[row] - side / 2, 0, last_corner).round()
-        overlay = Overlay(image, _PORTRAIT_SIDE, np.concatenate([corner, corner + side]), in_colour=True, boldness=2)
+        overlay = Overlay(image, _THUMBNAIL_SIDE, np.concatenate([corner, corner + side]), in_colour=True, boldness=2)
         legend |= self._style.draw(overlay, frame, [row])
         overlay.scale_bar(frame.place.pixel_size)
         return overlay.pixels

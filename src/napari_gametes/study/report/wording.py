@@ -1,4 +1,4 @@
-"""Figures as the report prints them."""
+"""Format numbers for the report."""
 
 from typing import Any
 
@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 UNKNOWN = "–"
-_LEAST_P = 0.0001
+_MIN_P = 0.0001
 
 
 def as_text(value: Any) -> str:
-    """Write a table's value."""
+    """Format a table's value."""
     if pd.isna(value):
         return UNKNOWN
     if isinstance(value, bool | np.bool_):
@@ -20,32 +20,32 @@ def as_text(value: Any) -> str:
     return str(value)
 
 
-def with_interval(figure: float, low: float, high: float, decimals: int = 1) -> str:
-    """Write ``62.0 (55.1 to 68.4)``, or as much of it as is known."""
-    if np.isnan(figure):
+def with_interval(value: float, low: float, high: float, decimals: int = 1) -> str:
+    """Format a value with its interval as ``62.0 (55.1 to 68.4)``, leaving out what is unknown."""
+    if np.isnan(value):
         return UNKNOWN
     if np.isnan(low):
-        return f"{figure:z.{decimals}f}"
-    return f"{figure:z.{decimals}f} ({low:z.{decimals}f} to {high:z.{decimals}f})"
+        return f"{value:z.{decimals}f}"
+    return f"{value:z.{decimals}f} ({low:z.{decimals}f} to {high:z.{decimals}f})"
 
 
 def decimals_for(size: float) -> int:
-    """Choose the decimals that show three digits of a figure, or all of its whole part."""
+    """Return the number of decimals that shows three significant digits, or the whole integer part."""
     if not np.isfinite(size) or size == 0:
         return 2
     return int(np.clip(2 - np.floor(np.log10(abs(size))), 0, 4))
 
 
 def mean_and_sd(mean: float, sd: float) -> str:
-    """Write ``4.52 ± 0.31``; the mean alone where there is one cell."""
+    """Format ``4.52 ± 0.31``, or only the mean if there is a single cell."""
     decimals = decimals_for(mean)
     return f"{mean:.{decimals}f}" if np.isnan(sd) else f"{mean:.{decimals}f} ± {sd:.{decimals}f}"
 
 
 def p_value(p: float) -> str:
-    """Write a p-value to two digits, or more where rounding could hide which side of 0.05 or 0.01 it is on."""
+    """Format a p-value to two digits, or more where rounding could hide which side of 0.05 or 0.01 it is on."""
     if np.isnan(p):
         return UNKNOWN
-    if p < _LEAST_P:
-        return f"< {_LEAST_P}"
+    if p < _MIN_P:
+        return f"< {_MIN_P}"
     return f"{p:.4g}" if f"{p:.2g}" in ("0.05", "0.01") else f"{p:#.2g}"
