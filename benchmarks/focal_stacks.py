@@ -1,4 +1,4 @@
-"""Success on simulated focal stacks whose polar body lies above or below the plane of the membrane."""
+"""Measure the success rate on simulated focal stacks whose polar body lies above or below the membrane's plane."""
 
 import argparse
 from dataclasses import dataclass, replace
@@ -24,13 +24,13 @@ SIDE_PX = 240
 
 # In cytoplasm radii.
 SPACING = 0.2  # about 12 µm
-BLUR_A_DEPTH = 0.15  # the standard deviation of the blur, one radius out of focus
-LOCATED = 0.3
+BLUR_PER_DEPTH = 0.15  # the standard deviation of the blur, one radius out of focus
+MAX_POSITION_ERROR = 0.3
 
 
 @dataclass(frozen=True)
 class FocalStack:
-    """(planes, height, width) `planes` and their truth. `body` is (1, 2) if a polar body shows, and else (0, 2)."""
+    """A stack's (planes, height, width) `planes` and ground truth. `body` is (1, 2) if one is visible, else (0, 2)."""
 
     planes: Bytes
     centre: Floats
@@ -41,7 +41,7 @@ class FocalStack:
 
 
 def focal_stack(seed: int, has_body: bool) -> FocalStack:
-    """Blur a cell and its polar body apart. The body is one or two planes off, and so lies further in."""
+    """Blur a cell and its polar body separately. The body is one or two planes off, and so lies further in."""
     rng = np.random.default_rng(seed)
     species = SPECIES[seed % len(SPECIES)]
     with_body = random_optics(rng, (SIDE_PX, SIDE_PX), RADIUS_PX, uses_relief(rng, species))
@@ -58,23 +58,23 @@ def focal_stack(seed: int, has_body: bool) -> FocalStack:
     layers = {cell_plane: without_body.shade, body_plane: with_body.shade - without_body.shade}
 
     camera = well_exposed_camera(rng)
-    blur_a_plane = BLUR_A_DEPTH * SPACING * RADIUS_PX
+    blur_per_plane = BLUR_PER_DEPTH * SPACING * RADIUS_PX
     planes = []
     for plane in range(PLANES):
-        with_body.shade = np.sum([blur(shade, blur_a_plane * abs(plane - own)) for own, shade in layers.items()], 0)
+        with_body.shade = np.sum([blur(shade, blur_per_plane * abs(plane - z)) for z, shade in layers.items()], 0)
         planes.append(camera.capture(light_from(with_body), rng))
     body = np.reshape([each.centre for each in truth.polar_bodies], (-1, 2))
     return FocalStack(np.array(planes), truth.centre, truth.radius, body, cell_plane, body_plane)
 
 
-def is_right(cells: Oocytes, stack: FocalStack, least_score: float) -> bool:
-    """Tell whether there is one scored cell, with the stack's polar body or with none."""
+def is_right(cells: Oocytes, stack: FocalStack, min_score: float) -> bool:
+    """Return whether there is one scored cell, with the stack's polar body or with none."""
     if cells.status.tolist() != [SCORED]:
         return False
-    found = [part for part in cells.parts_named(0, POLAR_BODY) if part.score >= least_score]
+    found = [part for part in cells.parts_named(0, POLAR_BODY) if part.score >= min_score]
     if not found or not len(stack.body):
         return len(found) == len(stack.body)
-    return bool(length_of(found[0].points.mean(axis=0) - stack.body[0]) < LOCATED * stack.radius)
+    return bool(length_of(found[0].points.mean(axis=0) - stack.body[0]) < MAX_POSITION_ERROR * stack.radius)
 
 
 def main() -> None:
@@ -84,19 +84,20 @@ def main() -> None:
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     arguments = parser.parse_args()
     analysis = OocyteAnalysis.create(OocyteSettings())
-    right: dict[str, dict[bool, list[bool]]] = {way: {True: [], False: []} for way in ("stack", "one plane")}
+    right: dict[str, dict[bool, list[bool]]] = {method: {True: [], False: []} for method in ("stack", "one plane")}
     for seed in range(arguments.first_seed, arguments.first_seed + arguments.stacks):
         has_body = seed % 2 == 0
         stack = focal_stack(seed, has_body)
-        if has_body and not len(stack.body):  # it is behind the cytoplasm, so that either answer is fair
+        if has_body and not len(stack.body):  # it is behind the cytoplasm, so neither answer is wrong
             continue
         picture = Picture(list(stack.planes), frames=range(PLANES))
         planes = list(analysis.extract(picture))
         merged = Oocytes.joined(analysis.merge_planes(picture, planes) or planes)
-        for way, cells in (("stack", merged), ("one plane", planes[stack.cell_plane])):
-            right[way][has_body].append(is_right(cells, stack, analysis.settings.min_score))
-    for way, own in right.items():
-        print(f"{way}: located {sum(own[True])} of {len(own[True])}, rejected {sum(own[False])} of {len(own[False])}")
+        for method, cells in (("stack", merged), ("one plane", planes[stack.cell_plane])):
+            right[method][has_body].append(is_right(cells, stack, analysis.settings.min_score))
+    for method, hits in right.items():
+        located, rejected = hits[True], hits[False]
+        print(f"{method}: located {sum(located)} of {len(located)}, rejected {sum(rejected)} of {len(rejected)}")
 
 
 if __name__ == "__main__":

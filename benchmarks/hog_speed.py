@@ -18,7 +18,7 @@ CALLS = 20  # in one timing
 TIMINGS = 20  # of which the quickest counts
 
 
-def microseconds_a_patch(describe: Callable[[Bytes], object], patches: Bytes) -> float:
+def microseconds_per_patch(describe: Callable[[Bytes], object], patches: Bytes) -> float:
     """Time a function that describes (patches, side, side) arrays."""
     seconds = min(repeat(lambda: describe(patches), number=CALLS, repeat=TIMINGS))
     return seconds / CALLS / len(patches) * 1e6
@@ -38,9 +38,9 @@ def main() -> None:
 
     for count in PATCH_COUNTS:
         patches = np.random.default_rng(0).integers(0, 256, (count, hog.window, hog.window), dtype=np.uint8)
-        ours = microseconds_a_patch(hog, patches)
-        theirs = microseconds_a_patch(by_opencv, patches)
-        print(f"{count} at once: {ours:.0f} µs a patch, against {theirs:.0f} µs in OpenCV {cv2.__version__}")
+        ours = microseconds_per_patch(hog, patches)
+        theirs = microseconds_per_patch(by_opencv, patches)
+        print(f"{count} at once: {ours:.0f} µs per patch, against {theirs:.0f} µs in OpenCV {cv2.__version__}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The statuses and the polar body counts that simulated cells of each condition get."""
+"""Count the statuses and the numbers of polar bodies that are reported for simulated cells of each condition."""
 
 import argparse
 from collections import Counter
@@ -11,23 +11,23 @@ from napari_gametes.oocyte.simulate.conditions import CONDITIONS
 from napari_gametes.oocyte.simulate.still import oocyte_image
 
 
-def answer(seed: int, condition: str) -> str:
-    """Say what is made of one cell, which has no polar body unless its condition gives it some."""
+def describe_result(seed: int, condition: str) -> str:
+    """Describe the result for one cell, which has no polar body unless its condition adds some."""
     still = oocyte_image(seed, SPECIES[seed % len(SPECIES)], polar_body=False, condition=condition)
     cells = analyze_oocytes(still.image).table
-    answers = [
+    results = [
         f"{cell.polar_bodies:.0f} bodies" if cell.status == "scored" else cell.status for cell in cells.itertuples()
     ]
-    return " and ".join(answers) or "not found"
+    return " and ".join(results) or "not found"
 
 
 def main() -> None:
-    """Print how often each answer is given."""
+    """Print how often each result occurs."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--images", type=int, default=100, help="of each condition")
     seeds = range(FIRST_SEED, FIRST_SEED + parser.parse_args().images)
     for condition in CONDITIONS:
-        print(f"{condition}: {Counter(answer(seed, condition) for seed in seeds).most_common()}", flush=True)
+        print(f"{condition}: {Counter(describe_result(seed, condition) for seed in seeds).most_common()}", flush=True)
 
 
 if __name__ == "__main__":

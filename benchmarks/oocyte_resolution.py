@@ -1,4 +1,4 @@
-"""How small a cell can be: real ones are reduced until they are no longer found, or their polar body is not."""
+"""Measure how small a cell can be, by reducing real ones until they or their polar bodies are no longer found."""
 
 import argparse
 from dataclasses import replace
@@ -13,11 +13,11 @@ from napari_gametes.oocyte import extract
 from napari_gametes.oocyte.classify.model import load_model
 
 DIAMETERS = (25, 32, 40, 48, 56, 64, 100)  # pixels
-NOISE = 1.5  # grey levels, since reducing a picture takes its own away
+NOISE = 1.5  # grey levels, since reducing an image averages its own noise away
 
 
 def reduced(case: Case, diameter: float) -> Case:
-    """Reduce a picture until its cell is so many pixels across."""
+    """Reduce an image until its cell is so many pixels across."""
     factor = diameter / (2 * case.radius)
     image = cv2.resize(case.image, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
     image += np.random.default_rng(0).normal(0, NOISE, image.shape)
@@ -26,11 +26,11 @@ def reduced(case: Case, diameter: float) -> Case:
 
 
 def main() -> None:
-    """Print, for each size, the share of the cells that is found, and the success among those."""
+    """Print, for each size, the fraction of the cells that is found, and the success among those."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("oocytes", type=Path, help="the folder of real oocytes")
     cases = [case for case in real_cells(parser.parse_args().oocytes) if 2 * case.radius >= max(DIAMETERS)]
-    extract.LEAST_JUDGED_DIAMETER = 0  # the limit that is being measured
+    extract.MIN_SCORED_DIAMETER = 0  # the limit that is being measured
     for diameter in DIAMETERS:
         found = [small for small in (reduced(case, diameter) for case in cases) if small.ring is not None]
         print(f"{diameter} px: found {len(found)} of {len(cases)}; {success(found, load_model(), OocyteSettings())}")

@@ -1,4 +1,4 @@
-"""Success on simulated porcine stills that no bundled weight has seen."""
+"""Measure the success rate on simulated porcine stills that no bundled model was trained on."""
 
 import argparse
 

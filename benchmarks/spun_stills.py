@@ -1,4 +1,4 @@
-"""Track real stills as they are spun through known angles, and again with the polar body painted out part way."""
+"""Track real stills as they are rotated through known angles, and again with the polar body painted out part way."""
 
 import argparse
 from pathlib import Path
@@ -20,13 +20,13 @@ NOISE = 1.0  # grey levels
 HOLE_GROWTH = 1.35  # takes in the body's rim and halo
 DONOR_DISTANCE = 36  # columns, which is 45°, to each of the two pieces of the ring that fill the hole
 DONOR_WIDTH = 0.3  # of the hole's; a narrow piece is stretched over it
-CLOSE = 5  # degrees
-ON_TIME = 3  # frames
-DEGREES_AN_HOUR = 30
+MAX_ANGLE_ERROR = 5  # degrees
+MAX_FRAME_ERROR = 3  # frames
+DEGREES_PER_HOUR = 30
 
 
 def painted_out(case: Case) -> Array:
-    """Replace the polar body by the same ring a little further round, and return the (height, width) picture."""
+    """Replace the polar body by the same ring a little further round, and return the (height, width) image."""
     outline = case.candidates(load_model(), OocyteSettings())[0].points
     middle = outline.mean(axis=0)
     hole = np.zeros(case.image.shape, np.uint8)
@@ -42,14 +42,14 @@ def painted_out(case: Case) -> Array:
         return case.ring.pyramid.sample(y[None], x[None], 1)[0]
 
     # Each side of the hole takes most from the donor on that side.
-    clockwise_share = 0.5 + sideways / (2 * np.abs(sideways).max())
+    clockwise_weight = 0.5 + sideways / (2 * np.abs(sideways).max())
     image = case.image.copy()
-    image[hole > 0] = donor(-DONOR_DISTANCE) * (1 - clockwise_share) + donor(DONOR_DISTANCE) * clockwise_share
+    image[hole > 0] = donor(-DONOR_DISTANCE) * (1 - clockwise_weight) + donor(DONOR_DISTANCE) * clockwise_weight
     return image
 
 
-def spun(case: Case, last_image: Array) -> list[Floats]:
-    """Turn the picture about the cell through `TURNS`, with `last_image` in its place from `REMOVAL` on."""
+def rotated_frames(case: Case, last_image: Array) -> list[Floats]:
+    """Turn the image about the cell through `TURNS`, with `last_image` in its place from `REMOVAL` on."""
     side = round(FRAME_SIDE * case.radius)
     centre_xy = case.centre[::-1]
     rng = np.random.default_rng(0)
@@ -64,7 +64,7 @@ def spun(case: Case, last_image: Array) -> list[Floats]:
 
 
 def follow_middle_cell(frames: list[Floats]) -> tuple[Floats, list[int]]:
-    """Give the (frames,) clock hours of the middle cell's polar body, and the frames where it is said to disappear."""
+    """Return the (frames,) clock hours of the middle cell's polar body, and the frames of its `disappeared` events."""
     results = list(track_oocytes(frames))
     first_cells = results[0].cells
     label = first_cells.labels[length_of(first_cells.centres - len(frames[0]) / 2).argmin()]
@@ -77,8 +77,8 @@ def follow_middle_cell(frames: list[Floats]) -> tuple[Floats, list[int]]:
 
 
 def angle_errors(clocks: Floats) -> Floats:
-    """Give each frame's error in degrees: how far the body, turned back, lies from its mean place."""
-    turned_back = np.radians(clocks * DEGREES_AN_HOUR - TURNS)
+    """Return each frame's error in degrees: how far the body, turned back, lies from its mean angle."""
+    turned_back = np.radians(clocks * DEGREES_PER_HOUR - TURNS)
     mean_angle = np.arctan2(np.nansum(np.sin(turned_back)), np.nansum(np.cos(turned_back)))
     return np.degrees(np.abs(wrap(turned_back - mean_angle)))
 
@@ -93,15 +93,15 @@ def main() -> None:
     false_ends = 0
     on_time = 0
     for case in cases:
-        clocks, ends = follow_middle_cell(spun(case, case.image))
-        is_close.extend(angle_errors(clocks) <= CLOSE)
+        clocks, ends = follow_middle_cell(rotated_frames(case, case.image))
+        is_close.extend(angle_errors(clocks) <= MAX_ANGLE_ERROR)
         false_ends += len(ends)
 
-        _, ends = follow_middle_cell(spun(case, painted_out(case)))
-        if len(ends) == 1 and abs(ends[0] - REMOVAL) <= ON_TIME:
+        _, ends = follow_middle_cell(rotated_frames(case, painted_out(case)))
+        if len(ends) == 1 and abs(ends[0] - REMOVAL) <= MAX_FRAME_ERROR:
             on_time += 1
     print(f"{len(cases)} cells with one polar body that is found in the still")
-    print(f"turn followed within {CLOSE} degrees in {np.mean(is_close):.1%} of frames")
+    print(f"turn followed within {MAX_ANGLE_ERROR} degrees in {np.mean(is_close):.1%} of frames")
     print(f"{false_ends} false removals; {on_time} removals on time")
 
 

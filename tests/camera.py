@@ -5,7 +5,7 @@ unicore = pytest.importorskip("pymmcore_plus.experimental.unicore")
 
 
 def camera_showing(frames, shape):
-    """A core whose Python camera device gives these frames, and then stops."""
+    """Return a core whose Python camera device delivers these frames, and then stops."""
 
     class Camera(unicore.CameraDevice):
         def get_exposure(self):

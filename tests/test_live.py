@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 import time
@@ -14,6 +15,7 @@ from helpers import read
 from napari_gametes import (
     GametesError,
     OocyteSettings,
+    SpermSettings,
     TrackControl,
     open_camera,
     track_file,
@@ -90,12 +92,26 @@ def test_a_pixel_size_is_known_unless_it_needs_the_turret(tmp_path, depends_on, 
 
 
 @pytest.mark.parametrize(("typed", "used"), [(None, 0.8), (0.7, 0.7)])
-def test_the_cameras_pixel_size_counts_unless_one_is_given(video, monkeypatch, typed, used):
+def test_the_cameras_pixel_size_is_used_unless_one_is_given(video, monkeypatch, typed, used):
     core, results = camera_showing(video[:1], video.shape[1:]), []
     monkeypatch.setattr(core, "getPixelSizeUm", lambda cached: 0.8)
     track_live(core, results.append, settings=OocyteSettings(pixel_size=typed), frames=1)
     (cell,) = results[0].tracked.table.itertuples()
     assert cell.diameter_um == pytest.approx(used * cell.diameter_px)
+
+
+def test_the_repr_of_a_result_is_one_short_line(video, tmp_path):
+    tifffile.imwrite(path := tmp_path / "video.tif", video[:5], metadata={"axes": "TYX"})
+    results = []
+    track_live(path, results.append, settings=OocyteSettings(frame_rate=20), frames=1)
+    assert re.fullmatch(r"LiveResult\(frame=0, oocytes=1, events=0, delay_ms=\d+\)", repr(results[0]))
+
+
+def test_sperm_settings_are_refused(video, tmp_path):
+    tifffile.imwrite(path := tmp_path / "video.tif", video[:5], metadata={"axes": "TYX"})
+    with pytest.raises(GametesError, match="OocyteSettings"):
+        track_live(path, print, settings=SpermSettings(), record=tmp_path / "recording")
+    assert not (tmp_path / "recording").exists()
 
 
 def test_a_core_that_is_running_a_time_lapse_is_left_alone(tmp_path):

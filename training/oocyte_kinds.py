@@ -1,4 +1,4 @@
-"""Examples for the network that tells what a traced circle is. The ranges and the shares were set by hand."""
+"""Training examples for the network that classifies a traced circle. The ranges and proportions were set by hand."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 from networks import Batch, stacked
 from oocyte_networks import Circle, random_circle
-from oocyte_scenes import Scene, any_scene
+from oocyte_scenes import Scene, random_scene
 from sperm_fields import Field
 
 from napari_gametes.core.cells import CLEAVED
 from napari_gametes.oocyte.segment.kind import KINDS, NO_CELL, cell_view
-from napari_gametes.oocyte.segment.locate import circles_at, every_step
+from napari_gametes.oocyte.segment.locate import detect_circles, reduction_steps
 from napari_gametes.oocyte.segment.membrane import WHOLE
 from napari_gametes.vision.arrays import Array, Floats
 from napari_gametes.vision.brushes import at_angle, bell, inside
@@ -22,40 +22,42 @@ from napari_gametes.vision.pyramid import Pyramid
 from napari_gametes.vision.randomness import Rng, any_angle, log_uniform, wobble
 
 BATCH = 32
-DECOYS_A_BATCH = 2  # that the locator has proposed
-HEADS_A_BATCH = 2  # of sperm
-SPECKS_A_BATCH = 2
+DECOYS_PER_BATCH = 2  # false proposals of the locator
+HEADS_PER_BATCH = 2  # of sperm
+SPECKS_PER_BATCH = 2
 SCENES_SEARCHED = 1_000  # for decoys
 DECOY_SCORE = 0.1  # of the locator
-SMALLEST_HEAD = 14  # pixels long
-ROUND_HEAD = 1.8  # its length over its width
-BLASTOMERE_SHARE = 0.15  # of the views of an embryo, which are of one of its cells
+MIN_HEAD_LENGTH = 14  # pixels long
+MAX_HEAD_ELONGATION = 1.8  # its length over its width
+BLASTOMERE_FRACTION = 0.15  # of the views of an embryo show only one of its cells
 
 
 def batches(rng: Rng, scenes: list[Scene], sperm_fields: list[Field]) -> Iterator[Batch]:
-    """Give (32, 80, 80) views without end, and each one's place in `KINDS`."""
+    """Yield batches of (32, 80, 80) views endlessly, with each view's index in `KINDS`."""
     sperm_images = [field.channels[0] for field in sperm_fields]
     heads = [
         Circle(field.channels[0], centre, np.sqrt(length * width) / 2, None)
         for field in sperm_fields
         for centre, length, width in zip(field.poses.centres, field.poses.lengths, field.poses.widths, strict=True)
-        if SMALLEST_HEAD < length < ROUND_HEAD * width
+        if MIN_HEAD_LENGTH < length < MAX_HEAD_ELONGATION * width
     ]
-    decoys = [decoy for image in sperm_images for decoy in _decoys(image, np.zeros((0, 2)), np.zeros(0))]
-    decoys += [decoy for each in scenes[:SCENES_SEARCHED] for decoy in _decoys(each.image, each.centres, each.radii)]
-    print(f"The other networks take {len(decoys)} things for cells.", flush=True)
+    decoys = [decoy for image in sperm_images for decoy in _find_decoys(image, np.zeros((0, 2)), np.zeros(0))]
+    decoys += [
+        decoy for each in scenes[:SCENES_SEARCHED] for decoy in _find_decoys(each.image, each.centres, each.radii)
+    ]
+    print(f"The locator proposed {len(decoys)} objects that are not oocytes.", flush=True)
     while True:
-        no_cells = [decoys[index] for index in rng.integers(len(decoys), size=DECOYS_A_BATCH)]
-        no_cells += [heads[index] for index in rng.integers(len(heads), size=HEADS_A_BATCH)]
-        no_cells += [_speck(rng) for _ in range(SPECKS_A_BATCH)]
-        examples = [(_view(rng, circle), KINDS.index(NO_CELL)) for circle in no_cells]
-        examples += [_example(rng, any_scene(rng, scenes), sperm_images) for _ in range(BATCH - len(no_cells))]
+        no_cells = [decoys[index] for index in rng.integers(len(decoys), size=DECOYS_PER_BATCH)]
+        no_cells += [heads[index] for index in rng.integers(len(heads), size=HEADS_PER_BATCH)]
+        no_cells += [_random_speck(rng) for _ in range(SPECKS_PER_BATCH)]
+        examples = [(_jittered_view(rng, circle), KINDS.index(NO_CELL)) for circle in no_cells]
+        examples += [_example(rng, random_scene(rng, scenes), sperm_images) for _ in range(BATCH - len(no_cells))]
         yield stacked(examples)
 
 
-def _decoys(image: Array, centres: Floats, radii: Floats) -> list[Circle]:
-    """List what the locator proposes in a picture, away from the true cells of these (cells, 2) centres and radii."""
-    circles = circles_at(Pyramid(image.astype(np.float32)), every_step(image.shape), DECOY_SCORE)
+def _find_decoys(image: Array, centres: Floats, radii: Floats) -> list[Circle]:
+    """List the locator's proposals that lie outside the true cells, given by (cells, 2) centres and their radii."""
+    circles = detect_circles(Pyramid(image.astype(np.float32)), reduction_steps(image.shape), DECOY_SCORE)
     return [
         Circle(image, centre, size / 2, None)
         for centre, size in zip(circles.centres, circles.sizes, strict=True)
@@ -63,7 +65,7 @@ def _decoys(image: Array, centres: Floats, radii: Floats) -> list[Circle]:
     ]
 
 
-def _speck(rng: Rng) -> Circle:
+def _random_speck(rng: Rng) -> Circle:
     """Paint something round that has no zona: a loop of a tail, dust with its diffraction rings, or a smooth blob."""
     radius = log_uniform(rng, 10, 30)
     centre = np.full(2, 2 * radius)
@@ -87,18 +89,18 @@ def _speck(rng: Rng) -> Circle:
 def _example(rng: Rng, scene: Scene, sperm_images: list[Array]) -> tuple[Floats, int]:
     circle = random_circle(rng, scene, sperm_images)
     if circle.membrane is None:
-        return _view(rng, circle), KINDS.index(NO_CELL)
+        return _jittered_view(rng, circle), KINDS.index(NO_CELL)
     kind = scene.condition if scene.condition in KINDS else WHOLE
     centre = circle.membrane.centre
     radius = circle.membrane.radius
-    if kind == CLEAVED and rng.random() < BLASTOMERE_SHARE:
-        share = rng.uniform(0.6, 0.85)
-        centre = centre + unit(any_angle(rng)) * (1.1 - share) * radius
-        radius *= share
-    return _view(rng, Circle(circle.image, centre, radius, None)), KINDS.index(kind)
+    if kind == CLEAVED and rng.random() < BLASTOMERE_FRACTION:
+        scale = rng.uniform(0.6, 0.85)
+        centre = centre + unit(any_angle(rng)) * (1.1 - scale) * radius
+        radius *= scale
+    return _jittered_view(rng, Circle(circle.image, centre, radius, None)), KINDS.index(kind)
 
 
-def _view(rng: Rng, circle: Circle) -> Floats:
+def _jittered_view(rng: Rng, circle: Circle) -> Floats:
     centre = circle.centre + rng.normal(0, 0.03, 2) * circle.radius
     radius = circle.radius * np.exp(rng.normal(0, 0.05))
     view = cell_view(Pyramid(circle.image.astype(np.float32)), centre, radius, any_angle(rng))

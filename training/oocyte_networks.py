@@ -1,6 +1,6 @@
 """Examples and losses for the networks that find oocytes, trace their membranes and read the ring around them.
 
-The ranges, the shares and the losses' weights were set by hand.
+The ranges, the proportions and the losses' weights were set by hand.
 """
 
 from collections.abc import Iterator
@@ -10,13 +10,13 @@ import cv2
 import numpy as np
 from detection import Cells, detection_example
 from networks import Batch, cross_entropy, stacked, weighted_mean
-from oocyte_scenes import BODY, FAINT_BODY, MASK_COUNT, WITHIN_ZONA_INNER, WITHIN_ZONA_OUTER, Scene, any_scene
+from oocyte_scenes import BODY, FAINT_BODY, MASK_COUNT, WITHIN_ZONA_INNER, WITHIN_ZONA_OUTER, Scene, random_scene
 from scipy.ndimage import grey_closing
 from torch import Tensor
 from torch.nn import functional
 
 from napari_gametes.oocyte.segment.membrane import POLAR_ANGLES, POLAR_RADII, Membrane, network_view, polar_view
-from napari_gametes.oocyte.segment.ring import COLUMNS, PATCH_COLUMNS, Ring, evened
+from napari_gametes.oocyte.segment.ring import COLUMNS, PATCH_COLUMNS, Ring, standardise_strip
 from napari_gametes.vision.arrays import Array, Bytes, Floats, Integers
 from napari_gametes.vision.brushes import bell
 from napari_gametes.vision.geometry import radii_of, smoothed
@@ -27,24 +27,24 @@ from napari_gametes.vision.randomness import Rng, log_normal, log_uniform, pick,
 LOCATOR_BATCH = 24  # windows
 SPERM_WINDOWS = 2  # of those
 LOCATED_DIAMETERS = (14, 50)  # pixels of the locator's input
-DIAMETER_SHARES = {(6, 12): 0.06, (60, 200): 0.14, (15, 46): 0.8}  # cells are shown too small, too large, or right
+DIAMETER_CHANCES = {(6, 12): 0.06, (60, 200): 0.14, (15, 46): 0.8}  # cells are shown too small, too large, or right
 SCENE_DIAMETERS = 2.3  # a scene's side, as `varied_oocyte_image` makes it
 
 MEMBRANE_BATCH = 24  # polar views
 MEMBRANE_COLUMNS = 96  # of a polar view's angles, in one example
-SUBJECT_SHARES = {"sperm": 0.07, "part of a cell": 0.06, "cell": 0.87}
+SUBJECT_CHANCES = {"sperm": 0.07, "part of a cell": 0.06, "cell": 0.87}
 
 STRIP_COLUMNS = 96  # of the ring, in one long piece
 RING_BATCHES = ((STRIP_COLUMNS, 12), (STRIP_COLUMNS, 12), (PATCH_COLUMNS, 16))  # in turn: columns, and scenes
 BODY_ROWS = slice(14, 40)  # of the ring: from just outside the membrane to 0.6 radii out
-BODY_CENTRE = MASK_COUNT  # one more mask, by which touching bodies are told apart
+BODY_CENTRE = MASK_COUNT  # one more mask, which separates touching bodies
 CENTRE_WIDTH = 0.06  # radii
-BRIDGED_SHARE = 0.15  # of the traces, which pass over a hollow and so take in the polar body that lies in it
-OUT_OF_THE_RUNNING = 100  # taken from a logit, so that it is never the greatest
+BRIDGED_FRACTION = 0.15  # of the traces, which pass over a hollow and so take in the polar body that lies in it
+EXCLUSION_PENALTY = 100  # subtracted from a logit, so that it is never the maximum
 
 
 class Circle(NamedTuple):
-    """A guess at a cell in an image, and its true membrane, or None if it is no cell."""
+    """A proposed cell in an image, and its true membrane, which is None if it is not a cell."""
 
     image: Bytes
     centre: Floats
@@ -53,10 +53,10 @@ class Circle(NamedTuple):
 
 
 def locator_batches(rng: Rng, scenes: list[Scene], sperm_images: list[Array]) -> Iterator[Batch]:
-    """Give windows at many scales without end, with the targets of `detection_example`. Some show only sperm."""
+    """Yield batches of windows at many scales endlessly, with `detection_example`'s targets. Some show only sperm."""
     no_cells = Cells(np.zeros((0, 2)), np.zeros(0), np.zeros((0, 0)))
     while True:
-        examples = [_locator_example(rng, any_scene(rng, scenes)) for _ in range(LOCATOR_BATCH - SPERM_WINDOWS)]
+        examples = [_locator_example(rng, random_scene(rng, scenes)) for _ in range(LOCATOR_BATCH - SPERM_WINDOWS)]
         for index in rng.integers(len(sperm_images), size=SPERM_WINDOWS):
             step = log_uniform(rng, 0.4, 4)
             examples.append(detection_example(rng, [sperm_images[index]], no_cells, step, LOCATED_DIAMETERS))
@@ -65,7 +65,7 @@ def locator_batches(rng: Rng, scenes: list[Scene], sperm_images: list[Array]) ->
 
 def _locator_example(rng: Rng, scene: Scene) -> tuple[Floats, Floats, Floats]:
     """Show a scene at a random scale, at times cropped close as in a figure."""
-    shown_diameter = log_uniform(rng, *pick(rng, DIAMETER_SHARES))
+    shown_diameter = log_uniform(rng, *pick(rng, DIAMETER_CHANCES))
     step = len(scene.image) / SCENE_DIAMETERS / shown_diameter
     image = scene.image
     centres = scene.centres
@@ -81,32 +81,27 @@ def _locator_example(rng: Rng, scene: Scene) -> tuple[Floats, Floats, Floats]:
 
 
 def membrane_batches(rng: Rng, scenes: list[Scene], sperm_images: list[Bytes]) -> Iterator[Batch]:
-    """Give polar views without end: around cells, and around things that are no cell.
+    """Yield batches of polar views endlessly, around cells and around other objects.
 
-    Parameters
-    ----------
-    rng : numpy.random.Generator
-    scenes : list of Scene
-    sperm_images : list of (side, side) uint8 array
-        Pictures with no oocyte in them.
+    The `sperm_images` are (side, side) uint8 arrays with no oocyte in them.
 
     Yields
     ------
     views : (24, 64, 96) float array
         Rows are radii, and columns are angles.
     inside : (24, 64, 96) float array
-        The share of each pixel that is cytoplasm.
+        The fraction of each pixel that is cytoplasm.
     is_cell : (24,) float array
         1 or 0.
     """
     while True:
-        circles = [random_circle(rng, any_scene(rng, scenes), sperm_images) for _ in range(MEMBRANE_BATCH)]
+        circles = [random_circle(rng, random_scene(rng, scenes), sperm_images) for _ in range(MEMBRANE_BATCH)]
         yield stacked(_membrane_example(rng, circle) for circle in circles)
 
 
 def random_circle(rng: Rng, scene: Scene, sperm_images: list[Bytes]) -> Circle:
-    """Draw what the locator might offer: mostly the scene's cell, and otherwise something that is no cell."""
-    subject = pick(rng, SUBJECT_SHARES)
+    """Draw a circle that the locator might propose: usually the scene's cell, and otherwise some other object."""
+    subject = pick(rng, SUBJECT_CHANCES)
     if subject == "sperm":
         image = sperm_images[rng.integers(len(sperm_images))]
         centre = rng.uniform(0.2, 0.8, 2) * len(image)
@@ -120,11 +115,11 @@ def random_circle(rng: Rng, scene: Scene, sperm_images: list[Bytes]) -> Circle:
         places = [*scene.body_centres, anywhere_near]
         centre = places[rng.integers(len(places))]
         return Circle(scene.image, centre, radius=membrane.radius * rng.uniform(0.15, 0.4), membrane=None)
-    return _roughly_around(rng, scene.image, membrane)
+    return _jittered_circle(rng, scene.image, membrane)
 
 
-def _roughly_around(rng: Rng, image: Bytes, membrane: Membrane) -> Circle:
-    """Draw a circle near a cell's own, at times in a tight crop or at the picture's border."""
+def _jittered_circle(rng: Rng, image: Bytes, membrane: Membrane) -> Circle:
+    """Draw a circle near a cell's own, at times in a tight crop or at the image's border."""
     roughness = rng.choice([0.3, 1, 1.6])
     centre = membrane.centre + rng.normal(0, 0.06, 2) * membrane.radius * roughness
     radius = membrane.radius * log_normal(rng, spread=0.11 * roughness)
@@ -137,12 +132,12 @@ def _roughly_around(rng: Rng, image: Bytes, membrane: Membrane) -> Circle:
 
 
 def _membrane_example(rng: Rng, circle: Circle) -> tuple[Floats, Floats, float]:
-    """Give part of the polar view around a circle, either way round, with its targets."""
+    """Return part of the polar view around a circle, either way round, with its targets."""
     gain = rng.uniform(0.75, 1.35)
     view = network_view(polar_view(Pyramid(circle.image.astype(np.float32)), circle.centre, circle.radius)) * gain
     if circle.membrane is None:
         is_cell = 0.0
-        edge = np.ones(POLAR_ANGLES)  # a stand-in, which the loss ignores
+        edge = np.ones(POLAR_ANGLES)  # a placeholder, which the loss ignores
     else:
         is_cell = 1.0
         edge = radii_of(circle.membrane.outline, circle.centre, POLAR_ANGLES) / circle.radius
@@ -150,13 +145,13 @@ def _membrane_example(rng: Rng, circle: Circle) -> tuple[Floats, Floats, float]:
     inside = np.clip((edge - POLAR_RADII[:, None]) / row_height + 0.5, 0, 1)
 
     first_column = rng.integers(POLAR_ANGLES)
-    way_round = rng.choice([-1, 1])
-    columns = (first_column + np.arange(MEMBRANE_COLUMNS) * way_round) % POLAR_ANGLES
+    direction = rng.choice([-1, 1])
+    columns = (first_column + np.arange(MEMBRANE_COLUMNS) * direction) % POLAR_ANGLES
     return view[:, columns], inside[:, columns], is_cell
 
 
 def membrane_loss(outputs: Tensor, inside: Tensor, is_cell: Tensor) -> Tensor:
-    """Score the membrane network on where the cytoplasm ends, and on whether it is one.
+    """Return the membrane network's loss on where the cytoplasm ends, and on whether the view shows a cell.
 
     Parameters
     ----------
@@ -164,10 +159,6 @@ def membrane_loss(outputs: Tensor, inside: Tensor, is_cell: Tensor) -> Tensor:
         The logits that a pixel is cytoplasm, and that the view is of a cell.
     inside : (examples, 64, 96) tensor
     is_cell : (examples,) tensor
-
-    Returns
-    -------
-    scalar tensor
     """
     inside_logits = functional.interpolate(outputs[:, :1], scale_factor=2.0, mode="bilinear")[:, 0]
     pixel_errors = cross_entropy(inside_logits, inside).mean(dim=(1, 2))
@@ -179,12 +170,7 @@ def membrane_loss(outputs: Tensor, inside: Tensor, is_cell: Tensor) -> Tensor:
 
 
 def ring_batches(rng: Rng, scenes: list[Scene]) -> Iterator[Batch]:
-    """Give long pieces of the strip without end and, in every third batch, single patches: the network scores both.
-
-    Parameters
-    ----------
-    rng : numpy.random.Generator
-    scenes : list of Scene
+    """Yield batches of long pieces of the strip endlessly, and single patches in every third: the network reads both.
 
     Yields
     ------
@@ -192,7 +178,7 @@ def ring_batches(rng: Rng, scenes: list[Scene]) -> Iterator[Batch]:
     masks : (examples, 5, 48, columns) float array
         From 0 to 1: those of a scene, and `BODY_CENTRE`.
     """
-    with_a_cell = [scene for scene in scenes if scene.shows_ring]
+    with_a_cell = [scene for scene in scenes if scene.has_whole_cell]
     while True:
         for width, scene_count in RING_BATCHES:
             examples = []
@@ -202,11 +188,11 @@ def ring_batches(rng: Rng, scenes: list[Scene]) -> Iterator[Batch]:
 
 
 def _ring_examples(rng: Rng, scene: Scene, width: int) -> list[tuple[Floats, Floats]]:
-    """Cut one piece at a polar body, if there is one, and one where the ring is busy otherwise."""
-    ring = Ring(Pyramid(scene.image.astype(np.float32)), _as_traced(rng, scene.membrane))
+    """Crop one piece at a polar body, if there is one, and one where the ring has other strong structure."""
+    ring = Ring(Pyramid(scene.image.astype(np.float32)), _add_tracing_errors(rng, scene.membrane))
     masks = _straightened_masks(scene, ring)
-    strip = evened(ring.strip)
-    decoy_column = _busy_column(rng, strip, masks[BODY])
+    strip = standardise_strip(ring.strip)
+    decoy_column = _random_decoy_column(rng, strip, masks[BODY])
     if scene.body_centres:
         body_column, _ = ring.position_of(scene.body_centres[rng.integers(len(scene.body_centres))])
     else:
@@ -222,30 +208,30 @@ def _ring_examples(rng: Rng, scene: Scene, width: int) -> list[tuple[Floats, Flo
     return examples
 
 
-def _as_traced(rng: Rng, membrane: Membrane) -> Membrane:
-    """Add the small errors of tracing to a true membrane. They are shares of its radius."""
+def _add_tracing_errors(rng: Rng, membrane: Membrane) -> Membrane:
+    """Add the small errors of tracing to a true membrane. They are fractions of its radius."""
     size_error = rng.normal(0, 0.012)
     shape_errors = wobble(rng, COLUMNS, amplitude=rng.uniform(0, 0.012), orders=range(2, 12))
     radii = smoothed(membrane.radii, float(rng.choice([1, 1, 2, 4, 7])))  # a trace cuts corners
-    if rng.random() < BRIDGED_SHARE:
+    if rng.random() < BRIDGED_FRACTION:
         bridged = grey_closing(radii, size=COLUMNS // 5, mode="wrap")
         radii = radii + (bridged - radii) * rng.uniform(0.4, 1)
     return Membrane(membrane.centre, radii * (1 + (size_error + shape_errors)))
 
 
 def _straightened_masks(scene: Scene, ring: Ring) -> Floats:
-    """Give a scene's masks along a ring, as (masks, rows, columns) shares."""
+    """Return a scene's masks along a ring, as (masks, rows, columns) fractions."""
     masks = np.unpackbits(scene.packed_masks[..., None], axis=-1, count=MASK_COUNT, bitorder="little")
     y, x = ring.grid
     straightened = cv2.remap(masks * 255, x, y, cv2.INTER_LINEAR)
     centres = np.zeros_like(y)
-    for centre_y, centre_x in scene.shown_centres:
+    for centre_y, centre_x in scene.visible_centres:
         distances = np.hypot(y - centre_y, x - centre_x) / ring.membrane.radius
         centres = np.maximum(centres, bell(distances, CENTRE_WIDTH))
     return np.concatenate([np.moveaxis(straightened, -1, 0) / np.float32(255), centres[None]])
 
 
-def _busy_column(rng: Rng, strip: Floats, body_mask: Floats) -> int:
+def _random_decoy_column(rng: Rng, strip: Floats, body_mask: Floats) -> int:
     """Draw a column without a polar body, the likelier the more it differs from the next."""
     band = strip[BODY_ROWS]
     change = np.abs(np.roll(band, -1, axis=1) - band).sum(axis=0)
@@ -257,22 +243,18 @@ def _busy_column(rng: Rng, strip: Floats, body_mask: Floats) -> int:
 def _columns_near(rng: Rng, middle: int, width: int) -> Integers:
     """Draw `width` columns of the ring around about `middle`, either way round."""
     shift = round(rng.normal(0, width / 8))
-    way_round = rng.choice([-1, 1])
-    return (middle + shift + (np.arange(width) - width // 2) * way_round) % COLUMNS
+    direction = rng.choice([-1, 1])
+    return (middle + shift + (np.arange(width) - width // 2) * direction) % COLUMNS
 
 
 def ring_loss(outputs: Tensor, masks: Tensor) -> Tensor:
-    """Score the ring network on polar bodies and on the zona's edges.
+    """Return the ring network's loss on polar bodies and on the zona's edges.
 
     Parameters
     ----------
     outputs : (examples, 4, 24, columns / 2) tensor
         The logits that a pixel is polar body, within the zona's inner edge, within its outer edge, and a body's centre.
     masks : (examples, 5, 48, columns) tensor
-
-    Returns
-    -------
-    scalar tensor
     """
     masks = functional.avg_pool2d(masks, kernel_size=2)
     body = masks[:, BODY]
@@ -283,10 +265,10 @@ def ring_loss(outputs: Tensor, masks: Tensor) -> Tensor:
     centre_loss = weighted_mean(cross_entropy(outputs[:, 3], masks[:, BODY_CENTRE]), _near(body, pixels=1).float())
     zona_loss = cross_entropy(zona_logits, masks[:, [WITHIN_ZONA_INNER, WITHIN_ZONA_OUTER]]).mean()
 
-    # A search goes by peaks. So each piece's most convincing false spot, and its polar body's best spot, count in full.
+    # The search uses peaks, so each piece's strongest false spot and its polar body's best spot have their own terms.
     spot_logits = functional.avg_pool2d(body_logits, kernel_size=3, stride=1, padding=1)
-    false_peaks = _greatest(spot_logits, among=counted & ~_near(body, pixels=2))
-    true_peaks = _greatest(spot_logits, among=body >= 0.9)
+    false_peaks = _masked_max(spot_logits, among=counted & ~_near(body, pixels=2))
+    true_peaks = _masked_max(spot_logits, among=body >= 0.9)
     has_body = body.sum(dim=(1, 2)) > 8  # pixels
     false_peak_loss = functional.softplus(false_peaks).mean()
     true_peak_loss = weighted_mean(functional.softplus(-true_peaks), has_body.float())
@@ -294,10 +276,10 @@ def ring_loss(outputs: Tensor, masks: Tensor) -> Tensor:
 
 
 def _near(masks: Tensor, pixels: int) -> Tensor:
-    """Tell which pixels of (examples, rows, columns) masks lie within `pixels` of any that is set."""
+    """Mark the pixels of (examples, rows, columns) masks that lie within `pixels` of any that is set."""
     return functional.max_pool2d(masks, kernel_size=2 * pixels + 1, stride=1, padding=pixels) > 0
 
 
-def _greatest(logits: Tensor, among: Tensor) -> Tensor:
-    """Give each example's greatest logit among the chosen pixels."""
-    return logits.where(among, logits - OUT_OF_THE_RUNNING).amax(dim=(1, 2))
+def _masked_max(logits: Tensor, among: Tensor) -> Tensor:
+    """Return each example's greatest logit among the chosen pixels."""
+    return logits.where(among, logits - EXCLUSION_PENALTY).amax(dim=(1, 2))

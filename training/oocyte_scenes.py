@@ -1,4 +1,4 @@
-"""Simulated pictures of oocytes, with as much of their truth as the networks learn."""
+"""Simulated images of oocytes, with the parts of their ground truth that the networks are trained on."""
 
 from dataclasses import dataclass, replace
 
@@ -14,14 +14,14 @@ from napari_gametes.vision.geometry import fill
 from napari_gametes.vision.randomness import Rng, log_uniform, pick
 
 # The masks of a scene.
-BODY = 0  # a polar body that shows
-FAINT_BODY = 1  # a part-hidden one, which counts neither way
+BODY = 0  # a visible polar body
+FAINT_BODY = 1  # a partly hidden one, which the loss ignores
 WITHIN_ZONA_INNER = 2
 WITHIN_ZONA_OUTER = 3
 MASK_COUNT = 4
 
 # Set by hand.
-CONDITION_SHARES = {
+CONDITION_CHANCES = {
     "whole": 0.28,
     "touching bodies": 0.06,
     "nested body": 0.05,
@@ -32,14 +32,14 @@ CONDITION_SHARES = {
     "fragmented": 0.04,
     "cumulus": 0.07,
 }
-SMALL_RADII = (11, 28)  # pixels, of the cells in a picture of a whole dish
-DISH_SHARE = 0.2
-DEFOCUSED_SHARE = 0.08
+SMALL_RADII = (11, 28)  # pixels, of the cells in an image of a whole dish
+DISH_FRACTION = 0.2
+DEFOCUSED_FRACTION = 0.08
 
 
 @dataclass
 class Scene:
-    """A simulated picture, with only as much of its truth as the networks learn.
+    """A simulated image and its training targets.
 
     Attributes
     ----------
@@ -48,15 +48,15 @@ class Scene:
         As (y, x).
     radii : (cells,) float array
     membrane : Membrane or None
-        Of the middle cell, if there is one.
+        The middle cell's membrane, if there is such a cell.
     packed_masks : (side, side) uint8 array
         That cell's masks, one to a bit, since all scenes are held in memory.
     body_centres : list of (2,) float array
-        Of that cell's polar bodies.
-    shown_centres : list of (2,) float array
-        Of those among them that show.
+        The centres of that cell's polar bodies.
+    visible_centres : list of (2,) float array
+        The centres of the visible ones.
     condition : str
-        Of that cell.
+        That cell's condition.
     """
 
     image: Bytes
@@ -65,30 +65,30 @@ class Scene:
     membrane: Membrane | None
     packed_masks: Bytes
     body_centres: list[Floats]
-    shown_centres: list[Floats]
+    visible_centres: list[Floats]
     condition: str
 
     @property
-    def shows_ring(self) -> bool:
+    def has_whole_cell(self) -> bool:
         """Whether it has one whole cell, around which a polar body would be seen."""
         return self.membrane is not None and self.condition not in NOT_WHOLE
 
 
 def simulate_scene(seed: int) -> Scene:
-    """Simulate one picture of any species, optics and surroundings."""
-    condition = pick(np.random.default_rng(seed), CONDITION_SHARES)
-    picture = varied_oocyte_image(seed, condition)
-    if not picture.cells:
-        return Scene(picture.image, np.zeros((0, 2)), np.zeros(0), None, np.zeros_like(picture.image), [], [], "")
-    middle_cell = picture.cells[0]
+    """Simulate one image of any species, optics and surroundings."""
+    condition = pick(np.random.default_rng(seed), CONDITION_CHANCES)
+    still = varied_oocyte_image(seed, condition)
+    if not still.cells:
+        return Scene(still.image, np.zeros((0, 2)), np.zeros(0), None, np.zeros_like(still.image), [], [], "")
+    middle_cell = still.cells[0]
     return Scene(
-        image=picture.image,
-        centres=np.array([cell.centre for cell in picture.cells]),
-        radii=np.array([cell.radius for cell in picture.cells]),
+        image=still.image,
+        centres=np.array([cell.centre for cell in still.cells]),
+        radii=np.array([cell.radius for cell in still.cells]),
         membrane=Membrane.through(middle_cell.membrane),
-        packed_masks=_packed_masks(middle_cell, picture.image.shape),
+        packed_masks=_packed_masks(middle_cell, still.image.shape),
         body_centres=[body.centre for body in middle_cell.bodies],
-        shown_centres=[body.centre for body in middle_cell.polar_bodies],
+        visible_centres=[body.centre for body in middle_cell.polar_bodies],
         condition=condition,
     )
 
@@ -110,8 +110,8 @@ def _packed_masks(cell: CellTruth, shape: tuple[int, ...]) -> Bytes:
     return np.packbits(masks, axis=0, bitorder="little")[0]
 
 
-def as_in_a_dish(rng: Rng, scene: Scene) -> Scene:
-    """Reduce a picture until its cell is as small as at a low magnification. Its masks and bodies are left behind."""
+def _at_low_magnification(rng: Rng, scene: Scene) -> Scene:
+    """Reduce an image until its cell is as small as at a low magnification. Its masks and bodies are not reduced."""
     if scene.membrane is None:
         return scene
     side = round(len(scene.image) * min(log_uniform(rng, *SMALL_RADII) / scene.membrane.radius, 1))
@@ -128,11 +128,11 @@ def as_in_a_dish(rng: Rng, scene: Scene) -> Scene:
     )
 
 
-def any_scene(rng: Rng, scenes: list[Scene]) -> Scene:
+def random_scene(rng: Rng, scenes: list[Scene]) -> Scene:
     """Draw a scene, at times out of focus or as small as in a dish."""
     scene = scenes[rng.integers(len(scenes))]
-    if rng.random() < DEFOCUSED_SHARE:
+    if rng.random() < DEFOCUSED_FRACTION:
         sigma = len(scene.image) * log_uniform(rng, 0.003, 0.015)
         blurred = cv2.GaussianBlur(scene.image, (0, 0), sigma) + rng.normal(0, rng.uniform(0, 2), scene.image.shape)
         scene = replace(scene, image=blurred.clip(0, 255).astype(np.uint8))
-    return as_in_a_dish(rng, scene) if rng.random() < DISH_SHARE else scene
+    return _at_low_magnification(rng, scene) if rng.random() < DISH_FRACTION else scene

@@ -31,7 +31,7 @@ def stack(seed=3, polar_body=True):
     return np.clip(planes + np.random.default_rng(0).normal(0, 1, np.shape(planes)), 0, 255).astype(np.uint8), cell
 
 
-def written(path, planes, axes="ZYX"):
+def write_stack(path, planes, axes="ZYX"):
     path.parent.mkdir(exist_ok=True)
     tifffile.imwrite(path, np.array(planes), imagej=True, metadata={"axes": axes})
     return path
@@ -40,7 +40,7 @@ def written(path, planes, axes="ZYX"):
 @pytest.mark.parametrize("polar_body", [True, False])
 def test_a_cell_has_one_row_with_its_polar_body_from_another_plane(tmp_path, polar_body):
     planes, cell = stack(polar_body=polar_body)
-    result = analyze_files([written(tmp_path / "in/stack.tif", planes)], out := tmp_path / "out", OocyteSettings())
+    result = analyze_files([write_stack(tmp_path / "in/stack.tif", planes)], out := tmp_path / "out", OocyteSettings())
     (row,) = read(out, "oocytes").itertuples()
     assert (row.frame, row.polar_body, result.samples.scored[0]) == (CELL_PLANE, polar_body, 1)
     assert row.diameter_px == pytest.approx(2 * cell.radius, rel=0.02)
@@ -52,14 +52,14 @@ def test_a_cell_has_one_row_with_its_polar_body_from_another_plane(tmp_path, pol
 
 
 def test_separate_cells_that_imagej_calls_slices_keep_their_rows(tmp_path):
-    path = written(tmp_path / "cells.tif", [oocyte_image(seed).image for seed in range(4)])
+    path = write_stack(tmp_path / "cells.tif", [oocyte_image(seed).image for seed in range(4)])
     review = review_of(path, OocyteSettings())
     assert review.table().frame.tolist() == [0, 1, 2, 3] and review.summaries()[0]["distinct_scored"] == 4
 
 
 def test_a_cell_can_be_corrected_in_any_plane_and_still_counts_once(tmp_path):
     planes, cell = stack()
-    review = review_of(written(tmp_path / "stack.tif", planes), OocyteSettings())
+    review = review_of(write_stack(tmp_path / "stack.tif", planes), OocyteSettings())
     ((plane, body),) = placed_bodies(review.stack)
     box = review.stack.in_layer(corners(*body.box), plane)
     review.correct(read_boxes(review.stack, ShapeEdit([box], [], [])))

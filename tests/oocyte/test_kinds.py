@@ -15,45 +15,45 @@ def tables(condition, count=12, **options):
 
 
 @pytest.mark.parametrize("condition", ["cleaved", "fragmented", "cumulus"])
-def test_what_is_not_one_bare_cell_has_its_status_and_no_verdict(condition):
+def test_an_object_that_is_not_one_denuded_cell_has_its_status_and_is_not_scored(condition):
     named = [table for table in tables(condition) if table.status.tolist() == [condition]]
     assert len(named) >= 9
     assert all(table[["polar_body", "score", "diameter_px"]].isna().all(axis=None) for table in named)
 
 
-def test_the_corners_of_a_shrunken_cell_are_no_polar_bodies():
+def test_the_corners_of_a_shrunken_cell_are_not_polar_bodies():
     assert sum(table.polar_body.tolist() == [False] for table in tables("shrunken", polar_body=False)) >= 11
 
 
-def test_two_touching_polar_bodies_are_two():
+def test_two_touching_polar_bodies_are_counted_separately():
     stills = [oocyte_image(seed, SPECIES[seed % 3], condition="touching bodies") for seed in range(24)]
     showing_both = [still for still in stills if len(still.cells[0].polar_bodies) == 2]
     assert np.mean([analyze_oocytes(still.image).table.polar_bodies.tolist() == [2] for still in showing_both]) > 2 / 3
 
 
-def test_two_real_touching_polar_bodies_are_two(real_images):
+def test_two_real_touching_polar_bodies_are_counted_separately(real_images):
     with open_frames(real_images / "oocytes/images/008.png") as frames:
         assert analyze_oocytes(frames.read(0)).table.polar_bodies.tolist() == [2]
 
 
 @pytest.mark.parametrize("diameter", [26, 35])
-def test_a_dish_of_small_cells_is_counted_and_not_judged(tmp_path, diameter):
+def test_a_dish_of_small_cells_is_counted_but_not_scored(tmp_path, diameter):
     tiles = [oocyte_image(seed, radius=40, shape=(150, 150)).image for seed in range(16)]
     dish = np.block([[tile / np.median(tile) for tile in tiles[row::4]] for row in range(4)]) * 150
     small = cv2.resize(dish, None, fx=diameter / 80, fy=diameter / 80, interpolation=cv2.INTER_AREA)
     review = review_of(save(tmp_path / "dish.png", small.clip(0, 255).astype(np.uint8)), OocyteSettings())
     (summary,) = review.summaries()
     assert set(review.table().status) == {"unresolved"} and summary["distinct_cells"] >= 15
-    assert np.isnan(summary["percent_visible"]) and "No cell could be judged" in summary["note"]
+    assert np.isnan(summary["percent_visible"]) and "No cell could be scored" in summary["note"]
 
 
-def test_an_embryo_counts_in_the_stages_once_it_has_a_class_and_a_person_can_overrule_its_status(tmp_path):
+def test_an_embryo_counts_in_the_stages_once_it_has_a_class_and_the_user_can_override_its_status(tmp_path):
     save(tmp_path / "dish/0.png", oocyte_image(3).image)
     save(tmp_path / "dish/1.png", oocyte_image(1, "mouse", condition="cleaved").image)
     review = review_of(tmp_path / "dish", OocyteSettings())
     review.set_class(1, "mii")
     (summary,) = review.summaries()
-    assert summary["percent_mii"] == 100 and "Missing from them until you give a class: 1 cleaved" in summary["note"]
+    assert summary["percent_mii"] == 100 and "Left out until you assign a class: 1 cleaved" in summary["note"]
     review.set_class(2, "degenerate")
     assert [review.summaries()[0][name] for name in ("percent_mii", "percent_visible")] == [50, 100]
 

@@ -45,7 +45,7 @@ def has_located(cells, truth, within=0.1):
     return length_of(bodies[0].points.mean(axis=0) - truth.bodies[0].centre) < within * truth.radius
 
 
-def test_the_guard_of_these_tests_stops_the_default_method(oocyte):
+def test_the_no_network_fixture_stops_the_default_method(oocyte):
     with pytest.raises(AssertionError, match="network"):
         analyze_oocytes(oocyte.image)
 
@@ -67,17 +67,17 @@ def test_the_cosine_is_that_of_the_turn():
     cosines = paper.turn_cosines(octagon, 10)
     assert cosines[0] == pytest.approx(0.7071, abs=1e-4)
     assert cosines[22] == pytest.approx(1)
-    assert paper.stretches(cosines, 0.707) == []
-    assert len(paper.stretches(cosines, 0.75)) == 8
+    assert paper.runs_below(cosines, 0.707) == []
+    assert len(paper.runs_below(cosines, 0.75)) == 8
     circle = star(np.zeros(2), np.ones(360))
     assert paper.turn_cosines(circle, 14) == pytest.approx(np.cos(np.radians(14)))
 
 
 @settings(derandomize=True, deadline=None, max_examples=50)
 @given(st.lists(st.sampled_from([0.0, 1.0]), min_size=1, max_size=12))
-def test_stretches_are_the_whole_runs_round_the_contour(values):
+def test_runs_below_a_threshold_are_complete_and_wrap_round_the_contour(values):
     cosines = np.array(values)
-    runs = paper.stretches(cosines, 0.5)
+    runs = paper.runs_below(cosines, 0.5)
     assert sorted(index for run in runs for index in run) == np.flatnonzero(cosines < 0.5).tolist()
     for run in runs:
         assert (np.diff(run) % len(cosines) == 1).all()
@@ -104,7 +104,7 @@ def test_a_still_has_no_zona(oocyte):
     assert np.isnan(result.table.zona_thickness_px[0])
 
 
-def test_a_mask_and_a_drawn_outline_stand_in(oocyte):
+def test_a_mask_or_a_drawn_outline_replaces_the_segmentation(oocyte):
     truth = oocyte.cells[0]
     mask = np.zeros(oocyte.image.shape, np.uint8)
     fill(mask, truth.membrane[None], np.array([7]))
@@ -113,7 +113,7 @@ def test_a_mask_and_a_drawn_outline_stand_in(oocyte):
     assert has_located(drawn_oocytes(pyramid, truth.membrane[None], PUBLISHED, load_model(PAPER)), truth)
 
 
-def test_an_enucleation_is_tracked_but_no_removal_is_claimed_without_a_network():
+def test_an_enucleation_is_tracked_but_no_removal_is_reported_without_a_network():
     frames = list(enucleation(2, "removed"))[45:]
     results = list(track_oocytes([frame.image for frame in frames], settings=PUBLISHED))
     events = [event for result in results for event in result.events]
@@ -121,7 +121,7 @@ def test_an_enucleation_is_tracked_but_no_removal_is_claimed_without_a_network()
     assert abs(events[-1].frame - [frame.removed for frame in frames].index(True)) <= 3
 
 
-def test_the_cosine_threshold_decides(oocyte):
+def test_the_cosine_threshold_changes_the_candidates(oocyte):
     assert accepted(analyze_oocytes(oocyte.image, settings=PUBLISHED).cells)
     cells = analyze_oocytes(oocyte.image, settings=PUBLISHED.replaced(cosine_threshold=-1)).cells
     assert cells.parts_named(0, POLAR_BODY) == []
@@ -140,7 +140,7 @@ def test_the_cosine_threshold_decides(oocyte):
     ],
     ids=str,
 )
-def test_each_hog_and_pca_setting_decides(change, patches):
+def test_each_hog_and_pca_setting_changes_the_scores(change, patches):
     # Both are fitted on the tests' small base library, so only the one setting differs.
     unchanged = PUBLISHED.replaced(pca_dimension=29)
     changed = unchanged.replaced(**change)

@@ -13,7 +13,7 @@ QUICK = settings(derandomize=True, deadline=None, max_examples=50)
 
 @QUICK
 @given(column=st.integers(0, COLUMNS - 1), height=st.floats(-0.2, 0.7), oval=st.floats(0, 0.1))
-def test_a_ring_position_survives_the_trip_through_the_picture(column, height, oval):
+def test_a_ring_position_survives_a_round_trip_through_image_coordinates(column, height, oval):
     radii = 40 * (1 + oval * np.cos(2 * ray_angles(VERTICES)))
     ring = Ring(Pyramid(np.zeros((8, 8), np.float32)), Membrane(np.array([100.0, 120.0]), radii))
     (point,) = ring.points(np.array([column]), np.array([height]))

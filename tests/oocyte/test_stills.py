@@ -23,7 +23,7 @@ def test_clock_hours(offset, hour):
 
 
 @pytest.mark.parametrize("species", ["porcine", "mouse", "human"])
-def test_polar_bodies_are_found_where_they_show_and_nowhere_else(species):
+def test_polar_bodies_are_found_where_they_are_visible_and_nowhere_else(species):
     right, diameter_errors = [], []
     for seed in range(40):
         shows_body = seed % 2 == 0
@@ -40,7 +40,7 @@ def test_polar_bodies_are_found_where_they_show_and_nowhere_else(species):
 
 @pytest.mark.parametrize("search", ["curvature", "ring", "auto"])
 @pytest.mark.parametrize("segmentation", ["paper", "auto"])
-def test_the_membrane_leaves_out_the_polar_body_that_the_silhouette_takes_in(oocyte, search, segmentation):
+def test_the_membrane_excludes_the_polar_body_and_the_silhouette_includes_it(oocyte, search, segmentation):
     result = analyze_oocytes(oocyte.image, settings=OocyteSettings(search=search, segmentation=segmentation))
     cell = oocyte.cells[0]
     assert body_error(result.table.iloc[0], cell) < 0.08
@@ -53,7 +53,7 @@ def test_the_membrane_leaves_out_the_polar_body_that_the_silhouette_takes_in(ooc
 
 
 @pytest.mark.parametrize(("search", "finds"), [("curvature", False), ("auto", True)])
-def test_auto_never_misses_for_want_of_a_candidate(oocyte, search, finds):
+def test_the_auto_search_finds_a_body_that_the_cosine_rule_does_not_propose(oocyte, search, finds):
     result = analyze_oocytes(oocyte.image, settings=OocyteSettings(search=search, cosine_threshold=-1))
     assert result.table.polar_body[0] is finds
 
@@ -94,7 +94,7 @@ def test_the_zona_is_measured_where_it_can_be_seen(oocyte):
     assert bare.diameter_px > 0
 
 
-def test_every_cell_is_found_and_a_cut_one_is_not_judged():
+def test_every_cell_is_found_and_one_at_the_border_is_not_scored():
     stills = [oocyte_image(seed, "human", shape=(340, 340)) for seed in (1, 4, 5)]
     image = np.hstack([still.image / np.median(still.image) for still in stills])[:, : 680 + 215]
     table = analyze_oocytes(image).table
@@ -105,7 +105,7 @@ def test_every_cell_is_found_and_a_cut_one_is_not_judged():
     assert rows.polar_body[2] is None
 
 
-def test_other_things_are_no_oocytes():
+def test_other_objects_are_not_detected_as_oocytes():
     rng = np.random.default_rng(0)
     canvas = Canvas((500, 700))
     dish.paint_well(canvas, rng, np.array([250, 350]), 330)
@@ -131,7 +131,7 @@ def test_real_sperm_fields_have_no_oocytes(real_images):
             assert analyze_oocytes(image).table.empty, path
 
 
-def test_a_drawn_mask_stands_in(oocyte):
+def test_a_mask_replaces_the_segmentation(oocyte):
     mask = np.zeros(oocyte.image.shape, np.uint8)
     fill(mask, oocyte.cells[0].membrane[None], np.array([7]))
     (row,) = analyze_oocytes(oocyte.image, mask=mask).table.itertuples()

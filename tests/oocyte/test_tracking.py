@@ -67,7 +67,7 @@ def test_the_label_survives_a_jump_and_a_blur():
     assert results[3].table.x[0] == pytest.approx(results[0].table.x[0] + 250, abs=1)
 
 
-# Without a gap, a cell of the very same build would pass for the first one turned over.
+# Without a gap, a cell of the same size and profile would be taken for the first one turned over.
 @pytest.mark.parametrize(("blank_frames", "species"), [(0, "human"), (2, "porcine")])
 def test_a_new_oocyte_in_the_same_place_gets_a_new_label_and_the_first_its_own_again(blank_frames, species):
     first = images("kept")[43:47]
@@ -81,7 +81,7 @@ def test_a_new_oocyte_in_the_same_place_gets_a_new_label_and_the_first_its_own_a
 def test_a_track_keeps_its_kind_until_several_checks_disagree(monkeypatch):
     kinds = iter(["cleaved", "whole", "whole", "cleaved", "cleaved", "whole", *["cumulus"] * 9])
     monkeypatch.setattr(follow, "with_kind", lambda pyramid, membrane: replace(membrane, kind=next(kinds)))
-    for name in ("_KIND_EVERY", "_KIND_EVERY_IN_DOUBT"):
+    for name in ("_KIND_EVERY", "_KIND_EVERY_IF_UNCERTAIN"):
         monkeypatch.setattr(follow, name, 1)
     statuses = [result.table.status[0] for result in track_oocytes([images("kept")[0]] * 11)]
     assert statuses == ["cleaved"] * 2 + ["scored"] * 7 + ["cumulus"] * 2

@@ -1,4 +1,7 @@
-"""Read a person's edits of the polar bodies' boxes. A box is only a handle: what is measured is the outline in it."""
+"""Turn the user's edits of polar body boxes into corrections.
+
+A box is only a handle for editing. The outline inside it is measured.
+"""
 
 from collections.abc import Sequence
 
@@ -11,22 +14,21 @@ from napari_gametes.core.layers import ShapeEdit
 from napari_gametes.core.picture import to_grey
 from napari_gametes.core.stack import ResultStack
 from napari_gametes.oocyte import paper
-from napari_gametes.oocyte.bodies import Body, box_correction, fitted_into, polar_bodies
-from napari_gametes.oocyte.oocytes import NOT_WHOLE, SAME_BODY, Oocytes
+from napari_gametes.oocyte.bodies import Body, box_correction, fit_into_box, polar_bodies
+from napari_gametes.oocyte.oocytes import NOT_WHOLE, SAME_BODY_DISTANCE, Oocytes
 from napari_gametes.oocyte.segment.membrane import Membrane
 from napari_gametes.oocyte.segment.ring import COLUMNS, ROWS, Ring
-from napari_gametes.oocyte.segment.ring_maps import RingMaps
+from napari_gametes.oocyte.segment.ring_maps import WEAK_BODY_DROP, RingMaps
 from napari_gametes.study.edits import changed_shapes
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import length_of
 from napari_gametes.vision.pyramid import Pyramid
 
-_LEAST_BOX = 1  # pixels a side; a smaller one is a stray click
+_MIN_BOX_SIDE = 1  # pixels a side; a smaller one is a stray click
 
 # Set by hand.
-_LEAST_LOGIT = -4.0  # under this, the network sees nothing of a body in a box
-_WEAK_BODY_DROP = 1.5  # logits; a body that it doubts is outlined this far below its peak
-_LEAST_FIT = 0.4  # the overlap of a traced outline's box with the drawn one, as a share of their union
+_MIN_LOGIT = -4.0  # below this, the network detects no trace of a body in the box
+_MIN_BOX_IOU = 0.4  # intersection over union of a traced outline's box and the drawn one
 
 
 def placed_bodies(stack: ResultStack[Oocytes]) -> list[tuple[int, Body]]:
@@ -34,77 +36,71 @@ def placed_bodies(stack: ResultStack[Oocytes]) -> list[tuple[int, Body]]:
     return [
         (stack.plane_of(plane, body.frame), body)
         for plane, frame in enumerate(stack.frames)
-        for own in polar_bodies(frame)
-        for body in own
+        for cell_bodies in polar_bodies(frame)
+        for body in cell_bodies
     ]
 
 
 def read_boxes(stack: ResultStack[Oocytes], edit: ShapeEdit) -> list[Correction]:
-    """Reject a deleted box and confirm a drawn one. A moved one is both, and takes its outline along."""
-    gone, new = ([(plane, _sides(shape)) for plane, shape in shapes] for shapes in changed_shapes(stack, edit))
-    corrections = [box_correction(stack.frames[plane].place, box, REJECTED) for plane, box in gone]
-    taken = [
+    """Reject each deleted box and confirm each drawn one. A moved box counts as both, and keeps its outline."""
+    changes = changed_shapes(stack, edit)
+    deleted, added = ([(plane, _bounding_box(shape)) for plane, shape in shapes] for shapes in changes)
+    corrections = [box_correction(stack.frames[plane].place, box, REJECTED) for plane, box in deleted]
+    deleted_bodies = [
         body
-        for plane, body in (placed_bodies(stack) if gone else [])
-        if any(plane == own and np.allclose(body.box, box) for own, box in gone)
+        for plane, body in (placed_bodies(stack) if deleted else [])
+        if any(plane == box_plane and np.allclose(body.box, box) for box_plane, box in deleted)
     ]
-    for plane, box in new:
-        if (box[2:] - box[:2]).min() < _LEAST_BOX:
+    moved = deleted_bodies if len(deleted_bodies) == len(added) else []
+    for plane, box in added:
+        if (box[2:] - box[:2]).min() < _MIN_BOX_SIDE:
             continue
         outline = None
-        if found := stack.find_with_part_at(plane, _middle(box)):
-            own_plane, row = found
-            frame = stack.frames[own_plane]
-            outline = _outline_in(stack, edit, plane, box, found, taken if len(taken) == len(new) else [])
+        if found := stack.find_with_part_at(plane, _box_centre(box)):
+            cell_plane, row = found
+            frame = stack.frames[cell_plane]
+            outline = _outline_for_box(stack, edit, plane, box, found, moved)
             if frame.reviewed[row] in NOT_WHOLE:
                 corrections.append(frame.label_correction(row, ""))
         corrections.append(box_correction(stack.frames[plane].place, box.tolist(), CONFIRMED, outline))
     return corrections
 
 
-def _outline_in(
+def _outline_for_box(
     stack: ResultStack[Oocytes], edit: ShapeEdit, plane: int, box: Floats, cell: tuple[int, int], moved: Sequence[Body]
 ) -> Floats | None:
-    """Outline a box in a `plane`, beside the `cell` of some plane and row. It may be a `moved` body's."""
-    own_plane, row = cell
-    cells = stack.frames[own_plane].cells
-    earlier = min(moved, key=lambda body: float(length_of(body.centre - _middle(box))), default=None)
-    carried = fitted_into(earlier.outline, box) if earlier else None
-    if earlier and length_of(earlier.centre - _middle(box)) < SAME_BODY * cells.radii[row]:
-        return carried
+    """Return the outline for a box in a `plane`, next to the `cell` given as (plane, row).
+
+    If the box belongs to one of the `moved` bodies, that body's outline may be reused.
+    """
+    cell_plane, row = cell
+    cells = stack.frames[cell_plane].cells
+    earlier = min(moved, key=lambda body: float(length_of(body.centre - _box_centre(box))), default=None)
+    reused = fit_into_box(earlier.outline, box) if earlier else None
+    if earlier and length_of(earlier.centre - _box_centre(box)) < SAME_BODY_DISTANCE * cells.radii[row]:
+        return reused
     pixels = edit.read_plane(plane)
     if pixels is None:
-        return carried
+        return reused
     membrane = Membrane.through(cells.outlines[row] + cells.drift_to(row, stack.frames[plane].place.frame))
-    traced = traced_in(Ring(Pyramid(to_grey(pixels)), membrane), box, stack.analysis.settings.as_published)
-    return carried if traced is None else traced
+    traced = _trace_in_box(Ring(Pyramid(to_grey(pixels)), membrane), box, stack.analysis.settings.as_published)
+    return reused if traced is None else traced
 
 
-def traced_in(ring: Ring, box: Floats, as_published: bool) -> Floats | None:
-    """Trace the polar body that a person says is in a box.
+def _trace_in_box(ring: Ring, box: Floats, as_published: bool) -> Floats | None:
+    """Trace the polar body in a box (top, left, bottom, right) that the user drew.
 
-    Parameters
-    ----------
-    ring : Ring
-        The cell's surroundings.
-    box : (4,) float array
-        Top, left, bottom and right.
-    as_published : bool
-        Whether the patch itself is binarised, and not the network's map of it.
-
-    Returns
-    -------
-    (BODY_VERTICES, 2) float array or None
-        As (y, x). None unless something is found that about fills the box.
+    Return its (BODY_VERTICES, 2) outline as (y, x), or None unless it roughly fills the box. With `as_published`, the
+    patch itself is binarised instead of the network's map of it.
     """
-    column, _ = ring.position_of(_middle(box))
+    column, _ = ring.position_of(_box_centre(box))
     outline = paper.outline_in_patch(ring, column) if as_published else _outline_in_map(ring, column, box)
     if outline is None:
         return None
-    own = _sides(outline)
-    shared = np.prod(np.maximum(np.minimum(own[2:], box[2:]) - np.maximum(own[:2], box[:2]), 0))
-    union = np.prod(own[2:] - own[:2]) + np.prod(box[2:] - box[:2]) - shared
-    return outline if shared >= _LEAST_FIT * union else None
+    traced = _bounding_box(outline)
+    intersection = np.prod(np.maximum(np.minimum(traced[2:], box[2:]) - np.maximum(traced[:2], box[:2]), 0))
+    union = np.prod(traced[2:] - traced[:2]) + np.prod(box[2:] - box[:2]) - intersection
+    return outline if intersection >= _MIN_BOX_IOU * union else None
 
 
 def _outline_in_map(ring: Ring, column: int, box: Floats) -> Floats | None:
@@ -114,16 +110,16 @@ def _outline_in_map(ring: Ring, column: int, box: Floats) -> Floats | None:
     is_in_box = ((box[:2] <= grid) & (grid <= box[2:])).all(axis=-1)
     logits = np.where(is_in_box, cv2.resize(RingMaps.from_strip(ring.strip).body, (COLUMNS, ROWS)), -np.inf)
     logits = logits[:, window % COLUMNS]
-    peak = paper.middle_of(logits).max()
-    if peak < _LEAST_LOGIT:
+    peak = paper.patch_middle(logits).max()
+    if peak < _MIN_LOGIT:
         return None
-    return paper.outline_of_middle_piece(ring, window, logits > min(0, peak - _WEAK_BODY_DROP), logits)
+    return paper.outline_middle_region(ring, window, logits > min(0, peak - WEAK_BODY_DROP), logits)
 
 
-def _sides(points: Floats) -> Floats:
-    """Give the top, left, bottom and right of (points, 2) places."""
+def _bounding_box(points: Floats) -> Floats:
+    """Return the top, left, bottom and right of (points, 2) coordinates."""
     return np.concatenate([points.min(axis=0), points.max(axis=0)])
 
 
-def _middle(box: Floats) -> Floats:
+def _box_centre(box: Floats) -> Floats:
     return (box[:2] + box[2:]) / 2

@@ -1,4 +1,4 @@
-"""The columns of oocytes.csv and polar_bodies.csv, and the verdicts in them."""
+"""The columns of oocytes.csv and polar_bodies.csv, and the code that fills them."""
 
 import numpy as np
 
@@ -29,27 +29,27 @@ _CLOCK = Column("clock", "number", "The polar body's hour: 12 is up, and 3 is ri
 _BODY_FRAME = Column(
     "polar_body_frame", "number", "The frame that shows the polar body. In a focal stack, it may not be the cell's"
 )
-_VERDICTS = Table(
+_RESULTS = Table(
     "",
     (
         STATUS,
-        Column("polar_body", "flag", "Whether one is visible. Empty for a cell that was not judged"),
+        Column("polar_body", "flag", "Whether a polar body is visible. Empty for a cell that was not scored"),
         Column("polar_body_y", "number", "The row of the best polar body", "px"),
-        Column("polar_body_x", "number", "Its column", "px"),
+        Column("polar_body_x", "number", "The column of the best polar body", "px"),
         Column("score", "number", "The best candidate's probability, also when it is rejected"),
         _CLOCK,
         CLASS,
-        Column("confidence", "number", "The probability that a model of whole cells gives its `machine_class`"),
-        Column("polar_bodies", "number", "How many are visible"),
-        Column("machine_polar_body", "flag", "What the machine said"),
-        Column("reviewed_polar_body", "flag", "What a person said"),
+        Column("confidence", "number", "The stage classifier's probability for `machine_class`"),
+        Column("polar_bodies", "number", "The number of visible polar bodies"),
+        Column("machine_polar_body", "flag", "Whether a polar body was detected, before review"),
+        Column("reviewed_polar_body", "flag", "Whether a polar body is visible according to the user"),
         MACHINE_STATUS,
         MACHINE_CLASS,
         REVIEWED_CLASS,
         _BODY_FRAME,
     ),
 )
-OOCYTES = Table("oocytes", (*PLACE, *CENTRE, _VERDICTS, TAGS, MEASURES, IS_DRAWN))
+OOCYTES = Table("oocytes", (*PLACE, *CENTRE, _RESULTS, TAGS, MEASURES, IS_DRAWN))
 
 _BOX = tuple(Column(side, "number", f"The {side} of its box", "px") for side in ("top", "left", "bottom", "right"))
 POLAR_BODIES = Table(
@@ -58,9 +58,9 @@ POLAR_BODIES = Table(
         *PLACE,
         *CENTRE,
         *_BOX,
-        Column("score", "number", "Its probability. Empty for one that only a person saw"),
+        Column("score", "number", "Its probability. Empty for one that only the user marked"),
         _CLOCK,
-        Column("reviewed", "flag", "Whether a person confirmed it"),
+        Column("reviewed", "flag", "Whether the user confirmed it"),
         BODY_MEASURES,
         _BODY_FRAME,
     ),
@@ -68,8 +68,11 @@ POLAR_BODIES = Table(
 
 
 def verdict_columns(frame: ScoredFrame[Oocytes]) -> Rows:
-    """Judge one frame's oocytes, where a person's word wins. What is not one whole cell loses its measures too."""
-    rows = _VERDICTS.rows_from([_verdict(frame, row, marks) for row, marks in enumerate(marked_bodies(frame))])
+    """Return one frame's result columns. The user's corrections override the detections.
+
+    The measures of an object that is not one whole cell are blanked.
+    """
+    rows = _RESULTS.rows_from([_cell_result(frame, row, marks) for row, marks in enumerate(marked_bodies(frame))])
     not_whole = [status in NOT_WHOLE for status in rows["status"]]
     if any(not_whole):
         rows |= {each.name: np.where(not_whole, np.nan, frame.measured[each.name]) for each in MEASURES.columns}
@@ -77,17 +80,17 @@ def verdict_columns(frame: ScoredFrame[Oocytes]) -> Rows:
 
 
 def _status(machine_status: str, label: str, marks: list[Body]) -> str:
-    """Give a cell's status. A person who answers for its polar body has seen one whole cell that can be judged."""
+    """Return a cell's status. A cell whose polar body the user has confirmed or ruled out counts as scored."""
     if label == REJECTED or label in NOT_WHOLE:
         return label
     is_answered = label == NO_POLAR_BODY or any(body.reviewed == CONFIRMED for body in marks)
     return SCORED if is_answered and machine_status in UNJUDGED else machine_status
 
 
-def _verdict(frame: ScoredFrame[Oocytes], row: int, marks: list[Body]) -> Row:
+def _cell_result(frame: ScoredFrame[Oocytes], row: int, marks: list[Body]) -> Row:
     machine_status = frame.cells.status[row]
     machine_score = frame.scores.polar_body[row]
-    is_judged = machine_status == SCORED
+    is_scored = machine_status == SCORED
     is_reviewed = frame.reviewed[row] == NO_POLAR_BODY or any(body.reviewed for body in marks)
     is_rejected = frame.reviewed[row] == REJECTED
     status = _status(machine_status, frame.reviewed[row], marks)
@@ -95,11 +98,11 @@ def _verdict(frame: ScoredFrame[Oocytes], row: int, marks: list[Body]) -> Row:
     has_answer = (status == SCORED or is_reviewed) and not is_rejected
     machine_class = "" if status in NOT_WHOLE else frame.scores.classes[row]
     bodies = [body for body in marks if body.reviewed != REJECTED] if has_answer else []
-    verdict = {
+    result = {
         "status": status,
         "polar_body": bool(bodies) if has_answer else None,
         "polar_bodies": len(bodies) if has_answer else np.nan,
-        "machine_polar_body": bool(machine_score >= frame.analysis.settings.min_score) if is_judged else None,
+        "machine_polar_body": bool(machine_score >= frame.analysis.settings.min_score) if is_scored else None,
         "reviewed_polar_body": bool(bodies) if is_reviewed else None,
         "machine_status": machine_status,
         "class": "" if is_rejected else frame.given_classes[row] or machine_class,
@@ -109,10 +112,10 @@ def _verdict(frame: ScoredFrame[Oocytes], row: int, marks: list[Body]) -> Row:
     }
     if not bodies:
         unknown = dict.fromkeys(("polar_body_y", "polar_body_x", "clock", _BODY_FRAME.name), np.nan)
-        return verdict | unknown | {"score": machine_score}
+        return result | unknown | {"score": machine_score}
     best = bodies[0]
     y, x = best.centre
-    return verdict | {
+    return result | {
         "polar_body_y": y,
         "polar_body_x": x,
         "score": best.score,
@@ -122,9 +125,12 @@ def _verdict(frame: ScoredFrame[Oocytes], row: int, marks: list[Body]) -> Row:
 
 
 def polar_body_rows(frame: ScoredFrame[Oocytes]) -> Rows:
-    """Give one frame's rows of `POLAR_BODIES`."""
+    """Return one frame's rows of `POLAR_BODIES`."""
     found = [
-        (row, body) for row, own in enumerate(polar_bodies(frame)) if frame.rows["polar_body"][row] for body in own
+        (row, body)
+        for row, cell_bodies in enumerate(polar_bodies(frame))
+        if frame.rows["polar_body"][row]
+        for body in cell_bodies
     ]
     owners = np.array([row for row, _ in found], dtype=int)
     bodies = Cells.from_outlines(np.reshape([body.outline for _, body in found], (-1, BODY_VERTICES, 2)))

@@ -1,4 +1,4 @@
-"""The first pass: from a picture to its oocytes, each with its zona and its polar body candidates."""
+"""The first pass: find an image's oocytes, each with its zona and its polar body candidates."""
 
 from dataclasses import replace
 
@@ -21,31 +21,18 @@ from napari_gametes.oocyte.texture import ANGLES, CIRCLES, texture_of
 from napari_gametes.vision.arrays import Array, Floats
 from napari_gametes.vision.pyramid import Pyramid
 
-LEAST_JUDGED_DIAMETER = 40
-"""The pixels across from which a cell can show its polar body. benchmarks/oocyte_resolution.py measures it."""
+MIN_SCORED_DIAMETER = 40
+"""The diameter in pixels from which a polar body can be detected. benchmarks/oocyte_resolution.py measures it."""
 
-_LEAST_RADIUS = 8  # pixels; set by hand. A smaller outline is a slip of the brush
+_MIN_RADIUS = 8  # pixels; set by hand. A smaller outline is a slip of the brush
 
 
 def extract_oocytes(
     grey: Floats, settings: OocyteSettings, model: PolarBodyModel, mask: Array | None = None
 ) -> Oocytes:
-    """Find a picture's oocytes, and examine each.
+    """Find and examine the oocytes of a (height, width) float32 image, and return them in reading order.
 
-    Parameters
-    ----------
-    grey : (height, width) float32 array
-        The picture.
-    settings : OocyteSettings
-    model : PolarBodyModel
-        From `model_for`.
-    mask : (height, width) array, optional
-        A label image of the cytoplasm, which stands in for the segmentation.
-
-    Returns
-    -------
-    Oocytes
-        In reading order, or with the mask's labels.
+    A (height, width) label `mask` of the cytoplasm replaces the segmentation, and its labels are kept.
     """
     pyramid = Pyramid(grey)
     if mask is not None:
@@ -62,44 +49,21 @@ def extract_oocytes(
 
 
 def drawn_oocytes(pyramid: Pyramid, outlines: Floats, settings: OocyteSettings, model: PolarBodyModel) -> Oocytes:
-    """Examine oocytes whose membranes are given.
-
-    Parameters
-    ----------
-    pyramid : Pyramid
-        The picture.
-    outlines : (cells, vertices, 2) float array
-        The membranes, as (y, x).
-    settings : OocyteSettings
-    model : PolarBodyModel
-
-    Returns
-    -------
-    Oocytes
-    """
+    """Examine oocytes whose membranes are given as (cells, vertices, 2) outlines of (y, x)."""
     rings = [Ring(pyramid, Membrane.through(outline)) for outline in outlines]
     return examine(rings, settings, model)
 
 
 def examine(rings: list[Ring], settings: OocyteSettings, model: PolarBodyModel) -> Oocytes:
-    """Give each cell its status and, if it can be judged, its parts and the features that its class is told by.
+    """Return one oocyte per ring, with its status and, if it is scored, its parts and its stage features.
 
-    Parameters
-    ----------
-    rings : list of Ring
-        One a cell.
-    settings : OocyteSettings
-    model : PolarBodyModel
-
-    Returns
-    -------
-    Oocytes
-        In the order of `rings`. As published, they have no zona: only a network finds it.
+    With `as_published` the oocytes have no zona, which only a network finds.
     """
     check_model_fits(settings, model)
     statuses = [_status(ring) for ring in rings]
     parts = [
-        _parts(ring, settings, model) if status == SCORED else [] for ring, status in zip(rings, statuses, strict=True)
+        _find_parts(ring, settings, model) if status == SCORED else []
+        for ring, status in zip(rings, statuses, strict=True)
     ]
     outlines = np.reshape([ring.membrane.outline for ring in rings], (-1, VERTICES, 2))
     textures = np.array([texture_of(ring.pyramid, ring.membrane) for ring in rings], np.uint8)
@@ -113,40 +77,40 @@ def examine(rings: list[Ring], settings: OocyteSettings, model: PolarBodyModel) 
     return cells
 
 
-def is_cut(membrane: Membrane, shape: tuple[int, int]) -> bool:
-    """Tell whether the edge of a picture of this height and width cuts a cell."""
+def touches_border(membrane: Membrane, shape: tuple[int, int]) -> bool:
+    """Return whether a cell touches the border of an image of this height and width."""
     return bool(at_border(membrane.outline, shape))
 
 
 def _status(ring: Ring) -> str:
-    """Tell whether a cell can be judged, or why not."""
-    if ring.membrane.radius < _LEAST_RADIUS:
+    """Return `SCORED`, or the status that says why a cell cannot be scored."""
+    if ring.membrane.radius < _MIN_RADIUS:
         return SMALL
-    if is_cut(ring.membrane, ring.pyramid.shape):
+    if touches_border(ring.membrane, ring.pyramid.shape):
         return BORDER
     if ring.membrane.kind != WHOLE:
         return ring.membrane.kind
-    return SCORED if 2 * ring.membrane.radius >= LEAST_JUDGED_DIAMETER else UNRESOLVED
+    return SCORED if 2 * ring.membrane.radius >= MIN_SCORED_DIAMETER else UNRESOLVED
 
 
-def _parts(ring: Ring, settings: OocyteSettings, model: PolarBodyModel) -> list[Part]:
+def _find_parts(ring: Ring, settings: OocyteSettings, model: PolarBodyModel) -> list[Part]:
     """Find one cell's zona, silhouette and polar body candidates."""
     if settings.as_published:
         parts = []
-        findings = paper.find_polar_bodies(
+        result = paper.find_polar_bodies(
             ring, model.classifier, settings.neighbour_interval, settings.cosine_threshold, settings.least_kept_score
         )
     else:
         maps = RingMaps.from_strip(ring.strip)
-        parts = _zona(ring, maps)
-        findings = search_ring(ring, maps, model, settings)
-    parts.append(Part(SILHOUETTE, findings.silhouette.points.astype(np.float32)))
-    parts += [Part(POLAR_BODY, candidate.outline, candidate.score) for candidate in findings.candidates]
+        parts = _zona_edges(ring, maps)
+        result = search_ring(ring, maps, model, settings)
+    parts.append(Part(SILHOUETTE, result.silhouette.points.astype(np.float32)))
+    parts += [Part(POLAR_BODY, candidate.outline, candidate.score) for candidate in result.candidates]
     return parts
 
 
-def _zona(ring: Ring, maps: RingMaps) -> list[Part]:
-    """Give the zona's two edges, with NaN where they are unseen or outside the picture."""
+def _zona_edges(ring: Ring, maps: RingMaps) -> list[Part]:
+    """Return the zona's two edges, with NaN where they are not visible or lie outside the image."""
     edges = ring.points(np.arange(COLUMNS), maps.zona_heights()).astype(np.float32)
     height, width = ring.pyramid.shape
     y = edges[..., 0]

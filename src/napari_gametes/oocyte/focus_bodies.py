@@ -1,10 +1,9 @@
-"""Look for an oocyte's polar bodies in every plane of its focal stack.
-
-Blur can make anything look like a polar body, so a plane has a say only on the places that are in focus in it.
-"""
+"""Analyse the oocytes of a focal stack: follow each through the planes, measure its focus, and gather its bodies."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
+import cv2
 import numpy as np
 from scipy.ndimage import maximum_filter
 from skimage.measure import points_in_poly
@@ -13,64 +12,148 @@ from napari_gametes.core.cells import SCORED
 from napari_gametes.core.parts import Part
 from napari_gametes.core.picture import Picture
 from napari_gametes.oocyte.classify.model import PolarBodyModel
-from napari_gametes.oocyte.defocus import Looks, fine_detail
 from napari_gametes.oocyte.extract import examine
-from napari_gametes.oocyte.oocytes import CENTRE_ELSEWHERE, POLAR_BODY, SAME_BODY, Oocytes
-from napari_gametes.oocyte.segment.membrane import Membrane
+from napari_gametes.oocyte.oocytes import CENTRE_ELSEWHERE, POLAR_BODY, SAME_BODY_DISTANCE, Oocytes
+from napari_gametes.oocyte.segment.membrane import POLAR_RADII, Membrane, polar_view
 from napari_gametes.oocyte.segment.ring import COLUMNS, MEMBRANE_ROW, ROWS, Ring
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.vision.arrays import Booleans, Floats
 from napari_gametes.vision.geometry import area_and_centre, length_of
+from napari_gametes.vision.pixels import blur, standardize
 from napari_gametes.vision.pyramid import Pyramid
 
-# All are set by hand, on real and simulated cells with simulated defocus.
-_IN_FOCUS = 0.5  # of the best sharpness that a candidate's place has in any plane
-_WITH_RIM = 3  # the side, in pixels of the ring, of the square by which a candidate is widened
-_FIRST_ROW = MEMBRANE_ROW + 3  # nearer in, it is the membrane that is sharp
+# All constants were set by hand, on real and simulated cells with simulated defocus.
+_PIXELS_PER_RADIUS = 20  # the scale of the template by which a cell is found in other planes
+_TEMPLATE_HALF_SIDE = 26  # template pixels from its centre to its edge
+_MAX_DRIFT = 10  # template pixels
+_TEMPLATE_BLUR = 1.0
+_BACKGROUND_BLUR = 5.0  # only uneven illumination survives this blur
+_DRIFT_STEPS = 5  # subdivisions of a pixel; odd, so that one lies on its centre
+
+_TEXTURE_ROWS = POLAR_RADII < 1.35  # rows of the polar view: the cell and its zona, but little of a pipette or a well
+_MIN_FREQUENCY = 3  # cycles around a circle; lower ones are shading that the optics give every cell
+_MAX_FREQUENCY = 14  # higher ones are lost with a slight defocus
+_TEXTURE_BLURS = (1.0, 2.0, 4.0)  # rows; the sharper view of a pair is blurred until it matches the other
+_TINY = 1e-12
+
+_NOISE_BLUR = 1.2  # pixels of the ring
+_MEMBRANE_ROWS = slice(MEMBRANE_ROW - 6, MEMBRANE_ROW + 2)  # little outside it, where the zona has its own focus
+
+
+@dataclass(frozen=True, eq=False)
+class CellTemplate:
+    """A cell's `membrane` in one plane, and a coarse (side, side) `image` for finding it in the others."""
+
+    membrane: Membrane
+    image: Floats
+
+    @classmethod
+    def in_plane(cls, pyramid: Pyramid, membrane: Membrane) -> Self:
+        """Take the template of the cell at a membrane."""
+        template = _coarse_view(pyramid, membrane)[_MAX_DRIFT:-_MAX_DRIFT, _MAX_DRIFT:-_MAX_DRIFT]
+        return cls(membrane, template.copy())
+
+    def ring_in(self, pyramid: Pyramid) -> Ring:
+        """Return the cell's ring in another plane, with the membrane shifted to follow any drift."""
+        scores = cv2.matchTemplate(_coarse_view(pyramid, self.membrane), self.image, cv2.TM_CCORR)
+        if not np.ptp(scores):
+            return Ring(pyramid, self.membrane)
+        finer = cv2.resize(scores, None, fx=_DRIFT_STEPS, fy=_DRIFT_STEPS, interpolation=cv2.INTER_LANCZOS4)
+        peak = np.array(np.unravel_index(finer.argmax(), finer.shape))
+        steps = (peak - (np.array(finer.shape) - 1) / 2) / _DRIFT_STEPS
+        drift = steps * self.membrane.radius / _PIXELS_PER_RADIUS
+        return Ring(pyramid, replace(self.membrane, centre=self.membrane.centre + drift))
+
+
+def _coarse_view(pyramid: Pyramid, membrane: Membrane) -> Floats:
+    """Crop a square around a cell, and remove its fine detail and uneven illumination."""
+    step = membrane.radius / _PIXELS_PER_RADIUS
+    half_side = _TEMPLATE_HALF_SIDE + _MAX_DRIFT
+    y, x = membrane.centre[:, None, None] + step * np.mgrid[-half_side : half_side + 1, -half_side : half_side + 1]
+    view = standardize(pyramid.sample(y, x, step))
+    return blur(view, _TEMPLATE_BLUR) - blur(view, _BACKGROUND_BLUR)
+
+
+def texture_correlation(first: Ring, second: Ring) -> float:
+    """Correlate a cell's texture in two planes, whichever is the sharper. Two different cells give about 0.
+
+    The rings have the same membrane, apart from its drift. Different oocytes are often similar in position and size,
+    so everything that is constant around the cell is left out.
+    """
+    here = _texture_spectra(first)
+    there = _texture_spectra(second)
+    return float(max((here @ there[0]).max(), (there @ here[0]).max()))
+
+
+def _texture_spectra(ring: Ring) -> Floats:
+    """Return a cell's texture at increasing blurs, as a (blurs, values) array whose rows have unit length."""
+    view = standardize(polar_view(ring.pyramid, ring.membrane.centre, ring.membrane.radius))
+    spectra = []
+    for sigma in _TEXTURE_BLURS:
+        spectrum = np.fft.rfft(blur(view, sigma)[_TEXTURE_ROWS])[:, _MIN_FREQUENCY:_MAX_FREQUENCY]
+        # Normalise each circle, or the one along the membrane would dominate.
+        spectrum /= np.linalg.norm(spectrum, axis=1, keepdims=True) + _TINY
+        spectra.append(np.concatenate([spectrum.real, spectrum.imag]).ravel() / np.sqrt(len(spectrum)))
+    return np.array(spectra)
+
+
+def _sharpness_map(ring: Ring) -> Floats:
+    """Return the (ROWS, COLUMNS) squared Laplacian of a ring: a sharpness that can be compared between planes."""
+    return np.square(cv2.Laplacian(blur(ring.strip, _NOISE_BLUR), cv2.CV_32F))
+
+
+def membrane_sharpness(ring: Ring) -> float:
+    """Return the mean sharpness along a membrane."""
+    return float(_sharpness_map(ring)[_MEMBRANE_ROWS].mean())
+
+
+_MIN_FOCUS = 0.5  # of the highest sharpness that a candidate's region has in any plane
+_RIM_DILATION = 3  # the side, in ring pixels, of the square by which a candidate's region is dilated
+_FIRST_ROW = MEMBRANE_ROW + 3  # further in, the sharpness is the membrane's
 
 
 @dataclass(frozen=True, eq=False)
 class _Candidate:
-    """A `part` that one `plane` proposes, its `offset` from the cell's centre, and its (ROWS, COLUMNS) `place`."""
+    """A `part` detected in one `plane`, with its `offset` from the cell's centre and its (ROWS, COLUMNS) `mask`."""
 
     plane: int
     part: Part
     offset: Floats
-    place: Booleans
+    mask: Booleans
 
 
-class _Search:
-    """What the planes so far show around one cell."""
+class _BodySearch:
+    """Collects one cell's polar body candidates from plane after plane."""
 
-    def __init__(self, looks: Looks, own_plane: int) -> None:
-        self.looks = looks
+    def __init__(self, template: CellTemplate, own_plane: int) -> None:
+        self.template = template
         self.own_plane = own_plane
         self._centres: list[Floats] = []
-        self._details: list[Floats] = []
+        self._sharpness_maps: list[Floats] = []
         self._candidates: list[_Candidate] = []
 
     def add(self, ring: Ring, parts: list[Part]) -> None:
-        """Take in the next plane's ring, and the candidates in it."""
+        """Add the next plane's ring and the candidates found in it."""
         for part in parts:
             offset = area_and_centre(part.points)[1] - ring.membrane.centre
-            self._candidates.append(_Candidate(len(self._details), part, offset, _place_of(part, ring)))
+            self._candidates.append(_Candidate(len(self._sharpness_maps), part, offset, _candidate_mask(part, ring)))
         self._centres.append(ring.membrane.centre)
-        self._details.append(fine_detail(ring))
+        self._sharpness_maps.append(_sharpness_map(ring))
 
     def bodies(self, frames: list[int]) -> list[Part]:
-        """Give each candidate once, best first. `frames` has the number of each plane."""
-        details = np.array(self._details)
-        in_focus = [each for each in self._candidates if _is_in_focus(each, details)]
-        reach = SAME_BODY * self.looks.membrane.radius
+        """Return the candidates that are in focus, once each and best first. `frames` has each plane's frame number."""
+        sharpness_maps = np.array(self._sharpness_maps)
+        in_focus = [each for each in self._candidates if _is_in_focus(each, sharpness_maps)]
+        max_distance = SAME_BODY_DISTANCE * self.template.membrane.radius
         kept: list[_Candidate] = []
         for each in sorted(in_focus, key=lambda each: -each.part.score):
-            rivals = (other for other in kept if other.plane != each.plane)
-            if not any(_are_one_body(each, other, reach) for other in rivals):
+            from_other_planes = (other for other in kept if other.plane != each.plane)
+            if not any(_is_same_body(each, other, max_distance) for other in from_other_planes):
                 kept.append(each)
         return [replace(each.part, frame=None if each.plane == self.own_plane else frames[each.plane]) for each in kept]
 
     def centres(self, frames: list[int]) -> list[Part]:
-        """Give the cell's centre in each of the other planes."""
+        """Return the cell's centre in each of the other planes."""
         return [
             Part(CENTRE_ELSEWHERE, centre[None].astype(np.float32), frame=frames[plane])
             for plane, centre in enumerate(self._centres)
@@ -81,21 +164,11 @@ class _Search:
 def with_bodies_of_all_planes(
     picture: Picture, planes: list[Oocytes], settings: OocyteSettings, model: PolarBodyModel
 ) -> list[Oocytes]:
-    """Search the ring of each scored cell in every plane, also where the finder missed the cell.
+    """Search each scored cell's ring in every plane of a focal stack, even where the cell itself was not detected.
 
-    Parameters
-    ----------
-    picture : Picture
-        The focal stack.
-    planes : list of Oocytes
-        For each plane, the cells that are measured in it.
-    settings : OocyteSettings
-    model : PolarBodyModel
-
-    Returns
-    -------
-    list of Oocytes
-        The same cells, with other polar body candidates. One from another plane names its `frame`.
+    `planes` holds, for each plane, the cells that are measured in it. The same cells are returned with new polar body
+    candidates, of which those from another plane name their `frame`. Blur can make anything look like a polar body,
+    so a candidate counts only if it is in focus in its plane.
     """
     searches = {}
     for plane, cells in enumerate(planes):
@@ -103,19 +176,20 @@ def with_bodies_of_all_planes(
         if rows:
             pyramid = Pyramid(picture.grey(plane))
             for row in rows:
-                searches[plane, row] = _Search(Looks.in_plane(pyramid, Membrane.through(cells.outlines[row])), plane)
+                template = CellTemplate.in_plane(pyramid, Membrane.through(cells.outlines[row]))
+                searches[plane, row] = _BodySearch(template, plane)
     if not searches:
         return planes
 
-    of_bodies = replace(model, stages=None)  # a cell's class is told in its own plane
+    body_model = replace(model, stages=None)  # a cell's stage is classified only in its own plane
     for plane, cells in enumerate(planes):
         pyramid = Pyramid(picture.grey(plane))
         for (own_plane, row), search in searches.items():
             if plane == own_plane:
-                search.add(Ring(pyramid, search.looks.membrane), cells.parts_named(row, POLAR_BODY))
+                search.add(Ring(pyramid, search.template.membrane), cells.parts_named(row, POLAR_BODY))
             else:
-                ring = search.looks.ring_in(pyramid)
-                search.add(ring, examine([ring], settings, of_bodies).parts_named(0, POLAR_BODY))
+                ring = search.template.ring_in(pyramid)
+                search.add(ring, examine([ring], settings, body_model).parts_named(0, POLAR_BODY))
 
     frames = list(picture.frames)
     searched = list(planes)
@@ -125,28 +199,27 @@ def with_bodies_of_all_planes(
     return searched
 
 
-def _place_of(part: Part, ring: Ring) -> Booleans:
-    """Mark the (ROWS, COLUMNS) pixels of a ring that show a candidate and its rim, but not the membrane."""
+def _candidate_mask(part: Part, ring: Ring) -> Booleans:
+    """Return a (ROWS, COLUMNS) mask of the ring that covers a candidate and its rim, but not the membrane."""
     grid = np.stack(ring.grid, axis=-1)
-    place = ((part.points.min(axis=0) <= grid) & (grid <= part.points.max(axis=0))).all(axis=-1)
-    place[place] = points_in_poly(grid[place], part.points)
+    mask = ((part.points.min(axis=0) <= grid) & (grid <= part.points.max(axis=0))).all(axis=-1)
+    mask[mask] = points_in_poly(grid[mask], part.points)
     column, height = ring.position_of(part.points.mean(axis=0))
-    place[np.clip(MEMBRANE_ROW + round(height * ROWS), _FIRST_ROW, ROWS - 1), column % COLUMNS] = True  # never empty
-    place = maximum_filter(place, _WITH_RIM, mode=("nearest", "wrap"))
-    place[:_FIRST_ROW] = False
-    return place
+    mask[np.clip(MEMBRANE_ROW + round(height * ROWS), _FIRST_ROW, ROWS - 1), column % COLUMNS] = True  # never empty
+    mask = maximum_filter(mask, _RIM_DILATION, mode=("nearest", "wrap"))
+    mask[:_FIRST_ROW] = False
+    return mask
 
 
-def _is_in_focus(candidate: _Candidate, details: Floats) -> bool:
-    """Compare a candidate's place through the (planes, ROWS, COLUMNS) fine details of its cell's ring."""
-    sharpness = details[:, candidate.place].mean(axis=1)
+def _is_in_focus(candidate: _Candidate, sharpness_maps: Floats) -> bool:
+    """Compare a candidate's sharpness across the (planes, ROWS, COLUMNS) sharpness maps of its cell's ring."""
+    sharpness = sharpness_maps[:, candidate.mask].mean(axis=1)
     above_noise = sharpness - sharpness.min()
-    return bool(above_noise[candidate.plane] >= _IN_FOCUS * above_noise.max())
+    return bool(above_noise[candidate.plane] >= _MIN_FOCUS * above_noise.max())
 
 
-def _are_one_body(first: _Candidate, second: _Candidate, reach: float) -> bool:
-    """Tell whether two planes' candidates lie within so many pixels, or the smaller mostly in the larger."""
-    shared = np.count_nonzero(first.place & second.place)
-    return bool(
-        length_of(first.offset - second.offset) < reach or 2 * shared > min(first.place.sum(), second.place.sum())
-    )
+def _is_same_body(first: _Candidate, second: _Candidate, max_distance: float) -> bool:
+    """Return whether two planes' candidates lie within `max_distance` pixels, or the smaller mostly in the larger."""
+    overlap = np.count_nonzero(first.mask & second.mask)
+    is_near = length_of(first.offset - second.offset) < max_distance
+    return bool(is_near or 2 * overlap > min(first.mask.sum(), second.mask.sum()))

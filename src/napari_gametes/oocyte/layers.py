@@ -11,31 +11,31 @@ from napari_gametes.core.layers import ANY_RESULT, ResultLayer, masks_layer, sha
 from napari_gametes.core.stack import ResultStack
 from napari_gametes.oocyte.boxes import placed_bodies, read_boxes
 from napari_gametes.oocyte.oocytes import SILHOUETTE, Oocytes
-from napari_gametes.oocyte.paper import stretches, turn_cosines
+from napari_gametes.oocyte.paper import runs_below, turn_cosines
 from napari_gametes.oocyte.zona import edge_paths, read_zona
 from napari_gametes.study.edits import reshaped
 from napari_gametes.vision import palette
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.drawing import corners
 
-THINNING = 6  # every so many vertices are shown: few enough to edit by hand
+THINNING = 6  # every sixth vertex is shown, which leaves few enough to edit by hand
 
-Contents = tuple[Any, dict[str, Any]]
+_DataAndOptions = tuple[Any, dict[str, Any]]
 
 
-def _parts(stack: ResultStack[Oocytes], *names: str) -> Iterator[tuple[int, Floats]]:
-    """Give the plane and the points of each part that has one of the names."""
+def _parts(stack: ResultStack[Oocytes], name: str) -> Iterator[tuple[int, Floats]]:
+    """Yield the plane and the points of each part with this name."""
     for plane, frame in enumerate(stack.frames):
-        for own in frame.cells.parts:
-            yield from ((plane, part.points) for part in own if part.name in names)
+        for parts in frame.cells.parts:
+            yield from ((plane, part.points) for part in parts if part.name == name)
 
 
-def _zona(stack: ResultStack[Oocytes]) -> Contents:
+def _zona_layer(stack: ResultStack[Oocytes]) -> _DataAndOptions:
     paths = [stack.in_layer(path.points, path.plane) for path in edge_paths(stack)]
     return paths, shape_options(stack, "path", palette.ZONA)
 
 
-def _contours(stack: ResultStack[Oocytes]) -> Contents:
+def _contour_layer(stack: ResultStack[Oocytes]) -> _DataAndOptions:
     polygons = [
         stack.in_layer(outline[::THINNING], plane)
         for plane, frame in enumerate(stack.frames)
@@ -47,17 +47,17 @@ def _contours(stack: ResultStack[Oocytes]) -> Contents:
     return polygons, options
 
 
-def _candidates(stack: ResultStack[Oocytes]) -> Contents:
+def _candidate_layer(stack: ResultStack[Oocytes]) -> _DataAndOptions:
     settings = stack.shown_settings
     paths = []
     for plane, silhouette in _parts(stack, SILHOUETTE):
-        for run in stretches(turn_cosines(silhouette, settings.neighbour_interval), settings.cosine_threshold):
+        for run in runs_below(turn_cosines(silhouette, settings.neighbour_interval), settings.cosine_threshold):
             with_neighbours = np.array([run[0] - 1, *run, run[-1] + 1]) % len(silhouette)  # a path needs two points
             paths.append(stack.in_layer(silhouette[with_neighbours], plane))
     return paths, shape_options(stack, "path", palette.CANDIDATE, boldness=2)
 
 
-def _boxes(stack: ResultStack[Oocytes]) -> Contents:
+def _box_layer(stack: ResultStack[Oocytes]) -> _DataAndOptions:
     found = placed_bodies(stack)
     features = pd.DataFrame(
         {
@@ -82,8 +82,8 @@ def _boxes(stack: ResultStack[Oocytes]) -> Contents:
 
 LAYERS = (
     ResultLayer("cytoplasm", "labels", partial(masks_layer, opacity=0.15), follows=ANY_RESULT),
-    ResultLayer("zona", "shapes", _zona, read_edit=read_zona),
-    ResultLayer("contour", "shapes", _contours, follows=ANY_RESULT, read_edit=reshaped),
-    ResultLayer("candidates", "shapes", _candidates, follows=("shapes", "dragging")),
-    ResultLayer("polar bodies", "shapes", _boxes, follows=ANY_RESULT, read_edit=read_boxes),
+    ResultLayer("zona", "shapes", _zona_layer, read_edit=read_zona),
+    ResultLayer("contour", "shapes", _contour_layer, follows=ANY_RESULT, read_edit=reshaped),
+    ResultLayer("candidates", "shapes", _candidate_layer, follows=("shapes", "dragging")),
+    ResultLayer("polar bodies", "shapes", _box_layer, follows=ANY_RESULT, read_edit=read_boxes),
 )

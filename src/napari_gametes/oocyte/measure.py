@@ -1,6 +1,6 @@
-"""What is measured of each oocyte, and of each polar body.
+"""The measures of each oocyte and of each polar body.
 
-Each function takes cells and gives a (cells,) float array, in pixels.
+Each function takes cells and returns a (cells,) float array, in pixels.
 """
 
 import numpy as np
@@ -8,40 +8,40 @@ import numpy as np
 from napari_gametes.core.cells import Cells
 from napari_gametes.core.measures import AREA, LENGTH, RATIO, Measures
 from napari_gametes.oocyte.oocytes import ZONA_INNER, ZONA_OUTER, Oocytes
-from napari_gametes.oocyte.zona import distances_of
+from napari_gametes.oocyte.zona import edge_distances
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import angle_of, length_of, unit
 
 MEASURES: Measures[Oocytes] = Measures()
 BODY_MEASURES: Measures[Cells] = Measures()
 
-_LEAST_SEEN = 0.4  # of an edge's length, for a measure that rests on it; set by hand
+_MIN_VISIBLE = 0.4  # fraction of an edge that must be visible for a measure that uses it; set by hand
 
 
 @MEASURES.add(AREA)
 @BODY_MEASURES.add(AREA)
 def area(cells: Cells) -> Floats:
-    """Inside the outline, which for an oocyte is the membrane."""
+    """The area inside the outline, which for an oocyte is the membrane."""
     return cells.areas
 
 
 @MEASURES.add(LENGTH, charted=True)
 @BODY_MEASURES.add(LENGTH)
 def diameter(cells: Cells) -> Floats:
-    """That of the circle with the same area."""
+    """The diameter of the circle with the same area."""
     return 2 * np.sqrt(cells.areas / np.pi)
 
 
 @MEASURES.add(LENGTH, charted=True)
 def zona_thickness(oocytes: Oocytes) -> Floats:
-    """The mean distance between the zona's edges. Empty unless both are seen along 40% of the cell."""
+    """The mean distance between the zona's edges. Empty unless both are visible around 40% of the cell."""
     rows = range(len(oocytes))
     return np.array([_mean_gap(_edge(oocytes, row, ZONA_INNER), _edge(oocytes, row, ZONA_OUTER)) for row in rows])
 
 
 @MEASURES.add(LENGTH)
 def perivitelline_width(oocytes: Oocytes) -> Floats:
-    """The mean distance from the membrane to the zona's inner edge. Empty unless that is seen along 40% of it."""
+    """The mean distance from the membrane to the zona's inner edge. Empty unless 40% of that edge is visible."""
     rows = range(len(oocytes))
     return np.array([_mean_gap(oocytes.outlines[row], _edge(oocytes, row, ZONA_INNER)) for row in rows])
 
@@ -53,7 +53,7 @@ def roundness(oocytes: Oocytes) -> Floats:
 
 
 def _edge(oocytes: Oocytes, row: int, name: str) -> Floats:
-    """Give an edge of one cell's zona as a point opposite each vertex of its membrane; NaN where it is not seen."""
+    """Return a zona edge as one point opposite each vertex of the membrane, with NaN where it is not visible."""
     membrane = oocytes.outlines[row]
     parts = oocytes.parts_named(row, name)
     if not parts:
@@ -62,10 +62,10 @@ def _edge(oocytes: Oocytes, row: int, name: str) -> Floats:
         return parts[0].points
     centre = oocytes.centres[row]
     angles = angle_of(membrane - centre)
-    return centre + distances_of([parts[0].points], centre, angles)[:, None] * unit(angles)
+    return centre + edge_distances([parts[0].points], centre, angles)[:, None] * unit(angles)
 
 
 def _mean_gap(inner: Floats, outer: Floats) -> float:
     gaps = length_of(outer - inner)
-    seen = gaps[np.isfinite(gaps)]
-    return float(seen.mean()) if len(seen) >= _LEAST_SEEN * len(gaps) else np.nan
+    visible = gaps[np.isfinite(gaps)]
+    return float(visible.mean()) if len(visible) >= _MIN_VISIBLE * len(gaps) else np.nan

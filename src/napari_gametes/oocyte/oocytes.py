@@ -12,42 +12,42 @@ from napari_gametes.vision.arrays import Booleans, Bytes, Floats
 from napari_gametes.vision.geometry import length_of
 
 SILHOUETTE = "silhouette"
-"""The cytoplasm with any dark body that touches it: the contour that the cosine rule looks at."""
+"""The cytoplasm with any dark body that touches it: the contour to which the cosine rule is applied."""
 
 ZONA_INNER = "zona inner"
 ZONA_OUTER = "zona outer"
-"""The zona's edges. The machine gives each one point on every normal of the membrane."""
+"""The zona's edges. A detected edge has one point on every normal of the membrane."""
 
 POLAR_BODY = "polar body"
-"""A candidate, with its score. They stand best first, and some may be under the least score."""
+"""A candidate, with its score. Candidates are sorted best first, and some may score under `min_score`."""
 
 CENTRE_ELSEWHERE = "centre elsewhere"
 """One point: the cell's centre in another plane of its focal stack, where it may have drifted."""
 
 NOT_WHOLE = (CLEAVED, FRAGMENTED, CUMULUS)
-"""The statuses of what is not one whole, bare cell. A person can give them as labels."""
+"""The statuses of objects that are not one whole, denuded cell. The user can also assign them as labels."""
 
 UNJUDGED = (UNRESOLVED, *NOT_WHOLE)
-"""Those of a cell that counts, but has no polar body verdict until a person gives one."""
+"""The statuses of a cell that is counted, but has no polar body result until the user gives one."""
 
 COUNTED = (SCORED, *UNJUDGED)
 
-SAME_BODY = 0.2
-"""The cell radii between two marks of one polar body, which is about that large itself."""
+SAME_BODY_DISTANCE = 0.2
+"""The distance, in cell radii, within which two marks are the same polar body. A body is about that large."""
 
-_RING_REACH = 2.0  # radii from a cell's centre; the ring that is searched ends at 1.74
+_MAX_PART_DISTANCE = 2.0  # radii from a cell's centre; the ring that is searched ends at 1.74
 
 
 @dataclass(frozen=True, eq=False)
 class Oocytes(Cells):
-    """Oocytes, whose `outlines` are the membranes. One that was not judged has no parts.
+    """Oocytes, whose `outlines` are the membranes. A cell that was not scored has no parts.
 
     Attributes
     ----------
     textures : (cells, CIRCLES, ANGLES) uint8 array
-        The cytoplasm, by which a cell is recognised in another picture. All 0 in the results of release 0.1.0.
+        The cytoplasm's texture, which identifies a cell in another image. All 0 in results of release 0.1.0.
     features : (cells, FEATURE_COUNT) float array
-        What the classifier of whole cells goes by. NaN unless one was in use, and the cell is whole.
+        The inputs of the stage classifier. NaN unless one was in use and the cell is whole.
     """
 
     textures: Bytes = per_cell(CIRCLES, ANGLES, dtype=np.uint8, unknown=0)
@@ -60,24 +60,24 @@ class Oocytes(Cells):
 
     @property
     def measurable(self) -> Booleans:
-        """(cells,) bool array: those that lie wholly in the picture. The table shows the measures of whole cells."""
+        """(cells,) bool array: the cells that lie wholly in the image. The table shows only whole cells' measures."""
         return np.isin(self.status, COUNTED)
 
     @property
     def learnable(self) -> Booleans:
-        """(cells,) bool array: only a whole cell with enough pixels is ever given a class by a model."""
+        """(cells,) bool array: the whole cells with enough pixels, which are the only ones that a model classifies."""
         return self.status == SCORED
 
     def drift_to(self, row: int, frame: int | None) -> Floats:
-        """Give the (y, x) by which one cell lies elsewhere in another frame of its focal stack."""
+        """Return the (y, x) offset of one cell's position in another frame of its focal stack."""
         for part in self.parts_named(row, CENTRE_ELSEWHERE):
             if part.frame == frame:
                 return part.points[0] - self.centres[row]
         return np.zeros(2)
 
     def row_with_part_at(self, y: float, x: float) -> int | None:
-        """Find the cell whose ring holds a point."""
+        """Return the row of the cell whose ring contains a point, or None."""
         distances = length_of(self.centres - (y, x)) / self.radii
-        if distances.min(initial=np.inf) < _RING_REACH:
+        if distances.min(initial=np.inf) < _MAX_PART_DISTANCE:
             return int(distances.argmin())
         return None

@@ -1,12 +1,12 @@
 """The polar body method of Chen, Sun and Zhao, step by step, with no network.
 
 1. Find the cytoplasm's contour: `published_membranes` (section 2.3).
-2. Take the places where it turns sharply as candidates: `silhouette_of`, `bumps_at_sharp_turns` (2.3).
-3. Describe each one's patch by a weighted HOG, reduce that by PCA, and ask an SVM: `Classifier` (2.2).
+2. Take the points where it turns sharply as candidates: `silhouette_of`, `bumps_at_sharp_turns` (2.3).
+3. Describe each candidate's patch by a weighted HOG, reduce it by PCA, and classify it by SVM: `Classifier` (2.2).
 4. Binarise an accepted patch. The centre of that contour is the polar body: `outline_in_patch` (2.4).
 
 `find_polar_bodies`, at the end, runs steps 2 to 4 on a cell. The default analysis is built from the same steps.
-The sample library and its growth are in `classify`.
+The sample library, which grows as cells are reviewed, is in `classify`.
 
 The constants at the top are the paper's. It gives no other number, so those within each step were set by hand,
 on simulated porcine cells for step 1.
@@ -35,7 +35,7 @@ from napari_gametes.oocyte.segment.ring import (
     ROWS,
     Ring,
     columns_between,
-    height_of,
+    row_to_height,
 )
 from napari_gametes.vision.arrays import Array, Booleans, Bytes, Floats, Integers
 from napari_gametes.vision.geometry import length_of, outline_of, resample, smoothed, star
@@ -56,22 +56,22 @@ LIBRARY_POSITIVES = 1200  # section 3.1: the patches that the sample library sta
 LIBRARY_NEGATIVES = 2000
 
 
-# Step 1: the contour of the cytoplasm. It suits one dark cell.
+# Step 1: the contour of the cytoplasm. This step expects one dark cell.
 
-_WORKING_SIDE = 256  # pixels; the picture's shorter side is brought to this, and the lengths below are in it
+_WORKING_SIDE = 256  # pixels; the image's shorter side is resized to this, and the lengths below refer to that scale
 _DENOISING_BLUR = 1.5
-_SLIDE_PERCENTILE = 60  # of the grey levels; all that is brighter is taken for bare slide
-_LEAST_RADIUS = 16
-_MAX_REGION_SHARE = 0.8  # of the picture; more is no cell, but a picture without contrast
+_BACKGROUND_PERCENTILE = 60  # of the grey levels; anything brighter is treated as background
+_MIN_RADIUS = 16
+_MAX_REGION_FRACTION = 0.8  # of the image; a larger region is not a cell, but an image without contrast
 _HOUGH_BLUR = 2.0
 _HOUGH_CELL = 2  # pixels a side of the accumulator's cells
-_HOUGH_EDGE = 60  # gradient from which a pixel votes
+_HOUGH_EDGE = 60  # the minimum gradient for a pixel to vote
 _HOUGH_VOTES = 15
 _HOUGH_LEAST_RADIUS = 0.9  # times the radius of the largest circle inside the region
 _HOUGH_MAX_RADIUS = 1.25
-_ROUNDING = 0.5  # in radii of the region; whatever sticks out of it more narrowly is not cytoplasm
+_ROUNDING = 0.5  # in radii of the region; narrower protrusions are not cytoplasm
 _MEMBRANE_BAND = 0.12  # radii on each side of the rounded region's border, in which an edge may be the membrane
-_EDGE_REACH = 25.0  # distance over which an edge's pull on the contour falls by a factor of e
+_EDGE_PULL_RANGE = 25.0  # distance over which an edge's pull on the contour falls by a factor of e
 _EDGE_PULL = 0.25  # its strength at the edge
 _PULL_BLUR = 1.0
 _CONTOUR_POINTS = 120
@@ -83,18 +83,7 @@ _CONTOUR_ITERATIONS = 150
 
 
 def published_membranes(pyramid: Pyramid) -> list[Membrane]:
-    """Trace the cytoplasm of one dark cell.
-
-    Parameters
-    ----------
-    pyramid : Pyramid
-        The picture.
-
-    Returns
-    -------
-    list of Membrane
-        One, or none if the picture has no round dark region.
-    """
+    """Trace the cytoplasm of one dark cell. Return one membrane, or none if there is no round dark region."""
     step = min(pyramid.shape) / _WORKING_SIDE
     denoised = to_display(blur(pyramid.reduced(step), _DENOISING_BLUR))
     without_zona = _intensity_transform(denoised)
@@ -105,14 +94,14 @@ def published_membranes(pyramid: Pyramid) -> list[Membrane]:
     outside = _radii_outside(region)
     # Only edges near the region's border count, so that no granule, zona or polar body draws the contour away.
     edges = _canny_edges(without_zona) & (np.abs(outside) < _MEMBRANE_BAND)
-    contour = _active_contour(edges, start=_widened(circle, to_hold=outside < 0))
+    contour = _active_contour(edges, start=_enclosing_circle(circle, region_mask=outside < 0))
     # The half pixels convert between pixel centres, which points refer to, and pixel corners, which scale.
     return [Membrane.through((contour + 0.5) * step - 0.5)]
 
 
 def _intensity_transform(image: Bytes) -> Bytes:
-    """Clip the grey levels at that of the slide, which hides the pale zona pellucida."""
-    return np.minimum(image, np.percentile(image, _SLIDE_PERCENTILE)).astype(np.uint8)
+    """Clip the grey levels at that of the background, which hides the pale zona pellucida."""
+    return np.minimum(image, np.percentile(image, _BACKGROUND_PERCENTILE)).astype(np.uint8)
 
 
 def _binarised_region(image: Bytes) -> Bytes:
@@ -126,14 +115,14 @@ def _binarised_region(image: Bytes) -> Bytes:
 
 
 def _thickness(contour: Array) -> float:
-    """Give a region's area over its perimeter, which prefers a cell to a pipette's long wall."""
+    """Return a region's area divided by its perimeter, which favours a cell over a pipette's long wall."""
     return cv2.contourArea(contour) / (cv2.arcLength(contour, closed=True) + 1)
 
 
 def _hough_circle(region: Bytes) -> Floats | None:
-    """Give the y, x and radius of the circle with the most votes, or None if the region is no cell."""
+    """Return the y, x and radius of the circle with the most votes, or None if the region is not a cell."""
     inner_radius = float(_distance_to(np.pad(region, 1) == 0).max())
-    if inner_radius < _LEAST_RADIUS or np.mean(region > 0) > _MAX_REGION_SHARE:
+    if inner_radius < _MIN_RADIUS or np.mean(region > 0) > _MAX_REGION_FRACTION:
         return None
     circles = cv2.HoughCircles(
         blur(region, _HOUGH_BLUR),
@@ -152,10 +141,10 @@ def _hough_circle(region: Bytes) -> Floats | None:
 
 
 def _radii_outside(region: Bytes) -> Floats:
-    """Give each pixel's distance outside a region, rounded off, in its radii. It is negative inside."""
+    """Return each pixel's distance outside the rounded region, in region radii. It is negative inside."""
     depth = _distance_to(region == 0)
     radius = depth.max()
-    # Shrinking the region and growing it again takes off what sticks out.
+    # Shrinking the region and growing it again removes protrusions.
     core = depth > _ROUNDING * radius
     return _distance_to(core) / radius - _ROUNDING
 
@@ -166,10 +155,13 @@ def _canny_edges(image: Bytes) -> Booleans:
     return cv2.Canny(image, level / 2, level) > 0
 
 
-def _widened(circle: Floats, to_hold: Booleans) -> Floats:
-    """Give (points, 2) y and x on a circle that holds a region. From inside, a contour misses an oval's far end."""
+def _enclosing_circle(circle: Floats, region_mask: Booleans) -> Floats:
+    """Return (points, 2) y and x on a circle that encloses a region.
+
+    A contour that starts inside an oval cell misses its far end.
+    """
     centre = circle[:2]
-    farthest = length_of(np.argwhere(to_hold) - centre).max()
+    farthest = length_of(np.argwhere(region_mask) - centre).max()
     radius = min(farthest, _MAX_START_RADIUS * circle[2])
     return star(centre, np.full(_CONTOUR_POINTS, radius))
 
@@ -179,7 +171,7 @@ def _active_contour(edges: Booleans, start: Floats) -> Floats:
     from skimage.segmentation import active_contour  # slow to import, and the default analysis does without
 
     # The contour climbs this landscape, whose ridges are the edges.
-    landscape = _EDGE_PULL * _EDGE_REACH * np.exp(-_distance_to(edges) / _EDGE_REACH)
+    landscape = _EDGE_PULL * _EDGE_PULL_RANGE * np.exp(-_distance_to(edges) / _EDGE_PULL_RANGE)
     return active_contour(
         blur(landscape, _PULL_BLUR),
         start,
@@ -193,13 +185,13 @@ def _active_contour(edges: Booleans, start: Floats) -> Floats:
 
 
 def _distance_to(mask: Booleans) -> Floats:
-    """Give each pixel's distance to the nearest one of a mask."""
+    """Return each pixel's distance to the nearest one of a mask."""
     distances: Array = cv2.distanceTransform((~mask).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
     return distances
 
 
 def _otsu_level(image: Bytes) -> float:
-    """Give the grey level that best splits an image in two."""
+    """Return the grey level that best splits an image in two."""
     level, _ = cv2.threshold(image, 0, 1, cv2.THRESH_OTSU)
     return level
 
@@ -212,25 +204,25 @@ _STRIP_BLUR = 0.8
 _CYTOPLASM_ROWS = slice(0, MEMBRANE_ROW - 2)
 _SPACE_ROWS = slice(MEMBRANE_ROW + 3, MEMBRANE_ROW + 16)  # the perivitelline space and the zona
 _SPACE_QUANTILE = 0.6  # of their grey levels; above the median, since a body darkens some of them
-_DARK_ENOUGH = 0.33  # share of the way from that level down to the cytoplasm's
+_MIN_DARKNESS = 0.33  # fraction of the way from that level down to the cytoplasm's
 _LARGEST_GAP = np.ones((3, 3), np.uint8)
 _SMALLEST_BODY = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
 _SILHOUETTE_SMOOTHING = 0.7
-_BUMP_REACH = 20  # columns on each side of a sharp turn in which its bump lies
-_LEAST_BUMP = float(height_of(MEMBRANE_ROW + 2))  # radii
-_SAME_CANDIDATE = 3  # columns; places no further apart are classified once
+_BUMP_HALF_WIDTH = 20  # columns on each side of a sharp turn in which its bump lies
+_MIN_BUMP = float(row_to_height(MEMBRANE_ROW + 2))  # radii
+_SAME_CANDIDATE = 3  # columns; candidates no further apart than this are classified once
 
 
 @dataclass(frozen=True)
 class Silhouette:
     """The contour of the cytoplasm together with whatever dark body touches it.
 
-    The paper has one contour for both. Here the membrane is measured too, so it must leave the body out.
+    The paper has one contour for both. Here the membrane is measured too, so it is a second contour without the body.
 
     Attributes
     ----------
     heights : (COLUMNS,) float array
-        How far it stands out from the membrane, in radii.
+        The distance outside the membrane, in radii.
     points : (360, 2) float array
         Evenly spaced, as (y, x).
     """
@@ -247,14 +239,14 @@ def silhouette_of(ring: Ring) -> Silhouette:
 
 
 def _silhouette_heights(strip: Floats) -> Floats:
-    """Binarise the straightened ring, and measure how far out the cytoplasm's piece reaches in each column."""
+    """Binarise the straightened ring, and measure how far out the cytoplasm's region reaches in each column."""
     smooth = blur(cv2.copyMakeBorder(strip, 0, 0, _WRAP, _WRAP, cv2.BORDER_WRAP), _STRIP_BLUR)
     light = _quantile(smooth[_SPACE_ROWS], _SPACE_QUANTILE)
     dark = smooth[_CYTOPLASM_ROWS].mean()
     if dark >= light:
         return np.zeros(COLUMNS)
 
-    mask: Array = (smooth < light - _DARK_ENOUGH * (light - dark)).astype(np.uint8)
+    mask: Array = (smooth < light - _MIN_DARKNESS * (light - dark)).astype(np.uint8)
     mask[: MEMBRANE_ROW + 1] = 1
     mask = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, _LARGEST_GAP)
     mask = cv2.morphologyEx(mask, cv2.MORPH_OPEN, _SMALLEST_BODY)
@@ -263,17 +255,17 @@ def _silhouette_heights(strip: Floats) -> Floats:
     is_joined = mask[:, _WRAP:-_WRAP] == joined_mark
 
     rows_reached = ROWS - is_joined[::-1].argmax(axis=0)
-    rows_above_usual = np.maximum(rows_reached - _quantile(rows_reached, 0.5), 0)
-    return smoothed(rows_above_usual / ROWS, _SILHOUETTE_SMOOTHING)
+    rows_above_median = np.maximum(rows_reached - _quantile(rows_reached, 0.5), 0)
+    return smoothed(rows_above_median / ROWS, _SILHOUETTE_SMOOTHING)
 
 
-def _quantile(values: Array, share: float) -> Array:
-    """Give the value that this share of all values lie below. `np.quantile` is much slower on a few thousand."""
-    return np.sort(values, axis=None)[int(share * values.size)]
+def _quantile(values: Array, fraction: float) -> Array:
+    """Return the value below which this fraction of the values lie. `np.quantile` is much slower on a few thousand."""
+    return np.sort(values, axis=None)[int(fraction * values.size)]
 
 
 def turn_cosines(contour: Floats, interval: float) -> Floats:
-    """Give, at each point of a contour, the cosine of the turn between the chords to its two neighbours.
+    """Return, at each point of a contour, the cosine of the turn between the chords to its two neighbours.
 
     Parameters
     ----------
@@ -295,53 +287,29 @@ def turn_cosines(contour: Floats, interval: float) -> Floats:
     return np.vecdot(arriving, leaving) / np.maximum(lengths, 1e-12)
 
 
-def stretches(cosines: Array, threshold: float) -> list[Integers]:
-    """Find the runs of a closed contour's points whose cosine is under a threshold.
-
-    Parameters
-    ----------
-    cosines : (points,) array
-    threshold : float
-
-    Returns
-    -------
-    list of (points in the run,) int array
-        Indices, in the contour's order.
-    """
-    is_under = cosines < threshold
+def runs_below(values: Array, threshold: float) -> list[Integers]:
+    """Return the indices, in contour order, of each run of a closed contour's (points,) values under a threshold."""
+    is_under = values < threshold
     if not is_under.any():
         return []
     # Start at a point that is in no run, so that the contour's own start does not cut one in two.
-    indices = np.roll(np.arange(len(cosines)), -int(is_under.argmin()))
+    indices = np.roll(np.arange(len(values)), -int(is_under.argmin()))
     changes = np.flatnonzero(np.diff(is_under[indices])) + 1
     return [run for run in np.split(indices, changes) if is_under[run[0]]]
 
 
 def bumps_at_sharp_turns(ring: Ring, silhouette: Silhouette, interval: float, threshold: float) -> Floats:
-    """Apply the cosine rule. A bump turns most at its two feet, so each sharp stretch stands for the bump beside it.
+    """Apply the cosine rule, and return the (candidates,) ring column of each bump's middle.
 
-    Parameters
-    ----------
-    ring : Ring
-        The cell's surroundings.
-    silhouette : Silhouette
-        Its contour.
-    interval : float
-        As for `turn_cosines`.
-    threshold : float
-        A turn is sharp where its cosine is under this.
-
-    Returns
-    -------
-    (candidates,) float array
-        The ring column of each bump's middle, clockwise from 3 o'clock.
+    A turn is sharp where its cosine is under the `threshold`; `interval` is as for `turn_cosines`. A bump turns most
+    at its two feet, so each sharp stretch proposes the bump beside it. Columns run clockwise from 3 o'clock.
     """
     columns = set()
-    for run in stretches(turn_cosines(silhouette.points, interval), threshold):
+    for run in runs_below(turn_cosines(silhouette.points, interval), threshold):
         foot, _ = ring.position_of(silhouette.points[run[len(run) // 2]])
-        near = np.arange(foot - _BUMP_REACH, foot + _BUMP_REACH + 1)
+        near = np.arange(foot - _BUMP_HALF_WIDTH, foot + _BUMP_HALF_WIDTH + 1)
         heights = silhouette.heights[near % COLUMNS]
-        if heights.max() > _LEAST_BUMP:
+        if heights.max() > _MIN_BUMP:
             middle = float(np.average(near, weights=np.square(heights)))
             # On a coarse grid, both feet mostly give the same column.
             columns.add(round(middle / _SAME_CANDIDATE) * _SAME_CANDIDATE % COLUMNS)
@@ -349,18 +317,9 @@ def bumps_at_sharp_turns(ring: Ring, silhouette: Silhouette, interval: float, th
 
 
 def without_repeats(columns: Floats, after: Floats | None = None) -> Floats:
-    """Drop each candidate that lies at the place of an earlier one.
+    """Drop each of the (candidates,) ring columns that duplicates an earlier one.
 
-    Parameters
-    ----------
-    columns : (candidates,) float array
-        Ring columns.
-    after : (earlier candidates,) float array, optional
-        Columns that come first, and are all kept.
-
-    Returns
-    -------
-    (kept candidates,) float array
+    The columns in `after` come first in the result, and are all kept.
     """
     kept = [] if after is None else after.tolist()
     for column in columns:
@@ -377,7 +336,7 @@ _SVM_GAMMA = 1.0  # of the RBF kernel, for features whose total variance is 1
 
 @dataclass(frozen=True)
 class Classifier:
-    """Tells whether a patch has a polar body in its middle.
+    """Classifies whether a patch has a polar body in its middle.
 
     Attributes
     ----------
@@ -413,11 +372,11 @@ class Classifier:
         ----------
         patches : (patches, 64, 64) uint8 array
         is_positive : (patches,) bool array
-            Which of them show a polar body.
+            Which patches show a polar body.
         sources : (patches,) text array
-            The cell that each was cut from. Cross-validation keeps a cell's patches together.
+            The cell that each was cropped from. Cross-validation keeps a cell's patches together.
         weights : (patches,) float array
-            How much each counts for the SVM.
+            The SVM's sample weights.
         hog : Hog
         pca_dimension : int
             0 keeps every HOG value.
@@ -446,17 +405,9 @@ class Classifier:
         return cls(hog, projection, svm), held_out[:, 1]
 
     def scores(self, patches: Bytes, extra_feature: Floats | None = None) -> Floats:
-        """Give the probability that each patch has a polar body in its middle.
+        """Return the (patches,) probabilities that (patches, 64, 64) uint8 patches have a polar body in their middle.
 
-        Parameters
-        ----------
-        patches : (patches, 64, 64) uint8 array
-        extra_feature : (patches,) float array, optional
-            For a classifier that was trained with one.
-
-        Returns
-        -------
-        (patches,) float array
+        The (patches,) `extra_feature` is for a classifier that was trained with one.
         """
         if len(patches) == 0:
             return np.zeros(0)
@@ -475,18 +426,18 @@ def _with_extra(features: Floats, extra_feature: Floats | None) -> Floats:
 # Step 4: the position, from the binarised patch.
 
 BODY_VERTICES = 32
-_MIDDLE_REACH = 8  # columns on each side of a patch's centre, where its body must show
+_MIDDLE_HALF_WIDTH = 8  # columns on each side of a patch's centre, where its body must show
 _CONTRAST_BLUR = 1.5
 _LAST_BODY_ROW = 36  # half a radius outside the membrane
 _LAST_PEAK_ROW = 24  # a quarter of a radius outside it; some of a body must lie nearer
-_MAX_LEVEL_SHARE = 0.7  # of the contrast there
+_MAX_LEVEL_FRACTION = 0.7  # of the peak contrast in those rows
 _MAX_BODIES = 4  # of one cell
 _SAME_BODY = 14  # columns; accepted candidates that lie closer are one body
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A place that was classified.
+    """A position on the ring that was classified.
 
     Attributes
     ----------
@@ -501,30 +452,20 @@ class Candidate:
 
 
 def outline_in_patch(ring: Ring, column: float) -> Floats:
-    """Binarise a patch by how much it differs from the rest of the ring, and outline the piece in its middle.
+    """Return the (32, 2) outline, as (y, x) in the image, of the object in the middle of the patch at a column.
 
-    Parameters
-    ----------
-    ring : Ring
-        The cell's surroundings.
-    column : float
-        The patch's middle.
-
-    Returns
-    -------
-    (32, 2) float32 array
-        As (y, x) in the picture.
+    The patch is binarised by how much it differs from the rest of the ring.
     """
     window = patch_window(column)
-    usual = np.median(ring.strip, axis=1, keepdims=True)
-    contrast = to_display(blur(np.abs(ring.strip[:, window % COLUMNS] - usual), _CONTRAST_BLUR))
+    median_profile = np.median(ring.strip, axis=1, keepdims=True)
+    contrast = to_display(blur(np.abs(ring.strip[:, window % COLUMNS] - median_profile), _CONTRAST_BLUR))
     contrast[:MEMBRANE_ROW] = 0
     contrast[_LAST_BODY_ROW:] = 0
     # A pipette beyond the zona can stand out more than the body. It must neither be picked, nor set too high a level.
     beside_membrane = contrast.copy()
     beside_membrane[_LAST_PEAK_ROW:] = 0
-    level = min(_otsu_level(contrast) + 1, _MAX_LEVEL_SHARE * middle_of(beside_membrane).max())
-    return outline_of_middle_piece(ring, window, contrast >= level, beside_membrane)
+    level = min(_otsu_level(contrast) + 1, _MAX_LEVEL_FRACTION * patch_middle(beside_membrane).max())
+    return outline_middle_region(ring, window, contrast >= level, beside_membrane)
 
 
 def patch_window(column: float) -> Integers:
@@ -533,14 +474,14 @@ def patch_window(column: float) -> Integers:
     return np.arange(first, first + PATCH_COLUMNS)
 
 
-def middle_of(patch: Array) -> Array:
-    """Cut the (ROWS, 16) middle out of a (ROWS, PATCH_COLUMNS) piece of the ring."""
+def patch_middle(patch: Array) -> Array:
+    """Return the (ROWS, 16) middle of a (ROWS, PATCH_COLUMNS) piece of the ring."""
     centre = PATCH_COLUMNS // 2
-    return patch[:, centre - _MIDDLE_REACH : centre + _MIDDLE_REACH]
+    return patch[:, centre - _MIDDLE_HALF_WIDTH : centre + _MIDDLE_HALF_WIDTH]
 
 
-def outline_of_middle_piece(ring: Ring, window: Integers, mask: Booleans, evidence: Array) -> Floats:
-    """Outline the piece of a binarised patch that holds the strongest evidence in the patch's middle.
+def outline_middle_region(ring: Ring, window: Integers, mask: Booleans, evidence: Array) -> Floats:
+    """Outline the connected region of a binarised patch that has the strongest evidence in the patch's middle.
 
     Parameters
     ----------
@@ -556,15 +497,15 @@ def outline_of_middle_piece(ring: Ring, window: Integers, mask: Booleans, eviden
     Returns
     -------
     (32, 2) float32 array
-        As (y, x) in the picture.
+        As (y, x) in the image.
     """
-    _, pieces = cv2.connectedComponents(mask.astype(np.uint8))
-    strongest_piece = middle_of(pieces).flat[middle_of(evidence).argmax()]
-    rows, columns = outline_of(pieces == strongest_piece, BODY_VERTICES).T
-    return ring.points(window[0] + columns, height_of(rows)).astype(np.float32)
+    _, regions = cv2.connectedComponents(mask.astype(np.uint8))
+    strongest_region = patch_middle(regions).flat[patch_middle(evidence).argmax()]
+    rows, columns = outline_of(regions == strongest_region, BODY_VERTICES).T
+    return ring.points(window[0] + columns, row_to_height(rows)).astype(np.float32)
 
 
-def best_candidates(
+def select_candidates(
     columns: Floats, scores: Floats, min_score: float, outline_at: Callable[[float], Floats]
 ) -> list[Candidate]:
     """Outline the accepted candidates, one for each body.
@@ -574,14 +515,14 @@ def best_candidates(
     columns, scores : (candidates,) float array
         Each candidate's ring column and its score.
     min_score : float
-        From which a candidate is accepted.
+        The minimum score of an accepted candidate.
     outline_at : callable
-        Gives the (vertices, 2) outline of the body at a column.
+        Returns the (vertices, 2) outline of the body at a column.
 
     Returns
     -------
     list of Candidate
-        Best first. If none is accepted, the best rejected one, so that a person can review it.
+        Best first. If none is accepted, the best rejected one, so that the user can review it.
     """
     kept: list[Candidate] = []
     kept_columns: list[float] = []
@@ -602,15 +543,15 @@ def best_candidates(
 
 
 @dataclass(frozen=True)
-class Findings:
+class SearchResult:
     """The outcome of the search around one cell.
 
     Attributes
     ----------
     silhouette : Silhouette
-        The contour that the cosine rule looked at.
+        The contour to which the cosine rule was applied.
     candidates : list of Candidate
-        From `best_candidates`. Empty where no place was proposed.
+        From `select_candidates`. Empty if no position was proposed.
     """
 
     silhouette: Silhouette
@@ -619,27 +560,14 @@ class Findings:
 
 def find_polar_bodies(
     ring: Ring, classifier: Classifier, interval: float, cosine_threshold: float, min_score: float
-) -> Findings:
+) -> SearchResult:
     """Predict where a cell's polar body may be, decide whether it is there, and find its position.
 
-    Parameters
-    ----------
-    ring : Ring
-        The cell's surroundings.
-    classifier : Classifier
-    interval : float
-        Between a contour point and its neighbours, in degrees.
-    cosine_threshold : float
-        The paper's is `COSINE_THRESHOLD`.
-    min_score : float
-        From which a candidate is a polar body.
-
-    Returns
-    -------
-    Findings
+    `interval` is the distance from a contour point to its neighbours, in degrees. The paper's `cosine_threshold` is
+    `COSINE_THRESHOLD`. A candidate that scores at least `min_score` is a polar body.
     """
     silhouette = silhouette_of(ring)
     columns = without_repeats(bumps_at_sharp_turns(ring, silhouette, interval, cosine_threshold))
     scores = classifier.scores(ring.patches(columns))
-    candidates = best_candidates(columns, scores, min_score, partial(outline_in_patch, ring))
-    return Findings(silhouette, candidates)
+    candidates = select_candidates(columns, scores, min_score, partial(outline_in_patch, ring))
+    return SearchResult(silhouette, candidates)

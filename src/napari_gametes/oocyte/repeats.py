@@ -1,6 +1,7 @@
-"""Tell by content whether two views show the same oocytes, so that each is counted once.
+"""Detect views that show the same oocytes, so that each cell is counted once.
 
-Different oocytes are often centred alike and of one size, so it is the cytoplasm's texture that decides.
+Different oocytes are often similar in position and size, so the cytoplasm's texture decides. Two versions of it are
+compared. The full texture has only its shading removed, and survives some blur. The fine texture is its finest detail.
 """
 
 from dataclasses import dataclass
@@ -10,151 +11,123 @@ from scipy.ndimage import gaussian_filter1d
 
 from napari_gametes.core.repeats import Shortlist, recent_views
 from napari_gametes.oocyte.oocytes import ZONA_INNER, ZONA_OUTER, Oocytes
+from napari_gametes.oocyte.stored import lacks_texture
 from napari_gametes.oocyte.texture import ANGLES, CIRCLES
-from napari_gametes.vision.arrays import Booleans, Bytes, Floats, Integers
+from napari_gametes.vision.arrays import Bytes, Floats, Integers
 from napari_gametes.vision.geometry import length_of
 
-# All are set by hand, on real and simulated stills and videos.
-_MOST_KEPT = 16  # cells of a view
+# All were set by hand, on real and simulated stills and videos.
+_MAX_CELLS = 16  # per view
 _SECTORS = 36  # in which a contour's distance from the centre is averaged
-_LEAST_WAVES = 3  # around a circle; fewer are the shading that the optics give every cell
-_MOST_WAVES = 24  # more hold little but noise
-_GRAIN_BLUR = 1.5  # circles; the grain is what this blur takes away
-_MAX_GRAIN = 2.0  # standard deviations, so that one speck of dirt cannot make two cells alike
+_MIN_FREQUENCY = 3  # cycles around a circle; lower ones are shading that the optics give every cell
+_MAX_FREQUENCY = 24  # higher ones are mostly noise
+_FINE_BLUR = 1.5  # circles; the fine texture is the detail that this blur removes
+_MAX_FINE_DEVIATION = 2.0  # standard deviations, so that one speck of dirt cannot make two cells similar
 _TINY = 1e-6  # keeps a division by a spread of 0 finite
 
-_SIGNATURE_WAVES = slice(_LEAST_WAVES, 8)
+_SIGNATURE_FREQUENCIES = slice(_MIN_FREQUENCY, 8)
 _SIGNATURE_BANDS = 3  # of neighbouring circles
 _SIGNATURE_SECTORS = slice(None, None, 3)
-_CONTOUR_WEIGHT = 3.0  # of the logarithm of the membrane's distances, beside a texture of length 1
-_SIGNATURE_REACH = 1.1  # two unrelated textures lie about 1.4 apart
+_CONTOUR_WEIGHT = 3.0  # of the logarithm of the membrane's radii, relative to a texture of unit length
+_MAX_SIGNATURE_DISTANCE = 1.1  # two unrelated textures lie about 1.4 apart
 
 
 @dataclass(frozen=True)
-class _Likeness:
-    """What makes two cells one: their grain or, where noise or blur hides that, their contours and mottle together.
+class _Thresholds:
+    """Two cells match by their fine texture or, where noise or blur hides it, by contours and full texture together.
 
     Attributes
     ----------
-    grain : float
-        The least correlation. The most between two of 600 simulated cells was 0.34, and of 80 real ones 0.25.
+    fine : float
+        The minimum correlation of the fine textures. The highest between two of 600 simulated cells was 0.34, and
+        between two of 80 real ones 0.25.
     contour_gap : float
-        The most that their membranes and zonas may differ on average, in radii.
-    mottle : float
-        The least correlation of their whole textures, as they lie.
-    bare_contour_gap : float
-        As `contour_gap`, for cells that were stored without a texture.
+        The maximum mean distance between their membranes and zonas, in radii.
+    full : float
+        The minimum correlation of the full textures, without rotation.
+    untextured_contour_gap : float
+        As `contour_gap`, for cells that release 0.1.0 stored without a texture.
     """
 
-    grain: float
+    fine: float
     contour_gap: float
-    mottle: float
-    bare_contour_gap: float
+    full: float
+    untextured_contour_gap: float
 
 
-_ANYWHERE = _Likeness(grain=0.45, contour_gap=0.012, mottle=0.6, bare_contour_gap=0.005)
-_RECENT = _Likeness(grain=0.36, contour_gap=0.02, mottle=0.45, bare_contour_gap=0.008)
-_IN_ONE_STACK = _Likeness(grain=0.32, contour_gap=0.025, mottle=0.35, bare_contour_gap=0.012)
+_ANYWHERE = _Thresholds(fine=0.45, contour_gap=0.012, full=0.6, untextured_contour_gap=0.005)
+_RECENT = _Thresholds(fine=0.36, contour_gap=0.02, full=0.45, untextured_contour_gap=0.008)
+_IN_ONE_STACK = _Thresholds(fine=0.32, contour_gap=0.025, full=0.35, untextured_contour_gap=0.012)
 
 
 @dataclass(frozen=True, eq=False)
 class Appearance:
-    """What is remembered of a view. Of a crowd, only the cells in the middle are described.
+    """A description of one view. In a crowded view, only the cells in the middle are described.
 
     Attributes
     ----------
     contours : (cells, 3, sectors) float array
-        The distances of the membrane and the zona's two edges from the centre, in pixels. NaN where unseen.
-    mottles : (cells, CIRCLES, ANGLES) float array
-        Each texture without its shading, and with a length of 1. It is 0 where none was stored.
-    grains : (cells, CIRCLES, ANGLES) float array
-        Likewise, its finest detail.
+        The distances of the membrane and the zona's two edges from the centre, in pixels. NaN where not visible.
+    full_textures, fine_textures : (cells, CIRCLES, ANGLES) float array
+        Each has unit length, or is 0 where no texture was stored.
     """
 
     contours: Floats
-    mottles: Floats
-    grains: Floats
+    full_textures: Floats
+    fine_textures: Floats
 
 
 def appearance(cells: Oocytes) -> Appearance:
-    """Describe one frame's oocytes. One that the border cuts is not counted, so it repeats nothing."""
+    """Describe one frame's oocytes. A cell at the border is not counted, so it is left out."""
     rows = np.flatnonzero(cells.measurable)
-    if len(rows) > _MOST_KEPT:
+    if len(rows) > _MAX_CELLS:
         from_middle = length_of(cells.centres[rows] - cells.centres[rows].mean(axis=0))
-        rows = rows[from_middle.argsort()[:_MOST_KEPT]]
+        rows = rows[from_middle.argsort()[:_MAX_CELLS]]
     contours = np.array([_contours(cells, row) for row in rows.tolist()], np.float32).reshape(-1, 3, _SECTORS)
-    unshaded = _without_shading(cells.textures[rows])
-    return Appearance(contours, _with_length_one(_evened(unshaded)), _grains_of(unshaded))
+    unshaded = _remove_shading(cells.textures[rows])
+    return Appearance(contours, _to_unit_length(_normalise_circles(unshaded)), _fine_textures(unshaded))
 
 
 def pairs_of_one_cell(textures: Bytes) -> Integers:
-    """Compare every cell's grain with every other's, at any turn and mirrored too.
-
-    Parameters
-    ----------
-    textures : (cells, CIRCLES, ANGLES) uint8 array
-
-    Returns
-    -------
-    (pairs, 2) int array
-        The rows that show the same cell.
-    """
-    grains = _grains_of(_without_shading(textures))
+    """Return the (pairs, 2) rows of (cells, CIRCLES, ANGLES) textures that match, at any rotation or mirrored."""
+    fine_textures = _fine_textures(_remove_shading(textures))
     pairs: list[tuple[int, int]] = []
-    for row, grain in enumerate(grains):
-        both_faces = np.array([grain, grain[:, ::-1]])
-        likeness = _grain_correlations(both_faces, grains[:row]).max(axis=0)
-        pairs += [(earlier, row) for earlier in np.flatnonzero(likeness > _ANYWHERE.grain).tolist()]
+    for row, fine in enumerate(fine_textures):
+        with_mirrored = np.array([fine, fine[:, ::-1]])
+        correlations = _rotated_correlations(with_mirrored, fine_textures[:row]).max(axis=0)
+        pairs += [(earlier, row) for earlier in np.flatnonzero(correlations > _ANYWHERE.fine).tolist()]
     return np.array(pairs, dtype=int).reshape(-1, 2)
 
 
-def texture_likeness(texture: Bytes, others: Bytes) -> tuple[float, float]:
-    """Compare one cell's texture with some others, at the turn that suits each best.
+def texture_similarity(texture: Bytes, others: Bytes) -> tuple[float, float]:
+    """Correlate a (CIRCLES, ANGLES) texture with one or more (cells, CIRCLES, ANGLES) others, at any rotation.
 
-    Parameters
-    ----------
-    texture : (CIRCLES, ANGLES) uint8 array
-    others : (cells, CIRCLES, ANGLES) uint8 array
-        At least one.
-
-    Returns
-    -------
-    grain, mottle : float
-        The highest correlation of the finest detail, and of the whole texture, which outlasts some blur.
+    Return the highest correlation of the fine textures, and the highest of the full textures.
     """
-    unshaded = _without_shading(np.concatenate([texture[None], others]))
-    grain, mottle = (
-        float(_grain_correlations(details[:1], details[1:]).max())
-        for details in (_grains_of(unshaded), _with_length_one(_evened(unshaded)))
+    unshaded = _remove_shading(np.concatenate([texture[None], others]))
+    fine, full = (
+        float(_rotated_correlations(details[:1], details[1:]).max())
+        for details in (_fine_textures(unshaded), _to_unit_length(_normalise_circles(unshaded)))
     )
-    return grain, mottle
+    return fine, full
 
 
 class SameCells:
-    """The views of one sample so far."""
+    """Finds duplicates among the views of one sample, which are added one at a time."""
 
     def __init__(self) -> None:
         self._views: list[Appearance] = []
         self._with_cells: list[int] = []
         self._distinct = 0
         self._stack_start = 0
-        self._shortlist = Shortlist(_SIGNATURE_REACH)
+        self._shortlist = Shortlist(_MAX_SIGNATURE_DISTANCE)
 
     def match(self, appearance: Appearance, follows_in_stack: bool = False) -> int | None:
-        """Remember a view, and find an earlier one that shows the same oocytes.
+        """Add the sample's next view, and return the number of an earlier view of the same oocytes, or None.
 
-        Parameters
-        ----------
-        appearance : Appearance
-            Of the sample's next view.
-        follows_in_stack : bool
-            Whether it is the next page in the file of the view before. Less likeness is then enough.
-
-        Returns
-        -------
-        int or None
-            The earlier view's number, counting calls from 0. That view may itself repeat another.
-            None for a view without a whole cell.
+        Views are numbered from 0 in the order of the calls, and the earlier view may itself be a duplicate. A view
+        without a whole cell matches nothing. `follows_in_stack` says that the view is the next page in the previous
+        view's file, in which case a lower similarity is enough.
         """
         number = len(self._views)
         self._views.append(appearance)
@@ -174,93 +147,87 @@ class SameCells:
     def _earlier_view(self, view: Appearance, signatures: Floats) -> int | None:
         """Compare a view with those just before it, and then with those that the index proposes."""
         for earlier in recent_views(self._with_cells, self._distinct):
-            likeness = _IN_ONE_STACK if earlier >= self._stack_start else _RECENT
-            if _share_most_cells(view, self._views[earlier], likeness):
+            thresholds = _IN_ONE_STACK if earlier >= self._stack_start else _RECENT
+            if _have_most_cells_in_common(view, self._views[earlier], thresholds):
                 return earlier
         for earlier in self._shortlist.propose(signatures):
-            if _share_most_cells(view, self._views[earlier], _ANYWHERE):
+            if _have_most_cells_in_common(view, self._views[earlier], _ANYWHERE):
                 return earlier
         return None
 
 
-def _share_most_cells(new: Appearance, old: Appearance, likeness: _Likeness) -> bool:
-    """Tell whether most cells of two views are in both, wherever they lie. The arrays here are (new, old) cells."""
-    mottles = np.tensordot(new.mottles, old.mottles, axes=([1, 2], [1, 2]))
+def _have_most_cells_in_common(new: Appearance, old: Appearance, thresholds: _Thresholds) -> bool:
+    """Return whether most cells of two views are in both, at any position. The arrays here are (new, old) cells."""
+    full_correlations = np.tensordot(new.full_textures, old.full_textures, axes=([1, 2], [1, 2]))
     gaps = _contour_gaps(new, old)
-    is_same = _grain_correlations(new.grains, old.grains) > likeness.grain
-    is_same |= (gaps < likeness.contour_gap) & (mottles > likeness.mottle)
-    is_same |= (gaps < likeness.bare_contour_gap) & _is_bare(new)[:, None] & _is_bare(old)
+    is_same = _rotated_correlations(new.fine_textures, old.fine_textures) > thresholds.fine
+    is_same |= (gaps < thresholds.contour_gap) & (full_correlations > thresholds.full)
+    new_lacks, old_lacks = (lacks_texture(view.contours, view.full_textures) for view in (new, old))
+    is_same |= (gaps < thresholds.untextured_contour_gap) & new_lacks[:, None] & old_lacks
     shared = np.count_nonzero(is_same.any(axis=1))
     mean_count = (len(new.contours) + len(old.contours)) / 2
     return bool(shared > mean_count / 2)
 
 
-def _is_bare(view: Appearance) -> Booleans:
-    """Tell which cells have a zona but no texture. A membrane alone says too little, as one mask can serve many."""
-    has_texture = view.mottles.any(axis=(1, 2))
-    has_zona = np.isfinite(view.contours[:, 1:]).any(axis=(1, 2))
-    return np.asarray(has_zona & ~has_texture)
-
-
-def _grain_correlations(new: Floats, old: Floats) -> Floats:
-    """Correlate each pair of (cells, CIRCLES, ANGLES) grains at the turn that suits them best, as (new, old) cells."""
-    new_waves = np.fft.rfft(new)
-    old_waves = np.fft.rfft(old)
-    products = np.einsum("ncw,ocw->now", new_waves, old_waves.conj())
+def _rotated_correlations(new: Floats, old: Floats) -> Floats:
+    """Return the (new, old) correlations of (cells, CIRCLES, ANGLES) textures, each pair at its best rotation."""
+    new_spectra = np.fft.rfft(new)
+    old_spectra = np.fft.rfft(old)
+    products = np.einsum("ncw,ocw->now", new_spectra, old_spectra.conj())
     at_half_steps = 2 * np.fft.irfft(products, n=2 * ANGLES)
     return at_half_steps.max(axis=-1)
 
 
 def _contour_gaps(new: Appearance, old: Appearance) -> Floats:
-    """Give the mean distance between each pair of cells' contours where both are seen, as (new, old) radii."""
+    """Return the (new, old) mean distances between the cells' contours where both are visible, in radii."""
     gaps = np.abs(new.contours[:, None] - old.contours)
-    is_seen = np.isfinite(gaps)
-    mean_gaps = gaps.sum(axis=(2, 3), where=is_seen) / is_seen.sum(axis=(2, 3))
+    is_visible = np.isfinite(gaps)
+    mean_gaps = gaps.sum(axis=(2, 3), where=is_visible) / is_visible.sum(axis=(2, 3))
     radii = new.contours[:, 0].mean(axis=1, keepdims=True)
     return mean_gaps / np.maximum(radii, _TINY)
 
 
 def _contours(cells: Oocytes, row: int) -> Floats:
-    """Give one cell's (3, sectors) distances from its centre to its membrane and to its zona's edges."""
+    """Return one cell's (3, sectors) distances from its centre to its membrane and to its zona's edges."""
     points = np.full((3, *cells.outlines[row].shape), np.nan)
     points[0] = cells.outlines[row]
-    for place, name in enumerate((ZONA_INNER, ZONA_OUTER), start=1):
+    for index, name in enumerate((ZONA_INNER, ZONA_OUTER), start=1):
         for edge in cells.parts_named(row, name):
-            if edge.points.shape == points[place].shape:  # one that a person drew has other points
-                points[place] = edge.points
+            if edge.points.shape == points[index].shape:  # an edge that the user drew has other points
+                points[index] = edge.points
     return length_of(points - cells.centres[row]).reshape(3, _SECTORS, -1).mean(axis=2)
 
 
-def _grains_of(unshaded: Floats) -> Floats:
-    """Keep the finest detail of (cells, CIRCLES, ANGLES) textures without shading, each with a length of 1."""
-    grains = _evened(unshaded - gaussian_filter1d(unshaded, _GRAIN_BLUR, axis=1, mode="nearest"))
-    return _with_length_one(grains.clip(-_MAX_GRAIN, _MAX_GRAIN))
+def _fine_textures(unshaded: Floats) -> Floats:
+    """Return the finest detail of (cells, CIRCLES, ANGLES) textures without shading, each with unit length."""
+    fine_textures = _normalise_circles(unshaded - gaussian_filter1d(unshaded, _FINE_BLUR, axis=1, mode="nearest"))
+    return _to_unit_length(fine_textures.clip(-_MAX_FINE_DEVIATION, _MAX_FINE_DEVIATION))
 
 
-def _without_shading(textures: Bytes) -> Floats:
-    """Take the slowest and the fastest waves around each circle out of (cells, CIRCLES, ANGLES) textures."""
-    waves = np.fft.rfft(textures)
-    waves[..., :_LEAST_WAVES] = 0
-    waves[..., _MOST_WAVES:] = 0
-    return np.fft.irfft(waves)
+def _remove_shading(textures: Bytes) -> Floats:
+    """Remove the lowest and highest frequencies around each circle of (cells, CIRCLES, ANGLES) textures."""
+    spectra = np.fft.rfft(textures)
+    spectra[..., :_MIN_FREQUENCY] = 0
+    spectra[..., _MAX_FREQUENCY:] = 0
+    return np.fft.irfft(spectra)
 
 
-def _evened(textures: Floats) -> Floats:
-    """Give every circle of (cells, CIRCLES, ANGLES) textures a standard deviation of 1."""
+def _normalise_circles(textures: Floats) -> Floats:
+    """Scale every circle of (cells, CIRCLES, ANGLES) textures to a standard deviation of 1."""
     return textures / np.maximum(textures.std(axis=2, keepdims=True), _TINY)
 
 
-def _with_length_one(textures: Floats) -> Floats:
-    """Scale each of the (cells, rows, columns) arrays, so that the product of two is their correlation."""
+def _to_unit_length(textures: Floats) -> Floats:
+    """Scale each of the (cells, rows, columns) arrays to unit length, so that a dot product is a correlation."""
     lengths = np.linalg.norm(textures, axis=(1, 2), keepdims=True)
     return (textures / np.maximum(lengths, _TINY)).astype(np.float32)
 
 
 def _signatures(view: Appearance) -> Floats:
-    """Sum each cell's mottle and membrane up in a (cells, features) array."""
-    count = len(view.mottles)
-    bands = view.mottles.reshape(count, _SIGNATURE_BANDS, CIRCLES // _SIGNATURE_BANDS, ANGLES).sum(axis=2)
-    waves = np.fft.rfft(bands)[..., _SIGNATURE_WAVES]
-    texture = _with_length_one(np.concatenate([waves.real, waves.imag], axis=2))
+    """Summarise each cell's full texture and membrane as a (cells, features) array for the index."""
+    count = len(view.full_textures)
+    bands = view.full_textures.reshape(count, _SIGNATURE_BANDS, CIRCLES // _SIGNATURE_BANDS, ANGLES).sum(axis=2)
+    spectra = np.fft.rfft(bands)[..., _SIGNATURE_FREQUENCIES]
+    texture = _to_unit_length(np.concatenate([spectra.real, spectra.imag], axis=2))
     membrane = np.log1p(view.contours[:, 0, _SIGNATURE_SECTORS])
     return np.column_stack([texture.reshape(count, -1), _CONTOUR_WEIGHT * membrane])

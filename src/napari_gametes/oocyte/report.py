@@ -1,10 +1,9 @@
-"""What the report shows of an oocyte sample."""
+"""The figures, galleries and captions of an oocyte sample in the report."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
 from napari_gametes.core.cells import SCORED
@@ -16,54 +15,22 @@ from napari_gametes.oocyte.bodies import NO_POLAR_BODY, polar_bodies
 from napari_gametes.oocyte.oocytes import UNJUDGED, Oocytes
 from napari_gametes.oocyte.paper import COSINE_THRESHOLD
 from napari_gametes.vision import palette
-from napari_gametes.vision.arrays import Array, Bytes
 from napari_gametes.vision.drawing import Overlay, corners
 
 if TYPE_CHECKING:
     from napari_gametes.oocyte.analysis import OocyteAnalysis
 
 LEGEND = {"membrane": palette.MEMBRANE, "polar body": palette.POLAR_BODY}
-_PORTRAIT_REACH = 1.7  # radii from the centre: the zona and a little more
+_THUMBNAIL_HALF_SIDE = 1.7  # radii from the centre: the zona and a little more
 
 
-def portrait(
-    frame: ScoredFrame[Oocytes], row: int, read_picture: Callable[[], Array | None], side: int = 180
-) -> Bytes | None:
-    """Draw one oocyte with its results.
-
-    Parameters
-    ----------
-    frame : ScoredFrame
-        The results of its frame.
-    row : int
-        The cell.
-    read_picture : callable
-        Gives the frame's pixels, or None where the image is no longer there.
-    side : int
-        In pixels.
-
-    Returns
-    -------
-    (side, side, 3) uint8 array or None
-        Smaller where the picture's edge cuts it.
-    """
-    picture = read_picture()
-    if picture is None:
-        return None
-    centre = frame.cells.centres[row]
-    reach = _PORTRAIT_REACH * frame.cells.radii[row]
-    overlay = Overlay(picture, side, np.concatenate([centre - reach, centre + reach]))
-    _draw(overlay, frame, range(len(frame.cells)))
-    return overlay.pixels
-
-
-def _draw(overlay: Overlay, frame: ScoredFrame[Oocytes], rows: Sequence[int]) -> dict[str, str]:
+def _draw_cells(overlay: Overlay, frame: ScoredFrame[Oocytes], rows: Sequence[int]) -> dict[str, str]:
     legend = {}
     colours = frame.analysis.colours(frame.rows)
     bodies = polar_bodies(frame)
     for row in rows:
         overlay.line(frame.cells.outlines[row], colours[row])
-        without_class = "no class" if frame.rows["status"][row] == SCORED else "not judged"
+        without_class = "no class" if frame.rows["status"][row] == SCORED else "not scored"
         legend[class_title(frame.rows["class"][row]) or without_class] = colours[row]
         for body in bodies[row]:
             overlay.line(corners(*body.box), palette.POLAR_BODY)
@@ -71,14 +38,14 @@ def _draw(overlay: Overlay, frame: ScoredFrame[Oocytes], rows: Sequence[int]) ->
     return legend
 
 
-def _first(cells: pd.DataFrame, visible: bool) -> pd.DataFrame:
+def _first_scored(cells: pd.DataFrame, visible: bool) -> pd.DataFrame:
     return cells[(cells.status == SCORED) & cells.polar_body.eq(visible)].head(GALLERY_SIZE)
 
 
-def _unjudged(cells: pd.DataFrame) -> pd.DataFrame:
-    """Choose cells of each status in turn, so that many of one do not hide another."""
-    unjudged = cells[cells.status.isin(UNJUDGED)]
-    return unjudged.iloc[unjudged.groupby("status").cumcount().argsort(kind="stable")].head(GALLERY_SIZE)
+def _unscored(cells: pd.DataFrame) -> pd.DataFrame:
+    """Choose unscored cells from each status in turn, so that a common status does not crowd out a rare one."""
+    unscored = cells[cells.status.isin(UNJUDGED)]
+    return unscored.iloc[unscored.groupby("status").cumcount().argsort(kind="stable")].head(GALLERY_SIZE)
 
 
 def _caption(cell: Row) -> str:
@@ -90,7 +57,7 @@ def _caption(cell: Row) -> str:
     return ", ".join(filter(None, [name, *details, "drawn" if cell["drawn"] else ""]))
 
 
-def _method(analysis: "OocyteAnalysis") -> dict[str, str]:
+def _describe_method(analysis: "OocyteAnalysis") -> dict[str, str]:
     settings = analysis.settings.in_force()
     cosine = f"{settings.cosine_threshold:g}; the paper's is {COSINE_THRESHOLD}"
     if settings.search == "ring":
@@ -108,14 +75,14 @@ REPORT = ReportStyle(
     score_column="score",
     score_title="Polar body score",
     cut_off=lambda analysis: analysis.settings.min_score,
-    method=_method,
+    method=_describe_method,
     galleries=(
-        Gallery("Polar body visible", partial(_first, visible=True)),
-        Gallery(NO_POLAR_BODY.capitalize(), partial(_first, visible=False)),
-        Gallery("Counted, with no verdict on the polar body", _unjudged),
+        Gallery("Polar body visible", partial(_first_scored, visible=True)),
+        Gallery(NO_POLAR_BODY.capitalize(), partial(_first_scored, visible=False)),
+        Gallery("Counted, but not scored for a polar body", _unscored),
     ),
-    draw=_draw,
-    portrait_side=_PORTRAIT_REACH,  # as many diameters a side as radii from the centre
+    draw=_draw_cells,
+    portrait_side=_THUMBNAIL_HALF_SIDE,  # in diameters, which equals the half-side in radii
     caption=_caption,
     caution="A polar body that is not visible may lie behind the cell.",
 )

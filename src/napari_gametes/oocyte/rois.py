@@ -1,4 +1,4 @@
-"""What an export of oocytes' outlines holds besides the membranes."""
+"""The polar body outlines that a ROI export adds to the membranes."""
 
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.oocyte.bodies import polar_bodies
@@ -7,7 +7,7 @@ from napari_gametes.vision.arrays import Floats
 
 
 def polar_body_outlines(frame: ScoredFrame[Oocytes]) -> list[tuple[int, str, Floats]]:
-    """List the polar bodies of polar_bodies.csv: each one's cell's row, its name, and its (vertices, 2) outline."""
+    """List the cell row, the name and the (vertices, 2) outline of each polar body in polar_bodies.csv."""
     outlines = []
     for row, bodies in enumerate(polar_bodies(frame)):
         if frame.rows["polar_body"][row]:

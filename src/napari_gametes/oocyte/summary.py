@@ -1,4 +1,4 @@
-"""What a sample of oocytes is summed up by, and what its note says of the cells that are missing from a share."""
+"""The summary of a sample of oocytes, and its note on the cells that a percentage leaves out."""
 
 from collections.abc import Mapping
 
@@ -15,17 +15,17 @@ SUMMARY_COLUMNS = (
     Column(
         "distinct_cells",
         "whole",
-        "The distinct scored cells, and those that count without a verdict: unresolved, cleaved, fragmented, cumulus",
+        "The distinct cells that are scored, or counted but not scored: unresolved, cleaved, fragmented, cumulus",
         is_headline=True,
     ),
     Column("polar_body_visible", "whole", "The distinct scored cells that show a polar body", is_headline=True),
 )
 
-_WITHOUT_CLASS = "without class"  # a question, whose answer is the status of a counted cell that has none
+_WITHOUT_CLASS = "without class"  # the key under which the status of a counted cell without a class is tallied
 
 
 def cell_answers(frame: ScoredFrame[Oocytes]) -> Rows:
-    """Say whether each cell shows a polar body. One with a class counts in the classes, whatever its status."""
+    """Return each cell's polar body result and class for the tally. A class counts whatever the cell's status."""
     rows = frame.rows
     return {
         VISIBLE.question: np.where(rows["status"] == SCORED, rows["polar_body"], ""),
@@ -35,39 +35,39 @@ def cell_answers(frame: ScoredFrame[Oocytes]) -> Rows:
 
 
 def summary_values(distinct: Counts) -> Row:
-    """Give a sample's values of the `SUMMARY_COLUMNS`, and its note."""
+    """Return a sample's values of the `SUMMARY_COLUMNS`, and its note."""
     return {
         "distinct_cells": distinct.counted,
         "polar_body_visible": VISIBLE.hits(distinct),
-        "note": " ".join(filter(None, [_on_verdicts(distinct), _on_classes(distinct)])),
+        "note": " ".join(filter(None, [_polar_body_note(distinct), _class_note(distinct)])),
     }
 
 
-def _on_verdicts(distinct: Counts) -> str:
-    """Say of how many cells the share with a polar body is, unless it is of all."""
+def _polar_body_note(distinct: Counts) -> str:
+    """Return a note on which cells the polar body percentage covers, unless it covers all."""
     if distinct.scored == distinct.counted:
         return ""
-    others = _listed(distinct.statuses)
+    others = _format_counts(distinct.statuses)
     if not distinct.scored:
-        return f"No cell could be judged for a polar body: {others}."
+        return f"No cell could be scored for a polar body: {others}."
     return (
-        f"The share with a polar body is of only the {distinct.scored} of {distinct.counted} cells that could be "
-        f"judged; not of {others}."
+        f"The percentage with a polar body covers only the {distinct.scored} of {distinct.counted} cells that could be "
+        f"scored. Not scored: {others}."
     )
 
 
-def _on_classes(distinct: Counts) -> str:
-    """Say if only some cells have a class. Those without a verdict are seldom a fair sample of the rest."""
+def _class_note(distinct: Counts) -> str:
+    """Return a note if only some cells have a class. Unscored cells are seldom representative of the rest."""
     classified = distinct.answered(CLASSED)
     without = distinct.answered(_WITHOUT_CLASS)
     if not classified or not without:
         return ""
-    sentence = f"The classes' shares are of the {classified} of {classified + without} cells that have a class."
-    if missing := _listed({status: distinct.findings[_WITHOUT_CLASS, status] for status in UNJUDGED}):
-        sentence += f" Missing from them until you give a class: {missing}. A maturation rate may be too high."
+    sentence = f"The class percentages cover the {classified} of {classified + without} cells that have a class."
+    if missing := _format_counts({status: distinct.findings[_WITHOUT_CLASS, status] for status in UNJUDGED}):
+        sentence += f" Left out until you assign a class: {missing}. The maturation rate may be too high."
     return sentence
 
 
-def _listed(cells: Mapping[str, int]) -> str:
-    """Write ``2 cleaved, 1 cumulus`` from the cells of each status."""
+def _format_counts(cells: Mapping[str, int]) -> str:
+    """Format the counts of the unscored statuses, such as ``2 cleaved, 1 cumulus``."""
     return ", ".join(f"{cells[status]} {status}" for status in UNJUDGED if cells[status])

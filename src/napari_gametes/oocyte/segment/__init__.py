@@ -1,1 +1,1 @@
-"""Find the oocytes in a picture, trace them, and search their rings for polar bodies."""
+"""Find the oocytes in an image, trace them, and search their rings for polar bodies."""

@@ -1,6 +1,10 @@
-"""Find every oocyte in a picture, at whatever size: one network proposes circles, and two others must agree."""
+"""Find every oocyte in an image, at any size, with three networks.
 
-from collections.abc import Sequence
+The locator proposes circles. The membrane network traces each one in a polar view, and the kind network classifies the
+traced object. All three must agree that it is a cell.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +12,7 @@ from scipy.special import logit
 
 from napari_gametes.learning.detector import Detections, detect
 from napari_gametes.learning.weights import in_use
-from napari_gametes.oocyte.segment.kind import NO_CELL, kind_of, kind_probabilities
+from napari_gametes.oocyte.segment.kind import NO_CELL, choose_kind, kind_probabilities
 from napari_gametes.oocyte.segment.membrane import Membrane
 from napari_gametes.oocyte.segment.trace import trace_membrane
 from napari_gametes.vision.arrays import Floats
@@ -19,136 +23,116 @@ LOCATOR_JOB = "oocyte-locator"
 MIN_DIAMETER = 25  # pixels; smaller cells are found only with the `diameter` setting
 _COARSEST_STRIDE = 8  # of the locator
 
-# The locator was trained on cells 14 to 50 pixels across, so a picture is reduced to bring its cells there.
-_BEST_SEEN_DIAMETER = 28  # pixels; near the geometric middle of that range
-_FINEST_STEP = MIN_DIAMETER / 20  # shows the smallest cell 20 pixels across
-_LEAST_SIDE = 16  # pixels; a picture that is reduced further cannot hold a cell
+# The locator was trained on cells 14 to 50 pixels across, so an image is reduced to bring its cells there.
+_IDEAL_DIAMETER = 28  # pixels; near the geometric middle of that range
+_FINEST_STEP = MIN_DIAMETER / 20  # reduces the smallest cell to 20 pixels across
+_MIN_SIDE = 16  # pixels; an image that is reduced further cannot hold a cell
 
 # The rest were set by hand. The real stills of docs/accuracy.md guided them.
-_LEAST_SCORE = 0.25  # of the locator, for a circle to be traced
-_LEAST_FELLOW_SCORE = 0.02  # the same, beside small cells of its size
-_SAME_CIRCLE = 0.5  # overlap of two boxes, as a share of their union
-_LEAST_SIZE = 0.7  # of the diameter looked for
-_LARGE_CELL = 70  # pixels across; beside such a cell, none is as small as those that only the finest step shows
+_MIN_SCORE = 0.25  # of the locator, for a circle to be traced
+_MIN_SIMILAR_SCORE = 0.02  # the same, for a circle as large as the small cells already found
+_SAME_CIRCLE_IOU = 0.5  # intersection over union of two boxes
+_MIN_SIZE = 0.7  # fraction of the diameter that is searched for
+_LARGE_CELL = 70  # pixels across; an image with such a cell has none so small that it needs the finest step
 _ALREADY_FOUND_SIZE = 2.5  # a circle centred in a found cell is that cell, up to this diameter in its radii
 _NEIGHBOUR_OFFSET = 0.3  # a neighbour's centre lies this many of the smaller cell's radii outside the larger cell
 
 _MAX_TRACES = 4
-_SETTLED = 0.06  # radii by which the last trace may move and resize the circle
-_HOPELESS = 0.02  # confidence under which another trace is not worth its time
+_CONVERGED = 0.06  # tracing has converged once it moves and resizes the circle by less than this many radii
+_MIN_RETRACE_CONFIDENCE = 0.02  # below this confidence, another trace is not worth its time
 
-_LEAST_CONFIDENCE = 0.3
+_MIN_CONFIDENCE = 0.3
 _MAX_CONFIDENCE = 0.999  # keeps a logit finite
-_LIKELY = 8.0  # the sum of the three networks' logits
+_MIN_LOGIT_SUM = 8.0  # the minimum sum of the three networks' logits
 
 
 def find_membranes(pyramid: Pyramid, diameter: float | None, known: tuple[Membrane, ...] = ()) -> list[Membrane]:
-    """Find the cells that all three networks accept.
+    """Find the cells that all three networks accept, apart from those already `known`. Each gets its `kind`.
 
-    Parameters
-    ----------
-    pyramid : Pyramid
-        The picture.
-    diameter : float or None
-        The cells' usual diameter in pixels. None looks for every size from `MIN_DIAMETER` up.
-    known : tuple of Membrane
-        Cells that need not be found again.
-
-    Returns
-    -------
-    list of Membrane
-        The new cells, each with its `kind`.
+    `diameter` is the cells' typical diameter in pixels. With None, every size from `MIN_DIAMETER` up is searched.
     """
     if diameter is not None:
-        return _cells_among(pyramid, _proposals(pyramid, [diameter / _BEST_SEEN_DIAMETER], diameter), known)
-    finest, *coarser = every_step(pyramid.shape)
-    found = _cells_among(pyramid, _proposals(pyramid, coarser, 2 * MIN_DIAMETER), known) if coarser else []
+        return _accept_cells(pyramid, _proposals(pyramid, [diameter / _IDEAL_DIAMETER], diameter), known)
+    finest, *coarser = reduction_steps(pyramid.shape)
+    found = _accept_cells(pyramid, _proposals(pyramid, coarser, 2 * MIN_DIAMETER), known) if coarser else []
     if any(2 * cell.radius >= _LARGE_CELL for cell in (*known, *found)):
         return found  # the finest step would cost three times as much as all the others together
-    found += _cells_among(pyramid, _proposals(pyramid, [finest], MIN_DIAMETER), (*known, *found))
+    found += _accept_cells(pyramid, _proposals(pyramid, [finest], MIN_DIAMETER), (*known, *found))
     if found:
-        usual_diameter = 2 * float(np.median([cell.radius for cell in found]))
-        found += _cells_among(pyramid, _fellows(pyramid, usual_diameter), (*known, *found))
+        median_diameter = 2 * float(np.median([cell.radius for cell in found]))
+        found += _accept_cells(pyramid, _similar_proposals(pyramid, median_diameter), (*known, *found))
     return found
 
 
-def every_step(shape: tuple[int, ...]) -> list[float]:
-    """List the factors by which to reduce a picture, each twice the one before."""
+def reduction_steps(shape: tuple[int, ...]) -> list[float]:
+    """List the factors by which to reduce an image, each twice the one before."""
     steps = [_FINEST_STEP]
-    while min(shape) / (2 * steps[-1]) >= _LEAST_SIDE:
+    while min(shape) / (2 * steps[-1]) >= _MIN_SIDE:
         steps.append(2 * steps[-1])
     return steps
 
 
-def circles_at(pyramid: Pyramid, steps: Sequence[float], least_score: float) -> Detections:
-    """Run the locator on a picture reduced by each of some steps, and keep the best of the circles that overlap."""
-    by_scale = [detect(in_use(LOCATOR_JOB), [pyramid], step, least_score, _COARSEST_STRIDE) for step in steps]
-    return Detections.joined(by_scale).distinct(_SAME_CIRCLE)
+def detect_circles(pyramid: Pyramid, steps: Sequence[float], min_score: float) -> Detections:
+    """Run the locator on an image reduced by each of some steps, and keep the best of the circles that overlap."""
+    by_scale = [detect(in_use(LOCATOR_JOB), [pyramid], step, min_score, _COARSEST_STRIDE) for step in steps]
+    return Detections.joined(by_scale).distinct(_SAME_CIRCLE_IOU)
 
 
-def settled_membrane(pyramid: Pyramid, centre: Floats, radius: float) -> Membrane:
-    """Trace a cell, and again from the result for as long as that moves the circle.
+def refine_membrane(pyramid: Pyramid, centre: Floats, radius: float) -> Membrane:
+    """Trace the cell near a circle, and trace it again from the result until the circle stops moving.
 
-    Parameters
-    ----------
-    pyramid : Pyramid
-        The picture.
-    centre : (2,) float array
-        The first circle's centre, as (y, x).
-    radius : float
-        Its radius, in pixels.
-
-    Returns
-    -------
-    Membrane
+    The `centre` is (y, x), and the `radius` is in pixels.
     """
     for _ in range(_MAX_TRACES):
         membrane = trace_membrane(pyramid, centre, radius)
         moved = length_of(membrane.centre - centre) + abs(membrane.radius - radius)
-        if moved / radius < _SETTLED or membrane.confidence < _HOPELESS:
+        if moved / radius < _CONVERGED or membrane.confidence < _MIN_RETRACE_CONFIDENCE:
             break
         centre = membrane.centre
         radius = membrane.radius
     return membrane
 
 
-def collide(first: Membrane, second: Membrane) -> bool:
-    """Tell whether two outlines overlap by more than neighbouring cells can."""
-    smaller, larger = sorted([first.radius, second.radius])
-    return bool(length_of(first.centre - second.centre) < larger + _NEIGHBOUR_OFFSET * smaller)
+def overlaps_any(membrane: Membrane, others: Iterable[Membrane]) -> bool:
+    """Return whether a membrane overlaps any of the others by more than neighbouring cells can."""
+    for other in others:
+        smaller, larger = sorted([membrane.radius, other.radius])
+        if length_of(membrane.centre - other.centre) < larger + _NEIGHBOUR_OFFSET * smaller:
+            return True
+    return False
 
 
 def _proposals(pyramid: Pyramid, steps: list[float], diameter: float) -> Detections:
-    """Give the likely circles of about this diameter or more."""
-    circles = circles_at(pyramid, steps, _LEAST_SCORE)
-    return circles[circles.sizes > _LEAST_SIZE * diameter]
+    """Return the locator's likely circles of about this diameter or more."""
+    circles = detect_circles(pyramid, steps, _MIN_SCORE)
+    return circles[circles.sizes > _MIN_SIZE * diameter]
 
 
-def _fellows(pyramid: Pyramid, diameter: float) -> Detections:
-    """Give even doubtful circles of the size of some small cells. Alone, such a plain disc could be any speck."""
-    circles = circles_at(pyramid, [diameter / _BEST_SEEN_DIAMETER], _LEAST_FELLOW_SCORE)
-    circles = circles[(circles.sizes > _LEAST_SIZE * diameter) & (circles.sizes < diameter / _LEAST_SIZE)]
+def _similar_proposals(pyramid: Pyramid, diameter: float) -> Detections:
+    """Return even low-scoring circles of the size of the small cells found. Alone, such a disc could be any speck."""
+    circles = detect_circles(pyramid, [diameter / _IDEAL_DIAMETER], _MIN_SIMILAR_SCORE)
+    circles = circles[(circles.sizes > _MIN_SIZE * diameter) & (circles.sizes < diameter / _MIN_SIZE)]
     return replace(circles, logits=np.maximum(circles.logits, 0))
 
 
-def _cells_among(pyramid: Pyramid, circles: Detections, known: tuple[Membrane, ...]) -> list[Membrane]:
+def _accept_cells(pyramid: Pyramid, circles: Detections, known: tuple[Membrane, ...]) -> list[Membrane]:
     """Trace the circles in the order of their scores, and keep the new cells."""
     found: list[Membrane] = []
     for centre, size, locator_logit in zip(circles.centres, circles.sizes, circles.logits, strict=True):
         others = [*known, *found]
-        if any(_is_same_cell(centre, size, other) for other in others):
+        if any(_is_already_found(centre, size, other) for other in others):
             continue
-        membrane = settled_membrane(pyramid, centre, size / 2)
-        if membrane.confidence < _LEAST_CONFIDENCE or any(collide(membrane, other) for other in others):
+        membrane = refine_membrane(pyramid, centre, size / 2)
+        if membrane.confidence < _MIN_CONFIDENCE or overlaps_any(membrane, others):
             continue
         kinds = kind_probabilities(pyramid, membrane)
         confidences = np.clip([membrane.confidence, 1 - kinds[NO_CELL]], 1 - _MAX_CONFIDENCE, _MAX_CONFIDENCE)
-        if confidences.min() > _LEAST_CONFIDENCE and locator_logit + logit(confidences).sum() > _LIKELY:
-            found.append(replace(membrane, kind=kind_of(kinds)))
+        if confidences.min() > _MIN_CONFIDENCE and locator_logit + logit(confidences).sum() > _MIN_LOGIT_SUM:
+            found.append(replace(membrane, kind=choose_kind(kinds)))
     return found
 
 
-def _is_same_cell(centre: Floats, diameter: float, cell: Membrane) -> bool:
-    """Tell whether a circle is a cell that was found before, or a part of it."""
+def _is_already_found(centre: Floats, diameter: float, cell: Membrane) -> bool:
+    """Return whether a circle is a cell that was found before, or a part of it."""
     is_inside = length_of(centre - cell.centre) < cell.radius
     return bool(is_inside and diameter < _ALREADY_FOUND_SIZE * cell.radius)

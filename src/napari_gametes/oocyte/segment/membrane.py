@@ -18,9 +18,9 @@ VERTICES = 288  # of a membrane's outline: one every 1.25°
 # The membrane network was trained on this view, so these change only with its weights.
 POLAR_ANGLES = 128
 POLAR_RADII = np.linspace(0.2, 1.8, 64)  # in radii of the cell
-_ROWS_A_RADIUS = 40  # follows from POLAR_RADII
+_ROWS_PER_RADIUS = 40  # follows from POLAR_RADII
 _NEAR_ROWS = 40  # out to 1.2 radii
-_LEAST_CONTRAST_SHARE = 0.2  # of the whole view's, so that a featureless cell is not scaled up without end
+_MIN_CONTRAST_FRACTION = 0.2  # of the whole view's contrast, which limits how far a featureless cell is amplified
 
 _DIRECTIONS = unit(ray_angles(POLAR_ANGLES))
 _POLAR_Y = np.outer(POLAR_RADII, _DIRECTIONS[:, 0]).astype(np.float32)
@@ -38,9 +38,9 @@ class Membrane:
     radii : (VERTICES,) float array
         In pixels, clockwise from 3 o'clock.
     confidence : float
-        That the outline holds cytoplasm, from 0 to 1. It is 1 where no network was asked.
+        The probability that the outline encloses cytoplasm. It is 1 if no network was run.
     kind : str
-        What it holds: one of the `KINDS` of kind.py. It is `WHOLE` where no network was asked.
+        One of the kind network's `KINDS`. It is `WHOLE` if no network was run.
     """
 
     centre: Floats
@@ -50,19 +50,7 @@ class Membrane:
 
     @classmethod
     def through(cls, outline: Floats, confidence: float = 1.0) -> Self:
-        """Make the membrane that passes through an outline.
-
-        Parameters
-        ----------
-        outline : (vertices, 2) float array
-            As (y, x), with any number of vertices.
-        confidence : float
-            That it holds cytoplasm.
-
-        Returns
-        -------
-        Membrane
-        """
+        """Make the membrane that passes through a (vertices, 2) outline of (y, x), with any number of vertices."""
         _, centre = area_and_centre(outline)
         return cls(centre, radii_of(outline, centre, VERTICES), confidence)
 
@@ -78,49 +66,30 @@ class Membrane:
 
 
 def polar_view(pyramid: Pyramid, centre: Floats, radius: float) -> Floats:
-    """Sample a picture around a circle.
+    """Sample an image around a circle, as a (64, POLAR_ANGLES) array with one row for each of `POLAR_RADII`.
 
-    Parameters
-    ----------
-    pyramid : Pyramid
-        The picture.
-    centre : (2,) float array
-        As (y, x).
-    radius : float
-        In pixels.
-
-    Returns
-    -------
-    (64, POLAR_ANGLES) float array
-        One row for each of `POLAR_RADII`, and one column an angle.
+    The `centre` is (y, x), and the `radius` is in pixels.
     """
     y = _POLAR_Y * np.float32(radius) + np.float32(centre[0])
     x = _POLAR_X * np.float32(radius) + np.float32(centre[1])
-    return pyramid.sample(y, x, radius / _ROWS_A_RADIUS)
+    return pyramid.sample(y, x, radius / _ROWS_PER_RADIUS)
 
 
 def network_view(polar: Floats) -> Floats:
-    """Scale a polar view by the contrast in and near the cell, so that a bright well further out does not drown it.
+    """Normalise a (64, POLAR_ANGLES) polar view for the membrane network.
 
-    Parameters
-    ----------
-    polar : (64, POLAR_ANGLES) float array
-        From `polar_view`.
-
-    Returns
-    -------
-    (64, POLAR_ANGLES) float array
+    The contrast is measured in and near the cell, so that a bright well further out does not dominate it.
     """
     centred = polar - cv2.mean(polar[:_NEAR_ROWS])[0]
     _, near_sd = cv2.meanStdDev(centred[:_NEAR_ROWS])
     _, whole_sd = cv2.meanStdDev(centred)
-    contrast = max(near_sd.item(), _LEAST_CONTRAST_SHARE * whole_sd.item())
+    contrast = max(near_sd.item(), _MIN_CONTRAST_FRACTION * whole_sd.item())
     if contrast == 0:
         return standardize(polar)
     return _arcsinh(centred / contrast)
 
 
 def _arcsinh(values: Floats) -> Floats:
-    """Give the inverse hyperbolic sine by its formula, which is several times as fast as `np.arcsinh`."""
+    """Return the inverse hyperbolic sine by its formula, which is several times as fast as `np.arcsinh`."""
     sizes = np.abs(values)
     return np.copysign(np.log(sizes + np.sqrt(sizes * sizes + 1)), values)

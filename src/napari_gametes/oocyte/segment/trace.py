@@ -1,4 +1,4 @@
-"""Trace the membrane in a polar view of the cell, with a network that tells cytoplasm from everything else."""
+"""Trace the membrane in a polar view of the cell, with a network that separates cytoplasm from everything else."""
 
 import cv2
 
@@ -17,39 +17,25 @@ _SMOOTHING = 1.0  # columns; set by hand
 
 
 def trace_membrane(pyramid: Pyramid, centre: Floats, radius: float, weights_name: str = "") -> Membrane:
-    """Trace the cell that lies roughly on a circle.
+    """Trace the cell that lies roughly on a circle, with the network's confidence that it encloses cytoplasm.
 
-    Parameters
-    ----------
-    pyramid : Pyramid
-        The picture.
-    centre : (2,) float array
-        The circle's centre, as (y, x).
-    radius : float
-        Its radius, in pixels.
-    weights_name : str
-        Which network; by default that in use.
-
-    Returns
-    -------
-    Membrane
-        With the network's confidence that it holds cytoplasm.
+    The `centre` is (y, x), and the `radius` is in pixels. Without a `weights_name`, the current network is used.
     """
     view = network_view(polar_view(pyramid, centre, radius))
     wrapped = cv2.copyMakeBorder(view, 0, 0, _WRAP, _WRAP, cv2.BORDER_WRAP)
     inside_logits, cell_logits = run_network(weights_name or in_use(MEMBRANE_JOB), wrapped[None])[0]
 
     # The rows that are inside add up to the membrane's distance, to a fraction of a row.
-    rows_inside = _probabilities(inside_logits).sum(axis=0)
+    rows_inside = _polar_probabilities(inside_logits).sum(axis=0)
     row_height = POLAR_RADII[1] - POLAR_RADII[0]
     radii = POLAR_RADII[0] + (rows_inside - 0.5) * row_height
     radii = radii @ circular_smoother(POLAR_ANGLES, _SMOOTHING)
 
-    confidence = cv2.mean(_probabilities(cell_logits))[0]
+    confidence = cv2.mean(_polar_probabilities(cell_logits))[0]
     return Membrane.through(star(centre, radii * radius), confidence)
 
 
-def _probabilities(logits: Floats) -> Floats:
-    """Bring one output of the network back to the polar view's grid."""
+def _polar_probabilities(logits: Floats) -> Floats:
+    """Convert one output of the network to probabilities on the polar view's grid."""
     enlarged = cv2.resize(logits, None, fx=_STRIDE, fy=_STRIDE)
     return probabilities_of(enlarged[:, _WRAP:-_WRAP])

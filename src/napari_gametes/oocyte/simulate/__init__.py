@@ -1,1 +1,1 @@
-"""Seeded pictures and videos of oocytes with exact truth, for training, tests and the samples."""
+"""Seeded images and videos of oocytes with exact ground truth, for training, tests and the samples."""

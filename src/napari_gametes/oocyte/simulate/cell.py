@@ -1,6 +1,7 @@
-"""The anatomy of a simulated oocyte.
+"""The anatomy of a simulated oocyte, and the materials that it is made of.
 
-Lengths are in cytoplasm radii. Angles are in radians, and turn with the cell. The ranges were set by eye.
+Lengths are in cytoplasm radii. Angles are in radians, and turn with the cell. Shade is the logarithm of the light.
+The ranges were set by eye. Here, to draw something is to sample it at random.
 """
 
 from dataclasses import dataclass
@@ -8,11 +9,108 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from napari_gametes.oocyte.simulate.material import Material, random_cytoplasm, related_material
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.brushes import bell
+from napari_gametes.vision.brushes import bell, inside
 from napari_gametes.vision.geometry import circular_smoother, ray_angles, wrap
 from napari_gametes.vision.randomness import Rng, any_angle, any_seed, log_uniform, sometimes, wobble
+
+_EDGE_ROUNDING = 0.02  # keeps the slope of a dome finite at the membrane
+
+
+@dataclass(frozen=True)
+class Material:
+    """How a cell darkens and bends the light.
+
+    Attributes
+    ----------
+    absorption : float
+        The darkness of the cell's middle, in shade.
+    rim, rim_width : float
+        The darkness and the width of the line along the membrane.
+    halo, fringe : float
+        The brightness of the lines just outside and just inside the rim.
+    dome : float
+        How much the optical thickness swells toward the middle.
+    step : float
+        The jump in optical thickness at the membrane.
+    granularity, grain : float
+        The shade and the size of the granules.
+    """
+
+    absorption: float
+    rim: float
+    rim_width: float
+    halo: float
+    fringe: float
+    dome: float
+    step: float
+    granularity: float
+    grain: float
+
+    def shade_and_phase(
+        self, from_membrane: Floats, texture: Floats, half_thickness: float, radius: float
+    ) -> tuple[Floats, Floats]:
+        """Return the (height, width) shade and phase of a rounded cell of this material, for `Canvas.add`.
+
+        `from_membrane` is each pixel's distance from the membrane, negative inside. `texture` holds the granules, with
+        a variance of about 1. Both are (height, width). This cell's `half_thickness` and the oocyte's cytoplasm
+        `radius` are in pixels.
+        """
+        cover = inside(from_membrane)
+        depth = np.clip(-from_membrane / half_thickness, 0, 1)
+        sphere = np.sqrt(depth * (2 - depth) + _EDGE_ROUNDING) - _EDGE_ROUNDING**0.5
+        granules = texture * cover * self.granularity
+
+        granule_gain = 0.5 if self.dome > 0.5 else 0.9
+        shade = -self.absorption * cover * (0.65 + 0.4 * sphere) + granules * granule_gain
+        line_px = max(0.55, self.rim_width * radius)
+        shade -= self.rim * bell(from_membrane + line_px * 0.6, width=line_px)
+        halo = self.halo * bell(from_membrane - line_px * 2, width=line_px * 1.4)
+        fringe = self.fringe * bell(from_membrane + line_px * 3.2, width=line_px)
+        shade += halo + fringe
+
+        body_phase = self.dome * half_thickness * sphere * 0.6
+        membrane_phase = self.step * radius * cover
+        granule_phase = granules * self.grain * radius * 2.2
+        return shade, body_phase + membrane_phase + granule_phase
+
+
+def random_cytoplasm(rng: Rng, is_dark: bool) -> Material:
+    """Draw an oocyte's material: dark with lipid, as in the pig, or nearly clear."""
+    if is_dark:
+        absorption = rng.uniform(0.7, 1.7)
+    else:
+        absorption = rng.uniform(-0.04, 0.3)
+        absorption += sometimes(rng, chance=0.25, low=0, high=0.45)
+    usual_rim = sometimes(rng, chance=0.75, low=0.02, high=0.3)
+    heavy_rim = sometimes(rng, chance=0.25, low=0.1, high=0.7)
+    return Material(
+        absorption=absorption,
+        rim=usual_rim + heavy_rim,
+        rim_width=log_uniform(rng, 0.007, 0.035),
+        halo=sometimes(rng, chance=0.65, low=0, high=0.25),
+        fringe=sometimes(rng, chance=0.4, low=0, high=0.3),
+        dome=sometimes(rng, chance=0.85, low=0.1, high=1),
+        step=rng.uniform(0.005, 0.06),
+        granularity=log_uniform(rng, 0.05, 0.2) if is_dark else log_uniform(rng, 0.014, 0.17),
+        grain=log_uniform(rng, 0.018, 0.055),
+    )
+
+
+def related_material(rng: Rng, cytoplasm: Material, absorption: float) -> Material:
+    """Draw the material of a smaller cell, which is seen through the same optics as `cytoplasm`."""
+    return Material(
+        absorption=absorption,
+        rim=(rng.uniform(0, 0.1) + cytoplasm.rim * 0.6) * log_uniform(rng, 0.5, 1.9),
+        rim_width=min(cytoplasm.rim_width, 0.02) * rng.uniform(0.7, 1.4),
+        halo=cytoplasm.halo * rng.uniform(0, 1.2),
+        fringe=cytoplasm.fringe * rng.uniform(0, 1.2),
+        dome=cytoplasm.dome * rng.uniform(0.4, 1.6),
+        step=cytoplasm.step * rng.uniform(0.4, 1.1),
+        granularity=float(np.clip(cytoplasm.granularity * log_uniform(rng, 0.4, 1.8), 0.015, 0.2)),
+        grain=cytoplasm.grain * rng.uniform(0.9, 1.8),
+    )
+
 
 Species = Literal["porcine", "mouse", "human"]
 SPECIES: tuple[Species, ...] = get_args(Species)
@@ -30,9 +128,9 @@ class Body:
     Attributes
     ----------
     angle, distance : float
-        Of its centre from the cell's.
+        The polar coordinates of its centre, from the cell's centre.
     half_width, half_height : float
-        Along the membrane, and away from it.
+        Its half-axes along the membrane and away from it.
     elevation : float
         Its angle out of the focal plane.
     fragments : int
@@ -59,9 +157,9 @@ class Piece:
     Attributes
     ----------
     centre : (2,) float array
-        From the cell's, as (y, x).
+        Its offset from the cell's centre, as (y, x).
     depth : float
-        From the cell's equator.
+        Its distance from the cell's equatorial plane.
     radii : (rays,) float array
         At even angles.
     """
@@ -73,7 +171,7 @@ class Piece:
 
 @dataclass(frozen=True)
 class Cell:
-    """An oocyte, apart from its size and place in any picture.
+    """An oocyte, independent of its size and position in any image.
 
     Attributes
     ----------
@@ -90,13 +188,13 @@ class Cell:
     pieces : tuple of Piece
         If there are any, they stand in for the cytoplasm, and `membrane` is their envelope.
     blebs : tuple of Body
-        Scraps of cytoplasm on the membrane, too small or too thin to be polar bodies.
+        Bits of cytoplasm on the membrane, too small or too thin to be polar bodies.
     creases : tuple of float
         The angles of the folds in a shrunken membrane.
     cumulus : float
         The thickness of the cumulus all round it.
     cytoplasm_defocus, zona_defocus : float
-        The further blur of the one, in a picture that is focused on the other.
+        The extra blur of each, in an image that is focused on the other.
     """
 
     seed: int
@@ -117,7 +215,7 @@ class Cell:
 
 @dataclass(frozen=True)
 class Pose:
-    """Where a cell is, and what is being done to it.
+    """A cell's position in an image, and how it is being manipulated.
 
     Attributes
     ----------
@@ -128,13 +226,13 @@ class Pose:
     turn, tilt : float
         Its rotation within the focal plane, and out of it.
     dent, dent_angle, dent_width : float
-        How deep a pipette presses it in, at which angle in the picture, and over what angle to each side.
+        How deep a pipette presses it in, at which angle in the image, and over what angle to each side.
     drawn_out : float
         Runs from 0 to 1 as the polar body is aspirated.
     flow : float
         How far suction has drawn the cytoplasm near the dent toward it.
     body_defocus : float
-        The further blur of a polar body that has slipped out of the focal plane on its own.
+        The extra blur of a polar body that has slipped out of the focal plane on its own.
     """
 
     centre: Floats
@@ -150,22 +248,7 @@ class Pose:
 
 
 def make_cell(rng: Rng, species: Species, body_count: int, clutter: float) -> Cell:
-    """Draw an oocyte.
-
-    Parameters
-    ----------
-    rng : numpy.random.Generator
-    species : str
-        One of `SPECIES`.
-    body_count : int
-        How many polar bodies it has.
-    clutter : float
-        From 0 to 1.
-
-    Returns
-    -------
-    Cell
-    """
+    """Draw an oocyte with `body_count` polar bodies, and a `clutter` from 0 to 1."""
     ovality = wobble(rng, RAYS, amplitude=log_uniform(rng, 0.008, 0.075), orders=range(2, 3))
     lobes = wobble(rng, RAYS, amplitude=log_uniform(rng, 0.002, 0.022), orders=range(3, 8))
     out_of_round = ovality + lobes
@@ -193,18 +276,7 @@ def make_cell(rng: Rng, species: Species, body_count: int, clutter: float) -> Ce
 
 
 def bump(angle: float, width: float) -> Floats:
-    """Give a smooth bump on an outline.
-
-    Parameters
-    ----------
-    angle, width : float
-        Where it peaks, and its standard deviation, in radians.
-
-    Returns
-    -------
-    (720,) float array
-        With a peak of 1.
-    """
+    """Return a (720,) Gaussian bump of height 1 on an outline, given its angle and its SD in radians."""
     return bell(wrap(ray_angles(RAYS) - angle), width)
 
 
@@ -221,11 +293,11 @@ def _random_membrane(rng: Rng, out_of_round: Floats) -> Floats:
 def _random_zona_inner(rng: Rng, species: Species, out_of_round: Floats, widest_angle: float) -> Floats:
     """Draw the radii of the zona's inner edge, which is rounder than the cell and off its centre."""
     mean_gap = rng.uniform(0.06, 0.32) if species == "mouse" else log_uniform(rng, 0.015, 0.2)
-    share_of_shape = rng.uniform(0.2, 1)
+    shape_fraction = rng.uniform(0.2, 1)
     lopsidedness = rng.uniform(0, 1)
     pocket_depth = sometimes(rng, chance=0.15, low=0.1, high=0.4)
     gap = mean_gap * (1 + lopsidedness * np.cos(ray_angles(RAYS) - widest_angle))
-    return 1 + out_of_round * share_of_shape + gap + pocket_depth * bump(widest_angle, width=0.9)
+    return 1 + out_of_round * shape_fraction + gap + pocket_depth * bump(widest_angle, width=0.9)
 
 
 def _random_zona_outer(rng: Rng, species: Species, zona_inner: Floats) -> Floats:
@@ -246,7 +318,7 @@ def _body_angle(rng: Rng, earlier: list[Body], widest_angle: float) -> float:
 
 def _random_body(rng: Rng, species: Species, cytoplasm: Material, angle: float, surface: float) -> Body:
     """Draw a polar body on a membrane whose radius there is `surface`."""
-    adrift = 0.0  # its further distance from the membrane
+    gap = 0.0  # its extra distance from the membrane
     fragments = 1
     if species == "porcine":
         mean_radius = rng.uniform(0.11, 0.18)
@@ -259,7 +331,7 @@ def _random_body(rng: Rng, species: Species, cytoplasm: Material, angle: float, 
         absorption = cytoplasm.absorption * rng.uniform(0, 0.8) + rng.uniform(-0.12, 0.06)
         half_heights_clear = rng.uniform(0.5, 1.1) + sometimes(rng, chance=0.15, low=0, high=0.4)
         # In a wide perivitelline space, a polar body may float free of the membrane and of the focal plane.
-        adrift = sometimes(rng, chance=0.45, low=0.02, high=0.22)
+        gap = sometimes(rng, chance=0.45, low=0.02, high=0.22)
     else:
         mean_radius = rng.uniform(0.085, 0.21)
         flatness = log_uniform(rng, 1.0, 3.0)
@@ -270,11 +342,11 @@ def _random_body(rng: Rng, species: Species, cytoplasm: Material, angle: float, 
     half_height = mean_radius / np.sqrt(flatness)
     return Body(
         angle=angle,
-        distance=surface + half_height * half_heights_clear + adrift,
+        distance=surface + half_height * half_heights_clear + gap,
         half_width=mean_radius * np.sqrt(flatness),
         half_height=half_height,
         elevation=0.0,
         fragments=fragments,
-        defocus=sometimes(rng, chance=0.35, low=0.005, high=0.03) + adrift * rng.uniform(0, 0.2),
+        defocus=sometimes(rng, chance=0.35, low=0.005, high=0.03) + gap * rng.uniform(0, 0.2),
         material=related_material(rng, cytoplasm, absorption),
     )

@@ -1,4 +1,4 @@
-"""What may have become of a simulated oocyte: it shrank, cleaved or broke up, or still lies in its cumulus.
+"""Conditions of a simulated oocyte: shrunken, cleaved, fragmented, still in its cumulus, and so on.
 
 Lengths are in radii of the healthy cytoplasm, and angles in radians. The ranges were set by eye.
 """
@@ -8,13 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_gametes.oocyte.simulate.cell import RAYS, Body, Cell, Piece, bump, make_cell
-from napari_gametes.oocyte.simulate.material import related_material
+from napari_gametes.oocyte.simulate.cell import RAYS, Body, Cell, Piece, bump, make_cell, related_material
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import circular_smoother, ray_angles, unit, wrap
 from napari_gametes.vision.randomness import Rng, any_angle, log_uniform, pick, sometimes, wobble
 
-_BLASTOMERE_SHARES = {2: 0.27, 3: 0.09, 4: 0.22, 5: 0.06, 6: 0.07, 8: 0.14, 12: 0.08, 20: 0.07}
+_BLASTOMERE_COUNT_CHANCES = {2: 0.27, 3: 0.09, 4: 0.22, 5: 0.06, 6: 0.07, 8: 0.14, 12: 0.08, 20: 0.07}
 _DEEPEST_HOLLOW = 0.2
 _LARGEST_BLEB = 0.068  # its mean radius; that of a polar body is 0.085 or more
 _CLEAR_OF_BODY = 0.7
@@ -72,9 +71,11 @@ def shrunken(rng: Rng, cell: Cell) -> Cell:
     sag = np.zeros(RAYS)
     for start, end in zip(corners, np.roll(corners, -1), strict=True):
         span = (end - start) % (2 * np.pi)
-        way = (ray_angles(RAYS) - start) % (2 * np.pi) / span
+        progress = (ray_angles(RAYS) - start) % (2 * np.pi) / span
         straight_sag = 1 - np.cos(span / 2)
-        sag += np.where(way < 1, 4 * way * (1 - way), 0) * min(straight_sag * rng.uniform(0.2, 1.5), 0.25)
+        sag += np.where(progress < 1, 4 * progress * (1 - progress), 0) * min(
+            straight_sag * rng.uniform(0.2, 1.5), 0.25
+        )
     scale = rng.uniform(0.78, 1.0)
     radii = (1 - sag + sag.mean() / 2) @ circular_smoother(RAYS, int(rng.choice([1, 3, 6, 10])))
     membrane = np.minimum(cell.membrane * radii * scale, cell.zona_inner - 0.01)
@@ -85,7 +86,7 @@ def shrunken(rng: Rng, cell: Cell) -> Cell:
 
 
 def with_lookalikes(rng: Rng, cell: Cell) -> Cell:
-    """Give a cell what real ones show that is no polar body: blebs, empty hollows, and the corners of shrinking."""
+    """Add features that real cells have and that resemble polar bodies: blebs, empty hollows and shrinkage corners."""
     if rng.random() < 0.45:
         cell = shrunken(rng, cell)
     membrane = cell.membrane
@@ -107,7 +108,7 @@ def with_lookalikes(rng: Rng, cell: Cell) -> Cell:
 
 def cleaved(rng: Rng, cell: Cell) -> Cell:
     """Divide the cytoplasm into blastomeres, at times with some fragments among them."""
-    count = pick(rng, _BLASTOMERE_SHARES)
+    count = pick(rng, _BLASTOMERE_COUNT_CHANCES)
     radii = np.exp(rng.normal(0, rng.uniform(0.02, 0.18), count))
     radii *= rng.uniform(0.9, 1.02) / np.sum(radii**3) ** (1 / 3)
     fragments = _fragment_radii(rng, count=int(sometimes(rng, chance=0.55, low=1, high=22)), largest=0.18)
@@ -174,7 +175,7 @@ def _in_pieces(rng: Rng, cell: Cell, cell_radii: Floats, fragment_radii: Floats)
 
 
 def _packed(rng: Rng, radii: Floats, room: float) -> Floats:
-    """Push spheres apart within a sphere of radius `room`, and give their (spheres, 3) centres as (y, x, depth)."""
+    """Push spheres apart within a sphere of radius `room`, and return their (spheres, 3) centres as (y, x, depth)."""
     centres = rng.normal(0, 0.4, (len(radii), 3))
     if len(radii) <= 3:  # so few come to rest side by side
         centres[:, 2] *= 0.25
@@ -190,7 +191,7 @@ def _packed(rng: Rng, radii: Floats, room: float) -> Floats:
 
 
 def _envelope(pieces: tuple[Piece, ...]) -> Floats:
-    """Give the (720,) radii of a smooth outline around some pieces."""
+    """Return the (720,) radii of a smooth outline around some pieces."""
     directions = unit(ray_angles(RAYS))
     reach = np.full(RAYS, 0.5)
     for piece in pieces:

@@ -1,7 +1,8 @@
-"""What shares the dish with an oocyte: pipettes, a well, bubbles, dirt and burnt-in captions.
+"""The other things in a dish: pipettes, a well, bubbles, dirt and burnt-in captions.
 
-Lengths are in pixels, and a distance `from_` an edge is negative inside it. Darkness and brightness are in shade,
-the logarithm of the light. The ranges were set by eye.
+Lengths are in pixels, a `tip` or `centre` is (y, x), and a `direction` is the angle in radians in which a pipette runs
+from its tip. A distance `from_` an edge is negative inside it. Darkness and brightness are in shade, the logarithm of
+the light. The ranges were set by eye.
 """
 
 import cv2
@@ -15,19 +16,7 @@ from napari_gametes.vision.randomness import Rng, any_angle, log_uniform, noise,
 
 
 def paint_holding_pipette(canvas: Canvas, rng: Rng, tip: Floats, direction: float, radius: float) -> None:
-    """Paint thick, fire-polished glass.
-
-    Parameters
-    ----------
-    canvas : Canvas
-    rng : numpy.random.Generator
-    tip : (2,) float array
-        As (y, x).
-    direction : float
-        In which the glass runs from its tip, in radians.
-    radius : float
-        Of the oocyte that it is made for.
-    """
+    """Paint a thick, fire-polished glass pipette, made for an oocyte of the given radius."""
     along, across = canvas.window(tip).along_and_across(direction)
     half_width = radius * rng.uniform(0.45, 1.0)
     corner_radius = half_width * rng.uniform(0.4, 0.9)
@@ -35,7 +24,7 @@ def paint_holding_pipette(canvas: Canvas, rng: Rng, tip: Floats, direction: floa
     beside_corner = np.maximum(np.abs(across) - half_width + corner_radius, 0)
     from_outside = np.hypot(ahead_of_corner, beside_corner) - corner_radius
 
-    # The bore is narrow at the tip, and opens behind it. Both widths are shares of the pipette's.
+    # The bore is narrow at the tip, and opens behind it. Both widths are fractions of the pipette's.
     bore_at_tip = 0.17
     bore_opening = rng.uniform(0.2, 0.55)
     opens_at = radius * rng.uniform(0.5, 1)
@@ -57,19 +46,7 @@ def paint_holding_pipette(canvas: Canvas, rng: Rng, tip: Floats, direction: floa
 
 
 def paint_needle(canvas: Canvas, rng: Rng, tip: Floats, direction: float, half_width: float) -> None:
-    """Paint a thin bevelled tube, for injection or aspiration.
-
-    Parameters
-    ----------
-    canvas : Canvas
-    rng : numpy.random.Generator
-    tip : (2,) float array
-        As (y, x).
-    direction : float
-        In which the tube runs from its tip, in radians.
-    half_width : float
-        At the tip.
-    """
+    """Paint a thin bevelled tube for injection or aspiration, whose `half_width` is measured at the tip."""
     flare_slope = rng.uniform(0, 0.015)
     bevel_slope = rng.uniform(-1, 1)
     wall_width = max(0.6, half_width * rng.uniform(0.08, 0.25))
@@ -86,19 +63,7 @@ def paint_needle(canvas: Canvas, rng: Rng, tip: Floats, direction: float, half_w
 
 
 def paint_shadow(canvas: Canvas, rng: Rng, tip: Floats, direction: float, half_width: float) -> None:
-    """Dim and blur what lies under a pipette above the focal plane.
-
-    Parameters
-    ----------
-    canvas : Canvas
-    rng : numpy.random.Generator
-    tip : (2,) float array
-        As (y, x).
-    direction : float
-        In which the pipette runs from its tip, in radians.
-    half_width : float
-        Of the pipette.
-    """
+    """Dim and blur the area under a pipette of the given half-width that lies above the focal plane."""
     darkness = rng.uniform(0, 0.8)
     opacity = rng.uniform(0.5, 1)
     along, across = canvas.window(tip).along_and_across(direction)
@@ -109,17 +74,7 @@ def paint_shadow(canvas: Canvas, rng: Rng, tip: Floats, direction: float, half_w
 
 
 def paint_well(canvas: Canvas, rng: Rng, centre: Floats, radius: float) -> None:
-    """Paint a time-lapse microwell: a bright rim, then darkness with faint rings.
-
-    Parameters
-    ----------
-    canvas : Canvas
-    rng : numpy.random.Generator
-    centre : (2,) float array
-        As (y, x).
-    radius : float
-        Of the well.
-    """
+    """Paint a time-lapse microwell of the given radius: a bright rim, then darkness with faint rings."""
     lopsidedness = rng.uniform(0, 1)
     lit_from = any_angle(rng)
     wall_softness = radius * log_uniform(rng, 0.02, 0.25)
@@ -141,17 +96,7 @@ def paint_well(canvas: Canvas, rng: Rng, centre: Floats, radius: float) -> None:
 
 
 def paint_bubble(canvas: Canvas, rng: Rng, centre: Floats, radius: float) -> None:
-    """Paint an air bubble, an oil drop or an empty zona: round, and smooth inside.
-
-    Parameters
-    ----------
-    canvas : Canvas
-    rng : numpy.random.Generator
-    centre : (2,) float array
-        As (y, x).
-    radius : float
-        Of the bubble.
-    """
+    """Paint an air bubble, an oil drop or an empty zona of the given radius: round, and smooth inside."""
     clear_radii = rng.uniform(0.3, 0.93)  # how far its clear middle reaches
     softness_in_radii = rng.uniform(0.03, 0.4)
     ring_darkness = log_uniform(rng, 0.1, 2.5)
@@ -166,17 +111,7 @@ def paint_bubble(canvas: Canvas, rng: Rng, centre: Floats, radius: float) -> Non
 
 
 def paint_cumulus_clump(canvas: Canvas, rng: Rng, centre: Floats, radius: float) -> None:
-    """Paint a loose heap of small cells.
-
-    Parameters
-    ----------
-    canvas : Canvas
-    rng : numpy.random.Generator
-    centre : (2,) float array
-        As (y, x).
-    radius : float
-        Of the oocyte that they came from.
-    """
+    """Paint a loose heap of small cells, which came from an oocyte of the given radius."""
     heap_radius = radius * rng.uniform(0.15, 0.6)
     window = canvas.window(centre, reach=heap_radius * 3)
     count = int(40 * (heap_radius / radius) ** 2 / 0.06) + 3  # 40 cells on 6% of the oocyte's area
@@ -210,14 +145,7 @@ def paint_dirt(canvas: Canvas, rng: Rng, radius: float) -> None:
 
 
 def burn_in(image: Bytes, rng: Rng) -> None:
-    """Add a frame, a caption or a marker, as capture software and figures do.
-
-    Parameters
-    ----------
-    image : (height, width) uint8 array
-        Changed in place.
-    rng : numpy.random.Generator
-    """
+    """Add a frame, a caption or a marker to a (height, width) uint8 image in place, as capture software does."""
     height, width = image.shape
     ink = (float(rng.choice([0, 255])),)
     caption_y = int(rng.choice([0.08, 0.96]) * height)

@@ -1,4 +1,4 @@
-"""Paint one simulated oocyte, and say exactly where its parts are.
+"""Paint one simulated oocyte, and return the ground truth of its parts.
 
 Lengths are in cytoplasm radii unless their names end in `_px`, but distances `from_` an edge are in pixels, and
 negative inside it. The ranges were set by eye.
@@ -9,22 +9,27 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from napari_gametes.oocyte.simulate.blob import Blob, paint_blob
-from napari_gametes.oocyte.simulate.cell import RAYS, Body, Cell, Pose, bump
-from napari_gametes.oocyte.simulate.clutter import paint_clutter, paint_corona
-from napari_gametes.oocyte.simulate.material import Material, related_material
-from napari_gametes.oocyte.simulate.paint_conditions import paint_creases, paint_cumulus, paint_pieces
-from napari_gametes.oocyte.simulate.texture import turned_noise
+from napari_gametes.oocyte.simulate.cell import RAYS, Body, Cell, Material, Pose, bump, related_material
+from napari_gametes.oocyte.simulate.details import (
+    Blob,
+    cell_noise,
+    paint_blob,
+    paint_clutter,
+    paint_corona,
+    paint_creases,
+    paint_cumulus,
+    paint_pieces,
+)
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.brushes import at_angle, bell, inside
 from napari_gametes.vision.canvas import Canvas, Window
 from napari_gametes.vision.geometry import area_and_centre, star, unit, wrap
 from napari_gametes.vision.randomness import Rng, any_angle, log_uniform, sometimes, streams
 
-REMOVED_SHARE = 0.5  # a polar body counts as removed once this much of it is drawn out
+REMOVED_FRACTION = 0.5  # a polar body counts as removed once this much of it is drawn out
 
 # How far a polar body's centre lies outside the membrane, in its own half-heights.
-_SHOWING_CLEARANCE = 0.15  # above this it shows
+_VISIBLE_CLEARANCE = 0.15  # above this it is visible
 _FAINT_CLEARANCE = -0.5  # below this it is hidden
 
 _SHRINKAGE_PER_FLOW = 0.1  # what flows into the needle is lost to the cell
@@ -34,7 +39,7 @@ _THINNEST_LINE_PX = 0.6  # of a line along an edge; a thinner one would fall bet
 
 @dataclass(frozen=True)
 class BodyTruth:
-    """Where a polar body is in the picture.
+    """Where a polar body is in the image.
 
     Attributes
     ----------
@@ -43,9 +48,9 @@ class BodyTruth:
     outline : (vertices, 2) float array
         The convex hull of its pieces, as (y, x).
     shows : bool
-        It lies beside the cytoplasm.
+        Whether it is visible beside the cytoplasm.
     faint : bool
-        It is part hidden, so that either answer is fair.
+        Whether it is partly hidden, so that neither detecting nor missing it is an error.
     """
 
     centre: Floats
@@ -56,20 +61,20 @@ class BodyTruth:
 
 @dataclass(frozen=True)
 class CellTruth:
-    """Where an oocyte is in the picture.
+    """Where an oocyte is in the image.
 
     Attributes
     ----------
     centre : (2,) float array
         The centroid of the cytoplasm, as (y, x).
     radius : float
-        Of the circle with the cytoplasm's area, in pixels.
+        The radius of the circle with the cytoplasm's area, in pixels.
     membrane, zona_inner, zona_outer : (720, 2) float array
         As (y, x), clockwise from 3 o'clock.
     zona_contrast : float
         About how much the zona changes the logarithm of the light.
     bodies : list of BodyTruth
-        Every polar body, whether it shows or not.
+        Every polar body, whether it is visible or not.
     """
 
     centre: Floats
@@ -82,28 +87,17 @@ class CellTruth:
 
     @property
     def polar_bodies(self) -> list[BodyTruth]:
-        """The polar bodies that show."""
+        """The visible polar bodies."""
         return [body for body in self.bodies if body.shows]
 
 
 def paint_cell(canvas: Canvas, cell: Cell, pose: Pose) -> CellTruth:
-    """Paint an oocyte with its zona, its polar bodies and its clutter.
-
-    Parameters
-    ----------
-    canvas : Canvas
-    cell : Cell
-    pose : Pose
-
-    Returns
-    -------
-    CellTruth
-    """
-    # Each part has its own random stream, so that a cell keeps its looks from pose to pose.
+    """Paint an oocyte with its zona, its polar bodies and its clutter, and return its ground truth."""
+    # Each part has its own random stream, so that a cell keeps its appearance from pose to pose.
     zona_rng, cytoplasm_rng, body_rng, inclusion_rng, clutter_rng, corona_rng, flow_rng = streams([cell.seed], count=7)
-    membrane_px = _posed(cell.membrane, pose, share_of_dent=1) * (1 - _SHRINKAGE_PER_FLOW * pose.flow)
-    zona_inner_px = _posed(cell.zona_inner, pose, share_of_dent=0.8)
-    zona_outer_px = _posed(cell.zona_outer, pose, share_of_dent=0.7)
+    membrane_px = _apply_pose(cell.membrane, pose, dent_fraction=1) * (1 - _SHRINKAGE_PER_FLOW * pose.flow)
+    zona_inner_px = _apply_pose(cell.zona_inner, pose, dent_fraction=0.8)
+    zona_outer_px = _apply_pose(cell.zona_outer, pose, dent_fraction=0.7)
 
     window = canvas.window(pose.centre, reach=zona_outer_px.max() + pose.radius * 0.15)
     from_centre = window.distances()
@@ -122,7 +116,7 @@ def paint_cell(canvas: Canvas, cell: Cell, pose: Pose) -> CellTruth:
         for _ in range(inclusion_rng.poisson(1.2)):
             _paint_inclusion(canvas, inclusion_rng, cell.material, pose)
     if pose.flow:
-        _let_flow(canvas, flow_rng, pose, window, from_membrane)
+        _apply_flow(canvas, flow_rng, pose, window, from_membrane)
     bodies = [_paint_body(canvas, body_rng, body, pose, membrane_px) for body in cell.bodies]
     for bleb in cell.blebs:
         _paint_body(canvas, body_rng, bleb, replace(pose, drawn_out=0), membrane_px)
@@ -145,11 +139,11 @@ def paint_cell(canvas: Canvas, cell: Cell, pose: Pose) -> CellTruth:
     )
 
 
-def _posed(radii: Floats, pose: Pose, share_of_dent: float) -> Floats:
-    """Turn and dent one of a cell's outlines, and give its radii in pixels."""
+def _apply_pose(radii: Floats, pose: Pose, dent_fraction: float) -> Floats:
+    """Turn and dent one of a cell's outlines, and return its radii in pixels."""
     turned = np.roll(radii, round(pose.turn * RAYS / (2 * np.pi)))
     dent = pose.dent * bump(pose.dent_angle, pose.dent_width)
-    return (turned - dent * share_of_dent) * pose.radius
+    return (turned - dent * dent_fraction) * pose.radius
 
 
 def _paint_zona(
@@ -162,11 +156,11 @@ def _paint_zona(
     from_inner: Floats,
     from_outer: Floats,
 ) -> float:
-    """Paint the zona and the perivitelline space, and give the contrast of which all their shades are multiples."""
+    """Paint the zona and the perivitelline space, and return the contrast of which all their shades are multiples."""
     contrast = log_uniform(rng, 0.015, 0.2)
-    texture = turned_noise(rng, pose, window, grain=rng.uniform(0.025, 0.08))
+    texture = cell_noise(rng, pose, window, grain=rng.uniform(0.025, 0.08))
     patchiness = rng.uniform(0, 0.45)
-    patches = 1 + patchiness * turned_noise(rng, pose, window, grain=0.6)
+    patches = 1 + patchiness * cell_noise(rng, pose, window, grain=0.6)
 
     fraying = sometimes(rng, chance=0.6, low=0, high=0.025)
     from_outer = from_outer + texture * pose.radius * fraying
@@ -174,13 +168,13 @@ def _paint_zona(
     outer_softness_px = pose.radius * log_uniform(rng, 0.025, 0.16)
     shell = inside(-from_inner, inner_softness_px) * inside(from_outer, outer_softness_px)
 
-    way_through = np.clip(from_inner / np.maximum(from_inner - from_outer, 1), 0, 1)  # 0 inside, 1 outside
+    relative_depth = np.clip(from_inner / np.maximum(from_inner - from_outer, 1), 0, 1)  # 0 inside, 1 outside
     layer_radians = rng.uniform(4, 22)  # of their wave, across the whole zona
-    layers = np.sin(way_through * layer_radians + any_angle(rng))
+    layers = np.sin(relative_depth * layer_radians + any_angle(rng))
     layers *= sometimes(rng, chance=0.6, low=0, high=0.35)
     shell_darkness = rng.uniform(-0.2, 1)
     shell_graininess = rng.uniform(0.05, 0.7)
-    shade = -shell * (shell_darkness + layers + texture * shell_graininess * (0.4 + way_through))
+    shade = -shell * (shell_darkness + layers + texture * shell_graininess * (0.4 + relative_depth))
 
     line_px = max(_THINNEST_LINE_PX, pose.radius * rng.uniform(0.008, 0.025))
     inner_line = sometimes(rng, chance=0.75, low=-0.5, high=1.5) * bell(from_inner, width=line_px)
@@ -201,9 +195,9 @@ def _paint_zona(
 def _paint_cytoplasm(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose, window: Window, from_membrane: Floats) -> None:
     """Paint the cytoplasm, from textures of three sizes."""
     material = cell.material
-    fine = turned_noise(rng, pose, window, grain=material.grain, follows_tilt=True)
-    coarse = turned_noise(rng, pose, window, grain=material.grain * rng.uniform(1.8, 3.5), follows_tilt=True)
-    clouds = turned_noise(rng, pose, window, grain=rng.uniform(0.25, 0.7))
+    fine = cell_noise(rng, pose, window, grain=material.grain, follows_tilt=True)
+    coarse = cell_noise(rng, pose, window, grain=material.grain * rng.uniform(1.8, 3.5), follows_tilt=True)
+    clouds = cell_noise(rng, pose, window, grain=rng.uniform(0.25, 0.7))
 
     granule_brightness = rng.uniform(-4, 2)
     coarseness = rng.uniform(0, 0.5)
@@ -238,13 +232,13 @@ def _paint_cytoplasm(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose, window: W
     canvas.add(shade, phase, defocus=defocus * pose.radius, window=window)
 
 
-def _let_flow(canvas: Canvas, rng: Rng, pose: Pose, window: Window, from_membrane: Floats) -> None:
+def _apply_flow(canvas: Canvas, rng: Rng, pose: Pose, window: Window, from_membrane: Floats) -> None:
     """Move the painted cytoplasm toward the dent, the more the nearer it is, and with eddies."""
     mouth_y, mouth_x = unit(pose.dent_angle) * pose.radius
     to_mouth = np.array([mouth_y - window.dy, mouth_x - window.dx])
     distances = np.hypot(*to_mouth)
     pull = to_mouth / (distances + 0.2 * pose.radius) * bell(distances, rng.uniform(0.5, 1.3) * pose.radius)
-    eddies = np.array([turned_noise(rng, pose, window, grain=0.9) for _ in "yx"]) * rng.uniform(0, 0.2)
+    eddies = np.array([cell_noise(rng, pose, window, grain=0.9) for _ in "yx"]) * rng.uniform(0, 0.2)
     free_to_move = inside(from_membrane + 0.12 * pose.radius, softness=0.2 * pose.radius)
     sources = np.indices(window.shape) - (pull + eddies) * free_to_move * pose.flow * pose.radius
     y, x = sources.astype(np.float32)
@@ -294,17 +288,17 @@ def _paint_body(canvas: Canvas, rng: Rng, body: Body, pose: Pose, membrane_px: F
         direction=angle,
         opacity=0.0 if is_gone else 1 - 0.75 * out_of_plane,
     )
-    outline = _paint_pieces(canvas, rng, whole, body.fragments, pose.radius)
+    outline = _paint_body_fragments(canvas, rng, whole, body.fragments, pose.radius)
 
     surface_px = float(at_angle(membrane_px, np.array(angle)))
     clearance = (distance_px - surface_px) / (body.half_height * pose.radius)
-    shows = bool(clearance > _SHOWING_CLEARANCE and pose.drawn_out < REMOVED_SHARE)
+    shows = bool(clearance > _VISIBLE_CLEARANCE and pose.drawn_out < REMOVED_FRACTION)
     faint = bool(clearance > _FAINT_CLEARANCE and not shows and not is_gone)
     return BodyTruth(whole.centre, outline, shows, faint)
 
 
-def _paint_pieces(canvas: Canvas, rng: Rng, whole: Blob, count: int, radius_px: float) -> Floats:
-    """Paint a polar body as `count` pieces in a row along the membrane, and give their convex hull."""
+def _paint_body_fragments(canvas: Canvas, rng: Rng, whole: Blob, count: int, radius_px: float) -> Floats:
+    """Paint a polar body as `count` pieces in a row along the membrane, and return their convex hull."""
     borders_and_middles = np.linspace(-1, 1, 2 * count + 1)
     outlines = []
     for place in borders_and_middles[1::2]:

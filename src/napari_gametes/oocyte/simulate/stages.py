@@ -1,4 +1,4 @@
-"""Simulated oocytes of each stage, to test the classifier of whole cells. Nothing that is bundled learns from them.
+"""Simulated oocytes of each stage, to test the stage classifier. No bundled model is trained on them.
 
 Lengths are in cytoplasm radii. The ranges were set by eye.
 """
@@ -8,11 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from napari_gametes.oocyte.simulate import dish
-from napari_gametes.oocyte.simulate.blob import Blob, paint_blob
 from napari_gametes.oocyte.simulate.cell import RAYS, Cell, Pose, Species, make_cell
+from napari_gametes.oocyte.simulate.details import Blob, paint_blob
 from napari_gametes.oocyte.simulate.paint import paint_cell
 from napari_gametes.oocyte.simulate.still import (
-    USUAL_UNEVENNESS,
+    TYPICAL_UNEVENNESS,
     OocyteImage,
     light_from,
     random_optics,
@@ -29,45 +29,41 @@ STAGES = ("gv", "mi", "mii", "degenerate")
 
 _CELL_STREAM = 3  # these two keep the draws apart from those of the other simulators with the same seed
 _LABORATORY_STREAM = 4
-_SIDE = 4.6  # of the picture
+_SIDE = 4.6  # of the image
 _CLUTTER = 0.3
 
 
 def staged_oocyte_image(
     seed: int, stage: str, species: Species = "human", *, laboratory: int = 0, radius: float = 60.0
 ) -> OocyteImage:
-    """Simulate one oocyte of a stage, near the middle of a square picture.
+    """Simulate one oocyte of a stage, near the middle of a square image.
 
     Parameters
     ----------
     seed : int
-        The same seed and settings give the same picture.
+        The same seed and settings give the same image.
     stage : {"gv", "mi", "mii", "degenerate"}
         With a germinal vesicle; with neither that nor a polar body; with a polar body; or shrunken, dark and coarse.
     species : {"human", "mouse", "porcine"}
     laboratory : int
         Decides the microscope, the camera and the usual cytoplasm, around which each cell varies.
     radius : float
-        Of a healthy cytoplasm, in pixels.
-
-    Returns
-    -------
-    OocyteImage
+        The radius of a healthy cytoplasm, in pixels.
     """
     rng = np.random.default_rng([seed, STAGES.index(stage), _CELL_STREAM])
     laboratory_rng = np.random.default_rng([laboratory, _LABORATORY_STREAM])
     side_px = int(_SIDE * radius)
     canvas = random_optics(laboratory_rng, (side_px, side_px), radius, relief=uses_relief(laboratory_rng, species))
     camera = well_exposed_camera(laboratory_rng)
-    usual = make_cell(laboratory_rng, species, body_count=0, clutter=_CLUTTER).material
+    typical = make_cell(laboratory_rng, species, body_count=0, clutter=_CLUTTER).material
 
     has_body = stage == "mii" or (stage == "degenerate" and rng.random() < 0.3)
     cell = make_cell(rng, species, body_count=int(has_body), clutter=_CLUTTER)
     material = replace(
-        usual,
-        absorption=usual.absorption + rng.uniform(-0.04, 0.04),
-        granularity=usual.granularity * rng.uniform(0.75, 1.3),
-        grain=usual.grain * rng.uniform(0.85, 1.15),
+        typical,
+        absorption=typical.absorption + rng.uniform(-0.04, 0.04),
+        granularity=typical.granularity * rng.uniform(0.75, 1.3),
+        grain=typical.grain * rng.uniform(0.85, 1.15),
     )
     cell = replace(cell, material=material)
     if stage == "degenerate":
@@ -78,7 +74,7 @@ def staged_oocyte_image(
     if stage == "gv":
         _paint_vesicle(canvas, rng, cell, pose)
     dish.paint_dirt(canvas, rng, radius)
-    canvas.shade += illumination(rng, canvas.shape, USUAL_UNEVENNESS)
+    canvas.shade += illumination(rng, canvas.shape, TYPICAL_UNEVENNESS)
     return OocyteImage(camera.capture(light_from(canvas), rng), [truth])
 
 

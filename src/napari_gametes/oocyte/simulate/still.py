@@ -1,6 +1,6 @@
-"""Simulated stills of oocytes, with their truth.
+"""Simulated stills of oocytes, with their ground truth.
 
-Lengths are in cytoplasm radii unless their names end in `_px`. The ranges and shares were set by eye.
+Lengths are in cytoplasm radii unless their names end in `_px`. The ranges and probabilities were set by eye.
 """
 
 from dataclasses import dataclass, replace
@@ -17,18 +17,18 @@ from napari_gametes.vision.canvas import Canvas
 from napari_gametes.vision.geometry import unit
 from napari_gametes.vision.randomness import Rng, any_angle, log_uniform, pick, sometimes
 
-USUAL_UNEVENNESS = 0.08  # of the illumination, in shade
+TYPICAL_UNEVENNESS = 0.08  # of the illumination, in shade
 NINE_O_CLOCK = np.pi  # where the holding pipette usually is
 
 _VARIED_STREAM = 2  # keeps a varied image's draws apart from those of `oocyte_image` with the same seed
-_SPECIES_SHARES: dict[Species, float] = {"porcine": 0.15, "mouse": 0.23, "human": 0.62}
-_BODY_COUNT_SHARES = {0: 0.3, 1: 0.55, 2: 0.15}
-_SCENE_SHARES = {"bare": 0.37, "pipettes": 0.3, "well": 0.18, "neighbours": 0.15}
+_SPECIES_CHANCES: dict[Species, float] = {"porcine": 0.15, "mouse": 0.23, "human": 0.62}
+_BODY_COUNT_CHANCES = {0: 0.3, 1: 0.55, 2: 0.15}
+_SCENE_CHANCES = {"bare": 0.37, "pipettes": 0.3, "well": 0.18, "neighbours": 0.15}
 
 
 @dataclass(frozen=True)
 class OocyteImage:
-    """A simulated picture, and what is in it.
+    """A simulated image and its ground truth.
 
     Attributes
     ----------
@@ -51,28 +51,24 @@ def oocyte_image(
     clutter: float = 0.3,
     condition: str = "whole",
 ) -> OocyteImage:
-    """Simulate one oocyte near the middle of a picture.
+    """Simulate one oocyte near the middle of an image.
 
     Parameters
     ----------
     seed : int
-        The same seed and settings give the same picture.
+        The same seed and settings give the same image.
     species : {"porcine", "mouse", "human"}
         Porcine cells are in bright field, and the others in bright field or relief contrast.
     polar_body : bool
-        Whether it has one.
+        Whether the cell has a polar body.
     radius : float
-        Of the cytoplasm, in pixels.
+        The cytoplasm's radius, in pixels.
     shape : tuple of int
         Height and width, in pixels.
     clutter : float
         From 0 for a clean zona to 1 for one with many granules and cumulus cells.
     condition : str
         One of `CONDITIONS`.
-
-    Returns
-    -------
-    OocyteImage
     """
     rng = np.random.default_rng(seed)
     canvas = random_optics(rng, shape, radius, relief=uses_relief(rng, species))
@@ -86,31 +82,21 @@ def oocyte_image(
         tip = pose.centre + unit(NINE_O_CLOCK) * cell.zona_outer[RAYS // 2] * radius
         dish.paint_holding_pipette(canvas, rng, tip, NINE_O_CLOCK, radius)
     dish.paint_dirt(canvas, rng, radius)
-    canvas.shade += illumination(rng, shape, USUAL_UNEVENNESS)
+    canvas.shade += illumination(rng, shape, TYPICAL_UNEVENNESS)
     camera = well_exposed_camera(rng)
     return OocyteImage(camera.capture(light_from(canvas), rng), [truth])
 
 
 def varied_oocyte_image(seed: int, condition: str = "whole") -> OocyteImage:
-    """Simulate any species, optics and surroundings, or a dish with no oocyte: what the networks learn from.
+    """Simulate a training image for the networks: any species, optics and surroundings, or a dish with no oocyte.
 
-    Parameters
-    ----------
-    seed : int
-        The same seed gives the same picture.
-    condition : str
-        Of the middle cell: one of `CONDITIONS`.
-
-    Returns
-    -------
-    OocyteImage
-        A square, 4.6 cytoplasm radii a side.
+    The image is a square of 4.6 cytoplasm radii. The middle cell's `condition` is one of `CONDITIONS`.
     """
     rng = np.random.default_rng([seed, _VARIED_STREAM])
     is_usual_size = rng.random() < 0.92
     radius_px = log_uniform(rng, 36, 68) if is_usual_size else rng.uniform(22, 36)
     side_px = int(radius_px * 4.6)
-    species = pick(rng, _SPECIES_SHARES)
+    species = pick(rng, _SPECIES_CHANCES)
     relief_chance = 0.75 if species == "mouse" else 0.55
     canvas = random_optics(rng, (side_px, side_px), radius_px, relief=rng.random() < relief_chance)
     off_centre = rng.uniform(-0.25, 0.25, 2)
@@ -141,22 +127,9 @@ def uses_relief(rng: Rng, species: Species) -> bool:
 
 
 def random_optics(rng: Rng, shape: tuple[int, int], radius: float, relief: bool) -> Canvas:
-    """Draw a microscope.
+    """Draw a microscope, as an empty canvas of some height and width, for an oocyte of this radius in pixels.
 
-    Parameters
-    ----------
-    rng : numpy.random.Generator
-    shape : tuple of int
-        Height and width.
-    radius : float
-        Of the oocyte's cytoplasm, in pixels.
-    relief : bool
-        True for Hoffman or DIC. False for bright field, which may still be lit a little from one side.
-
-    Returns
-    -------
-    Canvas
-        With nothing on it.
+    With `relief` it is Hoffman or DIC. Without, it is bright field, which may still be lit a little from one side.
     """
     lit_from = any_angle(rng)
     strength = log_uniform(rng, 0.12, 1.0) if relief else sometimes(rng, chance=0.5, low=0, high=0.08)
@@ -175,23 +148,16 @@ def well_exposed_camera(rng: Rng) -> Camera:
 
 
 def light_from(canvas: Canvas) -> Floats:
-    """Turn shade into light. Bright slopes grow more slowly than an exponential would.
+    """Convert shade to (height, width) float32 light, in which the bare dish is 1.
 
-    Parameters
-    ----------
-    canvas : Canvas
-
-    Returns
-    -------
-    (height, width) float32 array
-        In which the bare dish is 1.
+    Bright areas grow linearly, which is more slowly than the exponential would.
     """
     return np.where(canvas.shade > 0, 1 + canvas.shade, np.exp(np.minimum(canvas.shade, 0)))
 
 
 def _varied_cell(rng: Rng, species: Species) -> Cell:
     """Draw a cell with any clutter and up to two polar bodies, at times out of the focal plane."""
-    cell = make_cell(rng, species, body_count=pick(rng, _BODY_COUNT_SHARES), clutter=rng.uniform(0, 1) ** 0.7)
+    cell = make_cell(rng, species, body_count=pick(rng, _BODY_COUNT_CHANCES), clutter=rng.uniform(0, 1) ** 0.7)
     if cell.bodies and rng.random() < 0.12:
         raised = tuple(replace(body, elevation=rng.uniform(0.2, 1.3)) for body in cell.bodies)
         return replace(cell, bodies=raised)
@@ -212,30 +178,30 @@ def _paint_empty_dish(canvas: Canvas, rng: Rng, pose: Pose) -> None:
 
 def _paint_scene(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose) -> list[CellTruth]:
     """Paint a cell alone, between pipettes, in a well or among others."""
-    scene = pick(rng, _SCENE_SHARES)
+    scene = pick(rng, _SCENE_CHANCES)
     contact_angle = rng.uniform(0, 2 * np.pi)  # where it meets the holding pipette, the wall or a neighbour
     zona_px = cell.zona_outer[int(contact_angle * RAYS / (2 * np.pi))] * pose.radius
     if scene == "pipettes":
         grip = rng.uniform(0.85, 1)  # below 1, the zona is sucked in a little
         tip = pose.centre + unit(contact_angle) * zona_px * grip
         dish.paint_holding_pipette(canvas, rng, tip, contact_angle, pose.radius)
-        pose = _paint_needle_at_work(canvas, rng, cell, pose, held_at=contact_angle)
+        pose = _paint_manipulation(canvas, rng, cell, pose, held_at=contact_angle)
     elif scene == "well":
         well_radius_px = pose.radius * rng.uniform(1.7, 2.9)
         room_px = max(0, well_radius_px - zona_px)
-        way_to_wall = rng.uniform(0.2, 1.15)
-        dish.paint_well(canvas, rng, pose.centre - unit(contact_angle) * room_px * way_to_wall, well_radius_px)
+        fraction_to_wall = rng.uniform(0.2, 1.15)
+        dish.paint_well(canvas, rng, pose.centre - unit(contact_angle) * room_px * fraction_to_wall, well_radius_px)
 
     cells = [paint_cell(canvas, cell, pose)]
     if scene == "neighbours":
         cells += _paint_neighbours(canvas, rng, cell, pose, contact_angle)
     elif rng.random() < 0.25:
-        _paint_bystander(canvas, rng, pose)
+        _paint_nearby_object(canvas, rng, pose)
     return cells
 
 
-def _paint_needle_at_work(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose, held_at: float) -> Pose:
-    """Paint an injection or an enucleation, and give the pose in which it leaves the cell."""
+def _paint_manipulation(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose, held_at: float) -> Pose:
+    """Paint an injection or an enucleation, and return the pose in which it leaves the cell."""
     half_width_px = pose.radius * log_uniform(rng, 0.03, 0.17)
     tip_distance = rng.uniform(-0.5, 1.8)  # from the cell's centre; negative once it is past it
     direction = held_at + np.pi + rng.normal(0, 0.1)
@@ -258,7 +224,7 @@ def _paint_needle_at_work(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose, held
 
 
 def _paint_neighbours(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose, first_angle: float) -> list[CellTruth]:
-    """Paint up to three like cells, without polar bodies, that about touch this one."""
+    """Paint up to three similar cells, without polar bodies, that about touch this one."""
     count = rng.integers(1, 4)
     angle_between = rng.uniform(1.2, 2.2)
     neighbours = []
@@ -272,7 +238,7 @@ def _paint_neighbours(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose, first_an
     return neighbours
 
 
-def _paint_bystander(canvas: Canvas, rng: Rng, pose: Pose) -> None:
+def _paint_nearby_object(canvas: Canvas, rng: Rng, pose: Pose) -> None:
     """Paint a bubble or a clump of cumulus cells near the cell."""
     paint = dish.paint_bubble if rng.random() < 0.3 else dish.paint_cumulus_clump
     angle = any_angle(rng)

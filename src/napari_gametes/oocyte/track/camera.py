@@ -1,12 +1,15 @@
-"""A Micro-Manager camera. Only frames are read: no stage, shutter or other device is touched."""
+"""Read frames from a Micro-Manager camera. No stage, shutter or other device is touched."""
 
 import time
 from dataclasses import dataclass
 from threading import Condition, Event, Thread
-from typing import Any
+from typing import TYPE_CHECKING
 
 from napari_gametes.core.errors import CameraError
 from napari_gametes.vision.arrays import Array
+
+if TYPE_CHECKING:
+    from pymmcore_plus import CMMCorePlus
 
 _POLL_SECONDS = 0.001
 _CLOSE_SECONDS = 2  # a camera that hangs must not hang the caller
@@ -14,17 +17,17 @@ _CLOSE_SECONDS = 2  # a camera that hangs must not hang the caller
 
 @dataclass(frozen=True)
 class CameraFrame:
-    """One frame, as it came.
+    """One frame from a camera.
 
     Attributes
     ----------
     image : (height, width) or (height, width, 3) array
     number : int
-        Among the camera's frames.
+        Its number among all the camera's frames, skipped ones included.
     time_s : float
-        Since the camera started.
+        The seconds since the camera started.
     arrived : float
-        By `time.perf_counter`.
+        Its arrival time, by `time.perf_counter`.
     pixel_size : float or None
         In µm, if the camera knows it.
     """
@@ -37,27 +40,22 @@ class CameraFrame:
 
 
 class Camera:
-    """Runs a core's camera, empties its buffer in a thread, and keeps the last frame alone.
+    """Runs the camera of an idle Micro-Manager core, empties its buffer in a thread, and keeps only the newest frame.
 
-    Parameters
-    ----------
-    core : pymmcore_plus.CMMCorePlus
-        It must be idle.
-    timeout : float
-        Seconds for which the camera may be silent, beyond its exposure.
+    `timeout` is how many seconds, beyond its exposure time, the camera may go without delivering a frame.
     """
 
-    has_ended = False  # unlike a video, it never does so of its own accord
+    has_ended = False  # unlike a replayed video, a camera has no last frame
 
-    def __init__(self, core: Any, timeout: float) -> None:
+    def __init__(self, core: "CMMCorePlus", timeout: float) -> None:
         if not core.getCameraDevice():
             raise CameraError("No camera is loaded. Choose a Micro-Manager configuration file that has one.")
         if core.isSequenceRunning():
             raise CameraError("The camera is already running. Stop the other live view first.")
         if hasattr(core, "mda") and core.mda.is_running():  # between its frames, the camera seems idle
-            raise CameraError("The microscope is running an acquisition. Wait for its end, or cancel it.")
+            raise CameraError("The microscope is running an acquisition. Wait for it to end, or cancel it.")
         self._core = core
-        self._patience = timeout + core.getExposure() / 1000
+        self._max_silence = timeout + core.getExposure() / 1000
         self._failure = ""
         self._frame: CameraFrame | None = None
         self._arrival = Condition()
@@ -66,14 +64,17 @@ class Camera:
         self._thread = Thread(target=self._run, daemon=True)
         self._thread.start()
 
-    def take(self, seconds: float) -> CameraFrame | None:
-        """Wait at most so long for a frame that was not taken yet. Raise a `CameraError` if the camera has stopped."""
+    def next_frame(self, seconds: float) -> CameraFrame | None:
+        """Return the newest unread frame, or None if none arrives within so many seconds.
+
+        Raise a `CameraError` if the camera has stopped.
+        """
         with self._arrival:
             self._arrival.wait_for(lambda: self._frame is not None, seconds)
             frame = self._frame
             self._frame = None
-            if frame is None and (self._failure or time.perf_counter() - self._last_arrival > self._patience):
-                cause = self._failure or f"no frame for {self._patience:.0f} s"
+            if frame is None and (self._failure or time.perf_counter() - self._last_arrival > self._max_silence):
+                cause = self._failure or f"no frame for {self._max_silence:.0f} s"
                 raise CameraError(f"The camera has stopped: {cause}. Check it, and start again.")
         return frame
 

@@ -1,4 +1,4 @@
-"""What a controller can tell a tracker while it runs."""
+"""The commands that a controller can send to a running tracker."""
 
 import json
 from collections.abc import Iterable
@@ -11,19 +11,20 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
 from napari_gametes.core.errors import SettingsError
 from napari_gametes.oocyte.settings import OocyteSettings
 
-_SETTINGS = {"target_clock", "tolerance", "pixel_size"}
+TARGET_SETTINGS = frozenset({"target_clock", "tolerance"})
+_SETTINGS = {*TARGET_SETTINGS, "pixel_size"}
 _Number = Annotated[float, Field(strict=True)]
 
 
 class Command(BaseModel):
-    """One or more changes, which hold from the next frame on. What is not given stays as it is.
+    """One or more changes, which apply from the next frame on. Anything that is not given stays as it is.
 
     Attributes
     ----------
     target_clock, tolerance, pixel_size : float
-        As the settings. A pixel size of None is unknown.
+        New values of these settings. A pixel size of None means unknown.
     reset : bool
-        Forget every cell, and which one was followed. The next ones get new labels.
+        Forget every cell, and which one was followed. Later cells get new labels.
     follow : int, (y, x) or None
         Report only the cell with this label, or at this point. None reports all again.
     """
@@ -43,20 +44,20 @@ class Command(BaseModel):
             command = cls.model_validate(values)
         except ValidationError:
             raise SettingsError(
-                f"{json.dumps(values, default=str)} is no command. Give a JSON object with any of: target_clock, "
+                f"{json.dumps(values, default=str)} is not a command. Send a JSON object with any of: target_clock, "
                 "tolerance, pixel_size (numbers), reset (true), follow (a label, [y, x], or null)."
             ) from None
-        OocyteSettings(**command.settings)  # which knows each value's limits
+        OocyteSettings(**command.settings)  # checks each value's range
         return command
 
     @property
     def given(self) -> dict[str, Any]:
-        """What it changes, by name."""
+        """The values that it sets, by name."""
         return self.model_dump(exclude_unset=True)
 
     @property
     def settings(self) -> dict[str, Any]:
-        """Those of its changes that are settings."""
+        """The settings that it sets, by name."""
         return self.model_dump(exclude_unset=True, include=_SETTINGS)
 
 
@@ -64,42 +65,54 @@ class TrackControl:
     """Steers `track_live` or `track_oocytes`, from a callback or from any other thread.
 
     Each call takes effect at the next frame, whose result lists it under `commands`.
-    A value that cannot be right raises a `GametesError` at once, and changes nothing.
+    An invalid value raises a `GametesError` at once, and changes nothing.
+
+    Examples
+    --------
+    >>> from napari_gametes import TrackControl, track_oocytes
+    >>> from napari_gametes.oocyte.simulate.still import oocyte_image
+    >>> control = TrackControl()
+    >>> results = track_oocytes([oocyte_image(3).image] * 2, control=control)
+    >>> next(results).target.clock
+    3.0
+    >>> control.set_target(6, tolerance=5)
+    >>> next(results).target.clock
+    6.0
     """
 
     def __init__(self) -> None:
-        self._waiting: SimpleQueue[Command | str] = SimpleQueue()
+        self._queue: SimpleQueue[Command | str] = SimpleQueue()
 
     def set_target(self, clock: float, tolerance: float | None = None) -> None:
-        """Change the hour to which the polar body is to be brought, and perhaps the tolerance in degrees."""
+        """Change the clock hour to which the polar body is to be turned, and optionally the tolerance in degrees."""
         values = {"target_clock": clock} if tolerance is None else {"target_clock": clock, "tolerance": tolerance}
-        self._waiting.put(Command.checked(values))
+        self._queue.put(Command.checked(values))
 
     def reset(self) -> None:
-        """Begin afresh for the next cell. The target stays, and no label is used again."""
-        self._waiting.put(Command(reset=True))
+        """Forget every cell, to start on the next one. The target is kept, and no label is used again."""
+        self._queue.put(Command(reset=True))
 
     def follow(self, cell: int | tuple[float, float] | None) -> None:
-        """Report only one cell, given by its label or by a (y, x) inside it, or with None all again.
+        """Report only one cell, given by its label or by a (y, x) inside it. None reports all cells again.
 
         If there is no such cell, the next result says so under `refused`.
         """
         label_or_point = cell.tolist() if hasattr(cell, "tolist") else cell  # type: ignore[union-attr]
-        self._waiting.put(Command.checked({"follow": label_or_point}))
+        self._queue.put(Command.checked({"follow": label_or_point}))
 
     def send(self, line: str | bytes) -> None:
-        """Take a command as a line of JSON. A wrong one raises nothing: the next result lists it under `refused`."""
+        """Queue a command given as a line of JSON. An invalid one is listed under the next result's `refused`."""
         if not line.strip():
             return
         try:
-            self._waiting.put(Command.checked(json.loads(line)))
+            self._queue.put(Command.checked(json.loads(line)))
         except SettingsError as error:
-            self._waiting.put(str(error))
+            self._queue.put(str(error))
         except ValueError as error:
-            self._waiting.put(f"A command must be one line of JSON: {error}.")
+            self._queue.put(f"A command must be one line of JSON: {error}.")
 
     def listen(self, lines: Iterable[str | bytes]) -> None:
-        """`send` each line of a file, pipe or socket as it comes, from a thread."""
+        """Start a thread that passes each line of a file, pipe or socket to `send` as it arrives."""
 
         def send_all() -> None:
             for line in lines:
@@ -108,5 +121,5 @@ class TrackControl:
         Thread(target=send_all, daemon=True).start()
 
     def take(self) -> list[Command | str]:
-        """Hand the tracker what has come since the last frame: commands, and why any line was none."""
-        return [self._waiting.get() for _ in range(self._waiting.qsize())]
+        """Return the commands queued since the last frame, and an error message for each invalid line."""
+        return [self._queue.get() for _ in range(self._queue.qsize())]

@@ -1,4 +1,4 @@
-"""Turn what each frame shows of one cell into debounced events."""
+"""Turn the per-frame observations of one cell into debounced events."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -16,13 +16,13 @@ _OBSTACLES = {SCORED: "", BORDER: "cut by the border", SMALL: "too small", UNRES
 _NOT_ONE_CELL = "not one whole cell"  # for any other status
 
 # All set by hand, and checked by benchmarks/simulated_tracking.py.
-_FRAMES_TO_APPEAR = 3  # in a row with the body; also the frames in a row near the target, or away from it
-_FRAMES_TO_LOSE = 6  # in a row without the cell
-_FRAMES_TO_HIDE = 6  # in a row without the body
+_FRAMES_TO_APPEAR = 3  # consecutive frames with the body; also those near the target, or away from it
+_FRAMES_TO_LOSE = 6  # consecutive frames without the cell
+_FRAMES_TO_HIDE = 6  # consecutive frames without the body
 _FRAMES_TO_HIDE_IF_REMOVABLE = 10  # the same, while a removal is still possible
-_LEAVING_TOLERANCE = 1.5  # times the tolerance, so that a body at its limit is not in position again and again
+_LEAVING_TOLERANCE = 1.5  # times the tolerance, so that a body at the limit does not enter and leave repeatedly
 
-_DEGREES_AN_HOUR = 30
+_DEGREES_PER_HOUR = 30
 
 
 @dataclass(frozen=True)
@@ -49,19 +49,19 @@ class Event:
     Attributes
     ----------
     frame : int
-        Where the change began.
+        The frame in which the change began.
     confirmed_frame : int
-        Where it had lasted long enough to be reported.
+        The frame in which it had lasted long enough to be reported.
     time_s : float or None
-        The time of `frame`.
+        The time of `frame`, in seconds.
     label : int
-        The cell.
+        The cell's label.
     event : str
-        What happened.
+        The kind of change, such as `appeared`.
     reason : str or None
-        For `hidden`, why.
+        Why the polar body is hidden, for a `hidden` event.
     timestamp : str or None
-        The wall clock's time of `frame`, if that came from a live run.
+        The wall-clock time of `frame`, if it came from a live run.
     """
 
     frame: int
@@ -75,18 +75,18 @@ class Event:
 
 @dataclass(frozen=True)
 class Sighting:
-    """What one frame showed of one cell. Its events follow from these alone, so they can be worked out again.
+    """One cell as observed in one frame. Events depend only on these, so they can be recomputed. All fields are stored.
 
     Attributes
     ----------
     turn_deg : float or None
-        The turn that would bring its polar body to the target, positive clockwise. None if none was seen.
+        The turn that would bring the polar body to the target, positive clockwise. None if no body was detected.
     obstacle : str
-        Why none could be looked for, such as `CELL_LOST`.
+        Why the cell could not be searched for a polar body, such as `CELL_LOST`.
     fate : str
-        What became of one that is not seen: one of the `FATES`.
+        The removal outcome of a body that is no longer detected: one of the `FATES`.
     may_be_removed : bool
-        Whether a later frame may still show that it was taken out.
+        Whether a later frame may still show that the body was removed.
     """
 
     turn_deg: float | None = None
@@ -95,8 +95,8 @@ class Sighting:
     may_be_removed: bool = False
 
 
-class _Run:
-    """The frames in a row in which something holds."""
+class _Streak:
+    """Counts the consecutive frames in which a condition holds."""
 
     def __init__(self) -> None:
         self.length = 0
@@ -113,27 +113,27 @@ class _Run:
 
 
 class Watcher:
-    """Follows the polar body of the cell with one `label`."""
+    """Detects the events of the cell with one `label` and of its polar body."""
 
     def __init__(self, label: int) -> None:
         self._label = label
         self._target: Target | None = None
         self._state: Literal["appeared", "hidden", "disappeared"] | None = None
         self._in_position = False
-        self._seen = _Run()
-        self._unseen = _Run()
-        self._near_target = _Run()
-        self._off_target = _Run()
-        self._whole = _Run()
-        self._in_view = _Run()
-        self._missing = _Run()
+        self._seen = _Streak()
+        self._unseen = _Streak()
+        self._near_target = _Streak()
+        self._off_target = _Streak()
+        self._whole = _Streak()
+        self._in_view = _Streak()
+        self._missing = _Streak()
         self._was_whole = False
         self._is_lost = False
-        self._sighting = Sighting()
+        self._observation = Sighting()
 
     @property
     def state(self) -> State:
-        """What its events so far add up to."""
+        """The state that follows from the events so far."""
         if self._state == "appeared":
             return "in_position" if self._in_position else "visible"
         return self._state or "searching"
@@ -141,32 +141,32 @@ class Watcher:
     @property
     def reason(self) -> str:
         """Why the body is hidden now. Empty in any other state."""
-        return (self._sighting.obstacle or self._sighting.fate) if self._state == "hidden" else ""
+        return (self._observation.obstacle or self._observation.fate) if self._state == "hidden" else ""
 
     @property
     def is_lost(self) -> bool:
         """Whether `cell_lost` was reported, and no `cell_found` since."""
         return self._is_lost
 
-    def update(self, moment: Moment, sighting: Sighting, target: Target) -> list[Event]:
-        """Take what the next frame showed, and give the events that it confirms."""
+    def update(self, moment: Moment, observation: Sighting, target: Target) -> list[Event]:
+        """Process the next frame's observation, and return the events that it confirms."""
         has_new_target = target != self._target
         if has_new_target:
-            self._near_target = _Run()
-            self._off_target = _Run()
+            self._near_target = _Streak()
+            self._off_target = _Streak()
         self._target = target
-        self._sighting = sighting
-        turn = sighting.turn_deg
+        self._observation = observation
+        turn = observation.turn_deg
         self._seen.update(turn is not None, moment)
         self._unseen.update(turn is None, moment)
         self._near_target.update(turn is not None and abs(turn) <= target.tolerance, moment)
         self._off_target.update(turn is not None and abs(turn) > _LEAVING_TOLERANCE * target.tolerance, moment)
-        events = self._about_the_cell(moment) + self._about_leaving(moment, has_new_target)
-        return events + (self._without_body(moment) if turn is None else self._with_body(moment))
+        events = self._cell_events(moment) + self._leaving_events(moment, has_new_target)
+        return events + (self._missing_body_events(moment) if turn is None else self._visible_body_events(moment))
 
-    def _about_the_cell(self, moment: Moment) -> list[Event]:
-        """Report a cell that is lost, or is back. One that only ever showed in part, or for a moment, gets neither."""
-        obstacle = self._sighting.obstacle
+    def _cell_events(self, moment: Moment) -> list[Event]:
+        """Report a cell that is lost or found again, unless it was only ever seen in part or briefly."""
+        obstacle = self._observation.obstacle
         self._whole.update(not obstacle, moment)
         self._missing.update(obstacle == CELL_LOST, moment)
         self._in_view.update(obstacle != CELL_LOST, moment)
@@ -179,15 +179,15 @@ class Watcher:
             return [self._event("cell_found", self._in_view.start, moment)]
         return []
 
-    def _about_leaving(self, moment: Moment, has_new_target: bool) -> list[Event]:
-        """Report a body that has left the target. After a new target there is no waiting: the old word is void."""
-        is_void = has_new_target and self._near_target.length == 0
-        if not self._in_position or not (is_void or self._off_target.length >= _FRAMES_TO_APPEAR):
+    def _leaving_events(self, moment: Moment, has_new_target: bool) -> list[Event]:
+        """Report a body that has left the target. A new target invalidates the old position at once."""
+        is_invalidated = has_new_target and self._near_target.length == 0
+        if not self._in_position or not (is_invalidated or self._off_target.length >= _FRAMES_TO_APPEAR):
             return []
         self._in_position = False
-        return [self._event("left_position", moment if is_void else self._off_target.start, moment)]
+        return [self._event("left_position", moment if is_invalidated else self._off_target.start, moment)]
 
-    def _with_body(self, moment: Moment) -> list[Event]:
+    def _visible_body_events(self, moment: Moment) -> list[Event]:
         """Report a body that has appeared, or has reached the target."""
         events = []
         if self._seen.length >= _FRAMES_TO_APPEAR and self._state != "appeared":
@@ -198,17 +198,17 @@ class Watcher:
             events.append(self._event("in_position", self._near_target.start, moment))
         return events
 
-    def _without_body(self, moment: Moment) -> list[Event]:
-        """Report a body that was taken out, or has been out of sight for long enough."""
-        if self._state in ("appeared", "hidden") and self._sighting.fate == REMOVED:
-            return [self._end("disappeared", moment)]
-        frames_to_hide = _FRAMES_TO_HIDE_IF_REMOVABLE if self._sighting.may_be_removed else _FRAMES_TO_HIDE
+    def _missing_body_events(self, moment: Moment) -> list[Event]:
+        """Report a body that was removed, or has been out of sight for long enough."""
+        if self._state in ("appeared", "hidden") and self._observation.fate == REMOVED:
+            return [self._end_event("disappeared", moment)]
+        frames_to_hide = _FRAMES_TO_HIDE_IF_REMOVABLE if self._observation.may_be_removed else _FRAMES_TO_HIDE
         if self._state == "appeared" and self._unseen.length >= frames_to_hide:
-            return [self._end("hidden", moment)]
+            return [self._end_event("hidden", moment)]
         return []
 
-    def _end(self, name: Literal["hidden", "disappeared"], moment: Moment) -> Event:
-        """Forget the body, and say why."""
+    def _end_event(self, name: Literal["hidden", "disappeared"], moment: Moment) -> Event:
+        """Make the event for a body that is no longer visible, with the reason."""
         self._state = name
         self._in_position = False
         return replace(self._event(name, self._unseen.start, moment), reason=self.reason or None)
@@ -219,12 +219,12 @@ class Watcher:
 
 
 def obstacle_of(status: str) -> str:
-    """Say why a cell of some status cannot show its polar body. Empty if it can."""
+    """Return why a cell of this status cannot be searched for a polar body, or an empty string if it can."""
     return _OBSTACLES.get(status, _NOT_ONE_CELL)
 
 
 def turn_to(clock: float, target: float) -> float:
-    """Give the shortest turn in degrees from one clock hour to another, positive clockwise."""
-    turn = (target - clock) * _DEGREES_AN_HOUR
+    """Return the shortest turn in degrees from one clock hour to another, positive clockwise."""
+    turn = (target - clock) * _DEGREES_PER_HOUR
     shortest = (turn + 180) % 360 - 180
     return round(float(shortest), 1)

@@ -1,4 +1,4 @@
-"""Track oocytes on a camera, or on a video that stands in for one."""
+"""Track oocytes on a live camera, or on a video that is replayed like one."""
 
 import json
 import time
@@ -9,25 +9,29 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from threading import Event
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from napari_gametes.core.columns import FILE, FRAME, SAMPLE
+from napari_gametes.core.errors import SettingsError
 from napari_gametes.oocyte.analysis import OocyteAnalysis
 from napari_gametes.oocyte.classify.model import PolarBodyModel
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.oocyte.track.camera import Camera
 from napari_gametes.oocyte.track.control import Command, TrackControl
-from napari_gametes.oocyte.track.frame import TRACKED_OOCYTES, TrackedFrame
+from napari_gametes.oocyte.track.frame import EVENTS, TRACKED_OOCYTES, TrackedFrame
 from napari_gametes.oocyte.track.recording import Recorder
 from napari_gametes.oocyte.track.replay import Replay
 from napari_gametes.oocyte.track.tracker import Tracker
 from napari_gametes.study.protocol_use import Choices, GivenProtocol
 from napari_gametes.vision.arrays import Array
 
+if TYPE_CHECKING:
+    from pymmcore_plus import CMMCorePlus
+
 _RATE_WINDOW = 30  # results over which the frame rate is averaged
-_WAIT_SECONDS = 0.05  # between looks at whether to stop
+_WAIT_SECONDS = 0.05  # between checks of the stop event
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ class LiveResult:
     fps : float or None
         The rate of analysed frames; None for the first.
     delay_ms : float
-        From the frame's arrival in Micro-Manager's buffer to its result.
+        The milliseconds from the frame's arrival in Micro-Manager's buffer to its result.
     """
 
     image: Array
@@ -51,8 +55,13 @@ class LiveResult:
     fps: float | None
     delay_ms: float
 
+    def __repr__(self) -> str:
+        """Summarise the result in one line."""
+        counts = f"oocytes={len(self.tracked.cells)}, events={len(self.tracked.events)}"
+        return f"LiveResult(frame={self.tracked.frame}, {counts}, delay_ms={self.delay_ms:.0f})"
+
     def to_json(self) -> str:
-        """Write it as one line, with the names of the CSV files."""
+        """Return the result as one line of JSON, with the column names of the CSV files."""
         names = [column.name for column in TRACKED_OOCYTES.columns if column not in (SAMPLE, FILE, FRAME)]
         cells = [
             {name: None if pd.isna(row[name]) else row[name] for name in names} for row in self.tracked.cell_rows()
@@ -75,7 +84,7 @@ class LiveResult:
 
 
 def track_live(
-    core: Any,
+    core: "CMMCorePlus | str | Path",
     callback: Callable[[LiveResult], object],
     *,
     settings: OocyteSettings | None = None,
@@ -87,52 +96,72 @@ def track_live(
     control: TrackControl | None = None,
     record: str | Path | None = None,
 ) -> None:
-    """Analyse the newest frame of a camera again and again.
+    """Track oocytes on a camera, always analysing its newest frame.
 
     Parameters
     ----------
     core : pymmcore_plus.CMMCorePlus, str or Path
-        From `open_camera`, or your own. Or a video, which is replayed at its own rate until it ends.
+        A core from `open_camera`, or your own. A path is a video, which is replayed at its own rate until it ends.
     callback : callable
-        Given each `LiveResult`.
+        Called with each `LiveResult`.
     settings, model, protocol
         As for `analyze_oocytes`.
     stop : threading.Event, optional
-        It returns when this is set.
+        Tracking ends when this is set.
     frames : int, optional
-        It returns after this many results.
+        Tracking ends after this many results.
     timeout : float
-        Seconds for which the camera may be silent, beyond its exposure.
+        How many seconds, beyond its exposure time, the camera may go without delivering a frame.
     control : TrackControl, optional
         Changes the target, or the cell that is followed, between two frames.
     record : str or Path, optional
-        A new folder for the analysed frames and their events. `track_file` gives the same events for it.
+        A new folder in which to record the analysed frames and their events. `track_file` reproduces the events.
 
     Raises
     ------
     GametesError
-        If the camera is busy, or stops.
+        If the camera is busy or stops, or if the settings are not an oocyte's.
+
+    References
+    ----------
+    Chen, Sun and Zhao, "Oocytes Polar Body Detection for Automatic Enucleation", Micromachines 2016,
+    doi 10.3390/mi7020027.
+
+    Examples
+    --------
+    >>> import tifffile
+    >>> from napari_gametes import OocyteSettings, track_live
+    >>> from napari_gametes.oocyte.simulate.still import oocyte_image
+    >>> tifffile.imwrite("video.tif", [oocyte_image(3).image] * 5, metadata={"axes": "TYX"})
+    >>> results = []
+    >>> track_live("video.tif", results.append, settings=OocyteSettings(frame_rate=20), frames=2)
+    >>> [len(result.tracked.table) for result in results]
+    [1, 1]
     """
+    if settings is not None and not isinstance(settings, OocyteSettings):
+        raise SettingsError(f"Live tracking needs OocyteSettings, not {type(settings).__name__}.")
     chosen = Choices.from_call(OocyteSettings, protocol, settings, model)
     analysis = OocyteAnalysis.create(chosen.settings, chosen.model)
     tracker = Tracker(analysis)
     stop = stop or Event()
     if record is not None:
-        Recorder.check_is_free(Path(record))
+        Recorder.check_is_empty(Path(record))
     finish_times: deque[float] = deque(maxlen=_RATE_WINDOW)
     result_count = 0
     pixel_size = analysis.settings.pixel_size
-    source: Replay | Camera = (
-        Replay(Path(core), chosen.settings) if isinstance(core, str | Path) else Camera(core, timeout)
-    )
+    source: Replay | Camera
+    if isinstance(core, str | Path):
+        source = Replay(Path(core), chosen.settings, chosen.settings.frame_rate)
+    else:
+        source = Camera(core, timeout)
     with closing(source):
-        recorder = None if record is None else Recorder(Path(record), analysis)
+        recorder = None if record is None else _start_recording(Path(record), analysis)
         while not stop.is_set() and result_count != frames and not source.has_ended:
-            frame = source.take(_WAIT_SECONDS)
+            frame = source.next_frame(_WAIT_SECONDS)
             if frame is None:
                 continue
             commands = control.take() if control else []
-            if pixel_size != analysis.settings.pixel_size_given(frame.pixel_size):  # another objective, perhaps
+            if pixel_size != analysis.settings.pixel_size_given(frame.pixel_size):  # the objective may have changed
                 pixel_size = analysis.settings.pixel_size_given(frame.pixel_size)
                 commands.insert(0, Command(pixel_size=pixel_size))
             tracked = tracker.step(frame.image, frame.number, frame.time_s, _timestamp(frame.arrived), commands)
@@ -144,11 +173,19 @@ def track_live(
                 callback(result)  # first, since a robot is waiting for it
             finally:
                 if recorder:
-                    recorder.add(frame.image, tracked, result.to_json())
+                    recorder.add(tracked.frame, frame.image, result.to_json(), list(map(asdict, tracked.events)))
             result_count += 1
 
 
+def _start_recording(folder: Path, analysis: OocyteAnalysis) -> Recorder:
+    """Create a recording, with a copy of the model unless it is the bundled one."""
+    recorder = Recorder(folder, analysis.settings, EVENTS)
+    if not analysis.model.is_bundled:
+        analysis.model.without_pictures().save(recorder.model_path)
+    return recorder
+
+
 def _timestamp(arrived: float) -> str:
-    """Turn a reading of `time.perf_counter` into the wall clock's time, in ISO 8601 and UTC."""
+    """Convert a reading of `time.perf_counter` to the wall-clock time, in ISO 8601 and UTC."""
     then = datetime.now(UTC) - timedelta(seconds=time.perf_counter() - arrived)
     return then.isoformat(timespec="milliseconds")

@@ -1,65 +1,71 @@
-"""A live run kept as a folder: each analysed frame as a file of its own, so that a crash loses none before it."""
+"""Record a live run in a folder, and read it back. Each frame is a file of its own, so a crash loses no earlier one."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Sequence, Set
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 import pandas as pd
 import tifffile
 from pydantic import BaseModel
 
+from napari_gametes.core.columns import Row, Table
 from napari_gametes.core.errors import InputError, WriteError
 from napari_gametes.core.formats import DAMAGE, Format, json_object, validated
-from napari_gametes.core.settings import SETTINGS_FORMAT
+from napari_gametes.core.settings import SETTINGS_FORMAT, Settings
 from napari_gametes.io.atomic import atomic, write_text
 from napari_gametes.io.discovery import image_files
 from napari_gametes.io.tables import csv_text, write_table
-from napari_gametes.oocyte.analysis import OocyteAnalysis
-from napari_gametes.oocyte.settings import OocyteSettings
-from napari_gametes.oocyte.track.control import Command
-from napari_gametes.oocyte.track.frame import EVENTS, TrackedFrame
+from napari_gametes.oocyte.track.control import TARGET_SETTINGS, Command
 from napari_gametes.vision.arrays import Array
 
 LOG = "recording.jsonl"
 RECORDING_FORMAT: Format[list[dict[str, Any]]] = Format("recording", InputError)
 
 _MODEL = "model-used.npz"
-_OF_THE_RUN = {"target_clock", "tolerance"}  # what happened, and so not to be overruled
+
+SettingsType = TypeVar("SettingsType", bound=Settings)
+CommandParser = Callable[[dict[str, Any]], Any]
 
 
 class Recorder:
-    """Writes a recording into a folder, which must be new or empty, of a run with some analysis."""
+    """Writes a run with some settings into a new or empty folder. `event_table` declares its table of events.
 
-    def __init__(self, folder: Path, analysis: OocyteAnalysis) -> None:
-        self.check_is_free(folder)
+    Attributes
+    ----------
+    model_path : Path
+        Where the caller should save the model, if the run uses one that is not bundled.
+    """
+
+    def __init__(self, folder: Path, settings: Settings, event_table: Table) -> None:
+        self.check_is_empty(folder)
+        self.model_path = folder / _MODEL
         self._folder = folder
-        self._events = folder / f"{EVENTS.name}.csv"
-        of_files = set(OocyteSettings.names_in("files"))  # the frames are stored as they were analysed
+        self._events_path = folder / f"{event_table.name}.csv"
+        self._event_columns = event_table.names
+        file_settings = set(settings.names_in("files"))  # left out, since frames are stored as they were analysed
         header = {
             "format": RECORDING_FORMAT.version,
             "settings_format": SETTINGS_FORMAT.version,
-            "settings": analysis.settings.model_dump(exclude=of_files),
+            "settings": settings.model_dump(exclude=file_settings),
         }
         write_text(folder / LOG, json.dumps(header) + "\n")
-        write_table(self._events, pd.DataFrame(columns=EVENTS.names))
-        if not analysis.model.is_bundled:
-            analysis.model.without_pictures().save(folder / _MODEL)
+        write_table(self._events_path, pd.DataFrame(columns=self._event_columns))
 
     @staticmethod
-    def check_is_free(folder: Path) -> None:
-        """Refuse a place that holds anything."""
+    def check_is_empty(folder: Path) -> None:
+        """Raise an `InputError` unless the path is unused or an empty folder."""
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise InputError(f"{folder} is not empty. A recording needs a folder of its own.")
 
-    def add(self, image: Array, result: TrackedFrame, line: str) -> None:
-        """Keep one (height, width) or (height, width, 3) frame, with its result and that as a line of JSON."""
-        _append(self._folder / LOG, line + "\n")
-        with atomic(self._folder / _frame_name(result.frame)) as temporary:
+    def add(self, frame: int, image: Array, result_line: str, events: Sequence[Row] = ()) -> None:
+        """Store one (height, width) or (height, width, 3) image, its result as a line of JSON, and its events."""
+        _append(self._folder / LOG, result_line + "\n")
+        with atomic(self._folder / _frame_name(frame)) as temporary:
             tifffile.imwrite(temporary, image, metadata=None)
-        if result.events:
-            _append(self._events, csv_text(pd.DataFrame(map(asdict, result.events), columns=EVENTS.names), False))
+        if events:
+            _append(self._events_path, csv_text(pd.DataFrame(events, columns=self._event_columns), False))
 
 
 class _HeaderLine(BaseModel):
@@ -68,7 +74,7 @@ class _HeaderLine(BaseModel):
 
 
 class _FrameLine(BaseModel):
-    """The entries of a frame's line that a replay needs."""
+    """The entries of a frame's line that are needed to track it again."""
 
     frame: int
     time_s: float | None
@@ -78,68 +84,82 @@ class _FrameLine(BaseModel):
 
 @dataclass(frozen=True)
 class Cue:
-    """All that `Tracker.step` is told of a frame beside its pixels."""
+    """A recorded frame's number, its times, and the commands that took effect at it."""
 
     frame: int
     time_s: float | None
     timestamp: str | None = None
-    commands: Sequence[Command] = ()
+    commands: Sequence[Any] = ()
 
 
 @dataclass(frozen=True)
-class Recording:
-    """What makes a recording give its events again.
+class Recording(Generic[SettingsType]):
+    """Everything besides the images that is needed to reproduce a recorded run.
 
     Attributes
     ----------
-    settings : OocyteSettings
+    settings : Settings
     model : Path or None
-        The user's own, if one was in use.
+        The user's own model, if the run used one.
     cues : list of Cue
-        One for each frame that is there.
+        One for each frame file that still exists.
     """
 
-    settings: OocyteSettings
+    settings: SettingsType
     model: Path | None
     cues: list[Cue]
 
     @classmethod
-    def in_folder(cls, folder: Path, given: OocyteSettings) -> Self | None:
-        """Read a recording, if a path is one. The `given` settings win where they are not at their defaults."""
+    def in_folder(
+        cls,
+        folder: Path,
+        given: SettingsType,
+        parse_command: CommandParser = Command.checked,
+        fixed_settings: Set[str] = TARGET_SETTINGS,
+    ) -> Self | None:
+        """Read the recording in a folder, or return None if the path is not a recording.
+
+        The `given` settings override the recorded ones where they differ from their defaults. The `fixed_settings`
+        are an exception, because they are part of what happened. `parse_command` validates each recorded command.
+        """
         log = folder / LOG
         if not log.is_file():
             return None
         try:
-            first_line, *lines, _ = log.read_text("utf-8-sig").split("\n")  # a crash may have cut the last one off
+            first_line, *lines, _ = log.read_text("utf-8-sig").split("\n")  # a crash may have truncated the last line
             stored = list(map(json_object, [first_line, *lines]))
             stored = RECORDING_FORMAT.migrate(stored, stored[0]["format"], log)
             header = validated(_HeaderLine, stored[0])
             results = [validated(_FrameLine, line) for line in stored[1:]]
             recorded = SETTINGS_FORMAT.migrate(header.settings, header.settings_format, log)
-            has_own_size = given.pixel_size is not None and not given.prefer_own_pixel_size
-            cues = _cues(results, [path.name for path in image_files(folder)], ignores_pixel_size=has_own_size)
+            ignore_pixel_size = given.pixel_size is not None and not given.prefer_own_pixel_size
+            cues = _match_files(results, [path.name for path in image_files(folder)], parse_command, ignore_pixel_size)
         except DAMAGE as error:
-            raise InputError(f"{log} is damaged ({error}). Move it away to track the frames alone.") from error
-        settings = OocyteSettings(**recorded | given.model_dump(exclude_defaults=True, exclude=_OF_THE_RUN))
+            raise InputError(f"{log} is damaged ({error}). Move it away to track the frames without it.") from error
+        settings = type(given)(**recorded | given.model_dump(exclude_defaults=True, exclude=set(fixed_settings)))
         return cls(settings, folder / _MODEL if (folder / _MODEL).exists() else None, cues)
 
 
-def _cues(results: list[_FrameLine], names: list[str], ignores_pixel_size: bool) -> list[Cue]:
-    """Give a cue for each file. The commands of a frame that was deleted hold from the next."""
+def _match_files(
+    results: list[_FrameLine], names: list[str], parse_command: CommandParser, ignore_pixel_size: bool
+) -> list[Cue]:
+    """Match each frame file with its line of the log. The commands of a deleted frame move to the next one."""
     unmatched = set(names)
     cues = []
-    commands: list[Command] = []
+    commands = []
     for result in results:
         for values in result.commands:
-            if ignores_pixel_size:
+            if ignore_pixel_size:
                 values.pop("pixel_size", None)
-            commands.append(Command.checked(values))
+            commands.append(parse_command(values))
         if (name := _frame_name(result.frame)) in unmatched:
             unmatched.remove(name)
             cues.append(Cue(result.frame, result.time_s, result.timestamp, commands))
             commands = []
     if unmatched:
-        raise InputError(f"{min(unmatched)} is no frame of the recording that it lies in. Move it elsewhere.")
+        raise InputError(
+            f"{min(unmatched)} is in a recording's folder, but is not one of its frames. Move it elsewhere."
+        )
     return cues
 
 

@@ -1,22 +1,22 @@
-"""Decide, frame by frame, what has become of a polar body that is no longer seen."""
+"""Decide, frame by frame, whether a polar body that is no longer detected was removed."""
 
 from collections import deque
 
 from napari_gametes.oocyte.segment.ring import Ring
-from napari_gametes.oocyte.track.fate import FATES, REMOVED, TURNED_AWAY, UNCLEAR, Change, Glimpse
+from napari_gametes.oocyte.track.fate import FATES, REMOVED, TURNED_AWAY, UNCLEAR, Change, Snapshot
 from napari_gametes.vision.arrays import Floats
 
 # All set by hand, and checked by benchmarks/simulated_tracking.py.
 _FRAMES_REMEMBERED = 20
-_FRAMES_STEADY = 10  # of those, that must show the body: one that flickers may never have been there
-_FRAMES_FADING = 3  # the last with a body, in which it may already be on its way out
+_FRAMES_STEADY = 10  # of those, that must show the body: one that flickers may be a false detection
+_FRAMES_FADING = 3  # the last frames with a body, in which it may already be leaving
 _FRAMES_BEFORE = 3
 _FRAMES_AFTER = 3
-_FRAMES_AGREEING = 3  # in a row, for a fate to be settled
-_SURE = 0.75  # the probability of that fate in each
+_FRAMES_AGREEING = 3  # consecutive frames that must agree on an outcome
+_MIN_PROBABILITY = 0.75  # of that outcome, in each of those frames
 
-Sight = tuple[Glimpse, int]
-"""A frame that showed the body, and the body's column in its ring."""
+_BodySnapshot = tuple[Snapshot, int]
+"""A snapshot that shows the body, and the body's column in its ring."""
 
 
 class RemovalJudge:
@@ -25,60 +25,63 @@ class RemovalJudge:
     Attributes
     ----------
     fate : str
-        `REMOVED` in the one frame that settles that, and otherwise the likeliest of the other `FATES`.
+        `REMOVED` in the one frame that confirms a removal, and otherwise the likeliest of the other `FATES`.
     """
 
     def __init__(self) -> None:
         self.fate = UNCLEAR
-        self._sights: deque[Sight | None] = deque(maxlen=_FRAMES_REMEMBERED)
-        self._before: list[Sight] = []
-        self._after: deque[Glimpse] = deque(maxlen=_FRAMES_AFTER)
-        self._answers: deque[dict[str, float]] = deque(maxlen=_FRAMES_AGREEING)
+        self._history: deque[_BodySnapshot | None] = deque(maxlen=_FRAMES_REMEMBERED)
+        self._before: list[_BodySnapshot] = []
+        self._after: deque[Snapshot] = deque(maxlen=_FRAMES_AFTER)
+        self._predictions: deque[dict[str, float]] = deque(maxlen=_FRAMES_AGREEING)
 
     @property
     def is_open(self) -> bool:
-        """Whether a removal may still show. A cover or a blur may pass, but a turn or a lost cell leaves no proof."""
+        """Whether a removal may still be confirmed.
+
+        A cover or a blur may pass, but a turn or a lost cell leaves no evidence.
+        """
         return bool(self._before)
 
     def update(self, ring: Ring | None, outline: Floats | None) -> None:
-        """Take a frame: the cell's surroundings and the body's (vertices, 2) outline, as far as they were seen."""
+        """Process a frame, given the cell's ring and the body's (vertices, 2) outline, each None if not detected."""
         if self.fate == REMOVED:
             self.fate = UNCLEAR
         if ring is not None and outline is not None:
-            self._sights.append((Glimpse.from_ring(ring), ring.position_of(outline.mean(axis=0))[0]))
+            self._history.append((Snapshot.from_ring(ring), ring.position_of(outline.mean(axis=0))[0]))
             self._before = []
             return
-        if self._sights and self._sights[-1] is not None:
-            self._begin()
-        self._sights.append(None)
+        if self._history and self._history[-1] is not None:
+            self._start_comparing()
+        self._history.append(None)
         if ring is None:
-            self._close()
+            self._stop_comparing()
         elif self.is_open:
-            self._compare(Glimpse.from_ring(ring))
+            self._compare(Snapshot.from_ring(ring))
 
-    def _begin(self) -> None:
-        """Ask what became of a body that has just gone, if it was seen steadily."""
-        sights = [sight for sight in self._sights if sight is not None]
-        self._before = sights if len(sights) >= _FRAMES_STEADY else []
+    def _start_comparing(self) -> None:
+        """Start comparing frames for a body that has just vanished, if it was detected steadily."""
+        with_body = [entry for entry in self._history if entry is not None]
+        self._before = with_body if len(with_body) >= _FRAMES_STEADY else []
         self._after.clear()
-        self._answers.clear()
+        self._predictions.clear()
         self.fate = UNCLEAR
 
-    def _compare(self, glimpse: Glimpse) -> None:
-        self._after.append(glimpse)
+    def _compare(self, snapshot: Snapshot) -> None:
+        self._after.append(snapshot)
         if len(self._after) < _FRAMES_AFTER:
             return
         unfaded = self._before[:-_FRAMES_FADING][-_FRAMES_BEFORE:]
-        fates = Change.between(unfaded, self._before[-1], self._after).fates()
-        self._answers.append(fates)
-        likeliest = max(FATES, key=fates.__getitem__)
-        self.fate = UNCLEAR if likeliest == REMOVED and not self._is_settled(REMOVED) else likeliest
-        if self._is_settled(REMOVED) or self._is_settled(TURNED_AWAY):
-            self._close()
+        probabilities = Change.between(unfaded, self._before[-1], self._after).predict()
+        self._predictions.append(probabilities)
+        likeliest = max(FATES, key=probabilities.__getitem__)
+        self.fate = UNCLEAR if likeliest == REMOVED and not self._is_confirmed(REMOVED) else likeliest
+        if self._is_confirmed(REMOVED) or self._is_confirmed(TURNED_AWAY):
+            self._stop_comparing()
 
-    def _close(self) -> None:
+    def _stop_comparing(self) -> None:
         self._before = []
-        self._sights.clear()
+        self._history.clear()
 
-    def _is_settled(self, fate: str) -> bool:
-        return len(self._answers) == _FRAMES_AGREEING and all(answer[fate] > _SURE for answer in self._answers)
+    def _is_confirmed(self, outcome: str) -> bool:
+        return sum(prediction[outcome] > _MIN_PROBABILITY for prediction in self._predictions) == _FRAMES_AGREEING

@@ -1,43 +1,42 @@
-"""A video that stands in for a camera, so that a controller can be built without a microscope."""
+"""Replay a video as if it were a camera, so that a controller can be built without a microscope."""
 
 import time
 from bisect import bisect_right
 from pathlib import Path
 
 from napari_gametes.core.errors import InputError
+from napari_gametes.core.settings import Settings
 from napari_gametes.io.discovery import READABLE
 from napari_gametes.io.images import open_frames
-from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.oocyte.track.camera import CameraFrame
 
 
 def is_video(source: Path) -> bool:
-    """Tell a sequence to replay from a camera's configuration."""
+    """Return whether a path is a video or a folder of frames to replay, as opposed to a camera configuration."""
     return source.is_dir() or source.suffix.lower() in READABLE
 
 
 class Replay:
-    """Plays a sequence at its own rate, or at that of the settings. As with a camera, a slow taker misses frames."""
+    """Plays a sequence at its own frame rate, or at the given one. As with a camera, a slow reader misses frames."""
 
-    def __init__(self, path: Path, settings: OocyteSettings) -> None:
+    def __init__(self, path: Path, settings: Settings, frame_rate: float | None = None) -> None:
         self._frames = open_frames(path, settings.stack, settings.channel, grey=True)
         count = len(self._frames)
-        rate = settings.frame_rate
-        times = [index / rate if rate else self._frames.seconds_at(index) for index in range(count)]
+        times = [index / frame_rate if frame_rate else self._frames.seconds_at(index) for index in range(count)]
         self._times = [seconds for seconds in times if seconds is not None]
         if len(self._times) < count:
             self.close()
-            raise InputError(f"{path.name} states no frame rate to replay it at. Give one.")
+            raise InputError(f"{path.name} has no frame rate, so it cannot be replayed. Set the frame rate.")
         self._next = 0
         self._start: float | None = None
 
     @property
     def has_ended(self) -> bool:
-        """Whether the last frame was taken."""
+        """Whether the last frame has been read."""
         return self._next == len(self._times)
 
-    def take(self, seconds: float) -> CameraFrame | None:
-        """Wait at most so long for a frame that was not taken yet."""
+    def next_frame(self, seconds: float) -> CameraFrame | None:
+        """Return the newest unread frame, or None if none is due within so many seconds."""
         if self._next == 0:
             return self._frame(0, time.perf_counter())
         if self._start is None:  # the clock starts only now, since the first result waits for the networks to load
