@@ -8,7 +8,15 @@ from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
-from napari_gametes.oocyte.track.outcome import (
+from networks import Batch, stacked
+
+from napari_gametes.oocyte.segment.membrane import Membrane
+from napari_gametes.oocyte.segment.ring import COLUMNS, Ring
+from napari_gametes.oocyte.simulate.cell import Pose, make_cell
+from napari_gametes.oocyte.simulate.conditions import shrunken
+from napari_gametes.oocyte.simulate.enucleation import NEEDLE_AT_REST, Rig, RigState
+from napari_gametes.oocyte.simulate.still import uses_relief
+from napari_gametes.oocyte.track.fate import (
     COVERED,
     FATES,
     OUT_OF_FOCUS,
@@ -18,14 +26,6 @@ from napari_gametes.oocyte.track.outcome import (
     Change,
     Snapshot,
 )
-from networks import Batch, stacked
-
-from napari_gametes.oocyte.segment.membrane import Membrane
-from napari_gametes.oocyte.segment.ring import COLUMNS, Ring
-from napari_gametes.oocyte.simulate.cell import Pose, make_cell
-from napari_gametes.oocyte.simulate.conditions import shrunken
-from napari_gametes.oocyte.simulate.enucleation import NEEDLE_AT_REST, Rig, RigState
-from napari_gametes.oocyte.simulate.still import uses_relief
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.camera import Camera
 from napari_gametes.vision.geometry import smoothed, wrap
