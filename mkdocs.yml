@@ -21,33 +21,24 @@ validation:
   anchors: warn
 nav:
   - Overview: index.md
-  - Installing: install.md
-  - Tutorials:
-      - Sperm heads: sperm-tutorial.md
-      - Motility: motility-tutorial.md
-      - Oocytes: oocyte-tutorial.md
+  - Installing and setting up: install.md
   - Guides:
-      - Protocols and calibration: protocols.md
-      - Reviewing and counting: review.md
-      - The whole sperm and its colour: whole-cell.md
-      - Training: training.md
-      - Teaching the finder: teaching.md
-      - Batch and cluster: batch.md
-      - Groups and the report: groups-and-report.md
-      - Oocyte video and live camera: video.md
-      - napari and Fiji: napari-and-fiji.md
+      - Sperm morphology and viability: sperm-morphology.md
+      - Sperm motility and concentration: sperm-motility.md
+      - Oocytes and polar bodies: oocytes.md
+      - Oocyte tracking and live camera: oocyte-tracking.md
+      - Reviewing and training: training.md
+      - Batch runs and reports: batch.md
+      - Python: python.md
   - Methods:
-      - Sperm heads: sperm-method.md
-      - Motility: motility-method.md
-      - Polar bodies: oocyte-method.md
-      - What is counted: counting.md
-      - Model cards: models.md
+      - Sperm methods: sperm-method.md
+      - Oocyte methods: oocyte-method.md
       - Accuracy and speed: accuracy.md
   - Reference:
+      - Files and formats: formats.md
       - Settings: settings.md
       - Command line: command-line.md
-      - Python: python.md
-      - Python reference: python-reference.md
       - Columns: columns.md
-      - File formats: formats.md
-  - Architecture: architecture.md
+      - Python reference: python-reference.md
+  - For contributors:
+      - Architecture: architecture.md

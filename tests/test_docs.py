@@ -32,6 +32,7 @@ def laboratory(tmp_path, study, dish, crops, stage_folders, monkeypatch):
     Library(tmp_path / "library").add(
         [patch for seed in range(6) for patch in labelled_patches(oocyte_image(seed), seed)]
     )
+    (tmp_path / "groups.csv").write_text("sample,group\nboar A,fresh\nboar B,thawed\n")
     (tmp_path / "scope.cfg").write_text(
         "Device,Camera,DemoCamera,DCam\nProperty,Core,Initialize,1\nProperty,Core,Camera,Camera\n"
     )
