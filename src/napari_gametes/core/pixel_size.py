@@ -46,7 +46,7 @@ class PossibleSize:
 def spread_objection(pixel_sizes: Collection[float]) -> str:
     """Return why pixel sizes in µm differ too much to belong to one sample, or ""."""
     if pixel_sizes and max(pixel_sizes) >= _MAX_RATIO * min(pixel_sizes):
-        return f"the pixel size ranges from {min(pixel_sizes):.4g} to {max(pixel_sizes):.4g} µm within the sample"
+        return f"the pixel size runs from {min(pixel_sizes):.4g} to {max(pixel_sizes):.4g} µm within the sample"
     return ""
 
 

@@ -62,7 +62,7 @@ class Axes:
         1 for a grey or colour image.
     channel : int
         The chosen channel, or 0 if there is only one.
-    colour_index : int or None
+    chosen_colour : int or None
         The chosen one of red, green and blue, in a colour image that has no other channels.
     count : int
         The number of frames.

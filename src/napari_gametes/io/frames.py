@@ -102,9 +102,7 @@ class Frames:
         A single stack of slices is accepted, because ImageJ labels the planes of any plain stack as slices.
         """
         if self.series_count > 1:
-            raise InputError(
-                f"The file holds time series of {self.series_count} positions. Save each as a separate file."
-            )
+            raise InputError(f"The file holds time series of {self.series_count} places. Save each as a separate file.")
         planes = max(map(len, self.focal_stacks), default=1)
         if planes > 1 and len(self.focal_stacks) > 1:
             raise InputError(

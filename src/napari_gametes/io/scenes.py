@@ -38,7 +38,7 @@ class Scene:
 
     Attributes
     ----------
-    read_raw : callable
+    read_stored : callable
         Takes an `Axes.index` and returns that frame as stored, except that colours are in RGB order.
     calibration : Calibration
         The size and shape of the stored pixels.
