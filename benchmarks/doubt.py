@@ -1,7 +1,7 @@
-"""Whether `unreliable` is raised when finding fails: python benchmarks/doubt.py SET...
+"""Check that `unreliable` is set when detection fails: python benchmarks/doubt.py SET...
 
-Each set is a folder with `images/` and `boxes.csv` (file, y, x, height, width). It is analysed as it is, and then
-degraded more and more.
+Each set is a folder with `images/` and `boxes.csv` (file, y, x, height, width). It is analysed as it is, and then with
+increasing degradation.
 """
 
 import sys
@@ -24,7 +24,7 @@ def blurred(lengths: float) -> Callable[[np.ndarray, float], np.ndarray]:
 
 
 def noisy(strength: float) -> Callable[[np.ndarray, float], np.ndarray]:
-    """Add noise in proportion to the picture's detail, and to a head's length, over which it averages out."""
+    """Add noise in proportion to the image's detail, and to the head length, over which noise averages out."""
 
     def degrade(image: np.ndarray, head_length: float) -> np.ndarray:
         detail = (image - cv2.GaussianBlur(image, (0, 0), head_length)).std()
@@ -35,7 +35,7 @@ def noisy(strength: float) -> Callable[[np.ndarray, float], np.ndarray]:
 
 
 def coarse(pixels: float) -> Callable[[np.ndarray, float], np.ndarray]:
-    """Leave a head only so many pixels, and enlarge the picture again."""
+    """Reduce the image until a head is `pixels` long, and enlarge it again."""
 
     def degrade(image: np.ndarray, head_length: float) -> np.ndarray:
         small = cv2.resize(image, None, fx=pixels / head_length, fy=pixels / head_length, interpolation=cv2.INTER_AREA)
@@ -54,7 +54,7 @@ DEGRADATIONS = {
 }
 
 
-def hits_among(found: pd.DataFrame, boxes: pd.DataFrame) -> int:
+def count_hits(found: pd.DataFrame, boxes: pd.DataFrame) -> int:
     """Count the heads whose centres lie in a box, one to one."""
     offsets = np.abs(found[["y", "x"]].to_numpy(float)[:, None] - boxes[["y", "x"]].to_numpy())
     is_inside = (offsets <= boxes[["height", "width"]].to_numpy() / 2).all(axis=2)
@@ -69,7 +69,7 @@ def measure(folder: Path) -> None:
     for name, degrade in DEGRADATIONS.items():
         sample = analyze_sample(degrade(image, head_length) for image in images)
         found = sample.table[sample.table.status != "debris"]
-        hits = sum(hits_among(found[found.frame == frame], boxes) for frame, (_, boxes) in enumerate(files))
+        hits = sum(count_hits(found[found.frame == frame], boxes) for frame, (_, boxes) in enumerate(files))
         recall = hits / sum(len(boxes) for _, boxes in files)
         flag = "unreliable" if sample.summary["unreliable"] else ""
         figures = f"recall {recall:.2f}  precision {hits / max(len(found), 1):.2f}  doubt {sample.summary['doubt']:.2f}"

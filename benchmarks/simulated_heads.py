@@ -1,9 +1,11 @@
-"""Finding heads in simulated fields of each kind of optics, and whether the finder's odds can be believed.
+"""Measure head detection in simulated fields under each kind of optics, and the calibration of its probabilities.
 
-python benchmarks/simulated_heads.py. No network learned from these seeds, nor from dark field at all.
+python benchmarks/simulated_heads.py. No network was trained on these seeds, or on dark field at all.
 """
 
+import sys
 from itertools import pairwise
+from pathlib import Path
 from typing import get_args
 
 import numpy as np
@@ -11,17 +13,19 @@ from scipy.optimize import linear_sum_assignment
 
 from napari_gametes import analyze_sperm
 from napari_gametes.sperm.simulate.optics import Optics
-from napari_gametes.sperm.simulate.varied import varied_sperm_field
+
+sys.path.append(str(Path(__file__).parents[1] / "training"))
+from simulate.sperm_varied import varied_sperm_field
 
 FIELDS = 40  # of each kind
 SIDE = 16  # head lengths
-SAME_PLACE = 0.5  # head lengths
-BORDER = 0.6  # head lengths; a head that is centred nearer to it counts neither way
+MAX_DISTANCE = 0.5  # head lengths
+BORDER = 0.6  # head lengths; a head that is centred nearer to the border is ignored
 BINS = (0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 1.0)
 
 
-def judge_field(seed: int, optics: Optics) -> tuple[np.ndarray, np.ndarray, int]:
-    """Give each listed object's probability, whether it is a head, and the number of true heads."""
+def evaluate_field(seed: int, optics: Optics) -> tuple[np.ndarray, np.ndarray, int]:
+    """Return each listed object's probability, whether it is a head, and the number of true heads."""
     field = varied_sperm_field(seed, optics, SIDE)
     length = field.look.head_length
     table = analyze_sperm(field.image).table.sort_values("head_probability", ascending=False)
@@ -32,22 +36,22 @@ def judge_field(seed: int, optics: Optics) -> tuple[np.ndarray, np.ndarray, int]
         return (np.minimum(centres, len(field.image) - centres) > BORDER * length).all(axis=1)
 
     distances = np.linalg.norm(found[:, None] - true, axis=2) / length
-    costs = np.where(distances < SAME_PLACE, distances - table.head_probability.to_numpy()[:, None], 1e6)
+    costs = np.where(distances < MAX_DISTANCE, distances - table.head_probability.to_numpy()[:, None], 1e6)
     objects, heads = linear_sum_assignment(costs)
     is_match = costs[objects, heads] < 1e6
     is_head = np.isin(np.arange(len(found)), objects[is_match])
-    counts = is_inner(found)
-    counts[objects[is_match]] = is_inner(true)[heads[is_match]]
-    return table.head_probability.to_numpy()[counts], is_head[counts], int(is_inner(true).sum())
+    is_counted = is_inner(found)
+    is_counted[objects[is_match]] = is_inner(true)[heads[is_match]]
+    return table.head_probability.to_numpy()[is_counted], is_head[is_counted], int(is_inner(true).sum())
 
 
 def main() -> None:
     everything = []
     print("optics          heads  precision  recall    F1")
     for number, optics in enumerate(get_args(Optics)):
-        fields = [judge_field(number * FIELDS + seed, optics) for seed in range(FIELDS)]
-        probabilities = np.concatenate([own for own, _, _ in fields])
-        is_head = np.concatenate([own for _, own, _ in fields])
+        fields = [evaluate_field(number * FIELDS + seed, optics) for seed in range(FIELDS)]
+        probabilities = np.concatenate([values for values, _, _ in fields])
+        is_head = np.concatenate([values for _, values, _ in fields])
         heads = sum(count for _, _, count in fields)
         found = np.count_nonzero(probabilities > 0.5)
         hits = np.count_nonzero(is_head[probabilities > 0.5])
@@ -55,7 +59,7 @@ def main() -> None:
         everything.append((probabilities, is_head))
 
     probabilities, is_head = (np.concatenate(each) for each in zip(*everything, strict=True))
-    print("\nprobability  objects  mean  share that are heads")
+    print("\nprobability  objects  mean  fraction that are heads")
     for low, high in pairwise(BINS):
         chosen = (probabilities > low) & (probabilities <= high)
         figures = f"{chosen.sum():7} {probabilities[chosen].mean():5.2f} {is_head[chosen].mean():5.2f}"

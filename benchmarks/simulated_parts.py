@@ -1,4 +1,4 @@
-"""Tails and droplets in simulated boar fields that no bundled weight has seen."""
+"""Measure tail and droplet classes in simulated boar fields that no bundled network was trained on."""
 
 import argparse
 
@@ -18,8 +18,8 @@ HEADS = 24
 LOOK = Look(bent=0.18, coiled=0.12, droplets=0.3, tailless=0.1)
 
 
-def cells_of(field: SpermField, result: SpermResult, reach: float) -> list[dict[str, object]]:
-    """Pair the truth and the answers of each cell whose head lies at least `reach` pixels from the border."""
+def match_cells(field: SpermField, result: SpermResult, reach: float) -> list[dict[str, object]]:
+    """Pair the ground truth with the results, for each cell whose head is at least `reach` pixels from the border."""
     answers = finding_answers(result.scored)
     cells = []
     for head, tail in zip(field.heads, field.tails, strict=True):
@@ -39,21 +39,21 @@ def cells_of(field: SpermField, result: SpermResult, reach: float) -> list[dict[
 
 
 def print_classes(cells: pd.DataFrame, finding: str, classes: tuple[str, ...]) -> None:
-    """Print each class's recall, of all its cells and of those with an answer, its precision, and its scored heads."""
+    """Print each class's recall (of all cells, and of those with an answer), its precision, and its excluded heads."""
     for name in classes:
-        own = cells[cells[f"true {finding}"] == name]
-        answered = own[own[finding] != ""]
-        called = cells[cells[finding] == name]
+        of_class = cells[cells[f"true {finding}"] == name]
+        answered = of_class[of_class[finding] != ""]
+        predicted = cells[cells[finding] == name]
         print(
-            f"{finding} {name}: {len(own)} cells, recall {(own[finding] == name).mean():.3f}"
+            f"{finding} {name}: {len(of_class)} cells, recall {(of_class[finding] == name).mean():.3f}"
             f" ({(answered[finding] == name).mean():.3f} of those with an answer),"
-            f" precision {(called[f'true {finding}'] == name).mean():.3f},"
-            f" no answer {1 - len(answered) / len(own):.3f}, head excluded {1 - own.is_scored.mean():.3f}"
+            f" precision {(predicted[f'true {finding}'] == name).mean():.3f},"
+            f" no answer {1 - len(answered) / len(of_class):.3f}, head excluded {1 - of_class.is_scored.mean():.3f}"
         )
 
 
 def main() -> None:
-    """Print the figures of each class, and the sample's shares beside the true ones."""
+    """Print the figures of each class, and the sample's percentages beside the true ones."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--fields", type=int, default=100)
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
@@ -63,12 +63,12 @@ def main() -> None:
     sample = analyze_sample([field.image for field in fields])
     reach = sample.fields[0].scored.scorer.tail_reach
     pairs = zip(fields, sample.fields, strict=True)
-    cells = pd.DataFrame([cell for field, result in pairs for cell in cells_of(field, result, reach)])
+    cells = pd.DataFrame([cell for field, result in pairs for cell in match_cells(field, result, reach)])
     print_classes(cells, names.TAIL, names.TAIL_CLASSES)
     print_classes(cells, names.DROPLET, names.DROPLET_CLASSES)
     for name in names.TAIL_CLASSES:
-        true_share = 100 * (cells["true tail"] == name).mean()
-        print(f"percent_tail_{name}: {sample.summary[f'percent_tail_{name}']:.1f}, and truly {true_share:.1f}")
+        true_percent = 100 * (cells["true tail"] == name).mean()
+        print(f"percent_tail_{name}: {sample.summary[f'percent_tail_{name}']:.1f}, and truly {true_percent:.1f}")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,11 @@
-"""A seed stands for one picture, and the truth says what that picture shows."""
+"""A seed always gives the same image, and the ground truth matches that image."""
 
 from itertools import islice
 
 import numpy as np
 import pytest
 from scipy import ndimage
+from simulate.sperm_varied import varied_sperm_field
 from skimage.draw import polygon2mask
 
 from napari_gametes.oocyte.simulate.cell import SPECIES
@@ -12,14 +13,13 @@ from napari_gametes.oocyte.simulate.enucleation import enucleation
 from napari_gametes.oocyte.simulate.still import oocyte_image, varied_oocyte_image
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Look
-from napari_gametes.sperm.simulate.varied import varied_sperm_field
 from napari_gametes.vision.canvas import Canvas
 
 SMALL_OOCYTE = {"radius": 40.0, "shape": (180, 200)}
 SMALL_VIDEO = {"radius": 24.0, "shape": (100, 140)}
 
 
-def overlap(first, second):
+def iou(first, second):
     return (first & second).sum() / (first | second).sum()
 
 
@@ -34,7 +34,7 @@ def overlap(first, second):
     ],
     ids=["sperm", "varied sperm", "oocyte", "varied oocyte", "video"],
 )
-def test_a_seed_repeats_and_another_differs(simulate):
+def test_the_same_seed_gives_the_same_image(simulate):
     first, other, again = (simulate(seed).image for seed in (1, 2, 1))
     assert first.dtype == np.uint8
     assert np.array_equal(first, again)
@@ -43,11 +43,11 @@ def test_a_seed_repeats_and_another_differs(simulate):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_labelled_heads_are_the_dark_pixels(seed):
-    plain = Look(acrosome=1, band=0, halo=0, tailless=1, variety=0)
-    field = sperm_field(seed, (240, 320), heads=6, non_normal=0, touching=0, debris=0, unevenness=0, look=plain)
+    uniform = Look(acrosome=1, band=0, halo=0, tailless=1, variety=0)
+    field = sperm_field(seed, (240, 320), heads=6, non_normal=0, touching=0, debris=0, unevenness=0, look=uniform)
     labels = field.labels
     halfway = (np.median(field.image[labels == 0]) + np.median(field.image[labels > 0])) / 2
-    assert overlap(field.image < halfway, labels > 0) > 0.95
+    assert iou(field.image < halfway, labels > 0) > 0.95
     for label, head in enumerate(field.heads, start=1):
         assert labels[tuple(head.centre.astype(int))] == label
 
@@ -57,35 +57,35 @@ def test_a_head_is_pale_toward_its_tip_and_its_tail_leaves_from_the_other_end():
         field = sperm_field(seed, (160, 160), heads=1, non_normal=0, debris=0, unevenness=0, margin=60)
         (head,) = field.heads
         axis = head.length * np.array([np.sin(head.direction), np.cos(head.direction)])
-        places = head.centre + np.outer([-0.6, -0.3, 0.25, 0.6], axis)
-        midpiece, cap, acrosome, beyond_tip = ndimage.map_coordinates(field.image.astype(float), places.T, order=1)
+        points = head.centre + np.outer([-0.6, -0.3, 0.25, 0.6], axis)
+        midpiece, cap, acrosome, beyond_tip = ndimage.map_coordinates(field.image.astype(float), points.T, order=1)
         assert cap < acrosome
         assert midpiece < 0.85 * beyond_tip
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_porcine_membrane_encloses_the_dark_cytoplasm(seed):
-    picture = oocyte_image(seed, polar_body=False, clutter=0, **SMALL_OOCYTE)
-    (cell,) = picture.cells
-    cytoplasm = polygon2mask(picture.image.shape, cell.membrane)
-    within_zona = polygon2mask(picture.image.shape, cell.zona_outer)
-    halfway = (np.median(picture.image[cytoplasm]) + np.median(picture.image[within_zona & ~cytoplasm])) / 2
-    dark = ndimage.binary_fill_holes((picture.image < halfway) & within_zona)
-    assert overlap(dark, cytoplasm) > 0.93
+    simulated = oocyte_image(seed, polar_body=False, clutter=0, **SMALL_OOCYTE)
+    (cell,) = simulated.cells
+    cytoplasm = polygon2mask(simulated.image.shape, cell.membrane)
+    within_zona = polygon2mask(simulated.image.shape, cell.zona_outer)
+    halfway = (np.median(simulated.image[cytoplasm]) + np.median(simulated.image[within_zona & ~cytoplasm])) / 2
+    dark = ndimage.binary_fill_holes((simulated.image < halfway) & within_zona)
+    assert iou(dark, cytoplasm) > 0.93
     assert cell.radius == pytest.approx(np.sqrt(cytoplasm.sum() / np.pi), rel=0.01)
     assert not cell.bodies
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_polar_body_lies_where_the_truth_says(seed):
-    picture = oocyte_image(seed, clutter=0, **SMALL_OOCYTE)
-    (cell,) = picture.cells
+def test_a_polar_body_lies_at_its_true_position(seed):
+    simulated = oocyte_image(seed, clutter=0, **SMALL_OOCYTE)
+    (cell,) = simulated.cells
     (body,) = cell.polar_bodies
     in_body, cytoplasm, within_zona = (
-        polygon2mask(picture.image.shape, outline) for outline in (body.outline, cell.membrane, cell.zona_outer)
+        polygon2mask(simulated.image.shape, outline) for outline in (body.outline, cell.membrane, cell.zona_outer)
     )
     assert within_zona[in_body].all()
-    assert picture.image[in_body & ~cytoplasm].mean() < 0.85 * np.median(picture.image[within_zona & ~cytoplasm])
+    assert simulated.image[in_body & ~cytoplasm].mean() < 0.85 * np.median(simulated.image[within_zona & ~cytoplasm])
 
 
 @pytest.mark.parametrize("ending", ["removed", "kept", "turned away"])

@@ -1,7 +1,4 @@
-"""The layers of the bundled networks, and the loop that fits them.
-
-The sizes and the optimiser's settings were set by hand.
-"""
+"""The layers of the bundled networks, and their training loop. Sizes and optimiser settings were set by hand."""
 
 import io
 import time
@@ -18,18 +15,18 @@ from torch.nn import functional
 from napari_gametes.vision.arrays import Array
 
 Batch = tuple[Array, ...]
-"""(examples, [channels,] height, width) images, and then each kind of target, with one row an example."""
+"""(examples, [channels,] height, width) images, and then each kind of target, with one row per example."""
 
 Loss = Callable[..., Tensor]
-"""Takes a network's outputs and a batch's targets, and gives one number."""
+"""Maps a network's outputs and a batch's targets to one number."""
 
 LEARNING_RATE = 4e-3
-FURTHER_LEARNING_RATE = 1.2e-3  # for a network that goes on from earlier weights
-WARM_UP_SHARE = 0.08  # of the steps, over which the learning rate rises to its peak
+FINE_TUNING_RATE = 1.2e-3  # for a network that starts from earlier weights
+WARM_UP_FRACTION = 0.08  # of the steps, over which the learning rate rises to its peak
 WEIGHT_DECAY = 0.03
-LARGEST_GRADIENT = 3.0  # its norm
+MAX_GRADIENT_NORM = 3.0
 STEPS_PER_REPORT = 500
-BACKGROUND_LOGIT = -2  # where a map's first output starts, since most of an image is background
+BACKGROUND_LOGIT = -2  # the initial bias of the first output map, since most of an image is background
 
 
 def convolution(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn.Sequential:
@@ -42,20 +39,18 @@ def convolution(inputs: int, outputs: int, stride: int = 1, size: int = 3) -> nn
 
 
 class UNet(nn.Module):
-    """From an image to maps of it. Each level, the first too, halves the image.
+    """A U-Net from an image to maps of it. Each level, including the first, halves the image.
 
     Parameters
     ----------
     widths : tuple of int
-        Each level's channels.
+        The number of channels at each level.
     depths : tuple of int
-        Each level's layers, after the one that halves.
+        The number of layers at each level, after the one that halves the image.
     output_level : int
-        The level at whose size the maps are given.
-    outputs : int
-        How many maps.
-    inputs : int
-        The image's channels.
+        The level whose resolution the maps have.
+    outputs, inputs : int
+        The numbers of maps, and of channels in the image.
     """
 
     def __init__(
@@ -65,8 +60,8 @@ class UNet(nn.Module):
         self.down = nn.ModuleList()
         channels = inputs
         for width, depth in zip(widths, depths, strict=True):
-            sees_the_image = not self.down
-            halving = convolution(channels, width, stride=2, size=5 if sees_the_image else 3)
+            is_first = not self.down
+            halving = convolution(channels, width, stride=2, size=5 if is_first else 3)
             further = [convolution(width, width) for _ in range(depth)]
             self.down.append(nn.Sequential(halving, *further))
             channels = width
@@ -78,7 +73,7 @@ class UNet(nn.Module):
         self.last.bias.data[0] = BACKGROUND_LOGIT
 
     def forward(self, images: Tensor) -> Tensor:
-        """Give (examples, outputs, rows, columns) maps for (examples, inputs, height, width) images."""
+        """Return (examples, outputs, rows, columns) maps for (examples, inputs, height, width) images."""
         features = images
         skips = []
         for level in self.down:
@@ -92,7 +87,7 @@ class UNet(nn.Module):
 
 
 class Regressor(nn.Module):
-    """From a 32 x 64 view of two channels to a row of `outputs` numbers."""
+    """A network from a 32 x 64 view with two channels to a row of `outputs` numbers."""
 
     def __init__(self, outputs: int) -> None:
         super().__init__()
@@ -111,12 +106,12 @@ class Regressor(nn.Module):
         nn.init.zeros_(self.last.weight)
 
     def forward(self, views: Tensor) -> Tensor:
-        """Give (examples, outputs) numbers for (examples, 2, 32, 64) views."""
+        """Return (examples, outputs) numbers for (examples, 2, 32, 64) views."""
         return self.last(self.body(views))
 
 
 class Classifier(nn.Module):
-    """From a view of `inputs` channels, whose sides are multiples of 16, to a logit for each of `outputs` classes."""
+    """A network from a view with `inputs` channels, whose sides are multiples of 16, to `outputs` class logits."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
@@ -134,20 +129,20 @@ class Classifier(nn.Module):
         self.last = nn.Linear(64, outputs)
 
     def forward(self, views: Tensor) -> Tensor:
-        """Give (examples, outputs) logits for (examples, inputs, height, width) views."""
+        """Return (examples, outputs) logits for (examples, inputs, height, width) views."""
         return self.last(self.body(views))
 
 
 def class_loss(logits: Tensor, classes: Tensor) -> Tensor:
-    """Score (examples, classes) logits against each example's class."""
+    """Return the cross-entropy of (examples, classes) logits against each example's class."""
     return functional.cross_entropy(logits, classes.long())
 
 
-def take_weights(network: UNet, earlier: Path, images: Array) -> None:
-    """Make a U-Net answer as an exported one of the same layers does, so that training goes on from there.
+def load_onnx_weights(network: UNet, earlier: Path, images: Array) -> None:
+    """Initialise a U-Net from an exported one with the same layers, for fine-tuning.
 
-    Exporting folds each batch normalisation into its convolution. Here they are parted again, by the statistics of some
-    (examples, [channels,] height, width) images. Maps that the earlier one lacks start blank.
+    Exporting folds each batch normalisation into its convolution. Here they are separated again, using the statistics
+    of (examples, [channels,] height, width) images. Maps that the earlier network lacks start blank.
     """
     graph = onnx.load(earlier).graph
     stored = {each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in graph.initializer}
@@ -174,46 +169,32 @@ def take_weights(network: UNet, earlier: Path, images: Array) -> None:
 
 
 def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
-    """Average `values` by `weights` of the same shape. With no weight at all, the mean is 0."""
+    """Average `values` by `weights` of the same shape. If all weights are 0, the mean is 0."""
     return (values * weights).sum() / weights.sum().clamp(min=1)
 
 
 def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
-    """Give the loss of each logit, against `targets` of the same shape from 0 to 1."""
+    """Return the binary cross-entropy of each logit, against `targets` of the same shape from 0 to 1."""
     return functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
 
 
 def stacked(examples: Iterable[tuple[Array | float, ...]]) -> Batch:
-    """Make a batch of examples, each of which is an image and its targets."""
+    """Stack examples, each an image and its targets, into a batch."""
     return tuple(np.array(same_kind) for same_kind in zip(*examples, strict=True))
 
 
 def fit(
     network: nn.Module, batches: Iterator[Batch], loss: Loss, steps: int, checkpoint: Path, learning_rate: float
 ) -> bytes:
-    """Train a network, and print its progress.
+    """Train a network on `steps` batches, print its progress, and return it as an ONNX file.
 
-    Parameters
-    ----------
-    network : torch.nn.Module
-    batches : iterator of Batch
-    loss : callable
-    steps : int
-        How many batches to learn from.
-    checkpoint : Path
-        Gets the state at each report, and training goes on from it if it is there. The network so far lies beside it.
-    learning_rate : float
-        At its peak.
-
-    Returns
-    -------
-    bytes
-        The trained network, as an ONNX file.
+    The state is saved to `checkpoint` at each report, with the exported network beside it, and training resumes from
+    that file if it exists. `learning_rate` is the peak of the schedule.
     """
     network.to(memory_format=torch.channels_last)
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimizer, max_lr=learning_rate, total_steps=steps, pct_start=WARM_UP_SHARE
+        optimizer, max_lr=learning_rate, total_steps=steps, pct_start=WARM_UP_FRACTION
     )
     parts = {"network": network, "optimizer": optimizer, "schedule": schedule}
     if checkpoint.exists():
@@ -222,13 +203,13 @@ def fit(
     start = time.monotonic()
     errors = []
     for step in range(schedule.last_epoch + 1, steps + 1):
-        pixels, *answers = next(batches)
+        pixels, *target_arrays = next(batches)
         images = _as_input(pixels)
-        targets = [torch.from_numpy(np.ascontiguousarray(each, dtype=np.float32)) for each in answers]
+        targets = [torch.from_numpy(np.ascontiguousarray(each, dtype=np.float32)) for each in target_arrays]
         error = loss(network(images.contiguous(memory_format=torch.channels_last)), *targets)
         optimizer.zero_grad()
         error.backward()
-        nn.utils.clip_grad_norm_(network.parameters(), LARGEST_GRADIENT)
+        nn.utils.clip_grad_norm_(network.parameters(), MAX_GRADIENT_NORM)
         optimizer.step()
         schedule.step()
         errors.append(error.item())
@@ -242,7 +223,7 @@ def fit(
 
 
 def _as_input(images: Array) -> Tensor:
-    """Give (examples, [channels,] height, width) images their axis of channels."""
+    """Convert (examples, [channels,] height, width) images to a tensor that has a channel axis."""
     tensor = torch.from_numpy(np.ascontiguousarray(images, dtype=np.float32))
     return tensor[:, None] if tensor.ndim == 3 else tensor
 

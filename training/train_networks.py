@@ -1,6 +1,6 @@
 """Train networks on simulated images, on one core: python training/train_networks.py [JOB...].
 
-Each is added to the package's models folder under its job's next number, and put in use. No file is replaced.
+Each is added to the package's models folder under its job's next number, and becomes the default. No file is replaced.
 """
 
 import argparse
@@ -15,14 +15,14 @@ import numpy as np
 import oocyte_kinds
 import oocyte_networks as oocyte
 import oocyte_removals
-import sperm_judge
 import sperm_networks as sperm
 import sperm_parts
+import sperm_rescorer
 import torch
 from bundle import add_weights
 from detection import detection_loss
 from networks import (
-    FURTHER_LEARNING_RATE,
+    FINE_TUNING_RATE,
     LEARNING_RATE,
     Batch,
     Classifier,
@@ -31,7 +31,7 @@ from networks import (
     UNet,
     class_loss,
     fit,
-    take_weights,
+    load_onnx_weights,
 )
 from oocyte_scenes import Scene, simulate_scene
 from sperm_fields import Field, simulate_field
@@ -46,32 +46,29 @@ from napari_gametes.vision.arrays import Array
 from napari_gametes.vision.randomness import Rng
 
 SEED = 0
-FIRST_IMAGE = 1_000_000  # its seed; tests and benchmarks use smaller ones
+FIRST_SEED = 1_000_000  # tests and benchmarks use smaller seeds
 SPERM_FIELDS = 25_000  # for the detector and the outline network
 SHARD = 500  # simulations in one file
 WORK = Path("build/training")  # checkpoints and simulated fields; delete it to start afresh
-MOST_SPERM_DECOYS = 1_000  # fields of sperm that the oocytes' networks learn to refuse
+MAX_SPERM_DECOYS = 1_000  # fields of sperm that the oocyte networks learn to reject
 
 Simulated = TypeVar("Simulated")
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """How one job's network is made. The sizes and the steps were set by hand.
+    """How one job's network is trained. The sizes and the steps were set by hand.
 
     Attributes
     ----------
     layers : callable
-        Makes the untrained network.
+        Creates the untrained network.
     batches : callable
-        Gives batches without end, from a random generator and a number of images to simulate.
-    loss : callable
-    steps : int
-        How many batches it learns from.
-    images : int
-        How many are simulated for it.
+        Yields endless batches, given a random generator and a number of images to simulate.
+    steps, images : int
+        The numbers of batches to train on, and of images to simulate.
     earlier : str
-        The bundled weights that it goes on from, if any.
+        The bundled weights to fine-tune, if any.
     """
 
     layers: Callable[[], torch.nn.Module]
@@ -82,11 +79,11 @@ class Recipe:
     earlier: str = ""
 
 
-def simulated(simulate: Callable[[int], Simulated], count: int) -> list[Simulated]:
-    """Simulate from so many seeds, or read what a run has kept."""
+def simulate_cached(simulate: Callable[[int], Simulated], count: int) -> list[Simulated]:
+    """Simulate `count` images, or read them from the cache of an earlier run."""
     everything = []
     for first in range(0, count, SHARD):
-        seeds = range(FIRST_IMAGE + first, FIRST_IMAGE + min(first + SHARD, count))
+        seeds = range(FIRST_SEED + first, FIRST_SEED + min(first + SHARD, count))
         path = WORK / f"{simulate.__name__}-{seeds.start}-{seeds.stop}.pickle"
         if not path.exists():
             shard = pickle.dumps([simulate(seed) for seed in seeds])
@@ -97,27 +94,27 @@ def simulated(simulate: Callable[[int], Simulated], count: int) -> list[Simulate
 
 
 def sperm_fields(count: int) -> list[Field]:
-    """Give fields of sperm."""
-    return simulated(simulate_field, count)
+    """Return simulated fields of sperm."""
+    return simulate_cached(simulate_field, count)
 
 
 def oocyte_scenes(count: int) -> list[Scene]:
-    """Give pictures of oocytes."""
-    return simulated(simulate_scene, count)
+    """Return simulated images of oocytes."""
+    return simulate_cached(simulate_scene, count)
 
 
 def both_gametes(count: int) -> tuple[list[Scene], list[Array]]:
-    """Give pictures of oocytes, and some of sperm in which none must be found."""
-    return oocyte_scenes(count), [field.channels[0] for field in sperm_fields(min(count, MOST_SPERM_DECOYS))]
+    """Return images of oocytes, and some of sperm in which no oocyte must be found."""
+    return oocyte_scenes(count), [field.channels[0] for field in sperm_fields(min(count, MAX_SPERM_DECOYS))]
 
 
-def judge_batches(rng: Rng, images: int) -> Iterator[Batch]:
-    """Give the judge's batches, from fields that the other networks have not learned from."""
-    seeds = range(FIRST_IMAGE + SPERM_FIELDS, FIRST_IMAGE + SPERM_FIELDS + images)
-    return sperm_judge.batches(rng, map(simulate_field, seeds))
+def rescorer_batches(rng: Rng, images: int) -> Iterator[Batch]:
+    """Return the rescorer's batches, from fields that the other networks were not trained on."""
+    seeds = range(FIRST_SEED + SPERM_FIELDS, FIRST_SEED + SPERM_FIELDS + images)
+    return sperm_rescorer.batches(rng, map(simulate_field, seeds))
 
 
-# In the order of training: the judge learns from what the sperm networks then in use propose.
+# In the order of training: the rescorer ("sperm-judge") learns from the proposals of the two networks before it.
 RECIPES = {
     "sperm-detector": Recipe(
         layers=lambda: UNet(widths=(16, 32, 48, 64), depths=(0, 1, 1, 2), output_level=1, outputs=8, inputs=2),
@@ -134,22 +131,26 @@ RECIPES = {
         images=SPERM_FIELDS,
     ),
     "sperm-judge": Recipe(
-        layers=sperm_judge.layers,
-        batches=judge_batches,
-        loss=sperm_judge.loss,
+        layers=sperm_rescorer.layers,
+        batches=rescorer_batches,
+        loss=sperm_rescorer.loss,
         steps=8_000,
         images=4_000,
     ),
     "sperm-tail": Recipe(
         layers=lambda: UNet(widths=(16, 40, 64), depths=(1, 1, 3), output_level=0, outputs=12, inputs=4),
-        batches=lambda rng, images: sperm_parts.step_batches(rng, simulated(sperm_parts.simulate_whole_field, images)),
+        batches=lambda rng, images: sperm_parts.step_batches(
+            rng, simulate_cached(sperm_parts.simulate_whole_field, images)
+        ),
         loss=sperm_parts.step_loss,
         steps=20_000,
         images=6_000,
     ),
     "sperm-parts": Recipe(
         layers=lambda: UNet(widths=(16, 32, 48), depths=(1, 1, 4), output_level=0, outputs=5, inputs=2),
-        batches=lambda rng, images: sperm_parts.cell_batches(rng, simulated(sperm_parts.simulate_whole_field, images)),
+        batches=lambda rng, images: sperm_parts.cell_batches(
+            rng, simulate_cached(sperm_parts.simulate_whole_field, images)
+        ),
         loss=sperm_parts.cell_loss,
         steps=19_000,
         images=6_000,
@@ -171,7 +172,7 @@ RECIPES = {
     "oocyte-kind": Recipe(
         layers=lambda: Classifier(inputs=1, outputs=len(KINDS)),
         batches=lambda rng, images: oocyte_kinds.batches(
-            rng, oocyte_scenes(images), sperm_fields(min(images, MOST_SPERM_DECOYS))
+            rng, oocyte_scenes(images), sperm_fields(min(images, MAX_SPERM_DECOYS))
         ),
         loss=class_loss,
         steps=9_000,
@@ -185,7 +186,9 @@ RECIPES = {
     ),
     "oocyte-removal": Recipe(
         layers=lambda: Classifier(inputs=PLACES + CLUES, outputs=len(FATES)),
-        batches=lambda rng, images: oocyte_removals.batches(rng, simulated(oocyte_removals.simulate_changes, images)),
+        batches=lambda rng, images: oocyte_removals.batches(
+            rng, simulate_cached(oocyte_removals.simulate_changes, images)
+        ),
         loss=class_loss,
         steps=8_000,
         images=5_000,
@@ -194,15 +197,15 @@ RECIPES = {
 
 
 def train(job: str, images: int, steps: int) -> bytes:
-    """Train one network from the fixed seed, and give it as an ONNX file."""
+    """Train one network from the fixed seed, and return it as an ONNX file."""
     recipe = RECIPES[job]
     WORK.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(SEED)
     network = recipe.layers()
     batches = recipe.batches(np.random.default_rng(SEED), images)
     if recipe.earlier:
-        take_weights(network, BUNDLED / f"{recipe.earlier}.onnx", images=next(batches)[0])
-    learning_rate = FURTHER_LEARNING_RATE if recipe.earlier else LEARNING_RATE
+        load_onnx_weights(network, BUNDLED / f"{recipe.earlier}.onnx", images=next(batches)[0])
+    learning_rate = FINE_TUNING_RATE if recipe.earlier else LEARNING_RATE
     return fit(network, batches, recipe.loss, steps, WORK / f"{job}.checkpoint", learning_rate)
 
 

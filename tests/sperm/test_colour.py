@@ -21,7 +21,7 @@ STAINS = ("eosin", "green-red")
 
 @cache
 def stained(stain, dead=0.4):
-    """Give the picture, the heads' centres, and which are live."""
+    """Return the image, the heads' centres, and which heads are live."""
     options = {"heads": 20, "touching": 0, "debris": 0, "margin": 30}
     look = replace(EOSIN if stain == "eosin" else NUCLEI, head_length=28, dead=dead * (stain == "eosin"))
     field = sperm_field(4, (420, 480), look=look, **options)
@@ -29,8 +29,8 @@ def stained(stain, dead=0.4):
     if stain == "eosin":
         return field.image, centres, np.array([not head.is_dead for head in field.heads])
     is_live = np.arange(len(centres)) >= dead * len(centres)
-    places = np.stack(np.indices(field.image.shape), axis=-1)[..., None, :]
-    is_green = is_live[np.linalg.norm(places - centres, axis=-1).argmin(axis=-1)]
+    pixels = np.stack(np.indices(field.image.shape), axis=-1)[..., None, :]
+    is_green = is_live[np.linalg.norm(pixels - centres, axis=-1).argmin(axis=-1)]
     glow = np.maximum(field.image - np.median(field.image), 0)[..., None]
     return (10 + glow * np.where(is_green[..., None], (0.2, 1, 0.1), (1, 0.25, 0.1))).astype(np.uint8), centres, is_live
 
@@ -41,7 +41,7 @@ def analysed(image, **settings):
 
 @pytest.mark.parametrize("stain", STAINS)
 @pytest.mark.parametrize("dead", [0, 0.4, 1])
-def test_each_head_is_read_whatever_the_others_are(stain, dead):
+def test_viability_is_right_for_any_fraction_of_dead_heads(stain, dead):
     image, centres, is_live = stained(stain, dead)
     sample = analysed(image, stain=stain)
     assert nearest(sample.table, centres)[0].viable.tolist() == is_live.tolist()
@@ -50,14 +50,14 @@ def test_each_head_is_read_whatever_the_others_are(stain, dead):
 
 @pytest.mark.parametrize("stain", STAINS)
 @pytest.mark.parametrize("gains", [(1.2, 0.8, 1), (0.8, 1.2, 1), (1, 1, 0.8)])
-def test_channel_gains_do_not_move_the_share(stain, gains):
+def test_channel_gains_do_not_change_the_percent_viable(stain, gains):
     image, _, is_live = stained(stain)
-    share = analysed(image * np.float32(gains), stain=stain).summary["percent_viable"]
-    assert share == pytest.approx(100 * is_live.mean(), abs=2)
+    percent = analysed(image * np.float32(gains), stain=stain).summary["percent_viable"]
+    assert percent == pytest.approx(100 * is_live.mean(), abs=2)
 
 
 @pytest.mark.parametrize("stain", STAINS)
-def test_the_wrong_stain_gives_no_verdict(stain, field):
+def test_the_wrong_stain_gives_no_viability(stain, field):
     (other,) = set(STAINS) - {stain}
     purple = (field.image[..., None] * (0.9, 0.7, 1)).astype(np.uint8)
     for image in (stained(other)[0], field.image, np.dstack([field.image] * 3), purple):
@@ -66,7 +66,7 @@ def test_the_wrong_stain_gives_no_verdict(stain, field):
         assert "No viability" in sample.summary["note"]
 
 
-def test_one_channel_finds_and_all_are_measured_above_the_slide(tmp_path):
+def test_heads_are_found_in_one_channel_and_measured_in_all(tmp_path):
     field = sperm_field(4, (420, 480), heads=10, touching=0, debris=0, margin=30, look=replace(NUCLEI, head_length=28))
     is_marked = np.arange(len(field.heads)) < 3
     second = 500 + 300 * np.isin(field.labels, np.flatnonzero(is_marked) + 1)
@@ -82,7 +82,7 @@ def test_one_channel_finds_and_all_are_measured_above_the_slide(tmp_path):
     assert read(tmp_path / "out", "samples").percent_in_gate.item() == pytest.approx(100 * is_marked.mean())
 
 
-def test_a_gate_is_read_as_people_type_it():
+def test_a_gate_is_parsed_despite_case_and_spacing():
     typed = Gate.from_text(" Intensity_0, intensity_1 :0, 1  2.5 ,3 4,5 ")
     assert str(typed) == "intensity_0 intensity_1: 0,1 2.5,3 4,5"
     for text, cause in (("red green: 0,1 2,3 4,5", "two columns"), ("intensity_0 intensity_1: 0,1 2,5,3", "corners")):

@@ -1,4 +1,4 @@
-"""The finder under other optics, in thin fields, and where it cannot be sure."""
+"""The finder under other optics, in sparse fields, and where it is uncertain."""
 
 from dataclasses import replace
 
@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 from helpers import nearest, read, review_of, save, tables
 from PIL import Image
+from simulate.sperm_clutter import Clutter, draw_caption
+from simulate.sperm_varied import measure_intrusion
 
 from napari_gametes import SpermSettings, analyze_files, analyze_sample, analyze_sperm
 from napari_gametes.sperm.classify.scoring import Scorer
 from napari_gametes.sperm.head_size import likely_lengths
 from napari_gametes.sperm.segment import find
-from napari_gametes.sperm.simulate.clutter import Clutter, draw_caption
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Dyes, Look
 
@@ -72,7 +73,7 @@ def test_dead_and_live_heads_are_scored_alike():
 
 
 @pytest.mark.parametrize(("length", "heads"), [(6, 150), (10, 600)])
-def test_tiny_and_crowded_heads_are_counted_but_not_judged(length, heads, deviation_model):
+def test_tiny_and_crowded_heads_are_counted_but_not_scored(length, heads, deviation_model):
     look = Look(head_length=length, tail_length=3, tail_contrast=0.4)
     field = sperm_field(1, (48 * length, 64 * length), heads=heads, non_normal=0, margin=length, look=look)
     sample = analyze_sample([field.image], model=deviation_model)
@@ -82,7 +83,7 @@ def test_tiny_and_crowded_heads_are_counted_but_not_judged(length, heads, deviat
     assert sample.table[["deviation", "class"]].isna().all(axis=None) and "too few pixels" in sample.summary["note"]
 
 
-def test_a_grid_and_a_caption_hold_no_head():
+def test_no_head_is_found_in_a_grid_or_a_caption():
     field = clean_field(Look(head_length=24), heads=12, clutter=Clutter(grid=0.6, bubbles=2))
     margin = np.full((60, len(field.image)), np.median(field.image), np.uint8)
     draw_caption(margin, np.random.default_rng(1), head_length=24)
@@ -95,7 +96,8 @@ def test_a_heads_own_tail_does_not_exclude_it(defect):
     statuses = []
     for field in fields:
         rows, _ = nearest(analyze_sperm(field.image).table, [head.centre for head in field.heads])
-        is_free = np.array(list(map(field.layers.intrusion, field.heads, field.tails))) < 0.1
+        cells = zip(field.heads, field.tails, strict=True)
+        is_free = np.array([measure_intrusion(field.layers, *cell) for cell in cells]) < 0.1
         statuses += rows.status[is_free].tolist()
     assert len(statuses) > 20 and statuses.count("scored") >= 0.85 * len(statuses)
 
@@ -108,7 +110,7 @@ def test_normal_heads_that_tails_graze_do_not_lower_a_models_percentage(deviatio
     assert graded["scored"] < with_grazed["scored"] and graded["percent_normal"] > with_grazed["percent_normal"] + 3
 
 
-def test_without_a_model_a_grazed_head_is_left_out_only_if_it_stands_out():
+def test_without_a_model_a_grazed_head_is_excluded_only_if_atypical():
     sample = analyze_sample(sperm_field(seed, (700, 900), heads=36, non_normal=0).image for seed in range(4))
     grazed = sample.table[np.concatenate([field.cells.is_grazed for field in sample.fields])]
     assert set(grazed["class"].dropna()) == {"typical"} and (grazed.status == "overlap").any()
@@ -123,23 +125,25 @@ def test_hooked_heads_are_counted_and_not_scored():
 
 
 @pytest.fixture(scope="module")
-def thin_fields():
+def sparse_fields():
     return [sperm_field(seed, (400, 520), heads=seed % 2, margin=60) for seed in range(8)]
 
 
 @pytest.mark.parametrize("source", ["sample", "pixel size"])
-def test_thin_fields_borrow_the_head_size(thin_fields, source):
+def test_sparse_fields_use_a_prior_on_the_head_size(sparse_fields, source):
     full = [sperm_field(20, (400, 520), heads=12).image] if source == "sample" else []
-    sample = analyze_sample([field.image for field in thin_fields] + full, pixel_size=None if full else 0.2)
-    scored = [own.table[own.table.status == "scored"] for own in sample.fields]
-    hits = sum(hits_and_extras(field, own.table)[0] for field, own in zip(thin_fields, sample.fields, strict=False))
-    assert hits == 4 and not any(extras for _, extras in map(hits_and_extras, thin_fields, scored))
+    sample = analyze_sample([field.image for field in sparse_fields] + full, pixel_size=None if full else 0.2)
+    scored = [result.table[result.table.status == "scored"] for result in sample.fields]
+    hits = sum(
+        hits_and_extras(field, result.table)[0] for field, result in zip(sparse_fields, sample.fields, strict=False)
+    )
+    assert hits == 4 and not any(extras for _, extras in map(hits_and_extras, sparse_fields, scored))
 
 
-def test_a_folder_of_two_magnifications_resumes_to_the_same_tables(thin_fields, tmp_path):
+def test_a_folder_of_two_magnifications_resumes_to_the_same_tables(sparse_fields, tmp_path):
     small = Look(head_length=18)
-    fields = {f"thin {number}": field for number, field in enumerate(thin_fields[:4])}
-    fields["thin small"] = sperm_field(9, (400, 520), heads=2, margin=60, debris=2, look=small)
+    fields = {f"sparse {number}": field for number, field in enumerate(sparse_fields[:4])}
+    fields["sparse small"] = sperm_field(9, (400, 520), heads=2, margin=60, debris=2, look=small)
     for name, field in fields.items():
         save(tmp_path / f"in/{name}.png", field.image)
     analyze_files(tmp_path / "in", out := tmp_path / "out", SpermSettings())
@@ -158,22 +162,20 @@ def test_a_folder_of_two_magnifications_resumes_to_the_same_tables(thin_fields, 
     assert tables(out) == tables(tmp_path / "fresh again")
 
 
-def test_likely_lengths_are_one_a_magnification_and_none_from_an_absurd_pixel_size():
+def test_one_likely_length_per_magnification_and_none_from_an_absurd_pixel_size():
     assert likely_lengths([43, 45, 44, 17, 18], pixel_size=9) == pytest.approx((44, 17.5), rel=0.1)
     assert likely_lengths([], pixel_size=5.3) == likely_lengths([], pixel_size=None) == ()
 
 
-def test_a_doubtful_count_says_so_and_gives_no_percentage_until_it_is_reviewed(
-    deviation_model, field, tmp_path, monkeypatch
-):
+def test_an_unreliable_count_gives_no_percentage_until_it_is_reviewed(deviation_model, field, tmp_path, monkeypatch):
     save(tmp_path / "in/clear/1.png", field.image)
     save(tmp_path / "in/murky/1.png", field.image[:800])
 
-    def unsure_of_the_second(judge, detections, traces, shape, real=find.head_logits):
-        logits = real(judge, detections, traces, shape)
+    def uncertain_in_the_second_image(network, detections, traces, shape, real=find.head_logits):
+        logits = real(network, detections, traces, shape)
         return np.minimum(logits, np.linspace(-1, 1.5, len(logits))) if shape[0] == 800 else logits
 
-    monkeypatch.setattr(find, "head_logits", unsure_of_the_second)
+    monkeypatch.setattr(find, "head_logits", uncertain_in_the_second_image)
     review = review_of(tmp_path / "in", model=deviation_model)
     clear, murky = review.summaries()
     assert not clear["unreliable"] and clear["percent_normal"] > 50
@@ -200,10 +202,10 @@ def test_the_real_eosin_field_and_the_real_mouse_nuclei(real_images):
         assert "hooked" in statuses and "scored" not in statuses
 
 
-def test_heads_that_are_too_soft_for_a_model_get_no_verdict(deviation_model, field):
+def test_heads_that_are_too_blurred_for_a_model_get_no_class(deviation_model, field):
     soft = analyze_sample([cv2.GaussianBlur(field.image, (0, 0), 2.5)], model=deviation_model).summary
     assert soft["scored"] > 15 and np.isnan(soft["percent_normal"]) and "softer" in soft["note"]
-    mixed = clean_field(Look(defocused=0.3, most_defocus=0.09), heads=24)
+    mixed = clean_field(Look(defocused=0.3, max_defocus=0.09), heads=24)
     rows, _ = nearest(analyze_sperm(mixed.image, model=deviation_model).table, [head.centre for head in mixed.heads])
     blurs = np.array([head.defocus / head.length for head in mixed.heads])
     assert (rows.status[blurs > 0.07] == "blurred").mean() >= 0.5 and "blurred" not in set(rows.status[blurs < 0.02])

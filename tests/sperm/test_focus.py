@@ -1,4 +1,4 @@
-"""A focal stack gives each head once, from its sharpest plane. Other stacks are told from it by their content."""
+"""A focal stack gives each head once, from its sharpest plane. Other stacks are recognised by their content."""
 
 import cv2
 import numpy as np
@@ -22,8 +22,8 @@ def shifted(grey, y, x):
     return cv2.warpAffine(grey, np.array([[1.0, 0, x], [0, 1, y]]), grey.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
 
 
-def chosen_from(greys, crops=False):
-    """What is found in each plane after new noise, and what is chosen of that."""
+def find_and_choose(greys, crops=False):
+    """Add noise, and return the heads found in each plane and those that are kept."""
     rng = np.random.default_rng(0)
     greys = [to_grey(grey + rng.normal(0, 1, grey.shape)) for grey in greys]
     planes = [extract_heads(grey, SpermSettings(crops=crops, head_length=44)) for grey in greys]
@@ -38,10 +38,10 @@ def scored(heads):
 @pytest.mark.parametrize(("heads", "touching"), [(1, 0), (10, 0.3)])
 def test_a_drifting_focal_stack_gives_the_heads_of_its_sharp_plane(blurs, heads, touching):
     sharp = field(0, heads, touching)
-    planes, chosen = chosen_from([shifted(blur(sharp, sigma), 3 * z, -2 * z) for z, sigma in enumerate(blurs)])
+    planes, chosen = find_and_choose([shifted(blur(sharp, sigma), 3 * z, -2 * z) for z, sigma in enumerate(blurs)])
     assert scored(planes[blurs.index(0)])
-    assert [scored(own) for own in chosen] == [
-        [] if sigma else scored(own) for sigma, own in zip(blurs, planes, strict=True)
+    assert [scored(found) for found in chosen] == [
+        [] if sigma else scored(found) for sigma, found in zip(blurs, planes, strict=True)
     ]
     assert np.count_nonzero(Heads.joined(chosen).status != "debris") <= heads, "no ghost and no merged blob"
 
@@ -49,8 +49,8 @@ def test_a_drifting_focal_stack_gives_the_heads_of_its_sharp_plane(blurs, heads,
 def test_each_head_comes_from_its_own_sharpest_plane():
     parts = [field(seed, heads=3) for seed in range(3)]
     stack = [np.hstack([blur(part, 2.5 * abs(depth - z)) for depth, part in enumerate(parts)]) for z in range(3)]
-    _, chosen = chosen_from(stack)
-    depths = [(own.centres[own.status != "debris", 1] // 420).tolist() for own in chosen]
+    _, chosen = find_and_choose(stack)
+    depths = [(found.centres[found.status != "debris", 1] // 420).tolist() for found in chosen]
     assert depths == [[0] * 3, [1] * 3, [2] * 3]
 
 
@@ -58,32 +58,32 @@ def test_a_lone_swimmer_in_a_focal_stack_counts_once():
     still, swimmer = field(0), field(1, heads=1)
     blurs = (2, 1, 0, 1, 2)
     stack = [blur(np.hstack([still, shifted(swimmer, 0, 25 * (z - 2))]), sigma) for z, sigma in enumerate(blurs)]
-    _, chosen = chosen_from(stack)
+    _, chosen = find_and_choose(stack)
     heads = Heads.joined(chosen)
     assert np.count_nonzero((heads.status != "debris") & (heads.centres[:, 1] > 420)) == 1
 
 
 @pytest.mark.parametrize("heads", [1, 8])
-def test_separate_fields_are_no_focal_stack_even_if_their_focus_differs(heads):
-    assert chosen_from([blur(field(seed, heads), sigma) for seed, sigma in enumerate((2, 0, 2))])[1] is None
+def test_separate_fields_are_not_a_focal_stack_even_if_their_focus_differs(heads):
+    assert find_and_choose([blur(field(seed, heads), sigma) for seed, sigma in enumerate((2, 0, 2))])[1] is None
 
 
-def test_two_focal_stacks_in_one_file_are_not_one():
-    assert chosen_from([blur(field(seed), sigma) for seed in range(2) for sigma in (2, 0, 2)])[1] is None
+def test_two_focal_stacks_in_one_file_are_not_merged():
+    assert find_and_choose([blur(field(seed), sigma) for seed in range(2) for sigma in (2, 0, 2)])[1] is None
 
 
-def test_crops_that_are_centred_and_turned_alike_are_no_focal_stack():
+def test_centred_upright_crops_are_not_a_focal_stack():
     upright = []
     for seed, contrast in enumerate((1, 0.7, 0.9, 0.6, 1, 0.8)):
         grey = to_grey(crop(seed))
         head = extract_heads(grey, SpermSettings(crops=True))
         turn = cv2.getRotationMatrix2D(head.centres[0, ::-1].tolist(), np.degrees(head.directions[0]), 1)
         upright.append(contrast * cv2.warpAffine(grey, turn, grey.shape, borderMode=cv2.BORDER_REPLICATE))
-    assert chosen_from(upright, crops=True)[1] is None
+    assert find_and_choose(upright, crops=True)[1] is None
 
 
 @pytest.mark.parametrize("step", [0, 4, 20])
-def test_a_video_is_no_focal_stack(step):
+def test_a_video_is_not_a_focal_stack(step):
     parts = [field(seed, heads=3) for seed in range(3)]
     headings = [(1, 0), (-1, 0), (0, 1)]
     video = [
@@ -92,8 +92,8 @@ def test_a_video_is_no_focal_stack(step):
         )
         for time in range(-3, 4)
     ]
-    assert chosen_from(video)[1] is None
+    assert find_and_choose(video)[1] is None
 
 
 def test_a_stack_without_heads_has_nothing_to_choose():
-    assert chosen_from([np.full((64, 64), 100.0)] * 3)[1] is None
+    assert find_and_choose([np.full((64, 64), 100.0)] * 3)[1] is None

@@ -1,4 +1,4 @@
-"""The numbers of Sánchez, Petkov and Alegre, against values worked out by hand."""
+"""The method of Sánchez, Petkov and Alegre, against values worked out by hand."""
 
 from dataclasses import replace
 
@@ -73,7 +73,7 @@ def test_left_out_deviations_equal_a_model_built_without_each_head(face_count):
 
 @settings(derandomize=True, max_examples=40, deadline=None)
 @given(st.floats(10, 200), st.floats(0.2, 0.8), st.floats(-np.pi, np.pi), st.floats(-9000, 9000), st.booleans())
-def test_an_ellipse_gives_back_its_own_axes(length, slimness, direction, offset, clockwise):
+def test_the_pose_of_an_ellipse_has_its_axes(length, slimness, direction, offset, clockwise):
     true = Poses(np.array([[offset, 50.0]]), np.array([direction]), np.array([length]), np.array([length * slimness]))
     upright = star(np.zeros(2), np.ones(256)) * (length * slimness / 2, length / 2)
     outline = true.to_image(upright[None])
@@ -165,7 +165,7 @@ def test_as_published_a_crop_gets_exactly_one_row(no_network):
     assert table.length_px[0] == pytest.approx(44, rel=0.1)
 
 
-def test_a_model_trained_as_published_brings_the_switch_with_it(no_network, crops, field, tmp_path):
+def test_a_model_trained_as_published_is_applied_as_published(no_network, crops, field, tmp_path):
     train_sperm_model(crops / "train", PUBLISHED)[0].save(tmp_path / "model.npz")
     header, _ = read_archive(tmp_path / "model.npz")
     assert (header["as_published"], header["weights"], header["fit"]) == (True, {}, "paper")
@@ -180,7 +180,7 @@ def test_a_model_trained_as_published_brings_the_switch_with_it(no_network, crop
         analyze_sperm(field.image)
 
 
-def test_as_published_the_model_is_the_plain_mean_and_sd(no_network, crops):
+def test_as_published_the_model_is_the_unmirrored_mean_and_sd(no_network, crops):
     model, _ = train_sperm_model(crops / "train", PUBLISHED)
     images = [to_grey(Image.open(path)) for path in (crops / "train" / "normal").iterdir()]
     patterns = np.concatenate([extract_heads(grey, PUBLISHED.changed(crops=True)).patterns for grey in images])

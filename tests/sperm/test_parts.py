@@ -1,4 +1,4 @@
-"""Tails, droplets and acrosomes: the machine's, a person's corrections, and their shares."""
+"""Tails, droplets and acrosomes: their detection, the user's corrections, and their percentages."""
 
 from dataclasses import replace
 
@@ -16,18 +16,18 @@ from napari_gametes.core.layers import ShapeEdit
 from napari_gametes.sperm.classify.labelled import LabelledHeads
 from napari_gametes.sperm.classify.training import fit_model
 from napari_gametes.sperm.findings import next_word
+from napari_gametes.sperm.layers import read_tail_edits, tail_paths
 from napari_gametes.sperm.parts import names
-from napari_gametes.sperm.parts.paths import distances_along, evenly_spaced
+from napari_gametes.sperm.parts.paths import distances_along, resample_path
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Look
-from napari_gametes.sperm.tail_edits import read_tails, tail_paths
 
 LOOK = Look(head_length=30, variety=0.1)
 REACH = 170  # pixels; no tail of that look is longer
 
 
 def roomy_field(seed, heads=8, **look):
-    """Every tail lies in the picture."""
+    """Return a field in which every tail lies inside the image."""
     options = {"touching": 0, "debris": 0, "non_normal": 0, "margin": REACH}
     return sperm_field(seed, (760, 860), heads=heads, look=replace(LOOK, **look), **options)
 
@@ -45,7 +45,7 @@ def test_each_head_gets_its_own_flagellum_and_its_length(seed):
     on_own_line, errors = [], []
     for row, tail in zip(rows.itertuples(), field.tails, strict=True):
         drawn = np.argwhere((owners == row.label) & (codes >= names.MIDPIECE_CODE))
-        on_own_line.append(len(drawn) and (KDTree(evenly_spaced(tail.path, 1)).query(drawn)[0] < 5).mean())
+        on_own_line.append(len(drawn) and (KDTree(resample_path(tail.path, 1)).query(drawn)[0] < 5).mean())
         errors.append(row.flagellum_length_px / distances_along(tail.path)[-1] - 1)
     assert np.mean(on_own_line) > 0.9
     assert np.nanmedian(np.abs(errors)) < 0.04
@@ -63,7 +63,7 @@ def test_each_head_gets_its_own_flagellum_and_its_length(seed):
         ({"droplets": 1}, "droplet", {"proximal", "distal"}),
     ],
 )
-def test_findings(look, column, found):
+def test_tails_and_droplets_are_classified(look, column, found):
     rows = pd.concat([rows_of(roomy_field(seed, **look)) for seed in (5, 6, 7)])
     assert rows[column].isin(found).mean() > 0.8
 
@@ -81,13 +81,13 @@ def test_a_head_in_a_fainter_dye_is_not_called_detached():
     has_no_tail = np.array([tail is None for tail in field.tails])
     near_one = KDTree([head.centre for head, bare in zip(field.heads, has_no_tail, strict=True) if bare])
     is_faint = near_one.query(np.moveaxis(np.indices(field.image.shape), 0, -1))[0] < 0.7 * LOOK.head_length
-    slide = ndimage.median_filter(field.image[::8, ::8], 15).repeat(8, 0).repeat(8, 1)[:760, :860]
-    image = np.where(is_faint, 0.35 * field.image + 0.65 * slide, field.image)
+    background = ndimage.median_filter(field.image[::8, ::8], 15).repeat(8, 0).repeat(8, 1)[:760, :860]
+    image = np.where(is_faint, 0.35 * field.image + 0.65 * background, field.image)
     rows = rows_of(field, analyze_sperm(image, mask=field.labels))
     assert (rows["tail"] == "normal").sum() >= 5 and rows["tail"][has_no_tail].isna().all()
 
 
-def test_a_tail_that_leaves_the_picture_has_no_length_or_class():
+def test_a_tail_that_leaves_the_image_has_no_length_or_class():
     field = sperm_field(2, (260, 300), heads=8, touching=0, debris=0, margin=30, look=LOOK)
     leaves = np.array([((tail.path < -10) | (tail.path > (270, 310))).any() for tail in field.tails])
     rows = rows_of(field)[leaves]
@@ -95,7 +95,7 @@ def test_a_tail_that_leaves_the_picture_has_no_length_or_class():
     assert rows[["tail", "flagellum_length_px", "sharpest_bend_deg"]].isna().all(axis=None)
 
 
-def test_coiled_tails_gain_no_share_from_fitting_in_the_picture():
+def test_coiled_tails_are_not_overcounted_for_fitting_in_the_image():
     look = replace(LOOK, coiled=0.3)
     fields = [sperm_field(seed, (480, 520), heads=12, touching=0, debris=0, look=look) for seed in range(14)]
     sample = analyze_sample([field.image for field in fields])
@@ -106,28 +106,28 @@ def test_coiled_tails_gain_no_share_from_fitting_in_the_picture():
         for head, tail in zip(field.heads, field.tails, strict=True)
         if min(*head.centre, *((479, 519) - head.centre)) >= reach
     ]
-    true_share = 100 * np.mean(np.array(true_forms) == "coiled")
+    true_percent = 100 * np.mean(np.array(true_forms) == "coiled")
     assert 110 < reach < REACH + LOOK.head_length
-    assert sample.summary["percent_tail_coiled"] == pytest.approx(true_share, abs=8)
+    assert sample.summary["percent_tail_coiled"] == pytest.approx(true_percent, abs=8)
 
 
-def test_tails_that_fade_away_are_lost_and_give_no_shares():
+def test_tails_that_fade_away_are_lost_and_give_no_percentages():
     field = roomy_field(3)
     necks = np.array([head.neck for head in field.heads])
     from_a_neck = KDTree(necks).query(np.moveaxis(np.indices(field.image.shape), 0, -1))[0]
     shown = np.interp(from_a_neck, (35, 55), (1, 0))
-    slide = np.median(field.image) + np.random.default_rng(0).normal(0, 2, shown.shape)
-    sample = analyze_sample([(shown * field.image + (1 - shown) * slide).astype(np.uint8)])
+    background = np.median(field.image) + np.random.default_rng(0).normal(0, 2, shown.shape)
+    sample = analyze_sample([(shown * field.image + (1 - shown) * background).astype(np.uint8)])
     assert (sample.table["tail"] == "normal").sum() <= 2
     assert np.isnan(sample.summary["percent_tail_normal"]) and "could not be followed" in sample.summary["note"]
 
 
-def test_a_reacted_acrosome_has_a_smaller_share():
+def test_a_reacted_acrosome_covers_less_of_the_head():
     look = Look(acrosome=1.2, cap_end=-0.25, band=0.25, halo=0, tip_fade=0)
     field = sperm_field(3, (700, 700), heads=20, touching=0, margin=40, non_normal=0.5, defects=("reacted",), look=look)
-    shares = rows_of(field).acrosome_share
+    fractions = rows_of(field).acrosome_share
     is_reacted = np.array([head.kind == "reacted" for head in field.heads])
-    assert shares[is_reacted].median() < 0.2 < 0.5 < shares[~is_reacted].median()
+    assert fractions[is_reacted].median() < 0.2 < 0.5 < fractions[~is_reacted].median()
 
 
 def test_parts_never_change_the_deviation(field):
@@ -136,7 +136,7 @@ def test_parts_never_change_the_deviation(field):
     assert whole["tail"].notna().any() and alone["tail"].isna().all()
 
 
-def test_a_batch_writes_the_parts_and_takes_them_away_again(tmp_path, gametes):
+def test_a_batch_writes_the_parts_and_removes_them_when_switched_off(tmp_path, gametes):
     image = roomy_field(1).image
     path = save(tmp_path / "in/a.png", image)
     analyze_files(path, tmp_path / "out", SpermSettings())
@@ -146,15 +146,15 @@ def test_a_batch_writes_the_parts_and_takes_them_away_again(tmp_path, gametes):
     assert not (tmp_path / "out/parts/a.png.tif").exists()
 
 
-def test_a_persons_finding_wins_and_is_kept(tmp_path):
+def test_the_users_finding_overrides_and_is_saved(tmp_path):
     review = review_of(save(tmp_path / "in/a.png", roomy_field(1).image))
     before = review.summaries()[0]
     cell = int(review.table().query("tail == 'normal' and droplet == 'none'")["id"].iloc[0])
-    said = []
+    reviewed = []
     for _ in names.TAIL_CLASSES:
         review.set_finding(cell, names.TAIL, next_word(review.stack.cell(cell), names.TAIL))
-        said.append(review.stack.cell(cell)["reviewed_tail"])
-    assert said == ["bent", "coiled", "absent", ""]
+        reviewed.append(review.stack.cell(cell)["reviewed_tail"])
+    assert reviewed == ["bent", "coiled", "absent", ""]
     review.set_finding(cell, names.DROPLET, names.DISTAL)
     review.save(tmp_path / "out")
     after = open_review(tmp_path / "out").summaries()[0]
@@ -165,7 +165,7 @@ def test_a_persons_finding_wins_and_is_kept(tmp_path):
 
 
 @pytest.mark.parametrize("from_the_tip", [False, True])
-def test_a_redrawn_tail_is_measured_and_classed(tmp_path, from_the_tip):
+def test_a_redrawn_tail_is_measured_and_classified(tmp_path, from_the_tip):
     review = review_of(save(tmp_path / "in/a.png", roomy_field(1).image))
     paths = tail_paths(review.stack)
     shapes = [path.points for path in paths]
@@ -173,7 +173,7 @@ def test_a_redrawn_tail_is_measured_and_classed(tmp_path, from_the_tip):
     along = (next_point - neck) / np.linalg.norm(next_point - neck)
     folded = np.array([neck, neck + 60 * along, neck + 60 * along + 40 * along[::-1] * (1, -1)])
     now = [*shapes, folded[::-1] if from_the_tip else folded]
-    review.correct(read_tails(review.stack, ShapeEdit(shapes, now, ["path"] * len(now))))
+    review.correct(read_tail_edits(review.stack, ShapeEdit(shapes, now, ["path"] * len(now))))
     review.save(tmp_path / "out")
     row = read(tmp_path / "out", "heads").iloc[paths[0].row]
     assert (row["tail"], row.flagellum_length_px) == ("bent", pytest.approx(100, abs=0.1))
@@ -184,7 +184,7 @@ def test_a_redrawn_tail_is_measured_and_classed(tmp_path, from_the_tip):
     assert review.table()["tail"][paths[0].row] == "normal"
 
 
-def test_a_learned_model_tells_classes_by_their_tails_and_keeps_that_when_fitted_again(tmp_path):
+def test_a_learned_model_classifies_by_tails_even_after_refitting(tmp_path):
     settings = SpermSettings(method="learned")
     examples = []
     for seed in range(6):

@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 import pytest
 from helpers import crop, dice, nearest
+from simulate.sperm_clutter import Clutter
 
 from napari_gametes import GametesError, SpermSettings, analyze_sperm
 from napari_gametes.core.picture import to_grey
 from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.sperm.extract import extract_heads
-from napari_gametes.sperm.simulate.clutter import Clutter
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Look
 
@@ -65,7 +65,7 @@ def rescaled(factor):
 
 
 TURN = cv2.getRotationMatrix2D((550, 450), 33, 1) + [[0, 0, 200], [0, 0, 300]]
-# What each change does to the image, and to a point in it.
+# Each change's effect on the image, and on a point in it.
 CHANGES = {
     "quarter turn": (np.rot90, lambda y, x: (1099 - x, y)),
     "oblique turn": (
@@ -90,7 +90,7 @@ def test_the_same_heads_and_classes_however_the_field_is_imaged(field, learned_m
         assert set(after.label[after.status == "scored"]) <= set(rows.label)
         both = (rows.status == "scored").to_numpy() & (before.status == "scored").to_numpy()
         assert both.sum() >= (before.status == "scored").sum() - 2
-        # Only a head on the very line between two classes may change sides.
+        # Only a head on the boundary between two classes may change its class.
         clear = (before.confidence > 0.8 if model else np.abs(np.log(before.deviation / 4.25)) > 0.25).to_numpy() & both
         assert clear.sum() >= 18
         assert rows["class"][clear].tolist() == before["class"][clear].tolist()
@@ -139,7 +139,7 @@ def test_empty_fields_give_no_heads():
     assert len(found(oocyte_image(0, clutter=0).image)) <= 1  # its polar body is much like a round head
 
 
-def test_a_small_head_with_a_tail_is_a_finding():
+def test_a_small_head_with_a_tail_is_not_excluded():
     field = sperm_field(4, (900, 1100), heads=24, non_normal=0.25, defects=("small",), touching=0, margin=40)
     rows, gaps = nearest(
         analyze_sperm(field.image).table, [head.centre for head in field.heads if head.kind == "small"]
@@ -165,7 +165,7 @@ def test_polarity_can_be_overridden(field):
     assert found(field.image, settings=SpermSettings(polarity="bright")).shape[0] <= 1
 
 
-def test_a_mask_stands_in_and_keeps_its_labels(field):
+def test_a_mask_replaces_the_segmentation_and_keeps_its_labels(field):
     result = analyze_sperm(field.image, mask=field.labels * 3, pixel_size=0.2)
     assert result.table.label.tolist() == list(range(3, 3 * len(field.heads) + 1, 3))
     assert (result.labels == field.labels * 3).all()

@@ -1,4 +1,4 @@
-"""The columns of heads.csv, and the verdicts in them."""
+"""The columns of heads.csv, and each head's final status and class."""
 
 import numpy as np
 
@@ -31,9 +31,9 @@ HEADS = Table(
         *CENTRE,
         STATUS,
         CLASS,
-        Column("deviation", "number", "The paper's score: the largest departure from the model's mean", "SDs"),
+        Column("deviation", "number", "The paper's score: the largest difference from the model's mean", "SDs"),
         Column("confidence", "number", "A learned model's probability for its class"),
-        Column("head_probability", "number", "The finder's probability that it is a head at all"),
+        Column("head_probability", "number", "The finder's probability that the object is a head"),
         MACHINE_STATUS,
         MACHINE_CLASS,
         REVIEWED_CLASS,
@@ -47,37 +47,28 @@ HEADS = Table(
 
 
 def verdict_columns(frame: ScoredFrame[Heads], threshold: float) -> Rows:
-    """Judge one frame's heads. A person's label wins: a class makes a head count, whatever the machine said.
+    """Return the columns of `HEADS` for one frame, except the positions and the measures.
 
-    Parameters
-    ----------
-    frame : ScoredFrame
-        The heads, with their scores and a person's labels.
-    threshold : float
-        A head passes when its deviation is under this.
-
-    Returns
-    -------
-    Rows
-        The columns of `HEADS` that are neither a head's place nor its measures.
+    A head passes when its deviation is under `threshold`. The user's label overrides the automatic result, so a head
+    that was given a class counts whatever its status was.
     """
     was_scored = frame.cells.status == SCORED
-    verdicts = frame.scorer.verdicts(frame.scores, threshold)
+    predicted = frame.scorer.verdicts(frame.scores, threshold)
     machine_status = frame.cells.status.copy()
-    machine_status[was_scored & _is_debris(verdicts)] = DEBRIS
+    machine_status[was_scored & _is_debris(predicted)] = DEBRIS
     machine_status[was_scored & frame.scorer.are_too_soft(frame.cells)] = BLURRED
-    machine_status[was_scored & frame.scorer.are_spoiled(frame.cells, verdicts)] = OVERLAP
-    machine_class = np.where(machine_status == SCORED, verdicts, "")
+    machine_status[was_scored & frame.scorer.are_spoiled(frame.cells, predicted)] = OVERLAP
+    machine_class = np.where(machine_status == SCORED, predicted, "")
 
     is_reviewed = frame.reviewed != ""
     status = np.where(is_reviewed, SCORED, machine_status)
     status[_is_debris(frame.reviewed)] = DEBRIS
     status[frame.reviewed == REJECTED] = REJECTED
-    counts = status == SCORED
+    is_counted = status == SCORED
     return {
         "status": status,
-        "class": np.where(counts, np.where(is_reviewed, frame.reviewed, machine_class), ""),
-        "deviation": np.where(counts, frame.scores.deviations, np.nan),
+        "class": np.where(is_counted, np.where(is_reviewed, frame.reviewed, machine_class), ""),
+        "deviation": np.where(is_counted, frame.scores.deviations, np.nan),
         "confidence": np.where(was_scored, frame.scores.confidence, np.nan),
         "head_probability": frame.cells.head_probability,
         "machine_status": machine_status,

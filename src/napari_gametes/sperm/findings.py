@@ -1,4 +1,4 @@
-"""What is found of each head beside its class: its tail, its droplet and its colour. A person's word wins."""
+"""Each head's findings besides its class: tail, droplet and colour. The user's correction overrides each."""
 
 import numpy as np
 
@@ -10,45 +10,46 @@ from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.parts import names
 from napari_gametes.sperm.parts.flagella import flagella_of
 from napari_gametes.sperm.stain.gate import INTENSITY_COLUMNS, MAX_CHANNELS, Gate
-from napari_gametes.sperm.stain.viability import viable
+from napari_gametes.sperm.stain.viability import classify_viability
 from napari_gametes.vision.arrays import Array, Texts
 
 VIABLE = "viable"
 LIVE = "live"
 DEAD = "dead"
 NO_HEAD = (DEBRIS, REJECTED, MISSING)
-"""The statuses of what has no findings."""
+"""The statuses of objects that have no findings."""
 
 CHOICES = {names.TAIL: names.TAIL_CLASSES, names.DROPLET: names.DROPLET_CLASSES, VIABLE: (LIVE, DEAD)}
-"""What a person can say of each finding, by the `part` that their correction names."""
+"""The values that the user can give each finding, by the `part` that the correction names."""
 
-_CUT_SHORT = {names.AT_EDGE: "tail leaves the picture", names.LOST: "tail lost"}
+_INCOMPLETE_TAILS = {names.AT_EDGE: "tail leaves the image", names.LOST: "tail lost"}
 
 FINDINGS = Table(
     "",
     (
         Column(names.TAIL, "text", "`normal`, `bent`, `coiled` or `absent`. Empty where too little of it shows"),
-        Column(
-            "tail_end", "text", "Where its trace ends: at its `tip`, in a `coil`, at the picture's `edge`, or `lost`"
-        ),
+        Column("tail_end", "text", "Where the trace ends: at the `tip`, in a `coil`, at the image's `edge`, or `lost`"),
         Column(names.DROPLET, "text", "`none`, `proximal` or `distal`. Empty where the midpiece does not show"),
-        Column(VIABLE, "flag", "Whether it is live, by the `stain`. Empty where its colour cannot be read"),
+        Column(VIABLE, "flag", "Whether the `stain` shows it as live. Empty where its colour cannot be read"),
         Column("in_gate", "flag", "Whether its intensities lie in the `gate`"),
-        Column("machine_tail", "text", "The tail's class, from the machine's trace or from a redrawn one"),
-        Column("machine_droplet", "text", "The droplet that the machine found"),
-        Column("machine_viable", "flag", "What the stain says"),
-        *(Column(f"reviewed_{part}", "text", f"What a person said: {', '.join(own)}") for part, own in CHOICES.items()),
+        Column("machine_tail", "text", "The tail's class, from the automatic trace or from a redrawn one"),
+        Column("machine_droplet", "text", "The droplet that was found automatically"),
+        Column("machine_viable", "flag", "The viability by the stain, before review"),
+        *(
+            Column(f"reviewed_{part}", "text", f"The user's choice: {', '.join(choices)}")
+            for part, choices in CHOICES.items()
+        ),
     ),
 )
 COLOURS = Table(
     "",
     (
-        Column("channels", "text", "The names of the picture's colours or channels, with ; between them"),
+        Column("channels", "text", "The names of the image's colours or channels, with ; between them"),
         *(
-            Column(name, "number", f"The {what}'s mean in channel {channel}, above the slide around it")
-            for name, (what, channel) in zip(
+            Column(name, "number", f"The {region}'s mean in channel {channel}, above the local background")
+            for name, (region, channel) in zip(
                 INTENSITY_COLUMNS,
-                ((what, channel) for what in ("head", "acrosome") for channel in range(MAX_CHANNELS)),
+                ((region, channel) for region in ("head", "acrosome") for channel in range(MAX_CHANNELS)),
                 strict=True,
             )
         ),
@@ -57,52 +58,52 @@ COLOURS = Table(
 
 
 def finding_columns(frame: ScoredFrame[Heads], status: Texts) -> Rows:
-    """Give the `FINDINGS` and `COLOURS` of one frame's heads, whose (heads,) statuses are these."""
+    """Return the `FINDINGS` and `COLOURS` columns of one frame's heads, given their (heads,) statuses."""
     heads = frame.cells
     is_head = ~np.isin(status, NO_HEAD)
     flagella = flagella_of(heads)
-    said = {part: last_labels(heads, frame.corrections, part) for part in CHOICES}
+    reviewed = {part: last_labels(heads, frame.corrections, part) for part in CHOICES}
     machine_tail = np.array([each.form for each in flagella], object)
     machine_droplet = np.array([each.droplet for each in flagella], object)
-    machine_viable = viable(heads, frame.analysis.settings.stain)
-    tail = np.where(said[names.TAIL] != "", said[names.TAIL], machine_tail)
+    machine_viable = classify_viability(heads, frame.analysis.settings.stain)
+    tail = np.where(reviewed[names.TAIL] != "", reviewed[names.TAIL], machine_tail)
     droplet = np.where(tail == names.ABSENT, "", machine_droplet)
     values = np.hstack([heads.intensities, heads.acrosome_intensities]).astype(float)
     colours = dict(zip(INTENSITY_COLUMNS, values.T, strict=True))
     return {
         names.TAIL: np.where(is_head, tail, ""),
         "tail_end": np.array([each.end for each in flagella], object),
-        names.DROPLET: np.where(is_head, np.where(said[names.DROPLET] != "", said[names.DROPLET], droplet), ""),
-        VIABLE: np.where(is_head, np.where(said[VIABLE] != "", said[VIABLE] == LIVE, machine_viable), None),  # type: ignore[call-overload]
+        names.DROPLET: np.where(is_head, np.where(reviewed[names.DROPLET] != "", reviewed[names.DROPLET], droplet), ""),
+        VIABLE: np.where(is_head, np.where(reviewed[VIABLE] != "", reviewed[VIABLE] == LIVE, machine_viable), None),  # type: ignore[call-overload]
         "in_gate": np.where(is_head, _in_gate(colours, frame.analysis.settings.gate), None),  # type: ignore[call-overload]
         "machine_tail": machine_tail,
         "machine_droplet": machine_droplet,
         "machine_viable": machine_viable,
-        **{f"reviewed_{part}": words for part, words in said.items()},
+        **{f"reviewed_{part}": words for part, words in reviewed.items()},
         "channels": heads.channel_names,
         **colours,
     }
 
 
 def next_word(cell: Row, part: str) -> str:
-    """Give what a person says by pressing a finding's key once more. Back at the machine's finding, it is nothing."""
+    """Return the next value when the user cycles through a finding. Back at the automatic one, it is empty."""
     machine = cell[f"machine_{part}"]
     if part == VIABLE:
         machine = {True: LIVE, False: DEAD, None: ""}[machine]
     words = CHOICES[part] if machine else ("", *CHOICES[part])
-    present = cell[f"reviewed_{part}"] or machine
-    following = words[(words.index(present) + 1) % len(words)]
+    current = cell[f"reviewed_{part}"] or machine
+    following = words[(words.index(current) + 1) % len(words)]
     return "" if following == machine else following
 
 
 def findings_in_words(cell: Row, only_defects: bool = False) -> list[str]:
-    """List what a head's row says of its tail, its droplet and its life."""
+    """List phrases that describe the tail, droplet and viability in a head's row."""
     tail, droplet, is_live = (cell[name] for name in CHOICES)
     words = []
     if tail in names.TAIL_CLASSES and not (only_defects and tail == names.NORMAL):
         words.append(f"tail {tail}")
-    elif not only_defects and cell["tail_end"] in _CUT_SHORT:
-        words.append(_CUT_SHORT[cell["tail_end"]])
+    elif not only_defects and cell["tail_end"] in _INCOMPLETE_TAILS:
+        words.append(_INCOMPLETE_TAILS[cell["tail_end"]])
     if droplet in (names.PROXIMAL, names.DISTAL):
         words.append(f"{droplet} droplet")
     if is_live in (True, False) and not (only_defects and is_live):
@@ -111,9 +112,9 @@ def findings_in_words(cell: Row, only_defects: bool = False) -> list[str]:
 
 
 def _in_gate(colours: Rows, text: str) -> Array:
-    """Give a (heads,) object array of flags; None without a gate, or without its channels."""
+    """Return a (heads,) object array of flags. They are None without a gate, or where its channels are missing."""
     flags = np.full(len(colours[INTENSITY_COLUMNS[0]]), None)
     if gate := Gate.from_text(text):
         is_measured = np.isfinite(colours[gate.x] + colours[gate.y])
-        flags[is_measured] = gate.holds(colours[gate.x][is_measured], colours[gate.y][is_measured]).tolist()
+        flags[is_measured] = gate.contains(colours[gate.x][is_measured], colours[gate.y][is_measured]).tolist()
     return flags

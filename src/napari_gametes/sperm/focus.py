@@ -1,7 +1,7 @@
 """Take each head of a focal stack from its sharpest plane.
 
-A file's axes do not say what a stack is: ImageJ calls separate fields and a video's frames slices too. So the planes
-are compared. In a focal stack the heads stay in their places, and grow sharper and softer.
+A file's axes do not show whether it is a focal stack: ImageJ also calls separate fields and video frames "slices". So
+the planes are compared. In a focal stack the heads stay in place while their sharpness changes.
 """
 
 from dataclasses import dataclass
@@ -20,76 +20,67 @@ from napari_gametes.vision.focus import CoarsePlane, sharpness_at
 from napari_gametes.vision.geometry import length_of
 
 # All are set by hand, on real and simulated heads with simulated defocus. Lengths are in head lengths.
-_SAME_PLACE = 0.7  # the least correlation of a head's surroundings in two planes
-_FEW_HEADS = 2  # a plane; a stack with no more may hold crops of different heads, which are centred alike
-_SAME_CROP = 0.9  # the least correlation then
-_SAME_CROP_ONCE = 0.98  # and where a single pair of planes has to decide
-_MOST_RELAPSE = 0.25  # of a crop's range of sharpness; through focus it rises and falls only once
-_MOST_STEP = 0.6  # between a head's centres in two planes, for it to be followed
-_MOST_WANDER = 0.3  # of a head that lies still, over all planes
-_MOST_SWIMMERS = 0.25  # as a share of the heads; with more, the stack is a video
-_MOST_SOFTEST = 0.75  # of the usual head's best sharpness; a stack that never falls to that keeps one focus
-_LEAST_SHARPNESS = 0.3  # of the best at its place; an object that was only seen softer is a ghost of something else
+_MIN_CORRELATION = 0.7  # between a head's surroundings in two planes
+_MAX_HEADS_IN_CROP = 2  # per plane; a stack with no more may hold crops of different heads, all centred alike
+_MIN_CROP_CORRELATION = 0.9  # replaces `_MIN_CORRELATION` in such a stack
+_MIN_CROP_PAIR_CORRELATION = 0.98  # replaces it where a single pair of planes has to decide
+_MAX_EXTRA_RISE = 0.25  # of a crop's range of sharpness, which through focus rises and falls only once
+_MAX_STEP = 0.6  # between a head's centres in two planes, for them to be linked
+_MAX_DISPLACEMENT = 0.3  # of a still head, over all planes
+_MAX_MOVING_FRACTION = 0.25  # of the heads; with more, the stack is a video
+_MAX_SHARPNESS_RATIO = 0.75  # the median head's lowest over its highest; above this, the focus never changes
+_MIN_RELATIVE_SHARPNESS = 0.3  # of the highest at its position; a blurrier object is a ghost of something else
 
 
 def sharpest_heads(picture: Picture, planes: list[Heads]) -> list[Heads] | None:
-    """Give each head of a focal stack once, from the plane in which it is sharpest.
+    """Keep each head of a focal stack once, in the plane where it is sharpest.
 
-    Parameters
-    ----------
-    picture : Picture
-        The stack. A plane is read at most twice, and none is kept.
-    planes : list of Heads
-        What was found in each plane.
-
-    Returns
-    -------
-    list of Heads or None
-        For each plane, some of its heads, with their labels and status. None if the planes are no focal series of one
-        field: separate fields, a video, or pictures at one focus.
+    `planes` holds the heads that were found in each plane of `picture`. The result holds a subset of each, with labels
+    and statuses unchanged. It is None if the planes are not a focal series of one field: separate fields, a video, or
+    images at one focus. Each plane is read at most twice, and none is kept in memory.
     """
     heads = Heads.joined(planes)
-    counts = [len(own) for own in planes]
+    counts = [len(found) for found in planes]
     objects = _Objects(heads, np.repeat(np.arange(len(planes)), counts))
-    if len(planes) < 2 or not objects.is_probe.any():
+    if len(planes) < 2 or not objects.is_reference.any():
         return None
     registration = _register(picture, objects)
     if registration is None:
         return None
 
-    drifts, is_lost = registration
-    places = heads.centres - drifts[objects.planes]
-    is_swimmer = is_lost | _wanders(objects, places)
-    if is_swimmer[objects.is_probe].mean() > _MOST_SWIMMERS:
+    drifts, is_unmatched = registration
+    positions = heads.centres - drifts[objects.planes]
+    is_moving = is_unmatched | _find_moving(objects, positions)
+    if is_moving[objects.is_reference].mean() > _MAX_MOVING_FRACTION:
         return None
-    sharpness = _Sharpness.from_planes(picture, objects, places, drifts)
-    is_still = objects.is_probe & ~is_swimmer
-    if np.median(sharpness.least[is_still] / sharpness.best[is_still]) > _MOST_SOFTEST:
+    sharpness = _Sharpness.from_planes(picture, objects, positions, drifts)
+    is_still = objects.is_reference & ~is_moving
+    if np.median(sharpness.lowest[is_still] / sharpness.highest[is_still]) > _MAX_SHARPNESS_RATIO:
         return None
-    span = sharpness.best - sharpness.least
-    if objects.may_be_crops and np.all(sharpness.relapse[is_still] > _MOST_RELAPSE * span[is_still]):
+    span = sharpness.highest - sharpness.lowest
+    if objects.may_be_crops and np.all(sharpness.extra_rise[is_still] > _MAX_EXTRA_RISE * span[is_still]):
         return None
 
-    # A swimmer lies elsewhere in every plane, so all swimmers are taken from one: the sharpest.
-    main_plane = np.bincount(objects.planes[is_still], weights=sharpness.own[is_still]).argmax()
-    share_of_best = sharpness.own / sharpness.best
-    is_candidate = np.where(is_swimmer, objects.planes == main_plane, share_of_best >= _LEAST_SHARPNESS)
+    # A moving head is somewhere else in every plane, so all moving heads are taken from the sharpest plane.
+    main_plane = np.bincount(objects.planes[is_still], weights=sharpness.in_own_plane[is_still]).argmax()
+    relative_sharpness = sharpness.in_own_plane / sharpness.highest
+    is_candidate = np.where(is_moving, objects.planes == main_plane, relative_sharpness >= _MIN_RELATIVE_SHARPNESS)
     is_candidate &= heads.status != MISSING
-    sharpest_first = np.lexsort((-sharpness.own, -share_of_best))
-    is_kept = _one_at_each_place(objects, places, sharpest_first[is_candidate[sharpest_first]])
+    sharpest_first = np.lexsort((-sharpness.in_own_plane, -relative_sharpness))
+    is_kept = _suppress_duplicates(objects, positions, sharpest_first[is_candidate[sharpest_first]])
     return [found[keep] for found, keep in zip(planes, np.split(is_kept, np.cumsum(counts)[:-1]), strict=True)]
 
 
 @dataclass(frozen=True, eq=False)
 class _Objects:
-    """What was found in all planes, and the (objects,) plane of each."""
+    """The objects of all planes, and the (objects,) plane of each."""
 
     heads: Heads
     planes: Integers
 
     @cached_property
-    def is_probe(self) -> Booleans:
-        """(objects,) bool array: those that tell what the stack is. Ghosts and dirt on the camera must not."""
+    def is_reference(self) -> Booleans:
+        """(objects,) bool array: those used to recognise a focal stack. Ghosts and dirt on the camera are left out."""
         is_scored = self.heads.status == SCORED
         if is_scored.any():
             return is_scored
@@ -97,122 +88,122 @@ class _Objects:
 
     @cached_property
     def head_length(self) -> float:
-        """In pixels."""
-        return float(np.median(self.heads.poses.lengths[self.is_probe]))
+        """The median length of the reference objects, in pixels."""
+        return float(np.median(self.heads.poses.lengths[self.is_reference]))
 
     @cached_property
-    def probes(self) -> dict[int, Integers]:
-        """The rows of the probes, for each plane that has any."""
-        rows = np.flatnonzero(self.is_probe)
+    def references(self) -> dict[int, Integers]:
+        """The rows of the reference objects, for each plane that has any."""
+        rows = np.flatnonzero(self.is_reference)
         planes, starts = np.unique(self.planes[rows], return_index=True)
         return dict(zip(planes.tolist(), np.split(rows, starts[1:]), strict=True))
 
     @property
     def may_be_crops(self) -> bool:
-        """Whether the heads are so few that they could share a place by design."""
-        return bool(np.count_nonzero(self.is_probe) <= _FEW_HEADS * len(self.probes))
+        """Whether the planes have so few heads that they could be crops, each centred on a different head."""
+        return bool(np.count_nonzero(self.is_reference) <= _MAX_HEADS_IN_CROP * len(self.references))
 
 
 def _register(picture: Picture, objects: _Objects) -> tuple[Floats, Booleans] | None:
-    """Compare each plane that shows heads with the next such plane. Give None if most heads of two differ.
+    """Register each plane that has heads with the next such plane. Return None if most heads of a pair differ.
 
     Returns
     -------
     drifts : (planes, 2) float array
         How far the field has moved in each plane, as (y, x).
-    is_lost : (objects,) bool array
-        The probes at whose place a neighbouring plane shows something else.
+    is_unmatched : (objects,) bool array
+        The reference objects at whose position a neighbouring plane shows something else.
     """
     centres = objects.heads.centres
-    is_lost = np.zeros(len(centres), dtype=bool)
+    is_unmatched = np.zeros(len(centres), dtype=bool)
     drifts = [np.zeros(2)]
-    least_likeness = _SAME_PLACE
+    min_correlation = _MIN_CORRELATION
     if objects.may_be_crops:
-        least_likeness = _SAME_CROP_ONCE if len(picture.planes) == 2 else _SAME_CROP
-    coarse_planes = (CoarsePlane.from_grey(picture.grey(plane), objects.head_length) for plane in objects.probes)
-    pairs = zip(pairwise(coarse_planes), pairwise(objects.probes.values()), strict=True)
+        min_correlation = _MIN_CROP_PAIR_CORRELATION if len(picture.planes) == 2 else _MIN_CROP_CORRELATION
+    coarse_planes = (CoarsePlane.from_grey(picture.grey(plane), objects.head_length) for plane in objects.references)
+    pairs = zip(pairwise(coarse_planes), pairwise(objects.references.values()), strict=True)
     for (before, after), (rows_before, rows_after) in pairs:
         drift = before.drift_to(after)
         rows = np.concatenate([rows_before, rows_after])
-        likeness = before.likeness_to(after, np.vstack([centres[rows_before], centres[rows_after] - drift]), drift)
-        if np.median(likeness) < least_likeness:
+        correlations = before.likeness_to(after, np.vstack([centres[rows_before], centres[rows_after] - drift]), drift)
+        if np.median(correlations) < min_correlation:
             return None
-        is_lost[rows[likeness < _SAME_PLACE]] = True
+        is_unmatched[rows[correlations < _MIN_CORRELATION]] = True
         drifts.append(drifts[-1] + drift)
     every_plane = np.arange(len(picture.planes))
-    in_every_plane = [np.interp(every_plane, list(objects.probes), along) for along in np.transpose(drifts)]
-    return np.column_stack(in_every_plane), is_lost
+    in_every_plane = [np.interp(every_plane, list(objects.references), along) for along in np.transpose(drifts)]
+    return np.column_stack(in_every_plane), is_unmatched
 
 
-def _wanders(objects: _Objects, places: Floats) -> Booleans:
-    """Follow the probes' (objects, 2) places from plane to plane, and tell which belong to a head that moves on."""
-    tracks = np.arange(len(places))
-    for before, after in pairwise(objects.probes.values()):
-        steps, nearest = KDTree(places[before]).query(places[after])
-        _, nearest_back = KDTree(places[after]).query(places[before])
-        is_followed = (steps < _MOST_STEP * objects.head_length) & (nearest_back[nearest] == np.arange(len(after)))
-        tracks[after[is_followed]] = tracks[before[nearest[is_followed]]]
-    # A track has the number of its first row.
-    farthest = np.zeros(len(places))
-    np.maximum.at(farthest, tracks, length_of(places - places[tracks]))
-    return farthest[tracks] > _MOST_WANDER * objects.head_length
+def _find_moving(objects: _Objects, positions: Floats) -> Booleans:
+    """Link the references' (objects, 2) positions from plane to plane, and mark those of heads that move."""
+    tracks = np.arange(len(positions))
+    for before, after in pairwise(objects.references.values()):
+        steps, nearest = KDTree(positions[before]).query(positions[after])
+        _, nearest_back = KDTree(positions[after]).query(positions[before])
+        is_linked = (steps < _MAX_STEP * objects.head_length) & (nearest_back[nearest] == np.arange(len(after)))
+        tracks[after[is_linked]] = tracks[before[nearest[is_linked]]]
+    # Each track is numbered by its first row.
+    farthest = np.zeros(len(positions))
+    np.maximum.at(farthest, tracks, length_of(positions - positions[tracks]))
+    return farthest[tracks] > _MAX_DISPLACEMENT * objects.head_length
 
 
 @dataclass(frozen=True)
 class _Sharpness:
-    """How sharp each object's place is through the stack.
+    """The sharpness at each object's position through the stack.
 
     Attributes
     ----------
-    own, least, best : (objects,) float array
+    in_own_plane, lowest, highest : (objects,) float array
         In the object's own plane, and the extremes over all planes.
-    relapse : (objects,) float array
-        How much it rises besides the one climb to its best.
+    extra_rise : (objects,) float array
+        The sum of all rises, less the single climb to the highest value.
     """
 
-    own: Floats
-    least: Floats
-    best: Floats
-    relapse: Floats
+    in_own_plane: Floats
+    lowest: Floats
+    highest: Floats
+    extra_rise: Floats
 
     @classmethod
-    def from_planes(cls, picture: Picture, objects: _Objects, places: Floats, drifts: Floats) -> "_Sharpness":
-        """Measure the (objects, 2) places in each plane, after its (planes, 2) drift."""
-        own = np.zeros(len(places))
-        best = np.zeros(len(places))
-        climbed = np.zeros(len(places))
-        before: Floats = np.zeros(len(places))
-        least = np.full(len(places), np.inf)
+    def from_planes(cls, picture: Picture, objects: _Objects, positions: Floats, drifts: Floats) -> "_Sharpness":
+        """Measure the sharpness at (objects, 2) positions in each plane, shifted by its (planes, 2) drift."""
+        in_own_plane = np.zeros(len(positions))
+        highest = np.zeros(len(positions))
+        total_rise = np.zeros(len(positions))
+        before: Floats = np.zeros(len(positions))
+        lowest = np.full(len(positions), np.inf)
         for plane, drift in enumerate(drifts):
-            sharpness = sharpness_at(picture.grey(plane), places + drift, objects.head_length)
-            own = np.where(objects.planes == plane, sharpness, own)
-            least = np.minimum(least, sharpness)
-            best = np.maximum(best, sharpness)
-            climbed += np.maximum(sharpness - before, 0)
+            sharpness = sharpness_at(picture.grey(plane), positions + drift, objects.head_length)
+            in_own_plane = np.where(objects.planes == plane, sharpness, in_own_plane)
+            lowest = np.minimum(lowest, sharpness)
+            highest = np.maximum(highest, sharpness)
+            total_rise += np.maximum(sharpness - before, 0)
             before = sharpness
-        return cls(own, least, best, relapse=climbed - best)
+        return cls(in_own_plane, lowest, highest, extra_rise=total_rise - highest)
 
 
-def _one_at_each_place(objects: _Objects, places: Floats, candidates: Integers) -> Booleans:
-    """Keep each of the (candidates,) rows in turn, unless one that is kept from another plane shows the same thing."""
+def _suppress_duplicates(objects: _Objects, positions: Floats, candidates: Integers) -> Booleans:
+    """Keep each of the (candidates,) rows in turn, unless a kept object from another plane coincides with it."""
     poses = objects.heads.poses
-    tree = KDTree(places)
-    reach = poses.lengths.max() / 2
-    is_kept = np.zeros(len(places), dtype=bool)
+    tree = KDTree(positions)
+    radius = poses.lengths.max() / 2
+    is_kept = np.zeros(len(positions), dtype=bool)
     for row in candidates.tolist():
-        near = np.array(tree.query_ball_point(places[row], reach))
-        rivals = near[is_kept[near] & (objects.planes[near] != objects.planes[row])]
-        offsets = places[rivals] - places[row]
-        holds_rival = _is_inside(poses[np.full(len(rivals), row)], offsets)
-        is_in_rival = _is_inside(poses[rivals], -offsets)
+        near = np.array(tree.query_ball_point(positions[row], radius))
+        others = near[is_kept[near] & (objects.planes[near] != objects.planes[row])]
+        offsets = positions[others] - positions[row]
+        contains_other = _is_inside(poses[np.full(len(others), row)], offsets)
+        is_in_other = _is_inside(poses[others], -offsets)
         # A speck that is sharp above or below a head is not that head.
-        is_debris = objects.heads.status[rivals] == DEBRIS
-        is_kept[row] = not np.where(is_debris, holds_rival & is_in_rival, holds_rival | is_in_rival).any()
+        is_debris = objects.heads.status[others] == DEBRIS
+        is_kept[row] = not np.where(is_debris, contains_other & is_in_other, contains_other | is_in_other).any()
     return is_kept
 
 
 def _is_inside(poses: Poses, offsets: Floats) -> Booleans:
-    """Tell for each head whether the point at its (heads, 2) offset from its centre lies in its ellipse."""
+    """Test for each head whether the point at its (heads, 2) offset from the centre lies in its ellipse."""
     across_and_along = poses.to_head((poses.centres + offsets)[:, None])[:, 0]
     radii = np.column_stack([poses.widths, poses.lengths]) / 2
     return length_of(across_and_along / radii) < 1

@@ -1,4 +1,4 @@
-"""The heads of one frame."""
+"""The sperm heads of one frame, and their typical length."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -8,24 +8,24 @@ from typing import Self
 import numpy as np
 
 from napari_gametes.core.cells import Cells, per_cell
-from napari_gametes.sperm.first_acrosome import shares_ahead_of_a_step
 from napari_gametes.sperm.paper import PIXELS
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.sperm.stain.gate import MAX_CHANNELS
+from napari_gametes.sperm.stored import estimate_acrosome_shares
 from napari_gametes.vision.arrays import Array, Booleans, Bytes, Floats, Texts
 
 # Stored results and models depend on all of these.
 VERTICES = 64  # of an outline
 VIEW_SHAPE = (40, 64)
-VIEW_HEAD = 34  # a head's length in its view, in pixels
-VIEW_COLUMN = 39  # of its centre: right of the middle, so that the view shows the midpiece
+VIEW_HEAD = 34  # a head's length in its upright view, in pixels
+VIEW_COLUMN = 39  # the column of the head's centre: right of the middle, so that the view shows the midpiece
 VIEW_SD = 26  # grey levels, so that 8 bits hold about five SDs each way
 TRAITS = ("contrast", "halo", "intruder", "blur", "head", "tail")
 
 
 @dataclass(frozen=True, eq=False)
 class Heads(Cells):
-    """Sperm heads, with all that scoring them needs.
+    """Sperm heads, with everything needed to score them.
 
     Attributes
     ----------
@@ -34,30 +34,30 @@ class Heads(Cells):
     patterns : (heads, PIXELS) float32 array
         The paper's normalised heads.
     matrices : (heads, 2, 3) float array
-        Each takes the (x, y, 1) of a pattern's 35 x 19 frame to the image's (x, y).
+        Each maps the (x, y, 1) of a pattern's 35 x 19 frame to the image's (x, y).
     views : (heads, 40, 64) uint8 array
-        Upright pictures, with the tip to the right.
+        Upright crops, with the tip to the right.
     head_probability : (heads,) float array
-        That the object is a head, by the finder. NaN where it was not asked.
+        The finder's probability that the object is a head. NaN where the finder did not run.
     is_grazed : (heads,) bool array
-        Whether a strong tail or dirt touches it, and so lies in the rim of its pattern.
+        Whether a high-contrast tail or dirt touches the head, and so lies in the rim of its pattern.
     traits : (heads, 6) float array
-        The columns are `TRAITS`. The first three come from `segment.edge.surroundings`. The last three come from the
-        outline network, as in `segment.outline.Traces`, and are NaN where none ran.
+        The columns are `TRAITS`. The first three come from `segment.edge.measure_surroundings`. The last three come
+        from the outline network, as in `segment.outline.Traces`, and are NaN where it did not run.
     acrosome_shares, vacuole_shares : (heads,) float array
-        NaN where the optics do not show them.
+        Area fractions. NaN where the optics do not show these parts.
     tail_ends, tail_forms, droplets : (heads,) text array
-        The machine's findings, in the words of `parts.names`. `parts.flagella` adds what a person drew.
+        The automatic findings, as named in `parts.names`. `parts.flagella` applies the user's drawings.
     tail_reaches : (heads,) float array
-        How far the furthest point of the machine's trace lies from the head's centre, in pixels.
+        The distance from the head's centre to the furthest point of the automatic trace, in pixels.
     midpiece_lengths, midpiece_widths : (heads,) float array
         In pixels.
     channel_names : (heads,) text array
-        Those of the picture, joined.
+        The names of the image's channels, joined into one string.
     intensities, acrosome_intensities : (heads, MAX_CHANNELS) float array
-        The means above the slide, in the file's units. NaN beyond the picture's channels.
+        The means above the background, in the file's units. NaN for channels that the image lacks.
     backgrounds : (heads, MAX_CHANNELS) float array
-        That slide's own.
+        The background around each head.
     """
 
     directions: Floats = per_cell(dtype=np.float64)
@@ -82,15 +82,15 @@ class Heads(Cells):
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
-        """Undo `to_arrays`. Heads that were stored without parts keep the acrosome's share that they showed then."""
+        """Rebuild heads from their stored arrays, and migrate those of release 0.1.0."""
         heads = super().from_arrays(arrays)
         if "acrosome_shares" in arrays:
             return heads
-        return replace(heads, acrosome_shares=shares_ahead_of_a_step(heads.outlines, heads.poses, heads.views))
+        return replace(heads, acrosome_shares=estimate_acrosome_shares(heads))
 
     @property
     def show_parts(self) -> Booleans:
-        """(heads,) bool array: whether each one's acrosome and vacuoles were outlined."""
+        """(heads,) bool array: whether each head's acrosome and vacuoles were outlined."""
         return np.isfinite(self.vacuole_shares)
 
     @cached_property
@@ -99,5 +99,5 @@ class Heads(Cells):
         return Poses.from_outlines(self.outlines, toward=self.directions)
 
     def trait(self, name: str) -> Floats:
-        """Give one of the `TRAITS`, as a (heads,) float array."""
+        """Return one of the `TRAITS`, as a (heads,) float array."""
         return self.traits[:, TRAITS.index(name)]

@@ -1,6 +1,7 @@
-"""Sperm results as layers: masks coloured by class, each head's deviation and where it deviates, and the parts."""
+"""The napari layers of sperm results: class masks, deviations, parts, and flagella that the user can edit."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -8,24 +9,32 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from napari_gametes.core.cells import DEBRIS, MISSING, SCORED
+from napari_gametes.core.cells import DEBRIS, MISSING, POINT_DECIMALS, SCORED
 from napari_gametes.core.classes import class_colours
 from napari_gametes.core.columns import Rows
+from napari_gametes.core.corrections import Correction
 from napari_gametes.core.frame import ScoredFrame
-from napari_gametes.core.layers import ANY_RESULT, ResultLayer, line_width, masks_layer, shape_options
+from napari_gametes.core.layers import ANY_RESULT, ResultLayer, ShapeEdit, line_width, masks_layer, shape_options
 from napari_gametes.core.lazy_stack import stack_of
 from napari_gametes.core.stack import ResultStack
 from napari_gametes.sperm.classify.scoring import threshold_in_force
+from napari_gametes.sperm.findings import NO_HEAD
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.normalize import as_images
 from napari_gametes.sperm.parts import names
+from napari_gametes.sperm.parts.paths import distances_along
 from napari_gametes.sperm.parts.picture import part_pictures
-from napari_gametes.sperm.tail_edits import read_tails, tail_paths
+from napari_gametes.study.edits import changed_shapes
 from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.geometry import length_of
 from napari_gametes.vision.palette import BLUE, EXCLUDED, GREEN, ORANGE, PURPLE, VERMILION, YELLOW, rgb
 
+# Limits on a drawn flagellum, in head lengths and set by hand.
+_MAX_PATH_GAP = 0.75  # between one end of the path and its head's outline
+_MIN_PATH_LENGTH = 0.2  # a shorter path is a stray click
+
 TAILS = "tails"
-"""The role of the layer in which a person redraws a flagellum."""
+"""The role of the layer in which the user redraws a flagellum."""
 
 PART_COLOURS = {
     names.ACROSOME: YELLOW,
@@ -35,15 +44,69 @@ PART_COLOURS = {
     names.TAIL: GREEN,
     names.DROPLET: VERMILION,
 }
-"""In the order of their codes."""
+"""The parts' colours, in the order of their codes."""
 
 MAP_RANGE = 1.5  # thresholds; the deviation that gets the brightest colour
-_PATTERN_REACH = 0.6  # head lengths from its centre, within which its 35 x 19 pattern lies
+_PATTERN_RADIUS = 0.6  # head lengths from the centre, within which the 35 x 19 pattern lies
 _TEXT_OFFSET = 0.45  # head lengths, up and to the right: clear of the head
 
 
+@dataclass(frozen=True, eq=False)
+class TailPath:
+    """One flagellum in the layer: its head's `plane` and `row`, and its (vertices, 2) `points`."""
+
+    plane: int
+    row: int
+    points: Floats
+
+
+def tail_paths(stack: ResultStack[Heads]) -> list[TailPath]:
+    """List the flagella. Automatic traces keep every other point, which leaves few enough to edit by hand."""
+    return [
+        TailPath(plane, row, part.points if part.is_drawn else np.vstack([part.points[:-1:2], part.points[-1]]))
+        for plane, frame in enumerate(stack.frames)
+        for row, parts in enumerate(frame.cells.parts)
+        for part in parts
+        if part.name == names.FLAGELLUM
+    ]
+
+
+def read_tail_edits(stack: ResultStack[Heads], edit: ShapeEdit) -> list[Correction]:
+    """Convert edited, deleted and new paths to corrections. A new path belongs to the head at either of its ends."""
+    removed, added = changed_shapes(stack, edit)
+    corrections = []
+    for path in tail_paths(stack) if removed else []:
+        if any(plane == path.plane and np.array_equal(points, path.points) for plane, points in removed):
+            corrections.append(_flagellum_correction(stack.frames[path.plane], path.row, "erase"))
+    for plane, points in added:
+        corrections += _correct_from_path(stack.frames[plane], points)
+    return corrections
+
+
+def _correct_from_path(frame: ScoredFrame[Heads], points: Floats) -> list[Correction]:
+    """Record a (vertices, 2) path, starting at its head. A path without a head is kept, and the review reports it."""
+    heads = frame.cells
+    rows = np.flatnonzero(~np.isin(frame.rows["status"], NO_HEAD))
+    gaps = length_of(heads.outlines[rows, :, None] - points[[0, -1]]).min(axis=1) / heads.poses.lengths[rows, None]
+    if not len(rows) or gaps.min() > _MAX_PATH_GAP:
+        return [frame.place.correction("outline", points[0], part=names.FLAGELLUM, outline=_round_points(points))]
+    nearest, end = np.unravel_index(gaps.argmin(), gaps.shape)
+    row = int(rows[nearest])
+    if distances_along(points)[-1] < _MIN_PATH_LENGTH * heads.poses.lengths[row]:
+        return []
+    return [_flagellum_correction(frame, row, "outline", outline=_round_points(points[::-1] if end else points))]
+
+
+def _flagellum_correction(frame: ScoredFrame[Heads], row: int, kind: Any, **details: Any) -> Correction:
+    return frame.place.correction(kind, frame.cells.inner_point(row), part=names.FLAGELLUM, **details)
+
+
+def _round_points(points: Floats) -> tuple[tuple[float, float], ...]:
+    return tuple(map(tuple, points.astype(float).round(POINT_DECIMALS).tolist()))
+
+
 def head_colours(rows: Rows, classes: Sequence[str]) -> list[str]:
-    """Give each head the colour of its class, or grey where it does not count."""
+    """Return the colour of each head's class, or grey for an excluded head."""
     colours = class_colours(classes, rows["class"])
     return [
         colours[name] if status == SCORED else EXCLUDED
@@ -52,31 +115,23 @@ def head_colours(rows: Rows, classes: Sequence[str]) -> list[str]:
 
 
 def deviation_map(frame: ScoredFrame[Heads]) -> Floats:
-    """Draw each scored head's departure from the template where the head lies.
+    """Draw each scored head's absolute difference from the template at the head's position.
 
-    Parameters
-    ----------
-    frame : ScoredFrame
-        The heads, and how they were scored.
-
-    Returns
-    -------
-    (height, width) float32 array
-        In SDs. All 0 where there is no template.
+    The result is a (height, width) float32 array in SDs, and all 0 if there is no template.
     """
     canvas = np.zeros(frame.place.shape, np.float32)
     template = frame.scorer.template
     if template is None:
         return canvas
     heads = frame.cells[frame.cells.status == SCORED]
-    departures = as_images(np.abs(template.departures(heads.patterns)), outside=0)
+    differences = as_images(np.abs(template.departures(heads.patterns)), outside=0)
     for row, centre in enumerate(heads.poses.centres):
-        reach = _PATTERN_REACH * heads.poses.lengths[row]
-        top, left = np.maximum(centre - reach, 0).astype(int)
-        bottom, right = (centre + reach).astype(int) + 1
+        radius = _PATTERN_RADIUS * heads.poses.lengths[row]
+        top, left = np.maximum(centre - radius, 0).astype(int)
+        bottom, right = (centre + radius).astype(int) + 1
         window = canvas[top:bottom, left:right]
         into_window = heads.matrices[row] - [[0, 0, left], [0, 0, top]]
-        np.maximum(window, cv2.warpAffine(departures[row], into_window, window.shape[::-1]), out=window)
+        np.maximum(window, cv2.warpAffine(differences[row], into_window, window.shape[::-1]), out=window)
     return canvas
 
 
@@ -89,7 +144,7 @@ def _map_layer(stack: ResultStack[Heads]) -> tuple[Any, dict[str, Any]]:
 
 
 def _parts_layer(stack: ResultStack[Heads]) -> tuple[Any, dict[str, Any]]:
-    """Show the parts' codes as an image, since painting in them would correct nothing."""
+    """Show the parts' codes as an image layer, since painting in a labels layer would correct nothing."""
 
     def codes(plane: int) -> Any:
         frame = stack.frames[plane]
@@ -113,8 +168,8 @@ def _tails_layer(stack: ResultStack[Heads]) -> tuple[Any, dict[str, Any]]:
 
 
 def _scores_layer(stack: ResultStack[Heads]) -> tuple[Any, dict[str, Any]]:
-    is_there = ~np.isin(stack.rows["status"], (MISSING, DEBRIS))  # dirt can outnumber the heads, and its text hide them
-    rows = {name: values[is_there] for name, values in stack.rows.items()}
+    is_shown = ~np.isin(stack.rows["status"], (MISSING, DEBRIS))  # debris can outnumber the heads and hide them
+    rows = {name: values[is_shown] for name, values in stack.rows.items()}
     captions = [caption(status, deviation) for status, deviation in zip(rows["status"], rows["deviation"], strict=True)]
     offset = _TEXT_OFFSET * np.median(rows["length_px"]) if captions else 0.0
     points = stack.in_layer(np.column_stack([rows["y"], rows["x"]]), rows["plane"])
@@ -124,7 +179,7 @@ def _scores_layer(stack: ResultStack[Heads]) -> tuple[Any, dict[str, Any]]:
             {"head": rows["id"], "deviation": rows["deviation"], "shown": np.array(captions, object)}
         ),
         "size": 2 * line_width(stack.shape),
-        "visible": False,  # its text would cover the picture
+        "visible": False,  # its text would cover the image
         "face_color": "white",
         "border_width": 0,
         "text": {
@@ -138,7 +193,7 @@ def _scores_layer(stack: ResultStack[Heads]) -> tuple[Any, dict[str, Any]]:
 
 
 def caption(status: str, deviation: float) -> str:
-    """Give the text beside a head: its deviation, or why it was left out."""
+    """Return the text beside a head: its deviation, or the reason for its exclusion."""
     if status != SCORED:
         return status
     return "" if np.isnan(deviation) else f"{deviation:.1f}"
@@ -147,7 +202,7 @@ def caption(status: str, deviation: float) -> str:
 LAYERS = (
     ResultLayer("deviation map", "image", _map_layer, follows=("shapes", "scores")),
     ResultLayer("parts", "image", _parts_layer),
-    ResultLayer(TAILS, "shapes", _tails_layer, read_edit=read_tails),
+    ResultLayer(TAILS, "shapes", _tails_layer, read_edit=read_tail_edits),
     ResultLayer("deviation", "points", _scores_layer, follows=ANY_RESULT),
     ResultLayer("heads", "labels", partial(masks_layer, opacity=0.55), follows=ANY_RESULT),
 )

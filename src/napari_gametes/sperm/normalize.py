@@ -1,10 +1,10 @@
-"""What the default analysis adds to the paper's normalised head: a fit that keeps its shape, and its mirror image."""
+"""Additions to the paper's head normalisation: a fit that keeps each head's proportions, and mirrored patterns."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from napari_gametes.sperm.paper import ELLIPSE, HEIGHT, ORIGIN, PIXELS, WIDTH, stretched
+from napari_gametes.sperm.paper import ELLIPSE, HEIGHT, ORIGIN, PIXELS, WIDTH, stretch_to_ellipse
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.sperm.settings import Fit
 from napari_gametes.vision.arrays import Floats
@@ -20,7 +20,6 @@ def pattern_matrices(outlines: Floats, poses: Poses, fit: Fit) -> Floats:
     outlines : (heads, vertices, 2) float array
         As (y, x).
     poses : Poses
-        Of those outlines.
     fit : {"proportional", "paper"}
         The paper stretches each head's own ellipse to fill the frame, which erases its proportions. The proportional
         fit scales both axes alike and leaves a thin margin, so that a narrow or misshapen head deviates too.
@@ -28,10 +27,10 @@ def pattern_matrices(outlines: Floats, poses: Poses, fit: Fit) -> Floats:
     Returns
     -------
     (heads, 2, 3) float array
-        Each takes the frame's (x, y, 1) to the image's (x, y).
+        Each maps the frame's (x, y, 1) to the image's (x, y).
     """
     if fit == "paper":
-        return stretched(poses)
+        return stretch_to_ellipse(poses)
     # As (heads, 2, vertices), since NumPy finds extremes fastest along a contiguous last axis.
     upright = np.ascontiguousarray(poses.to_head(outlines).swapaxes(1, 2))
     low = upright.min(axis=2)
@@ -43,18 +42,7 @@ def pattern_matrices(outlines: Floats, poses: Poses, fit: Fit) -> Floats:
 
 
 def as_images(patterns: Floats, outside: float = np.nan) -> Floats:
-    """Lay patterns out as pictures.
-
-    Parameters
-    ----------
-    patterns : (..., PIXELS) float array
-    outside : float
-        The value beyond the ellipse.
-
-    Returns
-    -------
-    (..., 19, 35) float32 array
-    """
+    """Convert (..., PIXELS) patterns to (..., 19, 35) float32 images, with the value `outside` beyond the ellipse."""
     images = np.full((*patterns.shape[:-1], HEIGHT, WIDTH), outside, np.float32)
     images[..., ELLIPSE] = patterns
     return images
@@ -64,7 +52,7 @@ _MIRRORED_PIXELS = np.flipud(as_images(np.arange(float(PIXELS))))[ELLIPSE].astyp
 
 
 def mirror(patterns: Floats) -> Floats:
-    """Give the (..., PIXELS) patterns that the same heads would show, lying on their other face."""
+    """Mirror (..., PIXELS) patterns about the long axis, as if each head lay on its other face."""
     return patterns[..., _MIRRORED_PIXELS]
 
 

@@ -1,6 +1,6 @@
 """The method of Sánchez, Petkov and Alegre, step by step in their order, with no network.
 
-The default analysis finds its heads by other means, and then uses the steps from 2 onward too.
+The default analysis finds its heads by other means, and then also uses the steps from 2 onward.
 
 References
 ----------
@@ -26,67 +26,68 @@ from napari_gametes.vision.pyramid import Pyramid
 _ELONGATION = 1.875  # the paper: a head is 1.75 to 2 times as long as wide
 
 # The paper gives no sizes for this step. These were set by hand, on simulated boar fields and on bull sperm.
-_GRAIN = 1.0  # pixels of blur, against the camera's noise
-_SLIDE_WINDOW = 4  # head lengths, over which the light counts as even
-_CROP_WINDOW = 0.6  # of a crop's shorter side: the same
-_SLIDE_ERROR = 0.05  # of the light's whole range: what its estimate may miss, mostly in the corners
-_GUESSED_LENGTH = 1 / 16  # of the picture's shorter side, until the heads have been measured
-_LEAST_GUESSED_LENGTH = 40  # pixels
-_SPECK_RADIUS = 1 / 160  # of the picture's shorter side: the disc of the first look
-_LEAST_SPECK_RADIUS = 2  # pixels
+_NOISE_BLUR = 1.0  # pixels of blur, against camera noise
+_BACKGROUND_WINDOW = 4  # head lengths, over which the illumination counts as even
+_CROP_WINDOW = 0.6  # the same window in a crop, as a fraction of its shorter side
+_BACKGROUND_ERROR = 0.05  # the estimate's error, mostly in the corners, as a fraction of the background's range
+_GUESSED_LENGTH = 1 / 16  # of the image's shorter side, until the heads have been measured
+_MIN_GUESSED_LENGTH = 40  # pixels
+_SPECK_RADIUS = 1 / 160  # of the image's shorter side: the disc of the first pass
+_MIN_SPECK_RADIUS = 2  # pixels
 _DISC_RADIUS = 0.22  # head widths: wider than a midpiece, narrower than a head
-_LEAST_DISC_RADIUS = 1.5  # pixels
-_LARGEST_HOLE = 0.5  # square head widths
-_ROUNDING = 1e-4  # of the slide's brightness; less than this is no contrast at all
+_MIN_DISC_RADIUS = 1.5  # pixels
+_MAX_HOLE_AREA = 0.5  # square head widths
+_ROUNDING_ERROR = 1e-4  # of the background's brightness; less than this is no contrast at all
 
 
 def segment(grey: Floats, polarity: str = "auto", head_length: float | None = None, is_crop: bool = False) -> Integers:
-    """Isolate the heads by a morphological opening and one Otsu level.
+    """Isolate the heads by a morphological opening and one Otsu threshold.
 
     Parameters
     ----------
     grey : (height, width) float32 array
     polarity : {"auto", "dark", "bright"}
-        What the heads are, against the slide.
+        Whether the heads are darker or brighter than the background.
     head_length : float, optional
-        In pixels. By default it is measured in the picture.
+        In pixels. By default it is measured in the image.
     is_crop : bool
-        Whether one head may fill much of the picture.
+        Whether one head may fill much of the image.
 
     Returns
     -------
     (height, width) int32 array
-        A label for each region, and 0 for the slide.
+        A label for each region, and 0 for the background.
     """
-    # One level can only serve the whole picture once the uneven light is taken out.
-    smooth = blur(grey, _GRAIN)
-    rough_length = head_length or max(_GUESSED_LENGTH * min(grey.shape), _LEAST_GUESSED_LENGTH)
-    window = _CROP_WINDOW * min(grey.shape) if is_crop else _SLIDE_WINDOW * rough_length
-    slide = morphology.slide_of(smooth, window)
-    relief = smooth - slide
+    # One threshold can only serve the whole image once the uneven illumination is removed.
+    smooth = blur(grey, _NOISE_BLUR)
+    rough_length = head_length or max(_GUESSED_LENGTH * min(grey.shape), _MIN_GUESSED_LENGTH)
+    window = _CROP_WINDOW * min(grey.shape) if is_crop else _BACKGROUND_WINDOW * rough_length
+    background = morphology.estimate_background(smooth, window)
+    flattened = smooth - background
 
-    # A first look, without the specks, tells whether there are heads, and how wide they are.
-    speck_radius = max(_SPECK_RADIUS * min(grey.shape), _LEAST_SPECK_RADIUS)
+    # A first pass, without the specks, shows whether there are heads and how wide they are.
+    speck_radius = max(_SPECK_RADIUS * min(grey.shape), _MIN_SPECK_RADIUS)
     if polarity == "auto":
-        polarity = "dark" if morphology.blobs_are_dark(relief, speck_radius) else "bright"
-    density = -relief if polarity == "dark" else relief
-    blobs = morphology.opened(density, speck_radius)
-    leftover_shading = _SLIDE_ERROR * float(np.ptp(slide)) + _ROUNDING * float(np.abs(slide).max())
-    bare_slide = morphology.noise_level(relief) + leftover_shading  # Otsu's method would split an empty field too
-    in_blob = blobs > max(morphology.otsu_level(blobs), bare_slide)
+        polarity = "dark" if morphology.blobs_are_dark(flattened, speck_radius) else "bright"
+    density = -flattened if polarity == "dark" else flattened
+    blobs = morphology.open_with_disc(density, speck_radius)
+    leftover_shading = _BACKGROUND_ERROR * float(np.ptp(background)) + _ROUNDING_ERROR * float(np.abs(background).max())
+    # Otsu's method would split an empty field too, so blobs must also exceed the background's own variation.
+    background_level = morphology.noise_level(flattened) + leftover_shading
+    in_blob = blobs > max(morphology.otsu_threshold(blobs), background_level)
     if not in_blob.any():
         return np.zeros(grey.shape, np.int32)
-    head_width = head_length / _ELONGATION if head_length else morphology.usual_width(in_blob, blobs)
+    head_width = head_length / _ELONGATION if head_length else morphology.estimate_head_width(in_blob, blobs)
 
-    # An opening removes the tails, so that the level parts heads from slide, and a second one smooths the contours.
-    radius = max(_DISC_RADIUS * head_width, _LEAST_DISC_RADIUS)
-    heads = morphology.opened(density, radius)
-    # Whatever is denser than the usual head counts as no denser. The dark caps would lift the level over the acrosomes.
+    # An opening removes the tails before the threshold is chosen, and a second one smooths the contours.
+    radius = max(_DISC_RADIUS * head_width, _MIN_DISC_RADIUS)
+    heads = morphology.open_with_disc(density, radius)
+    # Clip at the typical head's density, or the dark caps would raise the threshold above the acrosomes.
     heads = np.minimum(heads, np.median(blobs[in_blob]))
-    mask = density > morphology.otsu_level(heads)
-    mask = morphology.holes_filled(mask, _LARGEST_HOLE * head_width**2)
-    mask = morphology.opened(mask.astype(np.uint8), radius) > 0
-    return morphology.separate_regions(mask)
+    mask = density > morphology.otsu_threshold(heads)
+    mask = morphology.fill_holes(mask, _MAX_HOLE_AREA * head_width**2)
+    mask = morphology.open_with_disc(mask.astype(np.uint8), radius) > 0
+    return morphology.label_and_split(mask)
 
 
 # Step 2. Remove the small regions, and the heads at the border (section 2.1).
@@ -94,48 +95,23 @@ def segment(grey: Floats, polarity: str = "auto", head_length: float | None = No
 MIN_AREA = 0.45  # the paper: of the mean head area
 
 
-def too_small(areas: Floats, is_head: Booleans, min_area: float = MIN_AREA) -> Booleans:
-    """Apply the 45% rule.
-
-    Parameters
-    ----------
-    areas : (regions,) float array
-    is_head : (regions,) bool array
-        The regions that make the mean.
-    min_area : float
-        The share of that mean under which a region is too small.
-
-    Returns
-    -------
-    (regions,) bool array
-    """
+def is_too_small(areas: Floats, is_head: Booleans, min_area: float = MIN_AREA) -> Booleans:
+    """Apply the 45% rule to (regions,) areas. Only the regions marked in `is_head` enter the mean."""
     if not is_head.any():
         return np.zeros(len(areas), dtype=bool)
     return areas < min_area * areas[is_head].mean()
 
 
-def status_of(outlines: Floats, shape: tuple[int, ...], min_area: float = MIN_AREA) -> Texts:
-    """Tell which regions are scored, and why the others are not.
+def apply_exclusions(outlines: Floats, shape: tuple[int, ...], min_area: float = MIN_AREA) -> Texts:
+    """Return `SCORED`, `SMALL` or `BORDER` for each of the (regions, vertices, 2) outlines in an image of this shape.
 
-    Parameters
-    ----------
-    outlines : (regions, vertices, 2) float array
-        As (y, x).
-    shape : tuple of int
-        The picture's height and width.
-    min_area : float
-        As for `too_small`. Regions at the border are not whole, so they stay out of the mean.
-
-    Returns
-    -------
-    (regions,) text array
-        `SCORED`, `SMALL` or `BORDER`.
+    Regions at the border are incomplete, so they are left out of the mean area.
     """
     areas, _ = area_and_centre(outlines)
-    is_cut = at_border(outlines, shape)
+    is_at_border = at_border(outlines, shape)
     status = np.full(len(outlines), SCORED, dtype=object)
-    status[too_small(areas, ~is_cut, min_area)] = SMALL
-    status[is_cut] = BORDER
+    status[is_too_small(areas, ~is_at_border, min_area)] = SMALL
+    status[is_at_border] = BORDER
     return status
 
 
@@ -148,57 +124,37 @@ _ROWS, _COLUMNS = np.mgrid[:HEIGHT, :WIDTH]
 REACH = np.hypot((_COLUMNS - ORIGIN[1]) / (WIDTH / 2), (_ROWS - ORIGIN[0]) / (HEIGHT / 2))  # 1 on the ellipse
 ELLIPSE = REACH <= 1
 PIXELS = int(ELLIPSE.sum())
-_SLIDE_VIEW = 2.5  # times a head's ellipse; most of so wide a view is slide
+_BACKGROUND_VIEW = 2.5  # times a head's ellipse; most of so wide a view is background
 
 
-def stretched(poses: Poses) -> Floats:
-    """Give the (heads, 2, 3) matrices that map the 35 x 19 ellipse onto each head's own."""
+def stretch_to_ellipse(poses: Poses) -> Floats:
+    """Return the (heads, 2, 3) matrices that map the 35 x 19 ellipse onto each head's own."""
     return poses.matrices(ORIGIN, along=poses.lengths / WIDTH, across=poses.widths / HEIGHT)
 
 
-def resampled(pyramid: Pyramid, matrices: Floats) -> Floats:
-    """Read f(x, y), the grey levels in each head's ellipse.
+def sample_ellipses(pyramid: Pyramid, matrices: Floats) -> Floats:
+    """Return f(x, y): the (heads, PIXELS) grey levels of `ELLIPSE`, in reading order.
 
-    Parameters
-    ----------
-    pyramid : Pyramid
-        The image.
-    matrices : (heads, 2, 3) float array
-        From the 35 x 19 frame into the image.
-
-    Returns
-    -------
-    (heads, PIXELS) float32 array
-        The pixels of `ELLIPSE`, in reading order.
+    The (heads, 2, 3) matrices map the 35 x 19 frame into the image.
     """
     return pyramid.warp(matrices, ELLIPSE.shape)[:, ELLIPSE]
 
 
-def cap_to_the_left(pyramid: Pyramid, outlines: Floats, polarity: str = "auto") -> Poses:
+def orient_by_cap(pyramid: Pyramid, outlines: Floats, polarity: str = "auto") -> Poses:
     """Find each head's main axes, and point it away from its post-nuclear cap, as in the paper's model (section 2.3).
 
-    The cap is the denser half: the darker one of a dark head, and the brighter one of a bright head.
-
-    Parameters
-    ----------
-    pyramid : Pyramid
-        The image.
-    outlines : (heads, vertices, 2) float array
-        As (y, x).
-    polarity : {"auto", "dark", "bright"}
-        With "auto", each head is compared with the slide around it.
-
-    Returns
-    -------
-    Poses
+    The cap is the denser half: the darker one of a dark head, and the brighter one of a bright head. With the polarity
+    "auto", each head is compared with the background around it. Outlines are (heads, vertices, 2), as (y, x).
     """
     poses = Poses.from_outlines(outlines, toward=np.zeros(len(outlines)))
-    levels = resampled(pyramid, stretched(poses))
+    levels = sample_ellipses(pyramid, stretch_to_ellipse(poses))
     left = levels[:, _COLUMNS[ELLIPSE] < ORIGIN[1]].mean(axis=1)
     right = levels[:, _COLUMNS[ELLIPSE] > ORIGIN[1]].mean(axis=1)
     if polarity == "auto":
-        wider = poses.matrices(ORIGIN, _SLIDE_VIEW * poses.lengths / WIDTH, _SLIDE_VIEW * poses.widths / HEIGHT)
-        is_dark = levels.mean(axis=1) < np.median(resampled(pyramid, wider), axis=1)
+        wider = poses.matrices(
+            ORIGIN, _BACKGROUND_VIEW * poses.lengths / WIDTH, _BACKGROUND_VIEW * poses.widths / HEIGHT
+        )
+        is_dark = levels.mean(axis=1) < np.median(sample_ellipses(pyramid, wider), axis=1)
     else:
         is_dark = np.full(len(poses), polarity == "dark")
     cap_is_right = np.where(is_dark, right < left, right > left)
@@ -212,24 +168,19 @@ SD = 8.0  # the paper
 
 
 def normalized(levels: Floats) -> Floats:
-    """Give g(x, y), each head's pattern: its (heads, PIXELS) grey levels with mean 100 and SD 8."""
+    """Return g(x, y), each head's pattern: its (heads, PIXELS) grey levels with mean 100 and SD 8."""
     return MEAN + SD * standardize(levels, each=True)
 
 
 # Step 5. The model is the mean and the SD of normal heads at each pixel (section 2.3, equations 3 and 4).
 # Step 6. A head's deviation is its largest difference from that mean, in those SDs (section 2.4, equation 5).
 
-SD_FLOOR = 0.1 * SD  # not in the paper, and set by hand: a pixel with an SD near 0 would decide every verdict
+SD_FLOOR = 0.1 * SD  # not in the paper, and set by hand: a pixel with an SD near 0 would decide every class
 
 
 @dataclass(frozen=True)
 class Template:
-    """The paper's model of a normal head.
-
-    Attributes
-    ----------
-    mean, sd : (PIXELS,) float array
-    """
+    """The paper's model of a normal head: the (PIXELS,) `mean` and `sd` of the patterns."""
 
     mean: Floats
     sd: Floats
@@ -240,22 +191,22 @@ class Template:
         return cls(patterns.mean(axis=0), np.maximum(patterns.std(axis=0), SD_FLOOR))
 
     def departures(self, patterns: Floats) -> Floats:
-        """Give the signed (heads, PIXELS) difference of each pattern from the mean, in SDs."""
+        """Return the signed (heads, PIXELS) difference of each pattern from the mean, in SDs."""
         return (patterns - self.mean) / self.sd
 
     def deviations(self, patterns: Floats) -> Floats:
-        """Give d, the largest absolute departure of each of the (heads, PIXELS) patterns, as (heads,)."""
+        """Return d, the (heads,) largest absolute difference of each (heads, PIXELS) pattern from the mean, in SDs."""
         return np.abs(self.departures(patterns)).max(axis=1).astype(np.float64)
 
 
-# Step 7. A head is normal when its deviation is under a threshold, at which the two errors have the least sum
-# (section 2.4, figure 6).
+# Step 7. A head is normal when its deviation is under the threshold that minimises the sum of the two errors (section
+# 2.4, figure 6).
 
 THRESHOLD = 4.25  # the paper, for its own model and optics
 
-_LOWEST_THRESHOLD = 1.0
-_HIGHEST_THRESHOLD = 100.0  # the most that the setting takes
-_THRESHOLD_DECIMALS = 2  # as the paper gives its own
+_MIN_THRESHOLD = 1.0
+_MAX_THRESHOLD = 100.0  # the largest value that the setting accepts
+_THRESHOLD_DECIMALS = 2  # as many as the paper's threshold has
 _BANDWIDTH = 0.5  # set by hand: about half of Silverman's rule of thumb
 _KERNEL = np.linspace(-2.5, 2.5, 21)  # bandwidths at which the Gaussian is sampled
 
@@ -266,18 +217,14 @@ def is_normal(deviations: Floats, threshold: float = THRESHOLD) -> Booleans:
 
 
 def left_out_deviations(faces: Floats) -> Floats:
-    """Score each normal head by a model of all the others. A model's own heads would score too low.
+    """Return each normal head's deviation from a model of all the others. A model's own heads would score too low.
 
     The paper calibrates on 44 further normal heads. Leaving one out at a time lets the same heads do both jobs.
 
     Parameters
     ----------
     faces : (faces, heads, PIXELS) float array
-        The patterns that each head gives to the model. The first face is the one that is scored.
-
-    Returns
-    -------
-    (heads,) float array
+        The patterns that each head contributes to the model. The first face is the one that is scored.
     """
     centred = faces.astype(np.float64) - MEAN
     own_sums = centred.sum(axis=0)
@@ -290,7 +237,7 @@ def left_out_deviations(faces: Floats) -> Floats:
 
 
 def error_rates(normal: Floats, other: Floats, thresholds: Floats) -> tuple[Floats, Floats]:
-    """Give the two error curves of figure 6.
+    """Return the two error curves of figure 6.
 
     Parameters
     ----------
@@ -301,7 +248,7 @@ def error_rates(normal: Floats, other: Floats, thresholds: Floats) -> tuple[Floa
     Returns
     -------
     false_rejection, false_acceptance : (thresholds,) float array
-        The share of the normal heads that fail, and of the others that pass.
+        The fraction of the normal heads that fail, and of the others that pass.
     """
     false_rejection = 1 - np.searchsorted(np.sort(normal), thresholds) / len(normal)
     false_acceptance = np.searchsorted(np.sort(other), thresholds) / len(other)
@@ -309,19 +256,13 @@ def error_rates(normal: Floats, other: Floats, thresholds: Floats) -> tuple[Floa
 
 
 def best_threshold(normal: Floats, other: Floats) -> float:
-    """Find where the two errors have the least sum. The sum is smoothed, so that one head does not decide.
+    """Return the threshold that minimises the sum of the two errors, smoothed so that no single head decides.
 
-    Parameters
-    ----------
-    normal, other : (heads,) float array
-        The deviations of normal heads, and of non-normal ones, from a model that they did not build.
-
-    Returns
-    -------
-    float
+    `normal` and `other` are the (heads,) deviations of normal and non-normal heads from a model that they did not
+    build.
     """
-    highest = min(max(normal.max(), np.median(other)) + 1, _HIGHEST_THRESHOLD)
-    thresholds = np.arange(_LOWEST_THRESHOLD, highest, 10.0**-_THRESHOLD_DECIMALS)
+    highest = min(max(normal.max(), np.median(other)) + 1, _MAX_THRESHOLD)
+    thresholds = np.arange(_MIN_THRESHOLD, highest, 10.0**-_THRESHOLD_DECIMALS)
     # Deviations are skewed, so the smoothing is over their logarithm.
     bandwidth = _BANDWIDTH * np.log(normal).std() * len(normal) ** -0.2 + 1e-3
     total_error = np.zeros(len(thresholds))

@@ -1,4 +1,4 @@
-"""What the report shows of a sperm sample."""
+"""The sperm-specific content of the report."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -20,21 +20,21 @@ from napari_gametes.vision.drawing import Overlay
 if TYPE_CHECKING:
     from napari_gametes.sperm.analysis import SpermAnalysis
 
-_PORTRAIT_SIDE = 2.0  # head lengths: enough to show the midpiece
+_THUMBNAIL_SIDE = 2.0  # head lengths: enough to show the midpiece
 
 
-def _most_deviant(heads: pd.DataFrame) -> pd.DataFrame:
+def _select_most_deviant(heads: pd.DataFrame) -> pd.DataFrame:
     return heads.dropna(subset="deviation").sort_values("deviation", ascending=False, kind="stable").head(GALLERY_SIZE)
 
 
-def _first_excluded(heads: pd.DataFrame) -> pd.DataFrame:
+def _select_excluded(heads: pd.DataFrame) -> pd.DataFrame:
     """Choose the first of each status, then the second of each, and so on."""
     excluded = heads[heads.status != SCORED]
-    in_turns = excluded.assign(turn=excluded.groupby("status").cumcount()).sort_values(["turn", "status"])
-    return in_turns.head(GALLERY_SIZE).drop(columns="turn").sort_values("status", kind="stable")
+    interleaved = excluded.assign(turn=excluded.groupby("status").cumcount()).sort_values(["turn", "status"])
+    return interleaved.head(GALLERY_SIZE).drop(columns="turn").sort_values("status", kind="stable")
 
 
-def _draw(overlay: Overlay, frame: ScoredFrame[Heads], rows: Sequence[int]) -> dict[str, str]:
+def _draw_cells(overlay: Overlay, frame: ScoredFrame[Heads], rows: Sequence[int]) -> dict[str, str]:
     legend = {}
     colours = frame.analysis.colours(frame.rows)
     flagella = flagella_of(frame.cells)
@@ -64,19 +64,19 @@ def _cut_off(analysis: "SpermAnalysis") -> float | None:
 
 
 def finder_in_words(settings: SpermSettings) -> str:
-    """Name what finds the heads, unless it is taught."""
+    """Describe the method that finds the heads when there is no taught finder."""
     return "the paper's steps" if settings.in_force().segmentation == "paper" else "the bundled networks"
 
 
-def _method(analysis: "SpermAnalysis") -> dict[str, str]:
+def _describe_method(analysis: "SpermAnalysis") -> dict[str, str]:
     threshold = _cut_off(analysis)
     if threshold is None:
-        words = f"none, since a learned model gives the classes; the paper's is {THRESHOLD}"
+        threshold_text = f"none, since a learned model gives the classes; the paper's is {THRESHOLD}"
     elif threshold == THRESHOLD:
-        words = f"{THRESHOLD}, the paper's"
+        threshold_text = f"{THRESHOLD}, the paper's"
     else:
-        words = f"{threshold:.4g}; the paper's is {THRESHOLD}"
-    method = {"Finder": finder_in_words(analysis.settings), "Threshold": words}
+        threshold_text = f"{threshold:.4g}; the paper's is {THRESHOLD}"
+    method = {"Finder": finder_in_words(analysis.settings), "Threshold": threshold_text}
     if analysis.draws_parts:
         method["Tails"] = "traced by networks; droplets and the tails' classes are tested on simulated cells only"
     if analysis.settings.stain != "none":
@@ -88,13 +88,13 @@ REPORT = ReportStyle(
     score_column="deviation",
     score_title="Deviation (SDs)",
     cut_off=_cut_off,
-    method=_method,
+    method=_describe_method,
     galleries=(
-        Gallery("Most deviant heads, with their deviation", _most_deviant),
-        Gallery("Excluded", _first_excluded),
+        Gallery("Most deviant heads, with their deviation", _select_most_deviant),
+        Gallery("Excluded", _select_excluded),
     ),
-    draw=_draw,
-    portrait_side=_PORTRAIT_SIDE,
+    draw=_draw_cells,
+    portrait_side=_THUMBNAIL_SIDE,
     caption=_caption,
     stored_portrait=lambda frame, row: frame.cells.views[row],
 )

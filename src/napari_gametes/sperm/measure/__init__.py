@@ -1,8 +1,5 @@
-"""What is measured of each head. Each module adds its measures to `MEASURES` when it is imported."""
+"""The measures of each sperm."""
 
 from napari_gametes.sperm.measure.morphometry import MEASURES
 
-# isort: split
-from napari_gametes.sperm.measure import parts
-
-__all__ = ["MEASURES", "parts"]
+__all__ = ["MEASURES"]

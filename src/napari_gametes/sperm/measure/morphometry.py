@@ -1,14 +1,16 @@
-"""The size and shape of a head, as CASA systems define them.
+"""The size and shape of a sperm head, as CASA systems define them, and the measures of the cell's parts.
 
-Each function takes `Heads` and gives a (heads,) float array, in pixels.
+Each function takes `Heads` and returns a (heads,) float array, with sizes in pixels. A part's measure is NaN where the
+part is not visible, or where it needs a whole flagellum and the trace is incomplete.
 """
 
 from functools import lru_cache
 
 import numpy as np
 
-from napari_gametes.core.measures import AREA, LENGTH, RATIO, Measures
+from napari_gametes.core.measures import ANGLE, AREA, LENGTH, RATIO, Measures
 from napari_gametes.sperm.heads import Heads
+from napari_gametes.sperm.parts.flagella import flagella_of
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import unit
 
@@ -66,9 +68,57 @@ def regularity(heads: Heads) -> Floats:
     return np.pi * length(heads) * width(heads) / (4 * area(heads))
 
 
-@lru_cache(maxsize=1)  # most measures of the same heads ask for it in turn
+@lru_cache(maxsize=1)  # most measures call it in turn for the same heads
 def _feret_diameters(heads: Heads) -> Floats:
-    """Give the (calipers, heads) extent of each outline in each direction."""
+    """Return the (calipers, heads) extent of each outline in each direction."""
     by_vertex = heads.outlines.astype(np.float32).transpose(1, 2, 0)  # (vertices, 2, heads)
-    shadows = _CALIPERS @ by_vertex  # (vertices, calipers, heads)
-    return np.ptp(shadows, axis=0).astype(np.float64)
+    projections = _CALIPERS @ by_vertex  # (vertices, calipers, heads)
+    return np.ptp(projections, axis=0).astype(np.float64)
+
+
+@MEASURES.add(RATIO)
+def acrosome_share(heads: Heads) -> Floats:
+    """The acrosome's area over that of the acrosome and the nucleus. 0 where the acrosome is lost."""
+    return heads.acrosome_shares
+
+
+@MEASURES.add(RATIO)
+def vacuole_share(heads: Heads) -> Floats:
+    """The vacuoles' area over that of the head."""
+    return heads.vacuole_shares
+
+
+@MEASURES.add(LENGTH)
+def flagellum_length(heads: Heads) -> Floats:
+    """The length from the neck to the tip."""
+    return np.array([each.length for each in flagella_of(heads)], float)
+
+
+@MEASURES.add(LENGTH)
+def midpiece_length(heads: Heads) -> Floats:
+    """The length from the neck to where the flagellum narrows."""
+    return np.array([each.midpiece_length for each in flagella_of(heads)], float)
+
+
+@MEASURES.add(LENGTH)
+def tail_length(heads: Heads) -> Floats:
+    """The length from the end of the midpiece to the tip."""
+    return flagellum_length(heads) - midpiece_length(heads)
+
+
+@MEASURES.add(LENGTH)
+def midpiece_width(heads: Heads) -> Floats:
+    """The median width along the midpiece."""
+    return np.array([each.midpiece_width for each in flagella_of(heads)], float)
+
+
+@MEASURES.add(ANGLE)
+def insertion_angle(heads: Heads) -> Floats:
+    """The angle between the head's axis and the first half head length of the flagellum."""
+    return np.array([each.insertion_angle for each in flagella_of(heads)], float)
+
+
+@MEASURES.add(ANGLE)
+def sharpest_bend(heads: Heads) -> Floats:
+    """The largest turn of the flagellum, between chords of 0.3 head lengths."""
+    return np.array([each.sharpest_bend for each in flagella_of(heads)], float)

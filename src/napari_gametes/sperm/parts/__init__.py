@@ -1,1 +1,1 @@
-"""The parts of a sperm beyond its outline: acrosome, nucleus and vacuoles; midpiece, tail and droplet."""
+"""The parts of a sperm: the head's acrosome, nucleus and vacuoles, and the midpiece, tail and droplet."""

@@ -1,4 +1,4 @@
-"""Each head's flagellum as it stands: the machine's, or one that a person drew in its place."""
+"""Describe each head's current flagellum: the automatic trace, or the one that the user drew in its place."""
 
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
@@ -7,32 +7,31 @@ import numpy as np
 
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.parts import names
-from napari_gametes.sperm.parts.paths import distances_along, evenly_spaced, points_at, turns_along
+from napari_gametes.sperm.parts.paths import distances_along, points_at, resample_path, turns_along
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import angle_of, length_of, wrap
 
 # Set by hand. Lengths are in head lengths.
-_SPACING = 0.1  # at which a path is looked at
-_BEND_REACH = 0.3  # to each side of a place
-_INSERTION_REACH = 0.5  # from the neck
-_LEAST_FOLD = np.radians(70)  # in a path that a person drew
-_COIL_STRETCH = 4.5  # within which a coil makes a full turn
+_SPACING = 0.1  # at which a path is resampled
+_BEND_CHORD = 0.3  # to each side of a point
+_INSERTION_CHORD = 0.5  # from the neck
+_MIN_FOLD = np.radians(70)  # in a path that the user drew
+_COIL_LENGTH = 4.5  # within which a coil makes a full turn
 _REACH_PERCENTILE = 95
-_ON_THE_PATH = 0.25  # within which a drawn path passes what the machine outlined
+_MAX_PATH_DISTANCE = 0.25  # within which a drawn path must pass a midpiece or droplet for that to be kept
 
 
 @dataclass(frozen=True)
 class Flagellum:
-    """One head's. Lengths are in pixels and angles in degrees, and are NaN where the rest would be needed.
+    """One head's flagellum. Lengths are in pixels and angles in degrees; NaN if they need more than was traced.
 
     Attributes
     ----------
     path : (points, 2) float array or None
         From the neck, as (y, x).
     end, form, droplet : str
-        How it ends, and the findings on it. Each may be empty.
+        The findings, as named in `parts.names`. Each may be empty.
     midpiece_outline, droplet_outline : (vertices, 2) float array or None
-    midpiece_length, midpiece_width, length, insertion_angle, sharpest_bend : float
     """
 
     path: Floats | None = None
@@ -49,49 +48,55 @@ class Flagellum:
 
 
 _NONE = Flagellum()
-_described: WeakKeyDictionary[Heads, list[Flagellum]] = WeakKeyDictionary()  # a review asks again at every key
+_cache: WeakKeyDictionary[Heads, list[Flagellum]] = WeakKeyDictionary()  # a review needs them at every key press
 
 
 def flagella_of(heads: Heads) -> list[Flagellum]:
     """Describe each head's flagellum."""
-    if heads not in _described:
+    if heads not in _cache:
         has_findings = (heads.tail_ends != "") | (heads.tail_forms != "")
-        _described[heads] = [
-            _flagellum(heads, row) if has_findings[row] or heads.parts[row] else _NONE for row in range(len(heads))
+        _cache[heads] = [
+            _describe_flagellum(heads, row) if has_findings[row] or heads.parts[row] else _NONE
+            for row in range(len(heads))
         ]
-    return _described[heads]
+    return _cache[heads]
 
 
 def usual_reach(heads: Heads) -> float:
-    """Give how far from its head nearly every tail ends, in pixels. If some were traced whole, only those tell."""
+    """Return the distance from the head within which nearly every tail ends, in pixels.
+
+    If some tails were traced to the tip, only those are used.
+    """
     is_whole = heads.tail_ends == names.AT_TIP
     reaches = heads.tail_reaches[is_whole if is_whole.any() else slice(None)]
     reaches = reaches[np.isfinite(reaches)]
     return float(np.percentile(reaches, _REACH_PERCENTILE)) if len(reaches) else 0.0
 
 
-def _flagellum(heads: Heads, row: int) -> Flagellum:
+def _describe_flagellum(heads: Heads, row: int) -> Flagellum:
     parts = {part.name: part for part in heads.parts[row]}
     if names.FLAGELLUM not in parts:
         was_erased = np.isfinite(heads.tail_reaches[row]) and heads.tail_forms[row] != names.COILED
         return _NONE if was_erased else Flagellum(end=heads.tail_ends[row], form=heads.tail_forms[row])
     head_length = float(heads.poses.lengths[row])
     path = parts[names.FLAGELLUM].points
-    even = evenly_spaced(path, _SPACING * head_length)
-    turns = turns_along(even, _BEND_REACH * head_length)
+    resampled = resample_path(path, _SPACING * head_length)
+    turns = turns_along(resampled, _BEND_CHORD * head_length)
     length = float(distances_along(path)[-1])
-    (early,) = points_at(path, np.array([_INSERTION_REACH * head_length]))
+    (early,) = points_at(path, np.array([_INSERTION_CHORD * head_length]))
     insertion = abs(float(wrap(angle_of(path[0] - early) - heads.directions[row])))
     sharpest = float(np.abs(turns).max(initial=0))
 
     end, form, droplet = heads.tail_ends[row], heads.tail_forms[row], heads.droplets[row]
     midpiece, swelling = (parts[name].points if name in parts else None for name in (names.MIDPIECE, names.DROPLET))
     keeps_midpiece = True
-    if parts[names.FLAGELLUM].is_drawn:  # a person draws a whole one
+    if parts[names.FLAGELLUM].is_drawn:  # the user always draws a whole one
         end = names.AT_TIP
-        form = _form_by_course(even, max(sharpest, insertion))
-        keeps_midpiece = midpiece is not None and _lies_along(midpiece, even, head_length)
-        if not keeps_midpiece and (swelling is None or not _lies_along(swelling.mean(axis=0)[None], even, head_length)):
+        form = _classify_drawn_path(resampled, max(sharpest, insertion))
+        keeps_midpiece = midpiece is not None and _lies_along(midpiece, resampled, head_length)
+        if not keeps_midpiece and (
+            swelling is None or not _lies_along(swelling.mean(axis=0)[None], resampled, head_length)
+        ):
             droplet = ""
             swelling = None
     is_whole = end == names.AT_TIP
@@ -110,14 +115,14 @@ def _flagellum(heads: Heads, row: int) -> Flagellum:
     )
 
 
-def _form_by_course(even: Floats, sharpest: float) -> str:
-    """Name the form of a path whose points are `_SPACING` apart, and whose sharpest turn is so many radians."""
-    headings = np.unwrap(angle_of(np.diff(even, axis=0)))
-    stretch = min(round(_COIL_STRETCH / _SPACING), len(headings) - 1)
+def _classify_drawn_path(resampled: Floats, sharpest: float) -> str:
+    """Classify a path whose points are `_SPACING` apart, given its sharpest turn in radians."""
+    headings = np.unwrap(angle_of(np.diff(resampled, axis=0)))
+    stretch = min(round(_COIL_LENGTH / _SPACING), len(headings) - 1)
     if stretch and np.abs(headings[stretch:] - headings[:-stretch]).max() >= 2 * np.pi:
         return names.COILED
-    return names.BENT if sharpest >= _LEAST_FOLD else names.NORMAL
+    return names.BENT if sharpest >= _MIN_FOLD else names.NORMAL
 
 
 def _lies_along(points: Floats, path: Floats, head_length: float) -> bool:
-    return bool(length_of(points[:, None] - path).min(axis=1).max() < _ON_THE_PATH * head_length)
+    return bool(length_of(points[:, None] - path).min(axis=1).max() < _MAX_PATH_DISTANCE * head_length)

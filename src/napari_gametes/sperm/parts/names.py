@@ -1,4 +1,4 @@
-"""What the parts and the findings on them are called, and the parts' codes in a picture of parts."""
+"""The names of the parts and of their findings, and the parts' codes in a mask."""
 
 ACROSOME = "acrosome"
 NUCLEUS = "nucleus"

@@ -1,4 +1,4 @@
-"""Open lines, such as a flagellum's, as (points, 2) arrays of (y, x)."""
+"""Geometry of open paths, such as a flagellum's, as (points, 2) arrays of (y, x)."""
 
 import numpy as np
 
@@ -7,27 +7,27 @@ from napari_gametes.vision.geometry import angle_of, length_of, wrap
 
 
 def distances_along(path: Floats) -> Floats:
-    """Give the (points,) way from the first point to each."""
+    """Return the (points,) distance along a path from its first point to each point."""
     return np.concatenate([[0], np.cumsum(length_of(np.diff(path, axis=0)))])
 
 
 def points_at(path: Floats, distances: Floats) -> Floats:
-    """Give the (..., 2) places so far along a path of two points or more. Beyond its ends it goes straight on."""
+    """Return the (..., 2) points at these distances along a path of two points or more, extended at both ends."""
     along = distances_along(path)
-    pieces = np.clip(np.searchsorted(along, distances) - 1, 0, len(path) - 2)
-    shares = (distances - along[pieces]) / np.maximum(np.diff(along)[pieces], 1e-9)
-    return path[pieces] + shares[..., None] * (path[pieces + 1] - path[pieces])
+    segments = np.clip(np.searchsorted(along, distances) - 1, 0, len(path) - 2)
+    fractions = (distances - along[segments]) / np.maximum(np.diff(along)[segments], 1e-9)
+    return path[segments] + fractions[..., None] * (path[segments + 1] - path[segments])
 
 
-def turns_along(path: Floats, reach: float) -> Floats:
-    """Give the radians by which a path turns, between the chords `reach` pixels before and after each inner point."""
-    ways = distances_along(path)
-    ways = ways[(ways >= reach) & (ways <= ways[-1] - reach)]
-    before, here, after = (points_at(path, ways + offset) for offset in (-reach, 0, reach))
+def turns_along(path: Floats, chord: float) -> Floats:
+    """Return a path's turn at each inner point, in radians, between the chords of `chord` pixels before and after."""
+    distances = distances_along(path)
+    distances = distances[(distances >= chord) & (distances <= distances[-1] - chord)]
+    before, here, after = (points_at(path, distances + offset) for offset in (-chord, 0, chord))
     return wrap(angle_of(after - here) - angle_of(here - before))
 
 
-def evenly_spaced(path: Floats, spacing: float) -> Floats:
-    """Lay points along a path from end to end, about so many pixels apart."""
+def resample_path(path: Floats, spacing: float) -> Floats:
+    """Return evenly spaced points along a path from end to end, about `spacing` pixels apart."""
     length = distances_along(path)[-1]
     return points_at(path, np.linspace(0, length, max(round(length / spacing), 1) + 1))

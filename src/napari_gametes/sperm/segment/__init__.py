@@ -1,1 +1,1 @@
-"""Find the heads in a picture, and trace them."""
+"""Find the heads in an image, and trace their outlines."""

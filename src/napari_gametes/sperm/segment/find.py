@@ -1,4 +1,7 @@
-"""Find the heads in a field: the detector proposes objects, the outline network traces them, and the judge decides."""
+"""Find the heads in a field or a crop, and decide which can be scored.
+
+The detector proposes objects, the outline network traces them, and the rescorer decides which are heads.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,26 +13,40 @@ from scipy.special import expit
 from napari_gametes.learning.detector import Detections
 from napari_gametes.learning.weights import Weights, weights_in_use
 from napari_gametes.sperm.segment.judge import JUDGE_JOB, head_logits
-from napari_gametes.sperm.segment.outline import OUTLINE_JOB, Traces, trace_roughly
-from napari_gametes.sperm.segment.search import DETECTOR_JOB, poses_of, search
+from napari_gametes.sperm.segment.outline import OUTLINE_JOB, Traces, trace_closely, trace_quickly
+from napari_gametes.sperm.segment.search import BEST_LENGTH, DETECTOR_JOB, detect_at, detections_to_poses, search
 from napari_gametes.vision.arrays import Array, Floats
 from napari_gametes.vision.colour import Channels
 from napari_gametes.vision.geometry import length_of
+from napari_gametes.vision.pixels import blur
 
 FINDING_JOBS = (DETECTOR_JOB, OUTLINE_JOB, JUDGE_JOB)
 
-# All are set by hand.
-_SAME_HEAD = 0.55  # the overlap from which two traced objects are one
-_WITHIN = 0.85  # half-axes of a head, from its centre
-_MOST_EVIDENCE = 5.0  # logits, from one head
-_PLAIN_FROM = 2.5  # a logit
-_LEAST_DOUBT = 2.0  # objects
-_DOUBTFUL_SHARE = 0.15  # of the heads
-_PLAINLY_HEADS = 20.0  # logits of evidence; with less, a second look would only find more specks
-_LENGTH_SD = 0.2  # of the logarithm of a head's length, about a borrowed one
-_MOST_LENGTH_PENALTY = 2.0  # logits, so that a plain head of any size still passes
+# For fields. All are set by hand.
+_MAX_OVERLAP = 0.55  # above this, two traced objects are one
+_MERGE_RADIUS = 0.85  # half-axes of a head, from its centre
+_MAX_EVIDENCE = 5.0  # logits, from one head
+_MIN_CLEAR_LOGIT = 2.5
+_MIN_EXPECTED_ERRORS = 2.0  # with fewer, the inverted image is not searched
+_MIN_ERROR_FRACTION = 0.15  # of the heads; with fewer expected errors, it is not searched either
+_MIN_INVERTED_EVIDENCE = 20.0  # logits; with less, the inverted image only shows more specks
+_LENGTH_SD = 0.2  # of the logarithm of a head's length, around the expected length
+_MAX_LENGTH_PENALTY = 2.0  # logits, so that a clear head of any size still passes
 _OTHER_LENGTH_MARGIN = 1.5  # logits by which a less likely length must beat the likeliest
-_OWN_SIZE_MARGIN = 4.0  # logits by which a thin field's own size must beat twice the evidence for a likely one
+_UNCONSTRAINED_MARGIN = 4.0  # logits by which the search without a prior must beat twice the evidence with one
+
+# For crops. All are set by hand.
+_CROP_SIDES = (32, 56, 96)  # pixels; a crop is searched at each of these sizes
+_MIN_CROP_SCORE = 0.03
+_MAX_CROP_OVERLAP = 0.6
+_CROP_CANDIDATES = 3
+_GUESS_LENGTH = 1 / 3  # of the crop's side
+_GUESS_LOGIT = -4.0
+_OFF_CENTRE_SCALE = 0.11  # of the side: this distance from the middle costs one logit
+
+_NOISE_BLUR = 1 / 40  # of a crop's side; removes the noise and leaves a head
+_SHADING_BLUR = 1 / 12  # of a crop's side; removes a head too
+_MIN_BLOB = 1e-3  # of the brightest value, for a crop without any noise
 
 
 @dataclass(frozen=True)
@@ -45,113 +62,96 @@ class Found:
 
     @property
     def probabilities(self) -> Floats:
-        """(objects,) float array: that each is a head."""
+        """(objects,) float array: the probability that each is a head."""
         return expit(self.logits)
 
     @property
-    def doubt(self) -> float:
-        """How many of its objects are expected to be called wrongly."""
+    def expected_errors(self) -> float:
+        """The expected number of objects that are misclassified as head or debris."""
         return float(expit(-np.abs(self.logits)).sum())
 
     @property
     def evidence(self) -> float:
-        """How plainly it holds heads."""
-        return float(np.clip(self.logits, 0, _MOST_EVIDENCE).sum())
+        """The evidence that the field contains heads: the sum of the positive logits, each capped."""
+        return float(np.clip(self.logits, 0, _MAX_EVIDENCE).sum())
 
     @property
-    def plain_evidence(self) -> float:
-        """The same, without the many slight hints that specks give at too fine a scale."""
-        return float(np.clip(self.logits - _PLAIN_FROM, 0, _MOST_EVIDENCE).sum())
+    def clear_evidence(self) -> float:
+        """The evidence from clear heads only, without the many weak logits that specks give at too fine a scale."""
+        return float(np.clip(self.logits - _MIN_CLEAR_LOGIT, 0, _MAX_EVIDENCE).sum())
 
     @property
     def plain_lengths(self) -> Floats:
-        """(plain heads,) float array: in pixels."""
-        return self.traces.poses.lengths[self.logits > _PLAIN_FROM]
+        """(clear heads,) float array: the lengths of the clear heads, in pixels."""
+        return self.traces.poses.lengths[self.logits > _MIN_CLEAR_LOGIT]
 
     @property
     def plain_area(self) -> float:
-        """About how many pixels its plain heads cover. Pieces of heads cover less than the heads, however many."""
+        """The approximate area of the clear heads, in pixels. Fragments cover less than whole heads, however many."""
         return float(np.square(self.plain_lengths).sum() / 2)
 
 
 def find_in_field(
     channels: Channels, head_length: float | None, likely_lengths: Sequence[float] = (), weights: Weights | None = None
 ) -> Found:
-    """Find every object that may be a head.
+    """Find every object in a field that may be a head.
 
     Parameters
     ----------
     channels : Channels
-        The picture.
     head_length : float or None
-        In pixels. None to work it out from the picture.
+        In pixels. None to estimate it from the image.
     likely_lengths : sequence of float
-        For a thin field, where specks can pass for small heads: the lengths that its sample suggests, likeliest first.
-        The best of them is taken, unless the field plainly has heads of another size.
+        For a sparse field, where specks can pass for small heads: the lengths that its sample suggests, likeliest
+        first. The best of them is used, unless the field clearly has heads of another size.
     weights : dict of str to str, optional
-        Those of the `FINDING_JOBS`; by default the current ones.
-
-    Returns
-    -------
-    Found
+        The networks for the `FINDING_JOBS`; by default the current ones.
     """
     weights = weights or weights_in_use(FINDING_JOBS)
-    own = _in_best_polarity(weights, channels, head_length)
+    unconstrained = _find_in_best_polarity(weights, channels, head_length)
     if head_length or not likely_lengths:
-        return own
-    likely, *others = (_expecting(weights, channels, length) for length in likely_lengths)
+        return unconstrained
+    likely, *others = (_find_with_prior(weights, channels, length) for length in likely_lengths)
     for other in others:
-        if other.plain_evidence > likely.plain_evidence + _OTHER_LENGTH_MARGIN:
+        if other.clear_evidence > likely.clear_evidence + _OTHER_LENGTH_MARGIN:
             likely = other
-    return own if own.plain_evidence > 2 * likely.plain_evidence + _OWN_SIZE_MARGIN else likely
+    return unconstrained if unconstrained.clear_evidence > 2 * likely.clear_evidence + _UNCONSTRAINED_MARGIN else likely
 
 
 def find_at(weights: Weights, channels: Channels, head_length: float | None) -> Found:
-    """Search a picture once, as it is, and judge what is proposed. The arguments are as for `propose`."""
+    """Search an image once, in its own polarity, and rescore the proposals. The arguments are as for `propose`."""
     detections, traces = propose(weights, channels, head_length)
-    return _each_head_once(Found(traces, head_logits(weights[JUDGE_JOB], detections, traces, channels.shape)))
+    return _merge_split_heads(Found(traces, head_logits(weights[JUDGE_JOB], detections, traces, channels.shape)))
 
 
 def propose(weights: Weights, channels: Channels, head_length: float | None) -> tuple[Detections, Traces]:
-    """Detect and trace every object that may be a head, each once.
+    """Detect every object that may be a head, and return one detection and one trace for each.
 
-    Parameters
-    ----------
-    weights : dict of str to str
-        Those of the detector and of the outline network, by job.
-    channels : Channels
-        The picture.
-    head_length : float or None
-        In pixels. None to work it out from the picture.
-
-    Returns
-    -------
-    detections : Detections
-    traces : Traces
-        One for each.
+    `weights` names the detector and the outline network. Without a `head_length` in pixels, it is estimated from the
+    image.
     """
     detections = search(weights[DETECTOR_JOB], channels, head_length)
-    traces = trace_roughly(weights[OUTLINE_JOB], channels, poses_of(detections))
+    traces = trace_quickly(weights[OUTLINE_JOB], channels, detections_to_poses(detections))
 
-    # Two detections may settle on the same head.
+    # Two detections may converge on the same head.
     poses = traces.poses
     traced = Detections(poses.centres, poses.lengths, detections.logits + traces.head / 2, np.arange(len(traces)))
-    rows = traced.distinct(_SAME_HEAD).extras
+    rows = traced.distinct(_MAX_OVERLAP).extras
     in_view = ((poses.centres[rows] > -0.5) & (poses.centres[rows] < np.array(channels.shape) - 0.5)).all(axis=1)
     return detections[rows[in_view]], traces[rows[in_view]]
 
 
-def _each_head_once(found: Found) -> Found:
-    """Merge a doubtful object into a likelier one at the same place: a crossing tail can split one head's odds."""
-    is_doubtful = np.abs(found.logits) < _PLAIN_FROM
-    if not is_doubtful.any():
+def _merge_split_heads(found: Found) -> Found:
+    """Merge an uncertain object into a likelier one at the same position: a crossing tail can split a head's odds."""
+    is_uncertain = np.abs(found.logits) < _MIN_CLEAR_LOGIT
+    if not is_uncertain.any():
         return found
     poses = found.traces.poses
-    pairs = KDTree(poses.centres).query_pairs(_WITHIN * poses.lengths.max() / 2, output_type="ndarray")
+    pairs = KDTree(poses.centres).query_pairs(_MERGE_RADIUS * poses.lengths.max() / 2, output_type="ndarray")
     likelier, other = np.take_along_axis(pairs, np.argsort(-found.logits[pairs], axis=1), axis=1).T
     offsets = poses[likelier].to_head(poses.centres[other, None])[:, 0]
     half_axes = np.column_stack([poses.widths[likelier], poses.lengths[likelier]]) / 2
-    is_same = is_doubtful[other] & (length_of(offsets / half_axes) < _WITHIN)
+    is_same = is_uncertain[other] & (length_of(offsets / half_axes) < _MERGE_RADIUS)
     if not is_same.any():
         return found
     logits = found.logits.copy()
@@ -159,17 +159,55 @@ def _each_head_once(found: Found) -> Found:
     return Found(found.traces, logits)[np.setdiff1d(np.arange(len(logits)), other[is_same])]
 
 
-def _expecting(weights: Weights, channels: Channels, head_length: float) -> Found:
-    """Search a thin field at a borrowed length, which stands in for the heads that it has none of to compare with."""
+def _find_with_prior(weights: Weights, channels: Channels, head_length: float) -> Found:
+    """Search a sparse field at an expected length, and penalise other sizes, since it has no heads to compare with."""
     found = find_at(weights, channels, head_length)
-    departures = np.log(found.traces.poses.lengths / head_length) / _LENGTH_SD
-    return Found(found.traces, found.logits - np.minimum(np.square(departures) / 2, _MOST_LENGTH_PENALTY))
+    z_scores = np.log(found.traces.poses.lengths / head_length) / _LENGTH_SD
+    return Found(found.traces, found.logits - np.minimum(np.square(z_scores) / 2, _MAX_LENGTH_PENALTY))
 
 
-def _in_best_polarity(weights: Weights, channels: Channels, head_length: float | None) -> Found:
-    """Where much is doubtful, look at the negative too: the networks know some looks better than their opposites."""
+def _find_in_best_polarity(weights: Weights, channels: Channels, head_length: float | None) -> Found:
+    """Also search the inverted image if much is uncertain: the networks handle some optics better in one polarity."""
     found = find_at(weights, channels, head_length)
-    if found.doubt < max(_LEAST_DOUBT, _DOUBTFUL_SHARE * np.count_nonzero(found.logits > 0)):
+    if found.expected_errors < max(_MIN_EXPECTED_ERRORS, _MIN_ERROR_FRACTION * np.count_nonzero(found.logits > 0)):
         return found
-    in_negative = find_at(weights, channels.negative(), head_length)
-    return in_negative if in_negative.evidence > max(found.evidence, _PLAINLY_HEADS) else found
+    inverted = find_at(weights, channels.negative(), head_length)
+    return inverted if inverted.evidence > max(found.evidence, _MIN_INVERTED_EVIDENCE) else found
+
+
+def find_in_crop(weights: Weights, channels: Channels, head_length: float | None) -> Traces:
+    """Return the trace of the most head-like object near the middle of a crop. Even an empty crop gives one.
+
+    `weights` names the detector and the outline network. Without a `head_length` in pixels, several sizes are tried.
+    """
+    side = min(channels.shape)
+    middle = (np.array(channels.shape) - 1) / 2
+
+    def off_centre_cost(centres: Floats) -> Floats:
+        return np.square(length_of(centres - middle) / (_OFF_CENTRE_SCALE * side))
+
+    steps = [head_length / BEST_LENGTH] if head_length else [side / reduced for reduced in _CROP_SIDES]
+    found = Detections.joined([detect_at(weights[DETECTOR_JOB], channels, step, _MIN_CROP_SCORE) for step in steps])
+    found = found.distinct(_MAX_CROP_OVERLAP)
+    best_first = np.argsort(off_centre_cost(found.centres) - found.logits)
+    # In case the detector finds nothing, also start from a horizontal head in the middle.
+    guess = Detections(
+        centres=middle[None],
+        sizes=np.array([head_length or side * _GUESS_LENGTH]),
+        logits=np.array([_GUESS_LOGIT]),
+        extras=np.array([[0.0, 1.0, 0.0, 1.0]]),
+    )
+    candidates = Detections.joined([found[best_first[:_CROP_CANDIDATES]], guess])
+    traces = trace_quickly(weights[OUTLINE_JOB], channels, detections_to_poses(candidates))
+    scores = (traces.head + candidates.logits) / 2 - off_centre_cost(traces.poses.centres)
+    return trace_closely(weights[OUTLINE_JOB], channels, traces.poses[scores.argmax(axis=0, keepdims=True)])
+
+
+def is_blank(crop: Floats) -> bool:
+    """Test whether a (height, width) crop shows only noise and shading, with no blob in its middle."""
+    side = min(crop.shape)
+    smooth = blur(crop, max(1.0, side * _NOISE_BLUR))
+    blobs = smooth - blur(smooth, side * _SHADING_BLUR)
+    middle = slice(side // 6, -side // 6)
+    noise = (crop - smooth).std()
+    return bool(np.abs(blobs[middle, middle]).max() <= noise + _MIN_BLOB * np.abs(crop).max())

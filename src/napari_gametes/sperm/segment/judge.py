@@ -1,8 +1,9 @@
-"""Give each object of a field its odds of being a head.
+"""Rescore the objects of a field, to give each its probability of being a head.
 
-The detector and the outline network see an object alone, and cannot know whether a dark oval is a head under these
-optics or dirt. Its field can: the heads in it look alike. So a small network weighs their answers against how the
-object compares with the field's plainest heads. It is fitted by likelihood, so its odds are calibrated in simulation.
+The detector and the outline network see each object alone, and cannot know whether a dark oval is a head under these
+optics or dirt. The rest of the field helps, because its heads resemble each other. So a small network combines their
+outputs with a comparison of the object against the field's clearest heads. It is fitted by maximum likelihood, so its
+probabilities are calibrated in simulation.
 """
 
 import numpy as np
@@ -15,145 +16,141 @@ from napari_gametes.sperm.segment.outline import Traces
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import length_of
 
-JUDGE_JOB = "sperm-judge"
+JUDGE_JOB = "sperm-judge"  # the rescorer's name in weights.toml and in stored results
 FEATURES = 32
 
-# The judge learned from features that were made with these numbers. All are set by hand.
+# The rescorer was trained on features that were computed with these constants. All are set by hand.
 _LOGIT_RANGE = 8.0
 _LOGIT_UNIT = 4.0  # brings a logit to about the range of the other features
-_PLAIN_POWER = 3  # of an object's probability, for its say on what the field's heads are like
-_MOST_HEADS = 15  # beyond so many plain heads, a field is no better known
-_LENGTH_RANGE = (5, 30)  # pixels; longer heads show no more in a view
-_FAR = 1.5  # head lengths, from a neighbour or the border
-_LEAST_SPREAD = 0.08  # of a trait among a field's heads
-_MOST_SPREADS = 5.0
-_MOST_LOG_RATIO = 2.5
-_TINY = 1e-12
+_WEIGHT_POWER = 3  # an object's probability to this power is its weight in the field's means
+_MAX_HEADS = 15  # more clear heads than this add no information about a field
+_LENGTH_RANGE = (5, 30)  # pixels; a longer head shows no more detail in its view
+_MAX_DISTANCE = 1.5  # head lengths, from a neighbour or the border
+_MIN_SD = 0.08  # of a trait among a field's heads
+_MAX_Z_SCORE = 5.0
+_MAX_LOG_RATIO = 2.5
+_EPSILON = 1e-12
 
 
-def head_logits(judge: str, detections: Detections, traces: Traces, shape: tuple[int, int]) -> Floats:
-    """Give the (objects,) logits that a field's objects are heads, by the weights named `judge`. See `features`."""
+def head_logits(network: str, detections: Detections, traces: Traces, shape: tuple[int, int]) -> Floats:
+    """Return the (objects,) logits that a field's objects are heads, from the rescorer with these weights."""
     if not len(traces):
         return np.zeros(0)
 
-    alone = first_logits(detections, traces)
-    in_both_rounds = np.column_stack([*_by_itself(detections, traces), *_among_neighbours(traces, alone, shape)])
+    initial = initial_logits(detections, traces)
+    fixed_features = np.column_stack(
+        [*_object_features(detections, traces), *_neighbour_features(traces, initial, shape)]
+    )
 
-    def judged(logits: Floats) -> Floats:
-        described = np.column_stack([in_both_rounds, *_against_field(traces, alone, logits)])
-        return run_network(judge, described[:, None])[:, 0].astype(float)
+    def rescore(logits: Floats) -> Floats:
+        all_features = np.column_stack([fixed_features, *_field_features(traces, initial, logits)])
+        return run_network(network, all_features[:, None])[:, 0].astype(float)
 
-    # The second round knows better which the plain heads are, but can talk itself into an error. Each gets half.
-    first_round = judged(alone)
-    return (first_round + judged(first_round)) / 2
+    # The second round knows better which objects are clear heads, but can reinforce an error. So both are averaged.
+    first_round = rescore(initial)
+    return (first_round + rescore(first_round)) / 2
 
 
-def first_logits(detections: Detections, traces: Traces) -> Floats:
-    """Give the (objects,) logits of the two networks that see each object alone."""
+def initial_logits(detections: Detections, traces: Traces) -> Floats:
+    """Return the (objects,) mean logits of the two networks that see each object alone."""
     return (detections.logits + traces.head) / 2
 
 
-def features(detections: Detections, traces: Traces, shape: tuple[int, int], logits: Floats) -> Floats:
-    """Describe each object by itself, among its neighbours, and against its field.
+def compute_features(detections: Detections, traces: Traces, shape: tuple[int, int], logits: Floats) -> Floats:
+    """Return (objects, FEATURES) features of each object by itself, among its neighbours and against its field.
 
-    Parameters
-    ----------
-    detections : Detections
-        Of one field, and at least one.
-    traces : Traces
-        One for each.
-    shape : tuple of int
-        The field's height and width.
-    logits : (objects,) float array
-        That each is a head, as far as is known. They say which objects the others are compared with.
-
-    Returns
-    -------
-    (objects, features) float array
+    The field has this `shape` and at least one object. The (objects,) `logits` are the current estimate of which are
+    heads, and weight the objects with which the others are compared.
     """
-    alone = first_logits(detections, traces)
+    initial = initial_logits(detections, traces)
     columns = [
-        *_by_itself(detections, traces),
-        *_among_neighbours(traces, alone, shape),
-        *_against_field(traces, alone, logits),
+        *_object_features(detections, traces),
+        *_neighbour_features(traces, initial, shape),
+        *_field_features(traces, initial, logits),
     ]
     return np.column_stack(columns)
 
 
-def _by_itself(detections: Detections, traces: Traces) -> list[Floats]:
+def _object_features(detections: Detections, traces: Traces) -> list[Floats]:
     poses = traces.poses
     return [
-        *map(_scaled, (detections.logits, traces.head, traces.tail, traces.overlap)),
+        *map(_scale_logits, (detections.logits, traces.head, traces.tail, traces.overlap)),
         np.log(traces.blur),
         np.log(np.clip(poses.lengths, *_LENGTH_RANGE)),
         np.log(poses.lengths / poses.widths),
-        # The two networks agree on a head's place, size and direction.
+        # For a real head, the two networks agree on the position, size and direction.
         length_of(poses.centres - detections.centres) / detections.sizes,
         np.log(poses.lengths / detections.sizes),
         length_of(detections.extras[:, :2]),
     ]
 
 
-def _among_neighbours(traces: Traces, logits: Floats, shape: tuple[int, int]) -> list[Floats]:
-    """Say how near the next object is, which may be the same head or its midpiece, and how near the border is."""
+def _neighbour_features(traces: Traces, logits: Floats, shape: tuple[int, int]) -> list[Floats]:
+    """Describe the distance to the border, and to the nearest object, which may be the same head or its midpiece."""
     poses = traces.poses
     to_border = np.minimum(poses.centres, np.array(shape) - 1 - poses.centres).min(axis=1)
     distances, neighbours = KDTree(poses.centres).query(poses.centres, k=2)
     neighbours = np.minimum(neighbours[:, 1], len(traces) - 1)  # a lone object has none, at an infinite distance
-    nearness = _FAR - np.minimum(distances[:, 1] / np.maximum(poses.lengths, poses.lengths[neighbours]), _FAR)
-    return [np.minimum(to_border / poses.lengths, _FAR), nearness, nearness * _scaled(logits[neighbours] - logits)]
+    nearness = _MAX_DISTANCE - np.minimum(
+        distances[:, 1] / np.maximum(poses.lengths, poses.lengths[neighbours]), _MAX_DISTANCE
+    )
+    return [
+        np.minimum(to_border / poses.lengths, _MAX_DISTANCE),
+        nearness,
+        nearness * _scale_logits(logits[neighbours] - logits),
+    ]
 
 
-def _against_field(traces: Traces, alone: Floats, logits: Floats) -> list[Floats]:
-    """Compare each object with the other objects of its field, each of which counts by how plainly it is a head."""
+def _field_features(traces: Traces, initial: Floats, logits: Floats) -> list[Floats]:
+    """Compare each object with the others in its field, weighted by how clearly each of those is a head."""
     probabilities = expit(logits)
-    weights = probabilities**_PLAIN_POWER
+    weights = probabilities**_WEIGHT_POWER
     weight_of_others = np.maximum(weights.sum() - weights, 0)
 
     def mean_of_others(values: Floats) -> Floats:
         """Take the weighted mean of (objects, traits) values, leaving each object's own out."""
         weighted = values * weights[:, None]
-        return (weighted.sum(axis=0) - weighted) / (weight_of_others[:, None] + _TINY)
+        return (weighted.sum(axis=0) - weighted) / (weight_of_others[:, None] + _EPSILON)
 
     glimpses = traces.glimpses.reshape(len(traces), -1)
-    strengths = np.linalg.norm(glimpses, axis=1) + _TINY
-    looks = glimpses / strengths[:, None]
-    usual_looks = mean_of_others(looks)
-    likeness = np.vecdot(looks, usual_looks) / (np.linalg.norm(usual_looks, axis=1) + _TINY)
+    contrasts = np.linalg.norm(glimpses, axis=1) + _EPSILON
+    textures = glimpses / contrasts[:, None]
+    mean_textures = mean_of_others(textures)
+    similarity = np.vecdot(textures, mean_textures) / (np.linalg.norm(mean_textures, axis=1) + _EPSILON)
 
     poses = traces.poses
-    unlike_units = np.log([strengths, poses.lengths, poses.widths, traces.blur]).T
-    traits = np.column_stack([unlike_units, likeness, _scaled(traces.tail), _scaled(alone)])
-    usual = mean_of_others(traits)
-    spread = np.sqrt(np.maximum(mean_of_others(np.square(traits)) - np.square(usual), 0) + _LEAST_SPREAD**2)
-    departures = np.clip((traits - usual) / spread, -_MOST_SPREADS, _MOST_SPREADS) / 2
+    log_traits = np.log([contrasts, poses.lengths, poses.widths, traces.blur]).T
+    traits = np.column_stack([log_traits, similarity, _scale_logits(traces.tail), _scale_logits(initial)])
+    means = mean_of_others(traits)
+    sds = np.sqrt(np.maximum(mean_of_others(np.square(traits)) - np.square(means), 0) + _MIN_SD**2)
+    z_scores = np.clip((traits - means) / sds, -_MAX_Z_SCORE, _MAX_Z_SCORE) / 2
 
     # A head of another dye may be far fainter than the rest, as dead ones are among live ones.
-    hues = _hues(traces.glimpses)
-    other_hue = length_of(hues - mean_of_others(hues))
+    hues = _hue_vectors(traces.glimpses)
+    hue_distances = length_of(hues - mean_of_others(hues))
 
-    # With no plain head to go by, all comparisons fade to 0.
-    trust = weight_of_others / (weight_of_others + 0.5)
-    count = unlike_units.shape[1]
-    ratios = np.clip(unlike_units - usual[:, :count], -_MOST_LOG_RATIO, _MOST_LOG_RATIO)
-    comparisons = np.column_stack([departures, ratios, likeness, usual[:, count:], other_hue]) * trust[:, None]
+    # Without a clear head to compare with, all comparisons fade to 0.
+    confidence = weight_of_others / (weight_of_others + 0.5)
+    count = log_traits.shape[1]
+    ratios = np.clip(log_traits - means[:, :count], -_MAX_LOG_RATIO, _MAX_LOG_RATIO)
+    comparisons = np.column_stack([z_scores, ratios, similarity, means[:, count:], hue_distances]) * confidence[:, None]
     return [
         *comparisons.T,
-        np.log1p(np.minimum(weight_of_others, _MOST_HEADS)),
+        np.log1p(np.minimum(weight_of_others, _MAX_HEADS)),
         weight_of_others / (probabilities.sum() - probabilities + 1),  # how clean the field is
         weight_of_others / len(traces),
     ]
 
 
-def _hues(glimpses: Floats) -> Floats:
-    """Give each object's colour as an (objects, 2) vector, whatever its strength and polarity. It is 0 in grey."""
+def _hue_vectors(glimpses: Floats) -> Floats:
+    """Return each object's colour as an (objects, 2) vector, independent of contrast and polarity. It is 0 in grey."""
     if glimpses.shape[1] == 1:
         return np.zeros((len(glimpses), 2))
     first = np.vecdot(glimpses[:, 0], glimpses[:, 0])
     second = np.vecdot(glimpses[:, 1], glimpses[:, 1])
     shared = np.vecdot(glimpses[:, 0], glimpses[:, 1])
-    return np.column_stack([first - second, 2 * shared]) / (first + second + _TINY)[:, None]
+    return np.column_stack([first - second, 2 * shared]) / (first + second + _EPSILON)[:, None]
 
 
-def _scaled(logits: Floats) -> Floats:
+def _scale_logits(logits: Floats) -> Floats:
     return np.clip(logits, -_LOGIT_RANGE, _LOGIT_RANGE) / _LOGIT_UNIT

@@ -1,6 +1,6 @@
-"""What the paper's segmentation takes for granted: even light, a known polarity and head size, and heads apart.
+"""Provide what the paper's segmentation assumes: even illumination, a known polarity and size, and separate heads.
 
-Each is got here by rank filters, morphology and Otsu's method alone.
+Only rank filters, morphology and Otsu's method are used.
 """
 
 import cv2
@@ -11,63 +11,46 @@ from napari_gametes.core.labels import TOUCHING_BY_CORNERS
 from napari_gametes.vision.arrays import Array, Booleans, Floats, Integers
 
 # All set by hand, on simulated boar fields and on bull sperm in phase contrast.
-_MEDIAN_SIDE = 15  # pixels; the slide is estimated in an image reduced until its window is this wide
+_MEDIAN_SIDE = 15  # pixels; the background is estimated in an image reduced until its window is this wide
 _SD_PER_MEDIAN = 1.48  # of absolute values, in a normal distribution
-_LEAST_SIGNAL = 3.0  # SDs of the slide; a lower threshold has split the noise
-_CLUMP_AREA = 1.4  # of the usual region; a larger one may be several heads
+_MIN_SIGNAL = 3.0  # SDs of the background; a lower threshold would split the noise
+_CLUMP_AREA = 1.4  # times the median area; a larger region may be several heads
 _EROSION_STEP = 0.5  # pixels
 
 
-def slide_of(image: Floats, window: float) -> Floats:
-    """Estimate the bare slide under its uneven light, as the median around each pixel.
+def estimate_background(image: Floats, window: float) -> Floats:
+    """Estimate the background of a (height, width) float32 image, as the median around each pixel.
 
-    Parameters
-    ----------
-    image : (height, width) float32 array
-    window : float
-        In pixels. Heads must cover less than half of any square of this side.
-
-    Returns
-    -------
-    (height, width) float32 array
+    Heads must cover less than half of any square whose side is `window` pixels.
     """
     height, width = image.shape
     scale = min(1.0, _MEDIAN_SIDE / window)
     small_size = (max(1, round(width * scale)), max(1, round(height * scale)))
     small = cv2.resize(image, small_size, interpolation=cv2.INTER_AREA)
-    slide = ndimage.median_filter(small, _MEDIAN_SIDE, mode="nearest")
-    return np.asarray(cv2.resize(slide, (width, height), interpolation=cv2.INTER_LINEAR), np.float32)
+    background = ndimage.median_filter(small, _MEDIAN_SIDE, mode="nearest")
+    return np.asarray(cv2.resize(background, (width, height), interpolation=cv2.INTER_LINEAR), np.float32)
 
 
-def opened(image: Array, radius: float) -> Array:
-    """Remove from a (height, width) image whatever is bright and too thin to hold a disc of this radius."""
-    reach = int(radius)
-    y, x = np.ogrid[-reach : reach + 1, -reach : reach + 1]
+def open_with_disc(image: Array, radius: float) -> Array:
+    """Remove the bright features of a (height, width) image that are too thin to hold a disc of this radius."""
+    half_side = int(radius)
+    y, x = np.ogrid[-half_side : half_side + 1, -half_side : half_side + 1]
     disc = (np.hypot(y, x) <= radius).astype(np.uint8)
     return cv2.morphologyEx(image, cv2.MORPH_OPEN, disc)
 
 
-def blobs_are_dark(relief: Floats, radius: float) -> bool:
-    """Tell the polarity from what is wide enough to hold a disc, which a halo or a glint is not.
+def blobs_are_dark(flattened: Floats, radius: float) -> bool:
+    """Find the polarity of a background-subtracted (height, width) float32 image.
 
-    Parameters
-    ----------
-    relief : (height, width) float32 array
-        The image less its slide.
-    radius : float
-        Of the disc, in pixels.
-
-    Returns
-    -------
-    bool
+    Only features that hold a disc of `radius` pixels count, which leaves out halos and glints.
     """
-    bright = np.maximum(opened(relief, radius), 0)
-    dark = np.maximum(opened(-relief, radius), 0)
+    bright = np.maximum(open_with_disc(flattened, radius), 0)
+    dark = np.maximum(open_with_disc(-flattened, radius), 0)
     return cv2.norm(dark) >= cv2.norm(bright)
 
 
-def otsu_level(density: Floats) -> float:
-    """Give the level that best parts a (height, width) image in two. Values under 0 count as 0, the slide."""
+def otsu_threshold(density: Floats) -> float:
+    """Return Otsu's threshold of a (height, width) image. Negative values count as 0, the background."""
     highest = float(density.max())
     if highest <= 0:
         return 0.0
@@ -76,52 +59,36 @@ def otsu_level(density: Floats) -> float:
     return (last_dark_level + 1) / 255 * highest
 
 
-def noise_level(relief: Floats) -> float:
-    """Give the level that the slide's own grain and shading stay under, in a (height, width) image less its slide."""
-    return _LEAST_SIGNAL * _SD_PER_MEDIAN * float(np.median(np.abs(relief)))
+def noise_level(flattened: Floats) -> float:
+    """Return the level under which noise and shading stay, in a background-subtracted (height, width) image."""
+    return _MIN_SIGNAL * _SD_PER_MEDIAN * float(np.median(np.abs(flattened)))
 
 
-def usual_width(mask: Booleans, density: Floats) -> float:
-    """Estimate the heads' width, as the median of the widest disc that fits in each region.
+def estimate_head_width(mask: Booleans, density: Floats) -> float:
+    """Estimate the heads' width in pixels, as the median of the widest disc that fits in each region.
 
-    Parameters
-    ----------
-    mask : (height, width) bool array
-        With at least one region.
-    density : (height, width) float array
-        Positive in the mask. Dense and wide regions count most, since specks may outnumber the heads.
-
-    Returns
-    -------
-    float
-        In pixels.
+    The (height, width) mask has at least one region, and `density` is positive in it. Dense and wide regions count
+    most, since specks may outnumber the heads.
     """
     labels, count = ndimage.label(mask)
     regions = labels[mask] - 1
     radii = np.zeros(count)
-    np.maximum.at(radii, regions, _depth(mask)[mask])
+    np.maximum.at(radii, regions, _distance_to_outside(mask)[mask])
     mean_density = np.bincount(regions, density[mask]) / np.bincount(regions)
     return 2 * float(np.quantile(radii, 0.5, weights=radii * mean_density**2, method="inverted_cdf"))
 
 
-def holes_filled(mask: Booleans, largest: float) -> Booleans:
-    """Fill the holes of up to `largest` pixels in a (height, width) mask: a vacuole, but not the loop of a tail."""
+def fill_holes(mask: Booleans, max_area: float) -> Booleans:
+    """Fill the holes of up to `max_area` pixels in a (height, width) mask: a vacuole, but not the loop of a tail."""
     gaps, _ = ndimage.label(~mask)
-    is_hole = np.bincount(gaps.ravel()) <= largest
+    is_hole = np.bincount(gaps.ravel()) <= max_area
     return mask | is_hole[gaps]
 
 
-def separate_regions(mask: Booleans) -> Integers:
-    """Label the regions of a mask, and part any large one at its waist.
+def label_and_split(mask: Booleans) -> Integers:
+    """Label the regions of a (height, width) mask, and split any large one at its waist.
 
-    Parameters
-    ----------
-    mask : (height, width) bool array
-
-    Returns
-    -------
-    (height, width) int32 array
-        0 for the slide. Some labels may be unused.
+    The int32 result is 0 for the background, and some labels may be unused.
     """
     labels, count = ndimage.label(mask)
     if not count:
@@ -129,19 +96,19 @@ def separate_regions(mask: Booleans) -> Integers:
     areas = np.bincount(labels.ravel())[1:]
     next_label = count + 1
     # Larger regions count for more, since specks may outnumber the heads.
-    usual_area = np.quantile(areas, 0.5, weights=np.sqrt(areas), method="inverted_cdf")
+    median_area = np.quantile(areas, 0.5, weights=np.sqrt(areas), method="inverted_cdf")
     for label, box in enumerate(ndimage.find_objects(labels), start=1):
-        if areas[label - 1] > _CLUMP_AREA * usual_area:
+        if areas[label - 1] > _CLUMP_AREA * median_area:
             region = labels[box] == label
-            pieces = _pieces(region)
+            pieces = _split_by_erosion(region)
             labels[box][region] = next_label + pieces[region]
             next_label += pieces.max() + 1
     return labels
 
 
-def _pieces(region: Booleans) -> Integers:
-    """Erode a region until it falls apart, and give each pixel the number of the nearest piece. All 0 if it holds."""
-    depth = _depth(region)
+def _split_by_erosion(region: Booleans) -> Integers:
+    """Erode a region until it splits, and label each pixel by the nearest piece. All are 0 if it never splits."""
+    depth = _distance_to_outside(region)
     for erosion in np.arange(1, depth.max(), _EROSION_STEP):
         cores, count = ndimage.label(depth > erosion, TOUCHING_BY_CORNERS)
         if count > 1:
@@ -150,8 +117,8 @@ def _pieces(region: Booleans) -> Integers:
     return np.zeros(region.shape, np.int32)
 
 
-def _depth(mask: Booleans) -> Floats:
-    """Give each pixel's distance from the outside of a mask, or from the edge of its array."""
+def _distance_to_outside(mask: Booleans) -> Floats:
+    """Return each pixel's distance from the outside of a mask, or from the edge of its array."""
     padded = np.pad(mask, 1).astype(np.uint8)
     depth: Array = cv2.distanceTransform(padded, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
     return depth[1:-1, 1:-1]

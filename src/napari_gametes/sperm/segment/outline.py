@@ -1,4 +1,7 @@
-"""Trace each head in an upright view of it, with a network that predicts the distance to the edge along fixed rays."""
+"""Trace each head in an upright view of it, with a network that predicts the distance to the edge along fixed rays.
+
+A view is a crop that is rotated and scaled so that the head has a fixed length, with its tip to the right.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -16,22 +19,22 @@ from napari_gametes.vision.pyramid import Pyramid
 
 OUTLINE_JOB = "sperm-outline"
 
-# The network's architecture. Stored models keep using older weights, so these hold for all of them.
+# The network's architecture. Stored models keep using older weights, so these must suit all of them.
 _VIEW_SHAPE = (32, 64)
 _VIEW_HEAD = 26  # the head's length in a view, in pixels
 _VIEW_COLUMN = 38  # right of the middle, so that the view shows the midpiece
 RAYS = 32
-RAY_ENDS = unit(ray_angles(RAYS)) * [0.3, 0.5]  # head lengths; a usual head's ellipse, to spread the vertices evenly
+RAY_ENDS = unit(ray_angles(RAYS)) * [0.3, 0.5]  # head lengths; a typical head's ellipse, to space the vertices evenly
 OUTPUTS = ("head", "reversed", "overlap", "tail", "log_blur", "hooked")  # after one output for each ray
 
-# When a head is traced again. All are set by hand.
+# The conditions for tracing a head a second time. All are set by hand.
 _MAX_SHIFT = 0.2  # head lengths, between its first view and its outline
-_LEAST_COSINE = 0.85  # of the turn between them
-_WORTH_RETRACING = 0.5  # the logit that it is a head
+_MIN_COSINE = 0.85  # of the rotation between them
+_MIN_RETRACE_LOGIT = 0.5  # that the object is a head
 
-_GLIMPSE = np.s_[2:30:3, 8:60:3]  # the pixels of a view by which objects are compared: the head and its midpiece
-_NEVER = -20.0  # the logit of what older weights were not asked
-_SHORTEST_RAY = 0.1  # of its usual length; keeps an outline from crossing itself
+_THUMBNAIL = np.s_[2:30:3, 8:60:3]  # the pixels of a view by which objects are compared: head and midpiece
+_MISSING_LOGIT = -20.0  # for an output that older weights lack
+_MIN_RAY = 0.1  # of its typical length; keeps an outline from crossing itself
 _MIRRORED_RAYS = -np.arange(RAYS) % RAYS
 
 
@@ -46,22 +49,23 @@ _RAYS_TO_VERTICES = _fourier_interpolation()
 
 @dataclass(frozen=True)
 class Traces:
-    """What the outline network says of some objects.
+    """The outline network's results for some objects.
 
     Attributes
     ----------
     outlines : (objects, VERTICES, 2) float array
         As (y, x).
     poses : Poses
-        Of those outlines.
+        Fitted to those outlines.
     head, reverse, overlap, tail : (objects,) float array
-        The logits that it is a head, that it was seen tip first, that it overlaps another, and that it has a tail.
+        The logits that the object is a head, that its view was back to front, that it overlaps another, and that it has
+        a tail.
     blur : (objects,) float array
         In head lengths.
     hooked : (objects,) float array
-        The logit that it is a rodent's head.
+        The logit that it is a rodent's hooked head.
     glimpses : (objects, channels, pixels) float array
-        A few pixels of its upright view, in the picture's own units and less each channel's mean.
+        A thumbnail of its view, in the image's own units and with each channel's mean subtracted.
     """
 
     outlines: Floats
@@ -83,15 +87,12 @@ class Traces:
         return Traces(*(getattr(self, each.name)[which] for each in fields(self)))
 
     def followed_by(self, others: "Traces") -> "Traces":
-        """Put more objects after these."""
+        """Return these objects with others appended."""
         names = [each.name for each in fields(Traces) if each.name != "poses"]
         arrays = {name: np.concatenate([getattr(self, name), getattr(others, name)]) for name in names}
-        poses = (
-            np.concatenate([getattr(self.poses, each.name), getattr(others.poses, each.name)]) for each in fields(Poses)
-        )
-        return Traces(poses=Poses(*poses), **arrays)
+        return Traces(poses=self.poses.concatenate(others.poses), **arrays)
 
-    def updated(self, which: Booleans, new: "Traces") -> "Traces":
+    def with_replaced(self, which: Booleans, new: "Traces") -> "Traces":
         """Make a copy in which the objects chosen by an (objects,) boolean array are replaced by `new` ones."""
         copy = self[np.arange(len(self))]
         for each in fields(Traces):
@@ -102,14 +103,14 @@ class Traces:
         return copy
 
 
-def cut_views(channels: Sequence[Pyramid], poses: Poses) -> Floats:
-    """Cut (objects, channels, 32, 64) upright views."""
+def crop_views(channels: Sequence[Pyramid], poses: Poses) -> Floats:
+    """Return (objects, channels, 32, 64) upright views."""
     views = [poses.views(pyramid, _VIEW_SHAPE, _VIEW_HEAD, _VIEW_COLUMN) for pyramid in channels]
     return views[0][:, None] if len(views) == 1 else np.stack(views, axis=1)
 
 
-def for_network(views: Floats) -> Floats:
-    """Give each channel of (objects, channels, 32, 64) views the mean 0, and their variances the sum 1.
+def standardize_views(views: Floats) -> Floats:
+    """Scale (objects, channels, 32, 64) views so that each channel's mean is 0 and the variances sum to 1.
 
     The views may be overwritten.
     """
@@ -120,29 +121,16 @@ def for_network(views: Floats) -> Floats:
     return standardize(centred, each=True, overwrite=True) / np.float32(np.sqrt(channel_count))
 
 
-def trace(network: str, channels: Channels, poses: Poses, both_sides: bool = False) -> Traces:
-    """Outline the object at each pose.
+def trace(network: str, channels: Channels, poses: Poses, mirror_average: bool = False) -> Traces:
+    """Outline the object at each approximate pose, with the outline network of this name.
 
-    Parameters
-    ----------
-    network : str
-        The name of the outline network's weights.
-    channels : Channels
-        The image.
-    poses : Poses
-        Roughly where the objects lie.
-    both_sides : bool
-        Average with the answer for the mirrored view, for twice the work.
-
-    Returns
-    -------
-    Traces
+    With `mirror_average`, the prediction is averaged with that for the mirrored view, for twice the work.
     """
-    views = cut_views(channels.for_inputs(input_channels(network)), poses)
-    glimpses = _glimpses(views)
-    outputs = _run(network, for_network(views), both_sides)
+    views = crop_views(channels.for_inputs(input_channels(network)), poses)
+    glimpses = _take_thumbnails(views)
+    outputs = _predict(network, standardize_views(views), mirror_average)
     head, reverse, overlap, tail, log_blur, hooked = outputs[:, RAYS:].T
-    scales = np.maximum(1 + outputs[:, :RAYS], _SHORTEST_RAY) * poses.lengths[:, None]
+    scales = np.maximum(1 + outputs[:, :RAYS], _MIN_RAY) * poses.lengths[:, None]
     across = (scales * RAY_ENDS[:, 0]) @ _RAYS_TO_VERTICES.T
     along = (scales * RAY_ENDS[:, 1]) @ _RAYS_TO_VERTICES.T
     outlines = poses.to_image(as_points(across, along))
@@ -151,54 +139,40 @@ def trace(network: str, channels: Channels, poses: Poses, both_sides: bool = Fal
 
 
 def trace_closely(network: str, channels: Channels, poses: Poses) -> Traces:
-    """Trace from both sides, and again from the pose that this gives, so that the starting pose hardly matters.
-
-    Parameters
-    ----------
-    network : str
-        The name of the outline network's weights.
-    channels : Channels
-        The image.
-    poses : Poses
-        Roughly where the objects lie.
-
-    Returns
-    -------
-    Traces
-    """
-    first = trace(network, channels, poses, both_sides=True)
-    return trace(network, channels, first.poses, both_sides=True)
+    """Trace with mirror averaging, and again from the resulting pose, so that the starting pose hardly matters."""
+    first = trace(network, channels, poses, mirror_average=True)
+    return trace(network, channels, first.poses, mirror_average=True)
 
 
-def trace_roughly(network: str, channels: Channels, start: Poses) -> Traces:
-    """Trace each head, and again where its outline shows that the first view was poorly placed."""
+def trace_quickly(network: str, channels: Channels, start: Poses) -> Traces:
+    """Trace each head once, and a second time only if its outline shows that the first view was poorly placed."""
     first = trace(network, channels, start)
     moved = length_of(first.poses.centres - start.centres) / start.lengths
     resized = np.abs(np.log(first.poses.lengths / start.lengths)) / 2
-    has_turned = np.cos(first.poses.directions - start.directions) < _LEAST_COSINE
-    again = ((moved + resized > _MAX_SHIFT) | has_turned) & (first.head > _WORTH_RETRACING)
-    if not again.any():
+    has_turned = np.cos(first.poses.directions - start.directions) < _MIN_COSINE
+    is_retraced = ((moved + resized > _MAX_SHIFT) | has_turned) & (first.head > _MIN_RETRACE_LOGIT)
+    if not is_retraced.any():
         return first
-    return first.updated(again, trace(network, channels, first.poses[again]))
+    return first.with_replaced(is_retraced, trace(network, channels, first.poses[is_retraced]))
 
 
-def _glimpses(views: Floats) -> Floats:
-    """Take the (objects, channels, pixels) glimpses of (objects, channels, 32, 64) views."""
-    pixels = views[:, :, *_GLIMPSE]
+def _take_thumbnails(views: Floats) -> Floats:
+    """Return the (objects, channels, pixels) thumbnails of (objects, channels, 32, 64) views."""
+    pixels = views[:, :, *_THUMBNAIL]
     count, channel_count, rows, columns = pixels.shape
     glimpses = pixels.reshape(count, channel_count, rows * columns)
     return glimpses - glimpses.mean(axis=2, keepdims=True)
 
 
-def _run(network: str, views: Floats, both_sides: bool) -> Floats:
-    """Give the network's (views, RAYS + OUTPUTS) answers."""
-    outputs = np.full((len(views), RAYS + len(OUTPUTS)), _NEVER, np.float32)
+def _predict(network: str, views: Floats, mirror_average: bool) -> Floats:
+    """Return the network's (views, RAYS + OUTPUTS) predictions."""
+    outputs = np.full((len(views), RAYS + len(OUTPUTS)), _MISSING_LOGIT, np.float32)
     if not len(views):
         return outputs
-    answers = run_network(network, views)
-    if both_sides:
+    predictions = run_network(network, views)
+    if mirror_average:
         mirrored = run_network(network, views[:, :, ::-1])
         mirrored[:, :RAYS] = mirrored[:, _MIRRORED_RAYS]
-        answers = (answers + mirrored) / 2
-    outputs[:, : answers.shape[1]] = answers
+        predictions = (predictions + mirrored) / 2
+    outputs[:, : predictions.shape[1]] = predictions
     return outputs

@@ -1,6 +1,6 @@
-"""Where a head lies and how it is turned, and views of the image from there."""
+"""The position and orientation of each head, and transforms between the image and the head's own axes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -8,8 +8,8 @@ from napari_gametes.vision.arrays import Array, Booleans, Floats
 from napari_gametes.vision.geometry import as_points, following
 from napari_gametes.vision.pyramid import Pyramid
 
-_AXIS_PER_SD = 4  # geometry: a filled ellipse's axis is four standard deviations of its points
-_LEAST_VARIANCE = 0.01  # square pixels; gives an outline without area a size that can be divided by
+_AXIS_PER_SD = 4  # a filled ellipse's axis is four standard deviations of its points
+_MIN_VARIANCE = 0.01  # square pixels; avoids division by zero for an outline without area
 
 
 @dataclass(frozen=True)
@@ -39,37 +39,32 @@ class Poses:
         """Pick heads by their rows, or by a (heads,) boolean array."""
         return Poses(self.centres[which], self.directions[which], self.lengths[which], self.widths[which])
 
+    def concatenate(self, others: "Poses") -> "Poses":
+        """Return these poses with others appended."""
+        return Poses(*(np.concatenate([getattr(self, each.name), getattr(others, each.name)]) for each in fields(self)))
+
     @classmethod
     def from_outlines(cls, outlines: Floats, toward: Floats) -> "Poses":
-        """Fit to each outline the ellipse that has the same second moments.
+        """Fit to each of the (heads, vertices, 2) outlines, as (y, x), the ellipse with the same second moments.
 
-        Parameters
-        ----------
-        outlines : (heads, vertices, 2) float array
-            As (y, x).
-        toward : (heads,) float array
-            Rough directions. An ellipse has two ends, and the one nearer to this becomes the tip.
-
-        Returns
-        -------
-        Poses
+        `toward` holds (heads,) approximate directions. The end of the ellipse that is nearer to it becomes the tip.
         """
-        centres, variance_y, variance_x, covariance = _moments(outlines)
+        centres, variance_y, variance_x, covariance = _polygon_moments(outlines)
         # The eigenvalues of the covariance matrix are the variances along and across the head.
         mean_variance = (variance_y + variance_x) / 2
         half_difference = (variance_y - variance_x) / 2
         spread = np.hypot(half_difference, covariance)
-        lengths = _AXIS_PER_SD * np.sqrt(np.maximum(mean_variance + spread, _LEAST_VARIANCE))
-        widths = _AXIS_PER_SD * np.sqrt(np.maximum(mean_variance - spread, _LEAST_VARIANCE))
+        lengths = _AXIS_PER_SD * np.sqrt(np.maximum(mean_variance + spread, _MIN_VARIANCE))
+        widths = _AXIS_PER_SD * np.sqrt(np.maximum(mean_variance - spread, _MIN_VARIANCE))
         axes = np.pi / 2 - np.arctan2(covariance, half_difference) / 2
-        return cls(centres, pointing(axes, toward), lengths, widths)
+        return cls(centres, orient_axes(axes, toward), lengths, widths)
 
     def reversed(self, which: Booleans | bool = True) -> "Poses":
         """Swap neck and tip: of all heads, or of those in a (heads,) boolean array."""
         return replace(self, directions=np.where(which, self.directions + np.pi, self.directions))
 
     def matrices(self, origin: tuple[float, float], along: Floats, across: Floats) -> Floats:
-        """Map views, in which the tip points to the right, into the image.
+        """Return the matrices that map upright views, with the tip to the right, into the image.
 
         Parameters
         ----------
@@ -81,7 +76,7 @@ class Poses:
         Returns
         -------
         (heads, 2, 3) float array
-            Each takes a view's (x, y, 1) to the image's (x, y), as OpenCV wants it.
+            Each maps a view's (x, y, 1) to the image's (x, y), as OpenCV expects.
         """
         sine = np.sin(self.directions)
         cosine = np.cos(self.directions)
@@ -94,66 +89,34 @@ class Poses:
         return matrices
 
     def views(self, pyramid: Pyramid, shape: tuple[int, int], head_pixels: float, column: float) -> Floats:
-        """Cut an upright view of each head, at one scale in both axes and with the tip to the right.
+        """Crop a (heads, *shape) float32 upright view of each head, scaled alike in both axes, tip to the right.
 
-        Parameters
-        ----------
-        pyramid : Pyramid
-            The image.
-        shape : tuple of int
-            A view's height and width.
-        head_pixels : float
-            The head's length in a view.
-        column : float
-            The column of the head's centre. Its row is the middle one.
-
-        Returns
-        -------
-        (heads, height, width) float32 array
+        Each head is `head_pixels` long in its view, and centred in the middle row at `column`.
         """
         step = self.lengths / head_pixels
         middle_row = (shape[0] - 1) / 2
         return pyramid.warp(self.matrices((middle_row, column), step, step), shape)
 
     def to_image(self, points: Floats) -> Floats:
-        """Take points from each head's own axes to the image.
+        """Transform (heads, points, 2) points from each head's own axes to the image's (y, x).
 
-        Parameters
-        ----------
-        points : (heads, points, 2) float array
-            As (across, along), in pixels from the head's centre. The tip lies at a positive `along`.
-
-        Returns
-        -------
-        (heads, points, 2) float array
-            As (y, x).
+        A head's axes are (across, along), in pixels from its centre. The tip lies at a positive `along`.
         """
-        turned = points @ _rotations(self.directions)
+        turned = points @ _rotation_matrices(self.directions)
         return as_points(turned[..., 0] + self.centres[:, :1], turned[..., 1] + self.centres[:, 1:])
 
     def to_head(self, points: Floats) -> Floats:
-        """Take points from the image to each head's own axes. This undoes `to_image`.
-
-        Parameters
-        ----------
-        points : (heads, points, 2) float array
-            As (y, x).
-
-        Returns
-        -------
-        (heads, points, 2) float array
-            As (across, along).
-        """
+        """Transform (heads, points, 2) points from the image's (y, x) to each head's (across, along)."""
         centred = as_points(points[..., 0] - self.centres[:, :1], points[..., 1] - self.centres[:, 1:])
-        return centred @ _rotations(-self.directions)
+        return centred @ _rotation_matrices(-self.directions)
 
 
-def pointing(axes: Floats, toward: Floats) -> Floats:
-    """Give each axis the one of its two directions that is nearer to `toward`. All are (heads,) angles."""
+def orient_axes(axes: Floats, toward: Floats) -> Floats:
+    """Return, of each axis's two directions, the one nearer to `toward`. All are (heads,) angles."""
     return np.where(np.cos(axes - toward) < 0, axes + np.pi, axes)
 
 
-def _rotations(angles: Floats) -> Floats:
+def _rotation_matrices(angles: Floats) -> Floats:
     """Make the (angles, 2, 2) matrices that turn (y, x) rows clockwise."""
     rotations = np.empty((len(angles), 2, 2))
     rotations[:, 0, 0] = np.cos(angles)
@@ -163,11 +126,11 @@ def _rotations(angles: Floats) -> Floats:
     return rotations
 
 
-def _moments(outlines: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    """Give the centroid of the area inside each outline, its variances in y and in x, and their covariance.
+def _polygon_moments(outlines: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """Return the centroid of the area inside each outline, its variances in y and in x, and their covariance.
 
-    The area is cut into triangles that join the first vertex to each edge. Their moments are known in closed form,
-    and are averaged by their signed areas.
+    The area is split into triangles that join the first vertex to each edge. Their moments are known in closed form,
+    and are weighted by their signed areas.
     """
     outlines = outlines.astype(np.float64, copy=False)
     first = outlines[:, 0]
@@ -177,14 +140,14 @@ def _moments(outlines: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     next_x = following(x)
     areas = y * next_x - x * next_y
     total = areas.sum(axis=1, keepdims=True)
-    shares = areas / np.where(total == 0, 1, total)
+    weights = areas / np.where(total == 0, 1, total)
 
     sum_y = y + next_y
     sum_x = x + next_x
-    mean_y = np.vecdot(shares, sum_y) / 3
-    mean_x = np.vecdot(shares, sum_x) / 3
-    mean_yy = np.vecdot(shares, y * sum_y + next_y**2) / 6
-    mean_xx = np.vecdot(shares, x * sum_x + next_x**2) / 6
-    mean_yx = np.vecdot(shares, sum_y * sum_x + y * x + next_y * next_x) / 12
+    mean_y = np.vecdot(weights, sum_y) / 3
+    mean_x = np.vecdot(weights, sum_x) / 3
+    mean_yy = np.vecdot(weights, y * sum_y + next_y**2) / 6
+    mean_xx = np.vecdot(weights, x * sum_x + next_x**2) / 6
+    mean_yx = np.vecdot(weights, sum_y * sum_x + y * x + next_y * next_x) / 12
     centres = first + as_points(mean_y, mean_x)
     return centres, mean_yy - mean_y**2, mean_xx - mean_x**2, mean_yx - mean_y * mean_x

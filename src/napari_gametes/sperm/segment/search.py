@@ -1,10 +1,10 @@
-"""Propose the objects that may be heads, at whatever magnification: the detector's part of finding."""
+"""Run the detector, at a scale that suits the heads, to propose objects at any magnification."""
 
 import numpy as np
 
 from napari_gametes.learning.detector import Detections, detect
 from napari_gametes.learning.network import input_channels
-from napari_gametes.sperm.segment.pose import Poses, pointing
+from napari_gametes.sperm.segment.pose import Poses, orient_axes
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.colour import Channels
 from napari_gametes.vision.geometry import angle_of
@@ -12,111 +12,91 @@ from napari_gametes.vision.geometry import angle_of
 DETECTOR_JOB = "sperm-detector"
 _COARSEST_STRIDE = 16
 
-# The numbers below were set by hand, for the present weights. A step is the factor by which the image is reduced.
+# These were set by hand, for the current weights. A step is the factor by which the image is reduced.
 _COARSE_TO_FINE = (8.0, 4.0, 2.0, 1.0)
-_SMALL_PICTURE = 800  # pixels, on the longer side
-_SMALL_PICTURE_STEPS = (4.0, 8.0, 2.0, 1.0)  # there step 4 is as cheap as step 8, and nearly always settles it
-_LEAST_SIDE = 12  # pixels; a reduced image smaller than this is not searched
-BEST_LENGTH = 13.0  # a head's pixels in the reduced image: the least at which the detector does well
+_SMALL_IMAGE = 800  # pixels, on the longer side
+_SMALL_IMAGE_STEPS = (4.0, 8.0, 2.0, 1.0)  # there step 4 is as cheap as step 8, and is nearly always enough
+_MIN_SIDE = 12  # pixels; a reduced image smaller than this is not searched
+BEST_LENGTH = 13.0  # a head's length in the reduced image: the smallest at which the detector does well
 _TINY_HEAD = 6.0  # pixels
-_TINY_HEAD_SHOWN = 17.0  # its pixels in the enlarged image
-_FOR_TINY_HEADS = _TINY_HEAD / _TINY_HEAD_SHOWN  # the step for a small picture in which no other shows a head
-_SUITABLE_STEPS = (0.67, 1.1)  # over the best step: a search within these is not repeated
-_CLOSE_ENOUGH = 1.25  # the same, for a search that was a repetition already
-_EVIDENCE_FROM = 0.5  # the logit from which a detection tells of the heads' size
-_MOST_EVIDENCE = 5.0  # from one detection
-_CONVINCING = 14.0  # summed evidence: three or four plain heads
+_TINY_HEAD_ENLARGED = 17.0  # its length in the enlarged image
+_TINY_HEAD_STEP = _TINY_HEAD / _TINY_HEAD_ENLARGED  # for a small image in which no other step shows a head
+_SUITABLE_STEPS = (0.67, 1.1)  # times the best step; a search within this range is not repeated
+_MAX_REPEATED_STEP = 1.25  # the upper limit for a search that was already a repetition
+_MIN_EVIDENCE_LOGIT = 0.5  # from which a detection counts as evidence of the heads' size
+_MAX_EVIDENCE = 5.0  # from one detection
+_ENOUGH_EVIDENCE = 14.0  # summed: three or four clear heads
 
-_LEAST_SCORE = 0.1  # the probability from which a detection is traced
-_SAME_SPOT = 0.33  # the overlap from which two detections are one head
+_MIN_SCORE = 0.1  # the probability from which a detection is traced
+_MAX_OVERLAP = 0.33  # above this, two detections are one head
 
 
 def search(detector: str, channels: Channels, head_length: float | None) -> Detections:
-    """Detect each object once, at the scale that suits the heads.
-
-    Parameters
-    ----------
-    detector : str
-        The name of its weights.
-    channels : Channels
-        The picture.
-    head_length : float or None
-        In pixels. None to work it out from the picture.
-
-    Returns
-    -------
-    Detections
-    """
-    return _detect(detector, channels, step_for(head_length)) if head_length else _at_best_scale(detector, channels)
+    """Detect each object once. Without a `head_length` in pixels, the scale is estimated from the image."""
+    return (
+        _detect(detector, channels, step_for(head_length)) if head_length else _detect_at_best_scale(detector, channels)
+    )
 
 
-def detect_at(detector: str, channels: Channels, step: float, least_score: float) -> Detections:
-    """Run a detector on the channels that it takes. The arguments are as for `detect`."""
-    return detect(detector, channels.for_inputs(input_channels(detector)), step, least_score, _COARSEST_STRIDE)
+def detect_at(detector: str, channels: Channels, step: float, min_score: float) -> Detections:
+    """Run a detector on the channels that it takes, with the image reduced by the factor `step`."""
+    return detect(detector, channels.for_inputs(input_channels(detector)), step, min_score, _COARSEST_STRIDE)
 
 
-def poses_of(found: Detections) -> Poses:
-    """Read the poses from the sperm detector's outputs.
+def detections_to_poses(found: Detections) -> Poses:
+    """Convert the sperm detector's outputs to poses, with widths of half the lengths.
 
-    Parameters
-    ----------
-    found : Detections
-        Its (objects, 4) `extras` are two vectors: toward the tip, and at twice the angle of the axis.
-        The detector is surer of the axis.
-
-    Returns
-    -------
-    Poses
-        With widths of half the lengths.
+    The (objects, 4) `extras` are two vectors: one toward the tip, and one at twice the angle of the axis. The second is
+    the more reliable.
     """
     toward_tip = angle_of(found.extras[:, :2])
     axes = angle_of(found.extras[:, 2:]) / 2
-    return Poses(found.centres, pointing(axes, toward_tip), found.sizes, found.sizes / 2)
+    return Poses(found.centres, orient_axes(axes, toward_tip), found.sizes, found.sizes / 2)
 
 
 def step_for(head_length: float) -> float:
-    """Choose the reduction that suits a head length. Tiny heads get more room, or their little detail is lost."""
-    return head_length / float(np.interp(head_length, (_TINY_HEAD, BEST_LENGTH), (_TINY_HEAD_SHOWN, BEST_LENGTH)))
+    """Return the reduction that suits a head length. Tiny heads are enlarged further, or their detail is lost."""
+    return head_length / float(np.interp(head_length, (_TINY_HEAD, BEST_LENGTH), (_TINY_HEAD_ENLARGED, BEST_LENGTH)))
 
 
 def _detect(detector: str, channels: Channels, step: float) -> Detections:
     """Detect at one scale, each head once."""
-    return detect_at(detector, channels, step, _LEAST_SCORE).distinct(_SAME_SPOT)
+    return detect_at(detector, channels, step, _MIN_SCORE).distinct(_MAX_OVERLAP)
 
 
-def _at_best_scale(detector: str, channels: Channels) -> Detections:
-    """Look from coarse to fine until the heads' size is plain, then detect at the scale that suits it."""
-    steps = _COARSE_TO_FINE if max(channels.shape) > _SMALL_PICTURE else _SMALL_PICTURE_STEPS
+def _detect_at_best_scale(detector: str, channels: Channels) -> Detections:
+    """Search from coarse to fine until the heads' size is clear, then detect at the scale that suits it."""
+    steps = _COARSE_TO_FINE if max(channels.shape) > _SMALL_IMAGE else _SMALL_IMAGE_STEPS
     found_at: dict[float, Detections] = {}
     for step in steps:
-        if step > 1 and min(channels.shape) / step < _LEAST_SIDE:
+        if step > 1 and min(channels.shape) / step < _MIN_SIDE:
             continue
         found_at[step] = _detect(detector, channels, step)
-        if _evidence(found_at[step]).sum() >= _CONVINCING:
+        if _evidence(found_at[step]).sum() >= _ENOUGH_EVIDENCE:
             break
 
     best = max(found_at.values(), key=lambda found: _evidence(found).sum())
-    if _evidence(best).sum() < _MOST_EVIDENCE and max(channels.shape) <= _SMALL_PICTURE:
-        found_at[_FOR_TINY_HEADS] = _detect(detector, channels, _FOR_TINY_HEADS)
-        if _evidence(found_at[_FOR_TINY_HEADS]).sum() >= _CONVINCING:
-            best = found_at[_FOR_TINY_HEADS]
+    if _evidence(best).sum() < _MAX_EVIDENCE and max(channels.shape) <= _SMALL_IMAGE:
+        found_at[_TINY_HEAD_STEP] = _detect(detector, channels, _TINY_HEAD_STEP)
+        if _evidence(found_at[_TINY_HEAD_STEP]).sum() >= _ENOUGH_EVIDENCE:
+            best = found_at[_TINY_HEAD_STEP]
     if not _evidence(best).any():
         return best
 
-    best_step = step_for(_usual_length(best))
+    best_step = step_for(_median_length(best))
     finest, coarsest = _SUITABLE_STEPS
     for step, found in found_at.items():
         if finest < step / best_step < coarsest:
             return found
     found = _detect(detector, channels, best_step)
-    # From too far away, only the largest heads are seen, and they look larger still.
-    if _evidence(found).any() and best_step > _CLOSE_ENOUGH * step_for(_usual_length(found)):
-        return _detect(detector, channels, step_for(_usual_length(found)))
+    # At too coarse a scale only the largest heads are detected, and their size is overestimated.
+    if _evidence(found).any() and best_step > _MAX_REPEATED_STEP * step_for(_median_length(found)):
+        return _detect(detector, channels, step_for(_median_length(found)))
     return found
 
 
-def _usual_length(found: Detections) -> float:
-    """Give the median size, weighted by evidence. `np.quantile` would take as long as tracing five heads."""
+def _median_length(found: Detections) -> float:
+    """Return the median size, weighted by evidence. `np.quantile` would take as long as tracing five heads."""
     shortest_first = found.sizes.argsort()
     evidence_so_far = _evidence(found)[shortest_first].cumsum()
     middle = evidence_so_far.searchsorted(evidence_so_far[-1] / 2)
@@ -124,5 +104,5 @@ def _usual_length(found: Detections) -> float:
 
 
 def _evidence(found: Detections) -> Floats:
-    """Weigh each detection's say on the heads' size."""
-    return (found.logits - _EVIDENCE_FROM).clip(0, _MOST_EVIDENCE)
+    """Return each detection's weight in the estimate of the heads' size."""
+    return (found.logits - _MIN_EVIDENCE_LOGIT).clip(0, _MAX_EVIDENCE)

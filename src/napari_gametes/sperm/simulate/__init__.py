@@ -1,1 +1,1 @@
-"""Seeded pictures of sperm with exact truth, for training, tests and the samples."""
+"""Seeded images and videos of sperm with exact ground truth, for the sample data, tests and training."""

@@ -1,7 +1,4 @@
-"""What lies on a semen slide besides sperm.
-
-The ranges were set by eye.
-"""
+"""Paint the debris on a semen slide. The ranges were set by eye."""
 
 from typing import NamedTuple
 
@@ -14,12 +11,12 @@ from napari_gametes.vision.canvas import Canvas, Window
 from napari_gametes.vision.pixels import blur
 from napari_gametes.vision.randomness import Rng, log_uniform, noise, pick, sometimes, wobble
 
-_DEBRIS_SHARES = {"droplet": 0.24, "round cell": 0.16, "smear": 0.2, "flake": 0.18, "rod": 0.1, "dust": 0.12}
+_DEBRIS_FREQUENCIES = {"droplet": 0.24, "round cell": 0.16, "smear": 0.2, "flake": 0.18, "rod": 0.1, "dust": 0.12}
 _RAYS = 128  # angles at which a piece's outline is looked up
 
 
 class _Form(NamedTuple):
-    """The shapes that one kind of debris takes. `radii` are in head lengths, and `roughness` is a share of them."""
+    """The ranges of one kind of debris. `radii` are in head lengths, and `roughness` is a fraction of the radius."""
 
     radii: tuple[float, float]
     elongations: tuple[float, float]
@@ -36,28 +33,19 @@ def paint_specks(canvas: Canvas, rng: Rng, look: Look, count: int) -> None:
 
 
 def paint_debris(canvas: Canvas, rng: Rng, look: Look, centre: Floats) -> None:
-    """Paint a droplet, round cell, smear, flake, rod or shadow of dust.
-
-    Parameters
-    ----------
-    canvas : Canvas
-    rng : numpy.random.Generator
-    look : Look
-    centre : (2,) float array
-        As (y, x).
-    """
-    kind = pick(rng, _DEBRIS_SHARES)
+    """Paint a droplet, round cell, smear, flake, rod or dust shadow at a (y, x) centre."""
+    kind = pick(rng, _DEBRIS_FREQUENCIES)
     form = _random_form(rng, kind)
     radius_px = look.head_length * log_uniform(rng, *form.radii)
     stretch = float(np.sqrt(rng.uniform(*form.elongations)))
     window = canvas.window(centre, reach=radius_px * (1.5 * stretch + 0.6) + look.head_length * 0.3)
-    from_edge = _from_rough_ellipse(rng, window, radius_px, stretch, form.roughness)
+    from_edge = _distance_from_rough_ellipse(rng, window, radius_px, stretch, form.roughness)
     texture = noise(rng, window.shape, grain=look.head_length * rng.uniform(0.08, 0.3))
 
     defocus_px = look.head_length * (look.softness + sometimes(rng, chance=0.3, low=0, high=0.08))
     if kind == "dust":  # it lies on the optics, far from the focus
         defocus_px = radius_px * 0.4
-    density = _density(rng, look, kind, radius_px, from_edge, texture)
+    density = _random_density(rng, look, kind, radius_px, from_edge, texture)
     contrast = look.contrast * log_uniform(rng, 0.25, 1.2)
     shade = -contrast * density
     if kind not in ("smear", "dust") and rng.random() < look.refractile:
@@ -65,31 +53,8 @@ def paint_debris(canvas: Canvas, rng: Rng, look: Look, centre: Floats) -> None:
     canvas.add(shade, phase=blur(density, 1) * look.head_length * 0.15, defocus=defocus_px, window=window)
 
 
-def field_stop(rng: Rng, shape: tuple[int, int]) -> Floats:
-    """Draw a well's wall or an eyepiece's rim, which darkens the corners.
-
-    Parameters
-    ----------
-    rng : numpy.random.Generator
-    shape : tuple of int
-        Height and width.
-
-    Returns
-    -------
-    (height, width) float array
-        The share of the light that passes.
-    """
-    height, width = shape
-    centre_y = height * rng.uniform(0.2, 0.8)
-    centre_x = width * rng.uniform(0.2, 0.8)
-    radius_px = max(shape) * rng.uniform(0.5, 0.8)
-    softness_px = max(shape) * log_uniform(rng, 0.005, 0.15)
-    y, x = np.ogrid[:height, :width]
-    return inside(np.hypot(y - centre_y, x - centre_x) - radius_px, softness_px)
-
-
 def _random_form(rng: Rng, kind: str) -> _Form:
-    """Give the shapes that a kind of debris takes."""
+    """Return the ranges of size and shape for one kind of debris."""
     forms = {
         "droplet": _Form(radii=(0.08, 0.28), elongations=(1, 1.8), roughness=0.06),
         "round cell": _Form(radii=(0.3, 1.3), elongations=(1, 1.4), roughness=0.04),
@@ -101,8 +66,10 @@ def _random_form(rng: Rng, kind: str) -> _Form:
     return forms[kind]
 
 
-def _from_rough_ellipse(rng: Rng, window: Window, radius_px: float, stretch: float, roughness: float) -> Floats:
-    """Draw an outline in any direction, and give each pixel's signed distance from it."""
+def _distance_from_rough_ellipse(
+    rng: Rng, window: Window, radius_px: float, stretch: float, roughness: float
+) -> Floats:
+    """Generate a rough ellipse in a random direction, and return each pixel's signed distance from it."""
     along, across = window.along_and_across(direction=rng.uniform(0, np.pi))
     along /= stretch
     across *= stretch
@@ -110,8 +77,8 @@ def _from_rough_ellipse(rng: Rng, window: Window, radius_px: float, stretch: flo
     return np.hypot(along, across) - at_angle(radii_px, np.arctan2(across, along))
 
 
-def _density(rng: Rng, look: Look, kind: str, radius_px: float, from_edge: Floats, texture: Floats) -> Floats:
-    """Draw the density within a piece. Droplets and rods are solid."""
+def _random_density(rng: Rng, look: Look, kind: str, radius_px: float, from_edge: Floats, texture: Floats) -> Floats:
+    """Generate the density within a piece of debris. Droplets and rods are solid."""
     match kind:
         case "smear":
             mean_level = rng.uniform(-0.3, 1)

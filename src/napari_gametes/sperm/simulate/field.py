@@ -1,19 +1,14 @@
-"""Simulated fields of sperm, with their truth.
-
-The ranges and shares were set by eye.
-"""
+"""Simulated fields of sperm, with their ground truth. The ranges and frequencies were set by eye."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
-from napari_gametes.sperm.simulate.cell import PATTERN_DEFECTS, Head, make_head
-from napari_gametes.sperm.simulate.clutter import Clutter, paint_clutter
 from napari_gametes.sperm.simulate.debris import paint_debris, paint_specks
-from napari_gametes.sperm.simulate.intrusion import Layers
+from napari_gametes.sperm.simulate.head import PATTERN_DEFECTS, Head, make_head, paint_head
 from napari_gametes.sperm.simulate.look import Look
-from napari_gametes.sperm.simulate.paint import paint_head
 from napari_gametes.sperm.simulate.tail import Tail, paint_tails
 from napari_gametes.vision.arrays import Bytes, Floats, Integers
 from napari_gametes.vision.camera import Camera, illumination
@@ -22,33 +17,48 @@ from napari_gametes.vision.geometry import fill, length_of, unit
 from napari_gametes.vision.pixels import blur
 from napari_gametes.vision.randomness import Rng, any_angle, log_uniform, noise
 
-# The least distance from any head's centre, in head lengths.
-_FREE_CLEARANCE = 1.25  # of a head that touches none
-_TOUCHING_CLEARANCE = 0.42  # of a head that lies against another
+# The minimum distances from any head's centre, in head lengths.
+_FREE_CLEARANCE = 1.25  # for a head that touches no other
+_TOUCHING_CLEARANCE = 0.42  # for a head that lies against another
 _DEBRIS_CLEARANCE = 0.75
 
-_PLACES_TRIED = 20  # for a head that is to lie free
-_BRIGHTEST_SHADE = 3  # twenty times the slide's light, which is white at any exposure
-_DARK_SLIDE = 0.15  # its light in fluorescence, where a head gives 1 more
+_POSITIONS_TRIED = 20  # for a head that must touch no other
+_MAX_SHADE = 3  # twenty times the background's light, which is white at any exposure
+_DARK_BACKGROUND = 0.15  # the background's light in fluorescence, where a head adds 1
 _EMITTED_LIGHT = 0.8
 
 
 @dataclass(frozen=True)
+class Layers:
+    """The (height, width) shade of the `heads`, of everything with the second dye, of the `tails` and of the `dirt`."""
+
+    heads: Floats
+    dyed: Floats
+    tails: Floats
+    dirt: Floats
+
+
+class Painter(Protocol):
+    """Further objects for a field, such as the clutter that the networks are trained on."""
+
+    def paint(self, canvas: Canvas, rng: Rng, look: Look, sample_positions: Callable[[int], Floats]) -> None:
+        """Paint the objects. `sample_positions(count)` returns up to `count` (y, x) positions clear of the heads."""
+
+
+@dataclass(frozen=True)
 class SpermField:
-    """A simulated picture, and what is in it.
+    """A simulated image and its ground truth.
 
     Attributes
     ----------
     image : (height, width) or (height, width, 3) uint8 array
         In colour if the look has dyes.
-    heads : list of Head
     debris : (pieces, 2) float array
         The centre of each piece, as (y, x). Specks are not listed.
-    look : Look
     tails : list of Tail or None
-        That of each head.
+        One for each of the `heads`.
     layers : Layers
-        What was painted, kind by kind.
+        The shade of each kind of object.
     head_parts : (height, width) uint8 array
         The code of each pixel's part of a head.
     """
@@ -83,43 +93,37 @@ def sperm_field(
     margin: float = 0.0,
     look: Look | None = None,
     camera: Camera | None = None,
-    clutter: Clutter | None = None,
+    clutter: Painter | None = None,
 ) -> SpermField:
-    """Simulate a field; by default, of boar sperm in phase contrast.
+    """Simulate a field, by default of boar sperm in phase contrast.
 
     Parameters
     ----------
     seed : int
-        The same seed and settings give the same field.
+        The same seed and arguments give the same field.
     shape : tuple of int
         Height and width, in pixels.
     heads : int
-        How many to place. One that finds no room is left out.
+        How many to place. A head for which there is no room is left out.
     non_normal : float
-        The chance that a head has a defect.
+        The probability that a head has a defect.
     defects : tuple of str
         The defects to choose from, out of `PATTERN_DEFECTS` and `SHAPE_DEFECTS`.
     touching : float
-        The chance that a head lies against another.
+        The probability that a head lies against another.
     debris : int
-        How many pieces to place. One that would lie on a head is left out.
+        How many pieces to place. A piece that would lie on a head is left out.
     unevenness : float
-        Of the illumination.
+        The unevenness of the illumination.
     margin : float
-        Keeps the centres of free heads this many pixels from the border.
-    look : Look, optional
-    camera : Camera, optional
-    clutter : Clutter, optional
-        What else lies in the field.
-
-    Returns
-    -------
-    SpermField
+        The minimum distance of a free head's centre from the border, in pixels.
+    clutter : Painter, optional
+        Paints further objects.
     """
     rng = np.random.default_rng(seed)
     look = look or Look()
     camera = camera or Camera()
-    canvas = empty_canvas(rng, look, shape)
+    canvas = make_canvas(rng, look, shape)
 
     kinds = [_random_kind(rng, non_normal, defects) for _ in range(heads)]
     placed_heads = _place_heads(rng, look, kinds, shape, touching, margin)
@@ -131,31 +135,31 @@ def sperm_field(
     tails = paint_tails(canvas, rng, look, placed_heads)
     tails_shade = canvas.shade - heads_shade
 
-    places = rng.uniform(0, shape, (debris, 2))
-    debris_centres = _clear_of(placed_heads, places, _DEBRIS_CLEARANCE * look.head_length)
+    positions = rng.uniform(0, shape, (debris, 2))
+    debris_centres = _keep_clear_of(placed_heads, positions, _DEBRIS_CLEARANCE * look.head_length)
     for centre in debris_centres:
         has_second_dye = look.dyes is not None and rng.random() < look.dyes.debris
         paint_debris(dyed if has_second_dye else canvas, rng, look, centre)
     specks_per_piece = rng.uniform(0, 16)
     paint_specks(canvas, rng, look, count=int(debris * specks_per_piece))
     if clutter:
-        paint_clutter(canvas, rng, look, clutter, _placer(rng, placed_heads, look, shape))
+        clutter.paint(canvas, rng, look, _position_sampler(rng, placed_heads, look, shape))
     layers = Layers(heads_shade, dyed.shade, tails_shade, dirt=canvas.shade - heads_shade - tails_shade)
 
-    light = light_from(canvas, dyed, rng, look)
+    light = shade_to_light(canvas, dyed, rng, look)
     lamp = np.exp(illumination(rng, shape, unevenness))
     light *= lamp[..., None] if look.dyes else lamp
     return SpermField(camera.capture(light, rng), placed_heads, debris_centres, look, tails, layers, head_parts)
 
 
-def _placer(rng: Rng, heads: list[Head], look: Look, shape: tuple[int, int]) -> Callable[[int], Floats]:
-    """Make a function that draws up to so many (places, 2) that are clear of the heads."""
+def _position_sampler(rng: Rng, heads: list[Head], look: Look, shape: tuple[int, int]) -> Callable[[int], Floats]:
+    """Return a function that samples up to `count` (y, x) positions that are clear of the heads."""
     clearance_px = _DEBRIS_CLEARANCE * look.head_length
-    return lambda count: _clear_of(heads, rng.uniform(0, shape, (count, 2)), clearance_px)
+    return lambda count: _keep_clear_of(heads, rng.uniform(0, shape, (count, 2)), clearance_px)
 
 
-def empty_canvas(rng: Rng, look: Look, shape: tuple[int, int]) -> Canvas:
-    """Set up a look's optics, with any relief lit from a random side."""
+def make_canvas(rng: Rng, look: Look, shape: tuple[int, int]) -> Canvas:
+    """Create an empty canvas with a look's optics. Any relief is lit from a random side."""
     relief = look.relief * unit(any_angle(rng))
     return Canvas(
         shape,
@@ -166,7 +170,7 @@ def empty_canvas(rng: Rng, look: Look, shape: tuple[int, int]) -> Canvas:
 
 
 def _random_kind(rng: Rng, non_normal: float, defects: tuple[str, ...]) -> str:
-    """Draw a defect with the chance `non_normal`."""
+    """Return a random defect with the probability `non_normal`, and otherwise "normal"."""
     if rng.random() < non_normal:
         return str(rng.choice(defects))
     return "normal"
@@ -175,24 +179,24 @@ def _random_kind(rng: Rng, non_normal: float, defects: tuple[str, ...]) -> str:
 def _place_heads(
     rng: Rng, look: Look, kinds: list[str], shape: tuple[int, int], touching: float, margin: float
 ) -> list[Head]:
-    """Scatter heads, some of them against another. A head that finds no room is left out."""
+    """Scatter heads, some of them against another. A head for which there is no room is left out."""
     heads: list[Head] = []
     for kind in kinds:
         direction = rng.uniform(0, 2 * np.pi)
         if heads and rng.random() < touching:
             neighbour = heads[rng.integers(len(heads))]
             centre, direction = _place_against(rng, neighbour, direction)
-            places = _clear_of(heads, centre[None], _TOUCHING_CLEARANCE * look.head_length)
+            positions = _keep_clear_of(heads, centre[None], _TOUCHING_CLEARANCE * look.head_length)
         else:
-            places = rng.uniform(margin, np.array(shape) - margin, (_PLACES_TRIED, 2))
-            places = _clear_of(heads, places, _FREE_CLEARANCE * look.head_length)
-        if len(places):
-            heads.append(make_head(rng, look, places[0], direction, kind))
+            positions = rng.uniform(margin, np.array(shape) - margin, (_POSITIONS_TRIED, 2))
+            positions = _keep_clear_of(heads, positions, _FREE_CLEARANCE * look.head_length)
+        if len(positions):
+            heads.append(make_head(rng, look, positions[0], direction, kind))
     return heads
 
 
 def _place_against(rng: Rng, neighbour: Head, direction: float) -> tuple[Floats, float]:
-    """Draw the centre and direction of a head that touches or overlaps another of about its size."""
+    """Return a random centre and direction for a head that touches or overlaps another of about its size."""
     bearing = rng.uniform(0, 2 * np.pi)
     lies_alongside = rng.random() < 0.4
     if lies_alongside:
@@ -203,11 +207,11 @@ def _place_against(rng: Rng, neighbour: Head, direction: float) -> tuple[Floats,
 
 
 def _extent(head: Head, angle: float) -> float:
-    """Give how far a head's ellipse extends, in pixels, at an angle to its long axis."""
+    """Return the extent of a head's ellipse, in pixels, at an angle to its long axis."""
     return np.hypot(head.length * np.cos(angle), head.width * np.sin(angle))
 
 
-def _clear_of(heads: list[Head], points: Floats, clearance_px: float) -> Floats:
+def _keep_clear_of(heads: list[Head], points: Floats, clearance_px: float) -> Floats:
     """Keep those of (points, 2) that are far enough from every head's centre."""
     if not heads:
         return points
@@ -216,21 +220,21 @@ def _clear_of(heads: list[Head], points: Floats, clearance_px: float) -> Floats:
     return points[to_nearest_head > clearance_px]
 
 
-def light_from(canvas: Canvas, dyed: Canvas, rng: Rng, look: Look) -> Floats:
-    """Add the halo and the background's texture, and turn the shade into (height, width[, 3]) light."""
+def shade_to_light(canvas: Canvas, dyed: Canvas, rng: Rng, look: Look) -> Floats:
+    """Add the halo and the background's texture, and convert the shade to (height, width[, 3]) light."""
     shade = canvas.shade - look.halo * blur(canvas.shade, look.halo_width * look.head_length)
     texture = look.mottle * noise(rng, canvas.shape, grain=look.head_length * log_uniform(rng, 0.15, 1.5))
     dyes = look.dyes
     if dyes is None:
         shade += texture
         if look.emitting:
-            return np.maximum(_DARK_SLIDE - shade / look.contrast, 0) * _EMITTED_LIGHT
-        return np.exp(np.minimum(shade, _BRIGHTEST_SHADE))
+            return np.maximum(_DARK_BACKGROUND - shade / look.contrast, 0) * _EMITTED_LIGHT
+        return np.exp(np.minimum(shade, _MAX_SHADE))
 
-    slide, main, second = np.array([dyes.slide, dyes.main, dyes.second], np.float32)
+    background, main, second = np.array([dyes.slide, dyes.main, dyes.second], np.float32)
     if look.emitting:
         density = -(shade + texture) / look.contrast
-        light = _DARK_SLIDE * slide + density[..., None] * main - dyed.shade[..., None] * second
+        light = _DARK_BACKGROUND * background + density[..., None] * main - dyed.shade[..., None] * second
         return np.maximum(light, 0) * _EMITTED_LIGHT
     shade = shade[..., None] * main + dyed.shade[..., None] * second + texture[..., None]
-    return slide * np.exp(np.minimum(shade, _BRIGHTEST_SHADE))
+    return background * np.exp(np.minimum(shade, _MAX_SHADE))

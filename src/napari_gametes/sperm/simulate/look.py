@@ -1,7 +1,4 @@
-"""How the sperm of one species look under one kind of optics.
-
-The defaults were set by eye.
-"""
+"""The appearance, or look, of one species' sperm under one kind of optics. The defaults were set by eye."""
 
 from dataclasses import dataclass
 
@@ -16,13 +13,13 @@ class Dyes:
     Attributes
     ----------
     slide : Colour
-        The light of the bare slide.
+        The colour of the empty background.
     main, second : Colour
-        How much of each colour a dye absorbs, or in fluorescence gives off.
+        How much of each colour a dye absorbs, or in fluorescence emits.
     acrosome : float
         How much of the second dye an acrosome takes, where a dead head takes 1.
     debris : float
-        The share of debris that has the second dye.
+        The fraction of debris that has the second dye.
     """
 
     slide: Colour = (1, 1, 1)
@@ -34,10 +31,10 @@ class Dyes:
 
 @dataclass(frozen=True)
 class Look:
-    """What all the sperm of a field share. The defaults are fixed boar sperm in phase contrast.
+    """The appearance that all sperm of a field have in common. The default is fixed boar sperm in phase contrast.
 
-    Lengths are shares of `head_length`. A place along a head runs from -1 at its base to 1 at its tip. Shade is the
-    logarithm of the light, and a density of 1 is that of the post-nuclear cap.
+    Lengths are fractions of `head_length`. A position along a head runs from -1 at its base to 1 at its tip. Shade is
+    the logarithm of the light, and a density of 1 is that of the post-nuclear cap.
 
     Attributes
     ----------
@@ -54,83 +51,83 @@ class Look:
     contrast : float
         The darkness, in shade, of a density of 1. Negative for bright heads.
     acrosome : float
-        Its density.
+        The acrosome's density.
     cap_end, cap_curve, cap_softness : float
-        The place along the head where the cap ends, how much further it ends at the sides, and over what stretch.
+        The position at which the cap ends, how much further it ends at the sides, and the width of the transition.
     tip_fade : float
-        The most of its density that a head loses toward the tip.
+        The largest fraction of its density that a head loses toward the tip.
     pitted : float
         The mean number of small pale pits in a head.
     swimming : float
-        The share of heads that motion smears.
+        The fraction of heads that motion smears.
     band : float
-        The share of the acrosome's density that is missing in the light band beyond the cap.
+        The fraction of the acrosome's density that is missing in the light band beyond the cap.
     dome : float
         0 for a flat head, and 1 for one whose density follows a rounded thickness.
     rim : float
         The density of a line along the outline.
     grain : float
-        The texture within a head, as a share of its density.
+        The texture within a head, as a fraction of its density.
     softness : float
-        The blur of what is in focus.
+        The blur of objects in focus.
     defocused : float
-        The share of heads that are out of focus.
+        The fraction of heads that are out of focus.
     glowing : float
-        The share of heads whose contrast is reversed.
+        The fraction of heads whose contrast is reversed.
     glow, aura : float
         The brightness, in shade, of such a head's core and of the ring around it.
     refractile : float
-        The share of debris with a bright core. Above 0, droplets have one too.
+        The fraction of debris with a bright core. Above 0, droplets have one too.
     halo, halo_width : float
-        The strength and the reach of the phase-contrast halo.
+        The strength and the width of the phase-contrast halo.
     relief, lens : float
         How strongly the slope and the curvature of the phase show. See `Canvas`.
     tail_contrast : float
         The darkness of a midpiece, in shade.
     tail_length : float
-        With the midpiece.
+        Including the midpiece.
     tail_fade : float
-        The density of each stretch of a tail, as a share of the stretch before.
+        The density of each section of a tail, as a fraction of the section before.
     tail_blur : float
-        The further blur of a tail that moves or is out of focus.
+        The additional blur of a tail that moves or is out of focus.
     midpiece_width : float
         The rest of the tail is thinner.
     tailless : float
-        The share of heads without a tail.
+        The fraction of heads without a tail.
     mottle : float
         The texture of the background, in shade.
     emitting : bool
-        True for fluorescence, where what would be dark gives off light.
+        True for fluorescence, where objects emit light instead of absorbing it.
     hook : float
         The length of a rodent's hook. 0 for other species.
     hook_fade : float
-        The share of its density that the hook lacks, being thinner than the head.
+        The fraction of its density that the hook lacks, being thinner than the head.
     rolling : float
-        The share of heads that are seen more or less edge on.
-    most_defocus : float
+        The fraction of heads that are seen more or less edge on.
+    max_defocus : float
         The blur of the heads that are furthest out of focus.
     fringe : float
-        The strength of the ring that defocus draws around a head. Negative beyond the focus.
+        The strength of the ring that defocus produces around a head. Negative beyond the focus.
     interlace : float
         How far a swimmer moves between a video frame's even and odd lines.
     dead, dead_contrast : float
-        The share of dead heads, and their contrast as a multiple of the others'.
+        The fraction of dead heads, and their contrast as a multiple of the others'.
     moving_tail : float
         How much of a beating tail shows, as a multiple of the usual.
     tail_hidden : float
-        The share of a tail's density that is lost where it lies under a head.
+        The fraction of a tail's density that is lost where it lies under a head.
     bent, coiled, droplets : float
-        The shares of tails that are folded back, that are tightly coiled, and that carry a drop of cytoplasm.
+        The fractions of tails that are folded back, that are tightly coiled, and that carry a cytoplasmic droplet.
     meander : float
-        How far a tail wanders from its course, in radians a head length.
+        How far a tail wanders from its course, in radians per head length.
     midpiece_length : float
         With 0, a midpiece is a fifth of its flagellum.
     tapering : float
-        Above 0, a tail thins out evenly to this share of its width, and not in two steps.
+        Above 0, a tail thins out evenly to this fraction of its width, and not in two steps.
     collars : float
-        The share of midpieces that widen toward the neck, as human ones do.
+        The fraction of midpieces that widen toward the neck, as human ones do.
     dyes : Dyes or None
-        None for a grey picture.
+        None for a grey image.
     """
 
     head_length: float = 44.0
@@ -172,7 +169,7 @@ class Look:
     hook: float = 0.0
     hook_fade: float = 0.0
     rolling: float = 0.0
-    most_defocus: float = 0.13
+    max_defocus: float = 0.13
     fringe: float = 0.0
     interlace: float = 0.0
     dead: float = 0.0
@@ -190,5 +187,5 @@ class Look:
 
     @property
     def softness_px(self) -> float:
-        """The blur of what is in focus, in pixels."""
+        """The blur of objects in focus, in pixels."""
         return self.softness * self.head_length

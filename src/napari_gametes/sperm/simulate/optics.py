@@ -1,6 +1,6 @@
-"""Draw the look of any species under each kind of optics.
+"""Generate the look of a random species under each kind of optics.
 
-The ranges were set by eye, and reach well past the real pictures that were at hand.
+The ranges were set by eye, and extend well beyond those of the real images that were available.
 """
 
 from collections.abc import Callable
@@ -29,7 +29,7 @@ Optics = Literal[
     "any",
 ]
 
-# How often heads are flat paddles, as in boar and bull, and not small ovals, as in man.
+# How often heads are flat paddles, as in boar and bull, and not small ovals, as in humans.
 _PADDLE_CHANCE: dict[Optics, float] = {
     "bright phase": 0.2,
     "bright field": 0.25,
@@ -37,37 +37,24 @@ _PADDLE_CHANCE: dict[Optics, float] = {
     "stained": 0.3,
     "stained tails": 0.85,
 }
-_USUAL_PADDLE_CHANCE = 0.6
+_DEFAULT_PADDLE_CHANCE = 0.6
 _HOOK_CHANCE: dict[Optics, float] = {"fluorescence": 0.3, "stained": 0.05, "stained tails": 0.05}
-_USUAL_HOOK_CHANCE = 0.015
+_DEFAULT_HOOK_CHANCE = 0.015
 _LUMINANCE = np.array([0.299, 0.587, 0.114])  # of red, green and blue, as in ITU-R BT.601
 
 
 def random_look(rng: Rng, optics: Optics, head_length: float) -> Look:
-    """Draw any species under the given optics.
-
-    Parameters
-    ----------
-    rng : numpy.random.Generator
-    optics : str
-        One of the kinds in `Optics`.
-    head_length : float
-        In pixels.
-
-    Returns
-    -------
-    Look
-    """
-    is_paddle = rng.random() < _PADDLE_CHANCE.get(optics, _USUAL_PADDLE_CHANCE)
+    """Generate the look of a random species under these optics, with heads of this length in pixels."""
+    is_paddle = rng.random() < _PADDLE_CHANCE.get(optics, _DEFAULT_PADDLE_CHANCE)
     look = _random_species(rng, head_length, is_paddle)
-    if rng.random() < _HOOK_CHANCE.get(optics, _USUAL_HOOK_CHANCE):
+    if rng.random() < _HOOK_CHANCE.get(optics, _DEFAULT_HOOK_CHANCE):
         look = replace(look, hook=rng.uniform(0.18, 0.5), variety=rng.uniform(0.2, 0.5), taper=rng.uniform(-0.2, 0.2))
         look = replace(look, hook_fade=sometimes(rng, chance=0.6, low=0.2, high=0.75))
-    return _UNDER_OPTICS[optics](rng, look)
+    return _APPLY_OPTICS[optics](rng, look)
 
 
 def _random_species(rng: Rng, head_length: float, is_paddle: bool) -> Look:
-    """Draw a look that the optics then adjust."""
+    """Generate a look that the optics then adjust."""
     look = Look(
         head_length=head_length,
         elongation=rng.uniform(1.65, 2.2) if is_paddle else rng.uniform(1.3, 1.85),
@@ -104,8 +91,8 @@ def _random_species(rng: Rng, head_length: float, is_paddle: bool) -> Look:
     return replace(look, tail_contrast=look.contrast * rng.uniform(0.25, 1.1))
 
 
-def _alive(rng: Rng, look: Look, chance: float) -> Look:
-    """Let a sample swim, with some chance: smeared, rolling, at many depths, and with tails that beat out of sight."""
+def _maybe_swimming(rng: Rng, look: Look, chance: float) -> Look:
+    """With this chance, make a sample swim: smeared, rolling, at many depths, and with tails blurred by their beat."""
     if rng.random() > chance:
         return look
     is_paddle = look.elongation > 1.75
@@ -114,15 +101,15 @@ def _alive(rng: Rng, look: Look, chance: float) -> Look:
         swimming=rng.uniform(0.1, 1),
         rolling=rng.uniform(0, 0.6 if is_paddle else 0.2),
         defocused=rng.uniform(0, 0.7),
-        most_defocus=rng.uniform(0.08, 0.2),
+        max_defocus=rng.uniform(0.08, 0.2),
         moving_tail=log_uniform(rng, 0.12, 1.2),
         tail_blur=rng.uniform(0, 0.12),
         interlace=sometimes(rng, chance=0.3, low=0.1, high=0.6),
     )
 
 
-def _in_phase_contrast(rng: Rng, look: Look) -> Look:
-    """Give dark heads in a halo, often alive."""
+def _phase_contrast(rng: Rng, look: Look) -> Look:
+    """Simulate dark heads in a halo, often alive."""
     look = replace(
         look,
         glowing=sometimes(rng, chance=0.5, low=0, high=0.12),
@@ -130,11 +117,11 @@ def _in_phase_contrast(rng: Rng, look: Look) -> Look:
         glow=rng.uniform(0.1, 0.8),
         fringe=sometimes(rng, chance=0.4, low=0, high=1.5),
     )
-    return _alive(rng, look, chance=0.8)
+    return _maybe_swimming(rng, look, chance=0.8)
 
 
-def _in_bright_phase(rng: Rng, look: Look) -> Look:
-    """Give phase contrast in which most heads glow."""
+def _bright_phase(rng: Rng, look: Look) -> Look:
+    """Simulate phase contrast in which most heads glow."""
     look = replace(
         look,
         glowing=rng.uniform(0.93, 1.1) - sometimes(rng, chance=0.15, low=0, high=0.5),
@@ -148,32 +135,32 @@ def _in_bright_phase(rng: Rng, look: Look) -> Look:
         midpiece_width=rng.uniform(0.07, 0.16),
         tail_length=rng.uniform(3, 7),
     )
-    look = _alive(rng, look, chance=0.8)
+    look = _maybe_swimming(rng, look, chance=0.8)
     # Heads glow only near the focus, and these optics are chosen to show the tails.
     return replace(
         look,
         moving_tail=rng.uniform(0.5, 1.6),
         swimming=0.6 * look.swimming,
         defocused=0.6 * look.defocused,
-        most_defocus=0.12,
+        max_defocus=0.12,
         tail_blur=0.5 * look.tail_blur,
         tail_fade=rng.uniform(0.75, 1.1),
     )
 
 
-def _in_negative(rng: Rng, look: Look) -> Look:
-    """Give bright cells on a darker slide, as in negative phase contrast."""
+def _negative_phase(rng: Rng, look: Look) -> Look:
+    """Simulate bright cells on a darker background, as in negative phase contrast."""
     look = replace(
         look,
         contrast=-look.contrast,
         tail_contrast=-look.tail_contrast * rng.uniform(0.15, 0.8),
         halo=look.halo * rng.uniform(0, 1),
     )
-    return _alive(rng, look, chance=0.7)
+    return _maybe_swimming(rng, look, chance=0.7)
 
 
-def _as_dots(rng: Rng, look: Look) -> Look:
-    """Give phase contrast at so low a power that a head is a dense dot in a ring, and only some tails show."""
+def _low_power_phase(rng: Rng, look: Look) -> Look:
+    """Simulate phase contrast at so low a power that a head is a dense dot in a ring, and only some tails show."""
     sign = rng.choice([1, -1], p=[0.75, 0.25])
     look = replace(
         look,
@@ -193,8 +180,8 @@ def _as_dots(rng: Rng, look: Look) -> Look:
     return replace(look, swimming=sometimes(rng, chance=0.4, low=0, high=0.5), defocused=look.defocused / 2)
 
 
-def _in_dark_field(rng: Rng, look: Look) -> Look:
-    """Give cells that shine by their edges, on black."""
+def _dark_field(rng: Rng, look: Look) -> Look:
+    """Simulate cells with bright edges on a black background."""
     look = replace(
         look,
         emitting=True,
@@ -202,11 +189,11 @@ def _in_dark_field(rng: Rng, look: Look) -> Look:
         halo=-rng.uniform(0, 0.4),
         tail_contrast=look.contrast * rng.uniform(0.2, 1.5),
     )
-    return _alive(rng, look, chance=0.7)
+    return _maybe_swimming(rng, look, chance=0.7)
 
 
-def _in_bright_field(rng: Rng, look: Look) -> Look:
-    """Give unstained cells under a closed condenser: dark in a pale ring, and much changed by their depth."""
+def _bright_field(rng: Rng, look: Look) -> Look:
+    """Simulate unstained cells under a closed condenser: dark in a pale ring, and varying strongly with depth."""
     contrast = log_uniform(rng, 0.2, 1.3)
     look = replace(
         look,
@@ -221,11 +208,13 @@ def _in_bright_field(rng: Rng, look: Look) -> Look:
         refractile=rng.uniform(0, 0.15),
         mottle=look.mottle / 3,
     )
-    return replace(_alive(rng, look, chance=0.9), defocused=rng.uniform(0.2, 0.9), most_defocus=rng.uniform(0.1, 0.26))
+    return replace(
+        _maybe_swimming(rng, look, chance=0.9), defocused=rng.uniform(0.2, 0.9), max_defocus=rng.uniform(0.1, 0.26)
+    )
 
 
 def _stained(rng: Rng, look: Look) -> Look:
-    """Give a smear with dark heads and faint tails."""
+    """Simulate a smear with dark heads and faint tails."""
     return replace(
         look,
         contrast=rng.uniform(0.6, 2.2),
@@ -240,8 +229,8 @@ def _stained(rng: Rng, look: Look) -> Look:
     )
 
 
-def _with_stained_tails(rng: Rng, look: Look) -> Look:
-    """Give a smear whose tails are mostly darker than its heads."""
+def _stained_tails(rng: Rng, look: Look) -> Look:
+    """Simulate a smear whose tails are mostly darker than its heads."""
     return replace(
         look,
         tail_contrast=look.contrast * rng.uniform(0.9, 2.5),
@@ -254,8 +243,8 @@ def _with_stained_tails(rng: Rng, look: Look) -> Look:
     )
 
 
-def _in_fluorescence(rng: Rng, look: Look) -> Look:
-    """Give shining heads in the dark, with faint tails or none."""
+def _fluorescence(rng: Rng, look: Look) -> Look:
+    """Simulate bright heads on a dark background, with faint tails or none."""
     return replace(
         look,
         emitting=True,
@@ -269,7 +258,7 @@ def _in_fluorescence(rng: Rng, look: Look) -> Look:
 
 
 def _unstained(rng: Rng, look: Look) -> Look:
-    """Give nearly clear cells, which show by their relief and their fringes."""
+    """Simulate nearly transparent cells, which show by their relief and their fringes."""
     return replace(
         look,
         contrast=rng.uniform(-0.04, 0.25),
@@ -286,8 +275,8 @@ def _unstained(rng: Rng, look: Look) -> Look:
     )
 
 
-def _in_eosin(rng: Rng, look: Look) -> Look:
-    """Give white live heads and pink dead ones on nigrosin, which gathers around them."""
+def _eosin_nigrosin(rng: Rng, look: Look) -> Look:
+    """Simulate white live heads and pink dead ones on nigrosin, which gathers around them."""
     contrast = -log_uniform(rng, 0.08, 0.9)
     eosin = np.array([rng.uniform(-0.1, 0.4), 1, rng.uniform(0.3, 0.95)]) * log_uniform(rng, 0.2, 1.2)
     return replace(
@@ -304,33 +293,33 @@ def _in_eosin(rng: Rng, look: Look) -> Look:
         mottle=-contrast * log_uniform(rng, 0.01, 0.2),
         dead=np.clip(rng.uniform(-0.1, 1.1), 0, 1),
         dead_contrast=rng.uniform(0.3, 1),
-        dyes=Dyes(_tint(rng, 0.2), _tint(rng, 0.15), _as_colour(eosin), debris=rng.uniform(0, 0.6)),
+        dyes=Dyes(_random_tint(rng, 0.2), _random_tint(rng, 0.15), _as_colour(eosin), debris=rng.uniform(0, 0.6)),
     )
 
 
-def _in_hue_alone(rng: Rng, look: Look) -> Look:
-    """Give cells that are about as bright as the slide, and differ from it in hue."""
+def _hue_only(rng: Rng, look: Look) -> Look:
+    """Simulate cells that are about as bright as the background, and differ from it in hue."""
     hue = rng.normal(size=3)
     hue -= hue @ _LUMINANCE
     main = hue / np.linalg.norm(hue) + rng.normal(0, 0.04)
-    dyes = Dyes(_tint(rng, 0.2), _as_colour(main))
+    dyes = Dyes(_random_tint(rng, 0.2), _as_colour(main))
     return replace(look, contrast=rng.uniform(0.3, 1), halo=look.halo / 4, dyes=dyes)
 
 
-def _in_green_and_red(rng: Rng, look: Look) -> Look:
-    """Give green live heads and red dead ones."""
+def _green_red(rng: Rng, look: Look) -> Look:
+    """Simulate green live heads and red dead ones."""
     green = (rng.uniform(0, 0.4), 1.0, rng.uniform(0, 0.5))
     red = np.array([1, rng.uniform(0, 0.4), rng.uniform(0, 0.15)]) * log_uniform(rng, 0.2, 1.2)
     return replace(
-        _in_fluorescence(rng, look),
+        _fluorescence(rng, look),
         dead=np.clip(rng.uniform(-0.1, 1.1), 0, 1),
         dead_contrast=sometimes(rng, chance=0.5, low=0, high=0.4),
-        dyes=Dyes(_tint(rng, 0.3), green, _as_colour(red), debris=rng.uniform(0, 0.5)),
+        dyes=Dyes(_random_tint(rng, 0.3), green, _as_colour(red), debris=rng.uniform(0, 0.5)),
     )
 
 
-def _in_any_way(rng: Rng, look: Look) -> Look:
-    """Give head, halo and tail each its own polarity, as no one microscope need show them."""
+def _arbitrary_optics(rng: Rng, look: Look) -> Look:
+    """Give head, halo and tail each a random polarity, whether or not a real microscope would show them so."""
     look = replace(
         look,
         contrast=look.contrast * rng.choice([-1, 1]),
@@ -344,19 +333,25 @@ def _in_any_way(rng: Rng, look: Look) -> Look:
         dead=sometimes(rng, chance=0.3, low=0, high=0.5),
         dead_contrast=rng.choice([-1, 1]) * rng.uniform(0.4, 1),
     )
-    return _alive(rng, look, chance=0.5)
+    return _maybe_swimming(rng, look, chance=0.5)
 
 
-def with_colour(rng: Rng, look: Look) -> Look:
-    """Give a grey look a lamp and a dye of any colour, and perhaps a counterstain."""
+def add_colour(rng: Rng, look: Look) -> Look:
+    """Add a lamp and a dye of random colours to a grey look, and perhaps a counterstain."""
     spread = rng.uniform(0.05, 0.7)
     second = rng.normal(0, 0.3 * spread, 3) * (0 if look.emitting else 1)
-    dyes = Dyes(_tint(rng, spread / 2), _tint(rng, spread), _as_colour(second), acrosome=1, debris=rng.uniform(0, 0.2))
+    dyes = Dyes(
+        _random_tint(rng, spread / 2),
+        _random_tint(rng, spread),
+        _as_colour(second),
+        acrosome=1,
+        debris=rng.uniform(0, 0.2),
+    )
     return replace(look, dyes=dyes)
 
 
-def _tint(rng: Rng, spread: float) -> Colour:
-    """Draw a colour whose strongest part is 1."""
+def _random_tint(rng: Rng, spread: float) -> Colour:
+    """Return a random colour whose strongest component is 1."""
     parts = np.exp(rng.normal(0, spread, 3))
     return _as_colour(parts / parts.max())
 
@@ -366,19 +361,19 @@ def _as_colour(parts: np.ndarray) -> Colour:
     return red, green, blue
 
 
-_UNDER_OPTICS: dict[Optics, Callable[[Rng, Look], Look]] = {
-    "phase": _in_phase_contrast,
-    "bright phase": _in_bright_phase,
-    "negative": _in_negative,
-    "dots": _as_dots,
-    "dark field": _in_dark_field,
-    "bright field": _in_bright_field,
+_APPLY_OPTICS: dict[Optics, Callable[[Rng, Look], Look]] = {
+    "phase": _phase_contrast,
+    "bright phase": _bright_phase,
+    "negative": _negative_phase,
+    "dots": _low_power_phase,
+    "dark field": _dark_field,
+    "bright field": _bright_field,
     "unstained": _unstained,
     "stained": _stained,
-    "stained tails": _with_stained_tails,
-    "eosin": _in_eosin,
-    "hue": _in_hue_alone,
-    "fluorescence": _in_fluorescence,
-    "green-red": _in_green_and_red,
-    "any": _in_any_way,
+    "stained tails": _stained_tails,
+    "eosin": _eosin_nigrosin,
+    "hue": _hue_only,
+    "fluorescence": _fluorescence,
+    "green-red": _green_red,
+    "any": _arbitrary_optics,
 }

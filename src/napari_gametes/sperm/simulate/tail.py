@@ -1,7 +1,4 @@
-"""Paint the midpieces and tails of a simulated field.
-
-The ranges were set by eye.
-"""
+"""Paint the midpieces and tails of a simulated field. The ranges were set by eye."""
 
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -9,7 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from napari_gametes.sperm.simulate.cell import Head
+from napari_gametes.sperm.simulate.head import Head
 from napari_gametes.sperm.simulate.look import Look
 from napari_gametes.vision.arrays import Bytes, Floats
 from napari_gametes.vision.brushes import bell, inside, stroke
@@ -18,33 +15,30 @@ from napari_gametes.vision.geometry import fill, unit
 from napari_gametes.vision.pixels import blur
 from napari_gametes.vision.randomness import Rng, any_angle, log_normal, sometimes
 
-_STEPS = 40  # straight pieces in a tail
+_STEPS = 40  # straight segments in a tail
 _STRAIGHT_STEPS = 3  # before a tail starts to curl
-_MIDPIECE_END = 8  # the step at which the principal piece starts, unless the look says otherwise
+_MIDPIECE_END = 8  # the step at which the principal piece starts, unless the look sets a midpiece length
 _THICK_PART_END = 22  # the step from which a tail is thinnest
 _FULL_WAVE_STEP = 14  # the step at which a tail's wave has grown to its full size
 _MEANDER_STEPS = 3.0  # over which a wandering tail keeps its curvature
 _COLLAR_END = 0.8  # of the midpiece
-_MIDPIECE_VALUE = 160  # a usual midpiece on an 8-bit layer, which leaves room for darker ones
+_MIDPIECE_VALUE = 160  # a typical midpiece on an 8-bit layer, which leaves room for darker ones
 
 
 @dataclass(frozen=True)
 class Tail:
-    """The truth about one flagellum.
+    """The ground truth of one flagellum.
 
     Attributes
     ----------
     path : (41, 2) float array
         From the neck to the tip, as (y, x).
     midpiece_end : int
-        The point of the `path` at which the principal piece starts.
+        The index in `path` at which the principal piece starts.
     width : float
-        That of the midpiece, in pixels.
-    form : {"normal", "bent", "coiled"}
-    droplet : {"none", "proximal", "distal"}
+        The midpiece's width, in pixels.
     droplet_spine : (points, 2) float array
-        The droplet is all within `droplet_radius` pixels of this line.
-    droplet_radius : float
+        The droplet covers everything within `droplet_radius` pixels of this line.
     collar : float
         The width at the neck, as a multiple of `width`.
     """
@@ -58,13 +52,13 @@ class Tail:
     droplet_radius: float = 0.0
     collar: float = 1.0
 
-    def widths(self, places: Floats) -> Floats:
-        """Give the midpiece's width in pixels at some places, which run from 0 at the neck to 1 at its end."""
-        return self.width * (1 + (self.collar - 1) * np.square(np.clip(1 - places / _COLLAR_END, 0, 1)))
+    def widths(self, positions: Floats) -> Floats:
+        """Return the midpiece's width in pixels, at positions from 0 at the neck to 1 at its end."""
+        return self.width * (1 + (self.collar - 1) * np.square(np.clip(1 - positions / _COLLAR_END, 0, 1)))
 
 
 def paint_tails(canvas: Canvas, rng: Rng, look: Look, heads: list[Head]) -> list[Tail | None]:
-    """Paint tails in focus, blurred ones, and those whose heads lie outside the field. Give each head's own."""
+    """Paint sharp and blurred tails, and some whose heads lie outside the field. Return each head's own tail."""
     sharp_layer = np.zeros(canvas.shape, np.uint8)
     soft_layer = np.zeros(canvas.shape, np.uint8)
     tails: list[Tail | None] = []
@@ -83,7 +77,7 @@ def paint_tails(canvas: Canvas, rng: Rng, look: Look, heads: list[Head]) -> list
 
     strays_per_head = sometimes(rng, chance=look.variety, low=0, high=0.7)
     for _ in range(int(len(heads) * strays_per_head)):
-        neck = _point_outside(rng, canvas.shape, margin=look.head_length)
+        neck = _random_point_outside(rng, canvas.shape, margin=look.head_length)
         layer = soft_layer if rng.random() < 0.5 else sharp_layer
         _draw_tail(layer, rng, look, neck, direction=any_angle(rng))
 
@@ -97,8 +91,8 @@ def paint_tails(canvas: Canvas, rng: Rng, look: Look, heads: list[Head]) -> list
     return tails
 
 
-def _point_outside(rng: Rng, shape: tuple[int, int], margin: float) -> Floats:
-    """Draw a point beyond one of a field's four sides."""
+def _random_point_outside(rng: Rng, shape: tuple[int, int], margin: float) -> Floats:
+    """Return a random point beyond one of the field's four sides."""
     point = rng.uniform(0, shape)
     beyond_the_border = rng.choice([-margin, max(shape) + margin])
     axis = rng.integers(2)
@@ -108,13 +102,13 @@ def _point_outside(rng: Rng, shape: tuple[int, int], margin: float) -> Floats:
 
 def _draw_tail(layer: Bytes, rng: Rng, look: Look, neck: Floats, direction: float, opacity: float = 1.0) -> Tail:
     """Draw the midpiece and tail of a head that points along `direction`."""
-    points, midpiece_end, form = _tail_path(rng, look, neck, direction)
+    points, midpiece_end, form = _random_tail_path(rng, look, neck, direction)
     width_px = look.head_length * look.midpiece_width * log_normal(rng, spread=0.25 * look.variety)
     value = min(255, _MIDPIECE_VALUE * log_normal(rng, spread=0.35 * look.variety)) * opacity
     tail = Tail(points, midpiece_end, width_px, form)
     if look.collars and rng.random() < look.collars:
         tail = replace(tail, collar=rng.uniform(1.3, 3))
-    # From the end to the neck, so that the thicker stretch lies on top at each joint.
+    # Drawn from the tip to the neck, so that the thicker segment lies on top at each joint.
     if look.tapering:
         _draw_tapering(layer, rng, look, tail, value)
     else:
@@ -122,9 +116,9 @@ def _draw_tail(layer: Bytes, rng: Rng, look: Look, neck: Floats, direction: floa
         stroke(layer, points[midpiece_end : _THICK_PART_END + 1], width_px * 0.65, value * look.tail_fade)
     stroke(layer, points[: midpiece_end + 1], width_px, value)
     if tail.collar > 1:
-        places = np.linspace(_COLLAR_END, 0, _STEPS // 4)
-        spine = np.column_stack([np.interp(places * midpiece_end, range(len(points)), each) for each in points.T])
-        for step, collar_px in enumerate(tail.widths(places[1:])):
+        positions = np.linspace(_COLLAR_END, 0, _STEPS // 4)
+        spine = np.column_stack([np.interp(positions * midpiece_end, range(len(points)), each) for each in points.T])
+        for step, collar_px in enumerate(tail.widths(positions[1:])):
             stroke(layer, spine[step : step + 2], collar_px, value)
 
     has_swelling = rng.random() < 0.25 * look.variety
@@ -142,18 +136,18 @@ def _draw_tail(layer: Bytes, rng: Rng, look: Look, neck: Floats, direction: floa
 def _draw_tapering(layer: Bytes, rng: Rng, look: Look, tail: Tail, midpiece_value: float) -> None:
     """Draw a principal piece that thins out toward its tip, and whose stain is uneven."""
     steps = np.arange(_STEPS - 1, tail.midpiece_end - 1, -1)
-    way = (steps - tail.midpiece_end) / (_STEPS - tail.midpiece_end)
-    widths_px = tail.width * rng.uniform(0.6, 0.95) * (1 + (look.tapering - 1) * way)
+    progress = (steps - tail.midpiece_end) / (_STEPS - tail.midpiece_end)
+    widths_px = tail.width * rng.uniform(0.6, 0.95) * (1 + (look.tapering - 1) * progress)
     unevenness = np.exp(rng.uniform(0, 0.25) * np.sin(steps * rng.uniform(0.2, 0.9) + any_angle(rng)))
-    values = np.minimum(midpiece_value * look.tail_fade ** (0.5 + 1.5 * way) * unevenness, 255)
+    values = np.minimum(midpiece_value * look.tail_fade ** (0.5 + 1.5 * progress) * unevenness, 255)
     for step, width_px, value in zip(steps, widths_px, values, strict=True):
         stroke(layer, tail.path[step : step + 2], width_px, value)
 
 
-def _tail_path(
+def _random_tail_path(
     rng: Rng, look: Look, neck: Floats, direction: float
 ) -> tuple[Floats, int, Literal["normal", "bent", "coiled"]]:
-    """Draw a tail's course from the neck, as (steps + 1, 2) points. Give where its midpiece ends, and its form."""
+    """Generate a tail's (steps + 1, 2) path from the neck, the index at which its midpiece ends, and its form."""
     length_px = look.head_length * look.tail_length * rng.uniform(0.6, 1.2)
     midpiece_end = _MIDPIECE_END
     if look.midpiece_length:
@@ -196,7 +190,7 @@ def _tail_path(
 
 
 def _paint_droplet(canvas: Canvas, rng: Rng, look: Look, tail: Tail, defocus_px: float, opacity: float) -> Tail:
-    """Paint a drop of cytoplasm at either end of a midpiece. Some optics show it bright in a dark rim."""
+    """Paint a cytoplasmic droplet at either end of a midpiece. Some optics show it bright with a dark rim."""
     is_proximal = rng.random() < 0.5
     centre = tail.path[1 if is_proximal else tail.midpiece_end]
     radius_px = look.head_length * rng.uniform(0.09, 0.2)

@@ -1,7 +1,4 @@
-"""A simulated video of live sperm, with its truth.
-
-The ranges were set by eye.
-"""
+"""A simulated video of live sperm, with its ground truth. The ranges were set by eye."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -9,12 +6,10 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from napari_gametes.sperm.simulate.cell import make_head
 from napari_gametes.sperm.simulate.debris import paint_debris, paint_specks
-from napari_gametes.sperm.simulate.field import empty_canvas, light_from
+from napari_gametes.sperm.simulate.field import make_canvas, shade_to_light
+from napari_gametes.sperm.simulate.head import make_head, paint_head
 from napari_gametes.sperm.simulate.look import Look
-from napari_gametes.sperm.simulate.paint import paint_head
-from napari_gametes.sperm.simulate.swimming import Strokes
 from napari_gametes.vision.arrays import Booleans, Bytes, Floats
 from napari_gametes.vision.brushes import stroke
 from napari_gametes.vision.camera import Camera, illumination
@@ -22,41 +17,107 @@ from napari_gametes.vision.canvas import Canvas
 from napari_gametes.vision.geometry import unit
 from napari_gametes.vision.randomness import Rng, any_angle, any_seed
 
+_WEAK_FRACTION = 0.25  # of the motile cells: they beat, but hardly progress
+_MIN_TURN = 0.01  # radians per second; the formula of a circle divides by it
+
 LIVE_LOOK = Look(head_length=12, softness=0.04, variety=0.5, contrast=0.9, midpiece_width=0.11, tail_contrast=0.4)
-"""Boar sperm in phase contrast, at the low power at which motility is judged."""
+"""Boar sperm in phase contrast, at the low power that is used for motility."""
 
 LIVE_PIXEL_SIZE = 0.73  # µm, which makes those heads 8.8 µm long
 
-_MARGIN = 5  # head lengths around the picture. A cell that leaves it on one side comes in on the other
-_SPRITE_REACH = 1.5  # head lengths from a sprite's middle to its side
+_MARGIN = 5  # head lengths around the image; a cell that leaves on one side enters on the other
+_SPRITE_RADIUS = 1.5  # head lengths from a sprite's middle to its side
 _TAIL_STEPS = 12
-_TAIL_VALUE = 200  # that of a midpiece on an 8-bit layer
-_STUCK_SHARE = 0.3  # of the dead cells and the debris: they cling to the glass, and no current moves them
+_TAIL_VALUE = 200  # a midpiece on an 8-bit layer
+_STUCK_FRACTION = 0.3  # of the dead cells and the debris: they cling to the glass, and do not drift
+
+
+@dataclass(frozen=True)
+class Swimmers:
+    """The motion of each cell: along a wide or a tight circle, with its head swinging from side to side.
+
+    Paths are functions of time, so any frame rate samples the same motion. Lengths are in head lengths.
+
+    Attributes
+    ----------
+    speeds, turns : (cells,) float array
+        Along the circle, in head lengths and in radians per second. A dead cell's speed is 0.
+    headings : (cells,) float array
+        At the start, in radians.
+    swings : (cells,) float array
+        The head's amplitude to each side.
+    beats, phases : (cells,) float array
+        The swing's frequency in Hz, and its phase at the start.
+    rolls : (cells,) float array
+        The amplitude of a swing forwards and back at another frequency, which makes the path irregular.
+    """
+
+    speeds: Floats
+    turns: Floats
+    headings: Floats
+    swings: Floats
+    beats: Floats
+    phases: Floats
+    rolls: Floats
+
+    @classmethod
+    def random(cls, rng: Rng, count: int, motile: float) -> "Swimmers":
+        """Generate `count` cells, of which the fraction `motile` swim."""
+        is_motile = rng.permutation(count) < round(motile * count)
+        is_weak = rng.random(count) < _WEAK_FRACTION
+        speeds = np.where(is_weak, rng.uniform(0.2, 1.5, count), rng.uniform(4, 13, count))
+        turns = np.where(is_weak, rng.normal(0, 3, count), rng.normal(0, 0.7, count))
+        swings = rng.uniform(0.2, 0.5, count)
+        return cls(
+            speeds=speeds * is_motile,
+            turns=np.copysign(np.maximum(np.abs(turns), _MIN_TURN), turns),
+            headings=rng.uniform(0, 2 * np.pi, count),
+            swings=swings * is_motile,
+            beats=np.where(is_weak, rng.uniform(3, 8, count), rng.uniform(6, 13, count)),
+            phases=rng.uniform(0, 2 * np.pi, count),
+            rolls=swings * is_motile * rng.uniform(0, 0.4, count),
+        )
+
+    @property
+    def is_motile(self) -> Booleans:
+        """(cells,) bool array: whether each cell swims."""
+        return self.speeds > 0
+
+    def headings_at(self, time_s: float) -> Floats:
+        """Return the (cells,) directions of travel."""
+        return self.headings + self.turns * time_s * self.is_motile
+
+    def phases_at(self, time_s: float) -> Floats:
+        """Return the (cells,) phases of the beat."""
+        return self.phases + 2 * np.pi * self.beats * time_s * self.is_motile
+
+    def offsets_at(self, time_s: float) -> Floats:
+        """Return each head's (cells, 2) displacement from its start, as (y, x)."""
+        headings = self.headings_at(time_s)
+        phases = self.phases_at(time_s)
+        sideways = unit(headings + np.pi / 2)
+        around = (self.speeds / self.turns)[:, None] * (unit(self.headings + np.pi / 2) - sideways)
+        swing = (self.swings * np.sin(phases))[:, None] * sideways
+        roll = (self.rolls * np.sin(np.sqrt(2) * phases))[:, None] * unit(headings)
+        return around + swing + roll
 
 
 @dataclass(frozen=True, eq=False)
 class SpermVideo:
-    """A video, whose frames are painted as they are asked for. `sperm_video` makes it.
+    """A video from `sperm_video`, whose frames are painted on demand.
 
     Attributes
     ----------
-    shape : tuple of int
-        Height and width.
-    frame_count, frame_rate : int, float
-    look : Look
-    camera : Camera
-    strokes : Strokes
-        Of the cells.
     starts : (cells + debris, 2) float array
-        As (y, x).
+        The first positions, as (y, x).
     currents : (cells + debris, 2) float array
-        The pixels a second by which the fluid carries each.
+        The drift of each, in pixels per second.
     sprites : list of (side, side) float arrays
-        Each one's shade, with a head's tip to the right.
+        The shade of each, with a head's tip to the right.
     backdrop : (height, width) float32 array
-        The shade of what never moves.
+        The shade of everything that never moves.
     seed : int
-        Of the noise.
+        The seed of the noise.
     """
 
     shape: tuple[int, int]
@@ -64,7 +125,7 @@ class SpermVideo:
     frame_rate: float
     look: Look
     camera: Camera
-    strokes: Strokes
+    strokes: Swimmers
     starts: Floats
     currents: Floats
     sprites: list[Floats]
@@ -84,50 +145,50 @@ class SpermVideo:
         return map(self.image, range(self.frame_count))
 
     def swum(self, frame: int) -> Floats:
-        """Give the (cells, 2) pixels that each head has come by its own stroke."""
+        """Return each head's (cells, 2) displacement by its own swimming, without drift, in pixels."""
         return self.strokes.offsets_at(frame / self.frame_rate) * self.look.head_length
 
     def centres(self, frame: int) -> Floats:
-        """Give each head's place, as (cells, 2) of (y, x). Some lie outside the picture."""
-        return self._places(frame)[: len(self.strokes.speeds)]
+        """Return the heads' (cells, 2) centres, as (y, x). Some lie outside the image."""
+        return self._positions(frame)[: len(self.strokes.speeds)]
 
     def in_view(self, frame: int) -> Booleans:
-        """Tell which of the (cells,) heads are centred in the picture."""
+        """Test which of the (cells,) heads are centred inside the image."""
         centres = self.centres(frame)
         return ((centres >= -0.5) & (centres < np.array(self.shape) - 0.5)).all(axis=1)
 
     def image(self, frame: int) -> Bytes:
         """Paint one frame."""
         time_s = frame / self.frame_rate
-        places = self._places(frame)
+        positions = self._positions(frame)
         phases = self.strokes.phases_at(time_s)
         headings = self.strokes.headings_at(time_s)
-        directions = np.zeros(len(places))
+        directions = np.zeros(len(positions))
         directions[: len(headings)] = headings + self.strokes.swings * np.cos(phases)
 
         canvas = Canvas(self.shape)
         canvas.shade += self.backdrop
-        for sprite, place, direction in zip(self.sprites, places, directions, strict=True):
-            _stamp(canvas.shade, sprite, place, direction)
+        for sprite, position, direction in zip(self.sprites, positions, directions, strict=True):
+            _stamp(canvas.shade, sprite, position, direction)
         tails = np.zeros(self.shape, np.uint8)
         for cell, phase in enumerate(phases):
-            self._draw_tail(tails, places[cell], directions[cell], phase, self.strokes.swings[cell])
+            self._draw_tail(tails, positions[cell], directions[cell], phase, self.strokes.swings[cell])
         canvas.add(tails * (-self.look.tail_contrast / _TAIL_VALUE), defocus=self.look.softness_px)
-        light = light_from(canvas, canvas, np.random.default_rng(self.seed), self.look)
+        light = shade_to_light(canvas, canvas, np.random.default_rng(self.seed), self.look)
         return self.camera.capture(light, np.random.default_rng([self.seed, frame]))
 
-    def _places(self, frame: int) -> Floats:
-        places = self.starts + self.currents * frame / self.frame_rate
+    def _positions(self, frame: int) -> Floats:
+        positions = self.starts + self.currents * frame / self.frame_rate
         swum = self.swum(frame)
-        places[: len(swum)] += swum
+        positions[: len(swum)] += swum
         margin = _MARGIN * self.look.head_length
-        return (places + margin) % (np.array(self.shape) + 2 * margin) - margin
+        return (positions + margin) % (np.array(self.shape) + 2 * margin) - margin
 
     def _draw_tail(self, layer: Bytes, centre: Floats, direction: float, phase: float, swing: float) -> None:
         """Draw a flagellum along which a wave runs to the tip."""
         length = self.look.head_length
-        way = np.linspace(0, 1, _TAIL_STEPS)
-        headings = direction + np.pi + (0.3 + 2 * swing) * way * np.sin(phase - 2 * np.pi * way)
+        progress = np.linspace(0, 1, _TAIL_STEPS)
+        headings = direction + np.pi + (0.3 + 2 * swing) * progress * np.sin(phase - 2 * np.pi * progress)
         strides = length * self.look.tail_length / _TAIL_STEPS * unit(headings)
         points = centre - length / 2 * unit(direction) + np.vstack([(0, 0), strides.cumsum(axis=0)])
         width = length * self.look.midpiece_width
@@ -153,37 +214,30 @@ def sperm_video(
     Parameters
     ----------
     seed : int
-        The same seed and settings give the same video.
+        The same seed and arguments give the same video.
     shape : tuple of int
         Height and width, in pixels.
     cells, debris : int
         About how many are in view.
     motile : float
-        The share of cells that swim.
+        The fraction of cells that swim.
     drift : float
-        The current's speed, in head lengths a second. It is slower near the glass.
-    frames : int
-    frame_rate : float
+        The current's speed, in head lengths per second. It is slower near the glass.
     look : Look
-        Without dyes.
-    camera : Camera, optional
-
-    Returns
-    -------
-    SpermVideo
+        It must have no dyes.
     """
     rng = np.random.default_rng(seed)
     look = replace(look, swimming=0, tailless=0)
     margin = _MARGIN * look.head_length
     around = np.array(shape) + 2 * margin
     cells, debris = (round(count * around.prod() / np.prod(shape)) for count in (cells, debris))
-    strokes = Strokes.random(rng, cells, motile)
+    strokes = Swimmers.random(rng, cells, motile)
 
     is_passive = np.concatenate([~strokes.is_motile, np.ones(debris, bool)])
-    is_stuck = is_passive & (rng.random(len(is_passive)) < _STUCK_SHARE)
+    is_stuck = is_passive & (rng.random(len(is_passive)) < _STUCK_FRACTION)
     carried = np.where(is_stuck, 0, rng.uniform(0.9, 1.1, len(is_stuck)))
-    backdrop = empty_canvas(rng, look, shape)
-    sprites = [_sprite(rng, look, backdrop, is_head=place < cells) for place in range(cells + debris)]
+    backdrop = make_canvas(rng, look, shape)
+    sprites = [_paint_sprite(rng, look, backdrop, is_head=index < cells) for index in range(cells + debris)]
     paint_specks(backdrop, rng, look, count=3 * debris)
     return SpermVideo(
         shape=shape,
@@ -200,9 +254,9 @@ def sperm_video(
     )
 
 
-def _sprite(rng: Rng, look: Look, slide: Canvas, is_head: bool) -> Floats:
+def _paint_sprite(rng: Rng, look: Look, slide: Canvas, is_head: bool) -> Floats:
     """Paint a head or a piece of debris alone, in the middle of a small square with a slide's optics."""
-    middle = int(_SPRITE_REACH * look.head_length) + 1
+    middle = int(_SPRITE_RADIUS * look.head_length) + 1
     canvas = replace(slide, shape=(2 * middle + 1, 2 * middle + 1))
     centre = np.array([middle, middle], float)
     if is_head:
@@ -213,14 +267,14 @@ def _sprite(rng: Rng, look: Look, slide: Canvas, is_head: bool) -> Floats:
     return canvas.shade
 
 
-def _stamp(shade: Floats, sprite: Floats, place: Floats, direction: float) -> None:
-    """Add a sprite to a (height, width) shade, turned, and with its middle at a (y, x) between pixels."""
+def _stamp(shade: Floats, sprite: Floats, position: Floats, direction: float) -> None:
+    """Add a rotated sprite to a (height, width) shade, centred on a sub-pixel (y, x) position."""
     middle = len(sprite) // 2
-    first = np.maximum(np.rint(place).astype(int) - middle, 0)
-    last = np.minimum(np.rint(place).astype(int) + middle + 1, shade.shape)
+    first = np.maximum(np.rint(position).astype(int) - middle, 0)
+    last = np.minimum(np.rint(position).astype(int) + middle + 1, shade.shape)
     if (last <= first).any():
         return
     matrix = cv2.getRotationMatrix2D((middle, middle), -np.degrees(direction), 1)
-    matrix[:, 2] += (place - first - middle)[::-1]
+    matrix[:, 2] += (position - first - middle)[::-1]
     height, width = last - first
     shade[first[0] : last[0], first[1] : last[1]] += cv2.warpAffine(sprite, matrix, (width, height))

@@ -1,1 +1,1 @@
-"""Colour: each head's intensities, and what a viability stain or a gate makes of them."""
+"""Each head's channel intensities, and their interpretation by a viability stain or a gate."""

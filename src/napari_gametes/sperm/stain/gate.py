@@ -1,4 +1,4 @@
-"""A gate: a polygon on a scatter plot of two intensities, which a user draws around the heads of one kind."""
+"""A gate: a polygon on a scatter plot of two intensities, which the user draws around the heads of one kind."""
 
 import re
 from dataclasses import dataclass
@@ -13,13 +13,13 @@ INTENSITY_COLUMNS = tuple(
     f"{prefix}intensity_{channel}" for prefix in ("", "acrosome_") for channel in range(MAX_CHANNELS)
 )
 
-_LEAST_CORNERS = 3
+_MIN_CORNERS = 3
 _EXAMPLE = "intensity_0 acrosome_intensity_1: 0,40 255,40 255,255 0,255"
 
 
 @dataclass(frozen=True, eq=False)
 class Gate:
-    """The columns that are plotted as `x` and `y`, and the polygon's (corners, 2) `corners` as (x, y)."""
+    """The names of the columns on the `x` and `y` axes, and the polygon's (corners, 2) `corners` as (x, y)."""
 
     x: str
     y: str
@@ -27,7 +27,7 @@ class Gate:
 
     @classmethod
     def from_text(cls, text: str) -> Self | None:
-        """Read the setting `gate`, or raise a `ValueError` that says how it is written. None if it is blank."""
+        """Parse the `gate` setting. Return None if it is blank, and raise a `ValueError` if it is malformed."""
         if not text.strip():
             return None
         axes, _, points = text.lower().partition(":")
@@ -38,16 +38,16 @@ class Gate:
             corners = np.array([point.split(",") for point in re.sub(r"\s*,\s*", ",", points).split()], float)
         except ValueError:
             corners = np.zeros(0)
-        if corners.shape[1:] != (2,) or len(corners) < _LEAST_CORNERS or not np.isfinite(corners).all():
+        if corners.shape[1:] != (2,) or len(corners) < _MIN_CORNERS or not np.isfinite(corners).all():
             raise ValueError(f"give three corners or more as x,y with a decimal point, as in {_EXAMPLE}")
         return cls(columns[0], columns[1], corners)
 
     def __str__(self) -> str:
-        """Write it as the setting."""
+        """Format the gate as the text of the setting."""
         return f"{self.x} {self.y}: " + " ".join(f"{x:.5g},{y:.5g}" for x, y in self.corners)
 
-    def holds(self, x: Floats, y: Floats) -> Booleans:
-        """Tell which of some (heads,) values lie within it."""
+    def contains(self, x: Floats, y: Floats) -> Booleans:
+        """Test which of the points with these (heads,) coordinates lie inside the polygon."""
         from skimage.measure import points_in_poly
 
         return np.asarray(points_in_poly(np.column_stack([x, y]), self.corners), bool)

@@ -1,4 +1,4 @@
-"""The mean intensity of each head and of its acrosome, in every colour or channel, and that of the slide around it."""
+"""Measure each head, its acrosome and the background around it, in every colour or channel."""
 
 from dataclasses import replace
 
@@ -14,16 +14,16 @@ from napari_gametes.vision.arrays import Array, Floats
 
 CHANNEL_SEPARATOR = ";"
 
-# Shares of the way from a head's centre to its outline. Each ring of the head stands for an equal area.
+# Fractions of the distance from a head's centre to its outline. Each ring of the head represents an equal area.
 _HEAD_RINGS = np.sqrt((np.arange(6) + 0.5) / 6)
-_SLIDE_RINGS = np.array([1.7, 2.0, 2.3])  # set by hand: beyond most of a halo
+_BACKGROUND_RINGS = np.array([1.7, 2.0, 2.3])  # set by hand: beyond most of a halo
 _RAY_STEP = 4  # vertices
 
 
 def with_intensities(heads: Heads, picture: Picture, plane: int) -> Heads:
     """Measure heads in the first `MAX_CHANNELS` channels of a plane, in the file's own units.
 
-    Where no acrosome is outlined, as when heads are found in a nuclear stain, the front half of a head stands in.
+    Where no acrosome is outlined, as when heads are found in a nuclear stain, the front half of the head is used.
     """
     if not len(heads):
         return heads
@@ -31,12 +31,12 @@ def with_intensities(heads: Heads, picture: Picture, plane: int) -> Heads:
     centres = heads.centres[:, None]
     rays = heads.outlines[:, ::_RAY_STEP] - centres
     in_head = centres + (rays[:, :, None] * _HEAD_RINGS[:, None]).reshape(len(heads), -1, 2)
-    around = centres + (rays[:, :, None] * _SLIDE_RINGS[:, None]).reshape(len(heads), -1, 2)
-    in_order = np.sort(_at(pixels, around), axis=1)  # gaps in the picture come last
-    slide = np.take_along_axis(in_order, np.isfinite(in_order).sum(axis=1, keepdims=True) // 2, axis=1)[:, 0]
-    above_slide = np.nan_to_num(_at(pixels, in_head) - slide[:, None])
+    around = centres + (rays[:, :, None] * _BACKGROUND_RINGS[:, None]).reshape(len(heads), -1, 2)
+    in_order = np.sort(_sample_nearest(pixels, around), axis=1)  # NaN pixels sort last
+    background = np.take_along_axis(in_order, np.isfinite(in_order).sum(axis=1, keepdims=True) // 2, axis=1)[:, 0]
+    above_background = np.nan_to_num(_sample_nearest(pixels, in_head) - background[:, None])
 
-    # Each ray stands for the triangle between its neighbours.
+    # Each ray is weighted by the triangle between its neighbours.
     chords = np.roll(rays, 1, axis=1) - np.roll(rays, -1, axis=1)
     weights = np.abs(rays[..., 0] * chords[..., 1] - rays[..., 1] * chords[..., 0]).repeat(len(_HEAD_RINGS), axis=1)
     on_acrosome = heads.poses.to_head(in_head)[..., 1] > 0
@@ -44,23 +44,23 @@ def with_intensities(heads: Heads, picture: Picture, plane: int) -> Heads:
         for part in heads.parts_named(row, ACROSOME):
             on_acrosome[row] = points_in_poly(in_head[row], part.points)
 
-    def padded(values: Floats) -> Floats:
+    def pad(values: Floats) -> Floats:
         known = np.where((heads.status == MISSING)[:, None], np.nan, values)
         return np.pad(known, ((0, 0), (0, MAX_CHANNELS - values.shape[1])), constant_values=np.nan).astype(np.float32)
 
     return replace(
         heads,
         channel_names=np.full(len(heads), CHANNEL_SEPARATOR.join(picture.channels[:MAX_CHANNELS]), dtype=object),
-        intensities=padded(_weighted_means(above_slide, weights)),
-        acrosome_intensities=padded(_weighted_means(above_slide, weights * on_acrosome)),
-        backgrounds=padded(slide),
+        intensities=pad(_weighted_means(above_background, weights)),
+        acrosome_intensities=pad(_weighted_means(above_background, weights * on_acrosome)),
+        backgrounds=pad(background),
     )
 
 
-def _at(pixels: Array, points: Floats) -> Floats:
-    """Give the (..., channels) values of the pixels nearest to some (..., 2) places."""
-    places = np.nan_to_num(points).round().astype(int).clip(0, np.array(pixels.shape[:2]) - 1)
-    return pixels[places[..., 0], places[..., 1]].astype(np.float32)
+def _sample_nearest(pixels: Array, points: Floats) -> Floats:
+    """Return the (..., channels) values of the pixels nearest to (..., 2) points."""
+    indices = np.nan_to_num(points).round().astype(int).clip(0, np.array(pixels.shape[:2]) - 1)
+    return pixels[indices[..., 0], indices[..., 1]].astype(np.float32)
 
 
 def _weighted_means(values: Floats, weights: Floats) -> Floats:

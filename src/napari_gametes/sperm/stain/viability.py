@@ -1,6 +1,7 @@
-"""Read each head as live or dead, from a viability stain.
+"""Classify each head as live or dead from a viability stain.
 
-Each head is compared with its own slide and never with other heads, so a sample that is all live or all dead reads so.
+Each head is compared with its own background and never with other heads, so the result also holds for a sample that is
+all live or all dead.
 """
 
 import re
@@ -25,46 +26,46 @@ _RED_NAMES = re.compile(
 )
 
 # All set by hand, on simulated fields and on the real ones of docs/accuracy.md.
-_LEAST_READ = 0.6  # of a field's heads; with fewer, the picture is of another stain
-_LEAST_GLOW = 0.25  # of the slide's own light, by which a dye must stand out
-_BRIGHTEST_SLIDE = 1.5  # times the usual head's light above it; a brighter one is not fluorescence
-_MOST_BLUE = 0.75  # of the stronger of green and red
+_MIN_READABLE = 0.6  # of a field's heads; with fewer, the image is of another stain
+_MIN_FLUORESCENCE = 0.25  # of the background, by which a dye must exceed it
+_MAX_BACKGROUND = 1.5  # times the median head's intensity above it; a brighter image is not fluorescence
+_MAX_BLUE = 0.75  # of the stronger of green and red
 
-# Eosin is read in the logarithm of a head's light over its slide's, which no gain changes.
-_LEAST_PINK = 0.045  # red less green
-_PINK_OF_BRIGHTNESS = 0.2  # more for a bright head, since nigrosin is not quite grey
-_MOST_RED_LOST = 0.55  # of the green that is lost; a purple or blue stain takes more
-_DARKEST_RED = -0.25  # which a dead head may show all the same, where nigrosin has gathered on it
-_LEAST_WHITE = 0.01
-_MOST_GREEN = 0.5  # of its brightness, by which a white head may seem green on purple
-_BRIGHTEST_WHITE = 2.0
+# Eosin is read from the logarithm of a head's intensity over its background's, which is independent of the gain.
+_MIN_PINK = 0.045  # red minus green
+_PINK_PER_BRIGHTNESS = 0.2  # a bright head must be pinker, since nigrosin is not quite grey
+_MAX_RED_LOST = 0.55  # of the green that is lost; a purple or blue stain absorbs more
+_MIN_RED = -0.25  # a dead head may always be this dark in red, since nigrosin can gather on it
+_MIN_WHITE = 0.01
+_MAX_GREEN = 0.5  # of its brightness, by which a white head may seem green on a purple background
+_MAX_WHITE = 2.0
 
 
-def viable(heads: Heads, stain: str) -> Array:
-    """Give a (heads,) object array: True for live, False for dead, and None where the colour cannot be read."""
-    verdicts = np.full(len(heads), None)
+def classify_viability(heads: Heads, stain: str) -> Array:
+    """Return a (heads,) object array: True for live, False for dead, and None where the colour cannot be read."""
+    is_viable = np.full(len(heads), None)
     is_head = ~np.isin(heads.status, (DEBRIS, MISSING))
     if stain not in (EOSIN, GREEN_RED) or not is_head.any():
-        return verdicts
+        return is_viable
     channels = heads.channel_names[is_head][0].split(CHANNEL_SEPARATOR)
-    is_live, is_dead = (_by_eosin if stain == EOSIN else _by_green_and_red)(heads, channels, is_head)
-    if (is_live | is_dead)[is_head].mean() >= _LEAST_READ:
-        verdicts[is_live & is_head] = True
-        verdicts[is_dead & is_head] = False
-    return verdicts
+    is_live, is_dead = (_read_eosin if stain == EOSIN else _read_green_red)(heads, channels, is_head)
+    if (is_live | is_dead)[is_head].mean() >= _MIN_READABLE:
+        is_viable[is_live & is_head] = True
+        is_viable[is_dead & is_head] = False
+    return is_viable
 
 
-def dye_channels(channels: Sequence[str]) -> tuple[int, int] | None:
-    """Find the green and the red one among some channels' names. None unless there is just one of each."""
+def find_dye_channels(channels: Sequence[str]) -> tuple[int, int] | None:
+    """Return the indices of the green and red channels, by their names. None unless there is exactly one of each."""
     green, red = (
-        [place for place, name in enumerate(channels) if each.search(name)] for each in (_GREEN_NAMES, _RED_NAMES)
+        [index for index, name in enumerate(channels) if each.search(name)] for each in (_GREEN_NAMES, _RED_NAMES)
     )
     return (green[0], red[0]) if len(green) == len(red) == 1 and green != red else None
 
 
 def for_both_dyes(picture: Picture, plane: int, stain: str) -> Array:
-    """Give what heads are found in. In place of one dye's channel it is both, or half the heads would be lost."""
-    dyes = dye_channels(picture.channels) if stain == GREEN_RED else None
+    """Return the pixels to search for heads. One dye's channel is replaced by both, or half would be missed."""
+    dyes = find_dye_channels(picture.channels) if stain == GREEN_RED else None
     if stain == EOSIN and picture.channels == COLOUR:
         return replace(picture, finding_channel=None).for_finding(plane)
     if dyes is None or picture.finding_channel not in dyes:
@@ -73,36 +74,36 @@ def for_both_dyes(picture: Picture, plane: int, stain: str) -> Array:
     return np.dstack([red, green, np.zeros_like(red)])
 
 
-def _by_eosin(heads: Heads, channels: Sequence[str], is_head: Booleans) -> tuple[Booleans, Booleans]:
-    """Tell the white heads and the pink ones."""
-    slide = heads.backgrounds[:, :3]
-    light = slide + heads.intensities[:, :3]
+def _read_eosin(heads: Heads, channels: Sequence[str], is_head: Booleans) -> tuple[Booleans, Booleans]:
+    """Return which heads are white (live), and which are pink (dead)."""
+    background = heads.backgrounds[:, :3]
+    light = background + heads.intensities[:, :3]
     if tuple(channels) != COLOUR or not np.ptp(light[is_head], axis=1).any():  # grey, perhaps saved as colour
-        return _neither(heads)
-    red, green, _ = np.log(np.maximum(light, 1e-6) / np.maximum(slide, 1e-6)).T
+        return _all_unreadable(heads)
+    red, green, _ = np.log(np.maximum(light, 1e-6) / np.maximum(background, 1e-6)).T
     pinkness = red - green
-    is_pink = pinkness > _LEAST_PINK + _PINK_OF_BRIGHTNESS * np.maximum(green, 0)
-    keeps_red = (red > np.minimum(_MOST_RED_LOST * green, _DARKEST_RED)) & (red < _BRIGHTEST_WHITE / 2)
-    is_white = (green > _LEAST_WHITE) & (green < _BRIGHTEST_WHITE) & (-pinkness < _LEAST_PINK + _MOST_GREEN * green)
+    is_pink = pinkness > _MIN_PINK + _PINK_PER_BRIGHTNESS * np.maximum(green, 0)
+    keeps_red = (red > np.minimum(_MAX_RED_LOST * green, _MIN_RED)) & (red < _MAX_WHITE / 2)
+    is_white = (green > _MIN_WHITE) & (green < _MAX_WHITE) & (-pinkness < _MIN_PINK + _MAX_GREEN * green)
     return is_white & ~is_pink, is_pink & keeps_red
 
 
-def _by_green_and_red(heads: Heads, channels: Sequence[str], is_head: Booleans) -> tuple[Booleans, Booleans]:
-    """Tell the green heads and the red ones."""
-    dyes = dye_channels(channels)
+def _read_green_red(heads: Heads, channels: Sequence[str], is_head: Booleans) -> tuple[Booleans, Booleans]:
+    """Return which heads are green (live), and which are red (dead)."""
+    dyes = find_dye_channels(channels)
     if dyes is None:
-        return _neither(heads)
+        return _all_unreadable(heads)
     green, red = heads.intensities[:, dyes].T
     stronger = np.maximum(green, red)
-    green_slide, red_slide = heads.backgrounds[:, dyes].T
-    slide = np.where(green > red, green_slide, red_slide)
-    if np.median(slide[is_head]) > _BRIGHTEST_SLIDE * np.median(stronger[is_head]):
-        return _neither(heads)
-    glows = stronger > np.maximum(_LEAST_GLOW * slide, 0)
+    green_background, red_background = heads.backgrounds[:, dyes].T
+    background = np.where(green > red, green_background, red_background)
+    if np.median(background[is_head]) > _MAX_BACKGROUND * np.median(stronger[is_head]):
+        return _all_unreadable(heads)
+    is_fluorescent = stronger > np.maximum(_MIN_FLUORESCENCE * background, 0)
     if tuple(channels) == COLOUR:
-        glows &= heads.intensities[:, COLOUR.index("blue")] < _MOST_BLUE * stronger
-    return glows & (green > red), glows & (red > green)
+        is_fluorescent &= heads.intensities[:, COLOUR.index("blue")] < _MAX_BLUE * stronger
+    return is_fluorescent & (green > red), is_fluorescent & (red > green)
 
 
-def _neither(heads: Heads) -> tuple[Booleans, Booleans]:
+def _all_unreadable(heads: Heads) -> tuple[Booleans, Booleans]:
     return np.zeros(len(heads), bool), np.zeros(len(heads), bool)

@@ -1,4 +1,4 @@
-"""What some slides hold in plenty, and what hardware and software draw over a picture.
+"""Clutter for training: objects that are plentiful on some slides, and overlays from hardware and software.
 
 The ranges were set by eye.
 """
@@ -18,18 +18,17 @@ from napari_gametes.vision.pixels import blur
 from napari_gametes.vision.randomness import Rng, any_angle, log_uniform, noise, sometimes
 
 _LETTERS = list("0123456789 :./-umxOoDQ%abcdegpABCPRS")
-_FONT_HEIGHT = 22  # pixels, of OpenCV's plain font at scale 1
+_FONT_HEIGHT = 22  # pixels, of OpenCV's simplex font at scale 1
 
 
 @dataclass(frozen=True)
 class Clutter:
-    """How much of each kind a field holds.
+    """The amount of each kind of clutter in a field.
 
     Attributes
     ----------
     beads : int
-        Round particles, as of egg yolk or milk, up to a head's width. They take the heads' optics.
-    bubbles, fibres : int
+        Round particles, as of egg yolk or milk, up to a head's width. They have the heads' optics.
     lumps : int
         Ovals and clots that would pass for heads under other optics: smaller, fainter or of the other polarity.
     cloud : float
@@ -47,7 +46,7 @@ class Clutter:
 
     @classmethod
     def random(cls, rng: Rng) -> "Clutter":
-        """Draw a slide that is mostly clean, and now and then full of one kind."""
+        """Generate a slide that is usually clean, and occasionally full of one kind of clutter."""
         return cls(
             beads=int(log_uniform(rng, 1, 30)) if rng.random() < 0.5 else 0,
             bubbles=int(sometimes(rng, chance=0.08, low=1, high=4)),
@@ -56,33 +55,32 @@ class Clutter:
             grid=sometimes(rng, chance=0.08, low=-1.2, high=1.2),
         )
 
-
-def paint_clutter(canvas: Canvas, rng: Rng, look: Look, clutter: Clutter, places: Callable[[int], Floats]) -> None:
-    """Paint it all. `places` draws up to so many (places, 2) that are clear of the heads."""
-    largest_radius = rng.uniform(0.12, 0.3)
-    for centre in places(clutter.beads):
-        _paint_bead(canvas, rng, look, centre, look.head_length * log_uniform(rng, 0.07, largest_radius))
-    for centre in places(clutter.bubbles):
-        _paint_bubble(canvas, rng, look, centre)
-    if clutter.fibres:
-        _paint_fibres(canvas, rng, look, places(clutter.fibres))
-    if clutter.cloud:
-        where = np.clip(noise(rng, canvas.shape, grain=look.head_length * rng.uniform(3, 8)), 0, 1)
-        grain = noise(rng, canvas.shape, grain=look.head_length * rng.uniform(0.15, 0.5))
-        canvas.add(clutter.cloud * look.contrast * where * (1 + rng.uniform(0.1, 0.5) * grain))
-    if clutter.grid:
-        _paint_grid(canvas, rng, look, clutter.grid)
-    if clutter.lumps:
-        _paint_lumps(canvas, rng, look, places(clutter.lumps))
+    def paint(self, canvas: Canvas, rng: Rng, look: Look, sample_positions: Callable[[int], Floats]) -> None:
+        """Paint all the clutter, at positions that are clear of the heads."""
+        largest_radius = rng.uniform(0.12, 0.3)
+        for centre in sample_positions(self.beads):
+            _paint_bead(canvas, rng, look, centre, look.head_length * log_uniform(rng, 0.07, largest_radius))
+        for centre in sample_positions(self.bubbles):
+            _paint_bubble(canvas, rng, look, centre)
+        if self.fibres:
+            _paint_fibres(canvas, rng, look, sample_positions(self.fibres))
+        if self.cloud:
+            where = np.clip(noise(rng, canvas.shape, grain=look.head_length * rng.uniform(3, 8)), 0, 1)
+            grain = noise(rng, canvas.shape, grain=look.head_length * rng.uniform(0.15, 0.5))
+            canvas.add(self.cloud * look.contrast * where * (1 + rng.uniform(0.1, 0.5) * grain))
+        if self.grid:
+            _paint_grid(canvas, rng, look, self.grid)
+        if self.lumps:
+            _paint_lumps(canvas, rng, look, sample_positions(self.lumps))
 
 
 def _paint_lumps(canvas: Canvas, rng: Rng, look: Look, centres: Floats) -> None:
     heads_glow = look.glowing > 0.5 and look.glow > 0.3
     heads_shade = look.glow if heads_glow else -look.contrast
-    reversed_share = rng.uniform(0.6, 1) if heads_glow else sometimes(rng, chance=0.3, low=0, high=0.7)
+    reversed_fraction = rng.uniform(0.6, 1) if heads_glow else sometimes(rng, chance=0.3, low=0, high=0.7)
     for centre in centres:
         length = log_uniform(rng, 0.35, 1.15)
-        if rng.random() < reversed_share:
+        if rng.random() < reversed_fraction:
             strength = -rng.uniform(0.2, 1.2)
         elif length < 0.6:
             strength = log_uniform(rng, 0.15, 1.1)
@@ -108,7 +106,7 @@ def _paint_lump(canvas: Canvas, rng: Rng, look: Look, centre: Floats, length_px:
 
 
 def _paint_bead(canvas: Canvas, rng: Rng, look: Look, centre: Floats, radius_px: float) -> None:
-    defocus_px = look.head_length * (look.softness + sometimes(rng, chance=0.5, low=0, high=look.most_defocus))
+    defocus_px = look.head_length * (look.softness + sometimes(rng, chance=0.5, low=0, high=look.max_defocus))
     window = canvas.window(centre, reach=radius_px + 4 * defocus_px + 3)
     from_edge = window.distances() - radius_px
     disc = inside(from_edge)
@@ -153,21 +151,22 @@ def _paint_grid(canvas: Canvas, rng: Rng, look: Look, strength: float) -> None:
     canvas.add(strength * look.contrast * np.maximum(*lines), defocus=look.softness_px)
 
 
+def random_field_stop(rng: Rng, shape: tuple[int, int]) -> Floats:
+    """Return the (height, width) transmission of a well's wall or an eyepiece's rim, which darkens the corners."""
+    height, width = shape
+    centre_y = height * rng.uniform(0.2, 0.8)
+    centre_x = width * rng.uniform(0.2, 0.8)
+    radius_px = max(shape) * rng.uniform(0.5, 0.8)
+    softness_px = max(shape) * log_uniform(rng, 0.005, 0.15)
+    y, x = np.ogrid[:height, :width]
+    return inside(np.hypot(y - centre_y, x - centre_x) - radius_px, softness_px)
+
+
 def draw_caption(image: Bytes, rng: Rng, head_length: float) -> Bytes:
-    """Write a line of text and a scale bar over a picture, as a camera's software does.
+    """Draw a line of text and a scale bar on a grey or RGB uint8 image in place, as camera software does.
 
-    Parameters
-    ----------
-    image : (height, width) or (height, width, 3) uint8 array
-        Changed in place.
-    rng : numpy.random.Generator
-    head_length : float
-        In pixels. Letters are of about that size, where they are most easily taken for heads.
-
-    Returns
-    -------
-    (height, width) uint8 array
-        1 where the picture is hidden.
+    Letters are about `head_length` pixels high, the size at which they are most easily mistaken for heads. The (height,
+    width) result is 1 where the caption's box hides the image.
     """
     height, width = image.shape[:2]
     letter_px = max(7.0, head_length * log_uniform(rng, 0.5, 2))
