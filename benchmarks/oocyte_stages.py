@@ -1,4 +1,4 @@
-"""Measure the classifier of whole oocytes on simulated stages. No public set of real ones has labels."""
+"""Measure the classifier of whole oocytes on simulated stages. No public set of real oocytes has stage labels."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,8 +20,8 @@ def write_class_folders(folder: Path, seeds: range, species: Species, laboratory
     for stage in STAGES:
         (folder / stage).mkdir(parents=True)
         for seed in seeds:
-            picture = staged_oocyte_image(seed, stage, species, laboratory=laboratory).image
-            Image.fromarray(picture).save(folder / stage / f"{seed}.png")
+            image = staged_oocyte_image(seed, stage, species, laboratory=laboratory).image
+            Image.fromarray(image).save(folder / stage / f"{seed}.png")
     return folder
 
 
@@ -32,9 +32,11 @@ def main() -> None:
             with TemporaryDirectory() as scratch:
                 train = write_class_folders(Path(scratch, "train"), TRAINING_SEEDS, species, laboratory)
                 test = write_class_folders(Path(scratch, "test"), TEST_SEEDS, species, laboratory)
-                model, folds = train_oocyte_classes(train)
+                model, cross_validated = train_oocyte_classes(train)
                 tested = evaluate_oocyte_classes(test, model)
-            print(f"{species}, laboratory {laboratory}: cross-validated {folds.confusion.balanced_accuracy:.2f}")
+            print(
+                f"{species}, laboratory {laboratory}: cross-validated {cross_validated.confusion.balanced_accuracy:.2f}"
+            )
             print(f"{tested}\n", flush=True)
 
 

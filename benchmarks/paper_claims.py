@@ -1,4 +1,4 @@
-"""Test the claims of Chen, Sun and Zhao on their own classifier, and what their settings change in each method."""
+"""Test the claims of Chen, Sun and Zhao on their own classifier, and the effect of their settings on each method."""
 
 import argparse
 import time
@@ -58,10 +58,10 @@ def compare_classifiers(simulated: list[Case], real: list[Case]) -> None:
     patches = base_library()
     for name, changes in CLASSIFIERS.items():
         settings = OocyteSettings(use_network=False, search="ring").replaced(**changes)
-        model, counts = fit_model([], patches, settings)
+        model, evaluation = fit_model([], patches, settings)
         print_row(
             name,
-            f"{1 - counts.errors / len(patches):.3f}",
+            f"{1 - evaluation.errors / len(patches):.3f}",
             f"{success(simulated, model, settings).mean:.3f}",
             f"{success(real, model, settings).mean:.2f}",
         )
@@ -69,16 +69,16 @@ def compare_classifiers(simulated: list[Case], real: list[Case]) -> None:
 
 def compare_searches(simulated: list[Case], real: list[Case]) -> None:
     """Compare the cosine rule with a search of the whole ring, for the classifier without the network."""
-    print_header("Search", "Simulated porcine: offered", "ms", "success", "Real cells: offered", "ms", "success")
+    print_header("Search", "Simulated porcine: proposed", "ms", "success", "Real cells: proposed", "ms", "success")
     model, _ = fit_model([], base_library(), OocyteSettings(use_network=False))
     for search in ("curvature", "ring"):
         settings = OocyteSettings(search=search)
-        print_row(f"`{search}`", *search_figures(simulated, model, settings), *search_figures(real, model, settings))
+        print_row(f"`{search}`", *measure_search(simulated, model, settings), *measure_search(real, model, settings))
 
 
-def search_figures(cases: list[Case], model: PolarBodyModel, settings: OocyteSettings) -> list[str]:
-    """Give how many polar bodies get a candidate, the time to propose and classify a cell's, and the success."""
-    offered = []
+def measure_search(cases: list[Case], model: PolarBodyModel, settings: OocyteSettings) -> list[str]:
+    """Return the number of polar bodies with a candidate, the search time per cell, and the success rate."""
+    proposed = []
     seconds = []
     for case in cases:
         if case.ring is None:
@@ -88,9 +88,9 @@ def search_figures(cases: list[Case], model: PolarBodyModel, settings: OocyteSet
         model.scores(case.ring.patches(columns))
         seconds.append(time.process_time() - start)
         if case.shows_body:
-            offered.append(any(case.is_on_body(point) for point in case.ring.points(columns, BODY_HEIGHT)))
+            proposed.append(any(case.is_on_body(point) for point in case.ring.points(columns, BODY_HEIGHT)))
     return [
-        f"{sum(offered)} of {len(offered)}",
+        f"{sum(proposed)} of {len(proposed)}",
         f"{1000 * np.median(seconds):.1f}",
         f"{success(cases, model, settings).mean:.2f}",
     ]
@@ -98,16 +98,18 @@ def search_figures(cases: list[Case], model: PolarBodyModel, settings: OocyteSet
 
 def run_as_published(simulated: list[Case], real: list[Case]) -> None:
     """Run the paper's method from end to end, with one setting changed at a time."""
-    print_header("As published", "Simulated porcine", "Real cells", "Real cells found and judged")
+    print_header("As published", "Simulated porcine", "Real cells", "Real cells found and classified")
     for name, changes in ({"the paper's settings": {}} | CHANGES).items():
         settings = OocyteSettings(as_published=True, **changes)
         model = model_for(settings, None)
-        judged = sum(case.verdict(model, settings) is not None for case in real)
-        print_row(name, success(simulated, model, settings), success(real, model, settings), f"{judged} of {len(real)}")
+        classified = sum(case.verdict(model, settings) is not None for case in real)
+        print_row(
+            name, success(simulated, model, settings), success(real, model, settings), f"{classified} of {len(real)}"
+        )
 
 
 def count_changed_verdicts(simulated: list[Case], real: list[Case]) -> None:
-    """Count the verdicts of the default method that the paper's settings change, refitting its model where they ask."""
+    """Count the default method's verdicts that each of the paper's settings changes, refitting the model if needed."""
     print_header("Default method with", "Simulated porcine, verdicts changed", "Real cells, verdicts changed")
     default = OocyteSettings()
     for name, changes in CHANGES.items():
@@ -137,7 +139,7 @@ def main() -> None:
     threadpool_limits(1)
     simulated = simulated_porcine(SIMULATED_CELLS)
     for name in arguments.tables:
-        # A changed verdict needs no truth, so that table takes every real cell.
+        # Counting changed verdicts needs no ground truth, so that table uses every real cell.
         tables[name](simulated, real_cells(arguments.oocytes, with_unsure=name == "default"))
 
 

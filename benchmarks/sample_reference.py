@@ -1,4 +1,4 @@
-"""How often a sample's own reference calls simulated boar heads atypical, with tails, dirt and neighbours in view."""
+"""Measure how often a sample's own reference calls simulated boar heads atypical, in fields with tails and dirt."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ DRAWS = 200
 
 
 def scored_patterns() -> tuple[Floats, Floats]:
-    """Give the (heads, PIXELS) patterns of the truly normal heads that were scored, and those of the others."""
+    """Return the (heads, PIXELS) patterns of the scored heads that are truly normal, and those of the others."""
     normal = []
     other = []
     for seed in SEEDS:
@@ -32,7 +32,7 @@ def scored_patterns() -> tuple[Floats, Floats]:
 
 
 def main() -> None:
-    """Print, for each size of sample, the false alarms in a normal sample and the catch in a mixed one."""
+    """For each sample size, print the false positive rate in a normal sample and the recall in a mixed one."""
     normal_pool, other_pool = scored_patterns()
     rng = np.random.default_rng(0)
     for size in SAMPLE_SIZES:

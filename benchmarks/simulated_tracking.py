@@ -1,4 +1,4 @@
-"""Angles and events on simulated enucleations that no bundled weight has seen."""
+"""Measure tracked angles and events on simulated enucleations that no bundled model was trained on."""
 
 import argparse
 from dataclasses import dataclass
@@ -17,26 +17,26 @@ from napari_gametes.oocyte.track.events import Event
 from napari_gametes.vision.geometry import angle_of, wrap
 
 FIRST_SEED = 40_000
-OWN_CELLS = range(50_000, 50_060)  # the seeds of those that a user's model learns from
+USER_TRAINING_SEEDS = range(50_000, 50_060)
 CLOSE = 5  # degrees
 ON_TIME = 3  # frames between the true removal and the reported one
 CONFIRMED_WITHIN = 10  # frames after that
-DEGREES_AN_HOUR = 30
+DEGREES_PER_HOUR = 30
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """How one video was tracked.
+    """The result of tracking one video.
 
     Attributes
     ----------
     removal_frame : int or None
-        The truth: the first frame without the polar body, if it is removed.
+        The true first frame without the polar body, if it is removed.
     events : list of Event
     angle_is_close : list of bool
         For each frame that shows the polar body.
     label_count : int
-        How many labels the one cell got.
+        The number of labels that the one cell received.
     """
 
     removal_frame: int | None
@@ -58,7 +58,9 @@ class Outcome:
 
 def users_model() -> PolarBodyModel:
     """Train a model as a user might: on a few cells, and without the base library."""
-    stills = {seed: oocyte_image(seed, SPECIES[seed % len(SPECIES)], polar_body=seed % 4 > 0) for seed in OWN_CELLS}
+    stills = {
+        seed: oocyte_image(seed, SPECIES[seed % len(SPECIES)], polar_body=seed % 4 > 0) for seed in USER_TRAINING_SEEDS
+    }
     patches = [patch for seed, still in stills.items() for patch in labelled_patches(still, seed)]
     model, _ = fit_model(patches, [], OocyteSettings(use_base_library=False))
     return model
@@ -72,7 +74,7 @@ def track_one(frames: list[SimulatedFrame], model: PolarBodyModel) -> Outcome:
         if frame.shows:
             true_angle = angle_of(frame.cell.bodies[0].centre - frame.cell.centre)
             hours_from_three = result.table["clock"].to_numpy(float) - 3
-            errors = wrap(np.radians(hours_from_three * DEGREES_AN_HOUR) - true_angle)
+            errors = wrap(np.radians(hours_from_three * DEGREES_PER_HOUR) - true_angle)
             angle_is_close.append(bool((np.degrees(np.abs(errors)) <= CLOSE).any()))
     return Outcome(
         removal_frame=next((index for index, frame in enumerate(frames) if frame.removed), None),
@@ -83,7 +85,7 @@ def track_one(frames: list[SimulatedFrame], model: PolarBodyModel) -> Outcome:
 
 
 def main() -> None:
-    """Print the events of each video that went wrong, and then the figures."""
+    """Print the events of each video that went wrong, and then the summary."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sequences", type=int, default=50, help="with a removal, and as many again without")
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
@@ -106,11 +108,11 @@ def main() -> None:
                 print(f"  {name}, seed {seed}, {species}, {ending} at {outcome.removal_frame}: {events}", flush=True)
     for name, own in outcomes.items():
         print(f"With {name} model:")
-        print_figures(own, count)
+        print_summary(own, count)
 
 
-def print_figures(outcomes: list[Outcome], count: int) -> None:
-    """Sum up `count` videos with a removal, and as many without."""
+def print_summary(outcomes: list[Outcome], count: int) -> None:
+    """Summarise `count` videos with a removal, followed by as many without."""
     is_close = [close for outcome in outcomes for close in outcome.angle_is_close]
     on_time = sum(outcome.is_right for outcome in outcomes[:count])
     false_ends = sum(not outcome.is_right for outcome in outcomes[count:])

@@ -1,4 +1,4 @@
-"""Whether ten reviewed cells improve the bundled classifier on other real cells."""
+"""Measure whether ten reviewed cells improve the bundled classifier on other real cells."""
 
 import argparse
 from dataclasses import dataclass, field
@@ -20,62 +20,62 @@ CORRECTIONS = 10
 
 
 @dataclass
-class Tally:
-    """How the models of one kind did, over every test."""
+class Results:
+    """The accumulated test results of one kind of model."""
 
     cases: list[Case] = field(default_factory=list)
-    right: list[bool] = field(default_factory=list)
+    is_correct: list[bool] = field(default_factory=list)
     log_losses: list[float] = field(default_factory=list)
 
     def add(self, model: PolarBodyModel, cases: list[Case]) -> None:
-        """Test a model on some cells, and on the patches that a reviewer would cut from them."""
+        """Test a model on some cells, and on the patches that a review of them would give."""
         self.cases += cases
-        self.right += [case.is_right(model, SETTINGS) for case in cases]
+        self.is_correct += [case.is_right(model, SETTINGS) for case in cases]
         scores = model.scores(np.array([reviewed_patch(case).pixels for case in cases]))
-        chance_of_truth = np.where([case.shows_body for case in cases], scores, 1 - scores)
-        self.log_losses.extend(-np.log(chance_of_truth))
+        true_class_probability = np.where([case.shows_body for case in cases], scores, 1 - scores)
+        self.log_losses.extend(-np.log(true_class_probability))
 
     def __str__(self) -> str:
-        """Give the success and the mean log loss."""
-        return f"success {success_from(self.cases, self.right).mean:.3f}, log loss {np.mean(self.log_losses):.3f}"
+        """Return the success rate and the mean log loss."""
+        return f"success {success_from(self.cases, self.is_correct).mean:.3f}, log loss {np.mean(self.log_losses):.3f}"
 
 
 def best_candidate(case: Case) -> Part:
-    """Give the bundled model's best candidate, accepted or not."""
+    """Return the bundled model's best candidate, accepted or not."""
     return case.candidates(load_model(), SETTINGS)[0]
 
 
 def certainty(case: Case) -> float:
-    """Give the distance of a cell's score from the threshold. The gallery shows the least certain cells first."""
+    """Return the distance of a cell's score from the threshold. The gallery shows the least certain cells first."""
     return abs(best_candidate(case).score - SETTINGS.min_score)
 
 
 def reviewed_patch(case: Case) -> Patch:
-    """Cut what a reviewer would leave: the polar body confirmed, or else the best candidate rejected."""
+    """Return the patch that a review would give: the confirmed polar body, or else the rejected best candidate."""
     point = case.bodies[0] if case.shows_body else best_candidate(case).points.mean(axis=0)
     column, _ = case.ring.position_of(point)
     (pixels,) = case.ring.patches(np.array([column], float))
     return Patch(pixels, positive=case.shows_body, source=case.name)
 
 
-def compare(cases: list[Case], groups: list[str], repeats: int, rng: np.random.Generator) -> tuple[Tally, Tally]:
-    """Teach on one half of the groups and test on the other, both ways round. Return the tallies before and after."""
-    before = Tally()
-    after = Tally()
+def compare(cases: list[Case], groups: list[str], repeats: int, rng: np.random.Generator) -> tuple[Results, Results]:
+    """Train on one half of the groups and test on the other, both ways round. Return the results before and after."""
+    before = Results()
+    after = Results()
     for _ in range(repeats):
         shuffled = rng.permutation(sorted(set(groups)))
         for half in (shuffled[::2], shuffled[1::2]):
             in_half = [case for case, group in zip(cases, groups, strict=True) if group in half]
             others = [case for case, group in zip(cases, groups, strict=True) if group not in half]
-            taught = sorted(in_half, key=certainty)[:CORRECTIONS]
-            trained, _ = fit_model([reviewed_patch(case) for case in taught], base_library(), SETTINGS)
+            reviewed = sorted(in_half, key=certainty)[:CORRECTIONS]
+            trained, _ = fit_model([reviewed_patch(case) for case in reviewed], base_library(), SETTINGS)
             before.add(load_model(), others)
             after.add(trained, others)
     return before, after
 
 
 def main() -> None:
-    """Print the figures before and after, for both ways to split the cells."""
+    """Print the results before and after, for both ways to split the cells."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("oocytes", type=Path, help="the folder of real oocytes")
     parser.add_argument("--repeats", type=int, default=10)

@@ -1,4 +1,4 @@
-"""A user's model keeps its training cells; what is handed on has them only on request."""
+"""A user's model stores its training cells, but an exported model includes them only on request."""
 
 from dataclasses import replace
 
@@ -19,7 +19,7 @@ def training_folders(crops, tmp_path):
 
 
 @pytest.mark.parametrize("gamete", ["sperm", "oocyte"])
-def test_only_a_model_with_its_pictures_can_be_fitted_again(gamete, gametes, training_folders, dish, tmp_path):
+def test_only_a_model_with_its_images_can_be_retrained(gamete, gametes, training_folders, dish, tmp_path):
     own, bare, whole = (tmp_path / f"{name}.npz" for name in ("own", "bare", "whole"))
     assert gametes(gamete, "train", training_folders[gamete], "--out", own)[0] == 0
     assert gametes(gamete, "export", own, "--out", bare)[0] == 0
@@ -32,7 +32,7 @@ def test_only_a_model_with_its_pictures_can_be_fitted_again(gamete, gametes, tra
     assert gametes(gamete, "analyze", dish, "--model", bare, "--out", tmp_path / "out")[0] == 0, "it is the same model"
 
 
-def test_the_papers_results_say_what_its_bundled_classifier_is_worth(gametes, dish, tmp_path):
+def test_results_as_published_warn_about_the_bundled_classifier(gametes, dish, tmp_path):
     for command in ("analyze", "track"):
         status, output = gametes("oocyte", command, dish, "--as-published", "--out", out := tmp_path / command)
         texts = [output, read(out, "samples").note[0], (out / "report.html").read_text("utf-8")]
@@ -41,7 +41,7 @@ def test_the_papers_results_say_what_its_bundled_classifier_is_worth(gametes, di
     assert "at chance" not in gametes("oocyte", "analyze", dish, "--out", tmp_path / "default")[1]
 
 
-def test_a_model_is_fitted_again_by_its_own_method(gametes, learned_model, crops, tmp_path):
+def test_a_model_is_retrained_with_its_own_method(gametes, learned_model, crops, tmp_path):
     learned_model.save(tmp_path / "old.npz")
     assert gametes("sperm", "train", tmp_path / "old.npz", "--out", tmp_path / "new.npz")[0] == 0
     confusion = evaluate_sperm_model(crops / "test", tmp_path / "new.npz").confusion

@@ -1,4 +1,4 @@
-"""`train` replaces no file unasked, and a model's warning travels with it."""
+"""`train` replaces a file only when asked to, and a model's warning is saved with it."""
 
 from dataclasses import replace
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import napari_gametes
-from napari_gametes.oocyte.classify import both
+from napari_gametes.oocyte.classify import combined
 from napari_gametes.oocyte.classify import model as oocyte_model
 from napari_gametes.sperm.classify import model as sperm_model
 
@@ -27,22 +27,22 @@ def model(gamete, load_model):
 
 
 @pytest.fixture
-def stand_in(gamete, monkeypatch):
-    """Puts a function in the place of the command's training."""
-    module = {"sperm": napari_gametes, "oocyte": both}[gamete]
+def replace_training(gamete, monkeypatch):
+    """A function that replaces the command's training function."""
+    module = {"sperm": napari_gametes, "oocyte": combined}[gamete]
     return lambda train: monkeypatch.setattr(module, f"train_{gamete}_model", train)
 
 
 @pytest.fixture
-def trainings(model, stand_in):
-    """Stands in for the training, and lists each call of it."""
+def trainings(model, replace_training):
+    """Replaces the training, and lists its calls."""
     calls = []
 
     def train(*arguments):
         calls.append(arguments)
         return model, "How it did."
 
-    stand_in(train)
+    replace_training(train)
     return calls
 
 
@@ -60,21 +60,21 @@ def test_an_existing_file_is_replaced_only_when_asked(gametes, gamete, model, lo
 
 
 @pytest.mark.parametrize("out", ["notes.txt", "notes.txt/model.npz", "."])
-def test_what_cannot_be_a_model_is_refused_before_the_work(gametes, gamete, trainings, tmp_path, out):
+def test_an_invalid_output_path_is_rejected_before_training(gametes, gamete, trainings, tmp_path, out):
     (tmp_path / "notes.txt").write_text("mine")
     assert gametes(gamete, "train", tmp_path, "--out", tmp_path / out, "--overwrite")[0] != 0
     assert (tmp_path / "notes.txt").read_text() == "mine"
     assert not trainings
 
 
-def test_a_file_that_appears_during_the_training_is_kept(gametes, gamete, model, stand_in, tmp_path):
+def test_a_file_that_appears_during_the_training_is_kept(gametes, gamete, model, replace_training, tmp_path):
     out = tmp_path / "model.npz"
 
     def train(*_):
         out.write_text("another run's")
         return model, ""
 
-    stand_in(train)
+    replace_training(train)
     assert gametes(gamete, "train", tmp_path, "--out", out)[0] != 0
     assert out.read_text() == "another run's"
 

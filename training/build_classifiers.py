@@ -1,8 +1,8 @@
 """Build bundled classifiers: python training/build_classifiers.py NAME... [--hushem DIR --smids DIR].
 
 `polar-body` and `polar-body-paper` learn from simulated images alone. `human-stained` needs the training folders of
-both data sets. Build `polar-body` and `human-stained` again after the networks; the paper's classifier uses none.
-No bundled model keeps a picture.
+both data sets. Rebuild `polar-body` and `human-stained` when the networks change; the paper's classifier uses none.
+No bundled model stores training images.
 """
 
 import argparse
@@ -27,9 +27,9 @@ SHARED_CLASSES = {"normal": "normal", "non_sperm": "debris"}  # every other clas
 
 def build_polar_body(name: str, settings: OocyteSettings) -> None:
     """Fit a polar body classifier to its method's base library, and save it under a name."""
-    model, counts = oocyte.fit_model([], base_library(as_published=settings.as_published), settings)
+    model, evaluation = oocyte.fit_model([], base_library(as_published=settings.as_published), settings)
     model.without_pictures().save(BUNDLED / f"{name}.npz")
-    print(counts)
+    print(evaluation)
 
 
 def build_human_stained(folders: list[Path]) -> None:
@@ -41,9 +41,9 @@ def build_human_stained(folders: list[Path]) -> None:
     classes = np.array([SHARED_CLASSES.get(name, "non-normal") for name in own_classes])
     sources = np.repeat(np.arange(len(data_sets)), [len(data_set.classes) for data_set in data_sets])
     labelled = LabelledHeads(heads, classes, np.full(len(classes), np.nan), sources)
-    model, assessment = sperm.fit_model(labelled, settings)
+    model, evaluation = sperm.fit_model(labelled, settings)
     model.without_pictures().save(BUNDLED / f"{HUMAN_STAINED}.npz")
-    print(assessment)
+    print(evaluation)
 
 
 def main() -> None:

@@ -4,10 +4,8 @@ from sklearn.decomposition import PCA
 from sklearn.svm import SVC
 
 from napari_gametes.learning import svm as svm_module
-from napari_gametes.learning.calibration import favoured_classes
-from napari_gametes.learning.folds import folds_of
-from napari_gametes.learning.metrics import Confusion, wilson_interval
-from napari_gametes.learning.svm import Projection, fit_svm, from_scikit_learn
+from napari_gametes.learning.metrics import Confusion, Evaluation, wilson_interval
+from napari_gametes.learning.svm import Projection, assign_folds, decision_signs, fit_svm, from_scikit_learn
 
 
 def blobs(classes, count=240, seed=0):
@@ -40,22 +38,22 @@ def test_confidence_is_calibrated():
 
 def test_a_group_is_never_split_over_folds():
     groups = np.random.default_rng(0).integers(0, 30, 200)
-    folds = folds_of(np.arange(200) % 2, groups)
+    folds = assign_folds(np.arange(200) % 2, groups)
     assert all(len(set(folds[groups == group])) == 1 for group in set(groups))
     assert set(folds) == set(range(5))
 
 
 @pytest.mark.parametrize("cells", [(10, 5), (10, 5, 5, 5), (103, 7)])
-def test_even_the_rarest_class_is_dealt_evenly(cells):
+def test_even_the_rarest_class_is_spread_evenly_over_the_folds(cells):
     classes = np.tile(np.repeat(np.arange(len(cells)), cells), 4)
-    folds = folds_of(classes, np.tile(np.arange(sum(cells)), 4))
+    folds = assign_folds(classes, np.tile(np.arange(sum(cells)), 4))
     for number in range(len(cells)):
         cells_in_fold = np.bincount(folds[classes == number], minlength=5) / 4
         assert np.ptp(cells_in_fold) <= 1
 
 
 def test_fewer_groups_than_folds_get_one_each():
-    folds = folds_of(np.arange(30) % 2, np.repeat(["a", "b", "c"], 10))
+    folds = assign_folds(np.arange(30) % 2, np.repeat(["a", "b", "c"], 10))
     assert sorted(folds[::10]) == [0, 1, 2]
 
 
@@ -68,6 +66,15 @@ def test_the_papers_errors_are_a_balanced_accuracy_of_89_8_percent():
     confusion = Confusion(["non-normal", "normal"], ["non-normal", "normal"], np.array([[583, 42], [106, 669]]))
     assert confusion.balanced_accuracy == pytest.approx(0.898, abs=1e-4)
     assert confusion.balanced_interval == pytest.approx((0.881, 0.912), abs=2e-3)
+
+
+def test_an_evaluation_counts_detections_even_if_a_class_is_absent():
+    confusion = Confusion.from_predictions(np.array(["positive"] * 3), np.array(["positive", "positive", "negative"]))
+    evaluation = Evaluation(confusion, is_detection=True)
+    assert (evaluation.tp, evaluation.tn, evaluation.fp, evaluation.fn, evaluation.errors) == (2, 0, 0, 1, 1)
+    assert str(evaluation) == "TP 2, TN 0, FP 0, FN 1; precision 1.000, recall 0.667"
+    assert repr(evaluation) == "<Evaluation: 2 of 3 correct>"
+    assert evaluation != Evaluation(confusion) and not hasattr(Evaluation(confusion), "tp")
 
 
 def fitted(features, labels):
@@ -85,15 +92,15 @@ def test_on_noise_no_slope_is_negative_and_the_accuracy_is_that_of_chance(classe
         features = np.random.default_rng(seed).normal(size=(30, 6))
         svm, held_out = fitted(features, labels)
         assert np.mean(svm.probabilities(features).argmax(1) == labels) >= 1 / classes
-        assert np.all(svm.slopes * favoured_classes(classes) >= 0)
+        assert np.all(svm.slopes * decision_signs(classes) >= 0)
         accuracies.append(np.mean(held_out.argmax(1) == labels))
     assert np.mean(accuracies) < 1 / classes + 0.03
 
 
-def test_a_folds_labels_have_no_bearing_on_its_own_scores(monkeypatch):
+def test_a_folds_labels_do_not_affect_its_own_scores(monkeypatch):
     features, labels = blobs(2, 60)
     folds = np.arange(60) // 12
-    monkeypatch.setattr(svm_module, "folds_of", lambda *_: folds)
+    monkeypatch.setattr(svm_module, "assign_folds", lambda *_: folds)
     _, before = fitted(features, labels)
     _, after = fitted(features, np.where(folds == 0, 1 - labels, labels))
     np.testing.assert_allclose(after[folds == 0], before[folds == 0])
@@ -103,13 +110,13 @@ def test_a_folds_labels_have_no_bearing_on_its_own_scores(monkeypatch):
 def test_a_set_too_large_for_one_kernel_gives_the_same_model(monkeypatch):
     features, labels = blobs(3)
     whole, held_out = fitted(features, labels)
-    monkeypatch.setattr(svm_module, "_MOST_FOR_WHOLE_KERNEL", 10)
+    monkeypatch.setattr(svm_module, "_MAX_PRECOMPUTED_SAMPLES", 10)
     in_parts, held_out_in_parts = fitted(features, labels)
     np.testing.assert_allclose(in_parts.probabilities(features), whole.probabilities(features), atol=0.01)
     assert np.abs(held_out_in_parts - held_out).mean() < 0.03
 
 
-def test_a_class_that_few_folds_hold_does_not_end_the_fit():
+def test_a_class_that_is_in_few_folds_does_not_break_the_fit():
     features, labels = blobs(2, 40)
     groups = np.where(labels == 1, np.arange(40) % 4, np.arange(40) + 4)
     ones = np.ones(40)

@@ -10,12 +10,12 @@ from napari_gametes.oocyte.classify.library import AUTOMATIC, LIBRARY_FORMAT, Li
 from napari_gametes.oocyte.classify.model import load_model
 
 
-def described(patches):
+def summarise(patches):
     return sorted((patch.name, patch.positive, patch.source, patch.y, patch.labelled_by) for patch in patches)
 
 
 def test_a_library_round_trips_also_through_a_spreadsheet(library, patches):
-    assert described(library.patches()) == described(patches)
+    assert summarise(library.patches()) == summarise(patches)
     assert not library.add(patches)
     manifest = library.folder / "manifest.csv"
     manifest.write_bytes(
@@ -26,7 +26,7 @@ def test_a_library_round_trips_also_through_a_spreadsheet(library, patches):
         .replace(b"file", b"File", 1)
     )
     (library.folder / "positive").rename(library.folder / "Positive")
-    assert described(library.patches()) == described(patches)
+    assert summarise(library.patches()) == summarise(patches)
 
 
 @pytest.mark.parametrize(
@@ -44,11 +44,11 @@ def test_a_newer_or_damaged_library_is_refused(text, message, tmp_path):
 
 
 def test_the_papers_classifier_trains_alone_and_keeps_its_settings(library, oocyte, tmp_path):
-    model, counts = train_oocyte_model(
+    model, evaluation = train_oocyte_model(
         library.folder, OocyteSettings(use_network=False, use_base_library=False, hog_step=20, pca_dimension=12)
     )
-    assert counts.errors <= 4
-    assert "by source cell" in str(counts)
+    assert evaluation.errors <= 4
+    assert "by source cell" in str(evaluation)
     model.save(tmp_path / "model.npz")
     loaded = load_model(tmp_path / "model.npz")
     assert (loaded.hog.length, loaded.pca_dimension, loaded.use_network) == (3 * 3 * 81, 12, False)
@@ -63,7 +63,7 @@ def test_the_bundled_model_has_the_papers_30_dimensions():
 
 
 def test_evaluation_never_scores_a_cell_by_a_model_that_learned_it(patches, tmp_path):
-    """Labels dealt at random to whole cells can be learned by heart, but not predicted."""
+    """Labels that are assigned to cells at random can be memorised, but not predicted."""
     rng = np.random.default_rng(0)
     positives = [patch for patch in patches if patch.positive]
     copies = [
@@ -72,18 +72,18 @@ def test_evaluation_never_scores_a_cell_by_a_model_that_learned_it(patches, tmp_
         for _ in range(4)
     ]
     Library(tmp_path).add(copies)
-    model, counts = train_oocyte_model(tmp_path, OocyteSettings(use_network=False, use_base_library=False))
-    assert counts.errors > 0.25 * len(copies)
-    assert evaluate_oocyte_model(tmp_path, model).errors == counts.errors
+    model, evaluation = train_oocyte_model(tmp_path, OocyteSettings(use_network=False, use_base_library=False))
+    assert evaluation.errors > 0.25 * len(copies)
+    assert evaluate_oocyte_model(tmp_path, model).errors == evaluation.errors
 
 
-def test_too_small_a_library_says_how_many_more(patches, tmp_path):
+def test_a_library_that_is_too_small_says_how_many_cells_are_missing(patches, tmp_path):
     Library(tmp_path).add(patches[:5])
     with pytest.raises(ModelError, match=r"from 5 cells: \d more"):
         train_oocyte_model(tmp_path, OocyteSettings(use_base_library=False))
 
 
-def test_automatic_patches_are_marked_removable_and_overrule_nobody(library, patches):
+def test_automatic_patches_can_be_removed_and_never_override_the_user(library, patches):
     library.add(
         [
             replace(patches[0], positive=False, labelled_by=AUTOMATIC),
@@ -92,7 +92,7 @@ def test_automatic_patches_are_marked_removable_and_overrule_nobody(library, pat
     )
     assert len(library.patches()) == len(patches) + 1
     assert library.remove_automatic() == 1
-    assert described(library.patches()) == described(patches)
+    assert summarise(library.patches()) == summarise(patches)
 
 
 def test_a_new_model_must_be_no_worse_and_the_old_one_is_kept(library, monkeypatch):

@@ -1,4 +1,4 @@
-"""A library keeps a person's patches, and whatever a person wrote in its manifest."""
+"""A library keeps the user's patches, and whatever the user wrote in its manifest."""
 
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -52,7 +52,7 @@ def test_files_of_one_name_keep_their_own_rows(tmp_path):
 
 
 @pytest.mark.parametrize("separator", [";", "\t"])
-def test_a_manifest_is_written_back_as_a_person_left_it(tmp_path, separator):
+def test_a_manifest_is_written_back_as_the_user_left_it(tmp_path, separator):
     theirs = [
         "Patches of 2024",
         "",
@@ -71,6 +71,16 @@ def test_a_manifest_is_written_back_as_a_person_left_it(tmp_path, separator):
     assert labels(library) == [("A", True, PERSON), ("cell 1", True, PERSON)]
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "windows-1252"])
+def test_a_manifest_may_be_saved_in_any_of_excels_encodings(tmp_path, encoding):
+    library = by_hand(tmp_path, {"positive/1.png": 0})
+    manifest = f"{HEADER},Größe\r\npositive/1.png,Zürich,1,1,person,7 µm\r\n"
+    (tmp_path / "manifest.csv").write_bytes(manifest.encode(encoding))
+    assert labels(library) == [("Zürich", True, PERSON)]
+    library.add([patch(1)])
+    assert lines(library)[:2] == manifest.splitlines()
+
+
 @pytest.mark.parametrize(
     ("manifest", "message"),
     [
@@ -81,7 +91,7 @@ def test_a_manifest_is_written_back_as_a_person_left_it(tmp_path, separator):
         (f'{HEADER}\npositive/1.png,"A,,,person\nnegative/1.png,B,,,automatic\n', "quotation marks"),
     ],
 )
-def test_an_unclear_manifest_is_refused_and_left_alone(tmp_path, manifest, message):
+def test_an_ambiguous_manifest_is_rejected_and_left_unchanged(tmp_path, manifest, message):
     library = by_hand(tmp_path, {"positive/1.png": 0, "negative/1.png": 1}, manifest)
     with pytest.raises(InputError, match=message):
         library.remove_automatic()
@@ -97,7 +107,7 @@ def test_files_with_the_same_pixels_all_stay(tmp_path):
 
 
 @pytest.mark.parametrize("labelled_by", [PERSON, AUTOMATIC])
-def test_moving_a_file_is_a_persons_last_word(tmp_path, labelled_by):
+def test_nothing_overrides_a_file_that_the_user_moved(tmp_path, labelled_by):
     library = by_hand(tmp_path, {"negative/other.png": 1})
     wrong = patch(0, labelled_by=labelled_by)
     library.add([wrong])
@@ -107,7 +117,7 @@ def test_moving_a_file_is_a_persons_last_word(tmp_path, labelled_by):
     assert [label for label in labels(library) if label[0] == wrong.source] == [(wrong.source, False, PERSON)]
 
 
-def test_a_verdict_that_is_taken_back_leaves_the_training_but_not_the_disk(tmp_path):
+def test_a_withdrawn_patch_is_not_trained_on_but_stays_on_disk(tmp_path):
     library = Library(tmp_path)
     library.add([patch(0)])
     assert library.add([], replacing=("cell 0",))
@@ -132,7 +142,7 @@ STEPS = st.tuples(st.integers(0, 1), st.booleans(), st.sampled_from([PERSON, AUT
 
 @settings(derandomize=True, max_examples=25, deadline=None)
 @given(st.lists(STEPS, min_size=4, max_size=8))
-def test_the_library_follows_a_review_and_keeps_every_picture_that_a_person_labelled(steps):
+def test_the_library_follows_a_review_and_keeps_every_patch_that_the_user_labelled(steps):
     with tempfile.TemporaryDirectory() as folder:
         library = Library(folder)
         expected = {}

@@ -1,4 +1,4 @@
-"""A model outlives the weights that made it, and keeps its patches."""
+"""A model keeps working after the networks change, and stores its patches."""
 
 import shutil
 from collections import Counter
@@ -19,7 +19,7 @@ from napari_gametes.oocyte.classify.model import DEFAULT, JOBS, MODELS_RING_JOB,
 LABORATORY = Path(__file__).parents[1] / "stored" / "1" / "laboratory"
 FIRST_WEIGHTS = {job: f"{job}-1" for job in ("oocyte-locator", "oocyte-membrane", "oocyte-ring")}
 NEWER_WEIGHTS = {job: f"{job}-newer" for job in JOBS}
-FINGERPRINTS = {  # as release 0.1.0 gives them
+FINGERPRINTS = {  # as computed by release 0.1.0
     "polar-body": "0e446e96b947eb5b9ff551f14dfd4143057782789b16f1d2b95f617b7fd50672",
     "polar-body-no-network": "307a91147fd8ab374651147b8b43e9b8f73ea4596332867d527001215e0d92ea",
 }
@@ -27,7 +27,7 @@ OWN_PATCHES_ONLY = OocyteSettings(use_base_library=False, pca_dimension=12, hog_
 
 
 class ShiftedSession:
-    """Stands in for a network that was trained again: its first output is shifted."""
+    """A stand-in for a retrained network, whose first output is shifted."""
 
     def __init__(self, session, shift):
         self.session = session
@@ -42,15 +42,15 @@ class ShiftedSession:
 
 @pytest.fixture
 def upgrade(monkeypatch):
-    """Calling it brings newer weights into use. It returns the set of the networks that are run from then on."""
+    """A function that switches to newer weights, and returns the set of the networks that run from then on."""
     shifts = dict.fromkeys(NEWER_WEIGHTS.values(), 0.3) | {"oocyte-ring-newer": -4.0}
     manifest = weights.manifest()
     present = dict(manifest["in_use"])
     real_session = network._session
-    asked = set()
+    networks_run = set()
 
     def session(name):
-        asked.add(name)
+        networks_run.add(name)
         if name in shifts:
             return ShiftedSession(real_session(present[name.removesuffix("-newer")]), shifts[name])
         return real_session(name)
@@ -59,7 +59,7 @@ def upgrade(monkeypatch):
         monkeypatch.setitem(manifest, "in_use", manifest["in_use"] | NEWER_WEIGHTS)
         monkeypatch.setitem(manifest, "sha256", manifest["sha256"] | {name: name for name in shifts})
         monkeypatch.setattr(network, "_session", session)
-        return asked
+        return networks_run
 
     return upgrade
 
@@ -68,7 +68,7 @@ def stored_model(name):
     return load_model(LABORATORY / "models" / f"{name}.npz")
 
 
-def assert_answers_hold(name, pixels, score):
+def assert_matches_stored_answers(name, pixels, score):
     images = [np.asarray(Image.open(path)) for path in sorted((LABORATORY / "images" / "dish").iterdir())]
     now = pd.concat([analyze_oocytes(image, model=stored_model(name)).table for image in images])
     then = pd.read_csv(LABORATORY / "answers" / f"{name}.csv")
@@ -86,32 +86,32 @@ def labels_of(patches):
 def test_a_released_model_gives_the_released_answers_with_the_released_weights(name, monkeypatch):
     manifest = weights.manifest()
     monkeypatch.setitem(manifest, "in_use", manifest["in_use"] | FIRST_WEIGHTS)
-    assert_answers_hold(name, pixels=0.05, score=0.005)
+    assert_matches_stored_answers(name, pixels=0.05, score=0.005)
 
 
 @pytest.mark.parametrize("name", FINGERPRINTS)
 def test_a_released_model_keeps_its_answers_under_newer_weights(name, upgrade):
-    asked = upgrade()
-    assert_answers_hold(name, pixels=1.5, score=0.1)
-    assert asked >= set(NEWER_WEIGHTS.values())
-    assert asked == set(weights_for(OocyteSettings(), stored_model(name)).values())
+    networks_run = upgrade()
+    assert_matches_stored_answers(name, pixels=1.5, score=0.1)
+    assert networks_run >= set(NEWER_WEIGHTS.values())
+    assert networks_run == set(weights_for(OocyteSettings(), stored_model(name)).values())
 
 
 def test_patches_are_scored_with_the_models_own_ring_network(library, patches, upgrade):
     pixels = np.array([patch.pixels for patch in patches])
     before = stored_model("polar-body").scores(pixels)
-    asked = upgrade()
+    networks_run = upgrade()
     np.testing.assert_array_equal(stored_model("polar-body").scores(pixels), before)
-    assert asked == {"oocyte-ring-1"}
+    assert networks_run == {"oocyte-ring-1"}
 
-    asked.clear()
+    networks_run.clear()
     new, _ = train_oocyte_model(library.folder, OWN_PATCHES_ONLY)
     new.scores(pixels)
     assert new.weights == NEWER_WEIGHTS
-    assert asked == {"oocyte-ring-newer"}
+    assert networks_run == {"oocyte-ring-newer"}
 
 
-def test_weights_for_names_what_runs(upgrade):
+def test_weights_for_lists_the_networks_that_run(upgrade):
     model = stored_model("polar-body")
     upgrade()
     assert weights_for(OocyteSettings(), model) == NEWER_WEIGHTS | {MODELS_RING_JOB: "oocyte-ring-1"}
@@ -134,36 +134,36 @@ def test_a_released_library_opens_whole_and_trains(tmp_path):
     assert Counter(patch.positive for patch in patches) == {True: 12, False: 13}
     assert Counter(patch.labelled_by for patch in patches) == {PERSON: 24, AUTOMATIC: 1}
     assert {patch.source for patch in patches} == set(load_model(folder / "model.npz").sources)
-    model, counts = train_oocyte_model(folder, OWN_PATCHES_ONLY)
-    assert counts.errors <= 1
+    model, evaluation = train_oocyte_model(folder, OWN_PATCHES_ONLY)
+    assert evaluation.errors <= 1
     model.save(tmp_path / "model.npz")
     assert labels_of(load_model(tmp_path / "model.npz").patches) == labels_of(patches)
 
 
-def test_a_model_is_fitted_again_from_its_own_file(library, tmp_path):
-    model, counts = train_oocyte_model(library.folder, OWN_PATCHES_ONLY)
+def test_a_model_is_retrained_from_its_own_file(library, tmp_path):
+    model, evaluation = train_oocyte_model(library.folder, OWN_PATCHES_ONLY)
     model.save(tmp_path / "model.npz")
     shutil.rmtree(library.folder)
-    again, counts_again = train_oocyte_model(tmp_path / "model.npz")
+    again, evaluation_again = train_oocyte_model(tmp_path / "model.npz")
     assert again.fingerprint == model.fingerprint
-    assert counts_again == counts
+    assert evaluation_again == evaluation
     other, _ = train_oocyte_model(tmp_path / "model.npz", OWN_PATCHES_ONLY.replaced(pca_dimension=5))
     assert other.pca_dimension == 5
 
 
-def test_a_model_without_pictures_is_the_same_but_cannot_be_fitted_again(library, tmp_path):
+def test_a_model_without_images_is_the_same_but_cannot_be_retrained(library, tmp_path):
     model, _ = train_oocyte_model(library.folder, OWN_PATCHES_ONLY)
     model.without_pictures().save(tmp_path / "bare.npz")
     bare = load_model(tmp_path / "bare.npz")
     assert model.has_pictures
     assert not bare.has_pictures
     assert bare.fingerprint == model.fingerprint
-    with pytest.raises(ModelError, match="keeps no training patches"):
+    with pytest.raises(ModelError, match="stores no training patches"):
         train_oocyte_model(tmp_path / "bare.npz")
 
 
 @pytest.mark.parametrize("name", [DEFAULT, PAPER])
-def test_a_bundled_model_holds_no_picture(name):
+def test_a_bundled_model_stores_no_images(name):
     _, arrays = read_archive(weights.BUNDLED / f"{name}.npz")
     assert all(key.startswith(("pca.", "svm.")) for key in arrays)
     assert not load_model(name).has_pictures

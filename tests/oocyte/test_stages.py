@@ -18,14 +18,14 @@ def trained(stage_folders):
 
 
 def test_it_learns_the_classes_and_names_one_that_is_too_small(trained, stage_folders):
-    model, assessment = trained
+    model, evaluation = trained
     assert model.classes == ("degenerate", "gv", "mii")
-    assert assessment.confusion.counts.sum(axis=1).tolist() == [6, 6, 6]
-    assert "Passed over, with fewer than 5 cells: MI (1)" in assessment.remark
+    assert evaluation.confusion.counts.sum(axis=1).tolist() == [6, 6, 6]
+    assert "Skipped classes with fewer than 5 cells: MI (1)" in evaluation.note
     assert evaluate_oocyte_classes(stage_folders / "test", model).confusion.accuracy >= 5 / 6
 
 
-def test_only_a_trained_model_gives_classes_and_a_person_overrules_it(trained, stage_folders, tmp_path):
+def test_only_a_trained_model_gives_classes_and_the_user_overrides_it(trained, stage_folders, tmp_path):
     assert not any(review_of(stage_folders / "test/gv", OocyteSettings()).stack.rows["class"])
     with pytest.raises(GametesError, match="none is bundled"):
         evaluate_oocyte_classes(stage_folders / "test", None)
@@ -43,24 +43,24 @@ def test_only_a_trained_model_gives_classes_and_a_person_overrules_it(trained, s
     assert (review.summaries()[0]["percent_gv"], review.summaries()[0]["percent_degenerate"]) == (50, 50)
 
 
-def test_copies_of_a_cell_count_once(trained, tmp_path):
+def test_duplicates_of_a_cell_count_once(trained, tmp_path):
     for stage in ("gv", "mii"):
-        picture = staged_oocyte_image(0, stage).image
-        copies = [picture, np.rot90(picture), picture[::-1], as_jpeg(picture), picture[5:, 9:]]
+        image = staged_oocyte_image(0, stage).image
+        copies = [image, np.rot90(image), image[::-1], as_jpeg(image), image[5:, 9:]]
         for number, copy in enumerate(copies):
             save(tmp_path / stage / f"{number}.png", copy)
-    with pytest.raises(GametesError, match=r"4 more GV and 4 more MII\. 8 pictures show a cell again"):
+    with pytest.raises(GametesError, match=r"4 more GV and 4 more MII\. 8 images are duplicates"):
         train_oocyte_classes(tmp_path)
 
-    model, assessment = trained
+    model, evaluation = trained
     _, doubled = fit_stages(model.stages.examples * 2, load_model())
-    assert doubled.confusion.counts.sum() == assessment.confusion.counts.sum()
+    assert doubled.confusion.counts.sum() == evaluation.confusion.counts.sum()
 
 
-def test_the_command_line_fits_a_model_again_and_tests_it_on_new_cells_only(trained, stage_folders, gametes, tmp_path):
+def test_the_command_line_retrains_a_model_and_tests_it_on_new_cells_only(trained, stage_folders, gametes, tmp_path):
     trained[0].save(tmp_path / "first.npz")
     status, output = gametes("oocyte", "train", tmp_path / "first.npz", "--out", tmp_path / "again.npz")
-    assert status == 0 and "true \\ said" in output
+    assert status == 0 and "true \\ model" in output
     assert load_model(tmp_path / "again.npz").fingerprint == trained[0].fingerprint
 
     shutil.copytree(stage_folders / "test/gv", tmp_path / "mixed/GV")

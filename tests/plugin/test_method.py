@@ -1,4 +1,4 @@
-"""One choice at the top of each form selects the paper."""
+"""The first choice in each form selects the method as published."""
 
 import pytest
 from qtpy.QtWidgets import QComboBox, QLabel
@@ -19,7 +19,7 @@ def test_the_method_is_the_first_choice_of_every_form(open_widget, qtbot, name):
     assert [first.itemText(index) for index in range(first.count())] == ["default", "as published"]
 
 
-def test_as_published_shows_the_papers_choices_and_gives_the_users_back(open_widget):
+def test_as_published_shows_the_papers_settings_and_default_restores_the_users(open_widget):
     widget = open_widget("Oocyte")
     fields = widget.form.fields
     assert "rarely change a verdict" in shown_text(widget)

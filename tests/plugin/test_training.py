@@ -1,4 +1,4 @@
-"""The Train tabs: cells gather across days, and the figures are those of the last training or none."""
+"""The Train tabs collect cells across days, and show the results of the last training only."""
 
 import shutil
 
@@ -16,7 +16,7 @@ def label(widget, *classes):
 
 
 def rows_of(matrix):
-    """How many cells each row of a confusion table has."""
+    """Return the number of cells in each row of a confusion table."""
     return {
         matrix.verticalHeaderItem(row).text(): sum(
             int(matrix.item(row, at).text()) for at in range(matrix.columnCount())
@@ -59,7 +59,7 @@ def test_heads_of_two_days_train_one_model(viewer, analyse, press, qtbot, study,
     assert not rows_of(training.figures.matrix) and not training.report.text()
 
     training.cells.forget()
-    qtbot.waitUntil(lambda: "The 4 on show join" in training.cells.summary.text())
+    qtbot.waitUntil(lambda: "The 4 in this review join" in training.cells.summary.text())
     assert not list(widget.protocol.cells_folder.glob("*.npz"))
 
 

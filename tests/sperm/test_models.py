@@ -1,4 +1,4 @@
-"""A model outlives the networks that it was trained with: as it is, or fitted again from its own cells."""
+"""A model keeps working after the networks change, either unchanged or retrained on the cells that it stores."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -16,8 +16,9 @@ from napari_gametes.io.archive import read_archive, write_archive
 from napari_gametes.learning import network
 from napari_gametes.learning.weights import manifest, weights_in_use
 from napari_gametes.sperm.classify.examples import cut_examples
+from napari_gametes.sperm.classify.labelled import LabelledHeads
 from napari_gametes.sperm.classify.model import BUNDLED_MODELS, JOBS, load_model, weights_for
-from napari_gametes.sperm.classify.training import LabelledHeads, fit_model
+from napari_gametes.sperm.classify.training import fit_model
 from napari_gametes.sperm.extract import drawn_heads, extract_heads
 from napari_gametes.sperm.segment.outline import OUTPUTS, RAYS
 from napari_gametes.sperm.simulate.field import sperm_field
@@ -27,7 +28,7 @@ from napari_gametes.vision.geometry import ray_angles
 
 LABORATORY = Path(__file__).parents[1] / "stored" / "1" / "laboratory"
 FIRST_WEIGHTS = {"sperm-detector": "sperm-detector-1", "sperm-outline": "sperm-outline-1"}
-# As release 0.1.0 gave them.
+# As computed by release 0.1.0.
 FINGERPRINTS = {
     "deviation": "6a561add206caedc9e20e45f368942050433dd567cc90bc28d0867c322508d33",
     "deviation-paper-fit": "7e82f210d3e764a077ba19a6911d6c5f4e378d6904bd67901b2327c891f7822f",
@@ -36,7 +37,7 @@ FINGERPRINTS = {
 
 
 class Distorted:
-    """Stands in for the session of a retrained network, which answers a little differently."""
+    """A stand-in for the session of a retrained network, whose outputs differ a little."""
 
     def __init__(self, session, offsets):
         self.session = session
@@ -51,11 +52,11 @@ class Distorted:
 
 @pytest.fixture
 def upgrade(monkeypatch):
-    """Calling it puts newer weights in use for both networks."""
+    """A function that switches both networks to newer weights."""
     outline_offsets = np.zeros(RAYS + len(OUTPUTS))
     outline_offsets[:RAYS] = 0.2 * np.cos(2 * ray_angles(RAYS))  # longer and slimmer
     outline_offsets[RAYS + OUTPUTS.index("log_blur")] = -0.5
-    detector_offsets = np.array([0.3, 0.1, -0.1, 0.05, 0, 0, 0, 0])[:, None, None]  # surer, shifted and larger
+    detector_offsets = np.array([0.3, 0.1, -0.1, 0.05, 0, 0, 0, 0])[:, None, None]  # more confident, shifted and larger
     real_session = network._session
 
     def put_in_use():
@@ -79,7 +80,7 @@ def stored_model(name):
 
 
 def same_class(before, after):
-    """For each head that both tables score, whether they give it the same class."""
+    """For each head that both tables score, return whether they give it the same class."""
     same = []
     for frame, heads in before[before.status == "scored"].groupby("frame"):
         rows, gaps = nearest(after[after.frame == frame], heads[["y", "x"]].to_numpy())
@@ -97,16 +98,18 @@ def test_a_released_model_gives_its_stored_classes_now_and_after_an_upgrade(stor
     def agreement(chosen):
         return same_class(answers, analyze_sample(stored_fields, model=chosen, pixel_size=0.2).table)
 
-    assert all(agreement(model)) and len(agreement(model)) >= 0.85 * scored  # the present finder decides which count
+    assert (
+        all(agreement(model)) and len(agreement(model)) >= 0.85 * scored
+    )  # the current finder decides which heads count
     upgrade()
     upgraded = agreement(model)
     assert len(upgraded) >= 0.75 * scored
     assert np.mean(upgraded) >= 0.95
-    # The stand-in matters: a model that took the new networks for its own would change its mind.
+    # The stand-in has an effect: a model that used the new networks would give other classes.
     assert np.mean(agreement(replace(model, weights=weights_in_use(JOBS)))) < 0.9
 
 
-def test_the_current_finder_finds_and_the_models_network_describes(field, upgrade):
+def test_the_current_networks_find_heads_and_the_models_networks_measure_them(field, upgrade):
     model = stored_model("deviation")
     grey = to_grey(field.image)
     outlines = np.array([head.outline for head in field.heads])
@@ -162,16 +165,16 @@ def test_saving_an_old_model_keeps_its_weights_and_its_fingerprint(upgrade, tmp_
     assert again.fingerprint == stored_model(name).fingerprint == FINGERPRINTS[name]
 
 
-def test_pictures_are_saved_with_a_model_unless_left_out(learned_model, tmp_path):
+def test_training_images_are_saved_with_a_model_unless_left_out(learned_model, tmp_path):
     learned_model.save(tmp_path / "with.npz")
     learned_model.without_pictures().save(tmp_path / "without.npz")
     kept = load_model(tmp_path / "with.npz")
-    bare = load_model(tmp_path / "without.npz")
+    without_images = load_model(tmp_path / "without.npz")
     assert kept.has_pictures and len(kept.examples) == 60
-    assert kept.fingerprint == bare.fingerprint
-    assert not bare.has_pictures
+    assert kept.fingerprint == without_images.fingerprint
+    assert not without_images.has_pictures
     assert not any(name.startswith("examples") for name in read_archive(tmp_path / "without.npz")[1])
-    with pytest.raises(ModelError, match="keeps no training cells"):
+    with pytest.raises(ModelError, match="stores no training cells"):
         train_sperm_model(tmp_path / "without.npz")
 
     header, arrays = read_archive(tmp_path / "with.npz")
@@ -181,11 +184,11 @@ def test_pictures_are_saved_with_a_model_unless_left_out(learned_model, tmp_path
 
 
 @pytest.mark.parametrize("name", BUNDLED_MODELS)
-def test_a_bundled_model_holds_no_picture(name):
+def test_a_bundled_model_stores_no_images(name):
     assert not load_model(name).has_pictures
 
 
-def test_a_model_is_fitted_again_with_newer_networks(learned_model, crops, upgrade, tmp_path):
+def test_a_model_is_retrained_with_newer_networks(learned_model, crops, upgrade, tmp_path):
     learned_model.save(tmp_path / "model.npz")
     upgrade()
     again, _ = train_sperm_model(tmp_path / "model.npz")
@@ -195,7 +198,7 @@ def test_a_model_is_fitted_again_with_newer_networks(learned_model, crops, upgra
     assert evaluate_sperm_model(crops / "test", again).confusion.balanced_accuracy > 0.9
 
 
-def test_fitting_again_keeps_the_models_own_choices_unless_told_otherwise(crops, tmp_path):
+def test_retraining_keeps_the_models_settings_unless_they_are_overridden(crops, tmp_path):
     model, _ = train_sperm_model(crops / "train", SpermSettings(fit="paper", pixel_size=0.2))
     model.save(tmp_path / "model.npz")
     again, _ = train_sperm_model(tmp_path / "model.npz", SpermSettings(threshold=5))
@@ -214,17 +217,17 @@ def test_heads_labelled_in_a_field_keep_their_colour_depth_and_size(tmp_path, le
     heads.drawn_by[0] = 1
     labelled = LabelledHeads.from_examples(cut_examples(picture, heads, ["normal"] * len(heads)), SpermSettings())
     np.testing.assert_allclose(labelled.heads.areas, heads.areas, rtol=0.06)
-    assert labelled.heads.areas[0] == pytest.approx(heads.areas[0], rel=0.005)  # a drawn outline stands
+    assert labelled.heads.areas[0] == pytest.approx(heads.areas[0], rel=0.005)  # a drawn outline is kept
     assert np.median(np.abs(labelled.heads.patterns - heads.patterns)) < 0.5
 
     fit_model(labelled, SpermSettings())[0].save(tmp_path / "model.npz")
     for example in load_model(tmp_path / "model.npz").examples:
-        cut = example.picture.planes[0]
-        assert (cut.dtype, cut.shape[2], example.picture.pixel_size) == (np.uint16, 3, 0.1)
-        assert example.reduction == reduction and max(cut.shape) < 4 * length / reduction
+        pixels = example.picture.planes[0]
+        assert (pixels.dtype, pixels.shape[2], example.picture.pixel_size) == (np.uint16, 3, 0.1)
+        assert example.reduction == reduction and max(pixels.shape) < 4 * length / reduction
 
 
-def test_a_cut_has_the_pictures_own_pixels_and_no_gaps():
+def test_a_crop_has_the_original_pixels_and_no_nan():
     image = crop(0).astype(np.float32)
     image[:3, :3] = np.nan
     picture = Picture.from_array(image)

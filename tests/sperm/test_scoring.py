@@ -21,9 +21,9 @@ CROPS = SpermSettings(crops=True)
 
 @pytest.fixture(scope="module")
 def pool():
-    """The patterns of scored heads from simulated fields, tails and debris and all: normal ones, and the others.
+    """The patterns of the normal and of the other scored heads in simulated fields with tails and debris.
 
-    A grazed head is never called atypical, so it is left out.
+    A head that another object touches is never called atypical, so it is left out.
     """
     patterns = {True: [], False: []}
     for seed in range(100, 124):
@@ -38,20 +38,20 @@ def pool():
 
 
 @pytest.mark.parametrize("size", [20, 30, 50, 100, 400])
-def test_a_samples_own_reference_is_fair_at_every_size(pool, size):
-    normal_pool, odd_pool = pool
+def test_a_samples_own_reference_has_low_error_rates_at_every_sample_size(pool, size):
+    normal_pool, abnormal_pool = pool
     rng = np.random.default_rng(size)
     alone = []
     among = []
     caught = []
     for _ in range(30):
         normal = rng.permutation(normal_pool)[:size]
-        odd = rng.permutation(odd_pool)[: size // 10]
+        abnormal = rng.permutation(abnormal_pool)[: size // 10]
         alone.append(sample_reference(normal).deviations(normal) >= 4.25)
-        mixed = np.concatenate([odd, normal[len(odd) :]])
+        mixed = np.concatenate([abnormal, normal[len(abnormal) :]])
         atypical = sample_reference(mixed).deviations(mixed) >= 4.25
-        caught.append(atypical[: len(odd)])
-        among.append(atypical[len(odd) :])
+        caught.append(atypical[: len(abnormal)])
+        among.append(atypical[len(abnormal) :])
     assert np.mean(alone) <= 0.05 and np.mean(among) <= 0.05
     assert np.mean(caught) >= 0.8
 
@@ -61,7 +61,7 @@ def test_identical_noisy_heads_are_typical():
     assert np.mean([sample_reference(heads).deviations(heads) >= 4.25 for heads in samples]) < 0.01
 
 
-def test_a_reference_gives_no_grade_and_needs_enough_heads(field):
+def test_a_reference_gives_no_percentage_and_needs_enough_heads(field):
     sample = analyze_sample([field.image])
     assert set(sample.table["class"].dropna()) == {"typical", "atypical"}
     assert np.isnan(sample.summary["percent_normal"]) and "percent_typical" not in sample.summary
@@ -114,14 +114,14 @@ def test_training_says_what_is_missing(tmp_path):
         train_sperm_model(tmp_path)
 
 
-def test_a_learned_model_needs_no_normal_heads_and_passes_over_a_small_class(crops, tmp_path):
+def test_a_learned_model_needs_no_normal_heads_and_skips_a_small_class(crops, tmp_path):
     for name in ("vacuole", "tapered"):
         shutil.copytree(crops / "test" / name, tmp_path / name)
     save(tmp_path / "giant/1.png", crop(1))
-    model, assessment = train_sperm_model(tmp_path)
-    assert model.classes == tuple(assessment.confusion.classes) == ("tapered", "vacuole")
-    assert "Passed over, with fewer than 5 cells: giant (1)" in str(assessment)
-    assert "false rejection" not in str(assessment)
+    model, evaluation = train_sperm_model(tmp_path)
+    assert model.classes == tuple(evaluation.confusion.classes) == ("tapered", "vacuole")
+    assert "Skipped classes with fewer than 5 cells: giant (1)" in str(evaluation)
+    assert "false rejection" not in str(evaluation)
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def test_a_learned_model_needs_no_normal_heads_and_passes_over_a_small_class(cro
     [Look(contrast=-0.6, tail_contrast=-0.3), Look(contrast=2, halo=0, tail_contrast=0.2)],
     ids=["bright", "stained"],
 )
-def test_other_optics_get_no_verdict(deviation_model, look):
+def test_heads_from_other_optics_are_not_classified(deviation_model, look):
     sample = analyze_sample([sperm_field(0, look=look).image], model=deviation_model)
     assert (
         "look unlike" in sample.note
@@ -143,7 +143,7 @@ def test_a_bad_sample_at_another_magnification_is_still_scored(deviation_model):
     assert analyze_sample([bad.image], model=deviation_model).summary["percent_normal"] < 20
 
 
-def test_the_bundled_model_knows_stained_human_heads_from_bull_phase_contrast(real_images):
+def test_the_bundled_model_classifies_stained_human_heads_but_not_bull_phase_contrast(real_images):
     def analyzed(folder):
         paths = sorted((real_images / folder).glob("*.jpg"))
         images = (np.asarray(Image.open(path)) for path in paths)
@@ -154,18 +154,18 @@ def test_the_bundled_model_knows_stained_human_heads_from_bull_phase_contrast(re
     assert "look unlike" not in stained.note
     # These fields have no classes to compare with, but a normal head is a regular oval of the usual proportions.
     scored = stained.table[stained.table.status == "scored"]
-    oddness = np.abs(np.log(scored.ellipticity / scored.ellipticity.median()))
+    shape_deviation = np.abs(np.log(scored.ellipticity / scored.ellipticity.median()))
     is_normal = scored["class"] == "normal"
     assert is_normal.sum() >= 10 and (~is_normal).sum() >= 5
-    assert oddness[~is_normal].mean() > 1.5 * oddness[is_normal].mean()
+    assert shape_deviation[~is_normal].mean() > 1.5 * shape_deviation[is_normal].mean()
     assert stained.summary["percent_normal"] == pytest.approx(100 * is_normal.mean())
 
 
-@pytest.mark.parametrize(("folder", "least", "most"), [("normal", 80, 100), ("abnormal", 0, 25)])
-def test_the_bundled_model_agrees_with_the_labels_of_unseen_crops(real_images, folder, least, most):
+@pytest.mark.parametrize(("folder", "low", "high"), [("normal", 80, 100), ("abnormal", 0, 25)])
+def test_the_bundled_model_agrees_with_the_labels_of_unseen_crops(real_images, folder, low, high):
     paths = sorted((real_images / "heads-smids" / "test" / folder).iterdir())[:40]
     sample = analyze_sample([np.asarray(Image.open(path)) for path in paths], settings=CROPS, model="human-stained")
-    assert least <= sample.summary["percent_normal"] <= most
+    assert low <= sample.summary["percent_normal"] <= high
 
 
 def test_size_counts_in_micrometres_and_the_assumption_is_stated_without_them(tmp_path):

@@ -1,4 +1,4 @@
-"""Labelled cells gather in a store, follow their labels, and leave as class folders."""
+"""Labelled cells are collected in a store, follow their labels, and are exported as class folders."""
 
 import shutil
 
@@ -17,22 +17,22 @@ from napari_gametes.sperm.classify.labelled import read_crops
 from napari_gametes.sperm.review import gathered_heads
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.study.images import ImageSet
-from napari_gametes.study.labelled.export import free_folder_in, write_class_folders
-from napari_gametes.study.labelled.gatherer import Gatherer
+from napari_gametes.study.labelled.export import choose_export_folder, write_class_folders
 from napari_gametes.study.labelled.store import CellStore
+from napari_gametes.study.labelled.writer import TrainingSetWriter
 from napari_gametes.study.opening import analyze_images
 
 
 @pytest.fixture
-def gatherer(tmp_path):
-    gatherer = Gatherer(tmp_path / "cells")
-    yield gatherer
-    gatherer.close()
+def writer(tmp_path):
+    writer = TrainingSetWriter(tmp_path / "cells")
+    yield writer
+    writer.close()
 
 
 @pytest.fixture
-def gather(gatherer):
-    return lambda review, **options: gatherer.offer(review, at_once=True, **options).result()
+def write(writer):
+    return lambda review, **options: writer.submit(review, at_once=True, **options).result()
 
 
 def labelled(path, *classes, settings=None):
@@ -42,43 +42,43 @@ def labelled(path, *classes, settings=None):
     return review
 
 
-def test_cells_gather_once_each_and_follow_their_labels(tmp_path, gatherer, gather):
+def test_each_cell_is_stored_once_and_follows_its_label(tmp_path, writer, write):
     monday = labelled(save(tmp_path / "monday/a.png", small_field(1)), "round", "round", "tapered", "tapered")
-    assert gather(monday).counts == {"round": 2, "tapered": 2}
+    assert write(monday).counts == {"round": 2, "tapered": 2}
     save(tmp_path / "tuesday/renamed.tif", small_field(1))
     shutil.rmtree(tmp_path / "monday")
-    assert gather(labelled(save(tmp_path / "other/b.png", small_field(2)), "giant")).counts.total() == 5
+    assert write(labelled(save(tmp_path / "other/b.png", small_field(2)), "giant")).counts.total() == 5
 
     tuesday = review_of(tmp_path / "tuesday")
-    assert gather(tuesday).counts.total() == 5
+    assert write(tuesday).counts.total() == 5
     first, second, third, *_ = scored_ids(tuesday)
     tuesday.set_class(first, "giant")
     tuesday.set_class(second, "")
     tuesday.set_label(third, "rejected")
-    assert gather(tuesday).counts == {"giant": 2, "tapered": 1}
+    assert write(tuesday).counts == {"giant": 2, "tapered": 1}
     tuesday.undo()
-    gatherer.offer(tuesday)
-    gatherer.close()
+    writer.submit(tuesday)
+    writer.close()
     assert CellStore(tmp_path / "cells").counts() == {"giant": 2, "tapered": 2}
 
 
-def test_cells_outside_a_later_region_stay_and_looking_adds_none(tmp_path, gatherer, gather):
+def test_cells_outside_a_later_region_stay_and_viewing_adds_none(tmp_path, writer, write):
     path = save(tmp_path / "a.png", small_field(1))
     review = labelled(path, *["round"] * 7)
-    looked_at = gather(review, adding=False)
-    assert (looked_at.counts, looked_at.held_back) == ({}, {"round": 7})
-    gather(review)
+    viewed = write(review, adding=False)
+    assert (viewed.counts, viewed.not_added) == ({}, {"round": 7})
+    write(review)
     upper_half = review_of(path, SpermSettings(region="0,0 150,400"))
     assert 0 < len(scored_ids(upper_half)) < 7
     upper_half.set_class(scored_ids(upper_half)[0], "tapered")
-    assert gather(upper_half, adding=False).counts == {"round": 6, "tapered": 1}
-    gatherer.forget_all()
-    assert not gather(None).counts
-    assert gather(review).counts == {"round": 7}
+    assert write(upper_half, adding=False).counts == {"round": 6, "tapered": 1}
+    writer.clear()
+    assert not write(None).counts
+    assert write(review).counts == {"round": 7}
 
 
 @pytest.mark.parametrize("outlined_by", ["paper", "mask"])
-def test_heads_that_no_network_outlined_train_as_they_were_seen(outlined_by, tmp_path, gatherer, gather):
+def test_heads_that_no_network_outlined_keep_their_outlines_in_training(outlined_by, tmp_path, writer, write):
     field = sperm_field(1, (300, 400), heads=8, touching=0, margin=30)
     settings = SpermSettings(as_published=outlined_by == "paper")
     images = ImageSet.from_paths([save(tmp_path / "a.png", field.image)], settings)
@@ -86,53 +86,53 @@ def test_heads_that_no_network_outlined_train_as_they_were_seen(outlined_by, tmp
     review = analyze_images(images, analysis_for(settings, None), masks)
     for cell in scored_ids(review):
         review.set_class(cell, "normal")
-    gather(review)
+    write(review)
     seen = review.stack.frames[0].cells
-    kept = gathered_heads(gatherer.store.examples(), [], settings).heads
+    kept = gathered_heads(writer.store.examples(), [], settings).heads
     assert np.sort(kept.poses.lengths) == pytest.approx(np.sort(seen[seen.status == "scored"].poses.lengths), rel=0.01)
 
 
-def test_the_frames_of_a_video_gather_too(tmp_path, gather):
+def test_cells_in_video_frames_are_stored_too(tmp_path, write):
     write_video(tmp_path / "film.mp4", np.stack([small_field(1)] * 2)[..., None].repeat(3, axis=3), 10)
-    gathered = gather(labelled(tmp_path / "film.mp4", "round"))
-    assert (gathered.counts, gathered.problems) == ({"round": 1}, [])
+    status = write(labelled(tmp_path / "film.mp4", "round"))
+    assert (status.counts, status.warnings) == ({"round": 1}, [])
 
 
-def test_results_without_their_pictures_say_so_and_still_train(tmp_path, gather):
+def test_results_without_their_images_give_a_warning_and_still_train(tmp_path, write):
     labelled(save(tmp_path / "in/a.png", small_field(1)), "round", "tapered").save(tmp_path / "out")
     shutil.rmtree(tmp_path / "in")
-    gathered = gather(open_review(tmp_path / "out"))
-    assert not gathered.counts and "a.png is gone" in gathered.problems[0]
-    assert gathered_heads([], gathered.left_out, SpermSettings()).classes.tolist() == ["round", "tapered"]
+    status = write(open_review(tmp_path / "out"))
+    assert not status.counts and "a.png is gone" in status.warnings[0]
+    assert gathered_heads([], status.without_image, SpermSettings()).classes.tolist() == ["round", "tapered"]
 
 
-def test_a_damaged_file_is_made_anew_and_a_newer_one_is_left_alone(tmp_path, gather):
+def test_a_damaged_file_is_rewritten_and_a_newer_one_is_left_unchanged(tmp_path, write):
     review = labelled(save(tmp_path / "a.png", small_field(1)), "round")
-    gather(review)
+    write(review)
     (file,) = (tmp_path / "cells").glob("*.npz")
     file.write_bytes(b"cut short")
-    assert "Damaged" in gather(None).problems[0]
-    assert gather(review).counts == {"round": 1}
+    assert "Damaged" in write(None).warnings[0]
+    assert write(review).counts == {"round": 1}
 
     header, arrays = read_archive(file)
     write_archive(file, header | {"format": 99}, arrays)
     before = file.read_bytes()
     review.set_class(scored_ids(review)[0], "tapered")
-    assert "newer" in gather(review).problems[0]
+    assert "newer" in write(review).warnings[0]
     assert file.read_bytes() == before
 
 
-def test_class_folders_read_back_as_the_same_cells_and_replace_nothing(tmp_path, gatherer, gather):
+def test_class_folders_read_back_as_the_same_cells_and_replace_nothing(tmp_path, writer, write):
     names = ["round", "../pin: head?", "con"]
     review = labelled(save(tmp_path / "a.png", small_field(1)), *names, settings=SpermSettings(pixel_size=0.2))
-    gather(review)
+    write(review)
     mine = save(tmp_path / "out/round/cell-00001.tif", np.zeros((20, 20), np.uint8))
     before = mine.read_bytes()
     with pytest.raises(GametesError, match="not empty"):
-        write_class_folders(gatherer.store, tmp_path / "out")
-    folder = free_folder_in(tmp_path / "out")
-    write_class_folders(gatherer.store, folder)
-    assert mine.read_bytes() == before and free_folder_in(tmp_path / "out") != folder
+        write_class_folders(writer.store, tmp_path / "out")
+    folder = choose_export_folder(tmp_path / "out")
+    write_class_folders(writer.store, folder)
+    assert mine.read_bytes() == before and choose_export_folder(tmp_path / "out") != folder
 
     assert set(class_folders(folder)) == set(names)
     with open_frames(class_folders(folder)["round"][0]) as frames:

@@ -1,4 +1,4 @@
-"""``gametes oocyte ...``. Each command imports what it needs, so that --help answers at once."""
+"""``gametes oocyte ...``. Each command imports its own dependencies, so that --help responds at once."""
 
 import sys
 from io import FileIO
@@ -11,10 +11,12 @@ import napari_gametes as gametes
 from napari_gametes.cli import options
 
 app = options.command_group("Trace oocytes and find their polar bodies.")
-_LABELLED_HELP = "A library with the subfolders positive and negative, or one subfolder of whole cells a class."
+_LABELLED_HELP = "A library with the subfolders positive and negative, or one subfolder of whole cells per class."
 Library = Annotated[Path, Argument(metavar="DIR", help=_LABELLED_HELP)]
 Model = Annotated[str | None, Option(metavar="FILE", help="A trained model; by default the bundled one.")]
-TargetClock = Annotated[float | None, Option(metavar="HOUR", help="Where the polar body should be; by default 3.")]
+TargetClock = Annotated[
+    float | None, Option(metavar="HOUR", help="The target clock position of the polar body; by default 3.")
+]
 
 
 @app.command()
@@ -24,7 +26,7 @@ def analyze(
     model: Model = None,
     search: Annotated[str | None, Option(metavar="auto|curvature|ring", help="Where to look for polar bodies.")] = None,
     cosine_threshold: Annotated[
-        float | None, Option(metavar="X", help="For curvature candidates; by default 0.707.")
+        float | None, Option(metavar="X", help="The cosine threshold of the curvature search; by default 0.707.")
     ] = None,
     as_published: options.AsPublished = False,
     protocol: options.Protocol = None,
@@ -42,7 +44,7 @@ def analyze(
     scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Analyse stills into a results folder."""
+    """Analyse still images into a results folder."""
     from napari_gametes.cli import console
 
     chosen = console.settings_from(
@@ -86,7 +88,7 @@ def track(
     no_corrections: options.NoCorrections = False,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Follow each oocyte and its polar body through a sequence."""
+    """Track each oocyte and its polar body through a sequence."""
     from napari_gametes.cli import console
     from napari_gametes.oocyte.track.recording import LOG
 
@@ -122,11 +124,11 @@ def live(
         int | None, Option(metavar="N", min=1, help="Stop after this many results; by default at Ctrl+C.")
     ] = None,
     commands: Annotated[
-        bool, Option("--commands", help="Take commands from the standard input, as one JSON object a line.")
+        bool, Option("--commands", help="Take commands from the standard input, as one JSON object per line.")
     ] = False,
     record: Annotated[Path | None, Option(metavar="DIR", help="Keep the frames and events in this new folder.")] = None,
     frame_rate: Annotated[
-        float | None, Option(metavar="HZ", help="At which a video is replayed; by default its own.")
+        float | None, Option(metavar="HZ", help="The rate at which a video is replayed; by default its own.")
     ] = None,
     model: Model = None,
     as_published: options.AsPublished = False,
@@ -135,7 +137,7 @@ def live(
     settings: options.SettingsFile = None,
     pixel_size: options.PixelSize = None,
 ) -> None:
-    """Track on a camera, and print one JSON line a result."""
+    """Track oocytes on a camera, and print each result as one line of JSON."""
     from napari_gametes.cli import console
     from napari_gametes.oocyte.track.replay import is_video
 
@@ -150,7 +152,7 @@ def live(
     used = console.with_protocol(protocol, objective, chosen, model)
     control = gametes.TrackControl()
     if commands:
-        # Without a buffer, whose lock would keep Python from ending while the thread waits for a line.
+        # Unbuffered, since a buffer's lock would keep Python from exiting while the thread waits for a line.
         control.listen(FileIO(sys.stdin.fileno(), closefd=False))
     gametes.track_live(
         source if is_video(source) else gametes.open_camera(source),
@@ -167,11 +169,11 @@ def live(
 def train(
     library: Annotated[
         Path,
-        Argument(metavar="DIR", help=f"{_LABELLED_HELP} Or a model to fit again."),
+        Argument(metavar="DIR", help=f"{_LABELLED_HELP} Or a model to retrain."),
     ],
     out: options.ModelOut,
     model: Annotated[
-        str | None, Option(metavar="FILE", help="A model whose other classifier the new one keeps.")
+        str | None, Option(metavar="FILE", help="A model that supplies the classifier that is not trained.")
     ] = None,
     as_published: options.AsPublished = False,
     protocol: options.Protocol = None,
@@ -180,16 +182,16 @@ def train(
 ) -> None:
     """Train the classifier of polar bodies or of whole cells, and cross-validate it by cell."""
     from napari_gametes.cli import console
-    from napari_gametes.oocyte.classify.both import train_on
+    from napari_gametes.oocyte.classify.combined import train_from_path
 
     console.check_model_path(out, overwrite)
     chosen = console.settings_from(gametes.OocyteSettings, settings, as_published=as_published)
     if model is not None and library.is_file():
-        raise gametes.GametesError("A model that is fitted again keeps both of its own classifiers. Leave --model out.")
+        raise gametes.GametesError("A retrained model keeps both of its own classifiers. Leave --model out.")
     used = console.with_protocol(protocol, None, chosen, model)
     with console.progress_bar() as progress:
-        trained = train_on(library, used.settings, used.model, progress)
-    console.save_trained(trained.model, trained, out, overwrite)
+        result = train_from_path(library, used.settings, used.model, progress)
+    console.save_trained(result.model, result, out, overwrite)
 
 
 @app.command()
@@ -198,21 +200,21 @@ def evaluate(
 ) -> None:
     """Print TP, TN, FP, FN, precision and recall on a library, or a confusion matrix on class folders."""
     from napari_gametes.cli import console
-    from napari_gametes.oocyte.classify.library import holds_class_folders
+    from napari_gametes.oocyte.classify.library import has_class_folders
 
     chosen = console.settings_from(gametes.OocyteSettings, None, as_published=as_published)
     used = console.with_protocol(protocol, None, chosen, model)
-    if holds_class_folders(library):
+    if has_class_folders(library):
         with console.progress_bar() as progress:
-            assessment = gametes.evaluate_oocyte_classes(library, used.model, used.settings, progress)
-        print(assessment)
+            evaluation = gametes.evaluate_oocyte_classes(library, used.model, used.settings, progress)
+        print(evaluation)
     else:
         print(gametes.evaluate_oocyte_model(library, used.model, settings=used.settings))
 
 
 @app.command()
 def export(model: options.ModelIn, out: options.NewModelOut, with_pictures: options.WithPictures = False) -> None:
-    """Copy a model for someone else, without the pictures of its training cells."""
+    """Copy a model for sharing, without the images of its training cells."""
     from napari_gametes.cli import console
     from napari_gametes.oocyte.classify.model import load_model
 

@@ -1,4 +1,4 @@
-"""``gametes sperm ...``. Each command imports what it needs, so that --help answers at once."""
+"""``gametes sperm ...``. Each command imports its own dependencies, so that --help responds at once."""
 
 from pathlib import Path
 from typing import Annotated
@@ -11,7 +11,7 @@ from napari_gametes.cli import options
 app = options.command_group("Find, measure and score sperm, and track them.")
 Threshold = Annotated[float | None, Option(metavar="X", help="Overrides the model's own threshold, or 4.25.")]
 FinderFile = Annotated[Path | None, Option("--finder", metavar="FILE", help="A finder from `gametes sperm teach`.")]
-_POINTS_HELP = "A table that marks every head in some of the pictures: file, y, x."
+_POINTS_HELP = "A table that marks every head in some of the images: file, y, x."
 
 
 @app.command()
@@ -88,13 +88,13 @@ def track(
     inputs: options.Inputs,
     out: options.Out,
     frame_rate: Annotated[
-        float | None, Option(metavar="HZ", help="The camera's frames a second; by default from each file.")
+        float | None, Option(metavar="HZ", help="The camera's frames per second; by default read from each file.")
     ] = None,
     pixel_size: options.PixelSize = None,
-    chamber_depth: Annotated[float | None, Option(metavar="UM", help="Gives the concentration.")] = None,
+    chamber_depth: Annotated[float | None, Option(metavar="UM", help="Needed to calculate the concentration.")] = None,
     dilution: Annotated[float | None, Option(metavar="X", help="10 for one part of semen in ten.")] = None,
     chamber_factor: Annotated[
-        float | None, Option(metavar="X", help="A capillary chamber's correction; by default 1.")
+        float | None, Option(metavar="X", help="The correction factor of a capillary chamber; by default 1.")
     ] = None,
     finder: FinderFile = None,
     protocol: options.Protocol = None,
@@ -151,14 +151,14 @@ def track(
 def train(
     folder: Annotated[
         Path,
-        Argument(metavar="DIR", help="One subfolder of crops a class; or a model to fit again."),
+        Argument(metavar="DIR", help="A folder with one subfolder of crops per class, or a model to retrain."),
     ],
     out: options.ModelOut,
     method: Annotated[
         str | None,
         Option(
             metavar="auto|deviation|learned",
-            help="The paper's model, or an SVM. auto: the first, given ten normal crops.",
+            help="The paper's model (deviation) or an SVM (learned). With ten normal crops, auto is the paper's.",
         ),
     ] = None,
     as_published: options.AsPublished = False,
@@ -168,7 +168,7 @@ def train(
     pixel_size: options.PixelSize = None,
     overwrite: options.OverwriteModel = False,
 ) -> None:
-    """Build a model from labelled crops, and say how it does on heads that did not build it."""
+    """Train a model on labelled crops, and print its cross-validated performance."""
     from napari_gametes.cli import console
 
     console.check_model_path(out, overwrite)
@@ -177,8 +177,8 @@ def train(
     )
     chosen = console.with_protocol(protocol, objective, chosen).settings
     with console.progress_bar() as progress:
-        model, assessment = gametes.train_sperm_model(folder, chosen, progress)
-    console.save_trained(model, assessment, out, overwrite)
+        model, evaluation = gametes.train_sperm_model(folder, chosen, progress)
+    console.save_trained(model, evaluation, out, overwrite)
 
 
 @app.command()
@@ -193,7 +193,7 @@ def teach(
     region: options.Region = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the finder file if it exists.")] = False,
 ) -> None:
-    """Teach the finder your microscope, and say how it does on marks that did not teach it."""
+    """Adapt the finder to your microscope, and print its performance on held-out marks."""
     from napari_gametes.cli import console
 
     console.check_model_path(out, overwrite)
@@ -208,7 +208,7 @@ def teach(
 def evaluate(
     folder: Annotated[
         Path,
-        Argument(metavar="DIR", help="With --model, one subfolder of crops a class. With --points, the fields."),
+        Argument(metavar="DIR", help="With --model, one subfolder of crops per class. With --points, the fields."),
     ],
     model: Annotated[str | None, Option(metavar="FILE|NAME", help="A trained model, or human-stained.")] = None,
     points: Annotated[Path | None, Option(metavar="TABLE", help=_POINTS_HELP)] = None,
@@ -223,7 +223,7 @@ def evaluate(
     channel: options.Channel = None,
     region: options.Region = None,
 ) -> None:
-    """Score a model on labelled crops, or the finder on fields whose heads are marked."""
+    """Test a model on labelled crops, or the finder on fields whose heads are marked."""
     from napari_gametes.cli import console
 
     chosen = console.settings_from(
@@ -246,15 +246,15 @@ def evaluate(
         print(f"All: {total}, recall {total.recall:.3f}, precision {total.precision:.3f}")
     elif used.model is not None and points is None and finder is None:
         with console.progress_bar() as progress:
-            assessment = gametes.evaluate_sperm_model(folder, used.model, used.settings, progress)
-        print(assessment)
+            evaluation = gametes.evaluate_sperm_model(folder, used.model, used.settings, progress)
+        print(evaluation)
     else:
-        raise BadParameter("Give --model to score a model on crops, or --points to score the finder on fields.")
+        raise BadParameter("Give --model to test a model on crops, or --points to test the finder on fields.")
 
 
 @app.command()
 def export(model: options.ModelIn, out: options.NewModelOut, with_pictures: options.WithPictures = False) -> None:
-    """Copy a model for someone else, without the pictures of its training cells."""
+    """Copy a model for sharing, without the images of its training cells."""
     from napari_gametes.cli import console
     from napari_gametes.sperm.classify.model import load_model
 

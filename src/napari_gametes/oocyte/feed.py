@@ -1,4 +1,4 @@
-"""Carry a review's confirmed and rejected boxes into a sample library."""
+"""Add the boxes that the user confirmed or rejected in a review to a sample library."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,44 +11,44 @@ from napari_gametes.study.review import Review
 
 
 @dataclass
-class LibraryFeed:
-    """It knows no widget, so it can finish its work after the window has gone.
+class LibraryUpdater:
+    """Keeps a sample library up to date with a review. It uses no widget, so it can finish after the window closes.
 
     Attributes
     ----------
     own_library : Path
-        The protocol's. Only this one grows without being asked to.
+        The protocol's library, which is the only one that is updated without the user asking.
     library : Path
-        The one in use.
+        The library in use.
     automatic : bool
-        Whether confident detections count too.
+        Whether confident, unreviewed detections are added too.
     """
 
     own_library: Path
     library: Path
     automatic: bool = False
     _review: Review | None = None
-    _taken_in: list[Sequence[Correction]] = field(default_factory=list)
+    _saved_corrections: list[Sequence[Correction]] = field(default_factory=list)
 
-    def follow(self, review: Review | None) -> None:
-        """Finish with the last review, and go on to another, or to none."""
+    def set_review(self, review: Review | None) -> None:
+        """Save the corrections of the previous review, and switch to another review or to none."""
         try:
-            self.keep()
+            self.save_pending()
         finally:
             self._review = review
-            self._taken_in = review.corrections if review else []
+            self._saved_corrections = review.corrections if review else []
 
-    def grow(self) -> bool:
-        """Bring the library up to date with the review, and tell whether that changed it."""
+    def update(self) -> bool:
+        """Bring the library up to date with the review, and return whether it changed."""
         if self._review is None:
             return False
-        self._taken_in = self._review.corrections
+        self._saved_corrections = self._review.corrections
         patches, sources = library_patches(self._review, self.automatic)
         return Library(self.library).add(patches, replacing=sources)
 
-    def keep(self) -> None:
-        """Put what has been corrected since into the protocol's library, so that a later day's training has it."""
+    def save_pending(self) -> None:
+        """Add any new corrections to the protocol's library, so that a later training can use them."""
         if self._review is None or self.library != self.own_library:
             return
-        if self._review.corrections != self._taken_in:
-            self.grow()
+        if self._review.corrections != self._saved_corrections:
+            self.update()

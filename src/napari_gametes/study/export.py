@@ -1,4 +1,4 @@
-"""Hand a model on."""
+"""Export a model for other users."""
 
 from pathlib import Path
 
@@ -7,17 +7,32 @@ from napari_gametes.core.errors import ModelError
 
 
 def export_model(model: Model, path: str | Path, with_pictures: bool = False) -> None:
-    """Write a model for someone else. Unlike ``model.save``, this leaves out the pictures of its training cells.
+    """Write a model for sharing. Unlike ``model.save``, this leaves out the images of its training cells.
 
     Parameters
     ----------
-    model
-        As from `train_sperm_model` or `train_oocyte_model`.
+    model : SpermModel or PolarBodyModel
+        From `load_model` or from one of the ``train_*`` functions.
     path : str or Path
-        The file to write.
+        The .npz file to write.
     with_pictures : bool
-        Keep the pictures after all, so that the model can be fitted again wherever it goes.
+        Include the training images, so that the recipient can retrain the model.
+
+    Raises
+    ------
+    ModelError
+        If `model` is not a model, or if `with_pictures` is true and the model has no training images.
+
+    Examples
+    --------
+    >>> from napari_gametes import export_model
+    >>> from napari_gametes.model_files import load_model
+    >>> export_model(load_model("human-stained"), "shared.npz")
+    >>> load_model("shared.npz").classes
+    ('non-normal', 'normal')
     """
+    if not hasattr(model, "without_pictures"):
+        raise ModelError(f"This needs a model, but got a {type(model).__name__}. Open a model file with load_model.")
     if with_pictures and not model.has_pictures:
-        raise ModelError(f"The model {model.name} keeps no training pictures.")
+        raise ModelError(f"The model {model.name} has no training images to export.")
     (model if with_pictures else model.without_pictures()).save(path)

@@ -1,1 +1,1 @@
-"""The polar body classifier, and the sample library that it learns from."""
+"""The classifiers of polar bodies and of whole oocytes, their training, and the sample library of patches."""

@@ -1,4 +1,4 @@
-"""The sample library: a plain folder of positive and negative patches, with a manifest of where each came from."""
+"""The sample library: an ordinary folder of positive and negative patches, with a manifest of their origins."""
 
 import hashlib
 import json
@@ -20,39 +20,39 @@ from napari_gametes.io.atomic import atomic, delete, write_text
 from napari_gametes.io.discovery import class_folders
 from napari_gametes.io.images import read_grey
 from napari_gametes.oocyte.classify.manifest import Manifest, Row
+from napari_gametes.oocyte.classify.migrations import first_release_library
 from napari_gametes.oocyte.segment.ring import PATCH, PATCH_SD
-from napari_gametes.study.user_data import user_folder
 from napari_gametes.vision.arrays import Bytes
 from napari_gametes.vision.pixels import as_bytes, standardize
 
 PERSON = "person"
 AUTOMATIC = "automatic"
 SIMULATOR = "simulator"
-"""Who labelled a patch: a person, the classifier unreviewed, or the simulator that drew it."""
+"""The values of `labelled_by`: the user, a classifier whose answer nobody reviewed, or the simulator."""
 
 _POSITIVE_FOLDER = "positive"
 _NEGATIVE_FOLDER = "negative"
-_USUAL_NAME = "polar-body-library"
-_WITHDRAWN_FOLDER = "withdrawn"  # out of training, but not lost
+_DEFAULT_NAME = "polar-body-library"
+_WITHDRAWN_FOLDER = "withdrawn"  # for patches that are no longer used in training
 _LOCK_FILE = ".lock"
-_LOCK_SECONDS = 60  # set by hand: ample for another window to read a large library
+_LOCK_TIMEOUT_S = 60  # set by hand: ample for another window to read a large library
 _NAME_LENGTH = 16  # hexadecimal digits; enough that no two patches share a name
 
 
 @dataclass(frozen=True)
 class Patch:
-    """One labelled piece of a cell's ring.
+    """One labelled piece of the straightened ring around a cell.
 
     Attributes
     ----------
     pixels : (64, 64) uint8 array
-        As `Ring.patches` cuts it.
+        From `Ring.patches`.
     positive : bool
         Whether it has a polar body in its middle.
     source : str
-        Names the cell that it was cut from.
+        The name of the cell that it was cropped from.
     y, x : float
-        Its place in that cell's picture, or NaN.
+        Its position in that cell's image, or NaN.
     labelled_by : str
         `PERSON`, `AUTOMATIC` or `SIMULATOR`.
     """
@@ -66,61 +66,52 @@ class Patch:
 
     @property
     def name(self) -> str:
-        """A hash of its pixels, which names its file."""
+        """A hash of its pixels, which is also the name of its file."""
         return hashlib.sha256(self.pixels.tobytes()).hexdigest()[:_NAME_LENGTH]
 
 
 @dataclass(frozen=True, eq=False)
 class _Entry:
-    """A patch with its file and its row, and whether a person has put that file there, moved it or edited it."""
+    """A patch with its file and its manifest row, and whether the user added, moved or edited that file."""
 
     path: Path
     patch: Patch
     row: Row | None
-    is_by_hand: bool
+    is_user_file: bool
 
 
 _Files = dict[Path, Patch]
-"""A library's patches, by their file."""
+"""A library's patches, by their path."""
 
 LIBRARY_FORMAT = Format[_Files]("sample library", InputError)
 
 
 def library_for(cells_folder: Path) -> Path:
-    """Choose where a protocol's patches gather: beside its labelled cells, unless release 0.1.0 left a library."""
-    own = cells_folder / _USUAL_NAME
-    shared = user_folder() / _USUAL_NAME
-    return shared if shared.is_dir() and not own.is_dir() else own
+    """Return a protocol's default library: beside its labelled cells, unless release 0.1.0 left a library."""
+    own = cells_folder / _DEFAULT_NAME
+    return own if own.is_dir() else first_release_library() or own
 
 
-def holds_class_folders(folder: Path) -> bool:
-    """Tell whether a folder has subfolders of pictures, and none that a sample library would have."""
+def has_class_folders(folder: Path) -> bool:
+    """Return whether a folder has subfolders of images, none of which belongs to a sample library."""
     names = set(class_folders(folder)) if folder.is_dir() else set()
     return bool(names) and names.isdisjoint([_POSITIVE_FOLDER, _NEGATIVE_FOLDER, _WITHDRAWN_FOLDER])
 
 
 class Library:
-    """A folder of patches. A patch's subfolder gives its class, so that moving its file corrects it.
+    """A folder of patches, which need not exist yet. The subfolder gives the class, so moving a file corrects it.
 
-    Only an unreviewed patch that the library wrote itself is ever deleted. Any other that has to leave the training
-    is moved to the subfolder `withdrawn`, and keeps its row in the manifest.
+    A patch is deleted only if it is unreviewed and the library wrote it. Any other patch that is removed from training
+    moves to the subfolder `withdrawn`, and keeps its row in the manifest.
 
-    Parameters
-    ----------
-    folder : str or Path
-        It need not exist yet.
-
-    Raises
-    ------
-    InputError
-        If a newer release wrote the library, or its version cannot be read.
+    The constructor raises an `InputError` if a newer release wrote the library, or if its version cannot be read.
     """
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
         self._manifest = self.folder / "manifest.csv"
         self._version_file = self.folder / "library.json"
-        # Migrating no patches refuses a newer library at once, before anything could be added to it.
+        # An empty migration rejects a newer library at once, before anything can be added to it.
         LIBRARY_FORMAT.migrate({}, self._stored_version(), self.folder)
 
     def patches(self) -> list[Patch]:
@@ -128,18 +119,10 @@ class Library:
         return [entry.patch for entry in self._read(Manifest(self._manifest))]
 
     def add(self, patches: list[Patch], replacing: tuple[str, ...] = ()) -> bool:
-        """Add patches. No automatic label overrules a person's, and none overrules a file that was placed by hand.
+        """Add patches, and return whether the library changed.
 
-        Parameters
-        ----------
-        patches : list of Patch
-        replacing : tuple of str
-            Sources whose earlier patches are taken out, unless they are among `patches` or were placed by hand.
-
-        Returns
-        -------
-        bool
-            Whether that changed the library.
+        Earlier patches from the sources in `replacing` are removed, unless they are among `patches`. An automatic label
+        never overrides the user's, and nothing overrides a file that the user placed by hand.
         """
         wanted: dict[str, Patch] = {}
         for patch in patches:
@@ -148,15 +131,15 @@ class Library:
         with self._locked():
             manifest = Manifest(self._manifest)
             outdated = []
-            staying = []
+            kept = []
             for entry in self._read(manifest):
                 if _is_outdated(entry, wanted.get(entry.patch.name), replacing):
                     outdated.append(entry)
                 else:
-                    staying.append(entry)
-            names = {entry.patch.name for entry in staying}
+                    kept.append(entry)
+            names = {entry.patch.name for entry in kept}
             new = [patch for name, patch in wanted.items() if name not in names]
-            confirmed = [entry for entry in staying if _is_confirmed(entry, wanted.get(entry.patch.name))]
+            confirmed = [entry for entry in kept if _is_confirmed(entry, wanted.get(entry.patch.name))]
             if not (outdated or new or confirmed):
                 return False
             for entry in confirmed:
@@ -166,7 +149,7 @@ class Library:
         return True
 
     def remove_automatic(self) -> int:
-        """Take out every patch that no person has reviewed, and tell how many there were."""
+        """Remove every patch that the user has not reviewed, and return how many there were."""
         with self._locked():
             manifest = Manifest(self._manifest)
             unreviewed = [entry for entry in self._read(manifest) if entry.patch.labelled_by == AUTOMATIC]
@@ -176,8 +159,8 @@ class Library:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        """Keep other windows out, whose manifest would replace this one's."""
-        lock = FileLock(self.folder / _LOCK_FILE, timeout=_LOCK_SECONDS)
+        """Lock the library, so that another window cannot overwrite this one's changes to the manifest."""
+        lock = FileLock(self.folder / _LOCK_FILE, timeout=_LOCK_TIMEOUT_S)
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             with lock:
@@ -186,7 +169,7 @@ class Library:
             raise WriteError(f"Cannot change the library in {self.folder}: {error} Nothing was lost.") from error
 
     def _stored_version(self) -> object:
-        """Read the format's version. A folder that was put together by hand has none, and takes every migration."""
+        """Read the format version. A folder that was assembled by hand has none, and counts as version 1."""
         if not self._version_file.exists():
             return 1
         try:
@@ -208,51 +191,51 @@ class Library:
         for path, patch in LIBRARY_FORMAT.migrate(files, self._stored_version(), self.folder).items():
             row = rows.get(path)
             is_as_written = row is not None and manifest.lists_at(row, path) and path.name == f"{patch.name}.png"
-            entries.append(_Entry(path, patch, row, is_by_hand=not is_as_written))
+            entries.append(_Entry(path, patch, row, is_user_file=not is_as_written))
         return entries
 
     def _change(self, manifest: Manifest, outdated: list[_Entry], new: list[Patch]) -> None:
-        """Take patches out and put others in. After no step could an unreviewed patch pass for a person's."""
+        """Remove and add patches, in an order that never lets an unreviewed patch appear to be the user's."""
         write_text(self._version_file, json.dumps({"format": LIBRARY_FORMAT.version}))
-        manifest.save()  # so that one that is open in Excel stops the change before any file has moved
+        manifest.save()  # if Excel has the manifest open, this fails before any file has moved
         for entry in outdated:
-            self._take_out(entry, manifest)
+            self._remove(entry, manifest)
         earlier_rows = {row.path.as_posix(): row for row in manifest.rows}
         paths = []
         for patch in new:
             subfolder = _POSITIVE_FOLDER if patch.positive else _NEGATIVE_FOLDER
-            paths.append(_unused(self.folder / subfolder / f"{patch.name}.png"))
+            paths.append(_unused_path(self.folder / subfolder / f"{patch.name}.png"))
             file = paths[-1].relative_to(self.folder).as_posix()
             row = earlier_rows.get(file) or manifest.new_row()  # a deleted file's row may hold notes
             row["file"] = file
             row["source"] = patch.source
-            row["y"] = _text(patch.y)
-            row["x"] = _text(patch.x)
+            row["y"] = _format_number(patch.y)
+            row["x"] = _format_number(patch.x)
             row["labelled_by"] = patch.labelled_by
         manifest.save()
         for patch, path in zip(new, paths, strict=True):
             with atomic(path) as temporary:
                 Image.fromarray(patch.pixels).save(temporary, "PNG")
 
-    def _take_out(self, entry: _Entry, manifest: Manifest) -> None:
-        """Delete a patch that holds no work of a person's, and withdraw any other."""
+    def _remove(self, entry: _Entry, manifest: Manifest) -> None:
+        """Delete a patch that the user has neither labelled, moved nor annotated. Withdraw any other patch."""
         row = entry.row
-        assert row is not None  # an unlisted patch is a person's, placed by hand, and stays
-        if entry.patch.labelled_by == AUTOMATIC and not entry.is_by_hand and not row.has_notes:
+        assert row is not None  # a patch without a row is the user's own file, which is never removed
+        if entry.patch.labelled_by == AUTOMATIC and not entry.is_user_file and not row.has_notes:
             delete(entry.path)
             manifest.rows.remove(row)
             return
-        # Not under its class's own name, or the row would pass for that of a later patch with the same pixels.
+        # Under the class's own name, the row could be mistaken for that of a later patch with the same pixels.
         subfolder = "was-positive" if entry.patch.positive else "was-negative"
-        target = _unused(self.folder / _WITHDRAWN_FOLDER / subfolder / entry.path.name)
+        target = _unused_path(self.folder / _WITHDRAWN_FOLDER / subfolder / entry.path.name)
         target.parent.mkdir(parents=True, exist_ok=True)
         entry.path.rename(target)
         row["file"] = target.relative_to(self.folder).as_posix()
 
 
 def _is_outdated(entry: _Entry, wanted: Patch | None, replacing: tuple[str, ...]) -> bool:
-    """Tell whether a patch gives way, given the new one with the same pixels, if any."""
-    if entry.is_by_hand:
+    """Return whether a stored patch must be removed, given the new patch with the same pixels, if there is one."""
+    if entry.is_user_file:
         return False
     is_replaced = entry.patch.source in replacing
     if wanted is None:
@@ -263,14 +246,14 @@ def _is_outdated(entry: _Entry, wanted: Patch | None, replacing: tuple[str, ...]
 
 
 def _is_confirmed(entry: _Entry, wanted: Patch | None) -> bool:
-    """Tell whether a person now vouches for a patch that nobody had reviewed."""
+    """Return whether the user has now confirmed the class of an unreviewed patch."""
     if wanted is None or wanted.labelled_by != PERSON or entry.patch.labelled_by == PERSON:
         return False
     return wanted.positive == entry.patch.positive
 
 
 def _read_patch(path: Path, positive: bool, row: Row | None, manifest: Manifest) -> Patch:
-    """Read a patch. It is a person's unless its row says that a program labelled it, and it has not been moved."""
+    """Read a patch. It counts as the user's unless its row says that a program labelled it and it has not moved."""
     patch = Patch(_read_pixels(path), positive, source="")
     own_cell = f"{path.name} {patch.name}"  # a name such as 1.png is in many folders
     if row is None:
@@ -280,12 +263,16 @@ def _read_patch(path: Path, positive: bool, row: Row | None, manifest: Manifest)
     if was_moved or labelled_by not in (AUTOMATIC, SIMULATOR):
         labelled_by = PERSON
     return replace(
-        patch, source=row["source"] or own_cell, y=_number(row["y"]), x=_number(row["x"]), labelled_by=labelled_by
+        patch,
+        source=row["source"] or own_cell,
+        y=_parse_number(row["y"]),
+        x=_parse_number(row["x"]),
+        labelled_by=labelled_by,
     )
 
 
-def _unused(path: Path) -> Path:
-    """Give a path, or else the first numbered one like it, at which there is no file."""
+def _unused_path(path: Path) -> Path:
+    """Return the path if it is free, or else the first free one with a number appended."""
     numbers = count(2)
     unused = path
     while unused.exists():
@@ -293,18 +280,18 @@ def _unused(path: Path) -> Path:
     return unused
 
 
-def _text(number: float) -> str:
-    """Write a number for the manifest. NaN is an empty cell."""
+def _format_number(number: float) -> str:
+    """Format a number for the manifest. NaN becomes an empty cell."""
     return "" if np.isnan(number) else f"{number:.10g}"
 
 
-def _number(text: str) -> float:
-    """Read a number that a spreadsheet may have given a decimal comma. Anything else is NaN."""
+def _parse_number(text: str) -> float:
+    """Parse a number with a decimal point or comma. Any other text gives NaN."""
     return float(pd.to_numeric(text.replace(",", "."), errors="coerce"))
 
 
 def _read_pixels(path: Path) -> Bytes:
-    """Read a patch. A user's own picture of another size or depth is brought to that of the others."""
+    """Read a patch's pixels. An image of another size or bit depth is converted to match the others."""
     grey = read_grey(path)
     is_eight_bit = grey.min() >= 0 and 1 < grey.max() <= 255
     if grey.shape == (PATCH, PATCH) and is_eight_bit:

@@ -1,4 +1,8 @@
-"""A sample library's manifest. People edit it in spreadsheets, so whatever they put there is written back as it was."""
+"""A sample library's manifest, which users edit in spreadsheets.
+
+It is decoded, and its columns are recognised, as for any other table. But `read_table` drops titles, empty rows and the
+separator, which must be written back as the user left them, so the rows are kept here as lists of cells.
+"""
 
 import csv
 import io
@@ -8,13 +12,14 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from napari_gametes.core.errors import InputError
+from napari_gametes.core.formats import read_text
 from napari_gametes.io.atomic import write_text
-from napari_gametes.io.tables import BOM
+from napari_gametes.io.read_table import column_name
+from napari_gametes.io.tables import BOM, FORMULA
 
 COLUMNS = ("file", "source", "y", "x", "labelled_by")
 
 _SEPARATORS = ",;\t|"
-_FORMULA = re.compile(r"'*[=+\-@]")  # a spreadsheet runs a cell that starts so, unless an apostrophe comes first
 
 
 @dataclass(eq=False)
@@ -24,25 +29,25 @@ class Row:
     Attributes
     ----------
     cells : list of str
-        As they stand in the file.
+        Exactly as in the file.
     positions : dict of str to int
-        Where each of the `COLUMNS` is among them.
+        The index in `cells` of each of the `COLUMNS`.
     """
 
     cells: list[str]
     positions: dict[str, int]
 
     def __getitem__(self, column: str) -> str:
-        """Give a cell's text, without the spaces around it or the apostrophe before a formula."""
+        """Return a cell's text, without surrounding spaces or the apostrophe that escapes a formula."""
         position = self.positions[column]
         text = self.cells[position].strip() if position < len(self.cells) else ""
-        return text.removeprefix("'") if _FORMULA.match(text) else text
+        return text.removeprefix("'") if re.match(FORMULA, text) else text
 
     def __setitem__(self, column: str, text: str) -> None:
-        """Set a cell's text."""
+        """Set a cell's text, escaping anything that a spreadsheet would run as a formula."""
         position = self.positions[column]
         self.cells += [""] * (position + 1 - len(self.cells))
-        self.cells[position] = f"'{text}" if _FORMULA.match(text) else text
+        self.cells[position] = f"'{text}" if re.match(FORMULA, text) else text
 
     @property
     def path(self) -> PurePosixPath:
@@ -51,34 +56,26 @@ class Row:
 
     @property
     def has_notes(self) -> bool:
-        """Whether a person has written in a column of their own."""
+        """Whether the user has written anything in an extra column."""
         known = self.positions.values()
         return any(cell.strip() for position, cell in enumerate(self.cells) if position not in known)
 
 
 class Manifest:
-    """The rows of a manifest, with its own separator, titles, columns and order.
+    """The manifest at a path in a library's folder, with its own separator, titles, columns and order.
 
-    Parameters
-    ----------
-    path : Path
-        The file, in the library's folder. It need not exist yet.
+    The file need not exist yet. The constructor raises an `InputError` if it cannot be read or has no header.
 
     Attributes
     ----------
     rows : list of Row
-        Those below the header.
-
-    Raises
-    ------
-    InputError
-        If the file cannot be read, or has no header.
+        The lines below the header.
     """
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._separator, lines, header = _parsed(path)
-        self._top = lines[: header + 1]
+        self._separator, lines, header = _parse(path)
+        self._header_lines = lines[: header + 1]
         names = _column_names(lines[header])
         if repeated := [column for column in COLUMNS if names.count(column) > 1]:
             raise InputError(f"{path} has two columns named '{repeated[0]}'. Rename one.")
@@ -87,27 +84,14 @@ class Manifest:
 
     def new_row(self) -> Row:
         """Add an empty row at the end."""
-        row = Row([""] * len(self._top[-1]), self._positions)
+        row = Row([""] * len(self._header_lines[-1]), self._positions)
         self.rows.append(row)
         return row
 
     def rows_of(self, files: list[Path]) -> dict[Path, Row]:
-        """Find each file's row: by its path, or else by its name, so that a row follows a file that was moved.
+        """Match all of the library's files to their rows, by path or else by name, so that a moved file keeps its row.
 
-        Parameters
-        ----------
-        files : list of Path
-            Every patch in the library.
-
-        Returns
-        -------
-        dict of Path to Row
-            Without the files that have no row.
-
-        Raises
-        ------
-        InputError
-            If a row could mean several files, or a file's rows disagree.
+        Files without a row are left out. An `InputError` is raised if a row is ambiguous, or if a file's rows disagree.
         """
         rows_named = defaultdict(list)
         for row in self.rows:
@@ -117,67 +101,65 @@ class Manifest:
             files_named[file.name.lower()].append(file)
 
         found = {}
-        for name, namesakes in files_named.items():
-            spare_rows = rows_named[name]
-            for file in sorted(namesakes, key=lambda file: len(file.parts), reverse=True):
-                if own_rows := [row for row in spare_rows if self.lists_at(row, file)]:
-                    found[file] = self._agreed(own_rows)
-                    spare_rows = [row for row in spare_rows if row not in own_rows]
-            unlisted = [file for file in namesakes if file not in found]
-            bare_rows = [row for row in spare_rows if len(row.path.parts) == 1]
+        for name, same_name in files_named.items():
+            unmatched_rows = rows_named[name]
+            for file in sorted(same_name, key=lambda file: len(file.parts), reverse=True):
+                if own_rows := [row for row in unmatched_rows if self.lists_at(row, file)]:
+                    found[file] = self._first_if_consistent(own_rows)
+                    unmatched_rows = [row for row in unmatched_rows if row not in own_rows]
+            unlisted = [file for file in same_name if file not in found]
+            bare_rows = [row for row in unmatched_rows if len(row.path.parts) == 1]
             if bare_rows and len(unlisted) > 1:
                 raise InputError(
                     f"In {self._path}, '{bare_rows[0]['file']}' could mean {unlisted[0]} or {unlisted[1]}. "
                     "Give the file with its subfolder."
                 )
-            if spare_rows and len(unlisted) == 1:
-                found[unlisted[0]] = spare_rows[-1]
+            if unmatched_rows and len(unlisted) == 1:
+                found[unlisted[0]] = unmatched_rows[-1]
         return found
 
     def lists_at(self, row: Row, file: Path) -> bool:
-        """Tell whether a row gives a file's present place. It may put any folders before the library's own."""
+        """Return whether a row has a file's current path. The row may prefix it with any other folders."""
         parts = tuple(part.lower() for part in file.relative_to(self._path.parent).parts)
         return row.path.parts[-len(parts) :] == parts
 
     def save(self) -> None:
-        """Write the file, whole or not at all."""
+        """Write the file atomically."""
         text = io.StringIO()
         writer = csv.writer(text, delimiter=self._separator, lineterminator="\n")
-        writer.writerows(self._top)
+        writer.writerows(self._header_lines)
         writer.writerows(row.cells for row in self.rows)
         write_text(self._path, BOM + text.getvalue())
 
-    def _agreed(self, rows: list[Row]) -> Row:
-        """Give the first of one file's rows, which must all say the same."""
+    def _first_if_consistent(self, rows: list[Row]) -> Row:
+        """Return the first of one file's rows, after checking that they all agree."""
         if len({(row["source"], row["labelled_by"].lower()) for row in rows}) > 1:
             raise InputError(f"{self._path} has rows for '{rows[0]['file']}' that disagree. Keep one of them.")
         return rows[0]
 
 
-def _parsed(path: Path) -> tuple[str, list[list[str]], int]:
-    """Give a manifest's separator, its lines as cells, and which line is the header."""
+def _parse(path: Path) -> tuple[str, list[list[str]], int]:
+    """Return a manifest's separator, its lines as lists of cells, and the index of the header line."""
     if not path.exists():
         return ",", [list(COLUMNS)], 0
     try:
-        text = path.read_text("utf-8-sig")
-    except UnicodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
+        text = read_text(path)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error}") from error
 
-    for header_line in text.split("\n"):
+    for header_line in text.splitlines():
         for separator in _SEPARATORS:
             if _is_header(header_line.replace('"', "").split(separator)):
-                lines = _cells_of(text, separator, path)
+                lines = _split_cells(text, separator, path)
                 for number, cells in enumerate(lines):
                     if _is_header(cells):
                         return separator, lines, number
     raise InputError(f"{path} has no line that names the columns {', '.join(COLUMNS)}.")
 
 
-def _cells_of(text: str, separator: str, path: Path) -> list[list[str]]:
-    """Split a manifest's text. A quotation mark that is never closed would swallow rows, so it is refused."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+def _split_cells(text: str, separator: str, path: Path) -> list[list[str]]:
+    """Split a manifest's text. An unclosed quotation mark would swallow rows, so it is an error."""
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         return list(reader)
     except csv.Error as error:
@@ -187,10 +169,10 @@ def _cells_of(text: str, separator: str, path: Path) -> list[list[str]]:
 
 
 def _is_header(cells: list[str]) -> bool:
-    """Tell whether a line names all of the `COLUMNS`."""
+    """Return whether a line names all of the `COLUMNS`."""
     return set(_column_names(cells)) >= set(COLUMNS)
 
 
 def _column_names(cells: list[str]) -> list[str]:
-    """Spell a header's cells as `COLUMNS` does."""
-    return [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in cells]
+    """Normalise a header's cells to the spelling of `COLUMNS`."""
+    return [column_name(cell.replace("-", " ")) for cell in cells]

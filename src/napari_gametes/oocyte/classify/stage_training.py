@@ -1,23 +1,26 @@
 """Train and test the classifier of whole oocytes, on class folders or on labelled cells."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from napari_gametes.core.cells import REJECTED
 from napari_gametes.core.errors import InputError, ModelError
-from napari_gametes.core.examples import Example, Framing, cut_cells
+from napari_gametes.core.examples import Example, crop_cells
 from napari_gametes.core.picture import Picture
 from napari_gametes.core.progress import Progress, ignore
-from napari_gametes.io.discovery import class_folders
-from napari_gametes.io.images import open_frames
-from napari_gametes.learning.classes import learnable, passed_over_remark, still_needed
-from napari_gametes.learning.folds import first_of_each, joined_groups
-from napari_gametes.learning.metrics import Confusion
-from napari_gametes.oocyte.classify.features import describe
+from napari_gametes.learning.metrics import Confusion, Evaluation, join_sentences
+from napari_gametes.learning.training_set import (
+    Labels,
+    for_each_image,
+    list_labelled_files,
+    merge_groups,
+    missing_cells_message,
+    settings_or_default,
+    skipped_classes_note,
+)
+from napari_gametes.oocyte.classify.features import oocyte_features
 from napari_gametes.oocyte.classify.model import PolarBodyModel, load_model
 from napari_gametes.oocyte.classify.stages import NOT_IN_THE_PAPER, fit_stage_classifier
 from napari_gametes.oocyte.extract import extract_oocytes
@@ -32,38 +35,23 @@ from napari_gametes.vision.arrays import Integers
 from napari_gametes.vision.geometry import length_of
 from napari_gametes.vision.pyramid import Pyramid
 
-_REACH = 2.0  # radii each way from the centre; the ring that is searched ends at 1.74
-_LARGEST_RADIUS = 122  # pixels; a larger cell is halved, as it is for its finest view in the whole picture
-_LISTED_FILES = 3
-
-
-@dataclass(frozen=True)
-class StageAssessment:
-    """How a classifier of whole oocytes did. Printed, it is a short report.
-
-    Attributes
-    ----------
-    confusion : Confusion
-        The true classes against its answers, with each cell once.
-    remark : str
-        How the figures were got, and what was passed over.
-    warning : str
-        The classifier's.
-    """
-
-    confusion: Confusion
-    remark: str
-    warning: str = ""
-
-    def __str__(self) -> str:
-        """Give the whole report."""
-        return f"{self.remark}\n{self.confusion}\n{self.warning}".strip()
+_CROP_HALF_WIDTH = 2.0  # radii from the centre; the ring that is searched ends at 1.74
+_MAX_RADIUS = 122  # pixels; a larger cell is halved, as it is for its finest view in the whole image
+_MAX_LISTED_FILES = 3
 
 
 def cut_oocytes(picture: Picture, cells: Oocytes, classes: Sequence[str]) -> list[Example]:
-    """Cut labelled oocytes out of a picture of one plane, each with its zona."""
-    framing = Framing(cells.centres, cells.radii, np.zeros(len(cells)), _REACH, _LARGEST_RADIUS)
-    return cut_cells(picture, cells, classes, framing)
+    """Crop labelled oocytes, each with its zona, from an image that has one focal plane."""
+    return crop_cells(
+        picture,
+        cells,
+        classes,
+        centres=cells.centres,
+        sizes=cells.radii,
+        directions=np.zeros(len(cells)),
+        half_width=_CROP_HALF_WIDTH,
+        max_size=_MAX_RADIUS,
+    )
 
 
 def train_oocyte_classes(
@@ -71,91 +59,88 @@ def train_oocyte_classes(
     settings: OocyteSettings | None = None,
     progress: Progress = ignore,
     model: PolarBodyModel | str | Path | None = None,
-) -> tuple[PolarBodyModel, StageAssessment]:
-    """Learn the classes of whole oocytes, such as GV, MI, MII and degenerate.
+) -> tuple[PolarBodyModel, Evaluation]:
+    """Train a classifier of whole oocytes, for classes such as GV, MI, MII and degenerate.
 
     Parameters
     ----------
     folder : str or Path
-        With one subfolder of pictures for each class. The whole cell nearest to a picture's middle is taken.
-        Or a model file, whose classes are fitted again from the cells that it keeps.
+        A folder with one subfolder of images for each class. The whole cell nearest to each image's centre is used.
+        Or a model file, whose classifier is retrained on the cells that it stores.
     settings : OocyteSettings, optional
-        For finding the cells.
+        The settings for finding the cells.
     progress : callable, optional
-        Called with the steps done, the steps in all, and what is being done.
+        Called with the number of steps done, the total number, and a description of the task.
     model : PolarBodyModel, str or Path, optional
-        Whose polar body classifier the new model keeps; by default the bundled one, or that of the model file.
+        The model that supplies the polar body classifier. By default it is the model file, or the bundled model.
 
     Returns
     -------
     model : PolarBodyModel
-        With the classes as its `stages`. It keeps a cut of each training cell.
-    assessment : StageAssessment
-        Cross-validated by cell.
+        The new classifier is its `stages`. It stores a crop of each training cell.
+    evaluation : Evaluation
+        Its performance, cross-validated by cell.
 
     Raises
     ------
-    ModelError
-        If fewer than two classes have five cells, or the settings are `as_published`.
+    GametesError
+        If fewer than two classes have five cells, the settings are `as_published`, or the settings or the model are
+        for sperm.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from PIL import Image
+    >>> from napari_gametes.oocyte.simulate.stages import staged_oocyte_image
+    >>> for stage in ("gv", "degenerate"):
+    ...     Path("stages", stage).mkdir(parents=True, exist_ok=True)
+    ...     for seed in range(2, 8):
+    ...         Image.fromarray(staged_oocyte_image(seed, stage, "mouse").image).save(f"stages/{stage}/{seed}.png")
+    >>> model, evaluation = train_oocyte_classes("stages")
+    >>> model.classes, int(evaluation.confusion.counts.sum())
+    (('degenerate', 'gv'), 12)
     """
+    settings = settings_or_default(settings, OocyteSettings)
     if Path(folder).is_file():
         earlier = load_model(Path(folder))
         if earlier.stages is None or not earlier.stages.examples:
-            raise ModelError(f"{folder} keeps no whole cells, so its classes cannot be fitted again.")
+            raise ModelError(f"{folder} stores no whole cells, so its classes cannot be retrained.")
         return fit_stages(earlier.stages.examples, load_model(model or earlier), progress)
     base = load_model(model)
-    examples, left_out = _read_class_folders(Path(folder), settings or OocyteSettings(), progress)
+    examples, empty_note = _read_class_folders(Path(folder), settings, progress)
     try:
-        trained, assessment = fit_stages(examples, base, progress)
+        trained, evaluation = fit_stages(examples, base, progress)
     except ModelError as error:
-        raise ModelError(_sentences(str(error), left_out)) from error
-    return trained, replace(assessment, remark=_sentences(assessment.remark, left_out))
+        raise ModelError(join_sentences(str(error), empty_note)) from error
+    return trained, replace(evaluation, note=join_sentences(evaluation.note, empty_note))
 
 
 def fit_stages(
     examples: Sequence[Example], base: PolarBodyModel, progress: Progress = ignore
-) -> tuple[PolarBodyModel, StageAssessment]:
-    """Fit a classifier of whole cells. A class with too few cells is passed over, and named.
+) -> tuple[PolarBodyModel, Evaluation]:
+    """Fit a classifier of whole cells, and add it to a copy of `base`.
 
-    Parameters
-    ----------
-    examples : sequence of Example
-        Further pictures of a cell count once, and share its fold.
-    base : PolarBodyModel
-        The new model keeps its polar body classifier.
-    progress : callable, optional
-
-    Returns
-    -------
-    model : PolarBodyModel
-    assessment : StageAssessment
-
-    Raises
-    ------
-    ModelError
-        If fewer than two classes have enough cells.
+    A class with too few cells is skipped and named. A `ModelError` is raised if that leaves fewer than two.
     """
-    classes = np.array([example.class_name for example in examples], dtype=str)
-    groups = _same_cells(examples)
-    is_distinct = first_of_each(groups, classes)
-    counts = Counter(classes[is_distinct].tolist())
-    copies = np.count_nonzero(~is_distinct)
-    copies_remark = f"{copies} pictures show a cell again, which counts once." if copies else ""
-    if needed := still_needed(counts):
-        raise ModelError(_sentences(needed, copies_remark))
+    labels = _label_examples(examples)
+    counts = labels.counts
+    duplicates = labels.duplicate_count
+    duplicates_note = f"{duplicates} images are duplicates of other cells, and count once." if duplicates else ""
+    if missing := missing_cells_message(counts):
+        raise ModelError(join_sentences(missing, duplicates_note))
 
-    rows = np.flatnonzero(np.isin(classes, learnable(counts))).tolist()
-    features = [
-        describe(ring, RingMaps.from_strip(ring.strip)) for ring in _rings([examples[row] for row in rows], progress)
-    ]
+    rows = np.flatnonzero(labels.is_learnable)
+    labels = labels[rows]
+    rings = _rings([examples[row] for row in rows.tolist()], progress)
+    features = np.array([oocyte_features(ring, RingMaps.from_strip(ring.strip)) for ring in rings])
     progress(0, 0, "Training")
-    stages, answers = fit_stage_classifier(np.array(features), classes[rows], groups[rows])
-    is_counted = is_distinct[rows]
-    confusion = Confusion.from_answers(classes[rows][is_counted], answers[is_counted])
+    stages, predicted = fit_stage_classifier(features, labels)
+    confusion = labels.confusion(predicted)
     warning = confusion.chance_warning("training cells, for the class of a whole cell")
-    method = f"Five-fold cross-validation by cell, on {np.count_nonzero(is_counted)} cells."
+    method_note = f"Five-fold cross-validation by cell, on {confusion.counts.sum()} cells."
+    note = join_sentences(method_note, duplicates_note, skipped_classes_note(counts))
     model = replace(base, stages=replace(stages, examples=tuple(examples), warning=warning), name="unsaved")
-    return model, StageAssessment(confusion, _sentences(method, copies_remark, passed_over_remark(counts)), warning)
+    return model, Evaluation(confusion, note, warning)
 
 
 def evaluate_oocyte_classes(
@@ -163,94 +148,100 @@ def evaluate_oocyte_classes(
     model: PolarBodyModel | str | Path | None,
     settings: OocyteSettings | None = None,
     progress: Progress = ignore,
-) -> StageAssessment:
-    """Test a model's classes of whole oocytes. Cells that it keeps from its training are left out.
+) -> Evaluation:
+    """Test a model's classifier of whole oocytes. Any training cells that the model stores are left out of the test.
 
     Parameters
     ----------
     folder : str or Path
-        With one subfolder of pictures for each class, as for training.
+        A folder with one subfolder of images for each class, as for training.
     model : PolarBodyModel, str or Path
-        From `train_oocyte_classes`, or its file.
+        A model from `train_oocyte_classes`, or its file.
     settings : OocyteSettings, optional
+        The settings for finding the cells.
     progress : callable, optional
+        Called with the number of steps done, the total number, and a description of the task.
 
     Returns
     -------
-    StageAssessment
+    Evaluation
 
     Raises
     ------
-    ModelError
-        If the model has no such classes, or no cell is new to it.
+    GametesError
+        If the model has no such classifier, every cell is a training cell, or the settings or the model are for sperm.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from PIL import Image
+    >>> from napari_gametes import train_oocyte_classes
+    >>> from napari_gametes.oocyte.simulate.stages import staged_oocyte_image
+    >>> for stage in ("gv", "degenerate"):
+    ...     for seed in range(2, 10):
+    ...         folder = Path("stages-train" if seed < 8 else "stages-test", stage)
+    ...         folder.mkdir(parents=True, exist_ok=True)
+    ...         Image.fromarray(staged_oocyte_image(seed, stage, "mouse").image).save(folder / f"{seed}.png")
+    >>> model, _ = train_oocyte_classes("stages-train")
+    >>> evaluate_oocyte_classes("stages-test", model).note
+    '4 cells.'
     """
+    settings = settings_or_default(settings, OocyteSettings)
     stages = load_model(model).stages
     if stages is None:
         raise ModelError("The model has learned no classes of whole cells, and none is bundled. Train one first.")
-    examples, left_out = _read_class_folders(Path(folder), settings or OocyteSettings(), progress)
-    training_groups, groups = np.split(_same_cells([*stages.examples, *examples]), [len(stages.examples)])
-    classes = np.array([example.class_name for example in examples], dtype=str)
-    rows = np.flatnonzero(first_of_each(groups, classes) & ~np.isin(groups, training_groups))
+    examples, empty_note = _read_class_folders(Path(folder), settings, progress)
+    together = _label_examples([*stages.examples, *examples])
+    is_training = np.arange(len(together.groups)) < len(stages.examples)
+    labels = together[~is_training]
+    rows = np.flatnonzero(labels.is_distinct & ~np.isin(labels.groups, together.groups[is_training]))
     if not len(rows):
-        raise ModelError(_sentences(f"{folder} holds no cell that is new to the model.", left_out))
+        raise ModelError(join_sentences(f"{folder} holds no cell that is new to the model.", empty_note))
     features = [stages.describe(ring) for ring in _rings([examples[row] for row in rows], progress)]
-    answers, _ = stages.classify(np.array(features))
-    repeats = len(examples) - len(rows)
-    repeats_remark = f"Left out: {repeats} training cells or repeats." if repeats else ""
-    remark = _sentences(f"{len(rows)} cells.", repeats_remark, left_out)
-    return StageAssessment(Confusion.from_answers(classes[rows], answers), remark, stages.warning)
+    predicted, _ = stages.classify(np.array(features))
+    left_out = len(examples) - len(rows)
+    left_out_note = f"Left out: {left_out} training cells or duplicates." if left_out else ""
+    note = join_sentences(f"{len(rows)} cells.", left_out_note, empty_note)
+    return Evaluation(Confusion.from_predictions(labels.classes[rows], predicted), note, stages.warning)
 
 
 def _read_class_folders(folder: Path, settings: OocyteSettings, progress: Progress) -> tuple[list[Example], str]:
-    """Cut the middle cell out of each picture, and name the pictures that have none."""
+    """Crop the central cell of each image. Also return a note on the images that have no whole cell."""
     if settings.as_published:
         raise ModelError(NOT_IN_THE_PAPER)
-    files = [(name, path) for name, paths in class_folders(folder).items() if name != REJECTED for path in paths]
+    files = list_labelled_files(folder)
     if not files:
-        raise InputError(f"{folder} needs one subfolder of pictures for each class.")
-    bundled = load_model()
-    examples = []
+        raise InputError(f"{folder} needs one subfolder of images for each class.")
+    examples: list[Example] = []
     empty = []
-    for done, (class_name, path) in enumerate(files):
-        progress(done, len(files), "Finding the cells")
-        try:
-            with open_frames(path, settings.stack, settings.channel) as frames:
-                for frame in range(len(frames)):
-                    picture = frames.picture(frame)
-                    grey = picture.grey()
-                    cell = _middle_cell(extract_oocytes(grey, settings, bundled), grey.shape)
-                    examples += cut_oocytes(picture, cell, [class_name] * len(cell))
-                    if not len(cell):
-                        empty.append(path.relative_to(folder).as_posix())
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from error
+
+    def add_central_cell(picture: Picture, class_name: str, path: Path) -> None:
+        grey = picture.grey()
+        cells = extract_oocytes(grey, settings, load_model())
+        whole = cells[cells.learnable]
+        central = whole[length_of(whole.centres - np.array(grey.shape) / 2).argsort()[:1]]
+        examples.extend(cut_oocytes(picture, central, [class_name] * len(central)))
+        if not len(central):
+            empty.append(path.relative_to(folder).as_posix())
+
+    for_each_image(files, settings, add_central_cell, progress, "Finding the cells")
     if not empty:
         return examples, ""
-    listed = ", ".join(empty[:_LISTED_FILES]) + (", ..." if len(empty) > _LISTED_FILES else "")
-    return examples, f"Pictures without a whole cell: {len(empty)} ({listed})."
-
-
-def _middle_cell(cells: Oocytes, shape: tuple[int, ...]) -> Oocytes:
-    """Keep the whole cell nearest to the middle of a picture of this height and width, if there is any."""
-    whole = cells[cells.learnable]
-    return whole[length_of(whole.centres - np.array(shape) / 2).argsort()[:1]]
+    listed = ", ".join(empty[:_MAX_LISTED_FILES]) + (", ..." if len(empty) > _MAX_LISTED_FILES else "")
+    return examples, f"Images without a whole cell: {len(empty)} ({listed})."
 
 
 def _rings(examples: Sequence[Example], progress: Progress = ignore) -> Iterator[Ring]:
-    """Give each example's cell in its cut."""
+    """Yield the ring around each example's cell."""
     for done, example in enumerate(examples):
-        progress(done, len(examples), "Describing the cells")
+        progress(done, len(examples), "Measuring the cells")
         yield Ring(Pyramid(example.picture.grey()), Membrane.through(example.outline.astype(np.float64)))
 
 
-def _same_cells(examples: Sequence[Example]) -> Integers:
-    """Give (examples,) numbers that are equal for pictures of one cell: copies, turned ones, and further frames."""
-    if not examples:
-        return np.zeros(0, dtype=int)
-    textures = np.array([texture_of(ring.pyramid, ring.membrane) for ring in _rings(examples)])
-    return joined_groups(np.arange(len(examples)), pairs_of_one_cell(textures))
-
-
-def _sentences(*remarks: str) -> str:
-    """Join the remarks that say something."""
-    return " ".join(filter(None, remarks))
+def _label_examples(examples: Sequence[Example]) -> Labels:
+    """Return the examples' labels, in which copies, rotated copies and further frames of a cell form one group."""
+    groups: Integers = np.arange(len(examples))
+    if examples:
+        textures = np.array([texture_of(ring.pyramid, ring.membrane) for ring in _rings(examples)])
+        groups = merge_groups(groups, pairs_of_one_cell(textures))
+    return Labels(np.array([example.class_name for example in examples], dtype=str), groups)

@@ -1,23 +1,31 @@
-"""Train, choose and evaluate polar body models. Every split of a sample library is by source cell."""
+"""Train, choose and evaluate polar body classifiers. Cross-validation keeps the patches of one cell in one fold."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 from shutil import copy2
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from napari_gametes.core.errors import ModelError
 from napari_gametes.core.progress import Progress, ignore
-from napari_gametes.learning.folds import FOLDS, first_of_each
 from napari_gametes.learning.hog import Hog
-from napari_gametes.learning.metrics import Confusion
+from napari_gametes.learning.metrics import NEGATIVE, POSITIVE, Confusion, Evaluation, join_sentences
+from napari_gametes.learning.training_set import (
+    MIN_CELLS,
+    Labels,
+    find_similar_pairs,
+    learnable_classes,
+    make_thumbnail,
+    merge_groups,
+    settings_or_default,
+)
 from napari_gametes.learning.weights import weights_in_use
 from napari_gametes.oocyte import paper
 from napari_gametes.oocyte.classify.base_library import base_library
-from napari_gametes.oocyte.classify.copies import cells_of
 from napari_gametes.oocyte.classify.library import AUTOMATIC, PERSON, Library, Patch
 from napari_gametes.oocyte.classify.model import (
     JOBS,
@@ -29,107 +37,37 @@ from napari_gametes.oocyte.classify.model import (
 )
 from napari_gametes.oocyte.segment.ring_maps import RING_JOB
 from napari_gametes.oocyte.settings import OocyteSettings
-from napari_gametes.vision.arrays import Booleans, Floats, Integers
+from napari_gametes.vision.arrays import Array, Floats, Integers
+from napari_gametes.vision.geometry import length_of
 
 MODEL_FILE = "model.npz"
 PAPER_MODEL_FILE = "model-paper.npz"
-"""A library's models, one for each method, so that neither replaces the other."""
+"""A library has one model file for each method, so that neither replaces the other."""
 
 # All set by hand.
 _PENALTY_WITH_NETWORK = 0.2  # the SVM's C
 _GAMMA_WITH_NETWORK = 0.15  # of its RBF kernel
-_BASE_PATCHES_AN_OWN = 4  # a person's patch outweighs a simulated one until the base has only this many for each
-_MAX_PERSON_WEIGHT = 10.0
+_BASE_PATCHES_PER_OWN = 4  # a user's patch outweighs a simulated one while the base has more than this many for each
+_MAX_USER_WEIGHT = 10.0
 
-_CLASS_NAMES = {True: "positive", False: "negative"}
+# For finding duplicates. All are set by hand, on simulated cells. The distances are those of `find_similar_pairs`.
+_THUMBNAIL = (16, 16)
+_SAME_PATCH = 0.04  # saved again, flipped or rotated
+_SAME_DETAIL = 0.2  # nearly all patches of different cells are further apart
+_SAME_DETAIL_AND_POSITION = 0.45  # allows for the noise and the outline of another frame
+_SAME_POSITION = 3.0  # pixels in the cell's image
 
-# The paper's classifier, as fitted in this process for other HOG settings and PCA dimensions than its own.
+# The paper's classifiers that this process has fitted for other HOG settings and PCA dimensions than the paper's.
 _refitted: dict[tuple[Hog, int], PolarBodyModel] = {}
-
-
-@dataclass(frozen=True)
-class Counts:
-    """The outcomes on a set of patches.
-
-    Attributes
-    ----------
-    tp, tn, fp, fn : int
-        True and false positives and negatives.
-    remark : str
-        How they were obtained.
-    warning : str
-        The model's.
-    """
-
-    tp: int
-    tn: int
-    fp: int
-    fn: int
-    remark: str = ""
-    warning: str = ""
-
-    @classmethod
-    def from_scores(cls, patches: list[Patch], scores: Floats, min_score: float, remark: str = "") -> Self:
-        """Count the outcomes.
-
-        Parameters
-        ----------
-        patches : list of Patch
-            With their true classes.
-        scores : (patches,) float array
-        min_score : float
-            From which a patch is accepted.
-        remark : str
-
-        Returns
-        -------
-        Counts
-        """
-        is_positive = np.array([patch.positive for patch in patches], bool)
-        is_accepted = scores >= min_score
-        return cls(
-            tp=int(np.count_nonzero(is_positive & is_accepted)),
-            tn=int(np.count_nonzero(~is_positive & ~is_accepted)),
-            fp=int(np.count_nonzero(~is_positive & is_accepted)),
-            fn=int(np.count_nonzero(is_positive & ~is_accepted)),
-            remark=remark,
-        )
-
-    @property
-    def errors(self) -> int:
-        """False positives and false negatives together."""
-        return self.fp + self.fn
-
-    def __str__(self) -> str:
-        """Give the remark, the counts, precision and recall, and any warning."""
-        precision = _share(self.tp, self.tp + self.fp)
-        recall = _share(self.tp, self.tp + self.fn)
-        counts = f"TP {self.tp}, TN {self.tn}, FP {self.fp}, FN {self.fn}"
-        return f"{self.remark}\n{counts}; precision {precision}, recall {recall}\n{self.warning}".strip()
 
 
 def model_for(
     settings: OocyteSettings, model: PolarBodyModel | str | Path | None, progress: Progress = ignore
 ) -> PolarBodyModel:
-    """Choose the classifier for an analysis.
+    """Return the model for an analysis: the user's, which keeps its own HOG and PCA, or else the bundled one.
 
-    Parameters
-    ----------
-    settings : OocyteSettings
-    model : PolarBodyModel, str, Path or None
-        The user's choice, which keeps its own HOG and PCA. None gives the method's bundled one.
-    progress : Progress
-        As published and with no model, other HOG or PCA settings than the paper's make it fit the paper's
-        classifier anew on its base library. That happens once in a process.
-
-    Returns
-    -------
-    PolarBodyModel
-
-    Raises
-    ------
-    ModelError
-        If the model cannot be read, or uses the network where the settings are `as_published`.
+    As published and with no model, HOG or PCA settings other than the paper's cause the paper's classifier to be
+    fitted to its base library, once in each process. A model that does not suit the settings raises a `ModelError`.
     """
     if model is not None or not settings.as_published:
         chosen = load_model(model)
@@ -149,84 +87,84 @@ def train_oocyte_model(
     settings: OocyteSettings | None = None,
     progress: Progress = ignore,
     model: PolarBodyModel | str | Path | None = None,
-) -> tuple[PolarBodyModel, Counts]:
-    """Train on a library's patches and, unless the settings say otherwise, on the simulated base library.
+) -> tuple[PolarBodyModel, Evaluation]:
+    """Train the polar body classifier on a sample library and, by default, on the simulated base library.
 
     Parameters
     ----------
     library : str or Path
-        A sample library, or a model file that keeps its training patches.
+        A sample library, which is a folder with patches in the subfolders `positive` and `negative`. Or a model file
+        that stores its training patches.
     settings : OocyteSettings, optional
-        For a model file, the settings of training are the model's own unless they were given.
-    progress : Progress
+        For a model file, the training settings default to the model's own.
+    progress : callable, optional
+        Called with the number of steps done, the total number, and a description of the task.
     model : PolarBodyModel, str or Path, optional
-        Whose classes of whole cells the new model keeps; by default those of the model file that is fitted again.
+        The model that supplies the classifier of whole cells. By default it is the model file, if one was given.
 
     Returns
     -------
     model : PolarBodyModel
-        It keeps the library's patches.
-    counts : Counts
-        Its cross-validated outcomes on them.
+        It stores the library's patches.
+    evaluation : Evaluation
+        Its cross-validated `tp`, `tn`, `fp` and `fn` on those patches.
 
     Raises
     ------
-    ModelError
-        If there are too few patches.
+    GametesError
+        If there are too few patches, or the settings or the model are for sperm.
+
+    References
+    ----------
+    Chen, Sun and Zhao, "Oocytes Polar Body Detection for Automatic Enucleation", Micromachines 2016,
+    doi 10.3390/mi7020027.
+
+    Examples
+    --------
+    >>> from napari_gametes import OocyteSettings
+    >>> from napari_gametes.oocyte.classify.base_library import labelled_patches
+    >>> from napari_gametes.oocyte.classify.library import Library
+    >>> from napari_gametes.oocyte.simulate.still import oocyte_image
+    >>> _ = Library("library").add([patch for seed in range(8) for patch in labelled_patches(oocyte_image(seed), seed)])
+    >>> model, evaluation = train_oocyte_model("library", OocyteSettings(use_base_library=False))
+    >>> evaluation.tp + evaluation.fn  # the number of polar bodies
+    8
     """
+    settings = settings_or_default(settings, OocyteSettings)
     if Path(library).is_file():
         earlier = load_model(Path(library))
         if not earlier.patches:
             raise ModelError(
-                f"{library} keeps no training patches, so it cannot be fitted again. Train on its sample library."
+                f"{library} stores no training patches, so it cannot be retrained. Train on its sample library."
             )
         own = list(earlier.patches)
         model = model or earlier
-        settings = _as_trained(earlier, settings or OocyteSettings())
+        settings = _retraining_settings(earlier, settings)
     else:
-        own = _patches_in(library)
-        settings = settings or OocyteSettings()
+        own = _read_library(library)
     stages = load_model(model).stages
     base = base_library(progress, as_published=settings.as_published) if settings.use_base_library else []
-    fitted, counts = fit_model(own, base, settings, progress)
-    return replace(fitted, stages=stages), counts
+    fitted, evaluation = fit_model(own, base, settings, progress)
+    return replace(fitted, stages=stages), evaluation
 
 
 def fit_model(
     own: list[Patch], base: list[Patch], settings: OocyteSettings, progress: Progress = ignore
-) -> tuple[PolarBodyModel, Counts]:
-    """Fit a model to patches.
+) -> tuple[PolarBodyModel, Evaluation]:
+    """Fit a model to the user's `own` patches, which it stores, and to the simulated `base` patches.
 
-    Parameters
-    ----------
-    own : list of Patch
-        The user's. The model keeps them.
-    base : list of Patch
-        Simulated ones.
-    settings : OocyteSettings
-    progress : Progress
-
-    Returns
-    -------
-    model : PolarBodyModel
-    counts : Counts
-        Its cross-validated outcomes on `own`, or on `base` if there are none.
-
-    Raises
-    ------
-    ModelError
-        If a class comes from too few cells to cross-validate.
+    The evaluation is cross-validated on `own`, or on `base` if `own` is empty. A `ModelError` is raised if a class
+    comes from too few cells for that.
     """
     settings = settings.in_force()
-    own_cells = cells_of(own)
-    # The base's cells are numbered after the user's.
+    own_cells = group_patches_by_cell(own)
+    # The base library's cells are numbered after the user's.
     base_cells = len(own) + np.unique([patch.source for patch in base], return_inverse=True)[1]
-    _check_enough_cells(own + base, np.concatenate([own_cells, base_cells]))
+    _check_enough_cells(Labels(_true_classes(own + base), np.concatenate([own_cells, base_cells])))
     progress(0, 1, "Fitting the classifier")
     mirrored = [replace(patch, pixels=patch.pixels[:, ::-1]) for patch in own]
     patches = own + base + mirrored
-    # A person's patches outweigh simulated ones while they are few.
-    person_weight = float(np.clip(len(base) / (_BASE_PATCHES_AN_OWN * len(own) + 1), 1, _MAX_PERSON_WEIGHT))
+    user_weight = float(np.clip(len(base) / (_BASE_PATCHES_PER_OWN * len(own) + 1), 1, _MAX_USER_WEIGHT))
     networks = {} if settings.as_published else weights_in_use(JOBS)
 
     pixels = np.array([patch.pixels for patch in patches])
@@ -235,7 +173,7 @@ def fit_model(
         pixels,
         is_positive=np.array([patch.positive for patch in patches]),
         sources=np.concatenate([own_cells, base_cells, own_cells]),
-        weights=np.array([person_weight if patch.labelled_by == PERSON else 1.0 for patch in patches]),
+        weights=np.array([user_weight if patch.labelled_by == PERSON else 1.0 for patch in patches]),
         hog=settings.hog,
         pca_dimension=settings.pca_dimension,
     )
@@ -245,9 +183,8 @@ def fit_model(
     else:
         classifier, held_out = fit()
 
-    judged = own or base
-    judged_cells = own_cells if own else base_cells
-    scores = held_out[: len(judged)]
+    tested, tested_cells = (own, own_cells) if own else (base, base_cells)
+    predicted = _predicted_classes(held_out[: len(tested)], settings.min_score)
     model = PolarBodyModel(
         classifier,
         use_network=settings.use_network,
@@ -257,14 +194,15 @@ def fit_model(
         sources=sorted({patch.source for patch in own}),
         uses_base_library=bool(base),
         patches=tuple(own),
-        warning=_chance_warning(judged, judged_cells, scores >= settings.min_score),
+        warning=_chance_warning(tested, tested_cells, predicted),
     )
-    cell_count = len(np.unique(judged_cells))
-    remark = f"Cross-validated by source cell, on {len(judged)} patches from {cell_count} cells."
-    if repeats := len({patch.source for patch in judged}) - cell_count:
-        remark += f" {repeats} more sources hold copies or further frames of those cells."
-    remark += _unreviewed_remark(judged)
-    return model, replace(Counts.from_scores(judged, scores, settings.min_score, remark), warning=model.warning)
+    cell_count = len(np.unique(tested_cells))
+    note = f"Cross-validated by source cell, on {len(tested)} patches from {cell_count} cells."
+    if duplicates := len({patch.source for patch in tested}) - cell_count:
+        note += f" {duplicates} more sources are copies or further frames of those cells."
+    confusion = Confusion.from_predictions(_true_classes(tested), predicted)
+    note = join_sentences(note, _unreviewed_note(tested))
+    return model, Evaluation(confusion, note, model.warning, is_detection=True)
 
 
 def evaluate_oocyte_model(
@@ -274,75 +212,81 @@ def evaluate_oocyte_model(
     *,
     settings: OocyteSettings | None = None,
     progress: Progress = ignore,
-) -> Counts:
-    """Count a model's outcomes on a library. No patch is scored by a machine that learned from its cell.
+) -> Evaluation:
+    """Test a polar body classifier on a sample library. No patch is scored by an SVM that was fitted to its cell.
 
     Parameters
     ----------
     library : str or Path
-        A sample library.
-    model : PolarBodyModel, str, Path or None
-        By default the one that an analysis with these settings would use.
+        A sample library, which is a folder with patches in the subfolders `positive` and `negative`.
+    model : PolarBodyModel, str or Path, optional
+        By default, the model that an analysis with these settings would use.
     min_score : float, optional
-        From which a patch is accepted; by default the settings'.
+        The score from which a patch counts as a polar body. By default it is taken from the settings.
     settings : OocyteSettings, optional
-    progress : Progress
+    progress : callable, optional
+        Called with the number of steps done, the total number, and a description of the task.
 
     Returns
     -------
-    Counts
+    Evaluation
+        With the counts `tp`, `tn`, `fp` and `fn`.
+
+    Raises
+    ------
+    GametesError
+        If the library is empty, or the settings or the model are for sperm.
+
+    Examples
+    --------
+    >>> from napari_gametes.oocyte.classify.base_library import labelled_patches
+    >>> from napari_gametes.oocyte.classify.library import Library
+    >>> from napari_gametes.oocyte.simulate.still import oocyte_image
+    >>> _ = Library("test-library").add(labelled_patches(oocyte_image(3), 3))
+    >>> evaluation = evaluate_oocyte_model("test-library")
+    >>> evaluation.tp, evaluation.fn
+    (1, 0)
     """
-    settings = settings or OocyteSettings()
-    if min_score is None:
-        min_score = settings.min_score
-    patches = _patches_in(library)
+    settings = settings_or_default(settings, OocyteSettings)
+    patches = _read_library(library)
     model = model_for(settings, model, progress)
 
-    training_cells = _sources_known_to(model, patches)
+    training_sources = _training_sources(model, patches)
     trained_on = [patch for patch in patches if patch.name in model.held_out]
-    new = [patch for patch in patches if patch.name not in model.held_out and patch.source not in training_cells]
-    fair = trained_on + new
-    remark = (
+    new = [patch for patch in patches if patch.name not in model.held_out and patch.source not in training_sources]
+    tested = trained_on + new
+    note = (
         f"{len(new)} patches from cells new to the model; "
         f"{len(trained_on)} training patches, by their cross-validated score."
     )
-    if len(fair) < len(patches):
-        remark += f" Left out: {len(patches) - len(fair)} other patches from training cells."
-    remark += _unreviewed_remark(fair)
-    if model.note:
-        remark += f" {model.note}"
-    return replace(Counts.from_scores(fair, _fair_scores(model, fair), min_score, remark), warning=model.warning)
+    if len(tested) < len(patches):
+        note += f" Left out: {len(patches) - len(tested)} other patches from training cells."
+    evaluation = _evaluate_patches(model, tested, settings.min_score if min_score is None else min_score)
+    return replace(evaluation, note=join_sentences(note, _unreviewed_note(tested), model.note))
 
 
 def update_model(library: str | Path, settings: OocyteSettings, progress: Progress = ignore) -> tuple[Path | None, str]:
-    """Train again, and adopt the new model unless it is worse on the person-labelled patches.
+    """Retrain on a library, and save the new model there unless it makes more errors on the user's patches.
 
     It is compared with the library's model for the same method, or else with the bundled one. Earlier models are kept.
-
-    Parameters
-    ----------
-    library : str or Path
-        A sample library.
-    settings : OocyteSettings
-    progress : Progress
 
     Returns
     -------
     path : Path or None
-        The library's model file for this method. None while the bundled model stands.
+        The library's model file for this method. None if the bundled model stays in use.
     outcome : str
-        What happened, for the user.
+        A report for the user.
     """
     path = Path(library) / (PAPER_MODEL_FILE if settings.as_published else MODEL_FILE)
     old_path = path if path.exists() else None
-    reviewed = [patch for patch in _patches_in(library) if patch.labelled_by == PERSON]
+    reviewed = [patch for patch in _read_library(library) if patch.labelled_by == PERSON]
     if not reviewed:
-        return old_path, "The model is unchanged: a new one cannot be checked until a person has labelled a patch."
+        return old_path, "The model is unchanged: a new one cannot be checked until you have labelled a patch."
 
     old = model_for(settings, old_path, progress)
     new, _ = train_oocyte_model(library, settings, progress)
-    before = Counts.from_scores(reviewed, _fair_scores(old, reviewed), settings.min_score)
-    after = Counts.from_scores(reviewed, _fair_scores(new, reviewed), settings.min_score)
+    before = _evaluate_patches(old, reviewed, settings.min_score)
+    after = _evaluate_patches(new, reviewed, settings.min_score)
     comparison = (
         f"{after.errors} errors against {before.errors} on {len(reviewed)} person-labelled patches, split by cell"
     )
@@ -351,11 +295,29 @@ def update_model(library: str | Path, settings: OocyteSettings, progress: Progre
     if old_path is not None:
         copy2(path, path.with_stem(f"{path.stem}-until-{datetime.now():%Y%m%d-%H%M%S-%f}"))
     new.save(path)
-    return path, f"The new model is in use: {comparison}.\n{replace(after, warning=new.warning)}"
+    return path, f"The new model is in use: {comparison}.\n{after}"
 
 
-def _patches_in(library: str | Path) -> list[Patch]:
-    """Read a library, which must not be empty."""
+def group_patches_by_cell(patches: Sequence[Patch]) -> Integers:
+    """Return (patches,) numbers that are equal within a source, and for sources that show the same cell."""
+    if not patches:
+        return np.zeros(0, dtype=int)
+    thumbnails = np.array([make_thumbnail(patch.pixels, _THUMBNAIL) for patch in patches])
+    copies, _ = find_similar_pairs(thumbnails, _SAME_PATCH)
+
+    # Every patch shows the same bands of cytoplasm and zona, so only the variation along them tells cells apart.
+    details = thumbnails - thumbnails.mean(axis=2, keepdims=True)
+    details -= details.mean(axis=1, keepdims=True)  # the bands of a rotated copy
+    pairs, distances = find_similar_pairs(details, _SAME_DETAIL_AND_POSITION)
+    positions = np.array([(patch.y, patch.x) for patch in patches])
+    gaps = length_of(positions[pairs[:, 0]] - positions[pairs[:, 1]])
+    is_nearby = (gaps > 0) & (gaps < _SAME_POSITION)  # identical positions are placeholders in a typed manifest
+    frames = pairs[(distances < _SAME_DETAIL) | is_nearby]
+    return merge_groups(np.array([patch.source for patch in patches]), np.concatenate([copies, frames]))
+
+
+def _read_library(library: str | Path) -> list[Patch]:
+    """Read the patches of a library, which must not be empty."""
     if Path(library).is_file():
         raise ModelError(f"{library} is a file. A sample library is a folder, with 'positive' and 'negative' in it.")
     patches = Library(library).patches()
@@ -364,8 +326,8 @@ def _patches_in(library: str | Path) -> list[Patch]:
     return patches
 
 
-def _as_trained(model: PolarBodyModel, settings: OocyteSettings) -> OocyteSettings:
-    """Fill in the settings that a model was trained with, where the user gave none."""
+def _retraining_settings(model: PolarBodyModel, settings: OocyteSettings) -> OocyteSettings:
+    """Fill in the settings that a model was trained with, where the user did not set them."""
     own: dict[str, Any] = {
         "as_published": model.as_published,
         "use_network": model.use_network,
@@ -381,58 +343,54 @@ def _as_trained(model: PolarBodyModel, settings: OocyteSettings) -> OocyteSettin
     return OocyteSettings(**own | settings.model_dump(exclude_unset=True))
 
 
-def _check_enough_cells(patches: list[Patch], cells: Integers) -> None:
-    """Refuse patches whose (patches,) cells would leave a fold of the cross-validation without one of the classes."""
-    is_positive = np.array([patch.positive for patch in patches], dtype=bool)
-    for is_in_class, name in ((is_positive, "positive"), (~is_positive, "negative")):
-        cell_count = len(np.unique(cells[is_in_class]))
-        if cell_count < FOLDS:
+def _true_classes(patches: list[Patch]) -> Array:
+    return np.array([POSITIVE if patch.positive else NEGATIVE for patch in patches], dtype=str)
+
+
+def _predicted_classes(scores: Floats, min_score: float) -> Array:
+    return np.where(scores >= min_score, POSITIVE, NEGATIVE)
+
+
+def _evaluate_patches(model: PolarBodyModel, patches: list[Patch], min_score: float) -> Evaluation:
+    """Evaluate a model on patches. Its own training patches count with their cross-validated scores."""
+    scores = model.scores(np.array([patch.pixels for patch in patches]))
+    scores = np.array([model.held_out.get(patch.name, score) for patch, score in zip(patches, scores, strict=True)])
+    confusion = Confusion.from_predictions(_true_classes(patches), _predicted_classes(scores, min_score))
+    return Evaluation(confusion, warning=model.warning, is_detection=True)
+
+
+def _check_enough_cells(labels: Labels) -> None:
+    """Raise `ModelError` if a fold of the cross-validation would lack one of the two classes."""
+    counts = labels.counts
+    for name in (POSITIVE, NEGATIVE):
+        if (missing := MIN_CELLS - counts[name]) > 0:
             raise ModelError(
-                f"Training needs {name} patches from {FOLDS} cells: {FOLDS - cell_count} more. Copies count once."
+                f"Training needs {name} patches from {MIN_CELLS} cells: {missing} more. Copies count once."
             )
 
 
-def _chance_warning(patches: list[Patch], cells: Integers, is_accepted: Booleans) -> str:
-    """Warn if the (patches,) held-out answers are at chance. A few patches beside the base library cannot show that."""
+def _chance_warning(patches: list[Patch], cells: Integers, predicted: Array) -> str:
+    """Return a warning if the held-out classes of the reviewed patches are at chance, and there are enough to tell."""
     is_reviewed = np.array([patch.labelled_by != AUTOMATIC for patch in patches])
-    truth = np.array([_CLASS_NAMES[patch.positive] for patch in patches])[is_reviewed]
-    answers = np.array([_CLASS_NAMES[accepted] for accepted in is_accepted.tolist()])[is_reviewed]
-    is_distinct = first_of_each(cells[is_reviewed], truth)
-    if any(np.count_nonzero(truth[is_distinct] == name) < FOLDS for name in _CLASS_NAMES.values()):
+    labels = Labels(_true_classes(patches), cells)[is_reviewed]
+    if len(learnable_classes(labels.counts)) < 2:
         return ""
-    confusion = Confusion.from_answers(truth[is_distinct], answers[is_distinct])
-    return confusion.chance_warning("training patches, one of each class a cell")
+    return labels.confusion(predicted[is_reviewed]).chance_warning("training patches, one of each class a cell")
 
 
-def _unreviewed_remark(patches: list[Patch]) -> str:
-    """Mention the patches that a classifier labelled, if any."""
+def _unreviewed_note(patches: list[Patch]) -> str:
     count = sum(patch.labelled_by == AUTOMATIC for patch in patches)
-    if not count:
-        return ""
-    return f" {count} of the patches are unreviewed detections, which flatter the counts."
+    return f"{count} of the patches are unreviewed detections, which make the counts look too good." if count else ""
 
 
-def _sources_known_to(model: PolarBodyModel, patches: list[Patch]) -> set[str]:
-    """Name the sources that trained a model, and those among some patches that show its training cells again."""
+def _training_sources(model: PolarBodyModel, patches: list[Patch]) -> set[str]:
+    """Return the sources that a model was trained on, and those among `patches` that show the same cells."""
     together = [*model.patches, *patches]
-    cells = cells_of(together).tolist()
+    cells = group_patches_by_cell(together).tolist()
     sources = set(model.sources)
-    known_cells = {
+    training_cells = {
         cell
         for patch, cell in zip(together, cells, strict=True)
         if patch.source in sources or patch.name in model.held_out
     }
-    return {patch.source for patch, cell in zip(together, cells, strict=True) if cell in known_cells}
-
-
-def _fair_scores(model: PolarBodyModel, patches: list[Patch]) -> Floats:
-    """Score patches, taking the cross-validated score for those that the model was trained on."""
-    scores = model.scores(np.array([patch.pixels for patch in patches]))
-    return np.array([model.held_out.get(patch.name, score) for patch, score in zip(patches, scores, strict=True)])
-
-
-def _share(part: int, whole: int) -> str:
-    """Write a share, which is unknown if there is nothing to share."""
-    if whole == 0:
-        return "unknown"
-    return f"{part / whole:.3f}"
+    return {patch.source for patch, cell in zip(together, cells, strict=True) if cell in training_cells}

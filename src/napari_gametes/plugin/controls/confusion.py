@@ -9,16 +9,16 @@ from napari_gametes.learning.metrics import Confusion
 from napari_gametes.vision.palette import GREEN, VERMILION
 
 _ROW_HEIGHT = 18  # pixels
-_WIDEST_NAME = 120  # pixels
-_NARROWEST_COLUMN = 18  # pixels
-_FULL_SHADE = 170  # of 255, for a whole class; the figures stay legible in both themes
+_MAX_NAME_WIDTH = 120  # pixels
+_MIN_COLUMN_WIDTH = 18  # pixels
+_MAX_ALPHA = 170  # of 255, for a cell that holds a whole class; the numbers stay legible in both themes
 _STYLE = (
     "QHeaderView { padding: 0; border: none } QHeaderView::section { padding: 0 2px } QTableView::item { padding: 0 }"
 )
 
 
 class ConfusionTable(QTableWidget):
-    """A row for each class that a person gave, and a column for each answer. It is hidden while it is empty."""
+    """A table with a row for each true class and a column for each predicted class. It is hidden while empty."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -28,21 +28,21 @@ class ConfusionTable(QTableWidget):
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setStyleSheet(_STYLE)
-        across = self.horizontalHeader()
-        across.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
-        across.setMinimumSectionSize(_NARROWEST_COLUMN)
-        across.setFixedHeight(_ROW_HEIGHT)
-        across.setTextElideMode(Qt.TextElideMode.ElideRight)
-        down = self.verticalHeader()
-        down.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
-        down.setMinimumSectionSize(_ROW_HEIGHT)
-        down.setDefaultSectionSize(_ROW_HEIGHT)
-        down.setMaximumWidth(_WIDEST_NAME)
-        down.setTextElideMode(Qt.TextElideMode.ElideRight)
+        column_header = self.horizontalHeader()
+        column_header.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        column_header.setMinimumSectionSize(_MIN_COLUMN_WIDTH)
+        column_header.setFixedHeight(_ROW_HEIGHT)
+        column_header.setTextElideMode(Qt.TextElideMode.ElideRight)
+        row_header = self.verticalHeader()
+        row_header.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        row_header.setMinimumSectionSize(_ROW_HEIGHT)
+        row_header.setDefaultSectionSize(_ROW_HEIGHT)
+        row_header.setMaximumWidth(_MAX_NAME_WIDTH)
+        row_header.setTextElideMode(Qt.TextElideMode.ElideRight)
         self.fill(None)
 
     def fill(self, confusion: Confusion | None) -> None:
-        """Show a matrix, or with None nothing."""
+        """Show a confusion matrix, or hide the table for None."""
         self.setRowCount(0)
         self.setVisible(confusion is not None)
         if confusion is None:
@@ -52,14 +52,17 @@ class ConfusionTable(QTableWidget):
         self.setFixedHeight(_ROW_HEIGHT * (len(confusion.classes) + 1) + 2 * self.frameWidth())
         answers = [class_title(name) for name in confusion.answers]
         for column, answer in enumerate(answers):
-            self.setHorizontalHeaderItem(column, _item(answer, f"The model said {answer}"))
+            self.setHorizontalHeaderItem(column, _item(answer, f"Predicted as {answer}"))
         for row, counts in enumerate(confusion.counts.tolist()):
-            given = answers[row]
-            self.setVerticalHeaderItem(row, _item(given, f"You said {given}"))
+            true_class = answers[row]
+            self.setVerticalHeaderItem(row, _item(true_class, f"Labelled as {true_class}"))
             for column, count in enumerate(counts):
-                item = _item(str(count), f"Of your {sum(counts)} {given}, the model called {count} {answers[column]}.")
+                tip = (
+                    f"Of {sum(counts)} cells labelled {true_class}, the model classified {count} as {answers[column]}."
+                )
+                item = _item(str(count), tip)
                 shade = QColor(GREEN if row == column else VERMILION)
-                shade.setAlpha(round(_FULL_SHADE * count / sum(counts)))
+                shade.setAlpha(round(_MAX_ALPHA * count / sum(counts)))
                 item.setBackground(shade)
                 self.setItem(row, column, item)
 

@@ -4,146 +4,114 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from qtpy.QtWidgets import QSizePolicy, QWidget
+from qtpy.QtWidgets import QSizePolicy
 
 from napari_gametes.core.progress import Progress
+from napari_gametes.learning.metrics import Evaluation, join_sentences
 from napari_gametes.plugin.analysis_widget import AnalysisWidget
-from napari_gametes.plugin.controls.export import ModelExport
-from napari_gametes.plugin.controls.figures import NOW_CHOSEN, TrainingFigures
-from napari_gametes.plugin.controls.layout import ask_folder, button, column, fill_page, row, scrolling, text
+from napari_gametes.plugin.controls.figures import NOW_CHOSEN
+from napari_gametes.plugin.controls.layout import column, fill_page, row, scrolling
 from napari_gametes.plugin.controls.plot import Plot, Series, histogram
-from napari_gametes.plugin.labelled import LabelledCells
 from napari_gametes.plugin.review_panel import ReviewPanel
 from napari_gametes.plugin.sperm.pictures import HeadPictures
-from napari_gametes.sperm.classify.method import outlook
+from napari_gametes.plugin.training_panel import TrainingPanel
+from napari_gametes.sperm.classify.method import head_readiness_message
 from napari_gametes.sperm.classify.model import SpermModel
-from napari_gametes.sperm.classify.training import Assessment, fit_model, train_sperm_model
+from napari_gametes.sperm.classify.training import fit_model, train_sperm_model
 from napari_gametes.sperm.paper import error_rates
 from napari_gametes.sperm.review import describes_as, gathered_heads
 from napari_gametes.study.user_data import new_model_path
+from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.palette import GREEN, ORANGE, SKY
 
-_MOST_THRESHOLDS = 4  # that the plots span
+_MAX_PLOT_RANGE = 4  # times the threshold
 _CURVE_POINTS = 200
 _PLOT_HEIGHT = 84  # pixels
 
 
-class SpermTrainingPanel(QWidget):
-    """Train from the protocol's labelled heads or from crops, and see the model and its errors.
-
-    Attributes
-    ----------
-    needs : QLabel
-        What training would build, or what it still lacks.
-    """
+class SpermTrainingPanel(TrainingPanel):
+    """Trains on the protocol's labelled heads or on a folder of crops, and shows the template and its error rates."""
 
     def __init__(self, owner: AnalysisWidget, panel: ReviewPanel) -> None:
-        super().__init__()
-        self._owner = owner
-        self._shown_model: str | None = None
-        self.cells = LabelledCells(owner, panel)
-        self.needs = text()
-        self.review_button = button(
-            "Train from the review",
-            self.train_from_review,
-            "Learns from every head that has been given a class under this protocol, on any day.",
-        )
-        folder_button = button(
-            "Train on a folder…", lambda: ask_folder(self, "Crops, one subfolder a class", self.train_on_folder)
-        )
-        self._mean = HeadPictures("mean")
-        self._spread = HeadPictures("SD")
-        self.histograms = Plot("Heads", _PLOT_HEIGHT)
-        self.errors = Plot("% false", _PLOT_HEIGHT)
-        for picture in (self._mean, self._spread):
-            picture.native.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
-        self._template = column(row(self._mean, self.histograms), row(self._spread, self.errors))
-        self.figures = TrainingFigures(self._template)
-        self.report = self.figures.report
-        self.export = ModelExport(owner.model, owner.task.message)
+        mean, sd = HeadPictures("mean"), HeadPictures("SD")
+        histograms, errors = Plot("Heads", _PLOT_HEIGHT), Plot("% false", _PLOT_HEIGHT)
+        template = column(row(mean, histograms), row(sd, errors))
+        super().__init__(owner, panel, "Choose a folder with one subfolder of crops for each class", template)
+        self._mean = mean
+        self._sd = sd
+        self.histograms = histograms
+        self.errors = errors
+        self._template = template
+        for image in (mean, sd):
+            image.native.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        self.review_button.setToolTip("Learns from every head that has ever been given a class under this protocol.")
         figures = scrolling(self.figures)
         fill_page(
             self,
             self.cells,
             owner.form.section("training"),
             self.needs,
-            row(self.review_button, folder_button),
+            row(self.review_button, self.folder_button),
             figures,
             self.export,
             growing=figures,
         )
-        self.cells.counted.connect(self._say_what_is_needed)
-        for name in ("method", "as_published"):
-            owner.form.fields[name].changed.connect(self._say_what_is_needed)
-        owner.model.chosen.connect(self._follow_model)
-        self._say_what_is_needed()
-        self._take_down()
+        owner.form.fields["method"].changed.connect(self._update_needs)
+        self._clear_results()
 
     def train_from_review(self) -> None:
-        """Train on the protocol's labelled heads, with those on show."""
-        self._owner.task.check_idle()
-        self._take_down()
-        # Each head has the pixel size of its own day.
+        """Train on the protocol's labelled heads, including those of the open review."""
+        self._begin_training()
+        # Each head keeps the pixel size that it was labelled with.
         settings = self._owner.form.settings().replaced(pixel_size=None)
         link = self._owner.panel.link
-        can_do_without_pictures = link is not None and describes_as(link.review, settings)
+        can_reuse_heads = link is not None and describes_as(link.review, settings)
         read = self.cells.reader()
 
-        def work(progress: Progress) -> tuple[SpermModel, Assessment]:
-            examples, gathered = read(progress)
-            heads = gathered_heads(examples, gathered.left_out if can_do_without_pictures else [], settings, progress)
+        def work(progress: Progress) -> tuple[SpermModel, Evaluation]:
+            examples, status = read(progress)
+            heads = gathered_heads(examples, status.without_image if can_reuse_heads else [], settings, progress)
             progress(0, 0, "Training")
             return fit_model(heads, settings, prefer_own_classes=True)
 
-        self._owner.task.start(work, self._adopt)
+        self._owner.task.start(work, self._on_trained)
 
     def train_on_folder(self, folder: Path) -> None:
-        """Train on crops, in one subfolder a class."""
-        self._owner.task.check_idle()
-        self._take_down()
+        """Train on a folder with one subfolder of crops for each class."""
+        self._begin_training()
         settings = self._owner.form.settings()
         self._owner.task.start(
-            lambda progress: train_sperm_model(folder, settings, progress, prefer_own_classes=True), self._adopt
+            lambda progress: train_sperm_model(folder, settings, progress, prefer_own_classes=True), self._on_trained
         )
 
-    def _say_what_is_needed(self, *_: object) -> None:
+    def _readiness_message(self) -> str:
         form = self._owner.form
-        self.needs.setText(
-            outlook(self.cells.counts, "deviation" if form.value("as_published") else form.value("method"))
-        )
+        method = "deviation" if form.value("as_published") else form.value("method")
+        return head_readiness_message(self.cells.counts, method)
 
-    def _follow_model(self) -> None:
-        if self._owner.model.fingerprint != self._shown_model:
-            self._take_down()
-
-    def _take_down(self) -> None:
-        """Leave no figures up that are not the chosen model's."""
-        self._shown_model = None
-        self.figures.clear()
+    def _clear_results(self) -> None:
+        super()._clear_results()
         self._template.hide()
         for plot in (self.histograms, self.errors):
             plot.draw([], (0, 1))
 
-    def _adopt(self, outcome: tuple[SpermModel, Assessment]) -> None:
-        model, assessment = outcome
+    def _on_trained(self, result: tuple[SpermModel, Evaluation]) -> None:
+        model, evaluation = result
         path = new_model_path("sperm")
         model = replace(model, name=path.stem)
         model.save(path)
-        self._owner.form.unset("threshold")  # one that was dragged for another model means nothing for this one
-        self._owner.model.use(model)
-        self._shown_model = model.fingerprint
-        self.figures.fill(assessment.confusion, f"{NOW_CHOSEN} {assessment.brief()}", assessment.warning)
-        if len(assessment.normal):
+        self._owner.form.unset("threshold")  # a threshold that was set for another model does not apply to this one
+        self._use_model(model)
+        report = join_sentences(NOW_CHOSEN, evaluation.error_rates, evaluation.note)
+        self.figures.fill(evaluation.confusion, report, evaluation.warning)
+        if len(evaluation.normal):
             self._template.show()
             self._mean.show("mean", model.template.mean)
-            self._spread.show("SD", model.template.sd, (0, float(model.template.sd.max())))
-            self._plot(assessment)
+            self._sd.show("SD", model.template.sd, (0, float(model.template.sd.max())))
+            self._plot_deviations(evaluation.normal, evaluation.other, evaluation.threshold)
 
-    def _plot(self, assessment: Assessment) -> None:
-        normal = assessment.normal
-        other = assessment.other
-        highest = max(normal.max(), other.max(initial=0))
-        top = min(highest, _MOST_THRESHOLDS * assessment.threshold) + 1
+    def _plot_deviations(self, normal: Floats, other: Floats, threshold: float) -> None:
+        top = min(max(normal.max(), other.max(initial=0)), _MAX_PLOT_RANGE * threshold) + 1
         self.histograms.draw(
             [histogram(normal, top, SKY, "normal"), histogram(other, top, ORANGE, "non-normal")], (0, top)
         )
@@ -157,5 +125,5 @@ class SpermTrainingPanel(QWidget):
                 Series(thresholds, 100 * (rejected + accepted), GREEN, "sum"),
             ]
         self.errors.draw(curves, (0, top), (0, 100))
-        self.histograms.set_marker(assessment.threshold)
-        self.errors.set_marker(assessment.threshold)
+        self.histograms.set_marker(threshold)
+        self.errors.set_marker(threshold)

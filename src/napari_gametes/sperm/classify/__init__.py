@@ -1,1 +1,1 @@
-"""Judge heads: by their deviation, or by a learned classifier."""
+"""Classify sperm heads, by their deviation from a template or with a learned classifier, and train such models."""

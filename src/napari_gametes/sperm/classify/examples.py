@@ -1,37 +1,33 @@
-"""How much of its picture goes with a labelled head, so that it can be described again when the networks change."""
+"""Crop labelled heads, so that a model can be retrained when the networks change."""
 
 from dataclasses import replace
 
 from numpy.typing import ArrayLike
 
-from napari_gametes.core.examples import Example, Framing, cut_cells
+from napari_gametes.core.examples import Example, crop_cells
 from napari_gametes.core.picture import Picture
-from napari_gametes.sperm.classify.whole_cell import part_features
+from napari_gametes.sperm.classify.features import part_features
 from napari_gametes.sperm.heads import Heads
 
-_REACH = 1.65  # head lengths each way from the centre; the far corners of the outline network's view lie at 1.6
-_LONGEST_HEAD = 80  # pixels; a longer one is halved, since no view or pattern has more than 35 to a head
+_CROP_HALF_WIDTH = 1.65  # head lengths from the centre; the far corners of the outline network's view lie at 1.6
+_MAX_HEAD_LENGTH = 80  # pixels; a longer head is halved, since no view or pattern has more than 35 pixels a head
 
 
 def cut_examples(picture: Picture, heads: Heads, classes: ArrayLike, plane: int = 0) -> list[Example]:
-    """Cut labelled heads out of their picture. The tail is too long to go along, so each keeps its parts' measures.
+    """Crop heads with (heads,) classes from a focal plane of their image, which has the pixel size that applies.
 
-    Parameters
-    ----------
-    picture : Picture
-        With the `pixel_size` that is in force.
-    heads : Heads
-        The labelled ones only.
-    classes : (heads,) array_like of str
-        Each head's class.
-    plane : int
-        The focal plane in which the heads were found.
-
-    Returns
-    -------
-    list of Example
-        One for each head.
+    The tail is too long for the crop, so each example stores the measurements of its parts.
     """
-    framing = Framing(heads.poses.centres, heads.poses.lengths, heads.directions, _REACH, _LONGEST_HEAD)
-    cuts = zip(cut_cells(picture, heads, classes, framing, plane), part_features(heads).tolist(), strict=True)
-    return [replace(example, from_whole_picture=tuple(features)) for example, features in cuts]
+    examples = crop_cells(
+        picture,
+        heads,
+        classes,
+        centres=heads.poses.centres,
+        sizes=heads.poses.lengths,
+        directions=heads.directions,
+        half_width=_CROP_HALF_WIDTH,
+        max_size=_MAX_HEAD_LENGTH,
+        plane=plane,
+    )
+    with_features = zip(examples, part_features(heads).tolist(), strict=True)
+    return [replace(example, whole_image_features=tuple(features)) for example, features in with_features]

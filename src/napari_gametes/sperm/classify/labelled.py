@@ -1,4 +1,4 @@
-"""Labelled heads: from a folder of crops, or from the training cells that a model keeps."""
+"""Labelled heads for training and testing, from a folder of crops or from the examples that a model stores."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,45 +9,60 @@ import numpy as np
 from napari_gametes.core.cells import MISSING, REJECTED
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.examples import Example
+from napari_gametes.core.picture import Picture
 from napari_gametes.core.progress import Progress, ignore
-from napari_gametes.io.discovery import class_folders
-from napari_gametes.io.images import open_frames
-from napari_gametes.learning.copies import thumbnail
-from napari_gametes.sperm.classify.copies import CROP_THUMBNAIL, copies_of_crops
+from napari_gametes.learning.training_set import (
+    find_similar_pairs,
+    for_each_image,
+    list_labelled_files,
+    make_thumbnail,
+    merge_groups,
+)
 from napari_gametes.sperm.classify.examples import cut_examples
+from napari_gametes.sperm.classify.features import part_features
 from napari_gametes.sperm.classify.model import DEBRIS_CLASSES, SpermModel
-from napari_gametes.sperm.classify.whole_cell import part_features
 from napari_gametes.sperm.extract import as_whole_cells, drawn_heads, extract_heads, head_again
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.stain.intensity import with_intensities
-from napari_gametes.vision.arrays import Array, Booleans, Floats
+from napari_gametes.vision.arrays import Array, Booleans, Floats, Integers
 from napari_gametes.vision.colour import Channels
 
 MAX_TRAINING_HEADS = 20_000  # the SVM's time grows with the square of this
 
+# For finding duplicates. All are set by hand, on simulated crops and on HuSHeM, SMIDS and MHSMA.
+# The distances are those of `find_similar_pairs`.
+_CROP_THUMBNAIL = (16, 16)
+_VIEW_THUMBNAIL = (6, 10)
+_VIEW_INTERIOR = np.s_[5:35, 10:60]  # without the rim, where the tail moves and a crop may end
+_SAME_CROP = 0.02  # tight, since different crops may have the same shading
+_SAME_VIEW = 0.035  # nearly all different heads are further apart
+_SAME_VIEW_AND_POSE = 0.07  # allows for the noise of another frame
+_SAME_DIRECTION = np.radians(2)
+_SAME_LOG_LENGTH = 0.02
+
 
 @dataclass(frozen=True)
 class LabelledHeads:
-    """Heads to train or test a model on.
+    """Heads with classes, to train or test a model on.
 
     Attributes
     ----------
     heads : Heads
-        To train on, they must have been described by the current networks, or as published.
+        For training, they must have been extracted with the current networks, or as published.
     classes : (heads,) str array
     pixel_sizes : (heads,) float array
         In µm, or NaN.
     sources : (heads,) array
-        Heads with the same value share a magnification.
+        Equal for heads that have the same magnification.
     empty_crops : int
-        How many pictures were left out, since they showed no head.
+        The number of images that were left out because they show no head.
     examples : tuple of Example
-        The cuts that a model trained on these heads will keep.
+        The crops that a model trained on these heads will store.
     groups : (heads,) array or None
-        Equal for heads whose whole crops are copies. Training also looks for copies among the heads themselves.
+        Equal for heads whose whole crops are duplicates. Training also compares the heads themselves.
     kept_parts : (heads, features) float array or None
-        The `part_features` that they had in their whole pictures, where they have been described from cuts.
+        For heads that were extracted from stored examples, the `part_features` measured in their whole images.
     """
 
     heads: Heads
@@ -61,21 +76,21 @@ class LabelledHeads:
 
     @property
     def parts(self) -> Floats:
-        """(heads, features) float array: their `part_features`."""
+        """The heads' `part_features`, as a (heads, features) float array."""
         return part_features(self.heads) if self.kept_parts is None else self.kept_parts
 
     def without_rejected(self) -> "LabelledHeads":
-        """Leave out what a person has rejected, and the rows that stand for an empty crop."""
+        """Drop the heads that the user rejected, and the placeholder rows of empty crops."""
         is_missing = self.heads.status == MISSING
         is_kept = ~is_missing & (self.classes != REJECTED)
         return replace(
-            self.only(is_kept),
+            self.select(is_kept),
             empty_crops=self.empty_crops + int(np.count_nonzero(is_missing)),
             examples=tuple(example for example in self.examples if example.class_name != REJECTED),
         )
 
-    def only(self, is_kept: Booleans) -> "LabelledHeads":
-        """Keep some of the (heads,), and all `examples`."""
+    def select(self, is_kept: Booleans) -> "LabelledHeads":
+        """Keep the heads of a (heads,) mask. All `examples` are kept."""
         return replace(
             self,
             heads=self.heads[is_kept],
@@ -90,108 +105,97 @@ class LabelledHeads:
     def from_examples(
         cls, examples: Sequence[Example], settings: SpermSettings, progress: Progress = ignore
     ) -> "LabelledHeads":
-        """Describe kept cells anew, whichever networks first found them.
-
-        Parameters
-        ----------
-        examples : sequence of Example
-            From a model, or from `cut_examples`.
-        settings : SpermSettings
-            Those of the training. Their `pixel_size` wins over the examples' own.
-        progress : callable, optional
-
-        Returns
-        -------
-        LabelledHeads
-        """
+        """Extract stored examples again with the current networks. The settings' pixel size overrides their own."""
         if not examples:
             raise InputError("No head has a class yet. Label some, then train.")
         if settings.pixel_size:
             examples = [each.with_pixel_size(settings.pixel_size_given(each.picture.pixel_size)) for each in examples]
         heads = []
         for done, example in enumerate(examples):
-            progress(done, len(examples), "Describing the training heads")
-            heads.append(_head_of(example, settings))
+            progress(done, len(examples), "Measuring the training heads")
+            heads.append(_extract_example(example, settings))
         classes = [example.class_name for example in examples]
         pixel_sizes = [example.picture.pixel_size for example in examples]
         (unknown,) = part_features(heads[0])
-        parts = np.array([example.from_whole_picture or unknown for example in examples])
-        return _joined(heads, classes, pixel_sizes, examples, kept_parts=parts)
+        parts = np.array([example.whole_image_features or unknown for example in examples])
+        return _concatenate(heads, classes, pixel_sizes, examples, kept_parts=parts)
 
 
 def read_crops(
     folder: str | Path, settings: SpermSettings, progress: Progress = ignore, model: SpermModel | None = None
 ) -> LabelledHeads:
-    """Find the one head in each crop, and label it by its subfolder.
+    """Find the one head in each crop of a folder, and label it with the name of its subfolder.
 
-    Parameters
-    ----------
-    folder : str or Path
-        With one subfolder of crops for each class. One named `rejected` is passed over.
-    settings : SpermSettings
-    progress : callable, optional
-    model : SpermModel, optional
-        A model to be tested. The heads are then described as it needs, and no examples are cut.
-
-    Returns
-    -------
-    LabelledHeads
+    If a `model` to be tested is given, the heads are extracted as that model needs, and no examples are cropped.
     """
-    subfolders = class_folders(Path(folder))
-    subfolders.pop(REJECTED, None)
-    files = [(_class_named(name), path) for name, paths in subfolders.items() for path in paths]
+    files = list_labelled_files(Path(folder))
     if not files:
         raise InputError(f"{folder} needs one subfolder of crops for each class, such as 'normal'.")
     if len(files) > MAX_TRAINING_HEADS:
         raise InputError(f"{folder} holds {len(files)} crops; the limit is {MAX_TRAINING_HEADS}.")
 
     settings = settings.changed(crops=True)
-    describing = settings.changed(parts=model.uses_parts) if model else settings  # only a learned model needs parts
+    part_settings = settings.changed(parts=model.uses_parts) if model else settings
     heads = []
     classes = []
     pixel_sizes = []
-    examples = []
+    examples: list[Example] = []
     thumbnails = []
-    for done, (class_name, path) in enumerate(files):
-        progress(done, len(files), "Reading crops")
-        try:
-            with open_frames(path, settings.stack, settings.channel) as frames:
-                for frame in range(len(frames)):
-                    picture = frames.picture(frame)
-                    picture = replace(picture, pixel_size=settings.pixel_size_given(picture.pixel_size))
-                    thumbnails.append(thumbnail(picture.grey(), CROP_THUMBNAIL))
-                    head = extract_heads(picture.for_finding(), settings, model=model)
-                    head = as_whole_cells(head, picture, describing, model)
-                    heads.append(head)
-                    classes.append(class_name)
-                    pixel_sizes.append(picture.pixel_size)
-                    if model is None and head.status[0] != MISSING:
-                        examples += cut_examples(picture, head, [class_name])
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from error
-    return _joined(heads, classes, pixel_sizes, examples, copies_of_crops(np.array(thumbnails)))
+
+    def add_crop(picture: Picture, subfolder: str, _: Path) -> None:
+        picture = replace(picture, pixel_size=settings.pixel_size_given(picture.pixel_size))
+        head = extract_heads(picture.for_finding(), settings, model=model)
+        head = as_whole_cells(head, picture, part_settings, model)
+        heads.append(head)
+        classes.append(_subfolder_class(subfolder))
+        pixel_sizes.append(picture.pixel_size)
+        thumbnails.append(make_thumbnail(picture.grey(), _CROP_THUMBNAIL))
+        if model is None and head.status[0] != MISSING:
+            examples.extend(cut_examples(picture, head, classes[-1:]))
+
+    for_each_image(files, settings, add_crop, progress, "Reading crops")
+    # Whole crops are compared too, because another head may be found in a flipped copy of a crowded crop.
+    pairs, _ = find_similar_pairs(np.array(thumbnails), _SAME_CROP)
+    return _concatenate(heads, classes, pixel_sizes, examples, merge_groups(np.arange(len(heads)), pairs))
 
 
-def _class_named(subfolder: str) -> str:
-    """Give a subfolder's class. However `non_sperm` is spelt, it must not pass for a kind of abnormal head."""
+def group_duplicate_heads(heads: Heads, groups: Array | None = None) -> Integers:
+    """Return (heads,) numbers that are equal for copies and video frames of one head, or for equal `groups`.
+
+    The upright views are compared, which rotating or shifting an image does not change.
+    """
+    if not len(heads):
+        return np.zeros(0, dtype=int)
+    if groups is None:
+        groups = np.arange(len(heads))
+    thumbnails = np.array([make_thumbnail(view[_VIEW_INTERIOR], _VIEW_THUMBNAIL) for view in heads.views])
+    pairs, distances = find_similar_pairs(thumbnails, _SAME_VIEW_AND_POSE)
+    first, second = pairs.T
+    has_same_direction = np.cos(heads.directions[first] - heads.directions[second]) > np.cos(_SAME_DIRECTION)
+    has_same_length = np.abs(np.log(heads.poses.lengths[first] / heads.poses.lengths[second])) < _SAME_LOG_LENGTH
+    return merge_groups(groups, pairs[(distances < _SAME_VIEW) | (has_same_direction & has_same_length)])
+
+
+def _subfolder_class(subfolder: str) -> str:
+    """Return a subfolder's class. Every spelling of `non_sperm` counts as debris, not as a kind of abnormal head."""
     with_underscores = subfolder.replace("-", "_").replace(" ", "_")
     return with_underscores if with_underscores in DEBRIS_CLASSES else subfolder
 
 
-def _head_of(example: Example, settings: SpermSettings) -> Heads:
-    """Describe an example's head, with its outline at the size that it had in the original picture."""
+def _extract_example(example: Example, settings: SpermSettings) -> Heads:
+    """Extract an example's head, with its outline at the scale of the original image."""
     channels = Channels.from_pixels(example.picture.for_finding())
-    # Otsu's level in a small cut is not that of the whole picture, and may give quite another region.
+    # Otsu's threshold in a small crop differs from that of the whole image, and may give a very different region.
     if example.is_drawn or (example.is_by_paper and settings.in_force().segmentation == "paper"):
         head = drawn_heads(channels, example.outline[None], settings)
     else:
-        # The cut has its own scale, in which a head length that was given for whole pictures does not hold.
+        # The crop may have been shrunk, so a head length that was set for whole images does not apply.
         head = head_again(channels, example.outline, example.direction, settings.replaced(head_length=None))
     head = with_intensities(head, example.picture, plane=0)
     return replace(head, outlines=head.outlines * example.reduction, matrices=head.matrices * example.reduction)
 
 
-def _joined(
+def _concatenate(
     heads: list[Heads],
     classes: list[str],
     pixel_sizes: list[float | None],
@@ -199,7 +203,7 @@ def _joined(
     groups: Array | None = None,
     kept_parts: Floats | None = None,
 ) -> LabelledHeads:
-    """Join the heads of single pictures, and leave out the rows that stand for an empty one."""
+    """Concatenate the heads of single crops, without the rejected and the empty ones."""
     return LabelledHeads(
         heads=Heads.joined(heads),
         classes=np.array(classes),

@@ -1,6 +1,6 @@
 """Train and evaluate sperm models on labelled heads."""
 
-from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,22 +8,14 @@ import numpy as np
 from napari_gametes.core.errors import InputError, ModelError
 from napari_gametes.core.picture import GREY
 from napari_gametes.core.progress import Progress, ignore
-from napari_gametes.learning.classes import MIN_CELLS, learnable
-from napari_gametes.learning.folds import first_of_each
-from napari_gametes.learning.metrics import Confusion
+from napari_gametes.learning.metrics import Confusion, Evaluation, join_sentences
+from napari_gametes.learning.svm import assign_folds
+from napari_gametes.learning.training_set import MIN_CELLS, Labels, settings_or_default
 from napari_gametes.learning.weights import weights_in_use
-from napari_gametes.sperm.classify.assessment import (
-    Assessment,
-    confusion_by_deviation,
-    confusion_by_held_out_threshold,
-    learned_warning,
-)
-from napari_gametes.sperm.classify.copies import copies_of_heads
-from napari_gametes.sperm.classify.features import sizes_of
-from napari_gametes.sperm.classify.labelled import LabelledHeads, read_crops
-from napari_gametes.sperm.classify.learned import fit_classifier
-from napari_gametes.sperm.classify.look import Look
-from napari_gametes.sperm.classify.method import MIN_NORMAL, lacking, method_for, remark_on_classes
+from napari_gametes.sperm.classify.classifier import fit_head_classifier
+from napari_gametes.sperm.classify.features import COLOUR, PARTS, colour_features, head_sizes
+from napari_gametes.sperm.classify.labelled import LabelledHeads, group_duplicate_heads, read_crops
+from napari_gametes.sperm.classify.method import MIN_NORMAL, choose_method, classes_note, missing_heads_message
 from napari_gametes.sperm.classify.model import (
     DEBRIS_CLASSES,
     JOBS,
@@ -32,27 +24,16 @@ from napari_gametes.sperm.classify.model import (
     SpermModel,
     UsualSize,
     load_model,
-    read_sperm_model,
     settings_for,
 )
-from napari_gametes.sperm.classify.pixel_sizes import with_checked_pixel_sizes
+from napari_gametes.sperm.classify.optics import OpticsRange, target_edge_width
+from napari_gametes.sperm.classify.pixel_sizes import drop_implausible_pixel_sizes
 from napari_gametes.sperm.classify.scoring import scorer_for, threshold_in_force
-from napari_gametes.sperm.classify.softness import common_softness
-from napari_gametes.sperm.classify.whole_cell import COLOUR, PARTS, colour_features
 from napari_gametes.sperm.normalize import both_faces
-from napari_gametes.sperm.paper import THRESHOLD, Template, best_threshold, left_out_deviations
+from napari_gametes.sperm.paper import THRESHOLD, Template, best_threshold, is_normal, left_out_deviations
 from napari_gametes.sperm.parts.anatomy import JOBS as PARTS_JOBS
 from napari_gametes.sperm.settings import SpermSettings
-from napari_gametes.vision.arrays import Array, Booleans, Floats, Integers
-
-__all__ = [
-    "Assessment",
-    "LabelledHeads",
-    "evaluate_sperm_model",
-    "fit_model",
-    "read_crops",
-    "train_sperm_model",
-]
+from napari_gametes.vision.arrays import Array, Booleans, Floats
 
 
 def train_sperm_model(
@@ -61,44 +42,63 @@ def train_sperm_model(
     progress: Progress = ignore,
     *,
     prefer_own_classes: bool = False,
-) -> tuple[SpermModel, Assessment]:
-    """Train a model on labelled crops, or fit a model again from the cells that it keeps.
+) -> tuple[SpermModel, Evaluation]:
+    """Train a model on labelled crops of sperm heads, or retrain a model on the cells that it stores.
 
     Parameters
     ----------
     folder : str or Path
-        A folder with one subfolder of crops for each class. Or a model file.
+        A folder with one subfolder of crops for each class, or a model file.
     settings : SpermSettings, optional
-        Their `method` says what is built. For a model file, `method`, `fit` and `as_published` are the model's own
-        unless they were given.
+        Their `method` selects the kind of model. For a model file, `method`, `fit` and `as_published` default to the
+        model's own.
     progress : callable, optional
-        Called with the steps done, the steps in all, and what is being done.
+        Called with the number of steps done, the total number, and a description of the task.
     prefer_own_classes : bool
-        With the method `auto`, ten crops in a subfolder `normal` give the paper's model. With this, as in napari, they
-        do so only if no class of the user's own can be learned.
+        With the method "auto", ten crops in a subfolder `normal` give the paper's model. If this is true, as in
+        napari, they do so only when no class of the user's own has enough heads to be learned.
 
     Returns
     -------
     model : SpermModel
-        For the current networks. It keeps a small cut of each training head.
-    assessment : Assessment
-        How it does on heads that did not build it.
+        A model for the current networks. It stores a small crop of each training head.
+    evaluation : Evaluation
+        Its cross-validated performance.
 
     Raises
     ------
-    ModelError
-        If there are too few heads, or the model file keeps none.
+    GametesError
+        If there are too few heads, the model file stores none, or the settings or the model are for oocytes.
+
+    References
+    ----------
+    The method "deviation" follows L. Sánchez, N. Petkov and E. Alegre, "Classification of Boar Spermatozoid Head
+    Images Using a Model Intracellular Density Distribution", CIARP 2005, LNCS 3773.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from PIL import Image
+    >>> from napari_gametes.sperm.simulate.field import sperm_field
+    >>> Path("crops/normal").mkdir(parents=True, exist_ok=True)
+    >>> for seed in range(12):
+    ...     crop = sperm_field(seed, (110, 110), heads=1, non_normal=0, debris=0, margin=52).image
+    ...     Image.fromarray(crop).save(f"crops/normal/{seed}.png")
+    >>> model, evaluation = train_sperm_model("crops")
+    >>> model.classes, len(evaluation.normal)
+    (('normal', 'non-normal'), 12)
+    >>> model.save("boar.npz")
     """
     path = Path(folder)
-    settings = settings or SpermSettings()
+    settings = settings_or_default(settings, SpermSettings)
     if path.suffix.lower() == ".npz" and not path.is_dir():
-        earlier = read_sperm_model(path)
+        earlier = load_model(path)
         if not earlier.has_pictures:
             raise ModelError(
-                f"{path} keeps no training cells, so it cannot be fitted again. It still scores heads as before. "
+                f"{path} stores no training cells, so it cannot be retrained. It still classifies heads as before. "
                 "To renew it, train on its folder of crops."
             )
-        settings = _as_trained(earlier, settings)
+        settings = _retraining_settings(earlier, settings)
         labelled = LabelledHeads.from_examples(earlier.examples, settings, progress)
     else:
         labelled = read_crops(folder, settings, progress)
@@ -108,88 +108,65 @@ def train_sperm_model(
 
 def fit_model(
     labelled: LabelledHeads, settings: SpermSettings, *, prefer_own_classes: bool = False
-) -> tuple[SpermModel, Assessment]:
-    """Fit the paper's template and its threshold, and for the learned method an SVM too.
+) -> tuple[SpermModel, Evaluation]:
+    """Fit the paper's template and threshold, and for the method "learned" also an SVM.
 
-    The SVM passes over a class with too few heads, and the assessment names it.
-
-    Parameters
-    ----------
-    labelled : LabelledHeads
-        Described with these settings. The model keeps their `examples`. Copies of a head count once, and share a fold.
-    settings : SpermSettings
-    prefer_own_classes : bool
-        As for `method_for`.
-
-    Returns
-    -------
-    model : SpermModel
-    assessment : Assessment
-        How it does on heads that did not build it.
-
-    Raises
-    ------
-    ModelError
-        If there are too few heads, or the settings' pixel size cannot be right.
+    The heads must have been extracted with the same settings. The SVM skips a class with too few heads, which the
+    evaluation names. A `ModelError` is raised if there are too few heads, or if the settings' pixel size is impossible.
     """
     settings = settings.in_force()
     labelled = labelled.without_rejected()
-    groups = copies_of_heads(labelled.heads, labelled.groups)
-    is_distinct = first_of_each(groups, labelled.classes)
-    copies_remark = _copies_remark(groups, is_distinct)
-    counts = Counter(map(str, labelled.classes[is_distinct]))
-    method = method_for(counts, settings.method, prefer_own_classes)
-    if needed := lacking(counts, method):
-        raise ModelError(_sentences("Too few heads to train.", needed, copies_remark))
+    labels = Labels(labelled.classes, group_duplicate_heads(labelled.heads, labelled.groups))
+    counts = labels.counts
+    duplicates_note = _duplicates_note(labels)
+    method = choose_method(counts, settings.method, prefer_own_classes)
+    if missing := missing_heads_message(counts, method):
+        raise ModelError(join_sentences("Too few heads to train.", missing, duplicates_note))
     if method == "learned":
-        is_learned = np.isin(labelled.classes, learnable(counts))
-        labelled = labelled.only(is_learned)
-        groups = groups[is_learned]
-        is_distinct = is_distinct[is_learned]
-    labelled, size_remark = with_checked_pixel_sizes(labelled, settings.pixel_size)
+        labelled = labelled.select(labels.is_learnable)
+        labels = labels[labels.is_learnable]
+    labelled, size_note = drop_implausible_pixel_sizes(labelled, settings.pixel_size)
     heads = labelled.heads
-    is_sperm = ~np.isin(labelled.classes, DEBRIS_CLASSES)
-    is_counted = is_distinct & is_sperm
-    template, normal, other = _fit_template(heads.patterns[is_counted], labelled.classes[is_counted], settings)
+    is_sperm = ~np.isin(labels.classes, DEBRIS_CLASSES)
+    is_counted = labels.is_distinct & is_sperm
+    template, normal, other = _fit_template(heads.patterns[is_counted], labels.classes[is_counted], settings)
     threshold = best_threshold(normal, other) if len(other) >= MIN_CELLS else None
 
-    size, relative_sizes = _usual_size(labelled, is_sperm)
+    size, relative_sizes = _measure_sizes(labelled, is_sperm)
     classifier = None
     weights = {} if settings.as_published else weights_in_use(JOBS)
     if method == "learned":
-        softness = common_softness(heads[is_distinct & is_sperm])
+        edge_width = target_edge_width(heads[is_counted])
         optional = _optional_features(labelled, settings)
-        classifier, answers = fit_classifier(heads, relative_sizes, labelled.classes, groups, softness, optional)
+        classifier, predicted = fit_head_classifier(heads, relative_sizes, labels, edge_width, optional)
         if PARTS in classifier.projections:
             weights |= weights_in_use(PARTS_JOBS)
-        confusion = Confusion.from_answers(labelled.classes[is_distinct], answers[is_distinct])
-        warning = learned_warning(labelled.classes[is_distinct], answers[is_distinct])
-        method_remark = "Five-fold cross-validation, calibrated on the other folds."
+        note = "Five-fold cross-validation, calibrated on the other folds."
         if not len(normal):
-            method_remark += f" With under {MIN_NORMAL} normal heads, the deviation is from the mean of all heads."
+            note += f" With under {MIN_NORMAL} normal heads, the deviation is from the mean of all heads."
+        warning = learned_chance_warning(labels.classes[labels.is_distinct], predicted[labels.is_distinct])
+        evaluation = Evaluation(labels.confusion(predicted), note, warning)
     else:
-        confusion, warning, method_remark = _assess_deviations(normal, other)
+        evaluation = _cross_validate_deviations(normal, other)
 
     model = SpermModel(
         template=template,
         threshold=threshold,
-        look=Look.from_heads(heads[is_distinct & is_sperm]),
+        optics=OpticsRange.from_heads(heads[is_counted]),
         size=size,
         fit=settings.fit,
         weights=weights,
         classifier=classifier,
         examples=labelled.examples,
-        warning=warning,
+        warning=evaluation.warning,
     )
-    remark = _sentences(
-        method_remark,
-        remark_on_classes(counts, method),
-        copies_remark,
-        _empty_remark(labelled),
-        size_remark,
-        _threshold_remark(settings),
-    )
-    return model, Assessment(confusion, normal, other, threshold or THRESHOLD, remark, warning)
+    notes = [evaluation.note, classes_note(counts, method), duplicates_note, _empty_crops_note(labelled), size_note]
+    if settings.threshold is not None:
+        notes.append(
+            f"The settings' threshold of {settings.threshold:g} is for analyses, and is not part of the model."
+        )
+    evaluation = replace(evaluation, note=join_sentences(*notes))
+    return model, _with_deviations(evaluation, normal, other, threshold or THRESHOLD)
 
 
 def evaluate_sperm_model(
@@ -197,35 +174,51 @@ def evaluate_sperm_model(
     model: SpermModel | str | Path,
     settings: SpermSettings | None = None,
     progress: Progress = ignore,
-) -> Assessment:
-    """Test a model on labelled crops.
+) -> Evaluation:
+    """Test a sperm model on labelled crops.
 
     Parameters
     ----------
     folder : str or Path
-        With one subfolder of crops for each class, as for training.
+        A folder with one subfolder of crops for each class, as for training.
     model : SpermModel, str or Path
-        A model, its file, or the name of a bundled one.
+        A model, its file, or the name of a bundled model.
     settings : SpermSettings, optional
     progress : callable, optional
-        Called with the steps done, the steps in all, and what is being done.
+        Called with the number of steps done, the total number, and a description of the task.
 
     Returns
     -------
-    Assessment
+    Evaluation
 
     Raises
     ------
-    ModelError
-        If the crops look so unlike the model's that it gives no verdict.
+    GametesError
+        If the crops look too unlike the model's training images, or the settings or the model are for oocytes.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from PIL import Image
+    >>> from napari_gametes import train_sperm_model
+    >>> from napari_gametes.sperm.simulate.field import sperm_field
+    >>> for seed in range(16):
+    ...     folder = Path("train" if seed < 12 else "test", "normal")
+    ...     folder.mkdir(parents=True, exist_ok=True)
+    ...     crop = sperm_field(seed, (110, 110), heads=1, non_normal=0, debris=0, margin=52).image
+    ...     Image.fromarray(crop).save(folder / f"{seed}.png")
+    >>> model, _ = train_sperm_model("train")
+    >>> evaluation = evaluate_sperm_model("test", model)
+    >>> evaluation.confusion.classes, len(evaluation.normal)
+    (['normal'], 4)
     """
-    loaded = load_model(model)
-    settings = settings_for(loaded, settings or SpermSettings()).changed(crops=True)
+    loaded: SpermModel | None = load_model(model)
+    settings = settings_for(loaded, settings_or_default(settings, SpermSettings)).changed(crops=True)
     labelled = read_crops(folder, settings, progress, loaded)
     heads = labelled.heads
     if not len(heads):
         raise InputError(f"Every crop in {folder} is empty.")
-    labelled, size_remark = with_checked_pixel_sizes(labelled, settings.pixel_size)
+    labelled, size_note = drop_implausible_pixel_sizes(labelled, settings.pixel_size)
     scorer = scorer_for(heads, loaded, settings, has_pixel_size=bool(np.isfinite(labelled.pixel_sizes).all()))
     if scorer.template is None:
         raise ModelError(scorer.note)
@@ -242,62 +235,43 @@ def evaluate_sperm_model(
         normal = other = np.zeros(0)
     threshold = threshold_in_force(settings, loaded)
     if loaded is None or loaded.classifier is None:
-        confusion = confusion_by_deviation(normal, other, threshold)
+        confusion = _confusion_at_threshold(normal, other, threshold)
     else:
-        truth = np.array([_in_terms_of(loaded.classifier.classes, name) for name in labelled.classes])
-        confusion = Confusion.from_answers(truth, np.concatenate([score.classes for score in scores]))
-    remark = _sentences(f"{len(heads)} crops.", scorer.note, _empty_remark(labelled), size_remark)
-    warning = ""
-    if loaded is not None and loaded.warning not in remark:
-        warning = loaded.warning
-    return Assessment(confusion, normal, other, threshold, remark, warning)
+        truth = np.array([_nearest_model_class(name, loaded.classifier.classes) for name in labelled.classes])
+        confusion = Confusion.from_predictions(truth, np.concatenate([score.classes for score in scores]))
+    note = join_sentences(f"{len(heads)} crops.", scorer.note, _empty_crops_note(labelled), size_note)
+    return _with_deviations(Evaluation(confusion, note, loaded.warning if loaded else ""), normal, other, threshold)
 
 
-def _optional_features(labelled: LabelledHeads, settings: SpermSettings) -> dict[str, Floats]:
-    """Give the (heads, features) of the parts and of the colours, as far as the settings ask for them."""
-    features = {PARTS: labelled.parts} if settings.parts else {}
-    if settings.use_colour:
-        kinds = sorted(set(labelled.heads.channel_names))
-        if len(kinds) > 1:
-            named = " and ".join(f"'{kind}'" for kind in kinds)
-            raise ModelError(f"To learn from colour, all heads need the same channels. These have {named}.")
-        if kinds[0] in ("", *GREY):
-            raise ModelError("These heads are grey, so there is no colour to learn from. Switch use_colour off.")
-        features[COLOUR] = colour_features(labelled.heads)
-    return features
-
-
-def _fit_template(patterns: Floats, classes: Array, settings: SpermSettings) -> tuple[Template, Floats, Floats]:
-    """Fit it to the normal ones of (heads, PIXELS) patterns, and give their deviations and the others'.
-
-    With too few normal ones it is fitted to all, and there are no deviations to compare.
-    """
-    is_normal = classes == NORMAL
-    has_normal = np.count_nonzero(is_normal) >= MIN_NORMAL
-    chosen = patterns[is_normal] if has_normal else patterns
-    # The paper takes each head as it lies. Otherwise its mirror image counts too.
-    faces = chosen[None] if settings.as_published else both_faces(chosen)
-    template = Template.from_patterns(np.concatenate(faces))
-    if not has_normal:
-        return template, np.zeros(0), np.zeros(0)
-    return template, left_out_deviations(faces), template.deviations(patterns[~is_normal])
-
-
-def _as_trained(model: SpermModel, settings: SpermSettings) -> SpermSettings:
-    """Fill in a model's own method, fit and use of colour, where the user gave none."""
+def _retraining_settings(model: SpermModel, settings: SpermSettings) -> SpermSettings:
+    """Fill in a model's own method, fit and use of colour, where the user did not set them."""
     given = settings.model_dump(exclude_unset=True)
     if given.get("as_published", model.as_published):
-        return settings.changed(as_published=True)  # which decides both
-    method = settings.method
-    if method == "auto":
-        method = "deviation" if model.classifier is None else "learned"
+        return settings.changed(as_published=True)  # this determines the others
+    method = model.method if settings.method == "auto" else settings.method
     own = {"fit": model.fit, "use_colour": bool(model.classifier and model.classifier.channels)}
     return settings.changed(method=method, **{name: given.get(name, value) for name, value in own.items()})
 
 
-def _usual_size(labelled: LabelledHeads, is_sperm: Booleans) -> tuple[UsualSize, Floats]:
-    """Give the usual size, and each head's size over it: in µm if all are known, else within the head's source."""
-    in_pixels = sizes_of(labelled.heads)
+def _fit_template(patterns: Floats, classes: Array, settings: SpermSettings) -> tuple[Template, Floats, Floats]:
+    """Fit a template to the normal (heads, PIXELS) patterns. Also return the normal and the other heads' deviations.
+
+    With too few normal heads it is fitted to all heads, and no deviations are returned.
+    """
+    is_labelled_normal = classes == NORMAL
+    has_enough = np.count_nonzero(is_labelled_normal) >= MIN_NORMAL
+    chosen = patterns[is_labelled_normal] if has_enough else patterns
+    # The paper uses each head as it lies. The default analysis adds its mirror image.
+    faces = chosen[None] if settings.as_published else both_faces(chosen)
+    template = Template.from_patterns(np.concatenate(faces))
+    if not has_enough:
+        return template, np.zeros(0), np.zeros(0)
+    return template, left_out_deviations(faces), template.deviations(patterns[~is_labelled_normal])
+
+
+def _measure_sizes(labelled: LabelledHeads, is_sperm: Booleans) -> tuple[UsualSize, Floats]:
+    """Return the usual size and the (heads,) relative sizes: from µm if all are known, or else within each source."""
+    in_pixels = head_sizes(labelled.heads)
     usual_pixels = None
     if len(np.unique(labelled.sources)) == 1:
         usual_pixels = float(np.median(in_pixels[is_sperm]))
@@ -317,47 +291,96 @@ def _usual_size(labelled: LabelledHeads, is_sperm: Booleans) -> tuple[UsualSize,
     return UsualSize(usual_micrometres, usual_pixels, min(class_medians), max(class_medians)), relative
 
 
-def _assess_deviations(normal: Floats, other: Floats) -> tuple[Confusion, str, str]:
-    """Give the deviation method's confusion, warning and remark, from the (heads,) deviations of both classes."""
-    remark = "Each normal head is scored by a model of the others."
+def _optional_features(labelled: LabelledHeads, settings: SpermSettings) -> dict[str, Floats]:
+    """Return the (heads, features) of the parts and of the colours, if the settings ask for them."""
+    features = {PARTS: labelled.parts} if settings.parts else {}
+    if settings.use_colour:
+        channel_sets = sorted(set(labelled.heads.channel_names))
+        if len(channel_sets) > 1:
+            named = " and ".join(f"'{channels}'" for channels in channel_sets)
+            raise ModelError(f"To learn from colour, all heads need the same channels. These have {named}.")
+        if channel_sets[0] in ("", *GREY):
+            raise ModelError("These heads are grey, so there is no colour to learn from. Switch use_colour off.")
+        features[COLOUR] = colour_features(labelled.heads)
+    return features
+
+
+def _cross_validate_deviations(normal: Floats, other: Floats) -> Evaluation:
+    """Evaluate the method "deviation" from the (heads,) deviations of the normal and of the other training heads."""
+    note = "Each normal head is scored by a template of the others."
     if len(other) < MIN_CELLS:
-        return confusion_by_deviation(normal, other, THRESHOLD), "", remark
-    remark += " The accuracy is by thresholds fitted to other folds; the model's own is fitted to all of these scores."
-    confusion = confusion_by_held_out_threshold(normal, other)
-    return confusion, confusion.chance_warning("training heads"), remark
+        return Evaluation(_confusion_at_threshold(normal, other, THRESHOLD), note)
+    note += " The accuracy uses thresholds fitted to the other folds; the model's own threshold is fitted to all heads."
+    confusion = cross_validate_threshold(normal, other)
+    return Evaluation(confusion, note, confusion.chance_warning("training heads"))
 
 
-def _sentences(*remarks: str) -> str:
-    """Join the remarks that say something."""
-    return " ".join(remark for remark in remarks if remark)
+def cross_validate_threshold(normal: Floats, other: Floats) -> Confusion:
+    """Classify each fold of (heads,) deviations with a threshold that is fitted to the other folds.
+
+    Both arrays must have at least one head for each fold, and no duplicates.
+    """
+    deviations = np.concatenate([normal, other])
+    is_truly_normal = np.arange(len(deviations)) < len(normal)
+    folds = assign_folds(is_truly_normal, groups=np.arange(len(deviations)))
+    passes = np.zeros(len(deviations), dtype=bool)
+    for fold in np.unique(folds):
+        is_fitted = folds != fold
+        threshold = best_threshold(deviations[is_fitted & is_truly_normal], deviations[is_fitted & ~is_truly_normal])
+        passes[~is_fitted] = is_normal(deviations[~is_fitted], threshold)
+    return _two_class_confusion(is_truly_normal, passes)
 
 
-def _copies_remark(groups: Integers, is_distinct: Booleans) -> str:
-    """Mention the heads that repeat another, if any."""
-    remarks = []
-    if copies := np.count_nonzero(~is_distinct):
-        remarks.append(f"{copies} heads are copies or further frames of others, and count once.")
-    if disputed := np.count_nonzero(np.bincount(groups[is_distinct]) > 1):
-        remarks.append(f"{disputed} heads are in more than one class.")
-    return _sentences(*remarks)
+def learned_chance_warning(truth: Array, predicted: Array) -> str:
+    """Return a warning if distinct heads' held-out classes are at chance, overall or for normal against the others.
+
+    Debris is easy to tell from heads, so the overall accuracy could hide a meaningless percentage of normal heads.
+    """
+    if warning := Confusion.from_predictions(truth, predicted).chance_warning("training heads"):
+        return warning
+    is_sperm = ~np.isin(truth, DEBRIS_CLASSES)
+    confusion = _two_class_confusion(truth[is_sperm] == NORMAL, predicted[is_sperm] == NORMAL)
+    if len(confusion.classes) < 2:
+        return ""
+    return confusion.chance_warning("training heads, for normal against the others")
 
 
-def _empty_remark(labelled: LabelledHeads) -> str:
-    """Mention the crops that showed no head, if any."""
+def _confusion_at_threshold(normal: Floats, other: Floats, threshold: float) -> Confusion:
+    deviations = np.concatenate([normal, other])
+    return _two_class_confusion(np.arange(len(deviations)) < len(normal), is_normal(deviations, threshold))
+
+
+def _two_class_confusion(is_truly_normal: Booleans, passes: Booleans) -> Confusion:
+    truth = np.where(is_truly_normal, NORMAL, NON_NORMAL)
+    return Confusion.from_predictions(truth, np.where(passes, NORMAL, NON_NORMAL))
+
+
+def _with_deviations(evaluation: Evaluation, normal: Floats, other: Floats, threshold: float) -> Evaluation:
+    """Add the (heads,) deviations to an evaluation, with the paper's two error rates."""
+    mistakes = {"false rejection": ~is_normal(normal, threshold), "false acceptance": is_normal(other, threshold)}
+    rates = [
+        f"{name} {is_wrong.mean():.1%} ({is_wrong.sum()} of {len(is_wrong)})"
+        for name, is_wrong in mistakes.items()
+        if len(is_wrong)
+    ]
+    error_rates = f"Deviation at threshold {threshold:g}: {', '.join(rates)}." if rates else ""
+    return replace(evaluation, normal=normal, other=other, threshold=threshold, error_rates=error_rates)
+
+
+def _duplicates_note(labels: Labels) -> str:
+    notes = []
+    if labels.duplicate_count:
+        notes.append(f"{labels.duplicate_count} heads are copies or further frames of others, and count once.")
+    if conflicts := np.count_nonzero(np.bincount(labels.groups[labels.is_distinct]) > 1):
+        notes.append(f"{conflicts} heads are in more than one class.")
+    return join_sentences(*notes)
+
+
+def _empty_crops_note(labelled: LabelledHeads) -> str:
     return f"Left out: {labelled.empty_crops} empty crops." if labelled.empty_crops else ""
 
 
-def _threshold_remark(settings: SpermSettings) -> str:
-    """Mention a threshold in the settings, which training shares with the analysis."""
-    if settings.threshold is None:
-        return ""
-    return f"The settings' threshold of {settings.threshold:g} is for analyses, and is not part of the model."
-
-
-def _in_terms_of(known: tuple[str, ...], name: str) -> str:
-    """Give a folder's class as the model would call it: `pyriform` is `non-normal` to a model that knows no more."""
-    stand_ins = DEBRIS_CLASSES if name in DEBRIS_CLASSES else (NON_NORMAL,)
-    for option in (name, *stand_ins):
-        if option in known:
-            return option
-    return name
+def _nearest_model_class(name: str, model_classes: tuple[str, ...]) -> str:
+    """Map a subfolder's class to one that the model has: `pyriform` counts as `non-normal` for a two-class model."""
+    fallbacks = DEBRIS_CLASSES if name in DEBRIS_CLASSES else (NON_NORMAL,)
+    return next((option for option in (name, *fallbacks) if option in model_classes), name)

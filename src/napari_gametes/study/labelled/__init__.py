@@ -1,1 +1,1 @@
-"""The cells that a person gave a class, which gather in a protocol across days and folders."""
+"""A protocol's training set: the cells that the user has given a class, on any day and in any folder."""

@@ -21,27 +21,13 @@ _SUBFOLDER = "labelled cells"
 
 
 def write_class_folders(store: CellStore, folder: Path, progress: Progress = ignore) -> Counter[str]:
-    """Write each cell as a TIFF in its class's subfolder: centred, in colour, and with its pixel size.
+    """Write each cell as a centred colour TIFF with its pixel size, in its class's subfolder. Return the class counts.
 
-    Parameters
-    ----------
-    store : CellStore
-    folder : Path
-        New or empty, since a cell that has changed its class would otherwise stand in two.
-    progress : callable, optional
-
-    Returns
-    -------
-    Counter of str
-        How many cells each class got.
-
-    Raises
-    ------
-    InputError
-        If the folder is in use, or the store holds no cells.
+    The folder must be new or empty, or a cell whose class has changed would be in two subfolders. An `InputError` is
+    raised if it is not, or if the store has no cells.
     """
-    if not _is_free(folder):
-        raise InputError(f"{folder} is not empty. Choose a new folder, so that no cell stands in two classes.")
+    if not _is_empty(folder):
+        raise InputError(f"{folder} is not empty. Choose a new folder, so that no cell ends up in two classes.")
     examples = store.examples(progress)
     if not examples:
         raise InputError("No cell has a class yet. Give some a class on the Review tab.")
@@ -53,28 +39,28 @@ def write_class_folders(store: CellStore, folder: Path, progress: Progress = ign
     return written
 
 
-def free_folder_in(folder: Path) -> Path:
-    """Give a folder itself if it is empty, and else a name in it that is not taken."""
-    if _is_free(folder):
+def choose_export_folder(folder: Path) -> Path:
+    """Return the folder itself if it is empty, or else an unused subfolder of it."""
+    if _is_empty(folder):
         return folder
     target = folder / _SUBFOLDER
     number = 1
-    while not _is_free(target):
+    while not _is_empty(target):
         number += 1
         target = folder / f"{_SUBFOLDER} {number}"
     return target
 
 
-def _is_free(folder: Path) -> bool:
-    """Tell whether a folder is new, or holds none but hidden files."""
+def _is_empty(folder: Path) -> bool:
+    """Return whether a folder does not exist or has only hidden files."""
     if not folder.exists():
         return True
     return folder.is_dir() and all(path.name.startswith(".") for path in folder.iterdir())
 
 
 def _write_crop(path: Path, example: Example) -> None:
-    """Write what the cell was found in: its colours, or the chosen channel."""
-    pixels = _centred(example)
+    """Write the channels in which the cell was found: all colours, or the chosen channel."""
+    pixels = _centred_crop(example)
     pixels_per_unit = 1.0
     unit = tifffile.RESUNIT.NONE
     if example.picture.pixel_size:
@@ -91,8 +77,8 @@ def _write_crop(path: Path, example: Example) -> None:
         )
 
 
-def _centred(example: Example) -> Array:
-    """Give a cut at its original size, with its edge repeated where the picture's own left the cell off centre."""
+def _centred_crop(example: Example) -> Array:
+    """Return a crop at its original scale. If the image's border left the cell off centre, the edge is repeated."""
     pixels = example.picture.for_finding()
     _, centre = area_and_centre(example.outline)
     excess_before = np.round(2 * centre - (np.array(pixels.shape[:2]) - 1)).astype(int)

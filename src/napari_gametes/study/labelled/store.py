@@ -1,4 +1,4 @@
-"""A folder of labelled cells, with one file for each picture that has any."""
+"""A folder of labelled cells, with one file for each image that has any."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,22 +6,28 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from pydantic import BaseModel
 
 from napari_gametes.core.errors import InputError
-from napari_gametes.core.examples import Example, examples_from_file, examples_to_file
-from napari_gametes.core.formats import DAMAGE, Format
+from napari_gametes.core.examples import Example
+from napari_gametes.core.formats import Format
 from napari_gametes.core.progress import Progress, ignore
-from napari_gametes.io.archive import Header, read_archive, write_archive
+from napari_gametes.io.archive import Header, write_archive
 from napari_gametes.io.atomic import delete
+from napari_gametes.learning.model_file import CheckedArchive, ExampleEntry, examples_to_file, read_examples
 from napari_gametes.vision.arrays import Floats
 
 CELLS_FORMAT = Format[Header]("labelled cells", InputError)
 
-_FILES = "[0-9a-f]" * 24 + ".npz"  # named after a picture's identity
+_FILES = "[0-9a-f]" * 24 + ".npz"  # each is named after its image's content hash
 
 
 class DamagedCellsError(InputError):
-    """One picture's file cannot be read. Reviewing that picture makes it anew."""
+    """One image's file cannot be read. Reviewing that image writes it again."""
+
+
+class _StoredHeader(BaseModel):
+    cells: list[ExampleEntry]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +37,9 @@ class LabelledCell:
     Attributes
     ----------
     example : Example
-        Its cut, outline, pixel size and class.
+        Its crop, outline, pixel size and class.
     outline : (vertices, 2) float array
-        As (y, x) in its whole picture, which is its place.
+        As (y, x) in the whole image. It identifies the cell.
     """
 
     example: Example
@@ -41,74 +47,62 @@ class LabelledCell:
 
 
 class CellStore:
-    """A cell is known by the content of its picture and its place there, so no name or copy of a file adds it twice.
+    """Labelled cells in a folder, such as a protocol's `cells_folder`, which need not exist yet.
 
-    Parameters
-    ----------
-    folder : Path
-        Such as a protocol's `cells_folder`. It need not exist yet.
+    A cell is identified by its image's content hash and its position, so a copied file does not add it twice.
 
     Attributes
     ----------
     damaged : list of Path
-        The files that the last `counts` or `examples` passed over.
+        The files that the last call of `counts` or `examples` skipped.
     """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.damaged: list[Path] = []
-        self._classes_seen: dict[Path, tuple[tuple[int, ...], list[str]]] = {}
+        self._class_cache: dict[Path, tuple[tuple[int, ...], list[str]]] = {}
 
     def pictures(self) -> list[str]:
-        """List the identities of the pictures that have cells here."""
+        """Return the content hashes of the images that have cells in the store."""
         return sorted(path.stem for path in self.folder.glob(_FILES))
 
-    def read(self, picture: str) -> list[LabelledCell]:
-        """Give the cells of the picture with an identity.
-
-        Raises
-        ------
-        InputError
-            If a newer release wrote its file, or as `DamagedCellsError`, if that is damaged.
-        """
-        path = self._path(picture)
+    def read(self, content_hash: str) -> list[LabelledCell]:
+        """Return one image's cells. A damaged file raises `DamagedCellsError`, and a newer format `InputError`."""
+        path = self._path(content_hash)
         try:
-            header, arrays = read_archive(path)
-            header = CELLS_FORMAT.migrate(header, header["format"], path)
-            if not all(np.isfinite(values).all() for values in arrays.values()):
-                raise ValueError("it holds numbers that are not finite")
-            examples = examples_from_file(header["cells"], arrays)
-            return [LabelledCell(*cell) for cell in zip(examples, arrays["places"], strict=True)]
+            archive = CheckedArchive.read(
+                path, CELLS_FORMAT, lambda why: DamagedCellsError(f"{path} is damaged ({why}).")
+            )
         except FileNotFoundError:
             return []
-        except InputError:
-            raise
-        except DAMAGE as error:
-            raise DamagedCellsError(f"{path} is damaged ({error}).") from error
+        examples = read_examples(archive, archive.parse_header(_StoredHeader).cells)
+        outlines = archive.array("places", (len(examples), None, 2))
+        return [LabelledCell(*cell) for cell in zip(examples, outlines, strict=True)]
 
-    def write(self, picture: str, cells: Sequence[LabelledCell], file: str) -> None:
-        """Replace the cells of the picture with an identity. `file` is its latest name, as a hint for people."""
+    def write(self, content_hash: str, cells: Sequence[LabelledCell], file: str) -> None:
+        """Replace one image's cells. `file` is the image's latest name, which is stored only as a hint for users."""
         if not cells:
-            delete(self._path(picture))
+            delete(self._path(content_hash))
             return
         entries, arrays = examples_to_file([cell.example for cell in cells])
         arrays["places"] = np.stack([cell.outline for cell in cells])
-        write_archive(self._path(picture), {"format": CELLS_FORMAT.version, "file": file, "cells": entries}, arrays)
+        header = {"format": CELLS_FORMAT.version, "file": file, "cells": entries}
+        write_archive(self._path(content_hash), header, arrays)
 
     def clear(self) -> None:
-        """Forget every cell."""
-        for picture in self.pictures():
-            delete(self._path(picture))
+        """Delete every cell."""
+        for content_hash in self.pictures():
+            delete(self._path(content_hash))
 
     def counts(self) -> Counter[str]:
-        """Count each class's cells. Only the files that have changed since the last time are read."""
+        """Count the cells of each class. Only the files that have changed since the last call are read."""
         counts: Counter[str] = Counter()
         damaged = []
-        for picture in self.pictures():
+        for content_hash in self.pictures():
             try:
-                counts.update(self._classes_of(picture))
+                counts.update(self._classes_of(content_hash))
             except DamagedCellsError:
-                damaged.append(self._path(picture))
+                damaged.append(self._path(content_hash))
         self.damaged = damaged
         return counts
 
@@ -116,27 +110,27 @@ class CellStore:
         """Read every cell, in an order that does not depend on when it was labelled."""
         examples = []
         damaged = []
-        pictures = self.pictures()
-        for done, picture in enumerate(pictures):
-            progress(done, len(pictures), "Reading the labelled cells")
+        hashes = self.pictures()
+        for done, content_hash in enumerate(hashes):
+            progress(done, len(hashes), "Reading the labelled cells")
             try:
-                examples += [cell.example for cell in self.read(picture)]
+                examples += [cell.example for cell in self.read(content_hash)]
             except DamagedCellsError:
-                damaged.append(self._path(picture))
+                damaged.append(self._path(content_hash))
         self.damaged = damaged
         return examples
 
-    def _path(self, picture: str) -> Path:
-        return self.folder / f"{picture}.npz"
+    def _path(self, content_hash: str) -> Path:
+        return self.folder / f"{content_hash}.npz"
 
-    def _classes_of(self, picture: str) -> list[str]:
-        """Give the class of each of a picture's cells, from memory while its file stays the same."""
-        path = self._path(picture)
+    def _classes_of(self, content_hash: str) -> list[str]:
+        """Return the class of each of an image's cells. The result is cached until the file changes."""
+        path = self._path(content_hash)
         try:
             status = path.stat()
-        except FileNotFoundError:  # another window has just taken its last label back
+        except FileNotFoundError:  # another window has just removed the image's last label
             return []
         stamp = (status.st_ino, status.st_size, status.st_mtime_ns)
-        if path not in self._classes_seen or self._classes_seen[path][0] != stamp:
-            self._classes_seen[path] = (stamp, [cell.example.class_name for cell in self.read(picture)])
-        return self._classes_seen[path][1]
+        if path not in self._class_cache or self._class_cache[path][0] != stamp:
+            self._class_cache[path] = (stamp, [cell.example.class_name for cell in self.read(content_hash)])
+        return self._class_cache[path][1]

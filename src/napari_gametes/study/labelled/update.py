@@ -1,4 +1,4 @@
-"""Bring one picture's labelled cells in step with what a person has said about it."""
+"""Bring one image's stored cells up to date with the user's corrections."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -15,7 +15,7 @@ from napari_gametes.vision.arrays import Integers
 
 
 def labelled_rows(frame: ScoredFrame[Any]) -> Integers:
-    """Give the rows of the cells that a person gave a class, and that can be learned from."""
+    """Return the rows of the cells that the user has given a class and that are suitable for training."""
     return np.flatnonzero((frame.given_classes != "") & frame.cells.learnable)
 
 
@@ -25,24 +25,20 @@ def updated_cells(
     history: Sequence[Correction],
     read_picture: Callable[[], Picture],
 ) -> list[LabelledCell]:
-    """Work out what the store should hold of one picture.
+    """Return the cells that the store should have for one image, from top to bottom.
 
     Parameters
     ----------
     stored : sequence of LabelledCell
-        What it holds. One stays although this analysis has no cell there, as with another region or finder.
-        So does one that was labelled on another machine, until a person here says something else of it.
+        The cells that it has now. Unchanged ones are returned as the same objects. A cell stays even if this analysis
+        did not find it, as with another region or finder. A cell that was labelled on another computer stays until it
+        is corrected on this one.
     frame : ScoredFrame
-        The picture's cells now.
+        The image's current cells.
     history : sequence of Correction
-        All that were ever made to it, undone ones too.
+        All corrections that were ever made to the image, including undone ones.
     read_picture : callable
-        Called only if a cell has to be cut.
-
-    Returns
-    -------
-    list of LabelledCell
-        From the top down. One that has not changed is the same object as in `stored`.
+        Called only if a cell has to be cropped.
     """
     rows = labelled_rows(frame)
     labelled = frame.cells[rows]
@@ -59,10 +55,10 @@ def updated_cells(
         else:
             cells.append(_with_label(known, class_name, pixel_size))
     for other in by_outline.values():
-        place = Cells.from_outlines(other.outline[None])
-        if _is_among(place, labelled):
-            pixel_size = pixel_size or other.example.picture.pixel_size  # only outlined anew
-        elif class_name := _class_now(place, other.example.class_name, frame, history):
+        stored_cell = Cells.from_outlines(other.outline[None])
+        if _overlaps_any(stored_cell, labelled):
+            pixel_size = pixel_size or other.example.picture.pixel_size  # the same cell with a new outline
+        elif class_name := _current_class(stored_cell, other.example.class_name, frame, history):
             cells.append(_with_label(other, class_name, pixel_size))
     if new_rows:
         new = labelled[np.array(new_rows)]
@@ -73,7 +69,7 @@ def updated_cells(
 
 
 def _with_label(cell: LabelledCell, class_name: str, pixel_size: float | None) -> LabelledCell:
-    """Give a cell a class and a pixel size in µm. Where none is known now, it keeps its own."""
+    """Return the cell with a class and a pixel size in µm. If the pixel size is None, it keeps its own."""
     example = cell.example
     pixel_size = pixel_size or example.picture.pixel_size
     if (class_name, pixel_size) == (example.class_name, example.picture.pixel_size):
@@ -81,25 +77,27 @@ def _with_label(cell: LabelledCell, class_name: str, pixel_size: float | None) -
     return replace(cell, example=replace(example.with_pixel_size(pixel_size), class_name=class_name))
 
 
-def _is_among(place: Cells, cells: Cells) -> bool:
-    """Tell whether one stored cell and any of some others hold either's middle."""
-    if cells.row_at(*place.inner_point(0)) is not None:
+def _overlaps_any(stored_cell: Cells, cells: Cells) -> bool:
+    """Return whether a stored cell contains the centre of any of `cells`, or any of them contains its centre."""
+    if cells.row_at(*stored_cell.inner_point(0)) is not None:
         return True
-    return any(place.row_at(*centre) is not None for centre in cells.centres)
+    return any(stored_cell.row_at(*centre) is not None for centre in cells.centres)
 
 
-def _class_now(place: Cells, stored_class: str, frame: ScoredFrame[Any], history: Sequence[Correction]) -> str:
-    """Give the class of one stored cell that has no labelled cell in its place now. Empty if it has to go."""
+def _current_class(
+    stored_cell: Cells, stored_class: str, frame: ScoredFrame[Any], history: Sequence[Correction]
+) -> str:
+    """Return the class of a stored cell that no labelled cell overlaps now, or "" if it must be removed."""
     kind = frame.analysis.class_kind
-    is_erased = _any_within(place, frame.corrections, "erase")
-    if is_erased or last_labels(place, frame.corrections)[0] == REJECTED:
+    is_erased = _has_correction(stored_cell, frame.corrections, "erase")
+    if is_erased or last_labels(stored_cell, frame.corrections)[0] == REJECTED:
         return ""
-    if not _any_within(place, history, kind):
+    if not _has_correction(stored_cell, history, kind):
         return stored_class
-    return str(last_labels(place, frame.corrections, kind=kind)[0])
+    return str(last_labels(stored_cell, frame.corrections, kind=kind)[0])
 
 
-def _any_within(place: Cells, corrections: Sequence[Correction], kind: str) -> bool:
-    """Tell whether any correction of a kind is about one whole cell."""
+def _has_correction(stored_cell: Cells, corrections: Sequence[Correction], kind: str) -> bool:
+    """Return whether any correction of this kind applies to the stored cell as a whole."""
     of_kind = (each for each in corrections if each.kind == kind and each.part == WHOLE_CELL)
-    return any(each.row_in(place) is not None for each in of_kind)
+    return any(each.row_in(stored_cell) is not None for each in of_kind)

@@ -1,4 +1,4 @@
-"""A sperm model's figures come from heads that it never saw, and nothing wrong enters it unsaid."""
+"""A sperm model is evaluated on held-out heads, and training reports every problem with its input."""
 
 import shutil
 from dataclasses import replace
@@ -12,21 +12,20 @@ from napari_gametes import SpermSettings, evaluate_sperm_model, train_sperm_mode
 from napari_gametes.core.cells import DEBRIS, REJECTED
 from napari_gametes.core.errors import ModelError
 from napari_gametes.core.picture import to_grey
-from napari_gametes.sperm.classify.assessment import confusion_by_held_out_threshold, learned_warning
-from napari_gametes.sperm.classify.copies import copies_of_heads
+from napari_gametes.sperm.classify.labelled import LabelledHeads, group_duplicate_heads, read_crops
 from napari_gametes.sperm.classify.model import load_model
-from napari_gametes.sperm.classify.training import LabelledHeads, fit_model, read_crops
+from napari_gametes.sperm.classify.training import cross_validate_threshold, fit_model, learned_chance_warning
 from napari_gametes.sperm.extract import extract_heads
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.review import gathered_heads
-from napari_gametes.study.labelled.gatherer import Gatherer
+from napari_gametes.study.labelled.writer import TrainingSetWriter
 
 DEVIATION = SpermSettings()
 LEARNED = SpermSettings(method="learned")
 
 
 def next_frame(image):
-    """The head has moved a little, and the noise is new."""
+    """Shift the head a little, and add new noise."""
     noise = np.random.default_rng(0).normal(0, 3, image.shape)
     return np.clip(np.roll(image, (2, -3), axis=(0, 1)) + noise, 0, 255).astype(np.uint8)
 
@@ -46,16 +45,16 @@ def with_classes(heads, classes):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_labels_that_mean_nothing_give_a_warning_and_never_an_inverted_model(normal_heads, seed):
+def test_random_labels_give_a_warning_and_never_an_inverted_model(normal_heads, seed):
     classes = np.random.default_rng(seed).permutation(["normal", "bent"] * 15)
-    model, assessment = fit_model(with_classes(normal_heads, classes), LEARNED)
-    probabilities = model.classifier.probabilities(normal_heads, np.ones(30))
+    model, evaluation = fit_model(with_classes(normal_heads, classes), LEARNED)
+    probabilities = model.classifier.head_probabilities(normal_heads, np.ones(30))
     assert np.mean(np.array(model.classes)[probabilities.argmax(axis=1)] == classes) >= 0.5
     assert "no better than chance" in model.warning
-    assert model.warning in str(assessment) and model.warning == assessment.warning
+    assert model.warning in str(evaluation) and model.warning == evaluation.warning
 
 
-def test_a_deviation_model_at_chance_says_so_too(normal_heads, crops):
+def test_a_deviation_model_at_chance_has_a_warning(normal_heads, crops):
     model, _ = fit_model(with_classes(normal_heads, ["normal", "bent"] * 15), DEVIATION)
     assert "no better than chance" in model.warning
     assert str(evaluate_sperm_model(crops / "test", model)).count(model.warning) == 1
@@ -65,17 +64,17 @@ def test_good_models_have_no_warning(learned_model, deviation_model):
     assert learned_model.warning == deviation_model.warning == ""
 
 
-def test_a_threshold_is_not_judged_on_the_heads_that_chose_it():
+def test_a_threshold_is_not_tested_on_the_heads_that_it_was_fitted_to():
     rng = np.random.default_rng(0)
-    accuracies = [confusion_by_held_out_threshold(*rng.normal(3, 0.3, (2, 10))).balanced_accuracy for _ in range(40)]
+    accuracies = [cross_validate_threshold(*rng.normal(3, 0.3, (2, 10))).balanced_accuracy for _ in range(40)]
     assert np.mean(accuracies) < 0.53
 
 
 def test_easy_debris_does_not_hide_that_heads_are_at_chance():
     truth = np.repeat(["normal", "bent", DEBRIS], 40)
-    answers = np.array(["normal", "bent"] * 40 + [DEBRIS] * 40)
-    assert "normal against the others" in learned_warning(truth, answers)
-    assert learned_warning(truth, truth) == ""
+    predicted = np.array(["normal", "bent"] * 40 + [DEBRIS] * 40)
+    assert "normal against the others" in learned_chance_warning(truth, predicted)
+    assert learned_chance_warning(truth, truth) == ""
 
 
 def test_an_inverted_model_of_an_earlier_release_scores_as_before_and_warns(learned_model, tmp_path):
@@ -91,30 +90,32 @@ def test_an_inverted_model_of_an_earlier_release_scores_as_before_and_warns(lear
 
 @pytest.fixture(scope="module")
 def copied_heads():
-    """Twenty normal heads, and then four rounds of copies of them."""
+    """Twenty normal heads, followed by four sets of duplicates of them."""
     images = [crop(seed) for seed in range(20)]
-    ways = (np.copy, as_jpeg, np.fliplr, np.rot90, next_frame)
+    transforms = (np.copy, as_jpeg, np.fliplr, np.rot90, next_frame)
     settings = SpermSettings(crops=True)
-    return Heads.joined([extract_heads(to_grey(way(image)), settings) for way in ways for image in images])
+    return Heads.joined(
+        [extract_heads(to_grey(transform(image)), settings) for transform in transforms for image in images]
+    )
 
 
-def test_copies_are_found_and_different_heads_are_not(copied_heads, labelled):
-    assert copies_of_heads(copied_heads).tolist() == list(range(20)) * 5
-    assert len(set(copies_of_heads(labelled.heads))) == len(labelled.heads)
+def test_duplicates_are_grouped_and_different_heads_are_not(copied_heads, labelled):
+    assert group_duplicate_heads(copied_heads).tolist() == list(range(20)) * 5
+    assert len(set(group_duplicate_heads(labelled.heads))) == len(labelled.heads)
 
 
 @pytest.mark.parametrize("settings", [DEVIATION, LEARNED], ids=["deviation", "learned"])
-def test_copies_count_once_and_do_not_flatter_a_model(copied_heads, settings):
-    model, assessment = fit_model(with_classes(copied_heads, ["normal", "bent"] * 50), settings)
+def test_duplicates_count_once_and_do_not_inflate_the_accuracy(copied_heads, settings):
+    model, evaluation = fit_model(with_classes(copied_heads, ["normal", "bent"] * 50), settings)
     _, without_copies = fit_model(with_classes(copied_heads[:20], ["normal", "bent"] * 10), DEVIATION)
-    assert assessment.confusion.counts.sum() == 20
-    assert assessment.confusion.balanced_accuracy < 0.75
-    np.testing.assert_array_equal(assessment.normal, without_copies.normal)
-    assert "80 heads are copies" in assessment.remark
+    assert evaluation.confusion.counts.sum() == 20
+    assert evaluation.confusion.balanced_accuracy < 0.75
+    np.testing.assert_array_equal(evaluation.normal, without_copies.normal)
+    assert "80 heads are copies" in evaluation.note
     assert model.warning
 
 
-def test_copies_do_not_make_up_the_numbers(tmp_path):
+def test_duplicates_do_not_count_towards_the_minimum(tmp_path):
     (tmp_path / "normal").mkdir()
     for number in range(12):
         Image.fromarray(np.rot90(crop(number // 4), number)).save(tmp_path / "normal" / f"{number}.png")
@@ -123,7 +124,7 @@ def test_copies_do_not_make_up_the_numbers(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("usual", "odd", "said"),
+    ("usual", "odd", "expected_note"),
     [
         (5.3, 5.3, "outside 1.5 to 60"),
         (0.2, 0.02, "outside 1.5 to 60"),
@@ -131,15 +132,15 @@ def test_copies_do_not_make_up_the_numbers(tmp_path):
         (0.2, np.nan, "no pixel size"),
     ],
 )
-def test_a_wrong_pixel_size_stays_out_of_the_model_and_is_named(labelled, deviation_model, usual, odd, said):
+def test_a_wrong_pixel_size_stays_out_of_the_model_and_is_named(labelled, deviation_model, usual, odd, expected_note):
     pixel_sizes = np.array([odd] * 2 + [usual] * (len(labelled.heads) - 2))
-    model, assessment = fit_model(replace(labelled, pixel_sizes=pixel_sizes), DEVIATION)
+    model, evaluation = fit_model(replace(labelled, pixel_sizes=pixel_sizes), DEVIATION)
     assert model.size.micrometres is None
     assert model.fingerprint == deviation_model.fingerprint
-    assert said in assessment.remark
+    assert expected_note in evaluation.note
 
 
-def test_a_given_pixel_size_works_or_is_refused_when_fitting_again(deviation_model, tmp_path):
+def test_a_given_pixel_size_is_used_or_rejected_when_retraining(deviation_model, tmp_path):
     path = tmp_path / "model.npz"
     replace(deviation_model, examples=deviation_model.examples[:12]).save(path)
     first, _ = train_sperm_model(path, SpermSettings(pixel_size=0.1))
@@ -151,24 +152,24 @@ def test_a_given_pixel_size_works_or_is_refused_when_fitting_again(deviation_mod
         train_sperm_model(path, SpermSettings(pixel_size=5))
 
 
-def test_folders_of_rejected_crops_and_debris_are_no_abnormal_heads(crops, tmp_path):
+def test_rejected_crops_and_debris_do_not_count_as_abnormal_heads(crops, tmp_path):
     for source, name in {"normal": "normal", "vacuole": "Rejected", "tapered": "Non-Sperm"}.items():
         shutil.copytree(crops / "test" / source, tmp_path / name)
-    model, assessment = train_sperm_model(tmp_path, LEARNED)
+    model, evaluation = train_sperm_model(tmp_path, LEARNED)
     assert model.classifier.classes == ("non_sperm", "normal")
-    assert len(assessment.other) == 0
+    assert len(evaluation.other) == 0
     assert len(model.examples) == 20
 
 
-def test_from_a_review_neither_rejected_heads_nor_debris_shape_the_model(field, tmp_path):
+def test_rejected_heads_and_debris_in_a_review_do_not_affect_the_model(field, tmp_path):
     Image.fromarray(field.image).save(tmp_path / "field.png")
     review = review_of(tmp_path / "field.png")
     cell_ids = review.stack.rows["id"][review.stack.rows["status"] == "scored"].tolist()
-    gatherer = Gatherer(tmp_path / "cells")
+    writer = TrainingSetWriter(tmp_path / "cells")
 
     def trained():
-        gatherer.offer(review, at_once=True).result()
-        return fit_model(gathered_heads(gatherer.store.examples(), [], DEVIATION), DEVIATION)[0]
+        writer.submit(review, at_once=True).result()
+        return fit_model(gathered_heads(writer.store.examples(), [], DEVIATION), DEVIATION)[0]
 
     for cell_id in cell_ids[:12]:
         review.set_label(cell_id, "normal")
@@ -178,6 +179,6 @@ def test_from_a_review_neither_rejected_heads_nor_debris_shape_the_model(field, 
         review.set_label(cell_id, label)
     after = trained()
     np.testing.assert_array_equal(after.template.mean, before.template.mean)
-    np.testing.assert_array_equal(after.look.high, before.look.high)
+    np.testing.assert_array_equal(after.optics.high, before.optics.high)
     assert (after.threshold, after.size.pixels) == (None, before.size.pixels)
     assert REJECTED not in {example.class_name for example in after.examples}

@@ -1,4 +1,4 @@
-"""Stored cells tell their own picture from any other."""
+"""Stored cells can be used to recognise the image that they came from."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -40,20 +40,20 @@ def oocytes_in(grey, mask=None, has_textures=False):
         ("oocyte-results", "dish", Oocytes, stored_oocytes.shows_stored_cells),
     ],
 )
-def test_the_first_releases_cells_know_their_picture(results, images, cells_type, shows):
+def test_the_first_releases_cells_match_only_their_own_image(results, images, cells_type, shows):
     greys = {path.name: to_grey(Image.open(path)) for path in (LABORATORY / "images" / images).iterdir()}
     for path in (LABORATORY / results / "cells").iterdir():
         (cells,) = Record.read(path, cells_type, path.stem).frames
         own = greys[path.stem]
         assert [name for name, grey in greys.items() if shows(cells, grey)] == [path.stem]
-        assert shows(cells, own * 257), "the same picture in 16 bits"
+        assert shows(cells, own * 257), "the same image in 16 bits"
         assert not shows(cells, with_new_noise(own))
         assert not shows(cells, np.roll(own, 1, axis=1))
         assert not shows(cells, own[:50, :50].copy())
         assert shows(cells[:0], own)
 
 
-def test_one_changed_head_makes_another_picture():
+def test_an_image_with_one_changed_head_does_not_match():
     field = sperm_field(0, (300, 400), heads=8, margin=30)
     grey = to_grey(field.image)
     heads = extract_heads(grey, SpermSettings(), field.labels)
@@ -65,17 +65,17 @@ def test_one_changed_head_makes_another_picture():
 
 @pytest.mark.parametrize("has_textures", [False, True])
 @pytest.mark.parametrize("is_from_mask", [False, True])
-def test_an_oocyte_at_the_border_knows_its_picture(is_from_mask, has_textures):
+def test_an_oocyte_at_the_border_matches_only_its_own_image(is_from_mask, has_textures):
     own, other = (to_grey(oocyte_image(seed, "human").image) for seed in (1, 4))
-    cut = np.s_[:, 175:]
-    mask = oocytes_in(own).mask(own.shape)[cut] if is_from_mask else None
-    cells = oocytes_in(own[cut].copy(), mask, has_textures)
+    crop = np.s_[:, 175:]
+    mask = oocytes_in(own).mask(own.shape)[crop] if is_from_mask else None
+    cells = oocytes_in(own[crop].copy(), mask, has_textures)
     assert cells.status.tolist() == ["border"]
-    assert stored_oocytes.shows_stored_cells(cells, own[cut].copy())
-    assert not stored_oocytes.shows_stored_cells(cells, other[cut].copy())
+    assert stored_oocytes.shows_stored_cells(cells, own[crop].copy())
+    assert not stored_oocytes.shows_stored_cells(cells, other[crop].copy())
 
 
-def test_one_mask_on_two_oocytes_does_not_make_them_one(monkeypatch):
+def test_two_oocytes_with_the_same_mask_do_not_match(monkeypatch):
     monkeypatch.setattr(ring_maps, "in_use", lambda job: f"{job}-1")  # only the first release stored no texture
     own, other = (to_grey(oocyte_image(seed, "human", polar_body=False).image) for seed in (1, 4))
     cells = oocytes_in(own, oocytes_in(own).mask(own.shape))

@@ -8,7 +8,7 @@ from PIL import Image
 
 from napari_gametes import SpermSettings, analyze_sample
 from napari_gametes.sperm.classify.model import load_model
-from napari_gametes.sperm.classify.softness import softened, softness_of
+from napari_gametes.sperm.classify.optics import blur_to_edge_width, edge_widths
 from napari_gametes.sperm.extract import extract_heads
 
 CROPS = SpermSettings(crops=True)
@@ -18,35 +18,37 @@ def defocused(image, sigma):
     return cv2.GaussianBlur(image, (0, 0), sigma)
 
 
-def test_a_sharp_and_a_soft_head_are_softened_to_one_view():
+def test_a_sharp_and_a_defocused_head_are_blurred_to_the_same_view():
     sharp = extract_heads(crop(1), CROPS)
-    soft = replace(sharp, views=defocused(sharp.views[0], 1.2)[None])
-    assert softness_of(soft) > 1.1 * softness_of(sharp)
-    softness = 1.1 * softness_of(soft)[0]
-    gap_before = np.abs(sharp.views.astype(float) - soft.views).mean()
-    gap_after = np.abs(softened(sharp, softness).views - softened(soft, softness).views).mean()
+    blurred = replace(sharp, views=defocused(sharp.views[0], 1.2)[None])
+    assert edge_widths(blurred) > 1.1 * edge_widths(sharp)
+    edge_width = 1.1 * edge_widths(blurred)[0]
+    gap_before = np.abs(sharp.views.astype(float) - blurred.views).mean()
+    gap_after = np.abs(
+        blur_to_edge_width(sharp, edge_width).views - blur_to_edge_width(blurred, edge_width).views
+    ).mean()
     assert gap_after < gap_before / 3
 
 
 def test_a_flat_view_stays_finite():
     head = extract_heads(crop(1), CROPS)
     flat = replace(head, views=np.full_like(head.views, 128))
-    assert np.isfinite(softness_of(flat)).all()
-    assert np.isfinite(softened(flat, 0.05).patterns).all()
+    assert np.isfinite(edge_widths(flat)).all()
+    assert np.isfinite(blur_to_edge_width(flat, 0.05).patterns).all()
 
 
-def test_a_saved_model_grades_sharp_crops_and_refuses_soft_ones(learned_model, tmp_path):
+def test_a_saved_model_classifies_sharp_crops_but_not_blurred_ones(learned_model, tmp_path):
     learned_model.save(tmp_path / "model.npz")
     model = load_model(tmp_path / "model.npz")
-    assert model.classifier.softness == learned_model.classifier.softness
+    assert model.classifier.edge_width == learned_model.classifier.edge_width
     crops = [crop(seed) for seed in range(700, 710)]
     assert analyze_sample(crops, settings=CROPS, model=model).summary["percent_normal"] >= 80
-    soft = analyze_sample([defocused(image, 2) for image in crops], settings=CROPS, model=model)
-    assert "softer" in soft.note
-    assert np.isnan(soft.summary["percent_normal"])
+    blurred = analyze_sample([defocused(image, 2) for image in crops], settings=CROPS, model=model)
+    assert "softer" in blurred.note
+    assert np.isnan(blurred.summary["percent_normal"])
 
 
-def test_defocus_leaves_the_bundled_models_percentage_or_withholds_it(real_images):
+def test_defocus_leaves_the_bundled_models_percentage_unchanged_or_unreported(real_images):
     paths = sorted((real_images / "sperm-human-stained/images").iterdir())[:20]
     fields = [np.asarray(Image.open(path).convert("L").reduce(2)) for path in paths]
 

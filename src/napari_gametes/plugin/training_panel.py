@@ -1,0 +1,260 @@
+"""The parts of the Train tab that both gametes share: the labelled cells, the two buttons, and the results."""
+
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any
+
+from qtpy.QtCore import QTimer, Signal
+from qtpy.QtWidgets import QWidget
+
+from napari_gametes.core.analysis import Model
+from napari_gametes.core.classes import class_title
+from napari_gametes.core.examples import Example
+from napari_gametes.core.progress import Progress
+from napari_gametes.plugin.analysis_widget import AnalysisWidget
+from napari_gametes.plugin.controls.ending import Ending
+from napari_gametes.plugin.controls.export import ModelExport
+from napari_gametes.plugin.controls.figures import TrainingFigures
+from napari_gametes.plugin.controls.layout import (
+    STRETCH,
+    ask_folder,
+    ask_replace,
+    button,
+    fill_page,
+    row,
+    text,
+    warning_text,
+)
+from napari_gametes.plugin.review_panel import ReviewPanel
+from napari_gametes.study.labelled.export import choose_export_folder, write_class_folders
+from napari_gametes.study.labelled.writer import StoreStatus, TrainingSetWriter
+from napari_gametes.study.review import Review
+
+_POLL_MS = 100
+
+
+class TrainingPanel(QWidget):
+    """The base of both Train tabs. A subclass lays out these widgets with its own, and implements the training.
+
+    Attributes
+    ----------
+    cells : LabelledCells
+    needs : QLabel
+        The model that training would build, or the cells that it still needs.
+    review_button, folder_button : QPushButton
+    figures : TrainingFigures
+        The results of the last training. They are cleared when another model is chosen.
+    report : QLabel
+        The text of `figures`.
+    export : ModelExport
+    """
+
+    def __init__(self, owner: AnalysisWidget, panel: ReviewPanel, folder_prompt: str, *plots: QWidget) -> None:
+        super().__init__()
+        self._owner = owner
+        self._shown_fingerprint: str | None = None
+        self.cells = LabelledCells(owner, panel)
+        self.needs = text()
+        self.review_button = button("Train from the review", self.train_from_review)
+        self.folder_button = button("Train on a folder…", lambda: ask_folder(self, folder_prompt, self.train_on_folder))
+        self.figures = TrainingFigures(*plots)
+        self.report = self.figures.report
+        self.export = ModelExport(owner.model, owner.task.message)
+
+        self.cells.counted.connect(self._update_needs)
+        owner.form.fields["as_published"].changed.connect(self._update_needs)
+        owner.model.chosen.connect(self._on_model_chosen)
+        self._update_needs()
+
+    def train_from_review(self) -> None:
+        """Train on the protocol's labelled cells, including those of the open review."""
+        raise NotImplementedError
+
+    def train_on_folder(self, folder: Path) -> None:
+        """Train on the labelled images in a folder."""
+        raise NotImplementedError
+
+    def _readiness_message(self) -> str:
+        """Return the text of `needs`. The constructor calls this, so it may use only `cells` and the owner."""
+        raise NotImplementedError
+
+    def _begin_training(self) -> None:
+        """Check that no other task is running, and clear the results of the last training."""
+        self._owner.task.check_idle()
+        self._clear_results()
+
+    def _use_model(self, model: Model) -> None:
+        """Make a newly trained model the chosen one."""
+        self._owner.model.use(model)
+        self._shown_fingerprint = self._owner.model.fingerprint
+
+    def _clear_results(self) -> None:
+        self._shown_fingerprint = None
+        self.figures.clear()
+
+    def _update_needs(self, *_: object) -> None:
+        self.needs.setText(self._readiness_message())
+
+    def _on_model_chosen(self) -> None:
+        if self._owner.model.fingerprint != self._shown_fingerprint:
+            self._clear_results()
+
+
+class LabelledCells(QWidget):
+    """Shows and exports the protocol's labelled cells, and adds those of the open review to them.
+
+    Labelling a cell adds the review's cells. Switching protocols, or viewing another protocol's results, does not.
+
+    Attributes
+    ----------
+    counts : Counter of str
+        The number of cells in each class that a training would use now.
+    summary, warning : QLabel
+    counted : Signal
+        Emitted when `counts` has been updated.
+    """
+
+    counted = Signal()
+
+    def __init__(self, owner: AnalysisWidget, panel: ReviewPanel) -> None:
+        super().__init__()
+        self.counts: Counter[str] = Counter()
+        self.summary = text()
+        self.warning = warning_text()
+        self._owner = owner
+        self._panel = panel
+        self._writer = self._new_writer()
+        self._is_adding = False
+        self._review: Review | None = None
+        self._corrections: list[Any] = []
+        self._pending: Future[StoreStatus] | None = None
+        self._is_closed = False
+        self._timer = QTimer(self, interval=_POLL_MS)
+        self._timer.timeout.connect(self._poll)
+
+        self._title = text()
+        self._title.setWordWrap(False)
+        export_button = button(
+            "Export as folders…",
+            lambda: ask_folder(self, "Choose where the class folders go", self.export),
+            "Writes one folder for each class, with an image of each cell.",
+        )
+        forget_button = button("Forget…", self._ask_to_forget, "Deletes the protocol's labelled cells.")
+        fill_page(self, row(self._title, STRETCH, export_button, forget_button), self.summary, self.warning)
+
+        panel.changed.connect(self._on_review_changed)
+        panel.followed.connect(self._on_review_changed)
+        owner.protocol_changed.connect(self._on_protocol_changed)
+        owner.on_close.append(self._close)
+        self._show_status(StoreStatus())
+
+    def reader(self) -> Callable[[Progress], tuple[list[Example], StoreStatus]]:
+        """Add the open review's cells, and return a function that reads all of the protocol's cells in any thread."""
+        pending = self._add_review()
+        store = self._writer.store
+
+        def read(progress: Progress) -> tuple[list[Example], StoreStatus]:
+            progress(0, 0, "Storing the labelled cells")
+            status = pending.result()
+            return store.examples(progress), status
+
+        return read
+
+    def export(self, folder: Path) -> None:
+        """Write class folders into a folder, or into a new subfolder if it is not empty."""
+        self._owner.task.check_idle()
+        pending = self._add_review()
+        store = self._writer.store
+        target = choose_export_folder(folder)
+
+        def write(progress: Progress) -> Counter[str]:
+            pending.result()
+            return write_class_folders(store, target, progress)
+
+        def report(written: Counter[str]) -> None:
+            self._owner.task.message.setText(f"Cells: {written.total()}, in {len(written)} class folders in {target}")
+
+        self._owner.task.start(write, report)
+
+    def forget(self) -> None:
+        """Empty the protocol's store. The labels remain among the corrections of their images."""
+        self._owner.task.check_idle()
+        self._is_adding = False
+        self._writer.clear()
+        self._submit(at_once=True)
+
+    def showEvent(self, event: Any) -> None:
+        """Count again, since another window may have labelled cells meanwhile."""
+        self._submit(at_once=True)
+
+    def _ask_to_forget(self) -> None:
+        effect = "Training will no longer use them. The labels stay with their images, and the model is kept."
+        if ask_replace(self, effect, f"Forget the labelled cells of the protocol '{self._owner.protocol.name}'?"):
+            self.forget()
+
+    def _add_review(self) -> Future[StoreStatus]:
+        """Add the open review's cells, including the latest edits to its layers."""
+        if self._panel.link:
+            self._panel.link.absorb()
+        self._is_adding = True
+        self._submit(at_once=True)
+        assert self._pending is not None
+        return self._pending
+
+    def _new_writer(self) -> TrainingSetWriter:
+        writer = TrainingSetWriter(self._owner.protocol.cells_folder)
+        Ending(self, writer.close)
+        return writer
+
+    def _on_review_changed(self) -> None:
+        review = self._panel.link.review if self._panel.link else None
+        corrections = review.corrections if review else []
+        if review is not self._review:
+            self._is_adding = not self._owner.protocols.binding.is_aside
+        elif corrections != self._corrections:
+            self._is_adding = True
+        self._review = review
+        self._corrections = corrections
+        self._submit()
+
+    def _on_protocol_changed(self) -> None:
+        if self._owner.protocol.cells_folder != self._writer.store.folder:
+            self._writer.close()
+            self._writer = self._new_writer()
+            self._is_adding = False
+            self._submit(at_once=True)
+
+    def _submit(self, at_once: bool = False) -> None:
+        if not self._is_closed:
+            self._pending = self._writer.submit(self._review, adding=self._is_adding, at_once=at_once)
+            self._timer.start()
+
+    def _poll(self) -> None:
+        if self._pending is not None and self._pending.done():
+            self._timer.stop()
+            self._show_status(self._pending.result())
+
+    def _show_status(self, status: StoreStatus) -> None:
+        self.counts = status.counts + status.not_added
+        for frame in status.without_image:
+            self.counts.update(filter(None, frame.given_classes.tolist()))
+        self._title.setText(f"Labelled cells: {self.counts.total()}")
+        order = self._owner.protocol.settings.classes
+        names = sorted(self.counts, key=lambda name: (order.index(name) if name in order else len(order), name))
+        summary = "Every cell that you give a class is collected here."
+        if names:
+            summary = ", ".join(f"{class_title(name)} ({self.counts[name]})" for name in names) + "."
+        if not_added := status.not_added.total():
+            summary += f" The {not_added} in this review join the protocol once you label, train or export."
+        self.summary.setText(summary)
+        self.warning.setText(" ".join(status.warnings))
+        self.warning.setVisible(bool(status.warnings))
+        self.counted.emit()
+
+    def _close(self) -> None:
+        """Wait until the last labels are written."""
+        self._is_closed = True
+        self._timer.stop()
+        self._writer.close()

@@ -1,0 +1,187 @@
+"""Write a review's labelled cells to a store in a background thread, so that no key press waits for the disk."""
+
+from collections import Counter
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from threading import Event, Lock
+from typing import Any
+
+from napari_gametes.core.errors import GametesError, InputError
+from napari_gametes.core.frame import ScoredFrame
+from napari_gametes.core.picture import Picture
+from napari_gametes.core.stack import ResultStack
+from napari_gametes.study.facts import identity_of, is_provisional
+from napari_gametes.study.labelled.store import CellStore, DamagedCellsError
+from napari_gametes.study.labelled.update import labelled_rows, updated_cells
+from napari_gametes.study.review import Review
+
+_DEBOUNCE_S = 0.4  # set by hand: labels within this time are written together
+
+
+@dataclass
+class StoreStatus:
+    """The state of a store after a write.
+
+    Attributes
+    ----------
+    counts : Counter of str
+        The number of stored cells in each class.
+    not_added : Counter of str
+        The same for the review's images that are not in the store and were not to be added.
+    without_image : list of ScoredFrame
+        The review's frames that have labelled cells, but whose images are neither readable nor in the store.
+    warnings : list of str
+        Messages about those frames, and about files that could not be read or written.
+    """
+
+    counts: Counter[str] = field(default_factory=Counter)
+    not_added: Counter[str] = field(default_factory=Counter)
+    without_image: list[ScoredFrame[Any]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+class _MissingImageError(InputError):
+    """The image that was analysed can no longer be read."""
+
+
+class TrainingSetWriter:
+    """Keeps the `store` in a folder up to date with the reviews that are submitted."""
+
+    def __init__(self, folder: Path) -> None:
+        self.store = CellStore(folder)
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="gametes-training-set")
+        self._lock = Lock()
+        self._skip_delay = Event()
+        self._waiting: dict[Review, tuple[ResultStack[Any], bool]] = {}
+        self._latest: Review | None = None
+        self._next_write: Future[StoreStatus] | None = None
+        self._written: dict[str, ScoredFrame[Any]] = {}  # the frames in the store, by content hash
+
+    def submit(self, review: Review | None, *, adding: bool = True, at_once: bool = False) -> Future[StoreStatus]:
+        """Schedule writing a review's cells as they are now. With None, the store is only counted.
+
+        Parameters
+        ----------
+        review : Review or None
+        adding : bool
+            Whether images that are new to the store are added. Those that it has are always updated.
+        at_once : bool
+            Whether to write without delay. Otherwise further labels are awaited for a moment.
+
+        Returns
+        -------
+        Future of StoreStatus
+            It describes the review that was submitted last.
+        """
+        with self._lock:
+            self._latest = review
+            if review is not None:
+                was_adding = review in self._waiting and self._waiting.pop(review)[1]
+                self._waiting[review] = (review.stack, adding or was_adding)
+            if self._next_write is None:
+                self._next_write = self._thread.submit(self._write_waiting)
+            if at_once:
+                self._skip_delay.set()
+            return self._next_write
+
+    def clear(self) -> None:
+        """Empty the store, after finishing any scheduled writes."""
+        self.submit(None, at_once=True)
+        self._thread.submit(self._clear).result()
+
+    def close(self) -> None:
+        """Finish any scheduled writes, and end the thread."""
+        self._skip_delay.set()
+        self._thread.shutdown()
+
+    def _clear(self) -> None:
+        self._written = {}
+        self.store.clear()
+
+    def _write_waiting(self) -> StoreStatus:
+        """Write all the reviews that are waiting."""
+        self._skip_delay.wait(_DEBOUNCE_S)
+        with self._lock:
+            self._skip_delay.clear()
+            self._next_write = None
+            waiting = self._waiting
+            self._waiting = {}
+            latest = self._latest
+        statuses = {review: self._write_review(review, stack, adding) for review, (stack, adding) in waiting.items()}
+        status = StoreStatus() if latest is None else statuses[latest]
+        warnings = [warning for each in statuses.values() for warning in each.warnings]
+        try:
+            status.counts = self.store.counts()
+        except InputError as error:
+            warnings.append(str(error))
+        if damaged := self.store.damaged:
+            self._written = {}  # so that they are written again if their images are available
+            warnings.append(f"Damaged files of labelled cells were skipped: {len(damaged)}, such as {damaged[0]}.")
+        status.warnings = list(dict.fromkeys(warnings))
+        return status
+
+    def _write_review(self, review: Review, stack: ResultStack[Any], adding: bool) -> StoreStatus:
+        """Write the frames of one review that have changed."""
+        status = StoreStatus()
+        in_store = set(self.store.pictures())
+        seen = set()
+        written = {}
+        failure = ""
+        for plane, frame in enumerate(stack.frames):
+            content_hash = review.identity(plane)
+            if content_hash in seen or not review.was_reviewed(plane):
+                continue
+            seen.add(content_hash)
+            if not adding and content_hash not in in_store:
+                status.not_added.update(frame.given_classes[labelled_rows(frame)].tolist())
+                continue
+            try:
+                if not _has_same_labels(frame, self._written.get(content_hash)) or content_hash not in in_store:
+                    self._write_frame(review, plane, frame)
+                written[content_hash] = frame
+            except _MissingImageError:
+                status.warnings = [f"Cells cannot be stored without their image, and {frame.place.file} is gone."]
+                if content_hash not in in_store:
+                    status.without_image.append(frame)
+            except GametesError as error:
+                failure = f"Not every labelled cell was stored. {error}"
+        self._written = written
+        if failure:
+            status.warnings.append(failure)
+        return status
+
+    def _write_frame(self, review: Review, plane: int, frame: ScoredFrame[Any]) -> None:
+        """Write one image's cells, if they differ from the stored ones."""
+        content_hash = review.identity(plane)
+        if is_provisional(content_hash):  # results of release 0.1.0, whose image has not been found
+            if len(labelled_rows(frame)):
+                raise _MissingImageError
+            return
+        try:
+            stored = self.store.read(content_hash)
+        except DamagedCellsError:
+            stored = []
+        cells = updated_cells(stored, frame, review.history(plane), partial(_read_image, review, plane))
+        if cells != stored:
+            self.store.write(content_hash, cells, frame.place.file)
+
+
+def _read_image(review: Review, plane: int) -> Picture:
+    """Read a plane, and check that it is still the image that was analysed."""
+    try:
+        picture = review.images.picture(plane)
+    except InputError as error:
+        raise _MissingImageError from error
+    if identity_of(picture.planes[0]) != review.identity(plane):
+        raise _MissingImageError
+    return picture
+
+
+def _has_same_labels(frame: ScoredFrame[Any], earlier: ScoredFrame[Any] | None) -> bool:
+    """Return whether two frames have the same cells and corrections. A threshold, for example, may differ."""
+    if earlier is None:
+        return False
+    has_same_cells = frame.cells is earlier.cells and frame.place.pixel_size == earlier.place.pixel_size
+    return has_same_cells and frame.corrections == earlier.corrections
