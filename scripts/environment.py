@@ -130,7 +130,7 @@ def is_complete(package: Path) -> bool:
 
 def remove_venv() -> None:
     try:
-        if VENV.is_symlink() or VENV.is_file():  # a link may lead to an environment that other projects use
+        if VENV.is_symlink() or VENV.is_file():  # a sync may lead to an environment that other projects use
             VENV.unlink()
         else:
             shutil.rmtree(VENV)

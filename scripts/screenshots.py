@@ -55,7 +55,7 @@ def sperm(viewer: napari.Viewer) -> None:
 def motility(viewer: napari.Viewer) -> None:
     widget = analysed(viewer, "swimming-sperm", "Sperm motility")
     widget.form.set_value("chamber_depth", 20)
-    progressive = widget.panel.link.result.table.query("motility == 'progressive'")
+    progressive = widget.panel.sync.result.table.query("motility == 'progressive'")
     widget.panel.choose(progressive.track[progressive.frames.idxmax()])
     viewer.reset_view()
     shoot(viewer, widget, "motility")

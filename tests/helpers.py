@@ -10,9 +10,9 @@ import tifffile
 from PIL import Image
 
 from napari_gametes import SpermSettings
-from napari_gametes.analyses import ANALYSES, analysis_for
+from napari_gametes.analyses import WORKFLOWS
 from napari_gametes.io.discovery import Source
-from napari_gametes.sperm.motility.api import MotilityResult
+from napari_gametes.sperm.api import MotilityResult
 from napari_gametes.sperm.motility.timed import TimedVideo
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Look
@@ -53,14 +53,21 @@ def dice(first, second):
     return 2 * (first & second).sum() / (first.sum() + second.sum())
 
 
-def review_of(path, settings=None, model=None):
-    """As pressing Analyse on a file or folder does."""
+def review_of(path, settings=None, model=None, command="analyze"):
+    """As pressing Analyse or Track on a file or folder does."""
     settings = settings or SpermSettings()
-    return opening.analyze_images(ImageSet.from_paths([path], settings), analysis_for(settings, model))
+    workflow = WORKFLOWS[settings.gamete, command].create(settings, model)
+    images, _ = workflow.regroup(ImageSet.from_paths([path], settings), settings)
+    return opening.analyze_images(workflow, images)
+
+
+def cells_of(review):
+    """The table of a review of stills, with each cell's id and plane."""
+    return review.results.stack.table()
 
 
 def open_review(folder):
-    return opening.open_review(folder, ANALYSES)
+    return opening.open_review(folder, WORKFLOWS)
 
 
 def read(folder, name):
@@ -98,7 +105,7 @@ def save(path, pixels):
 
 
 def scored_ids(review, file=None):
-    cells = review.table().query("status == 'scored'")
+    cells = cells_of(review).query("status == 'scored'")
     return (cells[cells.file == file] if file else cells)["id"].tolist()
 
 

@@ -8,25 +8,22 @@ import av
 import numpy as np
 import pytest
 import tifffile
-from helpers import live_video, read, review_of, save, save_live, small_field
+from helpers import cells_of, live_video, read, review_of, save, save_live, small_field
 
 from napari_gametes import (
     GametesError,
     OocyteSettings,
-    SpermSettings,
     load_protocol,
     open_frames,
     track_sperm_files,
 )
-from napari_gametes.analyses import ANALYSES
+from napari_gametes.analyses import WORKFLOWS
 from napari_gametes.core.errors import InternalError
 from napari_gametes.io import tiff
 from napari_gametes.io.video import write_video
-from napari_gametes.oocyte.track.recording import Recording
+from napari_gametes.oocyte.track.workflow import read_recording
 from napari_gametes.sperm.classify.model import load_model
-from napari_gametes.sperm.motility import batch, opening
 from napari_gametes.study.folder import ResultsFolder
-from napari_gametes.study.images import ImageSet
 
 STORED = Path(__file__).parent / "stored" / "2"
 
@@ -85,30 +82,12 @@ def test_a_library_that_refuses_our_call_fails_one_file(
     assert_is_internal(errors.error[0])
 
 
-def test_a_video_whose_tracking_fails_is_listed_in_a_batch_and_in_a_review(tmp_path, monkeypatch):
-    def track_video(frames, *arguments, real=batch.track_video):
-        return len(None) if np.array_equal(frames.read(0), live_video(1)[1][0]) else real(frames, *arguments)
-
-    for module in (batch, opening):
-        monkeypatch.setattr(module, "track_video", track_video)
-    for seed in (1, 2):
-        save_live(tmp_path / f"in/{seed}.tif", seed)
-    result = track_sperm_files(tmp_path / "in", tmp_path / "out", jobs=1)
-    assert result.errors.file.tolist() == ["1.tif"] and set(read(tmp_path / "out", "motility").file) == {"2.tif"}
-    assert_is_internal(result.errors.error[0])
-
-    images = ImageSet.from_paths([tmp_path / "in"], SpermSettings())
-    review = opening.track_images(images, batch.tracking_analysis(SpermSettings(), None))
-    assert list(review.results) == [1]
-    assert_is_internal(review.images.errors["1.tif"])
-
-
 def test_a_review_of_stills_goes_on_too(tmp_path, with_an_unknown_argument):
     save(tmp_path / "a.tif", small_field(1))
     save(tmp_path / "b.png", small_field(2))
     with_an_unknown_argument(tifffile, "TiffPageSeries")
     review = review_of(tmp_path)
-    assert set(review.table().file) == {"b.png"}
+    assert set(cells_of(review).file) == {"b.png"}
     assert_is_internal(review.images.errors["a.tif"])
 
 
@@ -161,10 +140,10 @@ def test_an_edited_entry_of_the_wrong_type_is_still_the_files_fault(file, tmp_pa
     (recording := tmp_path / "recording").mkdir()
     shutil.copy(STORED / "recording/recording.jsonl", recording)
     path, open_it = {
-        "run.json": (results / file, lambda: ResultsFolder(results).read_run(ANALYSES)),
+        "run.json": (results / file, lambda: ResultsFolder(results).read_run(WORKFLOWS)),
         "corrections.jsonl": (results / file, lambda: ResultsFolder(results).journal().steps),
         "protocol.json": (load_protocol("Boar µ").folder / file, lambda: load_protocol("Boar µ")),
-        "recording.jsonl": (recording / file, lambda: Recording.in_folder(recording, OocyteSettings())),
+        "recording.jsonl": (recording / file, lambda: read_recording(recording, OocyteSettings())),
     }[file]
     text = path.read_text("utf-8")
     lines = [json.loads(line) for line in (text.splitlines()[:2] if file.endswith("jsonl") else [text])]

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import assert_same_values, contents, open_review, read, review_of
+from helpers import assert_same_values, cells_of, contents, open_review, read, review_of
 
 from napari_gametes import GametesError, OocyteSettings, SpermSettings, __version__, analyze_files, track_file
 from napari_gametes.core import settings
@@ -14,9 +14,8 @@ from napari_gametes.io.archive import read_archive
 from napari_gametes.learning import model_file
 from napari_gametes.oocyte.classify import library
 from napari_gametes.oocyte.classify.library import Library
-from napari_gametes.oocyte.track.tracks import Tracks
 from napari_gametes.study import journal, record, stored_run
-from napari_gametes.study.folder import ResultsFolder
+from napari_gametes.study.stills.labelling import set_label
 
 RESULTS = {
     "sperm-results": "heads",
@@ -34,7 +33,7 @@ MENDED = {"laboratory/sperm-results": ["deviation", "percent_normal", "ci_low", 
 def test_results_open_with_their_model_and_corrections_and_stay_untouched(stored, results, table):
     before, then = contents(stored), read(stored / results, table)
     assert then.filter(like="reviewed_").notna().any(axis=None)
-    assert_same_values(open_review(stored / results).table(), then, MENDED.get(results, ()))
+    assert_same_values(cells_of(open_review(stored / results)), then, MENDED.get(results, ()))
     assert contents(stored) == before
 
 
@@ -62,9 +61,9 @@ def test_old_results_differ_only_by_their_rejected_heads_and_a_persons_classes(s
     (summary,) = review.summaries()
     assert [summary[f"percent_{name}"] for name in ("normal", "non-normal", "coiled")] == pytest.approx([100 / 3] * 3)
     then = read(path, "heads").dropna(subset="deviation")
-    for cell_id in review.table().query("reviewed_class in ('rejected', 'debris')").id:
-        review.set_label(cell_id, "")
-    np.testing.assert_allclose(review.table().deviation[then.index], then.deviation, atol=2e-3)
+    for cell_id in cells_of(review).query("reviewed_class in ('rejected', 'debris')").id:
+        set_label(review, cell_id, "")
+    np.testing.assert_allclose(cells_of(review).deviation[then.index], then.deviation, atol=2e-3)
 
 
 def test_a_batch_replaces_old_results_only_when_told_and_keeps_corrections_and_the_users_files(stored):
@@ -86,7 +85,7 @@ def test_a_batch_replaces_old_results_only_when_told_and_keeps_corrections_and_t
 
 def test_tracked_results_open_and_can_be_tracked_again(stored):
     out = stored / "laboratory/track-results"
-    tracks = Tracks.from_tables(ResultsFolder(out), "enucleation.mp4")
+    tracks = open_review(out).results.tracks
     assert [event["event"] for event in tracks.events] == ["appeared", "hidden"] and len(tracks.outlines) == 52
     assert tracks.table("clock").clock.tolist() == pytest.approx(read(out, "oocytes").clock.tolist(), nan_ok=True)
     assert track_file(stored / "laboratory/images/enucleation.mp4", out, overwrite=True).samples.frames[0] == 52
@@ -96,10 +95,10 @@ def test_corrections_in_the_users_data_folder_come_back(stored, user_folders):
     shutil.copytree(stored / "laboratory/user-data", user_folders, dirs_exist_ok=True)
     images = stored / "laboratory/images"
     then = read(stored / "laboratory/answers", "field-2-reviewed").dropna(subset="reviewed_class")
-    now = review_of(images / "boar/field-2.jpg").table().dropna(subset="reviewed_class")
+    now = cells_of(review_of(images / "boar/field-2.jpg")).dropna(subset="reviewed_class")
     assert now.reviewed_class.tolist() == then.reviewed_class.tolist() == ["non-normal", "rejected"]
     np.testing.assert_allclose(now[["y", "x"]], then[["y", "x"]], atol=2)
-    oocytes = review_of(images / "dish", OocyteSettings()).table()
+    oocytes = cells_of(review_of(images / "dish", OocyteSettings()))
     assert oocytes.reviewed_polar_body.tolist() == [True, False, None, True] and oocytes.status[2] == "rejected"
 
 
@@ -138,7 +137,7 @@ def test_a_further_version_of_any_format_takes_old_files_through_its_step(stored
     present = getattr(module, name)
     monkeypatch.setattr(module, name, replace(present, migrations=(*present.migrations, step)))
     results = stored / "laboratory/oocyte-results"
-    assert_same_values(open_review(results).table(), read(results, "oocytes"))
+    assert_same_values(cells_of(open_review(results)), read(results, "oocytes"))
     assert SpermSettings.load(stored / "sperm.toml").threshold == 3.5
     assert len(Library(stored / "laboratory/library").patches()) == 25
     assert migrated

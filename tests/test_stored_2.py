@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_same_values, contents, nearest, open_review, read, review_of
+from helpers import assert_same_values, cells_of, contents, nearest, open_review, read, review_of
 from PIL import Image
 
 from napari_gametes import (
@@ -27,11 +27,7 @@ from napari_gametes import (
     train_oocyte_model,
     train_sperm_model,
 )
-from napari_gametes.analyses import ANALYSES
 from napari_gametes.oocyte.classify.library import Library, library_for
-from napari_gametes.oocyte.track.run import open_tracks
-from napari_gametes.sperm.motility.opening import open_motility
-from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.protocol import Objective
 
 RESULTS = [f"{name}-results" for name in ("sperm", "viability", "taught", "oocyte", "motility", "track")]
@@ -59,15 +55,6 @@ def user_data(stored, user_folders):
     shutil.copytree(stored / "user-data", user_folders, dirs_exist_ok=True)
 
 
-def opened(path):
-    folder = ResultsFolder(path)
-    if path.name == "motility-results":
-        return open_motility(folder, folder.read_run(ANALYSES))[0]
-    if path.name == "track-results":
-        return open_tracks(folder, folder.read_run(ANALYSES))
-    return open_review(path)
-
-
 def images_in(folder):
     return [np.asarray(Image.open(path)) for path in sorted(folder.rglob("*.jpg"))]
 
@@ -75,7 +62,7 @@ def images_in(folder):
 @pytest.mark.parametrize("results", RESULTS)
 def test_results_open_untouched_and_save_the_same_tables_under_their_own_release(stored, results, tmp_path):
     before = contents(stored)
-    review = opened(stored / results)
+    review = open_review(stored / results)
     assert contents(stored) == before
 
     review.save(tmp_path / "copy")
@@ -89,7 +76,7 @@ def test_results_open_untouched_and_save_the_same_tables_under_their_own_release
 @pytest.mark.parametrize("results", [name for name in RESULTS if name != "taught-results"])
 def test_the_tables_depend_on_the_stored_corrections(stored, results, tmp_path):
     (stored / results / "corrections.jsonl").unlink()
-    opened(stored / results).save(tmp_path / "copy")
+    open_review(stored / results).save(tmp_path / "copy")
     (cells,) = [name for name in ("heads", "oocytes", "motility") if (stored / results / f"{name}.csv").exists()]
     with pytest.raises(AssertionError):
         assert_same_values(read(tmp_path / "copy", cells), read(stored / results, cells))
@@ -148,7 +135,7 @@ def test_a_taught_finder_finds_the_same_heads(stored):
 def test_protocols_open_with_their_objectives_models_and_labelled_cells(stored, tmp_path):
     assert protocol_names() == {"sperm": ["Boar µ"], "oocyte": ["Mouse"]}
     boar, mouse = load_protocol("Boar µ"), load_protocol("Mouse")
-    assert boar.settings == BOAR_SETTINGS and boar.objective == "40x"
+    assert boar.settings == BOAR_SETTINGS and boar.objective == boar.for_command("track").objective == "40x"
     assert boar.objectives == {"10x": Objective(0.9), "40x": Objective(0.2, True, (480, 640))}
     (field, *_) = images_in(stored / "images/boar")
     assert set(analyze_sperm(field, protocol=boar).table.query("status == 'scored'")["class"]) <= set(BOAR_CELLS)
@@ -175,7 +162,7 @@ def test_corrections_in_the_users_data_folder_reach_a_new_analysis_of_each_kind(
         ("boar", "sperm-results", "heads", SpermSettings()),
         ("dish", "oocyte-results", "oocytes", OocyteSettings()),
     ):
-        now, then = review_of(stored / "images" / images, settings).table(), read(stored / results, table)
+        now, then = cells_of(review_of(stored / "images" / images, settings)), read(stored / results, table)
         assert now.reviewed_class.dropna().tolist() == then.reviewed_class.dropna().tolist() != []
     motility = track_sperm_files(stored / "images/swimming", tmp_path / "motility", jobs=1)
     assert (motility.corrections, motility.unplaced) == (5, 0)

@@ -19,7 +19,7 @@ from napari_gametes.sperm import stored as stored_heads
 from napari_gametes.sperm.extract import extract_heads
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.simulate.field import sperm_field
-from napari_gametes.study.record import Record
+from napari_gametes.study.record import CellRecord
 
 LABORATORY = Path(__file__).parent / "stored/1/laboratory"
 
@@ -43,7 +43,7 @@ def oocytes_in(grey, mask=None, has_textures=False):
 def test_the_first_releases_cells_match_only_their_own_image(results, images, cells_type, shows):
     greys = {path.name: to_grey(Image.open(path)) for path in (LABORATORY / "images" / images).iterdir()}
     for path in (LABORATORY / results / "cells").iterdir():
-        (cells,) = Record.read(path, cells_type, path.stem).frames
+        (cells,) = CellRecord.read(path, cells_type, path.stem).frames
         own = greys[path.stem]
         assert [name for name, grey in greys.items() if shows(cells, grey)] == [path.stem]
         assert shows(cells, own * 257), "the same image in 16 bits"

@@ -1,20 +1,17 @@
-"""The one list of gametes. Everything that serves both is handed an analysis from here."""
+"""The one list of workflows and gametes. Code that serves them all is handed what it needs from here."""
 
-from typing import Any
+from napari_gametes.core.analysis import Analyses
+from napari_gametes.oocyte.analysis import OocyteStills
+from napari_gametes.oocyte.track.workflow import OocyteTracking
+from napari_gametes.sperm.analysis import SpermStills
+from napari_gametes.sperm.motility.workflow import MotilityWorkflow
+from napari_gametes.study.workflow import Workflows
 
-from napari_gametes.core.analysis import Analyses, Analysis
-from napari_gametes.core.errors import InputError
-from napari_gametes.core.progress import Progress, ignore
-from napari_gametes.core.settings import Settings
-from napari_gametes.oocyte.analysis import OocyteAnalysis
-from napari_gametes.sperm.analysis import SpermAnalysis
+WORKFLOWS: Workflows = {
+    ("sperm", "analyze"): SpermStills,
+    ("sperm", "track"): MotilityWorkflow,
+    ("oocyte", "analyze"): OocyteStills,
+    ("oocyte", "track"): OocyteTracking,
+}
 
-ANALYSES: Analyses = {"sperm": SpermAnalysis, "oocyte": OocyteAnalysis}
-
-
-def analysis_for(settings: Settings, model: Any = None, progress: Progress = ignore) -> Analysis:
-    """Make the analysis that some settings belong to, with a model, a model file, a bundled model's name or None."""
-    for kind in ANALYSES.values():
-        if isinstance(settings, kind.settings_type):
-            return kind.create(settings, model, progress)
-    raise InputError("The settings must be SpermSettings or OocyteSettings.")
+ANALYSES: Analyses = {gamete: workflow.analysis_type for (gamete, _), workflow in WORKFLOWS.items()}

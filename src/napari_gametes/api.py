@@ -1,43 +1,47 @@
 """The Python functions that serve both gametes."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from napari_gametes.analyses import ANALYSES, analysis_for
+from napari_gametes.analyses import WORKFLOWS
 from napari_gametes.core.analysis import Analysis
-from napari_gametes.core.errors import InputError
+from napari_gametes.core.errors import InputError, SettingsError
 from napari_gametes.core.layers import LayerData
 from napari_gametes.core.progress import Progress, ignore
-from napari_gametes.core.settings import Settings
-from napari_gametes.io.discovery import Source, find_sources, is_results_folder
+from napari_gametes.io.discovery import Source, is_results_folder
 from napari_gametes.oocyte.analysis import OocyteAnalysis
+from napari_gametes.oocyte.classify.model import PolarBodyModel
 from napari_gametes.oocyte.rois import polar_body_outlines
+from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.oocyte.track.frame import TrackedFrame
-from napari_gametes.oocyte.track.layers import track_layers
+from napari_gametes.oocyte.track.layers import frame_layers, track_layers
+from napari_gametes.oocyte.track.live import LiveResult
 from napari_gametes.oocyte.track.tracks import Tracks
 from napari_gametes.protocols import load_protocol
+from napari_gametes.sperm.api import MotilityResult
+from napari_gametes.sperm.classify.model import SpermModel
 from napari_gametes.sperm.motility.layers import motility_layers
-from napari_gametes.sperm.motility.result import VideoResult
+from napari_gametes.sperm.settings import SpermSettings
+from napari_gametes.sperm.teach.finder import Finder
 from napari_gametes.study.batch import run_batch
 from napari_gametes.study.folder import ResultsFolder
-from napari_gametes.study.groups.sheet import checked_sheet, samples_of
 from napari_gametes.study.opening import open_review
 from napari_gametes.study.outputs import BatchResult
 from napari_gametes.study.protocol_use import Choices, GivenProtocol
 from napari_gametes.study.results import PictureResult, SampleResult
 from napari_gametes.study.rois import PartOutlines, no_parts, write_roi_set, write_roi_sets
-from napari_gametes.study.workers import start_workers
+
+StillsResult = PictureResult[Any] | SampleResult[Any]
 
 
 def analyze_files(
     inputs: str | Path | Sequence[str | Path],
     out: str | Path,
-    settings: Settings | None = None,
+    settings: SpermSettings | OocyteSettings | None = None,
     *,
-    model: Any = None,
-    finder: Any = None,
+    model: SpermModel | PolarBodyModel | str | Path | None = None,
+    finder: Finder | str | Path | None = None,
     protocol: GivenProtocol = None,
     sheet: str | Path | None = None,
     jobs: int | None = None,
@@ -58,7 +62,7 @@ def analyze_files(
         The results folder.
     settings : SpermSettings or OocyteSettings, optional
         Their kind chooses the gamete. With a protocol, only those that were set count.
-    model : model, str or Path, optional
+    model : SpermModel, PolarBodyModel, str or Path, optional
         A model, its file, or a bundled model's name.
     finder : Finder, str or Path, optional
         For sperm, a taught finder or its file.
@@ -71,7 +75,7 @@ def analyze_files(
     scheduler : str, optional
         The address of a dask scheduler, whose cluster then does the work.
     overwrite : bool
-        Whether results that were made in another way may be replaced. Corrections never are.
+        Whether results of other inputs or settings may be replaced. Corrections never are.
     progress : callable, optional
         Called with the steps done, their total and a text.
     on_grouped : callable, optional
@@ -80,58 +84,87 @@ def analyze_files(
     Returns
     -------
     BatchResult
+
+    Examples
+    --------
+    >>> import tifffile
+    >>> from napari_gametes import OocyteSettings, analyze_files
+    >>> from napari_gametes.samples import oocytes
+    >>> _ = tifffile.imwrite("mouse.tif", oocytes()["mouse"])
+    >>> analyze_files("mouse.tif", "results", OocyteSettings()).samples.scored.tolist()
+    [1]
     """
+    if not isinstance(settings, SpermSettings | OocyteSettings | None):
+        raise SettingsError(f"The settings must be SpermSettings or OocyteSettings, not {type(settings).__name__}.")
     if protocol is not None:
-        protocol = load_protocol(protocol, getattr(settings, "gamete", None))
+        protocol = load_protocol(protocol, settings.gamete if settings else None)
         chosen = Choices.from_call(type(protocol.settings), protocol, settings, model, finder)
-        settings = chosen.settings
-        model = chosen.model
-        finder = chosen.finder
-    if settings is None:
+    elif settings is not None:
+        chosen = Choices(settings, model, finder)
+    else:
         raise InputError("Give SpermSettings or OocyteSettings, or a protocol.")
-    sources = find_sources([inputs] if isinstance(inputs, str | Path) else inputs, settings.sample_by)
-    checked = checked_sheet(sheet, samples_of(sources)) if sheet else None
-    analysis = analysis_for(settings, model, progress).with_finder(finder)
-    if on_grouped:
-        on_grouped(sources)
-    with start_workers(jobs, scheduler, len(sources)) as workers:
-        return run_batch(
-            analysis, sources, ResultsFolder(Path(os.path.abspath(out))), workers, overwrite, progress, checked
-        )
+    return run_batch(
+        WORKFLOWS[chosen.settings.gamete, "analyze"].create(chosen.settings, chosen.model, chosen.finder, progress),
+        inputs,
+        out,
+        sheet=sheet,
+        jobs=jobs,
+        scheduler=scheduler,
+        overwrite=overwrite,
+        progress=progress,
+        on_grouped=on_grouped,
+    )
 
 
-def to_layers(result: PictureResult[Any] | SampleResult[Any] | VideoResult | Iterable[TrackedFrame]) -> list[LayerData]:
-    """Turn results into napari's layer data, without importing napari.
+def to_layers(
+    result: StillsResult | MotilityResult | BatchResult | LiveResult | Iterable[TrackedFrame],
+) -> list[LayerData]:
+    """Turn any result into napari's layer data, without importing napari. Coordinates are in pixels.
 
     Parameters
     ----------
     result
-        What `analyze_sperm`, `analyze_sample`, `track_sperm` or `analyze_oocytes` gave, or `track_oocytes`'s frames.
+        What any of the analysis functions returned, or the frames that `track_oocytes` yields.
 
     Returns
     -------
     list of (data, options, kind)
         Each is added with ``getattr(viewer, f"add_{kind}")(data, **options)``.
+        For a batch, the first layer holds its images as one stack, if they are still there.
+
+    Examples
+    --------
+    >>> from napari_gametes import analyze_oocytes, to_layers
+    >>> from napari_gametes.samples import oocytes
+    >>> layers = to_layers(analyze_oocytes(oocytes()["mouse"]))
+    >>> [data.shape == oocytes()["mouse"].shape for data, options, kind in layers if kind == "labels"]
+    [True]
     """
     if isinstance(result, PictureResult | SampleResult):
-        stack = result.as_stack()
-        return [layer.draw(stack) for layer in stack.analysis.layers]
-    if isinstance(result, VideoResult):
+        return result.as_stack().layer_data()
+    if isinstance(result, MotilityResult):
         return motility_layers(result)
-    return track_layers(Tracks.from_frames(result))
+    if isinstance(result, LiveResult):
+        return frame_layers(Tracks.from_frames([result.tracked]), plane=0)
+    if isinstance(result, BatchResult):
+        review = open_review(result.folder, WORKFLOWS, as_written=True)
+        return review.images.layer_data() + review.results.layer_data()
+    frames = result if isinstance(result, Iterable) else [result]
+    return track_layers(Tracks.from_frames(map(_as_tracked_frame, frames)))
 
 
 def export_rois(
-    results: str | Path | PictureResult[Any] | SampleResult[Any], out: str | Path, *, overwrite: bool = False
+    results: str | Path | BatchResult | StillsResult, out: str | Path, *, overwrite: bool = False
 ) -> list[Path]:
-    """Write the cells' outlines, and oocytes' polar bodies, as ROI sets for Fiji. Corrections are applied.
+    """Write the outlines of cells in stills, and of oocytes' polar bodies, as ROI sets for Fiji.
 
     Parameters
     ----------
     results : str, Path or result
-        A results folder, or what `analyze_sperm`, `analyze_sample` or `analyze_oocytes` gave.
+        A results folder, whose corrections are applied, or what an ``analyze_*`` function returned.
     out : str or Path
-        For a results folder, the folder that gets one ``<file>.RoiSet.zip`` a file. Otherwise the one ``.zip``.
+        For a results folder or a batch, the folder that gets one ``<file>.RoiSet.zip`` for each file.
+        Otherwise the one ``.zip``.
     overwrite : bool
         Whether sets that are there already may be replaced.
 
@@ -139,19 +172,37 @@ def export_rois(
     -------
     list of Path
         The sets. A file without cells has none.
+
+    Examples
+    --------
+    >>> from napari_gametes import analyze_oocytes, export_rois
+    >>> from napari_gametes.samples import oocytes
+    >>> [path.name for path in export_rois(analyze_oocytes(oocytes()["mouse"]), "RoiSet.zip")]
+    ['RoiSet.zip']
     """
     if isinstance(results, PictureResult | SampleResult):
         stack = results.as_stack()
         return write_roi_set(stack.frames, Path(out), _exported_parts(stack.analysis), overwrite)
-    if not is_results_folder(Path(results)):
+    if isinstance(results, BatchResult):
+        results = results.folder
+    if not isinstance(results, str | Path) or not is_results_folder(Path(results)):
         raise InputError(f"{results} is no results folder. Give the folder that `analyze` wrote.")
     run = ResultsFolder(Path(results).absolute()).stored_run()
     if run.command == "track":
         raise InputError(
-            f"{results} holds tracks, which keep no outlines. Run `gametes {run.gamete} analyze` on the video."
+            f"{results} holds tracks, and only stills are exported. Run `gametes {run.gamete} analyze` on the video."
         )
-    review = open_review(results, ANALYSES)
-    return write_roi_sets(review.images, review.stack.frames, Path(out), _exported_parts(review.analysis), overwrite)
+    review = open_review(results, WORKFLOWS)
+    frames = review.results.stack.frames
+    return write_roi_sets(review.images, frames, Path(out), _exported_parts(review.analysis), overwrite)
+
+
+def _as_tracked_frame(item: object) -> TrackedFrame:
+    if isinstance(item, LiveResult):
+        return item.tracked
+    if not isinstance(item, TrackedFrame):
+        raise InputError(f"to_layers needs one result, or tracked frames, but got {type(item).__name__}.")
+    return item
 
 
 def _exported_parts(analysis: Analysis) -> PartOutlines:

@@ -29,6 +29,7 @@ def load_model(model: str | Path) -> SpermModel | PolarBodyModel:
 
     Examples
     --------
+    >>> from napari_gametes import load_model
     >>> load_model("human-stained")
     <SpermModel 'human-stained': method learned; classes non-normal, normal>
     >>> load_model("polar-body").pca_dimension

@@ -26,6 +26,14 @@ def load_protocol(protocol: Protocol | str | Path, gamete: str | None = None) ->
     Returns
     -------
     Protocol
+
+    Examples
+    --------
+    napari makes the protocol "Default" when a widget is first opened.
+
+    >>> from napari_gametes import load_protocol
+    >>> load_protocol("Default", "sperm").gamete
+    'sperm'
     """
     return find_protocol(protocol, _analysis_type(gamete or _gamete_for(protocol)).settings_type)
 
@@ -41,6 +49,13 @@ def export_protocol(protocol: Protocol | str | Path, path: str | Path, with_pict
         The file to write, usually ``*.gametes``.
     with_pictures : bool
         Whether the model's training cuts and the labelled cells go along.
+
+    Examples
+    --------
+    >>> from napari_gametes import export_protocol, load_protocol
+    >>> export_protocol(load_protocol("Default", "sperm"), "stud.gametes")
+    >>> load_protocol("stud.gametes").name
+    'Default'
     """
     found = load_protocol(protocol)
     write_protocol(found, ANALYSES[found.gamete], Path(path), with_pictures)
@@ -60,6 +75,13 @@ def export_labelled_cells(protocol: Protocol | str, folder: str | Path) -> dict[
     -------
     dict of str to int
         How many cells each class got.
+
+    Examples
+    --------
+    >>> from napari_gametes import export_labelled_cells, load_protocol
+    >>> counts = export_labelled_cells(load_protocol("Default", "sperm"), "cells")
+    >>> counts["normal"] > 0
+    True
     """
     found = load_protocol(protocol)
     store = CellStore(found.cells_folder)
@@ -72,12 +94,27 @@ def export_labelled_cells(protocol: Protocol | str, folder: str | Path) -> dict[
 
 
 def import_protocol(path: str | Path) -> Protocol:
-    """Add an exported protocol to those that napari keeps. It replaces none: a name that is taken gets a number."""
+    """Add an exported protocol to those that napari keeps. It replaces none: a name that is taken gets a number.
+
+    Examples
+    --------
+    >>> from napari_gametes import export_protocol, import_protocol, load_protocol
+    >>> export_protocol(load_protocol("Default", "sperm"), "stud.gametes")
+    >>> import_protocol("stud.gametes").name
+    'Default (2)'
+    """
     return read_into_shelf(Path(path), _analysis_type(gamete_of(Path(path))))
 
 
 def protocol_names() -> dict[str, list[str]]:
-    """List the protocols that napari keeps, by gamete."""
+    """List the protocols that napari keeps, by gamete.
+
+    Examples
+    --------
+    >>> from napari_gametes import protocol_names
+    >>> "Default" in protocol_names()["sperm"]
+    True
+    """
     return {gamete: list(ProtocolShelf(kind.settings_type).names().values()) for gamete, kind in ANALYSES.items()}
 
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
-from helpers import open_review, read, review_of
+from helpers import cells_of, open_review, read, review_of
 
 from napari_gametes import OocyteSettings, analyze_files
 from napari_gametes.core.layers import ShapeEdit
@@ -48,22 +48,24 @@ def test_a_cell_has_one_row_with_its_polar_body_from_another_plane(tmp_path, pol
     if polar_body:
         assert row.polar_body_frame == BODY_PLANE
         np.testing.assert_allclose([row.polar_body_y, row.polar_body_x], cell.bodies[0].centre, atol=6)
-        assert [plane for plane, _ in placed_bodies(open_review(out).stack)] == [BODY_PLANE]
+        assert [plane for plane, _ in placed_bodies(open_review(out).results.stack)] == [BODY_PLANE]
 
 
 def test_separate_cells_that_imagej_calls_slices_keep_their_rows(tmp_path):
     path = write_stack(tmp_path / "cells.tif", [oocyte_image(seed).image for seed in range(4)])
     review = review_of(path, OocyteSettings())
-    assert review.table().frame.tolist() == [0, 1, 2, 3] and review.summaries()[0]["distinct_scored"] == 4
+    assert cells_of(review).frame.tolist() == [0, 1, 2, 3] and review.summaries()[0]["distinct_scored"] == 4
 
 
 def test_a_cell_can_be_corrected_in_any_plane_and_still_counts_once(tmp_path):
     planes, cell = stack()
     review = review_of(write_stack(tmp_path / "stack.tif", planes), OocyteSettings())
-    ((plane, body),) = placed_bodies(review.stack)
-    box = review.stack.in_layer(corners(*body.box), plane)
-    review.correct(read_boxes(review.stack, ShapeEdit([box], [], [])))
-    assert review.table().polar_body.tolist() == [False] and not review.unplaced
+    ((plane, body),) = placed_bodies(review.results.stack)
+    box = review.results.stack.in_layer(corners(*body.box), plane)
+    review.correct(read_boxes(review.results.stack, ShapeEdit([box], [], [])))
+    assert cells_of(review).polar_body.tolist() == [False] and not review.unplaced
     review.undo()
-    review.correct(reshaped(review.stack, ShapeEdit([], [review.stack.in_layer(cell.membrane, 2)], ["polygon"])))
-    assert review.table()[["frame", "drawn", "polar_body_frame"]].to_numpy().tolist() == [[2, True, BODY_PLANE]]
+    review.correct(
+        reshaped(review.results.stack, ShapeEdit([], [review.results.stack.in_layer(cell.membrane, 2)], ["polygon"]))
+    )
+    assert cells_of(review)[["frame", "drawn", "polar_body_frame"]].to_numpy().tolist() == [[2, True, BODY_PLANE]]

@@ -1,12 +1,13 @@
 import cv2
 import numpy as np
 import pytest
-from helpers import read, review_of, save
+from helpers import cells_of, read, review_of, save
 
 from napari_gametes import OocyteSettings, analyze_oocytes, open_frames
 from napari_gametes.oocyte.review import next_status
 from napari_gametes.oocyte.simulate.cell import SPECIES
 from napari_gametes.oocyte.simulate.still import oocyte_image
+from napari_gametes.study.stills.labelling import set_class, set_label
 
 
 def tables(condition, count=12, **options):
@@ -43,7 +44,7 @@ def test_a_dish_of_small_cells_is_counted_but_not_scored(tmp_path, diameter):
     small = cv2.resize(dish, None, fx=diameter / 80, fy=diameter / 80, interpolation=cv2.INTER_AREA)
     review = review_of(save(tmp_path / "dish.png", small.clip(0, 255).astype(np.uint8)), OocyteSettings())
     (summary,) = review.summaries()
-    assert set(review.table().status) == {"unresolved"} and summary["distinct_cells"] >= 15
+    assert set(cells_of(review).status) == {"unresolved"} and summary["distinct_cells"] >= 15
     assert np.isnan(summary["percent_visible"]) and "No cell could be scored" in summary["note"]
 
 
@@ -51,13 +52,13 @@ def test_an_embryo_counts_in_the_stages_once_it_has_a_class_and_the_user_can_ove
     save(tmp_path / "dish/0.png", oocyte_image(3).image)
     save(tmp_path / "dish/1.png", oocyte_image(1, "mouse", condition="cleaved").image)
     review = review_of(tmp_path / "dish", OocyteSettings())
-    review.set_class(1, "mii")
+    set_class(review, 1, "mii")
     (summary,) = review.summaries()
     assert summary["percent_mii"] == 100 and "Left out until you assign a class: 1 cleaved" in summary["note"]
-    review.set_class(2, "degenerate")
+    set_class(review, 2, "degenerate")
     assert [review.summaries()[0][name] for name in ("percent_mii", "percent_visible")] == [50, 100]
 
-    review.set_label(2, "no polar body visible")
+    set_label(review, 2, "no polar body visible")
     next_status(review, 1)
     review.save(out := tmp_path / "out")
     cells = read(out, "oocytes")

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import open_review, review_of, save
+from helpers import cells_of, open_review, review_of, save
 
 from napari_gametes import OocyteSettings
 from napari_gametes.core.layers import ShapeEdit
@@ -8,6 +8,7 @@ from napari_gametes.oocyte.boxes import placed_bodies, read_boxes
 from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.oocyte.zona import edge_paths, read_zona
 from napari_gametes.study.edits import reshaped
+from napari_gametes.study.stills.labelling import set_label
 from napari_gametes.vision.drawing import corners
 from napari_gametes.vision.geometry import ray_angles, unit
 
@@ -18,55 +19,55 @@ def review(tmp_path):
 
 
 def body_area(review):
-    return review.stack.frames[0].tables["polar_bodies"]["area_px"].item()
+    return review.results.stack.frames[0].tables["polar_bodies"]["area_px"].item()
 
 
 def paths(review):
-    return [path.points for path in edge_paths(review.stack)]
+    return [path.points for path in edge_paths(review.results.stack)]
 
 
 @pytest.mark.parametrize("step", [(0.2, 0), (2, -3), (-9, 9), (40, 5)])
 def test_moving_a_box_keeps_the_polar_bodys_area(review, step):
-    ((_, body),) = placed_bodies(review.stack)
+    ((_, body),) = placed_bodies(review.results.stack)
     area, box = body_area(review), corners(*body.box)
-    review.correct(read_boxes(review.stack, ShapeEdit([box], [box + step], ["rectangle"], review.images.read)))
+    review.correct(read_boxes(review.results.stack, ShapeEdit([box], [box + step], ["rectangle"], review.images.read)))
     assert body_area(review) == pytest.approx(area, rel=0.01)
-    np.testing.assert_allclose(placed_bodies(review.stack)[0][1].centre, body.centre + step, atol=0.6)
+    np.testing.assert_allclose(placed_bodies(review.results.stack)[0][1].centre, body.centre + step, atol=0.6)
 
 
 def test_a_box_that_is_drawn_around_a_polar_body_gives_about_its_area(review):
-    ((_, body),) = placed_bodies(review.stack)
+    ((_, body),) = placed_bodies(review.results.stack)
     area = body_area(review)
-    review.set_label(1, "no polar body visible")
+    set_label(review, 1, "no polar body visible")
     loose = corners(*np.add(body.box, (-4, -4, 4, 4)))
-    review.correct(read_boxes(review.stack, ShapeEdit([], [loose], ["rectangle"], review.images.read)))
+    review.correct(read_boxes(review.results.stack, ShapeEdit([], [loose], ["rectangle"], review.images.read)))
     assert body_area(review) == pytest.approx(area, rel=0.1)
 
 
 def test_the_zona_is_edited_deleted_and_drawn_anew(review, tmp_path):
-    cell = review.table().iloc[0]
+    cell = cells_of(review).iloc[0]
     centre = np.array([cell.y, cell.x])
     shown = paths(review)
     moved = [
         path.points + 4 * unit(np.arctan2(*(path.points - centre).T)) * (path.name == "zona outer")
-        for path in edge_paths(review.stack)
+        for path in edge_paths(review.results.stack)
     ]
-    review.correct(read_zona(review.stack, ShapeEdit(shown, moved, ["path"] * len(moved))))
-    assert review.table().zona_thickness_px[0] == pytest.approx(cell.zona_thickness_px + 4, abs=0.5)
+    review.correct(read_zona(review.results.stack, ShapeEdit(shown, moved, ["path"] * len(moved))))
+    assert cells_of(review).zona_thickness_px[0] == pytest.approx(cell.zona_thickness_px + 4, abs=0.5)
 
-    review.correct(read_zona(review.stack, ShapeEdit(paths(review), [], [])))
-    assert np.isnan(review.table().zona_thickness_px[0]) and not paths(review)
+    review.correct(read_zona(review.results.stack, ShapeEdit(paths(review), [], [])))
+    assert np.isnan(cells_of(review).zona_thickness_px[0]) and not paths(review)
     for radius in (125, 100):
         circle = centre + radius * unit(ray_angles(12))
         kinds = ["path"] * len(paths(review)) + ["polygon"]
-        review.correct(read_zona(review.stack, ShapeEdit(paths(review), [*paths(review), circle], kinds)))
+        review.correct(read_zona(review.results.stack, ShapeEdit(paths(review), [*paths(review), circle], kinds)))
     review.save(tmp_path / "out")
-    assert open_review(tmp_path / "out").table().zona_thickness_px[0] == pytest.approx(25, abs=0.5)
+    assert cells_of(open_review(tmp_path / "out")).zona_thickness_px[0] == pytest.approx(25, abs=0.5)
     assert not review.unplaced
 
 
 def test_a_drawn_cell_is_marked_as_drawn(review):
-    outline = review.stack.frames[0].cells.outlines[0]
-    assert review.table().drawn.tolist() == [False]
-    review.correct(reshaped(review.stack, ShapeEdit([outline], [outline + 1], ["polygon"])))
-    assert review.table().drawn.tolist() == [True]
+    outline = review.results.stack.frames[0].cells.outlines[0]
+    assert cells_of(review).drawn.tolist() == [False]
+    review.correct(reshaped(review.results.stack, ShapeEdit([outline], [outline + 1], ["polygon"])))
+    assert cells_of(review).drawn.tolist() == [True]

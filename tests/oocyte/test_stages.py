@@ -10,6 +10,7 @@ from napari_gametes import GametesError, OocyteSettings, analyze_files, evaluate
 from napari_gametes.oocyte.classify.model import load_model
 from napari_gametes.oocyte.classify.stage_training import fit_stages
 from napari_gametes.oocyte.simulate.stages import staged_oocyte_image
+from napari_gametes.study.stills.labelling import set_class
 
 
 @pytest.fixture(scope="module")
@@ -38,8 +39,8 @@ def test_only_a_trained_model_gives_classes_and_the_user_overrides_it(trained, s
     assert read(tmp_path / "out", "oocytes")["class"].tolist() == ["degenerate"] * 2
     assert "has not learned MI," in read(tmp_path / "out", "samples").note[0]
     review = open_review(tmp_path / "out")
-    review.set_class(scored_ids(review)[0], "GV")
-    assert review.stack.rows["machine_class"].tolist() == ["degenerate"] * 2
+    set_class(review, scored_ids(review)[0], "GV")
+    assert review.results.stack.rows["machine_class"].tolist() == ["degenerate"] * 2
     assert (review.summaries()[0]["percent_gv"], review.summaries()[0]["percent_degenerate"]) == (50, 50)
 
 

@@ -37,6 +37,17 @@ def press(qtbot):
 
 
 @pytest.fixture
+def save_results(qtbot):
+    """Save a widget's results, and wait until that is done."""
+
+    def save_results(widget, folder):
+        widget.save(folder)
+        qtbot.waitUntil(lambda: not widget.task.busy, timeout=120_000)
+
+    return save_results
+
+
+@pytest.fixture
 def notifications(monkeypatch):
     """Lists what napari's pop-ups have said, and then the errors that the widgets have shown."""
     notification_manager.records.clear()

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 import roifile
 import tifffile
-from helpers import read
+from helpers import cells_of, read
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel, QMessageBox
 
 from napari_gametes.core.errors import OtherResultsError
 from napari_gametes.study.review import Review
+from napari_gametes.study.stills.labelling import set_label
 
 
 @pytest.fixture
@@ -32,19 +33,21 @@ def pixel_size(table):
     return pytest.approx((table.length_um / table.length_px).median(), rel=1e-3)
 
 
-def test_the_typed_pixel_size_wins_over_the_layers_and_that_over_the_files(viewer, analyse, calibrated, tmp_path):
+def test_the_typed_pixel_size_wins_over_the_layers_and_that_over_the_files(
+    viewer, analyse, calibrated, tmp_path, save_results
+):
     (image,) = viewer.open(calibrated, plugin="napari-gametes")
     image.scale = (0.15, 0.15)
     widget = analyse()
-    assert pixel_size(widget.review.table()) == 0.15
+    assert pixel_size(cells_of(widget.review)) == 0.15
     widget.form.fields["pixel_size"].value = 0.25
     assert pixel_size(viewer.layers["a heads"].features) == 0.25 and "not the layer's" in widget.task.message.text()
-    widget.save(tmp_path / "out")
+    save_results(widget, tmp_path / "out")
     assert pixel_size(read(tmp_path / "out", "heads")) == 0.25
     widget.form.unset("pixel_size")
-    assert pixel_size(widget.review.table()) == 0.15
+    assert pixel_size(cells_of(widget.review)) == 0.15
     image.scale = (0.2, 0.2)
-    assert pixel_size(widget.review.table()) == 0.2 and not widget.stale.label.isVisible()
+    assert pixel_size(cells_of(widget.review)) == 0.2 and not widget.stale.label.isVisible()
     assert all(tuple(layer.scale) == (0.2, 0.2) for layer in viewer.layers)
 
 
@@ -52,9 +55,9 @@ def test_a_scale_without_a_unit_is_said_to_be_none(viewer, analyse, calibrated):
     (image,) = viewer.open(calibrated / "a.tif", plugin="napari")
     image.scale = (0.15, 0.15)
     widget = analyse()
-    assert pixel_size(widget.review.table()) == 0.2 and "no unit of length" in widget.task.message.text()
+    assert pixel_size(cells_of(widget.review)) == 0.2 and "no unit of length" in widget.task.message.text()
     image.units = "um"
-    assert pixel_size(widget.review.table()) == 0.15
+    assert pixel_size(cells_of(widget.review)) == 0.15
 
 
 @pytest.mark.parametrize("name", ["Sperm heads", "Oocyte"])
@@ -103,17 +106,17 @@ def test_a_learned_model_needs_analyse_and_switches_the_threshold_off(
     assert threshold.enabled and widget.form.value("threshold") == 3
 
 
-def test_other_results_are_replaced_only_on_a_yes(viewer, analyse, fields, answers, tmp_path):
+def test_other_results_are_replaced_only_on_a_yes(viewer, analyse, fields, answers, tmp_path, save_results):
     viewer.add_image(fields[0].image, name="first")
     widget = analyse()
-    widget.save(out := tmp_path / "out")
+    save_results(widget, out := tmp_path / "out")
     viewer.add_image(fields[1].image, name="second")
     widget = analyse()
     with pytest.raises(OtherResultsError):
         widget.review.save(out)
     for answer, kept in (("No", "first.tif"), ("Yes", "second.tif")):
         answers.append(answer)
-        widget.save(out)
+        save_results(widget, out)
         assert set(read(out, "heads").file) == {kept} and not answers
 
 
@@ -122,7 +125,7 @@ def test_the_panel_shows_the_reviews_warnings(viewer, analyse, fields, monkeypat
     widget = analyse()
     assert not widget.panel.warnings.isVisible()
     monkeypatch.setattr(Review, "warnings", [f"Line {number} is damaged." for number in range(5)])
-    widget.review.set_label(1, "rejected")
+    set_label(widget.review, 1, "rejected")
     label = widget.panel.warnings
     assert label.isVisible() and "Line 0" in label.text() and "2 more" in label.text() and "Line 4" in label.toolTip()
 

@@ -7,7 +7,7 @@ from qtpy.QtWidgets import QApplication, QLineEdit, QTableWidgetSelectionRange
 from napari_gametes.plugin.groups import panel
 
 
-def test_groups_are_typed_compared_and_saved(viewer, open_widget, press, qtbot, tmp_path, monkeypatch):
+def test_groups_are_typed_compared_and_saved(viewer, open_widget, press, qtbot, tmp_path, monkeypatch, save_results):
     for number in range(1, 5):
         save(tmp_path / f"in/{number}/field.png", small_field(number))
     widget = open_widget("Sperm heads")
@@ -38,7 +38,7 @@ def test_groups_are_typed_compared_and_saved(viewer, open_widget, press, qtbot, 
     groups.open_sheet(sheet)
     press(widget, widget.run_button)
     widget.form.fields["limits"].value = "scored >= 200"
-    widget.save(tmp_path / "out")
+    save_results(widget, tmp_path / "out")
     samples = read(tmp_path / "out", "samples")
     assert samples.group.tolist() == ["a", "a", "b", "b"] and set(samples.limits) == {"fail"}
 

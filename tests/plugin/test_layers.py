@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tifffile
+from helpers import cells_of
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
@@ -22,7 +23,7 @@ def counts(stack):
 
 
 def found(widget):
-    return np.bincount(widget.review.table().plane, minlength=len(widget.review.images.planes)).tolist()
+    return np.bincount(cells_of(widget.review).plane, minlength=len(widget.review.images.planes)).tolist()
 
 
 @pytest.mark.parametrize("shape", [(1, 2), (2, 1), (1, 2, 1)])
@@ -31,12 +32,12 @@ def test_axes_of_length_one(viewer, analyse, stack, counts, shape):
     widget = analyse()
     masks = viewer.layers["a heads"]
     assert found(widget) == counts
-    widget.panel.gallery.pick(head := int(widget.review.table().id.iloc[-1]))
+    widget.panel.gallery.pick(head := int(cells_of(widget.review).id.iloc[-1]))
     assert viewer.dims.current_step[:-2] == np.unravel_index(1, shape)
     viewer.layers["a deviation"].visible = True
-    heads_on_show = widget.review.stack.frames[1].cells.status != "debris"
+    heads_on_show = widget.review.results.stack.frames[1].cells.status != "debris"
     assert len(viewer.layers["a deviation"]._view_data) == heads_on_show.sum()
-    cell = widget.review.stack.cell(head)
+    cell = widget.review.results.stack.cell(head)
     place = image.data_to_world((*np.unravel_index(1, shape), cell["y"], cell["x"]))
     assert masks.get_value(place, world=True) == head
     masks.fill(masks.world_to_data(place), 0)
@@ -57,10 +58,10 @@ def test_boxes_are_drawn_and_read_across_an_axis_of_length_one(viewer, analyse, 
     boxes = viewer.layers["a polar bodies"]
     assert [box[0, :2].tolist() for box in boxes.data] == [[0, 0], [1, 0]]
     boxes.data = boxes.data[:1]
-    assert widget.review.table().polar_body.tolist() == [True, False]
-    y, x = widget.review.stack.frames[1].cells.outlines[0, 0]
+    assert cells_of(widget.review).polar_body.tolist() == [True, False]
+    y, x = widget.review.results.stack.frames[1].cells.outlines[0, 0]
     boxes.add_rectangles(np.column_stack([np.ones(4), np.zeros(4), corners(y - 10, x, y + 10, x + 16)]))
-    assert widget.review.table().polar_body.tolist() == [True, True]
+    assert cells_of(widget.review).polar_body.tolist() == [True, True]
 
 
 def test_tracking_across_an_axis_of_length_one(viewer, open_widget, press):
@@ -112,7 +113,7 @@ def test_channels_from_naparis_reader_give_each_picture_once(viewer, analyse, pr
     widget = analyse()
     planes = 2 if "T" in axes else 1
     assert found(widget) == counts[::-1][:planes] and "Channel 1" in widget.task.message.text()
-    table = widget.review.table().dropna(subset="length_px")
+    table = cells_of(widget.review).dropna(subset="length_px")
     assert table.length_um.to_numpy() == pytest.approx(0.2 * table.length_px.to_numpy())
     widget.form.fields["channel"].value = 0
     press(widget, widget.run_button)
@@ -141,7 +142,7 @@ def test_another_channel_of_an_opened_folder(viewer, open_widget, press, qtbot, 
 
 
 @pytest.mark.parametrize("source", ["file", "array"])
-def test_a_focal_stack_stays_one_picture_also_when_saved(viewer, analyse, stack, tmp_path, source):
+def test_a_focal_stack_stays_one_picture_also_when_saved(viewer, analyse, stack, tmp_path, source, save_results):
     planes = np.array([gaussian_filter(stack[0], blur) for blur in (1.5, 0, 1.5)])
     channels = np.stack([planes, planes // 3], axis=1)
     if source == "file":
@@ -151,7 +152,7 @@ def test_a_focal_stack_stays_one_picture_also_when_saved(viewer, analyse, stack,
         viewer.add_image(channels[None], axis_labels=("T", "Z", "C", "Y", "X"))
     viewer.dims.set_point(viewer.dims.ndim - 3, 0)
     widget = analyse()
-    widget.save(tmp_path / "out")
+    save_results(widget, tmp_path / "out")
     analysed = widget.review.images
     viewer.layers.clear()
     viewer.open(tmp_path / "out", plugin="napari-gametes")
@@ -161,13 +162,13 @@ def test_a_focal_stack_stays_one_picture_also_when_saved(viewer, analyse, stack,
             assert [picture.grey(plane).tolist() for plane in range(3)] == planes.tolist()
 
 
-def test_a_colour_of_an_rgb_layer(viewer, open_widget, press, stack, counts, tmp_path):
+def test_a_colour_of_an_rgb_layer(viewer, open_widget, press, stack, counts, tmp_path, save_results):
     viewer.add_image(np.dstack([stack[0], stack[1], stack[0]]))
     widget = open_widget("Sperm heads")
     widget.form.fields["channel"].value = 1
     press(widget, widget.run_button)
     assert found(widget) == counts[1:]
-    widget.save(tmp_path / "out")
+    save_results(widget, tmp_path / "out")
     assert (viewer.open(tmp_path / "out", plugin="napari-gametes")[0].data == stack[1]).all()
 
 
@@ -189,7 +190,7 @@ def test_a_layer_edited_in_its_last_plane_is_not_taken_for_its_file(viewer, anal
 
 def test_a_layer_whose_pixels_are_not_square_is_stretched(viewer, analyse, stack):
     viewer.add_image(stack[0][:, ::2], scale=(0.2, 0.4), units="um")
-    lengths = analyse().review.table().query("status == 'scored'").length_um
+    lengths = cells_of(analyse().review).query("status == 'scored'").length_um
     expected = analyze_sperm(stack[0], pixel_size=0.2).table.query("status == 'scored'").length_um
     assert lengths.median() == pytest.approx(expected.median(), rel=0.03)
 
@@ -204,7 +205,7 @@ def test_scenes_of_unequal_size_keep_their_own_pixel_size(viewer, analyse, stack
     widget = analyse()
     image, masks = widget.image.value, viewer.layers[-1]
     assert image.data.shape == masks.data.shape == (2, 400, 400) and (image.data[1, :, :300] == stack[1].T).all()
-    table = widget.review.table()
+    table = cells_of(widget.review)
     counts = [counts[0], len(analyze_sperm(stack[1].T).table)]
     assert found(widget) == counts
     assert (table.length_um / table.length_px).groupby(table.plane).median().tolist() == pytest.approx([0.2, 0.25])

@@ -1,6 +1,7 @@
 """The first choice in each form selects the method as published."""
 
 import pytest
+from helpers import cells_of
 from qtpy.QtWidgets import QComboBox, QLabel
 
 from napari_gametes import OocyteSettings, SpermSettings
@@ -44,13 +45,13 @@ def test_oocytes_as_published_warn_in_the_panel_and_the_default_comes_back(viewe
         assert widget.review.analysis.model.use_network != is_published
 
 
-def test_sperm_as_published_are_saved_and_reopened_as_such(viewer, open_widget, press, field, tmp_path):
+def test_sperm_as_published_are_saved_and_reopened_as_such(viewer, open_widget, press, field, tmp_path, save_results):
     viewer.add_image(field.image)
     widget = open_widget("Sperm heads")
     widget.form.fields["as_published"].value = True
     press(widget, widget.run_button)
-    assert widget.review.analysis.weights == {} and (widget.review.table().status == "scored").sum() >= 28
-    widget.save(tmp_path / "out")
+    assert widget.review.analysis.weights == {} and (cells_of(widget.review).status == "scored").sum() >= 28
+    save_results(widget, tmp_path / "out")
     viewer.window.remove_dock_widget(widget)
     viewer.layers.clear()
     viewer.open(tmp_path / "out", plugin="napari-gametes")

@@ -36,7 +36,6 @@ def test_the_sample_is_tracked_corrected_saved_and_opened(viewer, open_widget, p
     widget = open_widget("Sperm motility")
     press(widget, widget.run_button)
     panel = widget.panel
-    link = panel.link
     assert "% progressive" in panel.figures.text() and "at 60 frames a second" in panel.figures.text()
     assert {rgb(COLOURS[name]) for name in ("progressive", "immotile")} <= colours_on_show(viewer)
 
@@ -48,17 +47,17 @@ def test_the_sample_is_tracked_corrected_saved_and_opened(viewer, open_widget, p
     assert rgb(COLOURS["progressive"]) not in colours_on_show(viewer) and not widget.stale.label.isVisible()
     assert widget.protocols.binding.protocol.settings.progressive_vcl > 100
 
-    table = link.result.table
+    table = panel.result.table
     number = table.query("frames == 90 and vsl_um_s > 30").track.iloc[0]
-    track = link.result.sperm[number - 1].track
-    click(viewer, link.frame, track.centre_in(link.frame))
+    track = panel.result.sperm[number - 1].track
+    click(viewer, panel.frame, track.centre_in(panel.frame))
     assert panel.track.text().startswith(f"Track {number},") and len(layer(viewer, "chosen path").data) > 170
     assert len(panel.path.path.xData) == len(panel.path.smoothed.xData) == 90
     qtbot.keyClicks(panel, "cj")
-    assert len(link.result.table) == len(table) + 1 and link.chosen.track.start == 60
+    assert len(panel.result.table) == len(table) + 1 and panel.chosen.track.start == 60
     qtbot.keyClick(panel, Qt.Key.Key_Left)
     click(viewer, 59, track.centre_in(59))
-    assert len(link.chosen.track) == 90
+    assert len(panel.chosen.track) == 90
     qtbot.keyClicks(panel, "xnxu")
     assert sorted(set(layer(viewer, "sperm tracks").data[:, 0])) == sorted(set(table.track) - {number})
 
@@ -71,7 +70,7 @@ def test_the_sample_is_tracked_corrected_saved_and_opened(viewer, open_widget, p
 
     figures = panel.figures.text()
     viewer.layers.clear()
-    assert panel.link is None
+    assert panel.sync is None
     widget.form.set_value("progressive_vcl", 25)
     viewer.open(tmp_path / "out", plugin="napari-gametes")
     assert panel.figures.text() == figures and widget.form.value("progressive_vcl") > 100
@@ -131,7 +130,7 @@ def test_results_without_their_videos_are_reviewed_and_saved(viewer, open_widget
     assert panel.figures.text().startswith("B: ") and layer(viewer, "sperm").data[:, 0].min() == 25
     assert "gone" in panel.warnings.text()
     qtbot.keyClicks(panel, "nx")
-    panel.link.go_to(0)
+    panel.go_to(0)
     assert panel.figures.text().startswith("A: ")
     qtbot.keyClicks(panel, "u")
     assert panel.figures.text().startswith("B: ") and panel.track.text().startswith("Track 1,")

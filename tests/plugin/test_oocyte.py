@@ -2,7 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import read
+from helpers import cells_of, read
 from qtpy.QtCore import Qt
 
 from napari_gametes import OocyteSettings, analyze_oocytes, to_layers, track_oocytes
@@ -13,7 +13,7 @@ from napari_gametes.vision.drawing import corners
 
 
 def test_the_whole_way_from_a_folder_to_a_model_and_back(
-    viewer, open_widget, press, qtbot, dish, tmp_path, user_folders
+    viewer, open_widget, press, qtbot, dish, tmp_path, user_folders, save_results
 ):
     viewer.open(dish, plugin="napari-gametes")
     widget = open_widget("Oocyte")
@@ -23,7 +23,7 @@ def test_the_whole_way_from_a_folder_to_a_model_and_back(
         widget.panel.gallery,
         *(viewer.layers[f"dish {role}"] for role in ("polar bodies", "contour", "cytoplasm")),
     )
-    before = widget.review.table()
+    before = cells_of(widget.review)
     assert len(boxes.data) == 3 and len(contours.data) == 4 and boxes.features.score.min() > 0.5
     for cell, key in ((1, "a"), (2, "r")):
         gallery.pick(cell)
@@ -31,16 +31,16 @@ def test_the_whole_way_from_a_folder_to_a_model_and_back(
     assert [box[0, 0] for box in boxes.data] == [0, 2]
 
     boxes.data = [boxes.data[0], boxes.data[1] + (0, 3, 3)]
-    qtbot.waitUntil(lambda: widget.panel.review.table().reviewed_polar_body[2] is True)
-    y, x = widget.review.stack.frames[3].cells.outlines[0, 0]
+    qtbot.waitUntil(lambda: cells_of(widget.panel.review).reviewed_polar_body[2] is True)
+    y, x = widget.review.results.stack.frames[3].cells.outlines[0, 0]
     boxes.add_rectangles(np.column_stack([np.full(4, 3), corners(y - 10, x, y + 10, x + 16)]))
-    assert widget.review.table().polar_body.tolist() == [True, False, True, True]
+    assert cells_of(widget.review).polar_body.tolist() == [True, False, True, True]
     middle = contours.data[3].mean(0)
     contours.data = [*contours.data[:3], middle + (contours.data[3] - middle) * 0.95]
-    assert widget.review.table().diameter_px[3] == pytest.approx(0.95 * before.diameter_px[3], rel=0.01)
+    assert cells_of(widget.review).diameter_px[3] == pytest.approx(0.95 * before.diameter_px[3], rel=0.01)
     masks.brush_size = 30
-    masks.paint((1, *widget.review.stack.frames[1].cells.outlines[0, 150]), 0)
-    assert widget.review.table().area_px[1] < before.area_px[1] - 150
+    masks.paint((1, *widget.review.results.stack.frames[1].cells.outlines[0, 150]), 0)
+    assert cells_of(widget.review).area_px[1] < before.area_px[1] - 150
 
     widget.training.library.value = library = tmp_path / "library"
     widget.form.fields["pca_dimension"].value = 20
@@ -51,14 +51,14 @@ def test_the_whole_way_from_a_folder_to_a_model_and_back(
     assert widget.model.value.pca_dimension == 20 and (library / "model.npz").exists()
     widget.training.export.export(tmp_path / "exported.npz")
     assert widget.model.value.has_pictures and not load_model(tmp_path / "exported.npz").has_pictures
-    corrected = widget.review.table()
-    widget.save(out := tmp_path / "out")
+    corrected = cells_of(widget.review)
+    save_results(widget, out := tmp_path / "out")
 
     viewer.window.remove_dock_widget(widget)
     viewer.layers.clear()
     shutil.rmtree(user_folders)
     viewer.open(out, plugin="napari-gametes")
-    assert open_widget("Oocyte").review.table().equals(corrected)
+    assert cells_of(open_widget("Oocyte").review).equals(corrected)
     assert read(out, "polar_bodies").reviewed.tolist() == [True] * 3
 
 

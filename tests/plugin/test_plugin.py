@@ -54,7 +54,7 @@ def test_the_plugins_reader_gives_a_tiff_its_scale(viewer, tmp_path, suffix):
 @pytest.mark.qt_no_exception_capture
 def test_a_bug_in_a_widgets_work_is_shown_as_an_internal_error(open_widget, press, viewer, fields, monkeypatch):
     monkeypatch.setattr(sys, "excepthook", lambda *_: None)  # napari would offer the traceback
-    monkeypatch.setattr(opening, "_borrow_sizes", lambda: None)
+    monkeypatch.setattr(opening, "_apply_size_hints", lambda: None)
     viewer.add_image(fields[0].image)
     press(widget := open_widget("Sperm heads"), widget.run_button)
     assert widget.error.text().startswith("Internal error in napari-gametes (TypeError")
@@ -84,7 +84,7 @@ def test_painting_opened_results_is_saved_with_no_widget_open(viewer, open_widge
     widget.review_button.click()
     reviewer = open_widget("Sperm heads")
     qtbot.waitUntil(lambda: widget.visibleRegion().isEmpty() and not reviewer.panel.visibleRegion().isEmpty())
-    masks = reviewer.panel.link.masks
+    masks = reviewer.panel.sync.masks
     masks.fill((0, head.y, head.x), 0)
     qtbot.waitUntil((tmp_path / "out/corrections.jsonl").exists)
     before = widget.result.samples.found.sum()

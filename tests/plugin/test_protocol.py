@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import save
+from helpers import cells_of, save
 from napari.components import ViewerModel
 from qtpy.QtCore import QPoint, QPointF, Qt
 from qtpy.QtGui import QOpenGLContext, QWheelEvent
@@ -13,6 +13,7 @@ from napari_gametes.plugin.batch import BatchWidget
 from napari_gametes.plugin.oocyte.tracking.widget import TrackWidget
 from napari_gametes.plugin.oocyte.widget import OocyteWidget
 from napari_gametes.plugin.protocol import shared
+from napari_gametes.plugin.sperm.motility.widget import MotilityWidget
 from napari_gametes.plugin.sperm.widget import SpermWidget
 from napari_gametes.study.protocol import DESCRIPTION
 from napari_gametes.study.protocol_shelf import ProtocolShelf
@@ -51,7 +52,7 @@ def test_a_line_calibrates_and_everything_is_there_after_a_restart(start, press,
         line = measuring.line
         measuring.keep_button.click()
         assert line not in widget.viewer.layers
-    cells = widget.review.table().dropna(subset="length_px")
+    cells = cells_of(widget.review).dropna(subset="length_px")
     assert np.allclose(cells.length_um, cells.length_px * 0.25)
     assert tuple(image.scale) == (3, 3)
     widget.model.use(deviation_model)
@@ -86,8 +87,21 @@ def test_the_oocyte_widgets_share_theirs_and_the_wheel_changes_nothing(start):
     wheel = QWheelEvent(place, place, QPoint(), QPoint(0, 120), no_button, no_key, no_phase, False)
     QApplication.sendEvent(stills.form.fields["pixel_size"].native, wheel)
 
-    (video,) = start(TrackWidget)
-    assert video.form.settings() == OocyteSettings(pixel_size=0.4, prefer_own_pixel_size=True, as_published=True)
+    stills, video = start(OocyteWidget, TrackWidget)
+    assert stills.form.settings() == OocyteSettings(pixel_size=0.4, prefer_own_pixel_size=True, as_published=True)
+    assert video.form.settings() == OocyteSettings(as_published=True)
+
+
+def test_each_job_remembers_its_own_objective(start):
+    heads, motility = start(SpermWidget, MotilityWidget)
+    motility.form.fields["pixel_size"].value = 0.9
+    assert heads.form.value("pixel_size") is None
+    heads.form.fields["pixel_size"].value = 0.2
+    assert motility.form.value("pixel_size") == 0.9
+
+    heads, motility, batch = start(SpermWidget, MotilityWidget, BatchWidget)
+    assert [each.form.value("pixel_size") for each in (heads, motility, *batch.setups)] == [0.2, 0.9, 0.2, None, 0.9]
+    assert "typed for videos" in motility.protocols.bar.button.text()
 
 
 def test_nothing_runs_with_a_stand_in_until_the_user_agrees(start, press, fields, deviation_model):
@@ -112,7 +126,7 @@ def test_nothing_runs_with_a_stand_in_until_the_user_agrees(start, press, fields
     for dock in (widget, batch):
         press(dock, dock.run_button)
         assert "Nothing was run" in dock.error.text()
-    assert widget.panel.link is None
+    assert widget.panel.sync is None
     assert load_protocol("Boar").model == boar.model
     batch.protocols[0].bar.go_on_button.click()
     press(widget, widget.run_button)

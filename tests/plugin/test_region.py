@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from helpers import cells_of
 
 CORNERS = np.array([[50, 50], [50, 600], [500, 600], [500, 50]])
 
@@ -9,7 +10,7 @@ def heads_in(field, is_inside):
 
 
 def found(widget):
-    return widget.review.table().query("status != 'debris'")
+    return cells_of(widget.review).query("status != 'debris'")
 
 
 @pytest.mark.parametrize("chooser", ["region", "mask"])
@@ -27,7 +28,7 @@ def test_an_ellipse_is_a_region_and_is_refused_as_one_cells_mask(viewer, open_wi
     widget = open_widget("Sperm heads")
     widget.mask.value = ellipse = viewer.add_shapes([CORNERS], shape_type="ellipse")
     press(widget, widget.run_button)
-    assert "under Region" in " ".join([*notifications(), widget.task.message.text()]) and widget.panel.link is None
+    assert "under Region" in " ".join([*notifications(), widget.task.message.text()]) and widget.panel.sync is None
     widget.mask.value = None
     widget.region.value = ellipse
     press(widget, widget.run_button)

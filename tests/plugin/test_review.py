@@ -4,6 +4,7 @@ import weakref
 
 import numpy as np
 import pytest
+from helpers import cells_of
 from PIL import Image
 from qtpy.QtCore import QEvent, QPoint, Qt
 from qtpy.QtGui import QKeyEvent
@@ -12,7 +13,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QListView, QScrollArea
 
 from napari_gametes.core.errors import InputError
-from napari_gametes.plugin import analysis_widget
+from napari_gametes.plugin import workflow_widget
 from napari_gametes.vision.palette import CLASSES, rgb
 
 SCREEN = (1366, 749)  # without the window's title
@@ -61,7 +62,7 @@ def reviewing(viewer, window, analyse, qtbot):
 
 def given(widget, column="reviewed_class"):
     """What the cells have in a column, in the gallery's first order."""
-    return widget.review.table().set_index("id")[column].dropna().sort_index().tolist()
+    return cells_of(widget.review).set_index("id")[column].dropna().sort_index().tolist()
 
 
 def add_name(panel, setting, name, type_keys):
@@ -81,7 +82,7 @@ def assert_fits_the_screen(window, widget):
 def test_keys_work_wherever_the_focus_is_and_never_reach_naparis_tools(viewer, window, reviewing, samples, type_keys):
     widget = reviewing(samples)
     panel = widget.panel
-    masks = panel.link.masks
+    masks = panel.sync.masks
     canvas = window.findChild(QOpenGLWidget)
     layer_list = next(view for view in window.findChildren(QListView) if type(view).__name__ == "QtLayerList")
     type_keys("1")
@@ -134,7 +135,7 @@ def test_counting_by_hand_and_moving_on_to_the_next_folder(
     panel = widget.panel
     filters = panel.browser.filters
     assert_fits_the_screen(window, widget)
-    assert panel.link.masks.contour and [layer.name for layer in viewer.layers if layer.visible] == [
+    assert panel.sync.masks.contour and [layer.name for layer in viewer.layers if layer.visible] == [
         "day",
         "day parts",
         "day heads",
@@ -142,7 +143,7 @@ def test_counting_by_hand_and_moving_on_to_the_next_folder(
     add_name(panel, "tags", "bent", type_keys)
     panel.samples.sample_clicked.emit("d")
     heads = (
-        widget.review.table()
+        cells_of(widget.review)
         .query("sample == 'd'")
         .sort_values("status", key=lambda status: status != "scored", kind="stable")
     )
@@ -175,7 +176,7 @@ def test_counting_by_hand_and_moving_on_to_the_next_folder(
         raise InputError("The disk has gone.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(analysis_widget, "analyze_images", fail)
+        patch.setattr(workflow_widget, "analyze_images", fail)
         press(widget, widget.run_button)
     assert widget.error.text() == "The disk has gone." and not panel.samples.texts() and not panel.gallery.ids
     press(widget, widget.run_button)
@@ -183,7 +184,9 @@ def test_counting_by_hand_and_moving_on_to_the_next_folder(
 
     viewer.add_points(name="mine")
     viewer.open(samples / "a", plugin="napari-gametes")
-    qtbot.waitUntil(lambda: [layer.name for layer in viewer.layers] == ["mine", "a"])
+    qtbot.waitUntil(lambda: [layer.name for layer in viewer.layers if layer.visible] == ["mine", "a"])
+    assert viewer.scene.camera.center[-2:] == pytest.approx(viewer.layers["a"].extent.world.mean(axis=0))
+    widget.discard_button.click()
     widget.open_folder(samples / "b")
     qtbot.waitUntil(lambda: [layer.name for layer in viewer.layers] == ["mine", "b"])
 

@@ -3,11 +3,12 @@ from threading import Event
 
 import numpy as np
 import pytest
-from helpers import read
+from helpers import cells_of, read
 from qtpy.QtCore import Qt
 
 from napari_gametes import SpermSettings, analyze_sample, analyze_sperm, to_layers
-from napari_gametes.plugin import analysis_widget
+from napari_gametes.plugin import workflow_widget
+from napari_gametes.study.stills.labelling import set_label
 from napari_gametes.vision.palette import ORANGE, SKY, rgb
 
 
@@ -20,7 +21,7 @@ def analysed(viewer, open_widget, press, field):
 
 
 def scored(widget):
-    return widget.review.table().query("status == 'scored'")
+    return cells_of(widget.review).query("status == 'scored'")
 
 
 def test_layers_lie_on_the_image_and_a_second_run_adds_no_copies(viewer, analysed, press):
@@ -71,13 +72,13 @@ def test_dragging_the_threshold_recolours_and_recounts(viewer, analysed, qtbot):
         analysed.panel.histogram,
         viewer.layers["a heads"],
     )
-    colour, cells = layer.get_color(head).copy(), analysed.review.stack.frames[0].cells
+    colour, cells = layer.get_color(head).copy(), analysed.review.results.stack.frames[0].cells
     qtbot.mouseClick(plot, Qt.MouseButton.LeftButton, pos=plot.point(1, 1))
     assert analysed.form.value("threshold") == analysed.review.analysis.threshold == pytest.approx(1, abs=0.1)
     assert (layer.get_color(head) != colour).any() and layer.features["class"][head] == "atypical"
     beyond_threshold = (scored(analysed).deviation >= analysed.form.value("threshold")).sum()
     assert f" {beyond_threshold} atypical" in analysed.panel.summary.text()
-    assert analysed.review.stack.frames[0].cells is cells
+    assert analysed.review.results.stack.frames[0].cells is cells
 
 
 def test_the_form_shows_the_threshold_in_force_and_round_trips(open_widget, deviation_model, tmp_path):
@@ -111,18 +112,18 @@ def test_the_whole_way_from_a_folder_to_a_model_and_back(
     gallery.pick(gallery.ids[30])
     qtbot.keyClicks(gallery, "1" * 15)
 
-    head = widget.review.table().set_index("id").loc[gallery.current]
+    head = cells_of(widget.review).set_index("id").loc[gallery.current]
     masks.brush_size = 26
     masks.paint((head.plane, head.y, head.x), gallery.current)
-    qtbot.waitUntil(lambda: widget.panel.review.table().set_index("id").area_px[gallery.current] > head.area_px + 5)
-    assert widget.review.table().set_index("id").deviation[gallery.current] != head.deviation
+    qtbot.waitUntil(lambda: cells_of(widget.panel.review).set_index("id").area_px[gallery.current] > head.area_px + 5)
+    assert cells_of(widget.review).set_index("id").deviation[gallery.current] != head.deviation
     masks.features.loc[gallery.ids[50], "class"] = "Coiled "
 
     press(widget, widget.training.review_button)
     assert "false rejection" in widget.training.report.text() and len(widget.training.errors.series) == 3
     assert len(widget.model.value.examples) == 22
     press(widget, widget.run_button)
-    corrected = widget.review.table()
+    corrected = cells_of(widget.review)
     assert corrected.reviewed_class.value_counts().to_dict() == {
         "normal": 15,
         "non-normal": 6,
@@ -136,19 +137,19 @@ def test_the_whole_way_from_a_folder_to_a_model_and_back(
     viewer.layers.clear()
     shutil.rmtree(user_folders)
     assert len(viewer.open(out, plugin="napari-gametes")) == 6
-    assert open_widget("Sperm heads").review.table().equals(corrected)
+    assert cells_of(open_widget("Sperm heads").review).equals(corrected)
 
 
 def test_naparis_own_undo_of_a_stroke_is_noticed(viewer, analysed):
     head, masks = scored(analysed).iloc[0], viewer.layers["a heads"]
     masks.fill((head.y, head.x), 0)
-    assert head.label not in analysed.review.table().label.tolist()
+    assert head.label not in cells_of(analysed.review).label.tolist()
     masks.undo()
-    assert analysed.review.table().set_index("label").area_px[head.label] == pytest.approx(head.area_px, rel=0.04)
+    assert cells_of(analysed.review).set_index("label").area_px[head.label] == pytest.approx(head.area_px, rel=0.04)
 
 
 def test_a_reopened_widget_finds_its_review_and_two_images_stay_apart(viewer, analysed, open_widget, press, field):
-    analysed.review.set_label(int(scored(analysed).label.iloc[0]), "rejected")
+    set_label(analysed.review, int(scored(analysed).label.iloc[0]), "rejected")
     viewer.window.remove_dock_widget(analysed)
     assert not viewer.mouse_drag_callbacks or all(
         "Panel" not in repr(callback) for callback in viewer.mouse_drag_callbacks
@@ -157,14 +158,14 @@ def test_a_reopened_widget_finds_its_review_and_two_images_stay_apart(viewer, an
     first = widget.review
     viewer.add_image(field.image[::-1], name="b", units="um")
     press(widget, widget.run_button)
-    assert len(viewer.layers) == 12 and widget.review.table().reviewed_class.isna().all()
+    assert len(viewer.layers) == 12 and cells_of(widget.review).reviewed_class.isna().all()
     widget.image.value = viewer.layers["a"]
-    assert widget.review is first and first.table().reviewed_class.notna().sum() == 1
+    assert widget.review is first and cells_of(first).reviewed_class.notna().sum() == 1
 
 
 @pytest.mark.parametrize("interruption", ["cancel", "remove the image", "close the widget"])
 def test_an_interrupted_run_leaves_no_layers(viewer, open_widget, qtbot, field, monkeypatch, interruption):
-    go_on, ended, analyze = Event(), Event(), analysis_widget.analyze_images
+    go_on, ended, analyze = Event(), Event(), workflow_widget.analyze_images
 
     def held(*arguments):
         go_on.wait(20)
@@ -173,7 +174,7 @@ def test_an_interrupted_run_leaves_no_layers(viewer, open_widget, qtbot, field, 
         finally:
             ended.set()
 
-    monkeypatch.setattr(analysis_widget, "analyze_images", held)
+    monkeypatch.setattr(workflow_widget, "analyze_images", held)
     viewer.add_image(field.image)
     widget = open_widget("Sperm heads")
     widget.run_button.click()
@@ -187,12 +188,12 @@ def test_an_interrupted_run_leaves_no_layers(viewer, open_widget, qtbot, field, 
     assert len(viewer.layers) == (interruption != "remove the image")
 
 
-def test_an_array_and_a_mask_layer_are_saved_with_the_image(viewer, open_widget, press, field, tmp_path):
+def test_an_array_and_a_mask_layer_are_saved_with_the_image(viewer, open_widget, press, field, tmp_path, save_results):
     viewer.add_image(field.image, name="a/b")
     widget = open_widget("Sperm heads")
     widget.mask.value = viewer.add_labels(field.labels)
     press(widget, widget.run_button)
-    widget.save(tmp_path / "out")
+    save_results(widget, tmp_path / "out")
     viewer.layers.clear()
     image, *_, masks = viewer.open(tmp_path / "out", plugin="napari-gametes")
     assert (image.data == field.image).all() and (masks.data != field.labels).sum() < 0.03 * (field.labels > 0).sum()

@@ -1,5 +1,5 @@
 import numpy as np
-from helpers import grainy_heads, save
+from helpers import cells_of, grainy_heads, save
 from qtpy.QtCore import QPoint, Qt
 
 from napari_gametes import analyze_sperm, export_protocol
@@ -16,7 +16,7 @@ def click(viewer, qtbot, point):
 
 
 def heads_by_plane(widget):
-    heads = widget.review.table().query("status not in ('debris', 'rejected')")
+    heads = cells_of(widget.review).query("status not in ('debris', 'rejected')")
     return np.bincount(heads.plane.to_numpy(int), minlength=2).tolist()
 
 
@@ -32,14 +32,14 @@ def test_clicks_correct_one_field_and_teaching_reanalyses_all(viewer, analyse, p
     widget.tabs.setCurrentIndex(FINDER_TAB)
     teaching.marking.click()
 
-    for head in widget.review.table().query("plane == 1 and status != 'debris'").itertuples():
+    for head in cells_of(widget.review).query("plane == 1 and status != 'debris'").itertuples():
         click(viewer, qtbot, (head.y, head.x))
     assert heads_by_plane(widget) == [untaught, 0]
     for centre in grainy_heads(1, heads=18)[1]:
         click(viewer, qtbot, centre)
     assert heads_by_plane(widget) == [untaught, 18]
-    masks = widget.panel.link.masks
-    for cell in widget.review.table().query("plane == 1").itertuples():
+    masks = widget.panel.sync.masks
+    for cell in cells_of(widget.review).query("plane == 1").itertuples():
         assert (masks.get_color(cell.id)[3] > 0) == (cell.status not in ("debris", "rejected"))
     assert teaching.use_field.isChecked()
     assert teaching.marks.text() == "Fields to teach from: 1. Marked heads in them: 18."
@@ -62,4 +62,4 @@ def test_leaving_the_tab_stops_marking(viewer, analyse, qtbot, fields):
     widget.teaching.marking.click()
     widget.tabs.setCurrentIndex(1)
     click(viewer, qtbot, fields[0].heads[0].centre)
-    assert not (widget.review.table().status == "rejected").any() and widget.panel.gallery.current > 0
+    assert not (cells_of(widget.review).status == "rejected").any() and widget.panel.gallery.current > 0

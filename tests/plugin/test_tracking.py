@@ -21,7 +21,9 @@ def listed(widget):
     return [widget.panel.events.item(row).text() for row in range(widget.panel.events.count())]
 
 
-def test_tracks_are_corrected_saved_and_reopened(viewer, open_widget, press, qtbot, tmp_path, user_folders):
+def test_tracks_are_corrected_saved_and_reopened(
+    viewer, open_widget, press, qtbot, tmp_path, user_folders, save_results
+):
     viewer.open_sample("napari-gametes", "enucleation")
     widget = open_widget("Oocyte tracking")
     press(widget, widget.run_button)
@@ -47,8 +49,7 @@ def test_tracks_are_corrected_saved_and_reopened(viewer, open_widget, press, qtb
 
     press(widget, widget.run_button)
     assert len(viewer.layers) == 5 and listed(widget) == corrected
-    widget.save(out := tmp_path / "out")
-    qtbot.waitUntil(lambda: not widget.task.busy, timeout=60_000)
+    save_results(widget, out := tmp_path / "out")
     assert read(out, "events").event.iloc[-1] == "hidden" and not read(out, "oocytes").polar_body[60]
 
     viewer.layers.clear()
@@ -87,7 +88,9 @@ def test_a_run_that_fails_takes_the_earlier_tracks_down(viewer, open_widget, pre
     assert len(viewer.layers) == 1 and not listed(widget) and "takes no region" in widget.error.text()
 
 
-def test_live_is_steered_while_it_runs_and_its_recording_is_tracked(viewer, open_widget, press, qtbot, video, tmp_path):
+def test_live_is_steered_while_it_runs_and_its_recording_is_tracked(
+    viewer, open_widget, press, qtbot, video, tmp_path, save_results
+):
     widget = open_widget("Live camera")
 
     def frames():
@@ -116,8 +119,7 @@ def test_live_is_steered_while_it_runs_and_its_recording_is_tracked(viewer, open
     tracking = open_widget("Oocyte tracking")
     tracking.image.value = viewer.layers[recording.name]
     press(tracking, tracking.run_button)
-    tracking.save(tmp_path / "out")
-    qtbot.waitUntil(lambda: not tracking.task.busy, timeout=60_000)
+    save_results(tracking, tmp_path / "out")
     assert read(tmp_path / "out", "events").equals(read(recording, "events"))
 
 

@@ -8,11 +8,12 @@ from napari_gametes import export_labelled_cells
 from napari_gametes.io.discovery import class_folders
 from napari_gametes.oocyte.classify.library import Library
 from napari_gametes.oocyte.review import accept
+from napari_gametes.study.stills.labelling import set_class
 
 
 def label(widget, *classes):
     for cell, name in zip(scored_ids(widget.review), classes, strict=False):
-        widget.review.set_class(cell, name)
+        set_class(widget.review, cell, name)
 
 
 def rows_of(matrix):

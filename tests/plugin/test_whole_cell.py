@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from helpers import cells_of
 from qtpy.QtTest import QTest
 
 from napari_gametes.sperm.parts import names
@@ -31,10 +32,10 @@ def widget(viewer, open_widget, press):
 
 def test_keys_correct_the_findings_and_a_path_redraws_the_tail(viewer, widget, qtbot):
     gallery = widget.panel.gallery
-    cell = int(widget.review.table().query("tail == 'normal' and droplet == 'none' and viable == True")["id"].iloc[0])
+    cell = int(cells_of(widget.review).query("tail == 'normal' and droplet == 'none' and viable == True")["id"].iloc[0])
     gallery.pick(cell)
     QTest.keyClicks(gallery, "tppv")
-    row = widget.review.stack.cell(cell)
+    row = widget.review.results.stack.cell(cell)
     assert (row["tail"], row["droplet"], row["viable"]) == ("bent", "distal", False)
     assert "tail bent, distal droplet, dead" in widget.panel.card.words.text()
 
@@ -43,12 +44,14 @@ def test_keys_correct_the_findings_and_a_path_redraws_the_tail(viewer, widget, q
     assert gallery.gridSize().width() > narrow and gallery.current == cell
     tails = viewer.layers["a tails"]
     assert viewer.layers.selection.active is tails and tails.mode == "add_polyline"
-    (path,) = widget.review.stack.frames[0].cells.parts_named(row["row"], names.FLAGELLUM)
+    (path,) = widget.review.results.stack.frames[0].cells.parts_named(row["row"], names.FLAGELLUM)
     neck = path.points[0]
     tip = neck + 3 * (neck - (row["y"], row["x"]))
     tails.add_paths([np.array([neck, tip])])
     qtbot.waitUntil(lambda: tails.mode == "pan_zoom")
-    assert widget.review.stack.cell(cell)["flagellum_length_px"] == pytest.approx(np.hypot(*(tip - neck)), abs=0.1)
+    assert widget.review.results.stack.cell(cell)["flagellum_length_px"] == pytest.approx(
+        np.hypot(*(tip - neck)), abs=0.1
+    )
     codes = np.asarray(viewer.layers["a parts"].data)
     assert codes[tuple(path.points[-1].round().astype(int))] == 0
 
@@ -58,7 +61,7 @@ def test_a_dragged_gate_counts_heads_and_stays_in_the_protocol(widget):
     widget.tabs.setCurrentIndex(widget.tabs.count() - 1)
     assert [axis.currentText() for axis in colour.axes] == ["red, whole head", "green, whole head"]
     colour.new_button.click()
-    heads = widget.review.table().dropna(subset="viable")
+    heads = cells_of(widget.review).dropna(subset="viable")
     assert len(colour.dots.points()) == len(heads) == 8
     assert (
         heads.in_gate.tolist() == (heads.intensity_1 > (heads.intensity_1.min() + heads.intensity_1.max()) / 2).tolist()
@@ -72,4 +75,4 @@ def test_a_dragged_gate_counts_heads_and_stays_in_the_protocol(widget):
     )
     assert widget.review.summaries()[0]["percent_in_gate"] == 0
     colour.clear_button.click()
-    assert widget.protocol.settings.gate == "" and widget.review.table().in_gate.isna().all()
+    assert widget.protocol.settings.gate == "" and cells_of(widget.review).in_gate.isna().all()

@@ -19,6 +19,7 @@ from napari_gametes.sperm.extract import extract_heads
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.review import gathered_heads
 from napari_gametes.study.labelled.writer import TrainingSetWriter
+from napari_gametes.study.stills.labelling import set_label
 
 DEVIATION = SpermSettings()
 LEARNED = SpermSettings(method="learned")
@@ -164,7 +165,7 @@ def test_rejected_crops_and_debris_do_not_count_as_abnormal_heads(crops, tmp_pat
 def test_rejected_heads_and_debris_in_a_review_do_not_affect_the_model(field, tmp_path):
     Image.fromarray(field.image).save(tmp_path / "field.png")
     review = review_of(tmp_path / "field.png")
-    cell_ids = review.stack.rows["id"][review.stack.rows["status"] == "scored"].tolist()
+    cell_ids = review.results.stack.rows["id"][review.results.stack.rows["status"] == "scored"].tolist()
     writer = TrainingSetWriter(tmp_path / "cells")
 
     def trained():
@@ -172,11 +173,11 @@ def test_rejected_heads_and_debris_in_a_review_do_not_affect_the_model(field, tm
         return fit_model(gathered_heads(writer.store.examples(), [], DEVIATION), DEVIATION)[0]
 
     for cell_id in cell_ids[:12]:
-        review.set_label(cell_id, "normal")
+        set_label(review, cell_id, "normal")
     before = trained()
     for cell_id, label in zip(cell_ids[12:24], [REJECTED, DEBRIS] * 6, strict=True):
-        review.set_label(cell_id, "normal")
-        review.set_label(cell_id, label)
+        set_label(review, cell_id, "normal")
+        set_label(review, cell_id, label)
     after = trained()
     np.testing.assert_array_equal(after.template.mean, before.template.mean)
     np.testing.assert_array_equal(after.optics.high, before.optics.high)

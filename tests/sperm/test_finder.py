@@ -181,7 +181,7 @@ def test_an_unreliable_count_gives_no_percentage_until_it_is_reviewed(deviation_
     assert not clear["unreliable"] and clear["percent_normal"] > 50
     assert murky["unreliable"] and np.isnan(murky["percent_normal"]) and "count is unreliable" in murky["note"]
     assert "count is unreliable" in (review.save(tmp_path / "out").folder / "report.html").read_text("utf-8")
-    cells = review.stack.frames[1]
+    cells = review.results.stack.frames[1]
     review.correct([cells.label_correction(row, "debris") for row in range(len(cells.cells))])
     assert not review.summaries()[1]["unreliable"]
 

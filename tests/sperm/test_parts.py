@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
-from helpers import nearest, open_review, read, review_of, save
+from helpers import cells_of, nearest, open_review, read, review_of, save
 from scipy import ndimage
 from scipy.spatial import KDTree
 
@@ -21,6 +21,7 @@ from napari_gametes.sperm.parts import names
 from napari_gametes.sperm.parts.paths import distances_along, resample_path
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Look
+from napari_gametes.study.stills.labelling import set_label
 
 LOOK = Look(head_length=30, variety=0.1)
 REACH = 170  # pixels; no tail of that look is longer
@@ -149,13 +150,13 @@ def test_a_batch_writes_the_parts_and_removes_them_when_switched_off(tmp_path, g
 def test_the_users_finding_overrides_and_is_saved(tmp_path):
     review = review_of(save(tmp_path / "in/a.png", roomy_field(1).image))
     before = review.summaries()[0]
-    cell = int(review.table().query("tail == 'normal' and droplet == 'none'")["id"].iloc[0])
+    cell = int(cells_of(review).query("tail == 'normal' and droplet == 'none'")["id"].iloc[0])
     reviewed = []
     for _ in names.TAIL_CLASSES:
-        review.set_finding(cell, names.TAIL, next_word(review.stack.cell(cell), names.TAIL))
-        reviewed.append(review.stack.cell(cell)["reviewed_tail"])
+        review.set_finding(cell, names.TAIL, next_word(review.results.stack.cell(cell), names.TAIL))
+        reviewed.append(review.results.stack.cell(cell)["reviewed_tail"])
     assert reviewed == ["bent", "coiled", "absent", ""]
-    review.set_finding(cell, names.DROPLET, names.DISTAL)
+    set_label(review, cell, names.DISTAL, part=names.DROPLET)
     review.save(tmp_path / "out")
     after = open_review(tmp_path / "out").summaries()[0]
     assert after["percent_droplet_distal"] == pytest.approx(before["percent_droplet_distal"] + 100 / 8)
@@ -167,13 +168,13 @@ def test_the_users_finding_overrides_and_is_saved(tmp_path):
 @pytest.mark.parametrize("from_the_tip", [False, True])
 def test_a_redrawn_tail_is_measured_and_classified(tmp_path, from_the_tip):
     review = review_of(save(tmp_path / "in/a.png", roomy_field(1).image))
-    paths = tail_paths(review.stack)
+    paths = tail_paths(review.results.stack)
     shapes = [path.points for path in paths]
     neck, next_point = shapes[0][:2]
     along = (next_point - neck) / np.linalg.norm(next_point - neck)
     folded = np.array([neck, neck + 60 * along, neck + 60 * along + 40 * along[::-1] * (1, -1)])
     now = [*shapes, folded[::-1] if from_the_tip else folded]
-    review.correct(read_tail_edits(review.stack, ShapeEdit(shapes, now, ["path"] * len(now))))
+    review.correct(read_tail_edits(review.results.stack, ShapeEdit(shapes, now, ["path"] * len(now))))
     review.save(tmp_path / "out")
     row = read(tmp_path / "out", "heads").iloc[paths[0].row]
     assert (row["tail"], row.flagellum_length_px) == ("bent", pytest.approx(100, abs=0.1))
@@ -181,7 +182,7 @@ def test_a_redrawn_tail_is_measured_and_classified(tmp_path, from_the_tip):
     owners, codes = tifffile.imread(tmp_path / "out/parts/a.png.tif")[:, *folded[-1].round().astype(int)]
     assert (owners, codes) == (row.label, names.TAIL_CODE)
     review.undo()
-    assert review.table()["tail"][paths[0].row] == "normal"
+    assert cells_of(review)["tail"][paths[0].row] == "normal"
 
 
 def test_a_learned_model_classifies_by_tails_even_after_refitting(tmp_path):
@@ -189,7 +190,7 @@ def test_a_learned_model_classifies_by_tails_even_after_refitting(tmp_path):
     examples = []
     for seed in range(6):
         review = review_of(save(tmp_path / f"{seed}.png", roomy_field(seed, bent=seed % 2).image))
-        (frame,) = review.stack.frames
+        (frame,) = review.results.stack.frames
         classes = [("straight", "folded")[seed % 2]] * len(frame.cells)
         examples += review.analysis.cut_examples(review.images.picture(0), frame.cells, classes)
     fit_model(LabelledHeads.from_examples(examples, settings), settings)[0].save(tmp_path / "model.npz")

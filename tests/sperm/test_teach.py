@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
-from helpers import grainy_heads, nearest, open_review, read, review_of, save, small_field
+from helpers import cells_of, grainy_heads, nearest, open_review, read, review_of, save, small_field
 from typer.testing import CliRunner
 
 from napari_gametes import (
@@ -224,7 +224,7 @@ def test_a_click_outlines_a_missed_head_and_another_rejects_it(tmp_path):
     review = review_of(save(tmp_path / "a.png", field.image), SpermSettings(region="0,0 150,400"))
 
     def heads():
-        frame = review.stack.frames[0]
+        frame = review.results.stack.frames[0]
         return frame.cells[are_heads(frame)]
 
     known = heads().centres
@@ -245,4 +245,4 @@ def test_a_click_finds_the_size_of_the_first_head_in_a_field(tmp_path):
     field = sperm_field(1, (300, 400), heads=3, touching=0, debris=0, margin=60)
     review = review_of(save(tmp_path / "a.png", field.image), SpermSettings(region="0,0 5,5"))
     toggle_head(review, 0, field.heads[0].centre + 3)
-    assert review.table().length_px.tolist() == [pytest.approx(field.heads[0].length, rel=0.08)]
+    assert cells_of(review).length_px.tolist() == [pytest.approx(field.heads[0].length, rel=0.08)]

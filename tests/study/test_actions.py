@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
-from helpers import open_review, read, review_of, save, small_field
+from helpers import cells_of, open_review, read, review_of, save, small_field
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
@@ -13,6 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 from napari_gametes import SpermSettings, analyze_files
 from napari_gametes.core.errors import OtherResultsError
 from napari_gametes.study import user_data
+from napari_gametes.study.stills.labelling import set_label
 
 NAMES = ["a.png", "b.png"]
 PICTURES = st.integers(0, 2)
@@ -70,24 +71,24 @@ class WorkingDay(RuleBasedStateMachine):
     @rule()
     def open_results(self):
         self.windows.append(Window(open_review(self.out), self.in_results))
-        self.check(self.windows[-1].review.table(), self.in_results)
+        self.check(cells_of(self.windows[-1].review), self.in_results)
 
     @rule()
     def analyse(self):
         self.windows.append(Window(review_of(self.images), self.on_disk))
-        self.check(self.windows[-1].review.table(), self.on_disk)
+        self.check(cells_of(self.windows[-1].review), self.on_disk)
 
     @rule(data=st.data(), value=st.sampled_from(["normal", "coiled", "rejected"]))
     def correct(self, data, value):
         window = data.draw(st.sampled_from(self.windows))
-        cells = window.review.table()
+        cells = cells_of(window.review)
         cell = cells.iloc[data.draw(st.integers(0, len(cells) - 1))]
-        window.review.set_label(cell["id"], value)
+        set_label(window.review, cell["id"], value)
         action = [window.pictures[cell.file], cell.label, value]
         self.actions.append(action)
         window.actions.append(action)
         same = {name: picture for name, picture in window.pictures.items() if picture == action[0]}
-        self.check(window.review.table(), same)
+        self.check(cells_of(window.review), same)
 
     @precondition(lambda self: any(window.actions for window in self.windows))
     @rule(data=st.data())

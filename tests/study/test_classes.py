@@ -8,13 +8,14 @@ from napari_gametes import GametesError, OocyteSettings, SpermSettings, analyze_
 from napari_gametes.core.classes import class_colours, with_names
 from napari_gametes.oocyte.review import accept
 from napari_gametes.oocyte.simulate.still import oocyte_image
+from napari_gametes.study.stills.labelling import set_class, set_label, toggle_tag
 
 
 def test_classes_add_up_and_each_tag_has_its_own_share(tmp_path):
     review = review_of(save(tmp_path / "in/a.png", small_field(1)))
     first, second, third, fourth, fifth, *_ = scored_ids(review)
     for cell, name in ((first, "normal"), (second, "Tapered "), (third, "tapered"), (fourth, "tapered")):
-        review.set_class(cell, name)
+        set_class(review, cell, name)
     for cell, tag in (
         (second, "vacuole"),
         (second, "Droplet"),
@@ -22,9 +23,9 @@ def test_classes_add_up_and_each_tag_has_its_own_share(tmp_path):
         (fourth, "droplet"),
         (fifth, "droplet"),
     ):
-        review.toggle_tag(cell, tag)
-    review.toggle_tag(fourth, "droplet")
-    review.set_label(fifth, "rejected")
+        toggle_tag(review, cell, tag)
+    toggle_tag(review, fourth, "droplet")
+    set_label(review, fifth, "rejected")
 
     analyze_files(tmp_path / "in", tmp_path / "out", SpermSettings(), jobs=1)
     for sample in (review.summaries()[0], read(tmp_path / "out", "samples").iloc[0]):
@@ -38,10 +39,10 @@ def test_classes_add_up_and_each_tag_has_its_own_share(tmp_path):
 def test_no_head_is_said_to_fail_a_class_that_is_not_in_use(tmp_path):
     review = review_of(save(tmp_path / "in/a.png", small_field(1)))
     first, second, *_ = scored_ids(review)
-    review.set_class(first, "oval")
+    set_class(review, first, "oval")
     (sample,) = review.summaries()
     assert sample["percent_oval"] == 100 and np.isnan(sample["percent_normal"])
-    review.set_class(second, "non-normal")
+    set_class(review, second, "non-normal")
     assert review.summaries()[0]["percent_normal"] == 0
 
 
@@ -49,16 +50,16 @@ def test_an_oocytes_stage_and_its_polar_body_are_separate_answers(tmp_path):
     for seed in range(4):
         save(tmp_path / f"in/{seed}.png", oocyte_image(seed).image)
     review = review_of(tmp_path / "in", OocyteSettings())
-    assert not any(review.stack.rows["class"])
+    assert not any(review.results.stack.rows["class"])
     assert "percent_mii" not in review.summaries()[0]
     first, second, third, fourth, *_ = scored_ids(review)
     for cell, name in ((first, "MII"), (second, "mii"), (third, "GV"), (fourth, "MI")):
-        review.set_class(cell, name)
+        set_class(review, cell, name)
     visible = review.summaries()[0]["percent_visible"]
     accept(review, first)
-    review.set_label(fourth, "rejected")
+    set_label(review, fourth, "rejected")
     assert review.summaries()[0]["percent_mii"] == pytest.approx(200 / 3)
-    review.set_class(fourth, "degenerate")
+    set_class(review, fourth, "degenerate")
 
     review.save(tmp_path / "out")
     sample = open_review(tmp_path / "out").summaries()[0]

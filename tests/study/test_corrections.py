@@ -2,7 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import nearest, open_review, read, review_of, scored_ids, tables
+from helpers import cells_of, nearest, open_review, read, review_of, scored_ids, tables
 
 from napari_gametes import OocyteSettings, SpermSettings, analyze_files
 from napari_gametes.core.corrections import CONFIRMED, last_labels
@@ -10,6 +10,7 @@ from napari_gametes.core.errors import ResultsError
 from napari_gametes.oocyte.bodies import NO_POLAR_BODY, box_correction
 from napari_gametes.oocyte.review import accept, library_patches
 from napari_gametes.study.edits import painted
+from napari_gametes.study.stills.labelling import set_label
 from napari_gametes.vision.geometry import radii_of, star
 
 SPERM = SpermSettings()
@@ -17,11 +18,11 @@ SPERM = SpermSettings()
 
 def test_a_persons_label_wins_and_survives_everything(study, deviation_model, tmp_path):
     review = review_of(study, model=deviation_model)
-    first, second = review.table().query("`class` == 'normal'")["id"][:2]
-    review.set_label(first, "non-normal")
-    review.set_label(second, "rejected")
+    first, second = cells_of(review).query("`class` == 'normal'")["id"][:2]
+    set_label(review, first, "non-normal")
+    set_label(review, second, "rejected")
     review.change_settings(threshold=99.0)
-    place = review.table().set_index("id").loc[[first, second], ["file", "y", "x"]]
+    place = cells_of(review).set_index("id").loc[[first, second], ["file", "y", "x"]]
 
     def check(table):
         rows, gaps = nearest(table[table.file == place.file.iloc[0]], place[["y", "x"]].to_numpy())
@@ -30,14 +31,14 @@ def test_a_persons_label_wins_and_survives_everything(study, deviation_model, tm
             0
         ] != "non-normal"
 
-    check(review.table())
-    check(review_of(study, model=deviation_model).table())  # nothing was saved by hand, as after a crash
+    check(cells_of(review))
+    check(cells_of(review_of(study, model=deviation_model)))  # nothing was saved by hand, as after a crash
     review.save(out := tmp_path / "out")
     check(read(out, "heads"))
     analyze_files(study, out, SpermSettings(head_length=40), overwrite=True)
     check(read(out, "heads"))
     shutil.rmtree(study)
-    check(open_review(shutil.move(out, tmp_path / "moved")).table())
+    check(cells_of(open_review(shutil.move(out, tmp_path / "moved"))))
 
 
 def test_a_saved_review_is_what_a_batch_run_gives(study, tmp_path):
@@ -51,7 +52,7 @@ def test_a_saved_review_is_what_a_batch_run_gives(study, tmp_path):
 def test_a_correction_without_a_cell_is_kept_and_reported(study, tmp_path):
     analyze_files(study, out := tmp_path / "out", SPERM)
     review = open_review(out)
-    review.set_label(scored_ids(review)[0], "non-normal")
+    set_label(review, scored_ids(review)[0], "non-normal")
     assert analyze_files(study, out, SpermSettings(head_length=400), overwrite=True).unplaced == 1
     assert read(out, "unplaced_corrections").value.tolist() == ["non-normal"] and "match no cell" in (
         out / "report.html"
@@ -64,41 +65,41 @@ def test_a_line_torn_by_a_crash_costs_no_other_correction(study, tmp_path, user_
     analyze_files(study, out := tmp_path / "out", SPERM)
     for index in range(2):
         review = open_review(out)
-        review.set_label(scored_ids(review)[index], "normal")
+        set_label(review, scored_ids(review)[index], "normal")
         with (out / "corrections.jsonl").open("a") as journal:
             journal.write('{"format": 1, "step": 17')
         shutil.rmtree(user_folders)
-    assert open_review(out).table().reviewed_class.notna().sum() == 2
+    assert cells_of(open_review(out)).reviewed_class.notna().sum() == 2
 
 
 def test_erasing_splitting_and_drawing_are_measured_undone_and_seen_by_a_batch(study, tmp_path):
     analyze_files(image := study / "boar A/field 0.png", out := tmp_path / "out", SPERM)
     review = open_review(out)
-    before, (erased, split) = review.table(), scored_ids(review)[:2]
-    mask, cut = review.stack.mask(0), round(before.set_index("id").y[split])
+    before, (erased, split) = cells_of(review), scored_ids(review)[:2]
+    mask, cut = review.results.stack.mask(0), round(before.set_index("id").y[split])
     mask[mask == erased] = 0
     mask[cut - 1 : cut + 1][mask[cut - 1 : cut + 1] == split] = 0
     mask[4:14, 300:330] = 99
-    review.correct(painted(review.stack, mask))
-    after = review.table().set_index("id")
+    review.correct(painted(review.results.stack, mask))
+    after = cells_of(review).set_index("id")
     assert erased not in after.index and len(after) == len(before) + 1
     assert (
         after.area_px[99] == pytest.approx(300, rel=0.02)
         and after.area_px[split] < 0.7 * before.set_index("id").area_px[split]
     )
-    assert not painted(review.stack, review.stack.mask(0))
+    assert not painted(review.results.stack, review.results.stack.mask(0))
     analyze_files(image, out, SPERM)
     np.testing.assert_allclose(read(out, "heads").area_px, after.area_px, atol=1e-3)
     review.undo()
-    assert review.table().equals(before)
+    assert cells_of(review).equals(before)
 
 
 def test_polar_bodies_can_be_accepted_rejected_and_added(dish, tmp_path):
     review = review_of(dish, OocyteSettings())
     accept(review, 1)
-    review.set_label(2, NO_POLAR_BODY)
-    y, x = review.stack.frames[3].cells.outlines[0, 0]
-    review.correct([box_correction(review.stack.frames[3].place, (y - 10, x, y + 10, x + 16), CONFIRMED)])
+    set_label(review, 2, NO_POLAR_BODY)
+    y, x = review.results.stack.frames[3].cells.outlines[0, 0]
+    review.correct([box_correction(review.results.stack.frames[3].place, (y - 10, x, y + 10, x + 16), CONFIRMED)])
     review.save(tmp_path / "out")
     cells = read(tmp_path / "out", "oocytes")
     assert cells.polar_body.tolist() == [True, False, True, True] and cells.machine_polar_body.tolist() == [
@@ -133,7 +134,7 @@ def test_the_ring_search_refuses_a_cosine_threshold(gametes, dish, tmp_path):
 
 def test_a_correction_can_name_a_part(dish, tmp_path):
     review = review_of(dish / "0.png", OocyteSettings())
-    frame, before = review.stack.frames[0], review.table()
+    frame, before = review.results.stack.frames[0], cells_of(review)
     centre = frame.cells.centres[0]
     radii = radii_of(frame.cells.outlines[0], centre, 90)
     for part, distance in (("zona inner", 10), ("zona outer", 25)):
@@ -145,10 +146,10 @@ def test_a_correction_can_name_a_part(dish, tmp_path):
     cell = read(out, "oocytes").iloc[0]
     assert (cell.zona_thickness_px, cell.perivitelline_width_px) == pytest.approx((15, 10), abs=0.2)
     assert cell.status == "scored" and cell.area_px == pytest.approx(before.area_px[0]), "the cell itself is as it was"
-    assert last_labels(frame.cells, review.stack.frames[0].corrections, "zona outer").tolist() == ["rejected"]
+    assert last_labels(frame.cells, review.results.stack.frames[0].corrections, "zona outer").tolist() == ["rejected"]
 
     review.correct([frame.place.correction("erase", centre, part="zona outer")])
-    assert np.isnan(review.table().zona_thickness_px[0]) and len(review.table()) == 1
+    assert np.isnan(cells_of(review).zona_thickness_px[0]) and len(cells_of(review)) == 1
     for _ in range(4):
         review.undo()
-    assert review.table().equals(before)
+    assert cells_of(review).equals(before)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
-from helpers import read, review_of, save, scored_ids, small_field
+from helpers import cells_of, read, review_of, save, scored_ids, small_field
 
 from napari_gametes import (
     OocyteSettings,
@@ -21,6 +21,7 @@ from napari_gametes import (
 from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.sperm.classify.reference import sample_reference
 from napari_gametes.sperm.finding_shares import SHARES
+from napari_gametes.study.stills.labelling import set_label
 
 SPERM = SpermSettings()
 ONCE = ["distinct_scored", "under_200", "percent_normal", "ci_low", "ci_high", "length_px_mean", "length_px_sd"]
@@ -90,9 +91,9 @@ def test_a_persons_word_on_one_frame_stands_for_the_cell(tmp_path):
     for number in range(3):
         save(tmp_path / f"in/{number}.png", next_frame(oocyte_image(3).image, number))
     review = review_of(tmp_path / "in", OocyteSettings())
-    review.set_label(3, "no polar body visible")
+    set_label(review, 3, "no polar body visible")
     assert review.summaries()[0]["percent_visible"] == 0
-    review.set_label(3, "rejected")
+    set_label(review, 3, "rejected")
     assert review.summaries()[0]["distinct_scored"] == 0
 
 
@@ -123,7 +124,7 @@ def test_a_video_and_its_copy_count_as_one_frame_with_no_interval(tmp_path, devi
 def test_a_persons_classes_always_count_and_the_shares_add_up(study, tmp_path, request, model):
     review = review_of(study, model=model and request.getfixturevalue(model))
     for cell, name in zip(scored_ids(review), ["abnormal"] * 5 + ["normal"] * 3 + ["rejected"], strict=False):
-        review.set_label(cell, name)
+        set_label(review, cell, name)
     result = review.save(tmp_path / "out")
     samples = read(tmp_path / "out", "samples").set_index("sample")
     first = samples.loc["boar A"]
@@ -140,20 +141,20 @@ def test_a_persons_classes_always_count_and_the_shares_add_up(study, tmp_path, r
 @pytest.mark.parametrize("label", ["rejected", "debris"])
 def test_heads_that_a_person_left_out_do_not_build_the_reference(field, tmp_path, label):
     review = review_of(save(tmp_path / "in/field.png", field.image))
-    before = review.table().set_index("id")
+    before = cells_of(review).set_index("id")
     left_out = before.deviation.nsmallest(4).index
     changes = []
     review.listeners.append(changes.append)
     for cell in left_out:
-        review.set_label(cell, label)
+        set_label(review, cell, label)
     assert set(changes) == {"scores"}
 
-    frame = review.stack.frames[0]
+    frame = review.results.stack.frames[0]
     others = frame.cells[(frame.cells.status == "scored") & ~np.isin(frame.cells.labels, left_out)]
     expected = sample_reference(others.patterns).deviations(others.patterns)
     is_kept = ~others.is_grazed | (expected < 4.25)  # what grazes a head may be why it deviates
     analyze_files(tmp_path / "in", tmp_path / "out", SPERM)
-    for table in (review.table(), read(tmp_path / "out", "heads")):
+    for table in (cells_of(review), read(tmp_path / "out", "heads")):
         deviations = table.set_index("label").deviation
         assert set(deviations.dropna().index) == set(others.labels[is_kept])
         np.testing.assert_allclose(deviations[others.labels[is_kept]], expected[is_kept], atol=1e-3)
@@ -200,7 +201,7 @@ def test_a_pixel_size_given_after_the_analysis_measures_again(tmp_path):
     for pixel_size in (0.2, 9, 0.25, None):
         review.change_settings(pixel_size=pixel_size)
         fresh = review_of(tmp_path / "in/1.png", SpermSettings(pixel_size=pixel_size))
-        pd.testing.assert_frame_equal(review.table(), fresh.table())
+        pd.testing.assert_frame_equal(cells_of(review), cells_of(fresh))
         pd.testing.assert_frame_equal(pd.DataFrame(review.summaries()), pd.DataFrame(fresh.summaries()))
 
 
@@ -241,4 +242,4 @@ def test_tracking_takes_slices_for_time_but_not_planes_or_places(tmp_path, oocyt
     stack = np.broadcast_to(oocyte.image, (*[2] * (len(axes) - 2), *oocyte.image.shape))
     tifffile.imwrite(tmp_path / "1.tif", stack, imagej="R" not in axes, metadata={"axes": axes})
     result = track_file(tmp_path / "1.tif", tmp_path / "out")
-    assert result.samples.frames[0] == (0 if error else 2) and error in "".join(result.errors.error)
+    assert result.samples.frames.tolist() == ([] if error else [2]) and error in "".join(result.errors.error)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from helpers import open_review, read, review_of, said, save, scored_ids, small_field, tables
+from helpers import cells_of, open_review, read, review_of, said, save, scored_ids, small_field, tables
 from PIL import Image
 
 from napari_gametes import OocyteSettings, SpermSettings, analyze_files, analyze_sperm
@@ -17,6 +17,7 @@ from napari_gametes.oocyte.bodies import NO_POLAR_BODY
 from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.study import journal
 from napari_gametes.study.edits import painted
+from napari_gametes.study.stills.labelling import set_label
 
 SPERM = SpermSettings()
 FIRST_RELEASE = Path(__file__).parents[1] / "stored/1/laboratory"
@@ -34,13 +35,13 @@ def out(images, tmp_path):
 
 
 def label_first(review, value, file=None):
-    review.set_label(scored_ids(review, file)[0], value)
+    set_label(review, scored_ids(review, file)[0], value)
 
 
 def draw_a_cell(review):
-    mask = review.stack.mask(0)
+    mask = review.results.stack.mask(0)
     mask[2:12, 200:230] = 99
-    review.correct(painted(review.stack, mask))
+    review.correct(painted(review.results.stack, mask))
 
 
 @pytest.mark.parametrize("keeps_time", [False, True])
@@ -55,15 +56,17 @@ def test_another_picture_under_the_same_name_gets_nothing_and_the_first_gets_all
     if keeps_time:
         os.utime(images / "1.bmp", ns=(status.st_atime_ns, status.st_mtime_ns))
     review = open_review(out)
-    assert "another picture" in review.warnings[0] and review.images.read_if_there(0) is None
-    result = analyze_files(images, out, SPERM)
+    assert "another image" in review.warnings[0] and review.images.read_if_there(0) is None
+    result = analyze_files(images, out, SPERM, overwrite=True)
     assert (result.corrections, result.unplaced) == (0, 2)
     assert read(out, "unplaced_corrections").kind.tolist() == ["label", "outline"]
     np.testing.assert_allclose(read(out, "heads").y, analyze_sperm(small_field(2)).table.y, atol=1e-3)
-    assert not said(read(out, "heads")) and not said(open_review(out).table()) and not said(review_of(images).table())
+    assert (
+        not said(read(out, "heads")) and not said(cells_of(open_review(out))) and not said(cells_of(review_of(images)))
+    )
 
     save(images / "1.bmp", small_field(1))
-    assert analyze_files(images, out, SPERM).unplaced == 0
+    assert analyze_files(images, out, SPERM, overwrite=True).unplaced == 0
     assert tables(out)["heads.csv"] == corrected["heads.csv"]
 
 
@@ -82,10 +85,10 @@ def test_videos_with_the_same_ends_share_only_the_frames_that_they_share(tmp_pat
         frames = np.array([blank, *map(small_field, middle), blank])
         tifffile.imwrite(tmp_path / f"{name}.tif", frames, imagej=True, metadata={"axes": "TYX"})
     review = review_of(tmp_path / "a.tif")
-    for cell in review.table().query("status == 'scored'").itertuples():
-        review.set_label(cell.id, "rejected")
+    for cell in cells_of(review).query("status == 'scored'").itertuples():
+        set_label(review, cell.id, "rejected")
     other = review_of(tmp_path / "b.tif")
-    assert set(other.table().query("status == 'rejected'").frame) == {2} and not other.unplaced
+    assert set(cells_of(other).query("status == 'rejected'").frame) == {2} and not other.unplaced
 
 
 def test_identical_pictures_share_a_correction_and_its_undoing_at_once(tmp_path):
@@ -95,7 +98,7 @@ def test_identical_pictures_share_a_correction_and_its_undoing_at_once(tmp_path)
     label_first(review, "rejected")
     assert [summary["excluded_rejected"] for summary in review.summaries()] == [1, 1]
     review.undo()
-    assert not said(review.table())
+    assert not said(cells_of(review))
 
 
 def test_a_batch_applies_corrections_from_napari_copies_them_and_says_so(gametes, images, tmp_path, user_folders):
@@ -116,7 +119,7 @@ def test_a_batch_applies_corrections_from_napari_copies_them_and_says_so(gametes
         )
         assert not said(read(folder, "heads")) and len(read(folder, "heads")) == len(machine)
         assert 99 not in tifffile.imread(folder / "masks/1.bmp.tif")
-    assert "machine's answers alone" in open_review(out).warnings[0]
+    assert "automatic results alone" in open_review(out).warnings[0]
 
     shutil.rmtree(user_folders)
     result = analyze_files(images, out, SPERM, overwrite=True)
@@ -135,12 +138,12 @@ def test_a_verdict_on_one_oocyte_never_reaches_the_next_study(tmp_path):
     for day, seed in (("monday", 3), ("tuesday", 4)):
         save(tmp_path / day / "1.png", oocyte_image(seed).image)
     analyze_files(tmp_path / "monday", out := tmp_path / "out", OocyteSettings())
-    open_review(out).set_label(1, NO_POLAR_BODY)
+    set_label(open_review(out), 1, NO_POLAR_BODY)
     assert analyze_files(tmp_path / "tuesday", out, OocyteSettings(), overwrite=True).unplaced == 1
     for cells in (
         read(out, "oocytes"),
-        open_review(out).table(),
-        review_of(tmp_path / "tuesday", OocyteSettings()).table(),
+        cells_of(open_review(out)),
+        cells_of(review_of(tmp_path / "tuesday", OocyteSettings())),
     ):
         assert cells.polar_body.tolist() == [True] and cells.reviewed_polar_body.isna().all()
 
@@ -151,16 +154,16 @@ def test_two_windows_lose_no_step_whatever_the_clock_does(images, out, monkeypat
     monkeypatch.setattr(time, "time_ns", clock)
     one, other = open_review(out), open_review(out)
     _, second, third, fourth = scored_ids(one)[:4]
-    one.set_label(second, "one")
-    other.set_label(third, "other")
-    one.set_label(fourth, "undone")
-    other.set_label(second, "last word")
+    set_label(one, second, "one")
+    set_label(other, third, "other")
+    set_label(one, fourth, "undone")
+    set_label(other, second, "last word")
     one.undo()
     expected = {"1.bmp": ["first", "last word", "other"]}
-    assert said(one.table()) == expected
+    assert said(cells_of(one)) == expected
     other.save(out)
     one.save(out)
-    assert said(read(out, "heads")) == said(other.table()) == expected
+    assert said(read(out, "heads")) == said(cells_of(other)) == expected
 
 
 @pytest.mark.parametrize(
@@ -176,7 +179,7 @@ def test_two_windows_lose_no_step_whatever_the_clock_does(images, out, monkeypat
 def test_a_damaged_line_is_reported_and_costs_no_other(gametes, images, out, user_folders, damage):
     review = open_review(out)
     for cell in scored_ids(review)[:3]:
-        review.set_label(cell, "normal")
+        set_label(review, cell, "normal")
     first, _, third = (out / "corrections.jsonl").read_bytes().splitlines()
     (out / "corrections.jsonl").write_bytes(b"\r\n".join([b"\xef\xbb\xbf" + first, damage, third, b"", b""]))
     shutil.rmtree(user_folders)
@@ -195,8 +198,8 @@ def test_the_work_of_opening_grows_in_step_with_the_corrections(tmp_path, monkey
             picture[0, 0] = count + number
             save(tmp_path / f"{count}/{number}.png", picture)
         review = review_of(tmp_path / str(count))
-        for cell in review.table().id:
-            review.set_label(cell, "normal")
+        for cell in cells_of(review).id:
+            set_label(review, cell, "normal")
         review.save(tmp_path / f"out {count}")
         seen = []
 
@@ -228,13 +231,13 @@ def test_first_release_corrections_follow_the_picture_not_its_name_or_time(first
     shutil.copy(boar / "field-3.jpg", boar / "field-0.jpg")
     if is_saved_first:
         review = open_review(out)
-        assert "field-0.jpg" in review.warnings[0] and said(review.table()) == before
+        assert "field-0.jpg" in review.warnings[0] and said(cells_of(review)) == before
         review.save(out)
     result = rerun_sperm(first_release)
     unplaced = read(out, "unplaced_corrections")
     assert set(unplaced.file) == {"field-0.jpg"} and unplaced.value.tolist() == before["field-0.jpg"]
     assert not said(read(out, "heads")) and result.corrections == 2, "the erasing and drawing in the other file"
-    assert not said(review_of(boar / "field-3.jpg").table())
+    assert not said(cells_of(review_of(boar / "field-3.jpg")))
 
 
 def test_first_release_oocyte_corrections_follow_the_picture(first_release):

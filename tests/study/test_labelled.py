@@ -4,11 +4,11 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import open_review, review_of, save, scored_ids, small_field
+from helpers import cells_of, open_review, review_of, save, scored_ids, small_field
 from skimage.segmentation import expand_labels
 
 from napari_gametes import GametesError, SpermSettings, open_frames
-from napari_gametes.analyses import analysis_for
+from napari_gametes.analyses import WORKFLOWS
 from napari_gametes.io.archive import read_archive, write_archive
 from napari_gametes.io.class_names import class_name, folder_name
 from napari_gametes.io.discovery import class_folders
@@ -21,6 +21,7 @@ from napari_gametes.study.labelled.export import choose_export_folder, write_cla
 from napari_gametes.study.labelled.store import CellStore
 from napari_gametes.study.labelled.writer import TrainingSetWriter
 from napari_gametes.study.opening import analyze_images
+from napari_gametes.study.stills.labelling import set_class, set_label
 
 
 @pytest.fixture
@@ -38,7 +39,7 @@ def write(writer):
 def labelled(path, *classes, settings=None):
     review = review_of(path, settings)
     for cell, name in zip(scored_ids(review), classes, strict=False):
-        review.set_class(cell, name)
+        set_class(review, cell, name)
     return review
 
 
@@ -52,9 +53,9 @@ def test_each_cell_is_stored_once_and_follows_its_label(tmp_path, writer, write)
     tuesday = review_of(tmp_path / "tuesday")
     assert write(tuesday).counts.total() == 5
     first, second, third, *_ = scored_ids(tuesday)
-    tuesday.set_class(first, "giant")
-    tuesday.set_class(second, "")
-    tuesday.set_label(third, "rejected")
+    set_class(tuesday, first, "giant")
+    set_class(tuesday, second, "")
+    set_label(tuesday, third, "rejected")
     assert write(tuesday).counts == {"giant": 2, "tapered": 1}
     tuesday.undo()
     writer.submit(tuesday)
@@ -70,7 +71,7 @@ def test_cells_outside_a_later_region_stay_and_viewing_adds_none(tmp_path, write
     write(review)
     upper_half = review_of(path, SpermSettings(region="0,0 150,400"))
     assert 0 < len(scored_ids(upper_half)) < 7
-    upper_half.set_class(scored_ids(upper_half)[0], "tapered")
+    set_class(upper_half, scored_ids(upper_half)[0], "tapered")
     assert write(upper_half, adding=False).counts == {"round": 6, "tapered": 1}
     writer.clear()
     assert not write(None).counts
@@ -83,11 +84,14 @@ def test_heads_that_no_network_outlined_keep_their_outlines_in_training(outlined
     settings = SpermSettings(as_published=outlined_by == "paper")
     images = ImageSet.from_paths([save(tmp_path / "a.png", field.image)], settings)
     masks = {"paper": None, "mask": expand_labels(field.labels, 4)}[outlined_by]
-    review = analyze_images(images, analysis_for(settings, None), masks)
+    workflow = WORKFLOWS[settings.gamete, "analyze"].create(settings)
+    review = analyze_images(
+        workflow, images, extract=None if masks is None else workflow.extract_with_masks(images, masks)
+    )
     for cell in scored_ids(review):
-        review.set_class(cell, "normal")
+        set_class(review, cell, "normal")
     write(review)
-    seen = review.stack.frames[0].cells
+    seen = review.results.stack.frames[0].cells
     kept = gathered_heads(writer.store.examples(), [], settings).heads
     assert np.sort(kept.poses.lengths) == pytest.approx(np.sort(seen[seen.status == "scored"].poses.lengths), rel=0.01)
 
@@ -117,7 +121,7 @@ def test_a_damaged_file_is_rewritten_and_a_newer_one_is_left_unchanged(tmp_path,
     header, arrays = read_archive(file)
     write_archive(file, header | {"format": 99}, arrays)
     before = file.read_bytes()
-    review.set_class(scored_ids(review)[0], "tapered")
+    set_class(review, scored_ids(review)[0], "tapered")
     assert "newer" in write(review).warnings[0]
     assert file.read_bytes() == before
 
@@ -139,7 +143,7 @@ def test_class_folders_read_back_as_the_same_cells_and_replace_nothing(tmp_path,
         assert frames.pixel_size == pytest.approx(0.2)
     read_back = read_crops(folder, SpermSettings())
     lengths = dict(zip(read_back.classes, read_back.heads.poses.lengths, strict=True))
-    for head in review.table().query("reviewed_class in @names").itertuples():
+    for head in cells_of(review).query("reviewed_class in @names").itertuples():
         assert lengths[head.reviewed_class] == pytest.approx(head.length_px, rel=0.06)
 
 

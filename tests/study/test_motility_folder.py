@@ -4,18 +4,11 @@ import shutil
 
 import pandas as pd
 import pytest
-from helpers import live_video, read, save, save_live, small_field, tables
+from helpers import live_video, open_review, read, save, save_live, small_field, tables
 
 from napari_gametes import GametesError, SpermSettings, analyze_files, track_sperm, track_sperm_files
-from napari_gametes.analyses import ANALYSES
-from napari_gametes.sperm.motility import batch
-from napari_gametes.sperm.motility.opening import open_motility
+from napari_gametes.sperm.motility import workflow
 from napari_gametes.sperm.track.edits import cut_correction, join_correction, label_correction
-from napari_gametes.study.folder import ResultsFolder
-
-
-def opened(path):
-    return open_motility(ResultsFolder(path), ResultsFolder(path).read_run(ANALYSES))
 
 
 def test_a_study_with_groups_limits_stills_and_a_broken_file(gametes, tmp_path, monkeypatch):
@@ -50,7 +43,7 @@ def test_a_study_with_groups_limits_stills_and_a_broken_file(gametes, tmp_path, 
     assert "<b>A" not in report and "checked in simulation only" in report and report.count("data:image/jpeg") == 4
 
     (videos / "B/2.mp4").unlink()
-    monkeypatch.setattr(batch, "track_video", lambda *_: pytest.fail("tracked again"))
+    monkeypatch.setattr(workflow, "track_video", lambda *_: pytest.fail("tracked again"))
     assert gametes(*command, "--frame-rate", 25)[0] == 2
     assert gametes(*command, "--frame-rate", 25, "--overwrite", "--jobs", 1)[0] == 0
     assert read(out, "samples").vcl_um_s_mean[0] == pytest.approx(samples.vcl_um_s_mean[0] / 2, rel=0.05)
@@ -78,14 +71,14 @@ def test_corrections_outlive_the_review_a_new_name_and_the_video(tmp_path):
     video, out = save_live(tmp_path / "in/a.tif", 1), tmp_path / "out"
     track_sperm_files(video, out)
     machines = read(out, "motility")
-    review, _ = opened(out)
-    first, second, third = [each for each in review.results[0].sperm if len(each.track) == 25][:3]
-    review.correct(label_correction("a.tif", first, False))
+    review = open_review(out)
+    first, second, third = [each for each in review.results.videos[0].sperm if len(each.track) == 25][:3]
+    review.correct([label_correction("a.tif", first, False)])
     for followed in (second, third):
-        review.correct(cut_correction("a.tif", followed, 12))
-    start, _, end, _ = [each for each in review.results[0].sperm if each.is_redrawn]
-    review.correct(join_correction("a.tif", start, end))
-    review.correct(label_correction("a.tif", review.results[0].sperm[-1], False))
+        review.correct([cut_correction("a.tif", followed, 12)])
+    start, _, end, _ = [each for each in review.results.videos[0].sperm if each.is_redrawn]
+    review.correct([join_correction("a.tif", start, end)])
+    review.correct([label_correction("a.tif", review.results.videos[0].sperm[-1], False)])
     review.undo()
     review.save(out)
     corrected = read(out, "motility").set_index("track")
@@ -100,6 +93,9 @@ def test_corrections_outlive_the_review_a_new_name_and_the_video(tmp_path):
     assert read(tmp_path / "alone", "motility").frames.tolist() == machines.frames.tolist()
 
     save_live(video, 2)
-    review, notices = opened(out)
-    assert "another video" in notices[0] and review.results[0].table.frames.tolist() == corrected.frames.tolist()
-    assert track_sperm_files(video, out).unplaced == 4
+    review = open_review(out)
+    assert (
+        "another image" in review.warnings[0]
+        and review.results.videos[0].table.frames.tolist() == corrected.frames.tolist()
+    )
+    assert track_sperm_files(video, out, overwrite=True).unplaced == 4

@@ -73,6 +73,26 @@ def test_a_command_uses_a_protocol_only_when_given_it_and_files_keep_their_own_s
     assert load_protocol(boar.name) == boar
 
 
+def test_stills_and_videos_each_have_their_own_objective(boar, shelf, gametes, tmp_path):
+    def sizes(protocol):
+        return [
+            Choices.from_call(SpermSettings, protocol, command=job).settings.pixel_size for job in ("analyze", "track")
+        ]
+
+    def change(job, edit):
+        return shelf.change(boar.folder, lambda protocol: edit(protocol.for_command(job)).for_command(None))
+
+    change("track", lambda protocol: protocol.with_objective("10x", Objective(0.9)))
+    assert sizes(boar.name) == [0.25, 0.9] and sizes(load_protocol(boar.name).with_objective("100x")) == [0.1, 0.1]
+    assert "For videos: Objective '10x'" in gametes("protocol", "list")[1]
+    assert "0.9 µm" in gametes("sperm", "track", tmp_path, "--out", tmp_path / "out", "--protocol", boar.name)[1]
+    assert sizes(change("analyze", lambda protocol: protocol.with_objective_renamed("10x", "low"))) == [0.25, 0.9]
+
+    change(None, lambda protocol: protocol.with_settings(pixel_size=0.5))  # both have the typed one
+    assert sizes(change("analyze", lambda protocol: protocol.with_settings(pixel_size=0.2))) == [0.2, 0.5]
+    assert sizes(change("track", lambda protocol: protocol.with_settings(pixel_size=0.7))) == [0.2, 0.7]
+
+
 def test_what_is_given_wins_even_at_its_default(boar, shelf, learned_model):
     boar = shelf.change(boar.folder, lambda protocol: protocol.with_settings(sample_by="file", method="learned"))
 

@@ -15,6 +15,7 @@ from napari_gametes.core.limits import limits_in
 from napari_gametes.io import workbook
 from napari_gametes.sperm import summary
 from napari_gametes.study.groups.sheet import Sheet
+from napari_gametes.study.stills.labelling import set_class
 
 SHEET = "sample;group;note\n1;<b>$a$;=1+1\n2;<b>$a$;1-2\n3;b;<r>é</r>\n4;b;\n9;b;"
 
@@ -35,7 +36,7 @@ def images(tmp_path):
 def test_a_sheet_reaches_the_tables_the_workbook_and_the_report(gametes, images, sheet, tmp_path):
     review = review_of(images / "001")
     for cell, name in zip(scored_ids(review), ["normal", "normal", "tapered"], strict=False):
-        review.set_class(cell, name)
+        set_class(review, cell, name)
     limits = "percent_normal >= 60; scored 1 to 200"
     out = tmp_path / "out"
     words = ["--sheet", sheet, "--limits", limits, "--pixel-size", 0.2, "--jobs", 1]

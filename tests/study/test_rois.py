@@ -16,11 +16,12 @@ from napari_gametes import (
     analyze_sperm,
     export_rois,
 )
-from napari_gametes.analyses import ANALYSES
+from napari_gametes.analyses import WORKFLOWS
 from napari_gametes.io.axes import apply_orientation
 from napari_gametes.oocyte.bodies import NO_POLAR_BODY
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.study.opening import open_review
+from napari_gametes.study.stills.labelling import set_label
 
 
 @pytest.fixture(scope="module")
@@ -99,9 +100,9 @@ def test_rois_match_a_tiff_whose_pixels_are_not_square(small, tmp_path):
 
 def test_the_command_applies_corrections_and_replaces_nothing_unasked(gametes, dish, tmp_path):
     analyze_files(dish, out := tmp_path / "out", OocyteSettings())
-    review = open_review(out, ANALYSES)
-    review.set_label(2, NO_POLAR_BODY)
-    review.set_label(3, "rejected")
+    review = open_review(out, WORKFLOWS)
+    set_label(review, 2, NO_POLAR_BODY)
+    set_label(review, 3, "rejected")
     assert gametes("rois", out, "--out", tmp_path / "rois")[0] == 0
     sets = [roifile.roiread(tmp_path / f"rois/{number}.png.RoiSet.zip") for number in range(4)]
     assert [[roi.name for roi in rois] for rois in sets] == [["1", "1 polar body 1"], ["1"], ["1"], ["1"]]

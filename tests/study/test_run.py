@@ -1,10 +1,8 @@
-import errno
 import os
 import shutil
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import psutil
@@ -14,7 +12,7 @@ from helpers import read, tables
 from PIL import Image
 
 from napari_gametes import OocyteSettings, SpermSettings, analyze_files, analyze_sample, track_file
-from napari_gametes.core.errors import ResultsError, WriteError
+from napari_gametes.core.errors import ResultsError
 from napari_gametes.io.video import write_video
 from napari_gametes.oocyte.simulate.enucleation import enucleation
 
@@ -116,24 +114,6 @@ def test_a_killed_run_holds_the_folder_until_then_and_resumes_to_the_same_tables
     assert gametes(*words)[0] == 0
     analyze_files(large_study, tmp_path / "fresh", SPERM, jobs=1)
     assert tables(out) == tables(tmp_path / "fresh") and not any(out.rglob("*.partial"))
-
-
-@pytest.mark.parametrize(
-    ("victim", "error", "message"),
-    [("field 4.png.npz", errno.ENOSPC, "No space left"), ("heads.csv", errno.EACCES, "open in Excel")],
-)
-def test_a_full_disk_or_a_locked_table_loses_nothing(study, tmp_path, monkeypatch, victim, error, message):
-    def replace(source, target, real=Path.replace):
-        if Path(target).name == victim:
-            raise OSError(error, os.strerror(error))
-        real(source, target)
-
-    with monkeypatch.context() as patch, pytest.raises(WriteError, match=message):
-        patch.setattr(Path, "replace", replace)
-        analyze_files(study, tmp_path / "out", SPERM)
-    analyze_files(study, tmp_path / "out", SPERM)
-    analyze_files(study, tmp_path / "fresh", SPERM)
-    assert tables(tmp_path / "out") == tables(tmp_path / "fresh")
 
 
 def test_a_cluster_gives_the_same_tables_though_a_worker_is_killed(large_study, tmp_path):

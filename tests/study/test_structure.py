@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
-from helpers import read, review_of
+from helpers import cells_of, read, review_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -33,7 +33,7 @@ def test_python_a_batch_and_a_review_give_the_same_sample(model, study, tmp_path
     for summaries in ([in_python.summary | {"sample": "boar A"}], in_review.summaries()):
         pd.testing.assert_frame_equal(pd.DataFrame(summaries), in_batch.samples)
     judged = ["status", "class", "deviation", "confidence", "area_px"]
-    assert in_python.table[judged].equals(in_review.table()[judged])
+    assert in_python.table[judged].equals(cells_of(in_review)[judged])
 
 
 def test_a_new_measure_reaches_the_tables_summaries_layers_report_and_manual(study, tmp_path, monkeypatch):

@@ -18,6 +18,7 @@ from napari_gametes.core.settings import Settings
 from napari_gametes.io.discovery import Source
 from napari_gametes.study.protocol import LEARNED, Protocol
 from napari_gametes.study.protocol_use import Choices, find_protocol
+from napari_gametes.study.run import Command
 
 if TYPE_CHECKING:
     from napari_gametes.study.outputs import BatchResult
@@ -38,17 +39,22 @@ def settings_from(kind: type[SettingsType], file: Path | None, **options: Any) -
 
 
 def with_protocol(
-    name: str | None, objective: str | None, settings: SettingsType, model: Any = None, finder: Any = None
+    name: str | None,
+    objective: str | None,
+    settings: SettingsType,
+    model: Any = None,
+    finder: Any = None,
+    command: Command = "analyze",
 ) -> Choices[SettingsType]:
     """Take what the options leave open from a protocol, if one is named, and say what it holds."""
     if name is None:
         if objective is not None:
             raise InputError("An objective belongs to a protocol. Give --protocol too, or give --pixel-size.")
         return Choices(settings, model, finder)
-    protocol = find_protocol(name, type(settings))
+    protocol = find_protocol(name, type(settings)).for_command(command)
     if objective is not None:
         protocol = protocol.with_objective(objective)
-    chosen = Choices.from_call(type(settings), protocol, settings, model, finder)
+    chosen = Choices.from_call(type(settings), protocol, settings, model, finder, command)
     overruled = [
         setting
         for setting in protocol.settings.model_dump(exclude_defaults=True)
@@ -64,6 +70,8 @@ def with_protocol(
 def described(protocol: Protocol) -> str:
     """Name a protocol, its calibration, and any finder and model."""
     sentences = [f"'{protocol.name}', revision {protocol.revision}.", protocol.calibration_in_words]
+    if protocol.command is None and (for_videos := protocol.for_command("track")).objective != protocol.objective:
+        sentences.append(f"For videos: {for_videos.calibration_in_words}")
     for kind in LEARNED:
         if (path := getattr(protocol, kind)) is not None:
             sentences.append(f"{kind.capitalize()}: {path.stem}.")
@@ -122,7 +130,7 @@ def show_result(result: "BatchResult") -> None:
         raise Exit(1)
 
 
-def run_batch(inputs: list[Path], out: Path, settings: Settings, **options: Any) -> None:
+def run_batch(inputs: list[Path], out: Path, settings: Any, **options: Any) -> None:
     """Run `analyze_files` with its options, and print its progress and result."""
     with progress_bar() as progress:
         result = gametes.analyze_files(inputs, out, settings, progress=progress, on_grouped=show_grouping, **options)

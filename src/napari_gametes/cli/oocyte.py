@@ -105,7 +105,7 @@ def track(
     )
     if no_corrections:
         chosen = chosen.changed(use_corrections=False)
-    used = console.with_protocol(protocol, objective, chosen, model)
+    used = console.with_protocol(protocol, objective, chosen, model, command="track")
     with console.progress_bar() as progress:
         result = gametes.track_file(
             sequence, out, used.settings, model=used.model, overwrite=overwrite, progress=progress
@@ -149,7 +149,7 @@ def live(
         pixel_size=pixel_size,
         frame_rate=frame_rate,
     )
-    used = console.with_protocol(protocol, objective, chosen, model)
+    used = console.with_protocol(protocol, objective, chosen, model, command="track")
     control = gametes.TrackControl()
     if commands:
         # Unbuffered, since a buffer's lock would keep Python from exiting while the thread waits for a line.

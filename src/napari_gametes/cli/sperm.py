@@ -130,7 +130,7 @@ def track(
     )
     if no_corrections:
         chosen = chosen.changed(use_corrections=False)
-    used = console.with_protocol(protocol, objective, chosen, finder=finder)
+    used = console.with_protocol(protocol, objective, chosen, finder=finder, command="track")
     with console.progress_bar() as progress:
         result = gametes.track_sperm_files(
             inputs,

@@ -153,6 +153,7 @@ class Analysis(Protocol):
     part_tables: ClassVar[tuple[Table, ...]]
     summary_columns: ClassVar[tuple[Column, ...]]
     tracked_samples: ClassVar[Table | None] = None
+    takes_size_hints: ClassVar[bool] = False
     layers: ClassVar[tuple[ResultLayer, ...]]
     report: ClassVar[ReportStyle]
 

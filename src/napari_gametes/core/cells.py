@@ -159,16 +159,33 @@ class Cells:
         parts[row] = (*(part for part in parts[row] if part.name != name), *new_parts)
         return replace(self, parts=parts)
 
+    def rows_at(self, y: float, x: float) -> list[int]:
+        """Return the rows of the cells that contain a point, the one with the nearest centre first.
+
+        Each answer is kept, because a review looks up all its corrections again after every new one.
+        """
+        if (y, x) not in self._rows_by_point:
+            top, left, bottom, right = self._boxes
+            in_box = np.flatnonzero((top <= y) & (y <= bottom) & (left <= x) & (x <= right)).tolist()
+            rows = [row for row in in_box if cv2.pointPolygonTest(self.outlines[row], (y, x), measureDist=False) >= 0]
+            if len(rows) > 1:
+                rows.sort(key=lambda row: float(length_of(self.centres[row] - np.array([y, x]))))
+            self._rows_by_point[y, x] = rows
+        return self._rows_by_point[y, x]
+
     def row_at(self, y: float, x: float) -> int | None:
         """Return the row of the cell that contains a point. If several do, choose the one with the nearest centre."""
-        point = np.array([y, x])
-        in_box = ((self.outlines.min(axis=1) <= point) & (point <= self.outlines.max(axis=1))).all(axis=1)
-        rows = [
-            row
-            for row in np.flatnonzero(in_box).tolist()
-            if cv2.pointPolygonTest(self.outlines[row], (y, x), measureDist=False) >= 0
-        ]
-        return min(rows, key=lambda row: float(length_of(self.centres[row] - point)), default=None)
+        rows = self.rows_at(y, x)
+        return rows[0] if rows else None
+
+    @cached_property
+    def _rows_by_point(self) -> dict[tuple[float, float], list[int]]:
+        return {}
+
+    @cached_property
+    def _boxes(self) -> Floats:
+        """(4, cells) float array: each outline's top, left, bottom and right."""
+        return np.vstack([self.outlines.min(axis=1).T, self.outlines.max(axis=1).T]).astype(float)
 
     def row_with_part_at(self, y: float, x: float) -> int | None:
         """Return the row of the cell that would own a part at a point. Gametes with external parts override this."""

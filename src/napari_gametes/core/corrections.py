@@ -12,6 +12,7 @@ from napari_gametes.vision.arrays import Floats, Texts
 
 CONFIRMED = "confirmed"
 WHOLE_CELL = ""
+_RESHAPING = ("outline", "erase")
 Kind = Literal["label", "class", "tag", "untag", "body", "outline", "erase", "cut", "join"]
 
 
@@ -68,7 +69,7 @@ class Correction:
     @property
     def reshapes(self) -> bool:
         """Whether it draws or erases something, so that its cell must be measured again."""
-        return self.kind in ("outline", "erase")
+        return self.kind in _RESHAPING
 
     @property
     def draws_a_cell(self) -> bool:
@@ -84,6 +85,11 @@ class Correction:
 
 FileCorrections = Mapping[int, Sequence[Correction]]
 """The corrections to each frame of one file, oldest first."""
+
+
+def reshaping_numbers(corrections: FileCorrections) -> tuple[int, ...]:
+    """Return the sorted numbers of the corrections that draw or erase."""
+    return tuple(sorted(each.number for own in corrections.values() for each in own if each.kind in _RESHAPING))
 
 
 def last_labels(cells: Cells, corrections: Sequence[Correction], part: str = WHOLE_CELL, kind: Kind = "label") -> Texts:
@@ -146,8 +152,9 @@ def with_drawn_cells(
     Cells
     """
     groups = [stored]
+    measured = set(stored.drawn_by.tolist())
     for correction in corrections:
-        if correction.draws_a_cell and correction.number not in stored.drawn_by:
+        if correction.draws_a_cell and correction.number not in measured:
             drawn = measure(np.array([correction.outline]))
             labels = np.array([correction.label], np.int32)
             groups.append(replace(drawn, drawn_by=np.array([correction.number]), labels=labels))
@@ -173,37 +180,35 @@ def replay(stored: CellsType, corrections: Sequence[Correction]) -> CellsType:
     if not reshaping and (stored.drawn_by == MACHINE).all():
         return stored
     cells = _replay_whole_cells(stored, [correction for correction in reshaping if correction.part == WHOLE_CELL])
-    for correction in reshaping:
-        row = correction.row_in(cells)
-        if correction.part != WHOLE_CELL and row is not None:
-            drawn = (
-                [Part(correction.part, np.array(correction.outline, np.float32), is_drawn=True)]
-                if correction.outline
-                else []
+    # All rows are found first, since each replaced part makes new cells, which have looked up no point yet.
+    for row, correction in [(each.row_in(cells), each) for each in reshaping if each.part != WHOLE_CELL]:
+        if row is not None:
+            outlines = [np.array(correction.outline, np.float32)] if correction.outline else []
+            cells = cells.with_parts(
+                row, correction.part, [Part(correction.part, each, is_drawn=True) for each in outlines]
             )
-            cells = cells.with_parts(row, correction.part, drawn)
     return cells
 
 
 def _replay_whole_cells(stored: CellsType, corrections: Sequence[Correction]) -> CellsType:
     is_there = stored.drawn_by == MACHINE
     labels = stored.labels.copy()
+    drawn_rows = {int(stored.drawn_by[row]): row for row in np.flatnonzero(~is_there).tolist()}
     for correction in corrections:
-        rows_there = np.flatnonzero(is_there)
         if correction.kind == "erase":
-            erased = correction.row_in(stored[rows_there])
+            erased = next((row for row in stored.rows_at(correction.y, correction.x) if is_there[row]), None)
             if erased is not None:
-                is_there[rows_there[erased]] = False
-        elif correction.number in stored.drawn_by:
-            row = int(np.flatnonzero(stored.drawn_by == correction.number)[0])
-            drawn = stored[row : row + 1]
-            # A later segmentation may find the cell that a person had to draw.
-            for other in rows_there:
-                if drawn.row_at(*stored.centres[other]) is not None:
-                    is_there[other] = False
+                is_there[erased] = False
+        elif (row := drawn_rows.get(correction.number)) is not None:
+            # A later segmentation may find the cell that the user had to draw.
+            outline = stored.outlines[row]
+            is_near = ((outline.min(axis=0) <= stored.centres) & (stored.centres <= outline.max(axis=0))).all(axis=1)
+            for other in np.flatnonzero(is_near & is_there):
+                is_there[other] = row not in stored.rows_at(*stored.centres[other])
             if not labels[row] or labels[row] in labels[is_there]:
                 labels[row] = labels.max() + 1
             is_there[row] = True
+
     rows_there = np.flatnonzero(is_there)
     return replace(stored, labels=labels)[rows_there[np.argsort(labels[rows_there])]]
 

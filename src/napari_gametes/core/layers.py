@@ -15,9 +15,13 @@ from napari_gametes.vision.palette import UNSCORED, rgb
 LayerData = tuple[Any, dict[str, Any], str]
 """napari's (data, options, kind)."""
 
-Change = Literal["shapes", "scores", "verdicts", "dragging"]
-"""What changed in a review: cells came, went or were redrawn; the same cells have new scores or measures;
-only their verdicts changed; or a threshold is being dragged."""
+Change = Literal["shapes", "scores", "verdicts", "dragging", "plane", "file", "selection"]
+"""Why a layer may have to be drawn again.
+
+In a review: cells came, went or were redrawn; the same cells have new scores or measurements; only their verdicts
+changed; or a threshold is being dragged. In the viewer: the slider moved to another plane, or into another file;
+or another cell was selected.
+"""
 
 ANY_RESULT: tuple[Change, ...] = ("shapes", "scores", "verdicts")
 """The changes that a layer follows if it shows verdicts."""
@@ -55,32 +59,32 @@ class ShapeEdit:
 
 @dataclass(frozen=True)
 class ResultLayer:
-    """One layer of a gamete's results.
+    """One layer of a workflow's results. It is drawn from a view of them, which for stills is the `ResultStack`.
 
     Attributes
     ----------
     role : str
         Its name, after the image's.
     kind : str
-        napari's type of layer. The one `labels` layer holds the masks, and painting in it corrects them.
+        napari's type of layer. A `labels` layer holds the masks of stills, and painting in it corrects them.
     make : callable
-        From the results to the layer's data and options.
+        From the view to the layer's data and options, or to None if napari has no empty layer of this kind.
     follows : tuple of Change
         After which changes it is drawn again.
     read_edit : callable, optional
-        For a shapes layer in which a person can correct: from the results and an edit to the corrections.
+        For a shapes layer in which the user can correct: from the view and an edit to the corrections.
     """
 
     role: str
     kind: str
-    make: Callable[[ResultStack[Any]], tuple[Any, dict[str, Any]]]
+    make: Callable[[Any], tuple[Any, dict[str, Any]] | None]
     follows: tuple[Change, ...] = ("shapes",)
-    read_edit: Callable[[ResultStack[Any], ShapeEdit], list[Correction]] | None = None
+    read_edit: Callable[[Any, ShapeEdit], list[Correction]] | None = None
 
-    def draw(self, stack: ResultStack[Any]) -> LayerData:
-        """Make the layer's data from the results."""
-        data, options = self.make(stack)
-        return layer_data(self.role, self.kind, data, options)
+    def draw(self, view: Any) -> LayerData | None:
+        """Make the layer's data from a view of the results."""
+        made = self.make(view)
+        return None if made is None else layer_data(self.role, self.kind, *made)
 
 
 def layer_data(role: str, kind: str, data: Any, options: dict[str, Any]) -> LayerData:

@@ -204,6 +204,15 @@ class Settings(BaseModel):
         return self
 
     @classmethod
+    def given_or_default(cls, settings: object) -> Self:
+        """Return a caller's settings, or the defaults for None. The other gamete's raise a `SettingsError`."""
+        if settings is None:
+            return cls()
+        if not isinstance(settings, cls):
+            raise SettingsError(f"This function needs {cls.__name__}, but got {type(settings).__name__}.")
+        return settings
+
+    @classmethod
     def group_of(cls, name: str) -> Group:
         """Tell where a setting stands."""
         extra: Any = cls.model_fields[name].json_schema_extra

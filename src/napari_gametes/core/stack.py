@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic
+from typing import TYPE_CHECKING, Any, Generic
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,9 @@ from napari_gametes.core.columns import Row, Rows, joined_rows
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.lazy_stack import stack_of
 from napari_gametes.vision.arrays import Floats, Integers
+
+if TYPE_CHECKING:
+    from napari_gametes.core.layers import LayerData
 
 MAX_NARROW_ID = 60_000  # ids up to this are shown in 16 bits, which leaves room for painted ones
 
@@ -69,6 +72,10 @@ class ResultStack(Generic[CellsType]):
     def colours(self) -> list[str]:
         """The colour of each of the `rows`."""
         return self.analysis.colours(self.rows)
+
+    def layer_data(self) -> list["LayerData"]:
+        """Draw the gamete's layers."""
+        return [data for layer in self.analysis.layers if (data := layer.draw(self))]
 
     def table(self) -> pd.DataFrame:
         """Make a pandas table of the cells, with their `id` and `plane`."""

@@ -2,12 +2,10 @@
 
 import json
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 from typing import IO, Any
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -62,27 +60,16 @@ def read_archive(path: Path) -> tuple[Header, dict[str, Array]]:
         return _read(file)
 
 
-@contextmanager
-def piece_writer(path: Path) -> Iterator[Callable[[Header, dict[str, Array]], None]]:
-    """Write archives one after the other into a ZIP file, which appears when the ``with`` block ends."""
-    with atomic(path) as temporary, ZipFile(temporary, "w") as pieces:
-
-        def write(header: Header, arrays: dict[str, Array]) -> None:
-            piece = BytesIO()
-            _write(piece, header, arrays)
-            pieces.writestr(f"{len(pieces.filelist)}.npz", piece.getvalue())
-
-        yield write
+def archive_to_bytes(header: Header, arrays: dict[str, Array]) -> bytes:
+    """Return the contents of the file that `write_archive` would write."""
+    file = BytesIO()
+    _write(file, header, arrays)
+    return file.getvalue()
 
 
-def read_pieces(path: Path) -> Iterator[tuple[Header, dict[str, Array]]]:
-    """Read what `piece_writer` wrote, each piece as `read_archive` does."""
-    try:
-        with ZipFile(path) as pieces:
-            for name in pieces.namelist():
-                yield _read(BytesIO(pieces.read(name)))
-    except ZIP_DAMAGE as error:
-        raise ValueError("it is not a whole ZIP file") from error
+def archive_from_bytes(contents: bytes) -> tuple[Header, dict[str, Array]]:
+    """Undo `archive_to_bytes`."""
+    return _read(BytesIO(contents))
 
 
 def _write(file: IO[bytes], header: Header, arrays: dict[str, Array], compress: bool = False) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from napari_gametes.core.cells import REJECTED
 from napari_gametes.core.classes import class_title
-from napari_gametes.core.errors import InputError, SettingsError
+from napari_gametes.core.errors import InputError
 from napari_gametes.core.picture import Picture
 from napari_gametes.core.progress import Progress
 from napari_gametes.core.settings import Settings
@@ -30,15 +30,6 @@ ClassCounts = Mapping[str, int]
 """The number of labelled cells in each class."""
 
 GameteSettings = TypeVar("GameteSettings", bound=Settings)
-
-
-def settings_or_default(settings: GameteSettings | None, kind: type[GameteSettings]) -> GameteSettings:
-    """Return the settings, or the defaults for None. The other gamete's settings raise a `SettingsError`."""
-    if settings is None:
-        return kind()
-    if not isinstance(settings, kind):
-        raise SettingsError(f"This function needs {kind.__name__}, but got {type(settings).__name__}.")
-    return settings
 
 
 def list_labelled_files(folder: Path) -> list[tuple[str, Path]]:

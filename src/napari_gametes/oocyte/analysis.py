@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
 from napari_gametes.core.analysis import Analysis, Masks, Representatives, no_masks
 from napari_gametes.core.cells import BORDER, CLEAVED, CUMULUS, FRAGMENTED, REJECTED, SCORED, SMALL, UNRESOLVED
@@ -37,6 +39,8 @@ from napari_gametes.oocyte.report import REPORT
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.oocyte.stored import shows_stored_cells
 from napari_gametes.oocyte.summary import SUMMARY_COLUMNS, VISIBLE, cell_answers, summary_values
+from napari_gametes.study.results import PictureResult
+from napari_gametes.study.stills.workflow import StillsWorkflow
 from napari_gametes.vision import palette
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.pyramid import Pyramid
@@ -210,3 +214,18 @@ class OocyteAnalysis(Analysis):
     def shows_cells(self, picture: Picture, cells: Oocytes) -> bool:
         """Look at the picture where the cells are said to be."""
         return shows_stored_cells(cells, picture.grey())
+
+
+class OocyteResult(PictureResult[Oocytes]):
+    """The oocytes of one image or file."""
+
+    @cached_property
+    def polar_bodies(self) -> pd.DataFrame:
+        """One row for each polar body, as in polar_bodies.csv."""
+        return self._table(POLAR_BODIES)
+
+
+class OocyteStills(StillsWorkflow):
+    """The workflow for still images of oocytes."""
+
+    analysis_type = OocyteAnalysis

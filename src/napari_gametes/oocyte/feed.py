@@ -1,13 +1,12 @@
 """Add the boxes that the user confirmed or rejected in a review to a sample library."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from napari_gametes.core.corrections import Correction
+from napari_gametes.core.corrections import FileCorrections
 from napari_gametes.oocyte.classify.library import Library
 from napari_gametes.oocyte.review import library_patches
-from napari_gametes.study.review import Review
+from napari_gametes.study.stills.labelling import StillsReview
 
 
 @dataclass
@@ -27,16 +26,16 @@ class LibraryUpdater:
     own_library: Path
     library: Path
     automatic: bool = False
-    _review: Review | None = None
-    _saved_corrections: list[Sequence[Correction]] = field(default_factory=list)
+    _review: StillsReview | None = None
+    _saved_corrections: dict[int, FileCorrections] = field(default_factory=dict)
 
-    def set_review(self, review: Review | None) -> None:
+    def set_review(self, review: StillsReview | None) -> None:
         """Save the corrections of the previous review, and switch to another review or to none."""
         try:
             self.save_pending()
         finally:
             self._review = review
-            self._saved_corrections = review.corrections if review else []
+            self._saved_corrections = review.corrections if review else {}
 
     def update(self) -> bool:
         """Bring the library up to date with the review, and return whether it changed."""

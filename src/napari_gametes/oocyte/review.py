@@ -15,7 +15,7 @@ from napari_gametes.oocyte.oocytes import NOT_WHOLE, SILHOUETTE, UNJUDGED, Oocyt
 from napari_gametes.oocyte.paper import turn_cosines
 from napari_gametes.oocyte.segment.membrane import Membrane
 from napari_gametes.oocyte.segment.ring import Ring
-from napari_gametes.study.review import Review
+from napari_gametes.study.stills.labelling import StillsReview, set_label
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import length_of
 from napari_gametes.vision.pyramid import Pyramid
@@ -35,21 +35,21 @@ class _Mark:
     labelled_by: str
 
 
-def accept(review: Review, cell_id: int) -> None:
+def accept(review: StillsReview, cell_id: int) -> None:
     """Confirm what a cell shows now: its polar bodies, that none is visible, or that it is not one whole cell."""
-    found = review.stack.find(cell_id)
+    found = review.results.stack.find(cell_id)
     if not found:
         return
     plane, row = found
-    frame = review.stack.frames[plane]
+    frame = review.results.stack.frames[plane]
     status = frame.rows["status"][row]
     if status in UNJUDGED:  # there is no verdict on its polar body to confirm
         if status in NOT_WHOLE:
-            review.set_label(cell_id, status)
+            set_label(review, cell_id, status)
         return
     bodies = polar_bodies(frame)[row]
     if not bodies:
-        review.set_label(cell_id, NO_POLAR_BODY)
+        set_label(review, cell_id, NO_POLAR_BODY)
         return
     takes_back_a_rejection = frame.label_correction(row, "")
     best_last = [
@@ -59,33 +59,33 @@ def accept(review: Review, cell_id: int) -> None:
     review.correct([takes_back_a_rejection, *best_last])
 
 
-def next_status(review: Review, cell_id: int) -> None:
+def next_status(review: StillsReview, cell_id: int) -> None:
     """Say that a cell is cleaved, fragmented or covered by cumulus, each in turn, and then take that back."""
-    found = review.stack.find(cell_id)
+    found = review.results.stack.find(cell_id)
     if found:
         plane, row = found
-        frame = review.stack.frames[plane]
+        frame = review.results.stack.frames[plane]
         labels = [status for status in NOT_WHOLE if status != frame.cells.status[row]]
         label = frame.reviewed[row]
-        review.set_label(cell_id, [*labels, ""][labels.index(label) + 1 if label in labels else 0])
+        set_label(review, cell_id, [*labels, ""][labels.index(label) + 1 if label in labels else 0])
 
 
-def cosines(review: Review, cell_id: int) -> Floats:
+def cosines(review: StillsReview, cell_id: int) -> Floats:
     """Give the (points,) cosine along a cell's silhouette, from 3 o'clock; none for a cell that was not judged."""
-    found = review.stack.find(cell_id)
+    found = review.results.stack.find(cell_id)
     if found:
         plane, row = found
-        for silhouette in review.stack.frames[plane].cells.parts_named(row, SILHOUETTE):
-            return turn_cosines(silhouette.points, review.stack.shown_settings.neighbour_interval)
+        for silhouette in review.results.stack.frames[plane].cells.parts_named(row, SILHOUETTE):
+            return turn_cosines(silhouette.points, review.results.stack.shown_settings.neighbour_interval)
     return np.zeros(0)
 
 
-def library_patches(review: Review, automatic: bool) -> tuple[list[Patch], tuple[str, ...]]:
+def library_patches(review: StillsReview, automatic: bool) -> tuple[list[Patch], tuple[str, ...]]:
     """Cut patches for the sample library.
 
     Parameters
     ----------
-    review : Review
+    review : StillsReview
         Of oocytes.
     automatic : bool
         Whether confident detections count too, beside what a person reviewed.
@@ -100,17 +100,19 @@ def library_patches(review: Review, automatic: bool) -> tuple[list[Patch], tuple
     patches = []
     sources = []
     content_of = cache(review.images.first_release_name)  # libraries have held it since then
-    for plane, frame in enumerate(review.stack.frames):
+    for plane, frame in enumerate(review.results.stack.frames):
         for row, bodies in enumerate(marked_bodies(frame)):
             if not frame.cells.measurable[row]:
                 continue
-            source = _source_name(frame, row, content_of(review.images.planes[plane][0]), review.is_video(plane))
+            source = _source_name(
+                frame, row, content_of(review.images.planes[plane][0]), review.facts(plane).video is not None
+            )
             if review.was_reviewed(plane):
                 sources.append(source)
             marks = _marks(frame, row, bodies, automatic)
             for number in dict.fromkeys(mark.frame for mark in marks):
                 membrane = Membrane.through(frame.cells.outlines[row] + frame.cells.drift_to(row, number))
-                grey = to_grey(review.images.read(review.stack.plane_of(plane, number)))
+                grey = to_grey(review.images.read(review.results.stack.plane_of(plane, number)))
                 patches += _cut(Ring(Pyramid(grey), membrane), [mark for mark in marks if mark.frame == number], source)
     return patches, tuple(sources)
 

@@ -8,7 +8,6 @@ from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QCheckBox, QSpinBox, QTabWidget, QWidget
 
-from napari_gametes.api import analyze_files
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.progress import Progress
 from napari_gametes.plugin.controls.dock import Dock
@@ -24,7 +23,7 @@ from napari_gametes.plugin.setup import Setup
 from napari_gametes.plugin.sperm.motility.widget import MotilityWidget
 from napari_gametes.plugin.sperm.setup import motility_fields, motility_setup, sperm_setup
 from napari_gametes.plugin.sperm.widget import SpermWidget
-from napari_gametes.sperm.motility.api import track_sperm_files
+from napari_gametes.study.batch import run_batch
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.outputs import BatchResult
 
@@ -76,6 +75,8 @@ class BatchWidget(Dock):
         self.summary.hide()
         self.add(self._scroll_area, self.overwrite, self.run_button, self._afterwards, self.task)
         self.on_close.append(self.task.abandon)
+        self._images_of_last_run = ""
+        self.images.line_edit.changed.connect(self._follow_images)
 
     def run(self) -> None:
         """Start the batch of the job whose tab is in front."""
@@ -87,8 +88,8 @@ class BatchWidget(Dock):
         setup = self.setups[self.gamete.currentIndex()]
         settings = setup.form.settings()
         model = setup.models.value
+        finder = setup.finder
         options: dict[str, Any] = {
-            "finder": setup.finder,
             "sheet": self.sheet.line_edit.value.strip() or None,
             "jobs": self.jobs.value() or None,
             "scheduler": self.scheduler.value.strip() or None,
@@ -96,14 +97,21 @@ class BatchWidget(Dock):
         }
 
         def work(progress: Progress) -> BatchResult:
-            if setup is self._motility:
-                return track_sperm_files(images, out, settings, progress=progress, **options)
-            return analyze_files(images, out, settings, model=model, progress=progress, **options)
+            workflow = setup.workflow_type.create(settings, model, finder, progress)
+            return run_batch(workflow, images, out, progress=progress, **options)
 
+        self._images_of_last_run = images
         self.task.start(work, self._finish)
         self._afterwards.setEnabled(False)
         self.summary.clear()  # so that no old figures stay up if this run fails
         self.summary.hide()
+
+    def _follow_images(self, folder: str) -> None:
+        """Keep the last run's dilution, frame rate and region from applying to another folder."""
+        if self._images_of_last_run not in ("", folder.strip()):
+            self._images_of_last_run = ""
+            for protocols in self.protocols:
+                protocols.binding.clear_per_image_settings()
 
     def _page(self, setup: Setup, protocols: ProtocolControls) -> QWidget:
         form = setup.form

@@ -28,12 +28,8 @@ def calibration(pixel_size: float | None, ndim: int) -> dict[str, Any]:
 
 def image_layer(images: ImageSet) -> list[LayerData]:
     """Make one lazy layer of the pictures; none if they are no longer there."""
-    data = images.as_stack()
-    if data is None:
-        return []
-    ndim = len(images.layer_shape)
-    options = {"name": images.name, "rgb": data.ndim > ndim, "metadata": {IMAGES: images}}
-    return [(data, options | calibration(images.pixel_size, ndim), "image")]
+    own = {"metadata": {IMAGES: images}} | calibration(images.pixel_size, len(images.layer_shape))
+    return [(data, options | own, kind) for data, options, kind in images.layer_data()]
 
 
 def full_data(layer: Any) -> Any:

@@ -11,6 +11,7 @@ from napari_gametes import analyze_oocytes
 from napari_gametes.io.discovery import is_results_folder
 from napari_gametes.plugin.controls.notices import notices
 from napari_gametes.plugin.images import IMAGES
+from napari_gametes.plugin.outputs import fit_view
 from napari_gametes.plugin.reader import read
 from napari_gametes.study.folder import ResultsFolder
 
@@ -100,7 +101,7 @@ def _keep_filling_the_canvas(viewer: napari.Viewer, layers: list[Any]) -> None:
     camera = viewer.scene.camera
 
     def fit() -> tuple[Any, ...]:
-        viewer.reset_view(layers=layers or None)
+        fit_view(viewer, layers)
         return camera.zoom, camera.center
 
     fitted = fit()

@@ -5,16 +5,21 @@ from weakref import ref
 
 import numpy as np
 import pandas as pd
-from napari.layers import Labels, Layer, Shapes
+from napari.layers import Labels, Layer, Points, Shapes, Tracks, Vectors
 
 from napari_gametes.core.layers import ROLE, LayerData
 from napari_gametes.plugin.images import IMAGES
+
+SYNC = "gametes_sync"
+"""The key, in a result layer's metadata, of its `LayerSync`."""
 
 MADE_FROM = "gametes_made_from"
 """The key, in a result layer's metadata, of a weak reference to its image layer."""
 
 _THIN_OUTLINE_AREA = 1000  # square pixels; set by hand. Two pixels of outline would hide much of a smaller cell
+_CANVAS_FILLED = 0.95  # as by napari's own reset
 _PLACEMENT = ("scale", "translate", "units", "rotate", "shear", "affine")
+_STYLE_OF_EACH_ITEM = ("size", "border_color", "edge_color")
 _SHAPE_STYLE = ("shape_type", "edge_color", "face_color", "edge_width")
 
 
@@ -77,6 +82,20 @@ def show(viewer: Any, existing: dict[str, Any], layers: list[LayerData]) -> None
         layer.metadata = options["metadata"]
 
 
+def fit_view(viewer: Any, layers: list[Any]) -> None:
+    """Fill the canvas with some layers, or without any, with all."""
+    if not layers or max(layer.ndim for layer in layers) == viewer.dims.ndim:
+        viewer.reset_view(layers=layers or None)
+        return
+    # napari fails to fit layers that have fewer axes than the viewer.
+    corners = np.vstack([layer.extent.world[:, -2:] for layer in layers])
+    if viewer.dims.displayed[-2] > viewer.dims.displayed[-1]:
+        corners = corners[:, ::-1]
+    first, last = np.nanmin(corners, axis=0), np.nanmax(corners, axis=0)
+    viewer.scene.camera.center = tuple((first + last) / 2)
+    viewer.scene.camera.zoom = _CANVAS_FILLED * float(np.min(viewer.canvas.size / (last - first)))
+
+
 def show_as_outlines(masks: Any) -> None:
     """Leave the inside of each cell uncovered. napari takes this only once the layer is made."""
     areas = masks.features.get("area_px", pd.Series()).dropna()
@@ -102,15 +121,39 @@ def _are_equal(first: Any, second: Any) -> bool:
 
 def update(layer: Any, data: Any, options: dict[str, Any]) -> None:
     """Replace what a layer holds, and leave what the user has set on it."""
-    if isinstance(layer, Shapes):
+    color_by = layer.color_by if isinstance(layer, Tracks) else None
+    if isinstance(layer, Shapes | Points | Vectors) and _are_the_same(data, layer.data):
+        # A verdict seldom adds or removes a point or a shape, and drawing them anew is slow.
+        if not len(data):
+            return
+        if isinstance(layer, Shapes):
+            layer.edge_color = options["edge_color"]
+    elif isinstance(layer, Shapes):
         layer.selected_data = set()
         layer.data = []
         if data:
             layer.add(data, **{name: options[name] for name in _SHAPE_STYLE})
     else:
+        if color_by:
+            layer.color_by = "track_id"  # new data takes the features away
         layer.data = data
+        if isinstance(layer, Points):
+            layer.selected_data = set()
+
     for name in ("features", "feature_defaults"):
         if name in options:
             setattr(layer, name, options[name])
+    for name in () if isinstance(layer, Shapes) else _STYLE_OF_EACH_ITEM:
+        if isinstance(options.get(name), np.ndarray) and len(data):
+            setattr(layer, name, options[name])
+    if color_by:
+        layer.color_by = color_by
     if isinstance(layer, Labels):
         layer.colormap = options["colormap"]
+
+
+def _are_the_same(data: Any, drawn: Any) -> bool:
+    """Compare two lists of shapes, or two arrays of points."""
+    if isinstance(data, list):
+        return len(data) == len(drawn) and all(map(np.array_equal, map(np.float32, data), map(np.float32, drawn)))
+    return np.array_equal(data, drawn)

@@ -1,30 +1,28 @@
-"""One folder at a time: the layers of the last make way for those of the next."""
+"""One folder at a time: the layers of the last make way for those of the next, unless they have unsaved results."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import QTimer
 
 from napari_gametes.plugin.images import IMAGES
-from napari_gametes.plugin.outputs import MADE_FROM, outputs_of
+from napari_gametes.plugin.outputs import MADE_FROM, SYNC, fit_view, outputs_of
+
+_SET_ASIDE = "gametes_set_aside"  # the key, in the metadata of a layer that was hidden, of whether it was visible
 
 
 def clear_opened(viewer: Any, keeping: Any = None) -> None:
-    """Remove the pictures that this plugin opened, and their results. Corrections are saved already.
+    """Remove the images that this plugin opened, with their results. Those with unsaved results are only hidden.
 
-    Parameters
-    ----------
-    viewer : napari.Viewer
-        Layers that the user made, or opened otherwise, stay.
-    keeping : ImageSet, optional
-        Pictures whose layers stay too.
+    Layers that the user made or opened in another way stay, and so do those of the `ImageSet` that is `keeping`.
     """
     of_others = [layer for layer in viewer.layers if layer.metadata.get(IMAGES, keeping) is not keeping]
     opened = [layer for layer in of_others if MADE_FROM not in layer.metadata]
-    results = [result for layer in opened for result in outputs_of(viewer, layer).values()]
-    for layer in reversed(list(viewer.layers)):
-        if layer in opened or layer in results:
-            viewer.layers.remove(layer)
+    groups = [with_results(viewer, layer) for layer in opened]
+    unsaved = [layer for group in groups if any(map(_has_unsaved_results, group)) for layer in group]
+    remove_layers(viewer, [layer for group in groups for layer in group if layer not in unsaved])
+    set_aside(unsaved)
 
 
 def make_way_for(viewer: Any, layer: Any) -> None:
@@ -34,10 +32,46 @@ def make_way_for(viewer: Any, layer: Any) -> None:
         return
 
     def replace() -> None:
-        count = len(viewer.layers)
+        before = [each for each in viewer.layers if each.visible]
         if layer in viewer.layers:
             clear_opened(viewer, keeping=layer.metadata[IMAGES])
-        if len(viewer.layers) < count:
-            viewer.reset_view()
+        if before != (visible := [each for each in viewer.layers if each.visible]):
+            fit_view(viewer, [each for each in visible if IMAGES in each.metadata])
 
     QTimer.singleShot(0, replace)
+
+
+def with_results(viewer: Any, image: Any) -> list[Any]:
+    """List an image layer and all its result layers."""
+    return [image, *outputs_of(viewer, image).values()]
+
+
+def remove_layers(viewer: Any, layers: list[Any]) -> None:
+    """Remove layers from the top down, so that results go before their image."""
+    for layer in reversed(list(viewer.layers)):
+        if layer in layers and layer in viewer.layers:
+            viewer.layers.remove(layer)
+
+
+def set_aside(layers: Iterable[Any]) -> None:
+    """Hide layers, and remember which of them `bring_back` is to show again."""
+    for layer in layers:
+        layer.metadata.setdefault(_SET_ASIDE, layer.visible)
+        layer.visible = False
+
+
+def bring_back(layers: Iterable[Any]) -> None:
+    """Undo `set_aside`."""
+    for layer in layers:
+        if layer.metadata.pop(_SET_ASIDE, False):
+            layer.visible = True
+
+
+def is_set_aside(layer: Any) -> bool:
+    """Return whether a layer was hidden by `set_aside`."""
+    return _SET_ASIDE in layer.metadata
+
+
+def _has_unsaved_results(layer: Any) -> bool:
+    sync = layer.metadata.get(SYNC)
+    return sync is not None and not sync.review.is_saved

@@ -1,32 +1,41 @@
-"""A results folder as the layers it came from."""
+"""Open a results folder as the layers that it was saved from."""
 
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from napari.utils.notifications import show_warning
 
-from napari_gametes.analyses import ANALYSES
+from napari_gametes.analyses import WORKFLOWS
 from napari_gametes.core.layers import LayerData
-from napari_gametes.plugin.images import calibration, image_layer
-from napari_gametes.plugin.link import Link
-from napari_gametes.plugin.oocyte.tracking.opening import tracked_layers
-from napari_gametes.plugin.sperm.motility.link import opened_layers
-from napari_gametes.study.folder import ResultsFolder
+from napari_gametes.plugin.images import IMAGES, calibration, image_layer
+from napari_gametes.plugin.layer_sync import LayerSync
+from napari_gametes.plugin.planes import PlaneAxes
+from napari_gametes.study.images import ImageSet
 from napari_gametes.study.opening import open_review
 
 
 def results_layers(path: Path) -> list[LayerData]:
-    """Make the layers of a results folder: its pictures, if they are still there, and its results."""
-    folder = ResultsFolder(path.absolute())
-    if folder.stored_run().command == "track":
-        run = folder.read_run(ANALYSES)
-        return opened_layers(folder, run) if run.gamete == "sperm" else tracked_layers(folder, run)
-    review = open_review(path, ANALYSES)
+    """Make the layers of a results folder: its images, if they are still there, and its results."""
+    review = open_review(path, WORKFLOWS)
     images = review.images
-    picture = image_layer(images)
-    if not picture:
+    is_video = review.workflow.is_for_videos
+    shape = (len(images.planes), *images.shape) if is_video else images.layer_shape
+    placement = {"scale": (1,) * len(shape)} | calibration(images.pixel_size, len(shape))
+    layers = image_layer(images)
+    if not layers:
         show_warning("The images of these results are no longer there. The results are shown alone.")
+        if is_video:
+            layers = [_stand_in(images, shape, placement)]
     for warning in review.warnings:
         show_warning(warning)
-    link = Link(review)
-    link.attach_when_shown()
-    return picture + link.layer_data(images.name, calibration(images.pixel_size, len(images.layer_shape)))
+
+    sync = LayerSync(review, PlaneAxes(shape[:-2]), images.name, placement, {})
+    sync.attach_when_shown()
+    return layers + sync.layer_data()
+
+
+def _stand_in(images: ImageSet, shape: tuple[int, ...], placement: dict[str, Any]) -> LayerData:
+    """Make a black layer for videos that are gone, so that the slider still reaches every frame."""
+    options = {"name": f"{images.name} (videos gone)", "metadata": {IMAGES: images}, "contrast_limits": (0, 255)}
+    return np.broadcast_to(np.uint8(0), shape), options | placement, "image"

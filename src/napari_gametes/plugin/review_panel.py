@@ -17,7 +17,7 @@ from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.gallery import NO_CELL, Gallery, Tile
 from napari_gametes.plugin.controls.layout import fill_page, warning_text
 from napari_gametes.plugin.controls.notices import notices
-from napari_gametes.plugin.link import Link
+from napari_gametes.plugin.layer_sync import LayerSync
 from napari_gametes.plugin.reviewing.browser import Browser
 from napari_gametes.plugin.reviewing.card import Card
 from napari_gametes.plugin.reviewing.keys import BACK_KEY, NEXT_KEY, TAG_KEYS, UNDO_KEY, ReviewKeys, is_drawing
@@ -27,8 +27,14 @@ from napari_gametes.plugin.reviewing.portraits import Framing, Portraits, Size, 
 from napari_gametes.plugin.reviewing.samples import sample_entries
 from napari_gametes.plugin.reviewing.strip import Strip
 from napari_gametes.plugin.reviewing.window import holder_of, is_in_view
-from napari_gametes.study.names import adopt_names, edit_names
-from napari_gametes.study.review import Review
+from napari_gametes.study.stills.labelling import (
+    StillsReview,
+    adopt_names,
+    edit_names,
+    set_class,
+    set_label,
+    toggle_tag,
+)
 from napari_gametes.vision.arrays import Bytes, Floats
 
 _WARNINGS_SHOWN = 3
@@ -54,7 +60,7 @@ class ReviewPanel(QWidget):
 
     Attributes
     ----------
-    link : Link or None
+    sync : LayerSync or None
         Of the results on show.
     samples : SampleTable
         It stands under the canvas, as does the next.
@@ -73,7 +79,7 @@ class ReviewPanel(QWidget):
 
     def __init__(self, dock: Dock, framing: Framing, orders: Sequence[str], goal: int | None = None) -> None:
         super().__init__()
-        self.link: Link | None = None
+        self.sync: LayerSync | None = None
         self.on_click: Callable[[Any], None] | None = None
         self._framing = framing
         self._goal = goal
@@ -136,40 +142,40 @@ class ReviewPanel(QWidget):
         self.strip.lay_out(alerts, plots)
 
     @property
-    def review(self) -> Review:
+    def review(self) -> StillsReview:
         """The review on show. Without one the panel is disabled, so nothing in it asks."""
-        assert self.link is not None
-        return self.link.review
+        assert self.sync is not None
+        return self.sync.review
 
-    def follow(self, link: Link | None) -> None:
+    def follow(self, sync: LayerSync | None) -> None:
         """Show other results, or none. Nothing of the last stays up."""
-        if self.link:
+        if self.sync:
             self.review.listeners.remove(self._follow_review)
-        self.link = None
+        self.sync = None
         self._last_chosen = NO_CELL
         self._sample = ""
         self.browser.clear()
         self.samples.show_entries([], [])
-        self.portraits.follow(link.review if link else None)
+        self.portraits.follow(sync.review if sync else None)
         self.marker.mark(None)
         self.card.say("Run the analysis, or open a results folder.")
         self.summary.clear()
         self.warnings.hide()
-        self.setEnabled(link is not None)
-        if link:
-            self.browser.order.setCurrentText(self.first_order(link.review))
-            self.link = link
+        self.setEnabled(sync is not None)
+        if sync:
+            self.browser.order.setCurrentText(self.first_order(sync.review))
+            self.sync = sync
             adopt_names(self.review)
             self.review.listeners.append(self._follow_review)
             self._follow_review("shapes")
         self._settling.start()
         self.followed.emit()
 
-    def judge(self, action: Callable[[Review, int], object], go_on: bool = True) -> None:
+    def judge(self, action: Callable[[StillsReview, int], object], go_on: bool = True) -> None:
         """Do something to the chosen cell, and unless told otherwise, go on to the next."""
-        if self.link is None:
+        if self.sync is None:
             return
-        self.link.absorb()
+        self.sync.collect_edits()
         cell_id = self.gallery.current
         if cell_id != NO_CELL:
             action(self.review, cell_id)
@@ -180,15 +186,15 @@ class ReviewPanel(QWidget):
 
     def give_class(self, name: str) -> None:
         """Give the chosen cell a class, or with an empty name none, and go on."""
-        self.judge(lambda review, cell_id: review.set_class(cell_id, name))
+        self.judge(lambda review, cell_id: set_class(review, cell_id, name))
 
     def toggle_tag(self, name: str) -> None:
         """Give the chosen cell a tag, or take it away."""
-        self.judge(lambda review, cell_id: review.toggle_tag(cell_id, name), go_on=False)
+        self.judge(lambda review, cell_id: toggle_tag(review, cell_id, name), go_on=False)
 
     def label(self, value: str) -> None:
         """Give the chosen cell a label, and go on."""
-        self.judge(lambda review, cell_id: review.set_label(cell_id, value))
+        self.judge(lambda review, cell_id: set_label(review, cell_id, value))
 
     def go_on(self) -> None:
         """Choose the next cell. After the last none is chosen, so that one key too many changes nothing."""
@@ -205,25 +211,25 @@ class ReviewPanel(QWidget):
 
     def undo(self) -> None:
         """Take back the last correction, and if that judged a cell, choose it."""
-        if self.link is None:
+        if self.sync is None:
             return
-        self.link.absorb()
-        before = self.review.stack.rows
+        self.sync.collect_edits()
+        before = self.review.results.stack.rows
         self.review.undo()
         if is_in_view(self):
-            self.choose(_judged_otherwise(before, self.review.stack.rows))
+            self.choose(_judged_otherwise(before, self.review.results.stack.rows))
 
     def choose(self, cell_id: int) -> None:
         """Choose a cell, even one that the filters hide."""
-        if self.review.stack.find(cell_id):
+        if self.review.results.stack.find(cell_id):
             self.browser.apply_filters(also=cell_id)
             self.gallery.pick(cell_id)
 
     def pick_at(self, position: Any) -> None:
         """Choose the cell at a place on the canvas, which stays as it is."""
-        if self.link is None or self.link.masks is None:
+        if self.sync is None or self.sync.masks is None:
             return
-        cell_id = self.link.masks.get_value(position, world=True)
+        cell_id = self.sync.masks.get_value(position, world=True)
         if cell_id:
             self._stays_in_place = True
             self.choose(int(cell_id))
@@ -242,7 +248,7 @@ class ReviewPanel(QWidget):
         """Take the strip away."""
         self._settle_soon()
 
-    def first_order(self, review: Review) -> str:
+    def first_order(self, review: StillsReview) -> str:
         """Choose the order in which some results are first shown."""
         raise NotImplementedError
 
@@ -281,7 +287,7 @@ class ReviewPanel(QWidget):
 
     def _follow_visibility(self) -> None:
         window = holder_of(self, QMainWindow)
-        is_open = self.link is not None and window is not None and is_in_view(self)
+        is_open = self.sync is not None and window is not None and is_in_view(self)
         if is_open:
             self.strip.show_in(window)
             self.gallery.setFocus()  # away from any field of the last tab
@@ -289,13 +295,13 @@ class ReviewPanel(QWidget):
         else:
             self.strip.hide()
         self.keys.correct_hint()
-        self.marker.mark(self.link if is_open else None, self.gallery.current)
+        self.marker.mark(self.sync if is_open else None, self.gallery.current)
 
     def _follow_review(self, change: Change) -> None:
-        stack = self.review.stack
+        stack = self.review.results.stack
         if change != "dragging":
             adopt_names(self.review)
-            if self.review.stack is not stack and change != "shapes":  # that has told every listener already
+            if self.review.results.stack is not stack and change != "shapes":  # that has told every listener already
                 return
         summaries = self.review.summaries()
         self._summaries = {summary["sample"] or "": summary for summary in summaries}
@@ -305,7 +311,7 @@ class ReviewPanel(QWidget):
             self.legend.show_names(settings.classes, settings.tags)
             self.keys.actions = self._actions | self.legend.actions_by_key
             # Not sorted after a verdict, or cells would move under the reviewer's hand.
-            self.browser.show_cells(self.review.stack, sort=change == "shapes")
+            self.browser.show_cells(self.review.results.stack, sort=change == "shapes")
             self._show_warnings()
         self.gallery.viewport().update()
         self.refresh(change, summaries)
@@ -327,7 +333,7 @@ class ReviewPanel(QWidget):
             edit_names(self.review, setting, old, new)
 
     def _tile(self, cell_id: int) -> Tile:
-        stack = self.review.stack
+        stack = self.review.results.stack
         cell = stack.cell(cell_id)
         frame = stack.frames[cell["plane"]]
         pixels = self.portraits.tile(cell["plane"], cell["row"])
@@ -341,9 +347,9 @@ class ReviewPanel(QWidget):
 
     def _show_chosen(self) -> None:
         """Show the chosen cell large, with its class, its tags and its sample."""
-        stack = self.review.stack
+        stack = self.review.results.stack
         cell_id = self.gallery.current
-        self.marker.mark(self.link if is_in_view(self) else None, cell_id)
+        self.marker.mark(self.sync if is_in_view(self) else None, cell_id)
         self.show_selected()
         if cell_id == NO_CELL:
             self.legend.show_cell("", ())
@@ -369,7 +375,7 @@ class ReviewPanel(QWidget):
             return _WAS_LAST
         if self.gallery.ids:
             return _CHOOSE
-        return "No cell passes the filters." if len(self.review.stack.colours) else "No cell was found."
+        return "No cell passes the filters." if len(self.review.results.stack.colours) else "No cell was found."
 
     def _show_warnings(self) -> None:
         """Show the first few, and all of them in the tooltip."""
@@ -393,12 +399,15 @@ class ReviewPanel(QWidget):
                 (self.on_click or self.pick_at)(event.position)
 
     def _picked(self, cell_id: int) -> None:
-        if self.link is None:
+        if self.sync is None:
             return
         self._last_chosen = cell_id
-        cell = self.review.stack.cell(cell_id)
-        length = shown_length(self.review.stack.frames[cell["plane"]].cells, cell["row"])
-        self.link.select(cell_id, None if self._stays_in_place else self._framing.canvas_span * length)
+        cell = self.review.results.stack.cell(cell_id)
+        cells = self.review.results.stack.frames[cell["plane"]].cells
+        self.sync.select(cell_id)
+        centre = cells.centres[cell["row"]]
+        if not self._stays_in_place and np.isfinite(centre).all():
+            self.sync.zoom_to(cell["plane"], centre, self._framing.canvas_span * shown_length(cells, cell["row"]))
         self.keys.take_precedence()
         self._show_chosen()
 

@@ -9,6 +9,7 @@ from napari_gametes.core.analysis import Analysis
 from napari_gametes.plugin.controls.choosers import ModelChooser
 from napari_gametes.plugin.controls.form import Form
 from napari_gametes.study.rois import PartOutlines, no_parts
+from napari_gametes.study.workflow import Workflow
 
 FILE_SETTINGS = ("sample_by", "stack", "channel")
 """Those of the group "files" that bear on an analysis in the viewer. The rest are for a batch."""
@@ -20,8 +21,8 @@ class Setup:
 
     Attributes
     ----------
-    analysis_type : type
-        The gamete's `Analysis`.
+    workflow_type : type
+        The job's `Workflow`.
     form : Form
         Its settings.
     models : ModelChooser
@@ -36,13 +37,18 @@ class Setup:
         For a job that uses no model: the only settings that bear on its results.
     """
 
-    analysis_type: type[Analysis]
+    workflow_type: type[Workflow[Any]]
     form: Form[Any]
     models: ModelChooser
     method_note: QWidget
     exported_parts: PartOutlines = no_parts
     finders: ModelChooser | None = None
     own_settings: tuple[str, ...] = ()
+
+    @property
+    def analysis_type(self) -> type[Analysis]:
+        """The gamete's `Analysis`."""
+        return self.workflow_type.analysis_type
 
     @property
     def choosers(self) -> dict[str, ModelChooser]:

@@ -30,7 +30,7 @@ from napari_gametes.plugin.controls.layout import (
 from napari_gametes.plugin.review_panel import ReviewPanel
 from napari_gametes.study.labelled.export import choose_export_folder, write_class_folders
 from napari_gametes.study.labelled.writer import StoreStatus, TrainingSetWriter
-from napari_gametes.study.review import Review
+from napari_gametes.study.stills.labelling import StillsReview
 
 _POLL_MS = 100
 
@@ -127,8 +127,8 @@ class LabelledCells(QWidget):
         self._panel = panel
         self._writer = self._new_writer()
         self._is_adding = False
-        self._review: Review | None = None
-        self._corrections: list[Any] = []
+        self._review: StillsReview | None = None
+        self._corrections: dict[int, Any] = {}
         self._pending: Future[StoreStatus] | None = None
         self._is_closed = False
         self._timer = QTimer(self, interval=_POLL_MS)
@@ -196,8 +196,8 @@ class LabelledCells(QWidget):
 
     def _add_review(self) -> Future[StoreStatus]:
         """Add the open review's cells, including the latest edits to its layers."""
-        if self._panel.link:
-            self._panel.link.absorb()
+        if self._panel.sync:
+            self._panel.sync.collect_edits()
         self._is_adding = True
         self._submit(at_once=True)
         assert self._pending is not None
@@ -209,8 +209,8 @@ class LabelledCells(QWidget):
         return writer
 
     def _on_review_changed(self) -> None:
-        review = self._panel.link.review if self._panel.link else None
-        corrections = review.corrections if review else []
+        review = self._panel.sync.review if self._panel.sync else None
+        corrections = review.corrections if review else {}
         if review is not self._review:
             self._is_adding = not self._owner.protocols.binding.is_aside
         elif corrections != self._corrections:

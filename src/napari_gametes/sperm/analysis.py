@@ -60,6 +60,7 @@ from napari_gametes.sperm.summary import (
     summary_values,
 )
 from napari_gametes.sperm.teach.finder import Finder, check_takes_finder, load_finder
+from napari_gametes.study.stills.workflow import StillsWorkflow
 from napari_gametes.vision.arrays import Floats, Integers
 from napari_gametes.vision.colour import Channels
 
@@ -94,6 +95,7 @@ class SpermAnalysis(Analysis):
     part_tables = ()
     summary_columns = SUMMARY_COLUMNS
     tracked_samples = MOTILITY_SAMPLES
+    takes_size_hints = True
     layers = LAYERS
     report = REPORT
 
@@ -246,3 +248,9 @@ class SpermAnalysis(Analysis):
     def shows_cells(self, picture: Picture, cells: Heads) -> bool:
         """Cut the heads from the picture again, and compare."""
         return shows_stored_cells(cells, picture.grey())
+
+
+class SpermStills(StillsWorkflow):
+    """The workflow for still images of sperm."""
+
+    analysis_type = SpermAnalysis

@@ -14,19 +14,19 @@ from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.parts.anatomy import JOBS as PARTS_JOBS
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.study.labelled.update import labelled_rows
-from napari_gametes.study.review import Review
+from napari_gametes.study.stills.labelling import StillsReview
 from napari_gametes.vision.arrays import Floats
 
 
-def analysis_of(review: Review) -> SpermAnalysis:
+def analysis_of(review: StillsReview) -> SpermAnalysis:
     """Give the analysis of a review of sperm heads."""
     assert isinstance(review.analysis, SpermAnalysis)
     return review.analysis
 
 
-def doubt(review: Review) -> Floats:
+def doubt(review: StillsReview) -> Floats:
     """Give a (heads,) array that is highest where the machine is least sure, and NaN where it said nothing."""
-    rows = review.stack.rows
+    rows = review.results.stack.rows
     if np.isfinite(rows["confidence"]).any():
         return 1 - rows["confidence"]
     return -np.abs(rows["deviation"] - analysis_of(review).threshold)
@@ -67,7 +67,7 @@ def gathered_heads(
     return LabelledHeads(heads, classes, pixel_sizes, np.zeros(len(classes)), kept_parts=of_parts)
 
 
-def describes_as(review: Review, settings: SpermSettings) -> bool:
+def describes_as(review: StillsReview, settings: SpermSettings) -> bool:
     """Tell whether a review's heads were described as a training with these settings needs them."""
     has_same_fit = review.analysis.settings.in_force().fit == settings.in_force().fit
     networks = {job: name for job, name in review.origin.weights.items() if job not in PARTS_JOBS}

@@ -1,151 +1,251 @@
-"""Many files in, one results folder out: the path that the command line, Python and the Batch widget all take."""
+"""The batch runner: many files in, one results folder out. The command line, Python and the Batch widget all use it."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+import errno
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
 
-from napari_gametes.core.analysis import Analysis
-from napari_gametes.core.progress import Progress
+from napari_gametes.core.errors import GametesError, WriteError
+from napari_gametes.core.progress import Progress, ignore, working_on_file
+from napari_gametes.io.atomic import delete
 from napari_gametes.io.discovery import Source
-from napari_gametes.study.borrowing import loans_due
-from napari_gametes.study.claim import claimed, inherited_sheet
-from napari_gametes.study.facts import FrameFacts
-from napari_gametes.study.first_pass import FirstPass, Outcome
+from napari_gametes.io.images import open_frames
+from napari_gametes.study.claim import lock_folder
 from napari_gametes.study.folder import ResultsFolder
-from napari_gametes.study.groups.sheet import Sheet
-from napari_gametes.study.outputs import BatchResult, check_can_report
-from napari_gametes.study.record import MaskState
-from napari_gametes.study.run import Run
-from napari_gametes.study.second_pass import planned_outputs, write_outputs
-from napari_gametes.study.store import CorrectionStore
-from napari_gametes.study.stored_file import StoredFile
-from napari_gametes.study.user_data import UserJournals
-from napari_gametes.study.workers import WORKER_CRASHED, Workers
+from napari_gametes.study.groups.sheet import checked_sheet, samples_of
+from napari_gametes.study.outputs import BatchResult, write_outputs
+from napari_gametes.study.run import Origin, Run, same_size_and_time, stamp_of
+from napari_gametes.study.store import CorrectionStore, FileContent
+from napari_gametes.study.user_data import UserJournals, first_release_name
+from napari_gametes.study.workers import WORKER_CRASHED, Workers, start_workers
+from napari_gametes.study.workflow import MaskState, Record, SizeHints, StoredFile, Workflow
 
-_FILES_A_CALL = 16  # a few tenths of a second of work
+Detail = TypeVar("Detail")
+
+_STILLS_PER_CALL = 16  # a few tenths of a second of work
+
+# Why one file's results cannot be written, where the others' can.
+_BAD_NAME = (errno.ENAMETOOLONG, errno.EINVAL, errno.EILSEQ, errno.ENOTDIR, errno.EISDIR, errno.EEXIST)
 
 
 def run_batch(
-    analysis: Analysis,
-    sources: list[Source],
-    folder: ResultsFolder,
-    workers: Workers,
-    overwrite: bool,
-    progress: Progress,
-    sheet: Sheet | None = None,
+    workflow: Workflow[Any],
+    inputs: str | Path | Sequence[str | Path],
+    out: str | Path,
+    *,
+    sheet: str | Path | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+    progress: Progress = ignore,
+    on_grouped: Callable[[list[Source]], None] | None = None,
 ) -> BatchResult:
-    """Run both passes. The same call again resumes, and redoes only the files that have changed.
+    """Run both passes of a workflow. The same call again resumes, and redoes only the files that have changed.
 
-    Parameters
-    ----------
-    analysis : Analysis
-        The gamete's.
-    sources : list of Source
-        The input files, sample by sample.
-    folder : ResultsFolder
-        Where the results go.
-    workers : Workers
-        What does the work.
-    overwrite : bool
-        Whether results that were made in another way may be replaced. Corrections never are.
-    progress : Progress
-        Told of each few files.
-    sheet : Sheet, optional
-        By default, the one that the folder keeps.
-
-    Returns
-    -------
-    BatchResult
+    The arguments are as for `analyze_files`.
     """
-    run = Run.starting_now("analyze", analysis, sources)
-    run = replace(run, sheet=inherited_sheet(folder, run) if sheet is None else sheet)
-    check_can_report(run)
-    with claimed(folder, run, planned_outputs(folder, run), overwrite):
-        # Only this process reads the user's folder: a cluster's workers may have another, or none.
-        user = UserJournals(run.gamete) if analysis.settings.use_corrections else None
+    sources, notes = workflow.find_sources([inputs] if isinstance(inputs, str | Path) else inputs)
+    given_sheet = checked_sheet(sheet, samples_of(sources)) if sheet else None
+    if on_grouped:
+        on_grouped(sources)
+    folder = ResultsFolder(Path(os.path.abspath(out)))
+    with (
+        start_workers(jobs, scheduler, len(sources), workflow.files_per_process) as workers,
+        lock_folder(folder, Run.starting_now(workflow, sources), given_sheet, overwrite) as run,
+    ):
+        result = _run_both_passes(run, folder, workers, progress)
+    return replace(result, remarks=[*result.remarks, *notes])
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    """How the first pass went for one file. A file that breaks off has both content and an error.
+
+    Attributes
+    ----------
+    content : FileContent or None
+        None if the file has no record.
+    error : str
+    mask_state : MaskState or None
+        What its masks show. None if any is missing.
+    """
+
+    content: FileContent | None = None
+    error: str = ""
+    mask_state: MaskState | None = None
+
+
+def _run_both_passes(run: Run, folder: ResultsFolder, workers: Workers, progress: Progress) -> BatchResult:
+    workflow = run.workflow
+    # Only this process reads the user's data folder: a cluster's workers may have another, or none.
+    user = UserJournals(run.gamete) if workflow.settings.use_corrections else None
+    first_pass = _FirstPass(workflow, run.origin, folder, user is not None and user.has_first_release_journals)
+    outcomes: dict[Source, _Outcome] = {}
+
+    def for_each(step: Callable[..., Record], work: Sequence[tuple[Source, Any]], task: str) -> None:
+        outcomes.update(first_pass.run(step, work, workers, progress, task))
+
+    for_each(
+        _FirstPass.extract, [(source, None) for source in run.sources], "Tracking" if run.is_video else "Analysing"
+    )
+    for_each(_FirstPass.extract_again, _size_hints(workflow, outcomes), "Searching sparse fields again")
+
+    contents = {source: outcome.content for source, outcome in outcomes.items() if outcome.content}
+    store = None
+    copied = 0
+    if user:
         journal = folder.journal()
-        first_pass = FirstPass(analysis, run.origin, folder, user is not None and user.has_first_release_journals)
-        outcomes = _find_cells(first_pass, sources, workers, progress)
-        outcomes |= _borrow_sizes(first_pass, sources, outcomes, workers, progress)
-        contents = {name: outcome.content for name, outcome in outcomes.items() if outcome.content}
-
-        store = None
-        copied = 0
-        if user:
-            store = CorrectionStore(contents, user, journal)
-            copied = store.keep_in(journal)
-        files = [
-            StoredFile(
-                folder,
-                analysis.cells_type,
-                source,
-                corrections=store.of_file(source.name) if store else {},
-                pixel_sizes={facts.pixel_size for facts in contents[source.name].facts},
-            )
-            for source in sources
-            if source.name in contents
-        ]
-        outcomes |= _redraw(first_pass, files, outcomes, workers)
-
-        analysed = [file for file in files if outcomes[file.source.name].content]
-        errors = {name: outcome.error for name, outcome in outcomes.items() if outcome.error}
-        return replace(write_outputs(folder, run, analysed, errors, store, workers, progress), copied=copied)
-
-
-def _find_cells(
-    first_pass: FirstPass, sources: list[Source], workers: Workers, progress: Progress
-) -> dict[str, Outcome]:
-    """Bring every file's record up to date, and give the outcomes by its name."""
-    outcomes = {}
-    progress(0, len(sources), "Analysing")
-    results = workers.map_items(
-        FirstPass.find_cells,
-        first_pass,
-        sources,
-        _FILES_A_CALL,
-        lambda source: first_pass.failed(source, WORKER_CRASHED),
-    )
-    for source, outcome in zip(sources, results, strict=True):
-        outcomes[source.name] = outcome
-        progress(len(outcomes), len(sources), "Analysing")
-    return outcomes
-
-
-def _borrow_sizes(
-    first_pass: FirstPass, sources: list[Source], outcomes: dict[str, Outcome], workers: Workers, progress: Progress
-) -> dict[str, Outcome]:
-    """Search thin frames again where their sample suggests other sizes than before, and give those files' outcomes."""
-    samples: dict[str, dict[Source, Sequence[FrameFacts]]] = {}
-    for source in sources:
-        if content := outcomes[source.name].content:
-            samples.setdefault(source.sample, {})[source] = content.facts
-    due = [
-        (source, loans)
-        for files in samples.values()
-        for source, loans in zip(files, loans_due(first_pass.analysis, list(files.values())), strict=True)
-        if loans
+        store = CorrectionStore({source.name: content for source, content in contents.items()}, user, journal)
+        copied = store.keep_in(journal)
+    files = [
+        StoredFile(folder, source, store.of_file(source.name) if store else {}, content.pixel_sizes)
+        for source, content in contents.items()
     ]
-    results = workers.map_items(
-        FirstPass.borrow_sizes, first_pass, due, _FILES_A_CALL, lambda each: first_pass.failed(each[0], WORKER_CRASHED)
-    )
-    redone = {}
-    for (source, _), outcome in zip(due, results, strict=True):
-        redone[source.name] = outcome
-        progress(len(redone), len(due), "Searching thin fields again")
-    return redone
-
-
-def _redraw(
-    first_pass: FirstPass, files: list[StoredFile], outcomes: dict[str, Outcome], workers: Workers
-) -> dict[str, Outcome]:
-    """Write the masks that do not show the present corrections and pixel size, and give those files' outcomes."""
-    imposed = first_pass.analysis.settings.pixel_size_imposed
-    stale = [
-        file
+    outdated = [
+        (file.source, file)
         for file in files
-        if outcomes[file.source.name].mask_state
-        != MaskState.from_corrections(file.corrections, imposed(file.pixel_sizes))
+        if workflow.mask_paths(folder, file.source.name)
+        and outcomes[file.source].mask_state != workflow.mask_state(file.corrections, file.pixel_sizes)
     ]
-    results = workers.map_items(
-        FirstPass.redraw, first_pass, stale, _FILES_A_CALL, lambda file: first_pass.failed(file.source, WORKER_CRASHED)
-    )
-    return {file.source.name: outcome for file, outcome in zip(stale, results, strict=True)}
+    for_each(_FirstPass.redraw, outdated, "Applying corrections")
+
+    analysed = [file for file in files if outcomes[file.source].content]
+    errors = {source.name: outcome.error for source, outcome in outcomes.items() if outcome.error}
+    return replace(write_outputs(folder, run, analysed, errors, store, workers, progress), copied=copied)
+
+
+def _size_hints(workflow: Workflow[Any], outcomes: dict[Source, _Outcome]) -> list[tuple[Source, SizeHints]]:
+    """List the files that have frames to search again, sample by sample."""
+    samples: dict[str, dict[Source, FileContent]] = {}
+    for source, outcome in outcomes.items():
+        if outcome.content:
+            samples.setdefault(source.sample, {})[source] = outcome.content
+    return [
+        (source, hints)
+        for files in samples.values()
+        for source, hints in zip(files, workflow.size_hints([each.facts for each in files.values()]), strict=True)
+        if hints
+    ]
+
+
+@dataclass(frozen=True)
+class _FirstPass:
+    """The steps that bring one file's record and masks up to date. It is sent to worker processes.
+
+    Attributes
+    ----------
+    workflow : Workflow
+    origin : Origin
+        A stored record of this origin can be reused.
+    folder : ResultsFolder
+    needs_first_release_names : bool
+        Whether the user has corrections from release 0.1.0.
+    progress : Progress
+        Told of each frame, where the work is done in this process.
+    """
+
+    workflow: Workflow[Any]
+    origin: Origin
+    folder: ResultsFolder
+    needs_first_release_names: bool
+    progress: Progress = ignore
+
+    def run(
+        self,
+        step: Callable[["_FirstPass", Source, Detail, Progress], Record],
+        work: Sequence[tuple[Source, Detail]],
+        workers: Workers,
+        progress: Progress,
+        task: str,
+    ) -> Iterator[tuple[Source, _Outcome]]:
+        """Do one of the steps below for each of some files, and yield their outcomes in order."""
+        done = 0
+
+        def report_frame(frame: int, frame_count: int, text: str) -> None:
+            progress(frame, frame_count, f"{text}, video {done + 1} of {len(work)}" if len(work) > 1 else text)
+
+        is_video = self.workflow.is_for_videos
+        shared = replace(self, progress=report_frame) if is_video and workers.pool is None else self
+        if work:
+            progress(0, len(work), task)
+        outcomes = workers.map_items(
+            _FirstPass._attempt,
+            shared,
+            [(step, source, detail) for source, detail in work],
+            1 if is_video else _STILLS_PER_CALL,
+            lambda item: self._fail(item[1], WORKER_CRASHED),
+        )
+        for (source, _), outcome in zip(work, outcomes, strict=True):
+            yield source, outcome
+            done += 1
+            progress(done, len(work), task)
+
+    def extract(self, source: Source, _: None, progress: Progress) -> Record:
+        """Make sure that a file has a record of the images that it holds now."""
+        workflow = self.workflow
+        stored = workflow.record_if_readable(self.folder, source.name)
+        stamp = stamp_of(source.path)
+        verified: Record | None = None
+        # A file with another modification time may state another calibration, so it is always analysed again.
+        if stored and stored.origin == self.origin and not stored.problem and same_size_and_time(stored.stamp, stamp):
+            verified = workflow.verify(stored, source)
+        record: Record
+        if verified:
+            record = verified
+        else:
+            with workflow.open(source) as frames:
+                record = workflow.extract(source, frames, progress)
+            record.stamp = stamp
+            if stored:
+                workflow.inherit_hashes(record, stored, partial(workflow.open, source))
+        needs_name = self.needs_first_release_names and record.first_release_name == "" and not record.problem
+        if needs_name:
+            with open_frames(source.path, workflow.settings.stack, workflow.settings.channel, grey=True) as frames:
+                record.first_release_name = first_release_name(frames)
+        if not verified:
+            workflow.write_record(self.folder, source.name, record, {})
+        elif needs_name or record is not stored:
+            record.write(workflow.record_path(self.folder, source.name))
+        return record
+
+    def extract_again(self, source: Source, hints: SizeHints, _: Progress) -> Record:
+        """Search a file's sparse frames again, at the cell sizes that its sample suggests."""
+        record = self.workflow.read_record(self.folder, source.name)
+        with self.workflow.open(source) as frames:
+            self.workflow.extract_again(record, hints, frames)
+        self.workflow.write_record(self.folder, source.name, record, {})
+        return record
+
+    def redraw(self, source: Source, file: StoredFile, _: Progress) -> Record:
+        """Measure the cells that the user drew in a file, and write its masks as corrected."""
+        record = self.workflow.read_record(self.folder, source.name)
+        self.workflow.add_drawn_cells(record, file.corrections, partial(self.workflow.open, source))
+        self.workflow.write_record(self.folder, source.name, record, file.corrections)
+        return record
+
+    def _attempt(self, item: tuple[Callable[..., Record], Source, Any]) -> _Outcome:
+        """Do one step for one file. Any failure is that file's error, unless no file at all could be written."""
+        step, source, detail = item
+        try:
+            with working_on_file(self.progress) as progress:
+                record = step(self, source, detail, progress)
+        except WriteError as error:
+            if getattr(error.__cause__, "errno", None) not in _BAD_NAME:
+                raise
+            return self._fail(source, str(error))
+        except GametesError as error:
+            return self._fail(source, str(error))
+        has_masks = all(path.exists() for path in self.workflow.mask_paths(self.folder, source.name))
+        return _Outcome(record.content, record.problem, record.mask_state if has_masks else None)
+
+    def _fail(self, source: Source, error: str) -> _Outcome:
+        """Delete what could be mistaken for a failed file's results. A record of another origin cannot, and stays."""
+        record = self.workflow.record_if_readable(self.folder, source.name)
+        if record is None or record.origin == self.origin:
+            delete(self.workflow.record_path(self.folder, source.name))
+        for path in self.workflow.mask_paths(self.folder, source.name):
+            delete(path)
+        return _Outcome(error=error)

@@ -1,36 +1,39 @@
-"""Who may write to a results folder, and what must go before they do."""
+"""Lock a results folder for one run, after checking that the run would replace nothing that the user wants to keep."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from napari_gametes.core.errors import OtherResultsError, ResultsError, WriteError
+from napari_gametes.core.errors import InputError, OtherResultsError, ResultsError, WriteError
 from napari_gametes.io.atomic import write_text
 from napari_gametes.io.discovery import RUN_FILE, Source, is_results_folder
 from napari_gametes.study.folder import ResultsFolder
-from napari_gametes.study.groups.sheet import Sheet
-from napari_gametes.study.ledger import Ledger
-from napari_gametes.study.recognise import holds_same_pictures
-from napari_gametes.study.run import Run
-from napari_gametes.study.stored_run import StoredRun
+from napari_gametes.study.groups.comparison import COMPARISON
+from napari_gametes.study.groups.sheet import Sheet, samples_of
+from napari_gametes.study.inputs import InputMatch, read_problem
+from napari_gametes.study.limits import check_limit_names
+from napari_gametes.study.run import ERRORS, UNPLACED, Run
+from napari_gametes.study.stored_run import OutputManifest, StoredRun
+
+_SHEET_DROPPED = "These files are another study, so the folder's earlier sample sheet was not applied."
 
 
 @contextmanager
-def claimed(
-    folder: ResultsFolder, run: Run, outputs: set[Path], overwrite: bool = False, from_review: bool = False
-) -> Iterator[None]:
-    """Hold a folder for a run, having checked that it is free and that nothing of anyone else's would be lost.
+def lock_folder(
+    folder: ResultsFolder, run: Run, sheet: Sheet | None, overwrite: bool = False, from_review: bool = False
+) -> Iterator[Run]:
+    """Hold a folder for a run, and yield the run with the sample sheet that applies to it.
 
     Parameters
     ----------
     folder : ResultsFolder
         It is made if need be.
     run : Run
-        What is about to write.
-    outputs : set of Path
-        Every file that it may write, apart from run.json, the model, the finder and the sheet.
+    sheet : Sheet or None
+        With None, the folder keeps its sheet, unless the run is of another study.
     overwrite : bool
         Whether other results may be replaced.
     from_review : bool
@@ -41,37 +44,58 @@ def claimed(
     OtherResultsError
         If only `overwrite` is lacking.
     """
-    learned = {folder.model: run.analysis.model, folder.finder: run.analysis.finder}
-    copies = {path: each for path, each in learned.items() if each is not None}
-    outputs = outputs | set(copies)
-    if run.sheet:
-        outputs.add(folder.sheet)
-    starting = StoredRun.from_run(run, Ledger(folder.path, frozenset(outputs)), is_finished=False)
+    if sheet is not None:
+        run = _with_sheet(run, sheet)
+    check_limit_names(run.analysis)
     if not is_results_folder(folder.path):
-        _check_can_become_ours(folder, run.sources, outputs)
+        _check_can_hold_results(folder, run.sources, _planned_outputs(folder, run))
     with _locked(folder):
         if is_results_folder(folder.path):
             stored = folder.stored_run()
             if stored.gamete != run.gamete:
                 raise ResultsError(f"{folder.path} holds {stored.gamete} results. Choose another folder.")
-            if not overwrite and from_review:
-                _check_review_may_replace(folder, stored, starting, run)
+            match = InputMatch(folder, stored, run)
+            if not from_review:
+                _check_batch_may_replace(folder, stored, run, match, overwrite)
             elif not overwrite:
-                _check_run_may_replace(folder, stored, run)
-            stored.ledger.check_free(outputs, inputs=[source.path for source in run.sources])
-            outdated = _outdated(folder, stored, starting, _is_regrouped(folder, stored, run))
-            stored.ledger.delete(outdated - {folder.workbook})
-            with suppress(WriteError):  # it is open in Excel, which must not hold up the work; the run says so later
-                stored.ledger.delete(outdated & {folder.workbook})
-        starting.write()
+                _check_review_may_replace(folder, stored, run)
+            if sheet is None and (kept := folder.kept_sheet()):
+                run = replace(run, notes=[_SHEET_DROPPED]) if match.is_other_study else _with_sheet(run, kept)
+            _delete_outdated(folder, stored, run)
+        outputs = _planned_outputs(folder, run)
+        StoredRun.from_run(run, OutputManifest(folder.path, frozenset(outputs)), is_finished=False).write()
         if run.sheet:
             write_text(folder.sheet, run.sheet.as_csv())
-        for path, each in copies.items():
-            each.save(path)
-        yield
+        if run.analysis.model:
+            run.analysis.model.save(folder.model)
+        if run.analysis.finder:
+            run.analysis.finder.save(folder.finder)
+        yield run
         # A name that stayed free, such as that of a file that failed, is the user's to take.
-        written = Ledger(folder.path, frozenset(filter(Path.exists, outputs)))
+        written = OutputManifest(folder.path, frozenset(filter(Path.exists, outputs)))
         StoredRun.from_run(run, written, is_finished=True).write()
+
+
+def _with_sheet(run: Run, sheet: Sheet) -> Run:
+    sheet.applied_to(samples_of(run.sources))  # refuses an ambiguous sheet before any work is done
+    return replace(run, sheet=sheet)
+
+
+def _planned_outputs(folder: ResultsFolder, run: Run) -> set[Path]:
+    """List every file that a run may write, apart from run.json."""
+    workflow = run.workflow
+    paths = {folder.report, folder.workbook, folder.samples, *map(folder.table, (*workflow.tables, ERRORS, UNPLACED))}
+    if run.sheet:
+        paths |= {folder.sheet, folder.table(COMPARISON)}
+    if run.analysis.model:
+        paths.add(folder.model)
+    if run.analysis.finder:
+        paths.add(folder.finder)
+    for source in run.sources:
+        paths |= {workflow.record_path(folder, source.name), *workflow.mask_paths(folder, source.name)}
+    for sample in samples_of(run.sources):
+        paths.update(workflow.other_paths(folder, sample))
+    return paths
 
 
 @contextmanager
@@ -90,89 +114,67 @@ def _locked(folder: ResultsFolder) -> Iterator[None]:
         lock.release()
 
 
-def _check_can_become_ours(folder: ResultsFolder, sources: Sequence[Source], outputs: set[Path]) -> None:
-    """Refuse a folder that holds the images, or whose own files and folders have the results' names."""
+def _check_can_hold_results(folder: ResultsFolder, sources: Sequence[Source], outputs: set[Path]) -> None:
+    """Refuse a folder that holds the input images, or whose own files and folders have the names of results."""
     inputs = [source.path for source in sources if source.path.exists()]
     input_folders = {path if path.is_dir() else path.parent for path in inputs}
     if any(each.resolve().is_relative_to(folder.path.resolve()) for each in input_folders):
         raise ResultsError(f"{folder.path} holds the input images. Choose a separate folder for the results.")
     names = {RUN_FILE, *(path.relative_to(folder.path).parts[0] for path in outputs)}
-    Ledger(folder.path).check_free([folder.path / name for name in names], inputs=[])
+    OutputManifest(folder.path).check_free([folder.path / name for name in names], inputs=[])
 
 
-def _check_review_may_replace(folder: ResultsFolder, stored: StoredRun, starting: StoredRun, run: Run) -> None:
-    if stored.state in (folder.known_state, starting.state):
+def _check_review_may_replace(folder: ResultsFolder, stored: StoredRun, run: Run) -> None:
+    if stored.state in (folder.known_state, _state_of(folder, run)):
         return
     difference = stored.difference_from(run) or "other inputs"
     which = "newer results" if folder.known_state else "other results"
     raise OtherResultsError(f"{folder.path} holds {which}, made with {difference}.")
 
 
-def _check_run_may_replace(folder: ResultsFolder, stored: StoredRun, run: Run) -> None:
-    if difference := stored.difference_from(run) or _other_study(folder, stored, run):
+def _check_batch_may_replace(
+    folder: ResultsFolder, stored: StoredRun, run: Run, match: InputMatch, overwrite: bool
+) -> None:
+    """Refuse to replace other results unless told to, and ever to replace good results with nothing but errors."""
+    difference = "" if overwrite else stored.difference_from(run)
+    if not difference and (not overwrite or all(read_problem(run.workflow, each, True) for each in run.sources)):
+        if match.damage:
+            raise InputError(f"{match.damage} {folder.path} holds results from the intact file, and was left as it is.")
+        difference = "" if overwrite else match.difference
+    if difference:
+        kept = "the sample sheet is not" if folder.sheet.exists() and match.is_other_study else "so is any sample sheet"
         raise OtherResultsError(
             f"{folder.path} holds results made with {difference}. "
-            "Choose another folder, or replace them with --overwrite (corrections are kept)."
+            f"Choose another folder, or replace them with --overwrite (corrections are kept; {kept})."
         )
 
 
-def _other_study(folder: ResultsFolder, stored: StoredRun, run: Run) -> str:
-    """Name a stored input which shows that a run is of another study. Names prove nothing: cameras repeat them."""
-    new_sources = {source.name: source for source in run.sources}
-    left_out = [old for old in stored.sources if old.name not in new_sources]
-    kept = [old for old in stored.sources if old.name in new_sources]
-    moved = [old for old in kept if old.path.resolve() != new_sources[old.name].path.resolve()]
-
-    def is_still_analysed(old: Source) -> bool:
-        record = folder.record_if_readable(old.name, run.analysis.cells_type)
-        if record is None:
-            return run.command == "analyze"  # a file that failed has nothing to lose; tracks keep no record
-        return holds_same_pictures(run.analysis, record, new_sources[old.name])
-
-    strangers = [old for old in left_out + moved if old.path.exists()]
-    if moved and not strangers:  # the same study in a new place has all its pictures
-        strangers = left_out or [old for old in moved if not is_still_analysed(old)]
-    elif left_out and not strangers and not any(map(is_still_analysed, kept)):
-        strangers = left_out  # deleting a few files leaves some; emptying and refilling a folder leaves none
-    return f"other inputs ({strangers[0].name})" if strangers else ""
+def _state_of(folder: ResultsFolder, run: Run) -> str:
+    return StoredRun.from_run(run, OutputManifest(folder.path), is_finished=False).state
 
 
-def inherited_sheet(folder: ResultsFolder, run: Run) -> Sheet:
-    """Give the folder's sheet, unless the run is of another study, whose samples may have the same names."""
-    kept = folder.kept_sheet()
-    return Sheet() if kept and _holds_other_study(folder, run) else kept
+def _delete_outdated(folder: ResultsFolder, stored: StoredRun, run: Run) -> None:
+    """Delete the last run's files that could be mistaken for this run's if it were cancelled.
+
+    The records of its inputs stay: each names its own origin, and an old one shows which image a correction is about.
+    """
+    outputs = _planned_outputs(folder, run)
+    written = stored.manifest.written
+    stored.manifest.check_free(outputs, inputs=[source.path for source in run.sources])
+    outdated = set(written - outputs) | {folder.reference(source.sample) for source in stored.sources}
+    if stored.state != _state_of(folder, run) or _has_other_sheet(folder, stored, run):
+        outdated |= {path for path in written if path.parent == folder.path} - {folder.sheet}
+    if stored.origin != run.origin or stored.command != run.command:
+        outdated |= {path for each in stored.sources for path in (folder.mask(each.name), folder.parts(each.name))}
+    stored.manifest.delete(outdated - {folder.workbook})
+    with suppress(WriteError):  # it is open in Excel, which must not hold up the work; the run says so at its end
+        stored.manifest.delete(outdated & {folder.workbook})
 
 
-def _holds_other_study(folder: ResultsFolder, run: Run) -> bool:
-    """Tell whether a folder's results have nothing in common with a run's inputs, wherever those lie now."""
-    stored = folder.stored_run()
-    if stored.gamete != run.gamete:
-        return True
-    paths = {source.path for source in run.sources}
-    return not any(old.path in paths for old in stored.sources) and bool(_other_study(folder, stored, run))
-
-
-def _is_regrouped(folder: ResultsFolder, stored: StoredRun, run: Run) -> bool:
-    """Tell whether a run has another sheet than the stored tables were made with."""
+def _has_other_sheet(folder: ResultsFolder, stored: StoredRun, run: Run) -> bool:
+    """Return whether a run has another sample sheet than the stored tables were made with."""
     kept = b""
-    if folder.sheet in stored.ledger.written:
+    if folder.sheet in stored.manifest.written:
         with suppress(OSError):
             kept = folder.sheet.read_bytes()
     return kept != run.sheet.as_csv().encode()
-
-
-def _outdated(folder: ResultsFolder, stored: StoredRun, starting: StoredRun, is_regrouped: bool) -> set[Path]:
-    """List the last run's files that would pass for this one's if it were cancelled.
-
-    Records stay: each says what found its cells, and an old one shows whose picture a correction is about.
-    """
-    outdated = set(stored.ledger.written - starting.ledger.written)
-    outdated |= {folder.reference(source.sample) for source in stored.sources}
-    if stored.state != starting.state or is_regrouped:
-        outdated |= {path for path in stored.ledger.written if path.parent == folder.path} - {folder.sheet}
-        outdated |= {folder.tracks(source.name) for source in stored.sources}
-    if stored.origin != starting.origin or stored.command != starting.command:
-        outdated |= {
-            path for source in stored.sources for path in (folder.mask(source.name), folder.parts(source.name))
-        }
-    return outdated

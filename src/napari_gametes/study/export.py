@@ -25,8 +25,7 @@ def export_model(model: Model, path: str | Path, with_pictures: bool = False) ->
 
     Examples
     --------
-    >>> from napari_gametes import export_model
-    >>> from napari_gametes.model_files import load_model
+    >>> from napari_gametes import export_model, load_model
     >>> export_model(load_model("human-stained"), "shared.npz")
     >>> load_model("shared.npz").classes
     ('non-normal', 'normal')

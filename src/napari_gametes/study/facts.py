@@ -55,12 +55,12 @@ class FrameFacts:
     former_identities: tuple[str, ...] = ()
 
     @classmethod
-    def from_picture(cls, picture: Picture, plane: int) -> "FrameFacts":
+    def from_picture(cls, picture: Picture, plane: int, with_hash: bool = True) -> "FrameFacts":
         """Describe one plane of a picture, as a view of its own."""
         pixels = picture.planes[plane]
         height, width = pixels.shape[:2]
         return cls(
-            identity=identity_of(pixels),
+            identity=identity_of(pixels) if with_hash else "",
             shape=(height, width),
             view=picture.frames[plane],
             pixel_size=picture.pixel_size,

@@ -4,16 +4,16 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
 
-from napari_gametes.core.analysis import Analyses, Analysis
-from napari_gametes.core.cells import Cells
+from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.columns import Table
 from napari_gametes.core.errors import ResultsError, SettingsError
 from napari_gametes.io.discovery import RUN_FILE
+from napari_gametes.io.read_table import read_table
 from napari_gametes.study.groups.sheet import Sheet
 from napari_gametes.study.journal import Journal
-from napari_gametes.study.record import Record
-from napari_gametes.study.run import Run
+from napari_gametes.study.run import ERRORS, Run
 from napari_gametes.study.stored_run import StoredRun
+from napari_gametes.study.workflow import Workflows
 
 _TAME_LENGTH = 40  # letters of a sample's or a long file's name that are kept; at 4 bytes each they always fit
 _HASH_LENGTH = 8
@@ -51,6 +51,11 @@ class ResultsFolder:
         return self.path / "finder-used.npz"
 
     @property
+    def samples(self) -> Path:
+        """The table with one row for each sample."""
+        return self.path / "samples.csv"
+
+    @property
     def workbook(self) -> Path:
         """The file that has all the tables, for Excel."""
         return self.path / "tables.xlsx"
@@ -63,7 +68,7 @@ class ResultsFolder:
     def kept_sheet(self) -> Sheet:
         """Read the copy of the sheet. Without one, it is the empty sheet."""
         is_ours = self.sheet.exists() and (self.path / RUN_FILE).exists()
-        if is_ours and self.sheet in self.stored_run().ledger.written:
+        if is_ours and self.sheet in self.stored_run().manifest.written:
             return Sheet.read(self.sheet)
         return Sheet()
 
@@ -71,17 +76,9 @@ class ResultsFolder:
         """Give a table's file."""
         return self.path / f"{table.name}.csv"
 
-    def record(self, file: str) -> Path:
-        """Give the file of one input's stored cells."""
-        return self.path / "cells" / named_after(file, ".npz")
-
-    def tracks(self, file: str) -> Path:
-        """Give the file of what the tracking of oocytes saw in one input."""
-        return self.path / "cells" / named_after(file, ".zip")
-
-    def sperm_tracks(self, file: str) -> Path:
-        """Give the file of the sperm's tracks in one video."""
-        return self.path / "cells" / named_after(file, ".tracks.npz")
+    def record(self, file: str, suffix: str) -> Path:
+        """Return the path of one input's record."""
+        return self.path / "cells" / named_after(file, suffix)
 
     def mask(self, file: str) -> Path:
         """Give the file of one input's label images."""
@@ -100,26 +97,21 @@ class ResultsFolder:
         """Read the corrections that were made in these results."""
         return Journal(self.path / "corrections.jsonl")
 
-    def read_record(self, file: str, cells_type: type[Cells]) -> Record:
-        """Read one input's stored cells."""
-        return Record.read(self.record(file), cells_type, file)
-
-    def record_if_readable(self, file: str, cells_type: type[Cells]) -> Record | None:
-        """Read one input's stored cells, or give None if they are absent or damaged."""
-        try:
-            return self.read_record(file, cells_type)
-        except ResultsError:
-            return None
+    def read_errors(self) -> dict[str, str]:
+        """Read errors.csv, by the name of each file. A run that did not finish has none."""
+        path = self.table(ERRORS)
+        return dict(read_table(path, ERRORS.names)[ERRORS.names].to_numpy()) if path.exists() else {}
 
     def stored_run(self) -> StoredRun:
         """Read run.json, of any released version."""
         return StoredRun.read(self.path)
 
-    def read_run(self, analyses: Analyses) -> Run:
+    def read_run(self, workflows: Workflows) -> Run:
         """Make the run that wrote these results again, with its settings, model and finder."""
         stored = self.stored_run()
         try:
-            kind = analyses[stored.gamete]
+            workflow_type = workflows[stored.gamete, stored.command]
+            kind = workflow_type.analysis_type
             settings = kind.settings_type(**stored.settings)
         except (KeyError, SettingsError) as error:
             raise ResultsError(f"{self.path / RUN_FILE} is damaged ({error}).") from error
@@ -130,7 +122,7 @@ class ResultsFolder:
             analysis = kind.create(settings)
         if stored.finder_name:
             analysis = analysis.with_finder(self.finder, stored.finder_name)
-        return Run(stored.command, analysis, stored.sources, stored.origin, stored.stamps)
+        return Run(workflow_type(analysis), stored.sources, stored.origin, stored.stamps)
 
 
 def named_after(file: str, suffix: str) -> Path:

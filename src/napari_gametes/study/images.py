@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from napari_gametes.core.errors import FILE_ERRORS, InputError
+from napari_gametes.core.layers import LayerData
 from napari_gametes.core.lazy_stack import stack_of
 from napari_gametes.core.picture import Picture, to_grey
 from napari_gametes.core.settings import Settings
@@ -140,12 +141,6 @@ class ImageSet:
             raise InputError(f"{self.sources[index].name} is no longer the picture that was analysed.")
         return open_frames(self.sources[index].path, self.settings.stack, self.settings.channel, grey)
 
-    def as_sequence(self) -> AbstractContextManager[Frames]:
-        """Open all planes as one sequence, for tracking."""
-        if len(self.sources) == 1:
-            return self.open(0, grey=True)
-        return Frames(len(self.planes), self.shape, self.read, pixel_size=self.pixel_size, is_video=True)
-
     def picture(self, plane: int) -> Picture:
         """Read one plane with all its channels."""
         index, frame = self.planes[plane]
@@ -175,7 +170,7 @@ class ImageSet:
 
     def as_stack(self) -> Any:
         """Make lazy layer data with the first readable picture's type; None if no picture is there any more."""
-        pictures = map(self.read_if_there, range(len(self.planes)))
+        pictures = (self.read_if_there(plane) for plane, (_, frame) in enumerate(self.planes) if frame == 0)
         first = next((picture for picture in pictures if picture is not None), None)
         if first is None:
             return None
@@ -191,6 +186,11 @@ class ImageSet:
             return grey[..., None] if colour_axis else grey
 
         return stack_of(len(self.planes), self.shape + colour_axis, first.dtype, make_plane)
+
+    def layer_data(self) -> list[LayerData]:
+        """Make one lazy image layer, in pixels; none if the images are no longer there."""
+        data = self.as_stack()
+        return [] if data is None else [(data, {"name": self.name, "rgb": data.ndim > len(self.layer_shape)}, "image")]
 
     def first_release_name(self, index: int) -> str:
         """Give what release 0.1.0 called one source's content. Empty for one that is gone."""

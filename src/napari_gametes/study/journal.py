@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -58,13 +59,6 @@ def in_order(steps: Iterable[Step]) -> list[Step]:
     return sorted(dict.fromkeys(steps), key=lambda step: step.number)
 
 
-def in_effect(steps: Iterable[Step]) -> list[Step]:
-    """List those steps of one picture that hold corrections and were not undone, oldest first."""
-    ordered = in_order(steps)
-    undone = {step.undo for step in ordered}
-    return [step for step in ordered if step.corrections and step.number not in undone]
-
-
 class Journal:
     """The steps in one file.
 
@@ -75,8 +69,10 @@ class Journal:
 
     Attributes
     ----------
-    steps : dict of str to list of Step
-        Those of each picture.
+    steps : list of Step
+        In the order in which they were read or written. The list only grows.
+    step_counts : Counter of str
+        How many of them are about each image.
     damaged_lines : list of int
         The lines that could not be read, counted from 1.
     last_number : int
@@ -85,23 +81,21 @@ class Journal:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.steps: dict[str, list[Step]] = {}
+        self.steps: list[Step] = []
+        self.step_counts: Counter[str] = Counter()
         self.damaged_lines: list[int] = []
         self.last_number = 0
         self._known: set[Step] = set()
         self._size = 0
         self.refresh()
 
-    def refresh(self) -> set[str]:
-        """Take in what another window or run has written since, and give the pictures that it is about."""
-        if not self.path.exists() or self.path.stat().st_size == self._size:
-            return set()
-        contents = self.path.read_bytes()
-        self._size = len(contents)
-        steps, self.damaged_lines = _parse(contents, self.path)
-        new = self.lacking(steps)
-        self._take(new)
-        return {step.picture for step in new}
+    def refresh(self) -> None:
+        """Read what another window or run has written since."""
+        if self.path.exists() and self.path.stat().st_size != self._size:
+            contents = self.path.read_bytes()
+            self._size = len(contents)
+            steps, self.damaged_lines = _parse(contents, self.path)
+            self._take(self.lacking(steps))
 
     def lacking(self, steps: Iterable[Step]) -> list[Step]:
         """List those of the steps that it does not hold."""
@@ -117,7 +111,8 @@ class Journal:
     def _take(self, steps: list[Step]) -> None:
         for step in steps:
             self._known.add(step)
-            self.steps.setdefault(step.picture, []).append(step)
+            self.steps.append(step)
+            self.step_counts[step.picture] += 1
             self.last_number = max(self.last_number, step.last_number)
 
 

@@ -1,4 +1,4 @@
-"""The formats of a results folder, and the steps that bring older files up to date.
+"""The formats of results folders and protocols, and the steps that bring older files up to date.
 
 A step describes files as they were, so it spells out its names rather than take them from code that may change.
 """
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_gametes.core.errors import ResultsError
+from napari_gametes.core.errors import ProtocolError, ResultsError
 from napari_gametes.core.formats import Format
 from napari_gametes.core.parts import Part, parts_by_cell, parts_to_arrays
 from napari_gametes.io.archive import Header
@@ -100,6 +100,12 @@ def _steps_1_to_2(steps: list[Json]) -> list[Json]:
     return [step | {"frame": frame, "corrections": own} for frame, own in by_frame.items()]
 
 
+def _protocol_1_to_2(protocol: Json) -> Json:
+    """Give videos an objective of their own. Version 1 had one for all jobs."""
+    return protocol | {"video_objective": protocol["objective"]}
+
+
+PROTOCOL_FORMAT = Format("protocol", ProtocolError, (_protocol_1_to_2,))
 RUN_FORMAT = Format("results", ResultsError, (_run_1_to_2,))
 RECORD_FORMAT = Format("cells", ResultsError, (_record_1_to_2,))
 JOURNAL_FORMAT = Format("corrections", ResultsError, (_steps_1_to_2,))

@@ -1,40 +1,46 @@
-"""What every run writes last: the table of samples, the comparison, the report and the workbook."""
+"""The second pass of a batch or a save: evaluate the stored records, and write the tables, report and workbook."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from io import StringIO
+from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO, TypeVar
 
 import pandas as pd
 
-from napari_gametes.core.columns import Row, Table
+from napari_gametes.core.columns import Row, Rows, Table, joined_rows
 from napari_gametes.core.corrections import Correction
-from napari_gametes.core.errors import WriteError
-from napari_gametes.core.limits import Limit
-from napari_gametes.core.progress import Progress
+from napari_gametes.core.errors import FILE_ERRORS, WriteError
+from napari_gametes.core.progress import Progress, working_on_file
 from napari_gametes.core.tally import Share
 from napari_gametes.io.atomic import atomic
 from napari_gametes.io.tables import csv_text, write_table
 from napari_gametes.io.workbook import write_workbook
 from napari_gametes.study.folder import ResultsFolder
-from napari_gametes.study.groups.comparison import COMPARISON, Comparison
-from napari_gametes.study.groups.sheet import Groups, samples_of
-from napari_gametes.study.limits import (
-    check_limit_names,
-    checks_of,
-    limit_values,
-    on_idle_limits,
-)
+from napari_gametes.study.groups.comparison import COMPARISON
+from napari_gametes.study.groups.sheet import Details, Groups, samples_of
+from napari_gametes.study.limits import checks_of, limit_values, limits_on, on_idle_limits, with_limits
 from napari_gametes.study.report.comparison import ComparisonPart
-from napari_gametes.study.report.page import Section, headlines, write_report
+from napari_gametes.study.report.page import MAX_ILLUSTRATED, headlines, write_report
 from napari_gametes.study.report.sample_pages import SampleFacts
 from napari_gametes.study.run import ERRORS, UNPLACED, Run
 from napari_gametes.study.store import CorrectionStore
-from napari_gametes.study.summary import share_in_words
+from napari_gametes.study.workers import Workers
+from napari_gametes.study.workflow import FileResult, SampleInputs, StoredFile, StudySummary, Workflow
+
+Value = TypeVar("Value")
+
+_STILLS_PER_CALL = 64  # scoring a still takes a few milliseconds
+# Rows are formatted in batches, since that is slow for each call, but a long video's must not all be in memory.
+_MAX_WAITING_ROWS = 20_000
+_MAX_WAITING_PARTS = 500
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class BatchResult:
     """What a run wrote.
 
@@ -45,19 +51,19 @@ class BatchResult:
     samples, errors : pandas.DataFrame
         As in samples.csv and errors.csv.
     unplaced : int
-        The corrections whose picture or cell is no longer found.
+        The number of corrections whose image or cell is no longer found.
     shares : sequence of Share
         The percentages that `samples` has.
     corrections : int
-        Those that were applied.
+        The number of corrections that were applied.
     copied : int
-        The corrections that came from the user's data folder, and are now in the results folder too.
+        The number of corrections that came from the user's data folder, and are now in the results folder too.
     damage : sequence of str
         A sentence on each journal of corrections that has damaged lines.
     comparison : pandas.DataFrame or None
         As in comparison.csv. None without a sheet.
     remarks : sequence of str
-        Sentences on the sheet, on what the comparison leaves out, and on the limits.
+        Notes on the sheet, on what the comparison leaves out, and on the limits.
     unwritten : str
         Why the workbook is not up to date. Empty if it is.
     """
@@ -73,15 +79,20 @@ class BatchResult:
     comparison: pd.DataFrame | None = None
     remarks: Sequence[str] = ()
     unwritten: str = ""
+    _headline: Callable[[Row, Sequence[Share]], list[str]] = Workflow.headline
+
+    def __repr__(self) -> str:
+        """Describe the run in one line."""
+        return f"<BatchResult: {len(self.samples)} samples, {len(self.errors)} errors, in {str(self.folder)!r}>"
 
     def lines(self, most: int) -> list[str]:
-        """Say what happened, for at most so many samples and errors."""
+        """Describe the run in sentences, listing at most so many samples and errors."""
         lines = []
-        for summary in self.samples.head(most).to_dict("records"):
-            figures = self.figures_of(summary)
-            if pd.notna(summary.get("limits")):
-                figures.append(f"limits: {summary['limits']}")
-            lines.append(f"{summary['sample']}: {', '.join(filter(None, figures))}. {summary['note']}".strip())
+        for row in self.samples.head(most).to_dict("records"):
+            figures = self._headline(row, self.shares)
+            if pd.notna(row.get("limits")):
+                figures.append(f"limits: {row['limits']}")
+            lines.append(f"{row['sample']}: {', '.join(filter(None, figures))}. {row['note']}".strip())
         lines += self.lines_on_corrections()
         if self.comparison is not None and len(self.comparison):
             groups = dict.fromkeys(self.comparison[["group_a", "group_b"]].to_numpy().ravel())
@@ -91,15 +102,8 @@ class BatchResult:
             lines.append(f"Files with errors: {len(self.errors)}; see errors.csv.")
         return lines + [f"{file}: {error}" for file, error in self.errors.head(most).itertuples(index=False)]
 
-    def figures_of(self, summary: Row) -> list[str]:
-        """Write the main figures of one row of `samples`."""
-        figures = [f"{summary['scored']} scored", f"{summary['excluded']} excluded"]
-        if summary.get("distinct_scored", summary["scored"]) != summary["scored"]:
-            figures[0] += f" ({summary['distinct_scored']} distinct)"
-        return figures + [share_in_words(share, summary) for share in self.shares]
-
     def lines_on_corrections(self) -> list[str]:
-        """Say how many corrections were applied, and which were not."""
+        """Say how many corrections were applied, and how many were not."""
         lines = []
         if self.corrections:
             lines.append(f"Corrections applied: {self.corrections}.")
@@ -112,140 +116,245 @@ class BatchResult:
         return [*lines, *self.damage]
 
 
-@dataclass(frozen=True)
-class StudyFacts:
-    """What a run has made of its samples.
-
-    Attributes
-    ----------
-    samples : sequence of SampleFacts
-    table : Table
-        Declares their rows.
-    shares : sequence of Share
-        The percentages among those.
-    other_tables : sequence of Table
-        Those that are written already, and go into the workbook.
-    comparison : Comparison
-    pages : iterable of Section
-        For the report.
-    remarks : sequence of str
-        Sentences on the whole study.
-    method : dict of str to str, optional
-        As `write_report` takes it.
-    """
-
-    samples: Sequence[SampleFacts]
-    table: Table
-    shares: Sequence[Share]
-    other_tables: Sequence[Table]
-    comparison: Comparison
-    pages: Iterable[Section]
-    remarks: Sequence[str]
-    method: dict[str, str] | None = None
-
-
-def check_can_report(run: Run) -> None:
-    """Refuse an ambiguous sheet or a mistyped limit, before any work is done or any file is touched."""
-    run.sheet.applied_to(samples_of(run.sources))
-    check_limit_names(run.analysis)
-
-
-def with_sheet_and_limits(
-    sample: SampleFacts, table: Table, limits: Sequence[Limit], groups: Groups, is_trusted: bool
-) -> SampleFacts:
-    """Add what the sheet says of a sample, and its verdicts. `table` and `is_trusted` are as for `checks_of`."""
-    checks = checks_of(limits, table, sample.row, is_trusted)
-    row = sample.row | (limit_values(checks) if limits else {})
-    row |= {name: value or None for name, value in groups.values_for(sample.name, table).items()}
-    return replace(sample, row=row, details=groups.details.get(sample.name, {}), checks=checks)
-
-
-def finish_outputs(
+def write_outputs(
     folder: ResultsFolder,
     run: Run,
-    study: StudyFacts,
+    files: Sequence[StoredFile],
     errors: Mapping[str, str],
     store: CorrectionStore | None,
-    without_cell: list[Correction],
+    workers: Workers,
     progress: Progress,
-    result_type: type[BatchResult] = BatchResult,
 ) -> BatchResult:
-    """Write the tables of samples, errors, groups and lost corrections, and then the report and the workbook.
+    """Write the tables, the report and the workbook into a folder that is locked for a run.
 
-    Parameters
-    ----------
-    folder : ResultsFolder
-        Claimed for the run.
-    run : Run
-    study : StudyFacts
-    errors : mapping of str to str
-        What went wrong with a source, by its name.
-    store : CorrectionStore or None
-        From which the corrections came. None for the machine's answers alone.
-    without_cell : list of Correction
-        Those that fit no cell.
-    progress : Progress
-    result_type : type
-        Of what is returned.
-
-    Returns
-    -------
-    BatchResult
+    `files` are the run's sources that have a record, and `errors` says by name what went wrong with any source so far.
+    `store` is where the files' corrections came from, or None if corrections are switched off.
     """
-    failed = [(source.name, errors[source.name]) for source in run.sources if source.name in errors]
+    workflow = run.workflow
+    groups = run.sheet.applied_to(samples_of(run.sources))
+    # A video's rows are too many to send between processes, so they are written as they are made.
+    second_pass = _SecondPass(run, groups, Workers() if run.is_video else workers, dict(errors))
+    study = workflow.summarise(second_pass.evaluate(folder, files, progress), groups)
+    table, samples, limit_notes = _with_limits_and_sheet(run, study, groups)
+
+    failed = [
+        (source.name, second_pass.errors[source.name]) for source in run.sources if source.name in second_pass.errors
+    ]
     errors_csv = pd.DataFrame(failed, columns=ERRORS.names)
     write_table(folder.table(ERRORS), errors_csv)
-    samples_csv = pd.DataFrame([sample.row for sample in study.samples], columns=study.table.names)
-    write_table(folder.table(study.table), samples_csv)
-    tables = [study.table, *study.other_tables, ERRORS]
+    samples_csv = pd.DataFrame([sample.row for sample in samples], columns=table.names)
+    write_table(folder.table(table), samples_csv)
+    tables = [table, *map(groups.carried_into, workflow.workbook_tables), ERRORS]
 
-    lost = without_cell + store.to_other_pictures() if store else []
-    if lost or folder.table(UNPLACED).exists():
-        write_table(folder.table(UNPLACED), pd.DataFrame(map(asdict, lost), columns=UNPLACED.names))
+    unplaced = second_pass.unplaced + store.to_other_pictures() if store else []
+    if unplaced or folder.table(UNPLACED).exists():
+        write_table(folder.table(UNPLACED), pd.DataFrame(map(asdict, unplaced), columns=UNPLACED.names))
         tables.append(UNPLACED)
-    applied = store.count() - len({correction.number for correction in without_cell}) if store else 0
-    damage = store.damage() if store else []
-    result = result_type(folder.path, samples_csv, errors_csv, len(lost), study.shares, applied, damage=damage)
-
-    comparison = study.comparison
-    compared = None
+    comparison = workflow.compare(groups, [sample.row for sample in samples], study.shares)
     if run.sheet:
         write_table(folder.table(COMPARISON), comparison.table, rounded=False)
         tables.insert(0, COMPARISON)
-        result = replace(result, comparison=comparison.table)
-    if len(comparison.table):
-        compared = ComparisonPart.from_comparison(comparison, {sample.name: sample.cells for sample in study.samples})
-    remarks = [*comparison.sentences(), *study.remarks, *on_idle_limits([sample.checks for sample in study.samples])]
+    result = BatchResult(
+        folder.path,
+        samples_csv,
+        errors_csv,
+        unplaced=len(unplaced),
+        shares=study.shares,
+        corrections=store.count() - len({each.number for each in second_pass.unplaced}) if store else 0,
+        damage=store.damage() if store else [],
+        comparison=comparison.table if run.sheet else None,
+        _headline=workflow.headline,
+    )
+
+    notes = [*run.notes, *comparison.sentences(), *study.notes, *limit_notes]
+    cells = {sample.name: sample.cells for sample in samples}
     write_report(
         folder,
         run,
-        headlines(samples_csv, study.table, study.shares),
-        study.pages,
+        headlines(samples_csv, table, study.shares),
+        study.pages(table, samples),
         errors_csv,
-        [*result.lines_on_corrections(), *comparison.groups.sentences(in_full=True), *remarks],
-        compared,
+        [*result.lines_on_corrections(), *groups.sentences(in_full=True), *notes],
+        ComparisonPart.from_comparison(comparison, cells) if len(comparison.table) else None,
         study.method,
     )
-    unwritten = gather_tables(folder, tables, progress)
-    return replace(result, remarks=[*comparison.groups.sentences(), *remarks], unwritten=unwritten)
-
-
-def gather_tables(folder: ResultsFolder, tables: Sequence[Table], progress: Progress) -> str:
-    """Copy a folder's tables into its workbook. If that is locked, say so rather than fail: all else is done."""
     try:
-        write_workbook(folder.workbook, {folder.table(table): table for table in tables}, progress)
-    except WriteError as error:
-        return f"All is written but {folder.workbook.name}, which is out of date. {error}"
-    return ""
+        write_workbook(folder.workbook, {folder.table(each): each for each in tables}, progress)
+    except WriteError as error:  # most likely it is open in Excel, and everything else is done
+        result = replace(result, unwritten=f"All is written but {folder.workbook.name}, which is out of date. {error}")
+    return replace(result, remarks=[*groups.sentences(), *notes])
+
+
+def _with_limits_and_sheet(run: Run, study: StudySummary, groups: Groups) -> tuple[Table, list[SampleFacts], list[str]]:
+    """Add the limits' verdicts and the sheet's columns to the samples. Return their table, them, and any notes."""
+    limits, notes = limits_on(run.analysis, run.command) if run.workflow.has_limits else ([], [])
+    table = with_limits(study.table, limits)
+    samples = []
+    for sample in study.samples:
+        checks = checks_of(limits, table, sample.row, sample.name not in study.unreliable)
+        row = sample.row | (limit_values(checks) if limits else {})
+        row |= {name: value or None for name, value in groups.values_for(sample.name, table).items()}
+        samples.append(replace(sample, row=row, details=groups.details.get(sample.name, {}), checks=checks))
+    return groups.carried_into(table), samples, [*notes, *on_idle_limits([sample.checks for sample in samples])]
+
+
+@dataclass(frozen=True)
+class _Failure:
+    """Stands in for the value of a step that failed for one file or sample."""
+
+    error: str
+
+
+def _attempt(step: Callable[..., Value], *arguments: Any) -> Value | _Failure:
+    """Call a function, and return its failure if that need not end the run."""
+    try:
+        with working_on_file():
+            return step(*arguments)
+    except FILE_ERRORS as error:
+        return _Failure(str(error))
+
+
+@dataclass
+class _SecondPass:
+    """Evaluates a run's files, and collects their `errors` by name and their `unplaced` corrections."""
+
+    run: Run
+    groups: Groups
+    workers: Workers
+    errors: dict[str, str]
+    unplaced: list[Correction] = field(default_factory=list)
+
+    def evaluate(self, folder: ResultsFolder, files: Sequence[StoredFile], progress: Progress) -> list[Any]:
+        """Write the rows of every file, and return the summary of each sample."""
+        workflow = self.run.workflow
+        samples = self._prepare_samples(files)
+        chunks = {sample.name: self.workers.chunks(sample.files, _STILLS_PER_CALL) for sample in samples}
+        sample_of_file = {source.name: source.sample for source in self.run.sources}
+        failed_files = Counter(sample_of_file[name] for name in self.errors)
+        summaries = []
+        done = 0
+        with _open_tables(folder, [self.groups.carried_into(table) for table in workflow.tables]) as streams:
+            own_streams = streams if self.workers.pool is None else None
+            calls = (
+                (workflow, chunk, sample.prepared, self._sheet_values(sample.name), own_streams)
+                for sample in samples
+                for chunk in chunks[sample.name]
+            )
+            evaluated = self.workers.map(_evaluate_files, calls)
+            for sample in samples:
+                totals = workflow.start_totals(sample)
+                added = []
+                own_chunks = chunks[sample.name]
+                for chunk, (results, texts) in zip(own_chunks, islice(evaluated, len(own_chunks)), strict=True):
+                    for name, text in texts.items():
+                        streams[name].write(text)
+                    for file, result in zip(chunk, results, strict=True):
+                        failure = result if isinstance(result, _Failure) else _attempt(totals.add, result)
+                        if isinstance(failure, _Failure):
+                            failed_files[sample.name] += file.source.name not in self.errors
+                            self.errors[file.source.name] = failure.error
+                        elif not isinstance(result, _Failure):
+                            added.append(file.source.name)
+                            self.unplaced += result.unplaced
+                    done += len(chunk)
+                    progress(done, len(files), "Measuring" if self.run.is_video else "Scoring")
+                if added:
+                    summary = _attempt(totals.finish, failed_files[sample.name])
+                    if isinstance(summary, _Failure):
+                        self.errors |= dict.fromkeys(added, summary.error)
+                    else:
+                        summaries.append(summary)
+        return summaries
+
+    def _prepare_samples(self, files: Sequence[StoredFile]) -> list[SampleInputs]:
+        by_sample: dict[str, list[StoredFile]] = {}
+        for file in files:
+            by_sample.setdefault(file.source.sample, []).append(file)
+        calls = ((self.run.workflow, name, own) for name, own in by_sample.items())
+        samples: list[SampleInputs] = []
+        for (name, own), (prepared, errors) in zip(by_sample.items(), self.workers.map(_prepare, calls), strict=True):
+            self.errors |= errors
+            if usable := [file for file in own if file.source.name not in errors]:
+                is_illustrated = len(samples) < MAX_ILLUSTRATED
+                samples.append(SampleInputs(name, usable, prepared, self.groups, len(by_sample), is_illustrated))
+        return samples
+
+    def _sheet_values(self, sample: str) -> dict[str, Details]:
+        """Return what the sheet adds to a sample's rows, by the name of each table."""
+        return {table.name: self.groups.values_for(sample, table) for table in self.run.workflow.tables}
+
+
+def _prepare(workflow: Workflow[Any], name: str, files: Sequence[StoredFile]) -> tuple[Any, dict[str, str]]:
+    """Prepare one sample, without any files that make this fail. Return their errors too."""
+    prepare = partial(_attempt, workflow.prepare_sample, name)
+    prepared = prepare(files)
+    errors = {}
+    if isinstance(prepared, _Failure):
+        errors = {file.source.name: alone.error for file in files if isinstance(alone := prepare([file]), _Failure)}
+        if others := [file for file in files if file.source.name not in errors]:
+            prepared = prepare(others)
+    if isinstance(prepared, _Failure):
+        return None, {file.source.name: prepared.error for file in files} | errors
+    return prepared, errors
+
+
+def _evaluate_files(
+    workflow: Workflow[Any],
+    files: Sequence[StoredFile],
+    prepared: Any,
+    sheet_values: Mapping[str, Details],
+    streams: Mapping[str, TextIO] | None,
+) -> tuple[list[FileResult | _Failure], dict[str, str]]:
+    """Evaluate a few files of one sample. Without `streams`, as in a worker process, their CSV text is returned."""
+    buffers = {} if streams else {table.name: StringIO() for table in workflow.tables}
+    rows = _RowWriter(streams or buffers, sheet_values)
+    results = [_attempt(workflow.evaluate, file, prepared, rows.add) for file in files]
+    for table in workflow.tables:
+        rows.flush(table)
+    return results, {name: buffer.getvalue() for name, buffer in buffers.items()}
+
+
+class _RowWriter:
+    """Writes one sample's rows as CSV. The `streams` and the `sheet_values` are given by the name of each table."""
+
+    def __init__(self, streams: Mapping[str, TextIO], sheet_values: Mapping[str, Details]) -> None:
+        self._streams = streams
+        self._sheet_values = sheet_values
+        self._waiting: dict[str, list[Rows]] = {}
+        self._row_counts: Counter[str] = Counter()
+
+    def add(self, table: Table, rows: Rows) -> None:
+        """Append rows to a table, now or later."""
+        if count := len(next(iter(rows.values()))):
+            waiting = self._waiting.setdefault(table.name, [])
+            waiting.append(rows)
+            self._row_counts[table.name] += count
+            if self._row_counts[table.name] >= _MAX_WAITING_ROWS or len(waiting) >= _MAX_WAITING_PARTS:
+                self.flush(table)
+
+    def flush(self, table: Table) -> None:
+        """Write a table's waiting rows."""
+        if table.name not in self._waiting:
+            return
+        del self._row_counts[table.name]
+        frame = table.data_frame(joined_rows(self._waiting.pop(table.name)))
+        for place, (name, value) in enumerate(self._sheet_values[table.name].items(), start=1):
+            frame.insert(place, name, value)
+        try:
+            self._streams[table.name].write(csv_text(frame, header=False))
+        except OSError as error:  # a full disk is not the fault of the file that is being evaluated
+            raise WriteError(
+                f"Cannot write {table.name}.csv: {error.strerror}. Put that right and try again."
+            ) from error
 
 
 @contextmanager
-def open_tables(folder: ResultsFolder, tables: Sequence[Table]) -> Iterator[dict[str, TextIO]]:
+def _open_tables(folder: ResultsFolder, tables: Sequence[Table]) -> Iterator[dict[str, TextIO]]:
     """Open each table with its header written. The files appear when the block ends."""
     with ExitStack() as stack:
-        files: dict[str, TextIO] = {}
+        streams: dict[str, TextIO] = {}
         for table in tables:
             temporary = stack.enter_context(atomic(folder.table(table)))
-            files[table.name] = stack.enter_context(temporary.open("w", encoding="utf-8", newline=""))
-            files[table.name].write(csv_text(pd.DataFrame(columns=table.names)))
-        yield files
+            streams[table.name] = stack.enter_context(temporary.open("w", encoding="utf-8", newline=""))
+            streams[table.name].write(csv_text(pd.DataFrame(columns=table.names)))
+        yield streams

@@ -10,10 +10,11 @@ from typing import Any
 from pydantic import BaseModel
 
 from napari_gametes.core.errors import ProtocolError, SettingsError
-from napari_gametes.core.formats import DAMAGE, Format, json_object, validated
+from napari_gametes.core.formats import DAMAGE, json_object, validated
 from napari_gametes.core.settings import CALIBRATION, SETTINGS_FORMAT, Settings
+from napari_gametes.study.migrations import PROTOCOL_FORMAT
+from napari_gametes.study.run import Command
 
-PROTOCOL_FORMAT: Format[dict[str, Any]] = Format("protocol", ProtocolError)
 DESCRIPTION = "protocol.json"
 CELLS = "cells"
 LEARNED = ("finder", "model")
@@ -22,8 +23,8 @@ LEARNED = ("finder", "model")
 NAME_LISTS = ("classes", "tags")
 """The settings in which a name keeps its place."""
 
-TYPED = "typed"
-"""The objective that holds a pixel size which was typed into a form."""
+TYPED: dict[Command, str] = {"analyze": "typed", "track": "typed for videos"}
+"""For stills and for videos, the objective that holds a pixel size which was typed into a form."""
 
 _LONGEST_NAME = 60  # characters; a longer one fits no menu
 _LEARNED_FILE = re.compile(r"learned/[0-9a-f]+/[^/\\:]+\.npz")
@@ -58,11 +59,12 @@ class _ProtocolFile(BaseModel):
     settings: dict[str, Any]
     objectives: dict[str, Objective]
     objective: str
+    video_objective: str
     finder: str | None
     model: str | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Protocol:
     """A named set-up. It is immutable: `ProtocolShelf.change` stores another.
 
@@ -76,22 +78,35 @@ class Protocol:
         With the classes, and with the pixel size of the chosen objective.
     objectives : mapping of str to Objective
         By name.
-    objective : str
-        The chosen one. Empty where each file has to state its own pixel size.
+    chosen_objectives : mapping of str to str
+        The objective for stills (``"analyze"``) and the one for videos (``"track"``), which often differ.
     finder, model : Path or None
         Its own copies. None leaves the choice to the analysis.
     revision : int
         Rises with each change that is stored.
+    command : {"analyze", "track"} or None
+        The job whose objective is in `settings`, and is changed by `with_objective`.
+        With None, that of stills is in `settings`, and both are changed.
     """
 
     name: str
     folder: Path
     settings: Settings
     objectives: Mapping[str, Objective] = field(default_factory=dict)
-    objective: str = ""
+    chosen_objectives: Mapping[Command, str] = field(default_factory=dict)
     finder: Path | None = None
     model: Path | None = None
     revision: int = 1
+    command: Command | None = None
+
+    def __repr__(self) -> str:
+        """Describe the protocol in one line."""
+        return f"<Protocol {self.name!r}: {self.gamete}, revision {self.revision}>"
+
+    @property
+    def objective(self) -> str:
+        """The name of the chosen objective. Empty where each file has to state its own pixel size."""
+        return self.chosen_objectives.get(self.command or "analyze", "")
 
     @property
     def gamete(self) -> str:
@@ -136,41 +151,53 @@ class Protocol:
         for name, objective in self.objectives.items():
             if objective.pixel_size == pixel_size:
                 return changed.with_objective(name)
-        return changed.with_objective(TYPED, Objective(pixel_size))
+        typed = TYPED[self.command or "analyze"]
+        for command, name in self.chosen_objectives.items():
+            if name == typed and self.command not in (None, command):  # the other job keeps the size that it has
+                changed = changed.for_command(command).with_objective(TYPED[command], self.objectives[typed])
+        return changed.for_command(self.command).with_objective(typed, Objective(pixel_size))
 
     def objective_named(self, name: str) -> str:
         """Spell a name as the objective that has it in any letter case does. An unknown one stays as it is."""
         return next((known for known in self.objectives if known.casefold() == name.casefold()), name)
 
+    def for_command(self, command: Command | None) -> "Protocol":
+        """Return the protocol as one job sees it, with that job's objective in its settings."""
+        viewed = replace(self, command=command)
+        chosen = self.objectives.get(viewed.objective)
+        settings = self.settings.replaced(
+            pixel_size=chosen.pixel_size if chosen else None,
+            prefer_own_pixel_size=chosen is not None and not chosen.overrides_files,
+        )
+        return replace(viewed, settings=settings)
+
     def with_objective(self, name: str, calibration: Objective | None = None) -> "Protocol":
-        """Make a copy in which an objective is chosen, or with "" none. A `calibration` adds it, or replaces it."""
+        """Return a copy in which an objective is chosen, or with "" none. A `calibration` adds it, or replaces it."""
         name = self.objective_named(name)
-        objectives = dict(self.objectives)
-        if calibration is not None:
-            objectives[name] = calibration
-        if not name:
-            settings = self.settings.replaced(pixel_size=None, prefer_own_pixel_size=False)
-        elif name in objectives:
-            chosen = objectives[name]
-            prefers_own = not chosen.overrides_files
-            settings = self.settings.replaced(pixel_size=chosen.pixel_size, prefer_own_pixel_size=prefers_own)
-        else:
+        objectives = dict(self.objectives) | ({} if calibration is None else {name: calibration})
+        if name and name not in objectives:
             known = ", ".join(objectives) or "none"
             raise ProtocolError(f"The protocol '{self.name}' has no objective '{name}'. It has: {known}.")
-        return replace(self, settings=settings, objectives=objectives, objective=name)
+        chosen = dict(self.chosen_objectives) | dict.fromkeys([self.command] if self.command else TYPED, name)
+        return replace(self, objectives=objectives, chosen_objectives=chosen).for_command(self.command)
 
     def with_objective_renamed(self, name: str, new_name: str) -> "Protocol":
-        """Make a copy in which an objective is chosen under a name that no other has."""
+        """Return a copy in which an objective has a name that no other has."""
         new_name = checked_name(new_name)
         others = self.without_objective(name)
         if others.objective_named(new_name) in others.objectives:
             raise ProtocolError(f"There is an objective '{new_name}' already. Choose another name.")
-        return others.with_objective(new_name, self.with_objective(name).objectives[name])
+        objectives = {**others.objectives, new_name: self.with_objective(name).objectives[name]}
+        return self._with_choice_replaced(objectives, name, new_name)
 
     def without_objective(self, name: str) -> "Protocol":
-        """Make a copy that has forgotten an objective."""
+        """Return a copy that has forgotten an objective."""
         others = {other: calibration for other, calibration in self.objectives.items() if other != name}
-        return replace(self, objectives=others).with_objective("" if name == self.objective else self.objective)
+        return self._with_choice_replaced(others, name, "")
+
+    def _with_choice_replaced(self, objectives: Mapping[str, Objective], old: str, new: str) -> "Protocol":
+        chosen = {command: new if name == old else name for command, name in self.chosen_objectives.items()}
+        return replace(self, objectives=objectives, chosen_objectives=chosen).for_command(self.command)
 
     def to_json(self) -> str:
         """Describe it. Settings at their default follow a later release's, but classes and tags keep their places."""
@@ -184,7 +211,8 @@ class Protocol:
             "settings_format": SETTINGS_FORMAT.version,
             "settings": settings,
             "objectives": {name: vars(calibration) for name, calibration in self.objectives.items()},
-            "objective": self.objective,
+            "objective": self.chosen_objectives.get("analyze", ""),
+            "video_objective": self.chosen_objectives.get("track", ""),
         }
         for kind in LEARNED:
             path = getattr(self, kind)
@@ -231,7 +259,8 @@ class Protocol:
             ).with_settings(**values)
             for name, objective in stored.objectives.items():
                 protocol = protocol.with_objective(checked_name(name), objective)
-            return protocol.with_objective(stored.objective)
+            protocol = protocol.for_command("track").with_objective(stored.video_objective)
+            return protocol.for_command("analyze").with_objective(stored.objective).for_command(None)
         except ProtocolError:
             raise
         except SettingsError as error:

@@ -13,7 +13,8 @@ from napari_gametes.core.formats import json_object
 from napari_gametes.core.settings import Settings
 from napari_gametes.io.archive import ZIP_DAMAGE
 from napari_gametes.io.atomic import atomic
-from napari_gametes.study.protocol import CELLS, DESCRIPTION, PROTOCOL_FORMAT, Protocol
+from napari_gametes.study.migrations import PROTOCOL_FORMAT
+from napari_gametes.study.protocol import CELLS, DESCRIPTION, Protocol
 from napari_gametes.study.protocol_shelf import ProtocolShelf
 
 SUFFIX = "gametes"

@@ -12,6 +12,7 @@ from napari_gametes.core.settings import Settings
 from napari_gametes.study.protocol import Protocol
 from napari_gametes.study.protocol_file import unpack
 from napari_gametes.study.protocol_shelf import ProtocolShelf
+from napari_gametes.study.run import Command
 
 SettingsType = TypeVar("SettingsType", bound=Settings)
 
@@ -54,6 +55,8 @@ class Choices(Generic[SettingsType]):
         settings: SettingsType | None = None,
         model: Any = None,
         finder: Any = None,
+        command: Command = "analyze",
+        pixel_size: float | None = None,
     ) -> "Choices[SettingsType]":
         """Take from a protocol whatever a caller has not given.
 
@@ -67,15 +70,17 @@ class Choices(Generic[SettingsType]):
             Those that were set in it win. A pixel size among them counts for every file, as without a protocol.
         model, finder : optional
             They win too. The protocol's threshold is for its own model, and is left out with another.
-
-        Returns
-        -------
-        Choices
+        command : {"analyze", "track"}
+            The job, whose own objective applies.
+        pixel_size : float, optional
+            In µm. It wins over everything else, the files' own too.
         """
-        settings = settings or settings_type()
+        settings = settings_type.given_or_default(settings)
+        if pixel_size is not None:
+            settings = settings.replaced(pixel_size=pixel_size, prefer_own_pixel_size=False)
         if protocol is None:
             return cls(settings, model, finder)
-        found = find_protocol(protocol, settings_type)
+        found = find_protocol(protocol, settings_type).for_command(command)
         given = settings.model_dump(exclude_unset=True)
         if given.get("pixel_size") is None:
             given.pop("pixel_size", None)

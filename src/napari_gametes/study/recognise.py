@@ -4,17 +4,15 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from napari_gametes.core.analysis import Analysis
-from napari_gametes.core.errors import FILE_ERRORS
 from napari_gametes.core.picture import Picture
-from napari_gametes.io.discovery import Source
-from napari_gametes.io.images import open_frames
+from napari_gametes.io.frames import Frames
 from napari_gametes.study.facts import FrameFacts, is_provisional
-from napari_gametes.study.record import Record
-from napari_gametes.study.run import Stamp, same_size_and_time, stamp_of
+from napari_gametes.study.record import CellRecord
+from napari_gametes.study.run import Stamp, same_size_and_time
 
 
 def inherit_identities(
-    analysis: Analysis, record: Record, earlier: Record, read_picture: Callable[[int], Picture]
+    analysis: Analysis, record: CellRecord, earlier: CellRecord, read_picture: Callable[[int], Picture]
 ) -> None:
     """Let the frames of a new record answer to their earlier identities, where they are still the same pictures.
 
@@ -24,9 +22,9 @@ def inherit_identities(
     ----------
     analysis : Analysis
         The gamete's.
-    record : Record
+    record : CellRecord
         It is changed in place.
-    earlier : Record
+    earlier : CellRecord
         That which the results folder held under the same name.
     read_picture : callable
         From a frame's number to its picture. It is called only for a frame whose identity has changed.
@@ -37,38 +35,11 @@ def inherit_identities(
             record.facts[frame] = with_former(record.facts[frame], earlier.facts[frame])
 
 
-def confirmed(analysis: Analysis, record: Record, source: Source) -> Record | None:
-    """Check a stored record against its file. A file that has not been touched is not read.
-
-    Parameters
-    ----------
-    analysis : Analysis
-        With the settings by which the file was read.
-    record : Record
-        Its stored cells.
-    source : Source
-        The file.
-
-    Returns
-    -------
-    Record or None
-        The record with the file's present stamp and identities, or None if the file holds other pictures now.
-
-    Raises
-    ------
-    InputError
-        If the file is gone or cannot be read.
-    """
-    stamp = stamp_of(source.path)
-    if stamp and stamp == record.stamp and not any(map(is_provisional, record.identities)):
-        return record
-    with open_frames(source.path, analysis.settings.stack, analysis.settings.channel) as frames:
-        count = len(record.frames)
-        if len(frames) < count or (len(frames) > count and not record.problem):
-            return None
-        now = [FrameFacts.from_picture(frames.picture(frame), 0) for frame in range(count)]
-        if not all(_same_frames(analysis, record, now, stamp, frames.picture)):
-            return None
+def verified(analysis: Analysis, record: CellRecord, frames: Frames, stamp: Stamp) -> CellRecord | None:
+    """Return a record with an open file's stamp and hashes, or None if the file holds other images now."""
+    now = [FrameFacts.from_picture(frames.picture(frame), 0) for frame in range(len(record.frames))]
+    if not all(_same_frames(analysis, record, now, stamp, frames.picture)):
+        return None
     facts = [
         with_former(replace(stored, identity=present.identity), stored)
         for stored, present in zip(record.facts, now, strict=True)
@@ -76,16 +47,8 @@ def confirmed(analysis: Analysis, record: Record, source: Source) -> Record | No
     return replace(record, facts=facts, stamp=stamp)
 
 
-def holds_same_pictures(analysis: Analysis, record: Record, source: Source) -> bool:
-    """Tell whether a file can be read, and holds the pictures of a record."""
-    try:
-        return confirmed(analysis, record, source) is not None
-    except FILE_ERRORS:
-        return False
-
-
 def _same_frames(
-    analysis: Analysis, earlier: Record, now: list[FrameFacts], stamp: Stamp, read_picture: Callable[[int], Picture]
+    analysis: Analysis, earlier: CellRecord, now: list[FrameFacts], stamp: Stamp, read_picture: Callable[[int], Picture]
 ) -> list[bool]:
     """Say of each frame that a file had and still has whether it is the same picture."""
     verdicts: list[bool | None] = []

@@ -1,9 +1,9 @@
 """The cells of one input file, as the first pass leaves them on disk."""
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,74 +15,30 @@ from napari_gametes.core.stack_corrections import corrections_by_cell
 from napari_gametes.io.archive import read_archive, write_archive
 from napari_gametes.study.facts import FrameFacts, provisional_identity
 from napari_gametes.study.migrations import RECORD_FORMAT
-from napari_gametes.study.run import Origin, Stamp
+from napari_gametes.study.run import Origin
+from napari_gametes.study.store import FileContent
+from napari_gametes.study.workflow import MaskState, Record
+
+RECORD_SUFFIX = ".npz"
 
 
-@dataclass(frozen=True)
-class MaskState:
-    """What a mask file shows beside the machine's cells.
-
-    Attributes
-    ----------
-    redrawn : tuple of int
-        The numbers of the corrections that draw or erase.
-    pixel_size : float or None
-        The user's, in µm. Without one, each page has that of its frame.
-    """
-
-    redrawn: tuple[int, ...] = ()
-    pixel_size: float | None = None
-
-    @classmethod
-    def from_corrections(cls, corrections: FileCorrections, pixel_size: float | None) -> "MaskState":
-        """Say what a file's mask has to show."""
-        numbers = [correction.number for own in corrections.values() for correction in own if correction.reshapes]
-        return cls(tuple(sorted(numbers)), pixel_size)
-
-
-@dataclass
-class Record:
-    """All that the second pass needs of one file.
+@dataclass(kw_only=True)
+class CellRecord(Record):
+    """The cells of one file of stills.
 
     Attributes
     ----------
     frames : list of Cells
-        For each frame, the machine's cells and every cell that a person ever drew.
-    facts : list of FrameFacts
-        For each frame.
-    origin : Origin
-        What found the cells.
-    problem : str
-        Why the file is only partly there.
-    stamp : Stamp
-        The input's, when it was read.
-    mask_state : MaskState
-        What its mask file shows.
-    first_release_name : str
-        What release 0.1.0 called its content in the user's data folder. Empty until that is needed.
+        For each frame, the cells that were found and every cell that the user ever drew.
     """
 
     frames: list[Any]
-    facts: list[FrameFacts]
-    origin: Origin
-    problem: str = ""
-    stamp: Stamp = ()
-    mask_state: MaskState = field(default_factory=MaskState)
-    first_release_name: str = ""
+    first_release_name: str | None = ""
 
     @property
-    def identities(self) -> list[str]:
-        """That of each frame."""
-        return [facts.identity for facts in self.facts]
-
-    @property
-    def focal_stacks(self) -> dict[int, tuple[int, ...]]:
-        """For each frame that is a plane of a focal stack, all the frames of that stack."""
-        frames_of: dict[int, list[int]] = {}
-        for frame, facts in enumerate(self.facts):
-            frames_of.setdefault(facts.view, []).append(frame)
-        stacks = [tuple(frames) for frames in frames_of.values() if len(frames) > 1]
-        return {frame: stack for stack in stacks for frame in stack}
+    def content(self) -> FileContent:
+        """What the file's corrections are looked up by."""
+        return FileContent(self.facts, self.first_release_name or "", starts_empty=not len(self.frames[0]))
 
     def with_their_cells(self, corrections: FileCorrections) -> FileCorrections:
         """Sort corrections by the frame of their cell, which in a focal stack need not be where they were made."""
@@ -99,7 +55,7 @@ class Record:
         return [replay(cells, by_frame.get(frame, ())) for frame, cells in enumerate(self.frames)]
 
     def write(self, path: Path) -> None:
-        """Write the record. Its mask goes first, so that `mask_state` on disk is never ahead of it."""
+        """Write the record, whole or not at all."""
         header = {
             "format": RECORD_FORMAT.version,
             **asdict(self.origin),
@@ -113,7 +69,7 @@ class Record:
         write_archive(path, header, type(self.frames[0]).joined(self.frames).to_arrays())
 
     @classmethod
-    def read(cls, path: Path, cells_type: type[Cells], file: str) -> "Record":
+    def read(cls, path: Path, cells_type: type[Cells], file: str) -> Self:
         """Read a record of any released version. `file` is the name of its input in the tables."""
         try:
             header, arrays = read_archive(path)

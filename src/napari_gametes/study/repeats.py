@@ -5,7 +5,7 @@ from typing import Any
 
 from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.cells import MACHINE
-from napari_gametes.study.record import Record
+from napari_gametes.study.record import CellRecord
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class View:
     appearance: Any = None
 
 
-def views_of(analysis: Analysis, file: str, record: Record) -> list[View]:
+def views_of(analysis: Analysis, file: str, record: CellRecord) -> list[View]:
     """List a file's views, in order."""
     frames_of: dict[int, list[int]] = {}
     for frame, facts in enumerate(record.facts):

@@ -1,9 +1,11 @@
-"""The results of analysing arrays, as Python's functions return them."""
+"""Analyse stills from Python, without a results folder, and the result types that this returns."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import repeat
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -12,77 +14,99 @@ from numpy.typing import ArrayLike
 
 from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.cells import CellsType
-from napari_gametes.core.columns import Row, joined_rows
+from napari_gametes.core.columns import Row, Table, joined_rows
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.labels import as_labels
 from napari_gametes.core.picture import Picture
 from napari_gametes.core.stack import ResultStack
-from napari_gametes.study.borrowing import borrow, loans_due
-from napari_gametes.study.extract import with_size
-from napari_gametes.study.facts import FrameFacts
-from napari_gametes.study.record import Record
-from napari_gametes.study.run import Origin
+from napari_gametes.io.discovery import find_sources
+from napari_gametes.io.frames import Frames
+from napari_gametes.io.images import open_frames
+from napari_gametes.study.extract import extract_again, extract_frames, size_hints
 from napari_gametes.study.sample import AnalysedFile, Grouping, Sample, grouped
 from napari_gametes.study.summary import Summary, shares_of
-from napari_gametes.vision.arrays import Integers
+from napari_gametes.vision.arrays import Array, Integers
+
+ImageInput = str | Path | Frames | Picture | ArrayLike
+"""A file's path, an opened file, one image of a file, or a (height, width) or (height, width, 3) array."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class PictureResult(Generic[CellsType]):
-    """The cells of one picture. Tables and images are made when they are first asked for.
+    """The cells of one image or file. Tables and label images are made when they are first asked for.
+
+    For a file with several frames or focal planes, each label image has the frames along its first axis.
 
     Attributes
     ----------
     scored : ScoredFrame
-        What they are made from.
+        The cells of the first frame.
     given_labels : (height, width) int array, optional
-        The mask that stood in for the segmentation.
+        The mask that was used in place of the segmentation of a single frame.
     note : str
         Why there is no verdict, or what to know before trusting one.
+    other_frames : sequence of ScoredFrame
+        The cells of any further frames.
     """
 
     scored: ScoredFrame[CellsType]
     given_labels: Integers | None = None
     note: str = ""
+    other_frames: Sequence[ScoredFrame[CellsType]] = field(default=(), kw_only=True)
+
+    def __repr__(self) -> str:
+        """Describe the result in one line."""
+        return f"<{type(self).__name__}: {_describe(self.scored_frames)}>"
+
+    @property
+    def scored_frames(self) -> list[ScoredFrame[CellsType]]:
+        """The cells of each frame."""
+        return [self.scored, *self.other_frames]
 
     @property
     def cells(self) -> CellsType:
-        """The cells' outlines and parts."""
-        return self.scored.cells
+        """The cells' outlines and parts, in the order of the `table`."""
+        cells = self.scored.cells
+        return cells.joined([frame.cells for frame in self.scored_frames]) if self.other_frames else cells
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """One row a cell, as in heads.csv or oocytes.csv."""
-        return self.scored.analysis.cell_table.data_frame(self.scored.rows)
+        """One row for each cell, as in heads.csv or oocytes.csv."""
+        return self._table(self.scored.analysis.cell_table)
 
     @cached_property
     def labels(self) -> Integers:
         """(height, width) int array: each cell's mask, with the values of the `label` column."""
         if self.given_labels is not None:
             return self.given_labels
-        return self.cells.mask(self.scored.place.shape)
+        return self._image(lambda frame: frame.cells.mask(frame.place.shape))
 
     def as_stack(self) -> ResultStack[CellsType]:
         """Lay the result out for layers."""
-        return ResultStack([self.scored], [self.cells.labels], self.scored.analysis.settings, self.given_labels)
+        return _as_stack(self.scored_frames, self.given_labels)
+
+    def _table(self, table: Table) -> pd.DataFrame:
+        parts = [frame.tables[table.name] for frame in self.scored_frames]
+        return table.data_frame(joined_rows(parts) if self.other_frames else parts[0])
+
+    def _image(self, draw: Callable[[ScoredFrame[CellsType]], Array]) -> Array:
+        return _stack_padded(list(map(draw, self.scored_frames))) if self.other_frames else draw(self.scored)
 
 
 Result = TypeVar("Result", bound=PictureResult[Any])
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class SampleResult(Generic[Result]):
-    """The pictures of one sample, scored together.
+    """The fields of one sample, scored together.
 
     Attributes
     ----------
     sample : Sample
         How they were scored.
     fields : list
-        One result a picture.
-    _files, _groupings
-        Each picture as a file, and which of them show the same cells.
+        One result for each image or file.
     """
 
     sample: Sample
@@ -90,96 +114,162 @@ class SampleResult(Generic[Result]):
     _files: list[AnalysedFile]
     _groupings: list[Grouping]
 
+    def __repr__(self) -> str:
+        """Describe the result in one line."""
+        return f"<SampleResult: {_describe(self._frames)}>"
+
     @property
     def note(self) -> str:
         """Why there is no verdict, or what was assumed to give one."""
-        return self.sample.note
+        return " ".join(filter(None, [self.sample.note, *(file.record.problem for file in self._files)]))
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """One row a cell. Its `frame` is its picture's place among the `fields`."""
-        return self.sample.analysis.cell_table.data_frame(joined_rows(field.scored.rows for field in self.fields))
+        """One row for each cell. Images that have no file name are numbered through in the column `frame`."""
+        return self.sample.analysis.cell_table.data_frame(joined_rows(frame.rows for frame in self._frames))
 
     @cached_property
     def labels(self) -> Integers:
-        """(fields, height, width) int array: the label images. Smaller ones are padded below and to the right."""
-        stack = np.zeros((len(self.fields), *self.as_stack().shape), np.int32)
-        for plane, field in zip(stack, self.fields, strict=True):
-            height, width = field.labels.shape
-            plane[:height, :width] = field.labels
-        return stack
+        """(frames, height, width) int array: the label images. Smaller ones are padded below and to the right."""
+        planes = [plane for each in self.fields for plane in each.labels.reshape(-1, *each.labels.shape[-2:])]
+        return _stack_padded(planes).astype(np.int32, copy=False)
 
     @cached_property
     def summary(self) -> Row:
         """The sample's row of samples.csv."""
-        frames = [[field.scored] for field in self.fields]
-        summary = Summary.from_frames(self.sample, zip(self._files, self._groupings, frames, strict=True))
+        frames = [each.scored_frames for each in self.fields]
+        failed_files = sum(bool(file.record.problem) for file in self._files)
+        summary = Summary.from_frames(self.sample, zip(self._files, self._groupings, frames, strict=True), failed_files)
         return summary.row(shares_of(self.sample.analysis, [summary]))
 
     def as_stack(self) -> ResultStack[Any]:
-        """Lay the results out for layers. Cells are numbered through the stack, so that each has its own features."""
-        if len(self.fields) == 1:
-            return self.fields[0].as_stack()
-        ends = np.cumsum([len(field.cells) for field in self.fields])
-        ids = np.split(np.arange(1, ends[-1] + 1), ends[:-1])
-        return ResultStack([field.scored for field in self.fields], ids, self.sample.analysis.settings)
+        """Lay the results out for layers."""
+        return self.fields[0].as_stack() if len(self.fields) == 1 else _as_stack(self._frames)
+
+    @property
+    def _frames(self) -> list[ScoredFrame[Any]]:
+        return [frame for each in self.fields for frame in each.scored_frames]
 
 
-def analyze_arrays(
+def analyze_stills(
     analysis: Analysis,
-    images: Iterable[ArrayLike],
+    images: str | Path | Frames | Iterable[ImageInput],
     masks: Iterable[ArrayLike | None] | None,
     result_type: type[Result],
 ) -> SampleResult[Result]:
-    """Analyse arrays as the pictures of one sample. Nothing is read from or written to disk.
+    """Analyse images as the fields of one sample. Nothing is written, and no correction applies.
 
-    Parameters
-    ----------
-    analysis : Analysis
-        The gamete's.
-    images : iterable of (height, width) or (height, width, 3) array_like
-        Grey or RGB.
-    masks : iterable of (height, width) array_like or None, optional
-        For each image, a label image that stands in for the segmentation.
-    result_type : type
-        The gamete's kind of `PictureResult`.
-
-    Returns
-    -------
-    SampleResult
+    `images` may be one file or folder too. Each of the `masks` is a label image of the shape of its image.
     """
-    origin = Origin.for_new_results(analysis)
+    names: Iterable[str] = repeat("")
+    if isinstance(images, str | Path):
+        sources = find_sources([images])
+        if len({source.sample for source in sources}) > 1:
+            raise InputError(f"{images} holds several samples. Give one of its subfolders, or use analyze_files.")
+        images = [source.path for source in sources]
+        names = [source.name for source in sources]
+    elif isinstance(images, Frames):
+        images = [images]
     pairs = zip(images, repeat(None)) if masks is None else zip(images, masks, strict=True)
-    files = []
+
+    files: list[AnalysedFile] = []
     given_labels = []
-    thin_pictures = {}
-    for index, (image, mask) in enumerate(pairs):
-        picture = Picture.from_array(image)
-        height, width = picture.planes[0].shape[:2]
-        labels = None if mask is None else as_labels(mask, (height, width))
-        cells = _extract(analysis, picture, labels)
-        facts = FrameFacts(identity="", shape=(height, width), view=0)  # no correction is looked for, so no hash
-        if labels is None:
-            facts = with_size(analysis, facts, cells)
-        if facts.is_thin:
-            thin_pictures[index] = Picture.from_array(np.array(image))  # the caller may fill its array anew
-        files.append(AnalysedFile("", Record([cells], [facts], origin), {}, first_frame=index))
-        given_labels.append(labels)
+    readers = []
+    unnamed_frames = 0
+    for (image, mask), name in zip(pairs, names, strict=False):
+        if isinstance(image, str | Path) and not name:
+            is_taken = any(file.name == Path(image).name for file in files)
+            name = Path(image).as_posix() if is_taken else Path(image).name
+        with _open(image, analysis) as frames:
+            labels = _as_label_images(mask, frames)
+            is_file = isinstance(image, str | Path | Frames)
+            record = extract_frames(analysis, frames, labels.get, with_hashes=is_file)
+            sparse = [frame for frame, facts in enumerate(record.facts) if facts.is_thin and analysis.takes_size_hints]
+            readers.append(_reader_for_later(image, frames, sparse, analysis))
+        files.append(AnalysedFile(name, record, {}, first_frame=0 if name else unnamed_frames))
+        unnamed_frames += 0 if name else len(record.frames)
+        given_labels.append(labels.get(0) if len(record.frames) == 1 else None)
     if not files:
         raise InputError("A sample needs at least one image.")
-    if thin_pictures:
-        for index, loans in enumerate(loans_due(analysis, [file.record.facts for file in files])):
-            if loans:
-                borrow(analysis, files[index].record, loans, [thin_pictures[index]].__getitem__)
+    for file, hints, read in zip(
+        files, size_hints(analysis, [file.record.facts for file in files]), readers, strict=True
+    ):
+        extract_again(analysis, file.record, hints, read)
+
     groupings = grouped(analysis, files)
     sample = Sample.from_files(analysis, "", files, groupings)
-    fields = [
-        result_type(sample.score_frame(file, 0), labels, sample.note)
-        for file, labels in zip(files, given_labels, strict=True)
-    ]
+    fields = []
+    for file, labels_of_file in zip(files, given_labels, strict=True):
+        first, *others = sample.score(file)
+        note = f"{sample.note} {file.record.problem}".strip()
+        fields.append(result_type(first, labels_of_file, note, other_frames=others))
     return SampleResult(sample, fields, files, groupings)
 
 
-def _extract(analysis: Analysis, picture: Picture, labels: Integers | None) -> Any:
-    (cells,) = analysis.extract(picture, lambda frame: labels)
-    return cells
+def _open(image: ImageInput, analysis: Analysis) -> AbstractContextManager[Frames]:
+    """Open any kind of input as frames. A file that the caller opened stays open."""
+    if isinstance(image, Frames):
+        return nullcontext(image)
+    if isinstance(image, str | Path):
+        if Path(image).is_dir():
+            raise InputError(f"{image} is a folder. Give one file, or use analyze_sample or analyze_files.")
+        return open_frames(image, analysis.settings.stack, analysis.settings.channel)
+    picture = image if isinstance(image, Picture) else Picture.from_array(image)
+    planes = range(len(picture.planes))
+
+    def read_picture(frames: Sequence[int]) -> Picture:
+        return replace(picture, planes=[picture.planes[frame] for frame in frames], frames=frames, video=None)
+
+    shape = picture.planes[0].shape
+    return Frames(len(planes), shape, picture.for_finding, focal_stacks=[planes], read_picture=read_picture)
+
+
+def _as_label_images(mask: ArrayLike | None, frames: Frames) -> dict[int, Integers]:
+    """Check a mask against its image, and return its (height, width) labels by frame."""
+    if mask is None:
+        return {}
+    height, width = frames.shape[:2]
+    planes: Any = [mask] if len(frames) == 1 else np.asarray(mask)
+    if len(frames) > 1 and (planes.ndim != 3 or len(planes) != len(frames)):
+        raise InputError(
+            f"The image has {len(frames)} frames, so its mask needs the shape {len(frames), height, width}."
+        )
+    return {frame: as_labels(plane, (height, width)) for frame, plane in enumerate(planes)}
+
+
+def _reader_for_later(
+    image: ImageInput, frames: Frames, wanted: list[int], analysis: Analysis
+) -> Callable[[int], Picture]:
+    """Return a function that reads some frames again, although the caller may by then have closed or refilled them."""
+
+    def reopen(frame: int) -> Picture:
+        with _open(image, analysis) as again:
+            return again.picture(frame)
+
+    if isinstance(image, str | Path):
+        return reopen
+    pictures = {frame: frames.picture(frame) for frame in wanted}
+    return {frame: replace(each, planes=[np.array(each.planes[0])]) for frame, each in pictures.items()}.__getitem__
+
+
+def _as_stack(frames: list[ScoredFrame[Any]], given_labels: Integers | None = None) -> ResultStack[Any]:
+    """Lay frames out for layers. In a stack, cells are numbered through, so that each has its own features."""
+    settings = frames[0].analysis.settings
+    if len(frames) == 1:
+        return ResultStack(frames, [frames[0].cells.labels], settings, given_labels)
+    ends = np.cumsum([len(frame.cells) for frame in frames])
+    return ResultStack(frames, np.split(np.arange(1, ends[-1] + 1), ends[:-1]), settings)
+
+
+def _stack_padded(images: Sequence[Array]) -> Array:
+    """Stack (..., height, width) images along a new first axis, with zeros below and to the right of smaller ones."""
+    stack = np.zeros((len(images), *np.max([image.shape for image in images], axis=0)), images[0].dtype)
+    for plane, image in zip(stack, images, strict=True):
+        plane[..., : image.shape[-2], : image.shape[-1]] = image
+    return stack
+
+
+def _describe(frames: Sequence[ScoredFrame[Any]]) -> str:
+    found = sum(len(frame.cells) for frame in frames)
+    counted = sum(int(frame.are_counted.sum()) for frame in frames)
+    return f"{found} found, {counted} counted" + (f", in {len(frames)} frames" if len(frames) > 1 else "")

@@ -1,392 +1,324 @@
-"""Results that a person is checking. Every correction is saved as it is made, and the results follow at once."""
+"""A review: results that the user is checking. Every correction is saved as it is made, and takes effect at once."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import partial
+from hashlib import sha256
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-import pandas as pd
+from typing import Any, Generic, TypeVar
 
 from napari_gametes.core.analysis import Analysis
-from napari_gametes.core.classes import as_name
 from napari_gametes.core.columns import Row
-from napari_gametes.core.corrections import Correction
+from napari_gametes.core.corrections import Correction, FileCorrections
 from napari_gametes.core.errors import InputError
-from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.layers import Change
-from napari_gametes.core.settings import CALIBRATION
-from napari_gametes.core.stack import ResultStack
-from napari_gametes.core.tally import Counts, Share
-from napari_gametes.study.extract import measure_drawn
+from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.io.discovery import Source
+from napari_gametes.study.claim import lock_folder
+from napari_gametes.study.facts import FrameFacts
 from napari_gametes.study.folder import ResultsFolder
-from napari_gametes.study.groups.cell_values import CellChooser, CellValues, values_of
 from napari_gametes.study.groups.comparison import Comparison
 from napari_gametes.study.groups.sheet import Groups, Sheet, checked_sheet, samples_of
 from napari_gametes.study.images import ImageSet
-from napari_gametes.study.outputs import BatchResult
-from napari_gametes.study.record import MaskState, Record
-from napari_gametes.study.run import Origin
-from napari_gametes.study.sample import AnalysedFile, Grouping, Sample, grouped
-from napari_gametes.study.saving import saving
+from napari_gametes.study.outputs import BatchResult, write_outputs
+from napari_gametes.study.run import Origin, Run
 from napari_gametes.study.store import CorrectionStore, FileContent
-from napari_gametes.study.summary import Summary, counts_of, shares_of
 from napari_gametes.study.user_data import UserJournals
-from napari_gametes.vision.arrays import Integers
+from napari_gametes.study.workers import Workers
+from napari_gametes.study.workflow import Record, Results, StoredFile, Workflow
+
+ResultsType = TypeVar("ResultsType", bound=Results)
+
+NOT_MEASURED = "A drawn outline is kept, but cannot be measured without the image."
+
+_ARRAY_FOLDER_LENGTH = 24  # hexadecimal digits
+_KEPT_IN_THE_PROTOCOL = {"classes", "tags", "limits"}  # so a change to them is not lost with the results
 
 
-class Review:
-    """The review of either gamete, without a GUI.
+class Review(Generic[ResultsType]):
+    """The review of any workflow, without a GUI.
 
     Parameters
     ----------
+    workflow : Workflow
+        With the settings and the model that made the records.
     images : ImageSet
-        The pictures.
-    analysis : Analysis
-        The gamete's, with the settings and the model that made the results.
     records : dict of int to Record
-        The cells of each source that has planes, by its place in `images.sources`.
+        By the index of their file in `images.sources`. A file that failed has none.
     folder : ResultsFolder, optional
-        Results that receive every correction too.
+        A results folder that receives every correction too.
     notices : sequence of str
         What opening the results found amiss.
+    is_saved : bool
+        Whether the folder holds these very results.
 
     Attributes
     ----------
-    stack : ResultStack
-        The results as they stand. It is replaced at each change.
+    results : Results
+        The workflow's results, with the corrections applied.
+    corrections : dict of int to FileCorrections
+        Those in effect, by the index of their file. It is replaced at each change.
     listeners : list of callable
-        Each is told the `Change` after it.
+        Each is told the `Change` after it has happened.
     unsaved_sheet : Sheet or None
-        Groups that a person has given since the last save.
+        A sample sheet that the user has typed or opened since the last save.
+    is_saving : bool
+        True while `save` runs, which may be in another thread. Nothing can be corrected then.
     """
 
     def __init__(
         self,
+        workflow: Workflow[Any],
         images: ImageSet,
-        analysis: Analysis,
         records: dict[int, Record],
         folder: ResultsFolder | None = None,
         notices: Sequence[str] = (),
+        is_saved: bool = False,
     ) -> None:
+        self.workflow = workflow.with_settings(use_corrections=True)
         self.images = images
-        self.analysis = analysis.with_settings(analysis.settings.replaced(use_corrections=True))
+        self.records = dict(sorted(records.items()))
         self.folder = folder
-        self.listeners: list[Callable[[Change], None]] = []
-        self.stack: ResultStack[Any]
-        self._notices = notices
-        self._records = dict(sorted(records.items()))
-        self._source_named = {images.sources[index].name: index for index in self._records}
-        self._members: dict[str, list[int]] = {}
-        for index in self._records:
-            self._members.setdefault(images.sources[index].sample, []).append(index)
-        self._files: dict[int, AnalysedFile] = {}
-        self._groupings: dict[int, Grouping] = {}
-        self._samples: dict[str, Sample] = {}
-        self._frames: dict[int, list[ScoredFrame[Any]]] = {}
-        self._summaries: dict[str, Summary] = {}
-        self._unplaced: dict[int, list[Correction]] = {}
-        self._ids: dict[tuple[int, int], int] = {}
-        self._previewed: dict[str, Any] = {}
+        self.corrections: dict[int, FileCorrections] = {}
+        self.listeners: list[Callable[[Change], object]] = []
         self.unsaved_sheet: Sheet | None = None
-        self._begin()
+        self.is_saving = False
+        self._notices = list(notices)
+        self._saved_settings = self._own_settings() if is_saved else None
+        self._index_of = {images.sources[index].name: index for index in self.records}
+        self._focal_stacks = {index: record.focal_stacks for index, record in self.records.items()}
 
-    def __deepcopy__(self, memo: object) -> "Review":
+        user = UserJournals(self.analysis.settings_type.gamete)
+        if user.has_first_release_journals:
+            for index, record in self.records.items():
+                if record.first_release_name == "":
+                    record.first_release_name = images.first_release_name(index)
+        self._store = CorrectionStore(self._contents(), user, folder.journal() if folder else None)
+        self._to_other_images = self._store.to_other_pictures()
+        results: Any = self.workflow.results(images, self.records)
+        self.results: ResultsType = results
+        self._apply(self._index_of)
+
+    def __deepcopy__(self, memo: object) -> "Review[ResultsType]":
         """Stay the same object when napari copies a layer's metadata."""
         return self
 
-    def table(self) -> pd.DataFrame:
-        """Make the table of cells, with each one's `id` and `plane`."""
-        return self.stack.table()
-
-    def summaries(self) -> list[Row]:
-        """Make the rows of samples.csv."""
-        shares = self.shares
-        return [summary.row(shares) for summary in self._current_summaries()]
-
-    def distinct_counts(self) -> list[Counts]:
-        """Give what each of the `summaries` was worked out from."""
-        return [summary.tally.distinct for summary in self._current_summaries()]
-
     @property
-    def shares(self) -> Sequence[Share]:
-        """The percentages that the `summaries` have."""
-        return shares_of(self.analysis, self._current_summaries())
-
-    @property
-    def sheet(self) -> Sheet:
-        """What puts the samples in groups: the `unsaved_sheet`, or else that of the results folder."""
-        if self.unsaved_sheet is not None:
-            return self.unsaved_sheet
-        return self.folder.kept_sheet() if self.folder else Sheet()
-
-    def comparison(self, groups: Groups) -> Comparison:
-        """Test the groups."""
-        return Comparison(groups, self.summaries(), self.analysis.measures, self.shares)
-
-    def cell_values(self, sample: str) -> CellValues:
-        """Give the measures of a sample's distinct cells, for plots."""
-        chooser = CellChooser(self.analysis, len(self._members))
-        for index in self._members[sample]:
-            frames = self._frames[index]
-            for view, group in self._groupings[index]:
-                chooser.add(group, counts_of(view, frames), values_of([frames[number] for number in view.frames]))
-        return chooser.chosen()
-
-    def is_video(self, plane: int) -> bool:
-        """Tell whether a plane is a frame of a time series."""
-        index, frame = self.images.planes[plane]
-        return self._records[index].facts[frame].video is not None
-
-    def was_reviewed(self, plane: int) -> bool:
-        """Tell whether a person has ever corrected a plane or its focal stack, even if all of it was undone."""
-        place = self.stack.frames[plane].place
-        return any(self._store.has_history(place.file, frame) for frame in place.focal_stack or [place.frame])
-
-    @property
-    def corrections(self) -> list[Sequence[Correction]]:
-        """Those in effect on each plane."""
-        return [frame.corrections for frame in self.stack.frames]
-
-    def history(self, plane: int) -> list[Correction]:
-        """List every correction that was ever made to a plane or its focal stack, undone ones too."""
-        place = self.stack.frames[plane].place
-        return [each for frame in place.focal_stack or [place.frame] for each in self._store.history(place.file, frame)]
-
-    def identity(self, plane: int) -> str:
-        """Give the name of a plane's content."""
-        index, frame = self.images.planes[plane]
-        return self._records[index].facts[frame].identity
+    def analysis(self) -> Analysis:
+        """The settings, model and finder in force."""
+        return self.workflow.analysis
 
     @property
     def origin(self) -> Origin:
         """The release and the weights that found the cells, which may be older than those that show them."""
-        return next(iter(self._records.values())).origin
+        return next(iter(self.records.values())).origin
+
+    @property
+    def read_only_reason(self) -> str:
+        """Why the results can be neither corrected nor saved. Usually empty."""
+        return next(iter(self.records.values())).read_only_reason
+
+    @property
+    def is_saved(self) -> bool:
+        """Whether a results folder holds these results with their present settings."""
+        return self._saved_settings == self._own_settings()
 
     @property
     def unplaced(self) -> list[Correction]:
-        """The corrections whose picture is not here, or whose cell this segmentation does not have."""
-        return [correction for own in self._unplaced.values() for correction in own] + self._to_other_pictures
+        """The corrections whose image is not here, or whose cell is not found in it."""
+        return self.results.unplaced + self._to_other_images
 
     @property
     def warnings(self) -> list[str]:
-        """What the person must be told about these results, in sentences."""
+        """What the user must be told about these results, in sentences."""
         sentences = [*self._notices, *self._store.damage()]
         if count := len(self.unplaced):
             sentences.append(f"Corrections that match no cell now: {count}. They are kept.")
         return sentences
 
-    def set_label(self, cell_id: int, value: str) -> None:
-        """Give a cell a label, such as `REJECTED`, or with an empty value leave it to the machine again."""
-        found = self.stack.find(cell_id)
-        if found:
-            plane, row = found
-            self.correct([self.stack.frames[plane].label_correction(row, value)])
+    @property
+    def sheet(self) -> Sheet:
+        """The sample sheet in force: the `unsaved_sheet`, or else that of the results folder."""
+        if self.unsaved_sheet is not None:
+            return self.unsaved_sheet
+        return self.folder.kept_sheet() if self.folder else Sheet()
 
-    def set_class(self, cell_id: int, name: str) -> None:
-        """Give a cell a class, which takes back a rejection. An empty name leaves it to the machine again."""
-        found = self.stack.find(cell_id)
-        if found:
-            plane, row = found
-            self.correct(self.stack.frames[plane].class_corrections(row, as_name(name)))
+    def groups(self) -> Groups:
+        """Apply the `sheet` to the samples."""
+        return self.sheet.applied_to(samples_of(self.images.sources))
 
-    def set_finding(self, cell_id: int, part: str, value: str) -> None:
-        """Say what a part of a cell is like, such as its tail. An empty value leaves it to the machine again."""
-        found = self.stack.find(cell_id)
-        if found:
-            plane, row = found
-            self.correct([replace(self.stack.frames[plane].label_correction(row, value), part=part)])
+    def summaries(self) -> list[Row]:
+        """Return the rows of samples.csv."""
+        return self.results.summaries(self.groups)
 
-    def toggle_tag(self, cell_id: int, name: str) -> None:
-        """Give a cell a defect tag, or take it away."""
-        found = self.stack.find(cell_id)
-        if found:
-            plane, row = found
-            frame = self.stack.frames[plane]
-            tag = as_name(name)
-            self.correct([frame.cell_correction(row, "untag" if tag in frame.tags[row] else "tag", tag)])
+    def comparison(self, groups: Groups) -> Comparison:
+        """Test the differences between groups."""
+        return self.workflow.compare(groups, self.summaries(), self.results.shares)
 
-    def correct(self, corrections: list[Correction]) -> None:
-        """Save corrections as one step, and apply them to every picture with the same content."""
+    def facts(self, plane: int) -> FrameFacts:
+        """Return the metadata of one plane, with its content hash."""
+        index, frame = self.images.planes[plane]
+        return self.records[index].facts[frame]
+
+    def was_reviewed(self, plane: int) -> bool:
+        """Return whether the user has ever corrected a plane or its focal stack, even if all of it was undone."""
+        return any(self._store.has_history(*place) for place in self._focal_stack_of(plane))
+
+    def history(self, plane: int) -> list[Correction]:
+        """List every correction that was ever made to a plane or its focal stack, undone ones too."""
+        return [each for place in self._focal_stack_of(plane) for each in self._store.history(*place)]
+
+    def correct(self, corrections: Sequence[Correction]) -> None:
+        """Save corrections as one step, and apply them to every image with the same content."""
         if corrections:
+            self.check_can_change()
             self._follow(self._store.record(corrections))
 
-    def undo(self) -> None:
-        """Take back the last step."""
-        self._follow(self._store.undo())
+    def undo(self) -> list[Correction]:
+        """Take back the last step, and return its corrections, once for each frame that had them."""
+        self.check_can_change()
+        before = self.corrections
+        files = self._store.undo()
+        self._follow(files)
+        undone = []
+        for index in sorted(self._index_of[file] for file in files):
+            for frame, own in before[index].items():
+                kept = {correction.number for correction in self.corrections[index].get(frame, ())}
+                undone += [correction for correction in own if correction.number not in kept]
+        return undone
 
     def refresh(self) -> None:
-        """Take in what has been corrected in the same pictures elsewhere."""
+        """Take in what has been corrected in the same images elsewhere."""
         self._follow(self._store.refresh())
 
-    def change_settings(self, change: Change = "verdicts", **values: Any) -> None:
-        """Judge the cells again by other settings, which must need no new analysis. None unsets a value."""
-        before = self.analysis.settings
-        self.analysis = self.analysis.with_settings(before.replaced(**values))
-        for index, frames in self._frames.items():
-            self._frames[index] = [replace(frame, analysis=self.analysis) for frame in frames]
-        if any(getattr(self.analysis.settings, name) != getattr(before, name) for name in CALIBRATION):
-            self._decide_again(self._members)
-            change = "scores"
-        for name, sample in self._samples.items():
-            self._samples[name] = replace(sample, analysis=self.analysis)
-        self._summaries.clear()
-        self._publish(change)
+    def change_settings(self, change: Change | None = None, /, **values: Any) -> None:
+        """Evaluate the records with other settings, which must not need a new first pass. None unsets a value.
 
-    def preview(self, **values: Any) -> None:
-        """Show in the layers what other settings would do. The results, and what is saved, stay as they are."""
-        self._previewed |= values
-        self._publish("dragging")
+        A `change` of "dragging" tells the listeners that more is to come, so that they redraw only what is quick.
+        """
+        self.workflow = self.workflow.with_settings(**values)
+        applied = self.results.apply_settings(self.analysis)
+        self.notify(change or applied)
 
-    def save(self, path: str | Path, overwrite: bool = False, sheet: str | Path | None = None) -> BatchResult:
-        """Write a results folder, which then receives every further correction too.
+    def notify(self, change: Change) -> None:
+        """Tell the listeners of a change."""
+        for listener in list(self.listeners):
+            listener(change)
+
+    def save(
+        self,
+        path: str | Path,
+        overwrite: bool = False,
+        sheet: str | Path | None = None,
+        progress: Progress = ignore,
+        notify: bool = True,
+    ) -> BatchResult:
+        """Write a results folder as a batch would, which then receives every further correction too.
 
         Parameters
         ----------
         path : str or Path
-            The folder.
+            The folder. It may bring corrections of its own.
         overwrite : bool
             Whether results other than those that this review opened or saved may be replaced.
         sheet : str or Path, optional
-            A table that puts the samples in groups, in place of the review's own.
-
-        Returns
-        -------
-        BatchResult
+            A sample sheet to use in place of the review's own.
+        progress : Progress
+        notify : bool
+            Whether to tell the listeners. A caller in another thread does that afterwards, from the main thread.
 
         Raises
         ------
         OtherResultsError
             If only `overwrite` is lacking.
         """
+        self.check_can_change()
         folder = ResultsFolder(Path(path).absolute())
         if self.folder and self.folder.path.resolve() == folder.path.resolve():
             folder = self.folder
-        chosen = self.unsaved_sheet
-        if sheet:
-            chosen = checked_sheet(sheet, samples_of(self.images.sources))
-        elif self.sheet:
-            chosen = self.sheet
-        with saving(folder, self.images, self.analysis, self._records, chosen, overwrite) as save:
-            self.folder = save.folder
+        chosen = checked_sheet(sheet, samples_of(self.images.sources)) if sheet else self.sheet or self.unsaved_sheet
+        self.is_saving = True
+        try:
+            return self._write(folder, chosen, overwrite, progress)
+        finally:
+            self.is_saving = False
+            if notify:
+                self.notify("shapes")
+
+    def _write(self, folder: ResultsFolder, sheet: Sheet | None, overwrite: bool, progress: Progress) -> BatchResult:
+        workflow = self.workflow
+        sources = [self._source_of_array(folder)] if self.images.held else self.images.sources
+        stamps = [self.records[index].stamp if index in self.records else () for index in range(len(sources))]
+        with lock_folder(
+            folder, Run(workflow, sources, self.origin, stamps), sheet, overwrite, from_review=True
+        ) as run:
+            self.images.write_array(sources[0].path)
+            self.folder = replace(folder, known_state=folder.stored_run().state)
             self.unsaved_sheet = None
+            inherit_hashes(workflow, self.images, self.records, folder)
             self._store.include(self._contents())
             self._store.keep_in(folder.journal())
-            self._to_other_pictures = self._store.to_other_pictures()
-            self._follow(self._source_named)
-            return save.write(self._files, self._store)
+            self._to_other_images = self._store.to_other_pictures()
+            self._apply(self._index_of)
+            files: list[StoredFile] = []
+            for index, record in self.records.items():
+                progress(len(files), len(self.records), "Saving")
+                workflow.write_record(folder, sources[index].name, record, self.corrections[index])
+                files.append(StoredFile(folder, sources[index], self.corrections[index], record.content.pixel_sizes))
+            result = write_outputs(folder, run, files, self.images.errors, self._store, Workers(), progress)
+        self._saved_settings = self._own_settings(workflow)
+        return result
 
-    def _begin(self) -> None:
-        """Gather the corrections, and score everything."""
-        user = UserJournals(self.analysis.settings_type.gamete)
-        if user.has_first_release_journals:
-            for index, record in self._records.items():
-                record.first_release_name = record.first_release_name or self.images.first_release_name(index)
-        self._store = CorrectionStore(self._contents(), user, self.folder.journal() if self.folder else None)
-        self._to_other_pictures = self._store.to_other_pictures()
-        for index in self._records:
-            self._correct_file(index)
-        for members in self._members.values():
-            groupings = grouped(self.analysis, [self._files[index] for index in members])
-            self._groupings |= dict(zip(members, groupings, strict=True))
-        self._decide_again(self._members)
-        self._publish("shapes")
+    def _source_of_array(self, folder: ResultsFolder) -> Source:
+        """Choose a file in the results folder for a layer's array, named by its content so that it replaces none."""
+        if self.images.scene is None:
+            raise InputError(
+                "Tracks are saved for one video, one stack or a whole folder of frames, and these are several files. "
+                "Put the frames in a folder of their own, and track that: your corrections will apply."
+            )
+        (source,) = self.images.sources
+        content = sha256(" ".join(self.records[0].identities).encode()).hexdigest()[:_ARRAY_FOLDER_LENGTH]
+        return replace(source, path=folder.path / "images" / content / source.name)
+
+    def _own_settings(self, workflow: Workflow[Any] | None = None) -> dict[str, Any]:
+        return (workflow or self.workflow).settings.model_dump(exclude=_KEPT_IN_THE_PROTOCOL)
+
+    def check_can_change(self) -> None:
+        """Raise an `InputError` that says why, if the results cannot be corrected or saved now."""
+        if self.read_only_reason or self.is_saving:
+            raise InputError(self.read_only_reason or "Wait until the results are saved.")
 
     def _contents(self) -> dict[str, FileContent]:
-        return {name: FileContent.from_record(self._records[index]) for name, index in self._source_named.items()}
+        return {name: self.records[index].content for name, index in self._index_of.items()}
+
+    def _focal_stack_of(self, plane: int) -> list[tuple[str, int]]:
+        """List the file and frame of a plane, or of every plane of its focal stack."""
+        index, frame = self.images.planes[plane]
+        return [(self.images.sources[index].name, each) for each in self._focal_stacks[index].get(frame, [frame])]
 
     def _follow(self, files: Collection[str]) -> None:
-        """Apply the corrections that some files have now, doing no more than their kind calls for."""
-        if not files:
-            return
-        redrawn = []
-        undecided = set()
-        for index in (self._source_named[file] for file in files):
-            before = self._files[index].corrections
-            now = self._correct_file(index).corrections
-            sample = self.images.sources[index].sample
-            self._summaries.pop(sample, None)
-            if MaskState.from_corrections(now, None) != MaskState.from_corrections(before, None):
-                redrawn.append(index)
-                undecided.add(sample)
-            elif self._relabel(index):
-                undecided.add(sample)
-        were_rescored = self._decide_again(undecided, redrawn)
-        if redrawn:
-            self._publish("shapes")
-        else:
-            self._publish("scores" if were_rescored else "verdicts")
+        if files:
+            self.notify(self._apply(files))
 
-    def _correct_file(self, index: int) -> AnalysedFile:
-        name = self.images.sources[index].name
-        record = self._records[index]
-        corrections = self._store.of_file(name)
-        try:
-            measure_drawn(
-                self.analysis,
-                record,
-                corrections,
-                lambda frame: self.images.picture(self.images.planes.index((index, frame))),
-            )
-        except InputError as error:
-            self.images.errors[name] = f"A drawn outline is kept, but cannot be measured without the image. {error}"
-        self._files[index] = AnalysedFile(name, record, corrections)
-        self._unplaced[index] = self._files[index].unplaced()
-        return self._files[index]
+    def _apply(self, files: Collection[str]) -> Change:
+        """Apply the corrections that some files have now."""
+        changed: dict[int, FileCorrections] = {self._index_of[file]: self._store.of_file(file) for file in files}
+        for index, corrections in changed.items():
+            open_file = partial(self.images.open, index, grey=self.workflow.is_for_videos)
+            try:
+                self.workflow.add_drawn_cells(self.records[index], corrections, open_file)
+            except InputError as error:
+                message = f"{NOT_MEASURED} {error}"
+                self.images.errors[self.images.sources[index].name] = message
+                self._notices = list(dict.fromkeys([*self._notices, message]))
+        self.corrections = self.corrections | changed
+        return self.results.apply_corrections(changed)
 
-    def _relabel(self, index: int) -> bool:
-        """Apply a file's new labels, and tell whether other cells may now stand for its sample."""
-        corrections = self._files[index].to_cells
-        before = self._frames[index]
-        self._frames[index] = [frame.with_labels(corrections.get(number, ())) for number, frame in enumerate(before)]
-        excluding = self.analysis.excluding_labels
-        leaves_out_others = any(
-            (np.isin(old.reviewed, excluding) != np.isin(new.reviewed, excluding)).any()
-            for old, new in zip(before, self._frames[index], strict=True)
-        )
-        members = self._members[self.images.sources[index].sample]
-        groups = [group for member in members for _, group in self._groupings[member]]
-        has_repeats = len(set(groups)) < len(groups)  # the most reviewed one stands for them
-        return leaves_out_others or has_repeats
 
-    def _decide_again(self, samples: Collection[str], redrawn: Collection[int] = ()) -> bool:
-        """Decide how some samples are scored, and score what that or redrawing has changed. Tell whether any was."""
-        were_rescored = False
-        for name in samples:
-            members = self._members[name]
-            files = [self._files[index] for index in members]
-            sample = Sample.from_files(self.analysis, name, files, [self._groupings[index] for index in members])
-            scores_hold = name in self._samples and sample.scores_as(self._samples[name])
-            self._samples[name] = sample
-            for index in members:
-                if index in redrawn or not scores_hold:
-                    self._frames[index] = sample.score(self._files[index])
-                    were_rescored = True
-        return were_rescored
-
-    def _current_summaries(self) -> list[Summary]:
-        """Sum up the samples that have changed since they were last asked for."""
-        failed_files = Counter(source.sample for source in self.images.sources if source.name in self.images.errors)
-        for name, members in self._members.items():
-            if name not in self._summaries:
-                files = [(self._files[index], self._groupings[index], self._frames[index]) for index in members]
-                self._summaries[name] = Summary.from_frames(self._samples[name], files, failed_files[name])
-        return [self._summaries[name] for name in self._members]
-
-    def _publish(self, change: Change) -> None:
-        frames = [frame for index in self._records for frame in self._frames[index]]
-        ids = self._number_cells(frames) if change == "shapes" else self.stack.ids
-        self.stack = ResultStack(frames, ids, self.analysis.settings.model_copy(update=self._previewed))
-        for listener in list(self.listeners):
-            listener(change)
-
-    def _number_cells(self, frames: list[ScoredFrame[Any]]) -> list[Integers]:
-        """Give each cell its id, which it keeps for as long as the review lasts."""
-        if len(frames) == 1:
-            return [frames[0].cells.labels]
-        ids: list[Integers] = []
-        for plane, frame in enumerate(frames):
-            own = [self._ids.setdefault((plane, label), len(self._ids) + 1) for label in frame.cells.labels.tolist()]
-            ids.append(np.array(own, np.int32))
-        return ids
+def inherit_hashes(
+    workflow: Workflow[Any], images: ImageSet, records: dict[int, Record], folder: ResultsFolder
+) -> None:
+    """Let records keep the hashes under which a results folder knew their images, and so its corrections."""
+    for index, record in records.items():
+        if earlier := workflow.record_if_readable(folder, images.sources[index].name):
+            workflow.inherit_hashes(record, earlier, partial(images.open, index))

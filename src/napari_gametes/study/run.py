@@ -1,18 +1,24 @@
 """What made a folder's results."""
 
+from __future__ import annotations
+
 import json
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from napari_gametes import __version__
 from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.columns import FILE, FRAME, Column, Table
 from napari_gametes.core.settings import Group
-from napari_gametes.io.discovery import Source
+from napari_gametes.io.discovery import Source, image_files
 from napari_gametes.study.groups.sheet import Sheet
+
+if TYPE_CHECKING:
+    from napari_gametes.study.workflow import Workflow
 
 Command = Literal["analyze", "track"]
 
@@ -38,22 +44,34 @@ UNPLACED = Table(
 
 
 def stamp_of(path: Path) -> Stamp:
-    """Note a file's state. A replacement may keep its size and time, and on Windows its time of change too."""
-    checksum = 0
+    """Note the state of a file, or of all the frames in a folder.
+
+    The checksum is there because a replacement may keep its size and time, and on Windows its time of change too.
+    """
     try:
+        if path.is_dir():
+            frames = {frame.name: stamp_of(frame) for frame in image_files(path)}
+            sizes, times, change_times, checksums = zip(*filter(None, frames.values()), strict=True)
+            return sum(sizes), max(times), max(change_times), zlib.crc32(ascii([list(frames), checksums]).encode())
+        checksum = 0
         status = path.stat()
         if path.is_file():
             with path.open("rb") as file:
                 file.seek(max(0, status.st_size - _CHECKED_BYTES) // 2)
                 checksum = zlib.crc32(file.read(_CHECKED_BYTES))
-    except OSError:
+    except (OSError, ValueError):  # the second is for a folder that is empty or cannot be listed
         return ()
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, checksum
 
 
 def same_size_and_time(first: Stamp, second: Stamp) -> bool:
-    """Compare the parts of two stamps that copying a file can keep."""
+    """Compare the size and modification time of two stamps."""
     return bool(first) and first[:2] == second[:2]
+
+
+def without_change_time(stamp: Stamp) -> Stamp:
+    """Return the parts of a stamp that moving or renaming a file keeps."""
+    return (*stamp[:2], *stamp[3:])
 
 
 @dataclass(frozen=True)
@@ -75,24 +93,22 @@ class Origin:
     recipe: str
 
     @classmethod
-    def for_new_results(cls, analysis: Analysis) -> "Origin":
-        """Name this release, and how an analysis finds cells."""
+    def for_new_results(cls, analysis: Analysis, settings: dict[str, Any]) -> Origin:
+        """Describe this release's use of an analysis, given the values of the settings that records depend on."""
         model = analysis.model.fingerprint if analysis.model else None
         finder = analysis.finder.fingerprint if analysis.finder else None
-        recipe = json.dumps([model, finder, analysis.settings.for_finding()], sort_keys=True)
+        recipe = json.dumps([model, finder, settings], sort_keys=True)
         return cls(__version__, analysis.weights, sha256(recipe.encode()).hexdigest()[:_RECIPE_LENGTH])
 
 
 @dataclass(frozen=True)
 class Run:
-    """One command on some files.
+    """One workflow applied to some files.
 
     Attributes
     ----------
-    command : {"analyze", "track"}
-        What was done.
-    analysis : Analysis
-        With its settings and model.
+    workflow : Workflow
+        With its settings, model and finder.
     sources : list of Source
         The input files.
     origin : Origin
@@ -100,21 +116,37 @@ class Run:
     stamps : list of Stamp
         That of each source, when it was read.
     sheet : Sheet
-        What puts its samples in groups. It bears on the tables and the report alone.
+        The sample sheet. It affects only the tables and the report.
+    notes : sequence of str
+        What was decided about the run on the user's behalf.
     """
 
-    command: Command
-    analysis: Analysis
+    workflow: Workflow[Any]
     sources: list[Source]
     origin: Origin
     stamps: list[Stamp]
     sheet: Sheet = field(default_factory=Sheet)
+    notes: Sequence[str] = ()
 
     @classmethod
-    def starting_now(cls, command: Command, analysis: Analysis, sources: list[Source]) -> "Run":
+    def starting_now(cls, workflow: Workflow[Any], sources: list[Source]) -> Run:
         """Describe a run of this release, on the files as they are."""
-        stamps = [stamp_of(source.path) for source in sources]
-        return cls(command, analysis, sources, Origin.for_new_results(analysis), stamps)
+        return cls(workflow, sources, workflow.origin, [stamp_of(source.path) for source in sources])
+
+    @property
+    def analysis(self) -> Analysis:
+        """The workflow's settings, model and finder."""
+        return self.workflow.analysis
+
+    @property
+    def command(self) -> Command:
+        """The command that does the same."""
+        return self.workflow.command
+
+    @property
+    def is_video(self) -> bool:
+        """Whether each input is one video."""
+        return self.workflow.is_for_videos
 
     @property
     def gamete(self) -> str:
@@ -122,9 +154,9 @@ class Run:
         return self.analysis.settings_type.gamete
 
     def settings_in_force(self) -> dict[str, Any]:
-        """Give the settings that bear on this command's results."""
+        """Return the settings that affect this command's results."""
         groups: list[Group] = ["method", "main", "advanced", "files"]
-        if self.command == "track":
+        if self.is_video:
             groups.append("tracking")
         settings = self.analysis.settings.in_force()
         return {name: getattr(settings, name) for name in settings.names_in(*groups)}

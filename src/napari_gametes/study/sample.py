@@ -8,12 +8,15 @@ from typing import Any, Protocol
 import numpy as np
 
 from napari_gametes.core.analysis import Analysis, Representatives, Scorer
-from napari_gametes.core.corrections import Correction, FileCorrections, last_labels, unplaced
+from napari_gametes.core.cells import Cells
+from napari_gametes.core.corrections import Correction, FileCorrections, last_labels, reshaping_numbers, unplaced
 from napari_gametes.core.frame import Place, ScoredFrame
 from napari_gametes.core.pixel_size import doubt_in_words, passed_over_in_words, spread_objection
 from napari_gametes.core.tally import rank_of_view
-from napari_gametes.study.record import Record
+from napari_gametes.io.discovery import Source
+from napari_gametes.study.record import RECORD_SUFFIX, CellRecord
 from napari_gametes.study.repeats import Repeats, View, views_of
+from napari_gametes.study.workflow import StoredFile
 from napari_gametes.vision.arrays import Floats, Integers
 
 # These bound the time and memory that deciding on a sample takes. A reference is steady long before them.
@@ -29,7 +32,7 @@ class AnalysedFile:
     ----------
     name : str
         As in the tables. Empty for an array.
-    record : Record
+    record : CellRecord
         Its cells.
     corrections : FileCorrections
         What a person said about it.
@@ -38,7 +41,7 @@ class AnalysedFile:
     """
 
     name: str
-    record: Record
+    record: CellRecord
     corrections: FileCorrections
     first_frame: int = 0
 
@@ -62,6 +65,13 @@ class AnalysedFile:
         """Those that it states for its frames, in µm."""
         return {facts.pixel_size for facts in self.record.facts}
 
+    def with_corrections(self, corrections: FileCorrections) -> "AnalysedFile":
+        """Return a copy with other corrections. Unless they draw or erase otherwise, it shares the same `frames`."""
+        file = replace(self, corrections=corrections)
+        if reshaping_numbers(corrections) == reshaping_numbers(self.corrections):
+            vars(file)["frames"] = self.frames
+        return file
+
     def unplaced(self) -> list[Correction]:
         """List the corrections whose cell is not there now."""
         return unplaced(self.frames, self.to_cells)
@@ -80,6 +90,30 @@ class SampleFile(Protocol):
 
     def load(self) -> AnalysedFile:
         """Bring its cells into memory."""
+
+
+@dataclass(frozen=True)
+class StoredCells:
+    """A `SampleFile` whose cells, of `cells_type`, are in a results folder."""
+
+    stored: StoredFile
+    cells_type: type[Cells]
+
+    @property
+    def source(self) -> Source:
+        """The input file."""
+        return self.stored.source
+
+    @property
+    def pixel_sizes(self) -> set[float | None]:
+        """Those that it states for its frames, in µm."""
+        return self.stored.pixel_sizes
+
+    def load(self) -> AnalysedFile:
+        """Read its cells."""
+        name = self.source.name
+        record = CellRecord.read(self.stored.folder.record(name, RECORD_SUFFIX), self.cells_type, name)
+        return AnalysedFile(name, record, self.stored.corrections)
 
 
 Grouping = list[tuple[View, int]]

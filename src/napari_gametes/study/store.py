@@ -11,8 +11,7 @@ from filelock import FileLock
 
 from napari_gametes.core.corrections import Correction
 from napari_gametes.study.facts import FrameFacts, is_provisional
-from napari_gametes.study.journal import Journal, Step, in_effect, in_order, not_saved
-from napari_gametes.study.record import Record
+from napari_gametes.study.journal import Journal, Step, in_order, not_saved
 from napari_gametes.study.user_data import UserJournals
 
 _LOCK = ".corrections.lock"
@@ -36,14 +35,57 @@ class FileContent:
     first_release_name: str = ""
     starts_empty: bool = False
 
-    @classmethod
-    def from_record(cls, record: Record) -> "FileContent":
-        """Take it from a file's record."""
-        return cls(record.facts, record.first_release_name, starts_empty=not len(record.frames[0]))
+    @property
+    def pixel_sizes(self) -> set[float | None]:
+        """The pixel sizes in µm that the file states for its frames."""
+        return {facts.pixel_size for facts in self.facts}
+
+
+class _History:
+    """The steps made to one image, from all journals. Adding a newer step costs the same however many there are.
+
+    Attributes
+    ----------
+    steps : dict of Step to None
+        An ordered set, oldest first.
+    in_effect : list of Step
+        Those that hold corrections and were not undone.
+    """
+
+    def __init__(self) -> None:
+        self.steps: dict[Step, None] = {}
+        self.in_effect: list[Step] = []
+        self._undone: set[int | None] = set()
+        self._placed: dict[tuple[str, int], dict[int, list[Correction]]] = {}
+
+    def add(self, steps: Iterable[Step]) -> bool:
+        """Add steps, and return whether any was new."""
+        new = [step for step in in_order(steps) if step not in self.steps]
+        if not new:
+            return False
+        are_newest = not self.steps or next(reversed(self.steps)).number <= new[0].number
+        if not are_newest:
+            new, self.steps, self.in_effect = in_order([*self.steps, *new]), {}, []
+        self.steps |= dict.fromkeys(new)
+        if undone := {step.undo for step in new} - {None}:
+            self._undone |= undone
+            self.in_effect = [step for step in self.in_effect if step.number not in undone]
+        self.in_effect += [step for step in new if step.corrections and step.number not in self._undone]
+        return True
+
+    def corrections_in(self, file: str, frame: int, steps: Iterable[Step]) -> list[Correction]:
+        """Return some steps' corrections as those of a frame that holds the image, as the same objects each time."""
+        placed = self._placed.setdefault((file, frame), {})
+        corrections = []
+        for step in steps:
+            if id(step) not in placed:  # no step is ever dropped, and hashing one would read all its vertices
+                placed[id(step)] = step.corrections_in(file, frame)
+            corrections += placed[id(step)]
+        return corrections
 
 
 class CorrectionStore:
-    """Corrections belong to pictures, so frames with the same content have the same ones, under any name.
+    """Corrections belong to an image's content, so frames with the same content have the same ones under any name.
 
     Nothing is written until a correction is made or `keep_in` is called.
 
@@ -62,15 +104,16 @@ class CorrectionStore:
         self._in_folder = in_folder
         self._identities: dict[str, list[str]] = {}
         self._files_with: dict[str, set[str]] = {}
-        self._known_as: dict[str, set[str]] = {}  # from any identity in a journal to the present ones that it means
-        self._names_of: dict[str, set[str]] = {}  # a picture's provisional identities
-        self._steps: dict[str, list[Step]] = {}
+        self._known_as: dict[str, set[str]] = {}  # from any hash in a journal to the present ones that it means
+        self._names_of: dict[str, set[str]] = {}  # an image's provisional hashes
+        self._histories: dict[str, _History] = {}
+        self._steps_read: dict[Journal, int] = {}
         self._last_number = 0
-        self._made_here: list[int] = []
+        self._made_here: set[int] = set()
         self.include(files)
 
     def include(self, files: Mapping[str, FileContent]) -> None:
-        """Gather the corrections to some files, by every identity that their pictures have had."""
+        """Gather the corrections to some files, by every hash that their images have had."""
         for name, file in files.items():
             identities = [facts.identity for facts in file.facts]
             self._identities[name] = identities
@@ -80,36 +123,37 @@ class CorrectionStore:
                 for identity in (facts.identity, *facts.former_identities):
                     self._known_as.setdefault(identity, set()).add(facts.identity)
             self._merge(self._user.first_release_steps(file.first_release_name, name, identities, file.starts_empty))
+        self._steps_read.clear()  # steps that were passed over may be about these files
         self.refresh()
 
     def of_file(self, file: str) -> dict[int, list[Correction]]:
-        """Give the corrections to each frame of a file that were not undone, oldest first."""
-        by_frame: dict[int, list[Correction]] = {}
-        for frame, identity in enumerate(self._identities[file]):
-            for step in in_effect(self._steps.get(identity, ())):
-                by_frame.setdefault(frame, []).extend(step.corrections_in(file, frame))
-        return by_frame
+        """Return the corrections to each frame of a file that were not undone, oldest first."""
+        return {
+            frame: history.corrections_in(file, frame, history.in_effect)
+            for frame, identity in enumerate(self._identities[file])
+            if (history := self._histories.get(identity)) and history.in_effect
+        }
 
     def has_history(self, file: str, frame: int) -> bool:
-        """Tell whether a person has ever corrected a frame's picture, even if all of it was undone."""
-        return self._identities[file][frame] in self._steps
+        """Return whether the user has ever corrected a frame's image, even if all of it was undone."""
+        return self._identities[file][frame] in self._histories
 
     def history(self, file: str, frame: int) -> list[Correction]:
-        """List every correction that was ever made to a frame's picture, undone ones too."""
-        steps = self._steps.get(self._identities[file][frame], ())
-        return [correction for step in steps for correction in step.corrections_in(file, frame)]
+        """List every correction that was ever made to a frame's image, undone ones too."""
+        history = self._histories.get(self._identities[file][frame])
+        return history.corrections_in(file, frame, list(history.steps)) if history else []
 
     def count(self) -> int:
-        """Count the corrections to the files' pictures that were not undone."""
-        return sum(len(step.corrections) for steps in self._steps.values() for step in in_effect(steps))
+        """Count the corrections to the files' images that were not undone."""
+        return sum(len(step.corrections) for step in self._in_effect())
 
     def to_other_pictures(self) -> list[Correction]:
-        """List the results folder's corrections whose picture is in none of the files."""
+        """List the results folder's corrections whose image is in none of the files."""
         if self._in_folder is None:
             return []
-        steps = [step for own in self._in_folder.steps.values() for step in own]
-        # A step stands once for each identity that its picture has had, and may have been undone under any.
-        placed = {step.corrections for own in self._steps.values() for step in own}
+        steps = self._in_folder.steps
+        # A step stands once for each hash that its image has had, and may have been undone under any.
+        placed = {step.corrections for history in self._histories.values() for step in history.steps}
         undone = {step.undo for step in steps}
         others = {step.corrections: step for step in steps if step.corrections not in placed}
         kept = [step for step in in_order(others.values()) if step.number not in undone]
@@ -128,32 +172,24 @@ class CorrectionStore:
         return sentences
 
     def refresh(self) -> set[str]:
-        """Take in what other windows and runs have saved, and give the files whose corrections have changed."""
+        """Read what other windows and runs have saved, and return the files whose corrections have changed."""
         journals = [self._user.journal(picture) for picture in self._user.corrected_pictures() & self._known_as.keys()]
-        changed = set()
-        for journal in filter(None, [self._in_folder, *journals]):
-            journal.refresh()
-            changed |= self._merge(step for own in journal.steps.values() for step in own)
-        return changed
+        return self._read(filter(None, [self._in_folder, *journals]))
 
     def keep_in(self, journal: Journal) -> int:
         """Merge with a results folder's journal, and write there too from now on.
 
-        Returns
-        -------
-        int
-            How many of the corrections that are in effect it did not have.
+        Returns how many of the corrections that are in effect the journal did not have.
         """
         self._in_folder = journal
         self.refresh()
-        if not self._steps:
+        if not self._histories:
             return 0
         with _locked(journal.path.parent):
-            self._merge(step for picture in journal.refresh() for step in journal.steps[picture])
-            had = {step.corrections for own in journal.steps.values() for step in own}
-            journal.adopt(in_order(step for own in self._steps.values() for step in own))
-        current = [step for own in self._steps.values() for step in in_effect(own)]
-        return sum(len(step.corrections) for step in current if step.corrections not in had)
+            self._read([journal])
+            had = {step.corrections for step in journal.steps}
+            journal.adopt(in_order(step for history in self._histories.values() for step in history.steps))
+        return sum(len(step.corrections) for step in self._in_effect() if step.corrections not in had)
 
     def record(self, corrections: Sequence[Correction]) -> set[str]:
         """Save corrections as one action, and give the files whose corrections have changed."""
@@ -166,7 +202,7 @@ class CorrectionStore:
             for picture, own in by_picture.items():
                 numbered = tuple(replace(each, file="", frame=0, number=next(numbers)) for each in own)
                 changed |= self._save(Step(action, picture, numbered, file=own[0].file, frame=own[0].frame))
-        self._made_here.append(action)
+        self._made_here.add(action)
         return changed
 
     def undo(self) -> set[str]:
@@ -174,7 +210,7 @@ class CorrectionStore:
 
         That is the last one made through this store, so that a window does not undo another's work before its own.
         """
-        current = [step for own in self._steps.values() for step in in_effect(own)]
+        current = self._in_effect()
         numbers = {step.number for step in current}
         if not numbers:
             return set()
@@ -195,12 +231,19 @@ class CorrectionStore:
                 locks.enter_context(_locked(self._in_folder.path.parent))
                 journals.append(self._in_folder)
             locks.enter_context(_locked(self._user.folder))
-            changed = set()
-            for journal in journals:
-                # A journal that was opened just now has nothing to refresh, but is new to this store all the same.
-                new = journal.refresh() if journal is self._in_folder else journal.refresh() | journal.steps.keys()
-                changed |= self._merge(step for picture in new for step in journal.steps[picture])
-            yield changed
+            yield self._read(journals)
+
+    def _in_effect(self) -> list[Step]:
+        return [step for history in self._histories.values() for step in history.in_effect]
+
+    def _read(self, journals: Iterable[Journal]) -> set[str]:
+        """Merge the steps that have not been read from some journals yet, and return the files that this changed."""
+        changed = set()
+        for journal in journals:
+            journal.refresh()
+            changed |= self._merge(journal.steps[self._steps_read.get(journal, 0) :])
+            self._steps_read[journal] = len(journal.steps)
+        return changed
 
     def _next_number(self) -> int:
         """Give an action a number by the clock, but after all known ones even if the clock has gone back."""
@@ -208,18 +251,23 @@ class CorrectionStore:
         return max(time.time_ns() // 1000, self._last_number + 1, in_folder + 1)
 
     def _save(self, step: Step) -> set[str]:
-        """Write a step, with any earlier ones of its picture that a journal lacks, so that each stands by itself."""
-        steps = [*self._steps.get(step.picture, ()), step]
+        """Write a step, with any earlier ones of its image that a journal lacks, so that each journal is complete."""
+        earlier = self._histories[step.picture].steps if step.picture in self._histories else {}
+
+        def write(journal: Journal, *also: Step) -> None:
+            # The journal has been read, so if it has as many steps of the image, it has the same ones.
+            is_complete = journal.step_counts[step.picture] == len(earlier)
+            journal.adopt([*(() if is_complete else earlier), step, *also])
+
         if self._in_folder:
-            # A record from release 0.1.0 knows its picture only by name once the image is gone.
-            by_name = [replace(step, picture=name) for name in sorted(self._names_of[step.picture])]
-            self._in_folder.adopt([*steps, *by_name])
+            # A record from release 0.1.0 knows its image only by name once the file is gone.
+            write(self._in_folder, *(replace(step, picture=name) for name in sorted(self._names_of[step.picture])))
         if not is_provisional(step.picture):
-            self._user.journal(step.picture).adopt(steps)
+            write(self._user.journal(step.picture))
         return self._merge([step])
 
     def _merge(self, steps: Iterable[Step]) -> set[str]:
-        """Take in the steps that are about these files' pictures, and give the files for which any is new."""
+        """Add the steps that are about these files' images, and return the files for which any is new."""
         by_picture: dict[str, list[Step]] = {}
         for step in steps:
             for picture in self._known_as.get(step.picture, ()):
@@ -227,9 +275,7 @@ class CorrectionStore:
                 self._last_number = max(self._last_number, step.last_number)
         changed = set()
         for picture, new in by_picture.items():
-            before = self._steps.get(picture, [])
-            self._steps[picture] = in_order([*before, *new])
-            if len(self._steps[picture]) > len(before):
+            if self._histories.setdefault(picture, _History()).add(new):
                 changed |= self._files_with[picture]
         return changed
 

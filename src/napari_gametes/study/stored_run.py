@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
@@ -13,11 +14,59 @@ from pydantic import BaseModel, Field
 from napari_gametes.core.errors import ResultsError
 from napari_gametes.core.formats import DAMAGE, json_object, validated
 from napari_gametes.core.settings import SETTINGS_FORMAT
-from napari_gametes.io.atomic import write_text
+from napari_gametes.io.atomic import delete, is_partial, write_text
 from napari_gametes.io.discovery import RUN_FILE, Source
-from napari_gametes.study.ledger import Ledger
 from napari_gametes.study.migrations import RUN_FORMAT
 from napari_gametes.study.run import Origin, Run, Stamp
+
+
+@dataclass(frozen=True)
+class OutputManifest:
+    """The files that run.json lists as written. Only these are ever replaced or deleted.
+
+    A run records its files before it writes them, so that a killed run leaves none unaccounted for.
+
+    Attributes
+    ----------
+    folder : Path
+        The results folder.
+    written : frozenset of Path
+        Files inside it.
+    """
+
+    folder: Path
+    written: frozenset[Path] = frozenset()
+
+    def check_free(self, wanted: Iterable[Path], inputs: Iterable[Path]) -> None:
+        """Refuse a run that would replace a file of the user's, or one of its own inputs.
+
+        Parameters
+        ----------
+        wanted : iterable of Path
+            The files that the run may write.
+        inputs : iterable of Path
+            The files that it reads.
+        """
+        # Windows and macOS take names that differ in case for one file.
+        ours = {str(path).casefold() for path in self.written}
+        for path in sorted(wanted):
+            if str(path).casefold() not in ours and path.exists():
+                raise ResultsError(
+                    f"{self.folder} already holds '{path.relative_to(self.folder).as_posix()}', "
+                    "which napari-gametes did not write. Move it, or choose another folder."
+                )
+        real_folder = self.folder.resolve()
+        for path in map(Path.resolve, inputs):
+            if path.is_relative_to(real_folder) and self.folder / path.relative_to(real_folder) in self.written:
+                raise ResultsError(f"{path} is an input and also one of these results. Choose another folder.")
+
+    def delete(self, paths: Iterable[Path]) -> None:
+        """Delete those of the files that are recorded, and what a killed run left half written beside any."""
+        doomed = list(self.written.intersection(paths))
+        for folder in {self.folder, *(path.parent for path in self.written)}:
+            doomed += filter(is_partial, folder.glob(".*"))
+        for path in sorted(doomed):
+            delete(path)
 
 
 class _ModelUsed(BaseModel):
@@ -69,7 +118,7 @@ class StoredRun:
         Each at the first of its stored paths that exists.
     stamps : list of Stamp
         That of each source, when it was read.
-    ledger : Ledger
+    manifest : OutputManifest
         The files that the run wrote.
     is_finished : bool
         False while the run goes on, and after it was cancelled or killed.
@@ -85,12 +134,12 @@ class StoredRun:
     origin: Origin
     sources: list[Source]
     stamps: list[Stamp]
-    ledger: Ledger
+    manifest: OutputManifest
     is_finished: bool
 
     @classmethod
-    def from_run(cls, run: Run, ledger: Ledger, is_finished: bool) -> Self:
-        """Describe a run that writes the files of a ledger."""
+    def from_run(cls, run: Run, manifest: OutputManifest, is_finished: bool) -> Self:
+        """Describe a run that writes the files of a manifest."""
         model = run.analysis.model
         finder = run.analysis.finder
         return cls(
@@ -104,7 +153,7 @@ class StoredRun:
             origin=run.origin,
             sources=run.sources,
             stamps=run.stamps,
-            ledger=ledger,
+            manifest=manifest,
             is_finished=is_finished,
         )
 
@@ -126,15 +175,15 @@ class StoredRun:
                 origin=Origin(stored.version, stored.weights, stored.recipe),
                 sources=[_stored_source(folder, entry) for entry in stored.files],
                 stamps=[entry.stamp for entry in stored.files],
-                ledger=Ledger(folder, frozenset(folder / _inside(folder, name) for name in stored.written)),
+                manifest=OutputManifest(folder, frozenset(folder / _inside(folder, name) for name in stored.written)),
                 is_finished=stored.finished,
             )
         except DAMAGE as error:
             raise ResultsError(f"{folder} is not a results folder, or its {RUN_FILE} is damaged ({error}).") from error
 
     def write(self) -> None:
-        """Write it into its ledger's folder."""
-        folder = self.ledger.folder
+        """Write it into its manifest's folder."""
+        folder = self.manifest.folder
         contents = {
             "format": RUN_FORMAT.version,
             "package": "napari-gametes",
@@ -152,7 +201,7 @@ class StoredRun:
                 {"file": source.name, "sample": source.sample, "paths": _ways_to(folder, source.path), "stamp": stamp}
                 for source, stamp in zip(self.sources, self.stamps, strict=True)
             ],
-            "written": sorted(path.relative_to(folder).as_posix() for path in self.ledger.written),
+            "written": sorted(path.relative_to(folder).as_posix() for path in self.manifest.written),
         }
         write_text(folder / RUN_FILE, json.dumps(contents, indent=1))
 

@@ -89,12 +89,11 @@ class UserJournals:
         if name not in self._of_first_release:
             return []
         steps = []
-        for own in self._open(self._of_first_release[name]).steps.values():
-            for step in own:
-                was_hashed = step.frame in (0, len(identities) - 1)
-                has_same_name = PurePosixPath(step.file).stem == PurePosixPath(file).stem
-                if step.frame < len(identities) and (was_hashed or has_same_name or not starts_empty):
-                    steps.append(replace(step, picture=identities[step.frame]))
+        for step in self._open(self._of_first_release[name]).steps:
+            was_hashed = step.frame in (0, len(identities) - 1)
+            has_same_name = PurePosixPath(step.file).stem == PurePosixPath(file).stem
+            if step.frame < len(identities) and (was_hashed or has_same_name or not starts_empty):
+                steps.append(replace(step, picture=identities[step.frame]))
         return steps
 
     def _open(self, path: Path) -> Journal:

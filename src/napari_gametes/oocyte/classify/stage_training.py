@@ -17,7 +17,6 @@ from napari_gametes.learning.training_set import (
     list_labelled_files,
     merge_groups,
     missing_cells_message,
-    settings_or_default,
     skipped_classes_note,
 )
 from napari_gametes.oocyte.classify.features import oocyte_features
@@ -91,6 +90,7 @@ def train_oocyte_classes(
     --------
     >>> from pathlib import Path
     >>> from PIL import Image
+    >>> from napari_gametes import train_oocyte_classes
     >>> from napari_gametes.oocyte.simulate.stages import staged_oocyte_image
     >>> for stage in ("gv", "degenerate"):
     ...     Path("stages", stage).mkdir(parents=True, exist_ok=True)
@@ -100,7 +100,7 @@ def train_oocyte_classes(
     >>> model.classes, int(evaluation.confusion.counts.sum())
     (('degenerate', 'gv'), 12)
     """
-    settings = settings_or_default(settings, OocyteSettings)
+    settings = OocyteSettings.given_or_default(settings)
     if Path(folder).is_file():
         earlier = load_model(Path(folder))
         if earlier.stages is None or not earlier.stages.examples:
@@ -175,7 +175,7 @@ def evaluate_oocyte_classes(
     --------
     >>> from pathlib import Path
     >>> from PIL import Image
-    >>> from napari_gametes import train_oocyte_classes
+    >>> from napari_gametes import evaluate_oocyte_classes, train_oocyte_classes
     >>> from napari_gametes.oocyte.simulate.stages import staged_oocyte_image
     >>> for stage in ("gv", "degenerate"):
     ...     for seed in range(2, 10):
@@ -186,7 +186,7 @@ def evaluate_oocyte_classes(
     >>> evaluate_oocyte_classes("stages-test", model).note
     '4 cells.'
     """
-    settings = settings_or_default(settings, OocyteSettings)
+    settings = OocyteSettings.given_or_default(settings)
     stages = load_model(model).stages
     if stages is None:
         raise ModelError("The model has learned no classes of whole cells, and none is bundled. Train one first.")

@@ -21,7 +21,6 @@ from napari_gametes.learning.training_set import (
     learnable_classes,
     make_thumbnail,
     merge_groups,
-    settings_or_default,
 )
 from napari_gametes.learning.weights import weights_in_use
 from napari_gametes.oocyte import paper
@@ -121,7 +120,7 @@ def train_oocyte_model(
 
     Examples
     --------
-    >>> from napari_gametes import OocyteSettings
+    >>> from napari_gametes import OocyteSettings, train_oocyte_model
     >>> from napari_gametes.oocyte.classify.base_library import labelled_patches
     >>> from napari_gametes.oocyte.classify.library import Library
     >>> from napari_gametes.oocyte.simulate.still import oocyte_image
@@ -130,7 +129,7 @@ def train_oocyte_model(
     >>> evaluation.tp + evaluation.fn  # the number of polar bodies
     8
     """
-    settings = settings_or_default(settings, OocyteSettings)
+    settings = OocyteSettings.given_or_default(settings)
     if Path(library).is_file():
         earlier = load_model(Path(library))
         if not earlier.patches:
@@ -239,6 +238,7 @@ def evaluate_oocyte_model(
 
     Examples
     --------
+    >>> from napari_gametes import evaluate_oocyte_model
     >>> from napari_gametes.oocyte.classify.base_library import labelled_patches
     >>> from napari_gametes.oocyte.classify.library import Library
     >>> from napari_gametes.oocyte.simulate.still import oocyte_image
@@ -247,7 +247,7 @@ def evaluate_oocyte_model(
     >>> evaluation.tp, evaluation.fn
     (1, 0)
     """
-    settings = settings_or_default(settings, OocyteSettings)
+    settings = OocyteSettings.given_or_default(settings)
     patches = _read_library(library)
     model = model_for(settings, model, progress)
 

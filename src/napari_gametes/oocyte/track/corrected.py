@@ -47,24 +47,36 @@ class CorrectedTracks:
         One a plane, with every drawn cell measured.
     corrections : FileCorrections
         By plane.
+    earlier : CorrectedTracks, optional
+        The same sequence under other corrections. What it worked out for a plane is reused where that still holds.
 
     Attributes
     ----------
-    changed_planes : set of int
-        Those whose results may differ from the machine's.
     unplaced : list of Correction
         Those whose cell is not there now.
     """
 
     def __init__(
-        self, analysis: OocyteAnalysis, source: Source, frames: Sequence[StoredFrame], corrections: FileCorrections
+        self,
+        analysis: OocyteAnalysis,
+        source: Source,
+        frames: Sequence[StoredFrame],
+        corrections: FileCorrections,
+        earlier: "CorrectedTracks | None" = None,
     ) -> None:
-        self.changed_planes = set(corrections)
+        self._changed_planes = set(corrections)
         self.unplaced: list[Correction] = []
         self._analysis = analysis
         self._source = source
         self._frames = frames
-        self._cells = {plane: replay(frames[plane].cells, own) for plane, own in corrections.items()}
+        self._reshaping = {plane: [each for each in own if each.reshapes] for plane, own in corrections.items()}
+        self._cells: dict[int, Oocytes] = {}
+        self._scored: dict[int, tuple[list[Correction], ScoredFrame[Oocytes]]] = {}
+        if earlier is not None:
+            self._cells = {
+                plane: cells for plane, cells in earlier._cells.items() if self._has_shapes_of(earlier, plane)
+            }
+            self._scored = dict(earlier._scored)
         self._said: defaultdict[int, list[Correction]] = defaultdict(list)
         self._removals: defaultdict[int, list[tuple[int, str]]] = defaultdict(list)  # by label: planes and values
         self._left_out: set[int] = set()
@@ -81,31 +93,56 @@ class CorrectedTracks:
     def result(self, plane: int) -> TrackedFrame:
         """Give one plane's results."""
         notes = self._frames[plane].notes
-        states = {label: state for label, state in notes.states.items() if label not in self._touched}
-        events = [event for event in notes.events if event.label not in self._touched]
+        states, events = self._states_and_events(plane)
         return TrackedFrame(
             self.scored(plane),
             note=notes.note,
             target=notes.target,
             time_s=notes.moment.time_s,
             timestamp=notes.moment.timestamp,
-            events=sorted(events + self._events[plane], key=lambda event: event.label),
-            states=states | self._states[plane],
+            events=events,
+            states=states,
             identity=notes.identity,
         )
 
+    def planes_that_differ(self, earlier: "CorrectedTracks") -> list[int]:
+        """List the planes whose results are not the same as under some earlier corrections."""
+        return [
+            plane
+            for plane in sorted(self._changed_planes | earlier._changed_planes)
+            if not self._has_shapes_of(earlier, plane)
+            or self._said.get(plane) != earlier._said.get(plane)
+            or self._states_and_events(plane) != earlier._states_and_events(plane)
+        ]
+
     def scored(self, plane: int) -> ScoredFrame[Oocytes]:
-        """Measure and judge one plane's cells."""
+        """Measure and classify one plane's cells."""
+        cells = self.cells_in(plane)
+        corrections = self._said.get(plane, [])
+        if plane in self._scored and self._scored[plane][0] == corrections and self._scored[plane][1].cells is cells:
+            return self._scored[plane][1]
         notes = self._frames[plane].notes
         place = Place(self._source.sample, self._source.name, notes.moment.frame, notes.shape, notes.pixel_size)
-        said = [replace(correction, frame=place.frame) for correction in self._said.get(plane, ())]
-        return ScoredFrame.from_cells(self._analysis, CandidateScorer(""), place, self.cells_in(plane), said)
+        numbered = [replace(correction, frame=place.frame) for correction in corrections]
+        scored = ScoredFrame.from_cells(self._analysis, CandidateScorer(""), place, cells, numbered)
+        if corrections:  # these planes are looked at again after every further correction
+            self._scored[plane] = corrections, scored
+        return scored
 
     def cells_in(self, plane: int) -> Oocytes:
         """Give one plane's cells after a person's drawing and erasing."""
         if plane not in self._cells:
-            self._cells[plane] = replay(self._frames[plane].cells, ())
+            self._cells[plane] = replay(self._frames[plane].cells, self._reshaping.get(plane, ()))
         return self._cells[plane]
+
+    def _has_shapes_of(self, earlier: "CorrectedTracks", plane: int) -> bool:
+        return self._reshaping.get(plane, []) == earlier._reshaping.get(plane, [])
+
+    def _states_and_events(self, plane: int) -> tuple[dict[int, CellState], list[Event]]:
+        notes = self._frames[plane].notes
+        states = {label: state for label, state in notes.states.items() if label not in self._touched}
+        events = [event for event in notes.events if event.label not in self._touched]
+        return states | self._states[plane], sorted(events + self._events[plane], key=lambda event: event.label)
 
     def _take(self, correction: Correction) -> None:
         """Hand a correction to every plane that it is about."""
@@ -122,7 +159,7 @@ class CorrectedTracks:
         self._touched.add(label)
         if correction.part == TRACK:
             self._left_out = self._left_out | {label} if correction.value == REJECTED else self._left_out - {label}
-            self.changed_planes.update(self._planes_of(label))
+            self._changed_planes.update(self._planes_of(label))
             self._label(label, self._planes_of(label), correction, correction.value)
         elif correction.part == STRETCH or (correction.part == REMOVAL and correction.value == REMOVED):
             self._label(label, self._stretch_from(plane, label), correction, NO_POLAR_BODY)
@@ -169,7 +206,7 @@ class CorrectedTracks:
                 self._events[plane].append(event)
             machine_state = notes.states[label].state if label in notes.states else ""
             self._states[plane][label] = CellState(watcher.state, watcher.reason, machine_state)
-        self.changed_planes.update(sightings)
+        self._changed_planes.update(sightings)
 
     def _sighting(self, plane: int, label: int) -> Sighting:
         notes = self._frames[plane].notes

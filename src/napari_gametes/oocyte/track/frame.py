@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from napari_gametes.core.columns import LABEL, SAMPLE, Column, Row, Rows, Table, each_row
-from napari_gametes.oocyte.api import OocyteResult
+from napari_gametes.oocyte.analysis import OocyteResult
 from napari_gametes.oocyte.bodies import polar_bodies
 from napari_gametes.oocyte.columns import OOCYTES, POLAR_BODIES
 from napari_gametes.oocyte.track.control import Command
@@ -90,7 +90,7 @@ class CellState:
 _UNTRACKED = CellState("searching", "", "")  # that of a cell which only a person saw
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class TrackedFrame(OocyteResult):
     """One frame's oocytes, which keep their labels from frame to frame.
 
@@ -131,6 +131,10 @@ class TrackedFrame(OocyteResult):
     commands: Sequence[Command] = ()
     refused: Sequence[str] = ()
     identity: str = ""
+
+    def __repr__(self) -> str:
+        """Describe the result in one line."""
+        return f"<TrackedFrame {self.frame}: {len(self.cells)} oocytes, {len(self.events)} events>"
 
     @property
     def frame(self) -> int:

@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from napari_gametes.core.columns import FILE, FRAME, SAMPLE
-from napari_gametes.core.errors import SettingsError
 from napari_gametes.oocyte.analysis import OocyteAnalysis
 from napari_gametes.oocyte.classify.model import PolarBodyModel
 from napari_gametes.oocyte.settings import OocyteSettings
@@ -138,9 +137,7 @@ def track_live(
     >>> [len(result.tracked.table) for result in results]
     [1, 1]
     """
-    if settings is not None and not isinstance(settings, OocyteSettings):
-        raise SettingsError(f"Live tracking needs OocyteSettings, not {type(settings).__name__}.")
-    chosen = Choices.from_call(OocyteSettings, protocol, settings, model)
+    chosen = Choices.from_call(OocyteSettings, protocol, settings, model, command="track")
     analysis = OocyteAnalysis.create(chosen.settings, chosen.model)
     tracker = Tracker(analysis)
     stop = stop or Event()

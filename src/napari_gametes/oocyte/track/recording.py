@@ -17,7 +17,6 @@ from napari_gametes.core.settings import SETTINGS_FORMAT, Settings
 from napari_gametes.io.atomic import atomic, write_text
 from napari_gametes.io.discovery import image_files
 from napari_gametes.io.tables import csv_text, write_table
-from napari_gametes.oocyte.track.control import TARGET_SETTINGS, Command
 from napari_gametes.vision.arrays import Array
 
 LOG = "recording.jsonl"
@@ -114,8 +113,8 @@ class Recording(Generic[SettingsType]):
         cls,
         folder: Path,
         given: SettingsType,
-        parse_command: CommandParser = Command.checked,
-        fixed_settings: Set[str] = TARGET_SETTINGS,
+        parse_command: CommandParser,
+        fixed_settings: Set[str],
     ) -> Self | None:
         """Read the recording in a folder, or return None if the path is not a recording.
 

@@ -1,11 +1,13 @@
 """A tracked sequence's summary, and its part of the report."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 
 import pandas as pd
 
 from napari_gametes.core.cells import SCORED
 from napari_gametes.core.columns import Row
+from napari_gametes.core.corrections import Correction
 from napari_gametes.core.settings import Settings
 from napari_gametes.io.discovery import Source
 from napari_gametes.oocyte.report import LEGEND
@@ -26,12 +28,13 @@ class TrackSummary:
 
     Attributes
     ----------
-    remark : str
-        What was done to read the file that a user should know.
+    unplaced : sequence of Correction
+        Those that match no cell.
     """
 
-    def __init__(self, source: Source) -> None:
-        self.remark = ""
+    def __init__(self, source: Source, remark: str) -> None:
+        self.unplaced: Sequence[Correction] = ()
+        self._remark = remark
         self._source = source
         self._note = ""
         self._frame_count = 0
@@ -79,4 +82,4 @@ class TrackSummary:
         return Section(self._source.name, self._whole_note(), tables=[events], pictures=pictures)
 
     def _whole_note(self) -> str:
-        return f"{self._note} {self.remark}".strip()
+        return f"{self._note} {self._remark}".strip()

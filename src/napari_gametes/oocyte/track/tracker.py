@@ -1,8 +1,7 @@
 """Track oocytes and their polar bodies. A frame's result uses nothing later, so live and recorded runs agree."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,18 +11,15 @@ from napari_gametes.core.frame import Place, ScoredFrame
 from napari_gametes.core.picture import to_grey
 from napari_gametes.core.pixel_size import doubt_in_words
 from napari_gametes.oocyte.analysis import OocyteAnalysis
-from napari_gametes.oocyte.classify.model import PolarBodyModel
 from napari_gametes.oocyte.classify.scoring import CandidateScorer
 from napari_gametes.oocyte.extract import examine
 from napari_gametes.oocyte.oocytes import POLAR_BODY, Oocytes
 from napari_gametes.oocyte.segment.ring import Ring
-from napari_gametes.oocyte.settings import OocyteSettings
-from napari_gametes.oocyte.track.control import Command, TrackControl
+from napari_gametes.oocyte.track.control import Command
 from napari_gametes.oocyte.track.events import CELL_LOST, Moment, Sighting, Target, Watcher, obstacle_of, turn_to
 from napari_gametes.oocyte.track.follow import Follower, Track
 from napari_gametes.oocyte.track.frame import CellState, TrackedFrame
 from napari_gametes.oocyte.track.removal import RemovalJudge
-from napari_gametes.study.protocol_use import Choices, GivenProtocol
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import angle_of, area_and_centre, clock_hour, length_of, wrap
 from napari_gametes.vision.pyramid import Pyramid
@@ -205,34 +201,3 @@ class Tracker:
             bodies = [bodies[index] for index in order]
         track.body_angles = angles.tolist()
         return cells.with_parts(row, POLAR_BODY, bodies), bodies[0].points
-
-
-def track_oocytes(
-    frames: Iterable[ArrayLike],
-    *,
-    settings: OocyteSettings | None = None,
-    model: PolarBodyModel | str | Path | None = None,
-    protocol: GivenProtocol = None,
-    pixel_size: float | None = None,
-    control: TrackControl | None = None,
-) -> Iterator[TrackedFrame]:
-    """Follow the oocytes and their polar bodies through a sequence.
-
-    Parameters
-    ----------
-    frames : iterable of (height, width) or (height, width, 3) array_like
-        All of one size, such as those of `open_frames`.
-    settings, model, protocol, pixel_size
-        As for `analyze_oocytes`.
-    control : TrackControl, optional
-        Changes the target, or the cell that is followed, between two frames.
-
-    Returns
-    -------
-    iterator of TrackedFrame
-        Lazy: a frame is read when its result is asked for.
-    """
-    chosen = Choices.from_call(OocyteSettings, protocol, settings, model)
-    settings = chosen.settings.changed(pixel_size=pixel_size)
-    tracker = Tracker(OocyteAnalysis.create(settings, chosen.model))
-    return (tracker.step(image, commands=control.take() if control else ()) for image in frames)

@@ -100,6 +100,7 @@ class TaskBar(QWidget):
         work: Callable[[Progress], Any],
         then: Callable[[Any], object],
         otherwise: Callable[[], object] | None = None,
+        can_cancel: bool = True,
     ) -> None:
         """Run some work in a thread.
 
@@ -111,6 +112,8 @@ class TaskBar(QWidget):
             Gets its result in the main thread, unless it fails or is cancelled.
         otherwise : callable, optional
             Called there if it fails, to take down the figures that it was to replace.
+        can_cancel : bool
+            False for work that must end whole, such as a save. Closing the viewer then waits for it.
         """
         self.check_idle()
         outcome: Future[Any] = Future()
@@ -118,7 +121,7 @@ class TaskBar(QWidget):
         stop.clear()
 
         def progress(done: int, total: int, task: str) -> None:
-            if stop.is_set():
+            if can_cancel and stop.is_set():
                 raise Cancelled
             began = self._stage.began if task == self._stage.task else time.monotonic()
             self._stage = _Stage(task, done, total, began)
@@ -138,6 +141,7 @@ class TaskBar(QWidget):
         thread = Thread(target=run, name="gametes", daemon=True)
         _running[thread] = stop
         thread.start()
+        self.cancel_button.setEnabled(can_cancel)
         self._bar_and_button.show()
         self._timer.start()
 

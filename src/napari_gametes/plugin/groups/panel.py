@@ -23,9 +23,10 @@ from napari_gametes.plugin.controls.layout import (
 from napari_gametes.plugin.controls.notices import notices, tell
 from napari_gametes.plugin.groups.chart import GroupChart
 from napari_gametes.plugin.groups.table import SheetTable
-from napari_gametes.study.groups.draft import GroupedReview, keep_draft, restore_draft
+from napari_gametes.study.groups.draft import keep_draft, restore_draft
 from napari_gametes.study.groups.sheet import ANIMAL, GROUP, Details, Sheet, checked_sheet, samples_of
 from napari_gametes.study.limits import check_limit_names
+from napari_gametes.study.review import Review
 
 SHEET_FILES = "Sheets (*.csv *.xlsx *.xlsm *.tsv *.txt)"
 
@@ -33,14 +34,14 @@ _LEAST_TABLE_HEIGHT = 172  # pixels: the header and six samples
 
 
 class Reviewing(Protocol):
-    """A Review tab, with its `link` or None, and the signals `followed` and `changed`."""
+    """A Review tab, with its `sync` or None, and the signals `followed` and `changed`."""
 
-    link: Any
+    sync: Any
     followed: Any
     changed: Any
 
     @property
-    def review(self) -> GroupedReview:
+    def review(self) -> Review[Any]:
         """The review on show."""
 
 
@@ -132,8 +133,8 @@ class GroupsPanel(QWidget):
         """Show the review's sheet, and its comparison."""
         if not self.isVisible():
             return
-        self._editor.setEnabled(self._panel.link is not None)
-        if self._panel.link is None:
+        self._editor.setEnabled(self._panel.sync is not None)
+        if self._panel.sync is None:
             self._show_nothing("Run the analysis, or open a results folder.")
             return
         try:
@@ -149,7 +150,7 @@ class GroupsPanel(QWidget):
 
     def _begin_anew(self) -> None:
         self._earlier.clear()
-        if self._panel.link is not None:
+        if self._panel.sync is not None:
             with notices(self):
                 restore_draft(self._panel.review)
 
@@ -159,7 +160,7 @@ class GroupsPanel(QWidget):
         self.remarks.hide()
         self.chart.show_comparison(None, {})
 
-    def _show_groups(self, review: GroupedReview) -> None:
+    def _show_groups(self, review: Review[Any]) -> None:
         samples = samples_of(review.images.sources)
         sheet = review.sheet
         groups = sheet.applied_to(samples)
@@ -178,7 +179,7 @@ class GroupsPanel(QWidget):
         self.remarks.setText(" ".join(sentences))
         self.remarks.setVisible(bool(sentences))
         compared = [summary["sample"] for summary in summaries if len(comparison.table)]
-        self.chart.show_comparison(comparison, {sample: review.cell_values(sample) for sample in compared})
+        self.chart.show_comparison(comparison, {sample: review.results.cell_values(sample) for sample in compared})
 
     def _take_edits(self, changes: Mapping[str, Details]) -> None:
         review = self._panel.review
@@ -192,7 +193,7 @@ class GroupsPanel(QWidget):
 
     def _check_limits(self) -> None:
         """Say at once, and not only at Save, what is wrong with the limits."""
-        if self._panel.link is not None:
+        if self._panel.sync is not None:
             analysis = self._panel.review.analysis
             with notices(self):
                 check_limit_names(analysis.with_settings(analysis.settings.replaced(limits=self._limits.text())))

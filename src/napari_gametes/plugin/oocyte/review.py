@@ -14,7 +14,7 @@ from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.plot import Plot, Series
 from napari_gametes.plugin.review_panel import ReviewPanel
 from napari_gametes.plugin.reviewing.portraits import Framing, Size
-from napari_gametes.study.review import Review
+from napari_gametes.study.stills.labelling import StillsReview
 from napari_gametes.vision import palette
 from napari_gametes.vision.arrays import Bytes, Floats
 from napari_gametes.vision.drawing import corners
@@ -46,13 +46,13 @@ class OocyteReviewPanel(ReviewPanel):
         self.add_action("x", "Leave out", partial(self.label, REJECTED), "It is no oocyte.")
         self.lay_out(self.cosine)
 
-    def first_order(self, review: Review) -> str:
+    def first_order(self, review: StillsReview) -> str:
         """Begin with the most doubtful polar body."""
         return _BY_DOUBT
 
     def ranks(self, order: str) -> Floats:
         """Rank the cells by how near their score is to undecided."""
-        return -np.abs(self.review.stack.rows["score"] - _UNDECIDED)
+        return -np.abs(self.review.results.stack.rows["score"] - _UNDECIDED)
 
     def findings(self, cell: Row, briefly: bool) -> str:
         """Give the hour of the cell's polar body, or say why it has no verdict."""
@@ -75,7 +75,7 @@ class OocyteReviewPanel(ReviewPanel):
         if pixels is None:
             return None
         drawn = pixels.copy()
-        for body in polar_bodies(self.review.stack.frames[cell["plane"]])[cell["row"]]:
+        for body in polar_bodies(self.review.results.stack.frames[cell["plane"]])[cell["row"]]:
             box = self.portraits.on_picture(corners(*body.box), cell["plane"], cell["row"], size, span)
             cv2.polylines(drawn, [np.rint(box[:, ::-1]).astype(np.int32)], True, palette.rgb(palette.POLAR_BODY))
         return drawn
@@ -95,6 +95,6 @@ class OocyteReviewPanel(ReviewPanel):
         self.cosine.draw(
             [Series(np.linspace(0, 360, len(values)), np.maximum(values, 0), palette.SKY)], (0, 360), (0, 1)
         )
-        threshold = self.review.stack.shown_settings.cosine_threshold
+        threshold = self.review.results.stack.shown_settings.cosine_threshold
         self.cosine.title.setText(f"Cosine along the outline, from 3 o'clock; threshold {threshold:.3g}")
         self.cosine.set_marker(max(0, threshold))

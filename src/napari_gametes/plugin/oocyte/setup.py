@@ -1,15 +1,18 @@
 """The controls that ask for an oocyte analysis."""
 
-from napari_gametes.oocyte.analysis import OocyteAnalysis
+from typing import Any
+
+from napari_gametes.oocyte.analysis import OocyteStills
 from napari_gametes.oocyte.classify.model import load_model
 from napari_gametes.oocyte.rois import polar_body_outlines
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.plugin.controls.choosers import ModelChooser
 from napari_gametes.plugin.controls.form import Form
 from napari_gametes.plugin.setup import Setup
+from napari_gametes.study.workflow import Workflow
 
 
-def oocyte_setup() -> Setup:
+def oocyte_setup(workflow_type: type[Workflow[Any]] = OocyteStills) -> Setup:
     """Make the controls. The first model is whichever bundled classifier the method calls for."""
     form = Form(OocyteSettings)
     models = ModelChooser(load_model, "bundled (from simulated cells)", is_default=lambda model: model.is_bundled)
@@ -19,4 +22,4 @@ def oocyte_setup() -> Setup:
         published="The steps of Chen, Sun and Zhao alone, for one dark cell. The cosine threshold chooses the "
         "candidates, and HOG, PCA and the SVM decide. On real cells it is at chance until you train it on them.",
     )
-    return Setup(OocyteAnalysis, form, models, note, polar_body_outlines)
+    return Setup(workflow_type, form, models, note, polar_body_outlines)

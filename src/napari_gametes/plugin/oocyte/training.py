@@ -151,7 +151,7 @@ class OocyteTrainingPanel(TrainingPanel):
 
     def _on_review_switched(self) -> None:
         with notices():
-            self._updater.set_review(self._panel.link.review if self._panel.link else None)
+            self._updater.set_review(self._panel.sync.review if self._panel.sync else None)
 
     def _on_library_changed(self, *_: object) -> None:
         self._updater.library = Path(self.library.value)
@@ -164,14 +164,14 @@ class OocyteTrainingPanel(TrainingPanel):
 
     def _update_library(self) -> bool:
         """Add the review's boxes to the library, with the latest edits to its layers. Return whether it changed."""
-        if self._panel.link:
-            self._panel.link.absorb()
+        if self._panel.sync:
+            self._panel.sync.collect_edits()
         return self._updater.update()
 
     def _retrain_if_changed(self) -> None:
         if self._owner.task.busy:
             self._timer.start()
-        elif self._panel.link:
+        elif self._panel.sync:
             with notices():
                 if self._update_library():
                     self._train_polar_body()

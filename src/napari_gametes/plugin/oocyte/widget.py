@@ -15,12 +15,12 @@ class OocyteWidget(AnalysisWidget):
         super().__init__(napari_viewer, oocyte_setup())
         panel = OocyteReviewPanel(self)
         self.training = OocyteTrainingPanel(self, panel)
-        self.assemble(panel, self.training)
+        self.lay_out(panel, self.training)
         threshold = self.form.fields["cosine_threshold"]
         panel.cosine.dragged.connect(threshold.native.setValue)
         threshold.changed.connect(self._preview_threshold)
 
     def _preview_threshold(self, value: float) -> None:
         """Show which stretches would be candidates. The next analysis searches with it."""
-        if self.panel.link:
-            self.panel.review.preview(cosine_threshold=value)
+        if self.panel.sync:
+            self.panel.review.notify(self.panel.review.results.preview(cosine_threshold=value))

@@ -110,7 +110,7 @@ class ProtocolBar(QWidget):
         )
 
     def _refresh(self) -> None:
-        protocol = self._shared.protocol
+        protocol = self._binding.protocol
         is_aside = self._binding.is_aside
         if is_aside:
             title = f"Set-up of these results, not of '{protocol.name}'"

@@ -81,8 +81,8 @@ class Binding(QObject):
 
     @property
     def protocol(self) -> Protocol:
-        """The present one."""
-        return self.shared.protocol
+        """The present one, with the objective of this widget's job."""
+        return self.shared.protocol.for_command(self.setup.workflow_type.command)
 
     @property
     def problems(self) -> list[str]:
@@ -105,8 +105,8 @@ class Binding(QObject):
         """Go on with what stands in for the parts that cannot be read. Their files stay."""
         without = dict.fromkeys(self._lost)
         if self.shared.lost:
-            self.shared.switch(self.protocol)
-        self.shared.edit(lambda protocol: protocol.with_learned(without))
+            self.shared.switch(self.shared.protocol)
+        self.edit(lambda protocol: protocol.with_learned(without))
 
     def differences(self) -> list[str]:
         """List, by their titles, the controls that do not show the protocol."""
@@ -121,9 +121,14 @@ class Binding(QObject):
                 titles.append(self._form.title(name))
         return titles
 
+    def edit(self, edit: Callable[[Protocol], Protocol]) -> None:
+        """Change the protocol. A change of the chosen objective is for this widget's job alone."""
+        command = self.setup.workflow_type.command
+        self.shared.edit(lambda protocol: edit(protocol.for_command(command)).for_command(None))
+
     def keep(self, **values: Any) -> None:
         """Change settings of the protocol."""
-        self.shared.edit(lambda protocol: protocol.with_settings(**values))
+        self.edit(lambda protocol: protocol.with_settings(**values))
 
     def keep_names(self, **more: Collection[str]) -> None:
         """Add the classes and tags that the protocol lacks, behind its own."""
@@ -133,11 +138,11 @@ class Binding(QObject):
             return protocol.with_settings(**lists)
 
         if append(self.protocol).to_json() != self.protocol.to_json():
-            self.shared.edit(append)
+            self.edit(append)
 
     def calibrate(self, edit: Callable[[Protocol], Protocol]) -> None:
         """Change the objectives, and put the chosen one in force in this widget, whatever was typed or opened."""
-        self.shared.edit(edit)
+        self.edit(edit)
         self._fill(CALIBRATION)
         self._announce()
         self.calibrated.emit()
@@ -162,6 +167,12 @@ class Binding(QObject):
             self._fill(CALIBRATION)
             self.changed.emit()
 
+    def clear_per_image_settings(self) -> None:
+        """Reset the settings that describe one sample or image, such as the dilution, before the next is analysed."""
+        with self._filling():
+            for name in self.protocol.settings.of_one_picture:
+                self._form.set_value(name, getattr(self.protocol.settings, name))
+
     def restore(self) -> None:
         """Show the whole protocol."""
         self._shows_results = False
@@ -174,7 +185,7 @@ class Binding(QObject):
         """Make the set-up on show the protocol's."""
         values = self._form.settings().model_dump(include=set(self._of_results))
         files = {kind: keep_learned(self.protocol, chooser.value) for kind, chooser in self._choosers.items()}
-        self.shared.edit(lambda protocol: protocol.with_settings(**values).with_learned(files))
+        self.edit(lambda protocol: protocol.with_settings(**values).with_learned(files))
         self._lost.clear()
         self.is_aside = False
         self.changed.emit()
@@ -300,7 +311,7 @@ class Binding(QObject):
         self._storing = [kind, *names]
         try:
             path = keep_learned(self.protocol, learned)
-            self.shared.edit(lambda protocol: protocol.with_settings(**values).with_learned({kind: path}))
+            self.edit(lambda protocol: protocol.with_settings(**values).with_learned({kind: path}))
             self._known |= values
         except GametesError as error:
             self._problems[kind] = f"This {kind} is not remembered. {error}"

@@ -77,7 +77,7 @@ class CalibrationBox(QWidget):
         present = self._binding.protocol.objective
         name, is_accepted = QInputDialog.getText(self, "Rename the objective", "Name", text=present)
         if is_accepted:
-            self._binding.shared.edit(lambda protocol: protocol.with_objective_renamed(present, name))
+            self._binding.edit(lambda protocol: protocol.with_objective_renamed(present, name))
 
     def _forget(self) -> None:
         name = self._binding.protocol.objective

@@ -5,7 +5,7 @@ from typing import Any
 from napari_gametes.core.settings import Settings
 from napari_gametes.plugin.protocol.binding import Binding
 from napari_gametes.study.protocol import NAME_LISTS
-from napari_gametes.study.review import Review
+from napari_gametes.study.stills.labelling import StillsReview
 
 
 class ClassKeeper:
@@ -13,11 +13,11 @@ class ClassKeeper:
 
     def __init__(self, binding: Binding) -> None:
         self._binding = binding
-        self._review: Review | None = None
+        self._review: StillsReview | None = None
         self._agreed: dict[str, tuple[str, ...]] = {}
         binding.changed.connect(self._give)
 
-    def follow(self, review: Review | None, was_opened: bool = False) -> None:
+    def follow(self, review: StillsReview | None, was_opened: bool = False) -> None:
         """Begin with another review, or none. One that `was_opened` from a folder may bring names of its own."""
         if self._review is not None:
             self._review.listeners.remove(self._take)

@@ -8,7 +8,7 @@ from qtpy.QtGui import QColor, QPainter, QPen, QPolygonF
 from qtpy.QtWidgets import QMainWindow, QOpenGLWidget, QWidget
 
 from napari_gametes.plugin.controls.dock import Dock
-from napari_gametes.plugin.link import Link
+from napari_gametes.plugin.layer_sync import LayerSync
 from napari_gametes.plugin.reviewing.window import holder_of
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.palette import YELLOW
@@ -17,6 +17,8 @@ from napari_gametes.vision.palette import YELLOW
 _CLEARANCE = 8
 _ARM = 14
 _PENS = (("black", 5), (YELLOW, 3))  # one within the other, so that it shows on any picture
+
+_VERTICES_PLACED = 16  # of an outline; napari places one point at a time
 
 
 class Marker(QWidget):
@@ -35,15 +37,15 @@ class Marker(QWidget):
         self.setStyleSheet("background: transparent")
         self._dock = dock
         self._viewer = dock.viewer
-        self._link: Link | None = None
+        self._sync: LayerSync | None = None
         self._cell_id = 0
         for events in (self._viewer.scene.camera.events, self._viewer.dims.events, self._viewer.canvas.events.size):
             dock.listen(events, self._follow_view)
         dock.on_close.append(self.deleteLater)
 
-    def mark(self, link: Link | None, cell_id: int = 0) -> None:
+    def mark(self, sync: LayerSync | None, cell_id: int = 0) -> None:
         """Mark one cell of some results, or none."""
-        self._link = link
+        self._sync = sync
         self._cell_id = cell_id
         window = holder_of(self._dock, QMainWindow)
         if self.parent() is self._dock and window is not None:
@@ -72,9 +74,9 @@ class Marker(QWidget):
         """Give the cell's (vertices, 2) outline in screen pixels, or None where the canvas does not show it."""
         canvas = self.parentWidget()
         dims = self._viewer.dims
-        if self._link is None or canvas is self._dock or dims.ndisplay != 2 or self._viewer.canvas.grid.enabled:
+        if self._sync is None or canvas is self._dock or dims.ndisplay != 2 or self._viewer.canvas.grid.enabled:
             return None
-        outline = self._link.outline_on_show(self._cell_id)
+        outline = _outline_on_show(self._sync, self._cell_id)
         if outline is None:
             return None
         camera = self._viewer.scene.camera
@@ -82,3 +84,16 @@ class Marker(QWidget):
         signs = (1 if str(vertical) == "down" else -1, 1 if str(horizontal) == "right" else -1)
         middle = np.array([canvas.height(), canvas.width()]) / 2
         return middle + (outline - camera.center[-2:]) * camera.zoom * signs
+
+
+def _outline_on_show(sync: LayerSync, cell_id: int) -> Floats | None:
+    """Return a cell's (vertices, 2) outline in the world, along the canvas's axes. None if another plane is shown."""
+    stack = sync.review.results.stack
+    found = stack.find(cell_id)
+    if not found or found[0] != sync.plane_on_show():
+        return None
+    plane, row = found
+    outline = stack.frames[plane].cells.outlines[row]
+    if not np.isfinite(outline).all():
+        return None
+    return sync.to_canvas_axes(outline[:: max(1, len(outline) // _VERTICES_PLACED)], plane)

@@ -10,7 +10,7 @@ import numpy as np
 from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_gametes.core.cells import SCORED, Cells
-from napari_gametes.study.review import Review
+from napari_gametes.study.stills.labelling import StillsReview
 from napari_gametes.vision.arrays import Array, Bytes, Floats
 
 Size = tuple[int, int]
@@ -72,14 +72,14 @@ class Portraits(QObject):
     def __init__(self, parent: QObject, framing: Framing) -> None:
         super().__init__(parent)
         self._framing = framing
-        self._review: Review | None = None
+        self._review: StillsReview | None = None
         self._picture = lru_cache(_PICTURES_KEPT)(self._read)
         self._tiles: dict[tuple[int, bytes], Bytes | None] = {}
         self._wanted: dict[int, set[int]] = {}  # rows, by plane
         self._timer = QTimer(self, singleShot=True, interval=0)
         self._timer.timeout.connect(self._cut_wanted)
 
-    def follow(self, review: Review | None) -> None:
+    def follow(self, review: StillsReview | None) -> None:
         """Forget all pictures, and cut those of another review from now on."""
         self._review = review
         self._picture.cache_clear()
@@ -110,12 +110,12 @@ class Portraits(QObject):
 
     def _cells(self, plane: int) -> Cells:
         assert self._review is not None
-        cells: Cells = self._review.stack.frames[plane].cells
+        cells: Cells = self._review.results.stack.frames[plane].cells
         return cells
 
     def _plane_to_show(self, plane: int, row: int) -> int:
         assert self._review is not None
-        return self._review.stack.plane_to_show(plane, row)
+        return self._review.results.stack.plane_to_show(plane, row)
 
     def _key(self, plane: int, row: int) -> tuple[int, bytes]:
         """Name a tile by its plane and outline, so that a cell that is redrawn gets a new one."""

@@ -14,7 +14,7 @@ from napari_gametes.core.classes import as_name, class_colours
 from napari_gametes.core.columns import Row
 from napari_gametes.core.tally import CLASSED, TAGGED, Counts, Share, class_share
 from napari_gametes.plugin.controls.layout import SMALL_FONT
-from napari_gametes.study.review import Review
+from napari_gametes.study.stills.labelling import StillsReview
 from napari_gametes.study.summary import best_column, share_in_words
 from napari_gametes.vision.palette import GREEN, SKY
 
@@ -50,12 +50,12 @@ class Entry:
     least_width: int = 0
 
 
-def sample_entries(review: Review, goal: int | None) -> tuple[list[Entry], list[list[Entry]]]:
+def sample_entries(review: StillsReview, goal: int | None) -> tuple[list[Entry], list[list[Entry]]]:
     """Make the table.
 
     Parameters
     ----------
-    review : Review
+    review : StillsReview
         Of either gamete.
     goal : int or None
         How many cells of a sample are to get a class. None for all of them.
@@ -85,7 +85,7 @@ def sample_entries(review: Review, goal: int | None) -> tuple[list[Entry], list[
     headings += [Entry(measure.title, f"{measure.meaning}: mean ± SD") for measure in measures]
 
     rows = []
-    for summary, counts in zip(summaries, review.distinct_counts(), strict=True):
+    for summary, counts in zip(summaries, review.results.distinct_counts(), strict=True):
         row = [Entry(summary["sample"] or "", summary["note"]), _progress(summary, counts, goal)]
         row += [_share(share, summary, counts) for share in shares]
         row += [Entry(str(summary[name])) for name in totals]
@@ -96,15 +96,15 @@ def sample_entries(review: Review, goal: int | None) -> tuple[list[Entry], list[
     return headings, rows
 
 
-def _shares_shown(review: Review) -> list[Share]:
+def _shares_shown(review: StillsReview) -> list[Share]:
     """List every class in the order of its key, whether or not it occurs yet, and then the other shares."""
     analysis = review.analysis
-    of_classes = {as_name(share.answer): share for share in review.shares if share.question == CLASSED}
+    of_classes = {as_name(share.answer): share for share in review.results.shares if share.question == CLASSED}
     names = [name for name in analysis.settings.classes if name and name not in analysis.excluding_labels]
-    asked = {question for counts in review.distinct_counts() for question, _ in counts.findings}
+    asked = {question for counts in review.results.distinct_counts() for question, _ in counts.findings}
     others = [
         share
-        for share in review.shares
+        for share in review.results.shares
         if share.question != CLASSED and (share.question in asked or not share.is_optional)
     ]
     return [*(of_classes.get(name) or class_share(name) for name in names), *others]

@@ -93,10 +93,10 @@ class ColourPanel(QWidget):
 
     def _follow_results(self) -> None:
         """Offer the intensities that the results have."""
-        self.setEnabled(self._panel.link is not None)
+        self.setEnabled(self._panel.sync is not None)
         titles = {}
-        if self._panel.link:
-            rows = self._panel.review.stack.rows
+        if self._panel.sync:
+            rows = self._panel.review.results.stack.rows
             channels = next(filter(None, rows["channels"]), "grey").split(CHANNEL_SEPARATOR)
             titles = {name: _title_of(name, channels) for name in INTENSITY_COLUMNS if np.isfinite(rows[name]).any()}
         for place, axis in enumerate(self.axes):
@@ -109,7 +109,7 @@ class ColourPanel(QWidget):
 
     def _give_gate(self) -> None:
         """Apply the form's gate to the results on show."""
-        if self._panel.link and self._panel.review.analysis.settings.gate != self._field.value:
+        if self._panel.sync and self._panel.review.analysis.settings.gate != self._field.value:
             try:
                 self._panel.review.change_settings(gate=self._field.value)
             except SettingsError as error:  # it may be half typed
@@ -144,9 +144,9 @@ class ColourPanel(QWidget):
 
     def _heads(self) -> tuple[Any, Floats, Floats]:
         """Give which of the review's rows are plotted, and their (heads,) x and y."""
-        if not self._panel.link or None in self._columns:
+        if not self._panel.sync or None in self._columns:
             return np.zeros(0, int), np.zeros(0), np.zeros(0)
-        rows = self._panel.review.stack.rows
+        rows = self._panel.review.results.stack.rows
         x, y = (rows[name] for name in self._columns)
         plotted = np.flatnonzero(np.isfinite(x + y) & ~np.isin(rows["status"], NO_HEAD))
         return plotted, x[plotted], y[plotted]
@@ -154,7 +154,7 @@ class ColourPanel(QWidget):
     def _draw(self, on_the_gates_axes: bool = True) -> None:
         if not self.isVisible():
             return
-        review = self._panel.review if self._panel.link else None
+        review = self._panel.review if self._panel.sync else None
         gate = Gate.from_text(review.analysis.settings.gate) if review else None
         if gate and on_the_gates_axes:
             for axis, name in zip(self.axes, (gate.x, gate.y), strict=True):
@@ -165,7 +165,7 @@ class ColourPanel(QWidget):
         if review is None:
             return
         plotted, x, y = self._heads()
-        rows = review.stack.rows
+        rows = review.results.stack.rows
         inside, outside = pyqtgraph.mkBrush(ORANGE), pyqtgraph.mkBrush(SKY)
         brushes = [inside if is_inside else outside for is_inside in rows["in_gate"][plotted]]
         self.dots.setData(x=x, y=y, brush=brushes, data=rows["id"][plotted])

@@ -13,7 +13,7 @@ from napari_gametes.sperm.findings import VIABLE, next_word
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.layers import TAILS
 from napari_gametes.sperm.parts import names
-from napari_gametes.study.review import Review
+from napari_gametes.study.stills.labelling import StillsReview, set_label
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import angle_of, length_of
 
@@ -73,8 +73,8 @@ class FindingKeys:
         self._viable.setVisible(analysis.settings.stain != "none")
 
     def _step(self, part: str) -> None:
-        def say_next(review: Review, cell_id: int) -> None:
-            review.set_finding(cell_id, part, next_word(review.stack.cell(cell_id), part))
+        def say_next(review: StillsReview, cell_id: int) -> None:
+            set_label(review, cell_id, next_word(review.results.stack.cell(cell_id), part), part)
 
         button = self._viable if part == VIABLE else self._whole
         if not button.isHidden():
@@ -87,10 +87,10 @@ class FindingKeys:
 
     def _redraw(self) -> None:
         """Hand the person napari's tool for one path, in the layer of tails."""
-        link = self._panel.link
-        if link is None or self._whole.isHidden():
+        sync = self._panel.sync
+        if sync is None or self._whole.isHidden():
             return
-        tails = link.layers.get(TAILS)
+        tails = sync.layers.get(TAILS)
         if tails is None:
             raise InputError("The layer of tails was removed. Press Analyse to get it back.")
         tails.visible = True
@@ -105,5 +105,5 @@ class FindingKeys:
 
     def _put_the_tool_down(self, tails: Any) -> None:
         tails.mode = "pan_zoom"
-        if self._panel.link:
-            self._panel.link.absorb()
+        if self._panel.sync:
+            self._panel.sync.collect_edits()

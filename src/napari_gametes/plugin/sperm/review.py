@@ -23,7 +23,7 @@ from napari_gametes.sperm.layers import MAP_RANGE
 from napari_gametes.sperm.parts import names
 from napari_gametes.sperm.review import analysis_of, doubt
 from napari_gametes.sperm.summary import ENOUGH_HEADS
-from napari_gametes.study.review import Review
+from napari_gametes.study.stills.labelling import StillsReview
 from napari_gametes.vision.arrays import Bytes, Floats
 from napari_gametes.vision.palette import ORANGE, SKY
 
@@ -84,17 +84,17 @@ class SpermReviewPanel(ReviewPanel):
         plots.layout().setStretch(0, 1)
         self.lay_out(plots, self._alert)
 
-    def first_order(self, review: Review) -> str:
+    def first_order(self, review: StillsReview) -> str:
         """Without a model a person does the counting, and must not meet the odd heads first."""
         return AS_FOUND if review.analysis.model is None else _BY_DEVIATION
 
     def ranks(self, order: str) -> Floats:
         """Rank the heads by their deviation, by the machine's doubt, or by their tails and then their droplets."""
         if order == _BY_TAIL:
-            rows = self.review.stack.rows
+            rows = self.review.results.stack.rows
             has_droplet = np.isin(rows[names.DROPLET], (names.PROXIMAL, names.DISTAL))
             return np.array([_TAIL_ORDER.index(tail) for tail in rows[names.TAIL]]) + has_droplet / 2
-        return doubt(self.review) if order == _BY_DOUBT else self.review.stack.rows["deviation"]
+        return doubt(self.review) if order == _BY_DOUBT else self.review.results.stack.rows["deviation"]
 
     def findings(self, cell: Row, briefly: bool) -> str:
         """Give the head's deviation and its defects, and in full a learned model's confidence and all findings."""
@@ -113,7 +113,7 @@ class SpermReviewPanel(ReviewPanel):
         """Let the stored grey view stand in for the image."""
         if pixels is not None:
             return pixels
-        view = self.review.stack.frames[cell["plane"]].cells.views[cell["row"]]
+        view = self.review.results.stack.frames[cell["plane"]].cells.views[cell["row"]]
         zoom = size[0] / view.shape[1]
         return cv2.resize(view, None, fx=zoom, fy=zoom)
 
@@ -135,7 +135,7 @@ class SpermReviewPanel(ReviewPanel):
         threshold = analysis_of(self.review).threshold
         if change != "dragging":
             self._finding_keys.refresh()
-            highest = np.nanmax(self.review.stack.rows["deviation"], initial=0)
+            highest = np.nanmax(self.review.results.stack.rows["deviation"], initial=0)
             self._histogram_top = float(np.clip(highest, *np.multiply(_HISTOGRAM_TOP, threshold)))
         self._draw_histogram(threshold)
         unreliable = [summary["sample"] for summary in summaries if summary["unreliable"]]
@@ -152,11 +152,11 @@ class SpermReviewPanel(ReviewPanel):
     def show_selected(self) -> None:
         """Show the chosen head normalised, the model's mean, and where they differ."""
         self.pictures.clear()
-        found = self.review.stack.find(self.gallery.current)
+        found = self.review.results.stack.find(self.gallery.current)
         if not found:
             return
         plane, head = found
-        frame = self.review.stack.frames[plane]
+        frame = self.review.results.stack.frames[plane]
         pattern = frame.cells.patterns[head]
         self.pictures.show("head", pattern)
         template = frame.scorer.template
@@ -166,7 +166,7 @@ class SpermReviewPanel(ReviewPanel):
             self.pictures.show("deviation", np.abs(template.departures(pattern)), limits, heat=True)
 
     def _draw_histogram(self, threshold: float) -> None:
-        deviations = self.review.stack.rows["deviation"]
+        deviations = self.review.results.stack.rows["deviation"]
         model = analysis_of(self.review).model
         if model is not None and not model.uses_threshold:
             self.histogram.title.setText("Deviation; a learned model has no threshold")

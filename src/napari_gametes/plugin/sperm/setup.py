@@ -10,11 +10,11 @@ from napari_gametes.plugin.controls.choosers import ModelChooser
 from napari_gametes.plugin.controls.form import Form
 from napari_gametes.plugin.controls.layout import column, text
 from napari_gametes.plugin.setup import Setup
-from napari_gametes.sperm.analysis import SpermAnalysis
+from napari_gametes.sperm.analysis import SpermStills
 from napari_gametes.sperm.classify.model import BUNDLED_MODELS, load_model
 from napari_gametes.sperm.classify.scoring import threshold_in_force
-from napari_gametes.sperm.motility.batch import FINDING_SETTINGS, MEASURING_SETTINGS
 from napari_gametes.sperm.motility.classes import CUT_OFFS
+from napari_gametes.sperm.motility.workflow import FINDING_SETTINGS, MEASURING_SETTINGS, MotilityWorkflow
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.teach.finder import load_finder
 
@@ -45,13 +45,13 @@ def sperm_setup() -> Setup:
     follow_model()
     finders = ModelChooser(load_finder, "bundled", is_default=lambda finder: not finder.is_taught, kind="finder")
     finders.setToolTip("What finds the heads. The Finder tab teaches it your microscope.")
-    return Setup(SpermAnalysis, form, models, notes, finders=finders)
+    return Setup(SpermStills, form, models, notes, finders=finders)
 
 
 def motility_setup() -> Setup:
     """Make the controls for tracking, which shares the finder and the protocol, but uses no model."""
     names = [name for name in (*FINDING_SETTINGS, *MEASURING_SETTINGS, "sample_by") if name != "limits"]
-    setup = replace(sperm_setup(), own_settings=tuple(names))
+    setup = replace(sperm_setup(), workflow_type=MotilityWorkflow, own_settings=tuple(names))
     setup.form.fields["chamber_depth"].native.setSpecialValueText("not given")
     for name in ("frame_rate", "chamber_depth", "dilution", "motile_vcl", "progressive_vcl", "progressive_vap"):
         setup.form.fields[name].step = 1

@@ -65,8 +65,8 @@ class TeachingPanel(QWidget):
     @property
     def planes(self) -> list[int]:
         """The planes that are used for teaching."""
-        link = self._owner.panel.link
-        frames = link.review.stack.frames if link else []
+        sync = self._owner.panel.sync
+        frames = sync.review.results.stack.frames if sync else []
         return [
             plane
             for plane, frame in enumerate(frames)
@@ -115,20 +115,20 @@ class TeachingPanel(QWidget):
         active = self._owner.viewer.layers.selection.active
         if is_on and active is not None:
             active.mode = "pan_zoom"
-        if not is_on and self._owner.panel.link:
-            self._owner.panel.link.highlight({})
+        if not is_on and self._owner.panel.sync:
+            self._owner.panel.sync.highlight({})
         self._refresh()
 
     def _toggle(self, position: Any) -> None:
-        link = self._owner.panel.link
-        place = link.place_at(position) if link else None
-        if link and place:
-            link.absorb()
-            toggle_head(link.review, *place)
+        sync = self._owner.panel.sync
+        place = sync.place_at(position) if sync else None
+        if sync and place:
+            sync.collect_edits()
+            toggle_head(sync.review, *place)
 
     def _current_plane(self) -> int | None:
-        link = self._owner.panel.link
-        return link.plane_on_show() if link else None
+        sync = self._owner.panel.sync
+        return sync.plane_on_show() if sync else None
 
     def _override_field(self, is_used: bool) -> None:
         plane = self._current_plane()
@@ -141,17 +141,17 @@ class TeachingPanel(QWidget):
         self._refresh()
 
     def _refresh(self, *_: Any) -> None:
-        link = self._owner.panel.link
+        sync = self._owner.panel.sync
         planes = self.planes
         for control in (self.marking, self.use_field, self.teach_button):
-            control.setEnabled(link is not None)
+            control.setEnabled(sync is not None)
         self.use_field.setChecked(self._current_plane() in planes)
-        if link is None:
+        if sync is None:
             self.marks.setText("Run the analysis first.")
             return
-        count = sum(int(are_heads(link.review.stack.frames[plane]).sum()) for plane in planes)
+        count = sum(int(are_heads(sync.review.results.stack.frames[plane]).sum()) for plane in planes)
         self.marks.setText(f"Fields to teach from: {len(planes)}. Marked heads in them: {count}.")
         if self.marking.isChecked():
-            stack = link.review.stack
+            stack = sync.review.results.stack
             is_head = np.concatenate([are_heads(frame) for frame in stack.frames])
-            link.highlight(dict(zip(stack.rows["id"].tolist(), np.where(is_head, GREEN, HIDDEN).tolist(), strict=True)))
+            sync.highlight(dict(zip(stack.rows["id"].tolist(), np.where(is_head, GREEN, HIDDEN).tolist(), strict=True)))

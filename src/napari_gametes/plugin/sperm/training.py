@@ -64,8 +64,8 @@ class SpermTrainingPanel(TrainingPanel):
         self._begin_training()
         # Each head keeps the pixel size that it was labelled with.
         settings = self._owner.form.settings().replaced(pixel_size=None)
-        link = self._owner.panel.link
-        can_reuse_heads = link is not None and describes_as(link.review, settings)
+        sync = self._owner.panel.sync
+        can_reuse_heads = sync is not None and describes_as(sync.review, settings)
         read = self.cells.reader()
 
         def work(progress: Progress) -> tuple[SpermModel, Evaluation]:

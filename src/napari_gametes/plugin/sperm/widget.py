@@ -14,6 +14,8 @@ from napari_gametes.plugin.sperm.training import SpermTrainingPanel
 class SpermWidget(AnalysisWidget):
     """Analyse, review, train, teach and gate. The form's threshold and the review's follow each other."""
 
+    live_settings = ("pixel_size", "threshold")
+
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         setup = sperm_setup()
         super().__init__(napari_viewer, setup)
@@ -21,22 +23,16 @@ class SpermWidget(AnalysisWidget):
         self.finder = setup.finders
         panel = SpermReviewPanel(self)
         self.training = SpermTrainingPanel(self, panel)
-        self.assemble(panel, self.training)
+        self.lay_out(panel, self.training)
         self.teaching = TeachingPanel(self, self.finder)
         finder_tab = self.tabs.addTab(scrolling(self.teaching), "Finder")
         panel.teaching_wanted.connect(lambda: self.tabs.setCurrentIndex(finder_tab))
         self.colour = ColourPanel(panel, self.form)
         self.tabs.addTab(scrolling(self.colour), "Colour")
-        threshold = self.form.fields["threshold"]
-        panel.threshold_set.connect(threshold.native.setValue)
-        threshold.changed.connect(self._give_threshold)
+        panel.threshold_set.connect(self.form.fields["threshold"].native.setValue)
 
-    def _give_threshold(self) -> None:
-        """Apply the form's threshold to the review, unless it is meant for another model or came from elsewhere."""
-        link = self.panel.link
-        if link is None or self.protocols.binding.is_filling:
-            return
-        model = link.review.analysis.model
+    def apply_setting(self, name: str) -> None:
+        """Apply the form's threshold to the results on show, unless it is meant for another model."""
+        model = self.panel.sync.review.analysis.model if self.panel.sync else None
         if self.model.fingerprint == (model.fingerprint if model else None):
-            link.review.change_settings(threshold=self.form.value("threshold"))
-            self.stale.mark_applied("threshold")
+            super().apply_setting(name)

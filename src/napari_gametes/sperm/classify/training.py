@@ -10,7 +10,7 @@ from napari_gametes.core.picture import GREY
 from napari_gametes.core.progress import Progress, ignore
 from napari_gametes.learning.metrics import Confusion, Evaluation, join_sentences
 from napari_gametes.learning.svm import assign_folds
-from napari_gametes.learning.training_set import MIN_CELLS, Labels, settings_or_default
+from napari_gametes.learning.training_set import MIN_CELLS, Labels
 from napari_gametes.learning.weights import weights_in_use
 from napari_gametes.sperm.classify.classifier import fit_head_classifier
 from napari_gametes.sperm.classify.features import COLOUR, PARTS, colour_features, head_sizes
@@ -79,6 +79,7 @@ def train_sperm_model(
     --------
     >>> from pathlib import Path
     >>> from PIL import Image
+    >>> from napari_gametes import train_sperm_model
     >>> from napari_gametes.sperm.simulate.field import sperm_field
     >>> Path("crops/normal").mkdir(parents=True, exist_ok=True)
     >>> for seed in range(12):
@@ -90,7 +91,7 @@ def train_sperm_model(
     >>> model.save("boar.npz")
     """
     path = Path(folder)
-    settings = settings_or_default(settings, SpermSettings)
+    settings = SpermSettings.given_or_default(settings)
     if path.suffix.lower() == ".npz" and not path.is_dir():
         earlier = load_model(path)
         if not earlier.has_pictures:
@@ -200,7 +201,7 @@ def evaluate_sperm_model(
     --------
     >>> from pathlib import Path
     >>> from PIL import Image
-    >>> from napari_gametes import train_sperm_model
+    >>> from napari_gametes import evaluate_sperm_model, train_sperm_model
     >>> from napari_gametes.sperm.simulate.field import sperm_field
     >>> for seed in range(16):
     ...     folder = Path("train" if seed < 12 else "test", "normal")
@@ -212,8 +213,9 @@ def evaluate_sperm_model(
     >>> evaluation.confusion.classes, len(evaluation.normal)
     (['normal'], 4)
     """
+    settings = SpermSettings.given_or_default(settings)
     loaded: SpermModel | None = load_model(model)
-    settings = settings_for(loaded, settings_or_default(settings, SpermSettings)).changed(crops=True)
+    settings = settings_for(loaded, settings).changed(crops=True)
     labelled = read_crops(folder, settings, progress, loaded)
     heads = labelled.heads
     if not len(heads):

@@ -1,10 +1,12 @@
 """One video's tracks as layers that follow the time slider."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from napari_gametes.core.layers import LayerData, layer_data, line_width
+from napari_gametes.core.layers import LayerData, ResultLayer, line_width
 from napari_gametes.sperm.motility.classes import COLOURS
 from napari_gametes.sperm.motility.drawing import RING
 from napari_gametes.sperm.motility.kinematics import average_path
@@ -35,40 +37,54 @@ class _ClassColours:
         return _rgba(list(COLOURS.values()))[np.asarray(classes, int)]
 
 
-def motility_layers(result: VideoResult, first_plane: int = 0) -> list[LayerData]:
-    """Make rings around the objects that are left out and around the sperm, and the tracks if there are any.
+@dataclass(frozen=True)
+class VideoView:
+    """What the layers show: one video's `result`, which begins at `first_plane` of its image layer.
 
-    Parameters
-    ----------
-    result : VideoResult
-    first_plane : int
-        Where the video begins in its image layer.
-
-    Returns
-    -------
-    list of (data, options, kind)
+    The slider is at its `frame`, and `selected` is the number of a track, or 0.
     """
-    others = [each for each in result.followed if not each.is_sperm]
-    rejected = [each for each in others if each.label]
-    classes = result.rows["motility"].tolist()
-    colours = [*map(COLOURS.__getitem__, classes), *[palette.EXCLUDED] * len(rejected)]
-    data, options, kind = _rings(LEFT_OUT, others, [palette.EXCLUDED] * len(others), result, first_plane)
-    layers = [(data, options | {"visible": False}, kind)]
-    layers.append(_rings(HEADS, [*result.sperm, *rejected], colours, result, first_plane))
-    if result.sperm:
-        options = {
-            "features": {"class": np.repeat([list(COLOURS).index(name) for name in classes], result.rows["frames"])},
-            "color_by": "class",
-            "colormaps_dict": {"class": _ClassColours()},
-            "tail_length": max(round(WINDOW_S * result.timed.working_rate), 1),
-            "blending": "translucent_no_depth",  # added to a bright field, any colour is white
-        }
-        layers.append(layer_data(TRACKS, "tracks", _points(result.sperm, first_plane), options))
-    return layers
+
+    result: VideoResult
+    first_plane: int = 0
+    frame: int = 0
+    selected: int = 0
+
+    @property
+    def chosen(self) -> Followed | None:
+        """The selected track."""
+        return next((each for each in self.result.followed if each.number == self.selected), None)
 
 
-def chosen_layer(result: VideoResult, chosen: Followed | None, frame: int, first_plane: int) -> LayerData:
-    """Make one track's whole path, its smoothed path and a mark on its head, in one frame."""
+def _left_out_rings(view: VideoView) -> tuple[Floats, dict[str, Any]]:
+    others = [each for each in view.result.followed if not each.is_sperm]
+    points, options = _rings(others, [palette.EXCLUDED] * len(others), view)
+    return points, options | {"visible": False}
+
+
+def _sperm_rings(view: VideoView) -> tuple[Floats, dict[str, Any]]:
+    """Draw a ring around each sperm in its class's colour, and a grey one where the user rejected a track."""
+    rejected = [each for each in view.result.followed if each.label and not each.is_sperm]
+    colours = [COLOURS[name] for name in view.result.rows["motility"]] + [palette.EXCLUDED] * len(rejected)
+    return _rings([*view.result.sperm, *rejected], colours, view)
+
+
+def _tracks(view: VideoView) -> tuple[Floats, dict[str, Any]] | None:
+    result = view.result
+    if not result.sperm:
+        return None
+    classes = [list(COLOURS).index(name) for name in result.rows["motility"]]
+    return _points(result.sperm, view.first_plane), {
+        "features": {"class": np.repeat(classes, result.rows["frames"])},
+        "color_by": "class",
+        "colormaps_dict": {"class": _ClassColours()},
+        "tail_length": max(round(WINDOW_S * result.timed.working_rate), 1),
+        "blending": "translucent_no_depth",  # added to a bright field, any colour is white
+    }
+
+
+def _chosen_path(view: VideoView) -> tuple[Floats, dict[str, Any]]:
+    """Draw the selected track's whole path, its smoothed path and a mark on its head, in the frame on show."""
+    result, frame, chosen = view.result, view.frame, view.chosen
     lines = []
     if chosen is not None:
         track = chosen.track
@@ -80,24 +96,37 @@ def chosen_layer(result: VideoResult, chosen: Followed | None, frame: int, first
             lines.append((np.vstack([mark, mark[:1]]), PATH_COLOUR))
     steps = [np.stack([line[:-1], np.diff(line, axis=0)], axis=1) for line, _ in lines]
     vectors = np.pad(np.concatenate([np.zeros((0, 2, 2)), *steps]), ((0, 0), (0, 0), (1, 0)))
-    vectors[:, 0, 0] = first_plane + frame
+    vectors[:, 0, 0] = view.first_plane + frame
     colours = _rgba([colour for _, colour in lines]).repeat(list(map(len, steps)), axis=0)
     options = {"edge_width": line_width(result.video.shape), "vector_style": "line", "opacity": 1.0, "ndim": 3}
-    return layer_data(CHOSEN, "vectors", vectors, options | ({"edge_color": colours} if len(colours) else {}))
+    return vectors, options | ({"edge_color": colours} if len(colours) else {})
 
 
-def _rings(role: str, of: Sequence[Followed], colours: list[str], result: VideoResult, first_plane: int) -> LayerData:
-    points = _points(of, first_plane)
+_OF_A_VIDEO = (
+    ResultLayer(LEFT_OUT, "points", _left_out_rings, ("shapes", "file")),
+    ResultLayer(HEADS, "points", _sperm_rings, ("shapes", "file")),
+    ResultLayer(TRACKS, "tracks", _tracks, ("shapes", "file")),
+)
+LAYERS = (*_OF_A_VIDEO, ResultLayer(CHOSEN, "vectors", _chosen_path, ("shapes", "plane", "selection")))
+
+
+def motility_layers(result: VideoResult, first_plane: int = 0) -> list[LayerData]:
+    """Draw one video's rings and tracks. It begins at `first_plane` of its image layer."""
+    return [data for layer in _OF_A_VIDEO if (data := layer.draw(VideoView(result, first_plane)))]
+
+
+def _rings(of: Sequence[Followed], colours: list[str], view: VideoView) -> tuple[Floats, dict[str, Any]]:
+    points = _points(of, view.first_plane)
     options = {
         "features": {"track": points[:, 0].astype(int)},
-        "size": 2 * RING * result.video.head_length,
+        "size": np.full(len(points), 2 * RING * view.result.video.head_length),
         "face_color": "transparent",
         "border_width": _RING_WIDTH,
         "ndim": 3,
     }
     if of:
         options["border_color"] = _rgba(colours).repeat([len(each.track) for each in of], axis=0)
-    return layer_data(role, "points", points[:, 1:], options)
+    return points[:, 1:], options
 
 
 def _points(of: Sequence[Followed], first_plane: int) -> Floats:

@@ -12,12 +12,12 @@ from napari_gametes.core.corrections import Correction
 from napari_gametes.core.region import is_in_region
 from napari_gametes.io.discovery import Source
 from napari_gametes.sperm.motility.classes import classes_of
-from napari_gametes.sperm.motility.columns import MOTILITY, TRACK_POINTS
+from napari_gametes.sperm.motility.columns import MOTILITY
 from napari_gametes.sperm.motility.kinematics import Kinematics
 from napari_gametes.sperm.motility.timed import WINDOW_S, TimedVideo
 from napari_gametes.sperm.motility.trust import Trust
 from napari_gametes.sperm.settings import SpermSettings
-from napari_gametes.sperm.track.edits import Followed, corrected
+from napari_gametes.sperm.track.edits import Followed
 from napari_gametes.sperm.track.video import TrackedVideo
 from napari_gametes.vision.arrays import Booleans, Floats
 
@@ -25,7 +25,7 @@ MARGIN = 0.5  # head lengths. A head nearer to the picture's edge is cut by it, 
 _AREA_POINTS = 500  # along each side, by which a region's area is measured
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class VideoResult:
     """Everything is worked out when it is first asked for.
 
@@ -118,11 +118,11 @@ class VideoResult:
             "reviewed": np.array([each.is_reviewed for each in self.sperm], object),
         }
 
-    def points(self, of: Sequence[Followed]) -> pd.DataFrame:
+    def point_rows(self, of: Sequence[Followed]) -> Rows:
         """Give the rows of tracks.csv for some tracks."""
         tracks = [each.track for each in of]
         y, x = np.concatenate([np.zeros((0, 2)), *(track.centres for track in tracks)]).T
-        rows = {
+        return {
             **self._names(len(y)),
             "track": np.repeat([each.number for each in of], list(map(len, tracks))),
             "frame": np.concatenate([np.zeros(0, int), *(track.frames for track in tracks)]),
@@ -130,7 +130,6 @@ class VideoResult:
             "x": x,
             "seen": np.concatenate([np.zeros(0, bool), *(track.is_seen for track in tracks)]),
         }
-        return TRACK_POINTS.data_frame(rows)
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -139,7 +138,7 @@ class VideoResult:
 
     @cached_property
     def _corrected(self) -> tuple[list[Followed], list[Correction]]:
-        return corrected(self.timed.followed, self.corrections, self.video.head_length)
+        return self.timed.corrector.apply(self.corrections)
 
     @property
     def _counted_box(self) -> tuple[Floats, Floats]:

@@ -9,7 +9,7 @@ from scipy.special import expit
 from napari_gametes.sperm.motility.kinematics import Kinematics, kinematics
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.track.drift import JITTER, Drift
-from napari_gametes.sperm.track.edits import Followed
+from napari_gametes.sperm.track.edits import Followed, TrackCorrector
 from napari_gametes.sperm.track.identify import signs_of, sperm_logits
 from napari_gametes.sperm.track.track import Track
 from napari_gametes.sperm.track.video import TrackedVideo
@@ -73,6 +73,11 @@ class TimedVideo:
             Followed(number, tracks[row], float(expit(logits[row])), signs[row])
             for number, row in enumerate(rows, start=1)
         ]
+
+    @cached_property
+    def corrector(self) -> TrackCorrector:
+        """Applies the user's corrections to those tracks."""
+        return TrackCorrector(self.followed, self.video.head_length)
 
     def windows(self, track: Track) -> list[int]:
         """Part a track into equal windows of about `WINDOW_S`. Give the first frame of each, and then its stop."""

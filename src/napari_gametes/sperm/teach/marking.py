@@ -14,7 +14,7 @@ from napari_gametes.sperm.segment.outline import OUTLINE_JOB
 from napari_gametes.sperm.segment.point import outline_at
 from napari_gametes.sperm.teach.marks import MarkedField
 from napari_gametes.study.edits import drawing, erasing
-from napari_gametes.study.review import Review
+from napari_gametes.study.stills.labelling import StillsReview
 from napari_gametes.vision.arrays import Booleans, Floats
 from napari_gametes.vision.colour import Channels
 from napari_gametes.vision.geometry import area_and_centre, length_of
@@ -34,9 +34,9 @@ def is_corrected(frame: ScoredFrame[Heads]) -> bool:
     return was_redrawn or bool((are_heads(frame) != (frame.cells.status != DEBRIS)).any())
 
 
-def toggle_head(review: Review, plane: int, point: Floats) -> None:
+def toggle_head(review: StillsReview, plane: int, point: Floats) -> None:
     """Reject the head at a (y, x) point of one plane, or add one if there is none. Either is a single undo step."""
-    frame = review.stack.frames[plane]
+    frame = review.results.stack.frames[plane]
     row = _find_clicked_row(frame.cells, point)
     if row is None:
         review.correct(_outline_head(review, plane, point))
@@ -49,9 +49,9 @@ def toggle_head(review: Review, plane: int, point: Floats) -> None:
         review.correct([erasing(frame, row), *_outline_head(review, plane, point)])
 
 
-def collect_marked_fields(review: Review, planes: Iterable[int]) -> list[MarkedField]:
+def collect_marked_fields(review: StillsReview, planes: Iterable[int]) -> list[MarkedField]:
     """Return the given planes as marked fields, with their current heads as the marks."""
-    frames = review.stack.frames
+    frames = review.results.stack.frames
     region = review.analysis.settings.region
     return [
         MarkedField(review.images.picture(plane), frames[plane].cells.centres[are_heads(frames[plane])], region)
@@ -67,9 +67,9 @@ def _find_clicked_row(heads: Heads, point: Floats) -> int | None:
     return int(distances.argmin()) if distances.min() < _CLICK_TOLERANCE else None
 
 
-def _outline_head(review: Review, plane: int, point: Floats) -> list[Correction]:
+def _outline_head(review: StillsReview, plane: int, point: Floats) -> list[Correction]:
     """Return the corrections that outline a head at a point, and clear any earlier rejection there."""
-    frame = review.stack.frames[plane]
+    frame = review.results.stack.frames[plane]
     channels = Channels.from_pixels(review.images.picture(plane).for_finding())
     lengths = frame.cells.poses.lengths[are_heads(frame)]
     typical_length = float(np.median(lengths)) if len(lengths) else review.analysis.settings.head_length

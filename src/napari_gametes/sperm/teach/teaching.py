@@ -12,14 +12,14 @@ from napari_gametes.core.cells import DEBRIS
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.progress import Progress, ignore
 from napari_gametes.learning.weights import weights_in_use
-from napari_gametes.sperm.analysis import SpermAnalysis
+from napari_gametes.sperm.analysis import SpermAnalysis, SpermStills
 from napari_gametes.sperm.segment.find import FINDING_JOBS
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.teach.finder import Finder, check_takes_finder
 from napari_gametes.sperm.teach.fit import EMPTY_STRIP, TrainingField, choose_search, fit_coefficients
 from napari_gametes.sperm.teach.marks import FinderScore, MarkedField, Strip, read_marked_fields
 from napari_gametes.study.images import ImageSet
-from napari_gametes.study.opening import find_cells
+from napari_gametes.study.opening import extract_records
 from napari_gametes.vision.arrays import Floats
 
 _MIN_MARKS = 12
@@ -103,7 +103,7 @@ def teach_finder(
     True
     >>> finder.save("finder.npz")
     """
-    settings = settings or SpermSettings()
+    settings = SpermSettings.given_or_default(settings)
     check_takes_finder(settings)
     fields = read_marked_fields(_open_images(images, settings), Path(points), settings.region, _MAX_FIELDS)
     return teach_from_fields(list(fields.values()), progress)
@@ -180,11 +180,11 @@ def evaluate_finder(
     >>> evaluate_finder("field.tif", "points.csv")
     {'field.tif': FinderScore(found=8, missed=0, false=0)}
     """
-    settings = settings or SpermSettings()
+    settings = SpermSettings.given_or_default(settings)
     analysis = SpermAnalysis.create(settings).with_finder(finder)
     image_set = _open_images(images, settings)
     fields = read_marked_fields(image_set, Path(points), settings.region)
-    records = find_cells(image_set, analysis, progress=progress)
+    records = extract_records(SpermStills(analysis), image_set, progress)
     scores = {}
     for plane, field in fields.items():
         index, frame = image_set.planes[plane]

@@ -1,5 +1,6 @@
 """A person's corrections to tracks. Each names a place in a frame, so that it outlives tracking again."""
 
+from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,6 +13,7 @@ from napari_gametes.sperm.track.identify import Signs
 from napari_gametes.sperm.track.track import Track
 from napari_gametes.vision.geometry import length_of
 
+_REMEMBERED_STATES = 32
 _REACH = 0.5  # set by hand: head lengths, between a correction and the track that it is about
 
 
@@ -80,34 +82,64 @@ def join_correction(file: str, one: Followed, other: Followed) -> Correction:
     return replace(_about("join", file, earlier), other=(goal.frame, goal.y, goal.x))
 
 
-def corrected(
-    machines: Sequence[Followed], corrections: Iterable[Correction], head_length: float
-) -> tuple[list[Followed], list[Correction]]:
-    """Apply corrections, oldest first. Give the tracks by their numbers, and the corrections that fit none."""
-    tracks = {followed.number: followed for followed in machines}
-    last_number = max(tracks, default=0)
-    unplaced = []
-    for correction in sorted(corrections, key=lambda each: each.number):
-        meant = nearest(tracks.values(), correction.frame, (correction.y, correction.x), _REACH * head_length)
-        if meant is None:
-            unplaced.append(correction)
-        elif correction.kind == "label":
+@dataclass(frozen=True)
+class _State:
+    """The `tracks` by their numbers after the first `count` corrections, and those of them that were `unplaced`."""
+
+    count: int
+    tracks: dict[int, Followed]
+    last_number: int
+    unplaced: tuple[Correction, ...] = ()
+
+
+class TrackCorrector:
+    """Applies corrections to a video's automatic `tracks`.
+
+    It remembers its last few states, so that one more correction, or an undo, does not replay all the earlier ones.
+    """
+
+    def __init__(self, tracks: Sequence[Followed], head_length: float) -> None:
+        self._first = _State(
+            0, {each.number: each for each in tracks}, max((each.number for each in tracks), default=0)
+        )
+        self._reach = _REACH * head_length
+        self._applied: list[Correction] = []
+        self._states: deque[_State] = deque(maxlen=_REMEMBERED_STATES)
+
+    def apply(self, corrections: Iterable[Correction]) -> tuple[list[Followed], list[Correction]]:
+        """Return the corrected tracks, and the corrections that match none."""
+        ordered = sorted(corrections, key=lambda each: each.number)
+        while self._states and self._applied[: self._states[-1].count] != ordered[: self._states[-1].count]:
+            self._states.pop()
+        state = self._states[-1] if self._states else self._first
+        for correction in ordered[state.count :]:
+            state = self._after(state, correction)
+            self._states.append(state)
+        self._applied = ordered
+        return list(state.tracks.values()), list(state.unplaced)
+
+    def _after(self, state: _State, correction: Correction) -> _State:
+        tracks = dict(state.tracks)
+        last_number = state.last_number
+        meant = nearest(tracks.values(), correction.frame, (correction.y, correction.x), self._reach)
+        is_placed = meant is not None
+        if meant is not None and correction.kind == "label":
             tracks[meant.number] = replace(meant, label=correction.value)
-        elif correction.kind == "cut" and correction.frame > meant.track.start:
+        elif meant is not None and correction.kind == "cut" and correction.frame > meant.track.start:
             last_number += 1
             before = meant.track.between(0, correction.frame)
             after = meant.track.between(correction.frame, meant.track.stop)
             tracks[meant.number] = replace(meant, track=before, is_redrawn=True)
             tracks[last_number] = replace(meant, number=last_number, track=after, is_redrawn=True)
-        elif correction.kind == "join":
+        elif meant is not None and correction.kind == "join":
             frame, *place = correction.other
-            later = nearest(tracks.values(), int(frame), place, _REACH * head_length)
+            later = nearest(tracks.values(), int(frame), place, self._reach)
             if later is not None and later.track.start >= meant.track.stop:
                 del tracks[later.number]
                 tracks[meant.number] = _joined(meant, later)
-            elif later is not meant:  # or the machine has joined them by now
-                unplaced.append(correction)
-    return list(tracks.values()), unplaced
+            else:
+                is_placed = later is meant  # a newer tracker may have joined them by itself
+        return _State(state.count + 1, tracks, last_number, state.unplaced + (() if is_placed else (correction,)))
 
 
 def nearest(tracks: Iterable[Followed], frame: int, place: Sequence[float], reach: float) -> Followed | None:

@@ -11,21 +11,30 @@ from napari_gametes.core.formats import DAMAGE, Format
 from napari_gametes.io.archive import read_archive, write_archive
 from napari_gametes.sperm.track.track import Track
 from napari_gametes.sperm.track.video import TrackedVideo
+from napari_gametes.study.facts import FrameFacts
 from napari_gametes.study.migrations import Archive
 from napari_gametes.study.run import Origin, Stamp
+from napari_gametes.study.workflow import Record
 
 SPERM_TRACKS_FORMAT: Format[Archive] = Format("sperm tracks", ResultsError)
 
 _ARRAYS = ("tracks", "times")
 
 
-@dataclass(frozen=True)
-class VideoRecord:
-    """A tracked `video`, the `origin` of its tracks, and the `stamp` that its file had."""
+@dataclass(kw_only=True)
+class VideoRecord(Record):
+    """The tracks of one `video`."""
 
     video: TrackedVideo
-    origin: Origin
-    stamp: Stamp
+
+    @classmethod
+    def from_video(cls, video: TrackedVideo, origin: Origin, stamp: Stamp = ()) -> Self:
+        """Name each frame after the whole video's hash: a correction to a track is about all of the video."""
+        facts = [
+            FrameFacts(f"{video.identity}-{frame}", video.shape, frame, video.pixel_size)
+            for frame in range(video.frame_count)
+        ]
+        return cls(video=video, facts=facts, origin=origin, stamp=stamp, problem=video.problem)
 
     def write(self, path: Path) -> None:
         """Write it, whole or not at all."""
@@ -58,6 +67,6 @@ class VideoRecord:
             ]
             facts = header["video"] | {"shape": tuple(header["video"]["shape"])}
             video = TrackedVideo(tracks=tracks, times=arrays["times"], **facts)
-            return cls(video, Origin(**header["origin"]), tuple(header["stamp"]))
+            return cls.from_video(video, Origin(**header["origin"]), tuple(header["stamp"]))
         except DAMAGE as error:
             raise ResultsError(f"Cannot read {path} ({error}). Track the video again to make it anew.") from error

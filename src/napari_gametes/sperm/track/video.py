@@ -107,7 +107,7 @@ def track_video(frames: Frames, analysis: SpermAnalysis, progress: Progress = ig
         heads_a_frame=float(np.mean(detector.head_counts)),
         times=_frame_times(frames),
         pixel_size=frames.pixel_size,
-        identity=sha256(" ".join(hashes).encode()).hexdigest()[: len(hashes[0])],
+        identity=video_hash(hashes),
         first_frame=hashes[0],
         remark=frames.picture(0).remark,
         problem=frames.problem,
@@ -149,6 +149,11 @@ def _track_touching_heads(
             finder_logits[seen_in - frames[0]] = segment.finder_logits
             extra_tracks.append(Track(int(frames[0]), line, np.zeros(len(frames)), finder_logits))
     return extra_tracks
+
+
+def video_hash(frame_hashes: list[str]) -> str:
+    """Return the content hash of a whole video, given that of each frame."""
+    return sha256(" ".join(frame_hashes).encode()).hexdigest()[: len(frame_hashes[0])]
 
 
 def _check_length(frames: Frames) -> None:

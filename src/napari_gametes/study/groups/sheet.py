@@ -263,7 +263,7 @@ class Groups:
     def _headers(self, taken: Collection[str]) -> dict[str, str]:
         """Name each column in a table. One whose name the table has, such as `note`, becomes `sheet_note`."""
         headers: dict[str, str] = {}
-        for column in self.columns:
+        for column in self.columns if SAMPLE.name in taken else ():
             header = column
             while header in taken or (header != column and header in (*self.columns, *headers.values())):
                 header = f"sheet_{header}"

@@ -15,7 +15,7 @@ from napari_gametes.core.stack import ResultStack
 from napari_gametes.study.facts import identity_of, is_provisional
 from napari_gametes.study.labelled.store import CellStore, DamagedCellsError
 from napari_gametes.study.labelled.update import labelled_rows, updated_cells
-from napari_gametes.study.review import Review
+from napari_gametes.study.stills.labelling import StillsReview
 
 _DEBOUNCE_S = 0.4  # set by hand: labels within this time are written together
 
@@ -54,12 +54,12 @@ class TrainingSetWriter:
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="gametes-training-set")
         self._lock = Lock()
         self._skip_delay = Event()
-        self._waiting: dict[Review, tuple[ResultStack[Any], bool]] = {}
-        self._latest: Review | None = None
+        self._waiting: dict[StillsReview, tuple[ResultStack[Any], bool]] = {}
+        self._latest: StillsReview | None = None
         self._next_write: Future[StoreStatus] | None = None
         self._written: dict[str, ScoredFrame[Any]] = {}  # the frames in the store, by content hash
 
-    def submit(self, review: Review | None, *, adding: bool = True, at_once: bool = False) -> Future[StoreStatus]:
+    def submit(self, review: StillsReview | None, *, adding: bool = True, at_once: bool = False) -> Future[StoreStatus]:
         """Schedule writing a review's cells as they are now. With None, the store is only counted.
 
         Parameters
@@ -79,7 +79,7 @@ class TrainingSetWriter:
             self._latest = review
             if review is not None:
                 was_adding = review in self._waiting and self._waiting.pop(review)[1]
-                self._waiting[review] = (review.stack, adding or was_adding)
+                self._waiting[review] = (review.results.stack, adding or was_adding)
             if self._next_write is None:
                 self._next_write = self._thread.submit(self._write_waiting)
             if at_once:
@@ -122,7 +122,7 @@ class TrainingSetWriter:
         status.warnings = list(dict.fromkeys(warnings))
         return status
 
-    def _write_review(self, review: Review, stack: ResultStack[Any], adding: bool) -> StoreStatus:
+    def _write_review(self, review: StillsReview, stack: ResultStack[Any], adding: bool) -> StoreStatus:
         """Write the frames of one review that have changed."""
         status = StoreStatus()
         in_store = set(self.store.pictures())
@@ -130,7 +130,7 @@ class TrainingSetWriter:
         written = {}
         failure = ""
         for plane, frame in enumerate(stack.frames):
-            content_hash = review.identity(plane)
+            content_hash = review.facts(plane).identity
             if content_hash in seen or not review.was_reviewed(plane):
                 continue
             seen.add(content_hash)
@@ -152,9 +152,9 @@ class TrainingSetWriter:
             status.warnings.append(failure)
         return status
 
-    def _write_frame(self, review: Review, plane: int, frame: ScoredFrame[Any]) -> None:
+    def _write_frame(self, review: StillsReview, plane: int, frame: ScoredFrame[Any]) -> None:
         """Write one image's cells, if they differ from the stored ones."""
-        content_hash = review.identity(plane)
+        content_hash = review.facts(plane).identity
         if is_provisional(content_hash):  # results of release 0.1.0, whose image has not been found
             if len(labelled_rows(frame)):
                 raise _MissingImageError
@@ -168,13 +168,13 @@ class TrainingSetWriter:
             self.store.write(content_hash, cells, frame.place.file)
 
 
-def _read_image(review: Review, plane: int) -> Picture:
+def _read_image(review: StillsReview, plane: int) -> Picture:
     """Read a plane, and check that it is still the image that was analysed."""
     try:
         picture = review.images.picture(plane)
     except InputError as error:
         raise _MissingImageError from error
-    if identity_of(picture.planes[0]) != review.identity(plane):
+    if identity_of(picture.planes[0]) != review.facts(plane).identity:
         raise _MissingImageError
     return picture
 

@@ -18,8 +18,7 @@ from napari_gametes.core.picture import COLOUR
 from napari_gametes.core.settings import Settings
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.images import open_frames
-from napari_gametes.study.sample import Sample
-from napari_gametes.study.stored_file import StoredFile
+from napari_gametes.study.sample import Sample, StoredCells
 from napari_gametes.vision.arrays import Array, Bytes
 from napari_gametes.vision.drawing import Overlay
 
@@ -87,7 +86,7 @@ def picture_if_there(source: Source, frame: int, settings: Settings) -> Array | 
 class PictureChooser:
     """Chooses the few fields and cells that the report shows of a sample, and draws them from its stored `files`."""
 
-    def __init__(self, sample: Sample, files: Sequence[StoredFile]) -> None:
+    def __init__(self, sample: Sample, files: Sequence[StoredCells]) -> None:
         self._sample = sample
         self._style = sample.analysis.report
         self._files = {file.source.name: file for file in files}

@@ -16,6 +16,7 @@ from napari_gametes.oocyte.track.layers import frame_layers
 from napari_gametes.oocyte.track.live import LiveResult, track_live
 from napari_gametes.oocyte.track.replay import is_video
 from napari_gametes.oocyte.track.tracks import Tracks
+from napari_gametes.oocyte.track.workflow import OocyteTracking
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.layout import STRETCH, button, column, labelled, row, scrolling, text
 from napari_gametes.plugin.controls.stale import StaleNote
@@ -24,7 +25,7 @@ from napari_gametes.plugin.images import placement_of
 from napari_gametes.plugin.oocyte.setup import oocyte_setup
 from napari_gametes.plugin.oocyte.tracking.review import cell_in_words
 from napari_gametes.plugin.oocyte.tracking.timeline import in_words
-from napari_gametes.plugin.outputs import made_from, named, outputs_of, remove_outputs, show
+from napari_gametes.plugin.outputs import fit_view, made_from, named, outputs_of, remove_outputs, show
 from napari_gametes.plugin.protocol.controls import ProtocolControls
 from napari_gametes.vision.arrays import Array
 
@@ -47,7 +48,7 @@ class LiveWidget(Dock):
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
-        setup = oocyte_setup()
+        setup = oocyte_setup(OocyteTracking)
         self.core: Any = None
         self.control = TrackControl()
         self.form = setup.form
@@ -182,5 +183,5 @@ class LiveWidget(Dock):
                 self.viewer.layers.remove(layer)
                 break
         layer = self.viewer.add_image(pixels, name=_LAYER, metadata={_LAYER: True})
-        self.viewer.reset_view(layers=[layer])
+        fit_view(self.viewer, [layer])
         return layer

@@ -7,41 +7,47 @@ from typing import Any
 from qtpy.QtWidgets import QComboBox, QListWidget, QWidget
 
 from napari_gametes.core.columns import Row
+from napari_gametes.core.corrections import Correction
 from napari_gametes.core.errors import InputError
-from napari_gametes.oocyte.track.review import TrackReview
+from napari_gametes.core.layers import Change
+from napari_gametes.oocyte.track.results import TrackingResults
 from napari_gametes.oocyte.track.tracks import Tracks
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.layout import SMALL_FONT, fill_page, row, text, warning_text
-from napari_gametes.plugin.oocyte.tracking.link import TrackLink
+from napari_gametes.plugin.layer_sync import LayerSync
 from napari_gametes.plugin.oocyte.tracking.timeline import Timeline, in_words
 from napari_gametes.plugin.reviewing.keys import BACK_KEY, NEXT_KEY, UNDO_KEY, ReviewKeys
 from napari_gametes.plugin.reviewing.legend import chip
+from napari_gametes.study.review import Review
 
 _HINT = "Review: <N> and <B> go from event to event, <U> undoes. Choose a drawing tool by its button."
-_ONLY_TABLES = "These results are from release 0.1.0, which kept too little to correct them. Press Track first."
 _LIST_HEIGHT = 60  # pixels, at least
 
-Word = Callable[[TrackReview, int, int], None]
-"""What a person says of the cell with some label, in some plane."""
+Action = Callable[[TrackingResults, int, int], list[Correction]]
+"""Makes the corrections for one key, given a plane and a cell's label."""
 
-_ON_THE_FRAME: dict[str, tuple[str, Word, str]] = {
-    "a": ("Accept", TrackReview.accept, "This frame's polar body, or that none is visible, is right."),
-    "r": ("None seen", TrackReview.none_seen, "This frame shows no polar body."),
-    "f": ("None from here", TrackReview.reject_stretch, "What is taken for a polar body from this frame on is none."),
-    "x": ("Leave out", TrackReview.leave_out, "It is no oocyte, in any frame. Press again to take that back."),
+_ON_THE_FRAME: dict[str, tuple[str, Action, str]] = {
+    "a": ("Accept", TrackingResults.accept, "This frame's polar body, or that none is visible, is right."),
+    "r": ("None seen", TrackingResults.none_seen, "This frame shows no polar body."),
+    "f": (
+        "None from here",
+        TrackingResults.reject_stretch,
+        "What is taken for a polar body from this frame on is none.",
+    ),
+    "x": ("Leave out", TrackingResults.leave_out, "It is no oocyte, in any frame. Press again to take that back."),
 }
-_ON_THE_END: dict[str, tuple[str, Word, str]] = {
-    "g": ("Removed here", TrackReview.mark_removed, "This is the first frame after the polar body was taken out."),
-    "h": ("Only hidden", TrackReview.mark_not_removed, "The polar body that is unseen here was not taken out."),
+_ON_THE_END: dict[str, tuple[str, Action, str]] = {
+    "g": ("Removed here", TrackingResults.mark_removed, "This is the first frame after the polar body was taken out."),
+    "h": ("Only hidden", TrackingResults.mark_not_removed, "The polar body that is unseen here was not taken out."),
 }
 
 
 class TrackReviewPanel(QWidget):
-    """Follows a `TrackLink`.
+    """Follows a `LayerSync`.
 
     Attributes
     ----------
-    link : TrackLink or None
+    sync : LayerSync or None
     cell : QComboBox
         Chooses the cell that is shown and corrected.
     timeline : Timeline
@@ -53,7 +59,7 @@ class TrackReviewPanel(QWidget):
 
     def __init__(self, dock: Dock) -> None:
         super().__init__()
-        self.link: TrackLink | None = None
+        self.sync: LayerSync | None = None
         self.warnings = warning_text()
         self.cell = QComboBox()
         self.now = text()
@@ -66,8 +72,11 @@ class TrackReviewPanel(QWidget):
         self.keys = ReviewKeys(self, self.events, dock.viewer, _HINT)
 
         on_the_frame, on_the_end = (
-            [self._chip(key, title, partial(self.say, word), tip) for key, (title, word, tip) in words.items()]
-            for words in (_ON_THE_FRAME, _ON_THE_END)
+            [
+                self._chip(key, title, partial(self.correct, action), tip)
+                for key, (title, action, tip) in actions.items()
+            ]
+            for actions in (_ON_THE_FRAME, _ON_THE_END)
         )
         moves = [
             self._chip(BACK_KEY, "Back", partial(self.step, -1), "To the event before."),
@@ -87,29 +96,28 @@ class TrackReviewPanel(QWidget):
         self.follow(None)
 
     @property
-    def review(self) -> TrackReview:
-        """The review on show, with the last edits to its layers taken in."""
-        if self.link is None:
+    def review(self) -> Review[TrackingResults]:
+        """The review on show, which must be one that can be corrected, with the last edits to its layers collected."""
+        if self.sync is None:
             raise InputError("Track the sequence first, or open a results folder.")
-        if self.link.review is None:
-            raise InputError("Wait until the tracking has ended." if self.link.is_growing else _ONLY_TABLES)
-        self.link.absorb()
-        return self.link.review
+        self.sync.review.check_can_change()
+        self.sync.collect_edits()
+        return self.sync.review
 
-    def follow(self, link: TrackLink | None) -> None:
-        """Show other tracks, or none, or the same ones as they stand now."""
-        if self.link and self.link.review and self.refresh in self.link.review.listeners:
-            self.link.review.listeners.remove(self.refresh)
-        self.link = link
-        if link and link.review:
-            link.review.listeners.append(self.refresh)
-        self.setEnabled(link is not None)
+    def follow(self, sync: LayerSync | None) -> None:
+        """Show other tracks, or none."""
+        if self.sync:
+            self.sync.listeners.remove(self._follow_change)
+        self.sync = sync
+        if sync:
+            sync.listeners.append(self._follow_change)
+        self.setEnabled(sync is not None)
         self.refresh()
 
     def refresh(self) -> None:
         """Draw everything again. At first, the cell is the one that is in most frames."""
-        warnings = self.link.review.warnings if self.link and self.link.review else []
-        self.warnings.setText(" ".join(warnings))
+        warnings = [*self.sync.review.images.errors.values(), *self.sync.review.warnings] if self.sync else []
+        self.warnings.setText(" ".join(dict.fromkeys(warnings)))
         self.warnings.setVisible(bool(warnings))
         counts = self._tracks.table("label")["label"].value_counts()
         chosen = self.cell.currentData()
@@ -120,13 +128,13 @@ class TrackReviewPanel(QWidget):
             self.cell.setCurrentIndex(self.cell.findData(chosen if chosen in counts.index else int(counts.idxmax())))
         self._draw_cell()
 
-    def say(self, word: Word) -> None:
+    def correct(self, action: Action) -> None:
         """Correct the chosen cell, in the frame on the canvas."""
         review = self.review
-        plane = self.link.plane_on_show() if self.link else None
+        plane = self._plane_on_show()
         if plane is None or self.cell.currentData() is None:
             raise InputError("This frame shows no tracked cell.")
-        word(review, plane, self.cell.currentData())
+        review.correct(action(review.results, plane, self.cell.currentData()))
 
     def undo(self) -> None:
         """Take back the last correction."""
@@ -134,12 +142,12 @@ class TrackReviewPanel(QWidget):
 
     def go_to(self, frame: float) -> None:
         """Move the time slider to the frame with about this number."""
-        if self.link:
-            self.link.go_to(self._tracks.plane_near(frame))
+        if self.sync:
+            self.sync.go_to(self._tracks.plane_near(frame))
 
     def step(self, direction: int) -> None:
         """Go to where the cell's next event began, or with -1 the one before."""
-        plane = self.link.plane_on_show() if self.link else None
+        plane = self._plane_on_show()
         here = self._tracks.frames[plane or 0]
         ahead = [event["frame"] for event in self._listed if (event["frame"] - here) * direction > 0]
         if ahead:
@@ -156,7 +164,16 @@ class TrackReviewPanel(QWidget):
 
     @property
     def _tracks(self) -> Tracks:
-        return self.link.tracks if self.link else Tracks((0, 0))
+        return self.sync.review.results.tracks if self.sync else Tracks((0, 0))
+
+    def _plane_on_show(self) -> int | None:
+        """Return the plane at the viewer's sliders, if it was tracked."""
+        plane = self.sync.plane_on_show() if self.sync else None
+        return plane if plane is not None and plane < len(self._tracks) else None
+
+    def _follow_change(self, change: Change) -> None:
+        if change == "shapes":
+            self.refresh()
 
     def _chip(self, key: str, title: str, action: Callable[[], object], tip: str) -> QWidget:
         self.keys.actions[key] = action
@@ -171,9 +188,9 @@ class TrackReviewPanel(QWidget):
         self._mark_frame()
 
     def _mark_frame(self, *_: Any) -> None:
-        plane = self.link.plane_on_show() if self.link else None
+        plane = self._plane_on_show()
         if plane is None:
-            self.timeline.mark(0 if self.link else None)  # a plot without a marker takes no click
+            self.timeline.mark(0 if self.sync else None)  # a plot without a marker takes no click
             self.now.clear()
             return
         frame = self._tracks.frames[plane]

@@ -9,33 +9,37 @@ from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QComboBox, QPushButton, QSizePolicy, QWidget
 
 from napari_gametes.core.errors import InputError
+from napari_gametes.core.layers import Change
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.layout import SMALL_FONT, fill_page, row, text, warning_text
 from napari_gametes.plugin.controls.notices import notices
+from napari_gametes.plugin.layer_sync import LayerSync
 from napari_gametes.plugin.reviewing.keys import BACK_KEY, NEXT_KEY, UNDO_KEY, ReviewKeys, is_drawing
 from napari_gametes.plugin.reviewing.legend import chip
 from napari_gametes.plugin.reviewing.window import is_in_view
-from napari_gametes.plugin.sperm.motility.link import MotilityLink
 from napari_gametes.plugin.sperm.motility.plots import PathPlot, SpeedPlot
 from napari_gametes.sperm.motility.classes import COLOURS, cut_offs_in_words
 from napari_gametes.sperm.motility.columns import KINEMATICS, abbreviation_of
 from napari_gametes.sperm.motility.result import VideoResult
-from napari_gametes.sperm.motility.review import MotilityReview
 from napari_gametes.sperm.motility.summary import figures_in_words
+from napari_gametes.sperm.motility.workflow import MotilityResults
 from napari_gametes.sperm.track.edits import Followed, cut_correction, join_correction, label_correction, nearest
+from napari_gametes.study.review import Review
 
 _HINT = "Review: click a cell. <X> rejects it, <C> cuts its track, <J> joins it to another, <U> undoes."
 _CHOOSE = "Click a cell or a dot, or press N."
+_VIDEO_IS_GONE = "The file is gone or holds another video now, so its tracks are shown alone."
+_CLICK_REACH = 1.5  # head lengths
 _ARROWS = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1}
 _CLICK_SLACK = 4  # screen pixels; a mouse that moves further is panning
 
 
 class MotilityReviewPanel(QWidget):
-    """Follows a `MotilityLink`.
+    """Follows a `LayerSync`.
 
     Attributes
     ----------
-    link : MotilityLink or None
+    sync : LayerSync or None
     video : QComboBox
         Goes to one of several videos.
     figures, warnings, track : QLabel
@@ -51,7 +55,7 @@ class MotilityReviewPanel(QWidget):
 
     def __init__(self, dock: Dock) -> None:
         super().__init__()
-        self.link: MotilityLink | None = None
+        self.sync: LayerSync | None = None
         self._viewer = dock.viewer
         self._joining = 0  # the number of the track that waits for another
         self.video = QComboBox()
@@ -93,31 +97,50 @@ class MotilityReviewPanel(QWidget):
         self.follow(None)
 
     @property
-    def review(self) -> MotilityReview:
+    def review(self) -> Review[MotilityResults]:
         """The review on show."""
-        return self._link().review
+        return self._sync().review
 
-    def follow(self, link: MotilityLink | None) -> None:
+    @property
+    def index(self) -> int:
+        """The index of the video that the slider is in."""
+        return self.review.images.planes[self._sync().plane][0]
+
+    @property
+    def frame(self) -> int:
+        """The frame of that video."""
+        return self.review.images.planes[self._sync().plane][1]
+
+    @property
+    def result(self) -> VideoResult | None:
+        """The results of the video on show. None if there is none, or it could not be tracked."""
+        return self.review.results.videos.get(self.index) if self.sync else None
+
+    @property
+    def chosen(self) -> Followed | None:
+        """The track that the keys correct."""
+        return self.sync.view.chosen if self.sync else None
+
+    def follow(self, sync: LayerSync | None) -> None:
         """Show other results, or none."""
-        if self.link:
-            self.link.listeners.remove(self.refresh)
-        self.link = link
+        if self.sync:
+            self.sync.listeners.remove(self._follow_change)
+        self.sync = sync
         self._joining = 0
         self.video.clear()
-        if link:
-            link.listeners.append(self.refresh)
-            for index, result in link.review.results.items():
+        if sync:
+            sync.listeners.append(self._follow_change)
+            for index, result in self.review.results.videos.items():
                 self.video.addItem(result.source.name, index)
         self.video.setVisible(self.video.count() > 1)
-        self.setEnabled(link is not None)
+        self.setEnabled(sync is not None)
         self.followed.emit()
         self.refresh()
 
     def refresh(self) -> None:
         """Draw everything again."""
-        link = self.link
-        result = link.result if link else None
-        chosen = link.chosen if link else None
+        result = self.result
+        chosen = self.chosen
         if chosen is None:
             self._joining = 0
         self.speeds.draw(result, chosen)
@@ -130,61 +153,66 @@ class MotilityReviewPanel(QWidget):
         self._describe_sample()
         self.changed.emit()
 
+    def go_to(self, index: int, frame: int | None = None) -> None:
+        """Move the slider to a frame of a video; by default to the end of its first second."""
+        results = self.review.results
+        self._sync().go_to(
+            results.first_planes[index] + (results.videos[index].first_second if frame is None else frame)
+        )
+
     def choose(self, number: int) -> None:
         """Choose a track of the video on show, or with 0 none. While another waits to be joined, join the two."""
-        link = self._link()
-        waiting = link.chosen if self._joining else None
+        waiting = self.chosen if self._joining else None
         self._joining = 0
-        link.choose(number)
-        if waiting and link.chosen and link.result and waiting.number != number:
-            earlier = min(waiting, link.chosen, key=lambda followed: followed.track.start)
+        self._select(number)
+        if waiting and self.chosen and self.result and waiting.number != number:
+            earlier = min(waiting, self.chosen, key=lambda followed: followed.track.start)
             with notices(self):
-                self.review.correct(join_correction(link.result.source.name, waiting, link.chosen))
-                link.choose(earlier.number)
+                self.review.correct([join_correction(self.result.source.name, waiting, self.chosen)])
+                self._select(earlier.number)
 
     def step(self, direction: int) -> None:
         """Choose the next sperm, or with -1 the one before."""
-        link = self._link()
-        numbers = [each.number for each in link.result.sperm][::direction] if link.result else []
-        ahead = [number for number in numbers if link.chosen and (number - link.chosen.number) * direction > 0]
+        chosen = self.chosen
+        numbers = [each.number for each in self.result.sperm][::direction] if self.result else []
+        ahead = [number for number in numbers if chosen and (number - chosen.number) * direction > 0]
         self._joining = 0
-        link.choose(next(iter(ahead or numbers), 0))
+        self._select(next(iter(ahead or numbers), 0))
 
     def reject(self) -> None:
-        """Say that the chosen object is no sperm, or if it is left out, that it is one."""
+        """Say that the chosen object is not a sperm, or if it is left out, that it is one."""
         file, chosen = self._chosen()
-        self.review.correct(label_correction(file, chosen, not chosen.is_sperm))
+        self.review.correct([label_correction(file, chosen, not chosen.is_sperm)])
 
     def cut(self) -> None:
         """Cut the chosen track before the frame on show, and choose its second part."""
-        link = self._link()
-        self.review.correct(cut_correction(*self._chosen(), link.frame))
-        if link.result:
-            link.choose(max(each.number for each in link.result.followed))
+        self.review.correct([cut_correction(*self._chosen(), self.frame)])
+        if self.result:
+            self._select(max(each.number for each in self.result.followed))
 
     def begin_join(self) -> None:
-        """Let the chosen track wait for the next that is chosen, or no longer."""
+        """Let the chosen track wait for the next that is chosen, or stop it waiting."""
         self._join.setChecked(False)
         self._joining = 0 if self._joining else self._chosen()[1].number
         self.refresh()
 
     def undo(self) -> None:
         """Take back the last correction, and show its track, which may be in another video."""
-        link = self._link()
-        undone = link.review.undo()
+        names = [source.name for source in self.review.images.sources]
+        undone = {names.index(correction.file): correction for correction in self.review.undo()}
         if undone:
-            index = link.index if link.index in undone else min(undone)
+            index = self.index if self.index in undone else min(undone)
             correction = undone[index]
-            link.go_to(index, correction.frame)
-            meant = nearest(link.review.results[index].followed, correction.frame, (correction.y, correction.x), np.inf)
-            link.choose(meant.number if meant else 0)
+            self.go_to(index, correction.frame)
+            tracks = self.review.results.videos[index].followed
+            meant = nearest(tracks, correction.frame, (correction.y, correction.x), np.inf)
+            self._select(meant.number if meant else 0)
 
     def keyPressEvent(self, event: Any) -> None:
         """Step through the frames with the arrow keys, as on the canvas."""
-        link = self.link
-        if link and link.result and event.key() in _ARROWS:
-            link.go_to(
-                link.index, int(np.clip(link.frame + _ARROWS[event.key()], 0, link.result.video.frame_count - 1))
+        if self.result and event.key() in _ARROWS:
+            self.go_to(
+                self.index, int(np.clip(self.frame + _ARROWS[event.key()], 0, self.result.video.frame_count - 1))
             )
         else:
             super().keyPressEvent(event)
@@ -200,40 +228,64 @@ class MotilityReviewPanel(QWidget):
         """Give the keys back."""
         self.keys.correct_hint()
 
-    def _link(self) -> MotilityLink:
-        if self.link is None:
+    def _sync(self) -> LayerSync:
+        if self.sync is None:
             raise InputError("Track a video first, or open a results folder.")
-        return self.link
+        return self.sync
+
+    def _follow_change(self, change: Change) -> None:
+        if change != "plane":
+            self.refresh()
+
+    def _select(self, number: int) -> None:
+        """Select a track, and move the slider to where it is in view."""
+        self._sync().select(number)
+        if (chosen := self.chosen) and not chosen.track.start <= self.frame < chosen.track.stop:
+            self.go_to(self.index, min(max(self.frame, chosen.track.start), chosen.track.stop - 1))
 
     def _chosen(self) -> tuple[str, Followed]:
-        """Give the video's name, and its chosen track."""
-        link = self._link()
-        if link.result is None or link.chosen is None:
+        """Return the video's name, and its chosen track."""
+        if self.result is None or self.chosen is None:
             raise InputError(f"No track is chosen. {_CHOOSE}")
-        return link.result.source.name, link.chosen
+        return self.result.source.name, self.chosen
 
     def _chip(self, key: str, title: str, action: Callable[[], object], tip: str) -> QPushButton:
         self.keys.actions[key] = action
         return chip(key, title, action, tip)
 
     def _describe_sample(self) -> None:
-        link = self.link
         self.figures.clear()
         self._cut_offs.clear()
-        sentences = link.review.warnings(link.index) if link else []
-        if link and link.result:
-            self.video.setCurrentIndex(self.video.findData(link.index))
-            self._cut_offs.setText(f"Cut-offs: {cut_offs_in_words(link.result.settings)}.")
+        sentences = []
+        if self.sync:
+            images = self.review.images
+            source = images.sources[self.index]
+            is_gone = not images.held and (self.index in images.replaced or not source.path.exists())
+            sentences = [*self.review.warnings, images.errors.get(source.name, ""), _VIDEO_IS_GONE if is_gone else ""]
+        if result := self.result:
+            self.video.setCurrentIndex(self.video.findData(self.index))
+            self._cut_offs.setText(f"Cut-offs: {cut_offs_in_words(result.settings)}.")
             with notices():  # the results' copy of the sheet may have been edited
-                summary = link.review.sample(link.result.source.sample).row
+                summary = self.review.results.sample(result.source.sample, self.review.groups()).row
                 videos = f", {summary['videos']} videos" if summary["videos"] > 1 else ""
                 self.figures.setText(f"{summary['sample']}{videos}: {', '.join(figures_in_words(summary))}.")
                 sentences.append(summary["note"])
-        self.warnings.setText(" ".join(sentences).strip())
+        self.warnings.setText(" ".join(filter(None, sentences)))
         self.warnings.setVisible(bool(self.warnings.text()))
 
     def _go_to_video(self) -> None:
-        self._link().go_to(self.video.currentData())
+        self.go_to(self.video.currentData())
+
+    def _track_at(self, position: Any) -> Followed | None:
+        """Find the object at a position in the viewer's world. One that has a ring on show comes first."""
+        place = self._sync().place_at(position)
+        if self.result is None or place is None:
+            return None
+        tracks = self.result.followed
+        reach = _CLICK_REACH * self.result.video.head_length
+        ringed = [each for each in tracks if each.is_sperm or each.label]
+        point = place[1].tolist()
+        return nearest(ringed, self.frame, point, reach / 2) or nearest(tracks, self.frame, point, reach)
 
     def _take_click(self, _: Any, event: Any) -> Iterator[None]:
         """Choose what is clicked on the canvas. napari runs this on as the mouse moves and is let go."""
@@ -242,8 +294,8 @@ class MotilityReviewPanel(QWidget):
         while event.type == "mouse_move":
             yield
         is_click = np.abs(event.pos - pressed_at).max() <= _CLICK_SLACK and event.button == 1
-        if is_click and self.link and self.isEnabled() and is_in_view(self) and not is_drawing(self._viewer):
-            clicked = self.link.track_at(event.position)
+        if is_click and self.sync and self.isEnabled() and is_in_view(self) and not is_drawing(self._viewer):
+            clicked = self._track_at(event.position)
             if clicked or not self._joining:
                 self.choose(clicked.number if clicked else 0)
 

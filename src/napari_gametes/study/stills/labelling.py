@@ -1,13 +1,44 @@
-"""The classes and tags that a review offers. None ever moves in its list, since its place is its key and colour."""
+"""Label the cells in a review of stills, and keep the lists of classes and tags that it offers.
+
+No class or tag ever moves in its list, since its position gives it its key and colour.
+"""
+
+from dataclasses import replace
 
 from napari_gametes.core.cells import REJECTED
 from napari_gametes.core.classes import as_name, class_title, with_names
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.tally import CLASSED
 from napari_gametes.study.review import Review
+from napari_gametes.study.stills.results import StillsResults
+
+StillsReview = Review[StillsResults]
 
 
-def adopt_names(review: Review) -> None:
+def set_label(review: StillsReview, cell_id: int, value: str, part: str = "") -> None:
+    """Label a cell, such as `REJECTED`, or one of its parts. An empty value restores the automatic result."""
+    if found := review.results.stack.find(cell_id):
+        plane, row = found
+        review.correct([replace(review.results.stack.frames[plane].label_correction(row, value), part=part)])
+
+
+def set_class(review: StillsReview, cell_id: int, name: str) -> None:
+    """Give a cell a class, which takes back a rejection. An empty name restores the automatic class."""
+    if found := review.results.stack.find(cell_id):
+        plane, row = found
+        review.correct(review.results.stack.frames[plane].class_corrections(row, as_name(name)))
+
+
+def toggle_tag(review: StillsReview, cell_id: int, name: str) -> None:
+    """Give a cell a defect tag, or take it away."""
+    if found := review.results.stack.find(cell_id):
+        plane, row = found
+        frame = review.results.stack.frames[plane]
+        tag = as_name(name)
+        review.correct([frame.cell_correction(row, "untag" if tag in frame.tags[row] else "tag", tag)])
+
+
+def adopt_names(review: StillsReview) -> None:
     """Add to a review's lists the names that its cells or its model have and they lack."""
     settings = review.analysis.settings
     classes = with_names(settings.classes, [*_in_use(review, "classes"), *_with_a_share(review)])
@@ -16,12 +47,12 @@ def adopt_names(review: Review) -> None:
         review.change_settings(classes=classes, tags=tags)
 
 
-def edit_names(review: Review, setting: str, old: str, new: str) -> None:
+def edit_names(review: StillsReview, setting: str, old: str, new: str) -> None:
     """Add, rename or remove a class or a tag.
 
     Parameters
     ----------
-    review : Review
+    review : StillsReview
         Whose settings change.
     setting : {"classes", "tags"}
         Which list.
@@ -44,18 +75,18 @@ def edit_names(review: Review, setting: str, old: str, new: str) -> None:
     if name and name in before:
         raise InputError(f"'{class_title(name)}' is there already.")
     if not old:
-        review.change_settings("verdicts", **{setting: with_names(before, [name])})
+        review.change_settings(**{setting: with_names(before, [name])})
         return
     if old in _in_use(review, setting):
         raise InputError(f"Some cells are '{class_title(old)}'. Filter the gallery by it, and change those first.")
     if setting == "classes" and old in _always_counted(review):
         raise InputError(f"'{class_title(old)}' stays, since the analysis or its model gives it a share.")
-    review.change_settings("verdicts", **{setting: tuple(name if each == old else each for each in before)})
+    review.change_settings(**{setting: tuple(name if each == old else each for each in before)})
 
 
-def _in_use(review: Review, setting: str) -> list[str]:
+def _in_use(review: StillsReview, setting: str) -> list[str]:
     """List the classes or the tags that a person gave."""
-    frames = [frame for frame in review.stack.frames if frame.corrections]
+    frames = [frame for frame in review.results.stack.frames if frame.corrections]
     if setting == "tags":
         names = {tag for frame in frames for own in frame.tags for tag in own}
     else:
@@ -63,10 +94,10 @@ def _in_use(review: Review, setting: str) -> list[str]:
     return sorted(map(as_name, filter(None, names)))
 
 
-def _with_a_share(review: Review) -> list[str]:
-    return [as_name(share.answer) for share in review.shares if share.question == CLASSED]
+def _with_a_share(review: StillsReview) -> list[str]:
+    return [as_name(share.answer) for share in review.results.shares if share.question == CLASSED]
 
 
-def _always_counted(review: Review) -> list[str]:
+def _always_counted(review: StillsReview) -> list[str]:
     """List the classes that have a share even where no cell has them."""
     return [as_name(share.answer) for share in review.analysis.shares(()) if share.question == CLASSED]

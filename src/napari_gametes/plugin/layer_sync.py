@@ -1,0 +1,372 @@
+"""Keep a review and its layers in step, both ways, for any workflow."""
+
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from typing import Any
+from weakref import WeakValueDictionary
+
+import napari
+import numpy as np
+from qtpy.QtCore import QCoreApplication, Qt, QTimer
+from qtpy.QtWidgets import QApplication
+
+from napari_gametes.core.corrections import Correction
+from napari_gametes.core.layers import ROLE, Change, LayerData, ResultLayer, ShapeEdit, mask_colours
+from napari_gametes.core.lazy_stack import LazyStack
+from napari_gametes.core.stack import with_plane
+from napari_gametes.plugin.controls.notices import notices
+from napari_gametes.plugin.images import IMAGES, placement_of
+from napari_gametes.plugin.outputs import SYNC, named, show, show_as_outlines, unwrapped, update
+from napari_gametes.plugin.planes import PlaneAxes, gathered
+from napari_gametes.study import edits
+from napari_gametes.study.review import Review
+from napari_gametes.vision.arrays import Floats
+
+_RECOLOUR_AFTER_MS = 100  # without a graphics card, redrawing the canvas at every step would make a drag stutter
+_POLL_EVERY_MS = 400  # typing in the features table emits no event, so the layers are also checked now and then
+
+
+class LayerSync:
+    """Draws each change of a review in its layers, and turns the user's edits of those layers into corrections.
+
+    It lives in the layers' metadata, so it outlasts any widget. The workflow's `layers` say what is drawn, and when.
+
+    Parameters
+    ----------
+    review : Review
+    axes : PlaneAxes
+        Where the planes lie in the image layer.
+    name, placement, metadata
+        As `named` takes them.
+
+    Attributes
+    ----------
+    layers : mapping of str to layer
+        The attached layers, by role.
+    plane : int
+        The plane that the sliders were last at.
+    selected : int
+        The selected cell or track, or 0.
+    asked : dict or None
+        What a widget's controls said when the results were made, by their titles. None for opened results.
+    listeners : list of callable
+        Each is told the `Change` once it is drawn, whether it came from the review or from the viewer.
+    """
+
+    def __init__(
+        self, review: Review[Any], axes: PlaneAxes, name: str, placement: dict[str, Any], metadata: dict[str, Any]
+    ) -> None:
+        self.review = review
+        self.axes = axes
+        self.name = name
+        self.layers: WeakValueDictionary[str, Any] = WeakValueDictionary()
+        self.plane = 0
+        self.selected = 0
+        self.asked: dict[str, Any] | None = None
+        self.listeners: list[Callable[[Change], object]] = []
+        self._placement = placement
+        self._metadata = {SYNC: self, IMAGES: review.images, **metadata}
+        self._declared = {layer.role: layer for layer in review.workflow.layers}
+        self._masks_role = next((role for role, layer in self._declared.items() if layer.kind == "labels"), "")
+        self._as_drawn: dict[str, Any] = {}  # each editable layer's shapes or features, to see what the user changed
+        self._empty: set[str] = set()  # the roles that have nothing to show, and so no layer
+        self._expected: set[str] = set()  # those whose layers were made, but have not been seen in a viewer yet
+        self._highlighted: dict[int, str] = {}
+        self._was_edited = False
+        self._is_drawing = False
+        self._recolouring_is_due = False
+        self._viewer: Any = None
+        self._timer: Any = None
+        review.listeners.append(self._redraw)
+
+    def __deepcopy__(self, memo: object) -> None:
+        """Leave a duplicated layer out of the review: it is the user's own."""
+
+    @property
+    def view(self) -> Any:
+        """What the layers are drawn from now."""
+        return self.review.results.view(self.plane, self.selected)
+
+    @property
+    def masks(self) -> Any:
+        """The labels layer, or None if there is none."""
+        return self.layers.get(self._masks_role)
+
+    def layer_data(self) -> list[LayerData]:
+        """Make all the layers, named after their image and laid over it."""
+        drawn = {role: self._draw(layer) for role, layer in self._declared.items()}
+        self._empty = {role for role, data in drawn.items() if data is None}
+        self._expected = drawn.keys() - self._empty
+        return named(list(filter(None, drawn.values())), self.name, self._placement, self._metadata)
+
+    def attach_when_shown(self) -> None:
+        """Attach to the layers that a reader is about to hand to napari."""
+
+        def attach() -> None:
+            if viewer := napari.current_viewer():
+                self.attach(viewer)
+                if self.masks is not None:
+                    show_as_outlines(self.masks)
+                self.go_to_start()
+
+        if QCoreApplication.instance():
+            QTimer.singleShot(0, attach)
+
+    def attach(self, viewer: Any) -> None:
+        """Begin to follow those of a viewer's layers that were made by `layer_data`, and its sliders."""
+        for layer in unwrapped(viewer).layers:
+            role = layer.metadata.get(ROLE)
+            if layer.metadata.get(SYNC) is self and role not in self.layers:
+                self.layers[role] = layer
+                self._expected.discard(role)
+                self._lock_unless_editable(role)
+                for event in ("data", "paint", "set_data") if role == self._masks_role else ("data",):
+                    getattr(layer.events, event).connect(self._note_edit)
+        if self.layers and not self._timer:
+            self._viewer = unwrapped(viewer)
+            self._viewer.layers.events.removing.connect(self._release)
+            self._viewer.dims.events.current_step.connect(self._follow_sliders)
+            self._timer = QTimer(interval=_POLL_EVERY_MS)
+            self._timer.timeout.connect(self._poll)
+            self._timer.start()
+        self._follow_sliders()
+
+    def detach(self) -> None:
+        """Collect the last edits, and let the layers go."""
+        with notices():
+            self.collect_edits()
+        self.layers.clear()
+        if self._timer:
+            self._timer.stop()
+            self._timer = None
+            self._viewer.layers.events.removing.disconnect(self._release)
+            self._viewer.dims.events.current_step.disconnect(self._follow_sliders)
+
+    def collect_edits(self, also: Sequence[LayerData] = ()) -> None:
+        """Record as corrections whatever the user has changed in the attached layers, or in those being saved."""
+        if self._is_drawing or self.review.read_only_reason:
+            return
+        contents = {}
+        for data, options, _ in also:
+            if options.get("metadata", {}).get(SYNC) is self:
+                contents[options["metadata"][ROLE]] = data, options.get("features"), options.get("shape_type")
+        for role, layer in self.layers.items():
+            if self._is_editable(role):
+                contents[role] = layer.data, layer.features, getattr(layer, "shape_type", None)
+        self._was_edited = False
+        self.review.correct([each for role, held in contents.items() for each in self._corrections_in(role, *held)])
+
+    def select(self, selected: int) -> None:
+        """Select a cell or a track, or with 0 none. The brush then paints that cell."""
+        self.selected = selected
+        if self.masks is not None:
+            self.masks.selected_label = selected
+        self._redraw("selection")
+
+    def highlight(self, colours: dict[int, str]) -> None:
+        """Show some cells of the labels layer, by their ids, in other colours than their own, until the next call."""
+        self._highlighted = colours
+        self._recolour()
+
+    def plane_on_show(self) -> int | None:
+        """Return the plane at the viewer's sliders. None if they are outside the images."""
+        if not self.layers:
+            return None
+        return self.axes.plane_at(self._any_layer.world_to_data(self._viewer.dims.point)[:-2].tolist())
+
+    def go_to(self, plane: int) -> None:
+        """Move the sliders to a plane."""
+        if self.layers:
+            (place,) = self._to_world(np.zeros((1, 2)), plane)
+            for axis in range(-len(place), -2):
+                self._viewer.dims.set_point(self._viewer.dims.ndim + axis, place[axis])
+
+    def go_to_start(self) -> None:
+        """Move the sliders to where the results are best seen at first, if they have such a plane."""
+        if (plane := self.review.results.start_plane) is not None:
+            self.go_to(plane)
+
+    def zoom_to(self, plane: int, centre: Floats, span: float) -> None:
+        """Show a plane with `span` pixels around a (y, x) in view."""
+        if self.layers:
+            self.go_to(plane)
+            camera = self._viewer.scene.camera
+            camera.center = tuple(self.to_canvas_axes(centre[None], plane)[0])
+            camera.zoom = min(self._viewer.canvas.size) / (span * abs(self._any_layer.scale[-1]))
+
+    def to_canvas_axes(self, points: Floats, plane: int) -> Floats:
+        """Return (points, 2) places of a plane in the viewer's world, swapped if the user has transposed the view."""
+        in_world = self._to_world(points, plane)
+        *_, down, across = self._viewer.dims.displayed
+        return in_world[:, [-2, -1]] if down < across else in_world[:, [-1, -2]]
+
+    def place_at(self, position: Any) -> tuple[int, Floats] | None:
+        """Return the plane, and the (y, x) in it, of a position in the viewer's world. None outside the image."""
+        if not self.layers:
+            return None
+        *steps, y, x = self._any_layer.world_to_data(position).tolist()
+        plane = self.axes.plane_at(steps)
+        if plane is None or self.review.images.planes[plane][0] not in self.review.records:
+            return None
+        height, width = self.review.facts(plane).shape
+        return (plane, np.array([y, x])) if 0 <= round(y) < height and 0 <= round(x) < width else None
+
+    @property
+    def _any_layer(self) -> Any:
+        return next(iter(self.layers.values()))
+
+    def _to_world(self, points: Floats, plane: int) -> Floats:
+        """Turn (points, 2) places in a plane into (points, axes) places in the world."""
+        layer = self._any_layer
+        in_layer = self.axes.spread_points(with_plane(points, plane)) if layer.ndim > 2 else points
+        return np.array([layer.data_to_world(point) for point in in_layer])
+
+    def _is_editable(self, role: str) -> bool:
+        can_be_read = role == self._masks_role or self._declared[role].read_edit is not None
+        return can_be_read and not self.review.read_only_reason
+
+    def _lock_unless_editable(self, role: str) -> None:
+        """Keep the user from an edit that would be lost. napari unlocks a layer whenever it gets new data."""
+        if self._declared[role].kind in ("points", "shapes"):
+            self.layers[role].editable = self._is_editable(role)
+
+    def _corrections_in(self, role: str, data: Any, features: Any, shape_types: Any) -> list[Correction]:
+        view = self.view
+        if role == self._masks_role:
+            return edits.typed(view, features, self._as_drawn[role]) + edits.painted(view, gathered(data))
+        read_edit = self._declared[role].read_edit
+        if read_edit is None:
+            return []
+        shapes = [self.axes.gather_shape(shape) for shape in data]
+        return read_edit(view, ShapeEdit(self._as_drawn[role], shapes, shape_types, self.review.images.read_if_there))
+
+    def _note_edit(self, event: Any) -> None:
+        if self._is_drawing or not self._timer:
+            return
+        self._was_edited = True
+        if event.type == "paint" or getattr(event, "action", "") in ("added", "changed", "removed"):
+            QTimer.singleShot(0, self._poll)
+
+    def _poll(self) -> None:
+        """Collect the user's edits, but not in the middle of a stroke, a drag, a shape or a save."""
+        if not self._timer or self.review.is_saving:
+            return
+        is_mid_shape = any(str(layer.mode).startswith(("add_poly", "add_path")) for layer in self.layers.values())
+        if is_mid_shape or QApplication.mouseButtons() != Qt.MouseButton.NoButton:
+            return
+        with notices():
+            if self._was_edited:
+                self.collect_edits()
+            elif self.masks is not None:
+                self.review.correct(edits.typed(self.view, self.masks.features, self._as_drawn[self._masks_role]))
+
+    def _release(self, event: Any) -> None:
+        layer = self._viewer.layers[event.index]
+        role = layer.metadata.get(ROLE)
+        if self.layers.get(role) is layer:
+            with notices():
+                self.collect_edits()
+            self.layers.pop(role, None)
+            if not self.layers:
+                self.detach()
+
+    def _follow_sliders(self, *_: Any) -> None:
+        # A layer that napari has yet to add would miss the redraw.
+        plane = None if self._expected or self._is_drawing else self.plane_on_show()
+        if plane is None or plane == self.plane:
+            return
+        if any(layer.read_edit and "plane" in layer.follows for layer in self._declared.values()):
+            with notices():
+                self.collect_edits()
+        planes = self.review.images.planes
+        is_other_file = planes[plane][0] != planes[self.plane][0]
+        self.plane = plane
+        if is_other_file:
+            self.selected = 0
+            self._redraw("file")
+        self._redraw("plane")
+
+    def _redraw(self, change: Change) -> None:
+        """Redraw no more than the change calls for, since this runs on every key press and every step of a drag."""
+        was_drawing, self._is_drawing = self._is_drawing, True
+        try:
+            for role, declared in self._declared.items():
+                # A layer that the user has removed stays away.
+                if change in declared.follows and self.layers and (role in self.layers or role in self._empty):
+                    self._redraw_layer(declared, change)
+        finally:
+            self._is_drawing = was_drawing
+        if change in ("shapes", "scores", "verdicts"):
+            self._recolour()
+        elif change == "dragging" and self._timer and not self._recolouring_is_due:
+            self._recolouring_is_due = True
+            QTimer.singleShot(_RECOLOUR_AFTER_MS, self._recolour)
+        for listener in list(self.listeners):
+            listener(change)
+
+    def _redraw_layer(self, declared: ResultLayer, change: Change) -> None:
+        drawn = self._draw(declared)
+        layer = self.layers.get(declared.role)
+        if drawn is None:
+            self._empty.add(declared.role)
+            if layer is not None:
+                self._viewer.layers.remove(layer)
+            return
+        data, options, kind = drawn
+        if layer is None:
+            self._add_layer(drawn)
+        elif kind == "labels":
+            if change == "shapes":
+                _repaint(layer, data)
+            layer.features = options["features"]
+        else:
+            update(layer, data, options)
+            self._lock_unless_editable(declared.role)
+
+    def _add_layer(self, drawn: LayerData) -> None:
+        """Add a layer that has something to show for the first time, without taking the selection."""
+        self._empty.discard(drawn[1]["metadata"][ROLE])
+        active = self._viewer.layers.selection.active
+        placement = placement_of(self._any_layer, self._any_layer.ndim)
+        show(self._viewer, {}, named([drawn], self.name, placement, self._metadata))
+        self.attach(self._viewer)
+        if active is not None:
+            self._viewer.layers.selection.active = active
+
+    def _recolour(self) -> None:
+        self._recolouring_is_due = False
+        if self.masks is not None:
+            was_edited = self._was_edited  # a new colour map emits the event of an edit
+            _set_colours(self.masks, mask_colours(self.view, self._highlighted))
+            self._was_edited = was_edited
+
+    def _draw(self, declared: ResultLayer) -> LayerData | None:
+        drawn = declared.draw(self.view)
+        if drawn is None:
+            return None
+        data, options, kind = drawn
+        if kind == "labels":
+            self._as_drawn[declared.role] = options["features"].copy()
+        elif declared.read_edit:
+            self._as_drawn[declared.role] = [shape.copy() for shape in data]
+        return self.axes.spread(drawn)
+
+
+def _set_colours(masks: Any, colours: Any) -> None:
+    """Give a labels layer another colour map.
+
+    napari then traces all outlines again, which takes 30 ms a megapixel at each key. Labels of 16 bits are coloured
+    on the graphics card and do not need that, but there is no public way to say so.
+    """
+    can_skip = masks.data.dtype.itemsize <= 2 and hasattr(masks, "_block_refresh")
+    with masks._block_refresh() if can_skip else nullcontext():
+        masks.colormap = colours
+
+
+def _repaint(layer: Any, masks: Any) -> None:
+    """Change a labels layer's data in place, so that napari's own undo keeps working."""
+    if isinstance(gathered(layer.data), LazyStack):
+        gathered(layer.data).follow(gathered(masks))
+    else:
+        layer.data[...] = masks
+    layer.refresh()

@@ -1,0 +1,439 @@
+"""What the widgets of all four workflows share: choose a layer, analyse it in a thread, review and save."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+from napari.layers import Image, Shapes
+from qtpy.QtCore import Signal
+from qtpy.QtWidgets import QPushButton, QTabWidget, QWidget
+
+from napari_gametes.core.errors import InputError, OtherResultsError
+from napari_gametes.core.progress import Progress
+from napari_gametes.plugin.controls.choosers import chosen_image, layer_chooser
+from napari_gametes.plugin.controls.dock import Dock
+from napari_gametes.plugin.controls.layout import ask_folder, ask_replace, button, column, row, scrolling, warning_text
+from napari_gametes.plugin.controls.notices import notices
+from napari_gametes.plugin.controls.stale import StaleNote
+from napari_gametes.plugin.controls.task import TaskBar
+from napari_gametes.plugin.images import FRAME_RATE, image_layer, placement_of
+from napari_gametes.plugin.layer_sync import LayerSync
+from napari_gametes.plugin.outputs import SYNC, fit_view, made_from, outputs_of, place, remove_outputs, show
+from napari_gametes.plugin.pictures import LayerPictures, pictures_of, with_own_layer
+from napari_gametes.plugin.planes import PlaneAxes
+from napari_gametes.plugin.protocol.controls import ProtocolControls
+from napari_gametes.plugin.protocol.pixel_size import calibration_for
+from napari_gametes.plugin.region import region_of
+from napari_gametes.plugin.replacing import (
+    bring_back,
+    clear_opened,
+    is_set_aside,
+    remove_layers,
+    set_aside,
+    with_results,
+)
+from napari_gametes.plugin.reviewing.window import is_in_view
+from napari_gametes.plugin.setup import Setup
+from napari_gametes.study.folder import ResultsFolder
+from napari_gametes.study.groups.names import listed
+from napari_gametes.study.images import ImageSet
+from napari_gametes.study.opening import analyze_images
+from napari_gametes.study.outputs import BatchResult
+from napari_gametes.study.protocol import Protocol
+from napari_gametes.study.review import Review
+
+_SAVED = "Saved"
+
+
+@dataclass
+class Request:
+    """One press of the run button.
+
+    Attributes
+    ----------
+    image : napari.layers.Image
+        The layer that shows the `images`, with their planes along its `axes`.
+    settings, model, finder
+        As the controls stood.
+    folder : ResultsFolder or None
+        Where the layer's earlier results were saved.
+    asked : dict
+        What the controls said, by their titles.
+    notes : list of str
+        What was decided on the user's behalf.
+    """
+
+    image: Any
+    images: ImageSet
+    axes: PlaneAxes
+    settings: Any
+    model: Any
+    finder: Any
+    folder: ResultsFolder | None
+    asked: dict[str, Any]
+    notes: list[str]
+
+
+class WorkflowWidget(Dock):
+    """A workflow's widget makes its form's page and its Review tab, and then calls `assemble`.
+
+    Attributes
+    ----------
+    run_title : str
+        The label of the run button, and of the first tab.
+    live_settings : tuple of str
+        The settings that act on the results on show at once.
+    panel : QWidget
+        The Review tab. It shows the results of its `sync`, which its `follow` sets.
+    protocols : ProtocolControls
+        Its `binding.keep` changes a setting of the protocol.
+    unsaved : QLabel
+        Names the unsaved results that were hidden to make way for others.
+    protocol_changed : Signal
+        Emitted when the protocol has changed, or another is in force.
+    """
+
+    run_title: ClassVar[str]
+    live_settings: ClassVar[Sequence[str]] = ()
+    protocol_changed = Signal()
+
+    def __init__(self, viewer: Any, setup: Setup, image_tip: str) -> None:
+        super().__init__(viewer)
+        self.setup = setup
+        self.form = setup.form
+        self.model = setup.models
+        self.image = layer_chooser(self, Image, tip=image_tip)
+        self.region = layer_chooser(self, Shapes, "the whole image", "Only cells centred in these shapes are counted.")
+        self.run_button = button(self.run_title, self.run)
+        self.save_button = button(
+            "Save results and report…", lambda: ask_folder(self, "Choose a results folder", self.save)
+        )
+        self.unsaved = warning_text()
+        self.discard_button = button("Discard", self.discard_unsaved, "Close them. Your corrections are kept.")
+        self.stale = StaleNote(self.form, self.model, self.settings_that_count, f"Press {self.run_title} again")
+        self.stale.others["Region"] = lambda: getattr(self.region.value, "unique_id", None)
+        if (finders := setup.finders) is not None:
+            self.stale.others["Finder"] = lambda: finders.fingerprint
+            finders.chosen.connect(self.stale.refresh)
+        self.tabs = QTabWidget()
+        self.task = TaskBar()
+        self.on_close.append(self.task.abandon)
+        self.protocols = ProtocolControls(self, setup, self.task)
+        self._binding = self.protocols.binding
+        self._binding.changed.connect(self.protocol_changed)
+        self._is_video = setup.workflow_type.command == "track"
+        self._image_in_form: Any = None  # the layer that the form's per-image values are for
+        self._had_results = False  # of that layer, whose set-up the form may show
+        self._is_reopening = False
+
+    def assemble(self, page: QWidget, panel: Any, export_button: QPushButton, tabs: dict[str, QWidget]) -> None:
+        """Lay out the form's page, the Review tab and any further tabs, and begin to follow the viewer."""
+        self.panel: Any = panel
+        self.export_button = export_button
+        self.tabs.addTab(column(scrolling(page), self.run_button), self.run_title)
+        self._review_tab = self.tabs.addTab(scrolling(panel), "Review")
+        for title, tab in tabs.items():
+            self.tabs.addTab(scrolling(tab), title)
+        self._unsaved_row = row(self.unsaved, self.discard_button)
+        self._unsaved_row.layout().setStretchFactor(self.unsaved, 1)
+        buttons = row(self.save_button, export_button)
+        self.add(self.protocols.bar, self.tabs, self._unsaved_row, self.stale.label, buttons, self.task)
+
+        for name in self.live_settings:
+            if name == "pixel_size":
+                self._binding.calibrated.connect(self._apply_pixel_size)
+            else:
+                self.form.fields[name].changed.connect(self._applier_of(name))
+        self.task.ended.connect(lambda: self.tabs.setEnabled(True))
+        self.region.changed.connect(self.stale.refresh)
+        self.image.changed.connect(self._follow_image)
+        self.image.changed.connect(self._bring_forward)
+        self.listen(self.viewer.layers.events, self._follow_layers)
+        self.listen(self.viewer.layers.events.inserted, self._follow_image)
+        self.listen(self.viewer.layers.events.removed, self._follow_image)
+        self.on_close.append(partial(self.follow, None))
+        panel.follow(None)
+        self._follow_image()
+
+    @property
+    def protocol(self) -> Protocol:
+        """The protocol in force. There always is one."""
+        return self._binding.protocol
+
+    @property
+    def review(self) -> Review[Any]:
+        """The review on show, with the last edits to its layers collected."""
+        if not self.panel.sync:
+            raise InputError(f"Press {self.run_title} first, or open a results folder.")
+        self.panel.sync.collect_edits()
+        return self.panel.sync.review
+
+    def settings_that_count(self) -> list[str]:
+        """List the settings that a run uses."""
+        raise NotImplementedError
+
+    def open_folder(self, folder: Path) -> None:
+        """Show a folder's images as one layer."""
+        self.open_files([folder])
+
+    def open_files(self, paths: list[Path]) -> None:
+        """Show some images as one layer, read as a batch reads them. A folder replaces those opened before."""
+        settings = self.form.settings()
+
+        def add_layer(images: ImageSet) -> None:
+            is_folder = paths[0].is_dir()
+            if is_folder:
+                clear_opened(self.viewer)
+            layers = [self.viewer.add_image(data, **options) for data, options, _ in image_layer(images)]
+            if is_folder and layers:
+                fit_view(self.viewer, layers)
+                if len(images.planes) > 1:
+                    self.viewer.dims.set_current_step(self.viewer.dims.ndim - 3, 0)  # napari begins in the middle
+
+        self.task.start(lambda _: ImageSet.from_paths(paths, settings), add_layer)
+
+    def run(self, stay_on_tab: bool = False) -> None:
+        """Analyse the chosen layer, and unless told otherwise, go to the Review tab."""
+        self._binding.check_is_whole()
+        self.task.check_idle()
+        request = self.make_request()
+
+        def finish(review: Review[Any]) -> None:
+            tab = self.tabs.currentIndex()
+            self.show_review(request, review)
+            if stay_on_tab:
+                self.tabs.setCurrentIndex(tab)
+
+        self.task.start(self.work_for(request), finish, otherwise=partial(remove_outputs, self.viewer, request.image))
+
+    def overlays(self) -> tuple[Any, Any]:
+        """Return the layer that marks the region to analyse, and the one that stands in for the segmentation."""
+        return self.region.value, None
+
+    def make_request(self) -> Request:
+        """Read the controls. A layer that does not show its file as a batch reads it is opened again."""
+        region, masks = self.overlays()
+        chosen = chosen_image(self.image)
+        settings = self.form.settings()
+        asked = self.stale.values()
+        shown = pictures_of(self.viewer, chosen, settings, must_stay=masks is not None or region is not None)
+        calibration, size_notes = calibration_for(chosen, shown.images, self.form, self.protocol)
+        settings = settings.changed(
+            stack=shown.images.settings.stack, channel=shown.images.settings.channel, **calibration
+        )
+        images, notes = self.setup.workflow_type.regroup(shown.images, settings)
+        if len(images.planes) != len(shown.images.planes):
+            shown = LayerPictures(images, None, [*shown.notes, *notes])
+        if self._is_video and images.held and chosen.metadata.get(FRAME_RATE):
+            images = replace(images, held=replace(images.held, frame_rate=chosen.metadata[FRAME_RATE]))
+        self._is_reopening = True  # a layer that is opened again shows the same sample, so the form stays as it is
+        try:
+            image, axes = with_own_layer(self.viewer, chosen, shown)
+        finally:
+            self._is_reopening = False
+        if region is not None:
+            settings = settings.changed(region=region_of(self.viewer, region, image))
+        earlier = self._sync_of(image)
+        is_of_files = earlier is not None and earlier.review.images.held is None and images.held is None
+        folder = earlier.review.folder if earlier and (is_of_files or self._is_video) else None
+        notes = [*shown.notes, *size_notes]
+        return Request(image, images, axes, settings, self.model.value, self.setup.finder, folder, asked, notes)
+
+    def work_for(self, request: Request) -> Callable[[Progress], Review[Any]]:
+        """Return the work of a run, which is done in a thread."""
+
+        def work(progress: Progress) -> Review[Any]:
+            workflow = self.setup.workflow_type.create(request.settings, request.model, request.finder, progress)
+            return analyze_images(workflow, request.images, request.folder, progress)
+
+        return work
+
+    def show_review(self, request: Request, review: Review[Any]) -> None:
+        """Put new results over their image, in place of this widget's earlier ones."""
+        image = request.image
+        if image not in self.viewer.layers:
+            self.task.message.setText("The image was closed, so its results were dropped.")
+            return
+        placement = placement_of(image, request.axes.count + 2)
+        sync = LayerSync(review, request.axes, image.name, placement, made_from(image))
+        sync.asked = request.asked
+        earlier = self._sync_of(image)
+        earlier_layers = list(earlier.layers.values()) if earlier else []
+        if earlier:
+            earlier.detach()
+            review.unsaved_sheet = earlier.review.unsaved_sheet
+            review.refresh()  # takes in the corrections that were made during the run
+        self.image.value = image
+        self._had_results = True
+        show(self.viewer, outputs_of(self.viewer, image), sync.layer_data())
+        remove_layers(self.viewer, [layer for layer in earlier_layers if layer.metadata.get(SYNC) is earlier])
+        self._follow_image()
+        if earlier is None:
+            self._bring_forward()
+        sync.go_to_start()
+        notes = request.notes
+        if errors := review.images.errors:
+            file, error = next(iter(errors.items()))
+            notes = [f"Files with errors: {len(errors)}. {file}: {error}", *notes]
+        self.task.message.setText(" ".join(filter(None, notes)))
+
+    def save(self, folder: Path, overwrite: bool = False) -> None:
+        """Write the results on show to a results folder. Other results there are replaced only if the user agrees."""
+        review = self.review
+        review.check_can_change()
+        self.task.check_idle()
+        if review.workflow.has_limits:
+            review.change_settings(limits=self.form.value("limits"))
+        corrections = review.corrections
+
+        def work(progress: Progress) -> BatchResult | OtherResultsError:
+            try:
+                return review.save(folder, overwrite, progress=progress, notify=False)
+            except OtherResultsError as error:
+                return error
+
+        def show_folders_corrections() -> None:
+            review.notify("verdicts" if review.corrections == corrections else "shapes")
+
+        def finish(saved: BatchResult | OtherResultsError) -> None:
+            show_folders_corrections()
+            if isinstance(saved, BatchResult):
+                self.task.message.setText(f"{_SAVED}, with report.html, in {saved.folder} {saved.unwritten}".strip())
+            elif ask_replace(self, str(saved), "Replace them with the results on show?"):
+                self.save(folder, overwrite=True)
+            else:
+                self.task.message.setText("Nothing was saved.")
+
+        self.task.start(work, finish, otherwise=show_folders_corrections, can_cancel=False)
+        self.tabs.setEnabled(False)  # or a change would reach only some of the tables
+
+    def discard_unsaved(self) -> None:
+        """Close the hidden results that `unsaved` names, with their images."""
+        for sync in self._hidden_unsaved():
+            images = [layer for layer in self.image.choices if self._sync_of(layer) is sync]
+            remove_layers(self.viewer, [*images, *sync.layers.values()])
+
+    def follow(self, sync: LayerSync | None, was_opened: bool = False) -> None:
+        """Show other results in the tabs, or none. `was_opened` says that they come from a results folder."""
+        if self.panel.sync:
+            self.panel.sync.review.listeners.remove(self._clear_saved_message)
+        if sync:
+            sync.review.listeners.append(self._clear_saved_message)
+        self.stale.compare_with(sync.asked if sync else None)
+        self.panel.follow(sync)
+
+    def apply_setting(self, name: str) -> None:
+        """Give the results on show the form's value of one of the `live_settings`."""
+        if self.panel.sync is not None:
+            with notices(self):
+                self.panel.sync.review.change_settings(**{name: self.form.value(name)})
+                self.stale.mark_applied(name)
+
+    def _applier_of(self, name: str) -> Callable[[], None]:
+        """Make what hands a field's new value to the results on show, unless it came from elsewhere."""
+        return lambda: None if self._binding.is_filling else self.apply_setting(name)
+
+    def _apply_pixel_size(self) -> None:
+        """Measure the results on show again, by the form's pixel size or else the layer's."""
+        if self.panel.sync is None:
+            return
+        with notices(self):
+            review = self.review
+            calibration, notes = calibration_for(self.image.value, review.images, self.form, self.protocol)
+            review.change_settings(**calibration)
+            self.stale.mark_applied("pixel_size")
+            self.task.message.setText(" ".join(notes))
+
+    def _clear_saved_message(self, _: object) -> None:
+        if self.task.message.text().startswith(_SAVED):
+            self.task.message.clear()
+
+    def _follow_layers(self, event: Any) -> None:
+        """Keep the results on the chosen image, and in its calibration, when the user corrects that."""
+        image = self.image.value
+        if event.type == "visible":
+            self._show_unsaved()
+        elif event.type in ("scale", "units") and self.panel.sync is not None and event.sources[0] is image:
+            for layer in outputs_of(self.viewer, image).values():
+                place(layer, placement_of(image, layer.ndim))
+            if "pixel_size" in self.live_settings:
+                self._apply_pixel_size()
+
+    def _sync_of(self, image: Any) -> LayerSync | None:
+        """Find this workflow's results of an image, or without an image, any that were opened alone."""
+        return next(
+            iter(self._syncs_in(self.viewer.layers if image is None else with_results(self.viewer, image))), None
+        )
+
+    def _syncs_in(self, layers: Any) -> list[LayerSync]:
+        syncs = dict.fromkeys(layer.metadata.get(SYNC) for layer in layers)
+        return [sync for sync in syncs if sync and type(sync.review.workflow) is self.setup.workflow_type]
+
+    def _hidden_unsaved(self) -> list[LayerSync]:
+        hidden = self._syncs_in(filter(is_set_aside, self.viewer.layers))
+        return [sync for sync in hidden if not sync.review.is_saved and sync is not self.panel.sync]
+
+    def _show_unsaved(self) -> None:
+        names = [sync.name for sync in self._hidden_unsaved()]
+        self.unsaved.setText(f"Hidden, and not saved: {listed(names)}. Choose its layer to save it." if names else "")
+        self.unsaved.setVisible(bool(names))
+        self._unsaved_row.setVisible(bool(names))
+
+    def _follow_image(self, *_: Any) -> None:
+        """Show the chosen layer's results, and take out of the form whatever was meant for the last layer."""
+        image = self.image.value
+        sync = self._sync_of(image)
+        self.save_button.setEnabled(sync is not None)
+        self.export_button.setEnabled(sync is not None)
+        if sync:
+            sync.attach(self.viewer)
+        is_other_sync = sync is not self.panel.sync
+        if is_other_sync and self.panel.sync:
+            self.follow(None)
+            if sync is None and self._is_video:
+                self.tabs.setCurrentIndex(0)
+
+        is_other_image = image is not self._image_in_form or (image is None and is_other_sync)
+        if is_other_image and not self._is_reopening:
+            if self._image_in_form is not None or self._had_results:
+                self._binding.clear_per_image_settings()
+            if self._had_results:
+                self._binding.leave_results()
+            self._had_results = False
+        self._image_in_form = image
+
+        if sync and is_other_sync:
+            was_opened = sync.asked is None
+            # The live settings of videos, such as the dilution, belong to their results, so they come back with them.
+            if was_opened or (self._is_video and not self._had_results):
+                self._binding.show_results(sync.review.analysis)
+                own = {name: getattr(sync.review.analysis.settings, name) for name in self.form.names_in("tracking")}
+                sync.asked = self.stale.values() | {self.form.title(name): value for name, value in own.items()}
+            self._had_results = True
+            self.follow(sync, was_opened)
+            self.tabs.setCurrentIndex(self._review_tab)
+        self._show_unsaved()
+
+    def _bring_forward(self, *_: Any) -> None:
+        """Give a chosen video, or an image that was hidden, the canvas alone, and move the slider into it."""
+        image = self.image.value
+        if image is None or not is_in_view(self) or not (self._is_video or is_set_aside(image)):
+            return
+        layers = self.viewer.layers
+        for other in self.image.choices:
+            covers_results = self.panel.sync is not None and layers.index(other) > layers.index(image)
+            if other is not image and (covers_results or self._sync_of(other)):
+                set_aside(with_results(self.viewer, other))
+        bring_back(with_results(self.viewer, image))
+        image.visible = True
+        for axis, last in enumerate(image.extent.world[1, :-2], start=self.viewer.dims.ndim - image.ndim):
+            self.viewer.dims.set_point(axis, min(self.viewer.dims.point[axis], last))
+        fit_view(self.viewer, [image])
+
+
+def check_is_no_input(path: Path, images: ImageSet) -> None:
+    """Refuse to export a video over one of the videos that were analysed."""
+    if any(source.path.resolve() == path.resolve() for source in images.sources):
+        raise InputError("That is one of the videos themselves. Choose another name.")

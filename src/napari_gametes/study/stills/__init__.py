@@ -1,0 +1,1 @@
+"""The workflow for still images, which sperm and oocytes share."""

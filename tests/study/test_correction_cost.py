@@ -1,0 +1,69 @@
+"""A correction does the same expensive work however many came before. Calls are counted, so no clock is needed."""
+
+import cv2
+import numpy as np
+import pytest
+import tifffile
+from helpers import review_of, save, save_live, small_field
+
+from napari_gametes import OocyteSettings
+from napari_gametes.core.frame import ScoredFrame
+from napari_gametes.oocyte.simulate.still import oocyte_image
+from napari_gametes.sperm.track import edits
+from napari_gametes.study.journal import Step
+
+
+@pytest.fixture
+def calls_per_action(monkeypatch):
+    """Do each of some actions, and return how often each called some functions."""
+
+    def calls_per_action(actions, *functions):
+        counts = []
+        for owner, name in functions:
+            real = getattr(owner, name)
+            monkeypatch.setattr(owner, name, lambda *each, real=real, **named: counts.append(1) or real(*each, **named))
+        totals = []
+        for action in actions:
+            action()
+            totals.append(len(counts))
+        return np.diff([0, *totals])
+
+    return calls_per_action
+
+
+def test_a_class_for_a_head(calls_per_action, tmp_path):
+    review = review_of(save(tmp_path / "a.png", small_field(1)))
+    review.save(tmp_path / "out")
+
+    def give_a_class():
+        review.correct([review.results.stack.frames[0].label_correction(0, "normal")])
+        review.summaries()
+
+    calls = calls_per_action(
+        [give_a_class] * 30, (cv2, "pointPolygonTest"), (Step, "__hash__"), (Step, "corrections_in")
+    )
+    assert 0 < calls[-1] <= calls[2]
+
+
+def test_a_verdict_on_a_track_and_its_undoing(calls_per_action, tmp_path):
+    review = review_of(save_live(tmp_path / "a.tif", 1), command="track")
+    track = review.results.videos[0].sperm[0]
+
+    def reject():
+        review.correct([edits.label_correction("a.tif", track, False)])
+        review.summaries()
+
+    def undo():
+        review.undo()
+        review.summaries()
+
+    assert calls_per_action([reject] * 20 + [undo] * 5, (edits, "nearest")).tolist() == [1] * 20 + [0] * 5
+
+
+def test_a_verdict_on_one_frame_of_an_oocyte(calls_per_action, tmp_path):
+    frames = [np.roll(oocyte_image(3).image, frame, axis=1) for frame in range(12)]
+    tifffile.imwrite(tmp_path / "a.tif", np.array(frames), metadata={"axes": "TYX"})
+    review = review_of(tmp_path / "a.tif", OocyteSettings(), command="track")
+    actions = [lambda plane=plane: review.correct(review.results.accept(plane, 1)) for plane in range(12)]
+    calls = calls_per_action(actions, (ScoredFrame, "from_cells"))
+    assert 0 < calls[-1] <= calls[1] <= 2
