@@ -13,7 +13,7 @@ from napari_gametes.core.cells import SCORED
 from napari_gametes.core.parts import Part
 from napari_gametes.io.images import read_grey
 from napari_gametes.oocyte.classify.model import PolarBodyModel
-from napari_gametes.oocyte.extract import examine
+from napari_gametes.oocyte.extract import examine_rings
 from napari_gametes.oocyte.oocytes import POLAR_BODY
 from napari_gametes.oocyte.segment.locate import find_membranes
 from napari_gametes.oocyte.segment.ring import Ring
@@ -75,7 +75,7 @@ class Case:
         if settings.in_force().segmentation == "paper":
             cells = analyze_oocytes(self.image, settings=settings, model=model).cells
         elif self.ring is not None:
-            cells = examine([self.ring], settings, model)  # the same ring serves every variant
+            cells = examine_rings([self.ring], settings, model)  # the same ring serves every variant
         else:
             return None
         if len(cells) == 0 or cells.status[0] != SCORED or not self._is_this_cell(cells.centres[0]):

@@ -13,7 +13,7 @@ from napari_gametes.oocyte.analysis import OocyteAnalysis
 from napari_gametes.oocyte.oocytes import POLAR_BODY, Oocytes
 from napari_gametes.oocyte.simulate.cell import SPECIES, Pose, make_cell
 from napari_gametes.oocyte.simulate.paint import paint_cell
-from napari_gametes.oocyte.simulate.still import light_from, random_optics, uses_relief, well_exposed_camera
+from napari_gametes.oocyte.simulate.still import random_optics, shade_to_light, uses_relief, well_exposed_camera
 from napari_gametes.vision.arrays import Bytes, Floats
 from napari_gametes.vision.geometry import length_of
 from napari_gametes.vision.pixels import blur
@@ -62,7 +62,7 @@ def focal_stack(seed: int, has_body: bool) -> FocalStack:
     planes = []
     for plane in range(PLANES):
         with_body.shade = np.sum([blur(shade, blur_per_plane * abs(plane - z)) for z, shade in layers.items()], 0)
-        planes.append(camera.capture(light_from(with_body), rng))
+        planes.append(camera.capture(shade_to_light(with_body), rng))
     body = np.reshape([each.centre for each in truth.polar_bodies], (-1, 2))
     return FocalStack(np.array(planes), truth.centre, truth.radius, body, cell_plane, body_plane)
 

@@ -12,7 +12,7 @@ from napari_gametes import OocyteSettings
 from napari_gametes.oocyte import paper
 from napari_gametes.oocyte.classify.base_library import base_library
 from napari_gametes.oocyte.classify.model import PolarBodyModel, load_model
-from napari_gametes.oocyte.classify.training import fit_model, model_for
+from napari_gametes.oocyte.classify.training import choose_model, fit_model
 from napari_gametes.oocyte.segment.polar_body import candidate_columns
 
 SIMULATED_CELLS = 300
@@ -84,7 +84,7 @@ def measure_search(cases: list[Case], model: PolarBodyModel, settings: OocyteSet
         if case.ring is None:
             continue
         start = time.process_time()
-        columns = candidate_columns(case.ring, paper.silhouette_of(case.ring), None, settings)
+        columns = candidate_columns(case.ring, paper.trace_silhouette(case.ring), None, settings)
         model.scores(case.ring.patches(columns))
         seconds.append(time.process_time() - start)
         if case.shows_body:
@@ -101,7 +101,7 @@ def run_as_published(simulated: list[Case], real: list[Case]) -> None:
     print_header("As published", "Simulated porcine", "Real cells", "Real cells found and classified")
     for name, changes in ({"the paper's settings": {}} | CHANGES).items():
         settings = OocyteSettings(as_published=True, **changes)
-        model = model_for(settings, None)
+        model = choose_model(settings, None)
         classified = sum(case.verdict(model, settings) is not None for case in real)
         print_row(
             name, success(simulated, model, settings), success(real, model, settings), f"{classified} of {len(real)}"

@@ -15,7 +15,7 @@ from scipy.stats import spearmanr
 
 from napari_gametes import SpermSettings
 from napari_gametes.sperm.classify.reference import sample_reference
-from napari_gametes.sperm.extract import drawn_heads, extract_heads
+from napari_gametes.sperm.extract import describe_drawn_heads, extract_heads
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.vision.camera import Camera
 from napari_gametes.vision.colour import Channels
@@ -30,7 +30,9 @@ def reduced_patterns(grey: np.ndarray, outlines: np.ndarray, scale: float, rng: 
     """Return the heads' patterns in a reduced image, captured with the default simulated camera's blur and noise."""
     small = cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     captured = Camera().capture(small / np.median(small), rng)
-    return drawn_heads(Channels.from_pixels(captured), (outlines + 0.5) * scale - 0.5, SpermSettings()).patterns
+    return describe_drawn_heads(
+        Channels.from_pixels(captured), (outlines + 0.5) * scale - 0.5, SpermSettings()
+    ).patterns
 
 
 def deviations(patterns: np.ndarray) -> np.ndarray:

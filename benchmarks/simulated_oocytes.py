@@ -5,7 +5,7 @@ import argparse
 from cases import FIRST_SEED, simulated_porcine, success
 
 from napari_gametes import OocyteSettings
-from napari_gametes.oocyte.classify.training import model_for
+from napari_gametes.oocyte.classify.training import choose_model
 
 METHODS = {
     "auto": OocyteSettings(),
@@ -22,7 +22,7 @@ def main() -> None:
     arguments = parser.parse_args()
     cases = simulated_porcine(arguments.images, arguments.first_seed)
     for name, settings in METHODS.items():
-        print(f"{name}: {success(cases, model_for(settings, None), settings)}", flush=True)
+        print(f"{name}: {success(cases, choose_model(settings, None), settings)}", flush=True)
 
 
 if __name__ == "__main__":

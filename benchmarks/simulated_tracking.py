@@ -14,7 +14,7 @@ from napari_gametes.oocyte.simulate.cell import SPECIES
 from napari_gametes.oocyte.simulate.enucleation import ENDINGS, SimulatedFrame, enucleation
 from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.oocyte.track.events import Event
-from napari_gametes.vision.geometry import angle_of, wrap
+from napari_gametes.vision.geometry import angle_of, wrap_angle
 
 FIRST_SEED = 40_000
 USER_TRAINING_SEEDS = range(50_000, 50_060)
@@ -74,7 +74,7 @@ def track_one(frames: list[SimulatedFrame], model: PolarBodyModel) -> Outcome:
         if frame.shows:
             true_angle = angle_of(frame.cell.bodies[0].centre - frame.cell.centre)
             hours_from_three = result.table["clock"].to_numpy(float) - 3
-            errors = wrap(np.radians(hours_from_three * DEGREES_PER_HOUR) - true_angle)
+            errors = wrap_angle(np.radians(hours_from_three * DEGREES_PER_HOUR) - true_angle)
             angle_is_close.append(bool((np.degrees(np.abs(errors)) <= CLOSE).any()))
     return Outcome(
         removal_frame=next((index for index, frame in enumerate(frames) if frame.removed), None),

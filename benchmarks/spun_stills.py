@@ -11,7 +11,7 @@ from napari_gametes import OocyteSettings, track_oocytes
 from napari_gametes.oocyte.classify.model import load_model
 from napari_gametes.oocyte.segment.ring import columns_between
 from napari_gametes.vision.arrays import Array, Floats
-from napari_gametes.vision.geometry import fill, length_of, wrap
+from napari_gametes.vision.geometry import fill_polygons, length_of, wrap_angle
 
 TURNS = np.concatenate([np.zeros(4), np.arange(6, 181, 6), np.full(30, 180)])  # degrees clockwise, frame by frame
 REMOVAL = 48  # the first frame without the polar body, when the cell has come to rest
@@ -31,7 +31,7 @@ def painted_out(case: Case) -> Array:
     middle = outline.mean(axis=0)
     hole = np.zeros(case.image.shape, np.uint8)
     grown = middle + (outline - middle) * HOLE_GROWTH
-    fill(hole, grown[None], np.ones(1))
+    fill_polygons(hole, grown[None], np.ones(1))
 
     columns, heights = np.array([case.ring.position_of(pixel) for pixel in np.argwhere(hole)]).T
     middle_column, _ = case.ring.position_of(middle)
@@ -80,7 +80,7 @@ def angle_errors(clocks: Floats) -> Floats:
     """Return each frame's error in degrees: how far the body, turned back, lies from its mean angle."""
     turned_back = np.radians(clocks * DEGREES_PER_HOUR - TURNS)
     mean_angle = np.arctan2(np.nansum(np.sin(turned_back)), np.nansum(np.cos(turned_back)))
-    return np.degrees(np.abs(wrap(turned_back - mean_angle)))
+    return np.degrees(np.abs(wrap_angle(turned_back - mean_angle)))
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ from helpers import live_video, read, save_live, small_field
 import napari_gametes as gametes
 from napari_gametes import GametesError, OocyteSettings, SpermSettings, open_frames, protocols
 from napari_gametes.oocyte.simulate.still import oocyte_image
-from napari_gametes.study.protocol_shelf import ProtocolShelf
+from napari_gametes.study.protocol_shelf import ProtocolStore
 
 FUNCTIONS = [name for name in gametes.__all__ if inspect.isfunction(getattr(gametes, name))]
 
@@ -142,7 +142,7 @@ def test_each_public_function_has_an_example_that_runs(name, tmp_path, monkeypat
         pytest.importorskip("mm_test_adapters")
     if inspect.getmodule(getattr(gametes, name)) is protocols:  # as after some labelling in napari
         shutil.copytree(Path(__file__).parent / "stored/2/user-data", user_folders, dirs_exist_ok=True)
-        ProtocolShelf(SpermSettings).change(gametes.load_protocol("Boar µ").folder, partial(replace, name="Default"))
+        ProtocolStore(SpermSettings).change(gametes.load_protocol("Boar µ").folder, partial(replace, name="Default"))
     monkeypatch.chdir(tmp_path)
     example = doctest.DocTestParser().get_doctest(inspect.getdoc(getattr(gametes, name)), {}, name, None, 0)
     assert example.examples and doctest.DocTestRunner().run(example).failed == 0

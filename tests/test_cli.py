@@ -6,7 +6,7 @@ import pytest
 import tifffile
 from helpers import read, tables
 
-from napari_gametes.learning.weights import in_use
+from napari_gametes.learning.weights import current_weights_name
 
 
 def test_the_core_loads_neither_napari_nor_qt_and_help_loads_no_science(tmp_path):
@@ -45,7 +45,8 @@ def test_the_default_settings_file_plus_a_model_equals_the_model_alone(gametes, 
     run = json.loads((tmp_path / "a/run.json").read_text())
     assert (run["format"], run["model"]["name"], len(run["model"]["hash"])) == (2, "model", 64)
     assert run["weights"] == {
-        job: in_use(job) for job in ("sperm-detector", "sperm-outline", "sperm-judge", "sperm-tail", "sperm-parts")
+        job: current_weights_name(job)
+        for job in ("sperm-detector", "sperm-outline", "sperm-judge", "sperm-tail", "sperm-parts")
     }
     assert "balanced accuracy" in gametes("sperm", "evaluate", crops / "test", "--model", model)[1]
 

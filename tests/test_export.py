@@ -7,14 +7,14 @@ from helpers import read
 
 from napari_gametes import evaluate_sperm_model
 from napari_gametes.oocyte.classify.base_library import labelled_patches
-from napari_gametes.oocyte.classify.library import PERSON, Library
+from napari_gametes.oocyte.classify.library import USER, Library
 from napari_gametes.oocyte.simulate.still import oocyte_image
 
 
 @pytest.fixture
 def training_folders(crops, tmp_path):
     patches = [patch for seed in range(6) for patch in labelled_patches(oocyte_image(seed), seed)]
-    Library(tmp_path / "library").add([replace(patch, labelled_by=PERSON) for patch in patches])
+    Library(tmp_path / "library").add([replace(patch, labelled_by=USER) for patch in patches])
     return {"sperm": crops / "train", "oocyte": tmp_path / "library"}
 
 

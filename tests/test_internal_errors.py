@@ -52,7 +52,7 @@ def with_an_unknown_argument(monkeypatch):
 
 @pytest.mark.parametrize("error", [TypeError, AttributeError, ValueError, IndexError, KeyError, ZeroDivisionError])
 def test_any_exception_in_a_reader_of_ours_is_internal(tmp_path, monkeypatch, error):
-    monkeypatch.setattr(tiff, "picture_series", raising(error("surprise")))
+    monkeypatch.setattr(tiff, "list_image_series", raising(error("surprise")))
     with pytest.raises(InternalError, match=rf"{error.__name__}: .?surprise.*tiff\.py") as raised:
         open_frames(save(tmp_path / "a.tif", small_field(1)))
     assert_is_internal(str(raised.value))

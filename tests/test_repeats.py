@@ -14,9 +14,9 @@ from PIL import Image
 
 from napari_gametes import OocyteSettings, SpermSettings
 from napari_gametes.core.picture import to_grey
-from napari_gametes.core.repeats import Shortlist
+from napari_gametes.core.repeats import SignatureIndex
 from napari_gametes.oocyte import repeats as oocyte_repeats
-from napari_gametes.oocyte.classify.training import model_for
+from napari_gametes.oocyte.classify.training import choose_model
 from napari_gametes.oocyte.extract import extract_oocytes
 from napari_gametes.oocyte.simulate.enucleation import enucleation
 from napari_gametes.oocyte.simulate.still import oocyte_image
@@ -56,7 +56,7 @@ def heads_in(image, crops=False):
 
 
 def oocytes_in(image):
-    return extract_oocytes(to_grey(image), OocyteSettings(), model_for(OocyteSettings(), None))
+    return extract_oocytes(to_grey(image), OocyteSettings(), choose_model(OocyteSettings(), None))
 
 
 @cache
@@ -158,7 +158,7 @@ def test_a_large_sample_is_searched_with_few_comparisons(monkeypatch):
 
 def test_the_shortlist_finds_a_view_wherever_its_block_lies():
     signatures = np.random.default_rng(0).uniform(0, 100, (400, 3, 4))
-    shortlist = Shortlist(reach=1)
+    shortlist = SignatureIndex(reach=1)
     for view, own in enumerate(signatures):
         assert shortlist.propose(own) == []
         shortlist.add(view, own)

@@ -27,7 +27,7 @@ from napari_gametes import (
     train_oocyte_model,
     train_sperm_model,
 )
-from napari_gametes.oocyte.classify.library import Library, library_for
+from napari_gametes.oocyte.classify.library import Library, default_library_path
 from napari_gametes.study.protocol import Objective
 
 RESULTS = [f"{name}-results" for name in ("sperm", "viability", "taught", "oocyte", "motility", "track")]
@@ -144,7 +144,7 @@ def test_protocols_open_with_their_objectives_models_and_labelled_cells(stored, 
     assert (mouse.settings.target_clock, mouse.settings.min_score, mouse.settings.tags) == (6, 0.6, ("granular",))
     assert analyze_oocytes(images_in(stored / "images/dish")[2], protocol=mouse).table["class"].tolist() == ["gv"]
     assert export_labelled_cells(mouse, tmp_path / "oocytes") == {"gv": 1, "mi": 1, "mii": 1}
-    patches = Library(library_for(mouse.cells_folder)).patches()
+    patches = Library(default_library_path(mouse.cells_folder)).patches()
     assert Counter(patch.positive for patch in patches) == {True: 2, False: 1}
 
 

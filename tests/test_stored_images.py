@@ -10,7 +10,7 @@ from PIL import Image
 from napari_gametes import OocyteSettings, SpermSettings
 from napari_gametes.core.picture import to_grey
 from napari_gametes.oocyte import stored as stored_oocytes
-from napari_gametes.oocyte.classify.training import model_for
+from napari_gametes.oocyte.classify.training import choose_model
 from napari_gametes.oocyte.extract import extract_oocytes
 from napari_gametes.oocyte.oocytes import Oocytes
 from napari_gametes.oocyte.segment import ring_maps
@@ -29,7 +29,7 @@ def with_new_noise(grey):
 
 
 def oocytes_in(grey, mask=None, has_textures=False):
-    cells = extract_oocytes(grey, OocyteSettings(), model_for(OocyteSettings(), None), mask)
+    cells = extract_oocytes(grey, OocyteSettings(), choose_model(OocyteSettings(), None), mask)
     return cells if has_textures else replace(cells, textures=np.zeros_like(cells.textures))
 
 
@@ -37,7 +37,7 @@ def oocytes_in(grey, mask=None, has_textures=False):
     ("results", "images", "cells_type", "shows"),
     [
         ("sperm-results", "boar", Heads, stored_heads.shows_stored_cells),
-        ("oocyte-results", "dish", Oocytes, stored_oocytes.shows_stored_cells),
+        ("oocyte-results", "dish", Oocytes, stored_oocytes.stored_cells_match_image),
     ],
 )
 def test_the_first_releases_cells_match_only_their_own_image(results, images, cells_type, shows):
@@ -71,13 +71,13 @@ def test_an_oocyte_at_the_border_matches_only_its_own_image(is_from_mask, has_te
     mask = oocytes_in(own).mask(own.shape)[crop] if is_from_mask else None
     cells = oocytes_in(own[crop].copy(), mask, has_textures)
     assert cells.status.tolist() == ["border"]
-    assert stored_oocytes.shows_stored_cells(cells, own[crop].copy())
-    assert not stored_oocytes.shows_stored_cells(cells, other[crop].copy())
+    assert stored_oocytes.stored_cells_match_image(cells, own[crop].copy())
+    assert not stored_oocytes.stored_cells_match_image(cells, other[crop].copy())
 
 
 def test_two_oocytes_with_the_same_mask_do_not_match(monkeypatch):
     monkeypatch.setattr(ring_maps, "in_use", lambda job: f"{job}-1")  # only the first release stored no texture
     own, other = (to_grey(oocyte_image(seed, "human", polar_body=False).image) for seed in (1, 4))
     cells = oocytes_in(own, oocytes_in(own).mask(own.shape))
-    assert stored_oocytes.shows_stored_cells(cells, own)
-    assert not stored_oocytes.shows_stored_cells(cells, other)
+    assert stored_oocytes.stored_cells_match_image(cells, own)
+    assert not stored_oocytes.stored_cells_match_image(cells, other)

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from napari_gametes.learning.weights import BUNDLED
 from napari_gametes.oocyte.classify import training as oocyte
 from napari_gametes.oocyte.classify.base_library import base_library
-from napari_gametes.oocyte.classify.model import DEFAULT, PAPER
+from napari_gametes.oocyte.classify.model import DEFAULT_MODEL, PAPER_MODEL
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.sperm.classify import training as sperm
 from napari_gametes.sperm.classify.labelled import LabelledHeads, read_crops
@@ -49,7 +49,7 @@ def build_human_stained(folders: list[Path]) -> None:
 def main() -> None:
     """Build the classifiers that the command line names."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="+", choices=[DEFAULT, PAPER, HUMAN_STAINED])
+    parser.add_argument("names", nargs="+", choices=[DEFAULT_MODEL, PAPER_MODEL, HUMAN_STAINED])
     parser.add_argument("--hushem", type=Path, help="HuSHeM's training folder")
     parser.add_argument("--smids", type=Path, help="SMIDS's training folder")
     arguments = parser.parse_args()
@@ -57,10 +57,10 @@ def main() -> None:
         parser.error(f"{HUMAN_STAINED} needs --hushem and --smids")
 
     threadpool_limits(1)
-    if DEFAULT in arguments.names:
-        build_polar_body(DEFAULT, OocyteSettings())
-    if PAPER in arguments.names:
-        build_polar_body(PAPER, OocyteSettings(as_published=True))
+    if DEFAULT_MODEL in arguments.names:
+        build_polar_body(DEFAULT_MODEL, OocyteSettings())
+    if PAPER_MODEL in arguments.names:
+        build_polar_body(PAPER_MODEL, OocyteSettings(as_published=True))
     if HUMAN_STAINED in arguments.names:
         build_human_stained([arguments.hushem, arguments.smids])
 

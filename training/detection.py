@@ -33,7 +33,7 @@ MIN_CORE_POINTS = 20  # the loss is divided by at least this, so that a nearly e
 
 
 @dataclass(frozen=True)
-class Cells:
+class TargetCells:
     """The cells that a detector should find in an image.
 
     Attributes
@@ -52,7 +52,7 @@ class Cells:
 
 
 def detection_example(
-    rng: Rng, channels: Sequence[Array], cells: Cells, step: float, wanted_sizes: tuple[float, float]
+    rng: Rng, channels: Sequence[Array], cells: TargetCells, step: float, wanted_sizes: tuple[float, float]
 ) -> tuple[Floats, Floats, Floats]:
     """Crop a random window from an image, and return it with the detector's targets.
 
@@ -60,7 +60,7 @@ def detection_example(
     ----------
     rng : numpy.random.Generator
     channels : sequence of (height, width) arrays
-    cells : Cells
+    cells : TargetCells
     step : float
         The factor by which the image is reduced first.
     wanted_sizes : tuple of float
@@ -93,7 +93,7 @@ def detection_example(
     in_crop = ((centres > -0.5) & (centres < crop_shape - 0.5)).all(axis=1)
     is_wanted = in_crop & (sizes > smallest) & (sizes < largest)
     matters = (sizes > smallest * 0.75) & (sizes < largest * 1.35)
-    in_window = Cells(centres[matters] + padding_before, sizes[matters], cells.extras[matters])
+    in_window = TargetCells(centres[matters] + padding_before, sizes[matters], cells.extras[matters])
     maps, counted = _make_targets(in_window, is_wanted[matters])
     return window, maps, counted
 
@@ -114,7 +114,7 @@ def detection_loss(outputs: Tensor, maps: Tensor, counted: Tensor) -> Tensor:
     return presence_loss + weighted_mean(0.6 * offset_errors + 3 * size_errors + 0.4 * extra_errors, is_cell)
 
 
-def _make_targets(cells: Cells, is_wanted: Booleans) -> tuple[Floats, Floats]:
+def _make_targets(cells: TargetCells, is_wanted: Booleans) -> tuple[Floats, Floats]:
     """Describe the nearest cell at every grid point of a window, and mark the points that enter the loss."""
     maps = np.zeros((GRID_SIDE, GRID_SIDE, EXTRAS.start + cells.extras.shape[1]), np.float32)
     counted = np.ones((GRID_SIDE, GRID_SIDE), np.float32)

@@ -178,7 +178,7 @@ def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
     return functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
 
 
-def stacked(examples: Iterable[tuple[Array | float, ...]]) -> Batch:
+def stack_examples(examples: Iterable[tuple[Array | float, ...]]) -> Batch:
     """Stack examples, each an image and its targets, into a batch."""
     return tuple(np.array(same_kind) for same_kind in zip(*examples, strict=True))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from networks import Batch, stacked
+from networks import Batch, stack_examples
 from oocyte_networks import Circle, random_circle
 from oocyte_scenes import Scene, random_scene
 from sperm_fields import Field
@@ -14,12 +14,12 @@ from napari_gametes.oocyte.segment.kind import KINDS, NO_CELL, cell_view
 from napari_gametes.oocyte.segment.locate import detect_circles, reduction_steps
 from napari_gametes.oocyte.segment.membrane import WHOLE
 from napari_gametes.vision.arrays import Array, Floats
-from napari_gametes.vision.brushes import at_angle, bell, inside
+from napari_gametes.vision.brushes import gaussian_bump, sample_at_angle, soft_coverage
 from napari_gametes.vision.camera import Camera
 from napari_gametes.vision.canvas import Canvas
-from napari_gametes.vision.geometry import length_of, unit
+from napari_gametes.vision.geometry import length_of, unit_vector
 from napari_gametes.vision.pyramid import Pyramid
-from napari_gametes.vision.randomness import Rng, any_angle, log_uniform, wobble
+from napari_gametes.vision.randomness import Rng, log_uniform, random_angle, random_harmonics
 
 BATCH = 32
 DECOYS_PER_BATCH = 2  # false proposals of the locator
@@ -52,7 +52,7 @@ def batches(rng: Rng, scenes: list[Scene], sperm_fields: list[Field]) -> Iterato
         no_cells += [_random_speck(rng) for _ in range(SPECKS_PER_BATCH)]
         examples = [(_jittered_view(rng, circle), KINDS.index(NO_CELL)) for circle in no_cells]
         examples += [_example(rng, random_scene(rng, scenes), sperm_images) for _ in range(BATCH - len(no_cells))]
-        yield stacked(examples)
+        yield stack_examples(examples)
 
 
 def _find_decoys(image: Array, centres: Floats, radii: Floats) -> list[Circle]:
@@ -70,18 +70,20 @@ def _random_speck(rng: Rng) -> Circle:
     radius = log_uniform(rng, 10, 30)
     centre = np.full(2, 2 * radius)
     window = Canvas((int(4 * radius),) * 2).window(centre)
-    radii = 1 + wobble(rng, 90, amplitude=log_uniform(rng, 0.01, 0.15), orders=range(2, 6))
-    from_edge = window.distances() / radius - at_angle(radii, window.angles())
-    along, _ = window.along_and_across(any_angle(rng))
+    radii = 1 + random_harmonics(rng, 90, amplitude=log_uniform(rng, 0.01, 0.15), orders=range(2, 6))
+    from_edge = window.distances() / radius - sample_at_angle(radii, window.angles())
+    along, _ = window.along_and_across(random_angle(rng))
     shading = 1 + rng.uniform(0, 0.8) * np.tanh(along / radius * rng.uniform(1, 5))
     match rng.choice(["loop", "dust", "blob"]):
         case "loop":
-            shape = bell(from_edge, rng.uniform(0.04, 0.16)) + rng.uniform(0, 0.3) * bell(from_edge, 0.4)
+            shape = gaussian_bump(from_edge, rng.uniform(0.04, 0.16)) + rng.uniform(0, 0.3) * gaussian_bump(
+                from_edge, 0.4
+            )
         case "dust":
             fringes = np.sin(from_edge * rng.uniform(7, 14)) * np.exp(-np.abs(from_edge) * rng.uniform(2, 5))
-            shape = fringes - rng.uniform(0, 1) * inside(from_edge, softness=0.4)
+            shape = fringes - rng.uniform(0, 1) * soft_coverage(from_edge, softness=0.4)
         case _:
-            shape = inside(from_edge, softness=rng.uniform(0.05, 0.3)) * shading
+            shape = soft_coverage(from_edge, softness=rng.uniform(0.05, 0.3)) * shading
     light = np.exp(shape * rng.choice([-1, 1]) * log_uniform(rng, 0.03, 0.5))
     return Circle(replace(Camera.random(rng), exposure=0.45).capture(light, rng), centre, radius, None)
 
@@ -95,7 +97,7 @@ def _example(rng: Rng, scene: Scene, sperm_images: list[Array]) -> tuple[Floats,
     radius = circle.membrane.radius
     if kind == CLEAVED and rng.random() < BLASTOMERE_FRACTION:
         scale = rng.uniform(0.6, 0.85)
-        centre = centre + unit(any_angle(rng)) * (1.1 - scale) * radius
+        centre = centre + unit_vector(random_angle(rng)) * (1.1 - scale) * radius
         radius *= scale
     return _jittered_view(rng, Circle(circle.image, centre, radius, None)), KINDS.index(kind)
 
@@ -103,5 +105,5 @@ def _example(rng: Rng, scene: Scene, sperm_images: list[Array]) -> tuple[Floats,
 def _jittered_view(rng: Rng, circle: Circle) -> Floats:
     centre = circle.centre + rng.normal(0, 0.03, 2) * circle.radius
     radius = circle.radius * np.exp(rng.normal(0, 0.05))
-    view = cell_view(Pyramid(circle.image.astype(np.float32)), centre, radius, any_angle(rng))
+    view = cell_view(Pyramid(circle.image.astype(np.float32)), centre, radius, random_angle(rng))
     return view[:: rng.choice([-1, 1])] * rng.uniform(0.8, 1.25)

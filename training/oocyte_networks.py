@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from detection import Cells, detection_example
-from networks import Batch, cross_entropy, stacked, weighted_mean
+from detection import TargetCells, detection_example
+from networks import Batch, cross_entropy, stack_examples, weighted_mean
 from oocyte_scenes import BODY, FAINT_BODY, MASK_COUNT, WITHIN_ZONA_INNER, WITHIN_ZONA_OUTER, Scene, random_scene
 from scipy.ndimage import grey_closing
 from torch import Tensor
@@ -18,11 +18,11 @@ from torch.nn import functional
 from napari_gametes.oocyte.segment.membrane import POLAR_ANGLES, POLAR_RADII, Membrane, network_view, polar_view
 from napari_gametes.oocyte.segment.ring import COLUMNS, PATCH_COLUMNS, Ring, standardise_strip
 from napari_gametes.vision.arrays import Array, Bytes, Floats, Integers
-from napari_gametes.vision.brushes import bell
-from napari_gametes.vision.geometry import radii_of, smoothed
+from napari_gametes.vision.brushes import gaussian_bump
+from napari_gametes.vision.geometry import radii_of, smooth_periodic
 from napari_gametes.vision.pixels import standardize
 from napari_gametes.vision.pyramid import Pyramid
-from napari_gametes.vision.randomness import Rng, log_normal, log_uniform, pick, wobble
+from napari_gametes.vision.randomness import Rng, log_normal, log_uniform, pick, random_harmonics
 
 LOCATOR_BATCH = 24  # windows
 SPERM_WINDOWS = 2  # of those
@@ -54,13 +54,13 @@ class Circle(NamedTuple):
 
 def locator_batches(rng: Rng, scenes: list[Scene], sperm_images: list[Array]) -> Iterator[Batch]:
     """Yield batches of windows at many scales endlessly, with `detection_example`'s targets. Some show only sperm."""
-    no_cells = Cells(np.zeros((0, 2)), np.zeros(0), np.zeros((0, 0)))
+    no_cells = TargetCells(np.zeros((0, 2)), np.zeros(0), np.zeros((0, 0)))
     while True:
         examples = [_locator_example(rng, random_scene(rng, scenes)) for _ in range(LOCATOR_BATCH - SPERM_WINDOWS)]
         for index in rng.integers(len(sperm_images), size=SPERM_WINDOWS):
             step = log_uniform(rng, 0.4, 4)
             examples.append(detection_example(rng, [sperm_images[index]], no_cells, step, LOCATED_DIAMETERS))
-        yield stacked(examples)
+        yield stack_examples(examples)
 
 
 def _locator_example(rng: Rng, scene: Scene) -> tuple[Floats, Floats, Floats]:
@@ -76,7 +76,7 @@ def _locator_example(rng: Rng, scene: Scene) -> tuple[Floats, Floats, Floats]:
         bottom, right = (centres[0] + kept_after).astype(int)
         image = image[top:bottom, left:right]
         centres = centres - (top, left)
-    cells = Cells(centres, sizes=2 * scene.radii, extras=np.zeros((len(centres), 0)))
+    cells = TargetCells(centres, sizes=2 * scene.radii, extras=np.zeros((len(centres), 0)))
     return detection_example(rng, [image], cells, step, LOCATED_DIAMETERS)
 
 
@@ -96,7 +96,7 @@ def membrane_batches(rng: Rng, scenes: list[Scene], sperm_images: list[Bytes]) -
     """
     while True:
         circles = [random_circle(rng, random_scene(rng, scenes), sperm_images) for _ in range(MEMBRANE_BATCH)]
-        yield stacked(_membrane_example(rng, circle) for circle in circles)
+        yield stack_examples(_membrane_example(rng, circle) for circle in circles)
 
 
 def random_circle(rng: Rng, scene: Scene, sperm_images: list[Bytes]) -> Circle:
@@ -184,7 +184,7 @@ def ring_batches(rng: Rng, scenes: list[Scene]) -> Iterator[Batch]:
             examples = []
             for index in rng.integers(len(with_a_cell), size=scene_count):
                 examples += _ring_examples(rng, with_a_cell[index], width)
-            yield stacked(examples)
+            yield stack_examples(examples)
 
 
 def _ring_examples(rng: Rng, scene: Scene, width: int) -> list[tuple[Floats, Floats]]:
@@ -211,8 +211,8 @@ def _ring_examples(rng: Rng, scene: Scene, width: int) -> list[tuple[Floats, Flo
 def _add_tracing_errors(rng: Rng, membrane: Membrane) -> Membrane:
     """Add the small errors of tracing to a true membrane. They are fractions of its radius."""
     size_error = rng.normal(0, 0.012)
-    shape_errors = wobble(rng, COLUMNS, amplitude=rng.uniform(0, 0.012), orders=range(2, 12))
-    radii = smoothed(membrane.radii, float(rng.choice([1, 1, 2, 4, 7])))  # a trace cuts corners
+    shape_errors = random_harmonics(rng, COLUMNS, amplitude=rng.uniform(0, 0.012), orders=range(2, 12))
+    radii = smooth_periodic(membrane.radii, float(rng.choice([1, 1, 2, 4, 7])))  # a trace cuts corners
     if rng.random() < BRIDGED_FRACTION:
         bridged = grey_closing(radii, size=COLUMNS // 5, mode="wrap")
         radii = radii + (bridged - radii) * rng.uniform(0.4, 1)
@@ -227,7 +227,7 @@ def _straightened_masks(scene: Scene, ring: Ring) -> Floats:
     centres = np.zeros_like(y)
     for centre_y, centre_x in scene.visible_centres:
         distances = np.hypot(y - centre_y, x - centre_x) / ring.membrane.radius
-        centres = np.maximum(centres, bell(distances, CENTRE_WIDTH))
+        centres = np.maximum(centres, gaussian_bump(distances, CENTRE_WIDTH))
     return np.concatenate([np.moveaxis(straightened, -1, 0) / np.float32(255), centres[None]])
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
-from networks import Batch, stacked
+from networks import Batch, stack_examples
 
 from napari_gametes.oocyte.segment.membrane import Membrane
 from napari_gametes.oocyte.segment.ring import COLUMNS, Ring
@@ -18,8 +18,8 @@ from napari_gametes.oocyte.simulate.enucleation import NEEDLE_AT_REST, Rig, RigS
 from napari_gametes.oocyte.simulate.still import uses_relief
 from napari_gametes.oocyte.track.fate import (
     COVERED,
-    FATES,
     OUT_OF_FOCUS,
+    REMOVAL_OUTCOMES,
     REMOVED,
     TURNED_AWAY,
     UNCLEAR,
@@ -28,9 +28,9 @@ from napari_gametes.oocyte.track.fate import (
 )
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.camera import Camera
-from napari_gametes.vision.geometry import smoothed, wrap
+from napari_gametes.vision.geometry import smooth_periodic, wrap_angle
 from napari_gametes.vision.pyramid import Pyramid
-from napari_gametes.vision.randomness import Rng, log_uniform, noise, pick, sometimes, wobble
+from napari_gametes.vision.randomness import Rng, log_uniform, noise, pick, random_harmonics, uniform_or_zero
 
 BATCH = 48
 FRAMES_BEFORE = 2
@@ -44,7 +44,7 @@ NO_NEEDLE = 9.0  # a distance out of view
 
 @dataclass(frozen=True)
 class Example:
-    """A `change`, in 16-bit numbers to save memory, and the index of its `outcome` in `FATES`."""
+    """A `change`, in 16-bit numbers to save memory, and the index of its `outcome` in `REMOVAL_OUTCOMES`."""
 
     change: Change
     outcome: int
@@ -75,16 +75,16 @@ def simulate_changes(seed: int) -> list[Example]:
             last = replace(unchanged, strip=unchanged.strip + rng.uniform(0, 0.7) * (after[0].strip - unchanged.strip))
         change = Change.between(before, (last, column + round(rng.normal(0, 1.5))), after)
         truth = UNCLEAR if outcome == REMOVED and not has_body else outcome
-        examples.append(Example(replace(change, sites=change.sites.astype(np.float16)), FATES.index(truth)))
+        examples.append(Example(replace(change, sites=change.sites.astype(np.float16)), REMOVAL_OUTCOMES.index(truth)))
     return examples
 
 
 def batches(rng: Rng, simulated: list[list[Example]]) -> Iterator[Batch]:
-    """Yield batches of the network's inputs endlessly, with each one's index in `FATES`."""
+    """Yield batches of the network's inputs endlessly, with each one's index in `REMOVAL_OUTCOMES`."""
     examples = [example for per_cell in simulated for example in per_cell]
     while True:
         chosen = [examples[index] for index in rng.integers(len(examples), size=BATCH)]
-        yield stacked((_augment(rng, example.change).as_channels(), example.outcome) for example in chosen)
+        yield stack_examples((_augment(rng, example.change).as_channels(), example.outcome) for example in chosen)
 
 
 def _random_rig(rng: Rng, seed: int) -> Rig:
@@ -111,11 +111,11 @@ def _state_before(rng: Rng, rig: Rig) -> RigState:
     pose = Pose(
         centre=np.array(rig.shape) * (0.5, 0.46),
         radius=rig.radius_px,
-        turn=float(wrap(-body.angle)) + rng.normal(0, 0.08),
-        tilt=sometimes(rng, chance=0.25, low=0, high=0.5),
+        turn=float(wrap_angle(-body.angle)) + rng.normal(0, 0.08),
+        tilt=uniform_or_zero(rng, chance=0.25, low=0, high=0.5),
     )
     state = _with_needle(
-        rng, rig, RigState(pose, defocus=sometimes(rng, chance=0.15, low=0, high=0.025)), rng.random() < 0.55
+        rng, rig, RigState(pose, defocus=uniform_or_zero(rng, chance=0.15, low=0, high=0.025)), rng.random() < 0.55
     )
     has_begun = state.needle_distance < NEEDLE_AT_REST and rng.random() < 0.2
     drawn_out = rng.uniform(0, 0.3) * has_begun if has_body else 1.0
@@ -126,9 +126,9 @@ def _with_needle(rng: Rng, rig: Rig, state: RigState, is_at_body: bool) -> RigSt
     if not is_at_body:
         return replace(state, needle_distance=NO_NEEDLE, pose=replace(state.pose, dent=0.0))
     body = rig.cell.bodies[0]
-    dent = sometimes(rng, chance=0.8, low=0, high=0.12)
+    dent = uniform_or_zero(rng, chance=0.8, low=0, high=0.12)
     distance = body.distance + body.half_height - dent + rng.uniform(-0.08, 0.08)
-    distance += sometimes(rng, chance=0.3, low=-0.25, high=0.5)
+    distance += uniform_or_zero(rng, chance=0.3, low=-0.25, high=0.5)
     return replace(state, needle_distance=distance, pose=replace(state.pose, dent=dent))
 
 
@@ -141,9 +141,9 @@ def _state_after(rng: Rng, rig: Rig, first: RigState, outcome: str) -> RigState:
         state.pose,
         centre=state.pose.centre + rng.normal(0, 0.02, 2) * rig.radius_px,
         turn=state.pose.turn + rng.normal(0, 0.015),
-        flow=sometimes(rng, chance=0.55, low=0.03, high=0.4),
+        flow=uniform_or_zero(rng, chance=0.55, low=0.03, high=0.4),
     )
-    state = replace(state, defocus=max(state.defocus + sometimes(rng, chance=0.2, low=-0.01, high=0.015), 0))
+    state = replace(state, defocus=max(state.defocus + uniform_or_zero(rng, chance=0.2, low=-0.01, high=0.015), 0))
     if outcome == REMOVED:
         is_in_view = pose.drawn_out < 1 and rng.random() < 0.4
         return replace(state, pose=replace(pose, drawn_out=1.0), body_in_needle=rng.uniform(0.05, 0.6) * is_in_view)
@@ -179,7 +179,9 @@ def _capture_snapshots(rng: Rng, rig: Rig, state: RigState, camera: Camera, coun
     """Capture frames of one state, and trace each about as well as the network. Also return the body's column."""
     light, truth = rig.render(state)
     true = Membrane.through(truth.membrane)
-    radii = smoothed(true.radii, 2.0) * (1 + wobble(rng, COLUMNS, rng.uniform(0, 0.006), orders=range(1, 10)))
+    radii = smooth_periodic(true.radii, 2.0) * (
+        1 + random_harmonics(rng, COLUMNS, rng.uniform(0, 0.006), orders=range(1, 10))
+    )
     snapshots = []
     for _ in range(count):
         image = camera.capture(light * np.exp(rng.normal(0, 0.02)), rng)

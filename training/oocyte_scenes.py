@@ -10,7 +10,7 @@ from napari_gametes.oocyte.segment.membrane import Membrane
 from napari_gametes.oocyte.simulate.paint import CellTruth
 from napari_gametes.oocyte.simulate.still import varied_oocyte_image
 from napari_gametes.vision.arrays import Bytes, Floats
-from napari_gametes.vision.geometry import fill
+from napari_gametes.vision.geometry import fill_polygons
 from napari_gametes.vision.randomness import Rng, log_uniform, pick
 
 # The masks of a scene.
@@ -98,7 +98,7 @@ def _packed_masks(cell: CellTruth, shape: tuple[int, ...]) -> Bytes:
     masks = np.zeros((MASK_COUNT, *shape), np.uint8)
 
     def paint(mask: int, outline: Floats) -> None:
-        fill(masks[mask], outline[None], np.ones(1))
+        fill_polygons(masks[mask], outline[None], np.ones(1))
 
     for body in cell.bodies:
         if body.shows:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
-from detection import Cells, detection_example
-from networks import Batch, cross_entropy, stacked, weighted_mean
+from detection import TargetCells, detection_example
+from networks import Batch, cross_entropy, stack_examples, weighted_mean
 from sperm_fields import Field, as_two_channels
 from torch import Tensor
 
@@ -17,7 +17,7 @@ from napari_gametes.sperm.segment.outline import OUTPUTS, RAY_ENDS, RAYS, crop_v
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.sperm.segment.search import detections_to_poses
 from napari_gametes.vision.arrays import Booleans, Floats
-from napari_gametes.vision.geometry import angle_of, length_of, ray_angles, unit
+from napari_gametes.vision.geometry import angle_of, length_of, ray_angles, unit_vector
 from napari_gametes.vision.pyramid import Pyramid
 from napari_gametes.vision.randomness import Rng, log_uniform, pick
 
@@ -57,12 +57,12 @@ def detector_batches(rng: Rng, fields: list[Field]) -> Iterator[Batch]:
             shown_length = log_uniform(rng, *pick(rng, LENGTH_FREQUENCIES))
             # Twice the angle gives the axis, which can be learned even where tip and base look alike.
             directions = field.poses.directions
-            extras = np.column_stack([unit(directions), unit(2 * directions)])
-            heads = Cells(field.poses.centres, field.poses.lengths, extras)
+            extras = np.column_stack([unit_vector(directions), unit_vector(2 * directions)])
+            heads = TargetCells(field.poses.centres, field.poses.lengths, extras)
             step = field.head_length / shown_length
             window, maps, counted = detection_example(rng, field.channels, heads, step, DETECTED_LENGTHS)
             examples.append((as_two_channels(rng, window), maps, counted))
-        yield stacked(examples)
+        yield stack_examples(examples)
 
 
 def outline_batches(rng: Rng, fields: list[Field]) -> Iterator[Batch]:
@@ -152,7 +152,7 @@ def _outline_examples(rng: Rng, field: Field, decoys: Poses) -> tuple[Floats, Fl
 def _shorten_hooks(rng: Rng, poses: Poses) -> Poses:
     """Shorten hooked heads from the tip, as the detector does when it overlooks a faint hook."""
     lengths = poses.lengths * rng.uniform(*BODY_FRACTIONS, len(poses))
-    toward_base = -unit(poses.directions) * (poses.lengths - lengths)[:, None] / 2
+    toward_base = -unit_vector(poses.directions) * (poses.lengths - lengths)[:, None] / 2
     return Poses(poses.centres + toward_base, poses.directions, lengths, poses.widths)
 
 

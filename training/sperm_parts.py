@@ -22,9 +22,9 @@ from napari_gametes.sperm.simulate.head import Head
 from napari_gametes.sperm.simulate.look import Look
 from napari_gametes.sperm.simulate.tail import Tail
 from napari_gametes.vision.arrays import Array, Bytes, Floats
-from napari_gametes.vision.brushes import bell, inside
+from napari_gametes.vision.brushes import gaussian_bump, soft_coverage
 from napari_gametes.vision.colour import Channels
-from napari_gametes.vision.geometry import angle_of, length_of, unit
+from napari_gametes.vision.geometry import angle_of, length_of, unit_vector
 from napari_gametes.vision.pyramid import Pyramid
 from napari_gametes.vision.randomness import Rng, log_normal, pick
 
@@ -171,7 +171,7 @@ def _noisy_trace(rng: Rng, head: Head, tail: Tail | None, traced_px: float, head
     """Return the trace so far, from the head's centre, with simulated tracing errors."""
     roughness = rng.choice([0.4, 1, 2.2], p=[0.4, 0.45, 0.15])
     if tail is None or not traced_px:
-        backward = unit(angle_of(head.neck - head.centre) + rng.normal(0, 0.09) * roughness)
+        backward = unit_vector(angle_of(head.neck - head.centre) + rng.normal(0, 0.09) * roughness)
         trace = np.array([head.centre, head.centre + backward * length_of(head.neck - head.centre)])
     else:
         distances_px = np.arange(traced_px, 0, -views.POINT_SPACING * head_px)[::-1]
@@ -276,14 +276,14 @@ def _midpiece_and_droplet(tail: Tail, grid: Floats, start_px: float, head_px: fl
         axis=2
     )
     half_widths = np.maximum(tail.widths(distances_px / midpiece_px), 1.5 * step_px) / 2
-    midpiece = inside(from_middle - half_widths, step_px) * ((distances_px > 0) & (distances_px < midpiece_px))
+    midpiece = soft_coverage(from_middle - half_widths, step_px) * ((distances_px > 0) & (distances_px < midpiece_px))
     if not len(tail.droplet_spine):
         return np.array([midpiece, np.zeros_like(midpiece)])
     spine = np.linspace(tail.droplet_spine[0], tail.droplet_spine[-1], 4)
     droplet_distance_px = distances_along(tail.path)[length_of(tail.path - spine.mean(axis=0)).argmin()]
-    droplet = inside(length_of(grid[:, :, None] - spine).min(axis=2) - tail.droplet_radius, step_px)
+    droplet = soft_coverage(length_of(grid[:, :, None] - spine).min(axis=2) - tail.droplet_radius, step_px)
     # A folded tail passes its droplet again, further on.
-    return np.array([midpiece, droplet * (bell(distances_px - droplet_distance_px, 0.4 * head_px) > 0.5)])
+    return np.array([midpiece, droplet * (gaussian_bump(distances_px - droplet_distance_px, 0.4 * head_px) > 0.5)])
 
 
 def _shows_acrosome(look: Look) -> float:

@@ -38,9 +38,9 @@ from sperm_fields import Field, simulate_field
 from threadpoolctl import threadpool_limits
 
 from napari_gametes.io.atomic import atomic
-from napari_gametes.learning.weights import BUNDLED
+from napari_gametes.learning.weights import BUNDLED, manifest
 from napari_gametes.oocyte.segment.kind import KINDS
-from napari_gametes.oocyte.track.fate import CLUES, FATES, PLACES
+from napari_gametes.oocyte.track.fate import GRANULE_FEATURES, REMOVAL_OUTCOMES, SITE_CROPS
 from napari_gametes.sperm.segment.outline import OUTPUTS, RAYS
 from napari_gametes.vision.arrays import Array
 from napari_gametes.vision.randomness import Rng
@@ -50,6 +50,7 @@ FIRST_SEED = 1_000_000  # tests and benchmarks use smaller seeds
 SPERM_FIELDS = 25_000  # for the detector and the outline network
 SHARD = 500  # simulations in one file
 WORK = Path("build/training")  # checkpoints and simulated fields; delete it to start afresh
+RETIRED_WEIGHTS = Path(__file__).parent / "weights"
 MAX_SPERM_DECOYS = 1_000  # fields of sperm that the oocyte networks learn to reject
 
 Simulated = TypeVar("Simulated")
@@ -185,7 +186,7 @@ RECIPES = {
         earlier="oocyte-ring-1",
     ),
     "oocyte-removal": Recipe(
-        layers=lambda: Classifier(inputs=PLACES + CLUES, outputs=len(FATES)),
+        layers=lambda: Classifier(inputs=SITE_CROPS + GRANULE_FEATURES, outputs=len(REMOVAL_OUTCOMES)),
         batches=lambda rng, images: oocyte_removals.batches(
             rng, simulate_cached(oocyte_removals.simulate_changes, images)
         ),
@@ -204,7 +205,8 @@ def train(job: str, images: int, steps: int) -> bytes:
     network = recipe.layers()
     batches = recipe.batches(np.random.default_rng(SEED), images)
     if recipe.earlier:
-        load_onnx_weights(network, BUNDLED / f"{recipe.earlier}.onnx", images=next(batches)[0])
+        folder = RETIRED_WEIGHTS if recipe.earlier in manifest()["retired"] else BUNDLED
+        load_onnx_weights(network, folder / f"{recipe.earlier}.onnx", images=next(batches)[0])
     learning_rate = FINE_TUNING_RATE if recipe.earlier else LEARNING_RATE
     return fit(network, batches, recipe.loss, steps, WORK / f"{job}.checkpoint", learning_rate)
 

@@ -8,7 +8,7 @@ from napari_gametes.analyses import WORKFLOWS
 from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.errors import InputError, SettingsError
 from napari_gametes.core.layers import LayerData
-from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.io.discovery import Source, is_results_folder
 from napari_gametes.oocyte.analysis import OocyteAnalysis
 from napari_gametes.oocyte.classify.model import PolarBodyModel
@@ -28,11 +28,11 @@ from napari_gametes.study.batch import run_batch
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.opening import open_review
 from napari_gametes.study.outputs import BatchResult
-from napari_gametes.study.protocol_use import Choices, GivenProtocol
-from napari_gametes.study.results import PictureResult, SampleResult
+from napari_gametes.study.protocol_use import CallOptions, GivenProtocol
+from napari_gametes.study.results import ImageResult, SampleResult
 from napari_gametes.study.rois import PartOutlines, no_parts, write_roi_set, write_roi_sets
 
-StillsResult = PictureResult[Any] | SampleResult[Any]
+StillsResult = ImageResult[Any] | SampleResult[Any]
 
 
 def analyze_files(
@@ -47,7 +47,7 @@ def analyze_files(
     jobs: int | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
-    progress: Progress = ignore,
+    progress: Progress = no_progress,
     on_grouped: Callable[[list[Source]], None] | None = None,
 ) -> BatchResult:
     """Analyse files and folders into a results folder. The same call again resumes, and redoes only changed files.
@@ -98,9 +98,9 @@ def analyze_files(
         raise SettingsError(f"The settings must be SpermSettings or OocyteSettings, not {type(settings).__name__}.")
     if protocol is not None:
         protocol = load_protocol(protocol, settings.gamete if settings else None)
-        chosen = Choices.from_call(type(protocol.settings), protocol, settings, model, finder)
+        chosen = CallOptions.from_call(type(protocol.settings), protocol, settings, model, finder)
     elif settings is not None:
-        chosen = Choices(settings, model, finder)
+        chosen = CallOptions(settings, model, finder)
     else:
         raise InputError("Give SpermSettings or OocyteSettings, or a protocol.")
     return run_batch(
@@ -140,7 +140,7 @@ def to_layers(
     >>> [data.shape == oocytes()["mouse"].shape for data, options, kind in layers if kind == "labels"]
     [True]
     """
-    if isinstance(result, PictureResult | SampleResult):
+    if isinstance(result, ImageResult | SampleResult):
         return result.as_stack().layer_data()
     if isinstance(result, MotilityResult):
         return motility_layers(result)
@@ -180,7 +180,7 @@ def export_rois(
     >>> [path.name for path in export_rois(analyze_oocytes(oocytes()["mouse"]), "RoiSet.zip")]
     ['RoiSet.zip']
     """
-    if isinstance(results, PictureResult | SampleResult):
+    if isinstance(results, ImageResult | SampleResult):
         stack = results.as_stack()
         return write_roi_set(stack.frames, Path(out), _exported_parts(stack.analysis), overwrite)
     if isinstance(results, BatchResult):

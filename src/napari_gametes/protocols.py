@@ -8,8 +8,8 @@ from napari_gametes.core.errors import ProtocolError
 from napari_gametes.study.labelled.export import write_class_folders
 from napari_gametes.study.labelled.store import CellStore
 from napari_gametes.study.protocol import Protocol
-from napari_gametes.study.protocol_file import gamete_of, read_into_shelf, write_protocol
-from napari_gametes.study.protocol_shelf import ProtocolShelf
+from napari_gametes.study.protocol_file import gamete_of, import_into_store, write_protocol
+from napari_gametes.study.protocol_shelf import ProtocolStore
 from napari_gametes.study.protocol_use import find_protocol
 
 
@@ -103,7 +103,7 @@ def import_protocol(path: str | Path) -> Protocol:
     >>> import_protocol("stud.gametes").name
     'Default (2)'
     """
-    return read_into_shelf(Path(path), _analysis_type(gamete_of(Path(path))))
+    return import_into_store(Path(path), _analysis_type(gamete_of(Path(path))))
 
 
 def protocol_names() -> dict[str, list[str]]:
@@ -115,7 +115,7 @@ def protocol_names() -> dict[str, list[str]]:
     >>> "Default" in protocol_names()["sperm"]
     True
     """
-    return {gamete: list(ProtocolShelf(kind.settings_type).names().values()) for gamete, kind in ANALYSES.items()}
+    return {gamete: list(ProtocolStore(kind.settings_type).names().values()) for gamete, kind in ANALYSES.items()}
 
 
 def _analysis_type(gamete: str) -> type[Analysis]:
@@ -129,7 +129,7 @@ def _gamete_for(protocol: Protocol | str | Path) -> str:
     if isinstance(protocol, Protocol):
         return protocol.gamete
     if isinstance(protocol, str):
-        gametes = [gamete for gamete, kind in ANALYSES.items() if ProtocolShelf(kind.settings_type).folder_of(protocol)]
+        gametes = [gamete for gamete, kind in ANALYSES.items() if ProtocolStore(kind.settings_type).folder_of(protocol)]
         if len(gametes) > 1:
             raise ProtocolError(
                 f"Both gametes have a protocol '{protocol}'. Name the gamete: load_protocol({protocol!r}, 'sperm')."

@@ -7,7 +7,7 @@ import pytest
 
 from napari_gametes.core.errors import ModelError
 from napari_gametes.learning.model_file import read_model, write_model
-from napari_gametes.learning.weights import BUNDLED, in_use, is_bundled, manifest
+from napari_gametes.learning.weights import BUNDLED, current_weights_name, is_bundled, manifest
 
 
 def test_the_manifest_lists_exactly_the_bundled_networks_with_their_bytes():
@@ -17,8 +17,8 @@ def test_the_manifest_lists_exactly_the_bundled_networks_with_their_bytes():
 
 @pytest.mark.parametrize("task", manifest()["in_use"])
 def test_each_task_uses_listed_weights_that_were_made_for_it(task):
-    assert is_bundled(in_use(task))
-    assert in_use(task).rpartition("-")[0] == task
+    assert is_bundled(current_weights_name(task))
+    assert current_weights_name(task).rpartition("-")[0] == task
 
 
 def test_a_model_that_names_unknown_weights_is_refused(tmp_path):

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from napari_gametes.oocyte.classify.base_library import labelled_patches
-from napari_gametes.oocyte.classify.library import PERSON, Library
+from napari_gametes.oocyte.classify.library import USER, Library
 from napari_gametes.oocyte.simulate.still import oocyte_image
 
 
@@ -13,7 +13,7 @@ def patches():
     labelled = []
     for seed in range(40, 70):
         for patch in labelled_patches(oocyte_image(seed, radius=60, shape=(260, 260)), seed):
-            labelled.append(replace(patch, labelled_by=PERSON, source=f"=cell {patch.source}", y=1.5, x=2.0))
+            labelled.append(replace(patch, labelled_by=USER, source=f"=cell {patch.source}", y=1.5, x=2.0))
     return labelled
 
 

@@ -8,10 +8,10 @@ from helpers import cells_of, open_review, read, review_of
 
 from napari_gametes import OocyteSettings, analyze_files
 from napari_gametes.core.layers import ShapeEdit
-from napari_gametes.oocyte.boxes import placed_bodies, read_boxes
+from napari_gametes.oocyte.boxes import box_edits_to_corrections, list_bodies_with_planes
 from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.study.edits import reshaped
-from napari_gametes.vision.drawing import corners
+from napari_gametes.vision.drawing import box_outline
 
 CELL_PLANE, BODY_PLANE = 3, 5
 
@@ -48,7 +48,7 @@ def test_a_cell_has_one_row_with_its_polar_body_from_another_plane(tmp_path, pol
     if polar_body:
         assert row.polar_body_frame == BODY_PLANE
         np.testing.assert_allclose([row.polar_body_y, row.polar_body_x], cell.bodies[0].centre, atol=6)
-        assert [plane for plane, _ in placed_bodies(open_review(out).results.stack)] == [BODY_PLANE]
+        assert [plane for plane, _ in list_bodies_with_planes(open_review(out).results.stack)] == [BODY_PLANE]
 
 
 def test_separate_cells_that_imagej_calls_slices_keep_their_rows(tmp_path):
@@ -60,9 +60,9 @@ def test_separate_cells_that_imagej_calls_slices_keep_their_rows(tmp_path):
 def test_a_cell_can_be_corrected_in_any_plane_and_still_counts_once(tmp_path):
     planes, cell = stack()
     review = review_of(write_stack(tmp_path / "stack.tif", planes), OocyteSettings())
-    ((plane, body),) = placed_bodies(review.results.stack)
-    box = review.results.stack.in_layer(corners(*body.box), plane)
-    review.correct(read_boxes(review.results.stack, ShapeEdit([box], [], [])))
+    ((plane, body),) = list_bodies_with_planes(review.results.stack)
+    box = review.results.stack.in_layer(box_outline(*body.box), plane)
+    review.correct(box_edits_to_corrections(review.results.stack, ShapeEdit([box], [], [])))
     assert cells_of(review).polar_body.tolist() == [False] and not review.unplaced
     review.undo()
     review.correct(

@@ -13,8 +13,15 @@ from napari_gametes import OocyteSettings, analyze_oocytes, train_oocyte_model
 from napari_gametes.core.errors import ModelError
 from napari_gametes.io.archive import read_archive, write_archive
 from napari_gametes.learning import network, weights
-from napari_gametes.oocyte.classify.library import AUTOMATIC, PERSON, Library
-from napari_gametes.oocyte.classify.model import DEFAULT, JOBS, MODELS_RING_JOB, PAPER, load_model, weights_for
+from napari_gametes.oocyte.classify.library import AUTOMATIC, USER, Library
+from napari_gametes.oocyte.classify.model import (
+    DEFAULT_MODEL,
+    JOBS,
+    MODELS_RING_JOB,
+    PAPER_MODEL,
+    load_model,
+    weights_for,
+)
 
 LABORATORY = Path(__file__).parents[1] / "stored" / "1" / "laboratory"
 FIRST_WEIGHTS = {job: f"{job}-1" for job in ("oocyte-locator", "oocyte-membrane", "oocyte-ring")}
@@ -83,7 +90,10 @@ def labels_of(patches):
 
 
 @pytest.mark.parametrize("name", FINGERPRINTS)
-def test_a_released_model_gives_the_released_answers_with_the_released_weights(name, monkeypatch):
+def test_a_released_model_gives_the_released_answers_with_the_released_weights(name, monkeypatch, tmp_path):
+    for folder in (weights.BUNDLED, Path(__file__).parents[2] / "training" / "weights"):
+        shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    monkeypatch.setattr(network, "BUNDLED", tmp_path)
     manifest = weights.manifest()
     monkeypatch.setitem(manifest, "in_use", manifest["in_use"] | FIRST_WEIGHTS)
     assert_matches_stored_answers(name, pixels=0.05, score=0.005)
@@ -115,7 +125,9 @@ def test_weights_for_lists_the_networks_that_run(upgrade):
     model = stored_model("polar-body")
     upgrade()
     assert weights_for(OocyteSettings(), model) == NEWER_WEIGHTS | {MODELS_RING_JOB: "oocyte-ring-1"}
-    assert weights_for(OocyteSettings(segmentation="paper"), load_model(PAPER)) == {"oocyte-ring": "oocyte-ring-newer"}
+    assert weights_for(OocyteSettings(segmentation="paper"), load_model(PAPER_MODEL)) == {
+        "oocyte-ring": "oocyte-ring-newer"
+    }
 
 
 @pytest.mark.parametrize("name", FINGERPRINTS)
@@ -132,7 +144,7 @@ def test_a_released_library_opens_whole_and_trains(tmp_path):
     patches = Library(folder).patches()
     assert {patch.name for patch in patches} == {path.stem for path in folder.glob("*/*.png")}
     assert Counter(patch.positive for patch in patches) == {True: 12, False: 13}
-    assert Counter(patch.labelled_by for patch in patches) == {PERSON: 24, AUTOMATIC: 1}
+    assert Counter(patch.labelled_by for patch in patches) == {USER: 24, AUTOMATIC: 1}
     assert {patch.source for patch in patches} == set(load_model(folder / "model.npz").sources)
     model, evaluation = train_oocyte_model(folder, OWN_PATCHES_ONLY)
     assert evaluation.errors <= 1
@@ -162,7 +174,7 @@ def test_a_model_without_images_is_the_same_but_cannot_be_retrained(library, tmp
         train_oocyte_model(tmp_path / "bare.npz")
 
 
-@pytest.mark.parametrize("name", [DEFAULT, PAPER])
+@pytest.mark.parametrize("name", [DEFAULT_MODEL, PAPER_MODEL])
 def test_a_bundled_model_stores_no_images(name):
     _, arrays = read_archive(weights.BUNDLED / f"{name}.npz")
     assert all(key.startswith(("pca.", "svm.")) for key in arrays)

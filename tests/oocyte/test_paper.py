@@ -13,13 +13,13 @@ from napari_gametes.learning import network
 from napari_gametes.learning.hog import Hog
 from napari_gametes.learning.weights import BUNDLED
 from napari_gametes.oocyte import paper
-from napari_gametes.oocyte.classify.model import DEFAULT, PAPER, load_model, weights_for
-from napari_gametes.oocyte.classify.training import model_for, update_model
-from napari_gametes.oocyte.extract import drawn_oocytes
+from napari_gametes.oocyte.classify.model import DEFAULT_MODEL, PAPER_MODEL, load_model, weights_for
+from napari_gametes.oocyte.classify.training import choose_model, update_model
+from napari_gametes.oocyte.extract import examine_outlines
 from napari_gametes.oocyte.oocytes import POLAR_BODY, SILHOUETTE
 from napari_gametes.oocyte.simulate.enucleation import enucleation
 from napari_gametes.oocyte.simulate.still import oocyte_image
-from napari_gametes.vision.geometry import fill, length_of, star
+from napari_gametes.vision.geometry import fill_polygons, length_of, star_polygon
 from napari_gametes.vision.pyramid import Pyramid
 
 PUBLISHED = OocyteSettings(as_published=True)
@@ -51,8 +51,8 @@ def test_the_no_network_fixture_stops_the_default_method(oocyte):
 
 
 def test_the_defaults_and_the_bundled_classifier_have_the_papers_numbers():
-    model = model_for(PUBLISHED, None)
-    assert model is load_model(PAPER)
+    model = choose_model(PUBLISHED, None)
+    assert model is load_model(PAPER_MODEL)
     assert model.hog == PUBLISHED.hog == Hog(window=64, block=24, cell=8, step=10, bins=9, centre_weight=3)
     assert model.hog.length == 2025
     assert model.pca_dimension == PUBLISHED.pca_dimension == 30
@@ -62,14 +62,14 @@ def test_the_defaults_and_the_bundled_classifier_have_the_papers_numbers():
 
 def test_the_cosine_is_that_of_the_turn():
     """An octagon turns 45 degrees at each corner, and not at all between them."""
-    corners = star(np.zeros(2), np.full(8, 100.0))
+    corners = star_polygon(np.zeros(2), np.full(8, 100.0))
     octagon = np.concatenate([np.linspace(corners[i - 1], corners[i], 45, endpoint=False) for i in range(8)])
     cosines = paper.turn_cosines(octagon, 10)
     assert cosines[0] == pytest.approx(0.7071, abs=1e-4)
     assert cosines[22] == pytest.approx(1)
     assert paper.runs_below(cosines, 0.707) == []
     assert len(paper.runs_below(cosines, 0.75)) == 8
-    circle = star(np.zeros(2), np.ones(360))
+    circle = star_polygon(np.zeros(2), np.ones(360))
     assert paper.turn_cosines(circle, 14) == pytest.approx(np.cos(np.radians(14)))
 
 
@@ -107,10 +107,10 @@ def test_a_still_has_no_zona(oocyte):
 def test_a_mask_or_a_drawn_outline_replaces_the_segmentation(oocyte):
     truth = oocyte.cells[0]
     mask = np.zeros(oocyte.image.shape, np.uint8)
-    fill(mask, truth.membrane[None], np.array([7]))
+    fill_polygons(mask, truth.membrane[None], np.array([7]))
     assert has_located(analyze_oocytes(oocyte.image, settings=PUBLISHED, mask=mask).cells, truth)
     pyramid = Pyramid(oocyte.image.astype(np.float32))
-    assert has_located(drawn_oocytes(pyramid, truth.membrane[None], PUBLISHED, load_model(PAPER)), truth)
+    assert has_located(examine_outlines(pyramid, truth.membrane[None], PUBLISHED, load_model(PAPER_MODEL)), truth)
 
 
 def test_an_enucleation_is_tracked_but_no_removal_is_reported_without_a_network():
@@ -144,12 +144,12 @@ def test_each_hog_and_pca_setting_changes_the_scores(change, patches):
     # Both are fitted on the tests' small base library, so only the one setting differs.
     unchanged = PUBLISHED.replaced(pca_dimension=29)
     changed = unchanged.replaced(**change)
-    model = model_for(changed, None)
+    model = choose_model(changed, None)
     assert model.hog == changed.hog
     assert model.pca_dimension == changed.pca_dimension
-    assert model is model_for(changed, None)
+    assert model is choose_model(changed, None)
     pixels = np.array([patch.pixels for patch in patches])
-    assert np.abs(model.scores(pixels) - model_for(unchanged, None).scores(pixels)).max() > 0.01
+    assert np.abs(model.scores(pixels) - choose_model(unchanged, None).scores(pixels)).max() > 0.01
 
 
 def test_an_analysis_uses_the_refitted_classifier_unless_a_model_is_chosen(oocyte):
@@ -158,22 +158,22 @@ def test_an_analysis_uses_the_refitted_classifier_unless_a_model_is_chosen(oocyt
 
     changed = PUBLISHED.replaced(pca_dimension=3)
     tasks = []
-    model_for(changed, None, lambda done, total, task: tasks.append(task))
+    choose_model(changed, None, lambda done, total, task: tasks.append(task))
     assert "Fitting the classifier" in tasks
     assert score(changed) != score(PUBLISHED)
-    assert score(changed, PAPER) == score(PUBLISHED)
+    assert score(changed, PAPER_MODEL) == score(PUBLISHED)
 
 
 def test_a_model_with_the_network_is_refused(oocyte, library):
     with pytest.raises(ModelError, match="'polar-body' uses a network"):
-        analyze_oocytes(oocyte.image, settings=PUBLISHED, model=BUNDLED / f"{DEFAULT}.npz")
+        analyze_oocytes(oocyte.image, settings=PUBLISHED, model=BUNDLED / f"{DEFAULT_MODEL}.npz")
     with pytest.raises(ModelError, match="uses a network"):
-        evaluate_oocyte_model(library.folder, DEFAULT, settings=PUBLISHED)
+        evaluate_oocyte_model(library.folder, DEFAULT_MODEL, settings=PUBLISHED)
 
 
 def test_training_and_evaluation(library, patches, oocyte, tmp_path):
     bundled = evaluate_oocyte_model(library.folder, settings=PUBLISHED)
-    assert bundled == evaluate_oocyte_model(library.folder, PAPER)
+    assert bundled == evaluate_oocyte_model(library.folder, PAPER_MODEL)
     assert bundled.errors < 0.1 * len(patches)
     assert "at chance on real cells" in str(bundled)
 
@@ -188,9 +188,9 @@ def test_training_and_evaluation(library, patches, oocyte, tmp_path):
 
 
 def test_only_a_classifier_without_network_or_own_patches_has_a_note(library):
-    assert "simulated cells only" in load_model(PAPER).note
-    assert model_for(PUBLISHED.replaced(pca_dimension=29), None).note == load_model(PAPER).note
-    assert load_model(DEFAULT).note == ""
+    assert "simulated cells only" in load_model(PAPER_MODEL).note
+    assert choose_model(PUBLISHED.replaced(pca_dimension=29), None).note == load_model(PAPER_MODEL).note
+    assert load_model(DEFAULT_MODEL).note == ""
     assert train_oocyte_model(library.folder, PUBLISHED)[0].note == ""
 
 
@@ -199,10 +199,10 @@ def test_the_papers_model_leaves_a_librarys_other_model_alone(library):
     (library.folder / "positive").rename(library.folder / "swap")
     (library.folder / "negative").rename(library.folder / "positive")
     (library.folder / "swap").rename(library.folder / "negative")
-    shutil.copy(BUNDLED / f"{DEFAULT}.npz", library.folder / "model.npz")
-    errors = evaluate_oocyte_model(library.folder, PAPER).errors
+    shutil.copy(BUNDLED / f"{DEFAULT_MODEL}.npz", library.folder / "model.npz")
+    errors = evaluate_oocyte_model(library.folder, PAPER_MODEL).errors
 
     path, outcome = update_model(library.folder, PUBLISHED.replaced(use_base_library=False))
     assert path == library.folder / "model-paper.npz"
     assert f"against {errors} " in outcome
-    assert (library.folder / "model.npz").read_bytes() == (BUNDLED / f"{DEFAULT}.npz").read_bytes()
+    assert (library.folder / "model.npz").read_bytes() == (BUNDLED / f"{DEFAULT_MODEL}.npz").read_bytes()

@@ -4,13 +4,13 @@ from helpers import cells_of, open_review, review_of, save
 
 from napari_gametes import OocyteSettings
 from napari_gametes.core.layers import ShapeEdit
-from napari_gametes.oocyte.boxes import placed_bodies, read_boxes
+from napari_gametes.oocyte.boxes import box_edits_to_corrections, list_bodies_with_planes
 from napari_gametes.oocyte.simulate.still import oocyte_image
-from napari_gametes.oocyte.zona import edge_paths, read_zona
+from napari_gametes.oocyte.zona import edge_paths, zona_edits_to_corrections
 from napari_gametes.study.edits import reshaped
 from napari_gametes.study.stills.labelling import set_label
-from napari_gametes.vision.drawing import corners
-from napari_gametes.vision.geometry import ray_angles, unit
+from napari_gametes.vision.drawing import box_outline
+from napari_gametes.vision.geometry import ray_angles, unit_vector
 
 
 @pytest.fixture
@@ -28,19 +28,25 @@ def paths(review):
 
 @pytest.mark.parametrize("step", [(0.2, 0), (2, -3), (-9, 9), (40, 5)])
 def test_moving_a_box_keeps_the_polar_bodys_area(review, step):
-    ((_, body),) = placed_bodies(review.results.stack)
-    area, box = body_area(review), corners(*body.box)
-    review.correct(read_boxes(review.results.stack, ShapeEdit([box], [box + step], ["rectangle"], review.images.read)))
+    ((_, body),) = list_bodies_with_planes(review.results.stack)
+    area, box = body_area(review), box_outline(*body.box)
+    review.correct(
+        box_edits_to_corrections(
+            review.results.stack, ShapeEdit([box], [box + step], ["rectangle"], review.images.read)
+        )
+    )
     assert body_area(review) == pytest.approx(area, rel=0.01)
-    np.testing.assert_allclose(placed_bodies(review.results.stack)[0][1].centre, body.centre + step, atol=0.6)
+    np.testing.assert_allclose(list_bodies_with_planes(review.results.stack)[0][1].centre, body.centre + step, atol=0.6)
 
 
 def test_a_box_that_is_drawn_around_a_polar_body_gives_about_its_area(review):
-    ((_, body),) = placed_bodies(review.results.stack)
+    ((_, body),) = list_bodies_with_planes(review.results.stack)
     area = body_area(review)
     set_label(review, 1, "no polar body visible")
-    loose = corners(*np.add(body.box, (-4, -4, 4, 4)))
-    review.correct(read_boxes(review.results.stack, ShapeEdit([], [loose], ["rectangle"], review.images.read)))
+    loose = box_outline(*np.add(body.box, (-4, -4, 4, 4)))
+    review.correct(
+        box_edits_to_corrections(review.results.stack, ShapeEdit([], [loose], ["rectangle"], review.images.read))
+    )
     assert body_area(review) == pytest.approx(area, rel=0.1)
 
 
@@ -49,18 +55,20 @@ def test_the_zona_is_edited_deleted_and_drawn_anew(review, tmp_path):
     centre = np.array([cell.y, cell.x])
     shown = paths(review)
     moved = [
-        path.points + 4 * unit(np.arctan2(*(path.points - centre).T)) * (path.name == "zona outer")
+        path.points + 4 * unit_vector(np.arctan2(*(path.points - centre).T)) * (path.name == "zona outer")
         for path in edge_paths(review.results.stack)
     ]
-    review.correct(read_zona(review.results.stack, ShapeEdit(shown, moved, ["path"] * len(moved))))
+    review.correct(zona_edits_to_corrections(review.results.stack, ShapeEdit(shown, moved, ["path"] * len(moved))))
     assert cells_of(review).zona_thickness_px[0] == pytest.approx(cell.zona_thickness_px + 4, abs=0.5)
 
-    review.correct(read_zona(review.results.stack, ShapeEdit(paths(review), [], [])))
+    review.correct(zona_edits_to_corrections(review.results.stack, ShapeEdit(paths(review), [], [])))
     assert np.isnan(cells_of(review).zona_thickness_px[0]) and not paths(review)
     for radius in (125, 100):
-        circle = centre + radius * unit(ray_angles(12))
+        circle = centre + radius * unit_vector(ray_angles(12))
         kinds = ["path"] * len(paths(review)) + ["polygon"]
-        review.correct(read_zona(review.results.stack, ShapeEdit(paths(review), [*paths(review), circle], kinds)))
+        review.correct(
+            zona_edits_to_corrections(review.results.stack, ShapeEdit(paths(review), [*paths(review), circle], kinds))
+        )
     review.save(tmp_path / "out")
     assert cells_of(open_review(tmp_path / "out")).zona_thickness_px[0] == pytest.approx(25, abs=0.5)
     assert not review.unplaced

@@ -6,11 +6,11 @@ from helpers import nearest
 from napari_gametes import OocyteSettings, analyze_oocytes
 from napari_gametes.oocyte.oocytes import SILHOUETTE
 from napari_gametes.oocyte.simulate import dish
-from napari_gametes.oocyte.simulate.still import light_from, oocyte_image
+from napari_gametes.oocyte.simulate.still import oocyte_image, shade_to_light
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.vision.camera import Camera
 from napari_gametes.vision.canvas import Canvas
-from napari_gametes.vision.geometry import angle_of, clock_hour, fill, radii_of
+from napari_gametes.vision.geometry import angle_of, clock_hour, fill_polygons, radii_of
 
 
 def body_error(row, cell):
@@ -86,7 +86,7 @@ def test_the_zona_is_measured_where_it_can_be_seen(oocyte):
     assert np.isfinite(errors).mean() > 0.7
     assert np.nanmedian(errors, 0).max() < 0.025
     within = np.zeros(oocyte.image.shape, np.uint8)
-    fill(within, oocyte.cells[0].membrane[None], np.ones(1))
+    fill_polygons(within, oocyte.cells[0].membrane[None], np.ones(1))
     bare = analyze_oocytes(
         np.where(within, oocyte.image, np.random.default_rng(0).normal(150, 1, within.shape))
     ).table.iloc[0]
@@ -113,7 +113,7 @@ def test_other_objects_are_not_detected_as_oocytes():
     dish.paint_cumulus_clump(canvas, rng, np.array([350, 330]), 110)
     dish.paint_holding_pipette(canvas, rng, np.array([250, 480]), 0, 80)
     for image in (
-        Camera().capture(light_from(canvas), rng),
+        Camera().capture(shade_to_light(canvas), rng),
         sperm_field(0).image,
         np.full((300, 300), 0.4),
         np.full((99, 99), np.nan),
@@ -133,7 +133,7 @@ def test_real_sperm_fields_have_no_oocytes(real_images):
 
 def test_a_mask_replaces_the_segmentation(oocyte):
     mask = np.zeros(oocyte.image.shape, np.uint8)
-    fill(mask, oocyte.cells[0].membrane[None], np.array([7]))
+    fill_polygons(mask, oocyte.cells[0].membrane[None], np.array([7]))
     (row,) = analyze_oocytes(oocyte.image, mask=mask).table.itertuples()
     assert row.label == 7
     assert row.area_px == pytest.approx((mask > 0).sum(), rel=0.005)

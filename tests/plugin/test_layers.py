@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter
 
 from napari_gametes import analyze_sperm
 from napari_gametes.samples import enucleation_video
-from napari_gametes.vision.drawing import corners
+from napari_gametes.vision.drawing import box_outline
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +60,7 @@ def test_boxes_are_drawn_and_read_across_an_axis_of_length_one(viewer, analyse, 
     boxes.data = boxes.data[:1]
     assert cells_of(widget.review).polar_body.tolist() == [True, False]
     y, x = widget.review.results.stack.frames[1].cells.outlines[0, 0]
-    boxes.add_rectangles(np.column_stack([np.ones(4), np.zeros(4), corners(y - 10, x, y + 10, x + 16)]))
+    boxes.add_rectangles(np.column_stack([np.ones(4), np.zeros(4), box_outline(y - 10, x, y + 10, x + 16)]))
     assert cells_of(widget.review).polar_body.tolist() == [True, True]
 
 
@@ -89,7 +89,7 @@ def test_masks_for_a_stack(viewer, analyse, fields, stack, notifications, kind):
     mask, expected = {
         "on show": (lambda: viewer.add_labels(labels), [0, 9]),
         "moved there": (lambda: viewer.add_labels(labels[None], translate=(1, 0, 0)), [0, 9]),
-        "outline": (lambda: viewer.add_shapes([corners(50, 50, 70, 90)], shape_type="ellipse"), [0, 1]),
+        "outline": (lambda: viewer.add_shapes([box_outline(50, 50, 70, 90)], shape_type="ellipse"), [0, 1]),
         "all planes": (lambda: viewer.add_labels(np.array([field.labels for field in fields])), [6, 9]),
         "another size": (lambda: viewer.add_labels(labels[1:]), None),
     }[kind]

@@ -9,7 +9,7 @@ from napari_gametes import OocyteSettings, analyze_oocytes, to_layers, track_ooc
 from napari_gametes.oocyte.classify.library import Library
 from napari_gametes.oocyte.classify.model import load_model
 from napari_gametes.oocyte.review import accept
-from napari_gametes.vision.drawing import corners
+from napari_gametes.vision.drawing import box_outline
 
 
 def test_the_whole_way_from_a_folder_to_a_model_and_back(
@@ -33,7 +33,7 @@ def test_the_whole_way_from_a_folder_to_a_model_and_back(
     boxes.data = [boxes.data[0], boxes.data[1] + (0, 3, 3)]
     qtbot.waitUntil(lambda: cells_of(widget.panel.review).reviewed_polar_body[2] is True)
     y, x = widget.review.results.stack.frames[3].cells.outlines[0, 0]
-    boxes.add_rectangles(np.column_stack([np.full(4, 3), corners(y - 10, x, y + 10, x + 16)]))
+    boxes.add_rectangles(np.column_stack([np.full(4, 3), box_outline(y - 10, x, y + 10, x + 16)]))
     assert cells_of(widget.review).polar_body.tolist() == [True, False, True, True]
     middle = contours.data[3].mean(0)
     contours.data = [*contours.data[:3], middle + (contours.data[3] - middle) * 0.95]

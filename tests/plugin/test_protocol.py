@@ -16,7 +16,7 @@ from napari_gametes.plugin.protocol import shared
 from napari_gametes.plugin.sperm.motility.widget import MotilityWidget
 from napari_gametes.plugin.sperm.widget import SpermWidget
 from napari_gametes.study.protocol import DESCRIPTION
-from napari_gametes.study.protocol_shelf import ProtocolShelf
+from napari_gametes.study.protocol_shelf import ProtocolStore
 
 
 @pytest.fixture
@@ -71,7 +71,7 @@ def test_a_line_calibrates_and_everything_is_there_after_a_restart(start, press,
     objectives.activated.emit(objectives.findData("100x"))
     assert widget.form.value("pixel_size") == 0.1
 
-    ProtocolShelf(SpermSettings).change(widget.protocol.folder, lambda other: other.with_settings(sample_by="file"))
+    ProtocolStore(SpermSettings).change(widget.protocol.folder, lambda other: other.with_settings(sample_by="file"))
     widget.form.fields["threshold"].value = 3.5  # before this window has seen the other's change
     stored = load_protocol("Boar").settings
     assert (stored.sample_by, stored.threshold, widget.form.value("sample_by")) == ("file", 3.5, "file")

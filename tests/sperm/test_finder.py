@@ -12,7 +12,7 @@ from simulate.sperm_varied import measure_intrusion
 
 from napari_gametes import SpermSettings, analyze_files, analyze_sample, analyze_sperm
 from napari_gametes.sperm.classify.scoring import Scorer
-from napari_gametes.sperm.head_size import likely_lengths
+from napari_gametes.sperm.head_size import expected_head_lengths
 from napari_gametes.sperm.segment import find
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Dyes, Look
@@ -163,8 +163,8 @@ def test_a_folder_of_two_magnifications_resumes_to_the_same_tables(sparse_fields
 
 
 def test_one_likely_length_per_magnification_and_none_from_an_absurd_pixel_size():
-    assert likely_lengths([43, 45, 44, 17, 18], pixel_size=9) == pytest.approx((44, 17.5), rel=0.1)
-    assert likely_lengths([], pixel_size=5.3) == likely_lengths([], pixel_size=None) == ()
+    assert expected_head_lengths([43, 45, 44, 17, 18], pixel_size=9) == pytest.approx((44, 17.5), rel=0.1)
+    assert expected_head_lengths([], pixel_size=5.3) == expected_head_lengths([], pixel_size=None) == ()
 
 
 def test_an_unreliable_count_gives_no_percentage_until_it_is_reviewed(deviation_model, field, tmp_path, monkeypatch):

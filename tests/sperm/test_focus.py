@@ -8,7 +8,7 @@ from helpers import crop
 from napari_gametes import SpermSettings
 from napari_gametes.core.picture import Picture, to_grey
 from napari_gametes.sperm.extract import extract_heads
-from napari_gametes.sperm.focus import sharpest_heads
+from napari_gametes.sperm.focus import select_sharpest_heads
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.vision.pixels import blur
@@ -27,7 +27,7 @@ def find_and_choose(greys, crops=False):
     rng = np.random.default_rng(0)
     greys = [to_grey(grey + rng.normal(0, 1, grey.shape)) for grey in greys]
     planes = [extract_heads(grey, SpermSettings(crops=crops, head_length=44)) for grey in greys]
-    return planes, sharpest_heads(Picture(greys, frames=range(len(greys))), planes)
+    return planes, select_sharpest_heads(Picture(greys, frames=range(len(greys))), planes)
 
 
 def scored(heads):

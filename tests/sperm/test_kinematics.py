@@ -7,13 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import ellipe
 
-from napari_gametes.sperm.motility.kinematics import kinematics
+from napari_gametes.sperm.motility.kinematics import compute_kinematics
 
 
 def measure(path, rate, gap=()):
     is_seen = np.ones(len(path), bool)
     is_seen[list(gap)] = False
-    return kinematics(path, np.arange(len(path)) / rate, is_seen)
+    return compute_kinematics(path, np.arange(len(path)) / rate, is_seen)
 
 
 def sine_vcl(speed, swing, beat):

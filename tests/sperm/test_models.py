@@ -15,11 +15,11 @@ from napari_gametes.core.picture import Picture, to_grey
 from napari_gametes.io.archive import read_archive, write_archive
 from napari_gametes.learning import network
 from napari_gametes.learning.weights import manifest, weights_in_use
-from napari_gametes.sperm.classify.examples import cut_examples
+from napari_gametes.sperm.classify.examples import crop_heads
 from napari_gametes.sperm.classify.labelled import LabelledHeads
 from napari_gametes.sperm.classify.model import BUNDLED_MODELS, JOBS, load_model, weights_for
 from napari_gametes.sperm.classify.training import fit_model
-from napari_gametes.sperm.extract import drawn_heads, extract_heads
+from napari_gametes.sperm.extract import describe_drawn_heads, extract_heads
 from napari_gametes.sperm.segment.outline import OUTPUTS, RAYS
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Look
@@ -114,7 +114,7 @@ def test_the_current_networks_find_heads_and_the_models_networks_measure_them(fi
     grey = to_grey(field.image)
     outlines = np.array([head.outline for head in field.heads])
     crops = SpermSettings(crops=True)
-    drawn_before = drawn_heads(Channels.from_pixels(grey), outlines, SpermSettings(), model)
+    drawn_before = describe_drawn_heads(Channels.from_pixels(grey), outlines, SpermSettings(), model)
     crop_before = extract_heads(to_grey(crop(0)), crops, model=model)
 
     upgrade()
@@ -127,7 +127,7 @@ def test_the_current_networks_find_heads_and_the_models_networks_measure_them(fi
     assert with_model.status.tolist() == without.status.tolist()
     assert np.median(without.poses.lengths / with_model.poses.lengths) > 1.1
     np.testing.assert_array_equal(
-        drawn_heads(Channels.from_pixels(grey), outlines, SpermSettings(), model).traits, drawn_before.traits
+        describe_drawn_heads(Channels.from_pixels(grey), outlines, SpermSettings(), model).traits, drawn_before.traits
     )
     crop_after = extract_heads(to_grey(crop(0)), crops, model=model)
     assert crop_after.poses.lengths == pytest.approx(crop_before.poses.lengths, rel=0.02)
@@ -215,7 +215,7 @@ def test_heads_labelled_in_a_field_keep_their_colour_depth_and_size(tmp_path, le
     heads = extract_heads(picture.grey(), SpermSettings())
     heads = heads[np.isin(heads.status, ["scored", "overlap"])]
     heads.drawn_by[0] = 1
-    labelled = LabelledHeads.from_examples(cut_examples(picture, heads, ["normal"] * len(heads)), SpermSettings())
+    labelled = LabelledHeads.from_examples(crop_heads(picture, heads, ["normal"] * len(heads)), SpermSettings())
     np.testing.assert_allclose(labelled.heads.areas, heads.areas, rtol=0.06)
     assert labelled.heads.areas[0] == pytest.approx(heads.areas[0], rel=0.005)  # a drawn outline is kept
     assert np.median(np.abs(labelled.heads.patterns - heads.patterns)) < 0.5
@@ -231,7 +231,7 @@ def test_a_crop_has_the_original_pixels_and_no_nan():
     image = crop(0).astype(np.float32)
     image[:3, :3] = np.nan
     picture = Picture.from_array(image)
-    (example,) = cut_examples(picture, extract_heads(picture.grey(), SpermSettings(crops=True)), ["normal"])
+    (example,) = crop_heads(picture, extract_heads(picture.grey(), SpermSettings(crops=True)), ["normal"])
     assert np.isfinite(example.picture.planes[0]).all()
     np.testing.assert_array_equal(example.picture.planes[0][3:], image[3:])
 

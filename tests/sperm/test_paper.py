@@ -12,20 +12,20 @@ from PIL import Image
 
 from napari_gametes import SpermSettings, analyze_sample, analyze_sperm, evaluate_sperm_model, train_sperm_model
 from napari_gametes.core.errors import ModelError, SettingsError
-from napari_gametes.core.labels import at_border
+from napari_gametes.core.labels import touches_border
 from napari_gametes.core.picture import to_grey
 from napari_gametes.io.archive import read_archive
 from napari_gametes.learning import network
-from napari_gametes.sperm.classify.model import load_model, settings_for, weights_for
-from napari_gametes.sperm.extract import drawn_heads, extract_heads
+from napari_gametes.sperm.classify.model import adapt_settings_to_model, load_model, weights_for
+from napari_gametes.sperm.extract import describe_drawn_heads, extract_heads
 from napari_gametes.sperm.measure import MEASURES
-from napari_gametes.sperm.normalize import as_images, both_faces
-from napari_gametes.sperm.paper import PIXELS, Template, best_threshold, error_rates, left_out_deviations
+from napari_gametes.sperm.normalize import patterns_to_images, stack_with_mirrored
+from napari_gametes.sperm.paper import PIXELS, Template, error_rates, find_best_threshold, leave_one_out_deviations
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Look
 from napari_gametes.vision.colour import Channels
-from napari_gametes.vision.geometry import star
+from napari_gametes.vision.geometry import star_polygon
 
 PUBLISHED = SpermSettings(as_published=True)
 
@@ -45,7 +45,9 @@ def no_network(monkeypatch):
 )
 def test_a_head_is_35_by_19_with_mean_100_and_sd_8_and_its_cap_on_the_left(field, chosen):
     result = analyze_sperm(field.image, settings=chosen)
-    images = as_images(extract_heads(to_grey(field.image), chosen).patterns[result.table["class"] == "typical"])
+    images = patterns_to_images(
+        extract_heads(to_grey(field.image), chosen).patterns[result.table["class"] == "typical"]
+    )
     assert len(images) >= 20
     assert images.shape[1:] == (19, 35)
     assert np.isfinite(images[0]).sum() == pytest.approx(np.pi * 17.5 * 9.5, rel=0.02)
@@ -65,8 +67,8 @@ def test_deviation_is_the_largest_absolute_difference_in_sds():
 @pytest.mark.parametrize("face_count", [1, 2])
 def test_left_out_deviations_equal_a_model_built_without_each_head(face_count):
     patterns = np.random.default_rng(0).normal(100, 3, (12, PIXELS))
-    faces = both_faces(patterns)[:face_count]
-    for row, deviation in enumerate(left_out_deviations(faces)):
+    faces = stack_with_mirrored(patterns)[:face_count]
+    for row, deviation in enumerate(leave_one_out_deviations(faces)):
         others = np.concatenate(np.delete(faces, row, axis=1))
         assert deviation == pytest.approx(Template.from_patterns(others).deviations(patterns)[row])
 
@@ -75,7 +77,7 @@ def test_left_out_deviations_equal_a_model_built_without_each_head(face_count):
 @given(st.floats(10, 200), st.floats(0.2, 0.8), st.floats(-np.pi, np.pi), st.floats(-9000, 9000), st.booleans())
 def test_the_pose_of_an_ellipse_has_its_axes(length, slimness, direction, offset, clockwise):
     true = Poses(np.array([[offset, 50.0]]), np.array([direction]), np.array([length]), np.array([length * slimness]))
-    upright = star(np.zeros(2), np.ones(256)) * (length * slimness / 2, length / 2)
+    upright = star_polygon(np.zeros(2), np.ones(256)) * (length * slimness / 2, length / 2)
     outline = true.to_image(upright[None])
     np.testing.assert_allclose(true.to_head(outline)[0], upright, atol=1e-6)
 
@@ -87,14 +89,16 @@ def test_the_pose_of_an_ellipse_has_its_axes(length, slimness, direction, offset
 
 def test_the_threshold_minimises_the_sum_of_both_errors():
     rng = np.random.default_rng(0)
-    assert best_threshold(rng.normal(3.5, 0.5, 5000), rng.normal(5, 0.5, 500)) == pytest.approx(4.25, abs=0.08)
+    assert find_best_threshold(rng.normal(3.5, 0.5, 5000), rng.normal(5, 0.5, 500)) == pytest.approx(4.25, abs=0.08)
     rejected, accepted = error_rates(np.array([3, 4.25, 5, 4]), np.array([4, 4.25]), np.array([4.25]))
     assert (rejected[0], accepted[0]) == (0.5, 0.5)
 
 
 def test_measures_of_an_ellipse():
-    outline = star(np.zeros(2), np.ones(256)) * (10, 20)
-    head = drawn_heads(Channels.from_pixels(np.zeros((80, 80), np.float32)), outline[None] + 40, SpermSettings(), None)
+    outline = star_polygon(np.zeros(2), np.ones(256)) * (10, 20)
+    head = describe_drawn_heads(
+        Channels.from_pixels(np.zeros((80, 80), np.float32)), outline[None] + 40, SpermSettings(), None
+    )
     measures = {name: values[0] for name, values in MEASURES.apply(replace(head, outlines=outline[None]), 0.2).items()}
     expected = {"length_um": 8, "width_um": 4, "area_um2": 25.133, "perimeter_um": 19.377, "length_px": 40}
     expected |= {"ellipticity": 2, "elongation": 1 / 3, "rugosity": 0.8412, "regularity": 1}
@@ -133,7 +137,7 @@ def test_as_published_scores_four_heads_in_five(no_network, seeds, options):
         truth = field.labels
         rows, _ = nearest(scored, [head.centre for head in field.heads])
         is_scored += [dice(result.labels == label, truth == true) > 2 / 3 for true, label in enumerate(rows.label, 1)]
-        is_whole += [not at_border(head.outline, truth.shape) for head in field.heads]
+        is_whole += [not touches_border(head.outline, truth.shape) for head in field.heads]
     assert np.mean(is_scored) >= 0.8
     assert np.mean(np.array(is_scored)[is_whole]) >= 0.93
     assert sum(is_scored) >= 0.85 * scored_rows
@@ -149,7 +153,9 @@ def test_as_published_takes_the_denser_end_for_the_cap_under_uneven_light(no_net
     grey = to_grey(field.image)
     found = extract_heads(grey, PUBLISHED)
     masked = extract_heads(grey, PUBLISHED, field.labels)
-    drawn = drawn_heads(Channels.from_pixels(grey), np.array([head.outline for head in field.heads]), PUBLISHED)
+    drawn = describe_drawn_heads(
+        Channels.from_pixels(grey), np.array([head.outline for head in field.heads]), PUBLISHED
+    )
     for heads in (found, masked, drawn):
         assert (heads.status == "scored").sum() == len(field.heads)
         rows = [heads.row_at(*head.centre) for head in field.heads]
@@ -171,7 +177,7 @@ def test_a_model_trained_as_published_is_applied_as_published(no_network, crops,
     assert (header["as_published"], header["weights"], header["fit"]) == (True, {}, "paper")
 
     model = load_model(tmp_path / "model.npz")
-    assert settings_for(model, SpermSettings(method="learned")).as_published
+    assert adapt_settings_to_model(model, SpermSettings(method="learned")).as_published
     assert weights_for(SpermSettings(), model) == {}
     assert analyze_sample([field.image], model=model).summary["percent_normal"] > 50
     assert evaluate_sperm_model(crops / "test", model).confusion.balanced_accuracy > 0.75

@@ -15,7 +15,7 @@ from napari_gametes.core.errors import ModelError
 from napari_gametes.core.layers import ShapeEdit
 from napari_gametes.sperm.classify.labelled import LabelledHeads
 from napari_gametes.sperm.classify.training import fit_model
-from napari_gametes.sperm.findings import next_word
+from napari_gametes.sperm.findings import next_finding_value
 from napari_gametes.sperm.layers import read_tail_edits, tail_paths
 from napari_gametes.sperm.parts import names
 from napari_gametes.sperm.parts.paths import distances_along, resample_path
@@ -153,7 +153,7 @@ def test_the_users_finding_overrides_and_is_saved(tmp_path):
     cell = int(cells_of(review).query("tail == 'normal' and droplet == 'none'")["id"].iloc[0])
     reviewed = []
     for _ in names.TAIL_CLASSES:
-        review.set_finding(cell, names.TAIL, next_word(review.results.stack.cell(cell), names.TAIL))
+        review.set_finding(cell, names.TAIL, next_finding_value(review.results.stack.cell(cell), names.TAIL))
         reviewed.append(review.results.stack.cell(cell)["reviewed_tail"])
     assert reviewed == ["bent", "coiled", "absent", ""]
     set_label(review, cell, names.DISTAL, part=names.DROPLET)

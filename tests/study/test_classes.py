@@ -5,7 +5,7 @@ import pytest
 from helpers import open_review, read, review_of, save, scored_ids, small_field
 
 from napari_gametes import GametesError, OocyteSettings, SpermSettings, analyze_files
-from napari_gametes.core.classes import class_colours, with_names
+from napari_gametes.core.classes import append_new_names, class_colours
 from napari_gametes.oocyte.review import accept
 from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.study.stills.labelling import set_class, set_label, toggle_tag
@@ -68,10 +68,10 @@ def test_an_oocytes_stage_and_its_polar_body_are_separate_answers(tmp_path):
 
 
 def test_a_class_keeps_its_colour_whatever_is_added_removed_or_occurs():
-    known = with_names(SpermSettings().classes, ["reacted", "normal", "tapered"])
+    known = append_new_names(SpermSettings().classes, ["reacted", "normal", "tapered"])
     colours = class_colours(known)
     assert len({colours[name] for name in known}) == 5
-    later = class_colours(with_names([*known[:3], "", "tapered"], ["amorphous"]), ["other"])
+    later = class_colours(append_new_names([*known[:3], "", "tapered"], ["amorphous"]), ["other"])
     assert later["tapered"] == colours["tapered"] and later["amorphous"] != colours["reacted"]
     assert class_colours(known, ["other"])["other"] == class_colours(known, ["another", "other"])["other"]
 

@@ -7,11 +7,11 @@ from helpers import cells_of, nearest, open_review, read, review_of, scored_ids,
 from napari_gametes import OocyteSettings, SpermSettings, analyze_files
 from napari_gametes.core.corrections import CONFIRMED, last_labels
 from napari_gametes.core.errors import ResultsError
-from napari_gametes.oocyte.bodies import NO_POLAR_BODY, box_correction
+from napari_gametes.oocyte.bodies import NO_POLAR_BODY, make_box_correction
 from napari_gametes.oocyte.review import accept, library_patches
 from napari_gametes.study.edits import painted
 from napari_gametes.study.stills.labelling import set_label
-from napari_gametes.vision.geometry import radii_of, star
+from napari_gametes.vision.geometry import radii_of, star_polygon
 
 SPERM = SpermSettings()
 
@@ -99,7 +99,7 @@ def test_polar_bodies_can_be_accepted_rejected_and_added(dish, tmp_path):
     accept(review, 1)
     set_label(review, 2, NO_POLAR_BODY)
     y, x = review.results.stack.frames[3].cells.outlines[0, 0]
-    review.correct([box_correction(review.results.stack.frames[3].place, (y - 10, x, y + 10, x + 16), CONFIRMED)])
+    review.correct([make_box_correction(review.results.stack.frames[3].place, (y - 10, x, y + 10, x + 16), CONFIRMED)])
     review.save(tmp_path / "out")
     cells = read(tmp_path / "out", "oocytes")
     assert cells.polar_body.tolist() == [True, False, True, True] and cells.machine_polar_body.tolist() == [
@@ -138,7 +138,7 @@ def test_a_correction_can_name_a_part(dish, tmp_path):
     centre = frame.cells.centres[0]
     radii = radii_of(frame.cells.outlines[0], centre, 90)
     for part, distance in (("zona inner", 10), ("zona outer", 25)):
-        edge = tuple(map(tuple, star(centre, radii + distance).tolist()))
+        edge = tuple(map(tuple, star_polygon(centre, radii + distance).tolist()))
         review.correct([frame.place.correction("outline", centre, part=part, outline=edge)])
     review.correct([frame.place.correction("label", centre, part="zona outer", value="rejected")])
     review.save(out := tmp_path / "out")

@@ -20,7 +20,7 @@ from napari_gametes import (
 )
 from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.sperm.classify.reference import sample_reference
-from napari_gametes.sperm.finding_shares import SHARES
+from napari_gametes.sperm.finding_shares import FINDING_PERCENTAGES
 from napari_gametes.study.stills.labelling import set_label
 
 SPERM = SpermSettings()
@@ -128,7 +128,7 @@ def test_a_persons_classes_always_count_and_the_shares_add_up(study, tmp_path, r
     result = review.save(tmp_path / "out")
     samples = read(tmp_path / "out", "samples").set_index("sample")
     first = samples.loc["boar A"]
-    of_findings = [share.columns[0].name for share in SHARES]
+    of_findings = [share.columns[0].name for share in FINDING_PERCENTAGES]
     assert first.drop(of_findings).filter(like="percent_").sum() == pytest.approx(100, abs=0.01)
     assert first.classified == (first.scored if model else 8)
     assert first.percent_abnormal == pytest.approx(500 / first.classified, abs=0.01)

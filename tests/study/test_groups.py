@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from napari_gametes import GametesError
-from napari_gametes.core.tally import class_share
+from napari_gametes.core.tally import class_percentage
 from napari_gametes.study.groups.comparison import Comparison
 from napari_gametes.study.groups.sheet import Sheet, checked_sheet
 from napari_gametes.study.groups.t_tests import holm, paired_test, welch_test
@@ -25,7 +25,7 @@ def compared(tmp_path, rows):
     lines = [f"s{number},{group},{animal}" for number, (group, animal, _) in enumerate(rows)]
     samples = [{"sample": f"s{number}", "percent_normal": row[2]} for number, row in enumerate(rows)]
     sheet = sheet_of(tmp_path, "\n".join(["sample,group,animal", *lines]))
-    return Comparison(sheet.applied_to([row["sample"] for row in samples]), samples, [], [class_share("normal")])
+    return Comparison(sheet.applied_to([row["sample"] for row in samples]), samples, [], [class_percentage("normal")])
 
 
 def figures_of(result):

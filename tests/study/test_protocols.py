@@ -21,16 +21,16 @@ from napari_gametes import (
     load_protocol,
     protocol_names,
 )
-from napari_gametes.core.classes import with_names
+from napari_gametes.core.classes import append_new_names
 from napari_gametes.sperm.classify.model import load_model
 from napari_gametes.study.protocol import DESCRIPTION, Objective
-from napari_gametes.study.protocol_shelf import ProtocolShelf, keep_learned
-from napari_gametes.study.protocol_use import Choices
+from napari_gametes.study.protocol_shelf import ProtocolStore, copy_into_protocol
+from napari_gametes.study.protocol_use import CallOptions
 
 
 @pytest.fixture
 def shelf():
-    return ProtocolShelf(SpermSettings)
+    return ProtocolStore(SpermSettings)
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def boar(shelf, deviation_model):
     """The protocol last used in napari, with two objectives, a model and a labelled cell."""
     protocol = shelf.blank("Boar µ/40").with_settings(threshold=2.5, classes=("normal", "", "reacted"))
     protocol = protocol.with_objective("100x", Objective(0.1)).with_objective("40x", Objective(0.25))
-    protocol = shelf.add(protocol.with_learned({"model": keep_learned(protocol, deviation_model)}))
+    protocol = shelf.add(protocol.with_learned({"model": copy_into_protocol(protocol, deviation_model)}))
     protocol.cells_folder.mkdir()
     (protocol.cells_folder / "cell.png").write_bytes(b"a picture")
     shelf.set_last_used(protocol)
@@ -76,7 +76,8 @@ def test_a_command_uses_a_protocol_only_when_given_it_and_files_keep_their_own_s
 def test_stills_and_videos_each_have_their_own_objective(boar, shelf, gametes, tmp_path):
     def sizes(protocol):
         return [
-            Choices.from_call(SpermSettings, protocol, command=job).settings.pixel_size for job in ("analyze", "track")
+            CallOptions.from_call(SpermSettings, protocol, command=job).settings.pixel_size
+            for job in ("analyze", "track")
         ]
 
     def change(job, edit):
@@ -97,7 +98,7 @@ def test_what_is_given_wins_even_at_its_default(boar, shelf, learned_model):
     boar = shelf.change(boar.folder, lambda protocol: protocol.with_settings(sample_by="file", method="learned"))
 
     def chosen(model=None, **values):
-        return Choices.from_call(SpermSettings, boar.name, SpermSettings(**values), model)
+        return CallOptions.from_call(SpermSettings, boar.name, SpermSettings(**values), model)
 
     assert (chosen().settings, chosen().model) == (boar.settings, boar.model)
     assert chosen(sample_by="folder").settings == boar.settings.replaced(sample_by="folder")
@@ -106,7 +107,7 @@ def test_what_is_given_wins_even_at_its_default(boar, shelf, learned_model):
 
 
 def test_python_takes_a_protocol_for_its_own_gamete(boar, oocyte, tmp_path):
-    dishes = ProtocolShelf(OocyteSettings)
+    dishes = ProtocolStore(OocyteSettings)
     dishes.add(dishes.blank("Pig").with_objective("20x", Objective(0.5)))
     cell = analyze_oocytes(oocyte.image, protocol="Pig").table.iloc[0]
     assert cell.diameter_um == pytest.approx(cell.diameter_px * 0.5)
@@ -165,13 +166,16 @@ def test_a_damaged_model_is_reported_and_choosing_it_again_mends_it(boar, deviat
     with pytest.raises(GametesError):
         export_protocol(boar, tmp_path / "boar.gametes")
     assert not list(tmp_path.iterdir())
-    assert load_model(keep_learned(boar, deviation_model.without_pictures())).fingerprint == deviation_model.fingerprint
+    assert (
+        load_model(copy_into_protocol(boar, deviation_model.without_pictures())).fingerprint
+        == deviation_model.fingerprint
+    )
 
 
 def test_changes_at_the_same_time_are_all_kept(boar):
     def add_tag(name):
-        ProtocolShelf(SpermSettings).change(
-            boar.folder, lambda protocol: protocol.with_settings(tags=with_names(protocol.settings.tags, [name]))
+        ProtocolStore(SpermSettings).change(
+            boar.folder, lambda protocol: protocol.with_settings(tags=append_new_names(protocol.settings.tags, [name]))
         )
 
     names = [f"tag {number}" for number in range(8)]

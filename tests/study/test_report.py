@@ -11,7 +11,7 @@ from scipy import stats
 
 from napari_gametes import GametesError, OocyteSettings, SpermSettings, analyze_files
 from napari_gametes.core.columns import Column, Table
-from napari_gametes.core.limits import limits_in
+from napari_gametes.core.limits import parse_limits
 from napari_gametes.io import workbook
 from napari_gametes.sperm import summary
 from napari_gametes.study.groups.sheet import Sheet
@@ -111,8 +111,8 @@ def test_an_unreliable_count_gets_no_verdict(images, tmp_path, monkeypatch):
         "The limit on length_um gives no verdict: no sample has that figure."
     ]
     review.change_settings(limits="scored > 1")
-    monkeypatch.setattr(summary, "LEAST_DOUBT", 0)
-    monkeypatch.setattr(summary, "MOST_DOUBT", -1)
+    monkeypatch.setattr(summary, "MIN_UNCERTAINTY", 0)
+    monkeypatch.setattr(summary, "MAX_UNCERTAINTY", -1)
     assert review.save(tmp_path / "out").samples.limits.isna().all()
 
 
@@ -127,7 +127,12 @@ def test_a_mistyped_limit_is_refused_before_any_work(images, tmp_path, limits, m
 
 
 def test_a_value_on_a_limit_meets_it_unless_the_sign_is_strict():
-    assert [limit.is_met_by(4) for limit in limits_in("a >= 4%; a > 4; a 4 to 5; a < 4")] == [True, False, True, False]
+    assert [limit.is_met_by(4) for limit in parse_limits("a >= 4%; a > 4; a 4 to 5; a < 4")] == [
+        True,
+        False,
+        True,
+        False,
+    ]
 
 
 def test_a_table_too_long_for_excel_continues_on_another_sheet(tmp_path, monkeypatch):

@@ -20,7 +20,7 @@ from napari_gametes.core.parts import Part
 from napari_gametes.io.archive import read_archive, write_archive
 from napari_gametes.oocyte.analysis import OocyteAnalysis
 from napari_gametes.sperm.measure import MEASURES
-from napari_gametes.vision.geometry import star
+from napari_gametes.vision.geometry import star_polygon
 
 
 @pytest.mark.parametrize("model", [None, "deviation_model", "learned_model"])
@@ -88,7 +88,7 @@ words = st.text(st.characters(categories=["L", "N", "Zs"]), min_size=1, max_size
 @given(st.lists(st.tuples(words, st.lists(st.tuples(words, st.integers(1, 9)), max_size=3)), max_size=4))
 def test_any_status_and_parts_are_stored_whole_and_open_with_a_new_field(tmp_path_factory, described):
     parts = [[Part(name, np.full((count, 2), count, np.float32), 0.5) for name, count in own] for _, own in described]
-    cells = Cells.from_outlines(np.tile(star(np.zeros(2), np.ones(8)), (len(described), 1, 1)), parts)
+    cells = Cells.from_outlines(np.tile(star_polygon(np.zeros(2), np.ones(8)), (len(described), 1, 1)), parts)
     cells.status[:] = [status for status, _ in described]
     write_archive(path := tmp_path_factory.mktemp("cells") / "a.npz", {}, cells.to_arrays())
 

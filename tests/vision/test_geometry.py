@@ -8,7 +8,7 @@ from skimage.draw import polygon2mask
 from napari_gametes.vision import geometry
 
 CENTRE = np.array([40.3, 50.8])
-CIRCLE = geometry.star(CENTRE, np.full(180, 20.0))
+CIRCLE = geometry.star_polygon(CENTRE, np.full(180, 20.0))
 # A square of side 4, minus one corner of side 2.
 L_SHAPE = np.array([[0, 0], [0, 4], [2, 4], [2, 2], [4, 2], [4, 0]], float)
 
@@ -22,14 +22,14 @@ def blobs(draw):
     radius = draw(st.floats(8, 25))
     phase = draw(st.floats(0, 6))
     lobes = draw(st.integers(2, 4))
-    return geometry.star(CENTRE, radius * (1 + 0.2 * np.cos(lobes * angles + phase)))
+    return geometry.star_polygon(CENTRE, radius * (1 + 0.2 * np.cos(lobes * angles + phase)))
 
 
 def test_angles_run_clockwise_on_screen_from_three_oclock():
     right_down_left_up = np.array([[0, 1], [1, 0], [0, -1], [-1, 0]])
-    np.testing.assert_allclose(geometry.unit(geometry.ray_angles(4)), right_down_left_up, atol=1e-12)
+    np.testing.assert_allclose(geometry.unit_vector(geometry.ray_angles(4)), right_down_left_up, atol=1e-12)
     assert [geometry.clock_hour(angle) for angle in geometry.angle_of(right_down_left_up)] == [3, 6, 9, 12]
-    assert geometry.wrap(1.5 * np.pi) == pytest.approx(-0.5 * np.pi)
+    assert geometry.wrap_angle(1.5 * np.pi) == pytest.approx(-0.5 * np.pi)
 
 
 def test_a_concave_polygon_measures_as_worked_out_by_hand():
@@ -65,7 +65,7 @@ def test_a_circles_normals_point_away_from_its_centre():
 @seeded
 @given(outline=blobs())
 def test_radii_are_the_inverse_of_a_star_polygon(outline):
-    np.testing.assert_allclose(geometry.star(CENTRE, geometry.radii_of(outline[::-1], CENTRE, 96)), outline)
+    np.testing.assert_allclose(geometry.star_polygon(CENTRE, geometry.radii_of(outline[::-1], CENTRE, 96)), outline)
 
 
 def test_resampling_spaces_vertices_evenly():
@@ -77,14 +77,14 @@ def test_both_smoothers_equal_scipys_periodic_gaussian():
     curves = np.random.default_rng(0).normal(size=(3, 51))
     expected = gaussian_filter1d(curves, 2.5, mode="wrap", truncate=8)
     np.testing.assert_allclose(curves @ geometry.circular_smoother(51, 2.5), expected, atol=1e-8)
-    np.testing.assert_allclose(geometry.smoothed(curves, 2.5), expected, atol=1e-8)
+    np.testing.assert_allclose(geometry.smooth_periodic(curves, 2.5), expected, atol=1e-8)
 
 
 @seeded
 @given(outline=blobs())
 def test_filling_paints_the_pixels_whose_centres_are_inside(outline):
     labels = np.zeros((90, 100), np.int32)
-    geometry.fill(labels, outline[None], np.array([7]))
+    geometry.fill_polygons(labels, outline[None], np.array([7]))
     inside = polygon2mask(labels.shape, outline)
     assert set(np.unique(labels)) == {0, 7}
     assert np.count_nonzero((labels == 7) != inside) < 0.2 * geometry.perimeter(outline)
@@ -96,6 +96,6 @@ def test_tracing_a_mask_keeps_its_largest_components_area_and_position(outline):
     mask = polygon2mask((90, 100), outline)
     with_speck = mask.copy()
     with_speck[:2, :2] = True
-    area, centre = geometry.area_and_centre(geometry.outline_of(with_speck, 48))
+    area, centre = geometry.area_and_centre(geometry.trace_outline(with_speck, 48))
     assert area == pytest.approx(mask.sum())
     assert centre == pytest.approx(np.argwhere(mask).mean(axis=0), abs=0.2)

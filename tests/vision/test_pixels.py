@@ -4,9 +4,9 @@ from scipy.ndimage import gaussian_filter
 from scipy.special import expit
 
 from napari_gametes.vision.colour import Channels
-from napari_gametes.vision.drawing import Overlay, corners
+from napari_gametes.vision.drawing import Overlay, box_outline
 from napari_gametes.vision.palette import SKY
-from napari_gametes.vision.pixels import as_bytes, blur, luminance, probabilities_of, standardize
+from napari_gametes.vision.pixels import as_bytes, blur, logits_to_probabilities, luminance, standardize
 from napari_gametes.vision.pyramid import MAX_SIDE, Pyramid
 
 NOISE = np.random.default_rng(0).uniform(0, 255, (201, 243)).astype(np.float32)
@@ -82,7 +82,7 @@ def test_any_number_of_points_can_be_sampled(rows):
 
 def test_an_overlay_of_a_box_draws_in_the_whole_images_coordinates():
     overlay = Overlay(np.zeros((200, 300)), side=100, box=np.array([50, 100, 100, 125]))
-    overlay.line(corners(60, 105, 80, 115), SKY)
+    overlay.line(box_outline(60, 105, 80, 115), SKY)
     assert overlay.pixels.shape == (100, 50, 3)
     drawn = np.argwhere(overlay.pixels.any(axis=2))
     assert [*drawn.min(axis=0), *drawn.max(axis=0)] == pytest.approx([20.5, 10.5, 60.5, 30.5], abs=1.5)
@@ -90,7 +90,7 @@ def test_an_overlay_of_a_box_draws_in_the_whole_images_coordinates():
 
 def test_probabilities_are_the_logistic_function_even_of_huge_logits():
     logits = np.array([[-1e4, -100, -12, -1, 0, 0.5, 12, 100, 1e4]], np.float32)
-    np.testing.assert_allclose(probabilities_of(logits), expit(logits), rtol=1e-5, atol=1e-30)
+    np.testing.assert_allclose(logits_to_probabilities(logits), expit(logits), rtol=1e-5, atol=1e-30)
 
 
 def test_standardizing_overwrites_its_input_only_if_allowed():

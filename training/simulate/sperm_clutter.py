@@ -11,11 +11,11 @@ import numpy as np
 
 from napari_gametes.sperm.simulate.look import Look
 from napari_gametes.vision.arrays import Bytes, Floats
-from napari_gametes.vision.brushes import bell, inside, stroke
+from napari_gametes.vision.brushes import draw_stroke, gaussian_bump, soft_coverage
 from napari_gametes.vision.canvas import Canvas
-from napari_gametes.vision.geometry import unit
+from napari_gametes.vision.geometry import unit_vector
 from napari_gametes.vision.pixels import blur
-from napari_gametes.vision.randomness import Rng, any_angle, log_uniform, noise, sometimes
+from napari_gametes.vision.randomness import Rng, log_uniform, noise, random_angle, uniform_or_zero
 
 _LETTERS = list("0123456789 :./-umxOoDQ%abcdegpABCPRS")
 _FONT_HEIGHT = 22  # pixels, of OpenCV's simplex font at scale 1
@@ -49,10 +49,10 @@ class Clutter:
         """Generate a slide that is usually clean, and occasionally full of one kind of clutter."""
         return cls(
             beads=int(log_uniform(rng, 1, 30)) if rng.random() < 0.5 else 0,
-            bubbles=int(sometimes(rng, chance=0.08, low=1, high=4)),
-            fibres=int(sometimes(rng, chance=0.12, low=1, high=5)),
-            cloud=sometimes(rng, chance=0.15, low=-0.6, high=0.6),
-            grid=sometimes(rng, chance=0.08, low=-1.2, high=1.2),
+            bubbles=int(uniform_or_zero(rng, chance=0.08, low=1, high=4)),
+            fibres=int(uniform_or_zero(rng, chance=0.12, low=1, high=5)),
+            cloud=uniform_or_zero(rng, chance=0.15, low=-0.6, high=0.6),
+            grid=uniform_or_zero(rng, chance=0.08, low=-1.2, high=1.2),
         )
 
     def paint(self, canvas: Canvas, rng: Rng, look: Look, sample_positions: Callable[[int], Floats]) -> None:
@@ -77,7 +77,7 @@ class Clutter:
 def _paint_lumps(canvas: Canvas, rng: Rng, look: Look, centres: Floats) -> None:
     heads_glow = look.glowing > 0.5 and look.glow > 0.3
     heads_shade = look.glow if heads_glow else -look.contrast
-    reversed_fraction = rng.uniform(0.6, 1) if heads_glow else sometimes(rng, chance=0.3, low=0, high=0.7)
+    reversed_fraction = rng.uniform(0.6, 1) if heads_glow else uniform_or_zero(rng, chance=0.3, low=0, high=0.7)
     for centre in centres:
         length = log_uniform(rng, 0.35, 1.15)
         if rng.random() < reversed_fraction:
@@ -91,28 +91,30 @@ def _paint_lumps(canvas: Canvas, rng: Rng, look: Look, centres: Floats) -> None:
 
 def _paint_lump(canvas: Canvas, rng: Rng, look: Look, centre: Floats, length_px: float, shade: float) -> None:
     """Paint an oval, or a few grains that stick together."""
-    defocus_px = look.head_length * (look.softness + sometimes(rng, chance=0.4, low=0, high=0.1))
+    defocus_px = look.head_length * (look.softness + uniform_or_zero(rng, chance=0.4, low=0, high=0.1))
     window = canvas.window(centre, reach=length_px + 3 * defocus_px + 2)
-    along, across = window.along_and_across(any_angle(rng))
+    along, across = window.along_and_across(random_angle(rng))
     if rng.random() < 0.5:
-        cover = inside(np.hypot(along, across * rng.uniform(1, 2)) - length_px / 2)
+        cover = soft_coverage(np.hypot(along, across * rng.uniform(1, 2)) - length_px / 2)
     else:
         grains = rng.normal(0, (0.2, 0.1), (rng.integers(2, 5), 2)) * length_px
         radii_px = rng.uniform(0.15, 0.32, len(grains)) * length_px
-        covers = [inside(np.hypot(along - y, across - x) - r) for (y, x), r in zip(grains, radii_px, strict=True)]
+        covers = [
+            soft_coverage(np.hypot(along - y, across - x) - r) for (y, x), r in zip(grains, radii_px, strict=True)
+        ]
         cover = np.max(covers, axis=0)
     density = cover * (1 + rng.uniform(0, 0.25) * noise(rng, window.shape, grain=length_px / 3))
     canvas.add(shade * density, phase=density * abs(shade) * length_px / 5, defocus=defocus_px, window=window)
 
 
 def _paint_bead(canvas: Canvas, rng: Rng, look: Look, centre: Floats, radius_px: float) -> None:
-    defocus_px = look.head_length * (look.softness + sometimes(rng, chance=0.5, low=0, high=look.max_defocus))
+    defocus_px = look.head_length * (look.softness + uniform_or_zero(rng, chance=0.5, low=0, high=look.max_defocus))
     window = canvas.window(centre, reach=radius_px + 4 * defocus_px + 3)
     from_edge = window.distances() - radius_px
-    disc = inside(from_edge)
-    shade = -look.contrast * log_uniform(rng, 0.3, 1.5) * (disc + look.rim * bell(from_edge, width=0.7))
+    disc = soft_coverage(from_edge)
+    shade = -look.contrast * log_uniform(rng, 0.3, 1.5) * (disc + look.rim * gaussian_bump(from_edge, width=0.7))
     if rng.random() < look.refractile * radius_px / (0.2 * look.head_length):
-        shade += (look.contrast + look.glow) * inside(from_edge + 0.3 * radius_px, softness=radius_px / 2)
+        shade += (look.contrast + look.glow) * soft_coverage(from_edge + 0.3 * radius_px, softness=radius_px / 2)
     shade = shade.astype(np.float32)
     shade += look.fringe * (shade - blur(shade, 1.6 * defocus_px))
     canvas.add(shade, phase=disc * radius_px, defocus=defocus_px, window=window)
@@ -123,7 +125,7 @@ def _paint_bubble(canvas: Canvas, rng: Rng, look: Look, centre: Floats) -> None:
     wall_px = radius_px * rng.uniform(0.04, 0.2)
     window = canvas.window(centre, reach=radius_px + 5 * wall_px + 2)
     from_edge = window.distances() - radius_px
-    shade = rng.uniform(0, 0.5) * bell(from_edge + 2 * wall_px, wall_px) - bell(from_edge, wall_px)
+    shade = rng.uniform(0, 0.5) * gaussian_bump(from_edge + 2 * wall_px, wall_px) - gaussian_bump(from_edge, wall_px)
     canvas.add(shade * look.contrast * rng.uniform(0.3, 1.5), defocus=look.softness_px, window=window)
 
 
@@ -131,13 +133,13 @@ def _paint_fibres(canvas: Canvas, rng: Rng, look: Look, starts: Floats) -> None:
     """Paint threads, scratches and chains of bacteria: lines with no head."""
     layer = np.zeros(canvas.shape, np.uint8)
     for start in starts:
-        headings = any_angle(rng) + rng.normal(0, rng.uniform(0, 0.3), rng.integers(4, 30)).cumsum()
-        points = start + (unit(headings) * look.head_length * 0.25).cumsum(axis=0)
+        headings = random_angle(rng) + rng.normal(0, rng.uniform(0, 0.3), rng.integers(4, 30)).cumsum()
+        points = start + (unit_vector(headings) * look.head_length * 0.25).cumsum(axis=0)
         width_px = look.head_length * log_uniform(rng, 0.04, 0.3)
         value = rng.uniform(60, 255)
         is_chain = rng.random() < 0.3
         for piece in range(0, len(points) - 1, 2 if is_chain else 1):
-            stroke(layer, points[piece : piece + 2], width_px, value)
+            draw_stroke(layer, points[piece : piece + 2], width_px, value)
     density = layer / np.float32(255)
     canvas.add(-look.contrast * density, phase=density * look.head_length * 0.05, defocus=look.softness_px)
 
@@ -146,8 +148,8 @@ def _paint_grid(canvas: Canvas, rng: Rng, look: Look, strength: float) -> None:
     spacing_px = look.head_length * rng.uniform(3, 14)
     width_px = look.head_length * log_uniform(rng, 0.04, 0.25)
     window = canvas.window(rng.uniform(0, canvas.shape))
-    turn = sometimes(rng, chance=0.5, low=-0.2, high=0.2)
-    lines = [bell(offset % spacing_px - spacing_px / 2, width_px) for offset in window.along_and_across(turn)]
+    turn = uniform_or_zero(rng, chance=0.5, low=-0.2, high=0.2)
+    lines = [gaussian_bump(offset % spacing_px - spacing_px / 2, width_px) for offset in window.along_and_across(turn)]
     canvas.add(strength * look.contrast * np.maximum(*lines), defocus=look.softness_px)
 
 
@@ -159,7 +161,7 @@ def random_field_stop(rng: Rng, shape: tuple[int, int]) -> Floats:
     radius_px = max(shape) * rng.uniform(0.5, 0.8)
     softness_px = max(shape) * log_uniform(rng, 0.005, 0.15)
     y, x = np.ogrid[:height, :width]
-    return inside(np.hypot(y - centre_y, x - centre_x) - radius_px, softness_px)
+    return soft_coverage(np.hypot(y - centre_y, x - centre_x) - radius_px, softness_px)
 
 
 def draw_caption(image: Bytes, rng: Rng, head_length: float) -> Bytes:

@@ -15,10 +15,10 @@ from napari_gametes.sperm.simulate.look import Look
 from napari_gametes.sperm.simulate.optics import Optics, add_colour, random_look
 from napari_gametes.sperm.simulate.tail import Tail
 from napari_gametes.vision.arrays import Booleans
-from napari_gametes.vision.brushes import stroke
+from napari_gametes.vision.brushes import draw_stroke
 from napari_gametes.vision.camera import Camera
-from napari_gametes.vision.geometry import fill
-from napari_gametes.vision.randomness import Rng, log_normal, log_uniform, pick, sometimes
+from napari_gametes.vision.geometry import fill_polygons
+from napari_gametes.vision.randomness import Rng, log_normal, log_uniform, pick, uniform_or_zero
 
 # Dark field is left out, so that the networks can be tested on optics that they have never seen.
 _TRAINING_FREQUENCIES: dict[Optics, float] = {
@@ -91,7 +91,7 @@ def varied_sperm_field(seed: int, optics: Optics | None = None, side: float = _F
         heads=0 if is_empty else heads,
         non_normal=rng.uniform(0, 0.6) * look.variety,
         defects=PATTERN_DEFECTS + SHAPE_DEFECTS + SHAPE_DEFECTS,  # shape defects are twice as likely
-        touching=rng.uniform(0, 0.3) + sometimes(rng, chance=0.15, low=0, high=0.5),
+        touching=rng.uniform(0, 0.3) + uniform_or_zero(rng, chance=0.15, low=0, high=0.5),
         debris=int(area * log_uniform(rng, 0.7, 28)),
         unevenness=rng.uniform(0, 0.2),
         look=look,
@@ -143,9 +143,9 @@ def _random_camera(rng: Rng, look: Look) -> Camera:
     strength = 1.0 if look.emitting else max(abs(look.contrast), 0.2)
     camera = replace(
         camera,
-        noise=min(camera.noise * (1 + sometimes(rng, chance=0.15, low=0, high=2)), _MAX_NOISE * strength),
+        noise=min(camera.noise * (1 + uniform_or_zero(rng, chance=0.15, low=0, high=2)), _MAX_NOISE * strength),
         colour_noise=strength * log_uniform(rng, 0.002, 0.04),
-        softness=min(camera.softness * (1 + sometimes(rng, chance=0.2, low=0, high=1)), 0.14 * look.head_length),
+        softness=min(camera.softness * (1 + uniform_or_zero(rng, chance=0.2, low=0, high=1)), 0.14 * look.head_length),
     )
     if not look.emitting and look.contrast < 0:  # bright heads are seldom overexposed
         camera = replace(camera, exposure=min(camera.exposure, rng.uniform(0.6, 1.2) * np.exp(look.contrast)))
@@ -244,7 +244,7 @@ def _add_species_tails(rng: Rng, look: Look) -> Look:
         tail_length=rng.uniform(7, 12),
         midpiece_length=rng.uniform(0.95, 1.25),
         meander=rng.uniform(0.1, 0.6),
-        collars=sometimes(rng, chance=0.8, low=0.1, high=0.7),
+        collars=uniform_or_zero(rng, chance=0.8, low=0.1, high=0.7),
         cap_end=rng.uniform(-0.2, 0.6),
         cap_curve=rng.uniform(-0.4, 0.2),
         pitted=rng.uniform(0.3, 2),
@@ -259,12 +259,12 @@ def measure_intrusion(layers: Layers, head: Head, own_tail: Tail | None) -> floa
     is_inner = np.zeros(layers.heads[window].shape, np.uint8)
     if not is_inner.size:
         return 0.0
-    fill(is_inner, (head.centre + _INNER_RADIUS * (head.outline - head.centre) - corner)[None], np.ones(1))
+    fill_polygons(is_inner, (head.centre + _INNER_RADIUS * (head.outline - head.centre) - corner)[None], np.ones(1))
     if not is_inner.any():
         return 0.0
     near_own_tail = np.zeros_like(is_inner)
     if own_tail:
-        stroke(near_own_tail, own_tail.path - corner, _OWN_TAIL_WIDTH * head.length + 2 * head.defocus, value=255)
+        draw_stroke(near_own_tail, own_tail.path - corner, _OWN_TAIL_WIDTH * head.length + 2 * head.defocus, value=255)
     foreign = np.abs(layers.dirt[window] + np.where(near_own_tail, 0, layers.tails[window]))[is_inner > 0]
     strongest = np.sort(foreign)[-max(1, round(_STRONGEST_FRACTION * len(foreign))) :]
     own = cv2.mean(np.abs(layers.heads[window]) + np.abs(layers.dyed[window]) / 2, mask=is_inner)[0]

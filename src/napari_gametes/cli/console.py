@@ -17,7 +17,7 @@ from napari_gametes.core.progress import Progress
 from napari_gametes.core.settings import Settings
 from napari_gametes.io.discovery import Source
 from napari_gametes.study.protocol import LEARNED, Protocol
-from napari_gametes.study.protocol_use import Choices, find_protocol
+from napari_gametes.study.protocol_use import CallOptions, find_protocol
 from napari_gametes.study.run import Command
 
 if TYPE_CHECKING:
@@ -45,16 +45,16 @@ def with_protocol(
     model: Any = None,
     finder: Any = None,
     command: Command = "analyze",
-) -> Choices[SettingsType]:
+) -> CallOptions[SettingsType]:
     """Take what the options leave open from a protocol, if one is named, and say what it holds."""
     if name is None:
         if objective is not None:
             raise InputError("An objective belongs to a protocol. Give --protocol too, or give --pixel-size.")
-        return Choices(settings, model, finder)
+        return CallOptions(settings, model, finder)
     protocol = find_protocol(name, type(settings)).for_command(command)
     if objective is not None:
         protocol = protocol.with_objective(objective)
-    chosen = Choices.from_call(type(settings), protocol, settings, model, finder, command)
+    chosen = CallOptions.from_call(type(settings), protocol, settings, model, finder, command)
     overruled = [
         setting
         for setting in protocol.settings.model_dump(exclude_defaults=True)

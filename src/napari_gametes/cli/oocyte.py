@@ -90,9 +90,9 @@ def track(
 ) -> None:
     """Track each oocyte and its polar body through a sequence."""
     from napari_gametes.cli import console
-    from napari_gametes.oocyte.track.recording import LOG
+    from napari_gametes.oocyte.track.recording import RECORDING_LOG
 
-    if target_clock is not None and (sequence / LOG).is_file():
+    if target_clock is not None and (sequence / RECORDING_LOG).is_file():
         raise gametes.GametesError("A recording keeps the targets that it was made with. Leave --target-clock out.")
     chosen = console.settings_from(
         gametes.OocyteSettings,

@@ -19,11 +19,11 @@ if TYPE_CHECKING:
     from napari_gametes.core.layers import ResultLayer
     from napari_gametes.core.measures import Measures
     from napari_gametes.core.picture import Picture
-    from napari_gametes.core.pixel_size import PossibleSize
+    from napari_gametes.core.pixel_size import PlausibleSize
     from napari_gametes.core.progress import Progress
     from napari_gametes.core.report import ReportStyle
     from napari_gametes.core.settings import Settings
-    from napari_gametes.core.tally import Counts, Finding, Share
+    from napari_gametes.core.tally import Counts, Finding, Percentage
     from napari_gametes.vision.arrays import Array, Floats, Integers
 
 Masks = Callable[[int], "Array | None"]
@@ -34,7 +34,7 @@ def no_masks(frame: int) -> None:
     """Leave every frame to the segmentation."""
 
 
-class Learned(Protocol):
+class TrainedPart(Protocol):
     """What a user teaches or trains, and results keep a copy of."""
 
     @property
@@ -49,7 +49,7 @@ class Learned(Protocol):
         """Write it to a file."""
 
 
-class Model(Learned, Protocol):
+class Model(TrainedPart, Protocol):
     """What judges cells."""
 
     @property
@@ -78,7 +78,7 @@ class Scorer(Protocol):
         """Tell whether two scorers give the same scores, so that a review need not work them out again."""
 
 
-class SameCells(Protocol):
+class DuplicateFinder(Protocol):
     """The views of one sample so far."""
 
     def match(self, appearance: Any, follows_in_stack: bool = False) -> int | None:
@@ -105,7 +105,7 @@ class Analysis(Protocol):
     """One gamete's analysis, with its settings and model. It is immutable, and is sent to worker processes.
 
     The first pass, `extract`, finds each picture's cells, which are stored. The second scores each sample from what
-    is stored: `scorer_for`, `judge` and `summarise`. A new threshold or a correction repeats only the second.
+    is stored: `choose_scorer`, `judge` and `summarise`. A new threshold or a correction repeats only the second.
 
     Attributes
     ----------
@@ -119,7 +119,7 @@ class Analysis(Protocol):
         The labels by which a person leaves a cell out.
     class_kind : {"label", "class"}
         The kind of correction that gives a cell its class.
-    possible_size : PossibleSize
+    possible_size : PlausibleSize
         By which a wrong pixel size is noticed.
     measures : Measures
         What is measured of each cell.
@@ -147,7 +147,7 @@ class Analysis(Protocol):
     counted_statuses: ClassVar[tuple[str, ...]]
     excluding_labels: ClassVar[tuple[str, ...]]
     class_kind: ClassVar[Kind]
-    possible_size: ClassVar[PossibleSize]
+    possible_size: ClassVar[PlausibleSize]
     measures: ClassVar[Measures[Any]]
     cell_table: ClassVar[Table]
     part_tables: ClassVar[tuple[Table, ...]]
@@ -161,7 +161,7 @@ class Analysis(Protocol):
     model: Model | None
 
     @property
-    def finder(self) -> Learned | None:
+    def finder(self) -> TrainedPart | None:
         """What a user taught to find the cells. None for the bundled finder."""
 
     @classmethod
@@ -220,7 +220,7 @@ class Analysis(Protocol):
 
     @property
     def draws_parts(self) -> bool:
-        """Whether a results folder gets `part_pictures` beside each mask."""
+        """Whether a results folder gets `draw_part_masks` beside each mask."""
         return False
 
     def part_pictures(self, cells: Any, shape: tuple[int, int], dtype: DTypeLike) -> Iterable[Integers]:
@@ -245,7 +245,7 @@ class Analysis(Protocol):
     def objection(self, distinct: Counts, scorer: Any) -> str:
         """Say why a sample can have no percentages, or give an empty string."""
 
-    def shares(self, findings: Collection[Finding]) -> Sequence[Share]:
+    def shares(self, findings: Collection[Finding]) -> Sequence[Percentage]:
         """List the percentages of a samples.csv in which these findings occur. The first is the headline."""
 
     def summarise(self, distinct: Counts, scorer: Any) -> Row:
@@ -254,7 +254,7 @@ class Analysis(Protocol):
     def appearance(self, cells: Any) -> Any:
         """Describe the cells of one view, briefly, for `same_cells`."""
 
-    def same_cells(self) -> SameCells:
+    def same_cells(self) -> DuplicateFinder:
         """Begin to look for repeated views in one sample."""
 
     def shows_cells(self, picture: Picture, cells: Any) -> bool:

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from napari_gametes.core.parts import Part, parts_by_cell, parts_from_arrays, parts_to_arrays
 from napari_gametes.vision.arrays import Array, Booleans, Floats, Integers, Texts
-from napari_gametes.vision.geometry import area_and_centre, fill, length_of, perimeter
+from napari_gametes.vision.geometry import area_and_centre, fill_polygons, length_of, perimeter
 
 SCORED = "scored"
 OVERLAP = "overlap"
@@ -42,7 +42,7 @@ EXCLUSIONS = {
 }
 """The statuses of excluded cells, with their meanings."""
 
-MACHINE = 0
+NOT_DRAWN = 0
 """The `drawn_by` value of an automatically detected cell."""
 
 POINT_DECIMALS = 2  # of a pixel, in a stored correction
@@ -76,7 +76,7 @@ class Cells:
     outlines : (cells, vertices, 2) float array
         Polygons as (y, x). Masks are drawn from them.
     drawn_by : (cells,) int array
-        The number of the correction that drew a cell, or `MACHINE`.
+        The number of the correction that drew a cell, or `NOT_DRAWN`.
     parts : (cells,) object array of tuples of Part
         Each cell's named parts.
     """
@@ -101,7 +101,7 @@ class Cells:
             labels=np.arange(1, count + 1, dtype=np.int32),
             status=np.full(count, SCORED, dtype=object),
             outlines=outlines.astype(np.float32),
-            drawn_by=np.full(count, MACHINE, dtype=np.int64),
+            drawn_by=np.full(count, NOT_DRAWN, dtype=np.int64),
             parts=parts_by_cell([()] * count if parts is None else parts),
             **values,
         )
@@ -208,7 +208,7 @@ class Cells:
         bottom_first = np.lexsort((self.status == SCORED, self.drawn_by))
         rows = bottom_first[self.status[bottom_first] != MISSING]
         mask = np.zeros(shape, dtype)
-        fill(mask, self.outlines[rows], values[rows])
+        fill_polygons(mask, self.outlines[rows], values[rows])
         return mask
 
     def to_arrays(self) -> dict[str, Array]:

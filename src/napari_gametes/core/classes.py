@@ -17,7 +17,7 @@ _DEFAULT_COLOURS = {
 }
 
 
-def as_name(typed: str) -> str:
+def normalise_class_name(typed: str) -> str:
     """Normalise typed text to the name under which a class or tag is stored."""
     return " ".join(typed.replace(TAG_SEPARATOR.strip(), ",").lower().split())
 
@@ -27,7 +27,7 @@ def class_title(name: str) -> str:
     return _TITLES.get(name, name)
 
 
-def with_names(known: Sequence[str], more: Iterable[str]) -> tuple[str, ...]:
+def append_new_names(known: Sequence[str], more: Iterable[str]) -> tuple[str, ...]:
     """Append the names that a list lacks. The empty slot of a removed name is not reused."""
     return (*known, *(name for name in dict.fromkeys(more) if name and name not in known))
 

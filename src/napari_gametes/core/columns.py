@@ -112,13 +112,13 @@ def _layout(names_and_kinds: tuple[tuple[str, Kind], ...]) -> tuple[pd.Index, di
     return pd.Index([name for name, _ in names_and_kinds]), positions
 
 
-def joined_rows(parts: Iterable[Rows]) -> Rows:
+def concatenate_rows(parts: Iterable[Rows]) -> Rows:
     """Concatenate one or more sets of rows that have the same columns."""
     parts = list(parts)
     return {name: np.concatenate([rows[name] for rows in parts]) for name in parts[0]}
 
 
-def each_row(rows: Rows) -> list[Row]:
+def split_rows(rows: Rows) -> list[Row]:
     """Convert column arrays to a list of rows of plain Python values."""
     columns = [values.tolist() for values in rows.values()]
     return [dict(zip(rows, values, strict=True)) for values in zip(*columns, strict=True)]

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from napari_gametes.core.cells import MACHINE, Cells, CellsType
+from napari_gametes.core.cells import NOT_DRAWN, Cells, CellsType
 from napari_gametes.core.parts import Part
 from napari_gametes.vision.arrays import Floats, Texts
 
@@ -177,7 +177,7 @@ def replay(stored: CellsType, corrections: Sequence[Correction]) -> CellsType:
         Those that are there now, with their parts as corrected.
     """
     reshaping = [correction for correction in corrections if correction.reshapes]
-    if not reshaping and (stored.drawn_by == MACHINE).all():
+    if not reshaping and (stored.drawn_by == NOT_DRAWN).all():
         return stored
     cells = _replay_whole_cells(stored, [correction for correction in reshaping if correction.part == WHOLE_CELL])
     # All rows are found first, since each replaced part makes new cells, which have looked up no point yet.
@@ -191,7 +191,7 @@ def replay(stored: CellsType, corrections: Sequence[Correction]) -> CellsType:
 
 
 def _replay_whole_cells(stored: CellsType, corrections: Sequence[Correction]) -> CellsType:
-    is_there = stored.drawn_by == MACHINE
+    is_there = stored.drawn_by == NOT_DRAWN
     labels = stored.labels.copy()
     drawn_rows = {int(stored.drawn_by[row]): row for row in np.flatnonzero(~is_there).tolist()}
     for correction in corrections:

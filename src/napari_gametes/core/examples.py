@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_gametes.core.cells import MACHINE, Cells
+from napari_gametes.core.cells import NOT_DRAWN, Cells
 from napari_gametes.core.picture import MIN_SIDE, Picture
 from napari_gametes.vision.arrays import Array, Floats
 
@@ -109,7 +109,7 @@ def crop_cells(
                 outline=outline.astype(np.float32),
                 direction=float(directions[row]),
                 class_name=str(class_name),
-                is_drawn=bool(cells.drawn_by[row] != MACHINE),
+                is_drawn=bool(cells.drawn_by[row] != NOT_DRAWN),
             )
         )
     return examples

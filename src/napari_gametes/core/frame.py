@@ -8,7 +8,7 @@ from typing import Any, Generic, Self
 import numpy as np
 
 from napari_gametes.core.analysis import Analysis, Scorer
-from napari_gametes.core.cells import MACHINE, MISSING, POINT_DECIMALS, REJECTED, CellsType
+from napari_gametes.core.cells import MISSING, NOT_DRAWN, POINT_DECIMALS, REJECTED, CellsType
 from napari_gametes.core.classes import TAG_SEPARATOR
 from napari_gametes.core.columns import IS_DRAWN, TAGS, Rows
 from napari_gametes.core.corrections import Correction, Kind, last_labels, tags_of
@@ -97,7 +97,7 @@ class ScoredFrame(Generic[CellsType]):
         """Measure and score one frame's cells. The arguments are as the attributes."""
         centres = np.where((cells.status == MISSING)[:, None], np.nan, cells.centres)
         measured = place.columns(cells.labels) | {"y": centres[:, 0], "x": centres[:, 1]}
-        measured[IS_DRAWN.name] = (cells.drawn_by != MACHINE).astype(object)
+        measured[IS_DRAWN.name] = (cells.drawn_by != NOT_DRAWN).astype(object)
         measured |= analysis.measures.apply(cells, place.pixel_size)
         scores = scorer.score(cells, place.pixel_size)
         return cls(analysis, place, cells, corrections, last_labels(cells, corrections), measured, scorer, scores)
@@ -158,7 +158,7 @@ class ScoredFrame(Generic[CellsType]):
             counts = self.are_counted | (self.rows["class"] != "")
             for row in np.flatnonzero(counts & ((self.given_classes != "") | (self.rows[TAGS.name] != ""))):
                 tags[row] = self.tags[row]
-        return {TAGGED: tags, REVIEWED: self.are_reviewed, DRAWN: self.cells.drawn_by != MACHINE}
+        return {TAGGED: tags, REVIEWED: self.are_reviewed, DRAWN: self.cells.drawn_by != NOT_DRAWN}
 
     def label_correction(self, row: int, value: str) -> Correction:
         """Make the correction that gives one cell a label, or with an empty value gives it back to the machine."""

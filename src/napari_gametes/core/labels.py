@@ -6,10 +6,10 @@ from scipy import ndimage
 
 from napari_gametes.core.errors import InputError
 from napari_gametes.vision.arrays import Booleans, Floats, Integers
-from napari_gametes.vision.geometry import outline_of
+from napari_gametes.vision.geometry import trace_outline
 
 _LABEL_LIMIT = 2**24  # a mask may be float32, which holds whole numbers exactly up to this
-TOUCHING_BY_CORNERS = np.ones((3, 3))
+EIGHT_CONNECTED = np.ones((3, 3))
 _BORDER_MARGIN = 0.5  # pixels; an outline is never traced right up to the edge
 
 
@@ -25,13 +25,13 @@ def as_labels(mask: ArrayLike, shape: tuple[int, ...]) -> Integers:
         raise InputError(f"A mask must hold whole numbers under {_LABEL_LIMIT}, with 0 for the background.")
     labels = mask.astype(np.int32)
     if len(np.unique(labels[labels > 0])) == 1:
-        components, count = ndimage.label(labels, TOUCHING_BY_CORNERS)
+        components, count = ndimage.label(labels, EIGHT_CONNECTED)
         if count > 1:
             return components
     return labels
 
 
-def outlines_in(labels: Integers, vertices: int) -> tuple[Integers, Floats]:
+def trace_outlines(labels: Integers, vertices: int) -> tuple[Integers, Floats]:
     """Return a label image's (objects,) int32 labels and (objects, vertices, 2) outlines, as (y, x)."""
     values = []
     outlines = []
@@ -39,11 +39,11 @@ def outlines_in(labels: Integers, vertices: int) -> tuple[Integers, Floats]:
         if box is not None:
             rows, columns = box
             values.append(value)
-            outlines.append(outline_of(labels[box] == value, vertices) + (rows.start, columns.start))
+            outlines.append(trace_outline(labels[box] == value, vertices) + (rows.start, columns.start))
     return np.array(values, np.int32), np.reshape(outlines, (-1, vertices, 2))
 
 
-def at_border(outlines: Floats, shape: tuple[int, ...]) -> Booleans:
+def touches_border(outlines: Floats, shape: tuple[int, ...]) -> Booleans:
     """Return which (..., vertices, 2) outlines touch the edge of an image of `shape`, as a (...) bool array."""
     y, x = outlines[..., 0], outlines[..., 1]
     bottom = shape[0] - 1 - _BORDER_MARGIN
@@ -52,6 +52,6 @@ def at_border(outlines: Floats, shape: tuple[int, ...]) -> Booleans:
     return np.asarray(outside.any(axis=-1))
 
 
-def in_reading_order(centres: Floats) -> Integers:
+def argsort_reading_order(centres: Floats) -> Integers:
     """Return the indices that sort (cells, 2) centres from top to bottom, and then from left to right."""
     return np.lexsort((centres[:, 1], centres[:, 0]))

@@ -115,7 +115,7 @@ def _are_coordinates(keys: tuple[Any, ...]) -> bool:
     return any(np.ndim(key) > 0 for key in keys)
 
 
-def stack_of(count: int, shape: tuple[int, ...], dtype: DTypeLike, make_plane: Callable[[int], Array]) -> Any:
+def make_lazy_stack(count: int, shape: tuple[int, ...], dtype: DTypeLike, make_plane: Callable[[int], Array]) -> Any:
     """Return a `LazyStack` of `count` planes of one `shape`, or a plain array if there is only one plane."""
     stack = LazyStack((count, *shape), dtype, make_plane)
     return stack.plane(0) if count == 1 else stack

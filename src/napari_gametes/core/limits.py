@@ -39,7 +39,7 @@ class Limit:
         return " to ".join(f"{bound:.10g}" for _, bound in self.bounds)
 
 
-def limits_in(text: str) -> list[Limit]:
+def parse_limits(text: str) -> list[Limit]:
     """Parse limits such as ``percent_normal >= 4; length_um 4 to 5.5``, or raise a `ValueError` that says why not."""
     return [_parse_limit(part.strip()) for part in re.split(r"[;\n]", text) if part.strip()]
 

@@ -14,7 +14,7 @@ _SAME_SIZE_TOLERANCE = 0.02  # set by hand: two calibrations of one objective di
 
 
 @dataclass(frozen=True)
-class PossibleSize:
+class PlausibleSize:
     """The plausible size range of a gamete, over all supported species.
 
     Attributes
@@ -43,7 +43,7 @@ class PossibleSize:
         return f"a pixel size of {pixel_size:.4g} µm would make {self.wording.format(shown)}"
 
 
-def spread_objection(pixel_sizes: Collection[float]) -> str:
+def pixel_size_spread_warning(pixel_sizes: Collection[float]) -> str:
     """Return why pixel sizes in µm differ too much to belong to one sample, or ""."""
     if pixel_sizes and max(pixel_sizes) >= _MAX_RATIO * min(pixel_sizes):
         return f"the pixel size runs from {min(pixel_sizes):.4g} to {max(pixel_sizes):.4g} µm within the sample"
@@ -55,7 +55,7 @@ def is_same_size(first: float, second: float) -> bool:
     return math.isclose(first, second, rel_tol=_SAME_SIZE_TOLERANCE)
 
 
-def passed_over_in_words(pixel_size: float, own_sizes: Collection[float | None]) -> str:
+def ignored_pixel_size_note(pixel_size: float, own_sizes: Collection[float | None]) -> str:
     """Return a note that files were measured with their own pixel sizes instead of this one, or "" if they agree."""
     others = sorted(size for size in own_sizes if size and not is_same_size(size, pixel_size))
     if not others:
@@ -63,6 +63,6 @@ def passed_over_in_words(pixel_size: float, own_sizes: Collection[float | None])
     return f"Files that state their own pixel size keep it: {others[0]:.4g} µm, and not {pixel_size:.4g} µm."
 
 
-def doubt_in_words(objection: str) -> str:
+def implausible_pixel_size_note(objection: str) -> str:
     """Turn the reason why a pixel size is implausible into a note for the user."""
     return f"No figures in µm: {objection}. Check the calibration, or set the pixel size." if objection else ""

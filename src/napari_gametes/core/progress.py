@@ -16,12 +16,12 @@ class Cancelled(Exception):  # noqa: N818 - not an error
     """The user stopped the work."""
 
 
-def ignore(done: int, total: int, task: str) -> None:
+def no_progress(done: int, total: int, task: str) -> None:
     """Report nothing, for callers that show no progress."""
 
 
 @contextmanager
-def working_on_file(progress: Progress = ignore) -> Iterator[Progress]:
+def catch_file_errors(progress: Progress = no_progress) -> Iterator[Progress]:
     """Convert any failure on one file into a `GametesError`, so that a batch can record it and continue.
 
     Report progress through the yielded function. An exception from `progress` itself propagates, and ends the batch.

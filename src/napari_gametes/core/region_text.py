@@ -12,7 +12,7 @@ _REGION_SYNTAX = (
 _PAIR = re.compile(r"([^\s,]+)\s*,\s*([^\s,]+)")
 
 
-def polygons_in(region: str) -> list[Polygon]:
+def parse_region(region: str) -> list[Polygon]:
     """Parse shapes such as ``"50,50 400,500"``, or raise a `ValueError` that explains the syntax."""
     return [_parse_polygon(shape) for shape in region.split(";") if shape.strip()]
 

@@ -27,7 +27,7 @@ def recent_views(views: list[int], distinct: int) -> list[int]:
     return list(reversed(views[-count:]))
 
 
-class Shortlist:
+class SignatureIndex:
     """A nearest-neighbour index of a sample's views, by the signatures (feature vectors) of their cells.
 
     Two signatures of the same cell are within `reach` of each other. A KD-tree cannot grow, so the signatures are

@@ -11,11 +11,11 @@ from typing import Any, ClassVar, Literal, Self, get_args, get_origin
 import tomli_w
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
-from napari_gametes.core.classes import as_name
+from napari_gametes.core.classes import normalise_class_name
 from napari_gametes.core.errors import SettingsError
 from napari_gametes.core.formats import Format, read_text
-from napari_gametes.core.limits import limits_in
-from napari_gametes.core.region_text import polygons_in
+from napari_gametes.core.limits import parse_limits
+from napari_gametes.core.region_text import parse_region
 
 Group = Literal["method", "main", "advanced", "files", "training", "tracking", "colour", "report", "classes"]
 """Where a setting stands in the forms and in a TOML file, in this order."""
@@ -165,7 +165,7 @@ class Settings(BaseModel):
     @field_validator("classes", "tags")
     @classmethod
     def _each_name_once(cls, typed: tuple[str, ...]) -> tuple[str, ...]:
-        names = tuple(map(as_name, typed))
+        names = tuple(map(normalise_class_name, typed))
         for name in filter(None, names):
             if names.count(name) > 1:
                 raise ValueError(f"'{name}' is there twice")
@@ -174,12 +174,12 @@ class Settings(BaseModel):
     @field_validator("region")
     @classmethod
     def _holds_shapes(cls, region: str) -> str:
-        return region if polygons_in(region) else ""
+        return region if parse_region(region) else ""
 
     @field_validator("limits")
     @classmethod
     def _holds_limits(cls, limits: str) -> str:
-        return limits if limits_in(limits) else ""
+        return limits if parse_limits(limits) else ""
 
     @field_validator("sample_by")
     @classmethod

@@ -10,9 +10,9 @@ import pandas as pd
 
 from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.cells import CellsType
-from napari_gametes.core.columns import Row, Rows, joined_rows
+from napari_gametes.core.columns import Row, Rows, concatenate_rows
 from napari_gametes.core.frame import ScoredFrame
-from napari_gametes.core.lazy_stack import stack_of
+from napari_gametes.core.lazy_stack import make_lazy_stack
 from napari_gametes.vision.arrays import Floats, Integers
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ class ResultStack(Generic[CellsType]):
     def rows(self) -> Rows:
         """The table of cells, with each cell's `id`, its `plane`, and its `row` in that plane."""
         counts = [len(ids) for ids in self.ids]
-        return joined_rows(frame.rows for frame in self.frames) | {
+        return concatenate_rows(frame.rows for frame in self.frames) | {
             "id": np.concatenate(self.ids),
             "plane": np.repeat(np.arange(len(counts)), counts),
             "row": np.concatenate([np.arange(count) for count in counts]),
@@ -120,7 +120,7 @@ class ResultStack(Generic[CellsType]):
         if self.given_mask is not None:
             return self.given_mask
         is_narrow = self.rows["id"].max(initial=0) <= MAX_NARROW_ID
-        return stack_of(len(self.frames), self.shape, np.uint16 if is_narrow else np.int32, self.mask)
+        return make_lazy_stack(len(self.frames), self.shape, np.uint16 if is_narrow else np.int32, self.mask)
 
     def in_layer(self, points: Floats, plane: int | Integers) -> Floats:
         """Give (points, 2) places as a layer's coordinates, which in a stack start with the plane."""

@@ -26,7 +26,7 @@ _CORRECTION_WEIGHT = 2  # in cells; above 1, so that rejecting a cell never favo
 
 
 @dataclass(frozen=True)
-class Share:
+class Percentage:
     """A percentage of a sample's cells, with its Wilson 95% interval.
 
     Attributes
@@ -75,15 +75,15 @@ class Share:
         return sum(count for (asked, tags), count in counts.findings.items() if asked == TAGGED and self.answer in tags)
 
 
-def class_share(name: str, is_headline: bool = False) -> Share:
+def class_percentage(name: str, is_headline: bool = False) -> Percentage:
     """Return the percentage of one class."""
-    return Share(name, CLASSED, name, class_title(name), is_headline)
+    return Percentage(name, CLASSED, name, class_title(name), is_headline)
 
 
-def tag_shares(findings: Collection[Finding]) -> list[Share]:
+def tag_percentages(findings: Collection[Finding]) -> list[Percentage]:
     """Return one percentage for each defect tag that occurs."""
     names = sorted({name for question, tags in findings if question == TAGGED for name in tags})
-    return [Share(f"tag_{name}", TAGGED, name, f"tagged {name}") for name in names]
+    return [Percentage(f"tag_{name}", TAGGED, name, f"tagged {name}") for name in names]
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,7 +178,7 @@ class Counts:
         return means, np.sqrt(squared_deviations / np.where(count > 1, count - 1, np.nan))
 
 
-def rank_of_view(counted: int, corrections: int) -> int:
+def rank_view(counted: int, corrections: int) -> int:
     """Rank duplicate views of the same cells. Only the highest is counted: a reviewed one, or else the fullest."""
     return counted + _CORRECTION_WEIGHT * corrections
 
@@ -230,7 +230,7 @@ class Tally:
             return
         if best.counted and counts.counted:
             self.repeated_views += 1
-        if rank_of_view(counts.counted, counts.corrections) > rank_of_view(best.counted, best.corrections):
+        if rank_view(counts.counted, counts.corrections) > rank_view(best.counted, best.corrections):
             self._best[group] = counts
 
     @property

@@ -2,7 +2,7 @@
 
 import re
 
-from napari_gametes.core.classes import as_name
+from napari_gametes.core.classes import normalise_class_name
 from napari_gametes.core.errors import InputError
 
 _UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|%(?=[0-9a-fA-F]{2})|^[.$]|\.$')
@@ -24,7 +24,7 @@ def folder_name(class_name: str) -> str:
 
 def class_name(folder: str) -> str:
     """Undo `folder_name`, and return the class name in lower case, as classes are stored."""
-    return as_name(_ESCAPED.sub(lambda found: chr(int(found[1], 16)), folder))
+    return normalise_class_name(_ESCAPED.sub(lambda found: chr(int(found[1], 16)), folder))
 
 
 def _escape(character: str) -> str:

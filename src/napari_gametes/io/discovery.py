@@ -170,9 +170,9 @@ def _each_picture_once(paths: list[Path]) -> list[Path]:
     tiffs = [path for path in paths if path.suffix.lower() in TIFFS]
     if len(tiffs) <= 1:
         return paths
-    from napari_gametes.io.ome import without_linked_parts  # here, since napari loads this module for every file
+    from napari_gametes.io.ome import drop_linked_files  # here, since napari loads this module for every file
 
-    parts = set(tiffs) - set(without_linked_parts(tiffs))
+    parts = set(tiffs) - set(drop_linked_files(tiffs))
     return [path for path in paths if path not in parts]
 
 

@@ -76,7 +76,7 @@ class OmeMetadata:
         return [self._path.parent / name for name in dict.fromkeys(names)] or [self._path]
 
 
-def without_linked_parts(paths: list[Path]) -> list[Path]:
+def drop_linked_files(paths: list[Path]) -> list[Path]:
     """Drop each TIFF file that only holds further planes of images that are owned by another of the files."""
     owners = {}
     members = {}

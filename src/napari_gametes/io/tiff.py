@@ -63,7 +63,7 @@ def open_tiff(path: Path, stack: str, channel: int | None) -> Frames:
             file = opened.enter_context(tifffile.TiffFile(path, omexml=ome.xml_for_tifffile(), **flags))
         elif ome is not None:  # tifffile would read the pages of other files
             file = opened.enter_context(tifffile.TiffFile(path, is_ome=False))
-        all_series, note = picture_series(file)
+        all_series, note = list_image_series(file)
         if ome is not None and not ome.describes_pages:
             note += " The file's OME metadata is in a missing file, or names other files. Only its own pages were read."
         loader = _SceneLoader(path, ome, stack, channel, note)
@@ -185,7 +185,7 @@ def _is_missing_imagej_planes(file: Any) -> bool:
     return page.is_contiguous and page.offset < page.dataoffsets[0] < file.filehandle.size - page.nbytes
 
 
-def picture_series(file: Any) -> tuple[list[Any], str]:
+def list_image_series(file: Any) -> tuple[list[Any], str]:
     """Return the series of an open `tifffile.TiffFile` in order, without previews, and a note for the user.
 
     The note says what was left out although the file does not mark it as a preview.

@@ -14,7 +14,7 @@ from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
 
 from napari_gametes.core.columns import Kind, Table
-from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.io.atomic import atomic
 from napari_gametes.io.tables import FORMULA
 
@@ -27,7 +27,7 @@ _NUMBER_WIDTH = 10  # letters
 _TEXT_WIDTH = 18
 
 
-def write_workbook(path: Path, tables: Mapping[Path, Table], progress: Progress = ignore) -> None:
+def write_workbook(path: Path, tables: Mapping[Path, Table], progress: Progress = no_progress) -> None:
     """Write a workbook, whole or not at all, with one row in memory at a time.
 
     Parameters

@@ -7,7 +7,7 @@ from math import comb
 import numpy as np
 
 from napari_gametes.learning.hog import Hog
-from napari_gametes.learning.model_file import CheckedArchive, flattened
+from napari_gametes.learning.model_file import CheckedArchive, dataclass_to_arrays
 from napari_gametes.learning.svm import Projection, Svm, fit_svm
 from napari_gametes.learning.training_set import Labels
 from napari_gametes.vision.arrays import Array, Floats, Texts
@@ -47,9 +47,9 @@ class Classifier:
 
     def to_arrays(self, prefix: str = "") -> dict[str, Array]:
         """Return the fitted arrays, named as a model file stores them."""
-        arrays = flattened(f"{prefix}svm", self.svm)
+        arrays = dataclass_to_arrays(f"{prefix}svm", self.svm)
         for group, projection in self.projections.items():
-            arrays |= flattened(prefix + group, projection)
+            arrays |= dataclass_to_arrays(prefix + group, projection)
         return arrays
 
 

@@ -145,13 +145,13 @@ def fingerprint(header: Header, arrays: dict[str, Array]) -> str:
     return digest.hexdigest()
 
 
-def flattened(prefix: str, part: Any) -> dict[str, Array]:
+def dataclass_to_arrays(prefix: str, part: Any) -> dict[str, Array]:
     """Return the fields of a dataclass as arrays, each named ``prefix.field``."""
     return {f"{prefix}.{field.name}": np.asarray(getattr(part, field.name)) for field in fields(part)}
 
 
-def restored(kind: type[Built], prefix: str, arrays: dict[str, Array]) -> Built:
-    """Rebuild a dataclass from the arrays that `flattened` returned."""
+def dataclass_from_arrays(kind: type[Built], prefix: str, arrays: dict[str, Array]) -> Built:
+    """Rebuild a dataclass from the arrays that `dataclass_to_arrays` returned."""
     dataclass: Any = kind
     return kind(**{field.name: arrays[f"{prefix}.{field.name}"] for field in fields(dataclass)})
 

@@ -14,20 +14,20 @@ Weights = dict[str, str]
 
 @cache
 def manifest() -> dict[str, dict[str, str]]:
-    """Read the manifest, whose tables are `in_use` and `sha256`."""
+    """Read the manifest, whose tables are `current_weights_name`, `sha256` and `retired`."""
     return tomllib.loads(MANIFEST.read_text("utf-8"))
 
 
-def in_use(task: str) -> str:
+def current_weights_name(task: str) -> str:
     """Return the name of the weights that this release uses for a task, such as ``"sperm-outline"``."""
     return manifest()["in_use"][task]
 
 
 def weights_in_use(tasks: Iterable[str]) -> Weights:
     """Return the name of the weights that this release uses for each task."""
-    return {task: in_use(task) for task in tasks}
+    return {task: current_weights_name(task) for task in tasks}
 
 
 def is_bundled(name: str) -> bool:
-    """Return whether this release includes the named weights."""
-    return name in manifest()["sha256"]
+    """Return whether this release includes the named weights, or has retired them."""
+    return name in manifest()["sha256"] or name in manifest()["retired"]

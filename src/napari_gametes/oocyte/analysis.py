@@ -11,42 +11,42 @@ import pandas as pd
 
 from napari_gametes.core.analysis import Analysis, Masks, Representatives, no_masks
 from napari_gametes.core.cells import BORDER, CLEAVED, CUMULUS, FRAGMENTED, REJECTED, SCORED, SMALL, UNRESOLVED
-from napari_gametes.core.classes import class_colours, with_names
+from napari_gametes.core.classes import append_new_names, class_colours
 from napari_gametes.core.columns import Row, Rows
 from napari_gametes.core.corrections import Kind
 from napari_gametes.core.errors import SettingsError
 from napari_gametes.core.examples import Example
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.picture import Picture
-from napari_gametes.core.pixel_size import PossibleSize
-from napari_gametes.core.progress import Progress, ignore
-from napari_gametes.core.region import within_region
-from napari_gametes.core.tally import CLASSED, Counts, Finding, Share, class_share
+from napari_gametes.core.pixel_size import PlausibleSize
+from napari_gametes.core.progress import Progress, no_progress
+from napari_gametes.core.region import select_in_region
+from napari_gametes.core.tally import CLASSED, Counts, Finding, Percentage, class_percentage
 from napari_gametes.learning.weights import Weights
 from napari_gametes.oocyte.classify.model import PolarBodyModel, weights_for
-from napari_gametes.oocyte.classify.scoring import CandidateScorer, scorer_for
-from napari_gametes.oocyte.classify.stage_training import cut_oocytes
-from napari_gametes.oocyte.classify.training import model_for
-from napari_gametes.oocyte.columns import OOCYTES, POLAR_BODIES, polar_body_rows, verdict_columns
-from napari_gametes.oocyte.extract import drawn_oocytes, extract_oocytes
-from napari_gametes.oocyte.focus import sharpest_oocytes
-from napari_gametes.oocyte.focus_bodies import with_bodies_of_all_planes
+from napari_gametes.oocyte.classify.scoring import OocyteScorer, choose_scorer
+from napari_gametes.oocyte.classify.stage_training import crop_oocytes
+from napari_gametes.oocyte.classify.training import choose_model
+from napari_gametes.oocyte.columns import OOCYTES, POLAR_BODIES, polar_body_rows, result_columns
+from napari_gametes.oocyte.extract import examine_outlines, extract_oocytes
+from napari_gametes.oocyte.focus import merge_focal_stack
+from napari_gametes.oocyte.focus_bodies import search_all_planes
 from napari_gametes.oocyte.layers import LAYERS
 from napari_gametes.oocyte.measure import MEASURES, diameter
-from napari_gametes.oocyte.oocytes import COUNTED, Oocytes
-from napari_gametes.oocyte.repeats import Appearance, SameCells, appearance
+from napari_gametes.oocyte.oocytes import COUNTED_STATUSES, Oocytes
+from napari_gametes.oocyte.repeats import Appearance, DuplicateFinder, describe_view
 from napari_gametes.oocyte.report import REPORT
 from napari_gametes.oocyte.settings import OocyteSettings
-from napari_gametes.oocyte.stored import shows_stored_cells
-from napari_gametes.oocyte.summary import SUMMARY_COLUMNS, VISIBLE, cell_answers, summary_values
-from napari_gametes.study.results import PictureResult
+from napari_gametes.oocyte.stored import stored_cells_match_image
+from napari_gametes.oocyte.summary import SUMMARY_COLUMNS, VISIBLE, cell_results, summary_values
+from napari_gametes.study.results import ImageResult
 from napari_gametes.study.stills.workflow import StillsWorkflow
 from napari_gametes.vision import palette
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.pyramid import Pyramid
 
 # Set by hand, with room on both sides of mammals' oocytes.
-_POSSIBLE_OOCYTE = PossibleSize(diameter, least=15, most=600, wording="an oocyte {} µm across")
+_POSSIBLE_OOCYTE = PlausibleSize(diameter, least=15, most=600, wording="an oocyte {} µm across")
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class OocyteAnalysis(Analysis):
     settings_type = OocyteSettings
     cells_type = Oocytes
     exclusions = (BORDER, SMALL, UNRESOLVED, CLEAVED, FRAGMENTED, CUMULUS, REJECTED)
-    counted_statuses = COUNTED
+    counted_statuses = COUNTED_STATUSES
     excluding_labels = (REJECTED,)
     class_kind: ClassVar[Kind] = "class"
     possible_size = _POSSIBLE_OOCYTE
@@ -83,10 +83,13 @@ class OocyteAnalysis(Analysis):
 
     @classmethod
     def create(
-        cls, settings: OocyteSettings, model: PolarBodyModel | str | Path | None = None, progress: Progress = ignore
+        cls,
+        settings: OocyteSettings,
+        model: PolarBodyModel | str | Path | None = None,
+        progress: Progress = no_progress,
     ) -> Self:
         """Choose the classifier. As published, other HOG or PCA settings fit one, which takes a while."""
-        return cls(settings, model_for(settings, model, progress).without_pictures())
+        return cls(settings, choose_model(settings, model, progress).without_pictures())
 
     @classmethod
     def from_stored(cls, settings: OocyteSettings, model_path: Path, model_name: str) -> Self:
@@ -115,7 +118,7 @@ class OocyteAnalysis(Analysis):
         for plane, frame in enumerate(picture.frames):
             grey = picture.grey(plane)
             cells = extract_oocytes(grey, self.settings, self.model, masks(frame))
-            yield within_region(cells, self.settings.region, grey.shape)
+            yield select_in_region(cells, self.settings.region, grey.shape)
 
     def own_size(self, cells: Oocytes) -> None:
         """Give none: every picture is searched for oocytes of all sizes."""
@@ -126,11 +129,11 @@ class OocyteAnalysis(Analysis):
 
     def merge_planes(self, picture: Picture, planes: list[Oocytes], has_masks: bool = False) -> list[Oocytes] | None:
         """Keep each oocyte in its sharpest plane, with its polar bodies from all, if the planes are of one field."""
-        return sharpest_oocytes(picture, planes, self.settings, self.model, has_masks)
+        return merge_focal_stack(picture, planes, self.settings, self.model, has_masks)
 
     def measure_drawn(self, picture: Picture, outlines: Floats, other_planes: Iterable[Picture] = ()) -> Oocytes:
         """Search the rings of oocytes whose (cells, vertices, 2) membranes a person drew, in every plane."""
-        cells = drawn_oocytes(Pyramid(picture.grey()), outlines, self.settings, self.model)
+        cells = examine_outlines(Pyramid(picture.grey()), outlines, self.settings, self.model)
         pictures = sorted([picture, *other_planes], key=lambda each: each.frames[0])
         if len(pictures) == 1:
             return cells
@@ -138,23 +141,23 @@ class OocyteAnalysis(Analysis):
             picture, planes=[each.planes[0] for each in pictures], frames=[each.frames[0] for each in pictures]
         )
         planes = [cells if each is picture else cells[:0] for each in pictures]
-        return with_bodies_of_all_planes(stack, planes, self.settings, self.model)[pictures.index(picture)]
+        return search_all_planes(stack, planes, self.settings, self.model)[pictures.index(picture)]
 
     def cut_examples(self, picture: Picture, cells: Oocytes, classes: Sequence[str]) -> list[Example]:
         """Cut each oocyte with its zona."""
-        return cut_oocytes(picture, cells, classes)
+        return crop_oocytes(picture, cells, classes)
 
-    def scorer_for(self, representatives: Representatives[Oocytes]) -> CandidateScorer:
+    def scorer_for(self, representatives: Representatives[Oocytes]) -> OocyteScorer:
         """Check that the model's classes of whole cells, if it has any, suit the sample."""
         cells = representatives.cells
-        return scorer_for(cells[cells.learnable], self.model, self.settings)
+        return choose_scorer(cells[cells.learnable], self.model, self.settings)
 
-    def save_reference(self, scorer: CandidateScorer, path: Path, sample: str) -> None:
+    def save_reference(self, scorer: OocyteScorer, path: Path, sample: str) -> None:
         """Write nothing: oocytes always have a model."""
 
     def judge(self, frame: ScoredFrame[Oocytes]) -> Rows:
         """Apply the least score and a person's corrections."""
-        return verdict_columns(frame)
+        return result_columns(frame)
 
     def tabulate_parts(self, frame: ScoredFrame[Oocytes]) -> dict[str, Rows]:
         """List the polar bodies."""
@@ -175,7 +178,7 @@ class OocyteAnalysis(Analysis):
 
     def answers(self, frame: ScoredFrame[Oocytes]) -> Rows:
         """Give each cell's polar body verdict and its class."""
-        return cell_answers(frame)
+        return cell_results(frame)
 
     def doubts(self, frame: ScoredFrame[Oocytes]) -> Floats:
         """Give 0 for each: the finder lists only what it is sure of, and has no odds for it."""
@@ -185,38 +188,38 @@ class OocyteAnalysis(Analysis):
         """Trust every count: an object that is not one whole cell is not scored."""
         return True
 
-    def objection(self, distinct: Counts, scorer: CandidateScorer) -> str:
+    def objection(self, distinct: Counts, scorer: OocyteScorer) -> str:
         """Give none: every whole cell is judged."""
         return ""
 
-    def shares(self, findings: Collection[Finding]) -> tuple[Share, ...]:
+    def shares(self, findings: Collection[Finding]) -> tuple[Percentage, ...]:
         """Give that of the cells with a visible polar body, and once any cell has a class, one for each class."""
         found = sorted(answer for question, answer in findings if question == CLASSED)
-        names = filter(None, with_names(self.settings.classes, [*self.model.classes, *found])) if found else ()
-        shares = map(class_share, names)
+        names = filter(None, append_new_names(self.settings.classes, [*self.model.classes, *found])) if found else ()
+        shares = map(class_percentage, names)
         return (
             VISIBLE,
             *(replace(each, name="class_visible") if each.name == VISIBLE.name else each for each in shares),
         )
 
-    def summarise(self, distinct: Counts, scorer: CandidateScorer) -> Row:
+    def summarise(self, distinct: Counts, scorer: OocyteScorer) -> Row:
         """Give the sample's own columns, and say which cells its shares leave out."""
         return summary_values(distinct)
 
     def appearance(self, cells: Oocytes) -> Appearance:
         """Describe a view's oocytes."""
-        return appearance(cells)
+        return describe_view(cells)
 
-    def same_cells(self) -> SameCells:
+    def same_cells(self) -> DuplicateFinder:
         """Begin to look for repeated oocytes."""
-        return SameCells()
+        return DuplicateFinder()
 
     def shows_cells(self, picture: Picture, cells: Oocytes) -> bool:
         """Look at the picture where the cells are said to be."""
-        return shows_stored_cells(cells, picture.grey())
+        return stored_cells_match_image(cells, picture.grey())
 
 
-class OocyteResult(PictureResult[Oocytes]):
+class OocyteResult(ImageResult[Oocytes]):
     """The oocytes of one image or file."""
 
     @cached_property

@@ -6,7 +6,7 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from napari_gametes.core.errors import InputError
-from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.frames import Frames
 from napari_gametes.oocyte.analysis import OocyteResult, OocyteStills
@@ -18,7 +18,7 @@ from napari_gametes.oocyte.track.tracker import Tracker
 from napari_gametes.oocyte.track.workflow import OocyteTracking
 from napari_gametes.study.batch import run_batch
 from napari_gametes.study.outputs import BatchResult
-from napari_gametes.study.protocol_use import Choices, GivenProtocol
+from napari_gametes.study.protocol_use import CallOptions, GivenProtocol
 from napari_gametes.study.results import ImageInput, analyze_stills
 
 
@@ -63,7 +63,7 @@ def analyze_oocytes(
     >>> analyze_oocytes(oocytes()["mouse"]).table.polar_body.tolist()
     [True]
     """
-    chosen = Choices.from_call(OocyteSettings, protocol, settings, model, pixel_size=pixel_size)
+    chosen = CallOptions.from_call(OocyteSettings, protocol, settings, model, pixel_size=pixel_size)
     workflow = OocyteStills.create(chosen.settings, chosen.model)
     return analyze_stills(workflow.analysis, [image], [mask], OocyteResult).fields[0]
 
@@ -106,7 +106,7 @@ def track_oocytes(
     >>> events[0], events[-1]
     ('appeared', 'disappeared')
     """
-    chosen = Choices.from_call(OocyteSettings, protocol, settings, model, command="track", pixel_size=pixel_size)
+    chosen = CallOptions.from_call(OocyteSettings, protocol, settings, model, command="track", pixel_size=pixel_size)
     path = Path(frames) if isinstance(frames, str | Path) else None
     workflow = OocyteTracking.for_sequence(path, chosen.settings, chosen.model)
     if isinstance(frames, str | Path):
@@ -128,7 +128,7 @@ def track_file(
     model: PolarBodyModel | str | Path | None = None,
     protocol: GivenProtocol = None,
     overwrite: bool = False,
-    progress: Progress = ignore,
+    progress: Progress = no_progress,
 ) -> BatchResult:
     """Track a sequence into a results folder. A sequence that breaks off gives the frames that it has.
 
@@ -163,7 +163,7 @@ def track_file(
     >>> track_file("video.tif", "tracked", OocyteSettings(target_clock=12)).samples.frames.tolist()
     [10]
     """
-    chosen = Choices.from_call(OocyteSettings, protocol, settings, model, command="track")
+    chosen = CallOptions.from_call(OocyteSettings, protocol, settings, model, command="track")
     workflow = OocyteTracking.for_sequence(Path(path), chosen.settings, chosen.model, progress)
     return run_batch(workflow, path, out, overwrite=overwrite, progress=progress)
 

@@ -13,7 +13,7 @@ from napari_gametes.core.frame import Place, ScoredFrame
 from napari_gametes.oocyte.oocytes import NOT_WHOLE, POLAR_BODY, SAME_BODY_DISTANCE, Oocytes
 from napari_gametes.oocyte.paper import BODY_VERTICES
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.geometry import angle_of, area_and_centre, clock_hour, length_of, ray_angles, unit
+from napari_gametes.vision.geometry import angle_of, area_and_centre, clock_hour, length_of, ray_angles, unit_vector
 
 NO_POLAR_BODY = "no polar body visible"
 """The label that rejects all of a cell's polar bodies."""
@@ -58,17 +58,17 @@ class Body:
         return clock_hour(float(angle_of(self.centre - cell_centre)))
 
 
-def candidates(frame: ScoredFrame[Oocytes], row: int) -> list[Body]:
+def list_candidates(frame: ScoredFrame[Oocytes], row: int) -> list[Body]:
     """List the detected candidates around one cell, best first. Some may score under `min_score`."""
     parts = frame.cells.parts_named(row, POLAR_BODY)
     return [Body(part.points, part.score, frame.place.frame if part.frame is None else part.frame) for part in parts]
 
 
-def marked_bodies(frame: ScoredFrame[Oocytes]) -> list[list[Body]]:
+def list_marked_bodies(frame: ScoredFrame[Oocytes]) -> list[list[Body]]:
     """List each cell's accepted candidates and user-marked bodies, confirmed ones first and rejected ones last."""
     cells = frame.cells
     min_score = frame.analysis.settings.min_score
-    bodies = [[body for body in candidates(frame, row) if body.score >= min_score] for row in range(len(cells))]
+    bodies = [[body for body in list_candidates(frame, row) if body.score >= min_score] for row in range(len(cells))]
     for correction in frame.corrections:
         row = cells.row_with_part_at(correction.y, correction.x)
         if row is None:
@@ -86,7 +86,7 @@ def polar_bodies(frame: ScoredFrame[Oocytes]) -> list[list[Body]]:
     """List each cell's polar bodies that the user has not rejected, best first. Only a whole cell has any."""
     return [
         [] if label in NOT_WHOLE else [body for body in cell_bodies if body.reviewed != REJECTED]
-        for cell_bodies, label in zip(marked_bodies(frame), frame.reviewed, strict=True)
+        for cell_bodies, label in zip(list_marked_bodies(frame), frame.reviewed, strict=True)
     ]
 
 
@@ -102,7 +102,7 @@ def _apply_box(bodies: Sequence[Body], correction: Correction, cell_radius: floa
     elif correction.outline:
         outline = np.array(correction.outline)
     else:
-        outline = fit_into_box(marked[0].outline if marked else unit(ray_angles(BODY_VERTICES)), correction.box)
+        outline = fit_into_box(marked[0].outline if marked else unit_vector(ray_angles(BODY_VERTICES)), correction.box)
     body = Body(outline, marked[0].score if marked else np.nan, correction.frame, correction.value)
     return [body, *(other for other in bodies if other not in marked)]
 
@@ -119,7 +119,7 @@ def fit_into_box(outline: Floats, box: ArrayLike) -> Floats:
     return first + (outline - outline.min(axis=0)) / extent * (last - first)
 
 
-def box_correction(place: Place, box: ArrayLike, value: str, outline: Floats | None = None) -> Correction:
+def make_box_correction(place: Place, box: ArrayLike, value: str, outline: Floats | None = None) -> Correction:
     """Make the correction that marks a box (top, left, bottom, right) as a `CONFIRMED` or `REJECTED` polar body.
 
     `place` is the frame that shows it. Without a (BODY_VERTICES, 2) `outline` of (y, x), the box gets the outline of

@@ -14,7 +14,7 @@ from napari_gametes.core.layers import ShapeEdit
 from napari_gametes.core.picture import to_grey
 from napari_gametes.core.stack import ResultStack
 from napari_gametes.oocyte import paper
-from napari_gametes.oocyte.bodies import Body, box_correction, fit_into_box, polar_bodies
+from napari_gametes.oocyte.bodies import Body, fit_into_box, make_box_correction, polar_bodies
 from napari_gametes.oocyte.oocytes import NOT_WHOLE, SAME_BODY_DISTANCE, Oocytes
 from napari_gametes.oocyte.segment.membrane import Membrane
 from napari_gametes.oocyte.segment.ring import COLUMNS, ROWS, Ring
@@ -31,7 +31,7 @@ _MIN_LOGIT = -4.0  # below this, the network detects no trace of a body in the b
 _MIN_BOX_IOU = 0.4  # intersection over union of a traced outline's box and the drawn one
 
 
-def placed_bodies(stack: ResultStack[Oocytes]) -> list[tuple[int, Body]]:
+def list_bodies_with_planes(stack: ResultStack[Oocytes]) -> list[tuple[int, Body]]:
     """List every polar body, with the plane that shows it."""
     return [
         (stack.plane_of(plane, body.frame), body)
@@ -41,14 +41,14 @@ def placed_bodies(stack: ResultStack[Oocytes]) -> list[tuple[int, Body]]:
     ]
 
 
-def read_boxes(stack: ResultStack[Oocytes], edit: ShapeEdit) -> list[Correction]:
+def box_edits_to_corrections(stack: ResultStack[Oocytes], edit: ShapeEdit) -> list[Correction]:
     """Reject each deleted box and confirm each drawn one. A moved box counts as both, and keeps its outline."""
     changes = changed_shapes(stack, edit)
     deleted, added = ([(plane, _bounding_box(shape)) for plane, shape in shapes] for shapes in changes)
-    corrections = [box_correction(stack.frames[plane].place, box, REJECTED) for plane, box in deleted]
+    corrections = [make_box_correction(stack.frames[plane].place, box, REJECTED) for plane, box in deleted]
     deleted_bodies = [
         body
-        for plane, body in (placed_bodies(stack) if deleted else [])
+        for plane, body in (list_bodies_with_planes(stack) if deleted else [])
         if any(plane == box_plane and np.allclose(body.box, box) for box_plane, box in deleted)
     ]
     moved = deleted_bodies if len(deleted_bodies) == len(added) else []
@@ -62,7 +62,7 @@ def read_boxes(stack: ResultStack[Oocytes], edit: ShapeEdit) -> list[Correction]
             outline = _outline_for_box(stack, edit, plane, box, found, moved)
             if frame.reviewed[row] in NOT_WHOLE:
                 corrections.append(frame.label_correction(row, ""))
-        corrections.append(box_correction(stack.frames[plane].place, box.tolist(), CONFIRMED, outline))
+        corrections.append(make_box_correction(stack.frames[plane].place, box.tolist(), CONFIRMED, outline))
     return corrections
 
 

@@ -20,9 +20,9 @@ from napari_gametes.core.columns import (
 )
 from napari_gametes.core.corrections import CONFIRMED
 from napari_gametes.core.frame import ScoredFrame
-from napari_gametes.oocyte.bodies import NO_POLAR_BODY, Body, marked_bodies, polar_bodies
+from napari_gametes.oocyte.bodies import NO_POLAR_BODY, Body, list_marked_bodies, polar_bodies
 from napari_gametes.oocyte.measure import BODY_MEASURES, MEASURES
-from napari_gametes.oocyte.oocytes import NOT_WHOLE, UNJUDGED, Oocytes
+from napari_gametes.oocyte.oocytes import NOT_WHOLE, UNSCORED_STATUSES, Oocytes
 from napari_gametes.oocyte.paper import BODY_VERTICES
 
 _CLOCK = Column("clock", "number", "The polar body's hour: 12 is up, and 3 is right")
@@ -67,12 +67,12 @@ POLAR_BODIES = Table(
 )
 
 
-def verdict_columns(frame: ScoredFrame[Oocytes]) -> Rows:
+def result_columns(frame: ScoredFrame[Oocytes]) -> Rows:
     """Return one frame's result columns. The user's corrections override the detections.
 
     The measures of an object that is not one whole cell are blanked.
     """
-    rows = _RESULTS.rows_from([_cell_result(frame, row, marks) for row, marks in enumerate(marked_bodies(frame))])
+    rows = _RESULTS.rows_from([_cell_result(frame, row, marks) for row, marks in enumerate(list_marked_bodies(frame))])
     not_whole = [status in NOT_WHOLE for status in rows["status"]]
     if any(not_whole):
         rows |= {each.name: np.where(not_whole, np.nan, frame.measured[each.name]) for each in MEASURES.columns}
@@ -84,7 +84,7 @@ def _status(machine_status: str, label: str, marks: list[Body]) -> str:
     if label == REJECTED or label in NOT_WHOLE:
         return label
     is_answered = label == NO_POLAR_BODY or any(body.reviewed == CONFIRMED for body in marks)
-    return SCORED if is_answered and machine_status in UNJUDGED else machine_status
+    return SCORED if is_answered and machine_status in UNSCORED_STATUSES else machine_status
 
 
 def _cell_result(frame: ScoredFrame[Oocytes], row: int, marks: list[Body]) -> Row:
@@ -94,7 +94,7 @@ def _cell_result(frame: ScoredFrame[Oocytes], row: int, marks: list[Body]) -> Ro
     is_reviewed = frame.reviewed[row] == NO_POLAR_BODY or any(body.reviewed for body in marks)
     is_rejected = frame.reviewed[row] == REJECTED
     status = _status(machine_status, frame.reviewed[row], marks)
-    is_reviewed &= status not in UNJUDGED
+    is_reviewed &= status not in UNSCORED_STATUSES
     has_answer = (status == SCORED or is_reviewed) and not is_rejected
     machine_class = "" if status in NOT_WHOLE else frame.scores.classes[row]
     bodies = [body for body in marks if body.reviewed != REJECTED] if has_answer else []

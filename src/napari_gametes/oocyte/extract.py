@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from napari_gametes.core.cells import BORDER, SCORED, SMALL, UNRESOLVED
-from napari_gametes.core.labels import as_labels, at_border, in_reading_order, outlines_in
+from napari_gametes.core.labels import argsort_reading_order, as_labels, touches_border, trace_outlines
 from napari_gametes.core.parts import Part
 from napari_gametes.oocyte import paper
 from napari_gametes.oocyte.classify.features import FEATURE_COUNT
@@ -17,7 +17,7 @@ from napari_gametes.oocyte.segment.polar_body import search_ring
 from napari_gametes.oocyte.segment.ring import COLUMNS, Ring
 from napari_gametes.oocyte.segment.ring_maps import RingMaps
 from napari_gametes.oocyte.settings import OocyteSettings
-from napari_gametes.oocyte.texture import ANGLES, CIRCLES, texture_of
+from napari_gametes.oocyte.texture import ANGLES, CIRCLES, sample_texture
 from napari_gametes.vision.arrays import Array, Floats
 from napari_gametes.vision.pyramid import Pyramid
 
@@ -36,25 +36,25 @@ def extract_oocytes(
     """
     pyramid = Pyramid(grey)
     if mask is not None:
-        labels, outlines = outlines_in(as_labels(mask, grey.shape), VERTICES)
-        return replace(drawn_oocytes(pyramid, outlines, settings, model), labels=labels)
+        labels, outlines = trace_outlines(as_labels(mask, grey.shape), VERTICES)
+        return replace(examine_outlines(pyramid, outlines, settings, model), labels=labels)
 
     if settings.in_force().segmentation == "paper":
-        membranes = paper.published_membranes(pyramid)
+        membranes = paper.trace_membranes_as_published(pyramid)
     else:
         membranes = find_membranes(pyramid, settings.diameter)
     centres = np.reshape([membrane.centre for membrane in membranes], (-1, 2))
-    rings = [Ring(pyramid, membranes[index]) for index in in_reading_order(centres)]
-    return examine(rings, settings, model)
+    rings = [Ring(pyramid, membranes[index]) for index in argsort_reading_order(centres)]
+    return examine_rings(rings, settings, model)
 
 
-def drawn_oocytes(pyramid: Pyramid, outlines: Floats, settings: OocyteSettings, model: PolarBodyModel) -> Oocytes:
+def examine_outlines(pyramid: Pyramid, outlines: Floats, settings: OocyteSettings, model: PolarBodyModel) -> Oocytes:
     """Examine oocytes whose membranes are given as (cells, vertices, 2) outlines of (y, x)."""
     rings = [Ring(pyramid, Membrane.through(outline)) for outline in outlines]
-    return examine(rings, settings, model)
+    return examine_rings(rings, settings, model)
 
 
-def examine(rings: list[Ring], settings: OocyteSettings, model: PolarBodyModel) -> Oocytes:
+def examine_rings(rings: list[Ring], settings: OocyteSettings, model: PolarBodyModel) -> Oocytes:
     """Return one oocyte per ring, with its status and, if it is scored, its parts and its stage features.
 
     With `as_published` the oocytes have no zona, which only a network finds.
@@ -66,7 +66,7 @@ def examine(rings: list[Ring], settings: OocyteSettings, model: PolarBodyModel) 
         for ring, status in zip(rings, statuses, strict=True)
     ]
     outlines = np.reshape([ring.membrane.outline for ring in rings], (-1, VERTICES, 2))
-    textures = np.array([texture_of(ring.pyramid, ring.membrane) for ring in rings], np.uint8)
+    textures = np.array([sample_texture(ring.pyramid, ring.membrane) for ring in rings], np.uint8)
     features = np.full((len(rings), FEATURE_COUNT), np.nan, np.float32)
     if model.stages is not None and not settings.as_published:
         for row, ring in enumerate(rings):
@@ -77,16 +77,16 @@ def examine(rings: list[Ring], settings: OocyteSettings, model: PolarBodyModel) 
     return cells
 
 
-def touches_border(membrane: Membrane, shape: tuple[int, int]) -> bool:
+def membrane_touches_border(membrane: Membrane, shape: tuple[int, int]) -> bool:
     """Return whether a cell touches the border of an image of this height and width."""
-    return bool(at_border(membrane.outline, shape))
+    return bool(touches_border(membrane.outline, shape))
 
 
 def _status(ring: Ring) -> str:
     """Return `SCORED`, or the status that says why a cell cannot be scored."""
     if ring.membrane.radius < _MIN_RADIUS:
         return SMALL
-    if touches_border(ring.membrane, ring.pyramid.shape):
+    if membrane_touches_border(ring.membrane, ring.pyramid.shape):
         return BORDER
     if ring.membrane.kind != WHOLE:
         return ring.membrane.kind

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from napari_gametes.core.labels import in_reading_order
+from napari_gametes.core.labels import argsort_reading_order
 from napari_gametes.core.picture import Picture
 from napari_gametes.oocyte.classify.model import PolarBodyModel
-from napari_gametes.oocyte.extract import examine
+from napari_gametes.oocyte.extract import examine_rings
 from napari_gametes.oocyte.focus_bodies import (
     CellTemplate,
     membrane_sharpness,
+    search_all_planes,
     texture_correlation,
-    with_bodies_of_all_planes,
 )
 from napari_gametes.oocyte.oocytes import Oocytes
 from napari_gametes.oocyte.segment.kind import NO_CELL, choose_kind, kind_probabilities
@@ -43,7 +43,7 @@ class _Detection:
     sharpness: float
 
 
-def sharpest_oocytes(
+def merge_focal_stack(
     picture: Picture, planes: list[Oocytes], settings: OocyteSettings, model: PolarBodyModel, has_masks: bool = False
 ) -> list[Oocytes] | None:
     """Return, for each plane of a focal stack, the oocytes that are sharpest in it, with all planes' polar bodies.
@@ -75,14 +75,14 @@ def sharpest_oocytes(
         if uses_networks and by_plane[each.plane] < by_plane[best_plane]:
             missed = _trace_missed_cell(Pyramid(picture.grey(best_plane)), each.template)
             if missed:
-                kept[best_plane].append(examine([missed], settings, model))
+                kept[best_plane].append(examine_rings([missed], settings, model))
             if missed or by_plane[each.plane] < _MIN_SHARPNESS * by_plane[best_plane]:
                 continue
         kept[each.plane].append(planes[each.plane][each.row : each.row + 1])
     merged = [Oocytes.joined(pieces) for pieces in kept]
     if not has_masks:
         merged = _label_across_planes(merged)
-    return with_bodies_of_all_planes(picture, merged, settings, model)
+    return search_all_planes(picture, merged, settings, model)
 
 
 def _pyramids(picture: Picture) -> Iterator[Pyramid]:
@@ -158,7 +158,7 @@ def _trace_missed_cell(pyramid: Pyramid, template: CellTemplate) -> Ring | None:
 
 def _label_across_planes(planes: list[Oocytes]) -> list[Oocytes]:
     """Label the cells of all planes in reading order, so that each label is unique within the stack."""
-    labels = (in_reading_order(Oocytes.joined(planes).centres).argsort() + 1).astype(np.int32)
+    labels = (argsort_reading_order(Oocytes.joined(planes).centres).argsort() + 1).astype(np.int32)
     by_plane = np.split(labels, np.cumsum([len(cells) for cells in planes])[:-1])
     return [
         replace(cells, labels=plane_labels)[plane_labels.argsort()]

@@ -12,7 +12,7 @@ from napari_gametes.core.cells import SCORED
 from napari_gametes.core.parts import Part
 from napari_gametes.core.picture import Picture
 from napari_gametes.oocyte.classify.model import PolarBodyModel
-from napari_gametes.oocyte.extract import examine
+from napari_gametes.oocyte.extract import examine_rings
 from napari_gametes.oocyte.oocytes import CENTRE_ELSEWHERE, POLAR_BODY, SAME_BODY_DISTANCE, Oocytes
 from napari_gametes.oocyte.segment.membrane import POLAR_RADII, Membrane, polar_view
 from napari_gametes.oocyte.segment.ring import COLUMNS, MEMBRANE_ROW, ROWS, Ring
@@ -161,7 +161,7 @@ class _BodySearch:
         ]
 
 
-def with_bodies_of_all_planes(
+def search_all_planes(
     picture: Picture, planes: list[Oocytes], settings: OocyteSettings, model: PolarBodyModel
 ) -> list[Oocytes]:
     """Search each scored cell's ring in every plane of a focal stack, even where the cell itself was not detected.
@@ -189,7 +189,7 @@ def with_bodies_of_all_planes(
                 search.add(Ring(pyramid, search.template.membrane), cells.parts_named(row, POLAR_BODY))
             else:
                 ring = search.template.ring_in(pyramid)
-                search.add(ring, examine([ring], settings, body_model).parts_named(0, POLAR_BODY))
+                search.add(ring, examine_rings([ring], settings, body_model).parts_named(0, POLAR_BODY))
 
     frames = list(picture.frames)
     searched = list(planes)

@@ -9,16 +9,16 @@ import pandas as pd
 
 from napari_gametes.core.layers import ANY_RESULT, ResultLayer, masks_layer, shape_options
 from napari_gametes.core.stack import ResultStack
-from napari_gametes.oocyte.boxes import placed_bodies, read_boxes
+from napari_gametes.oocyte.boxes import box_edits_to_corrections, list_bodies_with_planes
 from napari_gametes.oocyte.oocytes import SILHOUETTE, Oocytes
 from napari_gametes.oocyte.paper import runs_below, turn_cosines
-from napari_gametes.oocyte.zona import edge_paths, read_zona
+from napari_gametes.oocyte.zona import edge_paths, zona_edits_to_corrections
 from napari_gametes.study.edits import reshaped
 from napari_gametes.vision import palette
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.drawing import corners
+from napari_gametes.vision.drawing import box_outline
 
-THINNING = 6  # every sixth vertex is shown, which leaves few enough to edit by hand
+VERTEX_STEP = 6  # every sixth vertex is shown, which leaves few enough to edit by hand
 
 _DataAndOptions = tuple[Any, dict[str, Any]]
 
@@ -37,7 +37,7 @@ def _zona_layer(stack: ResultStack[Oocytes]) -> _DataAndOptions:
 
 def _contour_layer(stack: ResultStack[Oocytes]) -> _DataAndOptions:
     polygons = [
-        stack.in_layer(outline[::THINNING], plane)
+        stack.in_layer(outline[::VERTEX_STEP], plane)
         for plane, frame in enumerate(stack.frames)
         for outline in frame.cells.outlines
     ]
@@ -58,7 +58,7 @@ def _candidate_layer(stack: ResultStack[Oocytes]) -> _DataAndOptions:
 
 
 def _box_layer(stack: ResultStack[Oocytes]) -> _DataAndOptions:
-    found = placed_bodies(stack)
+    found = list_bodies_with_planes(stack)
     features = pd.DataFrame(
         {
             "score": np.array([body.score for _, body in found], float),
@@ -76,14 +76,14 @@ def _box_layer(stack: ResultStack[Oocytes]) -> _DataAndOptions:
             "visible": False,
         },
     }
-    boxes = [stack.in_layer(corners(*body.box), plane) for plane, body in found]
+    boxes = [stack.in_layer(box_outline(*body.box), plane) for plane, body in found]
     return boxes, shape_options(stack, "rectangle", palette.POLAR_BODY) | options
 
 
 LAYERS = (
     ResultLayer("cytoplasm", "labels", partial(masks_layer, opacity=0.15), follows=ANY_RESULT),
-    ResultLayer("zona", "shapes", _zona_layer, read_edit=read_zona),
+    ResultLayer("zona", "shapes", _zona_layer, read_edit=zona_edits_to_corrections),
     ResultLayer("contour", "shapes", _contour_layer, follows=ANY_RESULT, read_edit=reshaped),
     ResultLayer("candidates", "shapes", _candidate_layer, follows=("shapes", "dragging")),
-    ResultLayer("polar bodies", "shapes", _box_layer, follows=ANY_RESULT, read_edit=read_boxes),
+    ResultLayer("polar bodies", "shapes", _box_layer, follows=ANY_RESULT, read_edit=box_edits_to_corrections),
 )

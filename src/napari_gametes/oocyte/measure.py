@@ -10,7 +10,7 @@ from napari_gametes.core.measures import AREA, LENGTH, RATIO, Measures
 from napari_gametes.oocyte.oocytes import ZONA_INNER, ZONA_OUTER, Oocytes
 from napari_gametes.oocyte.zona import edge_distances
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.geometry import angle_of, length_of, unit
+from napari_gametes.vision.geometry import angle_of, length_of, unit_vector
 
 MEASURES: Measures[Oocytes] = Measures()
 BODY_MEASURES: Measures[Cells] = Measures()
@@ -62,7 +62,7 @@ def _edge(oocytes: Oocytes, row: int, name: str) -> Floats:
         return parts[0].points
     centre = oocytes.centres[row]
     angles = angle_of(membrane - centre)
-    return centre + edge_distances([parts[0].points], centre, angles)[:, None] * unit(angles)
+    return centre + edge_distances([parts[0].points], centre, angles)[:, None] * unit_vector(angles)
 
 
 def _mean_gap(inner: Floats, outer: Floats) -> float:

@@ -27,10 +27,10 @@ CENTRE_ELSEWHERE = "centre elsewhere"
 NOT_WHOLE = (CLEAVED, FRAGMENTED, CUMULUS)
 """The statuses of objects that are not one whole, denuded cell. The user can also assign them as labels."""
 
-UNJUDGED = (UNRESOLVED, *NOT_WHOLE)
+UNSCORED_STATUSES = (UNRESOLVED, *NOT_WHOLE)
 """The statuses of a cell that is counted, but has no polar body result until the user gives one."""
 
-COUNTED = (SCORED, *UNJUDGED)
+COUNTED_STATUSES = (SCORED, *UNSCORED_STATUSES)
 
 SAME_BODY_DISTANCE = 0.2
 """The distance, in cell radii, within which two marks are the same polar body. A body is about that large."""
@@ -61,7 +61,7 @@ class Oocytes(Cells):
     @property
     def measurable(self) -> Booleans:
         """(cells,) bool array: the cells that lie wholly in the image. The table shows only whole cells' measures."""
-        return np.isin(self.status, COUNTED)
+        return np.isin(self.status, COUNTED_STATUSES)
 
     @property
     def learnable(self) -> Booleans:

@@ -1,7 +1,7 @@
 """The polar body method of Chen, Sun and Zhao, step by step, with no network.
 
-1. Find the cytoplasm's contour: `published_membranes` (section 2.3).
-2. Take the points where it turns sharply as candidates: `silhouette_of`, `bumps_at_sharp_turns` (2.3).
+1. Find the cytoplasm's contour: `trace_membranes_as_published` (section 2.3).
+2. Take the points where it turns sharply as candidates: `trace_silhouette`, `find_bumps_at_sharp_turns` (2.3).
 3. Describe each candidate's patch by a weighted HOG, reduce it by PCA, and classify it by SVM: `Classifier` (2.2).
 4. Binarise an accepted patch. The centre of that contour is the polar body: `outline_in_patch` (2.4).
 
@@ -38,7 +38,7 @@ from napari_gametes.oocyte.segment.ring import (
     row_to_height,
 )
 from napari_gametes.vision.arrays import Array, Booleans, Bytes, Floats, Integers
-from napari_gametes.vision.geometry import length_of, outline_of, resample, smoothed, star
+from napari_gametes.vision.geometry import length_of, resample, smooth_periodic, star_polygon, trace_outline
 from napari_gametes.vision.pixels import blur, to_display
 from napari_gametes.vision.pyramid import Pyramid
 
@@ -82,7 +82,7 @@ _CONTOUR_DAMPING = 0.3
 _CONTOUR_ITERATIONS = 150
 
 
-def published_membranes(pyramid: Pyramid) -> list[Membrane]:
+def trace_membranes_as_published(pyramid: Pyramid) -> list[Membrane]:
     """Trace the cytoplasm of one dark cell. Return one membrane, or none if there is no round dark region."""
     step = min(pyramid.shape) / _WORKING_SIDE
     denoised = to_display(blur(pyramid.reduced(step), _DENOISING_BLUR))
@@ -163,7 +163,7 @@ def _enclosing_circle(circle: Floats, region_mask: Booleans) -> Floats:
     centre = circle[:2]
     farthest = length_of(np.argwhere(region_mask) - centre).max()
     radius = min(farthest, _MAX_START_RADIUS * circle[2])
-    return star(centre, np.full(_CONTOUR_POINTS, radius))
+    return star_polygon(centre, np.full(_CONTOUR_POINTS, radius))
 
 
 def _active_contour(edges: Booleans, start: Floats) -> Floats:
@@ -231,7 +231,7 @@ class Silhouette:
     points: Floats
 
 
-def silhouette_of(ring: Ring) -> Silhouette:
+def trace_silhouette(ring: Ring) -> Silhouette:
     """Widen a cell's membrane to take in the dark bodies that touch it."""
     heights = _silhouette_heights(ring.strip)
     points = resample(ring.points(np.arange(COLUMNS), heights), _SILHOUETTE_POINTS)
@@ -256,7 +256,7 @@ def _silhouette_heights(strip: Floats) -> Floats:
 
     rows_reached = ROWS - is_joined[::-1].argmax(axis=0)
     rows_above_median = np.maximum(rows_reached - _quantile(rows_reached, 0.5), 0)
-    return smoothed(rows_above_median / ROWS, _SILHOUETTE_SMOOTHING)
+    return smooth_periodic(rows_above_median / ROWS, _SILHOUETTE_SMOOTHING)
 
 
 def _quantile(values: Array, fraction: float) -> Array:
@@ -298,7 +298,7 @@ def runs_below(values: Array, threshold: float) -> list[Integers]:
     return [run for run in np.split(indices, changes) if is_under[run[0]]]
 
 
-def bumps_at_sharp_turns(ring: Ring, silhouette: Silhouette, interval: float, threshold: float) -> Floats:
+def find_bumps_at_sharp_turns(ring: Ring, silhouette: Silhouette, interval: float, threshold: float) -> Floats:
     """Apply the cosine rule, and return the (candidates,) ring column of each bump's middle.
 
     A turn is sharp where its cosine is under the `threshold`; `interval` is as for `turn_cosines`. A bump turns most
@@ -316,7 +316,7 @@ def bumps_at_sharp_turns(ring: Ring, silhouette: Silhouette, interval: float, th
     return np.array(sorted(columns), float)
 
 
-def without_repeats(columns: Floats, after: Floats | None = None) -> Floats:
+def drop_duplicate_columns(columns: Floats, after: Floats | None = None) -> Floats:
     """Drop each of the (candidates,) ring columns that duplicates an earlier one.
 
     The columns in `after` come first in the result, and are all kept.
@@ -501,7 +501,7 @@ def outline_middle_region(ring: Ring, window: Integers, mask: Booleans, evidence
     """
     _, regions = cv2.connectedComponents(mask.astype(np.uint8))
     strongest_region = patch_middle(regions).flat[patch_middle(evidence).argmax()]
-    rows, columns = outline_of(regions == strongest_region, BODY_VERTICES).T
+    rows, columns = trace_outline(regions == strongest_region, BODY_VERTICES).T
     return ring.points(window[0] + columns, row_to_height(rows)).astype(np.float32)
 
 
@@ -566,8 +566,8 @@ def find_polar_bodies(
     `interval` is the distance from a contour point to its neighbours, in degrees. The paper's `cosine_threshold` is
     `COSINE_THRESHOLD`. A candidate that scores at least `min_score` is a polar body.
     """
-    silhouette = silhouette_of(ring)
-    columns = without_repeats(bumps_at_sharp_turns(ring, silhouette, interval, cosine_threshold))
+    silhouette = trace_silhouette(ring)
+    columns = drop_duplicate_columns(find_bumps_at_sharp_turns(ring, silhouette, interval, cosine_threshold))
     scores = classifier.scores(ring.patches(columns))
     candidates = select_candidates(columns, scores, min_score, partial(outline_in_patch, ring))
     return SearchResult(silhouette, candidates)

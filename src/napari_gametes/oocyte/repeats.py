@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from napari_gametes.core.repeats import Shortlist, recent_views
+from napari_gametes.core.repeats import SignatureIndex, recent_views
 from napari_gametes.oocyte.oocytes import ZONA_INNER, ZONA_OUTER, Oocytes
 from napari_gametes.oocyte.stored import lacks_texture
 from napari_gametes.oocyte.texture import ANGLES, CIRCLES
@@ -77,7 +77,7 @@ class Appearance:
     fine_textures: Floats
 
 
-def appearance(cells: Oocytes) -> Appearance:
+def describe_view(cells: Oocytes) -> Appearance:
     """Describe one frame's oocytes. A cell at the border is not counted, so it is left out."""
     rows = np.flatnonzero(cells.measurable)
     if len(rows) > _MAX_CELLS:
@@ -88,7 +88,7 @@ def appearance(cells: Oocytes) -> Appearance:
     return Appearance(contours, _to_unit_length(_normalise_circles(unshaded)), _fine_textures(unshaded))
 
 
-def pairs_of_one_cell(textures: Bytes) -> Integers:
+def find_duplicate_pairs(textures: Bytes) -> Integers:
     """Return the (pairs, 2) rows of (cells, CIRCLES, ANGLES) textures that match, at any rotation or mirrored."""
     fine_textures = _fine_textures(_remove_shading(textures))
     pairs: list[tuple[int, int]] = []
@@ -112,7 +112,7 @@ def texture_similarity(texture: Bytes, others: Bytes) -> tuple[float, float]:
     return fine, full
 
 
-class SameCells:
+class DuplicateFinder:
     """Finds duplicates among the views of one sample, which are added one at a time."""
 
     def __init__(self) -> None:
@@ -120,7 +120,7 @@ class SameCells:
         self._with_cells: list[int] = []
         self._distinct = 0
         self._stack_start = 0
-        self._shortlist = Shortlist(_MAX_SIGNATURE_DISTANCE)
+        self._shortlist = SignatureIndex(_MAX_SIGNATURE_DISTANCE)
 
     def match(self, appearance: Appearance, follows_in_stack: bool = False) -> int | None:
         """Add the sample's next view, and return the number of an earlier view of the same oocytes, or None.

@@ -12,10 +12,10 @@ from napari_gametes.core.columns import Row
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.report import GALLERY_SIZE, Gallery, ReportStyle
 from napari_gametes.oocyte.bodies import NO_POLAR_BODY, polar_bodies
-from napari_gametes.oocyte.oocytes import UNJUDGED, Oocytes
+from napari_gametes.oocyte.oocytes import UNSCORED_STATUSES, Oocytes
 from napari_gametes.oocyte.paper import COSINE_THRESHOLD
 from napari_gametes.vision import palette
-from napari_gametes.vision.drawing import Overlay, corners
+from napari_gametes.vision.drawing import Overlay, box_outline
 
 if TYPE_CHECKING:
     from napari_gametes.oocyte.analysis import OocyteAnalysis
@@ -33,7 +33,7 @@ def _draw_cells(overlay: Overlay, frame: ScoredFrame[Oocytes], rows: Sequence[in
         without_class = "no class" if frame.rows["status"][row] == SCORED else "not scored"
         legend[class_title(frame.rows["class"][row]) or without_class] = colours[row]
         for body in bodies[row]:
-            overlay.line(corners(*body.box), palette.POLAR_BODY)
+            overlay.line(box_outline(*body.box), palette.POLAR_BODY)
             legend["polar body (box)"] = palette.POLAR_BODY
     return legend
 
@@ -44,7 +44,7 @@ def _first_scored(cells: pd.DataFrame, visible: bool) -> pd.DataFrame:
 
 def _unscored(cells: pd.DataFrame) -> pd.DataFrame:
     """Choose unscored cells from each status in turn, so that a common status does not crowd out a rare one."""
-    unscored = cells[cells.status.isin(UNJUDGED)]
+    unscored = cells[cells.status.isin(UNSCORED_STATUSES)]
     return unscored.iloc[unscored.groupby("status").cumcount().argsort(kind="stable")].head(GALLERY_SIZE)
 
 

@@ -9,9 +9,16 @@ from napari_gametes.core.cells import REJECTED, SCORED, UNRESOLVED
 from napari_gametes.core.corrections import CONFIRMED
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.picture import to_grey
-from napari_gametes.oocyte.bodies import NO_POLAR_BODY, Body, box_correction, candidates, marked_bodies, polar_bodies
-from napari_gametes.oocyte.classify.library import AUTOMATIC, PERSON, Patch
-from napari_gametes.oocyte.oocytes import NOT_WHOLE, SILHOUETTE, UNJUDGED, Oocytes
+from napari_gametes.oocyte.bodies import (
+    NO_POLAR_BODY,
+    Body,
+    list_candidates,
+    list_marked_bodies,
+    make_box_correction,
+    polar_bodies,
+)
+from napari_gametes.oocyte.classify.library import AUTOMATIC, USER, Patch
+from napari_gametes.oocyte.oocytes import NOT_WHOLE, SILHOUETTE, UNSCORED_STATUSES, Oocytes
 from napari_gametes.oocyte.paper import turn_cosines
 from napari_gametes.oocyte.segment.membrane import Membrane
 from napari_gametes.oocyte.segment.ring import Ring
@@ -43,7 +50,7 @@ def accept(review: StillsReview, cell_id: int) -> None:
     plane, row = found
     frame = review.results.stack.frames[plane]
     status = frame.rows["status"][row]
-    if status in UNJUDGED:  # there is no verdict on its polar body to confirm
+    if status in UNSCORED_STATUSES:  # there is no verdict on its polar body to confirm
         if status in NOT_WHOLE:
             set_label(review, cell_id, status)
         return
@@ -53,7 +60,7 @@ def accept(review: StillsReview, cell_id: int) -> None:
         return
     takes_back_a_rejection = frame.label_correction(row, "")
     best_last = [
-        box_correction(replace(frame.place, frame=body.frame), body.box, CONFIRMED, body.outline)
+        make_box_correction(replace(frame.place, frame=body.frame), body.box, CONFIRMED, body.outline)
         for body in reversed(bodies)
     ]
     review.correct([takes_back_a_rejection, *best_last])
@@ -101,7 +108,7 @@ def library_patches(review: StillsReview, automatic: bool) -> tuple[list[Patch],
     sources = []
     content_of = cache(review.images.first_release_name)  # libraries have held it since then
     for plane, frame in enumerate(review.results.stack.frames):
-        for row, bodies in enumerate(marked_bodies(frame)):
+        for row, bodies in enumerate(list_marked_bodies(frame)):
             if not frame.cells.measurable[row]:
                 continue
             source = _source_name(
@@ -131,13 +138,13 @@ def _marks(frame: ScoredFrame[Oocytes], row: int, bodies: list[Body], automatic:
     visible = [body for body in bodies if body.reviewed != REJECTED]
     negatives = [body for body in bodies if body.reviewed == REJECTED]
     if frame.reviewed[row] == NO_POLAR_BODY and not negatives:
-        negatives = candidates(frame, row)[:1]
+        negatives = list_candidates(frame, row)[:1]
     clearance = _APART * frame.cells.radii[row]
 
-    marks = [_Mark(body.centre, body.frame, True, PERSON) for body in visible if body.reviewed]
+    marks = [_Mark(body.centre, body.frame, True, USER) for body in visible if body.reviewed]
     for negative in negatives:
         if all(length_of(negative.centre - body.centre) > clearance for body in visible):
-            marks.append(_Mark(negative.centre, negative.frame, False, PERSON))
+            marks.append(_Mark(negative.centre, negative.frame, False, USER))
     if automatic:
         marks += [
             _Mark(body.centre, body.frame, True, AUTOMATIC)

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from napari_gametes.core.cells import MACHINE, SCORED
+from napari_gametes.core.cells import NOT_DRAWN, SCORED
 from napari_gametes.oocyte import paper
 from napari_gametes.oocyte.oocytes import SILHOUETTE, ZONA_INNER, ZONA_OUTER, Oocytes
 from napari_gametes.oocyte.segment.membrane import Membrane
 from napari_gametes.oocyte.segment.ring import COLUMNS, Ring
 from napari_gametes.oocyte.segment.ring_maps import RingMaps
 from napari_gametes.oocyte.segment.trace import trace_membrane
-from napari_gametes.oocyte.texture import texture_of
+from napari_gametes.oocyte.texture import sample_texture
 from napari_gametes.vision.arrays import Booleans, Floats
-from napari_gametes.vision.geometry import length_of, normals, ray_angles, unit
+from napari_gametes.vision.geometry import length_of, normals, ray_angles, unit_vector
 from napari_gametes.vision.pyramid import Pyramid
 
 # The networks of release 0.1.0. Only these reproduce its outlines.
@@ -42,7 +42,7 @@ def lacks_texture(contours: Floats, textures: Floats) -> Booleans:
     return np.asarray(has_zona & ~has_texture)
 
 
-def shows_stored_cells(cells: Oocytes, grey: Floats) -> bool:
+def stored_cells_match_image(cells: Oocytes, grey: Floats) -> bool:
     """Return whether one frame's stored cells, of any status, were found in exactly this (height, width) image.
 
     Each cell's stored data is computed from the image again and compared. Release 0.1.0 stored no texture, but the zona
@@ -58,14 +58,14 @@ def shows_stored_cells(cells: Oocytes, grey: Floats) -> bool:
     if True in matches:
         return True
     # An outline that the user drew may be rough, so it is checked only if there is no detected one.
-    rows = np.flatnonzero(cells.drawn_by == MACHINE).tolist() or range(len(cells))
+    rows = np.flatnonzero(cells.drawn_by == NOT_DRAWN).tolist() or range(len(cells))
     return all(_lies_on_a_membrane(rings[row]) for row in rows)
 
 
 def _matches_image(cells: Oocytes, row: int, ring: Ring) -> bool | None:
     """Compare one cell's stored data with the image. Return None if only its outline is left to compare."""
     if cells.textures[row].any():
-        texture = texture_of(ring.pyramid, ring.membrane).astype(float)
+        texture = sample_texture(ring.pyramid, ring.membrane).astype(float)
         return bool(np.abs(texture - cells.textures[row]).mean() < _TEXTURE_TOLERANCE)
     if cells.status[row] != SCORED:
         return None
@@ -74,7 +74,7 @@ def _matches_image(cells: Oocytes, row: int, ring: Ring) -> bool | None:
         return _has_zona(ring, edges)
     # Any image without a dark body gives the same silhouette, so this can only rule an image out.
     for silhouette in cells.parts_named(row, SILHOUETTE):
-        gaps = length_of(paper.silhouette_of(ring).points - silhouette.points)
+        gaps = length_of(paper.trace_silhouette(ring).points - silhouette.points)
         if np.median(gaps) > _SILHOUETTE_TOLERANCE * ring.membrane.radius:
             return False
     return None
@@ -95,7 +95,7 @@ def _lies_on_a_membrane(ring: Ring) -> bool:
     if np.median(length_of(traced.outline - membrane.outline)) < _MEMBRANE_TOLERANCE * membrane.radius:
         return True
     distance = max(_SHIFT * membrane.radius, _MIN_SHIFT_PX)
-    when_shifted = [_edge_contrast(ring, shift) for shift in distance * unit(ray_angles(_SHIFT_DIRECTIONS))]
+    when_shifted = [_edge_contrast(ring, shift) for shift in distance * unit_vector(ray_angles(_SHIFT_DIRECTIONS))]
     return _edge_contrast(ring, np.zeros(2)) > max(when_shifted)
 
 

@@ -7,10 +7,10 @@ import numpy as np
 from napari_gametes.core.cells import SCORED
 from napari_gametes.core.columns import Column, Row, Rows
 from napari_gametes.core.frame import ScoredFrame
-from napari_gametes.core.tally import CLASSED, Counts, Share
-from napari_gametes.oocyte.oocytes import UNJUDGED, Oocytes
+from napari_gametes.core.tally import CLASSED, Counts, Percentage
+from napari_gametes.oocyte.oocytes import UNSCORED_STATUSES, Oocytes
 
-VISIBLE = Share("visible", "polar_body", True, "with a polar body", is_headline=True)
+VISIBLE = Percentage("visible", "polar_body", True, "with a polar body", is_headline=True)
 SUMMARY_COLUMNS = (
     Column(
         "distinct_cells",
@@ -24,7 +24,7 @@ SUMMARY_COLUMNS = (
 _WITHOUT_CLASS = "without class"  # the key under which the status of a counted cell without a class is tallied
 
 
-def cell_answers(frame: ScoredFrame[Oocytes]) -> Rows:
+def cell_results(frame: ScoredFrame[Oocytes]) -> Rows:
     """Return each cell's polar body result and class for the tally. A class counts whatever the cell's status."""
     rows = frame.rows
     return {
@@ -63,11 +63,11 @@ def _class_note(distinct: Counts) -> str:
     if not classified or not without:
         return ""
     sentence = f"The class percentages cover the {classified} of {classified + without} cells that have a class."
-    if missing := _format_counts({status: distinct.findings[_WITHOUT_CLASS, status] for status in UNJUDGED}):
+    if missing := _format_counts({status: distinct.findings[_WITHOUT_CLASS, status] for status in UNSCORED_STATUSES}):
         sentence += f" Left out until you assign a class: {missing}. The maturation rate may be too high."
     return sentence
 
 
 def _format_counts(cells: Mapping[str, int]) -> str:
     """Format the counts of the unscored statuses, such as ``2 cleaved, 1 cumulus``."""
-    return ", ".join(f"{cells[status]} {status}" for status in UNJUDGED if cells[status])
+    return ", ".join(f"{cells[status]} {status}" for status in UNSCORED_STATUSES if cells[status])

@@ -22,7 +22,7 @@ _OFFSETS_Y = np.outer(_CIRCLE_RADII, np.sin(ray_angles(_OVERSAMPLING * ANGLES)))
 _OFFSETS_X = np.outer(_CIRCLE_RADII, np.cos(ray_angles(_OVERSAMPLING * ANGLES)))
 
 
-def texture_of(pyramid: Pyramid, membrane: Membrane) -> Bytes:
+def sample_texture(pyramid: Pyramid, membrane: Membrane) -> Bytes:
     """Sample the cytoplasm on concentric circles, as a standardised (CIRCLES, ANGLES) uint8 array, innermost first."""
     y = membrane.centre[0] + membrane.radius * _OFFSETS_Y
     x = membrane.centre[1] + membrane.radius * _OFFSETS_X

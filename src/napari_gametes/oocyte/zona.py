@@ -18,7 +18,7 @@ from napari_gametes.oocyte.oocytes import ZONA_INNER, ZONA_OUTER, Oocytes
 from napari_gametes.oocyte.paper import runs_below
 from napari_gametes.study.edits import changed_shapes, with_round_ellipses
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.geometry import angle_of, length_of, unit, wrap
+from napari_gametes.vision.geometry import angle_of, length_of, unit_vector, wrap_angle
 
 EDGES = (ZONA_INNER, ZONA_OUTER)
 
@@ -88,7 +88,7 @@ def edge_distances(paths: Sequence[Floats], centre: Floats, angles: Floats) -> F
     return np.where(is_known, np.interp(angles, angle_of(offsets), length_of(offsets), period=_FULL_CIRCLE), np.nan)
 
 
-def read_zona(stack: ResultStack[Oocytes], edit: ShapeEdit) -> list[Correction]:
+def zona_edits_to_corrections(stack: ResultStack[Oocytes], edit: ShapeEdit) -> list[Correction]:
     """Turn edited, deleted and drawn paths into corrections. Each edge that they change is recorded whole."""
     deleted, added = changed_shapes(stack, _as_paths(edit))
     if not deleted and not added:
@@ -166,7 +166,7 @@ class _ZonaEditor:
 
     def add_path(self, points: Floats, name: str) -> None:
         """Add a path to an edge, replacing the edge's points in the same directions."""
-        if np.abs(wrap(np.diff(angle_of(points - self._centre)))).sum() < _MIN_SPAN:
+        if np.abs(wrap_angle(np.diff(angle_of(points - self._centre)))).sum() < _MIN_SPAN:
             return
         path = self._with_arcs(points)
         others = [old[np.isnan(self._distances([path], old))] for old in self._paths[name]]
@@ -225,4 +225,4 @@ class _ZonaEditor:
         along = np.concatenate([*steps, [len(points) - 1]])
         vertices = np.arange(len(points))
         distances = np.interp(along, vertices, length_of(points - self._centre))
-        return self._centre + distances[:, None] * unit(np.interp(along, vertices, angles))
+        return self._centre + distances[:, None] * unit_vector(np.interp(along, vertices, angles))

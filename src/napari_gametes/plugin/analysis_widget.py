@@ -23,7 +23,7 @@ from napari_gametes.plugin.controls.layout import (
 from napari_gametes.plugin.groups.panel import GroupsPanel
 from napari_gametes.plugin.layer_sync import LayerSync
 from napari_gametes.plugin.masks import masks_for
-from napari_gametes.plugin.protocol.classes import ClassKeeper
+from napari_gametes.plugin.protocol.classes import ClassListSync
 from napari_gametes.plugin.region import marks_a_region
 from napari_gametes.plugin.review_panel import ReviewPanel
 from napari_gametes.plugin.setup import FILE_SETTINGS, Setup
@@ -34,7 +34,7 @@ from napari_gametes.study.rois import RoisExistError, write_roi_sets
 from napari_gametes.study.stills.workflow import StillsWorkflow
 
 
-class AnalysisWidget(WorkflowWidget):
+class StillsWidget(WorkflowWidget):
     """The tabs Analyse, Review, Train and Groups. A gamete's widget makes the middle two, and calls `lay_out`."""
 
     run_title = "Analyse"
@@ -48,7 +48,7 @@ class AnalysisWidget(WorkflowWidget):
         )
         self.stale.others["Masks"] = lambda: getattr(self.mask.value, "unique_id", None)
         self.mask.changed.connect(self.stale.refresh)
-        self._classes = ClassKeeper(self.protocols.binding)
+        self._classes = ClassListSync(self.protocols.binding)
 
     def lay_out(self, review: ReviewPanel, training: QWidget) -> None:
         """Put the tabs together."""

@@ -9,7 +9,7 @@ from qtpy.QtCore import QTimer
 
 from napari_gametes import analyze_oocytes
 from napari_gametes.io.discovery import is_results_folder
-from napari_gametes.plugin.controls.notices import notices
+from napari_gametes.plugin.controls.notices import show_errors
 from napari_gametes.plugin.images import IMAGES
 from napari_gametes.plugin.outputs import fit_view
 from napari_gametes.plugin.reader import read
@@ -53,7 +53,7 @@ def open_viewer(paths: list[Path]) -> napari.Viewer:
     if not paths:
         shown = viewer.open_sample(PLUGIN, "boar-field")
     for path in paths:
-        with notices():
+        with show_errors():
             layers = _open(viewer, path)
             if shown:
                 for layer in layers:

@@ -14,7 +14,7 @@ from napari_gametes.core.corrections import Correction
 from napari_gametes.core.layers import ROLE, Change, LayerData, ResultLayer, ShapeEdit, mask_colours
 from napari_gametes.core.lazy_stack import LazyStack
 from napari_gametes.core.stack import with_plane
-from napari_gametes.plugin.controls.notices import notices
+from napari_gametes.plugin.controls.notices import show_errors
 from napari_gametes.plugin.images import IMAGES, placement_of
 from napari_gametes.plugin.outputs import SYNC, named, show, show_as_outlines, unwrapped, update
 from napari_gametes.plugin.planes import PlaneAxes, gathered
@@ -133,7 +133,7 @@ class LayerSync:
 
     def detach(self) -> None:
         """Collect the last edits, and let the layers go."""
-        with notices():
+        with show_errors():
             self.collect_edits()
         self.layers.clear()
         if self._timer:
@@ -254,7 +254,7 @@ class LayerSync:
         is_mid_shape = any(str(layer.mode).startswith(("add_poly", "add_path")) for layer in self.layers.values())
         if is_mid_shape or QApplication.mouseButtons() != Qt.MouseButton.NoButton:
             return
-        with notices():
+        with show_errors():
             if self._was_edited:
                 self.collect_edits()
             elif self.masks is not None:
@@ -264,7 +264,7 @@ class LayerSync:
         layer = self._viewer.layers[event.index]
         role = layer.metadata.get(ROLE)
         if self.layers.get(role) is layer:
-            with notices():
+            with show_errors():
                 self.collect_edits()
             self.layers.pop(role, None)
             if not self.layers:
@@ -276,7 +276,7 @@ class LayerSync:
         if plane is None or plane == self.plane:
             return
         if any(layer.read_edit and "plane" in layer.follows for layer in self._declared.values()):
-            with notices():
+            with show_errors():
                 self.collect_edits()
         planes = self.review.images.planes
         is_other_file = planes[plane][0] != planes[self.plane][0]

@@ -18,7 +18,7 @@ _LABELS = {
 _LETTER_OF_LABEL = {label: letter for letter, labels in _LABELS.items() for label in labels}
 
 
-def letters_of(layer: Any, shape: tuple[int, ...]) -> str:
+def axis_codes_of(layer: Any, shape: tuple[int, ...]) -> str:
     """Give one of the letters of `io.axes` for each axis of a layer's data, which has this shape."""
     outer_count = layer.ndim - 2
     letters = [_LETTER_OF_LABEL.get(label.strip().lower(), UNNAMED) for label in layer.axis_labels[:outer_count]]

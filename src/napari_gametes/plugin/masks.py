@@ -7,7 +7,7 @@ import numpy as np
 from napari.layers import Labels, Shapes
 
 from napari_gametes.core.errors import InputError
-from napari_gametes.core.lazy_stack import stack_of
+from napari_gametes.core.lazy_stack import make_lazy_stack
 from napari_gametes.plugin.images import full_data
 from napari_gametes.plugin.planes import PlaneAxes
 from napari_gametes.vision.arrays import Array, Floats
@@ -41,7 +41,7 @@ def masks_for(viewer: Any, layer: Any, image: Any, axes: PlaneAxes) -> tuple[Any
         if tuple(data.shape[-2:]) != shape:
             raise _other_shape(data)
         if _long(data.shape[:-2]):
-            return stack_of(count, shape, data.dtype, _plane_reader(data, axes)), []
+            return make_lazy_stack(count, shape, data.dtype, _plane_reader(data, axes)), []
         plane = _plane_of(viewer, layer, np.zeros(layer.ndim), image, axes)
         by_plane = {plane: np.asarray(data).reshape(shape)}
         dtype = data.dtype
@@ -51,7 +51,7 @@ def masks_for(viewer: Any, layer: Any, image: Any, axes: PlaneAxes) -> tuple[Any
     notes = []
     if len(by_plane) == 1 and count > 1:
         notes.append(f"'{layer.name}' covers only plane {min(by_plane)}, so the other planes have no cells.")
-    return stack_of(count, shape, dtype, lambda plane: by_plane.get(plane, np.zeros(shape, dtype))), notes
+    return make_lazy_stack(count, shape, dtype, lambda plane: by_plane.get(plane, np.zeros(shape, dtype))), notes
 
 
 def _plane_reader(data: Any, axes: PlaneAxes) -> Callable[[int], Array]:

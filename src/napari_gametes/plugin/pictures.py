@@ -14,14 +14,14 @@ from napari_gametes.core.settings import Settings
 from napari_gametes.io.axes import CHANNELS, SAMPLES
 from napari_gametes.io.calibration import Calibration
 from napari_gametes.plugin.images import IMAGES, calibration, calibration_of, full_data, image_layer
-from napari_gametes.plugin.letters import letters_of
+from napari_gametes.plugin.letters import axis_codes_of
 from napari_gametes.plugin.planes import PlaneAxes
 from napari_gametes.study.arrays import array_scene
 from napari_gametes.study.images import ImageSet
 
 
 @dataclass(frozen=True)
-class LayerPictures:
+class LayerImages:
     """What to analyse when a layer is chosen.
 
     Attributes
@@ -39,7 +39,7 @@ class LayerPictures:
     notes: list[str] = field(default_factory=list)
 
 
-def pictures_of(viewer: Any, layer: Any, settings: Settings, must_stay: bool = False) -> LayerPictures:
+def images_in_layer(viewer: Any, layer: Any, settings: Settings, must_stay: bool = False) -> LayerImages:
     """Work out which pictures a layer stands for.
 
     Parameters
@@ -55,7 +55,7 @@ def pictures_of(viewer: Any, layer: Any, settings: Settings, must_stay: bool = F
 
     Returns
     -------
-    LayerPictures
+    LayerImages
     """
     is_square = calibration_of(layer).aspect == 1
     if must_stay and not is_square:
@@ -73,12 +73,12 @@ def pictures_of(viewer: Any, layer: Any, settings: Settings, must_stay: bool = F
         return replace(in_layer, images=on_disk)
     if not must_stay and _is_as_napari_read_it(layer):
         note = f"napari's reader shows {on_disk.name} in part, or otherwise than it is meant, so it was opened again."
-        return LayerPictures(on_disk, None, [*in_layer.notes, note])
+        return LayerImages(on_disk, None, [*in_layer.notes, note])
     note = f"The layer differs from {on_disk.name}, so that file's pixel size and corrections do not apply."
     return replace(in_layer, notes=[*in_layer.notes, note])
 
 
-def with_own_layer(viewer: Any, layer: Any, pictures: LayerPictures) -> tuple[Any, PlaneAxes]:
+def with_own_layer(viewer: Any, layer: Any, pictures: LayerImages) -> tuple[Any, PlaneAxes]:
     """Give the layer that shows the pictures, and where they lie in it. If it is a new one, the old one is hidden."""
     if pictures.axes is not None:
         return layer, pictures.axes
@@ -92,11 +92,11 @@ def with_own_layer(viewer: Any, layer: Any, pictures: LayerPictures) -> tuple[An
     return viewer.add_image(data, **options), PlaneAxes(shape[:-2])
 
 
-def _in_layer(viewer: Any, layer: Any, settings: Settings) -> LayerPictures:
+def _in_layer(viewer: Any, layer: Any, settings: Settings) -> LayerImages:
     """Read the layer's own data."""
     data = full_data(layer)
     outer_shape = tuple(data.shape[: layer.ndim - 2])
-    letters = letters_of(layer, tuple(data.shape))
+    letters = axis_codes_of(layer, tuple(data.shape))
     long_axes = [axis for axis, size in enumerate(outer_shape) if size > 1]
     channel_axis = next((axis for axis in long_axes if letters[axis] == CHANNELS), None)
     notes = []
@@ -109,14 +109,14 @@ def _in_layer(viewer: Any, layer: Any, settings: Settings) -> LayerPictures:
     scene = array_scene(data, letters, settings, calibration_of(layer) if aspect != 1 else Calibration())
     images = ImageSet.from_array(scene, layer.name, settings)
     if aspect != 1:
-        return LayerPictures(images, None, [*notes, "The layer's pixels are not square, so it was stretched."])
+        return LayerImages(images, None, [*notes, "The layer's pixels are not square, so it was stretched."])
     meanings = zip(long_axes, scene.axes.letters, strict=False)  # the scene has the long axes, and then y and x
     steps = {CHANNELS: scene.axes.channel, SAMPLES: scene.axes.chosen_colour or 0}
     chosen = {axis: steps[letter] for axis, letter in meanings if letter in steps}
-    return LayerPictures(images, PlaneAxes(outer_shape, chosen), notes)
+    return LayerImages(images, PlaneAxes(outer_shape, chosen), notes)
 
 
-def _with_settings(opened: ImageSet, as_shown: LayerPictures, settings: Settings) -> LayerPictures:
+def _with_settings(opened: ImageSet, as_shown: LayerImages, settings: Settings) -> LayerImages:
     """Keep the planes that were chosen when some files were opened, unless the settings now ask for others."""
     wanted = opened.settings.changed(channel=settings.channel)
     if settings.stack != "auto":
@@ -124,7 +124,7 @@ def _with_settings(opened: ImageSet, as_shown: LayerPictures, settings: Settings
     if (wanted.stack, wanted.channel) == (opened.settings.stack, opened.settings.channel):
         return replace(as_shown, images=opened)
     images = ImageSet.from_sources(opened.name, opened.sources, wanted)
-    return LayerPictures(images, None, [f"{opened.name} was opened again, with the other channel or stack axis."])
+    return LayerImages(images, None, [f"{opened.name} was opened again, with the other channel or stack axis."])
 
 
 def _file_of(layer: Any, settings: Settings) -> ImageSet | None:

@@ -6,7 +6,7 @@ import numpy as np
 from napari.layers import Shapes
 
 from napari_gametes.core.errors import InputError
-from napari_gametes.core.region import region_text
+from napari_gametes.core.region import format_region
 from napari_gametes.plugin.masks import in_image
 from napari_gametes.study.edits import around_ellipse
 
@@ -22,7 +22,7 @@ def region_of(viewer: Any, layer: Any, image: Any) -> str:
             polygons.append(around_ellipse(corners) if kind == "ellipse" else corners)
     if not polygons:
         raise InputError(f"'{layer.name}' has no rectangle, ellipse or polygon. Draw one around the part to analyse.")
-    return region_text(polygons)
+    return format_region(polygons)
 
 
 def marks_a_region(layer: Any) -> bool:

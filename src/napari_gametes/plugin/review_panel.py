@@ -16,14 +16,14 @@ from napari_gametes.core.layers import Change
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.gallery import NO_CELL, Gallery, Tile
 from napari_gametes.plugin.controls.layout import fill_page, warning_text
-from napari_gametes.plugin.controls.notices import notices
+from napari_gametes.plugin.controls.notices import show_errors
 from napari_gametes.plugin.layer_sync import LayerSync
 from napari_gametes.plugin.reviewing.browser import Browser
 from napari_gametes.plugin.reviewing.card import Card
 from napari_gametes.plugin.reviewing.keys import BACK_KEY, NEXT_KEY, TAG_KEYS, UNDO_KEY, ReviewKeys, is_drawing
 from napari_gametes.plugin.reviewing.legend import Legend, chip, flowing
 from napari_gametes.plugin.reviewing.marker import Marker
-from napari_gametes.plugin.reviewing.portraits import Framing, Portraits, Size, shown_length
+from napari_gametes.plugin.reviewing.portraits import Framing, Size, Thumbnails, shown_length
 from napari_gametes.plugin.reviewing.samples import sample_entries
 from napari_gametes.plugin.reviewing.strip import Strip
 from napari_gametes.plugin.reviewing.window import holder_of, is_in_view
@@ -95,7 +95,7 @@ class ReviewPanel(QWidget):
         self.gallery.picked.connect(self._picked)
         self.browser = Browser(self.gallery, orders, self.ranks)
         self.browser.rearranged.connect(self._begin_anew)
-        self.portraits = Portraits(self, framing)
+        self.portraits = Thumbnails(self, framing)
         self.portraits.arrived.connect(self.gallery.viewport().update)
         self.legend = Legend(self.give_class, self.toggle_tag)
         self.legend.edited.connect(self._edit_names)
@@ -329,7 +329,7 @@ class ReviewPanel(QWidget):
 
     def _edit_names(self, setting: str, old: str, new: str) -> None:
         self.gallery.setFocus()
-        with notices(self):
+        with show_errors(self):
             edit_names(self.review, setting, old, new)
 
     def _tile(self, cell_id: int) -> Tile:
@@ -395,7 +395,7 @@ class ReviewPanel(QWidget):
         while event.type == "mouse_move":
             yield
         if not was_drawing and abs(event.pos - pressed_at).max() < _CLICK_WITHIN:
-            with notices(self):
+            with show_errors(self):
                 (self.on_click or self.pick_at)(event.position)
 
     def _picked(self, cell_id: int) -> None:

@@ -13,7 +13,7 @@ from napari_gametes.core.analysis import Model
 from napari_gametes.core.classes import class_title
 from napari_gametes.core.examples import Example
 from napari_gametes.core.progress import Progress
-from napari_gametes.plugin.analysis_widget import AnalysisWidget
+from napari_gametes.plugin.analysis_widget import StillsWidget
 from napari_gametes.plugin.controls.ending import Ending
 from napari_gametes.plugin.controls.export import ModelExport
 from napari_gametes.plugin.controls.figures import TrainingFigures
@@ -51,7 +51,7 @@ class TrainingPanel(QWidget):
     export : ModelExport
     """
 
-    def __init__(self, owner: AnalysisWidget, panel: ReviewPanel, folder_prompt: str, *plots: QWidget) -> None:
+    def __init__(self, owner: StillsWidget, panel: ReviewPanel, folder_prompt: str, *plots: QWidget) -> None:
         super().__init__()
         self._owner = owner
         self._shown_fingerprint: str | None = None
@@ -118,7 +118,7 @@ class LabelledCells(QWidget):
 
     counted = Signal()
 
-    def __init__(self, owner: AnalysisWidget, panel: ReviewPanel) -> None:
+    def __init__(self, owner: StillsWidget, panel: ReviewPanel) -> None:
         super().__init__()
         self.counts: Counter[str] = Counter()
         self.summary = text()

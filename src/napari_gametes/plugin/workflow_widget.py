@@ -15,13 +15,13 @@ from napari_gametes.core.progress import Progress
 from napari_gametes.plugin.controls.choosers import chosen_image, layer_chooser
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.layout import ask_folder, ask_replace, button, column, row, scrolling, warning_text
-from napari_gametes.plugin.controls.notices import notices
+from napari_gametes.plugin.controls.notices import show_errors
 from napari_gametes.plugin.controls.stale import StaleNote
 from napari_gametes.plugin.controls.task import TaskBar
 from napari_gametes.plugin.images import FRAME_RATE, image_layer, placement_of
 from napari_gametes.plugin.layer_sync import LayerSync
 from napari_gametes.plugin.outputs import SYNC, fit_view, made_from, outputs_of, place, remove_outputs, show
-from napari_gametes.plugin.pictures import LayerPictures, pictures_of, with_own_layer
+from napari_gametes.plugin.pictures import LayerImages, images_in_layer, with_own_layer
 from napari_gametes.plugin.planes import PlaneAxes
 from napari_gametes.plugin.protocol.controls import ProtocolControls
 from napari_gametes.plugin.protocol.pixel_size import calibration_for
@@ -37,7 +37,7 @@ from napari_gametes.plugin.replacing import (
 from napari_gametes.plugin.reviewing.window import is_in_view
 from napari_gametes.plugin.setup import Setup
 from napari_gametes.study.folder import ResultsFolder
-from napari_gametes.study.groups.names import listed
+from napari_gametes.study.groups.names import quote_names
 from napari_gametes.study.images import ImageSet
 from napari_gametes.study.opening import analyze_images
 from napari_gametes.study.outputs import BatchResult
@@ -218,14 +218,14 @@ class WorkflowWidget(Dock):
         chosen = chosen_image(self.image)
         settings = self.form.settings()
         asked = self.stale.values()
-        shown = pictures_of(self.viewer, chosen, settings, must_stay=masks is not None or region is not None)
+        shown = images_in_layer(self.viewer, chosen, settings, must_stay=masks is not None or region is not None)
         calibration, size_notes = calibration_for(chosen, shown.images, self.form, self.protocol)
         settings = settings.changed(
             stack=shown.images.settings.stack, channel=shown.images.settings.channel, **calibration
         )
         images, notes = self.setup.workflow_type.regroup(shown.images, settings)
         if len(images.planes) != len(shown.images.planes):
-            shown = LayerPictures(images, None, [*shown.notes, *notes])
+            shown = LayerImages(images, None, [*shown.notes, *notes])
         if self._is_video and images.held and chosen.metadata.get(FRAME_RATE):
             images = replace(images, held=replace(images.held, frame_rate=chosen.metadata[FRAME_RATE]))
         self._is_reopening = True  # a layer that is opened again shows the same sample, so the form stays as it is
@@ -327,7 +327,7 @@ class WorkflowWidget(Dock):
     def apply_setting(self, name: str) -> None:
         """Give the results on show the form's value of one of the `live_settings`."""
         if self.panel.sync is not None:
-            with notices(self):
+            with show_errors(self):
                 self.panel.sync.review.change_settings(**{name: self.form.value(name)})
                 self.stale.mark_applied(name)
 
@@ -339,7 +339,7 @@ class WorkflowWidget(Dock):
         """Measure the results on show again, by the form's pixel size or else the layer's."""
         if self.panel.sync is None:
             return
-        with notices(self):
+        with show_errors(self):
             review = self.review
             calibration, notes = calibration_for(self.image.value, review.images, self.form, self.protocol)
             review.change_settings(**calibration)
@@ -377,7 +377,9 @@ class WorkflowWidget(Dock):
 
     def _show_unsaved(self) -> None:
         names = [sync.name for sync in self._hidden_unsaved()]
-        self.unsaved.setText(f"Hidden, and not saved: {listed(names)}. Choose its layer to save it." if names else "")
+        self.unsaved.setText(
+            f"Hidden, and not saved: {quote_names(names)}. Choose its layer to save it." if names else ""
+        )
         self.unsaved.setVisible(bool(names))
         self._unsaved_row.setVisible(bool(names))
 

@@ -26,40 +26,46 @@ from napari_gametes.core.corrections import Kind
 from napari_gametes.core.examples import Example
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.picture import Picture
-from napari_gametes.core.progress import Progress, ignore
-from napari_gametes.core.region import within_region
-from napari_gametes.core.tally import Counts, Finding, Share
+from napari_gametes.core.progress import Progress, no_progress
+from napari_gametes.core.region import select_in_region
+from napari_gametes.core.tally import Counts, Finding, Percentage
 from napari_gametes.learning.weights import Weights
-from napari_gametes.sperm.classify.examples import cut_examples
-from napari_gametes.sperm.classify.model import DEBRIS_CLASSES, SpermModel, load_model, settings_for, weights_for
-from napari_gametes.sperm.classify.pixel_sizes import POSSIBLE_HEAD
-from napari_gametes.sperm.classify.scoring import Scorer, scorer_for, threshold_in_force
-from napari_gametes.sperm.columns import HEADS, verdict_columns
-from napari_gametes.sperm.extract import as_whole_cells, drawn_heads, extract_heads
-from napari_gametes.sperm.finding_shares import SHARES
-from napari_gametes.sperm.focus import sharpest_heads
-from napari_gametes.sperm.head_size import likely_lengths, own_length
+from napari_gametes.sperm.classify.examples import crop_heads
+from napari_gametes.sperm.classify.model import (
+    DEBRIS_CLASSES,
+    SpermModel,
+    adapt_settings_to_model,
+    load_model,
+    weights_for,
+)
+from napari_gametes.sperm.classify.pixel_sizes import PLAUSIBLE_HEAD_SIZE
+from napari_gametes.sperm.classify.scoring import Scorer, choose_scorer, effective_threshold
+from napari_gametes.sperm.columns import HEADS, classify_heads
+from napari_gametes.sperm.extract import add_parts_and_intensities, describe_drawn_heads, extract_heads
+from napari_gametes.sperm.finding_shares import FINDING_PERCENTAGES
+from napari_gametes.sperm.focus import select_sharpest_heads
+from napari_gametes.sperm.head_size import expected_head_lengths, median_head_length
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.layers import LAYERS, head_colours
 from napari_gametes.sperm.measure import MEASURES
 from napari_gametes.sperm.motility.columns import MOTILITY_SAMPLES
-from napari_gametes.sperm.parts.picture import part_pictures
-from napari_gametes.sperm.repeats import Appearance, SameCells, appearance
+from napari_gametes.sperm.parts.picture import draw_part_masks
+from napari_gametes.sperm.repeats import DuplicateFinder, ViewSummary, summarise_view
 from napari_gametes.sperm.report import REPORT
-from napari_gametes.sperm.segment.status import LEAST_LENGTH
+from napari_gametes.sperm.segment.status import MIN_SCORED_LENGTH
 from napari_gametes.sperm.settings import SpermSettings
-from napari_gametes.sperm.stain.viability import for_both_dyes
+from napari_gametes.sperm.stain.viability import pixels_for_finding
 from napari_gametes.sperm.stored import shows_stored_cells
 from napari_gametes.sperm.summary import (
     SUMMARY_COLUMNS,
-    class_shares,
+    class_percentages,
     head_answers,
-    head_doubts,
+    head_uncertainties,
     is_unreliable,
-    objection_to_shares,
     summary_values,
+    withheld_percentages_note,
 )
-from napari_gametes.sperm.teach.finder import Finder, check_takes_finder, load_finder
+from napari_gametes.sperm.teach.finder import Finder, check_finder_applies, load_finder
 from napari_gametes.study.stills.workflow import StillsWorkflow
 from napari_gametes.vision.arrays import Floats, Integers
 from napari_gametes.vision.colour import Channels
@@ -89,7 +95,7 @@ class SpermAnalysis(Analysis):
     counted_statuses = (SCORED,)
     excluding_labels = (REJECTED, *DEBRIS_CLASSES)
     class_kind: ClassVar[Kind] = "label"
-    possible_size = POSSIBLE_HEAD
+    possible_size = PLAUSIBLE_HEAD_SIZE
     measures = MEASURES
     cell_table = HEADS
     part_tables = ()
@@ -101,11 +107,11 @@ class SpermAnalysis(Analysis):
 
     @classmethod
     def create(
-        cls, settings: SpermSettings, model: SpermModel | str | Path | None = None, progress: Progress = ignore
+        cls, settings: SpermSettings, model: SpermModel | str | Path | None = None, progress: Progress = no_progress
     ) -> Self:
         """Load the model, and let it decide how heads are normalised."""
         loaded = load_model(model)
-        return cls(settings_for(loaded, settings), loaded.without_pictures() if loaded else None)
+        return cls(adapt_settings_to_model(loaded, settings), loaded.without_pictures() if loaded else None)
 
     @classmethod
     def from_stored(cls, settings: SpermSettings, model_path: Path, model_name: str) -> Self:
@@ -124,7 +130,7 @@ class SpermAnalysis(Analysis):
     @property
     def threshold(self) -> float:
         """The deviation under which a head passes."""
-        return threshold_in_force(self.settings, self.model)
+        return effective_threshold(self.settings, self.model)
 
     def with_settings(self, settings: SpermSettings) -> Self:
         """Make a copy with other settings."""
@@ -135,43 +141,43 @@ class SpermAnalysis(Analysis):
         loaded = load_finder(finder)
         if loaded is None or not loaded.is_taught:
             return replace(self, finder=None)
-        check_takes_finder(self.settings)
+        check_finder_applies(self.settings)
         return replace(self, finder=replace(loaded, name=name or loaded.name))
 
     def extract(self, picture: Picture, masks: Masks = no_masks, likely_sizes: Sequence[float] = ()) -> Iterator[Heads]:
         """Find the heads in each focal plane, with their parts and colours."""
         for plane, frame in enumerate(picture.frames):
-            channels = Channels.from_pixels(for_both_dyes(picture, plane, self.settings.stain))
+            channels = Channels.from_pixels(pixels_for_finding(picture, plane, self.settings.stain))
             heads = extract_heads(channels, self.settings, masks(frame), self.model, likely_sizes, self.finder)
-            heads = within_region(heads, self.settings.region, channels.shape)
-            yield as_whole_cells(heads, picture, self.settings, self.model, plane, channels)
+            heads = select_in_region(heads, self.settings.region, channels.shape)
+            yield add_parts_and_intensities(heads, picture, self.settings, self.model, plane, channels)
 
     def own_size(self, cells: Heads) -> float | None:
         """Give the usual length of a field's heads."""
-        return own_length(cells)
+        return median_head_length(cells)
 
     def likely_sizes(self, of_like_frames: Sequence[float], pixel_size: float | None) -> tuple[float, ...]:
         """List head lengths for a thin field, unless the settings or a taught finder leave no size to search for."""
         settings = self.settings.in_force()
         if self.finder or settings.head_length or settings.crops or settings.segmentation == "paper":
             return ()
-        return likely_lengths(of_like_frames, pixel_size)
+        return expected_head_lengths(of_like_frames, pixel_size)
 
     def merge_planes(self, picture: Picture, planes: list[Heads], has_masks: bool = False) -> list[Heads] | None:
         """Keep each head in its sharpest plane, if the planes are of one field."""
-        return sharpest_heads(picture, planes)
+        return select_sharpest_heads(picture, planes)
 
     def measure_drawn(self, picture: Picture, outlines: Floats, other_planes: Iterable[Picture] = ()) -> Heads:
         """Describe heads whose (heads, vertices, 2) outlines a person drew."""
-        channels = Channels.from_pixels(for_both_dyes(picture, 0, self.settings.stain))
-        heads = drawn_heads(channels, outlines, self.settings, self.model)
+        channels = Channels.from_pixels(pixels_for_finding(picture, 0, self.settings.stain))
+        heads = describe_drawn_heads(channels, outlines, self.settings, self.model)
         if self.settings.in_force().segmentation != "paper":
-            heads.status[(heads.status == SCORED) & (heads.poses.lengths < LEAST_LENGTH)] = UNRESOLVED
-        return as_whole_cells(heads, picture, self.settings, self.model, channels=channels)
+            heads.status[(heads.status == SCORED) & (heads.poses.lengths < MIN_SCORED_LENGTH)] = UNRESOLVED
+        return add_parts_and_intensities(heads, picture, self.settings, self.model, channels=channels)
 
     def cut_examples(self, picture: Picture, cells: Heads, classes: Sequence[str]) -> list[Example]:
         """Cut each head with the start of its tail, and note the outlines that the networks would not give again."""
-        examples = cut_examples(picture, cells, classes)
+        examples = crop_heads(picture, cells, classes)
         if self.settings.in_force().segmentation == "paper":
             return [replace(example, is_by_paper=True) for example in examples]
         if self.settings.crops:
@@ -181,7 +187,7 @@ class SpermAnalysis(Analysis):
 
     def scorer_for(self, representatives: Representatives[Heads]) -> Scorer:
         """Check that the model suits the sample, or make the sample its own reference."""
-        return scorer_for(representatives.cells, self.model, self.settings, representatives.are_calibrated)
+        return choose_scorer(representatives.cells, self.model, self.settings, representatives.are_calibrated)
 
     def save_reference(self, scorer: Scorer, path: Path, sample: str) -> None:
         """Write the template that a sample without a model was compared with."""
@@ -190,7 +196,7 @@ class SpermAnalysis(Analysis):
 
     def judge(self, frame: ScoredFrame[Heads]) -> Rows:
         """Apply the threshold and a person's labels."""
-        return verdict_columns(frame, self.threshold)
+        return classify_heads(frame, self.threshold)
 
     def tabulate_parts(self, frame: ScoredFrame[Heads]) -> dict[str, Rows]:
         """Give no table: a head's findings all stand in its own row."""
@@ -203,7 +209,7 @@ class SpermAnalysis(Analysis):
 
     def part_pictures(self, cells: Heads, shape: tuple[int, int], dtype: DTypeLike) -> Integers:
         """Draw each pixel's sperm, and its part."""
-        return part_pictures(cells, shape, dtype)
+        return draw_part_masks(cells, shape, dtype)
 
     def frame_to_show(self, frame: ScoredFrame[Heads], row: int) -> int:
         """Give the head's own."""
@@ -219,7 +225,7 @@ class SpermAnalysis(Analysis):
 
     def doubts(self, frame: ScoredFrame[Heads]) -> Floats:
         """Go by the finder's probabilities."""
-        return head_doubts(frame)
+        return head_uncertainties(frame)
 
     def is_reliable(self, distinct: Counts) -> bool:
         """Tell whether the finder was sure enough of the heads."""
@@ -227,23 +233,23 @@ class SpermAnalysis(Analysis):
 
     def objection(self, distinct: Counts, scorer: Scorer) -> str:
         """Object to a model's percentages where the heads were not surely found."""
-        return objection_to_shares(distinct, scorer)
+        return withheld_percentages_note(distinct, scorer)
 
-    def shares(self, findings: Collection[Finding]) -> list[Share]:
+    def shares(self, findings: Collection[Finding]) -> list[Percentage]:
         """List one for each class, and those of the tails, droplets and colours."""
-        return [*class_shares(self.model, findings), *SHARES]
+        return [*class_percentages(self.model, findings), *FINDING_PERCENTAGES]
 
     def summarise(self, distinct: Counts, scorer: Scorer) -> Row:
         """Give the sample's own columns, and its note."""
         return summary_values(distinct, scorer, self.settings, self.threshold)
 
-    def appearance(self, cells: Heads) -> Appearance:
+    def appearance(self, cells: Heads) -> ViewSummary:
         """Describe a view's heads."""
-        return appearance(cells)
+        return summarise_view(cells)
 
-    def same_cells(self) -> SameCells:
+    def same_cells(self) -> DuplicateFinder:
         """Begin to look for repeated fields."""
-        return SameCells()
+        return DuplicateFinder()
 
     def shows_cells(self, picture: Picture, cells: Heads) -> bool:
         """Cut the heads from the picture again, and compare."""

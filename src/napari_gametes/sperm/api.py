@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from napari_gametes.core.columns import Row
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.picture import to_grey
-from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.frames import Frames
 from napari_gametes.sperm.analysis import SpermStills
@@ -25,21 +25,21 @@ from napari_gametes.sperm.motility.result import VideoResult
 from napari_gametes.sperm.motility.summary import SampleMotility
 from napari_gametes.sperm.motility.timed import TimedVideo
 from napari_gametes.sperm.motility.workflow import MotilityWorkflow
-from napari_gametes.sperm.parts.picture import part_pictures
+from napari_gametes.sperm.parts.picture import draw_part_masks
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.teach.finder import Finder
 from napari_gametes.sperm.track.video import track_video
 from napari_gametes.study.batch import run_batch
 from napari_gametes.study.outputs import BatchResult
-from napari_gametes.study.protocol_use import Choices, GivenProtocol
-from napari_gametes.study.results import ImageInput, PictureResult, SampleResult, analyze_stills
+from napari_gametes.study.protocol_use import CallOptions, GivenProtocol
+from napari_gametes.study.results import ImageInput, ImageResult, SampleResult, analyze_stills
 from napari_gametes.study.workers import one_thread
 from napari_gametes.vision.arrays import Floats, Integers
 
 _MAX_COLOURS = 4  # a "frame" that is no wider than this is really one row of a colour image
 
 
-class SpermResult(PictureResult[Heads]):
+class SpermResult(ImageResult[Heads]):
     """The heads of one field, or of one file."""
 
     @property
@@ -56,7 +56,7 @@ class SpermResult(PictureResult[Heads]):
     @cached_property
     def parts(self) -> Integers:
         """(2, height, width) int array: each pixel's sperm by its label, and its part, as in ``parts/<file>.tif``."""
-        return self._image(lambda frame: part_pictures(frame.cells, frame.place.shape, np.int32))
+        return self._image(lambda frame: draw_part_masks(frame.cells, frame.place.shape, np.int32))
 
 
 class MotilityResult(VideoResult):
@@ -173,7 +173,7 @@ def analyze_sample(
     >>> len(sample.fields), round(sample.summary["length_um_mean"])
     (2, 9)
     """
-    chosen = Choices.from_call(SpermSettings, protocol, settings, model, finder, pixel_size=pixel_size)
+    chosen = CallOptions.from_call(SpermSettings, protocol, settings, model, finder, pixel_size=pixel_size)
     workflow = SpermStills.create(chosen.settings, chosen.model, chosen.finder)
     return analyze_stills(workflow.analysis, images, masks, SpermResult)
 
@@ -188,7 +188,7 @@ def track_sperm(
     frame_rate: float | None = None,
     chamber_depth: float | None = None,
     dilution: float | None = None,
-    progress: Progress = ignore,
+    progress: Progress = no_progress,
 ) -> MotilityResult:
     """Track the sperm in one video, and measure how they swim. Nothing is written, and no correction applies.
 
@@ -223,7 +223,9 @@ def track_sperm(
         chamber_depth=chamber_depth,
         dilution=dilution,
     )
-    chosen = Choices.from_call(SpermSettings, protocol, given, finder=finder, command="track", pixel_size=pixel_size)
+    chosen = CallOptions.from_call(
+        SpermSettings, protocol, given, finder=finder, command="track", pixel_size=pixel_size
+    )
     workflow = MotilityWorkflow.create(chosen.settings, finder=chosen.finder)
     path = Path(video) if isinstance(video, str | Path) else Path()
     source = Source(path, path.name, "")
@@ -243,7 +245,7 @@ def track_sperm_files(
     jobs: int | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
-    progress: Progress = ignore,
+    progress: Progress = no_progress,
     on_grouped: Callable[[list[Source]], None] | None = None,
 ) -> BatchResult:
     """Track videos into a results folder. The same call again resumes, and redoes only the videos that changed.
@@ -275,7 +277,7 @@ def track_sperm_files(
     >>> result.samples.videos.tolist()
     [1]
     """
-    chosen = Choices.from_call(SpermSettings, protocol, settings, finder=finder, command="track")
+    chosen = CallOptions.from_call(SpermSettings, protocol, settings, finder=finder, command="track")
     return run_batch(
         MotilityWorkflow.create(chosen.settings, finder=chosen.finder),
         inputs,

@@ -46,7 +46,7 @@ HEADS = Table(
 )
 
 
-def verdict_columns(frame: ScoredFrame[Heads], threshold: float) -> Rows:
+def classify_heads(frame: ScoredFrame[Heads], threshold: float) -> Rows:
     """Return the columns of `HEADS` for one frame, except the positions and the measures.
 
     A head passes when its deviation is under `threshold`. The user's label overrides the automatic result, so a head

@@ -11,25 +11,25 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from napari_gametes.core.cells import BORDER, MISSING
-from napari_gametes.core.labels import as_labels, at_border, in_reading_order, outlines_in
+from napari_gametes.core.labels import argsort_reading_order, as_labels, touches_border, trace_outlines
 from napari_gametes.core.picture import Picture
-from napari_gametes.learning.weights import Weights, in_use, weights_in_use
+from napari_gametes.learning.weights import Weights, current_weights_name, weights_in_use
 from napari_gametes.sperm import paper
-from napari_gametes.sperm.classify.model import JOBS, SpermModel, describing_weights, parts_weights, settings_for
+from napari_gametes.sperm.classify.model import JOBS, SpermModel, adapt_settings_to_model, head_weights, parts_weights
 from napari_gametes.sperm.heads import VERTICES, VIEW_COLUMN, VIEW_HEAD, VIEW_SD, VIEW_SHAPE, Heads
 from napari_gametes.sperm.normalize import pattern_matrices
 from napari_gametes.sperm.parts.anatomy import with_parts
 from napari_gametes.sperm.segment.edge import measure_surroundings, refine_outlines
-from napari_gametes.sperm.segment.find import Found, find_in_crop, find_in_field, is_blank, propose
-from napari_gametes.sperm.segment.outline import OUTLINE_JOB, Traces, trace, trace_closely
+from napari_gametes.sperm.segment.find import ScoredObjects, find_in_crop, find_in_field, is_blank, propose
+from napari_gametes.sperm.segment.outline import OUTLINE_JOB, Traces, trace, trace_precisely
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.sperm.segment.status import NO_OBJECT, assign_status, find_grazed
 from napari_gametes.sperm.settings import Fit, SpermSettings
-from napari_gametes.sperm.stain.intensity import with_intensities
+from napari_gametes.sperm.stain.intensity import add_intensities
 from napari_gametes.sperm.teach.finder import Finder
 from napari_gametes.vision.arrays import Array, Floats
 from napari_gametes.vision.colour import Channels
-from napari_gametes.vision.geometry import area_and_centre, length_of, resample, star
+from napari_gametes.vision.geometry import area_and_centre, length_of, resample, star_polygon
 from napari_gametes.vision.pixels import as_bytes, standardize
 
 _MAX_CENTRE_DISTANCE = 0.25  # set by hand: head lengths between two networks' centres for one head
@@ -61,11 +61,11 @@ def extract_heads(
     finder : Finder, optional
         A taught finder, in place of the bundled one.
     """
-    settings = settings_for(model, settings).in_force()
+    settings = adapt_settings_to_model(model, settings).in_force()
     channels = pixels if isinstance(pixels, Channels) else Channels.from_pixels(pixels)
     if mask is not None:
-        labels, outlines = outlines_in(as_labels(mask, channels.shape), VERTICES)
-        return replace(drawn_heads(channels, outlines, settings, model), labels=labels)
+        labels, outlines = trace_outlines(as_labels(mask, channels.shape), VERTICES)
+        return replace(describe_drawn_heads(channels, outlines, settings, model), labels=labels)
     if settings.segmentation == "paper":
         if settings.crops:
             return _segment_crop_by_otsu(channels, (np.array(channels.shape) - 1) / 2, settings, model)
@@ -77,7 +77,7 @@ def extract_heads(
     return _describe_field(channels, find_in_field(channels, settings.head_length, likely_lengths), settings, model)
 
 
-def as_whole_cells(
+def add_parts_and_intensities(
     heads: Heads,
     picture: Picture,
     settings: SpermSettings,
@@ -92,22 +92,22 @@ def as_whole_cells(
     """
     if settings.in_force().parts:
         heads = with_parts(heads, channels or Channels.from_pixels(picture.for_finding(plane)), parts_weights(model))
-    return with_intensities(heads, picture, plane)
+    return add_intensities(heads, picture, plane)
 
 
-def drawn_heads(
+def describe_drawn_heads(
     channels: Channels, outlines: Floats, settings: SpermSettings, model: SpermModel | None = None
 ) -> Heads:
     """Describe heads from their (heads, vertices, 2) outlines, as (y, x) and with any number of vertices.
 
     Only heads at the border are excluded.
     """
-    heads = _describe_outlines(channels, outlines, settings_for(model, settings).in_force(), model)
-    heads.status[at_border(heads.outlines, channels.shape)] = BORDER
+    heads = _describe_outlines(channels, outlines, adapt_settings_to_model(model, settings).in_force(), model)
+    heads.status[touches_border(heads.outlines, channels.shape)] = BORDER
     return heads
 
 
-def head_again(channels: Channels, outline: Floats, direction: float, settings: SpermSettings) -> Heads:
+def extract_head_again(channels: Channels, outline: Floats, direction: float, settings: SpermSettings) -> Heads:
     """Outline and describe a known head again, with the current networks or the paper's segmentation.
 
     `channels` is a crop around the head. Its earlier (vertices, 2) outline, as (y, x), and its earlier direction are
@@ -117,14 +117,16 @@ def head_again(channels: Channels, outline: Floats, direction: float, settings: 
     poses = Poses.from_outlines(outline[None], toward=np.array([direction]))
     if settings.segmentation == "paper":
         return _segment_crop_by_otsu(channels, poses.centres[0], settings, model=None)
-    return _describe_traces(channels, trace_closely(in_use(OUTLINE_JOB), channels, poses), settings.fit)
+    return _describe_traces(channels, trace_precisely(current_weights_name(OUTLINE_JOB), channels, poses), settings.fit)
 
 
-def _describe_field(channels: Channels, found: Found, settings: SpermSettings, model: SpermModel | None) -> Heads:
+def _describe_field(
+    channels: Channels, found: ScoredObjects, settings: SpermSettings, model: SpermModel | None
+) -> Heads:
     """Describe the objects that the networks found in a field, and number them in reading order."""
-    found = found[in_reading_order(found.traces.poses.centres)]
+    found = found[argsort_reading_order(found.traces.poses.centres)]
     heads = _describe_traces(channels, _retrace_crossed(channels, found), settings.fit)
-    status = assign_status(found, heads.trait("contrast"), at_border(heads.outlines, channels.shape), settings)
+    status = assign_status(found, heads.trait("contrast"), touches_border(heads.outlines, channels.shape), settings)
     is_listed = status != NO_OBJECT
     is_grazed = find_grazed(found, heads.trait("intruder"))
     heads = _describe_for_model(heads[is_listed], channels, settings, model)
@@ -137,14 +139,14 @@ def _describe_field(channels: Channels, found: Found, settings: SpermSettings, m
     )
 
 
-def _retrace_crossed(channels: Channels, found: Found) -> Traces:
+def _retrace_crossed(channels: Channels, found: ScoredObjects) -> Traces:
     """Retrace, with mirror averaging, the scored heads that something may cross. A single trace of them is noisy."""
     traces = found.traces
     is_crossed = (found.logits > 0) & (traces.overlap > _MIN_CROSSED_LOGIT) & (traces.overlap <= 0)
     if not is_crossed.any():
         return traces
     return traces.with_replaced(
-        is_crossed, trace(in_use(OUTLINE_JOB), channels, traces.poses[is_crossed], mirror_average=True)
+        is_crossed, trace(current_weights_name(OUTLINE_JOB), channels, traces.poses[is_crossed], mirror_average=True)
     )
 
 
@@ -159,7 +161,7 @@ def _extract_from_crop(channels: Channels, settings: SpermSettings, model: Sperm
 
 def _describe_for_model(heads: Heads, channels: Channels, settings: SpermSettings, model: SpermModel | None) -> Heads:
     """Describe the finder's heads again, if the model was trained with other networks."""
-    weights = describing_weights(model)
+    weights = head_weights(model)
     if weights == weights_in_use(JOBS) or not len(heads):
         return heads
     return _describe_traces(channels, _trace_with(weights, heads.poses, channels, settings), settings.fit)
@@ -176,18 +178,20 @@ def _trace_with(weights: Weights, poses: Poses, channels: Channels, settings: Sp
     else:
         _, proposals = propose(weights, channels, settings.head_length)
     if not len(proposals):
-        return trace_closely(weights[OUTLINE_JOB], channels, poses)
+        return trace_precisely(weights[OUTLINE_JOB], channels, poses)
     distances, nearest = KDTree(proposals.poses.centres).query(poses.centres)
     is_missed = distances > _MAX_CENTRE_DISTANCE * poses.lengths
-    return proposals[nearest].with_replaced(is_missed, trace_closely(weights[OUTLINE_JOB], channels, poses[is_missed]))
+    return proposals[nearest].with_replaced(
+        is_missed, trace_precisely(weights[OUTLINE_JOB], channels, poses[is_missed])
+    )
 
 
 def _segment_field_by_otsu(channels: Channels, settings: SpermSettings, model: SpermModel | None) -> Heads:
     """Find the heads of a field as the paper does."""
     regions = paper.segment(channels.grey.level(0), settings.polarity, settings.head_length)
-    _, outlines = outlines_in(regions, VERTICES)
+    _, outlines = trace_outlines(regions, VERTICES)
     _, centres = area_and_centre(outlines)
-    outlines = outlines[in_reading_order(centres)]
+    outlines = outlines[argsort_reading_order(centres)]
     heads = _describe_outlines(channels, outlines, settings, model)
     return replace(heads, status=paper.apply_exclusions(outlines, channels.shape, settings.min_area))
 
@@ -197,15 +201,15 @@ def _segment_crop_by_otsu(
 ) -> Heads:
     """Segment a crop as the paper does, and take the region nearest to a (y, x) point, unless that is a speck."""
     regions = paper.segment(channels.grey.level(0), settings.polarity, settings.head_length, is_crop=True)
-    _, outlines = outlines_in(regions, VERTICES)
+    _, outlines = trace_outlines(regions, VERTICES)
     if not len(outlines):
-        circle = star(point, np.full(VERTICES, _PLACEHOLDER_RADIUS * min(channels.shape)))
+        circle = star_polygon(point, np.full(VERTICES, _PLACEHOLDER_RADIUS * min(channels.shape)))
         heads = _describe_outlines(channels, circle[None], settings, model)
         heads.status[0] = MISSING
         return heads
     areas, centres = area_and_centre(outlines)
     distances = length_of(centres - point)
-    distances[paper.is_too_small(areas, ~at_border(outlines, channels.shape), settings.min_area)] = np.inf
+    distances[paper.is_too_small(areas, ~touches_border(outlines, channels.shape), settings.min_area)] = np.inf
     return _describe_outlines(channels, outlines[distances.argmin(axis=0, keepdims=True)], settings, model)
 
 
@@ -219,7 +223,7 @@ def _describe_outlines(
         return _describe(channels, outlines, poses, None, settings.fit)
 
     # Trace from both ends, so that the result does not depend on the image's rotation.
-    network = describing_weights(model)[OUTLINE_JOB]
+    network = head_weights(model)[OUTLINE_JOB]
     poses = Poses.from_outlines(outlines, toward=np.zeros(len(outlines)))
     forwards = trace(network, channels, poses, mirror_average=True)
     backwards = trace(network, channels, poses.reversed(), mirror_average=True)
@@ -246,7 +250,7 @@ def _describe(channels: Channels, outlines: Floats, poses: Poses, traces: Traces
     return Heads.from_outlines(
         outlines,
         directions=poses.directions,
-        patterns=paper.normalized(paper.sample_ellipses(channels.grey, matrices)),
+        patterns=paper.normalize_levels(paper.sample_ellipses(channels.grey, matrices)),
         matrices=matrices,
         views=as_bytes(standardize(views, each=True, overwrite=True), VIEW_SD),
         head_probability=np.full(len(outlines), np.nan),

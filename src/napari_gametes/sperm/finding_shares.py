@@ -6,9 +6,9 @@ import pandas as pd
 from napari_gametes.core.cells import SCORED
 from napari_gametes.core.columns import Rows
 from napari_gametes.core.frame import ScoredFrame
-from napari_gametes.core.tally import Counts, Share
+from napari_gametes.core.tally import Counts, Percentage
 from napari_gametes.sperm.classify.model import NORMAL
-from napari_gametes.sperm.findings import NO_HEAD, VIABLE
+from napari_gametes.sperm.findings import NON_HEAD_STATUSES, VIABLE
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.parts import names
 from napari_gametes.sperm.settings import SpermSettings
@@ -34,30 +34,30 @@ def _too_many_lost(distinct: Counts) -> bool:
     return distinct.findings[_SCORED_TAIL, False] > _MAX_LOST_RATIO * distinct.findings[_SCORED_TAIL, True]
 
 
-IN_GATE = Share("in_gate", _IN_GATE, True, "in the gate", is_optional=True)
-SHARES = (
+PERCENT_IN_GATE = Percentage("in_gate", _IN_GATE, True, "in the gate", is_optional=True)
+FINDING_PERCENTAGES = (
     *(
-        Share(f"tail_{form}", names.TAIL, form, f"tail {form}", is_optional=True, is_biased=_too_many_lost)
+        Percentage(f"tail_{form}", names.TAIL, form, f"tail {form}", is_optional=True, is_biased=_too_many_lost)
         for form in names.TAIL_CLASSES
     ),
     *(
-        Share(f"droplet_{position}", names.DROPLET, position, f"{position} droplet", is_optional=True)
+        Percentage(f"droplet_{position}", names.DROPLET, position, f"{position} droplet", is_optional=True)
         for position in (names.PROXIMAL, names.DISTAL)
     ),
-    Share("defect_free", _DEFECT_FREE, True, "free of every defect", is_optional=True, is_biased=_too_many_lost),
-    Share("viable", VIABLE, True, "viable", is_optional=True),
-    IN_GATE,
+    Percentage("defect_free", _DEFECT_FREE, True, "free of every defect", is_optional=True, is_biased=_too_many_lost),
+    Percentage("viable", VIABLE, True, "viable", is_optional=True),
+    PERCENT_IN_GATE,
 )
 
 
 def finding_answers(frame: ScoredFrame[Heads]) -> Rows:
-    """Return each head's answers for the `SHARES`. They are empty where the head does not enter that percentage.
+    """Return each head's answers for the `FINDING_PERCENTAGES`. They are empty where the head does not enter that percentage.
 
     A coiled tail fits in an image more often than a straight one. So cells are selected by the distance of their head
     from the border, whatever the shape of the tail.
     """
     rows = frame.rows
-    is_head = ~np.isin(rows["status"], NO_HEAD)
+    is_head = ~np.isin(rows["status"], NON_HEAD_STATUSES)
     has_stain = frame.analysis.settings.stain != "none"
     answers = {
         VIABLE: rows[VIABLE],
@@ -94,7 +94,7 @@ def _is_clear_of_border(frame: ScoredFrame[Heads], margin: float) -> Booleans:
 
 
 def finding_notes(distinct: Counts, settings: SpermSettings, grades_heads: bool) -> list[str]:
-    """Return notes that say which cells the `SHARES` are based on, or why one is missing."""
+    """Return notes that say which cells the `FINDING_PERCENTAGES` are based on, or why one is missing."""
     sentences = []
     classified = distinct.answered(names.TAIL)
     untraced = distinct.findings[_TAIL_ROOM, _UNTRACED]

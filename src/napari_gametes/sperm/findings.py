@@ -8,7 +8,7 @@ from napari_gametes.core.corrections import last_labels
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.parts import names
-from napari_gametes.sperm.parts.flagella import flagella_of
+from napari_gametes.sperm.parts.flagella import describe_flagella
 from napari_gametes.sperm.stain.gate import INTENSITY_COLUMNS, MAX_CHANNELS, Gate
 from napari_gametes.sperm.stain.viability import classify_viability
 from napari_gametes.vision.arrays import Array, Texts
@@ -16,7 +16,7 @@ from napari_gametes.vision.arrays import Array, Texts
 VIABLE = "viable"
 LIVE = "live"
 DEAD = "dead"
-NO_HEAD = (DEBRIS, REJECTED, MISSING)
+NON_HEAD_STATUSES = (DEBRIS, REJECTED, MISSING)
 """The statuses of objects that have no findings."""
 
 CHOICES = {names.TAIL: names.TAIL_CLASSES, names.DROPLET: names.DROPLET_CLASSES, VIABLE: (LIVE, DEAD)}
@@ -60,8 +60,8 @@ COLOURS = Table(
 def finding_columns(frame: ScoredFrame[Heads], status: Texts) -> Rows:
     """Return the `FINDINGS` and `COLOURS` columns of one frame's heads, given their (heads,) statuses."""
     heads = frame.cells
-    is_head = ~np.isin(status, NO_HEAD)
-    flagella = flagella_of(heads)
+    is_head = ~np.isin(status, NON_HEAD_STATUSES)
+    flagella = describe_flagella(heads)
     reviewed = {part: last_labels(heads, frame.corrections, part) for part in CHOICES}
     machine_tail = np.array([each.form for each in flagella], object)
     machine_droplet = np.array([each.droplet for each in flagella], object)
@@ -85,7 +85,7 @@ def finding_columns(frame: ScoredFrame[Heads], status: Texts) -> Rows:
     }
 
 
-def next_word(cell: Row, part: str) -> str:
+def next_finding_value(cell: Row, part: str) -> str:
     """Return the next value when the user cycles through a finding. Back at the automatic one, it is empty."""
     machine = cell[f"machine_{part}"]
     if part == VIABLE:
@@ -96,7 +96,7 @@ def next_word(cell: Row, part: str) -> str:
     return "" if following == machine else following
 
 
-def findings_in_words(cell: Row, only_defects: bool = False) -> list[str]:
+def describe_findings(cell: Row, only_defects: bool = False) -> list[str]:
     """List phrases that describe the tail, droplet and viability in a head's row."""
     tail, droplet, is_live = (cell[name] for name in CHOICES)
     words = []

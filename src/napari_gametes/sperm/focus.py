@@ -32,7 +32,7 @@ _MAX_SHARPNESS_RATIO = 0.75  # the median head's lowest over its highest; above 
 _MIN_RELATIVE_SHARPNESS = 0.3  # of the highest at its position; a blurrier object is a ghost of something else
 
 
-def sharpest_heads(picture: Picture, planes: list[Heads]) -> list[Heads] | None:
+def select_sharpest_heads(picture: Picture, planes: list[Heads]) -> list[Heads] | None:
     """Keep each head of a focal stack once, in the plane where it is sharpest.
 
     `planes` holds the heads that were found in each plane of `picture`. The result holds a subset of each, with labels

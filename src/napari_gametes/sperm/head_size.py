@@ -18,12 +18,12 @@ _LENGTHS_UM = (9.0, 5.0)  # about boar and bull, and human; a search at one find
 _PLAUSIBLE_LENGTHS_PX = (4, 500)  # a pixel size that gives a length outside these is wrong
 
 
-def own_length(heads: Heads) -> float | None:
+def median_head_length(heads: Heads) -> float | None:
     """Return the median length of a field's clear heads, in pixels, or None if it has too few."""
-    return clear_length(heads.poses.lengths, heads.head_probability)
+    return median_clear_length(heads.poses.lengths, heads.head_probability)
 
 
-def clear_length(lengths: Floats, probabilities: Floats) -> float | None:
+def median_clear_length(lengths: Floats, probabilities: Floats) -> float | None:
     """Return the median of the (objects,) lengths whose head probability is high, or None if too few are."""
     clear = lengths[probabilities > _MIN_CLEAR_PROBABILITY]
     return float(np.median(clear)) if len(clear) >= _MIN_CLEAR_HEADS else None
@@ -34,7 +34,7 @@ def is_same_magnification(length: float, other_length: float) -> bool:
     return bool(abs(np.log2(length / other_length)) < _MAX_SAME_MAGNIFICATION)
 
 
-def likely_lengths(field_lengths: Sequence[float], pixel_size: float | None) -> tuple[float, ...]:
+def expected_head_lengths(field_lengths: Sequence[float], pixel_size: float | None) -> tuple[float, ...]:
     """Return the head lengths, in pixels, that a sparse field may have.
 
     `field_lengths` are the median lengths in the sample's well-filled fields of the same shape and pixel size. The

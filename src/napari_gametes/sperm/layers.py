@@ -15,15 +15,15 @@ from napari_gametes.core.columns import Rows
 from napari_gametes.core.corrections import Correction
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.layers import ANY_RESULT, ResultLayer, ShapeEdit, line_width, masks_layer, shape_options
-from napari_gametes.core.lazy_stack import stack_of
+from napari_gametes.core.lazy_stack import make_lazy_stack
 from napari_gametes.core.stack import ResultStack
-from napari_gametes.sperm.classify.scoring import threshold_in_force
-from napari_gametes.sperm.findings import NO_HEAD
+from napari_gametes.sperm.classify.scoring import effective_threshold
+from napari_gametes.sperm.findings import NON_HEAD_STATUSES
 from napari_gametes.sperm.heads import Heads
-from napari_gametes.sperm.normalize import as_images
+from napari_gametes.sperm.normalize import patterns_to_images
 from napari_gametes.sperm.parts import names
 from napari_gametes.sperm.parts.paths import distances_along
-from napari_gametes.sperm.parts.picture import part_pictures
+from napari_gametes.sperm.parts.picture import draw_part_masks
 from napari_gametes.study.edits import changed_shapes
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import length_of
@@ -86,7 +86,7 @@ def read_tail_edits(stack: ResultStack[Heads], edit: ShapeEdit) -> list[Correcti
 def _correct_from_path(frame: ScoredFrame[Heads], points: Floats) -> list[Correction]:
     """Record a (vertices, 2) path, starting at its head. A path without a head is kept, and the review reports it."""
     heads = frame.cells
-    rows = np.flatnonzero(~np.isin(frame.rows["status"], NO_HEAD))
+    rows = np.flatnonzero(~np.isin(frame.rows["status"], NON_HEAD_STATUSES))
     gaps = length_of(heads.outlines[rows, :, None] - points[[0, -1]]).min(axis=1) / heads.poses.lengths[rows, None]
     if not len(rows) or gaps.min() > _MAX_PATH_GAP:
         return [frame.place.correction("outline", points[0], part=names.FLAGELLUM, outline=_round_points(points))]
@@ -124,7 +124,7 @@ def deviation_map(frame: ScoredFrame[Heads]) -> Floats:
     if template is None:
         return canvas
     heads = frame.cells[frame.cells.status == SCORED]
-    differences = as_images(np.abs(template.departures(heads.patterns)), outside=0)
+    differences = patterns_to_images(np.abs(template.departures(heads.patterns)), outside=0)
     for row, centre in enumerate(heads.poses.centres):
         radius = _PATTERN_RADIUS * heads.poses.lengths[row]
         top, left = np.maximum(centre - radius, 0).astype(int)
@@ -137,8 +137,8 @@ def deviation_map(frame: ScoredFrame[Heads]) -> Floats:
 
 def _map_layer(stack: ResultStack[Heads]) -> tuple[Any, dict[str, Any]]:
     model: Any = stack.analysis.model
-    threshold = threshold_in_force(stack.analysis.settings, model)
-    maps = stack_of(len(stack.frames), stack.shape, np.float32, lambda plane: deviation_map(stack.frames[plane]))
+    threshold = effective_threshold(stack.analysis.settings, model)
+    maps = make_lazy_stack(len(stack.frames), stack.shape, np.float32, lambda plane: deviation_map(stack.frames[plane]))
     options = {"colormap": "inferno", "blending": "additive", "contrast_limits": [0, MAP_RANGE * threshold]}
     return maps, options | {"visible": False}
 
@@ -149,12 +149,12 @@ def _parts_layer(stack: ResultStack[Heads]) -> tuple[Any, dict[str, Any]]:
     def codes(plane: int) -> Any:
         frame = stack.frames[plane]
         canvas = np.zeros(frame.place.shape, np.uint8)
-        canvas[:] = part_pictures(frame.cells, frame.place.shape, np.int32)[1]
+        canvas[:] = draw_part_masks(frame.cells, frame.place.shape, np.int32)[1]
         return canvas
 
     colours = np.array([(0, 0, 0, 0), *((*rgb(colour), 255) for colour in PART_COLOURS.values())]) / 255
     steps = np.linspace(0, 1, len(colours) + 1)
-    return stack_of(len(stack.frames), stack.shape, np.uint8, codes), {
+    return make_lazy_stack(len(stack.frames), stack.shape, np.uint8, codes), {
         "colormap": {"name": "sperm parts", "colors": colours, "controls": steps, "interpolation": "zero"},
         "contrast_limits": [0, len(PART_COLOURS)],
         "opacity": 0.25,  # the head's own pattern must show through

@@ -41,21 +41,21 @@ def pattern_matrices(outlines: Floats, poses: Poses, fit: Fit) -> Floats:
     return replace(poses, centres=box_centres).matrices(ORIGIN, along=step, across=step)
 
 
-def as_images(patterns: Floats, outside: float = np.nan) -> Floats:
+def patterns_to_images(patterns: Floats, outside: float = np.nan) -> Floats:
     """Convert (..., PIXELS) patterns to (..., 19, 35) float32 images, with the value `outside` beyond the ellipse."""
     images = np.full((*patterns.shape[:-1], HEIGHT, WIDTH), outside, np.float32)
     images[..., ELLIPSE] = patterns
     return images
 
 
-_MIRRORED_PIXELS = np.flipud(as_images(np.arange(float(PIXELS))))[ELLIPSE].astype(np.intp)
+_MIRRORED_PIXELS = np.flipud(patterns_to_images(np.arange(float(PIXELS))))[ELLIPSE].astype(np.intp)
 
 
-def mirror(patterns: Floats) -> Floats:
+def mirror_patterns(patterns: Floats) -> Floats:
     """Mirror (..., PIXELS) patterns about the long axis, as if each head lay on its other face."""
     return patterns[..., _MIRRORED_PIXELS]
 
 
-def both_faces(patterns: Floats) -> Floats:
+def stack_with_mirrored(patterns: Floats) -> Floats:
     """Stack (heads, PIXELS) patterns and their mirror images as (2, heads, PIXELS). A head may lie on either face."""
-    return np.stack([patterns, mirror(patterns)])
+    return np.stack([patterns, mirror_patterns(patterns)])

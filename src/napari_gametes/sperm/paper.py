@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_gametes.core.cells import BORDER, SCORED, SMALL
-from napari_gametes.core.labels import at_border
+from napari_gametes.core.labels import touches_border
 from napari_gametes.sperm.segment import morphology
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.vision.arrays import Booleans, Floats, Integers, Texts
@@ -108,7 +108,7 @@ def apply_exclusions(outlines: Floats, shape: tuple[int, ...], min_area: float =
     Regions at the border are incomplete, so they are left out of the mean area.
     """
     areas, _ = area_and_centre(outlines)
-    is_at_border = at_border(outlines, shape)
+    is_at_border = touches_border(outlines, shape)
     status = np.full(len(outlines), SCORED, dtype=object)
     status[is_too_small(areas, ~is_at_border, min_area)] = SMALL
     status[is_at_border] = BORDER
@@ -121,8 +121,8 @@ WIDTH = 35  # the paper: the ellipse's major axis, in pixels
 HEIGHT = 19  # the paper: its minor axis
 ORIGIN = (HEIGHT // 2, WIDTH // 2)
 _ROWS, _COLUMNS = np.mgrid[:HEIGHT, :WIDTH]
-REACH = np.hypot((_COLUMNS - ORIGIN[1]) / (WIDTH / 2), (_ROWS - ORIGIN[0]) / (HEIGHT / 2))  # 1 on the ellipse
-ELLIPSE = REACH <= 1
+ELLIPSE_RADII = np.hypot((_COLUMNS - ORIGIN[1]) / (WIDTH / 2), (_ROWS - ORIGIN[0]) / (HEIGHT / 2))  # 1 on the ellipse
+ELLIPSE = ELLIPSE_RADII <= 1
 PIXELS = int(ELLIPSE.sum())
 _BACKGROUND_VIEW = 2.5  # times a head's ellipse; most of so wide a view is background
 
@@ -167,7 +167,7 @@ MEAN = 100.0  # the paper
 SD = 8.0  # the paper
 
 
-def normalized(levels: Floats) -> Floats:
+def normalize_levels(levels: Floats) -> Floats:
     """Return g(x, y), each head's pattern: its (heads, PIXELS) grey levels with mean 100 and SD 8."""
     return MEAN + SD * standardize(levels, each=True)
 
@@ -216,7 +216,7 @@ def is_normal(deviations: Floats, threshold: float = THRESHOLD) -> Booleans:
     return deviations < threshold
 
 
-def left_out_deviations(faces: Floats) -> Floats:
+def leave_one_out_deviations(faces: Floats) -> Floats:
     """Return each normal head's deviation from a model of all the others. A model's own heads would score too low.
 
     The paper calibrates on 44 further normal heads. Leaving one out at a time lets the same heads do both jobs.
@@ -255,7 +255,7 @@ def error_rates(normal: Floats, other: Floats, thresholds: Floats) -> tuple[Floa
     return false_rejection, false_acceptance
 
 
-def best_threshold(normal: Floats, other: Floats) -> float:
+def find_best_threshold(normal: Floats, other: Floats) -> float:
     """Return the threshold that minimises the sum of the two errors, smoothed so that no single head decides.
 
     `normal` and `other` are the (heads,) deviations of normal and non-normal heads from a model that they did not

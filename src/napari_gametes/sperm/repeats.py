@@ -13,10 +13,10 @@ from scipy.spatial.distance import cdist
 from scipy.special import pdtrc
 
 from napari_gametes.core.cells import DEBRIS, MISSING
-from napari_gametes.core.repeats import Shortlist, recent_views
+from napari_gametes.core.repeats import SignatureIndex, recent_views
 from napari_gametes.sperm.heads import VIEW_SHAPE, Heads
 from napari_gametes.vision.arrays import Booleans, Floats, Integers
-from napari_gametes.vision.geometry import length_of, radii_of, unit, wrap
+from napari_gametes.vision.geometry import length_of, radii_of, unit_vector, wrap_angle
 from napari_gametes.vision.pixels import blur
 
 # For fingerprints. Set by hand, on real and simulated heads. Lengths are in pixels of a head's upright crop.
@@ -152,7 +152,7 @@ SWIMMING_FAST = Motion(distance=1.8, turn=0.9)
 
 
 @dataclass(frozen=True, eq=False)
-class Appearance:
+class ViewSummary:
     """The summary of one view that is kept for comparison.
 
     Heads are listed from the middle outward, and the outer ones of a crowded view are left out.
@@ -179,7 +179,7 @@ class Appearance:
     fingerprints: Fingerprints | None
 
 
-def appearance(cells: Heads) -> Appearance:
+def summarise_view(cells: Heads) -> ViewSummary:
     """Summarise one frame's heads. Debris is left out, since dirt on the camera is the same in every field."""
     rows = np.flatnonzero((cells.status != DEBRIS) & (cells.status != MISSING))
     count = len(rows)
@@ -189,7 +189,7 @@ def appearance(cells: Heads) -> Appearance:
         head_length = float(np.sort(poses.lengths[rows])[count // 2])
         from_middle = length_of(poses.centres[rows] - poses.centres[rows].mean(axis=0))
         rows = rows[from_middle.argsort()[:_MAX_KEPT]]
-    return Appearance(
+    return ViewSummary(
         count=count,
         head_length=head_length,
         centres=poses.centres[rows].astype(np.float32),
@@ -199,7 +199,7 @@ def appearance(cells: Heads) -> Appearance:
     )
 
 
-def chance_of_agreement(new: Appearance, old: Appearance, swimming: tuple[Motion, ...] = ()) -> float:
+def chance_of_agreement(new: ViewSummary, old: ViewSummary, swimming: tuple[Motion, ...] = ()) -> float:
     """Estimate the probability that two views of different heads would agree as well as these do.
 
     Each view has at least one head. The heads may lie still while the whole field drifts, or move by any of the
@@ -217,20 +217,20 @@ def chance_of_agreement(new: Appearance, old: Appearance, swimming: tuple[Motion
 class _Pairs:
     """Each head of a new view, paired with each nearby head of an old one. Arrays have one row per pair."""
 
-    new: Appearance
-    old: Appearance
+    new: ViewSummary
+    old: ViewSummary
     rows: Integers
     old_rows: Integers
     offsets: Floats
     turns: Floats
 
     @classmethod
-    def from_views(cls, new: Appearance, old: Appearance) -> "_Pairs":
+    def from_views(cls, new: ViewSummary, old: ViewSummary) -> "_Pairs":
         """Find the pairs, with their (y, x) offsets in pixels."""
         distances = cdist(new.centres[:_MAX_SOUGHT], old.centres)
         rows, old_rows = np.nonzero(distances < _NEIGHBOURHOOD * new.head_length)
         offsets = new.centres[rows] - old.centres[old_rows]
-        turns = np.abs(wrap(new.directions[rows] - old.directions[old_rows]))
+        turns = np.abs(wrap_angle(new.directions[rows] - old.directions[old_rows]))
         return cls(new, old, rows, old_rows, offsets, turns)
 
     def fraction(self, count: int) -> float:
@@ -263,9 +263,9 @@ class _Pairs:
         return float(pdtrc(matches - 2, expected))  # Poisson: of more than that number
 
 
-def _chance_of_single_heads(new: Appearance, old: Appearance) -> float:
+def _chance_of_single_heads(new: ViewSummary, old: ViewSummary) -> float:
     """Compare the only head of each view by its fingerprint. Its position says nothing: a crop is centred on it."""
-    if abs(wrap(new.directions[0] - old.directions[0])) > STILL.turn:
+    if abs(wrap_angle(new.directions[0] - old.directions[0])) > STILL.turn:
         return 1.0
     only_row = np.zeros(1, dtype=int)
     return _chance_of_fingerprints(new, old, only_row, only_row)
@@ -296,14 +296,14 @@ def _chance_of_swimmers(pairs: _Pairs, motion: Motion) -> float:
     return by_first_direction * pairs.chance_of_matches(len(matches), motion)
 
 
-def _chance_of_fingerprints(new: Appearance, old: Appearance, rows: Integers, old_rows: Integers) -> float:
+def _chance_of_fingerprints(new: ViewSummary, old: ViewSummary, rows: Integers, old_rows: Integers) -> float:
     """Compare pairs of heads by their fingerprints, if both views have them."""
     if new.fingerprints is None or old.fingerprints is None:
         return 1.0
     return _chance_of_similarity(new.fingerprints, old.fingerprints, rows, old_rows)
 
 
-class SameCells:
+class DuplicateFinder:
     """Find duplicates among the views of one sample, as they are added.
 
     The more pairs of different views a sample has, the smaller the chance of agreement must be for a match. So the
@@ -311,14 +311,14 @@ class SameCells:
     """
 
     def __init__(self) -> None:
-        self._views: list[Appearance] = []
+        self._views: list[ViewSummary] = []
         self._with_heads: list[int] = []
         self._distinct = 0
         self._stack_start = 0
-        self._by_position = Shortlist(_POSITION_RADIUS)
-        self._by_shape = Shortlist(_SHAPE_RADIUS)
+        self._by_position = SignatureIndex(_POSITION_RADIUS)
+        self._by_shape = SignatureIndex(_SHAPE_RADIUS)
 
-    def match(self, appearance: Appearance, follows_in_stack: bool = False) -> int | None:
+    def match(self, appearance: ViewSummary, follows_in_stack: bool = False) -> int | None:
         """Add the sample's next view, and return the number of an earlier one with the same heads, or None.
 
         Views are numbered from 0 in the order of the calls. The earlier view may itself duplicate another, and a view
@@ -343,7 +343,7 @@ class SameCells:
             shortlist.add(number, signatures)
         return earlier
 
-    def _indexes_for(self, view: Appearance) -> list[tuple[Shortlist, Floats]]:
+    def _indexes_for(self, view: ViewSummary) -> list[tuple[SignatureIndex, Floats]]:
         """List the indexes in which a view belongs, each with the view's (heads, features) signatures for it."""
         indexes = []
         if view.count > 1:
@@ -352,7 +352,7 @@ class SameCells:
             indexes.append((self._by_shape, _shape_signatures(view.fingerprints)))
         return indexes
 
-    def _recent_match(self, view: Appearance) -> int | None:
+    def _recent_match(self, view: ViewSummary) -> int | None:
         """Compare a view with those just before it."""
         for age, earlier in enumerate(recent_views(self._with_heads, self._distinct), start=1):
             swimming = (*SWIMMING, SWIMMING_FAST) if earlier >= self._stack_start else SWIMMING
@@ -360,7 +360,7 @@ class SameCells:
                 return earlier
         return None
 
-    def _indexed_match(self, view: Appearance, indexes: list[tuple[Shortlist, Floats]]) -> int | None:
+    def _indexed_match(self, view: ViewSummary, indexes: list[tuple[SignatureIndex, Floats]]) -> int | None:
         """Compare a view with those that the indexes propose."""
         for shortlist, signatures in indexes:
             for earlier in shortlist.propose(signatures):
@@ -368,16 +368,20 @@ class SameCells:
                     return earlier
         return None
 
-    def _agree(self, view: Appearance, earlier: int, swimming: tuple[Motion, ...], pairs: int) -> bool:
+    def _agree(self, view: ViewSummary, earlier: int, swimming: tuple[Motion, ...], pairs: int) -> bool:
         """Test whether two views agree better than any of `pairs` pairs of different views would by chance."""
         return chance_of_agreement(view, self._views[earlier], swimming) < max(
             _FALSE_MATCH_RISK / pairs, _CERTAIN_MATCH
         )
 
 
-def _position_signatures(view: Appearance) -> Floats:
+def _position_signatures(view: ViewSummary) -> Floats:
     """Return the (heads, 5) position, direction and size of the heads in a view's middle."""
-    steps = [view.centres / _POSITION_STEP, unit(view.directions) / _TURN_STEP, np.log(view.lengths) / _SIZE_STEP]
+    steps = [
+        view.centres / _POSITION_STEP,
+        unit_vector(view.directions) / _TURN_STEP,
+        np.log(view.lengths) / _SIZE_STEP,
+    ]
     return np.column_stack(steps)[:_MAX_INDEXED]
 
 

@@ -12,7 +12,7 @@ from napari_gametes.core.report import GALLERY_SIZE, Gallery, ReportStyle
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.layers import PART_COLOURS
 from napari_gametes.sperm.paper import THRESHOLD
-from napari_gametes.sperm.parts.flagella import flagella_of
+from napari_gametes.sperm.parts.flagella import describe_flagella
 from napari_gametes.sperm.parts.names import DROPLET, TAIL
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.vision.drawing import Overlay
@@ -37,7 +37,7 @@ def _select_excluded(heads: pd.DataFrame) -> pd.DataFrame:
 def _draw_cells(overlay: Overlay, frame: ScoredFrame[Heads], rows: Sequence[int]) -> dict[str, str]:
     legend = {}
     colours = frame.analysis.colours(frame.rows)
-    flagella = flagella_of(frame.cells)
+    flagella = describe_flagella(frame.cells)
     for row in rows:
         overlay.line(frame.cells.outlines[row], colours[row])
         flagellum = flagella[row]
@@ -63,7 +63,7 @@ def _cut_off(analysis: "SpermAnalysis") -> float | None:
     return analysis.threshold if analysis.model is None or analysis.model.uses_threshold else None
 
 
-def finder_in_words(settings: SpermSettings) -> str:
+def describe_finder(settings: SpermSettings) -> str:
     """Describe the method that finds the heads when there is no taught finder."""
     return "the paper's steps" if settings.in_force().segmentation == "paper" else "the bundled networks"
 
@@ -76,7 +76,7 @@ def _describe_method(analysis: "SpermAnalysis") -> dict[str, str]:
         threshold_text = f"{THRESHOLD}, the paper's"
     else:
         threshold_text = f"{threshold:.4g}; the paper's is {THRESHOLD}"
-    method = {"Finder": finder_in_words(analysis.settings), "Threshold": threshold_text}
+    method = {"Finder": describe_finder(analysis.settings), "Threshold": threshold_text}
     if analysis.draws_parts:
         method["Tails"] = "traced by networks; droplets and the tails' classes are tested on simulated cells only"
     if analysis.settings.stain != "none":

@@ -6,12 +6,12 @@ import numpy as np
 
 from napari_gametes.core.examples import Example
 from napari_gametes.core.frame import ScoredFrame
-from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.sperm.analysis import SpermAnalysis
 from napari_gametes.sperm.classify.labelled import LabelledHeads
 from napari_gametes.sperm.classify.model import weights_for
 from napari_gametes.sperm.heads import Heads
-from napari_gametes.sperm.parts.anatomy import JOBS as PARTS_JOBS
+from napari_gametes.sperm.parts.anatomy import PARTS_JOBS as PARTS_JOBS
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.study.labelled.update import labelled_rows
 from napari_gametes.study.stills.labelling import StillsReview
@@ -36,7 +36,7 @@ def gathered_heads(
     examples: Sequence[Example],
     without_pictures: Sequence[ScoredFrame[Heads]],
     settings: SpermSettings,
-    progress: Progress = ignore,
+    progress: Progress = no_progress,
 ) -> LabelledHeads:
     """Describe a protocol's labelled heads for training, each at the pixel size of its own day.
 

@@ -7,7 +7,7 @@ import numpy as np
 from napari_gametes.sperm import paper
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.vision.arrays import Booleans, Bytes, Floats
-from napari_gametes.vision.geometry import following
+from napari_gametes.vision.geometry import next_vertices
 from napari_gametes.vision.pyramid import Pyramid
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def shows_stored_cells(cells: "Heads", grey: Floats) -> bool:
     image again, and all must be as stored, so the next frame of a video fails. Another gain or bit depth does not
     matter. Without heads nothing contradicts the image, and the result is True.
     """
-    patterns = paper.normalized(paper.sample_ellipses(Pyramid(grey), cells.matrices))
+    patterns = paper.normalize_levels(paper.sample_ellipses(Pyramid(grey), cells.matrices))
     changes = np.sqrt(np.square(patterns - cells.patterns).mean(axis=1))
     return bool((changes < _MAX_PATTERN_CHANGE).all())
 
@@ -71,5 +71,5 @@ def _find_sharpest_steps(poses: Poses, views: Bytes) -> tuple[Floats, Booleans]:
 
 def _signed_area(across: Floats, along: Floats) -> Floats:
     """Sum the trapezoids under the edges of (heads, vertices) polygons."""
-    heights = (across + following(across)) / 2
-    return np.vecdot(heights, following(along) - along)
+    heights = (across + next_vertices(across)) / 2
+    return np.vecdot(heights, next_vertices(along) - along)

@@ -8,18 +8,18 @@ import numpy as np
 from napari_gametes.core.cells import DEBRIS, HOOKED, MISSING, REJECTED, SCORED, UNRESOLVED
 from napari_gametes.core.columns import Column, Row, Rows
 from napari_gametes.core.frame import ScoredFrame
-from napari_gametes.core.tally import CLASSED, Counts, Finding, Share, class_share
+from napari_gametes.core.tally import CLASSED, Counts, Finding, Percentage, class_percentage
 from napari_gametes.sperm.classify.model import ATYPICAL, NON_NORMAL, NORMAL, SpermModel
 from napari_gametes.sperm.classify.scoring import Scorer
 from napari_gametes.sperm.finding_shares import finding_answers, finding_notes
 from napari_gametes.sperm.heads import Heads
-from napari_gametes.sperm.segment.status import LEAST_LENGTH
+from napari_gametes.sperm.segment.status import MIN_SCORED_LENGTH
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.vision.arrays import Floats
 
 ENOUGH_HEADS = 200  # the number that laboratories score in a sample
-MOST_DOUBT = 0.5  # expected errors per head; benchmarks/doubt.py relates it to the real errors
-LEAST_DOUBT = 3  # expected errors; a few specks do not make a sample unreliable
+MAX_UNCERTAINTY = 0.5  # expected errors per head; benchmarks/doubt.py relates it to the real errors
+MIN_UNCERTAINTY = 3  # expected errors; a few specks do not make a sample unreliable
 
 SUMMARY_COLUMNS = (
     Column(
@@ -44,13 +44,13 @@ def head_answers(frame: ScoredFrame[Heads]) -> Rows:
     return {CLASSED: classes, _IS_ATYPICAL: frame.rows["class"] == ATYPICAL, **finding_answers(frame)}
 
 
-def head_doubts(frame: ScoredFrame[Heads]) -> Floats:
+def head_uncertainties(frame: ScoredFrame[Heads]) -> Floats:
     """Return the (heads,) probability that the finder misclassified each object. It is 0 for reviewed objects."""
     probabilities = frame.cells.head_probability
     return np.where(frame.reviewed == "", np.nan_to_num(np.minimum(probabilities, 1 - probabilities)), 0)
 
 
-def objection_to_shares(distinct: Counts, scorer: Scorer) -> str:
+def withheld_percentages_note(distinct: Counts, scorer: Scorer) -> str:
     """Return the note that withholds a model's percentages from an unreliable count. The user's own are kept."""
     return "No percentages are given for an unreliable count." if scorer.classes and is_unreliable(distinct) else ""
 
@@ -65,17 +65,17 @@ def _uncertainty_per_head(distinct: Counts) -> float:
 
 def is_unreliable(distinct: Counts) -> bool:
     """Test whether too many objects are expected to be misclassified as head or debris."""
-    return distinct.doubt >= LEAST_DOUBT and _uncertainty_per_head(distinct) > MOST_DOUBT
+    return distinct.doubt >= MIN_UNCERTAINTY and _uncertainty_per_head(distinct) > MAX_UNCERTAINTY
 
 
-def class_shares(model: SpermModel | None, findings: Collection[Finding]) -> list[Share]:
+def class_percentages(model: SpermModel | None, findings: Collection[Finding]) -> list[Percentage]:
     """List the percentages to report: normal heads, the model's other classes, and the user's own classes."""
     model_classes = model.classes if model else ()
     found = sorted(answer for question, answer in findings if question == CLASSED)
     names = dict.fromkeys([*model_classes, *found])
     # With classes such as oval and round, "0% normal" would be misleading.
-    normal = replace(class_share(NORMAL, is_headline=True), is_in_use=NORMAL in names or NON_NORMAL in names)
-    return [normal, *(class_share(name) for name in names if name != NORMAL)]
+    normal = replace(class_percentage(NORMAL, is_headline=True), is_in_use=NORMAL in names or NON_NORMAL in names)
+    return [normal, *(class_percentage(name) for name in names if name != NORMAL)]
 
 
 def summary_values(distinct: Counts, scorer: Scorer, settings: SpermSettings, threshold: float) -> Row:
@@ -89,7 +89,7 @@ def summary_values(distinct: Counts, scorer: Scorer, settings: SpermSettings, th
         sentences.append(f"Percentages are based on the {classified} of {distinct.scored} heads that you classified.")
     if distinct.statuses[UNRESOLVED] > distinct.scored:
         sentences.append(
-            f"Heads under {LEAST_LENGTH:.0f} pixels long are counted, but have too few pixels to be scored."
+            f"Heads under {MIN_SCORED_LENGTH:.0f} pixels long are counted, but have too few pixels to be scored."
         )
     if distinct.statuses[HOOKED] > distinct.scored:
         sentences.append("Heads with a hook are counted, but not scored: the outline cannot follow a hook.")

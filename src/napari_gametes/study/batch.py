@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from napari_gametes.core.errors import GametesError, WriteError
-from napari_gametes.core.progress import Progress, ignore, working_on_file
+from napari_gametes.core.progress import Progress, catch_file_errors, no_progress
 from napari_gametes.io.atomic import delete
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.images import open_frames
@@ -40,7 +40,7 @@ def run_batch(
     jobs: int | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
-    progress: Progress = ignore,
+    progress: Progress = no_progress,
     on_grouped: Callable[[list[Source]], None] | None = None,
 ) -> BatchResult:
     """Run both passes of a workflow. The same call again resumes, and redoes only the files that have changed.
@@ -151,7 +151,7 @@ class _FirstPass:
     origin: Origin
     folder: ResultsFolder
     needs_first_release_names: bool
-    progress: Progress = ignore
+    progress: Progress = no_progress
 
     def run(
         self,
@@ -230,7 +230,7 @@ class _FirstPass:
         """Do one step for one file. Any failure is that file's error, unless no file at all could be written."""
         step, source, detail = item
         try:
-            with working_on_file(self.progress) as progress:
+            with catch_file_errors(self.progress) as progress:
                 record = step(self, source, detail, progress)
         except WriteError as error:
             if getattr(error.__cause__, "errno", None) not in _BAD_NAME:

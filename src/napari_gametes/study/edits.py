@@ -11,12 +11,12 @@ from scipy import ndimage
 from napari_gametes.core.cells import POINT_DECIMALS, REJECTED
 from napari_gametes.core.corrections import Correction
 from napari_gametes.core.frame import ScoredFrame
-from napari_gametes.core.labels import TOUCHING_BY_CORNERS
+from napari_gametes.core.labels import EIGHT_CONNECTED
 from napari_gametes.core.layers import ShapeEdit
 from napari_gametes.core.lazy_stack import LazyStack
 from napari_gametes.core.stack import ResultStack
 from napari_gametes.vision.arrays import Booleans, Floats, Integers
-from napari_gametes.vision.geometry import area_and_centre, outline_of, resample
+from napari_gametes.vision.geometry import area_and_centre, resample, trace_outline
 
 _LEAST_PIXELS = 12  # a smaller piece is a slip of the brush
 _PAINTED_VERTICES = 96
@@ -66,13 +66,13 @@ def _painted_in(stack: ResultStack[Any], plane: int, now: Integers) -> list[Corr
 
 def _pieces(now: Booleans, before: Booleans) -> list[Floats]:
     """Outline each piece of a mask. That which is most of the old cell comes first, and so keeps its label."""
-    numbered, _ = ndimage.label(now, TOUCHING_BY_CORNERS)
+    numbered, _ = ndimage.label(now, EIGHT_CONNECTED)
     found = []
     for number, (rows, columns) in enumerate(ndimage.find_objects(numbered), start=1):
         piece = numbered[rows, columns] == number
         if piece.sum() >= _LEAST_PIXELS:
             kept_pixels = np.count_nonzero(piece & before[rows, columns])
-            found.append((kept_pixels, outline_of(piece, _PAINTED_VERTICES) + (rows.start, columns.start)))
+            found.append((kept_pixels, trace_outline(piece, _PAINTED_VERTICES) + (rows.start, columns.start)))
     return [outline for _, outline in sorted(found, key=lambda item: -item[0])]
 
 

@@ -11,7 +11,7 @@ from napari_gametes.core.corrections import FileCorrections, with_drawn_cells
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.picture import Picture
 from napari_gametes.io.frames import Frames
-from napari_gametes.study.facts import FrameFacts
+from napari_gametes.study.facts import FrameMetadata
 from napari_gametes.study.record import CellRecord
 from napari_gametes.study.run import Origin
 from napari_gametes.study.workflow import SizeHints
@@ -48,7 +48,7 @@ def extract_frames(analysis: Analysis, frames: Frames, masks: Masks = no_masks, 
 
 def _extract_planes(
     analysis: Analysis, picture: Picture, masks: Masks, with_hashes: bool
-) -> Iterator[tuple[int, Any, FrameFacts]]:
+) -> Iterator[tuple[int, Any, FrameMetadata]]:
     """Give each plane's frame number, cells and facts. The planes of a focal stack share its cells between them."""
     masked_frames = set()
 
@@ -62,7 +62,7 @@ def _extract_planes(
 
     planes = []
     for plane, cells in enumerate(analysis.extract(picture, own_part_of_mask)):
-        facts = FrameFacts.from_picture(picture, plane, with_hashes)
+        facts = FrameMetadata.from_picture(picture, plane, with_hashes)
         if picture.frames[plane] not in masked_frames:
             facts = _with_size(analysis, facts, cells)
         planes.append((cells, facts))
@@ -75,20 +75,20 @@ def _extract_planes(
             yield frame, cells, replace(facts, view=picture.frames[0], is_thin=False)
 
 
-def _with_size(analysis: Analysis, facts: FrameFacts, cells: Any) -> FrameFacts:
+def _with_size(analysis: Analysis, facts: FrameMetadata, cells: Any) -> FrameMetadata:
     """Note the size of the cells that a search has found in a frame, or that they are too few."""
     size = analysis.own_size(cells)
     return replace(facts, own_size=size, is_thin=size is None)
 
 
-def size_hints(analysis: Analysis, files: Sequence[Sequence[FrameFacts]]) -> list[SizeHints]:
+def size_hints(analysis: Analysis, files: Sequence[Sequence[FrameMetadata]]) -> list[SizeHints]:
     """List the sparse frames in one sample's files that were not yet searched at the sizes that the sample suggests.
 
     A frame with too few cells to tell their size takes it from the sample's frames of the same shape and pixel size.
     That depends on the whole sample and on nothing else, so a resumed run ends as a fresh one does.
     """
 
-    def kind_of(facts: FrameFacts) -> tuple[tuple[int, int], float | None]:
+    def kind_of(facts: FrameMetadata) -> tuple[tuple[int, int], float | None]:
         return facts.shape, analysis.settings.pixel_size_given(facts.pixel_size)
 
     own_sizes: dict[tuple[tuple[int, int], float | None], list[float]] = {}

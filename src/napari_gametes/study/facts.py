@@ -13,13 +13,13 @@ _GLANCE_STEP = 16  # every so many rows tell at once that most colour pictures a
 
 
 @dataclass(frozen=True)
-class FrameFacts:
+class FrameMetadata:
     """One frame of a file, as it was read.
 
     Attributes
     ----------
     identity : str
-        From `identity_of`. Corrections belong to it. A frame whose pixels are not known has a `provisional_identity`.
+        From `content_hash_of`. Corrections belong to it. A frame whose pixels are not known has a `provisional_hash`.
     shape : tuple of int
         Its height and width.
     view : int
@@ -55,12 +55,12 @@ class FrameFacts:
     former_identities: tuple[str, ...] = ()
 
     @classmethod
-    def from_picture(cls, picture: Picture, plane: int, with_hash: bool = True) -> "FrameFacts":
+    def from_picture(cls, picture: Picture, plane: int, with_hash: bool = True) -> "FrameMetadata":
         """Describe one plane of a picture, as a view of its own."""
         pixels = picture.planes[plane]
         height, width = pixels.shape[:2]
         return cls(
-            identity=identity_of(pixels) if with_hash else "",
+            identity=content_hash_of(pixels) if with_hash else "",
             shape=(height, width),
             view=picture.frames[plane],
             pixel_size=picture.pixel_size,
@@ -70,7 +70,7 @@ class FrameFacts:
         )
 
 
-def identity_of(pixels: Array) -> str:
+def content_hash_of(pixels: Array) -> str:
     """Name a picture by its content, whatever its file is called and however it is compressed without loss.
 
     Parameters
@@ -95,7 +95,7 @@ def _is_grey(pixels: Array) -> bool:
     return bool((pixels == pixels[..., :1]).all())
 
 
-def provisional_identity(file: str, frame: int) -> str:
+def provisional_hash(file: str, frame: int) -> str:
     """Name a frame by its file, as release 0.1.0 did. The name means something only within one results folder."""
     return f"{file}#{frame}"
 

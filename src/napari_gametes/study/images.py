@@ -11,7 +11,7 @@ import numpy as np
 
 from napari_gametes.core.errors import FILE_ERRORS, InputError
 from napari_gametes.core.layers import LayerData
-from napari_gametes.core.lazy_stack import stack_of
+from napari_gametes.core.lazy_stack import make_lazy_stack
 from napari_gametes.core.picture import Picture, to_grey
 from napari_gametes.core.settings import Settings
 from napari_gametes.io.discovery import Source, find_sources, sample_of
@@ -185,7 +185,7 @@ class ImageSet:
             grey = to_display(to_grey(picture)) * (float(first.max()) / 255)
             return grey[..., None] if colour_axis else grey
 
-        return stack_of(len(self.planes), self.shape + colour_axis, first.dtype, make_plane)
+        return make_lazy_stack(len(self.planes), self.shape + colour_axis, first.dtype, make_plane)
 
     def layer_data(self) -> list[LayerData]:
         """Make one lazy image layer, in pixels; none if the images are no longer there."""

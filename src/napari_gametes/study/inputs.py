@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from napari_gametes.core.errors import FILE_ERRORS
-from napari_gametes.core.progress import working_on_file
+from napari_gametes.core.progress import catch_file_errors
 from napari_gametes.io.discovery import Source
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.run import Run, without_change_time
@@ -80,7 +80,7 @@ class InputMatch:
                     files.left_out.append(old)
             elif record := workflow.record_if_readable(self.folder, old.name):
                 try:
-                    with working_on_file():
+                    with catch_file_errors():
                         is_same = workflow.verify(record, new) is not None
                 except FILE_ERRORS as error:
                     files.read_errors.append(str(error))

@@ -13,7 +13,7 @@ from pydantic import BaseModel, FiniteFloat, PositiveInt, StrictInt
 from napari_gametes.core.corrections import Correction, Kind
 from napari_gametes.core.errors import WriteError
 from napari_gametes.core.formats import DAMAGE, json_object, validated
-from napari_gametes.study.facts import provisional_identity
+from napari_gametes.study.facts import provisional_hash
 from napari_gametes.study.migrations import JOURNAL_FORMAT
 
 _SAID_BY_THE_STEP = ("file", "frame")
@@ -184,7 +184,7 @@ def _stored_steps(line: bytes, path: Path) -> list[_StoredStep]:
 
 def _as_step(stored: _StoredStep, frame: int) -> Step:
     corrections = tuple(Correction(file="", frame=0, **dict(each)) for each in stored.corrections)
-    picture = stored.picture or provisional_identity(stored.file, frame)
+    picture = stored.picture or provisional_hash(stored.file, frame)
     return Step(stored.step, picture, corrections, stored.undo, stored.file, frame)
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.columns import Column, Row, Table
 from napari_gametes.core.errors import SettingsError
-from napari_gametes.core.limits import Limit, limits_in
+from napari_gametes.core.limits import Limit, parse_limits
 from napari_gametes.io.tables import DECIMALS
 from napari_gametes.study.run import Command
 from napari_gametes.study.summary import samples_table
@@ -42,16 +42,16 @@ def check_limit_names(analysis: Analysis) -> None:
     """Reject a limit whose name matches no column that a sample can have."""
     still_names, video_names = _limit_names(analysis)
     names = [*still_names, *video_names]
-    for limit in limits_in(analysis.settings.limits):
+    for limit in parse_limits(analysis.settings.limits):
         if limit.name not in names and not limit.name.startswith(_CLASS_COLUMN_PREFIXES):
             nearest = get_close_matches(limit.name, names, n=1, cutoff=0)[0]
             raise SettingsError(f"limits: a sample has no figure '{limit.name}'. The nearest is '{nearest}'.")
 
 
-def limits_on(analysis: Analysis, command: Command) -> tuple[list[Limit], list[str]]:
+def applicable_limits(analysis: Analysis, command: Command) -> tuple[list[Limit], list[str]]:
     """Return the limits that apply to one command's samples, and a note on any that apply only to the other's."""
     still_names, video_names = _limit_names(analysis)
-    limits = limits_in(analysis.settings.limits)
+    limits = parse_limits(analysis.settings.limits)
     if command == "track":
         applicable = [limit for limit in limits if limit.name in video_names]
     else:
@@ -61,13 +61,13 @@ def limits_on(analysis: Analysis, command: Command) -> tuple[list[Limit], list[s
     return applicable, [f"Limits that do not apply to {kind} were ignored: {others}."] if others else []
 
 
-def with_limits(table: Table, limits: Sequence[Limit]) -> Table:
+def add_limit_columns(table: Table, limits: Sequence[Limit]) -> Table:
     """Insert the `LIMIT_COLUMNS` before the note column of samples.csv, if there are limits."""
     *columns, note = table.columns
     return Table(table.name, (*columns, *LIMIT_COLUMNS, note)) if limits else table
 
 
-def checks_of(limits: Sequence[Limit], table: Table, sample: Row, is_trusted: bool) -> list[Check]:
+def check_limits(limits: Sequence[Limit], table: Table, sample: Row, is_trusted: bool) -> list[Check]:
     """Check one row of samples.csv, whose columns `table` declares, against each limit.
 
     A sample whose detection is unreliable (`is_trusted` is false) gets no verdicts.
@@ -96,7 +96,7 @@ def limit_values(checks: Sequence[Check]) -> Row:
     return {"limits": verdict, "limits_failed": "; ".join(failed) or None}
 
 
-def on_idle_limits(checks: Sequence[Sequence[Check]]) -> list[str]:
+def unused_limit_notes(checks: Sequence[Sequence[Check]]) -> list[str]:
     """Given each sample's checks, name the limits for which no sample has a value: a class may be mistyped."""
     return [
         f"The limit on {limit_checks[0].limit.name} gives no verdict: no sample has that figure."

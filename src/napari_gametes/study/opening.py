@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from napari_gametes.core.errors import FILE_ERRORS, InputError, ResultsError
-from napari_gametes.core.progress import Progress, ignore, working_on_file
+from napari_gametes.core.progress import Progress, catch_file_errors, no_progress
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.frames import Frames
 from napari_gametes.study.folder import ResultsFolder
@@ -27,7 +27,7 @@ def analyze_images(
     workflow: Workflow[Any],
     images: ImageSet,
     folder: ResultsFolder | None = None,
-    progress: Progress = ignore,
+    progress: Progress = no_progress,
     extract: Extract | None = None,
 ) -> Review[Any]:
     """Analyse some images in memory. Earlier corrections to the same images apply, and so do those of a `folder`."""
@@ -39,7 +39,7 @@ def analyze_images(
 
 
 def extract_records(
-    workflow: Workflow[Any], images: ImageSet, progress: Progress = ignore, extract: Extract | None = None
+    workflow: Workflow[Any], images: ImageSet, progress: Progress = no_progress, extract: Extract | None = None
 ) -> dict[int, Any]:
     """Return the record of each file by its index. What goes wrong with a file is added to `images.errors`."""
 
@@ -53,7 +53,7 @@ def extract_records(
             continue
         stamp = () if images.held else stamp_of(source.path)
         try:
-            with working_on_file(progress) as own, images.open(index, grey=workflow.is_for_videos) as frames:
+            with catch_file_errors(progress) as own, images.open(index, grey=workflow.is_for_videos) as frames:
                 records[index] = (extract or workflow.extract)(source, frames, partial(report, own, first_plane))
         except FILE_ERRORS as error:
             errors[source.name] = str(error)

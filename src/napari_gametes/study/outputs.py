@@ -12,21 +12,27 @@ from typing import Any, TextIO, TypeVar
 
 import pandas as pd
 
-from napari_gametes.core.columns import Row, Rows, Table, joined_rows
+from napari_gametes.core.columns import Row, Rows, Table, concatenate_rows
 from napari_gametes.core.corrections import Correction
 from napari_gametes.core.errors import FILE_ERRORS, WriteError
-from napari_gametes.core.progress import Progress, working_on_file
-from napari_gametes.core.tally import Share
+from napari_gametes.core.progress import Progress, catch_file_errors
+from napari_gametes.core.tally import Percentage
 from napari_gametes.io.atomic import atomic
 from napari_gametes.io.tables import csv_text, write_table
 from napari_gametes.io.workbook import write_workbook
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.groups.comparison import COMPARISON
 from napari_gametes.study.groups.sheet import Details, Groups, samples_of
-from napari_gametes.study.limits import checks_of, limit_values, limits_on, on_idle_limits, with_limits
-from napari_gametes.study.report.comparison import ComparisonPart
-from napari_gametes.study.report.page import MAX_ILLUSTRATED, headlines, write_report
-from napari_gametes.study.report.sample_pages import SampleFacts
+from napari_gametes.study.limits import (
+    add_limit_columns,
+    applicable_limits,
+    check_limits,
+    limit_values,
+    unused_limit_notes,
+)
+from napari_gametes.study.report.comparison import ComparisonSection
+from napari_gametes.study.report.page import MAX_ILLUSTRATED, overview_tables, write_report
+from napari_gametes.study.report.sample_pages import SamplePageData
 from napari_gametes.study.run import ERRORS, UNPLACED, Run
 from napari_gametes.study.store import CorrectionStore
 from napari_gametes.study.workers import Workers
@@ -52,7 +58,7 @@ class BatchResult:
         As in samples.csv and errors.csv.
     unplaced : int
         The number of corrections whose image or cell is no longer found.
-    shares : sequence of Share
+    shares : sequence of Percentage
         The percentages that `samples` has.
     corrections : int
         The number of corrections that were applied.
@@ -72,14 +78,14 @@ class BatchResult:
     samples: pd.DataFrame
     errors: pd.DataFrame
     unplaced: int = 0
-    shares: Sequence[Share] = ()
+    shares: Sequence[Percentage] = ()
     corrections: int = 0
     copied: int = 0
     damage: Sequence[str] = ()
     comparison: pd.DataFrame | None = None
     remarks: Sequence[str] = ()
     unwritten: str = ""
-    _headline: Callable[[Row, Sequence[Share]], list[str]] = Workflow.headline
+    _headline: Callable[[Row, Sequence[Percentage]], list[str]] = Workflow.headline
 
     def __repr__(self) -> str:
         """Describe the run in one line."""
@@ -171,11 +177,11 @@ def write_outputs(
     write_report(
         folder,
         run,
-        headlines(samples_csv, table, study.shares),
+        overview_tables(samples_csv, table, study.shares),
         study.pages(table, samples),
         errors_csv,
         [*result.lines_on_corrections(), *groups.sentences(in_full=True), *notes],
-        ComparisonPart.from_comparison(comparison, cells) if len(comparison.table) else None,
+        ComparisonSection.from_comparison(comparison, cells) if len(comparison.table) else None,
         study.method,
     )
     try:
@@ -185,17 +191,19 @@ def write_outputs(
     return replace(result, remarks=[*groups.sentences(), *notes])
 
 
-def _with_limits_and_sheet(run: Run, study: StudySummary, groups: Groups) -> tuple[Table, list[SampleFacts], list[str]]:
+def _with_limits_and_sheet(
+    run: Run, study: StudySummary, groups: Groups
+) -> tuple[Table, list[SamplePageData], list[str]]:
     """Add the limits' verdicts and the sheet's columns to the samples. Return their table, them, and any notes."""
-    limits, notes = limits_on(run.analysis, run.command) if run.workflow.has_limits else ([], [])
-    table = with_limits(study.table, limits)
+    limits, notes = applicable_limits(run.analysis, run.command) if run.workflow.has_limits else ([], [])
+    table = add_limit_columns(study.table, limits)
     samples = []
     for sample in study.samples:
-        checks = checks_of(limits, table, sample.row, sample.name not in study.unreliable)
+        checks = check_limits(limits, table, sample.row, sample.name not in study.unreliable)
         row = sample.row | (limit_values(checks) if limits else {})
         row |= {name: value or None for name, value in groups.values_for(sample.name, table).items()}
         samples.append(replace(sample, row=row, details=groups.details.get(sample.name, {}), checks=checks))
-    return groups.carried_into(table), samples, [*notes, *on_idle_limits([sample.checks for sample in samples])]
+    return groups.carried_into(table), samples, [*notes, *unused_limit_notes([sample.checks for sample in samples])]
 
 
 @dataclass(frozen=True)
@@ -208,7 +216,7 @@ class _Failure:
 def _attempt(step: Callable[..., Value], *arguments: Any) -> Value | _Failure:
     """Call a function, and return its failure if that need not end the run."""
     try:
-        with working_on_file():
+        with catch_file_errors():
             return step(*arguments)
     except FILE_ERRORS as error:
         return _Failure(str(error))
@@ -337,7 +345,7 @@ class _RowWriter:
         if table.name not in self._waiting:
             return
         del self._row_counts[table.name]
-        frame = table.data_frame(joined_rows(self._waiting.pop(table.name)))
+        frame = table.data_frame(concatenate_rows(self._waiting.pop(table.name)))
         for place, (name, value) in enumerate(self._sheet_values[table.name].items(), start=1):
             frame.insert(place, name, value)
         try:

@@ -66,7 +66,7 @@ class _ProtocolFile(BaseModel):
 
 @dataclass(frozen=True, repr=False)
 class Protocol:
-    """A named set-up. It is immutable: `ProtocolShelf.change` stores another.
+    """A named set-up. It is immutable: `ProtocolStore.change` stores another.
 
     Attributes
     ----------
@@ -135,7 +135,7 @@ class Protocol:
         return fingerprint.startswith(path.parent.name)
 
     def with_learned(self, files: Mapping[str, Path | None]) -> "Protocol":
-        """Make a copy with another "model" or "finder", or both. The files are those of `keep_learned`."""
+        """Make a copy with another "model" or "finder", or both. The files are those of `copy_into_protocol`."""
         return replace(self, finder=files.get("finder", self.finder), model=files.get("model", self.model))
 
     def with_settings(self, **values: Any) -> "Protocol":

@@ -15,7 +15,7 @@ from napari_gametes.io.archive import ZIP_DAMAGE
 from napari_gametes.io.atomic import atomic
 from napari_gametes.study.migrations import PROTOCOL_FORMAT
 from napari_gametes.study.protocol import CELLS, DESCRIPTION, Protocol
-from napari_gametes.study.protocol_shelf import ProtocolShelf
+from napari_gametes.study.protocol_shelf import ProtocolStore
 
 SUFFIX = "gametes"
 
@@ -76,9 +76,9 @@ def unpack(path: Path, folder: Path, settings_type: type[Settings], with_cells: 
     return protocol
 
 
-def read_into_shelf(path: Path, analysis_type: type[Analysis]) -> Protocol:
+def import_into_store(path: Path, analysis_type: type[Analysis]) -> Protocol:
     """Add a file's protocol to the user's own. A name that is taken gets a number, so that none is replaced."""
-    shelf = ProtocolShelf(analysis_type.settings_type)
+    shelf = ProtocolStore(analysis_type.settings_type)
     folder = shelf.blank("imported").folder
     with shelf.filling(folder):
         protocol = unpack(path, folder, shelf.settings_type, with_cells=True)

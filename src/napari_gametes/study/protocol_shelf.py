@@ -11,7 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from napari_gametes.core.analysis import Learned
+from napari_gametes.core.analysis import TrainedPart
 from napari_gametes.core.errors import ProtocolError, WriteError
 from napari_gametes.core.formats import DAMAGE, json_object
 from napari_gametes.core.settings import Settings
@@ -28,7 +28,7 @@ _HASH_DIGITS = 12  # short, for Windows' limit on paths
 _LONGEST_STEM = 60  # characters, likewise
 
 
-class ProtocolShelf:
+class ProtocolStore:
     """One gamete's protocols, each in a folder of its own. Nothing is written until one is added or changed.
 
     Attributes
@@ -171,7 +171,7 @@ class ProtocolShelf:
             lock.release()
 
 
-def keep_learned(protocol: Protocol, learned: Learned | None) -> Path | None:
+def copy_into_protocol(protocol: Protocol, learned: TrainedPart | None) -> Path | None:
     """Copy a model or finder into a protocol's folder, so that its first file may move. Earlier copies stay."""
     if learned is None:
         return None

@@ -11,7 +11,7 @@ from napari_gametes.core.errors import ProtocolError
 from napari_gametes.core.settings import Settings
 from napari_gametes.study.protocol import Protocol
 from napari_gametes.study.protocol_file import unpack
-from napari_gametes.study.protocol_shelf import ProtocolShelf
+from napari_gametes.study.protocol_shelf import ProtocolStore
 from napari_gametes.study.run import Command
 
 SettingsType = TypeVar("SettingsType", bound=Settings)
@@ -26,7 +26,7 @@ def find_protocol(protocol: Protocol | str | Path, settings_type: type[Settings]
         if protocol.gamete != settings_type.gamete:
             raise ProtocolError(f"The protocol '{protocol.name}' is for {protocol.gamete}, not {settings_type.gamete}.")
         return protocol
-    shelf = ProtocolShelf(settings_type)
+    shelf = ProtocolStore(settings_type)
     if isinstance(protocol, str) and (named := shelf.folder_of(protocol)):
         return shelf.read(named)
     if not Path(protocol).is_file():
@@ -40,7 +40,7 @@ def find_protocol(protocol: Protocol | str | Path, settings_type: type[Settings]
 
 
 @dataclass(frozen=True)
-class Choices(Generic[SettingsType]):
+class CallOptions(Generic[SettingsType]):
     """The `settings`, `model` and `finder` of one call."""
 
     settings: SettingsType
@@ -57,7 +57,7 @@ class Choices(Generic[SettingsType]):
         finder: Any = None,
         command: Command = "analyze",
         pixel_size: float | None = None,
-    ) -> "Choices[SettingsType]":
+    ) -> "CallOptions[SettingsType]":
         """Take from a protocol whatever a caller has not given.
 
         Parameters

@@ -6,12 +6,12 @@ from dataclasses import replace
 from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.picture import Picture
 from napari_gametes.io.frames import Frames
-from napari_gametes.study.facts import FrameFacts, is_provisional
+from napari_gametes.study.facts import FrameMetadata, is_provisional
 from napari_gametes.study.record import CellRecord
 from napari_gametes.study.run import Stamp, same_size_and_time
 
 
-def inherit_identities(
+def inherit_content_hashes(
     analysis: Analysis, record: CellRecord, earlier: CellRecord, read_picture: Callable[[int], Picture]
 ) -> None:
     """Let the frames of a new record answer to their earlier identities, where they are still the same pictures.
@@ -32,23 +32,27 @@ def inherit_identities(
     are_same = _same_frames(analysis, earlier, record.facts, record.stamp, read_picture)
     for frame, is_same in enumerate(are_same):
         if is_same:
-            record.facts[frame] = with_former(record.facts[frame], earlier.facts[frame])
+            record.facts[frame] = with_former_hashes(record.facts[frame], earlier.facts[frame])
 
 
 def verified(analysis: Analysis, record: CellRecord, frames: Frames, stamp: Stamp) -> CellRecord | None:
     """Return a record with an open file's stamp and hashes, or None if the file holds other images now."""
-    now = [FrameFacts.from_picture(frames.picture(frame), 0) for frame in range(len(record.frames))]
+    now = [FrameMetadata.from_picture(frames.picture(frame), 0) for frame in range(len(record.frames))]
     if not all(_same_frames(analysis, record, now, stamp, frames.picture)):
         return None
     facts = [
-        with_former(replace(stored, identity=present.identity), stored)
+        with_former_hashes(replace(stored, identity=present.identity), stored)
         for stored, present in zip(record.facts, now, strict=True)
     ]
     return replace(record, facts=facts, stamp=stamp)
 
 
 def _same_frames(
-    analysis: Analysis, earlier: CellRecord, now: list[FrameFacts], stamp: Stamp, read_picture: Callable[[int], Picture]
+    analysis: Analysis,
+    earlier: CellRecord,
+    now: list[FrameMetadata],
+    stamp: Stamp,
+    read_picture: Callable[[int], Picture],
 ) -> list[bool]:
     """Say of each frame that a file had and still has whether it is the same picture."""
     verdicts: list[bool | None] = []
@@ -68,7 +72,7 @@ def _same_frames(
     return [is_same_file if verdict is None else verdict for verdict in verdicts]
 
 
-def with_former(facts: FrameFacts, earlier: FrameFacts) -> FrameFacts:
+def with_former_hashes(facts: FrameMetadata, earlier: FrameMetadata) -> FrameMetadata:
     """Add to a frame's facts every identity that the same picture had in earlier ones."""
     former = {*facts.former_identities, earlier.identity, *earlier.former_identities} - {facts.identity}
     return replace(facts, former_identities=tuple(sorted(former)))

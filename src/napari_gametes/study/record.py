@@ -13,7 +13,7 @@ from napari_gametes.core.errors import ResultsError
 from napari_gametes.core.formats import DAMAGE
 from napari_gametes.core.stack_corrections import corrections_by_cell
 from napari_gametes.io.archive import read_archive, write_archive
-from napari_gametes.study.facts import FrameFacts, provisional_identity
+from napari_gametes.study.facts import FrameMetadata, provisional_hash
 from napari_gametes.study.migrations import RECORD_FORMAT
 from napari_gametes.study.run import Origin
 from napari_gametes.study.store import FileContent
@@ -89,12 +89,12 @@ class CellRecord(Record):
             raise ResultsError(f"Cannot read {path} ({error}). Run the analysis again to make it anew.") from error
 
 
-def _stored_facts(stored: dict[str, Any], file: str, frame: int) -> FrameFacts:
-    facts = FrameFacts(**stored)
+def _stored_facts(stored: dict[str, Any], file: str, frame: int) -> FrameMetadata:
+    facts = FrameMetadata(**stored)
     height, width = facts.shape
     return replace(
         facts,
-        identity=facts.identity or provisional_identity(file, frame),
+        identity=facts.identity or provisional_hash(file, frame),
         shape=(height, width),
         borrowed_sizes=tuple(facts.borrowed_sizes),
         former_identities=tuple(facts.former_identities),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from napari_gametes.core.analysis import Analysis
-from napari_gametes.core.cells import MACHINE
+from napari_gametes.core.cells import NOT_DRAWN
 from napari_gametes.study.record import CellRecord
 
 
@@ -57,12 +57,12 @@ def views_of(analysis: Analysis, file: str, record: CellRecord) -> list[View]:
             facts_of_content = [facts for facts in record.facts if facts.video == video]
         identities = tuple(facts.identity for facts in facts_of_content if facts.identity)
         cells = analysis.cells_type.joined([record.frames[frame] for frame in frames])
-        appearance = analysis.appearance(cells[cells.drawn_by == MACHINE])
+        appearance = analysis.appearance(cells[cells.drawn_by == NOT_DRAWN])
         views.append(View(file, tuple(frames), identities, video, continues_video, appearance))
     return views
 
 
-class Repeats:
+class DuplicateGroups:
     """Sorts the views of one sample into groups that show the same cells, as they go by."""
 
     def __init__(self, analysis: Analysis) -> None:

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.cells import CellsType
-from napari_gametes.core.columns import Row, Table, joined_rows
+from napari_gametes.core.columns import Row, Table, concatenate_rows
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.labels import as_labels
@@ -24,8 +24,8 @@ from napari_gametes.io.discovery import find_sources
 from napari_gametes.io.frames import Frames
 from napari_gametes.io.images import open_frames
 from napari_gametes.study.extract import extract_again, extract_frames, size_hints
-from napari_gametes.study.sample import AnalysedFile, Grouping, Sample, grouped
-from napari_gametes.study.summary import Summary, shares_of
+from napari_gametes.study.sample import AnalysedFile, Grouping, Sample, group_duplicates
+from napari_gametes.study.summary import Summary, list_percentages
 from napari_gametes.vision.arrays import Array, Integers
 
 ImageInput = str | Path | Frames | Picture | ArrayLike
@@ -33,7 +33,7 @@ ImageInput = str | Path | Frames | Picture | ArrayLike
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PictureResult(Generic[CellsType]):
+class ImageResult(Generic[CellsType]):
     """The cells of one image or file. Tables and label images are made when they are first asked for.
 
     For a file with several frames or focal planes, each label image has the frames along its first axis.
@@ -88,13 +88,13 @@ class PictureResult(Generic[CellsType]):
 
     def _table(self, table: Table) -> pd.DataFrame:
         parts = [frame.tables[table.name] for frame in self.scored_frames]
-        return table.data_frame(joined_rows(parts) if self.other_frames else parts[0])
+        return table.data_frame(concatenate_rows(parts) if self.other_frames else parts[0])
 
     def _image(self, draw: Callable[[ScoredFrame[CellsType]], Array]) -> Array:
         return _stack_padded(list(map(draw, self.scored_frames))) if self.other_frames else draw(self.scored)
 
 
-Result = TypeVar("Result", bound=PictureResult[Any])
+Result = TypeVar("Result", bound=ImageResult[Any])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -126,7 +126,7 @@ class SampleResult(Generic[Result]):
     @cached_property
     def table(self) -> pd.DataFrame:
         """One row for each cell. Images that have no file name are numbered through in the column `frame`."""
-        return self.sample.analysis.cell_table.data_frame(joined_rows(frame.rows for frame in self._frames))
+        return self.sample.analysis.cell_table.data_frame(concatenate_rows(frame.rows for frame in self._frames))
 
     @cached_property
     def labels(self) -> Integers:
@@ -140,7 +140,7 @@ class SampleResult(Generic[Result]):
         frames = [each.scored_frames for each in self.fields]
         failed_files = sum(bool(file.record.problem) for file in self._files)
         summary = Summary.from_frames(self.sample, zip(self._files, self._groupings, frames, strict=True), failed_files)
-        return summary.row(shares_of(self.sample.analysis, [summary]))
+        return summary.row(list_percentages(self.sample.analysis, [summary]))
 
     def as_stack(self) -> ResultStack[Any]:
         """Lay the results out for layers."""
@@ -196,7 +196,7 @@ def analyze_stills(
     ):
         extract_again(analysis, file.record, hints, read)
 
-    groupings = grouped(analysis, files)
+    groupings = group_duplicates(analysis, files)
     sample = Sample.from_files(analysis, "", files, groupings)
     fields = []
     for file, labels_of_file in zip(files, given_labels, strict=True):

@@ -12,10 +12,10 @@ from napari_gametes.core.columns import Row
 from napari_gametes.core.corrections import Correction, FileCorrections
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.layers import Change
-from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.io.discovery import Source
 from napari_gametes.study.claim import lock_folder
-from napari_gametes.study.facts import FrameFacts
+from napari_gametes.study.facts import FrameMetadata
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.groups.comparison import Comparison
 from napari_gametes.study.groups.sheet import Groups, Sheet, checked_sheet, samples_of
@@ -155,7 +155,7 @@ class Review(Generic[ResultsType]):
         """Test the differences between groups."""
         return self.workflow.compare(groups, self.summaries(), self.results.shares)
 
-    def facts(self, plane: int) -> FrameFacts:
+    def facts(self, plane: int) -> FrameMetadata:
         """Return the metadata of one plane, with its content hash."""
         index, frame = self.images.planes[plane]
         return self.records[index].facts[frame]
@@ -210,7 +210,7 @@ class Review(Generic[ResultsType]):
         path: str | Path,
         overwrite: bool = False,
         sheet: str | Path | None = None,
-        progress: Progress = ignore,
+        progress: Progress = no_progress,
         notify: bool = True,
     ) -> BatchResult:
         """Write a results folder as a batch would, which then receives every further correction too.

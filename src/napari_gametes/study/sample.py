@@ -11,11 +11,15 @@ from napari_gametes.core.analysis import Analysis, Representatives, Scorer
 from napari_gametes.core.cells import Cells
 from napari_gametes.core.corrections import Correction, FileCorrections, last_labels, reshaping_numbers, unplaced
 from napari_gametes.core.frame import Place, ScoredFrame
-from napari_gametes.core.pixel_size import doubt_in_words, passed_over_in_words, spread_objection
-from napari_gametes.core.tally import rank_of_view
+from napari_gametes.core.pixel_size import (
+    ignored_pixel_size_note,
+    implausible_pixel_size_note,
+    pixel_size_spread_warning,
+)
+from napari_gametes.core.tally import rank_view
 from napari_gametes.io.discovery import Source
 from napari_gametes.study.record import RECORD_SUFFIX, CellRecord
-from napari_gametes.study.repeats import Repeats, View, views_of
+from napari_gametes.study.repeats import DuplicateGroups, View, views_of
 from napari_gametes.study.workflow import StoredFile
 from napari_gametes.vision.arrays import Floats, Integers
 
@@ -120,15 +124,15 @@ Grouping = list[tuple[View, int]]
 """The views of one file, each with the number of its group of views that show the same cells."""
 
 
-def grouped(analysis: Analysis, files: Sequence[AnalysedFile]) -> list[Grouping]:
+def group_duplicates(analysis: Analysis, files: Sequence[AnalysedFile]) -> list[Grouping]:
     """Find the repeats among the files of one sample. No correction changes them, so a review does it once."""
     if len(files) == 1 and len(files[0].record.frames) == 1:  # nothing to compare it with
         return [[(View(files[0].name, frames=(0,)), 0)]]
-    repeats = Repeats(analysis)
+    repeats = DuplicateGroups(analysis)
     return [_grouping(analysis, file, repeats) for file in files]
 
 
-def _grouping(analysis: Analysis, file: AnalysedFile, repeats: Repeats) -> Grouping:
+def _grouping(analysis: Analysis, file: AnalysedFile, repeats: DuplicateGroups) -> Grouping:
     return [(view, repeats.group_of(view)) for view in views_of(analysis, file.name, file.record)]
 
 
@@ -181,7 +185,7 @@ class Sample:
         pixel_sizes = {analysis.settings.pixel_size_given(size) for size in own_sizes}
         known_sizes = [size for size in pixel_sizes if size]
         chosen = _choose_cells(analysis, files, groupings)
-        objection = spread_objection(known_sizes) or _size_objection(analysis, chosen)
+        objection = pixel_size_spread_warning(known_sizes) or _size_objection(analysis, chosen)
         cells = analysis.cells_type.joined([each.cells for each in chosen])
         are_calibrated = not objection and len(known_sizes) == len(pixel_sizes)
         scorer = analysis.scorer_for(Representatives(cells, are_calibrated))
@@ -191,10 +195,14 @@ class Sample:
     def note(self) -> str:
         """Why there is no verdict or no figure in µm, and what to know before trusting the others."""
         model = self.analysis.model
-        sentences = [self.scorer.note, model.warning if model else "", doubt_in_words(self.pixel_size_doubt)]
+        sentences = [
+            self.scorer.note,
+            model.warning if model else "",
+            implausible_pixel_size_note(self.pixel_size_doubt),
+        ]
         settings = self.analysis.settings
         if settings.prefer_own_pixel_size and settings.pixel_size:
-            sentences.append(passed_over_in_words(settings.pixel_size, self.own_pixel_sizes))
+            sentences.append(ignored_pixel_size_note(settings.pixel_size, self.own_pixel_sizes))
         return " ".join(filter(None, sentences))
 
     def scores_as(self, other: "Sample") -> bool:
@@ -234,7 +242,7 @@ def _choose_cells(
 ) -> list[_Chosen]:
     """Choose cells evenly from the files. Of the views that show the same cells, only one is taken."""
     indices = _files_to_read(files)
-    repeats = Repeats(analysis)
+    repeats = DuplicateGroups(analysis)
     best: dict[int, _Chosen] = {}
     for index in indices:
         file = files[index].load()
@@ -268,7 +276,7 @@ def _cells_that_count(analysis: Analysis, file: AnalysedFile, view: View) -> _Ch
         correction_count += len(corrections)
     cells = analysis.cells_type.joined(planes)
     pixel_size = analysis.settings.pixel_size_given(file.record.facts[view.frames[0]].pixel_size)
-    return _Chosen(cells, pixel_size, rank_of_view(len(cells), correction_count))
+    return _Chosen(cells, pixel_size, rank_view(len(cells), correction_count))
 
 
 def _size_objection(analysis: Analysis, chosen: Sequence[_Chosen]) -> str:

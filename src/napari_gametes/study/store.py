@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from napari_gametes.core.corrections import Correction
-from napari_gametes.study.facts import FrameFacts, is_provisional
+from napari_gametes.study.facts import FrameMetadata, is_provisional
 from napari_gametes.study.journal import Journal, Step, in_order, not_saved
 from napari_gametes.study.user_data import UserJournals
 
@@ -25,13 +25,13 @@ class FileContent:
 
     Attributes
     ----------
-    facts : sequence of FrameFacts
+    facts : sequence of FrameMetadata
         For each frame.
     first_release_name, starts_empty
         As `UserJournals.first_release_steps` takes them.
     """
 
-    facts: Sequence[FrameFacts]
+    facts: Sequence[FrameMetadata]
     first_release_name: str = ""
     starts_empty: bool = False
 

@@ -12,7 +12,7 @@ from napari_gametes.core.cells import SCORED
 from napari_gametes.core.columns import SAMPLE, Column, Row, Table
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.measures import Measure
-from napari_gametes.core.tally import CLASSED, DRAWN, REVIEWED, TAGGED, Counts, Share, Tally, tag_shares
+from napari_gametes.core.tally import CLASSED, DRAWN, REVIEWED, TAGGED, Counts, Percentage, Tally, tag_percentages
 from napari_gametes.learning.metrics import wilson_interval
 from napari_gametes.study.repeats import View
 from napari_gametes.study.sample import AnalysedFile, Grouping, Sample
@@ -43,7 +43,7 @@ _NOTE = Column("note", "text", "Why a figure is missing, or what was assumed in 
 _MAX_LISTED_NOTES = 3
 
 
-def samples_table(analysis: Analysis, shares: Sequence[Share]) -> Table:
+def samples_table(analysis: Analysis, shares: Sequence[Percentage]) -> Table:
     """Declare the columns of samples.csv for one analysis."""
     excluded = [
         Column(f"excluded_{status}", "whole", f"The cells with the status `{status}`") for status in analysis.exclusions
@@ -59,14 +59,14 @@ def samples_table(analysis: Analysis, shares: Sequence[Share]) -> Table:
     )
 
 
-def counts_of(view: View, frames: Sequence[ScoredFrame[Any]]) -> Counts:
+def count_view(view: View, frames: Sequence[ScoredFrame[Any]]) -> Counts:
     """Count one view, given all the frames of its file."""
     if len(view.frames) == 1:
         return frames[view.frames[0]].counts
     return Counts.total([frames[frame].counts for frame in view.frames])
 
 
-def remarks_on(file: AnalysedFile) -> list[str]:
+def file_notes(file: AnalysedFile) -> list[str]:
     """Return the distinct notes on how a file was read."""
     return list(dict.fromkeys(facts.remark for facts in file.record.facts if facts.remark))
 
@@ -82,7 +82,7 @@ class Summary:
     tally : Tally
         The totals over its views.
     remarks : sequence of str
-        The `remarks_on` all its files.
+        The `file_notes` all its files.
     failed_files : int
         The number of its files that are wholly or partly missing from the tally.
     """
@@ -103,12 +103,12 @@ class Summary:
         tally = Tally()
         remarks = []
         for file, grouping, frames in files:
-            remarks += remarks_on(file)
+            remarks += file_notes(file)
             for view, group in grouping:
-                tally.add(counts_of(view, frames), group, view.identities, view.continues_video)
+                tally.add(count_view(view, frames), group, view.identities, view.continues_video)
         return cls(sample, tally, remarks, failed_files)
 
-    def row(self, shares: Sequence[Share]) -> Row:
+    def row(self, shares: Sequence[Percentage]) -> Row:
         """Return the sample's row of the `samples_table` with these percentages."""
         analysis = self.sample.analysis
         statuses = self.tally.statuses
@@ -136,7 +136,7 @@ class Summary:
         row["note"] = " ".join(filter(None, [self.sample.note, row.get("note"), objection, *self._notes()]))
         return {name: row[name] for name in samples_table(analysis, shares).names}
 
-    def _percent_and_interval(self, share: Share) -> Sequence[float]:
+    def _percent_and_interval(self, share: Percentage) -> Sequence[float]:
         assessed = self.tally.distinct.answered(share.question)
         is_from_user = share.question == TAGGED
         is_withheld = not is_from_user and self.sample.analysis.objection(self.tally.distinct, self.sample.scorer)
@@ -153,7 +153,7 @@ class Summary:
         if self.sample.analysis.settings.region:
             sentences.append("Only the cells in the region are counted.")
         distinct = self.tally.distinct
-        if tag_shares(distinct.findings) and distinct.answered(TAGGED) < distinct.counted:
+        if tag_percentages(distinct.findings) and distinct.answered(TAGGED) < distinct.counted:
             sentences.append(
                 f"The tags' shares are of the {distinct.answered(TAGGED)} cells that were given a class or a tag."
             )
@@ -172,13 +172,13 @@ class Summary:
         return sentences
 
 
-def shares_of(analysis: Analysis, summaries: Iterable[Summary]) -> Sequence[Share]:
+def list_percentages(analysis: Analysis, summaries: Iterable[Summary]) -> Sequence[Percentage]:
     """Return the percentages of a table of samples. A class or tag that occurs in any sample gets a column."""
     findings = {finding for summary in summaries for finding in summary.tally.distinct.findings}
-    return [*analysis.shares(findings), *tag_shares(findings)]
+    return [*analysis.shares(findings), *tag_percentages(findings)]
 
 
-def share_in_words(share: Share, summary: Row) -> str:
+def format_percentage(share: Percentage, summary: Row) -> str:
     """Format a sample's percentage as ``62.0% normal (55.1 to 68.4)``, or return "" if it is unknown."""
     percent, low, high = (summary[column.name] for column in share.columns)
     if pd.isna(percent):

@@ -16,11 +16,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, TypeVa
 
 from napari_gametes.core.corrections import Correction, FileCorrections, reshaping_numbers
 from napari_gametes.core.errors import ResultsError
-from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.io.discovery import Source, find_sources
 from napari_gametes.io.frames import Frames
 from napari_gametes.io.images import open_frames
-from napari_gametes.study.facts import FrameFacts, is_provisional
+from napari_gametes.study.facts import FrameMetadata, is_provisional
 from napari_gametes.study.run import Command, Origin, Stamp, stamp_of
 from napari_gametes.study.store import FileContent
 
@@ -29,14 +29,14 @@ if TYPE_CHECKING:
     from napari_gametes.core.columns import Row, Rows, Table
     from napari_gametes.core.layers import Change, LayerData, ResultLayer
     from napari_gametes.core.settings import Settings
-    from napari_gametes.core.tally import Share
+    from napari_gametes.core.tally import Percentage
     from napari_gametes.study.folder import ResultsFolder
     from napari_gametes.study.groups.cell_values import CellValues
     from napari_gametes.study.groups.comparison import Comparison
     from napari_gametes.study.groups.sheet import Groups
     from napari_gametes.study.images import ImageSet
     from napari_gametes.study.report.page import Section
-    from napari_gametes.study.report.sample_pages import SampleFacts
+    from napari_gametes.study.report.sample_pages import SamplePageData
 
 OpenFile = Callable[[], AbstractContextManager[Frames]]
 """Opens the file that a record is of. It is called only if the pixels are needed."""
@@ -70,7 +70,7 @@ class Record(ABC):
 
     Attributes
     ----------
-    facts : list of FrameFacts
+    facts : list of FrameMetadata
         One for each frame.
     origin : Origin
         The release, networks and settings that made the record.
@@ -86,7 +86,7 @@ class Record(ABC):
         Why the results can be neither corrected nor saved. Usually empty.
     """
 
-    facts: list[FrameFacts]
+    facts: list[FrameMetadata]
     origin: Origin
     stamp: Stamp = ()
     problem: str = ""
@@ -183,10 +183,10 @@ class StudySummary:
     ----------
     table : Table
         The columns of samples.csv.
-    samples : sequence of SampleFacts
+    samples : sequence of SamplePageData
     pages : callable
         Makes the report's pages from the final table and samples.
-    shares : sequence of Share
+    shares : sequence of Percentage
         The percentages among the columns.
     unreliable : collection of str
         The samples that get no verdict from the limits.
@@ -197,9 +197,9 @@ class StudySummary:
     """
 
     table: Table
-    samples: Sequence[SampleFacts]
-    pages: Callable[[Table, Sequence[SampleFacts]], Iterable[Section]]
-    shares: Sequence[Share] = ()
+    samples: Sequence[SamplePageData]
+    pages: Callable[[Table, Sequence[SamplePageData]], Iterable[Section]]
+    shares: Sequence[Percentage] = ()
     unreliable: Sequence[str] = ()
     notes: Sequence[str] = ()
     method: dict[str, str] | None = None
@@ -214,7 +214,7 @@ class Results(ABC):
         """The corrections that match no cell or track."""
 
     @property
-    def shares(self) -> Sequence[Share]:
+    def shares(self) -> Sequence[Percentage]:
         """The percentages in the `summaries`."""
         return ()
 
@@ -275,7 +275,7 @@ class Workflow(ABC, Generic[RecordType]):
     has_limits: ClassVar[bool] = True
 
     @classmethod
-    def create(cls, settings: Any, model: Any = None, finder: Any = None, progress: Progress = ignore) -> Self:
+    def create(cls, settings: Any, model: Any = None, finder: Any = None, progress: Progress = no_progress) -> Self:
         """Make the workflow from settings, and from a model and a finder or their files."""
         return cls(cls.analysis_type.create(settings, model, progress).with_finder(finder))
 
@@ -334,7 +334,7 @@ class Workflow(ABC, Generic[RecordType]):
     def extract(self, source: Source, frames: Frames, progress: Progress) -> RecordType:
         """Find the cells or tracks in one open file. The caller adds the stamp."""
 
-    def size_hints(self, files: Sequence[Sequence[FrameFacts]]) -> list[SizeHints]:
+    def size_hints(self, files: Sequence[Sequence[FrameMetadata]]) -> list[SizeHints]:
         """Say which frames of one sample's files must be searched again, at sizes that the other frames suggest."""
         return [{} for _ in files]
 
@@ -430,11 +430,11 @@ class Workflow(ABC, Generic[RecordType]):
         """Put together what each sample's `SampleTotals` finished with."""
 
     @abstractmethod
-    def compare(self, groups: Groups, rows: Sequence[Row], shares: Sequence[Share]) -> Comparison:
+    def compare(self, groups: Groups, rows: Sequence[Row], shares: Sequence[Percentage]) -> Comparison:
         """Test the differences between groups, given the rows of samples.csv."""
 
     @staticmethod
-    def headline(row: Row, shares: Sequence[Share]) -> list[str]:
+    def headline(row: Row, shares: Sequence[Percentage]) -> list[str]:
         """Write the main figures of one row of samples.csv as short phrases."""
         return [f"{row['scored']} scored", f"{row['excluded']} excluded"]
 

@@ -13,12 +13,12 @@ _SUBPIXELS = 2**_SUBPIXEL_BITS
 _MAX_SQUARED_SIGMAS = 50  # a Gaussian is held constant beyond 7 sigmas, because denormal floats are slow
 
 
-def bell(distance: Floats, width: float) -> Floats:
+def gaussian_bump(distance: Floats, width: float) -> Floats:
     """Return a Gaussian of `distance` that is 1 at 0. `width` is its standard deviation, in the same unit."""
     return np.exp(-0.5 * np.minimum(np.square(distance / width), _MAX_SQUARED_SIGMAS))
 
 
-def inside(distance: Floats, softness: float = 1.0) -> Floats:
+def soft_coverage(distance: Floats, softness: float = 1.0) -> Floats:
     """Return a shape's coverage from the signed distance to its edge, which is negative inside.
 
     The coverage is 1 inside and 0 outside, with a linear ramp of width `softness` across the edge.
@@ -26,7 +26,7 @@ def inside(distance: Floats, softness: float = 1.0) -> Floats:
     return np.clip(0.5 - distance / softness, 0, 1)
 
 
-def at_angle(radii: Floats, angle: Floats) -> Floats:
+def sample_at_angle(radii: Floats, angle: Floats) -> Floats:
     """Sample a periodic curve of (rays,) values, at even angles from 0, at the ray nearest each angle in radians.
 
     The result is float32, in the shape of `angle`.
@@ -36,7 +36,7 @@ def at_angle(radii: Floats, angle: Floats) -> Floats:
     return radii.astype(np.float32)[ray]
 
 
-def stroke(layer: Bytes, points: Floats, width: float, value: float) -> None:
+def draw_stroke(layer: Bytes, points: Floats, width: float, value: float) -> None:
     """Draw a line through (points, 2) points, given as (y, x), on a (height, width) uint8 layer, in place.
 
     `width` is in pixels and `value` is from 0 to 255. A line that is too thin to draw is drawn fainter instead.
@@ -53,7 +53,7 @@ def stroke(layer: Bytes, points: Floats, width: float, value: float) -> None:
     )
 
 
-def dots(shape: tuple[int, ...], centres: Floats, radii: Floats, values: Floats) -> Floats:
+def draw_discs(shape: tuple[int, ...], centres: Floats, radii: Floats, values: Floats) -> Floats:
     """Return a (height, width) float32 image of discs.
 
     `centres` are (discs, 2) as (y, x), `radii` are (discs,) in pixels, and `values` are (discs,) from 0 to 1.

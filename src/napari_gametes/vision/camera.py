@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_gametes.vision.arrays import Bytes, Floats
 from napari_gametes.vision.pixels import blur
-from napari_gametes.vision.randomness import Rng, log_uniform, noise, sometimes
+from napari_gametes.vision.randomness import Rng, log_uniform, noise, uniform_or_zero
 
 _NOISE_GAIN = 1.6  # converts `Camera.noise` to a standard deviation
 _COLOUR_GRAIN = 3  # pixels; cameras store colour at a lower resolution than brightness
@@ -57,11 +57,11 @@ class Camera:
             exposure=rng.uniform(0.2, 0.92),
             softness=log_uniform(rng, 0.35, 1.2),
             noise=log_uniform(rng, 0.001, 0.022),
-            noise_grain=1 + sometimes(rng, chance=0.5, low=0, high=1.5),
-            sharpening=sometimes(rng, chance=0.35, low=0.3, high=1.8),
+            noise_grain=1 + uniform_or_zero(rng, chance=0.5, low=0, high=1.5),
+            sharpening=uniform_or_zero(rng, chance=0.35, low=0.3, high=1.8),
             sharpening_width=rng.uniform(0.8, 2.5),
             gamma=log_uniform(rng, 0.75, 1.35),
-            jpeg_quality=int(sometimes(rng, chance=0.5, low=40, high=96)),
+            jpeg_quality=int(uniform_or_zero(rng, chance=0.5, low=40, high=96)),
         )
 
     def capture(self, light: Floats, rng: Rng) -> Bytes:

@@ -129,6 +129,6 @@ def _resize_colour(image: Array, rows: int, columns: int) -> Bytes:
     return np.clip(scaled * (255 / white), 0, 255).astype(np.uint8)
 
 
-def corners(top: float, left: float, bottom: float, right: float) -> Floats:
+def box_outline(top: float, left: float, bottom: float, right: float) -> Floats:
     """Return a box's (4, 2) corners as (y, x), clockwise from the top left."""
     return np.array([[top, left], [top, right], [bottom, right], [bottom, left]])

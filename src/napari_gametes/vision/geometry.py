@@ -38,7 +38,7 @@ def as_points(y: Floats | float, x: Floats | float) -> Floats:
     return points
 
 
-def unit(angle: Floats | float) -> Floats:
+def unit_vector(angle: Floats | float) -> Floats:
     """Return the (..., 2) unit vectors, as (y, x), that point in the direction of angles."""
     return np.stack([np.sin(angle), np.cos(angle)], axis=-1)
 
@@ -53,7 +53,7 @@ def length_of(offset: Array) -> Floats:
     return np.hypot(offset[..., 0], offset[..., 1])
 
 
-def wrap(angle: Floats | float) -> Floats:
+def wrap_angle(angle: Floats | float) -> Floats:
     """Wrap angles to between -pi and pi."""
     return np.asarray((angle + np.pi) % (2 * np.pi) - np.pi)
 
@@ -65,7 +65,7 @@ def clock_hour(angle: float) -> float:
     return 12.0 if hour == 0 else hour
 
 
-def star(centre: Floats, radii: Floats) -> Floats:
+def star_polygon(centre: Floats, radii: Floats) -> Floats:
     """Return the (vertices, 2) polygon that has (vertices,) radii at the `ray_angles` around a (y, x) centre."""
     return centre + radii[:, None] * _ray_directions(len(radii))
 
@@ -73,13 +73,13 @@ def star(centre: Floats, radii: Floats) -> Floats:
 def radii_of(outline: Floats, centre: Floats, count: int) -> Floats:
     """Return the (count,) distances of a (vertices, 2) outline from an inner point, at the `ray_angles`.
 
-    This is the inverse of `star`.
+    This is the inverse of `star_polygon`.
     """
     offset = outline - centre
     return np.interp(ray_angles(count), angle_of(offset), length_of(offset), period=2 * np.pi)
 
 
-def following(vertices: Array) -> Array:
+def next_vertices(vertices: Array) -> Array:
     """Return the next vertex's value in a (..., vertices) array. This is `np.roll` by -1 without its overhead."""
     return np.concatenate([vertices[..., 1:], vertices[..., :1]], axis=-1)
 
@@ -154,7 +154,7 @@ def circular_smoother(count: int, sigma: float) -> Floats:
     return weights / weights.sum(axis=0)
 
 
-def smoothed(curves: Floats, sigma: float) -> Floats:
+def smooth_periodic(curves: Floats, sigma: float) -> Floats:
     """Smooth (..., points) periodic curves as `circular_smoother` does. This is faster for long curves."""
     count = curves.shape[-1]
     kernel = circular_smoother(count, sigma)[0]
@@ -162,7 +162,7 @@ def smoothed(curves: Floats, sigma: float) -> Floats:
     return np.array([np.correlate(curve, kernel) for curve in repeated]).reshape(curves.shape)
 
 
-def outline_of(mask: Booleans, count: int) -> Floats:
+def trace_outline(mask: Booleans, count: int) -> Floats:
     """Trace the largest component of a non-empty (height, width) mask as a (count, 2) outline of (y, x) vertices.
 
     The pixel staircase is smoothed, and the outline is scaled to the component's area. Holes count as part of it.
@@ -177,7 +177,7 @@ def outline_of(mask: Booleans, count: int) -> Floats:
     return centre + (outline - centre) * np.sqrt(pixel_count / max(float(area), _TINY))
 
 
-def fill(labels: Array, outlines: Floats, values: Array) -> None:
+def fill_polygons(labels: Array, outlines: Floats, values: Array) -> None:
     """Paint (polygons, vertices, 2) outlines with their (polygons,) values on a (height, width) image, in place.
 
     A polygon covers the pixels whose centres it contains, and overwrites earlier polygons.
@@ -198,7 +198,7 @@ def to_opencv_points(points: Floats) -> Integers:
 @cache
 def _ray_directions(count: int) -> Floats:
     """Return the (count, 2) directions of the `ray_angles`."""
-    return unit(ray_angles(count))
+    return unit_vector(ray_angles(count))
 
 
 def _trace_largest_component(mask: Booleans) -> tuple[Floats, float]:

@@ -77,7 +77,7 @@ def standardize(values: Array, each: bool = False, overwrite: bool = False) -> F
     return centred.reshape(values.shape)
 
 
-def probabilities_of(logits: Array) -> Floats:
+def logits_to_probabilities(logits: Array) -> Floats:
     """Convert (height, width) float32 logits to probabilities. This is several times as fast as SciPy's `expit`."""
     inverses: Array = cv2.exp(-logits)
     inverses += 1

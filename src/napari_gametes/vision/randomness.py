@@ -20,12 +20,12 @@ _MAX_ANGLE = 7  # radians; 2 pi rounded up, so angles under 0.72 come twice as o
 _CUBIC_SUPPORT = 4  # samples that cubic interpolation reads along an axis
 
 
-def streams(seeds: list[int], count: int) -> list[Rng]:
+def independent_rngs(seeds: list[int], count: int) -> list[Rng]:
     """Return `count` independent generators from the same seeds, so that draws from one never affect another."""
     return [np.random.default_rng([*seeds, index]) for index in range(count)]
 
 
-def any_seed(rng: Rng) -> int:
+def random_seed(rng: Rng) -> int:
     """Draw a seed for another generator."""
     return int(rng.integers(2**31))
 
@@ -40,7 +40,7 @@ def log_normal(rng: Rng, spread: float) -> float:
     return np.exp(rng.normal(0, spread))
 
 
-def sometimes(rng: Rng, *, chance: float, low: float, high: float) -> float:
+def uniform_or_zero(rng: Rng, *, chance: float, low: float, high: float) -> float:
     """Draw a uniform value between `low` and `high` with probability `chance`, and otherwise return 0."""
     if rng.random() < chance:
         return float(rng.uniform(low, high))
@@ -53,7 +53,7 @@ def pick(rng: Rng, probabilities: Mapping[Option, float]) -> Option:
     return options[rng.choice(len(options), p=list(probabilities.values()))]
 
 
-def any_angle(rng: Rng) -> float:
+def random_angle(rng: Rng) -> float:
     """Draw an angle in radians. Every direction occurs, though not quite equally often."""
     return rng.uniform(0, _MAX_ANGLE)
 
@@ -68,7 +68,7 @@ def noise(rng: Rng, shape: tuple[int, ...], grain: float) -> Floats:
     return np.asarray(enlarged[:height, :width], np.float32)
 
 
-def wobble(rng: Rng, count: int, amplitude: float, orders: range) -> Floats:
+def random_harmonics(rng: Rng, count: int, amplitude: float, orders: range) -> Floats:
     """Draw a periodic curve at (count,) even angles, as a sum of harmonics that weaken with their order.
 
     `orders` are the harmonics' cycles per turn, and `amplitude` is the standard deviation of the first one's height.

@@ -15,9 +15,9 @@ from platformdirs import user_cache_path
 
 from napari_gametes import __version__
 from napari_gametes.core.errors import WriteError
-from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.io.archive import read_archive, write_archive
-from napari_gametes.learning.weights import in_use, manifest
+from napari_gametes.learning.weights import current_weights_name, manifest
 from napari_gametes.oocyte import paper
 from napari_gametes.oocyte.classify.library import SIMULATOR, Patch
 from napari_gametes.oocyte.segment.polar_body import candidate_columns
@@ -29,13 +29,13 @@ from napari_gametes.oocyte.simulate.dish import paint_needle
 from napari_gametes.oocyte.simulate.paint import CellTruth
 from napari_gametes.oocyte.simulate.still import (
     OocyteImage,
-    light_from,
     oocyte_image,
     random_optics,
+    shade_to_light,
     varied_oocyte_image,
 )
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.geometry import angle_of, length_of, unit
+from napari_gametes.vision.geometry import angle_of, length_of, unit_vector
 from napari_gametes.vision.pyramid import Pyramid
 from napari_gametes.vision.randomness import Rng
 
@@ -63,7 +63,7 @@ _NEEDLE_TIP = (1.0, 1.45)  # radii from the cell's centre: from the membrane to 
 _NEEDLE_HALF_WIDTH = (0.08, 0.19)  # radii
 
 
-def base_library(progress: Progress = ignore, *, as_published: bool = False) -> list[Patch]:
+def base_library(progress: Progress = no_progress, *, as_published: bool = False) -> list[Patch]:
     """Return `POSITIVES` and `NEGATIVES` simulated patches: of porcine cells as published, or else of every species.
 
     They take up to a minute to simulate, and are then kept in the user's cache.
@@ -93,7 +93,7 @@ def labelled_patches(scene: OocyteImage, seed: int) -> list[Patch]:
     ring = Ring(pyramid, trace_membrane(pyramid, cell.centre, cell.radius))
 
     positives = [ring.position_of(body.centre)[0] + rng.normal(0, _JITTER) for body in cell.polar_bodies]
-    proposed = candidate_columns(ring, paper.silhouette_of(ring), RingMaps.from_strip(ring.strip), OocyteSettings())
+    proposed = candidate_columns(ring, paper.trace_silhouette(ring), RingMaps.from_strip(ring.strip), OocyteSettings())
     negatives = _away_from_bodies(ring, cell, np.append(proposed, rng.uniform(0, COLUMNS)))
     return [
         *_crop_patches(ring, np.array(positives), seed, positive=True),
@@ -109,22 +109,26 @@ def _published_patches(scene: OocyteImage, seed: int) -> list[Patch]:
     cell = scene.cells[0]
     rng = np.random.default_rng(seed)
     pyramid = Pyramid(scene.image.astype(np.float32))
-    membranes = paper.published_membranes(pyramid)
+    membranes = paper.trace_membranes_as_published(pyramid)
     if not membranes:
         return []
     ring = Ring(pyramid, membranes[0])
-    silhouette = paper.silhouette_of(ring)
+    silhouette = paper.trace_silhouette(ring)
     interval = OocyteSettings().neighbour_interval
-    proposed = paper.without_repeats(paper.bumps_at_sharp_turns(ring, silhouette, interval, paper.COSINE_THRESHOLD))
+    proposed = paper.drop_duplicate_columns(
+        paper.find_bumps_at_sharp_turns(ring, silhouette, interval, paper.COSINE_THRESHOLD)
+    )
 
     # A second patch of each body, a little to the side, halves the number of images to simulate.
     on_body = proposed[_distances_to_a_body(ring, cell, proposed) < _ON_BODY]
     positives = np.append(on_body, on_body + rng.normal(0, _PAPER_JITTER, len(on_body)))
 
     # The rule proposes few places without a body, so gentler bumps and random places make up the number.
-    gentler = paper.bumps_at_sharp_turns(ring, silhouette, interval, _PAPER_LOOSE_COSINE)
+    gentler = paper.find_bumps_at_sharp_turns(ring, silhouette, interval, _PAPER_LOOSE_COSINE)
     anywhere = rng.uniform(0, COLUMNS, _PAPER_NEGATIVES_PER_CELL)
-    negatives = _away_from_bodies(ring, cell, paper.without_repeats(np.append(gentler, anywhere), after=proposed))
+    negatives = _away_from_bodies(
+        ring, cell, paper.drop_duplicate_columns(np.append(gentler, anywhere), after=proposed)
+    )
     return [
         *_crop_patches(ring, positives, seed, positive=True),
         *_crop_patches(ring, negatives[:_PAPER_NEGATIVES_PER_CELL], seed, positive=False),
@@ -140,7 +144,7 @@ def _patches_of_any_cell(seed: int) -> list[Patch]:
 
 def _is_clearly_visible(patch: Patch) -> bool:
     """Return whether a simulated body is clearly visible. A fainter one would teach the SVM to accept any bump."""
-    return bool(patch_logits(patch.pixels[None], in_use(RING_JOB))[0] > _MIN_VISIBLE_LOGIT)
+    return bool(patch_logits(patch.pixels[None], current_weights_name(RING_JOB))[0] > _MIN_VISIBLE_LOGIT)
 
 
 def _patches_of_a_porcine_cell(seed: int) -> list[Patch]:
@@ -159,10 +163,10 @@ def _add_needle(scene: OocyteImage, rng: Rng) -> OocyteImage:
     """Point an enucleation needle at the polar body, or anywhere if there is none. The paper's cells had one too."""
     cell = scene.cells[0]
     direction = float(angle_of(cell.bodies[0].centre - cell.centre)) if cell.bodies else rng.uniform(0, 2 * np.pi)
-    tip = cell.centre + unit(direction) * cell.radius * rng.uniform(*_NEEDLE_TIP)
+    tip = cell.centre + unit_vector(direction) * cell.radius * rng.uniform(*_NEEDLE_TIP)
     canvas = random_optics(rng, scene.image.shape, cell.radius, relief=False)
     paint_needle(canvas, rng, tip, direction, half_width=cell.radius * rng.uniform(*_NEEDLE_HALF_WIDTH))
-    shaded = np.clip(scene.image * light_from(canvas), 0, 255)
+    shaded = np.clip(scene.image * shade_to_light(canvas), 0, 255)
     return replace(scene, image=shaded.astype(np.uint8))
 
 
@@ -202,7 +206,7 @@ def _cache_file(as_published: bool) -> Path:
     if as_published:
         method = "paper"
     else:
-        networks = "".join(manifest()["sha256"][in_use(job)] for job in (MEMBRANE_JOB, RING_JOB))
+        networks = "".join(manifest()["sha256"][current_weights_name(job)] for job in (MEMBRANE_JOB, RING_JOB))
         method = hashlib.sha256(networks.encode()).hexdigest()[:12]
     return user_cache_path("napari-gametes") / f"base-{__version__}-{POSITIVES}-{method}.npz"
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from napari_gametes.core.errors import ModelError
 from napari_gametes.core.examples import Example
-from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.learning.metrics import Evaluation
 from napari_gametes.oocyte.classify.library import Library, has_class_folders
 from napari_gametes.oocyte.classify.model import PolarBodyModel, load_model
 from napari_gametes.oocyte.classify.stage_training import fit_stages, train_oocyte_classes
 from napari_gametes.oocyte.classify.stages import NOT_IN_THE_PAPER
-from napari_gametes.oocyte.classify.training import model_for, train_oocyte_model, update_model
+from napari_gametes.oocyte.classify.training import choose_model, train_oocyte_model, update_model
 from napari_gametes.oocyte.settings import OocyteSettings
 
 _NO_PATCHES = "To train the polar body classifier, confirm or reject a box on the Review tab."
@@ -44,7 +44,7 @@ class TrainingResult:
 
 
 def train_from_path(
-    source: Path, settings: OocyteSettings, model: PolarBodyModel | str | Path | None, progress: Progress = ignore
+    source: Path, settings: OocyteSettings, model: PolarBodyModel | str | Path | None, progress: Progress = no_progress
 ) -> TrainingResult:
     """Train on a sample library or on class folders of whole cells, or retrain the classifiers of a model file.
 
@@ -66,11 +66,11 @@ def train_from_path(
 
 
 def train_polar_body(
-    library: Path, settings: OocyteSettings, current: PolarBodyModel | None, progress: Progress = ignore
+    library: Path, settings: OocyteSettings, current: PolarBodyModel | None, progress: Progress = no_progress
 ) -> TrainingResult:
     """Update a library's model with `update_model`, and keep the current model's classifier of whole cells."""
     path, outcome = update_model(library, settings, progress)
-    model = model_for(settings, path, progress)
+    model = choose_model(settings, path, progress)
     if current is not None and current.stages is not None:
         model = replace(model, stages=current.stages)
     return TrainingResult(model, outcome)
@@ -81,7 +81,7 @@ def train_from_review(
     library: Path,
     settings: OocyteSettings,
     current: PolarBodyModel | None,
-    progress: Progress = ignore,
+    progress: Progress = no_progress,
 ) -> TrainingResult:
     """Train on the whole cells and the library patches that reviews have collected. Either may be empty.
 

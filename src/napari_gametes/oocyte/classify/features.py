@@ -15,7 +15,7 @@ import numpy as np
 from napari_gametes.oocyte.segment.ring import Ring
 from napari_gametes.oocyte.segment.ring_maps import RingMaps
 from napari_gametes.vision.arrays import Booleans, Floats
-from napari_gametes.vision.pixels import probabilities_of
+from napari_gametes.vision.pixels import logits_to_probabilities
 
 GROUPS = {
     "vesicle": ("roundest edge", "roundest edge by contrast", "smoothness within", "intensity within"),
@@ -141,7 +141,7 @@ def _polar_body_features(maps: RingMaps) -> list[float]:
     """Measure the strongest polar body response in the ring, and the area that looks like a polar body."""
     wrapped = cv2.copyMakeBorder(maps.body, 0, 0, 1, 1, cv2.BORDER_WRAP)
     peak = cv2.blur(wrapped, _BODY_SPOT)[:, 1:-1].max()
-    return [float(np.tanh(peak / _LOGIT_SCALE)), float(np.log1p(probabilities_of(maps.body).sum()))]
+    return [float(np.tanh(peak / _LOGIT_SCALE)), float(np.log1p(logits_to_probabilities(maps.body).sum()))]
 
 
 def _granularity_features(view: Floats, grains: Sequence[Floats], relative_radius: Floats) -> list[float]:
@@ -161,8 +161,8 @@ def _granularity_features(view: Floats, grains: Sequence[Floats], relative_radiu
 def _shrinkage_features(ring: Ring, maps: RingMaps) -> list[float]:
     """Measure the space between the cell and its zona, and how much the membrane differs from a circle."""
     # Unlike `zona_heights`, these fractions of the ring's depth have a value where an edge is faint or beyond the ring.
-    inner = probabilities_of(maps.within_inner).mean(axis=0)
-    outer = probabilities_of(maps.within_outer).mean(axis=0)
+    inner = logits_to_probabilities(maps.within_inner).mean(axis=0)
+    outer = logits_to_probabilities(maps.within_outer).mean(axis=0)
     radii = ring.membrane.radii / ring.membrane.radius
     harmonics = np.abs(np.fft.rfft(radii)) / len(radii)
     crumpling = np.linalg.norm(harmonics[3:])

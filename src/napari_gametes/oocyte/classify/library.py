@@ -25,7 +25,7 @@ from napari_gametes.oocyte.segment.ring import PATCH, PATCH_SD
 from napari_gametes.vision.arrays import Bytes
 from napari_gametes.vision.pixels import as_bytes, standardize
 
-PERSON = "person"
+USER = "person"
 AUTOMATIC = "automatic"
 SIMULATOR = "simulator"
 """The values of `labelled_by`: the user, a classifier whose answer nobody reviewed, or the simulator."""
@@ -54,7 +54,7 @@ class Patch:
     y, x : float
         Its position in that cell's image, or NaN.
     labelled_by : str
-        `PERSON`, `AUTOMATIC` or `SIMULATOR`.
+        `USER`, `AUTOMATIC` or `SIMULATOR`.
     """
 
     pixels: Bytes
@@ -62,7 +62,7 @@ class Patch:
     source: str
     y: float = np.nan
     x: float = np.nan
-    labelled_by: str = PERSON
+    labelled_by: str = USER
 
     @property
     def name(self) -> str:
@@ -86,7 +86,7 @@ _Files = dict[Path, Patch]
 LIBRARY_FORMAT = Format[_Files]("sample library", InputError)
 
 
-def library_for(cells_folder: Path) -> Path:
+def default_library_path(cells_folder: Path) -> Path:
     """Return a protocol's default library: beside its labelled cells, unless release 0.1.0 left a library."""
     own = cells_folder / _DEFAULT_NAME
     return own if own.is_dir() else first_release_library() or own
@@ -126,7 +126,7 @@ class Library:
         """
         wanted: dict[str, Patch] = {}
         for patch in patches:
-            if patch.labelled_by == PERSON or patch.name not in wanted:
+            if patch.labelled_by == USER or patch.name not in wanted:
                 wanted[patch.name] = patch
         with self._locked():
             manifest = Manifest(self._manifest)
@@ -144,7 +144,7 @@ class Library:
                 return False
             for entry in confirmed:
                 if entry.row is not None:
-                    entry.row["labelled_by"] = PERSON
+                    entry.row["labelled_by"] = USER
             self._change(manifest, outdated, new)
         return True
 
@@ -240,14 +240,14 @@ def _is_outdated(entry: _Entry, wanted: Patch | None, replacing: tuple[str, ...]
     is_replaced = entry.patch.source in replacing
     if wanted is None:
         return is_replaced
-    if wanted.labelled_by == PERSON:
+    if wanted.labelled_by == USER:
         return wanted.positive != entry.patch.positive
     return is_replaced and (wanted.positive, wanted.labelled_by) != (entry.patch.positive, entry.patch.labelled_by)
 
 
 def _is_confirmed(entry: _Entry, wanted: Patch | None) -> bool:
     """Return whether the user has now confirmed the class of an unreviewed patch."""
-    if wanted is None or wanted.labelled_by != PERSON or entry.patch.labelled_by == PERSON:
+    if wanted is None or wanted.labelled_by != USER or entry.patch.labelled_by == USER:
         return False
     return wanted.positive == entry.patch.positive
 
@@ -261,7 +261,7 @@ def _read_patch(path: Path, positive: bool, row: Row | None, manifest: Manifest)
     labelled_by = row["labelled_by"].lower()
     was_moved = len(row.path.parts) > 1 and not manifest.lists_at(row, path)
     if was_moved or labelled_by not in (AUTOMATIC, SIMULATOR):
-        labelled_by = PERSON
+        labelled_by = USER
     return replace(
         patch,
         source=row["source"] or own_cell,

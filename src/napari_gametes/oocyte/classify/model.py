@@ -15,13 +15,13 @@ from napari_gametes.learning.hog import Hog
 from napari_gametes.learning.migrations import inversion_warning
 from napari_gametes.learning.model_file import (
     CheckedArchive,
+    dataclass_to_arrays,
     fingerprint,
-    flattened,
     model_path,
     open_model_file,
     write_model,
 )
-from napari_gametes.learning.weights import Weights, in_use, weights_in_use
+from napari_gametes.learning.weights import Weights, current_weights_name, weights_in_use
 from napari_gametes.oocyte import paper
 from napari_gametes.oocyte.classify.library import Patch
 from napari_gametes.oocyte.classify.stages import ARRAY_PREFIX, StageClassifier, StoredStages
@@ -34,8 +34,8 @@ from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.vision.arrays import Array, Bytes, Floats
 
 KIND = "polar body model"
-DEFAULT = "polar-body"
-PAPER = "polar-body-paper"
+DEFAULT_MODEL = "polar-body"
+PAPER_MODEL = "polar-body-paper"
 """The names of the bundled models: for the default analysis, and for the analysis as published."""
 
 JOBS = (LOCATOR_JOB, MEMBRANE_JOB, KIND_JOB, RING_JOB)
@@ -195,7 +195,9 @@ class PolarBodyModel:
             "sources": self.sources,
             "uses_base_library": self.uses_base_library,
         }
-        return header, flattened("pca", self.classifier.projection) | flattened("svm", self.classifier.svm)
+        return header, dataclass_to_arrays("pca", self.classifier.projection) | dataclass_to_arrays(
+            "svm", self.classifier.svm
+        )
 
     @classmethod
     def from_archive(cls, archive: CheckedArchive, name: str) -> Self:
@@ -245,8 +247,8 @@ def load_model(model: PolarBodyModel | str | Path | None = None) -> PolarBodyMod
     """
     if isinstance(model, PolarBodyModel):
         return model
-    if model is None or model in (DEFAULT, PAPER):
-        return _read_bundled(model or DEFAULT)
+    if model is None or model in (DEFAULT_MODEL, PAPER_MODEL):
+        return _read_bundled(model or DEFAULT_MODEL)
     return _read(model)
 
 
@@ -284,8 +286,8 @@ def weights_for(settings: OocyteSettings, model: PolarBodyModel) -> Weights:
     if settings.as_published:
         return {}
     weights = weights_in_use([RING_JOB] if settings.segmentation == "paper" else JOBS)
-    if model.use_network and model.weights[RING_JOB] != in_use(RING_JOB):
+    if model.use_network and model.weights[RING_JOB] != current_weights_name(RING_JOB):
         weights[MODELS_RING_JOB] = model.weights[RING_JOB]
-    if model.stages is not None and model.stages.ring_weights != in_use(RING_JOB):
+    if model.stages is not None and model.stages.ring_weights != current_weights_name(RING_JOB):
         weights[STAGES_RING_JOB] = model.stages.ring_weights
     return weights

@@ -36,7 +36,7 @@ class Scores:
 
 
 @dataclass(frozen=True)
-class CandidateScorer:
+class OocyteScorer:
     """Scores the oocytes of one sample.
 
     Attributes
@@ -62,16 +62,16 @@ class CandidateScorer:
         return self == other
 
 
-def scorer_for(cells: Oocytes, model: PolarBodyModel, settings: OocyteSettings) -> CandidateScorer:
+def choose_scorer(cells: Oocytes, model: PolarBodyModel, settings: OocyteSettings) -> OocyteScorer:
     """Decide whether the model classifies a sample, from its whole cells or an evenly spaced subset of them."""
     stages = model.stages
     if stages is None:
-        return CandidateScorer(model.note)
+        return OocyteScorer(model.note)
     if settings.as_published:
-        return CandidateScorer(join_sentences(model.note, NOT_IN_THE_PAPER))
+        return OocyteScorer(join_sentences(model.note, NOT_IN_THE_PAPER))
     if stages.are_mostly_outliers(cells.features):
-        return CandidateScorer(join_sentences(model.note, _OUTLIERS))
+        return OocyteScorer(join_sentences(model.note, _OUTLIERS))
     notes = [model.note, stages.warning]
     if unlearned := [class_title(name) for name in settings.classes if name and name not in stages.classes]:
         notes.append(f"The model has not learned {', '.join(unlearned)}, so only your own labels count there.")
-    return CandidateScorer(join_sentences(*notes), stages)
+    return OocyteScorer(join_sentences(*notes), stages)

@@ -9,7 +9,7 @@ import numpy as np
 from napari_gametes.core.errors import InputError, ModelError
 from napari_gametes.core.examples import Example, crop_cells
 from napari_gametes.core.picture import Picture
-from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.learning.metrics import Confusion, Evaluation, join_sentences
 from napari_gametes.learning.training_set import (
     Labels,
@@ -24,12 +24,12 @@ from napari_gametes.oocyte.classify.model import PolarBodyModel, load_model
 from napari_gametes.oocyte.classify.stages import NOT_IN_THE_PAPER, fit_stage_classifier
 from napari_gametes.oocyte.extract import extract_oocytes
 from napari_gametes.oocyte.oocytes import Oocytes
-from napari_gametes.oocyte.repeats import pairs_of_one_cell
+from napari_gametes.oocyte.repeats import find_duplicate_pairs
 from napari_gametes.oocyte.segment.membrane import Membrane
 from napari_gametes.oocyte.segment.ring import Ring
 from napari_gametes.oocyte.segment.ring_maps import RingMaps
 from napari_gametes.oocyte.settings import OocyteSettings
-from napari_gametes.oocyte.texture import texture_of
+from napari_gametes.oocyte.texture import sample_texture
 from napari_gametes.vision.arrays import Integers
 from napari_gametes.vision.geometry import length_of
 from napari_gametes.vision.pyramid import Pyramid
@@ -39,7 +39,7 @@ _MAX_RADIUS = 122  # pixels; a larger cell is halved, as it is for its finest vi
 _MAX_LISTED_FILES = 3
 
 
-def cut_oocytes(picture: Picture, cells: Oocytes, classes: Sequence[str]) -> list[Example]:
+def crop_oocytes(picture: Picture, cells: Oocytes, classes: Sequence[str]) -> list[Example]:
     """Crop labelled oocytes, each with its zona, from an image that has one focal plane."""
     return crop_cells(
         picture,
@@ -56,7 +56,7 @@ def cut_oocytes(picture: Picture, cells: Oocytes, classes: Sequence[str]) -> lis
 def train_oocyte_classes(
     folder: str | Path,
     settings: OocyteSettings | None = None,
-    progress: Progress = ignore,
+    progress: Progress = no_progress,
     model: PolarBodyModel | str | Path | None = None,
 ) -> tuple[PolarBodyModel, Evaluation]:
     """Train a classifier of whole oocytes, for classes such as GV, MI, MII and degenerate.
@@ -116,7 +116,7 @@ def train_oocyte_classes(
 
 
 def fit_stages(
-    examples: Sequence[Example], base: PolarBodyModel, progress: Progress = ignore
+    examples: Sequence[Example], base: PolarBodyModel, progress: Progress = no_progress
 ) -> tuple[PolarBodyModel, Evaluation]:
     """Fit a classifier of whole cells, and add it to a copy of `base`.
 
@@ -147,7 +147,7 @@ def evaluate_oocyte_classes(
     folder: str | Path,
     model: PolarBodyModel | str | Path | None,
     settings: OocyteSettings | None = None,
-    progress: Progress = ignore,
+    progress: Progress = no_progress,
 ) -> Evaluation:
     """Test a model's classifier of whole oocytes. Any training cells that the model stores are left out of the test.
 
@@ -220,7 +220,7 @@ def _read_class_folders(folder: Path, settings: OocyteSettings, progress: Progre
         cells = extract_oocytes(grey, settings, load_model())
         whole = cells[cells.learnable]
         central = whole[length_of(whole.centres - np.array(grey.shape) / 2).argsort()[:1]]
-        examples.extend(cut_oocytes(picture, central, [class_name] * len(central)))
+        examples.extend(crop_oocytes(picture, central, [class_name] * len(central)))
         if not len(central):
             empty.append(path.relative_to(folder).as_posix())
 
@@ -231,7 +231,7 @@ def _read_class_folders(folder: Path, settings: OocyteSettings, progress: Progre
     return examples, f"Images without a whole cell: {len(empty)} ({listed})."
 
 
-def _rings(examples: Sequence[Example], progress: Progress = ignore) -> Iterator[Ring]:
+def _rings(examples: Sequence[Example], progress: Progress = no_progress) -> Iterator[Ring]:
     """Yield the ring around each example's cell."""
     for done, example in enumerate(examples):
         progress(done, len(examples), "Measuring the cells")
@@ -242,6 +242,6 @@ def _label_examples(examples: Sequence[Example]) -> Labels:
     """Return the examples' labels, in which copies, rotated copies and further frames of a cell form one group."""
     groups: Integers = np.arange(len(examples))
     if examples:
-        textures = np.array([texture_of(ring.pyramid, ring.membrane) for ring in _rings(examples)])
-        groups = merge_groups(groups, pairs_of_one_cell(textures))
+        textures = np.array([sample_texture(ring.pyramid, ring.membrane) for ring in _rings(examples)])
+        groups = merge_groups(groups, find_duplicate_pairs(textures))
     return Labels(np.array([example.class_name for example in examples], dtype=str), groups)

@@ -13,7 +13,7 @@ from napari_gametes.learning.classifier import Classifier, fit_classifier, read_
 from napari_gametes.learning.model_file import CheckedArchive, ExampleEntry, examples_to_file, read_examples
 from napari_gametes.learning.svm import Projection
 from napari_gametes.learning.training_set import Labels
-from napari_gametes.learning.weights import in_use, is_bundled
+from napari_gametes.learning.weights import current_weights_name, is_bundled
 from napari_gametes.oocyte.classify.features import FEATURE_COUNT, GROUPS, oocyte_features
 from napari_gametes.oocyte.segment.ring import Ring
 from napari_gametes.oocyte.segment.ring_maps import RING_JOB, RingMaps
@@ -130,4 +130,6 @@ def fit_stage_classifier(features: Floats, labels: Labels) -> tuple[StageClassif
     )
     predicted, _ = fitted.most_probable(held_out)
     max_distance = float(np.linalg.norm(projection(features), axis=1).max())
-    return StageClassifier(**vars(fitted), max_distance=max_distance, ring_weights=in_use(RING_JOB)), predicted
+    return StageClassifier(
+        **vars(fitted), max_distance=max_distance, ring_weights=current_weights_name(RING_JOB)
+    ), predicted

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from napari_gametes.core.errors import ModelError
-from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.learning.hog import Hog
 from napari_gametes.learning.metrics import NEGATIVE, POSITIVE, Confusion, Evaluation, join_sentences
 from napari_gametes.learning.training_set import (
@@ -25,10 +25,10 @@ from napari_gametes.learning.training_set import (
 from napari_gametes.learning.weights import weights_in_use
 from napari_gametes.oocyte import paper
 from napari_gametes.oocyte.classify.base_library import base_library
-from napari_gametes.oocyte.classify.library import AUTOMATIC, PERSON, Library, Patch
+from napari_gametes.oocyte.classify.library import AUTOMATIC, USER, Library, Patch
 from napari_gametes.oocyte.classify.model import (
     JOBS,
-    PAPER,
+    PAPER_MODEL,
     PolarBodyModel,
     check_model_fits,
     load_model,
@@ -60,8 +60,8 @@ _SAME_POSITION = 3.0  # pixels in the cell's image
 _refitted: dict[tuple[Hog, int], PolarBodyModel] = {}
 
 
-def model_for(
-    settings: OocyteSettings, model: PolarBodyModel | str | Path | None, progress: Progress = ignore
+def choose_model(
+    settings: OocyteSettings, model: PolarBodyModel | str | Path | None, progress: Progress = no_progress
 ) -> PolarBodyModel:
     """Return the model for an analysis: the user's, which keeps its own HOG and PCA, or else the bundled one.
 
@@ -74,17 +74,17 @@ def model_for(
         return chosen
     choices = (settings.hog, settings.pca_dimension)
     if choices == (paper.HOG, paper.PCA_DIMENSION):
-        return load_model(PAPER)
+        return load_model(PAPER_MODEL)
     if choices not in _refitted:
         fitted, _ = fit_model([], base_library(progress, as_published=True), settings, progress)
-        _refitted[choices] = replace(fitted, name=f"{PAPER}-refitted")
+        _refitted[choices] = replace(fitted, name=f"{PAPER_MODEL}-refitted")
     return _refitted[choices]
 
 
 def train_oocyte_model(
     library: str | Path,
     settings: OocyteSettings | None = None,
-    progress: Progress = ignore,
+    progress: Progress = no_progress,
     model: PolarBodyModel | str | Path | None = None,
 ) -> tuple[PolarBodyModel, Evaluation]:
     """Train the polar body classifier on a sample library and, by default, on the simulated base library.
@@ -148,7 +148,7 @@ def train_oocyte_model(
 
 
 def fit_model(
-    own: list[Patch], base: list[Patch], settings: OocyteSettings, progress: Progress = ignore
+    own: list[Patch], base: list[Patch], settings: OocyteSettings, progress: Progress = no_progress
 ) -> tuple[PolarBodyModel, Evaluation]:
     """Fit a model to the user's `own` patches, which it stores, and to the simulated `base` patches.
 
@@ -172,7 +172,7 @@ def fit_model(
         pixels,
         is_positive=np.array([patch.positive for patch in patches]),
         sources=np.concatenate([own_cells, base_cells, own_cells]),
-        weights=np.array([user_weight if patch.labelled_by == PERSON else 1.0 for patch in patches]),
+        weights=np.array([user_weight if patch.labelled_by == USER else 1.0 for patch in patches]),
         hog=settings.hog,
         pca_dimension=settings.pca_dimension,
     )
@@ -210,7 +210,7 @@ def evaluate_oocyte_model(
     min_score: float | None = None,
     *,
     settings: OocyteSettings | None = None,
-    progress: Progress = ignore,
+    progress: Progress = no_progress,
 ) -> Evaluation:
     """Test a polar body classifier on a sample library. No patch is scored by an SVM that was fitted to its cell.
 
@@ -249,7 +249,7 @@ def evaluate_oocyte_model(
     """
     settings = OocyteSettings.given_or_default(settings)
     patches = _read_library(library)
-    model = model_for(settings, model, progress)
+    model = choose_model(settings, model, progress)
 
     training_sources = _training_sources(model, patches)
     trained_on = [patch for patch in patches if patch.name in model.held_out]
@@ -265,7 +265,9 @@ def evaluate_oocyte_model(
     return replace(evaluation, note=join_sentences(note, _unreviewed_note(tested), model.note))
 
 
-def update_model(library: str | Path, settings: OocyteSettings, progress: Progress = ignore) -> tuple[Path | None, str]:
+def update_model(
+    library: str | Path, settings: OocyteSettings, progress: Progress = no_progress
+) -> tuple[Path | None, str]:
     """Retrain on a library, and save the new model there unless it makes more errors on the user's patches.
 
     It is compared with the library's model for the same method, or else with the bundled one. Earlier models are kept.
@@ -279,11 +281,11 @@ def update_model(library: str | Path, settings: OocyteSettings, progress: Progre
     """
     path = Path(library) / (PAPER_MODEL_FILE if settings.as_published else MODEL_FILE)
     old_path = path if path.exists() else None
-    reviewed = [patch for patch in _read_library(library) if patch.labelled_by == PERSON]
+    reviewed = [patch for patch in _read_library(library) if patch.labelled_by == USER]
     if not reviewed:
         return old_path, "The model is unchanged: a new one cannot be checked until you have labelled a patch."
 
-    old = model_for(settings, old_path, progress)
+    old = choose_model(settings, old_path, progress)
     new, _ = train_oocyte_model(library, settings, progress)
     before = _evaluate_patches(old, reviewed, settings.min_score)
     after = _evaluate_patches(new, reviewed, settings.min_score)

@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from napari_gametes.core.cells import CLEAVED, CUMULUS, FRAGMENTED
 from napari_gametes.learning.network import run_network
-from napari_gametes.learning.weights import in_use
+from napari_gametes.learning.weights import current_weights_name
 from napari_gametes.oocyte.segment.membrane import WHOLE, Membrane
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.pyramid import Pyramid
@@ -47,10 +47,10 @@ def cell_view(pyramid: Pyramid, centre: Floats, radius: float, turn: float = 0.0
 def kind_probabilities(pyramid: Pyramid, membrane: Membrane) -> dict[str, float]:
     """Return the probability of each of the `KINDS`. An uncertain view is also classified rotated and mirrored."""
     view = cell_view(pyramid, membrane.centre, membrane.radius)
-    logits = run_network(in_use(KIND_JOB), view[None])
+    logits = run_network(current_weights_name(KIND_JOB), view[None])
     if softmax(logits).max() < _CONFIDENT:
         others = np.array([view.T, view[::-1], view[::-1, ::-1]])
-        logits = np.concatenate([logits, run_network(in_use(KIND_JOB), others)])
+        logits = np.concatenate([logits, run_network(current_weights_name(KIND_JOB), others)])
     return dict(zip(KINDS, softmax(logits.mean(axis=0)).tolist(), strict=True))
 
 

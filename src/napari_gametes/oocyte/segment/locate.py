@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import logit
 
 from napari_gametes.learning.detector import Detections, detect
-from napari_gametes.learning.weights import in_use
+from napari_gametes.learning.weights import current_weights_name
 from napari_gametes.oocyte.segment.kind import NO_CELL, choose_kind, kind_probabilities
 from napari_gametes.oocyte.segment.membrane import Membrane
 from napari_gametes.oocyte.segment.trace import trace_membrane
@@ -74,7 +74,9 @@ def reduction_steps(shape: tuple[int, ...]) -> list[float]:
 
 def detect_circles(pyramid: Pyramid, steps: Sequence[float], min_score: float) -> Detections:
     """Run the locator on an image reduced by each of some steps, and keep the best of the circles that overlap."""
-    by_scale = [detect(in_use(LOCATOR_JOB), [pyramid], step, min_score, _COARSEST_STRIDE) for step in steps]
+    by_scale = [
+        detect(current_weights_name(LOCATOR_JOB), [pyramid], step, min_score, _COARSEST_STRIDE) for step in steps
+    ]
     return Detections.joined(by_scale).distinct(_SAME_CIRCLE_IOU)
 
 

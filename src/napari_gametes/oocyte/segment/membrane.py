@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.geometry import area_and_centre, radii_of, ray_angles, star, unit
+from napari_gametes.vision.geometry import area_and_centre, radii_of, ray_angles, star_polygon, unit_vector
 from napari_gametes.vision.pixels import standardize
 from napari_gametes.vision.pyramid import Pyramid
 
@@ -22,7 +22,7 @@ _ROWS_PER_RADIUS = 40  # follows from POLAR_RADII
 _NEAR_ROWS = 40  # out to 1.2 radii
 _MIN_CONTRAST_FRACTION = 0.2  # of the whole view's contrast, which limits how far a featureless cell is amplified
 
-_DIRECTIONS = unit(ray_angles(POLAR_ANGLES))
+_DIRECTIONS = unit_vector(ray_angles(POLAR_ANGLES))
 _POLAR_Y = np.outer(POLAR_RADII, _DIRECTIONS[:, 0]).astype(np.float32)
 _POLAR_X = np.outer(POLAR_RADII, _DIRECTIONS[:, 1]).astype(np.float32)
 
@@ -57,7 +57,7 @@ class Membrane:
     @cached_property
     def outline(self) -> Floats:
         """(VERTICES, 2) float array: the polygon, as (y, x)."""
-        return star(self.centre, self.radii)
+        return star_polygon(self.centre, self.radii)
 
     @cached_property
     def radius(self) -> float:

@@ -23,7 +23,7 @@ def search_ring(ring: Ring, maps: RingMaps, model: PolarBodyModel, settings: Ooc
 
     A model that does not use the network ignores the `maps`.
     """
-    silhouette = paper.silhouette_of(ring)
+    silhouette = paper.trace_silhouette(ring)
     if model.use_network:
         columns = candidate_columns(ring, silhouette, maps, settings)
         outline_at = partial(_outline_in_map, ring, maps)
@@ -63,8 +63,8 @@ def candidate_columns(
         columns = maps.peak_columns()
     if settings.search == "ring":
         return columns
-    bumps = paper.bumps_at_sharp_turns(ring, silhouette, settings.neighbour_interval, settings.cosine_threshold)
-    return paper.without_repeats(bumps, after=columns)
+    bumps = paper.find_bumps_at_sharp_turns(ring, silhouette, settings.neighbour_interval, settings.cosine_threshold)
+    return paper.drop_duplicate_columns(bumps, after=columns)
 
 
 def _split_touching_bodies(candidates: list[paper.Candidate], centres: Floats) -> list[paper.Candidate]:

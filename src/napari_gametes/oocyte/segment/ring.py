@@ -12,7 +12,7 @@ import numpy as np
 
 from napari_gametes.oocyte.segment.membrane import VERTICES, Membrane
 from napari_gametes.vision.arrays import Array, Bytes, Floats
-from napari_gametes.vision.geometry import as_points, length_of, normals, smoothed, star
+from napari_gametes.vision.geometry import as_points, length_of, normals, smooth_periodic, star_polygon
 from napari_gametes.vision.pixels import as_bytes, standardize
 from napari_gametes.vision.pyramid import Pyramid
 
@@ -61,7 +61,7 @@ class Ring:
     def _basis(self) -> Floats:
         """(4, COLUMNS) float array: the membrane's y and x, and those of its normal, one radius long."""
         # The normals of a smoother outline do not cross each other at a dent.
-        smooth = star(self.membrane.centre, smoothed(self.membrane.radii, _NORMAL_SMOOTHING))
+        smooth = star_polygon(self.membrane.centre, smooth_periodic(self.membrane.radii, _NORMAL_SMOOTHING))
         outward = normals(smooth) * self.membrane.radius
         return np.concatenate([self.membrane.outline.T, outward.T]).astype(np.float32, order="C")
 
@@ -120,7 +120,7 @@ def standardise_strip(strip: Floats) -> Floats:
     """
     strip = standardize(strip)
     moments = np.array([strip.sum(axis=0), np.square(strip).sum(axis=0)]) / len(strip)
-    mean, mean_square = smoothed(moments, PATCH_COLUMNS / 3)
+    mean, mean_square = smooth_periodic(moments, PATCH_COLUMNS / 3)
     spread = np.sqrt(np.maximum(mean_square - mean**2, _MIN_VARIANCE))
     deviations = (strip - mean.astype(np.float32)) / spread.astype(np.float32)
     return deviations.clip(-_MAX_DEVIATION, _MAX_DEVIATION)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from napari_gametes.learning.network import run_network
-from napari_gametes.learning.weights import in_use
+from napari_gametes.learning.weights import current_weights_name
 from napari_gametes.oocyte.segment.ring import (
     COLUMNS,
     INNERMOST,
@@ -17,8 +17,8 @@ from napari_gametes.oocyte.segment.ring import (
     standardise_strip,
 )
 from napari_gametes.vision.arrays import Bytes, Floats, Integers
-from napari_gametes.vision.geometry import smoothed
-from napari_gametes.vision.pixels import probabilities_of
+from napari_gametes.vision.geometry import smooth_periodic
+from napari_gametes.vision.pixels import logits_to_probabilities
 
 RING_JOB = "oocyte-ring"
 STRIDE = 2  # the network's maps have half the strip's resolution
@@ -65,7 +65,7 @@ class RingMaps:
     def from_strip(cls, strip: Floats, weights_name: str = "") -> Self:
         """Run the ring network on a (ROWS, COLUMNS) strip. Without a `weights_name`, the current network is used."""
         wrapped = cv2.copyMakeBorder(standardise_strip(strip), 0, 0, _WRAP, _WRAP, cv2.BORDER_WRAP)
-        maps = run_network(weights_name or in_use(RING_JOB), wrapped[None])[0]
+        maps = run_network(weights_name or current_weights_name(RING_JOB), wrapped[None])[0]
         margin = _WRAP // STRIDE
         return cls(*maps[:, :, margin:-margin])
 
@@ -75,7 +75,7 @@ class RingMaps:
         There is always at least one, so that the classifier makes the final decision.
         """
         best_logits = cv2.blur(self.body, _SPOT).max(axis=0)
-        mass = probabilities_of(self.body).sum(axis=0) + 1e-9
+        mass = logits_to_probabilities(self.body).sum(axis=0) + 1e-9
         columns = []
         for _ in range(_MAX_PEAKS):
             peak = int(best_logits.argmax())
@@ -147,10 +147,10 @@ def _around(middle: int, half_width: int) -> Integers:
 
 def _edge_heights(logits: Floats) -> Floats:
     """Convert the logits of lying inside an edge to the edge's height in each column."""
-    within = probabilities_of(cv2.resize(logits, (COLUMNS, ROWS)))
+    within = logits_to_probabilities(cv2.resize(logits, (COLUMNS, ROWS)))
     rows_within = within.sum(axis=0)
     uncertain_rows = (within * (1 - within)).sum(axis=0)
-    depth, uncertainty = smoothed(np.array([rows_within, uncertain_rows]), _EDGE_SMOOTHING) / ROWS
+    depth, uncertainty = smooth_periodic(np.array([rows_within, uncertain_rows]), _EDGE_SMOOTHING) / ROWS
     heights = np.maximum(INNERMOST + depth, 0)
     is_visible = (uncertainty < _MAX_EDGE_UNCERTAINTY) & (within[-1] < _MAX_WITHIN_AT_LAST_ROW)
     return np.where(is_visible, heights, np.nan)

@@ -3,11 +3,11 @@
 import cv2
 
 from napari_gametes.learning.network import run_network
-from napari_gametes.learning.weights import in_use
+from napari_gametes.learning.weights import current_weights_name
 from napari_gametes.oocyte.segment.membrane import POLAR_ANGLES, POLAR_RADII, Membrane, network_view, polar_view
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.geometry import circular_smoother, star
-from napari_gametes.vision.pixels import probabilities_of
+from napari_gametes.vision.geometry import circular_smoother, star_polygon
+from napari_gametes.vision.pixels import logits_to_probabilities
 from napari_gametes.vision.pyramid import Pyramid
 
 MEMBRANE_JOB = "oocyte-membrane"
@@ -23,7 +23,7 @@ def trace_membrane(pyramid: Pyramid, centre: Floats, radius: float, weights_name
     """
     view = network_view(polar_view(pyramid, centre, radius))
     wrapped = cv2.copyMakeBorder(view, 0, 0, _WRAP, _WRAP, cv2.BORDER_WRAP)
-    inside_logits, cell_logits = run_network(weights_name or in_use(MEMBRANE_JOB), wrapped[None])[0]
+    inside_logits, cell_logits = run_network(weights_name or current_weights_name(MEMBRANE_JOB), wrapped[None])[0]
 
     # The rows that are inside add up to the membrane's distance, to a fraction of a row.
     rows_inside = _polar_probabilities(inside_logits).sum(axis=0)
@@ -32,10 +32,10 @@ def trace_membrane(pyramid: Pyramid, centre: Floats, radius: float, weights_name
     radii = radii @ circular_smoother(POLAR_ANGLES, _SMOOTHING)
 
     confidence = cv2.mean(_polar_probabilities(cell_logits))[0]
-    return Membrane.through(star(centre, radii * radius), confidence)
+    return Membrane.through(star_polygon(centre, radii * radius), confidence)
 
 
 def _polar_probabilities(logits: Floats) -> Floats:
     """Convert one output of the network to probabilities on the polar view's grid."""
     enlarged = cv2.resize(logits, None, fx=_STRIDE, fy=_STRIDE)
-    return probabilities_of(enlarged[:, _WRAP:-_WRAP])
+    return logits_to_probabilities(enlarged[:, _WRAP:-_WRAP])

@@ -10,9 +10,16 @@ from typing import Literal, get_args
 import numpy as np
 
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.brushes import bell, inside
-from napari_gametes.vision.geometry import circular_smoother, ray_angles, wrap
-from napari_gametes.vision.randomness import Rng, any_angle, any_seed, log_uniform, sometimes, wobble
+from napari_gametes.vision.brushes import gaussian_bump, soft_coverage
+from napari_gametes.vision.geometry import circular_smoother, ray_angles, wrap_angle
+from napari_gametes.vision.randomness import (
+    Rng,
+    log_uniform,
+    random_angle,
+    random_harmonics,
+    random_seed,
+    uniform_or_zero,
+)
 
 _EDGE_ROUNDING = 0.02  # keeps the slope of a dome finite at the membrane
 
@@ -56,7 +63,7 @@ class Material:
         a variance of about 1. Both are (height, width). This cell's `half_thickness` and the oocyte's cytoplasm
         `radius` are in pixels.
         """
-        cover = inside(from_membrane)
+        cover = soft_coverage(from_membrane)
         depth = np.clip(-from_membrane / half_thickness, 0, 1)
         sphere = np.sqrt(depth * (2 - depth) + _EDGE_ROUNDING) - _EDGE_ROUNDING**0.5
         granules = texture * cover * self.granularity
@@ -64,9 +71,9 @@ class Material:
         granule_gain = 0.5 if self.dome > 0.5 else 0.9
         shade = -self.absorption * cover * (0.65 + 0.4 * sphere) + granules * granule_gain
         line_px = max(0.55, self.rim_width * radius)
-        shade -= self.rim * bell(from_membrane + line_px * 0.6, width=line_px)
-        halo = self.halo * bell(from_membrane - line_px * 2, width=line_px * 1.4)
-        fringe = self.fringe * bell(from_membrane + line_px * 3.2, width=line_px)
+        shade -= self.rim * gaussian_bump(from_membrane + line_px * 0.6, width=line_px)
+        halo = self.halo * gaussian_bump(from_membrane - line_px * 2, width=line_px * 1.4)
+        fringe = self.fringe * gaussian_bump(from_membrane + line_px * 3.2, width=line_px)
         shade += halo + fringe
 
         body_phase = self.dome * half_thickness * sphere * 0.6
@@ -81,16 +88,16 @@ def random_cytoplasm(rng: Rng, is_dark: bool) -> Material:
         absorption = rng.uniform(0.7, 1.7)
     else:
         absorption = rng.uniform(-0.04, 0.3)
-        absorption += sometimes(rng, chance=0.25, low=0, high=0.45)
-    usual_rim = sometimes(rng, chance=0.75, low=0.02, high=0.3)
-    heavy_rim = sometimes(rng, chance=0.25, low=0.1, high=0.7)
+        absorption += uniform_or_zero(rng, chance=0.25, low=0, high=0.45)
+    usual_rim = uniform_or_zero(rng, chance=0.75, low=0.02, high=0.3)
+    heavy_rim = uniform_or_zero(rng, chance=0.25, low=0.1, high=0.7)
     return Material(
         absorption=absorption,
         rim=usual_rim + heavy_rim,
         rim_width=log_uniform(rng, 0.007, 0.035),
-        halo=sometimes(rng, chance=0.65, low=0, high=0.25),
-        fringe=sometimes(rng, chance=0.4, low=0, high=0.3),
-        dome=sometimes(rng, chance=0.85, low=0.1, high=1),
+        halo=uniform_or_zero(rng, chance=0.65, low=0, high=0.25),
+        fringe=uniform_or_zero(rng, chance=0.4, low=0, high=0.3),
+        dome=uniform_or_zero(rng, chance=0.85, low=0.1, high=1),
         step=rng.uniform(0.005, 0.06),
         granularity=log_uniform(rng, 0.05, 0.2) if is_dark else log_uniform(rng, 0.014, 0.17),
         grain=log_uniform(rng, 0.018, 0.055),
@@ -249,8 +256,8 @@ class Pose:
 
 def make_cell(rng: Rng, species: Species, body_count: int, clutter: float) -> Cell:
     """Draw an oocyte with `body_count` polar bodies, and a `clutter` from 0 to 1."""
-    ovality = wobble(rng, RAYS, amplitude=log_uniform(rng, 0.008, 0.075), orders=range(2, 3))
-    lobes = wobble(rng, RAYS, amplitude=log_uniform(rng, 0.002, 0.022), orders=range(3, 8))
+    ovality = random_harmonics(rng, RAYS, amplitude=log_uniform(rng, 0.008, 0.075), orders=range(2, 3))
+    lobes = random_harmonics(rng, RAYS, amplitude=log_uniform(rng, 0.002, 0.022), orders=range(3, 8))
     out_of_round = ovality + lobes
     membrane = _random_membrane(rng, out_of_round)
     material = random_cytoplasm(rng, is_dark=species == "porcine")
@@ -260,9 +267,9 @@ def make_cell(rng: Rng, species: Species, body_count: int, clutter: float) -> Ce
     bodies: list[Body] = []
     for _ in range(body_count):
         angle = _body_angle(rng, bodies, widest_angle)
-        ray = np.abs(wrap(ray_angles(RAYS) - angle)).argmin()
+        ray = np.abs(wrap_angle(ray_angles(RAYS) - angle)).argmin()
         # A polar body presses into the cytoplasm, and lifts the zona.
-        hollow_depth = sometimes(rng, chance=0.5, low=0, high=0.07)
+        hollow_depth = uniform_or_zero(rng, chance=0.5, low=0, high=0.07)
         membrane -= hollow_depth * bump(angle, width=rng.uniform(0.2, 0.45))
         body = _random_body(rng, species, material, angle, surface=float(membrane[ray]))
         room_needed = body.distance + body.half_height * rng.uniform(0.8, 1.1)
@@ -272,21 +279,21 @@ def make_cell(rng: Rng, species: Species, body_count: int, clutter: float) -> Ce
 
     zona_inner = np.maximum(zona_inner, membrane + _NARROWEST_SPACE)
     zona_outer = _random_zona_outer(rng, species, zona_inner)
-    return Cell(any_seed(rng), species, membrane, zona_inner, zona_outer, tuple(bodies), material, clutter)
+    return Cell(random_seed(rng), species, membrane, zona_inner, zona_outer, tuple(bodies), material, clutter)
 
 
 def bump(angle: float, width: float) -> Floats:
     """Return a (720,) Gaussian bump of height 1 on an outline, given its angle and its SD in radians."""
-    return bell(wrap(ray_angles(RAYS) - angle), width)
+    return gaussian_bump(wrap_angle(ray_angles(RAYS) - angle), width)
 
 
 def _random_membrane(rng: Rng, out_of_round: Floats) -> Floats:
     """Draw the membrane's radii: the cell's broad shape, with a few ripples and hollows."""
-    ripple_height = sometimes(rng, chance=0.2, low=0, high=0.005)
-    membrane = 1 + out_of_round + wobble(rng, RAYS, ripple_height, orders=range(9, 24))
+    ripple_height = uniform_or_zero(rng, chance=0.2, low=0, high=0.005)
+    membrane = 1 + out_of_round + random_harmonics(rng, RAYS, ripple_height, orders=range(9, 24))
     for _ in range(rng.poisson(0.3)):
         hollow_depth = rng.uniform(0.02, 0.14)
-        membrane -= hollow_depth * bump(angle=any_angle(rng), width=rng.uniform(0.2, 0.6))
+        membrane -= hollow_depth * bump(angle=random_angle(rng), width=rng.uniform(0.2, 0.6))
     return membrane
 
 
@@ -295,7 +302,7 @@ def _random_zona_inner(rng: Rng, species: Species, out_of_round: Floats, widest_
     mean_gap = rng.uniform(0.06, 0.32) if species == "mouse" else log_uniform(rng, 0.015, 0.2)
     shape_fraction = rng.uniform(0.2, 1)
     lopsidedness = rng.uniform(0, 1)
-    pocket_depth = sometimes(rng, chance=0.15, low=0.1, high=0.4)
+    pocket_depth = uniform_or_zero(rng, chance=0.15, low=0.1, high=0.4)
     gap = mean_gap * (1 + lopsidedness * np.cos(ray_angles(RAYS) - widest_angle))
     return 1 + out_of_round * shape_fraction + gap + pocket_depth * bump(widest_angle, width=0.9)
 
@@ -303,7 +310,7 @@ def _random_zona_inner(rng: Rng, species: Species, out_of_round: Floats, widest_
 def _random_zona_outer(rng: Rng, species: Species, zona_inner: Floats) -> Floats:
     """Draw the radii of the zona's outer edge."""
     mean_thickness = rng.uniform(0.12, 0.24) if species == "mouse" else rng.uniform(0.16, 0.38)
-    thickness = mean_thickness * (1 + wobble(rng, RAYS, amplitude=0.07, orders=range(1, 4)))
+    thickness = mean_thickness * (1 + random_harmonics(rng, RAYS, amplitude=0.07, orders=range(1, 4)))
     zona_outer = zona_inner @ circular_smoother(RAYS, _ZONA_SMOOTHING) + thickness
     return np.maximum(zona_outer, zona_inner + _THINNEST_ZONA)
 
@@ -329,14 +336,14 @@ def _random_body(rng: Rng, species: Species, cytoplasm: Material, angle: float, 
         mean_radius = rng.uniform(0.13, 0.28)
         flatness = log_uniform(rng, 0.95, 1.6)
         absorption = cytoplasm.absorption * rng.uniform(0, 0.8) + rng.uniform(-0.12, 0.06)
-        half_heights_clear = rng.uniform(0.5, 1.1) + sometimes(rng, chance=0.15, low=0, high=0.4)
+        half_heights_clear = rng.uniform(0.5, 1.1) + uniform_or_zero(rng, chance=0.15, low=0, high=0.4)
         # In a wide perivitelline space, a polar body may float free of the membrane and of the focal plane.
-        gap = sometimes(rng, chance=0.45, low=0.02, high=0.22)
+        gap = uniform_or_zero(rng, chance=0.45, low=0.02, high=0.22)
     else:
         mean_radius = rng.uniform(0.085, 0.21)
         flatness = log_uniform(rng, 1.0, 3.0)
         absorption = cytoplasm.absorption * rng.uniform(0, 0.9) + rng.uniform(-0.2, 0.1)
-        half_heights_clear = rng.uniform(0.5, 1.1) + sometimes(rng, chance=0.15, low=0, high=0.4)
+        half_heights_clear = rng.uniform(0.5, 1.1) + uniform_or_zero(rng, chance=0.15, low=0, high=0.4)
         if rng.random() < 0.25:
             fragments = int(rng.integers(2, 5))
     half_height = mean_radius / np.sqrt(flatness)
@@ -347,6 +354,6 @@ def _random_body(rng: Rng, species: Species, cytoplasm: Material, angle: float, 
         half_height=half_height,
         elevation=0.0,
         fragments=fragments,
-        defocus=sometimes(rng, chance=0.35, low=0.005, high=0.03) + gap * rng.uniform(0, 0.2),
+        defocus=uniform_or_zero(rng, chance=0.35, low=0.005, high=0.03) + gap * rng.uniform(0, 0.2),
         material=related_material(rng, cytoplasm, absorption),
     )

@@ -10,8 +10,8 @@ import numpy as np
 
 from napari_gametes.oocyte.simulate.cell import RAYS, Body, Cell, Piece, bump, make_cell, related_material
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.geometry import circular_smoother, ray_angles, unit, wrap
-from napari_gametes.vision.randomness import Rng, any_angle, log_uniform, pick, sometimes, wobble
+from napari_gametes.vision.geometry import circular_smoother, ray_angles, unit_vector, wrap_angle
+from napari_gametes.vision.randomness import Rng, log_uniform, pick, random_angle, random_harmonics, uniform_or_zero
 
 _BLASTOMERE_COUNT_CHANCES = {2: 0.27, 3: 0.09, 4: 0.22, 5: 0.06, 6: 0.07, 8: 0.14, 12: 0.08, 20: 0.07}
 _DEEPEST_HOLLOW = 0.2
@@ -31,7 +31,7 @@ def with_touching_bodies(rng: Rng, cell: Cell) -> Cell:
     cell = make_cell(rng, cell.species, body_count=2, clutter=cell.clutter)
     first, second = (replace(body, fragments=1) for body in cell.bodies)
     apart = (first.half_width + second.half_width) * rng.uniform(0.8, 1.1) / first.distance
-    angle = first.angle + apart * float(np.sign(wrap(second.angle - first.angle)))
+    angle = first.angle + apart * float(np.sign(wrap_angle(second.angle - first.angle)))
     second = replace(second, angle=angle, distance=first.distance + rng.normal(0, 0.03))
     room = max(second.distance + second.half_height - cell.zona_inner[_ray(angle)], 0) * bump(angle, width=0.7)
     return replace(cell, bodies=(first, second), zona_inner=cell.zona_inner + room, zona_outer=cell.zona_outer + room)
@@ -65,7 +65,7 @@ def in_another_plane(rng: Rng, cell: Cell) -> Cell:
 def shrunken(rng: Rng, cell: Cell) -> Cell:
     """Shrink the cytoplasm, as a cryoprotectant does: it gets flat or hollow sides, corners and creases."""
     corner_count = int(rng.integers(4, 10))
-    corners = any_angle(rng) + (np.arange(corner_count) + rng.uniform(-0.35, 0.35, corner_count)) * (
+    corners = random_angle(rng) + (np.arange(corner_count) + rng.uniform(-0.35, 0.35, corner_count)) * (
         2 * np.pi / corner_count
     )
     sag = np.zeros(RAYS)
@@ -92,7 +92,7 @@ def with_lookalikes(rng: Rng, cell: Cell) -> Cell:
     membrane = cell.membrane
     blebs = []
     for angle in [*cell.creases[:3], *rng.uniform(0, 2 * np.pi, rng.integers(2, 7))]:
-        if any(abs(wrap(angle - body.angle)) < _CLEAR_OF_BODY for body in cell.bodies):
+        if any(abs(wrap_angle(angle - body.angle)) < _CLEAR_OF_BODY for body in cell.bodies):
             continue
         if rng.random() < 0.4:
             membrane = membrane - rng.uniform(0.02, 0.13) * bump(angle, width=rng.uniform(0.08, 0.3))
@@ -101,7 +101,7 @@ def with_lookalikes(rng: Rng, cell: Cell) -> Cell:
             half_width = min(half_height * log_uniform(rng, 1, 7), _LARGEST_BLEB**2 / half_height)
             distance = membrane[_ray(angle)] + half_height * rng.uniform(-0.5, 1.8)
             material = related_material(rng, cell.material, cell.material.absorption * rng.uniform(0, 1.3))
-            defocus = sometimes(rng, chance=0.4, low=0.005, high=0.025)
+            defocus = uniform_or_zero(rng, chance=0.4, low=0.005, high=0.025)
             blebs.append(Body(angle, distance, half_width, half_height, 0.0, 1, defocus, material))
     return replace(cell, membrane=membrane, blebs=tuple(blebs))
 
@@ -111,7 +111,7 @@ def cleaved(rng: Rng, cell: Cell) -> Cell:
     count = pick(rng, _BLASTOMERE_COUNT_CHANCES)
     radii = np.exp(rng.normal(0, rng.uniform(0.02, 0.18), count))
     radii *= rng.uniform(0.9, 1.02) / np.sum(radii**3) ** (1 / 3)
-    fragments = _fragment_radii(rng, count=int(sometimes(rng, chance=0.55, low=1, high=22)), largest=0.18)
+    fragments = _fragment_radii(rng, count=int(uniform_or_zero(rng, chance=0.55, low=1, high=22)), largest=0.18)
     return _in_pieces(rng, cell, radii, fragments)
 
 
@@ -153,16 +153,16 @@ def _in_pieces(rng: Rng, cell: Cell, cell_radii: Floats, fragment_radii: Floats)
     room = float(cell.zona_inner.mean()) * rng.uniform(0.92, 1.0)
     centres = _packed(rng, cell_radii, room)
     # Fragments gather on one side, in the space that the blastomeres leave.
-    angles = any_angle(rng) + rng.normal(0, log_uniform(rng, 0.4, 2.5), len(fragment_radii))
+    angles = random_angle(rng) + rng.normal(0, log_uniform(rng, 0.4, 2.5), len(fragment_radii))
     if len(cell_radii) == 1:
-        centres[0, :2] = -unit(np.median(angles)) * (room - cell_radii[0]) * rng.uniform(0.3, 1)
+        centres[0, :2] = -unit_vector(np.median(angles)) * (room - cell_radii[0]) * rng.uniform(0.3, 1)
     distances = (room - fragment_radii) * rng.uniform(0.05, 1, len(fragment_radii)) ** 0.4
     depths = rng.uniform(-0.6, 0.6, len(fragment_radii))
-    fragment_centres = np.column_stack([unit(angles) * distances[:, None], depths])
+    fragment_centres = np.column_stack([unit_vector(angles) * distances[:, None], depths])
 
     roughness = log_uniform(rng, 0.01, 0.07)
     pieces = tuple(
-        Piece(centre[:2], centre[2], radius * (1 + wobble(rng, RAYS // 4, roughness, orders=range(2, 7))))
+        Piece(centre[:2], centre[2], radius * (1 + random_harmonics(rng, RAYS // 4, roughness, orders=range(2, 7))))
         for centre, radius in zip(
             np.concatenate([centres, fragment_centres]), np.concatenate([cell_radii, fragment_radii]), strict=True
         )
@@ -192,7 +192,7 @@ def _packed(rng: Rng, radii: Floats, room: float) -> Floats:
 
 def _envelope(pieces: tuple[Piece, ...]) -> Floats:
     """Return the (720,) radii of a smooth outline around some pieces."""
-    directions = unit(ray_angles(RAYS))
+    directions = unit_vector(ray_angles(RAYS))
     reach = np.full(RAYS, 0.5)
     for piece in pieces:
         along = directions @ piece.centre

@@ -12,11 +12,18 @@ import numpy as np
 
 from napari_gametes.oocyte.simulate.cell import RAYS, Cell, Material, Piece, Pose, related_material
 from napari_gametes.vision.arrays import Floats, Integers
-from napari_gametes.vision.brushes import at_angle, bell, dots, inside
+from napari_gametes.vision.brushes import draw_discs, gaussian_bump, sample_at_angle, soft_coverage
 from napari_gametes.vision.canvas import Canvas, Window
-from napari_gametes.vision.geometry import angle_of, length_of, ray_angles, star, unit
+from napari_gametes.vision.geometry import angle_of, length_of, ray_angles, star_polygon, unit_vector
 from napari_gametes.vision.pixels import blur
-from napari_gametes.vision.randomness import Rng, any_angle, any_seed, log_uniform, sometimes, wobble
+from napari_gametes.vision.randomness import (
+    Rng,
+    log_uniform,
+    random_angle,
+    random_harmonics,
+    random_seed,
+    uniform_or_zero,
+)
 
 _TILE_SIDE = 96  # grains, after which a texture repeats
 _FINEST_GRAIN = 1.1  # pixels
@@ -32,7 +39,7 @@ def cell_noise(rng: Rng, pose: Pose, window: Window, grain: float, follows_tilt:
     features, in cytoplasm radii. With `follows_tilt`, tilting the cell slides it and brings other granules into focus.
     """
     depth_in_layers = pose.tilt / _TILT_PER_LAYER if follows_tilt else 0.0
-    tile = _tile_at_depth(any_seed(rng), depth_in_layers)
+    tile = _tile_at_depth(random_seed(rng), depth_in_layers)
 
     grain_px = max(grain * pose.radius, _FINEST_GRAIN)
     sine = np.sin(pose.turn) / grain_px
@@ -100,14 +107,14 @@ def paint_blob(canvas: Canvas, rng: Rng, blob: Blob, radius: float) -> Floats:
     """Paint a blob, and return its rough (180, 2) outline of (y, x). `radius` is the oocyte's, in pixels."""
     radii = _rough_superellipse(rng, blob)
     window = canvas.window(blob.centre, reach=radii.max() + radius * 0.1 + 3 * blob.defocus)
-    edge = at_angle(radii, window.angles())
+    edge = sample_at_angle(radii, window.angles())
     half_thickness = float(min(blob.half_axes))
     # Toward the ends a ray meets the outline obliquely, and so overstates the distance to it.
     from_membrane = (window.distances() - edge) * np.sqrt(half_thickness / edge)
     texture = cell_noise(rng, Pose(blob.centre, radius, turn=blob.direction), window, blob.material.grain)
     shade, phase = blob.material.shade_and_phase(from_membrane, texture, half_thickness, radius)
     canvas.add(shade * blob.opacity, phase * blob.opacity, defocus=blob.defocus, window=window)
-    return star(blob.centre, radii)
+    return star_polygon(blob.centre, radii)
 
 
 def _rough_superellipse(rng: Rng, blob: Blob) -> Floats:
@@ -117,7 +124,7 @@ def _rough_superellipse(rng: Rng, blob: Blob) -> Floats:
     along = np.abs(np.cos(angles) / blob.half_axes[0])
     across = np.abs(np.sin(angles) / blob.half_axes[1])
     radii = (along**squareness + across**squareness) ** (-1 / squareness)
-    radii *= 1 + wobble(rng, _BLOB_RAYS, amplitude=log_uniform(rng, 0.008, 0.08), orders=range(3, 10))
+    radii *= 1 + random_harmonics(rng, _BLOB_RAYS, amplitude=log_uniform(rng, 0.008, 0.08), orders=range(3, 10))
     return np.roll(radii, round(blob.direction * _BLOB_RAYS / (2 * np.pi)))
 
 
@@ -164,20 +171,20 @@ def paint_clutter(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose) -> None:
 def paint_corona(canvas: Canvas, rng: Rng, pose: Pose, zona_outer_px: Floats) -> None:
     """Paint a coat of cumulus cells around much of the zona, whose outer edge has these (720,) radii in the image."""
     window = canvas.window(pose.centre, reach=pose.radius * 2.3)
-    beyond_zona = (window.distances() - at_angle(zona_outer_px, window.angles())) / pose.radius
+    beyond_zona = (window.distances() - sample_at_angle(zona_outer_px, window.angles())) / pose.radius
     lumps = cell_noise(rng, pose, window, grain=log_uniform(rng, 0.05, 0.2))
     patches = cell_noise(rng, pose, window, grain=rng.uniform(0.3, 0.8))
 
     thickness = rng.uniform(0.1, 0.55) + 0.15 * patches + 0.05 * lumps
     overlap_with_zona = rng.uniform(0, 0.17)
     fullness = rng.uniform(-0.3, 2)  # in standard deviations of `patches`; at 0, half of the coat is missing
-    coat = inside(beyond_zona - thickness, softness=0.08)
-    coat *= inside(-beyond_zona - overlap_with_zona, softness=0.12)
-    coat *= inside(-patches - fullness)
+    coat = soft_coverage(beyond_zona - thickness, softness=0.08)
+    coat *= soft_coverage(-beyond_zona - overlap_with_zona, softness=0.12)
+    coat *= soft_coverage(-patches - fullness)
 
     contrast = log_uniform(rng, 0.05, 0.4)
     mean_darkness = rng.uniform(0, 1)
-    defocus = sometimes(rng, chance=0.5, low=0, high=0.04)
+    defocus = uniform_or_zero(rng, chance=0.5, low=0, high=0.04)
     shade = coat * contrast * (lumps - mean_darkness)
     phase = coat * (lumps + 1) * contrast * pose.radius * 0.12
     canvas.add(shade, phase, defocus=defocus * pose.radius, window=window)
@@ -188,15 +195,15 @@ def _paint_cumulus_cell(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose) -> Non
     ray = int(rng.integers(RAYS))
     size = log_uniform(rng, 0.04, 0.2)
     clear_of_zona = size * rng.uniform(-0.3, 1.2)
-    gap = sometimes(rng, chance=0.3, low=0, high=0.3)
+    gap = uniform_or_zero(rng, chance=0.3, low=0, high=0.3)
     distance = cell.zona_outer[ray] + clear_of_zona + gap
     size_px = size * pose.radius
     blob = Blob(
         material=related_material(rng, cell.material, absorption=rng.uniform(-0.15, 0.45)),
-        centre=pose.centre + unit(ray_angles(RAYS)[ray] + pose.turn) * distance * pose.radius,
+        centre=pose.centre + unit_vector(ray_angles(RAYS)[ray] + pose.turn) * distance * pose.radius,
         half_axes=(size_px, size_px * rng.uniform(0.7, 1.4)),
-        defocus=sometimes(rng, chance=0.5, low=0, high=0.045) * pose.radius,
-        direction=any_angle(rng),
+        defocus=uniform_or_zero(rng, chance=0.5, low=0, high=0.045) * pose.radius,
+        direction=random_angle(rng),
         opacity=rng.uniform(0.7, 2),
     )
     paint_blob(canvas, rng, blob, pose.radius)
@@ -210,12 +217,12 @@ def _paint_cluster(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose, window: Win
     rays = rng.normal(middle_ray, spread_in_rays, count).astype(int) % RAYS
     band = _random_band(rng, cell, rays, cluster.place)
     distances = band.inner + (band.outer - band.inner) * rng.random(count)
-    centres = window.point + unit(ray_angles(RAYS)[rays] + pose.turn) * distances[:, None] * pose.radius
+    centres = window.point + unit_vector(ray_angles(RAYS)[rays] + pose.turn) * distances[:, None] * pose.radius
     radii_px = pose.radius * cluster.largest_dot * rng.uniform(0.2, 1, count)
-    density = dots(window.shape, centres, radii_px, values=rng.uniform(0.3, 1, count))
+    density = draw_discs(window.shape, centres, radii_px, values=rng.uniform(0.3, 1, count))
 
     contrast = log_uniform(rng, 0.1, cluster.max_contrast)
-    lens_strength = sometimes(rng, chance=0.6, low=0, high=2.5)
+    lens_strength = uniform_or_zero(rng, chance=0.6, low=0, high=2.5)
     side_of_focus = rng.choice([-1, 1])
     darkness = rng.uniform(0.1, 1)
     edges = density - blur(density, max(0.7, pose.radius * 0.025))
@@ -232,12 +239,14 @@ def _random_band(rng: Rng, cell: Cell, rays: Integers, place: str) -> _Band:
     zona_inner = cell.zona_inner[rays]
     zona_outer = cell.zona_outer[rays]
     bands = {
-        "space": _Band(membrane, zona_inner, defocus=sometimes(rng, chance=0.4, low=0, high=0.015)),
-        "zona": _Band(zona_inner + 0.05, zona_outer + 0.15, defocus=sometimes(rng, chance=0.5, low=0, high=0.025)),
+        "space": _Band(membrane, zona_inner, defocus=uniform_or_zero(rng, chance=0.4, low=0, high=0.015)),
+        "zona": _Band(
+            zona_inner + 0.05, zona_outer + 0.15, defocus=uniform_or_zero(rng, chance=0.5, low=0, high=0.025)
+        ),
         "clump": _Band(
             inner=zona_outer - 0.06,
             outer=zona_outer + rng.uniform(0.1, 0.5),
-            defocus=sometimes(rng, chance=0.6, low=0, high=0.04),
+            defocus=uniform_or_zero(rng, chance=0.6, low=0, high=0.04),
         ),
         "shadow": _Band(membrane - 0.1, zona_outer + 0.1, defocus=rng.uniform(0.04, 0.08)),
     }
@@ -253,7 +262,7 @@ def paint_pieces(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose) -> None:
     focus = rng.uniform(-0.25, 0.25)
     blur_per_depth = log_uniform(rng, 0.015, 0.09)
     fading_per_depth = rng.uniform(0.3, 1.2)
-    faintest_rim = sometimes(rng, chance=0.8, low=0.03, high=0.15)
+    faintest_rim = uniform_or_zero(rng, chance=0.8, low=0.03, high=0.15)
     whole_window = canvas.window(pose.centre, reach=pose.radius * 2)
     texture = np.zeros(canvas.shape, np.float32)
     texture[whole_window.rows, whole_window.columns] = cell_noise(rng, pose, whole_window, cell.material.grain)
@@ -263,7 +272,7 @@ def paint_pieces(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose) -> None:
         out_of_focus = max(abs(piece.depth - focus) - size / 3, 0)
         centre = _piece_centre(piece, pose)
         window = canvas.window(centre, reach=(piece.radii.max() + 0.2) * pose.radius)
-        from_membrane = window.distances() - at_angle(piece.radii, window.angles() - pose.turn) * pose.radius
+        from_membrane = window.distances() - sample_at_angle(piece.radii, window.angles() - pose.turn) * pose.radius
         if size > _SMALLEST_BLASTOMERE:
             from_membrane = _flattened(from_membrane, window, piece, cell, pose)
         material = replace(
@@ -276,7 +285,7 @@ def paint_pieces(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose) -> None:
 
 
 def _piece_centre(piece: Piece, pose: Pose) -> Floats:
-    return pose.centre + unit(angle_of(piece.centre) + pose.turn) * length_of(piece.centre) * pose.radius
+    return pose.centre + unit_vector(angle_of(piece.centre) + pose.turn) * length_of(piece.centre) * pose.radius
 
 
 def _flattened(from_membrane: Floats, window: Window, piece: Piece, cell: Cell, pose: Pose) -> Floats:
@@ -298,14 +307,14 @@ def _flattened(from_membrane: Floats, window: Window, piece: Piece, cell: Cell, 
 def paint_creases(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose, window: Window, from_membrane: Floats) -> None:
     """Paint the folds at a shrunken cell's corners: a line across the corner, and thinner cytoplasm beyond it."""
     for angle in cell.creases:
-        corner_px = float(at_angle(cell.membrane, np.array(angle))) * pose.radius
+        corner_px = float(sample_at_angle(cell.membrane, np.array(angle))) * pose.radius
         along, across = window.along_and_across(angle + pose.turn + rng.normal(0, 0.12))
         bend = rng.uniform(0, 0.7) * across**2 / pose.radius
         from_fold = along + bend - corner_px + rng.uniform(0.04, 0.2) * pose.radius
-        near = bell(across, rng.uniform(0.12, 0.35) * pose.radius) * inside(from_membrane) * (along > 0)
-        line = bell(from_fold, max(0.6, log_uniform(rng, 0.008, 0.04) * pose.radius))
+        near = gaussian_bump(across, rng.uniform(0.12, 0.35) * pose.radius) * soft_coverage(from_membrane) * (along > 0)
+        line = gaussian_bump(from_fold, max(0.6, log_uniform(rng, 0.008, 0.04) * pose.radius))
         darkness = (cell.material.rim + 0.08) * rng.uniform(0.2, 1.3)
-        beyond = inside(-from_fold, softness=0.04 * pose.radius)
+        beyond = soft_coverage(-from_fold, softness=0.04 * pose.radius)
         thinning = (cell.material.absorption + 0.1) * rng.uniform(-0.3, 0.7)
         phase = -beyond * near * cell.material.step * pose.radius * rng.uniform(0, 0.8)
         canvas.add((beyond * thinning - line * darkness) * near, phase, window=window)
@@ -314,7 +323,7 @@ def paint_creases(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose, window: Wind
 def paint_cumulus(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose, zona_outer_px: Floats) -> None:
     """Paint a shell of small cells all round an oocyte, above and below it too."""
     window = canvas.window(pose.centre, reach=zona_outer_px.max() + (cell.cumulus * 1.5 + 0.3) * pose.radius)
-    zona = at_angle(zona_outer_px, window.angles()) / pose.radius
+    zona = sample_at_angle(zona_outer_px, window.angles()) / pose.radius
     distances = window.distances() / pose.radius
     outer = zona + cell.cumulus * (1 + rng.uniform(0.05, 0.3) * cell_noise(rng, pose, window, grain=0.9))
     depth = np.sqrt(np.maximum(outer**2 - distances**2, 0)) - np.sqrt(np.maximum(zona**2 - distances**2, 0))
@@ -322,16 +331,16 @@ def paint_cumulus(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose, zona_outer_p
 
     # The layers scatter the light that has passed the oocyte.
     behind = canvas.shade[window.rows, window.columns]
-    veil = rng.uniform(0.5, 0.95) * inside(distances - outer, softness=0.2)
+    veil = rng.uniform(0.5, 0.95) * soft_coverage(distances - outer, softness=0.2)
     behind += veil * (blur(behind, rng.uniform(0.035, 0.1) * pose.radius) - behind)
 
     cell_radius = rng.uniform(0.045, 0.11)
     count = int(rng.uniform(0.4, 1.2) * (outer.mean() / cell_radius) ** 2)
-    offsets = unit(rng.uniform(0, 2 * np.pi, count)) * (np.sqrt(rng.random(count)) * outer.max())[:, None]
+    offsets = unit_vector(rng.uniform(0, 2 * np.pi, count)) * (np.sqrt(rng.random(count)) * outer.max())[:, None]
     radii_px = cell_radius * pose.radius * rng.uniform(0.6, 1.2, count)
-    cells = dots(window.shape, window.point + offsets * pose.radius, radii_px, rng.uniform(0.2, 1, count))
+    cells = draw_discs(window.shape, window.point + offsets * pose.radius, radii_px, rng.uniform(0.2, 1, count))
     grain = cells - cells.mean() + 0.3 * cell_noise(rng, pose, window, grain=cell_radius * rng.uniform(0.6, 1.5))
-    is_over_oocyte = inside(distances - rng.uniform(0.75, 1.0), softness=0.3)
+    is_over_oocyte = soft_coverage(distances - rng.uniform(0.75, 1.0), softness=0.3)
     grain += is_over_oocyte * (blur(grain, rng.uniform(0.01, 0.06) * pose.radius) - grain)
 
     contrast = log_uniform(rng, 0.12, 0.7) * np.sqrt(thickness)

@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 
 from napari_gametes.vision.arrays import Bytes, Floats
-from napari_gametes.vision.brushes import bell, dots, inside
+from napari_gametes.vision.brushes import draw_discs, gaussian_bump, soft_coverage
 from napari_gametes.vision.canvas import Canvas
 from napari_gametes.vision.pixels import blur
-from napari_gametes.vision.randomness import Rng, any_angle, log_uniform, noise, sometimes
+from napari_gametes.vision.randomness import Rng, log_uniform, noise, random_angle, uniform_or_zero
 
 
 def paint_holding_pipette(canvas: Canvas, rng: Rng, tip: Floats, direction: float, radius: float) -> None:
@@ -28,21 +28,21 @@ def paint_holding_pipette(canvas: Canvas, rng: Rng, tip: Floats, direction: floa
     bore_at_tip = 0.17
     bore_opening = rng.uniform(0.2, 0.55)
     opens_at = radius * rng.uniform(0.5, 1)
-    bore_half_width = half_width * (bore_at_tip + bore_opening * inside(opens_at - along, softness=radius))
+    bore_half_width = half_width * (bore_at_tip + bore_opening * soft_coverage(opens_at - along, softness=radius))
     from_bore = np.abs(across) - bore_half_width
 
     wall_width = radius * log_uniform(rng, 0.02, 0.1)
     glass_brightness = rng.uniform(-0.5, 0.4)
     wall_darkness = rng.uniform(0.3, 1.6)
-    glass = inside(from_outside) * inside(-from_bore)
-    outer_wall = bell(from_outside + wall_width, wall_width)
-    inner_wall = inside(from_outside) * bell(from_bore, wall_width * 0.7)
+    glass = soft_coverage(from_outside) * soft_coverage(-from_bore)
+    outer_wall = gaussian_bump(from_outside + wall_width, wall_width)
+    inner_wall = soft_coverage(from_outside) * gaussian_bump(from_bore, wall_width * 0.7)
     shade = glass * glass_brightness - (outer_wall + inner_wall) * wall_darkness
 
     refraction = rng.uniform(0.1, 0.7)
     depth_in_radii = np.clip(np.minimum(-from_outside, from_bore) / radius, 0, 0.3)
     phase = np.sqrt(depth_in_radii + 0.005) * radius * refraction
-    canvas.add(shade, phase, defocus=sometimes(rng, chance=0.6, low=0, high=0.05) * radius)
+    canvas.add(shade, phase, defocus=uniform_or_zero(rng, chance=0.6, low=0, high=0.05) * radius)
 
 
 def paint_needle(canvas: Canvas, rng: Rng, tip: Floats, direction: float, half_width: float) -> None:
@@ -56,9 +56,9 @@ def paint_needle(canvas: Canvas, rng: Rng, tip: Floats, direction: float, half_w
 
     along, across = canvas.window(tip).along_and_across(direction)
     from_wall = np.abs(across) - half_width - np.maximum(along, 0) * flare_slope
-    behind_bevel = inside(across * bevel_slope - along, softness=1.5)
-    shade = inside(from_wall) * lumen_brightness - bell(from_wall, wall_width) * wall_darkness
-    phase = bell(from_wall, wall_width * 1.5) * behind_bevel * wall_width * refraction
+    behind_bevel = soft_coverage(across * bevel_slope - along, softness=1.5)
+    shade = soft_coverage(from_wall) * lumen_brightness - gaussian_bump(from_wall, wall_width) * wall_darkness
+    phase = gaussian_bump(from_wall, wall_width * 1.5) * behind_bevel * wall_width * refraction
     canvas.add(shade * behind_bevel, phase)
 
 
@@ -68,7 +68,7 @@ def paint_shadow(canvas: Canvas, rng: Rng, tip: Floats, direction: float, half_w
     opacity = rng.uniform(0.5, 1)
     along, across = canvas.window(tip).along_and_across(direction)
     from_edge = np.maximum(np.abs(across) - half_width, -along)
-    cover = inside(from_edge, softness=half_width * 0.6)
+    cover = soft_coverage(from_edge, softness=half_width * 0.6)
     change = blur(canvas.shade, half_width * 0.3) - canvas.shade - darkness
     canvas.shade += cover * change * opacity
 
@@ -76,21 +76,21 @@ def paint_shadow(canvas: Canvas, rng: Rng, tip: Floats, direction: float, half_w
 def paint_well(canvas: Canvas, rng: Rng, centre: Floats, radius: float) -> None:
     """Paint a time-lapse microwell of the given radius: a bright rim, then darkness with faint rings."""
     lopsidedness = rng.uniform(0, 1)
-    lit_from = any_angle(rng)
+    lit_from = random_angle(rng)
     wall_softness = radius * log_uniform(rng, 0.02, 0.25)
     rim_width = radius * rng.uniform(0.02, 0.09)
-    rim_brightness = sometimes(rng, chance=0.85, low=0.2, high=0.9)
+    rim_brightness = uniform_or_zero(rng, chance=0.85, low=0.2, high=0.9)
     ring_width = radius * rng.uniform(0.006, 0.03)
-    ring_contrast = sometimes(rng, chance=0.6, low=0, high=0.2)
+    ring_contrast = uniform_or_zero(rng, chance=0.6, low=0, high=0.2)
     wall_darkness = rng.uniform(0.6, 3)
-    downward_brightening = sometimes(rng, chance=0.6, low=-0.7, high=0.7)
+    downward_brightening = uniform_or_zero(rng, chance=0.6, low=-0.7, high=0.7)
 
     window = canvas.window(centre)
     from_wall = window.distances() - radius
     side_light = lopsidedness * np.cos(window.angles() - lit_from)
-    rim = rim_brightness * (1 + side_light) * bell(from_wall + rim_width, rim_width)
+    rim = rim_brightness * (1 + side_light) * gaussian_bump(from_wall + rim_width, rim_width)
     rings = np.sin(from_wall / ring_width) * ring_contrast
-    wall = inside(-from_wall, wall_softness) * (rings - wall_darkness + side_light * 0.7)
+    wall = soft_coverage(-from_wall, wall_softness) * (rings - wall_darkness + side_light * 0.7)
     gradient = downward_brightening * np.clip(window.dy / radius, -1, 1)
     canvas.add(rim + wall + gradient)
 
@@ -100,13 +100,13 @@ def paint_bubble(canvas: Canvas, rng: Rng, centre: Floats, radius: float) -> Non
     clear_radii = rng.uniform(0.3, 0.93)  # how far its clear middle reaches
     softness_in_radii = rng.uniform(0.03, 0.4)
     ring_darkness = log_uniform(rng, 0.1, 2.5)
-    halo_brightness = sometimes(rng, chance=0.5, low=0, high=0.3)
-    defocus = sometimes(rng, chance=0.5, low=0, high=0.04) * radius
+    halo_brightness = uniform_or_zero(rng, chance=0.5, low=0, high=0.3)
+    defocus = uniform_or_zero(rng, chance=0.5, low=0, high=0.04) * radius
 
     window = canvas.window(centre, reach=radius * 1.4)
     radii_out = window.distances() / radius
-    ring = inside((radii_out - 1) * radius) * inside(clear_radii - radii_out, softness_in_radii)
-    shade = -ring * ring_darkness + halo_brightness * bell(radii_out - 1.06, width=0.04)
+    ring = soft_coverage((radii_out - 1) * radius) * soft_coverage(clear_radii - radii_out, softness_in_radii)
+    shade = -ring * ring_darkness + halo_brightness * gaussian_bump(radii_out - 1.06, width=0.04)
     canvas.add(shade, phase=ring * radius * 0.03, defocus=defocus, window=window)
 
 
@@ -116,7 +116,7 @@ def paint_cumulus_clump(canvas: Canvas, rng: Rng, centre: Floats, radius: float)
     window = canvas.window(centre, reach=heap_radius * 3)
     count = int(40 * (heap_radius / radius) ** 2 / 0.06) + 3  # 40 cells on 6% of the oocyte's area
     spread_y_and_x = heap_radius * rng.uniform(0.35, 0.8, 2)
-    density = dots(
+    density = draw_discs(
         window.shape,
         centres=window.point + rng.normal(0, spread_y_and_x, (count, 2)),
         radii=radius * rng.uniform(0.04, 0.11, count),
@@ -124,14 +124,14 @@ def paint_cumulus_clump(canvas: Canvas, rng: Rng, centre: Floats, radius: float)
     )
     darkness = rng.uniform(0.1, 1.2)
     graininess = 1 + 0.4 * noise(rng, window.shape, grain=radius * 0.05)
-    defocus = sometimes(rng, chance=0.5, low=0, high=0.04) * radius
+    defocus = uniform_or_zero(rng, chance=0.5, low=0, high=0.04) * radius
     canvas.add(-density * darkness * graininess, phase=density * radius * 0.05, defocus=defocus, window=window)
 
 
 def paint_dirt(canvas: Canvas, rng: Rng, radius: float) -> None:
     """Paint specks and a faint mottle everywhere, at the scale of an oocyte of the given radius."""
     count = int(log_uniform(rng, 1, 40))
-    specks = dots(
+    specks = draw_discs(
         canvas.shape,
         centres=rng.uniform(0, canvas.shape, (count, 2)),
         radii=radius * rng.uniform(0.005, 0.04, count),
@@ -140,7 +140,7 @@ def paint_dirt(canvas: Canvas, rng: Rng, radius: float) -> None:
     mottle = noise(rng, canvas.shape, grain=radius * rng.uniform(0.1, 0.8))
     mottle_contrast = log_uniform(rng, 0.001, 0.015)
     speck_darkness = rng.uniform(0, 0.6)
-    defocus = sometimes(rng, chance=0.6, low=0, high=0.03) * radius
+    defocus = uniform_or_zero(rng, chance=0.6, low=0, high=0.03) * radius
     canvas.add(mottle * mottle_contrast - specks * speck_darkness, phase=specks * radius * 0.02, defocus=defocus)
 
 

@@ -17,17 +17,17 @@ from napari_gametes.oocyte.simulate.paint import REMOVED_FRACTION, CellTruth, pa
 from napari_gametes.oocyte.simulate.still import (
     NINE_O_CLOCK,
     TYPICAL_UNEVENNESS,
-    light_from,
     random_optics,
+    shade_to_light,
     uses_relief,
     well_exposed_camera,
 )
 from napari_gametes.vision.arrays import Bytes, Floats
 from napari_gametes.vision.camera import illumination
 from napari_gametes.vision.canvas import Canvas
-from napari_gametes.vision.geometry import unit, wrap
+from napari_gametes.vision.geometry import unit_vector, wrap_angle
 from napari_gametes.vision.pixels import blur
-from napari_gametes.vision.randomness import Rng, streams
+from napari_gametes.vision.randomness import Rng, independent_rngs
 
 THREE_O_CLOCK = 0.0  # where the needle comes from
 NEEDLE_AT_REST = 2.6  # its tip's distance from the cell's centre
@@ -89,17 +89,17 @@ class Rig:
 
     def render(self, state: RigState) -> tuple[Floats, CellTruth]:
         """Return the (height, width) light at the camera, in which the bare dish is 1, and the cell's ground truth."""
-        optics_rng, holder_rng, needle_rng, cover_rng, body_rng = streams([self.seed, _GLASS_STREAM], count=5)
+        optics_rng, holder_rng, needle_rng, cover_rng, body_rng = independent_rngs([self.seed, _GLASS_STREAM], count=5)
         canvas = random_optics(optics_rng, self.shape, self.radius_px, self.relief)
         truth = paint_cell(canvas, self.cell, state.pose)
         dish.paint_holding_pipette(canvas, holder_rng, truth.zona_outer[RAYS // 2], NINE_O_CLOCK, self.radius_px)
-        tip = state.pose.centre + unit(THREE_O_CLOCK) * state.needle_distance * self.radius_px
+        tip = state.pose.centre + unit_vector(THREE_O_CLOCK) * state.needle_distance * self.radius_px
         dish.paint_needle(canvas, needle_rng, tip, THREE_O_CLOCK, self.needle_half_width * self.radius_px)
         if state.body_in_needle > 0:
             self._paint_body_in_needle(canvas, body_rng, tip, state)
         if state.cover > 0:
             self._paint_covering_pipette(canvas, cover_rng, truth.bodies[0].centre, state.cover)
-        return blur(light_from(canvas), state.defocus * self.radius_px), truth
+        return blur(shade_to_light(canvas), state.defocus * self.radius_px), truth
 
     def _paint_body_in_needle(self, canvas: Canvas, rng: Rng, tip: Floats, state: RigState) -> None:
         """Paint the polar body as a plug in the needle."""
@@ -108,7 +108,7 @@ class Rig:
         half_length = body.half_height * body.half_width / half_width * max(state.pose.drawn_out, 0.1)
         plug = Blob(
             material=body.material,
-            centre=tip + unit(THREE_O_CLOCK) * (state.body_in_needle + half_length) * self.radius_px,
+            centre=tip + unit_vector(THREE_O_CLOCK) * (state.body_in_needle + half_length) * self.radius_px,
             half_axes=(half_length * self.radius_px, half_width * self.radius_px),
             defocus=0.0,
             direction=THREE_O_CLOCK,
@@ -119,7 +119,7 @@ class Rig:
     def _paint_covering_pipette(self, canvas: Canvas, rng: Rng, body_centre: Floats, cover: float) -> None:
         """Paint a pipette above the focal plane, whose tip is past the polar body when `cover` is 1."""
         short_of_body = 2.5 - 3 * cover
-        tip = body_centre + unit(self.cover_angle) * self.radius_px * short_of_body
+        tip = body_centre + unit_vector(self.cover_angle) * self.radius_px * short_of_body
         dish.paint_holding_pipette(canvas, rng, tip, self.cover_angle, radius=self.radius_px * 0.4)
         dish.paint_shadow(canvas, rng, tip, self.cover_angle, half_width=self.radius_px * 0.35)
 
@@ -258,7 +258,7 @@ class _Timeline:
 
     def turn(self, frame: int) -> float:
         """Return the cell's rotation, which brings the polar body to 3 o'clock."""
-        final_turn = float(wrap(-self.body.angle))
+        final_turn = float(wrap_angle(-self.body.angle))
         return final_turn + self.first_angle * (1 - _ramp(frame, start=5, length=38))
 
     def tilt(self, frame: int) -> float:

@@ -21,10 +21,10 @@ from napari_gametes.oocyte.simulate.details import (
     paint_pieces,
 )
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.brushes import at_angle, bell, inside
+from napari_gametes.vision.brushes import gaussian_bump, sample_at_angle, soft_coverage
 from napari_gametes.vision.canvas import Canvas, Window
-from napari_gametes.vision.geometry import area_and_centre, star, unit, wrap
-from napari_gametes.vision.randomness import Rng, any_angle, log_uniform, sometimes, streams
+from napari_gametes.vision.geometry import area_and_centre, star_polygon, unit_vector, wrap_angle
+from napari_gametes.vision.randomness import Rng, independent_rngs, log_uniform, random_angle, uniform_or_zero
 
 REMOVED_FRACTION = 0.5  # a polar body counts as removed once this much of it is drawn out
 
@@ -94,7 +94,9 @@ class CellTruth:
 def paint_cell(canvas: Canvas, cell: Cell, pose: Pose) -> CellTruth:
     """Paint an oocyte with its zona, its polar bodies and its clutter, and return its ground truth."""
     # Each part has its own random stream, so that a cell keeps its appearance from pose to pose.
-    zona_rng, cytoplasm_rng, body_rng, inclusion_rng, clutter_rng, corona_rng, flow_rng = streams([cell.seed], count=7)
+    zona_rng, cytoplasm_rng, body_rng, inclusion_rng, clutter_rng, corona_rng, flow_rng = independent_rngs(
+        [cell.seed], count=7
+    )
     membrane_px = _apply_pose(cell.membrane, pose, dent_fraction=1) * (1 - _SHRINKAGE_PER_FLOW * pose.flow)
     zona_inner_px = _apply_pose(cell.zona_inner, pose, dent_fraction=0.8)
     zona_outer_px = _apply_pose(cell.zona_outer, pose, dent_fraction=0.7)
@@ -102,9 +104,9 @@ def paint_cell(canvas: Canvas, cell: Cell, pose: Pose) -> CellTruth:
     window = canvas.window(pose.centre, reach=zona_outer_px.max() + pose.radius * 0.15)
     from_centre = window.distances()
     angles = window.angles()
-    from_membrane = from_centre - at_angle(membrane_px, angles)
-    from_inner = from_centre - at_angle(zona_inner_px, angles)
-    from_outer = from_centre - at_angle(zona_outer_px, angles)
+    from_membrane = from_centre - sample_at_angle(membrane_px, angles)
+    from_inner = from_centre - sample_at_angle(zona_inner_px, angles)
+    from_outer = from_centre - sample_at_angle(zona_outer_px, angles)
 
     zona_contrast = _paint_zona(canvas, zona_rng, cell, pose, window, from_membrane, from_inner, from_outer)
     if cell.pieces:
@@ -126,14 +128,14 @@ def paint_cell(canvas: Canvas, cell: Cell, pose: Pose) -> CellTruth:
     if cell.cumulus:
         paint_cumulus(canvas, corona_rng, cell, pose, zona_outer_px)
 
-    membrane = star(pose.centre, membrane_px)
+    membrane = star_polygon(pose.centre, membrane_px)
     area, centroid = area_and_centre(membrane)
     return CellTruth(
         centre=centroid,
         radius=float(np.sqrt(area / np.pi)),
         membrane=membrane,
-        zona_inner=star(pose.centre, zona_inner_px),
-        zona_outer=star(pose.centre, zona_outer_px),
+        zona_inner=star_polygon(pose.centre, zona_inner_px),
+        zona_outer=star_polygon(pose.centre, zona_outer_px),
         zona_contrast=zona_contrast,
         bodies=bodies,
     )
@@ -162,28 +164,28 @@ def _paint_zona(
     patchiness = rng.uniform(0, 0.45)
     patches = 1 + patchiness * cell_noise(rng, pose, window, grain=0.6)
 
-    fraying = sometimes(rng, chance=0.6, low=0, high=0.025)
+    fraying = uniform_or_zero(rng, chance=0.6, low=0, high=0.025)
     from_outer = from_outer + texture * pose.radius * fraying
     inner_softness_px = max(1, pose.radius * rng.uniform(0.01, 0.05))
     outer_softness_px = pose.radius * log_uniform(rng, 0.025, 0.16)
-    shell = inside(-from_inner, inner_softness_px) * inside(from_outer, outer_softness_px)
+    shell = soft_coverage(-from_inner, inner_softness_px) * soft_coverage(from_outer, outer_softness_px)
 
     relative_depth = np.clip(from_inner / np.maximum(from_inner - from_outer, 1), 0, 1)  # 0 inside, 1 outside
     layer_radians = rng.uniform(4, 22)  # of their wave, across the whole zona
-    layers = np.sin(relative_depth * layer_radians + any_angle(rng))
-    layers *= sometimes(rng, chance=0.6, low=0, high=0.35)
+    layers = np.sin(relative_depth * layer_radians + random_angle(rng))
+    layers *= uniform_or_zero(rng, chance=0.6, low=0, high=0.35)
     shell_darkness = rng.uniform(-0.2, 1)
     shell_graininess = rng.uniform(0.05, 0.7)
     shade = -shell * (shell_darkness + layers + texture * shell_graininess * (0.4 + relative_depth))
 
     line_px = max(_THINNEST_LINE_PX, pose.radius * rng.uniform(0.008, 0.025))
-    inner_line = sometimes(rng, chance=0.75, low=-0.5, high=1.5) * bell(from_inner, width=line_px)
-    outer_line = sometimes(rng, chance=0.5, low=-0.3, high=0.9) * bell(from_outer, width=line_px * 1.3)
+    inner_line = uniform_or_zero(rng, chance=0.75, low=-0.5, high=1.5) * gaussian_bump(from_inner, width=line_px)
+    outer_line = uniform_or_zero(rng, chance=0.5, low=-0.3, high=0.9) * gaussian_bump(from_outer, width=line_px * 1.3)
     shade -= inner_line + outer_line
 
-    space = inside(from_inner) * inside(-from_membrane)
-    space_brightness = sometimes(rng, chance=0.5, low=0, high=1.0)
-    space_graininess = sometimes(rng, chance=0.35, low=0, high=1.1)
+    space = soft_coverage(from_inner) * soft_coverage(-from_membrane)
+    space_brightness = uniform_or_zero(rng, chance=0.5, low=0, high=1.0)
+    space_graininess = uniform_or_zero(rng, chance=0.35, low=0, high=1.1)
     shade += space * (space_brightness + texture * space_graininess)
 
     optical_thickness = rng.uniform(0.05, 0.4)
@@ -207,39 +209,39 @@ def _paint_cytoplasm(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose, window: W
     shade, phase = material.shade_and_phase(from_membrane, texture, half_thickness=pose.radius, radius=pose.radius)
 
     cloudiness = rng.uniform(0, 0.04 + 0.12 * material.absorption)
-    shade += inside(from_membrane) * clouds * cloudiness
+    shade += soft_coverage(from_membrane) * clouds * cloudiness
 
     # The rim is seldom equally strong all round.
-    rim_unevenness = material.rim * sometimes(rng, chance=0.6, low=0, high=0.6)
-    rim = bell(from_membrane, width=max(_THINNEST_LINE_PX, material.rim_width * pose.radius))
+    rim_unevenness = material.rim * uniform_or_zero(rng, chance=0.6, low=0, high=0.6)
+    rim = gaussian_bump(from_membrane, width=max(_THINNEST_LINE_PX, material.rim_width * pose.radius))
     shade += rim_unevenness * np.tanh(clouds) * rim
 
     # Some cells have a clear or a beaded cortex.
     cortex_depth_px = pose.radius * rng.uniform(0.06, 0.3)
-    cortex_clearness = sometimes(rng, chance=0.25, low=-0.2, high=0.5)
-    cortex_beading = sometimes(rng, chance=0.4, low=0, high=0.25)
-    cortex = inside(from_membrane) * inside(-from_membrane - cortex_depth_px, softness=pose.radius * 0.15)
+    cortex_clearness = uniform_or_zero(rng, chance=0.25, low=-0.2, high=0.5)
+    cortex_beading = uniform_or_zero(rng, chance=0.4, low=0, high=0.25)
+    cortex = soft_coverage(from_membrane) * soft_coverage(-from_membrane - cortex_depth_px, softness=pose.radius * 0.15)
     shade += cortex * cortex_clearness * (material.absorption + 0.1)
     shade += cortex * coarse * cortex_beading * material.absorption
 
     # In some, the granules gather in the middle.
     core_inset_px = pose.radius * (rng.uniform(0.15, 0.5) + 0.04 * clouds)
     core_softness_px = pose.radius * rng.uniform(0.05, 0.3)
-    core_darkness = sometimes(rng, chance=0.15, low=0.05, high=0.35)
-    shade -= inside(from_membrane + core_inset_px, core_softness_px) * core_darkness * (1 + 0.4 * fine)
+    core_darkness = uniform_or_zero(rng, chance=0.15, low=0.05, high=0.35)
+    shade -= soft_coverage(from_membrane + core_inset_px, core_softness_px) * core_darkness * (1 + 0.4 * fine)
 
-    defocus = sometimes(rng, chance=0.25, low=0, high=0.018) + cell.cytoplasm_defocus
+    defocus = uniform_or_zero(rng, chance=0.25, low=0, high=0.018) + cell.cytoplasm_defocus
     canvas.add(shade, phase, defocus=defocus * pose.radius, window=window)
 
 
 def _apply_flow(canvas: Canvas, rng: Rng, pose: Pose, window: Window, from_membrane: Floats) -> None:
     """Move the painted cytoplasm toward the dent, the more the nearer it is, and with eddies."""
-    mouth_y, mouth_x = unit(pose.dent_angle) * pose.radius
+    mouth_y, mouth_x = unit_vector(pose.dent_angle) * pose.radius
     to_mouth = np.array([mouth_y - window.dy, mouth_x - window.dx])
     distances = np.hypot(*to_mouth)
-    pull = to_mouth / (distances + 0.2 * pose.radius) * bell(distances, rng.uniform(0.5, 1.3) * pose.radius)
+    pull = to_mouth / (distances + 0.2 * pose.radius) * gaussian_bump(distances, rng.uniform(0.5, 1.3) * pose.radius)
     eddies = np.array([cell_noise(rng, pose, window, grain=0.9) for _ in "yx"]) * rng.uniform(0, 0.2)
-    free_to_move = inside(from_membrane + 0.12 * pose.radius, softness=0.2 * pose.radius)
+    free_to_move = soft_coverage(from_membrane + 0.12 * pose.radius, softness=0.2 * pose.radius)
     sources = np.indices(window.shape) - (pull + eddies) * free_to_move * pose.flow * pose.radius
     y, x = sources.astype(np.float32)
     shade = canvas.shade[window.rows, window.columns]
@@ -249,9 +251,9 @@ def _apply_flow(canvas: Canvas, rng: Rng, pose: Pose, window: Window, from_membr
 def _paint_inclusion(canvas: Canvas, rng: Rng, cytoplasm: Material, pose: Pose) -> None:
     """Paint a pronucleus, a vacuole, or a fragment above or below the cytoplasm."""
     size = log_uniform(rng, 0.04, 0.26)
-    angle = any_angle(rng) + pose.turn
+    angle = random_angle(rng) + pose.turn
     distance = rng.uniform(0, 0.93 - size)
-    centre = pose.centre + unit(angle) * distance * pose.radius
+    centre = pose.centre + unit_vector(angle) * distance * pose.radius
     foreshortening = 1 - np.cos(pose.tilt)
     centre[1] -= (centre[1] - pose.centre[1]) * foreshortening
     size_px = size * pose.radius
@@ -259,7 +261,7 @@ def _paint_inclusion(canvas: Canvas, rng: Rng, cytoplasm: Material, pose: Pose) 
         material=related_material(rng, cytoplasm, absorption=rng.uniform(-0.25, 0.2)),
         centre=centre,
         half_axes=(size_px, size_px * rng.uniform(0.8, 1.3)),
-        defocus=sometimes(rng, chance=0.6, low=0, high=0.04) * pose.radius,
+        defocus=uniform_or_zero(rng, chance=0.6, low=0, high=0.04) * pose.radius,
         direction=pose.turn,
         opacity=rng.uniform(0.2, 0.9),
     )
@@ -271,7 +273,7 @@ def _paint_body(canvas: Canvas, rng: Rng, body: Body, pose: Pose, membrane_px: F
     angle = body.angle + pose.turn
     elevation = body.elevation + pose.tilt
     scale = float(np.sqrt(max(1 - pose.drawn_out, 1e-3)))
-    sunk = pose.dent * float(bell(wrap(angle - pose.dent_angle), pose.dent_width))
+    sunk = pose.dent * float(gaussian_bump(wrap_angle(angle - pose.dent_angle), pose.dent_width))
     # It shrinks toward its outer side, where the pipette is.
     distance_px = (
         (body.distance - sunk - _SHRINKAGE_PER_FLOW * pose.flow + body.half_height * (1 - scale))
@@ -282,7 +284,7 @@ def _paint_body(canvas: Canvas, rng: Rng, body: Body, pose: Pose, membrane_px: F
     is_gone = pose.drawn_out >= 1
     whole = Blob(
         material=body.material,
-        centre=pose.centre + unit(angle) * distance_px,
+        centre=pose.centre + unit_vector(angle) * distance_px,
         half_axes=(body.half_height * pose.radius * scale, body.half_width * pose.radius * scale),
         defocus=(body.defocus + pose.body_defocus + 0.09 * out_of_plane**2) * pose.radius,
         direction=angle,
@@ -290,7 +292,7 @@ def _paint_body(canvas: Canvas, rng: Rng, body: Body, pose: Pose, membrane_px: F
     )
     outline = _paint_body_fragments(canvas, rng, whole, body.fragments, pose.radius)
 
-    surface_px = float(at_angle(membrane_px, np.array(angle)))
+    surface_px = float(sample_at_angle(membrane_px, np.array(angle)))
     clearance = (distance_px - surface_px) / (body.half_height * pose.radius)
     shows = bool(clearance > _VISIBLE_CLEARANCE and pose.drawn_out < REMOVED_FRACTION)
     faint = bool(clearance > _FAINT_CLEARANCE and not shows and not is_gone)
@@ -313,8 +315,8 @@ def _random_fragment(rng: Rng, whole: Blob, place: float, count: int) -> Blob:
     """Draw one of a polar body's `count` pieces, at a place from -1 to 1 across its width."""
     half_height_px, half_width_px = whole.half_axes
     rise = rng.uniform(-0.25, 0.25) - 0.2 * place**2  # the row curves with the membrane
-    sideways = unit(whole.direction + np.pi / 2) * place * half_width_px
-    outward = unit(whole.direction) * half_height_px * rise
+    sideways = unit_vector(whole.direction + np.pi / 2) * place * half_width_px
+    outward = unit_vector(whole.direction) * half_height_px * rise
     return replace(
         whole,
         centre=whole.centre + (sideways + outward),

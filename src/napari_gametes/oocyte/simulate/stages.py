@@ -14,16 +14,16 @@ from napari_gametes.oocyte.simulate.paint import paint_cell
 from napari_gametes.oocyte.simulate.still import (
     TYPICAL_UNEVENNESS,
     OocyteImage,
-    light_from,
     random_optics,
+    shade_to_light,
     uses_relief,
     well_exposed_camera,
 )
-from napari_gametes.vision.brushes import bell, inside
+from napari_gametes.vision.brushes import gaussian_bump, soft_coverage
 from napari_gametes.vision.camera import illumination
 from napari_gametes.vision.canvas import Canvas
-from napari_gametes.vision.geometry import unit
-from napari_gametes.vision.randomness import Rng, any_angle, wobble
+from napari_gametes.vision.geometry import unit_vector
+from napari_gametes.vision.randomness import Rng, random_angle, random_harmonics
 
 STAGES = ("gv", "mi", "mii", "degenerate")
 
@@ -75,13 +75,13 @@ def staged_oocyte_image(
         _paint_vesicle(canvas, rng, cell, pose)
     dish.paint_dirt(canvas, rng, radius)
     canvas.shade += illumination(rng, canvas.shape, TYPICAL_UNEVENNESS)
-    return OocyteImage(camera.capture(light_from(canvas), rng), [truth])
+    return OocyteImage(camera.capture(shade_to_light(canvas), rng), [truth])
 
 
 def _degenerated(rng: Rng, cell: Cell) -> Cell:
     """Shrink a cell inside its zona, and make it darker and coarser."""
     shrunk = rng.uniform(0.78, 0.95)
-    crumpling = wobble(rng, RAYS, amplitude=rng.uniform(0.005, 0.03), orders=range(3, 9))
+    crumpling = random_harmonics(rng, RAYS, amplitude=rng.uniform(0.005, 0.03), orders=range(3, 9))
     material = replace(
         cell.material,
         absorption=cell.material.absorption + rng.uniform(0.1, 0.6),
@@ -95,15 +95,15 @@ def _paint_vesicle(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose) -> None:
     """Paint a round nucleus with few granules, its envelope, and one nucleolus."""
     size = rng.uniform(0.23, 0.33)
     size_px = size * pose.radius
-    centre = pose.centre + unit(any_angle(rng)) * rng.uniform(0, 0.8 - size) * pose.radius
+    centre = pose.centre + unit_vector(random_angle(rng)) * rng.uniform(0, 0.8 - size) * pose.radius
     window = canvas.window(centre, reach=size_px * 1.5)
     from_envelope = window.distances() - size_px
-    cover = inside(from_envelope)
+    cover = soft_coverage(from_envelope)
 
     shade = canvas.shade[window.rows, window.columns]
     mean_shade = np.average(shade, weights=cover)
     clearing = (mean_shade - shade) * cover * rng.uniform(0.4, 0.8)
-    envelope = bell(from_envelope, width=max(0.6, 0.015 * pose.radius)) * rng.uniform(0.04, 0.2)
+    envelope = gaussian_bump(from_envelope, width=max(0.6, 0.015 * pose.radius)) * rng.uniform(0.04, 0.2)
     brightness = cover * rng.uniform(0, 0.1)
     phase = -cover * cell.material.step * pose.radius * rng.uniform(0.3, 0.8)
     canvas.add(clearing + brightness - envelope, phase, window=window)
@@ -111,7 +111,7 @@ def _paint_vesicle(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose) -> None:
     nucleolus_px = size_px * rng.uniform(0.22, 0.35)
     nucleolus = Blob(
         material=replace(cell.material, absorption=rng.uniform(0.05, 0.25), granularity=0.0, halo=0.0, fringe=0.0),
-        centre=centre + unit(any_angle(rng)) * rng.uniform(0, 0.5) * size_px,
+        centre=centre + unit_vector(random_angle(rng)) * rng.uniform(0, 0.5) * size_px,
         half_axes=(nucleolus_px, nucleolus_px),
         defocus=0.0,
         direction=0.0,

@@ -14,8 +14,8 @@ from napari_gametes.oocyte.simulate.paint import CellTruth, paint_cell
 from napari_gametes.vision.arrays import Bytes, Floats
 from napari_gametes.vision.camera import Camera, illumination
 from napari_gametes.vision.canvas import Canvas
-from napari_gametes.vision.geometry import unit
-from napari_gametes.vision.randomness import Rng, any_angle, log_uniform, pick, sometimes
+from napari_gametes.vision.geometry import unit_vector
+from napari_gametes.vision.randomness import Rng, log_uniform, pick, random_angle, uniform_or_zero
 
 TYPICAL_UNEVENNESS = 0.08  # of the illumination, in shade
 NINE_O_CLOCK = np.pi  # where the holding pipette usually is
@@ -79,12 +79,12 @@ def oocyte_image(
     truth = paint_cell(canvas, cell, pose)
     is_held = rng.random() < 0.5
     if is_held:
-        tip = pose.centre + unit(NINE_O_CLOCK) * cell.zona_outer[RAYS // 2] * radius
+        tip = pose.centre + unit_vector(NINE_O_CLOCK) * cell.zona_outer[RAYS // 2] * radius
         dish.paint_holding_pipette(canvas, rng, tip, NINE_O_CLOCK, radius)
     dish.paint_dirt(canvas, rng, radius)
     canvas.shade += illumination(rng, shape, TYPICAL_UNEVENNESS)
     camera = well_exposed_camera(rng)
-    return OocyteImage(camera.capture(light_from(canvas), rng), [truth])
+    return OocyteImage(camera.capture(shade_to_light(canvas), rng), [truth])
 
 
 def varied_oocyte_image(seed: int, condition: str = "whole") -> OocyteImage:
@@ -113,7 +113,7 @@ def varied_oocyte_image(seed: int, condition: str = "whole") -> OocyteImage:
 
     camera = Camera.random(rng)
     camera = replace(camera, softness=camera.softness * 0.8)
-    image = camera.capture(light_from(canvas), rng)
+    image = camera.capture(shade_to_light(canvas), rng)
     if rng.random() < 0.1:
         dish.burn_in(image, rng)
     return OocyteImage(image, cells)
@@ -131,13 +131,13 @@ def random_optics(rng: Rng, shape: tuple[int, int], radius: float, relief: bool)
 
     With `relief` it is Hoffman or DIC. Without, it is bright field, which may still be lit a little from one side.
     """
-    lit_from = any_angle(rng)
-    strength = log_uniform(rng, 0.12, 1.0) if relief else sometimes(rng, chance=0.5, low=0, high=0.08)
-    slope = unit(lit_from) * strength
+    lit_from = random_angle(rng)
+    strength = log_uniform(rng, 0.12, 1.0) if relief else uniform_or_zero(rng, chance=0.5, low=0, high=0.08)
+    slope = unit_vector(lit_from) * strength
     return Canvas(
         shape,
         relief=(slope[0], slope[1]),
-        lens=sometimes(rng, chance=0.6, low=-0.006, high=0.006) * radius,
+        lens=uniform_or_zero(rng, chance=0.6, low=-0.006, high=0.006) * radius,
         resolution=max(0.6, radius * rng.uniform(0.008, 0.02)),
     )
 
@@ -147,7 +147,7 @@ def well_exposed_camera(rng: Rng) -> Camera:
     return replace(Camera.random(rng), exposure=rng.uniform(0.45, 0.7))
 
 
-def light_from(canvas: Canvas) -> Floats:
+def shade_to_light(canvas: Canvas) -> Floats:
     """Convert shade to (height, width) float32 light, in which the bare dish is 1.
 
     Bright areas grow linearly, which is more slowly than the exponential would.
@@ -173,7 +173,7 @@ def _paint_empty_dish(canvas: Canvas, rng: Rng, pose: Pose) -> None:
     if rng.random() < 0.4:
         dish.paint_well(canvas, rng, pose.centre, radius=pose.radius * rng.uniform(0.8, 2.2))
     elif rng.random() < 0.5:
-        dish.paint_holding_pipette(canvas, rng, pose.centre, direction=any_angle(rng), radius=pose.radius * 1.3)
+        dish.paint_holding_pipette(canvas, rng, pose.centre, direction=random_angle(rng), radius=pose.radius * 1.3)
 
 
 def _paint_scene(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose) -> list[CellTruth]:
@@ -183,14 +183,16 @@ def _paint_scene(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose) -> list[CellT
     zona_px = cell.zona_outer[int(contact_angle * RAYS / (2 * np.pi))] * pose.radius
     if scene == "pipettes":
         grip = rng.uniform(0.85, 1)  # below 1, the zona is sucked in a little
-        tip = pose.centre + unit(contact_angle) * zona_px * grip
+        tip = pose.centre + unit_vector(contact_angle) * zona_px * grip
         dish.paint_holding_pipette(canvas, rng, tip, contact_angle, pose.radius)
         pose = _paint_manipulation(canvas, rng, cell, pose, held_at=contact_angle)
     elif scene == "well":
         well_radius_px = pose.radius * rng.uniform(1.7, 2.9)
         room_px = max(0, well_radius_px - zona_px)
         fraction_to_wall = rng.uniform(0.2, 1.15)
-        dish.paint_well(canvas, rng, pose.centre - unit(contact_angle) * room_px * fraction_to_wall, well_radius_px)
+        dish.paint_well(
+            canvas, rng, pose.centre - unit_vector(contact_angle) * room_px * fraction_to_wall, well_radius_px
+        )
 
     cells = [paint_cell(canvas, cell, pose)]
     if scene == "neighbours":
@@ -212,14 +214,14 @@ def _paint_manipulation(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose, held_a
         half_width_px = pose.radius * rng.uniform(0.08, 0.19)
         is_done = rng.random() < 0.5
         pose = replace(pose, drawn_out=1.0 if is_done else 0.0)
-    tip = pose.centre + unit(direction) * tip_distance * pose.radius
+    tip = pose.centre + unit_vector(direction) * tip_distance * pose.radius
     dish.paint_needle(canvas, rng, tip, direction, half_width_px)
 
     is_in_cytoplasm = tip_distance < 0.9
     if is_in_cytoplasm:
-        dent = sometimes(rng, chance=0.75, low=0.03, high=0.42)
+        dent = uniform_or_zero(rng, chance=0.75, low=0.03, high=0.42)
     else:
-        dent = sometimes(rng, chance=0.5, low=0, high=0.08)
+        dent = uniform_or_zero(rng, chance=0.5, low=0, high=0.08)
     return replace(pose, dent=dent, dent_angle=direction, dent_width=rng.uniform(0.2, 0.7))
 
 
@@ -233,7 +235,9 @@ def _paint_neighbours(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose, first_an
         neighbour = replace(neighbour, material=cell.material)
         touching_distance = cell.zona_outer.mean() + neighbour.zona_outer.mean()
         distance_px = touching_distance * pose.radius * rng.uniform(0.95, 1.15)
-        neighbour_pose = Pose(pose.centre + unit(angle) * distance_px, radius=pose.radius * rng.uniform(0.9, 1.1))
+        neighbour_pose = Pose(
+            pose.centre + unit_vector(angle) * distance_px, radius=pose.radius * rng.uniform(0.9, 1.1)
+        )
         neighbours.append(paint_cell(canvas, neighbour, neighbour_pose))
     return neighbours
 
@@ -241,7 +245,7 @@ def _paint_neighbours(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose, first_an
 def _paint_nearby_object(canvas: Canvas, rng: Rng, pose: Pose) -> None:
     """Paint a bubble or a clump of cumulus cells near the cell."""
     paint = dish.paint_bubble if rng.random() < 0.3 else dish.paint_cumulus_clump
-    angle = any_angle(rng)
+    angle = random_angle(rng)
     distance = rng.uniform(2.1, 2.6)
-    centre = pose.centre + unit(angle) * pose.radius * distance
+    centre = pose.centre + unit_vector(angle) * pose.radius * distance
     paint(canvas, rng, centre, radius=pose.radius * rng.uniform(0.4, 0.8))

@@ -6,8 +6,8 @@ from napari_gametes.core.columns import Row
 from napari_gametes.oocyte.track.tracks import Tracks
 from napari_gametes.vision import palette
 from napari_gametes.vision.arrays import Array, Bytes, Floats
-from napari_gametes.vision.drawing import Overlay, corners
-from napari_gametes.vision.geometry import angle_of, length_of, unit
+from napari_gametes.vision.drawing import Overlay, box_outline
+from napari_gametes.vision.geometry import angle_of, length_of, unit_vector
 
 _ARC_POINTS = 12
 _ARC_REACH = 1.35  # times the polar body's distance from the centre: outside the zona
@@ -22,15 +22,15 @@ def turn_arrow(cell: Row) -> Floats:
     turn = np.radians(cell["turn_deg"])
     radius = _ARC_REACH * float(length_of(to_body))
     angles = angle_of(to_body) + np.linspace(0, turn, _ARC_POINTS)
-    arc = centre + radius * unit(angles)
+    arc = centre + radius * unit_vector(angles)
     backwards = angles[-1] - np.copysign(np.pi / 2, turn)
-    barbs = arc[-1] + radius * min(_BARB_LENGTH, abs(turn)) * unit(backwards + _BARB_ANGLES)
+    barbs = arc[-1] + radius * min(_BARB_LENGTH, abs(turn)) * unit_vector(backwards + _BARB_ANGLES)
     return np.vstack([arc, barbs[0], arc[-1], barbs[1]])
 
 
 def box_corners(body: Row) -> Floats:
     """Give the (4, 2) corners of a polar body's box."""
-    return corners(body["top"], body["left"], body["bottom"], body["right"])
+    return box_outline(body["top"], body["left"], body["bottom"], body["right"])
 
 
 def annotated(image: Array, tracks: Tracks, plane: int, caption: str, side: int) -> Bytes:

@@ -15,9 +15,16 @@ from napari_gametes.core.frame import Place, ScoredFrame
 from napari_gametes.io.discovery import Source
 from napari_gametes.oocyte.analysis import OocyteAnalysis
 from napari_gametes.oocyte.bodies import NO_POLAR_BODY
-from napari_gametes.oocyte.classify.scoring import CandidateScorer
+from napari_gametes.oocyte.classify.scoring import OocyteScorer
 from napari_gametes.oocyte.oocytes import Oocytes
-from napari_gametes.oocyte.track.events import CELL_LOST, Event, Sighting, Watcher, obstacle_of, turn_to
+from napari_gametes.oocyte.track.events import (
+    CELL_LOST,
+    Event,
+    EventDetector,
+    Observation,
+    obstacle_for_status,
+    turn_to,
+)
 from napari_gametes.oocyte.track.fate import REMOVED, UNCLEAR
 from napari_gametes.oocyte.track.frame import CellState, TrackedFrame
 from napari_gametes.oocyte.track.stored import StoredFrame
@@ -124,7 +131,7 @@ class CorrectedTracks:
         notes = self._frames[plane].notes
         place = Place(self._source.sample, self._source.name, notes.moment.frame, notes.shape, notes.pixel_size)
         numbered = [replace(correction, frame=place.frame) for correction in corrections]
-        scored = ScoredFrame.from_cells(self._analysis, CandidateScorer(""), place, cells, numbered)
+        scored = ScoredFrame.from_cells(self._analysis, OocyteScorer(""), place, cells, numbered)
         if corrections:  # these planes are looked at again after every further correction
             self._scored[plane] = corrections, scored
         return scored
@@ -186,7 +193,9 @@ class CorrectedTracks:
 
     def _stretch_from(self, plane: int, label: int) -> range:
         end = plane + 1
-        while end < len(self._frames) and self._frames[end].notes.sightings.get(label, Sighting()).turn_deg is not None:
+        while (
+            end < len(self._frames) and self._frames[end].notes.sightings.get(label, Observation()).turn_deg is not None
+        ):
             end += 1
         return range(plane, end)
 
@@ -194,11 +203,11 @@ class CorrectedTracks:
         """Work one cell's states and events out from its corrected sightings."""
         sightings = {plane: self._sighting(plane, label) for plane in self._planes_of(label)}
         removed_in = self._overrule_removals(label, sightings)
-        watcher = Watcher(label)
+        watcher = EventDetector(label)
         for plane, sighting in sightings.items():
             notes = self._frames[plane].notes
             if plane - 1 not in sightings:  # another cell was followed meanwhile
-                watcher = Watcher(label)
+                watcher = EventDetector(label)
             for event in watcher.update(notes.moment, sighting, notes.target):
                 if event.event == "disappeared" and plane in removed_in:
                     moment = notes.moment
@@ -208,9 +217,9 @@ class CorrectedTracks:
             self._states[plane][label] = CellState(watcher.state, watcher.reason, machine_state)
         self._changed_planes.update(sightings)
 
-    def _sighting(self, plane: int, label: int) -> Sighting:
+    def _sighting(self, plane: int, label: int) -> Observation:
         notes = self._frames[plane].notes
-        machines = notes.sightings.get(label, Sighting())
+        machines = notes.sightings.get(label, Observation())
         rows_of_cell = np.flatnonzero(self.cells_in(plane).labels == label)
         if not len(rows_of_cell):
             return replace(machines, turn_deg=None, obstacle=CELL_LOST)
@@ -219,9 +228,9 @@ class CorrectedTracks:
         rows = self.scored(plane).rows
         row = rows_of_cell[0]
         turn = turn_to(rows["clock"][row], notes.target.clock) if rows["polar_body"][row] else None
-        return replace(machines, turn_deg=turn, obstacle=obstacle_of(rows["status"][row]))
+        return replace(machines, turn_deg=turn, obstacle=obstacle_for_status(rows["status"][row]))
 
-    def _overrule_removals(self, label: int, sightings: dict[int, Sighting]) -> set[int]:
+    def _overrule_removals(self, label: int, sightings: dict[int, Observation]) -> set[int]:
         """Let a person's word decide each run of planes without the body. Give those where they saw it removed."""
         removed_in: set[int] = set()
         for plane, value in self._removals[label]:

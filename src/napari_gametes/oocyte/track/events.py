@@ -26,7 +26,7 @@ _DEGREES_PER_HOUR = 30
 
 
 @dataclass(frozen=True)
-class Moment:
+class FrameTime:
     """A frame's number and, where known, its seconds since the first frame and its ISO 8601 time by the wall clock."""
 
     frame: int
@@ -74,7 +74,7 @@ class Event:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Observation:
     """One cell as observed in one frame. Events depend only on these, so they can be recomputed. All fields are stored.
 
     Attributes
@@ -100,9 +100,9 @@ class _Streak:
 
     def __init__(self) -> None:
         self.length = 0
-        self.start = Moment(0, None)
+        self.start = FrameTime(0, None)
 
-    def update(self, holds: bool, moment: Moment) -> None:
+    def update(self, holds: bool, moment: FrameTime) -> None:
         """Count one more frame, or start again."""
         if not holds:
             self.length = 0
@@ -112,7 +112,7 @@ class _Streak:
         self.length += 1
 
 
-class Watcher:
+class EventDetector:
     """Detects the events of the cell with one `label` and of its polar body."""
 
     def __init__(self, label: int) -> None:
@@ -129,7 +129,7 @@ class Watcher:
         self._missing = _Streak()
         self._was_whole = False
         self._is_lost = False
-        self._observation = Sighting()
+        self._observation = Observation()
 
     @property
     def state(self) -> State:
@@ -148,7 +148,7 @@ class Watcher:
         """Whether `cell_lost` was reported, and no `cell_found` since."""
         return self._is_lost
 
-    def update(self, moment: Moment, observation: Sighting, target: Target) -> list[Event]:
+    def update(self, moment: FrameTime, observation: Observation, target: Target) -> list[Event]:
         """Process the next frame's observation, and return the events that it confirms."""
         has_new_target = target != self._target
         if has_new_target:
@@ -164,7 +164,7 @@ class Watcher:
         events = self._cell_events(moment) + self._leaving_events(moment, has_new_target)
         return events + (self._missing_body_events(moment) if turn is None else self._visible_body_events(moment))
 
-    def _cell_events(self, moment: Moment) -> list[Event]:
+    def _cell_events(self, moment: FrameTime) -> list[Event]:
         """Report a cell that is lost or found again, unless it was only ever seen in part or briefly."""
         obstacle = self._observation.obstacle
         self._whole.update(not obstacle, moment)
@@ -179,7 +179,7 @@ class Watcher:
             return [self._event("cell_found", self._in_view.start, moment)]
         return []
 
-    def _leaving_events(self, moment: Moment, has_new_target: bool) -> list[Event]:
+    def _leaving_events(self, moment: FrameTime, has_new_target: bool) -> list[Event]:
         """Report a body that has left the target. A new target invalidates the old position at once."""
         is_invalidated = has_new_target and self._near_target.length == 0
         if not self._in_position or not (is_invalidated or self._off_target.length >= _FRAMES_TO_APPEAR):
@@ -187,7 +187,7 @@ class Watcher:
         self._in_position = False
         return [self._event("left_position", moment if is_invalidated else self._off_target.start, moment)]
 
-    def _visible_body_events(self, moment: Moment) -> list[Event]:
+    def _visible_body_events(self, moment: FrameTime) -> list[Event]:
         """Report a body that has appeared, or has reached the target."""
         events = []
         if self._seen.length >= _FRAMES_TO_APPEAR and self._state != "appeared":
@@ -198,7 +198,7 @@ class Watcher:
             events.append(self._event("in_position", self._near_target.start, moment))
         return events
 
-    def _missing_body_events(self, moment: Moment) -> list[Event]:
+    def _missing_body_events(self, moment: FrameTime) -> list[Event]:
         """Report a body that was removed, or has been out of sight for long enough."""
         if self._state in ("appeared", "hidden") and self._observation.fate == REMOVED:
             return [self._end_event("disappeared", moment)]
@@ -207,18 +207,18 @@ class Watcher:
             return [self._end_event("hidden", moment)]
         return []
 
-    def _end_event(self, name: Literal["hidden", "disappeared"], moment: Moment) -> Event:
+    def _end_event(self, name: Literal["hidden", "disappeared"], moment: FrameTime) -> Event:
         """Make the event for a body that is no longer visible, with the reason."""
         self._state = name
         self._in_position = False
         return replace(self._event(name, self._unseen.start, moment), reason=self.reason or None)
 
-    def _event(self, name: EventName, start: Moment, moment: Moment) -> Event:
+    def _event(self, name: EventName, start: FrameTime, moment: FrameTime) -> Event:
         """Date an event from the start of the run of frames that confirmed it."""
         return Event(start.frame, moment.frame, start.time_s, self._label, name, timestamp=start.timestamp)
 
 
-def obstacle_of(status: str) -> str:
+def obstacle_for_status(status: str) -> str:
     """Return why a cell of this status cannot be searched for a polar body, or an empty string if it can."""
     return _OBSTACLES.get(status, _NOT_ONE_CELL)
 

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import softmax
 
 from napari_gametes.learning.network import run_network
-from napari_gametes.learning.weights import in_use
+from napari_gametes.learning.weights import current_weights_name
 from napari_gametes.oocyte.segment.ring import COLUMNS, ROWS, Ring
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.pixels import blur
@@ -26,13 +26,13 @@ TURNED_AWAY = "turned away"
 OUT_OF_FOCUS = "out of focus"
 COVERED = "covered"
 UNCLEAR = "unclear"
-FATES = (REMOVED, TURNED_AWAY, OUT_OF_FOCUS, COVERED, UNCLEAR)
+REMOVAL_OUTCOMES = (REMOVED, TURNED_AWAY, OUT_OF_FOCUS, COVERED, UNCLEAR)
 """In the order of the network's outputs. `UNCLEAR` is a body that still seems to be there, or never was."""
 
 # The network was trained on views that were made with these numbers.
 SITE_COLUMNS = 80  # of the ring: 50° to each side
-PLACES = 3  # crops of the body's site in a `Change`
-CLUES = 4  # granule features in a `Change`
+SITE_CROPS = 3  # crops of the body's site in a `Change`
+GRANULE_FEATURES = 4  # granule features in a `Change`
 _CORE_SIDE = 88  # pixels
 _CORE_RADII = 1.6  # the same side in radii of the cell
 _GRANULE_BLUR = 0.9  # pixels; the granules are the difference between this blur and the next
@@ -122,14 +122,14 @@ class Change:
 
     def as_channels(self) -> Floats:
         """Return the (PLACES + CLUES, ROWS, SITE_COLUMNS) input of the network."""
-        planes = np.broadcast_to(2 * self.features[:, None, None], (CLUES, ROWS, SITE_COLUMNS))
+        planes = np.broadcast_to(2 * self.features[:, None, None], (GRANULE_FEATURES, ROWS, SITE_COLUMNS))
         return np.concatenate([self.sites, planes], dtype=np.float32)
 
     def predict(self) -> dict[str, float]:
-        """Return the probability of each of the `FATES`."""
+        """Return the probability of each of the `REMOVAL_OUTCOMES`."""
         channels = self.as_channels()
-        logits = run_network(in_use(REMOVAL_JOB), np.array([channels, channels[..., ::-1]])).mean(axis=0)
-        return dict(zip(FATES, softmax(logits).tolist(), strict=True))
+        logits = run_network(current_weights_name(REMOVAL_JOB), np.array([channels, channels[..., ::-1]])).mean(axis=0)
+        return dict(zip(REMOVAL_OUTCOMES, softmax(logits).tolist(), strict=True))
 
 
 def _contrast(granules: Floats) -> float:

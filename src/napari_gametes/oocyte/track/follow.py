@@ -8,16 +8,16 @@ from typing import Self
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from napari_gametes.oocyte.extract import touches_border
-from napari_gametes.oocyte.paper import published_membranes
+from napari_gametes.oocyte.extract import membrane_touches_border
+from napari_gametes.oocyte.paper import trace_membranes_as_published
 from napari_gametes.oocyte.repeats import texture_similarity
 from napari_gametes.oocyte.segment.kind import with_kind
 from napari_gametes.oocyte.segment.locate import find_membranes, overlaps_any, refine_membrane
 from napari_gametes.oocyte.segment.membrane import POLAR_RADII, WHOLE, Membrane, polar_view
 from napari_gametes.oocyte.settings import OocyteSettings
-from napari_gametes.oocyte.texture import texture_of
-from napari_gametes.oocyte.track.events import Watcher
-from napari_gametes.oocyte.track.removal import RemovalJudge
+from napari_gametes.oocyte.texture import sample_texture
+from napari_gametes.oocyte.track.events import EventDetector
+from napari_gametes.oocyte.track.removal import RemovalDetector
 from napari_gametes.vision.arrays import Bytes, Floats
 from napari_gametes.vision.geometry import length_of
 from napari_gametes.vision.pyramid import Pyramid
@@ -60,7 +60,7 @@ class Descriptor:
     def from_membrane(cls, pyramid: Pyramid, membrane: Membrane) -> Self:
         """Describe the cell at a membrane."""
         view = polar_view(pyramid, membrane.centre, membrane.radius)
-        return cls(membrane.radius, view, texture_of(pyramid, membrane))
+        return cls(membrane.radius, view, sample_texture(pyramid, membrane))
 
     @cached_property
     def profiles(self) -> Floats:
@@ -184,9 +184,9 @@ class Track:
         Its label in every frame.
     membrane : Membrane
         Where it was last seen.
-    watcher : Watcher
+    watcher : EventDetector
         Turns its observations into events.
-    judge : RemovalJudge
+    judge : RemovalDetector
         Decides whether its polar body was removed.
     kind : str or None
         Its kind, which changes only after several checks. None until the whole cell has been in view.
@@ -206,8 +206,8 @@ class Track:
 
     label: int
     membrane: Membrane
-    watcher: Watcher
-    judge: RemovalJudge = field(default_factory=RemovalJudge)
+    watcher: EventDetector
+    judge: RemovalDetector = field(default_factory=RemovalDetector)
     kind: str | None = None
     lost_for: int = 0
     body_angles: list[float] = field(default_factory=list)
@@ -217,7 +217,7 @@ class Track:
     disagreements: int = 0
 
 
-class Follower:
+class Linker:
     """Traces each cell from its last position, and searches the whole image periodically or when a cell is missing.
 
     Attributes
@@ -241,7 +241,7 @@ class Follower:
         """Update the `tracks` with the next frame. Its pixels must not change until the following call."""
         if self._settings.segmentation == "paper":
             assigned: dict[Track, Membrane] = {}
-            found = published_membranes(pyramid)
+            found = trace_membranes_as_published(pyramid)
         else:
             assigned, whole_cell_is_missing = self._retrace(pyramid)
             must_search = whole_cell_is_missing or not assigned or self._frames_seen % _SEARCH_EVERY == 0
@@ -267,7 +267,7 @@ class Follower:
         """Return the membranes of the tracks that could be traced again, and whether a whole cell could not."""
         assigned: dict[Track, Membrane] = {}
         whole_cell_is_missing = False
-        at_border = {track: touches_border(track.membrane, pyramid.shape) for track in self.tracks}
+        at_border = {track: membrane_touches_border(track.membrane, pyramid.shape) for track in self.tracks}
         for track in sorted(self.tracks, key=lambda track: (at_border[track], track.lost_for)):
             has_left = track.lost_for > _JUMP_WITHIN or (at_border[track] and track.lost_for > 0)
             was_replaced = track.lost_for > 0 and overlaps_any(track.membrane, assigned.values())
@@ -282,7 +282,7 @@ class Follower:
 
     def _trace_again(self, pyramid: Pyramid, last: Membrane, was_at_border: bool) -> Membrane:
         may_wait = was_at_border and self._frames_seen % _OUTSIDE_EVERY != 0
-        if may_wait and touches_border(Membrane(last.centre, last.radii * _MOSTLY_OUTSIDE), pyramid.shape):
+        if may_wait and membrane_touches_border(Membrane(last.centre, last.radii * _MOSTLY_OUTSIDE), pyramid.shape):
             return last
         return refine_membrane(pyramid, last.centre, last.radius)
 
@@ -295,7 +295,7 @@ class Follower:
             return {track: _distance(membrane, track, shape) for track in self.tracks if track not in assigned}
 
         def nearest_first(membrane: Membrane) -> tuple[float, bool]:
-            return min(distances(membrane).values(), default=np.inf), touches_border(membrane, shape)
+            return min(distances(membrane).values(), default=np.inf), membrane_touches_border(membrane, shape)
 
         unassigned = []
         for membrane in sorted(found, key=nearest_first):
@@ -312,7 +312,7 @@ class Follower:
         """Return whether a track that was lost, or whose outline changed abruptly, is now on a different cell."""
         last = track.membrane
         change = (length_of(membrane.centre - last.centre) + np.abs(membrane.radii - last.radii).mean()) / last.radius
-        if (change < _ABRUPT_CHANGE and not track.was_lost) or touches_border(membrane, pyramid.shape):
+        if (change < _ABRUPT_CHANGE and not track.was_lost) or membrane_touches_border(membrane, pyramid.shape):
             return False
         descriptor = Descriptor.from_membrane(pyramid, membrane)
         return track.history.rules_out(descriptor, track.was_lost, self._last_descriptor(track))
@@ -320,25 +320,25 @@ class Follower:
     def _last_descriptor(self, track: Track) -> Descriptor | None:
         """Describe a cell in the previous frame, if the whole cell was in view there."""
         pyramid = self._last_pyramid
-        if pyramid is None or track.lost_for or touches_border(track.membrane, pyramid.shape):
+        if pyramid is None or track.lost_for or membrane_touches_border(track.membrane, pyramid.shape):
             return None
         return Descriptor.from_membrane(pyramid, track.membrane)
 
     def _track_for(self, membrane: Membrane, pyramid: Pyramid, assigned: dict[Track, Membrane]) -> Track:
         """Return the missing track that unmistakably matches this cell, or else a track with a new label."""
         missing = [track for track in self.tracks if track not in assigned]
-        if missing and not touches_border(membrane, pyramid.shape):
+        if missing and not membrane_touches_border(membrane, pyramid.shape):
             descriptor = Descriptor.from_membrane(pyramid, membrane)
             for track in missing:
                 if track.history.matches(descriptor):
                     return track
         self._last_label += 1
-        self.tracks.append(Track(self._last_label, membrane, Watcher(self._last_label)))
+        self.tracks.append(Track(self._last_label, membrane, EventDetector(self._last_label)))
         return self.tracks[-1]
 
     def _update_found(self, track: Track, membrane: Membrane, pyramid: Pyramid) -> None:
         """Update a track with its cell's new membrane."""
-        if not touches_border(membrane, pyramid.shape):
+        if not membrane_touches_border(membrane, pyramid.shape):
             if len(track.history) < _FIRST_DESCRIPTORS or track.whole_for % _DESCRIBE_EVERY == 0:
                 track.history.add(Descriptor.from_membrane(pyramid, membrane))
             if self._settings.segmentation != "paper":
@@ -383,7 +383,11 @@ def _distance(membrane: Membrane, track: Track, shape: tuple[int, int]) -> float
         return np.inf
     radii = float(length_of(membrane.centre - track.membrane.centre)) / membrane.radius
     is_recent = track.lost_for < _JUMP_WITHIN
-    may_have_jumped = is_recent and not touches_border(track.membrane, shape) and not touches_border(membrane, shape)
+    may_have_jumped = (
+        is_recent
+        and not membrane_touches_border(track.membrane, shape)
+        and not membrane_touches_border(membrane, shape)
+    )
     return radii if radii < _NEARBY or may_have_jumped else np.inf
 
 

@@ -8,12 +8,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from napari_gametes.core.columns import LABEL, SAMPLE, Column, Row, Rows, Table, each_row
+from napari_gametes.core.columns import LABEL, SAMPLE, Column, Row, Rows, Table, split_rows
 from napari_gametes.oocyte.analysis import OocyteResult
 from napari_gametes.oocyte.bodies import polar_bodies
 from napari_gametes.oocyte.columns import OOCYTES, POLAR_BODIES
 from napari_gametes.oocyte.track.control import Command
-from napari_gametes.oocyte.track.events import Event, Sighting, State, Target, Watcher, turn_to
+from napari_gametes.oocyte.track.events import Event, EventDetector, Observation, State, Target, turn_to
 
 _TIME = Column("time_s", "number", "Since the first frame. Empty where the frame rate is unknown", "s")
 _TIMESTAMP = Column("timestamp", "text", "By the wall clock, in ISO 8601 and UTC. Only a live run's frames have one")
@@ -82,7 +82,7 @@ class CellState:
     machine_state: str
 
     @classmethod
-    def of(cls, watcher: Watcher) -> Self:
+    def of(cls, watcher: EventDetector) -> Self:
         """Note where the machine's events stand."""
         return cls(watcher.state, watcher.reason, watcher.state)
 
@@ -106,7 +106,7 @@ class TrackedFrame(OocyteResult):
         When a live run's frame arrived, in ISO 8601 and UTC.
     states : mapping of int to CellState
         By each cell's label. The `table` has them too.
-    sightings : mapping of int to Sighting
+    sightings : mapping of int to Observation
         What the events were worked out from, likewise.
     lost : sequence of int
         The labels of the cells that were reported lost, and may still come back. They have no row.
@@ -125,7 +125,7 @@ class TrackedFrame(OocyteResult):
     events: list[Event] = field(default_factory=list)
     timestamp: str | None = None
     states: Mapping[int, CellState] = field(default_factory=dict)
-    sightings: Mapping[int, Sighting] = field(default_factory=dict)
+    sightings: Mapping[int, Observation] = field(default_factory=dict)
     lost: Sequence[int] = ()
     following: int | None = None
     commands: Sequence[Command] = ()
@@ -170,8 +170,8 @@ class TrackedFrame(OocyteResult):
 
     def cell_rows(self) -> list[Row]:
         """List its rows of oocytes.csv."""
-        return each_row(self.rows)
+        return split_rows(self.rows)
 
     def body_rows(self) -> list[Row]:
         """List its rows of polar_bodies.csv."""
-        return each_row(self.scored.tables[POLAR_BODIES.name])
+        return split_rows(self.scored.tables[POLAR_BODIES.name])

@@ -23,7 +23,7 @@ from napari_gametes.oocyte.track.frame import EVENTS, TRACKED_OOCYTES, TrackedFr
 from napari_gametes.oocyte.track.recording import Recorder
 from napari_gametes.oocyte.track.replay import Replay
 from napari_gametes.oocyte.track.tracker import Tracker
-from napari_gametes.study.protocol_use import Choices, GivenProtocol
+from napari_gametes.study.protocol_use import CallOptions, GivenProtocol
 from napari_gametes.vision.arrays import Array
 
 if TYPE_CHECKING:
@@ -137,7 +137,7 @@ def track_live(
     >>> [len(result.tracked.table) for result in results]
     [1, 1]
     """
-    chosen = Choices.from_call(OocyteSettings, protocol, settings, model, command="track")
+    chosen = CallOptions.from_call(OocyteSettings, protocol, settings, model, command="track")
     analysis = OocyteAnalysis.create(chosen.settings, chosen.model)
     tracker = Tracker(analysis)
     stop = stop or Event()

@@ -8,16 +8,16 @@ import pandas as pd
 
 from napari_gametes.core.columns import Row, Table
 from napari_gametes.core.errors import InputError, ResultsError
-from napari_gametes.core.labels import outlines_in
+from napari_gametes.core.labels import trace_outlines
 from napari_gametes.io.images import open_frames
 from napari_gametes.io.read_table import read_table
 from napari_gametes.oocyte.columns import POLAR_BODIES
-from napari_gametes.oocyte.layers import THINNING
+from napari_gametes.oocyte.layers import VERTEX_STEP
 from napari_gametes.oocyte.segment.membrane import VERTICES
 from napari_gametes.oocyte.track.frame import EVENTS, TRACKED_OOCYTES
-from napari_gametes.oocyte.track.stored import SequenceRecord, StoredFrames, sequence_facts
+from napari_gametes.oocyte.track.stored import SequenceRecord, StoredFrames, sequence_metadata
 from napari_gametes.oocyte.track.tracks import Tracks
-from napari_gametes.study.facts import FrameFacts, provisional_identity
+from napari_gametes.study.facts import FrameMetadata, provisional_hash
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.run import Origin
 
@@ -30,9 +30,9 @@ def record_from_tables(folder: ResultsFolder, file: str) -> SequenceRecord | Non
     if run.origin.release != "0.1.0" or not folder.mask(file).exists():
         return None
     with open_frames(folder.mask(file), stack="frames") as masks:
-        outlines = [outlines_in(mask, VERTICES // THINNING)[1].astype(np.float32) for mask in masks]
+        outlines = [trace_outlines(mask, VERTICES // VERTEX_STEP)[1].astype(np.float32) for mask in masks]
         height, width = masks.shape[:2]
-        first = FrameFacts("", (height, width), 0, masks.pixel_size)
+        first = FrameMetadata("", (height, width), 0, masks.pixel_size)
 
     def by_frame(table: Table, column: str) -> list[list[Row]]:
         rows: list[list[Row]] = [[] for _ in outlines]
@@ -45,7 +45,7 @@ def record_from_tables(folder: ResultsFolder, file: str) -> SequenceRecord | Non
     bodies = by_frame(POLAR_BODIES, "frame")
     return SequenceRecord(
         tracks=Tracks(first.shape, frames, outlines, cells, bodies, by_frame(EVENTS, "confirmed_frame")),
-        facts=sequence_facts(first, (provisional_identity(file, frame) for frame in frames)),
+        facts=sequence_metadata(first, (provisional_hash(file, frame) for frame in frames)),
         origin=run.origin,
         problem=folder.read_errors().get(file, ""),
         read_only_reason=_ONLY_TABLES,
@@ -57,7 +57,7 @@ def record_without_summary(folder: ResultsFolder, file: str, path: Path) -> Sequ
     notes = [frame.notes for frame in StoredFrames(path)]
     if not notes:
         raise ResultsError(f"{folder.path} holds no tracked frame. {folder.read_errors().get(file, '')}")
-    first = FrameFacts("", notes[0].shape, 0, notes[0].pixel_size)
+    first = FrameMetadata("", notes[0].shape, 0, notes[0].pixel_size)
     record = SequenceRecord(frames=StoredFrames(path), facts=[], origin=Origin("0.2.0", {}, ""))
     run = folder.stored_run()
     if run.origin.release == record.origin.release:  # otherwise a newer run is replacing these tracks
@@ -67,8 +67,10 @@ def record_without_summary(folder: ResultsFolder, file: str, path: Path) -> Sequ
         stack, channel = run.settings.get("stack", "auto"), run.settings.get("channel")
         with suppress(InputError), open_frames(run.sources[0].path, stack, channel) as frames:
             remark = frames.picture(0).remark
-            first = FrameFacts("", first.shape, 0, frames.pixel_size, remark=remark, pixel_aspect=frames.pixel_aspect)
-    record.facts = sequence_facts(first, (each.identity for each in notes))
+            first = FrameMetadata(
+                "", first.shape, 0, frames.pixel_size, remark=remark, pixel_aspect=frames.pixel_aspect
+            )
+    record.facts = sequence_metadata(first, (each.identity for each in notes))
     return record
 
 

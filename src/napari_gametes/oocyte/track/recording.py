@@ -19,7 +19,7 @@ from napari_gametes.io.discovery import image_files
 from napari_gametes.io.tables import csv_text, write_table
 from napari_gametes.vision.arrays import Array
 
-LOG = "recording.jsonl"
+RECORDING_LOG = "recording.jsonl"
 RECORDING_FORMAT: Format[list[dict[str, Any]]] = Format("recording", InputError)
 
 _MODEL = "model-used.npz"
@@ -49,7 +49,7 @@ class Recorder:
             "settings_format": SETTINGS_FORMAT.version,
             "settings": settings.model_dump(exclude=file_settings),
         }
-        write_text(folder / LOG, json.dumps(header) + "\n")
+        write_text(folder / RECORDING_LOG, json.dumps(header) + "\n")
         write_table(self._events_path, pd.DataFrame(columns=self._event_columns))
 
     @staticmethod
@@ -60,7 +60,7 @@ class Recorder:
 
     def add(self, frame: int, image: Array, result_line: str, events: Sequence[Row] = ()) -> None:
         """Store one (height, width) or (height, width, 3) image, its result as a line of JSON, and its events."""
-        _append(self._folder / LOG, result_line + "\n")
+        _append(self._folder / RECORDING_LOG, result_line + "\n")
         with atomic(self._folder / _frame_name(frame)) as temporary:
             tifffile.imwrite(temporary, image, metadata=None)
         if events:
@@ -82,7 +82,7 @@ class _FrameLine(BaseModel):
 
 
 @dataclass(frozen=True)
-class Cue:
+class FrameInfo:
     """A recorded frame's number, its times, and the commands that took effect at it."""
 
     frame: int
@@ -100,13 +100,13 @@ class Recording(Generic[SettingsType]):
     settings : Settings
     model : Path or None
         The user's own model, if the run used one.
-    cues : list of Cue
+    cues : list of FrameInfo
         One for each frame file that still exists.
     """
 
     settings: SettingsType
     model: Path | None
-    cues: list[Cue]
+    cues: list[FrameInfo]
 
     @classmethod
     def in_folder(
@@ -121,7 +121,7 @@ class Recording(Generic[SettingsType]):
         The `given` settings override the recorded ones where they differ from their defaults. The `fixed_settings`
         are an exception, because they are part of what happened. `parse_command` validates each recorded command.
         """
-        log = folder / LOG
+        log = folder / RECORDING_LOG
         if not log.is_file():
             return None
         try:
@@ -141,7 +141,7 @@ class Recording(Generic[SettingsType]):
 
 def _match_files(
     results: list[_FrameLine], names: list[str], parse_command: CommandParser, ignore_pixel_size: bool
-) -> list[Cue]:
+) -> list[FrameInfo]:
     """Match each frame file with its line of the log. The commands of a deleted frame move to the next one."""
     unmatched = set(names)
     cues = []
@@ -153,7 +153,7 @@ def _match_files(
             commands.append(parse_command(values))
         if (name := _frame_name(result.frame)) in unmatched:
             unmatched.remove(name)
-            cues.append(Cue(result.frame, result.time_s, result.timestamp, commands))
+            cues.append(FrameInfo(result.frame, result.time_s, result.timestamp, commands))
             commands = []
     if unmatched:
         raise InputError(

@@ -3,7 +3,7 @@
 from collections import deque
 
 from napari_gametes.oocyte.segment.ring import Ring
-from napari_gametes.oocyte.track.fate import FATES, REMOVED, TURNED_AWAY, UNCLEAR, Change, Snapshot
+from napari_gametes.oocyte.track.fate import REMOVAL_OUTCOMES, REMOVED, TURNED_AWAY, UNCLEAR, Change, Snapshot
 from napari_gametes.vision.arrays import Floats
 
 # All set by hand, and checked by benchmarks/simulated_tracking.py.
@@ -19,13 +19,13 @@ _BodySnapshot = tuple[Snapshot, int]
 """A snapshot that shows the body, and the body's column in its ring."""
 
 
-class RemovalJudge:
+class RemovalDetector:
     """Compares the frames since one cell's polar body was last seen with those before it began to fade.
 
     Attributes
     ----------
     fate : str
-        `REMOVED` in the one frame that confirms a removal, and otherwise the likeliest of the other `FATES`.
+        `REMOVED` in the one frame that confirms a removal, and otherwise the likeliest of the other `REMOVAL_OUTCOMES`.
     """
 
     def __init__(self) -> None:
@@ -74,7 +74,7 @@ class RemovalJudge:
         unfaded = self._before[:-_FRAMES_FADING][-_FRAMES_BEFORE:]
         probabilities = Change.between(unfaded, self._before[-1], self._after).predict()
         self._predictions.append(probabilities)
-        likeliest = max(FATES, key=probabilities.__getitem__)
+        likeliest = max(REMOVAL_OUTCOMES, key=probabilities.__getitem__)
         self.fate = UNCLEAR if likeliest == REMOVED and not self._is_confirmed(REMOVED) else likeliest
         if self._is_confirmed(REMOVED) or self._is_confirmed(TURNED_AWAY):
             self._stop_comparing()

@@ -16,7 +16,7 @@ from napari_gametes.oocyte.track.events import Event
 from napari_gametes.oocyte.track.frame import EVENTS, TrackedFrame
 from napari_gametes.oocyte.track.tracks import Tracks
 from napari_gametes.study.report.page import MAX_ROWS, Section
-from napari_gametes.study.report.pictures import Figure, Pictures, picture_if_there
+from napari_gametes.study.report.pictures import Figure, ReportImages, try_read_image
 from napari_gametes.vision.drawing import Overlay
 
 _OVERLAYS = 8
@@ -70,9 +70,9 @@ class TrackSummary:
     def section(self, settings: Settings) -> Section:
         """Draw its part of the report."""
         events = pd.DataFrame(map(asdict, self._events), columns=EVENTS.names)
-        pictures = Pictures(legend=LEGEND)
+        pictures = ReportImages(legend=LEGEND)
         for plane, result in self._shown.items():
-            picture = picture_if_there(self._source, plane, settings)
+            picture = try_read_image(self._source, plane, settings)
             if picture is not None:
                 caption = " ".join([f"frame {result.frame}", *(event.event for event in result.events)])
                 overlay = Overlay(picture, _OVERLAY_SIDE, in_colour=True, boldness=2)

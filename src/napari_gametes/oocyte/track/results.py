@@ -14,8 +14,8 @@ from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.layers import Change, LayerData, ResultLayer, ShapeEdit
 from napari_gametes.core.stack import ResultStack
 from napari_gametes.oocyte.analysis import OocyteAnalysis
-from napari_gametes.oocyte.bodies import NO_POLAR_BODY, box_correction, polar_bodies
-from napari_gametes.oocyte.boxes import read_boxes
+from napari_gametes.oocyte.bodies import NO_POLAR_BODY, make_box_correction, polar_bodies
+from napari_gametes.oocyte.boxes import box_edits_to_corrections
 from napari_gametes.oocyte.oocytes import Oocytes
 from napari_gametes.oocyte.track.corrected import NOT_REMOVED, REMOVAL, STRETCH, TRACK, CorrectedTracks
 from napari_gametes.oocyte.track.fate import REMOVED
@@ -32,7 +32,7 @@ from napari_gametes.oocyte.track.layers import (
 from napari_gametes.oocyte.track.stored import SequenceRecord
 from napari_gametes.oocyte.track.tracks import Tracks
 from napari_gametes.study.edits import reshaped
-from napari_gametes.study.facts import identity_of
+from napari_gametes.study.facts import content_hash_of
 from napari_gametes.study.images import ImageSet
 from napari_gametes.study.workflow import Results
 from napari_gametes.vision.arrays import Array
@@ -90,7 +90,7 @@ class TrackingResults(Results):
         """Confirm what a cell shows in one plane: its polar bodies, or that none is visible."""
         frame, row = self._find(plane, label)
         bodies = polar_bodies(frame)[row]
-        boxes = [box_correction(frame.place, body.box, CONFIRMED, body.outline) for body in reversed(bodies)]
+        boxes = [make_box_correction(frame.place, body.box, CONFIRMED, body.outline) for body in reversed(bodies)]
         return _in_plane(plane, boxes) or self.none_seen(plane, label)
 
     def none_seen(self, plane: int, label: int) -> list[Correction]:
@@ -131,7 +131,7 @@ class TrackingResults(Results):
         if plane >= len(self._frames):
             return []
         edit = replace(_flat(edit), read_plane=lambda _: self._pixels(plane))
-        return _in_plane(plane, read_boxes(self._stack(plane), edit))
+        return _in_plane(plane, box_edits_to_corrections(self._stack(plane), edit))
 
     def _stack(self, plane: int) -> ResultStack[Oocytes]:
         frame = self._corrected.scored(plane)
@@ -144,7 +144,7 @@ class TrackingResults(Results):
                 pixels = frames.read(plane) if plane < len(frames) else None
         except InputError:
             return None
-        return pixels if pixels is not None and identity_of(pixels) == self._frames[plane].notes.identity else None
+        return pixels if pixels is not None and content_hash_of(pixels) == self._frames[plane].notes.identity else None
 
     def _find(self, plane: int, label: int) -> tuple[ScoredFrame[Oocytes], int]:
         if plane < len(self._frames):

@@ -20,10 +20,10 @@ from napari_gametes.core.parts import parts_by_cell
 from napari_gametes.io.archive import ZIP_DAMAGE, archive_from_bytes, archive_to_bytes
 from napari_gametes.io.atomic import atomic
 from napari_gametes.oocyte.oocytes import SILHOUETTE, Oocytes
-from napari_gametes.oocyte.track.events import Event, Moment, Sighting, Target
+from napari_gametes.oocyte.track.events import Event, FrameTime, Observation, Target
 from napari_gametes.oocyte.track.frame import CellState, TrackedFrame
 from napari_gametes.oocyte.track.tracks import Tracks
-from napari_gametes.study.facts import FrameFacts
+from napari_gametes.study.facts import FrameMetadata
 from napari_gametes.study.migrations import Archive
 from napari_gametes.study.run import Origin, Stamp
 from napari_gametes.study.workflow import MaskState, Record
@@ -41,12 +41,12 @@ class FrameNotes(BaseModel, frozen=True):
     """All that is kept of a frame beside its cells. The names are those of `TrackedFrame` and `Place`."""
 
     identity: str
-    moment: Moment
+    moment: FrameTime
     shape: tuple[int, int]
     pixel_size: float | None
     target: Target
     note: str
-    sightings: dict[int, Sighting]
+    sightings: dict[int, Observation]
     states: dict[int, CellState]
     events: list[Event]
 
@@ -64,7 +64,7 @@ class StoredFrame:
         place = result.scored.place
         notes = FrameNotes(
             identity=result.identity,
-            moment=Moment(result.frame, result.time_s, result.timestamp),
+            moment=FrameTime(result.frame, result.time_s, result.timestamp),
             shape=place.shape,
             pixel_size=place.pixel_size,
             target=result.target,
@@ -119,7 +119,7 @@ class _Summary(BaseModel):
     problem: str
     mask: MaskState
     hashes: list[str]
-    first_frame: FrameFacts
+    first_frame: FrameMetadata
 
 
 @dataclass(kw_only=True)
@@ -170,7 +170,7 @@ class SequenceRecord(Record):
             summary = validated(_Summary, contents)
         return cls(
             frames=StoredFrames(path),
-            facts=sequence_facts(summary.first_frame, summary.hashes),
+            facts=sequence_metadata(summary.first_frame, summary.hashes),
             origin=summary.origin,
             stamp=summary.stamp,
             problem=summary.problem,
@@ -178,7 +178,7 @@ class SequenceRecord(Record):
         )
 
 
-def sequence_facts(first: FrameFacts, hashes: Iterable[str]) -> list[FrameFacts]:
+def sequence_metadata(first: FrameMetadata, hashes: Iterable[str]) -> list[FrameMetadata]:
     """Describe every frame of a sequence. They differ from the first only in their content."""
     return [replace(first, identity=each, view=frame) for frame, each in enumerate(hashes)]
 

@@ -9,19 +9,27 @@ from numpy.typing import ArrayLike
 from napari_gametes.core.errors import InputError, SettingsError
 from napari_gametes.core.frame import Place, ScoredFrame
 from napari_gametes.core.picture import to_grey
-from napari_gametes.core.pixel_size import doubt_in_words
+from napari_gametes.core.pixel_size import implausible_pixel_size_note
 from napari_gametes.oocyte.analysis import OocyteAnalysis
-from napari_gametes.oocyte.classify.scoring import CandidateScorer
-from napari_gametes.oocyte.extract import examine
+from napari_gametes.oocyte.classify.scoring import OocyteScorer
+from napari_gametes.oocyte.extract import examine_rings
 from napari_gametes.oocyte.oocytes import POLAR_BODY, Oocytes
 from napari_gametes.oocyte.segment.ring import Ring
 from napari_gametes.oocyte.track.control import Command
-from napari_gametes.oocyte.track.events import CELL_LOST, Moment, Sighting, Target, Watcher, obstacle_of, turn_to
-from napari_gametes.oocyte.track.follow import Follower, Track
+from napari_gametes.oocyte.track.events import (
+    CELL_LOST,
+    EventDetector,
+    FrameTime,
+    Observation,
+    Target,
+    obstacle_for_status,
+    turn_to,
+)
+from napari_gametes.oocyte.track.follow import Linker, Track
 from napari_gametes.oocyte.track.frame import CellState, TrackedFrame
-from napari_gametes.oocyte.track.removal import RemovalJudge
+from napari_gametes.oocyte.track.removal import RemovalDetector
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.geometry import angle_of, area_and_centre, clock_hour, length_of, wrap
+from napari_gametes.vision.geometry import angle_of, area_and_centre, clock_hour, length_of, wrap_angle
 from napari_gametes.vision.pyramid import Pyramid
 
 _SAME_PLACE = np.radians(15)  # set by hand: within which a polar body is taken for one that lay there before
@@ -45,10 +53,10 @@ class Tracker:
         self._analysis = analysis
         self._settings = analysis.settings
         self._model = replace(analysis.model, stages=None)  # describing whole cells would slow every frame
-        self._scorer = CandidateScorer(analysis.model.note)
+        self._scorer = OocyteScorer(analysis.model.note)
         self._sample = sample
         self._file = file
-        self._follower = Follower(analysis.settings)
+        self._follower = Linker(analysis.settings)
         self._following: int | None = None
         self._frames_seen = 0
         self._shape: tuple[int, int] | None = None
@@ -93,14 +101,14 @@ class Tracker:
         obeyed, refused = self._advance(pyramid, commands)
         tracks = [track for track in self._follower.tracks if self._following in (None, track.label)]
         cells, sightings = self._sight(pyramid, tracks)
-        moment = Moment(frame, time_s, timestamp)
+        moment = FrameTime(frame, time_s, timestamp)
         target = Target(self._settings.target_clock, self._settings.tolerance)
         events = [event for track in tracks for event in track.watcher.update(moment, sightings[track.label], target)]
 
         objection = self._pixel_size_objection(cells)
         pixel_size = None if objection else self._settings.pixel_size
         place = Place(self._sample, self._file, frame, pyramid.shape, pixel_size)
-        sentences = [self._scorer.note, self._analysis.model.warning, doubt_in_words(objection)]
+        sentences = [self._scorer.note, self._analysis.model.warning, implausible_pixel_size_note(objection)]
         if self._settings.as_published:
             sentences.append(_AS_PUBLISHED)
         return TrackedFrame(
@@ -151,8 +159,8 @@ class Tracker:
             return False
         for track in chosen:
             if self._following not in (None, track.label):  # nobody has watched it, so what was known of it is stale
-                track.watcher = Watcher(track.label)
-                track.judge = RemovalJudge()
+                track.watcher = EventDetector(track.label)
+                track.judge = RemovalDetector()
         self._following = None if cell is None else chosen[0].label
         return True
 
@@ -162,27 +170,27 @@ class Tracker:
         possible = self._analysis.possible_size
         return possible.objection(possible.measure(cells)[cells.measurable], self._settings.pixel_size)
 
-    def _sight(self, pyramid: Pyramid, tracks: list[Track]) -> tuple[Oocytes, dict[int, Sighting]]:
+    def _sight(self, pyramid: Pyramid, tracks: list[Track]) -> tuple[Oocytes, dict[int, Observation]]:
         """Search each cell in view for its polar body. Give the cells, and what was seen of each by its label."""
         in_view = [track for track in tracks if not track.lost_for]
         rings = [Ring(pyramid, track.membrane) for track in in_view]
-        cells = examine(rings, self._settings, self._model)
+        cells = examine_rings(rings, self._settings, self._model)
         cells = replace(cells, labels=np.array([track.label for track in in_view], np.int32))
         sightings = {track.label: self._sighting(track, CELL_LOST) for track in tracks if track.lost_for}
         for row, track in enumerate(in_view):
             cells, outline = self._follow_body(track, cells, row)
-            sightings[track.label] = self._sighting(track, obstacle_of(cells.status[row]), rings[row], outline)
+            sightings[track.label] = self._sighting(track, obstacle_for_status(cells.status[row]), rings[row], outline)
         return cells, sightings
 
     def _sighting(
         self, track: Track, obstacle: str, ring: Ring | None = None, outline: Floats | None = None
-    ) -> Sighting:
+    ) -> Observation:
         """Sum up one cell, from its surroundings and its body's (vertices, 2) outline as far as they were seen."""
         if not self._settings.as_published:
             track.judge.update(None if obstacle else ring, outline)
         if outline is None:
-            return Sighting(None, obstacle, track.judge.fate, track.judge.is_open)
-        return Sighting(turn_to(clock_hour(track.body_angles[0]), self._settings.target_clock))
+            return Observation(None, obstacle, track.judge.fate, track.judge.is_open)
+        return Observation(turn_to(clock_hour(track.body_angles[0]), self._settings.target_clock))
 
     def _follow_body(self, track: Track, cells: Oocytes, row: int) -> tuple[Oocytes, Floats | None]:
         """Put first the polar body that was followed so far, so that the turn does not jump, and give its outline."""
@@ -192,7 +200,7 @@ class Tracker:
         _, centres = area_and_centre(np.array([body.points for body in bodies]))
         angles = angle_of(centres - cells.centres[row])
         if track.body_angles:
-            gaps = np.abs(wrap(angles[:, None] - track.body_angles))
+            gaps = np.abs(wrap_angle(angles[:, None] - track.body_angles))
             order = gaps[:, 0].argsort()
             is_the_other = gaps[order[0]].argmin() > 0 and gaps[order[0]].min() < _SAME_PLACE
             if is_the_other and track.watcher.state in ("visible", "in_position"):

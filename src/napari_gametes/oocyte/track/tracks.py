@@ -8,7 +8,7 @@ import pandas as pd
 
 from napari_gametes.core.columns import Row
 from napari_gametes.core.errors import InputError
-from napari_gametes.oocyte.layers import THINNING
+from napari_gametes.oocyte.layers import VERTEX_STEP
 from napari_gametes.oocyte.track.frame import TrackedFrame
 from napari_gametes.vision.arrays import Floats
 
@@ -64,7 +64,7 @@ class Tracks:
         """Replace one plane's results, or add those of the next."""
         place = slice(plane, plane + 1)
         self.frames[place] = [result.frame]
-        self.outlines[place] = [result.cells.outlines[:, ::THINNING].copy()]
+        self.outlines[place] = [result.cells.outlines[:, ::VERTEX_STEP].copy()]
         self.cells[place] = [result.cell_rows()]
         self.bodies[place] = [result.body_rows()]
         self.confirmed[place] = [list(map(asdict, result.events))]

@@ -15,9 +15,9 @@ from napari_gametes.core.corrections import FileCorrections, replay, with_drawn_
 from napari_gametes.core.errors import FILE_ERRORS, InputError
 from napari_gametes.core.layers import ResultLayer
 from napari_gametes.core.picture import Picture
-from napari_gametes.core.progress import Cancelled, Progress, ignore
+from napari_gametes.core.progress import Cancelled, Progress, no_progress
 from napari_gametes.core.settings import Settings
-from napari_gametes.core.tally import Share
+from napari_gametes.core.tally import Percentage
 from napari_gametes.io.discovery import Source, image_files, sample_of
 from napari_gametes.io.frames import Frames
 from napari_gametes.io.masks import mask_writer
@@ -31,20 +31,20 @@ from napari_gametes.oocyte.track.corrected import CorrectedTracks
 from napari_gametes.oocyte.track.fate import REMOVAL_JOB
 from napari_gametes.oocyte.track.frame import EVENTS, TRACKED_OOCYTES, TRACKED_SAMPLES, TrackedFrame
 from napari_gametes.oocyte.track.migrations import record_from_tables, record_without_summary
-from napari_gametes.oocyte.track.recording import Cue, Recording
+from napari_gametes.oocyte.track.recording import FrameInfo, Recording
 from napari_gametes.oocyte.track.report import TrackSummary
 from napari_gametes.oocyte.track.results import LAYERS, TrackingResults
-from napari_gametes.oocyte.track.stored import SequenceRecord, StoredFrame, StoredFrames, sequence_facts
+from napari_gametes.oocyte.track.stored import SequenceRecord, StoredFrame, StoredFrames, sequence_metadata
 from napari_gametes.oocyte.track.tracker import Tracker
 from napari_gametes.study import run
-from napari_gametes.study.facts import FrameFacts, identity_of
+from napari_gametes.study.facts import FrameMetadata, content_hash_of
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.groups.cell_values import CellValues
 from napari_gametes.study.groups.comparison import Comparison
 from napari_gametes.study.groups.sheet import Groups
 from napari_gametes.study.images import ImageSet
-from napari_gametes.study.report.pictures import Pictures
-from napari_gametes.study.report.sample_pages import SampleFacts
+from napari_gametes.study.report.pictures import ReportImages
+from napari_gametes.study.report.sample_pages import SamplePageData
 from napari_gametes.study.run import Origin, Stamp
 from napari_gametes.study.workflow import AddRows, OpenFile, SampleInputs, StoredFile, StudySummary, Workflow
 from napari_gametes.vision.arrays import Array, Floats
@@ -71,7 +71,7 @@ class OocyteTracking(Workflow[SequenceRecord]):
 
     @classmethod
     def for_sequence(
-        cls, path: Path | None, settings: OocyteSettings, model: Any = None, progress: Progress = ignore
+        cls, path: Path | None, settings: OocyteSettings, model: Any = None, progress: Progress = no_progress
     ) -> Self:
         """Make the workflow for the sequence at a path. A live run's recording brings its own settings and model."""
         if recording := path and read_recording(path, settings):
@@ -129,7 +129,7 @@ class OocyteTracking(Workflow[SequenceRecord]):
 
         def read(plane: int) -> tuple[Array, str]:
             pixels = frames.read(plane)
-            return pixels, identity_of(pixels)
+            return pixels, content_hash_of(pixels)
 
         with ThreadPoolExecutor(1) as reader:
             coming = reader.submit(read, 0)
@@ -137,7 +137,7 @@ class OocyteTracking(Workflow[SequenceRecord]):
                 pixels, identity = coming.result()
                 if plane + 1 < len(frames):
                     coming = reader.submit(read, plane + 1)
-                cue = recording.cues[plane] if recording else Cue(plane, frames.seconds_at(plane))
+                cue = recording.cues[plane] if recording else FrameInfo(plane, frames.seconds_at(plane))
                 commands = [*cue.commands, *(control.take() if control else ())]
                 yield replace(tracker.step(pixels, cue.frame, cue.time_s, cue.timestamp, commands), identity=identity)
 
@@ -174,8 +174,8 @@ class OocyteTracking(Workflow[SequenceRecord]):
                 record.problem = f"The tracking stopped after {len(hashes)} frames."
 
         record.frames = StoredFrames.spool(track_and_report())
-        first = FrameFacts("", shapes[0], 0, frames.pixel_size, remark=remark, pixel_aspect=frames.pixel_aspect)
-        record.facts = sequence_facts(first, hashes)
+        first = FrameMetadata("", shapes[0], 0, frames.pixel_size, remark=remark, pixel_aspect=frames.pixel_aspect)
+        record.facts = sequence_metadata(first, hashes)
         return record
 
     def add_drawn_cells(self, record: SequenceRecord, corrections: FileCorrections, open_file: OpenFile) -> None:
@@ -184,7 +184,7 @@ class OocyteTracking(Workflow[SequenceRecord]):
         def measure(plane: int, outlines: Floats) -> Oocytes:
             with open_file() as frames:
                 pixels = frames.read(plane) if plane < len(frames) else None
-            if pixels is None or identity_of(pixels) != record.facts[plane].identity:
+            if pixels is None or content_hash_of(pixels) != record.facts[plane].identity:
                 raise InputError("The file holds another video now.")
             return self.analysis.measure_drawn(Picture.from_array(pixels), outlines)
 
@@ -221,7 +221,7 @@ class OocyteTracking(Workflow[SequenceRecord]):
         if record.read_only_reason:  # it has no hashes
             return record
         planes = (0, len(record.facts) - 1) if is_quick else range(len(record.facts))
-        if any(identity_of(frames.read(plane)) != record.facts[plane].identity for plane in planes):
+        if any(content_hash_of(frames.read(plane)) != record.facts[plane].identity for plane in planes):
             return None
         return record if is_quick else replace(record, stamp=stamp)
 
@@ -254,11 +254,11 @@ class OocyteTracking(Workflow[SequenceRecord]):
         rows = [summary.row() for summary in summaries]
         return StudySummary(
             table=TRACKED_SAMPLES,
-            samples=[SampleFacts(row["sample"], row, {}, no_cells, Pictures()) for row in rows],
+            samples=[SamplePageData(row["sample"], row, {}, no_cells, ReportImages()) for row in rows],
             pages=lambda *_: (summary.section(self.settings) for summary in summaries),
         )
 
-    def compare(self, groups: Groups, rows: Sequence[Row], shares: Sequence[Share]) -> Comparison:
+    def compare(self, groups: Groups, rows: Sequence[Row], shares: Sequence[Percentage]) -> Comparison:
         """Compare nothing: a run has one sample."""
         return Comparison(groups, rows, (), ())
 

@@ -12,7 +12,7 @@ from napari_gametes.core.errors import InputError
 from napari_gametes.core.layers import ROLE
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.layout import ask_file
-from napari_gametes.plugin.controls.notices import notices
+from napari_gametes.plugin.controls.notices import show_errors
 from napari_gametes.plugin.controls.wheel import scroll_past
 from napari_gametes.study.protocol import free_name
 
@@ -140,5 +140,5 @@ class ModelChooser(QComboBox):
             self.chosen.emit()
             return
         self.setCurrentIndex(self._index)
-        with notices(self):
+        with show_errors(self):
             ask_file(self, f"Open a {self._kind}", "npz", lambda path: self.use(Path(path)))

@@ -22,7 +22,7 @@ from qtpy.QtWidgets import (
 )
 
 from napari_gametes.io.discovery import READABLE
-from napari_gametes.plugin.controls.notices import notices
+from napari_gametes.plugin.controls.notices import show_errors
 from napari_gametes.vision.arrays import Bytes
 from napari_gametes.vision.palette import ORANGE
 
@@ -96,7 +96,7 @@ def button(title: str, action: Callable[[], object], tip: str = "") -> QPushButt
     """Make a button whose errors are shown as messages."""
 
     def act() -> None:
-        with notices(push_button):
+        with show_errors(push_button):
             action()
 
     push_button = QPushButton(title)

@@ -53,7 +53,7 @@ class ErrorLine(QWidget):
 
 
 @contextmanager
-def notices(near: QWidget | None = None) -> Iterator[None]:
+def show_errors(near: QWidget | None = None) -> Iterator[None]:
     """Show an error that the user can put right as a message, without a traceback. Name any other as internal.
 
     Parameters
@@ -68,18 +68,18 @@ def notices(near: QWidget | None = None) -> Iterator[None]:
     try:
         yield
     except GametesError as error:
-        tell(str(error), near)
+        show_message(str(error), near)
     except OSError as error:
-        tell(f"{error.filename or 'A file'} could not be read or written: {error.strerror or error}.", near)
+        show_message(f"{error.filename or 'A file'} could not be read or written: {error.strerror or error}.", near)
     except MemoryError:
-        tell("There is not enough memory for this. Close other layers or programs, or use Batch.", near)
+        show_message("There is not enough memory for this. Close other layers or programs, or use Batch.", near)
     except Exception as error:
-        tell(str(InternalError.from_exception(error)), near)
+        show_message(str(InternalError.from_exception(error)), near)
         raise  # napari offers the traceback, for a bug report
 
 
-def tell(message: str, near: QWidget | None = None) -> None:
-    """Show an error's message where `notices` would."""
+def show_message(message: str, near: QWidget | None = None) -> None:
+    """Show an error's message where `show_errors` would."""
     line = _line_above(near) or _line_above(QApplication.focusWidget()) or _line_in_view()
     if line is None:
         show_error(message)

@@ -14,7 +14,7 @@ from qtpy.QtWidgets import QProgressBar, QWidget
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.progress import Cancelled, Progress
 from napari_gametes.plugin.controls.layout import button, fill_page, row, text
-from napari_gametes.plugin.controls.notices import notices
+from napari_gametes.plugin.controls.notices import show_errors
 
 _LOOK_EVERY_MS = 30
 
@@ -178,5 +178,5 @@ class TaskBar(QWidget):
         error = outcome.exception()
         if error is not None and self._otherwise is not None:
             self._otherwise()
-        with notices(self):
+        with show_errors(self):
             self._then(outcome.result())

@@ -8,9 +8,9 @@ from qtpy.QtWidgets import QComboBox, QLabel, QSizePolicy, QWidget
 from napari_gametes.plugin.controls.layout import fill_page, pixmap, text
 from napari_gametes.study.groups.cell_values import CellValues
 from napari_gametes.study.groups.comparison import Comparison
-from napari_gametes.study.report.comparison import difference_in_words
-from napari_gametes.study.report.group_plots import KEY, plot_as_pixels
-from napari_gametes.study.report.wording import p_value
+from napari_gametes.study.report.comparison import format_difference
+from napari_gametes.study.report.group_plots import PLOT_LEGEND, plot_as_pixels
+from napari_gametes.study.report.wording import format_p_value
 
 _PLOT_SIZE = (345, 150)  # pixels; fits the narrowest dock beside a scroll bar
 _LISTED_TESTS = 6  # those of four groups
@@ -34,7 +34,7 @@ class GroupChart(QWidget):
         self.quantity = QComboBox()
         self.quantity.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.quantity.activated.connect(self.draw)
-        self._plot = QLabel(toolTip=KEY)
+        self._plot = QLabel(toolTip=PLOT_LEGEND)
         self.tests = text()
         fill_page(self, self.quantity, self.tests, self._plot)
         self.hide()
@@ -72,9 +72,9 @@ class GroupChart(QWidget):
         for test in tests[:_LISTED_TESTS]:
             outcome = test["test"].replace("none:", "no p:")
             if not np.isnan(test["p"]):
-                outcome = f"{test['test']}, p {p_value(test['p'])}, Holm {p_value(test['p_holm'])}"
+                outcome = f"{test['test']}, p {format_p_value(test['p'])}, Holm {format_p_value(test['p_holm'])}"
             lines.append(
-                f"{test['group_a']} less {test['group_b']}: {difference_in_words(test)}; "
+                f"{test['group_a']} less {test['group_b']}: {format_difference(test)}; "
                 f"{test['n_a']} and {test['n_b']} {counted}; {outcome}."
             )
         if len(tests) > _LISTED_TESTS:

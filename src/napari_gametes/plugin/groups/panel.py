@@ -20,7 +20,7 @@ from napari_gametes.plugin.controls.layout import (
     text,
     warning_text,
 )
-from napari_gametes.plugin.controls.notices import notices, tell
+from napari_gametes.plugin.controls.notices import show_errors, show_message
 from napari_gametes.plugin.groups.chart import GroupChart
 from napari_gametes.plugin.groups.table import SheetTable
 from napari_gametes.study.groups.draft import keep_draft, restore_draft
@@ -141,7 +141,7 @@ class GroupsPanel(QWidget):
             self._show_groups(self._panel.review)
         except InputError as error:  # the results' copy of the sheet was edited, or no longer fits
             self._show_nothing("Open another sheet.")
-            tell(str(error), self)
+            show_message(str(error), self)
 
     def showEvent(self, event: Any) -> None:
         """Catch up with the review."""
@@ -151,7 +151,7 @@ class GroupsPanel(QWidget):
     def _begin_anew(self) -> None:
         self._earlier.clear()
         if self._panel.sync is not None:
-            with notices(self):
+            with show_errors(self):
                 restore_draft(self._panel.review)
 
     def _show_nothing(self, advice: str) -> None:
@@ -184,7 +184,7 @@ class GroupsPanel(QWidget):
     def _take_edits(self, changes: Mapping[str, Details]) -> None:
         review = self._panel.review
         samples = samples_of(review.images.sources)
-        with notices(self):
+        with show_errors(self):
             sheet = review.sheet.edited(samples, changes)
             sheet.applied_to(samples)  # refuses too many groups
             self._earlier.append(review.sheet)
@@ -195,7 +195,7 @@ class GroupsPanel(QWidget):
         """Say at once, and not only at Save, what is wrong with the limits."""
         if self._panel.sync is not None:
             analysis = self._panel.review.analysis
-            with notices(self):
+            with show_errors(self):
                 check_limit_names(analysis.with_settings(analysis.settings.replaced(limits=self._limits.text())))
 
     def _undo(self) -> None:

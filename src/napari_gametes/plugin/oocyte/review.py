@@ -8,7 +8,7 @@ import numpy as np
 from napari_gametes.core.cells import REJECTED
 from napari_gametes.core.columns import Row
 from napari_gametes.oocyte.bodies import NO_POLAR_BODY, polar_bodies
-from napari_gametes.oocyte.oocytes import UNJUDGED
+from napari_gametes.oocyte.oocytes import UNSCORED_STATUSES
 from napari_gametes.oocyte.review import accept, cosines, next_status
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.plot import Plot, Series
@@ -17,7 +17,7 @@ from napari_gametes.plugin.reviewing.portraits import Framing, Size
 from napari_gametes.study.stills.labelling import StillsReview
 from napari_gametes.vision import palette
 from napari_gametes.vision.arrays import Bytes, Floats
-from napari_gametes.vision.drawing import corners
+from napari_gametes.vision.drawing import box_outline
 
 _FRAMING = Framing(tile_size=(74, 54), tile_span=1.3, large_span=1.45, canvas_span=1.8)  # with the zona, or most of it
 _BY_DOUBT = "By doubt"
@@ -56,7 +56,7 @@ class OocyteReviewPanel(ReviewPanel):
 
     def findings(self, cell: Row, briefly: bool) -> str:
         """Give the hour of the cell's polar body, or say why it has no verdict."""
-        if cell["status"] in UNJUDGED:
+        if cell["status"] in UNSCORED_STATUSES:
             if briefly:
                 return str(cell["status"]) if cell["class"] else ""  # without a class, the tile's title says it
             return "counted, but no polar body verdict"
@@ -76,7 +76,7 @@ class OocyteReviewPanel(ReviewPanel):
             return None
         drawn = pixels.copy()
         for body in polar_bodies(self.review.results.stack.frames[cell["plane"]])[cell["row"]]:
-            box = self.portraits.on_picture(corners(*body.box), cell["plane"], cell["row"], size, span)
+            box = self.portraits.on_picture(box_outline(*body.box), cell["plane"], cell["row"], size, span)
             cv2.polylines(drawn, [np.rint(box[:, ::-1]).astype(np.int32)], True, palette.rgb(palette.POLAR_BODY))
         return drawn
 

@@ -12,14 +12,14 @@ from napari_gametes.io.atomic import delete
 from napari_gametes.learning.metrics import Evaluation
 from napari_gametes.learning.training_set import readiness_message
 from napari_gametes.oocyte.classify.combined import TrainingResult, train_from_path, train_from_review, train_polar_body
-from napari_gametes.oocyte.classify.library import Library, has_class_folders, library_for
+from napari_gametes.oocyte.classify.library import Library, default_library_path, has_class_folders
 from napari_gametes.oocyte.classify.stages import NOT_IN_THE_PAPER
 from napari_gametes.oocyte.feed import LibraryUpdater
-from napari_gametes.plugin.analysis_widget import AnalysisWidget
+from napari_gametes.plugin.analysis_widget import StillsWidget
 from napari_gametes.plugin.controls.ending import Ending
 from napari_gametes.plugin.controls.figures import NOW_CHOSEN
 from napari_gametes.plugin.controls.layout import button, fill_page, labelled, row, scrolling
-from napari_gametes.plugin.controls.notices import notices
+from napari_gametes.plugin.controls.notices import show_errors
 from napari_gametes.plugin.review_panel import ReviewPanel
 from napari_gametes.plugin.training_panel import TrainingPanel
 from napari_gametes.study.user_data import new_model_path
@@ -32,7 +32,7 @@ _NARROW_SPIN_BOXES = "QAbstractSpinBox { min-width: 44px; min-height: 16px; padd
 class OocyteTrainingPanel(TrainingPanel):
     """Trains both classifiers: of whole cells on the protocol's labelled cells, and of polar bodies on a library."""
 
-    def __init__(self, owner: AnalysisWidget, panel: ReviewPanel) -> None:
+    def __init__(self, owner: StillsWidget, panel: ReviewPanel) -> None:
         super().__init__(owner, panel, "Choose class folders or a sample library")
         self._panel = panel
         self._has_trained = False
@@ -41,7 +41,7 @@ class OocyteTrainingPanel(TrainingPanel):
         self._timer = QTimer(self, singleShot=True, interval=_RETRAIN_DELAY_MS)
         self._timer.timeout.connect(self._retrain_if_changed)
 
-        own_library = library_for(owner.protocol.cells_folder)
+        own_library = default_library_path(owner.protocol.cells_folder)
         updater = LibraryUpdater(own_library, own_library)
         self._updater = updater
         self.library = FileEdit(mode="d", value=own_library, tooltip="Positive and negative polar body patches.")
@@ -141,7 +141,7 @@ class OocyteTrainingPanel(TrainingPanel):
         return message
 
     def _on_protocol_changed(self) -> None:
-        own_library = library_for(self._owner.protocol.cells_folder)
+        own_library = default_library_path(self._owner.protocol.cells_folder)
         if own_library != self._updater.own_library:
             _save_pending(self._updater)
             self._timer.stop()
@@ -150,7 +150,7 @@ class OocyteTrainingPanel(TrainingPanel):
             self.library.value = own_library
 
     def _on_review_switched(self) -> None:
-        with notices():
+        with show_errors():
             self._updater.set_review(self._panel.sync.review if self._panel.sync else None)
 
     def _on_library_changed(self, *_: object) -> None:
@@ -172,7 +172,7 @@ class OocyteTrainingPanel(TrainingPanel):
         if self._owner.task.busy:
             self._timer.start()
         elif self._panel.sync:
-            with notices():
+            with show_errors():
                 if self._update_library():
                     self._train_polar_body()
 
@@ -219,5 +219,5 @@ class OocyteTrainingPanel(TrainingPanel):
 
 
 def _save_pending(updater: LibraryUpdater) -> None:
-    with notices():
+    with show_errors():
         updater.save_pending()

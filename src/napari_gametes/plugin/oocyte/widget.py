@@ -2,13 +2,13 @@
 
 import napari
 
-from napari_gametes.plugin.analysis_widget import AnalysisWidget
+from napari_gametes.plugin.analysis_widget import StillsWidget
 from napari_gametes.plugin.oocyte.review import OocyteReviewPanel
 from napari_gametes.plugin.oocyte.setup import oocyte_setup
 from napari_gametes.plugin.oocyte.training import OocyteTrainingPanel
 
 
-class OocyteWidget(AnalysisWidget):
+class OocyteWidget(StillsWidget):
     """Analyse, review and train. The cosine threshold in the form and the one in the review follow each other."""
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:

@@ -9,11 +9,11 @@ from qtpy.QtWidgets import QAction, QInputDialog, QMenu, QPushButton, QSizePolic
 
 from napari_gametes.core.errors import ProtocolError
 from napari_gametes.plugin.controls.layout import ask_file, ask_replace, button, column, fill_page, row, warning_text
-from napari_gametes.plugin.controls.notices import notices
+from napari_gametes.plugin.controls.notices import show_errors
 from napari_gametes.plugin.controls.task import TaskBar
 from napari_gametes.plugin.protocol.binding import Binding
 from napari_gametes.study.protocol import Protocol, checked_name
-from napari_gametes.study.protocol_file import SUFFIX, read_into_shelf, write_protocol
+from napari_gametes.study.protocol_file import SUFFIX, import_into_store, write_protocol
 
 
 class ProtocolBar(QWidget):
@@ -98,7 +98,7 @@ class ProtocolBar(QWidget):
             self._shared.switch(protocol)
             self._task.message.setText(f"Imported as '{protocol.name}'. {protocol.calibration_in_words}")
 
-        self._task.start(lambda _: read_into_shelf(path, self._binding.setup.analysis_type), finish)
+        self._task.start(lambda _: import_into_store(path, self._binding.setup.analysis_type), finish)
 
     def export(self, path: Path, with_pictures: bool = False) -> None:
         """Write the protocol as one file."""
@@ -147,7 +147,7 @@ class ProtocolBar(QWidget):
 
     def _add(self, title: str, action: Callable[[], object]) -> QAction:
         def act() -> None:
-            with notices(self):
+            with show_errors(self):
                 action()
 
         entry = self._menu.addAction(title)

@@ -9,14 +9,14 @@ from qtpy.QtCore import QObject, QTimer, Signal
 from qtpy.QtWidgets import QLineEdit
 
 from napari_gametes.core.analysis import Analysis
-from napari_gametes.core.classes import with_names
+from napari_gametes.core.classes import append_new_names
 from napari_gametes.core.errors import GametesError, ProtocolError, SettingsError
 from napari_gametes.core.settings import CALIBRATION, Settings
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.protocol.shared import SharedProtocol
 from napari_gametes.plugin.setup import FILE_SETTINGS, Setup
 from napari_gametes.study.protocol import NAME_LISTS, Protocol
-from napari_gametes.study.protocol_shelf import keep_learned
+from napari_gametes.study.protocol_shelf import copy_into_protocol
 
 _LOOK_EVERY_MS = 1000  # for another window's changes
 
@@ -134,7 +134,7 @@ class Binding(QObject):
         """Add the classes and tags that the protocol lacks, behind its own."""
 
         def append(protocol: Protocol) -> Protocol:
-            lists = {name: with_names(getattr(protocol.settings, name), more[name]) for name in more}
+            lists = {name: append_new_names(getattr(protocol.settings, name), more[name]) for name in more}
             return protocol.with_settings(**lists)
 
         if append(self.protocol).to_json() != self.protocol.to_json():
@@ -184,7 +184,7 @@ class Binding(QObject):
     def adopt(self) -> None:
         """Make the set-up on show the protocol's."""
         values = self._form.settings().model_dump(include=set(self._of_results))
-        files = {kind: keep_learned(self.protocol, chooser.value) for kind, chooser in self._choosers.items()}
+        files = {kind: copy_into_protocol(self.protocol, chooser.value) for kind, chooser in self._choosers.items()}
         self.edit(lambda protocol: protocol.with_settings(**values).with_learned(files))
         self._lost.clear()
         self.is_aside = False
@@ -310,7 +310,7 @@ class Binding(QObject):
         self._lost.pop(kind, None)
         self._storing = [kind, *names]
         try:
-            path = keep_learned(self.protocol, learned)
+            path = copy_into_protocol(self.protocol, learned)
             self.edit(lambda protocol: protocol.with_settings(**values).with_learned({kind: path}))
             self._known |= values
         except GametesError as error:

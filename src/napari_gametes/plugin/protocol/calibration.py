@@ -6,7 +6,7 @@ from qtpy.QtWidgets import QCheckBox, QComboBox, QInputDialog, QSizePolicy, QWid
 
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.layout import ask_replace, button, fill_page, labelled, row, warning_text
-from napari_gametes.plugin.controls.notices import notices
+from napari_gametes.plugin.controls.notices import show_errors
 from napari_gametes.plugin.controls.wheel import scroll_past
 from napari_gametes.plugin.protocol.binding import Binding
 from napari_gametes.plugin.protocol.measuring import MeasuringBox
@@ -64,7 +64,7 @@ class CalibrationBox(QWidget):
     def _choose(self, index: int) -> None:
         name = self.objectives.itemData(index)
         entry = self.objectives.itemText(index)
-        with notices(self):
+        with show_errors(self):
             if name is not None:
                 self._binding.calibrate(lambda protocol: protocol.with_objective(name))
             elif entry == _RENAME:
@@ -87,7 +87,7 @@ class CalibrationBox(QWidget):
     def _set_overrides(self, overrides: bool) -> None:
         name = self._binding.protocol.objective
         changed = replace(self._binding.protocol.objectives[name], overrides_files=overrides)
-        with notices(self):
+        with show_errors(self):
             self._binding.calibrate(lambda protocol: protocol.with_objective(name, changed))
 
     def _refresh(self) -> None:

@@ -8,7 +8,7 @@ from napari_gametes.study.protocol import NAME_LISTS
 from napari_gametes.study.stills.labelling import StillsReview
 
 
-class ClassKeeper:
+class ClassListSync:
     """The protocol's places count. Names that results bring are added behind them."""
 
     def __init__(self, binding: Binding) -> None:

@@ -9,7 +9,7 @@ from qtpy.QtCore import QObject, Signal
 from napari_gametes.core.errors import GametesError, ProtocolError, WriteError
 from napari_gametes.core.settings import Settings
 from napari_gametes.study.protocol import Protocol
-from napari_gametes.study.protocol_shelf import FIRST_NAME, ProtocolShelf
+from napari_gametes.study.protocol_shelf import FIRST_NAME, ProtocolStore
 
 _by_shelf: dict[Path, "SharedProtocol"] = {}
 
@@ -19,7 +19,7 @@ class SharedProtocol(QObject):
 
     Attributes
     ----------
-    shelf : ProtocolShelf
+    shelf : ProtocolStore
         Where it is kept.
     protocol : Protocol
         The present one.
@@ -33,7 +33,7 @@ class SharedProtocol(QObject):
 
     changed = Signal()
 
-    def __init__(self, shelf: ProtocolShelf) -> None:
+    def __init__(self, shelf: ProtocolStore) -> None:
         super().__init__()
         self.shelf = shelf
         self.problem = ""
@@ -44,7 +44,7 @@ class SharedProtocol(QObject):
     @classmethod
     def for_gamete(cls, settings_type: type[Settings]) -> "SharedProtocol":
         """Give this process's one, up to date."""
-        shelf = ProtocolShelf(settings_type)
+        shelf = ProtocolStore(settings_type)
         if shelf.folder not in _by_shelf:
             _by_shelf[shelf.folder] = cls(shelf)
         _by_shelf[shelf.folder].refresh()

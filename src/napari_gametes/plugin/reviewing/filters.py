@@ -6,7 +6,7 @@ import numpy as np
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QSizePolicy, QWidget
 
-from napari_gametes.core.classes import class_title, with_names
+from napari_gametes.core.classes import append_new_names, class_title
 from napari_gametes.core.stack import ResultStack
 from napari_gametes.plugin.controls.layout import SMALL_FONT
 from napari_gametes.vision.arrays import Booleans
@@ -95,7 +95,7 @@ class Filters(QWidget):
     def offer(self, stack: ResultStack[Any]) -> None:
         """Offer the samples, the classes, the tags and the statuses of some results."""
         settings = stack.analysis.settings
-        classes = filter(None, with_names(settings.classes, sorted(set(stack.rows["class"]))))
+        classes = filter(None, append_new_names(settings.classes, sorted(set(stack.rows["class"]))))
         self.sample.offer({frame.place.sample: frame.place.sample for frame in stack.frames})
         self.cell_class.offer({"": "no class"} | {name: class_title(name) for name in classes})
         self.cell_class.offer({(_TAG, name): f"tag: {name}" for name in settings.tags if name})

@@ -17,7 +17,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from napari_gametes.plugin.controls.notices import notices
+from napari_gametes.plugin.controls.notices import show_errors
 from napari_gametes.plugin.reviewing.window import holder_of, is_in_view
 
 CLASS_KEYS = "123456789"
@@ -97,7 +97,7 @@ class ReviewKeys(QObject):
         event.accept()
         is_held_by_chance = event.isAutoRepeat() and key not in (NEXT_KEY, BACK_KEY)
         if event.type() == QEvent.Type.KeyPress and key in self.actions and not is_held_by_chance:
-            with notices(self._panel):
+            with show_errors(self._panel):
                 self.actions[key]()
         return True
 

@@ -58,7 +58,7 @@ def shown_length(cells: Cells, row: int) -> float:
     return float(np.nanmax([lengths[row], np.median(usual) if len(usual) else 1.0]))
 
 
-class Portraits(QObject):
+class Thumbnails(QObject):
     """Cuts the cells of one review. Tiles are cut a file at a time between events, so that scrolling stays quick.
 
     Attributes

@@ -10,12 +10,12 @@ from qtpy.QtCore import QAbstractTableModel, QSize, Qt, Signal
 from qtpy.QtGui import QColor, QPainter
 from qtpy.QtWidgets import QAbstractItemView, QStyledItemDelegate, QTableView
 
-from napari_gametes.core.classes import as_name, class_colours
+from napari_gametes.core.classes import class_colours, normalise_class_name
 from napari_gametes.core.columns import Row
-from napari_gametes.core.tally import CLASSED, TAGGED, Counts, Share, class_share
+from napari_gametes.core.tally import CLASSED, TAGGED, Counts, Percentage, class_percentage
 from napari_gametes.plugin.controls.layout import SMALL_FONT
 from napari_gametes.study.stills.labelling import StillsReview
-from napari_gametes.study.summary import best_column, share_in_words
+from napari_gametes.study.summary import best_column, format_percentage
 from napari_gametes.vision.palette import GREEN, SKY
 
 _ROWS_IN_VIEW = 6
@@ -96,10 +96,12 @@ def sample_entries(review: StillsReview, goal: int | None) -> tuple[list[Entry],
     return headings, rows
 
 
-def _shares_shown(review: StillsReview) -> list[Share]:
+def _shares_shown(review: StillsReview) -> list[Percentage]:
     """List every class in the order of its key, whether or not it occurs yet, and then the other shares."""
     analysis = review.analysis
-    of_classes = {as_name(share.answer): share for share in review.results.shares if share.question == CLASSED}
+    of_classes = {
+        normalise_class_name(share.answer): share for share in review.results.shares if share.question == CLASSED
+    }
     names = [name for name in analysis.settings.classes if name and name not in analysis.excluding_labels]
     asked = {question for counts in review.results.distinct_counts() for question, _ in counts.findings}
     others = [
@@ -107,7 +109,7 @@ def _shares_shown(review: StillsReview) -> list[Share]:
         for share in review.results.shares
         if share.question != CLASSED and (share.question in asked or not share.is_optional)
     ]
-    return [*(of_classes.get(name) or class_share(name) for name in names), *others]
+    return [*(of_classes.get(name) or class_percentage(name) for name in names), *others]
 
 
 def _progress(summary: Row, counts: Counts, goal: int | None) -> Entry:
@@ -117,14 +119,14 @@ def _progress(summary: Row, counts: Counts, goal: int | None) -> Entry:
     return Entry(f"{counted} of {wanted}", tip, progress=min(counted / max(wanted, 1), 1))
 
 
-def _share(share: Share, summary: Row, counts: Counts) -> Entry:
+def _share(share: Percentage, summary: Row, counts: Counts) -> Entry:
     column = share.columns[0].name
     if column not in summary:  # no cell of any sample has the class yet
         return Entry("0" if summary["classified"] else _NO_FIGURE)
     if pd.isna(summary[column]):
         return Entry(_NO_FIGURE, summary["note"])
     judged = counts.answered(share.question)
-    tip = f"{share_in_words(share, summary)}, of {judged} cells"
+    tip = f"{format_percentage(share, summary)}, of {judged} cells"
     # The column of counted cells says what the classes are shares of.
     of_fewer = f" of {judged}" if share.question not in (CLASSED, TAGGED) and judged < counts.counted else ""
     return Entry(f"{share.hits(counts)}{of_fewer} ({summary[column]:.0f}%)", tip)

@@ -13,11 +13,11 @@ from napari_gametes.core.errors import SettingsError
 from napari_gametes.plugin.controls.form import Form
 from napari_gametes.plugin.controls.layout import button, fill_page, labelled, row, text
 from napari_gametes.plugin.review_panel import ReviewPanel
-from napari_gametes.sperm.finding_shares import IN_GATE
-from napari_gametes.sperm.findings import NO_HEAD
+from napari_gametes.sperm.finding_shares import PERCENT_IN_GATE
+from napari_gametes.sperm.findings import NON_HEAD_STATUSES
 from napari_gametes.sperm.stain.gate import INTENSITY_COLUMNS, Gate
 from napari_gametes.sperm.stain.intensity import CHANNEL_SEPARATOR
-from napari_gametes.study.summary import share_in_words
+from napari_gametes.study.summary import format_percentage
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.palette import EXCLUDED, ORANGE, SKY, VERMILION
 
@@ -148,7 +148,7 @@ class ColourPanel(QWidget):
             return np.zeros(0, int), np.zeros(0), np.zeros(0)
         rows = self._panel.review.results.stack.rows
         x, y = (rows[name] for name in self._columns)
-        plotted = np.flatnonzero(np.isfinite(x + y) & ~np.isin(rows["status"], NO_HEAD))
+        plotted = np.flatnonzero(np.isfinite(x + y) & ~np.isin(rows["status"], NON_HEAD_STATUSES))
         return plotted, x[plotted], y[plotted]
 
     def _draw(self, on_the_gates_axes: bool = True) -> None:
@@ -171,7 +171,9 @@ class ColourPanel(QWidget):
         self.dots.setData(x=x, y=y, brush=brushes, data=rows["id"][plotted])
         if gate:
             summaries = review.summaries()
-            lines = [f"{each['sample']}: {share_in_words(IN_GATE, each) or each['note']}" for each in summaries]
+            lines = [
+                f"{each['sample']}: {format_percentage(PERCENT_IN_GATE, each) or each['note']}" for each in summaries
+            ]
             more = ["The table under the canvas has the others."] if len(lines) > _SAMPLES_LISTED else []
             self.shares.setText("\n".join(lines[:_SAMPLES_LISTED] + more))
 

@@ -9,7 +9,7 @@ from qtpy.QtCore import QTimer
 from napari_gametes.core.errors import InputError
 from napari_gametes.plugin.review_panel import ReviewPanel
 from napari_gametes.plugin.reviewing.portraits import Framing
-from napari_gametes.sperm.findings import VIABLE, next_word
+from napari_gametes.sperm.findings import VIABLE, next_finding_value
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.layers import TAILS
 from napari_gametes.sperm.parts import names
@@ -74,7 +74,7 @@ class FindingKeys:
 
     def _step(self, part: str) -> None:
         def say_next(review: StillsReview, cell_id: int) -> None:
-            set_label(review, cell_id, next_word(review.results.stack.cell(cell_id), part), part)
+            set_label(review, cell_id, next_finding_value(review.results.stack.cell(cell_id), part), part)
 
         button = self._viable if part == VIABLE else self._whole
         if not button.isHidden():

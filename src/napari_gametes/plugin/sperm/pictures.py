@@ -6,7 +6,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel, QWidget
 
 from napari_gametes.plugin.controls.layout import column, pixmap, row
-from napari_gametes.sperm.normalize import as_images
+from napari_gametes.sperm.normalize import patterns_to_images
 from napari_gametes.sperm.paper import ELLIPSE, HEIGHT, MEAN, SD, WIDTH
 from napari_gametes.vision.arrays import Floats
 
@@ -42,7 +42,7 @@ class HeadPictures:
 
     def show(self, title: str, pattern: Floats, limits: tuple[float, float] = _GREYS, heat: bool = False) -> None:
         """Show a (pixels,) pattern between two limits, in grey or as a heat map."""
-        pixels = np.interp(as_images(pattern, limits[0]), limits, (0, 255)).astype(np.uint8)
+        pixels = np.interp(patterns_to_images(pattern, limits[0]), limits, (0, 255)).astype(np.uint8)
         if heat:
             blue_first = cv2.applyColorMap(pixels, cv2.COLORMAP_INFERNO)
             pixels = np.where(ELLIPSE[..., None], blue_first[..., ::-1], 0).astype(np.uint8)

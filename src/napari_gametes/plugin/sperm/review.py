@@ -18,7 +18,7 @@ from napari_gametes.plugin.reviewing.browser import AS_FOUND
 from napari_gametes.plugin.reviewing.portraits import Framing, Size
 from napari_gametes.plugin.sperm.findings import FindingKeys
 from napari_gametes.plugin.sperm.pictures import HeadPictures
-from napari_gametes.sperm.findings import findings_in_words
+from napari_gametes.sperm.findings import describe_findings
 from napari_gametes.sperm.layers import MAP_RANGE
 from napari_gametes.sperm.parts import names
 from napari_gametes.sperm.review import analysis_of, doubt
@@ -98,7 +98,7 @@ class SpermReviewPanel(ReviewPanel):
 
     def findings(self, cell: Row, briefly: bool) -> str:
         """Give the head's deviation and its defects, and in full a learned model's confidence and all findings."""
-        words = findings_in_words(cell, only_defects=briefly)
+        words = describe_findings(cell, only_defects=briefly)
         has_deviation = cell["status"] == SCORED and np.isfinite(cell["deviation"])
         if briefly:
             short = [_BRIEFLY.get(word, word) for word in words]

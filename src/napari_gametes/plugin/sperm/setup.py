@@ -12,7 +12,7 @@ from napari_gametes.plugin.controls.layout import column, text
 from napari_gametes.plugin.setup import Setup
 from napari_gametes.sperm.analysis import SpermStills
 from napari_gametes.sperm.classify.model import BUNDLED_MODELS, load_model
-from napari_gametes.sperm.classify.scoring import threshold_in_force
+from napari_gametes.sperm.classify.scoring import effective_threshold
 from napari_gametes.sperm.motility.classes import CUT_OFFS
 from napari_gametes.sperm.motility.workflow import FINDING_SETTINGS, MEASURING_SETTINGS, MotilityWorkflow
 from napari_gametes.sperm.settings import SpermSettings
@@ -32,7 +32,7 @@ def sperm_setup() -> Setup:
         is_unused = models.value is not None and not models.value.uses_threshold
         form.set_locked("threshold", is_unused)
         why_locked.setVisible(is_unused)
-        form.set_fallback("threshold", threshold_in_force(SpermSettings(), models.value))
+        form.set_fallback("threshold", effective_threshold(SpermSettings(), models.value))
         if models.value is not None and models.value.as_published:
             form.fields["as_published"].value = True
 

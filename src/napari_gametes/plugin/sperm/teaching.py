@@ -9,10 +9,10 @@ from qtpy.QtWidgets import QCheckBox, QPushButton, QWidget
 
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.layers import HIDDEN
-from napari_gametes.plugin.analysis_widget import AnalysisWidget
+from napari_gametes.plugin.analysis_widget import StillsWidget
 from napari_gametes.plugin.controls.choosers import ModelChooser
 from napari_gametes.plugin.controls.layout import STRETCH, ask_file, button, fill_page, row, text
-from napari_gametes.sperm.teach.finder import Finder, check_takes_finder
+from napari_gametes.sperm.teach.finder import Finder, check_finder_applies
 from napari_gametes.sperm.teach.marking import are_heads, collect_marked_fields, is_corrected, toggle_head
 from napari_gametes.sperm.teach.teaching import Teaching, teach_from_fields
 from napari_gametes.study.user_data import new_model_path
@@ -30,7 +30,7 @@ class TeachingPanel(QWidget):
     A field is used for teaching once a head has been added to it or removed, unless the user overrides that.
     """
 
-    def __init__(self, owner: AnalysisWidget, finders: ModelChooser) -> None:
+    def __init__(self, owner: StillsWidget, finders: ModelChooser) -> None:
         super().__init__()
         self._owner = owner
         self._finders = finders
@@ -77,7 +77,7 @@ class TeachingPanel(QWidget):
         """Teach the finder, and if that helps, analyse all fields again with it."""
         review = self._owner.review
         self.report.clear()
-        check_takes_finder(review.analysis.settings)
+        check_finder_applies(review.analysis.settings)
         if not self.planes:
             raise InputError(
                 "Correct one field first. If it is already right, tick 'Every head in this field is marked'."

@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QSizePolicy
 
 from napari_gametes.core.progress import Progress
 from napari_gametes.learning.metrics import Evaluation, join_sentences
-from napari_gametes.plugin.analysis_widget import AnalysisWidget
+from napari_gametes.plugin.analysis_widget import StillsWidget
 from napari_gametes.plugin.controls.figures import NOW_CHOSEN
 from napari_gametes.plugin.controls.layout import column, fill_page, row, scrolling
 from napari_gametes.plugin.controls.plot import Plot, Series, histogram
@@ -32,7 +32,7 @@ _PLOT_HEIGHT = 84  # pixels
 class SpermTrainingPanel(TrainingPanel):
     """Trains on the protocol's labelled heads or on a folder of crops, and shows the template and its error rates."""
 
-    def __init__(self, owner: AnalysisWidget, panel: ReviewPanel) -> None:
+    def __init__(self, owner: StillsWidget, panel: ReviewPanel) -> None:
         mean, sd = HeadPictures("mean"), HeadPictures("SD")
         histograms, errors = Plot("Heads", _PLOT_HEIGHT), Plot("% false", _PLOT_HEIGHT)
         template = column(row(mean, histograms), row(sd, errors))

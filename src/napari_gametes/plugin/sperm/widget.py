@@ -2,7 +2,7 @@
 
 import napari
 
-from napari_gametes.plugin.analysis_widget import AnalysisWidget
+from napari_gametes.plugin.analysis_widget import StillsWidget
 from napari_gametes.plugin.controls.layout import scrolling
 from napari_gametes.plugin.sperm.colour import ColourPanel
 from napari_gametes.plugin.sperm.review import SpermReviewPanel
@@ -11,7 +11,7 @@ from napari_gametes.plugin.sperm.teaching import TeachingPanel
 from napari_gametes.plugin.sperm.training import SpermTrainingPanel
 
 
-class SpermWidget(AnalysisWidget):
+class SpermWidget(StillsWidget):
     """Analyse, review, train, teach and gate. The form's threshold and the review's follow each other."""
 
     live_settings = ("pixel_size", "threshold")

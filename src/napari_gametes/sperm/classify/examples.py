@@ -13,7 +13,7 @@ _CROP_HALF_WIDTH = 1.65  # head lengths from the centre; the far corners of the 
 _MAX_HEAD_LENGTH = 80  # pixels; a longer head is halved, since no view or pattern has more than 35 pixels a head
 
 
-def cut_examples(picture: Picture, heads: Heads, classes: ArrayLike, plane: int = 0) -> list[Example]:
+def crop_heads(picture: Picture, heads: Heads, classes: ArrayLike, plane: int = 0) -> list[Example]:
     """Crop heads with (heads,) classes from a focal plane of their image, which has the pixel size that applies.
 
     The tail is too long for the crop, so each example stores the measurements of its parts.

@@ -14,9 +14,9 @@ from napari_gametes.learning.hog import Hog
 from napari_gametes.learning.svm import Projection
 from napari_gametes.sperm.heads import VIEW_COLUMN, VIEW_SHAPE, Heads
 from napari_gametes.sperm.measure.morphometry import ellipticity, regularity, rugosity
-from napari_gametes.sperm.normalize import mirror
+from napari_gametes.sperm.normalize import mirror_patterns
 from napari_gametes.sperm.parts import names
-from napari_gametes.sperm.parts.flagella import flagella_of
+from napari_gametes.sperm.parts.flagella import describe_flagella
 from napari_gametes.vision.arrays import Floats, Texts
 
 GROUPS = ("shape", "profile", "pattern", "hog", "picture", "edges")
@@ -62,7 +62,7 @@ def mirror_heads(heads: Heads) -> Heads:
         heads,
         outlines=heads.outlines * np.array([-1, 1], np.float32),
         directions=-heads.directions,
-        patterns=mirror(heads.patterns),
+        patterns=mirror_patterns(heads.patterns),
         views=heads.views[:, ::-1],
     )
 
@@ -147,7 +147,7 @@ def _side_distances(heads: Heads) -> tuple[Floats, Floats]:
 
 def part_features(heads: Heads) -> Floats:
     """Return the (heads, features) of the acrosome, vacuoles and flagellum, with NaN where a part is not visible."""
-    flagella = flagella_of(heads)
+    flagella = describe_flagella(heads)
     lengths = heads.poses.lengths
 
     def measured(name: str) -> Floats:

@@ -10,7 +10,7 @@ from napari_gametes.core.cells import MISSING, REJECTED
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.examples import Example
 from napari_gametes.core.picture import Picture
-from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.learning.training_set import (
     find_similar_pairs,
     for_each_image,
@@ -18,13 +18,18 @@ from napari_gametes.learning.training_set import (
     make_thumbnail,
     merge_groups,
 )
-from napari_gametes.sperm.classify.examples import cut_examples
+from napari_gametes.sperm.classify.examples import crop_heads
 from napari_gametes.sperm.classify.features import part_features
 from napari_gametes.sperm.classify.model import DEBRIS_CLASSES, SpermModel
-from napari_gametes.sperm.extract import as_whole_cells, drawn_heads, extract_heads, head_again
+from napari_gametes.sperm.extract import (
+    add_parts_and_intensities,
+    describe_drawn_heads,
+    extract_head_again,
+    extract_heads,
+)
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.settings import SpermSettings
-from napari_gametes.sperm.stain.intensity import with_intensities
+from napari_gametes.sperm.stain.intensity import add_intensities
 from napari_gametes.vision.arrays import Array, Booleans, Floats, Integers
 from napari_gametes.vision.colour import Channels
 
@@ -103,7 +108,7 @@ class LabelledHeads:
 
     @classmethod
     def from_examples(
-        cls, examples: Sequence[Example], settings: SpermSettings, progress: Progress = ignore
+        cls, examples: Sequence[Example], settings: SpermSettings, progress: Progress = no_progress
     ) -> "LabelledHeads":
         """Extract stored examples again with the current networks. The settings' pixel size overrides their own."""
         if not examples:
@@ -122,7 +127,7 @@ class LabelledHeads:
 
 
 def read_crops(
-    folder: str | Path, settings: SpermSettings, progress: Progress = ignore, model: SpermModel | None = None
+    folder: str | Path, settings: SpermSettings, progress: Progress = no_progress, model: SpermModel | None = None
 ) -> LabelledHeads:
     """Find the one head in each crop of a folder, and label it with the name of its subfolder.
 
@@ -145,13 +150,13 @@ def read_crops(
     def add_crop(picture: Picture, subfolder: str, _: Path) -> None:
         picture = replace(picture, pixel_size=settings.pixel_size_given(picture.pixel_size))
         head = extract_heads(picture.for_finding(), settings, model=model)
-        head = as_whole_cells(head, picture, part_settings, model)
+        head = add_parts_and_intensities(head, picture, part_settings, model)
         heads.append(head)
         classes.append(_subfolder_class(subfolder))
         pixel_sizes.append(picture.pixel_size)
         thumbnails.append(make_thumbnail(picture.grey(), _CROP_THUMBNAIL))
         if model is None and head.status[0] != MISSING:
-            examples.extend(cut_examples(picture, head, classes[-1:]))
+            examples.extend(crop_heads(picture, head, classes[-1:]))
 
     for_each_image(files, settings, add_crop, progress, "Reading crops")
     # Whole crops are compared too, because another head may be found in a flipped copy of a crowded crop.
@@ -187,11 +192,11 @@ def _extract_example(example: Example, settings: SpermSettings) -> Heads:
     channels = Channels.from_pixels(example.picture.for_finding())
     # Otsu's threshold in a small crop differs from that of the whole image, and may give a very different region.
     if example.is_drawn or (example.is_by_paper and settings.in_force().segmentation == "paper"):
-        head = drawn_heads(channels, example.outline[None], settings)
+        head = describe_drawn_heads(channels, example.outline[None], settings)
     else:
         # The crop may have been shrunk, so a head length that was set for whole images does not apply.
-        head = head_again(channels, example.outline, example.direction, settings.replaced(head_length=None))
-    head = with_intensities(head, example.picture, plane=0)
+        head = extract_head_again(channels, example.outline, example.direction, settings.replaced(head_length=None))
+    head = add_intensities(head, example.picture, plane=0)
     return replace(head, outlines=head.outlines * example.reduction, matrices=head.matrices * example.reduction)
 
 

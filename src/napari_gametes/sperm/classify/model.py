@@ -17,9 +17,9 @@ from napari_gametes.learning.migrations import inversion_warning
 from napari_gametes.learning.model_file import (
     CheckedArchive,
     ExampleEntry,
+    dataclass_to_arrays,
     examples_to_file,
     fingerprint,
-    flattened,
     model_path,
     open_model_file,
     read_examples,
@@ -30,8 +30,8 @@ from napari_gametes.sperm.classify.classifier import HeadClassifier
 from napari_gametes.sperm.classify.features import GROUPS, OPTIONAL_GROUPS, PARTS
 from napari_gametes.sperm.classify.optics import OpticsRange
 from napari_gametes.sperm.paper import PIXELS, Template
-from napari_gametes.sperm.parts.anatomy import JOBS as PARTS_JOBS
-from napari_gametes.sperm.segment.judge import JUDGE_JOB
+from napari_gametes.sperm.parts.anatomy import PARTS_JOBS as PARTS_JOBS
+from napari_gametes.sperm.segment.judge import RESCORER_JOB
 from napari_gametes.sperm.segment.outline import OUTLINE_JOB
 from napari_gametes.sperm.segment.search import DETECTOR_JOB
 from napari_gametes.sperm.settings import Fit, SpermSettings
@@ -184,7 +184,7 @@ class SpermModel:
     def _fitted_values(self) -> tuple[Header, dict[str, Array]]:
         """Return the values that the fingerprint covers. Stored results refer to it, so it must never change."""
         header: Header = {"threshold": self.threshold, "size": asdict(self.size), "fit": self.fit, "classes": None}
-        arrays = flattened("template", self.template) | flattened("look", self.optics)
+        arrays = dataclass_to_arrays("template", self.template) | dataclass_to_arrays("look", self.optics)
         if self.classifier is not None:
             header["classes"] = list(self.classifier.classes)
             header["hog"] = asdict(self.classifier.hog)
@@ -251,7 +251,7 @@ def load_model(model: SpermModel | str | Path | None) -> SpermModel | None:
     return SpermModel.from_archive(open_model_file(path, KIND), path.stem)
 
 
-def settings_for(model: SpermModel | None, settings: SpermSettings) -> SpermSettings:
+def adapt_settings_to_model(model: SpermModel | None, settings: SpermSettings) -> SpermSettings:
     """Return the settings with the model's `fit` and `as_published`, so that heads are prepared as in training.
 
     Raises
@@ -284,7 +284,7 @@ def settings_for(model: SpermModel | None, settings: SpermSettings) -> SpermSett
     return settings
 
 
-def describing_weights(model: SpermModel | None) -> Weights:
+def head_weights(model: SpermModel | None) -> Weights:
     """Return the networks that outline and measure heads for a model: its own, or else the current ones."""
     if model is None or model.as_published:
         return weights_in_use(JOBS)
@@ -303,10 +303,10 @@ def weights_for(settings: SpermSettings, model: SpermModel | None) -> Weights:
 
     Where the model needs an older network beside the current one, it has a key such as ``"sperm-outline-of-model"``.
     """
-    if settings_for(model, settings).as_published:
+    if adapt_settings_to_model(model, settings).as_published:
         return {}
-    weights = weights_in_use([*JOBS, JUDGE_JOB])
-    for job, name in describing_weights(model).items():
+    weights = weights_in_use([*JOBS, RESCORER_JOB])
+    for job, name in head_weights(model).items():
         if name != weights[job]:
             weights[f"{job}-of-model"] = name
     return weights | (parts_weights(model) if settings.parts else {})

@@ -129,7 +129,7 @@ def blur_to_edge_width(heads: Heads, edge_width: float) -> Heads:
     frames = (scaled[_FRAME_ABOVE] + scaled[_FRAME_BELOW]) / 2
     traits = heads.traits.copy()
     traits[:, TRAITS.index("blur")] = edge_width
-    return replace(heads, views=scaled, patterns=paper.normalized(frames[:, paper.ELLIPSE]), traits=traits)
+    return replace(heads, views=scaled, patterns=paper.normalize_levels(frames[:, paper.ELLIPSE]), traits=traits)
 
 
 def _denoised_views(heads: Heads) -> list[Floats]:

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from napari_gametes.core.errors import ModelError
-from napari_gametes.core.pixel_size import PossibleSize
+from napari_gametes.core.pixel_size import PlausibleSize
 from napari_gametes.sperm.classify.labelled import LabelledHeads
 from napari_gametes.sperm.measure.morphometry import length
 from napari_gametes.vision.arrays import Floats
 
 # Set by hand, with a margin on both sides, for the heads of mammals, fowl and most fish.
-POSSIBLE_HEAD = PossibleSize(length, least=1.5, most=60, wording="a head {} µm long")
+PLAUSIBLE_HEAD_SIZE = PlausibleSize(length, least=1.5, most=60, wording="a head {} µm long")
 
 # Both set by hand.
 _SUSPECT_SIZE_RATIO = 5.0  # half of the factor of ten that a misplaced decimal point gives
@@ -47,10 +47,10 @@ def drop_implausible_pixel_sizes(labelled: LabelledHeads, given: float | None) -
 def _pixel_size_error(pixel_sizes: Floats, lengths_um: Floats) -> str:
     """Return why some ascending pixel sizes are implausible, given the median head length at each, or else ""."""
     for size, length_um in zip(pixel_sizes, lengths_um, strict=True):
-        if not POSSIBLE_HEAD.least <= length_um <= POSSIBLE_HEAD.most:
+        if not PLAUSIBLE_HEAD_SIZE.least <= length_um <= PLAUSIBLE_HEAD_SIZE.most:
             return (
                 f"A pixel size of {size:.3g} µm makes the heads {length_um:.3g} µm long, "
-                f"outside {POSSIBLE_HEAD.least:g} to {POSSIBLE_HEAD.most:g} µm."
+                f"outside {PLAUSIBLE_HEAD_SIZE.least:g} to {PLAUSIBLE_HEAD_SIZE.most:g} µm."
             )
     if (
         pixel_sizes[-1] >= _SUSPECT_SIZE_RATIO * pixel_sizes[0]

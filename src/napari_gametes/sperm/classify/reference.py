@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from napari_gametes.sperm.normalize import as_images, mirror
-from napari_gametes.sperm.paper import ELLIPSE, HEIGHT, REACH, SD_FLOOR, WIDTH, Template
+from napari_gametes.sperm.normalize import mirror_patterns, patterns_to_images
+from napari_gametes.sperm.paper import ELLIPSE, ELLIPSE_RADII, HEIGHT, SD_FLOOR, WIDTH, Template
 from napari_gametes.vision.arrays import Floats
 
 _IQR_IN_SDS = 1.349  # the interquartile range of a normal distribution
@@ -16,7 +16,7 @@ _TYPICAL_DEVIATION = 2.0  # heads vary with heavier tails than noise does, hence
 _RIM = (0.75, 0.9)  # radii of the ellipse, between which the head fades into the background
 _RIM_WIDENING = 3  # of the SD there: a droplet or a neighbour says nothing about the head
 
-_RIM_SD_FACTOR = np.interp(REACH[ELLIPSE], _RIM, (1, _RIM_WIDENING)).astype(np.float32)
+_RIM_SD_FACTOR = np.interp(ELLIPSE_RADII[ELLIPSE], _RIM, (1, _RIM_WIDENING)).astype(np.float32)
 
 
 def _gaussian_matrix(side: int) -> Floats:
@@ -39,7 +39,7 @@ def sample_reference(patterns: Floats) -> Template:
     deviations. The template is the same for both faces of a head.
     """
     # The quartiles give a first template that outliers cannot spoil. Sorting is quicker than np.quantile.
-    ordered = np.sort(np.concatenate([patterns, mirror(patterns)]), axis=0)
+    ordered = np.sort(np.concatenate([patterns, mirror_patterns(patterns)]), axis=0)
     lower = ordered[len(ordered) // 4]
     median = ordered[len(ordered) // 2]
     upper = ordered[3 * len(ordered) // 4]
@@ -58,7 +58,7 @@ def sample_reference(patterns: Floats) -> Template:
 
 def _symmetrize(values: Floats) -> Floats:
     """Average (PIXELS,) values with their mirror image."""
-    return (values + mirror(values)) / 2
+    return (values + mirror_patterns(values)) / 2
 
 
 def _pooled_sd(variance: Floats) -> Floats:
@@ -69,5 +69,5 @@ def _pooled_sd(variance: Floats) -> Floats:
 
 def _blur_pattern(values: Floats) -> Floats:
     """Blur (PIXELS,) values by one pixel, within the ellipse."""
-    image = as_images(values, outside=0)
+    image = patterns_to_images(values, outside=0)
     return (_BLUR_ROWS @ image @ _BLUR_COLUMNS)[ELLIPSE] / _BLUR_WEIGHTS

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_gametes.learning.model_file import flattened, write_model
+from napari_gametes.learning.model_file import dataclass_to_arrays, write_model
 from napari_gametes.learning.weights import Weights
 from napari_gametes.sperm.classify.classifier import HeadClassifier
 from napari_gametes.sperm.classify.features import head_sizes
@@ -22,7 +22,7 @@ from napari_gametes.sperm.classify.optics import edge_width_mismatch
 from napari_gametes.sperm.classify.reference import MIN_HEADS, sample_reference
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.paper import THRESHOLD, Template, is_normal
-from napari_gametes.sperm.parts.flagella import usual_reach
+from napari_gametes.sperm.parts.flagella import typical_tail_reach
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.vision.arrays import Booleans, Floats, Texts
 
@@ -138,10 +138,10 @@ class Scorer:
     def save_reference(self, path: Path, sample: str, weights: Weights) -> None:
         """Write the template to a file, as a record of the sample's reference."""
         header = {"sample": sample, "weights": weights}
-        write_model(path, "sample reference", header, flattened("template", self.template))
+        write_model(path, "sample reference", header, dataclass_to_arrays("template", self.template))
 
 
-def threshold_in_force(settings: SpermSettings, model: SpermModel | None) -> float:
+def effective_threshold(settings: SpermSettings, model: SpermModel | None) -> float:
     """Return the user's threshold, or else the model's, or else the paper's."""
     if settings.threshold is not None:
         return settings.threshold
@@ -150,12 +150,12 @@ def threshold_in_force(settings: SpermSettings, model: SpermModel | None) -> flo
     return THRESHOLD
 
 
-def scorer_for(heads: Heads, model: SpermModel | None, settings: SpermSettings, has_pixel_size: bool) -> Scorer:
+def choose_scorer(heads: Heads, model: SpermModel | None, settings: SpermSettings, has_pixel_size: bool) -> Scorer:
     """Choose how to score a sample, from its scored heads or an evenly spaced subset of them.
 
     Without a model, the heads are their own reference. `has_pixel_size` says whether every image has a pixel size.
     """
-    return replace(_choose_template(heads, model, settings, has_pixel_size), tail_reach=usual_reach(heads))
+    return replace(_choose_template(heads, model, settings, has_pixel_size), tail_reach=typical_tail_reach(heads))
 
 
 def _choose_template(heads: Heads, model: SpermModel | None, settings: SpermSettings, has_pixel_size: bool) -> Scorer:

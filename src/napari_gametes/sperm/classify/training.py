@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_gametes.core.errors import InputError, ModelError
 from napari_gametes.core.picture import GREY
-from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.learning.metrics import Confusion, Evaluation, join_sentences
 from napari_gametes.learning.svm import assign_folds
 from napari_gametes.learning.training_set import MIN_CELLS, Labels
@@ -23,15 +23,15 @@ from napari_gametes.sperm.classify.model import (
     NORMAL,
     SpermModel,
     UsualSize,
+    adapt_settings_to_model,
     load_model,
-    settings_for,
 )
 from napari_gametes.sperm.classify.optics import OpticsRange, target_edge_width
 from napari_gametes.sperm.classify.pixel_sizes import drop_implausible_pixel_sizes
-from napari_gametes.sperm.classify.scoring import scorer_for, threshold_in_force
-from napari_gametes.sperm.normalize import both_faces
-from napari_gametes.sperm.paper import THRESHOLD, Template, best_threshold, is_normal, left_out_deviations
-from napari_gametes.sperm.parts.anatomy import JOBS as PARTS_JOBS
+from napari_gametes.sperm.classify.scoring import choose_scorer, effective_threshold
+from napari_gametes.sperm.normalize import stack_with_mirrored
+from napari_gametes.sperm.paper import THRESHOLD, Template, find_best_threshold, is_normal, leave_one_out_deviations
+from napari_gametes.sperm.parts.anatomy import PARTS_JOBS as PARTS_JOBS
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.vision.arrays import Array, Booleans, Floats
 
@@ -39,7 +39,7 @@ from napari_gametes.vision.arrays import Array, Booleans, Floats
 def train_sperm_model(
     folder: str | Path,
     settings: SpermSettings | None = None,
-    progress: Progress = ignore,
+    progress: Progress = no_progress,
     *,
     prefer_own_classes: bool = False,
 ) -> tuple[SpermModel, Evaluation]:
@@ -131,7 +131,7 @@ def fit_model(
     is_sperm = ~np.isin(labels.classes, DEBRIS_CLASSES)
     is_counted = labels.is_distinct & is_sperm
     template, normal, other = _fit_template(heads.patterns[is_counted], labels.classes[is_counted], settings)
-    threshold = best_threshold(normal, other) if len(other) >= MIN_CELLS else None
+    threshold = find_best_threshold(normal, other) if len(other) >= MIN_CELLS else None
 
     size, relative_sizes = _measure_sizes(labelled, is_sperm)
     classifier = None
@@ -174,7 +174,7 @@ def evaluate_sperm_model(
     folder: str | Path,
     model: SpermModel | str | Path,
     settings: SpermSettings | None = None,
-    progress: Progress = ignore,
+    progress: Progress = no_progress,
 ) -> Evaluation:
     """Test a sperm model on labelled crops.
 
@@ -215,13 +215,13 @@ def evaluate_sperm_model(
     """
     settings = SpermSettings.given_or_default(settings)
     loaded: SpermModel | None = load_model(model)
-    settings = settings_for(loaded, settings).changed(crops=True)
+    settings = adapt_settings_to_model(loaded, settings).changed(crops=True)
     labelled = read_crops(folder, settings, progress, loaded)
     heads = labelled.heads
     if not len(heads):
         raise InputError(f"Every crop in {folder} is empty.")
     labelled, size_note = drop_implausible_pixel_sizes(labelled, settings.pixel_size)
-    scorer = scorer_for(heads, loaded, settings, has_pixel_size=bool(np.isfinite(labelled.pixel_sizes).all()))
+    scorer = choose_scorer(heads, loaded, settings, has_pixel_size=bool(np.isfinite(labelled.pixel_sizes).all()))
     if scorer.template is None:
         raise ModelError(scorer.note)
 
@@ -235,7 +235,7 @@ def evaluate_sperm_model(
     other = deviations[~np.isin(labelled.classes, [NORMAL, *DEBRIS_CLASSES])]
     if loaded is not None and NORMAL not in loaded.classes:  # its template is not of normal heads
         normal = other = np.zeros(0)
-    threshold = threshold_in_force(settings, loaded)
+    threshold = effective_threshold(settings, loaded)
     if loaded is None or loaded.classifier is None:
         confusion = _confusion_at_threshold(normal, other, threshold)
     else:
@@ -264,11 +264,11 @@ def _fit_template(patterns: Floats, classes: Array, settings: SpermSettings) -> 
     has_enough = np.count_nonzero(is_labelled_normal) >= MIN_NORMAL
     chosen = patterns[is_labelled_normal] if has_enough else patterns
     # The paper uses each head as it lies. The default analysis adds its mirror image.
-    faces = chosen[None] if settings.as_published else both_faces(chosen)
+    faces = chosen[None] if settings.as_published else stack_with_mirrored(chosen)
     template = Template.from_patterns(np.concatenate(faces))
     if not has_enough:
         return template, np.zeros(0), np.zeros(0)
-    return template, left_out_deviations(faces), template.deviations(patterns[~is_labelled_normal])
+    return template, leave_one_out_deviations(faces), template.deviations(patterns[~is_labelled_normal])
 
 
 def _measure_sizes(labelled: LabelledHeads, is_sperm: Booleans) -> tuple[UsualSize, Floats]:
@@ -328,7 +328,9 @@ def cross_validate_threshold(normal: Floats, other: Floats) -> Confusion:
     passes = np.zeros(len(deviations), dtype=bool)
     for fold in np.unique(folds):
         is_fitted = folds != fold
-        threshold = best_threshold(deviations[is_fitted & is_truly_normal], deviations[is_fitted & ~is_truly_normal])
+        threshold = find_best_threshold(
+            deviations[is_fitted & is_truly_normal], deviations[is_fitted & ~is_truly_normal]
+        )
         passes[~is_fitted] = is_normal(deviations[~is_fitted], threshold)
     return _two_class_confusion(is_truly_normal, passes)
 

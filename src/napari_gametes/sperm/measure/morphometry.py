@@ -10,14 +10,14 @@ import numpy as np
 
 from napari_gametes.core.measures import ANGLE, AREA, LENGTH, RATIO, Measures
 from napari_gametes.sperm.heads import Heads
-from napari_gametes.sperm.parts.flagella import flagella_of
+from napari_gametes.sperm.parts.flagella import describe_flagella
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.geometry import unit
+from napari_gametes.vision.geometry import unit_vector
 
 MEASURES: Measures[Heads] = Measures()
 
 # Every 3 degrees, at which a Feret diameter is off by at most 0.1%.
-_CALIPERS = unit(np.linspace(0, np.pi, 60, endpoint=False)).astype(np.float32)
+_CALIPERS = unit_vector(np.linspace(0, np.pi, 60, endpoint=False)).astype(np.float32)
 
 
 @MEASURES.add(AREA, charted=True)
@@ -91,13 +91,13 @@ def vacuole_share(heads: Heads) -> Floats:
 @MEASURES.add(LENGTH)
 def flagellum_length(heads: Heads) -> Floats:
     """The length from the neck to the tip."""
-    return np.array([each.length for each in flagella_of(heads)], float)
+    return np.array([each.length for each in describe_flagella(heads)], float)
 
 
 @MEASURES.add(LENGTH)
 def midpiece_length(heads: Heads) -> Floats:
     """The length from the neck to where the flagellum narrows."""
-    return np.array([each.midpiece_length for each in flagella_of(heads)], float)
+    return np.array([each.midpiece_length for each in describe_flagella(heads)], float)
 
 
 @MEASURES.add(LENGTH)
@@ -109,16 +109,16 @@ def tail_length(heads: Heads) -> Floats:
 @MEASURES.add(LENGTH)
 def midpiece_width(heads: Heads) -> Floats:
     """The median width along the midpiece."""
-    return np.array([each.midpiece_width for each in flagella_of(heads)], float)
+    return np.array([each.midpiece_width for each in describe_flagella(heads)], float)
 
 
 @MEASURES.add(ANGLE)
 def insertion_angle(heads: Heads) -> Floats:
     """The angle between the head's axis and the first half head length of the flagellum."""
-    return np.array([each.insertion_angle for each in flagella_of(heads)], float)
+    return np.array([each.insertion_angle for each in describe_flagella(heads)], float)
 
 
 @MEASURES.add(ANGLE)
 def sharpest_bend(heads: Heads) -> Floats:
     """The largest turn of the flagellum, between chords of 0.3 head lengths."""
-    return np.array([each.sharpest_bend for each in flagella_of(heads)], float)
+    return np.array([each.sharpest_bend for each in describe_flagella(heads)], float)

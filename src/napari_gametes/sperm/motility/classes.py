@@ -8,13 +8,18 @@ from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.vision import palette
 from napari_gametes.vision.arrays import Texts
 
-COLOURS = {PROGRESSIVE: palette.GREEN, NON_PROGRESSIVE: palette.YELLOW, IMMOTILE: palette.VERMILION, "": palette.SKY}
+MOTILITY_COLOURS = {
+    PROGRESSIVE: palette.GREEN,
+    NON_PROGRESSIVE: palette.YELLOW,
+    IMMOTILE: palette.VERMILION,
+    "": palette.SKY,
+}
 """The colour of each class, and of a sperm without a class."""
 
 CUT_OFFS = ("motile_vcl", "progressive_vcl", "progressive_lin", "progressive_vap", "progressive_str")
 
 
-def classes_of(rows: Rows, settings: SpermSettings) -> Texts:
+def classify_motility(rows: Rows, settings: SpermSettings) -> Texts:
     """Return the motility class of each row of `KINEMATICS`. It is empty where VCL is unknown."""
     vcl = rows["vcl_um_s"]
     is_motile = (vcl > 0) & (vcl >= settings.motile_vcl)
@@ -28,7 +33,7 @@ def classes_of(rows: Rows, settings: SpermSettings) -> Texts:
     return np.select(conditions, ["", IMMOTILE, PROGRESSIVE], NON_PROGRESSIVE).astype(object)
 
 
-def cut_offs_in_words(settings: SpermSettings) -> str:
+def describe_cut_offs(settings: SpermSettings) -> str:
     """Describe the cut-offs that are in effect, and say if they are the defaults."""
     minima = {
         "VCL {:g} µm/s": settings.progressive_vcl,

@@ -1,7 +1,7 @@
 """The columns of the motility tables."""
 
 from napari_gametes.core.columns import FILE, FRAME, SAMPLE, Column, Table
-from napari_gametes.core.tally import Share
+from napari_gametes.core.tally import Percentage
 
 PROGRESSIVE = "progressive"
 NON_PROGRESSIVE = "non-progressive"
@@ -51,9 +51,9 @@ MOTILITY = Table(
     ),
 )
 
-MOTILE_SHARE = Share("motile", "motility", (PROGRESSIVE, NON_PROGRESSIVE), "motile")
-PROGRESSIVE_SHARE = Share("progressive", "motility", (PROGRESSIVE,), "progressive")
-SHARES = (MOTILE_SHARE, PROGRESSIVE_SHARE)
+PERCENT_MOTILE = Percentage("motile", "motility", (PROGRESSIVE, NON_PROGRESSIVE), "motile")
+PERCENT_PROGRESSIVE = Percentage("progressive", "motility", (PROGRESSIVE,), "progressive")
+MOTILITY_PERCENTAGES = (PERCENT_MOTILE, PERCENT_PROGRESSIVE)
 
 CONCENTRATION = Column(
     "concentration_million_ml",
@@ -72,7 +72,7 @@ MOTILITY_SAMPLES = Table(
         Column("tracks", "whole", "The number of the sample's rows in motility.csv"),
         Column("cells_in_view", "number", "The mean number of sperm in view, summed over the videos", is_headline=True),
         Column("cells_judged", "number", "How many of those have a class: the n of the percentages and intervals"),
-        *SHARES,
+        *MOTILITY_PERCENTAGES,
         CONCENTRATION,
         Column("dilution", "number", "The dilution from the sample sheet, or else from the settings"),
         *(

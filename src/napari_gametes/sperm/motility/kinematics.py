@@ -35,7 +35,7 @@ class Kinematics(NamedTuple):
     bcf: float
 
 
-def average_path(centres: Floats, frame_rate: float) -> Floats:
+def compute_average_path(centres: Floats, frame_rate: float) -> Floats:
     """Smooth a (points, 2) path. Smoothing the steps keeps both ends in place, and never lengthens the path."""
     radius = _smoothing_radius(frame_rate)
     kernel = np.square(np.cos(np.pi * np.arange(-radius, radius + 1) / (SMOOTHING_S * frame_rate)))
@@ -43,7 +43,7 @@ def average_path(centres: Floats, frame_rate: float) -> Floats:
     return np.vstack([centres[0], centres[0] + steps.cumsum(axis=0)])
 
 
-def kinematics(centres: Floats, times: Floats, is_seen: Booleans) -> Kinematics:
+def compute_kinematics(centres: Floats, times: Floats, is_seen: Booleans) -> Kinematics:
     """Compute the kinematic parameters of a path.
 
     Parameters
@@ -57,7 +57,7 @@ def kinematics(centres: Floats, times: Floats, is_seen: Booleans) -> Kinematics:
     """
     duration = times[-1] - times[0]
     frame_rate = (len(times) - 1) / duration
-    average = average_path(centres, frame_rate)
+    average = compute_average_path(centres, frame_rate)
     vsl = length_of(centres[-1] - centres[0]) / duration
     vap = length_of(np.diff(average, axis=0)).sum() / duration
     is_seen_step = is_seen[1:] & is_seen[:-1]

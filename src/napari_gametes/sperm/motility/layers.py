@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from napari_gametes.core.layers import LayerData, ResultLayer, line_width
-from napari_gametes.sperm.motility.classes import COLOURS
-from napari_gametes.sperm.motility.drawing import RING
-from napari_gametes.sperm.motility.kinematics import average_path
+from napari_gametes.sperm.motility.classes import MOTILITY_COLOURS
+from napari_gametes.sperm.motility.drawing import RING_RADIUS
+from napari_gametes.sperm.motility.kinematics import compute_average_path
 from napari_gametes.sperm.motility.result import VideoResult
 from napari_gametes.sperm.motility.timed import WINDOW_S
-from napari_gametes.sperm.track.edits import Followed
+from napari_gametes.sperm.track.edits import LabelledTrack
 from napari_gametes.vision import palette
 from napari_gametes.vision.arrays import Floats, Integers
-from napari_gametes.vision.geometry import star
+from napari_gametes.vision.geometry import star_polygon
 
 LEFT_OUT = "left out"
 HEADS = "sperm"
@@ -33,8 +33,8 @@ class _ClassColours:
     """All that napari asks of a tracks layer's colour map. Its own would need napari imported."""
 
     def map(self, classes: Integers) -> Floats:
-        """Give the (points, 4) RGBA of some places in `COLOURS`."""
-        return _rgba(list(COLOURS.values()))[np.asarray(classes, int)]
+        """Give the (points, 4) RGBA of some places in `MOTILITY_COLOURS`."""
+        return _rgba(list(MOTILITY_COLOURS.values()))[np.asarray(classes, int)]
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class VideoView:
     selected: int = 0
 
     @property
-    def chosen(self) -> Followed | None:
+    def chosen(self) -> LabelledTrack | None:
         """The selected track."""
         return next((each for each in self.result.followed if each.number == self.selected), None)
 
@@ -64,7 +64,7 @@ def _left_out_rings(view: VideoView) -> tuple[Floats, dict[str, Any]]:
 def _sperm_rings(view: VideoView) -> tuple[Floats, dict[str, Any]]:
     """Draw a ring around each sperm in its class's colour, and a grey one where the user rejected a track."""
     rejected = [each for each in view.result.followed if each.label and not each.is_sperm]
-    colours = [COLOURS[name] for name in view.result.rows["motility"]] + [palette.EXCLUDED] * len(rejected)
+    colours = [MOTILITY_COLOURS[name] for name in view.result.rows["motility"]] + [palette.EXCLUDED] * len(rejected)
     return _rings([*view.result.sperm, *rejected], colours, view)
 
 
@@ -72,7 +72,7 @@ def _tracks(view: VideoView) -> tuple[Floats, dict[str, Any]] | None:
     result = view.result
     if not result.sperm:
         return None
-    classes = [list(COLOURS).index(name) for name in result.rows["motility"]]
+    classes = [list(MOTILITY_COLOURS).index(name) for name in result.rows["motility"]]
     return _points(result.sperm, view.first_plane), {
         "features": {"class": np.repeat(classes, result.rows["frames"])},
         "color_by": "class",
@@ -90,9 +90,9 @@ def _chosen_path(view: VideoView) -> tuple[Floats, dict[str, Any]]:
         track = chosen.track
         lines.append((track.centres, PATH_COLOUR))
         if len(track) > 1:
-            lines.append((average_path(track.centres, result.timed.working_rate), SMOOTHED_COLOUR))
+            lines.append((compute_average_path(track.centres, result.timed.working_rate), SMOOTHED_COLOUR))
         if track.start <= frame < track.stop:
-            mark = star(track.centre_in(frame), np.full(4, _MARK * result.video.head_length))
+            mark = star_polygon(track.centre_in(frame), np.full(4, _MARK * result.video.head_length))
             lines.append((np.vstack([mark, mark[:1]]), PATH_COLOUR))
     steps = [np.stack([line[:-1], np.diff(line, axis=0)], axis=1) for line, _ in lines]
     vectors = np.pad(np.concatenate([np.zeros((0, 2, 2)), *steps]), ((0, 0), (0, 0), (1, 0)))
@@ -115,11 +115,11 @@ def motility_layers(result: VideoResult, first_plane: int = 0) -> list[LayerData
     return [data for layer in _OF_A_VIDEO if (data := layer.draw(VideoView(result, first_plane)))]
 
 
-def _rings(of: Sequence[Followed], colours: list[str], view: VideoView) -> tuple[Floats, dict[str, Any]]:
+def _rings(of: Sequence[LabelledTrack], colours: list[str], view: VideoView) -> tuple[Floats, dict[str, Any]]:
     points = _points(of, view.first_plane)
     options = {
         "features": {"track": points[:, 0].astype(int)},
-        "size": np.full(len(points), 2 * RING * view.result.video.head_length),
+        "size": np.full(len(points), 2 * RING_RADIUS * view.result.video.head_length),
         "face_color": "transparent",
         "border_width": _RING_WIDTH,
         "ndim": 3,
@@ -129,7 +129,7 @@ def _rings(of: Sequence[Followed], colours: list[str], view: VideoView) -> tuple
     return points[:, 1:], options
 
 
-def _points(of: Sequence[Followed], first_plane: int) -> Floats:
+def _points(of: Sequence[LabelledTrack], first_plane: int) -> Floats:
     """Give (points, 4) rows of track, plane, y and x."""
     rows = [
         np.column_stack([np.full(len(each.track), each.number), first_plane + each.track.frames, each.track.centres])

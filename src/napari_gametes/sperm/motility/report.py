@@ -6,22 +6,22 @@ import numpy as np
 import pandas as pd
 
 from napari_gametes.core.columns import Row
-from napari_gametes.sperm.motility.classes import cut_offs_in_words
-from napari_gametes.sperm.motility.columns import CONCENTRATION, KINEMATICS, SHARES, title_of
-from napari_gametes.sperm.motility.drawing import legend_of, with_tracks
+from napari_gametes.sperm.motility.classes import describe_cut_offs
+from napari_gametes.sperm.motility.columns import CONCENTRATION, KINEMATICS, MOTILITY_PERCENTAGES, title_of
+from napari_gametes.sperm.motility.drawing import draw_tracks, make_legend
 from napari_gametes.sperm.motility.kinematics import SMOOTHING_S
 from napari_gametes.sperm.motility.result import VideoResult
-from napari_gametes.sperm.motility.scatter import scatter_as_svg
+from napari_gametes.sperm.motility.scatter import plot_vcl_against_lin
 from napari_gametes.sperm.motility.sources import frame_of
 from napari_gametes.sperm.motility.summary import QUANTITIES
 from napari_gametes.sperm.motility.timed import WINDOW_S
-from napari_gametes.sperm.report import finder_in_words
+from napari_gametes.sperm.report import describe_finder
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.study.groups.comparison import Quantity
 from napari_gametes.study.report.page import MAX_ILLUSTRATED, MAX_PAGES, Section
-from napari_gametes.study.report.pictures import Figure, Pictures
-from napari_gametes.study.report.sample_pages import SampleFacts, begun_page, share_table
-from napari_gametes.study.report.wording import as_text, mean_and_sd
+from napari_gametes.study.report.pictures import Figure, ReportImages
+from napari_gametes.study.report.sample_pages import SamplePageData, percentage_table, start_sample_page
+from napari_gametes.study.report.wording import format_mean_and_sd, format_table_value
 
 _VIDEOS_SHOWN = 2
 _PICTURE_SIDE = 900  # pixels
@@ -41,8 +41,8 @@ _COUNTS = {
 def method_of(settings: SpermSettings) -> dict[str, str]:
     """Say how the figures were had, in the points in which systems differ."""
     method = {
-        "Finder": finder_in_words(settings),
-        "Cut-offs": cut_offs_in_words(settings),
+        "Finder": describe_finder(settings),
+        "Cut-offs": describe_cut_offs(settings),
         "Kinematics": (
             f"windows of {WINDOW_S:g} s, smoothed over {SMOOTHING_S:g} s; ALH is the swing's full width; "
             "speeds are checked in simulation only"
@@ -53,43 +53,45 @@ def method_of(settings: SpermSettings) -> dict[str, str]:
     return method
 
 
-def pictures_of(results: Sequence[VideoResult]) -> Pictures:
+def pictures_of(results: Sequence[VideoResult]) -> ReportImages:
     """Draw the first second of a sample's first videos."""
-    pictures = Pictures()
+    pictures = ReportImages()
     for result in results[:_VIDEOS_SHOWN]:
         frame = result.first_second
         pixels = frame_of(result.video, result.source, result.settings, frame)
         caption = "The video is gone." if pixels is None else ""
         backdrop = np.zeros(result.video.shape, np.uint8) if pixels is None else pixels
-        overlay = with_tracks(backdrop, result, frame, _PICTURE_SIDE, result.cells_in_view <= _MOST_NUMBERED)
+        overlay = draw_tracks(backdrop, result, frame, _PICTURE_SIDE, result.cells_in_view <= _MOST_NUMBERED)
         pictures.fields.append(Figure.from_pixels(overlay.pixels, caption, f"{result.source.name}, frame {frame}"))
-        pictures.legend |= legend_of(result)
+        pictures.legend |= make_legend(result)
     return pictures
 
 
-def motility_pages(samples: Sequence[SampleFacts], settings: SpermSettings) -> Iterator[Section]:
+def motility_pages(samples: Sequence[SamplePageData], settings: SpermSettings) -> Iterator[Section]:
     """Make each sample's page as it is asked for."""
     fastest = max((sample.cells.known("vcl_um_s").max(initial=0) for sample in samples[:MAX_ILLUSTRATED]), default=0)
     titles = dict(_COUNTS)
-    for quantity in (*map(Quantity.from_share, SHARES), *QUANTITIES):
+    for quantity in (*map(Quantity.from_share, MOTILITY_PERCENTAGES), *QUANTITIES):
         titles |= dict.fromkeys((quantity.name, quantity.column), quantity.title)
     for number, sample in enumerate(samples[:MAX_PAGES]):
-        section = begun_page(sample, titles)
-        section.tables = [_counts(sample.row), share_table(SHARES, sample), _means(sample.row)]
+        section = start_sample_page(sample, titles)
+        section.tables = [_counts(sample.row), percentage_table(MOTILITY_PERCENTAGES, sample), _means(sample.row)]
         if number < MAX_ILLUSTRATED and len(sample.cells.values):
-            section.charts = scatter_as_svg(sample.cells, settings, fastest)
+            section.charts = plot_vcl_against_lin(sample.cells, settings, fastest)
             section.chart_note = "The motile cells in view at a time. The lines are the cut-offs for progressive."
         yield section
 
 
 def _counts(row: Row) -> pd.DataFrame:
-    lines = [(title, as_text(round(row[name], 1))) for name, title in _COUNTS.items() if not pd.isna(row[name])]
+    lines = [
+        (title, format_table_value(round(row[name], 1))) for name, title in _COUNTS.items() if not pd.isna(row[name])
+    ]
     return pd.DataFrame(lines, columns=["Count", ""])
 
 
 def _means(row: Row) -> pd.DataFrame:
     lines = [
-        (title_of(column), mean_and_sd(row[f"{column.name}_mean"], row[f"{column.name}_sd"]))
+        (title_of(column), format_mean_and_sd(row[f"{column.name}_mean"], row[f"{column.name}_sd"]))
         for column in KINEMATICS
         if not pd.isna(row[f"{column.name}_mean"])
     ]

@@ -11,13 +11,13 @@ from napari_gametes.core.columns import Rows
 from napari_gametes.core.corrections import Correction
 from napari_gametes.core.region import is_in_region
 from napari_gametes.io.discovery import Source
-from napari_gametes.sperm.motility.classes import classes_of
+from napari_gametes.sperm.motility.classes import classify_motility
 from napari_gametes.sperm.motility.columns import MOTILITY
 from napari_gametes.sperm.motility.kinematics import Kinematics
 from napari_gametes.sperm.motility.timed import WINDOW_S, TimedVideo
-from napari_gametes.sperm.motility.trust import Trust
+from napari_gametes.sperm.motility.trust import QualityCheck
 from napari_gametes.sperm.settings import SpermSettings
-from napari_gametes.sperm.track.edits import Followed
+from napari_gametes.sperm.track.edits import LabelledTrack
 from napari_gametes.sperm.track.video import TrackedVideo
 from napari_gametes.vision.arrays import Booleans, Floats
 
@@ -55,14 +55,14 @@ class VideoResult:
         return min(round(WINDOW_S * self.timed.working_rate), self.video.frame_count - 1)
 
     @cached_property
-    def followed(self) -> list[Followed]:
+    def followed(self) -> list[LabelledTrack]:
         """Every object that is ever in the region, sperm or not."""
         tracks, _ = self._corrected
         region = self.settings.region
         return [each for each in tracks if not region or is_in_region(each.track.centres, region).any()]
 
     @cached_property
-    def sperm(self) -> list[Followed]:
+    def sperm(self) -> list[LabelledTrack]:
         """Those that count, in the order of the `rows`."""
         return [each for each in self.followed if each.is_sperm]
 
@@ -88,10 +88,10 @@ class VideoResult:
         return float(self._weights.sum())
 
     @cached_property
-    def trust(self) -> Trust:
+    def trust(self) -> QualityCheck:
         """Which figures it can have."""
         density = self.cells_in_view / self.counted_area if self.counted_area else 0
-        return Trust.in_video(self.timed, self.settings, self._corrected[0], density)
+        return QualityCheck.in_video(self.timed, self.settings, self._corrected[0], density)
 
     @cached_property
     def windows(self) -> Rows:
@@ -118,7 +118,7 @@ class VideoResult:
             "reviewed": np.array([each.is_reviewed for each in self.sperm], object),
         }
 
-    def point_rows(self, of: Sequence[Followed]) -> Rows:
+    def point_rows(self, of: Sequence[LabelledTrack]) -> Rows:
         """Give the rows of tracks.csv for some tracks."""
         tracks = [each.track for each in of]
         y, x = np.concatenate([np.zeros((0, 2)), *(track.centres for track in tracks)]).T
@@ -137,7 +137,7 @@ class VideoResult:
         return MOTILITY.data_frame(self.rows)
 
     @cached_property
-    def _corrected(self) -> tuple[list[Followed], list[Correction]]:
+    def _corrected(self) -> tuple[list[LabelledTrack], list[Correction]]:
         return self.timed.corrector.apply(self.corrections)
 
     @property
@@ -177,7 +177,7 @@ class VideoResult:
                 "alh_um": alh * micrometres * beat,
                 "bcf_hz": bcf * beat,
             }
-        return {"motility": classes_of(rows, self.settings), **rows}
+        return {"motility": classify_motility(rows, self.settings), **rows}
 
     def _names(self, count: int) -> Rows:
         return {"sample": np.full(count, self.source.sample, object), "file": np.full(count, self.source.name, object)}

@@ -9,8 +9,8 @@ from napari_gametes.core.settings import Settings
 from napari_gametes.io.discovery import PICTURES, VIDEOS, Source, image_files, sample_of
 from napari_gametes.io.images import open_frames
 from napari_gametes.sperm.track.video import MIN_FRAMES, TrackedVideo
-from napari_gametes.study.facts import identity_of
-from napari_gametes.study.groups.names import listed
+from napari_gametes.study.facts import content_hash_of
+from napari_gametes.study.groups.names import quote_names
 from napari_gametes.vision.arrays import Array
 
 
@@ -25,14 +25,16 @@ def as_videos(sources: list[Source], settings: Settings) -> tuple[list[Source], 
         raise InputError(
             "Motility needs a video, and not single pictures. If they are its frames, give a folder of them alone."
         )
-    remarks = [f"Single pictures that were passed over: {listed([each.name for each in stills])}."] if stills else []
+    remarks = (
+        [f"Single pictures that were passed over: {quote_names([each.name for each in stills])}."] if stills else []
+    )
     return [source for source in videos if source not in stills], remarks
 
 
 def frame_of(video: TrackedVideo, source: Source, settings: Settings, frame: int = 0) -> Array | None:
     """Read a tracked video's (height, width[, 3]) frame again. None if its file is gone, or holds another now."""
     with suppress(InputError), open_frames(source.path, settings.stack, settings.channel, grey=True) as frames:
-        if len(frames) == video.frame_count and identity_of(frames.read(0)) == video.first_frame:
+        if len(frames) == video.frame_count and content_hash_of(frames.read(0)) == video.first_frame:
             return frames.read(frame)
     return None
 

@@ -6,16 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from napari_gametes.core.columns import Row, Rows, joined_rows
-from napari_gametes.core.tally import Share
+from napari_gametes.core.columns import Row, Rows, concatenate_rows
+from napari_gametes.core.tally import Percentage
 from napari_gametes.learning.metrics import wilson_interval
-from napari_gametes.sperm.motility.classes import cut_offs_in_words
+from napari_gametes.sperm.motility.classes import describe_cut_offs
 from napari_gametes.sperm.motility.columns import (
     CONCENTRATION,
     KINEMATICS,
-    MOTILE_SHARE,
+    MOTILITY_PERCENTAGES,
     MOTILITY_SAMPLES,
-    SHARES,
+    PERCENT_MOTILE,
     title_of,
 )
 from napari_gametes.sperm.motility.result import VideoResult
@@ -24,8 +24,8 @@ from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.study.groups.cell_values import CellValues
 from napari_gametes.study.groups.comparison import Quantity
 from napari_gametes.study.groups.dilution import Dilution
-from napari_gametes.study.groups.names import listed
-from napari_gametes.study.summary import share_in_words
+from napari_gametes.study.groups.names import quote_names
+from napari_gametes.study.summary import format_percentage
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import length_of
 
@@ -76,15 +76,15 @@ class SampleMotility:
             "drift_um_s": self._drift(),
             "reviewed": sum(each.is_reviewed for result in self._distinct for each in result.followed),
             "unreliable": not self.is_reliable,
-            "cut_offs": cut_offs_in_words(self._settings),
+            "cut_offs": describe_cut_offs(self._settings),
             "note": " ".join(self._sentences()),
         }
-        for share in SHARES:
+        for share in MOTILITY_PERCENTAGES:
             hits = min(float(self._weights_of(share).sum()), judged)
             figures = (hits / judged, *wilson_interval(hits, judged)) if judged else (np.nan,) * 3
             row |= {column.name: 100 * figure for column, figure in zip(share.columns, figures, strict=True)}
         for column in KINEMATICS:
-            mean, sd = _mean_and_sd(windows[column.name], self._weights_of(MOTILE_SHARE))
+            mean, sd = _mean_and_sd(windows[column.name], self._weights_of(PERCENT_MOTILE))
             row |= {f"{column.name}_mean": mean, f"{column.name}_sd": sd}
         return {name: row[name] for name in MOTILITY_SAMPLES.names}
 
@@ -96,7 +96,7 @@ class SampleMotility:
     def cell_values(self) -> CellValues:
         """Draw its motile cells for plots, each as often as it is in view."""
         names = [column.name for column in KINEMATICS]
-        reached = self._weights_of(MOTILE_SHARE).cumsum()
+        reached = self._weights_of(PERCENT_MOTILE).cumsum()
         total = reached[-1] if len(reached) else 0
         count = min(round(total), _MOST_PLOTTED)
         rows = np.searchsorted(reached, (np.arange(count) + 0.5) * total / max(count, 1))
@@ -112,7 +112,7 @@ class SampleMotility:
 
     @cached_property
     def _windows(self) -> Rows:
-        windows = joined_rows(result.windows for result in self._distinct)
+        windows = concatenate_rows(result.windows for result in self._distinct)
         return windows if self.is_reliable else {name: values[:0] for name, values in windows.items()}
 
     @cached_property
@@ -123,7 +123,7 @@ class SampleMotility:
     def _dilution(self) -> Dilution:
         return self.dilution or Dilution(self._settings.dilution)
 
-    def _weights_of(self, share: Share) -> Floats:
+    def _weights_of(self, share: Percentage) -> Floats:
         return self._windows["weight"] * np.isin(self._windows["motility"], share.answer)
 
     def _concentration(self) -> float:
@@ -153,7 +153,7 @@ class SampleMotility:
             for sentence in result.trust.sentences:
                 files.setdefault(sentence, []).append(result.source.name)
         sentences = [
-            sentence if len(names) == len(self.results) else f"{listed(names)}: {sentence}"
+            sentence if len(names) == len(self.results) else f"{quote_names(names)}: {sentence}"
             for sentence, names in files.items()
         ]
         if len(self._rates) > 1:
@@ -183,7 +183,10 @@ def distinct_rates(rates: Sequence[float]) -> list[float]:
 
 def figures_in_words(row: Row) -> list[str]:
     """Write the main figures of a row of samples.csv, as far as it has them."""
-    figures = [f"{row['cells_in_view']:.0f} cells in view", *(share_in_words(share, row) for share in SHARES)]
+    figures = [
+        f"{row['cells_in_view']:.0f} cells in view",
+        *(format_percentage(share, row) for share in MOTILITY_PERCENTAGES),
+    ]
     if np.isfinite(row[CONCENTRATION.name]):
         figures.append(f"{row[CONCENTRATION.name]:.1f} {CONCENTRATION.unit} (dilution {row['dilution']:g})")
     if np.isfinite(row["frame_rate_hz"]):

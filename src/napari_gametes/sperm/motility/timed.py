@@ -6,11 +6,11 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import expit
 
-from napari_gametes.sperm.motility.kinematics import Kinematics, kinematics
+from napari_gametes.sperm.motility.kinematics import Kinematics, compute_kinematics
 from napari_gametes.sperm.settings import SpermSettings
-from napari_gametes.sperm.track.drift import JITTER, Drift
-from napari_gametes.sperm.track.edits import Followed, TrackCorrector
-from napari_gametes.sperm.track.identify import signs_of, sperm_logits
+from napari_gametes.sperm.track.drift import MAX_JITTER, Drift
+from napari_gametes.sperm.track.edits import LabelledTrack, TrackCorrector
+from napari_gametes.sperm.track.identify import compute_evidence, compute_sperm_logits
 from napari_gametes.sperm.track.track import Track
 from napari_gametes.sperm.track.video import TrackedVideo
 from napari_gametes.vision.arrays import Floats
@@ -63,14 +63,14 @@ class TimedVideo:
         return Drift.from_tracks(self.video.tracks, self.video.frame_count, self.working_rate, self.video.head_length)
 
     @cached_property
-    def followed(self) -> list[Followed]:
+    def followed(self) -> list[LabelledTrack]:
         """The machine's tracks, numbered with the sperm first."""
         tracks = self.video.tracks
-        signs = [signs_of(track, self.drift, self.video.head_length) for track in tracks]
-        logits = sperm_logits(tracks, signs, self.video.head_length) if tracks else np.zeros(0)
+        signs = [compute_evidence(track, self.drift, self.video.head_length) for track in tracks]
+        logits = compute_sperm_logits(tracks, signs, self.video.head_length) if tracks else np.zeros(0)
         rows = np.argsort(logits <= 0, kind="stable")
         return [
-            Followed(number, tracks[row], float(expit(logits[row])), signs[row])
+            LabelledTrack(number, tracks[row], float(expit(logits[row])), signs[row])
             for number, row in enumerate(rows, start=1)
         ]
 
@@ -94,6 +94,6 @@ class TimedVideo:
     def _kinematics(self, window: Track) -> Kinematics:
         if window.is_seen.sum() < max(_LEAST_FRAMES, _LEAST_S * self.working_rate):
             return _UNKNOWN
-        if self.drift.stray(window) <= JITTER * self.video.head_length:
+        if self.drift.stray(window) <= MAX_JITTER * self.video.head_length:
             return _STILL
-        return kinematics(self.drift.swum(window), self.times[window.start : window.stop], window.is_seen)
+        return compute_kinematics(self.drift.swum(window), self.times[window.start : window.stop], window.is_seen)

@@ -7,12 +7,12 @@ from typing import Self
 
 import numpy as np
 
-from napari_gametes.core.pixel_size import doubt_in_words
-from napari_gametes.sperm.classify.pixel_sizes import POSSIBLE_HEAD
+from napari_gametes.core.pixel_size import implausible_pixel_size_note
+from napari_gametes.sperm.classify.pixel_sizes import PLAUSIBLE_HEAD_SIZE
 from napari_gametes.sperm.motility.timed import TimedVideo
 from napari_gametes.sperm.settings import SpermSettings
-from napari_gametes.sperm.summary import LEAST_DOUBT, MOST_DOUBT
-from napari_gametes.sperm.track.edits import Followed
+from napari_gametes.sperm.summary import MAX_UNCERTAINTY, MIN_UNCERTAINTY
+from napari_gametes.sperm.track.edits import LabelledTrack
 from napari_gametes.sperm.track.track import Track
 from napari_gametes.sperm.track.video import TrackedVideo
 from napari_gametes.vision.geometry import length_of
@@ -33,7 +33,7 @@ _RATE_TOLERANCE = 0.02  # 30 and 29.97 count as the same
 
 
 @dataclass(frozen=True)
-class Trust:
+class QualityCheck:
     """The outcome of the quality checks on one video.
 
     Attributes
@@ -55,7 +55,9 @@ class Trust:
     sentences: list[str]
 
     @classmethod
-    def in_video(cls, timed: TimedVideo, settings: SpermSettings, objects: Sequence[Followed], density: float) -> Self:
+    def in_video(
+        cls, timed: TimedVideo, settings: SpermSettings, objects: Sequence[LabelledTrack], density: float
+    ) -> Self:
         """Check a video, given all of its tracked objects and the `density` of sperm per square pixel."""
         pixel_size, pixel_size_note = _check_pixel_size(timed, settings)
         tracking_error = _check_tracks(timed, objects, density)
@@ -88,11 +90,11 @@ def _check_pixel_size(timed: TimedVideo, settings: SpermSettings) -> tuple[float
     if pixel_size is None:
         return None, "The pixel size is missing, so there are no speeds, classes or concentration."
     lengths = np.array([timed.video.head_length] if timed.video.heads_a_frame else [])
-    objection = POSSIBLE_HEAD.objection(lengths, pixel_size)
-    return None if objection else pixel_size, doubt_in_words(objection)
+    objection = PLAUSIBLE_HEAD_SIZE.objection(lengths, pixel_size)
+    return None if objection else pixel_size, implausible_pixel_size_note(objection)
 
 
-def _check_tracks(timed: TimedVideo, objects: Sequence[Followed], density: float) -> str:
+def _check_tracks(timed: TimedVideo, objects: Sequence[LabelledTrack], density: float) -> str:
     video = timed.video
     if density * video.head_length**2 > MAX_CROWDING:
         return "No figures: the field is too crowded to track. Dilute the sample, or use a shallower chamber."
@@ -114,23 +116,23 @@ def _check_tracks(timed: TimedVideo, objects: Sequence[Followed], density: float
     probabilities = np.array([each.probability for each in objects])
     is_unreviewed = np.array([not each.label for each in objects])
     uncertainty = in_view @ (np.minimum(probabilities, 1 - probabilities) * is_unreviewed)
-    if uncertainty >= LEAST_DOUBT and uncertainty > MOST_DOUBT * (in_view @ (probabilities > 0.5)):
+    if uncertainty >= MIN_UNCERTAINTY and uncertainty > MAX_UNCERTAINTY * (in_view @ (probabilities > 0.5)):
         return "No figures: many objects could not be classified as sperm or debris. Teach the finder on one field."
     return ""
 
 
-def _estimate_missed_sperm(objects: Sequence[Followed], frame_count: int) -> float:
+def _estimate_missed_sperm(objects: Sequence[LabelledTrack], frame_count: int) -> float:
     """Estimate the mean number of still sperm in view that are taken for debris.
 
     Swimmers are certainly sperm, so they show how often a sperm's appearance is misclassified.
     """
 
-    def in_view(subset: Iterable[Followed]) -> float:
+    def in_view(subset: Iterable[LabelledTrack]) -> float:
         return sum(len(each.track) for each in subset) / frame_count
 
     swimmers = [each for each in objects if each.is_sperm and each.signs.swimming == 1]
     mistaken = in_view(each for each in swimmers if each.signs.appearance < 0)
-    if mistaken < LEAST_DOUBT:
+    if mistaken < MIN_UNCERTAINTY:
         return 0
     recognised = in_view(each for each in swimmers if each.signs.appearance >= 0)
     still = [each for each in objects if each.signs.swimming == 0]

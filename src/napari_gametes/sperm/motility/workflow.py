@@ -12,14 +12,14 @@ from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.columns import Row, Table
 from napari_gametes.core.corrections import Correction, FileCorrections
 from napari_gametes.core.layers import Change, LayerData, ResultLayer
-from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.core.settings import Settings
-from napari_gametes.core.tally import Share
+from napari_gametes.core.tally import Percentage
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.frames import Frames
 from napari_gametes.sperm.analysis import SpermAnalysis
-from napari_gametes.sperm.motility.classes import cut_offs_in_words
-from napari_gametes.sperm.motility.columns import MOTILITY, MOTILITY_SAMPLES, SHARES, TRACK_POINTS
+from napari_gametes.sperm.motility.classes import describe_cut_offs
+from napari_gametes.sperm.motility.columns import MOTILITY, MOTILITY_PERCENTAGES, MOTILITY_SAMPLES, TRACK_POINTS
 from napari_gametes.sperm.motility.layers import LAYERS, VideoView, motility_layers
 from napari_gametes.sperm.motility.report import method_of, motility_pages, pictures_of
 from napari_gametes.sperm.motility.result import VideoResult
@@ -29,15 +29,15 @@ from napari_gametes.sperm.motility.timed import TimedVideo
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.track.stored import VideoRecord
 from napari_gametes.sperm.track.video import track_video, video_hash
-from napari_gametes.study.facts import identity_of
+from napari_gametes.study.facts import content_hash_of
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.groups.cell_values import CellValues
 from napari_gametes.study.groups.comparison import Comparison
-from napari_gametes.study.groups.names import listed
+from napari_gametes.study.groups.names import quote_names
 from napari_gametes.study.groups.sheet import Groups, samples_of
 from napari_gametes.study.images import ImageSet
-from napari_gametes.study.report.pictures import Pictures
-from napari_gametes.study.report.sample_pages import SampleFacts
+from napari_gametes.study.report.pictures import ReportImages
+from napari_gametes.study.report.sample_pages import SamplePageData
 from napari_gametes.study.run import Command, Stamp
 from napari_gametes.study.workflow import AddRows, Results, SampleInputs, StoredFile, StudySummary, Workflow
 
@@ -61,7 +61,7 @@ class MotilityWorkflow(Workflow[VideoRecord]):
     files_per_process = 2
 
     @classmethod
-    def create(cls, settings: Any, model: Any = None, finder: Any = None, progress: Progress = ignore) -> Self:
+    def create(cls, settings: Any, model: Any = None, finder: Any = None, progress: Progress = no_progress) -> Self:
         """Keep only the settings that affect motility, since the same ones may serve morphology. No model is used."""
         own = settings.model_dump(include={*FINDING_SETTINGS, *MEASURING_SETTINGS, "sample_by", "use_corrections"})
         return super().create(SpermSettings(**own, parts=False), None, finder)
@@ -106,11 +106,11 @@ class MotilityWorkflow(Workflow[VideoRecord]):
 
     def verify_frames(self, record: VideoRecord, frames: Frames, stamp: Stamp, is_quick: bool) -> VideoRecord | None:
         """Compare the first frame, and unless that is enough, the whole video."""
-        if identity_of(frames.read(0)) != record.video.first_frame:
+        if content_hash_of(frames.read(0)) != record.video.first_frame:
             return None
         if is_quick:
             return record
-        hashes = [identity_of(frames.read(frame)) for frame in range(record.video.frame_count)]
+        hashes = [content_hash_of(frames.read(frame)) for frame in range(record.video.frame_count)]
         return replace(record, stamp=stamp) if video_hash(hashes) == record.video.identity else None
 
     def evaluate(self, file: StoredFile, prepared: None, add_rows: AddRows) -> VideoResult:
@@ -126,25 +126,25 @@ class MotilityWorkflow(Workflow[VideoRecord]):
         """Begin to pool a sample's videos."""
         return _SampleTotals(sample)
 
-    def summarise(self, summaries: Sequence[SampleFacts], groups: Groups) -> StudySummary:
+    def summarise(self, summaries: Sequence[SamplePageData], groups: Groups) -> StudySummary:
         """Add the cut-offs, and name what keeps samples from being compared."""
         rows = [sample.row for sample in summaries]
         return StudySummary(
             table=MOTILITY_SAMPLES,
             samples=summaries,
             pages=lambda _, samples: motility_pages(samples, self.settings),
-            shares=SHARES,
+            shares=MOTILITY_PERCENTAGES,
             unreliable=[sample.name for sample in summaries if sample.row["unreliable"]],
-            notes=[f"Cut-offs: {cut_offs_in_words(self.settings)}.", *_frame_rate_notes(rows), *_dilution_notes(rows)],
+            notes=[f"Cut-offs: {describe_cut_offs(self.settings)}.", *_frame_rate_notes(rows), *_dilution_notes(rows)],
             method=method_of(self.settings),
         )
 
-    def compare(self, groups: Groups, rows: Sequence[Row], shares: Sequence[Share]) -> Comparison:
+    def compare(self, groups: Groups, rows: Sequence[Row], shares: Sequence[Percentage]) -> Comparison:
         """Test the percentages, the concentration and the kinematics."""
-        return Comparison(groups, rows, (), SHARES, QUANTITIES)
+        return Comparison(groups, rows, (), MOTILITY_PERCENTAGES, QUANTITIES)
 
     @staticmethod
-    def headline(row: Row, shares: Sequence[Share]) -> list[str]:
+    def headline(row: Row, shares: Sequence[Percentage]) -> list[str]:
         """Write a sample's cells in view, percentages, concentration and frame rate."""
         return figures_in_words(row)
 
@@ -238,13 +238,13 @@ class _SampleTotals:
     def add(self, result: VideoResult) -> None:
         self.videos.append(result)
 
-    def finish(self, failed_files: int) -> SampleFacts:
+    def finish(self, failed_files: int) -> SamplePageData:
         sample = _pool(self.inputs.name, self.videos, self.inputs.groups, failed_files)
         classified = sample.row["cells_judged"]
-        names = [share.columns[0].name for share in SHARES] if classified else []
+        names = [share.columns[0].name for share in MOTILITY_PERCENTAGES] if classified else []
         counts = {name: (round(sample.row[name] / 100 * classified), round(classified)) for name in names}
-        pictures = pictures_of(self.videos) if self.inputs.is_illustrated else Pictures()
-        return SampleFacts(sample.name, sample.row, counts, sample.cell_values(), pictures)
+        pictures = pictures_of(self.videos) if self.inputs.is_illustrated else ReportImages()
+        return SamplePageData(sample.name, sample.row, counts, sample.cell_values(), pictures)
 
 
 def _pool(name: str, videos: Sequence[VideoResult], groups: Groups, failed_files: int) -> SampleMotility:
@@ -257,7 +257,7 @@ def _all_of(corrections: FileCorrections) -> list[Correction]:
 
 def _dilution_notes(rows: Sequence[Row]) -> list[str]:
     unknown = [row["sample"] for row in rows if pd.isna(row["dilution"])]
-    return [f"Samples with no usable dilution, and so no concentration: {listed(unknown)}."] if unknown else []
+    return [f"Samples with no usable dilution, and so no concentration: {quote_names(unknown)}."] if unknown else []
 
 
 def _frame_rate_notes(rows: Sequence[Row]) -> list[str]:

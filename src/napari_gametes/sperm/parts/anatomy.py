@@ -16,10 +16,10 @@ from napari_gametes.sperm.parts.views import grey_and_hue
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.vision.arrays import Booleans, Floats
 from napari_gametes.vision.colour import Channels
-from napari_gametes.vision.geometry import angle_of, length_of, unit, wrap
+from napari_gametes.vision.geometry import angle_of, length_of, unit_vector, wrap_angle
 from napari_gametes.vision.pyramid import Pyramid
 
-JOBS = (TAIL_JOB, PARTS_JOB)
+PARTS_JOBS = (TAIL_JOB, PARTS_JOB)
 _RESOLVED = (SCORED, OVERLAP, BLURRED)
 """The statuses of the heads whose parts are traced."""
 
@@ -45,14 +45,14 @@ _EVEN_ODDS = 0.5
 
 
 def with_parts(heads: Heads, channels: Channels, weights: Weights) -> Heads:
-    """Trace and outline the parts of every resolved head in one image, with the networks for the `JOBS`."""
+    """Trace and outline the parts of every resolved head in one image, with the networks for the `PARTS_JOBS`."""
     rows = np.flatnonzero(np.isin(heads.status, _RESOLVED))
     if not len(rows):
         return heads
     poses = heads.poses[rows]
     outlines = heads.outlines[rows]
     head_length = float(np.median(poses.lengths))
-    backward = -unit(poses.directions)
+    backward = -unit_vector(poses.directions)
     necks = poses.centres - backward * poses.to_head(outlines)[..., 1].min(axis=1)[:, None]
     pyramids = grey_and_hue(channels)
     starts = np.hstack([necks[:, None], _rim_points(poses)])
@@ -86,8 +86,10 @@ def with_parts(heads: Heads, channels: Channels, weights: Weights) -> Heads:
 
 def _rim_points(poses: Poses) -> Floats:
     """Return (heads, points, 2) points on each head's ellipse, away from its neck."""
-    along = unit(poses.directions)[:, None] * (poses.lengths[:, None] * np.cos(_RIM_ANGLES))[..., None]
-    across = unit(poses.directions + np.pi / 2)[:, None] * (poses.widths[:, None] * np.sin(_RIM_ANGLES))[..., None]
+    along = unit_vector(poses.directions)[:, None] * (poses.lengths[:, None] * np.cos(_RIM_ANGLES))[..., None]
+    across = (
+        unit_vector(poses.directions + np.pi / 2)[:, None] * (poses.widths[:, None] * np.sin(_RIM_ANGLES))[..., None]
+    )
     return poses.centres[:, None] + (along + across) / 2
 
 
@@ -188,7 +190,7 @@ def _classify_tail(trace: TailTrace, direction: float, median_length: float, hea
         return names.BENT
     if not trace.is_from_neck:
         centre, start = trace.points[:2]
-        is_at_the_side = abs(wrap(angle_of(start - centre) - direction)) > _MAX_TIP_ANGLE
+        is_at_the_side = abs(wrap_angle(angle_of(start - centre) - direction)) > _MAX_TIP_ANGLE
         is_short = trace.end == names.AT_TIP and trace.length < median_length - _MIN_HIDDEN * head_length
         return names.BENT if is_at_the_side or is_short else ""
     is_nearly_whole = trace.end == names.LOST and trace.length > _NEARLY_WHOLE * median_length > 0

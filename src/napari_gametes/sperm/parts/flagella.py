@@ -9,7 +9,7 @@ from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.parts import names
 from napari_gametes.sperm.parts.paths import distances_along, points_at, resample_path, turns_along
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.geometry import angle_of, length_of, wrap
+from napari_gametes.vision.geometry import angle_of, length_of, wrap_angle
 
 # Set by hand. Lengths are in head lengths.
 _SPACING = 0.1  # at which a path is resampled
@@ -51,7 +51,7 @@ _NONE = Flagellum()
 _cache: WeakKeyDictionary[Heads, list[Flagellum]] = WeakKeyDictionary()  # a review needs them at every key press
 
 
-def flagella_of(heads: Heads) -> list[Flagellum]:
+def describe_flagella(heads: Heads) -> list[Flagellum]:
     """Describe each head's flagellum."""
     if heads not in _cache:
         has_findings = (heads.tail_ends != "") | (heads.tail_forms != "")
@@ -62,7 +62,7 @@ def flagella_of(heads: Heads) -> list[Flagellum]:
     return _cache[heads]
 
 
-def usual_reach(heads: Heads) -> float:
+def typical_tail_reach(heads: Heads) -> float:
     """Return the distance from the head within which nearly every tail ends, in pixels.
 
     If some tails were traced to the tip, only those are used.
@@ -84,7 +84,7 @@ def _describe_flagellum(heads: Heads, row: int) -> Flagellum:
     turns = turns_along(resampled, _BEND_CHORD * head_length)
     length = float(distances_along(path)[-1])
     (early,) = points_at(path, np.array([_INSERTION_CHORD * head_length]))
-    insertion = abs(float(wrap(angle_of(path[0] - early) - heads.directions[row])))
+    insertion = abs(float(wrap_angle(angle_of(path[0] - early) - heads.directions[row])))
     sharpest = float(np.abs(turns).max(initial=0))
 
     end, form, droplet = heads.tail_ends[row], heads.tail_forms[row], heads.droplets[row]

@@ -11,7 +11,7 @@ from napari_gametes.learning.network import run_network
 from napari_gametes.sperm.parts import views
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.vision.arrays import Booleans, Floats
-from napari_gametes.vision.geometry import fill, outline_of
+from napari_gametes.vision.geometry import fill_polygons, trace_outline
 from napari_gametes.vision.pyramid import Pyramid
 
 PARTS_JOB = "sperm-parts"
@@ -107,7 +107,7 @@ def _outline_head_parts(maps: Floats, outline: Floats, matrix: Floats) -> HeadPa
     """Read the (5, rows, columns) maps of one head's view, whose (2, 3) matrix maps it into the image."""
     acrosome_logits, vacuole_logits = map(_upsample, maps[:2])
     on_head = np.zeros(acrosome_logits.shape, np.uint8)
-    fill(on_head, ((views.to_view(outline, matrix) + 0.5) * _UPSAMPLING - 0.5)[None], np.ones(1))
+    fill_polygons(on_head, ((views.to_view(outline, matrix) + 0.5) * _UPSAMPLING - 0.5)[None], np.ones(1))
     is_head = on_head > 0
     head_area = max(int(is_head.sum()), 1)
     acrosomes = _find_components(is_head & (acrosome_logits > 0), _MIN_ACROSOME * head_area)[:1]
@@ -184,4 +184,4 @@ def _find_components(mask: Booleans, min_area: float) -> list[Booleans]:
 
 
 def _outline_in_view(piece: Booleans) -> Floats:
-    return (outline_of(piece, _VERTICES) + 0.5) / _UPSAMPLING - 0.5
+    return (trace_outline(piece, _VERTICES) + 0.5) / _UPSAMPLING - 0.5

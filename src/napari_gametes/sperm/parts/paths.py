@@ -3,7 +3,7 @@
 import numpy as np
 
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.geometry import angle_of, length_of, wrap
+from napari_gametes.vision.geometry import angle_of, length_of, wrap_angle
 
 
 def distances_along(path: Floats) -> Floats:
@@ -24,7 +24,7 @@ def turns_along(path: Floats, chord: float) -> Floats:
     distances = distances_along(path)
     distances = distances[(distances >= chord) & (distances <= distances[-1] - chord)]
     before, here, after = (points_at(path, distances + offset) for offset in (-chord, 0, chord))
-    return wrap(angle_of(after - here) - angle_of(here - before))
+    return wrap_angle(angle_of(after - here) - angle_of(here - before))
 
 
 def resample_path(path: Floats, spacing: float) -> Floats:

@@ -7,24 +7,24 @@ from numpy.typing import DTypeLike
 from napari_gametes.core.cells import DEBRIS, MISSING
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.parts import names
-from napari_gametes.sperm.parts.flagella import flagella_of
+from napari_gametes.sperm.parts.flagella import describe_flagella
 from napari_gametes.sperm.parts.paths import distances_along, points_at
 from napari_gametes.vision.arrays import Booleans, Floats, Integers
-from napari_gametes.vision.geometry import fill
+from napari_gametes.vision.geometry import fill_polygons
 
 _TAIL_WIDTH = 0.07  # head lengths; a tail is drawn this wide, and its width is not measured
 _SLIVER = np.ones((3, 3), np.uint8)
 _HEAD_PART_CODES = {names.ACROSOME: names.ACROSOME_CODE, names.VACUOLE: names.VACUOLE_CODE}
 
 
-def part_pictures(heads: Heads, shape: tuple[int, int], dtype: DTypeLike = np.uint16) -> Integers:
+def draw_part_masks(heads: Heads, shape: tuple[int, int], dtype: DTypeLike = np.uint16) -> Integers:
     """Draw one frame's cells as a (2, height, width) int array: each pixel's label, and the code of its part.
 
     Heads lie on top of all flagella. A head whose parts are not visible has its label and the code 0.
     """
     masks = np.zeros((2, *shape), dtype)
     labels, codes = masks
-    flagella = list(zip(heads.labels.tolist(), flagella_of(heads), heads.poses.lengths, strict=True))
+    flagella = list(zip(heads.labels.tolist(), describe_flagella(heads), heads.poses.lengths, strict=True))
     for label, flagellum, head_length in flagella:
         if flagellum.path is None or (tail := _remove_midpiece(flagellum.path, flagellum.midpiece_length)) is None:
             continue
@@ -40,8 +40,8 @@ def part_pictures(heads: Heads, shape: tuple[int, int], dtype: DTypeLike = np.ui
             (flagellum.droplet_outline, names.DROPLET_CODE),
         ):
             if outline is not None:
-                fill(labels, outline[None], np.array([label]))
-                fill(codes, outline[None], np.array([code]))
+                fill_polygons(labels, outline[None], np.array([label]))
+                fill_polygons(codes, outline[None], np.array([code]))
     _draw_heads(labels, codes, heads[~np.isin(heads.status, (DEBRIS, MISSING))])
     return masks
 
@@ -65,7 +65,7 @@ def _draw_heads(labels: Integers, codes: Integers, heads: Heads) -> None:
         head_codes = np.full(mask[window].shape, names.NUCLEUS_CODE if show_parts[row] else 0, np.uint8)
         for part in heads.parts[row] if head_codes.size else ():
             if part.name in _HEAD_PART_CODES:
-                fill(head_codes, (part.points - corner)[None], np.array([_HEAD_PART_CODES[part.name]]))
+                fill_polygons(head_codes, (part.points - corner)[None], np.array([_HEAD_PART_CODES[part.name]]))
             if part.name == names.ACROSOME:
                 _extend_acrosome_to_rim(head_codes, mask[window] == heads.labels[row])
         np.copyto(codes[window], head_codes, where=mask[window] == heads.labels[row])

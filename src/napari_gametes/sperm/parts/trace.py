@@ -15,7 +15,7 @@ from napari_gametes.sperm.parts.names import AT_EDGE, AT_TIP, IN_COIL, LOST
 from napari_gametes.sperm.parts.paths import distances_along
 from napari_gametes.sperm.parts.views import POINT_SPACING
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.geometry import angle_of, length_of, unit
+from napari_gametes.vision.geometry import angle_of, length_of, unit_vector
 from napari_gametes.vision.pyramid import Pyramid
 
 TAIL_JOB = "sperm-tail"
@@ -319,7 +319,7 @@ def _count_supported_points(pyramids: Sequence[Pyramid], paths: Sequence[Floats]
 def _line_contrasts(pyramid: Pyramid, starts: Floats, strides: Floats, head_length: float) -> Floats:
     """Return the contrast of a dark or bright line along each of the (segments, 2) strides."""
     along = starts[:, None] + _ALONG_FRACTIONS[:, None] * strides[:, None]
-    across = unit(angle_of(strides) + np.pi / 2)[:, None] * (head_length * _ACROSS_OFFSETS)[:, None]
+    across = unit_vector(angle_of(strides) + np.pi / 2)[:, None] * (head_length * _ACROSS_OFFSETS)[:, None]
     y, x = np.moveaxis(along[:, :, None] + across[:, None], -1, 0)
     profiles = pyramid.sample(y, x, _SAMPLE_SPACING * head_length).mean(axis=1)
     responses = np.abs(profiles[:, _FLANK:-_FLANK] - (profiles[:, : -2 * _FLANK] + profiles[:, 2 * _FLANK :]) / 2)

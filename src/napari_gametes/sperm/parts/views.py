@@ -8,9 +8,9 @@ import numpy as np
 from napari_gametes.sperm.parts.paths import points_at
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.brushes import stroke
+from napari_gametes.vision.brushes import draw_stroke
 from napari_gametes.vision.colour import Channels
-from napari_gametes.vision.geometry import angle_of, unit
+from napari_gametes.vision.geometry import angle_of, unit_vector
 from napari_gametes.vision.pyramid import Pyramid
 
 STRIDE = 2  # both networks' maps have half their views' resolution
@@ -79,7 +79,7 @@ def crop_step_views(
     views[:, : len(pyramids)] = _boost_faint_detail(images) * is_inside[:, None]
     for view, trace, matrix in zip(views, traces, matrices, strict=True):
         drawn = np.zeros((STEP_SIDE, STEP_SIDE), np.uint8)
-        stroke(drawn, to_view(trace, matrix), width=2, value=255)
+        draw_stroke(drawn, to_view(trace, matrix), width=2, value=255)
         view[2] = drawn / np.float32(128)
     views[:, 3] = np.where(is_inside, np.minimum(lengths / _DISTANCE_SCALE, 1.5)[:, None, None], -1)
     return views, matrices
@@ -102,7 +102,7 @@ def strip_to_image(path: Floats, head_length: float, rows: Floats, columns: Floa
     distances = (STRIP_NECK - columns) * step
     chord = _HEADING_CHORD * head_length
     middles, before, after = (points_at(path, distances + offset) for offset in (0, -chord, chord))
-    across = unit(angle_of(before - after) + np.pi / 2)
+    across = unit_vector(angle_of(before - after) + np.pi / 2)
     return middles + across * ((rows - (CELL_ROWS - 1) / 2) * step)[..., None]
 
 

@@ -12,15 +12,15 @@ from scipy.special import expit
 
 from napari_gametes.learning.detector import Detections
 from napari_gametes.learning.weights import Weights, weights_in_use
-from napari_gametes.sperm.segment.judge import JUDGE_JOB, head_logits
-from napari_gametes.sperm.segment.outline import OUTLINE_JOB, Traces, trace_closely, trace_quickly
+from napari_gametes.sperm.segment.judge import RESCORER_JOB, head_logits
+from napari_gametes.sperm.segment.outline import OUTLINE_JOB, Traces, trace_precisely, trace_quickly
 from napari_gametes.sperm.segment.search import BEST_LENGTH, DETECTOR_JOB, detect_at, detections_to_poses, search
 from napari_gametes.vision.arrays import Array, Floats
 from napari_gametes.vision.colour import Channels
 from napari_gametes.vision.geometry import length_of
 from napari_gametes.vision.pixels import blur
 
-FINDING_JOBS = (DETECTOR_JOB, OUTLINE_JOB, JUDGE_JOB)
+FINDING_JOBS = (DETECTOR_JOB, OUTLINE_JOB, RESCORER_JOB)
 
 # For fields. All are set by hand.
 _MAX_OVERLAP = 0.55  # above this, two traced objects are one
@@ -50,15 +50,15 @@ _MIN_BLOB = 1e-3  # of the brightest value, for a crop without any noise
 
 
 @dataclass(frozen=True)
-class Found:
+class ScoredObjects:
     """The objects of a field: their `traces`, and the (objects,) `logits` that each is a head."""
 
     traces: Traces
     logits: Floats
 
-    def __getitem__(self, which: Array) -> "Found":
+    def __getitem__(self, which: Array) -> "ScoredObjects":
         """Pick objects by their rows, or by an (objects,) boolean array."""
-        return Found(self.traces[which], self.logits[which])
+        return ScoredObjects(self.traces[which], self.logits[which])
 
     @property
     def probabilities(self) -> Floats:
@@ -93,7 +93,7 @@ class Found:
 
 def find_in_field(
     channels: Channels, head_length: float | None, likely_lengths: Sequence[float] = (), weights: Weights | None = None
-) -> Found:
+) -> ScoredObjects:
     """Find every object in a field that may be a head.
 
     Parameters
@@ -118,10 +118,12 @@ def find_in_field(
     return unconstrained if unconstrained.clear_evidence > 2 * likely.clear_evidence + _UNCONSTRAINED_MARGIN else likely
 
 
-def find_at(weights: Weights, channels: Channels, head_length: float | None) -> Found:
+def find_once(weights: Weights, channels: Channels, head_length: float | None) -> ScoredObjects:
     """Search an image once, in its own polarity, and rescore the proposals. The arguments are as for `propose`."""
     detections, traces = propose(weights, channels, head_length)
-    return _merge_split_heads(Found(traces, head_logits(weights[JUDGE_JOB], detections, traces, channels.shape)))
+    return _merge_split_heads(
+        ScoredObjects(traces, head_logits(weights[RESCORER_JOB], detections, traces, channels.shape))
+    )
 
 
 def propose(weights: Weights, channels: Channels, head_length: float | None) -> tuple[Detections, Traces]:
@@ -141,7 +143,7 @@ def propose(weights: Weights, channels: Channels, head_length: float | None) -> 
     return detections[rows[in_view]], traces[rows[in_view]]
 
 
-def _merge_split_heads(found: Found) -> Found:
+def _merge_split_heads(found: ScoredObjects) -> ScoredObjects:
     """Merge an uncertain object into a likelier one at the same position: a crossing tail can split a head's odds."""
     is_uncertain = np.abs(found.logits) < _MIN_CLEAR_LOGIT
     if not is_uncertain.any():
@@ -156,22 +158,22 @@ def _merge_split_heads(found: Found) -> Found:
         return found
     logits = found.logits.copy()
     np.logaddexp.at(logits, likelier[is_same], found.logits[other[is_same]])
-    return Found(found.traces, logits)[np.setdiff1d(np.arange(len(logits)), other[is_same])]
+    return ScoredObjects(found.traces, logits)[np.setdiff1d(np.arange(len(logits)), other[is_same])]
 
 
-def _find_with_prior(weights: Weights, channels: Channels, head_length: float) -> Found:
+def _find_with_prior(weights: Weights, channels: Channels, head_length: float) -> ScoredObjects:
     """Search a sparse field at an expected length, and penalise other sizes, since it has no heads to compare with."""
-    found = find_at(weights, channels, head_length)
+    found = find_once(weights, channels, head_length)
     z_scores = np.log(found.traces.poses.lengths / head_length) / _LENGTH_SD
-    return Found(found.traces, found.logits - np.minimum(np.square(z_scores) / 2, _MAX_LENGTH_PENALTY))
+    return ScoredObjects(found.traces, found.logits - np.minimum(np.square(z_scores) / 2, _MAX_LENGTH_PENALTY))
 
 
-def _find_in_best_polarity(weights: Weights, channels: Channels, head_length: float | None) -> Found:
+def _find_in_best_polarity(weights: Weights, channels: Channels, head_length: float | None) -> ScoredObjects:
     """Also search the inverted image if much is uncertain: the networks handle some optics better in one polarity."""
-    found = find_at(weights, channels, head_length)
+    found = find_once(weights, channels, head_length)
     if found.expected_errors < max(_MIN_EXPECTED_ERRORS, _MIN_ERROR_FRACTION * np.count_nonzero(found.logits > 0)):
         return found
-    inverted = find_at(weights, channels.negative(), head_length)
+    inverted = find_once(weights, channels.negative(), head_length)
     return inverted if inverted.evidence > max(found.evidence, _MIN_INVERTED_EVIDENCE) else found
 
 
@@ -200,7 +202,7 @@ def find_in_crop(weights: Weights, channels: Channels, head_length: float | None
     candidates = Detections.joined([found[best_first[:_CROP_CANDIDATES]], guess])
     traces = trace_quickly(weights[OUTLINE_JOB], channels, detections_to_poses(candidates))
     scores = (traces.head + candidates.logits) / 2 - off_centre_cost(traces.poses.centres)
-    return trace_closely(weights[OUTLINE_JOB], channels, traces.poses[scores.argmax(axis=0, keepdims=True)])
+    return trace_precisely(weights[OUTLINE_JOB], channels, traces.poses[scores.argmax(axis=0, keepdims=True)])
 
 
 def is_blank(crop: Floats) -> bool:

@@ -16,7 +16,7 @@ from napari_gametes.sperm.segment.outline import Traces
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import length_of
 
-JUDGE_JOB = "sperm-judge"  # the rescorer's name in weights.toml and in stored results
+RESCORER_JOB = "sperm-judge"  # the rescorer's name in weights.toml and in stored results
 FEATURES = 32
 
 # The rescorer was trained on features that were computed with these constants. All are set by hand.

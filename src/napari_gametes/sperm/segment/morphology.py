@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from napari_gametes.core.labels import TOUCHING_BY_CORNERS
+from napari_gametes.core.labels import EIGHT_CONNECTED
 from napari_gametes.vision.arrays import Array, Booleans, Floats, Integers
 
 # All set by hand, on simulated boar fields and on bull sperm in phase contrast.
@@ -110,7 +110,7 @@ def _split_by_erosion(region: Booleans) -> Integers:
     """Erode a region until it splits, and label each pixel by the nearest piece. All are 0 if it never splits."""
     depth = _distance_to_outside(region)
     for erosion in np.arange(1, depth.max(), _EROSION_STEP):
-        cores, count = ndimage.label(depth > erosion, TOUCHING_BY_CORNERS)
+        cores, count = ndimage.label(depth > erosion, EIGHT_CONNECTED)
         if count > 1:
             rows, columns = ndimage.distance_transform_edt(cores == 0, return_distances=False, return_indices=True)
             return cores[rows, columns]

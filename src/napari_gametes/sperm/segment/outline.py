@@ -13,7 +13,7 @@ from napari_gametes.sperm.heads import VERTICES
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.vision.arrays import Array, Booleans, Floats
 from napari_gametes.vision.colour import Channels
-from napari_gametes.vision.geometry import as_points, length_of, ray_angles, unit
+from napari_gametes.vision.geometry import as_points, length_of, ray_angles, unit_vector
 from napari_gametes.vision.pixels import standardize
 from napari_gametes.vision.pyramid import Pyramid
 
@@ -24,7 +24,10 @@ _VIEW_SHAPE = (32, 64)
 _VIEW_HEAD = 26  # the head's length in a view, in pixels
 _VIEW_COLUMN = 38  # right of the middle, so that the view shows the midpiece
 RAYS = 32
-RAY_ENDS = unit(ray_angles(RAYS)) * [0.3, 0.5]  # head lengths; a typical head's ellipse, to space the vertices evenly
+RAY_ENDS = unit_vector(ray_angles(RAYS)) * [
+    0.3,
+    0.5,
+]  # head lengths; a typical head's ellipse, to space the vertices evenly
 OUTPUTS = ("head", "reversed", "overlap", "tail", "log_blur", "hooked")  # after one output for each ray
 
 # The conditions for tracing a head a second time. All are set by hand.
@@ -138,7 +141,7 @@ def trace(network: str, channels: Channels, poses: Poses, mirror_average: bool =
     return Traces(outlines, traced_poses, head, reverse, overlap, tail, np.exp(log_blur), hooked, glimpses)
 
 
-def trace_closely(network: str, channels: Channels, poses: Poses) -> Traces:
+def trace_precisely(network: str, channels: Channels, poses: Poses) -> Traces:
     """Trace with mirror averaging, and again from the resulting pose, so that the starting pose hardly matters."""
     first = trace(network, channels, poses, mirror_average=True)
     return trace(network, channels, first.poses, mirror_average=True)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_gametes.sperm.segment.outline import Traces, trace, trace_closely
+from napari_gametes.sperm.segment.outline import Traces, trace, trace_precisely
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.colour import Channels
@@ -20,7 +20,7 @@ _DRIFT_COST = 8.0  # logits per head length
 _RESIZE_COST = 8.0  # logits, for a change by the factor e
 
 
-def trace_at(network: str, channels: Channels, points: Floats, head_length: float) -> Traces:
+def trace_at_points(network: str, channels: Channels, points: Floats, head_length: float) -> Traces:
     """Quickly trace a head at each of the (points, 2) approximate centres, such as the peaks of a taught filter.
 
     Points are (y, x), and `head_length` is the typical one, in pixels. Each outline stays at its point.
@@ -31,7 +31,7 @@ def trace_at(network: str, channels: Channels, points: Floats, head_length: floa
     return _move_back_to_points(turned, points, head_length)
 
 
-def outline_at(network: str, channels: Channels, point: Floats, head_length: float | None) -> Floats:
+def outline_at_click(network: str, channels: Channels, point: Floats, head_length: float | None) -> Floats:
     """Return the (vertices, 2) outline of the head that the user clicked on.
 
     The (y, x) point may be anywhere on the head. `head_length` is the typical one in pixels, if it is known.
@@ -42,7 +42,7 @@ def outline_at(network: str, channels: Channels, point: Floats, head_length: flo
     lengths = np.repeat(tried_lengths, _CLICK_DIRECTIONS)
     directions = np.tile(np.linspace(0, 2 * np.pi, _CLICK_DIRECTIONS, endpoint=False), len(tried_lengths))
     points = np.tile(point, (len(lengths), 1))
-    traces = trace_closely(network, channels, Poses(points, directions, lengths, lengths / 2))
+    traces = trace_precisely(network, channels, Poses(points, directions, lengths, lengths / 2))
 
     poses = traces.poses
     drifts = np.maximum(length_of(poses.centres - point) / poses.lengths - _MAX_DRIFT / 2, 0)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from napari_gametes.vision.arrays import Array, Booleans, Floats
-from napari_gametes.vision.geometry import as_points, following
+from napari_gametes.vision.geometry import as_points, next_vertices
 from napari_gametes.vision.pyramid import Pyramid
 
 _AXIS_PER_SD = 4  # a filled ellipse's axis is four standard deviations of its points
@@ -136,8 +136,8 @@ def _polygon_moments(outlines: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     first = outlines[:, 0]
     y = outlines[..., 0] - first[:, :1]
     x = outlines[..., 1] - first[:, 1:]
-    next_y = following(y)
-    next_x = following(x)
+    next_y = next_vertices(y)
+    next_x = next_vertices(x)
     areas = y * next_x - x * next_y
     total = areas.sum(axis=1, keepdims=True)
     weights = areas / np.where(total == 0, 1, total)

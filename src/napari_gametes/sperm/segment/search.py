@@ -34,7 +34,9 @@ _MAX_OVERLAP = 0.33  # above this, two detections are one head
 def search(detector: str, channels: Channels, head_length: float | None) -> Detections:
     """Detect each object once. Without a `head_length` in pixels, the scale is estimated from the image."""
     return (
-        _detect(detector, channels, step_for(head_length)) if head_length else _detect_at_best_scale(detector, channels)
+        _detect(detector, channels, reduction_for_length(head_length))
+        if head_length
+        else _detect_at_best_scale(detector, channels)
     )
 
 
@@ -54,7 +56,7 @@ def detections_to_poses(found: Detections) -> Poses:
     return Poses(found.centres, orient_axes(axes, toward_tip), found.sizes, found.sizes / 2)
 
 
-def step_for(head_length: float) -> float:
+def reduction_for_length(head_length: float) -> float:
     """Return the reduction that suits a head length. Tiny heads are enlarged further, or their detail is lost."""
     return head_length / float(np.interp(head_length, (_TINY_HEAD, BEST_LENGTH), (_TINY_HEAD_ENLARGED, BEST_LENGTH)))
 
@@ -83,15 +85,15 @@ def _detect_at_best_scale(detector: str, channels: Channels) -> Detections:
     if not _evidence(best).any():
         return best
 
-    best_step = step_for(_median_length(best))
+    best_step = reduction_for_length(_median_length(best))
     finest, coarsest = _SUITABLE_STEPS
     for step, found in found_at.items():
         if finest < step / best_step < coarsest:
             return found
     found = _detect(detector, channels, best_step)
     # At too coarse a scale only the largest heads are detected, and their size is overestimated.
-    if _evidence(found).any() and best_step > _MAX_REPEATED_STEP * step_for(_median_length(found)):
-        return _detect(detector, channels, step_for(_median_length(found)))
+    if _evidence(found).any() and best_step > _MAX_REPEATED_STEP * reduction_for_length(_median_length(found)):
+        return _detect(detector, channels, reduction_for_length(_median_length(found)))
     return found
 
 

@@ -13,9 +13,9 @@ from napari_gametes.sperm.simulate.tail import Tail, paint_tails
 from napari_gametes.vision.arrays import Bytes, Floats, Integers
 from napari_gametes.vision.camera import Camera, illumination
 from napari_gametes.vision.canvas import Canvas
-from napari_gametes.vision.geometry import fill, length_of, unit
+from napari_gametes.vision.geometry import fill_polygons, length_of, unit_vector
 from napari_gametes.vision.pixels import blur
-from napari_gametes.vision.randomness import Rng, any_angle, log_uniform, noise
+from napari_gametes.vision.randomness import Rng, log_uniform, noise, random_angle
 
 # The minimum distances from any head's centre, in head lengths.
 _FREE_CLEARANCE = 1.25  # for a head that touches no other
@@ -76,7 +76,7 @@ class SpermField:
         """The heads as a (height, width) int32 array, in which head n has the label n + 1."""
         labels = np.zeros(self.image.shape[:2], np.int32)
         if self.heads:
-            fill(labels, np.array([head.outline for head in self.heads]), np.arange(len(self.heads)) + 1)
+            fill_polygons(labels, np.array([head.outline for head in self.heads]), np.arange(len(self.heads)) + 1)
         return labels
 
 
@@ -160,7 +160,7 @@ def _position_sampler(rng: Rng, heads: list[Head], look: Look, shape: tuple[int,
 
 def make_canvas(rng: Rng, look: Look, shape: tuple[int, int]) -> Canvas:
     """Create an empty canvas with a look's optics. Any relief is lit from a random side."""
-    relief = look.relief * unit(any_angle(rng))
+    relief = look.relief * unit_vector(random_angle(rng))
     return Canvas(
         shape,
         relief=(relief[0], relief[1]),
@@ -203,7 +203,7 @@ def _place_against(rng: Rng, neighbour: Head, direction: float) -> tuple[Floats,
         direction = neighbour.direction + rng.normal(0, 0.3)
     both_extents_px = _extent(neighbour, bearing - direction) + _extent(neighbour, bearing - neighbour.direction)
     separation = rng.uniform(0.25, 0.52)  # at 0.5 the two just touch
-    return neighbour.centre + unit(bearing) * both_extents_px * separation, direction
+    return neighbour.centre + unit_vector(bearing) * both_extents_px * separation, direction
 
 
 def _extent(head: Head, angle: float) -> float:

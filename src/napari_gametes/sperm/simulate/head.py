@@ -12,11 +12,11 @@ import numpy as np
 from napari_gametes.sperm.parts.names import ACROSOME_CODE, NUCLEUS_CODE, VACUOLE_CODE
 from napari_gametes.sperm.simulate.look import Look
 from napari_gametes.vision.arrays import Bytes, Floats
-from napari_gametes.vision.brushes import THINNEST_LINE, at_angle, bell, inside, stroke
+from napari_gametes.vision.brushes import THINNEST_LINE, draw_stroke, gaussian_bump, sample_at_angle, soft_coverage
 from napari_gametes.vision.canvas import Canvas, Window
-from napari_gametes.vision.geometry import area_and_centre, fill, radii_of, unit
+from napari_gametes.vision.geometry import area_and_centre, fill_polygons, radii_of, unit_vector
 from napari_gametes.vision.pixels import blur
-from napari_gametes.vision.randomness import Rng, any_angle, log_normal, noise, sometimes, wobble
+from napari_gametes.vision.randomness import Rng, log_normal, noise, random_angle, random_harmonics, uniform_or_zero
 
 PATTERN_DEFECTS = ("vacuole", "lost acrosome", "dark band", "knobbed")
 SHAPE_DEFECTS = ("pyriform", "tapered", "round", "small", "large", "amorphous")
@@ -103,13 +103,13 @@ def make_head(rng: Rng, look: Look, centre: Floats, direction: float, kind: str)
     along, across = _unit_outline(rng, look, shape)
     if look.hook:
         along, across = _add_hook(rng, look, along, across)
-    outline = np.outer(along * shape.length / 2, unit(direction))
-    outline += np.outer(across * shape.width / 2, unit(direction + np.pi / 2))
+    outline = np.outer(along * shape.length / 2, unit_vector(direction))
+    outline += np.outer(across * shape.width / 2, unit_vector(direction + np.pi / 2))
     _, centroid = area_and_centre(outline)
     outline += centre - centroid
 
-    blur_in_lengths = look.softness + sometimes(rng, chance=look.defocused, low=0.03, high=look.max_defocus)
-    smear_in_lengths = sometimes(rng, chance=look.swimming, low=0.2, high=0.85) ** 2
+    blur_in_lengths = look.softness + uniform_or_zero(rng, chance=look.defocused, low=0.03, high=look.max_defocus)
+    smear_in_lengths = uniform_or_zero(rng, chance=look.swimming, low=0.2, high=0.85) ** 2
     return Head(
         centre=centre,
         direction=direction,
@@ -162,11 +162,11 @@ def _unit_outline(rng: Rng, look: Look, shape: _Shape) -> tuple[Floats, Floats]:
     sines = np.sin(angles)
     squareness = np.where(cosines > 0, look.tip_squareness, look.base_squareness)
     radii = (np.abs(cosines) ** squareness + np.abs(sines) ** squareness) ** (-1 / squareness)
-    radii *= 1 + wobble(rng, OUTLINE_POINTS, shape.roughness, orders=range(3, 7))
+    radii *= 1 + random_harmonics(rng, OUTLINE_POINTS, shape.roughness, orders=range(3, 7))
     along = cosines * radii
     across = sines * radii
     tapering = 1 + shape.taper * along
-    narrowing = 1 - shape.waist * bell(along - _WAIST_POSITION, width=0.45)
+    narrowing = 1 - shape.waist * gaussian_bump(along - _WAIST_POSITION, width=0.45)
     across *= tapering * narrowing
     return along, across
 
@@ -194,14 +194,14 @@ def paint_head(canvas: Canvas, dyed: Canvas, parts: Bytes, rng: Rng, look: Look,
     across /= head.width / 2
 
     from_centre = window.distances()
-    edge = at_angle(radii_of(head.outline, head.centre, _RAYS), window.angles())
+    edge = sample_at_angle(radii_of(head.outline, head.centre, _RAYS), window.angles())
     # Toward the ends a ray meets the outline at an angle, and so overstates the distance to it.
     from_edge = (from_centre - edge) * np.sqrt(head.width / 2 / edge)
     dome = np.sqrt(np.clip(1 - np.square(from_centre / edge), 0, 1))
     if look.hook:  # rays from its centre would meet its outline more than once
         from_edge = _distance_from_outline(window, head)
         dome = np.sqrt(np.clip(-from_edge / (head.width / 2), 0, 1))
-    cover = inside(from_edge)
+    cover = soft_coverage(from_edge)
 
     codes = np.full(window.shape, NUCLEUS_CODE, np.uint8)
     density = _normal_density(rng, look, along, across, codes, has_acrosome=head.kind != "no acrosome")
@@ -209,20 +209,22 @@ def paint_head(canvas: Canvas, dyed: Canvas, parts: Bytes, rng: Rng, look: Look,
     np.copyto(parts[window.rows, window.columns], codes, where=from_edge < 0)
     density = density * (1 - look.dome + look.dome * dome * _DOME_GAIN)
     if look.hook_fade:
-        density *= 1 - look.hook_fade * inside(rng.uniform(*_HOOK_START) - along, softness=rng.uniform(0.05, 0.5))
+        density *= 1 - look.hook_fade * soft_coverage(
+            rng.uniform(*_HOOK_START) - along, softness=rng.uniform(0.05, 0.5)
+        )
     density *= 1 + look.grain * noise(rng, window.shape, grain=head.length / 7)
 
     contrast = look.contrast * log_normal(rng, spread=0.22 * look.variety) / head.roll**0.5
-    rim = look.rim * bell(from_edge, width=max(0.6, head.width * 0.06))
+    rim = look.rim * gaussian_bump(from_edge, width=max(0.6, head.width * 0.06))
     shade = -contrast * cover * (density + rim)
     if rng.random() < look.glowing:
         # A thick head shifts the phase so far that its contrast reverses.
         core = _glowing_core(rng, head, from_edge, along)
         glow = look.glow * rng.uniform(0.6, 1.3)
         shade += core * (contrast * density + glow)
-        shade += look.aura * bell(from_edge - head.width * 0.35, width=head.width * 0.25)
+        shade += look.aura * gaussian_bump(from_edge - head.width * 0.35, width=head.width * 0.25)
     if look.dyes:
-        second_dye = 1.0 if head.is_dead else look.dyes.acrosome * inside(-along, softness=1)
+        second_dye = 1.0 if head.is_dead else look.dyes.acrosome * soft_coverage(-along, softness=1)
         if head.kind in ACROSOME_DEFECTS and not head.is_dead:
             second_dye = 0.0
         dyed.add(-cover * density * second_dye, defocus=head.defocus, window=window)
@@ -237,7 +239,7 @@ def paint_head(canvas: Canvas, dyed: Canvas, parts: Bytes, rng: Rng, look: Look,
     phase = thickness * (0.4 + 0.6 * density) * head.width / 2
     phase_gain = log_normal(rng, spread=0.3 * look.variety)
     if head.smear and look.interlace:
-        step = unit(head.direction + rng.normal(0, 0.8)) * head.length * look.interlace * rng.uniform(0.2, 1)
+        step = unit_vector(head.direction + rng.normal(0, 0.8)) * head.length * look.interlace * rng.uniform(0.2, 1)
         canvas.add(_interlace(blur(shade.astype(np.float32), head.defocus), step), window=window)
     else:
         canvas.add(shade, phase * phase_gain, defocus=head.defocus, window=window)
@@ -246,7 +248,7 @@ def paint_head(canvas: Canvas, dyed: Canvas, parts: Bytes, rng: Rng, look: Look,
 def _distance_from_outline(window: Window, head: Head) -> Floats:
     """Return each pixel's signed distance from a head's outline, which may have any shape."""
     mask = np.zeros(window.shape, np.uint8)
-    fill(mask, (head.outline - head.centre + window.point)[None], np.ones(1))
+    fill_polygons(mask, (head.outline - head.centre + window.point)[None], np.ones(1))
     within = cv2.distanceTransform(mask, cv2.DIST_L2, cv2.DIST_MASK_3)
     beyond = cv2.distanceTransform(1 - mask, cv2.DIST_L2, cv2.DIST_MASK_3)
     # A window that is cut by the image's border may lie wholly inside or outside.
@@ -275,8 +277,8 @@ def _normal_density(rng: Rng, look: Look, along: Floats, across: Floats, codes: 
     beyond_cap = along - (cap_end if has_acrosome else _BEYOND_THE_TIP)
     codes[beyond_cap > 0] = ACROSOME_CODE
     acrosome_density = float(np.clip(look.acrosome * log_normal(rng, spread=0.3 * look.variety), 0.1, 1.5))
-    in_acrosome = inside(-beyond_cap, look.cap_softness)
-    light_band = look.band * acrosome_density * bell(beyond_cap - 0.25, width=0.2)
+    in_acrosome = soft_coverage(-beyond_cap, look.cap_softness)
+    light_band = look.band * acrosome_density * gaussian_bump(beyond_cap - 0.25, width=0.2)
     density = 1 + (acrosome_density - 1) * in_acrosome - light_band
 
     tip_fade = look.tip_fade * rng.uniform(0.4, 1)
@@ -289,7 +291,7 @@ def _normal_density(rng: Rng, look: Look, along: Floats, across: Floats, codes: 
         density_lost = rng.uniform(0.2, 0.7)
         pit_radius = rng.uniform(0.08, 0.2)
         from_pit = _distance_in_half_widths(look, along - pit_along, across - pit_across)
-        density *= 1 - density_lost * bell(from_pit, pit_radius)
+        density *= 1 - density_lost * gaussian_bump(from_pit, pit_radius)
         if density_lost > _MIN_VACUOLE_LOSS:
             codes[from_pit < _VACUOLE_RADIUS * pit_radius] = VACUOLE_CODE
     return density
@@ -307,26 +309,26 @@ def _add_pattern_defect(
             vacuole_radius = rng.uniform(0.28, 0.45)
             from_vacuole = _distance_in_half_widths(look, along - vacuole_along, across - vacuole_across)
             codes[from_vacuole < vacuole_radius] = VACUOLE_CODE
-            return density * (1 - density_lost * inside(from_vacuole - vacuole_radius, softness=0.2))
+            return density * (1 - density_lost * soft_coverage(from_vacuole - vacuole_radius, softness=0.2))
         case "lost acrosome":
             density_lost = rng.uniform(0.6, 0.8)
             bare_from = rng.uniform(0.2, 0.4)
             codes[codes == ACROSOME_CODE] = NUCLEUS_CODE
-            return density * (1 - density_lost * inside(bare_from - along, softness=0.15))
+            return density * (1 - density_lost * soft_coverage(bare_from - along, softness=0.15))
         case "reacted":  # only the equatorial segment is left, whose front edge is an arch
             density_lost = rng.uniform(0.35, 0.7)
             arch = rng.uniform(0, 0.35) - rng.uniform(0, 0.35) * np.square(across)
             codes[codes == ACROSOME_CODE] = NUCLEUS_CODE
-            return density * (1 - density_lost * inside(arch - along, softness=rng.uniform(0.08, 0.3)))
+            return density * (1 - density_lost * soft_coverage(arch - along, softness=rng.uniform(0.08, 0.3)))
         case "dark band":
             band_density = rng.uniform(0.5, 0.9)
             band_along = rng.uniform(0.1, 0.45)
-            return density + band_density * bell(along - band_along, width=0.12)
+            return density + band_density * gaussian_bump(along - band_along, width=0.12)
         case "knobbed":
             knob_across = rng.uniform(-0.2, 0.2)
             knob_density = rng.uniform(0.6, 1.1)
             from_knob = _distance_in_half_widths(look, along - _KNOB_POSITION, across - knob_across)
-            return density + knob_density * bell(from_knob, width=0.3)
+            return density + knob_density * gaussian_bump(from_knob, width=0.3)
     return density
 
 
@@ -340,14 +342,14 @@ def _glowing_core(rng: Rng, head: Head, from_edge: Floats, along: Floats) -> Flo
     inset_px = head.width * rng.uniform(0, 0.2)
     tip_dimming = rng.uniform(0, 1)
     dim_from = rng.uniform(-0.1, 0.6)
-    core = inside(from_edge + inset_px, softness=head.width * 0.35)
-    return core * (1 - tip_dimming * inside(dim_from - along, softness=0.6))
+    core = soft_coverage(from_edge + inset_px, softness=head.width * 0.35)
+    return core * (1 - tip_dimming * soft_coverage(dim_from - along, softness=0.6))
 
 
 def _motion_blur(rng: Rng, shade: Floats, length_px: float) -> Floats:
     """Blur a head along a straight path in a random direction."""
     middle = int(length_px) // 2 + 2
     streak = np.zeros((2 * middle + 1, 2 * middle + 1), np.uint8)
-    ends = middle + np.outer([-0.5, 0.5], unit(any_angle(rng))) * length_px
-    stroke(streak, ends, THINNEST_LINE, value=255)
+    ends = middle + np.outer([-0.5, 0.5], unit_vector(random_angle(rng))) * length_px
+    draw_stroke(streak, ends, THINNEST_LINE, value=255)
     return np.asarray(cv2.filter2D(shade.astype(np.float32), ddepth=-1, kernel=streak / streak.sum()), np.float32)

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from napari_gametes.sperm.simulate.look import Colour, Dyes, Look
-from napari_gametes.vision.randomness import Rng, log_uniform, sometimes
+from napari_gametes.vision.randomness import Rng, log_uniform, uniform_or_zero
 
 Optics = Literal[
     "phase",
@@ -49,7 +49,7 @@ def random_look(rng: Rng, optics: Optics, head_length: float) -> Look:
     look = _random_species(rng, head_length, is_paddle)
     if rng.random() < _HOOK_CHANCE.get(optics, _DEFAULT_HOOK_CHANCE):
         look = replace(look, hook=rng.uniform(0.18, 0.5), variety=rng.uniform(0.2, 0.5), taper=rng.uniform(-0.2, 0.2))
-        look = replace(look, hook_fade=sometimes(rng, chance=0.6, low=0.2, high=0.75))
+        look = replace(look, hook_fade=uniform_or_zero(rng, chance=0.6, low=0.2, high=0.75))
     return _APPLY_OPTICS[optics](rng, look)
 
 
@@ -67,26 +67,26 @@ def _random_species(rng: Rng, head_length: float, is_paddle: bool) -> Look:
         cap_end=rng.uniform(-0.45, 0.25),
         cap_curve=rng.uniform(-0.2, 0.35),
         cap_softness=rng.uniform(0.15, 1.2),
-        tip_fade=sometimes(rng, chance=0.5, low=0, high=0.5),
+        tip_fade=uniform_or_zero(rng, chance=0.5, low=0, high=0.5),
         pitted=0.0 if is_paddle else rng.uniform(0, 1.5),
-        band=sometimes(rng, chance=0.3, low=0, high=0.4),
+        band=uniform_or_zero(rng, chance=0.3, low=0, high=0.4),
         dome=rng.uniform(0, 0.6),
-        rim=sometimes(rng, chance=0.5, low=0, high=0.5),
+        rim=uniform_or_zero(rng, chance=0.5, low=0, high=0.5),
         grain=rng.uniform(0, 0.1),
         softness=log_uniform(rng, 0.008, 0.05),
-        defocused=sometimes(rng, chance=0.5, low=0, high=0.4),
+        defocused=uniform_or_zero(rng, chance=0.5, low=0, high=0.4),
         halo=rng.uniform(0.15, 0.9),
         halo_width=rng.uniform(0.12, 0.5),
         tail_length=rng.uniform(3.5, 6) if is_paddle else rng.uniform(5, 9),
         tail_fade=rng.uniform(0.5, 1),
-        tail_blur=sometimes(rng, chance=0.5, low=0, high=0.1),
+        tail_blur=uniform_or_zero(rng, chance=0.5, low=0, high=0.1),
         midpiece_width=rng.uniform(0.06, 0.17) if is_paddle else rng.uniform(0.08, 0.2),
         tailless=rng.uniform(0, 0.1),
         mottle=log_uniform(rng, 0.002, 0.04),
         tail_hidden=rng.uniform(0, 0.8),
-        bent=sometimes(rng, chance=0.5, low=0, high=0.3),
-        coiled=sometimes(rng, chance=0.5, low=0, high=0.25),
-        droplets=sometimes(rng, chance=0.5, low=0, high=0.5),
+        bent=uniform_or_zero(rng, chance=0.5, low=0, high=0.3),
+        coiled=uniform_or_zero(rng, chance=0.5, low=0, high=0.25),
+        droplets=uniform_or_zero(rng, chance=0.5, low=0, high=0.5),
     )
     return replace(look, tail_contrast=look.contrast * rng.uniform(0.25, 1.1))
 
@@ -104,7 +104,7 @@ def _maybe_swimming(rng: Rng, look: Look, chance: float) -> Look:
         max_defocus=rng.uniform(0.08, 0.2),
         moving_tail=log_uniform(rng, 0.12, 1.2),
         tail_blur=rng.uniform(0, 0.12),
-        interlace=sometimes(rng, chance=0.3, low=0.1, high=0.6),
+        interlace=uniform_or_zero(rng, chance=0.3, low=0.1, high=0.6),
     )
 
 
@@ -112,10 +112,10 @@ def _phase_contrast(rng: Rng, look: Look) -> Look:
     """Simulate dark heads in a halo, often alive."""
     look = replace(
         look,
-        glowing=sometimes(rng, chance=0.5, low=0, high=0.12),
+        glowing=uniform_or_zero(rng, chance=0.5, low=0, high=0.12),
         refractile=rng.uniform(0.1, 0.8),
         glow=rng.uniform(0.1, 0.8),
-        fringe=sometimes(rng, chance=0.4, low=0, high=1.5),
+        fringe=uniform_or_zero(rng, chance=0.4, low=0, high=1.5),
     )
     return _maybe_swimming(rng, look, chance=0.8)
 
@@ -124,7 +124,7 @@ def _bright_phase(rng: Rng, look: Look) -> Look:
     """Simulate phase contrast in which most heads glow."""
     look = replace(
         look,
-        glowing=rng.uniform(0.93, 1.1) - sometimes(rng, chance=0.15, low=0, high=0.5),
+        glowing=rng.uniform(0.93, 1.1) - uniform_or_zero(rng, chance=0.15, low=0, high=0.5),
         refractile=0.5,
         glow=rng.uniform(0.5, 1.4),
         aura=rng.uniform(0, 0.4),
@@ -177,7 +177,7 @@ def _low_power_phase(rng: Rng, look: Look) -> Look:
         droplets=0.0,
         mottle=look.mottle / 3,
     )
-    return replace(look, swimming=sometimes(rng, chance=0.4, low=0, high=0.5), defocused=look.defocused / 2)
+    return replace(look, swimming=uniform_or_zero(rng, chance=0.4, low=0, high=0.5), defocused=look.defocused / 2)
 
 
 def _dark_field(rng: Rng, look: Look) -> Look:
@@ -203,7 +203,7 @@ def _bright_field(rng: Rng, look: Look) -> Look:
         halo=rng.uniform(0.1, 0.8),
         softness=rng.uniform(0.03, 0.09),
         fringe=rng.uniform(0, 2),
-        glowing=sometimes(rng, chance=0.5, low=0, high=0.25),
+        glowing=uniform_or_zero(rng, chance=0.5, low=0, high=0.25),
         glow=rng.uniform(-0.1, 0.15),
         refractile=rng.uniform(0, 0.15),
         mottle=look.mottle / 3,
@@ -221,7 +221,7 @@ def _stained(rng: Rng, look: Look) -> Look:
         acrosome=rng.uniform(0.15, 0.75),
         tail_contrast=log_uniform(rng, 0.04, 0.6),
         tip_fade=rng.uniform(0, 0.85),
-        halo=sometimes(rng, chance=0.3, low=0, high=0.25),
+        halo=uniform_or_zero(rng, chance=0.3, low=0, high=0.25),
         halo_width=0.1,
         dome=rng.uniform(0, 0.4),
         rim=look.rim / 2,
@@ -236,7 +236,7 @@ def _stained_tails(rng: Rng, look: Look) -> Look:
         tail_contrast=look.contrast * rng.uniform(0.9, 2.5),
         acrosome=rng.uniform(0.4, 1.4),
         dome=rng.uniform(0, 0.2),
-        halo=sometimes(rng, chance=0.3, low=0, high=0.2),
+        halo=uniform_or_zero(rng, chance=0.3, low=0, high=0.2),
         grain=rng.uniform(0.03, 0.18),
         tail_blur=0.0,
         defocused=look.defocused / 3,
@@ -252,7 +252,7 @@ def _fluorescence(rng: Rng, look: Look) -> Look:
         acrosome=rng.uniform(0.5, 1.2),
         rim=0.0,
         dome=rng.uniform(0, 0.35),
-        tail_contrast=look.contrast * sometimes(rng, chance=0.5, low=0.01, high=0.25),
+        tail_contrast=look.contrast * uniform_or_zero(rng, chance=0.5, low=0.01, high=0.25),
         mottle=look.mottle / 5,
     )
 
@@ -265,7 +265,7 @@ def _unstained(rng: Rng, look: Look) -> Look:
         tail_contrast=rng.uniform(0, 0.12),
         halo=rng.uniform(0.4, 1),
         grain=look.grain / 2,
-        relief=sometimes(rng, chance=0.7, low=0.02, high=0.25),
+        relief=uniform_or_zero(rng, chance=0.7, low=0.02, high=0.25),
         lens=rng.uniform(0.006, 0.035) * rng.choice([-1, -1, 1]),  # on either side of the focus
         softness=rng.uniform(0.015, 0.06),
         mottle=look.mottle / 4,
@@ -313,7 +313,7 @@ def _green_red(rng: Rng, look: Look) -> Look:
     return replace(
         _fluorescence(rng, look),
         dead=np.clip(rng.uniform(-0.1, 1.1), 0, 1),
-        dead_contrast=sometimes(rng, chance=0.5, low=0, high=0.4),
+        dead_contrast=uniform_or_zero(rng, chance=0.5, low=0, high=0.4),
         dyes=Dyes(_random_tint(rng, 0.3), green, _as_colour(red), debris=rng.uniform(0, 0.5)),
     )
 
@@ -327,10 +327,10 @@ def _arbitrary_optics(rng: Rng, look: Look) -> Look:
         halo=rng.uniform(-0.6, 1),
         rim=rng.uniform(-1, 2),
         acrosome=rng.uniform(0.2, 1.5),
-        fringe=sometimes(rng, chance=0.5, low=-1, high=2),
-        relief=sometimes(rng, chance=0.3, low=0.02, high=0.4),
-        refractile=sometimes(rng, chance=0.5, low=0, high=0.6),
-        dead=sometimes(rng, chance=0.3, low=0, high=0.5),
+        fringe=uniform_or_zero(rng, chance=0.5, low=-1, high=2),
+        relief=uniform_or_zero(rng, chance=0.3, low=0.02, high=0.4),
+        refractile=uniform_or_zero(rng, chance=0.5, low=0, high=0.6),
+        dead=uniform_or_zero(rng, chance=0.3, low=0, high=0.5),
         dead_contrast=rng.choice([-1, 1]) * rng.uniform(0.4, 1),
     )
     return _maybe_swimming(rng, look, chance=0.5)

@@ -9,11 +9,11 @@ from scipy.ndimage import gaussian_filter1d
 from napari_gametes.sperm.simulate.head import Head
 from napari_gametes.sperm.simulate.look import Look
 from napari_gametes.vision.arrays import Bytes, Floats
-from napari_gametes.vision.brushes import bell, inside, stroke
+from napari_gametes.vision.brushes import draw_stroke, gaussian_bump, soft_coverage
 from napari_gametes.vision.canvas import Canvas
-from napari_gametes.vision.geometry import fill, unit
+from napari_gametes.vision.geometry import fill_polygons, unit_vector
 from napari_gametes.vision.pixels import blur
-from napari_gametes.vision.randomness import Rng, any_angle, log_normal, sometimes
+from napari_gametes.vision.randomness import Rng, log_normal, random_angle, uniform_or_zero
 
 _STEPS = 40  # straight segments in a tail
 _STRAIGHT_STEPS = 3  # before a tail starts to curl
@@ -75,17 +75,17 @@ def paint_tails(canvas: Canvas, rng: Rng, look: Look, heads: list[Head]) -> list
             tail = _paint_droplet(canvas, rng, look, tail, head.defocus + head.smear / 3, opacity)
         tails.append(tail)
 
-    strays_per_head = sometimes(rng, chance=look.variety, low=0, high=0.7)
+    strays_per_head = uniform_or_zero(rng, chance=look.variety, low=0, high=0.7)
     for _ in range(int(len(heads) * strays_per_head)):
         neck = _random_point_outside(rng, canvas.shape, margin=look.head_length)
         layer = soft_layer if rng.random() < 0.5 else sharp_layer
-        _draw_tail(layer, rng, look, neck, direction=any_angle(rng))
+        _draw_tail(layer, rng, look, neck, direction=random_angle(rng))
 
     blur_px = (look.tail_blur + 0.01) * look.head_length
     density = (sharp_layer + blur(soft_layer.astype(np.float32), blur_px)) / _MIDPIECE_VALUE
     under_a_head = np.zeros(canvas.shape, np.uint8)
     if heads:
-        fill(under_a_head, np.array([head.outline for head in heads]), np.ones(len(heads)))
+        fill_polygons(under_a_head, np.array([head.outline for head in heads]), np.ones(len(heads)))
     density *= 1 - look.tail_hidden * under_a_head
     canvas.add(-look.tail_contrast * density, phase=density * look.head_length * 0.05, defocus=look.softness_px)
     return tails
@@ -112,14 +112,14 @@ def _draw_tail(layer: Bytes, rng: Rng, look: Look, neck: Floats, direction: floa
     if look.tapering:
         _draw_tapering(layer, rng, look, tail, value)
     else:
-        stroke(layer, points[_THICK_PART_END:], width_px * 0.45, value * look.tail_fade**2)
-        stroke(layer, points[midpiece_end : _THICK_PART_END + 1], width_px * 0.65, value * look.tail_fade)
-    stroke(layer, points[: midpiece_end + 1], width_px, value)
+        draw_stroke(layer, points[_THICK_PART_END:], width_px * 0.45, value * look.tail_fade**2)
+        draw_stroke(layer, points[midpiece_end : _THICK_PART_END + 1], width_px * 0.65, value * look.tail_fade)
+    draw_stroke(layer, points[: midpiece_end + 1], width_px, value)
     if tail.collar > 1:
         positions = np.linspace(_COLLAR_END, 0, _STEPS // 4)
         spine = np.column_stack([np.interp(positions * midpiece_end, range(len(points)), each) for each in points.T])
         for step, collar_px in enumerate(tail.widths(positions[1:])):
-            stroke(layer, spine[step : step + 2], collar_px, value)
+            draw_stroke(layer, spine[step : step + 2], collar_px, value)
 
     has_swelling = rng.random() < 0.25 * look.variety
     if not has_swelling:
@@ -128,7 +128,7 @@ def _draw_tail(layer: Bytes, rng: Rng, look: Look, neck: Floats, direction: floa
     point_count = rng.integers(2, 4) if midpiece_end >= _MIDPIECE_END else 2
     swelling_width_px = look.head_length * rng.uniform(0.15, 0.36)
     spine = points[first_point : first_point + point_count]
-    stroke(layer, spine, swelling_width_px, value)
+    draw_stroke(layer, spine, swelling_width_px, value)
     tail = replace(tail, droplet_spine=spine, droplet_radius=swelling_width_px / 2)
     return replace(tail, droplet="proximal" if first_point < midpiece_end / 2 else "distal")
 
@@ -138,10 +138,10 @@ def _draw_tapering(layer: Bytes, rng: Rng, look: Look, tail: Tail, midpiece_valu
     steps = np.arange(_STEPS - 1, tail.midpiece_end - 1, -1)
     progress = (steps - tail.midpiece_end) / (_STEPS - tail.midpiece_end)
     widths_px = tail.width * rng.uniform(0.6, 0.95) * (1 + (look.tapering - 1) * progress)
-    unevenness = np.exp(rng.uniform(0, 0.25) * np.sin(steps * rng.uniform(0.2, 0.9) + any_angle(rng)))
+    unevenness = np.exp(rng.uniform(0, 0.25) * np.sin(steps * rng.uniform(0.2, 0.9) + random_angle(rng)))
     values = np.minimum(midpiece_value * look.tail_fade ** (0.5 + 1.5 * progress) * unevenness, 255)
     for step, width_px, value in zip(steps, widths_px, values, strict=True):
-        stroke(layer, tail.path[step : step + 2], width_px, value)
+        draw_stroke(layer, tail.path[step : step + 2], width_px, value)
 
 
 def _random_tail_path(
@@ -158,7 +158,7 @@ def _random_tail_path(
     bend_at_neck = rng.normal(0, 0.3 * look.variety)
     wave_swing = rng.uniform(0, 0.7)
     wave_phase_per_step = rng.uniform(0.1, 0.45)
-    wave_start = any_angle(rng)
+    wave_start = random_angle(rng)
 
     steps = np.arange(_STEPS)
     turns = curl_per_step * np.maximum(steps - _STRAIGHT_STEPS, 0)
@@ -185,7 +185,7 @@ def _random_tail_path(
         turns = turns / 2 + fold * np.clip((steps - first_step + 1) / rng.uniform(1, 3), 0, 1)
         wave /= 2
     headings = direction + np.pi + bend_at_neck + turns + wave
-    strides = length_px / _STEPS * unit(headings)
+    strides = length_px / _STEPS * unit_vector(headings)
     return np.concatenate([[neck], neck + strides.cumsum(axis=0)]), midpiece_end, form
 
 
@@ -196,10 +196,10 @@ def _paint_droplet(canvas: Canvas, rng: Rng, look: Look, tail: Tail, defocus_px:
     radius_px = look.head_length * rng.uniform(0.09, 0.2)
     window = canvas.window(centre, reach=2 * radius_px + 3 * defocus_px + 2)
     from_centre = window.distances()
-    disc = inside(from_centre - radius_px)
+    disc = soft_coverage(from_centre - radius_px)
     shade = -look.tail_contrast * rng.uniform(0.5, 1.3) * disc
     if rng.random() < look.refractile:
-        shade = (look.contrast + look.glow) * bell(from_centre, width=radius_px * 0.5) - look.contrast * disc
+        shade = (look.contrast + look.glow) * gaussian_bump(from_centre, width=radius_px * 0.5) - look.contrast * disc
     canvas.add(shade * opacity, phase=disc * radius_px, defocus=defocus_px, window=window)
     tail = replace(tail, droplet_spine=centre[None], droplet_radius=radius_px)
     return replace(tail, droplet="proximal" if is_proximal else "distal")

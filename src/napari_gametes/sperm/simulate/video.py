@@ -11,11 +11,11 @@ from napari_gametes.sperm.simulate.field import make_canvas, shade_to_light
 from napari_gametes.sperm.simulate.head import make_head, paint_head
 from napari_gametes.sperm.simulate.look import Look
 from napari_gametes.vision.arrays import Booleans, Bytes, Floats
-from napari_gametes.vision.brushes import stroke
+from napari_gametes.vision.brushes import draw_stroke
 from napari_gametes.vision.camera import Camera, illumination
 from napari_gametes.vision.canvas import Canvas
-from napari_gametes.vision.geometry import unit
-from napari_gametes.vision.randomness import Rng, any_angle, any_seed
+from napari_gametes.vision.geometry import unit_vector
+from napari_gametes.vision.randomness import Rng, random_angle, random_seed
 
 _WEAK_FRACTION = 0.25  # of the motile cells: they beat, but hardly progress
 _MIN_TURN = 0.01  # radians per second; the formula of a circle divides by it
@@ -95,10 +95,10 @@ class Swimmers:
         """Return each head's (cells, 2) displacement from its start, as (y, x)."""
         headings = self.headings_at(time_s)
         phases = self.phases_at(time_s)
-        sideways = unit(headings + np.pi / 2)
-        around = (self.speeds / self.turns)[:, None] * (unit(self.headings + np.pi / 2) - sideways)
+        sideways = unit_vector(headings + np.pi / 2)
+        around = (self.speeds / self.turns)[:, None] * (unit_vector(self.headings + np.pi / 2) - sideways)
         swing = (self.swings * np.sin(phases))[:, None] * sideways
-        roll = (self.rolls * np.sin(np.sqrt(2) * phases))[:, None] * unit(headings)
+        roll = (self.rolls * np.sin(np.sqrt(2) * phases))[:, None] * unit_vector(headings)
         return around + swing + roll
 
 
@@ -189,11 +189,11 @@ class SpermVideo:
         length = self.look.head_length
         progress = np.linspace(0, 1, _TAIL_STEPS)
         headings = direction + np.pi + (0.3 + 2 * swing) * progress * np.sin(phase - 2 * np.pi * progress)
-        strides = length * self.look.tail_length / _TAIL_STEPS * unit(headings)
-        points = centre - length / 2 * unit(direction) + np.vstack([(0, 0), strides.cumsum(axis=0)])
+        strides = length * self.look.tail_length / _TAIL_STEPS * unit_vector(headings)
+        points = centre - length / 2 * unit_vector(direction) + np.vstack([(0, 0), strides.cumsum(axis=0)])
         width = length * self.look.midpiece_width
-        stroke(layer, points, 0.6 * width, _TAIL_VALUE * self.look.tail_fade)
-        stroke(layer, points[: _TAIL_STEPS // 4 + 1], width, _TAIL_VALUE)
+        draw_stroke(layer, points, 0.6 * width, _TAIL_VALUE * self.look.tail_fade)
+        draw_stroke(layer, points[: _TAIL_STEPS // 4 + 1], width, _TAIL_VALUE)
 
 
 def sperm_video(
@@ -247,10 +247,10 @@ def sperm_video(
         camera=camera or Camera(),
         strokes=strokes,
         starts=rng.uniform(0, around, (cells + debris, 2)) - margin,
-        currents=np.outer(carried, drift * look.head_length * unit(any_angle(rng))),
+        currents=np.outer(carried, drift * look.head_length * unit_vector(random_angle(rng))),
         sprites=sprites,
         backdrop=backdrop.shade + illumination(rng, shape, unevenness=0.1),
-        seed=any_seed(rng),
+        seed=random_seed(rng),
     )
 
 

@@ -20,7 +20,7 @@ _BACKGROUND_RINGS = np.array([1.7, 2.0, 2.3])  # set by hand: beyond most of a h
 _RAY_STEP = 4  # vertices
 
 
-def with_intensities(heads: Heads, picture: Picture, plane: int) -> Heads:
+def add_intensities(heads: Heads, picture: Picture, plane: int) -> Heads:
     """Measure heads in the first `MAX_CHANNELS` channels of a plane, in the file's own units.
 
     Where no acrosome is outlined, as when heads are found in a nuclear stain, the front half of the head is used.

@@ -63,7 +63,7 @@ def find_dye_channels(channels: Sequence[str]) -> tuple[int, int] | None:
     return (green[0], red[0]) if len(green) == len(red) == 1 and green != red else None
 
 
-def for_both_dyes(picture: Picture, plane: int, stain: str) -> Array:
+def pixels_for_finding(picture: Picture, plane: int, stain: str) -> Array:
     """Return the pixels to search for heads. One dye's channel is replaced by both, or half would be missed."""
     dyes = find_dye_channels(picture.channels) if stain == GREEN_RED else None
     if stain == EOSIN and picture.channels == COLOUR:

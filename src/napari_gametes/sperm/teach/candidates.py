@@ -14,9 +14,9 @@ from scipy.special import expit
 
 from napari_gametes.learning.detector import Detections, local_contrast
 from napari_gametes.learning.weights import Weights
-from napari_gametes.sperm.segment.find import Found
+from napari_gametes.sperm.segment.find import ScoredObjects
 from napari_gametes.sperm.segment.outline import OUTLINE_JOB, Traces
-from napari_gametes.sperm.segment.point import trace_at
+from napari_gametes.sperm.segment.point import trace_at_points
 from napari_gametes.vision.arrays import Floats, Integers
 from napari_gametes.vision.colour import Channels
 
@@ -151,7 +151,7 @@ class Candidates:
 
 
 def find_candidates(
-    weights: Weights, channels: Channels, proposed: Found, spots: SpotMap, head_length: float
+    weights: Weights, channels: Channels, proposed: ScoredObjects, spots: SpotMap, head_length: float
 ) -> Candidates:
     """Add the spot filter's peaks to the objects that the networks `proposed`, and compute the features of all.
 
@@ -191,19 +191,21 @@ def find_candidates(
     return Candidates(traces, np.column_stack([columns[name] for name in FEATURES]), strengths / brightness)
 
 
-def _add_peaks(weights: Weights, channels: Channels, proposed: Found, peaks: Floats, head_length: float) -> Found:
+def _add_peaks(
+    weights: Weights, channels: Channels, proposed: ScoredObjects, peaks: Floats, head_length: float
+) -> ScoredObjects:
     """Outline those of the (peaks, 2) where nothing was proposed. Of two objects that coincide, the first is kept."""
     if len(proposed.traces):
         distances, _ = KDTree(proposed.traces.poses.centres).query(peaks)
         peaks = peaks[distances > _SAME_OBJECT_DISTANCE * head_length]
     if not len(peaks):
         return proposed
-    traces = proposed.traces.followed_by(trace_at(weights[OUTLINE_JOB], channels, peaks, head_length))
+    traces = proposed.traces.followed_by(trace_at_points(weights[OUTLINE_JOB], channels, peaks, head_length))
     logits = np.concatenate([proposed.logits, np.full(len(peaks), _UNPROPOSED_LOGIT)])
     rows = np.arange(len(traces))
     in_order = Detections(traces.poses.centres, traces.poses.lengths, -rows.astype(float), rows)
     distinct = in_order.distinct(_SAME_HEAD_OVERLAP)
-    return Found(traces, logits)[np.union1d(rows[: len(proposed.traces)], distinct.extras)]
+    return ScoredObjects(traces, logits)[np.union1d(rows[: len(proposed.traces)], distinct.extras)]
 
 
 def _clip_logits(logits: Floats) -> Floats:

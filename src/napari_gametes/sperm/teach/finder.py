@@ -8,11 +8,17 @@ import numpy as np
 
 from napari_gametes.core.errors import SettingsError
 from napari_gametes.io.archive import Header
-from napari_gametes.learning.model_file import fingerprint, flattened, read_model, restored, write_model
-from napari_gametes.learning.weights import Weights, in_use
-from napari_gametes.sperm.head_size import clear_length, is_same_magnification
-from napari_gametes.sperm.segment.find import Found, find_at, find_in_field
-from napari_gametes.sperm.segment.outline import OUTLINE_JOB, trace_closely
+from napari_gametes.learning.model_file import (
+    dataclass_from_arrays,
+    dataclass_to_arrays,
+    fingerprint,
+    read_model,
+    write_model,
+)
+from napari_gametes.learning.weights import Weights, current_weights_name
+from napari_gametes.sperm.head_size import is_same_magnification, median_clear_length
+from napari_gametes.sperm.segment.find import ScoredObjects, find_in_field, find_once
+from napari_gametes.sperm.segment.outline import OUTLINE_JOB, trace_precisely
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.teach.candidates import (
     FEATURES,
@@ -46,11 +52,11 @@ class SearchParameters:
     searched_length: float = 0.0
     in_negative: bool = False
 
-    def propose(self, weights: Weights, channels: Channels, bundled: Found) -> Found:
+    def propose(self, weights: Weights, channels: Channels, bundled: ScoredObjects) -> ScoredObjects:
         """Return the objects that the networks find with these parameters. `bundled` is their result without any."""
         if self.searched_length:
-            return find_at(weights, channels.negative() if self.in_negative else channels, self.searched_length)
-        if clear_length(bundled.traces.poses.lengths, bundled.probabilities) is None:
+            return find_once(weights, channels.negative() if self.in_negative else channels, self.searched_length)
+        if median_clear_length(bundled.traces.poses.lengths, bundled.probabilities) is None:
             return find_in_field(channels, None, [self.head_length], weights)
         return bundled
 
@@ -115,7 +121,7 @@ class Finder:
         """A hash of the fitted parameters."""
         return fingerprint(*self._file_contents())
 
-    def find(self, channels: Channels, head_length: float | None = None) -> Found:
+    def find(self, channels: Channels, head_length: float | None = None) -> ScoredObjects:
         """Find every object in an image that may be a head.
 
         A field of another magnification is left to the bundled networks. `head_length` is in pixels, and is given if
@@ -128,7 +134,7 @@ class Finder:
             return find_in_field(channels, head_length)
 
         bundled = find_in_field(channels, None, weights=self.weights)
-        bundled_length = clear_length(bundled.traces.poses.lengths, bundled.probabilities)
+        bundled_length = median_clear_length(bundled.traces.poses.lengths, bundled.probabilities)
         is_other_size = bundled_length is not None and not is_same_magnification(bundled_length, taught_length)
         if is_other_size and not self.search.searched_length:
             return self._update_outlines(bundled, channels)
@@ -137,7 +143,7 @@ class Finder:
         spot_map = SpotMap.from_filter(reduced, self.coefficients.spot_filter)
         proposed = self.search.propose(self.weights, channels, bundled)
         candidates = find_candidates(self.weights, channels, proposed, spot_map, taught_length)
-        found = Found(candidates.traces, self.coefficients.rescore(candidates))
+        found = ScoredObjects(candidates.traces, self.coefficients.rescore(candidates))
         # The networks' estimate of the size is unreliable here. Accept another size only if its heads cover more area.
         covers_more = bundled.plain_area > found.plain_area
         if covers_more and not is_same_magnification(float(np.median(bundled.plain_lengths)), taught_length):
@@ -148,20 +154,22 @@ class Finder:
         """Write the finder to a file, which contains no image data."""
         write_model(path, _FILE_KIND, *self._file_contents())
 
-    def _update_outlines(self, found: Found, channels: Channels) -> Found:
+    def _update_outlines(self, found: ScoredObjects, channels: Channels) -> ScoredObjects:
         """Outline the objects again with the current network, as models expect, if this finder uses an older one."""
-        if self.weights[OUTLINE_JOB] == in_use(OUTLINE_JOB):
+        if self.weights[OUTLINE_JOB] == current_weights_name(OUTLINE_JOB):
             return found
-        return Found(trace_closely(in_use(OUTLINE_JOB), channels, found.traces.poses), found.logits)
+        return ScoredObjects(
+            trace_precisely(current_weights_name(OUTLINE_JOB), channels, found.traces.poses), found.logits
+        )
 
     def _file_contents(self) -> tuple[Header, dict[str, Array]]:
         arrays = {}
         if self.search and self.coefficients:
-            arrays = flattened("search", self.search) | flattened("rules", self.coefficients)
+            arrays = dataclass_to_arrays("search", self.search) | dataclass_to_arrays("rules", self.coefficients)
         return {"weights": self.weights}, arrays
 
 
-def check_takes_finder(settings: SpermSettings) -> None:
+def check_finder_applies(settings: SpermSettings) -> None:
     """Raise a `SettingsError` if a taught finder would be ignored with these settings."""
     if not settings.takes_finder:
         raise SettingsError("A taught finder is for whole fields, and not for crops or the paper's segmentation.")
@@ -181,7 +189,7 @@ def load_finder(finder: Finder | str | Path | None) -> Finder | None:
             searched_length=float(arrays["search.searched_length"]),
             in_negative=bool(arrays["search.in_negative"]),
         )
-        coefficients = restored(Coefficients, "rules", arrays)
+        coefficients = dataclass_from_arrays(Coefficients, "rules", arrays)
         shapes = coefficients.spot_filter.shape, coefficients.correction.shape
         if shapes != ((PIXEL_FEATURE_COUNT + 1,), (len(FEATURES) + 1,)) or search.head_length < 1:
             raise ValueError("its parameters are inconsistent")

@@ -14,8 +14,8 @@ from sklearn.linear_model import LogisticRegression
 from napari_gametes.learning.detector import Detections
 from napari_gametes.learning.weights import Weights
 from napari_gametes.sperm.head_size import is_same_magnification
-from napari_gametes.sperm.segment.find import Found, find_in_field
-from napari_gametes.sperm.segment.search import DETECTOR_JOB, search, step_for
+from napari_gametes.sperm.segment.find import ScoredObjects, find_in_field
+from napari_gametes.sperm.segment.search import DETECTOR_JOB, reduction_for_length, search
 from napari_gametes.sperm.teach.candidates import FEATURES, Candidates, ReducedImage, SpotMap, find_candidates
 from napari_gametes.sperm.teach.finder import Coefficients, SearchParameters
 from napari_gametes.sperm.teach.marks import FinderScore, MarkedField, Strip, is_in_strip, match_marks
@@ -66,10 +66,10 @@ class TrainingField:
         self.held_out = EMPTY_STRIP
         self._weights = weights
         self._detections: dict[tuple[float, bool], Detections] = {}
-        self._proposals: dict[SearchParameters, Found] = {}
+        self._proposals: dict[SearchParameters, ScoredObjects] = {}
 
     @cached_property
-    def bundled(self) -> Found:
+    def bundled(self) -> ScoredObjects:
         """The bundled finder's result."""
         return find_in_field(self.marked.channels, None, weights=self._weights)
 
@@ -89,7 +89,7 @@ class TrainingField:
 
     def can_search_at(self, head_length: float) -> bool:
         """Return whether the image is neither too small nor too large to search for heads of this length."""
-        height, width = np.array(self.marked.channels.shape) / step_for(head_length)
+        height, width = np.array(self.marked.channels.shape) / reduction_for_length(head_length)
         return bool(min(height, width) >= _MIN_REDUCED_SIDE and height * width <= _MAX_REDUCED_PIXELS)
 
     def detect(self, head_length: float, in_negative: bool) -> Detections:
@@ -99,7 +99,7 @@ class TrainingField:
             self._detections[head_length, in_negative] = search(self._weights[DETECTOR_JOB], channels, head_length)
         return self._detections[head_length, in_negative]
 
-    def propose(self, parameters: SearchParameters) -> Found:
+    def propose(self, parameters: SearchParameters) -> ScoredObjects:
         """Return the objects that the networks find with these parameters."""
         if parameters not in self._proposals:
             self._proposals[parameters] = parameters.propose(self._weights, self.marked.channels, self.bundled)

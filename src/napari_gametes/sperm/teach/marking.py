@@ -7,11 +7,11 @@ import numpy as np
 from napari_gametes.core.cells import DEBRIS, REJECTED
 from napari_gametes.core.corrections import Correction
 from napari_gametes.core.frame import ScoredFrame
-from napari_gametes.learning.weights import in_use
+from napari_gametes.learning.weights import current_weights_name
 from napari_gametes.sperm.analysis import SpermAnalysis
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.segment.outline import OUTLINE_JOB
-from napari_gametes.sperm.segment.point import outline_at
+from napari_gametes.sperm.segment.point import outline_at_click
 from napari_gametes.sperm.teach.marks import MarkedField
 from napari_gametes.study.edits import drawing, erasing
 from napari_gametes.study.stills.labelling import StillsReview
@@ -73,7 +73,7 @@ def _outline_head(review: StillsReview, plane: int, point: Floats) -> list[Corre
     channels = Channels.from_pixels(review.images.picture(plane).for_finding())
     lengths = frame.cells.poses.lengths[are_heads(frame)]
     typical_length = float(np.median(lengths)) if len(lengths) else review.analysis.settings.head_length
-    outline = outline_at(in_use(OUTLINE_JOB), channels, point, typical_length)
+    outline = outline_at_click(current_weights_name(OUTLINE_JOB), channels, point, typical_length)
     corrections = [drawing(frame, outline)]
     if any(correction.kind == "label" for correction in frame.corrections):
         _, centre = area_and_centre(outline)

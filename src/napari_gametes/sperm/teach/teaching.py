@@ -10,12 +10,12 @@ from scipy.spatial import KDTree
 
 from napari_gametes.core.cells import DEBRIS
 from napari_gametes.core.errors import InputError
-from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.learning.weights import weights_in_use
 from napari_gametes.sperm.analysis import SpermAnalysis, SpermStills
 from napari_gametes.sperm.segment.find import FINDING_JOBS
 from napari_gametes.sperm.settings import SpermSettings
-from napari_gametes.sperm.teach.finder import Finder, check_takes_finder
+from napari_gametes.sperm.teach.finder import Finder, check_finder_applies
 from napari_gametes.sperm.teach.fit import EMPTY_STRIP, TrainingField, choose_search, fit_coefficients
 from napari_gametes.sperm.teach.marks import FinderScore, MarkedField, Strip, read_marked_fields
 from napari_gametes.study.images import ImageSet
@@ -66,7 +66,7 @@ class Teaching:
 
 
 def teach_finder(
-    images: Paths, points: str | Path, settings: SpermSettings | None = None, progress: Progress = ignore
+    images: Paths, points: str | Path, settings: SpermSettings | None = None, progress: Progress = no_progress
 ) -> tuple[Finder, Teaching]:
     """Adapt the head finder to a microscope, using images in which every head is marked.
 
@@ -104,12 +104,14 @@ def teach_finder(
     >>> finder.save("finder.npz")
     """
     settings = SpermSettings.given_or_default(settings)
-    check_takes_finder(settings)
+    check_finder_applies(settings)
     fields = read_marked_fields(_open_images(images, settings), Path(points), settings.region, _MAX_FIELDS)
     return teach_from_fields(list(fields.values()), progress)
 
 
-def teach_from_fields(marked_fields: Sequence[MarkedField], progress: Progress = ignore) -> tuple[Finder, Teaching]:
+def teach_from_fields(
+    marked_fields: Sequence[MarkedField], progress: Progress = no_progress
+) -> tuple[Finder, Teaching]:
     """Teach the finder from marked fields, and return the same as `teach_finder`."""
     marks = [field.points[field.is_in_marked_area(field.points, 0)] for field in marked_fields]
     mark_count = sum(map(len, marks))
@@ -150,7 +152,7 @@ def evaluate_finder(
     points: str | Path,
     finder: Finder | str | Path | None = None,
     settings: SpermSettings | None = None,
-    progress: Progress = ignore,
+    progress: Progress = no_progress,
 ) -> dict[str, FinderScore]:
     """Score a finder on images in which every head is marked. The images are searched just as in a batch run.
 

@@ -20,7 +20,7 @@ from scipy.special import expit, logit
 
 from napari_gametes.core.cells import DEBRIS, SMALL
 from napari_gametes.sperm.extract import extract_heads
-from napari_gametes.sperm.head_size import likely_lengths
+from napari_gametes.sperm.head_size import expected_head_lengths
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.teach.finder import Finder
 from napari_gametes.sperm.track.track import Detections
@@ -147,7 +147,7 @@ class VideoDetector:
     def _find_training_heads(self, grey: Floats) -> KeyFrame:
         """Run the finder. If it finds few heads, run it again at the lengths that the pixel size suggests."""
         key_frame = self._find_heads(grey)
-        likely = likely_lengths([], self._settings.pixel_size)
+        likely = expected_head_lengths([], self._settings.pixel_size)
         has_few_heads = len(key_frame.head_lengths) < _MIN_HEADS_FOR_LENGTH
         return self._find_heads(grey, likely) if likely and has_few_heads else key_frame
 

@@ -12,7 +12,7 @@ from napari_gametes.vision.arrays import Booleans, Floats
 from napari_gametes.vision.geometry import length_of
 
 # All are set by hand.
-JITTER = 0.12  # a still object stays this near to its position in most frames
+MAX_JITTER = 0.12  # a still object stays this near to its position in most frames
 _INTERVAL_S = 0.5  # the paths are compared over intervals of this length
 _SAME_PATH = 0.08  # two paths with a smaller RMS distance count as the same
 _MIN_OBJECTS = 3  # that must share a path
@@ -103,7 +103,7 @@ def _find_current(paths: Floats) -> Floats | None:
     """
     lines = _fit_lines(paths[_line_residuals(paths) < _SAME_PATH])
     displacements = lines[:, -1] - lines[:, 0]
-    is_moving = length_of(displacements) > 2 * JITTER
+    is_moving = length_of(displacements) > 2 * MAX_JITTER
     lines, displacements = lines[is_moving], displacements[is_moving]
     if len(lines) < _MIN_OBJECTS:
         return None

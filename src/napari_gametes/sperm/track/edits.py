@@ -9,7 +9,7 @@ import numpy as np
 from napari_gametes.core.cells import REJECTED
 from napari_gametes.core.corrections import CONFIRMED, Correction, Kind
 from napari_gametes.core.errors import InputError
-from napari_gametes.sperm.track.identify import Signs
+from napari_gametes.sperm.track.identify import SpermEvidence
 from napari_gametes.sperm.track.track import Track
 from napari_gametes.vision.geometry import length_of
 
@@ -18,7 +18,7 @@ _REACH = 0.5  # set by hand: head lengths, between a correction and the track th
 
 
 @dataclass(frozen=True, eq=False)
-class Followed:
+class LabelledTrack:
     """A track, and what it is taken for.
 
     Attributes
@@ -28,7 +28,7 @@ class Followed:
     track : Track
     probability : float
         That it is of a sperm, by the machine.
-    signs : Signs
+    signs : SpermEvidence
         What that rests on.
     label : str
         What a person said: `CONFIRMED`, `REJECTED`, or nothing.
@@ -39,7 +39,7 @@ class Followed:
     number: int
     track: Track
     probability: float
-    signs: Signs
+    signs: SpermEvidence
     label: str = ""
     is_redrawn: bool = False
 
@@ -54,12 +54,12 @@ class Followed:
         return bool(self.label) or self.is_redrawn
 
 
-def label_correction(file: str, followed: Followed, is_sperm: bool) -> Correction:
+def label_correction(file: str, followed: LabelledTrack, is_sperm: bool) -> Correction:
     """Say that a whole track is of a sperm, or is not."""
     return replace(_about("label", file, followed.track), value=CONFIRMED if is_sperm else REJECTED)
 
 
-def cut_correction(file: str, followed: Followed, frame: int) -> Correction:
+def cut_correction(file: str, followed: LabelledTrack, frame: int) -> Correction:
     """Say that a track goes on as another object from a frame on."""
     track = followed.track
     if not track.start < frame < track.stop:
@@ -70,7 +70,7 @@ def cut_correction(file: str, followed: Followed, frame: int) -> Correction:
     return _about("cut", file, track.between(frame, frame + 1))
 
 
-def join_correction(file: str, one: Followed, other: Followed) -> Correction:
+def join_correction(file: str, one: LabelledTrack, other: LabelledTrack) -> Correction:
     """Say that two tracks are of one cell."""
     earlier, later = sorted([one.track, other.track], key=lambda track: track.start)
     if later.start < earlier.stop:
@@ -87,7 +87,7 @@ class _State:
     """The `tracks` by their numbers after the first `count` corrections, and those of them that were `unplaced`."""
 
     count: int
-    tracks: dict[int, Followed]
+    tracks: dict[int, LabelledTrack]
     last_number: int
     unplaced: tuple[Correction, ...] = ()
 
@@ -98,7 +98,7 @@ class TrackCorrector:
     It remembers its last few states, so that one more correction, or an undo, does not replay all the earlier ones.
     """
 
-    def __init__(self, tracks: Sequence[Followed], head_length: float) -> None:
+    def __init__(self, tracks: Sequence[LabelledTrack], head_length: float) -> None:
         self._first = _State(
             0, {each.number: each for each in tracks}, max((each.number for each in tracks), default=0)
         )
@@ -106,7 +106,7 @@ class TrackCorrector:
         self._applied: list[Correction] = []
         self._states: deque[_State] = deque(maxlen=_REMEMBERED_STATES)
 
-    def apply(self, corrections: Iterable[Correction]) -> tuple[list[Followed], list[Correction]]:
+    def apply(self, corrections: Iterable[Correction]) -> tuple[list[LabelledTrack], list[Correction]]:
         """Return the corrected tracks, and the corrections that match none."""
         ordered = sorted(corrections, key=lambda each: each.number)
         while self._states and self._applied[: self._states[-1].count] != ordered[: self._states[-1].count]:
@@ -142,7 +142,7 @@ class TrackCorrector:
         return _State(state.count + 1, tracks, last_number, state.unplaced + (() if is_placed else (correction,)))
 
 
-def nearest(tracks: Iterable[Followed], frame: int, place: Sequence[float], reach: float) -> Followed | None:
+def nearest(tracks: Iterable[LabelledTrack], frame: int, place: Sequence[float], reach: float) -> LabelledTrack | None:
     """Find the track that is nearest to a (y, x) in a frame, within so many pixels."""
     present = [followed for followed in tracks if followed.track.start <= frame < followed.track.stop]
     if not present:
@@ -158,7 +158,7 @@ def _about(kind: Kind, file: str, track: Track) -> Correction:
     return Correction(kind, file, frame, y, x)
 
 
-def _joined(earlier: Followed, later: Followed) -> Followed:
+def _joined(earlier: LabelledTrack, later: LabelledTrack) -> LabelledTrack:
     """Make one track, which is of a sperm if either is."""
     surer = max(earlier, later, key=lambda followed: followed.is_sperm)
     return replace(surer, number=earlier.number, track=Track.joined([earlier.track, later.track]), is_redrawn=True)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_gametes.sperm.track.drift import JITTER, Drift
+from napari_gametes.sperm.track.drift import MAX_JITTER, Drift
 from napari_gametes.sperm.track.track import Track
 from napari_gametes.vision.arrays import Floats, Integers
 from napari_gametes.vision.geometry import length_of
@@ -23,7 +23,7 @@ _TAIL_DISTANCE = 8.0  # or that trails a swimmer by up to this distance: its tai
 _TAIL_TOLERANCE = 0.35  # the fraction by which the displacements of a tail and its head may differ
 
 
-class Signs(NamedTuple):
+class SpermEvidence(NamedTuple):
     """The evidence that a tracked object is a sperm.
 
     Attributes
@@ -38,16 +38,16 @@ class Signs(NamedTuple):
     swimming: float
 
 
-def signs_of(track: Track, drift: Drift, head_length: float) -> Signs:
+def compute_evidence(track: Track, drift: Drift, head_length: float) -> SpermEvidence:
     """Score a track's appearance and its motion. `head_length` is in pixels."""
     finder_logits = track.finder_logits[np.isfinite(track.finder_logits)]
     total = float(finder_logits.sum() + _PIXEL_CLASSIFIER_WEIGHT * track.spot_logits[track.is_seen].mean())
     appearance = total / (len(finder_logits) + _PIXEL_CLASSIFIER_WEIGHT)
-    motion = np.interp(drift.stray(track) / head_length, (JITTER, _SWIMMING_DISTANCE), (0, 1))
-    return Signs(appearance, float(motion * min(track.is_seen.sum() / _MIN_SWIMMING_DETECTIONS, 1)))
+    motion = np.interp(drift.stray(track) / head_length, (MAX_JITTER, _SWIMMING_DISTANCE), (0, 1))
+    return SpermEvidence(appearance, float(motion * min(track.is_seen.sum() / _MIN_SWIMMING_DETECTIONS, 1)))
 
 
-def sperm_logits(tracks: Sequence[Track], evidence: Sequence[Signs], head_length: float) -> Floats:
+def compute_sperm_logits(tracks: Sequence[Track], evidence: Sequence[SpermEvidence], head_length: float) -> Floats:
     """Return the (tracks,) logits that each track is a sperm. A second track on the same cell is rejected."""
     appearance, swimming = np.array(evidence).T
     detections = np.array([track.is_seen.sum() for track in tracks])

@@ -11,7 +11,7 @@ from napari_gametes.core.formats import DAMAGE, Format
 from napari_gametes.io.archive import read_archive, write_archive
 from napari_gametes.sperm.track.track import Track
 from napari_gametes.sperm.track.video import TrackedVideo
-from napari_gametes.study.facts import FrameFacts
+from napari_gametes.study.facts import FrameMetadata
 from napari_gametes.study.migrations import Archive
 from napari_gametes.study.run import Origin, Stamp
 from napari_gametes.study.workflow import Record
@@ -31,7 +31,7 @@ class VideoRecord(Record):
     def from_video(cls, video: TrackedVideo, origin: Origin, stamp: Stamp = ()) -> Self:
         """Name each frame after the whole video's hash: a correction to a track is about all of the video."""
         facts = [
-            FrameFacts(f"{video.identity}-{frame}", video.shape, frame, video.pixel_size)
+            FrameMetadata(f"{video.identity}-{frame}", video.shape, frame, video.pixel_size)
             for frame in range(video.frame_count)
         ]
         return cls(video=video, facts=facts, origin=origin, stamp=stamp, problem=video.problem)

@@ -9,15 +9,15 @@ from scipy.spatial.distance import cdist
 
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.picture import to_grey
-from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.core.region import check_region_fits
 from napari_gametes.io.frames import Frames
 from napari_gametes.sperm.analysis import SpermAnalysis
 from napari_gametes.sperm.track.detection import VideoDetector
-from napari_gametes.sperm.track.drift import JITTER
+from napari_gametes.sperm.track.drift import MAX_JITTER
 from napari_gametes.sperm.track.linking import close_gaps, link
 from napari_gametes.sperm.track.track import Detections, Track
-from napari_gametes.study.facts import identity_of
+from napari_gametes.study.facts import content_hash_of
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import length_of
 
@@ -69,7 +69,7 @@ class TrackedVideo:
     problem: str = ""
 
 
-def track_video(frames: Frames, analysis: SpermAnalysis, progress: Progress = ignore) -> TrackedVideo:
+def track_video(frames: Frames, analysis: SpermAnalysis, progress: Progress = no_progress) -> TrackedVideo:
     """Read a video frame by frame, and track every object that may be a sperm."""
     _check_length(frames)
     frames.check_is_one_sequence()
@@ -84,7 +84,7 @@ def track_video(frames: Frames, analysis: SpermAnalysis, progress: Progress = ig
         pixels = cached[frame] if cached else frames.read(frame)
         if pixels.shape[:2] != (height, width):
             raise InputError(f"Frame {frame} differs in size from the others, so they are not one video.")
-        hashes[frame] = identity_of(pixels)
+        hashes[frame] = content_hash_of(pixels)
         return to_grey(pixels)
 
     def detect_with_progress() -> Iterator[Detections]:
@@ -144,7 +144,7 @@ def _track_touching_heads(
         frames = np.arange(max(seen_in[0] - margin, 0), min(seen_in[-1] + margin + 1, frame_count))
         slope, intercept = np.polyfit(seen_in, segment.centres, deg=1)
         line = intercept + np.outer(frames, slope)
-        if length_of(line[seen_in - frames[0]] - segment.centres).mean() < JITTER * head_length:
+        if length_of(line[seen_in - frames[0]] - segment.centres).mean() < MAX_JITTER * head_length:
             finder_logits = np.full(len(frames), np.nan)
             finder_logits[seen_in - frames[0]] = segment.finder_logits
             extra_tracks.append(Track(int(frames[0]), line, np.zeros(len(frames)), finder_logits))

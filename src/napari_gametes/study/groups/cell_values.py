@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.frame import ScoredFrame
-from napari_gametes.core.tally import Counts, rank_of_view
+from napari_gametes.core.tally import Counts, rank_view
 from napari_gametes.vision.arrays import Floats
 
 # These limit a study's plotted values to about 10 MB.
@@ -22,7 +22,7 @@ def _plotted_columns(analysis: Analysis) -> list[str]:
     return [analysis.report.score_column, *(column.name for column in analysis.measures.columns)]
 
 
-def values_of(frames: Sequence[ScoredFrame[Any]]) -> Floats:
+def plotted_values(frames: Sequence[ScoredFrame[Any]]) -> Floats:
     """Return the plotted columns of one view's counted cells, as a (cells, columns) float32 array."""
     names = _plotted_columns(frames[0].analysis)
     planes = [np.column_stack([each.rows[name] for name in names])[each.are_counted] for each in frames]
@@ -44,7 +44,7 @@ class CellValues:
         return values[np.isfinite(values)].astype(float)
 
 
-class CellChooser:
+class CellSubsampler:
     """Subsamples a sample's cells as views are added, by keeping every view, or every second, fourth and so on.
 
     The study's budget of plotted cells is divided among `sample_count` samples.
@@ -61,11 +61,11 @@ class CellChooser:
         self._step = 1
 
     def add(self, group: int, counts: Counts, values: Floats) -> None:
-        """Add a view's `values_of`. Of the duplicate views in one `group`, the one that `Tally` counts is kept."""
+        """Add a view's `plotted_values`. Of the duplicate views in one `group`, the one that `Tally` counts is kept."""
         if not len(values) and group not in self._positions:
             return
         position = self._positions.setdefault(group, len(self._positions))
-        rank = rank_of_view(counts.counted, counts.corrections)
+        rank = rank_view(counts.counted, counts.corrections)
         kept_rank, kept_values = self._kept.get(position, (-1, values[:0]))
         if position % self._step or rank <= kept_rank:
             return

@@ -11,8 +11,8 @@ import pandas as pd
 
 from napari_gametes.core.columns import SAMPLE, Column, Row, Table
 from napari_gametes.core.measures import Measure
-from napari_gametes.core.tally import Share
-from napari_gametes.study.groups.names import listed
+from napari_gametes.core.tally import Percentage
+from napari_gametes.study.groups.names import quote_names
 from napari_gametes.study.groups.sheet import ANIMAL, Groups
 from napari_gametes.study.groups.t_tests import holm, paired_test, welch_test
 from napari_gametes.vision.arrays import Floats
@@ -63,7 +63,7 @@ class Quantity:
     is_share: bool = False
 
     @classmethod
-    def from_share(cls, share: Share) -> Self:
+    def from_share(cls, share: Percentage) -> Self:
         """Return the quantity for a percentage."""
         name = share.columns[0].name
         return cls(name, name, f"% {share.title}", is_share=True)
@@ -75,8 +75,11 @@ class Quantity:
         return cls(column.name, f"{column.name}_mean", title, column != measure.in_micrometres)
 
 
-def quantities_of(
-    measures: Iterable[Measure[Any]], shares: Sequence[Share], samples: Sequence[Row], others: Sequence[Quantity] = ()
+def known_quantities(
+    measures: Iterable[Measure[Any]],
+    shares: Sequence[Percentage],
+    samples: Sequence[Row],
+    others: Sequence[Quantity] = (),
 ) -> list[Quantity]:
     """Return the quantities that have a value in any of some rows of samples.csv.
 
@@ -111,7 +114,7 @@ class Comparison:
         groups: Groups,
         samples: Sequence[Row],
         measures: Iterable[Measure[Any]],
-        shares: Sequence[Share],
+        shares: Sequence[Percentage],
         others: Sequence[Quantity] = (),
     ) -> None:
         self.groups = groups
@@ -122,7 +125,7 @@ class Comparison:
             group: list(dict.fromkeys(map(self._unit_of, members))) for group, members in self._members.items()
         }
         self._pairs = {pair: self._shared_animals(*pair) for pair in combinations(self._members, 2)}
-        self.quantities = quantities_of(measures, shares, list(self._samples.values()), others)
+        self.quantities = known_quantities(measures, shares, list(self._samples.values()), others)
         rows = [row for quantity in self.quantities for row in self._test_rows(quantity)]
         self.table = pd.DataFrame(rows, columns=COMPARISON.names)
         self.table["p_holm"] = holm(self.table["p"].to_numpy(float))
@@ -158,13 +161,13 @@ class Comparison:
         sentences = []
         unnamed = [name for units in self._units.values() for kind, name in units if kind != ANIMAL]
         if self.counts_animals and unnamed:
-            sentences.append(f"Samples with no animal, each of which counts as one: {listed(unnamed)}.")
+            sentences.append(f"Samples with no animal, each of which counts as one: {quote_names(unnamed)}.")
         for (first, second), shared in self._pairs.items():
             unpaired = [unit[1] for unit in self._units[first] + self._units[second] if unit not in shared]
             if shared and unpaired:
                 sentences.append(
                     f"'{first}' and '{second}' are paired by animal. "
-                    f"Left out, since they are not in both: {listed(unpaired, most=None)}."
+                    f"Left out, since they are not in both: {quote_names(unpaired, most=None)}."
                 )
         if any(quantity.is_in_pixels for quantity in self.quantities):
             sentences.append("Sizes are compared in pixels, which holds only if all images have one magnification.")
@@ -190,9 +193,9 @@ class Comparison:
         sentences = []
         for (incomplete_samples, animals), names in missing.items():
             tests = "every test" if len(names) == len(self.quantities) else ", ".join(names)
-            sentence = f"Left out of {tests}, having no figure: {listed(incomplete_samples)}."
+            sentence = f"Left out of {tests}, having no figure: {quote_names(incomplete_samples)}."
             if animals:
-                sentence += f" That leaves no pair for the animals {listed(animals)}."
+                sentence += f" That leaves no pair for the animals {quote_names(animals)}."
             sentences.append(sentence)
         return sentences
 

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
-from napari_gametes.study.groups.names import listed
+from napari_gametes.study.groups.names import quote_names
 
 # A header names the dilution if it has one of these words, and any other word in it is a qualifier.
 _DILUTION_WORD = re.compile(r"df|dil|(dilution|dilucion|diluicao|diluizione|verdunnung|verdunning)s?(fa[ck]tor)?")
@@ -65,7 +65,8 @@ class Dilutions:
                 math.nan, "the sheet gives other samples a dilution, but not this one. Write 1 if undiluted."
             )
         return Dilution(
-            math.nan, f"the sheet's column {listed(self._lookalikes)} may be the dilution. If so, rename it 'dilution'."
+            math.nan,
+            f"the sheet's column {quote_names(self._lookalikes)} may be the dilution. If so, rename it 'dilution'.",
         )
 
 
@@ -79,7 +80,7 @@ def _parse(row: Mapping[str, str], columns: list[str]) -> Dilution | None:
             return Dilution(math.nan, f"the sheet's dilution '{text}' is not a factor. Write 10 for one part in ten.")
         factors.add(float(match[1].replace(",", ".")))
     if len(factors) > 1:
-        return Dilution(math.nan, f"the sheet's columns {listed(columns)} disagree. Keep one.")
+        return Dilution(math.nan, f"the sheet's columns {quote_names(columns)} disagree. Keep one.")
     return Dilution(factors.pop()) if factors else None
 
 

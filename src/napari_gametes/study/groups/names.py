@@ -15,14 +15,14 @@ _UNKNOWN = re.compile(r"[-–—?.]*|n/?a|n\.a\.?|nan|none|unknown")
 _MAX_LISTED = 12  # names in one sentence
 
 
-def tidied(name: str) -> str:
+def normalise_name(name: str) -> str:
     """Collapse whitespace and compose accents, which macOS stores separately from their letters."""
     return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def _caseless_key(name: str) -> str:
     """Return a key that ignores letter case, extra spaces and the direction of slashes."""
-    return tidied(name).casefold().replace("\\", "/")
+    return normalise_name(name).casefold().replace("\\", "/")
 
 
 def _numeric_key(name: str) -> str:
@@ -40,7 +40,7 @@ def _basename_key(name: str) -> str:
     return _numeric_key(path.stem if path.suffix in READABLE else path.name)
 
 
-def as_label(name: str) -> str:
+def label_key(name: str) -> str:
     """Return a key for the spellings of one group or animal. Decimals are kept, as litters 1.1 and 1.10 differ."""
     name = _caseless_key(unicodedata.normalize("NFKC", name))
     name = name.removesuffix(".") or name
@@ -53,12 +53,12 @@ def is_spreadsheet_error(text: str) -> bool:
     return bool(_SPREADSHEET_ERROR.fullmatch(text))
 
 
-def says_unknown(text: str) -> bool:
+def is_unknown_placeholder(text: str) -> bool:
     """Return whether a spreadsheet cell holds a placeholder for an unknown value, such as a dash."""
     return bool(_UNKNOWN.fullmatch(_caseless_key(text)))
 
 
-def gathered(names: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:
+def group_by_key(names: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:
     """Group the distinct names by their key, keeping their order."""
     by_key: dict[str, list[str]] = {}
     for name in dict.fromkeys(names):
@@ -66,7 +66,7 @@ def gathered(names: Iterable[str], key: Callable[[str], str]) -> dict[str, list[
     return by_key
 
 
-def listed(names: Sequence[str], most: int | None = _MAX_LISTED) -> str:
+def quote_names(names: Sequence[str], most: int | None = _MAX_LISTED) -> str:
     """Quote names for use in a sentence. Names after the first `most` are only counted."""
     shown = ", ".join(f"'{name}'" for name in names[:most])
     if most is not None and len(names) > most:
@@ -78,8 +78,8 @@ class SampleNames:
     """An index of a study's samples, which finds them by the names in a sheet."""
 
     def __init__(self, samples: Sequence[str]) -> None:
-        self._by_key = {key: gathered(samples, key) for key in (tidied, _caseless_key, _numeric_key)}
-        self._by_last_part = gathered(samples, _basename_key)
+        self._by_key = {key: group_by_key(samples, key) for key in (normalise_name, _caseless_key, _numeric_key)}
+        self._by_last_part = group_by_key(samples, _basename_key)
 
     def meant_by(self, typed: str) -> list[str]:
         """Return the samples that best match a name. If there are several, the name is ambiguous."""

@@ -16,12 +16,12 @@ from napari_gametes.io.tables import csv_text
 from napari_gametes.study.groups.dilution import Dilution, Dilutions, dilution_columns
 from napari_gametes.study.groups.names import (
     SampleNames,
-    as_label,
-    gathered,
+    group_by_key,
     is_spreadsheet_error,
-    listed,
-    says_unknown,
-    tidied,
+    is_unknown_placeholder,
+    label_key,
+    normalise_name,
+    quote_names,
 )
 
 GROUP = "group"
@@ -142,7 +142,7 @@ class Sheet:
             meant = names.meant_by(typed)
             if len(meant) > 1:
                 raise InputError(
-                    f"{self.name}, line {line}: '{typed}' may be any of the samples {listed(meant)}. "
+                    f"{self.name}, line {line}: '{typed}' may be any of the samples {quote_names(meant)}. "
                     "Write the name exactly; in a spreadsheet, make the column text."
                 )
             if not typed:
@@ -181,17 +181,19 @@ class Sheet:
         for column in (name for name in self.columns if name in (GROUP, ANIMAL)):
             for row in rows.values():
                 # "None" can be a treatment. As an animal, it would make strangers one, and pair them.
-                if is_spreadsheet_error(row[column]) or (column == ANIMAL and says_unknown(row[column])):
+                if is_spreadsheet_error(row[column]) or (column == ANIMAL and is_unknown_placeholder(row[column])):
                     row[column] = ""
-            typed = [tidied(row[column]) for row in rows.values() if row[column]]
-            key: Callable[[str], str] = as_label
-            if column == GROUP and len(gathered(typed, as_label)) == 1 and len(set(typed)) > 1:
-                key = tidied  # such as the genotypes Aa and aa: as one group, they would leave nothing to compare
-                remarks.append(f"The groups {listed(list(dict.fromkeys(typed)))} look alike, but were kept apart.")
-            spellings = gathered(typed, key)
+            typed = [normalise_name(row[column]) for row in rows.values() if row[column]]
+            key: Callable[[str], str] = label_key
+            if column == GROUP and len(group_by_key(typed, label_key)) == 1 and len(set(typed)) > 1:
+                key = (
+                    normalise_name  # such as the genotypes Aa and aa: as one group, they would leave nothing to compare
+                )
+                remarks.append(f"The groups {quote_names(list(dict.fromkeys(typed)))} look alike, but were kept apart.")
+            spellings = group_by_key(typed, key)
             for row in rows.values():
                 row[column] = spellings.get(key(row[column]), [""])[0]
-            remarks += [f"{listed(own)} were taken as one {column}." for own in spellings.values() if len(own) > 1]
+            remarks += [f"{quote_names(own)} were taken as one {column}." for own in spellings.values() if len(own) > 1]
         return rows, remarks
 
 
@@ -246,7 +248,7 @@ class Groups:
             ),
         ):
             if names:
-                sentences.append(f"{words}: {listed(names, most=None) if in_full else listed(names)}.")
+                sentences.append(f"{words}: {quote_names(names, most=None) if in_full else quote_names(names)}.")
         return [*sentences, *self.remarks]
 
     def carried_into(self, table: Table) -> Table:
@@ -293,7 +295,7 @@ def checked_sheet(path: str | Path, samples: Sequence[str]) -> Sheet:
     groups = sheet.applied_to(samples)
     if not groups.details:
         raise InputError(
-            f"{path} names none of the samples. It has {listed(groups.strangers) or 'no names'}, and the samples are "
-            f"{listed(groups.ungrouped)}. Use those names, or choose what makes one sample."
+            f"{path} names none of the samples. It has {quote_names(groups.strangers) or 'no names'}, and the samples are "
+            f"{quote_names(groups.ungrouped)}. Use those names, or choose what makes one sample."
         )
     return sheet

@@ -9,7 +9,7 @@ import tifffile
 
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.examples import Example
-from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.io.atomic import atomic
 from napari_gametes.io.class_names import folder_name
 from napari_gametes.study.labelled.store import CellStore
@@ -20,7 +20,7 @@ _MICROMETRES_PER_CENTIMETRE = 10_000
 _SUBFOLDER = "labelled cells"
 
 
-def write_class_folders(store: CellStore, folder: Path, progress: Progress = ignore) -> Counter[str]:
+def write_class_folders(store: CellStore, folder: Path, progress: Progress = no_progress) -> Counter[str]:
     """Write each cell as a centred colour TIFF with its pixel size, in its class's subfolder. Return the class counts.
 
     The folder must be new or empty, or a cell whose class has changed would be in two subfolders. An `InputError` is

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.examples import Example
 from napari_gametes.core.formats import Format
-from napari_gametes.core.progress import Progress, ignore
+from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.io.archive import Header, write_archive
 from napari_gametes.io.atomic import delete
 from napari_gametes.learning.model_file import CheckedArchive, ExampleEntry, examples_to_file, read_examples
@@ -106,7 +106,7 @@ class CellStore:
         self.damaged = damaged
         return counts
 
-    def examples(self, progress: Progress = ignore) -> list[Example]:
+    def examples(self, progress: Progress = no_progress) -> list[Example]:
         """Read every cell, in an order that does not depend on when it was labelled."""
         examples = []
         damaged = []

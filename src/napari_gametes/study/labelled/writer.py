@@ -12,7 +12,7 @@ from napari_gametes.core.errors import GametesError, InputError
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.picture import Picture
 from napari_gametes.core.stack import ResultStack
-from napari_gametes.study.facts import identity_of, is_provisional
+from napari_gametes.study.facts import content_hash_of, is_provisional
 from napari_gametes.study.labelled.store import CellStore, DamagedCellsError
 from napari_gametes.study.labelled.update import labelled_rows, updated_cells
 from napari_gametes.study.stills.labelling import StillsReview
@@ -174,7 +174,7 @@ def _read_image(review: StillsReview, plane: int) -> Picture:
         picture = review.images.picture(plane)
     except InputError as error:
         raise _MissingImageError from error
-    if identity_of(picture.planes[0]) != review.facts(plane).identity:
+    if content_hash_of(picture.planes[0]) != review.facts(plane).identity:
         raise _MissingImageError
     return picture
 

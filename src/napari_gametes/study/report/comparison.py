@@ -10,15 +10,15 @@ import pandas as pd
 from napari_gametes.core.columns import Row
 from napari_gametes.study.groups.cell_values import CellValues
 from napari_gametes.study.groups.comparison import Comparison, Quantity
-from napari_gametes.study.groups.names import listed
-from napari_gametes.study.report.group_plots import KEY, plots_as_svg
-from napari_gametes.study.report.wording import UNKNOWN, decimals_for, p_value, with_interval
+from napari_gametes.study.groups.names import quote_names
+from napari_gametes.study.report.group_plots import PLOT_LEGEND, plots_as_svg
+from napari_gametes.study.report.wording import UNKNOWN, decimals_for, format_p_value, format_with_interval
 
 _MAX_PAIRS = 15  # all the pairs of six groups
 
 
 @dataclass(frozen=True)
-class ComparisonPart:
+class ComparisonSection:
     """The report's presentation of a `Comparison`.
 
     Attributes
@@ -39,7 +39,7 @@ class ComparisonPart:
     tables: dict[str, pd.DataFrame]
     explanation: str
     plots: list[str]
-    key: str = KEY
+    key: str = PLOT_LEGEND
 
     @classmethod
     def from_comparison(cls, comparison: Comparison, cells: Mapping[str, CellValues]) -> Self:
@@ -55,7 +55,7 @@ class ComparisonPart:
         explanation = _explain_tests(comparison)
         if pairs.ngroups > _MAX_PAIRS:
             explanation += f" These are the first {_MAX_PAIRS} of {pairs.ngroups} pairs; comparison.csv has them all."
-        members = {group: listed(groups.members(group)) for group in groups.names}
+        members = {group: quote_names(groups.members(group)) for group in groups.names}
         return cls(members, tables, explanation, plots_as_svg(comparison, cells))
 
 
@@ -73,11 +73,11 @@ def _explain_tests(comparison: Comparison) -> str:
     )
 
 
-def difference_in_words(test: Row) -> str:
+def format_difference(test: Row) -> str:
     """Format a test's difference with its interval."""
     size = np.fmax(abs(test["ci_low"]), abs(test["ci_high"]))
     decimals = decimals_for(test["difference"] if np.isnan(size) else size)
-    return with_interval(test["difference"], test["ci_low"], test["ci_high"], decimals)
+    return format_with_interval(test["difference"], test["ci_low"], test["ci_high"], decimals)
 
 
 def _table_row(comparison: Comparison, quantity: Quantity, test: Row) -> list[str]:
@@ -87,8 +87,8 @@ def _table_row(comparison: Comparison, quantity: Quantity, test: Row) -> list[st
         quantity.title,
         *(UNKNOWN if np.isnan(mean) else f"{mean:.{decimals}f}" for mean in means),
         f"{test['n_a']}, {test['n_b']}",
-        difference_in_words(test),
-        p_value(test["p"]),
-        p_value(test["p_holm"]),
+        format_difference(test),
+        format_p_value(test["p"]),
+        format_p_value(test["p_holm"]),
         test["test"],
     ]

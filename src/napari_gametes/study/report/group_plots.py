@@ -17,7 +17,7 @@ from napari_gametes.study.groups.comparison import Comparison, Quantity
 from napari_gametes.vision.arrays import Bytes, Floats
 from napari_gametes.vision.palette import BLUE, GREEN, ORANGE, PURPLE, SKY, VERMILION
 
-KEY = "Small dots are cells, large dots are the samples, and the line is the group's mean."
+PLOT_LEGEND = "Small dots are cells, large dots are the samples, and the line is the group's mean."
 
 _CHARTS_ACROSS = 3
 _PAGE_INCHES = 8.4  # a little wider than the printed page, to which it is scaled

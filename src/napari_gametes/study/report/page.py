@@ -11,13 +11,13 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader
 
 from napari_gametes.core.columns import SAMPLE, Table
-from napari_gametes.core.tally import Share
+from napari_gametes.core.tally import Percentage
 from napari_gametes.io.atomic import atomic
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.groups.sheet import GROUP
-from napari_gametes.study.report.comparison import ComparisonPart
-from napari_gametes.study.report.pictures import Pictures
-from napari_gametes.study.report.wording import as_text, with_interval
+from napari_gametes.study.report.comparison import ComparisonSection
+from napari_gametes.study.report.pictures import ReportImages
+from napari_gametes.study.report.wording import format_table_value, format_with_interval
 from napari_gametes.study.run import Run
 
 # These keep the report of any study within what a browser opens and prints. The report says when one is reached.
@@ -49,7 +49,7 @@ class Section:
         Each limit, the sample's value, and the verdict or "".
     charts, chart_note : str
         SVG, which is inserted into the page unescaped, and a note below it.
-    pictures : Pictures
+    pictures : ReportImages
         The images of its fields and cells.
     """
 
@@ -61,10 +61,10 @@ class Section:
     limits: list[tuple[str, str, str]] = field(default_factory=list)
     charts: str = ""
     chart_note: str = ""
-    pictures: Pictures = field(default_factory=Pictures)
+    pictures: ReportImages = field(default_factory=ReportImages)
 
 
-def headlines(samples: pd.DataFrame, table: Table, shares: Sequence[Share] = ()) -> list[pd.DataFrame]:
+def overview_tables(samples: pd.DataFrame, table: Table, shares: Sequence[Percentage] = ()) -> list[pd.DataFrame]:
     """Return the overview tables: one of the headline columns, and the percentages split up to fit the page."""
     names = [column.name for column in table.columns if column.is_headline or column.name == GROUP]
     tables = [samples[names].dropna(axis=1, how="all").rename(columns=lambda name: name.replace("_", " "))]
@@ -72,7 +72,9 @@ def headlines(samples: pd.DataFrame, table: Table, shares: Sequence[Share] = ())
     for share in shares:
         values = samples[[column.name for column in share.columns]].to_numpy(float)
         if np.isfinite(values).any():
-            texts.append(pd.Series([with_interval(*each) for each in values], name=f"% {share.title} (95% interval)"))
+            texts.append(
+                pd.Series([format_with_interval(*each) for each in values], name=f"% {share.title} (95% interval)")
+            )
     for start in range(0, len(texts), _PERCENTAGES_ACROSS):
         tables.append(pd.concat([samples[SAMPLE.name], *texts[start : start + _PERCENTAGES_ACROSS]], axis=1))
     return tables
@@ -85,7 +87,7 @@ def write_report(
     sections: Iterable[Section],
     errors: pd.DataFrame,
     remarks: Sequence[str] = (),
-    comparison: ComparisonPart | None = None,
+    comparison: ComparisonSection | None = None,
     method: dict[str, str] | None = None,
 ) -> None:
     """Stream report.html into a results folder. All text in it is escaped.
@@ -93,7 +95,7 @@ def write_report(
     Parameters
     ----------
     overview : list of pandas.DataFrame
-        From `headlines`.
+        From `overview_tables`.
     errors : pandas.DataFrame
         As in errors.csv.
     remarks : sequence of str
@@ -104,7 +106,7 @@ def write_report(
     templates = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    templates.filters["text"] = as_text
+    templates.filters["text"] = format_table_value
     pieces = templates.get_template("page.html").generate(
         run=run,
         today=date.today().isoformat(),

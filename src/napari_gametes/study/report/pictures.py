@@ -52,7 +52,7 @@ class Figure:
 
 
 @dataclass
-class Pictures:
+class ReportImages:
     """The images of one sample.
 
     Attributes
@@ -73,7 +73,7 @@ class Pictures:
     legend: dict[str, str] = field(default_factory=dict)
 
 
-def picture_if_there(source: Source, frame: int, settings: Settings) -> Array | None:
+def try_read_image(source: Source, frame: int, settings: Settings) -> Array | None:
     """Read a frame as (height, width, 3) colour, or else its (height, width) channel. Return None if that fails."""
     try:
         with open_frames(source.path, settings.stack, settings.channel) as frames:
@@ -83,7 +83,7 @@ def picture_if_there(source: Source, frame: int, settings: Settings) -> Array | 
         return None
 
 
-class PictureChooser:
+class ReportImageChooser:
     """Chooses the few fields and cells that the report shows of a sample, and draws them from its stored `files`."""
 
     def __init__(self, sample: Sample, files: Sequence[StoredCells]) -> None:
@@ -102,7 +102,7 @@ class PictureChooser:
             candidates = pd.concat([self._chosen.get(gallery.title), table], ignore_index=True)
             self._chosen[gallery.title] = gallery.choose(candidates)
 
-    def draw(self) -> Pictures:
+    def draw(self) -> ReportImages:
         """Draw the chosen fields and cells, reading each frame once. A sample without cells shows its first frame."""
         fields = self._fields or [(next(iter(self._files)), 0)]
         galleries = {title: cells.to_dict("records") for title, cells in self._chosen.items()}
@@ -111,13 +111,13 @@ class PictureChooser:
             for cell in cells:
                 shown.setdefault((cell["file"], cell["frame"]), []).append(cell)
 
-        pictures = Pictures()
+        pictures = ReportImages()
         thumbnails = {}
         for (name, number), cells in shown.items():
             file = self._files[name].load()
             frame = self._sample.score_frame(file, number)
             analysis = self._sample.analysis
-            read = cache(partial(picture_if_there, self._files[name].source, settings=analysis.settings))
+            read = cache(partial(try_read_image, self._files[name].source, settings=analysis.settings))
             image = read(number)
             source = f"{name}, frame {number}" if len(file.frames) > 1 else name
             if image is not None and (name, number) in fields:

@@ -7,15 +7,15 @@ import pandas as pd
 
 from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.columns import Row, Table
-from napari_gametes.core.tally import Share
+from napari_gametes.core.tally import Percentage
 from napari_gametes.study.groups.cell_values import CellValues
-from napari_gametes.study.groups.comparison import Quantity, quantities_of
+from napari_gametes.study.groups.comparison import Quantity, known_quantities
 from napari_gametes.study.groups.sheet import Details
 from napari_gametes.study.limits import Check
 from napari_gametes.study.report.group_plots import HistogramAxes, Histograms
 from napari_gametes.study.report.page import MAX_ILLUSTRATED, MAX_PAGES, Section
-from napari_gametes.study.report.pictures import Pictures
-from napari_gametes.study.report.wording import as_text, mean_and_sd, with_interval
+from napari_gametes.study.report.pictures import ReportImages
+from napari_gametes.study.report.wording import format_mean_and_sd, format_table_value, format_with_interval
 from napari_gametes.study.summary import best_column
 
 _COUNTS = {
@@ -30,7 +30,7 @@ _COUNTS = {
 
 
 @dataclass(frozen=True)
-class SampleFacts:
+class SamplePageData:
     """The data for one sample's page.
 
     Attributes
@@ -41,7 +41,7 @@ class SampleFacts:
         The numerator and denominator of each percentage, by its column.
     cells : CellValues
         The values for its histograms.
-    pictures : Pictures
+    pictures : ReportImages
         Empty after the first `MAX_ILLUSTRATED` samples.
     details : Details
         The sample's entries in the sheet.
@@ -53,21 +53,21 @@ class SampleFacts:
     row: Row
     cell_counts: Mapping[str, tuple[int, int]]
     cells: CellValues
-    pictures: Pictures
+    pictures: ReportImages
     details: Details = field(default_factory=dict)
     checks: Sequence[Check] = ()
 
 
 def sample_pages(
-    analysis: Analysis, table: Table, shares: Sequence[Share], samples: Sequence[SampleFacts]
+    analysis: Analysis, table: Table, shares: Sequence[Percentage], samples: Sequence[SamplePageData]
 ) -> Iterator[Section]:
     """Yield each sample's page. `table` declares the columns of their rows."""
     histograms = Histograms(_histogram_axes(analysis, samples))
     titles = _limit_titles(analysis, shares)
     for number, sample in enumerate(samples[:MAX_PAGES]):
         row = sample.row
-        section = begun_page(sample, titles, analysis.report.caution)
-        section.tables = [_count_table(table, row), share_table(shares, sample), _measure_table(analysis, row)]
+        section = start_sample_page(sample, titles, analysis.report.caution)
+        section.tables = [_count_table(table, row), percentage_table(shares, sample), _measure_table(analysis, row)]
         section.exclusions = {
             status: row[f"excluded_{status}"] for status in analysis.exclusions if row[f"excluded_{status}"]
         }
@@ -78,7 +78,7 @@ def sample_pages(
         yield section
 
 
-def begun_page(sample: SampleFacts, titles: Mapping[str, str], caution: str = "") -> Section:
+def start_sample_page(sample: SamplePageData, titles: Mapping[str, str], caution: str = "") -> Section:
     """Start a sample's page with its note, details, limits and images. `titles` maps limit names to their titles."""
     return Section(
         title=sample.name,
@@ -89,7 +89,7 @@ def begun_page(sample: SampleFacts, titles: Mapping[str, str], caution: str = ""
     )
 
 
-def _histogram_axes(analysis: Analysis, samples: Sequence[SampleFacts]) -> list[HistogramAxes]:
+def _histogram_axes(analysis: Analysis, samples: Sequence[SamplePageData]) -> list[HistogramAxes]:
     """Choose the histograms' axes. If only some samples are calibrated, the others' sizes are not plotted."""
     style = analysis.report
     cells = [sample.cells for sample in samples[:MAX_ILLUSTRATED]]
@@ -97,7 +97,7 @@ def _histogram_axes(analysis: Analysis, samples: Sequence[SampleFacts]) -> list[
     label = style.score_title if cut_off is None else f"{style.score_title}; line at {cut_off:g}"
     scales = [HistogramAxes.from_samples(style.score_column, label, cells, cut_off)]
     charted = [measure for measure in analysis.measures if measure.is_charted]
-    for quantity in quantities_of(charted, (), [sample.row for sample in samples]):
+    for quantity in known_quantities(charted, (), [sample.row for sample in samples]):
         scales.append(HistogramAxes.from_samples(quantity.name, quantity.title, cells))
     return [scale for scale in scales if scale]
 
@@ -110,18 +110,18 @@ def _count_table(table: Table, row: Row) -> pd.DataFrame:
     for column in table.columns:
         if column.is_headline and column.kind != "text" and column.name not in (*_COUNTS, "excluded"):
             titles[column.name] = column.name.replace("_", " ").capitalize()
-    lines = [(title, as_text(row[name])) for name, title in titles.items() if not pd.isna(row[name])]
+    lines = [(title, format_table_value(row[name])) for name, title in titles.items() if not pd.isna(row[name])]
     return pd.DataFrame(lines, columns=["Count", ""])
 
 
-def share_table(shares: Sequence[Share], sample: SampleFacts) -> pd.DataFrame:
+def percentage_table(shares: Sequence[Percentage], sample: SamplePageData) -> pd.DataFrame:
     """List a sample's known percentages, with their cell counts and intervals."""
     lines = []
     for share in shares:
         percent, low, high = (sample.row[column.name] for column in share.columns)
         if not pd.isna(percent):
             hits, assessed = sample.cell_counts[share.columns[0].name]
-            lines.append((share.title, f"{hits} of {assessed}", with_interval(percent, low, high)))
+            lines.append((share.title, f"{hits} of {assessed}", format_with_interval(percent, low, high)))
     return pd.DataFrame(lines, columns=["Percentage", "cells", "% (95% interval)"])
 
 
@@ -131,11 +131,11 @@ def _measure_table(analysis: Analysis, row: Row) -> pd.DataFrame:
         column = best_column(measure, row)
         mean = row[f"{column.name}_mean"]
         if not pd.isna(mean):
-            lines.append((measure.title, f"{mean_and_sd(mean, row[f'{column.name}_sd'])} {column.unit}"))
+            lines.append((measure.title, f"{format_mean_and_sd(mean, row[f'{column.name}_sd'])} {column.unit}"))
     return pd.DataFrame(lines, columns=["Measure", "mean ± SD"])
 
 
-def _limit_titles(analysis: Analysis, shares: Sequence[Share]) -> dict[str, str]:
+def _limit_titles(analysis: Analysis, shares: Sequence[Percentage]) -> dict[str, str]:
     """Return the title for each name that a limit may have."""
     titles = dict(_COUNTS)
     quantities = [Quantity.from_share(share) for share in shares]

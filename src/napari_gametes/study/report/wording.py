@@ -9,7 +9,7 @@ UNKNOWN = "–"
 _MIN_P = 0.0001
 
 
-def as_text(value: Any) -> str:
+def format_table_value(value: Any) -> str:
     """Format a table's value."""
     if pd.isna(value):
         return UNKNOWN
@@ -20,7 +20,7 @@ def as_text(value: Any) -> str:
     return str(value)
 
 
-def with_interval(value: float, low: float, high: float, decimals: int = 1) -> str:
+def format_with_interval(value: float, low: float, high: float, decimals: int = 1) -> str:
     """Format a value with its interval as ``62.0 (55.1 to 68.4)``, leaving out what is unknown."""
     if np.isnan(value):
         return UNKNOWN
@@ -36,13 +36,13 @@ def decimals_for(size: float) -> int:
     return int(np.clip(2 - np.floor(np.log10(abs(size))), 0, 4))
 
 
-def mean_and_sd(mean: float, sd: float) -> str:
+def format_mean_and_sd(mean: float, sd: float) -> str:
     """Format ``4.52 ± 0.31``, or only the mean if there is a single cell."""
     decimals = decimals_for(mean)
     return f"{mean:.{decimals}f}" if np.isnan(sd) else f"{mean:.{decimals}f} ± {sd:.{decimals}f}"
 
 
-def p_value(p: float) -> str:
+def format_p_value(p: float) -> str:
     """Format a p-value to two digits, or more where rounding could hide which side of 0.05 or 0.01 it is on."""
     if np.isnan(p):
         return UNKNOWN

@@ -6,7 +6,7 @@ No class or tag ever moves in its list, since its position gives it its key and 
 from dataclasses import replace
 
 from napari_gametes.core.cells import REJECTED
-from napari_gametes.core.classes import as_name, class_title, with_names
+from napari_gametes.core.classes import append_new_names, class_title, normalise_class_name
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.tally import CLASSED
 from napari_gametes.study.review import Review
@@ -26,7 +26,7 @@ def set_class(review: StillsReview, cell_id: int, name: str) -> None:
     """Give a cell a class, which takes back a rejection. An empty name restores the automatic class."""
     if found := review.results.stack.find(cell_id):
         plane, row = found
-        review.correct(review.results.stack.frames[plane].class_corrections(row, as_name(name)))
+        review.correct(review.results.stack.frames[plane].class_corrections(row, normalise_class_name(name)))
 
 
 def toggle_tag(review: StillsReview, cell_id: int, name: str) -> None:
@@ -34,15 +34,15 @@ def toggle_tag(review: StillsReview, cell_id: int, name: str) -> None:
     if found := review.results.stack.find(cell_id):
         plane, row = found
         frame = review.results.stack.frames[plane]
-        tag = as_name(name)
+        tag = normalise_class_name(name)
         review.correct([frame.cell_correction(row, "untag" if tag in frame.tags[row] else "tag", tag)])
 
 
 def adopt_names(review: StillsReview) -> None:
     """Add to a review's lists the names that its cells or its model have and they lack."""
     settings = review.analysis.settings
-    classes = with_names(settings.classes, [*_in_use(review, "classes"), *_with_a_share(review)])
-    tags = with_names(settings.tags, _in_use(review, "tags"))
+    classes = append_new_names(settings.classes, [*_in_use(review, "classes"), *_with_a_share(review)])
+    tags = append_new_names(settings.tags, _in_use(review, "tags"))
     if (classes, tags) != (settings.classes, settings.tags):
         review.change_settings(classes=classes, tags=tags)
 
@@ -67,7 +67,7 @@ def edit_names(review: StillsReview, setting: str, old: str, new: str) -> None:
         If the new name is taken, or the old one is needed.
     """
     before = getattr(review.analysis.settings, setting)
-    name = as_name(new)
+    name = normalise_class_name(new)
     if name == old:
         return
     if name == REJECTED:
@@ -75,7 +75,7 @@ def edit_names(review: StillsReview, setting: str, old: str, new: str) -> None:
     if name and name in before:
         raise InputError(f"'{class_title(name)}' is there already.")
     if not old:
-        review.change_settings(**{setting: with_names(before, [name])})
+        review.change_settings(**{setting: append_new_names(before, [name])})
         return
     if old in _in_use(review, setting):
         raise InputError(f"Some cells are '{class_title(old)}'. Filter the gallery by it, and change those first.")
@@ -91,13 +91,13 @@ def _in_use(review: StillsReview, setting: str) -> list[str]:
         names = {tag for frame in frames for own in frame.tags for tag in own}
     else:
         names = {name for frame in frames for name in frame.given_classes.tolist()}
-    return sorted(map(as_name, filter(None, names)))
+    return sorted(map(normalise_class_name, filter(None, names)))
 
 
 def _with_a_share(review: StillsReview) -> list[str]:
-    return [as_name(share.answer) for share in review.results.shares if share.question == CLASSED]
+    return [normalise_class_name(share.answer) for share in review.results.shares if share.question == CLASSED]
 
 
 def _always_counted(review: StillsReview) -> list[str]:
     """List the classes that have a share even where no cell has them."""
-    return [as_name(share.answer) for share in review.analysis.shares(()) if share.question == CLASSED]
+    return [normalise_class_name(share.answer) for share in review.analysis.shares(()) if share.question == CLASSED]

@@ -14,13 +14,13 @@ from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.layers import Change, LayerData
 from napari_gametes.core.settings import CALIBRATION
 from napari_gametes.core.stack import ResultStack
-from napari_gametes.core.tally import Counts, Share
-from napari_gametes.study.groups.cell_values import CellChooser, CellValues, values_of
+from napari_gametes.core.tally import Counts, Percentage
+from napari_gametes.study.groups.cell_values import CellSubsampler, CellValues, plotted_values
 from napari_gametes.study.groups.sheet import Groups
 from napari_gametes.study.images import ImageSet
 from napari_gametes.study.record import CellRecord
-from napari_gametes.study.sample import AnalysedFile, Grouping, Sample, grouped
-from napari_gametes.study.summary import Summary, counts_of, shares_of
+from napari_gametes.study.sample import AnalysedFile, Grouping, Sample, group_duplicates
+from napari_gametes.study.summary import Summary, count_view, list_percentages
 from napari_gametes.study.workflow import Results
 from napari_gametes.vision.arrays import Integers
 
@@ -57,9 +57,9 @@ class StillsResults(Results):
         return [correction for own in self._unplaced.values() for correction in own]
 
     @property
-    def shares(self) -> Sequence[Share]:
+    def shares(self) -> Sequence[Percentage]:
         """The percentages in the `summaries`."""
-        return shares_of(self._analysis, self._current_summaries())
+        return list_percentages(self._analysis, self._current_summaries())
 
     def apply_corrections(self, corrections: Mapping[int, FileCorrections]) -> Change:
         """Apply some files' corrections, doing no more than their kind calls for."""
@@ -79,7 +79,7 @@ class StillsResults(Results):
                 to_decide.add(source.sample)
         if not self._groupings:
             for members in self._members.values():
-                groupings = grouped(self._analysis, [self._files[index] for index in members])
+                groupings = group_duplicates(self._analysis, [self._files[index] for index in members])
                 self._groupings |= dict(zip(members, groupings, strict=True))
         were_rescored = self._decide_again(to_decide, redrawn)
         return self._restack("shapes" if redrawn else "scores" if were_rescored else "verdicts")
@@ -122,11 +122,11 @@ class StillsResults(Results):
 
     def cell_values(self, sample: str) -> CellValues:
         """Return the measurements of a sample's distinct cells."""
-        chooser = CellChooser(self._analysis, len(self._members))
+        chooser = CellSubsampler(self._analysis, len(self._members))
         for index in self._members[sample]:
             frames = self._frames[index]
             for view, group in self._groupings[index]:
-                chooser.add(group, counts_of(view, frames), values_of([frames[number] for number in view.frames]))
+                chooser.add(group, count_view(view, frames), plotted_values([frames[number] for number in view.frames]))
         return chooser.chosen()
 
     def _relabel(self, index: int) -> bool:

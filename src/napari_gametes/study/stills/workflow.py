@@ -12,33 +12,40 @@ import numpy as np
 
 from napari_gametes.core.analysis import Masks, no_masks
 from napari_gametes.core.cells import SCORED
-from napari_gametes.core.columns import Row, Rows, Table, joined_rows
+from napari_gametes.core.columns import Row, Rows, Table, concatenate_rows
 from napari_gametes.core.corrections import Correction, FileCorrections
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.layers import ResultLayer
 from napari_gametes.core.picture import Picture
 from napari_gametes.core.progress import Progress
-from napari_gametes.core.tally import Counts, Share, Tally
+from napari_gametes.core.tally import Counts, Percentage, Tally
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.frames import Frames
 from napari_gametes.io.masks import mask_writer
 from napari_gametes.study import extract
-from napari_gametes.study.facts import FrameFacts, provisional_identity
+from napari_gametes.study.facts import FrameMetadata, provisional_hash
 from napari_gametes.study.folder import ResultsFolder
-from napari_gametes.study.groups.cell_values import CellChooser, CellValues, values_of
+from napari_gametes.study.groups.cell_values import CellSubsampler, CellValues, plotted_values
 from napari_gametes.study.groups.comparison import Comparison
-from napari_gametes.study.groups.names import listed
+from napari_gametes.study.groups.names import quote_names
 from napari_gametes.study.groups.sheet import Groups
 from napari_gametes.study.images import ImageSet
-from napari_gametes.study.recognise import inherit_identities, verified, with_former
+from napari_gametes.study.recognise import inherit_content_hashes, verified, with_former_hashes
 from napari_gametes.study.record import RECORD_SUFFIX, CellRecord
-from napari_gametes.study.repeats import Repeats, View, views_of
-from napari_gametes.study.report.pictures import PictureChooser, Pictures
-from napari_gametes.study.report.sample_pages import SampleFacts, sample_pages
+from napari_gametes.study.repeats import DuplicateGroups, View, views_of
+from napari_gametes.study.report.pictures import ReportImageChooser, ReportImages
+from napari_gametes.study.report.sample_pages import SamplePageData, sample_pages
 from napari_gametes.study.run import Command, Stamp
 from napari_gametes.study.sample import Sample, StoredCells
 from napari_gametes.study.stills.results import StillsResults
-from napari_gametes.study.summary import Summary, counts_of, remarks_on, samples_table, share_in_words, shares_of
+from napari_gametes.study.summary import (
+    Summary,
+    count_view,
+    file_notes,
+    format_percentage,
+    list_percentages,
+    samples_table,
+)
 from napari_gametes.study.workflow import AddRows, OpenFile, SampleInputs, SizeHints, StoredFile, StudySummary, Workflow
 from napari_gametes.vision.arrays import Array, Floats
 
@@ -101,7 +108,7 @@ class StillsWorkflow(Workflow[CellRecord]):
             source, frames, progress, lambda frame: mask_of(first_planes[source] + frame)
         )
 
-    def size_hints(self, files: Sequence[Sequence[FrameFacts]]) -> list[SizeHints]:
+    def size_hints(self, files: Sequence[Sequence[FrameMetadata]]) -> list[SizeHints]:
         """List the frames that have too few cells to tell their size."""
         return extract.size_hints(self.analysis, files)
 
@@ -126,7 +133,7 @@ class StillsWorkflow(Workflow[CellRecord]):
             for frame in range(len(record.frames), count):
                 record.frames.append(example.frames[0][:0])
                 record.facts.append(
-                    FrameFacts(provisional_identity(f"{source.name} unread", frame), images.shape, frame)
+                    FrameMetadata(provisional_hash(f"{source.name} unread", frame), images.shape, frame)
                 )
                 record.stamp = ()  # so that a batch tries the file again
 
@@ -163,10 +170,10 @@ class StillsWorkflow(Workflow[CellRecord]):
     def inherit_hashes(self, record: CellRecord, earlier: CellRecord, open_file: OpenFile) -> None:
         """Recognise a frame whose hash has changed by its stored cells."""
         if earlier.identities == record.identities:
-            record.facts = list(map(with_former, record.facts, earlier.facts))
+            record.facts = list(map(with_former_hashes, record.facts, earlier.facts))
             return
         with suppress(InputError), open_file() as frames:  # without its pixels, nothing shows that a frame is the same
-            inherit_identities(self.analysis, record, earlier, frames.picture)
+            inherit_content_hashes(self.analysis, record, earlier, frames.picture)
 
     def prepare_sample(self, name: str, files: Sequence[StoredFile]) -> Sample:
         """Decide how the sample is scored, and store its own reference if it has one."""
@@ -179,11 +186,11 @@ class StillsWorkflow(Workflow[CellRecord]):
         loaded = StoredCells(file, self.analysis.cells_type).load()
         frames = prepared.score(loaded)
         views = [
-            (view, counts_of(view, frames), values_of([frames[number] for number in view.frames]))
+            (view, count_view(view, frames), plotted_values([frames[number] for number in view.frames]))
             for view in views_of(self.analysis, loaded.name, loaded.record)
         ]
-        rows = {table: joined_rows(frame.tables[table.name] for frame in frames) for table in self.tables}
-        scored = _ScoredFile(rows[self.analysis.cell_table], views, remarks_on(loaded), loaded.unplaced())
+        rows = {table: concatenate_rows(frame.tables[table.name] for frame in frames) for table in self.tables}
+        scored = _ScoredFile(rows[self.analysis.cell_table], views, file_notes(loaded), loaded.unplaced())
         for table, own in rows.items():
             add_rows(table, own)
         return scored
@@ -195,7 +202,7 @@ class StillsWorkflow(Workflow[CellRecord]):
     def summarise(self, summaries: Sequence["_ScoredSample"], groups: Groups) -> StudySummary:
         """Give every sample a percentage for each class or tag that occurs in any."""
         analysis = self.analysis
-        shares = shares_of(analysis, (each.summary for each in summaries))
+        shares = list_percentages(analysis, (each.summary for each in summaries))
         unreliable = [
             each.summary.sample.name for each in summaries if not analysis.is_reliable(each.summary.tally.distinct)
         ]
@@ -206,19 +213,19 @@ class StillsWorkflow(Workflow[CellRecord]):
             pages=lambda table, samples: sample_pages(analysis, table, shares, samples),
             shares=shares,
             unreliable=unreliable,
-            notes=[f"Compared, though their counts are unreliable: {listed(compared)}."] if compared else [],
+            notes=[f"Compared, though their counts are unreliable: {quote_names(compared)}."] if compared else [],
         )
 
-    def compare(self, groups: Groups, rows: Sequence[Row], shares: Sequence[Share]) -> Comparison:
+    def compare(self, groups: Groups, rows: Sequence[Row], shares: Sequence[Percentage]) -> Comparison:
         """Test each percentage and each measure."""
         return Comparison(groups, rows, self.analysis.measures, shares)
 
     @staticmethod
-    def headline(row: Row, shares: Sequence[Share]) -> list[str]:
+    def headline(row: Row, shares: Sequence[Percentage]) -> list[str]:
         """Write a sample's counts and percentages."""
         distinct = f" ({row['distinct_scored']} distinct)" if row["distinct_scored"] != row["scored"] else ""
         counts = [f"{row['scored']} scored{distinct}", f"{row['excluded']} excluded"]
-        return counts + [share_in_words(share, row) for share in shares]
+        return counts + [format_percentage(share, row) for share in shares]
 
     def results(self, images: ImageSet, records: Mapping[int, CellRecord]) -> StillsResults:
         """Begin the results of a review."""
@@ -246,13 +253,13 @@ class _ScoredSample:
 
     summary: Summary
     cells: CellValues
-    pictures: Pictures
+    pictures: ReportImages
 
-    def facts(self, shares: Sequence[Share]) -> SampleFacts:
+    def facts(self, shares: Sequence[Percentage]) -> SamplePageData:
         """Return its row of samples.csv, with what else the report shows of it."""
         distinct = self.summary.tally.distinct
         counts = {share.columns[0].name: (share.hits(distinct), distinct.answered(share.question)) for share in shares}
-        return SampleFacts(self.summary.sample.name, self.summary.row(shares), counts, self.cells, self.pictures)
+        return SamplePageData(self.summary.sample.name, self.summary.row(shares), counts, self.cells, self.pictures)
 
 
 class _SampleTotals:
@@ -262,11 +269,11 @@ class _SampleTotals:
         self._sample: Sample = inputs.prepared
         analysis = self._sample.analysis
         self._tally = Tally()
-        self._duplicates = Repeats(analysis)
+        self._duplicates = DuplicateGroups(analysis)
         self._remarks: list[str] = []
-        self._cells = CellChooser(analysis, inputs.sample_count)
+        self._cells = CellSubsampler(analysis, inputs.sample_count)
         files = [StoredCells(file, analysis.cells_type) for file in inputs.files]
-        self._pictures = PictureChooser(self._sample, files) if inputs.is_illustrated else None
+        self._pictures = ReportImageChooser(self._sample, files) if inputs.is_illustrated else None
         self._waiting_rows: list[Any] = []
 
     def add(self, result: _ScoredFile) -> None:
@@ -277,12 +284,12 @@ class _SampleTotals:
         self._remarks += result.remarks
         if self._pictures:
             if len(self._waiting_rows) == _FILES_PER_GALLERY_UPDATE:
-                self._pictures.add(joined_rows(self._waiting_rows))
+                self._pictures.add(concatenate_rows(self._waiting_rows))
                 self._waiting_rows.clear()
             self._waiting_rows.append(result.rows)
 
     def finish(self, failed_files: int) -> _ScoredSample:
         if self._pictures:
-            self._pictures.add(joined_rows(self._waiting_rows))
+            self._pictures.add(concatenate_rows(self._waiting_rows))
         summary = Summary(self._sample, self._tally, self._remarks, failed_files)
-        return _ScoredSample(summary, self._cells.chosen(), self._pictures.draw() if self._pictures else Pictures())
+        return _ScoredSample(summary, self._cells.chosen(), self._pictures.draw() if self._pictures else ReportImages())

@@ -10,11 +10,11 @@ from qtpy.QtWidgets import QSizePolicy
 # isort: split
 import pyqtgraph  # after qtpy, so that it takes the same Qt binding
 
-from napari_gametes.sperm.motility.classes import COLOURS
-from napari_gametes.sperm.motility.kinematics import average_path
+from napari_gametes.sperm.motility.classes import MOTILITY_COLOURS
+from napari_gametes.sperm.motility.kinematics import compute_average_path
 from napari_gametes.sperm.motility.layers import PATH_COLOUR, SMOOTHED_COLOUR
 from napari_gametes.sperm.motility.result import VideoResult
-from napari_gametes.sperm.track.edits import Followed
+from napari_gametes.sperm.track.edits import LabelledTrack
 from napari_gametes.vision.palette import EXCLUDED
 
 # In screen pixels
@@ -71,7 +71,7 @@ class SpeedPlot(_Plot):
         self.addItem(self.dots)
         self.lines = {name: self._add_line(name) for name in _DECIMALS}
 
-    def draw(self, result: VideoResult | None, chosen: Followed | None) -> None:
+    def draw(self, result: VideoResult | None, chosen: LabelledTrack | None) -> None:
         """Plot one video's tracks. A still cell has no LIN, and lies in the corner."""
         self.dots.clear()
         self._ring.clear()
@@ -83,7 +83,7 @@ class SpeedPlot(_Plot):
         rows = {name: values[np.isfinite(result.rows["vcl_um_s"])] for name, values in result.rows.items()}
         lin = np.nan_to_num(rows["lin"])
         vcl = rows["vcl_um_s"]
-        brushes = {name: pyqtgraph.mkBrush(colour) for name, colour in COLOURS.items()}
+        brushes = {name: pyqtgraph.mkBrush(colour) for name, colour in MOTILITY_COLOURS.items()}
         self.dots.setData(x=lin, y=vcl, brush=[brushes[name] for name in rows["motility"]], data=rows["track"])
         is_chosen = rows["track"] == (chosen.number if chosen else 0)
         self._ring.setData(x=lin[is_chosen], y=vcl[is_chosen])
@@ -94,7 +94,7 @@ class SpeedPlot(_Plot):
             line.setValue(getattr(result.settings, name))
 
     def _add_line(self, name: str) -> Any:
-        colour = COLOURS["immotile" if name == "motile_vcl" else "progressive"]
+        colour = MOTILITY_COLOURS["immotile" if name == "motile_vcl" else "progressive"]
         line = pyqtgraph.InfiniteLine(
             angle=90 if name.endswith("lin") else 0,
             movable=True,
@@ -127,7 +127,7 @@ class PathPlot(_Plot):
         self.addItem(self.path)
         self.addItem(self.smoothed)
 
-    def draw(self, result: VideoResult | None, chosen: Followed | None) -> None:
+    def draw(self, result: VideoResult | None, chosen: LabelledTrack | None) -> None:
         """Plot one track from where it begins, in µm if the pixel size is known."""
         self.showAxis("bottom", chosen is not None)
         if result is None or chosen is None or len(chosen.track) < 2:
@@ -138,7 +138,7 @@ class PathPlot(_Plot):
         swum = result.timed.drift.swum(chosen.track)
         swum = (swum - swum[0]) * scale
         self.path.setData(*swum.T[::-1])
-        self.smoothed.setData(*average_path(swum, result.timed.working_rate).T[::-1])
+        self.smoothed.setData(*compute_average_path(swum, result.timed.working_rate).T[::-1])
         self.setLabel("bottom", "µm" if result.trust.pixel_size else "px")
         middle = (swum.min(axis=0) + swum.max(axis=0)) / 2
         reach = np.maximum(np.ptp(swum, axis=0), _LEAST_SPAN * result.video.head_length * scale) / 2

@@ -12,18 +12,18 @@ from napari_gametes.core.errors import InputError
 from napari_gametes.core.layers import Change
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.layout import SMALL_FONT, fill_page, row, text, warning_text
-from napari_gametes.plugin.controls.notices import notices
+from napari_gametes.plugin.controls.notices import show_errors
 from napari_gametes.plugin.layer_sync import LayerSync
 from napari_gametes.plugin.reviewing.keys import BACK_KEY, NEXT_KEY, UNDO_KEY, ReviewKeys, is_drawing
 from napari_gametes.plugin.reviewing.legend import chip
 from napari_gametes.plugin.reviewing.window import is_in_view
 from napari_gametes.plugin.sperm.motility.plots import PathPlot, SpeedPlot
-from napari_gametes.sperm.motility.classes import COLOURS, cut_offs_in_words
+from napari_gametes.sperm.motility.classes import MOTILITY_COLOURS, describe_cut_offs
 from napari_gametes.sperm.motility.columns import KINEMATICS, abbreviation_of
 from napari_gametes.sperm.motility.result import VideoResult
 from napari_gametes.sperm.motility.summary import figures_in_words
 from napari_gametes.sperm.motility.workflow import MotilityResults
-from napari_gametes.sperm.track.edits import Followed, cut_correction, join_correction, label_correction, nearest
+from napari_gametes.sperm.track.edits import LabelledTrack, cut_correction, join_correction, label_correction, nearest
 from napari_gametes.study.review import Review
 
 _HINT = "Review: click a cell. <X> rejects it, <C> cuts its track, <J> joins it to another, <U> undoes."
@@ -84,7 +84,7 @@ class MotilityReviewPanel(QWidget):
             self._chip(NEXT_KEY, "Next", partial(self.step, 1), "To the next track."),
             self._chip(UNDO_KEY, "Undo", self.undo, "Or Ctrl+Z."),
         )
-        legend = row(*(_key(name, colour) for name, colour in COLOURS.items() if name))
+        legend = row(*(_key(name, colour) for name, colour in MOTILITY_COLOURS.items() if name))
         plots = row(self.speeds, self.path)
         plots.layout().setStretchFactor(self.speeds, 3)
         plots.layout().setStretchFactor(self.path, 2)
@@ -117,7 +117,7 @@ class MotilityReviewPanel(QWidget):
         return self.review.results.videos.get(self.index) if self.sync else None
 
     @property
-    def chosen(self) -> Followed | None:
+    def chosen(self) -> LabelledTrack | None:
         """The track that the keys correct."""
         return self.sync.view.chosen if self.sync else None
 
@@ -167,7 +167,7 @@ class MotilityReviewPanel(QWidget):
         self._select(number)
         if waiting and self.chosen and self.result and waiting.number != number:
             earlier = min(waiting, self.chosen, key=lambda followed: followed.track.start)
-            with notices(self):
+            with show_errors(self):
                 self.review.correct([join_correction(self.result.source.name, waiting, self.chosen)])
                 self._select(earlier.number)
 
@@ -243,7 +243,7 @@ class MotilityReviewPanel(QWidget):
         if (chosen := self.chosen) and not chosen.track.start <= self.frame < chosen.track.stop:
             self.go_to(self.index, min(max(self.frame, chosen.track.start), chosen.track.stop - 1))
 
-    def _chosen(self) -> tuple[str, Followed]:
+    def _chosen(self) -> tuple[str, LabelledTrack]:
         """Return the video's name, and its chosen track."""
         if self.result is None or self.chosen is None:
             raise InputError(f"No track is chosen. {_CHOOSE}")
@@ -264,8 +264,8 @@ class MotilityReviewPanel(QWidget):
             sentences = [*self.review.warnings, images.errors.get(source.name, ""), _VIDEO_IS_GONE if is_gone else ""]
         if result := self.result:
             self.video.setCurrentIndex(self.video.findData(self.index))
-            self._cut_offs.setText(f"Cut-offs: {cut_offs_in_words(result.settings)}.")
-            with notices():  # the results' copy of the sheet may have been edited
+            self._cut_offs.setText(f"Cut-offs: {describe_cut_offs(result.settings)}.")
+            with show_errors():  # the results' copy of the sheet may have been edited
                 summary = self.review.results.sample(result.source.sample, self.review.groups()).row
                 videos = f", {summary['videos']} videos" if summary["videos"] > 1 else ""
                 self.figures.setText(f"{summary['sample']}{videos}: {', '.join(figures_in_words(summary))}.")
@@ -276,7 +276,7 @@ class MotilityReviewPanel(QWidget):
     def _go_to_video(self) -> None:
         self.go_to(self.video.currentData())
 
-    def _track_at(self, position: Any) -> Followed | None:
+    def _track_at(self, position: Any) -> LabelledTrack | None:
         """Find the object at a position in the viewer's world. One that has a ring on show comes first."""
         place = self._sync().place_at(position)
         if self.result is None or place is None:
@@ -306,7 +306,7 @@ def _key(name: str, colour: str) -> QWidget:
     return label
 
 
-def _track_in_words(result: VideoResult, chosen: Followed) -> str:
+def _track_in_words(result: VideoResult, chosen: LabelledTrack) -> str:
     heading = f"Track {chosen.number}, frames {chosen.track.start} to {chosen.track.stop - 1}"
     if not chosen.is_sperm:
         return f"{heading}: {'rejected' if chosen.label else 'left out, as no sperm'}."
