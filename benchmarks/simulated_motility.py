@@ -38,7 +38,7 @@ def pixel_size_of(video):
 def true_values(video):
     """Compute the results from the true paths of the cells in the whole image, second by second."""
     cut_offs = SpermSettings()
-    paths = np.array([video.swum(frame) for frame in range(len(video))]) * pixel_size_of(video)
+    paths = np.array([video.swim_offsets(frame) for frame in range(len(video))]) * pixel_size_of(video)
     in_view = np.array([video.in_view(frame) for frame in range(len(video))])
     windows = []
     for start, stop in pairwise(np.linspace(0, len(video), round(len(video) / video.frame_rate) + 1).astype(int)):

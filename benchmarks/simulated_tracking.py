@@ -71,7 +71,7 @@ def track_one(frames: list[SimulatedFrame], model: PolarBodyModel) -> Outcome:
     results = list(track_oocytes((frame.image for frame in frames), model=model))
     angle_is_close = []
     for frame, result in zip(frames, results, strict=True):
-        if frame.shows:
+        if frame.is_visible:
             true_angle = angle_of(frame.cell.bodies[0].centre - frame.cell.centre)
             hours_from_three = result.table["clock"].to_numpy(float) - 3
             errors = wrap_angle(np.radians(hours_from_three * DEGREES_PER_HOUR) - true_angle)

@@ -83,7 +83,7 @@ def columns_section(title: str, columns: Iterable[Column]) -> str:
     """List columns, with a measure's two units on one line."""
     by_meaning: dict[str, list[Column]] = {}
     for column in columns:
-        by_meaning.setdefault(column.meaning, []).append(column)
+        by_meaning.setdefault(column.description, []).append(column)
     rows = [
         (", ".join(f"`{column.name}`" for column in same), ", ".join(column.unit for column in same), meaning)
         for meaning, same in by_meaning.items()
@@ -103,7 +103,7 @@ def columns_page() -> str:
         analysis = kind.create(kind.settings_type())
         of_sample = [
             column
-            for column in samples_table(analysis, analysis.shares(())).columns
+            for column in samples_table(analysis, analysis.percentages(())).columns
             if not column.name.startswith("excluded_") and not column.name.endswith(("_mean", "_sd"))
         ]
         sections.append(columns_section(f"samples.csv, {gamete}", of_sample))

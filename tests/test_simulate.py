@@ -93,10 +93,10 @@ def test_only_a_removal_removes_the_polar_body(ending):
     frames = list(enucleation(0, ending, **SMALL_VIDEO))
     before_the_needle = frames[45]
     dy, dx = before_the_needle.cell.bodies[0].centre - before_the_needle.cell.centre
-    assert before_the_needle.shows and not before_the_needle.removed
+    assert before_the_needle.is_visible and not before_the_needle.removed
     assert abs(np.degrees(np.arctan2(dy, dx))) < 3  # 3 o'clock
     assert frames[-1].removed == (ending == "removed")
-    assert frames[-1].shows == (ending == "kept")
+    assert frames[-1].is_visible == (ending == "kept")
 
 
 def test_an_object_off_the_canvas_still_has_a_window():

@@ -81,7 +81,7 @@ def test_a_file_that_appears_during_the_training_is_kept(gametes, gamete, model,
 
 def test_a_warning_is_stored_and_leaves_the_fingerprint_alone(model, load_model, tmp_path):
     assert model.warning == ""
-    replace(model, warning="At chance.").without_pictures().save(tmp_path / "model.npz")
+    replace(model, warning="At chance.").without_training_images().save(tmp_path / "model.npz")
     loaded = load_model(tmp_path / "model.npz")
     assert loaded.warning == "At chance."
     assert loaded.fingerprint == model.fingerprint

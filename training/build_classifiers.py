@@ -28,7 +28,7 @@ SHARED_CLASSES = {"normal": "normal", "non_sperm": "debris"}  # every other clas
 def build_polar_body(name: str, settings: OocyteSettings) -> None:
     """Fit a polar body classifier to its method's base library, and save it under a name."""
     model, evaluation = oocyte.fit_model([], base_library(as_published=settings.as_published), settings)
-    model.without_pictures().save(BUNDLED / f"{name}.npz")
+    model.without_training_images().save(BUNDLED / f"{name}.npz")
     print(evaluation)
 
 
@@ -42,7 +42,7 @@ def build_human_stained(folders: list[Path]) -> None:
     sources = np.repeat(np.arange(len(data_sets)), [len(data_set.classes) for data_set in data_sets])
     labelled = LabelledHeads(heads, classes, np.full(len(classes), np.nan), sources)
     model, evaluation = sperm.fit_model(labelled, settings)
-    model.without_pictures().save(BUNDLED / f"{HUMAN_STAINED}.npz")
+    model.without_training_images().save(BUNDLED / f"{HUMAN_STAINED}.npz")
     print(evaluation)
 
 

@@ -178,7 +178,7 @@ def _intermediate_state(rng: Rng, first: RigState, later: RigState) -> RigState 
 def _capture_snapshots(rng: Rng, rig: Rig, state: RigState, camera: Camera, count: int) -> tuple[list[Snapshot], int]:
     """Capture frames of one state, and trace each about as well as the network. Also return the body's column."""
     light, truth = rig.render(state)
-    true = Membrane.through(truth.membrane)
+    true = Membrane.from_outline(truth.membrane)
     radii = smooth_periodic(true.radii, 2.0) * (
         1 + random_harmonics(rng, COLUMNS, rng.uniform(0, 0.006), orders=range(1, 10))
     )

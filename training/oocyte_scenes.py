@@ -85,7 +85,7 @@ def simulate_scene(seed: int) -> Scene:
         image=still.image,
         centres=np.array([cell.centre for cell in still.cells]),
         radii=np.array([cell.radius for cell in still.cells]),
-        membrane=Membrane.through(middle_cell.membrane),
+        membrane=Membrane.from_outline(middle_cell.membrane),
         packed_masks=_packed_masks(middle_cell, still.image.shape),
         body_centres=[body.centre for body in middle_cell.bodies],
         visible_centres=[body.centre for body in middle_cell.polar_bodies],
@@ -101,9 +101,9 @@ def _packed_masks(cell: CellTruth, shape: tuple[int, ...]) -> Bytes:
         fill_polygons(masks[mask], outline[None], np.ones(1))
 
     for body in cell.bodies:
-        if body.shows:
+        if body.is_visible:
             paint(BODY, body.outline)
-        elif body.faint:
+        elif body.is_faint:
             paint(FAINT_BODY, body.outline)
     paint(WITHIN_ZONA_INNER, cell.zona_inner)
     paint(WITHIN_ZONA_OUTER, cell.zona_outer)

@@ -110,7 +110,7 @@ def _find_decoys(rng: Rng, field: Field) -> Poses:
     as_is_and_negative = [
         detect(DECOY_DETECTOR, [Pyramid(each)], step, least_score=0.02, coarsest_stride=8) for each in (image, -image)
     ]
-    found = Detections.joined(as_is_and_negative).distinct(overlap=0.3)
+    found = Detections.joined(as_is_and_negative).suppress_overlaps(overlap=0.3)
     to_heads = length_of(found.centres[:, None] - field.poses.centres)
     is_decoy = (to_heads > 0.42 * field.poses.lengths).all(axis=1)
     likeliest = np.flatnonzero(is_decoy)[:MAX_DECOYS]

@@ -139,12 +139,12 @@ def _perturb(rng: Rng, field: Proposals) -> Proposals:
         detections.centres[row] += moved
         kind = pick(rng, IMPOSTOR_FREQUENCIES)
         if kind == "faint":
-            traces.glimpses[row] *= log_uniform(rng, 0.12, 0.45)
+            traces.thumbnails[row] *= log_uniform(rng, 0.12, 0.45)
         elif kind == "reversed":
-            traces.glimpses[row] *= -log_uniform(rng, 0.2, 1)
+            traces.thumbnails[row] *= -log_uniform(rng, 0.2, 1)
         else:
             scale = rng.uniform(0.4, 0.7)
-            traces.glimpses[row] *= log_uniform(rng, 0.3, 1)
+            traces.thumbnails[row] *= log_uniform(rng, 0.3, 1)
             for sizes in (traces.poses.lengths, traces.poses.widths, detections.sizes):
                 sizes[row] *= scale
         penalty = rng.uniform(0, 2.5)

@@ -85,7 +85,7 @@ def export_labelled_cells(protocol: Protocol | str, folder: str | Path) -> dict[
     """
     found = load_protocol(protocol)
     store = CellStore(found.cells_folder)
-    if not store.pictures():
+    if not store.content_hashes():
         raise ProtocolError(
             f"The protocol '{found.name}' holds no labelled cells. Label some in napari, "
             "or import a protocol that was exported with its pictures."

@@ -27,4 +27,4 @@ def test_tiled_detections_are_in_full_image_coordinates(monkeypatch):
 def test_the_most_confident_of_overlapping_detections_is_kept():
     centres = np.array([[10.0, 10], [11, 10], [40, 40]])
     found = Detections(centres, sizes=np.full(3, 12.0), logits=np.array([-2.0, 1, -3]), extras=np.zeros((3, 0)))
-    assert found.distinct(overlap=0.3).centres.tolist() == [[11, 10], [40, 40]]
+    assert found.suppress_overlaps(overlap=0.3).centres.tolist() == [[11, 10], [40, 40]]

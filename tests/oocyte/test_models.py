@@ -165,10 +165,10 @@ def test_a_model_is_retrained_from_its_own_file(library, tmp_path):
 
 def test_a_model_without_images_is_the_same_but_cannot_be_retrained(library, tmp_path):
     model, _ = train_oocyte_model(library.folder, OWN_PATCHES_ONLY)
-    model.without_pictures().save(tmp_path / "bare.npz")
+    model.without_training_images().save(tmp_path / "bare.npz")
     bare = load_model(tmp_path / "bare.npz")
-    assert model.has_pictures
-    assert not bare.has_pictures
+    assert model.has_training_images
+    assert not bare.has_training_images
     assert bare.fingerprint == model.fingerprint
     with pytest.raises(ModelError, match="stores no training patches"):
         train_oocyte_model(tmp_path / "bare.npz")
@@ -178,7 +178,7 @@ def test_a_model_without_images_is_the_same_but_cannot_be_retrained(library, tmp
 def test_a_bundled_model_stores_no_images(name):
     _, arrays = read_archive(weights.BUNDLED / f"{name}.npz")
     assert all(key.startswith(("pca.", "svm.")) for key in arrays)
-    assert not load_model(name).has_pictures
+    assert not load_model(name).has_training_images
 
 
 @pytest.mark.parametrize(

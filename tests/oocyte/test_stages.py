@@ -31,7 +31,7 @@ def test_only_a_trained_model_gives_classes_and_the_user_overrides_it(trained, s
     with pytest.raises(GametesError, match="none is bundled"):
         evaluate_oocyte_classes(stage_folders / "test", None)
 
-    trained[0].without_pictures().save(tmp_path / "bare.npz")
+    trained[0].without_training_images().save(tmp_path / "bare.npz")
     assert load_model(tmp_path / "bare.npz").fingerprint == trained[0].fingerprint != load_model().fingerprint
     analyze_files(
         stage_folders / "test/degenerate", tmp_path / "out", OocyteSettings(), model=tmp_path / "bare.npz", jobs=1

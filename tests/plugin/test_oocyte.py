@@ -50,7 +50,7 @@ def test_the_whole_way_from_a_folder_to_a_model_and_back(
     assert widget.training.report.text().startswith("The new model is in use")
     assert widget.model.value.pca_dimension == 20 and (library / "model.npz").exists()
     widget.training.export.export(tmp_path / "exported.npz")
-    assert widget.model.value.has_pictures and not load_model(tmp_path / "exported.npz").has_pictures
+    assert widget.model.value.has_training_images and not load_model(tmp_path / "exported.npz").has_training_images
     corrected = cells_of(widget.review)
     save_results(widget, out := tmp_path / "out")
 

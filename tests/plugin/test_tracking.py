@@ -110,7 +110,7 @@ def test_live_is_steered_while_it_runs_and_its_recording_is_tracked(
     wait_for("cell 1: left position")
     widget.reset_button.click()
     wait_for("cell 2: appeared")
-    qtbot.waitUntil(lambda: widget.followed.itemText(1) == "Follow cell 2")
+    qtbot.waitUntil(lambda: widget.tracks_with_labels.itemText(1) == "Follow cell 2")
     assert not widget.stale.label.text()
     press(widget, widget.task.cancel_button)
 

@@ -66,7 +66,7 @@ def test_a_dragged_gate_counts_heads_and_stays_in_the_protocol(widget):
     assert (
         heads.in_gate.tolist() == (heads.intensity_1 > (heads.intensity_1.min() + heads.intensity_1.max()) / 2).tolist()
     )
-    assert "in the gate" in colour.shares.text()
+    assert "in the gate" in colour.percentages.text()
 
     before = Gate.from_text(widget.protocol.settings.gate)
     colour.polygon.translate((0, 1000))

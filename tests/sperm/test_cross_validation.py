@@ -83,7 +83,7 @@ def test_an_inverted_model_of_an_earlier_release_scores_as_before_and_warns(lear
     inverted = replace(
         learned_model, classifier=replace(learned_model.classifier, svm=replace(svm, slopes=-svm.slopes))
     )
-    inverted.without_pictures().save(tmp_path / "model.npz")
+    inverted.without_training_images().save(tmp_path / "model.npz")
     loaded = load_model(tmp_path / "model.npz")
     assert "inverted" in loaded.warning
     assert loaded.fingerprint == inverted.fingerprint

@@ -167,12 +167,12 @@ def test_saving_an_old_model_keeps_its_weights_and_its_fingerprint(upgrade, tmp_
 
 def test_training_images_are_saved_with_a_model_unless_left_out(learned_model, tmp_path):
     learned_model.save(tmp_path / "with.npz")
-    learned_model.without_pictures().save(tmp_path / "without.npz")
+    learned_model.without_training_images().save(tmp_path / "without.npz")
     kept = load_model(tmp_path / "with.npz")
     without_images = load_model(tmp_path / "without.npz")
-    assert kept.has_pictures and len(kept.examples) == 60
+    assert kept.has_training_images and len(kept.examples) == 60
     assert kept.fingerprint == without_images.fingerprint
-    assert not without_images.has_pictures
+    assert not without_images.has_training_images
     assert not any(name.startswith("examples") for name in read_archive(tmp_path / "without.npz")[1])
     with pytest.raises(ModelError, match="stores no training cells"):
         train_sperm_model(tmp_path / "without.npz")
@@ -185,7 +185,7 @@ def test_training_images_are_saved_with_a_model_unless_left_out(learned_model, t
 
 @pytest.mark.parametrize("name", BUNDLED_MODELS)
 def test_a_bundled_model_stores_no_images(name):
-    assert not load_model(name).has_pictures
+    assert not load_model(name).has_training_images
 
 
 def test_a_model_is_retrained_with_newer_networks(learned_model, crops, upgrade, tmp_path):

@@ -107,7 +107,7 @@ def test_swimmers_that_look_like_debris_show_that_still_heads_are_missed():
     assert np.isnan(result.summary["percent_motile"]) and "still ones are being missed" in result.note
 
     for is_sperm, expected in ((True, 8 / 20), (False, 8 / 14)):
-        checked = [label_correction("", each, is_sperm) for each in result.followed if not each.is_sperm]
+        checked = [label_correction("", each, is_sperm) for each in result.tracks_with_labels if not each.is_sperm]
         assert replace(result, corrections=checked).summary["percent_motile"] == pytest.approx(100 * expected)
 
     no_debris = motility_of(paths, RATE, head_logit=half_mistaken + [5] * 12)
@@ -182,7 +182,7 @@ def test_swapped_tracks_are_cut_and_joined_and_an_object_is_rejected_or_accepted
         said.extend(corrections)
         result = motility_of(swapped + still(4), RATE, head_logit=[3, 3, 3, 3, 3, -3], corrections=list(said))
         assert not result.unplaced
-        return {each.number: each for each in result.followed}
+        return {each.number: each for each in result.tracks_with_labels}
 
     tracks = tracks_after()
     with pytest.raises(GametesError, match="both in frame 0"):

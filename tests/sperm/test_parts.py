@@ -192,7 +192,7 @@ def test_a_learned_model_classifies_by_tails_even_after_refitting(tmp_path):
         review = review_of(save(tmp_path / f"{seed}.png", roomy_field(seed, bent=seed % 2).image))
         (frame,) = review.results.stack.frames
         classes = [("straight", "folded")[seed % 2]] * len(frame.cells)
-        examples += review.analysis.cut_examples(review.images.picture(0), frame.cells, classes)
+        examples += review.analysis.crop_examples(review.images.picture(0), frame.cells, classes)
     fit_model(LabelledHeads.from_examples(examples, settings), settings)[0].save(tmp_path / "model.npz")
     model, _ = train_sperm_model(tmp_path / "model.npz")
     field = roomy_field(20, heads=12, bent=0.5)

@@ -83,7 +83,7 @@ def test_two_still_heads_that_touch_are_both_counted():
     video = sperm_video(1, (200, 260), cells=8, motile=0, debris=0, frames=12, frame_rate=50)
     starts = np.full(video.starts.shape, -40.0)  # out of view
     starts[:12] = np.mgrid[40:200:60, 40:260:60].reshape(2, -1).T
-    heading = video.strokes.headings[0]
+    heading = video.swimmers.headings[0]
     starts[12] = starts[0] + 7 * np.array([np.cos(heading), -np.sin(heading)])
     tracks = track_sperm(list(replace(video, starts=starts))).tracks
     centres = tracks.groupby("track")[["y", "x"]].mean()
@@ -113,7 +113,7 @@ def test_a_simulated_video_gives_its_cell_count_and_motility(motile, drift):
     result = track_sperm(frames, pixel_size=LIVE_PIXEL_SIZE, frame_rate=50)
     in_view = np.array([video.in_view(frame) for frame in range(len(video))])
     assert result.summary["percent_motile"] == pytest.approx(
-        100 * (in_view & video.strokes.is_motile).sum() / in_view.sum(), abs=5
+        100 * (in_view & video.swimmers.is_motile).sum() / in_view.sum(), abs=5
     )
     assert len(result.tracks) == pytest.approx(in_view.sum(), rel=0.1)
     seen = result.tracks.query("seen == True")

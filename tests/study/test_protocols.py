@@ -132,7 +132,7 @@ def test_an_export_comes_back_whole_with_pictures_only_on_request(
     assert protocol_names()["sperm"] == [boar.name, f"{boar.name} (2)"]
     assert (imported.settings, imported.objectives) == (boar.settings, boar.objectives)
     model = load_model(imported.model)
-    assert (model.fingerprint, model.has_pictures) == (deviation_model.fingerprint, with_pictures)
+    assert (model.fingerprint, model.has_training_images) == (deviation_model.fingerprint, with_pictures)
     assert (imported.cells_folder / "cell.png").exists() == with_pictures
 
 
@@ -167,7 +167,7 @@ def test_a_damaged_model_is_reported_and_choosing_it_again_mends_it(boar, deviat
         export_protocol(boar, tmp_path / "boar.gametes")
     assert not list(tmp_path.iterdir())
     assert (
-        load_model(copy_into_protocol(boar, deviation_model.without_pictures())).fingerprint
+        load_model(copy_into_protocol(boar, deviation_model.without_training_images())).fingerprint
         == deviation_model.fingerprint
     )
 
@@ -190,6 +190,6 @@ def test_a_copy_stands_alone_and_a_name_is_taken_once(boar, shelf):
         shelf.change(copied.folder, lambda protocol: replace(protocol, name=boar.name.lower()))
     place = shelf.remove(boar.folder)
     assert protocol_names()["sperm"] == ["Bull"]
-    assert load_model(copied.model).has_pictures
+    assert load_model(copied.model).has_training_images
     assert (copied.cells_folder / "cell.png").exists()
     assert (place / "cells/cell.png").exists()

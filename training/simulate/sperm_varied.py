@@ -145,7 +145,9 @@ def _random_camera(rng: Rng, look: Look) -> Camera:
         camera,
         noise=min(camera.noise * (1 + uniform_or_zero(rng, chance=0.15, low=0, high=2)), _MAX_NOISE * strength),
         colour_noise=strength * log_uniform(rng, 0.002, 0.04),
-        softness=min(camera.softness * (1 + uniform_or_zero(rng, chance=0.2, low=0, high=1)), 0.14 * look.head_length),
+        blur_sigma=min(
+            camera.blur_sigma * (1 + uniform_or_zero(rng, chance=0.2, low=0, high=1)), 0.14 * look.head_length
+        ),
     )
     if not look.emitting and look.contrast < 0:  # bright heads are seldom overexposed
         camera = replace(camera, exposure=min(camera.exposure, rng.uniform(0.6, 1.2) * np.exp(look.contrast)))
@@ -200,7 +202,7 @@ def _whole_cell_camera(rng: Rng, look: Look) -> Camera:
         camera,
         noise=noise,
         colour_noise=min(camera.colour_noise, noise),
-        softness=camera.softness * rng.uniform(0.2, 0.8),
+        blur_sigma=camera.blur_sigma * rng.uniform(0.2, 0.8),
         jpeg_quality=camera.jpeg_quality and max(camera.jpeg_quality, 92),
         exposure=max(camera.exposure, 0.5) if look.contrast > 0 else camera.exposure,
     )

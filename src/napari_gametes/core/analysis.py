@@ -57,10 +57,10 @@ class Model(TrainedPart, Protocol):
         """Why its verdicts should not be trusted. Usually empty."""
 
     @property
-    def has_pictures(self) -> bool:
+    def has_training_images(self) -> bool:
         """Whether it keeps its training cells, and so can be fitted again."""
 
-    def without_pictures(self) -> Self:
+    def without_training_images(self) -> Self:
         """Make a copy that keeps none."""
 
 
@@ -119,7 +119,7 @@ class Analysis(Protocol):
         The labels by which a person leaves a cell out.
     class_kind : {"label", "class"}
         The kind of correction that gives a cell its class.
-    possible_size : PlausibleSize
+    plausible_size : PlausibleSize
         By which a wrong pixel size is noticed.
     measures : Measures
         What is measured of each cell.
@@ -147,7 +147,7 @@ class Analysis(Protocol):
     counted_statuses: ClassVar[tuple[str, ...]]
     excluding_labels: ClassVar[tuple[str, ...]]
     class_kind: ClassVar[Kind]
-    possible_size: ClassVar[PlausibleSize]
+    plausible_size: ClassVar[PlausibleSize]
     measures: ClassVar[Measures[Any]]
     cell_table: ClassVar[Table]
     part_tables: ClassVar[tuple[Table, ...]]
@@ -203,7 +203,7 @@ class Analysis(Protocol):
         The `other_planes` of its focal stack are read only if they are asked for.
         """
 
-    def cut_examples(self, picture: Picture, cells: Any, classes: Sequence[str]) -> list[Example]:
+    def crop_examples(self, picture: Picture, cells: Any, classes: Sequence[str]) -> list[Example]:
         """Cut labelled cells out of a picture of one plane, with as much around them as training needs."""
 
     def scorer_for(self, representatives: Representatives[Any]) -> Scorer:
@@ -223,7 +223,7 @@ class Analysis(Protocol):
         """Whether a results folder gets `draw_part_masks` beside each mask."""
         return False
 
-    def part_pictures(self, cells: Any, shape: tuple[int, int], dtype: DTypeLike) -> Iterable[Integers]:
+    def draw_part_masks(self, cells: Any, shape: tuple[int, int], dtype: DTypeLike) -> Iterable[Integers]:
         """Draw the (height, width) label images of one frame's parts."""
         return ()
 
@@ -236,28 +236,28 @@ class Analysis(Protocol):
     def answers(self, frame: ScoredFrame[Any]) -> Rows:
         """Give each cell's answer to each question that a sample is summed up by; None or "" if it does not count."""
 
-    def doubts(self, frame: ScoredFrame[Any]) -> Floats:
+    def uncertainties(self, frame: ScoredFrame[Any]) -> Floats:
         """Give the (cells,) chance that each object was wrongly taken for a cell, or for none."""
 
     def is_reliable(self, distinct: Counts) -> bool:
         """Tell whether a sample's cells were surely found. If not, limits give it no verdict."""
 
-    def objection(self, distinct: Counts, scorer: Any) -> str:
+    def withheld_percentages_note(self, distinct: Counts, scorer: Any) -> str:
         """Say why a sample can have no percentages, or give an empty string."""
 
-    def shares(self, findings: Collection[Finding]) -> Sequence[Percentage]:
+    def percentages(self, findings: Collection[Finding]) -> Sequence[Percentage]:
         """List the percentages of a samples.csv in which these findings occur. The first is the headline."""
 
     def summarise(self, distinct: Counts, scorer: Any) -> Row:
         """Give a sample's values of the `summary_columns`, and anything to add to its `note`."""
 
     def appearance(self, cells: Any) -> Any:
-        """Describe the cells of one view, briefly, for `same_cells`."""
+        """Describe the cells of one view, briefly, for `duplicate_finder`."""
 
-    def same_cells(self) -> DuplicateFinder:
+    def duplicate_finder(self) -> DuplicateFinder:
         """Begin to look for repeated views in one sample."""
 
-    def shows_cells(self, picture: Picture, cells: Any) -> bool:
+    def matches_stored_cells(self, picture: Picture, cells: Any) -> bool:
         """Tell whether stored cells were found in this very picture of one plane."""
 
 

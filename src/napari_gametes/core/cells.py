@@ -145,7 +145,7 @@ class Cells:
         return self.status != MISSING
 
     @property
-    def learnable(self) -> Booleans:
+    def usable_for_training(self) -> Booleans:
         """(cells,) bool array: whether a cell can be used to train a model."""
         return self.measurable
 

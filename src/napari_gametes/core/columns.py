@@ -31,7 +31,7 @@ class Column:
         The header.
     kind : {"text", "whole", "number", "flag"}
         The data type. A count that may be unknown is a `number`, because a `whole` number cannot be NaN.
-    meaning : str
+    description : str
         The description in the manual.
     unit : str
         Empty for a ratio, a count or text.
@@ -43,7 +43,7 @@ class Column:
 
     name: str
     kind: Kind
-    meaning: str
+    description: str
     unit: str = ""
     is_headline: bool = False
     takes_classes: bool = False

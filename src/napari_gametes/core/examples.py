@@ -29,7 +29,7 @@ class Example:
         The class that the user assigned.
     is_drawn : bool
         Whether the user drew the outline or supplied it as a mask. Retraining then keeps the outline.
-    is_by_paper : bool
+    is_from_paper_segmentation : bool
         Whether the paper's segmentation of the whole image gave the outline. Retraining with that segmentation then
         keeps it.
     whole_image_features : tuple of float
@@ -42,7 +42,7 @@ class Example:
     direction: float
     class_name: str
     is_drawn: bool
-    is_by_paper: bool = False
+    is_from_paper_segmentation: bool = False
     whole_image_features: tuple[float, ...] = ()
 
     def with_pixel_size(self, pixel_size: float | None) -> Self:

@@ -147,7 +147,7 @@ class ScoredFrame(Generic[CellsType]):
     def counts(self) -> Counts:
         """What the frame adds to its sample."""
         measures = [column.name for column in self.analysis.measures.columns]
-        doubt = float(self.analysis.doubts(self).sum())
+        doubt = float(self.analysis.uncertainties(self).sum())
         answers = self.analysis.answers(self) | self._answers_on_review()
         return Counts.from_rows(self.rows, self.are_counted, answers, measures, len(self.corrections), doubt)
 

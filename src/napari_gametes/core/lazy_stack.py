@@ -96,7 +96,7 @@ class LazyStack:
             self._cache.move_to_end(index)
             return self._cache[index]
 
-    def follow(self, other: "LazyStack") -> None:
+    def switch_source(self, other: "LazyStack") -> None:
         """Switch to the planes of another stack, discarding any edits."""
         with self._lock:
             self._make_plane = other._make_plane

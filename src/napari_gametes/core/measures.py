@@ -71,19 +71,19 @@ class Measure(Generic[CellsType]):
         return self.name.replace("_", " ").capitalize()
 
     @property
-    def meaning(self) -> str:
+    def description(self) -> str:
         """The measure's definition."""
         return (self.compute.__doc__ or "").partition("\n")[0].removesuffix(".")
 
     @cached_property
     def in_pixels(self) -> Column:
         """The column that needs no pixel size."""
-        return Column(self.name + self.dimension.pixel_suffix, "number", self.meaning, self.dimension.pixel_unit)
+        return Column(self.name + self.dimension.pixel_suffix, "number", self.description, self.dimension.pixel_unit)
 
     @cached_property
     def in_micrometres(self) -> Column:
         """The calibrated column. For a ratio or an angle it equals `in_pixels`."""
-        return Column(self.name + self.dimension.real_suffix, "number", self.meaning, self.dimension.real_unit)
+        return Column(self.name + self.dimension.real_suffix, "number", self.description, self.dimension.real_unit)
 
 
 class Measures(Generic[CellsType]):

@@ -21,25 +21,25 @@ class PlausibleSize:
     ----------
     measure : callable
         Takes cells and returns their (cells,) sizes in pixels.
-    least, most : float
+    min_um, max_um : float
         The minimum and maximum size, in µm.
     wording : str
         A template that describes a size, such as ``"a head {} µm long"``.
     """
 
     measure: Callable[[Any], Floats]
-    least: float
-    most: float
+    min_um: float
+    max_um: float
     wording: str
 
-    def objection(self, sizes: Floats, pixel_size: float) -> str:
+    def pixel_size_warning(self, sizes: Floats, pixel_size: float) -> str:
         """Return why a pixel size in µm is implausible for cells with these (cells,) sizes in pixels, or ""."""
         if not len(sizes):
             return ""
         median_size = float(np.median(sizes)) * pixel_size
-        if self.least <= median_size <= self.most:
+        if self.min_um <= median_size <= self.max_um:
             return ""
-        shown = f"{median_size:.0f}" if median_size > self.most else f"{median_size:.2g}"
+        shown = f"{median_size:.0f}" if median_size > self.max_um else f"{median_size:.2g}"
         return f"a pixel size of {pixel_size:.4g} µm would make {self.wording.format(shown)}"
 
 

@@ -42,11 +42,11 @@ class ReportStyle:
         The cells that are shown individually.
     draw : callable
         Draws the results of some rows of a frame on an overlay, and returns the legend of the colours it used.
-    portrait_side : float
+    thumbnail_side : float
         The side of a cell's thumbnail, in cell lengths.
     caption : callable
         Takes a cell's row and returns its thumbnail's caption.
-    stored_portrait : callable, optional
+    stored_thumbnail : callable, optional
         Takes a frame and a row, and returns an 8-bit thumbnail from the stored results, for when the image is missing.
     caution : str
         A warning that is printed above every sample.
@@ -58,7 +58,7 @@ class ReportStyle:
     method: Callable[[Any], dict[str, str]]
     galleries: tuple[Gallery, ...]
     draw: Callable[[Overlay, ScoredFrame[Any], Sequence[int]], dict[str, str]]
-    portrait_side: float
+    thumbnail_side: float
     caption: Callable[[Row], str]
-    stored_portrait: Callable[[ScoredFrame[Any], int], Bytes] | None = None
+    stored_thumbnail: Callable[[ScoredFrame[Any], int], Bytes] | None = None
     caution: str = ""

@@ -72,9 +72,9 @@ class Settings(BaseModel):
         The settings that `as_published` decides, and their values then.
     after_finding : tuple of str
         The settings that act on stored cells, so that another value needs no picture to be read again.
-    of_one_picture : tuple of str
+    per_image : tuple of str
         The settings that would be wrong for the next picture, so that no protocol keeps them.
-    of_one_model : tuple of str
+    per_model : tuple of str
         The settings that were chosen for one model, and mean nothing for another.
     """
 
@@ -82,8 +82,8 @@ class Settings(BaseModel):
     gamete: ClassVar[str]
     published_values: ClassVar[dict[str, Any]] = {}
     after_finding: ClassVar[tuple[str, ...]] = (*CALIBRATION, "sample_by", "use_corrections")
-    of_one_picture: ClassVar[tuple[str, ...]] = ("region",)
-    of_one_model: ClassVar[tuple[str, ...]] = ()
+    per_image: ClassVar[tuple[str, ...]] = ("region",)
+    per_model: ClassVar[tuple[str, ...]] = ()
 
     as_published: bool = setting(False, "Analysis", "Run the paper's steps alone, with no network.", "method")
     pixel_size: float | None = setting(

@@ -100,7 +100,7 @@ class Counts:
         The number of cells whose status is one of the gamete's `counted_statuses`.
     corrections : int
         The number of corrections by the user.
-    doubt : float
+    uncertainty : float
         The expected number of objects that are wrongly accepted or rejected as cells.
     findings : Counter of Finding
         The number of cells with each value of each property.
@@ -112,7 +112,7 @@ class Counts:
     statuses: Counter[str]
     counted: int
     corrections: int
-    doubt: float
+    uncertainty: float
     findings: Counter[Finding]
     moments: Floats
 
@@ -156,7 +156,7 @@ class Counts:
             findings.update(part.findings)
         pictures = sum(part.pictures for part in parts)
         corrections = sum(part.corrections for part in parts)
-        doubt = sum(part.doubt for part in parts)
+        doubt = sum(part.uncertainty for part in parts)
         counted = sum(part.counted for part in parts)
         moments = np.sum([part.moments for part in parts], axis=0)
         return cls(pictures, statuses, counted, corrections, doubt, findings, moments)
@@ -192,7 +192,7 @@ class Tally:
         The number of frames added.
     statuses : Counter of str
         The number of rows with each status, including duplicates.
-    repeated_views : int
+    duplicate_views : int
         The number of views with counted cells that are left out of `distinct` as duplicates.
     has_time_axis : bool
         Whether any view is a later frame of a time series.
@@ -201,7 +201,7 @@ class Tally:
     def __init__(self) -> None:
         self.pictures = 0
         self.statuses: Counter[str] = Counter()
-        self.repeated_views = 0
+        self.duplicate_views = 0
         self.has_time_axis = False
         self._contents: set[tuple[str, ...]] = set()
         self._best: dict[int, Counts] = {}
@@ -229,7 +229,7 @@ class Tally:
         if best is counts:
             return
         if best.counted and counts.counted:
-            self.repeated_views += 1
+            self.duplicate_views += 1
         if rank_view(counts.counted, counts.corrections) > rank_view(best.counted, best.corrections):
             self._best[group] = counts
 

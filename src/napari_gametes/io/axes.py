@@ -45,7 +45,7 @@ class Axes:
 
     Parameters
     ----------
-    letters : str
+    codes : str
         One code per axis, as stored in the file.
     shape : tuple of int
         The length of each axis.
@@ -56,13 +56,13 @@ class Axes:
 
     Attributes
     ----------
-    letters : str
+    codes : str
         One code per axis, after applying `stack` and `channel`.
     channel_count : int
         1 for a grey or colour image.
     channel : int
         The chosen channel, or 0 if there is only one.
-    chosen_colour : int or None
+    colour_index : int or None
         The chosen one of red, green and blue, in a colour image that has no other channels.
     count : int
         The number of frames.
@@ -81,28 +81,28 @@ class Axes:
         is_colour = SAMPLES in letters and len(COLOUR) <= shape[letters.index(SAMPLES)] <= _MAX_SAMPLES
         # In a colour file `channel` may select a colour, so it does not imply that an unnamed axis is channels.
         implies_channels = channel is not None and not is_colour
-        self.letters = "".join(
+        self.codes = "".join(
             _resolve_axis(code, size, stack, implies_channels) for code, size in zip(letters, shape, strict=True)
         )
         self._shape = shape
-        axes = list(zip(self.letters, shape, strict=True))
+        axes = list(zip(self.codes, shape, strict=True))
         self.channel_count = max((size for code, size in axes if code == CHANNELS), default=1)
         self.channel = 0
-        self.chosen_colour: int | None = None
+        self.colour_index: int | None = None
         if self.channel_count > 1 or not is_colour:
             self.channel = _check_channel(channel, self.channel_count)
         elif channel is not None:
-            self.chosen_colour = _check_colour(channel)
-        self._frame_codes = [code for code in self.letters if code not in FRAME_AXES + CHANNELS]
+            self.colour_index = _check_colour(channel)
+        self._frame_codes = [code for code in self.codes if code not in FRAME_AXES + CHANNELS]
         self._frame_sizes = [size for code, size in axes if code not in FRAME_AXES + CHANNELS]
         self.count = math.prod(self._frame_sizes)
-        self.frame_shape = tuple(self.size(code) for code in FRAME_AXES if code in self.letters)
+        self.frame_shape = tuple(self.size(code) for code in FRAME_AXES if code in self.codes)
 
     def size(self, code: str) -> int:
         """Return the length of an axis, or 1 if there is no such axis."""
-        if code not in self.letters:
+        if code not in self.codes:
             return 1
-        return self._shape[self.letters.index(code)]
+        return self._shape[self.codes.index(code)]
 
     @property
     def is_video(self) -> bool:
@@ -113,7 +113,7 @@ class Axes:
         """Return the index of one channel of one frame in the full array."""
         coordinates = iter(np.unravel_index(frame, self._frame_sizes))
         index: list[int | slice] = []
-        for code, size in zip(self.letters, self._shape, strict=True):
+        for code, size in zip(self.codes, self._shape, strict=True):
             if code in FRAME_AXES:
                 index.append(slice(None))
             elif code == CHANNELS:
@@ -143,9 +143,9 @@ class Axes:
             frames = np.moveaxis(frames, self._frame_codes.index(DEPTH), -1)
         return frames.reshape(-1, self.size(DEPTH)).tolist()
 
-    def colour_last(self, pixels: Array) -> Array:
+    def to_standard_order(self, pixels: Array) -> Array:
         """Transpose a frame from the file's axis order to (height, width[, samples])."""
-        stored_order = [code for code in self.letters if code in FRAME_AXES]
+        stored_order = [code for code in self.codes if code in FRAME_AXES]
         return pixels.transpose([stored_order.index(code) for code in FRAME_AXES if code in stored_order])
 
 

@@ -101,7 +101,7 @@ class Calibration:
             return height, round(width * self.aspect)
         return round(height / self.aspect), width
 
-    def with_square_pixels(self, pixels: Array, are_labels: bool = False) -> Array:
+    def make_pixels_square(self, pixels: Array, are_labels: bool = False) -> Array:
         """Stretch a (rows, columns[, samples]) image along its pixels' longer side, so that no detail is lost.
 
         The dtype and the value range are kept. With `are_labels`, values are not interpolated.

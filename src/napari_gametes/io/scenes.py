@@ -38,7 +38,7 @@ class Scene:
 
     Attributes
     ----------
-    read_stored : callable
+    read_raw : callable
         Takes an `Axes.index` and returns that frame as stored, except that colours are in RGB order.
     calibration : Calibration
         The size and shape of the stored pixels.
@@ -55,7 +55,7 @@ class Scene:
     """
 
     axes: Axes
-    read_stored: Callable[[Index], Array]
+    read_raw: Callable[[Index], Array]
     calibration: Calibration = field(default_factory=Calibration)
     orientation: int = UPRIGHT
     channel_names: Sequence[str] = ()
@@ -72,7 +72,7 @@ class Scene:
     def frame_shape(self) -> tuple[int, ...]:
         """The (height, width[, samples]) shape of the arrays that `read` returns."""
         shape: tuple[int, ...] = self.calibration.square_shape(*self.axes.frame_shape[:2])
-        if self.axes.chosen_colour is None:
+        if self.axes.colour_index is None:
             shape += self.axes.frame_shape[2:]
         return oriented_shape(shape, self.orientation)
 
@@ -107,7 +107,7 @@ class Scene:
     @property
     def finding_channel(self) -> int | None:
         """The channel in which cells are detected, or None for the luminance."""
-        return self.axes.channel if self.has_channels else self.axes.chosen_colour
+        return self.axes.channel if self.has_channels else self.axes.colour_index
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -124,9 +124,9 @@ class Scene:
     def read(self, frame: int) -> Array:
         """Read a frame's chosen channel or colour, or all colours if none was chosen, as (height, width[, samples])."""
         pixels = self._read_channel(frame, self.axes.channel)
-        if self.axes.chosen_colour is None:
+        if self.axes.colour_index is None:
             return pixels
-        return pixels[..., self.axes.chosen_colour]
+        return pixels[..., self.axes.colour_index]
 
     def read_plane(self, frame: int) -> Array:
         """Read a frame with all its colours or channels and without alpha, as (height, width[, channels])."""
@@ -160,8 +160,8 @@ class Scene:
 
     def _read_channel(self, frame: int, channel: int) -> Array:
         """Read one channel upright, with square pixels and with any colour last."""
-        stored = self.axes.colour_last(self.read_stored(self.axes.index(frame, channel)))
-        square = self.calibration.with_square_pixels(stored, self.is_mask)
+        stored = self.axes.to_standard_order(self.read_raw(self.axes.index(frame, channel)))
+        square = self.calibration.make_pixels_square(stored, self.is_mask)
         return (
             square if self.orientation == UPRIGHT else np.ascontiguousarray(apply_orientation(square, self.orientation))
         )

@@ -73,7 +73,7 @@ class Detections:
             extras=np.concatenate([part.extras for part in parts]),
         )
 
-    def distinct(self, overlap: float) -> "Detections":
+    def suppress_overlaps(self, overlap: float) -> "Detections":
         """Apply non-maximum suppression, and return the remaining detections, the most confident first.
 
         Two detections are the same cell if the intersection over union of their square boxes exceeds `overlap`.

@@ -103,7 +103,7 @@ class Confusion:
             f"chance {chance:.2f}), so its predictions cannot be trusted. Check the labels, add more, and train again."
         )
 
-    def accuracies_in_words(self) -> str:
+    def format_accuracies(self) -> str:
         """Return one line with the accuracy and the balanced accuracy."""
         low, high = self.balanced_interval
         return (
@@ -129,7 +129,7 @@ class Confusion:
         lines = [line(_CORNER, self.answers)]
         for name, row in zip(self.classes, self.counts.tolist(), strict=True):
             lines.append(line(name, row))
-        return "\n".join([*lines, self.accuracies_in_words()])
+        return "\n".join([*lines, self.format_accuracies()])
 
 
 @dataclass(frozen=True, eq=False, repr=False)

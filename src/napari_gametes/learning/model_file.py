@@ -177,7 +177,7 @@ def examples_to_file(examples: Sequence[Example]) -> tuple[list[Header], dict[st
             "class": example.class_name,
             "direction": example.direction,
             "drawn": example.is_drawn,
-            "by_paper": example.is_by_paper,
+            "by_paper": example.is_from_paper_segmentation,
             "from_whole_picture": [value if np.isfinite(value) else None for value in example.whole_image_features],
             "reduction": example.reduction,
             "channels": list(example.picture.channels),
@@ -208,7 +208,7 @@ def read_examples(archive: CheckedArchive, entries: Sequence[ExampleEntry]) -> t
                 direction=entry.direction,
                 class_name=entry.class_name,
                 is_drawn=entry.drawn,
-                is_by_paper=entry.by_paper,
+                is_from_paper_segmentation=entry.by_paper,
                 whole_image_features=tuple(np.array(entry.from_whole_picture, float).tolist()),
             )
         )

@@ -46,7 +46,7 @@ from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.pyramid import Pyramid
 
 # Set by hand, with room on both sides of mammals' oocytes.
-_POSSIBLE_OOCYTE = PlausibleSize(diameter, least=15, most=600, wording="an oocyte {} µm across")
+_POSSIBLE_OOCYTE = PlausibleSize(diameter, min_um=15, max_um=600, wording="an oocyte {} µm across")
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class OocyteAnalysis(Analysis):
     counted_statuses = COUNTED_STATUSES
     excluding_labels = (REJECTED,)
     class_kind: ClassVar[Kind] = "class"
-    possible_size = _POSSIBLE_OOCYTE
+    plausible_size = _POSSIBLE_OOCYTE
     measures = MEASURES
     cell_table = OOCYTES
     part_tables = (POLAR_BODIES,)
@@ -89,7 +89,7 @@ class OocyteAnalysis(Analysis):
         progress: Progress = no_progress,
     ) -> Self:
         """Choose the classifier. As published, other HOG or PCA settings fit one, which takes a while."""
-        return cls(settings, choose_model(settings, model, progress).without_pictures())
+        return cls(settings, choose_model(settings, model, progress).without_training_images())
 
     @classmethod
     def from_stored(cls, settings: OocyteSettings, model_path: Path, model_name: str) -> Self:
@@ -143,7 +143,7 @@ class OocyteAnalysis(Analysis):
         planes = [cells if each is picture else cells[:0] for each in pictures]
         return search_all_planes(stack, planes, self.settings, self.model)[pictures.index(picture)]
 
-    def cut_examples(self, picture: Picture, cells: Oocytes, classes: Sequence[str]) -> list[Example]:
+    def crop_examples(self, picture: Picture, cells: Oocytes, classes: Sequence[str]) -> list[Example]:
         """Cut each oocyte with its zona."""
         return crop_oocytes(picture, cells, classes)
 
@@ -180,7 +180,7 @@ class OocyteAnalysis(Analysis):
         """Give each cell's polar body verdict and its class."""
         return cell_results(frame)
 
-    def doubts(self, frame: ScoredFrame[Oocytes]) -> Floats:
+    def uncertainties(self, frame: ScoredFrame[Oocytes]) -> Floats:
         """Give 0 for each: the finder lists only what it is sure of, and has no odds for it."""
         return np.zeros(len(frame.cells))
 
@@ -188,11 +188,11 @@ class OocyteAnalysis(Analysis):
         """Trust every count: an object that is not one whole cell is not scored."""
         return True
 
-    def objection(self, distinct: Counts, scorer: OocyteScorer) -> str:
+    def withheld_percentages_note(self, distinct: Counts, scorer: OocyteScorer) -> str:
         """Give none: every whole cell is judged."""
         return ""
 
-    def shares(self, findings: Collection[Finding]) -> tuple[Percentage, ...]:
+    def percentages(self, findings: Collection[Finding]) -> tuple[Percentage, ...]:
         """Give that of the cells with a visible polar body, and once any cell has a class, one for each class."""
         found = sorted(answer for question, answer in findings if question == CLASSED)
         names = filter(None, append_new_names(self.settings.classes, [*self.model.classes, *found])) if found else ()
@@ -210,11 +210,11 @@ class OocyteAnalysis(Analysis):
         """Describe a view's oocytes."""
         return describe_view(cells)
 
-    def same_cells(self) -> DuplicateFinder:
+    def duplicate_finder(self) -> DuplicateFinder:
         """Begin to look for repeated oocytes."""
         return DuplicateFinder()
 
-    def shows_cells(self, picture: Picture, cells: Oocytes) -> bool:
+    def matches_stored_cells(self, picture: Picture, cells: Oocytes) -> bool:
         """Look at the picture where the cells are said to be."""
         return stored_cells_match_image(cells, picture.grey())
 

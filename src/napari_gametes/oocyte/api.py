@@ -117,7 +117,7 @@ def track_oocytes(
     if not isinstance(frames, Iterable):
         raise InputError("Tracking needs a sequence of frames. For one image, use analyze_oocytes.")
     tracker = Tracker(workflow.analysis)
-    return (tracker.step(image, commands=control.take() if control else ()) for image in frames)
+    return (tracker.step(image, commands=control.drain() if control else ()) for image in frames)
 
 
 def track_file(

@@ -82,7 +82,7 @@ def _outline_for_box(
     pixels = edit.read_plane(plane)
     if pixels is None:
         return reused
-    membrane = Membrane.through(cells.outlines[row] + cells.drift_to(row, stack.frames[plane].place.frame))
+    membrane = Membrane.from_outline(cells.outlines[row] + cells.drift_to(row, stack.frames[plane].place.frame))
     traced = _trace_in_box(Ring(Pyramid(to_grey(pixels)), membrane), box, stack.analysis.settings.as_published)
     return reused if traced is None else traced
 

@@ -50,7 +50,7 @@ def extract_oocytes(
 
 def examine_outlines(pyramid: Pyramid, outlines: Floats, settings: OocyteSettings, model: PolarBodyModel) -> Oocytes:
     """Examine oocytes whose membranes are given as (cells, vertices, 2) outlines of (y, x)."""
-    rings = [Ring(pyramid, Membrane.through(outline)) for outline in outlines]
+    rings = [Ring(pyramid, Membrane.from_outline(outline)) for outline in outlines]
     return examine_rings(rings, settings, model)
 
 
@@ -71,7 +71,7 @@ def examine_rings(rings: list[Ring], settings: OocyteSettings, model: PolarBodyM
     if model.stages is not None and not settings.as_published:
         for row, ring in enumerate(rings):
             if statuses[row] == SCORED:
-                features[row] = model.stages.describe(ring)
+                features[row] = model.stages.compute_features(ring)
     cells = Oocytes.from_outlines(outlines, parts, textures=textures.reshape(-1, CIRCLES, ANGLES), features=features)
     cells.status[:] = statuses
     return cells

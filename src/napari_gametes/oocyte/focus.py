@@ -103,7 +103,7 @@ def _detections_in_one_field(picture: Picture, planes: list[Oocytes]) -> list[_D
     previous_templates: list[CellTemplate] = []
     for plane in range(first, last + 1):
         pyramid = Pyramid(picture.grey(plane))
-        membranes = [Membrane.through(outline) for outline in planes[plane].outlines]
+        membranes = [Membrane.from_outline(outline) for outline in planes[plane].outlines]
         templates = [CellTemplate.in_plane(pyramid, membrane) for membrane in membranes]
         for row, template in enumerate(templates):
             detections.append(_Detection(plane, row, template, membrane_sharpness(Ring(pyramid, template.membrane))))

@@ -176,7 +176,7 @@ def search_all_planes(
         if rows:
             pyramid = Pyramid(picture.grey(plane))
             for row in rows:
-                template = CellTemplate.in_plane(pyramid, Membrane.through(cells.outlines[row]))
+                template = CellTemplate.in_plane(pyramid, Membrane.from_outline(cells.outlines[row]))
                 searches[plane, row] = _BodySearch(template, plane)
     if not searches:
         return planes

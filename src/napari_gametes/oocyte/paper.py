@@ -67,7 +67,7 @@ _HOUGH_BLUR = 2.0
 _HOUGH_CELL = 2  # pixels a side of the accumulator's cells
 _HOUGH_EDGE = 60  # the minimum gradient for a pixel to vote
 _HOUGH_VOTES = 15
-_HOUGH_LEAST_RADIUS = 0.9  # times the radius of the largest circle inside the region
+_HOUGH_MIN_RADIUS = 0.9  # times the radius of the largest circle inside the region
 _HOUGH_MAX_RADIUS = 1.25
 _ROUNDING = 0.5  # in radii of the region; narrower protrusions are not cytoplasm
 _MEMBRANE_BAND = 0.12  # radii on each side of the rounded region's border, in which an edge may be the membrane
@@ -96,7 +96,7 @@ def trace_membranes_as_published(pyramid: Pyramid) -> list[Membrane]:
     edges = _canny_edges(without_zona) & (np.abs(outside) < _MEMBRANE_BAND)
     contour = _active_contour(edges, start=_enclosing_circle(circle, region_mask=outside < 0))
     # The half pixels convert between pixel centres, which points refer to, and pixel corners, which scale.
-    return [Membrane.through((contour + 0.5) * step - 0.5)]
+    return [Membrane.from_outline((contour + 0.5) * step - 0.5)]
 
 
 def _intensity_transform(image: Bytes) -> Bytes:
@@ -131,7 +131,7 @@ def _hough_circle(region: Bytes) -> Floats | None:
         minDist=_WORKING_SIDE,
         param1=_HOUGH_EDGE,
         param2=_HOUGH_VOTES,
-        minRadius=int(inner_radius * _HOUGH_LEAST_RADIUS),
+        minRadius=int(inner_radius * _HOUGH_MIN_RADIUS),
         maxRadius=int(inner_radius * _HOUGH_MAX_RADIUS),
     )
     if circles is None:

@@ -82,7 +82,7 @@ REPORT = ReportStyle(
         Gallery("Counted, but not scored for a polar body", _unscored),
     ),
     draw=_draw_cells,
-    portrait_side=_THUMBNAIL_HALF_SIDE,  # in diameters, which equals the half-side in radii
+    thumbnail_side=_THUMBNAIL_HALF_SIDE,  # in diameters, which equals the half-side in radii
     caption=_caption,
     caution="A polar body that is not visible may lie behind the cell.",
 )

@@ -112,13 +112,13 @@ def library_patches(review: StillsReview, automatic: bool) -> tuple[list[Patch],
             if not frame.cells.measurable[row]:
                 continue
             source = _source_name(
-                frame, row, content_of(review.images.planes[plane][0]), review.facts(plane).video is not None
+                frame, row, content_of(review.images.planes[plane][0]), review.metadata_of(plane).video is not None
             )
             if review.was_reviewed(plane):
                 sources.append(source)
             marks = _marks(frame, row, bodies, automatic)
             for number in dict.fromkeys(mark.frame for mark in marks):
-                membrane = Membrane.through(frame.cells.outlines[row] + frame.cells.drift_to(row, number))
+                membrane = Membrane.from_outline(frame.cells.outlines[row] + frame.cells.drift_to(row, number))
                 grey = to_grey(review.images.read(review.results.stack.plane_of(plane, number)))
                 patches += _cut(Ring(Pyramid(grey), membrane), [mark for mark in marks if mark.frame == number], source)
     return patches, tuple(sources)

@@ -22,7 +22,7 @@ class OocyteSettings(Settings):
     gamete: ClassVar[str] = "oocyte"
     published_values: ClassVar[dict[str, Any]] = {"segmentation": "paper", "search": "curvature", "use_network": False}
     after_finding: ClassVar[tuple[str, ...]] = (*Settings.after_finding, "min_score")
-    of_one_picture: ClassVar[tuple[str, ...]] = (*Settings.of_one_picture, "frame_rate")
+    per_image: ClassVar[tuple[str, ...]] = (*Settings.per_image, "frame_rate")
 
     search: Literal["auto", "curvature", "ring"] = setting(
         "auto",

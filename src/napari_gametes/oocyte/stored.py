@@ -51,7 +51,7 @@ def stored_cells_match_image(cells: Oocytes, grey: Floats) -> bool:
     Without any cells there is no evidence against the image, so the result is True.
     """
     pyramid = Pyramid(grey)
-    rings = [Ring(pyramid, Membrane.through(outline)) for outline in cells.outlines]
+    rings = [Ring(pyramid, Membrane.from_outline(outline)) for outline in cells.outlines]
     matches = [_matches_image(cells, row, ring) for row, ring in enumerate(rings)]
     if False in matches:
         return False

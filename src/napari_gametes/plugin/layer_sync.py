@@ -208,7 +208,7 @@ class LayerSync:
         plane = self.axes.plane_at(steps)
         if plane is None or self.review.images.planes[plane][0] not in self.review.records:
             return None
-        height, width = self.review.facts(plane).shape
+        height, width = self.review.metadata_of(plane).shape
         return (plane, np.array([y, x])) if 0 <= round(y) < height and 0 <= round(x) < width else None
 
     @property
@@ -366,7 +366,7 @@ def _set_colours(masks: Any, colours: Any) -> None:
 def _repaint(layer: Any, masks: Any) -> None:
     """Change a labels layer's data in place, so that napari's own undo keeps working."""
     if isinstance(gathered(layer.data), LazyStack):
-        gathered(layer.data).follow(gathered(masks))
+        gathered(layer.data).switch_source(gathered(masks))
     else:
         layer.data[...] = masks
     layer.refresh()

@@ -110,8 +110,8 @@ def _in_layer(viewer: Any, layer: Any, settings: Settings) -> LayerImages:
     images = ImageSet.from_array(scene, layer.name, settings)
     if aspect != 1:
         return LayerImages(images, None, [*notes, "The layer's pixels are not square, so it was stretched."])
-    meanings = zip(long_axes, scene.axes.letters, strict=False)  # the scene has the long axes, and then y and x
-    steps = {CHANNELS: scene.axes.channel, SAMPLES: scene.axes.chosen_colour or 0}
+    meanings = zip(long_axes, scene.axes.codes, strict=False)  # the scene has the long axes, and then y and x
+    steps = {CHANNELS: scene.axes.channel, SAMPLES: scene.axes.colour_index or 0}
     chosen = {axis: steps[letter] for axis, letter in meanings if letter in steps}
     return LayerImages(images, PlaneAxes(outer_shape, chosen), notes)
 

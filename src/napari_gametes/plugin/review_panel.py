@@ -70,11 +70,11 @@ class ReviewPanel(QWidget):
         The review's, while it has any.
     on_click : callable or None
         Gets the place of a click on the canvas, which then selects nothing.
-    followed, changed : Signal
+    tracks_with_labels, changed : Signal
         Emitted when other results are shown, and when those on show have changed.
     """
 
-    followed = Signal()
+    tracks_with_labels = Signal()
     changed = Signal()
 
     def __init__(self, dock: Dock, framing: Framing, orders: Sequence[str], goal: int | None = None) -> None:
@@ -169,7 +169,7 @@ class ReviewPanel(QWidget):
             self.review.listeners.append(self._follow_review)
             self._follow_review("shapes")
         self._settling.start()
-        self.followed.emit()
+        self.tracks_with_labels.emit()
 
     def judge(self, action: Callable[[StillsReview, int], object], go_on: bool = True) -> None:
         """Do something to the chosen cell, and unless told otherwise, go on to the next."""

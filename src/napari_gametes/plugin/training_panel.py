@@ -145,7 +145,7 @@ class LabelledCells(QWidget):
         fill_page(self, row(self._title, STRETCH, export_button, forget_button), self.summary, self.warning)
 
         panel.changed.connect(self._on_review_changed)
-        panel.followed.connect(self._on_review_changed)
+        panel.tracks_with_labels.connect(self._on_review_changed)
         owner.protocol_changed.connect(self._on_protocol_changed)
         owner.on_close.append(self._close)
         self._show_status(StoreStatus())

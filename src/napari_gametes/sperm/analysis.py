@@ -95,7 +95,7 @@ class SpermAnalysis(Analysis):
     counted_statuses = (SCORED,)
     excluding_labels = (REJECTED, *DEBRIS_CLASSES)
     class_kind: ClassVar[Kind] = "label"
-    possible_size = PLAUSIBLE_HEAD_SIZE
+    plausible_size = PLAUSIBLE_HEAD_SIZE
     measures = MEASURES
     cell_table = HEADS
     part_tables = ()
@@ -111,7 +111,7 @@ class SpermAnalysis(Analysis):
     ) -> Self:
         """Load the model, and let it decide how heads are normalised."""
         loaded = load_model(model)
-        return cls(adapt_settings_to_model(loaded, settings), loaded.without_pictures() if loaded else None)
+        return cls(adapt_settings_to_model(loaded, settings), loaded.without_training_images() if loaded else None)
 
     @classmethod
     def from_stored(cls, settings: SpermSettings, model_path: Path, model_name: str) -> Self:
@@ -175,11 +175,11 @@ class SpermAnalysis(Analysis):
             heads.status[(heads.status == SCORED) & (heads.poses.lengths < MIN_SCORED_LENGTH)] = UNRESOLVED
         return add_parts_and_intensities(heads, picture, self.settings, self.model, channels=channels)
 
-    def cut_examples(self, picture: Picture, cells: Heads, classes: Sequence[str]) -> list[Example]:
+    def crop_examples(self, picture: Picture, cells: Heads, classes: Sequence[str]) -> list[Example]:
         """Cut each head with the start of its tail, and note the outlines that the networks would not give again."""
         examples = crop_heads(picture, cells, classes)
         if self.settings.in_force().segmentation == "paper":
-            return [replace(example, is_by_paper=True) for example in examples]
+            return [replace(example, is_from_paper_segmentation=True) for example in examples]
         if self.settings.crops:
             return examples
         is_from_mask = np.isnan(cells.head_probability).tolist()  # or drawn: the finder never judged it
@@ -207,7 +207,7 @@ class SpermAnalysis(Analysis):
         """Whether the settings ask for parts."""
         return self.settings.in_force().parts
 
-    def part_pictures(self, cells: Heads, shape: tuple[int, int], dtype: DTypeLike) -> Integers:
+    def draw_part_masks(self, cells: Heads, shape: tuple[int, int], dtype: DTypeLike) -> Integers:
         """Draw each pixel's sperm, and its part."""
         return draw_part_masks(cells, shape, dtype)
 
@@ -223,7 +223,7 @@ class SpermAnalysis(Analysis):
         """Give each head's class."""
         return head_answers(frame)
 
-    def doubts(self, frame: ScoredFrame[Heads]) -> Floats:
+    def uncertainties(self, frame: ScoredFrame[Heads]) -> Floats:
         """Go by the finder's probabilities."""
         return head_uncertainties(frame)
 
@@ -231,11 +231,11 @@ class SpermAnalysis(Analysis):
         """Tell whether the finder was sure enough of the heads."""
         return not is_unreliable(distinct)
 
-    def objection(self, distinct: Counts, scorer: Scorer) -> str:
+    def withheld_percentages_note(self, distinct: Counts, scorer: Scorer) -> str:
         """Object to a model's percentages where the heads were not surely found."""
         return withheld_percentages_note(distinct, scorer)
 
-    def shares(self, findings: Collection[Finding]) -> list[Percentage]:
+    def percentages(self, findings: Collection[Finding]) -> list[Percentage]:
         """List one for each class, and those of the tails, droplets and colours."""
         return [*class_percentages(self.model, findings), *FINDING_PERCENTAGES]
 
@@ -247,11 +247,11 @@ class SpermAnalysis(Analysis):
         """Describe a view's heads."""
         return summarise_view(cells)
 
-    def same_cells(self) -> DuplicateFinder:
+    def duplicate_finder(self) -> DuplicateFinder:
         """Begin to look for repeated fields."""
         return DuplicateFinder()
 
-    def shows_cells(self, picture: Picture, cells: Heads) -> bool:
+    def matches_stored_cells(self, picture: Picture, cells: Heads) -> bool:
         """Cut the heads from the picture again, and compare."""
         return shows_stored_cells(cells, picture.grey())
 

@@ -56,8 +56,8 @@ def classify_heads(frame: ScoredFrame[Heads], threshold: float) -> Rows:
     predicted = frame.scorer.verdicts(frame.scores, threshold)
     machine_status = frame.cells.status.copy()
     machine_status[was_scored & _is_debris(predicted)] = DEBRIS
-    machine_status[was_scored & frame.scorer.are_too_soft(frame.cells)] = BLURRED
-    machine_status[was_scored & frame.scorer.are_spoiled(frame.cells, predicted)] = OVERLAP
+    machine_status[was_scored & frame.scorer.are_too_blurred(frame.cells)] = BLURRED
+    machine_status[was_scored & frame.scorer.are_confounded_by_contact(frame.cells, predicted)] = OVERLAP
     machine_class = np.where(machine_status == SCORED, predicted, "")
 
     is_reviewed = frame.reviewed != ""

@@ -51,7 +51,7 @@ FINDING_PERCENTAGES = (
 
 
 def finding_answers(frame: ScoredFrame[Heads]) -> Rows:
-    """Return each head's answers for the `FINDING_PERCENTAGES`. They are empty where the head does not enter that percentage.
+    """Return each head's answers for the `FINDING_PERCENTAGES`, empty where the head does not count.
 
     A coiled tail fits in an image more often than a straight one. So cells are selected by the distance of their head
     from the border, whatever the shape of the tail.

@@ -125,7 +125,9 @@ def _register(picture: Picture, objects: _Objects) -> tuple[Floats, Booleans] | 
     for (before, after), (rows_before, rows_after) in pairs:
         drift = before.drift_to(after)
         rows = np.concatenate([rows_before, rows_after])
-        correlations = before.likeness_to(after, np.vstack([centres[rows_before], centres[rows_after] - drift]), drift)
+        correlations = before.similarity_to(
+            after, np.vstack([centres[rows_before], centres[rows_after] - drift]), drift
+        )
         if np.median(correlations) < min_correlation:
             return None
         is_unmatched[rows[correlations < _MIN_CORRELATION]] = True

@@ -89,7 +89,7 @@ class Heads(Cells):
         return replace(heads, acrosome_shares=estimate_acrosome_shares(heads))
 
     @property
-    def show_parts(self) -> Booleans:
+    def has_outlined_parts(self) -> Booleans:
         """(heads,) bool array: whether each head's acrosome and vacuoles were outlined."""
         return np.isfinite(self.vacuole_shares)
 

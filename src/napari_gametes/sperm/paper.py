@@ -190,13 +190,13 @@ class Template:
         """Build the model from the (heads, PIXELS) patterns of normal heads. The paper had 34."""
         return cls(patterns.mean(axis=0), np.maximum(patterns.std(axis=0), SD_FLOOR))
 
-    def departures(self, patterns: Floats) -> Floats:
+    def z_scores(self, patterns: Floats) -> Floats:
         """Return the signed (heads, PIXELS) difference of each pattern from the mean, in SDs."""
         return (patterns - self.mean) / self.sd
 
     def deviations(self, patterns: Floats) -> Floats:
         """Return d, the (heads,) largest absolute difference of each (heads, PIXELS) pattern from the mean, in SDs."""
-        return np.abs(self.departures(patterns)).max(axis=1).astype(np.float64)
+        return np.abs(self.z_scores(patterns)).max(axis=1).astype(np.float64)
 
 
 # Step 7. A head is normal when its deviation is under the threshold that minimises the sum of the two errors (section

@@ -94,7 +94,7 @@ REPORT = ReportStyle(
         Gallery("Excluded", _select_excluded),
     ),
     draw=_draw_cells,
-    portrait_side=_THUMBNAIL_SIDE,
+    thumbnail_side=_THUMBNAIL_SIDE,
     caption=_caption,
-    stored_portrait=lambda frame, row: frame.cells.views[row],
+    stored_thumbnail=lambda frame, row: frame.cells.views[row],
 )

@@ -64,7 +64,7 @@ def gathered_heads(
     pixel_sizes = np.concatenate([part.pixel_sizes for part in parts])
     heads = Heads.joined([part.heads for part in parts])
     of_parts = np.vstack([part.parts for part in parts])
-    return LabelledHeads(heads, classes, pixel_sizes, np.zeros(len(classes)), kept_parts=of_parts)
+    return LabelledHeads(heads, classes, pixel_sizes, np.zeros(len(classes)), stored_part_features=of_parts)
 
 
 def describes_as(review: StillsReview, settings: SpermSettings) -> bool:

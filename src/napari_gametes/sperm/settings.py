@@ -22,8 +22,8 @@ class SpermSettings(Settings):
         "parts": False,
     }
     after_finding: ClassVar[tuple[str, ...]] = (*Settings.after_finding, "threshold", "gate")
-    of_one_picture: ClassVar[tuple[str, ...]] = (*Settings.of_one_picture, "frame_rate", "dilution")
-    of_one_model: ClassVar[tuple[str, ...]] = ("threshold",)
+    per_image: ClassVar[tuple[str, ...]] = (*Settings.per_image, "frame_rate", "dilution")
+    per_model: ClassVar[tuple[str, ...]] = ("threshold",)
 
     threshold: float | None = setting(
         None,

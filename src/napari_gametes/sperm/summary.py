@@ -60,12 +60,12 @@ def _count_heads(distinct: Counts) -> int:
 
 
 def _uncertainty_per_head(distinct: Counts) -> float:
-    return distinct.doubt / max(_count_heads(distinct), 1)
+    return distinct.uncertainty / max(_count_heads(distinct), 1)
 
 
 def is_unreliable(distinct: Counts) -> bool:
     """Test whether too many objects are expected to be misclassified as head or debris."""
-    return distinct.doubt >= MIN_UNCERTAINTY and _uncertainty_per_head(distinct) > MAX_UNCERTAINTY
+    return distinct.uncertainty >= MIN_UNCERTAINTY and _uncertainty_per_head(distinct) > MAX_UNCERTAINTY
 
 
 def class_percentages(model: SpermModel | None, findings: Collection[Finding]) -> list[Percentage]:

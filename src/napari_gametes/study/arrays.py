@@ -68,10 +68,10 @@ def write_scene(path: Path, scene: Scene) -> None:
     def pages() -> Iterator[Array]:
         for frame in range(axes.count):
             for channel in range(axes.channel_count):
-                stored = axes.colour_last(scene.read_stored(axes.index(frame, channel)))
-                yield scene.calibration.with_square_pixels(stored)
+                stored = axes.to_standard_order(scene.read_raw(axes.index(frame, channel)))
+                yield scene.calibration.make_pixels_square(stored)
 
-    frame_letters = [letter for letter in axes.letters if letter not in (CHANNELS, ROWS, COLUMNS, SAMPLES)]
+    frame_letters = [letter for letter in axes.codes if letter not in (CHANNELS, ROWS, COLUMNS, SAMPLES)]
     outer = [(letter, axes.size(letter)) for letter in frame_letters]
     if axes.channel_count > 1:
         outer.append((CHANNELS, axes.channel_count))

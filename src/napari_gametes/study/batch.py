@@ -126,7 +126,7 @@ def _size_hints(workflow: Workflow[Any], outcomes: dict[Source, _Outcome]) -> li
     return [
         (source, hints)
         for files in samples.values()
-        for source, hints in zip(files, workflow.size_hints([each.facts for each in files.values()]), strict=True)
+        for source, hints in zip(files, workflow.size_hints([each.metadata for each in files.values()]), strict=True)
         if hints
     ]
 

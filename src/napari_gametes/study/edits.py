@@ -18,7 +18,7 @@ from napari_gametes.core.stack import ResultStack
 from napari_gametes.vision.arrays import Booleans, Floats, Integers
 from napari_gametes.vision.geometry import area_and_centre, resample, trace_outline
 
-_LEAST_PIXELS = 12  # a smaller piece is a slip of the brush
+_MIN_PIXELS = 12  # a smaller piece is a slip of the brush
 _PAINTED_VERTICES = 96
 _DRAWN_VERTICES = 288  # enough to keep the corners of a polygon
 _ANY_LABEL = 0
@@ -70,7 +70,7 @@ def _pieces(now: Booleans, before: Booleans) -> list[Floats]:
     found = []
     for number, (rows, columns) in enumerate(ndimage.find_objects(numbered), start=1):
         piece = numbered[rows, columns] == number
-        if piece.sum() >= _LEAST_PIXELS:
+        if piece.sum() >= _MIN_PIXELS:
             kept_pixels = np.count_nonzero(piece & before[rows, columns])
             found.append((kept_pixels, trace_outline(piece, _PAINTED_VERTICES) + (rows.start, columns.start)))
     return [outline for _, outline in sorted(found, key=lambda item: -item[0])]
@@ -131,7 +131,7 @@ def reshaped(stack: ResultStack[Any], edit: ShapeEdit) -> list[Correction]:
             freed_labels[plane] = int(frame.cells.labels[row])
     for plane, outline in new:
         area, _ = area_and_centre(outline)
-        if area >= _LEAST_PIXELS:
+        if area >= _MIN_PIXELS:
             label = freed_labels.get(plane, _ANY_LABEL)
             corrections.append(drawing(stack.frames[plane], resample(outline, _DRAWN_VERTICES), label))
     return corrections

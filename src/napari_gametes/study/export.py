@@ -30,8 +30,8 @@ def export_model(model: Model, path: str | Path, with_pictures: bool = False) ->
     >>> load_model("shared.npz").classes
     ('non-normal', 'normal')
     """
-    if not hasattr(model, "without_pictures"):
+    if not hasattr(model, "without_training_images"):
         raise ModelError(f"This needs a model, but got a {type(model).__name__}. Open a model file with load_model.")
-    if with_pictures and not model.has_pictures:
+    if with_pictures and not model.has_training_images:
         raise ModelError(f"The model {model.name} has no training images to export.")
-    (model if with_pictures else model.without_pictures()).save(path)
+    (model if with_pictures else model.without_training_images()).save(path)

@@ -40,7 +40,7 @@ def extract_frames(analysis: Analysis, frames: Frames, masks: Masks = no_masks, 
     problem = f"Only {len(unbroken)} of {len(frames)} frames were read. {failure}" if failure else frames.problem
     return CellRecord(
         frames=[cells_of[frame] for frame in unbroken],
-        facts=[facts_of[frame] for frame in unbroken],
+        metadata=[facts_of[frame] for frame in unbroken],
         origin=Origin.for_new_results(analysis, analysis.settings.for_finding()),
         problem=problem,
     )
@@ -72,13 +72,13 @@ def _extract_planes(
     merged = analysis.merge_planes(picture, [cells for cells, _ in planes], bool(masked_frames))
     if merged is not None:
         for frame, cells, (_, facts) in zip(picture.frames, merged, planes, strict=True):
-            yield frame, cells, replace(facts, view=picture.frames[0], is_thin=False)
+            yield frame, cells, replace(facts, view=picture.frames[0], is_sparse=False)
 
 
 def _with_size(analysis: Analysis, facts: FrameMetadata, cells: Any) -> FrameMetadata:
     """Note the size of the cells that a search has found in a frame, or that they are too few."""
     size = analysis.own_size(cells)
-    return replace(facts, own_size=size, is_thin=size is None)
+    return replace(facts, own_size=size, is_sparse=size is None)
 
 
 def size_hints(analysis: Analysis, files: Sequence[Sequence[FrameMetadata]]) -> list[SizeHints]:
@@ -102,7 +102,7 @@ def size_hints(analysis: Analysis, files: Sequence[Sequence[FrameMetadata]]) -> 
         {
             frame: likely[kind_of(facts)]
             for frame, facts in enumerate(file)
-            if facts.is_thin and facts.borrowed_sizes != likely[kind_of(facts)]
+            if facts.is_sparse and facts.hinted_sizes != likely[kind_of(facts)]
         }
         for file in files
     ]
@@ -112,7 +112,7 @@ def extract_again(analysis: Analysis, record: CellRecord, hints: SizeHints, read
     """Search some frames at the hinted sizes, and change the record in place. Drawn cells must be measured again."""
     for frame, sizes in hints.items():
         (record.frames[frame],) = analysis.extract(read(frame), likely_sizes=sizes)
-        record.facts[frame] = replace(record.facts[frame], borrowed_sizes=sizes)
+        record.metadata[frame] = replace(record.metadata[frame], hinted_sizes=sizes)
 
 
 def measure_drawn(

@@ -18,7 +18,7 @@ class FrameMetadata:
 
     Attributes
     ----------
-    identity : str
+    content_hash : str
         From `content_hash_of`. Corrections belong to it. A frame whose pixels are not known has a `provisional_hash`.
     shape : tuple of int
         Its height and width.
@@ -34,15 +34,15 @@ class FrameMetadata:
         The width over the height of its file's pixels. It was stretched to square ones, and its mask is not.
     own_size : float or None
         The usual size of its cells, in pixels, where it has enough of them to tell.
-    is_thin : bool
+    is_sparse : bool
         Whether it was searched for cells and had too few, and so may borrow their size.
-    borrowed_sizes : tuple of float
+    hinted_sizes : tuple of float
         At which it was then searched again.
-    former_identities : tuple of str
+    former_hashes : tuple of str
         Under which these results knew the same picture before.
     """
 
-    identity: str
+    content_hash: str
     shape: tuple[int, int]
     view: int
     pixel_size: float | None = None
@@ -50,9 +50,9 @@ class FrameMetadata:
     remark: str = ""
     pixel_aspect: float = 1.0
     own_size: float | None = None
-    is_thin: bool = False
-    borrowed_sizes: tuple[float, ...] = ()
-    former_identities: tuple[str, ...] = ()
+    is_sparse: bool = False
+    hinted_sizes: tuple[float, ...] = ()
+    former_hashes: tuple[str, ...] = ()
 
     @classmethod
     def from_picture(cls, picture: Picture, plane: int, with_hash: bool = True) -> "FrameMetadata":
@@ -60,7 +60,7 @@ class FrameMetadata:
         pixels = picture.planes[plane]
         height, width = pixels.shape[:2]
         return cls(
-            identity=content_hash_of(pixels) if with_hash else "",
+            content_hash=content_hash_of(pixels) if with_hash else "",
             shape=(height, width),
             view=picture.frames[plane],
             pixel_size=picture.pixel_size,

@@ -107,7 +107,7 @@ def unused_limit_notes(checks: Sequence[Sequence[Check]]) -> list[str]:
 
 def _limit_names(analysis: Analysis) -> tuple[list[str], list[str]]:
     """Return the names that a limit may have for stills, and for videos."""
-    still_names = _columns_by_name(samples_table(analysis, analysis.shares(())))
+    still_names = _columns_by_name(samples_table(analysis, analysis.percentages(())))
     return list(still_names), list(_columns_by_name(analysis.tracked_samples) if analysis.tracked_samples else ())
 
 

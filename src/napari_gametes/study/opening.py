@@ -75,7 +75,9 @@ def _apply_size_hints(
     for index in records:
         samples.setdefault(images.sources[index].sample, []).append(index)
     for indices in samples.values():
-        for index, hints in zip(indices, workflow.size_hints([records[each].facts for each in indices]), strict=True):
+        for index, hints in zip(
+            indices, workflow.size_hints([records[each].metadata for each in indices]), strict=True
+        ):
             if hints:
                 progress(index, len(images.sources), "Searching sparse fields again")
                 with images.open(index) as frames:
@@ -104,12 +106,12 @@ def open_review(path: str | Path, workflows: Workflows, as_written: bool = False
             errors[source.name] = written_errors.get(source.name, _NOT_ANALYSED)
         elif records[index].problem:
             errors[source.name] = records[index].problem
-    facts = [each for record in records.values() for each in record.facts]
+    facts = [each for record in records.values() for each in record.metadata]
     settings = run.analysis.settings
     images = ImageSet(
         name=folder.path.name,
         sources=run.sources,
-        counts=[len(records[index].facts) if index in records else 0 for index in range(len(run.sources))],
+        counts=[len(records[index].metadata) if index in records else 0 for index in range(len(run.sources))],
         shape=enclosing_shape(list({each.shape for each in facts})),
         settings=settings,
         pixel_size=common_pixel_size([settings.pixel_size_given(size) for size in {each.pixel_size for each in facts}]),

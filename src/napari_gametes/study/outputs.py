@@ -58,7 +58,7 @@ class BatchResult:
         As in samples.csv and errors.csv.
     unplaced : int
         The number of corrections whose image or cell is no longer found.
-    shares : sequence of Percentage
+    percentages : sequence of Percentage
         The percentages that `samples` has.
     corrections : int
         The number of corrections that were applied.
@@ -78,7 +78,7 @@ class BatchResult:
     samples: pd.DataFrame
     errors: pd.DataFrame
     unplaced: int = 0
-    shares: Sequence[Percentage] = ()
+    percentages: Sequence[Percentage] = ()
     corrections: int = 0
     copied: int = 0
     damage: Sequence[str] = ()
@@ -95,7 +95,7 @@ class BatchResult:
         """Describe the run in sentences, listing at most so many samples and errors."""
         lines = []
         for row in self.samples.head(most).to_dict("records"):
-            figures = self._headline(row, self.shares)
+            figures = self._headline(row, self.percentages)
             if pd.notna(row.get("limits")):
                 figures.append(f"limits: {row['limits']}")
             lines.append(f"{row['sample']}: {', '.join(filter(None, figures))}. {row['note']}".strip())
@@ -152,11 +152,11 @@ def write_outputs(
     write_table(folder.table(table), samples_csv)
     tables = [table, *map(groups.carried_into, workflow.workbook_tables), ERRORS]
 
-    unplaced = second_pass.unplaced + store.to_other_pictures() if store else []
+    unplaced = second_pass.unplaced + store.to_other_images() if store else []
     if unplaced or folder.table(UNPLACED).exists():
         write_table(folder.table(UNPLACED), pd.DataFrame(map(asdict, unplaced), columns=UNPLACED.names))
         tables.append(UNPLACED)
-    comparison = workflow.compare(groups, [sample.row for sample in samples], study.shares)
+    comparison = workflow.compare(groups, [sample.row for sample in samples], study.percentages)
     if run.sheet:
         write_table(folder.table(COMPARISON), comparison.table, rounded=False)
         tables.insert(0, COMPARISON)
@@ -165,7 +165,7 @@ def write_outputs(
         samples_csv,
         errors_csv,
         unplaced=len(unplaced),
-        shares=study.shares,
+        percentages=study.percentages,
         corrections=store.count() - len({each.number for each in second_pass.unplaced}) if store else 0,
         damage=store.damage() if store else [],
         comparison=comparison.table if run.sheet else None,
@@ -177,7 +177,7 @@ def write_outputs(
     write_report(
         folder,
         run,
-        overview_tables(samples_csv, table, study.shares),
+        overview_tables(samples_csv, table, study.percentages),
         study.pages(table, samples),
         errors_csv,
         [*result.lines_on_corrections(), *groups.sentences(in_full=True), *notes],

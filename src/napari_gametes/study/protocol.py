@@ -140,7 +140,7 @@ class Protocol:
 
     def with_settings(self, **values: Any) -> "Protocol":
         """Make a copy with other settings. Those of one picture are passed over, and a pixel size is an objective's."""
-        passed_over = {*self.settings.of_one_picture, *CALIBRATION}
+        passed_over = {*self.settings.per_image, *CALIBRATION}
         kept = {name: value for name, value in values.items() if name not in passed_over}
         changed = replace(self, settings=self.settings.replaced(**kept))
         pixel_size = values.get("pixel_size", self.settings.pixel_size)

@@ -47,7 +47,7 @@ def write_protocol(protocol: Protocol, analysis_type: type[Analysis], path: Path
         elif protocol.model is not None and analysis.model is not None:
             with TemporaryDirectory() as scratch:
                 bare = Path(scratch, "model.npz")
-                analysis.model.without_pictures().save(bare)
+                analysis.model.without_training_images().save(bare)
                 add(bare, protocol.model)
         if with_pictures:
             for file in sorted(protocol.cells_folder.rglob("*")):

@@ -91,7 +91,7 @@ class CallOptions(Generic[SettingsType]):
         if settings.as_published:
             overruled |= set(settings.published_values)
         if model is not None:
-            overruled |= set(settings.of_one_model)
+            overruled |= set(settings.per_model)
         combined = settings_type(**found.settings.model_dump(exclude_defaults=True, exclude=overruled) | given)
         if finder is None and combined.takes_finder:
             finder = found.finder

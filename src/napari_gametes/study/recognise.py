@@ -29,10 +29,10 @@ def inherit_content_hashes(
     read_picture : callable
         From a frame's number to its picture. It is called only for a frame whose identity has changed.
     """
-    are_same = _same_frames(analysis, earlier, record.facts, record.stamp, read_picture)
+    are_same = _same_frames(analysis, earlier, record.metadata, record.stamp, read_picture)
     for frame, is_same in enumerate(are_same):
         if is_same:
-            record.facts[frame] = with_former_hashes(record.facts[frame], earlier.facts[frame])
+            record.metadata[frame] = with_former_hashes(record.metadata[frame], earlier.metadata[frame])
 
 
 def verified(analysis: Analysis, record: CellRecord, frames: Frames, stamp: Stamp) -> CellRecord | None:
@@ -41,10 +41,10 @@ def verified(analysis: Analysis, record: CellRecord, frames: Frames, stamp: Stam
     if not all(_same_frames(analysis, record, now, stamp, frames.picture)):
         return None
     facts = [
-        with_former_hashes(replace(stored, identity=present.identity), stored)
-        for stored, present in zip(record.facts, now, strict=True)
+        with_former_hashes(replace(stored, content_hash=present.content_hash), stored)
+        for stored, present in zip(record.metadata, now, strict=True)
     ]
-    return replace(record, facts=facts, stamp=stamp)
+    return replace(record, metadata=facts, stamp=stamp)
 
 
 def _same_frames(
@@ -56,15 +56,15 @@ def _same_frames(
 ) -> list[bool]:
     """Say of each frame that a file had and still has whether it is the same picture."""
     verdicts: list[bool | None] = []
-    for frame, (cells, before, after) in enumerate(zip(earlier.frames, earlier.facts, now, strict=False)):
-        if before.identity == after.identity:
+    for frame, (cells, before, after) in enumerate(zip(earlier.frames, earlier.metadata, now, strict=False)):
+        if before.content_hash == after.content_hash:
             verdicts.append(True)
         elif before.shape != after.shape:
             verdicts.append(False)
         elif cells.measurable.any():
-            verdicts.append(analysis.shows_cells(read_picture(frame), cells))
+            verdicts.append(analysis.matches_stored_cells(read_picture(frame), cells))
         else:
-            verdicts.append(None if is_provisional(before.identity) else False)
+            verdicts.append(None if is_provisional(before.content_hash) else False)
 
     # Release 0.1.0 kept nothing of a frame without cells, so that goes by the rest of its file.
     known = [verdict for verdict in verdicts if verdict is not None]
@@ -74,5 +74,5 @@ def _same_frames(
 
 def with_former_hashes(facts: FrameMetadata, earlier: FrameMetadata) -> FrameMetadata:
     """Add to a frame's facts every identity that the same picture had in earlier ones."""
-    former = {*facts.former_identities, earlier.identity, *earlier.former_identities} - {facts.identity}
-    return replace(facts, former_identities=tuple(sorted(former)))
+    former = {*facts.former_hashes, earlier.content_hash, *earlier.former_hashes} - {facts.content_hash}
+    return replace(facts, former_hashes=tuple(sorted(former)))

@@ -21,6 +21,14 @@ from napari_gametes.study.workflow import MaskState, Record
 
 RECORD_SUFFIX = ".npz"
 
+# The fields of `FrameMetadata` that the file stores under another key.
+_STORED_KEYS = {
+    "content_hash": "identity",
+    "former_hashes": "former_identities",
+    "is_sparse": "is_thin",
+    "hinted_sizes": "borrowed_sizes",
+}
+
 
 @dataclass(kw_only=True)
 class CellRecord(Record):
@@ -38,7 +46,7 @@ class CellRecord(Record):
     @property
     def content(self) -> FileContent:
         """What the file's corrections are looked up by."""
-        return FileContent(self.facts, self.first_release_name or "", starts_empty=not len(self.frames[0]))
+        return FileContent(self.metadata, self.first_release_name or "", starts_empty=not len(self.frames[0]))
 
     def with_their_cells(self, corrections: FileCorrections) -> FileCorrections:
         """Sort corrections by the frame of their cell, which in a focal stack need not be where they were made."""
@@ -60,7 +68,7 @@ class CellRecord(Record):
             "format": RECORD_FORMAT.version,
             **asdict(self.origin),
             "counts": [len(cells) for cells in self.frames],
-            "facts": [asdict(facts) for facts in self.facts],
+            "facts": [_metadata_to_json(each) for each in self.metadata],
             "problem": self.problem,
             "stamp": self.stamp,
             "mask": asdict(self.mask_state),
@@ -78,7 +86,7 @@ class CellRecord(Record):
             starts = np.cumsum([0, *header["counts"]])
             return cls(
                 frames=[cells[start:end] for start, end in pairwise(starts)],
-                facts=[_stored_facts(stored, file, frame) for frame, stored in enumerate(header["facts"])],
+                metadata=[_metadata_from_json(stored, file, frame) for frame, stored in enumerate(header["facts"])],
                 origin=Origin(header["release"], header["weights"], header["recipe"]),
                 problem=header["problem"],
                 stamp=tuple(header["stamp"]),
@@ -89,13 +97,18 @@ class CellRecord(Record):
             raise ResultsError(f"Cannot read {path} ({error}). Run the analysis again to make it anew.") from error
 
 
-def _stored_facts(stored: dict[str, Any], file: str, frame: int) -> FrameMetadata:
-    facts = FrameMetadata(**stored)
-    height, width = facts.shape
+def _metadata_to_json(metadata: FrameMetadata) -> dict[str, Any]:
+    return {_STORED_KEYS.get(field, field): value for field, value in asdict(metadata).items()}
+
+
+def _metadata_from_json(stored: dict[str, Any], file: str, frame: int) -> FrameMetadata:
+    fields = {key: field for field, key in _STORED_KEYS.items()}
+    metadata = FrameMetadata(**{fields.get(key, key): value for key, value in stored.items()})
+    height, width = metadata.shape
     return replace(
-        facts,
-        identity=facts.identity or provisional_hash(file, frame),
+        metadata,
+        content_hash=metadata.content_hash or provisional_hash(file, frame),
         shape=(height, width),
-        borrowed_sizes=tuple(facts.borrowed_sizes),
-        former_identities=tuple(facts.former_identities),
+        hinted_sizes=tuple(metadata.hinted_sizes),
+        former_hashes=tuple(metadata.former_hashes),
     )

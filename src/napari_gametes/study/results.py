@@ -184,7 +184,9 @@ def analyze_stills(
             labels = _as_label_images(mask, frames)
             is_file = isinstance(image, str | Path | Frames)
             record = extract_frames(analysis, frames, labels.get, with_hashes=is_file)
-            sparse = [frame for frame, facts in enumerate(record.facts) if facts.is_thin and analysis.takes_size_hints]
+            sparse = [
+                frame for frame, facts in enumerate(record.metadata) if facts.is_sparse and analysis.takes_size_hints
+            ]
             readers.append(_reader_for_later(image, frames, sparse, analysis))
         files.append(AnalysedFile(name, record, {}, first_frame=0 if name else unnamed_frames))
         unnamed_frames += 0 if name else len(record.frames)
@@ -192,7 +194,7 @@ def analyze_stills(
     if not files:
         raise InputError("A sample needs at least one image.")
     for file, hints, read in zip(
-        files, size_hints(analysis, [file.record.facts for file in files]), readers, strict=True
+        files, size_hints(analysis, [file.record.metadata for file in files]), readers, strict=True
     ):
         extract_again(analysis, file.record, hints, read)
 

@@ -94,7 +94,7 @@ class Review(Generic[ResultsType]):
                 if record.first_release_name == "":
                     record.first_release_name = images.first_release_name(index)
         self._store = CorrectionStore(self._contents(), user, folder.journal() if folder else None)
-        self._to_other_images = self._store.to_other_pictures()
+        self._to_other_images = self._store.to_other_images()
         results: Any = self.workflow.results(images, self.records)
         self.results: ResultsType = results
         self._apply(self._index_of)
@@ -153,12 +153,12 @@ class Review(Generic[ResultsType]):
 
     def comparison(self, groups: Groups) -> Comparison:
         """Test the differences between groups."""
-        return self.workflow.compare(groups, self.summaries(), self.results.shares)
+        return self.workflow.compare(groups, self.summaries(), self.results.percentages)
 
-    def facts(self, plane: int) -> FrameMetadata:
+    def metadata_of(self, plane: int) -> FrameMetadata:
         """Return the metadata of one plane, with its content hash."""
         index, frame = self.images.planes[plane]
-        return self.records[index].facts[frame]
+        return self.records[index].metadata[frame]
 
     def was_reviewed(self, plane: int) -> bool:
         """Return whether the user has ever corrected a plane or its focal stack, even if all of it was undone."""
@@ -258,7 +258,7 @@ class Review(Generic[ResultsType]):
             inherit_hashes(workflow, self.images, self.records, folder)
             self._store.include(self._contents())
             self._store.keep_in(folder.journal())
-            self._to_other_images = self._store.to_other_pictures()
+            self._to_other_images = self._store.to_other_images()
             self._apply(self._index_of)
             files: list[StoredFile] = []
             for index, record in self.records.items():
@@ -277,7 +277,7 @@ class Review(Generic[ResultsType]):
                 "Put the frames in a folder of their own, and track that: your corrections will apply."
             )
         (source,) = self.images.sources
-        content = sha256(" ".join(self.records[0].identities).encode()).hexdigest()[:_ARRAY_FOLDER_LENGTH]
+        content = sha256(" ".join(self.records[0].content_hashes).encode()).hexdigest()[:_ARRAY_FOLDER_LENGTH]
         return replace(source, path=folder.path / "images" / content / source.name)
 
     def _own_settings(self, workflow: Workflow[Any] | None = None) -> dict[str, Any]:

@@ -67,7 +67,7 @@ class AnalysedFile:
     @property
     def pixel_sizes(self) -> set[float | None]:
         """Those that it states for its frames, in µm."""
-        return {facts.pixel_size for facts in self.record.facts}
+        return {facts.pixel_size for facts in self.record.metadata}
 
     def with_corrections(self, corrections: FileCorrections) -> "AnalysedFile":
         """Return a copy with other corrections. Unless they draw or erase otherwise, it shares the same `frames`."""
@@ -148,7 +148,7 @@ class Sample:
         As in the tables. Empty for arrays.
     scorer : Scorer
         What the analysis decided, having seen the sample's cells.
-    pixel_size_doubt : str
+    pixel_size_warning : str
         Why its pixel sizes cannot be right, and so are not used. Empty if they can.
     own_pixel_sizes : frozenset of float or None
         Those that its files state, in µm.
@@ -157,7 +157,7 @@ class Sample:
     analysis: Analysis
     name: str
     scorer: Scorer
-    pixel_size_doubt: str = ""
+    pixel_size_warning: str = ""
     own_pixel_sizes: frozenset[float | None] = frozenset()
 
     @classmethod
@@ -198,7 +198,7 @@ class Sample:
         sentences = [
             self.scorer.note,
             model.warning if model else "",
-            implausible_pixel_size_note(self.pixel_size_doubt),
+            implausible_pixel_size_note(self.pixel_size_warning),
         ]
         settings = self.analysis.settings
         if settings.prefer_own_pixel_size and settings.pixel_size:
@@ -211,7 +211,9 @@ class Sample:
             self.analysis.settings.pixel_size_given(size) == other.analysis.settings.pixel_size_given(size)
             for size in self.own_pixel_sizes
         )
-        return has_same_sizes and self.pixel_size_doubt == other.pixel_size_doubt and self.scorer.same_as(other.scorer)
+        return (
+            has_same_sizes and self.pixel_size_warning == other.pixel_size_warning and self.scorer.same_as(other.scorer)
+        )
 
     def score(self, file: AnalysedFile) -> list[ScoredFrame[Any]]:
         """Measure and score every frame of one of its files."""
@@ -219,8 +221,8 @@ class Sample:
 
     def score_frame(self, file: AnalysedFile, frame: int) -> ScoredFrame[Any]:
         """Measure and score one frame of one of its files."""
-        facts = file.record.facts[frame]
-        pixel_size = None if self.pixel_size_doubt else self.analysis.settings.pixel_size_given(facts.pixel_size)
+        facts = file.record.metadata[frame]
+        pixel_size = None if self.pixel_size_warning else self.analysis.settings.pixel_size_given(facts.pixel_size)
         place = Place(
             self.name, file.name, file.first_frame + frame, facts.shape, pixel_size, file.focal_stacks.get(frame, ())
         )
@@ -275,14 +277,14 @@ def _cells_that_count(analysis: Analysis, file: AnalysedFile, view: View) -> _Ch
         planes.append(cells[counts])
         correction_count += len(corrections)
     cells = analysis.cells_type.joined(planes)
-    pixel_size = analysis.settings.pixel_size_given(file.record.facts[view.frames[0]].pixel_size)
+    pixel_size = analysis.settings.pixel_size_given(file.record.metadata[view.frames[0]].pixel_size)
     return _Chosen(cells, pixel_size, rank_view(len(cells), correction_count))
 
 
 def _size_objection(analysis: Analysis, chosen: Sequence[_Chosen]) -> str:
     """Name a pixel size at which a sample's cells could not exist."""
     objections = (
-        analysis.possible_size.objection(sizes, pixel_size)
+        analysis.plausible_size.pixel_size_warning(sizes, pixel_size)
         for pixel_size, sizes in _sizes_by_pixel_size(analysis, chosen)
     )
     return next(filter(None, objections), "")
@@ -295,7 +297,7 @@ def _sizes_by_pixel_size(analysis: Analysis, chosen: Sequence[_Chosen]) -> Itera
         if each.pixel_size:
             groups.setdefault(each.pixel_size, []).append(each.cells)
     for pixel_size, cells in groups.items():
-        yield pixel_size, analysis.possible_size.measure(analysis.cells_type.joined(cells))
+        yield pixel_size, analysis.plausible_size.measure(analysis.cells_type.joined(cells))
 
 
 def _evenly_spread(count: int, most: int) -> Integers:

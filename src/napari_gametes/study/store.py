@@ -25,20 +25,20 @@ class FileContent:
 
     Attributes
     ----------
-    facts : sequence of FrameMetadata
+    metadata : sequence of FrameMetadata
         For each frame.
     first_release_name, starts_empty
         As `UserJournals.first_release_steps` takes them.
     """
 
-    facts: Sequence[FrameMetadata]
+    metadata: Sequence[FrameMetadata]
     first_release_name: str = ""
     starts_empty: bool = False
 
     @property
     def pixel_sizes(self) -> set[float | None]:
         """The pixel sizes in µm that the file states for its frames."""
-        return {facts.pixel_size for facts in self.facts}
+        return {facts.pixel_size for facts in self.metadata}
 
 
 class _History:
@@ -102,7 +102,7 @@ class CorrectionStore:
     def __init__(self, files: Mapping[str, FileContent], user: UserJournals, in_folder: Journal | None) -> None:
         self._user = user
         self._in_folder = in_folder
-        self._identities: dict[str, list[str]] = {}
+        self._content_hashes: dict[str, list[str]] = {}
         self._files_with: dict[str, set[str]] = {}
         self._known_as: dict[str, set[str]] = {}  # from any hash in a journal to the present ones that it means
         self._names_of: dict[str, set[str]] = {}  # an image's provisional hashes
@@ -115,13 +115,13 @@ class CorrectionStore:
     def include(self, files: Mapping[str, FileContent]) -> None:
         """Gather the corrections to some files, by every hash that their images have had."""
         for name, file in files.items():
-            identities = [facts.identity for facts in file.facts]
-            self._identities[name] = identities
-            for facts in file.facts:
-                self._files_with.setdefault(facts.identity, set()).add(name)
-                self._names_of.setdefault(facts.identity, set()).update(filter(is_provisional, facts.former_identities))
-                for identity in (facts.identity, *facts.former_identities):
-                    self._known_as.setdefault(identity, set()).add(facts.identity)
+            identities = [facts.content_hash for facts in file.metadata]
+            self._content_hashes[name] = identities
+            for facts in file.metadata:
+                self._files_with.setdefault(facts.content_hash, set()).add(name)
+                self._names_of.setdefault(facts.content_hash, set()).update(filter(is_provisional, facts.former_hashes))
+                for identity in (facts.content_hash, *facts.former_hashes):
+                    self._known_as.setdefault(identity, set()).add(facts.content_hash)
             self._merge(self._user.first_release_steps(file.first_release_name, name, identities, file.starts_empty))
         self._steps_read.clear()  # steps that were passed over may be about these files
         self.refresh()
@@ -130,24 +130,24 @@ class CorrectionStore:
         """Return the corrections to each frame of a file that were not undone, oldest first."""
         return {
             frame: history.corrections_in(file, frame, history.in_effect)
-            for frame, identity in enumerate(self._identities[file])
+            for frame, identity in enumerate(self._content_hashes[file])
             if (history := self._histories.get(identity)) and history.in_effect
         }
 
     def has_history(self, file: str, frame: int) -> bool:
         """Return whether the user has ever corrected a frame's image, even if all of it was undone."""
-        return self._identities[file][frame] in self._histories
+        return self._content_hashes[file][frame] in self._histories
 
     def history(self, file: str, frame: int) -> list[Correction]:
         """List every correction that was ever made to a frame's image, undone ones too."""
-        history = self._histories.get(self._identities[file][frame])
+        history = self._histories.get(self._content_hashes[file][frame])
         return history.corrections_in(file, frame, list(history.steps)) if history else []
 
     def count(self) -> int:
         """Count the corrections to the files' images that were not undone."""
         return sum(len(step.corrections) for step in self._in_effect())
 
-    def to_other_pictures(self) -> list[Correction]:
+    def to_other_images(self) -> list[Correction]:
         """List the results folder's corrections whose image is in none of the files."""
         if self._in_folder is None:
             return []
@@ -173,7 +173,7 @@ class CorrectionStore:
 
     def refresh(self) -> set[str]:
         """Read what other windows and runs have saved, and return the files whose corrections have changed."""
-        journals = [self._user.journal(picture) for picture in self._user.corrected_pictures() & self._known_as.keys()]
+        journals = [self._user.journal(picture) for picture in self._user.corrected_images() & self._known_as.keys()]
         return self._read(filter(None, [self._in_folder, *journals]))
 
     def keep_in(self, journal: Journal) -> int:
@@ -195,7 +195,7 @@ class CorrectionStore:
         """Save corrections as one action, and give the files whose corrections have changed."""
         by_picture: dict[str, list[Correction]] = {}
         for correction in corrections:
-            by_picture.setdefault(self._identities[correction.file][correction.frame], []).append(correction)
+            by_picture.setdefault(self._content_hashes[correction.file][correction.frame], []).append(correction)
         with self._writing(by_picture) as changed:
             action = self._next_number()
             numbers = count(action)

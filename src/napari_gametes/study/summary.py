@@ -68,7 +68,7 @@ def count_view(view: View, frames: Sequence[ScoredFrame[Any]]) -> Counts:
 
 def file_notes(file: AnalysedFile) -> list[str]:
     """Return the distinct notes on how a file was read."""
-    return list(dict.fromkeys(facts.remark for facts in file.record.facts if facts.remark))
+    return list(dict.fromkeys(facts.remark for facts in file.record.metadata if facts.remark))
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +105,7 @@ class Summary:
         for file, grouping, frames in files:
             remarks += file_notes(file)
             for view, group in grouping:
-                tally.add(count_view(view, frames), group, view.identities, view.continues_video)
+                tally.add(count_view(view, frames), group, view.content_hashes, view.continues_video)
         return cls(sample, tally, remarks, failed_files)
 
     def row(self, shares: Sequence[Percentage]) -> Row:
@@ -132,14 +132,16 @@ class Summary:
         for column, mean, sd in zip(analysis.measures.columns, *distinct.means_and_sds(), strict=True):
             row[f"{column.name}_mean"] = mean
             row[f"{column.name}_sd"] = sd
-        objection = analysis.objection(distinct, self.sample.scorer)
+        objection = analysis.withheld_percentages_note(distinct, self.sample.scorer)
         row["note"] = " ".join(filter(None, [self.sample.note, row.get("note"), objection, *self._notes()]))
         return {name: row[name] for name in samples_table(analysis, shares).names}
 
     def _percent_and_interval(self, share: Percentage) -> Sequence[float]:
         assessed = self.tally.distinct.answered(share.question)
         is_from_user = share.question == TAGGED
-        is_withheld = not is_from_user and self.sample.analysis.objection(self.tally.distinct, self.sample.scorer)
+        is_withheld = not is_from_user and self.sample.analysis.withheld_percentages_note(
+            self.tally.distinct, self.sample.scorer
+        )
         is_biased = share.is_biased and share.is_biased(self.tally.distinct)
         if not assessed or is_withheld or is_biased or not share.is_in_use:
             return np.nan, np.nan, np.nan
@@ -161,9 +163,9 @@ class Summary:
             sentences.append(f"Incomplete: errors in {self.failed_files} of its files.")
         if self.tally.is_video:
             sentences.append("Frames of a video show the same cells again, so one counts, and there is no interval.")
-        elif self.tally.repeated_views:
+        elif self.tally.duplicate_views:
             sentences.append(
-                f"Pictures that show the cells of another again: {self.tally.repeated_views}. Each cell counts once."
+                f"Pictures that show the cells of another again: {self.tally.duplicate_views}. Each cell counts once."
             )
         remarks = list(dict.fromkeys(self.remarks))
         sentences += remarks[:_MAX_LISTED_NOTES]
@@ -175,7 +177,7 @@ class Summary:
 def list_percentages(analysis: Analysis, summaries: Iterable[Summary]) -> Sequence[Percentage]:
     """Return the percentages of a table of samples. A class or tag that occurs in any sample gets a column."""
     findings = {finding for summary in summaries for finding in summary.tally.distinct.findings}
-    return [*analysis.shares(findings), *tag_percentages(findings)]
+    return [*analysis.percentages(findings), *tag_percentages(findings)]
 
 
 def format_percentage(share: Percentage, summary: Row) -> str:

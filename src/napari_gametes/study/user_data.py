@@ -63,7 +63,7 @@ class UserJournals:
         """Give the journal of the picture with an identity. Its file need not exist yet."""
         return self._open(self.folder / f"{picture}.jsonl")
 
-    def corrected_pictures(self) -> set[str]:
+    def corrected_images(self) -> set[str]:
         """Give the identities of all pictures that have a journal."""
         return {path.stem for path in self.folder.glob("*.jsonl")}
 

@@ -70,7 +70,7 @@ class Record(ABC):
 
     Attributes
     ----------
-    facts : list of FrameMetadata
+    metadata : list of FrameMetadata
         One for each frame.
     origin : Origin
         The release, networks and settings that made the record.
@@ -86,7 +86,7 @@ class Record(ABC):
         Why the results can be neither corrected nor saved. Usually empty.
     """
 
-    facts: list[FrameMetadata]
+    metadata: list[FrameMetadata]
     origin: Origin
     stamp: Stamp = ()
     problem: str = ""
@@ -95,20 +95,20 @@ class Record(ABC):
     read_only_reason: str = ""
 
     @property
-    def identities(self) -> list[str]:
+    def content_hashes(self) -> list[str]:
         """The content hash of each frame."""
-        return [facts.identity for facts in self.facts]
+        return [facts.content_hash for facts in self.metadata]
 
     @property
     def content(self) -> FileContent:
         """What the file's corrections are looked up by."""
-        return FileContent(self.facts)
+        return FileContent(self.metadata)
 
     @property
     def focal_stacks(self) -> dict[int, tuple[int, ...]]:
         """For each frame that is a plane of a focal stack, all the frames of that stack."""
         frames_by_view: dict[int, list[int]] = {}
-        for frame, facts in enumerate(self.facts):
+        for frame, facts in enumerate(self.metadata):
             frames_by_view.setdefault(facts.view, []).append(frame)
         stacks = [tuple(frames) for frames in frames_by_view.values() if len(frames) > 1]
         return {frame: stack for stack in stacks for frame in stack}
@@ -186,7 +186,7 @@ class StudySummary:
     samples : sequence of SamplePageData
     pages : callable
         Makes the report's pages from the final table and samples.
-    shares : sequence of Percentage
+    percentages : sequence of Percentage
         The percentages among the columns.
     unreliable : collection of str
         The samples that get no verdict from the limits.
@@ -199,7 +199,7 @@ class StudySummary:
     table: Table
     samples: Sequence[SamplePageData]
     pages: Callable[[Table, Sequence[SamplePageData]], Iterable[Section]]
-    shares: Sequence[Percentage] = ()
+    percentages: Sequence[Percentage] = ()
     unreliable: Sequence[str] = ()
     notes: Sequence[str] = ()
     method: dict[str, str] | None = None
@@ -214,7 +214,7 @@ class Results(ABC):
         """The corrections that match no cell or track."""
 
     @property
-    def shares(self) -> Sequence[Percentage]:
+    def percentages(self) -> Sequence[Percentage]:
         """The percentages in the `summaries`."""
         return ()
 
@@ -397,10 +397,10 @@ class Workflow(ABC, Generic[RecordType]):
         Raises `InputError` if the file is gone or cannot be read.
         """
         stamp = stamp_of(source.path)
-        if stamp and stamp == record.stamp and not any(map(is_provisional, record.identities)):
+        if stamp and stamp == record.stamp and not any(map(is_provisional, record.content_hashes)):
             return record
         with self.open(source) as frames:
-            count = len(record.facts)
+            count = len(record.metadata)
             if len(frames) < count or (len(frames) > count and not record.problem):
                 return None
             return self.verify_frames(record, frames, stamp, is_quick)

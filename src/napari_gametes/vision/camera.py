@@ -24,7 +24,7 @@ class Camera:
     ----------
     exposure : float
         The background brightness, as a fraction of white.
-    softness : float
+    blur_sigma : float
         The sigma of the blur, in pixels.
     noise : float
         The noise strength, as a fraction of the background brightness.
@@ -41,7 +41,7 @@ class Camera:
     """
 
     exposure: float = 0.55
-    softness: float = 0.6
+    blur_sigma: float = 0.6
     noise: float = 0.006
     noise_grain: float = 1.0
     sharpening: float = 0.0
@@ -55,7 +55,7 @@ class Camera:
         """Return a random camera, of any quality."""
         return cls(
             exposure=rng.uniform(0.2, 0.92),
-            softness=log_uniform(rng, 0.35, 1.2),
+            blur_sigma=log_uniform(rng, 0.35, 1.2),
             noise=log_uniform(rng, 0.001, 0.022),
             noise_grain=1 + uniform_or_zero(rng, chance=0.5, low=0, high=1.5),
             sharpening=uniform_or_zero(rng, chance=0.35, low=0.3, high=1.8),
@@ -66,7 +66,7 @@ class Camera:
 
     def capture(self, light: Floats, rng: Rng) -> Bytes:
         """Convert (height, width[, 3]) light, in which the background is 1, to a uint8 image of the same shape."""
-        image = blur(light.astype(np.float32), self.softness) ** self.gamma
+        image = blur(light.astype(np.float32), self.blur_sigma) ** self.gamma
         pixel_noise = self.noise * _NOISE_GAIN * noise(rng, image.shape[:2], self.noise_grain)
         if image.ndim == 3:
             colour_noise = np.dstack([noise(rng, image.shape[:2], _COLOUR_GRAIN) for _ in range(image.shape[2])])

@@ -60,7 +60,7 @@ class CoarsePlane:
         middle = (np.array(finer.shape) - 1) / 2
         return (peak - middle) / _DRIFT_STEPS * self.step
 
-    def likeness_to(self, other: "CoarsePlane", points: Floats, drift: Floats) -> Floats:
+    def similarity_to(self, other: "CoarsePlane", points: Floats, drift: Floats) -> Floats:
         """Correlate the surroundings of some points with those in another plane, allowing for a difference in blur.
 
         Parameters

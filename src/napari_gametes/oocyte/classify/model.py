@@ -147,7 +147,7 @@ class PolarBodyModel:
         return "" if self.use_network or self.sources else _SIMULATED_ONLY
 
     @property
-    def has_pictures(self) -> bool:
+    def has_training_images(self) -> bool:
         """Whether it stores the user's training patches or cells, which are then in its file too."""
         return bool(self.patches) or (self.stages is not None and bool(self.stages.examples))
 
@@ -161,7 +161,7 @@ class PolarBodyModel:
         """Whether it was trained on none of the user's cells."""
         return not self.sources and self.stages is None
 
-    def without_pictures(self) -> Self:
+    def without_training_images(self) -> Self:
         """Return a copy that has the same predictions and the same fingerprint, but cannot be retrained."""
         return replace(self, patches=(), stages=replace(self.stages, examples=()) if self.stages else None)
 

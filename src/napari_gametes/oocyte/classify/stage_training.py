@@ -197,7 +197,7 @@ def evaluate_oocyte_classes(
     rows = np.flatnonzero(labels.is_distinct & ~np.isin(labels.groups, together.groups[is_training]))
     if not len(rows):
         raise ModelError(join_sentences(f"{folder} holds no cell that is new to the model.", empty_note))
-    features = [stages.describe(ring) for ring in _rings([examples[row] for row in rows], progress)]
+    features = [stages.compute_features(ring) for ring in _rings([examples[row] for row in rows], progress)]
     predicted, _ = stages.classify(np.array(features))
     left_out = len(examples) - len(rows)
     left_out_note = f"Left out: {left_out} training cells or duplicates." if left_out else ""
@@ -235,7 +235,7 @@ def _rings(examples: Sequence[Example], progress: Progress = no_progress) -> Ite
     """Yield the ring around each example's cell."""
     for done, example in enumerate(examples):
         progress(done, len(examples), "Measuring the cells")
-        yield Ring(Pyramid(example.picture.grey()), Membrane.through(example.outline.astype(np.float64)))
+        yield Ring(Pyramid(example.picture.grey()), Membrane.from_outline(example.outline.astype(np.float64)))
 
 
 def _label_examples(examples: Sequence[Example]) -> Labels:

@@ -61,7 +61,7 @@ class StageClassifier(Classifier):
     examples: tuple[Example, ...] = ()
     warning: str = ""
 
-    def describe(self, ring: Ring) -> Floats:
+    def compute_features(self, ring: Ring) -> Floats:
         """Return one cell's (FEATURE_COUNT,) features, computed as for the training cells."""
         return oocyte_features(ring, RingMaps.from_strip(ring.strip, self.ring_weights))
 

@@ -77,7 +77,7 @@ def detect_circles(pyramid: Pyramid, steps: Sequence[float], min_score: float) -
     by_scale = [
         detect(current_weights_name(LOCATOR_JOB), [pyramid], step, min_score, _COARSEST_STRIDE) for step in steps
     ]
-    return Detections.joined(by_scale).distinct(_SAME_CIRCLE_IOU)
+    return Detections.joined(by_scale).suppress_overlaps(_SAME_CIRCLE_IOU)
 
 
 def refine_membrane(pyramid: Pyramid, centre: Floats, radius: float) -> Membrane:

@@ -49,7 +49,7 @@ class Membrane:
     kind: str = WHOLE
 
     @classmethod
-    def through(cls, outline: Floats, confidence: float = 1.0) -> Self:
+    def from_outline(cls, outline: Floats, confidence: float = 1.0) -> Self:
         """Make the membrane that passes through a (vertices, 2) outline of (y, x), with any number of vertices."""
         _, centre = area_and_centre(outline)
         return cls(centre, radii_of(outline, centre, VERTICES), confidence)

@@ -32,7 +32,7 @@ def trace_membrane(pyramid: Pyramid, centre: Floats, radius: float, weights_name
     radii = radii @ circular_smoother(POLAR_ANGLES, _SMOOTHING)
 
     confidence = cv2.mean(_polar_probabilities(cell_logits))[0]
-    return Membrane.through(star_polygon(centre, radii * radius), confidence)
+    return Membrane.from_outline(star_polygon(centre, radii * radius), confidence)
 
 
 def _polar_probabilities(logits: Floats) -> Floats:

@@ -143,7 +143,7 @@ class SimulatedFrame:
     ----------
     image : (height, width) uint8 array
     cell : CellTruth
-    shows : bool
+    is_visible : bool
         Whether the polar body is visible.
     removed : bool
         Whether at least half of it has been aspirated.
@@ -151,7 +151,7 @@ class SimulatedFrame:
 
     image: Bytes
     cell: CellTruth
-    shows: bool
+    is_visible: bool
     removed: bool
 
 
@@ -204,7 +204,7 @@ def enucleation(
         yield SimulatedFrame(
             image=camera.capture(light * np.exp(shading + flicker), rng),
             cell=truth,
-            shows=truth.bodies[0].shows and is_sharp and state.cover < _MAX_VISIBLE_COVER,
+            is_visible=truth.bodies[0].is_visible and is_sharp and state.cover < _MAX_VISIBLE_COVER,
             removed=state.pose.drawn_out >= REMOVED_FRACTION,
         )
 

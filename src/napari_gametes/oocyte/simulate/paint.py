@@ -47,16 +47,16 @@ class BodyTruth:
         As (y, x).
     outline : (vertices, 2) float array
         The convex hull of its pieces, as (y, x).
-    shows : bool
+    is_visible : bool
         Whether it is visible beside the cytoplasm.
-    faint : bool
+    is_faint : bool
         Whether it is partly hidden, so that neither detecting nor missing it is an error.
     """
 
     centre: Floats
     outline: Floats
-    shows: bool
-    faint: bool
+    is_visible: bool
+    is_faint: bool
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class CellTruth:
     @property
     def polar_bodies(self) -> list[BodyTruth]:
         """The visible polar bodies."""
-        return [body for body in self.bodies if body.shows]
+        return [body for body in self.bodies if body.is_visible]
 
 
 def paint_cell(canvas: Canvas, cell: Cell, pose: Pose) -> CellTruth:

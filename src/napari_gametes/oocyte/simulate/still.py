@@ -112,7 +112,7 @@ def varied_oocyte_image(seed: int, condition: str = "whole") -> OocyteImage:
     canvas.shade += illumination(rng, canvas.shape, unevenness=log_uniform(rng, 0.02, 0.3))
 
     camera = Camera.random(rng)
-    camera = replace(camera, softness=camera.softness * 0.8)
+    camera = replace(camera, blur_sigma=camera.blur_sigma * 0.8)
     image = camera.capture(shade_to_light(canvas), rng)
     if rng.random() < 0.1:
         dish.burn_in(image, rng)

@@ -38,7 +38,7 @@ class Command(BaseModel):
     follow: Annotated[int, Field(strict=True)] | tuple[_Number, _Number] | None = None
 
     @classmethod
-    def checked(cls, values: Any) -> Self:
+    def from_dict(cls, values: Any) -> Self:
         """Make a command from a dictionary, or raise a `SettingsError` that says what is wrong with it."""
         try:
             command = cls.model_validate(values)
@@ -86,7 +86,7 @@ class TrackControl:
     def set_target(self, clock: float, tolerance: float | None = None) -> None:
         """Change the clock hour to which the polar body is to be turned, and optionally the tolerance in degrees."""
         values = {"target_clock": clock} if tolerance is None else {"target_clock": clock, "tolerance": tolerance}
-        self._queue.put(Command.checked(values))
+        self._queue.put(Command.from_dict(values))
 
     def reset(self) -> None:
         """Forget every cell, to start on the next one. The target is kept, and no label is used again."""
@@ -98,14 +98,14 @@ class TrackControl:
         If there is no such cell, the next result says so under `refused`.
         """
         label_or_point = cell.tolist() if hasattr(cell, "tolist") else cell  # type: ignore[union-attr]
-        self._queue.put(Command.checked({"follow": label_or_point}))
+        self._queue.put(Command.from_dict({"follow": label_or_point}))
 
     def send(self, line: str | bytes) -> None:
         """Queue a command given as a line of JSON. An invalid one is listed under the next result's `refused`."""
         if not line.strip():
             return
         try:
-            self._queue.put(Command.checked(json.loads(line)))
+            self._queue.put(Command.from_dict(json.loads(line)))
         except SettingsError as error:
             self._queue.put(str(error))
         except ValueError as error:
@@ -120,6 +120,6 @@ class TrackControl:
 
         Thread(target=send_all, daemon=True).start()
 
-    def take(self) -> list[Command | str]:
+    def drain(self) -> list[Command | str]:
         """Return the commands queued since the last frame, and an error message for each invalid line."""
         return [self._queue.get() for _ in range(self._queue.qsize())]

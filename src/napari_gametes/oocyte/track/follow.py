@@ -184,9 +184,9 @@ class Track:
         Its label in every frame.
     membrane : Membrane
         Where it was last seen.
-    watcher : EventDetector
+    event_detector : EventDetector
         Turns its observations into events.
-    judge : RemovalDetector
+    removal_detector : RemovalDetector
         Decides whether its polar body was removed.
     kind : str or None
         Its kind, which changes only after several checks. None until the whole cell has been in view.
@@ -206,8 +206,8 @@ class Track:
 
     label: int
     membrane: Membrane
-    watcher: EventDetector
-    judge: RemovalDetector = field(default_factory=RemovalDetector)
+    event_detector: EventDetector
+    removal_detector: RemovalDetector = field(default_factory=RemovalDetector)
     kind: str | None = None
     lost_for: int = 0
     body_angles: list[float] = field(default_factory=list)
@@ -363,7 +363,7 @@ def _check_kind(track: Track, membrane: Membrane, pyramid: Pyramid) -> None:
         track.kind = with_kind(pyramid, membrane).kind
         return
     every = _KIND_EVERY if track.kind == WHOLE and not track.disagreements else _KIND_EVERY_IF_UNCERTAIN
-    if track.whole_for % every or track.watcher.state == "in_position":
+    if track.whole_for % every or track.event_detector.state == "in_position":
         return
     kind = with_kind(pyramid, membrane).kind
     track.disagreements = 0 if kind == track.kind else track.disagreements + 1

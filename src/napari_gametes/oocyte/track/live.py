@@ -157,7 +157,7 @@ def track_live(
             frame = source.next_frame(_WAIT_SECONDS)
             if frame is None:
                 continue
-            commands = control.take() if control else []
+            commands = control.drain() if control else []
             if pixel_size != analysis.settings.pixel_size_given(frame.pixel_size):  # the objective may have changed
                 pixel_size = analysis.settings.pixel_size_given(frame.pixel_size)
                 commands.insert(0, Command(pixel_size=pixel_size))
@@ -178,7 +178,7 @@ def _start_recording(folder: Path, analysis: OocyteAnalysis) -> Recorder:
     """Create a recording, with a copy of the model unless it is the bundled one."""
     recorder = Recorder(folder, analysis.settings, EVENTS)
     if not analysis.model.is_bundled:
-        analysis.model.without_pictures().save(recorder.model_path)
+        analysis.model.without_training_images().save(recorder.model_path)
     return recorder
 
 

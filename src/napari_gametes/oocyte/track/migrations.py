@@ -45,7 +45,7 @@ def record_from_tables(folder: ResultsFolder, file: str) -> SequenceRecord | Non
     bodies = by_frame(POLAR_BODIES, "frame")
     return SequenceRecord(
         tracks=Tracks(first.shape, frames, outlines, cells, bodies, by_frame(EVENTS, "confirmed_frame")),
-        facts=sequence_metadata(first, (provisional_hash(file, frame) for frame in frames)),
+        metadata=sequence_metadata(first, (provisional_hash(file, frame) for frame in frames)),
         origin=run.origin,
         problem=folder.read_errors().get(file, ""),
         read_only_reason=_ONLY_TABLES,
@@ -58,7 +58,7 @@ def record_without_summary(folder: ResultsFolder, file: str, path: Path) -> Sequ
     if not notes:
         raise ResultsError(f"{folder.path} holds no tracked frame. {folder.read_errors().get(file, '')}")
     first = FrameMetadata("", notes[0].shape, 0, notes[0].pixel_size)
-    record = SequenceRecord(frames=StoredFrames(path), facts=[], origin=Origin("0.2.0", {}, ""))
+    record = SequenceRecord(frames=StoredFrames(path), metadata=[], origin=Origin("0.2.0", {}, ""))
     run = folder.stored_run()
     if run.origin.release == record.origin.release:  # otherwise a newer run is replacing these tracks
         record.origin = run.origin
@@ -70,7 +70,7 @@ def record_without_summary(folder: ResultsFolder, file: str, path: Path) -> Sequ
             first = FrameMetadata(
                 "", first.shape, 0, frames.pixel_size, remark=remark, pixel_aspect=frames.pixel_aspect
             )
-    record.facts = sequence_metadata(first, (each.identity for each in notes))
+    record.metadata = sequence_metadata(first, (each.identity for each in notes))
     return record
 
 

@@ -100,13 +100,13 @@ class Recording(Generic[SettingsType]):
     settings : Settings
     model : Path or None
         The user's own model, if the run used one.
-    cues : list of FrameInfo
+    frames : list of FrameInfo
         One for each frame file that still exists.
     """
 
     settings: SettingsType
     model: Path | None
-    cues: list[FrameInfo]
+    frames: list[FrameInfo]
 
     @classmethod
     def in_folder(

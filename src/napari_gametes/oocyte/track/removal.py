@@ -24,19 +24,19 @@ class RemovalDetector:
 
     Attributes
     ----------
-    fate : str
+    outcome : str
         `REMOVED` in the one frame that confirms a removal, and otherwise the likeliest of the other `REMOVAL_OUTCOMES`.
     """
 
     def __init__(self) -> None:
-        self.fate = UNCLEAR
+        self.outcome = UNCLEAR
         self._history: deque[_BodySnapshot | None] = deque(maxlen=_FRAMES_REMEMBERED)
         self._before: list[_BodySnapshot] = []
         self._after: deque[Snapshot] = deque(maxlen=_FRAMES_AFTER)
         self._predictions: deque[dict[str, float]] = deque(maxlen=_FRAMES_AGREEING)
 
     @property
-    def is_open(self) -> bool:
+    def may_be_removed(self) -> bool:
         """Whether a removal may still be confirmed.
 
         A cover or a blur may pass, but a turn or a lost cell leaves no evidence.
@@ -45,8 +45,8 @@ class RemovalDetector:
 
     def update(self, ring: Ring | None, outline: Floats | None) -> None:
         """Process a frame, given the cell's ring and the body's (vertices, 2) outline, each None if not detected."""
-        if self.fate == REMOVED:
-            self.fate = UNCLEAR
+        if self.outcome == REMOVED:
+            self.outcome = UNCLEAR
         if ring is not None and outline is not None:
             self._history.append((Snapshot.from_ring(ring), ring.position_of(outline.mean(axis=0))[0]))
             self._before = []
@@ -56,7 +56,7 @@ class RemovalDetector:
         self._history.append(None)
         if ring is None:
             self._stop_comparing()
-        elif self.is_open:
+        elif self.may_be_removed:
             self._compare(Snapshot.from_ring(ring))
 
     def _start_comparing(self) -> None:
@@ -65,7 +65,7 @@ class RemovalDetector:
         self._before = with_body if len(with_body) >= _FRAMES_STEADY else []
         self._after.clear()
         self._predictions.clear()
-        self.fate = UNCLEAR
+        self.outcome = UNCLEAR
 
     def _compare(self, snapshot: Snapshot) -> None:
         self._after.append(snapshot)
@@ -75,7 +75,7 @@ class RemovalDetector:
         probabilities = Change.between(unfaded, self._before[-1], self._after).predict()
         self._predictions.append(probabilities)
         likeliest = max(REMOVAL_OUTCOMES, key=probabilities.__getitem__)
-        self.fate = UNCLEAR if likeliest == REMOVED and not self._is_confirmed(REMOVED) else likeliest
+        self.outcome = UNCLEAR if likeliest == REMOVED and not self._is_confirmed(REMOVED) else likeliest
         if self._is_confirmed(REMOVED) or self._is_confirmed(TURNED_AWAY):
             self._stop_comparing()
 

@@ -151,8 +151,8 @@ class SequenceRecord(Record):
             stamp=self.stamp,
             problem=self.problem,
             mask=self.mask_state,
-            hashes=self.identities,
-            first_frame=self.facts[0],
+            hashes=self.content_hashes,
+            first_frame=self.metadata[0],
         )
         pieces = self.frames.pieces() if isinstance(self.frames, StoredFrames) else _as_pieces(self.frames)
         with atomic(path) as temporary, ZipFile(temporary, "w") as archive:
@@ -170,7 +170,7 @@ class SequenceRecord(Record):
             summary = validated(_Summary, contents)
         return cls(
             frames=StoredFrames(path),
-            facts=sequence_metadata(summary.first_frame, summary.hashes),
+            metadata=sequence_metadata(summary.first_frame, summary.hashes),
             origin=summary.origin,
             stamp=summary.stamp,
             problem=summary.problem,
@@ -180,7 +180,7 @@ class SequenceRecord(Record):
 
 def sequence_metadata(first: FrameMetadata, hashes: Iterable[str]) -> list[FrameMetadata]:
     """Describe every frame of a sequence. They differ from the first only in their content."""
-    return [replace(first, identity=each, view=frame) for frame, each in enumerate(hashes)]
+    return [replace(first, content_hash=each, view=frame) for frame, each in enumerate(hashes)]
 
 
 def _as_pieces(frames: Iterable[StoredFrame]) -> Iterator[bytes]:

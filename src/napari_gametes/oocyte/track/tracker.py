@@ -103,7 +103,9 @@ class Tracker:
         cells, sightings = self._sight(pyramid, tracks)
         moment = FrameTime(frame, time_s, timestamp)
         target = Target(self._settings.target_clock, self._settings.tolerance)
-        events = [event for track in tracks for event in track.watcher.update(moment, sightings[track.label], target)]
+        events = [
+            event for track in tracks for event in track.event_detector.update(moment, sightings[track.label], target)
+        ]
 
         objection = self._pixel_size_objection(cells)
         pixel_size = None if objection else self._settings.pixel_size
@@ -118,9 +120,9 @@ class Tracker:
             time_s=time_s,
             events=events,
             timestamp=timestamp,
-            states={track.label: CellState.of(track.watcher) for track in tracks},
+            states={track.label: CellState.of(track.event_detector) for track in tracks},
             sightings=sightings,
-            lost=[track.label for track in tracks if track.lost_for and track.watcher.is_lost],
+            lost=[track.label for track in tracks if track.lost_for and track.event_detector.is_lost],
             following=self._following,
             commands=obeyed,
             refused=refused,
@@ -159,16 +161,16 @@ class Tracker:
             return False
         for track in chosen:
             if self._following not in (None, track.label):  # nobody has watched it, so what was known of it is stale
-                track.watcher = EventDetector(track.label)
-                track.judge = RemovalDetector()
+                track.event_detector = EventDetector(track.label)
+                track.removal_detector = RemovalDetector()
         self._following = None if cell is None else chosen[0].label
         return True
 
     def _pixel_size_objection(self, cells: Oocytes) -> str:
         if not self._settings.pixel_size:
             return ""
-        possible = self._analysis.possible_size
-        return possible.objection(possible.measure(cells)[cells.measurable], self._settings.pixel_size)
+        possible = self._analysis.plausible_size
+        return possible.pixel_size_warning(possible.measure(cells)[cells.measurable], self._settings.pixel_size)
 
     def _sight(self, pyramid: Pyramid, tracks: list[Track]) -> tuple[Oocytes, dict[int, Observation]]:
         """Search each cell in view for its polar body. Give the cells, and what was seen of each by its label."""
@@ -187,9 +189,9 @@ class Tracker:
     ) -> Observation:
         """Sum up one cell, from its surroundings and its body's (vertices, 2) outline as far as they were seen."""
         if not self._settings.as_published:
-            track.judge.update(None if obstacle else ring, outline)
+            track.removal_detector.update(None if obstacle else ring, outline)
         if outline is None:
-            return Observation(None, obstacle, track.judge.fate, track.judge.is_open)
+            return Observation(None, obstacle, track.removal_detector.outcome, track.removal_detector.may_be_removed)
         return Observation(turn_to(clock_hour(track.body_angles[0]), self._settings.target_clock))
 
     def _follow_body(self, track: Track, cells: Oocytes, row: int) -> tuple[Oocytes, Floats | None]:
@@ -203,7 +205,7 @@ class Tracker:
             gaps = np.abs(wrap_angle(angles[:, None] - track.body_angles))
             order = gaps[:, 0].argsort()
             is_the_other = gaps[order[0]].argmin() > 0 and gaps[order[0]].min() < _SAME_PLACE
-            if is_the_other and track.watcher.state in ("visible", "in_position"):
+            if is_the_other and track.event_detector.state in ("visible", "in_position"):
                 return cells, None  # what became of the first must be settled, or a second body would hide its removal
             angles = angles[order]
             bodies = [bodies[index] for index in order]

@@ -55,7 +55,7 @@ _NOT_IN_THE_EVENTS = {"sample_by", "use_corrections", "limits", "classes", "tags
 
 def read_recording(path: Path, settings: OocyteSettings) -> Recording[OocyteSettings] | None:
     """Read a live run's recording, if the path is one. The given settings win where they are not the defaults."""
-    return Recording.in_folder(path, settings, Command.checked, TARGET_SETTINGS)
+    return Recording.in_folder(path, settings, Command.from_dict, TARGET_SETTINGS)
 
 
 class OocyteTracking(Workflow[SequenceRecord]):
@@ -137,8 +137,8 @@ class OocyteTracking(Workflow[SequenceRecord]):
                 pixels, identity = coming.result()
                 if plane + 1 < len(frames):
                     coming = reader.submit(read, plane + 1)
-                cue = recording.cues[plane] if recording else FrameInfo(plane, frames.seconds_at(plane))
-                commands = [*cue.commands, *(control.take() if control else ())]
+                cue = recording.frames[plane] if recording else FrameInfo(plane, frames.seconds_at(plane))
+                commands = [*cue.commands, *(control.drain() if control else ())]
                 yield replace(tracker.step(pixels, cue.frame, cue.time_s, cue.timestamp, commands), identity=identity)
 
     def extract(
@@ -148,7 +148,7 @@ class OocyteTracking(Workflow[SequenceRecord]):
 
         So does one that is cancelled while `on_frame` is showing its results to the user.
         """
-        record = SequenceRecord(facts=[], origin=self.origin)
+        record = SequenceRecord(metadata=[], origin=self.origin)
         is_recording = read_recording(source.path, self.settings) is not None
         remark = f"{frames.picture(0).remark} {_OF_A_RECORDING if is_recording else ''}".strip()
         shapes: list[tuple[int, int]] = []
@@ -175,7 +175,7 @@ class OocyteTracking(Workflow[SequenceRecord]):
 
         record.frames = StoredFrames.spool(track_and_report())
         first = FrameMetadata("", shapes[0], 0, frames.pixel_size, remark=remark, pixel_aspect=frames.pixel_aspect)
-        record.facts = sequence_metadata(first, hashes)
+        record.metadata = sequence_metadata(first, hashes)
         return record
 
     def add_drawn_cells(self, record: SequenceRecord, corrections: FileCorrections, open_file: OpenFile) -> None:
@@ -184,7 +184,7 @@ class OocyteTracking(Workflow[SequenceRecord]):
         def measure(plane: int, outlines: Floats) -> Oocytes:
             with open_file() as frames:
                 pixels = frames.read(plane) if plane < len(frames) else None
-            if pixels is None or content_hash_of(pixels) != record.facts[plane].identity:
+            if pixels is None or content_hash_of(pixels) != record.metadata[plane].content_hash:
                 raise InputError("The file holds another video now.")
             return self.analysis.measure_drawn(Picture.from_array(pixels), outlines)
 
@@ -212,7 +212,7 @@ class OocyteTracking(Workflow[SequenceRecord]):
         with mask_writer(paths[0]) as write:
             for plane, frame in enumerate(record.frames):
                 mask = replay(frame.cells, corrections.get(plane, ())).mask(frame.notes.shape, dtype=np.uint16)
-                write(mask, frame.notes.pixel_size, record.facts[plane].pixel_aspect)
+                write(mask, frame.notes.pixel_size, record.metadata[plane].pixel_aspect)
 
     def verify_frames(
         self, record: SequenceRecord, frames: Frames, stamp: Stamp, is_quick: bool
@@ -220,19 +220,19 @@ class OocyteTracking(Workflow[SequenceRecord]):
         """Compare every frame, or only the first and the last."""
         if record.read_only_reason:  # it has no hashes
             return record
-        planes = (0, len(record.facts) - 1) if is_quick else range(len(record.facts))
-        if any(content_hash_of(frames.read(plane)) != record.facts[plane].identity for plane in planes):
+        planes = (0, len(record.metadata) - 1) if is_quick else range(len(record.metadata))
+        if any(content_hash_of(frames.read(plane)) != record.metadata[plane].content_hash for plane in planes):
             return None
         return record if is_quick else replace(record, stamp=stamp)
 
     def evaluate(self, file: StoredFile, prepared: None, add_rows: AddRows) -> TrackSummary:
         """Write each frame's rows and events. Only a sequence with corrections has to be in memory as a whole."""
         record = self.read_record(file.folder, file.source.name)
-        summary = TrackSummary(file.source, record.facts[0].remark)
+        summary = TrackSummary(file.source, record.metadata[0].remark)
         results: Iterable[TrackedFrame]
         if file.corrections:
             corrected = CorrectedTracks(self.analysis, file.source, record.frame_list(), file.corrections)
-            results = map(corrected.result, range(len(record.facts)))
+            results = map(corrected.result, range(len(record.metadata)))
             summary.unplaced = corrected.unplaced
         else:
             results = (CorrectedTracks(self.analysis, file.source, [frame], {}).result(0) for frame in record.frames)

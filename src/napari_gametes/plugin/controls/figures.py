@@ -39,7 +39,7 @@ class TrainingFigures(QWidget):
         self._caption.setVisible(confusion is not None)
         self.warning.setText(warning)
         self.warning.setVisible(bool(warning))
-        self.accuracy.setText("" if confusion is None else f"{confusion.accuracies_in_words()}.")
+        self.accuracy.setText("" if confusion is None else f"{confusion.format_accuracies()}.")
         self.accuracy.setVisible(confusion is not None)
         self.report.setText(report)
 

@@ -30,14 +30,14 @@ from napari_gametes.study.review import Review
 
 SHEET_FILES = "Sheets (*.csv *.xlsx *.xlsm *.tsv *.txt)"
 
-_LEAST_TABLE_HEIGHT = 172  # pixels: the header and six samples
+_MIN_TABLE_HEIGHT = 172  # pixels: the header and six samples
 
 
 class Reviewing(Protocol):
-    """A Review tab, with its `sync` or None, and the signals `followed` and `changed`."""
+    """A Review tab, with its `sync` or None, and the signals `tracks_with_labels` and `changed`."""
 
     sync: Any
-    followed: Any
+    tracks_with_labels: Any
     changed: Any
 
     @property
@@ -75,7 +75,7 @@ class GroupsPanel(QWidget):
         self._limits = form.fields["limits"].native
         self._limits.editingFinished.connect(self._check_limits)
         self._limits.setPlaceholderText(f"optional, such as {example_limit}")
-        self.table.setMinimumHeight(_LEAST_TABLE_HEIGHT)
+        self.table.setMinimumHeight(_MIN_TABLE_HEIGHT)
         self.chart = GroupChart()
         self.state = text()
         self.remarks = warning_text()
@@ -94,8 +94,8 @@ class GroupsPanel(QWidget):
         )
         self.table.edited.connect(self._take_edits)
         self.table.undo_asked.connect(self._undo)
-        panel.followed.connect(self._begin_anew)
-        panel.followed.connect(self.refresh)
+        panel.tracks_with_labels.connect(self._begin_anew)
+        panel.tracks_with_labels.connect(self.refresh)
         panel.changed.connect(self.refresh)
 
     def open_sheet(self, path: Path) -> None:

@@ -76,7 +76,7 @@ class OocyteTrainingPanel(TrainingPanel):
 
         owner.protocol_changed.connect(self._on_protocol_changed)
         panel.changed.connect(self._schedule_retraining)
-        panel.followed.connect(self._on_review_switched)
+        panel.tracks_with_labels.connect(self._on_review_switched)
         self.library.changed.connect(self._on_library_changed)
         self.automatic.toggled.connect(self._on_library_changed)
         owner.on_close.append(self._timer.stop)

@@ -61,18 +61,18 @@ class ProtocolBar(QWidget):
 
     def switch(self, folder: Path) -> None:
         """Put a stored protocol in force."""
-        self._shared.switch(self._shared.shelf.read(folder))
+        self._shared.switch(self._shared.store.read(folder))
         self._binding.restore()
 
     def new(self, name: str) -> None:
         """Begin a protocol of the defaults. It knows the present one's objectives, and has none of them chosen."""
-        shelf = self._shared.shelf
+        shelf = self._shared.store
         self._shared.switch(shelf.add(replace(shelf.blank(name), objectives=self._shared.protocol.objectives)))
 
     def copy(self, name: str) -> None:
         """Go on in a copy of the protocol, with its labelled cells."""
         original = self._shared.protocol
-        self._task.start(lambda _: self._shared.shelf.copy(original, name), self._shared.switch)
+        self._task.start(lambda _: self._shared.store.copy(original, name), self._shared.switch)
 
     def rename(self, name: str) -> None:
         """Give the protocol another name."""
@@ -80,7 +80,7 @@ class ProtocolBar(QWidget):
 
     def remove(self) -> None:
         """Take the protocol off the list, if the user agrees, and go on in another."""
-        shelf = self._shared.shelf
+        shelf = self._shared.store
         present = self._shared.protocol
         others = [folder for folder in shelf.names() if folder != present.folder]
         if not others:
@@ -130,7 +130,7 @@ class ProtocolBar(QWidget):
     def _fill_menu(self) -> None:
         self._menu.clear()
         present = self._shared.protocol
-        for folder, name in self._shared.shelf.names().items():
+        for folder, name in self._shared.store.names().items():
             entry = self._add(_without_shortcut(name), partial(self.switch, folder))
             entry.setCheckable(True)
             entry.setChecked(folder == present.folder)

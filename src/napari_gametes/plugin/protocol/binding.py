@@ -116,7 +116,7 @@ class Binding(QObject):
                 titles.append(kind.capitalize())
         settings = self.protocol.settings
         for name in self._of_results:
-            is_compared = name not in (*settings.of_one_picture, "prefer_own_pixel_size")
+            is_compared = name not in (*settings.per_image, "prefer_own_pixel_size")
             if is_compared and self._form.value(name) != getattr(settings, name):
                 titles.append(self._form.title(name))
         return titles
@@ -170,7 +170,7 @@ class Binding(QObject):
     def clear_per_image_settings(self) -> None:
         """Reset the settings that describe one sample or image, such as the dilution, before the next is analysed."""
         with self._filling():
-            for name in self.protocol.settings.of_one_picture:
+            for name in self.protocol.settings.per_image:
                 self._form.set_value(name, getattr(self.protocol.settings, name))
 
     def restore(self) -> None:
@@ -304,7 +304,7 @@ class Binding(QObject):
             return
         learned = self._choosers[kind].value
         settings = self.protocol.settings
-        names = ["as_published", *settings.published_values, *settings.of_one_model] if kind == "model" else []
+        names = ["as_published", *settings.published_values, *settings.per_model] if kind == "model" else []
         values = {name: self._form.value(name) for name in names}
         self._problems.pop(kind, None)
         self._lost.pop(kind, None)

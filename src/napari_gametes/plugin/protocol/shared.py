@@ -19,7 +19,7 @@ class SharedProtocol(QObject):
 
     Attributes
     ----------
-    shelf : ProtocolStore
+    store : ProtocolStore
         Where it is kept.
     protocol : Protocol
         The present one.
@@ -35,7 +35,7 @@ class SharedProtocol(QObject):
 
     def __init__(self, shelf: ProtocolStore) -> None:
         super().__init__()
-        self.shelf = shelf
+        self.store = shelf
         self.problem = ""
         self.lost = ""
         self._unstored: list[Callable[[Protocol], Protocol]] = []
@@ -56,7 +56,7 @@ class SharedProtocol(QObject):
         self.lost = ""
         problem = ""
         try:
-            self.shelf.set_last_used(protocol)
+            self.store.set_last_used(protocol)
         except WriteError as error:
             problem = _not_remembered(error)
         self._announce(protocol, problem)
@@ -66,7 +66,7 @@ class SharedProtocol(QObject):
         edited = edit(self.protocol)  # a wrong value raises here, and changes nothing
         self._unstored.append(edit)
         try:
-            stored = self.shelf.change(self.protocol.folder, self._with_unstored)
+            stored = self.store.change(self.protocol.folder, self._with_unstored)
         except GametesError as error:
             self._announce(edited, _not_remembered(error))
             return
@@ -75,14 +75,14 @@ class SharedProtocol(QObject):
 
     def rename(self, name: str) -> None:
         """Give the protocol a name that no other has."""
-        self._announce(self.shelf.change(self.protocol.folder, lambda protocol: replace(protocol, name=name)))
+        self._announce(self.store.change(self.protocol.folder, lambda protocol: replace(protocol, name=name)))
 
     def refresh(self) -> None:
         """Take in what another napari window has changed. A file that cannot be read now changes nothing."""
         if self._unstored:
             return
         try:
-            stored = self.shelf.read(self.protocol.folder)
+            stored = self.store.read(self.protocol.folder)
         except ProtocolError:
             return
         if stored.to_json() != self.protocol.to_json():
@@ -100,19 +100,19 @@ class SharedProtocol(QObject):
 
     def _open(self) -> Protocol:
         """Open the protocol that was last used. It stays the last used while another only stands in for it."""
-        last_used = self.shelf.last_used()
+        last_used = self.store.last_used()
         if last_used is not None:
             try:
-                return self.shelf.read(last_used)
+                return self.store.read(last_used)
             except ProtocolError as error:
                 self.lost = f"The protocol that was last used cannot be opened. {error}"
         try:
-            protocol = self.shelf.first()
+            protocol = self.store.first()
             if not self.lost:
-                self.shelf.set_last_used(protocol)
+                self.store.set_last_used(protocol)
         except WriteError as error:
             self.problem = _not_remembered(error)
-            return self.shelf.blank(FIRST_NAME)
+            return self.store.blank(FIRST_NAME)
         return protocol
 
 

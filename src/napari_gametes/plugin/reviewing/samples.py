@@ -82,7 +82,7 @@ def sample_entries(review: StillsReview, goal: int | None) -> tuple[list[Entry],
         for measure in analysis.measures
         if any(pd.notna(summary[f"{measure.in_pixels.name}_mean"]) for summary in summaries)
     ]
-    headings += [Entry(measure.title, f"{measure.meaning}: mean ± SD") for measure in measures]
+    headings += [Entry(measure.title, f"{measure.description}: mean ± SD") for measure in measures]
 
     rows = []
     for summary, counts in zip(summaries, review.results.distinct_counts(), strict=True):
@@ -100,13 +100,13 @@ def _shares_shown(review: StillsReview) -> list[Percentage]:
     """List every class in the order of its key, whether or not it occurs yet, and then the other shares."""
     analysis = review.analysis
     of_classes = {
-        normalise_class_name(share.answer): share for share in review.results.shares if share.question == CLASSED
+        normalise_class_name(share.answer): share for share in review.results.percentages if share.question == CLASSED
     }
     names = [name for name in analysis.settings.classes if name and name not in analysis.excluding_labels]
     asked = {question for counts in review.results.distinct_counts() for question, _ in counts.findings}
     others = [
         share
-        for share in review.results.shares
+        for share in review.results.percentages
         if share.question != CLASSED and (share.question in asked or not share.is_optional)
     ]
     return [*(of_classes.get(name) or class_percentage(name) for name in names), *others]

@@ -26,7 +26,7 @@ _HOW = (
     "The protocol keeps the gate."
 )
 _DOT = 6  # pixels
-_LEAST_HEIGHT = 220  # pixels
+_MIN_HEIGHT = 220  # pixels
 _SAMPLES_LISTED = 6
 
 
@@ -44,7 +44,7 @@ class ColourPanel(QWidget):
     axes : tuple of QComboBox
         The columns that are plotted as x and y.
     polygon : pyqtgraph.PolyLineROI
-    shares : QLabel
+    percentages : QLabel
         Of the heads in the gate, by sample.
     """
 
@@ -58,7 +58,7 @@ class ColourPanel(QWidget):
             axis.activated.connect(lambda _: self._choose_axes())
         self.plot = pyqtgraph.PlotWidget(background=None, enableMenu=False)
         self.plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
-        self.plot.setMinimumHeight(_LEAST_HEIGHT)
+        self.plot.setMinimumHeight(_MIN_HEIGHT)
         for side in ("left", "bottom"):
             self.plot.getAxis(side).setTextPen(EXCLUDED)
         self.dots = pyqtgraph.ScatterPlotItem(size=_DOT, pen=None)
@@ -68,7 +68,7 @@ class ColourPanel(QWidget):
         self.polygon.sigRegionChangeFinished.connect(lambda _: self._take_polygon())
         self.plot.addItem(self.dots)
         self.plot.addItem(self.polygon)
-        self.shares = text()
+        self.percentages = text()
         self.new_button = button(
             "New gate", self._begin_gate, "Around the upper half of the heads, to drag from there."
         )
@@ -76,10 +76,10 @@ class ColourPanel(QWidget):
         choosers = labelled(dict(zip(("Across", "Up"), self.axes, strict=True)))
         buttons = row(self.new_button, self.clear_button)
         fill_page(
-            self, text(_HOW), choosers, self.plot, buttons, form.section("colour"), self.shares, growing=self.plot
+            self, text(_HOW), choosers, self.plot, buttons, form.section("colour"), self.percentages, growing=self.plot
         )
         self._field.changed.connect(self._give_gate)
-        panel.followed.connect(self._follow_results)
+        panel.tracks_with_labels.connect(self._follow_results)
         panel.changed.connect(self._draw)
         self._follow_results()
 
@@ -113,7 +113,7 @@ class ColourPanel(QWidget):
             try:
                 self._panel.review.change_settings(gate=self._field.value)
             except SettingsError as error:  # it may be half typed
-                self.shares.setText(str(error))
+                self.percentages.setText(str(error))
 
     def _set_gate(self, gate: str) -> None:
         self._field.value = gate
@@ -161,7 +161,7 @@ class ColourPanel(QWidget):
                 axis.setCurrentIndex(max(axis.findData(name), 0))
         self._draw_polygon(gate if gate and [gate.x, gate.y] == self._columns else None)
         self.dots.clear()
-        self.shares.clear()
+        self.percentages.clear()
         if review is None:
             return
         plotted, x, y = self._heads()
@@ -175,7 +175,7 @@ class ColourPanel(QWidget):
                 f"{each['sample']}: {format_percentage(PERCENT_IN_GATE, each) or each['note']}" for each in summaries
             ]
             more = ["The table under the canvas has the others."] if len(lines) > _SAMPLES_LISTED else []
-            self.shares.setText("\n".join(lines[:_SAMPLES_LISTED] + more))
+            self.percentages.setText("\n".join(lines[:_SAMPLES_LISTED] + more))
 
     def _draw_polygon(self, gate: Gate | None) -> None:
         self.polygon.setVisible(gate is not None)

@@ -163,7 +163,7 @@ class SpermReviewPanel(ReviewPanel):
         if template is not None:
             self.pictures.show("model mean", template.mean)
             limits = (0, MAP_RANGE * analysis_of(self.review).threshold)
-            self.pictures.show("deviation", np.abs(template.departures(pattern)), limits, heat=True)
+            self.pictures.show("deviation", np.abs(template.z_scores(pattern)), limits, heat=True)
 
     def _draw_histogram(self, threshold: float) -> None:
         deviations = self.review.results.stack.rows["deviation"]

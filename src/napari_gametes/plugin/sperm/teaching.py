@@ -58,7 +58,7 @@ class TeachingPanel(QWidget):
             STRETCH,
         )
         owner.panel.changed.connect(self._refresh)
-        owner.panel.followed.connect(self._clear_overrides)
+        owner.panel.tracks_with_labels.connect(self._clear_overrides)
         owner.listen(owner.viewer.dims.events.current_step, self._refresh)
         self._refresh()
 

@@ -158,7 +158,7 @@ def part_features(heads: Heads) -> Floats:
 
     return np.column_stack(
         [
-            np.where(heads.show_parts, heads.acrosome_shares, np.nan) / _ACROSOME_UNIT,
+            np.where(heads.has_outlined_parts, heads.acrosome_shares, np.nan) / _ACROSOME_UNIT,
             heads.vacuole_shares / _VACUOLE_UNIT,
             measured("length") / lengths / _TAIL_LENGTH_UNIT,
             measured("midpiece_length") / lengths / _MIDPIECE_LENGTH_UNIT,

@@ -66,7 +66,7 @@ class LabelledHeads:
         The crops that a model trained on these heads will store.
     groups : (heads,) array or None
         Equal for heads whose whole crops are duplicates. Training also compares the heads themselves.
-    kept_parts : (heads, features) float array or None
+    stored_part_features : (heads, features) float array or None
         For heads that were extracted from stored examples, the `part_features` measured in their whole images.
     """
 
@@ -77,12 +77,12 @@ class LabelledHeads:
     empty_crops: int = 0
     examples: tuple[Example, ...] = ()
     groups: Array | None = None
-    kept_parts: Floats | None = None
+    stored_part_features: Floats | None = None
 
     @property
     def parts(self) -> Floats:
         """The heads' `part_features`, as a (heads, features) float array."""
-        return part_features(self.heads) if self.kept_parts is None else self.kept_parts
+        return part_features(self.heads) if self.stored_part_features is None else self.stored_part_features
 
     def without_rejected(self) -> "LabelledHeads":
         """Drop the heads that the user rejected, and the placeholder rows of empty crops."""
@@ -103,7 +103,7 @@ class LabelledHeads:
             pixel_sizes=self.pixel_sizes[is_kept],
             sources=self.sources[is_kept],
             groups=None if self.groups is None else self.groups[is_kept],
-            kept_parts=None if self.kept_parts is None else self.kept_parts[is_kept],
+            stored_part_features=None if self.stored_part_features is None else self.stored_part_features[is_kept],
         )
 
     @classmethod
@@ -191,7 +191,7 @@ def _extract_example(example: Example, settings: SpermSettings) -> Heads:
     """Extract an example's head, with its outline at the scale of the original image."""
     channels = Channels.from_pixels(example.picture.for_finding())
     # Otsu's threshold in a small crop differs from that of the whole image, and may give a very different region.
-    if example.is_drawn or (example.is_by_paper and settings.in_force().segmentation == "paper"):
+    if example.is_drawn or (example.is_from_paper_segmentation and settings.in_force().segmentation == "paper"):
         head = describe_drawn_heads(channels, example.outline[None], settings)
     else:
         # The crop may have been shrunk, so a head length that was set for whole images does not apply.
@@ -216,5 +216,5 @@ def _concatenate(
         sources=np.zeros(len(classes)),
         examples=tuple(examples),
         groups=groups,
-        kept_parts=kept_parts,
+        stored_part_features=kept_parts,
     ).without_rejected()

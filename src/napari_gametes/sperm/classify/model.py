@@ -160,11 +160,11 @@ class SpermModel:
         return tuple(name for name in self.classifier.classes if name not in DEBRIS_CLASSES)
 
     @property
-    def has_pictures(self) -> bool:
+    def has_training_images(self) -> bool:
         """Whether it stores its training cells, which are crops of the user's images."""
         return bool(self.examples)
 
-    def without_pictures(self) -> Self:
+    def without_training_images(self) -> Self:
         """Return a copy that has the same predictions and the same fingerprint, but cannot be retrained."""
         return replace(self, examples=())
 

@@ -11,7 +11,7 @@ from napari_gametes.sperm.measure.morphometry import length
 from napari_gametes.vision.arrays import Floats
 
 # Set by hand, with a margin on both sides, for the heads of mammals, fowl and most fish.
-PLAUSIBLE_HEAD_SIZE = PlausibleSize(length, least=1.5, most=60, wording="a head {} µm long")
+PLAUSIBLE_HEAD_SIZE = PlausibleSize(length, min_um=1.5, max_um=60, wording="a head {} µm long")
 
 # Both set by hand.
 _SUSPECT_SIZE_RATIO = 5.0  # half of the factor of ten that a misplaced decimal point gives
@@ -47,10 +47,10 @@ def drop_implausible_pixel_sizes(labelled: LabelledHeads, given: float | None) -
 def _pixel_size_error(pixel_sizes: Floats, lengths_um: Floats) -> str:
     """Return why some ascending pixel sizes are implausible, given the median head length at each, or else ""."""
     for size, length_um in zip(pixel_sizes, lengths_um, strict=True):
-        if not PLAUSIBLE_HEAD_SIZE.least <= length_um <= PLAUSIBLE_HEAD_SIZE.most:
+        if not PLAUSIBLE_HEAD_SIZE.min_um <= length_um <= PLAUSIBLE_HEAD_SIZE.max_um:
             return (
                 f"A pixel size of {size:.3g} µm makes the heads {length_um:.3g} µm long, "
-                f"outside {PLAUSIBLE_HEAD_SIZE.least:g} to {PLAUSIBLE_HEAD_SIZE.most:g} µm."
+                f"outside {PLAUSIBLE_HEAD_SIZE.min_um:g} to {PLAUSIBLE_HEAD_SIZE.max_um:g} µm."
             )
     if (
         pixel_sizes[-1] >= _SUSPECT_SIZE_RATIO * pixel_sizes[0]

@@ -108,13 +108,13 @@ class Scorer:
             return np.where(passes, TYPICAL, ATYPICAL).astype(object)
         return np.where(passes, NORMAL, NON_NORMAL).astype(object)
 
-    def are_too_soft(self, heads: Heads) -> Booleans:
+    def are_too_blurred(self, heads: Heads) -> Booleans:
         """Return a (heads,) mask of the heads that are too blurred to get a class."""
         if self.excludes_blurred_heads and self.model and self.template:
             return self.model.optics.are_too_blurred(heads)
         return np.zeros(len(heads), dtype=bool)
 
-    def are_spoiled(self, heads: Heads, verdicts: Texts) -> Booleans:
+    def are_confounded_by_contact(self, heads: Heads, verdicts: Texts) -> Booleans:
         """Return a (heads,) mask of the heads whose class may be caused by an object that touches them.
 
         A trained template is as strict at its rim, which shows the background, as within the head. All touched heads

@@ -94,7 +94,7 @@ def train_sperm_model(
     settings = SpermSettings.given_or_default(settings)
     if path.suffix.lower() == ".npz" and not path.is_dir():
         earlier = load_model(path)
-        if not earlier.has_pictures:
+        if not earlier.has_training_images:
             raise ModelError(
                 f"{path} stores no training cells, so it cannot be retrained. It still classifies heads as before. "
                 "To renew it, train on its folder of crops."

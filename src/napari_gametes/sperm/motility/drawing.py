@@ -36,7 +36,7 @@ def draw_tracks(pixels: Array, result: VideoResult, frame: int, side: int, numbe
         overlay.line(path[-1] + ring, colour)
         if numbered:
             overlay.number(path[-1] + ring.max() * np.array([-0.7, 0.7]), rows["track"][row])
-    overlay.scale_bar(result.trust.pixel_size)
+    overlay.scale_bar(result.quality.pixel_size)
     return overlay
 
 

@@ -52,18 +52,18 @@ class VideoView:
     @property
     def chosen(self) -> LabelledTrack | None:
         """The selected track."""
-        return next((each for each in self.result.followed if each.number == self.selected), None)
+        return next((each for each in self.result.tracks_with_labels if each.number == self.selected), None)
 
 
 def _left_out_rings(view: VideoView) -> tuple[Floats, dict[str, Any]]:
-    others = [each for each in view.result.followed if not each.is_sperm]
+    others = [each for each in view.result.tracks_with_labels if not each.is_sperm]
     points, options = _rings(others, [palette.EXCLUDED] * len(others), view)
     return points, options | {"visible": False}
 
 
 def _sperm_rings(view: VideoView) -> tuple[Floats, dict[str, Any]]:
     """Draw a ring around each sperm in its class's colour, and a grey one where the user rejected a track."""
-    rejected = [each for each in view.result.followed if each.label and not each.is_sperm]
+    rejected = [each for each in view.result.tracks_with_labels if each.label and not each.is_sperm]
     colours = [MOTILITY_COLOURS[name] for name in view.result.rows["motility"]] + [palette.EXCLUDED] * len(rejected)
     return _rings([*view.result.sperm, *rejected], colours, view)
 

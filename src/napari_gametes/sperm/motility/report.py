@@ -25,7 +25,7 @@ from napari_gametes.study.report.wording import format_mean_and_sd, format_table
 
 _VIDEOS_SHOWN = 2
 _PICTURE_SIDE = 900  # pixels
-_MOST_NUMBERED = 80  # cells in view; more numbers would hide them
+_MAX_NUMBERED = 80  # cells in view; more numbers would hide them
 _COUNTS = {
     "videos": "Videos",
     "frame_rate_hz": "Frames a second",
@@ -61,7 +61,7 @@ def pictures_of(results: Sequence[VideoResult]) -> ReportImages:
         pixels = frame_of(result.video, result.source, result.settings, frame)
         caption = "The video is gone." if pixels is None else ""
         backdrop = np.zeros(result.video.shape, np.uint8) if pixels is None else pixels
-        overlay = draw_tracks(backdrop, result, frame, _PICTURE_SIDE, result.cells_in_view <= _MOST_NUMBERED)
+        overlay = draw_tracks(backdrop, result, frame, _PICTURE_SIDE, result.cells_in_view <= _MAX_NUMBERED)
         pictures.fields.append(Figure.from_pixels(overlay.pixels, caption, f"{result.source.name}, frame {frame}"))
         pictures.legend |= make_legend(result)
     return pictures
@@ -71,7 +71,7 @@ def motility_pages(samples: Sequence[SamplePageData], settings: SpermSettings) -
     """Make each sample's page as it is asked for."""
     fastest = max((sample.cells.known("vcl_um_s").max(initial=0) for sample in samples[:MAX_ILLUSTRATED]), default=0)
     titles = dict(_COUNTS)
-    for quantity in (*map(Quantity.from_share, MOTILITY_PERCENTAGES), *QUANTITIES):
+    for quantity in (*map(Quantity.from_percentage, MOTILITY_PERCENTAGES), *QUANTITIES):
         titles |= dict.fromkeys((quantity.name, quantity.column), quantity.title)
     for number, sample in enumerate(samples[:MAX_PAGES]):
         section = start_sample_page(sample, titles)

@@ -55,7 +55,7 @@ class VideoResult:
         return min(round(WINDOW_S * self.timed.working_rate), self.video.frame_count - 1)
 
     @cached_property
-    def followed(self) -> list[LabelledTrack]:
+    def tracks_with_labels(self) -> list[LabelledTrack]:
         """Every object that is ever in the region, sperm or not."""
         tracks, _ = self._corrected
         region = self.settings.region
@@ -64,7 +64,7 @@ class VideoResult:
     @cached_property
     def sperm(self) -> list[LabelledTrack]:
         """Those that count, in the order of the `rows`."""
-        return [each for each in self.followed if each.is_sperm]
+        return [each for each in self.tracks_with_labels if each.is_sperm]
 
     @property
     def unplaced(self) -> list[Correction]:
@@ -88,10 +88,10 @@ class VideoResult:
         return float(self._weights.sum())
 
     @cached_property
-    def trust(self) -> QualityCheck:
+    def quality(self) -> QualityCheck:
         """Which figures it can have."""
         density = self.cells_in_view / self.counted_area if self.counted_area else 0
-        return QualityCheck.in_video(self.timed, self.settings, self._corrected[0], density)
+        return QualityCheck.from_video(self.timed, self.settings, self._corrected[0], density)
 
     @cached_property
     def windows(self) -> Rows:
@@ -161,11 +161,11 @@ class VideoResult:
 
     def _judged(self, measured: Floats) -> Rows:
         """Turn (rows, 5) `Kinematics` into the columns `motility` and `KINEMATICS`, as far as they can be known."""
-        trust = self.trust
-        vcl, vsl, vap, alh, bcf = measured.T * (1 if trust.shows_paths else np.nan)
+        trust = self.quality
+        vcl, vsl, vap, alh, bcf = measured.T * (1 if trust.allows_kinematics else np.nan)
         micrometres = trust.pixel_size or np.nan
         speed = micrometres if self.timed.frame_rate else np.nan
-        beat = 1 if trust.shows_beat else np.nan
+        beat = 1 if trust.resolves_beat else np.nan
         with np.errstate(invalid="ignore"):  # a still cell has no ratios
             rows = {
                 "vcl_um_s": vcl * speed,

@@ -36,7 +36,7 @@ QUANTITIES = (
 """What groups are compared by, beside the shares."""
 
 _MILLIONS_A_ML = 1e6  # of one cell in a cubic micrometre
-_MOST_PLOTTED = 1000  # cells of a sample
+_MAX_PLOTTED = 1000  # cells of a sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +74,7 @@ class SampleMotility:
             CONCENTRATION.name: self._concentration(),
             "dilution": self._dilution.factor,
             "drift_um_s": self._drift(),
-            "reviewed": sum(each.is_reviewed for result in self._distinct for each in result.followed),
+            "reviewed": sum(each.is_reviewed for result in self._distinct for each in result.tracks_with_labels),
             "unreliable": not self.is_reliable,
             "cut_offs": describe_cut_offs(self._settings),
             "note": " ".join(self._sentences()),
@@ -91,14 +91,14 @@ class SampleMotility:
     @property
     def is_reliable(self) -> bool:
         """Whether all its videos are. To leave out only the crowded ones would bias the rest."""
-        return all(result.trust.is_reliable for result in self.results)
+        return all(result.quality.is_reliable for result in self.results)
 
     def cell_values(self) -> CellValues:
         """Draw its motile cells for plots, each as often as it is in view."""
         names = [column.name for column in KINEMATICS]
         reached = self._weights_of(PERCENT_MOTILE).cumsum()
         total = reached[-1] if len(reached) else 0
-        count = min(round(total), _MOST_PLOTTED)
+        count = min(round(total), _MAX_PLOTTED)
         rows = np.searchsorted(reached, (np.arange(count) + 0.5) * total / max(count, 1))
         return CellValues(names, np.column_stack([self._windows[name][rows] for name in names]).astype(np.float32))
 
@@ -128,8 +128,8 @@ class SampleMotility:
 
     def _concentration(self) -> float:
         settings = self._settings
-        calibrated = [result for result in self._distinct if result.trust.pixel_size]
-        area = sum(result.counted_area * (result.trust.pixel_size or 0) ** 2 for result in calibrated)
+        calibrated = [result for result in self._distinct if result.quality.pixel_size]
+        area = sum(result.counted_area * (result.quality.pixel_size or 0) ** 2 for result in calibrated)
         if not (area and settings.chamber_depth and self.is_reliable):
             return np.nan
         cells = sum(result.cells_in_view for result in calibrated)
@@ -141,16 +141,16 @@ class SampleMotility:
         speeds = []
         for result in self._distinct:
             timed = result.timed
-            if timed.frame_rate and result.trust.pixel_size and timed.drift.is_known.any():
+            if timed.frame_rate and result.quality.pixel_size and timed.drift.is_known.any():
                 seconds = timed.drift.is_known.mean() * np.ptp(timed.times)
-                speeds.append(length_of(timed.drift.fluid[-1]) * result.trust.pixel_size / seconds)
+                speeds.append(length_of(timed.drift.fluid[-1]) * result.quality.pixel_size / seconds)
         return float(np.mean(speeds)) if speeds else np.nan
 
     def _sentences(self) -> list[str]:
         """Give each video's sentences once, naming the videos where they do not hold for all, and the sample's own."""
         files: dict[str, list[str]] = {}
         for result in self.results:
-            for sentence in result.trust.sentences:
+            for sentence in result.quality.notes:
                 files.setdefault(sentence, []).append(result.source.name)
         sentences = [
             sentence if len(names) == len(self.results) else f"{quote_names(names)}: {sentence}"

@@ -18,8 +18,8 @@ from napari_gametes.vision.arrays import Floats
 WINDOW_S = 1.0
 
 # All are set by hand.
-_LEAST_S = 0.1  # of a track that is measured
-_LEAST_FRAMES = 4
+_MIN_S = 0.1  # of a track that is measured
+_MIN_FRAMES = 4
 _USUAL_FRAME_RATE = 50.0  # sets the windows and the smoothing where the true one is unknown
 
 _STILL = Kinematics(0, 0, 0, np.nan, np.nan)
@@ -63,7 +63,7 @@ class TimedVideo:
         return Drift.from_tracks(self.video.tracks, self.video.frame_count, self.working_rate, self.video.head_length)
 
     @cached_property
-    def followed(self) -> list[LabelledTrack]:
+    def tracks_with_labels(self) -> list[LabelledTrack]:
         """The machine's tracks, numbered with the sperm first."""
         tracks = self.video.tracks
         signs = [compute_evidence(track, self.drift, self.video.head_length) for track in tracks]
@@ -77,11 +77,11 @@ class TimedVideo:
     @cached_property
     def corrector(self) -> TrackCorrector:
         """Applies the user's corrections to those tracks."""
-        return TrackCorrector(self.followed, self.video.head_length)
+        return TrackCorrector(self.tracks_with_labels, self.video.head_length)
 
     def windows(self, track: Track) -> list[int]:
         """Part a track into equal windows of about `WINDOW_S`. Give the first frame of each, and then its stop."""
-        count = max(round(len(track) / max(WINDOW_S * self.working_rate, _LEAST_FRAMES)), 1)
+        count = max(round(len(track) / max(WINDOW_S * self.working_rate, _MIN_FRAMES)), 1)
         return np.linspace(track.start, track.stop, count + 1).round().astype(int).tolist()
 
     def measured(self, track: Track) -> Floats:
@@ -92,8 +92,10 @@ class TimedVideo:
         return self._measured[track]
 
     def _kinematics(self, window: Track) -> Kinematics:
-        if window.is_seen.sum() < max(_LEAST_FRAMES, _LEAST_S * self.working_rate):
+        if window.is_seen.sum() < max(_MIN_FRAMES, _MIN_S * self.working_rate):
             return _UNKNOWN
-        if self.drift.stray(window) <= MAX_JITTER * self.video.head_length:
+        if self.drift.residual_distance(window) <= MAX_JITTER * self.video.head_length:
             return _STILL
-        return compute_kinematics(self.drift.swum(window), self.times[window.start : window.stop], window.is_seen)
+        return compute_kinematics(
+            self.drift.subtract_drift(window), self.times[window.start : window.stop], window.is_seen
+        )

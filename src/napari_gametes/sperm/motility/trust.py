@@ -42,20 +42,20 @@ class QualityCheck:
         In µm. It is None if unknown or implausible.
     is_reliable : bool
         Whether the sperm were found and tracked reliably. If not, the video's sample has no results.
-    shows_paths, shows_beat : bool
+    allows_kinematics, resolves_beat : bool
         Whether the tracks are good enough for any kinematics, and whether the frame rate suffices for ALH and BCF.
-    sentences : list of str
+    notes : list of str
         Notes for the user on missing results and on assumptions.
     """
 
     pixel_size: float | None
     is_reliable: bool
-    shows_paths: bool
-    shows_beat: bool
-    sentences: list[str]
+    allows_kinematics: bool
+    resolves_beat: bool
+    notes: list[str]
 
     @classmethod
-    def in_video(
+    def from_video(
         cls, timed: TimedVideo, settings: SpermSettings, objects: Sequence[LabelledTrack], density: float
     ) -> Self:
         """Check a video, given all of its tracked objects and the `density` of sperm per square pixel."""
@@ -90,7 +90,7 @@ def _check_pixel_size(timed: TimedVideo, settings: SpermSettings) -> tuple[float
     if pixel_size is None:
         return None, "The pixel size is missing, so there are no speeds, classes or concentration."
     lengths = np.array([timed.video.head_length] if timed.video.heads_a_frame else [])
-    objection = PLAUSIBLE_HEAD_SIZE.objection(lengths, pixel_size)
+    objection = PLAUSIBLE_HEAD_SIZE.pixel_size_warning(lengths, pixel_size)
     return None if objection else pixel_size, implausible_pixel_size_note(objection)
 
 
@@ -98,7 +98,7 @@ def _check_tracks(timed: TimedVideo, objects: Sequence[LabelledTrack], density: 
     video = timed.video
     if density * video.head_length**2 > MAX_CROWDING:
         return "No figures: the field is too crowded to track. Dilute the sample, or use a shallower chamber."
-    sperm = [each.track for each in timed.followed if each.is_sperm]
+    sperm = [each.track for each in timed.tracks_with_labels if each.is_sperm]
     if video.heads_a_frame >= _MIN_HEADS and not _are_tracked(sperm, video):
         return (
             "No figures: too many heads could not be tracked from frame to frame. "
@@ -130,13 +130,13 @@ def _estimate_missed_sperm(objects: Sequence[LabelledTrack], frame_count: int) -
     def in_view(subset: Iterable[LabelledTrack]) -> float:
         return sum(len(each.track) for each in subset) / frame_count
 
-    swimmers = [each for each in objects if each.is_sperm and each.signs.swimming == 1]
-    mistaken = in_view(each for each in swimmers if each.signs.appearance < 0)
+    swimmers = [each for each in objects if each.is_sperm and each.evidence.swimming == 1]
+    mistaken = in_view(each for each in swimmers if each.evidence.appearance < 0)
     if mistaken < MIN_UNCERTAINTY:
         return 0
-    recognised = in_view(each for each in swimmers if each.signs.appearance >= 0)
-    still = [each for each in objects if each.signs.swimming == 0]
-    found = in_view(each for each in still if each.is_sperm and each.signs.appearance > 0)
+    recognised = in_view(each for each in swimmers if each.evidence.appearance >= 0)
+    still = [each for each in objects if each.evidence.swimming == 0]
+    found = in_view(each for each in still if each.is_sperm and each.evidence.appearance > 0)
     unchecked_debris = in_view(each for each in still if not each.is_sperm and not each.label)
     return min(found * mistaken / recognised, unchecked_debris) if recognised else unchecked_debris
 

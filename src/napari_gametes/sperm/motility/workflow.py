@@ -133,7 +133,7 @@ class MotilityWorkflow(Workflow[VideoRecord]):
             table=MOTILITY_SAMPLES,
             samples=summaries,
             pages=lambda _, samples: motility_pages(samples, self.settings),
-            shares=MOTILITY_PERCENTAGES,
+            percentages=MOTILITY_PERCENTAGES,
             unreliable=[sample.name for sample in summaries if sample.row["unreliable"]],
             notes=[f"Cut-offs: {describe_cut_offs(self.settings)}.", *_frame_rate_notes(rows), *_dilution_notes(rows)],
             method=method_of(self.settings),

@@ -57,7 +57,7 @@ def _draw_heads(labels: Integers, codes: Integers, heads: Heads) -> None:
     """Paint each head's parts within its own pixels of the mask."""
     mask = heads.mask(labels.shape, dtype=labels.dtype)
     np.copyto(labels, mask, where=mask > 0)
-    show_parts = heads.show_parts
+    show_parts = heads.has_outlined_parts
     for row, outline in enumerate(heads.outlines):
         corner = np.maximum(outline.min(axis=0).astype(int) - 1, 0)
         bottom, right = outline.max(axis=0).astype(int) + 2

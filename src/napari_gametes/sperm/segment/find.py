@@ -81,14 +81,14 @@ class ScoredObjects:
         return float(np.clip(self.logits - _MIN_CLEAR_LOGIT, 0, _MAX_EVIDENCE).sum())
 
     @property
-    def plain_lengths(self) -> Floats:
+    def clear_lengths(self) -> Floats:
         """(clear heads,) float array: the lengths of the clear heads, in pixels."""
         return self.traces.poses.lengths[self.logits > _MIN_CLEAR_LOGIT]
 
     @property
-    def plain_area(self) -> float:
+    def clear_area(self) -> float:
         """The approximate area of the clear heads, in pixels. Fragments cover less than whole heads, however many."""
-        return float(np.square(self.plain_lengths).sum() / 2)
+        return float(np.square(self.clear_lengths).sum() / 2)
 
 
 def find_in_field(
@@ -138,7 +138,7 @@ def propose(weights: Weights, channels: Channels, head_length: float | None) -> 
     # Two detections may converge on the same head.
     poses = traces.poses
     traced = Detections(poses.centres, poses.lengths, detections.logits + traces.head / 2, np.arange(len(traces)))
-    rows = traced.distinct(_MAX_OVERLAP).extras
+    rows = traced.suppress_overlaps(_MAX_OVERLAP).extras
     in_view = ((poses.centres[rows] > -0.5) & (poses.centres[rows] < np.array(channels.shape) - 0.5)).all(axis=1)
     return detections[rows[in_view]], traces[rows[in_view]]
 
@@ -190,7 +190,7 @@ def find_in_crop(weights: Weights, channels: Channels, head_length: float | None
 
     steps = [head_length / BEST_LENGTH] if head_length else [side / reduced for reduced in _CROP_SIDES]
     found = Detections.joined([detect_at(weights[DETECTOR_JOB], channels, step, _MIN_CROP_SCORE) for step in steps])
-    found = found.distinct(_MAX_CROP_OVERLAP)
+    found = found.suppress_overlaps(_MAX_CROP_OVERLAP)
     best_first = np.argsort(off_centre_cost(found.centres) - found.logits)
     # In case the detector finds nothing, also start from a horizontal head in the middle.
     guess = Detections(

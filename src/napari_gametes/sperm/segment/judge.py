@@ -112,7 +112,7 @@ def _field_features(traces: Traces, initial: Floats, logits: Floats) -> list[Flo
         weighted = values * weights[:, None]
         return (weighted.sum(axis=0) - weighted) / (weight_of_others[:, None] + _EPSILON)
 
-    glimpses = traces.glimpses.reshape(len(traces), -1)
+    glimpses = traces.thumbnails.reshape(len(traces), -1)
     contrasts = np.linalg.norm(glimpses, axis=1) + _EPSILON
     textures = glimpses / contrasts[:, None]
     mean_textures = mean_of_others(textures)
@@ -126,7 +126,7 @@ def _field_features(traces: Traces, initial: Floats, logits: Floats) -> list[Flo
     z_scores = np.clip((traits - means) / sds, -_MAX_Z_SCORE, _MAX_Z_SCORE) / 2
 
     # A head of another dye may be far fainter than the rest, as dead ones are among live ones.
-    hues = _hue_vectors(traces.glimpses)
+    hues = _hue_vectors(traces.thumbnails)
     hue_distances = length_of(hues - mean_of_others(hues))
 
     # Without a clear head to compare with, all comparisons fade to 0.

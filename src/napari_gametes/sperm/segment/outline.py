@@ -67,7 +67,7 @@ class Traces:
         In head lengths.
     hooked : (objects,) float array
         The logit that it is a rodent's hooked head.
-    glimpses : (objects, channels, pixels) float array
+    thumbnails : (objects, channels, pixels) float array
         A thumbnail of its view, in the image's own units and with each channel's mean subtracted.
     """
 
@@ -79,7 +79,7 @@ class Traces:
     tail: Floats
     blur: Floats
     hooked: Floats
-    glimpses: Floats
+    thumbnails: Floats
 
     def __len__(self) -> int:
         """Count the objects."""
@@ -89,7 +89,7 @@ class Traces:
         """Pick objects by their rows, or by an (objects,) boolean array."""
         return Traces(*(getattr(self, each.name)[which] for each in fields(self)))
 
-    def followed_by(self, others: "Traces") -> "Traces":
+    def concatenate(self, others: "Traces") -> "Traces":
         """Return these objects with others appended."""
         names = [each.name for each in fields(Traces) if each.name != "poses"]
         arrays = {name: np.concatenate([getattr(self, name), getattr(others, name)]) for name in names}

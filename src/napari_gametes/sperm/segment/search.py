@@ -63,7 +63,7 @@ def reduction_for_length(head_length: float) -> float:
 
 def _detect(detector: str, channels: Channels, step: float) -> Detections:
     """Detect at one scale, each head once."""
-    return detect_at(detector, channels, step, _MIN_SCORE).distinct(_MAX_OVERLAP)
+    return detect_at(detector, channels, step, _MIN_SCORE).suppress_overlaps(_MAX_OVERLAP)
 
 
 def _detect_at_best_scale(detector: str, channels: Channels) -> Detections:

@@ -125,7 +125,7 @@ class SpermVideo:
     frame_rate: float
     look: Look
     camera: Camera
-    strokes: Swimmers
+    swimmers: Swimmers
     starts: Floats
     currents: Floats
     sprites: list[Floats]
@@ -144,13 +144,13 @@ class SpermVideo:
         """Paint each (height, width) frame in turn."""
         return map(self.image, range(self.frame_count))
 
-    def swum(self, frame: int) -> Floats:
+    def swim_offsets(self, frame: int) -> Floats:
         """Return each head's (cells, 2) displacement by its own swimming, without drift, in pixels."""
-        return self.strokes.offsets_at(frame / self.frame_rate) * self.look.head_length
+        return self.swimmers.offsets_at(frame / self.frame_rate) * self.look.head_length
 
     def centres(self, frame: int) -> Floats:
         """Return the heads' (cells, 2) centres, as (y, x). Some lie outside the image."""
-        return self._positions(frame)[: len(self.strokes.speeds)]
+        return self._positions(frame)[: len(self.swimmers.speeds)]
 
     def in_view(self, frame: int) -> Booleans:
         """Test which of the (cells,) heads are centred inside the image."""
@@ -161,10 +161,10 @@ class SpermVideo:
         """Paint one frame."""
         time_s = frame / self.frame_rate
         positions = self._positions(frame)
-        phases = self.strokes.phases_at(time_s)
-        headings = self.strokes.headings_at(time_s)
+        phases = self.swimmers.phases_at(time_s)
+        headings = self.swimmers.headings_at(time_s)
         directions = np.zeros(len(positions))
-        directions[: len(headings)] = headings + self.strokes.swings * np.cos(phases)
+        directions[: len(headings)] = headings + self.swimmers.swings * np.cos(phases)
 
         canvas = Canvas(self.shape)
         canvas.shade += self.backdrop
@@ -172,14 +172,14 @@ class SpermVideo:
             _stamp(canvas.shade, sprite, position, direction)
         tails = np.zeros(self.shape, np.uint8)
         for cell, phase in enumerate(phases):
-            self._draw_tail(tails, positions[cell], directions[cell], phase, self.strokes.swings[cell])
+            self._draw_tail(tails, positions[cell], directions[cell], phase, self.swimmers.swings[cell])
         canvas.add(tails * (-self.look.tail_contrast / _TAIL_VALUE), defocus=self.look.softness_px)
         light = shade_to_light(canvas, canvas, np.random.default_rng(self.seed), self.look)
         return self.camera.capture(light, np.random.default_rng([self.seed, frame]))
 
     def _positions(self, frame: int) -> Floats:
         positions = self.starts + self.currents * frame / self.frame_rate
-        swum = self.swum(frame)
+        swum = self.swim_offsets(frame)
         positions[: len(swum)] += swum
         margin = _MARGIN * self.look.head_length
         return (positions + margin) % (np.array(self.shape) + 2 * margin) - margin
@@ -245,7 +245,7 @@ def sperm_video(
         frame_rate=frame_rate,
         look=look,
         camera=camera or Camera(),
-        strokes=strokes,
+        swimmers=strokes,
         starts=rng.uniform(0, around, (cells + debris, 2)) - margin,
         currents=np.outer(carried, drift * look.head_length * unit_vector(random_angle(rng))),
         sprites=sprites,

@@ -165,7 +165,7 @@ def find_candidates(
     bundled = _clip_logits(found.logits)
     spot = _clip_logits(spots.max_near(poses.centres))
 
-    strengths = np.sqrt(np.square(traces.glimpses[:, 0]).mean(axis=1)) + _EPSILON
+    strengths = np.sqrt(np.square(traces.thumbnails[:, 0]).mean(axis=1)) + _EPSILON
     confidence = expit(bundled) + expit(spot)
     typical_strength = np.quantile(strengths, 0.5, weights=confidence, method="inverted_cdf")
 
@@ -200,11 +200,11 @@ def _add_peaks(
         peaks = peaks[distances > _SAME_OBJECT_DISTANCE * head_length]
     if not len(peaks):
         return proposed
-    traces = proposed.traces.followed_by(trace_at_points(weights[OUTLINE_JOB], channels, peaks, head_length))
+    traces = proposed.traces.concatenate(trace_at_points(weights[OUTLINE_JOB], channels, peaks, head_length))
     logits = np.concatenate([proposed.logits, np.full(len(peaks), _UNPROPOSED_LOGIT)])
     rows = np.arange(len(traces))
     in_order = Detections(traces.poses.centres, traces.poses.lengths, -rows.astype(float), rows)
-    distinct = in_order.distinct(_SAME_HEAD_OVERLAP)
+    distinct = in_order.suppress_overlaps(_SAME_HEAD_OVERLAP)
     return ScoredObjects(traces, logits)[np.union1d(rows[: len(proposed.traces)], distinct.extras)]
 
 

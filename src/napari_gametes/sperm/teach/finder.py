@@ -145,8 +145,8 @@ class Finder:
         candidates = find_candidates(self.weights, channels, proposed, spot_map, taught_length)
         found = ScoredObjects(candidates.traces, self.coefficients.rescore(candidates))
         # The networks' estimate of the size is unreliable here. Accept another size only if its heads cover more area.
-        covers_more = bundled.plain_area > found.plain_area
-        if covers_more and not is_same_magnification(float(np.median(bundled.plain_lengths)), taught_length):
+        covers_more = bundled.clear_area > found.clear_area
+        if covers_more and not is_same_magnification(float(np.median(bundled.clear_lengths)), taught_length):
             found = bundled
         return self._update_outlines(found, channels)
 

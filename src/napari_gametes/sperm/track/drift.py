@@ -56,11 +56,11 @@ class Drift:
         glass, fluid = steps.cumsum(axis=1)
         return cls(glass, fluid, is_known)
 
-    def swum(self, track: Track) -> Floats:
+    def subtract_drift(self, track: Track) -> Floats:
         """Return a track's (frames, 2) drift-corrected centres."""
         return track.centres - self.fluid[track.start : track.stop]
 
-    def stray(self, track: Track) -> float:
+    def residual_distance(self, track: Track) -> float:
         """Return the median distance in pixels from a track to the best-fitting path of an object that only drifts."""
         frames = track.frames[track.is_seen]
         if not len(frames):

@@ -28,7 +28,7 @@ class LabelledTrack:
     track : Track
     probability : float
         That it is of a sperm, by the machine.
-    signs : SpermEvidence
+    evidence : SpermEvidence
         What that rests on.
     label : str
         What a person said: `CONFIRMED`, `REJECTED`, or nothing.
@@ -39,7 +39,7 @@ class LabelledTrack:
     number: int
     track: Track
     probability: float
-    signs: SpermEvidence
+    evidence: SpermEvidence
     label: str = ""
     is_redrawn: bool = False
 
@@ -161,4 +161,4 @@ def _about(kind: Kind, file: str, track: Track) -> Correction:
 def _joined(earlier: LabelledTrack, later: LabelledTrack) -> LabelledTrack:
     """Make one track, which is of a sperm if either is."""
     surer = max(earlier, later, key=lambda followed: followed.is_sperm)
-    return replace(surer, number=earlier.number, track=Track.joined([earlier.track, later.track]), is_redrawn=True)
+    return replace(surer, number=earlier.number, track=Track.concatenate([earlier.track, later.track]), is_redrawn=True)

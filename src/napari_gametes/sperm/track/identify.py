@@ -43,7 +43,7 @@ def compute_evidence(track: Track, drift: Drift, head_length: float) -> SpermEvi
     finder_logits = track.finder_logits[np.isfinite(track.finder_logits)]
     total = float(finder_logits.sum() + _PIXEL_CLASSIFIER_WEIGHT * track.spot_logits[track.is_seen].mean())
     appearance = total / (len(finder_logits) + _PIXEL_CLASSIFIER_WEIGHT)
-    motion = np.interp(drift.stray(track) / head_length, (MAX_JITTER, _SWIMMING_DISTANCE), (0, 1))
+    motion = np.interp(drift.residual_distance(track) / head_length, (MAX_JITTER, _SWIMMING_DISTANCE), (0, 1))
     return SpermEvidence(appearance, float(motion * min(track.is_seen.sum() / _MIN_SWIMMING_DETECTIONS, 1)))
 
 

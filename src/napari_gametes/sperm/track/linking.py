@@ -347,7 +347,7 @@ def _join_segments(segments: list[Track], head_length: float, typical_step: floa
         chain = [row]
         while chain[-1] in successors:
             chain.append(successors[chain[-1]])
-        tracks.append(Track.joined([segments[index] for index in chain]))
+        tracks.append(Track.concatenate([segments[index] for index in chain]))
     return tracks
 
 

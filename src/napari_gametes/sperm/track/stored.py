@@ -34,7 +34,7 @@ class VideoRecord(Record):
             FrameMetadata(f"{video.identity}-{frame}", video.shape, frame, video.pixel_size)
             for frame in range(video.frame_count)
         ]
-        return cls(video=video, facts=facts, origin=origin, stamp=stamp, problem=video.problem)
+        return cls(video=video, metadata=facts, origin=origin, stamp=stamp, problem=video.problem)
 
     def write(self, path: Path) -> None:
         """Write it, whole or not at all."""

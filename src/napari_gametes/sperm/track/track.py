@@ -51,7 +51,7 @@ class Track:
     finder_logits: Floats
 
     @classmethod
-    def joined(cls, segments: Sequence["Track"]) -> "Track":
+    def concatenate(cls, segments: Sequence["Track"]) -> "Track":
         """Join consecutive tracks into one, and interpolate the gaps between them."""
         if len(segments) == 1:
             return segments[0]

@@ -52,7 +52,7 @@ class Quantity:
         The title, with the unit.
     is_in_pixels : bool
         Whether it is an uncalibrated size.
-    is_share : bool
+    is_percentage : bool
         Whether it is a percentage.
     """
 
@@ -60,13 +60,13 @@ class Quantity:
     column: str
     title: str
     is_in_pixels: bool = False
-    is_share: bool = False
+    is_percentage: bool = False
 
     @classmethod
-    def from_share(cls, share: Percentage) -> Self:
+    def from_percentage(cls, share: Percentage) -> Self:
         """Return the quantity for a percentage."""
         name = share.columns[0].name
-        return cls(name, name, f"% {share.title}", is_share=True)
+        return cls(name, name, f"% {share.title}", is_percentage=True)
 
     @classmethod
     def from_measure(cls, measure: Measure[Any], column: Column) -> Self:
@@ -89,7 +89,7 @@ def known_quantities(
     def is_known(quantity: Quantity) -> bool:
         return any(not pd.isna(sample[quantity.column]) for sample in samples)
 
-    quantities = [Quantity.from_share(share) for share in shares]
+    quantities = [Quantity.from_percentage(share) for share in shares]
     for measure in measures:
         calibrated = Quantity.from_measure(measure, measure.in_micrometres)
         quantities.append(calibrated if is_known(calibrated) else Quantity.from_measure(measure, measure.in_pixels))

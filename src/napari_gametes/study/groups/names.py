@@ -81,7 +81,7 @@ class SampleNames:
         self._by_key = {key: group_by_key(samples, key) for key in (normalise_name, _caseless_key, _numeric_key)}
         self._by_last_part = group_by_key(samples, _basename_key)
 
-    def meant_by(self, typed: str) -> list[str]:
+    def find_matches(self, typed: str) -> list[str]:
         """Return the samples that best match a name. If there are several, the name is ambiguous."""
         for key, samples in self._by_key.items():
             if key(typed) in samples:

@@ -139,7 +139,7 @@ class Sheet:
         strangers = []
         for line, row in rows.items():
             typed = self.rows[line][SAMPLE.name]
-            meant = names.meant_by(typed)
+            meant = names.find_matches(typed)
             if len(meant) > 1:
                 raise InputError(
                     f"{self.name}, line {line}: '{typed}' may be any of the samples {quote_names(meant)}. "
@@ -169,7 +169,7 @@ class Sheet:
         names = SampleNames(samples)
         lines: dict[str, list[int]] = {sample: [] for sample in samples}
         for line, row in self.rows.items():
-            meant = names.meant_by(row[SAMPLE.name])
+            meant = names.find_matches(row[SAMPLE.name])
             if len(meant) == 1:
                 lines[meant[0]].append(line)
         return lines

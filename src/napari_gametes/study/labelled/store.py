@@ -62,7 +62,7 @@ class CellStore:
         self.damaged: list[Path] = []
         self._class_cache: dict[Path, tuple[tuple[int, ...], list[str]]] = {}
 
-    def pictures(self) -> list[str]:
+    def content_hashes(self) -> list[str]:
         """Return the content hashes of the images that have cells in the store."""
         return sorted(path.stem for path in self.folder.glob(_FILES))
 
@@ -91,14 +91,14 @@ class CellStore:
 
     def clear(self) -> None:
         """Delete every cell."""
-        for content_hash in self.pictures():
+        for content_hash in self.content_hashes():
             delete(self._path(content_hash))
 
     def counts(self) -> Counter[str]:
         """Count the cells of each class. Only the files that have changed since the last call are read."""
         counts: Counter[str] = Counter()
         damaged = []
-        for content_hash in self.pictures():
+        for content_hash in self.content_hashes():
             try:
                 counts.update(self._classes_of(content_hash))
             except DamagedCellsError:
@@ -110,7 +110,7 @@ class CellStore:
         """Read every cell, in an order that does not depend on when it was labelled."""
         examples = []
         damaged = []
-        hashes = self.pictures()
+        hashes = self.content_hashes()
         for done, content_hash in enumerate(hashes):
             progress(done, len(hashes), "Reading the labelled cells")
             try:

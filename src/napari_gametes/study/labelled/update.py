@@ -16,7 +16,7 @@ from napari_gametes.vision.arrays import Integers
 
 def labelled_rows(frame: ScoredFrame[Any]) -> Integers:
     """Return the rows of the cells that the user has given a class and that are suitable for training."""
-    return np.flatnonzero((frame.given_classes != "") & frame.cells.learnable)
+    return np.flatnonzero((frame.given_classes != "") & frame.cells.usable_for_training)
 
 
 def updated_cells(
@@ -63,7 +63,7 @@ def updated_cells(
     if new_rows:
         new = labelled[np.array(new_rows)]
         picture = replace(read_picture(), pixel_size=pixel_size)
-        examples = frame.analysis.cut_examples(picture, new, [classes[row] for row in new_rows])
+        examples = frame.analysis.crop_examples(picture, new, [classes[row] for row in new_rows])
         cells += [LabelledCell(*cell) for cell in zip(examples, new.outlines, strict=True)]
     return sorted(cells, key=lambda cell: cell.outline.min(axis=0).tolist())
 

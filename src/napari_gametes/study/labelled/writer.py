@@ -125,12 +125,12 @@ class TrainingSetWriter:
     def _write_review(self, review: StillsReview, stack: ResultStack[Any], adding: bool) -> StoreStatus:
         """Write the frames of one review that have changed."""
         status = StoreStatus()
-        in_store = set(self.store.pictures())
+        in_store = set(self.store.content_hashes())
         seen = set()
         written = {}
         failure = ""
         for plane, frame in enumerate(stack.frames):
-            content_hash = review.facts(plane).identity
+            content_hash = review.metadata_of(plane).content_hash
             if content_hash in seen or not review.was_reviewed(plane):
                 continue
             seen.add(content_hash)
@@ -154,7 +154,7 @@ class TrainingSetWriter:
 
     def _write_frame(self, review: StillsReview, plane: int, frame: ScoredFrame[Any]) -> None:
         """Write one image's cells, if they differ from the stored ones."""
-        content_hash = review.facts(plane).identity
+        content_hash = review.metadata_of(plane).content_hash
         if is_provisional(content_hash):  # results of release 0.1.0, whose image has not been found
             if len(labelled_rows(frame)):
                 raise _MissingImageError
@@ -174,7 +174,7 @@ def _read_image(review: StillsReview, plane: int) -> Picture:
         picture = review.images.picture(plane)
     except InputError as error:
         raise _MissingImageError from error
-    if content_hash_of(picture.planes[0]) != review.facts(plane).identity:
+    if content_hash_of(picture.planes[0]) != review.metadata_of(plane).content_hash:
         raise _MissingImageError
     return picture
 

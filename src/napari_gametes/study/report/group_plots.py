@@ -130,7 +130,7 @@ def _plot_groups(
     names = [textwrap.fill(name, _VERTICAL_CHARS if is_crowded else name_chars) for name in names]
     axes.set_xticks(range(len(groups)), names, rotation=90 if is_crowded else 0)
     axes.set(xlim=(-0.5, len(groups) - 0.5), ylabel=textwrap.fill(quantity.title, _VERTICAL_CHARS))
-    if quantity.is_share:
+    if quantity.is_percentage:
         axes.update_datalim([(0, 0)])  # or a difference of one cell would fill the plot
     axes.margins(y=0.08)
     axes.locator_params(axis="y", nbins=5)

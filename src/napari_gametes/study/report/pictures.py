@@ -152,10 +152,10 @@ class ReportImageChooser:
     ) -> Bytes | None:
         """Draw one cell, and add its colours to the legend."""
         if image is None:
-            return self._style.stored_portrait(frame, row) if self._style.stored_portrait else None
+            return self._style.stored_thumbnail(frame, row) if self._style.stored_thumbnail else None
         lengths = np.ptp(frame.cells.outlines, axis=1).max(axis=1)
         length = max(lengths[row], np.nanmedian(lengths))  # so that a fragment looks small
-        side = round(max(self._style.portrait_side * length, _MIN_CROP_SIDE))
+        side = round(max(self._style.thumbnail_side * length, _MIN_CROP_SIDE))
         last_corner = np.maximum(np.array(image.shape[:2]) - side, 0)
         corner = np.clip(frame.cells.centres[row] - side / 2, 0, last_corner).round()
         overlay = Overlay(image, _THUMBNAIL_SIDE, np.concatenate([corner, corner + side]), in_colour=True, boldness=2)

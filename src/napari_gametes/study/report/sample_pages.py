@@ -138,7 +138,7 @@ def _measure_table(analysis: Analysis, row: Row) -> pd.DataFrame:
 def _limit_titles(analysis: Analysis, shares: Sequence[Percentage]) -> dict[str, str]:
     """Return the title for each name that a limit may have."""
     titles = dict(_COUNTS)
-    quantities = [Quantity.from_share(share) for share in shares]
+    quantities = [Quantity.from_percentage(share) for share in shares]
     for measure in analysis.measures:
         quantities += [Quantity.from_measure(measure, column) for column in (measure.in_pixels, measure.in_micrometres)]
     for quantity in quantities:

@@ -95,9 +95,11 @@ def _in_use(review: StillsReview, setting: str) -> list[str]:
 
 
 def _with_a_share(review: StillsReview) -> list[str]:
-    return [normalise_class_name(share.answer) for share in review.results.shares if share.question == CLASSED]
+    return [normalise_class_name(share.answer) for share in review.results.percentages if share.question == CLASSED]
 
 
 def _always_counted(review: StillsReview) -> list[str]:
     """List the classes that have a share even where no cell has them."""
-    return [normalise_class_name(share.answer) for share in review.analysis.shares(()) if share.question == CLASSED]
+    return [
+        normalise_class_name(share.answer) for share in review.analysis.percentages(()) if share.question == CLASSED
+    ]

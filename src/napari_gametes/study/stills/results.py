@@ -57,7 +57,7 @@ class StillsResults(Results):
         return [correction for own in self._unplaced.values() for correction in own]
 
     @property
-    def shares(self) -> Sequence[Percentage]:
+    def percentages(self) -> Sequence[Percentage]:
         """The percentages in the `summaries`."""
         return list_percentages(self._analysis, self._current_summaries())
 
@@ -113,7 +113,7 @@ class StillsResults(Results):
 
     def summaries(self, groups: Callable[[], Groups]) -> list[Row]:
         """Return the rows of samples.csv."""
-        shares = self.shares
+        shares = self.percentages
         return [summary.row(shares) for summary in self._current_summaries()]
 
     def distinct_counts(self) -> list[Counts]:

@@ -126,13 +126,15 @@ class StillsWorkflow(Workflow[CellRecord]):
         for index, (source, count) in enumerate(zip(images.sources, images.counts, strict=True)):
             if not count:
                 continue
-            unread = CellRecord(frames=[], facts=[], origin=example.origin, problem=images.errors.get(source.name, ""))
+            unread = CellRecord(
+                frames=[], metadata=[], origin=example.origin, problem=images.errors.get(source.name, "")
+            )
             record = records.setdefault(index, unread)
             if len(record.frames) > count:
                 raise InputError(f"{source.name} has changed since it was opened. Open it again.")
             for frame in range(len(record.frames), count):
                 record.frames.append(example.frames[0][:0])
-                record.facts.append(
+                record.metadata.append(
                     FrameMetadata(provisional_hash(f"{source.name} unread", frame), images.shape, frame)
                 )
                 record.stamp = ()  # so that a batch tries the file again
@@ -156,11 +158,11 @@ class StillsWorkflow(Workflow[CellRecord]):
         dtype = np.uint16 if highest_label <= np.iinfo(np.uint16).max else np.int32
         with ExitStack() as files:
             write_mask, *write_parts = (files.enter_context(mask_writer(path)) for path in paths)
-            for cells, facts in zip(corrected, record.facts, strict=True):
-                calibration = self.settings.pixel_size_given(facts.pixel_size), facts.pixel_aspect
-                write_mask(cells.mask(facts.shape, dtype=dtype), *calibration)
+            for cells, metadata in zip(corrected, record.metadata, strict=True):
+                calibration = self.settings.pixel_size_given(metadata.pixel_size), metadata.pixel_aspect
+                write_mask(cells.mask(metadata.shape, dtype=dtype), *calibration)
                 for write in write_parts:
-                    for page in self.analysis.part_pictures(cells, facts.shape, dtype):
+                    for page in self.analysis.draw_part_masks(cells, metadata.shape, dtype):
                         write(page, *calibration)
 
     def verify_frames(self, record: CellRecord, frames: Frames, stamp: Stamp, is_quick: bool) -> CellRecord | None:
@@ -169,8 +171,8 @@ class StillsWorkflow(Workflow[CellRecord]):
 
     def inherit_hashes(self, record: CellRecord, earlier: CellRecord, open_file: OpenFile) -> None:
         """Recognise a frame whose hash has changed by its stored cells."""
-        if earlier.identities == record.identities:
-            record.facts = list(map(with_former_hashes, record.facts, earlier.facts))
+        if earlier.content_hashes == record.content_hashes:
+            record.metadata = list(map(with_former_hashes, record.metadata, earlier.metadata))
             return
         with suppress(InputError), open_file() as frames:  # without its pixels, nothing shows that a frame is the same
             inherit_content_hashes(self.analysis, record, earlier, frames.picture)
@@ -209,9 +211,9 @@ class StillsWorkflow(Workflow[CellRecord]):
         compared = [name for name in unreliable if len(groups.names) > 1 and name not in groups.ungrouped]
         return StudySummary(
             table=samples_table(analysis, shares),
-            samples=[each.facts(shares) for each in summaries],
+            samples=[each.metadata(shares) for each in summaries],
             pages=lambda table, samples: sample_pages(analysis, table, shares, samples),
-            shares=shares,
+            percentages=shares,
             unreliable=unreliable,
             notes=[f"Compared, though their counts are unreliable: {quote_names(compared)}."] if compared else [],
         )
@@ -255,7 +257,7 @@ class _ScoredSample:
     cells: CellValues
     pictures: ReportImages
 
-    def facts(self, shares: Sequence[Percentage]) -> SamplePageData:
+    def metadata(self, shares: Sequence[Percentage]) -> SamplePageData:
         """Return its row of samples.csv, with what else the report shows of it."""
         distinct = self.summary.tally.distinct
         counts = {share.columns[0].name: (share.hits(distinct), distinct.answered(share.question)) for share in shares}
@@ -279,7 +281,7 @@ class _SampleTotals:
     def add(self, result: _ScoredFile) -> None:
         for view, counts, values in result.views:
             group = self._duplicates.group_of(view)
-            self._tally.add(counts, group, view.identities, view.continues_video)
+            self._tally.add(counts, group, view.content_hashes, view.continues_video)
             self._cells.add(group, counts, values)
         self._remarks += result.remarks
         if self._pictures:

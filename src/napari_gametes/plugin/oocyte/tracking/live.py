@@ -60,8 +60,8 @@ class LiveWidget(Dock):
         self.record_in = FileEdit(mode="d", tooltip="Each run keeps its frames and events in a new folder in this one.")
         self.start_button = button("Start", self.start)
         self.reset_button = button("Next cell", lambda: self.control.reset(), "Forget every cell, and begin afresh.")
-        self.followed = QComboBox(toolTip="Only this cell is then reported.")
-        self.followed.addItem(_EVERY_CELL, None)
+        self.tracks_with_labels = QComboBox(toolTip="Only this cell is then reported.")
+        self.tracks_with_labels.addItem(_EVERY_CELL, None)
         self.rates = text()
         self.events = text()
         self.task = TaskBar()
@@ -85,11 +85,13 @@ class LiveWidget(Dock):
             self.form.folded("More settings", "main", "advanced", also=["frame_rate"]),
             STRETCH,
         )
-        steering = column(self.form.section(also=_TARGET), row(self.start_button, self.reset_button, self.followed))
+        steering = column(
+            self.form.section(also=_TARGET), row(self.start_button, self.reset_button, self.tracks_with_labels)
+        )
         self.add(self.protocols.bar, scrolling(page), self.events, self.rates, self.stale.label, steering, self.task)
         for name in _TARGET:
             self.form.fields[name].changed.connect(self._send_target)
-        self.followed.activated.connect(lambda: self.control.follow(self.followed.currentData()))
+        self.tracks_with_labels.activated.connect(lambda: self.control.follow(self.tracks_with_labels.currentData()))
         self.task.ticked.connect(self._show_newest)
         self.task.ended.connect(self._show_end)
         self.on_close.append(self.task.abandon)
@@ -126,7 +128,7 @@ class LiveWidget(Dock):
     def _allow_steering(self, is_running: bool) -> None:
         self.start_button.setEnabled(not is_running)
         self.reset_button.setEnabled(is_running)
-        self.followed.setEnabled(is_running)
+        self.tracks_with_labels.setEnabled(is_running)
 
     def _send_target(self) -> None:
         if self.task.busy:
@@ -158,13 +160,13 @@ class LiveWidget(Dock):
     def _offer(self, labels: list[int], following: int | None) -> None:
         """List the cells that can be followed, unless the list is open."""
         choices = [None, *(sorted(labels) if following is None else [following])]
-        if self.followed.view().isVisible():
+        if self.tracks_with_labels.view().isVisible():
             return
-        if choices != [self.followed.itemData(index) for index in range(self.followed.count())]:
-            self.followed.clear()
+        if choices != [self.tracks_with_labels.itemData(index) for index in range(self.tracks_with_labels.count())]:
+            self.tracks_with_labels.clear()
             for label in choices:
-                self.followed.addItem(_EVERY_CELL if label is None else f"Follow cell {label}", label)
-        self.followed.setCurrentIndex(choices.index(following))
+                self.tracks_with_labels.addItem(_EVERY_CELL if label is None else f"Follow cell {label}", label)
+        self.tracks_with_labels.setCurrentIndex(choices.index(following))
 
     def _show_end(self) -> None:
         """Leave no state on show that could be taken for the present one."""

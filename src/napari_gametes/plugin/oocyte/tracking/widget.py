@@ -97,7 +97,7 @@ class TrackWidget(WorkflowWidget):
             workflow = tracking.workflow = OocyteTracking.for_sequence(path, request.settings, request.model, progress)
             extract = partial(workflow.extract, on_frame=tracking.arrived.append)
             tracking.review = analyze_images(workflow, request.images, request.folder, progress, extract)
-            request.notes.insert(0, tracking.review.facts(0).remark)
+            request.notes.insert(0, tracking.review.metadata_of(0).remark)
             return tracking.review
 
         return work
@@ -139,7 +139,9 @@ class TrackWidget(WorkflowWidget):
             tracking.preview.notify("shapes")
         else:
             reason = "Wait until the tracking has ended."
-            record = SequenceRecord(tracks=tracks, facts=[], origin=tracking.workflow.origin, read_only_reason=reason)
+            record = SequenceRecord(
+                tracks=tracks, metadata=[], origin=tracking.workflow.origin, read_only_reason=reason
+            )
             tracking.preview = Review(tracking.workflow, request.images, {0: record})
             self.show_review(request, tracking.preview)
         tracking.next_redraw = began + (time.monotonic() - began) / _REDRAW_FRACTION

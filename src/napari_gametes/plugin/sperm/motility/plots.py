@@ -20,10 +20,10 @@ from napari_gametes.vision.palette import EXCLUDED
 # In screen pixels
 _DOT = 7
 _CHOSEN_RING = 15
-_LEAST_HEIGHT = 170
+_MIN_HEIGHT = 170
 
 _HEADROOM = 1.08  # above the fastest cell
-_LEAST_SPAN = 3  # head lengths that the path's plot shows, so that a still cell's jitter looks as small as it is
+_MIN_SPAN = 3  # head lengths that the path's plot shows, so that a still cell's jitter looks as small as it is
 _DECIMALS = {"motile_vcl": 0, "progressive_vcl": 0, "progressive_lin": 2}
 
 
@@ -33,7 +33,7 @@ class _Plot(pyqtgraph.PlotWidget):
     def __init__(self, across: str, up: str) -> None:
         super().__init__(background=None, enableMenu=False)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
-        self.setMinimumHeight(_LEAST_HEIGHT)
+        self.setMinimumHeight(_MIN_HEIGHT)
         self.setMouseEnabled(x=False, y=False)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.hideButtons()
@@ -134,13 +134,13 @@ class PathPlot(_Plot):
             self.path.setData([], [])
             self.smoothed.setData([], [])
             return
-        scale = result.trust.pixel_size or 1
-        swum = result.timed.drift.swum(chosen.track)
+        scale = result.quality.pixel_size or 1
+        swum = result.timed.drift.subtract_drift(chosen.track)
         swum = (swum - swum[0]) * scale
         self.path.setData(*swum.T[::-1])
         self.smoothed.setData(*compute_average_path(swum, result.timed.working_rate).T[::-1])
-        self.setLabel("bottom", "µm" if result.trust.pixel_size else "px")
+        self.setLabel("bottom", "µm" if result.quality.pixel_size else "px")
         middle = (swum.min(axis=0) + swum.max(axis=0)) / 2
-        reach = np.maximum(np.ptp(swum, axis=0), _LEAST_SPAN * result.video.head_length * scale) / 2
+        reach = np.maximum(np.ptp(swum, axis=0), _MIN_SPAN * result.video.head_length * scale) / 2
         y_range, x_range = np.column_stack([middle - reach, middle + reach]).tolist()
         self.setRange(xRange=x_range, yRange=y_range)

@@ -46,11 +46,11 @@ class MotilityReviewPanel(QWidget):
         On the video's sample, on what to know of it, and on the chosen track.
     speeds : SpeedPlot
     path : PathPlot
-    followed, changed : Signal
+    tracks_with_labels, changed : Signal
         Emitted when it shows other results, and when those have changed.
     """
 
-    followed = Signal()
+    tracks_with_labels = Signal()
     changed = Signal()
 
     def __init__(self, dock: Dock) -> None:
@@ -134,7 +134,7 @@ class MotilityReviewPanel(QWidget):
                 self.video.addItem(result.source.name, index)
         self.video.setVisible(self.video.count() > 1)
         self.setEnabled(sync is not None)
-        self.followed.emit()
+        self.tracks_with_labels.emit()
         self.refresh()
 
     def refresh(self) -> None:
@@ -188,7 +188,7 @@ class MotilityReviewPanel(QWidget):
         """Cut the chosen track before the frame on show, and choose its second part."""
         self.review.correct([cut_correction(*self._chosen(), self.frame)])
         if self.result:
-            self._select(max(each.number for each in self.result.followed))
+            self._select(max(each.number for each in self.result.tracks_with_labels))
 
     def begin_join(self) -> None:
         """Let the chosen track wait for the next that is chosen, or stop it waiting."""
@@ -204,7 +204,7 @@ class MotilityReviewPanel(QWidget):
             index = self.index if self.index in undone else min(undone)
             correction = undone[index]
             self.go_to(index, correction.frame)
-            tracks = self.review.results.videos[index].followed
+            tracks = self.review.results.videos[index].tracks_with_labels
             meant = nearest(tracks, correction.frame, (correction.y, correction.x), np.inf)
             self._select(meant.number if meant else 0)
 
@@ -281,7 +281,7 @@ class MotilityReviewPanel(QWidget):
         place = self._sync().place_at(position)
         if self.result is None or place is None:
             return None
-        tracks = self.result.followed
+        tracks = self.result.tracks_with_labels
         reach = _CLICK_REACH * self.result.video.head_length
         ringed = [each for each in tracks if each.is_sperm or each.label]
         point = place[1].tolist()
