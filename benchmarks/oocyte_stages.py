@@ -4,10 +4,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from PIL import Image
+from simulate.oocyte_stages import STAGES, staged_oocyte_image
 
 from napari_gametes import evaluate_oocyte_classes, train_oocyte_classes
 from napari_gametes.oocyte.simulate.cell import Species
-from napari_gametes.oocyte.simulate.stages import STAGES, staged_oocyte_image
 
 SPECIES: tuple[Species, ...] = ("human", "mouse", "porcine")
 LABORATORIES = (10, 11)

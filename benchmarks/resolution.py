@@ -14,7 +14,7 @@ from PIL import Image
 from scipy.stats import spearmanr
 
 from napari_gametes import SpermSettings
-from napari_gametes.sperm.classify.reference import sample_reference
+from napari_gametes.sperm.classify.scoring import sample_reference
 from napari_gametes.sperm.extract import describe_drawn_heads, extract_heads
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.vision.camera import Camera

@@ -10,9 +10,9 @@ from typing import get_args
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from simulate.sperm_optics import Optics
 
 from napari_gametes import analyze_sperm
-from napari_gametes.sperm.simulate.optics import Optics
 
 sys.path.append(str(Path(__file__).parents[1] / "training"))
 from simulate.sperm_varied import varied_sperm_field

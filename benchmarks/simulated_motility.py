@@ -11,10 +11,10 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+from simulate.sperm_optics import random_look
 
 from napari_gametes import SpermSettings, track_sperm
-from napari_gametes.sperm.motility import trust
-from napari_gametes.sperm.simulate.optics import random_look
+from napari_gametes.sperm.motility import quality as trust
 from napari_gametes.sperm.simulate.video import LIVE_LOOK, LIVE_PIXEL_SIZE, sperm_video
 from napari_gametes.vision.camera import Camera
 

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from helpers import save, save_crops
 from PIL import Image
+from simulate.oocyte_stages import staged_oocyte_image
 
 from napari_gametes import SpermSettings, train_sperm_model
 from napari_gametes.cli.main import main
 from napari_gametes.oocyte.classify import base_library
-from napari_gametes.oocyte.simulate.stages import staged_oocyte_image
 from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.study import user_data

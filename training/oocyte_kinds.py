@@ -10,13 +10,11 @@ from oocyte_scenes import Scene, random_scene
 from sperm_fields import Field
 
 from napari_gametes.core.cells import CLEAVED
-from napari_gametes.oocyte.segment.kind import KINDS, NO_CELL, cell_view
-from napari_gametes.oocyte.segment.locate import detect_circles, reduction_steps
+from napari_gametes.oocyte.segment.locate import KINDS, NO_CELL, cell_view, detect_circles, reduction_steps
 from napari_gametes.oocyte.segment.membrane import WHOLE
 from napari_gametes.vision.arrays import Array, Floats
-from napari_gametes.vision.brushes import gaussian_bump, sample_at_angle, soft_coverage
 from napari_gametes.vision.camera import Camera
-from napari_gametes.vision.canvas import Canvas
+from napari_gametes.vision.canvas import Canvas, gaussian_bump, sample_at_angle, soft_coverage
 from napari_gametes.vision.geometry import length_of, unit_vector
 from napari_gametes.vision.pyramid import Pyramid
 from napari_gametes.vision.randomness import Rng, log_uniform, random_angle, random_harmonics

@@ -18,7 +18,7 @@ from torch.nn import functional
 from napari_gametes.oocyte.segment.membrane import POLAR_ANGLES, POLAR_RADII, Membrane, network_view, polar_view
 from napari_gametes.oocyte.segment.ring import COLUMNS, PATCH_COLUMNS, Ring, standardise_strip
 from napari_gametes.vision.arrays import Array, Bytes, Floats, Integers
-from napari_gametes.vision.brushes import gaussian_bump
+from napari_gametes.vision.canvas import gaussian_bump
 from napari_gametes.vision.geometry import radii_of, smooth_periodic
 from napari_gametes.vision.pixels import standardize
 from napari_gametes.vision.pyramid import Pyramid

@@ -16,15 +16,14 @@ from torch.nn import functional
 
 from napari_gametes.sperm.parts import views
 from napari_gametes.sperm.parts.names import ACROSOME_CODE, VACUOLE_CODE
-from napari_gametes.sperm.parts.paths import distances_along, points_at
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.sperm.simulate.head import Head
 from napari_gametes.sperm.simulate.look import Look
 from napari_gametes.sperm.simulate.tail import Tail
 from napari_gametes.vision.arrays import Array, Bytes, Floats
-from napari_gametes.vision.brushes import gaussian_bump, soft_coverage
+from napari_gametes.vision.canvas import gaussian_bump, soft_coverage
 from napari_gametes.vision.colour import Channels
-from napari_gametes.vision.geometry import angle_of, length_of, unit_vector
+from napari_gametes.vision.geometry import angle_of, distances_along, length_of, points_at, unit_vector
 from napari_gametes.vision.pyramid import Pyramid
 from napari_gametes.vision.randomness import Rng, log_normal, pick
 

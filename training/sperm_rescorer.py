@@ -13,9 +13,9 @@ from napari_gametes.learning.detector import Detections
 from napari_gametes.learning.weights import weights_in_use
 from napari_gametes.sperm.classify.model import JOBS
 from napari_gametes.sperm.segment.find import propose
-from napari_gametes.sperm.segment.judge import FEATURES, compute_features, initial_logits
 from napari_gametes.sperm.segment.outline import Traces
 from napari_gametes.sperm.segment.pose import Poses
+from napari_gametes.sperm.segment.rescore import FEATURES, compute_features, initial_logits
 from napari_gametes.vision.arrays import Booleans, Floats
 from napari_gametes.vision.colour import Channels
 from napari_gametes.vision.geometry import length_of

@@ -3,10 +3,12 @@ from .api import export_rois as export_rois
 from .api import to_layers as to_layers
 from .core.errors import GametesError as GametesError
 from .core.picture import Picture as Picture
+from .io.camera.micromanager import open_camera as open_camera
 from .io.frames import Frames as Frames
 from .io.images import open_frames as open_frames
-from .learning.metrics import Confusion as Confusion
-from .learning.metrics import Evaluation as Evaluation
+from .learning.evaluation import Confusion as Confusion
+from .learning.evaluation import Evaluation as Evaluation
+from .learning.model_file import export_model as export_model
 from .model_files import load_model as load_model
 from .oocyte.analysis import OocyteResult as OocyteResult
 from .oocyte.api import analyze_oocytes as analyze_oocytes
@@ -18,7 +20,6 @@ from .oocyte.classify.stage_training import train_oocyte_classes as train_oocyte
 from .oocyte.classify.training import evaluate_oocyte_model as evaluate_oocyte_model
 from .oocyte.classify.training import train_oocyte_model as train_oocyte_model
 from .oocyte.settings import OocyteSettings as OocyteSettings
-from .oocyte.track.configuration import open_camera as open_camera
 from .oocyte.track.control import TrackControl as TrackControl
 from .oocyte.track.frame import TrackedFrame as TrackedFrame
 from .oocyte.track.live import LiveResult as LiveResult
@@ -43,7 +44,6 @@ from .sperm.teach.marks import FinderScore as FinderScore
 from .sperm.teach.teaching import Teaching as Teaching
 from .sperm.teach.teaching import evaluate_finder as evaluate_finder
 from .sperm.teach.teaching import teach_finder as teach_finder
-from .study.export import export_model as export_model
 from .study.outputs import BatchResult as BatchResult
 from .study.protocol import Protocol as Protocol
 from .study.results import SampleResult as SampleResult

@@ -11,8 +11,8 @@ from napari_gametes.core.layers import LayerData
 from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.io.discovery import Source, is_results_folder
 from napari_gametes.oocyte.analysis import OocyteAnalysis
+from napari_gametes.oocyte.bodies import polar_body_outlines
 from napari_gametes.oocyte.classify.model import PolarBodyModel
-from napari_gametes.oocyte.rois import polar_body_outlines
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.oocyte.track.frame import TrackedFrame
 from napari_gametes.oocyte.track.layers import frame_layers, track_layers

@@ -5,8 +5,7 @@ from pathlib import Path
 from napari_gametes.analyses import ANALYSES
 from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.errors import ProtocolError
-from napari_gametes.study.labelled.export import write_class_folders
-from napari_gametes.study.labelled.store import CellStore
+from napari_gametes.study.labelled.store import CellStore, write_class_folders
 from napari_gametes.study.protocol import Protocol
 from napari_gametes.study.protocol_file import gamete_of, import_into_store, write_protocol
 from napari_gametes.study.protocol_shelf import ProtocolStore

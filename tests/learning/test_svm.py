@@ -4,7 +4,7 @@ from sklearn.decomposition import PCA
 from sklearn.svm import SVC
 
 from napari_gametes.learning import svm as svm_module
-from napari_gametes.learning.metrics import Confusion, Evaluation, wilson_interval
+from napari_gametes.learning.evaluation import Confusion, Evaluation, wilson_interval
 from napari_gametes.learning.svm import Projection, assign_folds, decision_signs, fit_svm, from_scikit_learn
 
 

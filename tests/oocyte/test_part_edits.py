@@ -4,7 +4,7 @@ from helpers import cells_of, open_review, review_of, save
 
 from napari_gametes import OocyteSettings
 from napari_gametes.core.layers import ShapeEdit
-from napari_gametes.oocyte.boxes import box_edits_to_corrections, list_bodies_with_planes
+from napari_gametes.oocyte.bodies import box_edits_to_corrections, list_bodies_with_planes
 from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.oocyte.zona import edge_paths, zona_edits_to_corrections
 from napari_gametes.study.edits import reshaped

@@ -5,11 +5,11 @@ import shutil
 import numpy as np
 import pytest
 from helpers import as_jpeg, open_review, read, review_of, save, scored_ids
+from simulate.oocyte_stages import staged_oocyte_image
 
 from napari_gametes import GametesError, OocyteSettings, analyze_files, evaluate_oocyte_classes, train_oocyte_classes
 from napari_gametes.oocyte.classify.model import load_model
 from napari_gametes.oocyte.classify.stage_training import fit_stages
-from napari_gametes.oocyte.simulate.stages import staged_oocyte_image
 from napari_gametes.study.stills.labelling import set_class
 
 

@@ -12,7 +12,7 @@ from simulate.sperm_varied import measure_intrusion
 
 from napari_gametes import SpermSettings, analyze_files, analyze_sample, analyze_sperm
 from napari_gametes.sperm.classify.scoring import Scorer
-from napari_gametes.sperm.head_size import expected_head_lengths
+from napari_gametes.sperm.heads import expected_head_lengths
 from napari_gametes.sperm.segment import find
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Dyes, Look

@@ -15,8 +15,7 @@ from napari_gametes.core.picture import Picture, to_grey
 from napari_gametes.io.archive import read_archive, write_archive
 from napari_gametes.learning import network
 from napari_gametes.learning.weights import manifest, weights_in_use
-from napari_gametes.sperm.classify.examples import crop_heads
-from napari_gametes.sperm.classify.labelled import LabelledHeads
+from napari_gametes.sperm.classify.labelled import LabelledHeads, crop_heads
 from napari_gametes.sperm.classify.model import BUNDLED_MODELS, JOBS, load_model, weights_for
 from napari_gametes.sperm.classify.training import fit_model
 from napari_gametes.sperm.extract import describe_drawn_heads, extract_heads

@@ -10,7 +10,7 @@ from PIL import Image
 from napari_gametes import SpermSettings, analyze_sample, analyze_sperm, evaluate_sperm_model, train_sperm_model
 from napari_gametes.core.errors import InputError, ModelError
 from napari_gametes.core.picture import to_grey
-from napari_gametes.sperm.classify.reference import sample_reference
+from napari_gametes.sperm.classify.scoring import sample_reference
 from napari_gametes.sperm.extract import extract_heads
 from napari_gametes.sperm.paper import PIXELS
 from napari_gametes.sperm.simulate.field import sperm_field

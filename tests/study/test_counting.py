@@ -19,8 +19,8 @@ from napari_gametes import (
     track_file,
 )
 from napari_gametes.oocyte.simulate.still import oocyte_image
-from napari_gametes.sperm.classify.reference import sample_reference
-from napari_gametes.sperm.finding_shares import FINDING_PERCENTAGES
+from napari_gametes.sperm.classify.scoring import sample_reference
+from napari_gametes.sperm.summary import FINDING_PERCENTAGES
 from napari_gametes.study.stills.labelling import set_label
 
 SPERM = SpermSettings()

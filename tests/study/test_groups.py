@@ -10,9 +10,8 @@ from scipy import stats
 
 from napari_gametes import GametesError
 from napari_gametes.core.tally import class_percentage
-from napari_gametes.study.groups.comparison import Comparison
+from napari_gametes.study.groups.comparison import Comparison, holm, paired_test, welch_test
 from napari_gametes.study.groups.sheet import Sheet, checked_sheet
-from napari_gametes.study.groups.t_tests import holm, paired_test, welch_test
 
 
 def sheet_of(tmp_path, text):

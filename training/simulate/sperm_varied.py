@@ -8,15 +8,15 @@ from dataclasses import replace
 import cv2
 import numpy as np
 from simulate.sperm_clutter import Clutter, draw_caption, random_field_stop
+from simulate.sperm_optics import Optics, add_colour, random_look
 
 from napari_gametes.sperm.simulate.field import Layers, SpermField, sperm_field
 from napari_gametes.sperm.simulate.head import PATTERN_DEFECTS, SHAPE_DEFECTS, Head
 from napari_gametes.sperm.simulate.look import Look
-from napari_gametes.sperm.simulate.optics import Optics, add_colour, random_look
 from napari_gametes.sperm.simulate.tail import Tail
 from napari_gametes.vision.arrays import Booleans
-from napari_gametes.vision.brushes import draw_stroke
 from napari_gametes.vision.camera import Camera
+from napari_gametes.vision.canvas import draw_stroke
 from napari_gametes.vision.geometry import fill_polygons
 from napari_gametes.vision.randomness import Rng, log_normal, log_uniform, pick, uniform_or_zero
 

@@ -90,7 +90,7 @@ def track(
 ) -> None:
     """Track each oocyte and its polar body through a sequence."""
     from napari_gametes.cli import console
-    from napari_gametes.oocyte.track.recording import RECORDING_LOG
+    from napari_gametes.io.camera.recording import RECORDING_LOG
 
     if target_clock is not None and (sequence / RECORDING_LOG).is_file():
         raise gametes.GametesError("A recording keeps the targets that it was made with. Leave --target-clock out.")
@@ -139,7 +139,7 @@ def live(
 ) -> None:
     """Track oocytes on a camera, and print each result as one line of JSON."""
     from napari_gametes.cli import console
-    from napari_gametes.oocyte.track.replay import is_video
+    from napari_gametes.io.camera.replay import is_video
 
     chosen = console.settings_from(
         gametes.OocyteSettings,

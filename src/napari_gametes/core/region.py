@@ -7,7 +7,7 @@ from skimage.measure import points_in_poly
 
 from napari_gametes.core.cells import CellsType
 from napari_gametes.core.errors import InputError
-from napari_gametes.core.region_text import parse_region
+from napari_gametes.core.region_parser import parse_region
 from napari_gametes.vision.arrays import Booleans, Floats
 
 

@@ -15,7 +15,7 @@ from napari_gametes.core.classes import normalise_class_name
 from napari_gametes.core.errors import SettingsError
 from napari_gametes.core.formats import Format, read_text
 from napari_gametes.core.limits import parse_limits
-from napari_gametes.core.region_text import parse_region
+from napari_gametes.core.region_parser import parse_region
 
 Group = Literal["method", "main", "advanced", "files", "training", "tracking", "colour", "report", "classes"]
 """Where a setting stands in the forms and in a TOML file, in this order."""

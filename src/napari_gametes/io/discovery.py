@@ -7,8 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from napari_gametes.core.classes import normalise_class_name
 from napari_gametes.core.errors import InputError
-from napari_gametes.io.class_names import class_name
+
+_UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|%(?=[0-9a-fA-F]{2})|^[.$]|\.$')
+_ESCAPED = re.compile(r"%([0-7][0-9A-F])")
+# Windows reserves the first names for devices, and the search for images skips the last two.
+_RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\..*)?|__macosx|system volume information")
+_MAX_NAME_BYTES = 255
 
 PICTURES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp")
 TIFFS = (".tif", ".tiff", ".btf", ".tf2", ".tf8", ".stk", ".lsm")
@@ -26,6 +32,25 @@ OTHER_FORMATS = (
 RUN_FILE = "run.json"  # marks a results folder
 
 _SYSTEM_FOLDERS = ("__macosx", "$recycle.bin", "system volume information")
+
+
+def folder_name(class_name: str) -> str:
+    """Return a folder name that is valid on every system. A forbidden character becomes ``%`` and two hex digits."""
+    name = _UNSAFE.sub(lambda found: _escape(found[0]), class_name)
+    if _RESERVED.fullmatch(name):
+        name = _escape(name[0]) + name[1:]
+    if len(name.encode()) > _MAX_NAME_BYTES:
+        raise InputError(f"The class name '{class_name}' is too long for a folder.")
+    return name
+
+
+def class_name(folder: str) -> str:
+    """Undo `folder_name`, and return the class name in lower case, as classes are stored."""
+    return normalise_class_name(_ESCAPED.sub(lambda found: chr(int(found[1], 16)), folder))
+
+
+def _escape(character: str) -> str:
+    return f"%{ord(character):02X}"
 
 
 @dataclass(frozen=True)

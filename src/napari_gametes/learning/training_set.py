@@ -18,7 +18,7 @@ from napari_gametes.core.progress import Progress
 from napari_gametes.core.settings import Settings
 from napari_gametes.io.discovery import class_folders
 from napari_gametes.io.images import open_frames
-from napari_gametes.learning.metrics import Confusion
+from napari_gametes.learning.evaluation import Confusion
 from napari_gametes.learning.svm import FOLDS
 from napari_gametes.vision.arrays import Array, Booleans, Floats, Integers
 

@@ -23,22 +23,28 @@ from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.core.region import select_in_region
 from napari_gametes.core.tally import CLASSED, Counts, Finding, Percentage, class_percentage
 from napari_gametes.learning.weights import Weights
-from napari_gametes.oocyte.classify.model import PolarBodyModel, weights_for
-from napari_gametes.oocyte.classify.scoring import OocyteScorer, choose_scorer
+from napari_gametes.oocyte.classify.model import OocyteScorer, PolarBodyModel, choose_scorer, weights_for
 from napari_gametes.oocyte.classify.stage_training import crop_oocytes
 from napari_gametes.oocyte.classify.training import choose_model
-from napari_gametes.oocyte.columns import OOCYTES, POLAR_BODIES, polar_body_rows, result_columns
+from napari_gametes.oocyte.columns import (
+    OOCYTES,
+    POLAR_BODIES,
+    SUMMARY_COLUMNS,
+    VISIBLE,
+    cell_results,
+    polar_body_rows,
+    result_columns,
+    summary_values,
+)
+from napari_gametes.oocyte.duplicates import Appearance, DuplicateFinder, describe_view
 from napari_gametes.oocyte.extract import examine_outlines, extract_oocytes
-from napari_gametes.oocyte.focus import merge_focal_stack
-from napari_gametes.oocyte.focus_bodies import search_all_planes
+from napari_gametes.oocyte.focal_stacks import merge_focal_stack, search_all_planes
 from napari_gametes.oocyte.layers import LAYERS
 from napari_gametes.oocyte.measure import MEASURES, diameter
+from napari_gametes.oocyte.migrations import stored_cells_match_image
 from napari_gametes.oocyte.oocytes import COUNTED_STATUSES, Oocytes
-from napari_gametes.oocyte.repeats import Appearance, DuplicateFinder, describe_view
 from napari_gametes.oocyte.report import REPORT
 from napari_gametes.oocyte.settings import OocyteSettings
-from napari_gametes.oocyte.stored import stored_cells_match_image
-from napari_gametes.oocyte.summary import SUMMARY_COLUMNS, VISIBLE, cell_results, summary_values
 from napari_gametes.study.results import ImageResult
 from napari_gametes.study.stills.workflow import StillsWorkflow
 from napari_gametes.vision import palette

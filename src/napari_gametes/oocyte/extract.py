@@ -12,12 +12,11 @@ from napari_gametes.oocyte.classify.features import FEATURE_COUNT
 from napari_gametes.oocyte.classify.model import PolarBodyModel, check_model_fits
 from napari_gametes.oocyte.oocytes import POLAR_BODY, SILHOUETTE, ZONA_INNER, ZONA_OUTER, Oocytes
 from napari_gametes.oocyte.segment.locate import find_membranes
-from napari_gametes.oocyte.segment.membrane import VERTICES, WHOLE, Membrane
+from napari_gametes.oocyte.segment.membrane import ANGLES, CIRCLES, VERTICES, WHOLE, Membrane, sample_texture
 from napari_gametes.oocyte.segment.polar_body import search_ring
 from napari_gametes.oocyte.segment.ring import COLUMNS, Ring
 from napari_gametes.oocyte.segment.ring_maps import RingMaps
 from napari_gametes.oocyte.settings import OocyteSettings
-from napari_gametes.oocyte.texture import ANGLES, CIRCLES, sample_texture
 from napari_gametes.vision.arrays import Array, Floats
 from napari_gametes.vision.pyramid import Pyramid
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from napari_gametes.core.layers import ANY_RESULT, ResultLayer, masks_layer, shape_options
 from napari_gametes.core.stack import ResultStack
-from napari_gametes.oocyte.boxes import box_edits_to_corrections, list_bodies_with_planes
+from napari_gametes.oocyte.bodies import box_edits_to_corrections, list_bodies_with_planes
 from napari_gametes.oocyte.oocytes import SILHOUETTE, Oocytes
 from napari_gametes.oocyte.paper import runs_below, turn_cosines
 from napari_gametes.oocyte.zona import edge_paths, zona_edits_to_corrections

@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_gametes.core.cells import CLEAVED, CUMULUS, FRAGMENTED, SCORED, UNRESOLVED, Cells, per_cell
 from napari_gametes.oocyte.classify.features import FEATURE_COUNT
-from napari_gametes.oocyte.texture import ANGLES, CIRCLES
+from napari_gametes.oocyte.segment.membrane import ANGLES, CIRCLES
 from napari_gametes.vision.arrays import Booleans, Bytes, Floats
 from napari_gametes.vision.geometry import length_of
 

@@ -1,12 +1,13 @@
 """What is particular to a review of oocytes: accepting a cell, its cosines, and the patches for the sample library."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
 from napari_gametes.core.cells import REJECTED, SCORED, UNRESOLVED
-from napari_gametes.core.corrections import CONFIRMED
+from napari_gametes.core.corrections import CONFIRMED, FileCorrections
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.picture import to_grey
 from napari_gametes.oocyte.bodies import (
@@ -17,7 +18,7 @@ from napari_gametes.oocyte.bodies import (
     make_box_correction,
     polar_bodies,
 )
-from napari_gametes.oocyte.classify.library import AUTOMATIC, USER, Patch
+from napari_gametes.oocyte.classify.library import AUTOMATIC, USER, Library, Patch
 from napari_gametes.oocyte.oocytes import NOT_WHOLE, SILHOUETTE, UNSCORED_STATUSES, Oocytes
 from napari_gametes.oocyte.paper import turn_cosines
 from napari_gametes.oocyte.segment.membrane import Membrane
@@ -161,3 +162,47 @@ def _cut(ring: Ring, marks: list[_Mark], source: str) -> list[Patch]:
         y, x = mark.point.round(1).tolist()
         patches.append(Patch(pixels, mark.positive, source, y, x, mark.labelled_by))
     return patches
+
+
+@dataclass
+class LibraryUpdater:
+    """Keeps a sample library up to date with a review. It uses no widget, so it can finish after the window closes.
+
+    Attributes
+    ----------
+    own_library : Path
+        The protocol's library, which is the only one that is updated without the user asking.
+    library : Path
+        The library in use.
+    automatic : bool
+        Whether confident, unreviewed detections are added too.
+    """
+
+    own_library: Path
+    library: Path
+    automatic: bool = False
+    _review: StillsReview | None = None
+    _saved_corrections: dict[int, FileCorrections] = field(default_factory=dict)
+
+    def set_review(self, review: StillsReview | None) -> None:
+        """Save the corrections of the previous review, and switch to another review or to none."""
+        try:
+            self.save_pending()
+        finally:
+            self._review = review
+            self._saved_corrections = review.corrections if review else {}
+
+    def update(self) -> bool:
+        """Bring the library up to date with the review, and return whether it changed."""
+        if self._review is None:
+            return False
+        self._saved_corrections = self._review.corrections
+        patches, sources = library_patches(self._review, self.automatic)
+        return Library(self.library).add(patches, replacing=sources)
+
+    def save_pending(self) -> None:
+        """Add any new corrections to the protocol's library, so that a later training can use them."""
+        if self._review is None or self.library != self.own_library:
+            return
+        if self._review.corrections != self._saved_corrections:
+            self.update()

@@ -28,7 +28,7 @@ from napari_gametes.plugin.controls.layout import (
     warning_text,
 )
 from napari_gametes.plugin.review_panel import ReviewPanel
-from napari_gametes.study.labelled.export import choose_export_folder, write_class_folders
+from napari_gametes.study.labelled.store import choose_export_folder, write_class_folders
 from napari_gametes.study.labelled.writer import StoreStatus, TrainingSetWriter
 from napari_gametes.study.stills.labelling import StillsReview
 

@@ -30,7 +30,7 @@ from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.core.region import select_in_region
 from napari_gametes.core.tally import Counts, Finding, Percentage
 from napari_gametes.learning.weights import Weights
-from napari_gametes.sperm.classify.examples import crop_heads
+from napari_gametes.sperm.classify.labelled import PLAUSIBLE_HEAD_SIZE, crop_heads
 from napari_gametes.sperm.classify.model import (
     DEBRIS_CLASSES,
     SpermModel,
@@ -38,25 +38,23 @@ from napari_gametes.sperm.classify.model import (
     load_model,
     weights_for,
 )
-from napari_gametes.sperm.classify.pixel_sizes import PLAUSIBLE_HEAD_SIZE
 from napari_gametes.sperm.classify.scoring import Scorer, choose_scorer, effective_threshold
 from napari_gametes.sperm.columns import HEADS, classify_heads
+from napari_gametes.sperm.duplicates import DuplicateFinder, ViewSummary, summarise_view
 from napari_gametes.sperm.extract import add_parts_and_intensities, describe_drawn_heads, extract_heads
-from napari_gametes.sperm.finding_shares import FINDING_PERCENTAGES
 from napari_gametes.sperm.focus import select_sharpest_heads
-from napari_gametes.sperm.head_size import expected_head_lengths, median_head_length
-from napari_gametes.sperm.heads import Heads
+from napari_gametes.sperm.heads import Heads, expected_head_lengths, median_head_length
 from napari_gametes.sperm.layers import LAYERS, head_colours
 from napari_gametes.sperm.measure import MEASURES
+from napari_gametes.sperm.migrations import shows_stored_cells
 from napari_gametes.sperm.motility.columns import MOTILITY_SAMPLES
-from napari_gametes.sperm.parts.picture import draw_part_masks
-from napari_gametes.sperm.repeats import DuplicateFinder, ViewSummary, summarise_view
+from napari_gametes.sperm.parts.masks import draw_part_masks
 from napari_gametes.sperm.report import REPORT
-from napari_gametes.sperm.segment.status import MIN_SCORED_LENGTH
+from napari_gametes.sperm.segment.find import MIN_SCORED_LENGTH
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.stain.viability import pixels_for_finding
-from napari_gametes.sperm.stored import shows_stored_cells
 from napari_gametes.sperm.summary import (
+    FINDING_PERCENTAGES,
     SUMMARY_COLUMNS,
     class_percentages,
     head_answers,

@@ -25,7 +25,7 @@ from napari_gametes.sperm.motility.result import VideoResult
 from napari_gametes.sperm.motility.summary import SampleMotility
 from napari_gametes.sperm.motility.timed import TimedVideo
 from napari_gametes.sperm.motility.workflow import MotilityWorkflow
-from napari_gametes.sperm.parts.picture import draw_part_masks
+from napari_gametes.sperm.parts.masks import draw_part_masks
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.teach.finder import Finder
 from napari_gametes.sperm.track.video import track_video

@@ -20,10 +20,18 @@ from napari_gametes.sperm.heads import VERTICES, VIEW_COLUMN, VIEW_HEAD, VIEW_SD
 from napari_gametes.sperm.normalize import pattern_matrices
 from napari_gametes.sperm.parts.anatomy import with_parts
 from napari_gametes.sperm.segment.edge import measure_surroundings, refine_outlines
-from napari_gametes.sperm.segment.find import ScoredObjects, find_in_crop, find_in_field, is_blank, propose
+from napari_gametes.sperm.segment.find import (
+    NO_OBJECT,
+    ScoredObjects,
+    assign_status,
+    find_grazed,
+    find_in_crop,
+    find_in_field,
+    is_blank,
+    propose,
+)
 from napari_gametes.sperm.segment.outline import OUTLINE_JOB, Traces, trace, trace_precisely
 from napari_gametes.sperm.segment.pose import Poses
-from napari_gametes.sperm.segment.status import NO_OBJECT, assign_status, find_grazed
 from napari_gametes.sperm.settings import Fit, SpermSettings
 from napari_gametes.sperm.stain.intensity import add_intensities
 from napari_gametes.sperm.teach.finder import Finder

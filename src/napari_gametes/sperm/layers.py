@@ -22,11 +22,10 @@ from napari_gametes.sperm.findings import NON_HEAD_STATUSES
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.normalize import patterns_to_images
 from napari_gametes.sperm.parts import names
-from napari_gametes.sperm.parts.paths import distances_along
-from napari_gametes.sperm.parts.picture import draw_part_masks
+from napari_gametes.sperm.parts.masks import draw_part_masks
 from napari_gametes.study.edits import changed_shapes
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.geometry import length_of
+from napari_gametes.vision.geometry import distances_along, length_of
 from napari_gametes.vision.palette import BLUE, EXCLUDED, GREEN, ORANGE, PURPLE, VERMILION, YELLOW, rgb
 
 # Limits on a drawn flagellum, in head lengths and set by hand.

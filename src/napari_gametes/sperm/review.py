@@ -13,7 +13,7 @@ from napari_gametes.sperm.classify.model import weights_for
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.parts.anatomy import PARTS_JOBS as PARTS_JOBS
 from napari_gametes.sperm.settings import SpermSettings
-from napari_gametes.study.labelled.update import labelled_rows
+from napari_gametes.study.labelled.writer import labelled_rows
 from napari_gametes.study.stills.labelling import StillsReview
 from napari_gametes.vision.arrays import Floats
 

@@ -13,7 +13,7 @@ from napari_gametes.core.columns import SAMPLE, Column, Row, Table
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.measures import Measure
 from napari_gametes.core.tally import CLASSED, DRAWN, REVIEWED, TAGGED, Counts, Percentage, Tally, tag_percentages
-from napari_gametes.learning.metrics import wilson_interval
+from napari_gametes.learning.evaluation import wilson_interval
 from napari_gametes.study.repeats import View
 from napari_gametes.study.sample import AnalysedFile, Grouping, Sample
 

@@ -20,10 +20,10 @@ from napari_gametes.io.archive import read_archive, write_archive
 from napari_gametes.learning.weights import current_weights_name, manifest
 from napari_gametes.oocyte import paper
 from napari_gametes.oocyte.classify.library import SIMULATOR, Patch
+from napari_gametes.oocyte.segment.locate import MEMBRANE_JOB, trace_membrane
 from napari_gametes.oocyte.segment.polar_body import candidate_columns
 from napari_gametes.oocyte.segment.ring import COLUMNS, Ring
 from napari_gametes.oocyte.segment.ring_maps import RING_JOB, RingMaps, patch_logits
-from napari_gametes.oocyte.segment.trace import MEMBRANE_JOB, trace_membrane
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.oocyte.simulate.dish import paint_needle
 from napari_gametes.oocyte.simulate.paint import CellTruth

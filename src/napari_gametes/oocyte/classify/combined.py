@@ -7,7 +7,7 @@ from pathlib import Path
 from napari_gametes.core.errors import ModelError
 from napari_gametes.core.examples import Example
 from napari_gametes.core.progress import Progress, no_progress
-from napari_gametes.learning.metrics import Evaluation
+from napari_gametes.learning.evaluation import Evaluation
 from napari_gametes.oocyte.classify.library import Library, has_class_folders
 from napari_gametes.oocyte.classify.model import PolarBodyModel, load_model
 from napari_gametes.oocyte.classify.stage_training import fit_stages, train_oocyte_classes

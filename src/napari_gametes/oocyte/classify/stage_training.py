@@ -10,7 +10,7 @@ from napari_gametes.core.errors import InputError, ModelError
 from napari_gametes.core.examples import Example, crop_cells
 from napari_gametes.core.picture import Picture
 from napari_gametes.core.progress import Progress, no_progress
-from napari_gametes.learning.metrics import Confusion, Evaluation, join_sentences
+from napari_gametes.learning.evaluation import Confusion, Evaluation, join_sentences
 from napari_gametes.learning.training_set import (
     Labels,
     for_each_image,
@@ -22,14 +22,13 @@ from napari_gametes.learning.training_set import (
 from napari_gametes.oocyte.classify.features import oocyte_features
 from napari_gametes.oocyte.classify.model import PolarBodyModel, load_model
 from napari_gametes.oocyte.classify.stages import NOT_IN_THE_PAPER, fit_stage_classifier
+from napari_gametes.oocyte.duplicates import find_duplicate_pairs
 from napari_gametes.oocyte.extract import extract_oocytes
 from napari_gametes.oocyte.oocytes import Oocytes
-from napari_gametes.oocyte.repeats import find_duplicate_pairs
-from napari_gametes.oocyte.segment.membrane import Membrane
+from napari_gametes.oocyte.segment.membrane import Membrane, sample_texture
 from napari_gametes.oocyte.segment.ring import Ring
 from napari_gametes.oocyte.segment.ring_maps import RingMaps
 from napari_gametes.oocyte.settings import OocyteSettings
-from napari_gametes.oocyte.texture import sample_texture
 from napari_gametes.vision.arrays import Integers
 from napari_gametes.vision.geometry import length_of
 from napari_gametes.vision.pyramid import Pyramid
@@ -91,7 +90,7 @@ def train_oocyte_classes(
     >>> from pathlib import Path
     >>> from PIL import Image
     >>> from napari_gametes import train_oocyte_classes
-    >>> from napari_gametes.oocyte.simulate.stages import staged_oocyte_image
+    >>> from simulate.oocyte_stages import staged_oocyte_image
     >>> for stage in ("gv", "degenerate"):
     ...     Path("stages", stage).mkdir(parents=True, exist_ok=True)
     ...     for seed in range(2, 8):
@@ -176,7 +175,7 @@ def evaluate_oocyte_classes(
     >>> from pathlib import Path
     >>> from PIL import Image
     >>> from napari_gametes import evaluate_oocyte_classes, train_oocyte_classes
-    >>> from napari_gametes.oocyte.simulate.stages import staged_oocyte_image
+    >>> from simulate.oocyte_stages import staged_oocyte_image
     >>> for stage in ("gv", "degenerate"):
     ...     for seed in range(2, 10):
     ...         folder = Path("stages-train" if seed < 8 else "stages-test", stage)

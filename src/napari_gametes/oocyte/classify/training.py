@@ -12,8 +12,8 @@ import numpy as np
 
 from napari_gametes.core.errors import ModelError
 from napari_gametes.core.progress import Progress, no_progress
+from napari_gametes.learning.evaluation import NEGATIVE, POSITIVE, Confusion, Evaluation, join_sentences
 from napari_gametes.learning.hog import Hog
-from napari_gametes.learning.metrics import NEGATIVE, POSITIVE, Confusion, Evaluation, join_sentences
 from napari_gametes.learning.training_set import (
     MIN_CELLS,
     Labels,

@@ -7,17 +7,41 @@ traced object. All three must agree that it is a cell.
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+import cv2
 import numpy as np
-from scipy.special import logit
+from scipy.special import logit, softmax
 
+from napari_gametes.core.cells import CLEAVED, CUMULUS, FRAGMENTED
 from napari_gametes.learning.detector import Detections, detect
+from napari_gametes.learning.network import run_network
 from napari_gametes.learning.weights import current_weights_name
-from napari_gametes.oocyte.segment.kind import NO_CELL, choose_kind, kind_probabilities
-from napari_gametes.oocyte.segment.membrane import Membrane
-from napari_gametes.oocyte.segment.trace import trace_membrane
+from napari_gametes.oocyte.segment.membrane import POLAR_ANGLES, POLAR_RADII, WHOLE, Membrane, network_view, polar_view
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.geometry import length_of
+from napari_gametes.vision.geometry import circular_smoother, length_of, star_polygon
+from napari_gametes.vision.pixels import logits_to_probabilities
 from napari_gametes.vision.pyramid import Pyramid
+
+KIND_JOB = "oocyte-kind"
+
+NO_CELL = "no cell"
+KINDS = (NO_CELL, WHOLE, CLEAVED, FRAGMENTED, CUMULUS)
+"""In the order of the network's outputs."""
+
+# The network was trained on this view, so these change only with its weights.
+VIEW_SIDE = 80  # pixels
+_PIXELS_PER_RADIUS = 25
+_FROM_CENTRE = np.hypot(*(np.indices((VIEW_SIDE, VIEW_SIDE)) - (VIEW_SIDE - 1) / 2)) / _PIXELS_PER_RADIUS
+_IS_NEAR = _FROM_CENTRE < 1.2  # sets the contrast, so that a bright well further out does not dominate it
+_MIN_CONTRAST_FRACTION = 0.2  # of the whole view's contrast
+_TINY = 1e-12
+
+# Set by hand.
+_CONFIDENT = 0.98  # the probability from which one view is enough
+
+MEMBRANE_JOB = "oocyte-membrane"
+_STRIDE = 2  # the network's output has half the view's resolution
+_WRAP = 16  # columns repeated on each side, so that the network sees no seam at 3 o'clock
+_SMOOTHING = 1.0  # columns; set by hand
 
 LOCATOR_JOB = "oocyte-locator"
 MIN_DIAMETER = 25  # pixels; smaller cells are found only with the `diameter` setting
@@ -44,6 +68,68 @@ _MIN_RETRACE_CONFIDENCE = 0.02  # below this confidence, another trace is not wo
 _MIN_CONFIDENCE = 0.3
 _MAX_CONFIDENCE = 0.999  # keeps a logit finite
 _MIN_LOGIT_SUM = 8.0  # the minimum sum of the three networks' logits
+
+
+def cell_view(pyramid: Pyramid, centre: Floats, radius: float, turn: float = 0.0) -> Floats:
+    """Crop a circle and its surroundings as a (VIEW_SIDE, VIEW_SIDE) image of standard scale and contrast.
+
+    The `centre` is (y, x) and the `radius` in pixels. The view is rotated by `turn` radians.
+    """
+    cosine, sine = np.array([np.cos(turn), np.sin(turn)]) * radius / _PIXELS_PER_RADIUS
+    rotation = np.array([[cosine, -sine], [sine, cosine]])
+    corner = centre[::-1] - rotation @ np.full(2, (VIEW_SIDE - 1) / 2)
+    (view,) = pyramid.warp(np.column_stack([rotation, corner])[None], (VIEW_SIDE, VIEW_SIDE))
+    near = view[_IS_NEAR]
+    contrast = max(near.std(), _MIN_CONTRAST_FRACTION * view.std()) + _TINY
+    return np.asarray(np.arcsinh((view - near.mean()) / contrast), np.float32)
+
+
+def kind_probabilities(pyramid: Pyramid, membrane: Membrane) -> dict[str, float]:
+    """Return the probability of each of the `KINDS`. An uncertain view is also classified rotated and mirrored."""
+    view = cell_view(pyramid, membrane.centre, membrane.radius)
+    logits = run_network(current_weights_name(KIND_JOB), view[None])
+    if softmax(logits).max() < _CONFIDENT:
+        others = np.array([view.T, view[::-1], view[::-1, ::-1]])
+        logits = np.concatenate([logits, run_network(current_weights_name(KIND_JOB), others)])
+    return dict(zip(KINDS, softmax(logits.mean(axis=0)).tolist(), strict=True))
+
+
+def choose_kind(probabilities: dict[str, float]) -> str:
+    """Choose the kind of an object that has been accepted as a cell."""
+    others = {kind: probabilities[kind] for kind in (CLEAVED, FRAGMENTED, CUMULUS)}
+    if sum(others.values()) < probabilities[WHOLE]:
+        return WHOLE
+    return max(others, key=others.__getitem__)
+
+
+def with_kind(pyramid: Pyramid, membrane: Membrane) -> Membrane:
+    """Return the membrane with the `kind` that the network gives its contents."""
+    return replace(membrane, kind=choose_kind(kind_probabilities(pyramid, membrane)))
+
+
+def trace_membrane(pyramid: Pyramid, centre: Floats, radius: float, weights_name: str = "") -> Membrane:
+    """Trace the cell that lies roughly on a circle, with the network's confidence that it encloses cytoplasm.
+
+    The `centre` is (y, x), and the `radius` is in pixels. Without a `weights_name`, the current network is used.
+    """
+    view = network_view(polar_view(pyramid, centre, radius))
+    wrapped = cv2.copyMakeBorder(view, 0, 0, _WRAP, _WRAP, cv2.BORDER_WRAP)
+    inside_logits, cell_logits = run_network(weights_name or current_weights_name(MEMBRANE_JOB), wrapped[None])[0]
+
+    # The rows that are inside add up to the membrane's distance, to a fraction of a row.
+    rows_inside = _polar_probabilities(inside_logits).sum(axis=0)
+    row_height = POLAR_RADII[1] - POLAR_RADII[0]
+    radii = POLAR_RADII[0] + (rows_inside - 0.5) * row_height
+    radii = radii @ circular_smoother(POLAR_ANGLES, _SMOOTHING)
+
+    confidence = cv2.mean(_polar_probabilities(cell_logits))[0]
+    return Membrane.from_outline(star_polygon(centre, radii * radius), confidence)
+
+
+def _polar_probabilities(logits: Floats) -> Floats:
+    """Convert one output of the network to probabilities on the polar view's grid."""
+    enlarged = cv2.resize(logits, None, fx=_STRIDE, fy=_STRIDE)
+    return logits_to_probabilities(enlarged[:, _WRAP:-_WRAP])
 
 
 def find_membranes(pyramid: Pyramid, diameter: float | None, known: tuple[Membrane, ...] = ()) -> list[Membrane]:

@@ -7,9 +7,9 @@ from typing import Self
 import cv2
 import numpy as np
 
-from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.arrays import Bytes, Floats
 from napari_gametes.vision.geometry import area_and_centre, radii_of, ray_angles, star_polygon, unit_vector
-from napari_gametes.vision.pixels import standardize
+from napari_gametes.vision.pixels import as_bytes, standardize
 from napari_gametes.vision.pyramid import Pyramid
 
 WHOLE = "whole"
@@ -25,6 +25,18 @@ _MIN_CONTRAST_FRACTION = 0.2  # of the whole view's contrast, which limits how f
 _DIRECTIONS = unit_vector(ray_angles(POLAR_ANGLES))
 _POLAR_Y = np.outer(POLAR_RADII, _DIRECTIONS[:, 0]).astype(np.float32)
 _POLAR_X = np.outer(POLAR_RADII, _DIRECTIONS[:, 1]).astype(np.float32)
+
+# All set by hand. Stored results depend on them.
+CIRCLES = 12  # the rows of a texture
+ANGLES = 64  # its columns, clockwise from 3 o'clock
+_INNERMOST = 0.2  # of the way from the centre to the membrane
+_OUTERMOST = 0.85  # clear of the membrane's own edge
+_OVERSAMPLING = 2  # samples per side that are averaged into one, so that a shift of a pixel changes little
+_TEXTURE_SD = 32  # grey levels; eight bits then hold 4 standard deviations on each side
+
+_CIRCLE_RADII = np.linspace(_INNERMOST, _OUTERMOST, _OVERSAMPLING * CIRCLES)
+_OFFSETS_Y = np.outer(_CIRCLE_RADII, np.sin(ray_angles(_OVERSAMPLING * ANGLES)))
+_OFFSETS_X = np.outer(_CIRCLE_RADII, np.cos(ray_angles(_OVERSAMPLING * ANGLES)))
 
 
 @dataclass(frozen=True)
@@ -93,3 +105,13 @@ def _arcsinh(values: Floats) -> Floats:
     """Return the inverse hyperbolic sine by its formula, which is several times as fast as `np.arcsinh`."""
     sizes = np.abs(values)
     return np.copysign(np.log(sizes + np.sqrt(sizes * sizes + 1)), values)
+
+
+def sample_texture(pyramid: Pyramid, membrane: Membrane) -> Bytes:
+    """Sample the cytoplasm on concentric circles, as a standardised (CIRCLES, ANGLES) uint8 array, innermost first."""
+    y = membrane.centre[0] + membrane.radius * _OFFSETS_Y
+    x = membrane.centre[1] + membrane.radius * _OFFSETS_X
+    step = membrane.radius * (_CIRCLE_RADII[1] - _CIRCLE_RADII[0])
+    fine = pyramid.sample(y, x, step)
+    averaged = cv2.resize(fine, (ANGLES, CIRCLES), interpolation=cv2.INTER_AREA)
+    return as_bytes(standardize(averaged), _TEXTURE_SD)

@@ -10,7 +10,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.brushes import gaussian_bump, soft_coverage
+from napari_gametes.vision.canvas import gaussian_bump, soft_coverage
 from napari_gametes.vision.geometry import circular_smoother, ray_angles, wrap_angle
 from napari_gametes.vision.randomness import (
     Rng,

@@ -12,8 +12,7 @@ import numpy as np
 
 from napari_gametes.oocyte.simulate.cell import RAYS, Cell, Material, Piece, Pose, related_material
 from napari_gametes.vision.arrays import Floats, Integers
-from napari_gametes.vision.brushes import draw_discs, gaussian_bump, sample_at_angle, soft_coverage
-from napari_gametes.vision.canvas import Canvas, Window
+from napari_gametes.vision.canvas import Canvas, Window, draw_discs, gaussian_bump, sample_at_angle, soft_coverage
 from napari_gametes.vision.geometry import angle_of, length_of, ray_angles, star_polygon, unit_vector
 from napari_gametes.vision.pixels import blur
 from napari_gametes.vision.randomness import (

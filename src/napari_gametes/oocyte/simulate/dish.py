@@ -9,8 +9,7 @@ import cv2
 import numpy as np
 
 from napari_gametes.vision.arrays import Bytes, Floats
-from napari_gametes.vision.brushes import draw_discs, gaussian_bump, soft_coverage
-from napari_gametes.vision.canvas import Canvas
+from napari_gametes.vision.canvas import Canvas, draw_discs, gaussian_bump, soft_coverage
 from napari_gametes.vision.pixels import blur
 from napari_gametes.vision.randomness import Rng, log_uniform, noise, random_angle, uniform_or_zero
 

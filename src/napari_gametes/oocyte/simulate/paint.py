@@ -21,8 +21,7 @@ from napari_gametes.oocyte.simulate.details import (
     paint_pieces,
 )
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.brushes import gaussian_bump, sample_at_angle, soft_coverage
-from napari_gametes.vision.canvas import Canvas, Window
+from napari_gametes.vision.canvas import Canvas, Window, gaussian_bump, sample_at_angle, soft_coverage
 from napari_gametes.vision.geometry import area_and_centre, star_polygon, unit_vector, wrap_angle
 from napari_gametes.vision.randomness import Rng, independent_rngs, log_uniform, random_angle, uniform_or_zero
 

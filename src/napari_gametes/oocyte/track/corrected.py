@@ -15,7 +15,7 @@ from napari_gametes.core.frame import Place, ScoredFrame
 from napari_gametes.io.discovery import Source
 from napari_gametes.oocyte.analysis import OocyteAnalysis
 from napari_gametes.oocyte.bodies import NO_POLAR_BODY
-from napari_gametes.oocyte.classify.scoring import OocyteScorer
+from napari_gametes.oocyte.classify.model import OocyteScorer
 from napari_gametes.oocyte.oocytes import Oocytes
 from napari_gametes.oocyte.track.events import (
     CELL_LOST,
@@ -25,8 +25,8 @@ from napari_gametes.oocyte.track.events import (
     obstacle_for_status,
     turn_to,
 )
-from napari_gametes.oocyte.track.fate import REMOVED, UNCLEAR
 from napari_gametes.oocyte.track.frame import CellState, TrackedFrame
+from napari_gametes.oocyte.track.removal import REMOVED, UNCLEAR
 from napari_gametes.oocyte.track.stored import StoredFrame
 
 TRACK = "track"

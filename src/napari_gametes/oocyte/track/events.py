@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from napari_gametes.core.cells import BORDER, SCORED, SMALL, UNRESOLVED
-from napari_gametes.oocyte.track.fate import REMOVED, UNCLEAR
+from napari_gametes.oocyte.track.removal import REMOVED, UNCLEAR
 
 EventName = Literal["appeared", "in_position", "left_position", "hidden", "disappeared", "cell_lost", "cell_found"]
 State = Literal["searching", "visible", "in_position", "hidden", "disappeared"]

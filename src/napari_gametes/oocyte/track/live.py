@@ -14,14 +14,14 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from napari_gametes.core.columns import FILE, FRAME, SAMPLE
+from napari_gametes.io.camera.micromanager import Camera
+from napari_gametes.io.camera.recording import Recorder
+from napari_gametes.io.camera.replay import Replay
 from napari_gametes.oocyte.analysis import OocyteAnalysis
 from napari_gametes.oocyte.classify.model import PolarBodyModel
 from napari_gametes.oocyte.settings import OocyteSettings
-from napari_gametes.oocyte.track.camera import Camera
 from napari_gametes.oocyte.track.control import Command, TrackControl
 from napari_gametes.oocyte.track.frame import EVENTS, TRACKED_OOCYTES, TrackedFrame
-from napari_gametes.oocyte.track.recording import Recorder
-from napari_gametes.oocyte.track.replay import Replay
 from napari_gametes.oocyte.track.tracker import Tracker
 from napari_gametes.study.protocol_use import CallOptions, GivenProtocol
 from napari_gametes.vision.arrays import Array

@@ -1,10 +1,153 @@
-"""Decide, frame by frame, whether a polar body that is no longer detected was removed."""
+"""Decide whether a polar body that is no longer detected was removed. A network compares its site before and after.
+
+Aspiration drags the cytoplasm along, but the same granules stay in view. A turn out of the focal plane shows others.
+So the network is also given how well the granules match between the frames, and whether they are as sharp.
+"""
 
 from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
-from napari_gametes.oocyte.segment.ring import Ring
-from napari_gametes.oocyte.track.fate import REMOVAL_OUTCOMES, REMOVED, TURNED_AWAY, UNCLEAR, Change, Snapshot
+import cv2
+import numpy as np
+from scipy.special import softmax
+
+from napari_gametes.learning.network import run_network
+from napari_gametes.learning.weights import current_weights_name
+from napari_gametes.oocyte.segment.ring import COLUMNS, ROWS, Ring
 from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.pixels import blur
+
+REMOVAL_JOB = "oocyte-removal"
+
+REMOVED = "removed"
+TURNED_AWAY = "turned away"
+OUT_OF_FOCUS = "out of focus"
+COVERED = "covered"
+UNCLEAR = "unclear"
+REMOVAL_OUTCOMES = (REMOVED, TURNED_AWAY, OUT_OF_FOCUS, COVERED, UNCLEAR)
+"""In the order of the network's outputs. `UNCLEAR` is a body that still seems to be there, or never was."""
+
+# The network was trained on views that were made with these numbers.
+SITE_COLUMNS = 80  # of the ring: 50° to each side
+SITE_CROPS = 3  # crops of the body's site in a `Change`
+GRANULE_FEATURES = 4  # granule features in a `Change`
+_CORE_SIDE = 88  # pixels
+_CORE_RADII = 1.6  # the same side in radii of the cell
+_GRANULE_BLUR = 0.9  # pixels; the granules are the difference between this blur and the next
+_SHADING_BLUR = 2.5
+_MAX_GRANULE = 2.0  # times the median contrast
+_BLOCK = 20  # the side in pixels of a piece of the core that is matched between frames
+_MARGIN = 8  # pixels by which a block may have moved
+_BLOCK_CORNERS = ((18, 18), (18, 50), (50, 18), (50, 50), (34, 34), (10, 34), (58, 34), (34, 10), (34, 58))
+_MAX_DEVIATION = 5.0  # standard deviations of the site before
+_TINY = 1e-12
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The parts of one frame that are kept of a cell for a later comparison.
+
+    Attributes
+    ----------
+    strip : (ROWS, COLUMNS) float array
+        Its straightened ring.
+    core : (88, 88) float array
+        The middle of its cytoplasm.
+    """
+
+    strip: Floats
+    core: Floats
+
+    @classmethod
+    def from_ring(cls, ring: Ring) -> Self:
+        """Crop a cell's ring and core from its frame."""
+        step = ring.membrane.radius * _CORE_RADII / _CORE_SIDE
+        top, left = ring.membrane.centre - step * _CORE_SIDE / 2
+        to_image = np.array([[step, 0, left], [0, step, top]])
+        (core,) = ring.pyramid.warp(to_image[None], (_CORE_SIDE, _CORE_SIDE))
+        return cls(ring.strip, core)
+
+    def crop_site(self, column: int) -> Floats:
+        """Crop the (ROWS, SITE_COLUMNS) piece of the ring around a column, less the ring's mean to cancel flicker."""
+        columns = (column + np.arange(SITE_COLUMNS) - SITE_COLUMNS // 2) % COLUMNS
+        return self.strip[:, columns] - self.strip.mean()
+
+    @cached_property
+    def granules(self) -> Floats:
+        """(88, 88) float array: the core's fine detail."""
+        return blur(self.core, _GRANULE_BLUR) - blur(self.core, _SHADING_BLUR)
+
+
+@dataclass(frozen=True)
+class Change:
+    """The network's input: how a polar body's site and the cytoplasm have changed.
+
+    Attributes
+    ----------
+    sites : (PLACES, ROWS, SITE_COLUMNS) float array
+        The site before, when the body was last seen, and after; in standard deviations of the first.
+    features : (CLUES,) float array
+        The granules' median and second-best correlation between before and after; their median correlation between
+        the frames before, where only noise differs; and the logarithm of the change in their contrast.
+    """
+
+    sites: Floats
+    features: Floats
+
+    @classmethod
+    def between(
+        cls, before: Sequence[tuple[Snapshot, int]], last: tuple[Snapshot, int], after: Sequence[Snapshot]
+    ) -> Self:
+        """Compare some frames that showed a body with some that do not.
+
+        `before` has at least two snapshots, each with the body's ring column. `last` is the same for the last frame in
+        which the body was detected, which may show which way it went.
+        """
+        last_snapshot, column = last
+        old_site = np.mean([snapshot.crop_site(body_column) for snapshot, body_column in before], axis=0)
+        new_site = np.mean([snapshot.crop_site(column) for snapshot in after], axis=0)
+        sites = np.array([old_site, last_snapshot.crop_site(column), new_site])
+        sites = (sites - old_site.mean()) / (old_site.std() + _TINY)
+
+        old_frames = [snapshot.granules for snapshot, _ in before]
+        old = np.mean(old_frames, axis=0)
+        new = np.mean([snapshot.granules for snapshot in after], axis=0)
+        correlations = np.sort(_block_correlations(old, new))
+        baseline = np.median(_block_correlations(old_frames[0], old_frames[-1]))
+        sharpening = np.log((_contrast(new) + _TINY) / (_contrast(old) + _TINY))
+        features = np.array([np.median(correlations), correlations[-2], baseline, np.clip(sharpening, -2, 2)])
+        return cls(sites.clip(-_MAX_DEVIATION, _MAX_DEVIATION), features)
+
+    def as_channels(self) -> Floats:
+        """Return the (PLACES + CLUES, ROWS, SITE_COLUMNS) input of the network."""
+        planes = np.broadcast_to(2 * self.features[:, None, None], (GRANULE_FEATURES, ROWS, SITE_COLUMNS))
+        return np.concatenate([self.sites, planes], dtype=np.float32)
+
+    def predict(self) -> dict[str, float]:
+        """Return the probability of each of the `REMOVAL_OUTCOMES`."""
+        channels = self.as_channels()
+        logits = run_network(current_weights_name(REMOVAL_JOB), np.array([channels, channels[..., ::-1]])).mean(axis=0)
+        return dict(zip(REMOVAL_OUTCOMES, softmax(logits).tolist(), strict=True))
+
+
+def _contrast(granules: Floats) -> float:
+    return float(np.median(np.abs(granules[::2, ::2])))
+
+
+def _block_correlations(old: Floats, new: Floats) -> Floats:
+    """Return, for each block of the old granules, its best correlation with the new ones nearby."""
+    # Clipped, so that one strong feature, such as a pronucleus on the axis of a turn, cannot dominate the match.
+    old, new = (np.clip(each / (_contrast(each) + _TINY), -_MAX_GRANULE, _MAX_GRANULE) for each in (old, new))
+    correlations = []
+    for top, left in _BLOCK_CORNERS:
+        block = old[top : top + _BLOCK, left : left + _BLOCK]
+        surroundings = new[top - _MARGIN : top + _BLOCK + _MARGIN, left - _MARGIN : left + _BLOCK + _MARGIN]
+        correlations.append(cv2.matchTemplate(surroundings, block, cv2.TM_CCORR_NORMED).max())
+    return np.array(correlations)
+
 
 # All set by hand, and checked by benchmarks/simulated_tracking.py.
 _FRAMES_REMEMBERED = 20

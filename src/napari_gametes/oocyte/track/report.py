@@ -15,8 +15,8 @@ from napari_gametes.oocyte.track.annotate import annotate
 from napari_gametes.oocyte.track.events import Event
 from napari_gametes.oocyte.track.frame import EVENTS, TrackedFrame
 from napari_gametes.oocyte.track.tracks import Tracks
+from napari_gametes.study.report.images import Figure, ReportImages, try_read_image
 from napari_gametes.study.report.page import MAX_ROWS, Section
-from napari_gametes.study.report.pictures import Figure, ReportImages, try_read_image
 from napari_gametes.vision.drawing import Overlay
 
 _OVERLAYS = 8

@@ -14,11 +14,9 @@ from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.layers import Change, LayerData, ResultLayer, ShapeEdit
 from napari_gametes.core.stack import ResultStack
 from napari_gametes.oocyte.analysis import OocyteAnalysis
-from napari_gametes.oocyte.bodies import NO_POLAR_BODY, make_box_correction, polar_bodies
-from napari_gametes.oocyte.boxes import box_edits_to_corrections
+from napari_gametes.oocyte.bodies import NO_POLAR_BODY, box_edits_to_corrections, make_box_correction, polar_bodies
 from napari_gametes.oocyte.oocytes import Oocytes
 from napari_gametes.oocyte.track.corrected import NOT_REMOVED, REMOVAL, STRETCH, TRACK, CorrectedTracks
-from napari_gametes.oocyte.track.fate import REMOVED
 from napari_gametes.oocyte.track.layers import (
     BOXES,
     CONTOURS,
@@ -29,6 +27,7 @@ from napari_gametes.oocyte.track.layers import (
     lines_of_all_frames,
     track_layers,
 )
+from napari_gametes.oocyte.track.removal import REMOVED
 from napari_gametes.oocyte.track.stored import SequenceRecord
 from napari_gametes.oocyte.track.tracks import Tracks
 from napari_gametes.study.edits import reshaped

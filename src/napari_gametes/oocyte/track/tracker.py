@@ -11,7 +11,7 @@ from napari_gametes.core.frame import Place, ScoredFrame
 from napari_gametes.core.picture import to_grey
 from napari_gametes.core.pixel_size import implausible_pixel_size_note
 from napari_gametes.oocyte.analysis import OocyteAnalysis
-from napari_gametes.oocyte.classify.scoring import OocyteScorer
+from napari_gametes.oocyte.classify.model import OocyteScorer
 from napari_gametes.oocyte.extract import examine_rings
 from napari_gametes.oocyte.oocytes import POLAR_BODY, Oocytes
 from napari_gametes.oocyte.segment.ring import Ring
@@ -25,8 +25,8 @@ from napari_gametes.oocyte.track.events import (
     obstacle_for_status,
     turn_to,
 )
-from napari_gametes.oocyte.track.follow import Linker, Track
 from napari_gametes.oocyte.track.frame import CellState, TrackedFrame
+from napari_gametes.oocyte.track.linking import Linker, Track
 from napari_gametes.oocyte.track.removal import RemovalDetector
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import angle_of, area_and_centre, clock_hour, length_of, wrap_angle

@@ -18,6 +18,7 @@ from napari_gametes.core.picture import Picture
 from napari_gametes.core.progress import Cancelled, Progress, no_progress
 from napari_gametes.core.settings import Settings
 from napari_gametes.core.tally import Percentage
+from napari_gametes.io.camera.recording import FrameInfo, Recording
 from napari_gametes.io.discovery import Source, image_files, sample_of
 from napari_gametes.io.frames import Frames
 from napari_gametes.io.masks import mask_writer
@@ -28,10 +29,9 @@ from napari_gametes.oocyte.oocytes import Oocytes
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.oocyte.track.control import TARGET_SETTINGS, Command, TrackControl
 from napari_gametes.oocyte.track.corrected import CorrectedTracks
-from napari_gametes.oocyte.track.fate import REMOVAL_JOB
 from napari_gametes.oocyte.track.frame import EVENTS, TRACKED_OOCYTES, TRACKED_SAMPLES, TrackedFrame
 from napari_gametes.oocyte.track.migrations import record_from_tables, record_without_summary
-from napari_gametes.oocyte.track.recording import FrameInfo, Recording
+from napari_gametes.oocyte.track.removal import REMOVAL_JOB
 from napari_gametes.oocyte.track.report import TrackSummary
 from napari_gametes.oocyte.track.results import LAYERS, TrackingResults
 from napari_gametes.oocyte.track.stored import SequenceRecord, StoredFrame, StoredFrames, sequence_metadata
@@ -43,7 +43,7 @@ from napari_gametes.study.groups.cell_values import CellValues
 from napari_gametes.study.groups.comparison import Comparison
 from napari_gametes.study.groups.sheet import Groups
 from napari_gametes.study.images import ImageSet
-from napari_gametes.study.report.pictures import ReportImages
+from napari_gametes.study.report.images import ReportImages
 from napari_gametes.study.report.sample_pages import SamplePageData
 from napari_gametes.study.run import Origin, Stamp
 from napari_gametes.study.workflow import AddRows, OpenFile, SampleInputs, StoredFile, StudySummary, Workflow

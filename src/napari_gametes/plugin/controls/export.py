@@ -5,9 +5,9 @@ from pathlib import Path
 from qtpy.QtWidgets import QCheckBox, QLabel, QWidget
 
 from napari_gametes.core.errors import ModelError
+from napari_gametes.learning.model_file import export_model
 from napari_gametes.plugin.controls.choosers import ModelChooser
 from napari_gametes.plugin.controls.layout import ask_file, button, fill_page, row
-from napari_gametes.study.export import export_model
 
 
 class ModelExport(QWidget):

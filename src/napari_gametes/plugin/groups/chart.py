@@ -9,8 +9,8 @@ from napari_gametes.plugin.controls.layout import fill_page, pixmap, text
 from napari_gametes.study.groups.cell_values import CellValues
 from napari_gametes.study.groups.comparison import Comparison
 from napari_gametes.study.report.comparison import format_difference
-from napari_gametes.study.report.group_plots import PLOT_LEGEND, plot_as_pixels
-from napari_gametes.study.report.wording import format_p_value
+from napari_gametes.study.report.formatting import format_p_value
+from napari_gametes.study.report.plots import PLOT_LEGEND, plot_as_pixels
 
 _PLOT_SIZE = (345, 150)  # pixels; fits the narrowest dock beside a scroll bar
 _LISTED_TESTS = 6  # those of four groups

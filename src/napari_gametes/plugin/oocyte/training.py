@@ -9,12 +9,12 @@ from qtpy.QtWidgets import QAbstractSpinBox, QCheckBox, QWidget
 
 from napari_gametes.core.progress import Progress
 from napari_gametes.io.atomic import delete
-from napari_gametes.learning.metrics import Evaluation
+from napari_gametes.learning.evaluation import Evaluation
 from napari_gametes.learning.training_set import readiness_message
 from napari_gametes.oocyte.classify.combined import TrainingResult, train_from_path, train_from_review, train_polar_body
 from napari_gametes.oocyte.classify.library import Library, default_library_path, has_class_folders
 from napari_gametes.oocyte.classify.stages import NOT_IN_THE_PAPER
-from napari_gametes.oocyte.feed import LibraryUpdater
+from napari_gametes.oocyte.review import LibraryUpdater
 from napari_gametes.plugin.analysis_widget import StillsWidget
 from napari_gametes.plugin.controls.ending import Ending
 from napari_gametes.plugin.controls.figures import NOW_CHOSEN

@@ -13,7 +13,7 @@ from napari_gametes.plugin.setup import Setup
 from napari_gametes.sperm.analysis import SpermStills
 from napari_gametes.sperm.classify.model import BUNDLED_MODELS, load_model
 from napari_gametes.sperm.classify.scoring import effective_threshold
-from napari_gametes.sperm.motility.classes import CUT_OFFS
+from napari_gametes.sperm.motility.kinematics import CUT_OFFS
 from napari_gametes.sperm.motility.workflow import FINDING_SETTINGS, MEASURING_SETTINGS, MotilityWorkflow
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.teach.finder import load_finder

@@ -7,7 +7,7 @@ import numpy as np
 from qtpy.QtWidgets import QSizePolicy
 
 from napari_gametes.core.progress import Progress
-from napari_gametes.learning.metrics import Evaluation, join_sentences
+from napari_gametes.learning.evaluation import Evaluation, join_sentences
 from napari_gametes.plugin.analysis_widget import StillsWidget
 from napari_gametes.plugin.controls.figures import NOW_CHOSEN
 from napari_gametes.plugin.controls.layout import column, fill_page, row, scrolling

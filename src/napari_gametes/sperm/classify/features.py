@@ -13,7 +13,7 @@ import numpy as np
 from napari_gametes.learning.hog import Hog
 from napari_gametes.learning.svm import Projection
 from napari_gametes.sperm.heads import VIEW_COLUMN, VIEW_SHAPE, Heads
-from napari_gametes.sperm.measure.morphometry import ellipticity, regularity, rugosity
+from napari_gametes.sperm.measure import ellipticity, regularity, rugosity
 from napari_gametes.sperm.normalize import mirror_patterns
 from napari_gametes.sperm.parts import names
 from napari_gametes.sperm.parts.flagella import describe_flagella

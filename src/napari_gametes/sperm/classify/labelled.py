@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from napari_gametes.core.cells import MISSING, REJECTED
-from napari_gametes.core.errors import InputError
-from napari_gametes.core.examples import Example
+from napari_gametes.core.errors import InputError, ModelError
+from napari_gametes.core.examples import Example, crop_cells
 from napari_gametes.core.picture import Picture
+from napari_gametes.core.pixel_size import PlausibleSize
 from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.learning.training_set import (
     find_similar_pairs,
@@ -18,7 +20,6 @@ from napari_gametes.learning.training_set import (
     make_thumbnail,
     merge_groups,
 )
-from napari_gametes.sperm.classify.examples import crop_heads
 from napari_gametes.sperm.classify.features import part_features
 from napari_gametes.sperm.classify.model import DEBRIS_CLASSES, SpermModel
 from napari_gametes.sperm.extract import (
@@ -28,10 +29,14 @@ from napari_gametes.sperm.extract import (
     extract_heads,
 )
 from napari_gametes.sperm.heads import Heads
+from napari_gametes.sperm.measure import length
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.stain.intensity import add_intensities
 from napari_gametes.vision.arrays import Array, Booleans, Floats, Integers
 from napari_gametes.vision.colour import Channels
+
+_CROP_HALF_WIDTH = 1.65  # head lengths from the centre; the far corners of the outline network's view lie at 1.6
+_MAX_HEAD_LENGTH = 80  # pixels; a longer head is halved, since no view or pattern has more than 35 pixels a head
 
 MAX_TRAINING_HEADS = 20_000  # the SVM's time grows with the square of this
 
@@ -45,6 +50,33 @@ _SAME_VIEW = 0.035  # nearly all different heads are further apart
 _SAME_VIEW_AND_POSE = 0.07  # allows for the noise of another frame
 _SAME_DIRECTION = np.radians(2)
 _SAME_LOG_LENGTH = 0.02
+
+# Set by hand, with a margin on both sides, for the heads of mammals, fowl and most fish.
+PLAUSIBLE_HEAD_SIZE = PlausibleSize(length, min_um=1.5, max_um=60, wording="a head {} µm long")
+
+# Both set by hand.
+_SUSPECT_SIZE_RATIO = 5.0  # half of the factor of ten that a misplaced decimal point gives
+_SUSPECT_LENGTH_RATIO = 3.0  # of lengths in µm; samples of one species differ by less
+
+
+def crop_heads(picture: Picture, heads: Heads, classes: ArrayLike, plane: int = 0) -> list[Example]:
+    """Crop heads with (heads,) classes from a focal plane of their image, which has the pixel size that applies.
+
+    The tail is too long for the crop, so each example stores the measurements of its parts.
+    """
+    examples = crop_cells(
+        picture,
+        heads,
+        classes,
+        centres=heads.poses.centres,
+        sizes=heads.poses.lengths,
+        directions=heads.directions,
+        half_width=_CROP_HALF_WIDTH,
+        max_size=_MAX_HEAD_LENGTH,
+        plane=plane,
+    )
+    with_features = zip(examples, part_features(heads).tolist(), strict=True)
+    return [replace(example, whole_image_features=tuple(features)) for example, features in with_features]
 
 
 @dataclass(frozen=True)
@@ -218,3 +250,66 @@ def _concatenate(
         groups=groups,
         stored_part_features=kept_parts,
     ).without_rejected()
+
+
+def drop_implausible_pixel_sizes(labelled: LabelledHeads, given: float | None) -> tuple[LabelledHeads, str]:
+    """Drop all pixel sizes of one or more labelled heads if any is implausible, and return a note for the user.
+
+    If the implausible size is `given`, the one that the user set, a `ModelError` is raised instead.
+    """
+    lengths = length(labelled.heads)
+    is_known = np.isfinite(labelled.pixel_sizes)
+    if not is_known.any():
+        return labelled, _magnification_note(lengths)
+
+    pixel_sizes = np.unique(labelled.pixel_sizes[is_known])
+    lengths_um = np.array([size * np.median(lengths[labelled.pixel_sizes == size]) for size in pixel_sizes])
+    if error := _pixel_size_error(pixel_sizes, lengths_um):
+        if given is not None:
+            raise ModelError(f"{error} Correct the pixel size, or leave it out.")
+        note = f"{error} So no pixel size is used, and one magnification is assumed."
+        return _without_pixel_sizes(labelled), f"{note} {_magnification_note(lengths)}".strip()
+    if not is_known.all():
+        unknown = np.count_nonzero(~is_known)
+        return labelled, f"{unknown} heads have no pixel size, so none is used, and one magnification is assumed."
+    if pixel_sizes[-1] >= _SUSPECT_SIZE_RATIO * pixel_sizes[0]:
+        span = f"{pixel_sizes[0]:.3g} to {pixel_sizes[-1]:.3g} µm"
+        return labelled, f"The pixel sizes run from {span}. They are used, since the heads' lengths agree."
+    return labelled, ""
+
+
+def _pixel_size_error(pixel_sizes: Floats, lengths_um: Floats) -> str:
+    """Return why some ascending pixel sizes are implausible, given the median head length at each, or else ""."""
+    for size, length_um in zip(pixel_sizes, lengths_um, strict=True):
+        if not PLAUSIBLE_HEAD_SIZE.min_um <= length_um <= PLAUSIBLE_HEAD_SIZE.max_um:
+            return (
+                f"A pixel size of {size:.3g} µm makes the heads {length_um:.3g} µm long, "
+                f"outside {PLAUSIBLE_HEAD_SIZE.min_um:g} to {PLAUSIBLE_HEAD_SIZE.max_um:g} µm."
+            )
+    if (
+        pixel_sizes[-1] >= _SUSPECT_SIZE_RATIO * pixel_sizes[0]
+        and lengths_um.max() >= _SUSPECT_LENGTH_RATIO * lengths_um.min()
+    ):
+        return (
+            f"The pixel sizes run from {pixel_sizes[0]:.3g} to {pixel_sizes[-1]:.3g} µm, "
+            f"which makes the heads {lengths_um.min():.3g} to {lengths_um.max():.3g} µm long."
+        )
+    return ""
+
+
+def _magnification_note(lengths: Floats) -> str:
+    """Return a note if the (heads,) lengths in pixels cannot all come from one magnification, or else ""."""
+    ratios = lengths / np.sort(lengths)[len(lengths) // 2]
+    outliers = np.count_nonzero((ratios >= _SUSPECT_SIZE_RATIO) | (ratios <= 1 / _SUSPECT_SIZE_RATIO))
+    if not outliers:
+        return ""
+    return (
+        f"{outliers} heads differ at least {_SUSPECT_SIZE_RATIO:g}-fold from the median length in pixels. "
+        "Crops of several magnifications each need their pixel size."
+    )
+
+
+def _without_pixel_sizes(labelled: LabelledHeads) -> LabelledHeads:
+    """Remove every pixel size, also from the examples."""
+    examples = [example.with_pixel_size(None) for example in labelled.examples]
+    return replace(labelled, pixel_sizes=np.full(len(labelled.heads), np.nan), examples=tuple(examples))

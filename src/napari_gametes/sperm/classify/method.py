@@ -1,6 +1,6 @@
 """Choose the training method for some labelled heads, and tell the user which heads it still needs."""
 
-from napari_gametes.learning.metrics import join_sentences
+from napari_gametes.learning.evaluation import join_sentences
 from napari_gametes.learning.training_set import (
     MIN_CELLS,
     ClassCounts,

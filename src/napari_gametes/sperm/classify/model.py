@@ -31,8 +31,8 @@ from napari_gametes.sperm.classify.features import GROUPS, OPTIONAL_GROUPS, PART
 from napari_gametes.sperm.classify.optics import OpticsRange
 from napari_gametes.sperm.paper import PIXELS, Template
 from napari_gametes.sperm.parts.anatomy import PARTS_JOBS as PARTS_JOBS
-from napari_gametes.sperm.segment.judge import RESCORER_JOB
 from napari_gametes.sperm.segment.outline import OUTLINE_JOB
+from napari_gametes.sperm.segment.rescore import RESCORER_JOB
 from napari_gametes.sperm.segment.search import DETECTOR_JOB
 from napari_gametes.sperm.settings import Fit, SpermSettings
 from napari_gametes.vision.arrays import Array

@@ -8,13 +8,18 @@ import numpy as np
 from napari_gametes.core.errors import InputError, ModelError
 from napari_gametes.core.picture import GREY
 from napari_gametes.core.progress import Progress, no_progress
-from napari_gametes.learning.metrics import Confusion, Evaluation, join_sentences
+from napari_gametes.learning.evaluation import Confusion, Evaluation, join_sentences
 from napari_gametes.learning.svm import assign_folds
 from napari_gametes.learning.training_set import MIN_CELLS, Labels
 from napari_gametes.learning.weights import weights_in_use
 from napari_gametes.sperm.classify.classifier import fit_head_classifier
 from napari_gametes.sperm.classify.features import COLOUR, PARTS, colour_features, head_sizes
-from napari_gametes.sperm.classify.labelled import LabelledHeads, group_duplicate_heads, read_crops
+from napari_gametes.sperm.classify.labelled import (
+    LabelledHeads,
+    drop_implausible_pixel_sizes,
+    group_duplicate_heads,
+    read_crops,
+)
 from napari_gametes.sperm.classify.method import MIN_NORMAL, choose_method, classes_note, missing_heads_message
 from napari_gametes.sperm.classify.model import (
     DEBRIS_CLASSES,
@@ -27,7 +32,6 @@ from napari_gametes.sperm.classify.model import (
     load_model,
 )
 from napari_gametes.sperm.classify.optics import OpticsRange, target_edge_width
-from napari_gametes.sperm.classify.pixel_sizes import drop_implausible_pixel_sizes
 from napari_gametes.sperm.classify.scoring import choose_scorer, effective_threshold
 from napari_gametes.sperm.normalize import stack_with_mirrored
 from napari_gametes.sperm.paper import THRESHOLD, Template, find_best_threshold, is_normal, leave_one_out_deviations

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from napari_gametes.core.layers import LayerData, ResultLayer, line_width
-from napari_gametes.sperm.motility.classes import MOTILITY_COLOURS
 from napari_gametes.sperm.motility.drawing import RING_RADIUS
-from napari_gametes.sperm.motility.kinematics import compute_average_path
+from napari_gametes.sperm.motility.kinematics import MOTILITY_COLOURS, compute_average_path
 from napari_gametes.sperm.motility.result import VideoResult
 from napari_gametes.sperm.motility.timed import WINDOW_S
 from napari_gametes.sperm.track.edits import LabelledTrack

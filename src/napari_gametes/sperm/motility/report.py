@@ -6,22 +6,20 @@ import numpy as np
 import pandas as pd
 
 from napari_gametes.core.columns import Row
-from napari_gametes.sperm.motility.classes import describe_cut_offs
 from napari_gametes.sperm.motility.columns import CONCENTRATION, KINEMATICS, MOTILITY_PERCENTAGES, title_of
-from napari_gametes.sperm.motility.drawing import draw_tracks, make_legend
-from napari_gametes.sperm.motility.kinematics import SMOOTHING_S
+from napari_gametes.sperm.motility.drawing import draw_tracks, make_legend, plot_vcl_against_lin
+from napari_gametes.sperm.motility.kinematics import SMOOTHING_S, describe_cut_offs
 from napari_gametes.sperm.motility.result import VideoResult
-from napari_gametes.sperm.motility.scatter import plot_vcl_against_lin
 from napari_gametes.sperm.motility.sources import frame_of
 from napari_gametes.sperm.motility.summary import QUANTITIES
 from napari_gametes.sperm.motility.timed import WINDOW_S
 from napari_gametes.sperm.report import describe_finder
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.study.groups.comparison import Quantity
+from napari_gametes.study.report.formatting import format_mean_and_sd, format_table_value
+from napari_gametes.study.report.images import Figure, ReportImages
 from napari_gametes.study.report.page import MAX_ILLUSTRATED, MAX_PAGES, Section
-from napari_gametes.study.report.pictures import Figure, ReportImages
 from napari_gametes.study.report.sample_pages import SamplePageData, percentage_table, start_sample_page
-from napari_gametes.study.report.wording import format_mean_and_sd, format_table_value
 
 _VIDEOS_SHOWN = 2
 _PICTURE_SIDE = 900  # pixels

@@ -11,11 +11,10 @@ from napari_gametes.core.columns import Rows
 from napari_gametes.core.corrections import Correction
 from napari_gametes.core.region import is_in_region
 from napari_gametes.io.discovery import Source
-from napari_gametes.sperm.motility.classes import classify_motility
 from napari_gametes.sperm.motility.columns import MOTILITY
-from napari_gametes.sperm.motility.kinematics import Kinematics
+from napari_gametes.sperm.motility.kinematics import Kinematics, classify_motility
+from napari_gametes.sperm.motility.quality import QualityCheck
 from napari_gametes.sperm.motility.timed import WINDOW_S, TimedVideo
-from napari_gametes.sperm.motility.trust import QualityCheck
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.track.edits import LabelledTrack
 from napari_gametes.sperm.track.video import TrackedVideo

@@ -8,8 +8,7 @@ import numpy as np
 
 from napari_gametes.core.columns import Row, Rows, concatenate_rows
 from napari_gametes.core.tally import Percentage
-from napari_gametes.learning.metrics import wilson_interval
-from napari_gametes.sperm.motility.classes import describe_cut_offs
+from napari_gametes.learning.evaluation import wilson_interval
 from napari_gametes.sperm.motility.columns import (
     CONCENTRATION,
     KINEMATICS,
@@ -18,8 +17,9 @@ from napari_gametes.sperm.motility.columns import (
     PERCENT_MOTILE,
     title_of,
 )
+from napari_gametes.sperm.motility.kinematics import describe_cut_offs
+from napari_gametes.sperm.motility.quality import is_same_rate
 from napari_gametes.sperm.motility.result import VideoResult
-from napari_gametes.sperm.motility.trust import is_same_rate
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.study.groups.cell_values import CellValues
 from napari_gametes.study.groups.comparison import Quantity

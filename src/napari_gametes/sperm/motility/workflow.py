@@ -18,8 +18,8 @@ from napari_gametes.core.tally import Percentage
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.frames import Frames
 from napari_gametes.sperm.analysis import SpermAnalysis
-from napari_gametes.sperm.motility.classes import describe_cut_offs
 from napari_gametes.sperm.motility.columns import MOTILITY, MOTILITY_PERCENTAGES, MOTILITY_SAMPLES, TRACK_POINTS
+from napari_gametes.sperm.motility.kinematics import describe_cut_offs
 from napari_gametes.sperm.motility.layers import LAYERS, VideoView, motility_layers
 from napari_gametes.sperm.motility.report import method_of, motility_pages, pictures_of
 from napari_gametes.sperm.motility.result import VideoResult
@@ -36,7 +36,7 @@ from napari_gametes.study.groups.comparison import Comparison
 from napari_gametes.study.groups.names import quote_names
 from napari_gametes.study.groups.sheet import Groups, samples_of
 from napari_gametes.study.images import ImageSet
-from napari_gametes.study.report.pictures import ReportImages
+from napari_gametes.study.report.images import ReportImages
 from napari_gametes.study.report.sample_pages import SamplePageData
 from napari_gametes.study.run import Command, Stamp
 from napari_gametes.study.workflow import AddRows, Results, SampleInputs, StoredFile, StudySummary, Workflow

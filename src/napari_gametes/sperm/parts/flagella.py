@@ -7,9 +7,16 @@ import numpy as np
 
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.parts import names
-from napari_gametes.sperm.parts.paths import distances_along, points_at, resample_path, turns_along
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.geometry import angle_of, length_of, wrap_angle
+from napari_gametes.vision.geometry import (
+    angle_of,
+    distances_along,
+    length_of,
+    points_at,
+    resample_path,
+    turns_along,
+    wrap_angle,
+)
 
 # Set by hand. Lengths are in head lengths.
 _SPACING = 0.1  # at which a path is resampled

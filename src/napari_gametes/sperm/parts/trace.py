@@ -12,10 +12,9 @@ from scipy.special import expit, softmax
 from napari_gametes.learning.network import run_network
 from napari_gametes.sperm.parts import views
 from napari_gametes.sperm.parts.names import AT_EDGE, AT_TIP, IN_COIL, LOST
-from napari_gametes.sperm.parts.paths import distances_along
 from napari_gametes.sperm.parts.views import POINT_SPACING
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.geometry import angle_of, length_of, unit_vector
+from napari_gametes.vision.geometry import angle_of, distances_along, length_of, unit_vector
 from napari_gametes.vision.pyramid import Pyramid
 
 TAIL_JOB = "sperm-tail"

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from napari_gametes.sperm.parts.paths import points_at
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.brushes import draw_stroke
+from napari_gametes.vision.canvas import draw_stroke
 from napari_gametes.vision.colour import Channels
-from napari_gametes.vision.geometry import angle_of, unit_vector
+from napari_gametes.vision.geometry import angle_of, points_at, unit_vector
 from napari_gametes.vision.pyramid import Pyramid
 
 STRIDE = 2  # both networks' maps have half their views' resolution

@@ -6,8 +6,7 @@ import numpy as np
 
 from napari_gametes.sperm.simulate.look import Look
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.brushes import draw_discs, gaussian_bump, sample_at_angle, soft_coverage
-from napari_gametes.vision.canvas import Canvas, Window
+from napari_gametes.vision.canvas import Canvas, Window, draw_discs, gaussian_bump, sample_at_angle, soft_coverage
 from napari_gametes.vision.pixels import blur
 from napari_gametes.vision.randomness import Rng, log_uniform, noise, pick, random_harmonics, uniform_or_zero
 

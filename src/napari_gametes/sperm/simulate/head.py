@@ -12,8 +12,15 @@ import numpy as np
 from napari_gametes.sperm.parts.names import ACROSOME_CODE, NUCLEUS_CODE, VACUOLE_CODE
 from napari_gametes.sperm.simulate.look import Look
 from napari_gametes.vision.arrays import Bytes, Floats
-from napari_gametes.vision.brushes import THINNEST_LINE, draw_stroke, gaussian_bump, sample_at_angle, soft_coverage
-from napari_gametes.vision.canvas import Canvas, Window
+from napari_gametes.vision.canvas import (
+    THINNEST_LINE,
+    Canvas,
+    Window,
+    draw_stroke,
+    gaussian_bump,
+    sample_at_angle,
+    soft_coverage,
+)
 from napari_gametes.vision.geometry import area_and_centre, fill_polygons, radii_of, unit_vector
 from napari_gametes.vision.pixels import blur
 from napari_gametes.vision.randomness import Rng, log_normal, noise, random_angle, random_harmonics, uniform_or_zero

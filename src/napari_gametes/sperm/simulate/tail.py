@@ -9,8 +9,7 @@ from scipy.ndimage import gaussian_filter1d
 from napari_gametes.sperm.simulate.head import Head
 from napari_gametes.sperm.simulate.look import Look
 from napari_gametes.vision.arrays import Bytes, Floats
-from napari_gametes.vision.brushes import draw_stroke, gaussian_bump, soft_coverage
-from napari_gametes.vision.canvas import Canvas
+from napari_gametes.vision.canvas import Canvas, draw_stroke, gaussian_bump, soft_coverage
 from napari_gametes.vision.geometry import fill_polygons, unit_vector
 from napari_gametes.vision.pixels import blur
 from napari_gametes.vision.randomness import Rng, log_normal, random_angle, uniform_or_zero

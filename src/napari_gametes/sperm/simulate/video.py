@@ -11,9 +11,8 @@ from napari_gametes.sperm.simulate.field import make_canvas, shade_to_light
 from napari_gametes.sperm.simulate.head import make_head, paint_head
 from napari_gametes.sperm.simulate.look import Look
 from napari_gametes.vision.arrays import Booleans, Bytes, Floats
-from napari_gametes.vision.brushes import draw_stroke
 from napari_gametes.vision.camera import Camera, illumination
-from napari_gametes.vision.canvas import Canvas
+from napari_gametes.vision.canvas import Canvas, draw_stroke
 from napari_gametes.vision.geometry import unit_vector
 from napari_gametes.vision.randomness import Rng, random_angle, random_seed
 

@@ -15,8 +15,7 @@ from scipy.special import expit
 from napari_gametes.learning.detector import Detections, local_contrast
 from napari_gametes.learning.weights import Weights
 from napari_gametes.sperm.segment.find import ScoredObjects
-from napari_gametes.sperm.segment.outline import OUTLINE_JOB, Traces
-from napari_gametes.sperm.segment.point import trace_at_points
+from napari_gametes.sperm.segment.outline import OUTLINE_JOB, Traces, trace_at_points
 from napari_gametes.vision.arrays import Floats, Integers
 from napari_gametes.vision.colour import Channels
 

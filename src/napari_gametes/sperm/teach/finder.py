@@ -16,7 +16,7 @@ from napari_gametes.learning.model_file import (
     write_model,
 )
 from napari_gametes.learning.weights import Weights, current_weights_name
-from napari_gametes.sperm.head_size import is_same_magnification, median_clear_length
+from napari_gametes.sperm.heads import is_same_magnification, median_clear_length
 from napari_gametes.sperm.segment.find import ScoredObjects, find_in_field, find_once
 from napari_gametes.sperm.segment.outline import OUTLINE_JOB, trace_precisely
 from napari_gametes.sperm.settings import SpermSettings

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 
 from napari_gametes.learning.detector import Detections
 from napari_gametes.learning.weights import Weights
-from napari_gametes.sperm.head_size import is_same_magnification
+from napari_gametes.sperm.heads import is_same_magnification
 from napari_gametes.sperm.segment.find import ScoredObjects, find_in_field
 from napari_gametes.sperm.segment.search import DETECTOR_JOB, reduction_for_length, search
 from napari_gametes.sperm.teach.candidates import FEATURES, Candidates, ReducedImage, SpotMap, find_candidates

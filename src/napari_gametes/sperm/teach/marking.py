@@ -10,8 +10,7 @@ from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.learning.weights import current_weights_name
 from napari_gametes.sperm.analysis import SpermAnalysis
 from napari_gametes.sperm.heads import Heads
-from napari_gametes.sperm.segment.outline import OUTLINE_JOB
-from napari_gametes.sperm.segment.point import outline_at_click
+from napari_gametes.sperm.segment.outline import OUTLINE_JOB, outline_at_click
 from napari_gametes.sperm.teach.marks import MarkedField
 from napari_gametes.study.edits import drawing, erasing
 from napari_gametes.study.stills.labelling import StillsReview

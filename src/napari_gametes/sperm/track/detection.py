@@ -20,7 +20,7 @@ from scipy.special import expit, logit
 
 from napari_gametes.core.cells import DEBRIS, SMALL
 from napari_gametes.sperm.extract import extract_heads
-from napari_gametes.sperm.head_size import expected_head_lengths
+from napari_gametes.sperm.heads import expected_head_lengths
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.teach.finder import Finder
 from napari_gametes.sperm.track.track import Detections

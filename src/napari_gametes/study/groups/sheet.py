@@ -295,7 +295,8 @@ def checked_sheet(path: str | Path, samples: Sequence[str]) -> Sheet:
     groups = sheet.applied_to(samples)
     if not groups.details:
         raise InputError(
-            f"{path} names none of the samples. It has {quote_names(groups.strangers) or 'no names'}, and the samples are "
-            f"{quote_names(groups.ungrouped)}. Use those names, or choose what makes one sample."
+            f"{path} names none of the samples. It has {quote_names(groups.strangers) or 'no names'}, "
+            f"and the samples are {quote_names(groups.ungrouped)}. "
+            "Use those names, or choose what makes one sample."
         )
     return sheet

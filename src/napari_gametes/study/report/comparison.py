@@ -11,8 +11,8 @@ from napari_gametes.core.columns import Row
 from napari_gametes.study.groups.cell_values import CellValues
 from napari_gametes.study.groups.comparison import Comparison, Quantity
 from napari_gametes.study.groups.names import quote_names
-from napari_gametes.study.report.group_plots import PLOT_LEGEND, plots_as_svg
-from napari_gametes.study.report.wording import UNKNOWN, decimals_for, format_p_value, format_with_interval
+from napari_gametes.study.report.formatting import UNKNOWN, decimals_for, format_p_value, format_with_interval
+from napari_gametes.study.report.plots import PLOT_LEGEND, plots_as_svg
 
 _MAX_PAIRS = 15  # all the pairs of six groups
 

@@ -16,8 +16,8 @@ from napari_gametes.io.atomic import atomic
 from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.groups.sheet import GROUP
 from napari_gametes.study.report.comparison import ComparisonSection
-from napari_gametes.study.report.pictures import ReportImages
-from napari_gametes.study.report.wording import format_table_value, format_with_interval
+from napari_gametes.study.report.formatting import format_table_value, format_with_interval
+from napari_gametes.study.report.images import ReportImages
 from napari_gametes.study.run import Run
 
 # These keep the report of any study within what a browser opens and prints. The report says when one is reached.

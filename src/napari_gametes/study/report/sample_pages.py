@@ -12,10 +12,10 @@ from napari_gametes.study.groups.cell_values import CellValues
 from napari_gametes.study.groups.comparison import Quantity, known_quantities
 from napari_gametes.study.groups.sheet import Details
 from napari_gametes.study.limits import Check
-from napari_gametes.study.report.group_plots import HistogramAxes, Histograms
+from napari_gametes.study.report.formatting import format_mean_and_sd, format_table_value, format_with_interval
+from napari_gametes.study.report.images import ReportImages
 from napari_gametes.study.report.page import MAX_ILLUSTRATED, MAX_PAGES, Section
-from napari_gametes.study.report.pictures import ReportImages
-from napari_gametes.study.report.wording import format_mean_and_sd, format_table_value, format_with_interval
+from napari_gametes.study.report.plots import HistogramAxes, Histograms
 from napari_gametes.study.summary import best_column
 
 _COUNTS = {

@@ -33,7 +33,7 @@ from napari_gametes.study.images import ImageSet
 from napari_gametes.study.recognise import inherit_content_hashes, verified, with_former_hashes
 from napari_gametes.study.record import RECORD_SUFFIX, CellRecord
 from napari_gametes.study.repeats import DuplicateGroups, View, views_of
-from napari_gametes.study.report.pictures import ReportImageChooser, ReportImages
+from napari_gametes.study.report.images import ReportImageChooser, ReportImages
 from napari_gametes.study.report.sample_pages import SamplePageData, sample_pages
 from napari_gametes.study.run import Command, Stamp
 from napari_gametes.study.sample import Sample, StoredCells

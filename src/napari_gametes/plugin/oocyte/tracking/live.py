@@ -10,11 +10,11 @@ from magicgui.widgets import FileEdit
 from qtpy.QtWidgets import QComboBox
 
 from napari_gametes.core.progress import Progress
-from napari_gametes.oocyte.track.configuration import open_camera
+from napari_gametes.io.camera.micromanager import open_camera
+from napari_gametes.io.camera.replay import is_video
 from napari_gametes.oocyte.track.control import TrackControl
 from napari_gametes.oocyte.track.layers import frame_layers
 from napari_gametes.oocyte.track.live import LiveResult, track_live
-from napari_gametes.oocyte.track.replay import is_video
 from napari_gametes.oocyte.track.tracks import Tracks
 from napari_gametes.oocyte.track.workflow import OocyteTracking
 from napari_gametes.plugin.controls.dock import Dock

@@ -10,8 +10,7 @@ from qtpy.QtWidgets import QSizePolicy
 # isort: split
 import pyqtgraph  # after qtpy, so that it takes the same Qt binding
 
-from napari_gametes.sperm.motility.classes import MOTILITY_COLOURS
-from napari_gametes.sperm.motility.kinematics import compute_average_path
+from napari_gametes.sperm.motility.kinematics import MOTILITY_COLOURS, compute_average_path
 from napari_gametes.sperm.motility.layers import PATH_COLOUR, SMOOTHED_COLOUR
 from napari_gametes.sperm.motility.result import VideoResult
 from napari_gametes.sperm.track.edits import LabelledTrack

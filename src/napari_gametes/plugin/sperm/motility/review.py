@@ -18,8 +18,8 @@ from napari_gametes.plugin.reviewing.keys import BACK_KEY, NEXT_KEY, UNDO_KEY, R
 from napari_gametes.plugin.reviewing.legend import chip
 from napari_gametes.plugin.reviewing.window import is_in_view
 from napari_gametes.plugin.sperm.motility.plots import PathPlot, SpeedPlot
-from napari_gametes.sperm.motility.classes import MOTILITY_COLOURS, describe_cut_offs
 from napari_gametes.sperm.motility.columns import KINEMATICS, abbreviation_of
+from napari_gametes.sperm.motility.kinematics import MOTILITY_COLOURS, describe_cut_offs
 from napari_gametes.sperm.motility.result import VideoResult
 from napari_gametes.sperm.motility.summary import figures_in_words
 from napari_gametes.sperm.motility.workflow import MotilityResults

@@ -8,14 +8,12 @@ from typing import Self
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from napari_gametes.oocyte.duplicates import texture_similarity
 from napari_gametes.oocyte.extract import membrane_touches_border
 from napari_gametes.oocyte.paper import trace_membranes_as_published
-from napari_gametes.oocyte.repeats import texture_similarity
-from napari_gametes.oocyte.segment.kind import with_kind
-from napari_gametes.oocyte.segment.locate import find_membranes, overlaps_any, refine_membrane
-from napari_gametes.oocyte.segment.membrane import POLAR_RADII, WHOLE, Membrane, polar_view
+from napari_gametes.oocyte.segment.locate import find_membranes, overlaps_any, refine_membrane, with_kind
+from napari_gametes.oocyte.segment.membrane import POLAR_RADII, WHOLE, Membrane, polar_view, sample_texture
 from napari_gametes.oocyte.settings import OocyteSettings
-from napari_gametes.oocyte.texture import sample_texture
 from napari_gametes.oocyte.track.events import EventDetector
 from napari_gametes.oocyte.track.removal import RemovalDetector
 from napari_gametes.vision.arrays import Bytes, Floats

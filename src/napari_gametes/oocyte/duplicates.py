@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from napari_gametes.core.repeats import SignatureIndex, recent_views
+from napari_gametes.core.duplicates import SignatureIndex, recent_views
+from napari_gametes.oocyte.migrations import lacks_texture
 from napari_gametes.oocyte.oocytes import ZONA_INNER, ZONA_OUTER, Oocytes
-from napari_gametes.oocyte.stored import lacks_texture
-from napari_gametes.oocyte.texture import ANGLES, CIRCLES
+from napari_gametes.oocyte.segment.membrane import ANGLES, CIRCLES
 from napari_gametes.vision.arrays import Bytes, Floats, Integers
 from napari_gametes.vision.geometry import length_of
 

@@ -8,9 +8,8 @@ from napari_gametes.core.cells import DEBRIS, MISSING
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.parts import names
 from napari_gametes.sperm.parts.flagella import describe_flagella
-from napari_gametes.sperm.parts.paths import distances_along, points_at
 from napari_gametes.vision.arrays import Booleans, Floats, Integers
-from napari_gametes.vision.geometry import fill_polygons
+from napari_gametes.vision.geometry import distances_along, fill_polygons, points_at
 
 _TAIL_WIDTH = 0.07  # head lengths; a tail is drawn this wide, and its width is not measured
 _SLIVER = np.ones((3, 3), np.uint8)

@@ -19,9 +19,8 @@ from napari_gametes.oocyte.simulate.still import (
     uses_relief,
     well_exposed_camera,
 )
-from napari_gametes.vision.brushes import gaussian_bump, soft_coverage
 from napari_gametes.vision.camera import illumination
-from napari_gametes.vision.canvas import Canvas
+from napari_gametes.vision.canvas import Canvas, gaussian_bump, soft_coverage
 from napari_gametes.vision.geometry import unit_vector
 from napari_gametes.vision.randomness import Rng, random_angle, random_harmonics
 

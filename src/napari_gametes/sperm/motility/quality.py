@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from napari_gametes.core.pixel_size import implausible_pixel_size_note
-from napari_gametes.sperm.classify.pixel_sizes import PLAUSIBLE_HEAD_SIZE
+from napari_gametes.sperm.classify.labelled import PLAUSIBLE_HEAD_SIZE
 from napari_gametes.sperm.motility.timed import TimedVideo
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.summary import MAX_UNCERTAINTY, MIN_UNCERTAINTY

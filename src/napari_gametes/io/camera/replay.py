@@ -6,9 +6,9 @@ from pathlib import Path
 
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.settings import Settings
+from napari_gametes.io.camera.micromanager import CameraFrame
 from napari_gametes.io.discovery import READABLE
 from napari_gametes.io.images import open_frames
-from napari_gametes.oocyte.track.camera import CameraFrame
 
 
 def is_video(source: Path) -> bool:

@@ -5,11 +5,10 @@ import numpy as np
 from napari_gametes.core.cells import NOT_DRAWN, SCORED
 from napari_gametes.oocyte import paper
 from napari_gametes.oocyte.oocytes import SILHOUETTE, ZONA_INNER, ZONA_OUTER, Oocytes
-from napari_gametes.oocyte.segment.membrane import Membrane
+from napari_gametes.oocyte.segment.locate import trace_membrane
+from napari_gametes.oocyte.segment.membrane import Membrane, sample_texture
 from napari_gametes.oocyte.segment.ring import COLUMNS, Ring
 from napari_gametes.oocyte.segment.ring_maps import RingMaps
-from napari_gametes.oocyte.segment.trace import trace_membrane
-from napari_gametes.oocyte.texture import sample_texture
 from napari_gametes.vision.arrays import Booleans, Floats
 from napari_gametes.vision.geometry import length_of, normals, ray_angles, unit_vector
 from napari_gametes.vision.pyramid import Pyramid

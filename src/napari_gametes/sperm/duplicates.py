@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import pdtrc
 
 from napari_gametes.core.cells import DEBRIS, MISSING
-from napari_gametes.core.repeats import SignatureIndex, recent_views
+from napari_gametes.core.duplicates import SignatureIndex, recent_views
 from napari_gametes.sperm.heads import VIEW_SHAPE, Heads
 from napari_gametes.vision.arrays import Booleans, Floats, Integers
 from napari_gametes.vision.geometry import length_of, radii_of, unit_vector, wrap_angle

@@ -1,0 +1,1 @@
+"""Cameras, replayed videos and recordings, for both gametes."""
