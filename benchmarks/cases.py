@@ -13,11 +13,11 @@ from napari_gametes.core.cells import SCORED
 from napari_gametes.core.parts import Part
 from napari_gametes.io.images import read_grey
 from napari_gametes.oocyte.classify.model import PolarBodyModel
-from napari_gametes.oocyte.extract import examine_rings
 from napari_gametes.oocyte.oocytes import POLAR_BODY
 from napari_gametes.oocyte.segment.locate import find_membranes
 from napari_gametes.oocyte.segment.ring import Ring
 from napari_gametes.oocyte.simulate.still import oocyte_image
+from napari_gametes.oocyte.stills.extract import examine_rings
 from napari_gametes.vision.arrays import Array, Floats
 from napari_gametes.vision.geometry import area_and_centre, length_of
 from napari_gametes.vision.pyramid import Pyramid

@@ -9,11 +9,11 @@ from cases import FIRST_SEED
 from napari_gametes import OocyteSettings
 from napari_gametes.core.cells import SCORED
 from napari_gametes.core.picture import Picture
-from napari_gametes.oocyte.analysis import OocyteAnalysis
 from napari_gametes.oocyte.oocytes import POLAR_BODY, Oocytes
 from napari_gametes.oocyte.simulate.cell import SPECIES, Pose, make_cell
 from napari_gametes.oocyte.simulate.paint import paint_cell
 from napari_gametes.oocyte.simulate.still import random_optics, shade_to_light, uses_relief, well_exposed_camera
+from napari_gametes.oocyte.stills.analysis import OocyteAnalysis
 from napari_gametes.vision.arrays import Bytes, Floats
 from napari_gametes.vision.geometry import length_of
 from napari_gametes.vision.pixels import blur

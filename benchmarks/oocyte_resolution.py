@@ -9,8 +9,8 @@ import numpy as np
 from cases import Case, real_cells, success
 
 from napari_gametes import OocyteSettings
-from napari_gametes.oocyte import extract
 from napari_gametes.oocyte.classify.model import load_model
+from napari_gametes.oocyte.stills import extract
 
 DIAMETERS = (25, 32, 40, 48, 56, 64, 100)  # pixels
 NOISE = 1.5  # grey levels, since reducing an image averages its own noise away

@@ -15,8 +15,8 @@ from scipy.stats import spearmanr
 
 from napari_gametes import SpermSettings
 from napari_gametes.sperm.classify.scoring import sample_reference
-from napari_gametes.sperm.extract import describe_drawn_heads, extract_heads
 from napari_gametes.sperm.simulate.field import sperm_field
+from napari_gametes.sperm.stills.extract import describe_drawn_heads, extract_heads
 from napari_gametes.vision.camera import Camera
 from napari_gametes.vision.colour import Channels
 from napari_gametes.vision.pixels import luminance

@@ -6,9 +6,9 @@ from napari_gametes import SpermSettings
 from napari_gametes.core.cells import SCORED
 from napari_gametes.core.picture import to_grey
 from napari_gametes.sperm.classify.scoring import sample_reference
-from napari_gametes.sperm.extract import extract_heads
 from napari_gametes.sperm.paper import is_normal
 from napari_gametes.sperm.simulate.field import sperm_field
+from napari_gametes.sperm.stills.extract import extract_heads
 from napari_gametes.vision.arrays import Floats
 
 SEEDS = range(10_000, 10_080)

@@ -14,8 +14,8 @@ import pandas as pd
 from simulate.sperm_optics import random_look
 
 from napari_gametes import SpermSettings, track_sperm
-from napari_gametes.sperm.motility import quality as trust
 from napari_gametes.sperm.simulate.video import LIVE_LOOK, LIVE_PIXEL_SIZE, sperm_video
+from napari_gametes.sperm.tracking import quality as trust
 from napari_gametes.vision.camera import Camera
 
 SEEDS = range(5000, 5040)

@@ -10,7 +10,7 @@ from napari_gametes.sperm.api import SpermResult
 from napari_gametes.sperm.parts import names
 from napari_gametes.sperm.simulate.field import SpermField, sperm_field
 from napari_gametes.sperm.simulate.look import Look
-from napari_gametes.sperm.summary import finding_answers
+from napari_gametes.sperm.stills.summary import finding_answers
 
 FIRST_SEED = 70_000
 SHAPE = (1024, 1280)

@@ -13,7 +13,7 @@ from napari_gametes.oocyte.classify.training import fit_model
 from napari_gametes.oocyte.simulate.cell import SPECIES
 from napari_gametes.oocyte.simulate.enucleation import ENDINGS, SimulatedFrame, enucleation
 from napari_gametes.oocyte.simulate.still import oocyte_image
-from napari_gametes.oocyte.track.events import Event
+from napari_gametes.oocyte.tracking.events import Event
 from napari_gametes.vision.geometry import angle_of, wrap_angle
 
 FIRST_SEED = 40_000

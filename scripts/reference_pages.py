@@ -11,12 +11,12 @@ from napari_gametes.cli.main import app
 from napari_gametes.core.cells import EXCLUSIONS, SCORED
 from napari_gametes.core.columns import Column, Table
 from napari_gametes.core.settings import Settings
-from napari_gametes.oocyte.track.frame import EVENTS, TRACKED_SAMPLES, TRACKING_COLUMNS
-from napari_gametes.sperm.motility.columns import MOTILITY, MOTILITY_SAMPLES, TRACK_POINTS
+from napari_gametes.oocyte.tracking.frame import EVENTS, TRACKED_SAMPLES, TRACKING_COLUMNS
+from napari_gametes.sperm.tracking.columns import MOTILITY, MOTILITY_SAMPLES, TRACK_POINTS
 from napari_gametes.study.groups.comparison import COMPARISON
 from napari_gametes.study.limits import LIMIT_COLUMNS
-from napari_gametes.study.run import ERRORS, UNPLACED
-from napari_gametes.study.summary import samples_table
+from napari_gametes.study.results.run import ERRORS, UNPLACED
+from napari_gametes.study.stills.summary import samples_table
 
 NOTICE = "<!-- Written by scripts/reference_pages.py -->"
 SETTINGS = """# Settings

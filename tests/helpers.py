@@ -13,12 +13,12 @@ from napari_gametes import SpermSettings
 from napari_gametes.analyses import WORKFLOWS
 from napari_gametes.io.discovery import Source
 from napari_gametes.sperm.api import MotilityResult
-from napari_gametes.sperm.motility.timed import TimedVideo
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Look
 from napari_gametes.sperm.simulate.video import LIVE_PIXEL_SIZE, sperm_video
-from napari_gametes.sperm.track.track import Track
-from napari_gametes.sperm.track.video import TrackedVideo
+from napari_gametes.sperm.tracking.timed import TimedVideo
+from napari_gametes.sperm.tracking.track import Track
+from napari_gametes.sperm.tracking.video import TrackedVideo
 from napari_gametes.study import opening
 from napari_gametes.study.images import ImageSet
 

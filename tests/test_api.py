@@ -16,7 +16,7 @@ from helpers import live_video, read, save_live, small_field
 import napari_gametes as gametes
 from napari_gametes import GametesError, OocyteSettings, SpermSettings, open_frames, protocols
 from napari_gametes.oocyte.simulate.still import oocyte_image
-from napari_gametes.study.protocol_shelf import ProtocolStore
+from napari_gametes.study.protocols.store import ProtocolStore
 
 FUNCTIONS = [name for name in gametes.__all__ if inspect.isfunction(getattr(gametes, name))]
 

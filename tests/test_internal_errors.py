@@ -21,9 +21,9 @@ from napari_gametes.analyses import WORKFLOWS
 from napari_gametes.core.errors import InternalError
 from napari_gametes.io import tiff
 from napari_gametes.io.video import write_video
-from napari_gametes.oocyte.track.workflow import read_recording
+from napari_gametes.oocyte.tracking.workflow import read_recording
 from napari_gametes.sperm.classify.model import load_model
-from napari_gametes.study.folder import ResultsFolder
+from napari_gametes.study.results.folder import ResultsFolder
 
 STORED = Path(__file__).parent / "stored" / "2"
 
@@ -105,9 +105,9 @@ def test_what_a_progress_function_raises_still_cancels_a_batch(tmp_path):
 @pytest.mark.parametrize(
     "target",
     [
-        "study.stored_run.Origin",
-        "study.record.MaskState",
-        "study.journal._stored_steps",
+        "study.results.run_file.Origin",
+        "study.stills.record.MaskState",
+        "study.corrections.journal._stored_steps",
         "learning.model_file.is_bundled",
     ],
 )

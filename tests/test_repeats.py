@@ -15,15 +15,15 @@ from PIL import Image
 from napari_gametes import OocyteSettings, SpermSettings
 from napari_gametes.core.duplicates import SignatureIndex
 from napari_gametes.core.picture import to_grey
-from napari_gametes.oocyte import duplicates as oocyte_repeats
 from napari_gametes.oocyte.classify.training import choose_model
-from napari_gametes.oocyte.extract import extract_oocytes
 from napari_gametes.oocyte.simulate.enucleation import enucleation
 from napari_gametes.oocyte.simulate.still import oocyte_image
-from napari_gametes.sperm import duplicates as sperm_repeats
-from napari_gametes.sperm.extract import extract_heads
+from napari_gametes.oocyte.stills import duplicates as oocyte_repeats
+from napari_gametes.oocyte.stills.extract import extract_oocytes
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.simulate.field import sperm_field
+from napari_gametes.sperm.stills import duplicates as sperm_repeats
+from napari_gametes.sperm.stills.extract import extract_heads
 
 
 def originals(repeats, views, is_stack=False):

@@ -14,7 +14,9 @@ from napari_gametes.io.archive import read_archive
 from napari_gametes.learning import model_file
 from napari_gametes.oocyte.classify import library
 from napari_gametes.oocyte.classify.library import Library
-from napari_gametes.study import journal, record, stored_run
+from napari_gametes.study.corrections import journal
+from napari_gametes.study.results import run_file as stored_run
+from napari_gametes.study.stills import record
 from napari_gametes.study.stills.labelling import set_label
 
 RESULTS = {

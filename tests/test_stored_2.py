@@ -28,7 +28,7 @@ from napari_gametes import (
     train_sperm_model,
 )
 from napari_gametes.oocyte.classify.library import Library, default_library_path
-from napari_gametes.study.protocol import Objective
+from napari_gametes.study.protocols.protocol import Objective
 
 RESULTS = [f"{name}-results" for name in ("sperm", "viability", "taught", "oocyte", "motility", "track")]
 BOAR_SETTINGS = SpermSettings(

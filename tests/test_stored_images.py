@@ -11,15 +11,15 @@ from napari_gametes import OocyteSettings, SpermSettings
 from napari_gametes.core.picture import to_grey
 from napari_gametes.oocyte import migrations as stored_oocytes
 from napari_gametes.oocyte.classify.training import choose_model
-from napari_gametes.oocyte.extract import extract_oocytes
 from napari_gametes.oocyte.oocytes import Oocytes
 from napari_gametes.oocyte.segment import ring_maps
 from napari_gametes.oocyte.simulate.still import oocyte_image
+from napari_gametes.oocyte.stills.extract import extract_oocytes
 from napari_gametes.sperm import migrations as stored_heads
-from napari_gametes.sperm.extract import extract_heads
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.simulate.field import sperm_field
-from napari_gametes.study.record import CellRecord
+from napari_gametes.sperm.stills.extract import extract_heads
+from napari_gametes.study.stills.record import CellRecord
 
 LABORATORY = Path(__file__).parent / "stored/1/laboratory"
 

@@ -16,7 +16,7 @@ from napari_gametes.oocyte.simulate.cell import Pose, make_cell
 from napari_gametes.oocyte.simulate.conditions import shrunken
 from napari_gametes.oocyte.simulate.enucleation import NEEDLE_AT_REST, Rig, RigState
 from napari_gametes.oocyte.simulate.still import uses_relief
-from napari_gametes.oocyte.track.removal import (
+from napari_gametes.oocyte.tracking.removal import (
     COVERED,
     OUT_OF_FOCUS,
     REMOVAL_OUTCOMES,

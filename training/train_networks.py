@@ -40,7 +40,7 @@ from threadpoolctl import threadpool_limits
 from napari_gametes.io.atomic import atomic
 from napari_gametes.learning.weights import BUNDLED, manifest
 from napari_gametes.oocyte.segment.locate import KINDS
-from napari_gametes.oocyte.track.removal import GRANULE_FEATURES, REMOVAL_OUTCOMES, SITE_CROPS
+from napari_gametes.oocyte.tracking.removal import GRANULE_FEATURES, REMOVAL_OUTCOMES, SITE_CROPS
 from napari_gametes.sperm.segment.outline import OUTPUTS, RAYS
 from napari_gametes.vision.arrays import Array
 from napari_gametes.vision.randomness import Rng

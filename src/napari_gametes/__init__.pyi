@@ -10,7 +10,6 @@ from .learning.evaluation import Confusion as Confusion
 from .learning.evaluation import Evaluation as Evaluation
 from .learning.model_file import export_model as export_model
 from .model_files import load_model as load_model
-from .oocyte.analysis import OocyteResult as OocyteResult
 from .oocyte.api import analyze_oocytes as analyze_oocytes
 from .oocyte.api import track_file as track_file
 from .oocyte.api import track_oocytes as track_oocytes
@@ -20,10 +19,11 @@ from .oocyte.classify.stage_training import train_oocyte_classes as train_oocyte
 from .oocyte.classify.training import evaluate_oocyte_model as evaluate_oocyte_model
 from .oocyte.classify.training import train_oocyte_model as train_oocyte_model
 from .oocyte.settings import OocyteSettings as OocyteSettings
-from .oocyte.track.control import TrackControl as TrackControl
-from .oocyte.track.frame import TrackedFrame as TrackedFrame
-from .oocyte.track.live import LiveResult as LiveResult
-from .oocyte.track.live import track_live as track_live
+from .oocyte.stills.analysis import OocyteResult as OocyteResult
+from .oocyte.tracking.control import TrackControl as TrackControl
+from .oocyte.tracking.frame import TrackedFrame as TrackedFrame
+from .oocyte.tracking.live import LiveResult as LiveResult
+from .oocyte.tracking.live import track_live as track_live
 from .protocols import export_labelled_cells as export_labelled_cells
 from .protocols import export_protocol as export_protocol
 from .protocols import import_protocol as import_protocol
@@ -45,7 +45,7 @@ from .sperm.teach.teaching import Teaching as Teaching
 from .sperm.teach.teaching import evaluate_finder as evaluate_finder
 from .sperm.teach.teaching import teach_finder as teach_finder
 from .study.outputs import BatchResult as BatchResult
-from .study.protocol import Protocol as Protocol
-from .study.results import SampleResult as SampleResult
+from .study.protocols.protocol import Protocol as Protocol
+from .study.stills.api import SampleResult as SampleResult
 
 __version__: str

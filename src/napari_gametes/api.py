@@ -10,27 +10,27 @@ from napari_gametes.core.errors import InputError, SettingsError
 from napari_gametes.core.layers import LayerData
 from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.io.discovery import Source, is_results_folder
-from napari_gametes.oocyte.analysis import OocyteAnalysis
 from napari_gametes.oocyte.bodies import polar_body_outlines
 from napari_gametes.oocyte.classify.model import PolarBodyModel
 from napari_gametes.oocyte.settings import OocyteSettings
-from napari_gametes.oocyte.track.frame import TrackedFrame
-from napari_gametes.oocyte.track.layers import frame_layers, track_layers
-from napari_gametes.oocyte.track.live import LiveResult
-from napari_gametes.oocyte.track.tracks import Tracks
+from napari_gametes.oocyte.stills.analysis import OocyteAnalysis
+from napari_gametes.oocyte.tracking.frame import TrackedFrame
+from napari_gametes.oocyte.tracking.layers import frame_layers, track_layers
+from napari_gametes.oocyte.tracking.live import LiveResult
+from napari_gametes.oocyte.tracking.tracks import Tracks
 from napari_gametes.protocols import load_protocol
 from napari_gametes.sperm.api import MotilityResult
 from napari_gametes.sperm.classify.model import SpermModel
-from napari_gametes.sperm.motility.layers import motility_layers
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.teach.finder import Finder
+from napari_gametes.sperm.tracking.layers import motility_layers
 from napari_gametes.study.batch import run_batch
-from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.opening import open_review
 from napari_gametes.study.outputs import BatchResult
-from napari_gametes.study.protocol_use import CallOptions, GivenProtocol
-from napari_gametes.study.results import ImageResult, SampleResult
+from napari_gametes.study.protocols.options import CallOptions, GivenProtocol
+from napari_gametes.study.results.folder import ResultsFolder
 from napari_gametes.study.rois import PartOutlines, no_parts, write_roi_set, write_roi_sets
+from napari_gametes.study.stills.api import ImageResult, SampleResult
 
 StillsResult = ImageResult[Any] | SampleResult[Any]
 

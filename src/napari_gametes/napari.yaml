@@ -27,7 +27,7 @@ contributions:
       python_name: napari_gametes.plugin.reader:get_reader
     - id: napari-gametes.write
       title: Save a results folder
-      python_name: napari_gametes.plugin.writer:write_results
+      python_name: napari_gametes.plugin.results:write_results
     - id: napari-gametes.sample_sperm
       title: Boar sperm (simulated)
       python_name: napari_gametes.plugin.samples:boar_field

@@ -5,11 +5,11 @@ from pathlib import Path
 from napari_gametes.analyses import ANALYSES
 from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.errors import ProtocolError
-from napari_gametes.study.labelled.store import CellStore, write_class_folders
-from napari_gametes.study.protocol import Protocol
-from napari_gametes.study.protocol_file import gamete_of, import_into_store, write_protocol
-from napari_gametes.study.protocol_shelf import ProtocolStore
-from napari_gametes.study.protocol_use import find_protocol
+from napari_gametes.study.protocols.archive import gamete_of, import_into_store, write_protocol
+from napari_gametes.study.protocols.options import find_protocol
+from napari_gametes.study.protocols.protocol import Protocol
+from napari_gametes.study.protocols.store import ProtocolStore
+from napari_gametes.study.training_set.store import CellStore, write_class_folders
 
 
 def load_protocol(protocol: Protocol | str | Path, gamete: str | None = None) -> Protocol:

@@ -10,7 +10,7 @@ from napari_gametes import OocyteSettings, analyze_files
 from napari_gametes.core.layers import ShapeEdit
 from napari_gametes.oocyte.bodies import box_edits_to_corrections, list_bodies_with_planes
 from napari_gametes.oocyte.simulate.still import oocyte_image
-from napari_gametes.study.edits import reshaped
+from napari_gametes.study.corrections.edits import reshaped
 from napari_gametes.vision.drawing import box_outline
 
 CELL_PLANE, BODY_PLANE = 3, 5

@@ -4,9 +4,9 @@ import pytest
 from helpers import cells_of, read, review_of, save
 
 from napari_gametes import OocyteSettings, analyze_oocytes, open_frames
-from napari_gametes.oocyte.review import next_status
 from napari_gametes.oocyte.simulate.cell import SPECIES
 from napari_gametes.oocyte.simulate.still import oocyte_image
+from napari_gametes.oocyte.stills.review import next_status
 from napari_gametes.study.stills.labelling import set_class, set_label
 
 

@@ -15,10 +15,10 @@ from napari_gametes.learning.weights import BUNDLED
 from napari_gametes.oocyte import paper
 from napari_gametes.oocyte.classify.model import DEFAULT_MODEL, PAPER_MODEL, load_model, weights_for
 from napari_gametes.oocyte.classify.training import choose_model, update_model
-from napari_gametes.oocyte.extract import examine_outlines
 from napari_gametes.oocyte.oocytes import POLAR_BODY, SILHOUETTE
 from napari_gametes.oocyte.simulate.enucleation import enucleation
 from napari_gametes.oocyte.simulate.still import oocyte_image
+from napari_gametes.oocyte.stills.extract import examine_outlines
 from napari_gametes.vision.geometry import fill_polygons, length_of, star_polygon
 from napari_gametes.vision.pyramid import Pyramid
 

@@ -7,7 +7,7 @@ from napari_gametes.core.layers import ShapeEdit
 from napari_gametes.oocyte.bodies import box_edits_to_corrections, list_bodies_with_planes
 from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.oocyte.zona import edge_paths, zona_edits_to_corrections
-from napari_gametes.study.edits import reshaped
+from napari_gametes.study.corrections.edits import reshaped
 from napari_gametes.study.stills.labelling import set_label
 from napari_gametes.vision.drawing import box_outline
 from napari_gametes.vision.geometry import ray_angles, unit_vector

@@ -10,7 +10,7 @@ from helpers import open_review, read
 from napari_gametes import GametesError, OocyteSettings, track_file
 from napari_gametes.core.layers import ShapeEdit
 from napari_gametes.oocyte.simulate.enucleation import enucleation
-from napari_gametes.oocyte.track.annotate import box_corners
+from napari_gametes.oocyte.tracking.drawing import box_corners
 
 
 @cache

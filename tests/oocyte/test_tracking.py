@@ -8,8 +8,8 @@ import pytest
 
 from napari_gametes import GametesError, OocyteSettings, analyze_oocytes, open_frames, track_oocytes
 from napari_gametes.oocyte.simulate.enucleation import enucleation
-from napari_gametes.oocyte.track import linking as follow
-from napari_gametes.oocyte.track.events import turn_to
+from napari_gametes.oocyte.tracking import linking as follow
+from napari_gametes.oocyte.tracking.events import turn_to
 
 
 @cache

@@ -9,7 +9,7 @@ from helpers import live_video, read, save, save_live, small_field
 from qtpy.QtCore import Qt
 
 from napari_gametes import open_frames, to_layers, track_sperm, track_sperm_files
-from napari_gametes.sperm.motility.kinematics import MOTILITY_COLOURS
+from napari_gametes.sperm.tracking.kinematics import MOTILITY_COLOURS
 from napari_gametes.vision.palette import rgb
 
 

@@ -8,7 +8,7 @@ from qtpy.QtCore import Qt
 from napari_gametes import OocyteSettings, analyze_oocytes, to_layers, track_oocytes
 from napari_gametes.oocyte.classify.library import Library
 from napari_gametes.oocyte.classify.model import load_model
-from napari_gametes.oocyte.review import accept
+from napari_gametes.oocyte.stills.review import accept
 from napari_gametes.vision.drawing import box_outline
 
 

@@ -15,8 +15,8 @@ from napari_gametes.plugin.oocyte.widget import OocyteWidget
 from napari_gametes.plugin.protocol import shared
 from napari_gametes.plugin.sperm.motility.widget import MotilityWidget
 from napari_gametes.plugin.sperm.widget import SpermWidget
-from napari_gametes.study.protocol import DESCRIPTION
-from napari_gametes.study.protocol_shelf import ProtocolStore
+from napari_gametes.study.protocols.protocol import DESCRIPTION
+from napari_gametes.study.protocols.store import ProtocolStore
 
 
 @pytest.fixture

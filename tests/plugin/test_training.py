@@ -7,7 +7,7 @@ from helpers import scored_ids
 from napari_gametes import export_labelled_cells
 from napari_gametes.io.discovery import class_folders
 from napari_gametes.oocyte.classify.library import Library
-from napari_gametes.oocyte.review import accept
+from napari_gametes.oocyte.stills.review import accept
 from napari_gametes.study.stills.labelling import set_class
 
 

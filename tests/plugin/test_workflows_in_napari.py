@@ -7,7 +7,7 @@ import pytest
 from helpers import live_video, read, save, save_live, small_field
 
 from napari_gametes.oocyte.simulate.still import oocyte_image
-from napari_gametes.oocyte.track.tracker import Tracker
+from napari_gametes.oocyte.tracking.tracker import Tracker
 
 
 def save_frames(folder, frames):

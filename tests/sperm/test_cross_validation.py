@@ -15,11 +15,11 @@ from napari_gametes.core.picture import to_grey
 from napari_gametes.sperm.classify.labelled import LabelledHeads, group_duplicate_heads, read_crops
 from napari_gametes.sperm.classify.model import load_model
 from napari_gametes.sperm.classify.training import cross_validate_threshold, fit_model, learned_chance_warning
-from napari_gametes.sperm.extract import extract_heads
 from napari_gametes.sperm.heads import Heads
-from napari_gametes.sperm.review import gathered_heads
-from napari_gametes.study.labelled.writer import TrainingSetWriter
+from napari_gametes.sperm.stills.extract import extract_heads
+from napari_gametes.sperm.stills.review import gathered_heads
 from napari_gametes.study.stills.labelling import set_label
+from napari_gametes.study.training_set.writer import TrainingSetWriter
 
 DEVIATION = SpermSettings()
 LEARNED = SpermSettings(method="learned")

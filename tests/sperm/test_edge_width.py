@@ -9,7 +9,7 @@ from PIL import Image
 from napari_gametes import SpermSettings, analyze_sample
 from napari_gametes.sperm.classify.model import load_model
 from napari_gametes.sperm.classify.optics import blur_to_edge_width, edge_widths
-from napari_gametes.sperm.extract import extract_heads
+from napari_gametes.sperm.stills.extract import extract_heads
 
 CROPS = SpermSettings(crops=True)
 

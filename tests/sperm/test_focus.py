@@ -7,10 +7,10 @@ from helpers import crop
 
 from napari_gametes import SpermSettings
 from napari_gametes.core.picture import Picture, to_grey
-from napari_gametes.sperm.extract import extract_heads
-from napari_gametes.sperm.focus import select_sharpest_heads
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.simulate.field import sperm_field
+from napari_gametes.sperm.stills.extract import extract_heads
+from napari_gametes.sperm.stills.focal_stacks import select_sharpest_heads
 from napari_gametes.vision.pixels import blur
 
 

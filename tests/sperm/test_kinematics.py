@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import ellipe
 
-from napari_gametes.sperm.motility.kinematics import compute_kinematics
+from napari_gametes.sperm.tracking.kinematics import compute_kinematics
 
 
 def measure(path, rate, gap=()):

@@ -18,10 +18,10 @@ from napari_gametes.learning.weights import manifest, weights_in_use
 from napari_gametes.sperm.classify.labelled import LabelledHeads, crop_heads
 from napari_gametes.sperm.classify.model import BUNDLED_MODELS, JOBS, load_model, weights_for
 from napari_gametes.sperm.classify.training import fit_model
-from napari_gametes.sperm.extract import describe_drawn_heads, extract_heads
 from napari_gametes.sperm.segment.outline import OUTPUTS, RAYS
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Look
+from napari_gametes.sperm.stills.extract import describe_drawn_heads, extract_heads
 from napari_gametes.vision.colour import Channels
 from napari_gametes.vision.geometry import ray_angles
 

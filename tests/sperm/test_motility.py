@@ -8,8 +8,8 @@ from helpers import motility_of, swimmer
 
 from napari_gametes import GametesError
 from napari_gametes.learning.evaluation import wilson_interval
-from napari_gametes.sperm.motility.summary import SampleMotility
-from napari_gametes.sperm.track.edits import cut_correction, join_correction, label_correction
+from napari_gametes.sperm.tracking.corrections import cut_correction, join_correction, label_correction
+from napari_gametes.sperm.tracking.summary import SampleMotility
 from napari_gametes.study.groups.dilution import Dilution
 
 RATE = 50

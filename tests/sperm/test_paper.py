@@ -17,13 +17,13 @@ from napari_gametes.core.picture import to_grey
 from napari_gametes.io.archive import read_archive
 from napari_gametes.learning import network
 from napari_gametes.sperm.classify.model import adapt_settings_to_model, load_model, weights_for
-from napari_gametes.sperm.extract import describe_drawn_heads, extract_heads
 from napari_gametes.sperm.measure import MEASURES
 from napari_gametes.sperm.normalize import patterns_to_images, stack_with_mirrored
 from napari_gametes.sperm.paper import PIXELS, Template, error_rates, find_best_threshold, leave_one_out_deviations
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Look
+from napari_gametes.sperm.stills.extract import describe_drawn_heads, extract_heads
 from napari_gametes.vision.colour import Channels
 from napari_gametes.vision.geometry import star_polygon
 

@@ -16,10 +16,10 @@ from napari_gametes.core.layers import ShapeEdit
 from napari_gametes.sperm.classify.labelled import LabelledHeads
 from napari_gametes.sperm.classify.training import fit_model
 from napari_gametes.sperm.findings import next_finding_value
-from napari_gametes.sperm.layers import read_tail_edits, tail_paths
 from napari_gametes.sperm.parts import names
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Look
+from napari_gametes.sperm.stills.layers import read_tail_edits, tail_paths
 from napari_gametes.study.stills.labelling import set_label
 from napari_gametes.vision.geometry import distances_along, resample_path
 

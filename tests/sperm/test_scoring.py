@@ -11,10 +11,10 @@ from napari_gametes import SpermSettings, analyze_sample, analyze_sperm, evaluat
 from napari_gametes.core.errors import InputError, ModelError
 from napari_gametes.core.picture import to_grey
 from napari_gametes.sperm.classify.scoring import sample_reference
-from napari_gametes.sperm.extract import extract_heads
 from napari_gametes.sperm.paper import PIXELS
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Look
+from napari_gametes.sperm.stills.extract import extract_heads
 
 CROPS = SpermSettings(crops=True)
 

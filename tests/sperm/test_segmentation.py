@@ -9,9 +9,9 @@ from simulate.sperm_clutter import Clutter
 from napari_gametes import GametesError, SpermSettings, analyze_sperm
 from napari_gametes.core.picture import to_grey
 from napari_gametes.oocyte.simulate.still import oocyte_image
-from napari_gametes.sperm.extract import extract_heads
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Look
+from napari_gametes.sperm.stills.extract import extract_heads
 
 FOUND = ["scored", "overlap", "blurred", "unresolved"]
 

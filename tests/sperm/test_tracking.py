@@ -10,9 +10,9 @@ from scipy.spatial.distance import cdist
 
 from napari_gametes import GametesError, SpermSettings, track_sperm
 from napari_gametes.sperm.simulate.video import LIVE_PIXEL_SIZE, sperm_video
-from napari_gametes.sperm.track.detection import KeyFrame, PixelClassifier
-from napari_gametes.sperm.track.linking import close_gaps, link
-from napari_gametes.sperm.track.track import Detections
+from napari_gametes.sperm.tracking.detection import KeyFrame, PixelClassifier
+from napari_gametes.sperm.tracking.linking import close_gaps, link
+from napari_gametes.sperm.tracking.track import Detections
 
 HEAD = 10
 

@@ -6,8 +6,8 @@ from helpers import open_review, read, review_of, save, scored_ids, small_field
 
 from napari_gametes import GametesError, OocyteSettings, SpermSettings, analyze_files
 from napari_gametes.core.classes import append_new_names, class_colours
-from napari_gametes.oocyte.review import accept
 from napari_gametes.oocyte.simulate.still import oocyte_image
+from napari_gametes.oocyte.stills.review import accept
 from napari_gametes.study.stills.labelling import set_class, set_label, toggle_tag
 
 

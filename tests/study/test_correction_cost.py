@@ -9,8 +9,8 @@ from helpers import review_of, save, save_live, small_field
 from napari_gametes import OocyteSettings
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.oocyte.simulate.still import oocyte_image
-from napari_gametes.sperm.track import edits
-from napari_gametes.study.journal import Step
+from napari_gametes.sperm.tracking import corrections as edits
+from napari_gametes.study.corrections.journal import Step
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from napari_gametes import OocyteSettings, SpermSettings, analyze_files
 from napari_gametes.core.corrections import CONFIRMED, last_labels
 from napari_gametes.core.errors import ResultsError
 from napari_gametes.oocyte.bodies import NO_POLAR_BODY, make_box_correction
-from napari_gametes.oocyte.review import accept, library_patches
-from napari_gametes.study.edits import painted
+from napari_gametes.oocyte.stills.review import accept, library_patches
+from napari_gametes.study.corrections.edits import painted
 from napari_gametes.study.stills.labelling import set_label
 from napari_gametes.vision.geometry import radii_of, star_polygon
 

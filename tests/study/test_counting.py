@@ -20,7 +20,7 @@ from napari_gametes import (
 )
 from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.sperm.classify.scoring import sample_reference
-from napari_gametes.sperm.summary import FINDING_PERCENTAGES
+from napari_gametes.sperm.stills.summary import FINDING_PERCENTAGES
 from napari_gametes.study.stills.labelling import set_label
 
 SPERM = SpermSettings()

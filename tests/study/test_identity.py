@@ -15,8 +15,8 @@ from PIL import Image
 from napari_gametes import OocyteSettings, SpermSettings, analyze_files, analyze_sperm
 from napari_gametes.oocyte.bodies import NO_POLAR_BODY
 from napari_gametes.oocyte.simulate.still import oocyte_image
-from napari_gametes.study import journal
-from napari_gametes.study.edits import painted
+from napari_gametes.study.corrections import journal
+from napari_gametes.study.corrections.edits import painted
 from napari_gametes.study.stills.labelling import set_label
 
 SPERM = SpermSettings()

@@ -13,13 +13,13 @@ from napari_gametes.io.archive import read_archive, write_archive
 from napari_gametes.io.discovery import class_folders, class_name, folder_name
 from napari_gametes.io.video import write_video
 from napari_gametes.sperm.classify.labelled import read_crops
-from napari_gametes.sperm.review import gathered_heads
 from napari_gametes.sperm.simulate.field import sperm_field
+from napari_gametes.sperm.stills.review import gathered_heads
 from napari_gametes.study.images import ImageSet
-from napari_gametes.study.labelled.store import CellStore, choose_export_folder, write_class_folders
-from napari_gametes.study.labelled.writer import TrainingSetWriter
 from napari_gametes.study.opening import analyze_images
 from napari_gametes.study.stills.labelling import set_class, set_label
+from napari_gametes.study.training_set.store import CellStore, choose_export_folder, write_class_folders
+from napari_gametes.study.training_set.writer import TrainingSetWriter
 
 
 @pytest.fixture

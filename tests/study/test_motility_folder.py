@@ -7,8 +7,8 @@ import pytest
 from helpers import live_video, open_review, read, save, save_live, small_field, tables
 
 from napari_gametes import GametesError, SpermSettings, analyze_files, track_sperm, track_sperm_files
-from napari_gametes.sperm.motility import workflow
-from napari_gametes.sperm.track.edits import cut_correction, join_correction, label_correction
+from napari_gametes.sperm.tracking import workflow
+from napari_gametes.sperm.tracking.corrections import cut_correction, join_correction, label_correction
 
 
 def test_a_study_with_groups_limits_stills_and_a_broken_file(gametes, tmp_path, monkeypatch):

@@ -23,9 +23,9 @@ from napari_gametes import (
 )
 from napari_gametes.core.classes import append_new_names
 from napari_gametes.sperm.classify.model import load_model
-from napari_gametes.study.protocol import DESCRIPTION, Objective
-from napari_gametes.study.protocol_shelf import ProtocolStore, copy_into_protocol
-from napari_gametes.study.protocol_use import CallOptions
+from napari_gametes.study.protocols.options import CallOptions
+from napari_gametes.study.protocols.protocol import DESCRIPTION, Objective
+from napari_gametes.study.protocols.store import ProtocolStore, copy_into_protocol
 
 
 @pytest.fixture

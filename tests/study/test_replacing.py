@@ -7,8 +7,8 @@ from helpers import cells_of, open_review, review_of, save, small_field, tables
 
 from napari_gametes import OocyteSettings, SpermSettings, analyze_files
 from napari_gametes.core.errors import OtherResultsError
-from napari_gametes.oocyte.analysis import OocyteAnalysis
-from napari_gametes.sperm.analysis import SpermAnalysis
+from napari_gametes.oocyte.stills.analysis import OocyteAnalysis
+from napari_gametes.sperm.stills.analysis import SpermAnalysis
 
 SPERM = SpermSettings()
 

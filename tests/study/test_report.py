@@ -13,7 +13,7 @@ from napari_gametes import GametesError, OocyteSettings, SpermSettings, analyze_
 from napari_gametes.core.columns import Column, Table
 from napari_gametes.core.limits import parse_limits
 from napari_gametes.io import workbook
-from napari_gametes.sperm import summary
+from napari_gametes.sperm.stills import summary
 from napari_gametes.study.groups.sheet import Sheet
 from napari_gametes.study.stills.labelling import set_class
 

@@ -18,7 +18,7 @@ from napari_gametes.core.cells import Cells, per_cell
 from napari_gametes.core.measures import LENGTH
 from napari_gametes.core.parts import Part
 from napari_gametes.io.archive import read_archive, write_archive
-from napari_gametes.oocyte.analysis import OocyteAnalysis
+from napari_gametes.oocyte.stills.analysis import OocyteAnalysis
 from napari_gametes.sperm.measure import MEASURES
 from napari_gametes.vision.geometry import star_polygon
 

@@ -11,9 +11,9 @@ import pytest
 from worker_tasks import die_if_worker_was_used, hang_unless_first, pretend_release, raise_input_error, square
 
 from napari_gametes.core.errors import ClusterError, GametesError, InputError, WriteError
-from napari_gametes.study import cluster as cluster_module
-from napari_gametes.study import workers as workers_module
-from napari_gametes.study.workers import Workers, start_workers
+from napari_gametes.study.parallel import cluster as cluster_module
+from napari_gametes.study.parallel import workers as workers_module
+from napari_gametes.study.parallel.workers import Workers, start_workers
 
 
 def fatal(number):
@@ -65,7 +65,7 @@ def test_an_item_that_a_fresh_worker_survives_is_not_fatal():
 def test_a_script_without_the_main_guard_gets_a_hint(tmp_path):
     script = tmp_path / "unguarded.py"
     script.write_text(
-        "from napari_gametes.study.workers import start_workers\n"
+        "from napari_gametes.study.parallel.workers import start_workers\n"
         "with start_workers(2, None, 4) as workers:\n"
         "    print(list(workers.map_items(pow, 2, range(4), 1, lambda item: 'fatal')))\n"
     )

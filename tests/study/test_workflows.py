@@ -21,7 +21,7 @@ from napari_gametes.analyses import WORKFLOWS
 from napari_gametes.core.cells import REJECTED
 from napari_gametes.core.errors import InputError, OtherResultsError, WriteError
 from napari_gametes.oocyte.simulate.still import oocyte_image
-from napari_gametes.sperm.track.edits import label_correction
+from napari_gametes.sperm.tracking.corrections import label_correction
 
 
 @cache

@@ -16,9 +16,9 @@ from napari_gametes.core.errors import InputError
 from napari_gametes.core.progress import Progress
 from napari_gametes.core.settings import Settings
 from napari_gametes.io.discovery import Source
-from napari_gametes.study.protocol import LEARNED, Protocol
-from napari_gametes.study.protocol_use import CallOptions, find_protocol
-from napari_gametes.study.run import Command
+from napari_gametes.study.protocols.options import CallOptions, find_protocol
+from napari_gametes.study.protocols.protocol import LEARNED, Protocol
+from napari_gametes.study.results.run import Command
 
 if TYPE_CHECKING:
     from napari_gametes.study.outputs import BatchResult

@@ -9,17 +9,17 @@ from napari_gametes.core.errors import InputError
 from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.frames import Frames
-from napari_gametes.oocyte.analysis import OocyteResult, OocyteStills
 from napari_gametes.oocyte.classify.model import PolarBodyModel
 from napari_gametes.oocyte.settings import OocyteSettings
-from napari_gametes.oocyte.track.control import TrackControl
-from napari_gametes.oocyte.track.frame import TrackedFrame
-from napari_gametes.oocyte.track.tracker import Tracker
-from napari_gametes.oocyte.track.workflow import OocyteTracking
+from napari_gametes.oocyte.stills.analysis import OocyteResult, OocyteStills
+from napari_gametes.oocyte.tracking.control import TrackControl
+from napari_gametes.oocyte.tracking.frame import TrackedFrame
+from napari_gametes.oocyte.tracking.tracker import Tracker
+from napari_gametes.oocyte.tracking.workflow import OocyteTracking
 from napari_gametes.study.batch import run_batch
 from napari_gametes.study.outputs import BatchResult
-from napari_gametes.study.protocol_use import CallOptions, GivenProtocol
-from napari_gametes.study.results import ImageInput, analyze_stills
+from napari_gametes.study.protocols.options import CallOptions, GivenProtocol
+from napari_gametes.study.stills.api import ImageInput, analyze_stills
 
 
 def analyze_oocytes(

@@ -20,7 +20,7 @@ from napari_gametes.oocyte.paper import BODY_VERTICES
 from napari_gametes.oocyte.segment.membrane import Membrane
 from napari_gametes.oocyte.segment.ring import COLUMNS, ROWS, Ring
 from napari_gametes.oocyte.segment.ring_maps import WEAK_BODY_DROP, RingMaps
-from napari_gametes.study.edits import changed_shapes
+from napari_gametes.study.corrections.edits import changed_shapes
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import angle_of, area_and_centre, clock_hour, length_of, ray_angles, unit_vector
 from napari_gametes.vision.pyramid import Pyramid

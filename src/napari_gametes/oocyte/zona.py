@@ -16,7 +16,7 @@ from napari_gametes.core.parts import Part
 from napari_gametes.core.stack import ResultStack
 from napari_gametes.oocyte.oocytes import ZONA_INNER, ZONA_OUTER, Oocytes
 from napari_gametes.oocyte.paper import runs_below
-from napari_gametes.study.edits import changed_shapes, with_round_ellipses
+from napari_gametes.study.corrections.edits import changed_shapes, with_round_ellipses
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import angle_of, length_of, unit_vector, wrap_angle
 

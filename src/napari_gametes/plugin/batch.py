@@ -24,8 +24,8 @@ from napari_gametes.plugin.sperm.motility.widget import MotilityWidget
 from napari_gametes.plugin.sperm.setup import motility_fields, motility_setup, sperm_setup
 from napari_gametes.plugin.sperm.widget import SpermWidget
 from napari_gametes.study.batch import run_batch
-from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.outputs import BatchResult
+from napari_gametes.study.results.folder import ResultsFolder
 
 _LISTED_SAMPLES = 8
 _MAX_JOBS = 256

@@ -10,10 +10,10 @@ from qtpy.QtCore import QTimer
 from napari_gametes import analyze_oocytes
 from napari_gametes.io.discovery import is_results_folder
 from napari_gametes.plugin.controls.notices import show_errors
-from napari_gametes.plugin.images import IMAGES
-from napari_gametes.plugin.outputs import fit_view
+from napari_gametes.plugin.layers.images import IMAGES
+from napari_gametes.plugin.layers.outputs import fit_view
 from napari_gametes.plugin.reader import read
-from napari_gametes.study.folder import ResultsFolder
+from napari_gametes.study.results.folder import ResultsFolder
 
 PLUGIN = "napari-gametes"
 SPERM_PANEL = "Sperm heads"

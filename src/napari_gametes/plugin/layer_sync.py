@@ -15,10 +15,10 @@ from napari_gametes.core.layers import ROLE, Change, LayerData, ResultLayer, Sha
 from napari_gametes.core.lazy_stack import LazyStack
 from napari_gametes.core.stack import with_plane
 from napari_gametes.plugin.controls.notices import show_errors
-from napari_gametes.plugin.images import IMAGES, placement_of
-from napari_gametes.plugin.outputs import SYNC, named, show, show_as_outlines, unwrapped, update
-from napari_gametes.plugin.planes import PlaneAxes, gathered
-from napari_gametes.study import edits
+from napari_gametes.plugin.layers.images import IMAGES, placement_of
+from napari_gametes.plugin.layers.outputs import SYNC, named, show, show_as_outlines, unwrapped, update
+from napari_gametes.plugin.layers.planes import PlaneAxes, gathered
+from napari_gametes.study.corrections import edits
 from napari_gametes.study.review import Review
 from napari_gametes.vision.arrays import Floats
 

@@ -23,7 +23,7 @@ def read(path: str | list[str]) -> "list[LayerData]":
     """Open a results folder as its layers, or any images as one layer."""
     # Imported here, since napari asks every reader about every file.
     from napari_gametes.core.settings import Settings
-    from napari_gametes.plugin.images import image_layer
+    from napari_gametes.plugin.layers.images import image_layer
     from napari_gametes.plugin.results import results_layers
     from napari_gametes.study.images import ImageSet
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from qtpy.QtCore import QTimer
 
-from napari_gametes.plugin.images import IMAGES
-from napari_gametes.plugin.outputs import MADE_FROM, SYNC, fit_view, outputs_of
+from napari_gametes.plugin.layers.images import IMAGES
+from napari_gametes.plugin.layers.outputs import MADE_FROM, SYNC, fit_view, outputs_of
 
 _SET_ASIDE = "gametes_set_aside"  # the key, in the metadata of a layer that was hidden, of whether it was visible
 

@@ -7,10 +7,12 @@ import numpy as np
 from napari.utils.notifications import show_warning
 
 from napari_gametes.analyses import WORKFLOWS
+from napari_gametes.core.errors import InputError
 from napari_gametes.core.layers import LayerData
-from napari_gametes.plugin.images import IMAGES, calibration, image_layer
 from napari_gametes.plugin.layer_sync import LayerSync
-from napari_gametes.plugin.planes import PlaneAxes
+from napari_gametes.plugin.layers.images import IMAGES, calibration, image_layer
+from napari_gametes.plugin.layers.outputs import SYNC
+from napari_gametes.plugin.layers.planes import PlaneAxes
 from napari_gametes.study.images import ImageSet
 from napari_gametes.study.opening import open_review
 
@@ -39,3 +41,16 @@ def _stand_in(images: ImageSet, shape: tuple[int, ...], placement: dict[str, Any
     """Make a black layer for videos that are gone, so that the slider still reaches every frame."""
     options = {"name": f"{images.name} (videos gone)", "metadata": {IMAGES: images}, "contrast_limits": (0, 255)}
     return np.broadcast_to(np.uint8(0), shape), options | placement, "image"
+
+
+def write_results(path: str, layers: list[LayerData]) -> list[str]:
+    """Save the review that the layers belong to, with their last edits."""
+    syncs = {options.get("metadata", {}).get(SYNC) for _, options, _ in layers} - {None}
+    if len(syncs) != 1:
+        raise InputError(
+            "Select the result layers of exactly one image, from one of the Gametes widgets, and save again."
+        )
+    sync = syncs.pop()
+    sync.collect_edits(layers)
+    sync.review.save(path)
+    return [path]

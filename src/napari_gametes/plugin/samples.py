@@ -4,7 +4,7 @@ import numpy as np
 
 from napari_gametes import samples
 from napari_gametes.core.layers import LayerData
-from napari_gametes.plugin.images import FRAME_RATE, calibration
+from napari_gametes.plugin.layers.images import FRAME_RATE, calibration
 from napari_gametes.sperm.simulate.video import LIVE_PIXEL_SIZE
 from napari_gametes.vision.arrays import Array
 

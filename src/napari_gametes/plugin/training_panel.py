@@ -7,18 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import QTimer, Signal
-from qtpy.QtWidgets import QWidget
+from qtpy.QtWidgets import QCheckBox, QLabel, QWidget
 
 from napari_gametes.core.analysis import Model
 from napari_gametes.core.classes import class_title
+from napari_gametes.core.errors import ModelError
 from napari_gametes.core.examples import Example
 from napari_gametes.core.progress import Progress
-from napari_gametes.plugin.analysis_widget import StillsWidget
-from napari_gametes.plugin.controls.ending import Ending
-from napari_gametes.plugin.controls.export import ModelExport
+from napari_gametes.learning.model_file import export_model
+from napari_gametes.plugin.controls.choosers import ModelChooser
+from napari_gametes.plugin.controls.dock import Ending
 from napari_gametes.plugin.controls.figures import TrainingFigures
 from napari_gametes.plugin.controls.layout import (
     STRETCH,
+    ask_file,
     ask_folder,
     ask_replace,
     button,
@@ -27,12 +29,41 @@ from napari_gametes.plugin.controls.layout import (
     text,
     warning_text,
 )
-from napari_gametes.plugin.review_panel import ReviewPanel
-from napari_gametes.study.labelled.store import choose_export_folder, write_class_folders
-from napari_gametes.study.labelled.writer import StoreStatus, TrainingSetWriter
+from napari_gametes.plugin.review.panel import ReviewPanel
+from napari_gametes.plugin.stills_widget import StillsWidget
 from napari_gametes.study.stills.labelling import StillsReview
+from napari_gametes.study.training_set.store import choose_export_folder, write_class_folders
+from napari_gametes.study.training_set.writer import StoreStatus, TrainingSetWriter
 
 _POLL_MS = 100
+
+
+class ModelExport(QWidget):
+    """A button, and the choice of whether the training cells' pictures go along.
+
+    Parameters
+    ----------
+    models : ModelChooser
+        Whose chosen model is exported.
+    message : QLabel
+        Told where it went.
+    """
+
+    def __init__(self, models: ModelChooser, message: QLabel) -> None:
+        super().__init__()
+        self._models = models
+        self._message = message
+        self.with_pictures = QCheckBox("with its training pictures")
+        self.with_pictures.setToolTip("With them, the model can be fitted again wherever it goes.")
+        ask = button("Export the model…", lambda: ask_file(self, "Export the model", "npz", self.export, saving=True))
+        fill_page(self, row(ask, self.with_pictures))
+
+    def export(self, path: Path) -> None:
+        """Write the chosen model to a file."""
+        if self._models.value is None:
+            raise ModelError("Train a model first, or choose one on the Analyse tab.")
+        export_model(self._models.value, path, self.with_pictures.isChecked())
+        self._message.setText(f"The model is in {path}")
 
 
 class TrainingPanel(QWidget):

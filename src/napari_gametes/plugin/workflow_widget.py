@@ -13,19 +13,19 @@ from qtpy.QtWidgets import QPushButton, QTabWidget, QWidget
 from napari_gametes.core.errors import InputError, OtherResultsError
 from napari_gametes.core.progress import Progress
 from napari_gametes.plugin.controls.choosers import chosen_image, layer_chooser
-from napari_gametes.plugin.controls.dock import Dock
+from napari_gametes.plugin.controls.dock import Dock, is_in_view
 from napari_gametes.plugin.controls.layout import ask_folder, ask_replace, button, column, row, scrolling, warning_text
 from napari_gametes.plugin.controls.notices import show_errors
 from napari_gametes.plugin.controls.stale import StaleNote
 from napari_gametes.plugin.controls.task import TaskBar
-from napari_gametes.plugin.images import FRAME_RATE, image_layer, placement_of
 from napari_gametes.plugin.layer_sync import LayerSync
-from napari_gametes.plugin.outputs import SYNC, fit_view, made_from, outputs_of, place, remove_outputs, show
-from napari_gametes.plugin.pictures import LayerImages, images_in_layer, with_own_layer
-from napari_gametes.plugin.planes import PlaneAxes
+from napari_gametes.plugin.layers.frames import LayerImages, images_in_layer, with_own_layer
+from napari_gametes.plugin.layers.images import FRAME_RATE, image_layer, placement_of
+from napari_gametes.plugin.layers.masks import region_of
+from napari_gametes.plugin.layers.outputs import SYNC, fit_view, made_from, outputs_of, place, remove_outputs, show
+from napari_gametes.plugin.layers.planes import PlaneAxes
 from napari_gametes.plugin.protocol.controls import ProtocolControls
 from napari_gametes.plugin.protocol.pixel_size import calibration_for
-from napari_gametes.plugin.region import region_of
 from napari_gametes.plugin.replacing import (
     bring_back,
     clear_opened,
@@ -34,14 +34,13 @@ from napari_gametes.plugin.replacing import (
     set_aside,
     with_results,
 )
-from napari_gametes.plugin.reviewing.window import is_in_view
 from napari_gametes.plugin.setup import Setup
-from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.groups.names import quote_names
 from napari_gametes.study.images import ImageSet
 from napari_gametes.study.opening import analyze_images
 from napari_gametes.study.outputs import BatchResult
-from napari_gametes.study.protocol import Protocol
+from napari_gametes.study.protocols.protocol import Protocol
+from napari_gametes.study.results.folder import ResultsFolder
 from napari_gametes.study.review import Review
 
 _SAVED = "Saved"

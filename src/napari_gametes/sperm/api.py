@@ -16,24 +16,24 @@ from napari_gametes.core.picture import to_grey
 from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.frames import Frames
-from napari_gametes.sperm.analysis import SpermStills
 from napari_gametes.sperm.classify.model import SpermModel
 from napari_gametes.sperm.heads import Heads
-from napari_gametes.sperm.layers import deviation_map
-from napari_gametes.sperm.motility.columns import TRACK_POINTS
-from napari_gametes.sperm.motility.result import VideoResult
-from napari_gametes.sperm.motility.summary import SampleMotility
-from napari_gametes.sperm.motility.timed import TimedVideo
-from napari_gametes.sperm.motility.workflow import MotilityWorkflow
 from napari_gametes.sperm.parts.masks import draw_part_masks
 from napari_gametes.sperm.settings import SpermSettings
+from napari_gametes.sperm.stills.analysis import SpermStills
+from napari_gametes.sperm.stills.layers import deviation_map
 from napari_gametes.sperm.teach.finder import Finder
-from napari_gametes.sperm.track.video import track_video
+from napari_gametes.sperm.tracking.columns import TRACK_POINTS
+from napari_gametes.sperm.tracking.result import VideoResult
+from napari_gametes.sperm.tracking.summary import SampleMotility
+from napari_gametes.sperm.tracking.timed import TimedVideo
+from napari_gametes.sperm.tracking.video import track_video
+from napari_gametes.sperm.tracking.workflow import MotilityWorkflow
 from napari_gametes.study.batch import run_batch
 from napari_gametes.study.outputs import BatchResult
-from napari_gametes.study.protocol_use import CallOptions, GivenProtocol
-from napari_gametes.study.results import ImageInput, ImageResult, SampleResult, analyze_stills
-from napari_gametes.study.workers import one_thread
+from napari_gametes.study.parallel.workers import one_thread
+from napari_gametes.study.protocols.options import CallOptions, GivenProtocol
+from napari_gametes.study.stills.api import ImageInput, ImageResult, SampleResult, analyze_stills
 from napari_gametes.vision.arrays import Floats, Integers
 
 _MAX_COLOURS = 4  # a "frame" that is no wider than this is really one row of a colour image

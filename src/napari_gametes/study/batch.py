@@ -13,14 +13,14 @@ from napari_gametes.core.progress import Progress, catch_file_errors, no_progres
 from napari_gametes.io.atomic import delete
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.images import open_frames
-from napari_gametes.study.claim import lock_folder
-from napari_gametes.study.folder import ResultsFolder
+from napari_gametes.study.corrections.store import CorrectionStore, FileContent
 from napari_gametes.study.groups.sheet import checked_sheet, samples_of
 from napari_gametes.study.outputs import BatchResult, write_outputs
-from napari_gametes.study.run import Origin, Run, same_size_and_time, stamp_of
-from napari_gametes.study.store import CorrectionStore, FileContent
+from napari_gametes.study.parallel.workers import WORKER_CRASHED, Workers, start_workers
+from napari_gametes.study.results.folder import ResultsFolder
+from napari_gametes.study.results.lock import lock_folder
+from napari_gametes.study.results.run import Origin, Run, same_size_and_time, stamp_of
 from napari_gametes.study.user_data import UserJournals, first_release_name
-from napari_gametes.study.workers import WORKER_CRASHED, Workers, start_workers
 from napari_gametes.study.workflow import MaskState, Record, SizeHints, StoredFile, Workflow
 
 Detail = TypeVar("Detail")

@@ -12,8 +12,8 @@ from napari_gametes.core.columns import Column, Row, Table
 from napari_gametes.core.errors import SettingsError
 from napari_gametes.core.limits import Limit, parse_limits
 from napari_gametes.io.tables import DECIMALS
-from napari_gametes.study.run import Command
-from napari_gametes.study.summary import samples_table
+from napari_gametes.study.results.run import Command
+from napari_gametes.study.stills.summary import samples_table
 
 PASS = "pass"
 FAIL = "fail"

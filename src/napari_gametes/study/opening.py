@@ -11,10 +11,10 @@ from napari_gametes.core.errors import FILE_ERRORS, InputError, ResultsError
 from napari_gametes.core.progress import Progress, catch_file_errors, no_progress
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.frames import Frames
-from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.images import ImageSet, common_pixel_size, enclosing_shape
+from napari_gametes.study.results.folder import ResultsFolder
+from napari_gametes.study.results.run import Run, stamp_of
 from napari_gametes.study.review import NOT_MEASURED, Review, inherit_hashes
-from napari_gametes.study.run import Run, stamp_of
 from napari_gametes.study.workflow import Record, Workflow, Workflows
 
 Extract = Callable[[Source, Frames, Progress], Record]

@@ -20,7 +20,7 @@ from napari_gametes.core.tally import Percentage
 from napari_gametes.io.atomic import atomic
 from napari_gametes.io.tables import csv_text, write_table
 from napari_gametes.io.workbook import write_workbook
-from napari_gametes.study.folder import ResultsFolder
+from napari_gametes.study.corrections.store import CorrectionStore
 from napari_gametes.study.groups.comparison import COMPARISON
 from napari_gametes.study.groups.sheet import Details, Groups, samples_of
 from napari_gametes.study.limits import (
@@ -30,12 +30,12 @@ from napari_gametes.study.limits import (
     limit_values,
     unused_limit_notes,
 )
+from napari_gametes.study.parallel.workers import Workers
 from napari_gametes.study.report.comparison import ComparisonSection
 from napari_gametes.study.report.page import MAX_ILLUSTRATED, overview_tables, write_report
 from napari_gametes.study.report.sample_pages import SamplePageData
-from napari_gametes.study.run import ERRORS, UNPLACED, Run
-from napari_gametes.study.store import CorrectionStore
-from napari_gametes.study.workers import Workers
+from napari_gametes.study.results.folder import ResultsFolder
+from napari_gametes.study.results.run import ERRORS, UNPLACED, Run
 from napari_gametes.study.workflow import FileResult, SampleInputs, StoredFile, StudySummary, Workflow
 
 Value = TypeVar("Value")

@@ -14,17 +14,17 @@ from napari_gametes.core.errors import InputError
 from napari_gametes.core.layers import Change
 from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.io.discovery import Source
-from napari_gametes.study.claim import lock_folder
-from napari_gametes.study.facts import FrameMetadata
-from napari_gametes.study.folder import ResultsFolder
+from napari_gametes.study.corrections.store import CorrectionStore, FileContent
+from napari_gametes.study.frame_metadata import FrameMetadata
 from napari_gametes.study.groups.comparison import Comparison
 from napari_gametes.study.groups.sheet import Groups, Sheet, checked_sheet, samples_of
 from napari_gametes.study.images import ImageSet
 from napari_gametes.study.outputs import BatchResult, write_outputs
-from napari_gametes.study.run import Origin, Run
-from napari_gametes.study.store import CorrectionStore, FileContent
+from napari_gametes.study.parallel.workers import Workers
+from napari_gametes.study.results.folder import ResultsFolder
+from napari_gametes.study.results.lock import lock_folder
+from napari_gametes.study.results.run import Origin, Run
 from napari_gametes.study.user_data import UserJournals
-from napari_gametes.study.workers import Workers
 from napari_gametes.study.workflow import Record, Results, StoredFile, Workflow
 
 ResultsType = TypeVar("ResultsType", bound=Results)

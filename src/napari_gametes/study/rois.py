@@ -17,8 +17,8 @@ from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.io.atomic import atomic, delete
 from napari_gametes.io.axes import CHANNELS, DEPTH, TIME, UPRIGHT, apply_orientation
 from napari_gametes.io.discovery import PICTURES, TIFFS, Source
-from napari_gametes.study.folder import named_after
 from napari_gametes.study.images import ImageSet
+from napari_gametes.study.results.folder import named_after
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.palette import EXCLUDED, POLAR_BODY, YELLOW, rgb
 

@@ -9,7 +9,7 @@ from platformdirs import user_data_path
 
 from napari_gametes.core.picture import to_grey
 from napari_gametes.io.frames import Frames
-from napari_gametes.study.journal import Journal, Step
+from napari_gametes.study.corrections.journal import Journal, Step
 
 _FIRST_RELEASE_NAME_LENGTH = 24  # hexadecimal digits
 

@@ -20,9 +20,9 @@ from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.io.discovery import Source, find_sources
 from napari_gametes.io.frames import Frames
 from napari_gametes.io.images import open_frames
-from napari_gametes.study.facts import FrameMetadata, is_provisional
-from napari_gametes.study.run import Command, Origin, Stamp, stamp_of
-from napari_gametes.study.store import FileContent
+from napari_gametes.study.corrections.store import FileContent
+from napari_gametes.study.frame_metadata import FrameMetadata, is_provisional
+from napari_gametes.study.results.run import Command, Origin, Stamp, stamp_of
 
 if TYPE_CHECKING:
     from napari_gametes.core.analysis import Analysis
@@ -30,13 +30,13 @@ if TYPE_CHECKING:
     from napari_gametes.core.layers import Change, LayerData, ResultLayer
     from napari_gametes.core.settings import Settings
     from napari_gametes.core.tally import Percentage
-    from napari_gametes.study.folder import ResultsFolder
     from napari_gametes.study.groups.cell_values import CellValues
     from napari_gametes.study.groups.comparison import Comparison
     from napari_gametes.study.groups.sheet import Groups
     from napari_gametes.study.images import ImageSet
     from napari_gametes.study.report.page import Section
     from napari_gametes.study.report.sample_pages import SamplePageData
+    from napari_gametes.study.results.folder import ResultsFolder
 
 OpenFile = Callable[[], AbstractContextManager[Frames]]
 """Opens the file that a record is of. It is called only if the pixels are needed."""

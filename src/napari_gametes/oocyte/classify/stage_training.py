@@ -22,13 +22,13 @@ from napari_gametes.learning.training_set import (
 from napari_gametes.oocyte.classify.features import oocyte_features
 from napari_gametes.oocyte.classify.model import PolarBodyModel, load_model
 from napari_gametes.oocyte.classify.stages import NOT_IN_THE_PAPER, fit_stage_classifier
-from napari_gametes.oocyte.duplicates import find_duplicate_pairs
-from napari_gametes.oocyte.extract import extract_oocytes
 from napari_gametes.oocyte.oocytes import Oocytes
 from napari_gametes.oocyte.segment.membrane import Membrane, sample_texture
 from napari_gametes.oocyte.segment.ring import Ring
 from napari_gametes.oocyte.segment.ring_maps import RingMaps
 from napari_gametes.oocyte.settings import OocyteSettings
+from napari_gametes.oocyte.stills.duplicates import find_duplicate_pairs
+from napari_gametes.oocyte.stills.extract import extract_oocytes
 from napari_gametes.vision.arrays import Integers
 from napari_gametes.vision.geometry import length_of
 from napari_gametes.vision.pyramid import Pyramid

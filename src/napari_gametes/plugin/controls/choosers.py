@@ -11,10 +11,9 @@ from qtpy.QtWidgets import QComboBox
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.layers import ROLE
 from napari_gametes.plugin.controls.dock import Dock
-from napari_gametes.plugin.controls.layout import ask_file
+from napari_gametes.plugin.controls.layout import ask_file, scroll_past
 from napari_gametes.plugin.controls.notices import show_errors
-from napari_gametes.plugin.controls.wheel import scroll_past
-from napari_gametes.study.protocol import free_name
+from napari_gametes.study.protocols.protocol import free_name
 
 
 def layer_chooser(dock: Dock, kinds: type | tuple[type, ...], nothing: str | None = None, tip: str = "") -> ComboBox:

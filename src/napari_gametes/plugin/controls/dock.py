@@ -3,17 +3,60 @@
 from collections.abc import Callable
 from typing import Any
 
-from qtpy.QtCore import QEvent, QSize
-from qtpy.QtWidgets import QVBoxLayout, QWidget
+from qtpy.QtCore import QCoreApplication, QEvent, QObject, QSize, QTimer
+from qtpy.QtWidgets import QDockWidget, QMainWindow, QVBoxLayout, QWidget
 
-from napari_gametes.plugin.controls.canvas_guard import guard_canvas
 from napari_gametes.plugin.controls.notices import ErrorLine
-from napari_gametes.plugin.controls.tabbing import join_as_tab
 from napari_gametes.plugin.controls.task import TaskBar
-from napari_gametes.plugin.outputs import unwrapped
+from napari_gametes.plugin.layers.outputs import unwrapped
 from napari_gametes.plugin.replacing import make_way_for
 
 _SIZE = QSize(440, 600)  # five tiles; leaves the canvas 580 pixels of a 1366 x 768 screen
+
+
+def join_as_tab(widget: QWidget, kind: type[QWidget]) -> None:
+    """Once napari has docked a widget, let it share the place of an earlier one of some `kind`."""
+
+    def join() -> None:
+        own = widget.parentWidget()
+        window = widget.window()
+        if not isinstance(own, QDockWidget) or not isinstance(window, QMainWindow) or window.tabifiedDockWidgets(own):
+            return
+        for other in window.findChildren(QDockWidget):
+            is_beside = window.dockWidgetArea(other) == window.dockWidgetArea(own) and not other.isFloating()
+            if other is not own and is_beside and other.isVisible() and isinstance(other.widget(), kind):
+                window.tabifyDockWidget(other, own)
+                timer.timeout.disconnect(join)
+                timer.timeout.connect(own.raise_)  # Qt ignores this until it has laid the tabs out
+                timer.start()
+                return
+
+    timer = QTimer(widget, singleShot=True, interval=0)
+    timer.timeout.connect(join)
+    timer.start()
+
+
+class _Guard(QObject):
+    """Lives as long as its canvas, so that it also covers the layers that outlast a widget."""
+
+    def __init__(self, canvas: Any, removing: Any) -> None:
+        super().__init__(canvas)
+
+        def make_current() -> None:
+            canvas.makeCurrent()
+
+        removing.connect(make_current)
+        self.destroyed.connect(lambda: removing.disconnect(make_current))
+
+
+def guard_canvas(viewer: Any) -> None:
+    """From now on, make a viewer's canvas current before any layer is removed."""
+    try:
+        canvas = viewer.window._qt_viewer.canvas.native  # napari has no public way to it
+    except AttributeError:  # a viewer without a window, or a later napari
+        return
+    if canvas.findChild(_Guard) is None:
+        _Guard(canvas, viewer.layers.events.removing)
 
 
 class Dock(QWidget):
@@ -75,3 +118,36 @@ class Dock(QWidget):
         """Leave no "Saved" from before beside an error."""
         for task in self.findChildren(TaskBar):
             task.message.clear()
+
+
+def holder_of(widget: QWidget | None, kind: type) -> Any:
+    """Find the nearest widget of some kind that is or holds another; None if there is none."""
+    while widget is not None and not isinstance(widget, kind):
+        widget = widget.parentWidget()
+    return widget
+
+
+def is_in_view(widget: QWidget) -> bool:
+    """Tell whether any of a widget shows. To Qt, a dock behind another's tab is still visible."""
+    return bool(widget.isVisible() and not widget.visibleRegion().isEmpty())
+
+
+class Ending(QObject):
+    """Calls a function when a widget is deleted, and when the application quits before that.
+
+    Parameters
+    ----------
+    widget : QObject
+        It keeps this object alive.
+    finish : callable
+        It may be called twice, and must not touch the widget.
+    """
+
+    def __init__(self, widget: QObject, finish: Callable[[], object]) -> None:
+        super().__init__(widget)
+        self._finish = finish
+        widget.destroyed.connect(lambda: finish())
+        QCoreApplication.instance().aboutToQuit.connect(self._quit)
+
+    def _quit(self) -> None:
+        self._finish()

@@ -12,8 +12,7 @@ from superqt import QCollapsible
 
 from napari_gametes.core.settings import Group, Settings
 from napari_gametes.io.atomic import write_text
-from napari_gametes.plugin.controls.layout import ask_file, button, labelled, row, text
-from napari_gametes.plugin.controls.wheel import scroll_past
+from napari_gametes.plugin.controls.layout import ask_file, button, labelled, row, scroll_past, text
 
 SettingsType = TypeVar("SettingsType", bound=Settings)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtGui import QImage, QPixmap
 from qtpy.QtWidgets import (
     QFileDialog,
@@ -163,3 +163,19 @@ def _add(layout: Any, parts: tuple[Any, ...]) -> None:
 
 def _native(widget: Any) -> QWidget:
     return getattr(widget, "native", widget)
+
+
+class _WheelFilter(QObject):
+    """Passes the wheel on to the page."""
+
+    def eventFilter(self, field: Any, event: Any) -> bool:
+        if event.type() != QEvent.Type.Wheel or field.hasFocus():
+            return False
+        event.ignore()
+        return True
+
+
+def scroll_past(field: QWidget) -> None:
+    """Let the wheel scroll the page under a list or a number, until that has been clicked."""
+    field.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+    field.installEventFilter(_WheelFilter(field))

@@ -9,11 +9,11 @@ from napari_gametes.core.cells import REJECTED
 from napari_gametes.core.columns import Row
 from napari_gametes.oocyte.bodies import NO_POLAR_BODY, polar_bodies
 from napari_gametes.oocyte.oocytes import UNSCORED_STATUSES
-from napari_gametes.oocyte.review import accept, cosines, next_status
+from napari_gametes.oocyte.stills.review import accept, cosines, next_status
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.plot import Plot, Series
-from napari_gametes.plugin.review_panel import ReviewPanel
-from napari_gametes.plugin.reviewing.portraits import Framing, Size
+from napari_gametes.plugin.review.panel import ReviewPanel
+from napari_gametes.plugin.review.thumbnails import Framing, Size
 from napari_gametes.study.stills.labelling import StillsReview
 from napari_gametes.vision import palette
 from napari_gametes.vision.arrays import Bytes, Floats

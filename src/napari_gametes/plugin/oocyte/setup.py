@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from napari_gametes.oocyte.analysis import OocyteStills
 from napari_gametes.oocyte.bodies import polar_body_outlines
 from napari_gametes.oocyte.classify.model import load_model
 from napari_gametes.oocyte.settings import OocyteSettings
+from napari_gametes.oocyte.stills.analysis import OocyteStills
 from napari_gametes.plugin.controls.choosers import ModelChooser
 from napari_gametes.plugin.controls.form import Form
 from napari_gametes.plugin.setup import Setup

@@ -14,13 +14,13 @@ from napari_gametes.learning.training_set import readiness_message
 from napari_gametes.oocyte.classify.combined import TrainingResult, train_from_path, train_from_review, train_polar_body
 from napari_gametes.oocyte.classify.library import Library, default_library_path, has_class_folders
 from napari_gametes.oocyte.classify.stages import NOT_IN_THE_PAPER
-from napari_gametes.oocyte.review import LibraryUpdater
-from napari_gametes.plugin.analysis_widget import StillsWidget
-from napari_gametes.plugin.controls.ending import Ending
+from napari_gametes.oocyte.stills.review import LibraryUpdater
+from napari_gametes.plugin.controls.dock import Ending
 from napari_gametes.plugin.controls.figures import NOW_CHOSEN
 from napari_gametes.plugin.controls.layout import button, fill_page, labelled, row, scrolling
 from napari_gametes.plugin.controls.notices import show_errors
-from napari_gametes.plugin.review_panel import ReviewPanel
+from napari_gametes.plugin.review.panel import ReviewPanel
+from napari_gametes.plugin.stills_widget import StillsWidget
 from napari_gametes.plugin.training_panel import TrainingPanel
 from napari_gametes.study.user_data import new_model_path
 

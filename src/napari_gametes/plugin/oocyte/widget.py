@@ -2,10 +2,10 @@
 
 import napari
 
-from napari_gametes.plugin.analysis_widget import StillsWidget
 from napari_gametes.plugin.oocyte.review import OocyteReviewPanel
 from napari_gametes.plugin.oocyte.setup import oocyte_setup
 from napari_gametes.plugin.oocyte.training import OocyteTrainingPanel
+from napari_gametes.plugin.stills_widget import StillsWidget
 
 
 class OocyteWidget(StillsWidget):

@@ -12,8 +12,8 @@ from napari_gametes.plugin.controls.layout import ask_file, ask_replace, button,
 from napari_gametes.plugin.controls.notices import show_errors
 from napari_gametes.plugin.controls.task import TaskBar
 from napari_gametes.plugin.protocol.binding import Binding
-from napari_gametes.study.protocol import Protocol, checked_name
-from napari_gametes.study.protocol_file import SUFFIX, import_into_store, write_protocol
+from napari_gametes.study.protocols.archive import SUFFIX, import_into_store, write_protocol
+from napari_gametes.study.protocols.protocol import Protocol, checked_name
 
 
 class ProtocolBar(QWidget):

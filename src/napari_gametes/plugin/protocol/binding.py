@@ -15,8 +15,8 @@ from napari_gametes.core.settings import CALIBRATION, Settings
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.protocol.shared import SharedProtocol
 from napari_gametes.plugin.setup import FILE_SETTINGS, Setup
-from napari_gametes.study.protocol import NAME_LISTS, Protocol
-from napari_gametes.study.protocol_shelf import copy_into_protocol
+from napari_gametes.study.protocols.protocol import NAME_LISTS, Protocol
+from napari_gametes.study.protocols.store import copy_into_protocol
 
 _LOOK_EVERY_MS = 1000  # for another window's changes
 

@@ -5,9 +5,16 @@ from dataclasses import replace
 from qtpy.QtWidgets import QCheckBox, QComboBox, QInputDialog, QSizePolicy, QWidget
 
 from napari_gametes.plugin.controls.dock import Dock
-from napari_gametes.plugin.controls.layout import ask_replace, button, fill_page, labelled, row, warning_text
+from napari_gametes.plugin.controls.layout import (
+    ask_replace,
+    button,
+    fill_page,
+    labelled,
+    row,
+    scroll_past,
+    warning_text,
+)
 from napari_gametes.plugin.controls.notices import show_errors
-from napari_gametes.plugin.controls.wheel import scroll_past
 from napari_gametes.plugin.protocol.binding import Binding
 from napari_gametes.plugin.protocol.measuring import MeasuringBox
 

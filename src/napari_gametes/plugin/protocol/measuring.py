@@ -4,20 +4,63 @@ import math
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+from napari.layers import Image
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QLineEdit, QWidget
 
 from napari_gametes.core.errors import InputError
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.layout import ask_replace, button, fill_page, labelled, row, text
+from napari_gametes.plugin.layers.images import calibration_of, placement_of
+from napari_gametes.plugin.layers.masks import in_image
 from napari_gametes.plugin.protocol.binding import Binding
-from napari_gametes.plugin.protocol.line import add_line_layer, length_in_pixels, picture_on_top, shape_of
-from napari_gametes.study.protocol import Objective, checked_name
+from napari_gametes.study.protocols.protocol import Objective, checked_name
+from napari_gametes.vision.palette import ORANGE
+
+NAME = "calibration line"
+
+_WIDTHS_A_PICTURE = 300  # set by hand: the line is then about two screen pixels wide
 
 _DECIMALS = 5  # of a pixel size, as in the form
 _SHORTEST_LINE = 5  # pixels; set by hand: a shorter one is a slip of the mouse
 _GOOD_LINE = 100  # pixels: one pixel off is then 1%
 _UM_IN_UNIT = {"mm": 1000, "µm": 1, "um": 1, "\N{GREEK SMALL LETTER MU}m": 1}
+
+
+def picture_on_top(viewer: Any) -> Any:
+    """Give the image layer that the user sees."""
+    shown = [layer for layer in viewer.layers if isinstance(layer, Image) and layer.visible]
+    if not shown:
+        raise InputError("Open a picture of a stage micrometer, or one with a scale bar, and press Calibrate again.")
+    return shown[-1]
+
+
+def shape_of(image: Any) -> tuple[int, ...]:
+    """Give the height and width of an image layer's pictures."""
+    return tuple(int(size) for size in image.level_shapes[0][image.ndim - 2 : image.ndim])
+
+
+def add_line_layer(viewer: Any, image: Any) -> Any:
+    """Lay an empty shapes layer over an image, ready for a line to be drawn."""
+    width = max(1, max(shape_of(image)) / _WIDTHS_A_PICTURE)
+    layer = viewer.add_shapes(name=NAME, ndim=2, edge_color=ORANGE, edge_width=width, **placement_of(image, 2))
+    layer.mode = "add_line"
+    return layer
+
+
+def length_in_pixels(viewer: Any, layer: Any, image: Any) -> float | None:
+    """Measure the newest line in an image's own pixels, whatever either layer's scale and units.
+
+    A pixel that is not square counts by its shorter side, as everywhere.
+    """
+    lines = [points for points, kind in zip(layer.data, layer.shape_type, strict=True) if kind == "line"]
+    if not lines:
+        return None
+    start, end = (in_image(viewer, layer, point, image)[-2:] for point in lines[-1])
+    aspect = calibration_of(image).aspect
+    sides = np.array([1, aspect]) / min(1, aspect)
+    return float(np.linalg.norm((end - start) * sides))
 
 
 class MeasuringBox(QWidget):

@@ -4,9 +4,9 @@ from typing import Any
 
 from napari_gametes.core.pixel_size import is_same_size
 from napari_gametes.plugin.controls.form import Form
-from napari_gametes.plugin.images import pixel_size_for
+from napari_gametes.plugin.layers.images import pixel_size_for
 from napari_gametes.study.images import ImageSet
-from napari_gametes.study.protocol import Protocol
+from napari_gametes.study.protocols.protocol import Protocol
 
 
 def calibration_for(

@@ -8,8 +8,8 @@ from qtpy.QtCore import QObject, Signal
 
 from napari_gametes.core.errors import GametesError, ProtocolError, WriteError
 from napari_gametes.core.settings import Settings
-from napari_gametes.study.protocol import Protocol
-from napari_gametes.study.protocol_shelf import FIRST_NAME, ProtocolStore
+from napari_gametes.study.protocols.protocol import Protocol
+from napari_gametes.study.protocols.store import FIRST_NAME, ProtocolStore
 
 _by_shelf: dict[Path, "SharedProtocol"] = {}
 

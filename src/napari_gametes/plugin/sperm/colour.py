@@ -12,12 +12,12 @@ import pyqtgraph  # after qtpy, so that it takes the same Qt binding
 from napari_gametes.core.errors import SettingsError
 from napari_gametes.plugin.controls.form import Form
 from napari_gametes.plugin.controls.layout import button, fill_page, labelled, row, text
-from napari_gametes.plugin.review_panel import ReviewPanel
+from napari_gametes.plugin.review.panel import ReviewPanel
 from napari_gametes.sperm.findings import NON_HEAD_STATUSES
 from napari_gametes.sperm.stain.gate import INTENSITY_COLUMNS, Gate
 from napari_gametes.sperm.stain.intensity import CHANNEL_SEPARATOR
-from napari_gametes.sperm.summary import PERCENT_IN_GATE
-from napari_gametes.study.summary import format_percentage
+from napari_gametes.sperm.stills.summary import PERCENT_IN_GATE
+from napari_gametes.study.stills.summary import format_percentage
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.palette import EXCLUDED, ORANGE, SKY, VERMILION
 

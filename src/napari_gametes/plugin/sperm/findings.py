@@ -7,12 +7,12 @@ import numpy as np
 from qtpy.QtCore import QTimer
 
 from napari_gametes.core.errors import InputError
-from napari_gametes.plugin.review_panel import ReviewPanel
-from napari_gametes.plugin.reviewing.portraits import Framing
+from napari_gametes.plugin.review.panel import ReviewPanel
+from napari_gametes.plugin.review.thumbnails import Framing
 from napari_gametes.sperm.findings import VIABLE, next_finding_value
 from napari_gametes.sperm.heads import Heads
-from napari_gametes.sperm.layers import TAILS
 from napari_gametes.sperm.parts import names
+from napari_gametes.sperm.stills.layers import TAILS
 from napari_gametes.study.stills.labelling import StillsReview, set_label
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import angle_of, length_of

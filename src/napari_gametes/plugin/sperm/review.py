@@ -13,16 +13,16 @@ from napari_gametes.core.layers import Change
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.layout import button, row, warning_text
 from napari_gametes.plugin.controls.plot import Plot, histogram
-from napari_gametes.plugin.review_panel import ReviewPanel
-from napari_gametes.plugin.reviewing.browser import AS_FOUND
-from napari_gametes.plugin.reviewing.portraits import Framing, Size
+from napari_gametes.plugin.review.browser import AS_FOUND
+from napari_gametes.plugin.review.panel import ReviewPanel
+from napari_gametes.plugin.review.thumbnails import Framing, Size
 from napari_gametes.plugin.sperm.findings import FindingKeys
-from napari_gametes.plugin.sperm.pictures import HeadPictures
+from napari_gametes.plugin.sperm.patterns import HeadPictures
 from napari_gametes.sperm.findings import describe_findings
-from napari_gametes.sperm.layers import MAP_RANGE
 from napari_gametes.sperm.parts import names
-from napari_gametes.sperm.review import analysis_of, doubt
-from napari_gametes.sperm.summary import ENOUGH_HEADS
+from napari_gametes.sperm.stills.layers import MAP_RANGE
+from napari_gametes.sperm.stills.review import analysis_of, doubt
+from napari_gametes.sperm.stills.summary import ENOUGH_HEADS
 from napari_gametes.study.stills.labelling import StillsReview
 from napari_gametes.vision.arrays import Bytes, Floats
 from napari_gametes.vision.palette import ORANGE, SKY

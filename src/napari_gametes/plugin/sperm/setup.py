@@ -10,13 +10,13 @@ from napari_gametes.plugin.controls.choosers import ModelChooser
 from napari_gametes.plugin.controls.form import Form
 from napari_gametes.plugin.controls.layout import column, text
 from napari_gametes.plugin.setup import Setup
-from napari_gametes.sperm.analysis import SpermStills
 from napari_gametes.sperm.classify.model import BUNDLED_MODELS, load_model
 from napari_gametes.sperm.classify.scoring import effective_threshold
-from napari_gametes.sperm.motility.kinematics import CUT_OFFS
-from napari_gametes.sperm.motility.workflow import FINDING_SETTINGS, MEASURING_SETTINGS, MotilityWorkflow
 from napari_gametes.sperm.settings import SpermSettings
+from napari_gametes.sperm.stills.analysis import SpermStills
 from napari_gametes.sperm.teach.finder import load_finder
+from napari_gametes.sperm.tracking.kinematics import CUT_OFFS
+from napari_gametes.sperm.tracking.workflow import FINDING_SETTINGS, MEASURING_SETTINGS, MotilityWorkflow
 
 _NO_THRESHOLD = "This learned model gives the classes itself, so the threshold is switched off."
 

@@ -9,9 +9,9 @@ from qtpy.QtWidgets import QCheckBox, QPushButton, QWidget
 
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.layers import HIDDEN
-from napari_gametes.plugin.analysis_widget import StillsWidget
 from napari_gametes.plugin.controls.choosers import ModelChooser
 from napari_gametes.plugin.controls.layout import STRETCH, ask_file, button, fill_page, row, text
+from napari_gametes.plugin.stills_widget import StillsWidget
 from napari_gametes.sperm.teach.finder import Finder, check_finder_applies
 from napari_gametes.sperm.teach.marking import are_heads, collect_marked_fields, is_corrected, toggle_head
 from napari_gametes.sperm.teach.teaching import Teaching, teach_from_fields

@@ -8,18 +8,18 @@ from qtpy.QtWidgets import QSizePolicy
 
 from napari_gametes.core.progress import Progress
 from napari_gametes.learning.evaluation import Evaluation, join_sentences
-from napari_gametes.plugin.analysis_widget import StillsWidget
 from napari_gametes.plugin.controls.figures import NOW_CHOSEN
 from napari_gametes.plugin.controls.layout import column, fill_page, row, scrolling
 from napari_gametes.plugin.controls.plot import Plot, Series, histogram
-from napari_gametes.plugin.review_panel import ReviewPanel
-from napari_gametes.plugin.sperm.pictures import HeadPictures
+from napari_gametes.plugin.review.panel import ReviewPanel
+from napari_gametes.plugin.sperm.patterns import HeadPictures
+from napari_gametes.plugin.stills_widget import StillsWidget
 from napari_gametes.plugin.training_panel import TrainingPanel
 from napari_gametes.sperm.classify.method import head_readiness_message
 from napari_gametes.sperm.classify.model import SpermModel
 from napari_gametes.sperm.classify.training import fit_model, train_sperm_model
 from napari_gametes.sperm.paper import error_rates
-from napari_gametes.sperm.review import describes_as, gathered_heads
+from napari_gametes.sperm.stills.review import describes_as, gathered_heads
 from napari_gametes.study.user_data import new_model_path
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.palette import GREEN, ORANGE, SKY

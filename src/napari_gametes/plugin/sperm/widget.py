@@ -2,13 +2,13 @@
 
 import napari
 
-from napari_gametes.plugin.analysis_widget import StillsWidget
 from napari_gametes.plugin.controls.layout import scrolling
 from napari_gametes.plugin.sperm.colour import ColourPanel
 from napari_gametes.plugin.sperm.review import SpermReviewPanel
 from napari_gametes.plugin.sperm.setup import sperm_setup
 from napari_gametes.plugin.sperm.teaching import TeachingPanel
 from napari_gametes.plugin.sperm.training import SpermTrainingPanel
+from napari_gametes.plugin.stills_widget import StillsWidget
 
 
 class SpermWidget(StillsWidget):

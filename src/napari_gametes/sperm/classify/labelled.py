@@ -22,16 +22,16 @@ from napari_gametes.learning.training_set import (
 )
 from napari_gametes.sperm.classify.features import part_features
 from napari_gametes.sperm.classify.model import DEBRIS_CLASSES, SpermModel
-from napari_gametes.sperm.extract import (
+from napari_gametes.sperm.heads import Heads
+from napari_gametes.sperm.measure import length
+from napari_gametes.sperm.settings import SpermSettings
+from napari_gametes.sperm.stain.intensity import add_intensities
+from napari_gametes.sperm.stills.extract import (
     add_parts_and_intensities,
     describe_drawn_heads,
     extract_head_again,
     extract_heads,
 )
-from napari_gametes.sperm.heads import Heads
-from napari_gametes.sperm.measure import length
-from napari_gametes.sperm.settings import SpermSettings
-from napari_gametes.sperm.stain.intensity import add_intensities
 from napari_gametes.vision.arrays import Array, Booleans, Floats, Integers
 from napari_gametes.vision.colour import Channels
 

@@ -8,11 +8,11 @@ from napari_gametes.core.cells import DEBRIS, REJECTED
 from napari_gametes.core.corrections import Correction
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.learning.weights import current_weights_name
-from napari_gametes.sperm.analysis import SpermAnalysis
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.segment.outline import OUTLINE_JOB, outline_at_click
+from napari_gametes.sperm.stills.analysis import SpermAnalysis
 from napari_gametes.sperm.teach.marks import MarkedField
-from napari_gametes.study.edits import drawing, erasing
+from napari_gametes.study.corrections.edits import drawing, erasing
 from napari_gametes.study.stills.labelling import StillsReview
 from napari_gametes.vision.arrays import Booleans, Floats
 from napari_gametes.vision.colour import Channels

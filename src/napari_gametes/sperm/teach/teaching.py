@@ -12,9 +12,9 @@ from napari_gametes.core.cells import DEBRIS
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.learning.weights import weights_in_use
-from napari_gametes.sperm.analysis import SpermAnalysis, SpermStills
 from napari_gametes.sperm.segment.find import FINDING_JOBS
 from napari_gametes.sperm.settings import SpermSettings
+from napari_gametes.sperm.stills.analysis import SpermAnalysis, SpermStills
 from napari_gametes.sperm.teach.finder import Finder, check_finder_applies
 from napari_gametes.sperm.teach.fit import EMPTY_STRIP, TrainingField, choose_search, fit_coefficients
 from napari_gametes.sperm.teach.marks import FinderScore, MarkedField, Strip, read_marked_fields

@@ -18,7 +18,7 @@ from napari_gametes.core.picture import COLOUR
 from napari_gametes.core.settings import Settings
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.images import open_frames
-from napari_gametes.study.sample import Sample, StoredCells
+from napari_gametes.study.stills.sample import Sample, StoredCells
 from napari_gametes.vision.arrays import Array, Bytes
 from napari_gametes.vision.drawing import Overlay
 

@@ -13,12 +13,12 @@ from jinja2 import Environment, PackageLoader
 from napari_gametes.core.columns import SAMPLE, Table
 from napari_gametes.core.tally import Percentage
 from napari_gametes.io.atomic import atomic
-from napari_gametes.study.folder import ResultsFolder
 from napari_gametes.study.groups.sheet import GROUP
 from napari_gametes.study.report.comparison import ComparisonSection
 from napari_gametes.study.report.formatting import format_table_value, format_with_interval
 from napari_gametes.study.report.images import ReportImages
-from napari_gametes.study.run import Run
+from napari_gametes.study.results.folder import ResultsFolder
+from napari_gametes.study.results.run import Run
 
 # These keep the report of any study within what a browser opens and prints. The report says when one is reached.
 MAX_PAGES = 1000

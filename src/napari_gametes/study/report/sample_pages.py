@@ -16,7 +16,7 @@ from napari_gametes.study.report.formatting import format_mean_and_sd, format_ta
 from napari_gametes.study.report.images import ReportImages
 from napari_gametes.study.report.page import MAX_ILLUSTRATED, MAX_PAGES, Section
 from napari_gametes.study.report.plots import HistogramAxes, Histograms
-from napari_gametes.study.summary import best_column
+from napari_gametes.study.stills.summary import best_column
 
 _COUNTS = {
     "pictures": "Images",

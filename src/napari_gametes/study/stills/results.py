@@ -18,9 +18,9 @@ from napari_gametes.core.tally import Counts, Percentage
 from napari_gametes.study.groups.cell_values import CellSubsampler, CellValues, plotted_values
 from napari_gametes.study.groups.sheet import Groups
 from napari_gametes.study.images import ImageSet
-from napari_gametes.study.record import CellRecord
-from napari_gametes.study.sample import AnalysedFile, Grouping, Sample, group_duplicates
-from napari_gametes.study.summary import Summary, count_view, list_percentages
+from napari_gametes.study.stills.record import CellRecord
+from napari_gametes.study.stills.sample import AnalysedFile, Grouping, Sample, group_duplicates
+from napari_gametes.study.stills.summary import Summary, count_view, list_percentages
 from napari_gametes.study.workflow import Results
 from napari_gametes.vision.arrays import Integers
 

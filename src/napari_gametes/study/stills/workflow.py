@@ -22,23 +22,28 @@ from napari_gametes.core.tally import Counts, Percentage, Tally
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.frames import Frames
 from napari_gametes.io.masks import mask_writer
-from napari_gametes.study import extract
-from napari_gametes.study.facts import FrameMetadata, provisional_hash
-from napari_gametes.study.folder import ResultsFolder
+from napari_gametes.study.frame_metadata import FrameMetadata, provisional_hash
 from napari_gametes.study.groups.cell_values import CellSubsampler, CellValues, plotted_values
 from napari_gametes.study.groups.comparison import Comparison
 from napari_gametes.study.groups.names import quote_names
 from napari_gametes.study.groups.sheet import Groups
 from napari_gametes.study.images import ImageSet
-from napari_gametes.study.recognise import inherit_content_hashes, verified, with_former_hashes
-from napari_gametes.study.record import RECORD_SUFFIX, CellRecord
-from napari_gametes.study.repeats import DuplicateGroups, View, views_of
 from napari_gametes.study.report.images import ReportImageChooser, ReportImages
 from napari_gametes.study.report.sample_pages import SamplePageData, sample_pages
-from napari_gametes.study.run import Command, Stamp
-from napari_gametes.study.sample import Sample, StoredCells
+from napari_gametes.study.results.folder import ResultsFolder
+from napari_gametes.study.results.run import Command, Stamp
+from napari_gametes.study.stills import extract
+from napari_gametes.study.stills.duplicates import DuplicateGroups, View, views_of
+from napari_gametes.study.stills.record import (
+    RECORD_SUFFIX,
+    CellRecord,
+    inherit_content_hashes,
+    verified,
+    with_former_hashes,
+)
 from napari_gametes.study.stills.results import StillsResults
-from napari_gametes.study.summary import (
+from napari_gametes.study.stills.sample import Sample, StoredCells
+from napari_gametes.study.stills.summary import (
     Summary,
     count_view,
     file_notes,

@@ -12,20 +12,20 @@ from qtpy.QtWidgets import QComboBox
 from napari_gametes.core.progress import Progress
 from napari_gametes.io.camera.micromanager import open_camera
 from napari_gametes.io.camera.replay import is_video
-from napari_gametes.oocyte.track.control import TrackControl
-from napari_gametes.oocyte.track.layers import frame_layers
-from napari_gametes.oocyte.track.live import LiveResult, track_live
-from napari_gametes.oocyte.track.tracks import Tracks
-from napari_gametes.oocyte.track.workflow import OocyteTracking
+from napari_gametes.oocyte.tracking.control import TrackControl
+from napari_gametes.oocyte.tracking.layers import frame_layers
+from napari_gametes.oocyte.tracking.live import LiveResult, track_live
+from napari_gametes.oocyte.tracking.tracks import Tracks
+from napari_gametes.oocyte.tracking.workflow import OocyteTracking
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.layout import STRETCH, button, column, labelled, row, scrolling, text
 from napari_gametes.plugin.controls.stale import StaleNote
 from napari_gametes.plugin.controls.task import TaskBar
-from napari_gametes.plugin.images import placement_of
+from napari_gametes.plugin.layers.images import placement_of
+from napari_gametes.plugin.layers.outputs import fit_view, made_from, named, outputs_of, remove_outputs, show
 from napari_gametes.plugin.oocyte.setup import oocyte_setup
 from napari_gametes.plugin.oocyte.tracking.review import cell_in_words
 from napari_gametes.plugin.oocyte.tracking.timeline import in_words
-from napari_gametes.plugin.outputs import fit_view, made_from, named, outputs_of, remove_outputs, show
 from napari_gametes.plugin.protocol.controls import ProtocolControls
 from napari_gametes.vision.arrays import Array
 

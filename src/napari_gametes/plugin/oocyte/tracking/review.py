@@ -10,14 +10,14 @@ from napari_gametes.core.columns import Row
 from napari_gametes.core.corrections import Correction
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.layers import Change
-from napari_gametes.oocyte.track.results import TrackingResults
-from napari_gametes.oocyte.track.tracks import Tracks
+from napari_gametes.oocyte.tracking.results import TrackingResults
+from napari_gametes.oocyte.tracking.tracks import Tracks
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.layout import SMALL_FONT, fill_page, row, text, warning_text
 from napari_gametes.plugin.layer_sync import LayerSync
 from napari_gametes.plugin.oocyte.tracking.timeline import Timeline, in_words
-from napari_gametes.plugin.reviewing.keys import BACK_KEY, NEXT_KEY, UNDO_KEY, ReviewKeys
-from napari_gametes.plugin.reviewing.legend import chip
+from napari_gametes.plugin.review.keys import BACK_KEY, NEXT_KEY, UNDO_KEY, ReviewKeys
+from napari_gametes.plugin.review.legend import chip
 from napari_gametes.study.review import Review
 
 _HINT = "Review: <N> and <B> go from event to event, <U> undoes. Choose a drawing tool by its button."

@@ -9,7 +9,7 @@ from qtpy.QtCore import QRectF, Qt, Signal
 from qtpy.QtGui import QColor, QPainter
 from qtpy.QtWidgets import QLabel, QWidget
 
-from napari_gametes.oocyte.track.tracks import Tracks
+from napari_gametes.oocyte.tracking.tracks import Tracks
 from napari_gametes.plugin.controls.layout import SMALL_FONT, fill_page
 from napari_gametes.plugin.controls.plot import Plot, Series
 from napari_gametes.vision import palette

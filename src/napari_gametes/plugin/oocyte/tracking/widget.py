@@ -12,12 +12,12 @@ import napari
 
 from napari_gametes.core.progress import Progress
 from napari_gametes.io.video import write_video
-from napari_gametes.oocyte.track.annotate import annotated
-from napari_gametes.oocyte.track.frame import TrackedFrame
-from napari_gametes.oocyte.track.results import TrackingResults
-from napari_gametes.oocyte.track.stored import SequenceRecord
-from napari_gametes.oocyte.track.tracks import Tracks
-from napari_gametes.oocyte.track.workflow import OocyteTracking
+from napari_gametes.oocyte.tracking.drawing import annotated
+from napari_gametes.oocyte.tracking.frame import TrackedFrame
+from napari_gametes.oocyte.tracking.record import SequenceRecord
+from napari_gametes.oocyte.tracking.results import TrackingResults
+from napari_gametes.oocyte.tracking.tracks import Tracks
+from napari_gametes.oocyte.tracking.workflow import OocyteTracking
 from napari_gametes.plugin.controls.layout import STRETCH, ask_file, button, column, labelled
 from napari_gametes.plugin.oocyte.setup import oocyte_setup
 from napari_gametes.plugin.oocyte.tracking.review import TrackReviewPanel

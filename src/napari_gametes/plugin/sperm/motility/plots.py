@@ -10,10 +10,10 @@ from qtpy.QtWidgets import QSizePolicy
 # isort: split
 import pyqtgraph  # after qtpy, so that it takes the same Qt binding
 
-from napari_gametes.sperm.motility.kinematics import MOTILITY_COLOURS, compute_average_path
-from napari_gametes.sperm.motility.layers import PATH_COLOUR, SMOOTHED_COLOUR
-from napari_gametes.sperm.motility.result import VideoResult
-from napari_gametes.sperm.track.edits import LabelledTrack
+from napari_gametes.sperm.tracking.corrections import LabelledTrack
+from napari_gametes.sperm.tracking.kinematics import MOTILITY_COLOURS, compute_average_path
+from napari_gametes.sperm.tracking.layers import PATH_COLOUR, SMOOTHED_COLOUR
+from napari_gametes.sperm.tracking.result import VideoResult
 from napari_gametes.vision.palette import EXCLUDED
 
 # In screen pixels

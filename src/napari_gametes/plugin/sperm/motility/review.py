@@ -10,20 +10,25 @@ from qtpy.QtWidgets import QComboBox, QPushButton, QSizePolicy, QWidget
 
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.layers import Change
-from napari_gametes.plugin.controls.dock import Dock
+from napari_gametes.plugin.controls.dock import Dock, is_in_view
 from napari_gametes.plugin.controls.layout import SMALL_FONT, fill_page, row, text, warning_text
 from napari_gametes.plugin.controls.notices import show_errors
 from napari_gametes.plugin.layer_sync import LayerSync
-from napari_gametes.plugin.reviewing.keys import BACK_KEY, NEXT_KEY, UNDO_KEY, ReviewKeys, is_drawing
-from napari_gametes.plugin.reviewing.legend import chip
-from napari_gametes.plugin.reviewing.window import is_in_view
+from napari_gametes.plugin.review.keys import BACK_KEY, NEXT_KEY, UNDO_KEY, ReviewKeys, is_drawing
+from napari_gametes.plugin.review.legend import chip
 from napari_gametes.plugin.sperm.motility.plots import PathPlot, SpeedPlot
-from napari_gametes.sperm.motility.columns import KINEMATICS, abbreviation_of
-from napari_gametes.sperm.motility.kinematics import MOTILITY_COLOURS, describe_cut_offs
-from napari_gametes.sperm.motility.result import VideoResult
-from napari_gametes.sperm.motility.summary import figures_in_words
-from napari_gametes.sperm.motility.workflow import MotilityResults
-from napari_gametes.sperm.track.edits import LabelledTrack, cut_correction, join_correction, label_correction, nearest
+from napari_gametes.sperm.tracking.columns import KINEMATICS, abbreviation_of
+from napari_gametes.sperm.tracking.corrections import (
+    LabelledTrack,
+    cut_correction,
+    join_correction,
+    label_correction,
+    nearest,
+)
+from napari_gametes.sperm.tracking.kinematics import MOTILITY_COLOURS, describe_cut_offs
+from napari_gametes.sperm.tracking.result import VideoResult
+from napari_gametes.sperm.tracking.summary import figures_in_words
+from napari_gametes.sperm.tracking.workflow import MotilityResults
 from napari_gametes.study.review import Review
 
 _HINT = "Review: click a cell. <X> rejects it, <C> cuts its track, <J> joins it to another, <U> undoes."

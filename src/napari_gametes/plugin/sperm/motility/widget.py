@@ -20,8 +20,8 @@ from napari_gametes.plugin.groups.panel import GroupsPanel
 from napari_gametes.plugin.sperm.motility.review import MotilityReviewPanel
 from napari_gametes.plugin.sperm.setup import motility_fields, motility_setup
 from napari_gametes.plugin.workflow_widget import WorkflowWidget, check_is_no_input
-from napari_gametes.sperm.motility.drawing import export_video
 from napari_gametes.sperm.settings import SpermSettings
+from napari_gametes.sperm.tracking.drawing import export_video
 
 
 class MotilityWidget(WorkflowWidget):

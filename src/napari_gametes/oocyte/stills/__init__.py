@@ -1,0 +1,1 @@
+"""Analyse still images and focal stacks of oocytes."""

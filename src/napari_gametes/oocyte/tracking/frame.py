@@ -1,0 +1,177 @@
+"""What tracking gives for one frame, and the tables that it fills."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from napari_gametes.core.columns import LABEL, SAMPLE, Column, Row, Rows, Table, split_rows
+from napari_gametes.oocyte.bodies import polar_bodies
+from napari_gametes.oocyte.stills.analysis import OocyteResult
+from napari_gametes.oocyte.stills.columns import OOCYTES, POLAR_BODIES
+from napari_gametes.oocyte.tracking.control import Command
+from napari_gametes.oocyte.tracking.events import Event, EventDetector, Observation, State, Target, turn_to
+
+_TIME = Column("time_s", "number", "Since the first frame. Empty where the frame rate is unknown", "s")
+_TIMESTAMP = Column("timestamp", "text", "By the wall clock, in ISO 8601 and UTC. Only a live run's frames have one")
+_REASON = Column(
+    "reason",
+    "text",
+    "Why the polar body is hidden: `cell lost`, `cut by the border`, `too small`, `not one whole cell`, "
+    "`turned away`, `out of focus`, `covered` or `unclear`",
+)
+_BOX = tuple(
+    Column(f"polar_body_{side}", "number", f"The {side} of the polar body's box", "px")
+    for side in ("top", "left", "bottom", "right")
+)
+TRACKING_COLUMNS = (
+    _TIME,
+    Column(
+        "turn_deg", "number", "The shortest turn that brings the polar body to the target; clockwise is positive", "°"
+    ),
+    Column("target_clock", "number", "The target's hour in this frame"),
+    Column(
+        "state",
+        "text",
+        "What the cell's events add up to: `searching`, `visible`, `in_position`, `hidden` or `disappeared`",
+    ),
+    _REASON,
+    *_BOX,
+    _TIMESTAMP,
+    Column("machine_state", "text", "The state by the machine's events alone"),
+)
+TRACKED_OOCYTES: Table = Table(OOCYTES.name, (OOCYTES, *TRACKING_COLUMNS))
+EVENTS: Table = Table(
+    "events",
+    (
+        Column("frame", "whole", "The frame at which the change began"),
+        Column("confirmed_frame", "whole", "The frame at which it was reported"),
+        _TIME,
+        LABEL,
+        Column(
+            "event",
+            "text",
+            "`appeared`, `in_position`, `left_position`, `hidden`, `disappeared`, `cell_lost` or `cell_found`",
+        ),
+        _REASON,
+        _TIMESTAMP,
+    ),
+)
+TRACKED_SAMPLES = Table(
+    "samples",
+    (
+        SAMPLE,
+        Column("frames", "whole", "The frames that were tracked", is_headline=True),
+        Column("scored", "whole", "The cells that were whole in some frame", is_headline=True),
+        Column("excluded", "whole", "The others", is_headline=True),
+        Column("events", "whole", "The rows of events.csv", is_headline=True),
+        Column("note", "text", "What to know before trusting the results"),
+    ),
+)
+
+
+@dataclass(frozen=True)
+class CellState:
+    """A cell's `state` in one frame, the `reason` if that is `hidden`, and the state before a person corrected it."""
+
+    state: State
+    reason: str
+    machine_state: str
+
+    @classmethod
+    def of(cls, watcher: EventDetector) -> Self:
+        """Note where the machine's events stand."""
+        return cls(watcher.state, watcher.reason, watcher.state)
+
+
+_UNTRACKED = CellState("searching", "", "")  # that of a cell which only a person saw
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TrackedFrame(OocyteResult):
+    """One frame's oocytes, which keep their labels from frame to frame.
+
+    Attributes
+    ----------
+    target : Target
+        The one in force.
+    time_s : float or None
+        Seconds since the first frame, where known.
+    events : list of Event
+        Those that this frame confirmed, each with the columns of events.csv.
+    timestamp : str or None
+        When a live run's frame arrived, in ISO 8601 and UTC.
+    states : mapping of int to CellState
+        By each cell's label. The `table` has them too.
+    sightings : mapping of int to Observation
+        What the events were worked out from, likewise.
+    lost : sequence of int
+        The labels of the cells that were reported lost, and may still come back. They have no row.
+    following : int or None
+        The label of the only cell that is reported, if one was chosen.
+    commands : sequence of Command
+        Those that took effect at this frame.
+    refused : sequence of str
+        Why any other did not.
+    identity : str
+        The name of its picture's content, to which corrections belong. Only a frame that was read from a file has one.
+    """
+
+    target: Target = field(kw_only=True)
+    time_s: float | None = None
+    events: list[Event] = field(default_factory=list)
+    timestamp: str | None = None
+    states: Mapping[int, CellState] = field(default_factory=dict)
+    sightings: Mapping[int, Observation] = field(default_factory=dict)
+    lost: Sequence[int] = ()
+    following: int | None = None
+    commands: Sequence[Command] = ()
+    refused: Sequence[str] = ()
+    identity: str = ""
+
+    def __repr__(self) -> str:
+        """Describe the result in one line."""
+        return f"<TrackedFrame {self.frame}: {len(self.cells)} oocytes, {len(self.events)} events>"
+
+    @property
+    def frame(self) -> int:
+        """Its number, from 0."""
+        return self.scored.place.frame
+
+    @cached_property
+    def rows(self) -> Rows:
+        """Its rows of oocytes.csv, as one array a column."""
+        rows = self.scored.rows
+        target = self.target.clock
+        count = len(self.cells)
+        states = [self.states.get(label, _UNTRACKED) for label in self.cells.labels.tolist()]
+        boxes = np.full((count, len(_BOX)), np.nan)
+        for row, bodies in enumerate(polar_bodies(self.scored)):
+            if rows["polar_body"][row]:
+                boxes[row] = bodies[0].box
+        return rows | {
+            "time_s": np.full(count, np.nan if self.time_s is None else self.time_s),
+            "turn_deg": np.array([turn_to(clock, target) for clock in rows["clock"]], dtype=float),
+            "target_clock": np.full(count, target),
+            "state": np.array([each.state for each in states], dtype=object),
+            "reason": np.array([each.reason for each in states], dtype=object),
+            **{side.name: values for side, values in zip(_BOX, boxes.T, strict=True)},
+            "timestamp": np.full(count, self.timestamp or "", dtype=object),
+            "machine_state": np.array([each.machine_state for each in states], dtype=object),
+        }
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """One row a cell, as in the oocytes.csv of tracking."""
+        return TRACKED_OOCYTES.data_frame(self.rows)
+
+    def cell_rows(self) -> list[Row]:
+        """List its rows of oocytes.csv."""
+        return split_rows(self.rows)
+
+    def body_rows(self) -> list[Row]:
+        """List its rows of polar_bodies.csv."""
+        return split_rows(self.scored.tables[POLAR_BODIES.name])

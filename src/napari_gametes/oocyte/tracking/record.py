@@ -1,0 +1,210 @@
+"""What the machine saw in each frame of a sequence, as a results folder keeps it."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import islice, pairwise
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import IO, Self
+from weakref import finalize
+from zipfile import ZipFile
+
+import numpy as np
+from pydantic import BaseModel
+
+from napari_gametes.core.errors import ResultsError
+from napari_gametes.core.formats import DAMAGE, Format, json_object, validated
+from napari_gametes.core.parts import parts_by_cell
+from napari_gametes.io.archive import ZIP_DAMAGE, archive_from_bytes, archive_to_bytes
+from napari_gametes.io.atomic import atomic
+from napari_gametes.oocyte.oocytes import SILHOUETTE, Oocytes
+from napari_gametes.oocyte.tracking.events import Event, FrameTime, Observation, Target
+from napari_gametes.oocyte.tracking.frame import CellState, TrackedFrame
+from napari_gametes.oocyte.tracking.tracks import Tracks
+from napari_gametes.study.frame_metadata import FrameMetadata
+from napari_gametes.study.migrations import Archive
+from napari_gametes.study.results.run import Origin, Stamp
+from napari_gametes.study.workflow import MaskState, Record
+
+# Version 2 adds the summary, and leaves the pieces as they are. `migrations` works out the summary of version 1.
+TRACKS_FORMAT: Format[Archive] = Format("tracks", ResultsError, (lambda piece: piece,))
+
+_FRAMES_A_PIECE = 200  # all that is held in memory while a sequence is tracked
+_MAX_BYTES_IN_MEMORY = 2**24
+_SUMMARY = "summary.json"
+_ONLY_FOR_STILLS = ("textures", "features")
+
+
+class FrameNotes(BaseModel, frozen=True):
+    """All that is kept of a frame beside its cells. The names are those of `TrackedFrame` and `Place`."""
+
+    identity: str
+    moment: FrameTime
+    shape: tuple[int, int]
+    pixel_size: float | None
+    target: Target
+    note: str
+    sightings: dict[int, Observation]
+    states: dict[int, CellState]
+    events: list[Event]
+
+
+@dataclass(frozen=True)
+class StoredFrame:
+    """The machine's `cells`, with every one that a person ever drew in the frame, and its `notes`."""
+
+    cells: Oocytes
+    notes: FrameNotes
+
+    @classmethod
+    def from_result(cls, result: TrackedFrame) -> Self:
+        """Keep what is needed of a frame that nobody has corrected."""
+        place = result.scored.place
+        notes = FrameNotes(
+            identity=result.identity,
+            moment=FrameTime(result.frame, result.time_s, result.timestamp),
+            shape=place.shape,
+            pixel_size=place.pixel_size,
+            target=result.target,
+            note=result.note,
+            sightings=dict(result.sightings),
+            states=dict(result.states),
+            events=result.events,
+        )
+        parts = parts_by_cell([part for part in own if part.name != SILHOUETTE] for own in result.cells.parts)
+        return cls(replace(result.cells, parts=parts), notes)
+
+
+class StoredFrames:
+    """The frames in a ZIP `file`, which are read a piece at a time whenever they are iterated over."""
+
+    def __init__(self, file: Path | IO[bytes]) -> None:
+        self._file = file
+
+    @classmethod
+    def spool(cls, frames: Iterable[StoredFrame]) -> Self:
+        """Store frames in a temporary file as they come, so that memory stays flat however long the video is."""
+        file = SpooledTemporaryFile(_MAX_BYTES_IN_MEMORY)  # noqa: SIM115 - it is closed when the result is dropped
+        with ZipFile(file, "w") as archive:
+            _write_pieces(archive, _as_pieces(frames))
+        stored = cls(file)
+        finalize(stored, file.close)
+        return stored
+
+    def __iter__(self) -> Iterator[StoredFrame]:
+        """Read each frame in turn."""
+        with _reading(self._file):
+            for contents in self.pieces():
+                piece = archive_from_bytes(contents)
+                header, arrays = TRACKS_FORMAT.migrate(piece, piece[0]["format"], str(self._file))
+                cells = Oocytes.from_arrays(arrays)
+                bounds = pairwise(np.cumsum([0, *header["counts"]]))
+                for (start, end), notes in zip(bounds, header["frames"], strict=True):
+                    yield StoredFrame(cells[start:end], FrameNotes(**notes))
+
+    def pieces(self) -> Iterator[bytes]:
+        """Read each piece without decoding it."""
+        with _reading(self._file), ZipFile(self._file) as archive:
+            yield from (archive.read(name) for name in archive.namelist() if name != _SUMMARY)
+
+
+class _Summary(BaseModel):
+    """What is stored of the whole sequence, so that a batch can resume without reading the pieces."""
+
+    format: int
+    origin: Origin
+    stamp: Stamp
+    problem: str
+    mask: MaskState
+    hashes: list[str]
+    first_frame: FrameMetadata
+
+
+@dataclass(kw_only=True)
+class SequenceRecord(Record):
+    """What tracking found in one sequence.
+
+    Attributes
+    ----------
+    frames : iterable of StoredFrame
+        On disk until they are needed as a `frame_list`.
+    tracks : Tracks or None
+        Given in place of the frames for results that are only to be looked at.
+    """
+
+    frames: Iterable[StoredFrame] = ()
+    tracks: Tracks | None = None
+
+    def frame_list(self) -> list[StoredFrame]:
+        """Return the frames as a list, and keep that, so that changes to it are written."""
+        if not isinstance(self.frames, list):
+            self.frames = list(self.frames)
+        return self.frames
+
+    def write(self, path: Path) -> None:
+        """Write the record, whole or not at all."""
+        summary = _Summary(
+            format=TRACKS_FORMAT.version,
+            origin=self.origin,
+            stamp=self.stamp,
+            problem=self.problem,
+            mask=self.mask_state,
+            hashes=self.content_hashes,
+            first_frame=self.metadata[0],
+        )
+        pieces = self.frames.pieces() if isinstance(self.frames, StoredFrames) else _as_pieces(self.frames)
+        with atomic(path) as temporary, ZipFile(temporary, "w") as archive:
+            _write_pieces(archive, pieces)
+            archive.writestr(_SUMMARY, json.dumps(summary.model_dump()))
+
+    @classmethod
+    def read(cls, path: Path) -> Self | None:
+        """Read a record, whose frames stay on disk. Return None for version 1, which has no summary."""
+        with _reading(path), ZipFile(path) as archive:
+            if _SUMMARY not in archive.namelist():
+                return None
+            contents = json_object(archive.read(_SUMMARY))
+            TRACKS_FORMAT.migrate((contents, {}), contents["format"], path)
+            summary = validated(_Summary, contents)
+        return cls(
+            frames=StoredFrames(path),
+            metadata=sequence_metadata(summary.first_frame, summary.hashes),
+            origin=summary.origin,
+            stamp=summary.stamp,
+            problem=summary.problem,
+            mask_state=summary.mask,
+        )
+
+
+def sequence_metadata(first: FrameMetadata, hashes: Iterable[str]) -> list[FrameMetadata]:
+    """Describe every frame of a sequence. They differ from the first only in their content."""
+    return [replace(first, content_hash=each, view=frame) for frame, each in enumerate(hashes)]
+
+
+def _as_pieces(frames: Iterable[StoredFrame]) -> Iterator[bytes]:
+    remaining = iter(frames)
+    while piece := list(islice(remaining, _FRAMES_A_PIECE)):
+        header = {
+            "format": TRACKS_FORMAT.version,
+            "counts": [len(frame.cells) for frame in piece],
+            "frames": [frame.notes.model_dump(mode="json") for frame in piece],
+        }
+        arrays = Oocytes.joined([frame.cells for frame in piece]).to_arrays()
+        yield archive_to_bytes(
+            header, {name: values for name, values in arrays.items() if name not in _ONLY_FOR_STILLS}
+        )
+
+
+def _write_pieces(archive: ZipFile, pieces: Iterable[bytes]) -> None:
+    for number, piece in enumerate(pieces):
+        archive.writestr(f"{number}.npz", piece)
+
+
+@contextmanager
+def _reading(file: object) -> Iterator[None]:
+    try:
+        yield
+    except (*DAMAGE, *ZIP_DAMAGE) as error:
+        raise ResultsError(f"Cannot read {file} ({error}). Track the sequence again to make it anew.") from error

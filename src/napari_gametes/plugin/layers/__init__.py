@@ -1,0 +1,1 @@
+"""Convert between napari's layers and the core's images, masks and results."""

@@ -1,0 +1,205 @@
+"""The pictures that an image layer stands for, whichever reader made it."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+from napari_builtins.io import magic_imread
+
+from napari_gametes.core.errors import InputError
+from napari_gametes.core.lazy_stack import LazyStack
+from napari_gametes.core.picture import to_grey
+from napari_gametes.core.settings import Settings
+from napari_gametes.io.axes import CHANNELS, COLUMNS, DEPTH, PAGES, POSITIONS, ROWS, SAMPLES, TIME, UNNAMED
+from napari_gametes.io.calibration import Calibration
+from napari_gametes.io.discovery import TIFFS
+from napari_gametes.plugin.layers.images import IMAGES, calibration, calibration_of, full_data, image_layer
+from napari_gametes.plugin.layers.planes import PlaneAxes
+from napari_gametes.study.images import ImageSet, array_scene
+
+_LABELS = {
+    TIME: ("t", "time", "timepoint"),
+    DEPTH: ("z", "depth"),
+    CHANNELS: ("c", "ch", "channel", "channels"),
+    POSITIONS: ("p", "position", "positions", "scene", "field"),
+}
+_LETTER_OF_LABEL = {label: letter for letter, labels in _LABELS.items() for label in labels}
+
+
+def axis_codes_of(layer: Any, shape: tuple[int, ...]) -> str:
+    """Give one of the letters of `io.axes` for each axis of a layer's data, which has this shape."""
+    outer_count = layer.ndim - 2
+    letters = [_LETTER_OF_LABEL.get(label.strip().lower(), UNNAMED) for label in layer.axis_labels[:outer_count]]
+    if set(letters) == {UNNAMED} and layer.source.path and IMAGES not in layer.metadata:
+        letters = _letters_in_file(Path(layer.source.path), shape, outer_count)
+    return "".join(letters) + ROWS + COLUMNS + (SAMPLES if layer.rgb else "")
+
+
+def _letters_in_file(path: Path, shape: tuple[int, ...], outer_count: int) -> list[str]:
+    """Name the axes before y and x after a TIFF's, if the layer ends in its shape. Earlier ones run over files."""
+    letters = [UNNAMED] * outer_count
+    long_axes = [axis for axis, size in enumerate(shape) if size > 1]
+    stored = _tiff_axes(path)
+    own_axes = long_axes[len(long_axes) - len(stored) :]
+    if [shape[axis] for axis in own_axes] != [size for _, size in stored]:
+        return letters
+    for axis, (letter, _) in zip(own_axes, stored, strict=True):
+        if axis < outer_count and letter not in (PAGES, ROWS, COLUMNS):
+            letters[axis] = letter
+    return letters
+
+
+def _tiff_axes(path: Path) -> list[tuple[str, int]]:
+    """List the letter and length of each axis longer than 1 in a TIFF, or in a folder's first. Else none."""
+    files = sorted(path.iterdir()) if path.is_dir() else [path]
+    tiff = next((file for file in files if file.suffix.lower() in TIFFS and not file.name.startswith(".")), None)
+    if tiff is None:
+        return []
+    try:
+        with tifffile.TiffFile(tiff) as file:
+            series = file.series[0]
+            return [(letter, size) for letter, size in zip(series.axes, series.shape, strict=True) if size > 1]
+    except (OSError, ValueError, IndexError):  # the file has gone or changed since the layer was read
+        return []
+
+
+@dataclass(frozen=True)
+class LayerImages:
+    """What to analyse when a layer is chosen.
+
+    Attributes
+    ----------
+    images : ImageSet
+        Where the layer shows files as a batch reads them, it stays tied to them, and shares their corrections.
+    axes : PlaneAxes or None
+        Where the pictures lie in the layer. None if it does not show them, so that they need a layer of their own.
+    notes : list of str
+        What was decided on the user's behalf, as sentences.
+    """
+
+    images: ImageSet
+    axes: PlaneAxes | None
+    notes: list[str] = field(default_factory=list)
+
+
+def images_in_layer(viewer: Any, layer: Any, settings: Settings, must_stay: bool = False) -> LayerImages:
+    """Work out which pictures a layer stands for.
+
+    Parameters
+    ----------
+    viewer : napari.Viewer
+        Unless the settings choose a channel, the one that it has on show is taken.
+    layer : napari.layers.Image
+        Made by any reader, or from an array.
+    settings : Settings
+        Their `stack` and `channel` apply.
+    must_stay : bool
+        Whether masks lie on the layer, so that it is wanted as it is, even if its file is read otherwise.
+
+    Returns
+    -------
+    LayerImages
+    """
+    is_square = calibration_of(layer).aspect == 1
+    if must_stay and not is_square:
+        raise InputError(f"By its scale, the pixels of '{layer.name}' are not square. Masks need square ones.")
+    opened = layer.metadata.get(IMAGES)
+    if opened is not None and not opened.held and is_square:
+        as_shown = _in_layer(viewer, layer, Settings())
+        if _are_the_same(opened, as_shown.images, full_data(layer)):
+            return _with_settings(opened, as_shown, settings)
+    in_layer = _in_layer(viewer, layer, settings)
+    on_disk = _file_of(layer, in_layer.images.settings)
+    if on_disk is None or in_layer.axes is None:
+        return in_layer
+    if _are_the_same(on_disk, in_layer.images, full_data(layer)):
+        return replace(in_layer, images=on_disk)
+    if not must_stay and _is_as_napari_read_it(layer):
+        note = f"napari's reader shows {on_disk.name} in part, or otherwise than it is meant, so it was opened again."
+        return LayerImages(on_disk, None, [*in_layer.notes, note])
+    note = f"The layer differs from {on_disk.name}, so that file's pixel size and corrections do not apply."
+    return replace(in_layer, notes=[*in_layer.notes, note])
+
+
+def with_own_layer(viewer: Any, layer: Any, pictures: LayerImages) -> tuple[Any, PlaneAxes]:
+    """Give the layer that shows the pictures, and where they lie in it. If it is a new one, the old one is hidden."""
+    if pictures.axes is not None:
+        return layer, pictures.axes
+    layers = image_layer(pictures.images)
+    if not layers:
+        raise InputError(f"The pictures of '{layer.name}' can no longer be read.")
+    data, options, _ = layers[0]
+    shape = pictures.images.layer_shape
+    options |= calibration(calibration_of(layer).pixel_size, len(shape))
+    layer.visible = False
+    return viewer.add_image(data, **options), PlaneAxes(shape[:-2])
+
+
+def _in_layer(viewer: Any, layer: Any, settings: Settings) -> LayerImages:
+    """Read the layer's own data."""
+    data = full_data(layer)
+    outer_shape = tuple(data.shape[: layer.ndim - 2])
+    letters = axis_codes_of(layer, tuple(data.shape))
+    long_axes = [axis for axis, size in enumerate(outer_shape) if size > 1]
+    channel_axis = next((axis for axis in long_axes if letters[axis] == CHANNELS), None)
+    notes = []
+    if channel_axis is not None and settings.channel is None and settings.stack != "frames":
+        on_show = round(layer.world_to_data(viewer.dims.point)[channel_axis])
+        settings = settings.changed(channel=int(np.clip(on_show, 0, outer_shape[channel_axis] - 1)))
+        notes.append(f"Channel {settings.channel}, the one on show, was analysed.")
+
+    aspect = calibration_of(layer).aspect
+    scene = array_scene(data, letters, settings, calibration_of(layer) if aspect != 1 else Calibration())
+    images = ImageSet.from_array(scene, layer.name, settings)
+    if aspect != 1:
+        return LayerImages(images, None, [*notes, "The layer's pixels are not square, so it was stretched."])
+    meanings = zip(long_axes, scene.axes.codes, strict=False)  # the scene has the long axes, and then y and x
+    steps = {CHANNELS: scene.axes.channel, SAMPLES: scene.axes.colour_index or 0}
+    chosen = {axis: steps[letter] for axis, letter in meanings if letter in steps}
+    return LayerImages(images, PlaneAxes(outer_shape, chosen), notes)
+
+
+def _with_settings(opened: ImageSet, as_shown: LayerImages, settings: Settings) -> LayerImages:
+    """Keep the planes that were chosen when some files were opened, unless the settings now ask for others."""
+    wanted = opened.settings.changed(channel=settings.channel)
+    if settings.stack != "auto":
+        wanted = wanted.changed(stack=settings.stack)
+    if (wanted.stack, wanted.channel) == (opened.settings.stack, opened.settings.channel):
+        return replace(as_shown, images=opened)
+    images = ImageSet.from_sources(opened.name, opened.sources, wanted)
+    return LayerImages(images, None, [f"{opened.name} was opened again, with the other channel or stack axis."])
+
+
+def _file_of(layer: Any, settings: Settings) -> ImageSet | None:
+    """Look at the file that another reader made the layer from, if this plugin can read it."""
+    if not layer.source.path or not Path(layer.source.path).is_file():
+        return None
+    for stack in dict.fromkeys([settings.stack, "frames"]):  # a short unnamed axis holds fields, as in an array
+        try:
+            images = ImageSet.from_paths([Path(layer.source.path)], settings.changed(stack=stack))
+        except InputError:
+            continue
+        return images
+    return None
+
+
+def _are_the_same(on_disk: ImageSet, in_layer: ImageSet, data: Any) -> bool:
+    """Tell whether a layer's data shows these files. Of data that is read lazily, the first plane must do."""
+    if on_disk.layer_shape != in_layer.layer_shape:
+        return False
+    if isinstance(data, LazyStack):
+        return True
+    planes = range(len(on_disk.planes) if isinstance(data, np.ndarray) else 1)
+    try:
+        return all(np.array_equal(to_grey(on_disk.read(plane)), to_grey(in_layer.read(plane))) for plane in planes)
+    except InputError:
+        return False
+
+
+def _is_as_napari_read_it(layer: Any) -> bool:
+    """Tell whether a layer is from napari's own reader, and has had neither its pixels nor its scale changed."""
+    if layer.source.reader_plugin != "napari" or not isinstance(layer.data, np.ndarray) or any(layer.scale != 1):
+        return False
+    return np.array_equal(layer.data, magic_imread(layer.source.path), equal_nan=True)

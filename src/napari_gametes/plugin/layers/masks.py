@@ -1,0 +1,126 @@
+"""A user's labels or shapes layer, as one mask for each analysed plane."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from napari.layers import Labels, Shapes
+
+from napari_gametes.core.errors import InputError
+from napari_gametes.core.lazy_stack import make_lazy_stack
+from napari_gametes.core.region import format_region
+from napari_gametes.plugin.layers.images import full_data
+from napari_gametes.plugin.layers.planes import PlaneAxes
+from napari_gametes.study.corrections.edits import around_ellipse
+from napari_gametes.vision.arrays import Array, Floats
+
+_WITHOUT_AREA = ("line", "path")
+
+
+def masks_for(viewer: Any, layer: Any, image: Any, axes: PlaneAxes) -> tuple[Any, list[str]]:
+    """Lay a layer of masks or outlines over an image's planes.
+
+    Parameters
+    ----------
+    viewer : napari.Viewer
+        A layer that has only y and x belongs to the plane that is on show in it.
+    layer : napari.layers.Labels or napari.layers.Shapes
+        Of all the image's planes, or of one.
+    image : napari.layers.Image
+        What is analysed.
+    axes : PlaneAxes
+        Where its planes lie.
+
+    Returns
+    -------
+    masks : ([planes,] height, width) array_like
+        Empty in a plane that the layer does not reach.
+    notes : list of str
+        What a user should know, as sentences.
+    """
+    shape = tuple(full_data(image).shape[image.ndim - 2 : image.ndim])
+    count = int(np.prod(axes.sizes))
+    if isinstance(layer, Labels):
+        data = full_data(layer)
+        if tuple(data.shape[-2:]) != shape:
+            raise _other_shape(data)
+        if _long(data.shape[:-2]):
+            return make_lazy_stack(count, shape, data.dtype, _plane_reader(data, axes)), []
+        plane = _plane_of(viewer, layer, np.zeros(layer.ndim), image, axes)
+        by_plane = {plane: np.asarray(data).reshape(shape)}
+        dtype = data.dtype
+    else:
+        by_plane = _drawn_masks(viewer, layer, image, axes, shape)
+        dtype = np.int32
+    notes = []
+    if len(by_plane) == 1 and count > 1:
+        notes.append(f"'{layer.name}' covers only plane {min(by_plane)}, so the other planes have no cells.")
+    return make_lazy_stack(count, shape, dtype, lambda plane: by_plane.get(plane, np.zeros(shape, dtype))), notes
+
+
+def _plane_reader(data: Any, axes: PlaneAxes) -> Callable[[int], Array]:
+    """Read masks that have the image's axes, with or without its channels and those of length 1."""
+    outer_shape = tuple(data.shape[:-2])
+    lengths = next((each for each in (axes.shape, axes.sizes) if _long(each) == _long(outer_shape)), None)
+    if lengths is None:
+        raise _other_shape(data)
+
+    def read(plane: int) -> Array:
+        (steps,) = axes.steps(np.array([plane]))
+        along_long_axes = iter(steps[np.array(lengths) > 1].tolist())
+        return np.asarray(data[tuple(next(along_long_axes) if size > 1 else 0 for size in outer_shape)])
+
+    return read
+
+
+def _drawn_masks(viewer: Any, layer: Any, image: Any, axes: PlaneAxes, shape: tuple[int, ...]) -> dict[int, Array]:
+    """Fill the outlines of each plane that has any. Their layer may have another scale than the image."""
+    outlines: dict[int, list[tuple[Floats, str]]] = {}
+    for points, kind in zip(layer.data, layer.shape_type, strict=True):
+        corners = np.array([in_image(viewer, layer, point, image)[-2:] for point in points])
+        outlines.setdefault(_plane_of(viewer, layer, points[0], image, axes), []).append((corners, kind))
+    return {plane: Shapes(own, ndim=2).to_labels(shape) for plane, own in outlines.items()}
+
+
+def _plane_of(viewer: Any, layer: Any, point: Floats, image: Any, axes: PlaneAxes) -> int:
+    """Find the image's plane in which a point of another layer lies."""
+    steps = in_image(viewer, layer, point, image)[:-2]
+    plane = axes.plane_at(np.where(np.array(axes.sizes) > 1, steps, 0).tolist())
+    if plane is None:
+        raise InputError(f"'{layer.name}' lies outside the planes of '{image.name}'. Choose a mask of this image.")
+    return plane
+
+
+def in_image(viewer: Any, layer: Any, point: Floats, image: Any) -> Floats:
+    """Give a layer's point in the image's coordinates. The sliders stand in for axes that the layer lacks."""
+    world = np.array(viewer.dims.point, float)
+    world[-layer.ndim :] = layer.data_to_world(point)
+    return np.asarray(image.world_to_data(world))
+
+
+def _long(shape: tuple[int, ...]) -> list[int]:
+    """List the lengths that are more than 1."""
+    return [size for size in shape if size > 1]
+
+
+def _other_shape(data: Any) -> InputError:
+    return InputError(
+        f"The mask layer has shape {tuple(data.shape)}, which is not the image's. Choose a mask of this image."
+    )
+
+
+def region_of(viewer: Any, layer: Any, image: Any) -> str:
+    """Write a shapes layer as the setting `region`, in the image's pixels. It holds for every plane."""
+    polygons = []
+    for points, kind in zip(layer.data, layer.shape_type, strict=True):
+        if kind not in _WITHOUT_AREA:
+            corners = np.array([in_image(viewer, layer, point, image)[-2:] for point in points])
+            polygons.append(around_ellipse(corners) if kind == "ellipse" else corners)
+    if not polygons:
+        raise InputError(f"'{layer.name}' has no rectangle, ellipse or polygon. Draw one around the part to analyse.")
+    return format_region(polygons)
+
+
+def marks_a_region(layer: Any) -> bool:
+    """Tell whether a layer that was chosen as masks holds only rectangles, which are no cell's outline."""
+    return isinstance(layer, Shapes) and set(layer.shape_type) == {"rectangle"}

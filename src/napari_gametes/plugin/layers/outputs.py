@@ -1,0 +1,159 @@
+"""Put results in the viewer, in place of those of an earlier run."""
+
+from typing import Any
+from weakref import ref
+
+import numpy as np
+import pandas as pd
+from napari.layers import Labels, Layer, Points, Shapes, Tracks, Vectors
+
+from napari_gametes.core.layers import ROLE, LayerData
+from napari_gametes.plugin.layers.images import IMAGES
+
+SYNC = "gametes_sync"
+"""The key, in a result layer's metadata, of its `LayerSync`."""
+
+MADE_FROM = "gametes_made_from"
+"""The key, in a result layer's metadata, of a weak reference to its image layer."""
+
+_THIN_OUTLINE_AREA = 1000  # square pixels; set by hand. Two pixels of outline would hide much of a smaller cell
+_CANVAS_FILLED = 0.95  # as by napari's own reset
+_PLACEMENT = ("scale", "translate", "units", "rotate", "shear", "affine")
+_STYLE_OF_EACH_ITEM = ("size", "border_color", "edge_color")
+_SHAPE_STYLE = ("shape_type", "edge_color", "face_color", "edge_width")
+
+
+def named(layers: list[LayerData], name: str, placement: dict[str, Any], metadata: dict[str, Any]) -> list[LayerData]:
+    """Name layers after their image, lay them over it, and add to their metadata."""
+    renamed = []
+    for data, options, kind in layers:
+        own = {"name": f"{name} {options['name']}", "metadata": options["metadata"] | metadata}
+        renamed.append((data, options | placement | own, kind))
+    return renamed
+
+
+def made_from(image: Any) -> dict[str, Any]:
+    """Give the metadata that ties a result to its image layer."""
+    return {MADE_FROM: ref(unwrapped(image))}
+
+
+def unwrapped(thing: Any) -> Any:
+    """Look behind one of napari's proxies, which are new objects on each access and so cannot be told apart."""
+    return getattr(thing, "__wrapped__", thing)
+
+
+def outputs_of(viewer: Any, image: Any) -> dict[str, Any]:
+    """Find the result layers of an image layer, by role."""
+    found: dict[str, Any] = {}
+    for layer in viewer.layers:
+        if ROLE in layer.metadata and _is_result_of(layer, unwrapped(image)):
+            found.setdefault(layer.metadata[ROLE], layer)
+    return found
+
+
+def remove_outputs(viewer: Any, image: Any) -> None:
+    """Take an image layer's results out of the viewer."""
+    for layer in outputs_of(viewer, image).values():
+        viewer.layers.remove(layer)
+
+
+def _is_result_of(layer: Any, image: Any) -> bool:
+    if MADE_FROM in layer.metadata:
+        return layer.metadata[MADE_FROM]() is image
+    # Opened from a results folder, together with its image.
+    return IMAGES in layer.metadata and layer.metadata[IMAGES] is image.metadata.get(IMAGES)
+
+
+def show(viewer: Any, existing: dict[str, Any], layers: list[LayerData]) -> None:
+    """Update the `existing` layers, which are given by role, and add the others."""
+    for data, options, kind in layers:
+        layer = existing.get(options["metadata"][ROLE])
+        if layer is not None and layer.ndim != len(options["scale"]):  # the same image, with its axes read anew
+            viewer.layers.remove(layer)
+            layer = None
+        if layer is None:
+            added = Layer.create(data, options, kind)
+            if kind == "labels":
+                show_as_outlines(added)
+            viewer.add_layer(added)
+            continue
+        update(layer, data, options)
+        place(layer, options)
+        layer.metadata = options["metadata"]
+
+
+def fit_view(viewer: Any, layers: list[Any]) -> None:
+    """Fill the canvas with some layers, or without any, with all."""
+    if not layers or max(layer.ndim for layer in layers) == viewer.dims.ndim:
+        viewer.reset_view(layers=layers or None)
+        return
+    # napari fails to fit layers that have fewer axes than the viewer.
+    corners = np.vstack([layer.extent.world[:, -2:] for layer in layers])
+    if viewer.dims.displayed[-2] > viewer.dims.displayed[-1]:
+        corners = corners[:, ::-1]
+    first, last = np.nanmin(corners, axis=0), np.nanmax(corners, axis=0)
+    viewer.scene.camera.center = tuple((first + last) / 2)
+    viewer.scene.camera.zoom = _CANVAS_FILLED * float(np.min(viewer.canvas.size / (last - first)))
+
+
+def show_as_outlines(masks: Any) -> None:
+    """Leave the inside of each cell uncovered. napari takes this only once the layer is made."""
+    areas = masks.features.get("area_px", pd.Series()).dropna()
+    is_large = len(areas) > 0 and areas.median() > _THIN_OUTLINE_AREA
+    masks.contour = 2 if is_large else 1
+    masks.opacity = 1
+
+
+def place(layer: Any, options: dict[str, Any]) -> None:
+    """Move a layer to where some options say. napari redraws at each assignment, so what stays is left alone."""
+    for name in _PLACEMENT:
+        now = layer.affine.affine_matrix if name == "affine" else getattr(layer, name)
+        if name in options and not _are_equal(now, options[name]):
+            setattr(layer, name, options[name])
+
+
+def _are_equal(first: Any, second: Any) -> bool:
+    """Compare two arrays, or two tuples of units."""
+    if isinstance(first, tuple):
+        return bool(first == tuple(second))
+    return np.array_equal(first, second)
+
+
+def update(layer: Any, data: Any, options: dict[str, Any]) -> None:
+    """Replace what a layer holds, and leave what the user has set on it."""
+    color_by = layer.color_by if isinstance(layer, Tracks) else None
+    if isinstance(layer, Shapes | Points | Vectors) and _are_the_same(data, layer.data):
+        # A verdict seldom adds or removes a point or a shape, and drawing them anew is slow.
+        if not len(data):
+            return
+        if isinstance(layer, Shapes):
+            layer.edge_color = options["edge_color"]
+    elif isinstance(layer, Shapes):
+        layer.selected_data = set()
+        layer.data = []
+        if data:
+            layer.add(data, **{name: options[name] for name in _SHAPE_STYLE})
+    else:
+        if color_by:
+            layer.color_by = "track_id"  # new data takes the features away
+        layer.data = data
+        if isinstance(layer, Points):
+            layer.selected_data = set()
+
+    for name in ("features", "feature_defaults"):
+        if name in options:
+            setattr(layer, name, options[name])
+    for name in () if isinstance(layer, Shapes) else _STYLE_OF_EACH_ITEM:
+        if isinstance(options.get(name), np.ndarray) and len(data):
+            setattr(layer, name, options[name])
+    if color_by:
+        layer.color_by = color_by
+    if isinstance(layer, Labels):
+        layer.colormap = options["colormap"]
+
+
+def _are_the_same(data: Any, drawn: Any) -> bool:
+    """Compare two lists of shapes, or two arrays of points."""
+    if isinstance(data, list):
+        return len(data) == len(drawn) and all(map(np.array_equal, map(np.float32, data), map(np.float32, drawn)))
+    return np.array_equal(data, drawn)

@@ -1,0 +1,1 @@
+"""The Review tab and its parts."""

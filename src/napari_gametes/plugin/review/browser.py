@@ -1,0 +1,234 @@
+"""The gallery, with the filters and the order that say which cells it shows."""
+
+from collections.abc import Callable, Sequence
+from html import escape
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import Signal
+from qtpy.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QLabel, QSizePolicy, QWidget
+
+from napari_gametes.core.cells import SCORED
+from napari_gametes.core.classes import append_new_names, class_title
+from napari_gametes.core.stack import ResultStack
+from napari_gametes.plugin.controls.gallery import NO_CELL, Gallery
+from napari_gametes.plugin.controls.layout import SMALL_FONT, fill_page, row
+from napari_gametes.vision.arrays import Booleans, Floats, Integers
+from napari_gametes.vision.palette import EXCLUDED, UNSCORED
+
+SMALL_LIST = f"QComboBox {{ {SMALL_FONT}; padding: 2px 0 2px 4px; min-width: 0 }}"
+"""The style of a list that shares its row with others."""
+
+_TAG = "tag"
+_DRAWN = "drawn"
+
+AS_FOUND = "As found"
+"""The order of the files. Only in it is a count that stops early a fair sample."""
+
+
+class Choice(QComboBox):
+    """A list whose first entry lets everything pass. Each other entry stands for a value."""
+
+    def __init__(self, everything: str) -> None:
+        super().__init__()
+        self.addItem(everything)
+        self.setStyleSheet(SMALL_LIST)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self._values: list[object] = [None]
+
+    @property
+    def value(self) -> object:
+        """What the chosen entry stands for; None for the first."""
+        return self._values[self.currentIndex()]
+
+    def choose(self, value: object) -> None:
+        """Choose the entry that stands for a value."""
+        self.setCurrentIndex(self._values.index(value))
+
+    def toggle(self, value: object) -> None:
+        """Choose a value, or if it is chosen already, everything."""
+        self.choose(None if value == self.value else value)
+
+    def offer(self, titles: dict[object, str]) -> None:
+        """Add entries for the values that have none. None goes away, so that the choice always stands."""
+        for value, title in titles.items():
+            if value not in self._values:
+                self._values.append(value)
+                self.addItem(title)
+        self.view().setMinimumWidth(self.view().sizeHintForColumn(0))
+
+    def reset(self) -> None:
+        """Leave only the first entry."""
+        self.setCurrentIndex(0)
+        while self.count() > 1:
+            self.removeItem(1)
+        self._values = [None]
+
+
+class Filters(QWidget):
+    """By sample, by class or tag, by status, and by whether a person has judged the cell.
+
+    Attributes
+    ----------
+    changed : Signal
+        Emitted when any of them has.
+    """
+
+    changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.sample = Choice("All samples")
+        self.cell_class = Choice("All classes")
+        self.status = Choice("Any status")
+        self.unreviewed = QCheckBox("Unreviewed", toolTip="Only the cells that nobody has judged, which have no ✓.")
+        self.unreviewed.setStyleSheet(f"QCheckBox {{ {SMALL_FONT} }}")
+        self.unreviewed.toggled.connect(lambda: self.changed.emit())
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(3)
+        for choice in (self.sample, self.cell_class, self.status):
+            choice.currentIndexChanged.connect(lambda: self.changed.emit())
+            layout.addWidget(choice, stretch=1)
+        layout.addWidget(self.unreviewed)
+
+    def reset(self) -> None:
+        """Let every cell pass, and forget what was on offer."""
+        self.blockSignals(True)
+        for choice in (self.sample, self.cell_class, self.status):
+            choice.reset()
+        self.unreviewed.setChecked(False)
+        self.blockSignals(False)
+
+    def offer(self, stack: ResultStack[Any]) -> None:
+        """Offer the samples, the classes, the tags and the statuses of some results."""
+        settings = stack.analysis.settings
+        classes = filter(None, append_new_names(settings.classes, sorted(set(stack.rows["class"]))))
+        self.sample.offer({frame.place.sample: frame.place.sample for frame in stack.frames})
+        self.cell_class.offer({"": "no class"} | {name: class_title(name) for name in classes})
+        self.cell_class.offer({(_TAG, name): f"tag: {name}" for name in settings.tags if name})
+        self.status.offer({status: status for status in sorted(set(stack.rows["status"]))})
+        if stack.rows["drawn"].any():
+            self.status.offer({_DRAWN: _DRAWN})
+
+    def passing(self, stack: ResultStack[Any]) -> Booleans:
+        """Tell which of a stack's rows pass, as a (cells,) bool array."""
+        rows = stack.rows
+        passes = np.ones(len(rows["id"]), bool)
+        if self.sample.value is not None:
+            passes &= rows["sample"] == self.sample.value
+        if self.status.value == _DRAWN:
+            passes &= rows["drawn"].astype(bool)
+        elif self.status.value is not None:
+            passes &= rows["status"] == self.status.value
+        wanted = self.cell_class.value
+        if isinstance(wanted, tuple):
+            _, tag = wanted
+            passes &= np.array([tag in own for frame in stack.frames for own in frame.tags], bool)
+        elif wanted is not None:
+            passes &= (rows["class"] == wanted) | ((rows["reviewed_class"] == wanted) & (wanted != ""))
+        if self.unreviewed.isChecked():
+            passes &= ~np.concatenate([frame.are_reviewed for frame in stack.frames])
+        return passes
+
+
+class Browser(QWidget):
+    """The chosen cell always stays in the gallery, so that a tag or an undo does not take it from under the hand.
+
+    Parameters
+    ----------
+    gallery : Gallery
+        Which it fills.
+    orders : sequence of str
+        Those that there are beside `AS_FOUND`.
+    ranks : callable
+        From one of these to a (cells,) float array whose highest come first, and NaN last.
+
+    Attributes
+    ----------
+    count : QLabel
+        How many cells pass the filters, and the legend of the colours that are no class of the user's.
+    rearranged : Signal
+        Emitted when the user has changed a filter or the order.
+    """
+
+    rearranged = Signal()
+
+    def __init__(self, gallery: Gallery, orders: Sequence[str], ranks: Callable[[str], Floats]) -> None:
+        super().__init__()
+        self._gallery = gallery
+        self._ranks = ranks
+        self._stack: ResultStack[Any] | None = None
+        self._in_order: Integers = np.zeros(0, int)  # the stack's rows
+        self.filters = Filters()
+        self.filters.changed.connect(self._follow_filters)
+        self.order = QComboBox(toolTip="A count that stops early is fair only in the order as found.")
+        self.order.setStyleSheet(SMALL_LIST)
+        self.order.addItems([AS_FOUND, *orders])
+        self.order.currentIndexChanged.connect(self._follow_order)
+        self.count = QLabel()
+        self.count.setStyleSheet(f"QLabel {{ {SMALL_FONT} }}")
+        self.count.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        foot = row(self.count, self.order)
+        foot.layout().setStretch(0, 1)
+        fill_page(self, self.filters, gallery, foot, growing=gallery)
+        self.layout().setContentsMargins(0, 0, 0, 0)
+
+    def clear(self) -> None:
+        """Show no cell, and open the filters."""
+        self._stack = None
+        self._gallery.set_ids([])
+        self.filters.reset()
+        self.count.clear()
+
+    def show_cells(self, stack: ResultStack[Any], sort: bool) -> None:
+        """Show some results. Without `sort` they have the same cells as the last, and these keep their order."""
+        sort = sort or self._stack is None or not np.array_equal(stack.rows["id"], self._stack.rows["id"])
+        self._stack = stack
+        if sort:
+            self._sort(stack)
+        self.filters.offer(stack)
+        self.apply_filters(also=self._gallery.current)
+
+    def apply_filters(self, also: int) -> None:
+        """Show the cells that pass the filters, and one more."""
+        if self._stack is None:
+            return
+        ids = self._stack.rows["id"]
+        passes = self.filters.passing(self._stack)
+        is_shown = passes | (ids == also)
+        shown_rows = self._in_order[is_shown[self._in_order]]
+        self._gallery.set_ids(ids[shown_rows].tolist())
+        self.count.setText(f"{passes.sum()} of {len(ids)} {_other_colours(self._stack)}")
+
+    def _sort(self, stack: ResultStack[Any]) -> None:
+        if self.order.currentText() == AS_FOUND:
+            self._in_order = np.argsort(stack.rows["status"] != SCORED, kind="stable")
+        else:
+            self._in_order = np.argsort(-self._ranks(self.order.currentText()), kind="stable")
+
+    def _follow_filters(self) -> None:
+        if self._stack is not None:
+            self.apply_filters(also=NO_CELL)
+            self.rearranged.emit()
+
+    def _follow_order(self) -> None:
+        if self._stack is not None:
+            self._sort(self._stack)
+            self._gallery.pick(NO_CELL)
+            self._follow_filters()
+
+
+def _other_colours(stack: ResultStack[Any]) -> str:
+    """Explain the colours of the tiles that are of no class of the user's."""
+    classes = stack.analysis.settings.classes
+    meanings = {UNSCORED: "no class", EXCLUDED: "not scored"}
+    for name, colour in set(zip(stack.rows["class"].tolist(), stack.colours, strict=True)):
+        if name and name not in classes:
+            meanings[colour] = name
+    occurring = set(stack.colours)
+    return " ".join(
+        f'<font color="{colour}">■</font>&nbsp;{escape(meaning)}'
+        for colour, meaning in sorted(meanings.items(), key=lambda pair: pair[1])
+        if colour in occurring
+    )

@@ -1,0 +1,105 @@
+"""The chosen cell: large, with where it is from and its measures."""
+
+from html import escape
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QHBoxLayout, QLabel, QSizePolicy, QWidget
+
+from napari_gametes.core.cells import SCORED
+from napari_gametes.core.classes import class_title
+from napari_gametes.core.columns import Row
+from napari_gametes.core.measures import Measures
+from napari_gametes.plugin.controls.layout import SMALL_FONT, column, pixmap, scrolling
+from napari_gametes.plugin.review.thumbnails import Size
+from napari_gametes.vision.arrays import Bytes
+
+_PICTURE_WIDTH = 200  # pixels
+_HEIGHTS = (112, 170)  # pixels: the least and the most
+
+
+class Card(QWidget):
+    """A picture beside words.
+
+    Attributes
+    ----------
+    picture, words : QLabel
+        The words scroll where they do not fit.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.picture = QLabel(alignment=Qt.AlignmentFlag.AlignCenter, wordWrap=True)
+        self.picture.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Ignored)
+        self.picture.setFixedWidth(_PICTURE_WIDTH)
+        self.picture.setStyleSheet("QLabel { padding: 0 }")
+        self.words = QLabel(alignment=Qt.AlignmentFlag.AlignTop, wordWrap=True, textFormat=Qt.TextFormat.RichText)
+        self.words.setStyleSheet(f"QLabel {{ {SMALL_FONT} }}")
+        self.words.setMinimumWidth(1)
+        area = scrolling(column(self.words))
+        area.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.picture)
+        layout.addWidget(area, stretch=1)
+        self.setMinimumHeight(_HEIGHTS[0])
+        self.setMaximumHeight(_HEIGHTS[1])
+
+    @property
+    def picture_size(self) -> Size:
+        """The room that there is for the picture."""
+        return _PICTURE_WIDTH, int(np.clip(self.height(), *_HEIGHTS))
+
+    def say(self, message: str) -> None:
+        """Show a message in place of a cell."""
+        self.picture.setText(message)
+        self.words.clear()
+
+    def show_cell(
+        self, pixels: Bytes | None, cell: Row, file: str, findings: str, measures: Measures[Any], is_counted: bool
+    ) -> None:
+        """Show a cell.
+
+        Parameters
+        ----------
+        pixels : (height, width, 3) uint8 array or None
+            None where the image is gone.
+        cell : Row
+            Its row of the table of cells.
+        file : str
+            Names its picture.
+        findings : str
+            What its gamete says of it beside its class.
+        measures : Measures
+            Those that it has are listed, in µm where it can be.
+        is_counted : bool
+            Whether it is one of its sample's cells, even if it has no verdict.
+        """
+        if pixels is None:
+            self.picture.setText("The image is no longer there.")
+        else:
+            self.picture.setPixmap(pixmap(pixels))
+        verdict = class_title(cell["class"]) or "no class"
+        if cell["reviewed_class"] and cell["class"]:
+            verdict += ", by you"
+        status = cell["status"] if is_counted else f"left out: {cell['status']}"
+        states = [cell["tags"], "drawn by hand" if cell["drawn"] else "", "" if status == SCORED else status, findings]
+        lines = [
+            " · ".join([f"<b>{escape(verdict)}</b>", *map(escape, filter(None, states))]),
+            escape(f"Sample {cell['sample']}, cell {cell['label']}"),
+            escape(file),
+            " · ".join(_measured(cell, measures)),
+        ]
+        self.words.setText("<br>".join(lines))
+
+
+def _measured(cell: Row, measures: Measures[Any]) -> list[str]:
+    phrases = []
+    for measure in measures:
+        shown = measure.in_micrometres if np.isfinite(cell[measure.in_micrometres.name]) else measure.in_pixels
+        value = cell[shown.name]
+        if np.isfinite(value):
+            digits = np.format_float_positional(value, precision=3, fractional=False, trim="-")
+            phrases.append(f"{measure.title} {digits} {shown.unit}".strip().replace(" ", "&nbsp;"))
+    return phrases

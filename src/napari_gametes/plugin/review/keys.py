@@ -1,0 +1,149 @@
+"""The review's keys, wherever the focus is in napari's window."""
+
+from collections.abc import Callable
+from typing import Any
+
+from qtpy.QtCore import QEvent, QObject, Qt, QTimer
+from qtpy.QtWidgets import (
+    QAbstractSpinBox,
+    QApplication,
+    QComboBox,
+    QDockWidget,
+    QLineEdit,
+    QMainWindow,
+    QPlainTextEdit,
+    QTableView,
+    QTextEdit,
+    QWidget,
+)
+
+from napari_gametes.plugin.controls.dock import holder_of, is_in_view
+from napari_gametes.plugin.controls.notices import show_errors
+
+CLASS_KEYS = "123456789"
+TAG_KEYS = "sdfghjkl"  # the home row; Shift with a digit is another sign on each keyboard
+NEXT_KEY = "n"
+BACK_KEY = "b"
+UNDO_KEY = "u"
+
+_HINT = "Review: <1> to <9> give a class, <N> goes on, <U> undoes. Choose a drawing tool by its button."
+_NEVER_NAPARIS = {*CLASS_KEYS, *TAG_KEYS, *"epit"}  # the keys of napari's brush, eraser and other drawing tools
+_KEY_EVENTS = (QEvent.Type.ShortcutOverride, QEvent.Type.KeyPress, QEvent.Type.KeyRelease)
+_CHORDS = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.AltModifier | Qt.KeyboardModifier.MetaModifier
+
+
+class ReviewKeys(QObject):
+    """Takes keys ahead of napari's shortcuts while a panel is in view, unless they are typed into a field.
+
+    It filters the events of whichever widget has the focus. A filter on the whole application would run for every
+    event of every object.
+
+    Parameters
+    ----------
+    panel : QWidget
+        The Review tab.
+    home : QWidget
+        The part of it that has the focus to begin with.
+    viewer : napari.Viewer
+        While one of its drawing tools is on, Space and Ctrl+Z stay napari's.
+    hint : str
+        For the status bar.
+
+    Attributes
+    ----------
+    actions : dict of str to callable
+        What each key does, by its text in lower case.
+    """
+
+    def __init__(self, panel: QWidget, home: QWidget, viewer: Any, hint: str = _HINT) -> None:
+        super().__init__(panel)
+        self.actions: dict[str, Callable[[], object]] = {}
+        self._panel = panel
+        self._home = home
+        self._hint = hint
+        self._viewer = viewer
+        home.installEventFilter(self)
+        QApplication.instance().focusChanged.connect(self._follow_focus)
+        viewer.events.help.connect(self._replace_hint)
+
+    def take_precedence(self) -> None:
+        """Come before any other panel that is in view. Qt asks the filter that was installed last first."""
+        window = holder_of(self._panel, QMainWindow)  # it gets the keys while nothing has the focus
+        for widget in (window, QApplication.focusWidget()):
+            if widget is not None:
+                widget.installEventFilter(self)
+
+    def correct_hint(self) -> None:
+        """Keep napari's status bar from offering the keys that the review has taken."""
+        active = self._viewer.layers.selection.active
+        if self._is_open():
+            self._viewer.help = self._hint
+        elif self._viewer.help == self._hint:
+            self._viewer.help = active.help if active else ""
+
+    def stop(self) -> None:
+        """Follow the focus no longer."""
+        self._viewer.events.help.disconnect(self._replace_hint)
+        self.correct_hint()
+        QApplication.instance().focusChanged.disconnect(self._follow_focus)
+
+    def eventFilter(self, receiver: Any, event: Any) -> bool:
+        """Do what a review key stands for, and keep it from everything else."""
+        if event.type() not in _KEY_EVENTS:
+            return False
+        key = self._key_of(event)
+        if (key not in self.actions and key not in _NEVER_NAPARIS) or not self._is_listening(receiver):
+            return False
+        event.accept()
+        is_held_by_chance = event.isAutoRepeat() and key not in (NEXT_KEY, BACK_KEY)
+        if event.type() == QEvent.Type.KeyPress and key in self.actions and not is_held_by_chance:
+            with show_errors(self._panel):
+                self.actions[key]()
+        return True
+
+    def _follow_focus(self, before: QWidget | None, now: QWidget | None) -> None:
+        is_always_watched = before is self._home or isinstance(before, QMainWindow)
+        if before is not None and not is_always_watched:
+            before.removeEventFilter(self)
+        if now is not None:
+            now.installEventFilter(self)
+
+    def _key_of(self, event: Any) -> str:
+        """Name a key as `actions` does; an empty string for one that is not the review's."""
+        chord = event.modifiers() & _CHORDS
+        is_naparis_too = event.key() == Qt.Key.Key_Space or bool(chord)
+        if is_naparis_too and is_drawing(self._viewer):
+            return ""
+        if event.modifiers() == Qt.KeyboardModifier.ControlModifier and event.key() == Qt.Key.Key_Z:
+            return UNDO_KEY
+        if chord:
+            return ""
+        return NEXT_KEY if event.key() == Qt.Key.Key_Space else str(event.text()).lower()
+
+    def _is_listening(self, receiver: QWidget) -> bool:
+        is_dialog_or_menu = not isinstance(receiver.window(), (QMainWindow, QDockWidget))
+        is_own_window = holder_of(receiver, QMainWindow) is holder_of(self._panel, QMainWindow)
+        return self._is_open() and is_own_window and not is_dialog_or_menu and not _takes_text(receiver)
+
+    def _is_open(self) -> bool:
+        return bool(self._panel.isEnabled() and is_in_view(self._panel))
+
+    def _replace_hint(self, _: Any) -> None:
+        if self._is_open():
+            QTimer.singleShot(0, self.correct_hint)  # napari is still telling its status bar the old one
+
+
+def is_drawing(viewer: Any) -> bool:
+    """Tell whether a tool other than napari's hand is on."""
+    active = viewer.layers.selection.active
+    return active is not None and active.mode != "pan_zoom"
+
+
+def _takes_text(widget: QWidget) -> bool:
+    if isinstance(widget, (QLineEdit, QTextEdit, QPlainTextEdit, QAbstractSpinBox)):
+        return not widget.isReadOnly()
+    if isinstance(widget, QComboBox):
+        return bool(widget.isEditable())
+    if isinstance(widget, QTableView):  # typing on a cell of the features table begins to edit it
+        return bool(widget.currentIndex().flags() & Qt.ItemFlag.ItemIsEditable)
+    return False

@@ -1,1 +1,0 @@
-"""The parts that the Review tabs of both gametes are put together from."""

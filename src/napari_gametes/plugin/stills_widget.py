@@ -1,0 +1,175 @@
+"""What the Sperm heads and Oocyte widgets add to every workflow's widget: masks, training, groups and Fiji's ROIs."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+from napari.layers import Labels, Shapes
+from qtpy.QtWidgets import QWidget
+
+from napari_gametes.core.progress import Progress
+from napari_gametes.core.settings import Settings
+from napari_gametes.plugin.controls.choosers import layer_chooser
+from napari_gametes.plugin.controls.layout import (
+    STRETCH,
+    ask_folder,
+    ask_images,
+    ask_replace,
+    button,
+    column,
+    labelled,
+    row,
+)
+from napari_gametes.plugin.groups.panel import GroupsPanel
+from napari_gametes.plugin.layer_sync import LayerSync
+from napari_gametes.plugin.layers.masks import marks_a_region, masks_for
+from napari_gametes.plugin.protocol.binding import Binding
+from napari_gametes.plugin.review.panel import ReviewPanel
+from napari_gametes.plugin.setup import FILE_SETTINGS, Setup
+from napari_gametes.plugin.workflow_widget import Request, WorkflowWidget
+from napari_gametes.study.opening import analyze_images
+from napari_gametes.study.protocols.protocol import NAME_LISTS
+from napari_gametes.study.review import Review
+from napari_gametes.study.rois import RoisExistError, write_roi_sets
+from napari_gametes.study.stills.labelling import StillsReview
+from napari_gametes.study.stills.workflow import StillsWorkflow
+
+
+class ClassListSync:
+    """The protocol's places count. Names that results bring are added behind them."""
+
+    def __init__(self, binding: Binding) -> None:
+        self._binding = binding
+        self._review: StillsReview | None = None
+        self._agreed: dict[str, tuple[str, ...]] = {}
+        binding.changed.connect(self._give)
+
+    def follow(self, review: StillsReview | None, was_opened: bool = False) -> None:
+        """Begin with another review, or none. One that `was_opened` from a folder may bring names of its own."""
+        if self._review is not None:
+            self._review.listeners.remove(self._take)
+        self._review = None
+        if review is None:
+            return
+        self._agreed = _lists_of(review.analysis.settings)
+        if was_opened:
+            defaults = _lists_of(review.analysis.settings_type())  # one that was removed must not come back with these
+            self._binding.keep_names(
+                **{name: [each for each in own if each not in defaults[name]] for name, own in self._agreed.items()}
+            )
+        self._review = review
+        review.listeners.append(self._take)
+        self._give()
+
+    def _give(self) -> None:
+        """Give the review the protocol's lists."""
+        lists = _lists_of(self._binding.protocol.settings)
+        if self._review is not None and lists != self._agreed:
+            self._agreed = lists
+            self._review.change_settings(**lists)
+
+    def _take(self, _: Any) -> None:
+        """Give the protocol what a person has changed in the review's lists."""
+        assert self._review is not None
+        lists = _lists_of(self._review.analysis.settings)
+        if lists != self._agreed:
+            self._agreed = lists
+            self._binding.keep(**lists)
+
+
+def _lists_of(settings: Settings) -> dict[str, Any]:
+    return {name: getattr(settings, name) for name in NAME_LISTS}
+
+
+class StillsWidget(WorkflowWidget):
+    """The tabs Analyse, Review, Train and Groups. A gamete's widget makes the middle two, and calls `lay_out`."""
+
+    run_title = "Analyse"
+    live_settings: ClassVar[Sequence[str]] = ("pixel_size",)
+    panel: ReviewPanel
+
+    def __init__(self, viewer: Any, setup: Setup) -> None:
+        super().__init__(viewer, setup, "One field, or a stack of fields of one sample.")
+        self.mask = layer_chooser(
+            self, (Labels, Shapes), "find the cells", "A mask or outlines of your own stand in for the segmentation."
+        )
+        self.stale.others["Masks"] = lambda: getattr(self.mask.value, "unique_id", None)
+        self.mask.changed.connect(self.stale.refresh)
+        self._classes = ClassListSync(self.protocols.binding)
+
+    def lay_out(self, review: ReviewPanel, training: QWidget) -> None:
+        """Put the tabs together."""
+        page = column(
+            self.protocols.bar.aside,
+            self.form.section("method"),
+            self.setup.method_note,
+            row(
+                button("Open a folder of images…", lambda: ask_folder(self, "Open a folder", self.open_folder)),
+                button("Open files…", lambda: ask_images(self, self.open_files), "With their calibration."),
+            ),
+            labelled({"Image": self.image, "Region": self.region, "Masks": self.mask, **self.setup.choosers}),
+            self.protocols.calibration,
+            self.form.section("main"),
+            self.form.folded("More settings", "advanced", also=FILE_SETTINGS),
+            self.form.file_buttons(self),
+            STRETCH,
+        )
+        export_button = button(
+            "Export Fiji ROIs…",
+            lambda: ask_folder(self, "Choose a folder for the ROI sets", self.export_rois),
+            "The outlines with your corrections, as one ROI set for each file.",
+        )
+        self.groups = GroupsPanel(review, self.form)
+        self.assemble(page, review, export_button, {"Train": training, "Groups": self.groups})
+
+    def settings_that_count(self) -> list[str]:
+        """List the settings that Analyse uses. Without a model, the paper's classifier is fitted with training's."""
+        names = [*self.form.names_in("method", "main", "advanced"), *FILE_SETTINGS]
+        if self.form.value("as_published") and self.model.value is None:
+            names += self.form.names_in("training")
+        return names
+
+    def overlays(self) -> tuple[Any, Any]:
+        """Take rectangles that were chosen as masks for the region, since no cell's outline is a rectangle."""
+        if self.region.value is None and marks_a_region(self.mask.value):
+            return self.mask.value, None
+        return self.region.value, self.mask.value
+
+    def work_for(self, request: Request) -> Callable[[Progress], Review[Any]]:
+        """Use the chosen masks, if there are any, in place of the segmentation."""
+        _, layer = self.overlays()
+        if layer is None:
+            if self.mask.value is not None:
+                name = self.mask.value.name
+                request.notes.append(f"The rectangles of '{name}' were taken as the region to analyse, not as cells.")
+            return super().work_for(request)
+        masks, notes = masks_for(self.viewer, layer, request.image, request.axes)
+        request.notes += notes
+        are_drawn = isinstance(layer, Shapes)
+
+        def work(progress: Progress) -> Review[Any]:
+            workflow = self.setup.workflow_type.create(request.settings, request.model, request.finder, progress)
+            assert isinstance(workflow, StillsWorkflow)
+            extract = workflow.extract_with_masks(request.images, masks, are_drawn)
+            return analyze_images(workflow, request.images, request.folder, progress, extract)
+
+        return work
+
+    def follow(self, sync: LayerSync | None, was_opened: bool = False) -> None:
+        """Keep the review's classes and tags in step with the protocol's, too."""
+        self._classes.follow(sync.review if sync else None, was_opened)
+        super().follow(sync, was_opened)
+
+    def export_rois(self, folder: Path) -> None:
+        """Write the outlines on show as Fiji's ROI sets. Earlier sets are replaced only if the user agrees."""
+        review = self.review
+        write = partial(write_roi_sets, review.images, review.results.stack.frames, folder, self.setup.exported_parts)
+        try:
+            written = write(overwrite=False)
+        except RoisExistError as error:
+            if not ask_replace(self, str(error), "Replace the ROI sets of these images?"):
+                self.task.message.setText("Nothing was exported.")
+                return
+            written = write(overwrite=True)
+        self.task.message.setText(f"ROI sets: {len(written)}, in {folder}")

@@ -1,1 +1,0 @@
-"""How tracked sperm swim: the figures of each, and of a sample."""

@@ -1,0 +1,1 @@
+"""Analyse still images of sperm: morphology, tails and viability."""

@@ -1,1 +1,0 @@
-"""Track live sperm through a video."""

@@ -1,0 +1,1 @@
+"""Track live sperm through a video, and measure their motility."""

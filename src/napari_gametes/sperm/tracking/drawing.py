@@ -1,0 +1,103 @@
+"""Draw tracks on a video's frames, for the report and for an exported video."""
+
+from pathlib import Path
+
+import numpy as np
+
+from napari_gametes.core.progress import Progress, no_progress
+from napari_gametes.io.frames import Frames
+from napari_gametes.sperm.settings import SpermSettings
+from napari_gametes.sperm.tracking.kinematics import MOTILITY_COLOURS, classify_motility
+from napari_gametes.sperm.tracking.result import VideoResult
+from napari_gametes.sperm.tracking.timed import WINDOW_S
+from napari_gametes.study.groups.cell_values import CellValues
+from napari_gametes.vision.arrays import Array, Bytes
+from napari_gametes.vision.drawing import Overlay, round_below
+from napari_gametes.vision.geometry import star_polygon
+
+RING_RADIUS = 0.75  # the radius of the ring around a head, in head lengths
+_RING_POINTS = 16
+_MIN_EXPORT_SIDE = 960  # pixels; in a smaller video, the lines would hide the heads
+_PLAYBACK_RATE = 30.0  # frames a second, for a video without a frame rate
+
+# The plot's layout, in SVG units.
+_WIDTH = 800
+_HEIGHT = 220
+_LEFT = 55
+_RIGHT = 785
+_TOP = 10
+_BOTTOM = 182
+
+_MIN_VCL_TICKS = 3  # on the VCL axis
+
+
+def draw_tracks(pixels: Array, result: VideoResult, frame: int, side: int, numbered: bool = False) -> Overlay:
+    """Draw a ring around each sperm of one frame, and its path over the last second, in its class's colour.
+
+    `pixels` is the (height, width) or (height, width, 3) frame, and `side` is the drawing's longer side in pixels.
+    With `numbered`, each track is labelled with its number.
+    """
+    overlay = Overlay(pixels, side)
+    ring = star_polygon(np.zeros(2), np.full(_RING_POINTS, RING_RADIUS * result.video.head_length))
+    trail_start = frame - round(WINDOW_S * result.timed.working_rate)
+    rows = result.rows
+    for row in np.flatnonzero((rows["first_frame"] <= frame) & (frame < rows["first_frame"] + rows["frames"])):
+        path = result.sperm[row].track.between(trail_start, frame + 1).centres
+        colour = MOTILITY_COLOURS[rows["motility"][row]]
+        overlay.line(path, colour, closed=False)
+        overlay.line(path[-1] + ring, colour)
+        if numbered:
+            overlay.number(path[-1] + ring.max() * np.array([-0.7, 0.7]), rows["track"][row])
+    overlay.scale_bar(result.quality.pixel_size)
+    return overlay
+
+
+def make_legend(result: VideoResult) -> dict[str, str]:
+    """Return the colour of each class that occurs in a video."""
+    return {name or "no class": colour for name, colour in MOTILITY_COLOURS.items() if name in result.rows["motility"]}
+
+
+def export_video(path: Path, frames: Frames, result: VideoResult, progress: Progress = no_progress) -> None:
+    """Write a video with its tracks as an MP4, at its true speed."""
+    from napari_gametes.io.video import write_video  # only videos need FFmpeg loaded
+
+    side = max(*result.video.shape, _MIN_EXPORT_SIDE)
+    legend = make_legend(result)
+
+    def draw(frame: int) -> Bytes:
+        progress(frame, result.video.frame_count, "Exporting")
+        overlay = draw_tracks(frames.read(frame), result, frame, side)
+        for line, (name, colour) in enumerate(legend.items()):
+            overlay.caption(name, colour, line)
+        return overlay.pixels
+
+    write_video(path, map(draw, range(result.video.frame_count)), result.timed.frame_rate or _PLAYBACK_RATE)
+
+
+def plot_vcl_against_lin(cells: CellValues, settings: SpermSettings, fastest: float) -> str:
+    """Plot a sample's cells with the cut-offs, on an axis that reaches the `fastest` VCL of the study."""
+    max_vcl = max(fastest, settings.progressive_vcl)
+    step = round_below(max_vcl / _MIN_VCL_TICKS)
+    vcl_ticks = step * np.arange(np.ceil(max_vcl / step) + 1)
+
+    def x(lin: float) -> str:
+        return f"{_LEFT + lin * (_RIGHT - _LEFT):.1f}"
+
+    def y(vcl: float) -> str:
+        return f"{_BOTTOM - vcl / vcl_ticks[-1] * (_BOTTOM - _TOP):.1f}"
+
+    rows = dict(zip(cells.names, cells.values.T, strict=True))
+    dots = zip(rows["lin"], rows["vcl_um_s"], classify_motility(rows, settings), strict=True)
+    cut_off_lines = f"M{x(settings.progressive_lin)} {_TOP}V{y(settings.progressive_vcl)}H{_RIGHT}"
+    elements = [
+        f'<path d="M{_LEFT} {_TOP}V{_BOTTOM}H{_RIGHT}" fill="none" stroke="black"/>',
+        f'<path d="{cut_off_lines}" fill="none" stroke="black" stroke-dasharray="5 4"/>',
+        '<g stroke="#444" stroke-width="0.5">',
+        *(f'<circle cx="{x(lin)}" cy="{y(vcl)}" r="3" fill="{MOTILITY_COLOURS[name]}"/>' for lin, vcl, name in dots),
+        "</g>",
+        *(f'<text x="{x(lin)}" y="{_BOTTOM}" dy="1.2em">{lin:g}</text>' for lin in np.linspace(0, 1, 5)),
+        *(f'<text x="{_LEFT - 5}" y="{y(vcl)}" dy="0.35em" text-anchor="end">{vcl:g}</text>' for vcl in vcl_ticks),
+        f'<text x="{x(0.5)}" y="{_HEIGHT - 4}">LIN</text>',
+        f'<text transform="translate(14 {y(vcl_ticks[-1] / 2)}) rotate(-90)">VCL (µm/s)</text>',
+    ]
+    return f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" font-size="12" text-anchor="middle">{"".join(elements)}</svg>'

@@ -1,0 +1,141 @@
+"""One video's tracks as layers that follow the time slider."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from napari_gametes.core.layers import LayerData, ResultLayer, line_width
+from napari_gametes.sperm.tracking.corrections import LabelledTrack
+from napari_gametes.sperm.tracking.drawing import RING_RADIUS
+from napari_gametes.sperm.tracking.kinematics import MOTILITY_COLOURS, compute_average_path
+from napari_gametes.sperm.tracking.result import VideoResult
+from napari_gametes.sperm.tracking.timed import WINDOW_S
+from napari_gametes.vision import palette
+from napari_gametes.vision.arrays import Floats, Integers
+from napari_gametes.vision.geometry import star_polygon
+
+LEFT_OUT = "left out"
+HEADS = "sperm"
+TRACKS = "sperm tracks"
+CHOSEN = "chosen path"
+
+PATH_COLOUR = palette.SKY
+SMOOTHED_COLOUR = palette.PURPLE
+
+_RING_WIDTH = 0.09  # of its diameter
+_MARK = 1.4  # head lengths, from the chosen head to the corners of its mark
+
+
+class _ClassColours:
+    """All that napari asks of a tracks layer's colour map. Its own would need napari imported."""
+
+    def map(self, classes: Integers) -> Floats:
+        """Give the (points, 4) RGBA of some places in `MOTILITY_COLOURS`."""
+        return _rgba(list(MOTILITY_COLOURS.values()))[np.asarray(classes, int)]
+
+
+@dataclass(frozen=True)
+class VideoView:
+    """What the layers show: one video's `result`, which begins at `first_plane` of its image layer.
+
+    The slider is at its `frame`, and `selected` is the number of a track, or 0.
+    """
+
+    result: VideoResult
+    first_plane: int = 0
+    frame: int = 0
+    selected: int = 0
+
+    @property
+    def chosen(self) -> LabelledTrack | None:
+        """The selected track."""
+        return next((each for each in self.result.tracks_with_labels if each.number == self.selected), None)
+
+
+def _left_out_rings(view: VideoView) -> tuple[Floats, dict[str, Any]]:
+    others = [each for each in view.result.tracks_with_labels if not each.is_sperm]
+    points, options = _rings(others, [palette.EXCLUDED] * len(others), view)
+    return points, options | {"visible": False}
+
+
+def _sperm_rings(view: VideoView) -> tuple[Floats, dict[str, Any]]:
+    """Draw a ring around each sperm in its class's colour, and a grey one where the user rejected a track."""
+    rejected = [each for each in view.result.tracks_with_labels if each.label and not each.is_sperm]
+    colours = [MOTILITY_COLOURS[name] for name in view.result.rows["motility"]] + [palette.EXCLUDED] * len(rejected)
+    return _rings([*view.result.sperm, *rejected], colours, view)
+
+
+def _tracks(view: VideoView) -> tuple[Floats, dict[str, Any]] | None:
+    result = view.result
+    if not result.sperm:
+        return None
+    classes = [list(MOTILITY_COLOURS).index(name) for name in result.rows["motility"]]
+    return _points(result.sperm, view.first_plane), {
+        "features": {"class": np.repeat(classes, result.rows["frames"])},
+        "color_by": "class",
+        "colormaps_dict": {"class": _ClassColours()},
+        "tail_length": max(round(WINDOW_S * result.timed.working_rate), 1),
+        "blending": "translucent_no_depth",  # added to a bright field, any colour is white
+    }
+
+
+def _chosen_path(view: VideoView) -> tuple[Floats, dict[str, Any]]:
+    """Draw the selected track's whole path, its smoothed path and a mark on its head, in the frame on show."""
+    result, frame, chosen = view.result, view.frame, view.chosen
+    lines = []
+    if chosen is not None:
+        track = chosen.track
+        lines.append((track.centres, PATH_COLOUR))
+        if len(track) > 1:
+            lines.append((compute_average_path(track.centres, result.timed.working_rate), SMOOTHED_COLOUR))
+        if track.start <= frame < track.stop:
+            mark = star_polygon(track.centre_in(frame), np.full(4, _MARK * result.video.head_length))
+            lines.append((np.vstack([mark, mark[:1]]), PATH_COLOUR))
+    steps = [np.stack([line[:-1], np.diff(line, axis=0)], axis=1) for line, _ in lines]
+    vectors = np.pad(np.concatenate([np.zeros((0, 2, 2)), *steps]), ((0, 0), (0, 0), (1, 0)))
+    vectors[:, 0, 0] = view.first_plane + frame
+    colours = _rgba([colour for _, colour in lines]).repeat(list(map(len, steps)), axis=0)
+    options = {"edge_width": line_width(result.video.shape), "vector_style": "line", "opacity": 1.0, "ndim": 3}
+    return vectors, options | ({"edge_color": colours} if len(colours) else {})
+
+
+_OF_A_VIDEO = (
+    ResultLayer(LEFT_OUT, "points", _left_out_rings, ("shapes", "file")),
+    ResultLayer(HEADS, "points", _sperm_rings, ("shapes", "file")),
+    ResultLayer(TRACKS, "tracks", _tracks, ("shapes", "file")),
+)
+LAYERS = (*_OF_A_VIDEO, ResultLayer(CHOSEN, "vectors", _chosen_path, ("shapes", "plane", "selection")))
+
+
+def motility_layers(result: VideoResult, first_plane: int = 0) -> list[LayerData]:
+    """Draw one video's rings and tracks. It begins at `first_plane` of its image layer."""
+    return [data for layer in _OF_A_VIDEO if (data := layer.draw(VideoView(result, first_plane)))]
+
+
+def _rings(of: Sequence[LabelledTrack], colours: list[str], view: VideoView) -> tuple[Floats, dict[str, Any]]:
+    points = _points(of, view.first_plane)
+    options = {
+        "features": {"track": points[:, 0].astype(int)},
+        "size": np.full(len(points), 2 * RING_RADIUS * view.result.video.head_length),
+        "face_color": "transparent",
+        "border_width": _RING_WIDTH,
+        "ndim": 3,
+    }
+    if of:
+        options["border_color"] = _rgba(colours).repeat([len(each.track) for each in of], axis=0)
+    return points[:, 1:], options
+
+
+def _points(of: Sequence[LabelledTrack], first_plane: int) -> Floats:
+    """Give (points, 4) rows of track, plane, y and x."""
+    rows = [
+        np.column_stack([np.full(len(each.track), each.number), first_plane + each.track.frames, each.track.centres])
+        for each in of
+    ]
+    return np.concatenate([np.zeros((0, 4)), *rows])
+
+
+def _rgba(colours: Sequence[str]) -> Floats:
+    return np.array([(*palette.rgb(colour), 255) for colour in colours], np.float32).reshape(-1, 4) / 255

@@ -1,0 +1,182 @@
+"""One video's results: its tracks with a person's corrections, measured and classed by the settings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from napari_gametes.core.columns import Rows
+from napari_gametes.core.corrections import Correction
+from napari_gametes.core.region import is_in_region
+from napari_gametes.io.discovery import Source
+from napari_gametes.sperm.settings import SpermSettings
+from napari_gametes.sperm.tracking.columns import MOTILITY
+from napari_gametes.sperm.tracking.corrections import LabelledTrack
+from napari_gametes.sperm.tracking.kinematics import Kinematics, classify_motility
+from napari_gametes.sperm.tracking.quality import QualityCheck
+from napari_gametes.sperm.tracking.timed import WINDOW_S, TimedVideo
+from napari_gametes.sperm.tracking.video import TrackedVideo
+from napari_gametes.vision.arrays import Booleans, Floats
+
+MARGIN = 0.5  # head lengths. A head nearer to the picture's edge is cut by it, and is often missed
+_AREA_POINTS = 500  # along each side, by which a region's area is measured
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class VideoResult:
+    """Everything is worked out when it is first asked for.
+
+    Attributes
+    ----------
+    source : Source
+        Names its file and its sample.
+    timed : TimedVideo
+        At the frame rate of the `settings`.
+    settings : SpermSettings
+    corrections : sequence of Correction
+    """
+
+    source: Source
+    timed: TimedVideo
+    settings: SpermSettings
+    corrections: Sequence[Correction] = ()
+
+    @property
+    def video(self) -> TrackedVideo:
+        """What the machine saw."""
+        return self.timed.video
+
+    @property
+    def first_second(self) -> int:
+        """The frame at which the paths have grown to the length of a window."""
+        return min(round(WINDOW_S * self.timed.working_rate), self.video.frame_count - 1)
+
+    @cached_property
+    def tracks_with_labels(self) -> list[LabelledTrack]:
+        """Every object that is ever in the region, sperm or not."""
+        tracks, _ = self._corrected
+        region = self.settings.region
+        return [each for each in tracks if not region or is_in_region(each.track.centres, region).any()]
+
+    @cached_property
+    def sperm(self) -> list[LabelledTrack]:
+        """Those that count, in the order of the `rows`."""
+        return [each for each in self.tracks_with_labels if each.is_sperm]
+
+    @property
+    def unplaced(self) -> list[Correction]:
+        """The corrections that fit no track."""
+        return self._corrected[1]
+
+    @cached_property
+    def counted_area(self) -> float:
+        """The square pixels in which cells are counted: the region, without the picture's `MARGIN`."""
+        first, last = self._counted_box
+        area = float(np.prod(np.maximum(last - first, 0)))
+        if not self.settings.region:
+            return area
+        steps = (np.arange(_AREA_POINTS) + 0.5) / _AREA_POINTS
+        grid = first + (last - first) * np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
+        return area * float(is_in_region(grid, self.settings.region).mean())
+
+    @property
+    def cells_in_view(self) -> float:
+        """The mean number of sperm in the `counted_area`."""
+        return float(self._weights.sum())
+
+    @cached_property
+    def quality(self) -> QualityCheck:
+        """Which figures it can have."""
+        density = self.cells_in_view / self.counted_area if self.counted_area else 0
+        return QualityCheck.from_video(self.timed, self.settings, self._corrected[0], density)
+
+    @cached_property
+    def windows(self) -> Rows:
+        """Every sperm's windows: their `KINEMATICS`, `motility`, and `weight` among the cells in view at a time."""
+        measured = [self.timed.measured(each.track) for each in self.sperm]
+        return self._judged(np.concatenate([np.zeros((0, len(Kinematics._fields))), *measured])) | {
+            "weight": self._weights
+        }
+
+    @cached_property
+    def rows(self) -> Rows:
+        """The rows of motility.csv."""
+        means = np.full((len(self.sperm), len(Kinematics._fields)), np.nan)
+        for mean, each in zip(means, self.sperm, strict=True):
+            measured = self.timed.measured(each.track)
+            known = np.isfinite(measured).sum(axis=0)
+            np.divide(np.nansum(measured, axis=0), known, out=mean, where=known > 0)
+        return {
+            **self._names(len(self.sperm)),
+            "track": np.array([each.number for each in self.sperm], int),
+            "frames": np.array([len(each.track) for each in self.sperm], int),
+            **self._judged(means),
+            "first_frame": np.array([each.track.start for each in self.sperm], int),
+            "reviewed": np.array([each.is_reviewed for each in self.sperm], object),
+        }
+
+    def point_rows(self, of: Sequence[LabelledTrack]) -> Rows:
+        """Give the rows of tracks.csv for some tracks."""
+        tracks = [each.track for each in of]
+        y, x = np.concatenate([np.zeros((0, 2)), *(track.centres for track in tracks)]).T
+        return {
+            **self._names(len(y)),
+            "track": np.repeat([each.number for each in of], list(map(len, tracks))),
+            "frame": np.concatenate([np.zeros(0, int), *(track.frames for track in tracks)]),
+            "y": y,
+            "x": x,
+            "seen": np.concatenate([np.zeros(0, bool), *(track.is_seen for track in tracks)]),
+        }
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """One row a track, as in motility.csv."""
+        return MOTILITY.data_frame(self.rows)
+
+    @cached_property
+    def _corrected(self) -> tuple[list[LabelledTrack], list[Correction]]:
+        return self.timed.corrector.apply(self.corrections)
+
+    @property
+    def _counted_box(self) -> tuple[Floats, Floats]:
+        margin = MARGIN * self.video.head_length
+        return np.full(2, margin - 0.5), np.array(self.video.shape) - margin - 0.5
+
+    @cached_property
+    def _weights(self) -> Floats:
+        """Give each window the share of all frames in which it is counted. So a broken track counts as a whole one."""
+        frames = [np.zeros(0)]
+        for each in self.sperm:
+            firsts = np.array(self.timed.windows(each.track)[:-1]) - each.track.start
+            frames.append(np.add.reduceat(self._are_counted(each.track.centres).astype(float), firsts))
+        return np.concatenate(frames) / self.video.frame_count
+
+    def _are_counted(self, centres: Floats) -> Booleans:
+        first, last = self._counted_box
+        is_inside: Booleans = np.all((centres >= first) & (centres < last), axis=1)
+        return is_inside & is_in_region(centres, self.settings.region) if self.settings.region else is_inside
+
+    def _judged(self, measured: Floats) -> Rows:
+        """Turn (rows, 5) `Kinematics` into the columns `motility` and `KINEMATICS`, as far as they can be known."""
+        trust = self.quality
+        vcl, vsl, vap, alh, bcf = measured.T * (1 if trust.allows_kinematics else np.nan)
+        micrometres = trust.pixel_size or np.nan
+        speed = micrometres if self.timed.frame_rate else np.nan
+        beat = 1 if trust.resolves_beat else np.nan
+        with np.errstate(invalid="ignore"):  # a still cell has no ratios
+            rows = {
+                "vcl_um_s": vcl * speed,
+                "vsl_um_s": vsl * speed,
+                "vap_um_s": vap * speed,
+                "lin": vsl / vcl,
+                "str": vsl / vap,
+                "wob": vap / vcl,
+                "alh_um": alh * micrometres * beat,
+                "bcf_hz": bcf * beat,
+            }
+        return {"motility": classify_motility(rows, self.settings), **rows}
+
+    def _names(self, count: int) -> Rows:
+        return {"sample": np.full(count, self.source.sample, object), "file": np.full(count, self.source.name, object)}

@@ -1,0 +1,68 @@
+"""The files of a study that are videos. A folder of single pictures is one."""
+
+from contextlib import suppress
+from itertools import groupby
+from pathlib import PurePosixPath
+
+from napari_gametes.core.errors import FILE_ERRORS, InputError
+from napari_gametes.core.settings import Settings
+from napari_gametes.io.discovery import PICTURES, VIDEOS, Source, image_files, sample_of
+from napari_gametes.io.images import open_frames
+from napari_gametes.sperm.tracking.video import MIN_FRAMES, TrackedVideo
+from napari_gametes.study.frame_metadata import content_hash_of
+from napari_gametes.study.groups.names import quote_names
+from napari_gametes.vision.arrays import Array
+
+
+def as_videos(sources: list[Source], settings: Settings) -> tuple[list[Source], list[str]]:
+    """Give one source a video, and a sentence on any stills that lie among them, as in a study of both."""
+    videos = []
+    for _, in_folder in groupby(sources, key=lambda source: source.path.parent):
+        files = list(in_folder)
+        videos += [_folder_of(files[0], settings.sample_by)] if _are_frames(files, settings) else files
+    stills = {source: None for source in videos if _is_still(source, settings)}
+    if len(stills) == len(videos):
+        raise InputError(
+            "Motility needs a video, and not single pictures. If they are its frames, give a folder of them alone."
+        )
+    remarks = (
+        [f"Single pictures that were passed over: {quote_names([each.name for each in stills])}."] if stills else []
+    )
+    return [source for source in videos if source not in stills], remarks
+
+
+def frame_of(video: TrackedVideo, source: Source, settings: Settings, frame: int = 0) -> Array | None:
+    """Read a tracked video's (height, width[, 3]) frame again. None if its file is gone, or holds another now."""
+    with suppress(InputError), open_frames(source.path, settings.stack, settings.channel, grey=True) as frames:
+        if len(frames) == video.frame_count and content_hash_of(frames.read(0)) == video.first_frame:
+            return frames.read(frame)
+    return None
+
+
+def _is_still(source: Source, settings: Settings) -> bool:
+    """Tell whether a file holds one picture. One that cannot be read is kept, so that its error is listed."""
+    suffix = source.path.suffix.lower()
+    if suffix in VIDEOS or source.path.is_dir():
+        return False
+    try:
+        with open_frames(source.path, settings.stack, settings.channel) as frames:
+            return len(frames) == 1 and not frames.problem
+    except FILE_ERRORS:
+        return suffix in PICTURES
+
+
+def _are_frames(files: list[Source], settings: Settings) -> bool:
+    paths = [file.path for file in files]
+    is_one_kind = len({path.suffix.lower() for path in paths}) == 1
+    if len(paths) < MIN_FRAMES or not is_one_kind or image_files(paths[0].parent) != paths:
+        return False
+    return _is_still(files[0], settings) and _is_still(files[-1], settings)
+
+
+def _folder_of(frame: Source, sample_by: str) -> Source:
+    """Name a folder of frames as a file would be. One that lies in no subfolder is a sample of its own."""
+    folder = frame.path.parent
+    name = str(PurePosixPath(frame.name).parent) if "/" in frame.name else folder.name
+    if sample_by not in ("folder", "file"):
+        return Source(folder, name, frame.sample)
+    return Source(folder, name, sample_of(folder, name, sample_by) if "/" in name else name)

@@ -1,0 +1,270 @@
+"""The motility workflow: track the sperm in each video, and measure how each sample swims."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import pandas as pd
+
+from napari_gametes.core.analysis import Analysis
+from napari_gametes.core.columns import Row, Table
+from napari_gametes.core.corrections import Correction, FileCorrections
+from napari_gametes.core.layers import Change, LayerData, ResultLayer
+from napari_gametes.core.progress import Progress, no_progress
+from napari_gametes.core.settings import Settings
+from napari_gametes.core.tally import Percentage
+from napari_gametes.io.discovery import Source
+from napari_gametes.io.frames import Frames
+from napari_gametes.sperm.settings import SpermSettings
+from napari_gametes.sperm.stills.analysis import SpermAnalysis
+from napari_gametes.sperm.tracking.columns import MOTILITY, MOTILITY_PERCENTAGES, MOTILITY_SAMPLES, TRACK_POINTS
+from napari_gametes.sperm.tracking.kinematics import describe_cut_offs
+from napari_gametes.sperm.tracking.layers import LAYERS, VideoView, motility_layers
+from napari_gametes.sperm.tracking.record import VideoRecord
+from napari_gametes.sperm.tracking.report import method_of, motility_pages, pictures_of
+from napari_gametes.sperm.tracking.result import VideoResult
+from napari_gametes.sperm.tracking.sources import as_videos
+from napari_gametes.sperm.tracking.summary import QUANTITIES, SampleMotility, distinct_rates, figures_in_words
+from napari_gametes.sperm.tracking.timed import TimedVideo
+from napari_gametes.sperm.tracking.video import track_video, video_hash
+from napari_gametes.study.frame_metadata import content_hash_of
+from napari_gametes.study.groups.cell_values import CellValues
+from napari_gametes.study.groups.comparison import Comparison
+from napari_gametes.study.groups.names import quote_names
+from napari_gametes.study.groups.sheet import Groups, samples_of
+from napari_gametes.study.images import ImageSet
+from napari_gametes.study.report.images import ReportImages
+from napari_gametes.study.report.sample_pages import SamplePageData
+from napari_gametes.study.results.folder import ResultsFolder
+from napari_gametes.study.results.run import Command, Stamp
+from napari_gametes.study.workflow import AddRows, Results, SampleInputs, StoredFile, StudySummary, Workflow
+
+FINDING_SETTINGS = ("as_published", "segmentation", "polarity", "head_length", "min_area", "stack", "channel")
+"""The settings on which the tracks depend."""
+
+MEASURING_SETTINGS = ("pixel_size", "prefer_own_pixel_size", "region", "limits", *SpermSettings.names_in("tracking"))
+"""The settings that act on stored tracks."""
+
+_TRACKS_AT_ONCE = 200  # so that a long video's rows are never all in memory
+
+
+class MotilityWorkflow(Workflow[VideoRecord]):
+    """`Workflow` describes each member."""
+
+    analysis: SpermAnalysis
+
+    analysis_type = SpermAnalysis
+    command: ClassVar[Command] = "track"
+    record_suffix = ".tracks.npz"
+    files_per_process = 2
+
+    @classmethod
+    def create(cls, settings: Any, model: Any = None, finder: Any = None, progress: Progress = no_progress) -> Self:
+        """Keep only the settings that affect motility, since the same ones may serve morphology. No model is used."""
+        own = settings.model_dump(include={*FINDING_SETTINGS, *MEASURING_SETTINGS, "sample_by", "use_corrections"})
+        return super().create(SpermSettings(**own, parts=False), None, finder)
+
+    @property
+    def tables(self) -> tuple[Table, ...]:
+        """One table of tracks, and one of their points."""
+        return MOTILITY, TRACK_POINTS
+
+    @property
+    def workbook_tables(self) -> tuple[Table, ...]:
+        """The tracks alone. Their points are for programs, and would soon fill a worksheet."""
+        return (MOTILITY,)
+
+    @property
+    def layers(self) -> tuple[ResultLayer, ...]:
+        """Those of the one video that the slider is in."""
+        return LAYERS
+
+    def find_sources(self, inputs: Sequence[str | Path]) -> tuple[list[Source], list[str]]:
+        """List the videos. A folder of single frames is one, and other stills are passed over."""
+        files, _ = super().find_sources(inputs)
+        return as_videos(files, self.settings)
+
+    @classmethod
+    def regroup(cls, images: ImageSet, settings: Settings) -> tuple[ImageSet, list[str]]:
+        """Give a layer's files one source for each video."""
+        images, notes = super().regroup(images, settings)
+        if not images.held:
+            sources, notes = as_videos(images.sources, images.settings)
+            if sources != images.sources:
+                images = ImageSet.from_sources(images.name, sources, images.settings)
+        return images, notes
+
+    def extract(self, source: Source, frames: Frames, progress: Progress) -> VideoRecord:
+        """Track every object that may be a sperm."""
+        return VideoRecord.from_video(track_video(frames, self.analysis, progress), self.origin)
+
+    def read_record(self, folder: ResultsFolder, file: str) -> VideoRecord:
+        """Read one video's tracks."""
+        return VideoRecord.read(self.record_path(folder, file))
+
+    def verify_frames(self, record: VideoRecord, frames: Frames, stamp: Stamp, is_quick: bool) -> VideoRecord | None:
+        """Compare the first frame, and unless that is enough, the whole video."""
+        if content_hash_of(frames.read(0)) != record.video.first_frame:
+            return None
+        if is_quick:
+            return record
+        hashes = [content_hash_of(frames.read(frame)) for frame in range(record.video.frame_count)]
+        return replace(record, stamp=stamp) if video_hash(hashes) == record.video.identity else None
+
+    def evaluate(self, file: StoredFile, prepared: None, add_rows: AddRows) -> VideoResult:
+        """Measure and classify one video's tracks."""
+        timed = TimedVideo(self.read_record(file.folder, file.source.name).video, self.settings)
+        result = VideoResult(file.source, timed, self.settings, _all_of(file.corrections))
+        add_rows(MOTILITY, result.rows)
+        for start in range(0, len(result.sperm), _TRACKS_AT_ONCE):
+            add_rows(TRACK_POINTS, result.point_rows(result.sperm[start : start + _TRACKS_AT_ONCE]))
+        return result
+
+    def start_totals(self, sample: SampleInputs) -> "_SampleTotals":
+        """Begin to pool a sample's videos."""
+        return _SampleTotals(sample)
+
+    def summarise(self, summaries: Sequence[SamplePageData], groups: Groups) -> StudySummary:
+        """Add the cut-offs, and name what keeps samples from being compared."""
+        rows = [sample.row for sample in summaries]
+        return StudySummary(
+            table=MOTILITY_SAMPLES,
+            samples=summaries,
+            pages=lambda _, samples: motility_pages(samples, self.settings),
+            percentages=MOTILITY_PERCENTAGES,
+            unreliable=[sample.name for sample in summaries if sample.row["unreliable"]],
+            notes=[f"Cut-offs: {describe_cut_offs(self.settings)}.", *_frame_rate_notes(rows), *_dilution_notes(rows)],
+            method=method_of(self.settings),
+        )
+
+    def compare(self, groups: Groups, rows: Sequence[Row], shares: Sequence[Percentage]) -> Comparison:
+        """Test the percentages, the concentration and the kinematics."""
+        return Comparison(groups, rows, (), MOTILITY_PERCENTAGES, QUANTITIES)
+
+    @staticmethod
+    def headline(row: Row, shares: Sequence[Percentage]) -> list[str]:
+        """Write a sample's cells in view, percentages, concentration and frame rate."""
+        return figures_in_words(row)
+
+    def results(self, images: ImageSet, records: Mapping[int, VideoRecord]) -> "MotilityResults":
+        """Begin the results of a review."""
+        return MotilityResults(self.settings, images, records)
+
+
+class MotilityResults(Results):
+    """The results of a review of motility. `Results` describes most members.
+
+    Attributes
+    ----------
+    videos : dict of int to VideoResult
+        By the index of their file. One that could not be tracked is absent.
+    first_planes : list of int
+        The plane at which each file begins.
+    """
+
+    def __init__(self, settings: SpermSettings, images: ImageSet, records: Mapping[int, VideoRecord]) -> None:
+        self.videos = {
+            index: VideoResult(images.sources[index], TimedVideo(record.video, settings), settings)
+            for index, record in records.items()
+        }
+        self.first_planes = list(accumulate([0, *images.counts]))
+        self._images = images
+
+    @property
+    def unplaced(self) -> list[Correction]:
+        """The corrections that match no track."""
+        return [each for video in self.videos.values() if video.corrections for each in video.unplaced]
+
+    @property
+    def start_plane(self) -> int:
+        """The plane at which the first video's paths have grown to their full length."""
+        index = min(self.videos)
+        return self.first_planes[index] + self.videos[index].first_second
+
+    def apply_corrections(self, corrections: Mapping[int, FileCorrections]) -> Change:
+        """Replace some videos' corrections. What was measured of unchanged tracks is kept."""
+        for index, own in corrections.items():
+            self.videos[index] = replace(self.videos[index], corrections=_all_of(own))
+        return "shapes"
+
+    def apply_settings(self, analysis: Analysis) -> Change:
+        """Classify the tracks again, and measure them again if the frame rate has changed."""
+        settings = analysis.settings
+        for index, video in self.videos.items():
+            timed = video.timed if video.timed.suits(settings) else TimedVideo(video.video, settings)
+            self.videos[index] = replace(video, timed=timed, settings=settings)
+        return "shapes"
+
+    def view(self, plane: int, selected: int) -> VideoView:
+        """Return the video that holds a plane. For one without tracks, another stands in at its own planes."""
+        index, frame = self._images.planes[plane]
+        if index not in self.videos:
+            index, selected = min(self.videos), 0
+        return VideoView(self.videos[index], self.first_planes[index], frame, selected)
+
+    def layer_data(self) -> list[LayerData]:
+        """Draw the layers of every video, each named after its file."""
+        return [
+            (data, options | {"name": f"{video.source.name} {options['name']}"}, kind)
+            for index, video in self.videos.items()
+            for data, options, kind in motility_layers(video, self.first_planes[index])
+        ]
+
+    def sample(self, name: str, groups: Groups) -> SampleMotility:
+        """Pool a sample that has a tracked video."""
+        videos = [video for video in self.videos.values() if video.source.sample == name]
+        failed = [each for each in self._images.sources if each.sample == name and each.name in self._images.errors]
+        return _pool(name, videos, groups, len(failed))
+
+    def summaries(self, groups: Callable[[], Groups]) -> list[Row]:
+        """Return the rows of samples.csv."""
+        applied = groups()
+        return [self.sample(name, applied).row for name in samples_of(each.source for each in self.videos.values())]
+
+    def cell_values(self, sample: str) -> CellValues:
+        """Return the kinematics of a sample's motile cells."""
+        return self.sample(sample, Groups()).cell_values()
+
+
+@dataclass
+class _SampleTotals:
+    """Collects the `videos` of one sample."""
+
+    inputs: SampleInputs
+    videos: list[VideoResult] = field(default_factory=list)
+
+    def add(self, result: VideoResult) -> None:
+        self.videos.append(result)
+
+    def finish(self, failed_files: int) -> SamplePageData:
+        sample = _pool(self.inputs.name, self.videos, self.inputs.groups, failed_files)
+        classified = sample.row["cells_judged"]
+        names = [share.columns[0].name for share in MOTILITY_PERCENTAGES] if classified else []
+        counts = {name: (round(sample.row[name] / 100 * classified), round(classified)) for name in names}
+        pictures = pictures_of(self.videos) if self.inputs.is_illustrated else ReportImages()
+        return SamplePageData(sample.name, sample.row, counts, sample.cell_values(), pictures)
+
+
+def _pool(name: str, videos: Sequence[VideoResult], groups: Groups, failed_files: int) -> SampleMotility:
+    return SampleMotility(name, videos, groups.dilution_of(name, videos[0].settings.dilution), failed_files)
+
+
+def _all_of(corrections: FileCorrections) -> list[Correction]:
+    return [correction for own in corrections.values() for correction in own]
+
+
+def _dilution_notes(rows: Sequence[Row]) -> list[str]:
+    unknown = [row["sample"] for row in rows if pd.isna(row["dilution"])]
+    return [f"Samples with no usable dilution, and so no concentration: {quote_names(unknown)}."] if unknown else []
+
+
+def _frame_rate_notes(rows: Sequence[Row]) -> list[str]:
+    rates = distinct_rates([row["frame_rate_hz"] for row in rows])
+    if len(rates) < 2:
+        return []
+    return [
+        f"The samples were filmed at {rates[0]:.4g} to {rates[-1]:.4g} frames a second. VCL rises with the frame rate, "
+        "so VCL, LIN, WOB and the percentage of progressive cells cannot be compared between them."
+    ]

@@ -1,0 +1,1 @@
+"""Protocols: a laboratory's named settings, models and calibrations."""

@@ -1,0 +1,200 @@
+"""The protocols in the user's data folder. Several programs may use them at once."""
+
+import re
+import shutil
+import uuid
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from napari_gametes.core.analysis import TrainedPart
+from napari_gametes.core.errors import ProtocolError, WriteError
+from napari_gametes.core.formats import DAMAGE, json_object
+from napari_gametes.core.settings import Settings
+from napari_gametes.io.archive import ZIP_DAMAGE
+from napari_gametes.io.atomic import write_text
+from napari_gametes.study.protocols.protocol import DESCRIPTION, LEARNED, Protocol, checked_name, free_name
+from napari_gametes.study.user_data import user_folder
+
+FIRST_NAME = "Default"
+
+_REMOVED = "removed"
+_LOCK_WAIT_S = 5  # set by hand; a change takes milliseconds
+_HASH_DIGITS = 12  # short, for Windows' limit on paths
+_LONGEST_STEM = 60  # characters, likewise
+
+
+class ProtocolStore:
+    """One gamete's protocols, each in a folder of its own. Nothing is written until one is added or changed.
+
+    Attributes
+    ----------
+    settings_type : type
+        The gamete's settings.
+    folder : Path
+        Holds the protocols' folders.
+    """
+
+    def __init__(self, settings_type: type[Settings]) -> None:
+        self.settings_type = settings_type
+        self.folder = user_folder() / "protocols" / settings_type.gamete
+        self._last_used = self.folder / "last-used.txt"
+
+    def read(self, folder: Path) -> Protocol:
+        """Read the protocol in one of its folders, or raise `ProtocolError`."""
+        path = folder / DESCRIPTION
+        try:
+            text = path.read_bytes()
+        except OSError as error:
+            raise ProtocolError(f"Cannot read the protocol {path}: {error.strerror}.") from error
+        return Protocol.from_json(text, folder, self.settings_type, path)
+
+    def names(self) -> dict[Path, str]:
+        """Name each protocol by its folder, in the order of the names. Those that cannot be read are listed too."""
+        names = {path.parent: _stated_name(path) for path in self.folder.glob(f"*/{DESCRIPTION}")}
+        return dict(sorted(names.items(), key=lambda item: item[1].casefold()))
+
+    def folder_of(self, name: str) -> Path | None:
+        """Find the protocol of a name, in any letter case, if there is one."""
+        for folder, own in self.names().items():
+            if own.casefold() == " ".join(name.split()).casefold():
+                return folder
+        return None
+
+    def last_used(self) -> Path | None:
+        """Give the folder of the protocol that was last chosen in napari."""
+        try:
+            name = self._last_used.read_text("utf-8").strip()
+        except (OSError, UnicodeError):
+            return None
+        return self.folder / name if name.isalnum() else None
+
+    def set_last_used(self, protocol: Protocol) -> None:
+        """Note the protocol with which napari starts."""
+        write_text(self._last_used, protocol.folder.name)
+
+    def blank(self, name: str) -> Protocol:
+        """Make a protocol of the defaults, whose folder does not exist yet."""
+        return Protocol(checked_name(name), self.folder / uuid.uuid4().hex[:_HASH_DIGITS], self.settings_type())
+
+    def add(self, protocol: Protocol, may_number: bool = False) -> Protocol:
+        """Store a protocol that began as a `blank`. A name that is taken is refused, unless it may be numbered."""
+        with self._locked():
+            if may_number:
+                protocol = replace(protocol, name=free_name(protocol.name, list(self.names().values())))
+            self._check_is_free(protocol)
+            write_text(protocol.folder / DESCRIPTION, protocol.to_json())
+        return protocol
+
+    def first(self) -> Protocol:
+        """Give the protocol that a user begins with, and store it if it is new. One that is damaged stays as it is."""
+        with self._locked():
+            folder = self.folder_of(FIRST_NAME)
+            if folder is not None:
+                with suppress(ProtocolError):
+                    return self.read(folder)
+            protocol = self.blank(free_name(FIRST_NAME, list(self.names().values())))
+            write_text(protocol.folder / DESCRIPTION, protocol.to_json())
+        return protocol
+
+    def copy(self, original: Protocol, name: str) -> Protocol:
+        """Store a copy under another name, with the finder, the model and the labelled cells."""
+        blank = self.blank(name)
+        self._check_is_free(blank)
+        copied = replace(original, name=blank.name, folder=blank.folder, revision=1)
+        with self.filling(blank.folder):
+            if original.cells_folder.is_dir():
+                shutil.copytree(original.cells_folder, copied.cells_folder)
+            for kind in LEARNED:
+                path = getattr(original, kind)
+                if path is not None:
+                    target = blank.folder / path.relative_to(original.folder)
+                    if path.is_file():
+                        shutil.copytree(path.parent, target.parent, dirs_exist_ok=True)
+                    copied = copied.with_learned({kind: target})
+            return self.add(copied)
+
+    def remove(self, folder: Path) -> Path:
+        """Take a protocol off the shelf, and give the place where its files stay, since labelled cells cost work."""
+        place = self.folder / _REMOVED / folder.name
+        with self._locked():
+            place.parent.mkdir(exist_ok=True)
+            folder.rename(place)
+        return place
+
+    def change(self, folder: Path, edit: Callable[[Protocol], Protocol]) -> Protocol:
+        """Edit a protocol as it is stored now, so that what another window has changed meanwhile stays."""
+        with self._locked():
+            stored = self.read(folder)
+            edited = edit(stored)
+            if edited.to_json() == stored.to_json():
+                return stored
+            if edited.name != stored.name:
+                self._check_is_free(edited)
+            edited = replace(edited, revision=stored.revision + 1)
+            write_text(folder / DESCRIPTION, edited.to_json())
+        return edited
+
+    @contextmanager
+    def filling(self, folder: Path) -> Iterator[None]:
+        """Put files into the folder of a `blank` and then `add` it, or else leave nothing behind."""
+        try:
+            yield
+        except BaseException as error:
+            shutil.rmtree(folder, ignore_errors=True)
+            if isinstance(error, OSError):
+                raise WriteError(f"Cannot write to {self.folder}: {error.strerror or error}.") from error
+            raise
+
+    def _check_is_free(self, protocol: Protocol) -> None:
+        for folder, name in self.names().items():
+            if folder != protocol.folder and name.casefold() == protocol.name.casefold():
+                raise ProtocolError(f"There is a protocol '{name}' already. Choose another name.")
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        lock = FileLock(self.folder / ".lock", timeout=_LOCK_WAIT_S)
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout:
+            raise WriteError("Another program is changing the protocols. Try again.") from None
+        except OSError as error:
+            raise WriteError(f"Cannot write to {self.folder}: {error.strerror}.") from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def copy_into_protocol(protocol: Protocol, learned: TrainedPart | None) -> Path | None:
+    """Copy a model or finder into a protocol's folder, so that its first file may move. Earlier copies stay."""
+    if learned is None:
+        return None
+    stem = re.sub(r'[\\/:*?"<>|\x00-\x1f]', "_", learned.name)[:_LONGEST_STEM] or "unnamed"
+    path = protocol.folder / "learned" / learned.fingerprint[:_HASH_DIGITS] / f"{stem}.npz"
+    # The same model comes without its training pictures from results, and must not replace a copy that has them.
+    if getattr(learned, "has_pictures", False) or not _is_whole(path):
+        learned.save(path)
+    return path
+
+
+def _is_whole(path: Path) -> bool:
+    """Tell whether a model file is there, and its checksums hold."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None
+    except (*DAMAGE, *ZIP_DAMAGE):
+        return False
+
+
+def _stated_name(path: Path) -> str:
+    """Read a protocol's name alone, which even a newer release's has. A damaged one goes by its folder."""
+    try:
+        return str(json_object(path.read_bytes())["name"])
+    except DAMAGE:
+        return f"damaged {path.parent.name}"

@@ -1,0 +1,254 @@
+"""run.json: what made a folder's results, from which files, and which files it wrote."""
+
+import json
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, Field
+
+from napari_gametes.core.errors import ResultsError
+from napari_gametes.core.formats import DAMAGE, json_object, validated
+from napari_gametes.core.settings import SETTINGS_FORMAT
+from napari_gametes.io.atomic import delete, is_partial, write_text
+from napari_gametes.io.discovery import RUN_FILE, Source
+from napari_gametes.study.migrations import RUN_FORMAT
+from napari_gametes.study.results.run import Origin, Run, Stamp
+
+
+@dataclass(frozen=True)
+class OutputManifest:
+    """The files that run.json lists as written. Only these are ever replaced or deleted.
+
+    A run records its files before it writes them, so that a killed run leaves none unaccounted for.
+
+    Attributes
+    ----------
+    folder : Path
+        The results folder.
+    written : frozenset of Path
+        Files inside it.
+    """
+
+    folder: Path
+    written: frozenset[Path] = frozenset()
+
+    def check_free(self, wanted: Iterable[Path], inputs: Iterable[Path]) -> None:
+        """Refuse a run that would replace a file of the user's, or one of its own inputs.
+
+        Parameters
+        ----------
+        wanted : iterable of Path
+            The files that the run may write.
+        inputs : iterable of Path
+            The files that it reads.
+        """
+        # Windows and macOS take names that differ in case for one file.
+        ours = {str(path).casefold() for path in self.written}
+        for path in sorted(wanted):
+            if str(path).casefold() not in ours and path.exists():
+                raise ResultsError(
+                    f"{self.folder} already holds '{path.relative_to(self.folder).as_posix()}', "
+                    "which napari-gametes did not write. Move it, or choose another folder."
+                )
+        real_folder = self.folder.resolve()
+        for path in map(Path.resolve, inputs):
+            if path.is_relative_to(real_folder) and self.folder / path.relative_to(real_folder) in self.written:
+                raise ResultsError(f"{path} is an input and also one of these results. Choose another folder.")
+
+    def delete(self, paths: Iterable[Path]) -> None:
+        """Delete those of the files that are recorded, and what a killed run left half written beside any."""
+        doomed = list(self.written.intersection(paths))
+        for folder in {self.folder, *(path.parent for path in self.written)}:
+            doomed += filter(is_partial, folder.glob(".*"))
+        for path in sorted(doomed):
+            delete(path)
+
+
+class _ModelUsed(BaseModel):
+    name: str | None
+    hash: str | None
+
+
+class _InputFile(BaseModel):
+    file: str
+    sample: str
+    paths: list[str] = Field(min_length=1)
+    stamp: Stamp = ()
+
+
+class _RunFile(BaseModel):
+    """The entries of run.json."""
+
+    finished: bool
+    version: str
+    weights: dict[str, str]
+    recipe: str
+    gamete: str
+    command: str
+    settings_format: int
+    settings: dict[str, Any]
+    model: _ModelUsed
+    finder: _ModelUsed
+    files: list[_InputFile]
+    written: list[str]
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    """What run.json says. Its settings and model are not loaded, since a rerun need only compare them.
+
+    Attributes
+    ----------
+    gamete, command : str
+        What was run.
+    settings : dict
+        In the present format.
+    model_name, model_hash : str or None
+        None without a model.
+    finder_name, finder_hash : str or None
+        None for the bundled finder.
+    origin : Origin
+        What found the cells.
+    sources : list of Source
+        Each at the first of its stored paths that exists.
+    stamps : list of Stamp
+        That of each source, when it was read.
+    manifest : OutputManifest
+        The files that the run wrote.
+    is_finished : bool
+        False while the run goes on, and after it was cancelled or killed.
+    """
+
+    gamete: str
+    command: Any
+    settings: dict[str, Any]
+    model_name: str | None
+    model_hash: str | None
+    finder_name: str | None
+    finder_hash: str | None
+    origin: Origin
+    sources: list[Source]
+    stamps: list[Stamp]
+    manifest: OutputManifest
+    is_finished: bool
+
+    @classmethod
+    def from_run(cls, run: Run, manifest: OutputManifest, is_finished: bool) -> Self:
+        """Describe a run that writes the files of a manifest."""
+        model = run.analysis.model
+        finder = run.analysis.finder
+        return cls(
+            gamete=run.gamete,
+            command=run.command,
+            settings=run.analysis.settings.model_dump(),
+            model_name=model.name if model else None,
+            model_hash=model.fingerprint if model else None,
+            finder_name=finder.name if finder else None,
+            finder_hash=finder.fingerprint if finder else None,
+            origin=run.origin,
+            sources=run.sources,
+            stamps=run.stamps,
+            manifest=manifest,
+            is_finished=is_finished,
+        )
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        """Read a folder's run.json, of any released version."""
+        path = folder / RUN_FILE
+        try:
+            contents = json_object(path.read_text("utf-8-sig"))
+            stored = validated(_RunFile, RUN_FORMAT.migrate(contents, contents["format"], path))
+            return cls(
+                gamete=stored.gamete,
+                command=stored.command,
+                settings=SETTINGS_FORMAT.migrate(stored.settings, stored.settings_format, path),
+                model_name=stored.model.name,
+                model_hash=stored.model.hash,
+                finder_name=stored.finder.name,
+                finder_hash=stored.finder.hash,
+                origin=Origin(stored.version, stored.weights, stored.recipe),
+                sources=[_stored_source(folder, entry) for entry in stored.files],
+                stamps=[entry.stamp for entry in stored.files],
+                manifest=OutputManifest(folder, frozenset(folder / _inside(folder, name) for name in stored.written)),
+                is_finished=stored.finished,
+            )
+        except DAMAGE as error:
+            raise ResultsError(f"{folder} is not a results folder, or its {RUN_FILE} is damaged ({error}).") from error
+
+    def write(self) -> None:
+        """Write it into its manifest's folder."""
+        folder = self.manifest.folder
+        contents = {
+            "format": RUN_FORMAT.version,
+            "package": "napari-gametes",
+            "finished": self.is_finished,
+            "version": self.origin.release,
+            "weights": self.origin.weights,
+            "recipe": self.origin.recipe,
+            "gamete": self.gamete,
+            "command": self.command,
+            "settings_format": SETTINGS_FORMAT.version,
+            "settings": self.settings,
+            "model": {"name": self.model_name, "hash": self.model_hash},
+            "finder": {"name": self.finder_name, "hash": self.finder_hash},
+            "files": [
+                {"file": source.name, "sample": source.sample, "paths": _ways_to(folder, source.path), "stamp": stamp}
+                for source, stamp in zip(self.sources, self.stamps, strict=True)
+            ],
+            "written": sorted(path.relative_to(folder).as_posix() for path in self.manifest.written),
+        }
+        write_text(folder / RUN_FILE, json.dumps(contents, indent=1))
+
+    @property
+    def state(self) -> str:
+        """A hash of all that the results depend on, apart from corrections. It tells a window that they were redone."""
+        files = [(source.name, source.sample, stamp) for source, stamp in zip(self.sources, self.stamps, strict=True)]
+        origin = [self.origin.release, self.origin.weights, self.origin.recipe]
+        text = json.dumps([self.command, self.settings, self.model_hash, origin, files], sort_keys=True)
+        return sha256(text.encode()).hexdigest()
+
+    def difference_from(self, run: Run) -> str:
+        """Name what, apart from its inputs, would make another run's results differ. Empty if nothing would."""
+        model = run.analysis.model
+        if self.command != run.command:
+            return f"another command ({self.command})"
+        if self.model_hash != (model.fingerprint if model else None):
+            return f"another model ({self.model_name or 'none'})"
+        finder = run.analysis.finder
+        if self.finder_hash != (finder.fingerprint if finder else None):
+            return f"another finder ({self.finder_name or 'the bundled one'})"
+        stored_settings = run.analysis.settings_type(**self.settings).in_force()
+        for name, value in run.settings_in_force().items():
+            if getattr(stored_settings, name) != value:
+                return f"other settings ({name} was {getattr(stored_settings, name)}, and is {value})"
+        if self.origin.release != run.origin.release:
+            return f"another release ({self.origin.release})"
+        if self.origin.weights != run.origin.weights:
+            return f"other weights ({', '.join(self.origin.weights.values())})"
+        return ""
+
+
+def _ways_to(folder: Path, path: Path) -> list[str]:
+    """Give a relative path, for when images and results move together, and an absolute one, for when they don't."""
+    with suppress(ValueError):  # another drive
+        return [Path(os.path.relpath(path, folder)).as_posix(), str(path)]
+    return [str(path)]
+
+
+def _stored_source(folder: Path, entry: _InputFile) -> Source:
+    ways = [Path(os.path.abspath(folder / way)) for way in entry.paths]
+    path = next(filter(os.path.exists, ways), ways[-1])
+    return Source(path, _inside(folder, entry.file), entry.sample)
+
+
+def _inside(folder: Path, name: str) -> str:
+    """Pass a relative name through, unless it would lead out of the folder."""
+    if Path(name).anchor or ".." in Path(name).parts:
+        raise ResultsError(f"{folder / RUN_FILE} names a file outside the folder: {name}")
+    return name
