@@ -1,13 +1,16 @@
 """Measure the classifier of whole oocytes on simulated stages. No public set of real oocytes has stage labels."""
 
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from PIL import Image
-from simulate.oocyte_stages import STAGES, staged_oocyte_image
 
 from napari_gametes import evaluate_oocyte_classes, train_oocyte_classes
 from napari_gametes.oocyte.simulate.cell import Species
+
+sys.path.append(str(Path(__file__).parents[1] / "training"))
+from simulate.oocyte_stages import STAGES, staged_oocyte_image
 
 SPECIES: tuple[Species, ...] = ("human", "mouse", "porcine")
 LABORATORIES = (10, 11)

@@ -10,11 +10,11 @@ from typing import get_args
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from simulate.sperm_optics import Optics
 
 from napari_gametes import analyze_sperm
 
 sys.path.append(str(Path(__file__).parents[1] / "training"))
+from simulate.sperm_optics import Optics
 from simulate.sperm_varied import varied_sperm_field
 
 FIELDS = 40  # of each kind

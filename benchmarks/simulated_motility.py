@@ -8,15 +8,18 @@ python benchmarks/simulated_motility.py limits    rising densities and falling f
 import sys
 from dataclasses import replace
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from simulate.sperm_optics import random_look
 
 from napari_gametes import SpermSettings, track_sperm
 from napari_gametes.sperm.simulate.video import LIVE_LOOK, LIVE_PIXEL_SIZE, sperm_video
-from napari_gametes.sperm.tracking import quality as trust
+from napari_gametes.sperm.tracking import quality
 from napari_gametes.vision.camera import Camera
+
+sys.path.append(str(Path(__file__).parents[1] / "training"))
+from simulate.sperm_optics import random_look
 
 SEEDS = range(5000, 5040)
 OPTICS_SEEDS = range(6000, 6070)
@@ -98,7 +101,7 @@ def print_errors(rows):
 
 
 def limits():
-    trust.MAX_CROWDING, trust.MIN_FRAME_RATE = np.inf, 0
+    quality.MAX_CROWDING, quality.MIN_FRAME_RATE = np.inf, 0
     scenes = [{"cells": cells, "frame_rate": 50, "frames": 50} for cells in (200, 400, 500, 600, 800, 1200, 2000)]
     scenes += [{"cells": 100, "frame_rate": rate, "frames": 2 * rate} for rate in (25, 20, 15, 10, 5)]
     print(pd.DataFrame([measure_errors(SEEDS[0], **scene) for scene in scenes]).round(2).to_string())

@@ -7,7 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self
 
+import numpy as np
+
 from napari_gametes.core.cells import Cells, CellsType
+from napari_gametes.core.errors import SettingsError
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -150,7 +153,7 @@ class Analysis(Protocol):
     plausible_size: ClassVar[PlausibleSize]
     measures: ClassVar[Measures[Any]]
     cell_table: ClassVar[Table]
-    part_tables: ClassVar[tuple[Table, ...]]
+    part_tables: ClassVar[tuple[Table, ...]] = ()
     summary_columns: ClassVar[tuple[Column, ...]]
     tracked_samples: ClassVar[Table | None] = None
     takes_size_hints: ClassVar[bool] = False
@@ -159,10 +162,6 @@ class Analysis(Protocol):
 
     settings: Any
     model: Model | None
-
-    @property
-    def finder(self) -> TrainedPart | None:
-        """What a user taught to find the cells. None for the bundled finder."""
 
     @classmethod
     def create(cls, settings: Any, model: Any = None, progress: Progress = ...) -> Self:
@@ -179,17 +178,8 @@ class Analysis(Protocol):
     def with_settings(self, settings: Any) -> Self:
         """Make a copy with other settings, and the same model."""
 
-    def with_finder(self, finder: Any, name: str = "") -> Self:
-        """Make a copy that uses a taught finder, its file, or None. A `name` replaces the finder's own."""
-
     def extract(self, picture: Picture, masks: Masks = no_masks, likely_sizes: Sequence[float] = ()) -> Iterator[Any]:
         """Find the cells of a picture, and give those of each focal plane in turn."""
-
-    def own_size(self, cells: Any) -> float | None:
-        """Give the usual size of a frame's cells, in pixels, or None if it is too thin to tell."""
-
-    def likely_sizes(self, of_like_frames: Sequence[float], pixel_size: float | None) -> tuple[float, ...]:
-        """List the sizes at which to search a thin frame again, given the `own_size` of others. None may be needed."""
 
     def merge_planes(self, picture: Picture, planes: list[Any], has_masks: bool = False) -> list[Any] | None:
         """Leave each cell of a focal stack in one of its planes. None leaves every plane a view of its own.
@@ -209,41 +199,14 @@ class Analysis(Protocol):
     def scorer_for(self, representatives: Representatives[Any]) -> Scorer:
         """Decide how a sample is scored."""
 
-    def save_reference(self, scorer: Any, path: Path, sample: str) -> None:
-        """Write what a sample was compared with, if it was its own reference."""
-
     def judge(self, frame: ScoredFrame[Any]) -> Rows:
         """Give the columns of the `cell_table` that are neither a cell's place nor its measures. It must be quick."""
-
-    def tabulate_parts(self, frame: ScoredFrame[Any]) -> Mapping[str, Rows]:
-        """Give the rows of each of the `part_tables`, by its name."""
-
-    @property
-    def draws_parts(self) -> bool:
-        """Whether a results folder gets `draw_part_masks` beside each mask."""
-        return False
-
-    def draw_part_masks(self, cells: Any, shape: tuple[int, int], dtype: DTypeLike) -> Iterable[Integers]:
-        """Draw the (height, width) label images of one frame's parts."""
-        return ()
-
-    def frame_to_show(self, frame: ScoredFrame[Any], row: int) -> int:
-        """Choose the frame from which a cell's picture is cut: its own, or another plane of its focal stack."""
 
     def colours(self, rows: Rows) -> list[str]:
         """Give the colour of each row of the `cell_table`."""
 
     def answers(self, frame: ScoredFrame[Any]) -> Rows:
         """Give each cell's answer to each question that a sample is summed up by; None or "" if it does not count."""
-
-    def uncertainties(self, frame: ScoredFrame[Any]) -> Floats:
-        """Give the (cells,) chance that each object was wrongly taken for a cell, or for none."""
-
-    def is_reliable(self, distinct: Counts) -> bool:
-        """Tell whether a sample's cells were surely found. If not, limits give it no verdict."""
-
-    def withheld_percentages_note(self, distinct: Counts, scorer: Any) -> str:
-        """Say why a sample can have no percentages, or give an empty string."""
 
     def percentages(self, findings: Collection[Finding]) -> Sequence[Percentage]:
         """List the percentages of a samples.csv in which these findings occur. The first is the headline."""
@@ -258,7 +221,61 @@ class Analysis(Protocol):
         """Begin to look for repeated views in one sample."""
 
     def matches_stored_cells(self, picture: Picture, cells: Any) -> bool:
-        """Tell whether stored cells were found in this very picture of one plane."""
+        """Return whether stored cells were found in this image of one plane."""
+
+    # The members below are optional. Their defaults suit a gamete that lacks the feature.
+
+    @property
+    def finder(self) -> TrainedPart | None:
+        """The finder that the user taught, or None for the bundled one."""
+        return None
+
+    def with_finder(self, finder: Any, name: str = "") -> Self:
+        """Return a copy that uses a taught finder, its file, or None. A `name` replaces the finder's own."""
+        if finder is not None:
+            raise SettingsError("A taught finder is for sperm. Oocytes take none.")
+        return self
+
+    def own_size(self, cells: Any) -> float | None:
+        """Return the typical size of a frame's cells in pixels, or None if it has too few to estimate it."""
+        return None
+
+    def likely_sizes(self, of_like_frames: Sequence[float], pixel_size: float | None) -> tuple[float, ...]:
+        """Return the cell sizes at which to search a sparse frame again, given the `own_size` of similar frames."""
+        return ()
+
+    def save_reference(self, scorer: Any, path: Path, sample: str) -> None:
+        """Write the template that a sample was compared with, if it was its own reference."""
+        return
+
+    def tabulate_parts(self, frame: ScoredFrame[Any]) -> Mapping[str, Rows]:
+        """Return the rows of each of the `part_tables`, by table name."""
+        return {}
+
+    @property
+    def draws_parts(self) -> bool:
+        """Whether a results folder gets the images of `draw_part_masks` beside each mask."""
+        return False
+
+    def draw_part_masks(self, cells: Any, shape: tuple[int, int], dtype: DTypeLike) -> Iterable[Integers]:
+        """Draw the (height, width) label images of one frame's parts."""
+        return ()
+
+    def frame_to_show(self, frame: ScoredFrame[Any], row: int) -> int:
+        """Return the frame from which a cell's thumbnail is cropped: its own, or another plane of its focal stack."""
+        return frame.place.frame
+
+    def uncertainties(self, frame: ScoredFrame[Any]) -> Floats:
+        """Return the (cells,) probability that each object was misclassified as a cell or as debris."""
+        return np.zeros(len(frame.cells))
+
+    def is_reliable(self, distinct: Counts) -> bool:
+        """Return whether a sample's cells were found with enough confidence for limits to give a verdict."""
+        return True
+
+    def withheld_percentages_note(self, distinct: Counts, scorer: Any) -> str:
+        """Return the reason why a sample gets no percentages, or an empty string."""
+        return ""
 
 
 Analyses = Mapping[str, type[Analysis]]

@@ -124,15 +124,6 @@ def open_model_file(path: Path, *kinds: str) -> CheckedArchive:
     return archive
 
 
-def read_model(path: Path, kind: str, build: Callable[[Header, dict[str, Array]], Built]) -> Built:
-    """Open a model file and pass its contents to `build`, which rejects them by raising ValueError or KeyError."""
-    archive = open_model_file(path, kind)
-    try:
-        return build(archive.header, archive.arrays)
-    except (ValueError, KeyError) as error:
-        raise archive.damage_error(error) from error
-
-
 def write_model(path: str | Path, kind: str, header: Header, arrays: dict[str, Array]) -> None:
     """Write a model file atomically. The header's `weights` must name the networks that the model depends on."""
     write_archive(Path(path), {"format": MODEL_FORMAT.version, "kind": kind, **header}, arrays, compress=True)

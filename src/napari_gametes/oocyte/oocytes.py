@@ -64,7 +64,7 @@ class Oocytes(Cells):
         return np.isin(self.status, COUNTED_STATUSES)
 
     @property
-    def learnable(self) -> Booleans:
+    def usable_for_training(self) -> Booleans:
         """(cells,) bool array: the whole cells with enough pixels, which are the only ones that a model classifies."""
         return self.status == SCORED
 

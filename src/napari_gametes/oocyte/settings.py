@@ -45,7 +45,7 @@ class OocyteSettings(Settings):
         le=45,
     )
     min_score: float = setting(
-        0.5, "Least score", "A candidate with at least this score is a polar body.", "advanced", gt=0, lt=1
+        0.5, "Minimum score", "A candidate with at least this score is a polar body.", "advanced", gt=0, lt=1
     )
     segmentation: Literal["auto", "paper"] = setting(
         "auto",

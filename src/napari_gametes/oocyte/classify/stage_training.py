@@ -217,7 +217,7 @@ def _read_class_folders(folder: Path, settings: OocyteSettings, progress: Progre
     def add_central_cell(picture: Picture, class_name: str, path: Path) -> None:
         grey = picture.grey()
         cells = extract_oocytes(grey, settings, load_model())
-        whole = cells[cells.learnable]
+        whole = cells[cells.usable_for_training]
         central = whole[length_of(whole.centres - np.array(grey.shape) / 2).argsort()[:1]]
         examples.extend(crop_oocytes(picture, central, [class_name] * len(central)))
         if not len(central):

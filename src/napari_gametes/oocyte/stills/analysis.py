@@ -14,7 +14,6 @@ from napari_gametes.core.cells import BORDER, CLEAVED, CUMULUS, FRAGMENTED, REJE
 from napari_gametes.core.classes import append_new_names, class_colours
 from napari_gametes.core.columns import Row, Rows
 from napari_gametes.core.corrections import Kind
-from napari_gametes.core.errors import SettingsError
 from napari_gametes.core.examples import Example
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.picture import Picture
@@ -65,13 +64,10 @@ class OocyteAnalysis(Analysis):
         As the user gave them.
     model : PolarBodyModel
         The user's, or the bundled one that the settings call for.
-    finder : None
-        That of oocytes cannot be taught.
     """
 
     settings: OocyteSettings
     model: PolarBodyModel
-    finder: None = None
 
     settings_type = OocyteSettings
     cells_type = Oocytes
@@ -111,12 +107,6 @@ class OocyteAnalysis(Analysis):
         """Make a copy with other settings."""
         return replace(self, settings=settings)
 
-    def with_finder(self, finder: object, name: str = "") -> Self:
-        """Refuse any finder but the bundled one."""
-        if finder is not None:
-            raise SettingsError("A taught finder is for sperm. Oocytes take none.")
-        return self
-
     def extract(
         self, picture: Picture, masks: Masks = no_masks, likely_sizes: Sequence[float] = ()
     ) -> Iterator[Oocytes]:
@@ -125,13 +115,6 @@ class OocyteAnalysis(Analysis):
             grey = picture.grey(plane)
             cells = extract_oocytes(grey, self.settings, self.model, masks(frame))
             yield select_in_region(cells, self.settings.region, grey.shape)
-
-    def own_size(self, cells: Oocytes) -> None:
-        """Give none: every picture is searched for oocytes of all sizes."""
-
-    def likely_sizes(self, of_like_frames: Sequence[float], pixel_size: float | None) -> tuple[float, ...]:
-        """List none, for the same reason."""
-        return ()
 
     def merge_planes(self, picture: Picture, planes: list[Oocytes], has_masks: bool = False) -> list[Oocytes] | None:
         """Keep each oocyte in its sharpest plane, with its polar bodies from all, if the planes are of one field."""
@@ -156,13 +139,10 @@ class OocyteAnalysis(Analysis):
     def scorer_for(self, representatives: Representatives[Oocytes]) -> OocyteScorer:
         """Check that the model's classes of whole cells, if it has any, suit the sample."""
         cells = representatives.cells
-        return choose_scorer(cells[cells.learnable], self.model, self.settings)
-
-    def save_reference(self, scorer: OocyteScorer, path: Path, sample: str) -> None:
-        """Write nothing: oocytes always have a model."""
+        return choose_scorer(cells[cells.usable_for_training], self.model, self.settings)
 
     def judge(self, frame: ScoredFrame[Oocytes]) -> Rows:
-        """Apply the least score and a person's corrections."""
+        """Apply the minimum score and a person's corrections."""
         return result_columns(frame)
 
     def tabulate_parts(self, frame: ScoredFrame[Oocytes]) -> dict[str, Rows]:
@@ -185,18 +165,6 @@ class OocyteAnalysis(Analysis):
     def answers(self, frame: ScoredFrame[Oocytes]) -> Rows:
         """Give each cell's polar body verdict and its class."""
         return cell_results(frame)
-
-    def uncertainties(self, frame: ScoredFrame[Oocytes]) -> Floats:
-        """Give 0 for each: the finder lists only what it is sure of, and has no odds for it."""
-        return np.zeros(len(frame.cells))
-
-    def is_reliable(self, distinct: Counts) -> bool:
-        """Trust every count: an object that is not one whole cell is not scored."""
-        return True
-
-    def withheld_percentages_note(self, distinct: Counts, scorer: OocyteScorer) -> str:
-        """Give none: every whole cell is judged."""
-        return ""
 
     def percentages(self, findings: Collection[Finding]) -> tuple[Percentage, ...]:
         """Give that of the cells with a visible polar body, and once any cell has a class, one for each class."""

@@ -67,7 +67,7 @@ def _describe_method(analysis: "OocyteAnalysis") -> dict[str, str]:
     return {
         "Finder": "the paper's steps" if settings.segmentation == "paper" else "the bundled networks",
         "Cosine threshold": cosine,
-        "Least score": f"{settings.min_score:g}",
+        "Minimum score": f"{settings.min_score:g}",
     }
 
 

@@ -82,7 +82,7 @@ class Tracker:
         timestamp : str, optional
             Its time by the wall clock.
         commands : sequence of Command or str
-            From `TrackControl.take`. They hold from this frame on.
+            From `TrackControl.drain`. They hold from this frame on.
 
         Returns
         -------

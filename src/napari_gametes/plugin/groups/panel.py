@@ -23,14 +23,13 @@ from napari_gametes.plugin.controls.layout import (
 from napari_gametes.plugin.controls.notices import show_errors, show_message
 from napari_gametes.plugin.groups.chart import GroupChart
 from napari_gametes.plugin.groups.table import SheetTable
+from napari_gametes.study.groups.draft import keep_draft, restore_draft
 from napari_gametes.study.groups.sheet import (
     ANIMAL,
     GROUP,
     Details,
     Sheet,
     checked_sheet,
-    keep_draft,
-    restore_draft,
     samples_of,
 )
 from napari_gametes.study.limits import check_limit_names

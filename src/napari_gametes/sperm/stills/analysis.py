@@ -96,7 +96,6 @@ class SpermAnalysis(Analysis):
     plausible_size = PLAUSIBLE_HEAD_SIZE
     measures = MEASURES
     cell_table = HEADS
-    part_tables = ()
     summary_columns = SUMMARY_COLUMNS
     tracked_samples = MOTILITY_SAMPLES
     takes_size_hints = True
@@ -196,10 +195,6 @@ class SpermAnalysis(Analysis):
         """Apply the threshold and a person's labels."""
         return classify_heads(frame, self.threshold)
 
-    def tabulate_parts(self, frame: ScoredFrame[Heads]) -> dict[str, Rows]:
-        """Give no table: a head's findings all stand in its own row."""
-        return {}
-
     @property
     def draws_parts(self) -> bool:
         """Whether the settings ask for parts."""
@@ -208,10 +203,6 @@ class SpermAnalysis(Analysis):
     def draw_part_masks(self, cells: Heads, shape: tuple[int, int], dtype: DTypeLike) -> Integers:
         """Draw each pixel's sperm, and its part."""
         return draw_part_masks(cells, shape, dtype)
-
-    def frame_to_show(self, frame: ScoredFrame[Heads], row: int) -> int:
-        """Give the head's own."""
-        return frame.place.frame
 
     def colours(self, rows: Rows) -> list[str]:
         """Colour heads by their class."""

@@ -12,7 +12,7 @@ from napari_gametes.learning.model_file import (
     dataclass_from_arrays,
     dataclass_to_arrays,
     fingerprint,
-    read_model,
+    open_model_file,
     write_model,
 )
 from napari_gametes.learning.weights import Weights, current_weights_name
@@ -180,19 +180,21 @@ def load_finder(finder: Finder | str | Path | None) -> Finder | None:
     if finder is None or isinstance(finder, Finder):
         return finder
     path = Path(finder)
-
-    def build(header: Header, arrays: dict[str, Array]) -> Finder:
-        if not arrays:
-            return Finder(name=path.stem)
+    archive = open_model_file(path, _FILE_KIND)
+    arrays = archive.arrays
+    if not arrays:
+        return Finder(name=path.stem)
+    try:
         search = SearchParameters(
             head_length=float(arrays["search.head_length"]),
             searched_length=float(arrays["search.searched_length"]),
             in_negative=bool(arrays["search.in_negative"]),
         )
         coefficients = dataclass_from_arrays(Coefficients, "rules", arrays)
-        shapes = coefficients.spot_filter.shape, coefficients.correction.shape
-        if shapes != ((PIXEL_FEATURE_COUNT + 1,), (len(FEATURES) + 1,)) or search.head_length < 1:
-            raise ValueError("its parameters are inconsistent")
-        return Finder(dict(header["weights"]), search, coefficients, path.stem)
-
-    return read_model(path, _FILE_KIND, build)
+        weights = dict(archive.header["weights"])
+    except (ValueError, KeyError) as error:
+        raise archive.damage_error(error) from error
+    shapes = coefficients.spot_filter.shape, coefficients.correction.shape
+    if shapes != ((PIXEL_FEATURE_COUNT + 1,), (len(FEATURES) + 1,)) or search.head_length < 1:
+        raise archive.damage_error("its parameters are inconsistent")
+    return Finder(weights, search, coefficients, path.stem)
