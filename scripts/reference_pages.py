@@ -26,7 +26,7 @@ A file may leave out any setting. An unknown name is refused, with the nearest k
 """
 COMMANDS = """# Command line
 
-Options win over a `--settings` file, the file over a [`--protocol`](protocols.md), and that over the defaults.
+Options win over a `--settings` file, the file over a [`--protocol`](install.md#protocols), and that over the defaults.
 
 | Exit status | Meaning |
 |---|---|

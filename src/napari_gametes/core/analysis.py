@@ -108,7 +108,7 @@ class Analysis(Protocol):
     """One gamete's analysis, with its settings and model. It is immutable, and is sent to worker processes.
 
     The first pass, `extract`, finds each picture's cells, which are stored. The second scores each sample from what
-    is stored: `choose_scorer`, `judge` and `summarise`. A new threshold or a correction repeats only the second.
+    is stored: `choose_scorer`, `result_columns` and `summarise`. A new threshold or a correction repeats only the second.
 
     Attributes
     ----------
@@ -199,7 +199,7 @@ class Analysis(Protocol):
     def scorer_for(self, representatives: Representatives[Any]) -> Scorer:
         """Decide how a sample is scored."""
 
-    def judge(self, frame: ScoredFrame[Any]) -> Rows:
+    def result_columns(self, frame: ScoredFrame[Any]) -> Rows:
         """Give the columns of the `cell_table` that are neither a cell's place nor its measures. It must be quick."""
 
     def colours(self, rows: Rows) -> list[str]:

@@ -131,7 +131,7 @@ class ScoredFrame(Generic[CellsType]):
     def rows(self) -> Rows:
         """The frame's rows of the table of cells."""
         tags = np.array([TAG_SEPARATOR.join(own) for own in self.tags], dtype=object)
-        return self.measured | self.analysis.judge(self) | {TAGS.name: tags}
+        return self.measured | self.analysis.result_columns(self) | {TAGS.name: tags}
 
     @cached_property
     def tables(self) -> dict[str, Rows]:

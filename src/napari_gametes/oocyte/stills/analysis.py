@@ -141,7 +141,7 @@ class OocyteAnalysis(Analysis):
         cells = representatives.cells
         return choose_scorer(cells[cells.usable_for_training], self.model, self.settings)
 
-    def judge(self, frame: ScoredFrame[Oocytes]) -> Rows:
+    def result_columns(self, frame: ScoredFrame[Oocytes]) -> Rows:
         """Apply the minimum score and a person's corrections."""
         return result_columns(frame)
 

@@ -191,7 +191,7 @@ class SpermAnalysis(Analysis):
         if self.model is None and scorer.template is not None:
             scorer.save_reference(path, sample, self.weights)
 
-    def judge(self, frame: ScoredFrame[Heads]) -> Rows:
+    def result_columns(self, frame: ScoredFrame[Heads]) -> Rows:
         """Apply the threshold and a person's labels."""
         return classify_heads(frame, self.threshold)
 
