@@ -76,7 +76,9 @@ def test_an_oocyte_at_the_border_matches_only_its_own_image(is_from_mask, has_te
 
 
 def test_two_oocytes_with_the_same_mask_do_not_match(monkeypatch):
-    monkeypatch.setattr(ring_maps, "in_use", lambda job: f"{job}-1")  # only the first release stored no texture
+    monkeypatch.setattr(
+        ring_maps, "current_weights_name", lambda job: f"{job}-1"
+    )  # only the first release stored no texture
     own, other = (to_grey(oocyte_image(seed, "human", polar_body=False).image) for seed in (1, 4))
     cells = oocytes_in(own, oocytes_in(own).mask(own.shape))
     assert stored_oocytes.stored_cells_match_image(cells, own)

@@ -27,7 +27,7 @@ def test_it_learns_the_classes_and_names_one_that_is_too_small(trained, stage_fo
 
 
 def test_only_a_trained_model_gives_classes_and_the_user_overrides_it(trained, stage_folders, tmp_path):
-    assert not any(review_of(stage_folders / "test/gv", OocyteSettings()).stack.rows["class"])
+    assert not any(review_of(stage_folders / "test/gv", OocyteSettings()).results.stack.rows["class"])
     with pytest.raises(GametesError, match="none is bundled"):
         evaluate_oocyte_classes(stage_folders / "test", None)
 

@@ -105,7 +105,7 @@ def test_a_heads_own_tail_does_not_exclude_it(defect):
 def test_normal_heads_that_tails_graze_do_not_lower_a_models_percentage(deviation_model, monkeypatch):
     fields = [sperm_field(seed, (700, 900), heads=36, non_normal=0).image for seed in range(4)]
     graded = analyze_sample(fields, model=deviation_model).summary
-    monkeypatch.setattr(Scorer, "are_spoiled", lambda self, heads, verdicts: np.zeros(len(heads), bool))
+    monkeypatch.setattr(Scorer, "are_confounded_by_contact", lambda self, heads, verdicts: np.zeros(len(heads), bool))
     with_grazed = analyze_sample(fields, model=deviation_model).summary
     assert graded["scored"] < with_grazed["scored"] and graded["percent_normal"] > with_grazed["percent_normal"] + 3
 

@@ -153,7 +153,7 @@ def test_the_users_finding_overrides_and_is_saved(tmp_path):
     cell = int(cells_of(review).query("tail == 'normal' and droplet == 'none'")["id"].iloc[0])
     reviewed = []
     for _ in names.TAIL_CLASSES:
-        review.set_finding(cell, names.TAIL, next_finding_value(review.results.stack.cell(cell), names.TAIL))
+        set_label(review, cell, next_finding_value(review.results.stack.cell(cell), names.TAIL), names.TAIL)
         reviewed.append(review.results.stack.cell(cell)["reviewed_tail"])
     assert reviewed == ["bent", "coiled", "absent", ""]
     set_label(review, cell, names.DISTAL, part=names.DROPLET)

@@ -190,7 +190,8 @@ def test_a_crop_gets_exactly_one_row():
     [
         (np.zeros((5, 64, 64)), "frame by frame"),
         (np.zeros((3, 3)), "too small"),
-        ("a.png", "pixel values"),
+        (np.full((64, 64), "text"), "pixel values"),
+        ("a.png", "Cannot open a.png"),
         (np.broadcast_to(0, (12_000, 12_000)), "120 megapixels"),
     ],
 )
