@@ -1,4 +1,4 @@
-"""The one list of workflows and gametes. Code that serves them all is handed what it needs from here."""
+"""The registry of workflows and analyses, which is passed to the code that serves all of them."""
 
 from napari_gametes.core.analysis import Analyses
 from napari_gametes.oocyte.stills.analysis import OocyteStills

@@ -50,7 +50,7 @@ def analyze_files(
     progress: Progress = no_progress,
     on_grouped: Callable[[list[Source]], None] | None = None,
 ) -> BatchResult:
-    """Analyse files and folders into a results folder. The same call again resumes, and redoes only changed files.
+    """Analyse files and folders into a results folder. Repeating the call resumes it, and redoes only changed files.
 
     Workers start as new processes, so a script needs the ``if __name__ == "__main__":`` guard.
 
@@ -61,23 +61,23 @@ def analyze_files(
     out : str or Path
         The results folder.
     settings : SpermSettings or OocyteSettings, optional
-        Their kind chooses the gamete. With a protocol, only those that were set count.
+        Their type selects the gamete. With a protocol, only the values that were set explicitly apply.
     model : SpermModel, PolarBodyModel, str or Path, optional
         A model, its file, or a bundled model's name.
     finder : Finder, str or Path, optional
         For sperm, a taught finder or its file.
     protocol : str, Path or Protocol, optional
-        The name or file of a protocol, which supplies whatever the other arguments leave open.
+        The name or file of a protocol, which supplies everything that the other arguments leave unset.
     sheet : str or Path, optional
         A CSV or .xlsx table that puts samples in groups. By default, the one that the results folder keeps.
     jobs : int, optional
-        Worker processes; by default one a core.
+        The number of worker processes. By default, one per core.
     scheduler : str, optional
         The address of a dask scheduler, whose cluster then does the work.
     overwrite : bool
         Whether results of other inputs or settings may be replaced. Corrections never are.
     progress : callable, optional
-        Called with the steps done, their total and a text.
+        Called with the number of steps done, their total and a description.
     on_grouped : callable, optional
         Called before the work with the files, each of which has a `path`, a `name` and a `sample`.
 
@@ -124,7 +124,7 @@ def to_layers(
     Parameters
     ----------
     result
-        What any of the analysis functions returned, or the frames that `track_oocytes` yields.
+        The result of any analysis function, or the frames that `track_oocytes` yields.
 
     Returns
     -------
@@ -161,17 +161,17 @@ def export_rois(
     Parameters
     ----------
     results : str, Path or result
-        A results folder, whose corrections are applied, or what an ``analyze_*`` function returned.
+        A results folder, whose corrections are applied, or the result of an ``analyze_*`` function.
     out : str or Path
         For a results folder or a batch, the folder that gets one ``<file>.RoiSet.zip`` for each file.
-        Otherwise the one ``.zip``.
+        Otherwise, the ``.zip`` file to write.
     overwrite : bool
-        Whether sets that are there already may be replaced.
+        Whether existing ROI sets may be replaced.
 
     Returns
     -------
     list of Path
-        The sets. A file without cells has none.
+        The files that were written. An image file without cells gets none.
 
     Examples
     --------
@@ -206,5 +206,5 @@ def _as_tracked_frame(item: object) -> TrackedFrame:
 
 
 def _exported_parts(analysis: Analysis) -> PartOutlines:
-    """Choose what a gamete's ROI sets hold besides the cells."""
+    """Return the function that outlines the parts to export with a gamete's cells."""
     return polar_body_outlines if isinstance(analysis, OocyteAnalysis) else no_parts

@@ -13,14 +13,14 @@ from napari_gametes.study.training_set.store import CellStore, write_class_folde
 
 
 def load_protocol(protocol: Protocol | str | Path, gamete: str | None = None) -> Protocol:
-    """Read a protocol, to look at it or to choose another objective with its `with_objective`.
+    """Load a protocol, for example to inspect it or to select another objective with `with_objective`.
 
     Parameters
     ----------
     protocol : Protocol, str or Path
-        The name of one that napari keeps, or an exported file, which is not imported. A protocol is passed through.
+        The name of a stored protocol, or an exported file, which is not imported. A `Protocol` is returned as it is.
     gamete : {"sperm", "oocyte"}, optional
-        Needed only where both have a protocol of that name.
+        Needed only if both gametes have a protocol of that name.
 
     Returns
     -------
@@ -47,7 +47,7 @@ def export_protocol(protocol: Protocol | str | Path, path: str | Path, with_pict
     path : str or Path
         The file to write, usually ``*.gametes``.
     with_pictures : bool
-        Whether the model's training cuts and the labelled cells go along.
+        Whether to include the model's training images and the labelled cells.
 
     Examples
     --------
@@ -61,19 +61,19 @@ def export_protocol(protocol: Protocol | str | Path, path: str | Path, with_pict
 
 
 def export_labelled_cells(protocol: Protocol | str, folder: str | Path) -> dict[str, int]:
-    """Write the cells that were labelled under a protocol as class folders, one TIFF a cell.
+    """Write the cells that were labelled under a protocol as class folders, with one TIFF per cell.
 
     Parameters
     ----------
     protocol : Protocol or str
-        One that napari keeps, or its name. An exported file has to be imported first.
+        A stored protocol, or its name. An exported file must be imported first.
     folder : str or Path
-        New or empty.
+        A new or empty folder.
 
     Returns
     -------
     dict of str to int
-        How many cells each class got.
+        The number of cells in each class.
 
     Examples
     --------
@@ -87,13 +87,13 @@ def export_labelled_cells(protocol: Protocol | str, folder: str | Path) -> dict[
     if not store.content_hashes():
         raise ProtocolError(
             f"The protocol '{found.name}' holds no labelled cells. Label some in napari, "
-            "or import a protocol that was exported with its pictures."
+            "or import a protocol that was exported with its images."
         )
     return dict(write_class_folders(store, Path(folder)))
 
 
 def import_protocol(path: str | Path) -> Protocol:
-    """Add an exported protocol to those that napari keeps. It replaces none: a name that is taken gets a number.
+    """Add an exported protocol to the stored ones. If its name is taken, a number is added to it.
 
     Examples
     --------
@@ -106,7 +106,7 @@ def import_protocol(path: str | Path) -> Protocol:
 
 
 def protocol_names() -> dict[str, list[str]]:
-    """List the protocols that napari keeps, by gamete.
+    """Return the names of the stored protocols, by gamete.
 
     Examples
     --------
@@ -124,7 +124,7 @@ def _analysis_type(gamete: str) -> type[Analysis]:
 
 
 def _gamete_for(protocol: Protocol | str | Path) -> str:
-    """Work out whose protocol a name or a file is."""
+    """Return the gamete of a protocol, given the protocol, its name or its file."""
     if isinstance(protocol, Protocol):
         return protocol.gamete
     if isinstance(protocol, str):

@@ -10,55 +10,30 @@ from napari_gametes.sperm.simulate.video import sperm_video
 from napari_gametes.vision.arrays import Bytes
 
 SPERM_PIXEL_SIZE = 0.2  # µm, which makes the simulated heads 8.8 µm long
-SWIMMING_RATE = 60  # frames a second
+SWIMMING_RATE = 60  # frames per second
 
-# Chosen by hand. The manual's screenshots show these very pictures.
+# The manual's screenshots show the images from these seeds.
 _OOCYTE_SEEDS: dict[Species, int] = {"porcine": 3, "mouse": 2, "human": 1}
 _ENUCLEATION_SEED = 2
 _SWIMMING_SEED = 3
 
 
 def boar_fields(count: int = 1) -> Bytes:
-    """Simulate fields of boar sperm in phase contrast.
-
-    Parameters
-    ----------
-    count : int
-        How many fields.
-
-    Returns
-    -------
-    (count, 900, 1200) uint8 array
-    """
+    """Simulate fields of boar sperm in phase contrast, as a (count, 900, 1200) uint8 array."""
     return np.array([sperm_field(seed, shape=(900, 1200), heads=56).image for seed in range(count)])
 
 
 def swimming_sperm() -> Bytes:
-    """Simulate a second and a half of live boar sperm, with debris and a slight current.
-
-    Returns
-    -------
-    (90, 360, 480) uint8 array
-    """
+    """Simulate 1.5 s of live boar sperm with debris and a slight drift, as a (90, 360, 480) uint8 array."""
     video = sperm_video(_SWIMMING_SEED, (360, 480), cells=40, debris=8, drift=0.5, frames=90, frame_rate=SWIMMING_RATE)
     return np.array(list(video))
 
 
 def oocytes() -> dict[Species, Bytes]:
-    """Simulate one oocyte of each species, with its polar body.
-
-    Returns
-    -------
-    dict of str to (400, 480) uint8 array
-    """
+    """Simulate one oocyte of each species with its polar body, as (400, 480) uint8 arrays by species."""
     return {species: oocyte_image(seed, species).image for species, seed in _OOCYTE_SEEDS.items()}
 
 
 def enucleation_video() -> Bytes:
-    """Simulate a porcine oocyte that is turned, and whose polar body is then removed.
-
-    Returns
-    -------
-    (100, 300, 420) uint8 array
-    """
+    """Simulate the rotation and polar body removal of a porcine oocyte, as a (100, 300, 420) uint8 array."""
     return np.array([frame.image for frame in enucleation(_ENUCLEATION_SEED)])

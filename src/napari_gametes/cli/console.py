@@ -1,4 +1,4 @@
-"""What the commands print."""
+"""Option handling and console output that the commands share."""
 
 import sys
 from collections import Counter
@@ -28,9 +28,9 @@ _MAX_LINES = 20
 
 
 def settings_from(kind: type[SettingsType], file: Path | None, **options: Any) -> SettingsType:
-    """Combine the settings: options win over the file, and the file over the defaults.
+    """Return settings in which options override the file, and the file overrides the defaults.
 
-    An option of None or a switch that is off was not given, and leaves the file's value alone.
+    An option that is None or False was not given, and keeps the file's value.
     """
     given = {name: value for name, value in options.items() if value is not False}
     if given.get("pixel_size") is not None:
@@ -46,7 +46,7 @@ def with_protocol(
     finder: Any = None,
     command: Command = "analyze",
 ) -> CallOptions[SettingsType]:
-    """Take what the options leave open from a protocol, if one is named, and say what it holds."""
+    """If a protocol is named, use it for everything that the options leave unset, and print a description of it."""
     if name is None:
         if objective is not None:
             raise InputError("An objective belongs to a protocol. Give --protocol too, or give --pixel-size.")
@@ -55,20 +55,20 @@ def with_protocol(
     if objective is not None:
         protocol = protocol.with_objective(objective)
     chosen = CallOptions.from_call(type(settings), protocol, settings, model, finder, command)
-    overruled = [
+    overridden = [
         setting
         for setting in protocol.settings.model_dump(exclude_defaults=True)
         if getattr(chosen.settings, setting) != getattr(protocol.settings, setting)
         and setting != "prefer_own_pixel_size"
     ]
-    overruled += [kind for kind in LEARNED if getattr(protocol, kind) not in (None, getattr(chosen, kind))]
-    remark = f" Options overrule its {', '.join(overruled)}." if overruled else ""
-    print(f"Protocol {described(protocol)}{remark}", file=sys.stderr)  # `live` keeps the output for its JSON
+    overridden += [kind for kind in LEARNED if getattr(protocol, kind) not in (None, getattr(chosen, kind))]
+    note = f" Options overrule its {', '.join(overridden)}." if overridden else ""
+    print(f"Protocol {describe_protocol(protocol)}{note}", file=sys.stderr)  # `live` keeps the output for its JSON
     return chosen
 
 
-def described(protocol: Protocol) -> str:
-    """Name a protocol, its calibration, and any finder and model."""
+def describe_protocol(protocol: Protocol) -> str:
+    """Describe a protocol by its name, its calibration, and any finder and model."""
     sentences = [f"'{protocol.name}', revision {protocol.revision}.", protocol.calibration_in_words]
     if protocol.command is None and (for_videos := protocol.for_command("track")).objective != protocol.objective:
         sentences.append(f"For videos: {for_videos.calibration_in_words}")
@@ -90,7 +90,7 @@ def check_model_path(path: Path, overwrite: bool) -> None:
 
 
 def save_trained(model: Any, report: object, path: Path, overwrite: bool, kind: str = "model") -> None:
-    """Write a new model or finder, and print how it did."""
+    """Write a new model or finder, and print its evaluation."""
     check_model_path(path, overwrite)  # again, since another program may have taken the name during the training
     model.save(path)
     print(f"{report}\nThe {kind} is in {path}")
@@ -124,7 +124,7 @@ def show_grouping(sources: list[Source]) -> None:
 
 
 def show_result(result: "BatchResult") -> None:
-    """Print what a run gave, and end with status 1 if a file failed or the workbook is not written."""
+    """Print a run's results, and exit with status 1 if a file failed or the workbook could not be written."""
     print("\n  ".join([f"Results are in {result.folder}", *result.lines(_MAX_LINES)]))
     if len(result.errors) or result.unwritten:
         raise Exit(1)
@@ -138,8 +138,8 @@ def run_batch(inputs: list[Path], out: Path, settings: Any, **options: Any) -> N
 
 
 def export(model: Any, out: Path, with_pictures: bool) -> None:
-    """Write a model to a new file, and say what it holds."""
+    """Write a model to a new file, and print whether it includes its training images."""
     if out.exists():
         raise InputError(f"{out} exists already. Choose another name.")
     gametes.export_model(model, out, with_pictures)
-    print(f"The model is in {out}, {'with' if with_pictures else 'without'} its training pictures.")
+    print(f"The model is in {out}, {'with' if with_pictures else 'without'} its training images.")

@@ -11,7 +11,7 @@ from napari_gametes.io.atomic import atomic
 from napari_gametes.sperm.simulate.video import LIVE_PIXEL_SIZE
 from napari_gametes.vision.arrays import Array
 
-_DEPTH = 20  # µm, of the chamber
+_CHAMBER_DEPTH = 20  # µm
 
 
 def run_demo(out: Path) -> None:
@@ -28,7 +28,9 @@ def run_demo(out: Path) -> None:
     _save(video, samples.enucleation_video(), "TYX")
 
     console.run_batch([boar], out / "sperm", gametes.SpermSettings(pixel_size=samples.SPERM_PIXEL_SIZE))
-    live = gametes.SpermSettings(pixel_size=LIVE_PIXEL_SIZE, frame_rate=samples.SWIMMING_RATE, chamber_depth=_DEPTH)
+    live = gametes.SpermSettings(
+        pixel_size=LIVE_PIXEL_SIZE, frame_rate=samples.SWIMMING_RATE, chamber_depth=_CHAMBER_DEPTH
+    )
     console.show_result(gametes.track_sperm_files(swimming, out / "motility", live))
     console.run_batch([oocytes], out / "oocyte", gametes.OocyteSettings())
     console.show_result(gametes.track_file(video, out / "enucleation"))

@@ -13,9 +13,9 @@ import napari_gametes as gametes
 from napari_gametes.cli import oocyte, options, protocol, sperm
 from napari_gametes.core.errors import CameraError, ClusterError, GametesError, InputError, InternalError, WriteError
 
-_OBJECTS_A_COLLECTION = 100_000  # at Python's 700, searching the imports for garbage takes a tenth of a short run
+_GC_THRESHOLD = 100_000  # at Python's default of 700, garbage collection during imports takes a tenth of a short run
 
-app = options.command_group("Judge sperm and oocytes under the microscope.")
+app = options.command_group("Analyse microscope images and videos of sperm and oocytes.")
 app.add_typer(sperm.app, name="sperm")
 app.add_typer(oocyte.app, name="oocyte")
 app.add_typer(protocol.app, name="protocol")
@@ -40,7 +40,7 @@ def view(
         list[Path] | None, Argument(metavar="[PATH]...", help="Images, folders or results folders.")
     ] = None,
 ) -> None:
-    """Open napari with the plugin; without a path, on a simulated sample."""
+    """Open napari with the plugin. Without a path, open a simulated sample."""
     if missing := [path for path in paths or () if not path.exists()]:
         raise InputError(f"There is no file or folder {missing[0]}.")
     try:
@@ -73,7 +73,7 @@ def rois(
 
 @app.command()
 def settings(
-    gamete: Annotated[options.Gamete, Argument(metavar="sperm|oocyte", help="Whose settings.")],
+    gamete: Annotated[options.Gamete, Argument(metavar="sperm|oocyte", help="The gamete.")],
     out: Annotated[Path | None, Option(metavar="FILE", help="Write to this new file.")] = None,
 ) -> None:
     """Print the default settings as commented TOML."""
@@ -89,9 +89,9 @@ def settings(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Run the command. Exit status 0: all went well; 1: something failed; 2: a wrong call."""
-    gc.set_threshold(_OBJECTS_A_COLLECTION)
-    if isinstance(sys.stdout, TextIOWrapper):  # a Windows pipe cannot spell every file name
+    """Run the command. The exit status is 0 for success, 1 for a failure and 2 for invalid input."""
+    gc.set_threshold(_GC_THRESHOLD)
+    if isinstance(sys.stdout, TextIOWrapper):  # a Windows pipe cannot encode every file name
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="gametes")

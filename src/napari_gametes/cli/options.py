@@ -1,4 +1,4 @@
-"""Options that several commands share. This module stays light, so that --help answers at once."""
+"""Options that several commands share. This module imports little, so that --help is fast."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -12,20 +12,24 @@ ModelOut = Annotated[Path, Option(metavar="FILE", help="The model file to write.
 OverwriteModel = Annotated[bool, Option("--overwrite", help="Replace the model file if it exists.")]
 ModelIn = Annotated[Path, Argument(metavar="MODEL", help="A trained model.")]
 NewModelOut = Annotated[Path, Option(metavar="FILE", help="The new file to write.")]
-WithPictures = Annotated[bool, Option("--with-pictures", help="Keep them, so that it can be fitted again there.")]
+WithPictures = Annotated[
+    bool, Option("--with-pictures", help="Include the training images, so that it can be refitted.")
+]
 SettingsFile = Annotated[
     Path | None, Option("--settings", metavar="FILE", help="A TOML file, as from `gametes settings`.")
 ]
 Protocol = Annotated[
-    str | None, Option(metavar="NAME|FILE", help="A set-up from napari, or its exported file. Options win over it.")
+    str | None, Option(metavar="NAME|FILE", help="A protocol from napari, or its exported file. Options override it.")
 ]
-Objective = Annotated[str | None, Option(metavar="NAME", help="One of the protocol's; by default its chosen one.")]
-PixelSize = Annotated[float | None, Option(metavar="UM", help="Micrometres a pixel; by default from each file.")]
+Objective = Annotated[
+    str | None, Option(metavar="NAME", help="One of the protocol's objectives; by default its selected one.")
+]
+PixelSize = Annotated[float | None, Option(metavar="UM", help="Micrometres per pixel; by default from each file.")]
 SampleBy = Annotated[
-    str | None, Option(metavar="folder|file|REGEX", help="What makes one sample; by default the folder.")
+    str | None, Option(metavar="folder|file|REGEX", help="How files are grouped into samples; by default by folder.")
 ]
 Stack = Annotated[
-    str | None, Option(metavar="frames|channels", help="What a stack's planes are, where its file does not say.")
+    str | None, Option(metavar="frames|channels", help="How to read a stack whose file does not name its axes.")
 ]
 Channel = Annotated[int | None, Option(metavar="N", help="The channel to analyse, from 0.")]
 Region = Annotated[
@@ -37,17 +41,17 @@ Sheet = Annotated[
 Limits = Annotated[
     str | None, Option(metavar='"NAME >= X; ..."', help="Limits by which each sample passes or fails in the report.")
 ]
-Jobs = Annotated[int | None, Option(metavar="N", help="Worker processes; by default one a core.")]
+Jobs = Annotated[int | None, Option(metavar="N", help="Worker processes; by default one per core.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this dask cluster.")]
-AsPublished = Annotated[bool, Option("--as-published", help="Run the paper's steps alone, with no network.")]
-NoCorrections = Annotated[
-    bool, Option("--no-corrections", help="Give the machine's answers alone, whatever was corrected in napari.")
+AsPublished = Annotated[bool, Option("--as-published", help="Run only the paper's steps, with no network.")]
+NoCorrections = Annotated[bool, Option("--no-corrections", help="Ignore the corrections that were made in napari.")]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace results of other inputs or settings. Corrections are kept.")
 ]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace results made in another way. Corrections are kept.")]
 
 
 class Gamete(StrEnum):
-    """Whose settings or protocol is wanted."""
+    """The gamete argument of a command."""
 
     sperm = "sperm"
     oocyte = "oocyte"

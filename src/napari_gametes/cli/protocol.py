@@ -1,4 +1,4 @@
-"""``gametes protocol ...``. Each command imports what it needs, so that --help answers at once."""
+"""``gametes protocol ...``. Each command imports its own dependencies, so that --help is fast."""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +9,7 @@ import napari_gametes as gametes
 from napari_gametes.cli import options
 from napari_gametes.core.errors import InputError
 
-app = options.command_group("List, export and import the set-ups that napari keeps.")
+app = options.command_group("List, export and import the protocols that were set up in napari.")
 
 
 @app.command("list")
@@ -23,38 +23,38 @@ def list_() -> None:
     for gamete, own in names.items():
         for name in own:
             try:
-                print(f"{gamete}: {console.described(gametes.load_protocol(name, gamete))}")
+                print(f"{gamete}: {console.describe_protocol(gametes.load_protocol(name, gamete))}")
             except gametes.GametesError as error:
                 print(f"{gamete}: '{name}' cannot be used. {error}")
 
 
 @app.command()
 def export(
-    gamete: Annotated[options.Gamete, Argument(metavar="sperm|oocyte", help="Whose protocol.")],
-    name: Annotated[str, Argument(metavar="NAME", help="As in napari.")],
+    gamete: Annotated[options.Gamete, Argument(metavar="sperm|oocyte", help="The protocol's gamete.")],
+    name: Annotated[str, Argument(metavar="NAME", help="The protocol's name in napari.")],
     out: options.NewModelOut,
     with_pictures: Annotated[
-        bool, Option("--with-pictures", help="Add the model's training cuts and the labelled cells.")
+        bool, Option("--with-pictures", help="Include the model's training images and the labelled cells.")
     ] = False,
 ) -> None:
     """Write a protocol as one file, with its finder and model."""
     if out.exists():
         raise InputError(f"{out} exists already. Choose another name.")
     gametes.export_protocol(gametes.load_protocol(name, gamete.value), out, with_pictures)
-    print(f"The protocol is in {out}, {'with' if with_pictures else 'without'} pictures.")
+    print(f"The protocol is in {out}, {'with' if with_pictures else 'without'} images.")
 
 
 @app.command("import")
 def import_(file: Annotated[Path, Argument(metavar="FILE", help="An exported protocol.")]) -> None:
-    """Add a protocol to your own. It replaces none: a name that is taken gets a number."""
+    """Import a protocol. If its name is taken, a number is added to it."""
     protocol = gametes.import_protocol(file)
     print(f"Imported as the {protocol.gamete} protocol '{protocol.name}'.")
 
 
 @app.command()
 def cells(
-    gamete: Annotated[options.Gamete, Argument(metavar="sperm|oocyte", help="Whose protocol.")],
-    name: Annotated[str, Argument(metavar="NAME", help="As in napari.")],
+    gamete: Annotated[options.Gamete, Argument(metavar="sperm|oocyte", help="The protocol's gamete.")],
+    name: Annotated[str, Argument(metavar="NAME", help="The protocol's name in napari.")],
     out: Annotated[Path, Option(metavar="DIR", help="A new or empty folder.")],
 ) -> None:
     """Write a protocol's labelled cells as class folders, which `train` reads."""

@@ -1,1 +1,1 @@
-"""What every part shares: pictures, cells, columns, corrections, settings, and the Analysis protocol."""
+"""The types that all packages share: images, cells, columns, corrections, settings and the `Analysis` interface."""

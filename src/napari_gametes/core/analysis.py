@@ -1,4 +1,4 @@
-"""The Analysis protocol: all that batch runs, review, storage and the shared widgets know of a gamete."""
+"""The `Analysis` interface, through which batch runs, reviews, storage and widgets handle still images of a gamete."""
 
 from __future__ import annotations
 
@@ -30,74 +30,74 @@ if TYPE_CHECKING:
     from napari_gametes.vision.arrays import Array, Floats, Integers
 
 Masks = Callable[[int], "Array | None"]
-"""From a frame's number to the (height, width) label image that stands in for its segmentation, if there is one."""
+"""A function from a frame number to the (height, width) label image that replaces its segmentation, or to None."""
 
 
 def no_masks(frame: int) -> None:
-    """Leave every frame to the segmentation."""
+    """Return no mask, so that every frame is segmented."""
 
 
 class TrainedPart(Protocol):
-    """What a user teaches or trains, and results keep a copy of."""
+    """A model or finder that the user trained. Results keep a copy of it."""
 
     @property
     def name(self) -> str:
-        """What lists and reports call it."""
+        """Its name in lists and reports."""
 
     @property
     def fingerprint(self) -> str:
-        """A hash of what it has learned."""
+        """A hash of its fitted parameters."""
 
     def save(self, path: str | Path) -> None:
         """Write it to a file."""
 
 
 class Model(TrainedPart, Protocol):
-    """What judges cells."""
+    """A model that classifies cells."""
 
     @property
     def warning(self) -> str:
-        """Why its verdicts should not be trusted. Usually empty."""
+        """The reason why its predictions should not be trusted. Usually empty."""
 
     @property
     def has_training_images(self) -> bool:
         """Whether it keeps its training cells, and so can be fitted again."""
 
     def without_training_images(self) -> Self:
-        """Make a copy that keeps none."""
+        """Return a copy without the training images."""
 
 
 class Scorer(Protocol):
-    """How the cells of one sample are scored."""
+    """Scores the cells of one sample."""
 
     @property
     def note(self) -> str:
-        """Why there is no verdict, or what was assumed to give one."""
+        """The reason why there is no verdict, or the assumption that was made to reach one."""
 
     def score(self, cells: Any, pixel_size: float | None) -> Any:
-        """Do the slow part of judging one frame's cells, on which neither a threshold nor a label bears."""
+        """Score one frame's cells. This is the slow step, which depends on neither a threshold nor a label."""
 
     def same_as(self, other: Self) -> bool:
-        """Tell whether two scorers give the same scores, so that a review need not work them out again."""
+        """Return whether two scorers give the same scores, so that a review need not compute them again."""
 
 
 class DuplicateFinder(Protocol):
-    """The views of one sample so far."""
+    """Remembers the fields of view of one sample, to recognise those that occur twice."""
 
     def match(self, appearance: Any, follows_in_stack: bool = False) -> int | None:
-        """Remember the next view, and give the number of an earlier one that shows the same cells."""
+        """Add the next view, and return the number of an earlier view of the same cells, or None."""
 
 
 @dataclass(frozen=True)
 class Representatives(Generic[CellsType]):
-    """A bounded, even choice of a sample's counted cells, without repeats and without those that a person left out.
+    """An evenly spaced subset of a sample's counted cells, of limited size, without duplicates or rejected cells.
 
     Attributes
     ----------
     cells : Cells
-        From many frames, joined.
+        The cells, joined from many frames.
     are_calibrated : bool
-        Whether all of their pictures have a pixel size.
+        Whether all of their images have a pixel size.
     """
 
     cells: CellsType
@@ -107,41 +107,44 @@ class Representatives(Generic[CellsType]):
 class Analysis(Protocol):
     """One gamete's analysis, with its settings and model. It is immutable, and is sent to worker processes.
 
-    The first pass, `extract`, finds each picture's cells, which are stored. The second scores each sample from what
-    is stored: `choose_scorer`, `result_columns` and `summarise`. A new threshold or a correction repeats only the second.
+    The first pass, `extract`, finds the cells of each image, and they are stored. The second pass scores each sample
+    from its stored cells, through `scorer_for`, `result_columns` and `summarise`. A new threshold or a correction
+    repeats only the second pass.
 
     Attributes
     ----------
     settings_type, cells_type : type
-        The gamete's own settings and cells.
+        The gamete's subclasses of `Settings` and `Cells`.
     exclusions : tuple of str
-        The statuses, other than `scored`, that it gives.
+        The statuses other than `scored` that a cell can get.
     counted_statuses : tuple of str
-        Those of a sample's cells: `scored`, and any of a cell that gets no verdict but still counts.
+        The statuses that count as a cell of the sample: `scored`, and any that count without a verdict.
     excluding_labels : tuple of str
-        The labels by which a person leaves a cell out.
+        The labels with which the user excludes a cell.
     class_kind : {"label", "class"}
-        The kind of correction that gives a cell its class.
+        The kind of correction that sets a cell's class.
     plausible_size : PlausibleSize
-        By which a wrong pixel size is noticed.
+        The range of cell sizes outside which the pixel size is reported as wrong.
     measures : Measures
-        What is measured of each cell.
+        The measurements of each cell.
     cell_table : Table
-        With one row a cell.
+        The table with one row per cell.
     part_tables : tuple of Table
-        With one row a part.
+        The tables with one row per part.
     summary_columns : tuple of Column
-        What `summarise` adds to samples.csv.
+        The columns that `summarise` adds to samples.csv.
     tracked_samples : Table or None
-        The samples.csv of the gamete's videos, if limits apply to it. One protocol holds the limits of both.
+        The samples.csv of the gamete's videos, if limits apply to it. One protocol holds the limits for both tables.
+    takes_size_hints : bool
+        Whether sparse frames are searched again at the `likely_sizes`.
     layers : tuple of ResultLayer
-        How results are shown in napari, from the bottom up.
+        The napari layers of the results, from the bottom up.
     report : ReportStyle
-        How they are shown in the report.
+        The presentation of the results in the report.
     settings : Settings
-        Of the `settings_type`.
+        An instance of `settings_type`.
     model : Model or None
-        Without its training pictures. None where each sample is its own reference.
+        The model without its training images, or None if each sample is its own reference.
     """
 
     settings_type: ClassVar[type[Settings]]
@@ -165,60 +168,60 @@ class Analysis(Protocol):
 
     @classmethod
     def create(cls, settings: Any, model: Any = None, progress: Progress = ...) -> Self:
-        """Make the analysis from its settings, and a model, a model file, a bundled model's name or None."""
+        """Create the analysis from its settings and a model, a model file, a bundled model's name or None."""
 
     @classmethod
     def from_stored(cls, settings: Any, model_path: Path, model_name: str) -> Self:
-        """Make the analysis of stored results again, from their copy of the model and the name that it had."""
+        """Recreate the analysis of stored results from their copy of the model and its original name."""
 
     @property
     def weights(self) -> dict[str, str]:
         """The name of each network that it runs, by its job."""
 
     def with_settings(self, settings: Any) -> Self:
-        """Make a copy with other settings, and the same model."""
+        """Return a copy with other settings and the same model."""
 
     def extract(self, picture: Picture, masks: Masks = no_masks, likely_sizes: Sequence[float] = ()) -> Iterator[Any]:
-        """Find the cells of a picture, and give those of each focal plane in turn."""
+        """Find the cells in an image, and yield those of each focal plane in turn."""
 
     def merge_planes(self, picture: Picture, planes: list[Any], has_masks: bool = False) -> list[Any] | None:
-        """Leave each cell of a focal stack in one of its planes. None leaves every plane a view of its own.
+        """Assign each cell of a focal stack to one plane, or return None to treat the planes as separate views.
 
-        With `has_masks`, a user gave the cells' outlines.
+        `has_masks` is true if the user supplied the cells' outlines.
         """
 
     def measure_drawn(self, picture: Picture, outlines: Floats, other_planes: Iterable[Picture] = ()) -> Any:
-        """Make cells from (cells, vertices, 2) outlines that a person drew on a picture of one plane.
+        """Return cells for the (cells, vertices, 2) outlines that the user drew on a single-plane image.
 
-        The `other_planes` of its focal stack are read only if they are asked for.
+        The `other_planes` of its focal stack are read lazily.
         """
 
     def crop_examples(self, picture: Picture, cells: Any, classes: Sequence[str]) -> list[Example]:
-        """Cut labelled cells out of a picture of one plane, with as much around them as training needs."""
+        """Crop labelled cells from a single-plane image, with the margin that training needs."""
 
     def scorer_for(self, representatives: Representatives[Any]) -> Scorer:
-        """Decide how a sample is scored."""
+        """Choose the scorer for a sample."""
 
     def result_columns(self, frame: ScoredFrame[Any]) -> Rows:
-        """Give the columns of the `cell_table` that are neither a cell's place nor its measures. It must be quick."""
+        """Return the columns of the `cell_table` other than the positions and measures. This must be fast."""
 
     def colours(self, rows: Rows) -> list[str]:
-        """Give the colour of each row of the `cell_table`."""
+        """Return the colour of each row of the `cell_table`."""
 
     def answers(self, frame: ScoredFrame[Any]) -> Rows:
-        """Give each cell's answer to each question that a sample is summed up by; None or "" if it does not count."""
+        """Return each cell's value in each category that the summary counts: None or "" if the cell is left out."""
 
     def percentages(self, findings: Collection[Finding]) -> Sequence[Percentage]:
-        """List the percentages of a samples.csv in which these findings occur. The first is the headline."""
+        """Return the percentages of a samples.csv in which these findings occur, with the main one first."""
 
     def summarise(self, distinct: Counts, scorer: Any) -> Row:
-        """Give a sample's values of the `summary_columns`, and anything to add to its `note`."""
+        """Return a sample's values for the `summary_columns`, and any addition to its `note`."""
 
     def appearance(self, cells: Any) -> Any:
-        """Describe the cells of one view, briefly, for `duplicate_finder`."""
+        """Return a compact description of one view's cells for the `duplicate_finder`."""
 
     def duplicate_finder(self) -> DuplicateFinder:
-        """Begin to look for repeated views in one sample."""
+        """Return a new duplicate finder for one sample."""
 
     def matches_stored_cells(self, picture: Picture, cells: Any) -> bool:
         """Return whether stored cells were found in this image of one plane."""

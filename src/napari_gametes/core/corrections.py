@@ -1,4 +1,7 @@
-"""What a person said about a picture. A correction is tied to a place, so that it outlives any segmentation."""
+"""The user's corrections, and their replay over the detected cells.
+
+A correction refers to a position in an image and not to a label, so it still applies after a new segmentation.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,27 +21,27 @@ Kind = Literal["label", "class", "tag", "untag", "body", "outline", "erase", "cu
 
 @dataclass(frozen=True)
 class Correction:
-    """One thing that a person said about the cell at a place, or about one of its parts.
+    """One correction to the cell at a position, or to one of that cell's parts.
 
     Attributes
     ----------
     kind : {"label", "class", "tag", "untag", "body", "outline", "erase", "cut", "join"}
-        - `label`: it is of the class `value`, or `rejected`. An empty value gives it back to the machine.
-        - `class`: it is of the class `value`, where its `label` says something else, as an oocyte's does.
-        - `tag`, `untag`: it has the defect `value`, or has it no longer.
-        - `body`: the part in `box` is `confirmed` or `rejected`. It may have an `outline` too.
-        - `outline`: it has this `outline`.
-        - `erase`: it is gone.
-        - `cut`: its track is another object's from this frame on.
-        - `join`: its track goes on as the one at `other`.
+        - `label`: the cell has the class `value`, or is `rejected`. An empty value restores the automatic result.
+        - `class`: the cell has the class `value`. Oocytes use this, because their `label` has another meaning.
+        - `tag`, `untag`: add or remove the defect tag `value`.
+        - `body`: the part in `box` is `confirmed` or `rejected`. It may also have an `outline`.
+        - `outline`: the cell or part has this `outline`.
+        - `erase`: remove the cell or part.
+        - `cut`: from this frame on, the track belongs to another object.
+        - `join`: the track continues as the track at `other`.
     file : str
-        As in the tables.
+        The file's name in the tables.
     frame : int
-        In that file.
+        The frame's number in that file.
     y, x : float
-        A point in the cell, or in the part.
+        A point inside the cell or part.
     part : str
-        The name of the part that is meant, or `WHOLE_CELL`.
+        The name of the part, or `WHOLE_CELL`.
     value : str
         See `kind`.
     box : tuple of float
@@ -48,9 +51,9 @@ class Correction:
     other : tuple of float
         A frame, and the y and x of a point in it.
     label : int
-        The label that a drawn cell gets, where it is free.
+        The label for a drawn cell, which is used unless another cell has it.
     number : int
-        Given by the journal: later corrections have higher numbers.
+        The sequence number from the journal. Later corrections have higher numbers.
     """
 
     kind: Kind
@@ -73,11 +76,11 @@ class Correction:
 
     @property
     def draws_a_cell(self) -> bool:
-        """Whether it adds a cell, which has to be measured in the picture."""
+        """Whether it adds a cell, which has to be measured in the image."""
         return self.kind == "outline" and self.part == WHOLE_CELL
 
     def row_in(self, cells: Cells) -> int | None:
-        """Find the cell that it is about."""
+        """Return the row of the cell that it refers to, or None."""
         if self.part == WHOLE_CELL:
             return cells.row_at(self.y, self.x)
         return cells.row_with_part_at(self.y, self.x)
@@ -93,23 +96,9 @@ def reshaping_numbers(corrections: FileCorrections) -> tuple[int, ...]:
 
 
 def last_labels(cells: Cells, corrections: Sequence[Correction], part: str = WHOLE_CELL, kind: Kind = "label") -> Texts:
-    """Give a person's last word on each cell, or on one of its parts.
+    """Return the (cells,) latest label that the user gave each cell or its named part, or "" if there is none.
 
-    Parameters
-    ----------
-    cells : Cells
-        Of one frame.
-    corrections : sequence of Correction
-        To that frame, oldest first.
-    part : str
-        The part's name.
-    kind : {"label", "class"}
-        The corrections that count.
-
-    Returns
-    -------
-    (cells,) text array
-        Empty where nobody has said anything.
+    The `corrections` are those of one frame, oldest first. Only those of the given `kind` are used.
     """
     labels = np.full(len(cells), "", dtype=object)
     for correction in corrections:
@@ -121,7 +110,7 @@ def last_labels(cells: Cells, corrections: Sequence[Correction], part: str = WHO
 
 
 def tags_of(cells: Cells, corrections: Sequence[Correction]) -> list[tuple[str, ...]]:
-    """Give each cell's defect tags, in alphabetical order, from its frame's corrections, oldest first."""
+    """Return each cell's sorted defect tags, given its frame's corrections, oldest first."""
     tags: dict[int, set[str]] = {}
     for correction in corrections:
         if correction.kind in ("tag", "untag") and (row := correction.row_in(cells)) is not None:
@@ -136,20 +125,9 @@ def tags_of(cells: Cells, corrections: Sequence[Correction]) -> list[tuple[str, 
 def with_drawn_cells(
     stored: CellsType, corrections: Sequence[Correction], measure: Callable[[Floats], CellsType]
 ) -> CellsType:
-    """Add a measured cell for each drawn outline that the stored cells do not hold yet.
+    """Return one frame's stored cells, with a new cell for each drawn outline that is not yet among them.
 
-    Parameters
-    ----------
-    stored : Cells
-        The machine's cells of one frame, and those drawn earlier.
-    corrections : sequence of Correction
-        To that frame.
-    measure : callable
-        From (cells, vertices, 2) outlines to cells.
-
-    Returns
-    -------
-    Cells
+    `measure` turns (cells, vertices, 2) outlines into cells.
     """
     groups = [stored]
     measured = set(stored.drawn_by.tolist())
@@ -162,25 +140,16 @@ def with_drawn_cells(
 
 
 def replay(stored: CellsType, corrections: Sequence[Correction]) -> CellsType:
-    """Apply a person's drawing and erasing. The stored cells stay, so that an undone correction brings one back.
+    """Apply one frame's drawing and erasing, oldest first, and return the remaining cells with their corrected parts.
 
-    Parameters
-    ----------
-    stored : Cells
-        The machine's cells of one frame, and every cell that was ever drawn in it.
-    corrections : sequence of Correction
-        To that frame, oldest first.
-
-    Returns
-    -------
-    Cells
-        Those that are there now, with their parts as corrected.
+    `stored` holds the detected cells and every cell that was ever drawn in the frame. It is not changed, so undoing
+    a correction restores a cell.
     """
     reshaping = [correction for correction in corrections if correction.reshapes]
     if not reshaping and (stored.drawn_by == NOT_DRAWN).all():
         return stored
     cells = _replay_whole_cells(stored, [correction for correction in reshaping if correction.part == WHOLE_CELL])
-    # All rows are found first, since each replaced part makes new cells, which have looked up no point yet.
+    # Find all rows first, because replacing a part creates new cells, whose cache of point lookups is empty.
     for row, correction in [(each.row_in(cells), each) for each in reshaping if each.part != WHOLE_CELL]:
         if row is not None:
             outlines = [np.array(correction.outline, np.float32)] if correction.outline else []
@@ -191,41 +160,32 @@ def replay(stored: CellsType, corrections: Sequence[Correction]) -> CellsType:
 
 
 def _replay_whole_cells(stored: CellsType, corrections: Sequence[Correction]) -> CellsType:
-    is_there = stored.drawn_by == NOT_DRAWN
+    is_present = stored.drawn_by == NOT_DRAWN
     labels = stored.labels.copy()
-    drawn_rows = {int(stored.drawn_by[row]): row for row in np.flatnonzero(~is_there).tolist()}
+    drawn_rows = {int(stored.drawn_by[row]): row for row in np.flatnonzero(~is_present).tolist()}
     for correction in corrections:
         if correction.kind == "erase":
-            erased = next((row for row in stored.rows_at(correction.y, correction.x) if is_there[row]), None)
+            erased = next((row for row in stored.rows_at(correction.y, correction.x) if is_present[row]), None)
             if erased is not None:
-                is_there[erased] = False
+                is_present[erased] = False
         elif (row := drawn_rows.get(correction.number)) is not None:
             # A later segmentation may find the cell that the user had to draw.
             outline = stored.outlines[row]
             is_near = ((outline.min(axis=0) <= stored.centres) & (stored.centres <= outline.max(axis=0))).all(axis=1)
-            for other in np.flatnonzero(is_near & is_there):
-                is_there[other] = row not in stored.rows_at(*stored.centres[other])
-            if not labels[row] or labels[row] in labels[is_there]:
+            for other in np.flatnonzero(is_near & is_present):
+                is_present[other] = row not in stored.rows_at(*stored.centres[other])
+            if not labels[row] or labels[row] in labels[is_present]:
                 labels[row] = labels.max() + 1
-            is_there[row] = True
+            is_present[row] = True
 
-    rows_there = np.flatnonzero(is_there)
-    return replace(stored, labels=labels)[rows_there[np.argsort(labels[rows_there])]]
+    present_rows = np.flatnonzero(is_present)
+    return replace(stored, labels=labels)[present_rows[np.argsort(labels[present_rows])]]
 
 
 def unplaced(frames: Sequence[Cells], corrections: FileCorrections) -> list[Correction]:
-    """List the corrections whose cell is not there now. They are kept, and apply again if it comes back.
+    """Return the corrections whose cell is absent from a file's `frames` after `replay`.
 
-    Parameters
-    ----------
-    frames : sequence of Cells
-        Each frame of one file, after `replay`.
-    corrections : FileCorrections
-        To that file.
-
-    Returns
-    -------
-    list of Correction
+    Such corrections are kept, and apply again if the cell returns.
     """
     lost = []
     for frame, own in corrections.items():
@@ -237,30 +197,19 @@ def unplaced(frames: Sequence[Cells], corrections: FileCorrections) -> list[Corr
 
 
 def corrections_by_cell(stored: dict[int, Cells], corrections: Sequence[Correction]) -> dict[int, list[Correction]]:
-    """Hand each correction of a focal stack to the plane that holds its cell.
+    """Group the corrections of a focal stack by the frame that holds their cell, oldest first.
 
-    The journal keeps it with the plane in which it was made, so it outlives another choice of the sharpest plane.
-
-    Parameters
-    ----------
-    stored : dict of int to Cells
-        For each frame of the stack, the machine's cells and every cell that was ever drawn in it.
-    corrections : sequence of Correction
-        To all of these frames.
-
-    Returns
-    -------
-    dict of int to list of Correction
-        For each frame, oldest first. Their own `frame` still says where they were made.
+    `stored` holds each frame's detected cells and every cell that was ever drawn in it. A correction's own `frame`
+    remains the one in which it was made, so it still applies if another plane is later chosen as the sharpest.
     """
-    handed: dict[int, list[Correction]] = {frame: [] for frame in stored}
+    by_frame: dict[int, list[Correction]] = {frame: [] for frame in stored}
     cells = {frame: replay(own, ()) for frame, own in stored.items()}
 
     def reshape(frame: int, correction: Correction) -> None:
-        handed[frame].append(correction)
-        cells[frame] = replay(stored[frame], handed[frame])
+        by_frame[frame].append(correction)
+        cells[frame] = replay(stored[frame], by_frame[frame])
 
-    # What is drawn or erased depends on the cells of its time, and all else on those that are left in the end.
+    # Drawing and erasing apply to the cells that existed at the time. All other corrections apply to the final cells.
     others = []
     for correction in sorted(corrections, key=lambda each: each.number):
         if correction.draws_a_cell:
@@ -272,12 +221,12 @@ def corrections_by_cell(stored: dict[int, Cells], corrections: Sequence[Correcti
         else:
             others.append(correction)
     for correction in others:
-        handed[_frame_of_cell(correction, cells)].append(correction)
-    return {frame: sorted(own, key=lambda each: each.number) for frame, own in handed.items() if own}
+        by_frame[_frame_of_cell(correction, cells)].append(correction)
+    return {frame: sorted(own, key=lambda each: each.number) for frame, own in by_frame.items() if own}
 
 
 def _frame_of_cell(correction: Correction, cells: dict[int, Cells]) -> int:
-    """Find the frame of the cell that a correction is about, or else give that in which it was made."""
+    """Return the frame that holds a correction's cell, or the correction's own frame if there is no such cell."""
     own = cells[correction.frame]
     if correction.part == WHOLE_CELL and correction.row_in(own) is not None:
         return correction.frame
@@ -287,7 +236,7 @@ def _frame_of_cell(correction: Correction, cells: dict[int, Cells]) -> int:
 
 
 def _erasures_under(drawing: Correction, cells: dict[int, Cells]) -> list[tuple[int, Correction]]:
-    """Take away the cells that a drawn one covers in other planes, or it would count twice."""
+    """Return erasures for the cells that a drawn cell covers in other planes, which would otherwise count twice."""
     drawn = Cells.from_outlines(np.array([drawing.outline]))
     erasures = []
     for frame, own in cells.items():

@@ -1,4 +1,4 @@
-"""Versions of what users store, and the steps that bring an old file up to date."""
+"""Versioned file formats, their migrations, and functions that read and validate stored files."""
 
 import json
 from collections.abc import Callable
@@ -14,9 +14,9 @@ Contents = TypeVar("Contents")
 Schema = TypeVar("Schema", bound=BaseModel)
 
 DAMAGE = (OSError, ValueError, KeyError)
-"""What reading a damaged stored file raises: it is unreadable, or a value is invalid or missing.
+"""The exceptions that indicate a damaged stored file: it is unreadable, or a value is invalid or missing.
 
-Any other exception, such as a TypeError, is a bug. So a reader validates the types of what a person can edit.
+Any other exception, such as a TypeError, is a bug. A reader must therefore validate the types of editable values.
 """
 
 
@@ -47,14 +47,14 @@ def validated(schema: type[Schema], contents: object) -> Schema:
 
 @dataclass(frozen=True)
 class Format(Generic[Contents]):
-    """One kind of stored file. Its version rises only by adding a migration, so no old file can be left behind.
+    """One kind of stored file. Its version rises only when a migration is added, so every old file stays readable.
 
-    A migration works on what was read. The file itself stays as it is until the user saves.
+    A migration changes the contents in memory. The file itself is unchanged until the user saves.
 
     Attributes
     ----------
     name : str
-        What messages call the format.
+        The format's name in messages.
     error : type
         The error for a file that cannot be read.
     migrations : tuple of callable
@@ -71,26 +71,9 @@ class Format(Generic[Contents]):
         return len(self.migrations) + 1
 
     def migrate(self, contents: Contents, stored_version: object, path: str | Path) -> Contents:
-        """Bring a file's contents up to the present version.
+        """Return the contents of the file at `path`, migrated to the current version.
 
-        Parameters
-        ----------
-        contents
-            What was read from the file.
-        stored_version : int or str
-            The version that the file states.
-        path : str or Path
-            The file, for messages.
-
-        Returns
-        -------
-        Contents
-            As this release would have written them.
-
-        Raises
-        ------
-        GametesError
-            If a newer release wrote the file, or it states no valid version.
+        Raises the format's `error` if the file is from a newer release, or its version is invalid.
         """
         if not str(stored_version).isdecimal() or int(str(stored_version)) < 1:
             raise self.error(f"{path} is damaged: {stored_version!r} is no {self.name} format.")

@@ -1,4 +1,4 @@
-"""One frame's cells, measured, scored and corrected: what tables, layers and the report are all made from."""
+"""One frame's measured, scored and corrected cells, from which the tables, layers and report are made."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,20 +18,20 @@ from napari_gametes.vision.arrays import Booleans, Floats, Integers, Texts
 
 @dataclass(frozen=True)
 class Place:
-    """Where a frame comes from.
+    """The origin and geometry of a frame.
 
     Attributes
     ----------
     sample, file : str
-        As in the tables. Empty for an array.
+        The names in the tables. They are empty for an array.
     frame : int
-        In that file.
+        The frame's number in that file.
     shape : tuple of int
         Its height and width.
     pixel_size : float or None
         In µm.
     focal_stack : tuple of int
-        The frames that share their cells with it, itself among them. Empty outside a focal stack.
+        The frames of its focal stack, including itself. Empty if it is not in a focal stack.
     """
 
     sample: str
@@ -42,7 +42,7 @@ class Place:
     focal_stack: tuple[int, ...] = ()
 
     def columns(self, labels: Integers) -> Rows:
-        """Give the columns that say which cell a row is about, from the (rows,) cells' labels."""
+        """Return the columns that identify each row's cell, given the (rows,) labels."""
         count = len(labels)
         return {
             "sample": np.full(count, self.sample, dtype=object),
@@ -52,33 +52,33 @@ class Place:
         }
 
     def correction(self, kind: Kind, point: Floats, **details: Any) -> Correction:
-        """Make a correction at a (y, x) of this frame."""
+        """Create a correction at a (y, x) point in this frame."""
         y, x = (round(float(coordinate), POINT_DECIMALS) for coordinate in point)
         return Correction(kind, self.file, self.frame, y, x, **details)
 
 
 @dataclass(frozen=True, eq=False)
 class ScoredFrame(Generic[CellsType]):
-    """The slow work is done and kept, so that a copy with another threshold or other labels is quick.
+    """One frame's cells with their measurements and scores, kept so that a new threshold or label applies quickly.
 
     Attributes
     ----------
     analysis : Analysis
-        What judges the cells.
+        The analysis that classifies the cells.
     place : Place
-        Where they are from.
+        The frame's origin.
     cells : Cells
-        After a person's drawing and erasing.
+        The cells after the user's drawing and erasing.
     corrections : sequence of Correction
-        To this frame's cells, oldest first. In a focal stack, some may have been made in another plane.
+        The corrections to these cells, oldest first. In a focal stack, some may have been made in another plane.
     reviewed : (cells,) text array
-        A person's last word on each cell, or an empty string.
+        The user's latest label for each cell, or an empty string.
     measured : Rows
-        Each cell's place and measures, and whether it was drawn.
+        Each cell's position and measures, and whether it was drawn.
     scorer : Scorer
-        The sample's.
+        The sample's scorer.
     scores
-        What the scorer made of these cells.
+        The scorer's output for these cells.
     """
 
     analysis: Analysis
@@ -94,7 +94,7 @@ class ScoredFrame(Generic[CellsType]):
     def from_cells(
         cls, analysis: Analysis, scorer: Scorer, place: Place, cells: CellsType, corrections: Sequence[Correction] = ()
     ) -> Self:
-        """Measure and score one frame's cells. The arguments are as the attributes."""
+        """Measure and score one frame's cells."""
         centres = np.where((cells.status == MISSING)[:, None], np.nan, cells.centres)
         measured = place.columns(cells.labels) | {"y": centres[:, 0], "x": centres[:, 1]}
         measured[IS_DRAWN.name] = (cells.drawn_by != NOT_DRAWN).astype(object)
@@ -103,29 +103,29 @@ class ScoredFrame(Generic[CellsType]):
         return cls(analysis, place, cells, corrections, last_labels(cells, corrections), measured, scorer, scores)
 
     def with_labels(self, corrections: Sequence[Correction]) -> Self:
-        """Make a copy with other corrections, which draw and erase just what these do."""
+        """Return a copy with other corrections, which must contain the same drawing and erasing."""
         return replace(self, corrections=corrections, reviewed=last_labels(self.cells, corrections))
 
     @cached_property
     def given_classes(self) -> Texts:
-        """(cells,) text array: the class that a person gave each cell, or an empty string."""
+        """(cells,) text array: the class that the user gave each cell, or an empty string."""
         kind = self.analysis.class_kind
         given = self.reviewed if kind == "label" else last_labels(self.cells, self.corrections, kind=kind)
         return np.where((given == REJECTED) | (self.reviewed == REJECTED), "", given)
 
     @cached_property
     def tags(self) -> list[tuple[str, ...]]:
-        """The defect tags that a person gave each cell."""
+        """The defect tags that the user gave each cell."""
         return tags_of(self.cells, self.corrections)
 
     @cached_property
     def are_reviewed(self) -> Booleans:
-        """(cells,) bool array: whether a person has judged each cell in any way."""
+        """(cells,) bool array: whether the user has reviewed each cell in any way."""
         if not self.corrections:
             return np.zeros(len(self.cells), bool)
-        said = [self.rows[name].tolist() for name in self.rows if name.startswith("reviewed_") or name == TAGS.name]
-        by_cell = zip(self.reviewed.tolist(), *said, strict=True)
-        return np.array([any(word not in (None, "") for word in words) for words in by_cell], dtype=bool)
+        columns = [self.rows[name].tolist() for name in self.rows if name.startswith("reviewed_") or name == TAGS.name]
+        by_cell = zip(self.reviewed.tolist(), *columns, strict=True)
+        return np.array([any(value not in (None, "") for value in values) for values in by_cell], dtype=bool)
 
     @cached_property
     def rows(self) -> Rows:
@@ -145,14 +145,14 @@ class ScoredFrame(Generic[CellsType]):
 
     @cached_property
     def counts(self) -> Counts:
-        """What the frame adds to its sample."""
+        """The frame's contribution to its sample's counts."""
         measures = [column.name for column in self.analysis.measures.columns]
-        doubt = float(self.analysis.uncertainties(self).sum())
+        uncertainty = float(self.analysis.uncertainties(self).sum())
         answers = self.analysis.answers(self) | self._answers_on_review()
-        return Counts.from_rows(self.rows, self.are_counted, answers, measures, len(self.corrections), doubt)
+        return Counts.from_rows(self.rows, self.are_counted, answers, measures, len(self.corrections), uncertainty)
 
     def _answers_on_review(self) -> Rows:
-        """Say what a person did to each cell. One with a class or a tag from them was searched for all tags."""
+        """Return each cell's review state. A cell that the user classified or tagged counts as checked for all tags."""
         tags = np.full(len(self.cells), None)
         if self.corrections:
             counts = self.are_counted | (self.rows["class"] != "")
@@ -161,16 +161,16 @@ class ScoredFrame(Generic[CellsType]):
         return {TAGGED: tags, REVIEWED: self.are_reviewed, DRAWN: self.cells.drawn_by != NOT_DRAWN}
 
     def label_correction(self, row: int, value: str) -> Correction:
-        """Make the correction that gives one cell a label, or with an empty value gives it back to the machine."""
+        """Create the correction that labels one cell. An empty value restores the automatic result."""
         return self.place.correction("label", self.cells.inner_point(row), value=value)
 
     def class_corrections(self, row: int, name: str) -> list[Correction]:
-        """Make the corrections that give one cell a class, or none, and take back its rejection."""
+        """Create the corrections that set or clear one cell's class and undo its rejection."""
         corrections = [self.cell_correction(row, self.analysis.class_kind, name)]
         if self.analysis.class_kind != "label" and self.reviewed[row] == REJECTED:
             corrections.append(self.label_correction(row, ""))
         return corrections
 
     def cell_correction(self, row: int, kind: Kind, value: str) -> Correction:
-        """Make a correction of another kind about one cell, such as a tag."""
+        """Create a correction of any kind for one cell, such as a tag."""
         return self.place.correction(kind, self.cells.inner_point(row), value=value)

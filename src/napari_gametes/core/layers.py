@@ -16,39 +16,39 @@ LayerData = tuple[Any, dict[str, Any], str]
 """napari's (data, options, kind)."""
 
 Change = Literal["shapes", "scores", "verdicts", "dragging", "plane", "file", "selection"]
-"""Why a layer may have to be drawn again.
+"""A reason to redraw a layer.
 
-In a review: cells came, went or were redrawn; the same cells have new scores or measurements; only their verdicts
-changed; or a threshold is being dragged. In the viewer: the slider moved to another plane, or into another file;
-or another cell was selected.
+In a review, `shapes` means that cells were added, removed or redrawn, `scores` that the same cells have new scores
+or measurements, `verdicts` that only their verdicts changed, and `dragging` that a threshold is being dragged.
+In the viewer, the slider moved to another `plane` or `file`, or the `selection` changed.
 """
 
 ANY_RESULT: tuple[Change, ...] = ("shapes", "scores", "verdicts")
-"""The changes that a layer follows if it shows verdicts."""
+"""The changes after which a layer that shows verdicts is redrawn."""
 
 HIDDEN = "hidden"
-"""In place of a colour, for a cell that is not shown."""
+"""Used in place of a colour for a cell that is not shown."""
 
 ROLE = "gametes_role"
 """The key, in a layer's metadata, by which a later run finds the layer again."""
 
 _MAX_DENSE_ID = 1_000_000  # up to this, the features table has a row for every id, used or not
-_SPARE_COLOURS = 256  # for labels that a person paints
-_LINES_ACROSS = 400  # a line is this share of the picture's longer side
+_SPARE_COLOURS = 256  # for labels that the user paints
+_LINES_ACROSS = 400  # the image's longer side, in line widths
 
 
 @dataclass(frozen=True)
 class ShapeEdit:
-    """What a person did to a shapes layer.
+    """The user's edit to a shapes layer.
 
     Attributes
     ----------
     before, now : sequence of (vertices, 2) or (vertices, 3) float arrays
-        The layer's data as it was drawn, and as it is.
+        The layer's data before and after the edit.
     kinds : sequence of str
         napari's type of each shape `now`.
     read_plane : callable
-        From a plane to its (height, width) or (height, width, 3) pixels, or to None where the image is gone.
+        Returns a plane's (height, width) or (height, width, 3) pixels, or None if the image is missing.
     """
 
     before: Sequence[Floats]
@@ -64,15 +64,15 @@ class ResultLayer:
     Attributes
     ----------
     role : str
-        Its name, after the image's.
+        The layer's name, which follows the image's name.
     kind : str
         napari's type of layer. A `labels` layer holds the masks of stills, and painting in it corrects them.
     make : callable
-        From the view to the layer's data and options, or to None if napari has no empty layer of this kind.
+        Takes the view and returns the layer's data and options, or None if napari has no empty layer of this kind.
     follows : tuple of Change
-        After which changes it is drawn again.
+        The changes after which it is redrawn.
     read_edit : callable, optional
-        For a shapes layer in which the user can correct: from the view and an edit to the corrections.
+        For an editable shapes layer. Takes the view and an edit, and returns the corrections.
     """
 
     role: str
@@ -82,24 +82,24 @@ class ResultLayer:
     read_edit: Callable[[Any, ShapeEdit], list[Correction]] | None = None
 
     def draw(self, view: Any) -> LayerData | None:
-        """Make the layer's data from a view of the results."""
+        """Return the layer's data for a view of the results."""
         made = self.make(view)
         return None if made is None else layer_data(self.role, self.kind, *made)
 
 
 def layer_data(role: str, kind: str, data: Any, options: dict[str, Any]) -> LayerData:
-    """Name a layer by its role."""
+    """Return layer data whose name and metadata hold its role."""
     return data, {"name": role, "metadata": {ROLE: role}, **options}, kind
 
 
 def masks_layer(stack: ResultStack[Any], opacity: float) -> tuple[Any, dict[str, Any]]:
-    """Make the data and options of the labels layer, with every column in its features table."""
+    """Return the data and options of the labels layer, with every column in its features table."""
     options = {"features": _features(stack), "colormap": mask_colours(stack), "opacity": opacity}
     return stack.masks(), options
 
 
 def _features(stack: ResultStack[Any]) -> pd.DataFrame:
-    """Lay the table out so that row n describes id n: hover text goes by `index`, but napari's table by position."""
+    """Return a table whose row n describes id n, since napari's hover text uses `index` but its table the position."""
     cells = stack.table().drop(columns="plane").set_index("id")
     highest = int(stack.rows["id"].max(initial=0))
     ids = range(highest + 1) if highest < _MAX_DENSE_ID else [0, *cells.index]
@@ -114,19 +114,10 @@ def _features(stack: ResultStack[Any]) -> pd.DataFrame:
 
 
 def mask_colours(stack: ResultStack[Any], marked: dict[int, str] | None = None) -> Floats | dict[int | None, Floats]:
-    """Make the labels layer's colour map, in which newly painted labels are white.
+    """Return the labels layer's RGBA colour map, in which newly painted labels are white.
 
-    Parameters
-    ----------
-    stack : ResultStack
-        The results.
-    marked : dict of int to str, optional
-        Ids that get another colour than their own, or are `HIDDEN`.
-
-    Returns
-    -------
-    (ids, 4) float array, or dict
-        RGBA. napari applies an array on the graphics card; a dictionary, for very high ids, is many times slower.
+    `marked` gives some ids another colour, or `HIDDEN`. The map is an (ids, 4) array, which napari applies on the
+    graphics card. For very high ids it is a dictionary, which is many times slower.
     """
     colours = dict(zip(stack.rows["id"].tolist(), stack.colours, strict=True)) | (marked or {})
     shown = {*colours.values(), UNSCORED} - {HIDDEN}
@@ -143,7 +134,7 @@ def mask_colours(stack: ResultStack[Any], marked: dict[int, str] | None = None) 
 
 
 def shape_options(stack: ResultStack[Any], shape_type: str, colour: str, boldness: float = 1) -> dict[str, Any]:
-    """Give the options of a shapes layer of unfilled lines."""
+    """Return the options for a shapes layer of unfilled lines."""
     return {
         "shape_type": shape_type,
         "ndim": 3 if stack.has_planes else 2,
@@ -155,5 +146,5 @@ def shape_options(stack: ResultStack[Any], shape_type: str, colour: str, boldnes
 
 
 def line_width(shape: tuple[int, int]) -> float:
-    """Choose a width, in pixels, at which a line shows when the whole picture is in view."""
+    """Return a line width in pixels that is visible when the whole image is in view."""
     return max(1.0, max(shape) / _LINES_ACROSS)

@@ -1,4 +1,4 @@
-"""What the settings of both gametes share. Forms, TOML files and the reference page all derive from these fields."""
+"""The settings that both gametes share. The forms, TOML files and reference page are derived from these fields."""
 
 import re
 import textwrap
@@ -18,64 +18,54 @@ from napari_gametes.core.limits import parse_limits
 from napari_gametes.core.region_parser import parse_region
 
 Group = Literal["method", "main", "advanced", "files", "training", "tracking", "colour", "report", "classes"]
-"""Where a setting stands in the forms and in a TOML file, in this order."""
+"""The sections of the forms and of a TOML file, in order."""
 
 CALIBRATION = ("pixel_size", "prefer_own_pixel_size")
-"""The settings that decide each picture's pixel size."""
+"""The settings that determine each image's pixel size."""
 
 _COMMENT_WIDTH = 100
 
 
-def _add_the_switch(values: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 to 2. Version 1 ran networks whatever its settings, and its files keep that meaning."""
+def _add_as_published(values: dict[str, Any]) -> dict[str, Any]:
+    """Migrate version 1 to 2. Version 1 always ran the networks, and its files keep that meaning."""
     return {"as_published": False} | values
 
 
-SETTINGS_FORMAT = Format("settings", SettingsError, (_add_the_switch,))
+SETTINGS_FORMAT = Format("settings", SettingsError, (_add_as_published,))
 
 
 def setting(default: Any, title: str, description: str, group: Group = "main", **limits: Any) -> Any:
     """Declare a setting.
 
-    Parameters
-    ----------
-    default
-        Its value unless the user gives one.
-    title : str
-        Its label in a form.
-    description : str
-        Its tooltip, its comment in a TOML file, and its line in the manual.
-    group : Group
-        Where it stands.
-    **limits : float
-        pydantic's `gt`, `ge`, `lt` and `le`.
+    The `title` is its label in a form. The `description` is its tooltip, its comment in a TOML file and its entry
+    in the manual. The `limits` are pydantic's `gt`, `ge`, `lt` and `le`.
     """
     return Field(default, title=title, description=description, json_schema_extra={"group": group}, **limits)
 
 
 def classes_setting(*default: str) -> Any:
-    """Declare the setting `classes`, with a gamete's own."""
+    """Declare the `classes` setting with a gamete's default classes."""
     description = (
-        "What a person can call a cell. Each one's place gives it its key and colour; an empty name holds a place."
+        "The classes that you can give a cell. The position sets each one's key and colour; an empty name skips one."
     )
     return setting(default, "Classes", description, "classes")
 
 
 class Settings(BaseModel):
-    """Frozen, checked settings. A wrong value raises `SettingsError`, which names it.
+    """Immutable, validated settings. An invalid value raises a `SettingsError` that names it.
 
     Attributes
     ----------
     gamete : str
-        Whose settings these are.
+        "sperm" or "oocyte".
     published_values : dict
-        The settings that `as_published` decides, and their values then.
+        The values that `as_published` imposes, by setting.
     after_finding : tuple of str
-        The settings that act on stored cells, so that another value needs no picture to be read again.
+        The settings that apply to stored cells, so that they can change without reading the images again.
     per_image : tuple of str
-        The settings that would be wrong for the next picture, so that no protocol keeps them.
+        The settings that are specific to one image, and so are not saved in a protocol.
     per_model : tuple of str
-        The settings that were chosen for one model, and mean nothing for another.
+        The settings that are specific to one model.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -85,29 +75,29 @@ class Settings(BaseModel):
     per_image: ClassVar[tuple[str, ...]] = ("region",)
     per_model: ClassVar[tuple[str, ...]] = ()
 
-    as_published: bool = setting(False, "Analysis", "Run the paper's steps alone, with no network.", "method")
+    as_published: bool = setting(False, "Analysis", "Run only the paper's steps, with no network.", "method")
     pixel_size: float | None = setting(
         None,
         "Pixel size (µm)",
-        "Micrometres a pixel. Unset, it is read from the file; unknown, the µm columns stay empty.",
+        "Micrometres per pixel. If unset, it is read from the file. If it is unknown, the µm columns stay empty.",
         gt=0,
         le=1000,
     )
     region: str = setting(
         "",
         "Region (y,x y,x)",
-        "Only cells centred in this part of each picture are listed: two corners of a rectangle, or more of a polygon,"
-        " in pixels, with ; between shapes. Empty, the whole picture.",
+        "List only the cells centred in this part of each image. Give two corners of a rectangle, or the corners of a"
+        " polygon, in pixels, with ; between shapes. If empty, the whole image is used.",
         "advanced",
     )
     sample_by: str = setting(
         "folder",
         "Sample by",
-        "What makes one sample: folder, file, or a regular expression whose first group names it.",
+        "How files are grouped into samples: folder, file, or a regular expression whose first group is the name.",
         "files",
     )
     stack: Literal["auto", "frames", "channels"] = setting(
-        "auto", "Stack axis", "What the planes of a stack are, where its file does not say.", "files"
+        "auto", "Stack axis", "How to read the planes of a stack whose file does not name its axes.", "files"
     )
     channel: int | None = setting(
         None, "Channel", "The channel to analyse in a multichannel file, from 0.", "files", ge=0, le=99
@@ -115,13 +105,13 @@ class Settings(BaseModel):
     prefer_own_pixel_size: bool = setting(
         False,
         "Files' own size wins",
-        "The pixel size serves only pictures whose file states none, as a protocol's does. Off, it serves all.",
+        "Use the pixel size only for files that state none, as a protocol does. If off, it applies to all files.",
         "files",
     )
     use_corrections: bool = setting(
         True,
         "Apply corrections",
-        "A batch applies what a person corrected in napari on the same pictures. Off, it gives the machine's answers.",
+        "In a batch, apply the corrections made in napari on the same images. If off, report the automatic results.",
         "files",
     )
     limits: str = setting(
@@ -133,29 +123,32 @@ class Settings(BaseModel):
     )
     classes: tuple[str, ...] = classes_setting()
     tags: tuple[str, ...] = setting(
-        (), "Defect tags", "What a cell can have any number of, beside its class.", "classes"
+        (),
+        "Defect tags",
+        "Defects that you can mark. A cell can have any number of them, besides its class.",
+        "classes",
     )
 
     def __init__(self, /, **values: Any) -> None:
         try:
             super().__init__(**values)
         except ValidationError as error:
-            raise SettingsError(" ".join(self._explain(problem) for problem in error.errors())) from None
+            raise SettingsError(" ".join(self._explain(detail) for detail in error.errors())) from None
 
     @classmethod
-    def _explain(cls, problem: Any) -> str:
-        name = ".".join(map(str, problem["loc"]))
-        message = problem["msg"].removeprefix("Value error, ")
-        if problem["type"] == "extra_forbidden":
+    def _explain(cls, detail: Any) -> str:
+        name = ".".join(map(str, detail["loc"]))
+        message = detail["msg"].removeprefix("Value error, ")
+        if detail["type"] == "extra_forbidden":
             nearest = get_close_matches(name.lower(), cls.model_fields, n=1, cutoff=0)[0]
             return f"There is no {cls.gamete} setting '{name}'. The nearest is '{nearest}'."
-        return f"{name} = {problem['input']!r}: {message}." if name else f"{message}."
+        return f"{name} = {detail['input']!r}: {message}." if name else f"{message}."
 
     @field_validator("*", mode="before")
     @classmethod
-    def _as_typed(cls, value: Any, about: ValidationInfo) -> Any:
-        """Take a choice in any letter case, and keep `true` from passing for the number 1."""
-        kind = cls.model_fields[str(about.field_name)].annotation
+    def _normalise_input(cls, value: Any, info: ValidationInfo) -> Any:
+        """Accept a choice in any letter case, and reject `true` where a number is expected."""
+        kind = cls.model_fields[str(info.field_name)].annotation
         if isinstance(value, bool) and kind is not bool:
             raise ValueError("this setting is not a switch")
         if isinstance(value, str) and get_origin(kind) is Literal:
@@ -164,7 +157,7 @@ class Settings(BaseModel):
 
     @field_validator("classes", "tags")
     @classmethod
-    def _each_name_once(cls, typed: tuple[str, ...]) -> tuple[str, ...]:
+    def _check_unique_names(cls, typed: tuple[str, ...]) -> tuple[str, ...]:
         names = tuple(map(normalise_class_name, typed))
         for name in filter(None, names):
             if names.count(name) > 1:
@@ -173,17 +166,17 @@ class Settings(BaseModel):
 
     @field_validator("region")
     @classmethod
-    def _holds_shapes(cls, region: str) -> str:
+    def _check_region(cls, region: str) -> str:
         return region if parse_region(region) else ""
 
     @field_validator("limits")
     @classmethod
-    def _holds_limits(cls, limits: str) -> str:
+    def _check_limits(cls, limits: str) -> str:
         return limits if parse_limits(limits) else ""
 
     @field_validator("sample_by")
     @classmethod
-    def _names_a_sample(cls, rule: str) -> str:
+    def _check_sample_rule(cls, rule: str) -> str:
         try:
             if rule in ("folder", "file") or re.compile(rule).groups:
                 return rule
@@ -192,7 +185,7 @@ class Settings(BaseModel):
         raise ValueError("use folder, file, or a regular expression with a (group)")
 
     @model_validator(mode="after")
-    def _fits_the_paper(self) -> Self:
+    def _check_published_values(self) -> Self:
         """Refuse a choice that `as_published` would have to ignore."""
         if self.as_published:
             for name, published in self.published_values.items():
@@ -214,7 +207,7 @@ class Settings(BaseModel):
 
     @classmethod
     def group_of(cls, name: str) -> Group:
-        """Tell where a setting stands."""
+        """Return the group that a setting belongs to."""
         extra: Any = cls.model_fields[name].json_schema_extra
         return extra["group"]
 
@@ -229,34 +222,34 @@ class Settings(BaseModel):
         return False
 
     def pixel_size_given(self, own: float | None) -> float | None:
-        """Give the pixel size in µm that counts for a picture whose file states `own`."""
+        """Return the pixel size in µm to use for an image whose file states `own`."""
         if self.prefer_own_pixel_size:
             return own or self.pixel_size
         return self.pixel_size or own
 
     def pixel_size_imposed(self, own_sizes: Collection[float | None]) -> float | None:
-        """Give the `pixel_size`, or None if all pictures keep their `own_sizes`."""
+        """Return the `pixel_size` setting, or None if all images keep their `own_sizes`."""
         return None if self.prefer_own_pixel_size and all(own_sizes) else self.pixel_size
 
     def in_force(self) -> Self:
-        """Give the settings as they act: with `as_published`, the paper's choices stand in for the defaults."""
+        """Return the effective settings. With `as_published`, the paper's values replace the defaults."""
         return self.model_copy(update=self.published_values) if self.as_published else self
 
     def for_finding(self) -> dict[str, Any]:
-        """Give the values on which the stored cells depend."""
+        """Return the values on which the stored cells depend."""
         names = self.names_in("method", "main", "advanced", "files")
         return self.in_force().model_dump(include=set(names) - set(self.after_finding))
 
     def changed(self, **values: Any) -> Self:
-        """Make a copy with other values. None leaves a value as it is, as an option that was not given does."""
+        """Return a copy with other values. None leaves a value unchanged, like an option that was not given."""
         return self.replaced(**{name: value for name, value in values.items() if value is not None})
 
     def replaced(self, **values: Any) -> Self:
-        """Make a copy with other values. None unsets a value."""
+        """Return a copy with other values. None unsets a value."""
         return type(self)(**self.model_dump(exclude_unset=True) | values)
 
     def to_toml(self) -> str:
-        """Write the settings as TOML, each with its description as a comment."""
+        """Return the settings as TOML, each with its description as a comment."""
         lines = [f"format = {SETTINGS_FORMAT.version}", f'gamete = "{self.gamete}"']
         for name in self.names_in(*get_args(Group)):
             # ASCII, so that the text survives any console's redirection.
@@ -268,17 +261,7 @@ class Settings(BaseModel):
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """Read a TOML file of any released version.
-
-        Parameters
-        ----------
-        path : str or Path
-            The file. It may leave out any setting.
-
-        Returns
-        -------
-        Settings
-        """
+        """Read a TOML file from this or an earlier release. Settings that it omits keep their defaults."""
         try:
             text = read_text(Path(path))
             values = tomllib.loads(text)
@@ -286,7 +269,7 @@ class Settings(BaseModel):
             raise SettingsError(f"Cannot read the settings in {path}: {error}") from None
         if not text.strip():
             raise SettingsError(f"{path} is empty.")
-        # A file that states no version may have been typed for any release, so it takes every step.
+        # A file without a version may have been written by hand for any release, so every migration applies.
         version = values.pop("format", 1)
         values = SETTINGS_FORMAT.migrate(values, version, path)
         gamete = str(values.pop("gamete", cls.gamete)).lower()

@@ -23,18 +23,18 @@ MAX_NARROW_ID = 60_000  # ids up to this are shown in 16 bits, which leaves room
 
 @dataclass(frozen=True, eq=False)
 class ResultStack(Generic[CellsType]):
-    """What layers are drawn from.
+    """The scored frames from which layers are drawn.
 
     Attributes
     ----------
     frames : sequence of ScoredFrame
-        One a plane, and at least one.
+        One for each plane. There is at least one.
     ids : sequence of (cells,) int arrays
-        Each cell's value in the labels layer: its label in a single picture, and a running number in a stack.
+        Each cell's value in the labels layer: its label in a single image, and a running number in a stack.
     shown_settings : Settings
-        The analysis's settings, with any that a person is trying out.
+        The analysis's settings, including any that the user is previewing.
     given_mask : (height, width) int array, optional
-        A single picture's mask as the user gave it.
+        The mask that the user supplied for a single image.
     """
 
     frames: Sequence[ScoredFrame[CellsType]]
@@ -44,12 +44,12 @@ class ResultStack(Generic[CellsType]):
 
     @property
     def analysis(self) -> Analysis:
-        """What judged the frames."""
+        """The analysis that scored the frames."""
         return self.frames[0].analysis
 
     @property
     def has_planes(self) -> bool:
-        """Whether its layers have an axis of planes. Those of a single picture have none."""
+        """Whether its layers have a plane axis. Those of a single image do not."""
         return len(self.frames) > 1
 
     @cached_property
@@ -78,11 +78,11 @@ class ResultStack(Generic[CellsType]):
         return [data for layer in self.analysis.layers if (data := layer.draw(self))]
 
     def table(self) -> pd.DataFrame:
-        """Make a pandas table of the cells, with their `id` and `plane`."""
+        """Return a pandas table of the cells, with their `id` and `plane`."""
         return self.analysis.cell_table.data_frame(self.rows).assign(id=self.rows["id"], plane=self.rows["plane"])
 
     def cell(self, cell_id: int) -> Row:
-        """Give one cell's values of the `rows`, and its `colour`."""
+        """Return one cell's values from the `rows`, and its `colour`."""
         (index,) = np.flatnonzero(self.rows["id"] == cell_id)
         return {name: values[index] for name, values in self.rows.items()} | {"colour": self.colours[index]}
 
@@ -93,19 +93,19 @@ class ResultStack(Generic[CellsType]):
         return None
 
     def plane_of(self, plane: int, frame: int) -> int:
-        """Find the plane that shows another frame of one plane's file."""
+        """Return the plane that shows the given frame of the same file as `plane`."""
         return plane + frame - self.frames[plane].place.frame
 
     def sharing_cells(self, plane: int) -> list[int]:
-        """List the planes of a plane's focal stack, or else that plane alone."""
+        """Return the planes of the focal stack that contains a plane, or only that plane if it is in none."""
         return [self.plane_of(plane, frame) for frame in self.frames[plane].place.focal_stack] or [plane]
 
     def plane_to_show(self, plane: int, row: int) -> int:
-        """Find the plane from which a cell's picture is cut."""
+        """Return the plane from which a cell's thumbnail is cropped."""
         return self.plane_of(plane, self.analysis.frame_to_show(self.frames[plane], row))
 
     def find_with_part_at(self, plane: int, point: Floats) -> tuple[int, int] | None:
-        """Find the plane and the row of the cell to which a part at a (y, x) of some plane would belong."""
+        """Return the plane and row of the cell that would own a part at a (y, x) point in `plane`."""
         planes = self.sharing_cells(plane)
         places = [(own, row) for own in planes for row in range(len(self.frames[own].cells))]
         found = self.analysis.cells_type.joined([self.frames[own].cells for own in planes]).row_with_part_at(*point)
@@ -116,17 +116,17 @@ class ResultStack(Generic[CellsType]):
         return self.frames[plane].cells.mask(self.shape, self.ids[plane])
 
     def masks(self) -> Any:
-        """Give the labels layer's data, whose planes are drawn when they are looked at."""
+        """Return the labels layer's data, whose planes are drawn on demand."""
         if self.given_mask is not None:
             return self.given_mask
         is_narrow = self.rows["id"].max(initial=0) <= MAX_NARROW_ID
         return make_lazy_stack(len(self.frames), self.shape, np.uint16 if is_narrow else np.int32, self.mask)
 
     def in_layer(self, points: Floats, plane: int | Integers) -> Floats:
-        """Give (points, 2) places as a layer's coordinates, which in a stack start with the plane."""
+        """Convert (points, 2) positions to layer coordinates, which in a stack start with the plane."""
         return with_plane(points, plane) if self.has_planes else np.asarray(points, float)
 
 
 def with_plane(points: Floats, plane: int | Integers) -> Floats:
-    """Turn (points, 2) places into (points, 3), with one plane for all or a plane for each in front."""
+    """Convert (points, 2) positions to (points, 3) by prepending one plane for all, or one plane for each."""
     return np.column_stack([np.broadcast_to(plane, len(points)), points])

@@ -14,48 +14,20 @@ from napari_gametes.io.atomic import atomic
 from napari_gametes.vision.arrays import Array
 
 Header = dict[str, Any]
-"""Whatever JSON can hold."""
+"""The JSON-serialisable part of an archive."""
 
 ZIP_DAMAGE = (BadZipFile, EOFError, RuntimeError, zlib.error)
-"""What `zipfile` raises for a damaged archive. A RuntimeError is about its encryption or compression."""
+"""The exceptions that `zipfile` raises for a damaged archive. RuntimeError concerns encryption or compression."""
 
 
 def write_archive(path: Path, header: Header, arrays: dict[str, Array], compress: bool = False) -> None:
-    """Write an archive, whole or not at all.
-
-    Parameters
-    ----------
-    path : Path
-        The file.
-    header : dict
-        What is not an array.
-    arrays : dict of str to array
-        Of any shape, but not of Python objects, which would need pickle.
-    compress : bool
-        Whether to spend time on a smaller file.
-    """
+    """Write an archive atomically. The arrays must not hold Python objects, which would need pickle."""
     with atomic(path) as temporary, temporary.open("wb") as file:
         _write(file, header, arrays, compress)
 
 
 def read_archive(path: Path) -> tuple[Header, dict[str, Array]]:
-    """Read what `write_archive` wrote.
-
-    Parameters
-    ----------
-    path : Path
-        The file.
-
-    Returns
-    -------
-    header : dict
-    arrays : dict of str to array
-
-    Raises
-    ------
-    ValueError
-        If the file is no such archive.
-    """
+    """Return an archive's header and arrays. Raises a `ValueError` if the file is not such an archive."""
     with path.open("rb") as file:
         return _read(file)
 

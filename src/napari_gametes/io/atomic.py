@@ -1,4 +1,4 @@
-"""Write a file whole or not at all, and delete one, although another program may hold it for a moment."""
+"""Write files atomically and delete them, retrying while another program briefly locks them."""
 
 import os
 import re
@@ -16,38 +16,26 @@ _WAITS_S = (0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.8)  # set by hand: between tries,
 
 
 def is_partial(path: Path) -> bool:
-    """Tell whether a file has the temporary name that `atomic` gives it until it is whole."""
+    """Return whether a file has the temporary name that `atomic` uses while writing."""
     return bool(_PARTIAL_NAME.fullmatch(path.name))
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Write under a temporary name, and replace the file once the ``with`` block has succeeded.
+    """Yield a temporary path, which replaces the file once the ``with`` block has succeeded.
 
-    Parameters
-    ----------
-    path : Path
-        The file. Its folder is made if need be.
-
-    Yields
-    ------
-    Path
-        Where to write.
-
-    Raises
-    ------
-    WriteError
-        If the file is locked or the disk is full. An older file stays as it was.
+    The folder is created if necessary. If the file is locked or the disk is full, a `WriteError` is raised and any
+    existing file is unchanged.
     """
     temporary = path.with_name(f".{uuid.uuid4().hex[:_RANDOM_DIGITS]}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield temporary
-            _patiently(lambda: temporary.replace(path))
+            _retry_if_locked(lambda: temporary.replace(path))
         except BaseException:
             with suppress(OSError):  # the first error is the one to report
-                _patiently(lambda: temporary.unlink(missing_ok=True))
+                _retry_if_locked(lambda: temporary.unlink(missing_ok=True))
             raise
     except PermissionError as error:
         raise WriteError(
@@ -61,26 +49,15 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
-    """Write UTF-8 text, whole or not at all, with its line ends as they are."""
+    """Write UTF-8 text atomically, without translating line endings."""
     with atomic(path) as temporary:
         temporary.write_text(text, encoding="utf-8", newline="")
 
 
 def delete(path: Path) -> None:
-    """Delete a file, if it is there.
-
-    Parameters
-    ----------
-    path : Path
-        The file.
-
-    Raises
-    ------
-    WriteError
-        If it stays locked, or may not be deleted.
-    """
+    """Delete a file if it exists. Raises a `WriteError` if it stays locked or may not be deleted."""
     try:
-        _patiently(lambda: path.unlink(missing_ok=True))
+        _retry_if_locked(lambda: path.unlink(missing_ok=True))
     except OSError as error:
         if os.path.lexists(path):  # a name that is too long fails too, but names no file
             raise WriteError(
@@ -89,7 +66,7 @@ def delete(path: Path) -> None:
             ) from error
 
 
-def _patiently(action: Callable[[], object]) -> None:
+def _retry_if_locked(action: Callable[[], object]) -> None:
     """Try again while access is denied. On Windows, scanners, indexers and OneDrive briefly lock each new file."""
     for wait_s in _WAITS_S:
         try:

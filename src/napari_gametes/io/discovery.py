@@ -1,4 +1,7 @@
-"""Which files to read, what to call them, and which sample each belongs to."""
+"""Find input files, name them, and group them into samples or classes.
+
+Training images are kept in one folder per class, so this module also converts between class and folder names.
+"""
 
 import os
 import re
@@ -21,7 +24,7 @@ TIFFS = (".tif", ".tiff", ".btf", ".tf2", ".tf8", ".stk", ".lsm")
 VIDEOS = (".mp4", ".m4v", ".avi", ".mov", ".mkv")
 VENDOR_FORMATS = (".nd2", ".czi", ".lif")
 READABLE = PICTURES + TIFFS + VIDEOS + VENDOR_FORMATS
-# Images and videos that are not read. A run lists each among its errors, so that none is missed unnoticed.
+# Unsupported images and videos. A run lists each of them among its errors, so that none is silently skipped.
 OTHER_FORMATS = (
     *(".avif", ".gif", ".heic", ".heif", ".j2k", ".jp2", ".jxl", ".pgm", ".ppm", ".psd", ".tga", ".webp"),
     *(".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf"),
@@ -60,7 +63,7 @@ class Source:
     Attributes
     ----------
     path : Path
-        Where it is.
+        The file's location.
     name : str
         The tables' `file`: the path below the input folder, with forward slashes.
     sample : str
@@ -73,7 +76,7 @@ class Source:
 
 
 def natural_order(name: str | Path) -> tuple[list[tuple[str, int]], str]:
-    """Give a key that sorts frame_2 before frame_10, whatever their case."""
+    """Return a key that sorts frame_2 before frame_10, ignoring case."""
     pieces = []
     for text, digits in re.findall(r"(\D*)(\d*)", str(name).lower()):
         number = int(digits) if digits else -1  # no number comes before any number
@@ -82,12 +85,12 @@ def natural_order(name: str | Path) -> tuple[list[tuple[str, int]], str]:
 
 
 def printable(text: str) -> str:
-    """Escape the bytes that are no UTF-8, which a file name from another system may hold."""
+    """Escape bytes that are not valid UTF-8, which a file name from another system may contain."""
     return text.encode("utf-8", "backslashreplace").decode()
 
 
 def is_results_folder(folder: Path) -> bool:
-    """Tell whether a run of this package wrote into a folder."""
+    """Return whether a folder holds the results of a run of this package."""
     run = folder / RUN_FILE
     try:
         return run.is_file() and b'"napari-gametes"' in run.read_bytes()
@@ -96,14 +99,14 @@ def is_results_folder(folder: Path) -> bool:
 
 
 def image_files(folder: Path) -> list[Path]:
-    """List the images and videos below a folder in natural order, passing over hidden files and results folders."""
+    """List the images and videos below a folder in natural order, skipping hidden files and results folders."""
     paths = []
     for path in _entries_below(folder):
         if path.suffix.lower() in READABLE:
             paths.append(path)
         elif path.suffix.lower() not in OTHER_FORMATS:
-            _entries_in(path)  # raises why this folder could not be listed
-    return _each_picture_once(paths)
+            _entries_in(path)  # raises the error that prevented this folder from being listed
+    return _without_linked_tiffs(paths)
 
 
 def class_folders(folder: Path) -> dict[str, list[Path]]:
@@ -119,29 +122,17 @@ def class_folders(folder: Path) -> dict[str, list[Path]]:
 
 
 def find_sources(inputs: Sequence[str | Path], sample_by: str = "folder") -> list[Source]:
-    """List the files of a run, each with its name and sample.
+    """List the files of a run with their names and samples, in the natural order of the samples.
 
-    Parameters
-    ----------
-    inputs : sequence of str or Path
-        Files and folders. Of several, each folder puts its own name first, so that equal file names stay apart.
-    sample_by : str
-        The rule that `sample_of` follows.
+    With several inputs, each name starts with its input folder's name, so that equal file names stay distinct.
+    `sample_by` is a rule for `sample_of`. Unsupported images and unreadable subfolders are included, so that
+    opening them reports the error.
 
-    Returns
-    -------
-    list of Source
-        In the natural order of their samples. An image in another format is among them, and so is a subfolder
-        that cannot be listed: opening them says what is wrong.
-
-    Raises
-    ------
-    InputError
-        If an input is missing, there are no images, or two files or samples could not be told apart.
+    Raises an `InputError` if an input is missing, there are no images, or two files or samples have the same name.
     """
     distinct_inputs = dict.fromkeys(Path(os.path.abspath(path)) for path in inputs)
     named = [pair for given in distinct_inputs for pair in _named_files(given, is_one_of_several=len(inputs) > 1)]
-    kept = set(_each_picture_once([path for path, _ in named]))
+    kept = set(_without_linked_tiffs([path for path, _ in named]))
     sources = []
     for path, name in named:
         if path in kept:
@@ -153,21 +144,10 @@ def find_sources(inputs: Sequence[str | Path], sample_by: str = "folder") -> lis
 
 
 def sample_of(path: Path, name: str, rule: str) -> str:
-    """Name the sample that a file belongs to.
+    """Return the name of a file's sample. `name` is the file's path below the input folder.
 
-    Parameters
-    ----------
-    path : Path
-        The file.
-    name : str
-        Its path below the input folder.
-    rule : str
-        "file", "folder", or a regular expression whose first group is the sample.
-        That is looked for in the name, and then in the whole path.
-
-    Returns
-    -------
-    str
+    The `rule` is "file", "folder", or a regular expression whose first group is the sample. The expression is
+    searched for in the name first, and then in the whole path.
     """
     if rule == "file":
         return name
@@ -181,7 +161,7 @@ def sample_of(path: Path, name: str, rule: str) -> str:
 
 
 def _sample_of_entry(path: Path, name: str, rule: str) -> str:
-    """Name a file's sample. One that will not be read anyway need not fit the user's pattern."""
+    """Return the name of a file's sample. An unsupported file need not match the user's pattern."""
     try:
         return sample_of(path, name, rule)
     except InputError:
@@ -190,8 +170,8 @@ def _sample_of_entry(path: Path, name: str, rule: str) -> str:
         return name
 
 
-def _each_picture_once(paths: list[Path]) -> list[Path]:
-    """Leave out the TIFF files whose planes another of these files gives."""
+def _without_linked_tiffs(paths: list[Path]) -> list[Path]:
+    """Leave out the TIFF files whose planes are read through another of these files."""
     tiffs = [path for path in paths if path.suffix.lower() in TIFFS]
     if len(tiffs) <= 1:
         return paths
@@ -202,12 +182,12 @@ def _each_picture_once(paths: list[Path]) -> list[Path]:
 
 
 def _entries_below(folder: Path) -> list[Path]:
-    """List what `_walk` finds, in natural order."""
+    """Return the paths from `_walk` in natural order."""
     return sorted(_walk(folder, frozenset()), key=lambda path: natural_order(path.as_posix()))
 
 
 def _walk(folder: Path, folders_above: frozenset[Path]) -> Iterator[Path]:
-    """Give the images of any format and the closed subfolders, following links except those that lead back up."""
+    """Yield images of any format and unreadable subfolders, following links unless they form a loop."""
     real_folder = folder.resolve()
     if real_folder in folders_above:
         return
@@ -232,7 +212,7 @@ def _entries_in(folder: Path) -> list[Path]:
 
 
 def _named_files(given: Path, is_one_of_several: bool) -> list[tuple[Path, str]]:
-    """Give the files of one input, each with its name."""
+    """Return the files of one input, each with its name."""
     if not given.exists():
         raise InputError(f"There is no file or folder {given}.")
     if not given.is_dir():
@@ -244,7 +224,7 @@ def _named_files(given: Path, is_one_of_several: bool) -> list[tuple[Path, str]]
 
 
 def _check_distinct(sources: list[Source], sample_by: str) -> None:
-    """Refuse files that would share a row's name or count twice, and folders that would merge unnoticed."""
+    """Reject files that have the same name or path, and folders that would silently merge into one sample."""
     advice = "Give the folder that holds them both."
     if names := _repeated(source.name for source in sources):
         raise InputError(f"Two inputs have the name {names[0]}. {advice}")

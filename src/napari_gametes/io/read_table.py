@@ -1,4 +1,4 @@
-"""Read a table as people type it and as spreadsheets save it."""
+"""Read tables that users typed by hand or saved from a spreadsheet."""
 
 import csv
 import io
@@ -16,7 +16,7 @@ from napari_gametes.io.tables import FORMULA
 from napari_gametes.vision.arrays import Floats
 
 Grid = list[list[str]]
-"""A file's rows of cells, whatever they hold."""
+"""A file's rows of cells, as text."""
 
 _SEPARATORS = "\t;,|"
 _WORKBOOKS = (".xlsx", ".xlsm")
@@ -24,16 +24,16 @@ _OTHER_WORKBOOKS = (".xls", ".ods", ".numbers")
 
 
 def read_table(path: Path, columns: Sequence[str], or_columns: Sequence[str] = ()) -> pd.DataFrame:
-    """Read a table as text, from the line that names its columns on. Empty rows are left out.
+    """Read a table as text, starting at its header line and skipping empty rows.
 
     Parameters
     ----------
     path : Path
-        Text with any of the usual separators, or an Excel workbook, of which the first sheet that fits is read.
+        A text file with any common separator, or an Excel workbook, whose first matching sheet is read.
     columns : sequence of str
-        The columns that it must have.
+        The required columns.
     or_columns : sequence of str
-        Others that will do in their place.
+        An alternative set of required columns.
 
     Returns
     -------
@@ -47,7 +47,7 @@ def read_table(path: Path, columns: Sequence[str], or_columns: Sequence[str] = (
         If the file cannot be read, or lacks a column.
     """
     nearest: set[str] = set()
-    for grid in _readings(path):
+    for grid in _candidate_grids(path):
         for number, cells in enumerate(grid):
             names = [column_name(cell) for cell in cells]
             if set(columns) <= set(names) or (or_columns and set(or_columns) <= set(names)):
@@ -67,8 +67,8 @@ def numbers_in(table: pd.DataFrame, column: str, path: Path) -> Floats:
     return numbers
 
 
-def _readings(path: Path) -> Iterator[Grid]:
-    """Give each sheet of a workbook, or a text as each separator would split it."""
+def _candidate_grids(path: Path) -> Iterator[Grid]:
+    """Yield each sheet of a workbook, or a text file split by each separator in turn."""
     try:
         if path.suffix.lower() in _OTHER_WORKBOOKS:
             raise InputError(f"{path} cannot be read. Save it as .xlsx or as 'CSV UTF-8'.")
@@ -85,7 +85,7 @@ def _readings(path: Path) -> Iterator[Grid]:
 
 
 def _worksheets(path: Path) -> Iterator[Grid]:
-    """Read a workbook's values. One that is merged over several rows stands in each."""
+    """Yield each sheet's values. A cell that is merged over several rows is repeated in each of them."""
     from openpyxl import load_workbook  # here, since it is slow to load and most tables are text
 
     for sheet in load_workbook(path, data_only=True, keep_links=False).worksheets:
@@ -98,7 +98,7 @@ def _worksheets(path: Path) -> Iterator[Grid]:
 
 
 def _as_text(cell: object) -> str:
-    """Write a workbook's cell as it is shown: a whole number has no decimals, and a date no time of day."""
+    """Format a workbook's cell as Excel shows it: an integer without decimals, and a date without a time."""
     if cell is None:
         return ""
     if isinstance(cell, float) and cell.is_integer():
@@ -107,18 +107,18 @@ def _as_text(cell: object) -> str:
 
 
 def column_name(cell: str) -> str:
-    """Write a header in lower case and with underscores."""
-    return "_".join(_as_typed(cell).lower().split())
+    """Convert a header to lower case with underscores."""
+    return "_".join(_clean_cell(cell).lower().split())
 
 
 def _table_below(grid: Grid, header: int, names: list[str], path: Path) -> pd.DataFrame:
-    """Make the table whose columns are named in one row of a grid."""
+    """Return the table below the `header` row of a grid."""
     for name in filter(None, names):
         if names.count(name) > 1:
             raise InputError(f"{path} has two columns named '{name}'. Rename one.")
     rows = {}
     for line, cells in enumerate(grid[header + 1 :], start=header + 2):
-        values = [_as_typed(cell) for cell in cells]
+        values = [_clean_cell(cell) for cell in cells]
         if any(values[len(names) :]):
             raise InputError(f"{path}, line {line}: it has more values than columns. Put quotes around each value.")
         is_header_again = [column_name(value) for value in values] == names
@@ -128,6 +128,6 @@ def _table_below(grid: Grid, header: int, names: list[str], path: Path) -> pd.Da
     return table.loc[:, ~table.columns.duplicated()]
 
 
-def _as_typed(cell: str) -> str:
+def _clean_cell(cell: str) -> str:
     """Strip the spaces around a text, and the apostrophe that `csv_text` puts before a formula."""
     return re.sub(f"^'(?={FORMULA})", "", cell.strip())

@@ -20,20 +20,10 @@ _FLOAT_FORMAT = "%.10g"  # no trailing zeros, and none of binary rounding's stra
 
 
 def csv_text(table: pd.DataFrame, header: bool = True, rounded: bool = True) -> str:
-    """Write a table as text, with its numbers rounded and any formula disarmed.
+    """Return a table as CSV text, without its index and with formulas escaped.
 
-    Parameters
-    ----------
-    table : DataFrame
-        Its index is left out.
-    header : bool
-        Whether the text begins a file, with the byte-order mark and the columns' names.
-    rounded : bool
-        Whether numbers keep only `DECIMALS` places. A small p would become 0.
-
-    Returns
-    -------
-    str
+    With `header`, the text starts with the byte-order mark and the column names. With `rounded`, numbers keep only
+    `DECIMALS` places, which would turn a small p-value into 0.
     """
     table = table.copy()
     for name, column in table.items():
@@ -43,8 +33,8 @@ def csv_text(table: pd.DataFrame, header: bool = True, rounded: bool = True) -> 
             table[name] = column.map({True: "true", False: "false"})
         elif pd.api.types.infer_dtype(column) == "string":
             table[name] = column.str.replace(f"^(?={FORMULA})", "'", regex=True)
-    table.columns = [re.sub(f"^(?={FORMULA})", "'", str(name)) for name in table.columns]  # a sheet's are the user's
-    # The writer quotes a cell only for the characters of its own line end, so that must hold both.
+    table.columns = [re.sub(f"^(?={FORMULA})", "'", str(name)) for name in table.columns]  # users name some columns
+    # The writer quotes a cell only for the characters of its line terminator, so that must contain both CR and LF.
     text = table.to_csv(index=False, header=header, lineterminator="\r\n", float_format=_FLOAT_FORMAT)
     pieces = printable(text).split('"')
     pieces[::2] = [unquoted.replace("\r\n", "\n") for unquoted in pieces[::2]]
@@ -53,7 +43,7 @@ def csv_text(table: pd.DataFrame, header: bool = True, rounded: bool = True) -> 
 
 
 def write_table(path: Path, table: pd.DataFrame, rounded: bool = True) -> None:
-    """Write a table as a CSV file, whole or not at all."""
+    """Write a table to a CSV file atomically."""
     write_text(path, csv_text(table, rounded=rounded))
 
 
@@ -61,17 +51,8 @@ def write_table(path: Path, table: pd.DataFrame, rounded: bool = True) -> None:
 def table_writer(path: Path, columns: Sequence[str]) -> Iterator[Callable[[list[dict[str, Any]]], pd.DataFrame]]:
     """Write a table a few rows at a time, so that it is never all in memory.
 
-    Parameters
-    ----------
-    path : Path
-        The file, which appears when the ``with`` block ends.
-    columns : sequence of str
-        The columns, in order.
-
-    Yields
-    ------
-    callable
-        Appends a list of rows, each a dict by column, and returns them as a table.
+    Yields a function that appends a list of rows, each a dict by column name, and returns them as a DataFrame.
+    The file appears when the ``with`` block ends.
     """
     with atomic(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
         file.write(csv_text(pd.DataFrame(columns=list(columns))))

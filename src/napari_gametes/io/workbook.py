@@ -1,4 +1,4 @@
-"""Gather CSV tables into one Excel workbook, which opens alike whatever the decimal sign."""
+"""Combine CSV tables into one Excel workbook, which opens correctly with any decimal separator."""
 
 import csv
 import re
@@ -21,24 +21,18 @@ from napari_gametes.io.tables import FORMULA
 MAX_ROWS = 1_048_576  # Excel's limit on a worksheet, with its header
 
 _APOSTROPHE = re.compile(f"^'(?={FORMULA})")
-_CREATED = datetime(2000, 1, 1)  # in place of the present time, so that the same tables give the same bytes
-_ROWS_A_STEP = 2000  # of progress
-_NUMBER_WIDTH = 10  # letters
+_CREATED = datetime(2000, 1, 1)  # in index of the present time, so that the same tables give the same bytes
+_ROWS_PER_PROGRESS_STEP = 2000
+_NUMBER_WIDTH = 10  # characters
 _TEXT_WIDTH = 18
 
 
 def write_workbook(path: Path, tables: Mapping[Path, Table], progress: Progress = no_progress) -> None:
-    """Write a workbook, whole or not at all, with one row in memory at a time.
+    """Write an .xlsx file atomically, with one row in memory at a time.
 
-    Parameters
-    ----------
-    path : Path
-        The .xlsx file.
-    tables : mapping of Path to Table
-        Files that `csv_text` wrote, and what declares their columns. Each becomes a worksheet of the table's name,
-        which goes on in ``<name> 2`` past Excel's last row. Text stays text: none becomes a number, date or formula.
-    progress : Progress
-        Told of each few thousand rows.
+    `tables` maps files that `csv_text` wrote to the declarations of their columns. Each becomes a worksheet with the
+    table's name, which continues in ``<name> 2`` after Excel's last row. Text is never converted to a number, date
+    or formula.
     """
     with _workbook(path) as workbook:
         for file, table in tables.items():
@@ -56,7 +50,7 @@ def _workbook(path: Path) -> Iterator[Any]:
             yield workbook
             workbook.close()
         except FileCreateError as error:
-            raise error.args[0] from None  # the OSError, which `atomic` puts into words
+            raise error.args[0] from None  # the OSError, which `atomic` turns into a message
         finally:
             for sheet in workbook.worksheets():
                 sheet.row_data_fh.close()  # the library leaves it open unless all went well
@@ -71,34 +65,34 @@ def _copy_table(workbook: Any, table: Table, rows: Iterator[list[str]], progress
         if line == MAX_ROWS:
             writers = _add_worksheet(workbook, table, next(pages))
             line = 1
-        if line % _ROWS_A_STEP == 0:
+        if line % _ROWS_PER_PROGRESS_STEP == 0:
             progress(line, 0, "Writing the workbook")
-        for place, value in enumerate(row):
+        for index, value in enumerate(row):
             if value:
-                writers[place](line, place, value)
+                writers[index](line, index, value)
 
 
 def _add_worksheet(workbook: Any, table: Table, page: int) -> list[Callable[[int, int, str], object]]:
-    """Begin a worksheet with its header, and give the function that writes a value into each of its columns."""
+    """Add a worksheet with its header, and return for each column the function that writes a value into it."""
     sheet = workbook.add_worksheet(table.name if page == 1 else f"{table.name} {page}")
     sheet.freeze_panes(1, 0)
     bold = workbook.add_format({"bold": True})
 
-    def write_text(line: int, place: int, value: str, style: Any = None) -> None:
+    def write_text(line: int, index: int, value: str, style: Any = None) -> None:
         text = _APOSTROPHE.sub("", value)
-        if text.startswith("<r>"):  # the library would take it for its own XML, unless it comes in pieces
-            sheet.write_rich_string(line, place, text[:1], text[1:2], text[2:])
+        if text.startswith("<r>"):  # xlsxwriter would treat this as its own XML unless it is written in pieces
+            sheet.write_rich_string(line, index, text[:1], text[1:2], text[2:])
         else:
-            sheet.write_string(line, place, text, style)
+            sheet.write_string(line, index, text, style)
 
-    def write_number(line: int, place: int, value: str) -> None:
+    def write_number(line: int, index: int, value: str) -> None:
         if value.endswith("inf"):  # Excel has no such number
-            write_text(line, place, value)
+            write_text(line, index, value)
         else:
-            sheet.write_number(line, place, float(value))
+            sheet.write_number(line, index, float(value))
 
-    def write_flag(line: int, place: int, value: str) -> None:
-        sheet.write_boolean(line, place, value.lower() == "true")
+    def write_flag(line: int, index: int, value: str) -> None:
+        sheet.write_boolean(line, index, value.lower() == "true")
 
     writers: dict[Kind, Callable[[int, int, str], object]] = {
         "text": write_text,
@@ -106,8 +100,8 @@ def _add_worksheet(workbook: Any, table: Table, page: int) -> list[Callable[[int
         "number": write_number,
         "flag": write_flag,
     }
-    for place, column in enumerate(table.columns):
-        least_width = _TEXT_WIDTH if column.kind == "text" else _NUMBER_WIDTH
-        sheet.set_column(place, place, max(least_width, len(column.name) + 2))
-        write_text(0, place, column.name, bold)
+    for index, column in enumerate(table.columns):
+        min_width = _TEXT_WIDTH if column.kind == "text" else _NUMBER_WIDTH
+        sheet.set_column(index, index, max(min_width, len(column.name) + 2))
+        write_text(0, index, column.name, bold)
     return [writers[column.kind] for column in table.columns]

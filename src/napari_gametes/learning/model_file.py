@@ -1,4 +1,8 @@
-"""Model files: an .npz archive of arrays with a versioned JSON header, which is read without pickle."""
+"""Read, write and export model files.
+
+A model file is an .npz archive with a versioned JSON header, and is read without pickle. It may also store the
+labelled crops that the model was trained on.
+"""
 
 import hashlib
 import json

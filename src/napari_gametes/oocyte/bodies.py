@@ -1,4 +1,4 @@
-"""Each oocyte's polar bodies, with the user's corrections applied."""
+"""Each oocyte's polar bodies with the user's corrections applied, and the corrections made by editing their boxes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -29,8 +29,7 @@ NO_POLAR_BODY = "no polar body visible"
 """The label that rejects all of a cell's polar bodies."""
 
 _BOX_TOLERANCE = 0.5  # pixels by which a box's sides may differ from the detected box and still count as unchanged
-
-_MIN_BOX_SIDE = 1  # pixels a side; a smaller one is a stray click
+_MIN_BOX_SIDE = 1  # pixels; a smaller box is a stray click
 
 # Set by hand.
 _MIN_LOGIT = -4.0  # below this, the network detects no trace of a body in the box

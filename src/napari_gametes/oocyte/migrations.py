@@ -1,5 +1,7 @@
 """Support for oocytes stored by release 0.1.0, which kept no textures and knew a file only by name, size and time."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from napari_gametes.core.cells import NOT_DRAWN, SCORED
@@ -12,6 +14,9 @@ from napari_gametes.oocyte.segment.ring_maps import RingMaps
 from napari_gametes.vision.arrays import Booleans, Floats
 from napari_gametes.vision.geometry import length_of, normals, ray_angles, unit_vector
 from napari_gametes.vision.pyramid import Pyramid
+
+if TYPE_CHECKING:
+    from napari_gametes.oocyte.stills.duplicates import Appearance
 
 # The networks of release 0.1.0. Only these reproduce its outlines.
 _FIRST_RING = "oocyte-ring-1"
@@ -28,16 +33,21 @@ _SHIFT = 0.08  # an outline that is shifted this far is no longer on its edge
 _MIN_SHIFT_PX = 2.0
 _SHIFT_DIRECTIONS = 8  # directions in which it is shifted
 _MARGIN_PX = 2  # an outline this near the image's border follows the border, not the cell
+_MAX_CONTOUR_GAPS = {"anywhere": 0.005, "recent": 0.008, "in one stack": 0.012}  # by the scope of the comparison
 
 
-def lacks_texture(contours: Floats, textures: Floats) -> Booleans:
-    """Mark the cells that were stored with a zona but no texture, so that only their contours can reveal duplicates.
+def match_without_texture(new: "Appearance", old: "Appearance", gaps: Floats, scope: str) -> Booleans:
+    """Return which (new, old) pairs of cells without a texture are duplicates, by the `gaps` between their contours."""
+    return (gaps < _MAX_CONTOUR_GAPS[scope]) & _lacks_texture(new)[:, None] & _lacks_texture(old)
 
-    `contours` is (cells, 3, sectors) as in `Appearance`, and `textures` is (cells, CIRCLES, ANGLES). A membrane
-    without a zona is not enough evidence, because one mask can be used for many images.
+
+def _lacks_texture(view: "Appearance") -> Booleans:
+    """Mark the cells that were stored with a zona but no texture.
+
+    A membrane without a zona is not enough evidence of a duplicate, because one mask can be used for many images.
     """
-    has_texture = textures.any(axis=(1, 2))
-    has_zona = np.isfinite(contours[:, 1:]).any(axis=(1, 2))
+    has_texture = view.full_textures.any(axis=(1, 2))
+    has_zona = np.isfinite(view.contours[:, 1:]).any(axis=(1, 2))
     return np.asarray(has_zona & ~has_texture)
 
 

@@ -9,15 +9,15 @@ from napari_gametes.learning.hog import Hog
 from napari_gametes.oocyte import paper
 
 _WHEN_IT_APPLIES = (
-    " As published and with no model chosen, it decides: the paper's classifier is fitted with it."
-    " Otherwise it applies at training, and a model keeps its own."
+    " When running as published without a model, the paper's classifier is fitted with this value."
+    " Otherwise it applies only to training, and a model keeps its own value."
 )
 
 _KEPT_SCORE = 0.1  # set by hand: few candidates reach it, so outlining them all costs little
 
 
 class OocyteSettings(Settings):
-    """Settings of the oocyte analysis, of training and of tracking. Each field describes itself."""
+    """Settings of the oocyte analysis, of training and of tracking. Each field has a description."""
 
     gamete: ClassVar[str] = "oocyte"
     published_values: ClassVar[dict[str, Any]] = {"segmentation": "paper", "search": "curvature", "use_network": False}
@@ -32,15 +32,15 @@ class OocyteSettings(Settings):
     cosine_threshold: float = setting(
         paper.COSINE_THRESHOLD,
         "Cosine threshold",
-        "A stretch of the outline is a candidate where the cosine of its turn is under this. As published, it decides"
-        " where a polar body can be found. The default search also looks all round, so there it rarely matters.",
+        "A stretch of the outline is a candidate where the cosine of its turn is under this. As published, this limits"
+        " where a polar body can be found. It rarely matters to the default search, which also looks all round.",
         ge=-1,
         le=1,
     )
     neighbour_interval: float = setting(
         7.0,  # set by hand; the paper does not give it
         "Neighbour interval (°)",
-        "How far along the outline the cosine's two neighbours lie, in degrees of the cell.",
+        "The distance along the outline to the two neighbours that define the cosine, in degrees around the cell.",
         ge=2,
         le=45,
     )
@@ -56,7 +56,7 @@ class OocyteSettings(Settings):
     diameter: float | None = setting(
         None,
         "Cell diameter (px)",
-        "The usual cytoplasm diameter in pixels. Unset, all sizes from 25 up are found. The paper's segmentation"
+        "The typical cytoplasm diameter in pixels. If unset, all sizes from 25 up are found. The paper's segmentation"
         " does not use it.",
         "advanced",
         ge=20,
@@ -85,7 +85,7 @@ class OocyteSettings(Settings):
     hog_centre_weight: float = setting(
         paper.HOG.centre_weight,
         "HOG centre weight",
-        "Weight of the blocks off the patch's edge." + _WHEN_IT_APPLIES,
+        "Weight of the blocks that do not touch the patch's edge." + _WHEN_IT_APPLIES,
         "training",
         gt=0,
         le=20,
@@ -101,8 +101,8 @@ class OocyteSettings(Settings):
     use_network: bool = setting(
         True,
         "Use the network",
-        "Give the SVM the bundled network's score too. Off, and always as published, it is the paper's classifier."
-        " Applies at training; a model keeps its own.",
+        "Add the bundled network's score to the SVM's features. If off, or as published, it is the paper's classifier."
+        " It applies only to training, and a model keeps its own value.",
         "training",
     )
     use_base_library: bool = setting(
@@ -117,7 +117,7 @@ class OocyteSettings(Settings):
     frame_rate: float | None = setting(
         None,
         "Frames a second",
-        "For time_s. Unset, it is read from the file; unknown, time_s stays empty.",
+        "Used for time_s. If unset, it is read from the file. If it is unknown, time_s stays empty.",
         "tracking",
         gt=0,
         le=10_000,
@@ -138,15 +138,15 @@ class OocyteSettings(Settings):
 
     @property
     def least_kept_score(self) -> float:
-        """From which a candidate is stored. It lies under `min_score`, so that this can change on stored cells."""
+        """The score from which a candidate is stored. It is at most `min_score`, so that can change afterwards."""
         return min(self.min_score, _KEPT_SCORE)
 
     def for_finding(self) -> dict[str, Any]:
-        """Give the values on which the stored cells depend."""
+        """Return the values on which the stored cells depend."""
         return super().for_finding() | {"least_kept_score": self.least_kept_score}
 
     @model_validator(mode="after")
-    def _hog_fits(self) -> Self:
+    def _check_hog(self) -> Self:
         """Refuse HOG sizes that do not fit together."""
         self.hog.check()
         return self

@@ -12,7 +12,7 @@ Fit = Literal["proportional", "paper"]
 
 
 class SpermSettings(Settings):
-    """Settings of the sperm analysis. Each field's description says what it does."""
+    """Settings of the sperm analysis, of training and of motility. Each field has a description."""
 
     gamete: ClassVar[str] = "sperm"
     published_values: ClassVar[dict[str, Any]] = {
@@ -29,7 +29,7 @@ class SpermSettings(Settings):
         None,
         "Threshold",
         "A head passes when its deviation is under this. "
-        f"Unset, a trained model's own threshold applies, else {THRESHOLD}.",
+        f"If unset, a trained model's own threshold applies, or otherwise {THRESHOLD}.",
         gt=0,
         le=100,
     )
@@ -41,7 +41,7 @@ class SpermSettings(Settings):
     parts: bool = setting(
         True,
         "Whole cell",
-        "Trace each tail, and outline its midpiece, droplet, acrosome and vacuoles. Off, heads alone, which is faster.",
+        "Trace each tail, and outline the midpiece, droplet, acrosome and vacuoles. Analysing only heads is faster.",
         "advanced",
     )
     gate: str = setting(
@@ -52,12 +52,15 @@ class SpermSettings(Settings):
         "colour",
     )
     segmentation: Literal["auto", "paper"] = setting(
-        "auto", "Segmentation", "auto needs no tuning; paper is morphological smoothing and one Otsu level.", "advanced"
+        "auto",
+        "Segmentation",
+        "auto needs no tuning; paper uses morphological smoothing and one Otsu threshold.",
+        "advanced",
     )
     fit: Fit = setting(
         "proportional",
         "Fit to 35 x 19",
-        "proportional keeps a head's shape; paper stretches its ellipse to fill the frame. A model keeps its own.",
+        "proportional keeps a head's shape; paper stretches its ellipse to fill the frame. A model uses its own fit.",
         "advanced",
     )
     polarity: Literal["auto", "dark", "bright"] = setting(
@@ -66,7 +69,7 @@ class SpermSettings(Settings):
     head_length: float | None = setting(
         None,
         "Head length (px)",
-        "The usual head length in pixels. Unset, it is worked out from each image.",
+        "The typical head length in pixels. If unset, it is estimated from each image.",
         "advanced",
         ge=6,
         le=500,
@@ -74,8 +77,8 @@ class SpermSettings(Settings):
     min_area: float = setting(
         MIN_AREA,
         "Smallest area",
-        "Objects under this share of the mean head area are left out as small. "
-        "With auto segmentation, those with a tail stay.",
+        "Objects under this fraction of the mean head area are excluded as small. "
+        "With auto segmentation, those with a tail are kept.",
         "advanced",
         ge=0,
         le=1,
@@ -86,20 +89,20 @@ class SpermSettings(Settings):
     method: Literal["auto", "deviation", "learned"] = setting(
         "auto",
         "Method",
-        "What training builds: deviation, the paper's model of normal heads, or learned, an SVM for any classes."
-        " auto learns classes of your own; outside napari, only where fewer than ten heads are normal.",
+        "The kind of model to train: deviation, the paper's model of normal heads, or learned, an SVM for any classes."
+        " auto trains an SVM on your own classes; outside napari, it does so only if fewer than ten heads are normal.",
         "training",
     )
     use_colour: bool = setting(
         False,
         "Learn from colour",
-        "A learned model sees each head's colours too. It then judges only pictures with the same channels.",
+        "A learned model also uses each head's colours. It then applies only to images with the same channels.",
         "training",
     )
     frame_rate: float | None = setting(
         None,
         "Frames a second",
-        "At which the camera ran. Unset, it is read from the file; one in slow motion states too few.",
+        "The camera's rate. If unset, it is read from the file. A slow-motion file states too low a rate.",
         "tracking",
         gt=0,
         le=10_000,
@@ -107,16 +110,16 @@ class SpermSettings(Settings):
     prefer_own_frame_rate: bool = setting(
         False,
         "Files' own rate wins",
-        "The frame rate serves only videos that state none, such as folders of frames. Off, it serves all.",
+        "Use the frame rate only for videos that state none, such as folders of frames. If off, it applies to all.",
         "tracking",
     )
     chamber_depth: float | None = setting(
-        None, "Chamber depth (µm)", "Unset, there is no concentration.", "tracking", gt=0, le=1000
+        None, "Chamber depth (µm)", "If unset, no concentration is reported.", "tracking", gt=0, le=1000
     )
     dilution: float = setting(
         1,
         "Dilution",
-        "The diluted volume over that of the semen in it: 10 for one part in ten. A sheet's column wins.",
+        "The diluted volume divided by the volume of semen: 10 for one part in ten. A sheet's column overrides it.",
         "tracking",
         ge=1,
         le=10_000,
@@ -135,10 +138,10 @@ class SpermSettings(Settings):
     )
     progressive_lin: float = setting(0.25, "Progressive from LIN", "From 0 to 1.", "tracking", ge=0, le=1)
     progressive_vap: float = setting(
-        0, "Progressive from VAP", "In µm/s. At 0 it does not count.", "tracking", ge=0, le=1000
+        0, "Progressive from VAP", "In µm/s. 0 disables this cut-off.", "tracking", ge=0, le=1000
     )
     progressive_str: float = setting(
-        0, "Progressive from STR", "From 0 to 1. At 0 it does not count.", "tracking", ge=0, le=1
+        0, "Progressive from STR", "From 0 to 1. 0 disables this cut-off.", "tracking", ge=0, le=1
     )
     classes: tuple[str, ...] = classes_setting("normal", "non-normal", "debris")
 
@@ -148,16 +151,16 @@ class SpermSettings(Settings):
         return not self.crops and self.in_force().segmentation != "paper"
 
     def frame_rate_imposed(self, has_own: bool) -> float | None:
-        """Give the `frame_rate`, or None if a video keeps that which its file states."""
+        """Return the `frame_rate` setting, or None if a video keeps the rate that its file states."""
         return None if self.prefer_own_frame_rate and has_own else self.frame_rate
 
     @field_validator("gate")
     @classmethod
-    def _holds_a_gate(cls, gate: str) -> str:
+    def _check_gate(cls, gate: str) -> str:
         return gate if Gate.from_text(gate) else ""
 
     @model_validator(mode="after")
-    def _crops_are_whole(self) -> Self:
+    def _check_crops_have_no_region(self) -> Self:
         if self.crops and self.region:
             raise ValueError("A crop always gets one row, so crops take no region")
         return self

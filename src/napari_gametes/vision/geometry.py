@@ -1,5 +1,6 @@
-"""Geometry of outlines: polygons of (y, x) vertices. Angles are radians, clockwise on screen from 3 o'clock.
+"""Geometry of closed outlines and open paths, both as arrays of (y, x) points.
 
+Angles are in radians, clockwise on screen from 3 o'clock.
 Cached functions return the same array to every caller, so it must not be modified.
 """
 
@@ -195,26 +196,6 @@ def to_opencv_points(points: Floats) -> Integers:
     return fixed_point
 
 
-@cache
-def _ray_directions(count: int) -> Floats:
-    """Return the (count, 2) directions of the `ray_angles`."""
-    return unit_vector(ray_angles(count))
-
-
-def _trace_largest_component(mask: Booleans) -> tuple[Floats, float]:
-    """Return the (steps, 2) staircase just inside a mask's largest component, and the component's pixel count."""
-    padded = cv2.copyMakeBorder(mask.astype(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=(0,))
-    # A contour joins pixels' centres. At double size, even a line one pixel wide has an inside.
-    doubled = cv2.resize(padded, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
-    contours, _ = cv2.findContours(doubled, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    contour = max(contours, key=cv2.contourArea)
-    filled = cv2.drawContours(np.zeros_like(doubled), [contour], 0, (1,), thickness=cv2.FILLED)
-
-    doubled_points = contour[:, 0, ::-1]
-    padded_points = (doubled_points + 0.5) / 2 - 0.5
-    return padded_points - 1, np.count_nonzero(filled) / 4
-
-
 def distances_along(path: Floats) -> Floats:
     """Return the (points,) distance along a path from its first point to each point."""
     return np.concatenate([[0], np.cumsum(length_of(np.diff(path, axis=0)))])
@@ -240,3 +221,23 @@ def resample_path(path: Floats, spacing: float) -> Floats:
     """Return evenly spaced points along a path from end to end, about `spacing` pixels apart."""
     length = distances_along(path)[-1]
     return points_at(path, np.linspace(0, length, max(round(length / spacing), 1) + 1))
+
+
+@cache
+def _ray_directions(count: int) -> Floats:
+    """Return the (count, 2) directions of the `ray_angles`."""
+    return unit_vector(ray_angles(count))
+
+
+def _trace_largest_component(mask: Booleans) -> tuple[Floats, float]:
+    """Return the (steps, 2) staircase just inside a mask's largest component, and the component's pixel count."""
+    padded = cv2.copyMakeBorder(mask.astype(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=(0,))
+    # A contour joins pixels' centres. At double size, even a line one pixel wide has an inside.
+    doubled = cv2.resize(padded, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
+    contours, _ = cv2.findContours(doubled, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    contour = max(contours, key=cv2.contourArea)
+    filled = cv2.drawContours(np.zeros_like(doubled), [contour], 0, (1,), thickness=cv2.FILLED)
+
+    doubled_points = contour[:, 0, ::-1]
+    padded_points = (doubled_points + 0.5) / 2 - 0.5
+    return padded_points - 1, np.count_nonzero(filled) / 4

@@ -1,4 +1,4 @@
-"""Read frames from a Micro-Manager camera. No stage, shutter or other device is touched."""
+"""Open a Micro-Manager camera from a configuration file, and read its frames. No stage or shutter is touched."""
 
 import time
 from contextlib import suppress
@@ -16,6 +16,13 @@ if TYPE_CHECKING:
 
 _POLL_SECONDS = 0.001
 _CLOSE_SECONDS = 2  # a camera that hangs must not hang the caller
+
+_ConfigLine = list[str]
+"""One line of a configuration file, split at its commas."""
+
+_AT_STARTUP = ["ConfigGroup", "System", "Startup"]
+_PHYSICAL_CAMERA = "Physical Camera"  # the prefix of the properties that name the cameras which Multi Camera joins
+_SERIAL_PORTS = "SerialManager"
 
 
 @dataclass(frozen=True)
@@ -116,14 +123,6 @@ class Camera:
             else:
                 self._failure = "its acquisition ended"
                 return
-
-
-_ConfigLine = list[str]
-"""One line of a configuration file, split at its commas."""
-
-_AT_STARTUP = ["ConfigGroup", "System", "Startup"]
-_PHYSICAL_CAMERA = "Physical Camera"  # the prefix of the properties that name the cameras which Multi Camera joins
-_SERIAL_PORTS = "SerialManager"
 
 
 def open_camera(config: str | Path | None = None) -> "CMMCorePlus":

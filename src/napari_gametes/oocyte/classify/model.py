@@ -1,4 +1,7 @@
-"""An oocyte model: the paper's classifier of polar bodies, and optionally a classifier of whole cells."""
+"""An oocyte model and the scorer that applies it.
+
+A model holds the paper's classifier of polar bodies, and optionally a classifier of whole cells.
+"""
 
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache, cached_property
@@ -198,9 +201,8 @@ class PolarBodyModel:
             "sources": self.sources,
             "uses_base_library": self.uses_base_library,
         }
-        return header, dataclass_to_arrays("pca", self.classifier.projection) | dataclass_to_arrays(
-            "svm", self.classifier.svm
-        )
+        arrays = dataclass_to_arrays("pca", self.classifier.projection)
+        return header, arrays | dataclass_to_arrays("svm", self.classifier.svm)
 
     @classmethod
     def from_archive(cls, archive: CheckedArchive, name: str) -> Self:

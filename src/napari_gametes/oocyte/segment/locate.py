@@ -21,13 +21,15 @@ from napari_gametes.vision.geometry import circular_smoother, length_of, star_po
 from napari_gametes.vision.pixels import logits_to_probabilities
 from napari_gametes.vision.pyramid import Pyramid
 
+LOCATOR_JOB = "oocyte-locator"
+MEMBRANE_JOB = "oocyte-membrane"
 KIND_JOB = "oocyte-kind"
 
 NO_CELL = "no cell"
 KINDS = (NO_CELL, WHOLE, CLEAVED, FRAGMENTED, CUMULUS)
-"""In the order of the network's outputs."""
+"""The kinds of object, in the order of the kind network's outputs."""
 
-# The network was trained on this view, so these change only with its weights.
+# The kind network was trained on this view, so these change only with its weights.
 VIEW_SIDE = 80  # pixels
 _PIXELS_PER_RADIUS = 25
 _FROM_CENTRE = np.hypot(*(np.indices((VIEW_SIDE, VIEW_SIDE)) - (VIEW_SIDE - 1) / 2)) / _PIXELS_PER_RADIUS
@@ -35,15 +37,12 @@ _IS_NEAR = _FROM_CENTRE < 1.2  # sets the contrast, so that a bright well furthe
 _MIN_CONTRAST_FRACTION = 0.2  # of the whole view's contrast
 _TINY = 1e-12
 
-# Set by hand.
-_CONFIDENT = 0.98  # the probability from which one view is enough
+_CONFIDENT = 0.98  # the probability from which one view is enough; set by hand
 
-MEMBRANE_JOB = "oocyte-membrane"
-_STRIDE = 2  # the network's output has half the view's resolution
+_STRIDE = 2  # the membrane network's output has half the polar view's resolution
 _WRAP = 16  # columns repeated on each side, so that the network sees no seam at 3 o'clock
 _SMOOTHING = 1.0  # columns; set by hand
 
-LOCATOR_JOB = "oocyte-locator"
 MIN_DIAMETER = 25  # pixels; smaller cells are found only with the `diameter` setting
 _COARSEST_STRIDE = 8  # of the locator
 

@@ -1,4 +1,4 @@
-"""A cell's membrane, and the polar view of the cell in which it can be traced."""
+"""A cell's membrane, the polar view in which it is traced, and the texture of the cytoplasm inside it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,7 +26,7 @@ _DIRECTIONS = unit_vector(ray_angles(POLAR_ANGLES))
 _POLAR_Y = np.outer(POLAR_RADII, _DIRECTIONS[:, 0]).astype(np.float32)
 _POLAR_X = np.outer(POLAR_RADII, _DIRECTIONS[:, 1]).astype(np.float32)
 
-# All set by hand. Stored results depend on them.
+# For the texture. All are set by hand, and stored results depend on them.
 CIRCLES = 12  # the rows of a texture
 ANGLES = 64  # its columns, clockwise from 3 o'clock
 _INNERMOST = 0.2  # of the way from the centre to the membrane

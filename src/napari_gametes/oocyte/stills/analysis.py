@@ -1,4 +1,4 @@
-"""The oocyte analysis's one face: what batch runs, review and the widgets call."""
+"""The `Analysis` of still images of oocytes."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -56,14 +56,14 @@ _POSSIBLE_OOCYTE = PlausibleSize(diameter, min_um=15, max_um=600, wording="an oo
 
 @dataclass(frozen=True)
 class OocyteAnalysis(Analysis):
-    """Trace oocytes and find their polar bodies. The protocol describes each member.
+    """Trace oocytes and find their polar bodies. `Analysis` describes each member.
 
     Attributes
     ----------
     settings : OocyteSettings
-        As the user gave them.
+        The user's settings.
     model : PolarBodyModel
-        The user's, or the bundled one that the settings call for.
+        The user's model, or the bundled one that matches the settings.
     """
 
     settings: OocyteSettings
@@ -90,12 +90,12 @@ class OocyteAnalysis(Analysis):
         model: PolarBodyModel | str | Path | None = None,
         progress: Progress = no_progress,
     ) -> Self:
-        """Choose the classifier. As published, other HOG or PCA settings fit one, which takes a while."""
+        """Choose the classifier. As published, changed HOG or PCA settings fit a new one, which is slow."""
         return cls(settings, choose_model(settings, model, progress).without_training_images())
 
     @classmethod
     def from_stored(cls, settings: OocyteSettings, model_path: Path, model_name: str) -> Self:
-        """Load stored results' model."""
+        """Load the model of stored results."""
         return cls(settings, replace(cls.create(settings, model_path).model, name=model_name))
 
     @property
@@ -104,7 +104,7 @@ class OocyteAnalysis(Analysis):
         return weights_for(self.settings, self.model)
 
     def with_settings(self, settings: OocyteSettings) -> Self:
-        """Make a copy with other settings."""
+        """Return a copy with other settings."""
         return replace(self, settings=settings)
 
     def extract(
@@ -121,7 +121,7 @@ class OocyteAnalysis(Analysis):
         return merge_focal_stack(picture, planes, self.settings, self.model, has_masks)
 
     def measure_drawn(self, picture: Picture, outlines: Floats, other_planes: Iterable[Picture] = ()) -> Oocytes:
-        """Search the rings of oocytes whose (cells, vertices, 2) membranes a person drew, in every plane."""
+        """Search every plane for polar bodies around the (cells, vertices, 2) membranes that the user drew."""
         cells = examine_outlines(Pyramid(picture.grey()), outlines, self.settings, self.model)
         pictures = sorted([picture, *other_planes], key=lambda each: each.frames[0])
         if len(pictures) == 1:
@@ -133,7 +133,7 @@ class OocyteAnalysis(Analysis):
         return search_all_planes(stack, planes, self.settings, self.model)[pictures.index(picture)]
 
     def crop_examples(self, picture: Picture, cells: Oocytes, classes: Sequence[str]) -> list[Example]:
-        """Cut each oocyte with its zona."""
+        """Crop each oocyte with its zona."""
         return crop_oocytes(picture, cells, classes)
 
     def scorer_for(self, representatives: Representatives[Oocytes]) -> OocyteScorer:
@@ -142,7 +142,7 @@ class OocyteAnalysis(Analysis):
         return choose_scorer(cells[cells.usable_for_training], self.model, self.settings)
 
     def result_columns(self, frame: ScoredFrame[Oocytes]) -> Rows:
-        """Apply the minimum score and a person's corrections."""
+        """Apply the minimum score and the user's corrections."""
         return result_columns(frame)
 
     def tabulate_parts(self, frame: ScoredFrame[Oocytes]) -> dict[str, Rows]:
@@ -150,9 +150,9 @@ class OocyteAnalysis(Analysis):
         return {POLAR_BODIES.name: polar_body_rows(frame)}
 
     def frame_to_show(self, frame: ScoredFrame[Oocytes], row: int) -> int:
-        """Give that of the cell's best polar body, if it has one."""
-        of_body = frame.rows["polar_body_frame"][row]
-        return frame.place.frame if np.isnan(of_body) else int(of_body)
+        """Return the frame of the cell's best polar body, or the cell's own frame if it has none."""
+        body_frame = frame.rows["polar_body_frame"][row]
+        return frame.place.frame if np.isnan(body_frame) else int(body_frame)
 
     def colours(self, rows: Rows) -> list[str]:
         """Colour cells by their class, and leave grey those that have none and no verdict."""
@@ -163,21 +163,21 @@ class OocyteAnalysis(Analysis):
         ]
 
     def answers(self, frame: ScoredFrame[Oocytes]) -> Rows:
-        """Give each cell's polar body verdict and its class."""
+        """Return each cell's polar body verdict and its class."""
         return cell_results(frame)
 
     def percentages(self, findings: Collection[Finding]) -> tuple[Percentage, ...]:
-        """Give that of the cells with a visible polar body, and once any cell has a class, one for each class."""
+        """Return the percentage with a visible polar body and, if any cell has a class, one for each class."""
         found = sorted(answer for question, answer in findings if question == CLASSED)
         names = filter(None, append_new_names(self.settings.classes, [*self.model.classes, *found])) if found else ()
-        shares = map(class_percentage, names)
+        by_class = map(class_percentage, names)
         return (
             VISIBLE,
-            *(replace(each, name="class_visible") if each.name == VISIBLE.name else each for each in shares),
+            *(replace(each, name="class_visible") if each.name == VISIBLE.name else each for each in by_class),
         )
 
     def summarise(self, distinct: Counts, scorer: OocyteScorer) -> Row:
-        """Give the sample's own columns, and say which cells its shares leave out."""
+        """Return the oocyte-specific summary columns, and a note on the cells that the percentages exclude."""
         return summary_values(distinct)
 
     def appearance(self, cells: Oocytes) -> Appearance:
@@ -185,11 +185,11 @@ class OocyteAnalysis(Analysis):
         return describe_view(cells)
 
     def duplicate_finder(self) -> DuplicateFinder:
-        """Begin to look for repeated oocytes."""
+        """Return a new finder of duplicate oocytes."""
         return DuplicateFinder()
 
     def matches_stored_cells(self, picture: Picture, cells: Oocytes) -> bool:
-        """Look at the picture where the cells are said to be."""
+        """Check the image at the stored cells' positions."""
         return stored_cells_match_image(cells, picture.grey())
 
 

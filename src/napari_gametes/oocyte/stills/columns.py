@@ -1,4 +1,4 @@
-"""The columns of oocytes.csv and polar_bodies.csv, and the code that fills them."""
+"""The oocyte columns of oocytes.csv, polar_bodies.csv and samples.csv, and the code that fills them."""
 
 from collections.abc import Mapping
 

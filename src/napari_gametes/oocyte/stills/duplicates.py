@@ -10,7 +10,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from napari_gametes.core.duplicates import SignatureIndex, recent_views
-from napari_gametes.oocyte.migrations import lacks_texture
+from napari_gametes.oocyte.migrations import match_without_texture
 from napari_gametes.oocyte.oocytes import ZONA_INNER, ZONA_OUTER, Oocytes
 from napari_gametes.oocyte.segment.membrane import ANGLES, CIRCLES
 from napari_gametes.vision.arrays import Bytes, Floats, Integers
@@ -45,19 +45,19 @@ class _Thresholds:
         The maximum mean distance between their membranes and zonas, in radii.
     full : float
         The minimum correlation of the full textures, without rotation.
-    untextured_contour_gap : float
-        As `contour_gap`, for cells that release 0.1.0 stored without a texture.
+    scope : str
+        Which views the thresholds apply to.
     """
 
     fine: float
     contour_gap: float
     full: float
-    untextured_contour_gap: float
+    scope: str
 
 
-_ANYWHERE = _Thresholds(fine=0.45, contour_gap=0.012, full=0.6, untextured_contour_gap=0.005)
-_RECENT = _Thresholds(fine=0.36, contour_gap=0.02, full=0.45, untextured_contour_gap=0.008)
-_IN_ONE_STACK = _Thresholds(fine=0.32, contour_gap=0.025, full=0.35, untextured_contour_gap=0.012)
+_ANYWHERE = _Thresholds(fine=0.45, contour_gap=0.012, full=0.6, scope="anywhere")
+_RECENT = _Thresholds(fine=0.36, contour_gap=0.02, full=0.45, scope="recent")
+_IN_ONE_STACK = _Thresholds(fine=0.32, contour_gap=0.025, full=0.35, scope="in one stack")
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,8 +162,7 @@ def _have_most_cells_in_common(new: Appearance, old: Appearance, thresholds: _Th
     gaps = _contour_gaps(new, old)
     is_same = _rotated_correlations(new.fine_textures, old.fine_textures) > thresholds.fine
     is_same |= (gaps < thresholds.contour_gap) & (full_correlations > thresholds.full)
-    new_lacks, old_lacks = (lacks_texture(view.contours, view.full_textures) for view in (new, old))
-    is_same |= (gaps < thresholds.untextured_contour_gap) & new_lacks[:, None] & old_lacks
+    is_same |= match_without_texture(new, old, gaps, thresholds.scope)
     shared = np.count_nonzero(is_same.any(axis=1))
     mean_count = (len(new.contours) + len(old.contours)) / 2
     return bool(shared > mean_count / 2)

@@ -1,4 +1,8 @@
-"""Analyse the oocytes of a focal stack: follow each through the planes, measure its focus, and gather its bodies."""
+"""Analyse the oocytes of a focal stack.
+
+`merge_focal_stack` matches each cell across the planes by its texture, and keeps it in its sharpest plane.
+`search_all_planes` then collects its polar bodies from every plane.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -42,13 +46,18 @@ _TINY = 1e-12
 _NOISE_BLUR = 1.2  # pixels of the ring
 _MEMBRANE_ROWS = slice(MEMBRANE_ROW - 6, MEMBRANE_ROW + 2)  # little outside it, where the zona has its own focus
 
-# These were set by hand, on real and simulated cells with simulated defocus.
+# For recognising a focal stack.
 _MIN_CORRELATION = 0.4  # between any two neighbouring planes. Of 800 pairs of different cells, 4 exceeded it
 _MIN_MEDIAN_CORRELATION = 0.5  # over all neighbouring planes. None of those 800 pairs exceeded it
 _DEFOCUSED_SHARPNESS = 0.5  # of the median cell's best sharpness; if it never falls to this, the focus did not change
 _MAX_RADIUS_CHANGE = 0.08  # of a cell's radius, between the planes that show it; more means that the stack is a video
 _MIN_SHARPNESS = 0.3  # of the best at its position; an object that is only seen more blurred is an artefact
 _CELL_PROBABILITY = 0.5
+
+# For collecting polar bodies.
+_MIN_FOCUS = 0.5  # of the highest sharpness that a candidate's region has in any plane
+_RIM_DILATION = 3  # the side, in ring pixels, of the square by which a candidate's region is dilated
+_FIRST_ROW = MEMBRANE_ROW + 3  # further in, the sharpness is the membrane's
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,11 +125,6 @@ def _sharpness_map(ring: Ring) -> Floats:
 def membrane_sharpness(ring: Ring) -> float:
     """Return the mean sharpness along a membrane."""
     return float(_sharpness_map(ring)[_MEMBRANE_ROWS].mean())
-
-
-_MIN_FOCUS = 0.5  # of the highest sharpness that a candidate's region has in any plane
-_RIM_DILATION = 3  # the side, in ring pixels, of the square by which a candidate's region is dilated
-_FIRST_ROW = MEMBRANE_ROW + 3  # further in, the sharpness is the membrane's
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""What is particular to a review of oocytes: accepting a cell, its cosines, and the patches for the sample library."""
+"""The oocyte-specific parts of a review: confirming a cell, its cosine curve, and updating the sample library."""
 
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -29,13 +29,13 @@ from napari_gametes.vision.geometry import length_of
 from napari_gametes.vision.pyramid import Pyramid
 
 CONFIDENT = 0.95  # the score from which a detection may join the library unreviewed; set by hand
-_APART = 0.35  # radii from a polar body, within which a patch would still show it and so is no negative
-_IDENTITY_DIGITS = 8
+_NEGATIVE_CLEARANCE = 0.35  # in radii; a patch closer than this to a polar body still shows it
+_HASH_DIGITS = 8
 
 
 @dataclass(frozen=True)
 class _Mark:
-    """A (y, x) and a frame at which a patch is to be cut, its class, and who says so."""
+    """The (y, x) point and frame at which to crop a patch, with its class and the origin of that label."""
 
     point: Floats
     frame: int
@@ -59,16 +59,16 @@ def accept(review: StillsReview, cell_id: int) -> None:
     if not bodies:
         set_label(review, cell_id, NO_POLAR_BODY)
         return
-    takes_back_a_rejection = frame.label_correction(row, "")
+    undo_rejection = frame.label_correction(row, "")
     best_last = [
         make_box_correction(replace(frame.place, frame=body.frame), body.box, CONFIRMED, body.outline)
         for body in reversed(bodies)
     ]
-    review.correct([takes_back_a_rejection, *best_last])
+    review.correct([undo_rejection, *best_last])
 
 
 def next_status(review: StillsReview, cell_id: int) -> None:
-    """Say that a cell is cleaved, fragmented or covered by cumulus, each in turn, and then take that back."""
+    """Cycle a cell's label through cleaved, fragmented, covered by cumulus, and no label."""
     found = review.results.stack.find(cell_id)
     if found:
         plane, row = found
@@ -79,7 +79,7 @@ def next_status(review: StillsReview, cell_id: int) -> None:
 
 
 def cosines(review: StillsReview, cell_id: int) -> Floats:
-    """Give the (points,) cosine along a cell's silhouette, from 3 o'clock; none for a cell that was not judged."""
+    """Return the (points,) cosine along a cell's silhouette from 3 o'clock. It is empty for an unscored cell."""
     found = review.results.stack.find(cell_id)
     if found:
         plane, row = found
@@ -89,25 +89,14 @@ def cosines(review: StillsReview, cell_id: int) -> Floats:
 
 
 def library_patches(review: StillsReview, automatic: bool) -> tuple[list[Patch], tuple[str, ...]]:
-    """Cut patches for the sample library.
+    """Return the patches to add to the sample library, and the sources whose earlier patches they replace.
 
-    Parameters
-    ----------
-    review : StillsReview
-        Of oocytes.
-    automatic : bool
-        Whether confident detections count too, beside what a person reviewed.
-
-    Returns
-    -------
-    patches : list of Patch
-        To add.
-    sources : tuple of str
-        The cells of reviewed pictures, whose earlier patches these replace. Others may hold a colleague's work.
+    With `automatic`, confident detections are included besides those that the user reviewed. Only the cells of
+    reviewed images are replaced, because the patches of others may be a colleague's work.
     """
     patches = []
     sources = []
-    content_of = cache(review.images.first_release_name)  # libraries have held it since then
+    content_of = cache(review.images.first_release_name)  # libraries have used this name since the first release
     for plane, frame in enumerate(review.results.stack.frames):
         for row, bodies in enumerate(list_marked_bodies(frame)):
             if not frame.cells.measurable[row]:
@@ -117,30 +106,32 @@ def library_patches(review: StillsReview, automatic: bool) -> tuple[list[Patch],
             )
             if review.was_reviewed(plane):
                 sources.append(source)
-            marks = _marks(frame, row, bodies, automatic)
+            marks = _marks_of_cell(frame, row, bodies, automatic)
             for number in dict.fromkeys(mark.frame for mark in marks):
                 membrane = Membrane.from_outline(frame.cells.outlines[row] + frame.cells.drift_to(row, number))
                 grey = to_grey(review.images.read(review.results.stack.plane_of(plane, number)))
-                patches += _cut(Ring(Pyramid(grey), membrane), [mark for mark in marks if mark.frame == number], source)
+                patches += _crop_patches(
+                    Ring(Pyramid(grey), membrane), [mark for mark in marks if mark.frame == number], source
+                )
     return patches, tuple(sources)
 
 
 def _source_name(frame: ScoredFrame[Oocytes], row: int, content: str, is_video: bool) -> str:
-    """Name a cell for cross-validation. The frames of a video are one source; so is a cell that is traced anew."""
-    picture = f"{frame.place.file} {content[:_IDENTITY_DIGITS]}"
+    """Name a cell for cross-validation. All frames of a video are one source, and a retraced cell keeps its name."""
+    image = f"{frame.place.file} {content[:_HASH_DIGITS]}"
     if is_video:
-        return picture
-    return f"{picture} frame {frame.place.frame} cell {frame.cells.labels[row]}"
+        return image
+    return f"{image} frame {frame.place.frame} cell {frame.cells.labels[row]}"
 
 
-def _marks(frame: ScoredFrame[Oocytes], row: int, bodies: list[Body], automatic: bool) -> list[_Mark]:
-    if frame.rows["status"][row] != SCORED or frame.cells.status[row] == UNRESOLVED:  # a few pixels teach nothing
+def _marks_of_cell(frame: ScoredFrame[Oocytes], row: int, bodies: list[Body], automatic: bool) -> list[_Mark]:
+    if frame.rows["status"][row] != SCORED or frame.cells.status[row] == UNRESOLVED:  # too few pixels to learn from
         return []
     visible = [body for body in bodies if body.reviewed != REJECTED]
     negatives = [body for body in bodies if body.reviewed == REJECTED]
     if frame.reviewed[row] == NO_POLAR_BODY and not negatives:
         negatives = list_candidates(frame, row)[:1]
-    clearance = _APART * frame.cells.radii[row]
+    clearance = _NEGATIVE_CLEARANCE * frame.cells.radii[row]
 
     marks = [_Mark(body.centre, body.frame, True, USER) for body in visible if body.reviewed]
     for negative in negatives:
@@ -155,7 +146,7 @@ def _marks(frame: ScoredFrame[Oocytes], row: int, bodies: list[Body], automatic:
     return marks
 
 
-def _cut(ring: Ring, marks: list[_Mark], source: str) -> list[Patch]:
+def _crop_patches(ring: Ring, marks: list[_Mark], source: str) -> list[Patch]:
     columns = np.array([ring.position_of(mark.point)[0] for mark in marks], dtype=float)
     patches = []
     for pixels, mark in zip(ring.patches(columns), marks, strict=True):

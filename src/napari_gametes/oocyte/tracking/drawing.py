@@ -1,4 +1,4 @@
-"""A tracked frame's results, drawn on the frame."""
+"""Draw a tracked frame's results on its image."""
 
 import numpy as np
 
@@ -16,7 +16,7 @@ _BARB_ANGLES = np.array([-0.5, 0.5])  # radians
 
 
 def turn_arrow(cell: Row) -> Floats:
-    """Give (points, 2) of one line: an arc from a cell's polar body to its target, which ends in an arrowhead."""
+    """Return a (points, 2) line: an arc from a cell's polar body to its target, ending in an arrowhead."""
     centre = np.array([cell["y"], cell["x"]])
     to_body = np.array([cell["polar_body_y"], cell["polar_body_x"]]) - centre
     turn = np.radians(cell["turn_deg"])
@@ -29,31 +29,19 @@ def turn_arrow(cell: Row) -> Floats:
 
 
 def box_corners(body: Row) -> Floats:
-    """Give the (4, 2) corners of a polar body's box."""
+    """Return the (4, 2) corners of a polar body's box."""
     return box_outline(body["top"], body["left"], body["bottom"], body["right"])
 
 
 def annotated(image: Array, tracks: Tracks, plane: int, caption: str, side: int) -> Bytes:
-    """Draw one frame's results on it, in grey, and give the (height, width, 3) pixels. The rest is as `annotate`."""
+    """Return a grey image with one plane's results drawn on it by `annotate`, as (height, width, 3) pixels."""
     overlay = Overlay(image, side)
     annotate(overlay, tracks, plane, caption)
     return overlay.pixels
 
 
 def annotate(overlay: Overlay, tracks: Tracks, plane: int, caption: str) -> None:
-    """Draw one frame's results on an overlay.
-
-    Parameters
-    ----------
-    overlay : Overlay
-        Of the frame.
-    tracks : Tracks
-        What was seen.
-    plane : int
-        Its place in them.
-    caption : str
-        For the top left corner.
-    """
+    """Draw one plane's results on the overlay of its frame, with a caption in the top left corner."""
     for outline in tracks.outlines[plane]:
         overlay.line(outline, palette.MEMBRANE)
     for body in tracks.bodies[plane]:

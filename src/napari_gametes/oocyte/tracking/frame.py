@@ -1,4 +1,4 @@
-"""What tracking gives for one frame, and the tables that it fills."""
+"""The tracking result of one frame, and the columns of the tracking tables."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,8 +15,8 @@ from napari_gametes.oocyte.stills.columns import OOCYTES, POLAR_BODIES
 from napari_gametes.oocyte.tracking.control import Command
 from napari_gametes.oocyte.tracking.events import Event, EventDetector, Observation, State, Target, turn_to
 
-_TIME = Column("time_s", "number", "Since the first frame. Empty where the frame rate is unknown", "s")
-_TIMESTAMP = Column("timestamp", "text", "By the wall clock, in ISO 8601 and UTC. Only a live run's frames have one")
+_TIME = Column("time_s", "number", "The time since the first frame; empty if the frame rate is unknown", "s")
+_TIMESTAMP = Column("timestamp", "text", "The wall-clock time, in ISO 8601 and UTC; only for the frames of a live run")
 _REASON = Column(
     "reason",
     "text",
@@ -32,16 +32,16 @@ TRACKING_COLUMNS = (
     Column(
         "turn_deg", "number", "The shortest turn that brings the polar body to the target; clockwise is positive", "°"
     ),
-    Column("target_clock", "number", "The target's hour in this frame"),
+    Column("target_clock", "number", "The target's clock position in this frame"),
     Column(
         "state",
         "text",
-        "What the cell's events add up to: `searching`, `visible`, `in_position`, `hidden` or `disappeared`",
+        "The state after the cell's events so far: `searching`, `visible`, `in_position`, `hidden` or `disappeared`",
     ),
     _REASON,
     *_BOX,
     _TIMESTAMP,
-    Column("machine_state", "text", "The state by the machine's events alone"),
+    Column("machine_state", "text", "The state without the user's corrections"),
 )
 TRACKED_OOCYTES: Table = Table(OOCYTES.name, (OOCYTES, *TRACKING_COLUMNS))
 EVENTS: Table = Table(
@@ -64,30 +64,30 @@ TRACKED_SAMPLES = Table(
     "samples",
     (
         SAMPLE,
-        Column("frames", "whole", "The frames that were tracked", is_headline=True),
-        Column("scored", "whole", "The cells that were whole in some frame", is_headline=True),
-        Column("excluded", "whole", "The others", is_headline=True),
-        Column("events", "whole", "The rows of events.csv", is_headline=True),
-        Column("note", "text", "What to know before trusting the results"),
+        Column("frames", "whole", "The number of tracked frames", is_headline=True),
+        Column("scored", "whole", "The number of cells that were scored in at least one frame", is_headline=True),
+        Column("excluded", "whole", "The number of other cells", is_headline=True),
+        Column("events", "whole", "The number of rows in events.csv", is_headline=True),
+        Column("note", "text", "Warnings about the results"),
     ),
 )
 
 
 @dataclass(frozen=True)
 class CellState:
-    """A cell's `state` in one frame, the `reason` if that is `hidden`, and the state before a person corrected it."""
+    """A cell's `state` in one frame, the `reason` if that is `hidden`, and the state before any correction."""
 
     state: State
     reason: str
     machine_state: str
 
     @classmethod
-    def of(cls, watcher: EventDetector) -> Self:
-        """Note where the machine's events stand."""
-        return cls(watcher.state, watcher.reason, watcher.state)
+    def of(cls, detector: EventDetector) -> Self:
+        """Return the current state of an event detector."""
+        return cls(detector.state, detector.reason, detector.state)
 
 
-_UNTRACKED = CellState("searching", "", "")  # that of a cell which only a person saw
+_UNTRACKED = CellState("searching", "", "")  # the state of a cell that only the user drew
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,27 +97,27 @@ class TrackedFrame(OocyteResult):
     Attributes
     ----------
     target : Target
-        The one in force.
+        The target position in this frame.
     time_s : float or None
-        Seconds since the first frame, where known.
+        Seconds since the first frame, if known.
     events : list of Event
-        Those that this frame confirmed, each with the columns of events.csv.
+        The events that this frame confirmed, each with the columns of events.csv.
     timestamp : str or None
         When a live run's frame arrived, in ISO 8601 and UTC.
     states : mapping of int to CellState
-        By each cell's label. The `table` has them too.
+        Each cell's state, by label. They are also in the `table`.
     sightings : mapping of int to Observation
-        What the events were worked out from, likewise.
+        The observations from which the events were derived, by label.
     lost : sequence of int
-        The labels of the cells that were reported lost, and may still come back. They have no row.
+        The labels of the cells that were reported lost, and may still return. They have no row.
     following : int or None
         The label of the only cell that is reported, if one was chosen.
     commands : sequence of Command
-        Those that took effect at this frame.
+        The commands that took effect at this frame.
     refused : sequence of str
-        Why any other did not.
+        The reason for each command that was refused.
     identity : str
-        The name of its picture's content, to which corrections belong. Only a frame that was read from a file has one.
+        The image's content hash, to which corrections refer. Only a frame that was read from a file has one.
     """
 
     target: Target = field(kw_only=True)
@@ -143,7 +143,7 @@ class TrackedFrame(OocyteResult):
 
     @cached_property
     def rows(self) -> Rows:
-        """Its rows of oocytes.csv, as one array a column."""
+        """Its rows of oocytes.csv, as one array per column."""
         rows = self.scored.rows
         target = self.target.clock
         count = len(self.cells)
@@ -165,7 +165,7 @@ class TrackedFrame(OocyteResult):
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """One row a cell, as in the oocytes.csv of tracking."""
+        """One row per cell, as in the oocytes.csv of tracking."""
         return TRACKED_OOCYTES.data_frame(self.rows)
 
     def cell_rows(self) -> list[Row]:

@@ -40,7 +40,7 @@ def lines_of_all_frames(tracks: Tracks, role: str) -> tuple[Floats, dict[str, An
 
 
 def body_tracks(tracks: Tracks) -> tuple[Floats, dict[str, Any]] | None:
-    """Draw the polar bodies' tracks. None if no polar body was seen."""
+    """Draw the polar bodies' tracks, or return None if no polar body was detected."""
     table = tracks.table("label", "polar_body_y", "polar_body_x", "score", "clock", "turn_deg")
     seen = table.dropna(subset="clock").sort_values(["label", "plane"])
     if not len(seen):

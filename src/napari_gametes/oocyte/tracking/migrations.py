@@ -25,7 +25,7 @@ _ONLY_TABLES = "These results are from release 0.1.0, which kept too little to c
 
 
 def record_from_tables(folder: ResultsFolder, file: str) -> SequenceRecord | None:
-    """Read release 0.1.0's tracks as a record that can only be looked at. Return None for any other release."""
+    """Read release 0.1.0's tracks as a read-only record. Return None for any other release."""
     run = folder.stored_run()
     if run.origin.release != "0.1.0" or not folder.mask(file).exists():
         return None
@@ -53,7 +53,7 @@ def record_from_tables(folder: ResultsFolder, file: str) -> SequenceRecord | Non
 
 
 def record_without_summary(folder: ResultsFolder, file: str, path: Path) -> SequenceRecord:
-    """Read release 0.2.0's tracks. What their summary would say is in run.json, in errors.csv and in the video."""
+    """Read release 0.2.0's tracks, and reconstruct their summary from run.json, errors.csv and the video."""
     notes = [frame.notes for frame in StoredFrames(path)]
     if not notes:
         raise ResultsError(f"{folder.path} holds no tracked frame. {folder.read_errors().get(file, '')}")
@@ -75,7 +75,7 @@ def record_without_summary(folder: ResultsFolder, file: str, path: Path) -> Sequ
 
 
 def _stored_rows(folder: ResultsFolder, table: Table) -> list[Row]:
-    """Read a table by its columns' kinds, however a spreadsheet saved it again."""
+    """Read a table and convert its columns to their declared kinds, even if a spreadsheet has resaved it."""
     stored = read_table(folder.table(table), ["frame", "label"])
     for column in table.columns:
         if column.name not in stored or column.kind == "text":

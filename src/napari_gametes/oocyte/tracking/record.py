@@ -1,4 +1,4 @@
-"""What the machine saw in each frame of a sequence, as a results folder keeps it."""
+"""The stored record of a tracked sequence: the automatic results of each frame, in a ZIP file of chunks."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -28,17 +28,17 @@ from napari_gametes.study.migrations import Archive
 from napari_gametes.study.results.run import Origin, Stamp
 from napari_gametes.study.workflow import MaskState, Record
 
-# Version 2 adds the summary, and leaves the pieces as they are. `migrations` works out the summary of version 1.
-TRACKS_FORMAT: Format[Archive] = Format("tracks", ResultsError, (lambda piece: piece,))
+# Version 2 adds the summary and leaves the chunks unchanged. `migrations` reconstructs the summary for version 1.
+TRACKS_FORMAT: Format[Archive] = Format("tracks", ResultsError, (lambda chunk: chunk,))
 
-_FRAMES_A_PIECE = 200  # all that is held in memory while a sequence is tracked
+_FRAMES_PER_CHUNK = 200  # only one chunk is held in memory while a sequence is tracked
 _MAX_BYTES_IN_MEMORY = 2**24
 _SUMMARY = "summary.json"
 _ONLY_FOR_STILLS = ("textures", "features")
 
 
 class FrameNotes(BaseModel, frozen=True):
-    """All that is kept of a frame beside its cells. The names are those of `TrackedFrame` and `Place`."""
+    """Everything that is stored about a frame besides its cells. `TrackedFrame` and `Place` describe the fields."""
 
     identity: str
     moment: FrameTime
@@ -53,14 +53,14 @@ class FrameNotes(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class StoredFrame:
-    """The machine's `cells`, with every one that a person ever drew in the frame, and its `notes`."""
+    """A frame's `notes` and its `cells`: the detected ones, and every one that the user ever drew in it."""
 
     cells: Oocytes
     notes: FrameNotes
 
     @classmethod
     def from_result(cls, result: TrackedFrame) -> Self:
-        """Keep what is needed of a frame that nobody has corrected."""
+        """Extract the data to store from an uncorrected frame."""
         place = result.scored.place
         notes = FrameNotes(
             identity=result.identity,
@@ -78,17 +78,17 @@ class StoredFrame:
 
 
 class StoredFrames:
-    """The frames in a ZIP `file`, which are read a piece at a time whenever they are iterated over."""
+    """The frames in a ZIP `file`, which are read one chunk at a time during iteration."""
 
     def __init__(self, file: Path | IO[bytes]) -> None:
         self._file = file
 
     @classmethod
     def spool(cls, frames: Iterable[StoredFrame]) -> Self:
-        """Store frames in a temporary file as they come, so that memory stays flat however long the video is."""
+        """Write frames to a temporary file as they arrive, so that memory use is independent of the video's length."""
         file = SpooledTemporaryFile(_MAX_BYTES_IN_MEMORY)  # noqa: SIM115 - it is closed when the result is dropped
         with ZipFile(file, "w") as archive:
-            _write_pieces(archive, _as_pieces(frames))
+            _write_chunks(archive, _as_chunks(frames))
         stored = cls(file)
         finalize(stored, file.close)
         return stored
@@ -96,22 +96,22 @@ class StoredFrames:
     def __iter__(self) -> Iterator[StoredFrame]:
         """Read each frame in turn."""
         with _reading(self._file):
-            for contents in self.pieces():
-                piece = archive_from_bytes(contents)
-                header, arrays = TRACKS_FORMAT.migrate(piece, piece[0]["format"], str(self._file))
+            for contents in self.chunks():
+                chunk = archive_from_bytes(contents)
+                header, arrays = TRACKS_FORMAT.migrate(chunk, chunk[0]["format"], str(self._file))
                 cells = Oocytes.from_arrays(arrays)
                 bounds = pairwise(np.cumsum([0, *header["counts"]]))
                 for (start, end), notes in zip(bounds, header["frames"], strict=True):
                     yield StoredFrame(cells[start:end], FrameNotes(**notes))
 
-    def pieces(self) -> Iterator[bytes]:
-        """Read each piece without decoding it."""
+    def chunks(self) -> Iterator[bytes]:
+        """Read each chunk without decoding it."""
         with _reading(self._file), ZipFile(self._file) as archive:
             yield from (archive.read(name) for name in archive.namelist() if name != _SUMMARY)
 
 
 class _Summary(BaseModel):
-    """What is stored of the whole sequence, so that a batch can resume without reading the pieces."""
+    """The stored summary of a sequence, with which a batch can resume without reading the chunks."""
 
     format: int
     origin: Origin
@@ -124,27 +124,27 @@ class _Summary(BaseModel):
 
 @dataclass(kw_only=True)
 class SequenceRecord(Record):
-    """What tracking found in one sequence.
+    """The tracking results of one sequence.
 
     Attributes
     ----------
     frames : iterable of StoredFrame
-        On disk until they are needed as a `frame_list`.
+        They stay on disk until `frame_list` is called.
     tracks : Tracks or None
-        Given in place of the frames for results that are only to be looked at.
+        Replaces the frames in read-only results.
     """
 
     frames: Iterable[StoredFrame] = ()
     tracks: Tracks | None = None
 
     def frame_list(self) -> list[StoredFrame]:
-        """Return the frames as a list, and keep that, so that changes to it are written."""
+        """Load the frames into a list that the record keeps, so that changes to the list are written."""
         if not isinstance(self.frames, list):
             self.frames = list(self.frames)
         return self.frames
 
     def write(self, path: Path) -> None:
-        """Write the record, whole or not at all."""
+        """Write the record atomically."""
         summary = _Summary(
             format=TRACKS_FORMAT.version,
             origin=self.origin,
@@ -154,9 +154,9 @@ class SequenceRecord(Record):
             hashes=self.content_hashes,
             first_frame=self.metadata[0],
         )
-        pieces = self.frames.pieces() if isinstance(self.frames, StoredFrames) else _as_pieces(self.frames)
+        chunks = self.frames.chunks() if isinstance(self.frames, StoredFrames) else _as_chunks(self.frames)
         with atomic(path) as temporary, ZipFile(temporary, "w") as archive:
-            _write_pieces(archive, pieces)
+            _write_chunks(archive, chunks)
             archive.writestr(_SUMMARY, json.dumps(summary.model_dump()))
 
     @classmethod
@@ -179,27 +179,27 @@ class SequenceRecord(Record):
 
 
 def sequence_metadata(first: FrameMetadata, hashes: Iterable[str]) -> list[FrameMetadata]:
-    """Describe every frame of a sequence. They differ from the first only in their content."""
+    """Return the metadata of every frame of a sequence, which differs from the first's only in hash and view."""
     return [replace(first, content_hash=each, view=frame) for frame, each in enumerate(hashes)]
 
 
-def _as_pieces(frames: Iterable[StoredFrame]) -> Iterator[bytes]:
+def _as_chunks(frames: Iterable[StoredFrame]) -> Iterator[bytes]:
     remaining = iter(frames)
-    while piece := list(islice(remaining, _FRAMES_A_PIECE)):
+    while chunk := list(islice(remaining, _FRAMES_PER_CHUNK)):
         header = {
             "format": TRACKS_FORMAT.version,
-            "counts": [len(frame.cells) for frame in piece],
-            "frames": [frame.notes.model_dump(mode="json") for frame in piece],
+            "counts": [len(frame.cells) for frame in chunk],
+            "frames": [frame.notes.model_dump(mode="json") for frame in chunk],
         }
-        arrays = Oocytes.joined([frame.cells for frame in piece]).to_arrays()
+        arrays = Oocytes.joined([frame.cells for frame in chunk]).to_arrays()
         yield archive_to_bytes(
             header, {name: values for name, values in arrays.items() if name not in _ONLY_FOR_STILLS}
         )
 
 
-def _write_pieces(archive: ZipFile, pieces: Iterable[bytes]) -> None:
-    for number, piece in enumerate(pieces):
-        archive.writestr(f"{number}.npz", piece)
+def _write_chunks(archive: ZipFile, chunks: Iterable[bytes]) -> None:
+    for number, chunk in enumerate(chunks):
+        archive.writestr(f"{number}.npz", chunk)
 
 
 @contextmanager

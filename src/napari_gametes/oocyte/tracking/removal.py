@@ -28,7 +28,7 @@ OUT_OF_FOCUS = "out of focus"
 COVERED = "covered"
 UNCLEAR = "unclear"
 REMOVAL_OUTCOMES = (REMOVED, TURNED_AWAY, OUT_OF_FOCUS, COVERED, UNCLEAR)
-"""In the order of the network's outputs. `UNCLEAR` is a body that still seems to be there, or never was."""
+"""The outcomes, in the order of the network's outputs. `UNCLEAR` is a body that still seems present, or never was."""
 
 # The network was trained on views that were made with these numbers.
 SITE_COLUMNS = 80  # of the ring: 50° to each side
@@ -44,6 +44,15 @@ _MARGIN = 8  # pixels by which a block may have moved
 _BLOCK_CORNERS = ((18, 18), (18, 50), (50, 18), (50, 50), (34, 34), (10, 34), (58, 34), (34, 10), (34, 58))
 _MAX_DEVIATION = 5.0  # standard deviations of the site before
 _TINY = 1e-12
+
+# For `RemovalDetector`. All are set by hand, and checked by benchmarks/simulated_tracking.py.
+_FRAMES_REMEMBERED = 20
+_FRAMES_STEADY = 10  # of those, that must show the body: one that flickers may be a false detection
+_FRAMES_FADING = 3  # the last frames with a body, in which it may already be leaving
+_FRAMES_BEFORE = 3
+_FRAMES_AFTER = 3
+_FRAMES_AGREEING = 3  # consecutive frames that must agree on an outcome
+_MIN_PROBABILITY = 0.75  # of that outcome, in each of those frames
 
 
 @dataclass(frozen=True)
@@ -87,9 +96,9 @@ class Change:
 
     Attributes
     ----------
-    sites : (PLACES, ROWS, SITE_COLUMNS) float array
+    sites : (SITE_CROPS, ROWS, SITE_COLUMNS) float array
         The site before, when the body was last seen, and after; in standard deviations of the first.
-    features : (CLUES,) float array
+    features : (GRANULE_FEATURES,) float array
         The granules' median and second-best correlation between before and after; their median correlation between
         the frames before, where only noise differs; and the logarithm of the change in their contrast.
     """
@@ -122,7 +131,7 @@ class Change:
         return cls(sites.clip(-_MAX_DEVIATION, _MAX_DEVIATION), features)
 
     def as_channels(self) -> Floats:
-        """Return the (PLACES + CLUES, ROWS, SITE_COLUMNS) input of the network."""
+        """Return the (SITE_CROPS + GRANULE_FEATURES, ROWS, SITE_COLUMNS) input of the network."""
         planes = np.broadcast_to(2 * self.features[:, None, None], (GRANULE_FEATURES, ROWS, SITE_COLUMNS))
         return np.concatenate([self.sites, planes], dtype=np.float32)
 
@@ -148,15 +157,6 @@ def _block_correlations(old: Floats, new: Floats) -> Floats:
         correlations.append(cv2.matchTemplate(surroundings, block, cv2.TM_CCORR_NORMED).max())
     return np.array(correlations)
 
-
-# All set by hand, and checked by benchmarks/simulated_tracking.py.
-_FRAMES_REMEMBERED = 20
-_FRAMES_STEADY = 10  # of those, that must show the body: one that flickers may be a false detection
-_FRAMES_FADING = 3  # the last frames with a body, in which it may already be leaving
-_FRAMES_BEFORE = 3
-_FRAMES_AFTER = 3
-_FRAMES_AGREEING = 3  # consecutive frames that must agree on an outcome
-_MIN_PROBABILITY = 0.75  # of that outcome, in each of those frames
 
 _BodySnapshot = tuple[Snapshot, int]
 """A snapshot that shows the body, and the body's column in its ring."""

@@ -24,12 +24,12 @@ _OVERLAY_SIDE = 560  # pixels
 
 
 class TrackSummary:
-    """Counts the frames as they go by, and keeps the first one and those of the first events.
+    """Accumulates a sequence's counts, and keeps its first frame and the frames of its first events.
 
     Attributes
     ----------
     unplaced : sequence of Correction
-        Those that match no cell.
+        The corrections that match no cell.
     """
 
     def __init__(self, source: Source, remark: str) -> None:
@@ -40,46 +40,46 @@ class TrackSummary:
         self._frame_count = 0
         self._event_count = 0
         self._labels: set[int] = set()
-        self._whole_labels: set[int] = set()
+        self._scored_labels: set[int] = set()
         self._events: list[Event] = []
         self._shown: dict[int, TrackedFrame] = {}  # by plane
 
     def add(self, result: TrackedFrame) -> None:
-        """Take in the next frame."""
+        """Add the next frame."""
         if (result.events or not self._shown) and len(self._shown) < _OVERLAYS:
             self._shown[self._frame_count] = result
         if len(self._events) <= MAX_ROWS:
             self._events += result.events
-        self._note = max(self._note, result.note, key=len)  # a frame with a cell may add a doubt of the pixel size
+        self._note = max(self._note, result.note, key=len)  # a frame with a cell may add a warning about the pixel size
         self._frame_count += 1
         self._event_count += len(result.events)
         self._labels.update(result.cells.labels.tolist())
-        self._whole_labels.update(result.cells.labels[result.rows["status"] == SCORED].tolist())
+        self._scored_labels.update(result.cells.labels[result.rows["status"] == SCORED].tolist())
 
     def row(self) -> Row:
-        """Make the sequence's row of samples.csv."""
+        """Return the sequence's row of samples.csv."""
         return {
             "sample": self._source.sample,
             "frames": self._frame_count,
-            "scored": len(self._whole_labels),
-            "excluded": len(self._labels - self._whole_labels),
+            "scored": len(self._scored_labels),
+            "excluded": len(self._labels - self._scored_labels),
             "events": self._event_count,
-            "note": self._whole_note(),
+            "note": self._full_note(),
         }
 
     def section(self, settings: Settings) -> Section:
-        """Draw its part of the report."""
+        """Return the sequence's section of the report."""
         events = pd.DataFrame(map(asdict, self._events), columns=EVENTS.names)
         pictures = ReportImages(legend=LEGEND)
         for plane, result in self._shown.items():
-            picture = try_read_image(self._source, plane, settings)
-            if picture is not None:
+            image = try_read_image(self._source, plane, settings)
+            if image is not None:
                 caption = " ".join([f"frame {result.frame}", *(event.event for event in result.events)])
-                overlay = Overlay(picture, _OVERLAY_SIDE, in_colour=True, boldness=2)
+                overlay = Overlay(image, _OVERLAY_SIDE, in_colour=True, boldness=2)
                 annotate(overlay, Tracks.from_frames([result]), 0, caption)
                 overlay.scale_bar(result.scored.place.pixel_size)
                 pictures.sequence.append(Figure.from_pixels(overlay.pixels, caption))
-        return Section(self._source.name, self._whole_note(), tables=[events], pictures=pictures)
+        return Section(self._source.name, self._full_note(), tables=[events], pictures=pictures)
 
-    def _whole_note(self) -> str:
+    def _full_note(self) -> str:
         return f"{self._note} {self._remark}".strip()

@@ -36,7 +36,7 @@ from napari_gametes.study.images import ImageSet
 from napari_gametes.study.workflow import Results
 from napari_gametes.vision.arrays import Array
 
-_LABEL_REACH = 30  # planes on each side, in which a drawn cell's label is looked for; set by hand
+_LABEL_REACH = 30  # planes on each side that are searched for a drawn cell's label; set by hand
 
 
 class TrackingResults(Results):
@@ -45,7 +45,7 @@ class TrackingResults(Results):
     Attributes
     ----------
     tracks : Tracks
-        The results as they stand. They change in place.
+        The current results, which are updated in place.
     """
 
     def __init__(self, analysis: OocyteAnalysis, images: ImageSet, record: SequenceRecord) -> None:
@@ -60,11 +60,11 @@ class TrackingResults(Results):
 
     @property
     def unplaced(self) -> list[Correction]:
-        """The corrections whose cell is not there now."""
+        """The corrections that match no cell."""
         return self._corrected.unplaced
 
     def apply_corrections(self, corrections: Mapping[int, FileCorrections]) -> Change:
-        """Work out the corrected cells' states and events again."""
+        """Recompute the corrected cells' states and events."""
         if self._frames:
             earlier = self._corrected
             source = self._images.sources[0]
@@ -74,11 +74,11 @@ class TrackingResults(Results):
         return "shapes"
 
     def apply_settings(self, analysis: Analysis) -> Change:
-        """Change nothing: every setting that the events depend on needs the sequence to be tracked again."""
+        """Do nothing, because changing a setting that affects the events requires tracking the sequence again."""
         return "verdicts"
 
     def view(self, plane: int, selected: int) -> "_View":
-        """Return these results with the plane on show."""
+        """Return these results with the current plane."""
         return _View(self, plane)
 
     def layer_data(self) -> list[LayerData]:
@@ -93,40 +93,40 @@ class TrackingResults(Results):
         return _in_plane(plane, boxes) or self.none_seen(plane, label)
 
     def none_seen(self, plane: int, label: int) -> list[Correction]:
-        """Say that a cell shows no polar body in one plane."""
+        """Mark a cell as showing no polar body in one plane."""
         return self._label(plane, label, "", NO_POLAR_BODY)
 
     def reject_stretch(self, plane: int, label: int) -> list[Correction]:
-        """Say that what is taken for a cell's polar body, from one plane on, is not one."""
+        """Reject a cell's detected polar body from one plane on."""
         return self._label(plane, label, STRETCH, REJECTED)
 
     def mark_removed(self, plane: int, label: int) -> list[Correction]:
-        """Say that a plane is the first after a cell's polar body was taken out."""
+        """Mark a plane as the first after a cell's polar body was removed."""
         earlier = (cell for own in self.tracks.cells[:plane] for cell in own if cell["label"] == label)
         if all(cell["state"] == "searching" for cell in earlier):
             raise InputError(f"Cell {label} shows no polar body before this frame. Draw its box in 3 frames in a row.")
         return self._label(plane, label, REMOVAL, REMOVED)
 
     def mark_not_removed(self, plane: int, label: int) -> list[Correction]:
-        """Say that a cell's polar body, which is not seen in a plane, is only hidden."""
+        """Mark a cell's polar body, which is not visible in a plane, as hidden and not removed."""
         frame, row = self._find(plane, label)
         if frame.rows["polar_body"][row]:
             raise InputError("The polar body is seen in this frame. Go to one after it has gone.")
         return self._label(plane, label, REMOVAL, NOT_REMOVED)
 
     def leave_out(self, plane: int, label: int) -> list[Correction]:
-        """Leave a cell out of every plane, with its events, or take that back."""
+        """Exclude a cell and its events from every plane, or undo that."""
         frame, row = self._find(plane, label)
         return self._label(plane, label, TRACK, "" if frame.reviewed[row] == REJECTED else REJECTED)
 
     def edit_contours(self, plane: int, edit: ShapeEdit) -> list[Correction]:
-        """Read what the user did to one plane's membranes."""
+        """Convert the user's edit of one plane's membranes to corrections."""
         if plane >= len(self._frames):
             return []
         return _in_plane(plane, [self._with_label(each, plane) for each in reshaped(self._stack(plane), _flat(edit))])
 
     def edit_boxes(self, plane: int, edit: ShapeEdit) -> list[Correction]:
-        """Read what the user did to one plane's polar body boxes."""
+        """Convert the user's edit of one plane's polar body boxes to corrections."""
         if plane >= len(self._frames):
             return []
         edit = replace(_flat(edit), read_plane=lambda _: self._pixels(plane))
@@ -137,7 +137,7 @@ class TrackingResults(Results):
         return ResultStack([frame], [frame.cells.labels], self._analysis.settings)
 
     def _pixels(self, plane: int) -> Array | None:
-        """Read the (height, width[, 3]) frame that was tracked. None if it is gone or replaced."""
+        """Read the (height, width[, 3]) frame that was tracked, or return None if it is missing or has changed."""
         try:
             with self._images.open(0, grey=True) as frames:
                 pixels = frames.read(plane) if plane < len(frames) else None
@@ -157,7 +157,7 @@ class TrackingResults(Results):
         return _in_plane(plane, [replace(frame.label_correction(row, value), part=part)])
 
     def _with_label(self, correction: Correction, plane: int) -> Correction:
-        """Give an added cell the label of the one that lies there just before or after, or else a new one."""
+        """Label a drawn cell like the cell at its position in the nearest plane, or with a new label."""
         if not correction.draws_a_cell or correction.label:
             return correction
         nearby = range(max(plane - _LABEL_REACH, 0), min(plane + _LABEL_REACH + 1, len(self._frames)))
@@ -170,7 +170,7 @@ class TrackingResults(Results):
 
 
 def _in_plane(plane: int, corrections: list[Correction]) -> list[Correction]:
-    """Give corrections their plane as the frame. That differs from the frame's number where a camera skipped frames."""
+    """Set each correction's frame to the plane, which differs from the frame number if a camera skipped frames."""
     return [replace(correction, frame=plane) for correction in corrections]
 
 
@@ -184,7 +184,7 @@ class _View(NamedTuple):
     plane: int
 
 
-# The shapes are those of the plane on show alone. Those of all frames would take napari minutes to add.
+# The shapes layers hold only the current plane. napari would take minutes to add the shapes of all frames.
 LAYERS = (
     ResultLayer(
         CONTOURS,

@@ -1,4 +1,4 @@
-"""What was seen in each frame of a sequence: outlines, rows and events, but no pixels."""
+"""The outlines, table rows and events of each frame of a sequence, without the pixels."""
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
@@ -22,9 +22,9 @@ class Tracks:
     shape : tuple of int
         The frames' height and width.
     frames : list of int
-        The number of the frame in each plane. They differ where a camera's frames were skipped.
+        The frame number of each plane. The two differ if some of a camera's frames were skipped.
     outlines : list of (cells, vertices, 2) float array
-        Each plane's membranes, thinned.
+        Each plane's membranes, with fewer vertices.
     cells, bodies, confirmed : list of list of Row
         Each plane's rows of oocytes.csv and polar_bodies.csv, and those of events.csv that it confirmed.
     """
@@ -46,7 +46,7 @@ class Tracks:
 
     @classmethod
     def from_frames(cls, results: Iterable[TrackedFrame]) -> "Tracks":
-        """Gather one or more tracked frames."""
+        """Collect one or more tracked frames."""
         tracks = None
         for result in results:
             tracks = tracks or cls(result.scored.place.shape)
@@ -61,7 +61,7 @@ class Tracks:
         return [event for own in self.confirmed for event in own]
 
     def put(self, plane: int, result: TrackedFrame) -> None:
-        """Replace one plane's results, or add those of the next."""
+        """Replace one plane's results, or append those of the next plane."""
         place = slice(plane, plane + 1)
         self.frames[place] = [result.frame]
         self.outlines[place] = [result.cells.outlines[:, ::VERTEX_STEP].copy()]
@@ -70,10 +70,10 @@ class Tracks:
         self.confirmed[place] = [list(map(asdict, result.events))]
 
     def plane_near(self, frame: float) -> int:
-        """Find the plane whose frame's number is nearest."""
+        """Return the plane with the nearest frame number."""
         return int(np.abs(np.array(self.frames) - frame).argmin())
 
     def table(self, *names: str) -> pd.DataFrame:
-        """Make a table of some columns, with one row a cell and frame, and each row's `plane`."""
+        """Return the named columns and the `plane`, with one row per cell and frame."""
         rows = [(plane, *map(row.get, names)) for plane, own in enumerate(self.cells) for row in own]
         return pd.DataFrame(rows, columns=["plane", *names])

@@ -49,17 +49,17 @@ from napari_gametes.study.results.run import Origin, Stamp
 from napari_gametes.study.workflow import AddRows, OpenFile, SampleInputs, StoredFile, StudySummary, Workflow
 from napari_gametes.vision.arrays import Array, Floats
 
-_OF_A_RECORDING = "The targets and commands are those of the recording."
-_NOT_IN_THE_EVENTS = {"sample_by", "use_corrections", "limits", "classes", "tags"}
+_RECORDING_NOTE = "The targets and commands are those of the recording."
+_SETTINGS_NOT_AFFECTING_EVENTS = {"sample_by", "use_corrections", "limits", "classes", "tags"}
 
 
 def read_recording(path: Path, settings: OocyteSettings) -> Recording[OocyteSettings] | None:
-    """Read a live run's recording, if the path is one. The given settings win where they are not the defaults."""
+    """Read a live run's recording, or return None if the path is not one. Non-default `settings` override its own."""
     return Recording.in_folder(path, settings, Command.from_dict, TARGET_SETTINGS)
 
 
 class OocyteTracking(Workflow[SequenceRecord]):
-    """A run has one input. Its record is streamed, so memory stays flat. `Workflow` describes each member."""
+    """Tracks oocytes through one sequence, and streams the record to limit memory. `Workflow` describes each member."""
 
     analysis: OocyteAnalysis
 
@@ -73,17 +73,19 @@ class OocyteTracking(Workflow[SequenceRecord]):
     def for_sequence(
         cls, path: Path | None, settings: OocyteSettings, model: Any = None, progress: Progress = no_progress
     ) -> Self:
-        """Make the workflow for the sequence at a path. A live run's recording brings its own settings and model."""
+        """Create the workflow for the sequence at a path. A live run's recording supplies its settings and model."""
         if recording := path and read_recording(path, settings):
             settings, model = recording.settings, model or recording.model
         workflow = cls.create(settings, model, progress=progress)
-        Tracker(workflow.analysis)  # refuses settings that it cannot keep to, before anything is read or written
+        Tracker(workflow.analysis)  # rejects unsupported settings before anything is read or written
         return workflow
 
     @property
     def origin(self) -> Origin:
         """The origin of new tracks. Their events are stored, so they depend on nearly every setting."""
-        origin = Origin.for_new_results(self.analysis, self.settings.in_force().model_dump(exclude=_NOT_IN_THE_EVENTS))
+        origin = Origin.for_new_results(
+            self.analysis, self.settings.in_force().model_dump(exclude=_SETTINGS_NOT_AFFECTING_EVENTS)
+        )
         removal = {} if self.settings.as_published else weights_in_use([REMOVAL_JOB])
         return replace(origin, weights=origin.weights | removal)
 
@@ -94,11 +96,11 @@ class OocyteTracking(Workflow[SequenceRecord]):
 
     @property
     def layers(self) -> tuple[ResultLayer, ...]:
-        """The shapes of the frame on show, and the turns and tracks of all."""
+        """The shapes of the current frame, and the turn arrows and tracks of all frames."""
         return LAYERS
 
     def find_sources(self, inputs: Sequence[str | Path]) -> tuple[list[Source], list[str]]:
-        """Take the one file, or folder of frames."""
+        """Return the only input, which is a file or a folder of frames."""
         (path,) = (Path(os.path.abspath(each)) for each in inputs)
         if not path.exists():
             raise InputError(f"There is no file or folder {path}.")
@@ -106,7 +108,7 @@ class OocyteTracking(Workflow[SequenceRecord]):
 
     @classmethod
     def regroup(cls, images: ImageSet, settings: Settings) -> tuple[ImageSet, list[str]]:
-        """Make one sequence of all that a layer shows."""
+        """Join all planes of a layer into one sequence."""
         if len(images.planes) < 2:
             raise InputError(f"'{images.name}' is a single image. Use the Oocyte widget, or open a video.")
         paths = [source.path for source in images.sources]
@@ -121,7 +123,7 @@ class OocyteTracking(Workflow[SequenceRecord]):
         return replace(sequence, sources=images.sources[:1], held=joined), []
 
     def track(self, source: Source, frames: Frames, control: TrackControl | None = None) -> Iterator[TrackedFrame]:
-        """Yield each frame's result, by the file's own pixel size and times. The next frame is decoded meanwhile."""
+        """Yield each frame's result, using the file's pixel size and times, while the next frame is being decoded."""
         frames.check_is_one_sequence()
         recording = read_recording(source.path, self.settings) if source.name else None
         calibrated = self.with_settings(pixel_size=self.settings.pixel_size_given(frames.pixel_size))
@@ -132,25 +134,27 @@ class OocyteTracking(Workflow[SequenceRecord]):
             return pixels, content_hash_of(pixels)
 
         with ThreadPoolExecutor(1) as reader:
-            coming = reader.submit(read, 0)
+            next_frame = reader.submit(read, 0)
             for plane in range(len(frames)):
-                pixels, identity = coming.result()
+                pixels, identity = next_frame.result()
                 if plane + 1 < len(frames):
-                    coming = reader.submit(read, plane + 1)
-                cue = recording.frames[plane] if recording else FrameInfo(plane, frames.seconds_at(plane))
-                commands = [*cue.commands, *(control.drain() if control else ())]
-                yield replace(tracker.step(pixels, cue.frame, cue.time_s, cue.timestamp, commands), identity=identity)
+                    next_frame = reader.submit(read, plane + 1)
+                info = recording.frames[plane] if recording else FrameInfo(plane, frames.seconds_at(plane))
+                commands = [*info.commands, *(control.drain() if control else ())]
+                yield replace(
+                    tracker.step(pixels, info.frame, info.time_s, info.timestamp, commands), identity=identity
+                )
 
     def extract(
         self, source: Source, frames: Frames, progress: Progress, on_frame: Callable[[TrackedFrame], None] | None = None
     ) -> SequenceRecord:
-        """Track a sequence. One that breaks off gives the frames that it has.
+        """Track a sequence. If reading fails part-way, return the frames tracked so far.
 
-        So does one that is cancelled while `on_frame` is showing its results to the user.
+        The same applies to a run that is cancelled while `on_frame` is showing its results to the user.
         """
         record = SequenceRecord(metadata=[], origin=self.origin)
         is_recording = read_recording(source.path, self.settings) is not None
-        remark = f"{frames.picture(0).remark} {_OF_A_RECORDING if is_recording else ''}".strip()
+        remark = f"{frames.picture(0).remark} {_RECORDING_NOTE if is_recording else ''}".strip()
         shapes: list[tuple[int, int]] = []
         hashes = []
 
@@ -200,7 +204,7 @@ class OocyteTracking(Workflow[SequenceRecord]):
         return SequenceRecord.read(path) or record_without_summary(folder, file, path)
 
     def record_to_review(self, folder: ResultsFolder, file: str) -> SequenceRecord | None:
-        """Read a sequence's tracks, or what release 0.1.0 kept of them."""
+        """Read a sequence's tracks, or the tables and masks that release 0.1.0 stored."""
         return super().record_to_review(folder, file) or record_from_tables(folder, file)
 
     def mask_paths(self, folder: ResultsFolder, file: str) -> list[Path]:
@@ -226,7 +230,7 @@ class OocyteTracking(Workflow[SequenceRecord]):
         return record if is_quick else replace(record, stamp=stamp)
 
     def evaluate(self, file: StoredFile, prepared: None, add_rows: AddRows) -> TrackSummary:
-        """Write each frame's rows and events. Only a sequence with corrections has to be in memory as a whole."""
+        """Write each frame's rows and events. Only a sequence with corrections is loaded into memory completely."""
         record = self.read_record(file.folder, file.source.name)
         summary = TrackSummary(file.source, record.metadata[0].remark)
         results: Iterable[TrackedFrame]
@@ -245,7 +249,7 @@ class OocyteTracking(Workflow[SequenceRecord]):
         return summary
 
     def start_totals(self, sample: SampleInputs) -> "_OneSequence":
-        """Wait for the sample's only sequence."""
+        """Return an accumulator for the sample's only sequence."""
         return _OneSequence()
 
     def summarise(self, summaries: Sequence[TrackSummary], groups: Groups) -> StudySummary:
@@ -259,11 +263,11 @@ class OocyteTracking(Workflow[SequenceRecord]):
         )
 
     def compare(self, groups: Groups, rows: Sequence[Row], shares: Sequence[Percentage]) -> Comparison:
-        """Compare nothing: a run has one sample."""
+        """Return an empty comparison, because a run has only one sample."""
         return Comparison(groups, rows, (), ())
 
     def results(self, images: ImageSet, records: Mapping[int, SequenceRecord]) -> TrackingResults:
-        """Begin the results of a review."""
+        """Create the results for a review."""
         return TrackingResults(self.analysis, images, records[0])
 
 

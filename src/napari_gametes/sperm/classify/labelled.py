@@ -1,4 +1,7 @@
-"""Labelled heads for training and testing, from a folder of crops or from the examples that a model stores."""
+"""Labelled heads for training and testing, from a folder of crops or from the examples that a model stores.
+
+Also checks such a set for duplicate heads and implausible pixel sizes.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,7 @@
-"""The second pass: choose how to score a sample, and then score its heads."""
+"""The second pass: choose how to score a sample, and then score its heads.
+
+Without a model, the heads are compared with a template that is fitted to the sample itself.
+"""
 
 from dataclasses import dataclass, replace
 from pathlib import Path

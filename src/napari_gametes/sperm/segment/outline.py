@@ -1,6 +1,7 @@
 """Trace each head in an upright view of it, with a network that predicts the distance to the edge along fixed rays.
 
-A view is a crop that is rotated and scaled so that the head has a fixed length, with its tip to the right.
+A view is a crop that is rotated and scaled so that the head has a fixed length, with its tip to the right. Tracing
+starts from the detector's pose, or from a point that a taught finder proposed or the user clicked.
 """
 
 from collections.abc import Sequence
@@ -24,10 +25,8 @@ _VIEW_SHAPE = (32, 64)
 _VIEW_HEAD = 26  # the head's length in a view, in pixels
 _VIEW_COLUMN = 38  # right of the middle, so that the view shows the midpiece
 RAYS = 32
-RAY_ENDS = unit_vector(ray_angles(RAYS)) * [
-    0.3,
-    0.5,
-]  # head lengths; a typical head's ellipse, to space the vertices evenly
+# In head lengths. The rays end on a typical head's ellipse, so that the vertices are evenly spaced.
+RAY_ENDS = unit_vector(ray_angles(RAYS)) * [0.3, 0.5]
 OUTPUTS = ("head", "reversed", "overlap", "tail", "log_blur", "hooked")  # after one output for each ray
 
 # The conditions for tracing a head a second time. All are set by hand.
@@ -139,7 +138,7 @@ def trace(network: str, channels: Channels, poses: Poses, mirror_average: bool =
     With `mirror_average`, the prediction is averaged with that for the mirrored view, for twice the work.
     """
     views = crop_views(channels.for_inputs(input_channels(network)), poses)
-    glimpses = _take_thumbnails(views)
+    thumbnails = _take_thumbnails(views)
     outputs = _predict(network, standardize_views(views), mirror_average)
     head, reverse, overlap, tail, log_blur, hooked = outputs[:, RAYS:].T
     scales = np.maximum(1 + outputs[:, :RAYS], _MIN_RAY) * poses.lengths[:, None]
@@ -147,7 +146,7 @@ def trace(network: str, channels: Channels, poses: Poses, mirror_average: bool =
     along = (scales * RAY_ENDS[:, 1]) @ _RAYS_TO_VERTICES.T
     outlines = poses.to_image(as_points(across, along))
     traced_poses = Poses.from_outlines(outlines, toward=poses.reversed(reverse > 0).directions)
-    return Traces(outlines, traced_poses, head, reverse, overlap, tail, np.exp(log_blur), hooked, glimpses)
+    return Traces(outlines, traced_poses, head, reverse, overlap, tail, np.exp(log_blur), hooked, thumbnails)
 
 
 def trace_precisely(network: str, channels: Channels, poses: Poses) -> Traces:
@@ -172,8 +171,8 @@ def _take_thumbnails(views: Floats) -> Floats:
     """Return the (objects, channels, pixels) thumbnails of (objects, channels, 32, 64) views."""
     pixels = views[:, :, *_THUMBNAIL]
     count, channel_count, rows, columns = pixels.shape
-    glimpses = pixels.reshape(count, channel_count, rows * columns)
-    return glimpses - glimpses.mean(axis=2, keepdims=True)
+    thumbnails = pixels.reshape(count, channel_count, rows * columns)
+    return thumbnails - thumbnails.mean(axis=2, keepdims=True)
 
 
 def _predict(network: str, views: Floats, mirror_average: bool) -> Floats:

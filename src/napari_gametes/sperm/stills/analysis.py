@@ -1,4 +1,4 @@
-"""The sperm analysis's one face: what batch runs, review and the widgets call."""
+"""The `Analysis` of still images of sperm."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -71,16 +71,16 @@ from napari_gametes.vision.colour import Channels
 
 @dataclass(frozen=True)
 class SpermAnalysis(Analysis):
-    """Find, measure and score sperm heads. The protocol describes each member.
+    """Find, measure and score sperm heads. `Analysis` describes each member.
 
     Attributes
     ----------
     settings : SpermSettings
-        With what the model decides.
+        The user's settings, with the values that the model imposes.
     model : SpermModel or None
         Without one, each sample is its own reference.
     finder : Finder or None
-        A taught one. None for the bundled one.
+        A taught finder, or None for the bundled one.
     """
 
     settings: SpermSettings
@@ -106,13 +106,13 @@ class SpermAnalysis(Analysis):
     def create(
         cls, settings: SpermSettings, model: SpermModel | str | Path | None = None, progress: Progress = no_progress
     ) -> Self:
-        """Load the model, and let it decide how heads are normalised."""
+        """Load the model, and adopt its normalisation of the heads."""
         loaded = load_model(model)
         return cls(adapt_settings_to_model(loaded, settings), loaded.without_training_images() if loaded else None)
 
     @classmethod
     def from_stored(cls, settings: SpermSettings, model_path: Path, model_name: str) -> Self:
-        """Load stored results' model. Their threshold is not checked: release 0.1.0 took one with any model."""
+        """Load the stored model without checking the threshold, which release 0.1.0 accepted with any model."""
         analysis = cls.create(settings.replaced(threshold=None), model_path)
         model = replace(analysis.model, name=model_name) if analysis.model else None
         return cls(analysis.settings.changed(threshold=settings.threshold), model)
@@ -130,11 +130,11 @@ class SpermAnalysis(Analysis):
         return effective_threshold(self.settings, self.model)
 
     def with_settings(self, settings: SpermSettings) -> Self:
-        """Make a copy with other settings."""
+        """Return a copy with other settings."""
         return replace(self, settings=settings)
 
     def with_finder(self, finder: Finder | str | Path | None, name: str = "") -> Self:
-        """Make a copy that uses a taught finder. One that teaching did not change counts as none."""
+        """Return a copy that uses a taught finder. A finder that teaching left unchanged counts as the bundled one."""
         loaded = load_finder(finder)
         if loaded is None or not loaded.is_taught:
             return replace(self, finder=None)
@@ -150,11 +150,11 @@ class SpermAnalysis(Analysis):
             yield add_parts_and_intensities(heads, picture, self.settings, self.model, plane, channels)
 
     def own_size(self, cells: Heads) -> float | None:
-        """Give the usual length of a field's heads."""
+        """Return the median length of a field's heads."""
         return median_head_length(cells)
 
     def likely_sizes(self, of_like_frames: Sequence[float], pixel_size: float | None) -> tuple[float, ...]:
-        """List head lengths for a thin field, unless the settings or a taught finder leave no size to search for."""
+        """Return head lengths to try in a sparse field, unless the settings or a taught finder fix the size."""
         settings = self.settings.in_force()
         if self.finder or settings.head_length or settings.crops or settings.segmentation == "paper":
             return ()
@@ -165,7 +165,7 @@ class SpermAnalysis(Analysis):
         return select_sharpest_heads(picture, planes)
 
     def measure_drawn(self, picture: Picture, outlines: Floats, other_planes: Iterable[Picture] = ()) -> Heads:
-        """Describe heads whose (heads, vertices, 2) outlines a person drew."""
+        """Measure the heads whose (heads, vertices, 2) outlines the user drew."""
         channels = Channels.from_pixels(pixels_for_finding(picture, 0, self.settings.stain))
         heads = describe_drawn_heads(channels, outlines, self.settings, self.model)
         if self.settings.in_force().segmentation != "paper":
@@ -173,14 +173,14 @@ class SpermAnalysis(Analysis):
         return add_parts_and_intensities(heads, picture, self.settings, self.model, channels=channels)
 
     def crop_examples(self, picture: Picture, cells: Heads, classes: Sequence[str]) -> list[Example]:
-        """Cut each head with the start of its tail, and note the outlines that the networks would not give again."""
+        """Crop each head with the start of its tail, and flag the outlines that the networks would not reproduce."""
         examples = crop_heads(picture, cells, classes)
         if self.settings.in_force().segmentation == "paper":
             return [replace(example, is_from_paper_segmentation=True) for example in examples]
         if self.settings.crops:
             return examples
-        is_from_mask = np.isnan(cells.head_probability).tolist()  # or drawn: the finder never judged it
-        return [replace(example, is_drawn=stands) for example, stands in zip(examples, is_from_mask, strict=True)]
+        is_from_mask = np.isnan(cells.head_probability).tolist()  # or drawn, since the finder scored neither
+        return [replace(example, is_drawn=flag) for example, flag in zip(examples, is_from_mask, strict=True)]
 
     def scorer_for(self, representatives: Representatives[Heads]) -> Scorer:
         """Check that the model suits the sample, or make the sample its own reference."""
@@ -192,7 +192,7 @@ class SpermAnalysis(Analysis):
             scorer.save_reference(path, sample, self.weights)
 
     def result_columns(self, frame: ScoredFrame[Heads]) -> Rows:
-        """Apply the threshold and a person's labels."""
+        """Apply the threshold and the user's labels."""
         return classify_heads(frame, self.threshold)
 
     @property
@@ -201,7 +201,7 @@ class SpermAnalysis(Analysis):
         return self.settings.in_force().parts
 
     def draw_part_masks(self, cells: Heads, shape: tuple[int, int], dtype: DTypeLike) -> Integers:
-        """Draw each pixel's sperm, and its part."""
+        """Draw the label images of each pixel's cell and part."""
         return draw_part_masks(cells, shape, dtype)
 
     def colours(self, rows: Rows) -> list[str]:
@@ -209,27 +209,27 @@ class SpermAnalysis(Analysis):
         return head_colours(rows, self.settings.classes)
 
     def answers(self, frame: ScoredFrame[Heads]) -> Rows:
-        """Give each head's class."""
+        """Return each head's class."""
         return head_answers(frame)
 
     def uncertainties(self, frame: ScoredFrame[Heads]) -> Floats:
-        """Go by the finder's probabilities."""
+        """Return the uncertainties from the finder's probabilities."""
         return head_uncertainties(frame)
 
     def is_reliable(self, distinct: Counts) -> bool:
-        """Tell whether the finder was sure enough of the heads."""
+        """Return whether the finder was confident enough about the heads."""
         return not is_unreliable(distinct)
 
     def withheld_percentages_note(self, distinct: Counts, scorer: Scorer) -> str:
-        """Object to a model's percentages where the heads were not surely found."""
+        """Return why a model's percentages are withheld, if the heads were not found with confidence."""
         return withheld_percentages_note(distinct, scorer)
 
     def percentages(self, findings: Collection[Finding]) -> list[Percentage]:
-        """List one for each class, and those of the tails, droplets and colours."""
+        """Return a percentage for each class, and those for the tails, droplets and colours."""
         return [*class_percentages(self.model, findings), *FINDING_PERCENTAGES]
 
     def summarise(self, distinct: Counts, scorer: Scorer) -> Row:
-        """Give the sample's own columns, and its note."""
+        """Return the sperm-specific summary columns and the sample's note."""
         return summary_values(distinct, scorer, self.settings, self.threshold)
 
     def appearance(self, cells: Heads) -> ViewSummary:
@@ -237,11 +237,11 @@ class SpermAnalysis(Analysis):
         return summarise_view(cells)
 
     def duplicate_finder(self) -> DuplicateFinder:
-        """Begin to look for repeated fields."""
+        """Return a new finder of duplicate fields."""
         return DuplicateFinder()
 
     def matches_stored_cells(self, picture: Picture, cells: Heads) -> bool:
-        """Cut the heads from the picture again, and compare."""
+        """Crop the heads from the image again, and compare them with the stored ones."""
         return shows_stored_cells(cells, picture.grey())
 
 

@@ -1,4 +1,4 @@
-"""What is particular to a review of sperm heads: their classes, the doubt about each, and the labels for training."""
+"""The sperm-specific parts of a review: the uncertainty of each head, and the labelled heads for training."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.sperm.classify.labelled import LabelledHeads
 from napari_gametes.sperm.classify.model import weights_for
 from napari_gametes.sperm.heads import Heads
-from napari_gametes.sperm.parts.anatomy import PARTS_JOBS as PARTS_JOBS
+from napari_gametes.sperm.parts.anatomy import PARTS_JOBS
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.stills.analysis import SpermAnalysis
 from napari_gametes.study.stills.labelling import StillsReview
@@ -19,13 +19,13 @@ from napari_gametes.vision.arrays import Floats
 
 
 def analysis_of(review: StillsReview) -> SpermAnalysis:
-    """Give the analysis of a review of sperm heads."""
+    """Return a review's `SpermAnalysis`."""
     assert isinstance(review.analysis, SpermAnalysis)
     return review.analysis
 
 
 def doubt(review: StillsReview) -> Floats:
-    """Give a (heads,) array that is highest where the machine is least sure, and NaN where it said nothing."""
+    """Return a (heads,) array that is highest for the least certain verdicts, and NaN for heads without one."""
     rows = review.results.stack.rows
     if np.isfinite(rows["confidence"]).any():
         return 1 - rows["confidence"]
@@ -38,44 +38,32 @@ def gathered_heads(
     settings: SpermSettings,
     progress: Progress = no_progress,
 ) -> LabelledHeads:
-    """Describe a protocol's labelled heads for training, each at the pixel size of its own day.
+    """Measure a protocol's labelled heads for training, each at the pixel size that it was recorded with.
 
-    Parameters
-    ----------
-    examples : sequence of Example
-        From its store.
-    without_pictures : sequence of ScoredFrame
-        Results whose pictures are gone, and whose heads were described as these settings ask. A model that learns
-        from them keeps no cells.
-    settings : SpermSettings
-        Those of the training, without a pixel size.
-    progress : callable, optional
-
-    Returns
-    -------
-    LabelledHeads
+    `without_pictures` are results whose images are missing, and whose heads were measured with matching settings.
+    A model that learns from them keeps no training images. The `settings` must have no pixel size.
     """
     if not without_pictures:
         return LabelledHeads.from_examples(examples, settings, progress)
-    parts = [_as_described(frame) for frame in without_pictures]
+    parts = [_stored_labelled_heads(frame) for frame in without_pictures]
     if examples:
         parts.append(LabelledHeads.from_examples(examples, settings, progress))
     classes = np.concatenate([part.classes for part in parts])
     pixel_sizes = np.concatenate([part.pixel_sizes for part in parts])
     heads = Heads.joined([part.heads for part in parts])
-    of_parts = np.vstack([part.parts for part in parts])
-    return LabelledHeads(heads, classes, pixel_sizes, np.zeros(len(classes)), stored_part_features=of_parts)
+    part_features = np.vstack([part.parts for part in parts])
+    return LabelledHeads(heads, classes, pixel_sizes, np.zeros(len(classes)), stored_part_features=part_features)
 
 
 def describes_as(review: StillsReview, settings: SpermSettings) -> bool:
-    """Tell whether a review's heads were described as a training with these settings needs them."""
+    """Return whether a review's heads were measured as training with these settings requires."""
     has_same_fit = review.analysis.settings.in_force().fit == settings.in_force().fit
     networks = {job: name for job, name in review.origin.weights.items() if job not in PARTS_JOBS}
     return has_same_fit and networks == weights_for(settings.changed(parts=False), None)
 
 
-def _as_described(frame: ScoredFrame[Heads]) -> LabelledHeads:
-    """Take one frame's labelled heads as they are."""
+def _stored_labelled_heads(frame: ScoredFrame[Heads]) -> LabelledHeads:
+    """Return one frame's labelled heads with their stored measurements."""
     rows = labelled_rows(frame)
     pixel_sizes = np.full(len(rows), frame.place.pixel_size or np.nan)
     return LabelledHeads(frame.cells[rows], frame.given_classes[rows].astype(str), pixel_sizes, np.zeros(len(rows)))

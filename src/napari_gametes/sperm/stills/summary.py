@@ -26,12 +26,13 @@ _SCORED_TAIL = "tail of a scored head has a class"
 _UNREAD = "colour unread"
 _NEAR_THE_BORDER = "near the border"
 _UNTRACED = "untraced"
+_IS_ATYPICAL = "stands out"
 
 _DROPLET_MARGIN = 2.2  # head lengths from the centre, to just past the midpiece; set by hand
 _MAX_LOST_RATIO = 0.5  # times the tails that have a class; set by hand
 
 ENOUGH_HEADS = 200  # the number that laboratories score in a sample
-MAX_UNCERTAINTY = 0.5  # expected errors per head; benchmarks/doubt.py relates it to the real errors
+MAX_UNCERTAINTY = 0.5  # expected errors per head; benchmarks/uncertainty.py relates it to the real errors
 MIN_UNCERTAINTY = 3  # expected errors; a few specks do not make a sample unreliable
 
 SUMMARY_COLUMNS = (
@@ -45,8 +46,6 @@ SUMMARY_COLUMNS = (
     Column("atypical", "number", "Without a model, the heads that stand out from their own sample", is_headline=True),
     Column("threshold", "number", "The deviation under which a head passed", "SDs"),
 )
-
-_IS_ATYPICAL = "stands out"
 
 
 def _too_many_lost(distinct: Counts) -> bool:

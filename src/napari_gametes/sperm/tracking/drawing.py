@@ -1,4 +1,4 @@
-"""Draw tracks on a video's frames, for the report and for an exported video."""
+"""Draw tracks on a video's frames for the report and for export, and plot VCL against LIN for the report."""
 
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from napari_gametes.vision.geometry import star_polygon
 RING_RADIUS = 0.75  # the radius of the ring around a head, in head lengths
 _RING_POINTS = 16
 _MIN_EXPORT_SIDE = 960  # pixels; in a smaller video, the lines would hide the heads
-_PLAYBACK_RATE = 30.0  # frames a second, for a video without a frame rate
+_PLAYBACK_RATE = 30.0  # frames per second, for a video without a frame rate
 
 # The plot's layout, in SVG units.
 _WIDTH = 800

@@ -1,4 +1,4 @@
-"""The kinematic parameters of one path, as named in computer-aided sperm analysis (CASA)."""
+"""The kinematic parameters of computer-aided sperm analysis (CASA), and the motility classes that follow from them."""
 
 from typing import NamedTuple
 

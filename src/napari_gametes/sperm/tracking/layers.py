@@ -25,22 +25,22 @@ PATH_COLOUR = palette.SKY
 SMOOTHED_COLOUR = palette.PURPLE
 
 _RING_WIDTH = 0.09  # of its diameter
-_MARK = 1.4  # head lengths, from the chosen head to the corners of its mark
+_MARK_RADIUS = 1.4  # in head lengths, from the selected head to the corners of its mark
 
 
 class _ClassColours:
-    """All that napari asks of a tracks layer's colour map. Its own would need napari imported."""
+    """A minimal colour map for a tracks layer, which avoids importing napari's own."""
 
     def map(self, classes: Integers) -> Floats:
-        """Give the (points, 4) RGBA of some places in `MOTILITY_COLOURS`."""
+        """Return the (points, 4) RGBA colours for indices into `MOTILITY_COLOURS`."""
         return _rgba(list(MOTILITY_COLOURS.values()))[np.asarray(classes, int)]
 
 
 @dataclass(frozen=True)
 class VideoView:
-    """What the layers show: one video's `result`, which begins at `first_plane` of its image layer.
+    """The state that the layers show: one video's `result`, which starts at `first_plane` of its image layer.
 
-    The slider is at its `frame`, and `selected` is the number of a track, or 0.
+    `frame` is the slider's position in the video, and `selected` is a track's number or 0.
     """
 
     result: VideoResult
@@ -81,8 +81,8 @@ def _tracks(view: VideoView) -> tuple[Floats, dict[str, Any]] | None:
     }
 
 
-def _chosen_path(view: VideoView) -> tuple[Floats, dict[str, Any]]:
-    """Draw the selected track's whole path, its smoothed path and a mark on its head, in the frame on show."""
+def _selected_path(view: VideoView) -> tuple[Floats, dict[str, Any]]:
+    """Draw the selected track's whole path, its smoothed path and a mark on its head, in the current frame."""
     result, frame, chosen = view.result, view.frame, view.chosen
     lines = []
     if chosen is not None:
@@ -91,7 +91,7 @@ def _chosen_path(view: VideoView) -> tuple[Floats, dict[str, Any]]:
         if len(track) > 1:
             lines.append((compute_average_path(track.centres, result.timed.working_rate), SMOOTHED_COLOUR))
         if track.start <= frame < track.stop:
-            mark = star_polygon(track.centre_in(frame), np.full(4, _MARK * result.video.head_length))
+            mark = star_polygon(track.centre_in(frame), np.full(4, _MARK_RADIUS * result.video.head_length))
             lines.append((np.vstack([mark, mark[:1]]), PATH_COLOUR))
     steps = [np.stack([line[:-1], np.diff(line, axis=0)], axis=1) for line, _ in lines]
     vectors = np.pad(np.concatenate([np.zeros((0, 2, 2)), *steps]), ((0, 0), (0, 0), (1, 0)))
@@ -101,21 +101,21 @@ def _chosen_path(view: VideoView) -> tuple[Floats, dict[str, Any]]:
     return vectors, options | ({"edge_color": colours} if len(colours) else {})
 
 
-_OF_A_VIDEO = (
+_VIDEO_LAYERS = (
     ResultLayer(LEFT_OUT, "points", _left_out_rings, ("shapes", "file")),
     ResultLayer(HEADS, "points", _sperm_rings, ("shapes", "file")),
     ResultLayer(TRACKS, "tracks", _tracks, ("shapes", "file")),
 )
-LAYERS = (*_OF_A_VIDEO, ResultLayer(CHOSEN, "vectors", _chosen_path, ("shapes", "plane", "selection")))
+LAYERS = (*_VIDEO_LAYERS, ResultLayer(CHOSEN, "vectors", _selected_path, ("shapes", "plane", "selection")))
 
 
 def motility_layers(result: VideoResult, first_plane: int = 0) -> list[LayerData]:
-    """Draw one video's rings and tracks. It begins at `first_plane` of its image layer."""
-    return [data for layer in _OF_A_VIDEO if (data := layer.draw(VideoView(result, first_plane)))]
+    """Draw the rings and tracks of a video that starts at `first_plane` of its image layer."""
+    return [data for layer in _VIDEO_LAYERS if (data := layer.draw(VideoView(result, first_plane)))]
 
 
-def _rings(of: Sequence[LabelledTrack], colours: list[str], view: VideoView) -> tuple[Floats, dict[str, Any]]:
-    points = _points(of, view.first_plane)
+def _rings(tracks: Sequence[LabelledTrack], colours: list[str], view: VideoView) -> tuple[Floats, dict[str, Any]]:
+    points = _points(tracks, view.first_plane)
     options = {
         "features": {"track": points[:, 0].astype(int)},
         "size": np.full(len(points), 2 * RING_RADIUS * view.result.video.head_length),
@@ -123,16 +123,16 @@ def _rings(of: Sequence[LabelledTrack], colours: list[str], view: VideoView) -> 
         "border_width": _RING_WIDTH,
         "ndim": 3,
     }
-    if of:
-        options["border_color"] = _rgba(colours).repeat([len(each.track) for each in of], axis=0)
+    if tracks:
+        options["border_color"] = _rgba(colours).repeat([len(each.track) for each in tracks], axis=0)
     return points[:, 1:], options
 
 
-def _points(of: Sequence[LabelledTrack], first_plane: int) -> Floats:
-    """Give (points, 4) rows of track, plane, y and x."""
+def _points(tracks: Sequence[LabelledTrack], first_plane: int) -> Floats:
+    """Return (points, 4) rows of track, plane, y and x."""
     rows = [
         np.column_stack([np.full(len(each.track), each.number), first_plane + each.track.frames, each.track.centres])
-        for each in of
+        for each in tracks
     ]
     return np.concatenate([np.zeros((0, 4)), *rows])
 

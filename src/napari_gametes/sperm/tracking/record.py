@@ -1,4 +1,4 @@
-"""A video's tracks, as a results folder keeps them: the machine's alone. Corrections are in the journal."""
+"""The stored record of a video's automatic tracks. Corrections are stored separately, in the journal."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -29,15 +29,15 @@ class VideoRecord(Record):
 
     @classmethod
     def from_video(cls, video: TrackedVideo, origin: Origin, stamp: Stamp = ()) -> Self:
-        """Name each frame after the whole video's hash: a correction to a track is about all of the video."""
-        facts = [
+        """Create a record whose frames are named after the whole video's hash, since a track spans many frames."""
+        metadata = [
             FrameMetadata(f"{video.identity}-{frame}", video.shape, frame, video.pixel_size)
             for frame in range(video.frame_count)
         ]
-        return cls(video=video, metadata=facts, origin=origin, stamp=stamp, problem=video.problem)
+        return cls(video=video, metadata=metadata, origin=origin, stamp=stamp, problem=video.problem)
 
     def write(self, path: Path) -> None:
-        """Write it, whole or not at all."""
+        """Write the record atomically."""
         tracks = self.video.tracks
         header = {
             "format": SPERM_TRACKS_FORMAT.version,
@@ -56,7 +56,7 @@ class VideoRecord(Record):
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """Read what `write` wrote, in any release."""
+        """Read a record from this or an earlier release."""
         try:
             stored = read_archive(path)
             header, arrays = SPERM_TRACKS_FORMAT.migrate(stored, stored[0]["format"], path)
@@ -65,8 +65,8 @@ class VideoRecord(Record):
                 Track(start, piece[:, :2], piece[:, 2], piece[:, 3])
                 for start, piece in zip(arrays["starts"].tolist(), pieces, strict=True)
             ]
-            facts = header["video"] | {"shape": tuple(header["video"]["shape"])}
-            video = TrackedVideo(tracks=tracks, times=arrays["times"], **facts)
+            fields = header["video"] | {"shape": tuple(header["video"]["shape"])}
+            video = TrackedVideo(tracks=tracks, times=arrays["times"], **fields)
             return cls.from_video(video, Origin(**header["origin"]), tuple(header["stamp"]))
         except DAMAGE as error:
             raise ResultsError(f"Cannot read {path} ({error}). Track the video again to make it anew.") from error

@@ -1,4 +1,4 @@
-"""One video's results: its tracks with a person's corrections, measured and classed by the settings."""
+"""One video's results: its corrected tracks, measured and classified according to the settings."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,22 +20,24 @@ from napari_gametes.sperm.tracking.timed import WINDOW_S, TimedVideo
 from napari_gametes.sperm.tracking.video import TrackedVideo
 from napari_gametes.vision.arrays import Booleans, Floats
 
-MARGIN = 0.5  # head lengths. A head nearer to the picture's edge is cut by it, and is often missed
-_AREA_POINTS = 500  # along each side, by which a region's area is measured
+MARGIN = 0.5  # in head lengths; a head closer to the image's edge is cut off by it, and is often missed
+_AREA_POINTS = 500  # along each side of the grid with which a region's area is measured
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class VideoResult:
-    """Everything is worked out when it is first asked for.
+    """The corrected tracks of one video and their measurements, each computed on first use.
 
     Attributes
     ----------
     source : Source
-        Names its file and its sample.
+        The video's file and sample.
     timed : TimedVideo
-        At the frame rate of the `settings`.
+        The video at the frame rate of the `settings`.
     settings : SpermSettings
+        The calibration, region and cut-offs.
     corrections : sequence of Correction
+        The user's corrections to the tracks.
     """
 
     source: Source
@@ -45,7 +47,7 @@ class VideoResult:
 
     @property
     def video(self) -> TrackedVideo:
-        """What the machine saw."""
+        """The video with its automatic tracks."""
         return self.timed.video
 
     @property
@@ -62,17 +64,17 @@ class VideoResult:
 
     @cached_property
     def sperm(self) -> list[LabelledTrack]:
-        """Those that count, in the order of the `rows`."""
+        """The tracks that count as sperm, in the order of the `rows`."""
         return [each for each in self.tracks_with_labels if each.is_sperm]
 
     @property
     def unplaced(self) -> list[Correction]:
-        """The corrections that fit no track."""
+        """The corrections that match no track."""
         return self._corrected[1]
 
     @cached_property
     def counted_area(self) -> float:
-        """The square pixels in which cells are counted: the region, without the picture's `MARGIN`."""
+        """The area in square pixels in which cells are counted: the region, without the image's `MARGIN`."""
         first, last = self._counted_box
         area = float(np.prod(np.maximum(last - first, 0)))
         if not self.settings.region:
@@ -88,15 +90,15 @@ class VideoResult:
 
     @cached_property
     def quality(self) -> QualityCheck:
-        """Which figures it can have."""
+        """The checks that decide which results the video supports."""
         density = self.cells_in_view / self.counted_area if self.counted_area else 0
         return QualityCheck.from_video(self.timed, self.settings, self._corrected[0], density)
 
     @cached_property
     def windows(self) -> Rows:
-        """Every sperm's windows: their `KINEMATICS`, `motility`, and `weight` among the cells in view at a time."""
+        """The windows of all sperm, with their `KINEMATICS`, `motility`, and `weight` in the mean count per frame."""
         measured = [self.timed.measured(each.track) for each in self.sperm]
-        return self._judged(np.concatenate([np.zeros((0, len(Kinematics._fields))), *measured])) | {
+        return self._to_columns(np.concatenate([np.zeros((0, len(Kinematics._fields))), *measured])) | {
             "weight": self._weights
         }
 
@@ -112,18 +114,18 @@ class VideoResult:
             **self._names(len(self.sperm)),
             "track": np.array([each.number for each in self.sperm], int),
             "frames": np.array([len(each.track) for each in self.sperm], int),
-            **self._judged(means),
+            **self._to_columns(means),
             "first_frame": np.array([each.track.start for each in self.sperm], int),
             "reviewed": np.array([each.is_reviewed for each in self.sperm], object),
         }
 
-    def point_rows(self, of: Sequence[LabelledTrack]) -> Rows:
-        """Give the rows of tracks.csv for some tracks."""
-        tracks = [each.track for each in of]
+    def point_rows(self, labelled: Sequence[LabelledTrack]) -> Rows:
+        """Return the rows of tracks.csv for some tracks."""
+        tracks = [each.track for each in labelled]
         y, x = np.concatenate([np.zeros((0, 2)), *(track.centres for track in tracks)]).T
         return {
             **self._names(len(y)),
-            "track": np.repeat([each.number for each in of], list(map(len, tracks))),
+            "track": np.repeat([each.number for each in labelled], list(map(len, tracks))),
             "frame": np.concatenate([np.zeros(0, int), *(track.frames for track in tracks)]),
             "y": y,
             "x": x,
@@ -132,7 +134,7 @@ class VideoResult:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """One row a track, as in motility.csv."""
+        """One row per track, as in motility.csv."""
         return MOTILITY.data_frame(self.rows)
 
     @cached_property
@@ -146,7 +148,7 @@ class VideoResult:
 
     @cached_property
     def _weights(self) -> Floats:
-        """Give each window the share of all frames in which it is counted. So a broken track counts as a whole one."""
+        """The fraction of all frames in which each window is counted, so a broken track weighs as much as a whole."""
         frames = [np.zeros(0)]
         for each in self.sperm:
             firsts = np.array(self.timed.windows(each.track)[:-1]) - each.track.start
@@ -158,13 +160,13 @@ class VideoResult:
         is_inside: Booleans = np.all((centres >= first) & (centres < last), axis=1)
         return is_inside & is_in_region(centres, self.settings.region) if self.settings.region else is_inside
 
-    def _judged(self, measured: Floats) -> Rows:
-        """Turn (rows, 5) `Kinematics` into the columns `motility` and `KINEMATICS`, as far as they can be known."""
-        trust = self.quality
-        vcl, vsl, vap, alh, bcf = measured.T * (1 if trust.allows_kinematics else np.nan)
-        micrometres = trust.pixel_size or np.nan
+    def _to_columns(self, measured: Floats) -> Rows:
+        """Convert (rows, 5) `Kinematics` to the `motility` and `KINEMATICS` columns, with NaN for unknown values."""
+        quality = self.quality
+        vcl, vsl, vap, alh, bcf = measured.T * (1 if quality.allows_kinematics else np.nan)
+        micrometres = quality.pixel_size or np.nan
         speed = micrometres if self.timed.frame_rate else np.nan
-        beat = 1 if trust.resolves_beat else np.nan
+        beat = 1 if quality.resolves_beat else np.nan
         with np.errstate(invalid="ignore"):  # a still cell has no ratios
             rows = {
                 "vcl_um_s": vcl * speed,

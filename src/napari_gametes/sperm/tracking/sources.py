@@ -1,4 +1,4 @@
-"""The files of a study that are videos. A folder of single pictures is one."""
+"""Select the videos among a study's files. A folder of single frames counts as one video."""
 
 from contextlib import suppress
 from itertools import groupby
@@ -15,24 +15,22 @@ from napari_gametes.vision.arrays import Array
 
 
 def as_videos(sources: list[Source], settings: Settings) -> tuple[list[Source], list[str]]:
-    """Give one source a video, and a sentence on any stills that lie among them, as in a study of both."""
+    """Return one source for each video, and a note on any still images that were skipped."""
     videos = []
     for _, in_folder in groupby(sources, key=lambda source: source.path.parent):
         files = list(in_folder)
-        videos += [_folder_of(files[0], settings.sample_by)] if _are_frames(files, settings) else files
+        videos += [_folder_source(files[0], settings.sample_by)] if _are_frames(files, settings) else files
     stills = {source: None for source in videos if _is_still(source, settings)}
     if len(stills) == len(videos):
         raise InputError(
-            "Motility needs a video, and not single pictures. If they are its frames, give a folder of them alone."
+            "Motility needs a video, not single images. If they are its frames, give a folder that holds only them."
         )
-    remarks = (
-        [f"Single pictures that were passed over: {quote_names([each.name for each in stills])}."] if stills else []
-    )
-    return [source for source in videos if source not in stills], remarks
+    notes = [f"Single images that were passed over: {quote_names([each.name for each in stills])}."] if stills else []
+    return [source for source in videos if source not in stills], notes
 
 
-def frame_of(video: TrackedVideo, source: Source, settings: Settings, frame: int = 0) -> Array | None:
-    """Read a tracked video's (height, width[, 3]) frame again. None if its file is gone, or holds another now."""
+def read_video_frame(video: TrackedVideo, source: Source, settings: Settings, frame: int = 0) -> Array | None:
+    """Read a tracked video's (height, width[, 3]) frame, or return None if the file is missing or has changed."""
     with suppress(InputError), open_frames(source.path, settings.stack, settings.channel, grey=True) as frames:
         if len(frames) == video.frame_count and content_hash_of(frames.read(0)) == video.first_frame:
             return frames.read(frame)
@@ -40,7 +38,7 @@ def frame_of(video: TrackedVideo, source: Source, settings: Settings, frame: int
 
 
 def _is_still(source: Source, settings: Settings) -> bool:
-    """Tell whether a file holds one picture. One that cannot be read is kept, so that its error is listed."""
+    """Return whether a file holds one image. An unreadable file that may be a video is kept, to list its error."""
     suffix = source.path.suffix.lower()
     if suffix in VIDEOS or source.path.is_dir():
         return False
@@ -59,8 +57,8 @@ def _are_frames(files: list[Source], settings: Settings) -> bool:
     return _is_still(files[0], settings) and _is_still(files[-1], settings)
 
 
-def _folder_of(frame: Source, sample_by: str) -> Source:
-    """Name a folder of frames as a file would be. One that lies in no subfolder is a sample of its own."""
+def _folder_source(frame: Source, sample_by: str) -> Source:
+    """Return the source for a folder of frames, named like a file. A top-level folder is a sample of its own."""
     folder = frame.path.parent
     name = str(PurePosixPath(frame.name).parent) if "/" in frame.name else folder.name
     if sample_by not in ("folder", "file"):

@@ -1,4 +1,4 @@
-"""What the videos of one sample add up to."""
+"""Pool the videos of one sample into its row of samples.csv."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -33,25 +33,26 @@ QUANTITIES = (
     Quantity(CONCENTRATION.name, CONCENTRATION.name, f"Concentration ({CONCENTRATION.unit})"),
     *(Quantity(column.name, f"{column.name}_mean", title_of(column)) for column in KINEMATICS),
 )
-"""What groups are compared by, beside the shares."""
+"""The quantities by which groups are compared, besides the percentages."""
 
-_MILLIONS_A_ML = 1e6  # of one cell in a cubic micrometre
+_MILLIONS_PER_ML = 1e6  # the concentration of one cell per cubic micrometre
 _MAX_PLOTTED = 1000  # cells of a sample
 
 
 @dataclass(frozen=True, eq=False)
 class SampleMotility:
-    """One sample.
+    """The pooled motility of one sample.
 
     Attributes
     ----------
     name : str
+        The sample's name.
     results : sequence of VideoResult
-        At least one.
+        Its videos. There is at least one.
     dilution : Dilution, optional
-        From the sheet. By default, the settings' dilution applies.
+        The dilution from the sheet. By default, the settings' dilution applies.
     failed_files : int
-        Those of its files that are missing from the results, wholly or in part.
+        The number of its files that are wholly or partly missing from the results.
     """
 
     name: str
@@ -63,26 +64,26 @@ class SampleMotility:
     def row(self) -> Row:
         """Its row of samples.csv."""
         windows = self._windows
-        judged = float(windows["weight"] @ (windows["motility"] != ""))
+        classified = float(windows["weight"] @ (windows["motility"] != ""))
         row: Row = {
             "sample": self.name or None,
             "videos": len(self._distinct),
             "frame_rate_hz": self._rates[0] if len(self._rates) == 1 else np.nan,
             "tracks": sum(len(result.sperm) for result in self.results),
             "cells_in_view": sum(result.cells_in_view for result in self._distinct),
-            "cells_judged": judged,
+            "cells_judged": classified,
             CONCENTRATION.name: self._concentration(),
             "dilution": self._dilution.factor,
             "drift_um_s": self._drift(),
             "reviewed": sum(each.is_reviewed for result in self._distinct for each in result.tracks_with_labels),
             "unreliable": not self.is_reliable,
             "cut_offs": describe_cut_offs(self._settings),
-            "note": " ".join(self._sentences()),
+            "note": " ".join(self._notes()),
         }
-        for share in MOTILITY_PERCENTAGES:
-            hits = min(float(self._weights_of(share).sum()), judged)
-            figures = (hits / judged, *wilson_interval(hits, judged)) if judged else (np.nan,) * 3
-            row |= {column.name: 100 * figure for column, figure in zip(share.columns, figures, strict=True)}
+        for percentage in MOTILITY_PERCENTAGES:
+            hits = min(float(self._weights_of(percentage).sum()), classified)
+            figures = (hits / classified, *wilson_interval(hits, classified)) if classified else (np.nan,) * 3
+            row |= {column.name: 100 * figure for column, figure in zip(percentage.columns, figures, strict=True)}
         for column in KINEMATICS:
             mean, sd = _mean_and_sd(windows[column.name], self._weights_of(PERCENT_MOTILE))
             row |= {f"{column.name}_mean": mean, f"{column.name}_sd": sd}
@@ -90,16 +91,16 @@ class SampleMotility:
 
     @property
     def is_reliable(self) -> bool:
-        """Whether all its videos are. To leave out only the crowded ones would bias the rest."""
+        """Whether all of its videos are reliable. Excluding only the crowded ones would bias the result."""
         return all(result.quality.is_reliable for result in self.results)
 
     def cell_values(self) -> CellValues:
-        """Draw its motile cells for plots, each as often as it is in view."""
+        """Sample the motile cells for plots, each in proportion to its time in view."""
         names = [column.name for column in KINEMATICS]
-        reached = self._weights_of(PERCENT_MOTILE).cumsum()
-        total = reached[-1] if len(reached) else 0
+        cumulative = self._weights_of(PERCENT_MOTILE).cumsum()
+        total = cumulative[-1] if len(cumulative) else 0
         count = min(round(total), _MAX_PLOTTED)
-        rows = np.searchsorted(reached, (np.arange(count) + 0.5) * total / max(count, 1))
+        rows = np.searchsorted(cumulative, (np.arange(count) + 0.5) * total / max(count, 1))
         return CellValues(names, np.column_stack([self._windows[name][rows] for name in names]).astype(np.float32))
 
     @property
@@ -123,8 +124,8 @@ class SampleMotility:
     def _dilution(self) -> Dilution:
         return self.dilution or Dilution(self._settings.dilution)
 
-    def _weights_of(self, share: Percentage) -> Floats:
-        return self._windows["weight"] * np.isin(self._windows["motility"], share.answer)
+    def _weights_of(self, percentage: Percentage) -> Floats:
+        return self._windows["weight"] * np.isin(self._windows["motility"], percentage.answer)
 
     def _concentration(self) -> float:
         settings = self._settings
@@ -134,7 +135,7 @@ class SampleMotility:
             return np.nan
         cells = sum(result.cells_in_view for result in calibrated)
         return (
-            cells / (area * settings.chamber_depth) * _MILLIONS_A_ML * self._dilution.factor * settings.chamber_factor
+            cells / (area * settings.chamber_depth) * _MILLIONS_PER_ML * self._dilution.factor * settings.chamber_factor
         )
 
     def _drift(self) -> float:
@@ -146,34 +147,34 @@ class SampleMotility:
                 speeds.append(length_of(timed.drift.fluid[-1]) * result.quality.pixel_size / seconds)
         return float(np.mean(speeds)) if speeds else np.nan
 
-    def _sentences(self) -> list[str]:
-        """Give each video's sentences once, naming the videos where they do not hold for all, and the sample's own."""
+    def _notes(self) -> list[str]:
+        """Return the sample's notes. A note that applies to only some of the videos is preceded by their names."""
         files: dict[str, list[str]] = {}
         for result in self.results:
-            for sentence in result.quality.notes:
-                files.setdefault(sentence, []).append(result.source.name)
-        sentences = [
-            sentence if len(names) == len(self.results) else f"{quote_names(names)}: {sentence}"
-            for sentence, names in files.items()
+            for note in result.quality.notes:
+                files.setdefault(note, []).append(result.source.name)
+        notes = [
+            note if len(names) == len(self.results) else f"{quote_names(names)}: {note}"
+            for note, names in files.items()
         ]
         if len(self._rates) > 1:
             rates = " and ".join(f"{rate:.4g}" for rate in self._rates)
-            sentences.append(f"Its videos have {rates} frames a second, and VCL rises with the frame rate.")
+            notes.append(f"Its videos have {rates} frames a second, and VCL rises with the frame rate.")
         if self._settings.chamber_depth is None:
-            sentences.append("Without the chamber's depth there is no concentration.")
+            notes.append("Without the chamber's depth there is no concentration.")
         elif not self._dilution.is_known:
-            sentences.append(f"No concentration: {self._dilution.problem}")
+            notes.append(f"No concentration: {self._dilution.problem}")
         if self._settings.region:
-            sentences.append("Only the cells in the region are counted.")
+            notes.append("Only the cells in the region are counted.")
         if copies := len(self.results) - len(self._distinct):
-            sentences.append(f"Videos that are copies of another: {copies}. Each counts once.")
+            notes.append(f"Videos that are copies of another: {copies}. Each counts once.")
         if self.failed_files:
-            sentences.append(f"Incomplete: errors in {self.failed_files} of its files.")
-        return sentences
+            notes.append(f"Incomplete: errors in {self.failed_files} of its files.")
+        return notes
 
 
 def distinct_rates(rates: Sequence[float]) -> list[float]:
-    """List the frame rates that are known and differ, in rising order."""
+    """Return the distinct known frame rates in ascending order."""
     distinct: list[float] = []
     for rate in sorted(filter(np.isfinite, rates)):
         if not distinct or not is_same_rate(rate, distinct[-1]):
@@ -182,10 +183,10 @@ def distinct_rates(rates: Sequence[float]) -> list[float]:
 
 
 def figures_in_words(row: Row) -> list[str]:
-    """Write the main figures of a row of samples.csv, as far as it has them."""
+    """Format the main results in a row of samples.csv, leaving out those that are unknown."""
     figures = [
         f"{row['cells_in_view']:.0f} cells in view",
-        *(format_percentage(share, row) for share in MOTILITY_PERCENTAGES),
+        *(format_percentage(percentage, row) for percentage in MOTILITY_PERCENTAGES),
     ]
     if np.isfinite(row[CONCENTRATION.name]):
         figures.append(f"{row[CONCENTRATION.name]:.1f} {CONCENTRATION.unit} (dilution {row['dilution']:g})")
@@ -195,7 +196,7 @@ def figures_in_words(row: Row) -> list[str]:
 
 
 def _mean_and_sd(values: Floats, weights: Floats) -> tuple[float, float]:
-    """Weigh the known ones of some (windows,) values. A single window has no SD."""
+    """Return the weighted mean and SD of the finite (windows,) values. A single window has no SD."""
     is_known = np.isfinite(values) & (weights > 0)
     if not is_known.any():
         return np.nan, np.nan

@@ -23,7 +23,7 @@ from napari_gametes.sperm.tracking.columns import MOTILITY, MOTILITY_PERCENTAGES
 from napari_gametes.sperm.tracking.kinematics import describe_cut_offs
 from napari_gametes.sperm.tracking.layers import LAYERS, VideoView, motility_layers
 from napari_gametes.sperm.tracking.record import VideoRecord
-from napari_gametes.sperm.tracking.report import method_of, motility_pages, pictures_of
+from napari_gametes.sperm.tracking.report import describe_method, draw_sample_images, motility_pages
 from napari_gametes.sperm.tracking.result import VideoResult
 from napari_gametes.sperm.tracking.sources import as_videos
 from napari_gametes.sperm.tracking.summary import QUANTITIES, SampleMotility, distinct_rates, figures_in_words
@@ -51,7 +51,7 @@ _TRACKS_AT_ONCE = 200  # so that a long video's rows are never all in memory
 
 
 class MotilityWorkflow(Workflow[VideoRecord]):
-    """`Workflow` describes each member."""
+    """Tracks sperm in videos and measures their motility. `Workflow` describes each member."""
 
     analysis: SpermAnalysis
 
@@ -73,22 +73,22 @@ class MotilityWorkflow(Workflow[VideoRecord]):
 
     @property
     def workbook_tables(self) -> tuple[Table, ...]:
-        """The tracks alone. Their points are for programs, and would soon fill a worksheet."""
+        """Only the table of tracks. The points are meant for programs, and would soon fill a worksheet."""
         return (MOTILITY,)
 
     @property
     def layers(self) -> tuple[ResultLayer, ...]:
-        """Those of the one video that the slider is in."""
+        """The layers of the video at the slider's position."""
         return LAYERS
 
     def find_sources(self, inputs: Sequence[str | Path]) -> tuple[list[Source], list[str]]:
-        """List the videos. A folder of single frames is one, and other stills are passed over."""
+        """List the videos. A folder of single frames counts as one video, and other still images are skipped."""
         files, _ = super().find_sources(inputs)
         return as_videos(files, self.settings)
 
     @classmethod
     def regroup(cls, images: ImageSet, settings: Settings) -> tuple[ImageSet, list[str]]:
-        """Give a layer's files one source for each video."""
+        """Regroup a layer's files into one source for each video."""
         images, notes = super().regroup(images, settings)
         if not images.held:
             sources, notes = as_videos(images.sources, images.settings)
@@ -105,7 +105,7 @@ class MotilityWorkflow(Workflow[VideoRecord]):
         return VideoRecord.read(self.record_path(folder, file))
 
     def verify_frames(self, record: VideoRecord, frames: Frames, stamp: Stamp, is_quick: bool) -> VideoRecord | None:
-        """Compare the first frame, and unless that is enough, the whole video."""
+        """Compare the first frame and, unless `is_quick`, the whole video."""
         if content_hash_of(frames.read(0)) != record.video.first_frame:
             return None
         if is_quick:
@@ -116,18 +116,18 @@ class MotilityWorkflow(Workflow[VideoRecord]):
     def evaluate(self, file: StoredFile, prepared: None, add_rows: AddRows) -> VideoResult:
         """Measure and classify one video's tracks."""
         timed = TimedVideo(self.read_record(file.folder, file.source.name).video, self.settings)
-        result = VideoResult(file.source, timed, self.settings, _all_of(file.corrections))
+        result = VideoResult(file.source, timed, self.settings, _flatten(file.corrections))
         add_rows(MOTILITY, result.rows)
         for start in range(0, len(result.sperm), _TRACKS_AT_ONCE):
             add_rows(TRACK_POINTS, result.point_rows(result.sperm[start : start + _TRACKS_AT_ONCE]))
         return result
 
     def start_totals(self, sample: SampleInputs) -> "_SampleTotals":
-        """Begin to pool a sample's videos."""
+        """Return an accumulator for a sample's videos."""
         return _SampleTotals(sample)
 
     def summarise(self, summaries: Sequence[SamplePageData], groups: Groups) -> StudySummary:
-        """Add the cut-offs, and name what keeps samples from being compared."""
+        """Summarise the study, with notes on the cut-offs and on anything that prevents comparing the samples."""
         rows = [sample.row for sample in summaries]
         return StudySummary(
             table=MOTILITY_SAMPLES,
@@ -136,7 +136,7 @@ class MotilityWorkflow(Workflow[VideoRecord]):
             percentages=MOTILITY_PERCENTAGES,
             unreliable=[sample.name for sample in summaries if sample.row["unreliable"]],
             notes=[f"Cut-offs: {describe_cut_offs(self.settings)}.", *_frame_rate_notes(rows), *_dilution_notes(rows)],
-            method=method_of(self.settings),
+            method=describe_method(self.settings),
         )
 
     def compare(self, groups: Groups, rows: Sequence[Row], shares: Sequence[Percentage]) -> Comparison:
@@ -145,11 +145,11 @@ class MotilityWorkflow(Workflow[VideoRecord]):
 
     @staticmethod
     def headline(row: Row, shares: Sequence[Percentage]) -> list[str]:
-        """Write a sample's cells in view, percentages, concentration and frame rate."""
+        """Format a sample's cells in view, percentages, concentration and frame rate."""
         return figures_in_words(row)
 
     def results(self, images: ImageSet, records: Mapping[int, VideoRecord]) -> "MotilityResults":
-        """Begin the results of a review."""
+        """Create the results for a review."""
         return MotilityResults(self.settings, images, records)
 
 
@@ -159,7 +159,7 @@ class MotilityResults(Results):
     Attributes
     ----------
     videos : dict of int to VideoResult
-        By the index of their file. One that could not be tracked is absent.
+        By file index. A video that could not be tracked is absent.
     first_planes : list of int
         The plane at which each file begins.
     """
@@ -184,21 +184,21 @@ class MotilityResults(Results):
         return self.first_planes[index] + self.videos[index].first_second
 
     def apply_corrections(self, corrections: Mapping[int, FileCorrections]) -> Change:
-        """Replace some videos' corrections. What was measured of unchanged tracks is kept."""
+        """Replace some videos' corrections, keeping the measurements of unchanged tracks."""
         for index, own in corrections.items():
-            self.videos[index] = replace(self.videos[index], corrections=_all_of(own))
+            self.videos[index] = replace(self.videos[index], corrections=_flatten(own))
         return "shapes"
 
     def apply_settings(self, analysis: Analysis) -> Change:
         """Classify the tracks again, and measure them again if the frame rate has changed."""
         settings = analysis.settings
         for index, video in self.videos.items():
-            timed = video.timed if video.timed.suits(settings) else TimedVideo(video.video, settings)
+            timed = video.timed if video.timed.has_rate_of(settings) else TimedVideo(video.video, settings)
             self.videos[index] = replace(video, timed=timed, settings=settings)
         return "shapes"
 
     def view(self, plane: int, selected: int) -> VideoView:
-        """Return the video that holds a plane. For one without tracks, another stands in at its own planes."""
+        """Return the view of the video that contains a plane. If it has no tracks, the first tracked video is used."""
         index, frame = self._images.planes[plane]
         if index not in self.videos:
             index, selected = min(self.videos), 0
@@ -213,7 +213,7 @@ class MotilityResults(Results):
         ]
 
     def sample(self, name: str, groups: Groups) -> SampleMotility:
-        """Pool a sample that has a tracked video."""
+        """Pool the videos of a sample, which must have at least one that was tracked."""
         videos = [video for video in self.videos.values() if video.source.sample == name]
         failed = [each for each in self._images.sources if each.sample == name and each.name in self._images.errors]
         return _pool(name, videos, groups, len(failed))
@@ -241,17 +241,17 @@ class _SampleTotals:
     def finish(self, failed_files: int) -> SamplePageData:
         sample = _pool(self.inputs.name, self.videos, self.inputs.groups, failed_files)
         classified = sample.row["cells_judged"]
-        names = [share.columns[0].name for share in MOTILITY_PERCENTAGES] if classified else []
+        names = [percentage.columns[0].name for percentage in MOTILITY_PERCENTAGES] if classified else []
         counts = {name: (round(sample.row[name] / 100 * classified), round(classified)) for name in names}
-        pictures = pictures_of(self.videos) if self.inputs.is_illustrated else ReportImages()
-        return SamplePageData(sample.name, sample.row, counts, sample.cell_values(), pictures)
+        images = draw_sample_images(self.videos) if self.inputs.is_illustrated else ReportImages()
+        return SamplePageData(sample.name, sample.row, counts, sample.cell_values(), images)
 
 
 def _pool(name: str, videos: Sequence[VideoResult], groups: Groups, failed_files: int) -> SampleMotility:
     return SampleMotility(name, videos, groups.dilution_of(name, videos[0].settings.dilution), failed_files)
 
 
-def _all_of(corrections: FileCorrections) -> list[Correction]:
+def _flatten(corrections: FileCorrections) -> list[Correction]:
     return [correction for own in corrections.values() for correction in own]
 
 
