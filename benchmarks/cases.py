@@ -1,4 +1,4 @@
-"""Cells with a known answer, simulated or real, and how a polar body search is judged on them."""
+"""Simulated and real oocytes with ground truth, and the scoring of a polar body search on them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,27 +22,27 @@ from napari_gametes.vision.arrays import Array, Floats
 from napari_gametes.vision.geometry import area_and_centre, length_of
 from napari_gametes.vision.pyramid import Pyramid
 
-FIRST_SEED = 10_000  # no bundled weight has seen these
+FIRST_SEED = 10_000  # no bundled model was trained on seeds from here on
 RADII = (50, 110)  # pixels, of the simulated cells
 NEAR = 0.3  # cell radii within which a found cell or polar body is the true one
 
 
 @dataclass
 class Case:
-    """One cell in a picture, and the truth about it.
+    """One cell in an image, with its ground truth.
 
     Attributes
     ----------
     image : (height, width) array
     centre : (2,) float array
-        The cell's, as (y, x).
+        The cell's centre, as (y, x).
     radius : float
     bodies : (polar bodies, 2) float array
-        The centre of each that shows.
+        The centre of each visible polar body.
     source : str
-        The laboratory that took the picture.
+        The laboratory that took the image.
     name : str
-        Tells the cell from every other.
+        A unique name for the cell.
     """
 
     image: Array
@@ -58,12 +58,12 @@ class Case:
         return len(self.bodies) > 0
 
     def is_on_body(self, point: Floats) -> bool:
-        """Tell whether a (y, x) point is near a true polar body."""
+        """Return whether a (y, x) point is near a true polar body."""
         return bool((length_of(self.bodies - point) <= NEAR * self.radius).any())
 
     @cached_property
     def ring(self) -> Ring | None:
-        """The ring around the cell as the default analysis finds it, or None if it does not."""
+        """The ring around the cell from the default analysis, or None if the cell is not found."""
         pyramid = Pyramid(self.image.astype(np.float32))
         for membrane in find_membranes(pyramid, diameter=None):
             if self._is_this_cell(membrane.centre):
@@ -71,7 +71,7 @@ class Case:
         return None
 
     def candidates(self, model: PolarBodyModel, settings: OocyteSettings) -> list[Part] | None:
-        """List the cell's candidates, best first. None if the cell is not found, or not judged."""
+        """Return the cell's candidates, best first, or None if the cell is not found or not scored."""
         if settings.in_force().segmentation == "paper":
             cells = analyze_oocytes(self.image, settings=settings, model=model).cells
         elif self.ring is not None:
@@ -83,14 +83,14 @@ class Case:
         return cells.parts_named(0, POLAR_BODY)
 
     def verdict(self, model: PolarBodyModel, settings: OocyteSettings) -> bool | None:
-        """Tell whether the cell is said to show a polar body. None if it is not found, or not judged."""
+        """Return whether a polar body is detected, or None if the cell is not found or not scored."""
         candidates = self.candidates(model, settings)
         if candidates is None:
             return None
         return any(candidate.score >= settings.min_score for candidate in candidates)
 
     def is_right(self, model: PolarBodyModel, settings: OocyteSettings) -> bool:
-        """Tell whether the answer is right, in its place too. A cell that is not found, or not judged, is wrong."""
+        """Return whether the verdict and the position are correct. A missed or unscored cell counts as wrong."""
         candidates = self.candidates(model, settings)
         if candidates is None:
             return False
@@ -101,34 +101,34 @@ class Case:
         return self.is_on_body(centre)
 
     def _is_this_cell(self, centre: Floats) -> bool:
-        """Tell whether a found cell's centre is near the true one."""
+        """Return whether a detected cell's centre is near the true one."""
         return bool(length_of(centre - self.centre) < NEAR * self.radius)
 
 
 class Success(NamedTuple):
-    """The share located among the cells that show a polar body, and the share rejected among the others."""
+    """The fraction located among the cells with a visible polar body, and the fraction rejected among the others."""
 
     located: float
     rejected: float
 
     @property
     def mean(self) -> float:
-        """The success. Chance is 0.5."""
+        """The success rate, for which chance is 0.5."""
         return (self.located + self.rejected) / 2
 
     def __str__(self) -> str:
-        """Give all three figures."""
+        """Format all three rates."""
         return f"located {self.located:.3f}, rejected {self.rejected:.3f}, success {self.mean:.3f}"
 
 
 def success_from(cases: list[Case], right: list[bool]) -> Success:
-    """Sum up which cases were answered right."""
+    """Compute the success rates, given which cases were answered correctly."""
     shows_body = np.array([case.shows_body for case in cases])
     return Success(located=np.mean(right, where=shows_body), rejected=np.mean(right, where=~shows_body))
 
 
 def success(cases: list[Case], model: PolarBodyModel, settings: OocyteSettings) -> Success:
-    """Judge a model and settings on some cases."""
+    """Compute the success rates of a model and settings on some cases."""
     return success_from(cases, [case.is_right(model, settings) for case in cases])
 
 
@@ -144,19 +144,11 @@ def simulated_porcine(count: int, first_seed: int = FIRST_SEED) -> list[Case]:
 
 
 def real_cells(folder: Path, with_unsure: bool = False) -> list[Case]:
-    """Read real cells.
+    """Read real cells from a folder.
 
-    Parameters
-    ----------
-    folder : Path
-        With `images/`, `sources.csv` (file, source) and `truth.csv` (file, top, left, bottom, right, polar_body,
-        and polar_body_yx as ``y x;y x``).
-    with_unsure : bool
-        Whether to keep the cells without a clear answer. They serve only to compare two verdicts.
-
-    Returns
-    -------
-    list of Case
+    It holds `images/`, `sources.csv` (file, source) and `truth.csv` (file, top, left, bottom, right, polar_body, and
+    polar_body_yx as ``y x;y x``). `with_unsure` keeps the cells without a clear answer, which are useful only for
+    comparing two verdicts.
     """
     sources = pd.read_csv(folder / "sources.csv", index_col="file").iloc[:, 0]
     truth = pd.read_csv(folder / "truth.csv").fillna("")

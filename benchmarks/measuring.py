@@ -9,7 +9,7 @@ import psutil
 
 
 def measure(title: str, *words: object) -> None:
-    """Run a command, and give its seconds and the memory of its largest single process."""
+    """Run a command, and print its duration and the peak memory of its largest single process."""
     start, peak = time.perf_counter(), 0
     with psutil.Popen([sys.executable, "-m", "napari_gametes", *map(str, words)], stdout=subprocess.DEVNULL) as process:
         family = [process]

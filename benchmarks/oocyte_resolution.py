@@ -17,7 +17,7 @@ NOISE = 1.5  # grey levels, since reducing an image averages its own noise away
 
 
 def reduced(case: Case, diameter: float) -> Case:
-    """Reduce an image until its cell is so many pixels across."""
+    """Reduce an image until its cell is `diameter` pixels across."""
     factor = diameter / (2 * case.radius)
     image = cv2.resize(case.image, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
     image += np.random.default_rng(0).normal(0, NOISE, image.shape)

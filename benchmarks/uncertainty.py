@@ -1,4 +1,4 @@
-"""Check that `unreliable` is set when detection fails: python benchmarks/doubt.py SET...
+"""Check that `unreliable` is set when detection fails: python benchmarks/uncertainty.py SET...
 
 Each set is a folder with `images/` and `boxes.csv` (file, y, x, height, width). It is analysed as it is, and then with
 increasing degradation.
@@ -72,7 +72,8 @@ def measure(folder: Path) -> None:
         hits = sum(count_hits(found[found.frame == frame], boxes) for frame, (_, boxes) in enumerate(files))
         recall = hits / sum(len(boxes) for _, boxes in files)
         flag = "unreliable" if sample.summary["unreliable"] else ""
-        figures = f"recall {recall:.2f}  precision {hits / max(len(found), 1):.2f}  doubt {sample.summary['doubt']:.2f}"
+        precision = hits / max(len(found), 1)
+        figures = f"recall {recall:.2f}  precision {precision:.2f}  uncertainty {sample.summary['doubt']:.2f}"
         print(f"{folder.name:20} {name:10} {figures}  {flag}", flush=True)
 
 

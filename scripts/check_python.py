@@ -11,7 +11,7 @@ SUPPORTED = ["3.11", "3.12", "3.13", "3.14"]  # as in requires-python of pyproje
 
 
 def unsupported_python():
-    """Name the running Python if the libraries have no wheels for it, or else return an empty string."""
+    """Return the name of the running Python if the libraries have no wheels for it, or else an empty string."""
     name = "Python " + platform.python_version()
     if "{}.{}".format(*sys.version_info) not in SUPPORTED:
         return name

@@ -16,7 +16,7 @@ from check_python import SUPPORTED
 from environment import CONSTRAINTS, ROOT, UV
 
 HEADER = "# The tested versions for every supported Python and platform. Written by scripts/constraints.py.\n"
-# Newer versions have no wheels for Intel Macs, or for macOS 14. Without its opposite, each would hold everywhere.
+# Newer versions have no wheels for Intel Macs, or for macOS 14. Without its opposite, a limit applies everywhere.
 HELD_BACK = """
 onnxruntime<1.24; sys_platform == 'darwin' and platform_machine == 'x86_64'
 onnxruntime>=1.24; sys_platform != 'darwin' or platform_machine != 'x86_64'

@@ -1,4 +1,4 @@
-"""Set up .venv and, on Linux, the system libraries that Qt needs. Uses the standard library alone."""
+"""Set up .venv and, on Linux, the system libraries that Qt needs. Uses only the standard library."""
 
 import os
 import shutil
@@ -16,7 +16,7 @@ PYTHON_IN_VENV = "Scripts/python.exe" if os.name == "nt" else "bin/python"
 PYTHON = VENV / PYTHON_IN_VENV
 VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
 SITE_PACKAGES = VENV / ("Lib" if os.name == "nt" else f"lib/python{VERSION}") / "site-packages"
-LOCATION = VENV / "location.txt"  # where it was made, since its scripts hold that path
+LOCATION = VENV / "location.txt"  # records where .venv was created, since its scripts contain that path
 QT_PACKAGES = [
     "libgl1",
     "libegl1",
@@ -46,7 +46,7 @@ def run(*command: str | Path) -> None:
 
 def run_tests(python: Path, options: list[str]) -> None:
     """Run pytest, on a virtual display where there is one."""
-    # Many tests start Python anew. Without cached bytecode, each start would compile every library again.
+    # Many tests start a new Python process. Without cached bytecode, each start would compile every library again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ["PYTEST_QT_API"] = os.environ.setdefault("QT_API", "pyqt6")
     display = ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 1600x1000x24"]
@@ -54,7 +54,7 @@ def run_tests(python: Path, options: list[str]) -> None:
 
 
 def install_system_packages(packages: list[str]) -> None:
-    """On Debian and Ubuntu. Other desktops have Qt's libraries already."""
+    """Install missing packages on Debian and Ubuntu. Other desktops have Qt's libraries already."""
     if not shutil.which("apt-get"):
         return
     listing = ["dpkg-query", "--show", "--showformat=${db:Status-Abbrev}${Package} ${Provides}\n"]
@@ -80,7 +80,7 @@ def install(extra: str) -> None:
     if stamp.exists() and set(stamp.read_text("utf-8").splitlines()) <= set(installed_state()):
         return
     print("Installing into .venv; the first time takes a few minutes.", flush=True)
-    # Python compiles what is used on the first run, unless it may keep nothing.
+    # Python compiles what is used on the first run, unless it may not write bytecode.
     compiling = "--compile" if sys.dont_write_bytecode else "--no-compile"
     # Without a wheel, pip would try to build FFmpeg or Qt from source, and fail much later.
     options = ["--quiet", compiling, "--only-binary", ":all:", "--constraint", CONSTRAINTS.name]
@@ -100,7 +100,7 @@ def installed_state() -> list[str]:
 
 
 def venv_problem() -> str:
-    """Say why the existing .venv cannot be used with the running Python, or return an empty string."""
+    """Return why the existing .venv cannot be used with the running Python, or an empty string."""
     probe = "import pip, sys; print('%d.%d' % sys.version_info[:2])"
     try:
         version = subprocess.run([PYTHON, "-I", "-c", probe], capture_output=True, text=True, check=True).stdout.strip()
@@ -119,7 +119,7 @@ def venv_problem() -> str:
 
 
 def is_complete(package: Path) -> bool:
-    """Tell whether the top-level modules that a .dist-info folder lists are still there."""
+    """Return whether the top-level modules that a .dist-info folder lists are still there."""
     record = package / "RECORD"
     if not record.exists():  # pip writes it last, so it was interrupted
         return False
@@ -130,7 +130,7 @@ def is_complete(package: Path) -> bool:
 
 def remove_venv() -> None:
     try:
-        if VENV.is_symlink() or VENV.is_file():  # a sync may lead to an environment that other projects use
+        if VENV.is_symlink() or VENV.is_file():  # a link may lead to an environment that other projects use
             VENV.unlink()
         else:
             shutil.rmtree(VENV)

@@ -19,7 +19,7 @@ REAL_IMAGES = Path(__file__).parents[2] / "shared" / "data"
 
 @pytest.fixture(autouse=True)
 def user_folders(tmp_path_factory, monkeypatch):
-    """No test touches the user's own corrections or cache, and the base library is small."""
+    """Redirect the user's data and cache folders, and make the base library small."""
     # A subfolder, since some tests delete it, and pytest would then give the next test the same name.
     (data := tmp_path_factory.mktemp("user") / "data").mkdir()
     cache = tmp_path_factory.getbasetemp() / "cache"
@@ -80,8 +80,8 @@ def stage_folders(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stages")
     for stage in ("gv", "mii", "degenerate"):
         for seed in range(2, 10):
-            picture = staged_oocyte_image(seed, stage, "mouse").image
-            save(folder / ("train" if seed < 8 else "test") / stage / f"{seed}.png", picture)
+            image = staged_oocyte_image(seed, stage, "mouse").image
+            save(folder / ("train" if seed < 8 else "test") / stage / f"{seed}.png", image)
     save(folder / "train/mi/0.png", staged_oocyte_image(0, "mi", "mouse").image)
     return folder
 

@@ -54,7 +54,7 @@ def dice(first, second):
 
 
 def review_of(path, settings=None, model=None, command="analyze"):
-    """As pressing Analyse or Track on a file or folder does."""
+    """Start a review of a file or folder, as the Analyse and Track buttons do."""
     settings = settings or SpermSettings()
     workflow = WORKFLOWS[settings.gamete, command].create(settings, model)
     images, _ = workflow.regroup(ImageSet.from_paths([path], settings), settings)
@@ -82,10 +82,10 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def assert_same_values(now, then, mended=()):
-    """Every column that the old table has. Prose may be reworded."""
+def assert_same_values(now, then, changed=()):
+    """Compare every column of the old table, except the `changed` ones and the note, whose wording may change."""
     assert len(now) == len(then)
-    for name in then.columns.drop(["note", *mended], errors="ignore"):
+    for name in then.columns.drop(["note", *changed], errors="ignore"):
         if then[name].dtype == float:
             np.testing.assert_allclose(now[name].astype(float), then[name], atol=2e-3, err_msg=name)
         else:
@@ -94,7 +94,7 @@ def assert_same_values(now, then, mended=()):
 
 @cache
 def small_field(seed, heads=8):
-    """Heads that touch nothing, in a picture that is quick to analyse."""
+    """A field of heads that touch nothing, in an image that is quick to analyse."""
     return sperm_field(seed, (300, 400), heads=heads, touching=0, debris=0, margin=30).image
 
 
@@ -110,13 +110,13 @@ def scored_ids(review, file=None):
 
 
 def said(table):
-    """Each file's labels from a person, in the order of its cells."""
+    """The user's labels by file, in the order of the cells."""
     return table.dropna(subset="reviewed_class").groupby("file").reviewed_class.agg(list).to_dict()
 
 
 @cache
 def grainy_heads(seed, heads=36):
-    """Heads as patches of fine grain, which no network has seen. Gives the picture and the heads' centres."""
+    """Return an image of heads with a fine texture that no network was trained on, and the heads' centres."""
     field = sperm_field(seed, (300, 400), heads=heads, touching=0, debris=0, margin=20, look=Look(head_length=20))
     rng = np.random.default_rng(seed)
     cover = cv2.GaussianBlur((field.labels > 0).astype(np.float32), (0, 0), 1)
@@ -149,13 +149,13 @@ def motility_of(paths, rate, shape=(410, 410), head_logit=3.0, corrections=(), *
 
 @cache
 def live_video(seed, motile=0.6, drift=0.0):
-    """Half a second of 14 cells at 50 frames a second. Gives the simulation and its frames."""
+    """Return the simulation and the frames of 14 cells, for half a second at 50 frames per second."""
     video = sperm_video(seed, (200, 260), cells=14, motile=motile, debris=3, drift=drift, frames=25, frame_rate=50)
     return video, np.array(list(video))
 
 
 def save_live(path, seed, **options):
-    """As ImageJ would, with the frame rate and the pixel size."""
+    """Save a `live_video` as an ImageJ TIFF, with its frame rate and pixel size."""
     path.parent.mkdir(parents=True, exist_ok=True)
     metadata = {"axes": "TYX", "unit": "um", "finterval": 1 / 50}
     resolution = (1 / LIVE_PIXEL_SIZE,) * 2

@@ -28,7 +28,7 @@ def save_calibrated(path, pixels, pixel_size, axes="YX", **metadata):
     return path
 
 
-def figures(table):
+def without_names(table):
     return table.drop(columns=["sample", "file"])
 
 
@@ -45,10 +45,10 @@ def test_a_path_an_opened_file_and_a_picture_keep_the_pixel_size(analyze, settin
     assert expected[size].notna().any()
     with open_frames(path) as frames:
         for image in (path, str(path), frames, frames.picture(0)):
-            pd.testing.assert_frame_equal(figures(analyze(image).table), figures(expected))
+            pd.testing.assert_frame_equal(without_names(analyze(image).table), without_names(expected))
         assert frames.read(0).any(), "the caller's file stays open"
-    overruled = analyze(path, pixel_size=0.3, settings=settings_type(prefer_own_pixel_size=True))
-    np.testing.assert_allclose(overruled.table[size], 1.2 * expected[size], rtol=1e-5)
+    overridden = analyze(path, pixel_size=0.3, settings=settings_type(prefer_own_pixel_size=True))
+    np.testing.assert_allclose(overridden.table[size], 1.2 * expected[size], rtol=1e-5)
 
 
 def test_a_folder_is_one_sample_as_in_a_batch(tmp_path):

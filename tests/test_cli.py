@@ -9,7 +9,7 @@ from helpers import read, tables
 from napari_gametes.learning.weights import current_weights_name
 
 
-def test_the_core_loads_neither_napari_nor_qt_and_help_loads_no_science(tmp_path):
+def test_the_core_loads_neither_napari_nor_qt_and_help_loads_no_scientific_library(tmp_path):
     script = f"""
 import sys
 import napari_gametes.cli.main
@@ -126,6 +126,6 @@ def test_oocyte_results_follow_the_interface(gametes, dish, tmp_path):
         (["--treshold", "3"], "threshold"),
     ],
 )
-def test_a_wrong_call_exits_with_2_and_writes_nothing(gametes, study, tmp_path, words, message):
+def test_an_invalid_call_exits_with_2_and_writes_nothing(gametes, study, tmp_path, words, message):
     status, output = gametes("sperm", "analyze", study, *words, "--out", tmp_path / "out")
     assert status == 2 and message in output and not (tmp_path / "out").exists()

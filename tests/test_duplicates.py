@@ -45,7 +45,7 @@ def as_jpeg(image, quality=70):
 
 
 def next_frame(image, seed):
-    """With drift, new noise, and a slight change of focus."""
+    """Imitate a video's next frame, with drift, new noise, and a slight change of focus."""
     rng = np.random.default_rng(seed)
     drift = np.column_stack([np.eye(2), rng.uniform(-4, 4, 2)])
     moved = cv2.warpAffine(to_grey(image), drift, image.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
@@ -105,7 +105,7 @@ def test_separate_fields_in_one_stack_stay_apart():
     assert originals(sperm_duplicates, map(crowd, range(5)), is_stack=True) == list(range(5))
 
 
-def test_a_field_is_known_by_its_still_heads_when_half_have_swum_off():
+def test_a_field_is_recognised_by_its_still_heads_when_half_have_swum_off():
     heads = crowd(0)
     offsets = np.tile([5.0, -7.0], (len(heads), 1))
     offsets[::2] += 60 * forward(heads)[::2]
@@ -134,7 +134,7 @@ def test_different_heads_on_one_grid_stay_apart():
     assert originals(sperm_duplicates, views, is_stack=True) == list(range(5))
 
 
-def test_views_without_cells_repeat_nothing_and_break_no_chain():
+def test_views_without_cells_match_nothing_and_do_not_hide_a_later_duplicate():
     assert originals(sperm_duplicates, [crowd(0)[:0], crowd(0), crowd(0)[:0], crowd(0)]) == [0, 1, 2, 1]
     cells = oocytes_in(centred_oocyte(0))
     assert originals(oocyte_duplicates, [cells[:0], cells, cells[:0], cells]) == [0, 1, 2, 1]
@@ -157,7 +157,7 @@ def test_a_large_sample_is_searched_with_few_comparisons(monkeypatch):
     assert len(compared) <= 6 * len(fields + again)
 
 
-def test_the_shortlist_finds_a_view_wherever_its_block_lies():
+def test_the_signature_index_finds_a_view_wherever_its_block_lies():
     signatures = np.random.default_rng(0).uniform(0, 100, (400, 3, 4))
     shortlist = SignatureIndex(reach=1)
     for view, own in enumerate(signatures):
@@ -183,7 +183,7 @@ def test_an_oocyte_that_is_being_turned_is_one_oocyte():
     assert set(originals(oocyte_duplicates, video, is_stack=True)) == {0}
 
 
-def test_oocytes_stored_without_a_texture_are_known_by_their_contours():
+def test_oocytes_stored_without_a_texture_are_recognised_by_their_contours():
     images = [centred_oocyte(seed) for seed in range(6)]
     views = [oocytes_in(image) for image in [*images, as_jpeg(images[0], 90)]]
     bare = [replace(cells, textures=np.zeros_like(cells.textures)) for cells in views]
@@ -196,7 +196,7 @@ def test_real_frames_are_one_view_and_real_fields_are_not(real_images, folder, d
     assert len(set(originals(sperm_duplicates, views))) == distinct
 
 
-def test_the_frames_of_several_oocytes_are_known_when_their_files_take_turns():
+def test_the_frames_of_several_oocytes_are_recognised_when_their_files_alternate():
     images = [centred_oocyte(seed) for seed in range(5)]
     turned = [np.rot90(image) for image in images]
     assert originals(oocyte_duplicates, map(oocytes_in, images + turned)) == [*range(5), *range(5)]

@@ -13,7 +13,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 SUPPORTED = runpy.run_path(str(ROOT / "scripts/check_python.py"))["SUPPORTED"]
-# It notes its arguments and installs one package, as pip would.
+# It logs its arguments and installs one package, as pip would.
 FAKE_PIP = """
 import pathlib, sys
 site = pathlib.Path(__file__).parents[1]
@@ -69,9 +69,11 @@ def test_the_supported_pythons_are_the_same_everywhere():
 
 
 @pytest.mark.parametrize("script", ["start.py", "test.py"])
-@pytest.mark.parametrize("pretence", ["version_info = (3, 10, 0)", "version_info = (3, 99, 0)", "maxsize = 2**31 - 1"])
-def test_an_unsupported_python_is_told_which_ones_work_before_anything_is_installed(clone, script, pretence):
-    program = f"import runpy, sys; sys.{pretence}; runpy.run_path({script!r})"
+@pytest.mark.parametrize(
+    "fake_value", ["version_info = (3, 10, 0)", "version_info = (3, 99, 0)", "maxsize = 2**31 - 1"]
+)
+def test_an_unsupported_python_is_refused_before_anything_is_installed(clone, script, fake_value):
+    program = f"import runpy, sys; sys.{fake_value}; runpy.run_path({script!r})"
     result = subprocess.run(
         [sys.executable, "-c", program], cwd=clone.folder / "scripts", capture_output=True, text=True, timeout=60
     )
@@ -94,7 +96,7 @@ def test_the_tested_versions_are_installed_once_and_again_only_after_a_change(cl
     assert clone.install()
 
 
-def test_a_failed_installation_says_so_and_is_tried_again(clone):
+def test_a_failed_installation_is_reported_and_tried_again(clone):
     (offline := clone.folder / "offline").touch()
     with pytest.raises(SystemExit, match="installation failed"):
         clone.install()
@@ -107,7 +109,7 @@ def pretend_another_version(clone):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "reason"),
+    ("damage", "reason"),
     [
         (lambda clone: clone.script["PYTHON"].unlink(), "does not run"),
         (lambda clone: shutil.rmtree(clone.site / "pip"), "does not run"),
@@ -117,10 +119,10 @@ def pretend_another_version(clone):
         (lambda clone: (clone.venv / "pyvenv.cfg").unlink(), ""),
     ],
 )
-def test_a_broken_or_wrong_version_venv_is_rebuilt(clone, capsys, spoil, reason):
+def test_a_broken_or_wrong_version_venv_is_rebuilt(clone, capsys, damage, reason):
     clone.install()
     (leftover := clone.venv / "leftover").touch()
-    spoil(clone)
+    damage(clone)
     assert clone.install() and not leftover.exists()
     assert re.search(f"Rebuilding .venv, because .*{reason}", capsys.readouterr().out)
     assert not clone.install()
@@ -133,7 +135,7 @@ def test_a_moved_clone_gets_a_venv_of_its_own(clone, tmp_path, capsys):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="links need extra rights")
-def test_rebuilding_a_linked_venv_leaves_what_it_led_to(clone, tmp_path):
+def test_rebuilding_a_linked_venv_leaves_the_links_target_alone(clone, tmp_path):
     (shared := tmp_path / "shared").mkdir()
     (shared / "mine.txt").touch()
     clone.venv.symlink_to(shared)

@@ -1,4 +1,4 @@
-"""A bug names itself as an internal error, is never called damage to a file, and does not end a batch."""
+"""A bug is reported as an internal error, never as a damaged file, and does not end a batch."""
 
 import json
 import shutil
@@ -51,7 +51,7 @@ def with_an_unknown_argument(monkeypatch):
 
 
 @pytest.mark.parametrize("error", [TypeError, AttributeError, ValueError, IndexError, KeyError, ZeroDivisionError])
-def test_any_exception_in_a_reader_of_ours_is_internal(tmp_path, monkeypatch, error):
+def test_any_exception_in_our_own_reader_is_an_internal_error(tmp_path, monkeypatch, error):
     monkeypatch.setattr(tiff, "list_image_series", raising(error("surprise")))
     with pytest.raises(InternalError, match=rf"{error.__name__}: .?surprise.*tiff\.py") as raised:
         open_frames(save(tmp_path / "a.tif", small_field(1)))
@@ -82,7 +82,7 @@ def test_a_library_that_refuses_our_call_fails_one_file(
     assert_is_internal(errors.error[0])
 
 
-def test_a_review_of_stills_goes_on_too(tmp_path, with_an_unknown_argument):
+def test_a_review_of_stills_continues_after_an_internal_error(tmp_path, with_an_unknown_argument):
     save(tmp_path / "a.tif", small_field(1))
     save(tmp_path / "b.png", small_field(2))
     with_an_unknown_argument(tifffile, "TiffPageSeries")
@@ -91,7 +91,7 @@ def test_a_review_of_stills_goes_on_too(tmp_path, with_an_unknown_argument):
     assert_is_internal(review.images.errors["a.tif"])
 
 
-def test_what_a_progress_function_raises_still_cancels_a_batch(tmp_path):
+def test_an_exception_from_the_progress_function_still_cancels_a_batch(tmp_path):
     interruptions = [TimeoutError()]
 
     def progress(done, total, task):
@@ -111,7 +111,7 @@ def test_what_a_progress_function_raises_still_cancels_a_batch(tmp_path):
         "learning.model_file.is_bundled",
     ],
 )
-def test_a_bug_in_reading_stored_results_is_not_called_damage(gametes, tmp_path, monkeypatch, target):
+def test_a_bug_in_reading_stored_results_is_not_reported_as_damage(gametes, tmp_path, monkeypatch, target):
     results = shutil.copytree(STORED / "sperm-results", tmp_path / "results")
     monkeypatch.setattr(f"napari_gametes.{target}", raising(TypeError("surprise")))
     status, output = gametes("rois", results, "--out", tmp_path / "rois")
@@ -134,7 +134,7 @@ def with_entry(contents, path, value):
 
 
 @pytest.mark.parametrize("file", ["run.json", "corrections.jsonl", "protocol.json", "recording.jsonl"])
-def test_an_edited_entry_of_the_wrong_type_is_still_the_files_fault(file, tmp_path, user_folders):
+def test_an_edited_entry_of_the_wrong_type_is_not_an_internal_error(file, tmp_path, user_folders):
     results = shutil.copytree(STORED / "oocyte-results", tmp_path / "results")
     shutil.copytree(STORED / "user-data", user_folders, dirs_exist_ok=True)
     (recording := tmp_path / "recording").mkdir()
@@ -156,7 +156,7 @@ def test_an_edited_entry_of_the_wrong_type_is_still_the_files_fault(file, tmp_pa
                 assert not isinstance(error, InternalError), (entry, value)
 
 
-def test_a_model_with_any_byte_changed_is_refused_as_damaged_or_is_the_same(tmp_path):
+def test_a_model_with_any_byte_changed_is_refused_as_damaged_or_loads_unchanged(tmp_path):
     whole = (STORED / "sperm-results/model-used.npz").read_bytes()
     fingerprint = load_model(STORED / "sperm-results/model-used.npz").fingerprint
     random = np.random.default_rng(0)

@@ -174,7 +174,7 @@ def test_the_command_line_takes_a_video_and_commands(video, gametes, tmp_path):
         lines = [json.loads(line) for line in live.stdout]
     assert live.returncode == 0 and lines[-1]["oocytes"][0]["target_clock"] == 6
     assert [command for line in lines for command in line["commands"]] == [{"target_clock": 6}]
-    assert len([problem for line in lines for problem in line["refused"]]) == 1
+    assert len([reason for line in lines for reason in line["refused"]]) == 1
 
 
 def test_a_live_run_equals_a_recorded_one(video):

@@ -1,4 +1,4 @@
-"""A region limits the analysis to a part of the picture."""
+"""A region limits the analysis to a part of the image."""
 
 import numpy as np
 import pytest
@@ -15,7 +15,7 @@ SHAPES = {
 
 
 @pytest.mark.parametrize("region", SHAPES)
-def test_just_the_heads_centred_in_the_region_are_listed_as_they_were(field, deviation_model, region):
+def test_only_the_heads_centred_in_the_region_are_listed_and_are_unchanged(field, deviation_model, region):
     whole = analyze_sperm(field.image, model=deviation_model).table  # a sample's own reference follows the region
     result = analyze_sperm(field.image, model=deviation_model, settings=SpermSettings(region=region))
     expected = whole[SHAPES[region](whole.y, whole.x)].reset_index(drop=True)
@@ -24,7 +24,7 @@ def test_just_the_heads_centred_in_the_region_are_listed_as_they_were(field, dev
     assert set(np.unique(result.labels)) == {0, *expected.label}
 
 
-def test_a_batch_of_oocytes_takes_a_region_and_says_so(gametes, oocyte, tmp_path):
+def test_a_batch_of_oocytes_takes_a_region_and_notes_it(gametes, oocyte, tmp_path):
     width = oocyte.image.shape[1]
     save(tmp_path / "in/two.png", np.hstack([oocyte.image, oocyte.image[::-1]]))
     save(tmp_path / "in/small.png", oocyte.image[:100, :100])
@@ -37,12 +37,12 @@ def test_a_batch_of_oocytes_takes_a_region_and_says_so(gametes, oocyte, tmp_path
 
 
 @pytest.mark.parametrize("region", ["50,50", "50,50,400,500", "50 50 400 500", "a,b c,d", "1,1 1,9", "1,nan 5,5"])
-def test_a_region_that_is_no_shape_is_refused(region):
+def test_an_invalid_region_is_refused(region):
     with pytest.raises(GametesError, match="region"):
         SpermSettings(region=region)
 
 
-def test_what_cannot_keep_to_a_region_refuses_one(oocyte):
+def test_crops_and_oocyte_tracking_refuse_a_region(oocyte):
     with pytest.raises(GametesError, match="crops take no region"):
         SpermSettings(crops=True, region="0,0 9,9")
     with pytest.raises(GametesError, match="takes no region"):

@@ -33,7 +33,7 @@ def test_round_trip_also_as_notepad_saves_it(settings, tmp_path):
         ("format = 99", "Update"),
     ],
 )
-def test_mistakes_are_named(text, message, tmp_path):
+def test_the_error_names_the_mistake(text, message, tmp_path):
     (tmp_path / "s.toml").write_text(text)
     with pytest.raises(SettingsError, match=message):
         SpermSettings.load(tmp_path / "s.toml")

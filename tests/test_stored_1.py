@@ -1,4 +1,4 @@
-"""Files that release 0.1.0 wrote. Every later release must open them whole; see stored/README.md."""
+"""Files that release 0.1.0 wrote. Every later release must open them completely; see stored/README.md."""
 
 import json
 import shutil
@@ -15,7 +15,7 @@ from napari_gametes.learning import model_file
 from napari_gametes.oocyte.classify import library
 from napari_gametes.oocyte.classify.library import Library
 from napari_gametes.study.corrections import journal
-from napari_gametes.study.results import run_file as stored_run
+from napari_gametes.study.results import run_file
 from napari_gametes.study.stills import record
 from napari_gametes.study.stills.labelling import set_label
 
@@ -27,27 +27,27 @@ RESULTS = {
 }
 
 
-# Release 0.1.0 built this sample's reference from rejected heads too, and counted a person's classes in no share.
-MENDED = {"laboratory/sperm-results": ["deviation", "percent_normal", "ci_low", "ci_high"]}
+# Release 0.1.0 built this sample's reference from rejected heads too, and left the user's classes out of percentages.
+CHANGED_COLUMNS = {"laboratory/sperm-results": ["deviation", "percent_normal", "ci_low", "ci_high"]}
 
 
 @pytest.mark.parametrize(("results", "table"), RESULTS.items())
 def test_results_open_with_their_model_and_corrections_and_stay_untouched(stored, results, table):
     before, then = contents(stored), read(stored / results, table)
     assert then.filter(like="reviewed_").notna().any(axis=None)
-    assert_same_values(cells_of(open_review(stored / results)), then, MENDED.get(results, ()))
+    assert_same_values(cells_of(open_review(stored / results)), then, CHANGED_COLUMNS.get(results, ()))
     assert contents(stored) == before
 
 
 @pytest.mark.parametrize("results", RESULTS)
-def test_saving_old_results_keeps_their_figures_and_never_stamps_them_as_new(stored, results):
+def test_saving_old_results_keeps_their_values_and_their_release(stored, results):
     path = stored / results
     then = {table.stem: read(path, table.stem) for table in path.glob("*.csv")}
     run_then = json.loads((path / "run.json").read_text())
     for _ in range(2):
         open_review(path).save(path)
     for name, table in then.items():
-        assert_same_values(read(path, name), table, MENDED.get(results, ()))
+        assert_same_values(read(path, name), table, CHANGED_COLUMNS.get(results, ()))
 
     run = json.loads((path / "run.json").read_text())
     assert run["version"] == "0.1.0" != __version__ and run["model"] == run_then["model"]
@@ -57,7 +57,7 @@ def test_saving_old_results_keeps_their_figures_and_never_stamps_them_as_new(sto
     assert "napari-gametes 0.1.0" in (path / "report.html").read_text("utf-8")
 
 
-def test_old_results_differ_only_by_their_rejected_heads_and_a_persons_classes(stored):
+def test_old_results_differ_only_by_their_rejected_heads_and_the_users_classes(stored):
     path = stored / "laboratory/sperm-results"
     review = open_review(path)
     (summary,) = review.summaries()
@@ -68,7 +68,7 @@ def test_old_results_differ_only_by_their_rejected_heads_and_a_persons_classes(s
     np.testing.assert_allclose(cells_of(review).deviation[then.index], then.deviation, atol=2e-3)
 
 
-def test_a_batch_replaces_old_results_only_when_told_and_keeps_corrections_and_the_users_files(stored):
+def test_a_batch_replaces_old_results_only_with_overwrite_and_keeps_corrections_and_the_users_files(stored):
     out, images = stored / "laboratory/sperm-results", sorted((stored / "laboratory/images/boar").iterdir())[:2]
     then, chosen = read(out, "heads"), SpermSettings(pixel_size=0.2, threshold=3.9)
     (out / "references/paper.pdf").write_text("mine")
@@ -80,7 +80,7 @@ def test_a_batch_replaces_old_results_only_when_told_and_keeps_corrections_and_t
         sorted(now.reviewed_class.dropna()) == sorted(then.reviewed_class.dropna())
         and len(then.reviewed_class.dropna()) == 5
     )
-    assert ((now.y - 11.5).abs() + (now.x - 314.5).abs()).min() < 0.5, "the head that a person drew"
+    assert ((now.y - 11.5).abs() + (now.x - 314.5).abs()).min() < 0.5, "the head that the user drew"
     assert json.loads((out / "run.json").read_text())["version"] == __version__
     assert (out / "references/paper.pdf").read_text() == "mine"
 
@@ -122,14 +122,14 @@ def test_libraries_and_settings_open(stored):
     ("module", "name"),
     [
         (settings, "SETTINGS_FORMAT"),
-        (stored_run, "RUN_FORMAT"),
+        (run_file, "RUN_FORMAT"),
         (record, "RECORD_FORMAT"),
         (journal, "JOURNAL_FORMAT"),
         (model_file, "MODEL_FORMAT"),
         (library, "LIBRARY_FORMAT"),
     ],
 )
-def test_a_further_version_of_any_format_takes_old_files_through_its_step(stored, monkeypatch, module, name):
+def test_a_new_migration_of_any_format_is_applied_to_old_files(stored, monkeypatch, module, name):
     migrated = []
 
     def step(contents):

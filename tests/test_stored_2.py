@@ -1,4 +1,4 @@
-"""Files that release 0.2.0 wrote. Every later release must open them whole; see stored/README.md."""
+"""Files that release 0.2.0 wrote. Every later release must open them completely; see stored/README.md."""
 
 import json
 import shutil
@@ -148,7 +148,7 @@ def test_protocols_open_with_their_objectives_models_and_labelled_cells(stored, 
     assert Counter(patch.positive for patch in patches) == {True: 2, False: 1}
 
 
-def test_exported_protocols_are_imported_whole(stored, tmp_path):
+def test_exported_protocols_are_imported_completely(stored, tmp_path):
     boar = import_protocol(stored / "boar.gametes")
     assert boar.settings == BOAR_SETTINGS and boar.model.is_file() and boar.finder.is_file()
     assert export_labelled_cells(boar, tmp_path / "heads") == BOAR_CELLS

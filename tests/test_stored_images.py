@@ -9,13 +9,13 @@ from PIL import Image
 
 from napari_gametes import OocyteSettings, SpermSettings
 from napari_gametes.core.picture import to_grey
-from napari_gametes.oocyte import migrations as stored_oocytes
+from napari_gametes.oocyte import migrations as oocyte_migrations
 from napari_gametes.oocyte.classify.training import choose_model
 from napari_gametes.oocyte.oocytes import Oocytes
 from napari_gametes.oocyte.segment import ring_maps
 from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.oocyte.stills.extract import extract_oocytes
-from napari_gametes.sperm import migrations as stored_heads
+from napari_gametes.sperm import migrations as sperm_migrations
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.stills.extract import extract_heads
@@ -36,8 +36,8 @@ def oocytes_in(grey, mask=None, has_textures=False):
 @pytest.mark.parametrize(
     ("results", "images", "cells_type", "shows"),
     [
-        ("sperm-results", "boar", Heads, stored_heads.shows_stored_cells),
-        ("oocyte-results", "dish", Oocytes, stored_oocytes.stored_cells_match_image),
+        ("sperm-results", "boar", Heads, sperm_migrations.shows_stored_cells),
+        ("oocyte-results", "dish", Oocytes, oocyte_migrations.stored_cells_match_image),
     ],
 )
 def test_the_first_releases_cells_match_only_their_own_image(results, images, cells_type, shows):
@@ -57,10 +57,10 @@ def test_an_image_with_one_changed_head_does_not_match():
     field = sperm_field(0, (300, 400), heads=8, margin=30)
     grey = to_grey(field.image)
     heads = extract_heads(grey, SpermSettings(), field.labels)
-    assert stored_heads.shows_stored_cells(heads, grey)
+    assert sperm_migrations.shows_stored_cells(heads, grey)
     y, x = heads.centres[3].astype(int)
     grey[y - 2 : y + 2, x - 2 : x + 2] += 30
-    assert not stored_heads.shows_stored_cells(heads, grey)
+    assert not sperm_migrations.shows_stored_cells(heads, grey)
 
 
 @pytest.mark.parametrize("has_textures", [False, True])
@@ -71,8 +71,8 @@ def test_an_oocyte_at_the_border_matches_only_its_own_image(is_from_mask, has_te
     mask = oocytes_in(own).mask(own.shape)[crop] if is_from_mask else None
     cells = oocytes_in(own[crop].copy(), mask, has_textures)
     assert cells.status.tolist() == ["border"]
-    assert stored_oocytes.stored_cells_match_image(cells, own[crop].copy())
-    assert not stored_oocytes.stored_cells_match_image(cells, other[crop].copy())
+    assert oocyte_migrations.stored_cells_match_image(cells, own[crop].copy())
+    assert not oocyte_migrations.stored_cells_match_image(cells, other[crop].copy())
 
 
 def test_two_oocytes_with_the_same_mask_do_not_match(monkeypatch):
@@ -81,5 +81,5 @@ def test_two_oocytes_with_the_same_mask_do_not_match(monkeypatch):
     )  # only the first release stored no texture
     own, other = (to_grey(oocyte_image(seed, "human", polar_body=False).image) for seed in (1, 4))
     cells = oocytes_in(own, oocytes_in(own).mask(own.shape))
-    assert stored_oocytes.stored_cells_match_image(cells, own)
-    assert not stored_oocytes.stored_cells_match_image(cells, other)
+    assert oocyte_migrations.stored_cells_match_image(cells, own)
+    assert not oocyte_migrations.stored_cells_match_image(cells, other)

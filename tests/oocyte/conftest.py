@@ -9,7 +9,7 @@ from napari_gametes.oocyte.simulate.still import oocyte_image
 
 @pytest.fixture(scope="session")
 def patches():
-    """As a person would have labelled 30 cells. The sources look like formulas, to trouble a spreadsheet."""
+    """Patches of 30 cells, as a review would label them. Their sources look like spreadsheet formulas."""
     labelled = []
     for seed in range(40, 70):
         for patch in labelled_patches(oocyte_image(seed, radius=60, shape=(260, 260)), seed):

@@ -50,7 +50,7 @@ def test_a_box_that_is_drawn_around_a_polar_body_gives_about_its_area(review):
     assert body_area(review) == pytest.approx(area, rel=0.1)
 
 
-def test_the_zona_is_edited_deleted_and_drawn_anew(review, tmp_path):
+def test_the_zona_is_edited_deleted_and_redrawn(review, tmp_path):
     cell = cells_of(review).iloc[0]
     centre = np.array([cell.y, cell.x])
     shown = paths(review)

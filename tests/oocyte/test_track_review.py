@@ -45,7 +45,7 @@ def test_reopened_tracks_save_the_same_files_without_their_video(study):
 
 
 @pytest.mark.parametrize("plane", [5, 35, 60, 95])
-def test_agreeing_with_the_machine_changes_no_event(study, plane):
+def test_confirming_the_detections_changes_no_event(study, plane):
     review = open_review(study / "out")
     events, states = review.results.tracks.events, review.results.tracks.table("state", "reason")
     review.correct(review.results.accept(plane, 1))
@@ -53,7 +53,7 @@ def test_agreeing_with_the_machine_changes_no_event(study, plane):
     assert review.results.tracks.events == events and review.results.tracks.table("state", "reason").equals(states)
 
 
-def test_a_person_decides_the_end_and_can_take_that_back(study):
+def test_the_user_can_mark_a_removal_and_undo_it(study):
     review = open_review(study / "out")
     machines = name, frame = ending(review)
     assert name == "disappeared"
@@ -86,7 +86,7 @@ def test_a_false_stretch_and_a_false_cell_lose_their_events(study):
     assert review.results.tracks.events == events
 
 
-def test_shapes_correct_one_frame_and_outlive_the_video_and_a_new_run(study, user_folders):
+def test_shapes_correct_one_frame_and_are_kept_without_the_video_and_after_a_new_run(study, user_folders):
     review = open_review(study / "out")
     before = review.results.tracks.table("label", "area_px", "clock")
     contour, box = review.results.tracks.outlines[50][0], box_corners(review.results.tracks.bodies[55][0])
@@ -120,7 +120,7 @@ def test_another_video_under_the_same_name_is_not_measured_as_this_one(study):
     assert "cannot be measured" in review.warnings[-1] and not review.results.tracks.cells[50][0]["drawn"]
 
 
-def test_a_damaged_store_is_named(study):
+def test_a_damaged_record_is_reported(study):
     stored = study / "out/cells/video.tif.zip"
     stored.write_bytes(stored.read_bytes()[:-500])
     with pytest.raises(GametesError, match="Track the sequence again"):

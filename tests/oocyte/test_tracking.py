@@ -8,7 +8,7 @@ import pytest
 
 from napari_gametes import GametesError, OocyteSettings, analyze_oocytes, open_frames, track_oocytes
 from napari_gametes.oocyte.simulate.enucleation import enucleation
-from napari_gametes.oocyte.tracking import linking as follow
+from napari_gametes.oocyte.tracking import linking
 from napari_gametes.oocyte.tracking.events import turn_to
 
 
@@ -80,9 +80,9 @@ def test_a_new_oocyte_in_the_same_place_gets_a_new_label_and_the_first_its_own_a
 
 def test_a_track_keeps_its_kind_until_several_checks_disagree(monkeypatch):
     kinds = iter(["cleaved", "whole", "whole", "cleaved", "cleaved", "whole", *["cumulus"] * 9])
-    monkeypatch.setattr(follow, "with_kind", lambda pyramid, membrane: replace(membrane, kind=next(kinds)))
+    monkeypatch.setattr(linking, "with_kind", lambda pyramid, membrane: replace(membrane, kind=next(kinds)))
     for name in ("_KIND_EVERY", "_KIND_EVERY_IF_UNCERTAIN"):
-        monkeypatch.setattr(follow, name, 1)
+        monkeypatch.setattr(linking, name, 1)
     statuses = [result.table.status[0] for result in track_oocytes([images("kept")[0]] * 11)]
     assert statuses == ["cleaved"] * 2 + ["scored"] * 7 + ["cumulus"] * 2
 

@@ -1,4 +1,4 @@
-"""From tracks to a sample's figures, and what is said where there can be none."""
+"""From tracks to a sample's results, and the notes that explain missing results."""
 
 from dataclasses import replace
 
@@ -16,7 +16,7 @@ RATE = 50
 
 
 def still(count, frames=RATE, current=(0, 0), jitter=0.3):
-    """Dead cells in a row, which tremble and may float."""
+    """Dead cells in a row, which jitter and may drift."""
     rng = np.random.default_rng(0)
     way = np.outer(np.arange(frames) / RATE, current)
     return [(0, (300, 30 + 30 * place) + way + rng.normal(0, jitter, (frames, 2))) for place in range(count)]
@@ -26,7 +26,7 @@ def swimmers(count, frames=RATE, **stroke):
     return [(0, swimmer(frames, RATE, beat=8 + place, **stroke) + (40 + 30 * place, 40)) for place in range(count)]
 
 
-def test_classes_shares_and_concentration():
+def test_classes_percentages_and_concentration():
     paths = still(5) + swimmers(3) + [(0, swimmer(RATE, RATE, speed=5) + 200)] + still(6)[-1:]
     result = motility_of(paths, RATE, chamber_depth=20, dilution=10, chamber_factor=1.3)
     assert result.table.motility.value_counts().to_dict() == {"immotile": 6, "progressive": 3, "non-progressive": 1}
@@ -49,7 +49,7 @@ def test_classes_shares_and_concentration():
         ({"progressive_vap": 50, "progressive_str": 0.8, "motile_vcl": 0}, "progressive"),
     ],
 )
-def test_each_cut_off_acts(cut_off, expected):
+def test_each_cut_off_has_an_effect(cut_off, expected):
     result = motility_of(swimmers(1) + still(3), RATE, **cut_off)
     assert result.table.motility.tolist() == [expected] + ["immotile"] * 3
     assert "our own" not in result.summary["cut_offs"]
@@ -80,22 +80,22 @@ def test_dead_cells_in_a_current_are_immotile(stuck):
     np.testing.assert_allclose(result.tracks.query("track == 1")[["y", "x"]], paths[0][1])
 
 
-def test_a_shaking_stage_is_no_motion():
+def test_a_shaking_stage_does_not_count_as_motion():
     shake = np.random.default_rng(1).normal(0, 3, (RATE, 2))
     assert motility_of([(0, path + shake) for _, path in still(8)], RATE).summary["percent_motile"] == 0
 
 
-def test_without_still_objects_it_says_so():
+def test_a_video_without_still_objects_gets_a_note():
     result = motility_of(swimmers(5), RATE)
     assert "measure any drift" in result.note and np.isnan(result.summary["drift_um_s"])
 
 
-def test_a_doubtful_object_is_a_sperm_only_if_it_swims():
+def test_an_uncertain_object_is_a_sperm_only_if_it_swims():
     result = motility_of(swimmers(1) + still(4), RATE, head_logit=[-1, -1, 1, 1, 1])
     assert result.table.motility.tolist() == ["progressive"] + ["immotile"] * 3
 
 
-def test_heads_that_the_finder_does_not_know_give_no_shares():
+def test_heads_that_the_finder_does_not_know_give_no_percentages():
     result = motility_of(swimmers(8) + still(8), RATE, head_logit=[-1] * 14 + [1] * 2)
     assert np.isnan(result.summary["percent_motile"]) and "Teach the finder" in result.note
 
@@ -134,7 +134,7 @@ RATIOS = {"lin", "str", "wob"}
         (None, {"frame_rate": 30, "prefer_own_frame_rate": True}, {"alh_um", "bcf_hz"}, "30 frames", True),
     ],
 )
-def test_what_cannot_be_known_is_left_out_and_named(rate, settings, missing, words, has_concentration):
+def test_unknown_values_are_left_out_and_explained(rate, settings, missing, words, has_concentration):
     result = motility_of(swimmers(1) + still(3), rate, chamber_depth=20, **settings)
     first = result.table.iloc[0]
     assert set(first.index[first.isna()]) == missing and words in result.note
@@ -143,7 +143,7 @@ def test_what_cannot_be_known_is_left_out_and_named(rate, settings, missing, wor
     assert len(result.tracks) == 4 * RATE
 
 
-def test_a_crowded_video_leaves_its_sample_without_figures():
+def test_a_crowded_video_leaves_its_sample_without_results():
     grid = [(0, np.tile((y, x), (RATE, 1))) for y in range(10, 100, 15) for x in range(10, 100, 15)]
     crowded = motility_of(grid, RATE, shape=(100, 100), chamber_depth=20)
     row = SampleMotility("a", [motility_of(still(5), RATE, chamber_depth=20), crowded]).row
@@ -159,7 +159,7 @@ def test_a_sample_pools_its_videos_and_counts_a_copy_once():
 
 
 @pytest.mark.parametrize("dilution", [None, Dilution(10), Dilution(np.nan, "it was forgotten.")])
-def test_a_samples_own_dilution_wins_over_the_setting(dilution):
+def test_a_samples_own_dilution_overrides_the_setting(dilution):
     row = SampleMotility("a", [motility_of(still(8), RATE, chamber_depth=20, dilution=2)], dilution).row
     factor = dilution.factor if dilution else 2
     assert row["concentration_million_ml"] == pytest.approx(2.5 * factor, nan_ok=True)

@@ -319,7 +319,7 @@ def _green_red(rng: Rng, look: Look) -> Look:
 
 
 def _arbitrary_optics(rng: Rng, look: Look) -> Look:
-    """Give head, halo and tail each a random polarity, whether or not a real microscope would show them so."""
+    """Draw a random polarity for the head, halo and tail, whether or not a real microscope would show them so."""
     look = replace(
         look,
         contrast=look.contrast * rng.choice([-1, 1]),

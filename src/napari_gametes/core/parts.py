@@ -57,13 +57,13 @@ def parts_to_arrays(parts: Array) -> dict[str, Array]:
 
 
 def parts_from_arrays(arrays: Mapping[str, Array], cell_count: int) -> Array:
-    """Rebuild a `parts_by_cell` array from `parts_to_arrays`. Missing arrays mean no parts, or no other frames."""
+    """Rebuild a `parts_by_cell` array from the result of `parts_to_arrays`."""
     parts: list[list[Part]] = [[] for _ in range(cell_count)]
     start = 0
-    for index, cell in enumerate(arrays.get("parts.cell", ())):
+    for index, cell in enumerate(arrays["parts.cell"]):
         end = start + arrays["parts.vertices"][index]
         points = arrays["parts.points"][start:end]
-        frame = int(arrays["parts.frame"][index]) if "parts.frame" in arrays else _SAME_FRAME
+        frame = int(arrays["parts.frame"][index])
         name = str(arrays["parts.name"][index])
         score = float(arrays["parts.score"][index])
         parts[cell].append(Part(name, points, score, frame=None if frame == _SAME_FRAME else frame))

@@ -118,7 +118,13 @@ class Counts:
 
     @classmethod
     def from_rows(
-        cls, rows: Rows, are_counted: Booleans, answers: Rows, measures: Sequence[str], corrections: int, doubt: float
+        cls,
+        rows: Rows,
+        are_counted: Booleans,
+        answers: Rows,
+        measures: Sequence[str],
+        corrections: int,
+        uncertainty: float,
     ) -> Self:
         """Count one frame.
 
@@ -132,7 +138,7 @@ class Counts:
             Each cell's value of each property; None or "" if it has none, or is not counted.
         measures : sequence of str
             The columns to sum.
-        corrections, doubt
+        corrections, uncertainty
             As the attributes.
         """
         findings = Counter(
@@ -144,7 +150,9 @@ class Counts:
         values = np.array([rows[name] for name in measures], float)[:, are_counted]
         known = np.isfinite(values).sum(axis=1)
         moments = np.array([known, np.nansum(values, axis=1), np.nansum(np.square(values), axis=1)])
-        return cls(1, Counter(rows["status"].tolist()), int(are_counted.sum()), corrections, doubt, findings, moments)
+        return cls(
+            1, Counter(rows["status"].tolist()), int(are_counted.sum()), corrections, uncertainty, findings, moments
+        )
 
     @classmethod
     def total(cls, parts: Sequence[Self]) -> Self:
@@ -156,10 +164,10 @@ class Counts:
             findings.update(part.findings)
         pictures = sum(part.pictures for part in parts)
         corrections = sum(part.corrections for part in parts)
-        doubt = sum(part.uncertainty for part in parts)
+        uncertainty = sum(part.uncertainty for part in parts)
         counted = sum(part.counted for part in parts)
         moments = np.sum([part.moments for part in parts], axis=0)
-        return cls(pictures, statuses, counted, corrections, doubt, findings, moments)
+        return cls(pictures, statuses, counted, corrections, uncertainty, findings, moments)
 
     @property
     def scored(self) -> int:

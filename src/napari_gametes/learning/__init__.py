@@ -1,1 +1,1 @@
-"""HOG, PCA, SVM, networks and model files: what both analyses share."""
+"""The machine learning that both analyses share: HOG, PCA, the SVM, networks and model files."""

@@ -54,6 +54,6 @@ def _session(name: str) -> Any:
     # One thread: batches use one process per core, and results must not depend on the core count.
     options.intra_op_num_threads = 1
     options.inter_op_num_threads = 1
-    options.enable_mem_pattern = name.startswith(_FIXED_SHAPE_NETWORKS)  # memory is planned anew for each input size
+    options.enable_mem_pattern = name.startswith(_FIXED_SHAPE_NETWORKS)  # memory is planned again for each input size
     network = (BUNDLED / f"{name}.onnx").read_bytes()
     return onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])

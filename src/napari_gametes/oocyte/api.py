@@ -130,7 +130,7 @@ def track_file(
     overwrite: bool = False,
     progress: Progress = no_progress,
 ) -> BatchResult:
-    """Track a sequence into a results folder. A sequence that breaks off gives the frames that it has.
+    """Track a sequence into a results folder. If reading fails part-way, the earlier frames are kept.
 
     Parameters
     ----------

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from napari_gametes.core.cells import Cells, per_cell
-from napari_gametes.sperm.migrations import estimate_acrosome_shares
+from napari_gametes.sperm.migrations import estimate_acrosome_shares, with_empty_parts
 from napari_gametes.sperm.paper import PIXELS
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.sperm.stain.gate import MAX_CHANNELS
@@ -93,9 +93,9 @@ class Heads(Cells):
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
         """Rebuild heads from their stored arrays, and migrate those of release 0.1.0."""
-        heads = super().from_arrays(arrays)
         if "acrosome_shares" in arrays:
-            return heads
+            return super().from_arrays(arrays)
+        heads = super().from_arrays(with_empty_parts(arrays))
         return replace(heads, acrosome_shares=estimate_acrosome_shares(heads))
 
     @property

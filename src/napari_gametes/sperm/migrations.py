@@ -1,12 +1,14 @@
 """Support for sperm results that earlier releases stored."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from napari_gametes.core.parts import parts_by_cell, parts_to_arrays
 from napari_gametes.sperm import paper
 from napari_gametes.sperm.segment.pose import Poses
-from napari_gametes.vision.arrays import Booleans, Bytes, Floats
+from napari_gametes.vision.arrays import Array, Booleans, Bytes, Floats
 from napari_gametes.vision.geometry import next_vertices
 from napari_gametes.vision.pyramid import Pyramid
 
@@ -35,6 +37,11 @@ def shows_stored_cells(cells: "Heads", grey: Floats) -> bool:
     patterns = paper.normalize_levels(paper.sample_ellipses(Pyramid(grey), cells.matrices))
     changes = np.sqrt(np.square(patterns - cells.patterns).mean(axis=1))
     return bool((changes < _MAX_PATTERN_CHANGE).all())
+
+
+def with_empty_parts(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """Add the arrays of the heads' parts, of which release 0.1.0 stored none."""
+    return parts_to_arrays(parts_by_cell([])) | dict(arrays)
 
 
 def estimate_acrosome_shares(heads: "Heads") -> Floats:

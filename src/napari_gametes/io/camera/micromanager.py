@@ -75,7 +75,7 @@ class Camera:
         self._thread.start()
 
     def next_frame(self, seconds: float) -> CameraFrame | None:
-        """Return the newest unread frame, or None if none arrives within so many seconds.
+        """Return the newest unread frame, or None if none arrives within the given time.
 
         Raise a `CameraError` if the camera has stopped.
         """

@@ -36,7 +36,7 @@ class Replay:
         return self._next == len(self._times)
 
     def next_frame(self, seconds: float) -> CameraFrame | None:
-        """Return the newest unread frame, or None if none is due within so many seconds."""
+        """Return the newest unread frame, or None if none is due within the given time."""
         if self._next == 0:
             return self._frame(0, time.perf_counter())
         if self._start is None:  # the clock starts only now, since the first result waits for the networks to load

@@ -33,7 +33,7 @@ _MAX_DEVIATION = 4  # standard deviations, which is the range of a patch's eight
 
 
 def row_to_height(row: Array | float, rows: int = ROWS) -> Floats:
-    """Convert row numbers, counted from the inner edge of a ring with so many `rows`, to radii outside the membrane."""
+    """Convert row numbers, counted from the inner edge of a ring with `rows` rows, to radii outside the membrane."""
     return np.asarray(INNERMOST + (row + 0.5) / rows)
 
 

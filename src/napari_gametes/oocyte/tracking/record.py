@@ -207,4 +207,4 @@ def _reading(file: object) -> Iterator[None]:
     try:
         yield
     except (*DAMAGE, *ZIP_DAMAGE) as error:
-        raise ResultsError(f"Cannot read {file} ({error}). Track the sequence again to make it anew.") from error
+        raise ResultsError(f"Cannot read {file} ({error}). Track the sequence again to recreate it.") from error

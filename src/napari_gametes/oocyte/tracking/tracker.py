@@ -100,11 +100,13 @@ class Tracker:
 
         obeyed, refused = self._advance(pyramid, commands)
         tracks = [track for track in self._follower.tracks if self._following in (None, track.label)]
-        cells, sightings = self._sight(pyramid, tracks)
+        cells, observations = self._observe(pyramid, tracks)
         moment = FrameTime(frame, time_s, timestamp)
         target = Target(self._settings.target_clock, self._settings.tolerance)
         events = [
-            event for track in tracks for event in track.event_detector.update(moment, sightings[track.label], target)
+            event
+            for track in tracks
+            for event in track.event_detector.update(moment, observations[track.label], target)
         ]
 
         objection = self._pixel_size_objection(cells)
@@ -121,7 +123,7 @@ class Tracker:
             events=events,
             timestamp=timestamp,
             states={track.label: CellState.of(track.event_detector) for track in tracks},
-            sightings=sightings,
+            sightings=observations,
             lost=[track.label for track in tracks if track.lost_for and track.event_detector.is_lost],
             following=self._following,
             commands=obeyed,
@@ -172,19 +174,21 @@ class Tracker:
         possible = self._analysis.plausible_size
         return possible.pixel_size_warning(possible.measure(cells)[cells.measurable], self._settings.pixel_size)
 
-    def _sight(self, pyramid: Pyramid, tracks: list[Track]) -> tuple[Oocytes, dict[int, Observation]]:
+    def _observe(self, pyramid: Pyramid, tracks: list[Track]) -> tuple[Oocytes, dict[int, Observation]]:
         """Search each cell in view for its polar body. Give the cells, and what was seen of each by its label."""
         in_view = [track for track in tracks if not track.lost_for]
         rings = [Ring(pyramid, track.membrane) for track in in_view]
         cells = examine_rings(rings, self._settings, self._model)
         cells = replace(cells, labels=np.array([track.label for track in in_view], np.int32))
-        sightings = {track.label: self._sighting(track, CELL_LOST) for track in tracks if track.lost_for}
+        observations = {track.label: self._observation(track, CELL_LOST) for track in tracks if track.lost_for}
         for row, track in enumerate(in_view):
             cells, outline = self._follow_body(track, cells, row)
-            sightings[track.label] = self._sighting(track, obstacle_for_status(cells.status[row]), rings[row], outline)
-        return cells, sightings
+            observations[track.label] = self._observation(
+                track, obstacle_for_status(cells.status[row]), rings[row], outline
+            )
+        return cells, observations
 
-    def _sighting(
+    def _observation(
         self, track: Track, obstacle: str, ring: Ring | None = None, outline: Floats | None = None
     ) -> Observation:
         """Sum up one cell, from its surroundings and its body's (vertices, 2) outline as far as they were seen."""

@@ -30,7 +30,7 @@ from napari_gametes.sperm.classify.classifier import HeadClassifier
 from napari_gametes.sperm.classify.features import GROUPS, OPTIONAL_GROUPS, PARTS
 from napari_gametes.sperm.classify.optics import OpticsRange
 from napari_gametes.sperm.paper import PIXELS, Template
-from napari_gametes.sperm.parts.anatomy import PARTS_JOBS as PARTS_JOBS
+from napari_gametes.sperm.parts.anatomy import PARTS_JOBS
 from napari_gametes.sperm.segment.outline import OUTLINE_JOB
 from napari_gametes.sperm.segment.rescore import RESCORER_JOB
 from napari_gametes.sperm.segment.search import DETECTOR_JOB

@@ -35,7 +35,7 @@ from napari_gametes.sperm.classify.optics import OpticsRange, target_edge_width
 from napari_gametes.sperm.classify.scoring import choose_scorer, effective_threshold
 from napari_gametes.sperm.normalize import stack_with_mirrored
 from napari_gametes.sperm.paper import THRESHOLD, Template, find_best_threshold, is_normal, leave_one_out_deviations
-from napari_gametes.sperm.parts.anatomy import PARTS_JOBS as PARTS_JOBS
+from napari_gametes.sperm.parts.anatomy import PARTS_JOBS
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.vision.arrays import Array, Booleans, Floats
 

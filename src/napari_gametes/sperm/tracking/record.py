@@ -69,4 +69,4 @@ class VideoRecord(Record):
             video = TrackedVideo(tracks=tracks, times=arrays["times"], **fields)
             return cls.from_video(video, Origin(**header["origin"]), tuple(header["stamp"]))
         except DAMAGE as error:
-            raise ResultsError(f"Cannot read {path} ({error}). Track the video again to make it anew.") from error
+            raise ResultsError(f"Cannot read {path} ({error}). Track the video again to recreate it.") from error

@@ -1,4 +1,4 @@
-"""No file is passed over unsaid, and odd names and brief locks cost nothing."""
+"""No file is skipped silently, and unusual names and brief locks cause no loss."""
 
 import csv
 import io
@@ -30,7 +30,7 @@ def test_an_image_in_another_format_is_listed_and_refused_by_name(tmp_path):
         open_frames(tmp_path / "overview.WEBP")
 
 
-def test_a_closed_subfolder_is_one_error_and_not_the_end_of_a_run(tmp_path, monkeypatch):
+def test_an_unreadable_subfolder_is_one_error_and_does_not_end_a_run(tmp_path, monkeypatch):
     (tmp_path / "closed").mkdir()
     (tmp_path / "a.png").touch()
     list_folder = Path.iterdir
