@@ -176,11 +176,11 @@ def test_swapped_tracks_are_cut_and_joined_and_an_object_is_rejected_or_accepted
     first, second = (swimmer(RATE, RATE, heading=heading) for heading in (0.5, -0.5))
     first, second = first - first[25] + 100, second - second[25] + (103, 100)
     swapped = [(0, np.vstack([first[:25], second[25:]])), (0, np.vstack([second[:25], first[25:]]))]
-    corrections = []
+    history = []
 
     def tracks_after(*corrections):
-        corrections.extend(corrections)
-        result = motility_of(swapped + still(4), RATE, head_logit=[3, 3, 3, 3, 3, -3], corrections=list(corrections))
+        history.extend(corrections)
+        result = motility_of(swapped + still(4), RATE, head_logit=[3, 3, 3, 3, 3, -3], corrections=list(history))
         assert not result.unplaced
         return {each.number: each for each in result.tracks_with_labels}
 
@@ -194,4 +194,4 @@ def test_swapped_tracks_are_cut_and_joined_and_an_object_is_rejected_or_accepted
     np.testing.assert_allclose([tracks[1].track.centres, tracks[2].track.centres], [first, second])
     tracks = tracks_after(label_correction("a", tracks[3], False), label_correction("a", tracks[6], True))
     assert [number for number, each in tracks.items() if each.is_sperm] == [1, 2, 4, 5, 6]
-    assert len(motility_of(still(1), RATE, corrections=corrections[:4]).unplaced) == 4
+    assert len(motility_of(still(1), RATE, corrections=history[:4]).unplaced) == 4
