@@ -1,4 +1,4 @@
-"""Any order of a day's actions leaves each picture with just the labels that were given to it."""
+"""After any sequence of actions, each image has exactly the labels that were given to it."""
 
 import shutil
 import tempfile
@@ -16,15 +16,15 @@ from napari_gametes.study import user_data
 from napari_gametes.study.stills.labelling import set_label
 
 NAMES = ["a.png", "b.png"]
-PICTURES = st.integers(0, 2)
+SEEDS = st.integers(0, 2)
 
 
 class Window:
-    """A review, with the picture that each file held when it began, and the actions made in it."""
+    """A review, with the seed of the image that each file held when it began, and the actions made in it."""
 
-    def __init__(self, review, pictures):
+    def __init__(self, review, seeds):
         self.review = review
-        self.pictures = dict(pictures)
+        self.seeds = dict(seeds)
         self.actions = []
 
 
@@ -38,29 +38,29 @@ class WorkingDay(RuleBasedStateMachine):
         self.on_disk = {}
         self.in_results = {}
         self.windows = []
-        self.actions = []  # (picture, label of the cell, class), oldest first
+        self.actions = []  # (seed of the image, label of the cell, class), oldest first
 
     def teardown(self):
         self.own_folder.stop()
         shutil.rmtree(self.root)
 
-    def check(self, table, pictures):
-        for name, picture in pictures.items():
-            expected = {cell: value for own, cell, value in self.actions if own == picture}
+    def check(self, table, seeds):
+        for name, seed in seeds.items():
+            expected = {cell: value for own, cell, value in self.actions if own == seed}
             rows = table[table.file == name].dropna(subset="reviewed_class")
             assert dict(zip(rows.label, rows.reviewed_class, strict=True)) == expected
 
-    @initialize(first=PICTURES, second=PICTURES)
+    @initialize(first=SEEDS, second=SEEDS)
     def begin(self, first, second):
-        for name, picture in zip(NAMES, (first, second), strict=True):
-            self.replace_file(name, picture)
+        for name, seed in zip(NAMES, (first, second), strict=True):
+            self.replace_file(name, seed)
         self.run_batch()
         self.open_results()
 
-    @rule(name=st.sampled_from(NAMES), picture=PICTURES)
-    def replace_file(self, name, picture):
-        save(self.images / name, small_field(picture, heads=3))
-        self.on_disk[name] = picture
+    @rule(name=st.sampled_from(NAMES), seed=SEEDS)
+    def replace_file(self, name, seed):
+        save(self.images / name, small_field(seed, heads=3))
+        self.on_disk[name] = seed
 
     @rule()
     def run_batch(self):
@@ -84,10 +84,10 @@ class WorkingDay(RuleBasedStateMachine):
         cells = cells_of(window.review)
         cell = cells.iloc[data.draw(st.integers(0, len(cells) - 1))]
         set_label(window.review, cell["id"], value)
-        action = [window.pictures[cell.file], cell.label, value]
+        action = [window.seeds[cell.file], cell.label, value]
         self.actions.append(action)
         window.actions.append(action)
-        same = {name: picture for name, picture in window.pictures.items() if picture == action[0]}
+        same = {name: seed for name, seed in window.seeds.items() if seed == action[0]}
         self.check(cells_of(window.review), same)
 
     @precondition(lambda self: any(window.actions for window in self.windows))
@@ -105,7 +105,7 @@ class WorkingDay(RuleBasedStateMachine):
             window.review.save(self.out)
         except OtherResultsError:
             return
-        assert window.pictures == self.in_results, "results of other pictures were replaced unasked"
+        assert window.seeds == self.in_results, "the results of other images were replaced without overwrite"
         self.check(read(self.out, "heads"), self.in_results)
 
 

@@ -11,7 +11,7 @@ from napari_gametes.oocyte.stills.review import accept
 from napari_gametes.study.stills.labelling import set_class, set_label, toggle_tag
 
 
-def test_classes_add_up_and_each_tag_has_its_own_share(tmp_path):
+def test_classes_add_up_and_each_tag_has_its_own_percentage(tmp_path):
     review = review_of(save(tmp_path / "in/a.png", small_field(1)))
     first, second, third, fourth, fifth, *_ = scored_ids(review)
     for cell, name in ((first, "normal"), (second, "Tapered "), (third, "tapered"), (fourth, "tapered")):
@@ -32,11 +32,11 @@ def test_classes_add_up_and_each_tag_has_its_own_share(tmp_path):
         assert (sample["percent_normal"], sample["percent_tapered"]) == (25, 75)
         assert (sample["percent_tag_vacuole"], sample["percent_tag_droplet"]) == (50, 25)
         assert (sample["classified"], sample["reviewed"], sample["drawn"]) == (4, 5, 0)
-        assert "tags' shares are of the 4 cells" in sample["note"]
+        assert "Tag percentages refer to the 4 cells" in sample["note"]
     assert read(tmp_path / "out", "heads").set_index("label").tags[second] == "droplet; vacuole"
 
 
-def test_no_head_is_said_to_fail_a_class_that_is_not_in_use(tmp_path):
+def test_an_unused_class_has_no_percentage(tmp_path):
     review = review_of(save(tmp_path / "in/a.png", small_field(1)))
     first, second, *_ = scored_ids(review)
     set_class(review, first, "oval")
@@ -46,7 +46,7 @@ def test_no_head_is_said_to_fail_a_class_that_is_not_in_use(tmp_path):
     assert review.summaries()[0]["percent_normal"] == 0
 
 
-def test_an_oocytes_stage_and_its_polar_body_are_separate_answers(tmp_path):
+def test_an_oocytes_stage_and_its_polar_body_are_counted_separately(tmp_path):
     for seed in range(4):
         save(tmp_path / f"in/{seed}.png", oocyte_image(seed).image)
     review = review_of(tmp_path / "in", OocyteSettings())
@@ -67,7 +67,7 @@ def test_an_oocytes_stage_and_its_polar_body_are_separate_answers(tmp_path):
     assert sample["percent_visible"] == visible and sample["reviewed"] == 4
 
 
-def test_a_class_keeps_its_colour_whatever_is_added_removed_or_occurs():
+def test_a_class_keeps_its_colour_when_others_are_added_or_removed():
     known = append_new_names(SpermSettings().classes, ["reacted", "normal", "tapered"])
     colours = class_colours(known)
     assert len({colours[name] for name in known}) == 5

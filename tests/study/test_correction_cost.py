@@ -9,13 +9,13 @@ from helpers import review_of, save, save_live, small_field
 from napari_gametes import OocyteSettings
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.oocyte.simulate.still import oocyte_image
-from napari_gametes.sperm.tracking import corrections as edits
+from napari_gametes.sperm.tracking import corrections as track_corrections
 from napari_gametes.study.corrections.journal import Step
 
 
 @pytest.fixture
 def calls_per_action(monkeypatch):
-    """Do each of some actions, and return how often each called some functions."""
+    """Run some actions, and return how many calls to the given functions each of them made."""
 
     def calls_per_action(actions, *functions):
         counts = []
@@ -31,36 +31,34 @@ def calls_per_action(monkeypatch):
     return calls_per_action
 
 
-def test_a_class_for_a_head(calls_per_action, tmp_path):
+def test_the_cost_of_classifying_a_head_is_constant(calls_per_action, tmp_path):
     review = review_of(save(tmp_path / "a.png", small_field(1)))
     review.save(tmp_path / "out")
 
-    def give_a_class():
+    def classify():
         review.correct([review.results.stack.frames[0].label_correction(0, "normal")])
         review.summaries()
 
-    calls = calls_per_action(
-        [give_a_class] * 30, (cv2, "pointPolygonTest"), (Step, "__hash__"), (Step, "corrections_in")
-    )
+    calls = calls_per_action([classify] * 30, (cv2, "pointPolygonTest"), (Step, "__hash__"), (Step, "corrections_in"))
     assert 0 < calls[-1] <= calls[2]
 
 
-def test_a_verdict_on_a_track_and_its_undoing(calls_per_action, tmp_path):
+def test_the_cost_of_rejecting_a_track_or_undoing_that_is_constant(calls_per_action, tmp_path):
     review = review_of(save_live(tmp_path / "a.tif", 1), command="track")
     track = review.results.videos[0].sperm[0]
 
     def reject():
-        review.correct([edits.label_correction("a.tif", track, False)])
+        review.correct([track_corrections.label_correction("a.tif", track, False)])
         review.summaries()
 
     def undo():
         review.undo()
         review.summaries()
 
-    assert calls_per_action([reject] * 20 + [undo] * 5, (edits, "nearest")).tolist() == [1] * 20 + [0] * 5
+    assert calls_per_action([reject] * 20 + [undo] * 5, (track_corrections, "nearest")).tolist() == [1] * 20 + [0] * 5
 
 
-def test_a_verdict_on_one_frame_of_an_oocyte(calls_per_action, tmp_path):
+def test_the_cost_of_accepting_an_oocyte_frame_is_constant(calls_per_action, tmp_path):
     frames = [np.roll(oocyte_image(3).image, frame, axis=1) for frame in range(12)]
     tifffile.imwrite(tmp_path / "a.tif", np.array(frames), metadata={"axes": "TYX"})
     review = review_of(tmp_path / "a.tif", OocyteSettings(), command="track")

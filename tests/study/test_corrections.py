@@ -1,3 +1,5 @@
+"""Corrections to stills: labelling, drawing, erasing and undoing, in a review and in a batch."""
+
 import shutil
 
 import numpy as np
@@ -16,7 +18,7 @@ from napari_gametes.vision.geometry import radii_of, star_polygon
 SPERM = SpermSettings()
 
 
-def test_a_persons_label_wins_and_survives_everything(study, deviation_model, tmp_path):
+def test_a_users_label_overrides_the_model_and_survives_reruns_and_moves(study, deviation_model, tmp_path):
     review = review_of(study, model=deviation_model)
     first, second = cells_of(review).query("`class` == 'normal'")["id"][:2]
     set_label(review, first, "non-normal")
@@ -27,9 +29,8 @@ def test_a_persons_label_wins_and_survives_everything(study, deviation_model, tm
     def check(table):
         rows, gaps = nearest(table[table.file == place.file.iloc[0]], place[["y", "x"]].to_numpy())
         assert gaps.max() < 3 and rows.status.tolist() == ["scored", "rejected"]
-        assert (rows["class"][0], rows.reviewed_class[0]) == ("non-normal", "non-normal") and rows.machine_class[
-            0
-        ] != "non-normal"
+        assert (rows["class"][0], rows.reviewed_class[0]) == ("non-normal", "non-normal")
+        assert rows.machine_class[0] != "non-normal"
 
     check(cells_of(review))
     check(cells_of(review_of(study, model=deviation_model)))  # nothing was saved by hand, as after a crash
@@ -41,7 +42,7 @@ def test_a_persons_label_wins_and_survives_everything(study, deviation_model, tm
     check(cells_of(open_review(shutil.move(out, tmp_path / "moved"))))
 
 
-def test_a_saved_review_is_what_a_batch_run_gives(study, tmp_path):
+def test_a_saved_review_equals_a_batch_run(study, tmp_path):
     review_of(study).save(tmp_path / "saved")
     analyze_files(study, tmp_path / "batch", SPERM)
     assert tables(tmp_path / "saved") == tables(tmp_path / "batch")
@@ -54,14 +55,13 @@ def test_a_correction_without_a_cell_is_kept_and_reported(study, tmp_path):
     review = open_review(out)
     set_label(review, scored_ids(review)[0], "non-normal")
     assert analyze_files(study, out, SpermSettings(head_length=400), overwrite=True).unplaced == 1
-    assert read(out, "unplaced_corrections").value.tolist() == ["non-normal"] and "match no cell" in (
-        out / "report.html"
-    ).read_text("utf-8")
+    assert read(out, "unplaced_corrections").value.tolist() == ["non-normal"]
+    assert "match no cell" in (out / "report.html").read_text("utf-8")
     assert analyze_files(study, out, SPERM, overwrite=True).unplaced == 0
     assert read(out, "heads").reviewed_class.notna().sum() == 1
 
 
-def test_a_line_torn_by_a_crash_costs_no_other_correction(study, tmp_path, user_folders):
+def test_a_line_truncated_by_a_crash_loses_no_other_correction(study, tmp_path, user_folders):
     analyze_files(study, out := tmp_path / "out", SPERM)
     for index in range(2):
         review = open_review(out)
@@ -102,21 +102,16 @@ def test_polar_bodies_can_be_accepted_rejected_and_added(dish, tmp_path):
     review.correct([make_box_correction(review.results.stack.frames[3].place, (y - 10, x, y + 10, x + 16), CONFIRMED)])
     review.save(tmp_path / "out")
     cells = read(tmp_path / "out", "oocytes")
-    assert cells.polar_body.tolist() == [True, False, True, True] and cells.machine_polar_body.tolist() == [
-        True,
-        True,
-        True,
-        False,
-    ]
-    assert cells.reviewed_polar_body.fillna("").tolist() == [True, False, "", True] and cells.clock[3] == pytest.approx(
-        3, abs=0.05
-    )
+    assert cells.polar_body.tolist() == [True, False, True, True]
+    assert cells.machine_polar_body.tolist() == [True, True, True, False]
+    assert cells.reviewed_polar_body.fillna("").tolist() == [True, False, "", True]
+    assert cells.clock[3] == pytest.approx(3, abs=0.05)
     for automatic, expected in ((False, []), (True, [(True, "automatic")])):
         marks = [(patch.positive, patch.labelled_by) for patch in library_patches(review, automatic)[0]]
         assert marks == [(True, "person"), (False, "person"), *expected, (True, "person")]
 
 
-def test_only_reviewed_pictures_replace_their_patches_in_a_library(dish):
+def test_only_reviewed_images_replace_their_patches_in_a_library(dish):
     review = review_of(dish, OocyteSettings())
     assert library_patches(review, automatic=True)[1] == ()
     accept(review, 2)
@@ -145,7 +140,7 @@ def test_a_correction_can_name_a_part(dish, tmp_path):
     analyze_files(dish / "0.png", out, OocyteSettings())
     cell = read(out, "oocytes").iloc[0]
     assert (cell.zona_thickness_px, cell.perivitelline_width_px) == pytest.approx((15, 10), abs=0.2)
-    assert cell.status == "scored" and cell.area_px == pytest.approx(before.area_px[0]), "the cell itself is as it was"
+    assert cell.status == "scored" and cell.area_px == pytest.approx(before.area_px[0]), "the cell itself is unchanged"
     assert last_labels(frame.cells, review.results.stack.frames[0].corrections, "zona outer").tolist() == ["rejected"]
 
     review.correct([frame.place.correction("erase", centre, part="zona outer")])

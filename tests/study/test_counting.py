@@ -1,4 +1,4 @@
-"""Each cell counts once, shares add up, and a figure that cannot be right is not given."""
+"""Each cell counts once, percentages add up, and implausible values are withheld."""
 
 from dataclasses import replace
 
@@ -31,10 +31,10 @@ def samples_of(folder, settings=SPERM, **options):
     return analyze_files(folder, folder.with_name("out"), settings, **options).samples.set_index("sample")
 
 
-def next_frame(picture, seed):
-    """With new noise and a little drift."""
-    noise = np.random.default_rng(seed).normal(0, 2, picture.shape)
-    return np.clip(np.roll(picture, seed, axis=1) + noise, 0, 255).astype(np.uint8)
+def next_frame(image, seed):
+    """Return an image with new noise and a little drift."""
+    noise = np.random.default_rng(seed).normal(0, 2, image.shape)
+    return np.clip(np.roll(image, seed, axis=1) + noise, 0, 255).astype(np.uint8)
 
 
 def imagej(path, pixels, axes="YX", pixel_size=None):
@@ -52,7 +52,7 @@ def test_copies_keep_their_rows_but_count_once_and_only_within_a_sample(tmp_path
     samples = samples_of(tmp_path / "in", model=deviation_model)
     pd.testing.assert_series_equal(samples.loc["copies", ONCE], samples.loc["once", ONCE], check_names=False)
     assert samples.scored["copies"] > 2 * samples.scored["once"] == 2 * samples.distinct_scored["once"]
-    assert "again: 4" in samples.note["copies"] and "again" not in samples.note["once"]
+    assert "another image: 4" in samples.note["copies"] and "another image" not in samples.note["once"]
 
 
 def test_frames_saved_as_files_count_once_in_any_order(tmp_path, deviation_model):
@@ -65,14 +65,14 @@ def test_frames_saved_as_files_count_once_in_any_order(tmp_path, deviation_model
     assert samples.scored["frames"] > 3 * samples.scored["once"]
 
 
-def test_repeats_do_not_make_up_a_reference(tmp_path):
+def test_duplicates_do_not_count_towards_a_reference(tmp_path):
     for frame in range(5):
         save(tmp_path / f"in/{frame}.png", next_frame(small_field(0), frame))
     (sample,) = samples_of(tmp_path / "in").itertuples()
     assert sample.scored >= 30 and "a reference needs 20 heads" in sample.note
 
 
-def test_one_oocyte_in_many_files_is_one_and_oocytes_that_are_centred_alike_are_many(tmp_path):
+def test_one_oocyte_in_many_files_counts_once_but_similarly_centred_oocytes_do_not(tmp_path):
     for number in range(5):
         save(tmp_path / f"in/one/{number}.png", next_frame(oocyte_image(3).image, number))
         cell = oocyte_image(number + 3).image
@@ -87,7 +87,7 @@ def test_one_oocyte_in_many_files_is_one_and_oocytes_that_are_centred_alike_are_
     assert samples.ci_high["many"] - samples.ci_low["many"] > 40
 
 
-def test_a_persons_word_on_one_frame_stands_for_the_cell(tmp_path):
+def test_a_label_in_one_frame_applies_to_the_cell_in_its_duplicates(tmp_path):
     for number in range(3):
         save(tmp_path / f"in/{number}.png", next_frame(oocyte_image(3).image, number))
     review = review_of(tmp_path / "in", OocyteSettings())
@@ -121,14 +121,14 @@ def test_a_video_and_its_copy_count_as_one_frame_with_no_interval(tmp_path, devi
 
 
 @pytest.mark.parametrize("model", [None, "deviation_model", "learned_model"])
-def test_a_persons_classes_always_count_and_the_shares_add_up(study, tmp_path, request, model):
+def test_the_users_classes_always_count_and_the_percentages_add_up(study, tmp_path, request, model):
     review = review_of(study, model=model and request.getfixturevalue(model))
     for cell, name in zip(scored_ids(review), ["abnormal"] * 5 + ["normal"] * 3 + ["rejected"], strict=False):
         set_label(review, cell, name)
     result = review.save(tmp_path / "out")
     samples = read(tmp_path / "out", "samples").set_index("sample")
     first = samples.loc["boar A"]
-    of_findings = [share.columns[0].name for share in FINDING_PERCENTAGES]
+    of_findings = [percentage.columns[0].name for percentage in FINDING_PERCENTAGES]
     assert first.drop(of_findings).filter(like="percent_").sum() == pytest.approx(100, abs=0.01)
     assert first.classified == (first.scored if model else 8)
     assert first.percent_abnormal == pytest.approx(500 / first.classified, abs=0.01)
@@ -139,7 +139,7 @@ def test_a_persons_classes_always_count_and_the_shares_add_up(study, tmp_path, r
 
 
 @pytest.mark.parametrize("label", ["rejected", "debris"])
-def test_heads_that_a_person_left_out_do_not_build_the_reference(field, tmp_path, label):
+def test_heads_that_the_user_excluded_are_not_in_the_reference(field, tmp_path, label):
     review = review_of(save(tmp_path / "in/field.png", field.image))
     before = cells_of(review).set_index("id")
     left_out = before.deviation.nsmallest(4).index
@@ -152,7 +152,7 @@ def test_heads_that_a_person_left_out_do_not_build_the_reference(field, tmp_path
     frame = review.results.stack.frames[0]
     others = frame.cells[(frame.cells.status == "scored") & ~np.isin(frame.cells.labels, left_out)]
     expected = sample_reference(others.patterns).deviations(others.patterns)
-    is_kept = ~others.is_grazed | (expected < 4.25)  # what grazes a head may be why it deviates
+    is_kept = ~others.is_grazed | (expected < 4.25)  # an object that touches a head may cause its deviation
     analyze_files(tmp_path / "in", tmp_path / "out", SPERM)
     for table in (cells_of(review), read(tmp_path / "out", "heads")):
         deviations = table.set_index("label").deviation
@@ -172,20 +172,18 @@ def test_heads_that_a_person_left_out_do_not_build_the_reference(field, tmp_path
         ([0.2, 0.25], ""),
     ],
 )
-def test_a_pixel_size_that_cannot_be_right_gives_no_micrometres_and_names_the_cause(tmp_path, pixel_sizes, cause):
+def test_an_implausible_pixel_size_gives_no_micrometres_and_names_the_cause(tmp_path, pixel_sizes, cause):
     for seed, pixel_size in enumerate(pixel_sizes):
-        imagej(tmp_path / f"in/doubted/{seed}.tif", small_field(seed), pixel_size=pixel_size)
+        imagej(tmp_path / f"in/suspect/{seed}.tif", small_field(seed), pixel_size=pixel_size)
     imagej(tmp_path / "in/good/0.tif", small_field(0), pixel_size=0.2)
     samples = samples_of(tmp_path / "in")
-    heads = read(tmp_path / "out", "heads").query("sample == 'doubted'")
-    assert cause in samples.note["doubted"] and ("No figures in µm" in samples.note["doubted"]) == bool(cause)
-    assert heads.filter(like="_um").isna().all(axis=None) == bool(cause) == np.isnan(samples.length_um_mean["doubted"])
+    heads = read(tmp_path / "out", "heads").query("sample == 'suspect'")
+    assert cause in samples.note["suspect"] and ("No figures in µm" in samples.note["suspect"]) == bool(cause)
+    assert heads.filter(like="_um").isna().all(axis=None) == bool(cause) == np.isnan(samples.length_um_mean["suspect"])
     assert heads.length_px.notna().all() and samples.length_um_mean["good"] == pytest.approx(8.8, abs=0.6)
 
 
-def test_a_wrong_pixel_size_is_caught_for_arrays_oocytes_and_tracks_and_spoils_no_class(
-    oocyte, learned_model, tmp_path
-):
+def test_a_wrong_pixel_size_is_caught_everywhere_and_changes_no_class(oocyte, learned_model, tmp_path):
     unknown, wrong = (analyze_sperm(small_field(0), model=learned_model, pixel_size=size) for size in (None, 5))
     assert "would make a head" in wrong.note
     pd.testing.assert_frame_equal(wrong.table, unknown.table)
@@ -216,7 +214,7 @@ def test_masks_carry_the_pixel_size_of_the_file_or_the_user(tmp_path, oocyte):
                 assert mask.pixel_size == pytest.approx(pixel_size or 0.65)
 
 
-def test_a_models_warning_stands_beside_its_results(tmp_path, learned_model):
+def test_a_models_warning_appears_in_the_note(tmp_path, learned_model):
     save(tmp_path / "in/1.png", small_field(0))
     model = replace(learned_model, warning="No better than chance.")
     assert "No better than chance." in samples_of(tmp_path / "in", model=model).note["in"]
@@ -238,7 +236,7 @@ def test_pixels_that_are_not_square_give_true_shapes_and_masks_that_fit_the_file
 
 
 @pytest.mark.parametrize(("axes", "error"), [("ZYX", ""), ("TZYX", "2 focal planes"), ("RTYX", "2 places")])
-def test_tracking_takes_slices_for_time_but_not_planes_or_places(tmp_path, oocyte, axes, error):
+def test_tracking_treats_slices_as_time_but_refuses_focal_planes_and_positions(tmp_path, oocyte, axes, error):
     stack = np.broadcast_to(oocyte.image, (*[2] * (len(axes) - 2), *oocyte.image.shape))
     tifffile.imwrite(tmp_path / "1.tif", stack, imagej="R" not in axes, metadata={"axes": axes})
     result = track_file(tmp_path / "1.tif", tmp_path / "out")

@@ -1,4 +1,4 @@
-"""The sheet, and the tests between its groups."""
+"""The sample sheet, its dilutions, and the statistical tests between groups."""
 
 import numpy as np
 import openpyxl
@@ -20,20 +20,20 @@ def sheet_of(tmp_path, text):
 
 
 def compared(tmp_path, rows):
-    """Compare percent_normal, given each sample's (group, animal, figure)."""
+    """Compare percent_normal, given each sample's (group, animal, value)."""
     lines = [f"s{number},{group},{animal}" for number, (group, animal, _) in enumerate(rows)]
     samples = [{"sample": f"s{number}", "percent_normal": row[2]} for number, row in enumerate(rows)]
     sheet = sheet_of(tmp_path, "\n".join(["sample,group,animal", *lines]))
     return Comparison(sheet.applied_to([row["sample"] for row in samples]), samples, [], [class_percentage("normal")])
 
 
-def figures_of(result):
+def interval_and_p(result):
     return [*result.confidence_interval(), result.pvalue]
 
 
 @settings(derandomize=True, max_examples=15, deadline=None)
 @given(st.integers(0, 1000), st.integers(2, 9), st.integers(2, 9))
-def test_the_tests_equal_scipys(seed, first_count, second_count):
+def test_the_t_tests_match_scipy(seed, first_count, second_count):
     random = np.random.default_rng(seed)
     first = random.normal(5, 1, first_count)
     second = random.normal(6, 3, second_count)
@@ -42,10 +42,10 @@ def test_the_tests_equal_scipys(seed, first_count, second_count):
         (welch_test(first, second), stats.ttest_ind(first, second, equal_var=False)),
         (paired_test(first, again), stats.ttest_rel(first, again)),
     ):
-        assert [ours.ci_low, ours.ci_high, ours.p] == pytest.approx(figures_of(theirs))
+        assert [ours.ci_low, ours.ci_high, ours.p] == pytest.approx(interval_and_p(theirs))
 
 
-def test_holms_steps_never_fall_and_pass_over_a_missing_p():
+def test_holm_adjustment_is_monotonic_and_skips_nan():
     np.testing.assert_allclose(holm(np.array([0.04, np.nan, 0.01, 0.03, 0.6])), [0.09, np.nan, 0.04, 0.09, 0.6])
 
 
@@ -54,7 +54,7 @@ def test_an_animals_samples_are_averaged_and_it_counts_once(tmp_path):
     comparison = compared(tmp_path, rows)
     test = comparison.table.iloc[0]
     assert (test.n_a, test.n_b, test.test) == (2, 3, "Welch's t-test")
-    expected = figures_of(stats.ttest_ind([30, 40], [70, 85, 60], equal_var=False))
+    expected = interval_and_p(stats.ttest_ind([30, 40], [70, 85, 60], equal_var=False))
     assert [test.ci_low, test.ci_high, test.p] == pytest.approx(expected)
     assert comparison.sentences() == ["Samples with no animal, each of which counts as one: 's6'."]
 
@@ -65,9 +65,11 @@ def test_animals_in_both_groups_are_paired_and_the_others_are_named(tmp_path):
     comparison = compared(tmp_path, before + after)
     test = comparison.table.iloc[0]
     assert (test.n_a, test.n_b, test.test) == (3, 3, "paired t-test")
-    assert [test.ci_low, test.ci_high, test.p] == pytest.approx(figures_of(stats.ttest_rel([10, 25, 50], [15, 26, 58])))
-    unpaired, lacking = comparison.sentences()
-    assert "'Solo'" in unpaired and "'s9'" in lacking and "'Lu'" in lacking
+    assert [test.ci_low, test.ci_high, test.p] == pytest.approx(
+        interval_and_p(stats.ttest_rel([10, 25, 50], [15, 26, 58]))
+    )
+    unpaired, missing = comparison.sentences()
+    assert "'Solo'" in unpaired and "'s9'" in missing and "'Lu'" in missing
 
 
 @pytest.mark.parametrize(
@@ -84,7 +86,7 @@ def test_one_value_or_no_spread_gives_a_difference_but_no_p(tmp_path, rows):
     assert test[["ci_low", "ci_high", "p", "p_holm"]].isna().all()
 
 
-def test_a_sheet_reads_as_people_save_it(tmp_path):
+def test_an_untidy_sheet_is_read_from_csv_and_excel(tmp_path):
     samples = ["Boar A", "007", "day 2/boar C", "forgotten"]
     lines = [["Trial 3", "", ""], ["", "", ""], [" Sample", "GROUP ", "Date of birth"], ["boar  a ", "Fresh", "1.2."]]
     lines += [["", "", ""], [7, " fresh", ""], ["Boar C", "NA", ""], ["stranger", "Fresh", ""]]
@@ -94,10 +96,10 @@ def test_a_sheet_reads_as_people_save_it(tmp_path):
         groups = sheet.applied_to(samples)
         assert {name: groups.members(name) for name in groups.names} == {"Fresh": samples[:2], "NA": samples[2:3]}
         assert groups.details["Boar A"]["date_of_birth"] == "1.2."
-        assert (groups.strangers, groups.ungrouped) == (["stranger"], ["forgotten"])
+        assert (groups.unknown_samples, groups.ungrouped) == (["stranger"], ["forgotten"])
 
 
-def test_merged_groups_hold_for_each_row_and_unknown_animals_are_not_one(tmp_path):
+def test_merged_cells_apply_to_each_row_and_unknown_animals_stay_separate(tmp_path):
     book = openpyxl.Workbook()
     rows = [("a", "None", "-"), ("b", None, 1), ("c", "x", "-"), ("d", "x.", "1.0"), ("e", "#N/A", "#N/A")]
     for row in [("sample", "group", "animal"), *rows]:
@@ -123,7 +125,7 @@ def test_merged_groups_hold_for_each_row_and_unknown_animals_are_not_one(tmp_pat
         ("sample,treatment\n01,a", "no column 'group'"),
     ],
 )
-def test_a_sheet_that_leaves_doubt_is_refused(tmp_path, text, message):
+def test_an_ambiguous_or_unrelated_sheet_is_refused(tmp_path, text, message):
     (path := tmp_path / "sheet.csv").write_text(text)
     with pytest.raises(GametesError, match=message):
         checked_sheet(path, ["01", "001"])
@@ -146,14 +148,14 @@ def dilutions_in(tmp_path, text, default=1):
     ["dilution", "Dilution factor", "DILUTION (x)", "dil.", "DF", "fold-dilution", "Verdünnungsfaktor", "Dilución"],
 )
 @pytest.mark.parametrize("text", ["sample;group;{}\nA;a;12,5\nB;b;", "sample;{}\nA;12.5x\nB;"])
-def test_a_sample_that_the_sheet_gives_no_dilution_has_none(tmp_path, header, text):
+def test_a_dilution_missing_from_the_sheet_is_unknown(tmp_path, header, text):
     given, empty, unlisted = dilutions_in(tmp_path, text.format(header))
     assert given.factor == 12.5 and not empty.is_known and not unlisted.is_known and "not this one" in empty.problem
     assert [each.factor for each in dilutions_in(tmp_path, text.format(header), default=2)] == [12.5, 2, 2]
 
 
 @pytest.mark.parametrize(
-    ("columns", "values", "problem"),
+    ("columns", "values", "message"),
     [
         ("dilution", "1:10", "'1:10' is not a factor"),
         ("Dilution (1:x)", "10", "'1:10' is not a factor"),
@@ -161,9 +163,9 @@ def test_a_sample_that_the_sheet_gives_no_dilution_has_none(tmp_path, header, te
         ("final dilution", "10", "may be the dilution"),
     ],
 )
-def test_an_ambiguous_dilution_is_not_guessed(tmp_path, columns, values, problem):
+def test_an_ambiguous_dilution_is_not_guessed(tmp_path, columns, values, message):
     dilution, *_ = dilutions_in(tmp_path, f"sample;group;{columns}\nA;a;{values}")
-    assert not dilution.is_known and problem in dilution.problem
+    assert not dilution.is_known and message in dilution.problem
 
 
 def test_dilutions_are_expected_only_of_a_sheet_that_gives_some(tmp_path):
@@ -172,7 +174,7 @@ def test_dilutions_are_expected_only_of_a_sheet_that_gives_some(tmp_path):
     assert not dilutions_in(tmp_path, "sample,group,dilution\nA,a,\nof another study,b,10")[0].is_known
 
 
-def test_editing_keeps_all_that_was_not_edited(tmp_path):
+def test_editing_keeps_the_other_rows_and_columns(tmp_path):
     samples = ["A", "B"]
     sheet = sheet_of(tmp_path, "sample,group,date\na,x,=1\nlater,y,").edited(samples, {"B": {"animal": "2"}})
     assert sheet.as_csv() == "\ufeffsample,group,date,animal\na,x,'=1,\nlater,y,,\nB,,,2\n"

@@ -1,4 +1,4 @@
-"""Videos of sperm in a results folder."""
+"""Motility batches: their results folder, sheet, limits and corrections."""
 
 import shutil
 
@@ -50,7 +50,7 @@ def test_a_study_with_groups_limits_stills_and_a_broken_file(gametes, tmp_path, 
     assert read(out, "samples").group.tolist() == samples.group.tolist()
 
 
-def test_stills_pass_over_the_limits_on_motility(tmp_path):
+def test_stills_ignore_the_limits_on_motility(tmp_path):
     settings = SpermSettings(limits="scored >= 1; percent_motile >= 70; vcl_um_s > 50", parts=False)
     result = analyze_files(save(tmp_path / "in/a.png", small_field(1)), tmp_path / "out", settings)
     assert result.samples.limits[0] == "pass" and "percent_motile, vcl_um_s" in " ".join(result.remarks)
@@ -67,15 +67,15 @@ def test_a_folder_of_frames_is_one_video(tmp_path):
     pd.testing.assert_series_equal(tracks.y, track_sperm(live_video(1)[1]).tracks.y, atol=1e-3)
 
 
-def test_corrections_outlive_the_review_a_new_name_and_the_video(tmp_path):
+def test_corrections_survive_saving_renaming_and_replacing_the_video(tmp_path):
     video, out = save_live(tmp_path / "in/a.tif", 1), tmp_path / "out"
     track_sperm_files(video, out)
-    machines = read(out, "motility")
+    automatic = read(out, "motility")
     review = open_review(out)
     first, second, third = [each for each in review.results.videos[0].sperm if len(each.track) == 25][:3]
     review.correct([label_correction("a.tif", first, False)])
-    for followed in (second, third):
-        review.correct([cut_correction("a.tif", followed, 12)])
+    for sperm_track in (second, third):
+        review.correct([cut_correction("a.tif", sperm_track, 12)])
     start, _, end, _ = [each for each in review.results.videos[0].sperm if each.is_redrawn]
     review.correct([join_correction("a.tif", start, end)])
     review.correct([label_correction("a.tif", review.results.videos[0].sperm[-1], False)])
@@ -90,7 +90,7 @@ def test_corrections_outlive_the_review_a_new_name_and_the_video(tmp_path):
     assert track_sperm_files(renamed, tmp_path / "again").copied == 4
     assert read(tmp_path / "again", "motility").frames.tolist() == corrected.frames.tolist()
     track_sperm_files(renamed, tmp_path / "alone", SpermSettings(use_corrections=False))
-    assert read(tmp_path / "alone", "motility").frames.tolist() == machines.frames.tolist()
+    assert read(tmp_path / "alone", "motility").frames.tolist() == automatic.frames.tolist()
 
     save_live(video, 2)
     review = open_review(out)

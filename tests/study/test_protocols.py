@@ -1,4 +1,4 @@
-"""Protocols without napari: on the shelf, as a file, and given to a command or a function."""
+"""Protocols without napari: in the store, as an exported file, and given to a command or a function."""
 
 import json
 import zipfile
@@ -29,19 +29,19 @@ from napari_gametes.study.protocols.store import ProtocolStore, copy_into_protoc
 
 
 @pytest.fixture
-def shelf():
+def store():
     return ProtocolStore(SpermSettings)
 
 
 @pytest.fixture
-def boar(shelf, deviation_model):
+def boar(store, deviation_model):
     """The protocol last used in napari, with two objectives, a model and a labelled cell."""
-    protocol = shelf.blank("Boar µ/40").with_settings(threshold=2.5, classes=("normal", "", "reacted"))
+    protocol = store.blank("Boar µ/40").with_settings(threshold=2.5, classes=("normal", "", "reacted"))
     protocol = protocol.with_objective("100x", Objective(0.1)).with_objective("40x", Objective(0.25))
-    protocol = shelf.add(protocol.with_learned({"model": copy_into_protocol(protocol, deviation_model)}))
+    protocol = store.add(protocol.with_learned({"model": copy_into_protocol(protocol, deviation_model)}))
     protocol.cells_folder.mkdir()
-    (protocol.cells_folder / "cell.png").write_bytes(b"a picture")
-    shelf.set_last_used(protocol)
+    (protocol.cells_folder / "cell.png").write_bytes(b"an image")
+    store.set_last_used(protocol)
     return protocol
 
 
@@ -73,7 +73,7 @@ def test_a_command_uses_a_protocol_only_when_given_it_and_files_keep_their_own_s
     assert load_protocol(boar.name) == boar
 
 
-def test_stills_and_videos_each_have_their_own_objective(boar, shelf, gametes, tmp_path):
+def test_stills_and_videos_each_have_their_own_objective(boar, store, gametes, tmp_path):
     def sizes(protocol):
         return [
             CallOptions.from_call(SpermSettings, protocol, command=job).settings.pixel_size
@@ -81,7 +81,7 @@ def test_stills_and_videos_each_have_their_own_objective(boar, shelf, gametes, t
         ]
 
     def change(job, edit):
-        return shelf.change(boar.folder, lambda protocol: edit(protocol.for_command(job)).for_command(None))
+        return store.change(boar.folder, lambda protocol: edit(protocol.for_command(job)).for_command(None))
 
     change("track", lambda protocol: protocol.with_objective("10x", Objective(0.9)))
     assert sizes(boar.name) == [0.25, 0.9] and sizes(load_protocol(boar.name).with_objective("100x")) == [0.1, 0.1]
@@ -94,8 +94,8 @@ def test_stills_and_videos_each_have_their_own_objective(boar, shelf, gametes, t
     assert sizes(change("track", lambda protocol: protocol.with_settings(pixel_size=0.7))) == [0.2, 0.7]
 
 
-def test_what_is_given_wins_even_at_its_default(boar, shelf, learned_model):
-    boar = shelf.change(boar.folder, lambda protocol: protocol.with_settings(sample_by="file", method="learned"))
+def test_given_options_override_the_protocol_even_at_their_default(boar, store, learned_model):
+    boar = store.change(boar.folder, lambda protocol: protocol.with_settings(sample_by="file", method="learned"))
 
     def chosen(model=None, **values):
         return CallOptions.from_call(SpermSettings, boar.name, SpermSettings(**values), model)
@@ -119,9 +119,7 @@ def test_python_takes_a_protocol_for_its_own_gamete(boar, oocyte, tmp_path):
 
 
 @pytest.mark.parametrize("with_pictures", [False, True])
-def test_an_export_comes_back_whole_with_pictures_only_on_request(
-    boar, deviation_model, gametes, tmp_path, with_pictures
-):
+def test_an_export_round_trips_and_has_images_only_on_request(boar, deviation_model, gametes, tmp_path, with_pictures):
     file = tmp_path / "boar.gametes"
     switch = ["--with-pictures"] if with_pictures else []
     assert gametes("protocol", "export", "sperm", boar.name, "--out", file, *switch)[0] == 0
@@ -137,7 +135,7 @@ def test_an_export_comes_back_whole_with_pictures_only_on_request(
 
 
 @pytest.mark.parametrize(
-    ("change", "said"),
+    ("change", "message"),
     [
         ({"format": 99}, "newer"),
         ({"settings": {"treshold": 3}}, "damaged"),
@@ -148,16 +146,16 @@ def test_an_export_comes_back_whole_with_pictures_only_on_request(
         ({"name": None}, "damaged"),
     ],
 )
-def test_a_bad_file_is_refused_and_leaves_nothing(boar, shelf, tmp_path, change, said):
+def test_a_bad_file_is_refused_and_leaves_nothing(boar, store, tmp_path, change, message):
     with zipfile.ZipFile(tmp_path / "bad.gametes", "w") as archive:
         archive.writestr(DESCRIPTION, json.dumps(json.loads(boar.to_json()) | change))
-    before = set(shelf.folder.iterdir())
-    with pytest.raises(GametesError, match=said):
+    before = set(store.folder.iterdir())
+    with pytest.raises(GametesError, match=message):
         import_protocol(tmp_path / "bad.gametes")
-    assert set(shelf.folder.iterdir()) == before
+    assert set(store.folder.iterdir()) == before
 
 
-def test_a_damaged_model_is_reported_and_choosing_it_again_mends_it(boar, deviation_model, tmp_path):
+def test_a_damaged_model_is_reported_and_choosing_it_again_repairs_it(boar, deviation_model, tmp_path):
     damaged = bytearray(boar.model.read_bytes())
     damaged[100:140] = bytes(40)
     boar.model.write_bytes(damaged)
@@ -172,7 +170,14 @@ def test_a_damaged_model_is_reported_and_choosing_it_again_mends_it(boar, deviat
     )
 
 
-def test_changes_at_the_same_time_are_all_kept(boar):
+def test_a_protocol_keeps_the_copy_of_a_model_that_has_its_training_images(store, deviation_model):
+    protocol = store.blank("Boar")
+    stripped = deviation_model.without_training_images()
+    copies = (copy_into_protocol(protocol, model) for model in (stripped, deviation_model, stripped))
+    assert [load_model(path).has_training_images for path in copies] == [False, True, True]
+
+
+def test_concurrent_changes_are_all_kept(boar):
     def add_tag(name):
         ProtocolStore(SpermSettings).change(
             boar.folder, lambda protocol: protocol.with_settings(tags=append_new_names(protocol.settings.tags, [name]))
@@ -184,12 +189,12 @@ def test_changes_at_the_same_time_are_all_kept(boar):
     assert sorted(load_protocol(boar.name).settings.tags) == names
 
 
-def test_a_copy_stands_alone_and_a_name_is_taken_once(boar, shelf):
-    copied = shelf.copy(boar, "Bull")
+def test_a_copy_is_independent_and_names_are_unique(boar, store):
+    copied = store.copy(boar, "Bull")
     with pytest.raises(GametesError, match="already"):
-        shelf.change(copied.folder, lambda protocol: replace(protocol, name=boar.name.lower()))
-    place = shelf.remove(boar.folder)
+        store.change(copied.folder, lambda protocol: replace(protocol, name=boar.name.lower()))
+    removed = store.remove(boar.folder)
     assert protocol_names()["sperm"] == ["Bull"]
     assert load_model(copied.model).has_training_images
     assert (copied.cells_folder / "cell.png").exists()
-    assert (place / "cells/cell.png").exists()
+    assert (removed / "cells/cell.png").exists()

@@ -1,4 +1,4 @@
-"""Nothing of the user's is replaced unasked, no file ends a batch, and a cancelled run never looks complete."""
+"""Results are not replaced without consent, no single file ends a batch, and a cancelled run never looks complete."""
 
 import os
 
@@ -29,21 +29,21 @@ def cancel_after(files):
 
 @pytest.fixture
 def extractions(monkeypatch):
-    """Counts the pictures in which cells are looked for."""
-    pictures = []
+    """Lists the images that are searched for cells."""
+    images = []
     for kind in (SpermAnalysis, OocyteAnalysis):
 
         def spy(self, picture, *arguments, extract=kind.extract, **options):
-            pictures.append(picture)
+            images.append(picture)
             return extract(self, picture, *arguments, **options)
 
         monkeypatch.setattr(kind, "extract", spy)
-    return pictures
+    return images
 
 
 @pytest.mark.parametrize("change", ["settings", "replaced", "added"])
 @pytest.mark.parametrize("begin", [lambda images, out: open_review(out), lambda images, out: review_of(images)])
-def test_an_older_windows_save_leaves_a_newer_batch_alone_unless_told(tmp_path, change, begin):
+def test_saving_an_older_review_over_a_newer_batch_needs_overwrite(tmp_path, change, begin):
     analyze_files(images := fields(tmp_path / "in", 1), out := tmp_path / "out", SPERM)
     older = begin(images, out)
     before = tables(out)
@@ -57,7 +57,7 @@ def test_an_older_windows_save_leaves_a_newer_batch_alone_unless_told(tmp_path, 
     assert tables(out) == before
 
 
-def test_a_window_saves_over_its_own_results_with_any_settings(tmp_path):
+def test_a_review_saves_over_its_own_results_with_any_settings(tmp_path):
     analyze_files(images := fields(tmp_path / "in", 1), out := tmp_path / "out", SPERM)
     review = open_review(out)
     analyze_files(images, out, SPERM)
@@ -67,7 +67,7 @@ def test_a_window_saves_over_its_own_results_with_any_settings(tmp_path):
 
 
 @pytest.mark.parametrize("change", ["nothing", "replaced", "settings"])
-def test_a_cancelled_rerun_keeps_the_old_tables_only_while_they_are_true(tmp_path, change):
+def test_a_cancelled_rerun_keeps_the_old_tables_only_if_they_are_still_valid(tmp_path, change):
     analyze_files(images := fields(tmp_path / "in", 1, 2), out := tmp_path / "out", SPERM)
     before = tables(out)
     if change == "replaced":
@@ -75,15 +75,15 @@ def test_a_cancelled_rerun_keeps_the_old_tables_only_while_they_are_true(tmp_pat
     settings = SpermSettings(min_area=0.3) if change == "settings" else SPERM
     with pytest.raises(KeyboardInterrupt):
         analyze_files(images, out, settings, jobs=1, overwrite=True, progress=cancel_after(1))
-    is_true = change == "nothing"
-    assert tables(out) == (before if is_true else {}) and (out / "report.html").exists() == is_true
-    assert list(open_review(out).images.errors) == ([] if is_true else ["002.png"])
+    is_valid = change == "nothing"
+    assert tables(out) == (before if is_valid else {}) and (out / "report.html").exists() == is_valid
+    assert list(open_review(out).images.errors) == ([] if is_valid else ["002.png"])
 
 
 @pytest.mark.parametrize(
     "change", [{"threshold": 1.5}, {"pixel_size": 0.2}, {"sample_by": "file"}, {"use_corrections": False}]
 )
-def test_a_setting_that_acts_on_stored_cells_finds_none_again(tmp_path, deviation_model, extractions, change):
+def test_a_second_pass_setting_does_not_repeat_the_search(tmp_path, deviation_model, extractions, change):
     images = fields(tmp_path / "in", 1, 2)
     analyze_files(images, out := tmp_path / "out", SPERM, model=deviation_model)
     analyze_files(images, out, SpermSettings(**change), model=deviation_model, overwrite=True)
@@ -93,11 +93,11 @@ def test_a_setting_that_acts_on_stored_cells_finds_none_again(tmp_path, deviatio
     assert (out / "masks/001.png.tif").read_bytes() == (fresh / "masks/001.png.tif").read_bytes()
 
 
-@pytest.mark.parametrize(("min_score", "pictures"), [(0.999, 4), (0.2, 4), (0.001, 8)])
-def test_a_new_least_score_gives_what_a_fresh_run_does(dish, tmp_path, extractions, min_score, pictures):
+@pytest.mark.parametrize(("min_score", "searches"), [(0.999, 4), (0.2, 4), (0.001, 8)])
+def test_a_rerun_with_another_min_score_equals_a_fresh_run(dish, tmp_path, extractions, min_score, searches):
     analyze_files(dish, out := tmp_path / "out", OocyteSettings())
     analyze_files(dish, out, OocyteSettings(min_score=min_score), overwrite=True)
-    assert len(extractions) == pictures
+    assert len(extractions) == searches
     analyze_files(dish, tmp_path / "fresh", OocyteSettings(min_score=min_score))
     assert tables(out) == tables(tmp_path / "fresh")
 

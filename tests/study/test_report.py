@@ -39,8 +39,8 @@ def test_a_sheet_reaches_the_tables_the_workbook_and_the_report(gametes, images,
         set_class(review, cell, name)
     limits = "percent_normal >= 60; scored 1 to 200"
     out = tmp_path / "out"
-    words = ["--sheet", sheet, "--limits", limits, "--pixel-size", 0.2, "--jobs", 1]
-    status, output = gametes("sperm", "analyze", images, "--out", out, *words)
+    options = ["--sheet", sheet, "--limits", limits, "--pixel-size", 0.2, "--jobs", 1]
+    status, output = gametes("sperm", "analyze", images, "--out", out, *options)
     assert status == 0 and "not among the samples: '9'" in output
 
     samples = read(out, "samples")
@@ -63,7 +63,7 @@ def test_a_sheet_reaches_the_tables_the_workbook_and_the_report(gametes, images,
     assert len(pages) == 4 and opening.index("Comparison of groups") < opening.index("<h2>Samples")
     assert "&lt;b&gt;$a$</text>" in opening and "<b>$a$" not in opening + pages[0]
     assert "<td>2 of 3</td>" in pages[0] and "<td>Reviewed by the user</td><td>3</td>" in pages[0]
-    assert "% normal ≥ 60" in pages[0] and "no verdict" not in pages[0] and "no figure" in pages[1]
+    assert "% normal ≥ 60" in pages[0] and "no verdict" not in pages[0] and "no value" in pages[1]
     axes = [re.findall(r">([^<n][^<]*)</text>", page) for page in pages]
     assert "Length (µm)" in axes[0] and all(each == axes[0] for each in axes)
 
@@ -108,7 +108,7 @@ def test_an_unreliable_count_gets_no_verdict(images, tmp_path, monkeypatch):
     ]
     review.change_settings(limits="scored > 1; length_um > 1")
     assert review.save(tmp_path / "out").remarks == [
-        "The limit on length_um gives no verdict: no sample has that figure."
+        "The limit on length_um gives no verdict: no sample has a value for it."
     ]
     review.change_settings(limits="scored > 1")
     monkeypatch.setattr(summary, "MIN_UNCERTAINTY", 0)

@@ -77,7 +77,7 @@ def test_rois_match_a_rotated_tiff_as_it_is_stored(small, tmp_path, orientation)
     analyze_files(tmp_path / "a.tif", tmp_path / "out", SpermSettings())
     rois = roifile.roiread(*export_rois(tmp_path / "out", tmp_path / "rois"))
     assert_outline(rois, small.labels, within=1)
-    # The mask shows half a pixel's error, which the finder's own would hide.
+    # The mask shows half a pixel's error, which the finder's own error would hide.
     as_stored = np.zeros(small.image.shape, int)
     indices = apply_orientation(np.arange(as_stored.size).reshape(as_stored.shape), orientation)
     as_stored.flat[indices] = tifffile.imread(tmp_path / "out/masks/a.tif.tif")
@@ -98,7 +98,7 @@ def test_rois_match_a_tiff_whose_pixels_are_not_square(small, tmp_path):
     assert np.abs(np.mean(offsets, axis=0)).max() < 0.25
 
 
-def test_the_command_applies_corrections_and_replaces_nothing_unasked(gametes, dish, tmp_path):
+def test_the_command_applies_corrections_and_needs_overwrite_to_replace_files(gametes, dish, tmp_path):
     analyze_files(dish, out := tmp_path / "out", OocyteSettings())
     review = open_review(out, WORKFLOWS)
     set_label(review, 2, NO_POLAR_BODY)

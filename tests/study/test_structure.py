@@ -1,4 +1,4 @@
-"""What the layout promises: one path for a sample, one place for a measure, and room to grow."""
+"""The architecture's guarantees: one way to score a sample, one place to add a measure, and extensible records."""
 
 import runpy
 from dataclasses import dataclass
@@ -32,8 +32,8 @@ def test_python_a_batch_and_a_review_give_the_same_sample(model, study, tmp_path
     assert in_python.summary["scored"] >= 20
     for summaries in ([in_python.summary | {"sample": "boar A"}], in_review.summaries()):
         pd.testing.assert_frame_equal(pd.DataFrame(summaries), in_batch.samples)
-    judged = ["status", "class", "deviation", "confidence", "area_px"]
-    assert in_python.table[judged].equals(cells_of(in_review)[judged])
+    columns = ["status", "class", "deviation", "confidence", "area_px"]
+    assert in_python.table[columns].equals(cells_of(in_review)[columns])
 
 
 def test_a_new_measure_reaches_the_tables_summaries_layers_report_and_manual(study, tmp_path, monkeypatch):
@@ -86,7 +86,7 @@ words = st.text(st.characters(categories=["L", "N", "Zs"]), min_size=1, max_size
 
 @settings(derandomize=True, max_examples=25, deadline=None, database=None)
 @given(st.lists(st.tuples(words, st.lists(st.tuples(words, st.integers(1, 9)), max_size=3)), max_size=4))
-def test_any_status_and_parts_are_stored_whole_and_open_with_a_new_field(tmp_path_factory, described):
+def test_any_status_and_parts_round_trip_and_open_with_a_new_field(tmp_path_factory, described):
     parts = [[Part(name, np.full((count, 2), count, np.float32), 0.5) for name, count in own] for _, own in described]
     cells = Cells.from_outlines(np.tile(star_polygon(np.zeros(2), np.ones(8)), (len(described), 1, 1)), parts)
     cells.status[:] = [status for status, _ in described]

@@ -1,4 +1,4 @@
-"""A run deletes and replaces only what the product recorded that it wrote."""
+"""A run deletes and replaces only the files that run.json lists as written."""
 
 import shutil
 
@@ -26,7 +26,7 @@ def test_a_users_files_survive_every_rerun(kind, study, tmp_path):
     analyze_files(study, out, kind())
     analyze_files(study / "boar B", out, kind(pixel_size=0.5), overwrite=True)
     assert [(out / name).read_text() for name in USERS_FILES] == ["mine"] * len(USERS_FILES)
-    assert not list((out / "masks").glob("boar */*.tif")), "the product's own stale files do go"
+    assert not list((out / "masks").glob("boar */*.tif")), "the run's own outdated files are deleted"
 
 
 def test_input_images_inside_the_results_survive(dish, tmp_path):

@@ -1,4 +1,4 @@
-"""What holds for all four workflows: resuming, refusing, per-file errors, sheets, reviews and saving."""
+"""Behaviour common to all four workflows: resuming, refusing, per-file errors, sheets, reviews and saving."""
 
 import errno
 import json
@@ -165,7 +165,7 @@ def test_a_few_files_may_be_added_deleted_or_changed_but_not_most(job, sheet, ex
 
 
 @each_job_of_many_files
-def test_results_of_files_that_still_exist_are_not_dropped_unasked(job, sheet, tmp_path):
+def test_dropping_the_results_of_existing_files_needs_overwrite(job, sheet, tmp_path):
     job.run(inputs := job.study(tmp_path / "in", 1, 2), out := tmp_path / "out", sheet=sheet)
     with pytest.raises(OtherResultsError, match=r"other inputs \(B/1\.tif\)"):
         job.run(inputs / "A", out)
@@ -177,7 +177,7 @@ def test_results_of_files_that_still_exist_are_not_dropped_unasked(job, sheet, t
 
 
 @each_job
-def test_other_settings_are_refused_until_told_and_then_equal_a_fresh_run(job, tmp_path):
+def test_other_settings_need_overwrite_and_then_equal_a_fresh_run(job, tmp_path):
     job.run(inputs := job.study(tmp_path / "in", 1), out := tmp_path / "out")
     with pytest.raises(OtherResultsError, match="pixel_size was"):
         job.run(inputs, out, pixel_size=0.5)
@@ -191,7 +191,7 @@ def test_other_settings_are_refused_until_told_and_then_equal_a_fresh_run(job, t
 
 @each_job
 @pytest.mark.parametrize(("kept", "overwrite"), [(0, False), (0, True), (0.9, False)])
-def test_good_results_outlive_a_rerun_on_a_damaged_file(job, kept, overwrite, tmp_path):
+def test_good_results_survive_a_rerun_on_a_damaged_file(job, kept, overwrite, tmp_path):
     job.run(inputs := job.study(tmp_path / "in", 1), out := tmp_path / "out")
     before = contents(out)
     file = tmp_path / "in/A/1.tif"
@@ -246,7 +246,7 @@ def test_an_unexpected_error_fails_one_file_of_a_review_too(job, tmp_path, monke
 
 
 @each_job_of_many_files
-def test_a_cancelled_run_says_so_when_opened_and_saved_and_then_resumes(job, extracted, tmp_path):
+def test_a_cancelled_run_is_reported_as_incomplete_and_resumes(job, extracted, tmp_path):
     def cancel_after_one_file(done, total, task):
         if (done, total) == (1, 3):
             raise KeyboardInterrupt
@@ -307,7 +307,7 @@ def test_a_review_saves_what_a_batch_writes_and_shares_its_corrections(job, extr
 
 
 @each_job
-def test_a_window_does_not_save_over_a_newer_batch_unless_told(job, tmp_path):
+def test_saving_a_review_over_a_newer_batch_needs_overwrite(job, tmp_path):
     job.run(inputs := job.study(tmp_path / "in", 1), out := tmp_path / "out")
     older, before = open_review(out), tables(out)
     job.run(inputs, out, overwrite=True, pixel_size=0.5)
@@ -318,7 +318,7 @@ def test_a_window_does_not_save_over_a_newer_batch_unless_told(job, tmp_path):
 
 
 @each_job
-def test_a_batchs_result_becomes_layers_as_its_tables_have_it(job, tmp_path):
+def test_the_layers_of_a_batch_result_match_its_tables(job, tmp_path):
     inputs = job.study(tmp_path / "in", 1, 2)
     image, *automatic = to_layers(job.run(inputs, out := tmp_path / "out"))
     frames = len(job.pixels(1)) if job.command == "track" else 1
@@ -346,7 +346,7 @@ def test_a_folder_of_frames_resumes_until_one_frame_changes(job, extracted, tmp_
         job.run(frames, tmp_path / "out")
 
 
-def test_a_sample_that_the_sheet_gives_no_dilution_is_named_and_has_no_concentration(sheet, tmp_path):
+def test_a_sample_without_a_dilution_is_named_and_has_no_concentration(sheet, tmp_path):
     job = JOBS["motility"]
     result = job.run(job.study(tmp_path / "in", 1, 1, 1), tmp_path / "out", sheet=sheet)
     tenfold, twentyfold, unknown = result.samples.concentration_million_ml

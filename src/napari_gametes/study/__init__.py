@@ -1,1 +1,1 @@
-"""Many pictures, whatever the gamete: the results folder, corrections, batch runs, review and the report."""
+"""Studies of many images, for either gamete: batch runs, results folders, corrections, reviews and the report."""

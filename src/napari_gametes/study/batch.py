@@ -1,4 +1,4 @@
-"""The batch runner: many files in, one results folder out. The command line, Python and the Batch widget all use it."""
+"""The batch runner, which analyses many files into one results folder for the command line, Python and napari."""
 
 import errno
 import os
@@ -15,20 +15,21 @@ from napari_gametes.io.discovery import Source
 from napari_gametes.io.images import open_frames
 from napari_gametes.study.corrections.store import CorrectionStore, FileContent
 from napari_gametes.study.groups.sheet import checked_sheet, samples_of
+from napari_gametes.study.migrations import first_release_name
 from napari_gametes.study.outputs import BatchResult, write_outputs
 from napari_gametes.study.parallel.workers import WORKER_CRASHED, Workers, start_workers
 from napari_gametes.study.results.folder import ResultsFolder
 from napari_gametes.study.results.lock import lock_folder
 from napari_gametes.study.results.run import Origin, Run, same_size_and_time, stamp_of
-from napari_gametes.study.user_data import UserJournals, first_release_name
+from napari_gametes.study.user_data import UserJournals
 from napari_gametes.study.workflow import MaskState, Record, SizeHints, StoredFile, Workflow
 
 Detail = TypeVar("Detail")
 
 _STILLS_PER_CALL = 16  # a few tenths of a second of work
 
-# Why one file's results cannot be written, where the others' can.
-_BAD_NAME = (errno.ENAMETOOLONG, errno.EINVAL, errno.EILSEQ, errno.ENOTDIR, errno.EISDIR, errno.EEXIST)
+# Write errors that one file's name can cause, and that therefore do not end the run.
+_FILE_NAME_ERRORS = (errno.ENAMETOOLONG, errno.EINVAL, errno.EILSEQ, errno.ENOTDIR, errno.EISDIR, errno.EEXIST)
 
 
 def run_batch(
@@ -62,15 +63,9 @@ def run_batch(
 
 @dataclass(frozen=True)
 class _Outcome:
-    """How the first pass went for one file. A file that breaks off has both content and an error.
+    """The outcome of the first pass for one file. A truncated file has both `content` and an `error`.
 
-    Attributes
-    ----------
-    content : FileContent or None
-        None if the file has no record.
-    error : str
-    mask_state : MaskState or None
-        What its masks show. None if any is missing.
+    `content` is None if the file has no record, and `mask_state` is None if any of its masks is missing.
     """
 
     content: FileContent | None = None
@@ -99,9 +94,9 @@ def _run_both_passes(run: Run, folder: ResultsFolder, workers: Workers, progress
     if user:
         journal = folder.journal()
         store = CorrectionStore({source.name: content for source, content in contents.items()}, user, journal)
-        copied = store.keep_in(journal)
+        copied = store.attach_journal(journal)
     files = [
-        StoredFile(folder, source, store.of_file(source.name) if store else {}, content.pixel_sizes)
+        StoredFile(folder, source, store.corrections_of(source.name) if store else {}, content.pixel_sizes)
         for source, content in contents.items()
     ]
     outdated = [
@@ -137,14 +132,12 @@ class _FirstPass:
 
     Attributes
     ----------
-    workflow : Workflow
     origin : Origin
         A stored record of this origin can be reused.
-    folder : ResultsFolder
     needs_first_release_names : bool
         Whether the user has corrections from release 0.1.0.
     progress : Progress
-        Told of each frame, where the work is done in this process.
+        Called for each frame, if the work is done in this process.
     """
 
     workflow: Workflow[Any]
@@ -161,7 +154,7 @@ class _FirstPass:
         progress: Progress,
         task: str,
     ) -> Iterator[tuple[Source, _Outcome]]:
-        """Do one of the steps below for each of some files, and yield their outcomes in order."""
+        """Run one of the steps below on each of some files, and yield their outcomes in order."""
         done = 0
 
         def report_frame(frame: int, frame_count: int, text: str) -> None:
@@ -184,7 +177,7 @@ class _FirstPass:
             progress(done, len(work), task)
 
     def extract(self, source: Source, _: None, progress: Progress) -> Record:
-        """Make sure that a file has a record of the images that it holds now."""
+        """Return a file's stored record if it is still valid, and otherwise extract and store a new one."""
         workflow = self.workflow
         stored = workflow.record_if_readable(self.folder, source.name)
         stamp = stamp_of(source.path)
@@ -227,13 +220,13 @@ class _FirstPass:
         return record
 
     def _attempt(self, item: tuple[Callable[..., Record], Source, Any]) -> _Outcome:
-        """Do one step for one file. Any failure is that file's error, unless no file at all could be written."""
+        """Run one step on one file. A failure becomes that file's error, unless no file could be written."""
         step, source, detail = item
         try:
             with catch_file_errors(self.progress) as progress:
                 record = step(self, source, detail, progress)
         except WriteError as error:
-            if getattr(error.__cause__, "errno", None) not in _BAD_NAME:
+            if getattr(error.__cause__, "errno", None) not in _FILE_NAME_ERRORS:
                 raise
             return self._fail(source, str(error))
         except GametesError as error:
@@ -242,7 +235,7 @@ class _FirstPass:
         return _Outcome(record.content, record.problem, record.mask_state if has_masks else None)
 
     def _fail(self, source: Source, error: str) -> _Outcome:
-        """Delete what could be mistaken for a failed file's results. A record of another origin cannot, and stays."""
+        """Delete a failed file's masks and record. A record of another origin is kept, as this run ignores it."""
         record = self.workflow.record_if_readable(self.folder, source.name)
         if record is None or record.origin == self.origin:
             delete(self.workflow.record_path(self.folder, source.name))

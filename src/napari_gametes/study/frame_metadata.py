@@ -1,4 +1,4 @@
-"""What is known of a frame apart from its cells, above all its identity: the name of its content."""
+"""A frame's metadata, and the content hash that identifies its image."""
 
 from dataclasses import dataclass
 from hashlib import sha256
@@ -8,38 +8,38 @@ import numpy as np
 from napari_gametes.core.picture import Picture
 from napari_gametes.vision.arrays import Array
 
-_IDENTITY_LENGTH = 24  # hexadecimal digits
-_GLANCE_STEP = 16  # every so many rows tell at once that most colour pictures are not grey
+_HASH_LENGTH = 24  # hexadecimal digits
+_QUICK_CHECK_STEP = 16  # rows; checking these few first shows that most colour images are not grey
 
 
 @dataclass(frozen=True)
 class FrameMetadata:
-    """One frame of a file, as it was read.
+    """The metadata of one frame of a file.
 
     Attributes
     ----------
     content_hash : str
-        From `content_hash_of`. Corrections belong to it. A frame whose pixels are not known has a `provisional_hash`.
+        From `content_hash_of`, or a `provisional_hash` if the pixels are unknown. Corrections are stored under it.
     shape : tuple of int
-        Its height and width.
+        The height and width.
     view : int
-        The frames of a file that share this number are one focal stack, and hold each of its cells once.
+        The frames of a file with the same number are one focal stack, in which each cell occurs once.
     pixel_size : float or None
-        In µm, as its file states it.
+        In µm, as the file states it.
     video : int or None
-        The frames of a file that share this number are one time series.
+        The frames of a file with the same number are one time series.
     remark : str
-        What was done to read it that a user should know.
+        A note for the user on how the frame was read.
     pixel_aspect : float
-        The width over the height of its file's pixels. It was stretched to square ones, and its mask is not.
+        The width of the file's pixels over their height. The frame is stretched to square pixels, but its mask is not.
     own_size : float or None
-        The usual size of its cells, in pixels, where it has enough of them to tell.
+        The typical size of the frame's cells in pixels, if it has enough cells for an estimate.
     is_sparse : bool
-        Whether it was searched for cells and had too few, and so may borrow their size.
+        Whether the search found too few cells for that estimate, so that the frame may take size hints.
     hinted_sizes : tuple of float
-        At which it was then searched again.
+        The cell sizes at which it was searched again.
     former_hashes : tuple of str
-        Under which these results knew the same picture before.
+        The hashes that the same image had in earlier records.
     """
 
     content_hash: str
@@ -56,7 +56,7 @@ class FrameMetadata:
 
     @classmethod
     def from_picture(cls, picture: Picture, plane: int, with_hash: bool = True) -> "FrameMetadata":
-        """Describe one plane of a picture, as a view of its own."""
+        """Return the metadata of one plane of an image, treating the plane as a separate view."""
         pixels = picture.planes[plane]
         height, width = pixels.shape[:2]
         return cls(
@@ -71,24 +71,16 @@ class FrameMetadata:
 
 
 def content_hash_of(pixels: Array) -> str:
-    """Name a picture by its content, whatever its file is called and however it is compressed without loss.
+    """Return the hexadecimal hash of a (height, width) or (height, width, channels) array of a file's own values.
 
-    Parameters
-    ----------
-    pixels : (height, width) or (height, width, channels) array
-        With the file's own values.
-
-    Returns
-    -------
-    str
-        Hexadecimal digits.
+    It does not depend on the file's name or on any lossless compression.
     """
-    if pixels.ndim == 3 and _is_grey(pixels[::_GLANCE_STEP]) and _is_grey(pixels):
-        pixels = pixels[..., 0]  # readers differ on whether they give a grey file as RGB
+    if pixels.ndim == 3 and _is_grey(pixels[::_QUICK_CHECK_STEP]) and _is_grey(pixels):
+        pixels = pixels[..., 0]  # readers differ on whether they return a grey file as RGB
     values = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("<"))
     digest = sha256(f"{values.shape} {values.dtype.name}".encode())
     digest.update(values.data)
-    return digest.hexdigest()[:_IDENTITY_LENGTH]
+    return digest.hexdigest()[:_HASH_LENGTH]
 
 
 def _is_grey(pixels: Array) -> bool:
@@ -96,10 +88,10 @@ def _is_grey(pixels: Array) -> bool:
 
 
 def provisional_hash(file: str, frame: int) -> str:
-    """Name a frame by its file, as release 0.1.0 did. The name means something only within one results folder."""
+    """Return a stand-in hash made from the file's name, as in release 0.1.0. It is valid in one results folder only."""
     return f"{file}#{frame}"
 
 
-def is_provisional(identity: str) -> bool:
-    """Tell whether an identity names a file rather than a content."""
-    return "#" in identity
+def is_provisional(content_hash: str) -> bool:
+    """Return whether a hash is a `provisional_hash`."""
+    return "#" in content_hash

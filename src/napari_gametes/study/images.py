@@ -1,4 +1,4 @@
-"""The pictures under review: the frames of some files, or of an array, as one run of planes."""
+"""The images under review: the frames of some files or of an array, numbered as one sequence of planes."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -22,57 +22,39 @@ from napari_gametes.io.discovery import Source, find_sources, sample_of
 from napari_gametes.io.frames import Frames
 from napari_gametes.io.images import open_frames
 from napari_gametes.io.scenes import Scene, frames_from_scenes
-from napari_gametes.study.user_data import first_release_name
+from napari_gametes.study.migrations import first_release_name
 from napari_gametes.vision.arrays import Array
 from napari_gametes.vision.pixels import to_display
 
 
-def array_scene(data: Any, letters: str, settings: Settings, calibration: Calibration) -> Scene:
-    """Make sense of an array's axes. Those of length 1 are dropped.
+def array_scene(data: Any, codes: str, settings: Settings, calibration: Calibration) -> Scene:
+    """Return a (..., height, width[, colours]) array, which may be lazy, as a scene. Axes of length 1 are dropped.
 
-    An unnamed axis holds fields, unless the settings speak of channels.
-
-    Parameters
-    ----------
-    data : (..., height, width[, colours]) array_like
-        It may be lazy.
-    letters : str
-        One of the letters of `io.axes` for each axis.
-    settings : Settings
-        Their `stack` and `channel` apply.
-    calibration : Calibration
-        Of the array's pixels.
-
-    Returns
-    -------
-    Scene
-
-    Raises
-    ------
-    InputError
-        If several axes are unnamed, so that one may hold channels, or if the channel is not there.
+    `codes` has one of the axis codes of `io.axes` for each axis. An unnamed axis holds fields of view, unless the
+    settings `stack` or `channel` say that it holds channels. An `InputError` is raised if several axes are unnamed,
+    because one of them may hold channels, or if the chosen channel does not exist.
     """
-    kept = [axis for axis, size in enumerate(data.shape) if size > 1 or letters[axis] in (ROWS, COLUMNS)]
-    letters = "".join(letters[axis] for axis in kept)
-    if letters.count(UNNAMED) > 1:
+    kept = [axis for axis, size in enumerate(data.shape) if size > 1 or codes[axis] in (ROWS, COLUMNS)]
+    codes = "".join(codes[axis] for axis in kept)
+    if codes.count(UNNAMED) > 1:
         raise InputError(
-            f"The layer has {letters.count(UNNAMED)} unnamed axes besides y and x. "
+            f"The layer has {codes.count(UNNAMED)} unnamed axes besides y and x. "
             "Split it into stacks of one axis, or set its axis_labels to t, z or c."
         )
-    may_hold_channels = CHANNELS not in letters and SAMPLES not in letters and settings.channel is not None
+    may_hold_channels = CHANNELS not in codes and SAMPLES not in codes and settings.channel is not None
     if settings.stack != "channels" and not may_hold_channels:
-        letters = letters.replace(UNNAMED, POSITIONS)
-    axes = Axes(letters, tuple(data.shape[axis] for axis in kept), settings.stack, settings.channel)
+        codes = codes.replace(UNNAMED, POSITIONS)
+    axes = Axes(codes, tuple(data.shape[axis] for axis in kept), settings.stack, settings.channel)
 
     def read(index: Index) -> Array:
-        along = dict(zip(kept, index, strict=True))
-        return np.asarray(data[tuple(along.get(axis, 0) for axis in range(len(data.shape)))])
+        position = dict(zip(kept, index, strict=True))
+        return np.asarray(data[tuple(position.get(axis, 0) for axis in range(len(data.shape)))])
 
     return Scene(axes, read, calibration)
 
 
 def write_scene(path: Path, scene: Scene) -> None:
-    """Write what `array_scene` made as a TIFF, which the same settings read as the same pictures."""
+    """Write an `array_scene` as a TIFF file, from which the same settings read the same images."""
     axes = scene.axes
 
     def pages() -> Iterator[Array]:
@@ -81,12 +63,12 @@ def write_scene(path: Path, scene: Scene) -> None:
                 stored = axes.to_standard_order(scene.read_raw(axes.index(frame, channel)))
                 yield scene.calibration.make_pixels_square(stored)
 
-    frame_letters = [letter for letter in axes.codes if letter not in (CHANNELS, ROWS, COLUMNS, SAMPLES)]
-    outer = [(letter, axes.size(letter)) for letter in frame_letters]
+    frame_codes = [code for code in axes.codes if code not in (CHANNELS, ROWS, COLUMNS, SAMPLES)]
+    outer = [(code, axes.size(code)) for code in frame_codes]
     if axes.channel_count > 1:
         outer.append((CHANNELS, axes.channel_count))
     first = next(pages())
-    page_letters = ROWS + COLUMNS + SAMPLES
+    page_codes = ROWS + COLUMNS + SAMPLES
     with atomic(path) as temporary:
         tifffile.imwrite(
             temporary,
@@ -96,38 +78,38 @@ def write_scene(path: Path, scene: Scene) -> None:
             compression="zlib",
             photometric="rgb" if axes.size(SAMPLES) >= len(COLOUR) else "minisblack",
             planarconfig="contig" if axes.size(SAMPLES) > 1 else None,
-            metadata={"axes": "".join(letter for letter, _ in outer) + page_letters[: first.ndim]},
+            metadata={"axes": "".join(code for code, _ in outer) + page_codes[: first.ndim]},
         )
 
 
 @dataclass(eq=False)
 class ImageSet:
-    """What one image layer shows.
+    """The images that one layer shows.
 
     Attributes
     ----------
     name : str
-        The layer's.
+        The layer's name.
     sources : list of Source
-        Its files. An array has one, which is not on disk.
+        The files. An array has one source, which is not on disk.
     counts : list of int
-        Each source's frames; 0 for one that could not be opened.
+        The number of frames in each source, or 0 if it could not be opened.
     shape : tuple of int
-        The height and width that hold every frame.
+        The smallest height and width into which every frame fits.
     settings : Settings
-        How the files are read and grouped.
+        The settings by which the files are read and grouped.
     pixel_size : float or None
-        In µm, if all files have the same.
+        In µm, if it is the same in all files.
     errors : dict of str to str
-        What went wrong with a source, by its name.
+        The error of each source that failed, by its name.
     held : Frames or None
-        An array's frames.
+        The frames of an array. None for files.
     replaced : set of int
-        The sources whose file now holds another picture than the results are of. They count as gone.
+        The sources whose content has changed since they were analysed. They are treated as missing.
     scene : Scene or None
-        The array that `held` reads, with its axes.
+        The array itself, with its axes.
     planes : list of (int, int)
-        Each plane's source, and its frame there.
+        The index of each plane's source, and its frame in that source.
     """
 
     name: str
@@ -142,25 +124,25 @@ class ImageSet:
     scene: Scene | None = None
 
     def __post_init__(self) -> None:
-        """Lay the frames out as planes."""
+        """List the frames of all sources as planes."""
         self.planes = [(index, frame) for index, count in enumerate(self.counts) for frame in range(count)]
         self._last_opened: tuple[int, Frames] | None = None
         self._lock = Lock()
 
     def __deepcopy__(self, memo: object) -> "ImageSet":
-        """Stay the same object when napari copies a layer's metadata."""
+        """Return the same object, because napari copies a layer's metadata."""
         return self
 
     @classmethod
     def from_paths(cls, paths: list[Path], settings: Settings) -> "ImageSet":
-        """Look at files and folders, without reading their pixels. At least one file must be readable."""
+        """Open files and folders, without reading their pixels. At least one file must be readable."""
         first = paths[0].absolute()
         name = first.name if len(paths) == 1 else first.parent.name
         return cls.from_sources(name, find_sources(paths, settings.sample_by), settings)
 
     @classmethod
     def from_sources(cls, name: str, sources: list[Source], settings: Settings) -> "ImageSet":
-        """Look at files that are named and grouped already. At least one must be readable."""
+        """Open files that are already named and grouped. At least one must be readable."""
         counts = []
         shapes = []
         pixel_sizes = []
@@ -182,9 +164,9 @@ class ImageSet:
 
     @classmethod
     def from_array(cls, scene: Scene, name: str, settings: Settings) -> "ImageSet":
-        """Take a layer's data as `array_scene` read it, with the layer's name and the settings that were used."""
+        """Wrap a layer's `array_scene`, given the layer's name and the settings that made the scene."""
         frames = frames_from_scenes([scene])
-        file = "".join(letter if letter.isalnum() or letter in " -_()" else "_" for letter in name).strip() + ".tif"
+        file = "".join(char if char.isalnum() or char in " -_()" else "_" for char in name).strip() + ".tif"
         source = Source(Path(file), file, name)
         height, width = frames.shape[:2]
         return cls(
@@ -193,17 +175,17 @@ class ImageSet:
 
     @property
     def layer_shape(self) -> tuple[int, ...]:
-        """The shape of a layer over these pictures. That of a single picture has no axis of planes."""
+        """The shape of a layer that covers these images. For a single image, it has no axis of planes."""
         return self.shape if len(self.planes) == 1 else (len(self.planes), *self.shape)
 
     def name_of(self, plane: int) -> str:
-        """Name a plane for a person: by its file, and its frame if that has several."""
+        """Return a plane's name for display: its file, and its frame if the file has several."""
         index, frame = self.planes[plane]
         name = self.sources[index].name
         return name if self.counts[index] == 1 else f"{name}, frame {frame}"
 
     def regrouped(self, sample_by: str) -> "ImageSet":
-        """Make a copy whose files are grouped into samples by another rule."""
+        """Return a copy whose files are grouped into samples by another rule."""
         if self.held or sample_by == self.settings.sample_by:
             return replace(self)
         sources = [replace(source, sample=sample_of(source.path, source.name, sample_by)) for source in self.sources]
@@ -214,7 +196,7 @@ class ImageSet:
         if self.held:
             return nullcontext(self.held)
         if index in self.replaced:
-            raise InputError(f"{self.sources[index].name} is no longer the picture that was analysed.")
+            raise InputError(f"{self.sources[index].name} is no longer the image that was analysed.")
         return open_frames(self.sources[index].path, self.settings.stack, self.settings.channel, grey)
 
     def picture(self, plane: int) -> Picture:
@@ -238,38 +220,38 @@ class ImageSet:
             return self._last_opened[1].read(frame)
 
     def read_if_there(self, plane: int) -> Array | None:
-        """Read one plane, or give None where its file is gone or cannot be read."""
+        """Read one plane, or return None if its file is missing or unreadable."""
         try:
             return self.read(plane)
         except FILE_ERRORS:
             return None
 
     def as_stack(self) -> Any:
-        """Make lazy layer data with the first readable picture's type; None if no picture is there any more."""
-        pictures = (self.read_if_there(plane) for plane, (_, frame) in enumerate(self.planes) if frame == 0)
-        first = next((picture for picture in pictures if picture is not None), None)
+        """Return lazy layer data with the dtype of the first readable image, or None if no image is readable."""
+        images = (self.read_if_there(plane) for plane, (_, frame) in enumerate(self.planes) if frame == 0)
+        first = next((image for image in images if image is not None), None)
         if first is None:
             return None
         colour_axis = first.shape[2:]
 
         def make_plane(plane: int) -> Array:
-            picture = self.read_if_there(plane)
-            if picture is None:
+            image = self.read_if_there(plane)
+            if image is None:
                 return np.zeros((1, 1, *colour_axis))
-            if picture.dtype == first.dtype and picture.shape[2:] == colour_axis:
-                return picture
-            grey = to_display(to_grey(picture)) * (float(first.max()) / 255)
+            if image.dtype == first.dtype and image.shape[2:] == colour_axis:
+                return image
+            grey = to_display(to_grey(image)) * (float(first.max()) / 255)
             return grey[..., None] if colour_axis else grey
 
         return make_lazy_stack(len(self.planes), self.shape + colour_axis, first.dtype, make_plane)
 
     def layer_data(self) -> list[LayerData]:
-        """Make one lazy image layer, in pixels; none if the images are no longer there."""
+        """Return one lazy image layer in pixel units, or no layer if the images are missing."""
         data = self.as_stack()
         return [] if data is None else [(data, {"name": self.name, "rgb": data.ndim > len(self.layer_shape)}, "image")]
 
     def first_release_name(self, index: int) -> str:
-        """Give what release 0.1.0 called one source's content. Empty for one that is gone."""
+        """Return the name under which release 0.1.0 knew a source's content, or "" if the file is missing."""
         try:
             with self.open(index, grey=True) as frames:
                 return first_release_name(frames)
@@ -277,17 +259,17 @@ class ImageSet:
             return ""
 
     def write_array(self, path: Path) -> None:
-        """Write an array as a TIFF file. Files stay where they are."""
+        """Write the images as a TIFF file if they are an array. Images from files are not copied."""
         if self.scene:
             write_scene(path, self.scene)
 
 
 def enclosing_shape(shapes: Sequence[tuple[int, ...]]) -> tuple[int, int]:
-    """Give the height and width that hold pictures of all these heights and widths."""
+    """Return the smallest height and width into which images of all these shapes fit."""
     height, width = np.max(shapes, axis=0).tolist()
     return height, width
 
 
 def common_pixel_size(pixel_sizes: Sequence[float | None]) -> float | None:
-    """Give the pixel size that all pictures share, or None if they differ."""
+    """Return the pixel size if it is the same in all images, and otherwise None."""
     return pixel_sizes[0] if len(set(pixel_sizes)) == 1 else None

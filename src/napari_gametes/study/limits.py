@@ -45,7 +45,7 @@ def check_limit_names(analysis: Analysis) -> None:
     for limit in parse_limits(analysis.settings.limits):
         if limit.name not in names and not limit.name.startswith(_CLASS_COLUMN_PREFIXES):
             nearest = get_close_matches(limit.name, names, n=1, cutoff=0)[0]
-            raise SettingsError(f"limits: a sample has no figure '{limit.name}'. The nearest is '{nearest}'.")
+            raise SettingsError(f"limits: samples have no column '{limit.name}'. The nearest is '{nearest}'.")
 
 
 def applicable_limits(analysis: Analysis, command: Command) -> tuple[list[Limit], list[str]]:
@@ -67,10 +67,10 @@ def add_limit_columns(table: Table, limits: Sequence[Limit]) -> Table:
     return Table(table.name, (*columns, *LIMIT_COLUMNS, note)) if limits else table
 
 
-def check_limits(limits: Sequence[Limit], table: Table, sample: Row, is_trusted: bool) -> list[Check]:
+def check_limits(limits: Sequence[Limit], table: Table, sample: Row, is_reliable: bool) -> list[Check]:
     """Check one row of samples.csv, whose columns `table` declares, against each limit.
 
-    A sample whose detection is unreliable (`is_trusted` is false) gets no verdicts.
+    A sample whose detection is unreliable (`is_reliable` is false) gets no verdicts.
     """
     columns = _columns_by_name(table) if limits else {}
     checks = []
@@ -81,7 +81,7 @@ def check_limits(limits: Sequence[Limit], table: Table, sample: Row, is_trusted:
             continue
         rounded = round(float(value), DECIMALS)
         verdict = PASS if limit.is_met_by(rounded) else FAIL
-        checks.append(Check(limit, rounded, verdict if is_trusted else ""))
+        checks.append(Check(limit, rounded, verdict if is_reliable else ""))
     return checks
 
 
@@ -99,7 +99,7 @@ def limit_values(checks: Sequence[Check]) -> Row:
 def unused_limit_notes(checks: Sequence[Sequence[Check]]) -> list[str]:
     """Given each sample's checks, name the limits for which no sample has a value: a class may be mistyped."""
     return [
-        f"The limit on {limit_checks[0].limit.name} gives no verdict: no sample has that figure."
+        f"The limit on {limit_checks[0].limit.name} gives no verdict: no sample has a value for it."
         for limit_checks in zip(*checks, strict=True)
         if all(np.isnan(check.value) for check in limit_checks)
     ]

@@ -1,9 +1,10 @@
-"""The formats of results folders and protocols, and the steps that bring older files up to date.
+"""The formats of results folders and protocols, and the code that opens data from earlier releases.
 
-A step describes files as they were, so it spells out its names rather than take them from code that may change.
+A migration describes files as they were, so it spells out its names and does not import them from code that may change.
 """
 
 from hashlib import sha256
+from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,9 @@ import numpy as np
 from napari_gametes.core.errors import ProtocolError, ResultsError
 from napari_gametes.core.formats import Format
 from napari_gametes.core.parts import Part, parts_by_cell, parts_to_arrays
+from napari_gametes.core.picture import to_grey
 from napari_gametes.io.archive import Header
+from napari_gametes.io.frames import Frames
 from napari_gametes.vision.arrays import Array
 
 Json = dict[str, Any]
@@ -27,10 +30,30 @@ _FIRST_WEIGHTS = {
         "oocyte-ring": "oocyte-ring-1",
     },
 }
+_FIRST_RELEASE_NAME_LENGTH = 24  # hexadecimal digits
+
+
+def first_release_name(frames: Frames) -> str:
+    """Return release 0.1.0's name for a file opened as grey: a hash of its length and its first and last frames."""
+    digest = sha256(str(len(frames)).encode())
+    for frame in sorted({0, len(frames) - 1}):
+        digest.update(to_grey(frames.read(frame)).data)
+    return digest.hexdigest()[:_FIRST_RELEASE_NAME_LENGTH]
+
+
+def first_release_step_applies(step_file: str, step_frame: int, file: str, frames: int, starts_empty: bool) -> bool:
+    """Return whether a journal step of release 0.1.0 applies to a file that has the same `first_release_name`.
+
+    Many videos begin and end with the same blank frame. If the first frame has no cells (`starts_empty`), a step on
+    a frame in between therefore applies only if the file names match too.
+    """
+    was_hashed = step_frame in (0, frames - 1)
+    has_same_name = PurePosixPath(step_file).stem == PurePosixPath(file).stem
+    return step_frame < frames and (was_hashed or has_same_name or not starts_empty)
 
 
 def _run_1_to_2(run: Json) -> Json:
-    """Name the weights, and list the files that such a run wrote."""
+    """Add the names of the weights, and the list of files that a run of version 1 wrote."""
     is_tracking = run["command"] == "track"
     tables = ["heads"] if run["gamete"] == "sperm" else ["oocytes", "polar_bodies"]
     tables += ["samples", "errors", "events" if is_tracking else "unplaced_corrections"]
@@ -42,20 +65,20 @@ def _run_1_to_2(run: Json) -> Json:
         if run["model"]["name"]:
             written.add("model-used.npz")
         else:
-            tame = "".join(letter if letter.isalnum() else "-" for letter in entry["sample"])[:40]
-            written.add(f"references/{tame}-{sha256(entry['sample'].encode()).hexdigest()[:8]}.npz")
+            safe_name = "".join(char if char.isalnum() else "-" for char in entry["sample"])[:40]
+            written.add(f"references/{safe_name}-{sha256(entry['sample'].encode()).hexdigest()[:8]}.npz")
     return run | {
         "weights": _FIRST_WEIGHTS[run["gamete"]],
         "recipe": "",
         "finder": {"name": None, "hash": None},
         "settings_format": 1,
         "written": sorted(written),
-        "finished": True,  # it did not say; a file without cells or an error shows that it was not
+        "finished": True,  # not recorded; an input with neither a record nor an error shows an unfinished run
     }
 
 
 def _record_1_to_2(archive: Archive) -> Archive:
-    """Name what made the cells, describe each frame, and turn an oocyte's fixed arrays into named parts."""
+    """Add the record's origin and each frame's metadata, and convert an oocyte's fixed arrays to named parts."""
     header, arrays = archive
     gamete = "oocyte" if "silhouettes" in arrays else "sperm"
     frame = {"identity": "", "shape": header["shape"], "pixel_size": header["pixel_size"]}
@@ -89,7 +112,7 @@ def _oocyte_parts(arrays: dict[str, Array], row: int) -> list[Part]:
 
 
 def _steps_1_to_2(steps: list[Json]) -> list[Json]:
-    """Make one step a frame, number each correction, and name the part that a box is about."""
+    """Split a step by frame, number each correction, and name the part that a box refers to."""
     (step,) = steps
     if "undo" in step:
         return [step | {"frame": "any"}]
@@ -101,7 +124,7 @@ def _steps_1_to_2(steps: list[Json]) -> list[Json]:
 
 
 def _protocol_1_to_2(protocol: Json) -> Json:
-    """Give videos an objective of their own. Version 1 had one for all jobs."""
+    """Add a separate objective for videos. Version 1 had one objective for all workflows."""
     return protocol | {"video_objective": protocol["objective"]}
 
 

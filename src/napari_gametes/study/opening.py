@@ -1,4 +1,4 @@
-"""Begin a review, by analysing images or by opening a results folder."""
+"""Start a review, by analysing images or by opening a results folder."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,7 +18,7 @@ from napari_gametes.study.review import NOT_MEASURED, Review, inherit_hashes
 from napari_gametes.study.workflow import Record, Workflow, Workflows
 
 Extract = Callable[[Source, Frames, Progress], Record]
-"""`Workflow.extract`, with any options of the workflow's own filled in."""
+"""`Workflow.extract`, with any workflow-specific options already bound."""
 
 _NOT_ANALYSED = "It was not analysed: the run stopped before it. Run the batch again."
 
@@ -41,7 +41,7 @@ def analyze_images(
 def extract_records(
     workflow: Workflow[Any], images: ImageSet, progress: Progress = no_progress, extract: Extract | None = None
 ) -> dict[int, Any]:
-    """Return the record of each file by its index. What goes wrong with a file is added to `images.errors`."""
+    """Return the record of each file by its index. A file's error is added to `images.errors`."""
 
     def report(progress: Progress, first_plane: int, done: int, total: int, task: str) -> None:
         progress(first_plane + done, len(images.planes), task) if total else progress(0, 0, task)
@@ -106,26 +106,30 @@ def open_review(path: str | Path, workflows: Workflows, as_written: bool = False
             errors[source.name] = written_errors.get(source.name, _NOT_ANALYSED)
         elif records[index].problem:
             errors[source.name] = records[index].problem
-    facts = [each for record in records.values() for each in record.metadata]
+    metadata = [each for record in records.values() for each in record.metadata]
     settings = run.analysis.settings
     images = ImageSet(
         name=folder.path.name,
         sources=run.sources,
         counts=[len(records[index].metadata) if index in records else 0 for index in range(len(run.sources))],
-        shape=enclosing_shape(list({each.shape for each in facts})),
+        shape=enclosing_shape(list({each.shape for each in metadata})),
         settings=settings,
-        pixel_size=common_pixel_size([settings.pixel_size_given(size) for size in {each.pixel_size for each in facts}]),
+        pixel_size=common_pixel_size(
+            [settings.pixel_size_given(size) for size in {each.pixel_size for each in metadata}]
+        ),
         errors=errors,
         replaced=replaced,
     )
-    review: Review[Any] = Review(run.workflow, images, records, folder, _notices(run, errors, replaced), is_saved=True)
+    review: Review[Any] = Review(
+        run.workflow, images, records, folder, _opening_warnings(run, errors, replaced), is_saved=True
+    )
     if as_written and not settings.use_corrections:
         review.results.apply_corrections({index: {} for index in records})
     return review
 
 
 def _read_records(folder: ResultsFolder, run: Run, errors: dict[str, str]) -> tuple[dict[int, Record], set[int]]:
-    """Read a run's records by the index of their file, and say which of those files hold other images now."""
+    """Return a run's records by the index of their file, and the indices of the files whose content has changed."""
     records = {}
     replaced = set()
     for index, source in enumerate(run.sources):
@@ -136,14 +140,14 @@ def _read_records(folder: ResultsFolder, run: Run, errors: dict[str, str]) -> tu
             continue  # the file failed after this record was written
         records[index] = record
         with suppress(InputError):  # results are shown without an image that is gone
-            if same := run.workflow.verify(record, source, is_quick=True):
-                records[index] = same
+            if verified := run.workflow.verify(record, source, is_quick=True):
+                records[index] = verified
             else:
                 replaced.add(index)
     return records, replaced
 
 
-def _notices(run: Run, errors: dict[str, str], replaced: set[int]) -> list[str]:
+def _opening_warnings(run: Run, errors: dict[str, str], replaced: set[int]) -> list[str]:
     notices = []
     if not_analysed := list(errors.values()).count(_NOT_ANALYSED):
         notices.append(

@@ -48,7 +48,7 @@ _MAX_WAITING_PARTS = 500
 
 @dataclass(frozen=True, repr=False)
 class BatchResult:
-    """What a run wrote.
+    """The results of a batch run or a save.
 
     Attributes
     ----------
@@ -59,17 +59,17 @@ class BatchResult:
     unplaced : int
         The number of corrections whose image or cell is no longer found.
     percentages : sequence of Percentage
-        The percentages that `samples` has.
+        The percentages among the columns of `samples`.
     corrections : int
         The number of corrections that were applied.
     copied : int
         The number of corrections that came from the user's data folder, and are now in the results folder too.
     damage : sequence of str
-        A sentence on each journal of corrections that has damaged lines.
+        A warning for each journal of corrections that has damaged lines.
     comparison : pandas.DataFrame or None
         As in comparison.csv. None without a sheet.
     remarks : sequence of str
-        Notes on the sheet, on what the comparison leaves out, and on the limits.
+        Notes on the sheet, on samples that the comparison leaves out, and on the limits.
     unwritten : str
         Why the workbook is not up to date. Empty if it is.
     """
@@ -91,25 +91,25 @@ class BatchResult:
         """Describe the run in one line."""
         return f"<BatchResult: {len(self.samples)} samples, {len(self.errors)} errors, in {str(self.folder)!r}>"
 
-    def lines(self, most: int) -> list[str]:
-        """Describe the run in sentences, listing at most so many samples and errors."""
+    def lines(self, max_listed: int) -> list[str]:
+        """Return a text summary of the run, which lists at most `max_listed` samples and errors."""
         lines = []
-        for row in self.samples.head(most).to_dict("records"):
-            figures = self._headline(row, self.percentages)
+        for row in self.samples.head(max_listed).to_dict("records"):
+            phrases = self._headline(row, self.percentages)
             if pd.notna(row.get("limits")):
-                figures.append(f"limits: {row['limits']}")
-            lines.append(f"{row['sample']}: {', '.join(filter(None, figures))}. {row['note']}".strip())
-        lines += self.lines_on_corrections()
+                phrases.append(f"limits: {row['limits']}")
+            lines.append(f"{row['sample']}: {', '.join(filter(None, phrases))}. {row['note']}".strip())
+        lines += self.correction_lines()
         if self.comparison is not None and len(self.comparison):
             groups = dict.fromkeys(self.comparison[["group_a", "group_b"]].to_numpy().ravel())
             lines.append(f"Groups compared: {', '.join(groups)}; see comparison.csv.")
         lines += filter(None, [*self.remarks, self.unwritten])
         if len(self.errors):
             lines.append(f"Files with errors: {len(self.errors)}; see errors.csv.")
-        return lines + [f"{file}: {error}" for file, error in self.errors.head(most).itertuples(index=False)]
+        return lines + [f"{file}: {error}" for file, error in self.errors.head(max_listed).itertuples(index=False)]
 
-    def lines_on_corrections(self) -> list[str]:
-        """Say how many corrections were applied, and how many were not."""
+    def correction_lines(self) -> list[str]:
+        """Return the lines of the summary that count the applied and the unplaced corrections."""
         lines = []
         if self.corrections:
             lines.append(f"Corrections applied: {self.corrections}.")
@@ -133,7 +133,7 @@ def write_outputs(
 ) -> BatchResult:
     """Write the tables, the report and the workbook into a folder that is locked for a run.
 
-    `files` are the run's sources that have a record, and `errors` says by name what went wrong with any source so far.
+    `files` are the run's sources that have a record, and `errors` has the errors so far, by file name.
     `store` is where the files' corrections came from, or None if corrections are switched off.
     """
     workflow = run.workflow
@@ -150,9 +150,9 @@ def write_outputs(
     write_table(folder.table(ERRORS), errors_csv)
     samples_csv = pd.DataFrame([sample.row for sample in samples], columns=table.names)
     write_table(folder.table(table), samples_csv)
-    tables = [table, *map(groups.carried_into, workflow.workbook_tables), ERRORS]
+    tables = [table, *map(groups.add_columns_to, workflow.workbook_tables), ERRORS]
 
-    unplaced = second_pass.unplaced + store.to_other_images() if store else []
+    unplaced = second_pass.unplaced + store.orphaned_corrections() if store else []
     if unplaced or folder.table(UNPLACED).exists():
         write_table(folder.table(UNPLACED), pd.DataFrame(map(asdict, unplaced), columns=UNPLACED.names))
         tables.append(UNPLACED)
@@ -167,7 +167,7 @@ def write_outputs(
         unplaced=len(unplaced),
         percentages=study.percentages,
         corrections=store.count() - len({each.number for each in second_pass.unplaced}) if store else 0,
-        damage=store.damage() if store else [],
+        damage=store.damage_warnings() if store else [],
         comparison=comparison.table if run.sheet else None,
         _headline=workflow.headline,
     )
@@ -180,21 +180,21 @@ def write_outputs(
         overview_tables(samples_csv, table, study.percentages),
         study.pages(table, samples),
         errors_csv,
-        [*result.lines_on_corrections(), *groups.sentences(in_full=True), *notes],
+        [*result.correction_lines(), *groups.sentences(in_full=True), *notes],
         ComparisonSection.from_comparison(comparison, cells) if len(comparison.table) else None,
         study.method,
     )
     try:
         write_workbook(folder.workbook, {folder.table(each): each for each in tables}, progress)
     except WriteError as error:  # most likely it is open in Excel, and everything else is done
-        result = replace(result, unwritten=f"All is written but {folder.workbook.name}, which is out of date. {error}")
+        result = replace(result, unwritten=f"Only {folder.workbook.name} was not written, and is out of date. {error}")
     return replace(result, remarks=[*groups.sentences(), *notes])
 
 
 def _with_limits_and_sheet(
     run: Run, study: StudySummary, groups: Groups
 ) -> tuple[Table, list[SamplePageData], list[str]]:
-    """Add the limits' verdicts and the sheet's columns to the samples. Return their table, them, and any notes."""
+    """Add the limits' verdicts and the sheet's columns. Return the extended table, the samples and any notes."""
     limits, notes = applicable_limits(run.analysis, run.command) if run.workflow.has_limits else ([], [])
     table = add_limit_columns(study.table, limits)
     samples = []
@@ -203,18 +203,18 @@ def _with_limits_and_sheet(
         row = sample.row | (limit_values(checks) if limits else {})
         row |= {name: value or None for name, value in groups.values_for(sample.name, table).items()}
         samples.append(replace(sample, row=row, details=groups.details.get(sample.name, {}), checks=checks))
-    return groups.carried_into(table), samples, [*notes, *unused_limit_notes([sample.checks for sample in samples])]
+    return groups.add_columns_to(table), samples, [*notes, *unused_limit_notes([sample.checks for sample in samples])]
 
 
 @dataclass(frozen=True)
 class _Failure:
-    """Stands in for the value of a step that failed for one file or sample."""
+    """The error of a step that failed for one file or sample, returned in place of its value."""
 
     error: str
 
 
 def _attempt(step: Callable[..., Value], *arguments: Any) -> Value | _Failure:
-    """Call a function, and return its failure if that need not end the run."""
+    """Call a function, and return a `_Failure` if it raises an error that need not end the run."""
     try:
         with catch_file_errors():
             return step(*arguments)
@@ -241,7 +241,7 @@ class _SecondPass:
         failed_files = Counter(sample_of_file[name] for name in self.errors)
         summaries = []
         done = 0
-        with _open_tables(folder, [self.groups.carried_into(table) for table in workflow.tables]) as streams:
+        with _open_tables(folder, [self.groups.add_columns_to(table) for table in workflow.tables]) as streams:
             own_streams = streams if self.workers.pool is None else None
             calls = (
                 (workflow, chunk, sample.prepared, self._sheet_values(sample.name), own_streams)
@@ -288,12 +288,12 @@ class _SecondPass:
         return samples
 
     def _sheet_values(self, sample: str) -> dict[str, Details]:
-        """Return what the sheet adds to a sample's rows, by the name of each table."""
+        """Return the sheet's values for a sample's rows, by the name of each table."""
         return {table.name: self.groups.values_for(sample, table) for table in self.run.workflow.tables}
 
 
 def _prepare(workflow: Workflow[Any], name: str, files: Sequence[StoredFile]) -> tuple[Any, dict[str, str]]:
-    """Prepare one sample, without any files that make this fail. Return their errors too."""
+    """Prepare one sample, leaving out any files that make this fail. Return the result and those files' errors."""
     prepare = partial(_attempt, workflow.prepare_sample, name)
     prepared = prepare(files)
     errors = {}
@@ -332,7 +332,7 @@ class _RowWriter:
         self._row_counts: Counter[str] = Counter()
 
     def add(self, table: Table, rows: Rows) -> None:
-        """Append rows to a table, now or later."""
+        """Queue rows for a table, and write the queue once it is large."""
         if count := len(next(iter(rows.values()))):
             waiting = self._waiting.setdefault(table.name, [])
             waiting.append(rows)
@@ -346,14 +346,12 @@ class _RowWriter:
             return
         del self._row_counts[table.name]
         frame = table.data_frame(concatenate_rows(self._waiting.pop(table.name)))
-        for place, (name, value) in enumerate(self._sheet_values[table.name].items(), start=1):
-            frame.insert(place, name, value)
+        for position, (name, value) in enumerate(self._sheet_values[table.name].items(), start=1):
+            frame.insert(position, name, value)
         try:
             self._streams[table.name].write(csv_text(frame, header=False))
         except OSError as error:  # a full disk is not the fault of the file that is being evaluated
-            raise WriteError(
-                f"Cannot write {table.name}.csv: {error.strerror}. Put that right and try again."
-            ) from error
+            raise WriteError(f"Cannot write {table.name}.csv: {error.strerror}. Fix that and try again.") from error
 
 
 @contextmanager

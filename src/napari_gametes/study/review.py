@@ -1,4 +1,4 @@
-"""A review: results that the user is checking. Every correction is saved as it is made, and takes effect at once."""
+"""A review: results that the user is checking. Each correction is saved and applied as soon as it is made."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
@@ -32,7 +32,7 @@ ResultsType = TypeVar("ResultsType", bound=Results)
 NOT_MEASURED = "A drawn outline is kept, but cannot be measured without the image."
 
 _ARRAY_FOLDER_LENGTH = 24  # hexadecimal digits
-_KEPT_IN_THE_PROTOCOL = {"classes", "tags", "limits"}  # so a change to them is not lost with the results
+_KEPT_IN_THE_PROTOCOL = {"classes", "tags", "limits"}  # so changing them does not make the results unsaved
 
 
 class Review(Generic[ResultsType]):
@@ -48,22 +48,22 @@ class Review(Generic[ResultsType]):
     folder : ResultsFolder, optional
         A results folder that receives every correction too.
     notices : sequence of str
-        What opening the results found amiss.
+        Warnings from opening the results.
     is_saved : bool
-        Whether the folder holds these very results.
+        Whether the folder already holds these results.
 
     Attributes
     ----------
     results : Results
         The workflow's results, with the corrections applied.
     corrections : dict of int to FileCorrections
-        Those in effect, by the index of their file. It is replaced at each change.
+        The corrections in effect, by the index of their file. The dictionary is replaced at each change.
     listeners : list of callable
-        Each is told the `Change` after it has happened.
+        Each is called with the `Change` after it has happened.
     unsaved_sheet : Sheet or None
         A sample sheet that the user has typed or opened since the last save.
     is_saving : bool
-        True while `save` runs, which may be in another thread. Nothing can be corrected then.
+        True while `save` runs, which may be in another thread. No correction is possible meanwhile.
     """
 
     def __init__(
@@ -84,7 +84,7 @@ class Review(Generic[ResultsType]):
         self.unsaved_sheet: Sheet | None = None
         self.is_saving = False
         self._notices = list(notices)
-        self._saved_settings = self._own_settings() if is_saved else None
+        self._saved_settings = self._result_settings() if is_saved else None
         self._index_of = {images.sources[index].name: index for index in self.records}
         self._focal_stacks = {index: record.focal_stacks for index, record in self.records.items()}
 
@@ -94,23 +94,23 @@ class Review(Generic[ResultsType]):
                 if record.first_release_name == "":
                     record.first_release_name = images.first_release_name(index)
         self._store = CorrectionStore(self._contents(), user, folder.journal() if folder else None)
-        self._to_other_images = self._store.to_other_images()
+        self._orphaned = self._store.orphaned_corrections()
         results: Any = self.workflow.results(images, self.records)
         self.results: ResultsType = results
         self._apply(self._index_of)
 
     def __deepcopy__(self, memo: object) -> "Review[ResultsType]":
-        """Stay the same object when napari copies a layer's metadata."""
+        """Return the same object, because napari copies a layer's metadata."""
         return self
 
     @property
     def analysis(self) -> Analysis:
-        """The settings, model and finder in force."""
+        """The current settings, model and finder."""
         return self.workflow.analysis
 
     @property
     def origin(self) -> Origin:
-        """The release and the weights that found the cells, which may be older than those that show them."""
+        """The release and weights that found the cells. They may be older than the installed ones."""
         return next(iter(self.records.values())).origin
 
     @property
@@ -120,28 +120,28 @@ class Review(Generic[ResultsType]):
 
     @property
     def is_saved(self) -> bool:
-        """Whether a results folder holds these results with their present settings."""
-        return self._saved_settings == self._own_settings()
+        """Whether a results folder holds these results with the current settings."""
+        return self._saved_settings == self._result_settings()
 
     @property
     def unplaced(self) -> list[Correction]:
-        """The corrections whose image is not here, or whose cell is not found in it."""
-        return self.results.unplaced + self._to_other_images
+        """The corrections whose image is not in the review, or whose cell is no longer found."""
+        return self.results.unplaced + self._orphaned
 
     @property
     def warnings(self) -> list[str]:
-        """What the user must be told about these results, in sentences."""
-        sentences = [*self._notices, *self._store.damage()]
+        """The warnings to show to the user."""
+        warnings = [*self._notices, *self._store.damage_warnings()]
         if count := len(self.unplaced):
-            sentences.append(f"Corrections that match no cell now: {count}. They are kept.")
-        return sentences
+            warnings.append(f"Corrections that match no cell now: {count}. They are kept.")
+        return warnings
 
     @property
     def sheet(self) -> Sheet:
-        """The sample sheet in force: the `unsaved_sheet`, or else that of the results folder."""
+        """The current sample sheet: the `unsaved_sheet`, or else that of the results folder."""
         if self.unsaved_sheet is not None:
             return self.unsaved_sheet
-        return self.folder.kept_sheet() if self.folder else Sheet()
+        return self.folder.stored_sheet() if self.folder else Sheet()
 
     def groups(self) -> Groups:
         """Apply the `sheet` to the samples."""
@@ -172,14 +172,14 @@ class Review(Generic[ResultsType]):
         """Save corrections as one step, and apply them to every image with the same content."""
         if corrections:
             self.check_can_change()
-            self._follow(self._store.record(corrections))
+            self._apply_and_notify(self._store.record(corrections))
 
     def undo(self) -> list[Correction]:
-        """Take back the last step, and return its corrections, once for each frame that had them."""
+        """Undo the last action, and return its corrections, once for each frame that had them."""
         self.check_can_change()
         before = self.corrections
         files = self._store.undo()
-        self._follow(files)
+        self._apply_and_notify(files)
         undone = []
         for index in sorted(self._index_of[file] for file in files):
             for frame, own in before[index].items():
@@ -188,20 +188,20 @@ class Review(Generic[ResultsType]):
         return undone
 
     def refresh(self) -> None:
-        """Take in what has been corrected in the same images elsewhere."""
-        self._follow(self._store.refresh())
+        """Load the corrections that other windows and runs have made to the same images."""
+        self._apply_and_notify(self._store.refresh())
 
     def change_settings(self, change: Change | None = None, /, **values: Any) -> None:
         """Evaluate the records with other settings, which must not need a new first pass. None unsets a value.
 
-        A `change` of "dragging" tells the listeners that more is to come, so that they redraw only what is quick.
+        A `change` of "dragging" means that more changes will follow, so listeners redraw only the fast layers.
         """
         self.workflow = self.workflow.with_settings(**values)
         applied = self.results.apply_settings(self.analysis)
         self.notify(change or applied)
 
     def notify(self, change: Change) -> None:
-        """Tell the listeners of a change."""
+        """Call the listeners."""
         for listener in list(self.listeners):
             listener(change)
 
@@ -218,19 +218,18 @@ class Review(Generic[ResultsType]):
         Parameters
         ----------
         path : str or Path
-            The folder. It may bring corrections of its own.
+            The folder. Any corrections that it already holds are merged in.
         overwrite : bool
             Whether results other than those that this review opened or saved may be replaced.
         sheet : str or Path, optional
             A sample sheet to use in place of the review's own.
-        progress : Progress
         notify : bool
-            Whether to tell the listeners. A caller in another thread does that afterwards, from the main thread.
+            Whether to call the listeners. A caller in another thread does that afterwards, from the main thread.
 
         Raises
         ------
         OtherResultsError
-            If only `overwrite` is lacking.
+            If the folder holds other results, which `overwrite` would replace.
         """
         self.check_can_change()
         folder = ResultsFolder(Path(path).absolute())
@@ -257,8 +256,8 @@ class Review(Generic[ResultsType]):
             self.unsaved_sheet = None
             inherit_hashes(workflow, self.images, self.records, folder)
             self._store.include(self._contents())
-            self._store.keep_in(folder.journal())
-            self._to_other_images = self._store.to_other_images()
+            self._store.attach_journal(folder.journal())
+            self._orphaned = self._store.orphaned_corrections()
             self._apply(self._index_of)
             files: list[StoredFile] = []
             for index, record in self.records.items():
@@ -266,11 +265,11 @@ class Review(Generic[ResultsType]):
                 workflow.write_record(folder, sources[index].name, record, self.corrections[index])
                 files.append(StoredFile(folder, sources[index], self.corrections[index], record.content.pixel_sizes))
             result = write_outputs(folder, run, files, self.images.errors, self._store, Workers(), progress)
-        self._saved_settings = self._own_settings(workflow)
+        self._saved_settings = self._result_settings(workflow)
         return result
 
     def _source_of_array(self, folder: ResultsFolder) -> Source:
-        """Choose a file in the results folder for a layer's array, named by its content so that it replaces none."""
+        """Choose the file in the results folder for a layer's array. The path has its hash, so it replaces no other."""
         if self.images.scene is None:
             raise InputError(
                 "Tracks are saved for one video, one stack or a whole folder of frames, and these are several files. "
@@ -280,11 +279,11 @@ class Review(Generic[ResultsType]):
         content = sha256(" ".join(self.records[0].content_hashes).encode()).hexdigest()[:_ARRAY_FOLDER_LENGTH]
         return replace(source, path=folder.path / "images" / content / source.name)
 
-    def _own_settings(self, workflow: Workflow[Any] | None = None) -> dict[str, Any]:
+    def _result_settings(self, workflow: Workflow[Any] | None = None) -> dict[str, Any]:
         return (workflow or self.workflow).settings.model_dump(exclude=_KEPT_IN_THE_PROTOCOL)
 
     def check_can_change(self) -> None:
-        """Raise an `InputError` that says why, if the results cannot be corrected or saved now."""
+        """Raise an `InputError` if the results cannot be corrected or saved now."""
         if self.read_only_reason or self.is_saving:
             raise InputError(self.read_only_reason or "Wait until the results are saved.")
 
@@ -296,13 +295,13 @@ class Review(Generic[ResultsType]):
         index, frame = self.images.planes[plane]
         return [(self.images.sources[index].name, each) for each in self._focal_stacks[index].get(frame, [frame])]
 
-    def _follow(self, files: Collection[str]) -> None:
+    def _apply_and_notify(self, files: Collection[str]) -> None:
         if files:
             self.notify(self._apply(files))
 
     def _apply(self, files: Collection[str]) -> Change:
-        """Apply the corrections that some files have now."""
-        changed: dict[int, FileCorrections] = {self._index_of[file]: self._store.of_file(file) for file in files}
+        """Apply the current corrections of some files."""
+        changed: dict[int, FileCorrections] = {self._index_of[file]: self._store.corrections_of(file) for file in files}
         for index, corrections in changed.items():
             open_file = partial(self.images.open, index, grey=self.workflow.is_for_videos)
             try:
@@ -318,7 +317,7 @@ class Review(Generic[ResultsType]):
 def inherit_hashes(
     workflow: Workflow[Any], images: ImageSet, records: dict[int, Record], folder: ResultsFolder
 ) -> None:
-    """Let records keep the hashes under which a results folder knew their images, and so its corrections."""
+    """Add to each record the hashes that its images had in a results folder, so that those corrections apply."""
     for index, record in records.items():
         if earlier := workflow.record_if_readable(folder, images.sources[index].name):
             workflow.inherit_hashes(record, earlier, partial(images.open, index))

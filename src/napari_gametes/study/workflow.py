@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from napari_gametes.study.results.folder import ResultsFolder
 
 OpenFile = Callable[[], AbstractContextManager[Frames]]
-"""Opens the file that a record is of. It is called only if the pixels are needed."""
+"""Opens a record's input file. It is called only if the pixels are needed."""
 
 AddRows = Callable[["Table", "Rows"], None]
 """Appends rows to one of the workflow's tables."""
@@ -50,7 +50,7 @@ SizeHints = dict[int, tuple[float, ...]]
 
 @dataclass(frozen=True)
 class MaskState:
-    """What a mask file shows besides the automatic segmentation.
+    """The changes that a mask file has relative to the automatic segmentation.
 
     Attributes
     ----------
@@ -66,7 +66,7 @@ class MaskState:
 
 @dataclass(kw_only=True)
 class Record(ABC):
-    """What the first pass found in one file. Each workflow adds its own cells or tracks.
+    """The result of the first pass for one file. Each workflow adds its own cells or tracks.
 
     Attributes
     ----------
@@ -79,7 +79,7 @@ class Record(ABC):
     problem : str
         Why only a part of the file was analysed. Usually empty.
     mask_state : MaskState
-        What the record's mask file shows, if the workflow writes one.
+        The state of the record's mask file, if the workflow writes one.
     first_release_name : str or None
         The name under which release 0.1.0 kept the file's corrections: empty until needed, and None for videos.
     read_only_reason : str
@@ -97,25 +97,25 @@ class Record(ABC):
     @property
     def content_hashes(self) -> list[str]:
         """The content hash of each frame."""
-        return [facts.content_hash for facts in self.metadata]
+        return [metadata.content_hash for metadata in self.metadata]
 
     @property
     def content(self) -> FileContent:
-        """What the file's corrections are looked up by."""
+        """The keys by which the file's corrections are looked up."""
         return FileContent(self.metadata)
 
     @property
     def focal_stacks(self) -> dict[int, tuple[int, ...]]:
         """For each frame that is a plane of a focal stack, all the frames of that stack."""
         frames_by_view: dict[int, list[int]] = {}
-        for frame, facts in enumerate(self.metadata):
-            frames_by_view.setdefault(facts.view, []).append(frame)
+        for frame, metadata in enumerate(self.metadata):
+            frames_by_view.setdefault(metadata.view, []).append(frame)
         stacks = [tuple(frames) for frames in frames_by_view.values() if len(frames) > 1]
         return {frame: stack for stack in stacks for frame in stack}
 
     @abstractmethod
     def write(self, path: Path) -> None:
-        """Write the record, whole or not at all."""
+        """Write the record atomically."""
 
 
 RecordType = TypeVar("RecordType", bound=Record)
@@ -132,7 +132,7 @@ class StoredFile:
 
 
 class FileResult(Protocol):
-    """What the second pass made of one file, apart from the rows that it wrote."""
+    """The result of the second pass for one file, apart from the rows that it wrote."""
 
     @property
     def unplaced(self) -> Sequence[Correction]:
@@ -155,10 +155,8 @@ class SampleInputs:
 
     Attributes
     ----------
-    name : str
-    files : sequence of StoredFile
     prepared
-        What `Workflow.prepare_sample` returned.
+        The result of `Workflow.prepare_sample`.
     groups : Groups
         The study's sample sheet.
     sample_count : int
@@ -183,7 +181,6 @@ class StudySummary:
     ----------
     table : Table
         The columns of samples.csv.
-    samples : sequence of SamplePageData
     pages : callable
         Makes the report's pages from the final table and samples.
     percentages : sequence of Percentage
@@ -191,7 +188,7 @@ class StudySummary:
     unreliable : collection of str
         The samples that get no verdict from the limits.
     notes : sequence of str
-        Sentences about the whole study.
+        Notes on the whole study.
     method : dict of str to str, optional
         The report's lines on the method, in place of those on the model and its thresholds.
     """
@@ -233,11 +230,11 @@ class Results(ABC):
 
     @abstractmethod
     def view(self, plane: int, selected: int) -> Any:
-        """Return what the workflow's `layers` are drawn from, given the plane on show and the selected cell."""
+        """Return the data from which the workflow's `layers` are drawn, given the current plane and selected cell."""
 
     @abstractmethod
     def layer_data(self) -> list[LayerData]:
-        """Return layers that show every plane without a review behind them."""
+        """Return static layers of all planes, which work without a review."""
 
     def summaries(self, groups: Callable[[], Groups]) -> list[Row]:
         """Return the rows of samples.csv for comparing groups. `groups` reads the sample sheet, if that is needed."""
@@ -301,13 +298,13 @@ class Workflow(ABC, Generic[RecordType]):
 
     @property
     def workbook_tables(self) -> tuple[Table, ...]:
-        """Those of the `tables` that go into the Excel workbook too."""
+        """The `tables` that also go into the Excel workbook."""
         return self.tables
 
     @property
     @abstractmethod
     def layers(self) -> tuple[ResultLayer, ...]:
-        """How a review is shown in napari, from the bottom up."""
+        """The layers that show a review in napari, from the bottom up."""
 
     def with_settings(self, **values: Any) -> Self:
         """Return a copy with other settings. None unsets a value."""
@@ -316,7 +313,7 @@ class Workflow(ABC, Generic[RecordType]):
     # Inputs
 
     def find_sources(self, inputs: Sequence[str | Path]) -> tuple[list[Source], list[str]]:
-        """List the inputs of a batch, with notes on any files that were passed over."""
+        """List the inputs of a batch, with notes on any files that were skipped."""
         return find_sources(inputs, self.settings.sample_by), []
 
     @classmethod
@@ -335,7 +332,7 @@ class Workflow(ABC, Generic[RecordType]):
         """Find the cells or tracks in one open file. The caller adds the stamp."""
 
     def size_hints(self, files: Sequence[Sequence[FrameMetadata]]) -> list[SizeHints]:
-        """Say which frames of one sample's files must be searched again, at sizes that the other frames suggest."""
+        """Return the frames in one sample's files to search again, with the sizes that its other frames suggest."""
         return [{} for _ in files]
 
     def extract_again(self, record: RecordType, hints: SizeHints, frames: Frames) -> None:
@@ -379,7 +376,7 @@ class Workflow(ABC, Generic[RecordType]):
         """Write the `mask_paths` of one input, with its corrections applied."""
 
     def mask_state(self, corrections: FileCorrections, pixel_sizes: set[float | None]) -> MaskState:
-        """Return what the masks of a file must show, given the pixel sizes that the file states."""
+        """Return the state that a file's masks should have, given the pixel sizes that the file states."""
         return MaskState(reshaping_numbers(corrections), self.settings.pixel_size_imposed(pixel_sizes))
 
     def write_record(self, folder: ResultsFolder, file: str, record: RecordType, corrections: FileCorrections) -> None:
@@ -392,9 +389,9 @@ class Workflow(ABC, Generic[RecordType]):
     def verify(self, record: RecordType, source: Source, is_quick: bool = False) -> RecordType | None:
         """Check that a file still holds the images of a record. A file that has not been touched is not read.
 
-        Returns the record with the file's present stamp, or None if the file holds other images now.
+        Return the record with the file's current stamp, or None if the file holds other images now.
         With `is_quick`, a video is checked by a few frames only, and keeps its stamp.
-        Raises `InputError` if the file is gone or cannot be read.
+        An `InputError` is raised if the file is missing or cannot be read.
         """
         stamp = stamp_of(source.path)
         if stamp and stamp == record.stamp and not any(map(is_provisional, record.content_hashes)):
@@ -410,12 +407,12 @@ class Workflow(ABC, Generic[RecordType]):
         """Compare an open file's pixels with a record, for `verify`."""
 
     def inherit_hashes(self, record: RecordType, earlier: RecordType, open_file: OpenFile) -> None:
-        """Let a new record keep the hashes under which an earlier one knew the same images, and so its corrections."""
+        """Add to a new record the hashes that its images had in an earlier one, so that those corrections apply."""
 
     # The second pass
 
     def prepare_sample(self, name: str, files: Sequence[StoredFile]) -> Any:
-        """Decide whatever `evaluate` needs to know of a file's whole sample."""
+        """Compute the values that `evaluate` needs from a file's whole sample."""
 
     @abstractmethod
     def evaluate(self, file: StoredFile, prepared: Any, add_rows: AddRows) -> FileResult:
@@ -423,24 +420,24 @@ class Workflow(ABC, Generic[RecordType]):
 
     @abstractmethod
     def start_totals(self, sample: SampleInputs) -> SampleTotals:
-        """Begin to add up one sample."""
+        """Return empty totals for one sample."""
 
     @abstractmethod
     def summarise(self, summaries: Sequence[Any], groups: Groups) -> StudySummary:
-        """Put together what each sample's `SampleTotals` finished with."""
+        """Combine the summaries that each sample's `SampleTotals.finish` returned."""
 
     @abstractmethod
-    def compare(self, groups: Groups, rows: Sequence[Row], shares: Sequence[Percentage]) -> Comparison:
+    def compare(self, groups: Groups, rows: Sequence[Row], percentages: Sequence[Percentage]) -> Comparison:
         """Test the differences between groups, given the rows of samples.csv."""
 
     @staticmethod
-    def headline(row: Row, shares: Sequence[Percentage]) -> list[str]:
-        """Write the main figures of one row of samples.csv as short phrases."""
+    def headline(row: Row, percentages: Sequence[Percentage]) -> list[str]:
+        """Return the main values in one row of samples.csv as short phrases."""
         return [f"{row['scored']} scored", f"{row['excluded']} excluded"]
 
     @abstractmethod
     def results(self, images: ImageSet, records: Mapping[int, RecordType]) -> Results:
-        """Begin the in-memory results of a review. The records are given by their index among the images' sources."""
+        """Create the in-memory results of a review. The records are keyed by the index of their source."""
 
 
 Workflows = Mapping[tuple[str, str], type[Workflow[Any]]]

@@ -1,4 +1,4 @@
-"""Read a person's painting, drawing and typing in the layers as corrections."""
+"""Convert the user's painting, drawing and typing in the layers to corrections."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -28,27 +28,18 @@ PlacedShape = tuple[int, Floats]
 
 
 def painted(stack: ResultStack[Any], data: Any) -> list[Correction]:
-    """Compare the labels layer with the results. Each separate piece of a changed label is a cell.
+    """Return the corrections for the changes in a labels layer's ([planes,] height, width) `data`.
 
-    Parameters
-    ----------
-    stack : ResultStack
-        The results.
-    data : ([planes,] height, width) int array or LazyStack
-        The layer's data.
-
-    Returns
-    -------
-    list of Correction
+    Each connected piece of a changed label becomes one cell.
     """
     if isinstance(data, LazyStack):
         planes = data.edited
     else:
         planes = dict(enumerate(data if stack.has_planes else [data]))
-    return [each for plane, mask in planes.items() for each in _painted_in(stack, plane, np.asarray(mask))]
+    return [each for plane, mask in planes.items() for each in _corrections_in_plane(stack, plane, np.asarray(mask))]
 
 
-def _painted_in(stack: ResultStack[Any], plane: int, now: Integers) -> list[Correction]:
+def _corrections_in_plane(stack: ResultStack[Any], plane: int, now: Integers) -> list[Correction]:
     frame = stack.frames[plane]
     before = stack.mask(plane)
     changed = before != now
@@ -60,12 +51,14 @@ def _painted_in(stack: ResultStack[Any], plane: int, now: Integers) -> list[Corr
             label = int(frame.cells.labels[rows[cell_id]])
         else:
             label = _ANY_LABEL if stack.has_planes else cell_id
-        corrections += [drawing(frame, outline, label) for outline in _pieces(now == cell_id, before == cell_id)]
+        corrections += [
+            drawing(frame, outline, label) for outline in _outline_pieces(now == cell_id, before == cell_id)
+        ]
     return corrections
 
 
-def _pieces(now: Booleans, before: Booleans) -> list[Floats]:
-    """Outline each piece of a mask. That which is most of the old cell comes first, and so keeps its label."""
+def _outline_pieces(now: Booleans, before: Booleans) -> list[Floats]:
+    """Outline each piece of a mask. The piece that overlaps the old cell most comes first, and keeps its label."""
     numbered, _ = ndimage.label(now, EIGHT_CONNECTED)
     found = []
     for number, (rows, columns) in enumerate(ndimage.find_objects(numbered), start=1):
@@ -77,7 +70,7 @@ def _pieces(now: Booleans, before: Booleans) -> list[Floats]:
 
 
 def typed(stack: ResultStack[Any], features: pd.DataFrame, shown: pd.DataFrame) -> list[Correction]:
-    """Read the classes that were typed into the labels layer's `features`, over those that it was `shown` with."""
+    """Return the corrections for the classes in a labels layer's `features` that differ from those `shown`."""
     corrections = []
     for column in stack.analysis.cell_table.columns:
         name = column.name
@@ -102,34 +95,34 @@ def _as_classes(column: pd.Series) -> Any:
 
 
 def changed_shapes(stack: ResultStack[Any], edit: ShapeEdit) -> tuple[list[PlacedShape], list[PlacedShape]]:
-    """Give the shapes that went, and those that came. A shape that was moved or edited is both."""
-    return _absent(stack, edit.before, edit.now), _absent(stack, edit.now, edit.before)
+    """Return the shapes that were removed and those that were added. A moved or edited shape is in both lists."""
+    return _shapes_not_in(stack, edit.before, edit.now), _shapes_not_in(stack, edit.now, edit.before)
 
 
-def _absent(stack: ResultStack[Any], shapes: Sequence[Floats], others: Sequence[Floats]) -> list[PlacedShape]:
-    """List the shapes that are not among the others, as napari holds them: in 32 bits."""
-    there = {np.asarray(shape, np.float32).tobytes() for shape in others}
+def _shapes_not_in(stack: ResultStack[Any], shapes: Sequence[Floats], others: Sequence[Floats]) -> list[PlacedShape]:
+    """Return the shapes that are not among the `others`. They are compared in 32 bits, as napari stores them."""
+    other_bytes = {np.asarray(shape, np.float32).tobytes() for shape in others}
     absent = []
     for shape in shapes:
         plane = round(float(shape[0][0])) if stack.has_planes else 0
-        if np.asarray(shape, np.float32).tobytes() not in there and 0 <= plane < len(stack.frames):
+        if np.asarray(shape, np.float32).tobytes() not in other_bytes and 0 <= plane < len(stack.frames):
             absent.append((plane, np.asarray(shape, float)[:, -2:]))
     return absent
 
 
 def reshaped(stack: ResultStack[Any], edit: ShapeEdit) -> list[Correction]:
-    """Read the cells' outlines that were edited, deleted or drawn in a shapes layer."""
-    gone, new = changed_shapes(stack, with_round_ellipses(edit))
+    """Return the corrections for the cell outlines that were edited, deleted or drawn in a shapes layer."""
+    removed, added = changed_shapes(stack, with_round_ellipses(edit))
     corrections = []
     freed_labels = {}
-    for plane, outline in gone:
+    for plane, outline in removed:
         frame = stack.frames[plane]
         _, centre = area_and_centre(outline)
         row = frame.cells.row_at(*centre)
         if row is not None:
             corrections.append(erasing(frame, row))
             freed_labels[plane] = int(frame.cells.labels[row])
-    for plane, outline in new:
+    for plane, outline in added:
         area, _ = area_and_centre(outline)
         if area >= _MIN_PIXELS:
             label = freed_labels.get(plane, _ANY_LABEL)
@@ -138,13 +131,13 @@ def reshaped(stack: ResultStack[Any], edit: ShapeEdit) -> list[Correction]:
 
 
 def with_round_ellipses(edit: ShapeEdit) -> ShapeEdit:
-    """Make a copy in which every ellipse is a polygon."""
+    """Return a copy of an edit in which every ellipse is a polygon."""
     shapes = zip(edit.now, edit.kinds, strict=True)
     return replace(edit, now=[around_ellipse(shape) if kind == "ellipse" else shape for shape, kind in shapes])
 
 
 def around_ellipse(corners: Floats) -> Floats:
-    """Turn the four corners by which napari holds an ellipse into a polygon."""
+    """Convert the four corners with which napari stores an ellipse to a (vertices, 2) polygon."""
     angles = np.linspace(0, 2 * np.pi, _PAINTED_VERTICES, endpoint=False)[:, None]
     first_axis = (corners[1] - corners[0]) / 2
     second_axis = (corners[3] - corners[0]) / 2
@@ -152,12 +145,12 @@ def around_ellipse(corners: Floats) -> Floats:
 
 
 def erasing(frame: ScoredFrame[Any], row: int) -> Correction:
-    """Make the correction that takes one cell away."""
+    """Return the correction that erases one cell."""
     return frame.place.correction("erase", frame.cells.inner_point(row))
 
 
 def drawing(frame: ScoredFrame[Any], outline: Floats, label: int = _ANY_LABEL) -> Correction:
-    """Make the correction that adds a cell with a (vertices, 2) outline."""
+    """Return the correction that adds a cell with a (vertices, 2) outline."""
     _, centre = area_and_centre(outline)
     vertices = tuple(map(tuple, outline.astype(float).round(POINT_DECIMALS).tolist()))
     return frame.place.correction("outline", centre, outline=vertices, label=label)

@@ -1,4 +1,4 @@
-"""A person's corrections, appended to a file as they are made and never rewritten."""
+"""An append-only file of the user's corrections."""
 
 import json
 import os
@@ -16,29 +16,29 @@ from napari_gametes.core.formats import DAMAGE, json_object, validated
 from napari_gametes.study.frame_metadata import provisional_hash
 from napari_gametes.study.migrations import JOURNAL_FORMAT
 
-_SAID_BY_THE_STEP = ("file", "frame")
+_STORED_IN_THE_STEP = ("file", "frame")
 
 
 @dataclass(frozen=True)
 class Step:
-    """One line of a journal: what one action did to one picture.
+    """One line of a journal: the effect of one action on one image.
 
     Attributes
     ----------
     number : int
-        The action's: the microsecond at which it was made, so that journals merge in order.
-    picture : str
-        The picture's identity.
+        The time of the action in microseconds, so that journals can be merged in order.
+    content_hash : str
+        The image's hash.
     corrections : tuple of Correction
-        Without a file or a frame, since any file may hold that picture.
+        They have no file or frame, because any file may hold the image.
     undo : int or None
-        Instead of corrections, the number of an earlier step that is taken back.
+        The number of an earlier step that this one undoes. Such a step has no corrections.
     file, frame
-        Where the picture was at the time. They are for people to read, and decide nothing.
+        Where the image was at the time. They are for information only.
     """
 
     number: int
-    picture: str
+    content_hash: str
     corrections: tuple[Correction, ...] = ()
     undo: int | None = None
     file: str = field(default="", compare=False)
@@ -46,37 +46,32 @@ class Step:
 
     @property
     def last_number(self) -> int:
-        """The highest number that it or its corrections have."""
+        """The highest number of the step and its corrections."""
         return max([self.number, *(correction.number for correction in self.corrections)])
 
     def corrections_in(self, file: str, frame: int) -> list[Correction]:
-        """Give its corrections as those of a frame that holds its picture."""
+        """Return the step's corrections, assigned to a frame that holds its image."""
         return [replace(correction, file=file, frame=frame) for correction in self.corrections]
 
 
-def in_order(steps: Iterable[Step]) -> list[Step]:
-    """Sort steps, oldest first, and drop repeated ones."""
+def sorted_steps(steps: Iterable[Step]) -> list[Step]:
+    """Return the distinct steps, oldest first."""
     return sorted(dict.fromkeys(steps), key=lambda step: step.number)
 
 
 class Journal:
-    """The steps in one file.
-
-    Parameters
-    ----------
-    path : Path
-        The file, which need not exist yet.
+    """The steps in one file, which need not exist yet.
 
     Attributes
     ----------
     steps : list of Step
         In the order in which they were read or written. The list only grows.
     step_counts : Counter of str
-        How many of them are about each image.
+        The number of steps for each content hash.
     damaged_lines : list of int
         The lines that could not be read, counted from 1.
     last_number : int
-        The highest number in it.
+        The highest number of any step or correction.
     """
 
     def __init__(self, path: Path) -> None:
@@ -90,34 +85,34 @@ class Journal:
         self.refresh()
 
     def refresh(self) -> None:
-        """Read what another window or run has written since."""
+        """Read any steps that another window or run has appended."""
         if self.path.exists() and self.path.stat().st_size != self._size:
             contents = self.path.read_bytes()
             self._size = len(contents)
             steps, self.damaged_lines = _parse(contents, self.path)
-            self._take(self.lacking(steps))
+            self._remember(self._unknown(steps))
 
-    def lacking(self, steps: Iterable[Step]) -> list[Step]:
-        """List those of the steps that it does not hold."""
+    def _unknown(self, steps: Iterable[Step]) -> list[Step]:
+        """Return the steps that are not in the journal."""
         return [step for step in dict.fromkeys(steps) if step not in self._known]
 
-    def adopt(self, steps: Iterable[Step]) -> None:
-        """Save the steps that are new to it. The caller holds the lock, and has refreshed it since taking that."""
-        new = self.lacking(steps)
+    def append_new(self, steps: Iterable[Step]) -> None:
+        """Append the steps that are not in the journal. The caller must take the lock, and then `refresh`."""
+        new = self._unknown(steps)
         if new:
             self._size = _append(self.path, new)
-            self._take(new)
+            self._remember(new)
 
-    def _take(self, steps: list[Step]) -> None:
+    def _remember(self, steps: list[Step]) -> None:
         for step in steps:
             self._known.add(step)
             self.steps.append(step)
-            self.step_counts[step.picture] += 1
+            self.step_counts[step.content_hash] += 1
             self.last_number = max(self.last_number, step.last_number)
 
 
 class _StoredCorrection(BaseModel):
-    """What a line may say of a correction. Anything else is damage."""
+    """The schema of a correction. A line that does not match it is damaged."""
 
     kind: Kind
     number: int
@@ -132,7 +127,7 @@ class _StoredCorrection(BaseModel):
 
 
 class _AnyLine(BaseModel):
-    """What a line of any version has, and its migration relies on."""
+    """The entries that a line of any version has, and that its migration relies on."""
 
     format: PositiveInt
     step: StrictInt
@@ -140,7 +135,10 @@ class _AnyLine(BaseModel):
 
 
 class _StoredStep(BaseModel):
-    """What a line may say. Only those of version 1 have no `picture`, and only their undoing has no `frame`."""
+    """The schema of a line. `picture` is the content hash.
+
+    Lines of version 1 have no `picture`, and their undo steps have the `frame` "any".
+    """
 
     step: int
     picture: str = ""
@@ -151,7 +149,7 @@ class _StoredStep(BaseModel):
 
 
 def _parse(contents: bytes, path: Path) -> tuple[list[Step], list[int]]:
-    """Give a file's steps, and the numbers of its damaged lines."""
+    """Return a file's steps, and the numbers of its damaged lines."""
     steps = []
     damaged_lines = []
     frames_of_step: dict[tuple[int | None, str], list[int]] = {}
@@ -174,25 +172,25 @@ def _parse(contents: bytes, path: Path) -> tuple[list[Step], list[int]]:
 
 
 def _stored_steps(line: bytes, path: Path) -> list[_StoredStep]:
-    """Read one line. One of version 1 may be about several frames, and so give several steps."""
+    """Parse one line. A line of version 1 may cover several frames, and then becomes several steps."""
     stored = json_object(line)
     version = validated(_AnyLine, stored).format
     if not (stored.get("corrections") or stored.get("undo")):
-        raise ValueError("the line says nothing")
+        raise ValueError("the line has neither corrections nor an undo")
     return [validated(_StoredStep, step) for step in JOURNAL_FORMAT.migrate([stored], version, path)]
 
 
 def _as_step(stored: _StoredStep, frame: int) -> Step:
     corrections = tuple(Correction(file="", frame=0, **dict(each)) for each in stored.corrections)
-    picture = stored.picture or provisional_hash(stored.file, frame)
-    return Step(stored.step, picture, corrections, stored.undo, stored.file, frame)
+    content_hash = stored.picture or provisional_hash(stored.file, frame)
+    return Step(stored.step, content_hash, corrections, stored.undo, stored.file, frame)
 
 
 def _as_line(step: Step) -> bytes:
     stored: dict[str, Any] = {
         "format": JOURNAL_FORMAT.version,
         "step": step.number,
-        "picture": step.picture,
+        "picture": step.content_hash,
         "file": step.file,
         "frame": step.frame,
     }
@@ -204,13 +202,13 @@ def _as_line(step: Step) -> bytes:
 
 
 def _as_stored(correction: Correction) -> dict[str, Any]:
-    """Leave out what is empty, and what the step says already."""
+    """Return a correction's fields, without empty ones and those that its step stores."""
     values = asdict(correction)
-    return {name: value for name, value in values.items() if name not in _SAID_BY_THE_STEP and value not in ((), "")}
+    return {name: value for name, value in values.items() if name not in _STORED_IN_THE_STEP and value not in ((), "")}
 
 
 def _append(path: Path, steps: list[Step]) -> int:
-    """Write steps through to the disk, and give the file's new size."""
+    """Append steps and flush them to the disk. Return the file's new size."""
     lines = b"".join(map(_as_line, steps))
     try:
         with path.open("a+b") as file:
@@ -221,10 +219,10 @@ def _append(path: Path, steps: list[Step]) -> int:
             os.fsync(file.fileno())
             return file.tell()
     except OSError as error:
-        raise not_saved(path, error) from error
+        raise save_error(path, error) from error
 
 
-def not_saved(path: Path, error: OSError) -> WriteError:
-    """Make the error for a correction that could not be written."""
+def save_error(path: Path, error: OSError) -> WriteError:
+    """Return the error to raise when a correction cannot be written."""
     cause = error.strerror or "another program keeps it locked"
-    return WriteError(f"The correction could not be saved in {path}: {cause}. Put that right and make it again.")
+    return WriteError(f"The correction could not be saved in {path}: {cause}. Fix that and repeat it.")

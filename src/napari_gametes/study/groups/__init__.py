@@ -1,1 +1,1 @@
-"""Samples in groups: the sheet that says which, and the tests between them."""
+"""Groups of samples: the sample sheet that assigns them, and the statistical tests between them."""

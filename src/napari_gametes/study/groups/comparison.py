@@ -1,4 +1,7 @@
-"""comparison.csv: t-tests of every measure and percentage between each two groups, per sample or per animal."""
+"""The comparison of groups: t-tests of every measure and percentage between each two groups, per sample or animal.
+
+The statistical tests come first, then the quantities that are tested, then the `Comparison` that makes comparison.csv.
+"""
 
 import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -140,10 +143,10 @@ class Quantity:
     is_percentage: bool = False
 
     @classmethod
-    def from_percentage(cls, share: Percentage) -> Self:
+    def from_percentage(cls, percentage: Percentage) -> Self:
         """Return the quantity for a percentage."""
-        name = share.columns[0].name
-        return cls(name, name, f"% {share.title}", is_percentage=True)
+        name = percentage.columns[0].name
+        return cls(name, name, f"% {percentage.title}", is_percentage=True)
 
     @classmethod
     def from_measure(cls, measure: Measure[Any], column: Column) -> Self:
@@ -154,7 +157,7 @@ class Quantity:
 
 def known_quantities(
     measures: Iterable[Measure[Any]],
-    shares: Sequence[Percentage],
+    percentages: Sequence[Percentage],
     samples: Sequence[Row],
     others: Sequence[Quantity] = (),
 ) -> list[Quantity]:
@@ -166,7 +169,7 @@ def known_quantities(
     def is_known(quantity: Quantity) -> bool:
         return any(not pd.isna(sample[quantity.column]) for sample in samples)
 
-    quantities = [Quantity.from_percentage(share) for share in shares]
+    quantities = [Quantity.from_percentage(percentage) for percentage in percentages]
     for measure in measures:
         calibrated = Quantity.from_measure(measure, measure.in_micrometres)
         quantities.append(calibrated if is_known(calibrated) else Quantity.from_measure(measure, measure.in_pixels))
@@ -176,7 +179,7 @@ def known_quantities(
 class Comparison:
     """The t-tests between a study's groups.
 
-    `samples` are the rows of samples.csv. Their `measures`, `shares` and `others` are compared.
+    `samples` are the rows of samples.csv. Their `measures`, `percentages` and `others` are compared.
 
     Attributes
     ----------
@@ -191,7 +194,7 @@ class Comparison:
         groups: Groups,
         samples: Sequence[Row],
         measures: Iterable[Measure[Any]],
-        shares: Sequence[Percentage],
+        percentages: Sequence[Percentage],
         others: Sequence[Quantity] = (),
     ) -> None:
         self.groups = groups
@@ -202,7 +205,7 @@ class Comparison:
             group: list(dict.fromkeys(map(self._unit_of, members))) for group, members in self._members.items()
         }
         self._pairs = {pair: self._shared_animals(*pair) for pair in combinations(self._members, 2)}
-        self.quantities = known_quantities(measures, shares, list(self._samples.values()), others)
+        self.quantities = known_quantities(measures, percentages, list(self._samples.values()), others)
         rows = [row for quantity in self.quantities for row in self._test_rows(quantity)]
         self.table = pd.DataFrame(rows, columns=COMPARISON.names)
         self.table["p_holm"] = holm(self.table["p"].to_numpy(float))
@@ -235,20 +238,20 @@ class Comparison:
             return []
         if len(self._members) < 2:
             return ["Nothing is compared, since that takes samples in two groups."]
-        sentences = []
+        notes = []
         unnamed = [name for units in self._units.values() for kind, name in units if kind != ANIMAL]
         if self.counts_animals and unnamed:
-            sentences.append(f"Samples with no animal, each of which counts as one: {quote_names(unnamed)}.")
+            notes.append(f"Samples with no animal, each of which counts as one: {quote_names(unnamed)}.")
         for (first, second), shared in self._pairs.items():
             unpaired = [unit[1] for unit in self._units[first] + self._units[second] if unit not in shared]
             if shared and unpaired:
-                sentences.append(
+                notes.append(
                     f"'{first}' and '{second}' are paired by animal. "
                     f"Left out, since they are not in both: {quote_names(unpaired, most=None)}."
                 )
         if any(quantity.is_in_pixels for quantity in self.quantities):
-            sentences.append("Sizes are compared in pixels, which holds only if all images have one magnification.")
-        return sentences + self._notes_on_missing_values()
+            notes.append("Sizes are compared in pixels, which holds only if all images have one magnification.")
+        return notes + self._notes_on_missing_values()
 
     def _notes_on_missing_values(self) -> list[str]:
         """Name the samples that lack a value, and the animals that become unpaired as a result."""
@@ -267,14 +270,14 @@ class Comparison:
             )
             if incomplete_samples:
                 missing.setdefault((incomplete_samples, tuple(unpaired)), []).append(quantity.name)
-        sentences = []
+        notes = []
         for (incomplete_samples, animals), names in missing.items():
             tests = "every test" if len(names) == len(self.quantities) else ", ".join(names)
-            sentence = f"Left out of {tests}, having no figure: {quote_names(incomplete_samples)}."
+            note = f"Left out of {tests}, having no value: {quote_names(incomplete_samples)}."
             if animals:
-                sentence += f" That leaves no pair for the animals {quote_names(animals)}."
-            sentences.append(sentence)
-        return sentences
+                note += f" That leaves no pair for the animals {quote_names(animals)}."
+            notes.append(note)
+        return notes
 
     def _test_rows(self, quantity: Quantity) -> list[Row]:
         values = {group: self._unit_values(quantity, group) for group in self._members}

@@ -1,4 +1,4 @@
-"""Groups that were typed but are in no results folder yet. The user's data folder keeps them, so closing loses none."""
+"""Drafts of sample sheets that are not in a results folder yet. They are kept in the user's data folder."""
 
 import os
 from hashlib import sha256
@@ -12,28 +12,28 @@ from napari_gametes.study.user_data import user_folder
 
 
 def keep_draft(review: Review[Any], sheet: Sheet) -> None:
-    """Put a sheet in force, and remember it for the review's folder. An array has none."""
+    """Apply a sheet to a review, and store it as a draft. A review of an unsaved array has no draft."""
     review.unsaved_sheet = sheet
-    if path := _path_of(review):
+    if path := _draft_path(review):
         write_text(path, sheet.as_csv())
 
 
 def restore_draft(review: Review[Any]) -> None:
-    """Put the remembered sheet in force, unless the results folder has been written since."""
-    path = _path_of(review)
+    """Apply the stored draft to a review, unless the results folder has a newer sheet."""
+    path = _draft_path(review)
     if review.unsaved_sheet is not None or path is None or not path.exists():
         return
-    kept = review.folder.sheet if review.folder else None
-    if kept and kept.exists() and kept.stat().st_mtime >= path.stat().st_mtime:
+    saved = review.folder.sheet if review.folder else None
+    if saved and saved.exists() and saved.stat().st_mtime >= path.stat().st_mtime:
         return
     review.unsaved_sheet = Sheet.read(path) if path.read_text("utf-8-sig") else Sheet()
 
 
-def _path_of(review: Review[Any]) -> Path | None:
+def _draft_path(review: Review[Any]) -> Path | None:
     if review.folder:
-        place = str(review.folder.path.resolve())
+        location = str(review.folder.path.resolve())
     elif review.images.held is None and review.images.sources:
-        place = os.path.commonpath([source.path.resolve() for source in review.images.sources])
+        location = os.path.commonpath([source.path.resolve() for source in review.images.sources])
     else:
         return None
-    return user_folder() / "sheets" / f"{sha256(os.fsencode(place)).hexdigest()}.csv"
+    return user_folder() / "sheets" / f"{sha256(os.fsencode(location)).hexdigest()}.csv"

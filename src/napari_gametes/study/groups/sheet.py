@@ -1,4 +1,4 @@
-"""The sheet: a user's table that puts samples in groups, and says whatever else is known of them."""
+"""The sample sheet: a user's table that assigns samples to groups, and may have any other columns."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -29,21 +29,21 @@ ANIMAL = "animal"
 MAX_GROUPS = 50  # every two are compared, which makes 1,225 tests of each measure
 
 Details = dict[str, str]
-"""What a sheet says of one sample, by column."""
+"""One sample's values in a sheet, by column."""
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """A sheet, as it was typed. The empty one puts no sample in a group.
+    """A sample sheet, as it was typed. An empty sheet assigns no sample to a group.
 
     Attributes
     ----------
     columns : tuple of str
-        All but `sample`. The first is `group`.
+        All columns except `sample`. The first is `group`.
     rows : dict of int to Details
-        By the number of their line. Each has its `sample` too.
+        The rows by their line number, including the `sample` column.
     name : str
-        What messages call it.
+        The name used in messages.
     """
 
     columns: tuple[str, ...] = ()
@@ -51,7 +51,7 @@ class Sheet:
     name: str = field(default="The sheet", compare=False)
 
     def __bool__(self) -> bool:
-        """Tell whether it has any row."""
+        """Return whether the sheet has any rows."""
         return bool(self.rows)
 
     @classmethod
@@ -67,46 +67,37 @@ class Sheet:
 
     @classmethod
     def from_table(cls, table: pd.DataFrame, name: str) -> Self:
-        """Take a table of text, as `read_table` gives it."""
+        """Make a sheet from a table of text, as `read_table` returns it."""
         columns = (GROUP, *(column for column in table.columns if column not in (SAMPLE.name, GROUP, "")))
         rows = table[[SAMPLE.name, *columns]].to_dict("index")
         return cls(columns, {line: row for line, row in rows.items() if any(row.values())}, name)
 
     @classmethod
     def from_samples(cls, samples: Sequence[str]) -> Self:
-        """Make one to fill in, with a row for each sample."""
+        """Return a blank sheet with a row for each sample."""
         rows = [{SAMPLE.name: sample, GROUP: "", ANIMAL: ""} for sample in samples]
         return cls((GROUP, ANIMAL), dict(enumerate(rows, start=2)))
 
     def as_csv(self) -> str:
-        """Write it as the text of a CSV file; the empty sheet as no text."""
+        """Return the sheet as CSV text, or "" if it is empty."""
         return csv_text(pd.DataFrame(self.rows.values(), columns=[SAMPLE.name, *self.columns])) if self else ""
 
     def as_typed(self, samples: Sequence[str]) -> dict[str, Details]:
-        """Give the row of each sample that has one, in its own spelling."""
-        return {sample: self.rows[lines[0]] for sample, lines in self._lines_of(samples).items() if lines}
+        """Return the row of each sample that has one, with the values as they were typed."""
+        return {sample: self.rows[lines[0]] for sample, lines in self._lines_by_sample(samples).items() if lines}
 
     def edited(self, samples: Sequence[str], changes: Mapping[str, Details]) -> "Sheet":
-        """Change some values, and keep the rows of other studies' samples.
+        """Return a copy with some values changed, or an empty sheet if no value is left.
 
-        Parameters
-        ----------
-        samples : sequence of str
-            The study's. Each that has no row gets one.
-        changes : mapping of str to Details
-            By sample. A column that the sheet lacks is added.
-
-        Returns
-        -------
-        Sheet
-            The empty one, if no value is left.
+        `changes` are keyed by sample. Missing columns are added, and so is a row for each of the study's `samples` that
+        has none. The rows of other studies' samples are kept.
         """
         named = [column for details in changes.values() for column in details]
         columns = tuple(dict.fromkeys([GROUP, *self.columns, *named]))
         blank = dict.fromkeys(columns, "")
         rows = {line: blank | row for line, row in self.rows.items()}
         free_lines = count(max(rows, default=1) + 1)
-        for sample, lines in self._lines_of(samples).items():
+        for sample, lines in self._lines_by_sample(samples).items():
             for line in lines or [next(free_lines)]:
                 rows[line] = rows.get(line, blank | {SAMPLE.name: sample}) | changes.get(sample, {})
         if not any(row[column] for row in rows.values() for column in columns):
@@ -114,87 +105,74 @@ class Sheet:
         return Sheet(columns, rows, self.name)
 
     def applied_to(self, samples: Sequence[str]) -> "Groups":
-        """Find each row's sample.
+        """Match the rows to a study's samples.
 
-        Parameters
-        ----------
-        samples : sequence of str
-            The study's, as in the tables.
-
-        Returns
-        -------
-        Groups
-
-        Raises
-        ------
-        InputError
-            If a row fits two samples, or two rows of one sample disagree.
+        An `InputError` is raised if a row matches two samples, or if two rows for one sample disagree.
         """
         if not self:
             return Groups()
-        rows, remarks = self._with_one_spelling()
+        rows, notes = self._unify_spellings()
         names = SampleNames(samples)
         details: dict[str, Details] = {}
         first_lines: dict[str, int] = {}
-        strangers = []
+        unknown_samples = []
         for line, row in rows.items():
             typed = self.rows[line][SAMPLE.name]
-            meant = names.find_matches(typed)
-            if len(meant) > 1:
+            matches = names.find_matches(typed)
+            if len(matches) > 1:
                 raise InputError(
-                    f"{self.name}, line {line}: '{typed}' may be any of the samples {quote_names(meant)}. "
+                    f"{self.name}, line {line}: '{typed}' may be any of the samples {quote_names(matches)}. "
                     "Write the name exactly; in a spreadsheet, make the column text."
                 )
             if not typed:
-                remarks.append(f"Line {line} of the sheet names no sample, and was passed over.")
-            elif not meant:
-                strangers.append(typed)
-            elif details.setdefault(meant[0], row) != row:
+                notes.append(f"Line {line} of the sheet names no sample, and was skipped.")
+            elif not matches:
+                unknown_samples.append(typed)
+            elif details.setdefault(matches[0], row) != row:
                 raise InputError(
-                    f"{self.name}: lines {first_lines[meant[0]]} and {line} are both of the sample '{meant[0]}', "
+                    f"{self.name}: lines {first_lines[matches[0]]} and {line} both describe the sample '{matches[0]}', "
                     "and disagree. Keep one."
                 )
             else:
-                first_lines.setdefault(meant[0], line)
+                first_lines.setdefault(matches[0], line)
         ungrouped = [sample for sample in dict.fromkeys(samples) if not details.get(sample, {}).get(GROUP)]
         groups = Groups(
-            self.columns, details, list(dict.fromkeys(strangers)), ungrouped, remarks, Dilutions(rows.values())
+            self.columns, details, list(dict.fromkeys(unknown_samples)), ungrouped, notes, Dilutions(rows.values())
         )
         if len(groups.names) > MAX_GROUPS:
             raise InputError(f"{self.name} has {len(groups.names)} groups. At most {MAX_GROUPS} can be compared.")
         return groups
 
-    def _lines_of(self, samples: Sequence[str]) -> dict[str, list[int]]:
-        """List the lines that name each sample, and no other."""
+    def _lines_by_sample(self, samples: Sequence[str]) -> dict[str, list[int]]:
+        """Return the lines that unambiguously name each sample."""
         names = SampleNames(samples)
         lines: dict[str, list[int]] = {sample: [] for sample in samples}
         for line, row in self.rows.items():
-            meant = names.find_matches(row[SAMPLE.name])
-            if len(meant) == 1:
-                lines[meant[0]].append(line)
+            matches = names.find_matches(row[SAMPLE.name])
+            if len(matches) == 1:
+                lines[matches[0]].append(line)
         return lines
 
-    def _with_one_spelling(self) -> tuple[dict[int, Details], list[str]]:
-        """Give the rows, less `sample`, with each group and animal as it was first spelled, and say what that did."""
+    def _unify_spellings(self) -> tuple[dict[int, Details], list[str]]:
+        """Return the rows without `sample`, with the first spelling of each group and animal, and notes on this."""
         rows = {line: {column: row[column] for column in self.columns} for line, row in self.rows.items()}
-        remarks = []
+        notes = []
         for column in (name for name in self.columns if name in (GROUP, ANIMAL)):
             for row in rows.values():
-                # "None" can be a treatment. As an animal, it would make strangers one, and pair them.
+                # "None" can be a treatment. As an animal, it would merge unrelated samples and pair them.
                 if is_spreadsheet_error(row[column]) or (column == ANIMAL and is_unknown_placeholder(row[column])):
                     row[column] = ""
             typed = [normalise_name(row[column]) for row in rows.values() if row[column]]
             key: Callable[[str], str] = label_key
             if column == GROUP and len(group_by_key(typed, label_key)) == 1 and len(set(typed)) > 1:
-                key = (
-                    normalise_name  # such as the genotypes Aa and aa: as one group, they would leave nothing to compare
-                )
-                remarks.append(f"The groups {quote_names(list(dict.fromkeys(typed)))} look alike, but were kept apart.")
+                # Genotypes such as Aa and aa would leave nothing to compare if they were merged.
+                key = normalise_name
+                notes.append(f"The groups {quote_names(list(dict.fromkeys(typed)))} look alike, but were kept apart.")
             spellings = group_by_key(typed, key)
             for row in rows.values():
                 row[column] = spellings.get(key(row[column]), [""])[0]
-            remarks += [f"{quote_names(own)} were taken as one {column}." for own in spellings.values() if len(own) > 1]
-        return rows, remarks
+            notes += [f"{quote_names(own)} were taken as one {column}." for own in spellings.values() if len(own) > 1]
+        return rows, notes
 
 
 @dataclass(frozen=True)
@@ -204,24 +182,24 @@ class Groups:
     Attributes
     ----------
     columns : tuple of str
-        The sheet's, but for `sample`. Empty without a sheet.
+        The sheet's columns except `sample`. Empty without a sheet.
     details : mapping of str to Details
         By the sample's name in the tables, in the sheet's order.
-    strangers : sequence of str
-        The sheet's names that fit no sample.
+    unknown_samples : sequence of str
+        The sheet's names that match no sample.
     ungrouped : sequence of str
-        The samples that it lacks, or gives no group.
-    remarks : sequence of str
-        What was assumed in reading it.
+        The samples that the sheet omits or assigns to no group.
+    notes : sequence of str
+        The assumptions that were made in reading the sheet.
     dilutions : Dilutions
         How the sheet states dilutions, if it does.
     """
 
     columns: tuple[str, ...] = ()
     details: Mapping[str, Details] = field(default_factory=dict)
-    strangers: Sequence[str] = ()
+    unknown_samples: Sequence[str] = ()
     ungrouped: Sequence[str] = ()
-    remarks: Sequence[str] = ()
+    notes: Sequence[str] = ()
     dilutions: Dilutions = field(default_factory=Dilutions, compare=False)
 
     @property
@@ -238,32 +216,32 @@ class Groups:
         return [sample for sample, row in self.details.items() if row[GROUP] == group]
 
     def sentences(self, in_full: bool = False) -> list[str]:
-        """Name the samples that are missing on either side, all of them or the first few, and add the `remarks`."""
-        sentences = []
-        for words, names in (
-            ("In the sheet, but not among the samples", self.strangers),
+        """Return the `notes`, after those on unknown and ungrouped samples. `in_full` lists all of their names."""
+        warnings = []
+        for title, names in (
+            ("In the sheet, but not among the samples", self.unknown_samples),
             (
                 "Samples that the sheet puts in no group, and that are not compared",
                 self.ungrouped if self.names else (),
             ),
         ):
             if names:
-                sentences.append(f"{words}: {quote_names(names, most=None) if in_full else quote_names(names)}.")
-        return [*sentences, *self.remarks]
+                warnings.append(f"{title}: {quote_names(names, most=None) if in_full else quote_names(names)}.")
+        return [*warnings, *self.notes]
 
-    def carried_into(self, table: Table) -> Table:
+    def add_columns_to(self, table: Table) -> Table:
         """Add the sheet's columns to a table, after its `sample`."""
         added = [Column(header, "text", "From the sheet") for header in self._headers(table.names).values()]
         sample, *others = table.columns
         return Table(table.name, (sample, *added, *others))
 
     def values_for(self, sample: str, table: Table) -> Details:
-        """Give a sample's values of the columns that `carried_into` adds to a table."""
+        """Return a sample's values for the columns that `add_columns_to` adds to a table."""
         details = self.details.get(sample, {})
         return {header: details.get(column, "") for column, header in self._headers(table.names).items()}
 
     def _headers(self, taken: Collection[str]) -> dict[str, str]:
-        """Name each column in a table. One whose name the table has, such as `note`, becomes `sheet_note`."""
+        """Return each column's header in a table. A name that is taken, such as `note`, becomes `sheet_note`."""
         headers: dict[str, str] = {}
         for column in self.columns if SAMPLE.name in taken else ():
             header = column
@@ -290,13 +268,13 @@ def samples_of(sources: Iterable[Source]) -> list[str]:
 
 
 def checked_sheet(path: str | Path, samples: Sequence[str]) -> Sheet:
-    """Read a sheet that a user gave, and refuse one that is ambiguous or is of another study."""
+    """Read a sheet that a user gave, and refuse one that is ambiguous or belongs to another study."""
     sheet = Sheet.read(path)
     groups = sheet.applied_to(samples)
     if not groups.details:
         raise InputError(
-            f"{path} names none of the samples. It has {quote_names(groups.strangers) or 'no names'}, "
+            f"{path} names none of the samples. It has {quote_names(groups.unknown_samples) or 'no names'}, "
             f"and the samples are {quote_names(groups.ungrouped)}. "
-            "Use those names, or choose what makes one sample."
+            "Use those names, or change how files are grouped into samples."
         )
     return sheet

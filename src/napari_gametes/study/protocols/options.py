@@ -1,4 +1,4 @@
-"""A protocol in Python and on the command line, where none is used unless it is given."""
+"""Apply a protocol to a Python call or a command. Neither uses a protocol unless one is given."""
 
 import atexit
 from dataclasses import dataclass
@@ -17,22 +17,22 @@ from napari_gametes.study.results.run import Command
 SettingsType = TypeVar("SettingsType", bound=Settings)
 
 GivenProtocol = Protocol | str | Path | None
-"""A protocol, the name of one of the user's, or an exported file."""
+"""A protocol, the name of one of the user's protocols, or an exported file."""
 
 
 def find_protocol(protocol: Protocol | str | Path, settings_type: type[Settings]) -> Protocol:
-    """Read one gamete's protocol by its name, or else from a file. Neither is changed, and a file is not imported."""
+    """Read one gamete's protocol by its name, or else from an exported file, without importing that file."""
     if isinstance(protocol, Protocol):
         if protocol.gamete != settings_type.gamete:
             raise ProtocolError(f"The protocol '{protocol.name}' is for {protocol.gamete}, not {settings_type.gamete}.")
         return protocol
-    shelf = ProtocolStore(settings_type)
-    if isinstance(protocol, str) and (named := shelf.folder_of(protocol)):
-        return shelf.read(named)
+    store = ProtocolStore(settings_type)
+    if isinstance(protocol, str) and (named := store.folder_of(protocol)):
+        return store.read(named)
     if not Path(protocol).is_file():
-        known = ", ".join(shelf.names().values()) or "none"
+        known = ", ".join(store.names().values()) or "none"
         raise ProtocolError(
-            f"There is no {settings_type.gamete} protocol '{protocol}', and no such file. Yours are: {known}."
+            f"There is no {settings_type.gamete} protocol '{protocol}', and no such file. Your protocols are: {known}."
         )
     folder = Path(mkdtemp(prefix="gametes-protocol-"))
     atexit.register(rmtree, folder, ignore_errors=True)
@@ -58,22 +58,18 @@ class CallOptions(Generic[SettingsType]):
         command: Command = "analyze",
         pixel_size: float | None = None,
     ) -> "CallOptions[SettingsType]":
-        """Take from a protocol whatever a caller has not given.
+        """Fill in the options that a caller has not given from a protocol, or without one from the defaults.
 
         Parameters
         ----------
-        settings_type : type
-            The gamete's settings.
-        protocol : Protocol, str, Path or None
-            Without one, the defaults stand in.
         settings : Settings, optional
-            Those that were set in it win. A pixel size among them counts for every file, as without a protocol.
+            Explicitly set values override the protocol's. A pixel size applies to every file, as without a protocol.
         model, finder : optional
-            They win too. The protocol's threshold is for its own model, and is left out with another.
+            They override the protocol's. Its threshold belongs to its own model, so it is not used with another.
         command : {"analyze", "track"}
-            The job, whose own objective applies.
+            The command whose objective applies.
         pixel_size : float, optional
-            In µm. It wins over everything else, the files' own too.
+            In µm. It overrides every other pixel size, including those in the files.
         """
         settings = settings_type.given_or_default(settings)
         if pixel_size is not None:
@@ -87,12 +83,12 @@ class CallOptions(Generic[SettingsType]):
             given.pop("prefer_own_pixel_size", None)
         else:
             given.setdefault("prefer_own_pixel_size", False)
-        overruled: set[str] = set()
+        overridden: set[str] = set()
         if settings.as_published:
-            overruled |= set(settings.published_values)
+            overridden |= set(settings.published_values)
         if model is not None:
-            overruled |= set(settings.per_model)
-        combined = settings_type(**found.settings.model_dump(exclude_defaults=True, exclude=overruled) | given)
+            overridden |= set(settings.per_model)
+        combined = settings_type(**found.settings.model_dump(exclude_defaults=True, exclude=overridden) | given)
         if finder is None and combined.takes_finder:
             finder = found.finder
         return cls(combined, found.model if model is None else model, finder)

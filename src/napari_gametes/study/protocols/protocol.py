@@ -1,4 +1,4 @@
-"""A protocol: a laboratory's named set-up for one gamete, and the JSON that describes it."""
+"""A protocol: a laboratory's named set-up for one gamete, and its JSON format."""
 
 import json
 import re
@@ -18,15 +18,15 @@ from napari_gametes.study.results.run import Command
 DESCRIPTION = "protocol.json"
 CELLS = "cells"
 LEARNED = ("finder", "model")
-"""What a protocol keeps a file of."""
+"""The trained parts of which a protocol keeps its own copy."""
 
 NAME_LISTS = ("classes", "tags")
-"""The settings in which a name keeps its place."""
+"""The settings that list names whose positions must not change."""
 
-TYPED: dict[Command, str] = {"analyze": "typed", "track": "typed for videos"}
-"""For stills and for videos, the objective that holds a pixel size which was typed into a form."""
+_TYPED_OBJECTIVES: dict[Command, str] = {"analyze": "typed", "track": "typed for videos"}
+"""The name of the objective that holds a pixel size typed into a form, for stills and for videos."""
 
-_LONGEST_NAME = 60  # characters; a longer one fits no menu
+_MAX_NAME_LENGTH = 60  # characters; a longer name does not fit in a menu
 _LEARNED_FILE = re.compile(r"learned/[0-9a-f]+/[^/\\:]+\.npz")
 
 
@@ -39,9 +39,9 @@ class Objective:
     pixel_size : float
         In µm.
     overrides_files : bool
-        Whether it counts even for a file that states a pixel size of its own.
+        Whether it applies even to a file that states a pixel size of its own.
     picture_shape : tuple of int
-        The height and width of the picture on which it was measured. Empty if it was typed.
+        The height and width of the image on which it was measured. Empty if it was typed.
     """
 
     pixel_size: float
@@ -66,27 +66,29 @@ class _ProtocolFile(BaseModel):
 
 @dataclass(frozen=True, repr=False)
 class Protocol:
-    """A named set-up. It is immutable: `ProtocolStore.change` stores another.
+    """A laboratory's named settings, objectives, finder and model for one gamete.
+
+    It is immutable: `ProtocolStore.change` stores a changed copy.
 
     Attributes
     ----------
     name : str
-        What the user calls it.
+        The name that the user gave it.
     folder : Path
-        Its own, which a new name does not move.
+        The folder of its files, which stays the same when it is renamed.
     settings : Settings
-        With the classes, and with the pixel size of the chosen objective.
+        They include the classes, and the pixel size of the chosen objective.
     objectives : mapping of str to Objective
-        By name.
+        The calibrations, by name.
     chosen_objectives : mapping of str to str
         The objective for stills (``"analyze"``) and the one for videos (``"track"``), which often differ.
     finder, model : Path or None
-        Its own copies. None leaves the choice to the analysis.
+        The protocol's own copies. With None, the analysis uses its default.
     revision : int
-        Rises with each change that is stored.
+        It increases with each stored change.
     command : {"analyze", "track"} or None
-        The job whose objective is in `settings`, and is changed by `with_objective`.
-        With None, that of stills is in `settings`, and both are changed.
+        The command whose objective is in `settings`, and is changed by `with_objective`.
+        With None, `settings` has the objective for stills, and `with_objective` changes both.
     """
 
     name: str
@@ -105,17 +107,17 @@ class Protocol:
 
     @property
     def objective(self) -> str:
-        """The name of the chosen objective. Empty where each file has to state its own pixel size."""
+        """The name of the chosen objective. Empty if each file has to state its own pixel size."""
         return self.chosen_objectives.get(self.command or "analyze", "")
 
     @property
     def gamete(self) -> str:
-        """Whose set-up it is."""
+        """The name of the gamete."""
         return self.settings.gamete
 
     @property
     def cells_folder(self) -> Path:
-        """Where its labelled cells gather. It need not exist yet."""
+        """The folder of its labelled cells, which need not exist yet."""
         return self.folder / CELLS
 
     @property
@@ -128,20 +130,20 @@ class Protocol:
         return f"Objective '{self.objective}': {chosen.pixel_size:g} µm a pixel, {where}."
 
     def has_learned(self, kind: str, fingerprint: str | None) -> bool:
-        """Tell whether its "model" or "finder" is the one with a fingerprint, or like it None."""
+        """Return whether its "model" or "finder" has this fingerprint. None matches only if it has no such file."""
         path = getattr(self, kind)
         if path is None or fingerprint is None:
             return path is None and fingerprint is None
         return fingerprint.startswith(path.parent.name)
 
     def with_learned(self, files: Mapping[str, Path | None]) -> "Protocol":
-        """Make a copy with another "model" or "finder", or both. The files are those of `copy_into_protocol`."""
+        """Return a copy with another "model" or "finder", or both. The paths come from `copy_into_protocol`."""
         return replace(self, finder=files.get("finder", self.finder), model=files.get("model", self.model))
 
     def with_settings(self, **values: Any) -> "Protocol":
-        """Make a copy with other settings. Those of one picture are passed over, and a pixel size is an objective's."""
-        passed_over = {*self.settings.per_image, *CALIBRATION}
-        kept = {name: value for name, value in values.items() if name not in passed_over}
+        """Return a copy with other settings. Per-image ones are ignored, and a pixel size selects an objective."""
+        ignored = {*self.settings.per_image, *CALIBRATION}
+        kept = {name: value for name, value in values.items() if name not in ignored}
         changed = replace(self, settings=self.settings.replaced(**kept))
         pixel_size = values.get("pixel_size", self.settings.pixel_size)
         if pixel_size == self.settings.pixel_size:
@@ -151,25 +153,27 @@ class Protocol:
         for name, objective in self.objectives.items():
             if objective.pixel_size == pixel_size:
                 return changed.with_objective(name)
-        typed = TYPED[self.command or "analyze"]
+        typed = _TYPED_OBJECTIVES[self.command or "analyze"]
         for command, name in self.chosen_objectives.items():
-            if name == typed and self.command not in (None, command):  # the other job keeps the size that it has
-                changed = changed.for_command(command).with_objective(TYPED[command], self.objectives[typed])
+            if name == typed and self.command not in (None, command):  # the other command keeps its pixel size
+                changed = changed.for_command(command).with_objective(
+                    _TYPED_OBJECTIVES[command], self.objectives[typed]
+                )
         return changed.for_command(self.command).with_objective(typed, Objective(pixel_size))
 
     def objective_named(self, name: str) -> str:
-        """Spell a name as the objective that has it in any letter case does. An unknown one stays as it is."""
+        """Return the stored spelling of an objective's name, ignoring case. An unknown name is returned unchanged."""
         return next((known for known in self.objectives if known.casefold() == name.casefold()), name)
 
     def for_command(self, command: Command | None) -> "Protocol":
-        """Return the protocol as one job sees it, with that job's objective in its settings."""
-        viewed = replace(self, command=command)
-        chosen = self.objectives.get(viewed.objective)
+        """Return a copy whose settings have the pixel size of one command's objective."""
+        for_command = replace(self, command=command)
+        chosen = self.objectives.get(for_command.objective)
         settings = self.settings.replaced(
             pixel_size=chosen.pixel_size if chosen else None,
             prefer_own_pixel_size=chosen is not None and not chosen.overrides_files,
         )
-        return replace(viewed, settings=settings)
+        return replace(for_command, settings=settings)
 
     def with_objective(self, name: str, calibration: Objective | None = None) -> "Protocol":
         """Return a copy in which an objective is chosen, or with "" none. A `calibration` adds it, or replaces it."""
@@ -178,11 +182,13 @@ class Protocol:
         if name and name not in objectives:
             known = ", ".join(objectives) or "none"
             raise ProtocolError(f"The protocol '{self.name}' has no objective '{name}'. It has: {known}.")
-        chosen = dict(self.chosen_objectives) | dict.fromkeys([self.command] if self.command else TYPED, name)
+        chosen = dict(self.chosen_objectives) | dict.fromkeys(
+            [self.command] if self.command else _TYPED_OBJECTIVES, name
+        )
         return replace(self, objectives=objectives, chosen_objectives=chosen).for_command(self.command)
 
     def with_objective_renamed(self, name: str, new_name: str) -> "Protocol":
-        """Return a copy in which an objective has a name that no other has."""
+        """Return a copy in which an objective is renamed. The new name must not be taken."""
         new_name = checked_name(new_name)
         others = self.without_objective(name)
         if others.objective_named(new_name) in others.objectives:
@@ -191,7 +197,7 @@ class Protocol:
         return self._with_choice_replaced(objectives, name, new_name)
 
     def without_objective(self, name: str) -> "Protocol":
-        """Return a copy that has forgotten an objective."""
+        """Return a copy without one objective."""
         others = {other: calibration for other, calibration in self.objectives.items() if other != name}
         return self._with_choice_replaced(others, name, "")
 
@@ -200,7 +206,10 @@ class Protocol:
         return replace(self, objectives=objectives, chosen_objectives=chosen).for_command(self.command)
 
     def to_json(self) -> str:
-        """Describe it. Settings at their default follow a later release's, but classes and tags keep their places."""
+        """Return the text of protocol.json.
+
+        Default settings are omitted, so that they follow a later release. Classes and tags are always stored.
+        """
         settings = self.settings.model_dump(mode="json", exclude_defaults=True, exclude=set(CALIBRATION))
         settings |= {name: getattr(self.settings, name) for name in NAME_LISTS}
         contents = {
@@ -221,27 +230,9 @@ class Protocol:
 
     @classmethod
     def from_json(cls, text: bytes, folder: Path, settings_type: type[Settings], source: Path) -> "Protocol":
-        """Undo `to_json`.
+        """Parse the text of protocol.json. The files that it names are in `folder`, and messages name `source`.
 
-        Parameters
-        ----------
-        text : bytes
-            The description.
-        folder : Path
-            Where the files that it names lie.
-        settings_type : type
-            That of the gamete which is wanted.
-        source : Path
-            Where the text is from, for messages.
-
-        Returns
-        -------
-        Protocol
-
-        Raises
-        ------
-        ProtocolError
-            If it is damaged, of another gamete, or from a newer release.
+        A `ProtocolError` is raised if it is damaged, is for another gamete, or is from a newer release.
         """
         try:
             contents = json_object(text)
@@ -266,33 +257,33 @@ class Protocol:
         except SettingsError as error:
             raise ProtocolError(f"{source} is damaged, or from a newer release. {error}") from error
         except DAMAGE as error:
-            raise ProtocolError(f"{source} is damaged, or is no protocol ({error}).") from error
+            raise ProtocolError(f"{source} is damaged, or is not a protocol ({error}).") from error
 
 
 def checked_name(name: str) -> str:
-    """Tidy the name of a protocol or an objective, or say why it is none."""
-    tidy = " ".join(name.split())
-    if not 0 < len(tidy) <= _LONGEST_NAME:
-        raise ProtocolError(f"A name needs 1 to {_LONGEST_NAME} characters.")
-    return tidy
+    """Return the name of a protocol or an objective with its whitespace normalised, or raise `ProtocolError`."""
+    normalised = " ".join(name.split())
+    if not 0 < len(normalised) <= _MAX_NAME_LENGTH:
+        raise ProtocolError(f"A name needs 1 to {_MAX_NAME_LENGTH} characters.")
+    return normalised
 
 
 def free_name(wanted: str, taken: list[str]) -> str:
-    """Give a name, numbered if it is taken in any letter case."""
+    """Return a name, with a number appended if it is already taken. Case is ignored."""
     folded = {name.casefold() for name in taken}
     name = wanted
     number = 1
     while name.casefold() in folded:
         number += 1
         ending = f" ({number})"
-        name = wanted[: _LONGEST_NAME - len(ending)].rstrip() + ending
+        name = wanted[: _MAX_NAME_LENGTH - len(ending)].rstrip() + ending
     return name
 
 
 def _learned_file(folder: Path, relative: str | None) -> Path | None:
-    """Find a model or finder, which must lie inside the protocol."""
+    """Return the path of a model or finder, which must be inside the protocol's folder."""
     if relative is None:
         return None
     if not _LEARNED_FILE.fullmatch(relative):
-        raise ValueError(f"{relative!r} is no file of its own")
+        raise ValueError(f"{relative!r} is not a file in the protocol's folder")
     return folder / PurePosixPath(relative)

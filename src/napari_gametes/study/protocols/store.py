@@ -25,7 +25,7 @@ FIRST_NAME = "Default"
 _REMOVED = "removed"
 _LOCK_WAIT_S = 5  # set by hand; a change takes milliseconds
 _HASH_DIGITS = 12  # short, for Windows' limit on paths
-_LONGEST_STEM = 60  # characters, likewise
+_MAX_STEM_LENGTH = 60  # characters, likewise
 
 
 class ProtocolStore:
@@ -36,7 +36,7 @@ class ProtocolStore:
     settings_type : type
         The gamete's settings.
     folder : Path
-        Holds the protocols' folders.
+        The parent of the protocols' folders.
     """
 
     def __init__(self, settings_type: type[Settings]) -> None:
@@ -54,19 +54,19 @@ class ProtocolStore:
         return Protocol.from_json(text, folder, self.settings_type, path)
 
     def names(self) -> dict[Path, str]:
-        """Name each protocol by its folder, in the order of the names. Those that cannot be read are listed too."""
-        names = {path.parent: _stated_name(path) for path in self.folder.glob(f"*/{DESCRIPTION}")}
+        """Return each protocol's name by its folder, sorted by name. Unreadable protocols are included."""
+        names = {path.parent: _read_name(path) for path in self.folder.glob(f"*/{DESCRIPTION}")}
         return dict(sorted(names.items(), key=lambda item: item[1].casefold()))
 
     def folder_of(self, name: str) -> Path | None:
-        """Find the protocol of a name, in any letter case, if there is one."""
+        """Return the folder of the protocol with this name, ignoring case, or None."""
         for folder, own in self.names().items():
             if own.casefold() == " ".join(name.split()).casefold():
                 return folder
         return None
 
     def last_used(self) -> Path | None:
-        """Give the folder of the protocol that was last chosen in napari."""
+        """Return the folder of the protocol that was last chosen in napari."""
         try:
             name = self._last_used.read_text("utf-8").strip()
         except (OSError, UnicodeError):
@@ -74,24 +74,24 @@ class ProtocolStore:
         return self.folder / name if name.isalnum() else None
 
     def set_last_used(self, protocol: Protocol) -> None:
-        """Note the protocol with which napari starts."""
+        """Record the protocol with which napari starts."""
         write_text(self._last_used, protocol.folder.name)
 
     def blank(self, name: str) -> Protocol:
-        """Make a protocol of the defaults, whose folder does not exist yet."""
+        """Return a protocol with the default settings, whose folder does not exist yet."""
         return Protocol(checked_name(name), self.folder / uuid.uuid4().hex[:_HASH_DIGITS], self.settings_type())
 
-    def add(self, protocol: Protocol, may_number: bool = False) -> Protocol:
-        """Store a protocol that began as a `blank`. A name that is taken is refused, unless it may be numbered."""
+    def add(self, protocol: Protocol, number_if_taken: bool = False) -> Protocol:
+        """Store a protocol that was made by `blank`. A name that is taken is refused, or optionally numbered."""
         with self._locked():
-            if may_number:
+            if number_if_taken:
                 protocol = replace(protocol, name=free_name(protocol.name, list(self.names().values())))
-            self._check_is_free(protocol)
+            self._check_name_is_free(protocol)
             write_text(protocol.folder / DESCRIPTION, protocol.to_json())
         return protocol
 
     def first(self) -> Protocol:
-        """Give the protocol that a user begins with, and store it if it is new. One that is damaged stays as it is."""
+        """Return the default protocol, and store it if it is new. A damaged one is left alone, and another is made."""
         with self._locked():
             folder = self.folder_of(FIRST_NAME)
             if folder is not None:
@@ -104,9 +104,9 @@ class ProtocolStore:
     def copy(self, original: Protocol, name: str) -> Protocol:
         """Store a copy under another name, with the finder, the model and the labelled cells."""
         blank = self.blank(name)
-        self._check_is_free(blank)
+        self._check_name_is_free(blank)
         copied = replace(original, name=blank.name, folder=blank.folder, revision=1)
-        with self.filling(blank.folder):
+        with self.delete_on_error(blank.folder):
             if original.cells_folder.is_dir():
                 shutil.copytree(original.cells_folder, copied.cells_folder)
             for kind in LEARNED:
@@ -119,29 +119,29 @@ class ProtocolStore:
             return self.add(copied)
 
     def remove(self, folder: Path) -> Path:
-        """Take a protocol off the shelf, and give the place where its files stay, since labelled cells cost work."""
-        place = self.folder / _REMOVED / folder.name
+        """Move a protocol out of the store, and return its new folder. It is kept because labelling takes work."""
+        destination = self.folder / _REMOVED / folder.name
         with self._locked():
-            place.parent.mkdir(exist_ok=True)
-            folder.rename(place)
-        return place
+            destination.parent.mkdir(exist_ok=True)
+            folder.rename(destination)
+        return destination
 
     def change(self, folder: Path, edit: Callable[[Protocol], Protocol]) -> Protocol:
-        """Edit a protocol as it is stored now, so that what another window has changed meanwhile stays."""
+        """Apply an edit to the stored version of a protocol, so that other windows' changes are kept."""
         with self._locked():
             stored = self.read(folder)
             edited = edit(stored)
             if edited.to_json() == stored.to_json():
                 return stored
             if edited.name != stored.name:
-                self._check_is_free(edited)
+                self._check_name_is_free(edited)
             edited = replace(edited, revision=stored.revision + 1)
             write_text(folder / DESCRIPTION, edited.to_json())
         return edited
 
     @contextmanager
-    def filling(self, folder: Path) -> Iterator[None]:
-        """Put files into the folder of a `blank` and then `add` it, or else leave nothing behind."""
+    def delete_on_error(self, folder: Path) -> Iterator[None]:
+        """Delete a new protocol's folder if the block that fills it fails."""
         try:
             yield
         except BaseException as error:
@@ -150,7 +150,7 @@ class ProtocolStore:
                 raise WriteError(f"Cannot write to {self.folder}: {error.strerror or error}.") from error
             raise
 
-    def _check_is_free(self, protocol: Protocol) -> None:
+    def _check_name_is_free(self, protocol: Protocol) -> None:
         for folder, name in self.names().items():
             if folder != protocol.folder and name.casefold() == protocol.name.casefold():
                 raise ProtocolError(f"There is a protocol '{name}' already. Choose another name.")
@@ -172,19 +172,19 @@ class ProtocolStore:
 
 
 def copy_into_protocol(protocol: Protocol, learned: TrainedPart | None) -> Path | None:
-    """Copy a model or finder into a protocol's folder, so that its first file may move. Earlier copies stay."""
+    """Copy a model or finder into a protocol's folder, so that the original may move. Earlier copies are kept."""
     if learned is None:
         return None
-    stem = re.sub(r'[\\/:*?"<>|\x00-\x1f]', "_", learned.name)[:_LONGEST_STEM] or "unnamed"
+    stem = re.sub(r'[\\/:*?"<>|\x00-\x1f]', "_", learned.name)[:_MAX_STEM_LENGTH] or "unnamed"
     path = protocol.folder / "learned" / learned.fingerprint[:_HASH_DIGITS] / f"{stem}.npz"
-    # The same model comes without its training pictures from results, and must not replace a copy that has them.
-    if getattr(learned, "has_pictures", False) or not _is_whole(path):
+    # A model from a results folder has no training images, and must not replace a copy of it that has them.
+    if getattr(learned, "has_training_images", False) or not _is_intact(path):
         learned.save(path)
     return path
 
 
-def _is_whole(path: Path) -> bool:
-    """Tell whether a model file is there, and its checksums hold."""
+def _is_intact(path: Path) -> bool:
+    """Return whether a model file exists and its checksums are correct."""
     try:
         with zipfile.ZipFile(path) as archive:
             return archive.testzip() is None
@@ -192,8 +192,8 @@ def _is_whole(path: Path) -> bool:
         return False
 
 
-def _stated_name(path: Path) -> str:
-    """Read a protocol's name alone, which even a newer release's has. A damaged one goes by its folder."""
+def _read_name(path: Path) -> str:
+    """Read only a protocol's name, which works for newer releases too. A damaged one is named by its folder."""
     try:
         return str(json_object(path.read_bytes())["name"])
     except DAMAGE:

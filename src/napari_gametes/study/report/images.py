@@ -111,7 +111,7 @@ class ReportImageChooser:
             for cell in cells:
                 shown.setdefault((cell["file"], cell["frame"]), []).append(cell)
 
-        pictures = ReportImages()
+        images = ReportImages()
         thumbnails = {}
         for (name, number), cells in shown.items():
             file = self._files[name].load()
@@ -121,18 +121,18 @@ class ReportImageChooser:
             image = read(number)
             source = f"{name}, frame {number}" if len(file.frames) > 1 else name
             if image is not None and (name, number) in fields:
-                pictures.fields.append(Figure.from_pixels(self._draw_field(frame, image, pictures.legend), "", source))
+                images.fields.append(Figure.from_pixels(self._draw_field(frame, image, images.legend), "", source))
             for cell in cells:
                 row = frame.cells.labels.tolist().index(cell["label"])
-                pixels = self._draw_thumbnail(frame, row, read(analysis.frame_to_show(frame, row)), pictures.legend)
+                pixels = self._draw_thumbnail(frame, row, read(analysis.frame_to_show(frame, row)), images.legend)
                 if pixels is not None:
                     where = f"#{cell['label']} in {source.rpartition('/')[2]}"
                     figure = Figure.from_pixels(pixels, self._style.caption(cell), where)
                     thumbnails[name, number, cell["label"]] = figure
         for title, cells in galleries.items():
             keys = [(cell["file"], cell["frame"], cell["label"]) for cell in cells]
-            pictures.galleries[title] = [thumbnails[key] for key in keys if key in thumbnails]
-        return pictures
+            images.galleries[title] = [thumbnails[key] for key in keys if key in thumbnails]
+        return images
 
     def _draw_field(self, frame: ScoredFrame[Any], image: Array, legend: dict[str, str]) -> Bytes:
         """Draw a whole frame, with each cell's label, and add its colours to the legend."""

@@ -64,16 +64,16 @@ class Section:
     pictures: ReportImages = field(default_factory=ReportImages)
 
 
-def overview_tables(samples: pd.DataFrame, table: Table, shares: Sequence[Percentage] = ()) -> list[pd.DataFrame]:
+def overview_tables(samples: pd.DataFrame, table: Table, percentages: Sequence[Percentage] = ()) -> list[pd.DataFrame]:
     """Return the overview tables: one of the headline columns, and the percentages split up to fit the page."""
     names = [column.name for column in table.columns if column.is_headline or column.name == GROUP]
     tables = [samples[names].dropna(axis=1, how="all").rename(columns=lambda name: name.replace("_", " "))]
     texts = []
-    for share in shares:
-        values = samples[[column.name for column in share.columns]].to_numpy(float)
+    for percentage in percentages:
+        values = samples[[column.name for column in percentage.columns]].to_numpy(float)
         if np.isfinite(values).any():
             texts.append(
-                pd.Series([format_with_interval(*each) for each in values], name=f"% {share.title} (95% interval)")
+                pd.Series([format_with_interval(*each) for each in values], name=f"% {percentage.title} (95% interval)")
             )
     for start in range(0, len(texts), _PERCENTAGES_ACROSS):
         tables.append(pd.concat([samples[SAMPLE.name], *texts[start : start + _PERCENTAGES_ACROSS]], axis=1))
@@ -86,7 +86,7 @@ def write_report(
     overview: list[pd.DataFrame],
     sections: Iterable[Section],
     errors: pd.DataFrame,
-    remarks: Sequence[str] = (),
+    notes: Sequence[str] = (),
     comparison: ComparisonSection | None = None,
     method: dict[str, str] | None = None,
 ) -> None:
@@ -98,7 +98,7 @@ def write_report(
         From `overview_tables`.
     errors : pandas.DataFrame
         As in errors.csv.
-    remarks : sequence of str
+    notes : sequence of str
         Notes on the corrections, the sheet and the limits.
     method : dict of str to str, optional
         Short descriptions by title, which replace those of the model and its thresholds.
@@ -115,7 +115,7 @@ def write_report(
         sample_count=len(overview[0]),
         sections=sections,
         errors=errors,
-        remarks=remarks,
+        notes=notes,
         comparison=comparison,
         few_samples=_FEW_SAMPLES,
         max_rows=MAX_ROWS,

@@ -41,7 +41,7 @@ class SamplePageData:
         The numerator and denominator of each percentage, by its column.
     cells : CellValues
         The values for its histograms.
-    pictures : ReportImages
+    images : ReportImages
         Empty after the first `MAX_ILLUSTRATED` samples.
     details : Details
         The sample's entries in the sheet.
@@ -53,21 +53,25 @@ class SamplePageData:
     row: Row
     cell_counts: Mapping[str, tuple[int, int]]
     cells: CellValues
-    pictures: ReportImages
+    images: ReportImages
     details: Details = field(default_factory=dict)
     checks: Sequence[Check] = ()
 
 
 def sample_pages(
-    analysis: Analysis, table: Table, shares: Sequence[Percentage], samples: Sequence[SamplePageData]
+    analysis: Analysis, table: Table, percentages: Sequence[Percentage], samples: Sequence[SamplePageData]
 ) -> Iterator[Section]:
     """Yield each sample's page. `table` declares the columns of their rows."""
     histograms = Histograms(_histogram_axes(analysis, samples))
-    titles = _limit_titles(analysis, shares)
+    titles = _limit_titles(analysis, percentages)
     for number, sample in enumerate(samples[:MAX_PAGES]):
         row = sample.row
         section = start_sample_page(sample, titles, analysis.report.caution)
-        section.tables = [_count_table(table, row), percentage_table(shares, sample), _measure_table(analysis, row)]
+        section.tables = [
+            _count_table(table, row),
+            percentage_table(percentages, sample),
+            _measure_table(analysis, row),
+        ]
         section.exclusions = {
             status: row[f"excluded_{status}"] for status in analysis.exclusions if row[f"excluded_{status}"]
         }
@@ -85,7 +89,7 @@ def start_sample_page(sample: SamplePageData, titles: Mapping[str, str], caution
         note=f"{caution} {sample.row['note']}".strip(),
         details={name.replace("_", " ").capitalize(): text for name, text in sample.details.items() if text},
         limits=[_limit_line(check, titles) for check in sample.checks],
-        pictures=sample.pictures,
+        pictures=sample.images,
     )
 
 
@@ -114,14 +118,14 @@ def _count_table(table: Table, row: Row) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["Count", ""])
 
 
-def percentage_table(shares: Sequence[Percentage], sample: SamplePageData) -> pd.DataFrame:
+def percentage_table(percentages: Sequence[Percentage], sample: SamplePageData) -> pd.DataFrame:
     """List a sample's known percentages, with their cell counts and intervals."""
     lines = []
-    for share in shares:
-        percent, low, high = (sample.row[column.name] for column in share.columns)
+    for percentage in percentages:
+        percent, low, high = (sample.row[column.name] for column in percentage.columns)
         if not pd.isna(percent):
-            hits, assessed = sample.cell_counts[share.columns[0].name]
-            lines.append((share.title, f"{hits} of {assessed}", format_with_interval(percent, low, high)))
+            hits, assessed = sample.cell_counts[percentage.columns[0].name]
+            lines.append((percentage.title, f"{hits} of {assessed}", format_with_interval(percent, low, high)))
     return pd.DataFrame(lines, columns=["Percentage", "cells", "% (95% interval)"])
 
 
@@ -135,10 +139,10 @@ def _measure_table(analysis: Analysis, row: Row) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["Measure", "mean ± SD"])
 
 
-def _limit_titles(analysis: Analysis, shares: Sequence[Percentage]) -> dict[str, str]:
+def _limit_titles(analysis: Analysis, percentages: Sequence[Percentage]) -> dict[str, str]:
     """Return the title for each name that a limit may have."""
     titles = dict(_COUNTS)
-    quantities = [Quantity.from_percentage(share) for share in shares]
+    quantities = [Quantity.from_percentage(percentage) for percentage in percentages]
     for measure in analysis.measures:
         quantities += [Quantity.from_measure(measure, column) for column in (measure.in_pixels, measure.in_micrometres)]
     for quantity in quantities:
@@ -147,6 +151,6 @@ def _limit_titles(analysis: Analysis, shares: Sequence[Percentage]) -> dict[str,
 
 
 def _limit_line(check: Check, titles: Mapping[str, str]) -> tuple[str, str, str]:
-    value = "no figure" if pd.isna(check.value) else f"{check.value:.10g}"
+    value = "no value" if pd.isna(check.value) else f"{check.value:.10g}"
     title = titles.get(check.limit.name, check.limit.name)
     return f"{title} {check.limit.wording}", value, check.verdict

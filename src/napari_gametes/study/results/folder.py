@@ -1,4 +1,4 @@
-"""A results folder: what lies where in it."""
+"""The layout of a results folder."""
 
 from dataclasses import dataclass, field
 from hashlib import sha256
@@ -15,7 +15,7 @@ from napari_gametes.study.results.run import ERRORS, Run
 from napari_gametes.study.results.run_file import StoredRun
 from napari_gametes.study.workflow import Workflows
 
-_TAME_LENGTH = 40  # letters of a sample's or a long file's name that are kept; at 4 bytes each they always fit
+_KEPT_NAME_LENGTH = 40  # characters kept of a sample's or a long file's name; at 4 bytes each they always fit
 _HASH_LENGTH = 8
 _MAX_NAME_BYTES = 255  # of one file or folder, on the usual file systems
 
@@ -37,7 +37,7 @@ class ResultsFolder:
 
     @property
     def report(self) -> Path:
-        """The report's file."""
+        """The path of the report."""
         return self.path / "report.html"
 
     @property
@@ -57,23 +57,23 @@ class ResultsFolder:
 
     @property
     def workbook(self) -> Path:
-        """The file that has all the tables, for Excel."""
+        """The Excel workbook with all the tables."""
         return self.path / "tables.xlsx"
 
     @property
     def sheet(self) -> Path:
-        """The copy of the sheet that put the samples in groups."""
+        """The copy of the sample sheet."""
         return self.path / "sheet-used.csv"
 
-    def kept_sheet(self) -> Sheet:
-        """Read the copy of the sheet. Without one, it is the empty sheet."""
+    def stored_sheet(self) -> Sheet:
+        """Read the copy of the sample sheet, or return an empty sheet if there is none."""
         is_ours = self.sheet.exists() and (self.path / RUN_FILE).exists()
         if is_ours and self.sheet in self.stored_run().manifest.written:
             return Sheet.read(self.sheet)
         return Sheet()
 
     def table(self, table: Table) -> Path:
-        """Give a table's file."""
+        """Return the path of a table."""
         return self.path / f"{table.name}.csv"
 
     def record(self, file: str, suffix: str) -> Path:
@@ -81,17 +81,17 @@ class ResultsFolder:
         return self.path / "cells" / named_after(file, suffix)
 
     def mask(self, file: str) -> Path:
-        """Give the file of one input's label images."""
+        """Return the path of one input's label images."""
         return self.path / "masks" / named_after(file, ".tif")
 
     def parts(self, file: str) -> Path:
-        """Give the file of one input's pictures of parts."""
+        """Return the path of one input's label images of cell parts."""
         return self.path / "parts" / named_after(file, ".tif")
 
     def reference(self, sample: str) -> Path:
-        """Give the file of a sample's own reference. Its name may hold anything, so it is tamed and hashed."""
-        tame = "".join(letter if letter.isalnum() else "-" for letter in sample)
-        return self.path / "references" / f"{_shortened(tame, sample)}.npz"
+        """Return the path of a sample's own reference. The sample's name may hold any character, so it is sanitised."""
+        safe_name = "".join(char if char.isalnum() else "-" for char in sample)
+        return self.path / "references" / f"{_shorten_with_hash(safe_name, sample)}.npz"
 
     def journal(self) -> Journal:
         """Read the corrections that were made in these results."""
@@ -107,36 +107,36 @@ class ResultsFolder:
         return StoredRun.read(self.path)
 
     def read_run(self, workflows: Workflows) -> Run:
-        """Make the run that wrote these results again, with its settings, model and finder."""
+        """Recreate the run that wrote these results, with its settings, model and finder."""
         stored = self.stored_run()
         try:
             workflow_type = workflows[stored.gamete, stored.command]
-            kind = workflow_type.analysis_type
-            settings = kind.settings_type(**stored.settings)
+            analysis_type = workflow_type.analysis_type
+            settings = analysis_type.settings_type(**stored.settings)
         except (KeyError, SettingsError) as error:
             raise ResultsError(f"{self.path / RUN_FILE} is damaged ({error}).") from error
         analysis: Analysis
         if stored.model_name:
-            analysis = kind.from_stored(settings, self.model, stored.model_name)
+            analysis = analysis_type.from_stored(settings, self.model, stored.model_name)
         else:
-            analysis = kind.create(settings)
+            analysis = analysis_type.create(settings)
         if stored.finder_name:
             analysis = analysis.with_finder(self.finder, stored.finder_name)
         return Run(workflow_type(analysis), stored.sources, stored.origin, stored.stamps)
 
 
 def named_after(file: str, suffix: str) -> Path:
-    """Give the relative path of something made from an input file: its name and a suffix, shortened if too long."""
+    """Return the relative path of an input's output: its name with a suffix, shortened if it is too long."""
     *folders, name = file.split("/")
-    return Path(*(_fitting(folder, "") for folder in folders), _fitting(name, suffix))
+    return Path(*(_fit_name(folder, "") for folder in folders), _fit_name(name, suffix))
 
 
-def _fitting(name: str, suffix: str) -> str:
+def _fit_name(name: str, suffix: str) -> str:
     if len((name + suffix).encode()) <= _MAX_NAME_BYTES:
         return name + suffix
-    return _shortened(name, name) + suffix
+    return _shorten_with_hash(name, name) + suffix
 
 
-def _shortened(shown: str, name: str) -> str:
-    """Keep the beginning of a text, and add a hash that keeps its name apart from others."""
-    return f"{shown[:_TAME_LENGTH]}-{sha256(name.encode()).hexdigest()[:_HASH_LENGTH]}"
+def _shorten_with_hash(text: str, name: str) -> str:
+    """Return the start of a text, followed by a hash of `name` that keeps it unique."""
+    return f"{text[:_KEPT_NAME_LENGTH]}-{sha256(name.encode()).hexdigest()[:_HASH_LENGTH]}"

@@ -17,8 +17,8 @@ from napari_gametes.study.workflow import Workflow
 
 
 @dataclass
-class _Files:
-    """The stored inputs, by what has become of them. One that failed and left no record is in no list."""
+class _InputChanges:
+    """The stored inputs, sorted by how they have changed. One that failed and left no record is in no list."""
 
     same: list[Source] = field(default_factory=list)
     changed: list[Source] = field(default_factory=list)
@@ -29,7 +29,7 @@ class _Files:
 
 @dataclass(frozen=True)
 class InputMatch:
-    """How the inputs of a new `run` relate to those of the `stored` run in a `folder`. No file is read until asked."""
+    """A comparison of a new `run`'s inputs with those of the `stored` run. Files are read only when needed."""
 
     folder: ResultsFolder
     stored: StoredRun
@@ -38,29 +38,31 @@ class InputMatch:
     @property
     def is_other_study(self) -> bool:
         """Whether most files under the stored names have other content now, or none of the stored files is left."""
-        files = self._files
-        return len(files.changed) > len(files.same) or bool(files.left_out and not files.same and not files.read_errors)
+        changes = self._changes
+        return len(changes.changed) > len(changes.same) or bool(
+            changes.left_out and not changes.same and not changes.read_errors
+        )
 
     @property
-    def damage(self) -> str:
+    def read_error(self) -> str:
         """Why a file that has results can no longer be read, if no other file is intact. Otherwise empty."""
-        return "" if self._files.same else next(iter(self._files.read_errors), "")
+        return "" if self._changes.same else next(iter(self._changes.read_errors), "")
 
     @property
     def difference(self) -> str:
-        """What shows that the run would replace the results of other inputs. Empty if it only resumes."""
-        files = self._files
+        """The reason why the run would replace the results of other inputs. Empty if it only resumes."""
+        changes = self._changes
         # Deleting a few files is a way to drop them. But results are not dropped for files that are still there,
-        # and a study in a new place must be whole, or it may be another study that shares a file.
-        lost = [source for source in files.left_out if source.path.exists()]
-        if self.is_other_study or files.has_moved:
-            lost = [*files.changed, *files.left_out]
+        # and a study in a new place must be complete, or it may be another study that has a file in common.
+        lost = [source for source in changes.left_out if source.path.exists()]
+        if self.is_other_study or changes.has_moved:
+            lost = [*changes.changed, *changes.left_out]
         if not lost:
             return ""
-        return f"other inputs ({lost[0].name}{' has other content now' if lost[0] in files.changed else ''})"
+        return f"other inputs ({lost[0].name}{' has other content now' if lost[0] in changes.changed else ''})"
 
     @cached_property
-    def _files(self) -> _Files:
+    def _changes(self) -> _InputChanges:
         workflow = self.run.workflow
         sources = {source.name: source for source in self.run.sources}
         stamps = {
@@ -68,38 +70,38 @@ class InputMatch:
             for source, stamp in zip(self.run.sources, self.run.stamps, strict=True)
         }
         all_stamps = set(filter(None, stamps.values()))
-        files = _Files()
+        changes = _InputChanges()
         for old, stored_stamp in zip(self.stored.sources, self.stored.stamps, strict=True):
             stamp = without_change_time(stored_stamp)
             new = sources.get(old.name)
-            files.has_moved |= new is not None and new.path != old.path and new.path.resolve() != old.path.resolve()
+            changes.has_moved |= new is not None and new.path != old.path and new.path.resolve() != old.path.resolve()
             if stamp in all_stamps and (new is None or stamps[new.name] == stamp):  # the same file, perhaps renamed
-                files.same.append(old)
+                changes.same.append(old)
             elif new is None:
                 if self.stored.command != self.run.command or workflow.record_path(self.folder, old.name).exists():
-                    files.left_out.append(old)
+                    changes.left_out.append(old)
             elif record := workflow.record_if_readable(self.folder, old.name):
                 try:
                     with catch_file_errors():
                         is_same = workflow.verify(record, new) is not None
                 except FILE_ERRORS as error:
-                    files.read_errors.append(str(error))
+                    changes.read_errors.append(str(error))
                     continue
                 if is_same:
-                    files.same.append(old)
-                elif problem := read_problem(workflow, new):
-                    files.read_errors.append(problem)
+                    changes.same.append(old)
+                elif message := read_error(workflow, new):
+                    changes.read_errors.append(message)
                 else:
-                    files.changed.append(old)
-                    if 2 * len(files.changed) > len(self.stored.sources):  # no later file can outweigh these
+                    changes.changed.append(old)
+                    if 2 * len(changes.changed) > len(self.stored.sources):  # no later file can outweigh these
                         break
-        return files
+        return changes
 
 
-def read_problem(workflow: Workflow[Any], source: Source, is_part_enough: bool = False) -> str:
-    """Say why an input cannot be opened, or, unless a part is enough, why it is incomplete. Empty if it is fine."""
+def read_error(workflow: Workflow[Any], source: Source, allow_partial: bool = False) -> str:
+    """Return why an input cannot be opened or, without `allow_partial`, why it is incomplete. Otherwise return ''."""
     try:
         with workflow.open(source) as frames:
-            return "" if is_part_enough else frames.problem
+            return "" if allow_partial else frames.problem
     except FILE_ERRORS as error:
         return str(error)

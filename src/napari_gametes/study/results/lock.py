@@ -14,35 +14,34 @@ from napari_gametes.study.groups.comparison import COMPARISON
 from napari_gametes.study.groups.sheet import Sheet, samples_of
 from napari_gametes.study.limits import check_limit_names
 from napari_gametes.study.results.folder import ResultsFolder
-from napari_gametes.study.results.inputs import InputMatch, read_problem
+from napari_gametes.study.results.inputs import InputMatch, read_error
 from napari_gametes.study.results.run import ERRORS, UNPLACED, Run
 from napari_gametes.study.results.run_file import OutputManifest, StoredRun
 
-_SHEET_DROPPED = "These files are another study, so the folder's earlier sample sheet was not applied."
+_SHEET_DROPPED_NOTE = "These files are another study, so the folder's earlier sample sheet was not applied."
 
 
 @contextmanager
 def lock_folder(
     folder: ResultsFolder, run: Run, sheet: Sheet | None, overwrite: bool = False, from_review: bool = False
 ) -> Iterator[Run]:
-    """Hold a folder for a run, and yield the run with the sample sheet that applies to it.
+    """Lock a folder for a run, and yield the run with the sample sheet that applies to it.
 
     Parameters
     ----------
     folder : ResultsFolder
-        It is made if need be.
-    run : Run
+        It is created if it does not exist.
     sheet : Sheet or None
         With None, the folder keeps its sheet, unless the run is of another study.
     overwrite : bool
         Whether other results may be replaced.
     from_review : bool
-        A review does not read its files again, so it may replace only the very results that it opened or saved.
+        A review does not read its files again, so it may replace only the results that it opened or saved.
 
     Raises
     ------
     OtherResultsError
-        If only `overwrite` is lacking.
+        If the folder holds other results, which `overwrite` would replace.
     """
     if sheet is not None:
         run = _with_sheet(run, sheet)
@@ -59,8 +58,8 @@ def lock_folder(
                 _check_batch_may_replace(folder, stored, run, match, overwrite)
             elif not overwrite:
                 _check_review_may_replace(folder, stored, run)
-            if sheet is None and (kept := folder.kept_sheet()):
-                run = replace(run, notes=[_SHEET_DROPPED]) if match.is_other_study else _with_sheet(run, kept)
+            if sheet is None and (kept := folder.stored_sheet()):
+                run = replace(run, notes=[_SHEET_DROPPED_NOTE]) if match.is_other_study else _with_sheet(run, kept)
             _delete_outdated(folder, stored, run)
         outputs = _planned_outputs(folder, run)
         StoredRun.from_run(run, OutputManifest(folder.path, frozenset(outputs)), is_finished=False).write()
@@ -71,7 +70,7 @@ def lock_folder(
         if run.analysis.finder:
             run.analysis.finder.save(folder.finder)
         yield run
-        # A name that stayed free, such as that of a file that failed, is the user's to take.
+        # A planned file that was not written, such as a failed input's mask, is not listed. Its name stays free.
         written = OutputManifest(folder.path, frozenset(filter(Path.exists, outputs)))
         StoredRun.from_run(run, written, is_finished=True).write()
 
@@ -135,11 +134,15 @@ def _check_review_may_replace(folder: ResultsFolder, stored: StoredRun, run: Run
 def _check_batch_may_replace(
     folder: ResultsFolder, stored: StoredRun, run: Run, match: InputMatch, overwrite: bool
 ) -> None:
-    """Refuse to replace other results unless told to, and ever to replace good results with nothing but errors."""
+    """Refuse to replace other results without `overwrite`, and never replace good results with only errors."""
     difference = "" if overwrite else stored.difference_from(run)
-    if not difference and (not overwrite or all(read_problem(run.workflow, each, True) for each in run.sources)):
-        if match.damage:
-            raise InputError(f"{match.damage} {folder.path} holds results from the intact file, and was left as it is.")
+    if not difference and (
+        not overwrite or all(read_error(run.workflow, each, allow_partial=True) for each in run.sources)
+    ):
+        if match.read_error:
+            raise InputError(
+                f"{match.read_error} {folder.path} holds results from the intact file, and was left as it is."
+            )
         difference = "" if overwrite else match.difference
     if difference:
         kept = "the sample sheet is not" if folder.sheet.exists() and match.is_other_study else "so is any sample sheet"
@@ -156,7 +159,7 @@ def _state_of(folder: ResultsFolder, run: Run) -> str:
 def _delete_outdated(folder: ResultsFolder, stored: StoredRun, run: Run) -> None:
     """Delete the last run's files that could be mistaken for this run's if it were cancelled.
 
-    The records of its inputs stay: each names its own origin, and an old one shows which image a correction is about.
+    The inputs' records are kept: each names its own origin, and an old one shows which image a correction belongs to.
     """
     outputs = _planned_outputs(folder, run)
     written = stored.manifest.written
@@ -167,7 +170,7 @@ def _delete_outdated(folder: ResultsFolder, stored: StoredRun, run: Run) -> None
     if stored.origin != run.origin or stored.command != run.command:
         outdated |= {path for each in stored.sources for path in (folder.mask(each.name), folder.parts(each.name))}
     stored.manifest.delete(outdated - {folder.workbook})
-    with suppress(WriteError):  # it is open in Excel, which must not hold up the work; the run says so at its end
+    with suppress(WriteError):  # it is open in Excel, which must not stop the run; a warning follows at the end
         stored.manifest.delete(outdated & {folder.workbook})
 
 

@@ -1,4 +1,4 @@
-"""What made a folder's results."""
+"""A run: the workflow, the inputs and the release that made a folder's results."""
 
 from __future__ import annotations
 
@@ -23,12 +23,12 @@ if TYPE_CHECKING:
 Command = Literal["analyze", "track"]
 
 Stamp = tuple[int, ...]
-"""A file's size and time, the time of its last change of any kind, and a checksum. Empty where there is no file."""
+"""A file's size, modification time, change time (ctime) and a checksum. Empty if the file does not exist."""
 
 _RECIPE_LENGTH = 16  # hexadecimal digits
 _CHECKED_BYTES = 2**14  # from the middle of a file
 
-ERRORS = Table("errors", (FILE, Column("error", "text", "What went wrong with it")))
+ERRORS = Table("errors", (FILE, Column("error", "text", "The error message")))
 UNPLACED = Table(
     "unplaced_corrections",
     (
@@ -38,15 +38,15 @@ UNPLACED = Table(
         Column("x", "number", "The column", "px"),
         Column("kind", "text", "As in corrections.jsonl"),
         Column("part", "text", "The part that it names, if any"),
-        Column("value", "text", "What the person said"),
+        Column("value", "text", "The label, class or tag that the user gave"),
     ),
 )
 
 
 def stamp_of(path: Path) -> Stamp:
-    """Note the state of a file, or of all the frames in a folder.
+    """Return the `Stamp` of a file, or a combined one for all the frames in a folder.
 
-    The checksum is there because a replacement may keep its size and time, and on Windows its time of change too.
+    The checksum detects a replacement that keeps the size and modification time, and on Windows the change time too.
     """
     try:
         if path.is_dir():
@@ -76,16 +76,16 @@ def without_change_time(stamp: Stamp) -> Stamp:
 
 @dataclass(frozen=True)
 class Origin:
-    """What found some cells. It stays with them, whichever release later opens or saves them.
+    """The software that found some cells. It is kept when a later release opens or saves them.
 
     Attributes
     ----------
     release : str
-        Of napari-gametes.
+        The version of napari-gametes.
     weights : dict of str to str
         The name of each network that ran, by its job.
     recipe : str
-        A hash of the model, the finder and the settings that bear on finding cells. Empty for release 0.1.0.
+        A hash of the model, the finder and the settings that affect finding cells. Empty for release 0.1.0.
     """
 
     release: str
@@ -94,7 +94,7 @@ class Origin:
 
     @classmethod
     def for_new_results(cls, analysis: Analysis, settings: dict[str, Any]) -> Origin:
-        """Describe this release's use of an analysis, given the values of the settings that records depend on."""
+        """Return the origin of this release's results, given the values of the settings that records depend on."""
         model = analysis.model.fingerprint if analysis.model else None
         finder = analysis.finder.fingerprint if analysis.finder else None
         recipe = json.dumps([model, finder, settings], sort_keys=True)
@@ -112,13 +112,13 @@ class Run:
     sources : list of Source
         The input files.
     origin : Origin
-        What found the cells.
+        The software that found the cells.
     stamps : list of Stamp
-        That of each source, when it was read.
+        The stamp of each source when it was read.
     sheet : Sheet
         The sample sheet. It affects only the tables and the report.
     notes : sequence of str
-        What was decided about the run on the user's behalf.
+        Notes on decisions that were made without asking the user.
     """
 
     workflow: Workflow[Any]
@@ -130,7 +130,7 @@ class Run:
 
     @classmethod
     def starting_now(cls, workflow: Workflow[Any], sources: list[Source]) -> Run:
-        """Describe a run of this release, on the files as they are."""
+        """Return a run of this release on the files in their current state."""
         return cls(workflow, sources, workflow.origin, [stamp_of(source.path) for source in sources])
 
     @property
@@ -140,7 +140,7 @@ class Run:
 
     @property
     def command(self) -> Command:
-        """The command that does the same."""
+        """The command that runs this workflow."""
         return self.workflow.command
 
     @property
@@ -150,10 +150,10 @@ class Run:
 
     @property
     def gamete(self) -> str:
-        """Whose results these are."""
+        """The name of the gamete."""
         return self.analysis.settings_type.gamete
 
-    def settings_in_force(self) -> dict[str, Any]:
+    def effective_settings(self) -> dict[str, Any]:
         """Return the settings that affect this command's results."""
         groups: list[Group] = ["method", "main", "advanced", "files"]
         if self.is_video:

@@ -1,4 +1,4 @@
-"""run.json: what made a folder's results, from which files, and which files it wrote."""
+"""run.json, which records a run's settings, software, inputs and outputs."""
 
 import json
 import os
@@ -31,26 +31,18 @@ class OutputManifest:
     folder : Path
         The results folder.
     written : frozenset of Path
-        Files inside it.
+        The listed files, which are all inside it.
     """
 
     folder: Path
     written: frozenset[Path] = frozenset()
 
-    def check_free(self, wanted: Iterable[Path], inputs: Iterable[Path]) -> None:
-        """Refuse a run that would replace a file of the user's, or one of its own inputs.
-
-        Parameters
-        ----------
-        wanted : iterable of Path
-            The files that the run may write.
-        inputs : iterable of Path
-            The files that it reads.
-        """
-        # Windows and macOS take names that differ in case for one file.
-        ours = {str(path).casefold() for path in self.written}
-        for path in sorted(wanted):
-            if str(path).casefold() not in ours and path.exists():
+    def check_free(self, outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+        """Refuse `outputs` that would replace one of the user's files, or one of the run's `inputs`."""
+        # Windows and macOS treat names that differ only in case as one file.
+        written = {str(path).casefold() for path in self.written}
+        for path in sorted(outputs):
+            if str(path).casefold() not in written and path.exists():
                 raise ResultsError(
                     f"{self.folder} already holds '{path.relative_to(self.folder).as_posix()}', "
                     "which napari-gametes did not write. Move it, or choose another folder."
@@ -61,11 +53,11 @@ class OutputManifest:
                 raise ResultsError(f"{path} is an input and also one of these results. Choose another folder.")
 
     def delete(self, paths: Iterable[Path]) -> None:
-        """Delete those of the files that are recorded, and what a killed run left half written beside any."""
-        doomed = list(self.written.intersection(paths))
+        """Delete those of the paths that are in the manifest, and any temporary files that a killed run left."""
+        to_delete = list(self.written.intersection(paths))
         for folder in {self.folder, *(path.parent for path in self.written)}:
-            doomed += filter(is_partial, folder.glob(".*"))
-        for path in sorted(doomed):
+            to_delete += filter(is_partial, folder.glob(".*"))
+        for path in sorted(to_delete):
             delete(path)
 
 
@@ -100,28 +92,28 @@ class _RunFile(BaseModel):
 
 @dataclass(frozen=True)
 class StoredRun:
-    """What run.json says. Its settings and model are not loaded, since a rerun need only compare them.
+    """The contents of run.json. The settings and the model are not loaded, since a rerun only compares them.
 
     Attributes
     ----------
     gamete, command : str
-        What was run.
+        The keys of the workflow.
     settings : dict
-        In the present format.
+        Migrated to the current format.
     model_name, model_hash : str or None
         None without a model.
     finder_name, finder_hash : str or None
         None for the bundled finder.
     origin : Origin
-        What found the cells.
+        The software that found the cells.
     sources : list of Source
-        Each at the first of its stored paths that exists.
+        Each has the first of its stored paths that exists.
     stamps : list of Stamp
-        That of each source, when it was read.
+        The stamp of each source when it was read.
     manifest : OutputManifest
         The files that the run wrote.
     is_finished : bool
-        False while the run goes on, and after it was cancelled or killed.
+        False while the run is in progress, and after it was cancelled or killed.
     """
 
     gamete: str
@@ -175,14 +167,16 @@ class StoredRun:
                 origin=Origin(stored.version, stored.weights, stored.recipe),
                 sources=[_stored_source(folder, entry) for entry in stored.files],
                 stamps=[entry.stamp for entry in stored.files],
-                manifest=OutputManifest(folder, frozenset(folder / _inside(folder, name) for name in stored.written)),
+                manifest=OutputManifest(
+                    folder, frozenset(folder / _checked_relative_name(folder, name) for name in stored.written)
+                ),
                 is_finished=stored.finished,
             )
         except DAMAGE as error:
             raise ResultsError(f"{folder} is not a results folder, or its {RUN_FILE} is damaged ({error}).") from error
 
     def write(self) -> None:
-        """Write it into its manifest's folder."""
+        """Write run.json into the manifest's folder."""
         folder = self.manifest.folder
         contents = {
             "format": RUN_FORMAT.version,
@@ -198,7 +192,12 @@ class StoredRun:
             "model": {"name": self.model_name, "hash": self.model_hash},
             "finder": {"name": self.finder_name, "hash": self.finder_hash},
             "files": [
-                {"file": source.name, "sample": source.sample, "paths": _ways_to(folder, source.path), "stamp": stamp}
+                {
+                    "file": source.name,
+                    "sample": source.sample,
+                    "paths": _paths_to_store(folder, source.path),
+                    "stamp": stamp,
+                }
                 for source, stamp in zip(self.sources, self.stamps, strict=True)
             ],
             "written": sorted(path.relative_to(folder).as_posix() for path in self.manifest.written),
@@ -207,14 +206,14 @@ class StoredRun:
 
     @property
     def state(self) -> str:
-        """A hash of all that the results depend on, apart from corrections. It tells a window that they were redone."""
+        """A hash of all that the results depend on, except corrections. A review uses it to detect a newer run."""
         files = [(source.name, source.sample, stamp) for source, stamp in zip(self.sources, self.stamps, strict=True)]
         origin = [self.origin.release, self.origin.weights, self.origin.recipe]
         text = json.dumps([self.command, self.settings, self.model_hash, origin, files], sort_keys=True)
         return sha256(text.encode()).hexdigest()
 
     def difference_from(self, run: Run) -> str:
-        """Name what, apart from its inputs, would make another run's results differ. Empty if nothing would."""
+        """Describe the first difference from another run, ignoring the inputs. Return "" if there is none."""
         model = run.analysis.model
         if self.command != run.command:
             return f"another command ({self.command})"
@@ -224,7 +223,7 @@ class StoredRun:
         if self.finder_hash != (finder.fingerprint if finder else None):
             return f"another finder ({self.finder_name or 'the bundled one'})"
         stored_settings = run.analysis.settings_type(**self.settings).in_force()
-        for name, value in run.settings_in_force().items():
+        for name, value in run.effective_settings().items():
             if getattr(stored_settings, name) != value:
                 return f"other settings ({name} was {getattr(stored_settings, name)}, and is {value})"
         if self.origin.release != run.origin.release:
@@ -234,21 +233,21 @@ class StoredRun:
         return ""
 
 
-def _ways_to(folder: Path, path: Path) -> list[str]:
-    """Give a relative path, for when images and results move together, and an absolute one, for when they don't."""
+def _paths_to_store(folder: Path, path: Path) -> list[str]:
+    """Return a relative path, in case images and results are moved together, and an absolute one in case not."""
     with suppress(ValueError):  # another drive
         return [Path(os.path.relpath(path, folder)).as_posix(), str(path)]
     return [str(path)]
 
 
 def _stored_source(folder: Path, entry: _InputFile) -> Source:
-    ways = [Path(os.path.abspath(folder / way)) for way in entry.paths]
-    path = next(filter(os.path.exists, ways), ways[-1])
-    return Source(path, _inside(folder, entry.file), entry.sample)
+    paths = [Path(os.path.abspath(folder / candidate)) for candidate in entry.paths]
+    path = next(filter(os.path.exists, paths), paths[-1])
+    return Source(path, _checked_relative_name(folder, entry.file), entry.sample)
 
 
-def _inside(folder: Path, name: str) -> str:
-    """Pass a relative name through, unless it would lead out of the folder."""
+def _checked_relative_name(folder: Path, name: str) -> str:
+    """Return a relative name unchanged, or raise `ResultsError` if it leads out of the folder."""
     if Path(name).anchor or ".." in Path(name).parts:
         raise ResultsError(f"{folder / RUN_FILE} names a file outside the folder: {name}")
     return name

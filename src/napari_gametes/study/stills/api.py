@@ -1,4 +1,4 @@
-"""Analyse stills from Python, without a results folder, and the result types that this returns."""
+"""Analyse stills from Python without a results folder, and the types of the results."""
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -45,7 +45,7 @@ class ImageResult(Generic[CellsType]):
     given_labels : (height, width) int array, optional
         The mask that was used in place of the segmentation of a single frame.
     note : str
-        Why there is no verdict, or what to know before trusting one.
+        Why there is no verdict, or any caveats on the verdicts.
     other_frames : sequence of ScoredFrame
         The cells of any further frames.
     """
@@ -83,7 +83,7 @@ class ImageResult(Generic[CellsType]):
         return self._image(lambda frame: frame.cells.mask(frame.place.shape))
 
     def as_stack(self) -> ResultStack[CellsType]:
-        """Lay the result out for layers."""
+        """Return the result in the form from which layers are drawn."""
         return _as_stack(self.scored_frames, self.given_labels)
 
     def _table(self, table: Table) -> pd.DataFrame:
@@ -104,7 +104,7 @@ class SampleResult(Generic[Result]):
     Attributes
     ----------
     sample : Sample
-        How they were scored.
+        The scorer and the calibration that were used.
     fields : list
         One result for each image or file.
     """
@@ -120,12 +120,12 @@ class SampleResult(Generic[Result]):
 
     @property
     def note(self) -> str:
-        """Why there is no verdict, or what was assumed to give one."""
+        """Why there is no verdict, or the assumptions behind the verdicts."""
         return " ".join(filter(None, [self.sample.note, *(file.record.problem for file in self._files)]))
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """One row for each cell. Images that have no file name are numbered through in the column `frame`."""
+        """One row for each cell. Images that have no file name are numbered consecutively in the column `frame`."""
         return self.sample.analysis.cell_table.data_frame(concatenate_rows(frame.rows for frame in self._frames))
 
     @cached_property
@@ -143,7 +143,7 @@ class SampleResult(Generic[Result]):
         return summary.row(list_percentages(self.sample.analysis, [summary]))
 
     def as_stack(self) -> ResultStack[Any]:
-        """Lay the results out for layers."""
+        """Return the results in the form from which layers are drawn."""
         return self.fields[0].as_stack() if len(self.fields) == 1 else _as_stack(self._frames)
 
     @property
@@ -165,7 +165,7 @@ def analyze_stills(
     if isinstance(images, str | Path):
         sources = find_sources([images])
         if len({source.sample for source in sources}) > 1:
-            raise InputError(f"{images} holds several samples. Give one of its subfolders, or use analyze_files.")
+            raise InputError(f"{images} holds several samples. Pass one of its subfolders, or use analyze_files.")
         images = [source.path for source in sources]
         names = [source.name for source in sources]
     elif isinstance(images, Frames):
@@ -185,9 +185,11 @@ def analyze_stills(
             is_file = isinstance(image, str | Path | Frames)
             record = extract_frames(analysis, frames, labels.get, with_hashes=is_file)
             sparse = [
-                frame for frame, facts in enumerate(record.metadata) if facts.is_sparse and analysis.takes_size_hints
+                frame
+                for frame, metadata in enumerate(record.metadata)
+                if metadata.is_sparse and analysis.takes_size_hints
             ]
-            readers.append(_reader_for_later(image, frames, sparse, analysis))
+            readers.append(_deferred_reader(image, frames, sparse, analysis))
         files.append(AnalysedFile(name, record, {}, first_frame=0 if name else unnamed_frames))
         unnamed_frames += 0 if name else len(record.frames)
         given_labels.append(labels.get(0) if len(record.frames) == 1 else None)
@@ -214,7 +216,7 @@ def _open(image: ImageInput, analysis: Analysis) -> AbstractContextManager[Frame
         return nullcontext(image)
     if isinstance(image, str | Path):
         if Path(image).is_dir():
-            raise InputError(f"{image} is a folder. Give one file, or use analyze_sample or analyze_files.")
+            raise InputError(f"{image} is a folder. Pass one file, or use analyze_sample or analyze_files.")
         return open_frames(image, analysis.settings.stack, analysis.settings.channel)
     picture = image if isinstance(image, Picture) else Picture.from_array(image)
     planes = range(len(picture.planes))
@@ -239,7 +241,7 @@ def _as_label_images(mask: ArrayLike | None, frames: Frames) -> dict[int, Intege
     return {frame: as_labels(plane, (height, width)) for frame, plane in enumerate(planes)}
 
 
-def _reader_for_later(
+def _deferred_reader(
     image: ImageInput, frames: Frames, wanted: list[int], analysis: Analysis
 ) -> Callable[[int], Picture]:
     """Return a function that reads some frames again, although the caller may by then have closed or refilled them."""
@@ -255,7 +257,7 @@ def _reader_for_later(
 
 
 def _as_stack(frames: list[ScoredFrame[Any]], given_labels: Integers | None = None) -> ResultStack[Any]:
-    """Lay frames out for layers. In a stack, cells are numbered through, so that each has its own features."""
+    """Return frames as a `ResultStack`. Cells are numbered across all frames, so that each has its own features."""
     settings = frames[0].analysis.settings
     if len(frames) == 1:
         return ResultStack(frames, [frames[0].cells.labels], settings, given_labels)

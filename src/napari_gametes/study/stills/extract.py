@@ -19,28 +19,28 @@ from napari_gametes.vision.arrays import Array, Floats
 
 
 def extract_frames(analysis: Analysis, frames: Frames, masks: Masks = no_masks, with_hashes: bool = True) -> CellRecord:
-    """Find the cells in every frame of an open file. A file that breaks off gives the frames that it has.
+    """Find the cells in every frame of an open file. A truncated file gives a record of its readable frames.
 
-    A mask may reach beyond its frame, as a layer over images of several sizes does.
-    The content hashes are needed only where corrections are looked up, and where duplicates are.
+    A mask may be larger than its frame, as a layer over images of several sizes is.
+    Content hashes are needed only for looking up corrections and duplicates.
     """
     cells_of = {}
-    facts_of = {}
+    metadata_of = {}
     failure = None
     try:
         for picture in frames.pictures():
-            for frame, cells, facts in _extract_planes(analysis, picture, masks, with_hashes):
+            for frame, cells, metadata in _extract_planes(analysis, picture, masks, with_hashes):
                 cells_of[frame] = cells
-                facts_of[frame] = facts
+                metadata_of[frame] = metadata
     except InputError as error:
         if 0 not in cells_of:
             raise
         failure = error
-    unbroken = list(takewhile(cells_of.__contains__, count()))
-    problem = f"Only {len(unbroken)} of {len(frames)} frames were read. {failure}" if failure else frames.problem
+    readable = list(takewhile(cells_of.__contains__, count()))
+    problem = f"Only {len(readable)} of {len(frames)} frames were read. {failure}" if failure else frames.problem
     return CellRecord(
-        frames=[cells_of[frame] for frame in unbroken],
-        metadata=[facts_of[frame] for frame in unbroken],
+        frames=[cells_of[frame] for frame in readable],
+        metadata=[metadata_of[frame] for frame in readable],
         origin=Origin.for_new_results(analysis, analysis.settings.for_finding()),
         problem=problem,
     )
@@ -49,10 +49,10 @@ def extract_frames(analysis: Analysis, frames: Frames, masks: Masks = no_masks, 
 def _extract_planes(
     analysis: Analysis, picture: Picture, masks: Masks, with_hashes: bool
 ) -> Iterator[tuple[int, Any, FrameMetadata]]:
-    """Give each plane's frame number, cells and facts. The planes of a focal stack share its cells between them."""
+    """Yield each plane's frame number, cells and metadata. In a focal stack, each cell is assigned to one plane."""
     masked_frames = set()
 
-    def own_part_of_mask(frame: int) -> Array | None:
+    def cropped_mask(frame: int) -> Array | None:
         mask = masks(frame)
         if mask is None:
             return None
@@ -61,48 +61,48 @@ def _extract_planes(
         return mask[:height, :width]
 
     planes = []
-    for plane, cells in enumerate(analysis.extract(picture, own_part_of_mask)):
-        facts = FrameMetadata.from_picture(picture, plane, with_hashes)
+    for plane, cells in enumerate(analysis.extract(picture, cropped_mask)):
+        metadata = FrameMetadata.from_picture(picture, plane, with_hashes)
         if picture.frames[plane] not in masked_frames:
-            facts = _with_size(analysis, facts, cells)
-        planes.append((cells, facts))
-        yield picture.frames[plane], cells, facts  # at once, in case the file breaks off
+            metadata = _with_size(analysis, metadata, cells)
+        planes.append((cells, metadata))
+        yield picture.frames[plane], cells, metadata  # at once, in case the file is truncated
     if len(planes) == 1:
         return
     merged = analysis.merge_planes(picture, [cells for cells, _ in planes], bool(masked_frames))
     if merged is not None:
-        for frame, cells, (_, facts) in zip(picture.frames, merged, planes, strict=True):
-            yield frame, cells, replace(facts, view=picture.frames[0], is_sparse=False)
+        for frame, cells, (_, metadata) in zip(picture.frames, merged, planes, strict=True):
+            yield frame, cells, replace(metadata, view=picture.frames[0], is_sparse=False)
 
 
-def _with_size(analysis: Analysis, facts: FrameMetadata, cells: Any) -> FrameMetadata:
-    """Note the size of the cells that a search has found in a frame, or that they are too few."""
+def _with_size(analysis: Analysis, metadata: FrameMetadata, cells: Any) -> FrameMetadata:
+    """Add the typical size of a frame's cells to its metadata, or mark the frame as sparse."""
     size = analysis.own_size(cells)
-    return replace(facts, own_size=size, is_sparse=size is None)
+    return replace(metadata, own_size=size, is_sparse=size is None)
 
 
 def size_hints(analysis: Analysis, files: Sequence[Sequence[FrameMetadata]]) -> list[SizeHints]:
     """List the sparse frames in one sample's files that were not yet searched at the sizes that the sample suggests.
 
-    A frame with too few cells to tell their size takes it from the sample's frames of the same shape and pixel size.
-    That depends on the whole sample and on nothing else, so a resumed run ends as a fresh one does.
+    A frame with too few cells to estimate their size takes it from the frames with the same shape and pixel size.
+    That depends on the whole sample and on nothing else, so a resumed run gives the same results as a fresh one.
     """
 
-    def kind_of(facts: FrameMetadata) -> tuple[tuple[int, int], float | None]:
-        return facts.shape, analysis.settings.pixel_size_given(facts.pixel_size)
+    def geometry_of(metadata: FrameMetadata) -> tuple[tuple[int, int], float | None]:
+        return metadata.shape, analysis.settings.pixel_size_given(metadata.pixel_size)
 
     own_sizes: dict[tuple[tuple[int, int], float | None], list[float]] = {}
     for file in files:
-        for facts in file:
-            sizes = own_sizes.setdefault(kind_of(facts), [])
-            if facts.own_size:
-                sizes.append(facts.own_size)
-    likely = {kind: analysis.likely_sizes(sizes, pixel_size=kind[1]) for kind, sizes in own_sizes.items()}
+        for metadata in file:
+            sizes = own_sizes.setdefault(geometry_of(metadata), [])
+            if metadata.own_size:
+                sizes.append(metadata.own_size)
+    likely = {geometry: analysis.likely_sizes(sizes, pixel_size=geometry[1]) for geometry, sizes in own_sizes.items()}
     return [
         {
-            frame: likely[kind_of(facts)]
-            for frame, facts in enumerate(file)
-            if facts.is_sparse and facts.hinted_sizes != likely[kind_of(facts)]
+            frame: likely[geometry_of(metadata)]
+            for frame, metadata in enumerate(file)
+            if metadata.is_sparse and metadata.hinted_sizes != likely[geometry_of(metadata)]
         }
         for file in files
     ]
@@ -118,18 +118,9 @@ def extract_again(analysis: Analysis, record: CellRecord, hints: SizeHints, read
 def measure_drawn(
     analysis: Analysis, record: CellRecord, corrections: FileCorrections, read_picture: Callable[[int], Picture]
 ) -> None:
-    """Add to a record the cells that a person drew and that it does not hold yet.
+    """Measure the cells that the user drew and that a record lacks, and add them to it in place.
 
-    Parameters
-    ----------
-    analysis : Analysis
-        The gamete's.
-    record : Record
-        It is changed in place.
-    corrections : FileCorrections
-        To its file.
-    read_picture : callable
-        From a frame's number to its picture. It is called only where there is something to measure.
+    `read_picture` takes a frame's number, and is called only for frames that have something to measure.
     """
 
     def measure(frame: int, outlines: Floats) -> Any:

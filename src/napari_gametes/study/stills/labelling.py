@@ -23,14 +23,14 @@ def set_label(review: StillsReview, cell_id: int, value: str, part: str = "") ->
 
 
 def set_class(review: StillsReview, cell_id: int, name: str) -> None:
-    """Give a cell a class, which takes back a rejection. An empty name restores the automatic class."""
+    """Set a cell's class, which also cancels a rejection. An empty name restores the automatic class."""
     if found := review.results.stack.find(cell_id):
         plane, row = found
         review.correct(review.results.stack.frames[plane].class_corrections(row, normalise_class_name(name)))
 
 
 def toggle_tag(review: StillsReview, cell_id: int, name: str) -> None:
-    """Give a cell a defect tag, or take it away."""
+    """Add a defect tag to a cell, or remove it if the cell has it."""
     if found := review.results.stack.find(cell_id):
         plane, row = found
         frame = review.results.stack.frames[plane]
@@ -39,53 +39,42 @@ def toggle_tag(review: StillsReview, cell_id: int, name: str) -> None:
 
 
 def adopt_names(review: StillsReview) -> None:
-    """Add to a review's lists the names that its cells or its model have and they lack."""
+    """Extend a review's lists of classes and tags with any others that its cells or its model use."""
     settings = review.analysis.settings
-    classes = append_new_names(settings.classes, [*_in_use(review, "classes"), *_with_a_share(review)])
-    tags = append_new_names(settings.tags, _in_use(review, "tags"))
+    classes = append_new_names(
+        settings.classes, [*_names_in_use(review, "classes"), *_classes_with_percentages(review)]
+    )
+    tags = append_new_names(settings.tags, _names_in_use(review, "tags"))
     if (classes, tags) != (settings.classes, settings.tags):
         review.change_settings(classes=classes, tags=tags)
 
 
 def edit_names(review: StillsReview, setting: str, old: str, new: str) -> None:
-    """Add, rename or remove a class or a tag.
+    """Add, rename or remove a name in a review's `setting`, which is "classes" or "tags".
 
-    Parameters
-    ----------
-    review : StillsReview
-        Whose settings change.
-    setting : {"classes", "tags"}
-        Which list.
-    old : str
-        The name that goes; empty to add one.
-    new : str
-        As it was typed. It takes the other's place, and an empty one holds that place.
-
-    Raises
-    ------
-    InputError
-        If the new name is taken, or the old one is needed.
+    An empty `old` adds `new`. Otherwise `new` takes the position of `old`, and an empty `new` leaves that position
+    vacant. An `InputError` is raised if the new name is taken, or if the old one is still needed.
     """
     before = getattr(review.analysis.settings, setting)
     name = normalise_class_name(new)
     if name == old:
         return
     if name == REJECTED:
-        raise InputError(f"'{REJECTED}' is what a cell that you leave out is called. Choose another name.")
+        raise InputError(f"'{REJECTED}' is reserved for cells that you exclude. Choose another name.")
     if name and name in before:
-        raise InputError(f"'{class_title(name)}' is there already.")
+        raise InputError(f"'{class_title(name)}' is already in the list.")
     if not old:
         review.change_settings(**{setting: append_new_names(before, [name])})
         return
-    if old in _in_use(review, setting):
+    if old in _names_in_use(review, setting):
         raise InputError(f"Some cells are '{class_title(old)}'. Filter the gallery by it, and change those first.")
-    if setting == "classes" and old in _always_counted(review):
-        raise InputError(f"'{class_title(old)}' stays, since the analysis or its model gives it a share.")
+    if setting == "classes" and old in _always_reported_classes(review):
+        raise InputError(f"'{class_title(old)}' must stay, because the analysis or its model reports it.")
     review.change_settings(**{setting: tuple(name if each == old else each for each in before)})
 
 
-def _in_use(review: StillsReview, setting: str) -> list[str]:
-    """List the classes or the tags that a person gave."""
+def _names_in_use(review: StillsReview, setting: str) -> list[str]:
+    """Return the classes or the tags that the user has given to cells."""
     frames = [frame for frame in review.results.stack.frames if frame.corrections]
     if setting == "tags":
         names = {tag for frame in frames for own in frame.tags for tag in own}
@@ -94,12 +83,10 @@ def _in_use(review: StillsReview, setting: str) -> list[str]:
     return sorted(map(normalise_class_name, filter(None, names)))
 
 
-def _with_a_share(review: StillsReview) -> list[str]:
-    return [normalise_class_name(share.answer) for share in review.results.percentages if share.question == CLASSED]
+def _classes_with_percentages(review: StillsReview) -> list[str]:
+    return [normalise_class_name(each.answer) for each in review.results.percentages if each.question == CLASSED]
 
 
-def _always_counted(review: StillsReview) -> list[str]:
-    """List the classes that have a share even where no cell has them."""
-    return [
-        normalise_class_name(share.answer) for share in review.analysis.percentages(()) if share.question == CLASSED
-    ]
+def _always_reported_classes(review: StillsReview) -> list[str]:
+    """Return the classes that have a percentage even if no cell has them."""
+    return [normalise_class_name(each.answer) for each in review.analysis.percentages(()) if each.question == CLASSED]

@@ -1,4 +1,4 @@
-"""The cells of one input file, as the first pass leaves them on disk."""
+"""The record of one file of stills: its cells, their stored format, and the check that the file is unchanged."""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
@@ -48,11 +48,11 @@ class CellRecord(Record):
 
     @property
     def content(self) -> FileContent:
-        """What the file's corrections are looked up by."""
+        """The keys by which the file's corrections are looked up."""
         return FileContent(self.metadata, self.first_release_name or "", starts_empty=not len(self.frames[0]))
 
-    def with_their_cells(self, corrections: FileCorrections) -> FileCorrections:
-        """Sort corrections by the frame of their cell, which in a focal stack need not be where they were made."""
+    def assign_to_cell_frames(self, corrections: FileCorrections) -> FileCorrections:
+        """Key corrections by their cell's frame. In a focal stack, they may have been made in another plane."""
         stacks = self.focal_stacks if corrections else {}
         by_frame = {frame: own for frame, own in corrections.items() if frame not in stacks}
         for stack in {stacks[frame] for frame in corrections if frame in stacks}:
@@ -61,12 +61,12 @@ class CellRecord(Record):
         return by_frame
 
     def corrected_frames(self, corrections: FileCorrections) -> list[Any]:
-        """Give each frame's cells after a person's drawing and erasing."""
-        by_frame = self.with_their_cells(corrections)
+        """Return each frame's cells after the user's drawing and erasing."""
+        by_frame = self.assign_to_cell_frames(corrections)
         return [replay(cells, by_frame.get(frame, ())) for frame, cells in enumerate(self.frames)]
 
     def write(self, path: Path) -> None:
-        """Write the record, whole or not at all."""
+        """Write the record atomically."""
         header = {
             "format": RECORD_FORMAT.version,
             **asdict(self.origin),
@@ -97,7 +97,7 @@ class CellRecord(Record):
                 first_release_name=header["first_release_name"],
             )
         except DAMAGE as error:
-            raise ResultsError(f"Cannot read {path} ({error}). Run the analysis again to make it anew.") from error
+            raise ResultsError(f"Cannot read {path} ({error}). Run the analysis again to recreate it.") from error
 
 
 def _metadata_to_json(metadata: FrameMetadata) -> dict[str, Any]:
@@ -120,20 +120,10 @@ def _metadata_from_json(stored: dict[str, Any], file: str, frame: int) -> FrameM
 def inherit_content_hashes(
     analysis: Analysis, record: CellRecord, earlier: CellRecord, read_picture: Callable[[int], Picture]
 ) -> None:
-    """Let the frames of a new record answer to their earlier identities, where they are still the same pictures.
+    """Add the `earlier` record's hashes to a new record in place, for the frames that hold the same images.
 
-    That is how corrections outlive release 0.1.0, which knew a file by its name, and a new version of a decoder.
-
-    Parameters
-    ----------
-    analysis : Analysis
-        The gamete's.
-    record : CellRecord
-        It is changed in place.
-    earlier : CellRecord
-        That which the results folder held under the same name.
-    read_picture : callable
-        From a frame's number to its picture. It is called only for a frame whose identity has changed.
+    Corrections thus survive a new version of a decoder, and the move from release 0.1.0, which knew files by name.
+    `read_picture` takes a frame's number, and is called only for frames whose hash has changed.
     """
     are_same = _same_frames(analysis, earlier, record.metadata, record.stamp, read_picture)
     for frame, is_same in enumerate(are_same):
@@ -141,44 +131,44 @@ def inherit_content_hashes(
             record.metadata[frame] = with_former_hashes(record.metadata[frame], earlier.metadata[frame])
 
 
-def verified(analysis: Analysis, record: CellRecord, frames: Frames, stamp: Stamp) -> CellRecord | None:
+def verify_record(analysis: Analysis, record: CellRecord, frames: Frames, stamp: Stamp) -> CellRecord | None:
     """Return a record with an open file's stamp and hashes, or None if the file holds other images now."""
-    now = [FrameMetadata.from_picture(frames.picture(frame), 0) for frame in range(len(record.frames))]
-    if not all(_same_frames(analysis, record, now, stamp, frames.picture)):
+    current = [FrameMetadata.from_picture(frames.picture(frame), 0) for frame in range(len(record.frames))]
+    if not all(_same_frames(analysis, record, current, stamp, frames.picture)):
         return None
-    facts = [
+    metadata = [
         with_former_hashes(replace(stored, content_hash=present.content_hash), stored)
-        for stored, present in zip(record.metadata, now, strict=True)
+        for stored, present in zip(record.metadata, current, strict=True)
     ]
-    return replace(record, metadata=facts, stamp=stamp)
+    return replace(record, metadata=metadata, stamp=stamp)
 
 
 def _same_frames(
     analysis: Analysis,
     earlier: CellRecord,
-    now: list[FrameMetadata],
+    current: list[FrameMetadata],
     stamp: Stamp,
     read_picture: Callable[[int], Picture],
 ) -> list[bool]:
-    """Say of each frame that a file had and still has whether it is the same picture."""
-    verdicts: list[bool | None] = []
-    for frame, (cells, before, after) in enumerate(zip(earlier.frames, earlier.metadata, now, strict=False)):
+    """Return whether the image is unchanged, for each frame that both the `earlier` record and the file have."""
+    matches: list[bool | None] = []
+    for frame, (cells, before, after) in enumerate(zip(earlier.frames, earlier.metadata, current, strict=False)):
         if before.content_hash == after.content_hash:
-            verdicts.append(True)
+            matches.append(True)
         elif before.shape != after.shape:
-            verdicts.append(False)
+            matches.append(False)
         elif cells.measurable.any():
-            verdicts.append(analysis.matches_stored_cells(read_picture(frame), cells))
+            matches.append(analysis.matches_stored_cells(read_picture(frame), cells))
         else:
-            verdicts.append(None if is_provisional(before.content_hash) else False)
+            matches.append(None if is_provisional(before.content_hash) else False)
 
-    # Release 0.1.0 kept nothing of a frame without cells, so that goes by the rest of its file.
-    known = [verdict for verdict in verdicts if verdict is not None]
+    # Release 0.1.0 stored nothing for a frame without cells, so the rest of the file decides for such a frame.
+    known = [match for match in matches if match is not None]
     is_same_file = all(known) if known else same_size_and_time(earlier.stamp, stamp)
-    return [is_same_file if verdict is None else verdict for verdict in verdicts]
+    return [is_same_file if match is None else match for match in matches]
 
 
-def with_former_hashes(facts: FrameMetadata, earlier: FrameMetadata) -> FrameMetadata:
-    """Add to a frame's facts every identity that the same picture had in earlier ones."""
-    former = {*facts.former_hashes, earlier.content_hash, *earlier.former_hashes} - {facts.content_hash}
-    return replace(facts, former_hashes=tuple(sorted(former)))
+def with_former_hashes(metadata: FrameMetadata, earlier: FrameMetadata) -> FrameMetadata:
+    """Return a frame's metadata with all the hashes from the same image's `earlier` metadata as former hashes."""
+    former = {*metadata.former_hashes, earlier.content_hash, *earlier.former_hashes} - {metadata.content_hash}
+    return replace(metadata, former_hashes=tuple(sorted(former)))

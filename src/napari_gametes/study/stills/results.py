@@ -31,7 +31,7 @@ class StillsResults(Results):
     Attributes
     ----------
     stack : ResultStack
-        The scored frames as they stand, one for each plane. It is replaced at each change.
+        The current scored frames, one for each plane. It is replaced at each change.
     """
 
     def __init__(self, analysis: Analysis, images: ImageSet, records: Mapping[int, CellRecord]) -> None:
@@ -39,9 +39,9 @@ class StillsResults(Results):
         self._analysis = analysis
         self._images = images
         self._records = records
-        self._members: dict[str, list[int]] = {}
+        self._files_by_sample: dict[str, list[int]] = {}
         for index in records:
-            self._members.setdefault(images.sources[index].sample, []).append(index)
+            self._files_by_sample.setdefault(images.sources[index].sample, []).append(index)
         self._files: dict[int, AnalysedFile] = {}
         self._groupings: dict[int, Grouping] = {}
         self._samples: dict[str, Sample] = {}
@@ -62,9 +62,9 @@ class StillsResults(Results):
         return list_percentages(self._analysis, self._current_summaries())
 
     def apply_corrections(self, corrections: Mapping[int, FileCorrections]) -> Change:
-        """Apply some files' corrections, doing no more than their kind calls for."""
+        """Apply some files' corrections, recomputing only the results that they can affect."""
         redrawn = []
-        to_decide = set()
+        to_rescore = set()
         for index, own in corrections.items():
             source = self._images.sources[index]
             before = self._files.get(index)
@@ -74,15 +74,15 @@ class StillsResults(Results):
             self._summaries.pop(source.sample, None)
             if before is None or file.frames is not before.frames:
                 redrawn.append(index)
-                to_decide.add(source.sample)
+                to_rescore.add(source.sample)
             elif self._relabel(index):
-                to_decide.add(source.sample)
+                to_rescore.add(source.sample)
         if not self._groupings:
-            for members in self._members.values():
+            for members in self._files_by_sample.values():
                 groupings = group_duplicates(self._analysis, [self._files[index] for index in members])
                 self._groupings |= dict(zip(members, groupings, strict=True))
-        were_rescored = self._decide_again(to_decide, redrawn)
-        return self._restack("shapes" if redrawn else "scores" if were_rescored else "verdicts")
+        were_rescored = self._rescore(to_rescore, redrawn)
+        return self._rebuild_stack("shapes" if redrawn else "scores" if were_rescored else "verdicts")
 
     def apply_settings(self, analysis: Analysis) -> Change:
         """Classify the cells again, and measure them again if the pixel size has changed."""
@@ -92,16 +92,16 @@ class StillsResults(Results):
             self._frames[index] = [replace(frame, analysis=analysis) for frame in frames]
         is_recalibrated = any(getattr(analysis.settings, name) != getattr(before, name) for name in CALIBRATION)
         if is_recalibrated:
-            self._decide_again(self._members)
+            self._rescore(self._files_by_sample)
         for name, sample in self._samples.items():
             self._samples[name] = replace(sample, analysis=analysis)
         self._summaries.clear()
-        return self._restack("scores" if is_recalibrated else "verdicts")
+        return self._rebuild_stack("scores" if is_recalibrated else "verdicts")
 
     def preview(self, **values: Any) -> Change:
-        """Show in the layers what other settings would do. The results, and what is saved, stay as they are."""
+        """Show the effect of other settings in the layers, without changing the results or what is saved."""
         self._previewed |= values
-        return self._restack("dragging")
+        return self._rebuild_stack("dragging")
 
     def view(self, plane: int, selected: int) -> ResultStack[Any]:
         """Return the `stack`: the layers of stills hold every plane."""
@@ -113,8 +113,8 @@ class StillsResults(Results):
 
     def summaries(self, groups: Callable[[], Groups]) -> list[Row]:
         """Return the rows of samples.csv."""
-        shares = self.percentages
-        return [summary.row(shares) for summary in self._current_summaries()]
+        percentages = self.percentages
+        return [summary.row(percentages) for summary in self._current_summaries()]
 
     def distinct_counts(self) -> list[Counts]:
         """Return the counts behind each of the `summaries`."""
@@ -122,16 +122,18 @@ class StillsResults(Results):
 
     def cell_values(self, sample: str) -> CellValues:
         """Return the measurements of a sample's distinct cells."""
-        chooser = CellSubsampler(self._analysis, len(self._members))
-        for index in self._members[sample]:
+        subsampler = CellSubsampler(self._analysis, len(self._files_by_sample))
+        for index in self._files_by_sample[sample]:
             frames = self._frames[index]
             for view, group in self._groupings[index]:
-                chooser.add(group, count_view(view, frames), plotted_values([frames[number] for number in view.frames]))
-        return chooser.chosen()
+                subsampler.add(
+                    group, count_view(view, frames), plotted_values([frames[number] for number in view.frames])
+                )
+        return subsampler.chosen()
 
     def _relabel(self, index: int) -> bool:
-        """Apply a file's new labels, and return whether other cells may now represent its sample."""
-        corrections = self._files[index].to_cells
+        """Apply a file's new labels, and return whether this may change the cells that represent its sample."""
+        corrections = self._files[index].cell_corrections
         before = self._frames[index]
         self._frames[index] = [frame.with_labels(corrections.get(number, ())) for number, frame in enumerate(before)]
         excluding = self._analysis.excluding_labels
@@ -139,43 +141,43 @@ class StillsResults(Results):
             (np.isin(old.reviewed, excluding) != np.isin(new.reviewed, excluding)).any()
             for old, new in zip(before, self._frames[index], strict=True)
         )
-        members = self._members[self._images.sources[index].sample]
+        members = self._files_by_sample[self._images.sources[index].sample]
         groups = [group for member in members for _, group in self._groupings[member]]
         has_duplicates = len(set(groups)) < len(groups)  # the most reviewed duplicate is the one that counts
         return excludes_others or has_duplicates
 
-    def _decide_again(self, samples: Collection[str], redrawn: Collection[int] = ()) -> bool:
-        """Decide how some samples are scored, and score what that or redrawing changed. Return whether any was."""
+    def _rescore(self, samples: Collection[str], redrawn: Collection[int] = ()) -> bool:
+        """Choose some samples' scorers again, and score the files that need it. Return whether there were any."""
         were_rescored = False
         for name in samples:
-            members = self._members[name]
+            members = self._files_by_sample[name]
             files = [self._files[index] for index in members]
             sample = Sample.from_files(self._analysis, name, files, [self._groupings[index] for index in members])
-            scores_hold = name in self._samples and sample.scores_as(self._samples[name])
+            are_scores_valid = name in self._samples and sample.has_same_scores(self._samples[name])
             self._samples[name] = sample
             for index in members:
-                if index in redrawn or not scores_hold:
+                if index in redrawn or not are_scores_valid:
                     self._frames[index] = sample.score(self._files[index])
                     were_rescored = True
         return were_rescored
 
     def _current_summaries(self) -> list[Summary]:
-        """Add up the samples that have changed since they were last asked for."""
+        """Return each sample's summary, recomputing those that have changed."""
         failed_files = Counter(source.sample for source in self._images.sources if source.name in self._images.errors)
-        for name, members in self._members.items():
+        for name, members in self._files_by_sample.items():
             if name not in self._summaries:
                 files = [(self._files[index], self._groupings[index], self._frames[index]) for index in members]
                 self._summaries[name] = Summary.from_frames(self._samples[name], files, failed_files[name])
-        return [self._summaries[name] for name in self._members]
+        return [self._summaries[name] for name in self._files_by_sample]
 
-    def _restack(self, change: Change) -> Change:
+    def _rebuild_stack(self, change: Change) -> Change:
         frames = [frame for index in self._records for frame in self._frames[index]]
         ids = self._number_cells(frames) if change == "shapes" else self.stack.ids
         self.stack = ResultStack(frames, ids, self._analysis.settings.model_copy(update=self._previewed))
         return change
 
     def _number_cells(self, frames: list[ScoredFrame[Any]]) -> list[Integers]:
-        """Give each cell its id, which it keeps for as long as the review lasts."""
+        """Return the ids of each frame's cells. A cell keeps its id for the whole review."""
         if len(frames) == 1:
             return [frames[0].cells.labels]
         ids: list[Integers] = []

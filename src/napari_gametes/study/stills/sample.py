@@ -1,4 +1,4 @@
-"""The one path by which a sample is scored, whether for Python, a batch or a review."""
+"""Score a sample of stills. The Python functions, batch runs and reviews all use this code."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -23,25 +23,17 @@ from napari_gametes.study.stills.record import RECORD_SUFFIX, CellRecord
 from napari_gametes.study.workflow import StoredFile
 from napari_gametes.vision.arrays import Floats, Integers
 
-# These bound the time and memory that deciding on a sample takes. A reference is steady long before them.
+# These bound the time and memory needed to choose a sample's scorer. A reference is stable with far fewer cells.
 MAX_FILES_READ = 300
 MAX_REPRESENTATIVES = 3000
 
 
 @dataclass(frozen=True, eq=False)
 class AnalysedFile:
-    """One file of a sample, after the first pass.
+    """One file of a sample, with its `record` from the first pass and the user's `corrections`.
 
-    Attributes
-    ----------
-    name : str
-        As in the tables. Empty for an array.
-    record : CellRecord
-        Its cells.
-    corrections : FileCorrections
-        What a person said about it.
-    first_frame : int
-        The number of its first frame in the tables. Arrays have no name, and are told apart by this.
+    `name` is as in the tables, and is empty for an array. `first_frame` is the number of the first frame in the tables,
+    which is how arrays are told apart.
     """
 
     name: str
@@ -51,37 +43,37 @@ class AnalysedFile:
 
     @cached_property
     def frames(self) -> list[Any]:
-        """Each frame's cells, after a person's drawing and erasing."""
+        """Each frame's cells, after the user's drawing and erasing."""
         return self.record.corrected_frames(self.corrections)
 
     @cached_property
-    def to_cells(self) -> FileCorrections:
-        """The corrections to each frame's cells, in whichever plane of a focal stack they were made."""
-        return self.record.with_their_cells(self.corrections)
+    def cell_corrections(self) -> FileCorrections:
+        """The corrections by the frame of their cell, in whichever plane of a focal stack they were made."""
+        return self.record.assign_to_cell_frames(self.corrections)
 
     @cached_property
     def focal_stacks(self) -> dict[int, tuple[int, ...]]:
-        """Its record's, worked out once."""
+        """The record's `focal_stacks`, cached."""
         return self.record.focal_stacks
 
     @property
     def pixel_sizes(self) -> set[float | None]:
-        """Those that it states for its frames, in µm."""
-        return {facts.pixel_size for facts in self.record.metadata}
+        """The pixel sizes in µm that the file states for its frames."""
+        return {metadata.pixel_size for metadata in self.record.metadata}
 
     def with_corrections(self, corrections: FileCorrections) -> "AnalysedFile":
-        """Return a copy with other corrections. Unless they draw or erase otherwise, it shares the same `frames`."""
+        """Return a copy with other corrections. It reuses `frames` if the drawing and erasing are the same."""
         file = replace(self, corrections=corrections)
         if reshaping_numbers(corrections) == reshaping_numbers(self.corrections):
             vars(file)["frames"] = self.frames
         return file
 
     def unplaced(self) -> list[Correction]:
-        """List the corrections whose cell is not there now."""
-        return unplaced(self.frames, self.to_cells)
+        """Return the corrections that match no cell."""
+        return unplaced(self.frames, self.cell_corrections)
 
     def load(self) -> "AnalysedFile":
-        """Give itself, since it is in memory already."""
+        """Return this file, which is already in memory."""
         return self
 
 
@@ -90,10 +82,10 @@ class SampleFile(Protocol):
 
     @property
     def pixel_sizes(self) -> set[float | None]:
-        """Those that it states for its frames, in µm."""
+        """The pixel sizes in µm that the file states for its frames."""
 
     def load(self) -> AnalysedFile:
-        """Bring its cells into memory."""
+        """Return the file with its cells in memory."""
 
 
 @dataclass(frozen=True)
@@ -110,11 +102,11 @@ class StoredCells:
 
     @property
     def pixel_sizes(self) -> set[float | None]:
-        """Those that it states for its frames, in µm."""
+        """The pixel sizes in µm that the file states for its frames."""
         return self.stored.pixel_sizes
 
     def load(self) -> AnalysedFile:
-        """Read its cells."""
+        """Read the file's record."""
         name = self.source.name
         record = CellRecord.read(self.stored.folder.record(name, RECORD_SUFFIX), self.cells_type, name)
         return AnalysedFile(name, record, self.stored.corrections)
@@ -125,33 +117,31 @@ Grouping = list[tuple[View, int]]
 
 
 def group_duplicates(analysis: Analysis, files: Sequence[AnalysedFile]) -> list[Grouping]:
-    """Find the repeats among the files of one sample. No correction changes them, so a review does it once."""
+    """Group the duplicate views in one sample's files. Corrections do not affect this, so a review does it once."""
     if len(files) == 1 and len(files[0].record.frames) == 1:  # nothing to compare it with
         return [[(View(files[0].name, frames=(0,)), 0)]]
-    repeats = DuplicateGroups(analysis)
-    return [_grouping(analysis, file, repeats) for file in files]
+    duplicates = DuplicateGroups(analysis)
+    return [_grouping(analysis, file, duplicates) for file in files]
 
 
-def _grouping(analysis: Analysis, file: AnalysedFile, repeats: DuplicateGroups) -> Grouping:
-    return [(view, repeats.group_of(view)) for view in views_of(analysis, file.name, file.record)]
+def _grouping(analysis: Analysis, file: AnalysedFile, duplicates: DuplicateGroups) -> Grouping:
+    return [(view, duplicates.group_of(view)) for view in views_of(analysis, file.name, file.record)]
 
 
 @dataclass(frozen=True)
 class Sample:
-    """One animal's or patient's pictures, and how they are scored.
+    """The way in which the images of one animal or patient are scored.
 
     Attributes
     ----------
-    analysis : Analysis
-        The gamete's.
     name : str
         As in the tables. Empty for arrays.
     scorer : Scorer
-        What the analysis decided, having seen the sample's cells.
+        The scorer that the analysis chose for the sample's cells.
     pixel_size_warning : str
-        Why its pixel sizes cannot be right, and so are not used. Empty if they can.
+        Why the pixel sizes are implausible, and therefore not used. Empty if they are plausible.
     own_pixel_sizes : frozenset of float or None
-        Those that its files state, in µm.
+        The pixel sizes in µm that the files state.
     """
 
     analysis: Analysis
@@ -164,49 +154,36 @@ class Sample:
     def from_files(
         cls, analysis: Analysis, name: str, files: Sequence[SampleFile], groupings: Sequence[Grouping] | None = None
     ) -> "Sample":
-        """Decide how a sample is scored, from a bounded choice of the cells in its files.
+        """Choose a sample's scorer from a limited selection of the cells in all its files.
 
-        Parameters
-        ----------
-        analysis : Analysis
-            The gamete's.
-        name : str
-            The sample's.
-        files : sequence of SampleFile
-            All of them.
-        groupings : sequence of Grouping, optional
-            One a file, where the caller has them already.
-
-        Returns
-        -------
-        Sample
+        `groupings` has one entry for each file. If it is not given, duplicates are searched for here.
         """
         own_sizes = {size for file in files for size in file.pixel_sizes}
         pixel_sizes = {analysis.settings.pixel_size_given(size) for size in own_sizes}
         known_sizes = [size for size in pixel_sizes if size]
         chosen = _choose_cells(analysis, files, groupings)
-        objection = pixel_size_spread_warning(known_sizes) or _size_objection(analysis, chosen)
+        warning = pixel_size_spread_warning(known_sizes) or _implausible_size_warning(analysis, chosen)
         cells = analysis.cells_type.joined([each.cells for each in chosen])
-        are_calibrated = not objection and len(known_sizes) == len(pixel_sizes)
+        are_calibrated = not warning and len(known_sizes) == len(pixel_sizes)
         scorer = analysis.scorer_for(Representatives(cells, are_calibrated))
-        return cls(analysis, name, scorer, objection, frozenset(own_sizes))
+        return cls(analysis, name, scorer, warning, frozenset(own_sizes))
 
     @property
     def note(self) -> str:
-        """Why there is no verdict or no figure in µm, and what to know before trusting the others."""
+        """Notes on why there is no verdict or no value in µm, and any caveats on the other results."""
         model = self.analysis.model
-        sentences = [
+        notes = [
             self.scorer.note,
             model.warning if model else "",
             implausible_pixel_size_note(self.pixel_size_warning),
         ]
         settings = self.analysis.settings
         if settings.prefer_own_pixel_size and settings.pixel_size:
-            sentences.append(ignored_pixel_size_note(settings.pixel_size, self.own_pixel_sizes))
-        return " ".join(filter(None, sentences))
+            notes.append(ignored_pixel_size_note(settings.pixel_size, self.own_pixel_sizes))
+        return " ".join(filter(None, notes))
 
-    def scores_as(self, other: "Sample") -> bool:
-        """Tell whether the frames that another has scored would get the same scores and measures from this one."""
+    def has_same_scores(self, other: "Sample") -> bool:
+        """Return whether this sample would give its frames the same scores and measures as another did."""
         has_same_sizes = all(
             self.analysis.settings.pixel_size_given(size) == other.analysis.settings.pixel_size_given(size)
             for size in self.own_pixel_sizes
@@ -221,18 +198,18 @@ class Sample:
 
     def score_frame(self, file: AnalysedFile, frame: int) -> ScoredFrame[Any]:
         """Measure and score one frame of one of its files."""
-        facts = file.record.metadata[frame]
-        pixel_size = None if self.pixel_size_warning else self.analysis.settings.pixel_size_given(facts.pixel_size)
+        metadata = file.record.metadata[frame]
+        pixel_size = None if self.pixel_size_warning else self.analysis.settings.pixel_size_given(metadata.pixel_size)
         place = Place(
-            self.name, file.name, file.first_frame + frame, facts.shape, pixel_size, file.focal_stacks.get(frame, ())
+            self.name, file.name, file.first_frame + frame, metadata.shape, pixel_size, file.focal_stacks.get(frame, ())
         )
-        corrections = file.to_cells.get(frame, ())
+        corrections = file.cell_corrections.get(frame, ())
         return ScoredFrame.from_cells(self.analysis, self.scorer, place, file.frames[frame], corrections)
 
 
 @dataclass(frozen=True, eq=False)
-class _Chosen:
-    """Some counted `cells` of one view, with its `pixel_size` in µm and its `rank` among its repeats."""
+class _ViewCells:
+    """Some counted `cells` of one view, with its `pixel_size` in µm and its `rank` among its duplicates."""
 
     cells: Any
     pixel_size: float | None
@@ -241,19 +218,19 @@ class _Chosen:
 
 def _choose_cells(
     analysis: Analysis, files: Sequence[SampleFile], groupings: Sequence[Grouping] | None
-) -> list[_Chosen]:
+) -> list[_ViewCells]:
     """Choose cells evenly from the files. Of the views that show the same cells, only one is taken."""
     indices = _files_to_read(files)
-    repeats = DuplicateGroups(analysis)
-    best: dict[int, _Chosen] = {}
+    duplicates = DuplicateGroups(analysis)
+    best: dict[int, _ViewCells] = {}
     for index in indices:
         file = files[index].load()
-        grouping = groupings[index] if groupings else _grouping(analysis, file, repeats)
-        most = max(1, MAX_REPRESENTATIVES // len(indices) // len({group for _, group in grouping}))
+        grouping = groupings[index] if groupings else _grouping(analysis, file, duplicates)
+        max_count = max(1, MAX_REPRESENTATIVES // len(indices) // len({group for _, group in grouping}))
         for view, group in grouping:
-            chosen = _cells_that_count(analysis, file, view)
+            chosen = _counted_cells(analysis, file, view)
             if group not in best or chosen.rank > best[group].rank:
-                best[group] = replace(chosen, cells=chosen.cells[_evenly_spread(len(chosen.cells), most)])
+                best[group] = replace(chosen, cells=chosen.cells[_evenly_spread(len(chosen.cells), max_count)])
     return list(best.values())
 
 
@@ -264,13 +241,13 @@ def _files_to_read(files: Sequence[SampleFile]) -> list[int]:
     return sorted({*indices, *(index for _, index in sizes[:1] + sizes[-1:])})
 
 
-def _cells_that_count(analysis: Analysis, file: AnalysedFile, view: View) -> _Chosen:
-    """Take a view's counted cells, less those that a person has left out."""
+def _counted_cells(analysis: Analysis, file: AnalysedFile, view: View) -> _ViewCells:
+    """Return a view's counted cells, without those that the user has excluded."""
     planes = []
     correction_count = 0
     for frame in view.frames:
         cells = file.frames[frame]
-        corrections = file.to_cells.get(frame, ())
+        corrections = file.cell_corrections.get(frame, ())
         counts = np.isin(cells.status, analysis.counted_statuses)
         if corrections:
             counts &= ~np.isin(last_labels(cells, corrections), analysis.excluding_labels)
@@ -278,20 +255,20 @@ def _cells_that_count(analysis: Analysis, file: AnalysedFile, view: View) -> _Ch
         correction_count += len(corrections)
     cells = analysis.cells_type.joined(planes)
     pixel_size = analysis.settings.pixel_size_given(file.record.metadata[view.frames[0]].pixel_size)
-    return _Chosen(cells, pixel_size, rank_view(len(cells), correction_count))
+    return _ViewCells(cells, pixel_size, rank_view(len(cells), correction_count))
 
 
-def _size_objection(analysis: Analysis, chosen: Sequence[_Chosen]) -> str:
-    """Name a pixel size at which a sample's cells could not exist."""
-    objections = (
+def _implausible_size_warning(analysis: Analysis, chosen: Sequence[_ViewCells]) -> str:
+    """Return a warning if any pixel size would give the sample's cells an impossible size."""
+    warnings = (
         analysis.plausible_size.pixel_size_warning(sizes, pixel_size)
         for pixel_size, sizes in _sizes_by_pixel_size(analysis, chosen)
     )
-    return next(filter(None, objections), "")
+    return next(filter(None, warnings), "")
 
 
-def _sizes_by_pixel_size(analysis: Analysis, chosen: Sequence[_Chosen]) -> Iterator[tuple[float, Floats]]:
-    """Give each pixel size in µm, with the (cells,) sizes in pixels of the cells that have it."""
+def _sizes_by_pixel_size(analysis: Analysis, chosen: Sequence[_ViewCells]) -> Iterator[tuple[float, Floats]]:
+    """Yield each pixel size in µm, with the (cells,) sizes in pixels of the cells that have it."""
     groups: dict[float, list[Any]] = {}
     for each in chosen:
         if each.pixel_size:
@@ -300,8 +277,8 @@ def _sizes_by_pixel_size(analysis: Analysis, chosen: Sequence[_Chosen]) -> Itera
         yield pixel_size, analysis.plausible_size.measure(analysis.cells_type.joined(cells))
 
 
-def _evenly_spread(count: int, most: int) -> Integers:
-    """Give all indices under `count`, or `most` of them at even steps."""
-    if count <= most:
+def _evenly_spread(count: int, max_count: int) -> Integers:
+    """Return all indices below `count`, or `max_count` evenly spaced ones if there are more."""
+    if count <= max_count:
         return np.arange(count)
-    return np.linspace(0, count - 1, most).astype(int)
+    return np.linspace(0, count - 1, max_count).astype(int)

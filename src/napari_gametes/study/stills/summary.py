@@ -39,11 +39,11 @@ _REVIEW = (
     Column("reviewed", "whole", "The distinct objects that the user reviewed in any way"),
     Column("drawn", "whole", "Those that the user drew or added"),
 )
-_NOTE = Column("note", "text", "Why a figure is missing, or what was assumed in computing it")
+_NOTE = Column("note", "text", "Why a value is missing, or what was assumed in computing it")
 _MAX_LISTED_NOTES = 3
 
 
-def samples_table(analysis: Analysis, shares: Sequence[Percentage]) -> Table:
+def samples_table(analysis: Analysis, percentages: Sequence[Percentage]) -> Table:
     """Declare the columns of samples.csv for one analysis."""
     excluded = [
         Column(f"excluded_{status}", "whole", f"The cells with the status `{status}`") for status in analysis.exclusions
@@ -55,7 +55,7 @@ def samples_table(analysis: Analysis, shares: Sequence[Percentage]) -> Table:
     ]
     return Table(
         SAMPLES,
-        (SAMPLE, *_COUNTS, *shares, _DISTINCT, *_REVIEW, *analysis.summary_columns, *excluded, *statistics, _NOTE),
+        (SAMPLE, *_COUNTS, *percentages, _DISTINCT, *_REVIEW, *analysis.summary_columns, *excluded, *statistics, _NOTE),
     )
 
 
@@ -68,7 +68,7 @@ def count_view(view: View, frames: Sequence[ScoredFrame[Any]]) -> Counts:
 
 def file_notes(file: AnalysedFile) -> list[str]:
     """Return the distinct notes on how a file was read."""
-    return list(dict.fromkeys(facts.remark for facts in file.record.metadata if facts.remark))
+    return list(dict.fromkeys(metadata.remark for metadata in file.record.metadata if metadata.remark))
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,15 +81,15 @@ class Summary:
         The sample, with its analysis and scorer.
     tally : Tally
         The totals over its views.
-    remarks : sequence of str
-        The `file_notes` all its files.
+    reading_notes : sequence of str
+        The `file_notes` of all its files.
     failed_files : int
         The number of its files that are wholly or partly missing from the tally.
     """
 
     sample: Sample
     tally: Tally
-    remarks: Sequence[str] = ()
+    reading_notes: Sequence[str] = ()
     failed_files: int = 0
 
     @classmethod
@@ -101,14 +101,14 @@ class Summary:
     ) -> "Summary":
         """Summarise a sample that is in memory, given each file with its views and its scored frames."""
         tally = Tally()
-        remarks = []
+        reading_notes = []
         for file, grouping, frames in files:
-            remarks += file_notes(file)
+            reading_notes += file_notes(file)
             for view, group in grouping:
                 tally.add(count_view(view, frames), group, view.content_hashes, view.continues_video)
-        return cls(sample, tally, remarks, failed_files)
+        return cls(sample, tally, reading_notes, failed_files)
 
-    def row(self, shares: Sequence[Percentage]) -> Row:
+    def row(self, percentages: Sequence[Percentage]) -> Row:
         """Return the sample's row of the `samples_table` with these percentages."""
         analysis = self.sample.analysis
         statuses = self.tally.statuses
@@ -125,53 +125,55 @@ class Summary:
             "drawn": distinct.findings[DRAWN, True],
             **analysis.summarise(distinct, self.sample.scorer),
         }
-        for share in shares:
-            row |= dict(zip((column.name for column in share.columns), self._percent_and_interval(share), strict=True))
+        for percentage in percentages:
+            row |= dict(
+                zip((column.name for column in percentage.columns), self._percent_and_interval(percentage), strict=True)
+            )
         for status in analysis.exclusions:
             row[f"excluded_{status}"] = statuses[status]
         for column, mean, sd in zip(analysis.measures.columns, *distinct.means_and_sds(), strict=True):
             row[f"{column.name}_mean"] = mean
             row[f"{column.name}_sd"] = sd
-        objection = analysis.withheld_percentages_note(distinct, self.sample.scorer)
-        row["note"] = " ".join(filter(None, [self.sample.note, row.get("note"), objection, *self._notes()]))
-        return {name: row[name] for name in samples_table(analysis, shares).names}
+        withheld_note = analysis.withheld_percentages_note(distinct, self.sample.scorer)
+        row["note"] = " ".join(filter(None, [self.sample.note, row.get("note"), withheld_note, *self._notes()]))
+        return {name: row[name] for name in samples_table(analysis, percentages).names}
 
-    def _percent_and_interval(self, share: Percentage) -> Sequence[float]:
-        assessed = self.tally.distinct.answered(share.question)
-        is_from_user = share.question == TAGGED
+    def _percent_and_interval(self, percentage: Percentage) -> Sequence[float]:
+        assessed = self.tally.distinct.answered(percentage.question)
+        is_from_user = percentage.question == TAGGED
         is_withheld = not is_from_user and self.sample.analysis.withheld_percentages_note(
             self.tally.distinct, self.sample.scorer
         )
-        is_biased = share.is_biased and share.is_biased(self.tally.distinct)
-        if not assessed or is_withheld or is_biased or not share.is_in_use:
+        is_biased = percentage.is_biased and percentage.is_biased(self.tally.distinct)
+        if not assessed or is_withheld or is_biased or not percentage.is_in_use:
             return np.nan, np.nan, np.nan
-        hits = share.hits(self.tally.distinct)
+        hits = percentage.hits(self.tally.distinct)
         low, high = (np.nan, np.nan) if self.tally.is_video else wilson_interval(hits, assessed)
         return 100 * hits / assessed, 100 * low, 100 * high
 
     def _notes(self) -> list[str]:
         """Return notes on what is missing from the sample, and on its duplicates."""
-        sentences = []
+        notes = []
         if self.sample.analysis.settings.region:
-            sentences.append("Only the cells in the region are counted.")
+            notes.append("Only the cells in the region are counted.")
         distinct = self.tally.distinct
         if tag_percentages(distinct.findings) and distinct.answered(TAGGED) < distinct.counted:
-            sentences.append(
-                f"The tags' shares are of the {distinct.answered(TAGGED)} cells that were given a class or a tag."
+            notes.append(
+                f"Tag percentages refer to the {distinct.answered(TAGGED)} cells that were given a class or a tag."
             )
         if self.failed_files:
-            sentences.append(f"Incomplete: errors in {self.failed_files} of its files.")
+            notes.append(f"Incomplete: errors in {self.failed_files} of its files.")
         if self.tally.is_video:
-            sentences.append("Frames of a video show the same cells again, so one counts, and there is no interval.")
+            notes.append("Frames of a video show the same cells again, so one counts, and there is no interval.")
         elif self.tally.duplicate_views:
-            sentences.append(
-                f"Pictures that show the cells of another again: {self.tally.duplicate_views}. Each cell counts once."
+            notes.append(
+                f"Images that repeat the cells of another image: {self.tally.duplicate_views}. Each cell counts once."
             )
-        remarks = list(dict.fromkeys(self.remarks))
-        sentences += remarks[:_MAX_LISTED_NOTES]
-        if len(remarks) > _MAX_LISTED_NOTES:
-            sentences.append(f"Further notes on its files: {len(remarks) - _MAX_LISTED_NOTES}.")
-        return sentences
+        reading_notes = list(dict.fromkeys(self.reading_notes))
+        notes += reading_notes[:_MAX_LISTED_NOTES]
+        if len(reading_notes) > _MAX_LISTED_NOTES:
+            notes.append(f"Further notes on its files: {len(reading_notes) - _MAX_LISTED_NOTES}.")
+        return notes
 
 
 def list_percentages(analysis: Analysis, summaries: Iterable[Summary]) -> Sequence[Percentage]:
@@ -180,13 +182,13 @@ def list_percentages(analysis: Analysis, summaries: Iterable[Summary]) -> Sequen
     return [*analysis.percentages(findings), *tag_percentages(findings)]
 
 
-def format_percentage(share: Percentage, summary: Row) -> str:
+def format_percentage(percentage: Percentage, summary: Row) -> str:
     """Format a sample's percentage as ``62.0% normal (55.1 to 68.4)``, or return "" if it is unknown."""
-    percent, low, high = (summary[column.name] for column in share.columns)
+    percent, low, high = (summary[column.name] for column in percentage.columns)
     if pd.isna(percent):
         return ""
     interval = "" if pd.isna(low) else f" ({low:.1f} to {high:.1f})"
-    return f"{percent:.1f}% {share.title}{interval}"
+    return f"{percent:.1f}% {percentage.title}{interval}"
 
 
 def best_column(measure: Measure[Any], summary: Row) -> Column:

@@ -38,7 +38,7 @@ from napari_gametes.study.stills.record import (
     RECORD_SUFFIX,
     CellRecord,
     inherit_content_hashes,
-    verified,
+    verify_record,
     with_former_hashes,
 )
 from napari_gametes.study.stills.results import StillsResults
@@ -102,10 +102,10 @@ class StillsWorkflow(Workflow[CellRecord]):
             if (mask := mask_of(plane)).any():
                 (cells,) = self.analysis.extract(images.picture(plane))
                 centres = cells.centres[cells.status == SCORED].round().astype(int)
-                most = np.bincount(mask[centres[:, 0], centres[:, 1]], minlength=2)[1:].max()
-                if most > 1:
+                max_cells = np.bincount(mask[centres[:, 0], centres[:, 1]], minlength=2)[1:].max()
+                if max_cells > 1:
                     raise InputError(
-                        f"One of the shapes holds {most} cells. Under Masks, each shape is one cell's outline. "
+                        f"One of the shapes holds {max_cells} cells. Under Masks, each shape is one cell's outline. "
                         "To analyse a part of the image, choose its layer under Region."
                     )
         first_planes = dict(zip(images.sources, accumulate([0, *images.counts]), strict=False))
@@ -114,7 +114,7 @@ class StillsWorkflow(Workflow[CellRecord]):
         )
 
     def size_hints(self, files: Sequence[Sequence[FrameMetadata]]) -> list[SizeHints]:
-        """List the frames that have too few cells to tell their size."""
+        """List the frames that have too few cells to estimate their size."""
         return extract.size_hints(self.analysis, files)
 
     def extract_again(self, record: CellRecord, hints: SizeHints, frames: Frames) -> None:
@@ -126,7 +126,7 @@ class StillsWorkflow(Workflow[CellRecord]):
         extract.measure_drawn(self.analysis, record, corrections, partial(_read_frame, open_file))
 
     def fill_unread_frames(self, records: dict[int, CellRecord], images: ImageSet) -> None:
-        """Give each image that could not be read a frame with no cells, so that results and images stay in step."""
+        """Add an empty frame for each unreadable image, so that the results have the same planes as the images."""
         example = next(iter(records.values()))
         for index, (source, count) in enumerate(zip(images.sources, images.counts, strict=True)):
             if not count:
@@ -172,7 +172,7 @@ class StillsWorkflow(Workflow[CellRecord]):
 
     def verify_frames(self, record: CellRecord, frames: Frames, stamp: Stamp, is_quick: bool) -> CellRecord | None:
         """Compare every frame."""
-        return verified(self.analysis, record, frames, stamp)
+        return verify_record(self.analysis, record, frames, stamp)
 
     def inherit_hashes(self, record: CellRecord, earlier: CellRecord, open_file: OpenFile) -> None:
         """Recognise a frame whose hash has changed by its stored cells."""
@@ -183,7 +183,7 @@ class StillsWorkflow(Workflow[CellRecord]):
             inherit_content_hashes(self.analysis, record, earlier, frames.picture)
 
     def prepare_sample(self, name: str, files: Sequence[StoredFile]) -> Sample:
-        """Decide how the sample is scored, and store its own reference if it has one."""
+        """Choose the sample's scorer, and store its own reference if it has one."""
         sample = Sample.from_files(self.analysis, name, [StoredCells(file, self.analysis.cells_type) for file in files])
         self.analysis.save_reference(sample.scorer, files[0].folder.reference(name), name)
         return sample
@@ -203,39 +203,39 @@ class StillsWorkflow(Workflow[CellRecord]):
         return scored
 
     def start_totals(self, sample: SampleInputs) -> "_SampleTotals":
-        """Begin to count a sample's distinct cells."""
+        """Return empty totals of a sample's distinct cells."""
         return _SampleTotals(sample)
 
     def summarise(self, summaries: Sequence["_ScoredSample"], groups: Groups) -> StudySummary:
-        """Give every sample a percentage for each class or tag that occurs in any."""
+        """Combine the samples. Each gets a percentage for every class or tag that occurs in any of them."""
         analysis = self.analysis
-        shares = list_percentages(analysis, (each.summary for each in summaries))
+        percentages = list_percentages(analysis, (each.summary for each in summaries))
         unreliable = [
             each.summary.sample.name for each in summaries if not analysis.is_reliable(each.summary.tally.distinct)
         ]
         compared = [name for name in unreliable if len(groups.names) > 1 and name not in groups.ungrouped]
         return StudySummary(
-            table=samples_table(analysis, shares),
-            samples=[each.metadata(shares) for each in summaries],
-            pages=lambda table, samples: sample_pages(analysis, table, shares, samples),
-            percentages=shares,
+            table=samples_table(analysis, percentages),
+            samples=[each.page_data(percentages) for each in summaries],
+            pages=lambda table, samples: sample_pages(analysis, table, percentages, samples),
+            percentages=percentages,
             unreliable=unreliable,
             notes=[f"Compared, though their counts are unreliable: {quote_names(compared)}."] if compared else [],
         )
 
-    def compare(self, groups: Groups, rows: Sequence[Row], shares: Sequence[Percentage]) -> Comparison:
+    def compare(self, groups: Groups, rows: Sequence[Row], percentages: Sequence[Percentage]) -> Comparison:
         """Test each percentage and each measure."""
-        return Comparison(groups, rows, self.analysis.measures, shares)
+        return Comparison(groups, rows, self.analysis.measures, percentages)
 
     @staticmethod
-    def headline(row: Row, shares: Sequence[Percentage]) -> list[str]:
-        """Write a sample's counts and percentages."""
+    def headline(row: Row, percentages: Sequence[Percentage]) -> list[str]:
+        """Return a sample's counts and percentages as short phrases."""
         distinct = f" ({row['distinct_scored']} distinct)" if row["distinct_scored"] != row["scored"] else ""
         counts = [f"{row['scored']} scored{distinct}", f"{row['excluded']} excluded"]
-        return counts + [format_percentage(share, row) for share in shares]
+        return counts + [format_percentage(percentage, row) for percentage in percentages]
 
     def results(self, images: ImageSet, records: Mapping[int, CellRecord]) -> StillsResults:
-        """Begin the results of a review."""
+        """Create the in-memory results of a review."""
         return StillsResults(self.analysis, images, records)
 
 
@@ -246,27 +246,30 @@ def _read_frame(open_file: OpenFile, frame: int) -> Picture:
 
 @dataclass(frozen=True)
 class _ScoredFile:
-    """What a worker sends back for one file: its `rows` of cells, and each view with its counts and plotted values."""
+    """A worker's result for one file: its `rows` of cells, and each view with its counts and plotted values."""
 
     rows: Rows
     views: list[tuple[View, Counts, Floats]]
-    remarks: list[str]
+    notes: list[str]
     unplaced: list[Correction]
 
 
 @dataclass(frozen=True)
 class _ScoredSample:
-    """What is kept of a sample once its rows are written."""
+    """The data that is kept for a sample after its rows are written."""
 
     summary: Summary
     cells: CellValues
-    pictures: ReportImages
+    images: ReportImages
 
-    def metadata(self, shares: Sequence[Percentage]) -> SamplePageData:
-        """Return its row of samples.csv, with what else the report shows of it."""
+    def page_data(self, percentages: Sequence[Percentage]) -> SamplePageData:
+        """Return the sample's row of samples.csv, with the other data for its report page."""
         distinct = self.summary.tally.distinct
-        counts = {share.columns[0].name: (share.hits(distinct), distinct.answered(share.question)) for share in shares}
-        return SamplePageData(self.summary.sample.name, self.summary.row(shares), counts, self.cells, self.pictures)
+        counts = {
+            percentage.columns[0].name: (percentage.hits(distinct), distinct.answered(percentage.question))
+            for percentage in percentages
+        }
+        return SamplePageData(self.summary.sample.name, self.summary.row(percentages), counts, self.cells, self.images)
 
 
 class _SampleTotals:
@@ -277,10 +280,10 @@ class _SampleTotals:
         analysis = self._sample.analysis
         self._tally = Tally()
         self._duplicates = DuplicateGroups(analysis)
-        self._remarks: list[str] = []
+        self._notes: list[str] = []
         self._cells = CellSubsampler(analysis, inputs.sample_count)
         files = [StoredCells(file, analysis.cells_type) for file in inputs.files]
-        self._pictures = ReportImageChooser(self._sample, files) if inputs.is_illustrated else None
+        self._image_chooser = ReportImageChooser(self._sample, files) if inputs.is_illustrated else None
         self._waiting_rows: list[Any] = []
 
     def add(self, result: _ScoredFile) -> None:
@@ -288,15 +291,17 @@ class _SampleTotals:
             group = self._duplicates.group_of(view)
             self._tally.add(counts, group, view.content_hashes, view.continues_video)
             self._cells.add(group, counts, values)
-        self._remarks += result.remarks
-        if self._pictures:
+        self._notes += result.notes
+        if self._image_chooser:
             if len(self._waiting_rows) == _FILES_PER_GALLERY_UPDATE:
-                self._pictures.add(concatenate_rows(self._waiting_rows))
+                self._image_chooser.add(concatenate_rows(self._waiting_rows))
                 self._waiting_rows.clear()
             self._waiting_rows.append(result.rows)
 
     def finish(self, failed_files: int) -> _ScoredSample:
-        if self._pictures:
-            self._pictures.add(concatenate_rows(self._waiting_rows))
-        summary = Summary(self._sample, self._tally, self._remarks, failed_files)
-        return _ScoredSample(summary, self._cells.chosen(), self._pictures.draw() if self._pictures else ReportImages())
+        if self._image_chooser:
+            self._image_chooser.add(concatenate_rows(self._waiting_rows))
+        summary = Summary(self._sample, self._tally, self._notes, failed_files)
+        return _ScoredSample(
+            summary, self._cells.chosen(), self._image_chooser.draw() if self._image_chooser else ReportImages()
+        )

@@ -1,4 +1,4 @@
-"""A folder of labelled cells, with one file for each image that has any."""
+"""A folder of labelled cells, with one file for each image that has any, and its export as class folders."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -1,4 +1,8 @@
-"""Write a review's labelled cells to a store in a background thread, so that no key press waits for the disk."""
+"""Keep a store of labelled cells up to date with a review.
+
+`updated_cells` decides which cells the store should have for an image. `TrainingSetWriter` writes them in a background
+thread, so that no key press waits for the disk.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -158,7 +162,6 @@ class TrainingSetWriter:
 
         Parameters
         ----------
-        review : Review or None
         adding : bool
             Whether images that are new to the store are added. Those that it has are always updated.
         at_once : bool

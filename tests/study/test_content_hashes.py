@@ -1,4 +1,4 @@
-"""A correction belongs to a picture's content, whatever its file is called and wherever it was made."""
+"""A correction belongs to an image's content, whatever its file is called and wherever it was made."""
 
 import json
 import os
@@ -45,7 +45,7 @@ def draw_a_cell(review):
 
 
 @pytest.mark.parametrize("keeps_time", [False, True])
-def test_another_picture_under_the_same_name_gets_nothing_and_the_first_gets_all_back(images, out, keeps_time):
+def test_corrections_skip_a_replaced_image_and_apply_again_when_it_is_restored(images, out, keeps_time):
     review = open_review(out)
     label_first(review, "coiled")
     draw_a_cell(review)
@@ -70,7 +70,7 @@ def test_another_picture_under_the_same_name_gets_nothing_and_the_first_gets_all
     assert tables(out)["heads.csv"] == corrected["heads.csv"]
 
 
-def test_a_renamed_converted_or_moved_picture_keeps_its_corrections(images, out, user_folders):
+def test_a_renamed_converted_or_moved_image_keeps_its_corrections(images, out, user_folders):
     label_first(open_review(out), "coiled")
     shutil.rmtree(user_folders)  # as on a colleague's computer
     (images / "1.bmp").unlink()
@@ -79,7 +79,7 @@ def test_a_renamed_converted_or_moved_picture_keeps_its_corrections(images, out,
     assert said(read(out, "heads")) == {"renamed.png": ["coiled"]}
 
 
-def test_videos_with_the_same_ends_share_only_the_frames_that_they_share(tmp_path):
+def test_videos_with_the_same_ends_share_corrections_only_in_identical_frames(tmp_path):
     blank = np.zeros_like(small_field(1))
     for name, middle in (("a", (1, 3)), ("b", (2, 3))):
         frames = np.array([blank, *map(small_field, middle), blank])
@@ -91,7 +91,7 @@ def test_videos_with_the_same_ends_share_only_the_frames_that_they_share(tmp_pat
     assert set(cells_of(other).query("status == 'rejected'").frame) == {2} and not other.unplaced
 
 
-def test_identical_pictures_share_a_correction_and_its_undoing_at_once(tmp_path):
+def test_correcting_and_undoing_apply_to_identical_images_at_once(tmp_path):
     for name in ("a/1.png", "b/copy.png"):
         save(tmp_path / "in" / name, small_field(1))
     review = review_of(tmp_path / "in")
@@ -101,32 +101,32 @@ def test_identical_pictures_share_a_correction_and_its_undoing_at_once(tmp_path)
     assert not said(cells_of(review))
 
 
-def test_a_batch_applies_corrections_from_napari_copies_them_and_says_so(gametes, images, tmp_path, user_folders):
+def test_a_batch_applies_copies_and_reports_corrections_from_napari(gametes, images, tmp_path, user_folders):
     review = review_of(images)
     label_first(review, "coiled")
     draw_a_cell(review)
-    words = ["sperm", "analyze", images, "--out"]
-    status, output = gametes(*words, out := tmp_path / "out")
+    arguments = ["sperm", "analyze", images, "--out"]
+    status, output = gametes(*arguments, out := tmp_path / "out")
     assert status == 0 and "Corrections applied: 2." in output and "in napari: 2." in output
     assert said(read(out, "heads")) == {"1.bmp": ["coiled"]} and 99 in tifffile.imread(out / "masks/1.bmp.tif")
     assert "Corrections applied: 2." in (out / "report.html").read_text("utf-8")
 
-    machine = analyze_sperm(small_field(1)).table
-    assert machine.reviewed_class.isna().all(), "a function on arrays reads no correction"
+    automatic = analyze_sperm(small_field(1)).table
+    assert automatic.reviewed_class.isna().all(), "a function on arrays reads no correction"
     for folder in (tmp_path / "machine", out):
-        assert "orrections" not in gametes(*words, folder, "--no-corrections", "--overwrite")[1].replace(
+        assert "orrections" not in gametes(*arguments, folder, "--no-corrections", "--overwrite")[1].replace(
             str(folder), ""
         )
-        assert not said(read(folder, "heads")) and len(read(folder, "heads")) == len(machine)
+        assert not said(read(folder, "heads")) and len(read(folder, "heads")) == len(automatic)
         assert 99 not in tifffile.imread(folder / "masks/1.bmp.tif")
     assert "automatic results alone" in open_review(out).warnings[0]
 
     shutil.rmtree(user_folders)
     result = analyze_files(images, out, SPERM, overwrite=True)
-    assert (result.corrections, result.copied) == (2, 0) and len(read(out, "heads")) == len(machine) + 1
+    assert (result.corrections, result.copied) == (2, 0) and len(read(out, "heads")) == len(automatic) + 1
 
 
-def test_an_undone_correction_leaves_a_batch_that_had_copied_it(images, out):
+def test_undoing_reaches_a_batch_that_had_copied_the_correction(images, out):
     review = review_of(images)
     label_first(review, "coiled")
     assert analyze_files(images, out, SPERM).copied == 1
@@ -176,7 +176,7 @@ def test_two_windows_lose_no_step_whatever_the_clock_does(images, out, monkeypat
         b"\xff",
     ],
 )
-def test_a_damaged_line_is_reported_and_costs_no_other(gametes, images, out, user_folders, damage):
+def test_a_damaged_line_is_reported_and_the_others_are_kept(gametes, images, out, user_folders, damage):
     review = open_review(out)
     for cell in scored_ids(review)[:3]:
         set_label(review, cell, "normal")
@@ -189,29 +189,29 @@ def test_a_damaged_line_is_reported_and_costs_no_other(gametes, images, out, use
     assert said(read(out, "heads")) == {"1.bmp": ["normal", "normal"]}
 
 
-def test_the_work_of_opening_grows_in_step_with_the_corrections(tmp_path, monkeypatch):
-    """It counts how often a step is looked at, so that no clock is needed."""
-    looks = {}
+def test_the_cost_of_opening_is_linear_in_the_corrections(tmp_path, monkeypatch):
+    """Accesses to a step's attributes are counted, so that no clock is needed."""
+    accesses = {}
     for count in (4, 16):
         for number in range(count):
-            picture = small_field(1, heads=2).copy()
-            picture[0, 0] = count + number
-            save(tmp_path / f"{count}/{number}.png", picture)
+            image = small_field(1, heads=2).copy()
+            image[0, 0] = count + number
+            save(tmp_path / f"{count}/{number}.png", image)
         review = review_of(tmp_path / str(count))
         for cell in cells_of(review).id:
             set_label(review, cell, "normal")
         review.save(tmp_path / f"out {count}")
         seen = []
 
-        def look(step, name, seen=seen):
+        def count_access(step, name, seen=seen):
             seen.append(name)
             return object.__getattribute__(step, name)
 
         with monkeypatch.context() as patch:
-            patch.setattr(journal.Step, "__getattribute__", look)
+            patch.setattr(journal.Step, "__getattribute__", count_access)
             open_review(tmp_path / f"out {count}")
-        looks[count] = len(seen)
-    assert 0 < looks[16] <= 4 * looks[4]
+        accesses[count] = len(seen)
+    assert 0 < accesses[16] <= 4 * accesses[4]
 
 
 @pytest.fixture
@@ -225,7 +225,7 @@ def rerun_sperm(laboratory):
 
 
 @pytest.mark.parametrize("is_saved_first", [False, True])
-def test_first_release_corrections_follow_the_picture_not_its_name_or_time(first_release, is_saved_first):
+def test_first_release_corrections_follow_the_image_not_its_name_or_time(first_release, is_saved_first):
     out, boar = first_release / "sperm-results", first_release / "images/boar"
     before = said(read(out, "heads"))
     shutil.copy(boar / "field-3.jpg", boar / "field-0.jpg")
@@ -240,7 +240,7 @@ def test_first_release_corrections_follow_the_picture_not_its_name_or_time(first
     assert not said(cells_of(review_of(boar / "field-3.jpg")))
 
 
-def test_first_release_oocyte_corrections_follow_the_picture(first_release):
+def test_first_release_oocyte_corrections_follow_the_image(first_release):
     out, dish = first_release / "oocyte-results", first_release / "images/dish"
     before = read(out, "oocytes").reviewed_polar_body.fillna("").tolist()
     save(dish / "1.jpg", oocyte_image(77).image)
@@ -250,7 +250,7 @@ def test_first_release_oocyte_corrections_follow_the_picture(first_release):
     assert read(out, "unplaced_corrections").file.tolist() == ["1.jpg"]
 
 
-def test_first_release_corrections_outlast_a_run_without_their_picture(first_release):
+def test_first_release_corrections_survive_a_run_without_their_image(first_release):
     out, file = first_release / "sperm-results", first_release / "images/boar/field-0.jpg"
     before, contents = said(read(out, "heads")), file.read_bytes()
     file.write_bytes(b"")  # as a cloud folder leaves it
@@ -259,7 +259,7 @@ def test_first_release_corrections_outlast_a_run_without_their_picture(first_rel
     assert rerun_sperm(first_release).unplaced == 0 and said(read(out, "heads")) == before
 
 
-def test_first_release_corrections_can_be_undone_with_or_without_their_pictures(first_release):
+def test_first_release_corrections_can_be_undone_with_or_without_their_images(first_release):
     out = first_release / "sperm-results"
     before = said(read(out, "heads"))["field-0.jpg"]
     open_review(out).undo()  # the erasing and drawing
@@ -270,7 +270,7 @@ def test_first_release_corrections_can_be_undone_with_or_without_their_pictures(
     assert result.unplaced == 0 and said(read(out, "heads"))["field-0.jpg"] == before[:-1]
 
 
-def test_a_batch_finds_what_the_first_release_kept_in_the_users_folder(first_release, user_folders, tmp_path):
+def test_a_batch_finds_first_release_corrections_in_the_users_folder(first_release, user_folders, tmp_path):
     shutil.copytree(first_release / "user-data", user_folders, dirs_exist_ok=True)
     renamed = (first_release / "images/boar/field-2.jpg").rename(first_release / "images/boar/renamed.jpg")
     assert analyze_files(renamed, out := tmp_path / "out", SPERM).copied == 2

@@ -1,3 +1,5 @@
+"""Batch runs: parallel workers, bad files, resuming, locking and escaping."""
+
 import os
 import shutil
 import subprocess
@@ -33,7 +35,7 @@ def large_study(study):
     return study
 
 
-def test_a_batch_equals_python_and_any_number_of_jobs(study, tmp_path):
+def test_a_batch_equals_analyze_sample_with_any_number_of_jobs(study, tmp_path):
     before = {path: path.read_bytes() for path in study.rglob("*.*")}
     for jobs in (1, 2):
         analyze_files(study, tmp_path / str(jobs), SPERM, jobs=jobs)
@@ -45,7 +47,7 @@ def test_a_batch_equals_python_and_any_number_of_jobs(study, tmp_path):
     )
 
 
-def test_bad_files_go_to_errors_and_the_run_goes_on(gametes, study):
+def test_bad_files_are_listed_in_errors_and_the_run_continues(gametes, study):
     (study / "boar A/empty.png").touch()
     (study / "boar A/cut.png").write_bytes((study / "boar A/field 0.png").read_bytes()[:5000])
     tifffile.imwrite(study / "boar A/nan.tif", np.full((64, 64), np.nan))
@@ -78,7 +80,7 @@ def test_only_changed_files_are_redone_and_their_sample_is_scored_again(study, t
     assert not (out / "masks/boar A/field 0.png.tif").exists()
 
 
-def test_other_results_are_never_replaced_unasked(study, deviation_model, tmp_path):
+def test_other_results_are_never_replaced_without_overwrite(study, deviation_model, tmp_path):
     analyze_files(study, out := tmp_path / "out", SPERM)
     before = tables(out)
     for inputs, settings, model, message in (
@@ -97,21 +99,21 @@ def test_other_results_are_never_replaced_unasked(study, deviation_model, tmp_pa
             analyze_files(study, folder, SPERM, overwrite=True)
 
 
-def test_a_killed_run_holds_the_folder_until_then_and_resumes_to_the_same_tables(gametes, large_study, tmp_path):
-    words = ["sperm", "analyze", large_study, "--out", out := tmp_path / "out", "--jobs", "2"]
-    with subprocess.Popen([sys.executable, "-m", "napari_gametes", *words], stdout=subprocess.DEVNULL) as process:
+def test_a_run_locks_its_folder_and_resumes_after_being_killed(gametes, large_study, tmp_path):
+    arguments = ["sperm", "analyze", large_study, "--out", out := tmp_path / "out", "--jobs", "2"]
+    with subprocess.Popen([sys.executable, "-m", "napari_gametes", *arguments], stdout=subprocess.DEVNULL) as process:
         wait_for(lambda: any(out.rglob("*.png.npz")))
         run = psutil.Process(process.pid)
         family = [run, *run.children(recursive=True)]
         for member in family:
             member.suspend()
-        status, output = gametes(*words)
+        status, output = gametes(*arguments)
         for member in family:
             member.resume()
         process.kill()
     assert status == 2 and "in use by another run" in output and not (out / "heads.csv").exists()
     wait_for(lambda: not any(member.is_running() and member.status() != psutil.STATUS_ZOMBIE for member in family))
-    assert gametes(*words)[0] == 0
+    assert gametes(*arguments)[0] == 0
     analyze_files(large_study, tmp_path / "fresh", SPERM, jobs=1)
     assert tables(out) == tables(tmp_path / "fresh") and not any(out.rglob("*.partial"))
 
