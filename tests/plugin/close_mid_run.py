@@ -38,7 +38,7 @@ def main(study, crops, scratch):
     batch.jobs.setValue(2)
     live.core = camera_showing(frames(), picture.shape)
     batch.run()
-    while not any((scratch / "out").rglob("*.npz")):  # its processes are at work
+    while not any((scratch / "out").rglob("*.npz")):  # wait until the worker processes are running
         time.sleep(0.1)
     analysis.run()
     track.run()

@@ -21,7 +21,7 @@ def installed_plugin(npe2pm):
 
 @pytest.fixture
 def open_widget(viewer):
-    """As the Plugins menu does."""
+    """Open a widget by name, as the Plugins menu does."""
     return lambda name: viewer.window.add_plugin_dock_widget("napari-gametes", name)[1]
 
 
@@ -49,7 +49,7 @@ def save_results(qtbot):
 
 @pytest.fixture
 def notifications(monkeypatch):
-    """Lists what napari's pop-ups have said, and then the errors that the widgets have shown."""
+    """Return a function that lists napari's pop-up messages, followed by the errors that the widgets have shown."""
     notification_manager.records.clear()
     errors = []
     say = ErrorLine.say

@@ -1,4 +1,4 @@
-"""Closing the viewer ends whatever runs, and Python exits cleanly."""
+"""Closing the viewer stops all running work, and Python exits cleanly."""
 
 import subprocess
 import sys

@@ -1,4 +1,4 @@
-"""A control that changes after Analyse takes effect, or says that it has not. Nothing is replaced unasked."""
+"""A control that changes after Analyse applies at once or shows a warning. Nothing is replaced without asking."""
 
 import numpy as np
 import pytest
@@ -23,7 +23,7 @@ def calibrated(fields, tmp_path):
 
 @pytest.fixture
 def answers(monkeypatch):
-    """What the user says to each question in turn."""
+    """The user's answers to the confirmation dialogs, in order."""
     replies = []
     monkeypatch.setattr(QMessageBox, "question", lambda *_: getattr(QMessageBox.StandardButton, replies.pop(0)))
     return replies

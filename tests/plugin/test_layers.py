@@ -1,4 +1,4 @@
-"""Whatever shape a layer has, and whichever reader made it, each picture is analysed once and shown in its place."""
+"""Each image is analysed once and its results are aligned with it, for any layer shape and any reader."""
 
 import numpy as np
 import pytest

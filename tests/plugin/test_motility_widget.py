@@ -18,7 +18,7 @@ def layer(viewer, role):
 
 
 def click(viewer, frame, centre):
-    """As napari hands a click on the canvas to its callbacks."""
+    """Send a click to the canvas's mouse callback, as napari does."""
     rings = layer(viewer, "sperm")
     event = SimpleNamespace(type="mouse_press", pos=(0, 0), button=1, position=rings.data_to_world((frame, *centre)))
     steps = viewer.mouse_drag_callbacks[-1](viewer, event)

@@ -20,7 +20,7 @@ def test_every_widget_fits_a_small_screen(viewer, open_widget, qtbot, theme):
     viewer.theme = theme
     for name in WIDGETS:
         widget = open_widget(name)
-        viewer.window.resize(1366, 728)  # less a task bar
+        viewer.window.resize(1366, 728)  # the screen height minus a task bar
         for tabs in widget.findChildren(QTabWidget) or [None]:
             for index in range(tabs.count() if tabs else 1):
                 tabs and tabs.setCurrentIndex(index)

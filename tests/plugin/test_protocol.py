@@ -1,4 +1,4 @@
-"""The widgets share one protocol, and find it again after a restart."""
+"""The widgets share one protocol, which is restored after a restart."""
 
 import numpy as np
 import pytest
@@ -21,7 +21,7 @@ from napari_gametes.study.protocols.store import ProtocolStore
 
 @pytest.fixture
 def start(qtbot):
-    """Open widgets as after a restart: with nothing but what is on the disk."""
+    """Open widgets as after a restart, with only the state that is stored on disk."""
     viewer = ViewerModel()  # without a window, which is much quicker
     opened = []
 
@@ -81,7 +81,7 @@ def test_the_oocyte_widgets_share_theirs_and_the_wheel_changes_nothing(start):
     stills, video = start(OocyteWidget, TrackWidget)
     stills.form.fields["pixel_size"].value = 0.4
     video.form.fields["as_published"].value = True
-    video.form.fields["frame_rate"].value = 12  # is one video's
+    video.form.fields["frame_rate"].value = 12  # a per-video setting, which is not stored
     place = QPointF(5, 5)
     no_button, no_key, no_phase = Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier, Qt.ScrollPhase.NoScrollPhase
     wheel = QWheelEvent(place, place, QPoint(), QPoint(0, 120), no_button, no_key, no_phase, False)

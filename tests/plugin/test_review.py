@@ -1,4 +1,4 @@
-"""The Review tab in a real window. Keys go in at the window, as the system's do, so napari's shortcuts see them too."""
+"""The Review tab in a real window. Keys are sent to the window, so that napari's shortcuts receive them too."""
 
 import weakref
 
@@ -61,7 +61,7 @@ def reviewing(viewer, window, analyse, qtbot):
 
 
 def given(widget, column="reviewed_class"):
-    """What the cells have in a column, in the gallery's first order."""
+    """Return a column's non-missing values, in order of cell id."""
     return cells_of(widget.review).set_index("id")[column].dropna().sort_index().tolist()
 
 
@@ -95,7 +95,7 @@ def test_keys_work_wherever_the_focus_is_and_never_reach_naparis_tools(viewer, w
         assert masks.mode == "pan_zoom"
     assert given(widget) == ["non-normal"] * 4
 
-    # A held key labels one cell, and what is typed into a field labels none.
+    # Auto-repeat labels no further cell, and neither does typing into a field.
     canvas.setFocus()
     QApplication.sendEvent(canvas, QKeyEvent(QEvent.Type.KeyPress, Qt.Key.Key_1, Qt.KeyboardModifier(0), "1", True))
     add_name(panel, "classes", "Grade 2 r", type_keys)
@@ -109,14 +109,14 @@ def test_keys_work_wherever_the_focus_is_and_never_reach_naparis_tools(viewer, w
     QTest.keyClick(window.windowHandle(), Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
     assert panel.gallery.current == cell and len(given(widget)) == 4
 
-    # A class in use stays. One that goes leaves the others their keys and colours.
+    # A class that is in use cannot be removed. Removing another does not change the remaining keys and colours.
     panel.legend.edited.emit("classes", "non-normal", "")
     assert "Some cells are 'non-normal'" in widget.error.text()
     panel.legend.edited.emit("classes", "debris", "")
     type_keys("34")
     assert given(widget)[4:] == ["grade 2 r"] and panel.gallery.tile(cell).colour == CLASSES[3]
 
-    # One key too many after the last cell changes nothing.
+    # An extra key press after the last cell changes nothing.
     panel.gallery.pick(panel.gallery.ids[-1])
     type_keys("12")
     assert given(widget)[5:] == ["normal"] and "last cell" in panel.card.picture.text()
@@ -149,7 +149,7 @@ def test_counting_by_hand_and_moving_on_to_the_next_folder(
     )
     assert list(panel.gallery.ids) == heads.id.tolist()
 
-    # The chosen head fills the middle of the canvas, is marked there, and is shown in its colours.
+    # The selected head fills the middle of the canvas, is marked there, and is shown in colour on the card.
     canvas = window.findChild(QOpenGLWidget)
     assert viewer.dims.current_step[0] == 3 and panel.marker.isVisible()
     assert panel.marker.geometry().contains(canvas.rect().center())

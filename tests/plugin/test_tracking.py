@@ -40,7 +40,7 @@ def test_tracks_are_corrected_saved_and_reopened(
     assert viewer.dims.current_step[0] == panel.timeline.turn.marker == 60 and "in position" in panel.now.text()
     assert [box[0, 0] for box in boxes.data] == [60]
     boxes.data = []
-    viewer.dims.set_current_step(0, 61)  # before the edit was looked at
+    viewer.dims.set_current_step(0, 61)  # before the edit has been collected
     assert np.isnan(panel.timeline.turn.series[0].y[60]) and [box[0, 0] for box in boxes.data] == [61]
     viewer.dims.set_current_step(0, 95)
     qtbot.keyClicks(panel.events, "hb")

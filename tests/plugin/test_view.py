@@ -1,4 +1,4 @@
-"""`gametes view` opens with one picture filling the canvas, and the panel that fits it."""
+"""`gametes view` opens with one image filling the canvas, and the widget that suits it."""
 
 import shutil
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What holds for the widgets of all four workflows."""
+"""Behaviour that the widgets of all four workflows share."""
 
 from threading import Event
 
@@ -92,7 +92,7 @@ def test_a_typed_dilution_stays_with_its_videos(viewer, open_widget, open_folder
 
 def test_a_dilution_outlasts_opening_the_same_videos_again(open_widget, open_folder, press, tmp_path):
     save_live(tmp_path / "in/1.tif", 1)
-    save(tmp_path / "in/0.png", live_video(1)[1][0])  # a still, without which the layer is made anew
+    save(tmp_path / "in/0.png", live_video(1)[1][0])  # a still image, so that the layer is created again without it
     widget = open_widget("Sperm motility")
     open_folder(widget, tmp_path / "in")
     widget.form.set_value("dilution", 50)

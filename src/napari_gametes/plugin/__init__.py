@@ -1,1 +1,1 @@
-"""The napari front: the only package that imports napari or Qt."""
+"""The napari interface, which is the only package that imports napari or Qt."""

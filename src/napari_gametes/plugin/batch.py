@@ -79,7 +79,7 @@ class BatchWidget(Dock):
         self.images.line_edit.changed.connect(self._follow_images)
 
     def run(self) -> None:
-        """Start the batch of the job whose tab is in front."""
+        """Start the batch for the workflow whose tab is selected."""
         images = self.images.line_edit.value.strip()
         out = self.out.line_edit.value.strip()
         if not images or not out:
@@ -103,11 +103,11 @@ class BatchWidget(Dock):
         self._images_of_last_run = images
         self.task.start(work, self._finish)
         self._afterwards.setEnabled(False)
-        self.summary.clear()  # so that no old figures stay up if this run fails
+        self.summary.clear()  # so that the last run's results are not shown if this run fails
         self.summary.hide()
 
     def _follow_images(self, folder: str) -> None:
-        """Keep the last run's dilution, frame rate and region from applying to another folder."""
+        """Reset the dilution, frame rate and region when the user chooses another folder after a run."""
         if self._images_of_last_run not in ("", folder.strip()):
             self._images_of_last_run = ""
             for protocols in self.protocols:

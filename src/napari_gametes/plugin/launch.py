@@ -1,4 +1,4 @@
-"""``gametes view``: a viewer with one picture filling the canvas, and the panel that fits it."""
+"""``gametes view``: open a viewer with one image filling the canvas, and the widget that suits it."""
 
 from pathlib import Path
 from typing import Any
@@ -35,17 +35,10 @@ def launch(paths: list[Path]) -> None:
 
 
 def open_viewer(paths: list[Path]) -> napari.Viewer:
-    """Open a viewer on some files and folders.
+    """Open a viewer on images, folders of images or results folders.
 
-    Parameters
-    ----------
-    paths : list of Path
-        Images, folders of images or results folders. The first is shown, and the layers of the others are hidden.
-        Without any, a simulated field of boar sperm opens.
-
-    Returns
-    -------
-    napari.Viewer
+    The first path is shown, and the layers of the others are hidden. Without any paths, a simulated field of
+    boar sperm is opened.
     """
     viewer = napari.Viewer(title="napari: Gametes")
     shown: list[Any] = []
@@ -66,16 +59,16 @@ def open_viewer(paths: list[Path]) -> napari.Viewer:
 
 
 def _open(viewer: napari.Viewer, path: Path) -> list[Any]:
-    """Open a path with this plugin's reader, which napari is not offered for ordinary pictures."""
+    """Open a path with this plugin's reader, which is not registered with napari for PNG, JPEG or BMP."""
     return [viewer.add_layer(Layer.create(*layer)) for layer in read(str(path))]
 
 
 def _panels_for(path: Path, layers: list[Any]) -> list[str]:
-    """Choose the panels to open, the front one first. Results say what they are; a plain picture is looked at."""
+    """Return the widgets to open, front one first. A results folder names its workflow, and an image is inspected."""
     if is_results_folder(path):
         run = ResultsFolder(path.absolute()).stored_run()
         return [_PANEL_FOR_RESULTS[run.gamete, run.command]]
-    # Sperm fields give no oocyte, whereas a polar body can pass for a sperm head.
+    # No oocyte is ever found in a sperm field, whereas a polar body can be mistaken for a sperm head.
     shows_oocytes = bool(layers) and len(analyze_oocytes(layers[0].metadata[IMAGES].read(0)).table) > 0
     if shows_oocytes:
         return [OOCYTE_PANEL, SPERM_PANEL]
@@ -91,13 +84,13 @@ def _add_panels(viewer: napari.Viewer, panels: list[str], shown: list[Any]) -> N
         docks.append(dock)
         if picture is not None:
             widget.image.value = picture
-    docks[0].window().showMaximized()  # at napari's own size, the docks leave a strip of canvas
+    docks[0].window().showMaximized()  # at napari's default size, the docks leave only a strip of canvas
     # Qt ignores a tab that is raised before the window has laid its docks out.
     QTimer.singleShot(0, docks[0].raise_)
 
 
 def _keep_filling_the_canvas(viewer: napari.Viewer, layers: list[Any]) -> None:
-    """Fit the layers again whenever the window's layout settles, until the user moves the view or has other layers."""
+    """Fit the view to the layers after each resize, until the user moves the view or the layer list changes."""
     camera = viewer.scene.camera
 
     def fit() -> tuple[Any, ...]:

@@ -1,4 +1,4 @@
-"""Keep a review and its layers in step, both ways, for any workflow."""
+"""Two-way synchronisation between a review and its napari layers, for any workflow."""
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -23,21 +23,15 @@ from napari_gametes.study.review import Review
 from napari_gametes.vision.arrays import Floats
 
 _RECOLOUR_AFTER_MS = 100  # without a graphics card, redrawing the canvas at every step would make a drag stutter
-_POLL_EVERY_MS = 400  # typing in the features table emits no event, so the layers are also checked now and then
+_POLL_EVERY_MS = 400  # typing in the features table emits no event, so the layers are also polled
 
 
 class LayerSync:
-    """Draws each change of a review in its layers, and turns the user's edits of those layers into corrections.
+    """Redraws a review's layers after each change, and turns the user's edits of those layers into corrections.
 
-    It lives in the layers' metadata, so it outlasts any widget. The workflow's `layers` say what is drawn, and when.
-
-    Parameters
-    ----------
-    review : Review
-    axes : PlaneAxes
-        Where the planes lie in the image layer.
-    name, placement, metadata
-        As `named` takes them.
+    It is stored in the layers' metadata, so it outlives any widget. The workflow's `layers` declare what is
+    drawn, and when. `axes` locates the planes in the image layer, and `name`, `placement` and `metadata` are
+    passed to `label_and_place`.
 
     Attributes
     ----------
@@ -47,10 +41,10 @@ class LayerSync:
         The plane that the sliders were last at.
     selected : int
         The selected cell or track, or 0.
-    asked : dict or None
-        What a widget's controls said when the results were made, by their titles. None for opened results.
+    control_values : dict or None
+        The widget's control values that produced the results, by title. None for results opened from a folder.
     listeners : list of callable
-        Each is told the `Change` once it is drawn, whether it came from the review or from the viewer.
+        Each is called with the `Change` once it is drawn, whether it came from the review or from the viewer.
     """
 
     def __init__(
@@ -68,9 +62,9 @@ class LayerSync:
         self._metadata = {SYNC: self, IMAGES: review.images, **metadata}
         self._declared = {layer.role: layer for layer in review.workflow.layers}
         self._masks_role = next((role for role, layer in self._declared.items() if layer.kind == "labels"), "")
-        self._as_drawn: dict[str, Any] = {}  # each editable layer's shapes or features, to see what the user changed
-        self._empty: set[str] = set()  # the roles that have nothing to show, and so no layer
-        self._expected: set[str] = set()  # those whose layers were made, but have not been seen in a viewer yet
+        self._as_drawn: dict[str, Any] = {}  # each editable layer's shapes or features, for detecting edits
+        self._empty: set[str] = set()  # roles that have nothing to show, and therefore no layer
+        self._expected: set[str] = set()  # roles whose layers were created but are not in a viewer yet
         self._highlighted: dict[int, str] = {}
         self._was_edited = False
         self._is_drawing = False
@@ -80,11 +74,11 @@ class LayerSync:
         review.listeners.append(self._redraw)
 
     def __deepcopy__(self, memo: object) -> None:
-        """Leave a duplicated layer out of the review: it is the user's own."""
+        """Return None, so that a layer that the user duplicates is not linked to the review."""
 
     @property
     def view(self) -> Any:
-        """What the layers are drawn from now."""
+        """The view of the results from which the layers are currently drawn."""
         return self.review.results.view(self.plane, self.selected)
 
     @property
@@ -93,14 +87,14 @@ class LayerSync:
         return self.layers.get(self._masks_role)
 
     def layer_data(self) -> list[LayerData]:
-        """Make all the layers, named after their image and laid over it."""
+        """Return the data of all result layers, named after their image and aligned with it."""
         drawn = {role: self._draw(layer) for role, layer in self._declared.items()}
         self._empty = {role for role, data in drawn.items() if data is None}
         self._expected = drawn.keys() - self._empty
         return named(list(filter(None, drawn.values())), self.name, self._placement, self._metadata)
 
     def attach_when_shown(self) -> None:
-        """Attach to the layers that a reader is about to hand to napari."""
+        """Attach to the layers once napari has added them. This is for the reader, which returns before that."""
 
         def attach() -> None:
             if viewer := napari.current_viewer():
@@ -113,7 +107,7 @@ class LayerSync:
             QTimer.singleShot(0, attach)
 
     def attach(self, viewer: Any) -> None:
-        """Begin to follow those of a viewer's layers that were made by `layer_data`, and its sliders."""
+        """Connect to the viewer's sliders, and to those of its layers that `layer_data` created."""
         for layer in unwrapped(viewer).layers:
             role = layer.metadata.get(ROLE)
             if layer.metadata.get(SYNC) is self and role not in self.layers:
@@ -132,7 +126,7 @@ class LayerSync:
         self._follow_sliders()
 
     def detach(self) -> None:
-        """Collect the last edits, and let the layers go."""
+        """Collect the last edits, and disconnect from the layers."""
         with show_errors():
             self.collect_edits()
         self.layers.clear()
@@ -143,7 +137,7 @@ class LayerSync:
             self._viewer.dims.events.current_step.disconnect(self._follow_sliders)
 
     def collect_edits(self, also: Sequence[LayerData] = ()) -> None:
-        """Record as corrections whatever the user has changed in the attached layers, or in those being saved."""
+        """Record the user's edits as corrections, from the attached layers and from the layer data in `also`."""
         if self._is_drawing or self.review.read_only_reason:
             return
         contents = {}
@@ -157,14 +151,14 @@ class LayerSync:
         self.review.correct([each for role, held in contents.items() for each in self._corrections_in(role, *held)])
 
     def select(self, selected: int) -> None:
-        """Select a cell or a track, or with 0 none. The brush then paints that cell."""
+        """Select a cell or a track, or clear the selection with 0. The brush then paints the selected cell."""
         self.selected = selected
         if self.masks is not None:
             self.masks.selected_label = selected
         self._redraw("selection")
 
     def highlight(self, colours: dict[int, str]) -> None:
-        """Show some cells of the labels layer, by their ids, in other colours than their own, until the next call."""
+        """Override the colours of some cells in the labels layer, by cell id, until the next call."""
         self._highlighted = colours
         self._recolour()
 
@@ -182,12 +176,12 @@ class LayerSync:
                 self._viewer.dims.set_point(self._viewer.dims.ndim + axis, place[axis])
 
     def go_to_start(self) -> None:
-        """Move the sliders to where the results are best seen at first, if they have such a plane."""
+        """Move the sliders to the plane that the results suggest showing first, if there is one."""
         if (plane := self.review.results.start_plane) is not None:
             self.go_to(plane)
 
     def zoom_to(self, plane: int, centre: Floats, span: float) -> None:
-        """Show a plane with `span` pixels around a (y, x) in view."""
+        """Go to a plane, and zoom so that `span` pixels around the (y, x) `centre` are in view."""
         if self.layers:
             self.go_to(plane)
             camera = self._viewer.scene.camera
@@ -195,13 +189,13 @@ class LayerSync:
             camera.zoom = min(self._viewer.canvas.size) / (span * abs(self._any_layer.scale[-1]))
 
     def to_canvas_axes(self, points: Floats, plane: int) -> Floats:
-        """Return (points, 2) places of a plane in the viewer's world, swapped if the user has transposed the view."""
+        """Convert (points, 2) positions in a plane to world coordinates, swapped if the view is transposed."""
         in_world = self._to_world(points, plane)
         *_, down, across = self._viewer.dims.displayed
         return in_world[:, [-2, -1]] if down < across else in_world[:, [-1, -2]]
 
     def place_at(self, position: Any) -> tuple[int, Floats] | None:
-        """Return the plane, and the (y, x) in it, of a position in the viewer's world. None outside the image."""
+        """Return the plane and the (y, x) of a position in world coordinates, or None outside the image."""
         if not self.layers:
             return None
         *steps, y, x = self._any_layer.world_to_data(position).tolist()
@@ -216,7 +210,7 @@ class LayerSync:
         return next(iter(self.layers.values()))
 
     def _to_world(self, points: Floats, plane: int) -> Floats:
-        """Turn (points, 2) places in a plane into (points, axes) places in the world."""
+        """Convert (points, 2) positions in a plane to (points, axes) world coordinates."""
         layer = self._any_layer
         in_layer = self.axes.spread_points(with_plane(points, plane)) if layer.ndim > 2 else points
         return np.array([layer.data_to_world(point) for point in in_layer])
@@ -226,7 +220,7 @@ class LayerSync:
         return can_be_read and not self.review.read_only_reason
 
     def _lock_unless_editable(self, role: str) -> None:
-        """Keep the user from an edit that would be lost. napari unlocks a layer whenever it gets new data."""
+        """Prevent edits that would be lost. napari unlocks a layer whenever its data is replaced."""
         if self._declared[role].kind in ("points", "shapes"):
             self.layers[role].editable = self._is_editable(role)
 
@@ -287,11 +281,11 @@ class LayerSync:
         self._redraw("plane")
 
     def _redraw(self, change: Change) -> None:
-        """Redraw no more than the change calls for, since this runs on every key press and every step of a drag."""
+        """Redraw only the layers that the change affects, since this runs on every key press and every drag step."""
         was_drawing, self._is_drawing = self._is_drawing, True
         try:
             for role, declared in self._declared.items():
-                # A layer that the user has removed stays away.
+                # A layer that the user has removed is not added again.
                 if change in declared.follows and self.layers and (role in self.layers or role in self._empty):
                     self._redraw_layer(declared, change)
         finally:
@@ -324,7 +318,7 @@ class LayerSync:
             self._lock_unless_editable(declared.role)
 
     def _add_layer(self, drawn: LayerData) -> None:
-        """Add a layer that has something to show for the first time, without taking the selection."""
+        """Add a layer that has something to show for the first time, and keep the active layer as it is."""
         self._empty.discard(drawn[1]["metadata"][ROLE])
         active = self._viewer.layers.selection.active
         placement = placement_of(self._any_layer, self._any_layer.ndim)
@@ -336,7 +330,7 @@ class LayerSync:
     def _recolour(self) -> None:
         self._recolouring_is_due = False
         if self.masks is not None:
-            was_edited = self._was_edited  # a new colour map emits the event of an edit
+            was_edited = self._was_edited  # setting the colour map emits the same event as an edit
             _set_colours(self.masks, mask_colours(self.view, self._highlighted))
             self._was_edited = was_edited
 
@@ -353,10 +347,10 @@ class LayerSync:
 
 
 def _set_colours(masks: Any, colours: Any) -> None:
-    """Give a labels layer another colour map.
+    """Set the colour map of a labels layer, without a full refresh where possible.
 
-    napari then traces all outlines again, which takes 30 ms a megapixel at each key. Labels of 16 bits are coloured
-    on the graphics card and do not need that, but there is no public way to say so.
+    napari would trace all outlines again, which takes 30 ms per megapixel on each key press. Labels of up to 16
+    bits are coloured on the graphics card and do not need that, but there is no public API to skip it.
     """
     can_skip = masks.data.dtype.itemsize <= 2 and hasattr(masks, "_block_refresh")
     with masks._block_refresh() if can_skip else nullcontext():

@@ -15,7 +15,7 @@ _WARNINGS_SHOWN = 3
 
 
 def get_reader(path: str | list[str]) -> Callable[[str | list[str]], "list[LayerData]"] | None:
-    """Offer `read` for paths that this plugin can open."""
+    """Return `read` if this plugin can open all the paths, and None otherwise."""
     return read if all(map(_is_readable, _as_paths(path))) else None
 
 

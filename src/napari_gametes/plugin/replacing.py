@@ -1,4 +1,4 @@
-"""One folder at a time: the layers of the last make way for those of the next, unless they have unsaved results."""
+"""Remove the previous folder's layers when another folder is opened, or hide them if they have unsaved results."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,13 +9,13 @@ from qtpy.QtCore import QTimer
 from napari_gametes.plugin.layers.images import IMAGES
 from napari_gametes.plugin.layers.outputs import MADE_FROM, SYNC, fit_view, outputs_of
 
-_SET_ASIDE = "gametes_set_aside"  # the key, in the metadata of a layer that was hidden, of whether it was visible
+_SET_ASIDE = "gametes_set_aside"  # the metadata key under which a hidden layer's previous visibility is stored
 
 
 def clear_opened(viewer: Any, keeping: Any = None) -> None:
     """Remove the images that this plugin opened, with their results. Those with unsaved results are only hidden.
 
-    Layers that the user made or opened in another way stay, and so do those of the `ImageSet` that is `keeping`.
+    Layers that the user created or opened in another way are kept, as are those of the `ImageSet` in `keeping`.
     """
     of_others = [layer for layer in viewer.layers if layer.metadata.get(IMAGES, keeping) is not keeping]
     opened = [layer for layer in of_others if MADE_FROM not in layer.metadata]
@@ -26,7 +26,7 @@ def clear_opened(viewer: Any, keeping: Any = None) -> None:
 
 
 def make_way_for(viewer: Any, layer: Any) -> None:
-    """If a new layer is of a folder that napari is opening, clear the others once it has done so."""
+    """If a new layer comes from a folder that napari is opening, clear the previous folder's layers afterwards."""
     path = layer.source.path
     if IMAGES not in layer.metadata or not path or not Path(path).is_dir():
         return
@@ -42,33 +42,33 @@ def make_way_for(viewer: Any, layer: Any) -> None:
 
 
 def with_results(viewer: Any, image: Any) -> list[Any]:
-    """List an image layer and all its result layers."""
+    """Return an image layer and all its result layers."""
     return [image, *outputs_of(viewer, image).values()]
 
 
 def remove_layers(viewer: Any, layers: list[Any]) -> None:
-    """Remove layers from the top down, so that results go before their image."""
+    """Remove layers from the top down, so that results are removed before their image."""
     for layer in reversed(list(viewer.layers)):
         if layer in layers and layer in viewer.layers:
             viewer.layers.remove(layer)
 
 
 def set_aside(layers: Iterable[Any]) -> None:
-    """Hide layers, and remember which of them `bring_back` is to show again."""
+    """Hide layers, and remember their visibility for `restore_layers`."""
     for layer in layers:
         layer.metadata.setdefault(_SET_ASIDE, layer.visible)
         layer.visible = False
 
 
 def bring_back(layers: Iterable[Any]) -> None:
-    """Undo `set_aside`."""
+    """Restore the visibility that layers had before `hide_layers`."""
     for layer in layers:
         if layer.metadata.pop(_SET_ASIDE, False):
             layer.visible = True
 
 
 def is_set_aside(layer: Any) -> bool:
-    """Return whether a layer was hidden by `set_aside`."""
+    """Return whether a layer was hidden by `hide_layers`."""
     return _SET_ASIDE in layer.metadata
 
 

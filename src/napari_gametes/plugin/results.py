@@ -1,4 +1,4 @@
-"""Open a results folder as the layers that it was saved from."""
+"""Read a results folder as napari layers, and write result layers back to a results folder."""
 
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from napari_gametes.study.opening import open_review
 
 
 def results_layers(path: Path) -> list[LayerData]:
-    """Make the layers of a results folder: its images, if they are still there, and its results."""
+    """Return the layers of a results folder: its images, if they still exist, and its results."""
     review = open_review(path, WORKFLOWS)
     images = review.images
     is_video = review.workflow.is_for_videos
@@ -38,13 +38,13 @@ def results_layers(path: Path) -> list[LayerData]:
 
 
 def _stand_in(images: ImageSet, shape: tuple[int, ...], placement: dict[str, Any]) -> LayerData:
-    """Make a black layer for videos that are gone, so that the slider still reaches every frame."""
+    """Return a black layer in place of missing videos, so that the slider still reaches every frame."""
     options = {"name": f"{images.name} (videos gone)", "metadata": {IMAGES: images}, "contrast_limits": (0, 255)}
     return np.broadcast_to(np.uint8(0), shape), options | placement, "image"
 
 
 def write_results(path: str, layers: list[LayerData]) -> list[str]:
-    """Save the review that the layers belong to, with their last edits."""
+    """Save the review that the layers belong to, including their latest edits."""
     syncs = {options.get("metadata", {}).get(SYNC) for _, options, _ in layers} - {None}
     if len(syncs) != 1:
         raise InputError(

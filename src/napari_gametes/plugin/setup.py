@@ -1,4 +1,4 @@
-"""What a widget needs in order to ask for one gamete's analysis."""
+"""The controls that a widget uses to set up one gamete's analysis."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,29 +12,23 @@ from napari_gametes.study.rois import PartOutlines, no_parts
 from napari_gametes.study.workflow import Workflow
 
 FILE_SETTINGS = ("sample_by", "stack", "channel")
-"""Those of the group "files" that bear on an analysis in the viewer. The rest are for a batch."""
+"""The settings in the group "files" that affect an analysis in the viewer. The others apply only to a batch."""
 
 
 @dataclass(frozen=True)
 class Setup:
-    """The controls of one gamete, new for each widget.
+    """The controls for one workflow. Each widget creates its own.
 
     Attributes
     ----------
-    workflow_type : type
-        The job's `Workflow`.
-    form : Form
-        Its settings.
-    models : ModelChooser
-        Its models.
     method_note : QWidget
-        Says what the chosen method and model make of the paper's numbers.
+        Explains how the selected method and model relate to the paper.
     exported_parts : PartOutlines
-        What Fiji's ROIs hold besides the cells.
+        The outlines that are exported as Fiji ROIs besides the cells.
     finders : ModelChooser or None
-        Its taught finders, if it can have any.
+        The list of finders, if the workflow supports taught ones.
     own_settings : tuple of str
-        For a job that uses no model: the only settings that bear on its results.
+        For a workflow that uses no model, the only settings that affect its results.
     """
 
     workflow_type: type[Workflow[Any]]
@@ -52,11 +46,11 @@ class Setup:
 
     @property
     def choosers(self) -> dict[str, ModelChooser]:
-        """The lists of what a user has taught or trained, by their titles."""
+        """The model and finder lists that this workflow uses, by title."""
         finders = {} if self.finders is None else {"Finder": self.finders}
         return finders if self.own_settings else finders | {"Model": self.models}
 
     @property
     def finder(self) -> Any:
-        """The chosen finder; None for the bundled one."""
+        """The selected finder, or None for the bundled one."""
         return None if self.finders is None else self.finders.value

@@ -1,4 +1,4 @@
-"""What the Sperm heads and Oocyte widgets add to every workflow's widget: masks, training, groups and Fiji's ROIs."""
+"""The base of the Sperm heads and Oocyte widgets, which adds masks, training, groups and ROI export to the workflow."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -37,7 +37,10 @@ from napari_gametes.study.stills.workflow import StillsWorkflow
 
 
 class ClassListSync:
-    """The protocol's places count. Names that results bring are added behind them."""
+    """Keeps a review's classes and tags in sync with the protocol's.
+
+    The protocol's order takes priority. Names that come with opened results are appended.
+    """
 
     def __init__(self, binding: Binding) -> None:
         self._binding = binding
@@ -46,7 +49,7 @@ class ClassListSync:
         binding.changed.connect(self._give)
 
     def follow(self, review: StillsReview | None, was_opened: bool = False) -> None:
-        """Begin with another review, or none. One that `was_opened` from a folder may bring names of its own."""
+        """Switch to another review, or to None. A review that `was_opened` from a folder may add its own names."""
         if self._review is not None:
             self._review.listeners.remove(self._take)
         self._review = None
@@ -54,7 +57,8 @@ class ClassListSync:
             return
         self._agreed = _lists_of(review.analysis.settings)
         if was_opened:
-            defaults = _lists_of(review.analysis.settings_type())  # one that was removed must not come back with these
+            # A default name that the user removed must not be added again.
+            defaults = _lists_of(review.analysis.settings_type())
             self._binding.keep_names(
                 **{name: [each for each in own if each not in defaults[name]] for name, own in self._agreed.items()}
             )
@@ -63,14 +67,14 @@ class ClassListSync:
         self._give()
 
     def _give(self) -> None:
-        """Give the review the protocol's lists."""
+        """Copy the protocol's lists to the review."""
         lists = _lists_of(self._binding.protocol.settings)
         if self._review is not None and lists != self._agreed:
             self._agreed = lists
             self._review.change_settings(**lists)
 
     def _take(self, _: Any) -> None:
-        """Give the protocol what a person has changed in the review's lists."""
+        """Copy the user's changes to the review's lists into the protocol."""
         assert self._review is not None
         lists = _lists_of(self._review.analysis.settings)
         if lists != self._agreed:
@@ -83,7 +87,7 @@ def _lists_of(settings: Settings) -> dict[str, Any]:
 
 
 class StillsWidget(WorkflowWidget):
-    """The tabs Analyse, Review, Train and Groups. A gamete's widget makes the middle two, and calls `lay_out`."""
+    """The tabs Analyse, Review, Train and Groups. A subclass creates the middle two, and calls `lay_out`."""
 
     run_title = "Analyse"
     live_settings: ClassVar[Sequence[str]] = ("pixel_size",)
@@ -99,7 +103,7 @@ class StillsWidget(WorkflowWidget):
         self._classes = ClassListSync(self.protocols.binding)
 
     def lay_out(self, review: ReviewPanel, training: QWidget) -> None:
-        """Put the tabs together."""
+        """Lay out the tabs."""
         page = column(
             self.protocols.bar.aside,
             self.form.section("method"),
@@ -124,20 +128,20 @@ class StillsWidget(WorkflowWidget):
         self.assemble(page, review, export_button, {"Train": training, "Groups": self.groups})
 
     def settings_that_count(self) -> list[str]:
-        """List the settings that Analyse uses. Without a model, the paper's classifier is fitted with training's."""
+        """Return the settings that Analyse uses. Without a model, the published method also uses those for training."""
         names = [*self.form.names_in("method", "main", "advanced"), *FILE_SETTINGS]
         if self.form.value("as_published") and self.model.value is None:
             names += self.form.names_in("training")
         return names
 
     def overlays(self) -> tuple[Any, Any]:
-        """Take rectangles that were chosen as masks for the region, since no cell's outline is a rectangle."""
+        """Treat a mask layer that holds only rectangles as the region, since no cell's outline is a rectangle."""
         if self.region.value is None and marks_a_region(self.mask.value):
             return self.mask.value, None
         return self.region.value, self.mask.value
 
     def work_for(self, request: Request) -> Callable[[Progress], Review[Any]]:
-        """Use the chosen masks, if there are any, in place of the segmentation."""
+        """Return a task that uses the selected masks, if there are any, in place of the segmentation."""
         _, layer = self.overlays()
         if layer is None:
             if self.mask.value is not None:
@@ -157,12 +161,12 @@ class StillsWidget(WorkflowWidget):
         return work
 
     def follow(self, sync: LayerSync | None, was_opened: bool = False) -> None:
-        """Keep the review's classes and tags in step with the protocol's, too."""
+        """Also keep the review's classes and tags in sync with the protocol's."""
         self._classes.follow(sync.review if sync else None, was_opened)
         super().follow(sync, was_opened)
 
     def export_rois(self, folder: Path) -> None:
-        """Write the outlines on show as Fiji's ROI sets. Earlier sets are replaced only if the user agrees."""
+        """Write the current outlines as Fiji ROI sets. Existing sets are replaced only if the user agrees."""
         review = self.review
         write = partial(write_roi_sets, review.images, review.results.stack.frames, folder, self.setup.exported_parts)
         try:

@@ -1,4 +1,4 @@
-"""The parts of the Train tab that both gametes share: the labelled cells, the two buttons, and the results."""
+"""The parts of the Train tab that both gametes share: the panel itself, the labelled cells, the results and export."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -39,15 +39,7 @@ _POLL_MS = 100
 
 
 class ModelExport(QWidget):
-    """A button, and the choice of whether the training cells' pictures go along.
-
-    Parameters
-    ----------
-    models : ModelChooser
-        Whose chosen model is exported.
-    message : QLabel
-        Told where it went.
-    """
+    """A button that exports the selected model, optionally with its training images, and reports to `message`."""
 
     def __init__(self, models: ModelChooser, message: QLabel) -> None:
         super().__init__()
@@ -59,7 +51,7 @@ class ModelExport(QWidget):
         fill_page(self, row(ask, self.with_pictures))
 
     def export(self, path: Path) -> None:
-        """Write the chosen model to a file."""
+        """Write the selected model to a file."""
         if self._models.value is None:
             raise ModelError("Train a model first, or choose one on the Analyse tab.")
         export_model(self._models.value, path, self.with_pictures.isChecked())

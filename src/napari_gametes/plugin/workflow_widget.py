@@ -1,4 +1,4 @@
-"""What the widgets of all four workflows share: choose a layer, analyse it in a thread, review and save."""
+"""The base of all four workflows' widgets: choose a layer, analyse it in a thread, review and save."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -48,20 +48,18 @@ _SAVED = "Saved"
 
 @dataclass
 class Request:
-    """One press of the run button.
+    """The inputs of one run, read from the controls when the run button was pressed.
 
     Attributes
     ----------
     image : napari.layers.Image
         The layer that shows the `images`, with their planes along its `axes`.
-    settings, model, finder
-        As the controls stood.
     folder : ResultsFolder or None
-        Where the layer's earlier results were saved.
-    asked : dict
-        What the controls said, by their titles.
+        The folder in which the layer's earlier results were saved.
+    control_values : dict
+        The value of each control, by title.
     notes : list of str
-        What was decided on the user's behalf.
+        Sentences that tell the user about any automatic decisions.
     """
 
     image: Any
@@ -76,22 +74,20 @@ class Request:
 
 
 class WorkflowWidget(Dock):
-    """A workflow's widget makes its form's page and its Review tab, and then calls `assemble`.
+    """A subclass creates its settings page and its Review tab, and then calls `assemble`.
 
     Attributes
     ----------
     run_title : str
-        The label of the run button, and of the first tab.
+        The label of the run button and of the first tab.
     live_settings : tuple of str
-        The settings that act on the results on show at once.
+        The settings that apply to the current results immediately, without another run.
     panel : QWidget
-        The Review tab. It shows the results of its `sync`, which its `follow` sets.
-    protocols : ProtocolControls
-        Its `binding.keep` changes a setting of the protocol.
+        The Review tab. It shows the results of its `sync`, which its `set_sync` sets.
     unsaved : QLabel
-        Names the unsaved results that were hidden to make way for others.
+        Names the unsaved results that were hidden when another folder was opened.
     protocol_changed : Signal
-        Emitted when the protocol has changed, or another is in force.
+        Emitted when the protocol has changed, or another one has been activated.
     """
 
     run_title: ClassVar[str]
@@ -123,12 +119,12 @@ class WorkflowWidget(Dock):
         self._binding = self.protocols.binding
         self._binding.changed.connect(self.protocol_changed)
         self._is_video = setup.workflow_type.command == "track"
-        self._image_in_form: Any = None  # the layer that the form's per-image values are for
-        self._had_results = False  # of that layer, whose set-up the form may show
+        self._image_in_form: Any = None  # the layer that the form's per-image values belong to
+        self._had_results = False  # whether that layer had results, whose set-up the form may show
         self._is_reopening = False
 
     def assemble(self, page: QWidget, panel: Any, export_button: QPushButton, tabs: dict[str, QWidget]) -> None:
-        """Lay out the form's page, the Review tab and any further tabs, and begin to follow the viewer."""
+        """Lay out the settings page, the Review tab and any further tabs, and connect to the viewer."""
         self.panel: Any = panel
         self.export_button = export_button
         self.tabs.addTab(column(scrolling(page), self.run_button), self.run_title)
@@ -158,19 +154,19 @@ class WorkflowWidget(Dock):
 
     @property
     def protocol(self) -> Protocol:
-        """The protocol in force. There always is one."""
+        """The active protocol, which always exists."""
         return self._binding.protocol
 
     @property
     def review(self) -> Review[Any]:
-        """The review on show, with the last edits to its layers collected."""
+        """The current review, with the latest edits to its layers collected."""
         if not self.panel.sync:
             raise InputError(f"Press {self.run_title} first, or open a results folder.")
         self.panel.sync.collect_edits()
         return self.panel.sync.review
 
     def settings_that_count(self) -> list[str]:
-        """List the settings that a run uses."""
+        """Return the names of the settings that a run uses."""
         raise NotImplementedError
 
     def open_folder(self, folder: Path) -> None:
@@ -178,7 +174,7 @@ class WorkflowWidget(Dock):
         self.open_files([folder])
 
     def open_files(self, paths: list[Path]) -> None:
-        """Show some images as one layer, read as a batch reads them. A folder replaces those opened before."""
+        """Show images as one layer, read as a batch reads them. A folder replaces the images opened before."""
         settings = self.form.settings()
 
         def add_layer(images: ImageSet) -> None:
@@ -189,12 +185,13 @@ class WorkflowWidget(Dock):
             if is_folder and layers:
                 fit_view(self.viewer, layers)
                 if len(images.planes) > 1:
-                    self.viewer.dims.set_current_step(self.viewer.dims.ndim - 3, 0)  # napari begins in the middle
+                    # Napari starts in the middle of the stack.
+                    self.viewer.dims.set_current_step(self.viewer.dims.ndim - 3, 0)
 
         self.task.start(lambda _: ImageSet.from_paths(paths, settings), add_layer)
 
     def run(self, stay_on_tab: bool = False) -> None:
-        """Analyse the chosen layer, and unless told otherwise, go to the Review tab."""
+        """Analyse the selected layer, and then go to the Review tab unless `stay_on_tab` is set."""
         self._binding.check_is_whole()
         self.task.check_idle()
         request = self.make_request()
@@ -208,7 +205,7 @@ class WorkflowWidget(Dock):
         self.task.start(self.work_for(request), finish, otherwise=partial(remove_outputs, self.viewer, request.image))
 
     def overlays(self) -> tuple[Any, Any]:
-        """Return the layer that marks the region to analyse, and the one that stands in for the segmentation."""
+        """Return the layer that marks the region to analyse and the layer that replaces the segmentation, or None."""
         return self.region.value, None
 
     def make_request(self) -> Request:
@@ -227,7 +224,7 @@ class WorkflowWidget(Dock):
             shown = LayerImages(images, None, [*shown.notes, *notes])
         if self._is_video and images.held and chosen.metadata.get(FRAME_RATE):
             images = replace(images, held=replace(images.held, frame_rate=chosen.metadata[FRAME_RATE]))
-        self._is_reopening = True  # a layer that is opened again shows the same sample, so the form stays as it is
+        self._is_reopening = True  # a reopened layer shows the same sample, so the form must not be reset
         try:
             image, axes = with_own_layer(self.viewer, chosen, shown)
         finally:
@@ -241,7 +238,7 @@ class WorkflowWidget(Dock):
         return Request(image, images, axes, settings, self.model.value, self.setup.finder, folder, asked, notes)
 
     def work_for(self, request: Request) -> Callable[[Progress], Review[Any]]:
-        """Return the work of a run, which is done in a thread."""
+        """Return the function that performs a run in a thread."""
 
         def work(progress: Progress) -> Review[Any]:
             workflow = self.setup.workflow_type.create(request.settings, request.model, request.finder, progress)
@@ -250,7 +247,7 @@ class WorkflowWidget(Dock):
         return work
 
     def show_review(self, request: Request, review: Review[Any]) -> None:
-        """Put new results over their image, in place of this widget's earlier ones."""
+        """Show new results over their image, replacing this widget's earlier results for it."""
         image = request.image
         if image not in self.viewer.layers:
             self.task.message.setText("The image was closed, so its results were dropped.")
@@ -263,7 +260,7 @@ class WorkflowWidget(Dock):
         if earlier:
             earlier.detach()
             review.unsaved_sheet = earlier.review.unsaved_sheet
-            review.refresh()  # takes in the corrections that were made during the run
+            review.refresh()  # applies the corrections that were made during the run
         self.image.value = image
         self._had_results = True
         show(self.viewer, outputs_of(self.viewer, image), sync.layer_data())
@@ -279,7 +276,7 @@ class WorkflowWidget(Dock):
         self.task.message.setText(" ".join(filter(None, notes)))
 
     def save(self, folder: Path, overwrite: bool = False) -> None:
-        """Write the results on show to a results folder. Other results there are replaced only if the user agrees."""
+        """Save the current results to a folder. Other results there are replaced only if the user agrees."""
         review = self.review
         review.check_can_change()
         self.task.check_idle()
@@ -306,7 +303,7 @@ class WorkflowWidget(Dock):
                 self.task.message.setText("Nothing was saved.")
 
         self.task.start(work, finish, otherwise=show_folders_corrections, can_cancel=False)
-        self.tabs.setEnabled(False)  # or a change would reach only some of the tables
+        self.tabs.setEnabled(False)  # a change during the save would reach only some of the tables
 
     def discard_unsaved(self) -> None:
         """Close the hidden results that `unsaved` names, with their images."""
@@ -315,7 +312,7 @@ class WorkflowWidget(Dock):
             remove_layers(self.viewer, [*images, *sync.layers.values()])
 
     def follow(self, sync: LayerSync | None, was_opened: bool = False) -> None:
-        """Show other results in the tabs, or none. `was_opened` says that they come from a results folder."""
+        """Show another review in the tabs, or none. `was_opened` means that it comes from a results folder."""
         if self.panel.sync:
             self.panel.sync.review.listeners.remove(self._clear_saved_message)
         if sync:
@@ -324,18 +321,18 @@ class WorkflowWidget(Dock):
         self.panel.follow(sync)
 
     def apply_setting(self, name: str) -> None:
-        """Give the results on show the form's value of one of the `live_settings`."""
+        """Apply the form's value of one of the `live_settings` to the current results."""
         if self.panel.sync is not None:
             with show_errors(self):
                 self.panel.sync.review.change_settings(**{name: self.form.value(name)})
                 self.stale.mark_applied(name)
 
     def _applier_of(self, name: str) -> Callable[[], None]:
-        """Make what hands a field's new value to the results on show, unless it came from elsewhere."""
+        """Return a callback that applies a setting to the current results, but only if the user changed it here."""
         return lambda: None if self._binding.is_filling else self.apply_setting(name)
 
     def _apply_pixel_size(self) -> None:
-        """Measure the results on show again, by the form's pixel size or else the layer's."""
+        """Measure the current results again, with the form's pixel size or else the layer's."""
         if self.panel.sync is None:
             return
         with show_errors(self):
@@ -350,7 +347,7 @@ class WorkflowWidget(Dock):
             self.task.message.clear()
 
     def _follow_layers(self, event: Any) -> None:
-        """Keep the results on the chosen image, and in its calibration, when the user corrects that."""
+        """Realign and recalibrate the results when the user changes the selected image's scale or units."""
         image = self.image.value
         if event.type == "visible":
             self._show_unsaved()
@@ -361,7 +358,7 @@ class WorkflowWidget(Dock):
                 self._apply_pixel_size()
 
     def _sync_of(self, image: Any) -> LayerSync | None:
-        """Find this workflow's results of an image, or without an image, any that were opened alone."""
+        """Return this workflow's results for an image layer, or for None, any results that were opened without one."""
         return next(
             iter(self._syncs_in(self.viewer.layers if image is None else with_results(self.viewer, image))), None
         )
@@ -383,7 +380,7 @@ class WorkflowWidget(Dock):
         self._unsaved_row.setVisible(bool(names))
 
     def _follow_image(self, *_: Any) -> None:
-        """Show the chosen layer's results, and take out of the form whatever was meant for the last layer."""
+        """Show the selected layer's results, and reset the form values that belonged to the previous layer."""
         image = self.image.value
         sync = self._sync_of(image)
         self.save_button.setEnabled(sync is not None)
@@ -407,7 +404,7 @@ class WorkflowWidget(Dock):
 
         if sync and is_other_sync:
             was_opened = sync.asked is None
-            # The live settings of videos, such as the dilution, belong to their results, so they come back with them.
+            # The live settings of videos, such as the dilution, belong to their results and are restored with them.
             if was_opened or (self._is_video and not self._had_results):
                 self._binding.show_results(sync.review.analysis)
                 own = {name: getattr(sync.review.analysis.settings, name) for name in self.form.names_in("tracking")}
@@ -418,7 +415,7 @@ class WorkflowWidget(Dock):
         self._show_unsaved()
 
     def _bring_forward(self, *_: Any) -> None:
-        """Give a chosen video, or an image that was hidden, the canvas alone, and move the slider into it."""
+        """If the selected layer is a video or was hidden, show it alone and move the sliders into its range."""
         image = self.image.value
         if image is None or not is_in_view(self) or not (self._is_video or is_set_aside(image)):
             return
@@ -435,6 +432,6 @@ class WorkflowWidget(Dock):
 
 
 def check_is_no_input(path: Path, images: ImageSet) -> None:
-    """Refuse to export a video over one of the videos that were analysed."""
+    """Raise an error if an export would overwrite one of the analysed videos."""
     if any(source.path.resolve() == path.resolve() for source in images.sources):
         raise InputError("That is one of the videos themselves. Choose another name.")

@@ -1,4 +1,4 @@
-"""Choose a layer, or a model."""
+"""Combo boxes for choosing a layer or a model."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -17,22 +17,10 @@ from napari_gametes.study.protocols.protocol import free_name
 
 
 def layer_chooser(dock: Dock, kinds: type | tuple[type, ...], nothing: str | None = None, tip: str = "") -> ComboBox:
-    """Make a list of the user's own layers, which follows the viewer.
+    """Make a combo box that lists the viewer's layers of some `kinds`, except result layers, and stays up to date.
 
-    Parameters
-    ----------
-    dock : Dock
-        The widget that it is for.
-    kinds : type or tuple of types
-        Of the layers that it offers.
-    nothing : str, optional
-        Names the choice of no layer. Without that choice, it begins at the top layer, and takes each new one.
-    tip : str
-        Its tooltip.
-
-    Returns
-    -------
-    magicgui.widgets.ComboBox
+    `none_label` adds an entry for choosing no layer. Without it, the top visible layer is selected at first,
+    and each newly added layer is selected in turn.
     """
 
     def choices(_: Any) -> list[tuple[str, Any]]:
@@ -57,27 +45,27 @@ def layer_chooser(dock: Dock, kinds: type | tuple[type, ...], nothing: str | Non
 
 
 def chosen_image(chooser: ComboBox) -> Any:
-    """Give the chosen image layer, or say how to get one."""
+    """Return the selected image layer, or raise an error that explains how to open one."""
     if chooser.value is None:
         raise InputError("Open an image first, from File > Open or File > Open Sample.")
     return chooser.value
 
 
 class ModelChooser(QComboBox):
-    """A list of models, whose last entry opens a file.
+    """A combo box of models, whose last entry opens a model file.
 
     Parameters
     ----------
     load : callable
-        From a model, a file or a bundled name to the model.
+        Returns the model, given a model, a file or a bundled model's name.
     default : str
-        Names the first entry, which leaves the choice to the analysis.
+        The label of the first entry, which leaves the choice to the analysis.
     bundled : tuple of str
-        Further models, by name.
+        The names of further bundled models.
     is_default : callable
-        Tells whether a model is one that the analysis chooses by itself.
+        Returns whether a model is one that the analysis would choose by itself.
     kind : str
-        What the list calls them.
+        The word for a model in the labels, such as "finder".
     """
 
     chosen = Signal()
@@ -102,16 +90,16 @@ class ModelChooser(QComboBox):
 
     @property
     def value(self) -> Any:
-        """The chosen model; None for the first entry."""
+        """The selected model, or None for the first entry."""
         return self._model(self._index)
 
     @property
     def fingerprint(self) -> str | None:
-        """That of the chosen model; None for the first entry."""
+        """The fingerprint of the selected model, or None for the first entry."""
         return None if self.value is None else self.value.fingerprint
 
     def use(self, model: Any) -> None:
-        """Offer a model, or a model file, and choose it."""
+        """Select a model or a model file, and add it to the list if it is new."""
         if model is not None:
             model = self._load(model)
         if model is None or self._is_default(model):
@@ -129,7 +117,7 @@ class ModelChooser(QComboBox):
         self.setCurrentIndex(len(self._models) - 1)
 
     def _model(self, index: int) -> Any:
-        if isinstance(self._models[index], str):  # a bundled one is read when it is first wanted
+        if isinstance(self._models[index], str):  # a bundled model is loaded on first use
             self._models[index] = self._load(self._models[index])
         return self._models[index]
 

@@ -1,4 +1,4 @@
-"""What every widget in the Plugins menu is built on."""
+"""`Dock`, the base class of every widget in the Plugins menu, and helpers for a widget's placement and lifetime."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,11 +11,11 @@ from napari_gametes.plugin.controls.task import TaskBar
 from napari_gametes.plugin.layers.outputs import unwrapped
 from napari_gametes.plugin.replacing import make_way_for
 
-_SIZE = QSize(440, 600)  # five tiles; leaves the canvas 580 pixels of a 1366 x 768 screen
+_SIZE = QSize(440, 600)  # five gallery tiles wide; leaves 580 pixels for the canvas on a 1366 x 768 screen
 
 
 def join_as_tab(widget: QWidget, kind: type[QWidget]) -> None:
-    """Once napari has docked a widget, let it share the place of an earlier one of some `kind`."""
+    """Once napari has docked a widget, make it a tab beside an earlier widget of the given `kind`."""
 
     def join() -> None:
         own = widget.parentWidget()
@@ -37,7 +37,7 @@ def join_as_tab(widget: QWidget, kind: type[QWidget]) -> None:
 
 
 class _Guard(QObject):
-    """Lives as long as its canvas, so that it also covers the layers that outlast a widget."""
+    """A connection that lives as long as its canvas, so that it also covers layers that outlive a widget."""
 
     def __init__(self, canvas: Any, removing: Any) -> None:
         super().__init__(canvas)
@@ -50,26 +50,26 @@ class _Guard(QObject):
 
 
 def guard_canvas(viewer: Any) -> None:
-    """From now on, make a viewer's canvas current before any layer is removed."""
+    """Make the canvas's OpenGL context current before any layer is removed. napari can crash in another context."""
     try:
-        canvas = viewer.window._qt_viewer.canvas.native  # napari has no public way to it
-    except AttributeError:  # a viewer without a window, or a later napari
+        canvas = viewer.window._qt_viewer.canvas.native  # napari has no public API for this
+    except AttributeError:  # a viewer without a window, or a later version of napari
         return
     if canvas.findChild(_Guard) is None:
         _Guard(canvas, viewer.layers.events.removing)
 
 
 class Dock(QWidget):
-    """Its connections are undone, and its work stopped, when napari closes it.
+    """A dock widget that disconnects from the viewer and stops its work when napari closes it.
 
     Attributes
     ----------
     viewer : napari.Viewer
-        Not napari's proxy of it.
+        The viewer itself, not napari's proxy of it.
     on_close : list of callable
-        Called then, the last first.
+        Called in reverse order when the widget closes.
     error : ErrorLine
-        At its foot. `notices` writes in it.
+        Shows the errors from `show_errors` at the bottom of the widget.
     """
 
     def __init__(self, viewer: Any) -> None:
@@ -86,7 +86,7 @@ class Dock(QWidget):
         self.listen(self.viewer.layers.events.inserted, self._make_way)
 
     def add(self, *parts: QWidget) -> None:
-        """Put widgets in it, one below the other."""
+        """Add widgets, one below the other, above the error line."""
         for part in parts:
             self.layout().insertWidget(self.layout().indexOf(self.error), part)
 
@@ -96,51 +96,46 @@ class Dock(QWidget):
         self.on_close.append(lambda: event.disconnect(callback))
 
     def shut_down(self) -> None:
-        """Undo every connection, and stop all work."""
+        """Run the `on_close` callbacks, which disconnect the widget and stop its work."""
         while self.on_close:
             self.on_close.pop()()
 
     def event(self, event: Any) -> bool:
-        """Notice being closed. napari takes a widget out of its dock rather than close it."""
+        """Shut down when closed. napari removes a widget from its dock instead of closing it."""
         is_taken_out = event.type() == QEvent.Type.ParentChange and self.parent() is None
         if is_taken_out or event.type() == QEvent.Type.Close:
             self.shut_down()
         return bool(super().event(event))
 
     def sizeHint(self) -> QSize:
-        """Ask for room that fits a small screen."""
+        """Return a size that fits a small screen."""
         return _SIZE
 
     def _make_way(self, event: Any) -> None:
         make_way_for(self.viewer, event.value)
 
     def _forget_successes(self) -> None:
-        """Leave no "Saved" from before beside an error."""
+        """Clear earlier status messages, so that "Saved" is not shown beside an error."""
         for task in self.findChildren(TaskBar):
             task.message.clear()
 
 
 def holder_of(widget: QWidget | None, kind: type) -> Any:
-    """Find the nearest widget of some kind that is or holds another; None if there is none."""
+    """Return the widget or its nearest ancestor of the given `kind`, or None if there is none."""
     while widget is not None and not isinstance(widget, kind):
         widget = widget.parentWidget()
     return widget
 
 
 def is_in_view(widget: QWidget) -> bool:
-    """Tell whether any of a widget shows. To Qt, a dock behind another's tab is still visible."""
+    """Return whether any part of a widget is on screen. Qt counts a dock behind another tab as visible."""
     return bool(widget.isVisible() and not widget.visibleRegion().isEmpty())
 
 
 class Ending(QObject):
-    """Calls a function when a widget is deleted, and when the application quits before that.
+    """Calls `finish` when a widget is deleted, or when the application quits before that.
 
-    Parameters
-    ----------
-    widget : QObject
-        It keeps this object alive.
-    finish : callable
-        It may be called twice, and must not touch the widget.
+    The widget keeps this object alive. `finish` may be called twice, and must not use the widget.
     """
 
     def __init__(self, widget: QObject, finish: Callable[[], object]) -> None:

@@ -78,17 +78,9 @@ def _item(content: str, tip: str) -> QTableWidgetItem:
 
 
 class TrainingFigures(QWidget):
-    """A confusion matrix with its accuracies, and the rest in words.
+    """The results of a training: a confusion matrix, its accuracies and a text report.
 
-    Parameters
-    ----------
-    *plots : QWidget
-        Stand above the report. Their owner fills them and takes them down.
-
-    Attributes
-    ----------
-    matrix : ConfusionTable
-    accuracy, warning, report : QLabel
+    Any `plots` are placed above the report. The caller fills and clears them.
     """
 
     def __init__(self, *plots: QWidget) -> None:
@@ -102,7 +94,7 @@ class TrainingFigures(QWidget):
         self.clear()
 
     def fill(self, confusion: Confusion | None, report: str, warning: str = "") -> None:
-        """Show a training's figures in place of the last."""
+        """Show the results of a training, replacing the previous ones."""
         self.matrix.fill(confusion)
         self._caption.setVisible(confusion is not None)
         self.warning.setText(warning)
@@ -112,5 +104,5 @@ class TrainingFigures(QWidget):
         self.report.setText(report)
 
     def clear(self) -> None:
-        """Take everything down."""
+        """Remove the results."""
         self.fill(None, "")

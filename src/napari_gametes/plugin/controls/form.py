@@ -22,16 +22,18 @@ _PIXEL_SIZE_DECIMALS = 5  # a 100x objective gives a few hundredths of a µm
 
 
 class Form(Generic[SettingsType]):
-    """The widgets for every setting. An optional number is unset at its lowest step, or at its fallback.
+    """A widget for each field of a settings class.
+
+    An optional number counts as unset while it shows its minimum or its fallback value.
 
     Attributes
     ----------
     fields : dict of str to magicgui widget
-        By the setting's name.
-    unshown : dict
-        The values of the settings that are edited elsewhere: the classes and tags.
+        The widgets, by setting name.
+    hidden_values : dict
+        The values of the settings that are edited elsewhere, which are the classes and tags.
     on_load : list of callable
-        Each is given the settings of a file that was loaded.
+        Each is called with the settings after a settings file is loaded.
     """
 
     def __init__(self, kind: type[SettingsType]) -> None:
@@ -50,11 +52,11 @@ class Form(Generic[SettingsType]):
         self.fields["as_published"].changed.connect(self._follow_method)
 
     def settings(self) -> SettingsType:
-        """Read the form."""
+        """Return the settings that the form shows."""
         return self._kind(**{name: self.value(name) for name in self.fields}, **self.unshown)
 
     def value(self, name: str) -> Any:
-        """Read one field. One that the paper decides, or that is locked, counts as left at its default."""
+        """Return one field's value, or its default if the field is locked or fixed by the published method."""
         declared = self._kind.model_fields[name]
         if name in self._before_published or name in self._locked:
             return declared.default
@@ -63,15 +65,15 @@ class Form(Generic[SettingsType]):
         return self.fields[name].value
 
     def title(self, name: str) -> str:
-        """Give a field's label."""
+        """Return a field's label."""
         return str(self._kind.model_fields[name].title)
 
     def names_in(self, *groups: Group) -> list[str]:
-        """List the fields of some groups."""
+        """Return the names of the fields in the given groups."""
         return self._kind.names_in(*groups)
 
     def show(self, settings: SettingsType) -> None:
-        """Fill the form in."""
+        """Set every field from the given settings."""
         self.fields["as_published"].value = False
         for name, value in settings:
             if name != "as_published":
@@ -79,7 +81,7 @@ class Form(Generic[SettingsType]):
         self.fields["as_published"].value = settings.as_published
 
     def set_value(self, name: str, value: Any) -> None:
-        """Fill one field in. One that the paper decides now gets the value when it no longer does."""
+        """Set one field. If the published method fixes it, the value applies once that method is deselected."""
         if name in self.unshown:
             self.unshown[name] = value
         elif name in self._before_published:
@@ -90,18 +92,18 @@ class Form(Generic[SettingsType]):
             self.fields[name].value = value
 
     def unset(self, name: str) -> None:
-        """Empty an optional number."""
+        """Clear an optional number."""
         self.fields[name].value = self._fallbacks.get(name, self.fields[name].min)
 
     def set_fallback(self, name: str, value: float) -> None:
-        """Show the value in force while the user has not set one."""
+        """Set the value that an optional field displays while the user has not set one."""
         is_unset = self._is_unset(name)
         self._fallbacks[name] = value
         if is_unset:
             self.unset(name)
 
     def set_locked(self, name: str, is_locked: bool) -> None:
-        """Grey out a field that has no effect now, or give it back. It keeps what the user typed."""
+        """Disable or enable a field that currently has no effect. It keeps the value that the user typed."""
         self.fields[name].enabled = not is_locked
         if is_locked:
             self._locked.add(name)
@@ -109,11 +111,11 @@ class Form(Generic[SettingsType]):
             self._locked.discard(name)
 
     def section(self, *groups: Group, also: Sequence[str] = ()) -> QWidget:
-        """Lay out the fields of some groups, and any others that are named."""
+        """Lay out the fields of the given groups, followed by those named in `also`."""
         return labelled({self.title(name): self.fields[name] for name in [*self.names_in(*groups), *also]})
 
     def folded(self, title: str, *groups: Group, also: Sequence[str] = ()) -> QWidget:
-        """Lay out a `section` that starts folded away. Its title counts the values that are not the defaults."""
+        """Lay out a `section` that starts collapsed. Its title counts the values that differ from the defaults."""
         fold = QCollapsible(title)
         names = [*self.names_in(*groups), *also]
 
@@ -130,14 +132,14 @@ class Form(Generic[SettingsType]):
         return fold
 
     def note_by_method(self, default: str, published: str) -> QLabel:
-        """Make a label that says one thing or the other, by the method that is chosen."""
+        """Make a label that shows one of two texts, depending on the selected method."""
         method = self.fields["as_published"]
         label = text(published if method.value else default)
         method.changed.connect(lambda is_published: label.setText(published if is_published else default))
         return label
 
     def load(self, path: Path) -> None:
-        """Fill the form in from a TOML file."""
+        """Load the form's values from a TOML file."""
         settings = self._kind.load(path)
         self.show(settings)
         for listener in self.on_load:
@@ -148,7 +150,7 @@ class Form(Generic[SettingsType]):
         write_text(path, self.settings().to_toml())
 
     def file_buttons(self, parent: QWidget) -> QWidget:
-        """Make the buttons that `load` and `save`."""
+        """Make the buttons that load and save the settings."""
         tip = "The same TOML file that the command line reads."
         return row(
             button("Load settings…", lambda: ask_file(parent, "Load settings", "toml", self.load), tip),
@@ -156,12 +158,12 @@ class Form(Generic[SettingsType]):
         )
 
     def _is_unset(self, name: str) -> bool:
-        """Tell whether an optional number shows no value of the user's."""
+        """Return whether the user has left an optional number unset."""
         field = self.fields[name]
         return field.value in (field.min, self._fallbacks.get(name))
 
     def _follow_method(self, is_published: bool) -> None:
-        """Show the paper's choices, greyed out, and afterwards the user's own again."""
+        """Show the published values in disabled fields, or restore the user's values."""
         for name, published in self._kind.published_values.items():
             field = self.fields[name]
             field.enabled = not is_published
@@ -185,7 +187,7 @@ def _widget(name: str, field: FieldInfo) -> Any:
         return ComboBox(choices=list(get_args(kind)), **options)
     if kind is bool:
         check_box = CheckBox(**options)
-        check_box.text = ""  # its label says it already
+        check_box.text = ""  # the form already has a label for it
         return check_box
     if kind is str:
         return LineEdit(**options)

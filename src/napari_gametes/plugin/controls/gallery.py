@@ -1,4 +1,4 @@
-"""A gallery of cells that draws only those in view."""
+"""A gallery of cells that draws only the visible tiles."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,8 +14,8 @@ from napari_gametes.vision.palette import YELLOW
 
 NO_CELL = 0
 _BACKDROP = "#262930"
-_ROWS = 3  # that are always in view
-_DARK_BELOW = 100  # of 255; such a colour takes white text
+_ROWS = 3  # the minimum number of visible rows
+_DARK_BELOW = 100  # of 255; darker backgrounds get white text
 # In pixels
 _FONT_SIZE = 11
 _LINE_HEIGHT = 12
@@ -29,14 +29,12 @@ class Tile:
 
     Attributes
     ----------
-    picture : (height, width) or (height, width, 3) uint8 array, or None
-        Grey or RGB.
+    image : (height, width) or (height, width, 3) uint8 array, or None
+        The grey or RGB thumbnail.
     title, details : str
-        The two lines under it.
+        The two lines of text under the image.
     colour : str
-        Behind the title.
-    is_reviewed : bool
-        Whether the details stand on that colour too.
+        The background of the title, and also of the details if the cell `is_reviewed`.
     """
 
     picture: Bytes | None
@@ -47,12 +45,12 @@ class Tile:
 
 
 def ink_on(colour: str) -> str:
-    """Choose the colour of text that stands on another."""
+    """Return black or white, whichever is legible on a background colour."""
     return "white" if qGray(QColor(colour).rgb()) < _DARK_BELOW else "black"
 
 
 class _Ids(QAbstractListModel):
-    """Tells the view only how many cells there are; `_TilePainter` asks for each as it is drawn."""
+    """A model that holds only the cell ids. `_TilePainter` requests each tile when it draws it."""
 
     ids: tuple[int, ...] = ()
 
@@ -93,19 +91,10 @@ class _TilePainter(QStyledItemDelegate):
 
 
 class Gallery(QListView):
-    """Tiles of cells, of which one is selected.
+    """A grid of cell tiles, of which at most one is selected.
 
-    Parameters
-    ----------
-    tile : callable
-        From a cell's id to its `Tile`.
-    picture_size : tuple of int
-        The width and height at which pictures are drawn.
-
-    Attributes
-    ----------
-    picked : Signal
-        Emitted with a cell's id when it is selected.
+    `tile` returns the `Tile` for a cell id, and `image_size` is the (width, height) of the tiles' images. The
+    signal `picked` is emitted with a cell's id when it is selected.
     """
 
     picked = Signal(int)
@@ -126,7 +115,7 @@ class Gallery(QListView):
 
     @property
     def ids(self) -> tuple[int, ...]:
-        """The cells, in the order shown."""
+        """The cell ids, in display order."""
         return self._list.ids
 
     @property
@@ -135,13 +124,13 @@ class Gallery(QListView):
         return self.ids[self.currentIndex().row()] if self.currentIndex().isValid() else NO_CELL
 
     def set_picture_size(self, size: tuple[int, int]) -> None:
-        """Draw the pictures at another width and height."""
+        """Set the (width, height) at which the images are drawn."""
         width, height = size
         self.setGridSize(QSize(width + 2 * _MARGIN, height + 2 * _LINE_HEIGHT + 2 * _MARGIN))
-        self.reset()  # the view keeps the size of its first tile
+        self.reset()  # the view caches the size of its first tile
 
     def set_ids(self, ids: list[int]) -> None:
-        """Show other cells, and keep the selection where it can be kept."""
+        """Set the cells to show, and keep the selection if the selected cell is among them."""
         if tuple(ids) == self.ids:
             return
         current = self.current
@@ -156,7 +145,7 @@ class Gallery(QListView):
         self.blockSignals(False)
 
     def pick(self, cell_id: int) -> None:
-        """Select a cell, or with `NO_CELL` none."""
+        """Select a cell, or clear the selection with `NO_CELL`."""
         if cell_id == NO_CELL:
             self.selectionModel().clear()
         elif cell_id == self.current:
@@ -165,26 +154,26 @@ class Gallery(QListView):
             self.setCurrentIndex(self._list.index(self.ids.index(cell_id)))
 
     def advance(self) -> None:
-        """Select the next cell: none after the last, and the first after none."""
+        """Select the next cell. After the last cell the selection is cleared, and then it starts again at the first."""
         following = self.currentIndex().row() + 1
         a_row_on = following + self.viewport().width() // self.gridSize().width()
         if following < len(self.ids):
-            self.scrollTo(self._list.index(min(a_row_on, len(self.ids) - 1)))  # so that what comes next shows
+            self.scrollTo(self._list.index(min(a_row_on, len(self.ids) - 1)))  # so that the next row is visible
         self.pick(self.ids[following] if following < len(self.ids) else NO_CELL)
 
     def retreat(self) -> None:
-        """Select the cell before, if there is one."""
+        """Select the previous cell, if there is one."""
         if self.currentIndex().row() > 0:
             self.pick(self.ids[self.currentIndex().row() - 1])
 
     def focusInEvent(self, event: Any) -> None:
-        """Select nothing. Qt would take the first cell, and the canvas would leap to it."""
+        """Do nothing. By default Qt would select the first cell, and the canvas would jump to it."""
 
     def keyboardSearch(self, text: str) -> None:
-        """Search for nothing: tiles have no text that Qt knows of."""
+        """Disable Qt's search by typing, since the tiles have no text that Qt knows of."""
 
     def sizeHint(self) -> QSize:
-        """Ask for the least; it grows into whatever room is left."""
+        """Return the minimum size. The gallery expands into the remaining space."""
         return self.minimumSize()
 
     def _announce(self, *_: Any) -> None:

@@ -1,4 +1,4 @@
-"""Small pieces that widgets are put together from. Each takes Qt's widgets and magicgui's alike."""
+"""Helpers that build layouts, labels, buttons and dialogs. The layouts accept both Qt and magicgui widgets."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -27,10 +27,10 @@ from napari_gametes.vision.arrays import Bytes
 from napari_gametes.vision.palette import ORANGE
 
 STRETCH = object()
-"""Empty space that takes whatever room is left in a `row` or `column`."""
+"""Empty space that fills the rest of a `row` or `column`."""
 
 SMALL_FONT = "font-size: 11px"
-"""The style of text where room is short."""
+"""The style for text where space is tight."""
 
 _SPACING = 4  # pixels
 
@@ -46,7 +46,7 @@ def row(*parts: Any) -> QWidget:
 
 
 def fill_page(page: QWidget, *parts: Any, growing: QWidget | None = None) -> None:
-    """Lay widgets out one below the other on a tab's page, where one may take the room that is left."""
+    """Lay widgets out vertically on a page. The `growing` widget takes the remaining space."""
     layout = QVBoxLayout(page)
     layout.setContentsMargins(0, _SPACING, 0, 0)
     _add(layout, parts)
@@ -68,7 +68,7 @@ def labelled(fields: dict[str, Any]) -> QWidget:
 
 
 def scrolling(content: QWidget) -> QScrollArea:
-    """Let a widget scroll where the screen is too small for it."""
+    """Wrap a widget in a scroll area, for screens that are too small for it."""
     area = QScrollArea()
     area.setWidgetResizable(True)
     area.setFrameShape(QFrame.Shape.NoFrame)
@@ -77,7 +77,7 @@ def scrolling(content: QWidget) -> QScrollArea:
 
 
 def text(content: str = "") -> QLabel:
-    """Make a label that wraps, and is never read as HTML, since it may hold file names."""
+    """Make a label that wraps. Its text is never parsed as HTML, since it may contain file names."""
     label = QLabel(content)
     label.setTextFormat(Qt.TextFormat.PlainText)
     label.setWordWrap(True)
@@ -85,7 +85,7 @@ def text(content: str = "") -> QLabel:
 
 
 def warning_text() -> QLabel:
-    """Make a `text` that stands out, and is hidden until it has something to say."""
+    """Make a highlighted `text` label, which starts hidden."""
     label = text()
     label.setStyleSheet(f"QLabel {{ border-left: 3px solid {ORANGE}; padding-left: 3px }}")
     label.hide()
@@ -106,7 +106,7 @@ def button(title: str, action: Callable[[], object], tip: str = "") -> QPushButt
 
 
 def pixmap(pixels: Bytes, zoom: int = 1) -> QPixmap:
-    """Convert a (height, width) grey or (height, width, 3) RGB picture, enlarged `zoom` times."""
+    """Convert a (height, width) grey or (height, width, 3) RGB image to a pixmap, enlarged `zoom` times."""
     pixels = np.ascontiguousarray(pixels.repeat(zoom, axis=0).repeat(zoom, axis=1))
     height, width = pixels.shape[:2]
     kind = QImage.Format.Format_RGB888 if pixels.ndim == 3 else QImage.Format.Format_Grayscale8
@@ -114,14 +114,14 @@ def pixmap(pixels: Bytes, zoom: int = 1) -> QPixmap:
 
 
 def ask_folder(parent: QWidget, title: str, then: Callable[[Path], object]) -> None:
-    """Ask for a folder, and unless the user cancels, pass it on."""
+    """Ask for a folder, and call `then` with it unless the user cancels."""
     path = QFileDialog.getExistingDirectory(parent, title)
     if path:
         then(Path(path))
 
 
 def ask_file(parent: QWidget, title: str, suffix: str, then: Callable[[Path], object], saving: bool = False) -> None:
-    """Ask for a file to open or to save, and unless the user cancels, pass it on."""
+    """Ask for a file to open or to save, and call `then` with it unless the user cancels."""
     dialog = QFileDialog(parent, title, filter=f"*.{suffix}")
     dialog.setDefaultSuffix(suffix)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave if saving else QFileDialog.AcceptMode.AcceptOpen)
@@ -130,14 +130,14 @@ def ask_file(parent: QWidget, title: str, suffix: str, then: Callable[[Path], ob
 
 
 def ask_replace(parent: QWidget, problem: str, question: str) -> bool:
-    """Ask whether something of the user's may be replaced. Enter and Escape both say no."""
+    """Ask the user to confirm replacing or deleting something. Both Enter and Escape answer no."""
     answers = QMessageBox.StandardButton
     answer = QMessageBox.question(parent, "Gametes", f"{problem}\n\n{question}", answers.Yes | answers.No, answers.No)
     return bool(answer == answers.Yes)
 
 
 def ask_images(parent: QWidget, then: Callable[[list[Path]], object]) -> None:
-    """Ask for one or more images or videos, and unless the user cancels, pass them on."""
+    """Ask for one or more images or videos, and call `then` with them unless the user cancels."""
     patterns = " ".join(f"*{suffix} *{suffix.upper()}" for suffix in READABLE)
     paths, _ = QFileDialog.getOpenFileNames(parent, "Open images", filter=f"Images and videos ({patterns})")
     if paths:
@@ -166,7 +166,7 @@ def _native(widget: Any) -> QWidget:
 
 
 class _WheelFilter(QObject):
-    """Passes the wheel on to the page."""
+    """Passes wheel events on to the page while the field does not have the focus."""
 
     def eventFilter(self, field: Any, event: Any) -> bool:
         if event.type() != QEvent.Type.Wheel or field.hasFocus():
@@ -176,6 +176,6 @@ class _WheelFilter(QObject):
 
 
 def scroll_past(field: QWidget) -> None:
-    """Let the wheel scroll the page under a list or a number, until that has been clicked."""
+    """Make the mouse wheel scroll the page, and not change a field, until the field has been clicked."""
     field.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
     field.installEventFilter(_WheelFilter(field))

@@ -1,4 +1,4 @@
-"""Errors in plain words, in the widget where they arose. napari's own pop-up would take the keyboard's focus."""
+"""Show errors inside the widget where they occurred, because napari's own pop-up would take the keyboard focus."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,13 +12,7 @@ from napari_gametes.vision.palette import VERMILION
 
 
 class ErrorLine(QWidget):
-    """Says what went wrong in the widget that holds it, until that is used again.
-
-    Attributes
-    ----------
-    shown : Signal
-        Emitted with each message.
-    """
+    """Shows an error until the widget's next action. The signal `shown` is emitted with each message."""
 
     shown = Signal(str)
 
@@ -37,30 +31,27 @@ class ErrorLine(QWidget):
         self.hide()
 
     def text(self) -> str:
-        """Give the message on show, or an empty string."""
+        """Return the current message, or an empty string."""
         return str(self._label.text())
 
     def say(self, message: str) -> None:
-        """Show a message in place of the last."""
+        """Show a message, replacing the previous one."""
         self._label.setText(message)
         self.show()
         self.shown.emit(message)
 
     def clear(self) -> None:
-        """Take the message away."""
+        """Remove the message."""
         self._label.clear()
         self.hide()
 
 
 @contextmanager
 def show_errors(near: QWidget | None = None) -> Iterator[None]:
-    """Show an error that the user can put right as a message, without a traceback. Name any other as internal.
+    """Show errors that the user can fix as messages, without a traceback. Report any others as internal errors.
 
-    Parameters
-    ----------
-    near : QWidget, optional
-        What the user acted on. Its dock shows the error, and forgets the last one.
-        Without it, a dock that is in view does, and without any, napari.
+    `near` is the widget that the user acted on. Its dock clears its previous error, and shows the new one.
+    Without `near`, a visible dock shows the error, or napari does if no dock is visible.
     """
     line = _line_above(near)
     if line is not None:
@@ -79,7 +70,7 @@ def show_errors(near: QWidget | None = None) -> Iterator[None]:
 
 
 def show_message(message: str, near: QWidget | None = None) -> None:
-    """Show an error's message where `show_errors` would."""
+    """Show an error message in the same place as `show_errors` would."""
     line = _line_above(near) or _line_above(QApplication.focusWidget()) or _line_in_view()
     if line is None:
         show_error(message)
@@ -88,7 +79,7 @@ def show_message(message: str, near: QWidget | None = None) -> None:
 
 
 def _line_above(widget: QWidget | None) -> ErrorLine | None:
-    """Find the line of the dock that holds a widget."""
+    """Return the error line of the dock that contains a widget."""
     while widget is not None:
         line = widget.findChild(ErrorLine, options=Qt.FindChildOption.FindDirectChildrenOnly)
         if line is not None:

@@ -11,7 +11,7 @@ from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QLabel, QVBoxLayout, QWidget
 
 # isort: split
-import pyqtgraph  # after qtpy, so that it takes the same Qt binding
+import pyqtgraph  # after qtpy, so that it uses the same Qt binding
 
 from napari_gametes.plugin.controls.layout import STRETCH, row, text
 from napari_gametes.vision.arrays import Array, Floats
@@ -19,25 +19,21 @@ from napari_gametes.vision.palette import VERMILION
 
 _BINS = 40
 _BAR_ALPHA = 190  # of 255, so that one histogram shows through another
-_FLAG_COLOUR = "#999999"  # shows in the dark theme and in the light one
+_FLAG_COLOUR = "#999999"  # visible in both the dark and the light theme
 _LABEL_ROOM = 7  # pixels, for half of the last tick's label
 _AXIS_WIDTH = 48  # pixels; fixed, so that the plot does not shift under a drag
 
 
 @dataclass(frozen=True)
 class Series:
-    """A line, or a histogram.
+    """The data of one line or histogram.
 
     Attributes
     ----------
     x : (points,) array
-        For a histogram, the (bins + 1,) edges.
+        The x values, or for a histogram the (bins + 1,) edges.
     y : (points,) array
-        NaN leaves a gap.
-    colour, name : str
-        For the legend.
-    is_histogram : bool
-        Whether it is drawn as bars.
+        The y values. NaN leaves a gap.
     """
 
     x: Array
@@ -48,24 +44,16 @@ class Series:
 
 
 def histogram(values: Floats, top: float, colour: str, name: str = "") -> Series:
-    """Count (cells,) values from 0 to `top`. Higher ones go in the last bin, and NaN in none."""
+    """Bin (cells,) values from 0 to `top`. Higher values go in the last bin, and NaN is ignored."""
     counts, edges = np.histogram(np.minimum(values[np.isfinite(values)], top), _BINS, (0, top))
     return Series(edges, counts, colour, name, is_histogram=True)
 
 
 class Plot(QWidget):
-    """Pressing or dragging anywhere in it moves the marker, if it has one.
+    """A titled plot, `height` pixels high. Clicking or dragging anywhere in it moves the marker, if it has one.
 
-    Parameters
-    ----------
-    title : str
-        Stands above it.
-    height : int
-        In pixels.
-    horizontal_marker : bool
-        Whether the marker is a value of y rather than of x.
-    has_x_axis : bool
-        Whether it shows the values of x, which a plot above another need not.
+    The marker is an x value, or with `horizontal_marker` a y value. A plot that is stacked above another can
+    omit its x values with `has_x_axis=False`.
     """
 
     dragged = Signal(float)
@@ -109,7 +97,7 @@ class Plot(QWidget):
     def draw(
         self, series: Sequence[Series], x_range: tuple[float, float], y_range: tuple[float, float] | None = None
     ) -> None:
-        """Show these series in place of the last. By default y runs from 0 to the highest value."""
+        """Replace the plotted series. By default, y runs from 0 to the highest value."""
         self.series = series
         while len(self._curves) < len(series):
             self._curves.append(pyqtgraph.PlotCurveItem(antialias=True))
@@ -127,14 +115,14 @@ class Plot(QWidget):
         self._legend.setText(" &nbsp;".join(names))
 
     def set_marker(self, value: float | None) -> None:
-        """Move the marker, or with None take it away."""
+        """Move the marker, or hide it with None."""
         self.marker = value
         self._line.setVisible(value is not None)
         if value is not None:
             self._line.setValue(value)
 
     def set_flags(self, flags: Sequence[float]) -> None:
-        """Show a thin line at each of some values of x."""
+        """Draw a dotted vertical line at each of the given x values."""
         for flag in self._flags:
             self._graph.removeItem(flag)
         self._flags = [
@@ -144,7 +132,7 @@ class Plot(QWidget):
             self._graph.addItem(flag)
 
     def point(self, x: float, y: float) -> QPoint:
-        """Give the place in this widget at which a value is drawn."""
+        """Return the position in this widget at which a data point is drawn."""
         in_scene = self._graph.getViewBox().mapViewToScene(QPointF(x, y))
         return self._graph.mapToParent(self._graph.mapFromScene(in_scene))
 
@@ -153,7 +141,7 @@ class Plot(QWidget):
         self.mouseMoveEvent(event)
 
     def mouseMoveEvent(self, event: Any) -> None:
-        """Tell where the marker is being dragged to."""
+        """Emit `dragged` with the value under the mouse."""
         if self.marker is None:
             return
         view = self._graph.getViewBox()
@@ -166,7 +154,7 @@ class Plot(QWidget):
         self.released.emit()
 
     def event(self, event: Any) -> bool:
-        """Follow napari's theme."""
+        """Update the axes' colours when napari's theme changes."""
         if event.type() in (QEvent.Type.PaletteChange, QEvent.Type.Show) and hasattr(self, "_graph"):
             for side in ("left", "bottom"):
                 self._graph.getAxis(side).setPen(self._ink())

@@ -1,4 +1,4 @@
-"""Say which controls have changed since the results on show were made."""
+"""Warn when controls have changed since the displayed results were computed."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,27 +11,23 @@ _TITLES_LISTED = 4
 
 
 class StaleNote:
-    """A line that shows only while the controls ask for something other than the results.
+    """A warning that is visible only while the controls differ from those that produced the results.
 
     Parameters
     ----------
-    form : Form
-        The settings.
-    models : ModelChooser
-        The model.
     names : callable
-        Gives the settings that bear on the results.
+        Returns the names of the settings that affect the results.
     remedy : str
-        What the user must do, such as "Press Analyse again".
+        The advice for the user, such as "Press Analyse again".
 
     Attributes
     ----------
     label : QLabel
-        The line, for a widget to lay out.
+        The warning, for the widget to lay out.
     others : dict of str to callable
-        Further controls by title, each with what reads its value. Their changes must call `refresh`.
-    asked : dict or None
-        What `values` gave when the results were asked for. None without results.
+        A getter for each further control, by title. A change to such a control must call `refresh`.
+    control_values : dict or None
+        The `values` at the start of the run that produced the results, or None without results.
     """
 
     def __init__(self, form: Form[Any], models: ModelChooser, names: Callable[[], list[str]], remedy: str) -> None:
@@ -46,23 +42,23 @@ class StaleNote:
         models.chosen.connect(self.refresh)
 
     def values(self) -> dict[str, Any]:
-        """Read every control, by its title."""
+        """Return the value of every control, by its title."""
         values = {title: read() for title, read in self.others.items()}
         return values | {self._form.title(name): self._form.value(name) for name in self._form.fields}
 
     def compare_with(self, asked: dict[str, Any] | None) -> None:
-        """Follow other results, or none."""
+        """Set the control values of the displayed results, or None if there are no results."""
         self.asked = asked
         self.refresh()
 
     def mark_applied(self, name: str) -> None:
-        """Note that the results have taken in a setting's present value."""
+        """Record that a setting's current value has been applied to the results."""
         if self.asked is not None:
             self.asked[self._form.title(name)] = self._form.value(name)
         self.refresh()
 
     def refresh(self, *_: Any) -> None:
-        """Compare the controls with what was asked for."""
+        """Compare the controls with those of the results, and update the warning."""
         changed = []
         if self.asked is not None:
             now = self.values()

@@ -1,4 +1,4 @@
-"""Run work in a thread, with progress, time left and Cancel."""
+"""Run work in a thread, with a progress bar, the remaining time and a Cancel button."""
 
 import atexit
 import time
@@ -18,12 +18,12 @@ from napari_gametes.plugin.controls.notices import show_errors
 
 _LOOK_EVERY_MS = 30
 
-_running: dict[Thread, Event] = {}  # each thread that is at work, and what stops it
+_running: dict[Thread, Event] = {}  # each running thread, and the event that stops it
 
 
 @atexit.register
 def _end_all_work() -> None:
-    """Wait for every thread to stop. One that Python's exit catches inside a network aborts the process."""
+    """Stop all threads and wait for them. A thread that is running a network when Python exits aborts the process."""
     running = _running.copy()
     for stop in running.values():
         stop.set()
@@ -33,7 +33,7 @@ def _end_all_work() -> None:
 
 @dataclass(frozen=True)
 class _Stage:
-    """How far the work is with what it is doing now."""
+    """The progress of the current step of the work."""
 
     task: str
     done: int = 0
@@ -49,18 +49,20 @@ class _Stage:
 
 
 class TaskBar(QWidget):
-    """The thread never touches Qt: this bar looks at it on a timer, so closing the widget mid-run is safe.
+    """Runs one task at a time in a thread, and shows its progress.
+
+    The thread never touches Qt. The bar polls it on a timer, so the widget can safely be closed during a run.
 
     Attributes
     ----------
     stop : threading.Event
-        Set when the present work is cancelled.
+        Set when the current task is cancelled.
     message : QLabel
-        Says what is going on, or how it ended.
+        The task's current step, or its outcome.
     ticked : Signal
-        Emitted at each look, for widgets that show results as they come.
+        Emitted at each poll, for widgets that show results as they arrive.
     ended : Signal
-        Emitted when the work has ended, in whichever way.
+        Emitted when the task has finished, failed or been cancelled.
     """
 
     ticked = Signal()
@@ -87,11 +89,11 @@ class TaskBar(QWidget):
 
     @property
     def busy(self) -> bool:
-        """Whether work is under way."""
+        """Whether a task is running."""
         return self._outcome is not None
 
     def check_idle(self) -> None:
-        """Refuse to begin anything while work is under way."""
+        """Raise an error if a task is running."""
         if self.busy:
             raise InputError("Wait for the work that is running, or cancel it.")
 
@@ -102,18 +104,18 @@ class TaskBar(QWidget):
         otherwise: Callable[[], object] | None = None,
         can_cancel: bool = True,
     ) -> None:
-        """Run some work in a thread.
+        """Run `work` in a thread.
 
         Parameters
         ----------
         work : callable
             Takes the function to which it reports its progress.
         then : callable
-            Gets its result in the main thread, unless it fails or is cancelled.
+            Called in the main thread with the result, unless the work fails or is cancelled.
         otherwise : callable, optional
-            Called there if it fails, to take down the figures that it was to replace.
+            Called in the main thread if the work fails, to remove the results that it would have replaced.
         can_cancel : bool
-            False for work that must end whole, such as a save. Closing the viewer then waits for it.
+            False for work that must not be interrupted, such as saving. Closing the viewer then waits for it.
         """
         self.check_idle()
         outcome: Future[Any] = Future()
@@ -150,14 +152,15 @@ class TaskBar(QWidget):
         self.stop.set()
 
     def abandon(self) -> None:
-        """Cancel the work, and never look at it again."""
+        """Cancel the work, and ignore its outcome."""
         self.cancel()
         self._timer.stop()
         self._outcome = None
 
     def _look(self) -> None:
         outcome = self._outcome
-        is_finished = outcome is not None and outcome.done()  # before the tick, so that it sees the last results
+        # Before the tick, so that listeners see the last results.
+        is_finished = outcome is not None and outcome.done()
         self.ticked.emit()
         if outcome is not None and is_finished:
             self._finish(outcome)

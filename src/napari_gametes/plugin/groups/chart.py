@@ -1,4 +1,4 @@
-"""One measure or share of the groups, as the report plots and tests it."""
+"""A plot of one measure or percentage by group, with the same statistical tests as the report."""
 
 from collections.abc import Mapping
 
@@ -13,19 +13,11 @@ from napari_gametes.study.report.formatting import format_p_value
 from napari_gametes.study.report.plots import PLOT_LEGEND, plot_as_pixels
 
 _PLOT_SIZE = (345, 150)  # pixels; fits the narrowest dock beside a scroll bar
-_LISTED_TESTS = 6  # those of four groups
+_LISTED_TESTS = 6  # the number of pairs among four groups
 
 
 class GroupChart(QWidget):
-    """Hidden while there is nothing to compare.
-
-    Attributes
-    ----------
-    quantity : QComboBox
-        Chooses what is shown.
-    tests : QLabel
-        Its tests, in words.
-    """
+    """A plot of the quantity that is selected in `quantity`, with its `tests`. It is hidden without a comparison."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -40,7 +32,7 @@ class GroupChart(QWidget):
         self.hide()
 
     def show_comparison(self, comparison: Comparison | None, cells: Mapping[str, CellValues]) -> None:
-        """Show another comparison, given each sample's cells. The quantity stays, if it is still there."""
+        """Show a comparison, given each sample's cells. The selected quantity is kept if it is still available."""
         if comparison is None or comparison.table.empty:
             self._comparison = None
             self.tests.clear()
@@ -56,7 +48,7 @@ class GroupChart(QWidget):
         self.show()
 
     def draw(self) -> None:
-        """Plot the chosen quantity, and give its tests."""
+        """Plot the selected quantity, and list its tests."""
         comparison = self._comparison
         if comparison is None:
             return

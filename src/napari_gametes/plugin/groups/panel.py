@@ -41,7 +41,7 @@ _MIN_TABLE_HEIGHT = 172  # pixels: the header and six samples
 
 
 class Reviewing(Protocol):
-    """A Review tab, with its `sync` or None, and the signals `tracks_with_labels` and `changed`."""
+    """The interface of a Review tab: its `sync` or None, and the signals `review_switched` and `changed`."""
 
     sync: Any
     tracks_with_labels: Any
@@ -49,27 +49,20 @@ class Reviewing(Protocol):
 
     @property
     def review(self) -> Review[Any]:
-        """The review on show."""
+        """The current review."""
 
 
 class GroupsPanel(QWidget):
-    """Edits the sheet of the review on show, and compares its groups. It does no work while it is out of sight.
+    """Edits the sample sheet of the current review, and compares its groups. It does no work while it is hidden.
 
-    Parameters
-    ----------
-    panel : Reviewing
-        Which has the review.
-    form : Form
-        Which has the limits.
-    example_limit : str
-        Shown while there is none.
+    `form` provides the field for the limits, whose placeholder shows `example_limit`.
 
     Attributes
     ----------
-    table : SheetTable
-    chart : GroupChart
-    state, remarks : QLabel
-        Whether the groups are saved; and who is missing on either side, or is left out.
+    state : QLabel
+        Says whether the groups are saved.
+    warnings : QLabel
+        Names the samples that are missing from the sheet or from the results, or are not compared.
     """
 
     def __init__(self, panel: Reviewing, form: Form[Any], example_limit: str = "scored >= 200") -> None:
@@ -77,7 +70,7 @@ class GroupsPanel(QWidget):
         self._panel = panel
         self._added_columns: list[str] = []
         self._earlier: list[Sheet] = []
-        self._in_a_file = Sheet()  # the last that was opened or saved
+        self._in_a_file = Sheet()  # the last sheet that was opened or saved
         self.table = SheetTable()
         self._limits = form.fields["limits"].native
         self._limits.editingFinished.connect(self._check_limits)
@@ -106,7 +99,7 @@ class GroupsPanel(QWidget):
         panel.changed.connect(self.refresh)
 
     def open_sheet(self, path: Path) -> None:
-        """Take the groups from a file. Those that were typed and not saved are replaced only if the user agrees."""
+        """Load the groups from a file. Unsaved groups in the table are replaced only if the user agrees."""
         review = self._panel.review
         sheet = checked_sheet(path, samples_of(review.images.sources))
         is_typed = bool(review.unsaved_sheet) and review.unsaved_sheet != self._in_a_file
@@ -120,7 +113,7 @@ class GroupsPanel(QWidget):
         self.refresh()
 
     def save_sheet(self, path: Path) -> None:
-        """Write the table as a CSV file; without any group, as one to fill in."""
+        """Write the table to a CSV file. Without any groups, write a template to fill in."""
         review = self._panel.review
         sheet = review.sheet or Sheet.from_samples(samples_of(review.images.sources))
         write_text(path, sheet.as_csv())
@@ -128,7 +121,7 @@ class GroupsPanel(QWidget):
         self.state.setText(f"The sheet is saved as {path.name}.")
 
     def add_column(self, title: str) -> None:
-        """Offer another column. It joins the sheet with its first value."""
+        """Add a column to the table. It becomes part of the sheet when its first value is entered."""
         name = column_name(title)
         if name == "sample":
             raise InputError("The rows are the samples. Give the column another name.")
@@ -137,7 +130,7 @@ class GroupsPanel(QWidget):
             self.refresh()
 
     def refresh(self) -> None:
-        """Show the review's sheet, and its comparison."""
+        """Show the review's sheet and the comparison of its groups."""
         if not self.isVisible():
             return
         self._editor.setEnabled(self._panel.sync is not None)
@@ -146,12 +139,12 @@ class GroupsPanel(QWidget):
             return
         try:
             self._show_groups(self._panel.review)
-        except InputError as error:  # the results' copy of the sheet was edited, or no longer fits
+        except InputError as error:  # the sheet in the results folder was edited, or no longer matches the samples
             self._show_nothing("Open another sheet.")
             show_message(str(error), self)
 
     def showEvent(self, event: Any) -> None:
-        """Catch up with the review."""
+        """Refresh, since changes are ignored while the tab is hidden."""
         super().showEvent(event)
         self.refresh()
 
@@ -193,13 +186,13 @@ class GroupsPanel(QWidget):
         samples = samples_of(review.images.sources)
         with show_errors(self):
             sheet = review.sheet.edited(samples, changes)
-            sheet.applied_to(samples)  # refuses too many groups
+            sheet.applied_to(samples)  # raises an error if there are too many groups
             self._earlier.append(review.sheet)
             keep_draft(review, sheet)
         self.refresh()
 
     def _check_limits(self) -> None:
-        """Say at once, and not only at Save, what is wrong with the limits."""
+        """Report an error in the limits immediately, instead of when the results are saved."""
         if self._panel.sync is not None:
             analysis = self._panel.review.analysis
             with show_errors(self):

@@ -1,4 +1,4 @@
-"""The table in which a person types each sample's group, as in a spreadsheet."""
+"""The spreadsheet-like table in which the user enters each sample's group."""
 
 import csv
 from collections.abc import Mapping, Sequence
@@ -18,7 +18,7 @@ _KEYS = QKeySequence.StandardKey
 
 
 class _Typing(QStyledItemDelegate):
-    """Takes a value at Enter. Qt does so a moment later, by when a quick typist has added the next row's letters."""
+    """Commits a value as soon as Enter is pressed. Qt's own delay lets a fast typist add the next row's letters."""
 
     entered = Signal()
 
@@ -32,14 +32,14 @@ class _Typing(QStyledItemDelegate):
 
 
 class SheetTable(QTableWidget):
-    """One row a sample. What is typed goes into every selected cell of its column.
+    """A table with one row per sample. A typed value is entered in every selected cell of its column.
 
     Attributes
     ----------
     edited : Signal
-        Emitted with the new `Details` of the samples that a person has changed, by their name.
-    undo_asked : Signal
-        Emitted at Ctrl+Z.
+        Emitted with the new `Details` of the edited samples, by sample name.
+    undo_requested : Signal
+        Emitted when Ctrl+Z is pressed.
     """
 
     edited = Signal(dict)
@@ -64,7 +64,7 @@ class SheetTable(QTableWidget):
         self.itemChanged.connect(self._fill_selection)
 
     def show_rows(self, samples: Sequence[str], columns: Sequence[str], rows: Mapping[str, Details]) -> None:
-        """Show the `rows` of some samples. The selection stays."""
+        """Show the `rows` of the given samples, and keep the selection."""
         self._samples = samples
         self._columns = columns
         self.blockSignals(True)
@@ -80,7 +80,7 @@ class SheetTable(QTableWidget):
         self.blockSignals(False)
 
     def paste(self, text: str) -> None:
-        """Put a spreadsheet's cells in, from the first selected cell on. One value fills the whole selection."""
+        """Paste spreadsheet cells, starting at the first selected cell. A single value fills the whole selection."""
         selected = self._selected_cells()
         lines = [line or [""] for line in csv.reader(StringIO(text), delimiter="\t")]
         if not selected or not lines:
@@ -96,7 +96,7 @@ class SheetTable(QTableWidget):
         self._tell(values)
 
     def event(self, event: Any) -> bool:
-        """Claim the keys that napari's menus would take for the layers."""
+        """Override the shortcuts that napari's menus would apply to the layers."""
         if event.type() == QEvent.Type.ShortcutOverride:
             is_own = any(map(event.matches, (_KEYS.Copy, _KEYS.Paste, _KEYS.SelectAll, _KEYS.Undo)))
             if is_own or _is_erasing(event):
@@ -105,7 +105,7 @@ class SheetTable(QTableWidget):
         return bool(super().event(event))
 
     def keyPressEvent(self, event: Any) -> None:
-        """Paste, undo and erase, and pass no key on to napari, in which Delete removes a layer."""
+        """Handle paste, undo and delete. No key is passed on to napari, where Delete would remove a layer."""
         if event.matches(_KEYS.Paste):
             self.paste(QApplication.clipboard().text())
         elif event.matches(_KEYS.Undo):
@@ -117,7 +117,7 @@ class SheetTable(QTableWidget):
         event.accept()
 
     def sizeHint(self) -> QSize:
-        """Ask for no more than a few rows, and leave the rest to the comparison."""
+        """Return the height of a few rows, which leaves the remaining space to the comparison."""
         return self.minimumSize()
 
     def _selected_cells(self) -> list[tuple[int, int]]:
@@ -135,7 +135,7 @@ class SheetTable(QTableWidget):
         self._tell(dict.fromkeys(cells, item.text()))
 
     def _tell(self, values: Mapping[tuple[int, int], str]) -> None:
-        """Emit new values, which are given by their row and column."""
+        """Emit `edited` for new values, which are keyed by (row, column)."""
         changes: dict[str, Details] = {}
         for (row, place), value in values.items():
             changes.setdefault(self._samples[row], {})[self._columns[place]] = value.strip()

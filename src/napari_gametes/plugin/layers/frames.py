@@ -1,4 +1,4 @@
-"""The pictures that an image layer stands for, whichever reader made it."""
+"""Determine which images to analyse for an image layer, whichever reader created it, and what its axes mean."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -29,7 +29,7 @@ _LETTER_OF_LABEL = {label: letter for letter, labels in _LABELS.items() for labe
 
 
 def axis_codes_of(layer: Any, shape: tuple[int, ...]) -> str:
-    """Give one of the letters of `io.axes` for each axis of a layer's data, which has this shape."""
+    """Return one axis code from `io.axes` for each axis of a layer whose data has the given shape."""
     outer_count = layer.ndim - 2
     letters = [_LETTER_OF_LABEL.get(label.strip().lower(), UNNAMED) for label in layer.axis_labels[:outer_count]]
     if set(letters) == {UNNAMED} and layer.source.path and IMAGES not in layer.metadata:
@@ -38,7 +38,10 @@ def axis_codes_of(layer: Any, shape: tuple[int, ...]) -> str:
 
 
 def _letters_in_file(path: Path, shape: tuple[int, ...], outer_count: int) -> list[str]:
-    """Name the axes before y and x after a TIFF's, if the layer ends in its shape. Earlier ones run over files."""
+    """Return the codes of the axes before y and x, taken from the TIFF if the layer's last axes have its shape.
+
+    Any earlier axes run over files, and stay unnamed.
+    """
     letters = [UNNAMED] * outer_count
     long_axes = [axis for axis, size in enumerate(shape) if size > 1]
     stored = _tiff_axes(path)
@@ -52,7 +55,7 @@ def _letters_in_file(path: Path, shape: tuple[int, ...], outer_count: int) -> li
 
 
 def _tiff_axes(path: Path) -> list[tuple[str, int]]:
-    """List the letter and length of each axis longer than 1 in a TIFF, or in a folder's first. Else none."""
+    """Return the code and length of each axis longer than 1 in a TIFF, or in a folder's first TIFF, if there is one."""
     files = sorted(path.iterdir()) if path.is_dir() else [path]
     tiff = next((file for file in files if file.suffix.lower() in TIFFS and not file.name.startswith(".")), None)
     if tiff is None:
@@ -67,16 +70,16 @@ def _tiff_axes(path: Path) -> list[tuple[str, int]]:
 
 @dataclass(frozen=True)
 class LayerImages:
-    """What to analyse when a layer is chosen.
+    """The images to analyse for a layer.
 
     Attributes
     ----------
     images : ImageSet
-        Where the layer shows files as a batch reads them, it stays tied to them, and shares their corrections.
+        If the layer shows files as a batch reads them, the set refers to those files and shares their corrections.
     axes : PlaneAxes or None
-        Where the pictures lie in the layer. None if it does not show them, so that they need a layer of their own.
+        The position of the planes in the layer. None if the layer does not show them, so they need a new layer.
     notes : list of str
-        What was decided on the user's behalf, as sentences.
+        Sentences that tell the user about any automatic decisions.
     """
 
     images: ImageSet
@@ -85,22 +88,11 @@ class LayerImages:
 
 
 def images_in_layer(viewer: Any, layer: Any, settings: Settings, must_stay: bool = False) -> LayerImages:
-    """Work out which pictures a layer stands for.
+    """Return the images to analyse for a layer, which may come from any reader or from an array.
 
-    Parameters
-    ----------
-    viewer : napari.Viewer
-        Unless the settings choose a channel, the one that it has on show is taken.
-    layer : napari.layers.Image
-        Made by any reader, or from an array.
-    settings : Settings
-        Their `stack` and `channel` apply.
-    must_stay : bool
-        Whether masks lie on the layer, so that it is wanted as it is, even if its file is read otherwise.
-
-    Returns
-    -------
-    LayerImages
+    The settings `stack` and `channel` apply. If they choose no channel, the one that the viewer displays is
+    used. With `keep_layer`, the layer is analysed as it is even if its file would be read differently, which is
+    needed when masks are drawn on it.
     """
     is_square = calibration_of(layer).aspect == 1
     if must_stay and not is_square:
@@ -124,7 +116,7 @@ def images_in_layer(viewer: Any, layer: Any, settings: Settings, must_stay: bool
 
 
 def with_own_layer(viewer: Any, layer: Any, pictures: LayerImages) -> tuple[Any, PlaneAxes]:
-    """Give the layer that shows the pictures, and where they lie in it. If it is a new one, the old one is hidden."""
+    """Return a layer that shows the images, and its axes. If a new layer has to be added, the old one is hidden."""
     if pictures.axes is not None:
         return layer, pictures.axes
     layers = image_layer(pictures.images)
@@ -138,7 +130,7 @@ def with_own_layer(viewer: Any, layer: Any, pictures: LayerImages) -> tuple[Any,
 
 
 def _in_layer(viewer: Any, layer: Any, settings: Settings) -> LayerImages:
-    """Read the layer's own data."""
+    """Return the images in the layer's own data, ignoring any file that it came from."""
     data = full_data(layer)
     outer_shape = tuple(data.shape[: layer.ndim - 2])
     letters = axis_codes_of(layer, tuple(data.shape))
@@ -155,14 +147,14 @@ def _in_layer(viewer: Any, layer: Any, settings: Settings) -> LayerImages:
     images = ImageSet.from_array(scene, layer.name, settings)
     if aspect != 1:
         return LayerImages(images, None, [*notes, "The layer's pixels are not square, so it was stretched."])
-    meanings = zip(long_axes, scene.axes.codes, strict=False)  # the scene has the long axes, and then y and x
+    meanings = zip(long_axes, scene.axes.codes, strict=False)  # the scene has the axes longer than 1, then y and x
     steps = {CHANNELS: scene.axes.channel, SAMPLES: scene.axes.colour_index or 0}
     chosen = {axis: steps[letter] for axis, letter in meanings if letter in steps}
     return LayerImages(images, PlaneAxes(outer_shape, chosen), notes)
 
 
 def _with_settings(opened: ImageSet, as_shown: LayerImages, settings: Settings) -> LayerImages:
-    """Keep the planes that were chosen when some files were opened, unless the settings now ask for others."""
+    """Keep the planes that were chosen when the files were opened, unless the settings now ask for others."""
     wanted = opened.settings.changed(channel=settings.channel)
     if settings.stack != "auto":
         wanted = wanted.changed(stack=settings.stack)
@@ -173,7 +165,7 @@ def _with_settings(opened: ImageSet, as_shown: LayerImages, settings: Settings) 
 
 
 def _file_of(layer: Any, settings: Settings) -> ImageSet | None:
-    """Look at the file that another reader made the layer from, if this plugin can read it."""
+    """Open the file from which another reader created the layer, if this plugin can read it."""
     if not layer.source.path or not Path(layer.source.path).is_file():
         return None
     for stack in dict.fromkeys([settings.stack, "frames"]):  # a short unnamed axis holds fields, as in an array
@@ -186,7 +178,7 @@ def _file_of(layer: Any, settings: Settings) -> ImageSet | None:
 
 
 def _are_the_same(on_disk: ImageSet, in_layer: ImageSet, data: Any) -> bool:
-    """Tell whether a layer's data shows these files. Of data that is read lazily, the first plane must do."""
+    """Return whether a layer's data matches the files. For lazily loaded data, only the first plane is compared."""
     if on_disk.layer_shape != in_layer.layer_shape:
         return False
     if isinstance(data, LazyStack):
@@ -199,7 +191,7 @@ def _are_the_same(on_disk: ImageSet, in_layer: ImageSet, data: Any) -> bool:
 
 
 def _is_as_napari_read_it(layer: Any) -> bool:
-    """Tell whether a layer is from napari's own reader, and has had neither its pixels nor its scale changed."""
+    """Return whether a layer comes from napari's own reader, with its pixels and its scale unchanged."""
     if layer.source.reader_plugin != "napari" or not isinstance(layer.data, np.ndarray) or any(layer.scale != 1):
         return False
     return np.array_equal(layer.data, magic_imread(layer.source.path), equal_nan=True)

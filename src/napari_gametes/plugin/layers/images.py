@@ -12,13 +12,13 @@ from napari_gametes.study.images import ImageSet
 IMAGES = "gametes_images"
 """The key of a layer's `ImageSet` in its metadata."""
 FRAME_RATE = "frame_rate"
-"""That of the frames a second of a layer that is from no file."""
+"""The metadata key of the frame rate, for a layer that does not come from a file."""
 
-_SAME_WITHIN = 0.001  # set by hand: the share by which a typed size, being rounded, may differ from a layer's
+_SAME_WITHIN = 0.001  # relative; set by hand to allow for the rounding of a typed pixel size
 
 
 def calibration(pixel_size: float | None, ndim: int) -> dict[str, Any]:
-    """Give the layer options for a pixel size in µm. napari wants every axis of a layer in the same kind of unit."""
+    """Return the layer options for a pixel size in µm. napari requires compatible units on all axes of a layer."""
     if not pixel_size:
         return {}
     scale = np.ones(ndim)
@@ -27,18 +27,18 @@ def calibration(pixel_size: float | None, ndim: int) -> dict[str, Any]:
 
 
 def image_layer(images: ImageSet) -> list[LayerData]:
-    """Make one lazy layer of the pictures; none if they are no longer there."""
+    """Return a list with one lazy layer for the images, or an empty list if their files are missing."""
     own = {"metadata": {IMAGES: images}} | calibration(images.pixel_size, len(images.layer_shape))
     return [(data, options | own, kind) for data, options, kind in images.layer_data()]
 
 
 def full_data(layer: Any) -> Any:
-    """Give a layer's data, and of a multiscale layer the finest level."""
+    """Return a layer's data, at the finest level if it is multiscale."""
     return layer.data[0] if layer.multiscale else layer.data
 
 
 def calibration_of(layer: Any) -> Calibration:
-    """Read the size and shape of a pixel from a layer's scale. Its size needs a unit of length, and is not 1 µm."""
+    """Return the pixel calibration of a layer's scale. It has a size only with a unit of length, and if not 1 µm."""
     if not _has_lengths(layer):
         height, width = layer.scale[-2:]
         return Calibration.from_proportions(width, height)
@@ -47,27 +47,18 @@ def calibration_of(layer: Any) -> Calibration:
 
 
 def pixel_size_for(layer: Any, images: ImageSet, typed: float | None) -> tuple[float | None, list[str]]:
-    """Decide the pixel size: what the user typed, else the layer's scale, else each file's own.
-
-    Parameters
-    ----------
-    layer : napari.layers.Image
-        Which shows the pictures.
-    images : ImageSet
-        The pictures.
-    typed : float or None
-        The form's value.
+    """Choose the pixel size: the `typed` value, else the layer's scale, else each file's own.
 
     Returns
     -------
     pixel_size : float or None
-        In µm. None leaves it to the files.
+        The size in µm, or None to use each file's own.
     notes : list of str
-        A sentence, if the layer's scale was set but does not count.
+        A sentence if the layer has a scale that is not used.
     """
     from_scale = calibration_of(layer).pixel_size
     if from_scale is None and images.pixel_size and IMAGES in layer.metadata and _has_lengths(layer):
-        from_scale = min(_sides(layer))  # the layer came with the file's size, so even 1 µm is the user's word
+        from_scale = min(_sides(layer))  # the layer started with the file's size, so even 1 µm was set by the user
     if from_scale and images.pixel_size and not images.held and math.isclose(from_scale, images.pixel_size):
         from_scale = None
     if typed:
@@ -80,7 +71,7 @@ def pixel_size_for(layer: Any, images: ImageSet, typed: float | None) -> tuple[f
 
 
 def placement_of(layer: Any, ndim: int) -> dict[str, Any]:
-    """Give the options that lay a result of `ndim` axes exactly over its image."""
+    """Return the options that align a result layer of `ndim` axes exactly with its image layer."""
     options = {"scale": layer.scale[-ndim:], "translate": layer.translate[-ndim:], "units": layer.units[-ndim:]}
     options["rotate"] = layer.rotate[-ndim:, -ndim:]
     options["affine"] = layer.affine.affine_matrix[-ndim - 1 :, -ndim - 1 :]
@@ -90,11 +81,11 @@ def placement_of(layer: Any, ndim: int) -> dict[str, Any]:
 
 
 def _has_lengths(layer: Any) -> bool:
-    """Tell whether a layer's y and x are in a unit of length."""
+    """Return whether a layer's y and x axes have a unit of length."""
     return all(unit.is_compatible_with("um") for unit in layer.units[-2:])
 
 
 def _sides(layer: Any) -> list[float]:
-    """Give a pixel's height and width in µm."""
+    """Return a pixel's height and width in µm."""
     pairs = zip(layer.scale[-2:], layer.units[-2:], strict=True)
     return [abs(float((scale * unit).to("um").magnitude)) for scale, unit in pairs]

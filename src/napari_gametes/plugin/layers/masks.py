@@ -1,4 +1,4 @@
-"""A user's labels or shapes layer, as one mask for each analysed plane."""
+"""Convert the user's labels and shapes layers into a mask for each analysed plane, or into a region to analyse."""
 
 from collections.abc import Callable
 from typing import Any
@@ -18,25 +18,16 @@ _WITHOUT_AREA = ("line", "path")
 
 
 def masks_for(viewer: Any, layer: Any, image: Any, axes: PlaneAxes) -> tuple[Any, list[str]]:
-    """Lay a layer of masks or outlines over an image's planes.
+    """Convert a labels or shapes layer into masks for the planes of an image layer.
 
-    Parameters
-    ----------
-    viewer : napari.Viewer
-        A layer that has only y and x belongs to the plane that is on show in it.
-    layer : napari.layers.Labels or napari.layers.Shapes
-        Of all the image's planes, or of one.
-    image : napari.layers.Image
-        What is analysed.
-    axes : PlaneAxes
-        Where its planes lie.
+    The layer may cover all planes or only one. A 2D layer belongs to the plane that the viewer displays.
 
     Returns
     -------
     masks : ([planes,] height, width) array_like
-        Empty in a plane that the layer does not reach.
+        The masks, which are empty in planes that the layer does not cover.
     notes : list of str
-        What a user should know, as sentences.
+        Sentences for the user.
     """
     shape = tuple(full_data(image).shape[image.ndim - 2 : image.ndim])
     count = int(np.prod(axes.sizes))
@@ -59,7 +50,7 @@ def masks_for(viewer: Any, layer: Any, image: Any, axes: PlaneAxes) -> tuple[Any
 
 
 def _plane_reader(data: Any, axes: PlaneAxes) -> Callable[[int], Array]:
-    """Read masks that have the image's axes, with or without its channels and those of length 1."""
+    """Return a function that reads one plane of masks, which may lack the image's channel and length-1 axes."""
     outer_shape = tuple(data.shape[:-2])
     lengths = next((each for each in (axes.shape, axes.sizes) if _long(each) == _long(outer_shape)), None)
     if lengths is None:
@@ -74,7 +65,7 @@ def _plane_reader(data: Any, axes: PlaneAxes) -> Callable[[int], Array]:
 
 
 def _drawn_masks(viewer: Any, layer: Any, image: Any, axes: PlaneAxes, shape: tuple[int, ...]) -> dict[int, Array]:
-    """Fill the outlines of each plane that has any. Their layer may have another scale than the image."""
+    """Return the filled shapes of each plane that has any. Their layer may have a different scale from the image."""
     outlines: dict[int, list[tuple[Floats, str]]] = {}
     for points, kind in zip(layer.data, layer.shape_type, strict=True):
         corners = np.array([in_image(viewer, layer, point, image)[-2:] for point in points])
@@ -83,7 +74,7 @@ def _drawn_masks(viewer: Any, layer: Any, image: Any, axes: PlaneAxes, shape: tu
 
 
 def _plane_of(viewer: Any, layer: Any, point: Floats, image: Any, axes: PlaneAxes) -> int:
-    """Find the image's plane in which a point of another layer lies."""
+    """Return the image plane that contains a point of another layer."""
     steps = in_image(viewer, layer, point, image)[:-2]
     plane = axes.plane_at(np.where(np.array(axes.sizes) > 1, steps, 0).tolist())
     if plane is None:
@@ -92,14 +83,14 @@ def _plane_of(viewer: Any, layer: Any, point: Floats, image: Any, axes: PlaneAxe
 
 
 def in_image(viewer: Any, layer: Any, point: Floats, image: Any) -> Floats:
-    """Give a layer's point in the image's coordinates. The sliders stand in for axes that the layer lacks."""
+    """Convert a layer's point to the image's coordinates. The sliders supply any axes that the layer lacks."""
     world = np.array(viewer.dims.point, float)
     world[-layer.ndim :] = layer.data_to_world(point)
     return np.asarray(image.world_to_data(world))
 
 
 def _long(shape: tuple[int, ...]) -> list[int]:
-    """List the lengths that are more than 1."""
+    """Return the axis lengths that are greater than 1."""
     return [size for size in shape if size > 1]
 
 
@@ -110,7 +101,7 @@ def _other_shape(data: Any) -> InputError:
 
 
 def region_of(viewer: Any, layer: Any, image: Any) -> str:
-    """Write a shapes layer as the setting `region`, in the image's pixels. It holds for every plane."""
+    """Convert a shapes layer to the setting `region`, in the image's pixels. The region applies to every plane."""
     polygons = []
     for points, kind in zip(layer.data, layer.shape_type, strict=True):
         if kind not in _WITHOUT_AREA:
@@ -122,5 +113,5 @@ def region_of(viewer: Any, layer: Any, image: Any) -> str:
 
 
 def marks_a_region(layer: Any) -> bool:
-    """Tell whether a layer that was chosen as masks holds only rectangles, which are no cell's outline."""
+    """Return whether a layer that was chosen as masks holds only rectangles, which cannot be cell outlines."""
     return isinstance(layer, Shapes) and set(layer.shape_type) == {"rectangle"}

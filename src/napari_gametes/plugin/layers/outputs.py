@@ -1,4 +1,4 @@
-"""Put results in the viewer, in place of those of an earlier run."""
+"""Add result layers to the viewer, or update those of an earlier run."""
 
 from typing import Any
 from weakref import ref
@@ -17,14 +17,14 @@ MADE_FROM = "gametes_made_from"
 """The key, in a result layer's metadata, of a weak reference to its image layer."""
 
 _THIN_OUTLINE_AREA = 1000  # square pixels; set by hand. Two pixels of outline would hide much of a smaller cell
-_CANVAS_FILLED = 0.95  # as by napari's own reset
+_CANVAS_FILLED = 0.95  # as in napari's own reset_view
 _PLACEMENT = ("scale", "translate", "units", "rotate", "shear", "affine")
 _STYLE_OF_EACH_ITEM = ("size", "border_color", "edge_color")
 _SHAPE_STYLE = ("shape_type", "edge_color", "face_color", "edge_width")
 
 
 def named(layers: list[LayerData], name: str, placement: dict[str, Any], metadata: dict[str, Any]) -> list[LayerData]:
-    """Name layers after their image, lay them over it, and add to their metadata."""
+    """Name layers after their image, align them with it, and extend their metadata."""
     renamed = []
     for data, options, kind in layers:
         own = {"name": f"{name} {options['name']}", "metadata": options["metadata"] | metadata}
@@ -33,17 +33,17 @@ def named(layers: list[LayerData], name: str, placement: dict[str, Any], metadat
 
 
 def made_from(image: Any) -> dict[str, Any]:
-    """Give the metadata that ties a result to its image layer."""
+    """Return the metadata that links a result layer to its image layer."""
     return {MADE_FROM: ref(unwrapped(image))}
 
 
 def unwrapped(thing: Any) -> Any:
-    """Look behind one of napari's proxies, which are new objects on each access and so cannot be told apart."""
+    """Return the object behind a napari proxy. Proxies are created on each access, so their identity is useless."""
     return getattr(thing, "__wrapped__", thing)
 
 
 def outputs_of(viewer: Any, image: Any) -> dict[str, Any]:
-    """Find the result layers of an image layer, by role."""
+    """Return the result layers of an image layer, by role."""
     found: dict[str, Any] = {}
     for layer in viewer.layers:
         if ROLE in layer.metadata and _is_result_of(layer, unwrapped(image)):
@@ -52,7 +52,7 @@ def outputs_of(viewer: Any, image: Any) -> dict[str, Any]:
 
 
 def remove_outputs(viewer: Any, image: Any) -> None:
-    """Take an image layer's results out of the viewer."""
+    """Remove an image layer's results from the viewer."""
     for layer in outputs_of(viewer, image).values():
         viewer.layers.remove(layer)
 
@@ -68,7 +68,8 @@ def show(viewer: Any, existing: dict[str, Any], layers: list[LayerData]) -> None
     """Update the `existing` layers, which are given by role, and add the others."""
     for data, options, kind in layers:
         layer = existing.get(options["metadata"][ROLE])
-        if layer is not None and layer.ndim != len(options["scale"]):  # the same image, with its axes read anew
+        # The same image, with its axes interpreted differently.
+        if layer is not None and layer.ndim != len(options["scale"]):
             viewer.layers.remove(layer)
             layer = None
         if layer is None:
@@ -83,7 +84,7 @@ def show(viewer: Any, existing: dict[str, Any], layers: list[LayerData]) -> None
 
 
 def fit_view(viewer: Any, layers: list[Any]) -> None:
-    """Fill the canvas with some layers, or without any, with all."""
+    """Fit the view to the given layers, or to all layers if the list is empty."""
     if not layers or max(layer.ndim for layer in layers) == viewer.dims.ndim:
         viewer.reset_view(layers=layers or None)
         return
@@ -97,7 +98,7 @@ def fit_view(viewer: Any, layers: list[Any]) -> None:
 
 
 def show_as_outlines(masks: Any) -> None:
-    """Leave the inside of each cell uncovered. napari takes this only once the layer is made."""
+    """Draw a labels layer as outlines. napari accepts this option only after the layer is created."""
     areas = masks.features.get("area_px", pd.Series()).dropna()
     is_large = len(areas) > 0 and areas.median() > _THIN_OUTLINE_AREA
     masks.contour = 2 if is_large else 1
@@ -105,7 +106,7 @@ def show_as_outlines(masks: Any) -> None:
 
 
 def place(layer: Any, options: dict[str, Any]) -> None:
-    """Move a layer to where some options say. napari redraws at each assignment, so what stays is left alone."""
+    """Apply placement options to a layer. Unchanged ones are skipped, since napari redraws at each assignment."""
     for name in _PLACEMENT:
         now = layer.affine.affine_matrix if name == "affine" else getattr(layer, name)
         if name in options and not _are_equal(now, options[name]):
@@ -120,10 +121,10 @@ def _are_equal(first: Any, second: Any) -> bool:
 
 
 def update(layer: Any, data: Any, options: dict[str, Any]) -> None:
-    """Replace what a layer holds, and leave what the user has set on it."""
+    """Replace a layer's data and features, and keep the display options that the user has set."""
     color_by = layer.color_by if isinstance(layer, Tracks) else None
     if isinstance(layer, Shapes | Points | Vectors) and _are_the_same(data, layer.data):
-        # A verdict seldom adds or removes a point or a shape, and drawing them anew is slow.
+        # A new label seldom adds or removes a point or a shape, and recreating them is slow.
         if not len(data):
             return
         if isinstance(layer, Shapes):
@@ -135,7 +136,7 @@ def update(layer: Any, data: Any, options: dict[str, Any]) -> None:
             layer.add(data, **{name: options[name] for name in _SHAPE_STYLE})
     else:
         if color_by:
-            layer.color_by = "track_id"  # new data takes the features away
+            layer.color_by = "track_id"  # setting the data clears the features
         layer.data = data
         if isinstance(layer, Points):
             layer.selected_data = set()

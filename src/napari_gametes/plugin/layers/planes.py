@@ -1,4 +1,4 @@
-"""Results have one axis of planes, and an image layer may have any number. This lays the one over the other."""
+"""Map between the single axis of planes that results have and the axes of an image layer, which may be many."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,14 +14,14 @@ from napari_gametes.vision.arrays import Array, Floats, Integers
 
 @dataclass(frozen=True)
 class PlaneAxes:
-    """Where each analysed plane lies along an image layer's axes.
+    """The position of each analysed plane along an image layer's axes.
 
     Attributes
     ----------
     shape : tuple of int
         The lengths of the layer's axes before y and x.
     chosen : dict of int to int
-        For an axis of channels or colours, by its number, the step that was analysed. It holds no further planes.
+        The analysed step of each channel or colour axis, by axis number. Such an axis adds no planes.
     """
 
     shape: tuple[int, ...] = ()
@@ -29,22 +29,22 @@ class PlaneAxes:
 
     @cached_property
     def sizes(self) -> tuple[int, ...]:
-        """How many planes lie along each axis."""
+        """The number of planes along each axis."""
         return tuple(1 if axis in self.chosen else size for axis, size in enumerate(self.shape))
 
     @cached_property
     def numbers(self) -> Integers:
-        """Int array of the `shape`: the plane at each step of the sliders."""
+        """An integer array of `shape`, with the plane at each slider position."""
         return np.broadcast_to(np.arange(np.prod(self.sizes, dtype=int)).reshape(self.sizes), self.shape)
 
     @cached_property
     def count(self) -> int:
-        """How many of the last axes result layers have too. napari shows them at every step of the others."""
+        """The number of trailing axes that result layers share. napari shows them at every step of the other axes."""
         first = next((axis for axis, size in enumerate(self.sizes) if size > 1), len(self.shape))
         return len(self.shape) - first
 
     def steps(self, planes: Integers) -> Integers:
-        """Give the (planes, axes) steps along all of the layer's axes at which some (planes,) planes lie."""
+        """Return the (planes, axes) slider steps of the given (planes,) plane numbers."""
         steps = np.zeros((len(planes), len(self.shape)), int)
         if self.shape:
             steps[:] = np.transpose(np.unravel_index(planes, self.sizes))
@@ -53,28 +53,28 @@ class PlaneAxes:
         return steps
 
     def plane_at(self, steps: Sequence[float]) -> int | None:
-        """Find the plane at some steps along the layer's last axes before y and x. None outside the image."""
+        """Return the plane at the given steps along the last axes before y and x, or None outside the image."""
         index = [0] * (len(self.shape) - len(steps)) + [round(step) for step in steps]
         if all(0 <= step < size for step, size in zip(index, self.shape, strict=True)):
             return int(self.numbers[tuple(index)])
         return None
 
     def spread_points(self, points: Floats) -> Floats:
-        """Turn (points, 3) places, as (plane, y, x), into a result layer's (points, `count` + 2) coordinates."""
+        """Convert (points, 3) positions, as (plane, y, x), to a result layer's (points, `count` + 2) coordinates."""
         if self.count < 2:
             return points
         steps = self.steps(np.rint(points[:, 0]).astype(int))
         return np.column_stack([steps[:, -self.count :], points[:, 1:]])
 
     def gather_shape(self, points: Floats) -> Floats:
-        """Undo `spread_points` for the (vertices, `count` + 2) points of one shape. Outside, its plane is -1."""
+        """Invert `spread_points` for one shape's (vertices, `count` + 2) points. Outside the image, the plane is -1."""
         if self.count < 2:
             return points
         plane = self.plane_at(points[0, :-2].tolist())
         return np.column_stack([np.full(len(points), -1 if plane is None else plane), points[:, -2:]])
 
     def spread(self, layer: LayerData) -> LayerData:
-        """Give a result layer the image's axes in place of its one axis of planes."""
+        """Replace a result layer's single axis of planes with the image's axes."""
         if self.count < 2:
             return layer
         data, options, kind = layer
@@ -97,19 +97,14 @@ class PlaneAxes:
         return data, options, kind
 
     def _spread_offsets(self, offsets: Floats) -> Floats:
-        """Widen (offsets, 3) steps, which stay within their planes."""
+        """Convert (offsets, 3) in-plane offsets to the layer's axes."""
         return np.column_stack([np.zeros((len(offsets), self.count)), offsets[:, 1:]])
 
 
 class SpreadStack:
-    """A `LazyStack` as an array-like with several axes before y and x, which napari can show and paint in.
+    """A (planes, height, width) `LazyStack` viewed with several axes before y and x, for napari to show and paint.
 
-    Parameters
-    ----------
-    stack : LazyStack
-        Of (planes, height, width).
-    numbers : int array
-        The plane at each step along those axes.
+    `numbers` holds the plane at each step along those axes.
     """
 
     def __init__(self, stack: Any, numbers: Integers) -> None:
@@ -121,15 +116,15 @@ class SpreadStack:
         self._numbers = numbers
 
     def __len__(self) -> int:
-        """Give the first axis's length."""
+        """Return the length of the first axis."""
         return self.shape[0]
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
-        """Make every plane."""
+        """Compute all planes as one array."""
         return np.asarray(self[:], dtype)
 
     def __getitem__(self, key: Any) -> Any:
-        """Read, with the kinds of key that `LazyStack` takes."""
+        """Read pixels, with any kind of key that `LazyStack` accepts."""
         planes, within = self._split(key)
         if planes.ndim < 2:
             return self.stack[(planes, *within)]
@@ -137,7 +132,7 @@ class SpreadStack:
         return values.reshape(planes.shape + values.shape[1:])
 
     def __setitem__(self, key: Any, values: Any) -> None:
-        """Write, with the keys that reading takes."""
+        """Write pixels, with the same kinds of key as for reading."""
         planes, within = self._split(key)
         if planes.ndim < 2:
             self.stack[(planes, *within)] = values
@@ -147,7 +142,7 @@ class SpreadStack:
             self.stack[(planes[step], *within)] = values[step]
 
     def _split(self, key: Any) -> tuple[Integers, tuple[Any, ...]]:
-        """Part a key into the numbers of its planes, and the key within each plane."""
+        """Split a key into its plane numbers and the key within each plane."""
         keys = key if isinstance(key, tuple) else (key,)
         end = self._numbers.ndim
         for axis, each in enumerate(keys[:end]):
@@ -157,5 +152,5 @@ class SpreadStack:
 
 
 def gathered(data: Any) -> Any:
-    """Give a labels layer's data with at most one axis of planes."""
+    """Return a labels layer's data with at most one axis of planes."""
     return data.stack if isinstance(data, SpreadStack) else data

@@ -19,13 +19,14 @@ from napari_gametes.vision import palette
 from napari_gametes.vision.arrays import Bytes, Floats
 from napari_gametes.vision.drawing import box_outline
 
-_FRAMING = Framing(tile_size=(74, 54), tile_span=1.3, large_span=1.45, canvas_span=1.8)  # with the zona, or most of it
+# Includes most or all of the zona.
+_FRAMING = Framing(tile_size=(74, 54), tile_span=1.3, large_span=1.45, canvas_span=1.8)
 _BY_DOUBT = "By doubt"
-_UNDECIDED = 0.5  # the most doubtful score
+_UNDECIDED = 0.5  # the score of greatest uncertainty
 
 
 class OocyteReviewPanel(ReviewPanel):
-    """Adds the verdicts on polar bodies, and the cosine along the chosen cell's outline."""
+    """Adds the actions for reviewing polar bodies, and a plot of the cosine along the selected cell's outline."""
 
     def __init__(self, dock: Dock) -> None:
         super().__init__(dock, _FRAMING, [_BY_DOUBT])
@@ -47,18 +48,19 @@ class OocyteReviewPanel(ReviewPanel):
         self.lay_out(self.cosine)
 
     def first_order(self, review: StillsReview) -> str:
-        """Begin with the most doubtful polar body."""
+        """Start with the most uncertain polar body."""
         return _BY_DOUBT
 
     def ranks(self, order: str) -> Floats:
-        """Rank the cells by how near their score is to undecided."""
+        """Rank the cells by how close their score is to 0.5."""
         return -np.abs(self.review.results.stack.rows["score"] - _UNDECIDED)
 
     def findings(self, cell: Row, briefly: bool) -> str:
-        """Give the hour of the cell's polar body, or say why it has no verdict."""
+        """Describe the clock position of the cell's polar body, or the reason why the cell was not scored."""
         if cell["status"] in UNSCORED_STATUSES:
             if briefly:
-                return str(cell["status"]) if cell["class"] else ""  # without a class, the tile's title says it
+                # Without a class, the tile's title shows the status.
+                return str(cell["status"]) if cell["class"] else ""
             return "counted, but no polar body verdict"
         if cell["polar_body"] is None:
             return ""
@@ -81,7 +83,7 @@ class OocyteReviewPanel(ReviewPanel):
         return drawn
 
     def in_words(self, summary: Row) -> str:
-        """Count each cell once."""
+        """Describe a sample's counts, with each cell counted once."""
         visible = summary["polar_body_visible"]
         without = summary["distinct_scored"] - visible
         excluded = {status: summary[f"excluded_{status}"] for status in self.review.analysis.exclusions}
@@ -90,7 +92,7 @@ class OocyteReviewPanel(ReviewPanel):
         return f"{visible} with a polar body, {without} with {NO_POLAR_BODY}, {not_judged}."
 
     def show_selected(self) -> None:
-        """Plot the cosine along the chosen cell's outline."""
+        """Plot the cosine along the selected cell's outline."""
         values = cosines(self.review, self.gallery.current)
         self.cosine.draw(
             [Series(np.linspace(0, 360, len(values)), np.maximum(values, 0), palette.SKY)], (0, 360), (0, 1)

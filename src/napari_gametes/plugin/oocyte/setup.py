@@ -1,4 +1,4 @@
-"""The controls that ask for an oocyte analysis."""
+"""The controls that set up an oocyte analysis."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from napari_gametes.study.workflow import Workflow
 
 
 def oocyte_setup(workflow_type: type[Workflow[Any]] = OocyteStills) -> Setup:
-    """Make the controls. The first model is whichever bundled classifier the method calls for."""
+    """Make the controls. The first model entry stands for the bundled classifier of the selected method."""
     form = Form(OocyteSettings)
     models = ModelChooser(load_model, "bundled (from simulated cells)", is_default=lambda model: model.is_bundled)
     note = form.note_by_method(

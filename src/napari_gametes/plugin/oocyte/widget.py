@@ -9,7 +9,7 @@ from napari_gametes.plugin.stills_widget import StillsWidget
 
 
 class OocyteWidget(StillsWidget):
-    """Analyse, review and train. The cosine threshold in the form and the one in the review follow each other."""
+    """Analyse, review and train. The cosine threshold in the form and the one in the review are kept in sync."""
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer, oocyte_setup())
@@ -21,6 +21,6 @@ class OocyteWidget(StillsWidget):
         threshold.changed.connect(self._preview_threshold)
 
     def _preview_threshold(self, value: float) -> None:
-        """Show which stretches would be candidates. The next analysis searches with it."""
+        """Preview which parts of the outline would be candidates. The next analysis searches with this threshold."""
         if self.panel.sync:
             self.panel.review.notify(self.panel.review.results.preview(cosine_threshold=value))

@@ -1,4 +1,4 @@
-"""The button that names the protocol in force, with the menu that manages it."""
+"""The button that shows the active protocol, and the menu that manages protocols."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,25 +17,19 @@ from napari_gametes.study.protocols.protocol import Protocol, checked_name
 
 
 class ProtocolBar(QWidget):
-    """One line, and below it whatever is amiss.
-
-    Parameters
-    ----------
-    binding : Binding
-        The widget's.
-    task : TaskBar
-        Runs the copying of labelled cells, and says how it went.
+    """The protocol's button, with any problems listed below it. `task` runs the slow copies and shows their outcome.
 
     Attributes
     ----------
     button : QPushButton
-        Names the set-up in force.
+        Shows the name of the active protocol, and opens the menu.
     problems : QLabel
-        Says what of the protocol is not in force, or not remembered.
-    go_on_button : QPushButton
-        Shows while a part of the set-up cannot be read.
-    aside : QWidget
-        For the widget to lay out. It shows while opened results have another set-up, and offers both ways out.
+        Lists the parts of the protocol that could not be applied or saved.
+    continue_button : QPushButton
+        Visible while a part of the protocol cannot be read.
+    results_notice : QWidget
+        For the widget to lay out. It is visible while opened results have a different set-up from the protocol, and
+        offers to restore the protocol or to update it.
     """
 
     def __init__(self, binding: Binding, task: TaskBar) -> None:
@@ -60,26 +54,26 @@ class ProtocolBar(QWidget):
         self._refresh()
 
     def switch(self, folder: Path) -> None:
-        """Put a stored protocol in force."""
+        """Activate a stored protocol."""
         self._shared.switch(self._shared.store.read(folder))
         self._binding.restore()
 
     def new(self, name: str) -> None:
-        """Begin a protocol of the defaults. It knows the present one's objectives, and has none of them chosen."""
+        """Create a protocol with default settings. It inherits the current objectives, with none of them selected."""
         shelf = self._shared.store
         self._shared.switch(shelf.add(replace(shelf.blank(name), objectives=self._shared.protocol.objectives)))
 
     def copy(self, name: str) -> None:
-        """Go on in a copy of the protocol, with its labelled cells."""
+        """Copy the protocol with its labelled cells, and activate the copy."""
         original = self._shared.protocol
         self._task.start(lambda _: self._shared.store.copy(original, name), self._shared.switch)
 
     def rename(self, name: str) -> None:
-        """Give the protocol another name."""
+        """Rename the protocol."""
         self._shared.rename(checked_name(name))
 
     def remove(self) -> None:
-        """Take the protocol off the list, if the user agrees, and go on in another."""
+        """Remove the protocol from the list if the user agrees, and activate another."""
         shelf = self._shared.store
         present = self._shared.protocol
         others = [folder for folder in shelf.names() if folder != present.folder]
@@ -92,7 +86,7 @@ class ProtocolBar(QWidget):
             self._task.message.setText(f"'{present.name}' was removed. Its files stay in {place}")
 
     def import_file(self, path: Path) -> None:
-        """Add an exported protocol, and put it in force. It replaces none."""
+        """Add an exported protocol and activate it. No existing protocol is replaced."""
 
         def finish(protocol: Protocol) -> None:
             self._shared.switch(protocol)
@@ -161,5 +155,5 @@ class ProtocolBar(QWidget):
 
 
 def _without_shortcut(title: str) -> str:
-    """Keep Qt from taking an ampersand for the mark of a shortcut."""
+    """Escape ampersands, which Qt would treat as shortcut markers."""
     return title.replace("&", "&&")

@@ -1,4 +1,4 @@
-"""Keep one widget's form, model and finder in step with the shared protocol."""
+"""Keep one widget's form, model and finder in sync with the shared protocol."""
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -18,31 +18,26 @@ from napari_gametes.plugin.setup import FILE_SETTINGS, Setup
 from napari_gametes.study.protocols.protocol import NAME_LISTS, Protocol
 from napari_gametes.study.protocols.store import copy_into_protocol
 
-_LOOK_EVERY_MS = 1000  # for another window's changes
+_LOOK_EVERY_MS = 1000  # for changes made in another window
 
 
 class Binding(QObject):
-    """What a person changes goes into the protocol, one value at a time. What opened results bring does not.
+    """Stores each change that the user makes to a widget's controls in the protocol, one value at a time.
 
-    Parameters
-    ----------
-    dock : Dock
-        The widget.
-    setup : Setup
-        Its controls.
+    The set-up of opened results is shown in the controls, but is not stored.
 
     Attributes
     ----------
     shared : SharedProtocol
-        The gamete's.
+        The gamete's active protocol.
     is_filling : bool
-        Whether the controls are being set by the program, and not by a person in this widget.
-    is_aside : bool
-        Whether the controls show the set-up of opened results, which is not the protocol's.
+        Whether the controls are being set by the program, and not by the user in this widget.
+    is_overridden : bool
+        Whether the controls show a set-up from opened results that differs from the protocol.
     changed : Signal
-        Emitted when the protocol, or what there is to say about it, has changed.
+        Emitted when the protocol or its problems have changed.
     calibrated : Signal
-        Emitted when a person has given this widget another pixel size.
+        Emitted when the user has changed the pixel size in this widget.
     """
 
     changed = Signal()
@@ -81,35 +76,35 @@ class Binding(QObject):
 
     @property
     def protocol(self) -> Protocol:
-        """The present one, with the objective of this widget's job."""
+        """The active protocol, with the objective of this widget's workflow."""
         return self.shared.protocol.for_command(self.setup.workflow_type.command)
 
     @property
     def problems(self) -> list[str]:
-        """What of the protocol is not in force, or not remembered, in sentences."""
+        """Sentences about the parts of the protocol that could not be applied or saved."""
         return list(filter(None, [*self.losses, self.shared.problem, *self._problems.values()]))
 
     @property
     def losses(self) -> list[str]:
-        """What of the set-up cannot be read, in sentences. Nothing runs until the user has said what stands in."""
+        """Sentences about the parts of the protocol that cannot be read. They block runs until the user decides."""
         return list(filter(None, [self.shared.lost, *self._lost.values()]))
 
     def check_is_whole(self) -> None:
-        """Refuse to run with a stand-in that nobody chose."""
+        """Raise an error if a run would use a fallback that the user has not accepted."""
         if self.losses:
             raise ProtocolError(
                 "Nothing was run, since a part of the set-up cannot be read. Choose another, or press Go on without it."
             )
 
     def accept_losses(self) -> None:
-        """Go on with what stands in for the parts that cannot be read. Their files stay."""
+        """Accept the fallbacks for the parts that cannot be read. Their files are not deleted."""
         without = dict.fromkeys(self._lost)
         if self.shared.lost:
             self.shared.switch(self.shared.protocol)
         self.edit(lambda protocol: protocol.with_learned(without))
 
     def differences(self) -> list[str]:
-        """List, by their titles, the controls that do not show the protocol."""
+        """Return the titles of the controls whose values differ from the protocol's."""
         titles = []
         for kind, chooser in self._choosers.items():
             if not self.protocol.has_learned(kind, chooser.fingerprint):
@@ -122,16 +117,16 @@ class Binding(QObject):
         return titles
 
     def edit(self, edit: Callable[[Protocol], Protocol]) -> None:
-        """Change the protocol. A change of the chosen objective is for this widget's job alone."""
+        """Change the protocol. A change of the selected objective applies only to this widget's workflow."""
         command = self.setup.workflow_type.command
         self.shared.edit(lambda protocol: edit(protocol.for_command(command)).for_command(None))
 
     def keep(self, **values: Any) -> None:
-        """Change settings of the protocol."""
+        """Store settings in the protocol."""
         self.edit(lambda protocol: protocol.with_settings(**values))
 
     def keep_names(self, **more: Collection[str]) -> None:
-        """Add the classes and tags that the protocol lacks, behind its own."""
+        """Append the classes and tags that the protocol does not have yet."""
 
         def append(protocol: Protocol) -> Protocol:
             lists = {name: append_new_names(getattr(protocol.settings, name), more[name]) for name in more}
@@ -141,14 +136,14 @@ class Binding(QObject):
             self.edit(append)
 
     def calibrate(self, edit: Callable[[Protocol], Protocol]) -> None:
-        """Change the objectives, and put the chosen one in force in this widget, whatever was typed or opened."""
+        """Change the objectives, and apply the selected one in this widget, overriding any typed or opened size."""
         self.edit(edit)
         self._fill(CALIBRATION)
         self._announce()
         self.calibrated.emit()
 
     def show_results(self, analysis: Analysis) -> None:
-        """Show the set-up that made some opened results, and leave the protocol as it is."""
+        """Show the set-up that produced some opened results, without changing the protocol."""
         self._of_results = self._deciding(analysis.settings)
         with self._filling():
             for kind, chooser in self._choosers.items():
@@ -160,7 +155,7 @@ class Binding(QObject):
         self.changed.emit()
 
     def leave_results(self) -> None:
-        """Drop what held only for the last pictures: their results' set-up, or a pixel size that overrode theirs."""
+        """Discard values that applied only to the last images: their results' set-up, or an overriding pixel size."""
         if self._shows_results:
             self.restore()
         else:
@@ -174,7 +169,7 @@ class Binding(QObject):
                 self._form.set_value(name, getattr(self.protocol.settings, name))
 
     def restore(self) -> None:
-        """Show the whole protocol."""
+        """Reset all controls to the protocol's values."""
         self._shows_results = False
         self.is_aside = False
         self._problems.pop("form", None)
@@ -182,7 +177,7 @@ class Binding(QObject):
         self.changed.emit()
 
     def adopt(self) -> None:
-        """Make the set-up on show the protocol's."""
+        """Store the set-up that the controls show in the protocol."""
         values = self._form.settings().model_dump(include=set(self._of_results))
         files = {kind: copy_into_protocol(self.protocol, chooser.value) for kind, chooser in self._choosers.items()}
         self.edit(lambda protocol: protocol.with_settings(**values).with_learned(files))
@@ -191,16 +186,16 @@ class Binding(QObject):
         self.changed.emit()
 
     def _deciding(self, settings: Settings) -> list[str]:
-        """List those of some results' settings that decided them. For the others, the protocol's hold."""
+        """Return the names of the settings that determined some results. The others are taken from the protocol."""
         names = [*self._form.names_in("method", "main", "advanced"), *FILE_SETTINGS, "prefer_own_pixel_size"]
         if self.setup.own_settings:
             names = list(self.setup.own_settings)
-        elif settings.as_published:  # the paper's classifier may be fitted on the spot
+        elif settings.as_published:  # the paper's classifier may be fitted during the analysis
             names += self._form.names_in("training")
         return names + [name for name in self._form.names_in("colour", "report") if getattr(settings, name)]
 
     def _announce(self) -> None:
-        """Tell of a change, with which the controls may have come to show the protocol again."""
+        """Emit `changed`, and clear `is_overridden` if the controls match the protocol again."""
         if self.is_aside and not self.differences():
             self.is_aside = False
         self.changed.emit()
@@ -219,7 +214,7 @@ class Binding(QObject):
         return {name: self._form.value(name) for name in self._form.fields}
 
     def _fill(self, names: Collection[str]) -> None:
-        """Show some of the protocol's settings, and its "model" or "finder" if they are named."""
+        """Set the named controls from the protocol. The names may include "model" and "finder"."""
         with self._filling():
             for kind in self._choosers:
                 if kind in names:
@@ -240,7 +235,7 @@ class Binding(QObject):
             self._lost[kind] = f"The protocol's {kind} '{path.stem}' cannot be read. {reason}"
 
     def _follow(self) -> None:
-        """Show what has changed in the protocol, unless it came from here."""
+        """Update the controls for the protocol's changes, except those that this widget is storing."""
         before = self._followed
         now = self.protocol
         self._followed = now
@@ -251,7 +246,7 @@ class Binding(QObject):
         names |= {kind for kind in self._choosers if getattr(now, kind) != getattr(before, kind)}
         if names & set(CALIBRATION):
             names |= set(CALIBRATION)
-        # Another widget may have put a lost file back under the same name.
+        # Another widget may have restored a missing file under the same name.
         names |= set(self._lost)
         names -= set(self._storing)
         if self.is_aside:
@@ -267,7 +262,7 @@ class Binding(QObject):
         if self.is_filling:
             return
         values = {name: value for name, value in self._values().items() if value != self._known[name]}
-        if "pixel_size" in values:  # typed for these pictures, so here it wins over their own
+        if "pixel_size" in values:  # typed for these images, so it overrides their own pixel size
             self._known["pixel_size"] = values["pixel_size"]
             self._known["prefer_own_pixel_size"] = False
             with self._form.fields["prefer_own_pixel_size"].changed.blocked():
@@ -282,7 +277,7 @@ class Binding(QObject):
         self._store_form()
 
     def _store(self, values: dict[str, Any]) -> None:
-        """Store changed fields. Values that do not fit together wait for the change that makes them fit."""
+        """Store changed fields. Values that are inconsistent are held back until a later change makes them valid."""
         self._problems.pop("form", None)
         self._storing = [*values, *CALIBRATION] if "pixel_size" in values else list(values)
         held_back = self._of_results if self.is_aside else ()
@@ -292,14 +287,14 @@ class Binding(QObject):
                 self.keep(**kept)
             self._known |= values
         except SettingsError as error:
-            if not any(line.isModified() for line in self._lines):  # half of a text is no mistake
+            if not any(line.isModified() for line in self._lines):  # text that is still being typed is not an error
                 self._problems["form"] = f"Not in the protocol yet: {error}"
         finally:
             self._storing = ()
         self._announce()
 
     def _store_learned(self, kind: str) -> None:
-        """Store a chosen model or finder. A model takes along the settings that must suit it, and its classes."""
+        """Store the selected model or finder. For a model, also store its classes and the settings that must match it."""
         if self.is_filling:
             return
         learned = self._choosers[kind].value
@@ -321,7 +316,7 @@ class Binding(QObject):
         self._announce()
 
     def _take_loaded(self, settings: Settings) -> None:
-        """Add the classes of a settings file to the protocol's, which keep their places."""
+        """Append the classes and tags of a loaded settings file to the protocol's, which keep their positions."""
         self.keep_names(**{name: getattr(settings, name) for name in NAME_LISTS})
         others = {name: getattr(settings, name) for name in self._form.unshown if name not in NAME_LISTS}
         self._store(others)

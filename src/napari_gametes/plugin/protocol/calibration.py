@@ -1,4 +1,4 @@
-"""Choose among the protocol's objectives."""
+"""Choose among the protocol's objectives, and decide which pixel size applies to an image layer."""
 
 from dataclasses import replace
 
@@ -24,25 +24,18 @@ _FORGET = "Forget this one…"
 
 
 class CalibrationBox(QWidget):
-    """The list of objectives, and below it, when it is wanted, the measuring of one.
-
-    Parameters
-    ----------
-    dock : Dock
-        The widget that it is part of.
-    binding : Binding
-        That widget's.
+    """The list of objectives, with the controls for calibrating one below it.
 
     Attributes
     ----------
     objectives : QComboBox
-        An entry's data is its objective's name. The last two entries, which act on the chosen one, have none.
+        Each entry's data is an objective's name. The last two entries are actions, and have no data.
     measuring : MeasuringBox
         Opened by `calibrate_button`.
     overrides : QCheckBox
-        Whether the chosen objective counts even for a file with a pixel size of its own.
-    in_force : QLabel
-        Shows while a pixel size does so only for the present pictures.
+        Whether the selected objective is used even for files that have their own pixel size.
+    override_note : QLabel
+        Visible while a pixel size overrides the files' own for the current images only.
     """
 
     def __init__(self, dock: Dock, binding: Binding) -> None:

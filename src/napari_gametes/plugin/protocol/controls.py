@@ -9,16 +9,9 @@ from napari_gametes.plugin.setup import Setup
 
 
 class ProtocolControls:
-    """Ties one gamete's controls in a widget to its protocol, and fills them in.
+    """Binds a widget's controls to the gamete's protocol, and sets their initial values.
 
-    Attributes
-    ----------
-    binding : Binding
-        Holds the `protocol`, and tells of its changes.
-    bar : ProtocolBar
-        Belongs at the widget's top.
-    calibration : CalibrationBox
-        Belongs beside the pixel size.
+    The widget places `bar` at its top, and `calibration` beside the pixel size.
     """
 
     def __init__(self, dock: Dock, setup: Setup, task: TaskBar) -> None:

@@ -1,4 +1,4 @@
-"""Calibrate an objective with a line of known length."""
+"""Calibrate an objective by drawing a line of known length on a stage micrometer or a scale bar."""
 
 import math
 from dataclasses import replace
@@ -23,13 +23,13 @@ NAME = "calibration line"
 _WIDTHS_A_PICTURE = 300  # set by hand: the line is then about two screen pixels wide
 
 _DECIMALS = 5  # of a pixel size, as in the form
-_SHORTEST_LINE = 5  # pixels; set by hand: a shorter one is a slip of the mouse
-_GOOD_LINE = 100  # pixels: one pixel off is then 1%
+_SHORTEST_LINE = 5  # pixels; set by hand: a shorter line is an accidental click
+_GOOD_LINE = 100  # pixels; an error of one pixel is then 1%
 _UM_IN_UNIT = {"mm": 1000, "µm": 1, "um": 1, "\N{GREEK SMALL LETTER MU}m": 1}
 
 
 def picture_on_top(viewer: Any) -> Any:
-    """Give the image layer that the user sees."""
+    """Return the topmost visible image layer."""
     shown = [layer for layer in viewer.layers if isinstance(layer, Image) and layer.visible]
     if not shown:
         raise InputError("Open a picture of a stage micrometer, or one with a scale bar, and press Calibrate again.")
@@ -37,12 +37,12 @@ def picture_on_top(viewer: Any) -> Any:
 
 
 def shape_of(image: Any) -> tuple[int, ...]:
-    """Give the height and width of an image layer's pictures."""
+    """Return the height and width of an image layer."""
     return tuple(int(size) for size in image.level_shapes[0][image.ndim - 2 : image.ndim])
 
 
 def add_line_layer(viewer: Any, image: Any) -> Any:
-    """Lay an empty shapes layer over an image, ready for a line to be drawn."""
+    """Add an empty shapes layer over an image, with the line tool selected."""
     width = max(1, max(shape_of(image)) / _WIDTHS_A_PICTURE)
     layer = viewer.add_shapes(name=NAME, ndim=2, edge_color=ORANGE, edge_width=width, **placement_of(image, 2))
     layer.mode = "add_line"
@@ -50,9 +50,9 @@ def add_line_layer(viewer: Any, image: Any) -> Any:
 
 
 def length_in_pixels(viewer: Any, layer: Any, image: Any) -> float | None:
-    """Measure the newest line in an image's own pixels, whatever either layer's scale and units.
+    """Return the length of the newest line in the image's pixels, regardless of either layer's scale and units.
 
-    A pixel that is not square counts by its shorter side, as everywhere.
+    As elsewhere, a non-square pixel is measured by its shorter side.
     """
     lines = [points for points, kind in zip(layer.data, layer.shape_type, strict=True) if kind == "line"]
     if not lines:
@@ -64,23 +64,16 @@ def length_in_pixels(viewer: Any, layer: Any, image: Any) -> float | None:
 
 
 class MeasuringBox(QWidget):
-    """It is hidden except between `begin` and `end`.
-
-    Parameters
-    ----------
-    dock : Dock
-        The widget that it is part of.
-    binding : Binding
-        That widget's.
+    """The controls for calibrating an objective. They are visible only between `begin` and `end`.
 
     Attributes
     ----------
     length, name : QLineEdit
         The line's true length, and the objective's name.
     reading : QLabel
-        Says what to do next, or what the line gives.
+        The next instruction, or the resulting pixel size.
     line : napari.layers.Shapes or None
-        While an objective is being measured.
+        The layer of the line, during a calibration.
     """
 
     def __init__(self, dock: Dock, binding: Binding) -> None:
@@ -92,7 +85,7 @@ class MeasuringBox(QWidget):
         self.length = QLineEdit(placeholderText="such as 100 µm, or 0.1 mm")
         self.name = QLineEdit(placeholderText="such as 40x")
         self.reading = text()
-        self.reading.setMinimumHeight(2 * self.fontMetrics().lineSpacing())  # so that the fields below stay put
+        self.reading.setMinimumHeight(2 * self.fontMetrics().lineSpacing())  # so that the fields below do not move
         self.reading.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.keep_button = button("Keep", self.keep)
         fields = labelled({"True length": self.length, "Objective's name": self.name})
@@ -106,7 +99,7 @@ class MeasuringBox(QWidget):
         dock.on_close.append(self.end)
 
     def begin(self) -> None:
-        """Let a line be drawn on the picture that is on show."""
+        """Start a calibration on the topmost visible image."""
         self.end()
         self._image = picture_on_top(self._viewer)
         self.line = add_line_layer(self._viewer, self._image)
@@ -117,7 +110,7 @@ class MeasuringBox(QWidget):
         self._show_reading()
 
     def keep(self) -> None:
-        """Store the objective, and choose it. One of the same name is replaced only if the user agrees."""
+        """Store and select the objective. One with the same name is replaced only if the user agrees."""
         pixel_size = self._pixel_size()
         if not self.name.text().strip():
             raise InputError("Give the objective a name, such as 40x.")
@@ -135,7 +128,7 @@ class MeasuringBox(QWidget):
         self._viewer.layers.selection.active = image
 
     def end(self) -> None:
-        """Stop measuring, and take the line away."""
+        """End the calibration, and remove the line."""
         line = self.line
         self.line = None
         self._image = None
@@ -146,7 +139,7 @@ class MeasuringBox(QWidget):
                 self._viewer.layers.remove(line)
 
     def _pixels(self) -> float:
-        """Measure the line, or say that there is none."""
+        """Return the line's length in pixels, or raise an error if there is no usable line."""
         pixels = None if self.line is None else length_in_pixels(self._viewer, self.line, self._image)
         if pixels is None or pixels < _SHORTEST_LINE:
             raise InputError("Drag a line along the stage micrometer or the scale bar, as long as you can.")
@@ -161,11 +154,11 @@ class MeasuringBox(QWidget):
 
     def _follow_line(self, event: Any) -> None:
         if event.action == "added":
-            QTimer.singleShot(0, self._take_new_line)  # napari is not done with it yet
+            QTimer.singleShot(0, self._take_new_line)  # napari has not finished adding it yet
         self._show_reading()
 
     def _take_new_line(self) -> None:
-        """Leave only the line that counts, and ask for its length."""
+        """Remove all lines but the newest, and move the focus to the length field."""
         if self.line is None:
             return
         earlier = range(self.line.nshapes - 1)
@@ -186,13 +179,13 @@ class MeasuringBox(QWidget):
         self.reading.setText(reading)
 
     def _notice_removal(self, event: Any) -> None:
-        """End the measuring with its line or its picture. A layer cannot be removed while another is being."""
+        """End the calibration if its line or image is removed. This is deferred, since removals cannot be nested."""
         if self.line is not None and event.value in (self.line, self._image):
             QTimer.singleShot(0, self.end)
 
 
 def _micrometres_in(typed: str) -> float | None:
-    """Read a length with a decimal point or comma, in µm unless it names its unit. None if it is none."""
+    """Parse a length with a decimal point or comma, and return it in µm, the default unit. None if it is invalid."""
     number = typed.strip().lower().replace(",", ".")
     factor = 1
     for unit, micrometres in _UM_IN_UNIT.items():

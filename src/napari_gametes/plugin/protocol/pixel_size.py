@@ -12,25 +12,16 @@ from napari_gametes.study.protocols.protocol import Protocol
 def calibration_for(
     layer: Any, images: ImageSet, form: Form[Any], protocol: Protocol
 ) -> tuple[dict[str, Any], list[str]]:
-    """Decide the pixel size: one typed for these pictures, else the layer's, else each file's, else the objective's.
+    """Choose the pixel size: one typed for these images, else the layer's, else each file's, else the objective's.
 
-    Parameters
-    ----------
-    layer : napari.layers.Image or None
-        Which shows the pictures, if any does.
-    images : ImageSet
-        The pictures.
-    form : Form
-        Holds the typed size, or the objective's.
-    protocol : Protocol
-        Names the objective.
+    `layer` may be None if no layer shows the images. `form` holds the typed size or the objective's.
 
     Returns
     -------
     values : dict
-        For the settings `pixel_size` and `prefer_own_pixel_size`.
+        The settings `pixel_size` and `prefer_own_pixel_size`.
     notes : list of str
-        What was passed over or assumed, in sentences.
+        Sentences about any size that was ignored or assumed.
     """
     given = form.value("pixel_size")
     is_fallback = given is not None and form.value("prefer_own_pixel_size")
@@ -53,7 +44,7 @@ def calibration_for(
 
 
 def _about_the_objective(protocol: Protocol, pixel_size: float, shape: tuple[int, int]) -> list[str]:
-    """Name the objective whose size is assumed, since no picture tells which one took it."""
+    """Return notes on the objective whose pixel size is assumed, since images do not record their objective."""
     if pixel_size != protocol.settings.pixel_size:
         return []
     notes = [f"Objective '{protocol.objective}': {pixel_size:g} µm a pixel."]

@@ -1,4 +1,4 @@
-"""The protocol in force for one gamete, which all its widgets share."""
+"""The active protocol of one gamete, which all its widgets share."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,20 +15,16 @@ _by_shelf: dict[Path, "SharedProtocol"] = {}
 
 
 class SharedProtocol(QObject):
-    """There is always one. Each change is stored as it is made.
+    """Holds the active protocol, which always exists, and saves each change immediately.
 
     Attributes
     ----------
-    store : ProtocolStore
-        Where it is kept.
-    protocol : Protocol
-        The present one.
     problem : str
-        Why changes are not stored. Usually empty.
-    lost : str
-        Why it is not the one that was last used, until the user has chosen one. Usually empty.
+        The reason why changes cannot be saved. Usually empty.
+    load_error : str
+        The reason why the last used protocol could not be opened, until the user chooses one. Usually empty.
     changed : Signal
-        Emitted when any of these has changed.
+        Emitted when the protocol or either message has changed.
     """
 
     changed = Signal()
@@ -43,7 +39,7 @@ class SharedProtocol(QObject):
 
     @classmethod
     def for_gamete(cls, settings_type: type[Settings]) -> "SharedProtocol":
-        """Give this process's one, up to date."""
+        """Return this process's shared protocol for a gamete, refreshed from disk."""
         shelf = ProtocolStore(settings_type)
         if shelf.folder not in _by_shelf:
             _by_shelf[shelf.folder] = cls(shelf)
@@ -51,7 +47,7 @@ class SharedProtocol(QObject):
         return _by_shelf[shelf.folder]
 
     def switch(self, protocol: Protocol) -> None:
-        """Put another stored protocol in force, also for the next start."""
+        """Activate another stored protocol, and remember it for the next start."""
         self._unstored.clear()
         self.lost = ""
         problem = ""
@@ -62,8 +58,8 @@ class SharedProtocol(QObject):
         self._announce(protocol, problem)
 
     def edit(self, edit: Callable[[Protocol], Protocol]) -> None:
-        """Change the protocol. What cannot be stored holds for now, and is tried again with the next change."""
-        edited = edit(self.protocol)  # a wrong value raises here, and changes nothing
+        """Change the protocol. An edit that cannot be saved still applies, and is retried with the next change."""
+        edited = edit(self.protocol)  # an invalid value raises here, before anything changes
         self._unstored.append(edit)
         try:
             stored = self.store.change(self.protocol.folder, self._with_unstored)
@@ -74,11 +70,11 @@ class SharedProtocol(QObject):
         self._announce(stored)
 
     def rename(self, name: str) -> None:
-        """Give the protocol a name that no other has."""
+        """Rename the protocol. The name must not be in use."""
         self._announce(self.store.change(self.protocol.folder, lambda protocol: replace(protocol, name=name)))
 
     def refresh(self) -> None:
-        """Take in what another napari window has changed. A file that cannot be read now changes nothing."""
+        """Load changes that another napari window has made. If the file cannot be read, nothing changes."""
         if self._unstored:
             return
         try:
@@ -99,7 +95,7 @@ class SharedProtocol(QObject):
         self.changed.emit()
 
     def _open(self) -> Protocol:
-        """Open the protocol that was last used. It stays the last used while another only stands in for it."""
+        """Open the last used protocol. If that fails, open a fallback without recording it as the last used."""
         last_used = self.store.last_used()
         if last_used is not None:
             try:

@@ -1,4 +1,4 @@
-"""The gallery, with the filters and the order that say which cells it shows."""
+"""The gallery's browser: the filters and the sort order that decide which cells the gallery shows."""
 
 from collections.abc import Callable, Sequence
 from html import escape
@@ -17,17 +17,17 @@ from napari_gametes.vision.arrays import Booleans, Floats, Integers
 from napari_gametes.vision.palette import EXCLUDED, UNSCORED
 
 SMALL_LIST = f"QComboBox {{ {SMALL_FONT}; padding: 2px 0 2px 4px; min-width: 0 }}"
-"""The style of a list that shares its row with others."""
+"""The style of a combo box that shares its row with others."""
 
 _TAG = "tag"
 _DRAWN = "drawn"
 
 AS_FOUND = "As found"
-"""The order of the files. Only in it is a count that stops early a fair sample."""
+"""The order of the files. It is the only order in which a count that stops early is unbiased."""
 
 
 class Choice(QComboBox):
-    """A list whose first entry lets everything pass. Each other entry stands for a value."""
+    """A combo box for one filter. The first entry matches everything, and each other entry has a value."""
 
     def __init__(self, everything: str) -> None:
         super().__init__()
@@ -38,19 +38,19 @@ class Choice(QComboBox):
 
     @property
     def value(self) -> object:
-        """What the chosen entry stands for; None for the first."""
+        """The value of the selected entry, or None for the first."""
         return self._values[self.currentIndex()]
 
     def choose(self, value: object) -> None:
-        """Choose the entry that stands for a value."""
+        """Select the entry with the given value."""
         self.setCurrentIndex(self._values.index(value))
 
     def toggle(self, value: object) -> None:
-        """Choose a value, or if it is chosen already, everything."""
+        """Select a value, or clear the filter if that value is already selected."""
         self.choose(None if value == self.value else value)
 
     def offer(self, titles: dict[object, str]) -> None:
-        """Add entries for the values that have none. None goes away, so that the choice always stands."""
+        """Add entries for new values. Entries are never removed, so that the selection stays valid."""
         for value, title in titles.items():
             if value not in self._values:
                 self._values.append(value)
@@ -58,7 +58,7 @@ class Choice(QComboBox):
         self.view().setMinimumWidth(self.view().sizeHintForColumn(0))
 
     def reset(self) -> None:
-        """Leave only the first entry."""
+        """Remove all entries but the first."""
         self.setCurrentIndex(0)
         while self.count() > 1:
             self.removeItem(1)
@@ -66,13 +66,7 @@ class Choice(QComboBox):
 
 
 class Filters(QWidget):
-    """By sample, by class or tag, by status, and by whether a person has judged the cell.
-
-    Attributes
-    ----------
-    changed : Signal
-        Emitted when any of them has.
-    """
+    """Filters by sample, class or tag, status, and whether a cell is reviewed. Any change emits `changed`."""
 
     changed = Signal()
 
@@ -93,7 +87,7 @@ class Filters(QWidget):
         layout.addWidget(self.unreviewed)
 
     def reset(self) -> None:
-        """Let every cell pass, and forget what was on offer."""
+        """Clear all filters and remove their entries."""
         self.blockSignals(True)
         for choice in (self.sample, self.cell_class, self.status):
             choice.reset()
@@ -101,7 +95,7 @@ class Filters(QWidget):
         self.blockSignals(False)
 
     def offer(self, stack: ResultStack[Any]) -> None:
-        """Offer the samples, the classes, the tags and the statuses of some results."""
+        """Add entries for the samples, classes, tags and statuses in some results."""
         settings = stack.analysis.settings
         classes = filter(None, append_new_names(settings.classes, sorted(set(stack.rows["class"]))))
         self.sample.offer({frame.place.sample: frame.place.sample for frame in stack.frames})
@@ -112,7 +106,7 @@ class Filters(QWidget):
             self.status.offer({_DRAWN: _DRAWN})
 
     def passing(self, stack: ResultStack[Any]) -> Booleans:
-        """Tell which of a stack's rows pass, as a (cells,) bool array."""
+        """Return a (cells,) bool array of the stack's rows that pass the filters."""
         rows = stack.rows
         passes = np.ones(len(rows["id"]), bool)
         if self.sample.value is not None:
@@ -133,21 +127,21 @@ class Filters(QWidget):
 
 
 class Browser(QWidget):
-    """The chosen cell always stays in the gallery, so that a tag or an undo does not take it from under the hand.
+    """Fills a gallery with the filtered and sorted cells.
+
+    The selected cell always stays in the gallery, so that it does not vanish after a tag or an undo.
 
     Parameters
     ----------
-    gallery : Gallery
-        Which it fills.
     orders : sequence of str
-        Those that there are beside `AS_FOUND`.
+        The sort orders other than `AS_FOUND`.
     ranks : callable
-        From one of these to a (cells,) float array whose highest come first, and NaN last.
+        Returns a (cells,) float array for one of those orders. The highest values come first, and NaN last.
 
     Attributes
     ----------
     count : QLabel
-        How many cells pass the filters, and the legend of the colours that are no class of the user's.
+        The number of cells that pass the filters, and a legend for colours other than those of the user's classes.
     rearranged : Signal
         Emitted when the user has changed a filter or the order.
     """
@@ -159,7 +153,7 @@ class Browser(QWidget):
         self._gallery = gallery
         self._ranks = ranks
         self._stack: ResultStack[Any] | None = None
-        self._in_order: Integers = np.zeros(0, int)  # the stack's rows
+        self._in_order: Integers = np.zeros(0, int)  # the stack's row numbers, in display order
         self.filters = Filters()
         self.filters.changed.connect(self._follow_filters)
         self.order = QComboBox(toolTip="A count that stops early is fair only in the order as found.")
@@ -175,14 +169,14 @@ class Browser(QWidget):
         self.layout().setContentsMargins(0, 0, 0, 0)
 
     def clear(self) -> None:
-        """Show no cell, and open the filters."""
+        """Empty the gallery, and reset the filters."""
         self._stack = None
         self._gallery.set_ids([])
         self.filters.reset()
         self.count.clear()
 
     def show_cells(self, stack: ResultStack[Any], sort: bool) -> None:
-        """Show some results. Without `sort` they have the same cells as the last, and these keep their order."""
+        """Show some results. Unless `sort` is set, the order is kept if the cells are the same as before."""
         sort = sort or self._stack is None or not np.array_equal(stack.rows["id"], self._stack.rows["id"])
         self._stack = stack
         if sort:
@@ -191,7 +185,7 @@ class Browser(QWidget):
         self.apply_filters(also=self._gallery.current)
 
     def apply_filters(self, also: int) -> None:
-        """Show the cells that pass the filters, and one more."""
+        """Show the cells that pass the filters, and also the cell with the id `also`."""
         if self._stack is None:
             return
         ids = self._stack.rows["id"]
@@ -220,7 +214,7 @@ class Browser(QWidget):
 
 
 def _other_colours(stack: ResultStack[Any]) -> str:
-    """Explain the colours of the tiles that are of no class of the user's."""
+    """Return an HTML legend for the tile colours that do not belong to one of the user's classes."""
     classes = stack.analysis.settings.classes
     meanings = {UNSCORED: "no class", EXCLUDED: "not scored"}
     for name, colour in set(zip(stack.rows["class"].tolist(), stack.colours, strict=True)):

@@ -1,4 +1,4 @@
-"""The chosen cell: large, with where it is from and its measures."""
+"""The card that shows the selected cell enlarged, with its source and its measures."""
 
 from html import escape
 from typing import Any
@@ -16,17 +16,11 @@ from napari_gametes.plugin.review.thumbnails import Size
 from napari_gametes.vision.arrays import Bytes
 
 _PICTURE_WIDTH = 200  # pixels
-_HEIGHTS = (112, 170)  # pixels: the least and the most
+_HEIGHTS = (112, 170)  # pixels: minimum and maximum
 
 
 class Card(QWidget):
-    """A picture beside words.
-
-    Attributes
-    ----------
-    picture, words : QLabel
-        The words scroll where they do not fit.
-    """
+    """An `image` label beside a `details` label, which scrolls if its text does not fit."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -48,7 +42,7 @@ class Card(QWidget):
 
     @property
     def picture_size(self) -> Size:
-        """The room that there is for the picture."""
+        """The (width, height) that is available for the image."""
         return _PICTURE_WIDTH, int(np.clip(self.height(), *_HEIGHTS))
 
     def say(self, message: str) -> None:
@@ -59,22 +53,18 @@ class Card(QWidget):
     def show_cell(
         self, pixels: Bytes | None, cell: Row, file: str, findings: str, measures: Measures[Any], is_counted: bool
     ) -> None:
-        """Show a cell.
+        """Show a cell, given its row of the results table.
 
         Parameters
         ----------
         pixels : (height, width, 3) uint8 array or None
-            None where the image is gone.
-        cell : Row
-            Its row of the table of cells.
-        file : str
-            Names its picture.
+            The cell's image, or None if its file is missing.
         findings : str
-            What its gamete says of it beside its class.
+            The gamete-specific text that follows the class.
         measures : Measures
-            Those that it has are listed, in µm where it can be.
+            Each is listed if the cell has a value for it, in µm where possible.
         is_counted : bool
-            Whether it is one of its sample's cells, even if it has no verdict.
+            Whether the cell counts towards its sample, even if it was not scored.
         """
         if pixels is None:
             self.picture.setText("The image is no longer there.")

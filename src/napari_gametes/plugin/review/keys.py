@@ -1,4 +1,4 @@
-"""The review's keys, wherever the focus is in napari's window."""
+"""The review's keyboard shortcuts, which work wherever the focus is in napari's window."""
 
 from collections.abc import Callable
 from typing import Any
@@ -21,38 +21,38 @@ from napari_gametes.plugin.controls.dock import holder_of, is_in_view
 from napari_gametes.plugin.controls.notices import show_errors
 
 CLASS_KEYS = "123456789"
-TAG_KEYS = "sdfghjkl"  # the home row; Shift with a digit is another sign on each keyboard
+TAG_KEYS = "sdfghjkl"  # the home row; Shift with a digit gives different symbols on different keyboards
 NEXT_KEY = "n"
 BACK_KEY = "b"
 UNDO_KEY = "u"
 
 _HINT = "Review: <1> to <9> give a class, <N> goes on, <U> undoes. Choose a drawing tool by its button."
-_NEVER_NAPARIS = {*CLASS_KEYS, *TAG_KEYS, *"epit"}  # the keys of napari's brush, eraser and other drawing tools
+# Includes the keys of napari's brush, eraser and other drawing tools.
+_NEVER_NAPARIS = {*CLASS_KEYS, *TAG_KEYS, *"epit"}
 _KEY_EVENTS = (QEvent.Type.ShortcutOverride, QEvent.Type.KeyPress, QEvent.Type.KeyRelease)
 _CHORDS = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.AltModifier | Qt.KeyboardModifier.MetaModifier
 
 
 class ReviewKeys(QObject):
-    """Takes keys ahead of napari's shortcuts while a panel is in view, unless they are typed into a field.
+    """Handles keys before napari's shortcuts do while a panel is in view, unless they are typed into a text field.
 
-    It filters the events of whichever widget has the focus. A filter on the whole application would run for every
-    event of every object.
+    It filters the events of whichever widget has the focus, because a filter on the whole application would run
+    for every event of every object. While one of napari's drawing tools is active, Space and Ctrl+Z are left to
+    napari.
 
     Parameters
     ----------
     panel : QWidget
         The Review tab.
     home : QWidget
-        The part of it that has the focus to begin with.
-    viewer : napari.Viewer
-        While one of its drawing tools is on, Space and Ctrl+Z stay napari's.
+        The part of the tab that initially has the focus.
     hint : str
-        For the status bar.
+        The text for the status bar.
 
     Attributes
     ----------
     actions : dict of str to callable
-        What each key does, by its text in lower case.
+        The action of each key, by its text in lower case.
     """
 
     def __init__(self, panel: QWidget, home: QWidget, viewer: Any, hint: str = _HINT) -> None:
@@ -67,14 +67,14 @@ class ReviewKeys(QObject):
         viewer.events.help.connect(self._replace_hint)
 
     def take_precedence(self) -> None:
-        """Come before any other panel that is in view. Qt asks the filter that was installed last first."""
-        window = holder_of(self._panel, QMainWindow)  # it gets the keys while nothing has the focus
+        """Take priority over any other visible panel. Qt calls the most recently installed filter first."""
+        window = holder_of(self._panel, QMainWindow)  # it receives the keys while no widget has the focus
         for widget in (window, QApplication.focusWidget()):
             if widget is not None:
                 widget.installEventFilter(self)
 
     def correct_hint(self) -> None:
-        """Keep napari's status bar from offering the keys that the review has taken."""
+        """Show the review's hint in the status bar while it handles the keys, and napari's hint otherwise."""
         active = self._viewer.layers.selection.active
         if self._is_open():
             self._viewer.help = self._hint
@@ -82,13 +82,13 @@ class ReviewKeys(QObject):
             self._viewer.help = active.help if active else ""
 
     def stop(self) -> None:
-        """Follow the focus no longer."""
+        """Disconnect from the viewer and from focus changes."""
         self._viewer.events.help.disconnect(self._replace_hint)
         self.correct_hint()
         QApplication.instance().focusChanged.disconnect(self._follow_focus)
 
     def eventFilter(self, receiver: Any, event: Any) -> bool:
-        """Do what a review key stands for, and keep it from everything else."""
+        """Run the action of a review key, and stop the event from going further."""
         if event.type() not in _KEY_EVENTS:
             return False
         key = self._key_of(event)
@@ -109,7 +109,7 @@ class ReviewKeys(QObject):
             now.installEventFilter(self)
 
     def _key_of(self, event: Any) -> str:
-        """Name a key as `actions` does; an empty string for one that is not the review's."""
+        """Return an event's key as `actions` names it, or an empty string if the review must not handle it."""
         chord = event.modifiers() & _CHORDS
         is_naparis_too = event.key() == Qt.Key.Key_Space or bool(chord)
         if is_naparis_too and is_drawing(self._viewer):
@@ -130,11 +130,11 @@ class ReviewKeys(QObject):
 
     def _replace_hint(self, _: Any) -> None:
         if self._is_open():
-            QTimer.singleShot(0, self.correct_hint)  # napari is still telling its status bar the old one
+            QTimer.singleShot(0, self.correct_hint)  # napari is still sending its own hint to the status bar
 
 
 def is_drawing(viewer: Any) -> bool:
-    """Tell whether a tool other than napari's hand is on."""
+    """Return whether the active layer has a tool other than pan and zoom selected."""
     active = viewer.layers.selection.active
     return active is not None and active.mode != "pan_zoom"
 

@@ -1,4 +1,4 @@
-"""The classes and tags, each as a button in its colour with its key: the gallery's legend, and its keyboard."""
+"""The gallery's legend: a coloured button with a shortcut key for each class and tag."""
 
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
@@ -25,7 +25,7 @@ _CHIP_HEIGHT = 21
 
 
 def chip(key: str, title: str, action: Callable[[], object], tip: str = "", colour: str = "") -> QPushButton:
-    """Make a small button that names its key, and leaves the focus where it is."""
+    """Make a small button that shows its shortcut key and does not take the focus."""
     made = button(f"{key.upper()} {title}".strip().replace("&", "&&"), action, tip)
     made.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     made.setFixedHeight(_CHIP_HEIGHT)
@@ -38,7 +38,7 @@ def chip(key: str, title: str, action: Callable[[], object], tip: str = "", colo
 
 
 def flowing(holder: QWidget) -> QFlowLayout:
-    """Give a widget a layout that goes on in the next line."""
+    """Install a layout that wraps onto new lines."""
     layout = QFlowLayout(holder)
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setHorizontalSpacing(_SPACING)
@@ -47,23 +47,20 @@ def flowing(holder: QWidget) -> QFlowLayout:
 
 
 class Legend(QWidget):
-    """Shows the settings `classes` and `tags`, and asks for changes to them.
+    """Shows the settings `classes` and `tags` as buttons, and lets the user add, rename and remove names.
 
-    Parameters
-    ----------
-    give_class, toggle_tag : callable
-        What a name's button and key do with it.
+    A button or its key calls `assign_class` or `toggle_tag` with the name.
 
     Attributes
     ----------
     actions_by_key : dict of str to callable
-        What each name's key does.
+        The action of each name's key.
     chips : dict of (str, str) to QPushButton
-        By the setting and the name.
+        The buttons, by setting and name.
     fields : dict of str to QLineEdit
-        In which a new name is typed, by the setting.
+        The fields for typing a new name, by setting.
     edited : Signal
-        Emitted with a setting, a name in it and what is to replace it. Either name may be empty.
+        Emitted with a setting, an old name and its replacement. Either name may be empty.
     """
 
     edited = Signal(str, str, str)
@@ -80,7 +77,7 @@ class Legend(QWidget):
         self.show_names((), ())
 
     def show_names(self, classes: Sequence[str], tags: Sequence[str]) -> None:
-        """Make a button for each name. Its place gives it its key."""
+        """Make a button for each name. A name's position in its list determines its key."""
         names = {CLASSES: classes, TAGS: tags}
         if names == self._names:
             return
@@ -96,7 +93,7 @@ class Legend(QWidget):
         self._add_chips(TAGS, TAG_KEYS, {})
 
     def show_cell(self, cell_class: str, tags: Collection[str]) -> None:
-        """Mark the class that a person gave the chosen cell, and its tags."""
+        """Highlight the class that the user assigned to the selected cell, and the cell's tags."""
         for (setting, name), each in self.chips.items():
             each.setChecked(name in tags if setting == TAGS else name == cell_class)
 
@@ -121,7 +118,7 @@ class Legend(QWidget):
 
     def _field(self, setting: str, invitation: str) -> QLineEdit:
         field = _NameField(placeholderText=invitation)
-        field.setFocusPolicy(Qt.FocusPolicy.ClickFocus)  # never by chance, since it would swallow the keys
+        field.setFocusPolicy(Qt.FocusPolicy.ClickFocus)  # only by a click, since it would capture the review's keys
         field.setFixedSize(_FIELD_WIDTH, _CHIP_HEIGHT)
         field.setStyleSheet(f"QLineEdit {{ {SMALL_FONT}; min-height: 0 }}")
         field.returnPressed.connect(partial(self._add, setting))
@@ -143,7 +140,7 @@ class Legend(QWidget):
 
 class _NameField(QLineEdit):
     def keyPressEvent(self, event: Any) -> None:
-        """Give the keys back to the review at Escape."""
+        """Release the focus on Escape, so that the review's keys work again."""
         if event.key() == Qt.Key.Key_Escape:
             self.clear()
             self.clearFocus()

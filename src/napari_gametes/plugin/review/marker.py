@@ -1,4 +1,4 @@
-"""Brackets around the chosen cell. They lie over the canvas and are no layer, so they hide and change nothing."""
+"""Brackets around the selected cell. They are a widget over the canvas, so they do not affect any layer."""
 
 from typing import Any
 
@@ -15,19 +15,13 @@ from napari_gametes.vision.palette import YELLOW
 # In screen pixels
 _CLEARANCE = 8
 _ARM = 14
-_PENS = (("black", 5), (YELLOW, 3))  # one within the other, so that it shows on any picture
+_PENS = (("black", 5), (YELLOW, 3))  # yellow on black, so that it is visible on any image
 
-_VERTICES_PLACED = 16  # of an outline; napari places one point at a time
+_VERTICES_PLACED = 16  # per outline; napari transforms one point at a time
 
 
 class Marker(QWidget):
-    """Follows the camera and the sliders.
-
-    Parameters
-    ----------
-    dock : Dock
-        The widget whose window has the canvas.
-    """
+    """The brackets, which follow the camera and the sliders of the dock's viewer."""
 
     def __init__(self, dock: Dock) -> None:
         super().__init__(dock)
@@ -43,7 +37,7 @@ class Marker(QWidget):
         dock.on_close.append(self.deleteLater)
 
     def mark(self, sync: LayerSync | None, cell_id: int = 0) -> None:
-        """Mark one cell of some results, or none."""
+        """Mark one cell of some results, or hide the marker for None."""
         self._sync = sync
         self._cell_id = cell_id
         window = holder_of(self._dock, QMainWindow)
@@ -70,7 +64,7 @@ class Marker(QWidget):
             self.setGeometry(left, top, width, height)
 
     def _outline_on_canvas(self) -> Floats | None:
-        """Give the cell's (vertices, 2) outline in screen pixels, or None where the canvas does not show it."""
+        """Return the cell's (vertices, 2) outline in screen pixels, or None if the canvas does not show it."""
         canvas = self.parentWidget()
         dims = self._viewer.dims
         if self._sync is None or canvas is self._dock or dims.ndisplay != 2 or self._viewer.canvas.grid.enabled:

@@ -1,4 +1,4 @@
-"""What the Review tabs of both gametes share: a gallery that is linked with the canvas, the keys and the counts."""
+"""The base of both Review tabs for stills: a gallery that is linked to the canvas, the keys and the counts."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -43,33 +43,29 @@ _WAS_LAST = "That was the last cell. B goes back, and N starts again."
 
 
 class ReviewPanel(QWidget):
-    """A gamete's panel adds its actions, calls `lay_out`, and provides the methods from `first_order` to `refresh`.
+    """A subclass adds its actions, calls `lay_out`, and implements the methods from `default_order` to `refresh`.
 
     Parameters
     ----------
-    dock : Dock
-        The widget that it is part of.
     framing : Framing
-        How its cells are shown.
+        How cells are cropped for display.
     orders : sequence of str
-        Those that it has beside `AS_FOUND`.
+        The sort orders other than `AS_FOUND`.
     goal : int, optional
-        How many cells of a sample are to be counted. Without it, all.
+        The number of cells to count in each sample. By default, all of them.
 
     Attributes
     ----------
     sync : LayerSync or None
-        Of the results on show.
+        The current results and their layers.
     samples : SampleTable
-        It stands under the canvas, as does the next.
+        The table under the canvas.
     summary : QLabel
-        The counts and the note of the chosen cell's sample.
-    warnings : QLabel
-        The review's, while it has any.
+        The counts and the note of the selected cell's sample, under that table.
     on_click : callable or None
-        Gets the place of a click on the canvas, which then selects nothing.
-    tracks_with_labels, changed : Signal
-        Emitted when other results are shown, and when those on show have changed.
+        If set, it is called with the position of a click on the canvas, and the click selects no cell.
+    review_switched, changed : Signal
+        Emitted when another review is shown, and when the current one has changed.
     """
 
     tracks_with_labels = Signal()
@@ -82,7 +78,7 @@ class ReviewPanel(QWidget):
         self._framing = framing
         self._goal = goal
         self._summaries: dict[str, Row] = {}
-        self._sample = ""  # that is marked in the table
+        self._sample = ""  # the sample that is highlighted in the table
         self._last_chosen = NO_CELL
         self._actions: dict[str, Callable[[], object]] = {}
         self._own_dock: QDockWidget | None = None
@@ -106,7 +102,7 @@ class ReviewPanel(QWidget):
         self.summary = self.strip.notes
         self.marker = Marker(dock)
         self.keys = ReviewKeys(self, self.gallery, dock.viewer)
-        self._settling = QTimer(self, singleShot=True, interval=0)  # Qt knows what is in view once it has laid it out
+        self._settling = QTimer(self, singleShot=True, interval=0)  # Qt knows what is visible only after layout
         self._settling.timeout.connect(self._follow_visibility)
 
         mouse_callbacks = dock.viewer.mouse_drag_callbacks
@@ -122,7 +118,7 @@ class ReviewPanel(QWidget):
         return made
 
     def frame_by(self, framing: Framing) -> None:
-        """Show the cells in another way."""
+        """Change how cells are cropped for display."""
         chosen = self.gallery.current
         self._framing = framing
         self.portraits.frame_by(framing)
@@ -130,7 +126,7 @@ class ReviewPanel(QWidget):
         self.gallery.pick(chosen)
 
     def lay_out(self, plots: QWidget, *alerts: QWidget) -> None:
-        """Put the parts together, with a gamete's plots and alerts under the canvas."""
+        """Lay out the panel, with a gamete's plots and alerts under the canvas."""
         self.add_action("0", "Clear", partial(self.give_class, ""), "Take your class away.")
         self.add_action(BACK_KEY, "Back", self.go_back)
         self.add_action(NEXT_KEY, "Next", self.go_on, "Or Space.")
@@ -141,12 +137,12 @@ class ReviewPanel(QWidget):
 
     @property
     def review(self) -> StillsReview:
-        """The review on show. Without one the panel is disabled, so nothing in it asks."""
+        """The current review. Without one the panel is disabled, so nothing accesses this."""
         assert self.sync is not None
         return self.sync.review
 
     def follow(self, sync: LayerSync | None) -> None:
-        """Show other results, or none. Nothing of the last stays up."""
+        """Clear the panel, and show the review of another `LayerSync` unless it is None."""
         if self.sync:
             self.review.listeners.remove(self._follow_review)
         self.sync = None
@@ -170,7 +166,7 @@ class ReviewPanel(QWidget):
         self.tracks_with_labels.emit()
 
     def judge(self, action: Callable[[StillsReview, int], object], go_on: bool = True) -> None:
-        """Do something to the chosen cell, and unless told otherwise, go on to the next."""
+        """Apply an action to the selected cell, and then select the next cell if `advance` is set."""
         if self.sync is None:
             return
         self.sync.collect_edits()
@@ -183,32 +179,32 @@ class ReviewPanel(QWidget):
         self._show_chosen()
 
     def give_class(self, name: str) -> None:
-        """Give the chosen cell a class, or with an empty name none, and go on."""
+        """Assign a class to the selected cell, or clear it with an empty name, and select the next cell."""
         self.judge(lambda review, cell_id: set_class(review, cell_id, name))
 
     def toggle_tag(self, name: str) -> None:
-        """Give the chosen cell a tag, or take it away."""
+        """Add a tag to the selected cell, or remove it."""
         self.judge(lambda review, cell_id: toggle_tag(review, cell_id, name), go_on=False)
 
     def label(self, value: str) -> None:
-        """Give the chosen cell a label, and go on."""
+        """Label the selected cell, and select the next cell."""
         self.judge(lambda review, cell_id: set_label(review, cell_id, value))
 
     def go_on(self) -> None:
-        """Choose the next cell. After the last none is chosen, so that one key too many changes nothing."""
+        """Select the next cell. After the last one none is selected, so that an extra key press changes nothing."""
         self.gallery.advance()
         if self.gallery.current == NO_CELL:
             self._show_chosen()
 
     def go_back(self) -> None:
-        """Choose the cell before, or after the last cell that one again."""
+        """Select the previous cell. If the end was passed, select the last cell again."""
         if self.gallery.current == NO_CELL:
             self.choose(self._last_chosen)
         else:
             self.gallery.retreat()
 
     def undo(self) -> None:
-        """Take back the last correction, and if that judged a cell, choose it."""
+        """Undo the last correction, and select the cell whose labels it had changed, if any."""
         if self.sync is None:
             return
         self.sync.collect_edits()
@@ -218,13 +214,13 @@ class ReviewPanel(QWidget):
             self.choose(_judged_otherwise(before, self.review.results.stack.rows))
 
     def choose(self, cell_id: int) -> None:
-        """Choose a cell, even one that the filters hide."""
+        """Select a cell, even one that the filters hide."""
         if self.review.results.stack.find(cell_id):
             self.browser.apply_filters(also=cell_id)
             self.gallery.pick(cell_id)
 
     def pick_at(self, position: Any) -> None:
-        """Choose the cell at a place on the canvas, which stays as it is."""
+        """Select the cell at a position on the canvas, without moving the view."""
         if self.sync is None or self.sync.masks is None:
             return
         cell_id = self.sync.masks.get_value(position, world=True)
@@ -235,43 +231,43 @@ class ReviewPanel(QWidget):
             self.gallery.setFocus()
 
     def showEvent(self, event: Any) -> None:
-        """Bring the strip along."""
+        """Show the samples dock along with the panel."""
         own_dock = holder_of(self, QDockWidget)
         if own_dock is not None and own_dock is not self._own_dock:
             self._own_dock = own_dock
-            own_dock.visibilityChanged.connect(self._settle_soon)  # behind another's tab, a dock is not hidden
+            own_dock.visibilityChanged.connect(self._settle_soon)  # a dock behind another tab gets no hide event
         self._settle_soon()
 
     def hideEvent(self, event: Any) -> None:
-        """Take the strip away."""
+        """Hide the samples dock along with the panel."""
         self._settle_soon()
 
     def first_order(self, review: StillsReview) -> str:
-        """Choose the order in which some results are first shown."""
+        """Return the sort order in which a review is first shown."""
         raise NotImplementedError
 
     def ranks(self, order: str) -> Floats:
-        """Give a (cells,) array whose highest come first in one of the gamete's orders, and NaN last."""
+        """Return a (cells,) array that sorts the cells in the given order: highest first, and NaN last."""
         raise NotImplementedError
 
     def findings(self, cell: Row, briefly: bool) -> str:
-        """Say what is known of a cell beside its class, for its tile or in full."""
+        """Describe a cell's results other than its class, briefly for its tile or in full for the card."""
         raise NotImplementedError
 
     def finished(self, pixels: Bytes | None, cell: Row, size: Size, span: float) -> Bytes | None:
-        """Draw on a copy of a cell's (height, width, 3) picture, or stand in for one that is not there."""
+        """Return a cell's (height, width, 3) image with annotations drawn on a copy, or a substitute if it is None."""
         raise NotImplementedError
 
     def in_words(self, summary: Row) -> str:
-        """Give a sample's counts as a sentence."""
+        """Describe a sample's counts in a sentence."""
         raise NotImplementedError
 
     def show_selected(self) -> None:
-        """Show the gamete's own details of the chosen cell."""
+        """Show the gamete-specific details of the selected cell."""
         raise NotImplementedError
 
     def refresh(self, change: Change, summaries: Sequence[Row]) -> None:
-        """Let the gamete's own parts follow a change of the review."""
+        """Update the gamete-specific widgets after a change to the review."""
 
     def _close(self) -> None:
         self.follow(None)
@@ -288,7 +284,7 @@ class ReviewPanel(QWidget):
         is_open = self.sync is not None and window is not None and is_in_view(self)
         if is_open:
             self.strip.show_in(window)
-            self.gallery.setFocus()  # away from any field of the last tab
+            self.gallery.setFocus()  # move the focus out of any field on the previous tab
             self.keys.take_precedence()
         else:
             self.strip.hide()
@@ -299,7 +295,8 @@ class ReviewPanel(QWidget):
         stack = self.review.results.stack
         if change != "dragging":
             adopt_names(self.review)
-            if self.review.results.stack is not stack and change != "shapes":  # that has told every listener already
+            # Adopt_names has already notified every listener.
+            if self.review.results.stack is not stack and change != "shapes":
                 return
         summaries = self.review.summaries()
         self._summaries = {summary["sample"] or "": summary for summary in summaries}
@@ -308,7 +305,7 @@ class ReviewPanel(QWidget):
             settings = self.review.analysis.settings
             self.legend.show_names(settings.classes, settings.tags)
             self.keys.actions = self._actions | self.legend.actions_by_key
-            # Not sorted after a verdict, or cells would move under the reviewer's hand.
+            # Do not sort after a label has changed, or the cells would move while the user reviews them.
             self.browser.show_cells(self.review.results.stack, sort=change == "shapes")
             self._show_warnings()
         self.gallery.viewport().update()
@@ -318,7 +315,7 @@ class ReviewPanel(QWidget):
             self.changed.emit()
 
     def _begin_anew(self) -> None:
-        """Go on among other cells, with the first of them unless the chosen one is among them."""
+        """After a change of filter or order, select the first cell unless the selected one is still shown."""
         self._last_chosen = NO_CELL
         self._sample = str(self.browser.filters.sample.value or self._sample)
         self.gallery.setFocus()
@@ -344,7 +341,7 @@ class ReviewPanel(QWidget):
         return Tile(pixels, title, " ".join(filter(None, details)), cell["colour"], is_reviewed)
 
     def _show_chosen(self) -> None:
-        """Show the chosen cell large, with its class, its tags and its sample."""
+        """Show the selected cell on the card, with its class, its tags and its sample."""
         stack = self.review.results.stack
         cell_id = self.gallery.current
         self.marker.mark(self.sync if is_in_view(self) else None, cell_id)
@@ -376,7 +373,7 @@ class ReviewPanel(QWidget):
         return "No cell passes the filters." if len(self.review.results.stack.colours) else "No cell was found."
 
     def _show_warnings(self) -> None:
-        """Show the first few, and all of them in the tooltip."""
+        """Show the first few warnings, and list all of them in the tooltip."""
         warnings = self.review.warnings
         lines = warnings[:_WARNINGS_SHOWN]
         if len(warnings) > len(lines):
@@ -386,7 +383,7 @@ class ReviewPanel(QWidget):
         self.warnings.setVisible(bool(warnings))
 
     def _clicked(self, viewer: Any, event: Any) -> Iterator[None]:
-        """Follow one press of the mouse. napari resumes this at each of its events, and updates `event`."""
+        """Handle one mouse press. napari resumes this generator at each later event, and updates `event`."""
         pressed_at = event.pos
         was_drawing = is_drawing(viewer)
         yield
@@ -411,7 +408,7 @@ class ReviewPanel(QWidget):
 
 
 def _judged_otherwise(before: Rows, now: Rows) -> int:
-    """Find the first cell on which a person's word differs, or `NO_CELL`."""
+    """Return the first cell whose user labels differ between two tables, or `NO_CELL`."""
     if not np.array_equal(before["id"], now["id"]):
         return NO_CELL
     names = [name for name in now if name.startswith("reviewed_") or name in ("tags", "status")]

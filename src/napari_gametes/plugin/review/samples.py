@@ -1,4 +1,4 @@
-"""A table of all samples, with the differential count as it grows."""
+"""The dock under the canvas, with a table of every sample's differential count and mean measures."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,12 +22,12 @@ _ROWS_IN_VIEW = 6
 _ROW_HEIGHT = 17  # pixels
 _WIDEST_NAME = 150  # pixels
 _BAR_HEIGHT = 3  # pixels
-_COUNT_WIDTH = 72  # pixels, for "200 (100%)", so that columns stay put as the count grows
+_COUNT_WIDTH = 72  # pixels; fits "200 (100%)", so that columns keep their width as the count grows
 _NO_FIGURE = "\N{EN DASH}"
 _ROLES = Qt.ItemDataRole
 
 _NOTES_HEIGHT = 46  # pixels: three lines
-_CORNERS = {  # so that it takes no height from the docks at the sides
+_CORNERS = {  # so that the dock takes no height from the docks at the sides
     Qt.Corner.BottomLeftCorner: Qt.DockWidgetArea.LeftDockWidgetArea,
     Qt.Corner.BottomRightCorner: Qt.DockWidgetArea.RightDockWidgetArea,
 }
@@ -40,13 +40,13 @@ class Entry:
     Attributes
     ----------
     text, tip : str
-        What it says, and what its tooltip does.
+        The text and the tooltip.
     colour : str
-        Of a class's heading.
+        The colour of a class's heading.
     progress : float or None
-        How full its bar is, from 0 to 1.
-    least_width : int
-        Of a heading's column, in pixels.
+        The filled fraction of the cell's progress bar.
+    min_width : int
+        The minimum width of a heading's column, in pixels.
     """
 
     text: str
@@ -57,20 +57,9 @@ class Entry:
 
 
 def sample_entries(review: StillsReview, goal: int | None) -> tuple[list[Entry], list[list[Entry]]]:
-    """Make the table.
+    """Return the table's headings, and a row for each sample.
 
-    Parameters
-    ----------
-    review : StillsReview
-        Of either gamete.
-    goal : int or None
-        How many cells of a sample are to get a class. None for all of them.
-
-    Returns
-    -------
-    headings : list of Entry
-    rows : list of list of Entry
-        One a sample.
+    `goal` is the number of cells to classify in each sample, or None for all of them.
     """
     analysis = review.analysis
     summaries = review.summaries()
@@ -103,7 +92,7 @@ def sample_entries(review: StillsReview, goal: int | None) -> tuple[list[Entry],
 
 
 def _shares_shown(review: StillsReview) -> list[Percentage]:
-    """List every class in the order of its key, whether or not it occurs yet, and then the other shares."""
+    """Return a percentage for every class in key order, even if no cell has it yet, followed by the other percentages."""
     analysis = review.analysis
     of_classes = {
         normalise_class_name(share.answer): share for share in review.results.percentages if share.question == CLASSED
@@ -133,7 +122,7 @@ def _share(share: Percentage, summary: Row, counts: Counts) -> Entry:
         return Entry(_NO_FIGURE, summary["note"])
     judged = counts.answered(share.question)
     tip = f"{format_percentage(share, summary)}, of {judged} cells"
-    # The column of counted cells says what the classes are shares of.
+    # For classes and tags, the Counted column already shows the denominator.
     of_fewer = f" of {judged}" if share.question not in (CLASSED, TAGGED) and judged < counts.counted else ""
     return Entry(f"{share.hits(counts)}{of_fewer} ({summary[column]:.0f}%)", tip)
 
@@ -154,7 +143,7 @@ class _Entries(QAbstractTableModel):
         return len(self.rows)
 
     def columnCount(self, parent: Any = None) -> int:
-        return max(len(self.headings) - 1, 0)  # the names are the rows' headers, so that they never scroll away
+        return max(len(self.headings) - 1, 0)  # the sample names are row headers, so that they never scroll away
 
     def entry(self, index: Any) -> Entry:
         return self.rows[index.row()][index.column() + 1]
@@ -188,13 +177,7 @@ class _BarPainter(QStyledItemDelegate):
 
 
 class SampleTable(QTableView):
-    """One row a sample. That of the chosen cell is marked.
-
-    Attributes
-    ----------
-    sample_clicked : Signal
-        Emitted with a sample's name.
-    """
+    """A table with one row per sample. Clicking a row emits `sample_clicked` with the sample's name."""
 
     sample_clicked = Signal(str)
 
@@ -222,7 +205,7 @@ class SampleTable(QTableView):
         self.clicked.connect(lambda index: self._announce(index.row()))
 
     def texts(self) -> dict[str, dict[str, str]]:
-        """Give what it says, by sample and heading."""
+        """Return the table's text, by sample and heading."""
         headings = [heading.text for heading in self._entries.headings[1:]]
         return {
             name.text: dict(zip(headings, (entry.text for entry in entries), strict=True))
@@ -230,7 +213,7 @@ class SampleTable(QTableView):
         }
 
     def show_entries(self, headings: Sequence[Entry], rows: Sequence[Sequence[Entry]]) -> None:
-        """Show what `sample_entries` made."""
+        """Show the headings and rows from `sample_entries`."""
         is_same_layout = headings == self._entries.headings and len(rows) == len(self._entries.rows)
         if is_same_layout:
             self._entries.rows = rows
@@ -246,7 +229,7 @@ class SampleTable(QTableView):
             self.setColumnWidth(column, max(self.columnWidth(column), heading.least_width))
 
     def mark(self, sample: str) -> None:
-        """Mark a sample's row, and bring it into view."""
+        """Highlight a sample's row, and scroll to it."""
         for number, row in enumerate(self._entries.rows):
             if row[0].text == sample:
                 scrolled_to = self.horizontalScrollBar().value()
@@ -255,12 +238,12 @@ class SampleTable(QTableView):
                 self.horizontalScrollBar().setValue(scrolled_to)
 
     def sizeHint(self) -> QSize:
-        """Ask for room for a few samples, under the headings and above a scroll bar."""
+        """Return the height of a few samples, the headings and a scroll bar."""
         rows = min(len(self._entries.rows), _ROWS_IN_VIEW)
         return QSize(0, (rows + 2) * _ROW_HEIGHT)
 
     def minimumSizeHint(self) -> QSize:
-        """Ask for one sample at least."""
+        """Return the height of one sample, the headings and a scroll bar."""
         return QSize(0, 3 * _ROW_HEIGHT)
 
     def _announce(self, row: int) -> None:
@@ -268,20 +251,12 @@ class SampleTable(QTableView):
 
 
 class Strip(QDockWidget):
-    """A dock without a title, which comes and goes with the Review tab.
-
-    Attributes
-    ----------
-    table : SampleTable
-        Of all samples.
-    notes : QLabel
-        On one of them.
-    """
+    """An untitled dock with the `table` of samples and the `notes` on one. It is visible while the Review tab is."""
 
     def __init__(self, panel: QWidget) -> None:
         super().__init__("Samples", panel)
         self.hide()
-        self.setObjectName("gametes samples")  # Qt wants one in order to save the window's layout
+        self.setObjectName("gametes samples")  # Qt needs a name to save the window's layout
         self.setFeatures(QDockWidget.DockWidgetFeature.NoDockWidgetFeatures)
         self.setTitleBarWidget(QWidget(self))
         self.toggleViewAction().setVisible(False)
@@ -291,7 +266,7 @@ class Strip(QDockWidget):
         self.notes.setStyleSheet(f"QLabel {{ {SMALL_FONT} }}")
 
     def lay_out(self, above: Sequence[QWidget], below: QWidget) -> None:
-        """Put the table and the notes between a gamete's own widgets."""
+        """Place the table and the notes between a gamete's own widgets."""
         notes = scrolling(self.notes)
         notes.setFixedHeight(_NOTES_HEIGHT)
         page = QWidget()
@@ -299,7 +274,7 @@ class Strip(QDockWidget):
         self.setWidget(page)
 
     def show_in(self, window: QMainWindow) -> None:
-        """Show it under a window's canvas, as high as its contents ask."""
+        """Show the dock under a window's canvas, at the height that its contents need."""
         for corner, area in _CORNERS.items():
             window.setCorner(corner, area)
         if self.parent() is not window:

@@ -1,4 +1,4 @@
-"""Pictures of single cells, in the image's own colours, for tiles and for the chosen cell."""
+"""Crops of single cells in the image's own colours, for the gallery and the card."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,26 +20,26 @@ _PICTURES_KEPT = 2
 _TILES_KEPT = 5000  # about 60 MB
 _GREY_PERCENTILES = (0.01, 99.99)  # wide, since fluorescent heads are a small part of their field
 _SAMPLING_STEP = 3  # pixels
-_HELD_MARGIN = 1.15  # times the room that held points need
-_SHRINK_FIRST = 1.5  # image pixels a screen pixel, above which plain interpolation would alias
+_HELD_MARGIN = 1.15  # the factor by which a crop is larger than the points that it must include
+_SHRINK_FIRST = 1.5  # image pixels per screen pixel, above which interpolation would alias without a blur
 
 
 @dataclass(frozen=True)
 class Framing:
-    """How a gamete's cells are cut from their picture.
+    """How a gamete's cells are cropped from their image.
 
     Attributes
     ----------
     tile_size : Size
-        Of the gallery's pictures.
+        The size of the gallery's images.
     tile_span, large_span, canvas_span : float
-        How many cells' lengths the shorter side of a tile, of the large picture and of the canvas holds.
+        The shorter side of a tile, of the card's image and of the canvas, in cell lengths.
     centre_at : float
-        The share of a picture's width that lies left of the cell's centre.
+        The fraction of a crop's width that lies left of the cell's centre.
     directions : callable
-        From cells to the (cells,) direction of each that points right, in radians clockwise from 3 o'clock.
-    held_points : callable, optional
-        From cells and a row to (points, 2) places that its picture must hold. The spans are then the least.
+        Given cells, returns the (cells,) directions to point right, in radians clockwise from 3 o'clock.
+    required_points : callable, optional
+        Given cells and a row, returns (points, 2) positions that the crop must include. The spans are then minima.
     """
 
     tile_size: Size
@@ -52,19 +52,17 @@ class Framing:
 
 
 def shown_length(cells: Cells, row: int) -> float:
-    """Give the length in pixels that a view makes room for: at least the usual one, so that small cells look small."""
+    """Return the cell length in pixels that a view allows for. It is at least the median, so small cells look small."""
     lengths = 2 * np.linalg.norm(cells.outlines - cells.centres[:, None], axis=2).max(axis=1)
     usual = lengths[cells.status == SCORED]
     return float(np.nanmax([lengths[row], np.median(usual) if len(usual) else 1.0]))
 
 
 class Thumbnails(QObject):
-    """Cuts the cells of one review. Tiles are cut a file at a time between events, so that scrolling stays quick.
+    """Crops the cells of one review.
 
-    Attributes
-    ----------
-    arrived : Signal
-        Emitted when tiles that were asked for have been cut.
+    Tiles are cropped one plane at a time between Qt events, so that scrolling stays responsive. The signal
+    `arrived` is emitted when requested tiles are ready.
     """
 
     arrived = Signal()
@@ -80,19 +78,19 @@ class Thumbnails(QObject):
         self._timer.timeout.connect(self._cut_wanted)
 
     def follow(self, review: StillsReview | None) -> None:
-        """Forget all pictures, and cut those of another review from now on."""
+        """Clear the caches, and crop the cells of another review from now on."""
         self._review = review
         self._picture.cache_clear()
         self._tiles.clear()
         self._wanted.clear()
 
     def frame_by(self, framing: Framing) -> None:
-        """Cut all pictures in another way from now on."""
+        """Change how cells are cropped, and discard the cached tiles."""
         self._framing = framing
         self._tiles.clear()
 
     def tile(self, plane: int, row: int) -> Bytes | None:
-        """Give a cell's (height, width, 3) tile. None until it has `arrived`, and where the image is gone."""
+        """Return a cell's (height, width, 3) tile, or None if it has not `arrived` yet or its image is missing."""
         key = self._key(plane, row)
         if key not in self._tiles:
             self._wanted.setdefault(plane, set()).add(row)
@@ -100,11 +98,11 @@ class Thumbnails(QObject):
         return self._tiles.get(key)
 
     def large(self, plane: int, row: int, size: Size) -> Bytes | None:
-        """Cut a cell's (height, width, 3) picture at once. None where the image is gone."""
+        """Return a cell's (height, width, 3) image for the card immediately, or None if its image is missing."""
         return self._cut(plane, row, size, self._framing.large_span)
 
     def on_picture(self, points: Floats, plane: int, row: int, size: Size, span: float) -> Floats:
-        """Give the (points, 2) places in a cell's picture of some (points, 2) places in the image, as (y, x)."""
+        """Convert (points, 2) positions, as (y, x), from the image to a cell's crop."""
         to_picture = cv2.invertAffineTransform(self._to_image(plane, row, size, span))
         return (points[:, ::-1] @ to_picture[:, :2].T + to_picture[:, 2])[:, ::-1]
 
@@ -118,7 +116,7 @@ class Thumbnails(QObject):
         return self._review.results.stack.plane_to_show(plane, row)
 
     def _key(self, plane: int, row: int) -> tuple[int, bytes]:
-        """Name a tile by its plane and outline, so that a cell that is redrawn gets a new one."""
+        """Return a tile's cache key. It includes the outline, so that a redrawn cell gets a new tile."""
         cells = self._cells(plane)
         points = self._framing.held_points(cells, row) if self._framing.held_points else cells.outlines[row]
         return self._plane_to_show(plane, row), points.tobytes()
@@ -133,11 +131,11 @@ class Thumbnails(QObject):
             if row < len(self._cells(plane)):
                 tile = self._cut(plane, row, self._framing.tile_size, self._framing.tile_span)
                 self._tiles[self._key(plane, row)] = tile
-        self._wanted.clear()  # tiles that are still in view are asked for again
+        self._wanted.clear()  # tiles that are still visible will be requested again
         self.arrived.emit()
 
     def _read(self, plane: int) -> tuple[Array, float, float] | None:
-        """Read a plane, with the values that show as black and white. A colour photograph is left as it is."""
+        """Return a plane and its display limits. An 8-bit colour image keeps its full range."""
         assert self._review is not None
         pixels = self._review.images.read_if_there(plane)
         if pixels is None:
@@ -149,7 +147,7 @@ class Thumbnails(QObject):
         return pixels, black, white
 
     def _to_image(self, plane: int, row: int, size: Size, span: float) -> Floats:
-        """Give the (2, 3) matrix from the (x, y, 1) of a cell's picture to the image's (x, y)."""
+        """Return the (2, 3) matrix that maps a crop's (x, y, 1) to the image's (x, y)."""
         cells = self._cells(plane)
         width, height = size
         width_around_centre = 2 * (1 - self._framing.centre_at) * width
@@ -175,7 +173,7 @@ class Thumbnails(QObject):
 
 
 def _warped(pixels: Array, to_image: Floats, size: Size) -> Array:
-    """Sample an image through a (2, 3) matrix. Only the part that is needed is converted, since it may be huge."""
+    """Resample an image through a (2, 3) matrix. Only the needed window is converted, since the image may be huge."""
     width, height = size
     corners = np.array([[0, 0, 1], [width, 0, 1], [0, height, 1], [width, height, 1]]) @ to_image.T
     left, top = np.maximum(corners.min(axis=0) - 2, 0).astype(int)

@@ -1,4 +1,4 @@
-"""The Colour tab: every head on a scatter plot of two intensities, and a gate to drag around some."""
+"""The Colour tab: a scatter plot of two intensities of every head, with a gate that the user can drag."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 from qtpy.QtWidgets import QComboBox, QSizePolicy, QWidget
 
 # isort: split
-import pyqtgraph  # after qtpy, so that it takes the same Qt binding
+import pyqtgraph  # after qtpy, so that it uses the same Qt binding
 
 from napari_gametes.core.errors import SettingsError
 from napari_gametes.plugin.controls.form import Form
@@ -31,21 +31,14 @@ _SAMPLES_LISTED = 6
 
 
 class ColourPanel(QWidget):
-    """The gate is the form's setting, so that the protocol and batch runs have it too.
-
-    Parameters
-    ----------
-    panel : ReviewPanel
-        Whose results are plotted.
-    form : Form
+    """Plots the results of a Review tab. The gate is a setting in the form, so the protocol and batches use it too.
 
     Attributes
     ----------
     axes : tuple of QComboBox
         The columns that are plotted as x and y.
-    polygon : pyqtgraph.PolyLineROI
     percentages : QLabel
-        Of the heads in the gate, by sample.
+        The percentage of heads inside the gate, by sample.
     """
 
     def __init__(self, panel: ReviewPanel, form: Form[Any]) -> None:
@@ -84,7 +77,7 @@ class ColourPanel(QWidget):
         self._follow_results()
 
     def showEvent(self, event: Any) -> None:
-        """Catch up with the review, which is not plotted while this is out of view."""
+        """Redraw, since the plot is not updated while it is hidden."""
         self._draw()
 
     @property
@@ -92,7 +85,7 @@ class ColourPanel(QWidget):
         return [axis.currentData() for axis in self.axes]
 
     def _follow_results(self) -> None:
-        """Offer the intensities that the results have."""
+        """List the intensity columns that the results have."""
         self.setEnabled(self._panel.sync is not None)
         titles = {}
         if self._panel.sync:
@@ -108,11 +101,11 @@ class ColourPanel(QWidget):
         self.plot.enableAutoRange()
 
     def _give_gate(self) -> None:
-        """Apply the form's gate to the results on show."""
+        """Apply the form's gate to the current results."""
         if self._panel.sync and self._panel.review.analysis.settings.gate != self._field.value:
             try:
                 self._panel.review.change_settings(gate=self._field.value)
-            except SettingsError as error:  # it may be half typed
+            except SettingsError as error:  # the user may still be typing it
                 self.percentages.setText(str(error))
 
     def _set_gate(self, gate: str) -> None:
@@ -120,7 +113,7 @@ class ColourPanel(QWidget):
         self._give_gate()
 
     def _choose_axes(self) -> None:
-        """Plot other columns. A gate is about its own, so it stays as it is until a new one is begun."""
+        """Plot other columns. An existing gate refers to its own columns, so it is kept until a new one is created."""
         self._draw(on_the_gates_axes=False)
         self.plot.enableAutoRange()
 
@@ -138,12 +131,12 @@ class ColourPanel(QWidget):
             return
         places = [self.polygon.mapToParent(handle.pos()) for handle in self.polygon.getHandles()]
         x, y = self._columns
-        self._is_showing = True  # its handles must not be replaced while one is still being let go
+        self._is_showing = True  # the handles must not be replaced while one is being released
         self._set_gate(str(Gate(x, y, np.array([(place.x(), place.y()) for place in places]))))
         self._is_showing = False
 
     def _heads(self) -> tuple[Any, Floats, Floats]:
-        """Give which of the review's rows are plotted, and their (heads,) x and y."""
+        """Return the (heads,) row numbers, x values and y values of the plotted heads."""
         if not self._panel.sync or None in self._columns:
             return np.zeros(0, int), np.zeros(0), np.zeros(0)
         rows = self._panel.review.results.stack.rows
@@ -193,6 +186,6 @@ def _title_of(column: str, channels: Sequence[str]) -> str:
 
 
 def _with_margin(values: Floats) -> tuple[float, float]:
-    """Give the range of some values, wide enough to hold those of the next sample too."""
+    """Return the range of some values, with a margin for those of the next sample."""
     margin = max(float(np.ptp(values)), 1) / 4
     return float(values.min()) - margin, float(values.max()) + margin

@@ -19,12 +19,12 @@ from napari_gametes.vision.geometry import angle_of, length_of
 
 
 def _whole_cell(heads: Heads, row: int) -> Floats:
-    """Give the (points, 2) of a head's outline and of its flagellum."""
+    """Return the (points, 2) positions of a head's outline and its flagellum."""
     return np.vstack([heads.outlines[row], *(part.points for part in heads.parts_named(row, names.FLAGELLUM))])
 
 
 def _lengthwise(heads: Heads) -> Floats:
-    """Give the (heads,) directions from each cell's furthest point to its head."""
+    """Return the (heads,) directions from each cell's furthest point to its head."""
     directions = heads.directions.copy()
     for row, centre in enumerate(heads.centres):
         for part in heads.parts_named(row, names.FLAGELLUM):
@@ -38,14 +38,9 @@ _WHOLE_CELLS = Framing(
 
 
 class FindingKeys:
-    """Adds its actions to a Review tab. Each shows only for results that it can act on.
+    """Adds the actions that correct a head's tail, droplet and viability to a Review tab.
 
-    Parameters
-    ----------
-    panel : ReviewPanel
-    viewer : napari.Viewer
-    heads_alone : Framing
-        How the panel shows cells to begin with.
+    Each button is visible only for results that it applies to. `head_framing` is the panel's initial framing.
     """
 
     def __init__(self, panel: ReviewPanel, viewer: Any, heads_alone: Framing) -> None:
@@ -66,7 +61,7 @@ class FindingKeys:
         self._viable = panel.add_action("v", "Live", partial(self._step, VIABLE), "Live or dead, in turn.")
 
     def refresh(self) -> None:
-        """Follow the settings of the results on show."""
+        """Show the buttons that apply to the current results."""
         analysis = self._panel.review.analysis
         for button in self._of_parts:
             button.setVisible(analysis.draws_parts)
@@ -86,7 +81,7 @@ class FindingKeys:
         self._panel.frame_by(_WHOLE_CELLS if self._shows_whole_cells else self._heads_alone)
 
     def _redraw(self) -> None:
-        """Hand the person napari's tool for one path, in the layer of tails."""
+        """Activate napari's path tool in the tails layer, until one path has been drawn."""
         sync = self._panel.sync
         if sync is None or self._whole.isHidden():
             return
@@ -101,7 +96,8 @@ class FindingKeys:
     def _end_with_the_path(self, event: Any) -> None:
         if event.action == "added":
             event.source.events.data.disconnect(self._end_with_the_path)
-            QTimer.singleShot(0, partial(self._put_the_tool_down, event.source))  # napari is still ending the path
+            # Napari is still finishing the path.
+            QTimer.singleShot(0, partial(self._put_the_tool_down, event.source))
 
     def _put_the_tool_down(self, tails: Any) -> None:
         tails.mode = "pan_zoom"

@@ -1,4 +1,4 @@
-"""Normalised heads as small pictures."""
+"""Normalised head patterns, shown as small images."""
 
 import cv2
 import numpy as np
@@ -15,15 +15,7 @@ _GREYS = (MEAN - _SHOWN_SDS * SD, MEAN + _SHOWN_SDS * SD)
 
 
 class HeadPictures:
-    """A row of titled pictures, each enlarged `zoom` times.
-
-    Attributes
-    ----------
-    labels : dict of str to QLabel
-        What shows each picture, by its title.
-    native : QWidget
-        The row.
-    """
+    """A row of titled images, each enlarged `zoom` times. `labels` holds them by title, and `native` is the row."""
 
     def __init__(self, *titles: str, zoom: int = 3) -> None:
         self._zoom = zoom
@@ -36,7 +28,7 @@ class HeadPictures:
         self.native: QWidget = row(*columns)
 
     def clear(self) -> None:
-        """Empty every picture."""
+        """Clear every image."""
         for label in self.labels.values():
             label.clear()
 

@@ -1,4 +1,4 @@
-"""The Review tab for sperm heads."""
+"""The Review tab for sperm heads, with the keys that correct a head's tail, droplet and viability."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -39,8 +39,8 @@ _FRAMING = Framing(
 _BY_DEVIATION = "By deviation"
 _BY_DOUBT = "By doubt"
 _BY_TAIL = "By tail"
-_TAIL_ORDER = (names.NORMAL, "", names.ABSENT, names.BENT, names.COILED)  # the last come first
-_HISTOGRAM_TOP = (1.6, 4.0)  # thresholds: the least and the most that the axis spans
+_TAIL_ORDER = (names.NORMAL, "", names.ABSENT, names.BENT, names.COILED)  # in reverse display order
+_HISTOGRAM_TOP = (1.6, 4.0)  # the minimum and maximum extent of the axis, in multiples of the threshold
 _THRESHOLD_DECIMALS = 2
 _UNRELIABLE_NAMED = 3
 _BRIEFLY = {
@@ -53,14 +53,14 @@ _BRIEFLY = {
 
 
 class SpermReviewPanel(ReviewPanel):
-    """Adds the threshold to drag, the chosen head beside the model, and the notice of an unreliable count.
+    """Adds a draggable threshold, the selected head beside the model's mean, and a warning about unreliable counts.
 
     Attributes
     ----------
     threshold_set : Signal
         Emitted with the threshold when a drag ends.
-    teaching_wanted : Signal
-        Emitted when the user takes up the offer to teach the finder.
+    teaching_requested : Signal
+        Emitted when the user presses "Teach the finder…".
     """
 
     threshold_set = Signal(float)
@@ -85,11 +85,11 @@ class SpermReviewPanel(ReviewPanel):
         self.lay_out(plots, self._alert)
 
     def first_order(self, review: StillsReview) -> str:
-        """Without a model a person does the counting, and must not meet the odd heads first."""
+        """Sort by deviation only with a model. A manual count would be biased if the unusual heads came first."""
         return AS_FOUND if review.analysis.model is None else _BY_DEVIATION
 
     def ranks(self, order: str) -> Floats:
-        """Rank the heads by their deviation, by the machine's doubt, or by their tails and then their droplets."""
+        """Rank the heads by deviation, by the classifier's uncertainty, or by tail and then by droplet."""
         if order == _BY_TAIL:
             rows = self.review.results.stack.rows
             has_droplet = np.isin(rows[names.DROPLET], (names.PROXIMAL, names.DISTAL))
@@ -97,7 +97,7 @@ class SpermReviewPanel(ReviewPanel):
         return doubt(self.review) if order == _BY_DOUBT else self.review.results.stack.rows["deviation"]
 
     def findings(self, cell: Row, briefly: bool) -> str:
-        """Give the head's deviation and its defects, and in full a learned model's confidence and all findings."""
+        """Describe the head's deviation and defects. The full text adds the model's confidence and all findings."""
         words = describe_findings(cell, only_defects=briefly)
         has_deviation = cell["status"] == SCORED and np.isfinite(cell["deviation"])
         if briefly:
@@ -110,7 +110,7 @@ class SpermReviewPanel(ReviewPanel):
         return ", ".join(words)
 
     def finished(self, pixels: Bytes | None, cell: Row, size: Size, span: float) -> Bytes | None:
-        """Let the stored grey view stand in for the image."""
+        """Substitute the stored grey crop if the image is missing."""
         if pixels is not None:
             return pixels
         view = self.review.results.stack.frames[cell["plane"]].cells.views[cell["row"]]
@@ -118,7 +118,7 @@ class SpermReviewPanel(ReviewPanel):
         return cv2.resize(view, None, fx=zoom, fy=zoom)
 
     def in_words(self, summary: Row) -> str:
-        """Say what was found, and why some of it was left out."""
+        """Describe how many heads were found, and why some were left out."""
         counts = f"{summary['found']} found, {summary['scored']} scored"
         if summary["under_200"]:
             counts += f" (under {ENOUGH_HEADS})"
@@ -131,7 +131,7 @@ class SpermReviewPanel(ReviewPanel):
         return f"{counts}. Left out: {reasons}."
 
     def refresh(self, change: Change, summaries: Sequence[Row]) -> None:
-        """Draw the histogram, and name the samples whose count cannot be trusted."""
+        """Draw the histogram, and name the samples whose count is unreliable."""
         threshold = analysis_of(self.review).threshold
         if change != "dragging":
             self._finding_keys.refresh()
@@ -150,7 +150,7 @@ class SpermReviewPanel(ReviewPanel):
         self._alert.setVisible(bool(sentences))
 
     def show_selected(self) -> None:
-        """Show the chosen head normalised, the model's mean, and where they differ."""
+        """Show the selected head's normalised pattern, the model's mean, and their difference."""
         self.pictures.clear()
         found = self.review.results.stack.find(self.gallery.current)
         if not found:

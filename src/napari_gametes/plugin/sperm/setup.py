@@ -1,4 +1,4 @@
-"""The controls that ask for a sperm analysis."""
+"""The controls that set up a sperm analysis."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,7 +22,7 @@ _NO_THRESHOLD = "This learned model gives the classes itself, so the threshold i
 
 
 def sperm_setup() -> Setup:
-    """Make the controls. The form shows the chosen model's threshold until the user sets one."""
+    """Make the controls. The form shows the selected model's threshold until the user sets one."""
     form = Form(SpermSettings)
     models = ModelChooser(load_model, "none: compare within the sample", BUNDLED_MODELS)
     models.setToolTip("Heads are called normal only by a model trained on images like yours.")
@@ -59,7 +59,7 @@ def motility_setup() -> Setup:
 
 
 def motility_fields(form: Form[Any], calibration: QWidget, also: Sequence[str] = ()) -> list[QWidget]:
-    """Lay out the settings of a `motility_setup`, with any others in plain view. The calibration grows, so is last."""
+    """Lay out the settings of a `motility_setup`, and those in `also`. The calibration box expands, so it is lower."""
     in_view = [*(name for name in form.names_in("tracking") if name not in CUT_OFFS), *also, "pixel_size"]
     more = [name for name in (*FINDING_SETTINGS, "region", "sample_by") if name not in in_view]
     folds = [form.folded("Cut-offs", also=CUT_OFFS), form.folded("More settings", also=more)]

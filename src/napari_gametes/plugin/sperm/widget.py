@@ -12,7 +12,7 @@ from napari_gametes.plugin.stills_widget import StillsWidget
 
 
 class SpermWidget(StillsWidget):
-    """Analyse, review, train, teach and gate. The form's threshold and the review's follow each other."""
+    """Analyse, review, train, teach and gate. The threshold in the form and the one in the review are kept in sync."""
 
     live_settings = ("pixel_size", "threshold")
 
@@ -32,7 +32,7 @@ class SpermWidget(StillsWidget):
         panel.threshold_set.connect(self.form.fields["threshold"].native.setValue)
 
     def apply_setting(self, name: str) -> None:
-        """Apply the form's threshold to the results on show, unless it is meant for another model."""
+        """Apply the form's threshold to the current results, unless they were made with another model."""
         model = self.panel.sync.review.analysis.model if self.panel.sync else None
         if self.model.fingerprint == (model.fingerprint if model else None):
             super().apply_setting(name)

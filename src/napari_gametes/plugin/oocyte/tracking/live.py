@@ -31,19 +31,19 @@ from napari_gametes.vision.arrays import Array
 
 _LAYER = "live camera"
 _LISTED_EVENTS = 6
-_TARGET = ("target_clock", "tolerance")  # the settings that act while it runs
+_TARGET = ("target_clock", "tolerance")  # the settings that can be changed during a run
 _EVERY_CELL = "Follow every cell"
 
 
 class LiveWidget(Dock):
-    """Show a camera's picture with its results, the turn, the frame rate and the delay.
+    """Shows a camera's live image with its results, the angle to the target, the frame rate and the delay.
 
     Attributes
     ----------
     core : pymmcore_plus.CMMCorePlus or None
         Set it to use a core of your own.
     control : TrackControl
-        Of the present run.
+        Sends commands to the current run.
     """
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
@@ -135,7 +135,7 @@ class LiveWidget(Dock):
             self.control.set_target(*map(self.form.value, _TARGET))
 
     def _receive(self, result: LiveResult) -> None:
-        """Keep a result, in the worker thread. The display may skip frames, but no event."""
+        """Store a result, in the worker thread. The display may skip frames, but never an event."""
         for event in result.tracked.events:
             reason = f", {event.reason}" if event.reason else ""
             self._events.append(f"{event.time_s:.1f} s, cell {event.label}: {in_words(event.event)}{reason}")
@@ -158,7 +158,7 @@ class LiveWidget(Dock):
         self._offer(result.tracked.cells.labels.tolist(), result.tracked.following)
 
     def _offer(self, labels: list[int], following: int | None) -> None:
-        """List the cells that can be followed, unless the list is open."""
+        """Update the list of cells that can be followed, unless the user has it open."""
         choices = [None, *(sorted(labels) if following is None else [following])]
         if self.tracks_with_labels.view().isVisible():
             return
@@ -169,7 +169,7 @@ class LiveWidget(Dock):
         self.tracks_with_labels.setCurrentIndex(choices.index(following))
 
     def _show_end(self) -> None:
-        """Leave no state on show that could be taken for the present one."""
+        """Clear the last status, so that it cannot be mistaken for a live one."""
         self.stale.compare_with(None)
         self._allow_steering(False)
         is_recorded = self._recording is not None and self._recording.exists()
@@ -181,7 +181,7 @@ class LiveWidget(Dock):
                 if layer.data.ndim == pixels.ndim and layer.data.dtype == pixels.dtype:
                     layer.data = pixels
                     return layer
-                remove_outputs(self.viewer, layer)  # of another camera
+                remove_outputs(self.viewer, layer)  # the layer came from another camera
                 self.viewer.layers.remove(layer)
                 break
         layer = self.viewer.add_image(pixels, name=_LAYER, metadata={_LAYER: True})

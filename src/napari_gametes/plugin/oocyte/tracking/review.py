@@ -1,4 +1,4 @@
-"""The Review tab of tracking: one cell's timeline and events, and the keys that correct it."""
+"""The Review tab for oocyte tracking: one cell's timeline and events, and the keys that correct them."""
 
 from collections.abc import Callable
 from functools import partial
@@ -24,7 +24,7 @@ _HINT = "Review: <N> and <B> go from event to event, <U> undoes. Choose a drawin
 _LIST_HEIGHT = 60  # pixels, at least
 
 Action = Callable[[TrackingResults, int, int], list[Correction]]
-"""Makes the corrections for one key, given a plane and a cell's label."""
+"""A function that returns the corrections for one key, given a plane and a cell's label."""
 
 _ON_THE_FRAME: dict[str, tuple[str, Action, str]] = {
     "a": ("Accept", TrackingResults.accept, "This frame's polar body, or that none is visible, is right."),
@@ -43,18 +43,16 @@ _ON_THE_END: dict[str, tuple[str, Action, str]] = {
 
 
 class TrackReviewPanel(QWidget):
-    """Follows a `LayerSync`.
+    """Shows and corrects the tracks of a `LayerSync`.
 
     Attributes
     ----------
-    sync : LayerSync or None
     cell : QComboBox
-        Chooses the cell that is shown and corrected.
-    timeline : Timeline
+        Selects the cell to show and correct.
     events : QListWidget
-        That cell's. Choosing one goes to its frame.
-    now : QLabel
-        Says what the frame on the canvas shows.
+        That cell's events. Clicking one goes to its frame.
+    frame_status : QLabel
+        Describes the cell in the current frame.
     """
 
     def __init__(self, dock: Dock) -> None:
@@ -97,7 +95,7 @@ class TrackReviewPanel(QWidget):
 
     @property
     def review(self) -> Review[TrackingResults]:
-        """The review on show, which must be one that can be corrected, with the last edits to its layers collected."""
+        """The current review, with the latest layer edits collected. It raises an error if the review is read-only."""
         if self.sync is None:
             raise InputError("Track the sequence first, or open a results folder.")
         self.sync.review.check_can_change()
@@ -105,7 +103,7 @@ class TrackReviewPanel(QWidget):
         return self.sync.review
 
     def follow(self, sync: LayerSync | None) -> None:
-        """Show other tracks, or none."""
+        """Show the tracks of another `LayerSync`, or nothing for None."""
         if self.sync:
             self.sync.listeners.remove(self._follow_change)
         self.sync = sync
@@ -115,7 +113,7 @@ class TrackReviewPanel(QWidget):
         self.refresh()
 
     def refresh(self) -> None:
-        """Draw everything again. At first, the cell is the one that is in most frames."""
+        """Redraw everything. Initially, the cell that appears in the most frames is selected."""
         warnings = [*self.sync.review.images.errors.values(), *self.sync.review.warnings] if self.sync else []
         self.warnings.setText(" ".join(dict.fromkeys(warnings)))
         self.warnings.setVisible(bool(warnings))
@@ -129,7 +127,7 @@ class TrackReviewPanel(QWidget):
         self._draw_cell()
 
     def correct(self, action: Action) -> None:
-        """Correct the chosen cell, in the frame on the canvas."""
+        """Correct the selected cell in the current frame."""
         review = self.review
         plane = self._plane_on_show()
         if plane is None or self.cell.currentData() is None:
@@ -137,16 +135,16 @@ class TrackReviewPanel(QWidget):
         review.correct(action(review.results, plane, self.cell.currentData()))
 
     def undo(self) -> None:
-        """Take back the last correction."""
+        """Undo the last correction."""
         self.review.undo()
 
     def go_to(self, frame: float) -> None:
-        """Move the time slider to the frame with about this number."""
+        """Move the time slider to the tracked frame nearest to this frame number."""
         if self.sync:
             self.sync.go_to(self._tracks.plane_near(frame))
 
     def step(self, direction: int) -> None:
-        """Go to where the cell's next event began, or with -1 the one before."""
+        """Go to the start of the cell's next event, or of the previous one if `direction` is -1."""
         plane = self._plane_on_show()
         here = self._tracks.frames[plane or 0]
         ahead = [event["frame"] for event in self._listed if (event["frame"] - here) * direction > 0]
@@ -154,12 +152,12 @@ class TrackReviewPanel(QWidget):
             self.go_to(min(ahead, key=lambda frame: abs(frame - here)))
 
     def showEvent(self, event: Any) -> None:
-        """Take the keys."""
+        """Start handling the review's keys."""
         self.keys.take_precedence()
         self.keys.correct_hint()
 
     def hideEvent(self, event: Any) -> None:
-        """Give them back."""
+        """Restore napari's hint in the status bar."""
         self.keys.correct_hint()
 
     @property
@@ -190,7 +188,7 @@ class TrackReviewPanel(QWidget):
     def _mark_frame(self, *_: Any) -> None:
         plane = self._plane_on_show()
         if plane is None:
-            self.timeline.mark(0 if self.sync else None)  # a plot without a marker takes no click
+            self.timeline.mark(0 if self.sync else None)  # a plot without a marker ignores clicks
             self.now.clear()
             return
         frame = self._tracks.frames[plane]
@@ -200,7 +198,7 @@ class TrackReviewPanel(QWidget):
 
 
 def cell_in_words(cell: Row) -> str:
-    """Say where a cell stands in one frame, from its row of oocytes.csv."""
+    """Describe a cell's state in one frame, given its row of oocytes.csv."""
     if cell["status"] != "scored":
         return str(cell["status"])
     state = in_words(cell.get("state") or "")

@@ -1,4 +1,4 @@
-"""One cell through time: a band of its states above plots of its angle, its areas and its score."""
+"""One cell over time: a band of its states above plots of its angle, its areas and its score."""
 
 from itertools import groupby
 from typing import Any
@@ -25,19 +25,12 @@ _STATE_COLOURS = {
 _BAND_HEIGHT = 16  # pixels
 _PLOT_HEIGHT = 80
 _HALF_TURN = 180  # degrees
-_TURN_STEP = 30  # degrees, to which the ends of that axis are rounded
-_ROUND_DIGITS = 2  # of the ends of an axis of areas
+_TURN_STEP = 30  # degrees; the limits of the angle axis are rounded to this
+_ROUND_DIGITS = 2  # significant digits of the limits of an area axis
 
 
 class Timeline(QWidget):
-    """Pressing or dragging anywhere in it asks for a frame.
-
-    Attributes
-    ----------
-    turn, cell_area, body_area, score : Plot
-    chosen : Signal
-        Emitted with the number of that frame.
-    """
+    """The state band and four plots. Clicking or dragging in them emits `chosen` with a frame number."""
 
     chosen = Signal(float)
 
@@ -59,7 +52,7 @@ class Timeline(QWidget):
             plot.dragged.connect(self.chosen)
 
     def draw(self, tracks: Tracks, label: int | None) -> None:
-        """Show one cell, or none."""
+        """Show the cell with the given label, or nothing for None."""
         frames = np.array(tracks.frames)
         span = (0, max([1, *tracks.frames]))
         table = tracks.table("label", "turn_deg", "area_px", "area_um2", "score")
@@ -85,18 +78,18 @@ class Timeline(QWidget):
         self.band.show_states(_states(events, frames[cell["label"].notna()]))
 
     def mark(self, frame: int | None) -> None:
-        """Show which frame is on the canvas."""
+        """Mark the current frame in every plot."""
         for plot in self._plots:
             plot.set_marker(frame)
 
 
 class StateBand(QWidget):
-    """A coloured stretch for each state, over the same frames as a plot.
+    """A coloured interval for each state, aligned with a plot's x axis.
 
     Attributes
     ----------
-    stretches : list of (int, int, str)
-        The first frame of each, that of the next, and its state.
+    intervals : list of (int, int, str)
+        Each interval's first frame, the first frame after it, and its state.
     """
 
     def __init__(self, plot: Plot) -> None:
@@ -106,16 +99,16 @@ class StateBand(QWidget):
         self.setFixedHeight(_BAND_HEIGHT)
 
     def show_states(self, stretches: list[tuple[int, int, str]]) -> None:
-        """Replace the `stretches`."""
+        """Replace the `intervals`."""
         self.stretches = stretches
         self.update()
 
     def mousePressEvent(self, event: Any) -> None:
-        """Act as the plot would."""
+        """Pass the click on to the plot."""
         self._plot.mousePressEvent(event)
 
     def paintEvent(self, event: Any) -> None:
-        """Draw each stretch, with its name where that fits."""
+        """Draw each interval, with the name of its state if that fits."""
         painter = QPainter(self)
         painter.setPen(QColor("black"))
         for start, end, state in self.stretches:
@@ -128,12 +121,12 @@ class StateBand(QWidget):
 
 
 def in_words(name: str) -> str:
-    """Write a state or an event for a person."""
+    """Format the name of a state or an event for display."""
     return name.replace("_", " ")
 
 
 def _states(events: list[dict[str, Any]], frames: Floats) -> list[tuple[int, int, str]]:
-    """Divide the frames that show a cell by its states, each from where its event began."""
+    """Split the frames that show a cell into intervals of one state, each starting at its event's first frame."""
     if not len(frames):
         return []
     after = {"appeared": "visible", "left_position": "visible"} | {state: state for state in _STATE_COLOURS}
@@ -145,13 +138,13 @@ def _states(events: list[dict[str, Any]], frames: Floats) -> list[tuple[int, int
 
 
 def _unjoined(turns: pd.Series) -> Floats:
-    """Leave a gap where a turn passes from one end of its range to the other."""
+    """Return the angles with NaN wherever they wrap around, so that the plotted line has a gap there."""
     degrees = turns.to_numpy(float)
     return np.where(np.abs(np.diff(degrees, prepend=np.nan)) > _HALF_TURN, np.nan, degrees)
 
 
 def _round_range(areas: Floats) -> tuple[float, float]:
-    """Choose round numbers below and above some areas, of which any may be NaN."""
+    """Return round axis limits that enclose the areas, ignoring NaN."""
     known = areas[areas > 0]
     if not len(known):
         return 0, 1

@@ -26,27 +26,26 @@ from napari_gametes.study.opening import analyze_images
 from napari_gametes.study.review import Review
 from napari_gametes.vision.arrays import Bytes
 
-_EXPORT_RATE = 15.0  # frames a second, for a sequence that has none of its own
-_REDRAW_FRACTION = 0.2  # of the time; a redraw takes longer as the results grow
+_EXPORT_RATE = 15.0  # frames per second, for a sequence without a frame rate
+_REDRAW_FRACTION = 0.2  # the fraction of time spent on redraws, which slow down as the results grow
 
 
 @dataclass
 class _Tracking:
-    """A run under way.
+    """The state of a tracking run that is in progress.
 
     Attributes
     ----------
-    request : Request
     workflow : OocyteTracking or None
-        Made in the run's thread.
+        Created in the worker thread.
     arrived : deque of TrackedFrame
-        The frames from that thread that are not on show yet.
+        The frames from that thread that are not displayed yet.
     preview : Review or None
-        Holds those that are. It cannot be corrected.
+        A read-only review of the frames that are displayed.
     review : Review or None
-        Of all the frames that were tracked, once the thread has ended.
+        The review of all tracked frames, once the thread has ended.
     next_redraw : float
-        When more may be drawn, by `time.monotonic`.
+        The earliest time for the next redraw, by `time.monotonic`.
     """
 
     request: Request
@@ -85,11 +84,11 @@ class TrackWidget(WorkflowWidget):
         self.assemble(page, TrackReviewPanel(self), export_button, {})
 
     def settings_that_count(self) -> list[str]:
-        """List the settings that tracking uses."""
+        """Return the names of the settings that tracking uses."""
         return self.form.names_in("method", "main", "advanced", "tracking")
 
     def work_for(self, request: Request) -> Callable[[Progress], Review[Any]]:
-        """Hand each frame's result to the widget as it comes."""
+        """Return a task that passes each frame's result to the widget as it is computed."""
         tracking = self._tracking = _Tracking(request)
         path = None if request.images.held else request.images.sources[0].path
 
@@ -147,7 +146,7 @@ class TrackWidget(WorkflowWidget):
         tracking.next_redraw = began + (time.monotonic() - began) / _REDRAW_FRACTION
 
     def _end_tracking(self) -> None:
-        """After Cancel, review as many frames as were tracked."""
+        """If the run was cancelled, show a review of the frames that were tracked until then."""
         tracking, self._tracking = self._tracking, None
         if tracking and tracking.review and self.task.stop.is_set():
             self.show_review(tracking.request, tracking.review)

@@ -1,4 +1,4 @@
-"""The two plots of a review of motility: every track's VCL against its LIN, and the chosen one's path."""
+"""The two plots of the motility review: VCL against LIN for every track, and the selected track's path."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +8,7 @@ from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QSizePolicy
 
 # isort: split
-import pyqtgraph  # after qtpy, so that it takes the same Qt binding
+import pyqtgraph  # after qtpy, so that it uses the same Qt binding
 
 from napari_gametes.sperm.tracking.corrections import LabelledTrack
 from napari_gametes.sperm.tracking.kinematics import MOTILITY_COLOURS, compute_average_path
@@ -22,12 +22,13 @@ _CHOSEN_RING = 15
 _MIN_HEIGHT = 170
 
 _HEADROOM = 1.08  # above the fastest cell
-_MIN_SPAN = 3  # head lengths that the path's plot shows, so that a still cell's jitter looks as small as it is
+# Head lengths; the minimum extent of the path plot, so that an immotile cell's jitter is not magnified.
+_MIN_SPAN = 3
 _DECIMALS = {"motile_vcl": 0, "progressive_vcl": 0, "progressive_lin": 2}
 
 
 class _Plot(pyqtgraph.PlotWidget):
-    """A plot that takes its share of the room, and that the mouse does not pan."""
+    """A plot that fills the available space, and that cannot be panned or zoomed."""
 
     def __init__(self, across: str, up: str) -> None:
         super().__init__(background=None, enableMenu=False)
@@ -43,19 +44,16 @@ class _Plot(pyqtgraph.PlotWidget):
 
 
 class SpeedPlot(_Plot):
-    """Each dot is a track, and each line a cut-off that can be dragged.
+    """A scatter plot with a dot for each track, and a draggable line for each cut-off.
 
-    Parameters
-    ----------
-    choose : callable
-        Is given the number of a track whose dot is clicked.
+    `choose` is called with a track's number when its dot is clicked.
 
     Attributes
     ----------
     dragged : Signal
-        Emitted with a setting's name and its new value, when its line is let go.
+        Emitted with a setting's name and its new value when its line is released.
     lines : dict of str to pyqtgraph.InfiniteLine
-        By the setting's name.
+        The cut-off lines, by setting name.
     """
 
     dragged = Signal(str, float)
@@ -71,7 +69,7 @@ class SpeedPlot(_Plot):
         self.lines = {name: self._add_line(name) for name in _DECIMALS}
 
     def draw(self, result: VideoResult | None, chosen: LabelledTrack | None) -> None:
-        """Plot one video's tracks. A still cell has no LIN, and lies in the corner."""
+        """Plot one video's tracks. A stationary cell has no LIN, and is drawn in the corner."""
         self.dots.clear()
         self._ring.clear()
         has_speeds = result is not None and np.isfinite(result.rows["vcl_um_s"]).any()
@@ -108,12 +106,7 @@ class SpeedPlot(_Plot):
 
 
 class PathPlot(_Plot):
-    """The chosen head's path and its smoothed path, with the drift taken out.
-
-    Attributes
-    ----------
-    path, smoothed : pyqtgraph.PlotCurveItem
-    """
+    """The selected head's drift-corrected `path`, and its `smoothed` path."""
 
     def __init__(self) -> None:
         super().__init__("", "")
@@ -127,7 +120,7 @@ class PathPlot(_Plot):
         self.addItem(self.smoothed)
 
     def draw(self, result: VideoResult | None, chosen: LabelledTrack | None) -> None:
-        """Plot one track from where it begins, in µm if the pixel size is known."""
+        """Plot one track relative to its start, in µm if the pixel size is known."""
         self.showAxis("bottom", chosen is not None)
         if result is None or chosen is None or len(chosen.track) < 2:
             self.path.setData([], [])

@@ -1,4 +1,4 @@
-"""The Review tab of motility: a sample's figures, the plots, and the keys that correct a track."""
+"""The Review tab for motility: a sample's results, the plots, and the keys that correct a track."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -40,19 +40,16 @@ _CLICK_SLACK = 4  # screen pixels; a mouse that moves further is panning
 
 
 class MotilityReviewPanel(QWidget):
-    """Follows a `LayerSync`.
+    """Shows and corrects the sperm tracks of a `LayerSync`.
 
     Attributes
     ----------
-    sync : LayerSync or None
     video : QComboBox
-        Goes to one of several videos.
+        Selects one of several videos.
     figures, warnings, track : QLabel
-        On the video's sample, on what to know of it, and on the chosen track.
-    speeds : SpeedPlot
-    path : PathPlot
-    tracks_with_labels, changed : Signal
-        Emitted when it shows other results, and when those have changed.
+        The results of the video's sample, its warnings, and the kinematics of the selected track.
+    review_switched, changed : Signal
+        Emitted when another review is shown, and when the current one has changed.
     """
 
     tracks_with_labels = Signal()
@@ -62,7 +59,7 @@ class MotilityReviewPanel(QWidget):
         super().__init__()
         self.sync: LayerSync | None = None
         self._viewer = dock.viewer
-        self._joining = 0  # the number of the track that waits for another
+        self._joining = 0  # the number of the track that is waiting to be joined, or 0
         self.video = QComboBox()
         self.video.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.video.activated.connect(self._go_to_video)
@@ -103,7 +100,7 @@ class MotilityReviewPanel(QWidget):
 
     @property
     def review(self) -> Review[MotilityResults]:
-        """The review on show."""
+        """The current review."""
         return self._sync().review
 
     @property
@@ -113,21 +110,21 @@ class MotilityReviewPanel(QWidget):
 
     @property
     def frame(self) -> int:
-        """The frame of that video."""
+        """The current frame within that video."""
         return self.review.images.planes[self._sync().plane][1]
 
     @property
     def result(self) -> VideoResult | None:
-        """The results of the video on show. None if there is none, or it could not be tracked."""
+        """The results of the current video, or None if there is no video or it could not be tracked."""
         return self.review.results.videos.get(self.index) if self.sync else None
 
     @property
     def chosen(self) -> LabelledTrack | None:
-        """The track that the keys correct."""
+        """The selected track, which the keys correct."""
         return self.sync.view.chosen if self.sync else None
 
     def follow(self, sync: LayerSync | None) -> None:
-        """Show other results, or none."""
+        """Show the results of another `LayerSync`, or nothing for None."""
         if self.sync:
             self.sync.listeners.remove(self._follow_change)
         self.sync = sync
@@ -143,7 +140,7 @@ class MotilityReviewPanel(QWidget):
         self.refresh()
 
     def refresh(self) -> None:
-        """Draw everything again."""
+        """Redraw everything."""
         result = self.result
         chosen = self.chosen
         if chosen is None:
@@ -166,7 +163,7 @@ class MotilityReviewPanel(QWidget):
         )
 
     def choose(self, number: int) -> None:
-        """Choose a track of the video on show, or with 0 none. While another waits to be joined, join the two."""
+        """Select a track of the current video, or none with 0. If another track is waiting, join the two."""
         waiting = self.chosen if self._joining else None
         self._joining = 0
         self._select(number)
@@ -177,7 +174,7 @@ class MotilityReviewPanel(QWidget):
                 self._select(earlier.number)
 
     def step(self, direction: int) -> None:
-        """Choose the next sperm, or with -1 the one before."""
+        """Select the next sperm, or the previous one if `direction` is -1."""
         chosen = self.chosen
         numbers = [each.number for each in self.result.sperm][::direction] if self.result else []
         ahead = [number for number in numbers if chosen and (number - chosen.number) * direction > 0]
@@ -185,24 +182,24 @@ class MotilityReviewPanel(QWidget):
         self._select(next(iter(ahead or numbers), 0))
 
     def reject(self) -> None:
-        """Say that the chosen object is not a sperm, or if it is left out, that it is one."""
+        """Mark the selected object as not a sperm, or as a sperm if it is currently left out."""
         file, chosen = self._chosen()
         self.review.correct([label_correction(file, chosen, not chosen.is_sperm)])
 
     def cut(self) -> None:
-        """Cut the chosen track before the frame on show, and choose its second part."""
+        """Cut the selected track before the current frame, and select its second part."""
         self.review.correct([cut_correction(*self._chosen(), self.frame)])
         if self.result:
             self._select(max(each.number for each in self.result.tracks_with_labels))
 
     def begin_join(self) -> None:
-        """Let the chosen track wait for the next that is chosen, or stop it waiting."""
+        """Start or cancel joining the selected track to the next track that is selected."""
         self._join.setChecked(False)
         self._joining = 0 if self._joining else self._chosen()[1].number
         self.refresh()
 
     def undo(self) -> None:
-        """Take back the last correction, and show its track, which may be in another video."""
+        """Undo the last correction, and show its track, which may be in another video."""
         names = [source.name for source in self.review.images.sources]
         undone = {names.index(correction.file): correction for correction in self.review.undo()}
         if undone:
@@ -223,14 +220,14 @@ class MotilityReviewPanel(QWidget):
             super().keyPressEvent(event)
 
     def showEvent(self, event: Any) -> None:
-        """Take the keys, and catch up with a dilution from the Groups tab."""
+        """Start handling the review's keys, and show any dilution that was entered on the Groups tab."""
         self.setFocus()
         self.keys.take_precedence()
         self.keys.correct_hint()
         self._describe_sample()
 
     def hideEvent(self, event: Any) -> None:
-        """Give the keys back."""
+        """Restore napari's hint in the status bar."""
         self.keys.correct_hint()
 
     def _sync(self) -> LayerSync:
@@ -243,13 +240,13 @@ class MotilityReviewPanel(QWidget):
             self.refresh()
 
     def _select(self, number: int) -> None:
-        """Select a track, and move the slider to where it is in view."""
+        """Select a track, and move the slider to a frame in which it is visible."""
         self._sync().select(number)
         if (chosen := self.chosen) and not chosen.track.start <= self.frame < chosen.track.stop:
             self.go_to(self.index, min(max(self.frame, chosen.track.start), chosen.track.stop - 1))
 
     def _chosen(self) -> tuple[str, LabelledTrack]:
-        """Return the video's name, and its chosen track."""
+        """Return the video's name and its selected track."""
         if self.result is None or self.chosen is None:
             raise InputError(f"No track is chosen. {_CHOOSE}")
         return self.result.source.name, self.chosen
@@ -282,7 +279,7 @@ class MotilityReviewPanel(QWidget):
         self.go_to(self.video.currentData())
 
     def _track_at(self, position: Any) -> LabelledTrack | None:
-        """Find the object at a position in the viewer's world. One that has a ring on show comes first."""
+        """Return the track at a position in world coordinates. Tracks that are drawn with a ring take priority."""
         place = self._sync().place_at(position)
         if self.result is None or place is None:
             return None
@@ -293,7 +290,7 @@ class MotilityReviewPanel(QWidget):
         return nearest(ringed, self.frame, point, reach / 2) or nearest(tracks, self.frame, point, reach)
 
     def _take_click(self, _: Any, event: Any) -> Iterator[None]:
-        """Choose what is clicked on the canvas. napari runs this on as the mouse moves and is let go."""
+        """Select the track that is clicked on the canvas. napari resumes this generator at each later mouse event."""
         pressed_at = np.array(event.pos)
         yield
         while event.type == "mouse_move":

@@ -25,7 +25,7 @@ from napari_gametes.sperm.tracking.drawing import export_video
 
 
 class MotilityWidget(WorkflowWidget):
-    """Track videos of live sperm, and review and save them. The calibration and the cut-offs act at once."""
+    """Track videos of live sperm, and review and save them. Calibration and cut-offs apply immediately."""
 
     run_title = "Track"
     live_settings = ("pixel_size", *SpermSettings.names_in("tracking"))
@@ -57,11 +57,11 @@ class MotilityWidget(WorkflowWidget):
         self.assemble(page, panel, export_button, {"Groups": self.groups})
 
     def settings_that_count(self) -> list[str]:
-        """List the settings that motility uses."""
+        """Return the names of the settings that motility tracking uses."""
         return [name for name in self.setup.own_settings if name != "prefer_own_pixel_size"]
 
     def export(self, path: Path) -> None:
-        """Write the video on show, with its tracks, as an MP4."""
+        """Write the current video, with its tracks, as an MP4."""
         images = self.review.images
         index = self.panel.index
         result = self.panel.result
