@@ -19,24 +19,24 @@ def main(study, crops, scratch):
     from napari_gametes.study import user_data
 
     user_data.user_data_path = lambda *_, **__: scratch / "user"
-    picture = np.asarray(oocyte_image(3).image)
+    image = np.asarray(oocyte_image(3).image)
     for number in range(100):
         shutil.copytree(study, scratch / "many" / str(number))
 
     def frames():
         while True:
             time.sleep(0.05)
-            yield picture
+            yield image
 
     viewer = napari.Viewer()
-    viewer.add_image(np.broadcast_to(picture, (100_000, *picture.shape)))
+    viewer.add_image(np.broadcast_to(image, (100_000, *image.shape)))
     names = ["Oocyte", "Sperm heads", "Batch", "Oocyte tracking", "Live camera"]
     widgets = [viewer.window.add_plugin_dock_widget("napari-gametes", name, tabify=True)[1] for name in names]
     analysis, training, batch, track, live = widgets
     batch.images.value = scratch / "many"
     batch.out.value = scratch / "out"
     batch.jobs.setValue(2)
-    live.core = camera_showing(frames(), picture.shape)
+    live.core = camera_showing(frames(), image.shape)
     batch.run()
     while not any((scratch / "out").rglob("*.npz")):  # wait until the worker processes are running
         time.sleep(0.1)

@@ -1,7 +1,7 @@
 import pytest
 from napari.utils.notifications import notification_manager
 
-from napari_gametes.plugin.controls.notices import ErrorLine
+from napari_gametes.plugin.controls.errors import ErrorLine
 from napari_gametes.sperm.simulate.field import sperm_field
 
 
@@ -52,13 +52,13 @@ def notifications(monkeypatch):
     """Return a function that lists napari's pop-up messages, followed by the errors that the widgets have shown."""
     notification_manager.records.clear()
     errors = []
-    say = ErrorLine.say
+    set_message = ErrorLine.set_message
 
     def record(line, message):
         errors.append(message)
-        say(line, message)
+        set_message(line, message)
 
-    monkeypatch.setattr(ErrorLine, "say", record)
+    monkeypatch.setattr(ErrorLine, "set_message", record)
     return lambda: [*(each.message for each in notification_manager.records), *errors]
 
 

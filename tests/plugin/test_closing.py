@@ -20,7 +20,7 @@ def test_the_process_exits_cleanly_in_the_middle_of_every_kind_of_run(study, cro
     assert "Traceback" not in ended.stderr
 
 
-def test_the_work_ends_although_python_goes_on(qtbot, fields):
+def test_closing_the_viewer_stops_its_worker_thread(qtbot, fields):
     viewer = napari.Viewer(show=False)
     viewer.add_image(np.broadcast_to(fields[0].image, (100_000, 300, 400)))
     _, widget = viewer.window.add_plugin_dock_widget("napari-gametes", "Sperm heads")

@@ -33,7 +33,7 @@ def pixel_size(table):
     return pytest.approx((table.length_um / table.length_px).median(), rel=1e-3)
 
 
-def test_the_typed_pixel_size_wins_over_the_layers_and_that_over_the_files(
+def test_a_typed_pixel_size_overrides_the_layer_scale_which_overrides_the_file(
     viewer, analyse, calibrated, tmp_path, save_results
 ):
     (image,) = viewer.open(calibrated, plugin="napari-gametes")
@@ -51,7 +51,7 @@ def test_the_typed_pixel_size_wins_over_the_layers_and_that_over_the_files(
     assert all(tuple(layer.scale) == (0.2, 0.2) for layer in viewer.layers)
 
 
-def test_a_scale_without_a_unit_is_said_to_be_none(viewer, analyse, calibrated):
+def test_a_scale_without_a_unit_is_ignored_with_a_note(viewer, analyse, calibrated):
     (image,) = viewer.open(calibrated / "a.tif", plugin="napari")
     image.scale = (0.15, 0.15)
     widget = analyse()
@@ -106,7 +106,7 @@ def test_a_learned_model_needs_analyse_and_switches_the_threshold_off(
     assert threshold.enabled and widget.form.value("threshold") == 3
 
 
-def test_other_results_are_replaced_only_on_a_yes(viewer, analyse, fields, answers, tmp_path, save_results):
+def test_other_results_are_replaced_only_after_confirmation(viewer, analyse, fields, answers, tmp_path, save_results):
     viewer.add_image(fields[0].image, name="first")
     widget = analyse()
     save_results(widget, out := tmp_path / "out")
@@ -130,7 +130,9 @@ def test_the_panel_shows_the_reviews_warnings(viewer, analyse, fields, monkeypat
     assert label.isVisible() and "Line 0" in label.text() and "2 more" in label.text() and "Line 4" in label.toolTip()
 
 
-def test_rois_hold_the_last_edit_and_are_replaced_only_on_a_yes(viewer, analyse, oocyte, answers, tmp_path):
+def test_rois_include_the_last_edit_and_are_replaced_only_after_confirmation(
+    viewer, analyse, oocyte, answers, tmp_path
+):
     viewer.add_image(np.asarray(oocyte.image), name="a")
     widget = analyse("Oocyte")
     widget.export_rois(tmp_path)

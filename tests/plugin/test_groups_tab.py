@@ -24,17 +24,17 @@ def test_groups_are_typed_compared_and_saved(viewer, open_widget, press, qtbot, 
     qtbot.keyClick(table, "a")
     qtbot.keyClick(table.findChild(QLineEdit), Qt.Key.Key_Return)
     assert table.item(3, 0).text() == "a"  # at once, or the next row's first letter would be added
-    assert "takes samples in two groups" in groups.remarks.text() and not groups.chart.isVisible()
+    assert "takes samples in two groups" in groups.warnings.text() and not groups.chart.isVisible()
     table.setCurrentCell(2, 0)
     QApplication.clipboard().setText("b\t7\r\nb\t8\r\nbeyond the table\r\n")
     qtbot.keyClick(table, "v", Qt.KeyboardModifier.ControlModifier)
     assert "2 and 2 animals; Welch's t-test" in groups.chart.tests.text()
     qtbot.keyClick(table, Qt.Key.Key_Delete)
-    assert "no group, and that are not compared: '3'" in groups.remarks.text() and len(viewer.layers) == layer_count
+    assert "no group, and that are not compared: '3'" in groups.warnings.text() and len(viewer.layers) == layer_count
     qtbot.keyClick(table, "z", Qt.KeyboardModifier.ControlModifier)
 
     (sheet := tmp_path / "sheet.csv").write_text("sample,group\n1,other")
-    monkeypatch.setattr(panel, "ask_replace", lambda *_: False)
+    monkeypatch.setattr(panel, "confirm", lambda *_: False)
     groups.open_sheet(sheet)
     press(widget, widget.run_button)
     widget.form.fields["limits"].value = "scored >= 200"

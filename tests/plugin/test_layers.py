@@ -35,8 +35,8 @@ def test_axes_of_length_one(viewer, analyse, stack, counts, shape):
     widget.panel.gallery.pick(head := int(cells_of(widget.review).id.iloc[-1]))
     assert viewer.dims.current_step[:-2] == np.unravel_index(1, shape)
     viewer.layers["a deviation"].visible = True
-    heads_on_show = widget.review.results.stack.frames[1].cells.status != "debris"
-    assert len(viewer.layers["a deviation"]._view_data) == heads_on_show.sum()
+    visible_heads = widget.review.results.stack.frames[1].cells.status != "debris"
+    assert len(viewer.layers["a deviation"]._view_data) == visible_heads.sum()
     cell = widget.review.results.stack.cell(head)
     place = image.data_to_world((*np.unravel_index(1, shape), cell["y"], cell["x"]))
     assert masks.get_value(place, world=True) == head
@@ -46,7 +46,7 @@ def test_axes_of_length_one(viewer, analyse, stack, counts, shape):
     assert found(widget) == counts
 
 
-def test_one_picture_in_five_axes_with_its_mask(viewer, analyse, fields):
+def test_one_image_in_five_axes_with_its_mask(viewer, analyse, fields):
     viewer.add_image(fields[0].image[None, None, None], name="a")
     assert found(analyse(mask=viewer.add_labels(fields[0].labels[None]))) == [6]
     assert viewer.layers["a heads"].ndim == 2
@@ -82,12 +82,12 @@ def test_multiscale_image_and_mask(viewer, analyse, fields):
     assert found(analyse(mask=viewer.add_labels([labels, labels[::2, ::2]]))) == [6]
 
 
-@pytest.mark.parametrize("kind", ["on show", "moved there", "outline", "all planes", "another size"])
+@pytest.mark.parametrize("kind", ["current plane", "moved there", "outline", "all planes", "another size"])
 def test_masks_for_a_stack(viewer, analyse, fields, stack, notifications, kind):
     viewer.add_image(stack[:, None] if kind == "all planes" else stack)
     labels = fields[1].labels
     mask, expected = {
-        "on show": (lambda: viewer.add_labels(labels), [0, 9]),
+        "current plane": (lambda: viewer.add_labels(labels), [0, 9]),
         "moved there": (lambda: viewer.add_labels(labels[None], translate=(1, 0, 0)), [0, 9]),
         "outline": (lambda: viewer.add_shapes([box_outline(50, 50, 70, 90)], shape_type="ellipse"), [0, 1]),
         "all planes": (lambda: viewer.add_labels(np.array([field.labels for field in fields])), [6, 9]),
@@ -104,7 +104,9 @@ def test_masks_for_a_stack(viewer, analyse, fields, stack, notifications, kind):
 
 
 @pytest.mark.parametrize("axes", ["CYX", "TCYX"])
-def test_channels_from_naparis_reader_give_each_picture_once(viewer, analyse, press, stack, counts, tmp_path, axes):
+def test_channels_from_the_napari_reader_are_not_analysed_as_separate_images(
+    viewer, analyse, press, stack, counts, tmp_path, axes
+):
     channels = np.stack([stack, stack[::-1]], axis=1)
     pixels = channels if "T" in axes else channels[0]
     tifffile.imwrite(tmp_path / "a.tif", pixels, imagej=True, resolution=(5, 5), metadata={"axes": axes, "unit": "um"})
@@ -142,7 +144,7 @@ def test_another_channel_of_an_opened_folder(viewer, open_widget, press, qtbot, 
 
 
 @pytest.mark.parametrize("source", ["file", "array"])
-def test_a_focal_stack_stays_one_picture_also_when_saved(viewer, analyse, stack, tmp_path, source, save_results):
+def test_a_focal_stack_stays_one_image_after_saving(viewer, analyse, stack, tmp_path, source, save_results):
     planes = np.array([gaussian_filter(stack[0], blur) for blur in (1.5, 0, 1.5)])
     channels = np.stack([planes, planes // 3], axis=1)
     if source == "file":
@@ -158,8 +160,8 @@ def test_a_focal_stack_stays_one_picture_also_when_saved(viewer, analyse, stack,
     viewer.open(tmp_path / "out", plugin="napari-gametes")
     for images in (analysed, widget.review.images):
         with images.open(0) as frames:
-            (picture,) = frames.pictures()
-            assert [picture.grey(plane).tolist() for plane in range(3)] == planes.tolist()
+            (image,) = frames.pictures()
+            assert [image.grey(plane).tolist() for plane in range(3)] == planes.tolist()
 
 
 def test_a_colour_of_an_rgb_layer(viewer, open_widget, press, stack, counts, tmp_path, save_results):
@@ -172,7 +174,7 @@ def test_a_colour_of_an_rgb_layer(viewer, open_widget, press, stack, counts, tmp
     assert (viewer.open(tmp_path / "out", plugin="napari-gametes")[0].data == stack[1]).all()
 
 
-def test_a_file_that_naparis_reader_shows_otherwise_is_opened_again(viewer, analyse, stack, tmp_path):
+def test_a_file_that_the_napari_reader_shows_incorrectly_is_opened_again(viewer, analyse, stack, tmp_path):
     exif = Image.Exif()
     exif[274] = 6
     Image.fromarray(stack[0]).save(tmp_path / "a.png", exif=exif)
@@ -182,7 +184,7 @@ def test_a_file_that_naparis_reader_shows_otherwise_is_opened_again(viewer, anal
     assert widget.review.images.sources[0].path == tmp_path / "a.png"
 
 
-def test_a_layer_edited_in_its_last_plane_is_not_taken_for_its_file(viewer, analyse, stack, counts, tmp_path):
+def test_a_layer_edited_in_its_last_plane_is_analysed_instead_of_its_file(viewer, analyse, stack, counts, tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", stack, imagej=True, metadata={"axes": "TYX"})
     viewer.open(tmp_path / "a.tif", plugin="napari")[0].data[1] = 128
     assert found(analyse()) == [counts[0], 0]

@@ -27,7 +27,7 @@ def click(viewer, frame, centre):
     next(steps, None)
 
 
-def colours_on_show(viewer):
+def visible_colours(viewer):
     return {tuple(colour) for colour in np.rint(layer(viewer, "sperm tracks").track_colors[:, :3] * 255)}
 
 
@@ -37,14 +37,14 @@ def test_the_sample_is_tracked_corrected_saved_and_opened(viewer, open_widget, p
     press(widget, widget.run_button)
     panel = widget.panel
     assert "% progressive" in panel.figures.text() and "at 60 frames a second" in panel.figures.text()
-    assert {rgb(MOTILITY_COLOURS[name]) for name in ("progressive", "immotile")} <= colours_on_show(viewer)
+    assert {rgb(MOTILITY_COLOURS[name]) for name in ("progressive", "immotile")} <= visible_colours(viewer)
 
     widget.form.set_value("chamber_depth", 20)
     line = panel.speeds.lines["progressive_vcl"]
     line.setValue(line.bounds()[1])
     line.sigPositionChangeFinished.emit(line)
     assert " 0.0% progressive" in panel.figures.text() and "million/mL" in panel.figures.text()
-    assert rgb(MOTILITY_COLOURS["progressive"]) not in colours_on_show(viewer) and not widget.stale.label.isVisible()
+    assert rgb(MOTILITY_COLOURS["progressive"]) not in visible_colours(viewer) and not widget.stale.label.isVisible()
     assert widget.protocols.binding.protocol.settings.progressive_vcl > 100
 
     table = panel.result.table
@@ -54,10 +54,10 @@ def test_the_sample_is_tracked_corrected_saved_and_opened(viewer, open_widget, p
     assert panel.track.text().startswith(f"Track {number},") and len(layer(viewer, "chosen path").data) > 170
     assert len(panel.path.path.xData) == len(panel.path.smoothed.xData) == 90
     qtbot.keyClicks(panel, "cj")
-    assert len(panel.result.table) == len(table) + 1 and panel.chosen.track.start == 60
+    assert len(panel.result.table) == len(table) + 1 and panel.selected.track.start == 60
     qtbot.keyClick(panel, Qt.Key.Key_Left)
     click(viewer, 59, track.centre_in(59))
-    assert len(panel.chosen.track) == 90
+    assert len(panel.selected.track) == 90
     qtbot.keyClicks(panel, "xnxu")
     assert sorted(set(layer(viewer, "sperm tracks").data[:, 0])) == sorted(set(table.track) - {number})
 
@@ -91,12 +91,12 @@ def test_a_study_shows_one_video_at_a_time_and_compares_groups(viewer, open_widg
 
     widget.tabs.setCurrentIndex(2)
     widget.groups.table.edited.emit({"A": {"group": "a"}, "B": {"group": "b"}})
-    assert widget.groups.chart.quantity.currentText() == "% motile" and "a less b" in widget.groups.chart.tests.text()
+    assert widget.groups.chart.quantity.currentText() == "% motile" and "a minus b" in widget.groups.chart.tests.text()
     viewer.layers.save(str(tmp_path / "out"), plugin="napari-gametes")
     assert read(tmp_path / "out", "samples").group.tolist() == ["a", "b"]
 
 
-def test_each_video_keeps_its_own_set_up_and_has_the_canvas_alone(viewer, open_widget, press):
+def test_each_video_keeps_its_own_settings_and_is_shown_alone(viewer, open_widget, press):
     viewer.add_image(small_field(1))
     first = viewer.add_image(live_video(1)[1], name="first")
     widget = open_widget("Sperm motility")
@@ -128,7 +128,7 @@ def test_results_without_their_videos_are_reviewed_and_saved(viewer, open_widget
     panel.video.setCurrentIndex(1)
     panel.video.activated.emit(1)
     assert panel.figures.text().startswith("B: ") and layer(viewer, "sperm").data[:, 0].min() == 25
-    assert "gone" in panel.warnings.text()
+    assert "is missing" in panel.warnings.text()
     qtbot.keyClicks(panel, "nx")
     panel.go_to(0)
     assert panel.figures.text().startswith("A: ")

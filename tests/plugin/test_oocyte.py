@@ -12,7 +12,7 @@ from napari_gametes.oocyte.stills.review import accept
 from napari_gametes.vision.drawing import box_outline
 
 
-def test_the_whole_way_from_a_folder_to_a_model_and_back(
+def test_analyse_correct_train_save_and_reopen(
     viewer, open_widget, press, qtbot, dish, tmp_path, user_folders, save_results
 ):
     viewer.open(dish, plugin="napari-gametes")
@@ -62,9 +62,7 @@ def test_the_whole_way_from_a_folder_to_a_model_and_back(
     assert read(out, "polar_bodies").reviewed.tolist() == [True] * 3
 
 
-def test_later_corrections_train_again_and_automatic_growth_is_opt_in(
-    viewer, open_widget, press, qtbot, dish, tmp_path
-):
+def test_later_corrections_retrain_and_automatic_growth_is_opt_in(viewer, open_widget, press, qtbot, dish, tmp_path):
     viewer.open(dish, plugin="napari-gametes")
     widget = open_widget("Oocyte")
     widget.training.library.value, library = tmp_path / "library", Library(tmp_path / "library")
@@ -94,7 +92,7 @@ def test_the_cosine_threshold_acts_on_the_candidates_at_once(viewer, open_widget
     assert len(candidates.data) > 0 and widget.form.value("cosine_threshold") == pytest.approx(0.9, abs=0.03)
 
 
-def test_to_layers_gives_what_napari_takes(viewer, oocyte):
+def test_to_layers_returns_valid_layer_data(viewer, oocyte):
     for result, boxes in (
         (analyze_oocytes(oocyte.image), 1),
         (analyze_oocytes(np.zeros((60, 60))), 0),

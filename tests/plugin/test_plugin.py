@@ -33,7 +33,7 @@ def test_every_widget_fits_a_small_screen(viewer, open_widget, qtbot, theme):
 
 
 @pytest.mark.parametrize("suffix", ["png", "jpg", "JPEG", "jfif", "bmp"])
-def test_a_dropped_picture_opens_without_a_choice_of_reader(viewer, tmp_path, suffix):
+def test_a_dropped_image_opens_without_asking_for_a_reader(viewer, tmp_path, suffix):
     Image.new("L", (30, 20)).save(tmp_path / f"a.{suffix}")
     assert viewer.open(tmp_path / f"a.{suffix}", plugin=None)[0].data.shape == (20, 30)
 

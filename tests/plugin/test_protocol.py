@@ -29,7 +29,7 @@ def start(qtbot):
         while opened:
             opened.pop().close()
         viewer.layers.clear()
-        shared._by_shelf.clear()
+        shared._instances.clear()
         opened.extend(kind(viewer) for kind in kinds)
         return list(opened)
 
@@ -37,7 +37,7 @@ def start(qtbot):
     start()
 
 
-def test_a_line_calibrates_and_everything_is_there_after_a_restart(start, press, fields, deviation_model):
+def test_a_line_calibrates_and_the_protocol_survives_a_restart(start, press, fields, deviation_model):
     widget, batch = start(SpermWidget, BatchWidget)
     widget.protocols.bar.new("Boar")
     image = widget.viewer.add_image(fields[0].image, scale=(3, 3), translate=(40, 7))
@@ -77,7 +77,7 @@ def test_a_line_calibrates_and_everything_is_there_after_a_restart(start, press,
     assert (stored.sample_by, stored.threshold, widget.form.value("sample_by")) == ("file", 3.5, "file")
 
 
-def test_the_oocyte_widgets_share_theirs_and_the_wheel_changes_nothing(start):
+def test_the_oocyte_widgets_share_a_protocol_and_the_mouse_wheel_changes_nothing(start):
     stills, video = start(OocyteWidget, TrackWidget)
     stills.form.fields["pixel_size"].value = 0.4
     video.form.fields["as_published"].value = True
@@ -92,7 +92,7 @@ def test_the_oocyte_widgets_share_theirs_and_the_wheel_changes_nothing(start):
     assert video.form.settings() == OocyteSettings(as_published=True)
 
 
-def test_each_job_remembers_its_own_objective(start):
+def test_each_workflow_remembers_its_own_objective(start):
     heads, motility = start(SpermWidget, MotilityWidget)
     motility.form.fields["pixel_size"].value = 0.9
     assert heads.form.value("pixel_size") is None
@@ -104,7 +104,7 @@ def test_each_job_remembers_its_own_objective(start):
     assert "typed for videos" in motility.protocols.bar.button.text()
 
 
-def test_nothing_runs_with_a_stand_in_until_the_user_agrees(start, press, fields, deviation_model):
+def test_nothing_runs_with_a_fallback_until_the_user_agrees(start, press, fields, deviation_model):
     (widget,) = start(SpermWidget)
     widget.protocols.bar.rename("Boar")
     widget.model.use(deviation_model)
@@ -128,7 +128,7 @@ def test_nothing_runs_with_a_stand_in_until_the_user_agrees(start, press, fields
         assert "Nothing was run" in dock.error.text()
     assert widget.panel.sync is None
     assert load_protocol("Boar").model == boar.model
-    batch.protocols[0].bar.go_on_button.click()
+    batch.protocols[0].bar.continue_button.click()
     press(widget, widget.run_button)
     assert widget.review.analysis.model is None
 

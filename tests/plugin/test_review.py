@@ -41,8 +41,8 @@ def type_keys(window):
 @pytest.fixture
 def samples(tmp_path, fields):
     """Four samples of one pink field each."""
-    pictures = [field.image for field in fields] + [field.image[::-1] for field in fields]
-    for name, grey in zip("abcd", pictures, strict=True):
+    images = [field.image for field in fields] + [field.image[::-1] for field in fields]
+    for name, grey in zip("abcd", images, strict=True):
         (tmp_path / "day" / name).mkdir(parents=True)
         pink = np.interp(grey, (grey.min(), grey.max()), (0, 255))[..., None] * (1, 0.6, 0.8)
         Image.fromarray(pink.astype(np.uint8)).save(tmp_path / "day" / name / "field.png")
@@ -54,13 +54,13 @@ def reviewing(viewer, window, analyse, qtbot):
     def reviewing(folder, name="Sperm heads"):
         viewer.open(folder, plugin="napari-gametes")
         widget = analyse(name)
-        qtbot.waitUntil(widget.panel.strip.isVisible)
+        qtbot.waitUntil(widget.panel.samples_dock.isVisible)
         return widget
 
     return reviewing
 
 
-def given(widget, column="reviewed_class"):
+def column_values(widget, column="reviewed_class"):
     """Return a column's non-missing values, in order of cell id."""
     return cells_of(widget.review).set_index("id")[column].dropna().sort_index().tolist()
 
@@ -86,46 +86,50 @@ def test_keys_work_wherever_the_focus_is_and_never_reach_naparis_tools(viewer, w
     canvas = window.findChild(QOpenGLWidget)
     layer_list = next(view for view in window.findChildren(QListView) if type(view).__name__ == "QtLayerList")
     type_keys("1")
-    assert given(widget) == [] and "press N" in panel.card.picture.text()
+    assert column_values(widget) == [] and "press N" in panel.card.image.text()
     type_keys("n")
     for place in (canvas, layer_list, widget.save_button, panel.browser.order):
         place.setFocus()
         assert place.hasFocus()
         type_keys("2ip7")
         assert masks.mode == "pan_zoom"
-    assert given(widget) == ["non-normal"] * 4
+    assert column_values(widget) == ["non-normal"] * 4
 
     # Auto-repeat labels no further cell, and neither does typing into a field.
     canvas.setFocus()
     QApplication.sendEvent(canvas, QKeyEvent(QEvent.Type.KeyPress, Qt.Key.Key_1, Qt.KeyboardModifier(0), "1", True))
     add_name(panel, "classes", "Grade 2 r", type_keys)
     add_name(panel, "tags", "bent", type_keys)
-    assert widget.review.analysis.settings.classes[3] == "grade 2 r" and len(given(widget)) == 4
+    assert widget.review.analysis.settings.classes[3] == "grade 2 r" and len(column_values(widget)) == 4
     cell = panel.gallery.current
     type_keys("s4")
-    assert given(widget)[-1] == "grade 2 r" and given(widget, "tags") == ["bent"] and panel.gallery.current != cell
+    assert (
+        column_values(widget)[-1] == "grade 2 r"
+        and column_values(widget, "tags") == ["bent"]
+        and panel.gallery.current != cell
+    )
     assert masks.get_color(cell)[:3] * 255 == pytest.approx(rgb(CLASSES[3]), abs=1)
     canvas.setFocus()
     QTest.keyClick(window.windowHandle(), Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
-    assert panel.gallery.current == cell and len(given(widget)) == 4
+    assert panel.gallery.current == cell and len(column_values(widget)) == 4
 
     # A class that is in use cannot be removed. Removing another does not change the remaining keys and colours.
     panel.legend.edited.emit("classes", "non-normal", "")
     assert "Some cells are 'non-normal'" in widget.error.text()
     panel.legend.edited.emit("classes", "debris", "")
     type_keys("34")
-    assert given(widget)[4:] == ["grade 2 r"] and panel.gallery.tile(cell).colour == CLASSES[3]
+    assert column_values(widget)[4:] == ["grade 2 r"] and panel.gallery.tile(cell).colour == CLASSES[3]
 
     # An extra key press after the last cell changes nothing.
     panel.gallery.pick(panel.gallery.ids[-1])
     type_keys("12")
-    assert given(widget)[5:] == ["normal"] and "last cell" in panel.card.picture.text()
+    assert column_values(widget)[5:] == ["normal"] and "last cell" in panel.card.image.text()
 
     widget.tabs.setCurrentIndex(0)
     QApplication.processEvents()
     canvas.setFocus()
     type_keys("2")
-    assert masks.mode == "paint" and not panel.strip.isVisible()
+    assert masks.mode == "paint" and not panel.samples_dock.isVisible()
 
 
 def test_counting_by_hand_and_moving_on_to_the_next_folder(
@@ -154,9 +158,9 @@ def test_counting_by_hand_and_moving_on_to_the_next_folder(
     assert viewer.dims.current_step[0] == 3 and panel.marker.isVisible()
     assert panel.marker.geometry().contains(canvas.rect().center())
     assert heads.length_px.iloc[0] * viewer.scene.camera.zoom > canvas.height() / 8
-    shown = panel.card.picture.pixmap().toImage().pixelColor(QPoint(120, 60))
+    shown = panel.card.image.pixmap().toImage().pixelColor(QPoint(120, 60))
     assert shown.red() > shown.blue() > shown.green()
-    assert all(words in panel.card.words.text() for words in ("Sample d", "d/field.png", "Length"))
+    assert all(words in panel.card.details.text() for words in ("Sample d", "d/field.png", "Length"))
 
     filters.unreviewed.setChecked(True)
     type_keys("1s12r1")

@@ -63,7 +63,7 @@ def test_gallery_and_canvas_select_each_other(viewer, analysed):
     assert viewer.scene.camera.center[1:] == pytest.approx(layer.data_to_world(heads[["y", "x"]].iloc[-1].tolist()))
     analysed.panel.pick_at(layer.data_to_world(heads[["y", "x"]].iloc[0].tolist()))
     assert gallery.current == heads.label.iloc[0]
-    assert all(not label.pixmap().isNull() for label in analysed.panel.pictures.labels.values())
+    assert all(not label.pixmap().isNull() for label in analysed.panel.patterns.labels.values())
 
 
 def test_dragging_the_threshold_recolours_and_recounts(viewer, analysed, qtbot):
@@ -81,7 +81,7 @@ def test_dragging_the_threshold_recolours_and_recounts(viewer, analysed, qtbot):
     assert analysed.review.results.stack.frames[0].cells is cells
 
 
-def test_the_form_shows_the_threshold_in_force_and_round_trips(open_widget, deviation_model, tmp_path):
+def test_the_form_shows_the_effective_threshold_and_round_trips(open_widget, deviation_model, tmp_path):
     widget = open_widget("Sperm heads")
     assert widget.form.fields["threshold"].value == 4.25 and widget.form.settings() == SpermSettings()
     widget.model.use(deviation_model)
@@ -97,7 +97,7 @@ def test_the_form_shows_the_threshold_in_force_and_round_trips(open_widget, devi
     assert all(field.tooltip for field in widget.form.fields.values())
 
 
-def test_the_whole_way_from_a_folder_to_a_model_and_back(
+def test_analyse_correct_train_save_and_reopen(
     viewer, open_widget, press, qtbot, study, tmp_path, user_folders, notifications
 ):
     (image,) = viewer.open(study, plugin="napari-gametes")
@@ -165,10 +165,10 @@ def test_a_reopened_widget_finds_its_review_and_two_images_stay_apart(viewer, an
 
 @pytest.mark.parametrize("interruption", ["cancel", "remove the image", "close the widget"])
 def test_an_interrupted_run_leaves_no_layers(viewer, open_widget, qtbot, field, monkeypatch, interruption):
-    go_on, ended, analyze = Event(), Event(), workflow_widget.analyze_images
+    resume, ended, analyze = Event(), Event(), workflow_widget.analyze_images
 
     def held(*arguments):
-        go_on.wait(20)
+        resume.wait(20)
         try:
             return analyze(*arguments)
         finally:
@@ -183,7 +183,7 @@ def test_an_interrupted_run_leaves_no_layers(viewer, open_widget, qtbot, field, 
         "remove the image": viewer.layers.pop,
         "close the widget": lambda: viewer.window.remove_dock_widget(widget),
     }[interruption]()
-    go_on.set()
+    resume.set()
     qtbot.waitUntil(lambda: ended.is_set() and not widget.task.busy, timeout=30_000)
     assert len(viewer.layers) == (interruption != "remove the image")
 
@@ -212,7 +212,7 @@ def test_errors_and_empty_results_are_explained(viewer, open_widget, press, noti
     assert "0 found" in widget.panel.summary.text()
 
 
-def test_to_layers_gives_what_napari_takes(viewer, field):
+def test_to_layers_returns_valid_layer_data(viewer, field):
     for result in (
         analyze_sperm(field.image),
         analyze_sample([field.image, field.image[:500]]),

@@ -29,7 +29,7 @@ def test_tracks_are_corrected_saved_and_reopened(
     press(widget, widget.run_button)
     assert [type(layer).__name__ for layer in viewer.layers] == ["Image", "Shapes", "Shapes", "Vectors", "Tracks"]
     panel, boxes = widget.panel, viewer.layers[2]
-    states = [state for *_, state in panel.timeline.band.stretches]
+    states = [state for *_, state in panel.timeline.band.intervals]
     assert (
         states == ["visible", "hidden", "visible", "in_position", "disappeared"] and "disappeared" in listed(widget)[-1]
     )
@@ -37,7 +37,9 @@ def test_tracks_are_corrected_saved_and_reopened(
     assert np.isfinite(areas).all() and abs(panel.timeline.turn.series[0].y[60]) < 10
 
     qtbot.mouseClick(panel.timeline.score, Qt.MouseButton.LeftButton, pos=panel.timeline.score.point(60, 0.5))
-    assert viewer.dims.current_step[0] == panel.timeline.turn.marker == 60 and "in position" in panel.now.text()
+    assert (
+        viewer.dims.current_step[0] == panel.timeline.turn.marker == 60 and "in position" in panel.frame_status.text()
+    )
     assert [box[0, 0] for box in boxes.data] == [60]
     boxes.data = []
     viewer.dims.set_current_step(0, 61)  # before the edit has been collected
@@ -78,7 +80,7 @@ def test_tracks_of_the_first_release_open_and_say_why_they_cannot_be_corrected(v
     assert "Press Track first" in widget.error.text() and not viewer.layers[1].editable
 
 
-def test_a_run_that_fails_takes_the_earlier_tracks_down(viewer, open_widget, press, video, tmp_path):
+def test_a_failed_run_removes_the_earlier_tracks(viewer, open_widget, press, video, tmp_path):
     viewer.add_image(video[:4])
     widget = open_widget("Oocyte tracking")
     press(widget, widget.run_button)
@@ -88,7 +90,7 @@ def test_a_run_that_fails_takes_the_earlier_tracks_down(viewer, open_widget, pre
     assert len(viewer.layers) == 1 and not listed(widget) and "takes no region" in widget.error.text()
 
 
-def test_live_is_steered_while_it_runs_and_its_recording_is_tracked(
+def test_live_is_controlled_while_it_runs_and_its_recording_is_tracked(
     viewer, open_widget, press, qtbot, video, tmp_path, save_results
 ):
     widget = open_widget("Live camera")
@@ -110,7 +112,7 @@ def test_live_is_steered_while_it_runs_and_its_recording_is_tracked(
     wait_for("cell 1: left position")
     widget.reset_button.click()
     wait_for("cell 2: appeared")
-    qtbot.waitUntil(lambda: widget.tracks_with_labels.itemText(1) == "Follow cell 2")
+    qtbot.waitUntil(lambda: widget.cell_chooser.itemText(1) == "Follow cell 2")
     assert not widget.stale.label.text()
     press(widget, widget.task.cancel_button)
 

@@ -22,7 +22,7 @@ from napari_gametes.plugin.launch import open_viewer
         (["images/dish", "images/boar"], "Oocyte"),
     ],
 )
-def test_one_picture_fills_the_canvas_beside_its_panel(
+def test_one_image_fills_the_canvas_beside_its_widget(
     viewer, monkeypatch, qtbot, notifications, tmp_path, paths, panel
 ):
     laboratory = shutil.copytree(Path(__file__).parents[1] / "stored/1/laboratory", tmp_path / "laboratory")
@@ -31,14 +31,14 @@ def test_one_picture_fills_the_canvas_beside_its_panel(
     qtbot.wait(300)
 
     shown = [layer for layer in viewer.layers if layer.visible and not layer.name.endswith(" parts")]
-    (picture,) = [layer for layer in shown if isinstance(layer, napari.layers.Image)]
-    on_screen = np.ptp(picture.extent.world, axis=0)[-2:] * viewer.scene.camera.zoom
+    (image,) = [layer for layer in shown if isinstance(layer, napari.layers.Image)]
+    on_screen = np.ptp(image.extent.world, axis=0)[-2:] * viewer.scene.camera.zoom
     assert 0.9 < (on_screen / viewer.canvas.size).max() <= 1
     in_front = {
         name: widget for name, widget in viewer.window.dock_widgets.items() if not widget.visibleRegion().isEmpty()
     }
     assert list(in_front) == [f"{panel} (napari-gametes)"]
-    assert in_front.popitem()[1].image.value is picture
+    assert in_front.popitem()[1].image.value is image
     assert notifications() == []
 
 

@@ -37,7 +37,7 @@ def test_keys_correct_the_findings_and_a_path_redraws_the_tail(viewer, widget, q
     QTest.keyClicks(gallery, "tppv")
     row = widget.review.results.stack.cell(cell)
     assert (row["tail"], row["droplet"], row["viable"]) == ("bent", "distal", False)
-    assert "tail bent, distal droplet, dead" in widget.panel.card.words.text()
+    assert "tail bent, distal droplet, dead" in widget.panel.card.details.text()
 
     narrow = gallery.gridSize().width()
     QTest.keyClicks(gallery, "we")

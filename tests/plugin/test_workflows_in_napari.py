@@ -32,11 +32,11 @@ def open_folder(qtbot):
     return open_folder
 
 
-def on_show(viewer):
+def visible_names(viewer):
     return {layer.name.split()[0] for layer in viewer.layers if layer.visible}
 
 
-def in_viewer(viewer):
+def layer_names(viewer):
     return {layer.name.split()[0] for layer in viewer.layers}
 
 
@@ -52,7 +52,7 @@ def test_another_folder_closes_saved_results_and_only_hides_unsaved_ones(
     first, visible = widget.image.value, [layer for layer in viewer.layers if layer.visible]
 
     open_folder(widget, tmp_path / "B")
-    assert (in_viewer(viewer), on_show(viewer)) == ({"A", "B"}, {"B"}) and "'A'" in widget.unsaved.text()
+    assert (layer_names(viewer), visible_names(viewer)) == ({"A", "B"}, {"B"}) and "'A'" in widget.unsaved.text()
     assert widget.discard_button.isVisible() and not widget.save_button.isEnabled()
     widget.image.value = first
     assert [layer for layer in viewer.layers if layer.visible] == visible and not widget.unsaved.isVisible()
@@ -60,13 +60,13 @@ def test_another_folder_closes_saved_results_and_only_hides_unsaved_ones(
     assert len(read(tmp_path / "out", "samples")) == 1
 
     open_folder(widget, tmp_path / "B")
-    assert in_viewer(viewer) == {"B"}
+    assert layer_names(viewer) == {"B"}
     press(widget, widget.run_button)
     viewer.open(tmp_path / "out", plugin="napari-gametes")  # as when a folder is dropped on the window
-    qtbot.waitUntil(lambda: on_show(viewer) == {"out"})
+    qtbot.waitUntil(lambda: visible_names(viewer) == {"out"})
     assert "'B'" in widget.unsaved.text()
     widget.discard_button.click()
-    assert in_viewer(viewer) == {"out"} and not widget.discard_button.isVisible() and widget.review.is_saved
+    assert layer_names(viewer) == {"out"} and not widget.discard_button.isVisible() and widget.review.is_saved
     assert not [message for message in notifications() if "units" not in message]
 
 
@@ -90,7 +90,7 @@ def test_a_typed_dilution_stays_with_its_videos(viewer, open_widget, open_folder
         assert "(dilution 50)" in widget.panel.figures.text() and widget.form.value("dilution") == 50
 
 
-def test_a_dilution_outlasts_opening_the_same_videos_again(open_widget, open_folder, press, tmp_path):
+def test_a_dilution_is_kept_when_the_same_videos_are_reopened(open_widget, open_folder, press, tmp_path):
     save_live(tmp_path / "in/1.tif", 1)
     save(tmp_path / "in/0.png", live_video(1)[1][0])  # a still image, so that the layer is created again without it
     widget = open_widget("Sperm motility")
@@ -114,14 +114,14 @@ def test_a_batchs_dilution_is_not_used_for_the_next_folder(open_widget, press, t
         assert widget.result.samples.dilution.tolist() == [dilution]
 
 
-def test_cancelled_tracking_keeps_its_frames_and_is_corrected_only_then(
+def test_cancelled_tracking_keeps_its_frames_and_becomes_editable(
     viewer, open_widget, press, save_results, qtbot, tmp_path, monkeypatch
 ):
-    go_on = Event()
+    resume = Event()
 
     def step(self, pixels, frame, *arguments, real=Tracker.step):
         if frame == 3:
-            go_on.wait(60)
+            resume.wait(60)
         return real(self, pixels, frame, *arguments)
 
     monkeypatch.setattr(Tracker, "step", step)
@@ -136,7 +136,7 @@ def test_cancelled_tracking_keeps_its_frames_and_is_corrected_only_then(
     assert "Wait until" in widget.error.text() and not viewer.layers[1].editable
 
     widget.task.cancel()
-    go_on.set()
+    resume.set()
     qtbot.waitUntil(lambda: not widget.task.busy, timeout=60_000)
     assert "stopped after 4 frames" in widget.panel.warnings.text() and viewer.layers[1].editable
     qtbot.keyClicks(widget.panel.events, "r")

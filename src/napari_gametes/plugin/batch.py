@@ -15,10 +15,10 @@ from napari_gametes.plugin.controls.layout import STRETCH, button, column, label
 from napari_gametes.plugin.controls.task import TaskBar
 from napari_gametes.plugin.groups.panel import SHEET_FILES
 from napari_gametes.plugin.launch import MOTILITY_PANEL, OOCYTE_PANEL, PLUGIN, SPERM_PANEL
+from napari_gametes.plugin.layers.cleanup import clear_opened
 from napari_gametes.plugin.oocyte.setup import oocyte_setup
 from napari_gametes.plugin.oocyte.widget import OocyteWidget
 from napari_gametes.plugin.protocol.controls import ProtocolControls
-from napari_gametes.plugin.replacing import clear_opened
 from napari_gametes.plugin.setup import Setup
 from napari_gametes.plugin.sperm.motility.widget import MotilityWidget
 from napari_gametes.plugin.sperm.setup import motility_fields, motility_setup, sperm_setup
@@ -29,8 +29,8 @@ from napari_gametes.study.results.folder import ResultsFolder
 
 _LISTED_SAMPLES = 8
 _MAX_JOBS = 256
-_IN_VIEW = ("sample_by", "use_corrections", "limits")
-_REVIEWERS = {
+_ALWAYS_SHOWN = ("sample_by", "use_corrections", "limits")
+_REVIEW_WIDGETS = {
     ("sperm", "analyze"): (SPERM_PANEL, SpermWidget),
     ("oocyte", "analyze"): (OOCYTE_PANEL, OocyteWidget),
     ("sperm", "track"): (MOTILITY_PANEL, MotilityWidget),
@@ -43,10 +43,10 @@ class BatchWidget(Dock):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(napari_viewer)
         self.result: BatchResult | None = None
-        self.images = FileEdit(mode="d", tooltip="Searched with its subfolders. Never written to.")
-        self.out = FileEdit(mode="d", tooltip="Running again resumes where a run stopped.")
+        self.images = FileEdit(mode="d", tooltip="Subfolders are searched too. Nothing is written here.")
+        self.out = FileEdit(mode="d", tooltip="Running again resumes an interrupted run.")
         self.sheet = FileEdit(filter=SHEET_FILES, tooltip="Optional: a table with the columns sample and group.")
-        self.jobs = QSpinBox(maximum=_MAX_JOBS, specialValueText="one a core", toolTip="Worker processes.")
+        self.jobs = QSpinBox(maximum=_MAX_JOBS, specialValueText="one per core", toolTip="Worker processes.")
         self.scheduler = LineEdit(tooltip="The address of a dask scheduler, if any.")
         self.setups = [sperm_setup(), oocyte_setup(), motility_setup()]
         self._motility = self.setups[-1]
@@ -54,15 +54,15 @@ class BatchWidget(Dock):
         self.protocols = [ProtocolControls(self, setup, self.task) for setup in self.setups]
         self.gamete = QTabWidget()
         for setup, protocols, title in zip(self.setups, self.protocols, ("Sperm", "Oocyte", "Motility"), strict=True):
-            self.gamete.addTab(self._page(setup, protocols), title)
+            self.gamete.addTab(self._make_page(setup, protocols), title)
         self.overwrite = QCheckBox("Replace results made with other settings")
         self.run_button = button("Run", self.run)
         self.summary = text()
-        self.review_button = button("Review in napari", self._review)
-        self._afterwards = row(button("Open the report", self._open_report), self.review_button)
-        self._afterwards.setEnabled(False)
+        self.review_button = button("Review in napari", self._open_review)
+        self._result_buttons = row(button("Open the report", self._open_report), self.review_button)
+        self._result_buttons.setEnabled(False)
 
-        places = labelled(
+        inputs = labelled(
             {
                 "Images": self.images,
                 "Results": self.out,
@@ -71,12 +71,12 @@ class BatchWidget(Dock):
                 "Cluster": self.scheduler,
             }
         )
-        self._scroll_area = scrolling(column(self.summary, places, self.gamete, STRETCH))
+        self._scroll_area = scrolling(column(self.summary, inputs, self.gamete, STRETCH))
         self.summary.hide()
-        self.add(self._scroll_area, self.overwrite, self.run_button, self._afterwards, self.task)
+        self.add(self._scroll_area, self.overwrite, self.run_button, self._result_buttons, self.task)
         self.on_close.append(self.task.abandon)
         self._images_of_last_run = ""
-        self.images.line_edit.changed.connect(self._follow_images)
+        self.images.line_edit.changed.connect(self._on_images_changed)
 
     def run(self) -> None:
         """Start the batch for the workflow whose tab is selected."""
@@ -84,7 +84,7 @@ class BatchWidget(Dock):
         out = self.out.line_edit.value.strip()
         if not images or not out:
             raise InputError("Choose the folder of images and a folder for the results.")
-        self.protocols[self.gamete.currentIndex()].binding.check_is_whole()
+        self.protocols[self.gamete.currentIndex()].binding.check_readable()
         setup = self.setups[self.gamete.currentIndex()]
         settings = setup.form.settings()
         model = setup.models.value
@@ -101,34 +101,34 @@ class BatchWidget(Dock):
             return run_batch(workflow, images, out, progress=progress, **options)
 
         self._images_of_last_run = images
-        self.task.start(work, self._finish)
-        self._afterwards.setEnabled(False)
+        self.task.start(work, self._show_result)
+        self._result_buttons.setEnabled(False)
         self.summary.clear()  # so that the last run's results are not shown if this run fails
         self.summary.hide()
 
-    def _follow_images(self, folder: str) -> None:
+    def _on_images_changed(self, folder: str) -> None:
         """Reset the dilution, frame rate and region when the user chooses another folder after a run."""
         if self._images_of_last_run not in ("", folder.strip()):
             self._images_of_last_run = ""
             for protocols in self.protocols:
                 protocols.binding.clear_per_image_settings()
 
-    def _page(self, setup: Setup, protocols: ProtocolControls) -> QWidget:
+    def _make_page(self, setup: Setup, protocols: ProtocolControls) -> QWidget:
         form = setup.form
         if setup is self._motility:
             method = []
-            fields = motility_fields(form, protocols.calibration, also=_IN_VIEW)
+            fields = motility_fields(form, protocols.calibration, also=_ALWAYS_SHOWN)
         else:
             method = [form.section("method"), setup.method_note]
-            more = form.folded("More settings", "advanced", also=["stack", "channel"])
-            fields = [protocols.calibration, form.section("main", also=_IN_VIEW), more]
+            more = form.collapsible_section("More settings", "advanced", also=["stack", "channel"])
+            fields = [protocols.calibration, form.section("main", also=_ALWAYS_SHOWN), more]
         choosers = labelled(setup.choosers)
         return column(protocols.bar, *method, choosers, *fields, form.file_buttons(self), STRETCH)
 
-    def _finish(self, result: BatchResult) -> None:
+    def _show_result(self, result: BatchResult) -> None:
         self.result = result
         self.overwrite.setChecked(False)
-        self._afterwards.setEnabled(True)
+        self._result_buttons.setEnabled(True)
         self.summary.setText("\n".join([f"Samples: {len(result.samples)}.", *result.lines(_LISTED_SAMPLES)]))
         self.summary.show()
         self._scroll_area.verticalScrollBar().setValue(0)
@@ -137,14 +137,14 @@ class BatchWidget(Dock):
         if self.result:
             QDesktopServices.openUrl(QUrl.fromLocalFile(str(ResultsFolder(self.result.folder).report)))
 
-    def _review(self) -> None:
+    def _open_review(self) -> None:
         """Open the results, and bring their widget to the front."""
         if not self.result:
             return
         clear_opened(self.viewer)  # first, or napari warns that their units differ from the results'
         self.viewer.open(str(self.result.folder), plugin=PLUGIN)
         run = ResultsFolder(self.result.folder).stored_run()
-        name, kind = _REVIEWERS[run.gamete, run.command]
+        name, kind = _REVIEW_WIDGETS[run.gamete, run.command]
         widget = self.window().findChild(kind)
         if widget is None:
             _, widget = self.viewer.window.add_plugin_dock_widget(PLUGIN, name)

@@ -9,7 +9,7 @@ from qtpy.QtCore import QTimer
 
 from napari_gametes import analyze_oocytes
 from napari_gametes.io.discovery import is_results_folder
-from napari_gametes.plugin.controls.notices import show_errors
+from napari_gametes.plugin.controls.errors import show_errors
 from napari_gametes.plugin.layers.images import IMAGES
 from napari_gametes.plugin.layers.outputs import fit_view
 from napari_gametes.plugin.reader import read
@@ -54,7 +54,7 @@ def open_viewer(paths: list[Path]) -> napari.Viewer:
             else:
                 shown, panels = layers, _panels_for(path, layers)
     _add_panels(viewer, panels, shown)
-    _keep_filling_the_canvas(viewer, shown)
+    _fit_on_resize(viewer, shown)
     return viewer
 
 
@@ -77,19 +77,19 @@ def _panels_for(path: Path, layers: list[Any]) -> list[str]:
 
 
 def _add_panels(viewer: napari.Viewer, panels: list[str], shown: list[Any]) -> None:
-    picture = next((layer for layer in shown if isinstance(layer, Image) and layer.visible), None)
+    image = next((layer for layer in shown if isinstance(layer, Image) and layer.visible), None)
     docks = []
     for name in panels:
         dock, widget = viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)
         docks.append(dock)
-        if picture is not None:
-            widget.image.value = picture
+        if image is not None:
+            widget.image.value = image
     docks[0].window().showMaximized()  # at napari's default size, the docks leave only a strip of canvas
     # Qt ignores a tab that is raised before the window has laid its docks out.
     QTimer.singleShot(0, docks[0].raise_)
 
 
-def _keep_filling_the_canvas(viewer: napari.Viewer, layers: list[Any]) -> None:
+def _fit_on_resize(viewer: napari.Viewer, layers: list[Any]) -> None:
     """Fit the view to the layers after each resize, until the user moves the view or the layer list changes."""
     camera = viewer.scene.camera
 
@@ -98,11 +98,11 @@ def _keep_filling_the_canvas(viewer: napari.Viewer, layers: list[Any]) -> None:
         return camera.zoom, camera.center
 
     fitted = fit()
-    at_first = list(viewer.layers)
+    initial_layers = list(viewer.layers)
 
     def on_resize() -> None:
         nonlocal fitted
-        if (camera.zoom, camera.center) == fitted and list(viewer.layers) == at_first:
+        if (camera.zoom, camera.center) == fitted and list(viewer.layers) == initial_layers:
             fitted = fit()
         else:
             viewer.canvas.events.size.disconnect(on_resize)

@@ -14,16 +14,23 @@ from napari_gametes.core.corrections import Correction
 from napari_gametes.core.layers import ROLE, Change, LayerData, ResultLayer, ShapeEdit, mask_colours
 from napari_gametes.core.lazy_stack import LazyStack
 from napari_gametes.core.stack import with_plane
-from napari_gametes.plugin.controls.notices import show_errors
+from napari_gametes.plugin.controls.errors import show_errors
 from napari_gametes.plugin.layers.images import IMAGES, placement_of
-from napari_gametes.plugin.layers.outputs import SYNC, named, show, show_as_outlines, unwrapped, update
-from napari_gametes.plugin.layers.planes import PlaneAxes, gathered
+from napari_gametes.plugin.layers.outputs import (
+    SYNC,
+    label_and_place,
+    show_as_outlines,
+    show_layers,
+    unwrap_proxy,
+    update_layer,
+)
+from napari_gametes.plugin.layers.planes import PlaneAxes, unspread
 from napari_gametes.study.corrections import edits
 from napari_gametes.study.review import Review
 from napari_gametes.vision.arrays import Floats
 
 _RECOLOUR_AFTER_MS = 100  # without a graphics card, redrawing the canvas at every step would make a drag stutter
-_POLL_EVERY_MS = 400  # typing in the features table emits no event, so the layers are also polled
+_POLL_MS = 400  # typing in the features table emits no event, so the layers are also polled
 
 
 class LayerSync:
@@ -56,19 +63,19 @@ class LayerSync:
         self.layers: WeakValueDictionary[str, Any] = WeakValueDictionary()
         self.plane = 0
         self.selected = 0
-        self.asked: dict[str, Any] | None = None
+        self.control_values: dict[str, Any] | None = None
         self.listeners: list[Callable[[Change], object]] = []
         self._placement = placement
         self._metadata = {SYNC: self, IMAGES: review.images, **metadata}
         self._declared = {layer.role: layer for layer in review.workflow.layers}
         self._masks_role = next((role for role, layer in self._declared.items() if layer.kind == "labels"), "")
-        self._as_drawn: dict[str, Any] = {}  # each editable layer's shapes or features, for detecting edits
-        self._empty: set[str] = set()  # roles that have nothing to show, and therefore no layer
+        self._drawn_state: dict[str, Any] = {}  # each editable layer's shapes or features, for detecting edits
+        self._empty: set[str] = set()  # roles that have nothing to show_layers, and therefore no layer
         self._expected: set[str] = set()  # roles whose layers were created but are not in a viewer yet
         self._highlighted: dict[int, str] = {}
         self._was_edited = False
         self._is_drawing = False
-        self._recolouring_is_due = False
+        self._is_recolour_scheduled = False
         self._viewer: Any = None
         self._timer: Any = None
         review.listeners.append(self._redraw)
@@ -91,7 +98,7 @@ class LayerSync:
         drawn = {role: self._draw(layer) for role, layer in self._declared.items()}
         self._empty = {role for role, data in drawn.items() if data is None}
         self._expected = drawn.keys() - self._empty
-        return named(list(filter(None, drawn.values())), self.name, self._placement, self._metadata)
+        return label_and_place(list(filter(None, drawn.values())), self.name, self._placement, self._metadata)
 
     def attach_when_shown(self) -> None:
         """Attach to the layers once napari has added them. This is for the reader, which returns before that."""
@@ -108,22 +115,22 @@ class LayerSync:
 
     def attach(self, viewer: Any) -> None:
         """Connect to the viewer's sliders, and to those of its layers that `layer_data` created."""
-        for layer in unwrapped(viewer).layers:
+        for layer in unwrap_proxy(viewer).layers:
             role = layer.metadata.get(ROLE)
             if layer.metadata.get(SYNC) is self and role not in self.layers:
                 self.layers[role] = layer
                 self._expected.discard(role)
                 self._lock_unless_editable(role)
                 for event in ("data", "paint", "set_data") if role == self._masks_role else ("data",):
-                    getattr(layer.events, event).connect(self._note_edit)
+                    getattr(layer.events, event).connect(self._on_layer_edited)
         if self.layers and not self._timer:
-            self._viewer = unwrapped(viewer)
-            self._viewer.layers.events.removing.connect(self._release)
-            self._viewer.dims.events.current_step.connect(self._follow_sliders)
-            self._timer = QTimer(interval=_POLL_EVERY_MS)
+            self._viewer = unwrap_proxy(viewer)
+            self._viewer.layers.events.removing.connect(self._on_layer_removing)
+            self._viewer.dims.events.current_step.connect(self._on_sliders_moved)
+            self._timer = QTimer(interval=_POLL_MS)
             self._timer.timeout.connect(self._poll)
             self._timer.start()
-        self._follow_sliders()
+        self._on_sliders_moved()
 
     def detach(self) -> None:
         """Collect the last edits, and disconnect from the layers."""
@@ -133,8 +140,8 @@ class LayerSync:
         if self._timer:
             self._timer.stop()
             self._timer = None
-            self._viewer.layers.events.removing.disconnect(self._release)
-            self._viewer.dims.events.current_step.disconnect(self._follow_sliders)
+            self._viewer.layers.events.removing.disconnect(self._on_layer_removing)
+            self._viewer.dims.events.current_step.disconnect(self._on_sliders_moved)
 
     def collect_edits(self, also: Sequence[LayerData] = ()) -> None:
         """Record the user's edits as corrections, from the attached layers and from the layer data in `also`."""
@@ -148,7 +155,9 @@ class LayerSync:
             if self._is_editable(role):
                 contents[role] = layer.data, layer.features, getattr(layer, "shape_type", None)
         self._was_edited = False
-        self.review.correct([each for role, held in contents.items() for each in self._corrections_in(role, *held)])
+        self.review.correct(
+            [each for role, content in contents.items() for each in self._corrections_in(role, *content)]
+        )
 
     def select(self, selected: int) -> None:
         """Select a cell or a track, or clear the selection with 0. The brush then paints the selected cell."""
@@ -162,7 +171,7 @@ class LayerSync:
         self._highlighted = colours
         self._recolour()
 
-    def plane_on_show(self) -> int | None:
+    def current_plane(self) -> int | None:
         """Return the plane at the viewer's sliders. None if they are outside the images."""
         if not self.layers:
             return None
@@ -216,8 +225,8 @@ class LayerSync:
         return np.array([layer.data_to_world(point) for point in in_layer])
 
     def _is_editable(self, role: str) -> bool:
-        can_be_read = role == self._masks_role or self._declared[role].read_edit is not None
-        return can_be_read and not self.review.read_only_reason
+        has_edit_reader = role == self._masks_role or self._declared[role].read_edit is not None
+        return has_edit_reader and not self.review.read_only_reason
 
     def _lock_unless_editable(self, role: str) -> None:
         """Prevent edits that would be lost. napari unlocks a layer whenever its data is replaced."""
@@ -227,14 +236,16 @@ class LayerSync:
     def _corrections_in(self, role: str, data: Any, features: Any, shape_types: Any) -> list[Correction]:
         view = self.view
         if role == self._masks_role:
-            return edits.typed(view, features, self._as_drawn[role]) + edits.painted(view, gathered(data))
+            return edits.typed(view, features, self._drawn_state[role]) + edits.painted(view, unspread(data))
         read_edit = self._declared[role].read_edit
         if read_edit is None:
             return []
-        shapes = [self.axes.gather_shape(shape) for shape in data]
-        return read_edit(view, ShapeEdit(self._as_drawn[role], shapes, shape_types, self.review.images.read_if_there))
+        shapes = [self.axes.unspread_shape(shape) for shape in data]
+        return read_edit(
+            view, ShapeEdit(self._drawn_state[role], shapes, shape_types, self.review.images.read_if_there)
+        )
 
-    def _note_edit(self, event: Any) -> None:
+    def _on_layer_edited(self, event: Any) -> None:
         if self._is_drawing or not self._timer:
             return
         self._was_edited = True
@@ -252,9 +263,9 @@ class LayerSync:
             if self._was_edited:
                 self.collect_edits()
             elif self.masks is not None:
-                self.review.correct(edits.typed(self.view, self.masks.features, self._as_drawn[self._masks_role]))
+                self.review.correct(edits.typed(self.view, self.masks.features, self._drawn_state[self._masks_role]))
 
-    def _release(self, event: Any) -> None:
+    def _on_layer_removing(self, event: Any) -> None:
         layer = self._viewer.layers[event.index]
         role = layer.metadata.get(ROLE)
         if self.layers.get(role) is layer:
@@ -264,9 +275,9 @@ class LayerSync:
             if not self.layers:
                 self.detach()
 
-    def _follow_sliders(self, *_: Any) -> None:
+    def _on_sliders_moved(self, *_: Any) -> None:
         # A layer that napari has yet to add would miss the redraw.
-        plane = None if self._expected or self._is_drawing else self.plane_on_show()
+        plane = None if self._expected or self._is_drawing else self.current_plane()
         if plane is None or plane == self.plane:
             return
         if any(layer.read_edit and "plane" in layer.follows for layer in self._declared.values()):
@@ -292,8 +303,8 @@ class LayerSync:
             self._is_drawing = was_drawing
         if change in ("shapes", "scores", "verdicts"):
             self._recolour()
-        elif change == "dragging" and self._timer and not self._recolouring_is_due:
-            self._recolouring_is_due = True
+        elif change == "dragging" and self._timer and not self._is_recolour_scheduled:
+            self._is_recolour_scheduled = True
             QTimer.singleShot(_RECOLOUR_AFTER_MS, self._recolour)
         for listener in list(self.listeners):
             listener(change)
@@ -314,7 +325,7 @@ class LayerSync:
                 _repaint(layer, data)
             layer.features = options["features"]
         else:
-            update(layer, data, options)
+            update_layer(layer, data, options)
             self._lock_unless_editable(declared.role)
 
     def _add_layer(self, drawn: LayerData) -> None:
@@ -322,13 +333,13 @@ class LayerSync:
         self._empty.discard(drawn[1]["metadata"][ROLE])
         active = self._viewer.layers.selection.active
         placement = placement_of(self._any_layer, self._any_layer.ndim)
-        show(self._viewer, {}, named([drawn], self.name, placement, self._metadata))
+        show_layers(self._viewer, {}, label_and_place([drawn], self.name, placement, self._metadata))
         self.attach(self._viewer)
         if active is not None:
             self._viewer.layers.selection.active = active
 
     def _recolour(self) -> None:
-        self._recolouring_is_due = False
+        self._is_recolour_scheduled = False
         if self.masks is not None:
             was_edited = self._was_edited  # setting the colour map emits the same event as an edit
             _set_colours(self.masks, mask_colours(self.view, self._highlighted))
@@ -340,9 +351,9 @@ class LayerSync:
             return None
         data, options, kind = drawn
         if kind == "labels":
-            self._as_drawn[declared.role] = options["features"].copy()
+            self._drawn_state[declared.role] = options["features"].copy()
         elif declared.read_edit:
-            self._as_drawn[declared.role] = [shape.copy() for shape in data]
+            self._drawn_state[declared.role] = [shape.copy() for shape in data]
         return self.axes.spread(drawn)
 
 
@@ -359,8 +370,8 @@ def _set_colours(masks: Any, colours: Any) -> None:
 
 def _repaint(layer: Any, masks: Any) -> None:
     """Change a labels layer's data in place, so that napari's own undo keeps working."""
-    if isinstance(gathered(layer.data), LazyStack):
-        gathered(layer.data).switch_source(gathered(masks))
+    if isinstance(unspread(layer.data), LazyStack):
+        unspread(layer.data).switch_source(unspread(masks))
     else:
         layer.data[...] = masks
     layer.refresh()

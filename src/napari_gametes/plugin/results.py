@@ -10,7 +10,7 @@ from napari_gametes.analyses import WORKFLOWS
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.layers import LayerData
 from napari_gametes.plugin.layer_sync import LayerSync
-from napari_gametes.plugin.layers.images import IMAGES, calibration, image_layer
+from napari_gametes.plugin.layers.images import IMAGES, image_layer, scale_options
 from napari_gametes.plugin.layers.outputs import SYNC
 from napari_gametes.plugin.layers.planes import PlaneAxes
 from napari_gametes.study.images import ImageSet
@@ -23,12 +23,12 @@ def results_layers(path: Path) -> list[LayerData]:
     images = review.images
     is_video = review.workflow.is_for_videos
     shape = (len(images.planes), *images.shape) if is_video else images.layer_shape
-    placement = {"scale": (1,) * len(shape)} | calibration(images.pixel_size, len(shape))
+    placement = {"scale": (1,) * len(shape)} | scale_options(images.pixel_size, len(shape))
     layers = image_layer(images)
     if not layers:
-        show_warning("The images of these results are no longer there. The results are shown alone.")
+        show_warning("The images of these results are missing, so only the results are shown.")
         if is_video:
-            layers = [_stand_in(images, shape, placement)]
+            layers = [_placeholder_layer(images, shape, placement)]
     for warning in review.warnings:
         show_warning(warning)
 
@@ -37,9 +37,9 @@ def results_layers(path: Path) -> list[LayerData]:
     return layers + sync.layer_data()
 
 
-def _stand_in(images: ImageSet, shape: tuple[int, ...], placement: dict[str, Any]) -> LayerData:
+def _placeholder_layer(images: ImageSet, shape: tuple[int, ...], placement: dict[str, Any]) -> LayerData:
     """Return a black layer in place of missing videos, so that the slider still reaches every frame."""
-    options = {"name": f"{images.name} (videos gone)", "metadata": {IMAGES: images}, "contrast_limits": (0, 255)}
+    options = {"name": f"{images.name} (videos missing)", "metadata": {IMAGES: images}, "contrast_limits": (0, 255)}
     return np.broadcast_to(np.uint8(0), shape), options | placement, "image"
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from napari_gametes import samples
 from napari_gametes.core.layers import LayerData
-from napari_gametes.plugin.layers.images import FRAME_RATE, calibration
+from napari_gametes.plugin.layers.images import FRAME_RATE, scale_options
 from napari_gametes.sperm.simulate.video import LIVE_PIXEL_SIZE
 from napari_gametes.vision.arrays import Array
 
@@ -36,4 +36,4 @@ def enucleation() -> list[LayerData]:
 
 
 def _image(pixels: Array, name: str, pixel_size: float | None = None) -> list[LayerData]:
-    return [(pixels, {"name": f"{name} (simulated)", **calibration(pixel_size, pixels.ndim)}, "image")]
+    return [(pixels, {"name": f"{name} (simulated)", **scale_options(pixel_size, pixels.ndim)}, "image")]

@@ -15,75 +15,25 @@ from napari_gametes.plugin.controls.layout import (
     STRETCH,
     ask_folder,
     ask_images,
-    ask_replace,
     button,
     column,
+    confirm,
     labelled,
     row,
 )
 from napari_gametes.plugin.groups.panel import GroupsPanel
 from napari_gametes.plugin.layer_sync import LayerSync
-from napari_gametes.plugin.layers.masks import marks_a_region, masks_for
+from napari_gametes.plugin.layers.masks import is_region_layer, masks_from_layer
 from napari_gametes.plugin.protocol.binding import Binding
 from napari_gametes.plugin.review.panel import ReviewPanel
 from napari_gametes.plugin.setup import FILE_SETTINGS, Setup
-from napari_gametes.plugin.workflow_widget import Request, WorkflowWidget
+from napari_gametes.plugin.workflow_widget import RunRequest, WorkflowWidget
 from napari_gametes.study.opening import analyze_images
 from napari_gametes.study.protocols.protocol import NAME_LISTS
 from napari_gametes.study.review import Review
 from napari_gametes.study.rois import RoisExistError, write_roi_sets
 from napari_gametes.study.stills.labelling import StillsReview
 from napari_gametes.study.stills.workflow import StillsWorkflow
-
-
-class ClassListSync:
-    """Keeps a review's classes and tags in sync with the protocol's.
-
-    The protocol's order takes priority. Names that come with opened results are appended.
-    """
-
-    def __init__(self, binding: Binding) -> None:
-        self._binding = binding
-        self._review: StillsReview | None = None
-        self._agreed: dict[str, tuple[str, ...]] = {}
-        binding.changed.connect(self._give)
-
-    def follow(self, review: StillsReview | None, was_opened: bool = False) -> None:
-        """Switch to another review, or to None. A review that `was_opened` from a folder may add its own names."""
-        if self._review is not None:
-            self._review.listeners.remove(self._take)
-        self._review = None
-        if review is None:
-            return
-        self._agreed = _lists_of(review.analysis.settings)
-        if was_opened:
-            # A default name that the user removed must not be added again.
-            defaults = _lists_of(review.analysis.settings_type())
-            self._binding.keep_names(
-                **{name: [each for each in own if each not in defaults[name]] for name, own in self._agreed.items()}
-            )
-        self._review = review
-        review.listeners.append(self._take)
-        self._give()
-
-    def _give(self) -> None:
-        """Copy the protocol's lists to the review."""
-        lists = _lists_of(self._binding.protocol.settings)
-        if self._review is not None and lists != self._agreed:
-            self._agreed = lists
-            self._review.change_settings(**lists)
-
-    def _take(self, _: Any) -> None:
-        """Copy the user's changes to the review's lists into the protocol."""
-        assert self._review is not None
-        lists = _lists_of(self._review.analysis.settings)
-        if lists != self._agreed:
-            self._agreed = lists
-            self._binding.keep(**lists)
-
-
-def _lists_of(settings: Settings) -> dict[str, Any]:
-    return {name: getattr(settings, name) for name in NAME_LISTS}
 
 
 class StillsWidget(WorkflowWidget):
@@ -96,7 +46,7 @@ class StillsWidget(WorkflowWidget):
     def __init__(self, viewer: Any, setup: Setup) -> None:
         super().__init__(viewer, setup, "One field, or a stack of fields of one sample.")
         self.mask = layer_chooser(
-            self, (Labels, Shapes), "find the cells", "A mask or outlines of your own stand in for the segmentation."
+            self, (Labels, Shapes), "find the cells", "Your own masks or outlines, to use instead of the segmentation."
         )
         self.stale.others["Masks"] = lambda: getattr(self.mask.value, "unique_id", None)
         self.mask.changed.connect(self.stale.refresh)
@@ -105,7 +55,7 @@ class StillsWidget(WorkflowWidget):
     def lay_out(self, review: ReviewPanel, training: QWidget) -> None:
         """Lay out the tabs."""
         page = column(
-            self.protocols.bar.aside,
+            self.protocols.bar.results_notice,
             self.form.section("method"),
             self.setup.method_note,
             row(
@@ -115,7 +65,7 @@ class StillsWidget(WorkflowWidget):
             labelled({"Image": self.image, "Region": self.region, "Masks": self.mask, **self.setup.choosers}),
             self.protocols.calibration,
             self.form.section("main"),
-            self.form.folded("More settings", "advanced", also=FILE_SETTINGS),
+            self.form.collapsible_section("More settings", "advanced", also=FILE_SETTINGS),
             self.form.file_buttons(self),
             STRETCH,
         )
@@ -127,28 +77,28 @@ class StillsWidget(WorkflowWidget):
         self.groups = GroupsPanel(review, self.form)
         self.assemble(page, review, export_button, {"Train": training, "Groups": self.groups})
 
-    def settings_that_count(self) -> list[str]:
+    def relevant_settings(self) -> list[str]:
         """Return the settings that Analyse uses. Without a model, the published method also uses those for training."""
         names = [*self.form.names_in("method", "main", "advanced"), *FILE_SETTINGS]
         if self.form.value("as_published") and self.model.value is None:
             names += self.form.names_in("training")
         return names
 
-    def overlays(self) -> tuple[Any, Any]:
+    def region_and_mask_layers(self) -> tuple[Any, Any]:
         """Treat a mask layer that holds only rectangles as the region, since no cell's outline is a rectangle."""
-        if self.region.value is None and marks_a_region(self.mask.value):
+        if self.region.value is None and is_region_layer(self.mask.value):
             return self.mask.value, None
         return self.region.value, self.mask.value
 
-    def work_for(self, request: Request) -> Callable[[Progress], Review[Any]]:
+    def make_task(self, request: RunRequest) -> Callable[[Progress], Review[Any]]:
         """Return a task that uses the selected masks, if there are any, in place of the segmentation."""
-        _, layer = self.overlays()
+        _, layer = self.region_and_mask_layers()
         if layer is None:
             if self.mask.value is not None:
                 name = self.mask.value.name
                 request.notes.append(f"The rectangles of '{name}' were taken as the region to analyse, not as cells.")
-            return super().work_for(request)
-        masks, notes = masks_for(self.viewer, layer, request.image, request.axes)
+            return super().make_task(request)
+        masks, notes = masks_from_layer(self.viewer, layer, request.image, request.axes)
         request.notes += notes
         are_drawn = isinstance(layer, Shapes)
 
@@ -160,10 +110,10 @@ class StillsWidget(WorkflowWidget):
 
         return work
 
-    def follow(self, sync: LayerSync | None, was_opened: bool = False) -> None:
+    def set_sync(self, sync: LayerSync | None, was_opened: bool = False) -> None:
         """Also keep the review's classes and tags in sync with the protocol's."""
-        self._classes.follow(sync.review if sync else None, was_opened)
-        super().follow(sync, was_opened)
+        self._classes.set_review(sync.review if sync else None, was_opened)
+        super().set_sync(sync, was_opened)
 
     def export_rois(self, folder: Path) -> None:
         """Write the current outlines as Fiji ROI sets. Existing sets are replaced only if the user agrees."""
@@ -172,8 +122,58 @@ class StillsWidget(WorkflowWidget):
         try:
             written = write(overwrite=False)
         except RoisExistError as error:
-            if not ask_replace(self, str(error), "Replace the ROI sets of these images?"):
+            if not confirm(self, str(error), "Replace the ROI sets of these images?"):
                 self.task.message.setText("Nothing was exported.")
                 return
             written = write(overwrite=True)
         self.task.message.setText(f"ROI sets: {len(written)}, in {folder}")
+
+
+class ClassListSync:
+    """Keeps a review's classes and tags in sync with the protocol's.
+
+    The protocol's order takes priority. Names that come with opened results are appended.
+    """
+
+    def __init__(self, binding: Binding) -> None:
+        self._binding = binding
+        self._review: StillsReview | None = None
+        self._synced: dict[str, tuple[str, ...]] = {}
+        binding.changed.connect(self._copy_to_review)
+
+    def set_review(self, review: StillsReview | None, was_opened: bool = False) -> None:
+        """Switch to another review, or to None. A review that `was_opened` from a folder may add its own names."""
+        if self._review is not None:
+            self._review.listeners.remove(self._copy_to_protocol)
+        self._review = None
+        if review is None:
+            return
+        self._synced = _name_lists(review.analysis.settings)
+        if was_opened:
+            # A default name that the user removed must not be added again.
+            defaults = _name_lists(review.analysis.settings_type())
+            self._binding.append_names(
+                **{name: [each for each in own if each not in defaults[name]] for name, own in self._synced.items()}
+            )
+        self._review = review
+        review.listeners.append(self._copy_to_protocol)
+        self._copy_to_review()
+
+    def _copy_to_review(self) -> None:
+        """Copy the protocol's lists to the review."""
+        lists = _name_lists(self._binding.protocol.settings)
+        if self._review is not None and lists != self._synced:
+            self._synced = lists
+            self._review.change_settings(**lists)
+
+    def _copy_to_protocol(self, _: Any) -> None:
+        """Copy the user's changes to the review's lists into the protocol."""
+        assert self._review is not None
+        lists = _name_lists(self._review.analysis.settings)
+        if lists != self._synced:
+            self._synced = lists
+            self._binding.store_settings(**lists)
+
+
+def _name_lists(settings: Settings) -> dict[str, Any]:
+    return {name: getattr(settings, name) for name in NAME_LISTS}

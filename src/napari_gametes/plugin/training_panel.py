@@ -6,24 +6,25 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtCore import QTimer, Signal
-from qtpy.QtWidgets import QCheckBox, QLabel, QWidget
+from qtpy.QtCore import Qt, QTimer, Signal
+from qtpy.QtGui import QColor
+from qtpy.QtWidgets import QCheckBox, QHeaderView, QLabel, QTableWidget, QTableWidgetItem, QWidget
 
 from napari_gametes.core.analysis import Model
 from napari_gametes.core.classes import class_title
 from napari_gametes.core.errors import ModelError
 from napari_gametes.core.examples import Example
 from napari_gametes.core.progress import Progress
+from napari_gametes.learning.evaluation import Confusion
 from napari_gametes.learning.model_file import export_model
 from napari_gametes.plugin.controls.choosers import ModelChooser
-from napari_gametes.plugin.controls.dock import Ending
-from napari_gametes.plugin.controls.figures import TrainingFigures
+from napari_gametes.plugin.controls.dock import Finalizer
 from napari_gametes.plugin.controls.layout import (
     STRETCH,
     ask_file,
     ask_folder,
-    ask_replace,
     button,
+    confirm,
     fill_page,
     row,
     text,
@@ -34,28 +35,19 @@ from napari_gametes.plugin.stills_widget import StillsWidget
 from napari_gametes.study.stills.labelling import StillsReview
 from napari_gametes.study.training_set.store import choose_export_folder, write_class_folders
 from napari_gametes.study.training_set.writer import StoreStatus, TrainingSetWriter
+from napari_gametes.vision.palette import GREEN, VERMILION
+
+_ROW_HEIGHT = 18  # pixels
+_MAX_NAME_WIDTH = 120  # pixels
+_MIN_COLUMN_WIDTH = 18  # pixels
+_MAX_ALPHA = 170  # of 255, for a cell that holds a whole class; the numbers stay legible in both themes
+_STYLE = (
+    "QHeaderView { padding: 0; border: none } QHeaderView::section { padding: 0 2px } QTableView::item { padding: 0 }"
+)
+
+NEW_MODEL_NOTE = "The next analysis uses the new model."
 
 _POLL_MS = 100
-
-
-class ModelExport(QWidget):
-    """A button that exports the selected model, optionally with its training images, and reports to `message`."""
-
-    def __init__(self, models: ModelChooser, message: QLabel) -> None:
-        super().__init__()
-        self._models = models
-        self._message = message
-        self.with_pictures = QCheckBox("with its training pictures")
-        self.with_pictures.setToolTip("With them, the model can be fitted again wherever it goes.")
-        ask = button("Export the model…", lambda: ask_file(self, "Export the model", "npz", self.export, saving=True))
-        fill_page(self, row(ask, self.with_pictures))
-
-    def export(self, path: Path) -> None:
-        """Write the selected model to a file."""
-        if self._models.value is None:
-            raise ModelError("Train a model first, or choose one on the Analyse tab.")
-        export_model(self._models.value, path, self.with_pictures.isChecked())
-        self._message.setText(f"The model is in {path}")
 
 
 class TrainingPanel(QWidget):
@@ -168,7 +160,7 @@ class LabelledCells(QWidget):
         fill_page(self, row(self._title, STRETCH, export_button, forget_button), self.summary, self.warning)
 
         panel.changed.connect(self._on_review_changed)
-        panel.tracks_with_labels.connect(self._on_review_changed)
+        panel.review_switched.connect(self._on_review_changed)
         owner.protocol_changed.connect(self._on_protocol_changed)
         owner.on_close.append(self._close)
         self._show_status(StoreStatus())
@@ -214,7 +206,7 @@ class LabelledCells(QWidget):
 
     def _ask_to_forget(self) -> None:
         effect = "Training will no longer use them. The labels stay with their images, and the model is kept."
-        if ask_replace(self, effect, f"Forget the labelled cells of the protocol '{self._owner.protocol.name}'?"):
+        if confirm(self, effect, f"Forget the labelled cells of the protocol '{self._owner.protocol.name}'?"):
             self.forget()
 
     def _add_review(self) -> Future[StoreStatus]:
@@ -228,14 +220,14 @@ class LabelledCells(QWidget):
 
     def _new_writer(self) -> TrainingSetWriter:
         writer = TrainingSetWriter(self._owner.protocol.cells_folder)
-        Ending(self, writer.close)
+        Finalizer(self, writer.close)
         return writer
 
     def _on_review_changed(self) -> None:
         review = self._panel.sync.review if self._panel.sync else None
         corrections = review.corrections if review else {}
         if review is not self._review:
-            self._is_adding = not self._owner.protocols.binding.is_aside
+            self._is_adding = not self._owner.protocols.binding.is_overridden
         elif corrections != self._corrections:
             self._is_adding = True
         self._review = review
@@ -281,3 +273,111 @@ class LabelledCells(QWidget):
         self._is_closed = True
         self._timer.stop()
         self._writer.close()
+
+
+class TrainingFigures(QWidget):
+    """The results of a training: a confusion matrix, its accuracies and a text report.
+
+    Any `plots` are placed above the report. The caller fills and clears them.
+    """
+
+    def __init__(self, *plots: QWidget) -> None:
+        super().__init__()
+        self.matrix = ConfusionTable()
+        self.accuracy = text()
+        self.warning = warning_text()
+        self.report = text()
+        self._caption = text("Held out. Rows: your class; columns: the model's.")
+        fill_page(self, self._caption, self.matrix, self.accuracy, self.warning, *plots, self.report, STRETCH)
+        self.clear()
+
+    def fill(self, confusion: Confusion | None, report: str, warning: str = "") -> None:
+        """Show the results of a training, replacing the previous ones."""
+        self.matrix.fill(confusion)
+        self._caption.setVisible(confusion is not None)
+        self.warning.setText(warning)
+        self.warning.setVisible(bool(warning))
+        self.accuracy.setText("" if confusion is None else f"{confusion.format_accuracies()}.")
+        self.accuracy.setVisible(confusion is not None)
+        self.report.setText(report)
+
+    def clear(self) -> None:
+        """Remove the results."""
+        self.fill(None, "")
+
+
+class ConfusionTable(QTableWidget):
+    """A table with a row for each true class and a column for each predicted class. It is hidden while empty."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
+        self.setSelectionMode(QTableWidget.SelectionMode.NoSelection)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setStyleSheet(_STYLE)
+        column_header = self.horizontalHeader()
+        column_header.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        column_header.setMinimumSectionSize(_MIN_COLUMN_WIDTH)
+        column_header.setFixedHeight(_ROW_HEIGHT)
+        column_header.setTextElideMode(Qt.TextElideMode.ElideRight)
+        row_header = self.verticalHeader()
+        row_header.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        row_header.setMinimumSectionSize(_ROW_HEIGHT)
+        row_header.setDefaultSectionSize(_ROW_HEIGHT)
+        row_header.setMaximumWidth(_MAX_NAME_WIDTH)
+        row_header.setTextElideMode(Qt.TextElideMode.ElideRight)
+        self.fill(None)
+
+    def fill(self, confusion: Confusion | None) -> None:
+        """Show a confusion matrix, or hide the table for None."""
+        self.setRowCount(0)
+        self.setVisible(confusion is not None)
+        if confusion is None:
+            return
+        self.setRowCount(len(confusion.classes))
+        self.setColumnCount(len(confusion.answers))
+        self.setFixedHeight(_ROW_HEIGHT * (len(confusion.classes) + 1) + 2 * self.frameWidth())
+        answers = [class_title(name) for name in confusion.answers]
+        for column, answer in enumerate(answers):
+            self.setHorizontalHeaderItem(column, _item(answer, f"Predicted as {answer}"))
+        for row_index, counts in enumerate(confusion.counts.tolist()):
+            true_class = answers[row_index]
+            self.setVerticalHeaderItem(row_index, _item(true_class, f"Labelled as {true_class}"))
+            for column, count in enumerate(counts):
+                tip = (
+                    f"Of {sum(counts)} cells labelled {true_class}, the model classified {count} as {answers[column]}."
+                )
+                item = _item(str(count), tip)
+                shade = QColor(GREEN if row_index == column else VERMILION)
+                shade.setAlpha(round(_MAX_ALPHA * count / sum(counts)))
+                item.setBackground(shade)
+                self.setItem(row_index, column, item)
+
+
+def _item(content: str, tip: str) -> QTableWidgetItem:
+    item = QTableWidgetItem(content)
+    item.setTextAlignment(Qt.AlignmentFlag.AlignCenter)
+    item.setToolTip(tip)
+    return item
+
+
+class ModelExport(QWidget):
+    """A button that exports the selected model, optionally with its training images, and reports to `message`."""
+
+    def __init__(self, models: ModelChooser, message: QLabel) -> None:
+        super().__init__()
+        self._models = models
+        self._message = message
+        self.with_images = QCheckBox("with its training images")
+        self.with_images.setToolTip("With the images, the model can be retrained on another machine.")
+        ask = button("Export the model…", lambda: ask_file(self, "Export the model", "npz", self.export, saving=True))
+        fill_page(self, row(ask, self.with_images))
+
+    def export(self, path: Path) -> None:
+        """Write the selected model to a file."""
+        if self._models.value is None:
+            raise ModelError("Train a model first, or choose one on the Analyse tab.")
+        export_model(self._models.value, path, self.with_images.isChecked())
+        self._message.setText(f"The model is in {path}")

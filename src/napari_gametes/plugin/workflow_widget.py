@@ -12,28 +12,36 @@ from qtpy.QtWidgets import QPushButton, QTabWidget, QWidget
 
 from napari_gametes.core.errors import InputError, OtherResultsError
 from napari_gametes.core.progress import Progress
-from napari_gametes.plugin.controls.choosers import chosen_image, layer_chooser
+from napari_gametes.plugin.controls.choosers import layer_chooser, require_image
 from napari_gametes.plugin.controls.dock import Dock, is_in_view
-from napari_gametes.plugin.controls.layout import ask_folder, ask_replace, button, column, row, scrolling, warning_text
-from napari_gametes.plugin.controls.notices import show_errors
-from napari_gametes.plugin.controls.stale import StaleNote
+from napari_gametes.plugin.controls.errors import show_errors
+from napari_gametes.plugin.controls.layout import ask_folder, button, column, confirm, row, scrolling, warning_text
+from napari_gametes.plugin.controls.stale import StaleWarning
 from napari_gametes.plugin.controls.task import TaskBar
 from napari_gametes.plugin.layer_sync import LayerSync
-from napari_gametes.plugin.layers.frames import LayerImages, images_in_layer, with_own_layer
-from napari_gametes.plugin.layers.images import FRAME_RATE, image_layer, placement_of
-from napari_gametes.plugin.layers.masks import region_of
-from napari_gametes.plugin.layers.outputs import SYNC, fit_view, made_from, outputs_of, place, remove_outputs, show
-from napari_gametes.plugin.layers.planes import PlaneAxes
-from napari_gametes.plugin.protocol.controls import ProtocolControls
-from napari_gametes.plugin.protocol.pixel_size import calibration_for
-from napari_gametes.plugin.replacing import (
-    bring_back,
+from napari_gametes.plugin.layers.cleanup import (
     clear_opened,
-    is_set_aside,
+    hide_layers,
     remove_layers,
-    set_aside,
+    restore_layers,
+    was_hidden,
     with_results,
 )
+from napari_gametes.plugin.layers.frames import LayerImages, ensure_layer, images_in_layer
+from napari_gametes.plugin.layers.images import FRAME_RATE, image_layer, placement_of
+from napari_gametes.plugin.layers.masks import region_from_layer
+from napari_gametes.plugin.layers.outputs import (
+    SYNC,
+    fit_view,
+    outputs_of,
+    place_layer,
+    remove_outputs,
+    show_layers,
+    source_metadata,
+)
+from napari_gametes.plugin.layers.planes import PlaneAxes
+from napari_gametes.plugin.protocol.calibration import choose_calibration
+from napari_gametes.plugin.protocol.controls import ProtocolControls
 from napari_gametes.plugin.setup import Setup
 from napari_gametes.study.groups.names import quote_names
 from napari_gametes.study.images import ImageSet
@@ -47,7 +55,7 @@ _SAVED = "Saved"
 
 
 @dataclass
-class Request:
+class RunRequest:
     """The inputs of one run, read from the controls when the run button was pressed.
 
     Attributes
@@ -69,7 +77,7 @@ class Request:
     model: Any
     finder: Any
     folder: ResultsFolder | None
-    asked: dict[str, Any]
+    control_values: dict[str, Any]
     notes: list[str]
 
 
@@ -106,8 +114,8 @@ class WorkflowWidget(Dock):
             "Save results and report…", lambda: ask_folder(self, "Choose a results folder", self.save)
         )
         self.unsaved = warning_text()
-        self.discard_button = button("Discard", self.discard_unsaved, "Close them. Your corrections are kept.")
-        self.stale = StaleNote(self.form, self.model, self.settings_that_count, f"Press {self.run_title} again")
+        self.discard_button = button("Discard", self.discard_unsaved, "Close these results. Your corrections are kept.")
+        self.stale = StaleWarning(self.form, self.model, self.relevant_settings, f"Press {self.run_title} again")
         self.stale.others["Region"] = lambda: getattr(self.region.value, "unique_id", None)
         if (finders := setup.finders) is not None:
             self.stale.others["Finder"] = lambda: finders.fingerprint
@@ -120,7 +128,7 @@ class WorkflowWidget(Dock):
         self._binding.changed.connect(self.protocol_changed)
         self._is_video = setup.workflow_type.command == "track"
         self._image_in_form: Any = None  # the layer that the form's per-image values belong to
-        self._had_results = False  # whether that layer had results, whose set-up the form may show
+        self._had_results = False  # whether that layer had results, whose set-up the form may show_layers
         self._is_reopening = False
 
     def assemble(self, page: QWidget, panel: Any, export_button: QPushButton, tabs: dict[str, QWidget]) -> None:
@@ -140,17 +148,17 @@ class WorkflowWidget(Dock):
             if name == "pixel_size":
                 self._binding.calibrated.connect(self._apply_pixel_size)
             else:
-                self.form.fields[name].changed.connect(self._applier_of(name))
+                self.form.fields[name].changed.connect(self._make_setting_callback(name))
         self.task.ended.connect(lambda: self.tabs.setEnabled(True))
         self.region.changed.connect(self.stale.refresh)
-        self.image.changed.connect(self._follow_image)
-        self.image.changed.connect(self._bring_forward)
-        self.listen(self.viewer.layers.events, self._follow_layers)
-        self.listen(self.viewer.layers.events.inserted, self._follow_image)
-        self.listen(self.viewer.layers.events.removed, self._follow_image)
-        self.on_close.append(partial(self.follow, None))
-        panel.follow(None)
-        self._follow_image()
+        self.image.changed.connect(self._on_image_changed)
+        self.image.changed.connect(self._bring_to_front)
+        self.listen(self.viewer.layers.events, self._on_layers_event)
+        self.listen(self.viewer.layers.events.inserted, self._on_image_changed)
+        self.listen(self.viewer.layers.events.removed, self._on_image_changed)
+        self.on_close.append(partial(self.set_sync, None))
+        panel.set_sync(None)
+        self._on_image_changed()
 
     @property
     def protocol(self) -> Protocol:
@@ -165,7 +173,7 @@ class WorkflowWidget(Dock):
         self.panel.sync.collect_edits()
         return self.panel.sync.review
 
-    def settings_that_count(self) -> list[str]:
+    def relevant_settings(self) -> list[str]:
         """Return the names of the settings that a run uses."""
         raise NotImplementedError
 
@@ -192,7 +200,7 @@ class WorkflowWidget(Dock):
 
     def run(self, stay_on_tab: bool = False) -> None:
         """Analyse the selected layer, and then go to the Review tab unless `stay_on_tab` is set."""
-        self._binding.check_is_whole()
+        self._binding.check_readable()
         self.task.check_idle()
         request = self.make_request()
 
@@ -202,20 +210,20 @@ class WorkflowWidget(Dock):
             if stay_on_tab:
                 self.tabs.setCurrentIndex(tab)
 
-        self.task.start(self.work_for(request), finish, otherwise=partial(remove_outputs, self.viewer, request.image))
+        self.task.start(self.make_task(request), finish, otherwise=partial(remove_outputs, self.viewer, request.image))
 
-    def overlays(self) -> tuple[Any, Any]:
+    def region_and_mask_layers(self) -> tuple[Any, Any]:
         """Return the layer that marks the region to analyse and the layer that replaces the segmentation, or None."""
         return self.region.value, None
 
-    def make_request(self) -> Request:
+    def make_request(self) -> RunRequest:
         """Read the controls. A layer that does not show its file as a batch reads it is opened again."""
-        region, masks = self.overlays()
-        chosen = chosen_image(self.image)
+        region, masks = self.region_and_mask_layers()
+        chosen = require_image(self.image)
         settings = self.form.settings()
-        asked = self.stale.values()
-        shown = images_in_layer(self.viewer, chosen, settings, must_stay=masks is not None or region is not None)
-        calibration, size_notes = calibration_for(chosen, shown.images, self.form, self.protocol)
+        control_values = self.stale.values()
+        shown = images_in_layer(self.viewer, chosen, settings, keep_layer=masks is not None or region is not None)
+        calibration, size_notes = choose_calibration(chosen, shown.images, self.form, self.protocol)
         settings = settings.changed(
             stack=shown.images.settings.stack, channel=shown.images.settings.channel, **calibration
         )
@@ -226,18 +234,20 @@ class WorkflowWidget(Dock):
             images = replace(images, held=replace(images.held, frame_rate=chosen.metadata[FRAME_RATE]))
         self._is_reopening = True  # a reopened layer shows the same sample, so the form must not be reset
         try:
-            image, axes = with_own_layer(self.viewer, chosen, shown)
+            image, axes = ensure_layer(self.viewer, chosen, shown)
         finally:
             self._is_reopening = False
         if region is not None:
-            settings = settings.changed(region=region_of(self.viewer, region, image))
+            settings = settings.changed(region=region_from_layer(self.viewer, region, image))
         earlier = self._sync_of(image)
-        is_of_files = earlier is not None and earlier.review.images.held is None and images.held is None
-        folder = earlier.review.folder if earlier and (is_of_files or self._is_video) else None
+        is_from_files = earlier is not None and earlier.review.images.held is None and images.held is None
+        folder = earlier.review.folder if earlier and (is_from_files or self._is_video) else None
         notes = [*shown.notes, *size_notes]
-        return Request(image, images, axes, settings, self.model.value, self.setup.finder, folder, asked, notes)
+        return RunRequest(
+            image, images, axes, settings, self.model.value, self.setup.finder, folder, control_values, notes
+        )
 
-    def work_for(self, request: Request) -> Callable[[Progress], Review[Any]]:
+    def make_task(self, request: RunRequest) -> Callable[[Progress], Review[Any]]:
         """Return the function that performs a run in a thread."""
 
         def work(progress: Progress) -> Review[Any]:
@@ -246,15 +256,15 @@ class WorkflowWidget(Dock):
 
         return work
 
-    def show_review(self, request: Request, review: Review[Any]) -> None:
+    def show_review(self, request: RunRequest, review: Review[Any]) -> None:
         """Show new results over their image, replacing this widget's earlier results for it."""
         image = request.image
         if image not in self.viewer.layers:
             self.task.message.setText("The image was closed, so its results were dropped.")
             return
         placement = placement_of(image, request.axes.count + 2)
-        sync = LayerSync(review, request.axes, image.name, placement, made_from(image))
-        sync.asked = request.asked
+        sync = LayerSync(review, request.axes, image.name, placement, source_metadata(image))
+        sync.control_values = request.control_values
         earlier = self._sync_of(image)
         earlier_layers = list(earlier.layers.values()) if earlier else []
         if earlier:
@@ -263,11 +273,11 @@ class WorkflowWidget(Dock):
             review.refresh()  # applies the corrections that were made during the run
         self.image.value = image
         self._had_results = True
-        show(self.viewer, outputs_of(self.viewer, image), sync.layer_data())
+        show_layers(self.viewer, outputs_of(self.viewer, image), sync.layer_data())
         remove_layers(self.viewer, [layer for layer in earlier_layers if layer.metadata.get(SYNC) is earlier])
-        self._follow_image()
+        self._on_image_changed()
         if earlier is None:
-            self._bring_forward()
+            self._bring_to_front()
         sync.go_to_start()
         notes = request.notes
         if errors := review.images.errors:
@@ -290,19 +300,19 @@ class WorkflowWidget(Dock):
             except OtherResultsError as error:
                 return error
 
-        def show_folders_corrections() -> None:
+        def show_saved_corrections() -> None:
             review.notify("verdicts" if review.corrections == corrections else "shapes")
 
         def finish(saved: BatchResult | OtherResultsError) -> None:
-            show_folders_corrections()
+            show_saved_corrections()
             if isinstance(saved, BatchResult):
                 self.task.message.setText(f"{_SAVED}, with report.html, in {saved.folder} {saved.unwritten}".strip())
-            elif ask_replace(self, str(saved), "Replace them with the results on show?"):
+            elif confirm(self, str(saved), "Replace them with the current results?"):
                 self.save(folder, overwrite=True)
             else:
                 self.task.message.setText("Nothing was saved.")
 
-        self.task.start(work, finish, otherwise=show_folders_corrections, can_cancel=False)
+        self.task.start(work, finish, otherwise=show_saved_corrections, can_cancel=False)
         self.tabs.setEnabled(False)  # a change during the save would reach only some of the tables
 
     def discard_unsaved(self) -> None:
@@ -311,14 +321,14 @@ class WorkflowWidget(Dock):
             images = [layer for layer in self.image.choices if self._sync_of(layer) is sync]
             remove_layers(self.viewer, [*images, *sync.layers.values()])
 
-    def follow(self, sync: LayerSync | None, was_opened: bool = False) -> None:
+    def set_sync(self, sync: LayerSync | None, was_opened: bool = False) -> None:
         """Show another review in the tabs, or none. `was_opened` means that it comes from a results folder."""
         if self.panel.sync:
             self.panel.sync.review.listeners.remove(self._clear_saved_message)
         if sync:
             sync.review.listeners.append(self._clear_saved_message)
-        self.stale.compare_with(sync.asked if sync else None)
-        self.panel.follow(sync)
+        self.stale.compare_with(sync.control_values if sync else None)
+        self.panel.set_sync(sync)
 
     def apply_setting(self, name: str) -> None:
         """Apply the form's value of one of the `live_settings` to the current results."""
@@ -327,7 +337,7 @@ class WorkflowWidget(Dock):
                 self.panel.sync.review.change_settings(**{name: self.form.value(name)})
                 self.stale.mark_applied(name)
 
-    def _applier_of(self, name: str) -> Callable[[], None]:
+    def _make_setting_callback(self, name: str) -> Callable[[], None]:
         """Return a callback that applies a setting to the current results, but only if the user changed it here."""
         return lambda: None if self._binding.is_filling else self.apply_setting(name)
 
@@ -337,7 +347,7 @@ class WorkflowWidget(Dock):
             return
         with show_errors(self):
             review = self.review
-            calibration, notes = calibration_for(self.image.value, review.images, self.form, self.protocol)
+            calibration, notes = choose_calibration(self.image.value, review.images, self.form, self.protocol)
             review.change_settings(**calibration)
             self.stale.mark_applied("pixel_size")
             self.task.message.setText(" ".join(notes))
@@ -346,14 +356,14 @@ class WorkflowWidget(Dock):
         if self.task.message.text().startswith(_SAVED):
             self.task.message.clear()
 
-    def _follow_layers(self, event: Any) -> None:
+    def _on_layers_event(self, event: Any) -> None:
         """Realign and recalibrate the results when the user changes the selected image's scale or units."""
         image = self.image.value
         if event.type == "visible":
             self._show_unsaved()
         elif event.type in ("scale", "units") and self.panel.sync is not None and event.sources[0] is image:
             for layer in outputs_of(self.viewer, image).values():
-                place(layer, placement_of(image, layer.ndim))
+                place_layer(layer, placement_of(image, layer.ndim))
             if "pixel_size" in self.live_settings:
                 self._apply_pixel_size()
 
@@ -368,7 +378,7 @@ class WorkflowWidget(Dock):
         return [sync for sync in syncs if sync and type(sync.review.workflow) is self.setup.workflow_type]
 
     def _hidden_unsaved(self) -> list[LayerSync]:
-        hidden = self._syncs_in(filter(is_set_aside, self.viewer.layers))
+        hidden = self._syncs_in(filter(was_hidden, self.viewer.layers))
         return [sync for sync in hidden if not sync.review.is_saved and sync is not self.panel.sync]
 
     def _show_unsaved(self) -> None:
@@ -379,7 +389,7 @@ class WorkflowWidget(Dock):
         self.unsaved.setVisible(bool(names))
         self._unsaved_row.setVisible(bool(names))
 
-    def _follow_image(self, *_: Any) -> None:
+    def _on_image_changed(self, *_: Any) -> None:
         """Show the selected layer's results, and reset the form values that belonged to the previous layer."""
         image = self.image.value
         sync = self._sync_of(image)
@@ -389,7 +399,7 @@ class WorkflowWidget(Dock):
             sync.attach(self.viewer)
         is_other_sync = sync is not self.panel.sync
         if is_other_sync and self.panel.sync:
-            self.follow(None)
+            self.set_sync(None)
             if sync is None and self._is_video:
                 self.tabs.setCurrentIndex(0)
 
@@ -403,35 +413,37 @@ class WorkflowWidget(Dock):
         self._image_in_form = image
 
         if sync and is_other_sync:
-            was_opened = sync.asked is None
+            was_opened = sync.control_values is None
             # The live settings of videos, such as the dilution, belong to their results and are restored with them.
             if was_opened or (self._is_video and not self._had_results):
                 self._binding.show_results(sync.review.analysis)
                 own = {name: getattr(sync.review.analysis.settings, name) for name in self.form.names_in("tracking")}
-                sync.asked = self.stale.values() | {self.form.title(name): value for name, value in own.items()}
+                sync.control_values = self.stale.values() | {
+                    self.form.title(name): value for name, value in own.items()
+                }
             self._had_results = True
-            self.follow(sync, was_opened)
+            self.set_sync(sync, was_opened)
             self.tabs.setCurrentIndex(self._review_tab)
         self._show_unsaved()
 
-    def _bring_forward(self, *_: Any) -> None:
+    def _bring_to_front(self, *_: Any) -> None:
         """If the selected layer is a video or was hidden, show it alone and move the sliders into its range."""
         image = self.image.value
-        if image is None or not is_in_view(self) or not (self._is_video or is_set_aside(image)):
+        if image is None or not is_in_view(self) or not (self._is_video or was_hidden(image)):
             return
         layers = self.viewer.layers
         for other in self.image.choices:
             covers_results = self.panel.sync is not None and layers.index(other) > layers.index(image)
             if other is not image and (covers_results or self._sync_of(other)):
-                set_aside(with_results(self.viewer, other))
-        bring_back(with_results(self.viewer, image))
+                hide_layers(with_results(self.viewer, other))
+        restore_layers(with_results(self.viewer, image))
         image.visible = True
         for axis, last in enumerate(image.extent.world[1, :-2], start=self.viewer.dims.ndim - image.ndim):
             self.viewer.dims.set_point(axis, min(self.viewer.dims.point[axis], last))
         fit_view(self.viewer, [image])
 
 
-def check_is_no_input(path: Path, images: ImageSet) -> None:
+def check_not_an_input(path: Path, images: ImageSet) -> None:
     """Raise an error if an export would overwrite one of the analysed videos."""
     if any(source.path.resolve() == path.resolve() for source in images.sources):
-        raise InputError("That is one of the videos themselves. Choose another name.")
+        raise InputError("That file is one of the analysed videos. Choose another name.")

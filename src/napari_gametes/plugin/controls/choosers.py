@@ -11,12 +11,12 @@ from qtpy.QtWidgets import QComboBox
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.layers import ROLE
 from napari_gametes.plugin.controls.dock import Dock
-from napari_gametes.plugin.controls.layout import ask_file, scroll_past
-from napari_gametes.plugin.controls.notices import show_errors
+from napari_gametes.plugin.controls.errors import show_errors
+from napari_gametes.plugin.controls.layout import ask_file, ignore_wheel_until_focused
 from napari_gametes.study.protocols.protocol import free_name
 
 
-def layer_chooser(dock: Dock, kinds: type | tuple[type, ...], nothing: str | None = None, tip: str = "") -> ComboBox:
+def layer_chooser(dock: Dock, kinds: type | tuple[type, ...], none_label: str | None = None, tip: str = "") -> ComboBox:
     """Make a combo box that lists the viewer's layers of some `kinds`, except result layers, and stays up to date.
 
     `none_label` adds an entry for choosing no layer. Without it, the top visible layer is selected at first,
@@ -27,16 +27,16 @@ def layer_chooser(dock: Dock, kinds: type | tuple[type, ...], nothing: str | Non
         layers: list[Any] = [
             layer for layer in dock.viewer.layers if ROLE not in layer.metadata and isinstance(layer, kinds)
         ]
-        offered = [(layer.name, layer) for layer in layers]
-        return [(nothing, None), *offered] if nothing else offered
+        entries = [(layer.name, layer) for layer in layers]
+        return [(none_label, None), *entries] if none_label else entries
 
     def refresh(event: Any) -> None:
         chooser.reset_choices()
-        if event.type == "inserted" and not nothing and event.value in chooser.choices:
+        if event.type == "inserted" and not none_label and event.value in chooser.choices:
             chooser.value = event.value
 
     chooser = ComboBox(choices=choices, tooltip=tip)
-    if not nothing and chooser.choices:
+    if not none_label and chooser.choices:
         shown = [layer for layer in chooser.choices if layer.visible] or chooser.choices
         chooser.value = shown[-1]
     for name in ("inserted", "removed", "moved", "renamed"):
@@ -44,7 +44,7 @@ def layer_chooser(dock: Dock, kinds: type | tuple[type, ...], nothing: str | Non
     return chooser
 
 
-def chosen_image(chooser: ComboBox) -> Any:
+def require_image(chooser: ComboBox) -> Any:
     """Return the selected image layer, or raise an error that explains how to open one."""
     if chooser.value is None:
         raise InputError("Open an image first, from File > Open or File > Open Sample.")
@@ -85,8 +85,8 @@ class ModelChooser(QComboBox):
         self._models: list[Any] = [None, *bundled]
         self._index = 0
         self.addItems([default, *bundled, f"Open a {kind} file…"])
-        self.currentIndexChanged.connect(self._changed)
-        scroll_past(self)
+        self.currentIndexChanged.connect(self._on_index_changed)
+        ignore_wheel_until_focused(self)
 
     @property
     def value(self) -> Any:
@@ -111,8 +111,8 @@ class ModelChooser(QComboBox):
                 return
         self._models.append(model)
         self.blockSignals(True)
-        taken = [self.itemText(index) for index in range(self.count())]
-        self.insertItem(len(self._models) - 1, free_name(model.name, taken))
+        names_in_use = [self.itemText(index) for index in range(self.count())]
+        self.insertItem(len(self._models) - 1, free_name(model.name, names_in_use))
         self.blockSignals(False)
         self.setCurrentIndex(len(self._models) - 1)
 
@@ -121,7 +121,7 @@ class ModelChooser(QComboBox):
             self._models[index] = self._load(self._models[index])
         return self._models[index]
 
-    def _changed(self, index: int) -> None:
+    def _on_index_changed(self, index: int) -> None:
         if index < len(self._models):
             self._index = index
             self.chosen.emit()

@@ -12,7 +12,7 @@ from superqt import QCollapsible
 
 from napari_gametes.core.settings import Group, Settings
 from napari_gametes.io.atomic import write_text
-from napari_gametes.plugin.controls.layout import ask_file, button, labelled, row, scroll_past, text
+from napari_gametes.plugin.controls.layout import ask_file, button, ignore_wheel_until_focused, labelled, row, text
 
 SettingsType = TypeVar("SettingsType", bound=Settings)
 
@@ -37,23 +37,25 @@ class Form(Generic[SettingsType]):
     """
 
     def __init__(self, kind: type[SettingsType]) -> None:
-        self.unshown: dict[str, Any] = dict.fromkeys(kind.names_in("classes"))
+        self.hidden_values: dict[str, Any] = dict.fromkeys(kind.names_in("classes"))
         self.fields = {
-            name: _widget(name, field) for name, field in kind.model_fields.items() if name not in self.unshown
+            name: _make_widget(name, field)
+            for name, field in kind.model_fields.items()
+            if name not in self.hidden_values
         }
         for field in self.fields.values():
-            scroll_past(field.native)
+            ignore_wheel_until_focused(field.native)
         self.on_load: list[Callable[[Any], object]] = []
         self._kind = kind
         self._fallbacks: dict[str, float] = {}
         self._before_published: dict[str, Any] = {}
         self._locked: set[str] = set()
         self.show(kind())
-        self.fields["as_published"].changed.connect(self._follow_method)
+        self.fields["as_published"].changed.connect(self._on_method_changed)
 
     def settings(self) -> SettingsType:
         """Return the settings that the form shows."""
-        return self._kind(**{name: self.value(name) for name in self.fields}, **self.unshown)
+        return self._kind(**{name: self.value(name) for name in self.fields}, **self.hidden_values)
 
     def value(self, name: str) -> Any:
         """Return one field's value, or its default if the field is locked or fixed by the published method."""
@@ -82,8 +84,8 @@ class Form(Generic[SettingsType]):
 
     def set_value(self, name: str, value: Any) -> None:
         """Set one field. If the published method fixes it, the value applies once that method is deselected."""
-        if name in self.unshown:
-            self.unshown[name] = value
+        if name in self.hidden_values:
+            self.hidden_values[name] = value
         elif name in self._before_published:
             self._before_published[name] = value
         elif value is None:
@@ -114,24 +116,24 @@ class Form(Generic[SettingsType]):
         """Lay out the fields of the given groups, followed by those named in `also`."""
         return labelled({self.title(name): self.fields[name] for name in [*self.names_in(*groups), *also]})
 
-    def folded(self, title: str, *groups: Group, also: Sequence[str] = ()) -> QWidget:
+    def collapsible_section(self, title: str, *groups: Group, also: Sequence[str] = ()) -> QWidget:
         """Lay out a `section` that starts collapsed. Its title counts the values that differ from the defaults."""
-        fold = QCollapsible(title)
+        collapsible = QCollapsible(title)
         names = [*self.names_in(*groups), *also]
 
         def count_changes() -> None:
             changed = [self.title(name) for name in names if self.value(name) != self._kind.model_fields[name].default]
-            fold.setText(f"{title} ({len(changed)} set)" if changed else title)
-            fold.toggleButton().setToolTip(", ".join(changed))
+            collapsible.setText(f"{title} ({len(changed)} set)" if changed else title)
+            collapsible.toggleButton().setToolTip(", ".join(changed))
 
         for name in ["as_published", *names]:
             self.fields[name].changed.connect(count_changes)
         count_changes()
-        fold.layout().setContentsMargins(0, 0, 0, 0)
-        fold.addWidget(self.section(*groups, also=also))
-        return fold
+        collapsible.layout().setContentsMargins(0, 0, 0, 0)
+        collapsible.addWidget(self.section(*groups, also=also))
+        return collapsible
 
-    def note_by_method(self, default: str, published: str) -> QLabel:
+    def make_method_note(self, default: str, published: str) -> QLabel:
         """Make a label that shows one of two texts, depending on the selected method."""
         method = self.fields["as_published"]
         label = text(published if method.value else default)
@@ -162,7 +164,7 @@ class Form(Generic[SettingsType]):
         field = self.fields[name]
         return field.value in (field.min, self._fallbacks.get(name))
 
-    def _follow_method(self, is_published: bool) -> None:
+    def _on_method_changed(self, is_published: bool) -> None:
         """Show the published values in disabled fields, or restore the user's values."""
         for name, published in self._kind.published_values.items():
             field = self.fields[name]
@@ -178,7 +180,7 @@ def _is_optional(field: FieldInfo) -> bool:
     return NoneType in get_args(field.annotation)
 
 
-def _widget(name: str, field: FieldInfo) -> Any:
+def _make_widget(name: str, field: FieldInfo) -> Any:
     options: dict[str, Any] = {"name": name, "tooltip": field.description}
     kind = get_args(field.annotation)[0] if _is_optional(field) else field.annotation
     if name == "as_published":
@@ -191,22 +193,22 @@ def _widget(name: str, field: FieldInfo) -> Any:
         return check_box
     if kind is str:
         return LineEdit(**options)
-    return _spin_box(field, kind is int, options)
+    return _make_spin_box(field, kind is int, options)
 
 
-def _spin_box(field: FieldInfo, is_whole: bool, options: dict[str, Any]) -> Any:
-    if is_whole:
+def _make_spin_box(field: FieldInfo, is_integer: bool, options: dict[str, Any]) -> Any:
+    if is_integer:
         decimals = 0
     else:
         decimals = _PIXEL_SIZE_DECIMALS if options["name"] == "pixel_size" else _DECIMALS
-    least_step = 10**-decimals
+    min_step = 10**-decimals
     limits = {
         name: getattr(rule, name) for rule in field.metadata for name in ("gt", "ge", "lt", "le") if hasattr(rule, name)
     }
-    low = limits["ge"] if "ge" in limits else limits["gt"] + least_step
-    high = limits["le"] if "le" in limits else limits["lt"] - least_step
+    low = limits["ge"] if "ge" in limits else limits["gt"] + min_step
+    high = limits["le"] if "le" in limits else limits["lt"] - min_step
 
-    if is_whole:
+    if is_integer:
         widget = SpinBox(**options)
     else:
         is_fine = high <= 1 or decimals > _DECIMALS
@@ -214,7 +216,7 @@ def _spin_box(field: FieldInfo, is_whole: bool, options: dict[str, Any]) -> Any:
         widget.native.setDecimals(decimals)
     widget.native.setKeyboardTracking(False)
     if _is_optional(field):
-        low -= least_step
+        low -= min_step
         widget.native.setSpecialValueText("automatic")
     widget.range = (low, high)
     return widget

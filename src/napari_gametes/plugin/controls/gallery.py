@@ -37,19 +37,19 @@ class Tile:
         The background of the title, and also of the details if the cell `is_reviewed`.
     """
 
-    picture: Bytes | None
+    image: Bytes | None
     title: str
     details: str
     colour: str
     is_reviewed: bool
 
 
-def ink_on(colour: str) -> str:
+def text_colour_on(colour: str) -> str:
     """Return black or white, whichever is legible on a background colour."""
     return "white" if qGray(QColor(colour).rgb()) < _DARK_BELOW else "black"
 
 
-class _Ids(QAbstractListModel):
+class _IdModel(QAbstractListModel):
     """A model that holds only the cell ids. `_TilePainter` requests each tile when it draws it."""
 
     ids: tuple[int, ...] = ()
@@ -69,21 +69,21 @@ class _TilePainter(QStyledItemDelegate):
         gallery = self.parent()
         tile = gallery.tile(gallery.ids[index.row()])
         box = option.rect.adjusted(_MARGIN, _MARGIN, -_MARGIN, -_MARGIN)
-        picture_box = box.adjusted(0, 0, 0, -2 * _LINE_HEIGHT)
+        image_box = box.adjusted(0, 0, 0, -2 * _LINE_HEIGHT)
         painter.save()
         painter.fillRect(box, QColor(_BACKDROP))
-        if tile.picture is not None:
-            painter.drawPixmap(picture_box, pixmap(tile.picture))
+        if tile.image is not None:
+            painter.drawPixmap(image_box, pixmap(tile.image))
         font = painter.font()
         font.setPixelSize(_FONT_SIZE)
         painter.setFont(font)
         lines = ((tile.title, tile.colour), (tile.details, tile.colour if tile.is_reviewed else _BACKDROP))
-        for number, (words, colour) in enumerate(lines):
-            line = QRect(box.left(), picture_box.bottom() + 1 + number * _LINE_HEIGHT, box.width(), _LINE_HEIGHT)
+        for number, (content, colour) in enumerate(lines):
+            line = QRect(box.left(), image_box.bottom() + 1 + number * _LINE_HEIGHT, box.width(), _LINE_HEIGHT)
             painter.fillRect(line, QColor(colour))
-            painter.setPen(QColor(ink_on(colour)))
-            fitting = painter.fontMetrics().elidedText(words, Qt.TextElideMode.ElideMiddle, box.width())
-            painter.drawText(line, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextDontClip, fitting)
+            painter.setPen(QColor(text_colour_on(colour)))
+            elided = painter.fontMetrics().elidedText(content, Qt.TextElideMode.ElideMiddle, box.width())
+            painter.drawText(line, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextDontClip, elided)
         if option.state & QStyle.StateFlag.State_Selected:
             painter.setPen(QPen(QColor(YELLOW), _SELECTION_WIDTH))
             painter.drawRect(box)
@@ -99,19 +99,19 @@ class Gallery(QListView):
 
     picked = Signal(int)
 
-    def __init__(self, tile: Callable[[int], Tile], picture_size: tuple[int, int]) -> None:
+    def __init__(self, tile: Callable[[int], Tile], image_size: tuple[int, int]) -> None:
         super().__init__()
         self.tile = tile
-        self._list = _Ids(self)
+        self._list = _IdModel(self)
         self.setModel(self._list)
         self.setItemDelegate(_TilePainter(self))
         self.setViewMode(QListView.ViewMode.IconMode)
         self.setMovement(QListView.Movement.Static)
         self.setResizeMode(QListView.ResizeMode.Adjust)
         self.setUniformItemSizes(True)
-        self.set_picture_size(picture_size)
+        self.set_image_size(image_size)
         self.setMinimumHeight(_ROWS * self.gridSize().height() + 2 * _MARGIN)
-        self.selectionModel().currentChanged.connect(self._announce)
+        self.selectionModel().currentChanged.connect(self._emit_picked)
 
     @property
     def ids(self) -> tuple[int, ...]:
@@ -123,7 +123,7 @@ class Gallery(QListView):
         """The selected cell's id, or `NO_CELL`."""
         return self.ids[self.currentIndex().row()] if self.currentIndex().isValid() else NO_CELL
 
-    def set_picture_size(self, size: tuple[int, int]) -> None:
+    def set_image_size(self, size: tuple[int, int]) -> None:
         """Set the (width, height) at which the images are drawn."""
         width, height = size
         self.setGridSize(QSize(width + 2 * _MARGIN, height + 2 * _LINE_HEIGHT + 2 * _MARGIN))
@@ -149,17 +149,17 @@ class Gallery(QListView):
         if cell_id == NO_CELL:
             self.selectionModel().clear()
         elif cell_id == self.current:
-            self._announce()
+            self._emit_picked()
         elif cell_id in self.ids:
             self.setCurrentIndex(self._list.index(self.ids.index(cell_id)))
 
     def advance(self) -> None:
         """Select the next cell. After the last cell the selection is cleared, and then it starts again at the first."""
-        following = self.currentIndex().row() + 1
-        a_row_on = following + self.viewport().width() // self.gridSize().width()
-        if following < len(self.ids):
-            self.scrollTo(self._list.index(min(a_row_on, len(self.ids) - 1)))  # so that the next row is visible
-        self.pick(self.ids[following] if following < len(self.ids) else NO_CELL)
+        next_index = self.currentIndex().row() + 1
+        one_row_further = next_index + self.viewport().width() // self.gridSize().width()
+        if next_index < len(self.ids):
+            self.scrollTo(self._list.index(min(one_row_further, len(self.ids) - 1)))  # so that the next row is visible
+        self.pick(self.ids[next_index] if next_index < len(self.ids) else NO_CELL)
 
     def retreat(self) -> None:
         """Select the previous cell, if there is one."""
@@ -176,6 +176,6 @@ class Gallery(QListView):
         """Return the minimum size. The gallery expands into the remaining space."""
         return self.minimumSize()
 
-    def _announce(self, *_: Any) -> None:
+    def _emit_picked(self, *_: Any) -> None:
         if self.current != NO_CELL:
             self.picked.emit(self.current)

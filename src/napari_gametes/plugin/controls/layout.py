@@ -22,7 +22,7 @@ from qtpy.QtWidgets import (
 )
 
 from napari_gametes.io.discovery import READABLE
-from napari_gametes.plugin.controls.notices import show_errors
+from napari_gametes.plugin.controls.errors import show_errors
 from napari_gametes.vision.arrays import Bytes
 from napari_gametes.vision.palette import ORANGE
 
@@ -37,12 +37,12 @@ _SPACING = 4  # pixels
 
 def column(*parts: Any) -> QWidget:
     """Put widgets one below the other."""
-    return _holder(QVBoxLayout(), parts)
+    return _container(QVBoxLayout(), parts)
 
 
 def row(*parts: Any) -> QWidget:
     """Put widgets side by side."""
-    return _holder(QHBoxLayout(), parts)
+    return _container(QHBoxLayout(), parts)
 
 
 def fill_page(page: QWidget, *parts: Any, growing: QWidget | None = None) -> None:
@@ -64,7 +64,7 @@ def labelled(fields: dict[str, Any]) -> QWidget:
         label = QLabel(title)
         label.setToolTip(widget.toolTip())
         layout.addRow(label, widget)
-    return _holder(layout, ())
+    return _container(layout, ())
 
 
 def scrolling(content: QWidget) -> QScrollArea:
@@ -95,13 +95,13 @@ def warning_text() -> QLabel:
 def button(title: str, action: Callable[[], object], tip: str = "") -> QPushButton:
     """Make a button whose errors are shown as messages."""
 
-    def act() -> None:
+    def run_action() -> None:
         with show_errors(push_button):
             action()
 
     push_button = QPushButton(title)
     push_button.setToolTip(tip)
-    push_button.clicked.connect(act)
+    push_button.clicked.connect(run_action)
     return push_button
 
 
@@ -111,6 +111,22 @@ def pixmap(pixels: Bytes, zoom: int = 1) -> QPixmap:
     height, width = pixels.shape[:2]
     kind = QImage.Format.Format_RGB888 if pixels.ndim == 3 else QImage.Format.Format_Grayscale8
     return QPixmap.fromImage(QImage(pixels.tobytes(), width, height, pixels.strides[0], kind).copy())
+
+
+def ignore_wheel_until_focused(field: QWidget) -> None:
+    """Make the mouse wheel scroll the page, and not change a field, until the field has been clicked."""
+    field.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+    field.installEventFilter(_WheelFilter(field))
+
+
+class _WheelFilter(QObject):
+    """Passes wheel events on to the page while the field does not have the focus."""
+
+    def eventFilter(self, field: Any, event: Any) -> bool:
+        if event.type() != QEvent.Type.Wheel or field.hasFocus():
+            return False
+        event.ignore()
+        return True
 
 
 def ask_folder(parent: QWidget, title: str, then: Callable[[Path], object]) -> None:
@@ -129,7 +145,7 @@ def ask_file(parent: QWidget, title: str, suffix: str, then: Callable[[Path], ob
         then(Path(dialog.selectedFiles()[0]))
 
 
-def ask_replace(parent: QWidget, problem: str, question: str) -> bool:
+def confirm(parent: QWidget, problem: str, question: str) -> bool:
     """Ask the user to confirm replacing or deleting something. Both Enter and Escape answer no."""
     answers = QMessageBox.StandardButton
     answer = QMessageBox.question(parent, "Gametes", f"{problem}\n\n{question}", answers.Yes | answers.No, answers.No)
@@ -144,12 +160,12 @@ def ask_images(parent: QWidget, then: Callable[[list[Path]], object]) -> None:
         then([Path(path) for path in paths])
 
 
-def _holder(layout: Any, parts: tuple[Any, ...]) -> QWidget:
-    holder = QWidget()
+def _container(layout: Any, parts: tuple[Any, ...]) -> QWidget:
+    container = QWidget()
     layout.setContentsMargins(0, 0, 0, 0)
     _add(layout, parts)
-    holder.setLayout(layout)
-    return holder
+    container.setLayout(layout)
+    return container
 
 
 def _add(layout: Any, parts: tuple[Any, ...]) -> None:
@@ -163,19 +179,3 @@ def _add(layout: Any, parts: tuple[Any, ...]) -> None:
 
 def _native(widget: Any) -> QWidget:
     return getattr(widget, "native", widget)
-
-
-class _WheelFilter(QObject):
-    """Passes wheel events on to the page while the field does not have the focus."""
-
-    def eventFilter(self, field: Any, event: Any) -> bool:
-        if event.type() != QEvent.Type.Wheel or field.hasFocus():
-            return False
-        event.ignore()
-        return True
-
-
-def scroll_past(field: QWidget) -> None:
-    """Make the mouse wheel scroll the page, and not change a field, until the field has been clicked."""
-    field.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-    field.installEventFilter(_WheelFilter(field))

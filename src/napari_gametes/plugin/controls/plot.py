@@ -20,7 +20,7 @@ from napari_gametes.vision.palette import VERMILION
 _BINS = 40
 _BAR_ALPHA = 190  # of 255, so that one histogram shows through another
 _FLAG_COLOUR = "#999999"  # visible in both the dark and the light theme
-_LABEL_ROOM = 7  # pixels, for half of the last tick's label
+_LABEL_MARGIN = 7  # pixels, for half of the last tick's label
 _AXIS_WIDTH = 48  # pixels; fixed, so that the plot does not shift under a drag
 
 
@@ -74,11 +74,11 @@ class Plot(QWidget):
         self._graph.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self._graph.setStyleSheet("background: transparent; border: none; padding: 0")
         self._graph.hideButtons()
-        self._graph.getPlotItem().setContentsMargins(0, _LABEL_ROOM, _LABEL_ROOM, 0)
+        self._graph.getPlotItem().setContentsMargins(0, _LABEL_MARGIN, _LABEL_MARGIN, 0)
         self._graph.getAxis("left").setWidth(_AXIS_WIDTH)
         self._graph.getAxis("bottom").setStyle(showValues=has_x_axis)
         if not has_x_axis:
-            self._graph.getAxis("bottom").setHeight(_LABEL_ROOM)
+            self._graph.getAxis("bottom").setHeight(_LABEL_MARGIN)
         self._line = pyqtgraph.InfiniteLine(
             angle=0 if horizontal_marker else 90, pen=pyqtgraph.mkPen(VERMILION, width=2)
         )
@@ -157,11 +157,11 @@ class Plot(QWidget):
         """Update the axes' colours when napari's theme changes."""
         if event.type() in (QEvent.Type.PaletteChange, QEvent.Type.Show) and hasattr(self, "_graph"):
             for side in ("left", "bottom"):
-                self._graph.getAxis(side).setPen(self._ink())
-                self._graph.getAxis(side).setTextPen(self._ink())
+                self._graph.getAxis(side).setPen(self._text_colour())
+                self._graph.getAxis(side).setTextPen(self._text_colour())
         return bool(super().event(event))
 
-    def _ink(self) -> QColor:
+    def _text_colour(self) -> QColor:
         return self.palette().color(self.foregroundRole())
 
 

@@ -10,7 +10,7 @@ from napari_gametes.plugin.controls.layout import warning_text
 _TITLES_LISTED = 4
 
 
-class StaleNote:
+class StaleWarning:
     """A warning that is visible only while the controls differ from those that produced the results.
 
     Parameters
@@ -33,7 +33,7 @@ class StaleNote:
     def __init__(self, form: Form[Any], models: ModelChooser, names: Callable[[], list[str]], remedy: str) -> None:
         self.label = warning_text()
         self.others: dict[str, Callable[[], Any]] = {"Model": lambda: models.fingerprint}
-        self.asked: dict[str, Any] | None = None
+        self.control_values: dict[str, Any] | None = None
         self._form = form
         self._names = names
         self._remedy = remedy
@@ -46,24 +46,24 @@ class StaleNote:
         values = {title: read() for title, read in self.others.items()}
         return values | {self._form.title(name): self._form.value(name) for name in self._form.fields}
 
-    def compare_with(self, asked: dict[str, Any] | None) -> None:
+    def compare_with(self, control_values: dict[str, Any] | None) -> None:
         """Set the control values of the displayed results, or None if there are no results."""
-        self.asked = asked
+        self.control_values = control_values
         self.refresh()
 
     def mark_applied(self, name: str) -> None:
         """Record that a setting's current value has been applied to the results."""
-        if self.asked is not None:
-            self.asked[self._form.title(name)] = self._form.value(name)
+        if self.control_values is not None:
+            self.control_values[self._form.title(name)] = self._form.value(name)
         self.refresh()
 
     def refresh(self, *_: Any) -> None:
         """Compare the controls with those of the results, and update the warning."""
         changed = []
-        if self.asked is not None:
+        if self.control_values is not None:
             now = self.values()
             titles = [*self.others, *map(self._form.title, self._names())]
-            changed = [title for title in titles if now[title] != self.asked[title]]
+            changed = [title for title in titles if now[title] != self.control_values[title]]
         listed = ", ".join(changed[:_TITLES_LISTED]) + (" and more" if len(changed) > _TITLES_LISTED else "")
         self.label.setText(f"Changed, but not in these results: {listed}. {self._remedy}." if changed else "")
         self.label.setVisible(bool(changed))

@@ -13,16 +13,16 @@ from qtpy.QtWidgets import QProgressBar, QWidget
 
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.progress import Cancelled, Progress
+from napari_gametes.plugin.controls.errors import show_errors
 from napari_gametes.plugin.controls.layout import button, fill_page, row, text
-from napari_gametes.plugin.controls.notices import show_errors
 
-_LOOK_EVERY_MS = 30
+_POLL_MS = 30
 
 _running: dict[Thread, Event] = {}  # each running thread, and the event that stops it
 
 
 @atexit.register
-def _end_all_work() -> None:
+def _stop_all_threads() -> None:
     """Stop all threads and wait for them. A thread that is running a network when Python exits aborts the process."""
     running = _running.copy()
     for stop in running.values():
@@ -38,12 +38,12 @@ class _Stage:
     task: str
     done: int = 0
     total: int = 0
-    began: float = field(default_factory=time.monotonic)
+    started_at: float = field(default_factory=time.monotonic)
 
-    def in_words(self) -> str:
+    def describe(self) -> str:
         if not self.done or not self.total:
             return self.task
-        seconds_left = int((time.monotonic() - self.began) * (self.total - self.done) / self.done)
+        seconds_left = int((time.monotonic() - self.started_at) * (self.total - self.done) / self.done)
         minutes, seconds = divmod(seconds_left, 60)
         return f"{self.task}, {minutes}:{seconds:02} left" if seconds_left else self.task
 
@@ -80,8 +80,8 @@ class TaskBar(QWidget):
         self._bar_and_button = row(self._bar, self.cancel_button)
         self._bar_and_button.hide()
         fill_page(self, self._bar_and_button, self.message)
-        self._timer = QTimer(self, interval=_LOOK_EVERY_MS)
-        self._timer.timeout.connect(self._look)
+        self._timer = QTimer(self, interval=_POLL_MS)
+        self._timer.timeout.connect(self._poll)
         self._outcome: Future[Any] | None = None
         self._stage = _Stage("")
         self._then: Callable[[Any], object] = lambda result: None
@@ -95,7 +95,7 @@ class TaskBar(QWidget):
     def check_idle(self) -> None:
         """Raise an error if a task is running."""
         if self.busy:
-            raise InputError("Wait for the work that is running, or cancel it.")
+            raise InputError("A task is still running. Wait for it to finish, or cancel it.")
 
     def start(
         self,
@@ -125,8 +125,8 @@ class TaskBar(QWidget):
         def progress(done: int, total: int, task: str) -> None:
             if can_cancel and stop.is_set():
                 raise Cancelled
-            began = self._stage.began if task == self._stage.task else time.monotonic()
-            self._stage = _Stage(task, done, total, began)
+            started_at = self._stage.started_at if task == self._stage.task else time.monotonic()
+            self._stage = _Stage(task, done, total, started_at)
 
         def run() -> None:
             try:
@@ -157,7 +157,7 @@ class TaskBar(QWidget):
         self._timer.stop()
         self._outcome = None
 
-    def _look(self) -> None:
+    def _poll(self) -> None:
         outcome = self._outcome
         # Before the tick, so that listeners see the last results.
         is_finished = outcome is not None and outcome.done()
@@ -167,7 +167,7 @@ class TaskBar(QWidget):
             return
         self._bar.setRange(0, self._stage.total)
         self._bar.setValue(self._stage.done)
-        self.message.setText("Cancelling" if self.stop.is_set() else self._stage.in_words())
+        self.message.setText("Cancelling" if self.stop.is_set() else self._stage.describe())
 
     def _finish(self, outcome: Future[Any]) -> None:
         self._timer.stop()

@@ -13,11 +13,11 @@ from napari_gametes.study.groups.sheet import Details
 
 _ROW_HEIGHT = 22  # pixels
 _COLUMN_WIDTH = 90
-_WIDEST_NAME = 170
+_MAX_NAME_WIDTH = 170
 _KEYS = QKeySequence.StandardKey
 
 
-class _Typing(QStyledItemDelegate):
+class _EnterDelegate(QStyledItemDelegate):
     """Commits a value as soon as Enter is pressed. Qt's own delay lets a fast typist add the next row's letters."""
 
     entered = Signal()
@@ -43,7 +43,7 @@ class SheetTable(QTableWidget):
     """
 
     edited = Signal(dict)
-    undo_asked = Signal()
+    undo_requested = Signal()
 
     def __init__(self) -> None:
         super().__init__()
@@ -54,13 +54,13 @@ class SheetTable(QTableWidget):
         names = self.verticalHeader()
         names.setDefaultSectionSize(_ROW_HEIGHT)
         names.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
-        names.setMaximumWidth(_WIDEST_NAME)
+        names.setMaximumWidth(_MAX_NAME_WIDTH)
         names.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.horizontalHeader().setDefaultSectionSize(_COLUMN_WIDTH)
         self.horizontalHeader().setStretchLastSection(True)
-        typing = _Typing(self)
-        typing.entered.connect(self._go_below)
-        self.setItemDelegate(typing)
+        delegate = _EnterDelegate(self)
+        delegate.entered.connect(self._select_next_row)
+        self.setItemDelegate(delegate)
         self.itemChanged.connect(self._fill_selection)
 
     def show_rows(self, samples: Sequence[str], columns: Sequence[str], rows: Mapping[str, Details]) -> None:
@@ -73,10 +73,10 @@ class SheetTable(QTableWidget):
         self.setVerticalHeaderLabels(samples)
         self.setHorizontalHeaderLabels(columns)
         for row, sample in enumerate(samples):
-            for place, column in enumerate(columns):
-                if self.item(row, place) is None:
-                    self.setItem(row, place, QTableWidgetItem())
-                self.item(row, place).setText(rows.get(sample, {}).get(column, ""))
+            for column_index, column in enumerate(columns):
+                if self.item(row, column_index) is None:
+                    self.setItem(row, column_index, QTableWidgetItem())
+                self.item(row, column_index).setText(rows.get(sample, {}).get(column, ""))
         self.blockSignals(False)
 
     def paste(self, text: str) -> None:
@@ -86,20 +86,20 @@ class SheetTable(QTableWidget):
         if not selected or not lines:
             return
         if len(lines) == 1 and len(lines[0]) == 1:
-            self._tell(dict.fromkeys(selected, lines[0][0]))
+            self._emit_edits(dict.fromkeys(selected, lines[0][0]))
             return
         top, left = min(selected)
         values = {}
         for row, line in zip(range(top, self.rowCount()), lines, strict=False):
-            for place, value in zip(range(left, self.columnCount()), line, strict=False):
-                values[row, place] = value
-        self._tell(values)
+            for column_index, value in zip(range(left, self.columnCount()), line, strict=False):
+                values[row, column_index] = value
+        self._emit_edits(values)
 
     def event(self, event: Any) -> bool:
         """Override the shortcuts that napari's menus would apply to the layers."""
         if event.type() == QEvent.Type.ShortcutOverride:
             is_own = any(map(event.matches, (_KEYS.Copy, _KEYS.Paste, _KEYS.SelectAll, _KEYS.Undo)))
-            if is_own or _is_erasing(event):
+            if is_own or _is_delete_key(event):
                 event.accept()
                 return True
         return bool(super().event(event))
@@ -109,9 +109,9 @@ class SheetTable(QTableWidget):
         if event.matches(_KEYS.Paste):
             self.paste(QApplication.clipboard().text())
         elif event.matches(_KEYS.Undo):
-            self.undo_asked.emit()
-        elif _is_erasing(event):
-            self._tell(dict.fromkeys(self._selected_cells(), ""))
+            self.undo_requested.emit()
+        elif _is_delete_key(event):
+            self._emit_edits(dict.fromkeys(self._selected_cells(), ""))
         else:
             super().keyPressEvent(event)
         event.accept()
@@ -123,7 +123,7 @@ class SheetTable(QTableWidget):
     def _selected_cells(self) -> list[tuple[int, int]]:
         return [(index.row(), index.column()) for index in self.selectedIndexes()]
 
-    def _go_below(self) -> None:
+    def _select_next_row(self) -> None:
         below = max((row for row, _ in self._selected_cells()), default=self.currentRow()) + 1
         if below < self.rowCount():
             self.setCurrentCell(below, self.currentColumn(), QItemSelectionModel.SelectionFlag.ClearAndSelect)
@@ -131,17 +131,19 @@ class SheetTable(QTableWidget):
     def _fill_selection(self, item: QTableWidgetItem) -> None:
         cells = [(item.row(), item.column())]
         if item.isSelected():
-            cells = [(row, place) for row, place in self._selected_cells() if place == item.column()]
-        self._tell(dict.fromkeys(cells, item.text()))
+            cells = [
+                (row, column_index) for row, column_index in self._selected_cells() if column_index == item.column()
+            ]
+        self._emit_edits(dict.fromkeys(cells, item.text()))
 
-    def _tell(self, values: Mapping[tuple[int, int], str]) -> None:
+    def _emit_edits(self, values: Mapping[tuple[int, int], str]) -> None:
         """Emit `edited` for new values, which are keyed by (row, column)."""
         changes: dict[str, Details] = {}
-        for (row, place), value in values.items():
-            changes.setdefault(self._samples[row], {})[self._columns[place]] = value.strip()
+        for (row, column_index), value in values.items():
+            changes.setdefault(self._samples[row], {})[self._columns[column_index]] = value.strip()
         if changes:
             self.edited.emit(changes)
 
 
-def _is_erasing(event: Any) -> bool:
+def _is_delete_key(event: Any) -> bool:
     return event.key() in (Qt.Key.Key_Delete, Qt.Key.Key_Backspace)

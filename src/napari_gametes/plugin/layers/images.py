@@ -14,10 +14,10 @@ IMAGES = "gametes_images"
 FRAME_RATE = "frame_rate"
 """The metadata key of the frame rate, for a layer that does not come from a file."""
 
-_SAME_WITHIN = 0.001  # relative; set by hand to allow for the rounding of a typed pixel size
+_SIZE_TOLERANCE = 0.001  # relative; set by hand to allow for the rounding of a typed pixel size
 
 
-def calibration(pixel_size: float | None, ndim: int) -> dict[str, Any]:
+def scale_options(pixel_size: float | None, ndim: int) -> dict[str, Any]:
     """Return the layer options for a pixel size in µm. napari requires compatible units on all axes of a layer."""
     if not pixel_size:
         return {}
@@ -28,7 +28,7 @@ def calibration(pixel_size: float | None, ndim: int) -> dict[str, Any]:
 
 def image_layer(images: ImageSet) -> list[LayerData]:
     """Return a list with one lazy layer for the images, or an empty list if their files are missing."""
-    own = {"metadata": {IMAGES: images}} | calibration(images.pixel_size, len(images.layer_shape))
+    own = {"metadata": {IMAGES: images}} | scale_options(images.pixel_size, len(images.layer_shape))
     return [(data, options | own, kind) for data, options, kind in images.layer_data()]
 
 
@@ -39,14 +39,14 @@ def full_data(layer: Any) -> Any:
 
 def calibration_of(layer: Any) -> Calibration:
     """Return the pixel calibration of a layer's scale. It has a size only with a unit of length, and if not 1 µm."""
-    if not _has_lengths(layer):
+    if not _has_length_units(layer):
         height, width = layer.scale[-2:]
         return Calibration.from_proportions(width, height)
-    height, width = _sides(layer)
+    height, width = _pixel_sides(layer)
     return Calibration.from_sides(width, height)
 
 
-def pixel_size_for(layer: Any, images: ImageSet, typed: float | None) -> tuple[float | None, list[str]]:
+def choose_pixel_size(layer: Any, images: ImageSet, typed: float | None) -> tuple[float | None, list[str]]:
     """Choose the pixel size: the `typed` value, else the layer's scale, else each file's own.
 
     Returns
@@ -57,16 +57,18 @@ def pixel_size_for(layer: Any, images: ImageSet, typed: float | None) -> tuple[f
         A sentence if the layer has a scale that is not used.
     """
     from_scale = calibration_of(layer).pixel_size
-    if from_scale is None and images.pixel_size and IMAGES in layer.metadata and _has_lengths(layer):
-        from_scale = min(_sides(layer))  # the layer started with the file's size, so even 1 µm was set by the user
+    if from_scale is None and images.pixel_size and IMAGES in layer.metadata and _has_length_units(layer):
+        from_scale = min(
+            _pixel_sides(layer)
+        )  # the layer started with the file's size, so even 1 µm was set by the user
     if from_scale and images.pixel_size and not images.held and math.isclose(from_scale, images.pixel_size):
         from_scale = None
     if typed:
-        if from_scale and not math.isclose(from_scale, typed, rel_tol=_SAME_WITHIN):
-            return typed, [f"The typed pixel size, {typed:g} µm, counts, and not the layer's {from_scale:g} µm."]
+        if from_scale and not math.isclose(from_scale, typed, rel_tol=_SIZE_TOLERANCE):
+            return typed, [f"The typed pixel size, {typed:g} µm, is used, not the layer's {from_scale:g} µm."]
         return typed, []
-    if not _has_lengths(layer) and layer.scale[-1] != 1:
-        return None, [f"The layer's scale, {layer.scale[-1]:g}, has no unit of length, so it is no pixel size."]
+    if not _has_length_units(layer) and layer.scale[-1] != 1:
+        return None, [f"The layer's scale, {layer.scale[-1]:g}, has no unit of length, so it is not used."]
     return from_scale, []
 
 
@@ -80,12 +82,12 @@ def placement_of(layer: Any, ndim: int) -> dict[str, Any]:
     return options
 
 
-def _has_lengths(layer: Any) -> bool:
+def _has_length_units(layer: Any) -> bool:
     """Return whether a layer's y and x axes have a unit of length."""
     return all(unit.is_compatible_with("um") for unit in layer.units[-2:])
 
 
-def _sides(layer: Any) -> list[float]:
+def _pixel_sides(layer: Any) -> list[float]:
     """Return a pixel's height and width in µm."""
     pairs = zip(layer.scale[-2:], layer.units[-2:], strict=True)
     return [abs(float((scale * unit).to("um").magnitude)) for scale, unit in pairs]

@@ -14,10 +14,10 @@ from napari_gametes.plugin.layers.planes import PlaneAxes
 from napari_gametes.study.corrections.edits import around_ellipse
 from napari_gametes.vision.arrays import Array, Floats
 
-_WITHOUT_AREA = ("line", "path")
+_SHAPES_WITHOUT_AREA = ("line", "path")
 
 
-def masks_for(viewer: Any, layer: Any, image: Any, axes: PlaneAxes) -> tuple[Any, list[str]]:
+def masks_from_layer(viewer: Any, layer: Any, image: Any, axes: PlaneAxes) -> tuple[Any, list[str]]:
     """Convert a labels or shapes layer into masks for the planes of an image layer.
 
     The layer may cover all planes or only one. A 2D layer belongs to the plane that the viewer displays.
@@ -34,8 +34,8 @@ def masks_for(viewer: Any, layer: Any, image: Any, axes: PlaneAxes) -> tuple[Any
     if isinstance(layer, Labels):
         data = full_data(layer)
         if tuple(data.shape[-2:]) != shape:
-            raise _other_shape(data)
-        if _long(data.shape[:-2]):
+            raise _shape_error(data)
+        if _long_axes(data.shape[:-2]):
             return make_lazy_stack(count, shape, data.dtype, _plane_reader(data, axes)), []
         plane = _plane_of(viewer, layer, np.zeros(layer.ndim), image, axes)
         by_plane = {plane: np.asarray(data).reshape(shape)}
@@ -49,12 +49,36 @@ def masks_for(viewer: Any, layer: Any, image: Any, axes: PlaneAxes) -> tuple[Any
     return make_lazy_stack(count, shape, dtype, lambda plane: by_plane.get(plane, np.zeros(shape, dtype))), notes
 
 
+def region_from_layer(viewer: Any, layer: Any, image: Any) -> str:
+    """Convert a shapes layer to the setting `region`, in the image's pixels. The region applies to every plane."""
+    polygons = []
+    for points, kind in zip(layer.data, layer.shape_type, strict=True):
+        if kind not in _SHAPES_WITHOUT_AREA:
+            corners = np.array([to_image_coordinates(viewer, layer, point, image)[-2:] for point in points])
+            polygons.append(around_ellipse(corners) if kind == "ellipse" else corners)
+    if not polygons:
+        raise InputError(f"'{layer.name}' has no rectangle, ellipse or polygon. Draw one around the part to analyse.")
+    return format_region(polygons)
+
+
+def is_region_layer(layer: Any) -> bool:
+    """Return whether a layer that was chosen as masks holds only rectangles, which cannot be cell outlines."""
+    return isinstance(layer, Shapes) and set(layer.shape_type) == {"rectangle"}
+
+
+def to_image_coordinates(viewer: Any, layer: Any, point: Floats, image: Any) -> Floats:
+    """Convert a layer's point to the image's coordinates. The sliders supply any axes that the layer lacks."""
+    world = np.array(viewer.dims.point, float)
+    world[-layer.ndim :] = layer.data_to_world(point)
+    return np.asarray(image.world_to_data(world))
+
+
 def _plane_reader(data: Any, axes: PlaneAxes) -> Callable[[int], Array]:
     """Return a function that reads one plane of masks, which may lack the image's channel and length-1 axes."""
     outer_shape = tuple(data.shape[:-2])
-    lengths = next((each for each in (axes.shape, axes.sizes) if _long(each) == _long(outer_shape)), None)
+    lengths = next((each for each in (axes.shape, axes.sizes) if _long_axes(each) == _long_axes(outer_shape)), None)
     if lengths is None:
-        raise _other_shape(data)
+        raise _shape_error(data)
 
     def read(plane: int) -> Array:
         (steps,) = axes.steps(np.array([plane]))
@@ -68,50 +92,26 @@ def _drawn_masks(viewer: Any, layer: Any, image: Any, axes: PlaneAxes, shape: tu
     """Return the filled shapes of each plane that has any. Their layer may have a different scale from the image."""
     outlines: dict[int, list[tuple[Floats, str]]] = {}
     for points, kind in zip(layer.data, layer.shape_type, strict=True):
-        corners = np.array([in_image(viewer, layer, point, image)[-2:] for point in points])
+        corners = np.array([to_image_coordinates(viewer, layer, point, image)[-2:] for point in points])
         outlines.setdefault(_plane_of(viewer, layer, points[0], image, axes), []).append((corners, kind))
     return {plane: Shapes(own, ndim=2).to_labels(shape) for plane, own in outlines.items()}
 
 
 def _plane_of(viewer: Any, layer: Any, point: Floats, image: Any, axes: PlaneAxes) -> int:
     """Return the image plane that contains a point of another layer."""
-    steps = in_image(viewer, layer, point, image)[:-2]
+    steps = to_image_coordinates(viewer, layer, point, image)[:-2]
     plane = axes.plane_at(np.where(np.array(axes.sizes) > 1, steps, 0).tolist())
     if plane is None:
         raise InputError(f"'{layer.name}' lies outside the planes of '{image.name}'. Choose a mask of this image.")
     return plane
 
 
-def in_image(viewer: Any, layer: Any, point: Floats, image: Any) -> Floats:
-    """Convert a layer's point to the image's coordinates. The sliders supply any axes that the layer lacks."""
-    world = np.array(viewer.dims.point, float)
-    world[-layer.ndim :] = layer.data_to_world(point)
-    return np.asarray(image.world_to_data(world))
-
-
-def _long(shape: tuple[int, ...]) -> list[int]:
+def _long_axes(shape: tuple[int, ...]) -> list[int]:
     """Return the axis lengths that are greater than 1."""
     return [size for size in shape if size > 1]
 
 
-def _other_shape(data: Any) -> InputError:
+def _shape_error(data: Any) -> InputError:
     return InputError(
         f"The mask layer has shape {tuple(data.shape)}, which is not the image's. Choose a mask of this image."
     )
-
-
-def region_of(viewer: Any, layer: Any, image: Any) -> str:
-    """Convert a shapes layer to the setting `region`, in the image's pixels. The region applies to every plane."""
-    polygons = []
-    for points, kind in zip(layer.data, layer.shape_type, strict=True):
-        if kind not in _WITHOUT_AREA:
-            corners = np.array([in_image(viewer, layer, point, image)[-2:] for point in points])
-            polygons.append(around_ellipse(corners) if kind == "ellipse" else corners)
-    if not polygons:
-        raise InputError(f"'{layer.name}' has no rectangle, ellipse or polygon. Draw one around the part to analyse.")
-    return format_region(polygons)
-
-
-def marks_a_region(layer: Any) -> bool:
-    """Return whether a layer that was chosen as masks holds only rectangles, which cannot be cell outlines."""
-    return isinstance(layer, Shapes) and set(layer.shape_type) == {"rectangle"}

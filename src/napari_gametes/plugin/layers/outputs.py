@@ -13,17 +13,19 @@ from napari_gametes.plugin.layers.images import IMAGES
 SYNC = "gametes_sync"
 """The key, in a result layer's metadata, of its `LayerSync`."""
 
-MADE_FROM = "gametes_made_from"
+SOURCE_LAYER = "gametes_made_from"
 """The key, in a result layer's metadata, of a weak reference to its image layer."""
 
 _THIN_OUTLINE_AREA = 1000  # square pixels; set by hand. Two pixels of outline would hide much of a smaller cell
-_CANVAS_FILLED = 0.95  # as in napari's own reset_view
+_CANVAS_FRACTION = 0.95  # as in napari's own reset_view
 _PLACEMENT = ("scale", "translate", "units", "rotate", "shear", "affine")
-_STYLE_OF_EACH_ITEM = ("size", "border_color", "edge_color")
+_PER_ITEM_STYLE = ("size", "border_color", "edge_color")
 _SHAPE_STYLE = ("shape_type", "edge_color", "face_color", "edge_width")
 
 
-def named(layers: list[LayerData], name: str, placement: dict[str, Any], metadata: dict[str, Any]) -> list[LayerData]:
+def label_and_place(
+    layers: list[LayerData], name: str, placement: dict[str, Any], metadata: dict[str, Any]
+) -> list[LayerData]:
     """Name layers after their image, align them with it, and extend their metadata."""
     renamed = []
     for data, options, kind in layers:
@@ -32,21 +34,21 @@ def named(layers: list[LayerData], name: str, placement: dict[str, Any], metadat
     return renamed
 
 
-def made_from(image: Any) -> dict[str, Any]:
+def source_metadata(image: Any) -> dict[str, Any]:
     """Return the metadata that links a result layer to its image layer."""
-    return {MADE_FROM: ref(unwrapped(image))}
+    return {SOURCE_LAYER: ref(unwrap_proxy(image))}
 
 
-def unwrapped(thing: Any) -> Any:
+def unwrap_proxy(value: Any) -> Any:
     """Return the object behind a napari proxy. Proxies are created on each access, so their identity is useless."""
-    return getattr(thing, "__wrapped__", thing)
+    return getattr(value, "__wrapped__", value)
 
 
 def outputs_of(viewer: Any, image: Any) -> dict[str, Any]:
     """Return the result layers of an image layer, by role."""
     found: dict[str, Any] = {}
     for layer in viewer.layers:
-        if ROLE in layer.metadata and _is_result_of(layer, unwrapped(image)):
+        if ROLE in layer.metadata and _is_result_of(layer, unwrap_proxy(image)):
             found.setdefault(layer.metadata[ROLE], layer)
     return found
 
@@ -58,13 +60,13 @@ def remove_outputs(viewer: Any, image: Any) -> None:
 
 
 def _is_result_of(layer: Any, image: Any) -> bool:
-    if MADE_FROM in layer.metadata:
-        return layer.metadata[MADE_FROM]() is image
+    if SOURCE_LAYER in layer.metadata:
+        return layer.metadata[SOURCE_LAYER]() is image
     # Opened from a results folder, together with its image.
     return IMAGES in layer.metadata and layer.metadata[IMAGES] is image.metadata.get(IMAGES)
 
 
-def show(viewer: Any, existing: dict[str, Any], layers: list[LayerData]) -> None:
+def show_layers(viewer: Any, existing: dict[str, Any], layers: list[LayerData]) -> None:
     """Update the `existing` layers, which are given by role, and add the others."""
     for data, options, kind in layers:
         layer = existing.get(options["metadata"][ROLE])
@@ -78,8 +80,8 @@ def show(viewer: Any, existing: dict[str, Any], layers: list[LayerData]) -> None
                 show_as_outlines(added)
             viewer.add_layer(added)
             continue
-        update(layer, data, options)
-        place(layer, options)
+        update_layer(layer, data, options)
+        place_layer(layer, options)
         layer.metadata = options["metadata"]
 
 
@@ -94,7 +96,7 @@ def fit_view(viewer: Any, layers: list[Any]) -> None:
         corners = corners[:, ::-1]
     first, last = np.nanmin(corners, axis=0), np.nanmax(corners, axis=0)
     viewer.scene.camera.center = tuple((first + last) / 2)
-    viewer.scene.camera.zoom = _CANVAS_FILLED * float(np.min(viewer.canvas.size / (last - first)))
+    viewer.scene.camera.zoom = _CANVAS_FRACTION * float(np.min(viewer.canvas.size / (last - first)))
 
 
 def show_as_outlines(masks: Any) -> None:
@@ -105,7 +107,7 @@ def show_as_outlines(masks: Any) -> None:
     masks.opacity = 1
 
 
-def place(layer: Any, options: dict[str, Any]) -> None:
+def place_layer(layer: Any, options: dict[str, Any]) -> None:
     """Apply placement options to a layer. Unchanged ones are skipped, since napari redraws at each assignment."""
     for name in _PLACEMENT:
         now = layer.affine.affine_matrix if name == "affine" else getattr(layer, name)
@@ -120,10 +122,10 @@ def _are_equal(first: Any, second: Any) -> bool:
     return np.array_equal(first, second)
 
 
-def update(layer: Any, data: Any, options: dict[str, Any]) -> None:
+def update_layer(layer: Any, data: Any, options: dict[str, Any]) -> None:
     """Replace a layer's data and features, and keep the display options that the user has set."""
     color_by = layer.color_by if isinstance(layer, Tracks) else None
-    if isinstance(layer, Shapes | Points | Vectors) and _are_the_same(data, layer.data):
+    if isinstance(layer, Shapes | Points | Vectors) and _is_same_data(data, layer.data):
         # A new label seldom adds or removes a point or a shape, and recreating them is slow.
         if not len(data):
             return
@@ -144,7 +146,7 @@ def update(layer: Any, data: Any, options: dict[str, Any]) -> None:
     for name in ("features", "feature_defaults"):
         if name in options:
             setattr(layer, name, options[name])
-    for name in () if isinstance(layer, Shapes) else _STYLE_OF_EACH_ITEM:
+    for name in () if isinstance(layer, Shapes) else _PER_ITEM_STYLE:
         if isinstance(options.get(name), np.ndarray) and len(data):
             setattr(layer, name, options[name])
     if color_by:
@@ -153,7 +155,7 @@ def update(layer: Any, data: Any, options: dict[str, Any]) -> None:
         layer.colormap = options["colormap"]
 
 
-def _are_the_same(data: Any, drawn: Any) -> bool:
+def _is_same_data(data: Any, drawn: Any) -> bool:
     """Compare two lists of shapes, or two arrays of points."""
     if isinstance(data, list):
         return len(data) == len(drawn) and all(map(np.array_equal, map(np.float32, data), map(np.float32, drawn)))

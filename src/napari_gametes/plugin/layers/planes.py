@@ -66,7 +66,7 @@ class PlaneAxes:
         steps = self.steps(np.rint(points[:, 0]).astype(int))
         return np.column_stack([steps[:, -self.count :], points[:, 1:]])
 
-    def gather_shape(self, points: Floats) -> Floats:
+    def unspread_shape(self, points: Floats) -> Floats:
         """Invert `spread_points` for one shape's (vertices, `count` + 2) points. Outside the image, the plane is -1."""
         if self.count < 2:
             return points
@@ -151,6 +151,6 @@ class SpreadStack:
         return np.asarray(self._numbers[keys[:end]]), keys[end:]
 
 
-def gathered(data: Any) -> Any:
+def unspread(data: Any) -> Any:
     """Return a labels layer's data with at most one axis of planes."""
     return data.stack if isinstance(data, SpreadStack) else data

@@ -15,13 +15,12 @@ from napari_gametes.oocyte.classify.combined import TrainingResult, train_from_p
 from napari_gametes.oocyte.classify.library import Library, default_library_path, has_class_folders
 from napari_gametes.oocyte.classify.stages import NOT_IN_THE_PAPER
 from napari_gametes.oocyte.stills.review import LibraryUpdater
-from napari_gametes.plugin.controls.dock import Ending
-from napari_gametes.plugin.controls.figures import NOW_CHOSEN
+from napari_gametes.plugin.controls.dock import Finalizer
+from napari_gametes.plugin.controls.errors import show_errors
 from napari_gametes.plugin.controls.layout import button, fill_page, labelled, row, scrolling
-from napari_gametes.plugin.controls.notices import show_errors
 from napari_gametes.plugin.review.panel import ReviewPanel
 from napari_gametes.plugin.stills_widget import StillsWidget
-from napari_gametes.plugin.training_panel import TrainingPanel
+from napari_gametes.plugin.training_panel import NEW_MODEL_NOTE, TrainingPanel
 from napari_gametes.study.user_data import new_model_path
 
 _RETRAIN_DELAY_MS = 3000  # after the last correction
@@ -76,11 +75,11 @@ class OocyteTrainingPanel(TrainingPanel):
 
         owner.protocol_changed.connect(self._on_protocol_changed)
         panel.changed.connect(self._schedule_retraining)
-        panel.tracks_with_labels.connect(self._on_review_switched)
+        panel.review_switched.connect(self._on_review_switched)
         self.library.changed.connect(self._on_library_changed)
         self.automatic.toggled.connect(self._on_library_changed)
         owner.on_close.append(self._timer.stop)
-        Ending(self, lambda: _save_pending(updater))
+        Finalizer(self, lambda: _save_pending(updater))
 
     def train_from_review(self) -> None:
         """Store the open review's labels and boxes, and train each classifier that has enough of them."""
@@ -120,9 +119,9 @@ class OocyteTrainingPanel(TrainingPanel):
     def _hog_and_pca_form(self) -> list[QWidget]:
         """Lay out the HOG and PCA settings in two columns, under a note on how much they matter."""
         form = self._owner.form
-        note = form.note_by_method(
+        note = form.make_method_note(
             default="These apply at training, and a model keeps its own. Beside the network's score, HOG and PCA "
-            "rarely change a verdict.",
+            "rarely change a result.",
             published="These decide the result. A trained model keeps its own; without one, the next analysis fits "
             "the paper's classifier with them.",
         )
@@ -212,7 +211,7 @@ class OocyteTrainingPanel(TrainingPanel):
         if result.stages is None:
             self.figures.fill(None, str(result))
             return
-        report = f"{NOW_CHOSEN} {result.stages.note}"
+        report = f"{NEW_MODEL_NOTE} {result.stages.note}"
         if result.polar_body:
             report += f"\nPolar body. {result.polar_body}"
         self.figures.fill(result.stages.confusion, report, result.stages.warning)

@@ -11,7 +11,7 @@ from napari_gametes.core.settings import Settings
 from napari_gametes.study.protocols.protocol import Protocol
 from napari_gametes.study.protocols.store import FIRST_NAME, ProtocolStore
 
-_by_shelf: dict[Path, "SharedProtocol"] = {}
+_instances: dict[Path, "SharedProtocol"] = {}
 
 
 class SharedProtocol(QObject):
@@ -29,67 +29,67 @@ class SharedProtocol(QObject):
 
     changed = Signal()
 
-    def __init__(self, shelf: ProtocolStore) -> None:
+    def __init__(self, store: ProtocolStore) -> None:
         super().__init__()
-        self.store = shelf
+        self.store = store
         self.problem = ""
-        self.lost = ""
-        self._unstored: list[Callable[[Protocol], Protocol]] = []
+        self.load_error = ""
+        self._unsaved_edits: list[Callable[[Protocol], Protocol]] = []
         self.protocol = self._open()
 
     @classmethod
     def for_gamete(cls, settings_type: type[Settings]) -> "SharedProtocol":
         """Return this process's shared protocol for a gamete, refreshed from disk."""
-        shelf = ProtocolStore(settings_type)
-        if shelf.folder not in _by_shelf:
-            _by_shelf[shelf.folder] = cls(shelf)
-        _by_shelf[shelf.folder].refresh()
-        return _by_shelf[shelf.folder]
+        store = ProtocolStore(settings_type)
+        if store.folder not in _instances:
+            _instances[store.folder] = cls(store)
+        _instances[store.folder].refresh()
+        return _instances[store.folder]
 
     def switch(self, protocol: Protocol) -> None:
         """Activate another stored protocol, and remember it for the next start."""
-        self._unstored.clear()
-        self.lost = ""
+        self._unsaved_edits.clear()
+        self.load_error = ""
         problem = ""
         try:
             self.store.set_last_used(protocol)
         except WriteError as error:
-            problem = _not_remembered(error)
-        self._announce(protocol, problem)
+            problem = _save_error_message(error)
+        self._set_state(protocol, problem)
 
     def edit(self, edit: Callable[[Protocol], Protocol]) -> None:
         """Change the protocol. An edit that cannot be saved still applies, and is retried with the next change."""
         edited = edit(self.protocol)  # an invalid value raises here, before anything changes
-        self._unstored.append(edit)
+        self._unsaved_edits.append(edit)
         try:
-            stored = self.store.change(self.protocol.folder, self._with_unstored)
+            stored = self.store.change(self.protocol.folder, self._apply_unsaved_edits)
         except GametesError as error:
-            self._announce(edited, _not_remembered(error))
+            self._set_state(edited, _save_error_message(error))
             return
-        self._unstored.clear()
-        self._announce(stored)
+        self._unsaved_edits.clear()
+        self._set_state(stored)
 
     def rename(self, name: str) -> None:
         """Rename the protocol. The name must not be in use."""
-        self._announce(self.store.change(self.protocol.folder, lambda protocol: replace(protocol, name=name)))
+        self._set_state(self.store.change(self.protocol.folder, lambda protocol: replace(protocol, name=name)))
 
     def refresh(self) -> None:
         """Load changes that another napari window has made. If the file cannot be read, nothing changes."""
-        if self._unstored:
+        if self._unsaved_edits:
             return
         try:
             stored = self.store.read(self.protocol.folder)
         except ProtocolError:
             return
         if stored.to_json() != self.protocol.to_json():
-            self._announce(stored)
+            self._set_state(stored)
 
-    def _with_unstored(self, protocol: Protocol) -> Protocol:
-        for edit in self._unstored:
+    def _apply_unsaved_edits(self, protocol: Protocol) -> Protocol:
+        for edit in self._unsaved_edits:
             protocol = edit(protocol)
         return protocol
 
-    def _announce(self, protocol: Protocol, problem: str = "") -> None:
+    def _set_state(self, protocol: Protocol, problem: str = "") -> None:
         self.protocol = protocol
         self.problem = problem
         self.changed.emit()
@@ -101,16 +101,16 @@ class SharedProtocol(QObject):
             try:
                 return self.store.read(last_used)
             except ProtocolError as error:
-                self.lost = f"The protocol that was last used cannot be opened. {error}"
+                self.load_error = f"The protocol that was last used cannot be opened. {error}"
         try:
             protocol = self.store.first()
-            if not self.lost:
+            if not self.load_error:
                 self.store.set_last_used(protocol)
         except WriteError as error:
-            self.problem = _not_remembered(error)
+            self.problem = _save_error_message(error)
             return self.store.blank(FIRST_NAME)
         return protocol
 
 
-def _not_remembered(error: GametesError) -> str:
-    return f"Changes to the protocol are not remembered. {error}"
+def _save_error_message(error: GametesError) -> str:
+    return f"Changes to the protocol cannot be saved. {error}"

@@ -15,7 +15,7 @@ from napari_gametes.plugin.controls.layout import SMALL_FONT, column, pixmap, sc
 from napari_gametes.plugin.review.thumbnails import Size
 from napari_gametes.vision.arrays import Bytes
 
-_PICTURE_WIDTH = 200  # pixels
+_IMAGE_WIDTH = 200  # pixels
 _HEIGHTS = (112, 170)  # pixels: minimum and maximum
 
 
@@ -24,31 +24,31 @@ class Card(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.picture = QLabel(alignment=Qt.AlignmentFlag.AlignCenter, wordWrap=True)
-        self.picture.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Ignored)
-        self.picture.setFixedWidth(_PICTURE_WIDTH)
-        self.picture.setStyleSheet("QLabel { padding: 0 }")
-        self.words = QLabel(alignment=Qt.AlignmentFlag.AlignTop, wordWrap=True, textFormat=Qt.TextFormat.RichText)
-        self.words.setStyleSheet(f"QLabel {{ {SMALL_FONT} }}")
-        self.words.setMinimumWidth(1)
-        area = scrolling(column(self.words))
+        self.image = QLabel(alignment=Qt.AlignmentFlag.AlignCenter, wordWrap=True)
+        self.image.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Ignored)
+        self.image.setFixedWidth(_IMAGE_WIDTH)
+        self.image.setStyleSheet("QLabel { padding: 0 }")
+        self.details = QLabel(alignment=Qt.AlignmentFlag.AlignTop, wordWrap=True, textFormat=Qt.TextFormat.RichText)
+        self.details.setStyleSheet(f"QLabel {{ {SMALL_FONT} }}")
+        self.details.setMinimumWidth(1)
+        area = scrolling(column(self.details))
         area.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.picture)
+        layout.addWidget(self.image)
         layout.addWidget(area, stretch=1)
         self.setMinimumHeight(_HEIGHTS[0])
         self.setMaximumHeight(_HEIGHTS[1])
 
     @property
-    def picture_size(self) -> Size:
+    def image_size(self) -> Size:
         """The (width, height) that is available for the image."""
-        return _PICTURE_WIDTH, int(np.clip(self.height(), *_HEIGHTS))
+        return _IMAGE_WIDTH, int(np.clip(self.height(), *_HEIGHTS))
 
-    def say(self, message: str) -> None:
+    def set_message(self, message: str) -> None:
         """Show a message in place of a cell."""
-        self.picture.setText(message)
-        self.words.clear()
+        self.image.setText(message)
+        self.details.clear()
 
     def show_cell(
         self, pixels: Bytes | None, cell: Row, file: str, findings: str, measures: Measures[Any], is_counted: bool
@@ -67,24 +67,24 @@ class Card(QWidget):
             Whether the cell counts towards its sample, even if it was not scored.
         """
         if pixels is None:
-            self.picture.setText("The image is no longer there.")
+            self.image.setText("The image file is missing.")
         else:
-            self.picture.setPixmap(pixmap(pixels))
-        verdict = class_title(cell["class"]) or "no class"
+            self.image.setPixmap(pixmap(pixels))
+        title = class_title(cell["class"]) or "no class"
         if cell["reviewed_class"] and cell["class"]:
-            verdict += ", by you"
+            title += ", by you"
         status = cell["status"] if is_counted else f"left out: {cell['status']}"
         states = [cell["tags"], "drawn by hand" if cell["drawn"] else "", "" if status == SCORED else status, findings]
         lines = [
-            " · ".join([f"<b>{escape(verdict)}</b>", *map(escape, filter(None, states))]),
+            " · ".join([f"<b>{escape(title)}</b>", *map(escape, filter(None, states))]),
             escape(f"Sample {cell['sample']}, cell {cell['label']}"),
             escape(file),
-            " · ".join(_measured(cell, measures)),
+            " · ".join(_format_measures(cell, measures)),
         ]
-        self.words.setText("<br>".join(lines))
+        self.details.setText("<br>".join(lines))
 
 
-def _measured(cell: Row, measures: Measures[Any]) -> list[str]:
+def _format_measures(cell: Row, measures: Measures[Any]) -> list[str]:
     phrases = []
     for measure in measures:
         shown = measure.in_micrometres if np.isfinite(cell[measure.in_micrometres.name]) else measure.in_pixels

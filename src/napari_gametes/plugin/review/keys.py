@@ -17,8 +17,8 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from napari_gametes.plugin.controls.dock import holder_of, is_in_view
-from napari_gametes.plugin.controls.notices import show_errors
+from napari_gametes.plugin.controls.dock import find_ancestor, is_in_view
+from napari_gametes.plugin.controls.errors import show_errors
 
 CLASS_KEYS = "123456789"
 TAG_KEYS = "sdfghjkl"  # the home row; Shift with a digit gives different symbols on different keyboards
@@ -26,11 +26,11 @@ NEXT_KEY = "n"
 BACK_KEY = "b"
 UNDO_KEY = "u"
 
-_HINT = "Review: <1> to <9> give a class, <N> goes on, <U> undoes. Choose a drawing tool by its button."
+_HINT = "Review: <1> to <9> assign a class, <N> goes to the next cell, <U> undoes. Choose a drawing tool by its button."
 # Includes the keys of napari's brush, eraser and other drawing tools.
-_NEVER_NAPARIS = {*CLASS_KEYS, *TAG_KEYS, *"epit"}
+_RESERVED_KEYS = {*CLASS_KEYS, *TAG_KEYS, *"epit"}
 _KEY_EVENTS = (QEvent.Type.ShortcutOverride, QEvent.Type.KeyPress, QEvent.Type.KeyRelease)
-_CHORDS = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.AltModifier | Qt.KeyboardModifier.MetaModifier
+_MODIFIERS = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.AltModifier | Qt.KeyboardModifier.MetaModifier
 
 
 class ReviewKeys(QObject):
@@ -63,20 +63,20 @@ class ReviewKeys(QObject):
         self._hint = hint
         self._viewer = viewer
         home.installEventFilter(self)
-        QApplication.instance().focusChanged.connect(self._follow_focus)
+        QApplication.instance().focusChanged.connect(self._on_focus_changed)
         viewer.events.help.connect(self._replace_hint)
 
-    def take_precedence(self) -> None:
+    def take_priority(self) -> None:
         """Take priority over any other visible panel. Qt calls the most recently installed filter first."""
-        window = holder_of(self._panel, QMainWindow)  # it receives the keys while no widget has the focus
+        window = find_ancestor(self._panel, QMainWindow)  # it receives the keys while no widget has the focus
         for widget in (window, QApplication.focusWidget()):
             if widget is not None:
                 widget.installEventFilter(self)
 
-    def correct_hint(self) -> None:
+    def update_hint(self) -> None:
         """Show the review's hint in the status bar while it handles the keys, and napari's hint otherwise."""
         active = self._viewer.layers.selection.active
-        if self._is_open():
+        if self._is_active():
             self._viewer.help = self._hint
         elif self._viewer.help == self._hint:
             self._viewer.help = active.help if active else ""
@@ -84,24 +84,24 @@ class ReviewKeys(QObject):
     def stop(self) -> None:
         """Disconnect from the viewer and from focus changes."""
         self._viewer.events.help.disconnect(self._replace_hint)
-        self.correct_hint()
-        QApplication.instance().focusChanged.disconnect(self._follow_focus)
+        self.update_hint()
+        QApplication.instance().focusChanged.disconnect(self._on_focus_changed)
 
     def eventFilter(self, receiver: Any, event: Any) -> bool:
         """Run the action of a review key, and stop the event from going further."""
         if event.type() not in _KEY_EVENTS:
             return False
         key = self._key_of(event)
-        if (key not in self.actions and key not in _NEVER_NAPARIS) or not self._is_listening(receiver):
+        if (key not in self.actions and key not in _RESERVED_KEYS) or not self._is_listening(receiver):
             return False
         event.accept()
-        is_held_by_chance = event.isAutoRepeat() and key not in (NEXT_KEY, BACK_KEY)
-        if event.type() == QEvent.Type.KeyPress and key in self.actions and not is_held_by_chance:
+        is_unwanted_repeat = event.isAutoRepeat() and key not in (NEXT_KEY, BACK_KEY)
+        if event.type() == QEvent.Type.KeyPress and key in self.actions and not is_unwanted_repeat:
             with show_errors(self._panel):
                 self.actions[key]()
         return True
 
-    def _follow_focus(self, before: QWidget | None, now: QWidget | None) -> None:
+    def _on_focus_changed(self, before: QWidget | None, now: QWidget | None) -> None:
         is_always_watched = before is self._home or isinstance(before, QMainWindow)
         if before is not None and not is_always_watched:
             before.removeEventFilter(self)
@@ -110,27 +110,27 @@ class ReviewKeys(QObject):
 
     def _key_of(self, event: Any) -> str:
         """Return an event's key as `actions` names it, or an empty string if the review must not handle it."""
-        chord = event.modifiers() & _CHORDS
-        is_naparis_too = event.key() == Qt.Key.Key_Space or bool(chord)
-        if is_naparis_too and is_drawing(self._viewer):
+        has_modifier = event.modifiers() & _MODIFIERS
+        is_napari_shortcut = event.key() == Qt.Key.Key_Space or bool(has_modifier)
+        if is_napari_shortcut and is_drawing(self._viewer):
             return ""
         if event.modifiers() == Qt.KeyboardModifier.ControlModifier and event.key() == Qt.Key.Key_Z:
             return UNDO_KEY
-        if chord:
+        if has_modifier:
             return ""
         return NEXT_KEY if event.key() == Qt.Key.Key_Space else str(event.text()).lower()
 
     def _is_listening(self, receiver: QWidget) -> bool:
         is_dialog_or_menu = not isinstance(receiver.window(), (QMainWindow, QDockWidget))
-        is_own_window = holder_of(receiver, QMainWindow) is holder_of(self._panel, QMainWindow)
-        return self._is_open() and is_own_window and not is_dialog_or_menu and not _takes_text(receiver)
+        is_own_window = find_ancestor(receiver, QMainWindow) is find_ancestor(self._panel, QMainWindow)
+        return self._is_active() and is_own_window and not is_dialog_or_menu and not _accepts_text(receiver)
 
-    def _is_open(self) -> bool:
+    def _is_active(self) -> bool:
         return bool(self._panel.isEnabled() and is_in_view(self._panel))
 
     def _replace_hint(self, _: Any) -> None:
-        if self._is_open():
-            QTimer.singleShot(0, self.correct_hint)  # napari is still sending its own hint to the status bar
+        if self._is_active():
+            QTimer.singleShot(0, self.update_hint)  # napari is still sending its own hint to the status bar
 
 
 def is_drawing(viewer: Any) -> bool:
@@ -139,7 +139,7 @@ def is_drawing(viewer: Any) -> bool:
     return active is not None and active.mode != "pan_zoom"
 
 
-def _takes_text(widget: QWidget) -> bool:
+def _accepts_text(widget: QWidget) -> bool:
     if isinstance(widget, (QLineEdit, QTextEdit, QPlainTextEdit, QAbstractSpinBox)):
         return not widget.isReadOnly()
     if isinstance(widget, QComboBox):

@@ -7,7 +7,7 @@ from qtpy.QtCore import QPointF, Qt
 from qtpy.QtGui import QColor, QPainter, QPen, QPolygonF
 from qtpy.QtWidgets import QMainWindow, QOpenGLWidget, QWidget
 
-from napari_gametes.plugin.controls.dock import Dock, holder_of
+from napari_gametes.plugin.controls.dock import Dock, find_ancestor
 from napari_gametes.plugin.layer_sync import LayerSync
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.palette import YELLOW
@@ -17,7 +17,7 @@ _CLEARANCE = 8
 _ARM = 14
 _PENS = (("black", 5), (YELLOW, 3))  # yellow on black, so that it is visible on any image
 
-_VERTICES_PLACED = 16  # per outline; napari transforms one point at a time
+_MAX_VERTICES = 16  # per outline; napari transforms one point at a time
 
 
 class Marker(QWidget):
@@ -33,17 +33,17 @@ class Marker(QWidget):
         self._sync: LayerSync | None = None
         self._cell_id = 0
         for events in (self._viewer.scene.camera.events, self._viewer.dims.events, self._viewer.canvas.events.size):
-            dock.listen(events, self._follow_view)
+            dock.listen(events, self._update_position)
         dock.on_close.append(self.deleteLater)
 
     def mark(self, sync: LayerSync | None, cell_id: int = 0) -> None:
         """Mark one cell of some results, or hide the marker for None."""
         self._sync = sync
         self._cell_id = cell_id
-        window = holder_of(self._dock, QMainWindow)
+        window = find_ancestor(self._dock, QMainWindow)
         if self.parent() is self._dock and window is not None:
             self.setParent(window.centralWidget().findChild(QOpenGLWidget))
-        self._follow_view()
+        self._update_position()
 
     def paintEvent(self, event: Any) -> None:
         """Draw a bracket in each corner."""
@@ -55,7 +55,7 @@ class Marker(QWidget):
                 for y, down in ((inset, _ARM), (self.height() - inset, -_ARM)):
                     painter.drawPolyline(QPolygonF([QPointF(x + along, y), QPointF(x, y), QPointF(x, y + down)]))
 
-    def _follow_view(self, *_: Any) -> None:
+    def _update_position(self, *_: Any) -> None:
         outline = self._outline_on_canvas()
         self.setVisible(outline is not None)
         if outline is not None:
@@ -69,7 +69,7 @@ class Marker(QWidget):
         dims = self._viewer.dims
         if self._sync is None or canvas is self._dock or dims.ndisplay != 2 or self._viewer.canvas.grid.enabled:
             return None
-        outline = _outline_on_show(self._sync, self._cell_id)
+        outline = _visible_outline(self._sync, self._cell_id)
         if outline is None:
             return None
         camera = self._viewer.scene.camera
@@ -79,14 +79,14 @@ class Marker(QWidget):
         return middle + (outline - camera.center[-2:]) * camera.zoom * signs
 
 
-def _outline_on_show(sync: LayerSync, cell_id: int) -> Floats | None:
+def _visible_outline(sync: LayerSync, cell_id: int) -> Floats | None:
     """Return a cell's (vertices, 2) outline in the world, along the canvas's axes. None if another plane is shown."""
     stack = sync.review.results.stack
     found = stack.find(cell_id)
-    if not found or found[0] != sync.plane_on_show():
+    if not found or found[0] != sync.current_plane():
         return None
     plane, row = found
     outline = stack.frames[plane].cells.outlines[row]
     if not np.isfinite(outline).all():
         return None
-    return sync.to_canvas_axes(outline[:: max(1, len(outline) // _VERTICES_PLACED)], plane)
+    return sync.to_canvas_axes(outline[:: max(1, len(outline) // _MAX_VERTICES)], plane)

@@ -16,12 +16,12 @@ from napari_gametes.vision.arrays import Array, Bytes, Floats
 Size = tuple[int, int]
 """A width and a height, in screen pixels."""
 
-_PICTURES_KEPT = 2
-_TILES_KEPT = 5000  # about 60 MB
+_CACHED_IMAGES = 2
+_CACHED_TILES = 5000  # about 60 MB
 _GREY_PERCENTILES = (0.01, 99.99)  # wide, since fluorescent heads are a small part of their field
 _SAMPLING_STEP = 3  # pixels
-_HELD_MARGIN = 1.15  # the factor by which a crop is larger than the points that it must include
-_SHRINK_FIRST = 1.5  # image pixels per screen pixel, above which interpolation would alias without a blur
+_CROP_MARGIN = 1.15  # the factor by which a crop is larger than the points that it must include
+_BLUR_ABOVE = 1.5  # image pixels per screen pixel, above which interpolation would alias without a blur
 
 
 @dataclass(frozen=True)
@@ -48,14 +48,14 @@ class Framing:
     canvas_span: float
     centre_at: float = 0.5
     directions: Callable[[Any], Floats] = lambda cells: np.zeros(len(cells))
-    held_points: Callable[[Any, int], Floats] | None = None
+    required_points: Callable[[Any, int], Floats] | None = None
 
 
 def shown_length(cells: Cells, row: int) -> float:
     """Return the cell length in pixels that a view allows for. It is at least the median, so small cells look small."""
     lengths = 2 * np.linalg.norm(cells.outlines - cells.centres[:, None], axis=2).max(axis=1)
-    usual = lengths[cells.status == SCORED]
-    return float(np.nanmax([lengths[row], np.median(usual) if len(usual) else 1.0]))
+    scored_lengths = lengths[cells.status == SCORED]
+    return float(np.nanmax([lengths[row], np.median(scored_lengths) if len(scored_lengths) else 1.0]))
 
 
 class Thumbnails(QObject):
@@ -71,20 +71,20 @@ class Thumbnails(QObject):
         super().__init__(parent)
         self._framing = framing
         self._review: StillsReview | None = None
-        self._picture = lru_cache(_PICTURES_KEPT)(self._read)
+        self._read_cached = lru_cache(_CACHED_IMAGES)(self._read)
         self._tiles: dict[tuple[int, bytes], Bytes | None] = {}
-        self._wanted: dict[int, set[int]] = {}  # rows, by plane
+        self._requested: dict[int, set[int]] = {}  # rows, by plane
         self._timer = QTimer(self, singleShot=True, interval=0)
-        self._timer.timeout.connect(self._cut_wanted)
+        self._timer.timeout.connect(self._crop_requested)
 
-    def follow(self, review: StillsReview | None) -> None:
+    def set_review(self, review: StillsReview | None) -> None:
         """Clear the caches, and crop the cells of another review from now on."""
         self._review = review
-        self._picture.cache_clear()
+        self._read_cached.cache_clear()
         self._tiles.clear()
-        self._wanted.clear()
+        self._requested.clear()
 
-    def frame_by(self, framing: Framing) -> None:
+    def set_framing(self, framing: Framing) -> None:
         """Change how cells are cropped, and discard the cached tiles."""
         self._framing = framing
         self._tiles.clear()
@@ -93,18 +93,18 @@ class Thumbnails(QObject):
         """Return a cell's (height, width, 3) tile, or None if it has not `arrived` yet or its image is missing."""
         key = self._key(plane, row)
         if key not in self._tiles:
-            self._wanted.setdefault(plane, set()).add(row)
+            self._requested.setdefault(plane, set()).add(row)
             self._timer.start()
         return self._tiles.get(key)
 
     def large(self, plane: int, row: int, size: Size) -> Bytes | None:
         """Return a cell's (height, width, 3) image for the card immediately, or None if its image is missing."""
-        return self._cut(plane, row, size, self._framing.large_span)
+        return self._crop(plane, row, size, self._framing.large_span)
 
-    def on_picture(self, points: Floats, plane: int, row: int, size: Size, span: float) -> Floats:
+    def to_crop_coordinates(self, points: Floats, plane: int, row: int, size: Size, span: float) -> Floats:
         """Convert (points, 2) positions, as (y, x), from the image to a cell's crop."""
-        to_picture = cv2.invertAffineTransform(self._to_image(plane, row, size, span))
-        return (points[:, ::-1] @ to_picture[:, :2].T + to_picture[:, 2])[:, ::-1]
+        to_crop = cv2.invertAffineTransform(self._to_image(plane, row, size, span))
+        return (points[:, ::-1] @ to_crop[:, :2].T + to_crop[:, 2])[:, ::-1]
 
     def _cells(self, plane: int) -> Cells:
         assert self._review is not None
@@ -118,20 +118,20 @@ class Thumbnails(QObject):
     def _key(self, plane: int, row: int) -> tuple[int, bytes]:
         """Return a tile's cache key. It includes the outline, so that a redrawn cell gets a new tile."""
         cells = self._cells(plane)
-        points = self._framing.held_points(cells, row) if self._framing.held_points else cells.outlines[row]
+        points = self._framing.required_points(cells, row) if self._framing.required_points else cells.outlines[row]
         return self._plane_to_show(plane, row), points.tobytes()
 
-    def _cut_wanted(self) -> None:
-        if not self._wanted:
+    def _crop_requested(self) -> None:
+        if not self._requested:
             return
-        if len(self._tiles) > _TILES_KEPT:
+        if len(self._tiles) > _CACHED_TILES:
             self._tiles.clear()
-        plane = next(iter(self._wanted))
-        for row in self._wanted[plane]:
+        plane = next(iter(self._requested))
+        for row in self._requested[plane]:
             if row < len(self._cells(plane)):
-                tile = self._cut(plane, row, self._framing.tile_size, self._framing.tile_span)
+                tile = self._crop(plane, row, self._framing.tile_size, self._framing.tile_span)
                 self._tiles[self._key(plane, row)] = tile
-        self._wanted.clear()  # tiles that are still visible will be requested again
+        self._requested.clear()  # tiles that are still visible will be requested again
         self.arrived.emit()
 
     def _read(self, plane: int) -> tuple[Array, float, float] | None:
@@ -153,26 +153,26 @@ class Thumbnails(QObject):
         width_around_centre = 2 * (1 - self._framing.centre_at) * width
         step = span * shown_length(cells, row) / min(height, width_around_centre)
         angle = np.nan_to_num(self._framing.directions(cells)[row])
-        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        rotation = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
         centre = cells.centres[row, ::-1]
-        if self._framing.held_points:
-            upright = self._framing.held_points(cells, row)[:, ::-1] @ turn
-            centre = turn @ (upright.min(axis=0) + upright.max(axis=0)) / 2
-            step = max(step, _HELD_MARGIN * (np.ptp(upright, axis=0) / size).max())
-        centre_in_picture = (self._framing.centre_at * (width - 1), (height - 1) / 2)
-        return np.column_stack([step * turn, centre - step * turn @ centre_in_picture])
+        if self._framing.required_points:
+            upright = self._framing.required_points(cells, row)[:, ::-1] @ rotation
+            centre = rotation @ (upright.min(axis=0) + upright.max(axis=0)) / 2
+            step = max(step, _CROP_MARGIN * (np.ptp(upright, axis=0) / size).max())
+        centre_in_crop = (self._framing.centre_at * (width - 1), (height - 1) / 2)
+        return np.column_stack([step * rotation, centre - step * rotation @ centre_in_crop])
 
-    def _cut(self, plane: int, row: int, size: Size, span: float) -> Bytes | None:
-        picture = self._picture(self._plane_to_show(plane, row))
+    def _crop(self, plane: int, row: int, size: Size, span: float) -> Bytes | None:
+        image = self._read_cached(self._plane_to_show(plane, row))
         to_image = self._to_image(plane, row, size, span)
-        if picture is None or not np.isfinite(to_image).all():
+        if image is None or not np.isfinite(to_image).all():
             return None
-        pixels, black, white = picture
-        cut = np.interp(_warped(pixels, to_image, size), (black, white), (0, 255)).astype(np.uint8)
-        return cut if cut.ndim == 3 else np.dstack([cut] * 3)
+        pixels, black, white = image
+        crop = np.interp(_warp(pixels, to_image, size), (black, white), (0, 255)).astype(np.uint8)
+        return crop if crop.ndim == 3 else np.dstack([crop] * 3)
 
 
-def _warped(pixels: Array, to_image: Floats, size: Size) -> Array:
+def _warp(pixels: Array, to_image: Floats, size: Size) -> Array:
     """Resample an image through a (2, 3) matrix. Only the needed window is converted, since the image may be huge."""
     width, height = size
     corners = np.array([[0, 0, 1], [width, 0, 1], [0, height, 1], [width, height, 1]]) @ to_image.T
@@ -182,7 +182,7 @@ def _warped(pixels: Array, to_image: Floats, size: Size) -> Array:
     if not window.size:
         return np.zeros((height, width), np.float32)
     step = np.hypot(*to_image[:, 0])
-    if step > _SHRINK_FIRST:
+    if step > _BLUR_ABOVE:
         window = cv2.blur(window, (round(step), round(step)))
     to_window = to_image - [[0, 0, left], [0, 0, top]]
     return cv2.warpAffine(window, to_window, size, flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP)

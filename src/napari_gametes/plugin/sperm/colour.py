@@ -21,9 +21,9 @@ from napari_gametes.study.stills.summary import format_percentage
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.palette import EXCLUDED, ORANGE, SKY, VERMILION
 
-_HOW = (
-    "Each dot is a head; click one to see it. Drag the gate or its corners, and click an edge for another corner. "
-    "The protocol keeps the gate."
+_INSTRUCTIONS = (
+    "Each dot is a head; click one to see it. Drag the gate or its corners, and click an edge to add a corner. "
+    "The gate is saved in the protocol."
 )
 _DOT = 6  # pixels
 _MIN_HEIGHT = 220  # pixels
@@ -45,7 +45,7 @@ class ColourPanel(QWidget):
         super().__init__()
         self._panel = panel
         self._field = form.fields["gate"]
-        self._is_showing = False
+        self._is_updating = False
         self.axes = (QComboBox(), QComboBox())
         for axis in self.axes:
             axis.activated.connect(lambda _: self._choose_axes())
@@ -58,23 +58,30 @@ class ColourPanel(QWidget):
         self.dots.sigClicked.connect(lambda _, dots, *__: panel.choose(int(dots[0].data())))
         pen = pyqtgraph.mkPen(VERMILION, width=2)
         self.polygon = pyqtgraph.PolyLineROI([], closed=True, pen=pen, handlePen=pen, rotatable=False, resizable=False)
-        self.polygon.sigRegionChangeFinished.connect(lambda _: self._take_polygon())
+        self.polygon.sigRegionChangeFinished.connect(lambda _: self._on_polygon_changed())
         self.plot.addItem(self.dots)
         self.plot.addItem(self.polygon)
         self.percentages = text()
         self.new_button = button(
-            "New gate", self._begin_gate, "Around the upper half of the heads, to drag from there."
+            "New gate", self._create_gate, "Draws a gate around the upper half of the plot, for you to adjust."
         )
         self.clear_button = button("No gate", lambda: self._set_gate(""))
-        choosers = labelled(dict(zip(("Across", "Up"), self.axes, strict=True)))
+        choosers = labelled(dict(zip(("X axis", "Y axis"), self.axes, strict=True)))
         buttons = row(self.new_button, self.clear_button)
         fill_page(
-            self, text(_HOW), choosers, self.plot, buttons, form.section("colour"), self.percentages, growing=self.plot
+            self,
+            text(_INSTRUCTIONS),
+            choosers,
+            self.plot,
+            buttons,
+            form.section("colour"),
+            self.percentages,
+            growing=self.plot,
         )
-        self._field.changed.connect(self._give_gate)
-        panel.tracks_with_labels.connect(self._follow_results)
+        self._field.changed.connect(self._apply_gate)
+        panel.review_switched.connect(self._on_review_switched)
         panel.changed.connect(self._draw)
-        self._follow_results()
+        self._on_review_switched()
 
     def showEvent(self, event: Any) -> None:
         """Redraw, since the plot is not updated while it is hidden."""
@@ -84,14 +91,14 @@ class ColourPanel(QWidget):
     def _columns(self) -> list[str]:
         return [axis.currentData() for axis in self.axes]
 
-    def _follow_results(self) -> None:
+    def _on_review_switched(self) -> None:
         """List the intensity columns that the results have."""
         self.setEnabled(self._panel.sync is not None)
         titles = {}
         if self._panel.sync:
             rows = self._panel.review.results.stack.rows
             channels = next(filter(None, rows["channels"]), "grey").split(CHANNEL_SEPARATOR)
-            titles = {name: _title_of(name, channels) for name in INTENSITY_COLUMNS if np.isfinite(rows[name]).any()}
+            titles = {name: _axis_title(name, channels) for name in INTENSITY_COLUMNS if np.isfinite(rows[name]).any()}
         for place, axis in enumerate(self.axes):
             axis.clear()
             for name, title in titles.items():
@@ -100,7 +107,7 @@ class ColourPanel(QWidget):
         self._draw()
         self.plot.enableAutoRange()
 
-    def _give_gate(self) -> None:
+    def _apply_gate(self) -> None:
         """Apply the form's gate to the current results."""
         if self._panel.sync and self._panel.review.analysis.settings.gate != self._field.value:
             try:
@@ -110,14 +117,14 @@ class ColourPanel(QWidget):
 
     def _set_gate(self, gate: str) -> None:
         self._field.value = gate
-        self._give_gate()
+        self._apply_gate()
 
     def _choose_axes(self) -> None:
         """Plot other columns. An existing gate refers to its own columns, so it is kept until a new one is created."""
-        self._draw(on_the_gates_axes=False)
+        self._draw(use_gate_axes=False)
         self.plot.enableAutoRange()
 
-    def _begin_gate(self) -> None:
+    def _create_gate(self) -> None:
         _, x, y = self._heads()
         if len(x):
             (left, right), (_, top) = _with_margin(x), _with_margin(y)
@@ -126,14 +133,14 @@ class ColourPanel(QWidget):
             across, up = self._columns
             self._set_gate(str(Gate(across, up, corners)))
 
-    def _take_polygon(self) -> None:
-        if self._is_showing:
+    def _on_polygon_changed(self) -> None:
+        if self._is_updating:
             return
-        places = [self.polygon.mapToParent(handle.pos()) for handle in self.polygon.getHandles()]
+        corners = [self.polygon.mapToParent(handle.pos()) for handle in self.polygon.getHandles()]
         x, y = self._columns
-        self._is_showing = True  # the handles must not be replaced while one is being released
-        self._set_gate(str(Gate(x, y, np.array([(place.x(), place.y()) for place in places]))))
-        self._is_showing = False
+        self._is_updating = True  # the handles must not be replaced while one is being released
+        self._set_gate(str(Gate(x, y, np.array([(place.x(), place.y()) for place in corners]))))
+        self._is_updating = False
 
     def _heads(self) -> tuple[Any, Floats, Floats]:
         """Return the (heads,) row numbers, x values and y values of the plotted heads."""
@@ -144,12 +151,12 @@ class ColourPanel(QWidget):
         plotted = np.flatnonzero(np.isfinite(x + y) & ~np.isin(rows["status"], NON_HEAD_STATUSES))
         return plotted, x[plotted], y[plotted]
 
-    def _draw(self, on_the_gates_axes: bool = True) -> None:
+    def _draw(self, use_gate_axes: bool = True) -> None:
         if not self.isVisible():
             return
         review = self._panel.review if self._panel.sync else None
         gate = Gate.from_text(review.analysis.settings.gate) if review else None
-        if gate and on_the_gates_axes:
+        if gate and use_gate_axes:
             for axis, name in zip(self.axes, (gate.x, gate.y), strict=True):
                 axis.setCurrentIndex(max(axis.findData(name), 0))
         self._draw_polygon(gate if gate and [gate.x, gate.y] == self._columns else None)
@@ -172,14 +179,14 @@ class ColourPanel(QWidget):
 
     def _draw_polygon(self, gate: Gate | None) -> None:
         self.polygon.setVisible(gate is not None)
-        if gate is not None and not self._is_showing:
-            self._is_showing = True
+        if gate is not None and not self._is_updating:
+            self._is_updating = True
             self.polygon.setPos((0, 0))
             self.polygon.setPoints(gate.corners.tolist())
-            self._is_showing = False
+            self._is_updating = False
 
 
-def _title_of(column: str, channels: Sequence[str]) -> str:
+def _axis_title(column: str, channels: Sequence[str]) -> str:
     channel = int(column.rpartition("_")[2])
     name = channels[channel] if channel < len(channels) else f"channel {channel}"
     return f"{name}, acrosome" if column.startswith("acrosome") else f"{name}, whole head"

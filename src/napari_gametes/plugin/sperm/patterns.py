@@ -14,7 +14,7 @@ _SHOWN_SDS = 2.2  # from the mean to black or white
 _GREYS = (MEAN - _SHOWN_SDS * SD, MEAN + _SHOWN_SDS * SD)
 
 
-class HeadPictures:
+class PatternImages:
     """A row of titled images, each enlarged `zoom` times. `labels` holds them by title, and `native` is the row."""
 
     def __init__(self, *titles: str, zoom: int = 3) -> None:

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import cv2
 import numpy as np
-from qtpy.QtCore import Signal
+from qtpy.QtCore import QTimer, Signal
 
 from napari_gametes.core.cells import REJECTED, SCORED
 from napari_gametes.core.columns import Row
+from napari_gametes.core.errors import InputError
 from napari_gametes.core.layers import Change
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.layout import button, row, warning_text
@@ -16,15 +18,16 @@ from napari_gametes.plugin.controls.plot import Plot, histogram
 from napari_gametes.plugin.review.browser import AS_FOUND
 from napari_gametes.plugin.review.panel import ReviewPanel
 from napari_gametes.plugin.review.thumbnails import Framing, Size
-from napari_gametes.plugin.sperm.findings import FindingKeys
-from napari_gametes.plugin.sperm.patterns import HeadPictures
-from napari_gametes.sperm.findings import describe_findings
+from napari_gametes.plugin.sperm.patterns import PatternImages
+from napari_gametes.sperm.findings import VIABLE, describe_findings, next_finding_value
+from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.parts import names
-from napari_gametes.sperm.stills.layers import MAP_RANGE
+from napari_gametes.sperm.stills.layers import MAP_RANGE, TAILS
 from napari_gametes.sperm.stills.review import analysis_of, doubt
 from napari_gametes.sperm.stills.summary import ENOUGH_HEADS
-from napari_gametes.study.stills.labelling import StillsReview
+from napari_gametes.study.stills.labelling import StillsReview, set_label
 from napari_gametes.vision.arrays import Bytes, Floats
+from napari_gametes.vision.geometry import angle_of, length_of
 from napari_gametes.vision.palette import ORANGE, SKY
 
 # The tip points right, and the head lies right of the middle, so that the midpiece shows.
@@ -37,19 +40,43 @@ _FRAMING = Framing(
     directions=lambda heads: heads.directions,
 )
 _BY_DEVIATION = "By deviation"
-_BY_DOUBT = "By doubt"
+_BY_UNCERTAINTY = "By uncertainty"
 _BY_TAIL = "By tail"
 _TAIL_ORDER = (names.NORMAL, "", names.ABSENT, names.BENT, names.COILED)  # in reverse display order
 _HISTOGRAM_TOP = (1.6, 4.0)  # the minimum and maximum extent of the axis, in multiples of the threshold
 _THRESHOLD_DECIMALS = 2
-_UNRELIABLE_NAMED = 3
-_BRIEFLY = {
+_MAX_NAMED_SAMPLES = 3
+_SHORT_NAMES = {
     "tail bent": "bent",
     "tail coiled": "coil",
     "tail absent": "no tail",
     "proximal droplet": "prox",
     "distal droplet": "dist",
 }
+
+
+def _whole_cell_points(heads: Heads, head: int) -> Floats:
+    """Return the (points, 2) positions of a head's outline and its flagellum."""
+    return np.vstack([heads.outlines[head], *(part.points for part in heads.parts_named(head, names.FLAGELLUM))])
+
+
+def _long_axis_directions(heads: Heads) -> Floats:
+    """Return the (heads,) directions from each cell's furthest point to its head."""
+    directions = heads.directions.copy()
+    for head, centre in enumerate(heads.centres):
+        for part in heads.parts_named(head, names.FLAGELLUM):
+            directions[head] = angle_of(centre - part.points[length_of(part.points - centre).argmax()])
+    return directions
+
+
+_WHOLE_CELLS = Framing(
+    tile_size=(126, 64),
+    tile_span=2,
+    large_span=2.5,
+    canvas_span=14,
+    directions=_long_axis_directions,
+    required_points=_whole_cell_points,
+)
 
 
 class SpermReviewPanel(ReviewPanel):
@@ -64,27 +91,27 @@ class SpermReviewPanel(ReviewPanel):
     """
 
     threshold_set = Signal(float)
-    teaching_wanted = Signal()
+    teaching_requested = Signal()
 
     def __init__(self, dock: Dock) -> None:
-        super().__init__(dock, _FRAMING, [_BY_DEVIATION, _BY_DOUBT, _BY_TAIL], goal=ENOUGH_HEADS)
+        super().__init__(dock, _FRAMING, [_BY_DEVIATION, _BY_UNCERTAINTY, _BY_TAIL], goal=ENOUGH_HEADS)
         self.histogram = Plot("Deviation", height=78)
         self.histogram.dragged.connect(self._drag_threshold)
-        self.histogram.released.connect(self._settle_threshold)
+        self.histogram.released.connect(self._end_threshold_drag)
         self._histogram_top = 1.0
-        self.pictures = HeadPictures("head", "model mean", "deviation", zoom=2)
+        self.patterns = PatternImages("head", "model mean", "deviation", zoom=2)
         self.unreliable = warning_text()
         self.unreliable.show()
-        self.teach_button = button("Teach the finder…", self.teaching_wanted.emit)
+        self.teach_button = button("Teach the finder…", self.teaching_requested.emit)
         self._alert = row(self.unreliable, self.teach_button)
         self._alert.layout().setStretch(0, 1)
         self.add_action("r", "Reject", partial(self.label, REJECTED), "Leave this head out.")
-        self._finding_keys = FindingKeys(self, dock.viewer, _FRAMING)
-        plots = row(self.histogram, self.pictures)
+        self._finding_actions = FindingActions(self, dock.viewer, _FRAMING)
+        plots = row(self.histogram, self.patterns)
         plots.layout().setStretch(0, 1)
         self.lay_out(plots, self._alert)
 
-    def first_order(self, review: StillsReview) -> str:
+    def default_order(self, review: StillsReview) -> str:
         """Sort by deviation only with a model. A manual count would be biased if the unusual heads came first."""
         return AS_FOUND if review.analysis.model is None else _BY_DEVIATION
 
@@ -94,14 +121,14 @@ class SpermReviewPanel(ReviewPanel):
             rows = self.review.results.stack.rows
             has_droplet = np.isin(rows[names.DROPLET], (names.PROXIMAL, names.DISTAL))
             return np.array([_TAIL_ORDER.index(tail) for tail in rows[names.TAIL]]) + has_droplet / 2
-        return doubt(self.review) if order == _BY_DOUBT else self.review.results.stack.rows["deviation"]
+        return doubt(self.review) if order == _BY_UNCERTAINTY else self.review.results.stack.rows["deviation"]
 
-    def findings(self, cell: Row, briefly: bool) -> str:
+    def describe_cell(self, cell: Row, briefly: bool) -> str:
         """Describe the head's deviation and defects. The full text adds the model's confidence and all findings."""
         words = describe_findings(cell, only_defects=briefly)
         has_deviation = cell["status"] == SCORED and np.isfinite(cell["deviation"])
         if briefly:
-            short = [_BRIEFLY.get(word, word) for word in words]
+            short = [_SHORT_NAMES.get(word, word) for word in words]
             return " ".join([f"{cell['deviation']:.1f}", *short] if has_deviation else short)
         if has_deviation and np.isfinite(cell["confidence"]):
             words.insert(0, f"model: {cell['machine_class']} {cell['confidence']:.0%}")
@@ -109,7 +136,7 @@ class SpermReviewPanel(ReviewPanel):
             words.insert(0, f"deviation {cell['deviation']:.1f}")
         return ", ".join(words)
 
-    def finished(self, pixels: Bytes | None, cell: Row, size: Size, span: float) -> Bytes | None:
+    def annotate(self, pixels: Bytes | None, cell: Row, size: Size, span: float) -> Bytes | None:
         """Substitute the stored grey crop if the image is missing."""
         if pixels is not None:
             return pixels
@@ -117,7 +144,7 @@ class SpermReviewPanel(ReviewPanel):
         zoom = size[0] / view.shape[1]
         return cv2.resize(view, None, fx=zoom, fy=zoom)
 
-    def in_words(self, summary: Row) -> str:
+    def describe_counts(self, summary: Row) -> str:
         """Describe how many heads were found, and why some were left out."""
         counts = f"{summary['found']} found, {summary['scored']} scored"
         if summary["under_200"]:
@@ -134,7 +161,7 @@ class SpermReviewPanel(ReviewPanel):
         """Draw the histogram, and name the samples whose count is unreliable."""
         threshold = analysis_of(self.review).threshold
         if change != "dragging":
-            self._finding_keys.refresh()
+            self._finding_actions.refresh()
             highest = np.nanmax(self.review.results.stack.rows["deviation"], initial=0)
             self._histogram_top = float(np.clip(highest, *np.multiply(_HISTOGRAM_TOP, threshold)))
         self._draw_histogram(threshold)
@@ -142,28 +169,28 @@ class SpermReviewPanel(ReviewPanel):
         empty = [summary["sample"] for summary in summaries if not summary["found"]]
         sentences = []
         if unreliable:
-            sentences.append(f"Unreliable count: {_some_of(unreliable)}.")
+            sentences.append(f"Unreliable count: {_list_samples(unreliable)}.")
         if empty:
-            sentences.append(f"No head found: {_some_of(empty)}.")
+            sentences.append(f"No head found: {_list_samples(empty)}.")
         self.unreliable.setText(" ".join(sentences))
         self.unreliable.setToolTip("\n".join([*unreliable, *empty]))
         self._alert.setVisible(bool(sentences))
 
-    def show_selected(self) -> None:
+    def show_details(self) -> None:
         """Show the selected head's normalised pattern, the model's mean, and their difference."""
-        self.pictures.clear()
+        self.patterns.clear()
         found = self.review.results.stack.find(self.gallery.current)
         if not found:
             return
         plane, head = found
         frame = self.review.results.stack.frames[plane]
         pattern = frame.cells.patterns[head]
-        self.pictures.show("head", pattern)
+        self.patterns.show("head", pattern)
         template = frame.scorer.template
         if template is not None:
-            self.pictures.show("model mean", template.mean)
+            self.patterns.show("model mean", template.mean)
             limits = (0, MAP_RANGE * analysis_of(self.review).threshold)
-            self.pictures.show("deviation", np.abs(template.z_scores(pattern)), limits, heat=True)
+            self.patterns.show("deviation", np.abs(template.z_scores(pattern)), limits, heat=True)
 
     def _draw_histogram(self, threshold: float) -> None:
         deviations = self.review.results.stack.rows["deviation"]
@@ -185,14 +212,94 @@ class SpermReviewPanel(ReviewPanel):
         threshold = max(10**-_THRESHOLD_DECIMALS, round(value, _THRESHOLD_DECIMALS))
         self.review.change_settings("dragging", threshold=threshold)
 
-    def _settle_threshold(self) -> None:
+    def _end_threshold_drag(self) -> None:
         if self.histogram.marker is None:
             return
         self.review.change_settings("verdicts")
         self.threshold_set.emit(analysis_of(self.review).threshold)
 
 
-def _some_of(samples: list[str]) -> str:
-    named = ", ".join(samples[:_UNRELIABLE_NAMED])
-    others = len(samples) - _UNRELIABLE_NAMED
+def _list_samples(samples: list[str]) -> str:
+    named = ", ".join(samples[:_MAX_NAMED_SAMPLES])
+    others = len(samples) - _MAX_NAMED_SAMPLES
     return f"{named} and {others} more" if others > 0 else named
+
+
+class FindingActions:
+    """Adds the actions that correct a head's tail, droplet and viability to a Review tab.
+
+    Each button is visible only for results that it applies to. `head_framing` is the panel's initial framing.
+    """
+
+    def __init__(self, panel: ReviewPanel, viewer: Any, head_framing: Framing) -> None:
+        self._panel = panel
+        self._viewer = viewer
+        self._head_framing = head_framing
+        self._shows_whole_cells = False
+        self._whole = panel.add_action("w", "Whole", self._toggle_whole, "Show whole cells, or heads alone.")
+        self._whole.setCheckable(True)
+        self._part_buttons = [
+            self._whole,
+            panel.add_action(
+                "t",
+                "Tail",
+                partial(self._cycle_finding, names.TAIL),
+                "Normal, bent, coiled or absent: press again for the next.",
+            ),
+            panel.add_action(
+                "p",
+                "Droplet",
+                partial(self._cycle_finding, names.DROPLET),
+                "None, proximal or distal: press again for the next.",
+            ),
+            panel.add_action(
+                "e", "Redraw", self._redraw, "Click along a tail from its head, and double-click its tip."
+            ),
+        ]
+        self._viable = panel.add_action(
+            "v", "Live", partial(self._cycle_finding, VIABLE), "Live or dead: press again for the next."
+        )
+
+    def refresh(self) -> None:
+        """Show the buttons that apply to the current results."""
+        analysis = self._panel.review.analysis
+        for part_button in self._part_buttons:
+            part_button.setVisible(analysis.draws_parts)
+        self._viable.setVisible(analysis.settings.stain != "none")
+
+    def _cycle_finding(self, part: str) -> None:
+        def set_next_value(review: StillsReview, cell_id: int) -> None:
+            set_label(review, cell_id, next_finding_value(review.results.stack.cell(cell_id), part), part)
+
+        key_button = self._viable if part == VIABLE else self._whole
+        if not key_button.isHidden():
+            self._panel.judge(set_next_value, advance=False)
+
+    def _toggle_whole(self) -> None:
+        self._shows_whole_cells = not self._shows_whole_cells
+        self._whole.setChecked(self._shows_whole_cells)
+        self._panel.set_framing(_WHOLE_CELLS if self._shows_whole_cells else self._head_framing)
+
+    def _redraw(self) -> None:
+        """Activate napari's path tool in the tails layer, until one path has been drawn."""
+        sync = self._panel.sync
+        if sync is None or self._whole.isHidden():
+            return
+        tails = sync.layers.get(TAILS)
+        if tails is None:
+            raise InputError("The layer of tails was removed. Press Analyse to get it back.")
+        tails.visible = True
+        self._viewer.layers.selection.active = tails
+        tails.mode = "add_polyline"
+        tails.events.data.connect(self._on_path_added)
+
+    def _on_path_added(self, event: Any) -> None:
+        if event.action == "added":
+            event.source.events.data.disconnect(self._on_path_added)
+            # Napari is still finishing the path.
+            QTimer.singleShot(0, partial(self._end_redraw, event.source))
+
+    def _end_redraw(self, tails: Any) -> None:
+        tails.mode = "pan_zoom"
+        if self._panel.sync:
+            self._panel.sync.collect_edits()

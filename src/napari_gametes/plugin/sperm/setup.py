@@ -18,7 +18,7 @@ from napari_gametes.sperm.teach.finder import load_finder
 from napari_gametes.sperm.tracking.kinematics import CUT_OFFS
 from napari_gametes.sperm.tracking.workflow import FINDING_SETTINGS, MEASURING_SETTINGS, MotilityWorkflow
 
-_NO_THRESHOLD = "This learned model gives the classes itself, so the threshold is switched off."
+_NO_THRESHOLD = "This learned model assigns the classes itself, so the threshold is switched off."
 
 
 def sperm_setup() -> Setup:
@@ -26,25 +26,25 @@ def sperm_setup() -> Setup:
     form = Form(SpermSettings)
     models = ModelChooser(load_model, "none: compare within the sample", BUNDLED_MODELS)
     models.setToolTip("Heads are called normal only by a model trained on images like yours.")
-    why_locked = text(_NO_THRESHOLD)
+    locked_note = text(_NO_THRESHOLD)
 
-    def follow_model() -> None:
+    def on_model_chosen() -> None:
         is_unused = models.value is not None and not models.value.uses_threshold
         form.set_locked("threshold", is_unused)
-        why_locked.setVisible(is_unused)
+        locked_note.setVisible(is_unused)
         form.set_fallback("threshold", effective_threshold(SpermSettings(), models.value))
         if models.value is not None and models.value.as_published:
             form.fields["as_published"].value = True
 
-    note = form.note_by_method(
+    note = form.make_method_note(
         default="Networks find and outline the heads. The paper's deviation scores them.",
         published="The steps of Sánchez, Petkov and Alegre alone: Otsu's level, the 45% rule, 35 x 19. No network.",
     )
-    notes = column(note, why_locked)
-    models.chosen.connect(follow_model)
-    follow_model()
+    notes = column(note, locked_note)
+    models.chosen.connect(on_model_chosen)
+    on_model_chosen()
     finders = ModelChooser(load_finder, "bundled", is_default=lambda finder: not finder.is_taught, kind="finder")
-    finders.setToolTip("What finds the heads. The Finder tab teaches it your microscope.")
+    finders.setToolTip("The finder detects the heads. The Finder tab adapts it to your microscope.")
     return Setup(SpermStills, form, models, notes, finders=finders)
 
 
@@ -60,7 +60,10 @@ def motility_setup() -> Setup:
 
 def motility_fields(form: Form[Any], calibration: QWidget, also: Sequence[str] = ()) -> list[QWidget]:
     """Lay out the settings of a `motility_setup`, and those in `also`. The calibration box expands, so it is lower."""
-    in_view = [*(name for name in form.names_in("tracking") if name not in CUT_OFFS), *also, "pixel_size"]
-    more = [name for name in (*FINDING_SETTINGS, "region", "sample_by") if name not in in_view]
-    folds = [form.folded("Cut-offs", also=CUT_OFFS), form.folded("More settings", also=more)]
-    return [form.section(also=in_view), calibration, *folds]
+    always_shown = [*(name for name in form.names_in("tracking") if name not in CUT_OFFS), *also, "pixel_size"]
+    more = [name for name in (*FINDING_SETTINGS, "region", "sample_by") if name not in always_shown]
+    sections = [
+        form.collapsible_section("Cut-offs", also=CUT_OFFS),
+        form.collapsible_section("More settings", also=more),
+    ]
+    return [form.section(also=always_shown), calibration, *sections]

@@ -58,7 +58,7 @@ class TeachingPanel(QWidget):
             STRETCH,
         )
         owner.panel.changed.connect(self._refresh)
-        owner.panel.tracks_with_labels.connect(self._clear_overrides)
+        owner.panel.review_switched.connect(self._clear_overrides)
         owner.listen(owner.viewer.dims.events.current_step, self._refresh)
         self._refresh()
 
@@ -128,7 +128,7 @@ class TeachingPanel(QWidget):
 
     def _current_plane(self) -> int | None:
         sync = self._owner.panel.sync
-        return sync.plane_on_show() if sync else None
+        return sync.current_plane() if sync else None
 
     def _override_field(self, is_used: bool) -> None:
         plane = self._current_plane()

@@ -8,13 +8,12 @@ from qtpy.QtWidgets import QSizePolicy
 
 from napari_gametes.core.progress import Progress
 from napari_gametes.learning.evaluation import Evaluation, join_sentences
-from napari_gametes.plugin.controls.figures import NOW_CHOSEN
 from napari_gametes.plugin.controls.layout import column, fill_page, row, scrolling
 from napari_gametes.plugin.controls.plot import Plot, Series, histogram
 from napari_gametes.plugin.review.panel import ReviewPanel
-from napari_gametes.plugin.sperm.patterns import HeadPictures
+from napari_gametes.plugin.sperm.patterns import PatternImages
 from napari_gametes.plugin.stills_widget import StillsWidget
-from napari_gametes.plugin.training_panel import TrainingPanel
+from napari_gametes.plugin.training_panel import NEW_MODEL_NOTE, TrainingPanel
 from napari_gametes.sperm.classify.method import head_readiness_message
 from napari_gametes.sperm.classify.model import SpermModel
 from napari_gametes.sperm.classify.training import fit_model, train_sperm_model
@@ -33,7 +32,7 @@ class SpermTrainingPanel(TrainingPanel):
     """Trains on the protocol's labelled heads or on a folder of crops, and shows the template and its error rates."""
 
     def __init__(self, owner: StillsWidget, panel: ReviewPanel) -> None:
-        mean, sd = HeadPictures("mean"), HeadPictures("SD")
+        mean, sd = PatternImages("mean"), PatternImages("SD")
         histograms, errors = Plot("Heads", _PLOT_HEIGHT), Plot("% false", _PLOT_HEIGHT)
         template = column(row(mean, histograms), row(sd, errors))
         super().__init__(owner, panel, "Choose a folder with one subfolder of crops for each class", template)
@@ -102,7 +101,7 @@ class SpermTrainingPanel(TrainingPanel):
         model.save(path)
         self._owner.form.unset("threshold")  # a threshold that was set for another model does not apply to this one
         self._use_model(model)
-        report = join_sentences(NOW_CHOSEN, evaluation.error_rates, evaluation.note)
+        report = join_sentences(NEW_MODEL_NOTE, evaluation.error_rates, evaluation.note)
         self.figures.fill(evaluation.confusion, report, evaluation.warning)
         if len(evaluation.normal):
             self._template.show()

@@ -26,7 +26,7 @@ class SpermWidget(StillsWidget):
         self.lay_out(panel, self.training)
         self.teaching = TeachingPanel(self, self.finder)
         finder_tab = self.tabs.addTab(scrolling(self.teaching), "Finder")
-        panel.teaching_wanted.connect(lambda: self.tabs.setCurrentIndex(finder_tab))
+        panel.teaching_requested.connect(lambda: self.tabs.setCurrentIndex(finder_tab))
         self.colour = ColourPanel(panel, self.form)
         self.tabs.addTab(scrolling(self.colour), "Colour")
         panel.threshold_set.connect(self.form.fields["threshold"].native.setValue)

@@ -19,20 +19,27 @@ from napari_gametes.oocyte.tracking.tracks import Tracks
 from napari_gametes.oocyte.tracking.workflow import OocyteTracking
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.layout import STRETCH, button, column, labelled, row, scrolling, text
-from napari_gametes.plugin.controls.stale import StaleNote
+from napari_gametes.plugin.controls.stale import StaleWarning
 from napari_gametes.plugin.controls.task import TaskBar
 from napari_gametes.plugin.layers.images import placement_of
-from napari_gametes.plugin.layers.outputs import fit_view, made_from, named, outputs_of, remove_outputs, show
+from napari_gametes.plugin.layers.outputs import (
+    fit_view,
+    label_and_place,
+    outputs_of,
+    remove_outputs,
+    show_layers,
+    source_metadata,
+)
 from napari_gametes.plugin.oocyte.setup import oocyte_setup
-from napari_gametes.plugin.oocyte.tracking.review import cell_in_words
-from napari_gametes.plugin.oocyte.tracking.timeline import in_words
+from napari_gametes.plugin.oocyte.tracking.review import describe_cell
+from napari_gametes.plugin.oocyte.tracking.timeline import display_name
 from napari_gametes.plugin.protocol.controls import ProtocolControls
 from napari_gametes.vision.arrays import Array
 
 _LAYER = "live camera"
 _LISTED_EVENTS = 6
 _TARGET = ("target_clock", "tolerance")  # the settings that can be changed during a run
-_EVERY_CELL = "Follow every cell"
+_ALL_CELLS = "Follow every cell"
 
 
 class LiveWidget(Dock):
@@ -59,20 +66,22 @@ class LiveWidget(Dock):
         )
         self.record_in = FileEdit(mode="d", tooltip="Each run keeps its frames and events in a new folder in this one.")
         self.start_button = button("Start", self.start)
-        self.reset_button = button("Next cell", lambda: self.control.reset(), "Forget every cell, and begin afresh.")
-        self.tracks_with_labels = QComboBox(toolTip="Only this cell is then reported.")
-        self.tracks_with_labels.addItem(_EVERY_CELL, None)
+        self.reset_button = button(
+            "Next cell", lambda: self.control.reset(), "Forget all tracked cells, and start again."
+        )
+        self.cell_chooser = QComboBox(toolTip="Only this cell is then reported.")
+        self.cell_chooser.addItem(_ALL_CELLS, None)
         self.rates = text()
         self.events = text()
         self.task = TaskBar()
         self.task.cancel_button.setText("Stop")
         self.protocols = ProtocolControls(self, setup, self.task)
         fixed = [name for name in self.form.fields if name not in _TARGET]
-        self.stale = StaleNote(self.form, self.model, lambda: fixed, "Press Stop, and Start again")
+        self.stale = StaleWarning(self.form, self.model, lambda: fixed, "Press Stop, and Start again")
         for title, field in {"Source": self.source, "Record in": self.record_in}.items():
             self.stale.others[title] = field.line_edit.get_value
             field.changed.connect(self.stale.refresh)
-        self._opened_from = ""
+        self._loaded_config = ""
         self._recording: Path | None = None
         self._newest: deque[LiveResult] = deque(maxlen=1)
         self._events: deque[str] = deque(maxlen=_LISTED_EVENTS)
@@ -82,24 +91,22 @@ class LiveWidget(Dock):
             setup.method_note,
             labelled({"Source": self.source, "Record in": self.record_in, "Model": self.model}),
             self.protocols.calibration,
-            self.form.folded("More settings", "main", "advanced", also=["frame_rate"]),
+            self.form.collapsible_section("More settings", "main", "advanced", also=["frame_rate"]),
             STRETCH,
         )
-        steering = column(
-            self.form.section(also=_TARGET), row(self.start_button, self.reset_button, self.tracks_with_labels)
-        )
-        self.add(self.protocols.bar, scrolling(page), self.events, self.rates, self.stale.label, steering, self.task)
+        controls = column(self.form.section(also=_TARGET), row(self.start_button, self.reset_button, self.cell_chooser))
+        self.add(self.protocols.bar, scrolling(page), self.events, self.rates, self.stale.label, controls, self.task)
         for name in _TARGET:
             self.form.fields[name].changed.connect(self._send_target)
-        self.tracks_with_labels.activated.connect(lambda: self.control.follow(self.tracks_with_labels.currentData()))
+        self.cell_chooser.activated.connect(lambda: self.control.follow(self.cell_chooser.currentData()))
         self.task.ticked.connect(self._show_newest)
-        self.task.ended.connect(self._show_end)
+        self.task.ended.connect(self._on_ended)
         self.on_close.append(self.task.abandon)
-        self._allow_steering(False)
+        self._set_running(False)
 
     def start(self) -> None:
         """Start the camera or the video, and track until Stop."""
-        self.protocols.binding.check_is_whole()
+        self.protocols.binding.check_readable()
         self.task.check_idle()
         settings = self.form.settings()
         model = self.model.value
@@ -112,23 +119,23 @@ class LiveWidget(Dock):
         def work(progress: Progress) -> None:
             camera = Path(source) if source and is_video(Path(source)) else self._camera(source)
             progress(0, 0, "Recording" if self._recording else "Running")
-            steering: dict[str, Any] = {"stop": self.task.stop, "control": self.control, "record": self._recording}
-            track_live(camera, self._receive, settings=settings, model=model, **steering)
+            controls: dict[str, Any] = {"stop": self.task.stop, "control": self.control, "record": self._recording}
+            track_live(camera, self._receive, settings=settings, model=model, **controls)
 
         self.task.start(work, lambda _: self.task.message.setText("The video has ended."))
         self.stale.compare_with(self.stale.values())
-        self._allow_steering(True)
+        self._set_running(True)
 
     def _camera(self, config: str) -> Any:
-        if self.core is None or config != self._opened_from:
+        if self.core is None or config != self._loaded_config:
             self.core = open_camera(config or None)
-            self._opened_from = config
+            self._loaded_config = config
         return self.core
 
-    def _allow_steering(self, is_running: bool) -> None:
+    def _set_running(self, is_running: bool) -> None:
         self.start_button.setEnabled(not is_running)
         self.reset_button.setEnabled(is_running)
-        self.tracks_with_labels.setEnabled(is_running)
+        self.cell_chooser.setEnabled(is_running)
 
     def _send_target(self) -> None:
         if self.task.busy:
@@ -138,7 +145,7 @@ class LiveWidget(Dock):
         """Store a result, in the worker thread. The display may skip frames, but never an event."""
         for event in result.tracked.events:
             reason = f", {event.reason}" if event.reason else ""
-            self._events.append(f"{event.time_s:.1f} s, cell {event.label}: {in_words(event.event)}{reason}")
+            self._events.append(f"{event.time_s:.1f} s, cell {event.label}: {display_name(event.event)}{reason}")
         self._events.extend(result.tracked.refused)
         self._newest.append(result)
 
@@ -146,36 +153,36 @@ class LiveWidget(Dock):
         if not self._newest:
             return
         result = self._newest.pop()
-        image = self._show_picture(result.image)
+        image = self._show_image(result.image)
         layers = frame_layers(Tracks.from_frames([result.tracked]), plane=0)
-        layers = named(layers, _LAYER, placement_of(image, 2), made_from(image))
-        show(self.viewer, outputs_of(self.viewer, image), layers)
-        lines = [f"{result.fps or 0:.0f} frames a second, {result.delay_ms:.0f} ms delay"]
-        lines += [f"Cell {cell['label']}: {cell_in_words(cell)}" for cell in result.tracked.cell_rows()]
+        layers = label_and_place(layers, _LAYER, placement_of(image, 2), source_metadata(image))
+        show_layers(self.viewer, outputs_of(self.viewer, image), layers)
+        lines = [f"{result.fps or 0:.0f} frames per second, {result.delay_ms:.0f} ms delay"]
+        lines += [f"Cell {cell['label']}: {describe_cell(cell)}" for cell in result.tracked.cell_rows()]
         lines += [f"Cell {label}: lost" for label in result.tracked.lost[-1:]]
         self.rates.setText("\n".join(lines))
         self.events.setText("\n".join(tuple(self._events)))  # a copy, since the worker appends
-        self._offer(result.tracked.cells.labels.tolist(), result.tracked.following)
+        self._update_cell_choices(result.tracked.cells.labels.tolist(), result.tracked.following)
 
-    def _offer(self, labels: list[int], following: int | None) -> None:
+    def _update_cell_choices(self, labels: list[int], following: int | None) -> None:
         """Update the list of cells that can be followed, unless the user has it open."""
         choices = [None, *(sorted(labels) if following is None else [following])]
-        if self.tracks_with_labels.view().isVisible():
+        if self.cell_chooser.view().isVisible():
             return
-        if choices != [self.tracks_with_labels.itemData(index) for index in range(self.tracks_with_labels.count())]:
-            self.tracks_with_labels.clear()
+        if choices != [self.cell_chooser.itemData(index) for index in range(self.cell_chooser.count())]:
+            self.cell_chooser.clear()
             for label in choices:
-                self.tracks_with_labels.addItem(_EVERY_CELL if label is None else f"Follow cell {label}", label)
-        self.tracks_with_labels.setCurrentIndex(choices.index(following))
+                self.cell_chooser.addItem(_ALL_CELLS if label is None else f"Follow cell {label}", label)
+        self.cell_chooser.setCurrentIndex(choices.index(following))
 
-    def _show_end(self) -> None:
+    def _on_ended(self) -> None:
         """Clear the last status, so that it cannot be mistaken for a live one."""
         self.stale.compare_with(None)
-        self._allow_steering(False)
+        self._set_running(False)
         is_recorded = self._recording is not None and self._recording.exists()
         self.rates.setText(f"Recorded in {self._recording}" if is_recorded else "")
 
-    def _show_picture(self, pixels: Array) -> Any:
+    def _show_image(self, pixels: Array) -> Any:
         for layer in self.viewer.layers:
             if layer.metadata.get(_LAYER):
                 if layer.data.ndim == pixels.ndim and layer.data.dtype == pixels.dtype:

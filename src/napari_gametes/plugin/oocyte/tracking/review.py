@@ -15,9 +15,9 @@ from napari_gametes.oocyte.tracking.tracks import Tracks
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.layout import SMALL_FONT, fill_page, row, text, warning_text
 from napari_gametes.plugin.layer_sync import LayerSync
-from napari_gametes.plugin.oocyte.tracking.timeline import Timeline, in_words
+from napari_gametes.plugin.oocyte.tracking.timeline import Timeline, display_name
 from napari_gametes.plugin.review.keys import BACK_KEY, NEXT_KEY, UNDO_KEY, ReviewKeys
-from napari_gametes.plugin.review.legend import chip
+from napari_gametes.plugin.review.legend import key_button
 from napari_gametes.study.review import Review
 
 _HINT = "Review: <N> and <B> go from event to event, <U> undoes. Choose a drawing tool by its button."
@@ -26,19 +26,19 @@ _LIST_HEIGHT = 60  # pixels, at least
 Action = Callable[[TrackingResults, int, int], list[Correction]]
 """A function that returns the corrections for one key, given a plane and a cell's label."""
 
-_ON_THE_FRAME: dict[str, tuple[str, Action, str]] = {
-    "a": ("Accept", TrackingResults.accept, "This frame's polar body, or that none is visible, is right."),
+_FRAME_ACTIONS: dict[str, tuple[str, Action, str]] = {
+    "a": ("Accept", TrackingResults.accept, "Confirm this frame's polar body, or that none is visible."),
     "r": ("None seen", TrackingResults.none_seen, "This frame shows no polar body."),
     "f": (
         "None from here",
         TrackingResults.reject_stretch,
-        "What is taken for a polar body from this frame on is none.",
+        "The object that is detected from this frame on is not a polar body.",
     ),
-    "x": ("Leave out", TrackingResults.leave_out, "It is no oocyte, in any frame. Press again to take that back."),
+    "x": ("Leave out", TrackingResults.leave_out, "The object is not an oocyte, in any frame. Press again to undo."),
 }
-_ON_THE_END: dict[str, tuple[str, Action, str]] = {
-    "g": ("Removed here", TrackingResults.mark_removed, "This is the first frame after the polar body was taken out."),
-    "h": ("Only hidden", TrackingResults.mark_not_removed, "The polar body that is unseen here was not taken out."),
+_REMOVAL_ACTIONS: dict[str, tuple[str, Action, str]] = {
+    "g": ("Removed here", TrackingResults.mark_removed, "This is the first frame after the polar body was removed."),
+    "h": ("Only hidden", TrackingResults.mark_not_removed, "The polar body is hidden here, and was not removed."),
 }
 
 
@@ -60,38 +60,38 @@ class TrackReviewPanel(QWidget):
         self.sync: LayerSync | None = None
         self.warnings = warning_text()
         self.cell = QComboBox()
-        self.now = text()
+        self.frame_status = text()
         self.timeline = Timeline()
         self.events = QListWidget()
         self.events.setStyleSheet(f"QListWidget {{ {SMALL_FONT} }}")
         self.events.setMinimumHeight(_LIST_HEIGHT)
         self.events.setSizeAdjustPolicy(QListWidget.SizeAdjustPolicy.AdjustToContents)
-        self._listed: list[Row] = []
+        self._listed_events: list[Row] = []
         self.keys = ReviewKeys(self, self.events, dock.viewer, _HINT)
 
-        on_the_frame, on_the_end = (
+        frame_buttons, removal_buttons = (
             [
-                self._chip(key, title, partial(self.correct, action), tip)
+                self._add_key_button(key, title, partial(self.correct, action), tip)
                 for key, (title, action, tip) in actions.items()
             ]
-            for actions in (_ON_THE_FRAME, _ON_THE_END)
+            for actions in (_FRAME_ACTIONS, _REMOVAL_ACTIONS)
         )
         moves = [
-            self._chip(BACK_KEY, "Back", partial(self.step, -1), "To the event before."),
-            self._chip(NEXT_KEY, "Next", partial(self.step, 1), "To the next event."),
-            self._chip(UNDO_KEY, "Undo", self.undo, "Or Ctrl+Z."),
+            self._add_key_button(BACK_KEY, "Back", partial(self.step, -1), "Go to the previous event."),
+            self._add_key_button(NEXT_KEY, "Next", partial(self.step, 1), "Go to the next event."),
+            self._add_key_button(UNDO_KEY, "Undo", self.undo, "Or Ctrl+Z."),
         ]
-        heading = row(self.cell, self.now)
-        heading.layout().setStretchFactor(self.now, 1)
-        parts = [self.warnings, heading, self.timeline, self.events, row(*on_the_frame), row(*on_the_end, *moves)]
+        heading = row(self.cell, self.frame_status)
+        heading.layout().setStretchFactor(self.frame_status, 1)
+        parts = [self.warnings, heading, self.timeline, self.events, row(*frame_buttons), row(*removal_buttons, *moves)]
         fill_page(self, *parts, growing=self.events)
 
         self.cell.activated.connect(self._draw_cell)
         self.timeline.chosen.connect(self.go_to)
-        self.events.clicked.connect(lambda index: self.go_to(self._listed[index.row()]["frame"]))
+        self.events.clicked.connect(lambda index: self.go_to(self._listed_events[index.row()]["frame"]))
         dock.listen(dock.viewer.dims.events.current_step, self._mark_frame)
-        dock.on_close += [self.keys.stop, partial(self.follow, None)]
-        self.follow(None)
+        dock.on_close += [self.keys.stop, partial(self.set_sync, None)]
+        self.set_sync(None)
 
     @property
     def review(self) -> Review[TrackingResults]:
@@ -102,13 +102,13 @@ class TrackReviewPanel(QWidget):
         self.sync.collect_edits()
         return self.sync.review
 
-    def follow(self, sync: LayerSync | None) -> None:
+    def set_sync(self, sync: LayerSync | None) -> None:
         """Show the tracks of another `LayerSync`, or nothing for None."""
         if self.sync:
-            self.sync.listeners.remove(self._follow_change)
+            self.sync.listeners.remove(self._on_change)
         self.sync = sync
         if sync:
-            sync.listeners.append(self._follow_change)
+            sync.listeners.append(self._on_change)
         self.setEnabled(sync is not None)
         self.refresh()
 
@@ -129,7 +129,7 @@ class TrackReviewPanel(QWidget):
     def correct(self, action: Action) -> None:
         """Correct the selected cell in the current frame."""
         review = self.review
-        plane = self._plane_on_show()
+        plane = self._current_plane()
         if plane is None or self.cell.currentData() is None:
             raise InputError("This frame shows no tracked cell.")
         review.correct(action(review.results, plane, self.cell.currentData()))
@@ -145,68 +145,68 @@ class TrackReviewPanel(QWidget):
 
     def step(self, direction: int) -> None:
         """Go to the start of the cell's next event, or of the previous one if `direction` is -1."""
-        plane = self._plane_on_show()
-        here = self._tracks.frames[plane or 0]
-        ahead = [event["frame"] for event in self._listed if (event["frame"] - here) * direction > 0]
+        plane = self._current_plane()
+        current_frame = self._tracks.frames[plane or 0]
+        ahead = [event["frame"] for event in self._listed_events if (event["frame"] - current_frame) * direction > 0]
         if ahead:
-            self.go_to(min(ahead, key=lambda frame: abs(frame - here)))
+            self.go_to(min(ahead, key=lambda frame: abs(frame - current_frame)))
 
     def showEvent(self, event: Any) -> None:
         """Start handling the review's keys."""
-        self.keys.take_precedence()
-        self.keys.correct_hint()
+        self.keys.take_priority()
+        self.keys.update_hint()
 
     def hideEvent(self, event: Any) -> None:
         """Restore napari's hint in the status bar."""
-        self.keys.correct_hint()
+        self.keys.update_hint()
 
     @property
     def _tracks(self) -> Tracks:
         return self.sync.review.results.tracks if self.sync else Tracks((0, 0))
 
-    def _plane_on_show(self) -> int | None:
+    def _current_plane(self) -> int | None:
         """Return the plane at the viewer's sliders, if it was tracked."""
-        plane = self.sync.plane_on_show() if self.sync else None
+        plane = self.sync.current_plane() if self.sync else None
         return plane if plane is not None and plane < len(self._tracks) else None
 
-    def _follow_change(self, change: Change) -> None:
+    def _on_change(self, change: Change) -> None:
         if change == "shapes":
             self.refresh()
 
-    def _chip(self, key: str, title: str, action: Callable[[], object], tip: str) -> QWidget:
+    def _add_key_button(self, key: str, title: str, action: Callable[[], object], tip: str) -> QWidget:
         self.keys.actions[key] = action
-        return chip(key, title, action, tip)
+        return key_button(key, title, action, tip)
 
     def _draw_cell(self, *_: Any) -> None:
         label = self.cell.currentData()
         self.timeline.draw(self._tracks, label)
-        self._listed = [event for event in self._tracks.events if event["label"] == label]
+        self._listed_events = [event for event in self._tracks.events if event["label"] == label]
         self.events.clear()
-        self.events.addItems([_event_in_words(event) for event in self._listed])
+        self.events.addItems([_describe_event(event) for event in self._listed_events])
         self._mark_frame()
 
     def _mark_frame(self, *_: Any) -> None:
-        plane = self._plane_on_show()
+        plane = self._current_plane()
         if plane is None:
             self.timeline.mark(0 if self.sync else None)  # a plot without a marker ignores clicks
-            self.now.clear()
+            self.frame_status.clear()
             return
         frame = self._tracks.frames[plane]
         self.timeline.mark(frame)
         cell = next((each for each in self._tracks.cells[plane] if each["label"] == self.cell.currentData()), None)
-        self.now.setText(f"Frame {frame}: {cell_in_words(cell) if cell else 'not in view'}")
+        self.frame_status.setText(f"Frame {frame}: {describe_cell(cell) if cell else 'not in view'}")
 
 
-def cell_in_words(cell: Row) -> str:
+def describe_cell(cell: Row) -> str:
     """Describe a cell's state in one frame, given its row of oocytes.csv."""
     if cell["status"] != "scored":
         return str(cell["status"])
-    state = in_words(cell.get("state") or "")
+    state = display_name(cell.get("state") or "")
     reason = cell.get("reason")
     turn = f"{cell['clock']:.1f} o'clock, turn {cell['turn_deg']:+z.0f}°" if cell["polar_body"] else ""
     return ", ".join(filter(None, [state, reason, turn])) or "no polar body"
 
 
-def _event_in_words(event: Row) -> str:
+def _describe_event(event: Row) -> str:
     reason = f", {event['reason']}" if event.get("reason") else ""
-    return f"Frame {event['frame']}: {in_words(event['event'])}{reason} (confirmed at {event['confirmed_frame']})"
+    return f"Frame {event['frame']}: {display_name(event['event'])}{reason} (confirmed at {event['confirmed_frame']})"

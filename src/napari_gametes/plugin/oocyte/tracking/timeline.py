@@ -42,7 +42,9 @@ class Timeline(QWidget):
         self.score = Plot("Polar body score, by frame", _PLOT_HEIGHT + _BAND_HEIGHT)
         self._plots = (self.turn, self.cell_area, self.body_area, self.score)
         self.band = StateBand(self.turn)
-        keys = [f'<font color="{colour}">■</font>&nbsp;{in_words(state)}' for state, colour in _STATE_COLOURS.items()]
+        keys = [
+            f'<font color="{colour}">■</font>&nbsp;{display_name(state)}' for state, colour in _STATE_COLOURS.items()
+        ]
         legend = QLabel(" ".join(keys))
         legend.setStyleSheet(SMALL_FONT)
         fill_page(self, legend, self.band, *self._plots)
@@ -58,16 +60,16 @@ class Timeline(QWidget):
         table = tracks.table("label", "turn_deg", "area_px", "area_um2", "score")
         cell = table[table["label"] == label].drop_duplicates("plane").set_index("plane").reindex(range(len(tracks)))
         unit, area = ("µm²", "area_um2") if cell["area_um2"].notna().any() else ("pixels", "area_px")
-        of_bodies = [next((body[area] for body in own if body["label"] == label), np.nan) for own in tracks.bodies]
+        body_areas = [next((body[area] for body in own if body["label"] == label), np.nan) for own in tracks.bodies]
         self.cell_area.title.setText(f"Cytoplasm area ({unit})")
         self.body_area.title.setText(f"Polar body area ({unit})")
 
-        turns = _unjoined(cell["turn_deg"])
+        turns = _break_at_wraparound(cell["turn_deg"])
         widest = _TURN_STEP * np.ceil(np.nanmax(np.abs(turns), initial=1) / _TURN_STEP)
         self.turn.draw([Series(frames, turns, palette.CANDIDATE)], span, (-widest, widest))
         for plot, areas, colour in (
             (self.cell_area, cell[area].to_numpy(float), palette.MEMBRANE),
-            (self.body_area, np.array(of_bodies, float), palette.POLAR_BODY),
+            (self.body_area, np.array(body_areas, float), palette.POLAR_BODY),
         ):
             plot.draw([Series(frames, areas, colour)], span, _round_range(areas))
         self.score.draw([Series(frames, cell["score"].to_numpy(float), palette.POLAR_BODY)], span, (0, 1))
@@ -75,7 +77,7 @@ class Timeline(QWidget):
         events = [event for event in tracks.events if event["label"] == label]
         for plot in self._plots:
             plot.set_flags([event["frame"] for event in events])
-        self.band.show_states(_states(events, frames[cell["label"].notna()]))
+        self.band.show_states(_state_intervals(events, frames[cell["label"].notna()]))
 
     def mark(self, frame: int | None) -> None:
         """Mark the current frame in every plot."""
@@ -94,13 +96,13 @@ class StateBand(QWidget):
 
     def __init__(self, plot: Plot) -> None:
         super().__init__()
-        self.stretches: list[tuple[int, int, str]] = []
+        self.intervals: list[tuple[int, int, str]] = []
         self._plot = plot
         self.setFixedHeight(_BAND_HEIGHT)
 
-    def show_states(self, stretches: list[tuple[int, int, str]]) -> None:
+    def show_states(self, intervals: list[tuple[int, int, str]]) -> None:
         """Replace the `intervals`."""
-        self.stretches = stretches
+        self.intervals = intervals
         self.update()
 
     def mousePressEvent(self, event: Any) -> None:
@@ -111,33 +113,33 @@ class StateBand(QWidget):
         """Draw each interval, with the name of its state if that fits."""
         painter = QPainter(self)
         painter.setPen(QColor("black"))
-        for start, end, state in self.stretches:
+        for start, end, state in self.intervals:
             left, right = (self._plot.point(frame, 0).x() for frame in (start, end))
             box = QRectF(left, 0, max(right - left, 1), self.height())
             painter.fillRect(box, QColor(_STATE_COLOURS[state]))
-            if painter.fontMetrics().horizontalAdvance(in_words(state)) < box.width():
-                painter.drawText(box, Qt.AlignmentFlag.AlignCenter, in_words(state))
+            if painter.fontMetrics().horizontalAdvance(display_name(state)) < box.width():
+                painter.drawText(box, Qt.AlignmentFlag.AlignCenter, display_name(state))
         painter.end()
 
 
-def in_words(name: str) -> str:
+def display_name(name: str) -> str:
     """Format the name of a state or an event for display."""
     return name.replace("_", " ")
 
 
-def _states(events: list[dict[str, Any]], frames: Floats) -> list[tuple[int, int, str]]:
+def _state_intervals(events: list[dict[str, Any]], frames: Floats) -> list[tuple[int, int, str]]:
     """Split the frames that show a cell into intervals of one state, each starting at its event's first frame."""
     if not len(frames):
         return []
-    after = {"appeared": "visible", "left_position": "visible"} | {state: state for state in _STATE_COLOURS}
+    state_after = {"appeared": "visible", "left_position": "visible"} | {state: state for state in _STATE_COLOURS}
     changes = [(int(frames[0]), "searching")]
-    changes += [(int(event["frame"]), after[event["event"]]) for event in events if event["event"] in after]
+    changes += [(int(event["frame"]), state_after[event["event"]]) for event in events if event["event"] in state_after]
     starts = [next(same) for _, same in groupby(changes, key=lambda change: change[1])]
     ends = [*(start for start, _ in starts[1:]), int(frames[-1])]
     return [(start, end, state) for (start, state), end in zip(starts, ends, strict=True) if end > start]
 
 
-def _unjoined(turns: pd.Series) -> Floats:
+def _break_at_wraparound(turns: pd.Series) -> Floats:
     """Return the angles with NaN wherever they wrap around, so that the plotted line has a gap there."""
     degrees = turns.to_numpy(float)
     return np.where(np.abs(np.diff(degrees, prepend=np.nan)) > _HALF_TURN, np.nan, degrees)

@@ -21,7 +21,7 @@ from napari_gametes.oocyte.tracking.workflow import OocyteTracking
 from napari_gametes.plugin.controls.layout import STRETCH, ask_file, button, column, labelled
 from napari_gametes.plugin.oocyte.setup import oocyte_setup
 from napari_gametes.plugin.oocyte.tracking.review import TrackReviewPanel
-from napari_gametes.plugin.workflow_widget import Request, WorkflowWidget, check_is_no_input
+from napari_gametes.plugin.workflow_widget import RunRequest, WorkflowWidget, check_not_an_input
 from napari_gametes.study.opening import analyze_images
 from napari_gametes.study.review import Review
 from napari_gametes.vision.arrays import Bytes
@@ -31,7 +31,7 @@ _REDRAW_FRACTION = 0.2  # the fraction of time spent on redraws, which slow down
 
 
 @dataclass
-class _Tracking:
+class _TrackingRun:
     """The state of a tracking run that is in progress.
 
     Attributes
@@ -48,7 +48,7 @@ class _Tracking:
         The earliest time for the next redraw, by `time.monotonic`.
     """
 
-    request: Request
+    request: RunRequest
     workflow: OocyteTracking | None = None
     arrived: deque[TrackedFrame] = field(default_factory=deque)
     preview: Review[TrackingResults] | None = None
@@ -65,31 +65,31 @@ class TrackWidget(WorkflowWidget):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         setup = oocyte_setup(OocyteTracking)
         super().__init__(napari_viewer, setup, "A video, a stack, a folder of frames or a recording.")
-        self._tracking: _Tracking | None = None
+        self._tracking: _TrackingRun | None = None
         page = column(
             self.form.section("method"),
             setup.method_note,
             labelled({"Sequence": self.image, "Model": self.model}),
             self.protocols.calibration,
             self.form.section("tracking"),
-            self.form.folded("More settings", "main", "advanced"),
+            self.form.collapsible_section("More settings", "main", "advanced"),
             self.form.file_buttons(self),
             STRETCH,
         )
         export_button = button(
             "Export MP4…", lambda: ask_file(self, "Export an annotated video", "mp4", self.export, saving=True)
         )
-        self.task.ticked.connect(self._show_arrivals)
+        self.task.ticked.connect(self._show_new_frames)
         self.task.ended.connect(self._end_tracking)
         self.assemble(page, TrackReviewPanel(self), export_button, {})
 
-    def settings_that_count(self) -> list[str]:
+    def relevant_settings(self) -> list[str]:
         """Return the names of the settings that tracking uses."""
         return self.form.names_in("method", "main", "advanced", "tracking")
 
-    def work_for(self, request: Request) -> Callable[[Progress], Review[Any]]:
+    def make_task(self, request: RunRequest) -> Callable[[Progress], Review[Any]]:
         """Return a task that passes each frame's result to the widget as it is computed."""
-        tracking = self._tracking = _Tracking(request)
+        tracking = self._tracking = _TrackingRun(request)
         path = None if request.images.held else request.images.sources[0].path
 
         def work(progress: Progress) -> Review[Any]:
@@ -105,7 +105,7 @@ class TrackWidget(WorkflowWidget):
         """Write the sequence, with its results drawn on it, as an MP4."""
         review = self.review
         images = review.images
-        check_is_no_input(path, images)
+        check_not_an_input(path, images)
         rate = self.form.value("frame_rate")
         tracks = review.results.tracks
         events = tracks.events
@@ -122,10 +122,10 @@ class TrackWidget(WorkflowWidget):
 
         self.task.start(work, lambda _: self.task.message.setText(f"Saved {path}"))
 
-    def _show_arrivals(self) -> None:
+    def _show_new_frames(self) -> None:
         tracking = self._tracking
-        began = time.monotonic()
-        if not tracking or not tracking.workflow or not tracking.arrived or began < tracking.next_redraw:
+        started_at = time.monotonic()
+        if not tracking or not tracking.workflow or not tracking.arrived or started_at < tracking.next_redraw:
             return
         request = tracking.request
         if request.image not in self.viewer.layers:
@@ -143,7 +143,7 @@ class TrackWidget(WorkflowWidget):
             )
             tracking.preview = Review(tracking.workflow, request.images, {0: record})
             self.show_review(request, tracking.preview)
-        tracking.next_redraw = began + (time.monotonic() - began) / _REDRAW_FRACTION
+        tracking.next_redraw = started_at + (time.monotonic() - started_at) / _REDRAW_FRACTION
 
     def _end_tracking(self) -> None:
         """If the run was cancelled, show a review of the frames that were tracked until then."""

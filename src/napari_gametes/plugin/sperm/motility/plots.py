@@ -18,7 +18,7 @@ from napari_gametes.vision.palette import EXCLUDED
 
 # In screen pixels
 _DOT = 7
-_CHOSEN_RING = 15
+_SELECTION_RING = 15
 _MIN_HEIGHT = 170
 
 _HEADROOM = 1.08  # above the fastest cell
@@ -30,14 +30,14 @@ _DECIMALS = {"motile_vcl": 0, "progressive_vcl": 0, "progressive_lin": 2}
 class _Plot(pyqtgraph.PlotWidget):
     """A plot that fills the available space, and that cannot be panned or zoomed."""
 
-    def __init__(self, across: str, up: str) -> None:
+    def __init__(self, x_label: str, y_label: str) -> None:
         super().__init__(background=None, enableMenu=False)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.setMinimumHeight(_MIN_HEIGHT)
         self.setMouseEnabled(x=False, y=False)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.hideButtons()
-        for side, label in (("bottom", across), ("left", up)):
+        for side, label in (("bottom", x_label), ("left", y_label)):
             self.getAxis(side).setTextPen(EXCLUDED)
             self.getAxis(side).enableAutoSIPrefix(False)
             self.setLabel(side, label or None)
@@ -60,15 +60,19 @@ class SpeedPlot(_Plot):
 
     def __init__(self, choose: Callable[[int], object]) -> None:
         super().__init__("LIN", "VCL (µm/s)")
-        self.setToolTip("Click a dot to see its cell. Drag a line to move that cut-off; the protocol keeps it.")
+        self.setToolTip(
+            "Click a dot to see its cell. Drag a line to move that cut-off, which is saved in the protocol."
+        )
         self.dots = pyqtgraph.ScatterPlotItem(size=_DOT, pen=pyqtgraph.mkPen("#444444"))
         self.dots.sigClicked.connect(lambda _, dots, *__: choose(int(dots[0].data())))
-        self._ring = pyqtgraph.ScatterPlotItem(size=_CHOSEN_RING, brush=None, pen=pyqtgraph.mkPen(PATH_COLOUR, width=2))
+        self._ring = pyqtgraph.ScatterPlotItem(
+            size=_SELECTION_RING, brush=None, pen=pyqtgraph.mkPen(PATH_COLOUR, width=2)
+        )
         self.addItem(self._ring)
         self.addItem(self.dots)
         self.lines = {name: self._add_line(name) for name in _DECIMALS}
 
-    def draw(self, result: VideoResult | None, chosen: LabelledTrack | None) -> None:
+    def draw(self, result: VideoResult | None, selected: LabelledTrack | None) -> None:
         """Plot one video's tracks. A stationary cell has no LIN, and is drawn in the corner."""
         self.dots.clear()
         self._ring.clear()
@@ -82,8 +86,8 @@ class SpeedPlot(_Plot):
         vcl = rows["vcl_um_s"]
         brushes = {name: pyqtgraph.mkBrush(colour) for name, colour in MOTILITY_COLOURS.items()}
         self.dots.setData(x=lin, y=vcl, brush=[brushes[name] for name in rows["motility"]], data=rows["track"])
-        is_chosen = rows["track"] == (chosen.number if chosen else 0)
-        self._ring.setData(x=lin[is_chosen], y=vcl[is_chosen])
+        is_selected = rows["track"] == (selected.number if selected else 0)
+        self._ring.setData(x=lin[is_selected], y=vcl[is_selected])
         top = _HEADROOM * max(vcl.max(), 2 * result.settings.progressive_vcl, 2 * result.settings.motile_vcl, 1)
         self.setRange(xRange=(0, 1), yRange=(0, top), padding=0.03)
         for name, line in self.lines.items():
@@ -110,7 +114,7 @@ class PathPlot(_Plot):
 
     def __init__(self) -> None:
         super().__init__("", "")
-        self.setToolTip("The chosen head's path, and its smoothed path, without the drift.")
+        self.setToolTip("The selected head's path, and its smoothed path, without the drift.")
         self.hideAxis("left")
         self.setAspectLocked()
         self.invertY()
@@ -119,20 +123,20 @@ class PathPlot(_Plot):
         self.addItem(self.path)
         self.addItem(self.smoothed)
 
-    def draw(self, result: VideoResult | None, chosen: LabelledTrack | None) -> None:
+    def draw(self, result: VideoResult | None, selected: LabelledTrack | None) -> None:
         """Plot one track relative to its start, in µm if the pixel size is known."""
-        self.showAxis("bottom", chosen is not None)
-        if result is None or chosen is None or len(chosen.track) < 2:
+        self.showAxis("bottom", selected is not None)
+        if result is None or selected is None or len(selected.track) < 2:
             self.path.setData([], [])
             self.smoothed.setData([], [])
             return
         scale = result.quality.pixel_size or 1
-        swum = result.timed.drift.subtract_drift(chosen.track)
-        swum = (swum - swum[0]) * scale
-        self.path.setData(*swum.T[::-1])
-        self.smoothed.setData(*compute_average_path(swum, result.timed.working_rate).T[::-1])
+        path = result.timed.drift.subtract_drift(selected.track)
+        path = (path - path[0]) * scale
+        self.path.setData(*path.T[::-1])
+        self.smoothed.setData(*compute_average_path(path, result.timed.working_rate).T[::-1])
         self.setLabel("bottom", "µm" if result.quality.pixel_size else "px")
-        middle = (swum.min(axis=0) + swum.max(axis=0)) / 2
-        reach = np.maximum(np.ptp(swum, axis=0), _MIN_SPAN * result.video.head_length * scale) / 2
-        y_range, x_range = np.column_stack([middle - reach, middle + reach]).tolist()
+        middle = (path.min(axis=0) + path.max(axis=0)) / 2
+        half_extent = np.maximum(np.ptp(path, axis=0), _MIN_SPAN * result.video.head_length * scale) / 2
+        y_range, x_range = np.column_stack([middle - half_extent, middle + half_extent]).tolist()
         self.setRange(xRange=x_range, yRange=y_range)

@@ -11,11 +11,11 @@ from qtpy.QtWidgets import QComboBox, QPushButton, QSizePolicy, QWidget
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.layers import Change
 from napari_gametes.plugin.controls.dock import Dock, is_in_view
+from napari_gametes.plugin.controls.errors import show_errors
 from napari_gametes.plugin.controls.layout import SMALL_FONT, fill_page, row, text, warning_text
-from napari_gametes.plugin.controls.notices import show_errors
 from napari_gametes.plugin.layer_sync import LayerSync
 from napari_gametes.plugin.review.keys import BACK_KEY, NEXT_KEY, UNDO_KEY, ReviewKeys, is_drawing
-from napari_gametes.plugin.review.legend import chip
+from napari_gametes.plugin.review.legend import key_button
 from napari_gametes.plugin.sperm.motility.plots import PathPlot, SpeedPlot
 from napari_gametes.sperm.tracking.columns import KINEMATICS, abbreviation_of
 from napari_gametes.sperm.tracking.corrections import (
@@ -32,11 +32,11 @@ from napari_gametes.sperm.tracking.workflow import MotilityResults
 from napari_gametes.study.review import Review
 
 _HINT = "Review: click a cell. <X> rejects it, <C> cuts its track, <J> joins it to another, <U> undoes."
-_CHOOSE = "Click a cell or a dot, or press N."
-_VIDEO_IS_GONE = "The file is gone or holds another video now, so its tracks are shown alone."
-_CLICK_REACH = 1.5  # head lengths
+_SELECT_HINT = "Click a cell or a dot, or press N."
+_VIDEO_IS_MISSING = "The video is missing or has been replaced, so only its tracks are shown."
+_CLICK_RADIUS = 1.5  # head lengths
 _ARROWS = {Qt.Key.Key_Left: -1, Qt.Key.Key_Right: 1}
-_CLICK_SLACK = 4  # screen pixels; a mouse that moves further is panning
+_CLICK_TOLERANCE = 4  # screen pixels; a mouse that moves further is panning
 
 
 class MotilityReviewPanel(QWidget):
@@ -52,7 +52,7 @@ class MotilityReviewPanel(QWidget):
         Emitted when another review is shown, and when the current one has changed.
     """
 
-    tracks_with_labels = Signal()
+    review_switched = Signal()
     changed = Signal()
 
     def __init__(self, dock: Dock) -> None:
@@ -75,43 +75,45 @@ class MotilityReviewPanel(QWidget):
         self.keys = ReviewKeys(self, self, dock.viewer, _HINT)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
 
-        self._reject = self._chip("x", "Reject", self.reject, "It is no sperm. On an object that is left out: it is.")
-        self._join = self._chip("j", "Join", self.begin_join, "Then click the track that is of the same cell.")
-        self._join.setCheckable(True)
-        chips = row(
-            self._reject,
-            self._chip("c", "Cut", self.cut, "The track is of another cell from this frame on."),
-            self._join,
-            self._chip(BACK_KEY, "Back", partial(self.step, -1), "To the track before."),
-            self._chip(NEXT_KEY, "Next", partial(self.step, 1), "To the next track."),
-            self._chip(UNDO_KEY, "Undo", self.undo, "Or Ctrl+Z."),
+        self._reject = self._add_key_button(
+            "x", "Reject", self.reject, "Mark the object as not a sperm, or a left-out one as a sperm."
         )
-        legend = row(*(_key(name, colour) for name, colour in MOTILITY_COLOURS.items() if name))
+        self._join = self._add_key_button("j", "Join", self.begin_join, "Then click the other track of the same cell.")
+        self._join.setCheckable(True)
+        buttons = row(
+            self._reject,
+            self._add_key_button("c", "Cut", self.cut, "The track follows another cell from this frame on."),
+            self._join,
+            self._add_key_button(BACK_KEY, "Back", partial(self.step, -1), "Go to the previous track."),
+            self._add_key_button(NEXT_KEY, "Next", partial(self.step, 1), "Go to the next track."),
+            self._add_key_button(UNDO_KEY, "Undo", self.undo, "Or Ctrl+Z."),
+        )
+        legend = row(*(_legend_entry(name, colour) for name, colour in MOTILITY_COLOURS.items() if name))
         plots = row(self.speeds, self.path)
         plots.layout().setStretchFactor(self.speeds, 3)
         plots.layout().setStretchFactor(self.path, 2)
-        parts = [self.video, self.figures, self.warnings, plots, legend, self.track, chips, self._cut_offs]
+        parts = [self.video, self.figures, self.warnings, plots, legend, self.track, buttons, self._cut_offs]
         fill_page(self, *parts, growing=plots)
 
-        dock.viewer.mouse_drag_callbacks.append(self._take_click)
-        dock.on_close.append(partial(dock.viewer.mouse_drag_callbacks.remove, self._take_click))
-        dock.on_close += [self.keys.stop, partial(self.follow, None)]
-        self.follow(None)
+        dock.viewer.mouse_drag_callbacks.append(self._on_mouse_press)
+        dock.on_close.append(partial(dock.viewer.mouse_drag_callbacks.remove, self._on_mouse_press))
+        dock.on_close += [self.keys.stop, partial(self.set_sync, None)]
+        self.set_sync(None)
 
     @property
     def review(self) -> Review[MotilityResults]:
         """The current review."""
-        return self._sync().review
+        return self._require_sync().review
 
     @property
     def index(self) -> int:
         """The index of the video that the slider is in."""
-        return self.review.images.planes[self._sync().plane][0]
+        return self.review.images.planes[self._require_sync().plane][0]
 
     @property
     def frame(self) -> int:
         """The current frame within that video."""
-        return self.review.images.planes[self._sync().plane][1]
+        return self.review.images.planes[self._require_sync().plane][1]
 
     @property
     def result(self) -> VideoResult | None:
@@ -119,83 +121,83 @@ class MotilityReviewPanel(QWidget):
         return self.review.results.videos.get(self.index) if self.sync else None
 
     @property
-    def chosen(self) -> LabelledTrack | None:
+    def selected(self) -> LabelledTrack | None:
         """The selected track, which the keys correct."""
         return self.sync.view.chosen if self.sync else None
 
-    def follow(self, sync: LayerSync | None) -> None:
+    def set_sync(self, sync: LayerSync | None) -> None:
         """Show the results of another `LayerSync`, or nothing for None."""
         if self.sync:
-            self.sync.listeners.remove(self._follow_change)
+            self.sync.listeners.remove(self._on_change)
         self.sync = sync
         self._joining = 0
         self.video.clear()
         if sync:
-            sync.listeners.append(self._follow_change)
+            sync.listeners.append(self._on_change)
             for index, result in self.review.results.videos.items():
                 self.video.addItem(result.source.name, index)
         self.video.setVisible(self.video.count() > 1)
         self.setEnabled(sync is not None)
-        self.tracks_with_labels.emit()
+        self.review_switched.emit()
         self.refresh()
 
     def refresh(self) -> None:
         """Redraw everything."""
         result = self.result
-        chosen = self.chosen
-        if chosen is None:
+        selected = self.selected
+        if selected is None:
             self._joining = 0
-        self.speeds.draw(result, chosen)
-        self.path.draw(result, chosen)
-        self.track.setText(_track_in_words(result, chosen) if result and chosen else _CHOOSE)
+        self.speeds.draw(result, selected)
+        self.path.draw(result, selected)
+        self.track.setText(_describe_track(result, selected) if result and selected else _SELECT_HINT)
         if self._joining:
-            self.track.setText(f"Join track {self._joining} to which? Move the slider and click it, or press J again.")
+            self.track.setText(f"Join track {self._joining} to another: move the slider and click it. J cancels.")
         self._join.setChecked(bool(self._joining))
-        self._reject.setText("X Accept" if chosen and not chosen.is_sperm else "X Reject")
+        self._reject.setText("X Accept" if selected and not selected.is_sperm else "X Reject")
         self._describe_sample()
         self.changed.emit()
 
     def go_to(self, index: int, frame: int | None = None) -> None:
         """Move the slider to a frame of a video; by default to the end of its first second."""
         results = self.review.results
-        self._sync().go_to(
+        self._require_sync().go_to(
             results.first_planes[index] + (results.videos[index].first_second if frame is None else frame)
         )
 
     def choose(self, number: int) -> None:
         """Select a track of the current video, or none with 0. If another track is waiting, join the two."""
-        waiting = self.chosen if self._joining else None
+        waiting = self.selected if self._joining else None
         self._joining = 0
         self._select(number)
-        if waiting and self.chosen and self.result and waiting.number != number:
-            earlier = min(waiting, self.chosen, key=lambda followed: followed.track.start)
+        if waiting and self.selected and self.result and waiting.number != number:
+            earlier = min(waiting, self.selected, key=lambda each: each.track.start)
             with show_errors(self):
-                self.review.correct([join_correction(self.result.source.name, waiting, self.chosen)])
+                self.review.correct([join_correction(self.result.source.name, waiting, self.selected)])
                 self._select(earlier.number)
 
     def step(self, direction: int) -> None:
         """Select the next sperm, or the previous one if `direction` is -1."""
-        chosen = self.chosen
+        selected = self.selected
         numbers = [each.number for each in self.result.sperm][::direction] if self.result else []
-        ahead = [number for number in numbers if chosen and (number - chosen.number) * direction > 0]
+        ahead = [number for number in numbers if selected and (number - selected.number) * direction > 0]
         self._joining = 0
         self._select(next(iter(ahead or numbers), 0))
 
     def reject(self) -> None:
         """Mark the selected object as not a sperm, or as a sperm if it is currently left out."""
-        file, chosen = self._chosen()
-        self.review.correct([label_correction(file, chosen, not chosen.is_sperm)])
+        file, selected = self._require_selected()
+        self.review.correct([label_correction(file, selected, not selected.is_sperm)])
 
     def cut(self) -> None:
         """Cut the selected track before the current frame, and select its second part."""
-        self.review.correct([cut_correction(*self._chosen(), self.frame)])
+        self.review.correct([cut_correction(*self._require_selected(), self.frame)])
         if self.result:
             self._select(max(each.number for each in self.result.tracks_with_labels))
 
     def begin_join(self) -> None:
         """Start or cancel joining the selected track to the next track that is selected."""
         self._join.setChecked(False)
-        self._joining = 0 if self._joining else self._chosen()[1].number
+        self._joining = 0 if self._joining else self._require_selected()[1].number
         self.refresh()
 
     def undo(self) -> None:
@@ -207,8 +209,8 @@ class MotilityReviewPanel(QWidget):
             correction = undone[index]
             self.go_to(index, correction.frame)
             tracks = self.review.results.videos[index].tracks_with_labels
-            meant = nearest(tracks, correction.frame, (correction.y, correction.x), np.inf)
-            self._select(meant.number if meant else 0)
+            undone_track = nearest(tracks, correction.frame, (correction.y, correction.x), np.inf)
+            self._select(undone_track.number if undone_track else 0)
 
     def keyPressEvent(self, event: Any) -> None:
         """Step through the frames with the arrow keys, as on the canvas."""
@@ -222,38 +224,38 @@ class MotilityReviewPanel(QWidget):
     def showEvent(self, event: Any) -> None:
         """Start handling the review's keys, and show any dilution that was entered on the Groups tab."""
         self.setFocus()
-        self.keys.take_precedence()
-        self.keys.correct_hint()
+        self.keys.take_priority()
+        self.keys.update_hint()
         self._describe_sample()
 
     def hideEvent(self, event: Any) -> None:
         """Restore napari's hint in the status bar."""
-        self.keys.correct_hint()
+        self.keys.update_hint()
 
-    def _sync(self) -> LayerSync:
+    def _require_sync(self) -> LayerSync:
         if self.sync is None:
             raise InputError("Track a video first, or open a results folder.")
         return self.sync
 
-    def _follow_change(self, change: Change) -> None:
+    def _on_change(self, change: Change) -> None:
         if change != "plane":
             self.refresh()
 
     def _select(self, number: int) -> None:
         """Select a track, and move the slider to a frame in which it is visible."""
-        self._sync().select(number)
-        if (chosen := self.chosen) and not chosen.track.start <= self.frame < chosen.track.stop:
-            self.go_to(self.index, min(max(self.frame, chosen.track.start), chosen.track.stop - 1))
+        self._require_sync().select(number)
+        if (selected := self.selected) and not selected.track.start <= self.frame < selected.track.stop:
+            self.go_to(self.index, min(max(self.frame, selected.track.start), selected.track.stop - 1))
 
-    def _chosen(self) -> tuple[str, LabelledTrack]:
+    def _require_selected(self) -> tuple[str, LabelledTrack]:
         """Return the video's name and its selected track."""
-        if self.result is None or self.chosen is None:
-            raise InputError(f"No track is chosen. {_CHOOSE}")
-        return self.result.source.name, self.chosen
+        if self.result is None or self.selected is None:
+            raise InputError(f"No track is selected. {_SELECT_HINT}")
+        return self.result.source.name, self.selected
 
-    def _chip(self, key: str, title: str, action: Callable[[], object], tip: str) -> QPushButton:
+    def _add_key_button(self, key: str, title: str, action: Callable[[], object], tip: str) -> QPushButton:
         self.keys.actions[key] = action
-        return chip(key, title, action, tip)
+        return key_button(key, title, action, tip)
 
     def _describe_sample(self) -> None:
         self.figures.clear()
@@ -262,8 +264,12 @@ class MotilityReviewPanel(QWidget):
         if self.sync:
             images = self.review.images
             source = images.sources[self.index]
-            is_gone = not images.held and (self.index in images.replaced or not source.path.exists())
-            sentences = [*self.review.warnings, images.errors.get(source.name, ""), _VIDEO_IS_GONE if is_gone else ""]
+            is_missing = not images.held and (self.index in images.replaced or not source.path.exists())
+            sentences = [
+                *self.review.warnings,
+                images.errors.get(source.name, ""),
+                _VIDEO_IS_MISSING if is_missing else "",
+            ]
         if result := self.result:
             self.video.setCurrentIndex(self.video.findData(self.index))
             self._cut_offs.setText(f"Cut-offs: {describe_cut_offs(result.settings)}.")
@@ -280,39 +286,39 @@ class MotilityReviewPanel(QWidget):
 
     def _track_at(self, position: Any) -> LabelledTrack | None:
         """Return the track at a position in world coordinates. Tracks that are drawn with a ring take priority."""
-        place = self._sync().place_at(position)
+        place = self._require_sync().place_at(position)
         if self.result is None or place is None:
             return None
         tracks = self.result.tracks_with_labels
-        reach = _CLICK_REACH * self.result.video.head_length
+        radius = _CLICK_RADIUS * self.result.video.head_length
         ringed = [each for each in tracks if each.is_sperm or each.label]
         point = place[1].tolist()
-        return nearest(ringed, self.frame, point, reach / 2) or nearest(tracks, self.frame, point, reach)
+        return nearest(ringed, self.frame, point, radius / 2) or nearest(tracks, self.frame, point, radius)
 
-    def _take_click(self, _: Any, event: Any) -> Iterator[None]:
+    def _on_mouse_press(self, _: Any, event: Any) -> Iterator[None]:
         """Select the track that is clicked on the canvas. napari resumes this generator at each later mouse event."""
         pressed_at = np.array(event.pos)
         yield
         while event.type == "mouse_move":
             yield
-        is_click = np.abs(event.pos - pressed_at).max() <= _CLICK_SLACK and event.button == 1
+        is_click = np.abs(event.pos - pressed_at).max() <= _CLICK_TOLERANCE and event.button == 1
         if is_click and self.sync and self.isEnabled() and is_in_view(self) and not is_drawing(self._viewer):
             clicked = self._track_at(event.position)
             if clicked or not self._joining:
                 self.choose(clicked.number if clicked else 0)
 
 
-def _key(name: str, colour: str) -> QWidget:
+def _legend_entry(name: str, colour: str) -> QWidget:
     label = text(name)
     label.setStyleSheet(f"QLabel {{ {SMALL_FONT}; border-left: 12px solid {colour}; padding-left: 2px }}")
     return label
 
 
-def _track_in_words(result: VideoResult, chosen: LabelledTrack) -> str:
-    heading = f"Track {chosen.number}, frames {chosen.track.start} to {chosen.track.stop - 1}"
-    if not chosen.is_sperm:
-        return f"{heading}: {'rejected' if chosen.label else 'left out, as no sperm'}."
-    place = result.sperm.index(chosen)
+def _describe_track(result: VideoResult, selected: LabelledTrack) -> str:
+    heading = f"Track {selected.number}, frames {selected.track.start} to {selected.track.stop - 1}"
+    if not selected.is_sperm:
+        return f"{heading}: {'rejected' if selected.label else 'left out, not a sperm'}."
+    place = result.sperm.index(selected)
     figures = [
         f"{abbreviation_of(column)} {value:.{1 if column.unit else 2}f} {column.unit}".strip()
         for column in KINEMATICS

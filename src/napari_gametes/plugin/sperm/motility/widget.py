@@ -19,7 +19,7 @@ from napari_gametes.plugin.controls.layout import (
 from napari_gametes.plugin.groups.panel import GroupsPanel
 from napari_gametes.plugin.sperm.motility.review import MotilityReviewPanel
 from napari_gametes.plugin.sperm.setup import motility_fields, motility_setup
-from napari_gametes.plugin.workflow_widget import WorkflowWidget, check_is_no_input
+from napari_gametes.plugin.workflow_widget import WorkflowWidget, check_not_an_input
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.tracking.drawing import export_video
 
@@ -36,10 +36,10 @@ class MotilityWidget(WorkflowWidget):
             napari_viewer, motility_setup(), "A video, a stack, a folder of frames, or a folder of videos."
         )
         panel = MotilityReviewPanel(self)
-        panel.speeds.dragged.connect(self._take_cut_off)
+        panel.speeds.dragged.connect(self._on_cut_off_dragged)
         self.groups = GroupsPanel(panel, self.form, example_limit="percent_motile >= 70")
         page = column(
-            self.protocols.bar.aside,
+            self.protocols.bar.results_notice,
             row(
                 button("Open videos…", lambda: ask_images(self, self.open_files)),
                 button("Open a folder…", lambda: ask_folder(self, "Open a folder", self.open_folder)),
@@ -52,11 +52,11 @@ class MotilityWidget(WorkflowWidget):
         export_button = button(
             "Export MP4…",
             lambda: ask_file(self, "Export the video with its tracks", "mp4", self.export, saving=True),
-            "The video on show, with its tracks.",
+            "The current video, with its tracks.",
         )
         self.assemble(page, panel, export_button, {"Groups": self.groups})
 
-    def settings_that_count(self) -> list[str]:
+    def relevant_settings(self) -> list[str]:
         """Return the names of the settings that motility tracking uses."""
         return [name for name in self.setup.own_settings if name != "prefer_own_pixel_size"]
 
@@ -66,8 +66,8 @@ class MotilityWidget(WorkflowWidget):
         index = self.panel.index
         result = self.panel.result
         if result is None:
-            raise InputError("The video on show has no tracks.")
-        check_is_no_input(path, images)
+            raise InputError("The current video has no tracks.")
+        check_not_an_input(path, images)
 
         def work(progress: Progress) -> None:
             with images.open(index, grey=True) as frames:
@@ -75,7 +75,7 @@ class MotilityWidget(WorkflowWidget):
 
         self.task.start(work, lambda _: self.task.message.setText(f"Saved {path}"))
 
-    def _take_cut_off(self, name: str, value: float) -> None:
+    def _on_cut_off_dragged(self, name: str, value: float) -> None:
         if self.form.value(name) == value:
             self.apply_setting(name)
         else:

@@ -7,9 +7,9 @@ from typing import Any
 from qtpy.QtCore import QTimer
 
 from napari_gametes.plugin.layers.images import IMAGES
-from napari_gametes.plugin.layers.outputs import MADE_FROM, SYNC, fit_view, outputs_of
+from napari_gametes.plugin.layers.outputs import SOURCE_LAYER, SYNC, fit_view, outputs_of
 
-_SET_ASIDE = "gametes_set_aside"  # the metadata key under which a hidden layer's previous visibility is stored
+_WAS_VISIBLE = "gametes_set_aside"  # the metadata key under which a hidden layer's previous visibility is stored
 
 
 def clear_opened(viewer: Any, keeping: Any = None) -> None:
@@ -18,14 +18,14 @@ def clear_opened(viewer: Any, keeping: Any = None) -> None:
     Layers that the user created or opened in another way are kept, as are those of the `ImageSet` in `keeping`.
     """
     of_others = [layer for layer in viewer.layers if layer.metadata.get(IMAGES, keeping) is not keeping]
-    opened = [layer for layer in of_others if MADE_FROM not in layer.metadata]
+    opened = [layer for layer in of_others if SOURCE_LAYER not in layer.metadata]
     groups = [with_results(viewer, layer) for layer in opened]
     unsaved = [layer for group in groups if any(map(_has_unsaved_results, group)) for layer in group]
     remove_layers(viewer, [layer for group in groups for layer in group if layer not in unsaved])
-    set_aside(unsaved)
+    hide_layers(unsaved)
 
 
-def make_way_for(viewer: Any, layer: Any) -> None:
+def replace_previous_folder(viewer: Any, layer: Any) -> None:
     """If a new layer comes from a folder that napari is opening, clear the previous folder's layers afterwards."""
     path = layer.source.path
     if IMAGES not in layer.metadata or not path or not Path(path).is_dir():
@@ -53,23 +53,23 @@ def remove_layers(viewer: Any, layers: list[Any]) -> None:
             viewer.layers.remove(layer)
 
 
-def set_aside(layers: Iterable[Any]) -> None:
+def hide_layers(layers: Iterable[Any]) -> None:
     """Hide layers, and remember their visibility for `restore_layers`."""
     for layer in layers:
-        layer.metadata.setdefault(_SET_ASIDE, layer.visible)
+        layer.metadata.setdefault(_WAS_VISIBLE, layer.visible)
         layer.visible = False
 
 
-def bring_back(layers: Iterable[Any]) -> None:
+def restore_layers(layers: Iterable[Any]) -> None:
     """Restore the visibility that layers had before `hide_layers`."""
     for layer in layers:
-        if layer.metadata.pop(_SET_ASIDE, False):
+        if layer.metadata.pop(_WAS_VISIBLE, False):
             layer.visible = True
 
 
-def is_set_aside(layer: Any) -> bool:
+def was_hidden(layer: Any) -> bool:
     """Return whether a layer was hidden by `hide_layers`."""
-    return _SET_ASIDE in layer.metadata
+    return _WAS_VISIBLE in layer.metadata
 
 
 def _has_unsaved_results(layer: Any) -> bool:

@@ -34,7 +34,7 @@ class ErrorLine(QWidget):
         """Return the current message, or an empty string."""
         return str(self._label.text())
 
-    def say(self, message: str) -> None:
+    def set_message(self, message: str) -> None:
         """Show a message, replacing the previous one."""
         self._label.setText(message)
         self.show()
@@ -53,7 +53,7 @@ def show_errors(near: QWidget | None = None) -> Iterator[None]:
     `near` is the widget that the user acted on. Its dock clears its previous error, and shows the new one.
     Without `near`, a visible dock shows the error, or napari does if no dock is visible.
     """
-    line = _line_above(near)
+    line = _error_line_of(near)
     if line is not None:
         line.clear()
     try:
@@ -71,14 +71,14 @@ def show_errors(near: QWidget | None = None) -> Iterator[None]:
 
 def show_message(message: str, near: QWidget | None = None) -> None:
     """Show an error message in the same place as `show_errors` would."""
-    line = _line_above(near) or _line_above(QApplication.focusWidget()) or _line_in_view()
+    line = _error_line_of(near) or _error_line_of(QApplication.focusWidget()) or _visible_error_line()
     if line is None:
         show_error(message)
     else:
-        line.say(message)
+        line.set_message(message)
 
 
-def _line_above(widget: QWidget | None) -> ErrorLine | None:
+def _error_line_of(widget: QWidget | None) -> ErrorLine | None:
     """Return the error line of the dock that contains a widget."""
     while widget is not None:
         line = widget.findChild(ErrorLine, options=Qt.FindChildOption.FindDirectChildrenOnly)
@@ -88,7 +88,7 @@ def _line_above(widget: QWidget | None) -> ErrorLine | None:
     return None
 
 
-def _line_in_view() -> ErrorLine | None:
+def _visible_error_line() -> ErrorLine | None:
     for window in QApplication.topLevelWidgets():
         for line in window.findChildren(ErrorLine):
             if not line.parentWidget().visibleRegion().isEmpty():
