@@ -70,7 +70,7 @@ class LayerSync:
         self._declared = {layer.role: layer for layer in review.workflow.layers}
         self._masks_role = next((role for role, layer in self._declared.items() if layer.kind == "labels"), "")
         self._drawn_state: dict[str, Any] = {}  # each editable layer's shapes or features, for detecting edits
-        self._empty: set[str] = set()  # roles that have nothing to show_layers, and therefore no layer
+        self._empty: set[str] = set()  # roles that have nothing to show, and therefore no layer
         self._expected: set[str] = set()  # roles whose layers were created but are not in a viewer yet
         self._highlighted: dict[int, str] = {}
         self._was_edited = False

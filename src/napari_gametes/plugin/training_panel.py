@@ -27,6 +27,7 @@ from napari_gametes.plugin.controls.layout import (
     confirm,
     fill_page,
     row,
+    set_warning,
     text,
     warning_text,
 )
@@ -264,8 +265,7 @@ class LabelledCells(QWidget):
         if not_added := status.not_added.total():
             summary += f" The {not_added} in this review join the protocol once you label, train or export."
         self.summary.setText(summary)
-        self.warning.setText(" ".join(status.warnings))
-        self.warning.setVisible(bool(status.warnings))
+        set_warning(self.warning, " ".join(status.warnings))
         self.counted.emit()
 
     def _close(self) -> None:
@@ -295,8 +295,7 @@ class TrainingFigures(QWidget):
         """Show the results of a training, replacing the previous ones."""
         self.matrix.fill(confusion)
         self._caption.setVisible(confusion is not None)
-        self.warning.setText(warning)
-        self.warning.setVisible(bool(warning))
+        set_warning(self.warning, warning)
         self.accuracy.setText("" if confusion is None else f"{confusion.format_accuracies()}.")
         self.accuracy.setVisible(confusion is not None)
         self.report.setText(report)

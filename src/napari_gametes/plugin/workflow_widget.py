@@ -128,7 +128,7 @@ class WorkflowWidget(Dock):
         self._binding.changed.connect(self.protocol_changed)
         self._is_video = setup.workflow_type.command == "track"
         self._image_in_form: Any = None  # the layer that the form's per-image values belong to
-        self._had_results = False  # whether that layer had results, whose set-up the form may show_layers
+        self._had_results = False  # whether that layer had results, whose set-up the form may show
         self._is_reopening = False
 
     def assemble(self, page: QWidget, panel: Any, export_button: QPushButton, tabs: dict[str, QWidget]) -> None:

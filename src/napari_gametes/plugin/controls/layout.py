@@ -92,6 +92,12 @@ def warning_text() -> QLabel:
     return label
 
 
+def set_warning(label: QLabel, message: str) -> None:
+    """Show a message in a `warning_text` label, or hide the label if the message is empty."""
+    label.setText(message)
+    label.setVisible(bool(message))
+
+
 def button(title: str, action: Callable[[], object], tip: str = "") -> QPushButton:
     """Make a button whose errors are shown as messages."""
 

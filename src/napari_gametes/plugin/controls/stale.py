@@ -5,7 +5,7 @@ from typing import Any
 
 from napari_gametes.plugin.controls.choosers import ModelChooser
 from napari_gametes.plugin.controls.form import Form
-from napari_gametes.plugin.controls.layout import warning_text
+from napari_gametes.plugin.controls.layout import set_warning, warning_text
 
 _TITLES_LISTED = 4
 
@@ -65,5 +65,4 @@ class StaleWarning:
             titles = [*self.others, *map(self._form.title, self._names())]
             changed = [title for title in titles if now[title] != self.control_values[title]]
         listed = ", ".join(changed[:_TITLES_LISTED]) + (" and more" if len(changed) > _TITLES_LISTED else "")
-        self.label.setText(f"Changed, but not in these results: {listed}. {self._remedy}." if changed else "")
-        self.label.setVisible(bool(changed))
+        set_warning(self.label, f"Changed, but not in these results: {listed}. {self._remedy}." if changed else "")

@@ -20,6 +20,7 @@ from napari_gametes.plugin.controls.layout import (
     fill_page,
     pixmap,
     row,
+    set_warning,
     text,
     warning_text,
 )
@@ -183,8 +184,7 @@ class GroupsPanel(QWidget):
         summaries = review.summaries()
         comparison = review.comparison(groups)
         sentences = [*groups.sentences(), *comparison.sentences()]
-        self.warnings.setText(" ".join(sentences))
-        self.warnings.setVisible(bool(sentences))
+        set_warning(self.warnings, " ".join(sentences))
         compared = [summary["sample"] for summary in summaries if len(comparison.table)]
         self.chart.show_comparison(comparison, {sample: review.results.cell_values(sample) for sample in compared})
 

@@ -10,7 +10,16 @@ from qtpy.QtWidgets import QAction, QInputDialog, QMenu, QPushButton, QSizePolic
 from napari_gametes.core.errors import ProtocolError
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.errors import show_errors
-from napari_gametes.plugin.controls.layout import ask_file, button, column, confirm, fill_page, row, warning_text
+from napari_gametes.plugin.controls.layout import (
+    ask_file,
+    button,
+    column,
+    confirm,
+    fill_page,
+    row,
+    set_warning,
+    warning_text,
+)
 from napari_gametes.plugin.controls.task import TaskBar
 from napari_gametes.plugin.protocol.binding import Binding
 from napari_gametes.plugin.protocol.calibration import CalibrationBox
@@ -129,8 +138,7 @@ class ProtocolBar(QWidget):
             title = " · ".join(filter(None, [f"Protocol: {protocol.name}", protocol.objective]))
         self.button.setText(_escape_ampersands(title))
         self.button.setToolTip(f"Shared by the {protocol.gamete} widgets, and remembered across restarts.")
-        self.problems.setText("\n".join(self._binding.problems))
-        self.problems.setVisible(bool(self._binding.problems))
+        set_warning(self.problems, "\n".join(self._binding.problems))
         self.continue_button.setVisible(bool(self._binding.read_errors))
         self.results_notice.setVisible(is_overridden)
         if is_overridden:

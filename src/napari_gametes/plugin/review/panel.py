@@ -16,7 +16,7 @@ from napari_gametes.core.layers import Change
 from napari_gametes.plugin.controls.dock import Dock, find_ancestor, is_in_view
 from napari_gametes.plugin.controls.errors import show_errors
 from napari_gametes.plugin.controls.gallery import NO_CELL, Gallery, Tile
-from napari_gametes.plugin.controls.layout import fill_page, warning_text
+from napari_gametes.plugin.controls.layout import fill_page, set_warning, warning_text
 from napari_gametes.plugin.layer_sync import LayerSync
 from napari_gametes.plugin.review.browser import Browser
 from napari_gametes.plugin.review.card import Card
@@ -387,9 +387,8 @@ class ReviewPanel(QWidget):
         lines = warnings[:_WARNINGS_SHOWN]
         if len(warnings) > len(lines):
             lines.append(f"And {len(warnings) - len(lines)} more: hover here to read them.")
-        self.warnings.setText("\n".join(lines))
+        set_warning(self.warnings, "\n".join(lines))
         self.warnings.setToolTip("".join(f"<p>{escape(warning)}</p>" for warning in warnings))
-        self.warnings.setVisible(bool(warnings))
 
     def _on_mouse_press(self, viewer: Any, event: Any) -> Iterator[None]:
         """Handle one mouse press. napari resumes this generator at each later event, and updates `event`."""

@@ -273,7 +273,7 @@ class FindingActions:
 
         key_button = self._viable if part == VIABLE else self._whole
         if not key_button.isHidden():
-            self._panel.judge(set_next_value, advance=False)
+            self._panel.apply_to_selected(set_next_value, advance=False)
 
     def _toggle_whole(self) -> None:
         self._shows_whole_cells = not self._shows_whole_cells

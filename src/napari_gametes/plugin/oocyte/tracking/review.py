@@ -13,7 +13,7 @@ from napari_gametes.core.layers import Change
 from napari_gametes.oocyte.tracking.results import TrackingResults
 from napari_gametes.oocyte.tracking.tracks import Tracks
 from napari_gametes.plugin.controls.dock import Dock
-from napari_gametes.plugin.controls.layout import SMALL_FONT, fill_page, row, text, warning_text
+from napari_gametes.plugin.controls.layout import SMALL_FONT, fill_page, row, set_warning, text, warning_text
 from napari_gametes.plugin.layer_sync import LayerSync
 from napari_gametes.plugin.oocyte.tracking.timeline import Timeline, display_name
 from napari_gametes.plugin.review.keys import BACK_KEY, NEXT_KEY, UNDO_KEY, ReviewKeys
@@ -115,8 +115,7 @@ class TrackReviewPanel(QWidget):
     def refresh(self) -> None:
         """Redraw everything. Initially, the cell that appears in the most frames is selected."""
         warnings = [*self.sync.review.images.errors.values(), *self.sync.review.warnings] if self.sync else []
-        self.warnings.setText(" ".join(dict.fromkeys(warnings)))
-        self.warnings.setVisible(bool(warnings))
+        set_warning(self.warnings, " ".join(dict.fromkeys(warnings)))
         counts = self._tracks.table("label")["label"].value_counts()
         chosen = self.cell.currentData()
         self.cell.clear()

@@ -12,7 +12,7 @@ from napari_gametes.core.errors import InputError
 from napari_gametes.core.layers import Change
 from napari_gametes.plugin.controls.dock import Dock, is_in_view
 from napari_gametes.plugin.controls.errors import show_errors
-from napari_gametes.plugin.controls.layout import SMALL_FONT, fill_page, row, text, warning_text
+from napari_gametes.plugin.controls.layout import SMALL_FONT, fill_page, row, set_warning, text, warning_text
 from napari_gametes.plugin.layer_sync import LayerSync
 from napari_gametes.plugin.review.keys import BACK_KEY, NEXT_KEY, UNDO_KEY, ReviewKeys, is_drawing
 from napari_gametes.plugin.review.legend import key_button
@@ -278,8 +278,7 @@ class MotilityReviewPanel(QWidget):
                 videos = f", {summary['videos']} videos" if summary["videos"] > 1 else ""
                 self.figures.setText(f"{summary['sample']}{videos}: {', '.join(figures_in_words(summary))}.")
                 sentences.append(summary["note"])
-        self.warnings.setText(" ".join(filter(None, sentences)))
-        self.warnings.setVisible(bool(self.warnings.text()))
+        set_warning(self.warnings, " ".join(filter(None, sentences)))
 
     def _go_to_video(self) -> None:
         self.go_to(self.video.currentData())
