@@ -72,7 +72,7 @@ class Case:
 
     def candidates(self, model: PolarBodyModel, settings: OocyteSettings) -> list[Part] | None:
         """Return the cell's candidates, best first, or None if the cell is not found or not scored."""
-        if settings.in_force().segmentation == "paper":
+        if settings.effective().segmentation == "paper":
             cells = analyze_oocytes(self.image, settings=settings, model=model).cells
         elif self.ring is not None:
             cells = examine_rings([self.ring], settings, model)  # the same ring serves every variant

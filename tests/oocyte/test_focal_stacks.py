@@ -10,7 +10,7 @@ from napari_gametes import OocyteSettings, analyze_files
 from napari_gametes.core.layers import ShapeEdit
 from napari_gametes.oocyte.bodies import box_edits_to_corrections, list_bodies_with_planes
 from napari_gametes.oocyte.simulate.still import oocyte_image
-from napari_gametes.study.corrections.edits import reshaped
+from napari_gametes.study.corrections.edits import corrections_from_shapes
 from napari_gametes.vision.drawing import box_outline
 
 CELL_PLANE, BODY_PLANE = 3, 5
@@ -61,11 +61,14 @@ def test_a_cell_can_be_corrected_in_any_plane_and_still_counts_once(tmp_path):
     planes, cell = stack()
     review = review_of(write_stack(tmp_path / "stack.tif", planes), OocyteSettings())
     ((plane, body),) = list_bodies_with_planes(review.results.stack)
-    box = review.results.stack.in_layer(box_outline(*body.box), plane)
+    box = review.results.stack.to_layer_coordinates(box_outline(*body.box), plane)
     review.correct(box_edits_to_corrections(review.results.stack, ShapeEdit([box], [], [])))
     assert cells_of(review).polar_body.tolist() == [False] and not review.unplaced
     review.undo()
     review.correct(
-        reshaped(review.results.stack, ShapeEdit([], [review.results.stack.in_layer(cell.membrane, 2)], ["polygon"]))
+        corrections_from_shapes(
+            review.results.stack,
+            ShapeEdit([], [review.results.stack.to_layer_coordinates(cell.membrane, 2)], ["polygon"]),
+        )
     )
     assert cells_of(review)[["frame", "drawn", "polar_body_frame"]].to_numpy().tolist() == [[2, True, BODY_PLANE]]

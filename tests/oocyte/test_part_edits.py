@@ -7,7 +7,7 @@ from napari_gametes.core.layers import ShapeEdit
 from napari_gametes.oocyte.bodies import box_edits_to_corrections, list_bodies_with_planes
 from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.oocyte.zona import edge_paths, zona_edits_to_corrections
-from napari_gametes.study.corrections.edits import reshaped
+from napari_gametes.study.corrections.edits import corrections_from_shapes
 from napari_gametes.study.stills.labelling import set_label
 from napari_gametes.vision.drawing import box_outline
 from napari_gametes.vision.geometry import ray_angles, unit_vector
@@ -77,5 +77,5 @@ def test_the_zona_is_edited_deleted_and_redrawn(review, tmp_path):
 def test_a_drawn_cell_is_marked_as_drawn(review):
     outline = review.results.stack.frames[0].cells.outlines[0]
     assert cells_of(review).drawn.tolist() == [False]
-    review.correct(reshaped(review.results.stack, ShapeEdit([outline], [outline + 1], ["polygon"])))
+    review.correct(corrections_from_shapes(review.results.stack, ShapeEdit([outline], [outline + 1], ["polygon"])))
     assert cells_of(review).drawn.tolist() == [True]

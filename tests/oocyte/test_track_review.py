@@ -113,7 +113,7 @@ def test_shapes_correct_one_frame_and_are_kept_without_the_video_and_after_a_new
 def test_another_video_under_the_same_name_is_not_measured_as_this_one(study):
     tifffile.imwrite(study / "video.tif", frames()[:, ::-1], imagej=True, metadata={"axes": "TYX"})
     review = open_review(study / "out")
-    assert review.images.read_if_there(0) is None
+    assert review.images.try_read(0) is None
     review.correct(
         review.results.edit_contours(50, ShapeEdit([], [review.results.tracks.outlines[50][0] + 3], ["polygon"]))
     )

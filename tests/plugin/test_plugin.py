@@ -9,7 +9,7 @@ from helpers import read
 from PIL import Image
 from qtpy.QtWidgets import QScrollArea, QTabWidget
 
-from napari_gametes.io.discovery import PICTURES, READABLE
+from napari_gametes.io.discovery import PLAIN_IMAGES, READABLE
 from napari_gametes.study import opening
 
 WIDGETS = ["Sperm heads", "Sperm motility", "Oocyte", "Oocyte tracking", "Live camera", "Batch"]
@@ -39,7 +39,7 @@ def test_a_dropped_image_opens_without_asking_for_a_reader(viewer, tmp_path, suf
 
 
 def test_the_reader_is_offered_for_every_other_format_that_is_read(npe2pm, tmp_path):
-    for suffix in set(READABLE) - set(PICTURES):
+    for suffix in set(READABLE) - set(PLAIN_IMAGES):
         offered = [reader.plugin_name for reader in npe2pm.iter_compatible_readers([str(tmp_path / f"a{suffix}")])]
         assert "napari-gametes" in offered, suffix
 

@@ -15,7 +15,7 @@ from napari_gametes.plugin.oocyte.widget import OocyteWidget
 from napari_gametes.plugin.protocol import shared
 from napari_gametes.plugin.sperm.motility.widget import MotilityWidget
 from napari_gametes.plugin.sperm.widget import SpermWidget
-from napari_gametes.study.protocols.protocol import DESCRIPTION
+from napari_gametes.study.protocols.protocol import PROTOCOL_FILE
 from napari_gametes.study.protocols.store import ProtocolStore
 
 
@@ -109,14 +109,14 @@ def test_nothing_runs_with_a_fallback_until_the_user_agrees(start, press, fields
     widget.protocols.bar.rename("Boar")
     widget.model.use(deviation_model)
     boar = widget.protocol
-    description = (boar.folder / DESCRIPTION).read_bytes()
+    description = (boar.folder / PROTOCOL_FILE).read_bytes()
 
-    (boar.folder / DESCRIPTION).write_bytes(description[:50])
+    (boar.folder / PROTOCOL_FILE).write_bytes(description[:50])
     for _ in range(2):
         (widget,) = start(SpermWidget)
         assert "last used cannot be opened" in widget.protocols.bar.problems.text()
-    assert (boar.folder / DESCRIPTION).read_bytes() == description[:50]
-    (boar.folder / DESCRIPTION).write_bytes(description)
+    assert (boar.folder / PROTOCOL_FILE).read_bytes() == description[:50]
+    (boar.folder / PROTOCOL_FILE).write_bytes(description)
     assert protocol_names()["sperm"] == ["Boar", "Default"]
 
     boar.model.unlink()

@@ -17,7 +17,7 @@ from napari_gametes.sperm.classify.model import load_model
 from napari_gametes.sperm.classify.training import cross_validate_threshold, fit_model, learned_chance_warning
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.stills.extract import extract_heads
-from napari_gametes.sperm.stills.review import gathered_heads
+from napari_gametes.sperm.stills.review import collect_labelled_heads
 from napari_gametes.study.stills.labelling import set_label
 from napari_gametes.study.training_set.writer import TrainingSetWriter
 
@@ -170,7 +170,7 @@ def test_rejected_heads_and_debris_in_a_review_do_not_affect_the_model(field, tm
 
     def trained():
         writer.submit(review, at_once=True).result()
-        return fit_model(gathered_heads(writer.store.examples(), [], DEVIATION), DEVIATION)[0]
+        return fit_model(collect_labelled_heads(writer.store.examples(), [], DEVIATION), DEVIATION)[0]
 
     for cell_id in cell_ids[:12]:
         set_label(review, cell_id, "normal")

@@ -16,7 +16,7 @@ from napari_gametes import OocyteSettings, SpermSettings, analyze_files, analyze
 from napari_gametes.oocyte.bodies import NO_POLAR_BODY
 from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.study.corrections import journal
-from napari_gametes.study.corrections.edits import painted
+from napari_gametes.study.corrections.edits import corrections_from_labels
 from napari_gametes.study.stills.labelling import set_label
 
 SPERM = SpermSettings()
@@ -41,7 +41,7 @@ def label_first(review, value, file=None):
 def draw_a_cell(review):
     mask = review.results.stack.mask(0)
     mask[2:12, 200:230] = 99
-    review.correct(painted(review.results.stack, mask))
+    review.correct(corrections_from_labels(review.results.stack, mask))
 
 
 @pytest.mark.parametrize("keeps_time", [False, True])
@@ -56,7 +56,7 @@ def test_corrections_skip_a_replaced_image_and_apply_again_when_it_is_restored(i
     if keeps_time:
         os.utime(images / "1.bmp", ns=(status.st_atime_ns, status.st_mtime_ns))
     review = open_review(out)
-    assert "another image" in review.warnings[0] and review.images.read_if_there(0) is None
+    assert "another image" in review.warnings[0] and review.images.try_read(0) is None
     result = analyze_files(images, out, SPERM, overwrite=True)
     assert (result.corrections, result.unplaced) == (0, 2)
     assert read(out, "unplaced_corrections").kind.tolist() == ["label", "outline"]

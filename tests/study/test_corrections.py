@@ -11,7 +11,7 @@ from napari_gametes.core.corrections import CONFIRMED, last_labels
 from napari_gametes.core.errors import ResultsError
 from napari_gametes.oocyte.bodies import NO_POLAR_BODY, make_box_correction
 from napari_gametes.oocyte.stills.review import accept, library_patches
-from napari_gametes.study.corrections.edits import painted
+from napari_gametes.study.corrections.edits import corrections_from_labels
 from napari_gametes.study.stills.labelling import set_label
 from napari_gametes.vision.geometry import radii_of, star_polygon
 
@@ -80,14 +80,14 @@ def test_erasing_splitting_and_drawing_are_measured_undone_and_seen_by_a_batch(s
     mask[mask == erased] = 0
     mask[cut - 1 : cut + 1][mask[cut - 1 : cut + 1] == split] = 0
     mask[4:14, 300:330] = 99
-    review.correct(painted(review.results.stack, mask))
+    review.correct(corrections_from_labels(review.results.stack, mask))
     after = cells_of(review).set_index("id")
     assert erased not in after.index and len(after) == len(before) + 1
     assert (
         after.area_px[99] == pytest.approx(300, rel=0.02)
         and after.area_px[split] < 0.7 * before.set_index("id").area_px[split]
     )
-    assert not painted(review.results.stack, review.results.stack.mask(0))
+    assert not corrections_from_labels(review.results.stack, review.results.stack.mask(0))
     analyze_files(image, out, SPERM)
     np.testing.assert_allclose(read(out, "heads").area_px, after.area_px, atol=1e-3)
     review.undo()

@@ -11,7 +11,7 @@ from scipy import stats
 from napari_gametes import GametesError
 from napari_gametes.core.tally import class_percentage
 from napari_gametes.study.groups.comparison import Comparison, holm, paired_test, welch_test
-from napari_gametes.study.groups.sheet import Sheet, checked_sheet
+from napari_gametes.study.groups.sheet import Sheet, read_checked_sheet
 
 
 def sheet_of(tmp_path, text):
@@ -56,7 +56,7 @@ def test_an_animals_samples_are_averaged_and_it_counts_once(tmp_path):
     assert (test.n_a, test.n_b, test.test) == (2, 3, "Welch's t-test")
     expected = interval_and_p(stats.ttest_ind([30, 40], [70, 85, 60], equal_var=False))
     assert [test.ci_low, test.ci_high, test.p] == pytest.approx(expected)
-    assert comparison.sentences() == ["Samples with no animal, each of which counts as one: 's6'."]
+    assert comparison.notes() == ["Samples with no animal, each of which counts as one: 's6'."]
 
 
 def test_animals_in_both_groups_are_paired_and_the_others_are_named(tmp_path):
@@ -68,7 +68,7 @@ def test_animals_in_both_groups_are_paired_and_the_others_are_named(tmp_path):
     assert [test.ci_low, test.ci_high, test.p] == pytest.approx(
         interval_and_p(stats.ttest_rel([10, 25, 50], [15, 26, 58]))
     )
-    unpaired, missing = comparison.sentences()
+    unpaired, missing = comparison.notes()
     assert "'Solo'" in unpaired and "'s9'" in missing and "'Lu'" in missing
 
 
@@ -128,7 +128,7 @@ def test_merged_cells_apply_to_each_row_and_unknown_animals_stay_separate(tmp_pa
 def test_an_ambiguous_or_unrelated_sheet_is_refused(tmp_path, text, message):
     (path := tmp_path / "sheet.csv").write_text(text)
     with pytest.raises(GametesError, match=message):
-        checked_sheet(path, ["01", "001"])
+        read_checked_sheet(path, ["01", "001"])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -150,7 +150,7 @@ def dilutions_in(tmp_path, text, default=1):
 @pytest.mark.parametrize("text", ["sample;group;{}\nA;a;12,5\nB;b;", "sample;{}\nA;12.5x\nB;"])
 def test_a_dilution_missing_from_the_sheet_is_unknown(tmp_path, header, text):
     given, empty, unlisted = dilutions_in(tmp_path, text.format(header))
-    assert given.factor == 12.5 and not empty.is_known and not unlisted.is_known and "not this one" in empty.problem
+    assert given.factor == 12.5 and not empty.is_known and not unlisted.is_known and "not this one" in empty.error
     assert [each.factor for each in dilutions_in(tmp_path, text.format(header), default=2)] == [12.5, 2, 2]
 
 
@@ -165,7 +165,7 @@ def test_a_dilution_missing_from_the_sheet_is_unknown(tmp_path, header, text):
 )
 def test_an_ambiguous_dilution_is_not_guessed(tmp_path, columns, values, message):
     dilution, *_ = dilutions_in(tmp_path, f"sample;group;{columns}\nA;a;{values}")
-    assert not dilution.is_known and message in dilution.problem
+    assert not dilution.is_known and message in dilution.error
 
 
 def test_dilutions_are_expected_only_of_a_sheet_that_gives_some(tmp_path):

@@ -24,7 +24,7 @@ from napari_gametes import (
 from napari_gametes.core.classes import append_new_names
 from napari_gametes.sperm.classify.model import load_model
 from napari_gametes.study.protocols.options import CallOptions
-from napari_gametes.study.protocols.protocol import DESCRIPTION, Objective
+from napari_gametes.study.protocols.protocol import PROTOCOL_FILE, Objective
 from napari_gametes.study.protocols.store import ProtocolStore, copy_into_protocol
 
 
@@ -102,7 +102,7 @@ def test_given_options_override_the_protocol_even_at_their_default(boar, store, 
 
     assert (chosen().settings, chosen().model) == (boar.settings, boar.model)
     assert chosen(sample_by="folder").settings == boar.settings.replaced(sample_by="folder")
-    assert chosen(as_published=True).settings.in_force().method == "deviation"
+    assert chosen(as_published=True).settings.effective().method == "deviation"
     assert chosen(learned_model).settings.threshold is None
 
 
@@ -148,7 +148,7 @@ def test_an_export_round_trips_and_has_images_only_on_request(boar, deviation_mo
 )
 def test_a_bad_file_is_refused_and_leaves_nothing(boar, store, tmp_path, change, message):
     with zipfile.ZipFile(tmp_path / "bad.gametes", "w") as archive:
-        archive.writestr(DESCRIPTION, json.dumps(json.loads(boar.to_json()) | change))
+        archive.writestr(PROTOCOL_FILE, json.dumps(json.loads(boar.to_json()) | change))
     before = set(store.folder.iterdir())
     with pytest.raises(GametesError, match=message):
         import_protocol(tmp_path / "bad.gametes")

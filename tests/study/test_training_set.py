@@ -14,7 +14,7 @@ from napari_gametes.io.discovery import class_folders, class_name, folder_name
 from napari_gametes.io.video import write_video
 from napari_gametes.sperm.classify.labelled import read_crops
 from napari_gametes.sperm.simulate.field import sperm_field
-from napari_gametes.sperm.stills.review import gathered_heads
+from napari_gametes.sperm.stills.review import collect_labelled_heads
 from napari_gametes.study.images import ImageSet
 from napari_gametes.study.opening import analyze_images
 from napari_gametes.study.stills.labelling import set_class, set_label
@@ -90,7 +90,7 @@ def test_heads_that_no_network_outlined_keep_their_outlines_in_training(outlined
         set_class(review, cell, "normal")
     write(review)
     seen = review.results.stack.frames[0].cells
-    kept = gathered_heads(writer.store.examples(), [], settings).heads
+    kept = collect_labelled_heads(writer.store.examples(), [], settings).heads
     assert np.sort(kept.poses.lengths) == pytest.approx(np.sort(seen[seen.status == "scored"].poses.lengths), rel=0.01)
 
 
@@ -105,7 +105,7 @@ def test_results_without_their_images_give_a_warning_and_still_train(tmp_path, w
     shutil.rmtree(tmp_path / "in")
     status = write(open_review(tmp_path / "out"))
     assert not status.counts and "a.png is gone" in status.warnings[0]
-    assert gathered_heads([], status.without_image, SpermSettings()).classes.tolist() == ["round", "tapered"]
+    assert collect_labelled_heads([], status.without_image, SpermSettings()).classes.tolist() == ["round", "tapered"]
 
 
 def test_a_damaged_file_is_rewritten_and_a_newer_one_is_left_unchanged(tmp_path, write):

@@ -17,7 +17,7 @@ from napari_gametes.core.progress import Progress
 from napari_gametes.core.settings import Settings
 from napari_gametes.io.discovery import Source
 from napari_gametes.study.protocols.options import CallOptions, find_protocol
-from napari_gametes.study.protocols.protocol import LEARNED, Protocol
+from napari_gametes.study.protocols.protocol import TRAINED_PARTS, Protocol
 from napari_gametes.study.results.run import Command
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def with_protocol(
         if getattr(chosen.settings, setting) != getattr(protocol.settings, setting)
         and setting != "prefer_own_pixel_size"
     ]
-    overridden += [kind for kind in LEARNED if getattr(protocol, kind) not in (None, getattr(chosen, kind))]
+    overridden += [kind for kind in TRAINED_PARTS if getattr(protocol, kind) not in (None, getattr(chosen, kind))]
     note = f" Options overrule its {', '.join(overridden)}." if overridden else ""
     print(f"Protocol {describe_protocol(protocol)}{note}", file=sys.stderr)  # `live` keeps the output for its JSON
     return chosen
@@ -69,10 +69,10 @@ def with_protocol(
 
 def describe_protocol(protocol: Protocol) -> str:
     """Describe a protocol by its name, its calibration, and any finder and model."""
-    sentences = [f"'{protocol.name}', revision {protocol.revision}.", protocol.calibration_in_words]
+    sentences = [f"'{protocol.name}', revision {protocol.revision}.", protocol.calibration_summary]
     if protocol.command is None and (for_videos := protocol.for_command("track")).objective != protocol.objective:
-        sentences.append(f"For videos: {for_videos.calibration_in_words}")
-    for kind in LEARNED:
+        sentences.append(f"For videos: {for_videos.calibration_summary}")
+    for kind in TRAINED_PARTS:
         if (path := getattr(protocol, kind)) is not None:
             sentences.append(f"{kind.capitalize()}: {path.stem}.")
     return " ".join(sentences)

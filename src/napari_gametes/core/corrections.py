@@ -182,7 +182,7 @@ def _replay_whole_cells(stored: CellsType, corrections: Sequence[Correction]) ->
     return replace(stored, labels=labels)[present_rows[np.argsort(labels[present_rows])]]
 
 
-def unplaced(frames: Sequence[Cells], corrections: FileCorrections) -> list[Correction]:
+def unmatched_corrections(frames: Sequence[Cells], corrections: FileCorrections) -> list[Correction]:
     """Return the corrections whose cell is absent from a file's `frames` after `replay`.
 
     Such corrections are kept, and apply again if the cell returns.
@@ -196,7 +196,7 @@ def unplaced(frames: Sequence[Cells], corrections: FileCorrections) -> list[Corr
     return lost
 
 
-def corrections_by_cell(stored: dict[int, Cells], corrections: Sequence[Correction]) -> dict[int, list[Correction]]:
+def group_by_cell_frame(stored: dict[int, Cells], corrections: Sequence[Correction]) -> dict[int, list[Correction]]:
     """Group the corrections of a focal stack by the frame that holds their cell, oldest first.
 
     `stored` holds each frame's detected cells and every cell that was ever drawn in it. A correction's own `frame`

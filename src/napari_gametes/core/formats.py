@@ -13,7 +13,7 @@ from napari_gametes.core.errors import GametesError
 Contents = TypeVar("Contents")
 Schema = TypeVar("Schema", bound=BaseModel)
 
-DAMAGE = (OSError, ValueError, KeyError)
+DAMAGED_FILE_ERRORS = (OSError, ValueError, KeyError)
 """The exceptions that indicate a damaged stored file: it is unreadable, or a value is invalid or missing.
 
 Any other exception, such as a TypeError, is a bug. A reader must therefore validate the types of editable values.

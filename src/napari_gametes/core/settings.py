@@ -60,7 +60,7 @@ class Settings(BaseModel):
         "sperm" or "oocyte".
     published_values : dict
         The values that `as_published` imposes, by setting.
-    after_finding : tuple of str
+    after_extraction : tuple of str
         The settings that apply to stored cells, so that they can change without reading the images again.
     per_image : tuple of str
         The settings that are specific to one image, and so are not saved in a protocol.
@@ -71,7 +71,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
     gamete: ClassVar[str]
     published_values: ClassVar[dict[str, Any]] = {}
-    after_finding: ClassVar[tuple[str, ...]] = (*CALIBRATION, "sample_by", "use_corrections")
+    after_extraction: ClassVar[tuple[str, ...]] = (*CALIBRATION, "sample_by", "use_corrections")
     per_image: ClassVar[tuple[str, ...]] = ("region",)
     per_model: ClassVar[tuple[str, ...]] = ()
 
@@ -221,24 +221,24 @@ class Settings(BaseModel):
         """Whether a taught finder can run under these settings."""
         return False
 
-    def pixel_size_given(self, own: float | None) -> float | None:
+    def effective_pixel_size(self, own: float | None) -> float | None:
         """Return the pixel size in µm to use for an image whose file states `own`."""
         if self.prefer_own_pixel_size:
             return own or self.pixel_size
         return self.pixel_size or own
 
-    def pixel_size_imposed(self, own_sizes: Collection[float | None]) -> float | None:
+    def pixel_size_override(self, own_sizes: Collection[float | None]) -> float | None:
         """Return the `pixel_size` setting, or None if all images keep their `own_sizes`."""
         return None if self.prefer_own_pixel_size and all(own_sizes) else self.pixel_size
 
-    def in_force(self) -> Self:
+    def effective(self) -> Self:
         """Return the effective settings. With `as_published`, the paper's values replace the defaults."""
         return self.model_copy(update=self.published_values) if self.as_published else self
 
-    def for_finding(self) -> dict[str, Any]:
+    def extraction_values(self) -> dict[str, Any]:
         """Return the values on which the stored cells depend."""
         names = self.names_in("method", "main", "advanced", "files")
-        return self.in_force().model_dump(include=set(names) - set(self.after_finding))
+        return self.effective().model_dump(include=set(names) - set(self.after_extraction))
 
     def changed(self, **values: Any) -> Self:
         """Return a copy with other values. None leaves a value unchanged, like an option that was not given."""

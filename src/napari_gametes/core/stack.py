@@ -96,7 +96,7 @@ class ResultStack(Generic[CellsType]):
         """Return the plane that shows the given frame of the same file as `plane`."""
         return plane + frame - self.frames[plane].place.frame
 
-    def sharing_cells(self, plane: int) -> list[int]:
+    def focal_stack_planes(self, plane: int) -> list[int]:
         """Return the planes of the focal stack that contains a plane, or only that plane if it is in none."""
         return [self.plane_of(plane, frame) for frame in self.frames[plane].place.focal_stack] or [plane]
 
@@ -106,7 +106,7 @@ class ResultStack(Generic[CellsType]):
 
     def find_with_part_at(self, plane: int, point: Floats) -> tuple[int, int] | None:
         """Return the plane and row of the cell that would own a part at a (y, x) point in `plane`."""
-        planes = self.sharing_cells(plane)
+        planes = self.focal_stack_planes(plane)
         places = [(own, row) for own in planes for row in range(len(self.frames[own].cells))]
         found = self.analysis.cells_type.joined([self.frames[own].cells for own in planes]).row_with_part_at(*point)
         return None if found is None else places[found]
@@ -122,7 +122,7 @@ class ResultStack(Generic[CellsType]):
         is_narrow = self.rows["id"].max(initial=0) <= MAX_NARROW_ID
         return make_lazy_stack(len(self.frames), self.shape, np.uint16 if is_narrow else np.int32, self.mask)
 
-    def in_layer(self, points: Floats, plane: int | Integers) -> Floats:
+    def to_layer_coordinates(self, points: Floats, plane: int | Integers) -> Floats:
         """Convert (points, 2) positions to layer coordinates, which in a stack start with the plane."""
         return with_plane(points, plane) if self.has_planes else np.asarray(points, float)
 

@@ -16,7 +16,7 @@ from napari_gametes.vision.arrays import Array
 Header = dict[str, Any]
 """The JSON-serialisable part of an archive."""
 
-ZIP_DAMAGE = (BadZipFile, EOFError, RuntimeError, zlib.error)
+DAMAGED_ZIP_ERRORS = (BadZipFile, EOFError, RuntimeError, zlib.error)
 """The exceptions that `zipfile` raises for a damaged archive. RuntimeError concerns encryption or compression."""
 
 
@@ -56,6 +56,6 @@ def _read(file: IO[bytes]) -> tuple[Header, dict[str, Array]]:
         with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             arrays = dict(archive)
         header = json_object(arrays.pop("header").tobytes())
-    except (*ZIP_DAMAGE, KeyError) as error:
+    except (*DAMAGED_ZIP_ERRORS, KeyError) as error:
         raise ValueError("it is not a whole .npz archive with a header") from error
     return header, arrays

@@ -19,11 +19,11 @@ _ESCAPED = re.compile(r"%([0-7][0-9A-F])")
 _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\..*)?|__macosx|system volume information")
 _MAX_NAME_BYTES = 255
 
-PICTURES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp")
+PLAIN_IMAGES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp")
 TIFFS = (".tif", ".tiff", ".btf", ".tf2", ".tf8", ".stk", ".lsm")
 VIDEOS = (".mp4", ".m4v", ".avi", ".mov", ".mkv")
 VENDOR_FORMATS = (".nd2", ".czi", ".lif")
-READABLE = PICTURES + TIFFS + VIDEOS + VENDOR_FORMATS
+READABLE = PLAIN_IMAGES + TIFFS + VIDEOS + VENDOR_FORMATS
 # Unsupported images and videos. A run lists each of them among its errors, so that none is silently skipped.
 OTHER_FORMATS = (
     *(".avif", ".gif", ".heic", ".heif", ".j2k", ".jp2", ".jxl", ".pgm", ".ppm", ".psd", ".tga", ".webp"),

@@ -21,7 +21,7 @@ class OocyteSettings(Settings):
 
     gamete: ClassVar[str] = "oocyte"
     published_values: ClassVar[dict[str, Any]] = {"segmentation": "paper", "search": "curvature", "use_network": False}
-    after_finding: ClassVar[tuple[str, ...]] = (*Settings.after_finding, "min_score")
+    after_extraction: ClassVar[tuple[str, ...]] = (*Settings.after_extraction, "min_score")
     per_image: ClassVar[tuple[str, ...]] = (*Settings.per_image, "frame_rate")
 
     search: Literal["auto", "curvature", "ring"] = setting(
@@ -141,9 +141,9 @@ class OocyteSettings(Settings):
         """The score from which a candidate is stored. It is at most `min_score`, so that can change afterwards."""
         return min(self.min_score, _KEPT_SCORE)
 
-    def for_finding(self) -> dict[str, Any]:
+    def extraction_values(self) -> dict[str, Any]:
         """Return the values on which the stored cells depend."""
-        return super().for_finding() | {"least_kept_score": self.least_kept_score}
+        return super().extraction_values() | {"least_kept_score": self.least_kept_score}
 
     @model_validator(mode="after")
     def _check_hog(self) -> Self:

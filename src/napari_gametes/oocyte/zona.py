@@ -16,7 +16,7 @@ from napari_gametes.core.parts import Part
 from napari_gametes.core.stack import ResultStack
 from napari_gametes.oocyte.oocytes import ZONA_INNER, ZONA_OUTER, Oocytes
 from napari_gametes.oocyte.paper import runs_below
-from napari_gametes.study.corrections.edits import changed_shapes, with_round_ellipses
+from napari_gametes.study.corrections.edits import changed_shapes, ellipses_as_polygons
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import angle_of, length_of, unit_vector, wrap_angle
 
@@ -119,7 +119,7 @@ def zona_edits_to_corrections(stack: ResultStack[Oocytes], edit: ShapeEdit) -> l
 
 def _as_paths(edit: ShapeEdit) -> ShapeEdit:
     """Make a copy in which every closed shape is a path that ends where it began."""
-    shapes = zip(with_round_ellipses(edit).now, edit.kinds, strict=True)
+    shapes = zip(ellipses_as_polygons(edit).now, edit.kinds, strict=True)
     return replace(
         edit, now=[each if kind in ("path", "line") else np.vstack([each, each[:1]]) for each, kind in shapes]
     )

@@ -236,14 +236,14 @@ class LayerSync:
     def _corrections_in(self, role: str, data: Any, features: Any, shape_types: Any) -> list[Correction]:
         view = self.view
         if role == self._masks_role:
-            return edits.typed(view, features, self._drawn_state[role]) + edits.painted(view, unspread(data))
+            return edits.corrections_from_features(
+                view, features, self._drawn_state[role]
+            ) + edits.corrections_from_labels(view, unspread(data))
         read_edit = self._declared[role].read_edit
         if read_edit is None:
             return []
         shapes = [self.axes.unspread_shape(shape) for shape in data]
-        return read_edit(
-            view, ShapeEdit(self._drawn_state[role], shapes, shape_types, self.review.images.read_if_there)
-        )
+        return read_edit(view, ShapeEdit(self._drawn_state[role], shapes, shape_types, self.review.images.try_read))
 
     def _on_layer_edited(self, event: Any) -> None:
         if self._is_drawing or not self._timer:
@@ -263,7 +263,9 @@ class LayerSync:
             if self._was_edited:
                 self.collect_edits()
             elif self.masks is not None:
-                self.review.correct(edits.typed(self.view, self.masks.features, self._drawn_state[self._masks_role]))
+                self.review.correct(
+                    edits.corrections_from_features(self.view, self.masks.features, self._drawn_state[self._masks_role])
+                )
 
     def _on_layer_removing(self, event: Any) -> None:
         layer = self._viewer.layers[event.index]

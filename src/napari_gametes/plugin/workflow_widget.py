@@ -230,8 +230,8 @@ class WorkflowWidget(Dock):
         images, notes = self.setup.workflow_type.regroup(shown.images, settings)
         if len(images.planes) != len(shown.images.planes):
             shown = LayerImages(images, None, [*shown.notes, *notes])
-        if self._is_video and images.held and chosen.metadata.get(FRAME_RATE):
-            images = replace(images, held=replace(images.held, frame_rate=chosen.metadata[FRAME_RATE]))
+        if self._is_video and images.array_frames and chosen.metadata.get(FRAME_RATE):
+            images = replace(images, array_frames=replace(images.array_frames, frame_rate=chosen.metadata[FRAME_RATE]))
         self._is_reopening = True  # a reopened layer shows the same sample, so the form must not be reset
         try:
             image, axes = ensure_layer(self.viewer, chosen, shown)
@@ -240,7 +240,9 @@ class WorkflowWidget(Dock):
         if region is not None:
             settings = settings.changed(region=region_from_layer(self.viewer, region, image))
         earlier = self._sync_of(image)
-        is_from_files = earlier is not None and earlier.review.images.held is None and images.held is None
+        is_from_files = (
+            earlier is not None and earlier.review.images.array_frames is None and images.array_frames is None
+        )
         folder = earlier.review.folder if earlier and (is_from_files or self._is_video) else None
         notes = [*shown.notes, *size_notes]
         return RunRequest(

@@ -21,7 +21,7 @@ class SpermSettings(Settings):
         "method": "deviation",
         "parts": False,
     }
-    after_finding: ClassVar[tuple[str, ...]] = (*Settings.after_finding, "threshold", "gate")
+    after_extraction: ClassVar[tuple[str, ...]] = (*Settings.after_extraction, "threshold", "gate")
     per_image: ClassVar[tuple[str, ...]] = (*Settings.per_image, "frame_rate", "dilution")
     per_model: ClassVar[tuple[str, ...]] = ("threshold",)
 
@@ -148,9 +148,9 @@ class SpermSettings(Settings):
     @property
     def takes_finder(self) -> bool:
         """Whether a taught finder can run under these settings."""
-        return not self.crops and self.in_force().segmentation != "paper"
+        return not self.crops and self.effective().segmentation != "paper"
 
-    def frame_rate_imposed(self, has_own: bool) -> float | None:
+    def frame_rate_override(self, has_own: bool) -> float | None:
         """Return the `frame_rate` setting, or None if a video keeps the rate that its file states."""
         return None if self.prefer_own_frame_rate and has_own else self.frame_rate
 

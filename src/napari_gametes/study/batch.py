@@ -14,7 +14,7 @@ from napari_gametes.io.atomic import delete
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.images import open_frames
 from napari_gametes.study.corrections.store import CorrectionStore, FileContent
-from napari_gametes.study.groups.sheet import checked_sheet, samples_of
+from napari_gametes.study.groups.sheet import read_checked_sheet, samples_of
 from napari_gametes.study.migrations import first_release_name
 from napari_gametes.study.outputs import BatchResult, write_outputs
 from napari_gametes.study.parallel.workers import WORKER_CRASHED, Workers, start_workers
@@ -49,7 +49,7 @@ def run_batch(
     The arguments are as for `analyze_files`.
     """
     sources, notes = workflow.find_sources([inputs] if isinstance(inputs, str | Path) else inputs)
-    given_sheet = checked_sheet(sheet, samples_of(sources)) if sheet else None
+    given_sheet = read_checked_sheet(sheet, samples_of(sources)) if sheet else None
     if on_grouped:
         on_grouped(sources)
     folder = ResultsFolder(Path(os.path.abspath(out)))

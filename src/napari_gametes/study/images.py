@@ -102,7 +102,7 @@ class ImageSet:
         In µm, if it is the same in all files.
     errors : dict of str to str
         The error of each source that failed, by its name.
-    held : Frames or None
+    array_frames : Frames or None
         The frames of an array. None for files.
     replaced : set of int
         The sources whose content has changed since they were analysed. They are treated as missing.
@@ -119,7 +119,7 @@ class ImageSet:
     settings: Settings
     pixel_size: float | None = None
     errors: dict[str, str] = field(default_factory=dict)
-    held: Frames | None = None
+    array_frames: Frames | None = None
     replaced: set[int] = field(default_factory=set)
     scene: Scene | None = None
 
@@ -170,7 +170,14 @@ class ImageSet:
         source = Source(Path(file), file, name)
         height, width = frames.shape[:2]
         return cls(
-            name, [source], [len(frames)], (height, width), settings, frames.pixel_size, held=frames, scene=scene
+            name,
+            [source],
+            [len(frames)],
+            (height, width),
+            settings,
+            frames.pixel_size,
+            array_frames=frames,
+            scene=scene,
         )
 
     @property
@@ -186,15 +193,15 @@ class ImageSet:
 
     def regrouped(self, sample_by: str) -> "ImageSet":
         """Return a copy whose files are grouped into samples by another rule."""
-        if self.held or sample_by == self.settings.sample_by:
+        if self.array_frames or sample_by == self.settings.sample_by:
             return replace(self)
         sources = [replace(source, sample=sample_of(source.path, source.name, sample_by)) for source in self.sources]
         return replace(self, sources=sources, settings=self.settings.changed(sample_by=sample_by))
 
     def open(self, index: int, grey: bool = False) -> AbstractContextManager[Frames]:
         """Open one source. With `grey`, a decoder may skip the colour."""
-        if self.held:
-            return nullcontext(self.held)
+        if self.array_frames:
+            return nullcontext(self.array_frames)
         if index in self.replaced:
             raise InputError(f"{self.sources[index].name} is no longer the image that was analysed.")
         return open_frames(self.sources[index].path, self.settings.stack, self.settings.channel, grey)
@@ -208,7 +215,7 @@ class ImageSet:
     def read(self, plane: int) -> Array:
         """Read one (height, width) or (height, width, 3) plane, as it is shown."""
         index, frame = self.planes[plane]
-        if self.held or self.counts[index] == 1:
+        if self.array_frames or self.counts[index] == 1:
             with self.open(index) as frames:
                 return frames.read(frame)
         with self._lock:  # the last file stays open, so that stepping through a video is quick
@@ -219,7 +226,7 @@ class ImageSet:
                 self._last_opened = index, self.open(index).__enter__()
             return self._last_opened[1].read(frame)
 
-    def read_if_there(self, plane: int) -> Array | None:
+    def try_read(self, plane: int) -> Array | None:
         """Read one plane, or return None if its file is missing or unreadable."""
         try:
             return self.read(plane)
@@ -228,14 +235,14 @@ class ImageSet:
 
     def as_stack(self) -> Any:
         """Return lazy layer data with the dtype of the first readable image, or None if no image is readable."""
-        images = (self.read_if_there(plane) for plane, (_, frame) in enumerate(self.planes) if frame == 0)
+        images = (self.try_read(plane) for plane, (_, frame) in enumerate(self.planes) if frame == 0)
         first = next((image for image in images if image is not None), None)
         if first is None:
             return None
         colour_axis = first.shape[2:]
 
         def make_plane(plane: int) -> Array:
-            image = self.read_if_there(plane)
+            image = self.try_read(plane)
             if image is None:
                 return np.zeros((1, 1, *colour_axis))
             if image.dtype == first.dtype and image.shape[2:] == colour_axis:

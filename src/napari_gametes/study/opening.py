@@ -51,7 +51,7 @@ def extract_records(
     for index, (source, first_plane) in enumerate(zip(images.sources, accumulate([0, *images.counts]), strict=False)):
         if not images.counts[index]:
             continue
-        stamp = () if images.held else stamp_of(source.path)
+        stamp = () if images.array_frames else stamp_of(source.path)
         try:
             with catch_file_errors(progress) as own, images.open(index, grey=workflow.is_for_videos) as frames:
                 records[index] = (extract or workflow.extract)(source, frames, partial(report, own, first_plane))
@@ -115,7 +115,7 @@ def open_review(path: str | Path, workflows: Workflows, as_written: bool = False
         shape=enclosing_shape(list({each.shape for each in metadata})),
         settings=settings,
         pixel_size=common_pixel_size(
-            [settings.pixel_size_given(size) for size in {each.pixel_size for each in metadata}]
+            [settings.effective_pixel_size(size) for size in {each.pixel_size for each in metadata}]
         ),
         errors=errors,
         replaced=replaced,

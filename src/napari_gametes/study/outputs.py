@@ -172,7 +172,7 @@ def write_outputs(
         _headline=workflow.headline,
     )
 
-    notes = [*run.notes, *comparison.sentences(), *study.notes, *limit_notes]
+    notes = [*run.notes, *comparison.notes(), *study.notes, *limit_notes]
     cells = {sample.name: sample.cells for sample in samples}
     write_report(
         folder,
@@ -180,7 +180,7 @@ def write_outputs(
         overview_tables(samples_csv, table, study.percentages),
         study.pages(table, samples),
         errors_csv,
-        [*result.correction_lines(), *groups.sentences(in_full=True), *notes],
+        [*result.correction_lines(), *groups.describe(in_full=True), *notes],
         ComparisonSection.from_comparison(comparison, cells) if len(comparison.table) else None,
         study.method,
     )
@@ -188,7 +188,7 @@ def write_outputs(
         write_workbook(folder.workbook, {folder.table(each): each for each in tables}, progress)
     except WriteError as error:  # most likely it is open in Excel, and everything else is done
         result = replace(result, unwritten=f"Only {folder.workbook.name} was not written, and is out of date. {error}")
-    return replace(result, remarks=[*groups.sentences(), *notes])
+    return replace(result, remarks=[*groups.describe(), *notes])
 
 
 def _with_limits_and_sheet(

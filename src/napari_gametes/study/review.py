@@ -17,7 +17,7 @@ from napari_gametes.io.discovery import Source
 from napari_gametes.study.corrections.store import CorrectionStore, FileContent
 from napari_gametes.study.frame_metadata import FrameMetadata
 from napari_gametes.study.groups.comparison import Comparison
-from napari_gametes.study.groups.sheet import Groups, Sheet, checked_sheet, samples_of
+from napari_gametes.study.groups.sheet import Groups, Sheet, read_checked_sheet, samples_of
 from napari_gametes.study.images import ImageSet
 from napari_gametes.study.outputs import BatchResult, write_outputs
 from napari_gametes.study.parallel.workers import Workers
@@ -235,7 +235,9 @@ class Review(Generic[ResultsType]):
         folder = ResultsFolder(Path(path).absolute())
         if self.folder and self.folder.path.resolve() == folder.path.resolve():
             folder = self.folder
-        chosen = checked_sheet(sheet, samples_of(self.images.sources)) if sheet else self.sheet or self.unsaved_sheet
+        chosen = (
+            read_checked_sheet(sheet, samples_of(self.images.sources)) if sheet else self.sheet or self.unsaved_sheet
+        )
         self.is_saving = True
         try:
             return self._write(folder, chosen, overwrite, progress)
@@ -246,7 +248,7 @@ class Review(Generic[ResultsType]):
 
     def _write(self, folder: ResultsFolder, sheet: Sheet | None, overwrite: bool, progress: Progress) -> BatchResult:
         workflow = self.workflow
-        sources = [self._source_of_array(folder)] if self.images.held else self.images.sources
+        sources = [self._source_of_array(folder)] if self.images.array_frames else self.images.sources
         stamps = [self.records[index].stamp if index in self.records else () for index in range(len(sources))]
         with lock_folder(
             folder, Run(workflow, sources, self.origin, stamps), sheet, overwrite, from_review=True

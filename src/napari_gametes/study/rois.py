@@ -16,7 +16,7 @@ from napari_gametes.core.errors import InputError
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.io.atomic import atomic, delete
 from napari_gametes.io.axes import CHANNELS, DEPTH, TIME, UPRIGHT, apply_orientation
-from napari_gametes.io.discovery import PICTURES, TIFFS, Source
+from napari_gametes.io.discovery import PLAIN_IMAGES, TIFFS, Source
 from napari_gametes.study.images import ImageSet
 from napari_gametes.study.results.folder import named_after
 from napari_gametes.vision.arrays import Floats
@@ -62,7 +62,7 @@ class _StoredImage:
     def from_path(cls, path: Path) -> "_StoredImage":
         """Read a file's layout. A video, a multi-series file or a missing file is assumed to be as it was analysed."""
         try:
-            if path.suffix.lower() in PICTURES:
+            if path.suffix.lower() in PLAIN_IMAGES:
                 with Image.open(path) as image:
                     orientation = image.getexif().get(ExifTags.Base.Orientation, UPRIGHT)
                     return cls((image.height, image.width), orientation)
@@ -120,7 +120,7 @@ def write_roi_sets(
         _refuse_existing(paths.values())
     written = []
     for source, source_frames in by_source.items():
-        stored = _StoredImage() if images.held else _StoredImage.from_path(source.path)
+        stored = _StoredImage() if images.array_frames else _StoredImage.from_path(source.path)
         written += _write_set(paths[source], source_frames, stored, parts)
     return written
 

@@ -289,7 +289,7 @@ class Workflow(ABC, Generic[RecordType]):
     @property
     def origin(self) -> Origin:
         """The origin of the records that this release would extract."""
-        return Origin.for_new_results(self.analysis, self.settings.for_finding())
+        return Origin.for_new_results(self.analysis, self.settings.extraction_values())
 
     @property
     @abstractmethod
@@ -377,7 +377,7 @@ class Workflow(ABC, Generic[RecordType]):
 
     def mask_state(self, corrections: FileCorrections, pixel_sizes: set[float | None]) -> MaskState:
         """Return the state that a file's masks should have, given the pixel sizes that the file states."""
-        return MaskState(reshaping_numbers(corrections), self.settings.pixel_size_imposed(pixel_sizes))
+        return MaskState(reshaping_numbers(corrections), self.settings.pixel_size_override(pixel_sizes))
 
     def write_record(self, folder: ResultsFolder, file: str, record: RecordType, corrections: FileCorrections) -> None:
         """Write one input's masks and then its record, so that the stored `mask_state` is never ahead of the masks."""

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from napari_gametes.core.columns import Row, Table
 from napari_gametes.core.errors import InputError, WriteError
-from napari_gametes.core.formats import DAMAGE, Format, json_object, validated
+from napari_gametes.core.formats import DAMAGED_FILE_ERRORS, Format, json_object, validated
 from napari_gametes.core.settings import SETTINGS_FORMAT, Settings
 from napari_gametes.io.atomic import atomic, write_text
 from napari_gametes.io.discovery import image_files
@@ -133,7 +133,7 @@ class Recording(Generic[SettingsType]):
             recorded = SETTINGS_FORMAT.migrate(header.settings, header.settings_format, log)
             ignore_pixel_size = given.pixel_size is not None and not given.prefer_own_pixel_size
             cues = _match_files(results, [path.name for path in image_files(folder)], parse_command, ignore_pixel_size)
-        except DAMAGE as error:
+        except DAMAGED_FILE_ERRORS as error:
             raise InputError(f"{log} is damaged ({error}). Move it away to track the frames without it.") from error
         settings = type(given)(**recorded | given.model_dump(exclude_defaults=True, exclude=set(fixed_settings)))
         return cls(settings, folder / _MODEL if (folder / _MODEL).exists() else None, cues)

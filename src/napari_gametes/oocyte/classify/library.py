@@ -15,7 +15,7 @@ from filelock import FileLock
 from PIL import Image
 
 from napari_gametes.core.errors import InputError, WriteError
-from napari_gametes.core.formats import DAMAGE, Format, json_object
+from napari_gametes.core.formats import DAMAGED_FILE_ERRORS, Format, json_object
 from napari_gametes.io.atomic import atomic, delete, write_text
 from napari_gametes.io.discovery import class_folders
 from napari_gametes.io.images import read_grey
@@ -174,7 +174,7 @@ class Library:
             return 1
         try:
             return json_object(self._version_file.read_text("utf-8-sig"))["format"]
-        except DAMAGE as error:
+        except DAMAGED_FILE_ERRORS as error:
             raise InputError(f"{self._version_file} is damaged ({error}).") from error
 
     def _read(self, manifest: Manifest) -> list[_Entry]:

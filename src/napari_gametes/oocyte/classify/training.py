@@ -155,7 +155,7 @@ def fit_model(
     The evaluation is cross-validated on `own`, or on `base` if `own` is empty. A `ModelError` is raised if a class
     comes from too few cells for that.
     """
-    settings = settings.in_force()
+    settings = settings.effective()
     own_cells = group_patches_by_cell(own)
     # The base library's cells are numbered after the user's.
     base_cells = len(own) + np.unique([patch.source for patch in base], return_inverse=True)[1]

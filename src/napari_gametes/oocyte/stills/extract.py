@@ -38,7 +38,7 @@ def extract_oocytes(
         labels, outlines = trace_outlines(as_labels(mask, grey.shape), VERTICES)
         return replace(examine_outlines(pyramid, outlines, settings, model), labels=labels)
 
-    if settings.in_force().segmentation == "paper":
+    if settings.effective().segmentation == "paper":
         membranes = paper.trace_membranes_as_published(pyramid)
     else:
         membranes = find_membranes(pyramid, settings.diameter)

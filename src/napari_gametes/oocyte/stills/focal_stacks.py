@@ -276,7 +276,7 @@ def merge_focal_stack(
         return None
 
     kept = [[cells[:0]] for cells in planes]
-    uses_networks = not has_masks and settings.in_force().segmentation != "paper"
+    uses_networks = not has_masks and settings.effective().segmentation != "paper"
     for each, by_plane in zip(sharpest, sharpness.T, strict=True):
         best_plane = int(by_plane.argmax())
         if uses_networks and by_plane[each.plane] < by_plane[best_plane]:

@@ -13,7 +13,7 @@ from napari_gametes.oocyte.bodies import box_edits_to_corrections, list_bodies_w
 from napari_gametes.oocyte.oocytes import SILHOUETTE, Oocytes
 from napari_gametes.oocyte.paper import runs_below, turn_cosines
 from napari_gametes.oocyte.zona import edge_paths, zona_edits_to_corrections
-from napari_gametes.study.corrections.edits import reshaped
+from napari_gametes.study.corrections.edits import corrections_from_shapes
 from napari_gametes.vision import palette
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.drawing import box_outline
@@ -31,13 +31,13 @@ def _parts(stack: ResultStack[Oocytes], name: str) -> Iterator[tuple[int, Floats
 
 
 def _zona_layer(stack: ResultStack[Oocytes]) -> _DataAndOptions:
-    paths = [stack.in_layer(path.points, path.plane) for path in edge_paths(stack)]
+    paths = [stack.to_layer_coordinates(path.points, path.plane) for path in edge_paths(stack)]
     return paths, shape_options(stack, "path", palette.ZONA)
 
 
 def _contour_layer(stack: ResultStack[Oocytes]) -> _DataAndOptions:
     polygons = [
-        stack.in_layer(outline[::VERTEX_STEP], plane)
+        stack.to_layer_coordinates(outline[::VERTEX_STEP], plane)
         for plane, frame in enumerate(stack.frames)
         for outline in frame.cells.outlines
     ]
@@ -53,7 +53,7 @@ def _candidate_layer(stack: ResultStack[Oocytes]) -> _DataAndOptions:
     for plane, silhouette in _parts(stack, SILHOUETTE):
         for run in runs_below(turn_cosines(silhouette, settings.neighbour_interval), settings.cosine_threshold):
             with_neighbours = np.array([run[0] - 1, *run, run[-1] + 1]) % len(silhouette)  # a path needs two points
-            paths.append(stack.in_layer(silhouette[with_neighbours], plane))
+            paths.append(stack.to_layer_coordinates(silhouette[with_neighbours], plane))
     return paths, shape_options(stack, "path", palette.CANDIDATE, boldness=2)
 
 
@@ -76,14 +76,14 @@ def _box_layer(stack: ResultStack[Oocytes]) -> _DataAndOptions:
             "visible": False,
         },
     }
-    boxes = [stack.in_layer(box_outline(*body.box), plane) for plane, body in found]
+    boxes = [stack.to_layer_coordinates(box_outline(*body.box), plane) for plane, body in found]
     return boxes, shape_options(stack, "rectangle", palette.POLAR_BODY) | options
 
 
 LAYERS = (
     ResultLayer("cytoplasm", "labels", partial(masks_layer, opacity=0.15), follows=ANY_RESULT),
     ResultLayer("zona", "shapes", _zona_layer, read_edit=zona_edits_to_corrections),
-    ResultLayer("contour", "shapes", _contour_layer, follows=ANY_RESULT, read_edit=reshaped),
+    ResultLayer("contour", "shapes", _contour_layer, follows=ANY_RESULT, read_edit=corrections_from_shapes),
     ResultLayer("candidates", "shapes", _candidate_layer, follows=("shapes", "dragging")),
     ResultLayer("polar bodies", "shapes", _box_layer, follows=ANY_RESULT, read_edit=box_edits_to_corrections),
 )

@@ -58,7 +58,7 @@ def _caption(cell: Row) -> str:
 
 
 def _describe_method(analysis: "OocyteAnalysis") -> dict[str, str]:
-    settings = analysis.settings.in_force()
+    settings = analysis.settings.effective()
     cosine = f"{settings.cosine_threshold:g}; the paper's is {COSINE_THRESHOLD}"
     if settings.search == "ring":
         cosine = f"none in the ring search; the paper's is {COSINE_THRESHOLD}"

@@ -33,7 +33,7 @@ def box_corners(body: Row) -> Floats:
     return box_outline(body["top"], body["left"], body["bottom"], body["right"])
 
 
-def annotated(image: Array, tracks: Tracks, plane: int, caption: str, side: int) -> Bytes:
+def annotated_frame(image: Array, tracks: Tracks, plane: int, caption: str, side: int) -> Bytes:
     """Return a grey image with one plane's results drawn on it by `annotate`, as (height, width, 3) pixels."""
     overlay = Overlay(image, side)
     annotate(overlay, tracks, plane, caption)

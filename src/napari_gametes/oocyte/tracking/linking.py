@@ -226,7 +226,7 @@ class Linker:
 
     def __init__(self, settings: OocyteSettings) -> None:
         self.tracks: list[Track] = []
-        self._settings = settings.in_force()
+        self._settings = settings.effective()
         self._frames_seen = 0
         self._last_label = 0
         self._last_pyramid: Pyramid | None = None

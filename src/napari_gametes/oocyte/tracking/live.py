@@ -158,8 +158,8 @@ def track_live(
             if frame is None:
                 continue
             commands = control.drain() if control else []
-            if pixel_size != analysis.settings.pixel_size_given(frame.pixel_size):  # the objective may have changed
-                pixel_size = analysis.settings.pixel_size_given(frame.pixel_size)
+            if pixel_size != analysis.settings.effective_pixel_size(frame.pixel_size):  # the objective may have changed
+                pixel_size = analysis.settings.effective_pixel_size(frame.pixel_size)
                 commands.insert(0, Command(pixel_size=pixel_size))
             tracked = tracker.step(frame.image, frame.number, frame.time_s, _timestamp(frame.arrived), commands)
             now = time.perf_counter()

@@ -15,9 +15,9 @@ import numpy as np
 from pydantic import BaseModel
 
 from napari_gametes.core.errors import ResultsError
-from napari_gametes.core.formats import DAMAGE, Format, json_object, validated
+from napari_gametes.core.formats import DAMAGED_FILE_ERRORS, Format, json_object, validated
 from napari_gametes.core.parts import parts_by_cell
-from napari_gametes.io.archive import ZIP_DAMAGE, archive_from_bytes, archive_to_bytes
+from napari_gametes.io.archive import DAMAGED_ZIP_ERRORS, archive_from_bytes, archive_to_bytes
 from napari_gametes.io.atomic import atomic
 from napari_gametes.oocyte.oocytes import SILHOUETTE, Oocytes
 from napari_gametes.oocyte.tracking.events import Event, FrameTime, Observation, Target
@@ -206,5 +206,5 @@ def _write_chunks(archive: ZipFile, chunks: Iterable[bytes]) -> None:
 def _reading(file: object) -> Iterator[None]:
     try:
         yield
-    except (*DAMAGE, *ZIP_DAMAGE) as error:
+    except (*DAMAGED_FILE_ERRORS, *DAMAGED_ZIP_ERRORS) as error:
         raise ResultsError(f"Cannot read {file} ({error}). Track the sequence again to recreate it.") from error

@@ -79,7 +79,7 @@ class TrackSummary:
                 annotate(overlay, Tracks.from_frames([result]), 0, caption)
                 overlay.scale_bar(result.scored.place.pixel_size)
                 pictures.sequence.append(Figure.from_pixels(overlay.pixels, caption))
-        return Section(self._source.name, self._full_note(), tables=[events], pictures=pictures)
+        return Section(self._source.name, self._full_note(), tables=[events], images=pictures)
 
     def _full_note(self) -> str:
         return f"{self._note} {self._remark}".strip()

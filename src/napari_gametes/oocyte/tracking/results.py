@@ -30,7 +30,7 @@ from napari_gametes.oocyte.tracking.layers import (
 from napari_gametes.oocyte.tracking.record import SequenceRecord
 from napari_gametes.oocyte.tracking.removal import REMOVED
 from napari_gametes.oocyte.tracking.tracks import Tracks
-from napari_gametes.study.corrections.edits import reshaped
+from napari_gametes.study.corrections.edits import corrections_from_shapes
 from napari_gametes.study.frame_metadata import content_hash_of
 from napari_gametes.study.images import ImageSet
 from napari_gametes.study.workflow import Results
@@ -90,9 +90,9 @@ class TrackingResults(Results):
         frame, row = self._find(plane, label)
         bodies = polar_bodies(frame)[row]
         boxes = [make_box_correction(frame.place, body.box, CONFIRMED, body.outline) for body in reversed(bodies)]
-        return _in_plane(plane, boxes) or self.none_seen(plane, label)
+        return _in_plane(plane, boxes) or self.mark_no_polar_body(plane, label)
 
-    def none_seen(self, plane: int, label: int) -> list[Correction]:
+    def mark_no_polar_body(self, plane: int, label: int) -> list[Correction]:
         """Mark a cell as showing no polar body in one plane."""
         return self._label(plane, label, "", NO_POLAR_BODY)
 
@@ -123,7 +123,9 @@ class TrackingResults(Results):
         """Convert the user's edit of one plane's membranes to corrections."""
         if plane >= len(self._frames):
             return []
-        return _in_plane(plane, [self._with_label(each, plane) for each in reshaped(self._stack(plane), _flat(edit))])
+        return _in_plane(
+            plane, [self._with_label(each, plane) for each in corrections_from_shapes(self._stack(plane), _flat(edit))]
+        )
 
     def edit_boxes(self, plane: int, edit: ShapeEdit) -> list[Correction]:
         """Convert the user's edit of one plane's polar body boxes to corrections."""

@@ -84,7 +84,7 @@ class OocyteTracking(Workflow[SequenceRecord]):
     def origin(self) -> Origin:
         """The origin of new tracks. Their events are stored, so they depend on nearly every setting."""
         origin = Origin.for_new_results(
-            self.analysis, self.settings.in_force().model_dump(exclude=_SETTINGS_NOT_AFFECTING_EVENTS)
+            self.analysis, self.settings.effective().model_dump(exclude=_SETTINGS_NOT_AFFECTING_EVENTS)
         )
         removal = {} if self.settings.as_published else weights_in_use([REMOVAL_JOB])
         return replace(origin, weights=origin.weights | removal)
@@ -112,7 +112,7 @@ class OocyteTracking(Workflow[SequenceRecord]):
         if len(images.planes) < 2:
             raise InputError(f"'{images.name}' is a single image. Use the Oocyte widget, or open a video.")
         paths = [source.path for source in images.sources]
-        if images.held:
+        if images.array_frames:
             return replace(images), []
         sequence = replace(images, counts=[len(images.planes)], errors={})
         if len(paths) == 1:
@@ -120,13 +120,13 @@ class OocyteTracking(Workflow[SequenceRecord]):
         if set(images.counts) == {1} and image_files(paths[0].parent) == paths:
             return replace(sequence, sources=[_source_at(paths[0].parent, settings)]), []
         joined = Frames(len(images.planes), images.shape, images.read, pixel_size=images.pixel_size, is_video=True)
-        return replace(sequence, sources=images.sources[:1], held=joined), []
+        return replace(sequence, sources=images.sources[:1], array_frames=joined), []
 
     def track(self, source: Source, frames: Frames, control: TrackControl | None = None) -> Iterator[TrackedFrame]:
         """Yield each frame's result, using the file's pixel size and times, while the next frame is being decoded."""
         frames.check_is_one_sequence()
         recording = read_recording(source.path, self.settings) if source.name else None
-        calibrated = self.with_settings(pixel_size=self.settings.pixel_size_given(frames.pixel_size))
+        calibrated = self.with_settings(pixel_size=self.settings.effective_pixel_size(frames.pixel_size))
         tracker = Tracker(calibrated.analysis, source.sample, source.name)
 
         def read(plane: int) -> tuple[Array, str]:

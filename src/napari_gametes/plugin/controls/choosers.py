@@ -13,7 +13,7 @@ from napari_gametes.core.layers import ROLE
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.errors import show_errors
 from napari_gametes.plugin.controls.layout import ask_file, ignore_wheel_until_focused
-from napari_gametes.study.protocols.protocol import free_name
+from napari_gametes.study.protocols.protocol import unused_name
 
 
 def layer_chooser(dock: Dock, kinds: type | tuple[type, ...], none_label: str | None = None, tip: str = "") -> ComboBox:
@@ -112,7 +112,7 @@ class ModelChooser(QComboBox):
         self._models.append(model)
         self.blockSignals(True)
         names_in_use = [self.itemText(index) for index in range(self.count())]
-        self.insertItem(len(self._models) - 1, free_name(model.name, names_in_use))
+        self.insertItem(len(self._models) - 1, unused_name(model.name, names_in_use))
         self.blockSignals(False)
         self.setCurrentIndex(len(self._models) - 1)
 

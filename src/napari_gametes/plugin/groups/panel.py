@@ -27,13 +27,13 @@ from napari_gametes.plugin.controls.layout import (
 from napari_gametes.plugin.groups.table import SheetTable
 from napari_gametes.study.groups.cell_values import CellValues
 from napari_gametes.study.groups.comparison import Comparison
-from napari_gametes.study.groups.draft import keep_draft, restore_draft
+from napari_gametes.study.groups.draft import restore_draft, save_draft
 from napari_gametes.study.groups.sheet import (
     ANIMAL,
     GROUP,
     Details,
     Sheet,
-    checked_sheet,
+    read_checked_sheet,
     samples_of,
 )
 from napari_gametes.study.limits import check_limit_names
@@ -111,12 +111,12 @@ class GroupsPanel(QWidget):
     def open_sheet(self, path: Path) -> None:
         """Load the groups from a file. Unsaved groups in the table are replaced only if the user agrees."""
         review = self._panel.review
-        sheet = checked_sheet(path, samples_of(review.images.sources))
+        sheet = read_checked_sheet(path, samples_of(review.images.sources))
         is_typed = bool(review.unsaved_sheet) and review.unsaved_sheet != self._sheet_on_disk
         if is_typed and not confirm(self, "The groups in the table are not saved.", f"Replace them with {path.name}?"):
             return
         self._undo_stack.clear()
-        keep_draft(review, sheet)
+        save_draft(review, sheet)
         self._sheet_on_disk = sheet
         self.refresh()
 
@@ -183,7 +183,7 @@ class GroupsPanel(QWidget):
 
         summaries = review.summaries()
         comparison = review.comparison(groups)
-        sentences = [*groups.sentences(), *comparison.sentences()]
+        sentences = [*groups.describe(), *comparison.notes()]
         set_warning(self.warnings, " ".join(sentences))
         compared = [summary["sample"] for summary in summaries if len(comparison.table)]
         self.chart.show_comparison(comparison, {sample: review.results.cell_values(sample) for sample in compared})
@@ -195,7 +195,7 @@ class GroupsPanel(QWidget):
             sheet = review.sheet.edited(samples, changes)
             sheet.applied_to(samples)  # raises an error if there are too many groups
             self._undo_stack.append(review.sheet)
-            keep_draft(review, sheet)
+            save_draft(review, sheet)
         self.refresh()
 
     def _check_limits(self) -> None:
@@ -207,7 +207,7 @@ class GroupsPanel(QWidget):
 
     def _undo(self) -> None:
         if self._undo_stack:
-            keep_draft(self._panel.review, self._undo_stack.pop())
+            save_draft(self._panel.review, self._undo_stack.pop())
             self.refresh()
 
     def _ask_sheet(self) -> None:

@@ -58,7 +58,7 @@ def images_in_layer(viewer: Any, layer: Any, settings: Settings, keep_layer: boo
     if keep_layer and not is_square:
         raise InputError(f"The scale of '{layer.name}' has non-square pixels, but masks need square ones.")
     opened = layer.metadata.get(IMAGES)
-    if opened is not None and not opened.held and is_square:
+    if opened is not None and not opened.array_frames and is_square:
         as_shown = _read_layer(viewer, layer, Settings())
         if _matches_files(opened, as_shown.images, full_data(layer)):
             return _with_settings(opened, as_shown, settings)

@@ -61,7 +61,7 @@ def choose_pixel_size(layer: Any, images: ImageSet, typed: float | None) -> tupl
         from_scale = min(
             _pixel_sides(layer)
         )  # the layer started with the file's size, so even 1 µm was set by the user
-    if from_scale and images.pixel_size and not images.held and math.isclose(from_scale, images.pixel_size):
+    if from_scale and images.pixel_size and not images.array_frames and math.isclose(from_scale, images.pixel_size):
         from_scale = None
     if typed:
         if from_scale and not math.isclose(from_scale, typed, rel_tol=_SIZE_TOLERANCE):

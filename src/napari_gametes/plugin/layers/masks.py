@@ -11,7 +11,7 @@ from napari_gametes.core.lazy_stack import make_lazy_stack
 from napari_gametes.core.region import format_region
 from napari_gametes.plugin.layers.images import full_data
 from napari_gametes.plugin.layers.planes import PlaneAxes
-from napari_gametes.study.corrections.edits import around_ellipse
+from napari_gametes.study.corrections.edits import ellipse_to_polygon
 from napari_gametes.vision.arrays import Array, Floats
 
 _SHAPES_WITHOUT_AREA = ("line", "path")
@@ -55,7 +55,7 @@ def region_from_layer(viewer: Any, layer: Any, image: Any) -> str:
     for points, kind in zip(layer.data, layer.shape_type, strict=True):
         if kind not in _SHAPES_WITHOUT_AREA:
             corners = np.array([to_image_coordinates(viewer, layer, point, image)[-2:] for point in points])
-            polygons.append(around_ellipse(corners) if kind == "ellipse" else corners)
+            polygons.append(ellipse_to_polygon(corners) if kind == "ellipse" else corners)
     if not polygons:
         raise InputError(f"'{layer.name}' has no rectangle, ellipse or polygon. Draw one around the part to analyse.")
     return format_region(polygons)

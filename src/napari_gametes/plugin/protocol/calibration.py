@@ -87,7 +87,7 @@ class CalibrationBox(QWidget):
 
     def _forget(self) -> None:
         name = self._binding.protocol.objective
-        if confirm(self, self._binding.protocol.calibration_in_words, "Forget this objective?"):
+        if confirm(self, self._binding.protocol.calibration_summary, "Forget this objective?"):
             self._binding.calibrate(lambda protocol: protocol.without_objective(name))
 
     def _set_overrides(self, overrides: bool) -> None:

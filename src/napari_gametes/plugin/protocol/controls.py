@@ -25,7 +25,7 @@ from napari_gametes.plugin.protocol.binding import Binding
 from napari_gametes.plugin.protocol.calibration import CalibrationBox
 from napari_gametes.plugin.setup import Setup
 from napari_gametes.study.protocols.archive import SUFFIX, import_into_store, write_protocol
-from napari_gametes.study.protocols.protocol import Protocol, checked_name
+from napari_gametes.study.protocols.protocol import Protocol, validate_name
 
 
 class ProtocolControls:
@@ -96,7 +96,7 @@ class ProtocolBar(QWidget):
 
     def rename(self, name: str) -> None:
         """Rename the protocol."""
-        self._shared.rename(checked_name(name))
+        self._shared.rename(validate_name(name))
 
     def remove(self) -> None:
         """Remove the protocol from the list if the user agrees, and activate another."""
@@ -116,7 +116,7 @@ class ProtocolBar(QWidget):
 
         def finish(protocol: Protocol) -> None:
             self._shared.switch(protocol)
-            self._task.message.setText(f"Imported as '{protocol.name}'. {protocol.calibration_in_words}")
+            self._task.message.setText(f"Imported as '{protocol.name}'. {protocol.calibration_summary}")
 
         self._task.start(lambda _: import_into_store(path, self._binding.setup.analysis_type), finish)
 

@@ -15,7 +15,7 @@ from napari_gametes.plugin.controls.layout import button, confirm, fill_page, la
 from napari_gametes.plugin.layers.images import calibration_of, placement_of
 from napari_gametes.plugin.layers.masks import to_image_coordinates
 from napari_gametes.plugin.protocol.binding import Binding
-from napari_gametes.study.protocols.protocol import Objective, checked_name
+from napari_gametes.study.protocols.protocol import Objective, validate_name
 from napari_gametes.vision.palette import ORANGE
 
 _LAYER_NAME = "calibration line"
@@ -79,7 +79,7 @@ class MeasuringBox(QWidget):
         pixel_size = self._pixel_size()
         if not self.name.text().strip():
             raise InputError("Give the objective a name, such as 40x.")
-        name = self._binding.protocol.objective_named(checked_name(self.name.text()))
+        name = self._binding.protocol.objective_named(validate_name(self.name.text()))
         measured = Objective(pixel_size, picture_shape=_image_shape(self._image))
         known = self._binding.protocol.objectives.get(name)
         if known is not None:

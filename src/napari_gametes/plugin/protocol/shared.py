@@ -9,7 +9,7 @@ from qtpy.QtCore import QObject, Signal
 from napari_gametes.core.errors import GametesError, ProtocolError, WriteError
 from napari_gametes.core.settings import Settings
 from napari_gametes.study.protocols.protocol import Protocol
-from napari_gametes.study.protocols.store import FIRST_NAME, ProtocolStore
+from napari_gametes.study.protocols.store import DEFAULT_PROTOCOL_NAME, ProtocolStore
 
 _instances: dict[Path, "SharedProtocol"] = {}
 
@@ -103,12 +103,12 @@ class SharedProtocol(QObject):
             except ProtocolError as error:
                 self.load_error = f"The protocol that was last used cannot be opened. {error}"
         try:
-            protocol = self.store.first()
+            protocol = self.store.default()
             if not self.load_error:
                 self.store.set_last_used(protocol)
         except WriteError as error:
             self.problem = _save_error_message(error)
-            return self.store.blank(FIRST_NAME)
+            return self.store.blank(DEFAULT_PROTOCOL_NAME)
         return protocol
 
 

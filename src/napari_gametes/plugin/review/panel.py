@@ -27,7 +27,7 @@ from napari_gametes.plugin.review.sample_table import SamplesDock, sample_entrie
 from napari_gametes.plugin.review.thumbnails import Framing, Size, Thumbnails, shown_length
 from napari_gametes.study.stills.labelling import (
     StillsReview,
-    adopt_names,
+    add_missing_names,
     edit_names,
     set_class,
     set_label,
@@ -159,7 +159,7 @@ class ReviewPanel(QWidget):
         if sync:
             self.browser.order.setCurrentText(self.default_order(sync.review))
             self.sync = sync
-            adopt_names(self.review)
+            add_missing_names(self.review)
             self.review.listeners.append(self._on_review_changed)
             self._on_review_changed("shapes")
         self._visibility_timer.start()
@@ -296,7 +296,7 @@ class ReviewPanel(QWidget):
     def _on_review_changed(self, change: Change) -> None:
         stack = self.review.results.stack
         if change != "dragging":
-            adopt_names(self.review)
+            add_missing_names(self.review)
             # Adopt_names has already notified every listener.
             if self.review.results.stack is not stack and change != "shapes":
                 return

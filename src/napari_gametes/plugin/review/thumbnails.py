@@ -137,7 +137,7 @@ class Thumbnails(QObject):
     def _read(self, plane: int) -> tuple[Array, float, float] | None:
         """Return a plane and its display limits. An 8-bit colour image keeps its full range."""
         assert self._review is not None
-        pixels = self._review.images.read_if_there(plane)
+        pixels = self._review.images.try_read(plane)
         if pixels is None:
             return None
         if pixels.ndim == 3 and pixels.dtype == np.uint8:

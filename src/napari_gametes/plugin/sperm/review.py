@@ -23,7 +23,7 @@ from napari_gametes.sperm.findings import VIABLE, describe_findings, next_findin
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.parts import names
 from napari_gametes.sperm.stills.layers import MAP_RANGE, TAILS
-from napari_gametes.sperm.stills.review import analysis_of, doubt
+from napari_gametes.sperm.stills.review import analysis_of, verdict_uncertainties
 from napari_gametes.sperm.stills.summary import ENOUGH_HEADS
 from napari_gametes.study.stills.labelling import StillsReview, set_label
 from napari_gametes.vision.arrays import Bytes, Floats
@@ -121,7 +121,11 @@ class SpermReviewPanel(ReviewPanel):
             rows = self.review.results.stack.rows
             has_droplet = np.isin(rows[names.DROPLET], (names.PROXIMAL, names.DISTAL))
             return np.array([_TAIL_ORDER.index(tail) for tail in rows[names.TAIL]]) + has_droplet / 2
-        return doubt(self.review) if order == _BY_UNCERTAINTY else self.review.results.stack.rows["deviation"]
+        return (
+            verdict_uncertainties(self.review)
+            if order == _BY_UNCERTAINTY
+            else self.review.results.stack.rows["deviation"]
+        )
 
     def describe_cell(self, cell: Row, briefly: bool) -> str:
         """Describe the head's deviation and defects. The full text adds the model's confidence and all findings."""

@@ -18,7 +18,7 @@ from napari_gametes.sperm.classify.method import head_readiness_message
 from napari_gametes.sperm.classify.model import SpermModel
 from napari_gametes.sperm.classify.training import fit_model, train_sperm_model
 from napari_gametes.sperm.paper import error_rates
-from napari_gametes.sperm.stills.review import describes_as, gathered_heads
+from napari_gametes.sperm.stills.review import collect_labelled_heads, matches_training_settings
 from napari_gametes.study.user_data import new_model_path
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.palette import GREEN, ORANGE, SKY
@@ -64,12 +64,14 @@ class SpermTrainingPanel(TrainingPanel):
         # Each head keeps the pixel size that it was labelled with.
         settings = self._owner.form.settings().replaced(pixel_size=None)
         sync = self._owner.panel.sync
-        can_reuse_heads = sync is not None and describes_as(sync.review, settings)
+        can_reuse_heads = sync is not None and matches_training_settings(sync.review, settings)
         read = self.cells.reader()
 
         def work(progress: Progress) -> tuple[SpermModel, Evaluation]:
             examples, status = read(progress)
-            heads = gathered_heads(examples, status.without_image if can_reuse_heads else [], settings, progress)
+            heads = collect_labelled_heads(
+                examples, status.without_image if can_reuse_heads else [], settings, progress
+            )
             progress(0, 0, "Training")
             return fit_model(heads, settings, prefer_own_classes=True)
 

@@ -149,7 +149,9 @@ class LabelledHeads:
         if not examples:
             raise InputError("No head has a class yet. Label some, then train.")
         if settings.pixel_size:
-            examples = [each.with_pixel_size(settings.pixel_size_given(each.picture.pixel_size)) for each in examples]
+            examples = [
+                each.with_pixel_size(settings.effective_pixel_size(each.picture.pixel_size)) for each in examples
+            ]
         heads = []
         for done, example in enumerate(examples):
             progress(done, len(examples), "Measuring the training heads")
@@ -183,7 +185,7 @@ def read_crops(
     thumbnails = []
 
     def add_crop(picture: Picture, subfolder: str, _: Path) -> None:
-        picture = replace(picture, pixel_size=settings.pixel_size_given(picture.pixel_size))
+        picture = replace(picture, pixel_size=settings.effective_pixel_size(picture.pixel_size))
         head = extract_heads(picture.for_finding(), settings, model=model)
         head = add_parts_and_intensities(head, picture, part_settings, model)
         heads.append(head)
@@ -226,7 +228,7 @@ def _extract_example(example: Example, settings: SpermSettings) -> Heads:
     """Extract an example's head, with its outline at the scale of the original image."""
     channels = Channels.from_pixels(example.picture.for_finding())
     # Otsu's threshold in a small crop differs from that of the whole image, and may give a very different region.
-    if example.is_drawn or (example.is_from_paper_segmentation and settings.in_force().segmentation == "paper"):
+    if example.is_drawn or (example.is_from_paper_segmentation and settings.effective().segmentation == "paper"):
         head = describe_drawn_heads(channels, example.outline[None], settings)
     else:
         # The crop may have been shrunk, so a head length that was set for whole images does not apply.

@@ -119,7 +119,7 @@ def fit_model(
     The heads must have been extracted with the same settings. The SVM skips a class with too few heads, which the
     evaluation names. A `ModelError` is raised if there are too few heads, or if the settings' pixel size is impossible.
     """
-    settings = settings.in_force()
+    settings = settings.effective()
     labelled = labelled.without_rejected()
     labels = Labels(labelled.classes, group_duplicate_heads(labelled.heads, labelled.groups))
     counts = labels.counts

@@ -155,7 +155,7 @@ class SpermAnalysis(Analysis):
 
     def likely_sizes(self, of_like_frames: Sequence[float], pixel_size: float | None) -> tuple[float, ...]:
         """Return head lengths to try in a sparse field, unless the settings or a taught finder fix the size."""
-        settings = self.settings.in_force()
+        settings = self.settings.effective()
         if self.finder or settings.head_length or settings.crops or settings.segmentation == "paper":
             return ()
         return expected_head_lengths(of_like_frames, pixel_size)
@@ -168,14 +168,14 @@ class SpermAnalysis(Analysis):
         """Measure the heads whose (heads, vertices, 2) outlines the user drew."""
         channels = Channels.from_pixels(pixels_for_finding(picture, 0, self.settings.stain))
         heads = describe_drawn_heads(channels, outlines, self.settings, self.model)
-        if self.settings.in_force().segmentation != "paper":
+        if self.settings.effective().segmentation != "paper":
             heads.status[(heads.status == SCORED) & (heads.poses.lengths < MIN_SCORED_LENGTH)] = UNRESOLVED
         return add_parts_and_intensities(heads, picture, self.settings, self.model, channels=channels)
 
     def crop_examples(self, picture: Picture, cells: Heads, classes: Sequence[str]) -> list[Example]:
         """Crop each head with the start of its tail, and flag the outlines that the networks would not reproduce."""
         examples = crop_heads(picture, cells, classes)
-        if self.settings.in_force().segmentation == "paper":
+        if self.settings.effective().segmentation == "paper":
             return [replace(example, is_from_paper_segmentation=True) for example in examples]
         if self.settings.crops:
             return examples
@@ -198,7 +198,7 @@ class SpermAnalysis(Analysis):
     @property
     def draws_parts(self) -> bool:
         """Whether the settings ask for parts."""
-        return self.settings.in_force().parts
+        return self.settings.effective().parts
 
     def draw_part_masks(self, cells: Heads, shape: tuple[int, int], dtype: DTypeLike) -> Integers:
         """Draw the label images of each pixel's cell and part."""

@@ -69,7 +69,7 @@ def extract_heads(
     finder : Finder, optional
         A taught finder, in place of the bundled one.
     """
-    settings = adapt_settings_to_model(model, settings).in_force()
+    settings = adapt_settings_to_model(model, settings).effective()
     channels = pixels if isinstance(pixels, Channels) else Channels.from_pixels(pixels)
     if mask is not None:
         labels, outlines = trace_outlines(as_labels(mask, channels.shape), VERTICES)
@@ -98,7 +98,7 @@ def add_parts_and_intensities(
     A model that was trained on parts gets them from its own networks. `channels` are those in which the heads were
     found, and are computed from `picture` if they are not given.
     """
-    if settings.in_force().parts:
+    if settings.effective().parts:
         heads = with_parts(heads, channels or Channels.from_pixels(picture.for_finding(plane)), parts_weights(model))
     return add_intensities(heads, picture, plane)
 
@@ -110,7 +110,7 @@ def describe_drawn_heads(
 
     Only heads at the border are excluded.
     """
-    heads = _describe_outlines(channels, outlines, adapt_settings_to_model(model, settings).in_force(), model)
+    heads = _describe_outlines(channels, outlines, adapt_settings_to_model(model, settings).effective(), model)
     heads.status[touches_border(heads.outlines, channels.shape)] = BORDER
     return heads
 
@@ -121,7 +121,7 @@ def extract_head_again(channels: Channels, outline: Floats, direction: float, se
     `channels` is a crop around the head. Its earlier (vertices, 2) outline, as (y, x), and its earlier direction are
     the starting point. The one head returned is `MISSING` if the paper's segmentation finds nothing.
     """
-    settings = settings.in_force()
+    settings = settings.effective()
     poses = Poses.from_outlines(outline[None], toward=np.array([direction]))
     if settings.segmentation == "paper":
         return _segment_crop_by_otsu(channels, poses.centres[0], settings, model=None)

@@ -161,7 +161,7 @@ def _parts_layer(stack: ResultStack[Heads]) -> tuple[Any, dict[str, Any]]:
 
 
 def _tails_layer(stack: ResultStack[Heads]) -> tuple[Any, dict[str, Any]]:
-    paths = [stack.in_layer(path.points, path.plane) for path in tail_paths(stack)]
+    paths = [stack.to_layer_coordinates(path.points, path.plane) for path in tail_paths(stack)]
     options = shape_options(stack, "path", PART_COLOURS[names.TAIL], boldness=0.6)
     return paths, options | {"visible": False}  # the parts show the tails too
 
@@ -171,7 +171,7 @@ def _scores_layer(stack: ResultStack[Heads]) -> tuple[Any, dict[str, Any]]:
     rows = {name: values[is_shown] for name, values in stack.rows.items()}
     captions = [caption(status, deviation) for status, deviation in zip(rows["status"], rows["deviation"], strict=True)]
     offset = _TEXT_OFFSET * np.median(rows["length_px"]) if captions else 0.0
-    points = stack.in_layer(np.column_stack([rows["y"], rows["x"]]), rows["plane"])
+    points = stack.to_layer_coordinates(np.column_stack([rows["y"], rows["x"]]), rows["plane"])
     return points, {
         "ndim": points.shape[1],
         "features": pd.DataFrame(
@@ -186,7 +186,7 @@ def _scores_layer(stack: ResultStack[Heads]) -> tuple[Any, dict[str, Any]]:
             "color": "white",
             "size": 9,
             "anchor": "upper_left",
-            "translation": stack.in_layer(np.array([[-offset, offset]]), plane=0)[0],
+            "translation": stack.to_layer_coordinates(np.array([[-offset, offset]]), plane=0)[0],
         },
     }
 

@@ -65,7 +65,7 @@ def _cut_off(analysis: "SpermAnalysis") -> float | None:
 
 def describe_finder(settings: SpermSettings) -> str:
     """Describe the method that finds the heads when there is no taught finder."""
-    return "the paper's steps" if settings.in_force().segmentation == "paper" else "the bundled networks"
+    return "the paper's steps" if settings.effective().segmentation == "paper" else "the bundled networks"
 
 
 def _describe_method(analysis: "SpermAnalysis") -> dict[str, str]:

@@ -24,7 +24,7 @@ def analysis_of(review: StillsReview) -> SpermAnalysis:
     return review.analysis
 
 
-def doubt(review: StillsReview) -> Floats:
+def verdict_uncertainties(review: StillsReview) -> Floats:
     """Return a (heads,) array that is highest for the least certain verdicts, and NaN for heads without one."""
     rows = review.results.stack.rows
     if np.isfinite(rows["confidence"]).any():
@@ -32,7 +32,7 @@ def doubt(review: StillsReview) -> Floats:
     return -np.abs(rows["deviation"] - analysis_of(review).threshold)
 
 
-def gathered_heads(
+def collect_labelled_heads(
     examples: Sequence[Example],
     without_pictures: Sequence[ScoredFrame[Heads]],
     settings: SpermSettings,
@@ -55,9 +55,9 @@ def gathered_heads(
     return LabelledHeads(heads, classes, pixel_sizes, np.zeros(len(classes)), stored_part_features=part_features)
 
 
-def describes_as(review: StillsReview, settings: SpermSettings) -> bool:
+def matches_training_settings(review: StillsReview, settings: SpermSettings) -> bool:
     """Return whether a review's heads were measured as training with these settings requires."""
-    has_same_fit = review.analysis.settings.in_force().fit == settings.in_force().fit
+    has_same_fit = review.analysis.settings.effective().fit == settings.effective().fit
     networks = {job: name for job, name in review.origin.weights.items() if job not in PARTS_JOBS}
     return has_same_fit and networks == weights_for(settings.changed(parts=False), None)
 

@@ -12,7 +12,7 @@ from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.segment.outline import OUTLINE_JOB, outline_at_click
 from napari_gametes.sperm.stills.analysis import SpermAnalysis
 from napari_gametes.sperm.teach.marks import MarkedField
-from napari_gametes.study.corrections.edits import drawing, erasing
+from napari_gametes.study.corrections.edits import make_erase_correction, make_outline_correction
 from napari_gametes.study.stills.labelling import StillsReview
 from napari_gametes.vision.arrays import Booleans, Floats
 from napari_gametes.vision.colour import Channels
@@ -41,11 +41,11 @@ def toggle_head(review: StillsReview, plane: int, point: Floats) -> None:
         review.correct(_outline_head(review, plane, point))
     elif are_heads(frame)[row]:
         is_drawn = bool(frame.cells.drawn_by[row])
-        review.correct([erasing(frame, row) if is_drawn else frame.label_correction(row, REJECTED)])
+        review.correct([make_erase_correction(frame, row) if is_drawn else frame.label_correction(row, REJECTED)])
     elif frame.cells.status[row] != DEBRIS:
         review.correct([frame.label_correction(row, "")])
     else:
-        review.correct([erasing(frame, row), *_outline_head(review, plane, point)])
+        review.correct([make_erase_correction(frame, row), *_outline_head(review, plane, point)])
 
 
 def collect_marked_fields(review: StillsReview, planes: Iterable[int]) -> list[MarkedField]:
@@ -73,7 +73,7 @@ def _outline_head(review: StillsReview, plane: int, point: Floats) -> list[Corre
     lengths = frame.cells.poses.lengths[are_heads(frame)]
     typical_length = float(np.median(lengths)) if len(lengths) else review.analysis.settings.head_length
     outline = outline_at_click(current_weights_name(OUTLINE_JOB), channels, point, typical_length)
-    corrections = [drawing(frame, outline)]
+    corrections = [make_outline_correction(frame, outline)]
     if any(correction.kind == "label" for correction in frame.corrections):
         _, centre = area_and_centre(outline)
         corrections.append(frame.place.correction("label", centre, value=""))

@@ -122,7 +122,7 @@ class TrackCorrector:
     def _apply_one(self, state: _State, correction: Correction) -> _State:
         tracks = dict(state.tracks)
         last_number = state.last_number
-        target = nearest(tracks.values(), correction.frame, (correction.y, correction.x), self._reach)
+        target = nearest_track(tracks.values(), correction.frame, (correction.y, correction.x), self._reach)
         is_matched = target is not None
         if target is not None and correction.kind == "label":
             tracks[target.number] = replace(target, label=correction.value)
@@ -134,7 +134,7 @@ class TrackCorrector:
             tracks[last_number] = replace(target, number=last_number, track=after, is_redrawn=True)
         elif target is not None and correction.kind == "join":
             frame, *place = correction.other
-            later = nearest(tracks.values(), int(frame), place, self._reach)
+            later = nearest_track(tracks.values(), int(frame), place, self._reach)
             if later is not None and later.track.start >= target.track.stop:
                 del tracks[later.number]
                 tracks[target.number] = _joined(target, later)
@@ -143,7 +143,9 @@ class TrackCorrector:
         return _State(state.count + 1, tracks, last_number, state.unplaced + (() if is_matched else (correction,)))
 
 
-def nearest(tracks: Iterable[LabelledTrack], frame: int, place: Sequence[float], reach: float) -> LabelledTrack | None:
+def nearest_track(
+    tracks: Iterable[LabelledTrack], frame: int, place: Sequence[float], reach: float
+) -> LabelledTrack | None:
     """Return the track nearest to a (y, x) point in a frame, or None if there is none within `reach` pixels."""
     present = [labelled for labelled in tracks if labelled.track.start <= frame < labelled.track.stop]
     if not present:

@@ -131,5 +131,5 @@ def describe_cut_offs(settings: SpermSettings) -> str:
     }
     progressive = " and ".join(text.format(value) for text, value in minima.items() if value) or "any speed"
     is_default = all(getattr(settings, name) == SpermSettings.model_fields[name].default for name in CUT_OFFS)
-    suffix = " (our own default, and no standard)" if is_default else ""
+    suffix = " (our own default, not a standard)" if is_default else ""
     return f"motile from VCL {settings.motile_vcl:g} µm/s, progressive from {progressive}{suffix}"

@@ -19,7 +19,7 @@ from napari_gametes.vision.geometry import star_polygon
 LEFT_OUT = "left out"
 HEADS = "sperm"
 TRACKS = "sperm tracks"
-CHOSEN = "chosen path"
+SELECTED_PATH = "chosen path"
 
 PATH_COLOUR = palette.SKY
 SMOOTHED_COLOUR = palette.PURPLE
@@ -106,7 +106,7 @@ _VIDEO_LAYERS = (
     ResultLayer(HEADS, "points", _sperm_rings, ("shapes", "file")),
     ResultLayer(TRACKS, "tracks", _tracks, ("shapes", "file")),
 )
-LAYERS = (*_VIDEO_LAYERS, ResultLayer(CHOSEN, "vectors", _selected_path, ("shapes", "plane", "selection")))
+LAYERS = (*_VIDEO_LAYERS, ResultLayer(SELECTED_PATH, "vectors", _selected_path, ("shapes", "plane", "selection")))
 
 
 def motility_layers(result: VideoResult, first_plane: int = 0) -> list[LayerData]:

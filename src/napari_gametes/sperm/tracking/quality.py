@@ -86,7 +86,7 @@ def is_same_rate(first: float, second: float) -> bool:
 
 
 def _check_pixel_size(timed: TimedVideo, settings: SpermSettings) -> tuple[float | None, str]:
-    pixel_size = settings.pixel_size_given(timed.video.pixel_size)
+    pixel_size = settings.effective_pixel_size(timed.video.pixel_size)
     if pixel_size is None:
         return None, "The pixel size is missing, so there are no speeds, classes or concentration."
     lengths = np.array([timed.video.head_length] if timed.video.heads_a_frame else [])

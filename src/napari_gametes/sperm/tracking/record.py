@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from napari_gametes.core.errors import ResultsError
-from napari_gametes.core.formats import DAMAGE, Format
+from napari_gametes.core.formats import DAMAGED_FILE_ERRORS, Format
 from napari_gametes.io.archive import read_archive, write_archive
 from napari_gametes.sperm.tracking.track import Track
 from napari_gametes.sperm.tracking.video import TrackedVideo
@@ -68,5 +68,5 @@ class VideoRecord(Record):
             fields = header["video"] | {"shape": tuple(header["video"]["shape"])}
             video = TrackedVideo(tracks=tracks, times=arrays["times"], **fields)
             return cls.from_video(video, Origin(**header["origin"]), tuple(header["stamp"]))
-        except DAMAGE as error:
+        except DAMAGED_FILE_ERRORS as error:
             raise ResultsError(f"Cannot read {path} ({error}). Track the video again to recreate it.") from error

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from napari_gametes.core.errors import FILE_ERRORS, InputError
 from napari_gametes.core.settings import Settings
-from napari_gametes.io.discovery import PICTURES, VIDEOS, Source, image_files, sample_of
+from napari_gametes.io.discovery import PLAIN_IMAGES, VIDEOS, Source, image_files, sample_of
 from napari_gametes.io.images import open_frames
 from napari_gametes.sperm.tracking.video import MIN_FRAMES, TrackedVideo
 from napari_gametes.study.frame_metadata import content_hash_of
@@ -14,7 +14,7 @@ from napari_gametes.study.groups.names import quote_names
 from napari_gametes.vision.arrays import Array
 
 
-def as_videos(sources: list[Source], settings: Settings) -> tuple[list[Source], list[str]]:
+def select_videos(sources: list[Source], settings: Settings) -> tuple[list[Source], list[str]]:
     """Return one source for each video, and a note on any still images that were skipped."""
     videos = []
     for _, in_folder in groupby(sources, key=lambda source: source.path.parent):
@@ -46,7 +46,7 @@ def _is_still(source: Source, settings: Settings) -> bool:
         with open_frames(source.path, settings.stack, settings.channel) as frames:
             return len(frames) == 1 and not frames.problem
     except FILE_ERRORS:
-        return suffix in PICTURES
+        return suffix in PLAIN_IMAGES
 
 
 def _are_frames(files: list[Source], settings: Settings) -> bool:

@@ -163,7 +163,7 @@ class SampleMotility:
         if self._settings.chamber_depth is None:
             notes.append("Without the chamber's depth there is no concentration.")
         elif not self._dilution.is_known:
-            notes.append(f"No concentration: {self._dilution.problem}")
+            notes.append(f"No concentration: {self._dilution.error}")
         if self._settings.region:
             notes.append("Only the cells in the region are counted.")
         if copies := len(self.results) - len(self._distinct):
@@ -182,7 +182,7 @@ def distinct_rates(rates: Sequence[float]) -> list[float]:
     return distinct
 
 
-def figures_in_words(row: Row) -> list[str]:
+def format_headline(row: Row) -> list[str]:
     """Format the main results in a row of samples.csv, leaving out those that are unknown."""
     figures = [
         f"{row['cells_in_view']:.0f} cells in view",

@@ -41,7 +41,7 @@ class TimedVideo:
 
     def __init__(self, video: TrackedVideo, settings: SpermSettings) -> None:
         self.video = video
-        self._given_rate = given_rate = settings.frame_rate_imposed(len(video.times) > 0)
+        self._given_rate = given_rate = settings.frame_rate_override(len(video.times) > 0)
         self.own_rate = (len(video.times) - 1) / float(np.ptp(video.times)) if len(video.times) else None
         self.frame_rate = given_rate or self.own_rate
         self.working_rate = self.frame_rate or _FALLBACK_FRAME_RATE
@@ -51,7 +51,7 @@ class TimedVideo:
 
     def has_rate_of(self, settings: SpermSettings) -> bool:
         """Return whether other settings give the video the same frame rate."""
-        return settings.frame_rate_imposed(self.own_rate is not None) == self._given_rate
+        return settings.frame_rate_override(self.own_rate is not None) == self._given_rate
 
     @cached_property
     def drift(self) -> Drift:

@@ -93,7 +93,7 @@ def track_video(frames: Frames, analysis: SpermAnalysis, progress: Progress = no
             yield detections
 
     progress(0, 0, "Learning what the heads look like")
-    settings = analysis.settings.changed(pixel_size=analysis.settings.pixel_size_given(frames.pixel_size))
+    settings = analysis.settings.changed(pixel_size=analysis.settings.effective_pixel_size(frames.pixel_size))
     detector = VideoDetector(read, len(frames), settings, analysis.finder)
     segments = link(detect_with_progress(), detector.head_length)
     progress(0, 0, "Joining tracks")

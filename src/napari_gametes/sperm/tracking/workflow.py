@@ -25,8 +25,8 @@ from napari_gametes.sperm.tracking.layers import LAYERS, VideoView, motility_lay
 from napari_gametes.sperm.tracking.record import VideoRecord
 from napari_gametes.sperm.tracking.report import describe_method, draw_sample_images, motility_pages
 from napari_gametes.sperm.tracking.result import VideoResult
-from napari_gametes.sperm.tracking.sources import as_videos
-from napari_gametes.sperm.tracking.summary import QUANTITIES, SampleMotility, distinct_rates, figures_in_words
+from napari_gametes.sperm.tracking.sources import select_videos
+from napari_gametes.sperm.tracking.summary import QUANTITIES, SampleMotility, distinct_rates, format_headline
 from napari_gametes.sperm.tracking.timed import TimedVideo
 from napari_gametes.sperm.tracking.video import track_video, video_hash
 from napari_gametes.study.frame_metadata import content_hash_of
@@ -84,14 +84,14 @@ class MotilityWorkflow(Workflow[VideoRecord]):
     def find_sources(self, inputs: Sequence[str | Path]) -> tuple[list[Source], list[str]]:
         """List the videos. A folder of single frames counts as one video, and other still images are skipped."""
         files, _ = super().find_sources(inputs)
-        return as_videos(files, self.settings)
+        return select_videos(files, self.settings)
 
     @classmethod
     def regroup(cls, images: ImageSet, settings: Settings) -> tuple[ImageSet, list[str]]:
         """Regroup a layer's files into one source for each video."""
         images, notes = super().regroup(images, settings)
-        if not images.held:
-            sources, notes = as_videos(images.sources, images.settings)
+        if not images.array_frames:
+            sources, notes = select_videos(images.sources, images.settings)
             if sources != images.sources:
                 images = ImageSet.from_sources(images.name, sources, images.settings)
         return images, notes
@@ -146,7 +146,7 @@ class MotilityWorkflow(Workflow[VideoRecord]):
     @staticmethod
     def headline(row: Row, shares: Sequence[Percentage]) -> list[str]:
         """Format a sample's cells in view, percentages, concentration and frame rate."""
-        return figures_in_words(row)
+        return format_headline(row)
 
     def results(self, images: ImageSet, records: Mapping[int, VideoRecord]) -> "MotilityResults":
         """Create the results for a review."""

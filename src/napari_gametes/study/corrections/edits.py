@@ -27,7 +27,7 @@ PlacedShape = tuple[int, Floats]
 """A plane, and a shape's (vertices, 2) points in it."""
 
 
-def painted(stack: ResultStack[Any], data: Any) -> list[Correction]:
+def corrections_from_labels(stack: ResultStack[Any], data: Any) -> list[Correction]:
     """Return the corrections for the changes in a labels layer's ([planes,] height, width) `data`.
 
     Each connected piece of a changed label becomes one cell.
@@ -45,14 +45,15 @@ def _corrections_in_plane(stack: ResultStack[Any], plane: int, now: Integers) ->
     changed = before != now
     changed_ids = sorted({*np.unique(before[changed]).tolist(), *np.unique(now[changed]).tolist()} - {0})
     rows = {cell_id: row for row, cell_id in enumerate(stack.ids[plane].tolist())}
-    corrections = [erasing(frame, rows[cell_id]) for cell_id in changed_ids if cell_id in rows]
+    corrections = [make_erase_correction(frame, rows[cell_id]) for cell_id in changed_ids if cell_id in rows]
     for cell_id in changed_ids:
         if cell_id in rows:
             label = int(frame.cells.labels[rows[cell_id]])
         else:
             label = _ANY_LABEL if stack.has_planes else cell_id
         corrections += [
-            drawing(frame, outline, label) for outline in _outline_pieces(now == cell_id, before == cell_id)
+            make_outline_correction(frame, outline, label)
+            for outline in _outline_pieces(now == cell_id, before == cell_id)
         ]
     return corrections
 
@@ -69,7 +70,7 @@ def _outline_pieces(now: Booleans, before: Booleans) -> list[Floats]:
     return [outline for _, outline in sorted(found, key=lambda item: -item[0])]
 
 
-def typed(stack: ResultStack[Any], features: pd.DataFrame, shown: pd.DataFrame) -> list[Correction]:
+def corrections_from_features(stack: ResultStack[Any], features: pd.DataFrame, shown: pd.DataFrame) -> list[Correction]:
     """Return the corrections for the classes in a labels layer's `features` that differ from those `shown`."""
     corrections = []
     for column in stack.analysis.cell_table.columns:
@@ -110,9 +111,9 @@ def _shapes_not_in(stack: ResultStack[Any], shapes: Sequence[Floats], others: Se
     return absent
 
 
-def reshaped(stack: ResultStack[Any], edit: ShapeEdit) -> list[Correction]:
+def corrections_from_shapes(stack: ResultStack[Any], edit: ShapeEdit) -> list[Correction]:
     """Return the corrections for the cell outlines that were edited, deleted or drawn in a shapes layer."""
-    removed, added = changed_shapes(stack, with_round_ellipses(edit))
+    removed, added = changed_shapes(stack, ellipses_as_polygons(edit))
     corrections = []
     freed_labels = {}
     for plane, outline in removed:
@@ -120,23 +121,23 @@ def reshaped(stack: ResultStack[Any], edit: ShapeEdit) -> list[Correction]:
         _, centre = area_and_centre(outline)
         row = frame.cells.row_at(*centre)
         if row is not None:
-            corrections.append(erasing(frame, row))
+            corrections.append(make_erase_correction(frame, row))
             freed_labels[plane] = int(frame.cells.labels[row])
     for plane, outline in added:
         area, _ = area_and_centre(outline)
         if area >= _MIN_PIXELS:
             label = freed_labels.get(plane, _ANY_LABEL)
-            corrections.append(drawing(stack.frames[plane], resample(outline, _DRAWN_VERTICES), label))
+            corrections.append(make_outline_correction(stack.frames[plane], resample(outline, _DRAWN_VERTICES), label))
     return corrections
 
 
-def with_round_ellipses(edit: ShapeEdit) -> ShapeEdit:
+def ellipses_as_polygons(edit: ShapeEdit) -> ShapeEdit:
     """Return a copy of an edit in which every ellipse is a polygon."""
     shapes = zip(edit.now, edit.kinds, strict=True)
-    return replace(edit, now=[around_ellipse(shape) if kind == "ellipse" else shape for shape, kind in shapes])
+    return replace(edit, now=[ellipse_to_polygon(shape) if kind == "ellipse" else shape for shape, kind in shapes])
 
 
-def around_ellipse(corners: Floats) -> Floats:
+def ellipse_to_polygon(corners: Floats) -> Floats:
     """Convert the four corners with which napari stores an ellipse to a (vertices, 2) polygon."""
     angles = np.linspace(0, 2 * np.pi, _PAINTED_VERTICES, endpoint=False)[:, None]
     first_axis = (corners[1] - corners[0]) / 2
@@ -144,12 +145,12 @@ def around_ellipse(corners: Floats) -> Floats:
     return corners.mean(axis=0) + np.cos(angles) * first_axis + np.sin(angles) * second_axis
 
 
-def erasing(frame: ScoredFrame[Any], row: int) -> Correction:
+def make_erase_correction(frame: ScoredFrame[Any], row: int) -> Correction:
     """Return the correction that erases one cell."""
     return frame.place.correction("erase", frame.cells.inner_point(row))
 
 
-def drawing(frame: ScoredFrame[Any], outline: Floats, label: int = _ANY_LABEL) -> Correction:
+def make_outline_correction(frame: ScoredFrame[Any], outline: Floats, label: int = _ANY_LABEL) -> Correction:
     """Return the correction that adds a cell with a (vertices, 2) outline."""
     _, centre = area_and_centre(outline)
     vertices = tuple(map(tuple, outline.astype(float).round(POINT_DECIMALS).tolist()))

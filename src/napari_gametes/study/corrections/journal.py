@@ -12,7 +12,7 @@ from pydantic import BaseModel, FiniteFloat, PositiveInt, StrictInt
 
 from napari_gametes.core.corrections import Correction, Kind
 from napari_gametes.core.errors import WriteError
-from napari_gametes.core.formats import DAMAGE, json_object, validated
+from napari_gametes.core.formats import DAMAGED_FILE_ERRORS, json_object, validated
 from napari_gametes.study.frame_metadata import provisional_hash
 from napari_gametes.study.migrations import JOURNAL_FORMAT
 
@@ -158,7 +158,7 @@ def _parse(contents: bytes, path: Path) -> tuple[list[Step], list[int]]:
             continue
         try:
             stored_steps = _stored_steps(line, path)
-        except DAMAGE:
+        except DAMAGED_FILE_ERRORS:
             damaged_lines.append(line_number)
             continue
         for stored in stored_steps:

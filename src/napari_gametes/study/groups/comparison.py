@@ -232,7 +232,7 @@ class Comparison:
         )
         return [fmean(values) if len(values) else np.nan for values in tested]
 
-    def sentences(self) -> list[str]:
+    def notes(self) -> list[str]:
         """Return notes on the animals and samples that the tests leave out."""
         if not self.groups.columns:
             return []

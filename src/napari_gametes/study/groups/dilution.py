@@ -17,10 +17,10 @@ _RATIO = "1:"  # 1:10 is tenfold in one laboratory and elevenfold in the next
 
 @dataclass(frozen=True)
 class Dilution:
-    """A sample's dilution `factor`. It is NaN if it is not known, and `problem` then says why."""
+    """A sample's dilution `factor`. It is NaN if it is not known, and `error` then says why."""
 
     factor: float
-    problem: str = ""
+    error: str = ""
 
     @property
     def is_known(self) -> bool:

@@ -11,7 +11,7 @@ from napari_gametes.study.review import Review
 from napari_gametes.study.user_data import user_folder
 
 
-def keep_draft(review: Review[Any], sheet: Sheet) -> None:
+def save_draft(review: Review[Any], sheet: Sheet) -> None:
     """Apply a sheet to a review, and store it as a draft. A review of an unsaved array has no draft."""
     review.unsaved_sheet = sheet
     if path := _draft_path(review):
@@ -32,8 +32,9 @@ def restore_draft(review: Review[Any]) -> None:
 def _draft_path(review: Review[Any]) -> Path | None:
     if review.folder:
         location = str(review.folder.path.resolve())
-    elif review.images.held is None and review.images.sources:
-        location = os.path.commonpath([source.path.resolve() for source in review.images.sources])
+    elif review.images.array_frames is None and review.images.sources:
+        # Unlike `commonpath`, this accepts files from two Windows drives.
+        location = str(Path(*os.path.commonprefix([source.path.resolve().parts for source in review.images.sources])))
     else:
         return None
     return user_folder() / "sheets" / f"{sha256(os.fsencode(location)).hexdigest()}.csv"

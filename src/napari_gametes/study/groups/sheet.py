@@ -215,7 +215,7 @@ class Groups:
         """List a group's samples."""
         return [sample for sample, row in self.details.items() if row[GROUP] == group]
 
-    def sentences(self, in_full: bool = False) -> list[str]:
+    def describe(self, in_full: bool = False) -> list[str]:
         """Return the `notes`, after those on unknown and ungrouped samples. `in_full` lists all of their names."""
         warnings = []
         for title, names in (
@@ -267,7 +267,7 @@ def samples_of(sources: Iterable[Source]) -> list[str]:
     return list(dict.fromkeys(source.sample for source in sources))
 
 
-def checked_sheet(path: str | Path, samples: Sequence[str]) -> Sheet:
+def read_checked_sheet(path: str | Path, samples: Sequence[str]) -> Sheet:
     """Read a sheet that a user gave, and refuse one that is ambiguous or belongs to another study."""
     sheet = Sheet.read(path)
     groups = sheet.applied_to(samples)

@@ -11,10 +11,10 @@ from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.errors import ModelError, ProtocolError
 from napari_gametes.core.formats import json_object
 from napari_gametes.core.settings import Settings
-from napari_gametes.io.archive import ZIP_DAMAGE
+from napari_gametes.io.archive import DAMAGED_ZIP_ERRORS
 from napari_gametes.io.atomic import atomic
 from napari_gametes.study.migrations import PROTOCOL_FORMAT
-from napari_gametes.study.protocols.protocol import CELLS, DESCRIPTION, Protocol
+from napari_gametes.study.protocols.protocol import CELLS, PROTOCOL_FILE, Protocol
 from napari_gametes.study.protocols.store import ProtocolStore
 
 SUFFIX = "gametes"
@@ -28,7 +28,7 @@ def write_protocol(protocol: Protocol, analysis_type: type[Analysis], path: Path
         def add(file: Path, protocol_path: Path) -> None:
             archive.write(file, protocol_path.relative_to(protocol.folder).as_posix())
 
-        archive.writestr(DESCRIPTION, protocol.to_json())
+        archive.writestr(PROTOCOL_FILE, protocol.to_json())
         if protocol.finder is not None:
             add(protocol.finder, protocol.finder)
         if protocol.model is not None and with_pictures:
@@ -47,14 +47,14 @@ def write_protocol(protocol: Protocol, analysis_type: type[Analysis], path: Path
 def gamete_of(path: Path) -> str:
     """Return the gamete of an exported protocol."""
     with _open_archive(path) as archive:
-        contents = json_object(archive.read(DESCRIPTION))
+        contents = json_object(archive.read(PROTOCOL_FILE))
         return str(PROTOCOL_FORMAT.migrate(contents, contents["format"], path)["gamete"])
 
 
 def unpack(path: Path, folder: Path, settings_type: type[Settings], with_cells: bool) -> Protocol:
     """Read an exported protocol, and extract its finder, its model and optionally its cells into a new folder."""
     with _open_archive(path) as archive:
-        protocol = Protocol.from_json(archive.read(DESCRIPTION), folder, settings_type, path)
+        protocol = Protocol.from_json(archive.read(PROTOCOL_FILE), folder, settings_type, path)
         for learned in filter(None, (protocol.finder, protocol.model)):
             archive.extract(learned.relative_to(folder).as_posix(), folder)
         cells = [member for member in archive.infolist() if with_cells and _is_in_cells_folder(member.filename)]
@@ -100,7 +100,7 @@ def _open_archive(path: Path) -> Iterator[ZipFile]:
             yield archive
     except ProtocolError:
         raise
-    except (*ZIP_DAMAGE, ValueError, KeyError) as error:
+    except (*DAMAGED_ZIP_ERRORS, ValueError, KeyError) as error:
         raise ProtocolError(f"{path} is damaged, or is not an exported protocol.") from error
     except OSError as error:
         raise ProtocolError(f"Cannot unpack {path}: {error.strerror or error}.") from error

@@ -10,14 +10,14 @@ from typing import Any
 from pydantic import BaseModel
 
 from napari_gametes.core.errors import ProtocolError, SettingsError
-from napari_gametes.core.formats import DAMAGE, json_object, validated
+from napari_gametes.core.formats import DAMAGED_FILE_ERRORS, json_object, validated
 from napari_gametes.core.settings import CALIBRATION, SETTINGS_FORMAT, Settings
 from napari_gametes.study.migrations import PROTOCOL_FORMAT
 from napari_gametes.study.results.run import Command
 
-DESCRIPTION = "protocol.json"
+PROTOCOL_FILE = "protocol.json"
 CELLS = "cells"
-LEARNED = ("finder", "model")
+TRAINED_PARTS = ("finder", "model")
 """The trained parts of which a protocol keeps its own copy."""
 
 NAME_LISTS = ("classes", "tags")
@@ -121,7 +121,7 @@ class Protocol:
         return self.folder / CELLS
 
     @property
-    def calibration_in_words(self) -> str:
+    def calibration_summary(self) -> str:
         """A sentence on where the pixel size comes from."""
         if not self.objective:
             return "Each file gives its own pixel size."
@@ -189,7 +189,7 @@ class Protocol:
 
     def with_objective_renamed(self, name: str, new_name: str) -> "Protocol":
         """Return a copy in which an objective is renamed. The new name must not be taken."""
-        new_name = checked_name(new_name)
+        new_name = validate_name(new_name)
         others = self.without_objective(name)
         if others.objective_named(new_name) in others.objectives:
             raise ProtocolError(f"There is an objective '{new_name}' already. Choose another name.")
@@ -223,7 +223,7 @@ class Protocol:
             "objective": self.chosen_objectives.get("analyze", ""),
             "video_objective": self.chosen_objectives.get("track", ""),
         }
-        for kind in LEARNED:
+        for kind in TRAINED_PARTS:
             path = getattr(self, kind)
             contents[kind] = None if path is None else path.relative_to(self.folder).as_posix()
         return json.dumps(contents, indent=1, ensure_ascii=False) + "\n"
@@ -241,7 +241,7 @@ class Protocol:
                 raise ProtocolError(f"{source} is a protocol for {stored.gamete}, not for {settings_type.gamete}.")
             values = SETTINGS_FORMAT.migrate(stored.settings, stored.settings_format, source)
             protocol = cls(
-                checked_name(stored.name),
+                validate_name(stored.name),
                 folder,
                 settings_type(),
                 finder=_learned_file(folder, stored.finder),
@@ -249,18 +249,18 @@ class Protocol:
                 revision=stored.revision,
             ).with_settings(**values)
             for name, objective in stored.objectives.items():
-                protocol = protocol.with_objective(checked_name(name), objective)
+                protocol = protocol.with_objective(validate_name(name), objective)
             protocol = protocol.for_command("track").with_objective(stored.video_objective)
             return protocol.for_command("analyze").with_objective(stored.objective).for_command(None)
         except ProtocolError:
             raise
         except SettingsError as error:
             raise ProtocolError(f"{source} is damaged, or from a newer release. {error}") from error
-        except DAMAGE as error:
+        except DAMAGED_FILE_ERRORS as error:
             raise ProtocolError(f"{source} is damaged, or is not a protocol ({error}).") from error
 
 
-def checked_name(name: str) -> str:
+def validate_name(name: str) -> str:
     """Return the name of a protocol or an objective with its whitespace normalised, or raise `ProtocolError`."""
     normalised = " ".join(name.split())
     if not 0 < len(normalised) <= _MAX_NAME_LENGTH:
@@ -268,7 +268,7 @@ def checked_name(name: str) -> str:
     return normalised
 
 
-def free_name(wanted: str, taken: list[str]) -> str:
+def unused_name(wanted: str, taken: list[str]) -> str:
     """Return a name, with a number appended if it is already taken. Case is ignored."""
     folded = {name.casefold() for name in taken}
     name = wanted

@@ -13,14 +13,14 @@ from filelock import FileLock, Timeout
 
 from napari_gametes.core.analysis import TrainedPart
 from napari_gametes.core.errors import ProtocolError, WriteError
-from napari_gametes.core.formats import DAMAGE, json_object
+from napari_gametes.core.formats import DAMAGED_FILE_ERRORS, json_object
 from napari_gametes.core.settings import Settings
-from napari_gametes.io.archive import ZIP_DAMAGE
+from napari_gametes.io.archive import DAMAGED_ZIP_ERRORS
 from napari_gametes.io.atomic import write_text
-from napari_gametes.study.protocols.protocol import DESCRIPTION, LEARNED, Protocol, checked_name, free_name
+from napari_gametes.study.protocols.protocol import PROTOCOL_FILE, TRAINED_PARTS, Protocol, unused_name, validate_name
 from napari_gametes.study.user_data import user_folder
 
-FIRST_NAME = "Default"
+DEFAULT_PROTOCOL_NAME = "Default"
 
 _REMOVED = "removed"
 _LOCK_WAIT_S = 5  # set by hand; a change takes milliseconds
@@ -46,7 +46,7 @@ class ProtocolStore:
 
     def read(self, folder: Path) -> Protocol:
         """Read the protocol in one of its folders, or raise `ProtocolError`."""
-        path = folder / DESCRIPTION
+        path = folder / PROTOCOL_FILE
         try:
             text = path.read_bytes()
         except OSError as error:
@@ -55,7 +55,7 @@ class ProtocolStore:
 
     def names(self) -> dict[Path, str]:
         """Return each protocol's name by its folder, sorted by name. Unreadable protocols are included."""
-        names = {path.parent: _read_name(path) for path in self.folder.glob(f"*/{DESCRIPTION}")}
+        names = {path.parent: _read_name(path) for path in self.folder.glob(f"*/{PROTOCOL_FILE}")}
         return dict(sorted(names.items(), key=lambda item: item[1].casefold()))
 
     def folder_of(self, name: str) -> Path | None:
@@ -79,26 +79,26 @@ class ProtocolStore:
 
     def blank(self, name: str) -> Protocol:
         """Return a protocol with the default settings, whose folder does not exist yet."""
-        return Protocol(checked_name(name), self.folder / uuid.uuid4().hex[:_HASH_DIGITS], self.settings_type())
+        return Protocol(validate_name(name), self.folder / uuid.uuid4().hex[:_HASH_DIGITS], self.settings_type())
 
     def add(self, protocol: Protocol, number_if_taken: bool = False) -> Protocol:
         """Store a protocol that was made by `blank`. A name that is taken is refused, or optionally numbered."""
         with self._locked():
             if number_if_taken:
-                protocol = replace(protocol, name=free_name(protocol.name, list(self.names().values())))
+                protocol = replace(protocol, name=unused_name(protocol.name, list(self.names().values())))
             self._check_name_is_free(protocol)
-            write_text(protocol.folder / DESCRIPTION, protocol.to_json())
+            write_text(protocol.folder / PROTOCOL_FILE, protocol.to_json())
         return protocol
 
-    def first(self) -> Protocol:
+    def default(self) -> Protocol:
         """Return the default protocol, and store it if it is new. A damaged one is left alone, and another is made."""
         with self._locked():
-            folder = self.folder_of(FIRST_NAME)
+            folder = self.folder_of(DEFAULT_PROTOCOL_NAME)
             if folder is not None:
                 with suppress(ProtocolError):
                     return self.read(folder)
-            protocol = self.blank(free_name(FIRST_NAME, list(self.names().values())))
-            write_text(protocol.folder / DESCRIPTION, protocol.to_json())
+            protocol = self.blank(unused_name(DEFAULT_PROTOCOL_NAME, list(self.names().values())))
+            write_text(protocol.folder / PROTOCOL_FILE, protocol.to_json())
         return protocol
 
     def copy(self, original: Protocol, name: str) -> Protocol:
@@ -109,7 +109,7 @@ class ProtocolStore:
         with self.delete_on_error(blank.folder):
             if original.cells_folder.is_dir():
                 shutil.copytree(original.cells_folder, copied.cells_folder)
-            for kind in LEARNED:
+            for kind in TRAINED_PARTS:
                 path = getattr(original, kind)
                 if path is not None:
                     target = blank.folder / path.relative_to(original.folder)
@@ -136,7 +136,7 @@ class ProtocolStore:
             if edited.name != stored.name:
                 self._check_name_is_free(edited)
             edited = replace(edited, revision=stored.revision + 1)
-            write_text(folder / DESCRIPTION, edited.to_json())
+            write_text(folder / PROTOCOL_FILE, edited.to_json())
         return edited
 
     @contextmanager
@@ -188,7 +188,7 @@ def _is_intact(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             return archive.testzip() is None
-    except (*DAMAGE, *ZIP_DAMAGE):
+    except (*DAMAGED_FILE_ERRORS, *DAMAGED_ZIP_ERRORS):
         return False
 
 
@@ -196,5 +196,5 @@ def _read_name(path: Path) -> str:
     """Read only a protocol's name, which works for newer releases too. A damaged one is named by its folder."""
     try:
         return str(json_object(path.read_bytes())["name"])
-    except DAMAGE:
+    except DAMAGED_FILE_ERRORS:
         return f"damaged {path.parent.name}"

@@ -49,7 +49,7 @@ class Section:
         Each limit, the sample's value, and the verdict or "".
     charts, chart_note : str
         SVG, which is inserted into the page unescaped, and a note below it.
-    pictures : ReportImages
+    images : ReportImages
         The images of its fields and cells.
     """
 
@@ -61,7 +61,7 @@ class Section:
     limits: list[tuple[str, str, str]] = field(default_factory=list)
     charts: str = ""
     chart_note: str = ""
-    pictures: ReportImages = field(default_factory=ReportImages)
+    images: ReportImages = field(default_factory=ReportImages)
 
 
 def overview_tables(samples: pd.DataFrame, table: Table, percentages: Sequence[Percentage] = ()) -> list[pd.DataFrame]:

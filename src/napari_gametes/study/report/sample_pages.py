@@ -89,7 +89,7 @@ def start_sample_page(sample: SamplePageData, titles: Mapping[str, str], caution
         note=f"{caution} {sample.row['note']}".strip(),
         details={name.replace("_", " ").capitalize(): text for name, text in sample.details.items() if text},
         limits=[_limit_line(check, titles) for check in sample.checks],
-        pictures=sample.images,
+        images=sample.images,
     )
 
 

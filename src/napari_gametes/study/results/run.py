@@ -158,5 +158,5 @@ class Run:
         groups: list[Group] = ["method", "main", "advanced", "files"]
         if self.is_video:
             groups.append("tracking")
-        settings = self.analysis.settings.in_force()
+        settings = self.analysis.settings.effective()
         return {name: getattr(settings, name) for name in settings.names_in(*groups)}

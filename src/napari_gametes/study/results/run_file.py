@@ -12,7 +12,7 @@ from typing import Any, Self
 from pydantic import BaseModel, Field
 
 from napari_gametes.core.errors import ResultsError
-from napari_gametes.core.formats import DAMAGE, json_object, validated
+from napari_gametes.core.formats import DAMAGED_FILE_ERRORS, json_object, validated
 from napari_gametes.core.settings import SETTINGS_FORMAT
 from napari_gametes.io.atomic import delete, is_partial, write_text
 from napari_gametes.io.discovery import RUN_FILE, Source
@@ -172,7 +172,7 @@ class StoredRun:
                 ),
                 is_finished=stored.finished,
             )
-        except DAMAGE as error:
+        except DAMAGED_FILE_ERRORS as error:
             raise ResultsError(f"{folder} is not a results folder, or its {RUN_FILE} is damaged ({error}).") from error
 
     def write(self) -> None:
@@ -222,7 +222,7 @@ class StoredRun:
         finder = run.analysis.finder
         if self.finder_hash != (finder.fingerprint if finder else None):
             return f"another finder ({self.finder_name or 'the bundled one'})"
-        stored_settings = run.analysis.settings_type(**self.settings).in_force()
+        stored_settings = run.analysis.settings_type(**self.settings).effective()
         for name, value in run.effective_settings().items():
             if getattr(stored_settings, name) != value:
                 return f"other settings ({name} was {getattr(stored_settings, name)}, and is {value})"

@@ -41,7 +41,7 @@ def extract_frames(analysis: Analysis, frames: Frames, masks: Masks = no_masks, 
     return CellRecord(
         frames=[cells_of[frame] for frame in readable],
         metadata=[metadata_of[frame] for frame in readable],
-        origin=Origin.for_new_results(analysis, analysis.settings.for_finding()),
+        origin=Origin.for_new_results(analysis, analysis.settings.extraction_values()),
         problem=problem,
     )
 
@@ -89,7 +89,7 @@ def size_hints(analysis: Analysis, files: Sequence[Sequence[FrameMetadata]]) -> 
     """
 
     def geometry_of(metadata: FrameMetadata) -> tuple[tuple[int, int], float | None]:
-        return metadata.shape, analysis.settings.pixel_size_given(metadata.pixel_size)
+        return metadata.shape, analysis.settings.effective_pixel_size(metadata.pixel_size)
 
     own_sizes: dict[tuple[tuple[int, int], float | None], list[float]] = {}
     for file in files:

@@ -38,7 +38,7 @@ def toggle_tag(review: StillsReview, cell_id: int, name: str) -> None:
         review.correct([frame.cell_correction(row, "untag" if tag in frame.tags[row] else "tag", tag)])
 
 
-def adopt_names(review: StillsReview) -> None:
+def add_missing_names(review: StillsReview) -> None:
     """Extend a review's lists of classes and tags with any others that its cells or its model use."""
     settings = review.analysis.settings
     classes = append_new_names(

@@ -10,9 +10,9 @@ import numpy as np
 
 from napari_gametes.core.analysis import Analysis
 from napari_gametes.core.cells import Cells
-from napari_gametes.core.corrections import FileCorrections, corrections_by_cell, replay
+from napari_gametes.core.corrections import FileCorrections, group_by_cell_frame, replay
 from napari_gametes.core.errors import ResultsError
-from napari_gametes.core.formats import DAMAGE
+from napari_gametes.core.formats import DAMAGED_FILE_ERRORS
 from napari_gametes.core.picture import Picture
 from napari_gametes.io.archive import read_archive, write_archive
 from napari_gametes.io.frames import Frames
@@ -57,7 +57,7 @@ class CellRecord(Record):
         by_frame = {frame: own for frame, own in corrections.items() if frame not in stacks}
         for stack in {stacks[frame] for frame in corrections if frame in stacks}:
             made = [correction for frame in stack for correction in corrections.get(frame, ())]
-            by_frame |= corrections_by_cell({frame: self.frames[frame] for frame in stack}, made)
+            by_frame |= group_by_cell_frame({frame: self.frames[frame] for frame in stack}, made)
         return by_frame
 
     def corrected_frames(self, corrections: FileCorrections) -> list[Any]:
@@ -96,7 +96,7 @@ class CellRecord(Record):
                 mask_state=MaskState(tuple(header["mask"]["redrawn"]), header["mask"]["pixel_size"]),
                 first_release_name=header["first_release_name"],
             )
-        except DAMAGE as error:
+        except DAMAGED_FILE_ERRORS as error:
             raise ResultsError(f"Cannot read {path} ({error}). Run the analysis again to recreate it.") from error
 
 

@@ -9,7 +9,13 @@ import numpy as np
 
 from napari_gametes.core.analysis import Analysis, Representatives, Scorer
 from napari_gametes.core.cells import Cells
-from napari_gametes.core.corrections import Correction, FileCorrections, last_labels, reshaping_numbers, unplaced
+from napari_gametes.core.corrections import (
+    Correction,
+    FileCorrections,
+    last_labels,
+    reshaping_numbers,
+    unmatched_corrections,
+)
 from napari_gametes.core.frame import Place, ScoredFrame
 from napari_gametes.core.pixel_size import (
     ignored_pixel_size_note,
@@ -70,7 +76,7 @@ class AnalysedFile:
 
     def unplaced(self) -> list[Correction]:
         """Return the corrections that match no cell."""
-        return unplaced(self.frames, self.cell_corrections)
+        return unmatched_corrections(self.frames, self.cell_corrections)
 
     def load(self) -> "AnalysedFile":
         """Return this file, which is already in memory."""
@@ -159,7 +165,7 @@ class Sample:
         `groupings` has one entry for each file. If it is not given, duplicates are searched for here.
         """
         own_sizes = {size for file in files for size in file.pixel_sizes}
-        pixel_sizes = {analysis.settings.pixel_size_given(size) for size in own_sizes}
+        pixel_sizes = {analysis.settings.effective_pixel_size(size) for size in own_sizes}
         known_sizes = [size for size in pixel_sizes if size]
         chosen = _choose_cells(analysis, files, groupings)
         warning = pixel_size_spread_warning(known_sizes) or _implausible_size_warning(analysis, chosen)
@@ -185,7 +191,7 @@ class Sample:
     def has_same_scores(self, other: "Sample") -> bool:
         """Return whether this sample would give its frames the same scores and measures as another did."""
         has_same_sizes = all(
-            self.analysis.settings.pixel_size_given(size) == other.analysis.settings.pixel_size_given(size)
+            self.analysis.settings.effective_pixel_size(size) == other.analysis.settings.effective_pixel_size(size)
             for size in self.own_pixel_sizes
         )
         return (
@@ -199,7 +205,9 @@ class Sample:
     def score_frame(self, file: AnalysedFile, frame: int) -> ScoredFrame[Any]:
         """Measure and score one frame of one of its files."""
         metadata = file.record.metadata[frame]
-        pixel_size = None if self.pixel_size_warning else self.analysis.settings.pixel_size_given(metadata.pixel_size)
+        pixel_size = (
+            None if self.pixel_size_warning else self.analysis.settings.effective_pixel_size(metadata.pixel_size)
+        )
         place = Place(
             self.name, file.name, file.first_frame + frame, metadata.shape, pixel_size, file.focal_stacks.get(frame, ())
         )
@@ -254,7 +262,7 @@ def _counted_cells(analysis: Analysis, file: AnalysedFile, view: View) -> _ViewC
         planes.append(cells[counts])
         correction_count += len(corrections)
     cells = analysis.cells_type.joined(planes)
-    pixel_size = analysis.settings.pixel_size_given(file.record.metadata[view.frames[0]].pixel_size)
+    pixel_size = analysis.settings.effective_pixel_size(file.record.metadata[view.frames[0]].pixel_size)
     return _ViewCells(cells, pixel_size, rank_view(len(cells), correction_count))
 
 

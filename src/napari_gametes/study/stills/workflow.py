@@ -164,7 +164,7 @@ class StillsWorkflow(Workflow[CellRecord]):
         with ExitStack() as files:
             write_mask, *write_parts = (files.enter_context(mask_writer(path)) for path in paths)
             for cells, metadata in zip(corrected, record.metadata, strict=True):
-                calibration = self.settings.pixel_size_given(metadata.pixel_size), metadata.pixel_aspect
+                calibration = self.settings.effective_pixel_size(metadata.pixel_size), metadata.pixel_aspect
                 write_mask(cells.mask(metadata.shape, dtype=dtype), *calibration)
                 for write in write_parts:
                     for page in self.analysis.draw_part_masks(cells, metadata.shape, dtype):

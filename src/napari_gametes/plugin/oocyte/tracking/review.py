@@ -28,7 +28,7 @@ Action = Callable[[TrackingResults, int, int], list[Correction]]
 
 _FRAME_ACTIONS: dict[str, tuple[str, Action, str]] = {
     "a": ("Accept", TrackingResults.accept, "Confirm this frame's polar body, or that none is visible."),
-    "r": ("None seen", TrackingResults.none_seen, "This frame shows no polar body."),
+    "r": ("None seen", TrackingResults.mark_no_polar_body, "This frame shows no polar body."),
     "f": (
         "None from here",
         TrackingResults.reject_stretch,

@@ -12,7 +12,7 @@ import napari
 
 from napari_gametes.core.progress import Progress
 from napari_gametes.io.video import write_video
-from napari_gametes.oocyte.tracking.drawing import annotated
+from napari_gametes.oocyte.tracking.drawing import annotated_frame
 from napari_gametes.oocyte.tracking.frame import TrackedFrame
 from napari_gametes.oocyte.tracking.record import SequenceRecord
 from napari_gametes.oocyte.tracking.results import TrackingResults
@@ -90,7 +90,7 @@ class TrackWidget(WorkflowWidget):
     def make_task(self, request: RunRequest) -> Callable[[Progress], Review[Any]]:
         """Return a task that passes each frame's result to the widget as it is computed."""
         tracking = self._tracking = _TrackingRun(request)
-        path = None if request.images.held else request.images.sources[0].path
+        path = None if request.images.array_frames else request.images.sources[0].path
 
         def work(progress: Progress) -> Review[Any]:
             workflow = tracking.workflow = OocyteTracking.for_sequence(path, request.settings, request.model, progress)
@@ -115,7 +115,7 @@ class TrackWidget(WorkflowWidget):
                 progress(plane, len(tracks), "Exporting")
                 so_far = [event["event"] for event in events if event["confirmed_frame"] <= tracks.frames[plane]]
                 caption = " ".join([f"frame {tracks.frames[plane]}", *so_far[-1:]])
-                return annotated(frames.read(plane), tracks, plane, caption, max(images.shape))
+                return annotated_frame(frames.read(plane), tracks, plane, caption, max(images.shape))
 
             with images.open(0, grey=True) as frames:
                 write_video(path, map(draw, range(len(tracks))), rate or frames.frame_rate or _EXPORT_RATE)

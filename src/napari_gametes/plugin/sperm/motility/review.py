@@ -23,11 +23,11 @@ from napari_gametes.sperm.tracking.corrections import (
     cut_correction,
     join_correction,
     label_correction,
-    nearest,
+    nearest_track,
 )
 from napari_gametes.sperm.tracking.kinematics import MOTILITY_COLOURS, describe_cut_offs
 from napari_gametes.sperm.tracking.result import VideoResult
-from napari_gametes.sperm.tracking.summary import figures_in_words
+from napari_gametes.sperm.tracking.summary import format_headline
 from napari_gametes.sperm.tracking.workflow import MotilityResults
 from napari_gametes.study.review import Review
 
@@ -209,7 +209,7 @@ class MotilityReviewPanel(QWidget):
             correction = undone[index]
             self.go_to(index, correction.frame)
             tracks = self.review.results.videos[index].tracks_with_labels
-            undone_track = nearest(tracks, correction.frame, (correction.y, correction.x), np.inf)
+            undone_track = nearest_track(tracks, correction.frame, (correction.y, correction.x), np.inf)
             self._select(undone_track.number if undone_track else 0)
 
     def keyPressEvent(self, event: Any) -> None:
@@ -264,7 +264,7 @@ class MotilityReviewPanel(QWidget):
         if self.sync:
             images = self.review.images
             source = images.sources[self.index]
-            is_missing = not images.held and (self.index in images.replaced or not source.path.exists())
+            is_missing = not images.array_frames and (self.index in images.replaced or not source.path.exists())
             sentences = [
                 *self.review.warnings,
                 images.errors.get(source.name, ""),
@@ -276,7 +276,7 @@ class MotilityReviewPanel(QWidget):
             with show_errors():  # the results' copy of the sheet may have been edited
                 summary = self.review.results.sample(result.source.sample, self.review.groups()).row
                 videos = f", {summary['videos']} videos" if summary["videos"] > 1 else ""
-                self.figures.setText(f"{summary['sample']}{videos}: {', '.join(figures_in_words(summary))}.")
+                self.figures.setText(f"{summary['sample']}{videos}: {', '.join(format_headline(summary))}.")
                 sentences.append(summary["note"])
         set_warning(self.warnings, " ".join(filter(None, sentences)))
 
@@ -292,7 +292,7 @@ class MotilityReviewPanel(QWidget):
         radius = _CLICK_RADIUS * self.result.video.head_length
         ringed = [each for each in tracks if each.is_sperm or each.label]
         point = place[1].tolist()
-        return nearest(ringed, self.frame, point, radius / 2) or nearest(tracks, self.frame, point, radius)
+        return nearest_track(ringed, self.frame, point, radius / 2) or nearest_track(tracks, self.frame, point, radius)
 
     def _on_mouse_press(self, _: Any, event: Any) -> Iterator[None]:
         """Select the track that is clicked on the canvas. napari resumes this generator at each later mouse event."""
