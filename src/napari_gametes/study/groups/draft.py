@@ -33,8 +33,8 @@ def _draft_path(review: Review[Any]) -> Path | None:
     if review.folder:
         location = str(review.folder.path.resolve())
     elif review.images.array_frames is None and review.images.sources:
-        # Unlike `commonpath`, this accepts files from two Windows drives.
-        location = str(Path(*os.path.commonprefix([source.path.resolve().parts for source in review.images.sources])))
+        paths = [source.path.resolve() for source in review.images.sources]
+        location = os.path.commonpath([path for path in paths if path.drive == paths[0].drive])
     else:
         return None
     return user_folder() / "sheets" / f"{sha256(os.fsencode(location)).hexdigest()}.csv"
