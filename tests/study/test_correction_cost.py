@@ -55,7 +55,10 @@ def test_the_cost_of_rejecting_a_track_or_undoing_that_is_constant(calls_per_act
         review.undo()
         review.summaries()
 
-    assert calls_per_action([reject] * 20 + [undo] * 5, (track_corrections, "nearest")).tolist() == [1] * 20 + [0] * 5
+    assert (
+        calls_per_action([reject] * 20 + [undo] * 5, (track_corrections, "nearest_track")).tolist()
+        == [1] * 20 + [0] * 5
+    )
 
 
 def test_the_cost_of_accepting_an_oocyte_frame_is_constant(calls_per_action, tmp_path):

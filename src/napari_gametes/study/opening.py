@@ -12,6 +12,7 @@ from napari_gametes.core.progress import Progress, catch_file_errors, no_progres
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.frames import Frames
 from napari_gametes.study.images import ImageSet, common_pixel_size, enclosing_shape
+from napari_gametes.study.parallel.workers import one_thread
 from napari_gametes.study.results.folder import ResultsFolder
 from napari_gametes.study.results.run import Run, stamp_of
 from napari_gametes.study.review import NOT_MEASURED, Review, inherit_hashes
@@ -31,7 +32,8 @@ def analyze_images(
     extract: Extract | None = None,
 ) -> Review[Any]:
     """Analyse some images in memory. Earlier corrections to the same images apply, and so do those of a `folder`."""
-    records = extract_records(workflow, images, progress, extract)
+    with one_thread():  # as in a batch, so that both give the same results
+        records = extract_records(workflow, images, progress, extract)
     workflow.fill_unread_frames(records, images)
     if folder:
         inherit_hashes(workflow, images, records, folder)
