@@ -1,23 +1,21 @@
 """Simulated and real oocytes with ground truth, and the scoring of a polar body search on them."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from napari_gametes import OocyteSettings, analyze_oocytes
+from napari_gametes import OocyteSettings
 from napari_gametes.core.cells import SCORED
 from napari_gametes.core.parts import Part
 from napari_gametes.io.images import read_grey
 from napari_gametes.oocyte.classify.model import PolarBodyModel
 from napari_gametes.oocyte.oocytes import POLAR_BODY
-from napari_gametes.oocyte.segment.locate import find_membranes
 from napari_gametes.oocyte.segment.ring import Ring
 from napari_gametes.oocyte.simulate.still import oocyte_image
-from napari_gametes.oocyte.stills.extract import examine_rings
+from napari_gametes.oocyte.stills.extract import examine_rings, find_rings
 from napari_gametes.vision.arrays import Array, Floats
 from napari_gametes.vision.geometry import area_and_centre, length_of
 from napari_gametes.vision.pyramid import Pyramid
@@ -41,6 +39,8 @@ class Case:
         The centre of each visible polar body.
     source : str
         The laboratory that took the image.
+    file : str
+        The name of its image.
     name : str
         A unique name for the cell.
     """
@@ -50,7 +50,9 @@ class Case:
     radius: float
     bodies: Floats
     source: str = "simulator"
+    file: str = ""
     name: str = ""
+    _rings: dict[str, Ring | None] = field(default_factory=dict, init=False)
 
     @property
     def shows_body(self) -> bool:
@@ -61,26 +63,21 @@ class Case:
         """Return whether a (y, x) point is near a true polar body."""
         return bool((length_of(self.bodies - point) <= NEAR * self.radius).any())
 
-    @cached_property
-    def ring(self) -> Ring | None:
-        """The ring around the cell from the default analysis, or None if the cell is not found."""
-        pyramid = Pyramid(self.image.astype(np.float32))
-        for membrane in find_membranes(pyramid, diameter=None):
-            if self._is_this_cell(membrane.centre):
-                return Ring(pyramid, membrane)
-        return None
+    def ring(self, settings: OocyteSettings) -> Ring | None:
+        """Return the ring around the cell by the settings' segmentation, or None if the cell is not found."""
+        segmentation = settings.effective().segmentation
+        if segmentation not in self._rings:  # the same ring serves every variant of the search
+            rings = find_rings(Pyramid(self.image.astype(np.float32)), settings)
+            self._rings[segmentation] = next((each for each in rings if self._is_this_cell(each.membrane.centre)), None)
+        return self._rings[segmentation]
 
     def candidates(self, model: PolarBodyModel, settings: OocyteSettings) -> list[Part] | None:
         """Return the cell's candidates, best first, or None if the cell is not found or not scored."""
-        if settings.effective().segmentation == "paper":
-            cells = analyze_oocytes(self.image, settings=settings, model=model).cells
-        elif self.ring is not None:
-            cells = examine_rings([self.ring], settings, model)  # the same ring serves every variant
-        else:
+        ring = self.ring(settings)
+        if ring is None:
             return None
-        if len(cells) == 0 or cells.status[0] != SCORED or not self._is_this_cell(cells.centres[0]):
-            return None
-        return cells.parts_named(0, POLAR_BODY)
+        cells = examine_rings([ring], settings, model)
+        return cells.parts_named(0, POLAR_BODY) if cells.status[0] == SCORED else None
 
     def verdict(self, model: PolarBodyModel, settings: OocyteSettings) -> bool | None:
         """Return whether a polar body is detected, or None if the cell is not found or not scored."""
@@ -143,22 +140,22 @@ def simulated_porcine(count: int, first_seed: int = FIRST_SEED) -> list[Case]:
     return cases
 
 
-def real_cells(folder: Path, with_unsure: bool = False) -> list[Case]:
-    """Read real cells from a folder.
+def real_cells(folder: Path) -> list[Case]:
+    """Read the real cells in which a polar body is clearly visible or clearly not.
 
-    It holds `images/`, `sources.csv` (file, source) and `truth.csv` (file, top, left, bottom, right, polar_body, and
-    polar_body_yx as ``y x;y x``). `with_unsure` keeps the cells without a clear answer, which are useful only for
-    comparing two verdicts.
+    The folder holds `images/`, `sources.csv` (file, source) and `truth.csv` (file, top, left, bottom, right,
+    polar_body, and polar_body_yx as ``y x;y x``).
     """
     sources = pd.read_csv(folder / "sources.csv", index_col="file").iloc[:, 0]
     truth = pd.read_csv(folder / "truth.csv").fillna("")
-    if not with_unsure:
-        truth = truth[truth["polar_body"] != "unsure"]
+    truth = truth[truth["polar_body"] != "unsure"]
     cases = []
     for row in truth.itertuples():
         centre = np.array([row.top + row.bottom, row.left + row.right]) / 2
         mean_side = ((row.bottom - row.top) + (row.right - row.left)) / 2
         bodies = np.array(row.polar_body_yx.replace(";", " ").split(), float).reshape(-1, 2)
         image = read_grey(folder / "images" / row.file)
-        cases.append(Case(image, centre, mean_side / 2, bodies, sources[row.file], name=f"{row.file} {row.top}"))
+        cases.append(
+            Case(image, centre, mean_side / 2, bodies, sources[row.file], row.file, name=f"{row.file} {row.top}")
+        )
     return cases

@@ -32,7 +32,7 @@ def main() -> None:
     cases = [case for case in real_cells(parser.parse_args().oocytes) if 2 * case.radius >= max(DIAMETERS)]
     extract.MIN_SCORED_DIAMETER = 0  # the limit that is being measured
     for diameter in DIAMETERS:
-        found = [small for small in (reduced(case, diameter) for case in cases) if small.ring is not None]
+        found = [small for small in (reduced(case, diameter) for case in cases) if small.ring(OocyteSettings())]
         print(f"{diameter} px: found {len(found)} of {len(cases)}; {success(found, load_model(), OocyteSettings())}")
 
 

@@ -1,13 +1,14 @@
 """Measure tracked angles and events on simulated enucleations that no bundled model was trained on."""
 
 import argparse
+import sys
 from dataclasses import dataclass
 from itertools import cycle, islice
+from pathlib import Path
 
 import numpy as np
 
 from napari_gametes import OocyteSettings, track_oocytes
-from napari_gametes.oocyte.classify.base_library import labelled_patches
 from napari_gametes.oocyte.classify.model import PolarBodyModel, load_model
 from napari_gametes.oocyte.classify.training import fit_model
 from napari_gametes.oocyte.simulate.cell import SPECIES
@@ -15,6 +16,9 @@ from napari_gametes.oocyte.simulate.enucleation import ENDINGS, SimulatedFrame, 
 from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.oocyte.tracking.events import Event
 from napari_gametes.vision.geometry import angle_of, wrap_angle
+
+sys.path.append(str(Path(__file__).parents[1] / "training"))
+from polar_body_libraries import labelled_patches
 
 FIRST_SEED = 40_000
 USER_TRAINING_SEEDS = range(50_000, 50_060)

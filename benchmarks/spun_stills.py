@@ -33,13 +33,13 @@ def painted_out(case: Case) -> Array:
     grown = middle + (outline - middle) * HOLE_GROWTH
     fill_polygons(hole, grown[None], np.ones(1))
 
-    columns, heights = np.array([case.ring.position_of(pixel) for pixel in np.argwhere(hole)]).T
-    middle_column, _ = case.ring.position_of(middle)
+    columns, heights = np.array([case.ring(OocyteSettings()).position_of(pixel) for pixel in np.argwhere(hole)]).T
+    middle_column, _ = case.ring(OocyteSettings()).position_of(middle)
     sideways = columns_between(middle_column, columns)
 
     def donor(distance: int) -> Floats:
-        y, x = case.ring.coordinates(middle_column + distance + DONOR_WIDTH * sideways, heights)
-        return case.ring.pyramid.sample(y[None], x[None], 1)[0]
+        y, x = case.ring(OocyteSettings()).coordinates(middle_column + distance + DONOR_WIDTH * sideways, heights)
+        return case.ring(OocyteSettings()).pyramid.sample(y[None], x[None], 1)[0]
 
     # Each side of the hole takes most from the donor on that side.
     clockwise_weight = 0.5 + sideways / (2 * np.abs(sideways).max())

@@ -53,8 +53,8 @@ def certainty(case: Case) -> float:
 def reviewed_patch(case: Case) -> Patch:
     """Return the patch that a review would give: the confirmed polar body, or else the rejected best candidate."""
     point = case.bodies[0] if case.shows_body else best_candidate(case).points.mean(axis=0)
-    column, _ = case.ring.position_of(point)
-    (pixels,) = case.ring.patches(np.array([column], float))
+    column, _ = case.ring(SETTINGS).position_of(point)
+    (pixels,) = case.ring(SETTINGS).patches(np.array([column], float))
     return Patch(pixels, positive=case.shows_body, source=case.name)
 
 

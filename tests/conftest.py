@@ -9,7 +9,8 @@ from simulate.oocyte_stages import staged_oocyte_image
 
 from napari_gametes import SpermSettings, train_sperm_model
 from napari_gametes.cli.main import main
-from napari_gametes.oocyte.classify import base_library
+from napari_gametes.oocyte.classify import training
+from napari_gametes.oocyte.classify.base_library import base_library
 from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.study import user_data
@@ -19,14 +20,11 @@ REAL_IMAGES = Path(__file__).parents[2] / "shared" / "data"
 
 @pytest.fixture(autouse=True)
 def user_folders(tmp_path_factory, monkeypatch):
-    """Redirect the user's data and cache folders, and make the base library small."""
+    """Redirect the user's data folder, and make the base library small."""
     # A subfolder, since some tests delete it, and pytest would then give the next test the same name.
     (data := tmp_path_factory.mktemp("user") / "data").mkdir()
-    cache = tmp_path_factory.getbasetemp() / "cache"
     monkeypatch.setattr(user_data, "user_data_path", lambda *_, **__: data)
-    monkeypatch.setattr(base_library, "user_cache_path", lambda *_, **__: cache)
-    monkeypatch.setattr(base_library, "POSITIVES", 90)
-    monkeypatch.setattr(base_library, "NEGATIVES", 150)
+    monkeypatch.setattr(training, "base_library", lambda **method: base_library(**method)[::13])
     return data
 
 

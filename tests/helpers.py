@@ -12,6 +12,7 @@ from PIL import Image
 from napari_gametes import SpermSettings
 from napari_gametes.analyses import WORKFLOWS
 from napari_gametes.io.discovery import Source
+from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.sperm.api import MotilityResult
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Look
@@ -161,3 +162,19 @@ def save_live(path, seed, **options):
     resolution = (1 / LIVE_PIXEL_SIZE,) * 2
     tifffile.imwrite(path, live_video(seed, **options)[1], imagej=True, resolution=resolution, metadata=metadata)
     return path
+
+
+def marked_dish(folder, seeds):
+    """Save cells without a polar body, and return a table of points. Even seeds have a scratch across the membrane."""
+    rows = []
+    for seed in seeds:
+        scene = oocyte_image(seed, polar_body=False, radius=50, shape=(220, 220))
+        cell = scene.cells[0]
+        point = [np.nan, np.nan]
+        if seed % 2 == 0:
+            middle = 97 * seed % len(cell.membrane)
+            ends = cell.centre + (cell.membrane[middle] - cell.centre) * [[0.8], [1.7]]
+            cv2.line(scene.image, *np.rint(ends[:, ::-1]).astype(int).tolist(), 255, 2, cv2.LINE_AA)
+            point = (cell.centre + 1.16 * (cell.membrane[middle] - cell.centre)).round(1)
+        rows.append([save(folder / f"{seed}.png", scene.image).name, *point])
+    return pd.DataFrame(rows, columns=["file", "y", "x"])

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 from helpers import save_live
+from polar_body_libraries import labelled_patches
 
 from napari_gametes.io.video import write_video
-from napari_gametes.oocyte.classify.base_library import labelled_patches
 from napari_gametes.oocyte.classify.library import Library
 from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.samples import enucleation_video

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 from helpers import read
+from polar_body_libraries import labelled_patches
 
 from napari_gametes import evaluate_sperm_model
-from napari_gametes.oocyte.classify.base_library import labelled_patches
 from napari_gametes.oocyte.classify.library import USER, Library
 from napari_gametes.oocyte.simulate.still import oocyte_image
 
@@ -36,9 +36,9 @@ def test_results_as_published_warn_about_the_bundled_classifier(gametes, dish, t
     for command in ("analyze", "track"):
         status, output = gametes("oocyte", command, dish, "--as-published", "--out", out := tmp_path / command)
         texts = [output, read(out, "samples").note[0], (out / "report.html").read_text("utf-8")]
-        assert status == 0 and all("at chance" in text for text in texts)
+        assert status == 0 and all("simulated cells only" in text for text in texts)
         assert '"weights": {}' in (out / "run.json").read_text()
-    assert "at chance" not in gametes("oocyte", "analyze", dish, "--out", tmp_path / "default")[1]
+    assert "simulated cells only" not in gametes("oocyte", "analyze", dish, "--out", tmp_path / "default")[1]
 
 
 def test_a_model_is_retrained_with_its_own_method(gametes, learned_model, crops, tmp_path):

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from helpers import assert_same_values, cells_of, contents, nearest, open_review, read, review_of
 from PIL import Image
+from skimage.measure import points_in_poly
 
 from napari_gametes import (
     OocyteSettings,
@@ -104,12 +105,22 @@ def test_a_sperm_model_gives_its_stored_classes(stored, name, images, settings):
     assert all(same) and len(same) >= 0.85 * len(then)  # the present finder decides which heads count
 
 
-@pytest.mark.parametrize(
-    ("name", "images"), [("polar-body", "dish"), ("stages", "dish"), ("polar-body-as-published", "porcine")]
-)
-def test_an_oocyte_model_gives_its_stored_verdicts(stored, name, images):
-    options = {"settings": OocyteSettings(as_published="published" in name), "model": stored / f"models/{name}.npz"}
-    now = pd.concat([analyze_oocytes(image, **options).table for image in images_in(stored / "images" / images)])
+def test_a_model_of_the_published_method_finds_the_same_polar_bodies(stored):
+    """The contour is no part of a model, so each stored position need only lie in the polar body's present outline."""
+    options = {"settings": OocyteSettings(as_published=True), "model": stored / "models/polar-body-as-published.npz"}
+    results = [analyze_oocytes(image, **options) for image in images_in(stored / "images/porcine")]
+    then = read(stored / "answers", "polar-body-as-published")
+    now = pd.concat([result.table for result in results])
+    assert_same_values(now, then[["status", "polar_body", "class"]].astype(object))
+    for result, cell in zip(results, then.itertuples(), strict=True):
+        outline = result.cells.parts_named(0, "polar body")[0].points
+        assert not cell.polar_body or points_in_poly([[cell.polar_body_y, cell.polar_body_x]], outline).all()
+
+
+@pytest.mark.parametrize("name", ["polar-body", "stages"])
+def test_an_oocyte_model_gives_its_stored_verdicts(stored, name):
+    model = stored / f"models/{name}.npz"
+    now = pd.concat([analyze_oocytes(image, model=model).table for image in images_in(stored / "images/dish")])
     then = read(stored / "answers", name)
     assert_same_values(now, then[["status", "polar_body", "class"]].astype(object))
     places = ["polar_body_y", "polar_body_x"]

@@ -9,11 +9,12 @@ import argparse
 from pathlib import Path
 
 import numpy as np
+from polar_body_libraries import default_library, published_library
 from threadpoolctl import threadpool_limits
 
 from napari_gametes.learning.weights import BUNDLED
 from napari_gametes.oocyte.classify import training as oocyte
-from napari_gametes.oocyte.classify.base_library import base_library
+from napari_gametes.oocyte.classify.base_library import write_base_library
 from napari_gametes.oocyte.classify.model import DEFAULT_MODEL, PAPER_MODEL
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.sperm.classify import training as sperm
@@ -26,8 +27,10 @@ SHARED_CLASSES = {"normal": "normal", "non_sperm": "debris"}  # every other clas
 
 
 def build_polar_body(name: str, settings: OocyteSettings) -> None:
-    """Fit a polar body classifier to its method's base library, and save it under a name."""
-    model, evaluation = oocyte.fit_model([], base_library(as_published=settings.as_published), settings)
+    """Simulate a method's base library, fit a polar body classifier to it, and bundle both."""
+    simulate = published_library if settings.as_published else default_library
+    write_base_library(simulate(), as_published=settings.as_published)
+    model, evaluation = oocyte.fit_model([], oocyte.base_patches(settings), settings)
     model.without_training_images().save(BUNDLED / f"{name}.npz")
     print(evaluation)
 

@@ -13,6 +13,7 @@ from .model_files import load_model as load_model
 from .oocyte.api import analyze_oocytes as analyze_oocytes
 from .oocyte.api import track_file as track_file
 from .oocyte.api import track_oocytes as track_oocytes
+from .oocyte.classify.image_training import train_oocyte_model_from_points as train_oocyte_model_from_points
 from .oocyte.classify.model import PolarBodyModel as PolarBodyModel
 from .oocyte.classify.stage_training import evaluate_oocyte_classes as evaluate_oocyte_classes
 from .oocyte.classify.stage_training import train_oocyte_classes as train_oocyte_classes

@@ -1,8 +1,8 @@
 from dataclasses import replace
 
 import pytest
+from polar_body_libraries import labelled_patches
 
-from napari_gametes.oocyte.classify.base_library import labelled_patches
 from napari_gametes.oocyte.classify.library import USER, Library
 from napari_gametes.oocyte.simulate.still import oocyte_image
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from helpers import as_jpeg
 from PIL import Image
+from polar_body_libraries import labelled_patches
 
 from napari_gametes import OocyteSettings, evaluate_oocyte_model, train_oocyte_model
-from napari_gametes.oocyte.classify.base_library import labelled_patches
 from napari_gametes.oocyte.classify.library import AUTOMATIC
 from napari_gametes.oocyte.classify.model import load_model
 from napari_gametes.oocyte.classify.training import fit_model, group_patches_by_cell

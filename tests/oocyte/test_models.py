@@ -96,7 +96,8 @@ def test_a_released_model_gives_the_released_answers_with_the_released_weights(n
     monkeypatch.setattr(network, "BUNDLED", tmp_path)
     manifest = weights.manifest()
     monkeypatch.setitem(manifest, "in_use", manifest["in_use"] | FIRST_WEIGHTS)
-    assert_matches_stored_answers(name, pixels=0.05, score=0.005)
+    # Without the network, the position comes from the binarised patch, which is no part of the model.
+    assert_matches_stored_answers(name, pixels=0.2 if "no-network" in name else 0.05, score=0.005)
 
 
 @pytest.mark.parametrize("name", FINGERPRINTS)

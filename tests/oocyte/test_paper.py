@@ -4,10 +4,18 @@ import shutil
 
 import numpy as np
 import pytest
+from helpers import read, save
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from napari_gametes import OocyteSettings, analyze_oocytes, evaluate_oocyte_model, track_oocytes, train_oocyte_model
+from napari_gametes import (
+    OocyteSettings,
+    analyze_files,
+    analyze_oocytes,
+    evaluate_oocyte_model,
+    track_oocytes,
+    train_oocyte_model,
+)
 from napari_gametes.core.errors import ModelError
 from napari_gametes.learning import network
 from napari_gametes.learning.hog import Hog
@@ -16,6 +24,8 @@ from napari_gametes.oocyte import paper
 from napari_gametes.oocyte.classify.model import DEFAULT_MODEL, PAPER_MODEL, load_model, weights_for
 from napari_gametes.oocyte.classify.training import choose_model, update_model
 from napari_gametes.oocyte.oocytes import POLAR_BODY, SILHOUETTE
+from napari_gametes.oocyte.segment.membrane import Membrane
+from napari_gametes.oocyte.segment.ring import Ring, columns_between
 from napari_gametes.oocyte.simulate.enucleation import enucleation
 from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.oocyte.stills.extract import examine_outlines
@@ -100,8 +110,14 @@ def test_success_on_simulated_porcine_cells():
 def test_a_still_has_no_zona(oocyte):
     result = analyze_oocytes(oocyte.image, settings=PUBLISHED)
     assert {part.name for part in result.cells.parts[0]} == {SILHOUETTE, POLAR_BODY}
-    assert result.table.diameter_px[0] == pytest.approx(2 * oocyte.cells[0].radius, rel=0.02)
     assert np.isnan(result.table.zona_thickness_px[0])
+
+
+def test_diameters_are_right_on_average():
+    scenes = [oocyte_image(seed) for seed in range(8)]
+    diameters = [analyze_oocytes(scene.image, settings=PUBLISHED).table.diameter_px[0] for scene in scenes]
+    errors = np.abs(np.divide(diameters, [2 * scene.cells[0].radius for scene in scenes]) - 1)
+    assert errors.mean() < 0.01 and errors.max() < 0.03  # a dark membrane line is traced on its outer side
 
 
 def test_a_mask_or_a_drawn_outline_replaces_the_segmentation(oocyte):
@@ -121,10 +137,45 @@ def test_an_enucleation_is_tracked_but_no_removal_is_reported_without_a_network(
     assert abs(events[-1].frame - [frame.removed for frame in frames].index(True)) <= 3
 
 
-def test_the_cosine_threshold_changes_the_candidates(oocyte):
-    assert accepted(analyze_oocytes(oocyte.image, settings=PUBLISHED).cells)
-    cells = analyze_oocytes(oocyte.image, settings=PUBLISHED.replaced(cosine_threshold=-1)).cells
-    assert cells.parts_named(0, POLAR_BODY) == []
+def test_the_cosine_rule_is_tried_first_and_then_all_places(oocyte):
+    def found_by(**changes):
+        result = analyze_oocytes(oocyte.image, settings=PUBLISHED.replaced(**changes))
+        assert result.polar_bodies.found_by.tolist() == list(filter(None, result.table.found_by))
+        assert not result.table.polar_body[0] or has_located(result.cells, oocyte.cells[0])
+        return result.table.found_by[0]
+
+    assert found_by() == found_by(search="curvature") == "curvature"
+    assert found_by(cosine_threshold=-1) == found_by(search="ring") == "ring"
+    assert found_by(cosine_threshold=-1, search="curvature") is None
+
+
+def test_an_accepted_candidate_of_the_cosine_rule_saves_the_other_places(oocyte, monkeypatch):
+    classified = []
+    scores = paper.Classifier.scores
+    monkeypatch.setattr(
+        paper.Classifier, "scores", lambda self, each: classified.append(len(each)) or scores(self, each)
+    )
+    analyze_oocytes(oocyte.image, settings=PUBLISHED)
+    assert 0 < sum(classified) < len(paper.PLACE_COLUMNS) / 3
+
+
+@pytest.mark.parametrize("species", ["human", "mouse"])
+def test_the_silhouette_follows_pale_polar_bodies_too(species):
+    """Most lie beside a round membrane, and are no darker than the zona."""
+    offered = 0
+    for seed in range(12):
+        still = oocyte_image(seed, species, radius=60, shape=(260, 260))
+        (truth,) = still.cells
+        ring = Ring(Pyramid(still.image.astype(np.float32)), Membrane.from_outline(truth.membrane))
+        columns = paper.find_bumps_at_sharp_turns(ring, paper.trace_silhouette(ring), 7, paper.COSINE_THRESHOLD)
+        offered += any(abs(columns_between(columns, ring.position_of(truth.bodies[0].centre)[0])) < 12)
+    assert offered >= 8
+
+
+def test_the_search_that_found_a_body_is_stored(oocyte, tmp_path):
+    for _ in range(2):  # the second run resumes from the stored cells
+        analyze_files(save(tmp_path / "in/a.png", oocyte.image).parent, tmp_path / "out", PUBLISHED)
+        assert read(tmp_path / "out", "oocytes").found_by.tolist() == ["curvature"]
 
 
 @pytest.mark.parametrize(
@@ -171,11 +222,12 @@ def test_a_model_with_the_network_is_refused(oocyte, library):
         evaluate_oocyte_model(library.folder, DEFAULT_MODEL, settings=PUBLISHED)
 
 
-def test_training_and_evaluation(library, patches, oocyte, tmp_path):
+def test_training_and_evaluation(library, patches, tmp_path):
+    oocyte = oocyte_image(1)
     bundled = evaluate_oocyte_model(library.folder, settings=PUBLISHED)
     assert bundled == evaluate_oocyte_model(library.folder, PAPER_MODEL)
     assert bundled.errors < 0.1 * len(patches)
-    assert "at chance on real cells" in str(bundled)
+    assert "simulated cells only" in str(bundled)
 
     model, counts = train_oocyte_model(library.folder, PUBLISHED)
     assert counts.errors < 0.1 * len(patches)

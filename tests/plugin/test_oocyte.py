@@ -1,15 +1,22 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import cells_of, read
+from helpers import cells_of, marked_dish, read
 from qtpy.QtCore import Qt
 
 from napari_gametes import OocyteSettings, analyze_oocytes, to_layers, track_oocytes
 from napari_gametes.oocyte.classify.library import Library
-from napari_gametes.oocyte.classify.model import load_model
+from napari_gametes.oocyte.classify.model import DEFAULT_MODEL, PAPER_MODEL, load_model
 from napari_gametes.oocyte.stills.review import accept
 from napari_gametes.vision.drawing import box_outline
+
+
+@pytest.fixture
+def library_models():
+    """A model of the user's for the default method, and one for the published method."""
+    return [replace(load_model(name), sources=["a cell"], name=f"own {name}") for name in (DEFAULT_MODEL, PAPER_MODEL)]
 
 
 def test_analyse_correct_train_save_and_reopen(
@@ -77,6 +84,51 @@ def test_later_corrections_retrain_and_automatic_growth_is_opt_in(viewer, open_w
     widget.training.remove_automatic()
     assert [patch.labelled_by for patch in library.patches()] == ["person"] * 2
     qtbot.waitUntil(lambda: not widget.task.busy, timeout=60_000)
+
+
+def test_training_on_whole_images_from_a_points_layer_and_from_the_review(viewer, open_widget, press, tmp_path):
+    points = marked_dish(tmp_path / "dish", range(10, 24))
+    viewer.open(tmp_path / "dish", plugin="napari-gametes")
+    widget = open_widget("Oocyte")
+    widget.form.fields["as_published"].value = True
+    marks = points.reset_index().dropna()[["index", "y", "x"]].to_numpy()
+    widget.training.marks.value = viewer.add_points(marks)
+    press(widget, widget.training.images_button)
+    assert "14 cells in whole images" in widget.training.report.text()
+    assert widget.model.value.as_published and len(widget.model.value.sources) == 14
+
+    press(widget, widget.run_button)
+    cells = cells_of(widget.review)
+    assert cells.polar_body.tolist() == points.y.notna().tolist()
+    for cell_id in cells.id[:12]:
+        accept(widget.review, cell_id)
+    widget.training.marks.value = None
+    press(widget, widget.training.images_button)
+    assert "12 cells in whole images" in widget.training.report.text()
+    assert len(widget.model.value.sources) == 12
+
+
+def test_each_method_keeps_a_model_that_fits_it(viewer, open_widget, press, dish, library_models):
+    default, published = library_models
+    viewer.open(dish, plugin="napari-gametes")
+    widget = open_widget("Oocyte")
+    method = widget.form.fields["as_published"]
+    widget.model.use(default)
+    press(widget, widget.run_button)
+
+    method.value = True
+    assert widget.model.value is None
+    press(widget, widget.run_button)
+    assert widget.review.analysis.settings.as_published and len(viewer.layers["dish contour"].data) == 4
+
+    widget.model.use(published)
+    method.value = False
+    assert widget.model.fingerprint == default.fingerprint
+    method.value = True
+    assert widget.model.fingerprint == published.fingerprint
+    assert widget.protocol.has_learned("model", published.fingerprint)
+    widget.model.use(default)
+    assert not method.value and widget.model.fingerprint == default.fingerprint
 
 
 def test_the_cosine_threshold_acts_on_the_candidates_at_once(viewer, open_widget, press, qtbot, oocyte):

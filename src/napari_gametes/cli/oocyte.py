@@ -169,9 +169,17 @@ def live(
 def train(
     library: Annotated[
         Path,
-        Argument(metavar="DIR", help=f"{_LABELLED_HELP} Or a model to retrain."),
+        Argument(metavar="DIR", help=f"Whole images, with --points. {_LABELLED_HELP} Or a model to retrain."),
     ],
     out: options.ModelOut,
+    points: Annotated[
+        Path | None,
+        Option(
+            metavar="CSV",
+            help="A table of the polar bodies in whole images, with the columns file, y and x. For an image without"
+            " one, leave y and x empty.",
+        ),
+    ] = None,
     model: Annotated[
         str | None, Option(metavar="FILE", help="A model that supplies the classifier that is not trained.")
     ] = None,
@@ -186,11 +194,11 @@ def train(
 
     console.check_model_path(out, overwrite)
     chosen = console.settings_from(gametes.OocyteSettings, settings, as_published=as_published)
-    if model is not None and library.is_file():
+    if model is not None and library.is_file() and points is None:
         raise gametes.GametesError("A retrained model keeps both of its own classifiers. Leave --model out.")
     used = console.with_protocol(protocol, None, chosen, model)
     with console.progress_bar() as progress:
-        result = train_from_path(library, used.settings, used.model, progress)
+        result = train_from_path(library, used.settings, used.model, progress, points)
     console.save_trained(result.model, result, out, overwrite)
 
 

@@ -26,6 +26,8 @@ class Part:
         Whether the user drew it. Such a part is rebuilt from its correction each time, and is not stored.
     frame : int or None
         The frame that shows the part, if it is in a different focal plane than its cell.
+    found_by : str
+        Which search proposed the part, if there are several.
     """
 
     name: str
@@ -33,6 +35,7 @@ class Part:
     score: float = np.nan
     is_drawn: bool = False
     frame: int | None = None
+    found_by: str = ""
 
 
 def parts_by_cell(parts: Iterable[Iterable[Part]]) -> Array:
@@ -51,6 +54,7 @@ def parts_to_arrays(parts: Array) -> dict[str, Array]:
         "parts.name": np.array([part.name for part in all_parts], dtype=str),
         "parts.score": np.array([part.score for part in all_parts], dtype=np.float64),
         "parts.frame": np.array([_SAME_FRAME if part.frame is None else part.frame for part in all_parts], np.int64),
+        "parts.found_by": np.array([part.found_by for part in all_parts], dtype=str),
         "parts.vertices": np.array([len(part.points) for part in all_parts], dtype=np.int64),
         "parts.points": np.concatenate([np.zeros((0, 2)), *(part.points for part in all_parts)], dtype=np.float32),
     }
@@ -59,6 +63,7 @@ def parts_to_arrays(parts: Array) -> dict[str, Array]:
 def parts_from_arrays(arrays: Mapping[str, Array], cell_count: int) -> Array:
     """Rebuild a `parts_by_cell` array from the result of `parts_to_arrays`."""
     parts: list[list[Part]] = [[] for _ in range(cell_count)]
+    found_by = arrays.get("parts.found_by", np.full(len(arrays["parts.cell"]), ""))  # unknown, like any absent field
     start = 0
     for index, cell in enumerate(arrays["parts.cell"]):
         end = start + arrays["parts.vertices"][index]
@@ -66,6 +71,7 @@ def parts_from_arrays(arrays: Mapping[str, Array], cell_count: int) -> Array:
         frame = int(arrays["parts.frame"][index])
         name = str(arrays["parts.name"][index])
         score = float(arrays["parts.score"][index])
-        parts[cell].append(Part(name, points, score, frame=None if frame == _SAME_FRAME else frame))
+        own_frame = None if frame == _SAME_FRAME else frame
+        parts[cell].append(Part(name, points, score, frame=own_frame, found_by=str(found_by[index])))
         start = end
     return parts_by_cell(parts)

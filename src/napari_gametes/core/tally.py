@@ -208,6 +208,7 @@ class Tally:
 
     def __init__(self) -> None:
         self.pictures = 0
+        self.empty_pictures = 0
         self.statuses: Counter[str] = Counter()
         self.duplicate_views = 0
         self.has_time_axis = False
@@ -229,6 +230,7 @@ class Tally:
             Whether the file's metadata makes it a later time point of an earlier view.
         """
         self.pictures += counts.pictures
+        self.empty_pictures += 0 if counts.statuses.total() else counts.pictures
         self.statuses.update(counts.statuses)
         self.has_time_axis |= continues_video
         if counts.counted:

@@ -212,6 +212,7 @@ class Evaluation:
             precision = _format_fraction(self.tp, self.tp + self.fp)
             recall = _format_fraction(self.tp, self.tp + self.fn)
             table = f"TP {self.tp}, TN {self.tn}, FP {self.fp}, FN {self.fn}; precision {precision}, recall {recall}"
+            table += f", success rate {self.confusion.accuracy:.3f}"
         else:
             table = str(self.confusion)
         return "\n".join(filter(None, [self.note, table, self.error_rates, self.warning]))

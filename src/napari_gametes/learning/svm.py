@@ -112,6 +112,21 @@ class Svm:
         """Return the calibrated (samples, classes) probabilities of (samples, features)."""
         return softmax(self.decisions(features) @ self.slopes + self.offsets, axis=1)
 
+    @property
+    def steepness(self) -> float:
+        """For two classes, the log odds of the second that each unit of the decision adds."""
+        return float(self.slopes[0, 1] - self.slopes[0, 0])
+
+    @property
+    def threshold(self) -> float:
+        """For two classes, the decision at which they are equally probable."""
+        return float(self.offsets[0] - self.offsets[1]) / max(self.steepness, _MIN_SD)
+
+    def with_threshold(self, threshold: float, steepness: float | None = None) -> "Svm":
+        """For two classes, return a copy with another `threshold`, and optionally another `steepness`."""
+        slopes = decision_signs(2) * (self.steepness if steepness is None else steepness) / 2
+        return replace(self, slopes=slopes, offsets=-threshold * slopes[0])
+
 
 def rbf_kernel(first: Floats, second: Floats, gamma: float) -> Floats:
     """Return ``exp(-gamma * distance**2)`` between the rows of two arrays, as (first rows, second rows) float64."""
@@ -124,7 +139,7 @@ def rbf_kernel(first: Floats, second: Floats, gamma: float) -> Floats:
     return np.exp(exponent, out=exponent)
 
 
-def assign_folds(classes: Array, groups: Array) -> Integers:
+def assign_folds(classes: Array, groups: Array, seed: int = 0) -> Integers:
     """Assign samples to cross-validation folds, keeping each group together and spreading each class evenly.
 
     Parameters
@@ -132,6 +147,7 @@ def assign_folds(classes: Array, groups: Array) -> Integers:
     classes : (samples,) array
     groups : (samples,) array
         Equal for samples that must share a fold, such as the duplicates of one cell. At least two values differ.
+    seed : int
 
     Returns
     -------
@@ -141,7 +157,7 @@ def assign_folds(classes: Array, groups: Array) -> Integers:
     from sklearn.model_selection import StratifiedGroupKFold
 
     fold_count = min(FOLDS, len(np.unique(groups)))
-    splitter = StratifiedGroupKFold(fold_count, shuffle=True, random_state=0)
+    splitter = StratifiedGroupKFold(fold_count, shuffle=True, random_state=seed)
     folds = np.zeros(len(classes), dtype=int)
     # The splitter requires features too, but only counts them.
     for fold, (_, held_out) in enumerate(splitter.split(X=classes, y=classes, groups=groups)):
@@ -198,6 +214,14 @@ def fit_svm(
 
     slopes, offsets = _fit_calibration(decisions, targets)
     return replace(fitter.fit(np.arange(len(classes))), slopes=slopes, offsets=offsets), held_out
+
+
+def fit_uncalibrated_svm(features: Floats, classes: Integers, *, penalty: float, gamma: float, weights: Floats) -> Svm:
+    """Fit one machine to (samples, features) of the classes 0 and 1. Its log odds are its decision itself."""
+    from sklearn.svm import SVC
+
+    svc = SVC(C=penalty, gamma=gamma, cache_size=_KERNEL_CACHE_MB).fit(features, classes, sample_weight=weights)
+    return from_scikit_learn(svc, features).with_threshold(0, steepness=1)
 
 
 def from_scikit_learn(svc: Any, features: Floats) -> Svm:

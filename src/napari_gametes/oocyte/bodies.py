@@ -50,12 +50,15 @@ class Body:
         The frame that shows it: its cell's, or another plane of a focal stack.
     reviewed : str
         `confirmed`, `rejected`, or empty.
+    found_by : str
+        The search that proposed it. Empty for a body that only the user marked.
     """
 
     outline: Floats
     score: float
     frame: int
     reviewed: str = ""
+    found_by: str = ""
 
     @cached_property
     def centre(self) -> Floats:
@@ -76,7 +79,10 @@ class Body:
 def list_candidates(frame: ScoredFrame[Oocytes], row: int) -> list[Body]:
     """List the detected candidates around one cell, best first. Some may score under `min_score`."""
     parts = frame.cells.parts_named(row, POLAR_BODY)
-    return [Body(part.points, part.score, frame.place.frame if part.frame is None else part.frame) for part in parts]
+    return [
+        Body(part.points, part.score, frame.place.frame if part.frame is None else part.frame, found_by=part.found_by)
+        for part in parts
+    ]
 
 
 def list_marked_bodies(frame: ScoredFrame[Oocytes]) -> list[list[Body]]:
@@ -118,7 +124,8 @@ def _apply_box(bodies: Sequence[Body], correction: Correction, cell_radius: floa
         outline = np.array(correction.outline)
     else:
         outline = fit_into_box(marked[0].outline if marked else unit_vector(ray_angles(BODY_VERTICES)), correction.box)
-    body = Body(outline, marked[0].score if marked else np.nan, correction.frame, correction.value)
+    score, found_by = (marked[0].score, marked[0].found_by) if marked else (np.nan, "")
+    body = Body(outline, score, correction.frame, correction.value, found_by)
     return [body, *(other for other in bodies if other not in marked)]
 
 

@@ -20,20 +20,21 @@ class OocyteSettings(Settings):
     """Settings of the oocyte analysis, of training and of tracking. Each field has a description."""
 
     gamete: ClassVar[str] = "oocyte"
-    published_values: ClassVar[dict[str, Any]] = {"segmentation": "paper", "search": "curvature", "use_network": False}
+    published_values: ClassVar[dict[str, Any]] = {"segmentation": "paper", "use_network": False}
     after_extraction: ClassVar[tuple[str, ...]] = (*Settings.after_extraction, "min_score")
     per_image: ClassVar[tuple[str, ...]] = (*Settings.per_image, "frame_rate")
 
     search: Literal["auto", "curvature", "ring"] = setting(
         "auto",
         "Search",
-        "Where to look: curvature, where the outline turns sharply (the paper); ring, all round; auto, both.",
+        "Where to look: curvature, where the outline turns sharply; ring, all round; auto, both. As published, auto"
+        " looks all round only if no candidate of the cosine rule is accepted.",
     )
     cosine_threshold: float = setting(
         paper.COSINE_THRESHOLD,
         "Cosine threshold",
-        "A stretch of the outline is a candidate where the cosine of its turn is under this. As published, this limits"
-        " where a polar body can be found. It rarely matters to the default search, which also looks all round.",
+        "A stretch of the outline is a candidate where the cosine of its turn is under this. With the search curvature,"
+        " this limits where a polar body can be found. With auto, it decides where to look first.",
         ge=-1,
         le=1,
     )
@@ -50,14 +51,14 @@ class OocyteSettings(Settings):
     segmentation: Literal["auto", "paper"] = setting(
         "auto",
         "Segmentation",
-        "auto finds every cell; paper traces one dark cell by Hough circle, Canny and active contour.",
+        "auto finds the cells with networks; paper traces them by Hough circle, Canny and active contour.",
         "advanced",
     )
     diameter: float | None = setting(
         None,
         "Cell diameter (px)",
-        "The typical cytoplasm diameter in pixels. If unset, all sizes from 25 up are found. The paper's segmentation"
-        " does not use it.",
+        "The typical cytoplasm diameter in pixels. If unset, all sizes from 25 up are found, or from 40 up with"
+        " the paper's segmentation.",
         "advanced",
         ge=20,
         le=10_000,
@@ -143,7 +144,10 @@ class OocyteSettings(Settings):
 
     def extraction_values(self) -> dict[str, Any]:
         """Return the values on which the stored cells depend."""
-        return super().extraction_values() | {"least_kept_score": self.least_kept_score}
+        values = super().extraction_values() | {"least_kept_score": self.least_kept_score}
+        if self.as_published and self.search == "auto":  # it decides whether the whole ring is searched
+            values["min_score"] = self.min_score
+        return values
 
     @model_validator(mode="after")
     def _check_hog(self) -> Self:

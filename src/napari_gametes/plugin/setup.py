@@ -1,5 +1,6 @@
 """The controls that a widget uses to set up one gamete's analysis."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +30,8 @@ class Setup:
         The list of finders, if the workflow supports taught ones.
     own_settings : tuple of str
         For a workflow that uses no model, the only settings that affect its results.
+    on_method_switched : callable
+        Called when the user, and not a protocol or opened results, has switched the method.
     """
 
     workflow_type: type[Workflow[Any]]
@@ -38,6 +41,7 @@ class Setup:
     exported_parts: PartOutlines = no_parts
     finders: ModelChooser | None = None
     own_settings: tuple[str, ...] = ()
+    on_method_switched: Callable[[], None] = lambda: None
 
     @property
     def analysis_type(self) -> type[Analysis]:

@@ -77,6 +77,11 @@ def standardize(values: Array, each: bool = False, overwrite: bool = False) -> F
     return centred.reshape(values.shape)
 
 
+def quantile(values: Array, fraction: float = 0.5) -> float:
+    """Return the value below which this fraction of the values lie. `np.quantile` is much slower on a few thousand."""
+    return float(np.sort(values, axis=None)[int(fraction * values.size)])
+
+
 def logits_to_probabilities(logits: Array) -> Floats:
     """Convert (height, width) float32 logits to probabilities. This is several times as fast as SciPy's `expit`."""
     inverses: Array = cv2.exp(-logits)

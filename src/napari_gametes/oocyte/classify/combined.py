@@ -8,6 +8,7 @@ from napari_gametes.core.errors import ModelError
 from napari_gametes.core.examples import Example
 from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.learning.evaluation import Evaluation
+from napari_gametes.oocyte.classify.image_training import train_oocyte_model_from_points
 from napari_gametes.oocyte.classify.library import Library, has_class_folders
 from napari_gametes.oocyte.classify.model import PolarBodyModel, load_model
 from napari_gametes.oocyte.classify.stage_training import fit_stages, train_oocyte_classes
@@ -44,12 +45,19 @@ class TrainingResult:
 
 
 def train_from_path(
-    source: Path, settings: OocyteSettings, model: PolarBodyModel | str | Path | None, progress: Progress = no_progress
+    source: Path,
+    settings: OocyteSettings,
+    model: PolarBodyModel | str | Path | None,
+    progress: Progress = no_progress,
+    points: Path | None = None,
 ) -> TrainingResult:
-    """Train on a sample library or on class folders of whole cells, or retrain the classifiers of a model file.
+    """Train on whole images with their `points`, on a sample library or on class folders, or retrain a model file.
 
     For a folder, `model` supplies the classifier that is not trained.
     """
+    if points is not None:
+        fitted, evaluation = train_oocyte_model_from_points(source, points, settings, progress, model)
+        return TrainingResult(fitted, str(evaluation))
     if has_class_folders(source):
         fitted, evaluation = train_oocyte_classes(source, settings, progress, model)
         return TrainingResult(fitted, stages=evaluation)
@@ -69,8 +77,10 @@ def train_polar_body(
     library: Path, settings: OocyteSettings, current: PolarBodyModel | None, progress: Progress = no_progress
 ) -> TrainingResult:
     """Update a library's model with `update_model`, and keep the current model's classifier of whole cells."""
-    path, outcome = update_model(library, settings, progress)
-    model = choose_model(settings, path, progress)
+    is_users_own = current is not None and bool(current.sources) and current.as_published == settings.as_published
+    in_use = current if is_users_own else None
+    path, outcome = update_model(library, settings, progress, in_use)
+    model = choose_model(settings, path or in_use, progress)
     if current is not None and current.stages is not None:
         model = replace(model, stages=current.stages)
     return TrainingResult(model, outcome)

@@ -23,7 +23,7 @@ from napari_gametes.oocyte.classify.manifest import Manifest, Row
 from napari_gametes.oocyte.classify.migrations import first_release_library
 from napari_gametes.oocyte.segment.ring import PATCH, PATCH_SD
 from napari_gametes.vision.arrays import Bytes
-from napari_gametes.vision.pixels import as_bytes, standardize
+from napari_gametes.vision.pixels import as_bytes, blur, standardize
 
 USER = "person"
 AUTOMATIC = "automatic"
@@ -37,6 +37,11 @@ _WITHDRAWN_FOLDER = "withdrawn"  # for patches that are no longer used in traini
 _LOCK_FILE = ".lock"
 _LOCK_TIMEOUT_S = 60  # set by hand: ample for another window to read a large library
 _NAME_LENGTH = 16  # hexadecimal digits; enough that no two patches share a name
+
+# For recognising upright crops. All set by hand.
+_MIN_CROPS = 4
+_MEMBRANE_ROWS = slice(44, 51)
+_MIN_MEMBRANE_EDGE = 1.5  # times the patch's mean gradient
 
 
 @dataclass(frozen=True)
@@ -96,6 +101,16 @@ def has_class_folders(folder: Path) -> bool:
     """Return whether a folder has subfolders of images, none of which belongs to a sample library."""
     names = set(class_folders(folder)) if folder.is_dir() else set()
     return bool(names) and names.isdisjoint([_POSITIVE_FOLDER, _NEGATIVE_FOLDER, _WITHDRAWN_FOLDER])
+
+
+def are_upright_crops(patches: list[Patch]) -> bool:
+    """Return whether most patches were cropped without straightening, so that no level membrane runs through them."""
+    if len(patches) < _MIN_CROPS:
+        return False
+    down, right = np.gradient(np.array([blur(patch.pixels.astype(np.float32), 1) for patch in patches]), axis=(1, 2))
+    level_edges = np.abs(down[:, _MEMBRANE_ROWS].mean(axis=2)).max(axis=1)
+    is_straightened = level_edges > _MIN_MEMBRANE_EDGE * np.hypot(down, right).mean(axis=(1, 2))
+    return bool(is_straightened.mean() < 0.5)
 
 
 class Library:

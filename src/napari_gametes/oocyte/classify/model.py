@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from napari_gametes.core.classes import class_title
 from napari_gametes.core.errors import ModelError
@@ -52,9 +52,9 @@ STAGES_RING_JOB = "oocyte-ring-of-stages"
 _MAX_NETWORK_FEATURE = 3.0  # the HOG features have a total variance of 1
 _LOGIT_SCALE = 6.0  # beyond this logit, the feature levels off
 
-_SIMULATED_ONLY = (
-    "This classifier learned from simulated cells only, and is at chance on real cells until it is trained on them."
-)
+_MAX_NEIGHBOURS = 4
+
+_SIMULATED_ONLY = "This classifier learned from simulated cells only. Check its results, or train it on your own cells."
 
 _OUTLIERS = "No classes from the model: these cells look unlike all of its training cells. Label some, and train again."
 
@@ -80,6 +80,7 @@ class _StoredHeader(BaseModel):
     weights: Weights
     as_published: bool
     warning: str = ""
+    neighbours: int = Field(0, ge=0, le=_MAX_NEIGHBOURS)
     patches: list[_StoredPatch] | None = None
     stages: StoredStages | None = None
 
@@ -184,6 +185,7 @@ class PolarBodyModel:
         """Write the model to an .npz file, with any training images that it stores."""
         header, arrays = self._fitted_values()
         header |= {"weights": self.weights, "as_published": self.as_published, "warning": self.warning}
+        header["neighbours"] = self.classifier.neighbours
         if self.patches:
             header["patches"] = [_patch_entry(patch) for patch in self.patches]
             arrays["patches.pixels"] = np.array([patch.pixels for patch in self.patches])
@@ -218,7 +220,7 @@ class PolarBodyModel:
             archive.require(pixels.dtype == np.uint8, "its training patches are not 8-bit images")
             patches = tuple(Patch(pixels[row], **dict(entry)) for row, entry in enumerate(header.patches))
         return cls(
-            paper.Classifier(header.hog, projection, svm),
+            paper.Classifier(header.hog, projection, svm, header.neighbours),
             use_network=header.use_network,
             weights=header.weights,
             as_published=header.as_published,

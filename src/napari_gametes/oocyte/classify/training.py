@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 from shutil import copy2
 from typing import Any
 
 import numpy as np
+from scipy.special import expit, logit
 
 from napari_gametes.core.errors import ModelError
 from napari_gametes.core.progress import Progress, no_progress
@@ -25,16 +25,15 @@ from napari_gametes.learning.training_set import (
 from napari_gametes.learning.weights import weights_in_use
 from napari_gametes.oocyte import paper
 from napari_gametes.oocyte.classify.base_library import base_library
-from napari_gametes.oocyte.classify.library import AUTOMATIC, USER, Library, Patch
+from napari_gametes.oocyte.classify.fitting import RING_THRESHOLD, training_samples
+from napari_gametes.oocyte.classify.library import AUTOMATIC, USER, Library, Patch, are_upright_crops
 from napari_gametes.oocyte.classify.model import (
     JOBS,
     PAPER_MODEL,
     PolarBodyModel,
     check_model_fits,
     load_model,
-    network_feature,
 )
-from napari_gametes.oocyte.segment.ring_maps import RING_JOB
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.vision.arrays import Array, Floats, Integers
 from napari_gametes.vision.geometry import length_of
@@ -42,12 +41,6 @@ from napari_gametes.vision.geometry import length_of
 MODEL_FILE = "model.npz"
 PAPER_MODEL_FILE = "model-paper.npz"
 """A library has one model file for each method, so that neither replaces the other."""
-
-# All set by hand.
-_PENALTY_WITH_NETWORK = 0.2  # the SVM's C
-_GAMMA_WITH_NETWORK = 0.15  # of its RBF kernel
-_BASE_PATCHES_PER_OWN = 4  # a user's patch outweighs a simulated one while the base has more than this many for each
-_MAX_USER_WEIGHT = 10.0
 
 # For finding duplicates. All are set by hand, on simulated cells. The distances are those of `find_similar_pairs`.
 _THUMBNAIL = (16, 16)
@@ -76,7 +69,7 @@ def choose_model(
     if choices == (paper.HOG, paper.PCA_DIMENSION):
         return load_model(PAPER_MODEL)
     if choices not in _refitted:
-        fitted, _ = fit_model([], base_library(progress, as_published=True), settings, progress)
+        fitted, _ = fit_model([], base_library(as_published=True), settings, progress)
         _refitted[choices] = replace(fitted, name=f"{PAPER_MODEL}-refitted")
     return _refitted[choices]
 
@@ -121,15 +114,15 @@ def train_oocyte_model(
     Examples
     --------
     >>> from napari_gametes import OocyteSettings, train_oocyte_model
-    >>> from napari_gametes.oocyte.classify.base_library import labelled_patches
+    >>> from napari_gametes.oocyte.classify.base_library import base_library
     >>> from napari_gametes.oocyte.classify.library import Library
-    >>> from napari_gametes.oocyte.simulate.still import oocyte_image
-    >>> _ = Library("library").add([patch for seed in range(8) for patch in labelled_patches(oocyte_image(seed), seed)])
+    >>> _ = Library("library").add(base_library()[::100])  # simulated patches
     >>> model, evaluation = train_oocyte_model("library", OocyteSettings(use_base_library=False))
     >>> evaluation.tp + evaluation.fn  # the number of polar bodies
-    8
+    12
     """
     settings = OocyteSettings.given_or_default(settings)
+    threshold = RING_THRESHOLD
     if Path(library).is_file():
         earlier = load_model(Path(library))
         if not earlier.patches:
@@ -139,19 +132,30 @@ def train_oocyte_model(
         own = list(earlier.patches)
         model = model or earlier
         settings = _retraining_settings(earlier, settings)
+        if not earlier.use_network and earlier.classifier.svm.steepness > 0:  # it may have been set on whole cells
+            threshold = earlier.classifier.svm.threshold
     else:
         own = _read_library(library)
     stages = load_model(model).stages
-    base = base_library(progress, as_published=settings.as_published) if settings.use_base_library else []
-    fitted, evaluation = fit_model(own, base, settings, progress)
+    fitted, evaluation = fit_model(own, base_patches(settings), settings, progress, threshold)
     return replace(fitted, stages=stages), evaluation
 
 
+def base_patches(settings: OocyteSettings) -> list[Patch]:
+    """Return the simulated patches that a training with these settings starts from. There may be none."""
+    return base_library(as_published=not settings.effective().use_network) if settings.use_base_library else []
+
+
 def fit_model(
-    own: list[Patch], base: list[Patch], settings: OocyteSettings, progress: Progress = no_progress
+    own: list[Patch],
+    base: list[Patch],
+    settings: OocyteSettings,
+    progress: Progress = no_progress,
+    threshold: float = RING_THRESHOLD,
 ) -> tuple[PolarBodyModel, Evaluation]:
     """Fit a model to the user's `own` patches, which it stores, and to the simulated `base` patches.
 
+    Without the network, and with a base library, a score of 0.5 lies at the SVM's decision `threshold`.
     The evaluation is cross-validated on `own`, or on `base` if `own` is empty. A `ModelError` is raised if a class
     comes from too few cells for that.
     """
@@ -161,40 +165,14 @@ def fit_model(
     base_cells = len(own) + np.unique([patch.source for patch in base], return_inverse=True)[1]
     _check_enough_cells(Labels(_true_classes(own + base), np.concatenate([own_cells, base_cells])))
     progress(0, 1, "Fitting the classifier")
-    mirrored = [replace(patch, pixels=patch.pixels[:, ::-1]) for patch in own]
-    patches = own + base + mirrored
-    user_weight = float(np.clip(len(base) / (_BASE_PATCHES_PER_OWN * len(own) + 1), 1, _MAX_USER_WEIGHT))
-    networks = {} if settings.as_published else weights_in_use(JOBS)
-
-    pixels = np.array([patch.pixels for patch in patches])
-    fit = partial(
-        paper.Classifier.from_patches,
-        pixels,
-        is_positive=np.array([patch.positive for patch in patches]),
-        sources=np.concatenate([own_cells, base_cells, own_cells]),
-        weights=np.array([user_weight if patch.labelled_by == USER else 1.0 for patch in patches]),
-        hog=settings.hog,
-        pca_dimension=settings.pca_dimension,
-    )
-    if settings.use_network:
-        feature = network_feature(pixels, networks[RING_JOB])
-        classifier, held_out = fit(extra_feature=feature, penalty=_PENALTY_WITH_NETWORK, gamma=_GAMMA_WITH_NETWORK)
-    else:
-        classifier, held_out = fit()
+    classifier, held_out = training_samples(own, own_cells, base, base_cells, settings).fit_calibrated(settings)
+    if base and not settings.use_network:
+        held_out = expit(logit(held_out) + classifier.svm.steepness * (classifier.svm.threshold - threshold))
+        classifier = replace(classifier, svm=classifier.svm.with_threshold(threshold))
 
     tested, tested_cells = (own, own_cells) if own else (base, base_cells)
     predicted = _predicted_classes(held_out[: len(tested)], settings.min_score)
-    model = PolarBodyModel(
-        classifier,
-        use_network=settings.use_network,
-        weights=networks,
-        as_published=settings.as_published,
-        held_out={patch.name: float(held_out[row]) for row, patch in enumerate(own)},
-        sources=sorted({patch.source for patch in own}),
-        uses_base_library=bool(base),
-        patches=tuple(own),
-        warning=_chance_warning(tested, tested_cells, predicted),
-    )
+    model = new_model(classifier, own, held_out, settings, bool(base), _chance_warning(tested, tested_cells, predicted))
     cell_count = len(np.unique(tested_cells))
     note = f"Cross-validated by source cell, on {len(tested)} patches from {cell_count} cells."
     if duplicates := len({patch.source for patch in tested}) - cell_count:
@@ -202,6 +180,28 @@ def fit_model(
     confusion = Confusion.from_predictions(_true_classes(tested), predicted)
     note = join_sentences(note, _unreviewed_note(tested))
     return model, Evaluation(confusion, note, model.warning, is_detection=True)
+
+
+def new_model(
+    classifier: paper.Classifier,
+    own: list[Patch],
+    held_out: Floats,
+    settings: OocyteSettings,
+    uses_base_library: bool,
+    warning: str = "",
+) -> PolarBodyModel:
+    """Make a model from a fitted classifier, the user's patches, and their cross-validated scores in the same order."""
+    return PolarBodyModel(
+        classifier,
+        use_network=settings.use_network,
+        weights={} if settings.as_published else weights_in_use(JOBS),
+        as_published=settings.as_published,
+        held_out={patch.name: float(held_out[row]) for row, patch in enumerate(own)},
+        sources=sorted({patch.source for patch in own}),
+        uses_base_library=uses_base_library,
+        patches=tuple(own),
+        warning=warning,
+    )
 
 
 def evaluate_oocyte_model(
@@ -239,13 +239,12 @@ def evaluate_oocyte_model(
     Examples
     --------
     >>> from napari_gametes import evaluate_oocyte_model
-    >>> from napari_gametes.oocyte.classify.base_library import labelled_patches
+    >>> from napari_gametes.oocyte.classify.base_library import base_library
     >>> from napari_gametes.oocyte.classify.library import Library
-    >>> from napari_gametes.oocyte.simulate.still import oocyte_image
-    >>> _ = Library("test-library").add(labelled_patches(oocyte_image(3), 3))
+    >>> _ = Library("test-library").add(base_library(as_published=True)[::400])  # simulated patches
     >>> evaluation = evaluate_oocyte_model("test-library")
-    >>> evaluation.tp, evaluation.fn
-    (1, 0)
+    >>> evaluation.tp + evaluation.fn, evaluation.tn + evaluation.fp
+    (3, 5)
     """
     settings = OocyteSettings.given_or_default(settings)
     patches = _read_library(library)
@@ -266,26 +265,30 @@ def evaluate_oocyte_model(
 
 
 def update_model(
-    library: str | Path, settings: OocyteSettings, progress: Progress = no_progress
+    library: str | Path,
+    settings: OocyteSettings,
+    progress: Progress = no_progress,
+    in_use: PolarBodyModel | None = None,
 ) -> tuple[Path | None, str]:
     """Retrain on a library, and save the new model there unless it makes more errors on the user's patches.
 
-    It is compared with the library's model for the same method, or else with the bundled one. Earlier models are kept.
+    It is compared with the model `in_use`, or else with the library's for the same method, or else with the bundled
+    one. Earlier models are kept.
 
     Returns
     -------
     path : Path or None
-        The library's model file for this method. None if the bundled model stays in use.
+        The library's model file for this method. None if the model `in_use` or the bundled one stays.
     outcome : str
         A report for the user.
     """
     path = Path(library) / (PAPER_MODEL_FILE if settings.as_published else MODEL_FILE)
-    old_path = path if path.exists() else None
+    old_path = path if path.exists() and in_use is None else None
     reviewed = [patch for patch in _read_library(library) if patch.labelled_by == USER]
     if not reviewed:
         return old_path, "The model is unchanged: a new one cannot be checked until you have labelled a patch."
 
-    old = choose_model(settings, old_path, progress)
+    old = choose_model(settings, in_use or old_path, progress)
     new, _ = train_oocyte_model(library, settings, progress)
     before = _evaluate_patches(old, reviewed, settings.min_score)
     after = _evaluate_patches(new, reviewed, settings.min_score)
@@ -294,7 +297,7 @@ def update_model(
     )
     if after.errors > before.errors:
         return old_path, f"The old model stays: the new one made {comparison}."
-    if old_path is not None:
+    if path.exists():
         copy2(path, path.with_stem(f"{path.stem}-until-{datetime.now():%Y%m%d-%H%M%S-%f}"))
     new.save(path)
     return path, f"The new model is in use: {comparison}.\n{after}"
@@ -325,6 +328,12 @@ def _read_library(library: str | Path) -> list[Patch]:
     patches = Library(library).patches()
     if not patches:
         raise ModelError(f"{library} holds no patches. A sample library has the subfolders 'positive' and 'negative'.")
+    if are_upright_crops([patch for patch in patches if np.isnan(patch.y)]):
+        raise ModelError(
+            f"{library} holds upright crops of the image, like those in the paper's figure 6. The classifier reads "
+            "straightened patches, with the membrane level near the bottom, and would find nothing after learning from "
+            "these. Train on the whole images instead, with a point on each polar body: train IMAGES --points CSV."
+        )
     return patches
 
 

@@ -4,7 +4,7 @@ The locator proposes circles. The membrane network traces each one in a polar vi
 traced object. All three must agree that it is a cell.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import cv2
@@ -15,7 +15,15 @@ from napari_gametes.core.cells import CLEAVED, CUMULUS, FRAGMENTED
 from napari_gametes.learning.detector import Detections, detect
 from napari_gametes.learning.network import run_network
 from napari_gametes.learning.weights import current_weights_name
-from napari_gametes.oocyte.segment.membrane import POLAR_ANGLES, POLAR_RADII, WHOLE, Membrane, network_view, polar_view
+from napari_gametes.oocyte.segment.membrane import (
+    POLAR_ANGLES,
+    POLAR_RADII,
+    WHOLE,
+    Membrane,
+    network_view,
+    overlaps_any,
+    polar_view,
+)
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import circular_smoother, length_of, star_polygon
 from napari_gametes.vision.pixels import logits_to_probabilities
@@ -58,7 +66,6 @@ _SAME_CIRCLE_IOU = 0.5  # intersection over union of two boxes
 _MIN_SIZE = 0.7  # fraction of the diameter that is searched for
 _LARGE_CELL = 70  # pixels across; an image with such a cell has none so small that it needs the finest step
 _ALREADY_FOUND_SIZE = 2.5  # a circle centred in a found cell is that cell, up to this diameter in its radii
-_NEIGHBOUR_OFFSET = 0.3  # a neighbour's centre lies this many of the smaller cell's radii outside the larger cell
 
 _MAX_TRACES = 4
 _CONVERGED = 0.06  # tracing has converged once it moves and resizes the circle by less than this many radii
@@ -178,15 +185,6 @@ def refine_membrane(pyramid: Pyramid, centre: Floats, radius: float) -> Membrane
         centre = membrane.centre
         radius = membrane.radius
     return membrane
-
-
-def overlaps_any(membrane: Membrane, others: Iterable[Membrane]) -> bool:
-    """Return whether a membrane overlaps any of the others by more than neighbouring cells can."""
-    for other in others:
-        smaller, larger = sorted([membrane.radius, other.radius])
-        if length_of(membrane.centre - other.centre) < larger + _NEIGHBOUR_OFFSET * smaller:
-            return True
-    return False
 
 
 def _proposals(pyramid: Pyramid, steps: list[float], diameter: float) -> Detections:

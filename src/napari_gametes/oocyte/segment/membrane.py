@@ -1,5 +1,6 @@
 """A cell's membrane, the polar view in which it is traced, and the texture of the cytoplasm inside it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -8,12 +9,13 @@ import cv2
 import numpy as np
 
 from napari_gametes.vision.arrays import Bytes, Floats
-from napari_gametes.vision.geometry import area_and_centre, radii_of, ray_angles, star_polygon, unit_vector
+from napari_gametes.vision.geometry import area_and_centre, length_of, radii_of, ray_angles, star_polygon, unit_vector
 from napari_gametes.vision.pixels import as_bytes, standardize
 from napari_gametes.vision.pyramid import Pyramid
 
 WHOLE = "whole"
 VERTICES = 288  # of a membrane's outline: one every 1.25°
+_NEIGHBOUR_OFFSET = 0.3  # a neighbour's centre lies this many of the smaller cell's radii outside the larger cell
 
 # The membrane network was trained on this view, so these change only with its weights.
 POLAR_ANGLES = 128
@@ -75,6 +77,15 @@ class Membrane:
     def radius(self) -> float:
         """The radius of the circle with the same area."""
         return float(np.sqrt(self.radii @ self.radii / len(self.radii)))
+
+
+def overlaps_any(membrane: Membrane, others: Iterable[Membrane]) -> bool:
+    """Return whether a membrane overlaps any of the others by more than neighbouring cells can."""
+    for other in others:
+        smaller, larger = sorted([membrane.radius, other.radius])
+        if length_of(membrane.centre - other.centre) < larger + _NEIGHBOUR_OFFSET * smaller:
+            return True
+    return False
 
 
 def polar_view(pyramid: Pyramid, centre: Floats, radius: float) -> Floats:

@@ -1,4 +1,4 @@
-"""The default search for polar bodies: the paper's steps, with more candidates and the ring network's help."""
+"""The search for polar bodies. The default is the paper's steps, with the ring network's candidates and scores."""
 
 from dataclasses import replace
 from functools import partial
@@ -15,56 +15,51 @@ from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import resample
 
-_STEP_WITHOUT_NETWORK = 4  # columns, which is 5°, between the candidates of a ring search without the network
 
-
-def search_ring(ring: Ring, maps: RingMaps, model: PolarBodyModel, settings: OocyteSettings) -> paper.SearchResult:
-    """Propose candidates around a cell, classify their patches, and outline the best.
-
-    A model that does not use the network ignores the `maps`.
-    """
+def _search_with_network(
+    ring: Ring, maps: RingMaps, model: PolarBodyModel, settings: OocyteSettings
+) -> paper.SearchResult:
+    """Propose candidates around a cell, classify their patches, and outline the best."""
     silhouette = paper.trace_silhouette(ring)
-    if model.use_network:
-        columns = candidate_columns(ring, silhouette, maps, settings)
-        outline_at = partial(_outline_in_map, ring, maps)
-    else:
-        columns = candidate_columns(ring, silhouette, None, settings)
-        outline_at = partial(paper.outline_in_patch, ring)
+    columns, found_by = propose_candidates(ring, silhouette, maps, settings)
+    outline_at = partial(_outline_in_map, ring, maps)
     scores = model.scores(ring.patches(columns))
-    candidates = paper.select_candidates(columns, scores, settings.least_kept_score, outline_at)
-    if model.use_network and candidates:
+    candidates = paper.select_candidates(columns, scores, found_by, settings.least_kept_score, outline_at)
+    if candidates:
         centre_columns, heights = maps.body_centres()
         centres = ring.points(centre_columns, heights)
         # The second of two touching bodies may lie beyond the first one's patch, and too near it to be proposed.
         is_enclosed = np.any([points_in_poly(centres, each.outline) for each in candidates], axis=0)
         if len(centres) > 1 and not is_enclosed.all():
             others = centre_columns[~is_enclosed]
-            candidates += paper.select_candidates(
-                others, model.scores(ring.patches(others)), settings.min_score, outline_at
-            )
+            scores = model.scores(ring.patches(others))
+            found_by = [paper.RING] * len(others)
+            candidates += paper.select_candidates(others, scores, found_by, settings.min_score, outline_at)
             candidates.sort(key=lambda candidate: -candidate.score)
         candidates = _split_touching_bodies(candidates, centres)
     return paper.SearchResult(silhouette, candidates)
 
 
-def candidate_columns(
-    ring: Ring, silhouette: paper.Silhouette, maps: RingMaps | None, settings: OocyteSettings
-) -> Floats:
-    """Return the (candidates,) ring columns to classify, according to the `search` setting.
+def search_cell(
+    ring: Ring, model: PolarBodyModel, settings: OocyteSettings, maps: RingMaps | None = None
+) -> paper.SearchResult:
+    """Search around a cell in the way that suits the model. Pass the ring network's `maps` if they are at hand."""
+    if not model.use_network:
+        return paper.find_polar_bodies(ring, model.classifier, settings)
+    return _search_with_network(ring, maps or RingMaps.from_strip(ring.strip), model, settings)
 
-    The cosine rule is applied to the `silhouette`. Without `maps`, the ring search tries every 5°.
-    """
-    columns: Floats
-    if settings.search == "curvature":
-        columns = np.zeros(0)
-    elif maps is None:
-        columns = np.arange(0.0, COLUMNS, _STEP_WITHOUT_NETWORK)
-    else:
-        columns = maps.peak_columns()
-    if settings.search == "ring":
-        return columns
-    bumps = paper.find_bumps_at_sharp_turns(ring, silhouette, settings.neighbour_interval, settings.cosine_threshold)
-    return paper.drop_duplicate_columns(bumps, after=columns)
+
+def propose_candidates(
+    ring: Ring, silhouette: paper.Silhouette, maps: RingMaps, settings: OocyteSettings
+) -> tuple[Floats, list[str]]:
+    """Return the (candidates,) ring columns that the `search` setting selects, and the search that proposed each."""
+    peaks = np.zeros(0) if settings.search == paper.CURVATURE else maps.peak_columns()
+    columns = peaks
+    if settings.search != paper.RING:
+        interval = settings.neighbour_interval
+        bumps = paper.find_bumps_at_sharp_turns(ring, silhouette, interval, settings.cosine_threshold)
+        columns = paper.drop_duplicate_columns(bumps, after=peaks)
+    return columns, [paper.RING] * len(peaks) + [paper.CURVATURE] * (len(columns) - len(peaks))
 
 
 def _split_touching_bodies(candidates: list[paper.Candidate], centres: Floats) -> list[paper.Candidate]:

@@ -13,7 +13,7 @@ import numpy as np
 from napari_gametes.oocyte.segment.membrane import VERTICES, Membrane
 from napari_gametes.vision.arrays import Array, Bytes, Floats
 from napari_gametes.vision.geometry import as_points, length_of, normals, smooth_periodic, star_polygon
-from napari_gametes.vision.pixels import as_bytes, standardize
+from napari_gametes.vision.pixels import as_bytes, blur, standardize
 from napari_gametes.vision.pyramid import Pyramid
 
 # The ring network and users' sample libraries depend on this grid, so it cannot change.
@@ -45,6 +45,15 @@ def columns_between(start: Array | float, end: Array | float) -> Floats:
 _STRIP_HEIGHTS = row_to_height(np.arange(ROWS))[:, None].astype(np.float32)
 _PATCH_HEIGHTS = row_to_height(np.arange(PATCH)[::-1], PATCH)[:, None]
 _PATCH_OFFSETS = (np.arange(PATCH) - (PATCH - 1) / 2) * (PATCH_COLUMNS / PATCH)  # columns from the patch's middle
+
+# The background is a running median over 90°, which is taken every 15° and interpolated. All set by hand.
+_BACKGROUND_CENTRES = np.arange(0, COLUMNS, 12)[:, None]
+_BACKGROUND_COLUMNS = (_BACKGROUND_CENTRES + np.arange(-36, 37, 3)) % COLUMNS
+_BACKGROUND_WEIGHTS = np.maximum(
+    1 - np.abs(columns_between(_BACKGROUND_CENTRES, np.arange(COLUMNS))) / _BACKGROUND_CENTRES[1], 0, dtype=np.float32
+)
+_CONTRAST_BLUR = 1.2
+_BLUR_WRAP = 8  # columns
 
 
 @dataclass(frozen=True)
@@ -102,6 +111,17 @@ class Ring:
         """(ROWS, COLUMNS) float array: the whole ring, with the cytoplasm in the first rows."""
         y, x = self.grid
         return self.pyramid.sample(y, x, self.membrane.radius / ROWS)
+
+    @cached_property
+    def contrast(self) -> Floats:
+        """(ROWS, COLUMNS) float array: how much the strip differs from the same row nearby.
+
+        This removes the membrane, the zona and the shading of relief contrast, and leaves the bodies among them.
+        """
+        medians = np.sort(self.strip[:, _BACKGROUND_COLUMNS], axis=-1)[..., _BACKGROUND_COLUMNS.shape[1] // 2]
+        difference = np.abs(self.strip - medians @ _BACKGROUND_WEIGHTS)
+        wrapped = cv2.copyMakeBorder(difference, 0, 0, _BLUR_WRAP, _BLUR_WRAP, cv2.BORDER_WRAP)
+        return blur(wrapped, _CONTRAST_BLUR)[:, _BLUR_WRAP:-_BLUR_WRAP]
 
     def patches(self, columns: Floats) -> Bytes:
         """Crop a (patches, PATCH, PATCH) uint8 array around (patches,) columns.

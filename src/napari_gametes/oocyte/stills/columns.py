@@ -32,6 +32,12 @@ _CLOCK = Column("clock", "number", "The polar body's hour: 12 is up, and 3 is ri
 _BODY_FRAME = Column(
     "polar_body_frame", "number", "The frame that shows the polar body. In a focal stack, it may not be the cell's"
 )
+_FOUND_BY = Column(
+    "found_by",
+    "text",
+    "The search that found the polar body: `curvature` for the cosine rule, or `ring` for the search all round."
+    " Empty if only the user marked it",
+)
 _RESULTS = Table(
     "",
     (
@@ -50,6 +56,7 @@ _RESULTS = Table(
         MACHINE_CLASS,
         REVIEWED_CLASS,
         _BODY_FRAME,
+        _FOUND_BY,
     ),
 )
 OOCYTES = Table("oocytes", (*PLACE, *CENTRE, _RESULTS, TAGS, MEASURES, IS_DRAWN))
@@ -66,6 +73,7 @@ POLAR_BODIES = Table(
         Column("reviewed", "flag", "Whether the user confirmed it"),
         BODY_MEASURES,
         _BODY_FRAME,
+        _FOUND_BY,
     ),
 )
 
@@ -128,7 +136,7 @@ def _cell_result(frame: ScoredFrame[Oocytes], row: int, marks: list[Body]) -> Ro
     }
     if not bodies:
         unknown = dict.fromkeys(("polar_body_y", "polar_body_x", "clock", _BODY_FRAME.name), np.nan)
-        return result | unknown | {"score": machine_score}
+        return result | unknown | {"score": machine_score, _FOUND_BY.name: ""}
     best = bodies[0]
     y, x = best.centre
     return result | {
@@ -137,6 +145,7 @@ def _cell_result(frame: ScoredFrame[Oocytes], row: int, marks: list[Body]) -> Ro
         "score": best.score,
         "clock": best.clock(frame.cells, row),
         _BODY_FRAME.name: best.frame,
+        _FOUND_BY.name: best.found_by,
     }
 
 
@@ -160,6 +169,7 @@ def polar_body_rows(frame: ScoredFrame[Oocytes]) -> Rows:
         "clock": np.array([body.clock(frame.cells, row) for row, body in found], dtype=float),
         "reviewed": np.array([bool(body.reviewed) for _, body in found], dtype=object),
         _BODY_FRAME.name: np.array([body.frame for _, body in found], dtype=float),
+        _FOUND_BY.name: np.array([body.found_by for _, body in found], dtype=object),
         **BODY_MEASURES.apply(bodies, frame.place.pixel_size),
     }
 

@@ -7,13 +7,13 @@ import numpy as np
 from napari_gametes.core.cells import BORDER, SCORED, SMALL, UNRESOLVED
 from napari_gametes.core.labels import argsort_reading_order, as_labels, touches_border, trace_outlines
 from napari_gametes.core.parts import Part
-from napari_gametes.oocyte import paper
 from napari_gametes.oocyte.classify.features import FEATURE_COUNT
 from napari_gametes.oocyte.classify.model import PolarBodyModel, check_model_fits
 from napari_gametes.oocyte.oocytes import POLAR_BODY, SILHOUETTE, ZONA_INNER, ZONA_OUTER, Oocytes
+from napari_gametes.oocyte.segment.contour import trace_membranes_as_published
 from napari_gametes.oocyte.segment.locate import find_membranes
 from napari_gametes.oocyte.segment.membrane import ANGLES, CIRCLES, VERTICES, WHOLE, Membrane, sample_texture
-from napari_gametes.oocyte.segment.polar_body import search_ring
+from napari_gametes.oocyte.segment.polar_body import search_cell
 from napari_gametes.oocyte.segment.ring import COLUMNS, Ring
 from napari_gametes.oocyte.segment.ring_maps import RingMaps
 from napari_gametes.oocyte.settings import OocyteSettings
@@ -38,13 +38,15 @@ def extract_oocytes(
         labels, outlines = trace_outlines(as_labels(mask, grey.shape), VERTICES)
         return replace(examine_outlines(pyramid, outlines, settings, model), labels=labels)
 
-    if settings.effective().segmentation == "paper":
-        membranes = paper.trace_membranes_as_published(pyramid)
-    else:
-        membranes = find_membranes(pyramid, settings.diameter)
+    return examine_rings(find_rings(pyramid, settings), settings, model)
+
+
+def find_rings(pyramid: Pyramid, settings: OocyteSettings) -> list[Ring]:
+    """Find an image's oocytes with the `segmentation` of the settings, and return their rings in reading order."""
+    find = trace_membranes_as_published if settings.effective().segmentation == "paper" else find_membranes
+    membranes = find(pyramid, settings.diameter)
     centres = np.reshape([membrane.centre for membrane in membranes], (-1, 2))
-    rings = [Ring(pyramid, membranes[index]) for index in argsort_reading_order(centres)]
-    return examine_rings(rings, settings, model)
+    return [Ring(pyramid, membranes[index]) for index in argsort_reading_order(centres)]
 
 
 def examine_outlines(pyramid: Pyramid, outlines: Floats, settings: OocyteSettings, model: PolarBodyModel) -> Oocytes:
@@ -59,7 +61,7 @@ def examine_rings(rings: list[Ring], settings: OocyteSettings, model: PolarBodyM
     With `as_published` the oocytes have no zona, which only a network finds.
     """
     check_model_fits(settings, model)
-    statuses = [_status(ring) for ring in rings]
+    statuses = [cell_status(ring) for ring in rings]
     parts = [
         _find_parts(ring, settings, model) if status == SCORED else []
         for ring, status in zip(rings, statuses, strict=True)
@@ -81,7 +83,7 @@ def membrane_touches_border(membrane: Membrane, shape: tuple[int, int]) -> bool:
     return bool(touches_border(membrane.outline, shape))
 
 
-def _status(ring: Ring) -> str:
+def cell_status(ring: Ring) -> str:
     """Return `SCORED`, or the status that says why a cell cannot be scored."""
     if ring.membrane.radius < _MIN_RADIUS:
         return SMALL
@@ -94,17 +96,11 @@ def _status(ring: Ring) -> str:
 
 def _find_parts(ring: Ring, settings: OocyteSettings, model: PolarBodyModel) -> list[Part]:
     """Find one cell's zona, silhouette and polar body candidates."""
-    if settings.as_published:
-        parts = []
-        result = paper.find_polar_bodies(
-            ring, model.classifier, settings.neighbour_interval, settings.cosine_threshold, settings.least_kept_score
-        )
-    else:
-        maps = RingMaps.from_strip(ring.strip)
-        parts = _zona_edges(ring, maps)
-        result = search_ring(ring, maps, model, settings)
+    maps = None if settings.as_published else RingMaps.from_strip(ring.strip)
+    parts = [] if maps is None else _zona_edges(ring, maps)
+    result = search_cell(ring, model, settings, maps)
     parts.append(Part(SILHOUETTE, result.silhouette.points.astype(np.float32)))
-    parts += [Part(POLAR_BODY, candidate.outline, candidate.score) for candidate in result.candidates]
+    parts += [Part(POLAR_BODY, each.outline, each.score, found_by=each.found_by) for each in result.candidates]
     return parts
 
 

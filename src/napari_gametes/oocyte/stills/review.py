@@ -1,7 +1,8 @@
-"""The oocyte-specific parts of a review: confirming a cell, its cosine curve, and updating the sample library."""
+"""The oocyte-specific parts of a review: confirming a cell, its cosine curve, and what training takes from it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from napari_gametes.core.cells import REJECTED, SCORED, UNRESOLVED
 from napari_gametes.core.corrections import CONFIRMED, FileCorrections
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.picture import to_grey
+from napari_gametes.core.progress import Progress
 from napari_gametes.oocyte.bodies import (
     NO_POLAR_BODY,
     Body,
@@ -18,6 +20,7 @@ from napari_gametes.oocyte.bodies import (
     make_box_correction,
     polar_bodies,
 )
+from napari_gametes.oocyte.classify.image_training import MarkedCell, MarkedCells, check_image_count
 from napari_gametes.oocyte.classify.library import AUTOMATIC, USER, Library, Patch
 from napari_gametes.oocyte.oocytes import NOT_WHOLE, SILHOUETTE, UNSCORED_STATUSES, Oocytes
 from napari_gametes.oocyte.paper import turn_cosines
@@ -86,6 +89,32 @@ def cosines(review: StillsReview, cell_id: int) -> Floats:
         for silhouette in review.results.stack.frames[plane].cells.parts_named(row, SILHOUETTE):
             return turn_cosines(silhouette.points, review.results.stack.shown_settings.neighbour_interval)
     return np.zeros(0)
+
+
+def reviewed_cells_reader(review: StillsReview) -> Callable[[Progress], MarkedCells]:
+    """Note the cells whose polar body result the user has reviewed, and return a thread-safe reader of them.
+
+    A cell whose polar body lies in another plane of a focal stack is left out.
+    """
+    images = review.images
+    reviewed = []
+    for plane, frame in enumerate(review.results.stack.frames):
+        for row, bodies in enumerate(polar_bodies(frame)):
+            is_reviewed = frame.rows["reviewed_polar_body"][row] is not None and frame.cells.status[row] == SCORED
+            if is_reviewed and all(body.frame == frame.place.frame for body in bodies):
+                points = np.reshape([body.centre for body in bodies], (-1, 2))
+                reviewed.append((plane, Membrane.from_outline(frame.cells.outlines[row]), points, frame.place.file))
+    check_image_count(len({plane for plane, *_ in reviewed}))
+
+    def read(progress: Progress) -> MarkedCells:
+        pyramid_of = lru_cache(maxsize=1)(lambda plane: Pyramid(images.picture(plane).grey()))
+        marked = MarkedCells()
+        for done, (plane, membrane, points, file) in enumerate(reviewed):
+            progress(done, len(reviewed), "Reading the reviewed cells")
+            marked.cells.append(MarkedCell.cropped(Ring(pyramid_of(plane), membrane), points, file))
+        return marked
+
+    return read
 
 
 def library_patches(review: StillsReview, automatic: bool) -> tuple[list[Patch], tuple[str, ...]]:

@@ -8,9 +8,16 @@ from typing import Self
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from napari_gametes.oocyte.paper import trace_membranes_as_published
-from napari_gametes.oocyte.segment.locate import find_membranes, overlaps_any, refine_membrane, with_kind
-from napari_gametes.oocyte.segment.membrane import POLAR_RADII, WHOLE, Membrane, polar_view, sample_texture
+from napari_gametes.oocyte.segment.contour import trace_membranes_as_published
+from napari_gametes.oocyte.segment.locate import find_membranes, refine_membrane, with_kind
+from napari_gametes.oocyte.segment.membrane import (
+    POLAR_RADII,
+    WHOLE,
+    Membrane,
+    overlaps_any,
+    polar_view,
+    sample_texture,
+)
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.oocyte.stills.duplicates import texture_similarity
 from napari_gametes.oocyte.stills.extract import membrane_touches_border
@@ -239,7 +246,7 @@ class Linker:
         """Update the `tracks` with the next frame. Its pixels must not change until the following call."""
         if self._settings.segmentation == "paper":
             assigned: dict[Track, Membrane] = {}
-            found = trace_membranes_as_published(pyramid)
+            found = trace_membranes_as_published(pyramid, self._settings.diameter)
         else:
             assigned, whole_cell_is_missing = self._retrace(pyramid)
             must_search = whole_cell_is_missing or not assigned or self._frames_seen % _SEARCH_EVERY == 0

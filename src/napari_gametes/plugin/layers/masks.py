@@ -1,4 +1,4 @@
-"""Convert the user's labels and shapes layers into a mask for each analysed plane, or into a region to analyse."""
+"""Convert the user's own layers into a mask or points for each analysed plane, or into a region to analyse."""
 
 from collections.abc import Callable
 from typing import Any
@@ -61,6 +61,19 @@ def region_from_layer(viewer: Any, layer: Any, image: Any) -> str:
     return format_region(polygons)
 
 
+def points_from_layer(viewer: Any, layer: Any, image: Any, axes: PlaneAxes) -> dict[int, Floats]:
+    """Return the (points, 2) y and x, in the image's pixels, that a points layer has in each plane of an image."""
+    by_plane: dict[int, list[Floats]] = {plane: [] for plane in range(int(np.prod(axes.sizes)))}
+    if layer.ndim == 2 and len(by_plane) > 1:
+        raise InputError(
+            f"The points of '{layer.name}' belong to no single image. Add a new Points layer, and use that."
+        )
+    for point in layer.data:
+        plane = _plane_of(viewer, layer, point, image, axes)
+        by_plane[plane].append(to_image_coordinates(viewer, layer, point, image)[-2:])
+    return {plane: np.reshape(points, (-1, 2)) for plane, points in by_plane.items()}
+
+
 def is_region_layer(layer: Any) -> bool:
     """Return whether a layer that was chosen as masks holds only rectangles, which cannot be cell outlines."""
     return isinstance(layer, Shapes) and set(layer.shape_type) == {"rectangle"}
@@ -102,7 +115,7 @@ def _plane_of(viewer: Any, layer: Any, point: Floats, image: Any, axes: PlaneAxe
     steps = to_image_coordinates(viewer, layer, point, image)[:-2]
     plane = axes.plane_at(np.where(np.array(axes.sizes) > 1, steps, 0).tolist())
     if plane is None:
-        raise InputError(f"'{layer.name}' lies outside the planes of '{image.name}'. Choose a mask of this image.")
+        raise InputError(f"'{layer.name}' lies outside the planes of '{image.name}'. Choose a layer of this image.")
     return plane
 
 

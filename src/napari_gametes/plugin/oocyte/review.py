@@ -9,6 +9,7 @@ from napari_gametes.core.cells import REJECTED
 from napari_gametes.core.columns import Row
 from napari_gametes.oocyte.bodies import NO_POLAR_BODY, polar_bodies
 from napari_gametes.oocyte.oocytes import UNSCORED_STATUSES
+from napari_gametes.oocyte.paper import CURVATURE, RING
 from napari_gametes.oocyte.stills.review import accept, cosines, next_status
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.plot import Plot, Series
@@ -22,6 +23,7 @@ from napari_gametes.vision.drawing import box_outline
 # Includes most or all of the zona.
 _FRAMING = Framing(tile_size=(74, 54), tile_span=1.3, large_span=1.45, canvas_span=1.8)
 _BY_UNCERTAINTY = "By uncertainty"
+_FOUND_BY = {CURVATURE: ", found by the cosine rule", RING: ", found by the search all round"}
 _UNDECIDED_SCORE = 0.5  # the score of greatest uncertainty
 
 
@@ -71,9 +73,10 @@ class OocyteReviewPanel(ReviewPanel):
         if not cell["polar_body"]:
             return "none seen" if briefly else f"{NO_POLAR_BODY}{score}"
         if briefly:
-            return f"body at {cell['clock']:.0f}"
+            return f"body at {round(cell['clock']) or 12}"
         elsewhere = "" if cell["polar_body_frame"] == cell["frame"] else f" in frame {cell['polar_body_frame']:.0f}"
-        return f"polar body at {cell['clock']:.1f} o'clock{elsewhere}{score}"
+        search = _FOUND_BY.get(cell["found_by"], "")
+        return f"polar body at {cell['clock']:.1f} o'clock{elsewhere}{score}{search}"
 
     def annotate(self, pixels: Bytes | None, cell: Row, size: Size, span: float) -> Bytes | None:
         """Draw the boxes of the cell's polar bodies."""

@@ -3,7 +3,7 @@
 from typing import Any
 
 from napari_gametes.oocyte.bodies import polar_body_outlines
-from napari_gametes.oocyte.classify.model import load_model
+from napari_gametes.oocyte.classify.model import PolarBodyModel, load_model
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.oocyte.stills.analysis import OocyteStills
 from napari_gametes.plugin.controls.choosers import ModelChooser
@@ -13,13 +13,27 @@ from napari_gametes.study.workflow import Workflow
 
 
 def oocyte_setup(workflow_type: type[Workflow[Any]] = OocyteStills) -> Setup:
-    """Make the controls. The first model entry stands for the bundled classifier of the selected method."""
+    """Make the controls. Each method keeps its own model, and the first entry stands for its bundled classifier."""
     form = Form(OocyteSettings)
     models = ModelChooser(load_model, "bundled (from simulated cells)", is_default=lambda model: model.is_bundled)
     note = form.make_method_note(
         default="Networks find the cell and search its whole ring. The cosine threshold only adds candidates, "
         "and HOG and PCA count for little beside the network's score: they rarely change a result.",
-        published="The steps of Chen, Sun and Zhao alone, for one dark cell. The cosine threshold chooses the "
-        "candidates, and HOG, PCA and the SVM decide. On real cells it is at chance until you train it on them.",
+        published="The steps of Chen, Sun and Zhao alone, with no network. The cosine threshold chooses where to look "
+        "first, and HOG, PCA and the SVM decide. The Train tab adapts it to your own cells.",
     )
-    return Setup(workflow_type, form, models, note, polar_body_outlines)
+    last_used: dict[bool, PolarBodyModel | None] = {}  # by whether the method is the published one
+
+    def on_model_chosen() -> None:
+        model = models.value
+        last_used[form.value("as_published") if model is None else model.as_published] = model
+        if model is not None and model.use_network:
+            form.fields["as_published"].value = False
+
+    def select_fitting_model() -> None:
+        models.use(last_used.get(form.value("as_published")))
+
+    models.chosen.connect(on_model_chosen)
+    return Setup(
+        workflow_type, form, models, note, on_method_switched=select_fitting_model, exported_parts=polar_body_outlines
+    )

@@ -1,23 +1,35 @@
 """The Train tab for oocytes."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from magicgui.widgets import FileEdit
+from napari.layers import Points
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QAbstractSpinBox, QCheckBox, QWidget
 
+from napari_gametes.core.errors import InputError
 from napari_gametes.core.progress import Progress
 from napari_gametes.io.atomic import delete
 from napari_gametes.learning.evaluation import Evaluation
 from napari_gametes.learning.training_set import readiness_message
 from napari_gametes.oocyte.classify.combined import TrainingResult, train_from_path, train_from_review, train_polar_body
+from napari_gametes.oocyte.classify.image_training import (
+    MarkedCells,
+    check_image_count,
+    find_marked_cells,
+    train_on_cells,
+)
 from napari_gametes.oocyte.classify.library import Library, default_library_path, has_class_folders
 from napari_gametes.oocyte.classify.stages import NOT_IN_THE_PAPER
-from napari_gametes.oocyte.stills.review import LibraryUpdater
+from napari_gametes.oocyte.stills.review import LibraryUpdater, reviewed_cells_reader
+from napari_gametes.plugin.controls.choosers import layer_chooser
 from napari_gametes.plugin.controls.dock import Finalizer
 from napari_gametes.plugin.controls.errors import show_errors
 from napari_gametes.plugin.controls.layout import button, fill_page, labelled, row, scrolling
+from napari_gametes.plugin.layers.masks import points_from_layer
 from napari_gametes.plugin.review.panel import ReviewPanel
 from napari_gametes.plugin.stills_widget import StillsWidget
 from napari_gametes.plugin.training_panel import NEW_MODEL_NOTE, TrainingPanel
@@ -29,7 +41,7 @@ _NARROW_SPIN_BOXES = "QAbstractSpinBox { min-width: 44px; min-height: 16px; padd
 
 
 class OocyteTrainingPanel(TrainingPanel):
-    """Trains both classifiers: of whole cells on the protocol's labelled cells, and of polar bodies on a library."""
+    """Trains both classifiers: of whole cells on the protocol's labelled cells, and of polar bodies on marked ones."""
 
     def __init__(self, owner: StillsWidget, panel: ReviewPanel) -> None:
         super().__init__(owner, panel, "Choose class folders or a sample library")
@@ -59,12 +71,25 @@ class OocyteTrainingPanel(TrainingPanel):
             "A classifier that learns from itself can drift."
         )
         remove_button = button("Remove them", self.remove_automatic, "Removes the unreviewed patches from the library.")
+        self.marks = layer_chooser(
+            owner,
+            Points,
+            "the reviewed cells",
+            "Where the polar bodies are marked. With a Points layer, every image of the chosen stack is used, "
+            "and a cell without a point is taken to show no polar body.",
+        )
+        self.images_button = button(
+            "Train",
+            self.train_on_whole_images,
+            "Learns the polar body from whole cells, sets its threshold, and tests it on held-out images.",
+        )
         figures = scrolling(self.figures)
         fill_page(
             self,
             self.cells,
             self.needs,
             row(self.review_button, self.folder_button),
+            labelled({"Whole images": row(self.marks, self.images_button)}),
             figures,
             labelled({"Library": self.library}),
             row(self.keep_training, self.automatic, remove_button),
@@ -106,6 +131,37 @@ class OocyteTrainingPanel(TrainingPanel):
         settings = self._owner.form.settings()
         current = self._owner.model.value
         self._owner.task.start(lambda progress: train_from_path(folder, settings, current, progress), self._on_trained)
+
+    def train_on_whole_images(self) -> None:
+        """Train the polar body classifier on the cells of the open review, or on the images that a layer marks."""
+        self._begin_training()
+        settings = self._owner.form.settings()
+        current = self._owner.model.value
+        read = self._reviewed_cells_reader() if self.marks.value is None else self._marked_cells_reader()
+
+        def work(progress: Progress) -> TrainingResult:
+            model, evaluation = train_on_cells(read(progress), settings, progress)
+            name = model.name if model.is_bundled else new_model_path("oocyte").stem
+            return TrainingResult(replace(model, name=name, stages=current and current.stages), str(evaluation))
+
+        def finish(result: TrainingResult) -> None:
+            self._on_trained(result)
+            self._has_trained = False  # the library's few patches must not replace this model unasked
+
+        self._owner.task.start(work, finish)
+
+    def _reviewed_cells_reader(self) -> Callable[[Progress], MarkedCells]:
+        if self._panel.sync is None:
+            raise InputError("Analyse some images and review their cells, or choose a Points layer that marks them.")
+        self._panel.sync.collect_edits()
+        return reviewed_cells_reader(self._panel.sync.review)
+
+    def _marked_cells_reader(self) -> Callable[[Progress], MarkedCells]:
+        request = self._owner.make_request()
+        check_image_count(len(request.images.planes))
+        points = points_from_layer(self._owner.viewer, self.marks.value, request.image, request.axes)
+        planes = ((plane, request.images.picture(plane).grey(), marks) for plane, marks in points.items())
+        return partial(find_marked_cells, request.images, planes, request.settings)
 
     def remove_automatic(self) -> None:
         """Remove every patch that the user has not reviewed, and retrain without them."""

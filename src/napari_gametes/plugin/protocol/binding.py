@@ -270,6 +270,8 @@ class Binding(QObject):
             self._store({"pixel_size": values.pop("pixel_size")})
             self.calibrated.emit()
         self._store({name: value for name, value in values.items() if name not in CALIBRATION})
+        if "as_published" in values:
+            self.setup.on_method_switched()
 
     def _on_editing_finished(self) -> None:
         for line in self._line_edits:

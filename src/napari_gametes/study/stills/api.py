@@ -205,7 +205,8 @@ def analyze_stills(
     fields = []
     for file, labels_of_file in zip(files, given_labels, strict=True):
         first, *others = sample.score(file)
-        note = f"{sample.note} {file.record.problem}".strip()
+        empty = "" if any(len(frame.cells) for frame in (first, *others)) else "No cell was found."
+        note = " ".join(filter(None, [empty, sample.note, file.record.problem]))
         fields.append(result_type(first, labels_of_file, note, other_frames=others))
     return SampleResult(sample, fields, files, groupings)
 

@@ -161,6 +161,8 @@ class Summary:
             notes.append(
                 f"Tag percentages refer to the {distinct.answered(TAGGED)} cells that were given a class or a tag."
             )
+        if empty := self.tally.empty_pictures:
+            notes.append(f"Images in which no cell was found: {empty} of {self.tally.pictures}.")
         if self.failed_files:
             notes.append(f"Incomplete: errors in {self.failed_files} of its files.")
         if self.tally.is_video:
