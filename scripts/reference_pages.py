@@ -12,7 +12,7 @@ from napari_gametes.core.cells import EXCLUSIONS, SCORED
 from napari_gametes.core.columns import Column, Table
 from napari_gametes.core.settings import Settings
 from napari_gametes.oocyte.tracking.frame import EVENTS, TRACKED_SAMPLES, TRACKING_COLUMNS
-from napari_gametes.sperm.tracking.columns import MOTILITY, MOTILITY_SAMPLES, TRACK_POINTS
+from napari_gametes.sperm.tracking.columns import FIELDS, MOTILITY, MOTILITY_SAMPLES, TRACK_POINTS
 from napari_gametes.study.groups.comparison import COMPARISON
 from napari_gametes.study.limits import LIMIT_COLUMNS
 from napari_gametes.study.results.run import ERRORS, UNPLACED
@@ -107,7 +107,7 @@ def columns_page() -> str:
             if not column.name.startswith("excluded_") and not column.name.endswith(("_mean", "_sd"))
         ]
         sections.append(columns_section(f"samples.csv, {gamete}", of_sample))
-    sections += map(table_section, (MOTILITY, TRACK_POINTS))
+    sections += map(table_section, (FIELDS, MOTILITY, TRACK_POINTS))
     of_motility = [column for column in MOTILITY_SAMPLES.columns if not column.name.endswith(("_mean", "_sd"))]
     sections.append(columns_section("samples.csv, motility", of_motility))
     sections.append(columns_section("samples.csv, added by limits", LIMIT_COLUMNS))

@@ -18,10 +18,12 @@ from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Look
 from napari_gametes.sperm.simulate.video import LIVE_PIXEL_SIZE, sperm_video
 from napari_gametes.sperm.tracking.timed import TimedVideo
-from napari_gametes.sperm.tracking.track import Track
+from napari_gametes.sperm.tracking.timeline import Timeline
+from napari_gametes.sperm.tracking.track import Track, point_values
 from napari_gametes.sperm.tracking.video import TrackedVideo
 from napari_gametes.study import opening
 from napari_gametes.study.images import ImageSet
+from napari_gametes.vision.lit_field import LitField
 
 
 def crop(seed, kind="normal", **options):
@@ -133,17 +135,16 @@ def swimmer(frames, rate, speed=60, swing=3, beat=10, heading=0):
     return np.outer(along, (np.sin(heading), np.cos(heading))) + np.outer(across, (np.cos(heading), -np.sin(heading)))
 
 
-def motility_of(paths, rate, shape=(410, 410), head_logit=3.0, corrections=(), **settings):
+def motility_of(
+    paths, rate, shape=(410, 410), head_logit=3.0, activity=np.nan, heading=np.nan, corrections=(), **settings
+):
     """The results of a video with these (first frame, path) pairs, heads of 10 pixels, and pixels of 1 µm."""
-    logits = np.broadcast_to(head_logit, len(paths))
-    tracks = [
-        Track(start, np.asarray(path, float), *np.full((2, len(path)), logit))
-        for (start, path), logit in zip(paths, logits, strict=True)
-    ]
+    cues = np.broadcast_arrays(np.zeros(len(paths)), head_logit, activity, np.sin(heading), np.cos(heading))[1:]
+    tracks = [Track(point_values(path, own[0], *own), start) for (start, path), *own in zip(paths, *cues, strict=True)]
     count = max(track.stop for track in tracks)
-    times = np.arange(count) / rate if rate else np.zeros(0)
-    heads = sum(len(track) for track, logit in zip(tracks, logits, strict=True) if logit > 0) / count
-    video = TrackedVideo(tracks, shape, count, 10.0, heads, times, None, uuid4().hex, "")
+    heads = sum(len(track) for track in tracks if track.spot_logits[0] > 0) / count
+    timeline = Timeline.as_stored(np.arange(count, dtype=float))
+    video = TrackedVideo(tracks, timeline, LitField.whole(shape), 10.0, heads, rate, None, uuid4().hex, "")
     chosen = SpermSettings(**{"pixel_size": 1} | settings)
     return MotilityResult(Source(Path(), "a.mp4", "a"), TimedVideo(video, chosen), chosen, corrections)
 

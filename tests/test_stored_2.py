@@ -39,6 +39,7 @@ BOAR_SETTINGS = SpermSettings(
     tags=("vacuole", "swollen"),
     limits="percent_normal >= 50; percent_motile >= 40",
     chamber_depth=20,
+    grading="cut-offs",
     motile_vcl=12,
     progressive_vcl=30,
     progressive_lin=0.3,

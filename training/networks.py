@@ -14,12 +14,13 @@ from torch.nn import functional
 
 from napari_gametes.vision.arrays import Array
 
-Batch = tuple[Array, ...]
+Batch = tuple[Array | Tensor, ...]
 """(examples, [channels,] height, width) images, and then each kind of target, with one row per example."""
 
 Loss = Callable[..., Tensor]
 """Maps a network's outputs and a batch's targets to one number."""
 
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 LEARNING_RATE = 4e-3
 FINE_TUNING_RATE = 1.2e-3  # for a network that starts from earlier weights
 WARM_UP_FRACTION = 0.08  # of the steps, over which the learning rate rises to its peak
@@ -142,7 +143,8 @@ def load_onnx_weights(network: UNet, earlier: Path, images: Array) -> None:
     """Initialise a U-Net from an exported one with the same layers, for fine-tuning.
 
     Exporting folds each batch normalisation into its convolution. Here they are separated again, using the statistics
-    of (examples, [channels,] height, width) images. Maps that the earlier network lacks start blank.
+    of (examples, [channels,] height, width) images. Maps that the earlier network lacks start blank. If it had other
+    input channels, only the first one's weights are kept.
     """
     graph = onnx.load(earlier).graph
     stored = {each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in graph.initializer}
@@ -151,6 +153,8 @@ def load_onnx_weights(network: UNet, earlier: Path, images: Array) -> None:
     def unfold(block: nn.Sequential, inputs: tuple[Tensor]) -> None:
         weight, bias = next(folded)
         convolve, normalise, _ = block
+        if weight.shape != convolve.weight.shape:
+            weight = functional.pad(weight[:, :1], (0, 0, 0, 0, 0, convolve.in_channels - 1))
         norms = weight.flatten(1).norm(dim=1).clamp(min=1e-6)
         convolve.weight.copy_(weight / norms[:, None, None, None])
         variance, mean = torch.var_mean(convolve(*inputs), dim=(0, 2, 3))
@@ -162,8 +166,8 @@ def load_onnx_weights(network: UNet, earlier: Path, images: Array) -> None:
     with torch.no_grad():
         network(_as_input(images))
         weight, bias = next(folded)
-        network.last.weight[: len(weight)] = weight
-        network.last.bias[: len(bias)] = bias
+        network.last.weight[: len(weight)] = weight[: network.last.out_channels]
+        network.last.bias[: len(bias)] = bias[: network.last.out_channels]
     for hook in hooks:
         hook.remove()
 
@@ -191,30 +195,31 @@ def fit(
     The state is saved to `checkpoint` at each report, with the exported network beside it, and training resumes from
     that file if it exists. `learning_rate` is the peak of the schedule.
     """
-    network.to(memory_format=torch.channels_last)
+    network.to(DEVICE, memory_format=torch.channels_last)
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimizer, max_lr=learning_rate, total_steps=steps, pct_start=WARM_UP_FRACTION
     )
     parts = {"network": network, "optimizer": optimizer, "schedule": schedule}
     if checkpoint.exists():
-        for name, state in torch.load(checkpoint).items():
+        for name, state in torch.load(checkpoint, map_location=DEVICE).items():
             parts[name].load_state_dict(state)
     start = time.monotonic()
     errors = []
     for step in range(schedule.last_epoch + 1, steps + 1):
         pixels, *target_arrays = next(batches)
-        images = _as_input(pixels)
-        targets = [torch.from_numpy(np.ascontiguousarray(each, dtype=np.float32)) for each in target_arrays]
+        images = _as_input(pixels).to(DEVICE)
+        targets = [_as_tensor(each).to(DEVICE) for each in target_arrays]
         error = loss(network(images.contiguous(memory_format=torch.channels_last)), *targets)
         optimizer.zero_grad()
         error.backward()
         nn.utils.clip_grad_norm_(network.parameters(), MAX_GRADIENT_NORM)
         optimizer.step()
         schedule.step()
-        errors.append(error.item())
+        errors.append(error.detach())
         if step % STEPS_PER_REPORT == 0 or step == steps:
-            recent_error = np.mean(errors[-STEPS_PER_REPORT:])
+            recent_error = torch.stack(errors).mean().item()
+            errors.clear()
             print(f"step {step} of {steps}: loss {recent_error:.4f}, {time.monotonic() - start:.0f} s", flush=True)
             checkpoint.with_suffix(".onnx").write_bytes(_to_onnx(network, images[:2]))
             torch.save({name: part.state_dict() for name, part in parts.items()}, checkpoint)
@@ -222,9 +227,13 @@ def fit(
     return checkpoint.with_suffix(".onnx").read_bytes()
 
 
-def _as_input(images: Array) -> Tensor:
+def _as_tensor(values: Array | Tensor) -> Tensor:
+    return values.float() if isinstance(values, Tensor) else torch.from_numpy(np.ascontiguousarray(values, np.float32))
+
+
+def _as_input(images: Array | Tensor) -> Tensor:
     """Convert (examples, [channels,] height, width) images to a tensor that has a channel axis."""
-    tensor = torch.from_numpy(np.ascontiguousarray(images, dtype=np.float32))
+    tensor = _as_tensor(images)
     return tensor[:, None] if tensor.ndim == 3 else tensor
 
 

@@ -1,4 +1,4 @@
-"""Train networks on simulated images, on one core: python training/train_networks.py [JOB...].
+"""Train networks on simulated images, with a graphics card if there is one: python training/train_networks.py [JOB...].
 
 Each is added to the package's models folder under its job's next number, and becomes the default. No file is replaced.
 """
@@ -15,12 +15,14 @@ import numpy as np
 import oocyte_kinds
 import oocyte_networks as oocyte
 import oocyte_removals
+import sperm_live
 import sperm_networks as sperm
 import sperm_parts
 import sperm_rescorer
 import torch
 from bundle import add_weights
 from detection import detection_loss
+from joblib import Parallel, delayed
 from networks import (
     FINE_TUNING_RATE,
     LEARNING_RATE,
@@ -82,16 +84,19 @@ class Recipe:
 
 def simulate_cached(simulate: Callable[[int], Simulated], count: int) -> list[Simulated]:
     """Simulate `count` images, or read them from the cache of an earlier run."""
-    everything = []
-    for first in range(0, count, SHARD):
-        seeds = range(FIRST_SEED + first, FIRST_SEED + min(first + SHARD, count))
-        path = WORK / f"{simulate.__name__}-{seeds.start}-{seeds.stop}.pickle"
-        if not path.exists():
-            shard = pickle.dumps([simulate(seed) for seed in seeds])
-            with atomic(path) as temporary:
-                temporary.write_bytes(shard)
-        everything += pickle.loads(path.read_bytes())
-    return everything
+    shards = [range(FIRST_SEED + first, FIRST_SEED + min(first + SHARD, count)) for first in range(0, count, SHARD)]
+    paths = Parallel(n_jobs=-1)(delayed(_simulate_shard)(simulate, seeds) for seeds in shards)
+    return [simulated for path in paths for simulated in pickle.loads(path.read_bytes())]
+
+
+def _simulate_shard(simulate: Callable[[int], Simulated], seeds: range) -> Path:
+    path = WORK / f"{simulate.__name__}-{seeds.start}-{seeds.stop}.pickle"
+    if not path.exists():
+        cv2.setNumThreads(1)
+        shard = pickle.dumps([simulate(seed) for seed in seeds])
+        with atomic(path) as temporary:
+            temporary.write_bytes(shard)
+    return path
 
 
 def sperm_fields(count: int) -> list[Field]:
@@ -137,6 +142,14 @@ RECIPES = {
         loss=sperm_rescorer.loss,
         steps=8_000,
         images=4_000,
+    ),
+    "sperm-live": Recipe(
+        layers=lambda: UNet(widths=(16, 32, 48, 64), depths=(0, 1, 1, 2), output_level=1, outputs=7, inputs=5),
+        batches=lambda rng, images: sperm_live.batches(rng, simulate_cached(sperm_live.simulate_live_example, images)),
+        loss=detection_loss,
+        steps=36_000,
+        images=14_500,
+        earlier="sperm-detector-2",
     ),
     "sperm-tail": Recipe(
         layers=lambda: UNet(widths=(16, 40, 64), depths=(1, 1, 3), output_level=0, outputs=12, inputs=4),

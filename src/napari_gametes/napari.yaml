@@ -69,7 +69,10 @@ contributions:
       # For a TIFF that is worth it, since napari's own reader loses its scale and channels.
       filename_patterns: [
         "*.tif", "*.tiff", "*.btf", "*.tf2", "*.tf8", "*.stk", "*.lsm",
-        "*.mp4", "*.m4v", "*.avi", "*.mov", "*.mkv",
+        "*.mp4", "*.m4v", "*.mov", "*.qt", "*.3gp", "*.3g2", "*.mj2", "*.f4v", "*.avi", "*.divx", "*.mkv", "*.webm",
+        "*.wmv", "*.asf", "*.ts", "*.mts", "*.m2ts", "*.m2t", "*.mpg", "*.mpeg", "*.m2v", "*.vob", "*.mod", "*.flv",
+        "*.ogv", "*.mxf", "*.nut", "*.ivf", "*.y4m", "*.cine", "*.ser", "*.rm", "*.rmvb", "*.wtv", "*.mjpeg",
+        "*.mjpg", "*.h264", "*.264", "*.h265", "*.265", "*.hevc",
         "*.nd2", "*.czi", "*.lif"
       ]
   writers:

@@ -72,7 +72,7 @@ def test_an_evaluation_counts_detections_even_if_a_class_is_absent():
     confusion = Confusion.from_predictions(np.array(["positive"] * 3), np.array(["positive", "positive", "negative"]))
     evaluation = Evaluation(confusion, is_detection=True)
     assert (evaluation.tp, evaluation.tn, evaluation.fp, evaluation.fn, evaluation.errors) == (2, 0, 0, 1, 1)
-    assert str(evaluation) == "TP 2, TN 0, FP 0, FN 1; precision 1.000, recall 0.667"
+    assert str(evaluation) == "TP 2, TN 0, FP 0, FN 1; precision 1.000, recall 0.667, success rate 0.667"
     assert repr(evaluation) == "<Evaluation: 2 of 3 correct>"
     assert evaluation != Evaluation(confusion) and not hasattr(Evaluation(confusion), "tp")
 

@@ -141,3 +141,11 @@ def test_rois_include_the_last_edit_and_are_replaced_only_after_confirmation(
         answers.append(answer)
         widget.export_rois(tmp_path)
         assert [roi.name for roi in roifile.roiread(tmp_path / "a.tif.RoiSet.zip")] == names
+
+
+def test_an_optional_whole_number_shows_a_word_while_it_is_unset(open_widget):
+    form = open_widget("Sperm motility").form
+    for name in ("smoothing_frames", "channel"):
+        assert form.value(name) is None and form.fields[name].native.text() == "automatic"
+        form.set_value(name, 5)
+        assert repr(form.value(name)) == "5" and form.fields[name].native.text() == "5"

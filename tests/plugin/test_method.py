@@ -26,12 +26,12 @@ def test_as_published_shows_the_papers_settings_and_default_restores_the_users(o
     assert "rarely change a result" in shown_text(widget)
     fields["search"].value = "ring"
     fields["as_published"].native.setCurrentText("as published")
-    assert widget.form.settings() == OocyteSettings(as_published=True)
-    assert fields["search"].value == "curvature" and not fields["search"].enabled
+    assert widget.form.settings() == OocyteSettings(as_published=True, search="ring")
+    assert fields["segmentation"].value == "paper" and not fields["segmentation"].enabled
     assert "rarely change a result" not in shown_text(widget)
     assert all(fields[name].enabled for name in ("cosine_threshold", "hog_block", "pca_dimension"))
     fields["as_published"].native.setCurrentText("default")
-    assert widget.form.settings() == OocyteSettings(search="ring")
+    assert widget.form.settings() == OocyteSettings(search="ring") and fields["segmentation"].value == "auto"
 
 
 def test_oocytes_as_published_warn_in_the_panel_and_the_default_comes_back(viewer, open_widget, press, oocyte):
@@ -41,7 +41,7 @@ def test_oocytes_as_published_warn_in_the_panel_and_the_default_comes_back(viewe
         widget.form.fields["as_published"].value = is_published
         press(widget, widget.run_button)
         assert "1 with a polar body" in widget.panel.summary.text()
-        assert ("at chance" in widget.panel.summary.text()) == is_published
+        assert ("simulated cells only" in widget.panel.summary.text()) == is_published
         assert widget.review.analysis.model.use_network != is_published
 
 

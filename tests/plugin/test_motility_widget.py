@@ -9,7 +9,7 @@ from helpers import live_video, read, save, save_live, small_field
 from qtpy.QtCore import Qt
 
 from napari_gametes import open_frames, to_layers, track_sperm, track_sperm_files
-from napari_gametes.sperm.tracking.kinematics import MOTILITY_COLOURS
+from napari_gametes.sperm.tracking.grades import GRADE_COLOURS
 from napari_gametes.vision.palette import rgb
 
 
@@ -37,14 +37,14 @@ def test_the_sample_is_tracked_corrected_saved_and_opened(viewer, open_widget, p
     press(widget, widget.run_button)
     panel = widget.panel
     assert "% progressive" in panel.figures.text() and "at 60 frames a second" in panel.figures.text()
-    assert {rgb(MOTILITY_COLOURS[name]) for name in ("progressive", "immotile")} <= visible_colours(viewer)
+    assert {rgb(GRADE_COLOURS[name]) for name in ("rapid", "immotile")} <= visible_colours(viewer)
 
     widget.form.set_value("chamber_depth", 20)
     line = panel.speeds.lines["progressive_vcl"]
     line.setValue(line.bounds()[1])
     line.sigPositionChangeFinished.emit(line)
     assert " 0.0% progressive" in panel.figures.text() and "million/mL" in panel.figures.text()
-    assert rgb(MOTILITY_COLOURS["progressive"]) not in visible_colours(viewer) and not widget.stale.label.isVisible()
+    assert rgb(GRADE_COLOURS["rapid"]) not in visible_colours(viewer) and not widget.stale.label.isVisible()
     assert widget.protocols.binding.protocol.settings.progressive_vcl > 100
 
     table = panel.result.table

@@ -81,13 +81,13 @@ def test_a_typed_dilution_stays_with_its_videos(viewer, open_widget, open_folder
     widget.form.set_value("dilution", 50)
     if is_tracked_first:
         press(widget, widget.run_button)
-        assert "(dilution 50)" in widget.panel.figures.text()
+        assert "dilution 50)" in widget.panel.figures.text()
     open_folder(widget, tmp_path / "B")
     press(widget, widget.run_button)
-    assert widget.panel.figures.text().startswith("B: ") and "(dilution 1)" in widget.panel.figures.text()
+    assert widget.panel.figures.text().startswith("B: ") and "dilution 1)" in widget.panel.figures.text()
     if is_tracked_first:
         widget.image.value = first
-        assert "(dilution 50)" in widget.panel.figures.text() and widget.form.value("dilution") == 50
+        assert "dilution 50)" in widget.panel.figures.text() and widget.form.value("dilution") == 50
 
 
 def test_a_dilution_is_kept_when_the_same_videos_are_reopened(open_widget, open_folder, press, tmp_path):

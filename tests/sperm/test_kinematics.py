@@ -72,3 +72,13 @@ def test_speeds_do_not_depend_on_the_length_of_the_video():
     short, long = circling(1), circling(8)
     assert len(long) == 1 and long.frames[0] == 400
     assert long.vsl_um_s[0] == pytest.approx(40 * np.sqrt(2), rel=0.01) == short.vsl_um_s[0]
+
+
+@pytest.mark.parametrize("frames", [4, 5])
+def test_the_smoothing_can_be_a_moving_mean(frames):
+    path = swimmer(60, 60, beat=13) + 50
+    means = np.lib.stride_tricks.sliding_window_view(path, frames, axis=0).mean(axis=-1)
+    vap = np.linalg.norm(np.diff(means, axis=0), axis=1).mean() * 60
+    assert motility_of([(0, path)], 60, smoothing_frames=frames).table.vap_um_s[0] == pytest.approx(vap, rel=0.03)
+    straight = motility_of([(0, swimmer(60, 60, swing=0, heading=1) + 50)], 60, smoothing_frames=frames)
+    assert straight.table.alh_um[0] == pytest.approx(0, abs=0.01)

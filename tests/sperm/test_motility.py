@@ -8,7 +8,6 @@ from helpers import motility_of, swimmer
 
 from napari_gametes import GametesError
 from napari_gametes.learning.evaluation import wilson_interval
-from napari_gametes.sperm.tracking.corrections import cut_correction, join_correction, label_correction
 from napari_gametes.sperm.tracking.summary import SampleMotility
 from napari_gametes.study.groups.dilution import Dilution
 
@@ -27,15 +26,15 @@ def swimmers(count, frames=RATE, **stroke):
 
 
 def test_classes_percentages_and_concentration():
-    paths = still(5) + swimmers(3) + [(0, swimmer(RATE, RATE, speed=5) + 200)] + still(6)[-1:]
+    paths = still(5) + swimmers(3) + [(0, swimmer(RATE, RATE, speed=3) + 200)] + still(6)[-1:]
     result = motility_of(paths, RATE, chamber_depth=20, dilution=10, chamber_factor=1.3)
     assert result.table.motility.value_counts().to_dict() == {"immotile": 6, "progressive": 3, "non-progressive": 1}
     row = result.summary
     assert (row["percent_motile"], row["percent_progressive"]) == pytest.approx((40, 30))
     assert (row["ci_low_motile"], row["ci_high_motile"]) == pytest.approx((16.8, 68.7), abs=0.1)
     assert row["concentration_million_ml"] == pytest.approx(10 / (0.04 * 0.04 * 0.002) / 1e6 * 10 * 1.3)  # cm
-    assert row["vsl_um_s_mean"] == pytest.approx((3 * 60 + 5) / 4, rel=0.03)
-    assert "LIN 0.25 (our own default" in row["cut_offs"] and row["frame_rate_hz"] == pytest.approx(50)
+    assert row["vsl_um_s_mean"] == pytest.approx((3 * 60 + 3) / 4, rel=0.03)
+    assert row["cut_offs"].startswith("WHO") and row["under_200"] and row["frame_rate_hz"] == pytest.approx(50)
     assert result.note == ""
 
 
@@ -52,7 +51,103 @@ def test_classes_percentages_and_concentration():
 def test_each_cut_off_has_an_effect(cut_off, expected):
     result = motility_of(swimmers(1) + still(3), RATE, **cut_off)
     assert result.table.motility.tolist() == [expected] + ["immotile"] * 3
-    assert "our own" not in result.summary["cut_offs"]
+    assert "WHO" not in result.summary["cut_offs"]
+
+
+@pytest.mark.parametrize("swing", [0, 1, 4])
+@pytest.mark.parametrize(("speed", "grade"), [(8, "slow"), (23, "slow"), (27, "rapid")])
+def test_grades_follow_the_forward_speed_however_the_head_swings(speed, swing, grade):
+    path = swimmer(RATE, RATE, speed, swing, beat=9.3) + 100
+    result = motility_of([(0, path), *still(3)], RATE, activity=[0, -1, -1, -1], heading=0)
+    assert (result.table.grade[0], result.table.motility[0]) == (grade, "progressive")
+    assert result.summary[f"percent_{grade}"] == pytest.approx(25) and result.summary["percent_immotile"] == 75
+
+
+@pytest.mark.parametrize("frames", [20, 50])
+def test_a_head_that_swings_on_the_spot_does_not_progress(frames):
+    path = swimmer(frames, RATE, speed=0, swing=4, beat=8.8) + 100
+    assert motility_of([(0, path), *still(3)], RATE).table.grade[0] == "non-progressive"
+
+
+def test_a_still_head_is_non_progressive_if_its_tail_beats():
+    result = motility_of(swimmers(1) + still(4), RATE, activity=[1, 0.8, 0.1, -1, -1])
+    assert result.table.grade.tolist() == ["rapid", "non-progressive", "immotile", "immotile", "immotile"]
+    assert result.summary["vsl_um_s_mean"] == pytest.approx(60, rel=0.03)
+
+
+def test_a_limp_head_that_is_pushed_about_is_immotile():
+    ((_, pushed),) = swimmers(1, speed=0, swing=3)
+    assert motility_of([(0, pushed), *still(3)], RATE, activity=-1).table.grade[0] == "immotile"
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("flow", ["spreading", "by depth", "whirling"])
+def test_an_uneven_current_carries_dead_cells_and_is_taken_off_swimmers(flow, seed):
+    rng = np.random.default_rng(seed)
+    starts = np.vstack([(120, 120), rng.uniform(60, 350, (60, 2))])
+    velocities = {
+        "spreading": (starts - 205) / 5,
+        "by depth": np.column_stack([np.zeros(61), np.append(25, rng.uniform(10, 40, 60))]),
+        "whirling": (starts - 205)[:, ::-1] * (0.2, -0.2),
+    }[flow]
+    paths = starts[:, None] + velocities[:, None] * np.arange(RATE)[:, None] / RATE
+    paths[0] += swimmer(RATE, RATE, speed=40, heading=np.pi / 2)
+    headings = np.append(np.pi / 2, rng.uniform(0, 2 * np.pi, 60))
+    table = motility_of([(0, path) for path in paths], RATE, activity=[1] + [-1] * 60, heading=headings).table
+    assert table.progress_um_s[0] == pytest.approx(40, abs=8)
+    assert (table.grade[1:] != "immotile").sum() <= 1
+
+
+def test_swimmers_that_happen_to_go_one_way_are_no_current():
+    paths = [(0, swimmer(RATE, RATE, speed=40, swing=0) + (40 + 30 * place, 40)) for place in range(4)]
+    assert motility_of(paths, RATE, activity=-0.2, heading=0).summary["percent_rapid"] == 100
+
+
+@pytest.mark.parametrize(("on_the_glass", "grade"), [(0, "rapid"), (4, "immotile")])
+def test_a_cell_that_the_stage_follows_swims_unless_others_stick_to_the_glass(on_the_glass, grade):
+    paths = [(0, np.full((RATE, 2), 200.0)), *still(6, current=(0, -35))]
+    paths += [(0, path + (60, 0)) for _, path in still(on_the_glass)]
+    headings = [0] + [np.pi / 2] * (6 + on_the_glass)
+    assert motility_of(paths, RATE, activity=-0.2, heading=headings).table.grade[0] == grade
+
+
+def test_hyperactivation_needs_cut_offs_and_all_of_them():
+    paths = [(0, swimmer(RATE, RATE, 20, swing=6) + 50), (0, swimmer(RATE, RATE, 200, swing=2) + 100), *still(3)]
+    unset = motility_of(paths, RATE)
+    assert unset.table.hyperactivated.isna().all() and np.isnan(unset.summary["percent_hyperactivated"])
+    result = motility_of(paths, RATE, hyperactivated_vcl=150, hyperactivated_lin=0.5, hyperactivated_alh=7)
+    assert result.table.hyperactivated.tolist() == [True, False, False, False, False]
+    assert result.summary["percent_hyperactivated"] == pytest.approx(20)
+
+
+def field_of(seed, motile, count=30):
+    starts = np.random.default_rng(seed).uniform(30, 340, (count, 2))
+    paths = [start + swimmer(RATE, RATE, speed=40) * (place < motile) for place, start in enumerate(starts)]
+    return motility_of(
+        [(0, path) for path in paths], RATE, activity=np.sign(motile - 0.5 - np.arange(count)), chamber_depth=20
+    )
+
+
+def test_fields_that_disagree_are_flagged_and_widen_the_intervals():
+    even = SampleMotility("a", [field_of(0, 15), field_of(1, 18)]).row
+    assert not even["fields_disagree"] and "disagree" not in even["note"]
+    per_cell = even["concentration_million_ml"] / 60
+    assert (even["ci_low_concentration"], even["ci_high_concentration"]) == pytest.approx(
+        (45.79 * per_cell, 77.23 * per_cell), rel=0.001
+    )
+    uneven = SampleMotility("a", [field_of(0, 27), field_of(1, 6)]).row
+    assert uneven["fields_disagree"] and "20 to 90% motile" in uneven["note"]
+    assert uneven["percent_motile"] == pytest.approx(even["percent_motile"]) and uneven["ci_low_motile"] < 20
+    unmixed = SampleMotility("a", [field_of(0, 5, count=10), field_of(1, 25, count=50)]).row
+    assert (
+        "counts disagree" in unmixed["note"] and unmixed["ci_high_concentration"] > 1.5 * even["ci_high_concentration"]
+    )
+
+
+def test_a_later_clip_of_the_same_field_is_known_by_its_still_cells():
+    first = field_of(0, 20)
+    later = [(0, each.track.centres + (50 * np.sign(np.ptp(each.track.centres[:, 1])), 0)) for each in first.sperm]
+    assert SampleMotility("a", [first, motility_of(later, RATE, chamber_depth=20)]).row["videos"] == 1
 
 
 def test_broken_tracks_and_passing_cells_count_as_those_in_view():
@@ -107,7 +202,7 @@ def test_swimmers_that_look_like_debris_show_that_still_heads_are_missed():
     assert np.isnan(result.summary["percent_motile"]) and "still ones are being missed" in result.note
 
     for is_sperm, expected in ((True, 8 / 20), (False, 8 / 14)):
-        checked = [label_correction("", each, is_sperm) for each in result.tracks_with_labels if not each.is_sperm]
+        checked = [result.editor.label(each, is_sperm) for each in result.tracks_with_labels if not each.is_sperm]
         assert replace(result, corrections=checked).summary["percent_motile"] == pytest.approx(100 * expected)
 
     no_debris = motility_of(paths, RATE, head_logit=half_mistaken + [5] * 12)
@@ -116,7 +211,7 @@ def test_swimmers_that_look_like_debris_show_that_still_heads_are_missed():
     assert none_mistaken.summary["percent_motile"] == pytest.approx(100 * 8 / 14)
 
 
-SPEEDS = {"vcl_um_s", "vsl_um_s", "vap_um_s", "motility"}
+SPEEDS = {"vcl_um_s", "vsl_um_s", "vap_um_s", "progress_um_s", "motility", "grade"}
 RATIOS = {"lin", "str", "wob"}
 
 
@@ -127,7 +222,15 @@ RATIOS = {"lin", "str", "wob"}
         (50, {"pixel_size": 50}, SPEEDS | {"alh_um"}, "a head 500 µm long", False),
         (None, {}, SPEEDS | {"alh_um", "bcf_hz"}, "frame rate is missing", True),
         (30, {}, {"alh_um", "bcf_hz"}, "No ALH or BCF: 30 frames", True),
-        (10, {}, SPEEDS | RATIOS | {"alh_um", "bcf_hz"}, "slow motion", True),
+        (15, {}, {"vcl_um_s", "lin", "wob", "alh_um", "bcf_hz"}, "No VCL, LIN, WOB, ALH or BCF: 15 frames", True),
+        (
+            15,
+            {"grading": "cut-offs"},
+            SPEEDS - {"vsl_um_s", "vap_um_s", "progress_um_s"} | {"lin", "wob", "alh_um", "bcf_hz"},
+            "your cut-offs",
+            True,
+        ),
+        (8, {}, SPEEDS | RATIOS | {"alh_um", "bcf_hz"}, "slow motion", True),
         (200, {}, SPEEDS | RATIOS | {"alh_um", "bcf_hz"}, "too short", True),
         (10, {"frame_rate": 50}, set(), "not the file's own 10", True),
         (30, {"frame_rate": 50, "prefer_own_frame_rate": True}, {"alh_um", "bcf_hz"}, "30 frames", True),
@@ -137,7 +240,7 @@ RATIOS = {"lin", "str", "wob"}
 def test_unknown_values_are_left_out_and_explained(rate, settings, missing, words, has_concentration):
     result = motility_of(swimmers(1) + still(3), rate, chamber_depth=20, **settings)
     first = result.table.iloc[0]
-    assert set(first.index[first.isna()]) == missing and words in result.note
+    assert set(first.index[first.isna()]) == missing | {"hyperactivated"} and words in result.note
     assert np.isnan(result.summary["percent_motile"]) == ("motility" in missing)
     assert np.isfinite(result.summary["concentration_million_ml"]) == has_concentration
     assert len(result.tracks) == 4 * RATE
@@ -153,8 +256,8 @@ def test_a_crowded_video_leaves_its_sample_without_results():
 
 def test_a_sample_pools_its_videos_and_counts_a_copy_once():
     dead, live = (motility_of(paths, RATE, chamber_depth=20) for paths in (still(6), swimmers(2)))
-    row = SampleMotility("a", [dead, live, live]).row
-    assert (row["videos"], row["percent_motile"]) == (2, 25) and "copies" in row["note"]
+    row = SampleMotility("a", [dead, live, replace(live)]).row
+    assert (row["videos"], row["percent_motile"]) == pytest.approx((2, 25)) and "the same field" in row["note"]
     assert row["concentration_million_ml"] == pytest.approx(4 / 3.2)
 
 
@@ -177,6 +280,7 @@ def test_swapped_tracks_are_cut_and_joined_and_an_object_is_rejected_or_accepted
     first, second = first - first[25] + 100, second - second[25] + (103, 100)
     swapped = [(0, np.vstack([first[:25], second[25:]])), (0, np.vstack([second[:25], first[25:]]))]
     history = []
+    editor = motility_of(swapped, RATE).editor
 
     def tracks_after(*corrections):
         history.extend(corrections)
@@ -186,12 +290,12 @@ def test_swapped_tracks_are_cut_and_joined_and_an_object_is_rejected_or_accepted
 
     tracks = tracks_after()
     with pytest.raises(GametesError, match="both in frame 0"):
-        join_correction("a", tracks[1], tracks[2])
+        editor.join(tracks[1], tracks[2])
     with pytest.raises(GametesError, match="runs from frame 0 to 49"):
-        cut_correction("a", tracks[1], 0)
-    tracks = tracks_after(cut_correction("a", tracks[1], 25), cut_correction("a", tracks[2], 25))
-    tracks = tracks_after(join_correction("a", tracks[8], tracks[1]), join_correction("a", tracks[2], tracks[7]))
+        editor.cut(tracks[1], 0)
+    tracks = tracks_after(editor.cut(tracks[1], 25), editor.cut(tracks[2], 25))
+    tracks = tracks_after(editor.join(tracks[8], tracks[1]), editor.join(tracks[2], tracks[7]))
     np.testing.assert_allclose([tracks[1].track.centres, tracks[2].track.centres], [first, second])
-    tracks = tracks_after(label_correction("a", tracks[3], False), label_correction("a", tracks[6], True))
+    tracks = tracks_after(editor.label(tracks[3], False), editor.label(tracks[6], True))
     assert [number for number, each in tracks.items() if each.is_sperm] == [1, 2, 4, 5, 6]
     assert len(motility_of(still(1), RATE, corrections=history[:4]).unplaced) == 4

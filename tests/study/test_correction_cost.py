@@ -48,7 +48,7 @@ def test_the_cost_of_rejecting_a_track_or_undoing_that_is_constant(calls_per_act
     track = review.results.videos[0].sperm[0]
 
     def reject():
-        review.correct([track_corrections.label_correction("a.tif", track, False)])
+        review.correct([review.results.videos[0].editor.label(track, False)])
         review.summaries()
 
     def undo():

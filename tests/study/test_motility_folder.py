@@ -8,7 +8,6 @@ from helpers import live_video, open_review, read, save, save_live, small_field,
 
 from napari_gametes import GametesError, SpermSettings, analyze_files, track_sperm, track_sperm_files
 from napari_gametes.sperm.tracking import workflow
-from napari_gametes.sperm.tracking.corrections import cut_correction, join_correction, label_correction
 
 
 def test_a_study_with_groups_limits_stills_and_a_broken_file(gametes, tmp_path, monkeypatch):
@@ -25,7 +24,7 @@ def test_a_study_with_groups_limits_stills_and_a_broken_file(gametes, tmp_path, 
     assert status == 1 and read(out, "errors").file.tolist() == ["B/2.mp4"]
     for words in (
         "at 50 frames a second",
-        "motile from VCL 10",
+        "WHO grades",
         "passed over: 'B/field.png'",
         "percent_normal, scored",
     ):
@@ -73,12 +72,12 @@ def test_corrections_survive_saving_renaming_and_replacing_the_video(tmp_path):
     automatic = read(out, "motility")
     review = open_review(out)
     first, second, third = [each for each in review.results.videos[0].sperm if len(each.track) == 25][:3]
-    review.correct([label_correction("a.tif", first, False)])
+    review.correct([review.results.videos[0].editor.label(first, False)])
     for sperm_track in (second, third):
-        review.correct([cut_correction("a.tif", sperm_track, 12)])
+        review.correct([review.results.videos[0].editor.cut(sperm_track, 12)])
     start, _, end, _ = [each for each in review.results.videos[0].sperm if each.is_redrawn]
-    review.correct([join_correction("a.tif", start, end)])
-    review.correct([label_correction("a.tif", review.results.videos[0].sperm[-1], False)])
+    review.correct([review.results.videos[0].editor.join(start, end)])
+    review.correct([review.results.videos[0].editor.label(review.results.videos[0].sperm[-1], False)])
     review.undo()
     review.save(out)
     corrected = read(out, "motility").set_index("track")

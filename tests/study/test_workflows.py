@@ -21,7 +21,6 @@ from napari_gametes.analyses import WORKFLOWS
 from napari_gametes.core.cells import REJECTED
 from napari_gametes.core.errors import InputError, OtherResultsError, WriteError
 from napari_gametes.oocyte.simulate.still import oocyte_image
-from napari_gametes.sperm.tracking.corrections import label_correction
 
 
 @cache
@@ -35,7 +34,7 @@ def reject_a_cell(results):
 
 def reject_a_track(results):
     video = results.videos[0]
-    return [label_correction(video.source.name, video.sperm[0], False)]
+    return [video.editor.label(video.sperm[0], False)]
 
 
 @dataclass(frozen=True)

@@ -95,7 +95,7 @@ def varied_sperm_field(seed: int, optics: Optics | None = None, side: float = _F
         debris=int(area * log_uniform(rng, 0.7, 28)),
         unevenness=rng.uniform(0, 0.2),
         look=look,
-        camera=_random_camera(rng, look),
+        camera=random_camera(rng, look),
         clutter=replace(clutter, beads=int(area * clutter.beads), lumps=int(area * _random_lump_count(seed, optics))),
     )
     if rng.random() < 0.05:
@@ -137,7 +137,7 @@ def _varied_look(rng: Rng, optics: Optics) -> Look:
     return look
 
 
-def _random_camera(rng: Rng, look: Look) -> Camera:
+def random_camera(rng: Rng, look: Look) -> Camera:
     """Generate a camera whose noise and blur do not hide the cells of a look."""
     camera = Camera.random(rng)
     strength = 1.0 if look.emitting else max(abs(look.contrast), 0.2)
@@ -194,7 +194,7 @@ def whole_sperm_field(seed: int) -> SpermField:
 
 def _whole_cell_camera(rng: Rng, look: Look) -> Camera:
     """Generate a camera that usually shows the tails. Reducing an image of large heads sharpens it and lowers noise."""
-    camera = _random_camera(rng, look)
+    camera = random_camera(rng, look)
     if rng.random() < _ANY_CAMERA_CHANCE:
         return camera
     noise = min(camera.noise, max(abs(look.tail_contrast), 0.04) * log_uniform(rng, 0.02, 0.15))

@@ -88,7 +88,7 @@ def track(
     inputs: options.Inputs,
     out: options.Out,
     frame_rate: Annotated[
-        float | None, Option(metavar="HZ", help="The camera's frames per second; by default read from each file.")
+        float | None, Option(metavar="HZ", help="The stored frames per second; by default read from each file.")
     ] = None,
     pixel_size: options.PixelSize = None,
     chamber_depth: Annotated[float | None, Option(metavar="UM", help="Needed to calculate the concentration.")] = None,
@@ -96,6 +96,8 @@ def track(
     chamber_factor: Annotated[
         float | None, Option(metavar="X", help="The correction factor of a capillary chamber; by default 1.")
     ] = None,
+    start: Annotated[float | None, Option(metavar="S", help="Analyse each video from this time on.")] = None,
+    end: Annotated[float | None, Option(metavar="S", help="Analyse each video up to this time.")] = None,
     finder: FinderFile = None,
     protocol: options.Protocol = None,
     objective: options.Objective = None,
@@ -111,7 +113,7 @@ def track(
     scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Measure motility and concentration in videos. The cut-offs are settings."""
+    """Measure motility and concentration in videos. The grades are the WHO's, unless the settings give cut-offs."""
     from napari_gametes.cli import console
 
     chosen = console.settings_from(
@@ -122,6 +124,8 @@ def track(
         chamber_depth=chamber_depth,
         dilution=dilution,
         chamber_factor=chamber_factor,
+        start_s=start,
+        end_s=end,
         sample_by=sample_by,
         region=region,
         limits=limits,

@@ -31,7 +31,12 @@ def _add_as_published(values: dict[str, Any]) -> dict[str, Any]:
     return {"as_published": False} | values
 
 
-SETTINGS_FORMAT = Format("settings", SettingsError, (_add_as_published,))
+def _keep_cut_offs(values: dict[str, Any]) -> dict[str, Any]:
+    """Migrate version 2 to 3. Version 2 graded motility by cut-offs, so a file that lists them keeps them."""
+    return {"grading": "cut-offs"} | values if "motile_vcl" in values else values
+
+
+SETTINGS_FORMAT = Format("settings", SettingsError, (_add_as_published, _keep_cut_offs))
 
 
 def setting(default: Any, title: str, description: str, group: Group = "main", **limits: Any) -> Any:

@@ -21,14 +21,18 @@ _MAX_NAME_BYTES = 255
 
 PLAIN_IMAGES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp")
 TIFFS = (".tif", ".tiff", ".btf", ".tf2", ".tf8", ".stk", ".lsm")
-VIDEOS = (".mp4", ".m4v", ".avi", ".mov", ".mkv")
+VIDEOS = (
+    *(".mp4", ".m4v", ".mov", ".qt", ".3gp", ".3g2", ".mj2", ".f4v", ".avi", ".divx", ".mkv", ".webm", ".wmv", ".asf"),
+    *(".ts", ".mts", ".m2ts", ".m2t", ".mpg", ".mpeg", ".m2v", ".vob", ".mod", ".flv", ".ogv", ".mxf", ".nut", ".ivf"),
+    *(".y4m", ".cine", ".ser", ".rm", ".rmvb", ".wtv", ".mjpeg", ".mjpg", ".h264", ".264", ".h265", ".265", ".hevc"),
+)
 VENDOR_FORMATS = (".nd2", ".czi", ".lif")
 READABLE = PLAIN_IMAGES + TIFFS + VIDEOS + VENDOR_FORMATS
 # Unsupported images and videos. A run lists each of them among its errors, so that none is silently skipped.
 OTHER_FORMATS = (
     *(".avif", ".gif", ".heic", ".heif", ".j2k", ".jp2", ".jxl", ".pgm", ".ppm", ".psd", ".tga", ".webp"),
     *(".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf"),
-    *(".3gp", ".asf", ".flv", ".m2ts", ".mpeg", ".mpg", ".mts", ".webm", ".wmv"),
+    *(".apng", ".braw", ".cih", ".cxd", ".dcimg", ".mraw", ".r3d", ".seq", ".yuv"),
     *(".dcm", ".dv", ".ims", ".lof", ".mrxs", ".ndpi", ".oib", ".oir", ".scn", ".svs", ".vsi", ".zvi"),
 )
 
@@ -138,7 +142,8 @@ def find_sources(inputs: Sequence[str | Path], sample_by: str = "folder") -> lis
         if path in kept:
             sources.append(Source(path, printable(name), printable(_sample_of_entry(path, name, sample_by))))
     if not any(source.path.suffix.lower() in READABLE or source.path in distinct_inputs for source in sources):
-        raise InputError(f"No images in {', '.join(map(str, inputs))}. These are read: {' '.join(READABLE)}")
+        suffixes = " ".join(PLAIN_IMAGES + TIFFS + VENDOR_FORMATS)
+        raise InputError(f"No images in {', '.join(map(str, inputs))}. These are read: {suffixes}, and videos.")
     _check_distinct(sources, sample_by)
     return sorted(sources, key=lambda source: natural_order(source.sample))
 

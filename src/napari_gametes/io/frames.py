@@ -45,6 +45,8 @@ class Frames:
         Width divided by height of the first frame's stored pixels. Each `Picture` has its own.
     series_count : int
         The number of time series, if the file names its axes.
+    numbers : sequence of float
+        For a folder, the number in each file's name. A gap means dropped frames. Empty if they are not numbered.
     """
 
     count: int
@@ -60,6 +62,7 @@ class Frames:
     read_picture: Callable[[Sequence[int]], Picture] | None = None
     pixel_aspect: float = 1.0
     series_count: int = 0
+    numbers: Sequence[float] = ()
 
     def __len__(self) -> int:
         """Return the number of frames."""

@@ -1,6 +1,7 @@
 """Open any supported file as frames. The viewer and batch runs both use this module, so they see the same pixels."""
 
 import os
+import re
 import stat
 import warnings
 from collections.abc import Iterator, Sequence
@@ -24,6 +25,8 @@ from napari_gametes.io.tiff import open_tiff
 from napari_gametes.io.vendor import open_vendor_file
 from napari_gametes.vision.arrays import Array, Floats
 
+_NUMBER = re.compile(r"(\d+(?:[.,]\d+)?)")
+_SECONDS_PER_UNIT = {"s": 1.0, "sec": 1.0, "ms": 1e-3, "msec": 1e-3, "us": 1e-6, "µs": 1e-6}
 _TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")  # the first bytes of TIFF and BigTIFF, in either byte order
 
 
@@ -33,7 +36,7 @@ def open_frames(path: str | Path, stack: str = "auto", channel: int | None = Non
     Parameters
     ----------
     path : str or Path
-        The file or folder. A folder's files are read in natural order, as the frames of a video.
+        The file or folder. A folder's files are read in the order of their numbers, as the frames of a video.
     stack : {"auto", "frames", "channels"}
         How to interpret the file's planes. "auto" follows the metadata, and rejects a short unnamed axis.
     channel : int, optional
@@ -105,6 +108,8 @@ def _open_folder(folder: Path, stack: str, channel: int | None) -> Frames:
     if len({path.parent for path in paths}) > 1:
         raise InputError(f"{folder} has images in several folders. Choose the folder that holds the sequence.")
 
+    paths, numbers, seconds_per_unit = _number_frames(paths)
+
     @contextmanager
     def open_file(frame: int) -> Iterator[Frames]:
         with open_frames(paths[frame], stack, channel) as file:
@@ -132,7 +137,28 @@ def _open_folder(folder: Path, stack: str, channel: int | None) -> Frames:
             is_video=True,
             read_picture=read_picture,
             pixel_aspect=first.pixel_aspect,
+            numbers=numbers,
+            times=[(number - numbers[0]) * seconds_per_unit for number in numbers] if seconds_per_unit else (),
         )
+
+
+def _number_frames(paths: list[Path]) -> tuple[list[Path], list[float], float | None]:
+    """Order a folder's files by the number in which their names differ, which may be a time such as 0.49.
+
+    Also return those numbers, if there are any, and the seconds in their unit, if the names give one.
+    """
+    names = [_NUMBER.split(path.stem) for path in paths]  # text and numbers in turn
+    if len({len(pieces) for pieces in names}) > 1:
+        return paths, [], None
+    differing = [place for place, pieces in enumerate(zip(*names, strict=True)) if len(set(pieces)) > 1]
+    if len(differing) != 1 or differing[0] % 2 == 0:
+        return paths, [], None
+    numbers = [float(pieces[differing[0]].replace(",", ".")) for pieces in names]
+    if len(set(numbers)) < len(numbers):  # such as 1.1 and 1.10, which are no decimals
+        return paths, [], None
+    unit = re.match(r"[ _]?([a-zµ]*)", names[0][differing[0] + 1].lower())
+    ordered = [path for _, path in sorted(zip(numbers, paths, strict=True))]
+    return ordered, sorted(numbers), _SECONDS_PER_UNIT.get(unit[1] if unit else "")
 
 
 def _open_bitmap(path: Path, channel: int | None) -> Frames:

@@ -2,7 +2,7 @@
 
 import os
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
@@ -27,6 +27,10 @@ from napari_gametes.vision.arrays import Array, Bytes
 
 _ENCODER_OPTIONS = {"crf": "20", "preset": "veryfast"}  # x264's quality and speed, set by hand
 _MAX_RATE_DENOMINATOR = 1001  # NTSC's rates, such as 30000 / 1001, stay exact
+_EXPORT_COMMENT = "Exported by napari-gametes"
+_CAPTURE_RATE_TAG = "com.android.capture.fps"
+_MIN_SLOW_MOTION_RATE = 100  # phones tag every video, and an ordinary one may fall short of its tag in dim light
+_MAX_PLAYBACK_RATE = 61
 _BYTE_BITS = 8
 _WORD_BYTES = 4  # the size of the identifiers and lengths at the start of AVI and Matroska files
 _AVI = b"RIFF"
@@ -34,7 +38,28 @@ _MATROSKA = b"\x1a\x45\xdf\xa3"
 
 
 # A file that is really a playlist must not make FFmpeg open other files or addresses.
-_CONTAINER_OPTIONS = {"format_whitelist": "mov,mp4,avi,matroska", "protocol_whitelist": "file"}
+_BARE_STREAMS = ("h264", "hevc", "m4v", "mjpeg", "jpeg_pipe")  # they have no times, and FFmpeg makes some up
+_CONTAINERS = [
+    "mov",
+    "avi",
+    "matroska",
+    "mpegts",
+    "mpeg",
+    "mpegvideo",
+    "asf",
+    "flv",
+    "ogg",
+    "mxf",
+    "nut",
+    "ivf",
+    "yuv4mpegpipe",
+    "cine",
+    "ser",
+    "rm",
+    "wtv",
+    "dv",
+]
+_CONTAINER_OPTIONS = {"format_whitelist": ",".join([*_CONTAINERS, *_BARE_STREAMS]), "protocol_whitelist": "file"}
 _PREDICTED = (PictureType.P, PictureType.B)
 
 
@@ -47,7 +72,8 @@ def open_video(path: Path, channel: int | None, grey: bool) -> Frames:
         if stream.codec_context is None:
             raise damaged_file_error(path, "FFmpeg has no decoder for its video.")
         check_size(stream.codec_context.height, stream.codec_context.width)
-        rate = stream.average_rate or stream.guessed_rate
+        rate = None if container.format.name in _BARE_STREAMS else stream.average_rate or stream.guessed_rate
+        slowing = _slow_motion_factor(container.metadata, rate)
         stated_count = stream.frames
         aspect = stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1
         streams = sum(av.stream.Disposition.attached_pic not in each.disposition for each in container.streams.video)
@@ -56,13 +82,35 @@ def open_video(path: Path, channel: int | None, grey: bool) -> Frames:
     try:
         scene = _video_scene(decoder, path, channel, grey and channel is None)
         scene = replace(
-            scene, calibration=Calibration.from_proportions(float(aspect), 1), note=_video_note(decoder, streams)
+            scene,
+            calibration=Calibration.from_proportions(float(aspect), 1),
+            note=_video_note(decoder, streams),
+            times=[time / slowing for time in decoder.times] if rate else (),
         )
         frames = frames_from_scenes([scene], _truncation_message(path, decoder, stated_count))
     except BaseException:
         decoder.close()
         raise
-    return replace(frames, frame_rate=float(rate) if rate else None, is_video=True, close=decoder.close)
+    return replace(frames, frame_rate=float(rate) * slowing if rate else None, is_video=True, close=decoder.close)
+
+
+def _slow_motion_factor(tags: Mapping[str, str], playback_rate: Fraction | None) -> float:
+    """Return how many times slower than life a phone's video plays."""
+    try:
+        capture_rate = float(tags.get(_CAPTURE_RATE_TAG, 0))
+    except ValueError:
+        return 1.0
+    is_slowed = playback_rate and playback_rate < _MAX_PLAYBACK_RATE and _MIN_SLOW_MOTION_RATE <= capture_rate < np.inf
+    return capture_rate / float(playback_rate) if playback_rate and is_slowed else 1.0
+
+
+def is_export(path: Path) -> bool:
+    """Return whether `write_video` wrote a file."""
+    with suppress(Exception):  # tracking the file fails likewise, and lists the cause in errors.csv
+        if path.is_file():
+            with _open_container(path) as container:
+                return bool(container.metadata.get("comment") == _EXPORT_COMMENT)
+    return False
 
 
 def write_video(path: Path, frames: Iterable[Bytes], rate: float) -> None:
@@ -72,6 +120,7 @@ def write_video(path: Path, frames: Iterable[Bytes], rate: float) -> None:
     """
     exact_rate = Fraction(rate).limit_denominator(_MAX_RATE_DENOMINATOR)
     with atomic(path) as temporary, av.open(str(temporary), "w", format="mp4") as container:
+        container.metadata["comment"] = _EXPORT_COMMENT
         stream: Any = container.add_stream("libx264", exact_rate, dict(_ENCODER_OPTIONS))
         for index, frame in enumerate(frames):
             height, width = frame.shape[:2]
@@ -130,6 +179,7 @@ class _VideoDecoder:
             stream = container.streams.video[0]
             time_base = stream.time_base
             has_time_stamps = container.format.name != "avi"
+            is_bare = container.format.name in _BARE_STREAMS
             is_reordered = stream.codec_context.has_b_frames
             packets = [_packet_info(packet) for packet in _intact_packets(container)]
         self.packet_count = len(packets)
@@ -138,12 +188,12 @@ class _VideoDecoder:
         shown_at = sorted(packet.shown_at for packet in packets if not packet.is_discarded)
         first_time = self.frame(0).pts
         self.undecodable = 0
-        if first_time in shown_at and (has_time_stamps or not is_reordered):
+        if first_time in shown_at and not is_bare and (has_time_stamps or not is_reordered):
             self.undecodable = shown_at.index(first_time)
         shown_at = shown_at[self.undecodable :]
         self.times = [float((time - shown_at[0]) * time_base) for time in shown_at]
 
-        for number, packet in enumerate(packets[1:], start=1):
+        for number, packet in enumerate([] if is_bare else packets[1:], start=1):
             if packet.has_palette:
                 break  # later frames need this packet, which seeking past it would miss
             if not packet.is_key or packet.is_discarded or packet.shown_at <= shown_at[0]:
@@ -264,7 +314,7 @@ def _video_scene(decoder: _VideoDecoder, path: Path, channel: int | None, grey: 
                 raise InputError(f"The frames of {path.name} change size at frame {number}. Split the video there.")
         return pixels
 
-    return Scene(axes, read, orientation=_orientation(first), times=decoder.times)
+    return Scene(axes, read, orientation=_orientation(first))
 
 
 def _frame_pixels(frame: Any, grey: bool) -> Array:

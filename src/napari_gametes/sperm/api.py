@@ -214,7 +214,7 @@ def track_sperm(
     >>> from napari_gametes import track_sperm
     >>> from napari_gametes.samples import swimming_sperm
     >>> result = track_sperm(swimming_sperm()[:30], pixel_size=0.73, frame_rate=60)
-    >>> 0 < result.summary["percent_progressive"] < result.summary["percent_motile"] < 100
+    >>> 0 < result.summary["percent_rapid"] < result.summary["percent_motile"] < 100
     True
     """
     given = SpermSettings.given_or_default(settings).changed(

@@ -60,6 +60,8 @@ class Heads(Cells):
         The automatic findings, as named in `parts.names`. `parts.flagella` applies the user's drawings.
     tail_reaches : (heads,) float array
         The distance from the head's centre to the furthest point of the automatic trace, in pixels.
+    edge_distances : (heads,) float array
+        From the head's centre to the edge of the lit field, in pixels. NaN if the whole image is lit.
     midpiece_lengths, midpiece_widths : (heads,) float array
         In pixels.
     channel_names : (heads,) text array
@@ -83,6 +85,7 @@ class Heads(Cells):
     tail_forms: Texts = per_cell(dtype=object, unknown="")
     droplets: Texts = per_cell(dtype=object, unknown="")
     tail_reaches: Floats = per_cell(dtype=np.float64)
+    edge_distances: Floats = per_cell()
     midpiece_lengths: Floats = per_cell(dtype=np.float64)
     midpiece_widths: Floats = per_cell(dtype=np.float64)
     channel_names: Texts = per_cell(dtype=object, unknown="")

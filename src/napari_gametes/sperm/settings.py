@@ -10,6 +10,10 @@ from napari_gametes.sperm.stain.gate import Gate
 
 Fit = Literal["proportional", "paper"]
 
+CUT_OFFS = ("motile_vcl", "progressive_vcl", "progressive_lin", "progressive_vap", "progressive_str")
+HYPERACTIVATION = ("hyperactivated_vcl", "hyperactivated_lin", "hyperactivated_alh")
+TIME_RANGE = ("start_s", "end_s")
+
 
 class SpermSettings(Settings):
     """Settings of the sperm analysis, of training and of motility. Each field has a description."""
@@ -102,7 +106,8 @@ class SpermSettings(Settings):
     frame_rate: float | None = setting(
         None,
         "Frames a second",
-        "The camera's rate. If unset, it is read from the file. A slow-motion file states too low a rate.",
+        "The rate at which the frames were stored. If unset, it is read from the file. Repeated, dropped and interlaced"
+        " frames are allowed for.",
         "tracking",
         gt=0,
         le=10_000,
@@ -132,6 +137,24 @@ class SpermSettings(Settings):
         gt=0,
         le=10,
     )
+    start_s: float = setting(
+        0, "From (s)", "The time in each video at which the analysis starts.", "tracking", ge=0, le=100_000
+    )
+    end_s: float | None = setting(
+        None,
+        "To (s)",
+        "The time at which it ends. If unset, it goes on to the video's end.",
+        "tracking",
+        gt=0,
+        le=100_000,
+    )
+    grading: Literal["auto", "who", "cut-offs"] = setting(
+        "auto",
+        "Grading",
+        "who uses the WHO manual's four grades, and cut-offs the five cut-offs below. auto uses those once you have"
+        " changed one.",
+        "tracking",
+    )
     motile_vcl: float = setting(10, "Motile from VCL", "In µm/s. A slower cell is immotile.", "tracking", ge=0, le=1000)
     progressive_vcl: float = setting(
         25, "Progressive from VCL", "In µm/s. A progressive cell reaches all four cut-offs.", "tracking", ge=0, le=1000
@@ -143,12 +166,37 @@ class SpermSettings(Settings):
     progressive_str: float = setting(
         0, "Progressive from STR", "From 0 to 1. 0 disables this cut-off.", "tracking", ge=0, le=1
     )
+    smoothing_frames: int | None = setting(
+        None,
+        "Smoothing (frames)",
+        "The average path is a moving mean of this many frames. Published VAP, STR and ALH mostly assume 5. If unset,"
+        " it is smoothed over 0.4 s.",
+        "tracking",
+        gt=1,
+        le=200,
+    )
+    hyperactivated_vcl: float | None = setting(
+        None,
+        "Hyperactivated from VCL",
+        "In µm/s. A hyperactivated cell meets all three cut-offs, as far as they are set.",
+        "tracking",
+        gt=0,
+        le=1000,
+    )
+    hyperactivated_lin: float | None = setting(None, "Hyperactivated to LIN", "From 0 to 1.", "tracking", gt=0, le=1)
+    hyperactivated_alh: float | None = setting(None, "Hyperactivated from ALH", "In µm.", "tracking", gt=0, le=100)
     classes: tuple[str, ...] = classes_setting("normal", "non-normal", "debris")
 
     @property
     def takes_finder(self) -> bool:
         """Whether a taught finder can run under these settings."""
         return not self.crops and self.effective().segmentation != "paper"
+
+    @property
+    def uses_cut_offs(self) -> bool:
+        """Whether motility is graded by the `CUT_OFFS`, and not as the WHO manual does."""
+        is_changed = any(getattr(self, name) != SpermSettings.model_fields[name].default for name in CUT_OFFS)
+        return is_changed if self.grading == "auto" else self.grading == "cut-offs"
 
     def frame_rate_override(self, has_own: bool) -> float | None:
         """Return the `frame_rate` setting, or None if a video keeps the rate that its file states."""
@@ -163,4 +211,10 @@ class SpermSettings(Settings):
     def _check_crops_have_no_region(self) -> Self:
         if self.crops and self.region:
             raise ValueError("A crop always gets one row, so crops take no region")
+        return self
+
+    @model_validator(mode="after")
+    def _check_time_range(self) -> Self:
+        if self.end_s and self.end_s <= self.start_s:
+            raise ValueError(f"The time range ends at {self.end_s:g} s, which is not after its start")
         return self

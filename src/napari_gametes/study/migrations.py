@@ -124,8 +124,11 @@ def _steps_1_to_2(steps: list[Json]) -> list[Json]:
 
 
 def _protocol_1_to_2(protocol: Json) -> Json:
-    """Add a separate objective for videos. Version 1 had one objective for all workflows."""
-    return protocol | {"video_objective": protocol["objective"]}
+    """Add a separate objective for videos, and keep grading motility by cut-offs, which version 1 always did."""
+    settings = protocol["settings"]
+    if protocol["gamete"] == "sperm" and isinstance(settings, dict):
+        settings = settings | {"grading": "cut-offs"}
+    return protocol | {"video_objective": protocol["objective"], "settings": settings}
 
 
 PROTOCOL_FORMAT = Format("protocol", ProtocolError, (_protocol_1_to_2,))

@@ -1,12 +1,14 @@
 """Reduce a colour image to the two channels that hold nearly all of its detail, for any lamp and stain."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import cv2
 import numpy as np
 
 from napari_gametes.vision.arrays import Array, Floats
+from napari_gametes.vision.lit_field import LitField
 from napari_gametes.vision.pixels import luminance
 from napari_gametes.vision.pyramid import Pyramid
 
@@ -51,10 +53,22 @@ class Channels:
         hue = Pyramid(_mix_colours(pixels, weights))
         return cls(grey, (hue, grey) if strength > 1 else (grey, hue))
 
+    @cached_property
+    def lit_field(self) -> LitField:
+        """The part of the image that shows the sample."""
+        return LitField.find(self.grey.level(0))
+
     @property
     def shape(self) -> tuple[int, int]:
         """The image's height and width."""
         return self.grey.shape
+
+    def filled(self) -> "Channels":
+        """Return a copy in which the background goes on beyond the `lit_field`."""
+        if self.lit_field.is_whole:
+            return self
+        filled = {each: Pyramid(self.lit_field.fill(each.level(0))) for each in {self.grey, *self.strongest_first}}
+        return Channels(filled[self.grey], tuple(filled[each] for each in self.strongest_first))
 
     def negative(self) -> "Channels":
         """Return a copy with the networks' input inverted. Cells are still measured in the original image."""

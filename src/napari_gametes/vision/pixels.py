@@ -119,3 +119,10 @@ def _fill_missing_pixels(grey: Floats) -> Floats:
     for sigma in _FILL_SIGMAS:  # the nearest pixels win wherever there are enough of them
         filled = (blur(values, sigma) + _COARSER_WEIGHT * filled) / (blur(weights, sigma) + _COARSER_WEIGHT)
     return np.where(known, grey, filled)
+
+
+def interlaced_field(image: Array, first_row: int) -> Array:
+    """Return the field of a (height, width) image that has the rows from 0 or from 1, with the others interpolated."""
+    field = cv2.filter2D(image, -1, np.array([[0.5], [0], [0.5]]), borderType=cv2.BORDER_REFLECT_101)
+    field[first_row::2] = image[first_row::2]
+    return field

@@ -64,7 +64,8 @@ class Form(Generic[SettingsType]):
             return declared.default
         if _is_optional(declared) and self._is_unset(name):
             return None
-        return self.fields[name].value
+        value = self.fields[name].value
+        return round(value) if int in get_args(declared.annotation) else value
 
     def title(self, name: str) -> str:
         """Return a field's label."""
@@ -208,11 +209,12 @@ def _make_spin_box(field: FieldInfo, is_integer: bool, options: dict[str, Any]) 
     low = limits["ge"] if "ge" in limits else limits["gt"] + min_step
     high = limits["le"] if "le" in limits else limits["lt"] - min_step
 
-    if is_integer:
-        widget = SpinBox(**options)
+    if is_integer:  # magicgui's own box for integers cannot show a word in place of its minimum
+        widget = FloatSpinBox(step=1, **options) if _is_optional(field) else SpinBox(**options)
     else:
         is_fine = high <= 1 or decimals > _DECIMALS
         widget = FloatSpinBox(step=0.01 if is_fine else 0.05, **options)
+    if isinstance(widget, FloatSpinBox):
         widget.native.setDecimals(decimals)
     widget.native.setKeyboardTracking(False)
     if _is_optional(field):

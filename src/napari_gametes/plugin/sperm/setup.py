@@ -12,10 +12,9 @@ from napari_gametes.plugin.controls.layout import column, text
 from napari_gametes.plugin.setup import Setup
 from napari_gametes.sperm.classify.model import BUNDLED_MODELS, load_model
 from napari_gametes.sperm.classify.scoring import effective_threshold
-from napari_gametes.sperm.settings import SpermSettings
+from napari_gametes.sperm.settings import CUT_OFFS, HYPERACTIVATION, TIME_RANGE, SpermSettings
 from napari_gametes.sperm.stills.analysis import SpermStills
 from napari_gametes.sperm.teach.finder import load_finder
-from napari_gametes.sperm.tracking.kinematics import CUT_OFFS
 from napari_gametes.sperm.tracking.workflow import FINDING_SETTINGS, MEASURING_SETTINGS, MotilityWorkflow
 
 _NO_THRESHOLD = "This learned model assigns the classes itself, so the threshold is switched off."
@@ -53,17 +52,33 @@ def motility_setup() -> Setup:
     names = [name for name in (*FINDING_SETTINGS, *MEASURING_SETTINGS, "sample_by") if name != "limits"]
     setup = replace(sperm_setup(), workflow_type=MotilityWorkflow, own_settings=tuple(names))
     setup.form.fields["chamber_depth"].native.setSpecialValueText("not given")
-    for name in ("frame_rate", "chamber_depth", "dilution", "motile_vcl", "progressive_vcl", "progressive_vap"):
+    for name, words in {"end_s": "the end", **dict.fromkeys(HYPERACTIVATION, "not used")}.items():
+        setup.form.fields[name].native.setSpecialValueText(words)
+    for name in (
+        "frame_rate",
+        "chamber_depth",
+        "dilution",
+        "motile_vcl",
+        "progressive_vcl",
+        "progressive_vap",
+        "hyperactivated_vcl",
+        *TIME_RANGE,
+    ):
         setup.form.fields[name].step = 1
     return setup
 
 
 def motility_fields(form: Form[Any], calibration: QWidget, also: Sequence[str] = ()) -> list[QWidget]:
     """Lay out the settings of a `motility_setup`, and those in `also`. The calibration box expands, so it is lower."""
-    always_shown = [*(name for name in form.names_in("tracking") if name not in CUT_OFFS), *also, "pixel_size"]
+    grading = ["grading", *CUT_OFFS, "smoothing_frames", *HYPERACTIVATION]
+    always_shown = [
+        *(name for name in form.names_in("tracking") if name not in (*grading, *TIME_RANGE)),
+        *also,
+        "pixel_size",
+    ]
     more = [name for name in (*FINDING_SETTINGS, "region", "sample_by") if name not in always_shown]
     sections = [
-        form.collapsible_section("Cut-offs", also=CUT_OFFS),
+        form.collapsible_section("Cut-offs", also=grading),
         form.collapsible_section("More settings", also=more),
     ]
     return [form.section(also=always_shown), calibration, *sections]

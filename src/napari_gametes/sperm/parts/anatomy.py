@@ -54,10 +54,10 @@ def with_parts(heads: Heads, channels: Channels, weights: Weights) -> Heads:
     head_length = float(np.median(poses.lengths))
     backward = -unit_vector(poses.directions)
     necks = poses.centres - backward * poses.to_head(outlines)[..., 1].min(axis=1)[:, None]
-    pyramids = grey_and_hue(channels)
+    pyramids = grey_and_hue(channels.filled())
     starts = np.hstack([necks[:, None], _rim_points(poses)])
     priors = np.nan_to_num(heads.head_probability[rows], nan=1) ** _PRIOR_POWER
-    traces = trace_flagella(weights[TAIL_JOB], pyramids, poses.centres, starts, priors, head_length)
+    traces = trace_flagella(weights[TAIL_JOB], pyramids, poses.centres, starts, priors, head_length, channels.lit_field)
     paths = [
         trace.path if len(trace.path) > 1 else np.array([neck, neck + step])
         for trace, neck, step in zip(traces, necks, backward, strict=True)

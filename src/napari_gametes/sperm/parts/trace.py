@@ -15,6 +15,7 @@ from napari_gametes.sperm.parts.names import AT_EDGE, AT_TIP, IN_COIL, LOST
 from napari_gametes.sperm.parts.views import POINT_SPACING
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import angle_of, distances_along, length_of, unit_vector
+from napari_gametes.vision.lit_field import LitField
 from napari_gametes.vision.pyramid import Pyramid
 
 TAIL_JOB = "sperm-tail"
@@ -28,6 +29,7 @@ _MAX_BLIND_LENGTH = 1.1  # that may be traced without such a lookahead, as under
 _MAX_LENGTH = 16.0
 _MAX_STUMP = 0.5
 _MIN_FROM_RIM = 1.0  # the length of a flagellum that does not start at the neck
+_MIN_ROOM_AT_TIP = 0.5  # head lengths; a tail that ends nearer to a field stop goes on behind it
 _MAX_JUMP = 2.3  # point spacings
 _SAME_LINE_DISTANCE = 0.1
 _RETRACED_POINTS = 4  # in a row on its own earlier path show that a trace is going round a coil
@@ -116,7 +118,13 @@ class _Prediction:
 
 
 def trace_flagella(
-    network: str, pyramids: Sequence[Pyramid], centres: Floats, starts: Floats, priors: Floats, head_length: float
+    network: str,
+    pyramids: Sequence[Pyramid],
+    centres: Floats,
+    starts: Floats,
+    priors: Floats,
+    head_length: float,
+    lit_field: LitField,
 ) -> list[TailTrace]:
     """Trace the flagellum of each head in one image.
 
@@ -136,12 +144,14 @@ def trace_flagella(
         The typical one, in pixels.
     """
     traces = [TailTrace([centres[row], starts[row, 0]], [priors[row], 1.0]) for row in range(len(centres))]
-    _trace_to_ends(network, pyramids, traces, head_length)
+    _trace_to_ends(network, pyramids, traces, head_length, lit_field)
     stumps = [row for row, trace in enumerate(traces) if _is_stump(trace, head_length)]
     others = {
         row: [TailTrace([centres[row], start], is_from_neck=False) for start in starts[row, 1:]] for row in stumps
     }
-    _trace_to_ends(network, pyramids, [trace for candidates in others.values() for trace in candidates], head_length)
+    _trace_to_ends(
+        network, pyramids, [trace for candidates in others.values() for trace in candidates], head_length, lit_field
+    )
     at_necks = {}
     for row, candidates in others.items():
         if (other := _choose_rim_trace(candidates, head_length)) is not None:
@@ -168,7 +178,9 @@ def _choose_rim_trace(traces: list[TailTrace], head_length: float) -> TailTrace 
     return most_confident if is_one_way else None
 
 
-def _trace_to_ends(network: str, pyramids: Sequence[Pyramid], traces: list[TailTrace], head_length: float) -> None:
+def _trace_to_ends(
+    network: str, pyramids: Sequence[Pyramid], traces: list[TailTrace], head_length: float, lit_field: LitField
+) -> None:
     """Advance all traces together, step by step, until each has ended."""
     while active := [trace for trace in traces if not trace.end]:
         distances = np.array([len(trace.points) - 2 for trace in active]) * views.POINT_SPACING
@@ -176,7 +188,7 @@ def _trace_to_ends(network: str, pyramids: Sequence[Pyramid], traces: list[TailT
             pyramids, [np.array(trace.points) for trace in active], distances, head_length
         )
         for trace, prediction in zip(active, _decode_predictions(run_network(network, inputs), matrices), strict=True):
-            _advance(trace, prediction, head_length, pyramids[0].shape)
+            _advance(trace, prediction, head_length, lit_field)
     counts = _count_supported_points(pyramids, [trace.path for trace in traces], head_length)
     for trace, count in zip(traces, counts, strict=True):
         if count < len(trace.path):
@@ -207,7 +219,7 @@ def _decode_predictions(maps: Floats, matrices: Floats) -> list[_Prediction]:
     ]
 
 
-def _advance(trace: TailTrace, prediction: _Prediction, head_length: float, shape: tuple[int, int]) -> None:
+def _advance(trace: TailTrace, prediction: _Prediction, head_length: float, lit_field: LitField) -> None:
     """Append the confident points of one step's prediction, or end the trace."""
     trace.forms.append((len(trace.points), prediction.fold, prediction.coil))
     trace.end_confidence = float(prediction.has_ended[0])
@@ -216,8 +228,10 @@ def _advance(trace: TailTrace, prediction: _Prediction, head_length: float, shap
     if lookahead > _MIN_LOOKAHEAD or max(prediction.fold, prediction.coil) > _EVEN_ODDS:
         trace.last_seen = len(trace.points)
     blind_length = (len(trace.points) - trace.last_seen) * views.POINT_SPACING
+    room = lit_field.distances(prediction.points)
     if prediction.has_ended[0] > _EVEN_ODDS:
-        trace.stop(AT_TIP)
+        is_hidden = not lit_field.is_whole and lit_field.distances(trace.points[-1]) < _MIN_ROOM_AT_TIP * head_length
+        trace.stop(AT_EDGE if is_hidden else AT_TIP)
     elif blind_length > _MAX_BLIND_LENGTH + _MAX_POINTS_PER_STEP * views.POINT_SPACING / 2:
         trace.stop(LOST, keep=trace.last_seen + 2)
 
@@ -225,7 +239,7 @@ def _advance(trace: TailTrace, prediction: _Prediction, head_length: float, shap
         is_jump = length_of(point - trace.points[-1]) > _MAX_JUMP * spacing
         if index and (prediction.confidence[index] < _HIGH_CONFIDENCE or is_jump):
             return
-        if not ((point > -0.5) & (point < np.array(shape) - 0.5)).all():
+        if room[index] <= 0:
             trace.stop(AT_EDGE)
         elif prediction.confidence[index] < _MIN_CONFIDENCE * (1 - prediction.has_ended[index]) or is_jump:
             trace.stop(LOST)

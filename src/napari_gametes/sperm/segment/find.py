@@ -124,7 +124,7 @@ def find_in_field(
         The networks for the `FINDING_JOBS`; by default the current ones.
     """
     weights = weights or weights_in_use(FINDING_JOBS)
-    unconstrained = _find_in_best_polarity(weights, channels, head_length)
+    unconstrained, _ = find_in_best_polarity(weights, channels, head_length)
     if head_length or not likely_lengths:
         return unconstrained
     likely, *others = (_find_with_prior(weights, channels, length) for length in likely_lengths)
@@ -184,13 +184,18 @@ def _find_with_prior(weights: Weights, channels: Channels, head_length: float) -
     return ScoredObjects(found.traces, found.logits - np.minimum(np.square(z_scores) / 2, _MAX_LENGTH_PENALTY))
 
 
-def _find_in_best_polarity(weights: Weights, channels: Channels, head_length: float | None) -> ScoredObjects:
-    """Also search the inverted image if much is uncertain: the networks handle some optics better in one polarity."""
+def find_in_best_polarity(
+    weights: Weights, channels: Channels, head_length: float | None
+) -> tuple[ScoredObjects, bool]:
+    """Also search the inverted image if much is uncertain, and return whether that did better.
+
+    The networks handle some optics better in one polarity.
+    """
     found = find_once(weights, channels, head_length)
     if found.expected_errors < max(_MIN_EXPECTED_ERRORS, _MIN_ERROR_FRACTION * np.count_nonzero(found.logits > 0)):
-        return found
+        return found, False
     inverted = find_once(weights, channels.negative(), head_length)
-    return inverted if inverted.evidence > max(found.evidence, _MIN_INVERTED_EVIDENCE) else found
+    return (inverted, True) if inverted.evidence > max(found.evidence, _MIN_INVERTED_EVIDENCE) else (found, False)
 
 
 def find_in_crop(weights: Weights, channels: Channels, head_length: float | None) -> Traces:

@@ -17,6 +17,7 @@ from napari_gametes.vision.geometry import unit_vector
 from napari_gametes.vision.randomness import Rng, random_angle, random_seed
 
 _WEAK_FRACTION = 0.25  # of the motile cells: they beat, but hardly progress
+_SWINGS = (0.085, 0.5)  # an ALH of 1.5 to 8.8 µm in boar sperm
 _MIN_TURN = 0.01  # radians per second; the formula of a circle divides by it
 
 LIVE_LOOK = Look(head_length=12, softness=0.04, variety=0.5, contrast=0.9, midpiece_width=0.11, tail_contrast=0.4)
@@ -29,6 +30,10 @@ _SPRITE_RADIUS = 1.5  # head lengths from a sprite's middle to its side
 _TAIL_STEPS = 12
 _TAIL_VALUE = 200  # a midpiece on an 8-bit layer
 _STUCK_FRACTION = 0.3  # of the dead cells and the debris: they cling to the glass, and do not drift
+_CLUMP_SIZE = 6
+_CLUMP_SD = 0.6  # head lengths
+_FAINT_CONTRAST = 0.35
+_BARELY = 1e-6  # the speed of a cell that beats while its head is stuck
 
 
 @dataclass(frozen=True)
@@ -66,7 +71,7 @@ class Swimmers:
         is_weak = rng.random(count) < _WEAK_FRACTION
         speeds = np.where(is_weak, rng.uniform(0.2, 1.5, count), rng.uniform(4, 13, count))
         turns = np.where(is_weak, rng.normal(0, 3, count), rng.normal(0, 0.7, count))
-        swings = rng.uniform(0.2, 0.5, count)
+        swings = rng.uniform(*_SWINGS, count)
         return cls(
             speeds=speeds * is_motile,
             turns=np.copysign(np.maximum(np.abs(turns), _MIN_TURN), turns),
@@ -117,6 +122,8 @@ class SpermVideo:
         The shade of everything that never moves.
     seed : int
         The seed of the noise.
+    stage : (2,) float array
+        The velocity of the whole slide, in pixels per second.
     """
 
     shape: tuple[int, int]
@@ -124,12 +131,13 @@ class SpermVideo:
     frame_rate: float
     look: Look
     camera: Camera
-    swimmers: Swimmers
+    strokes: Swimmers
     starts: Floats
     currents: Floats
     sprites: list[Floats]
     backdrop: Floats
     seed: int
+    stage: Floats
 
     def __len__(self) -> int:
         """Count the frames."""
@@ -145,11 +153,11 @@ class SpermVideo:
 
     def swim_offsets(self, frame: int) -> Floats:
         """Return each head's (cells, 2) displacement by its own swimming, without drift, in pixels."""
-        return self.swimmers.offsets_at(frame / self.frame_rate) * self.look.head_length
+        return self.strokes.offsets_at(frame / self.frame_rate) * self.look.head_length
 
     def centres(self, frame: int) -> Floats:
         """Return the heads' (cells, 2) centres, as (y, x). Some lie outside the image."""
-        return self._positions(frame)[: len(self.swimmers.speeds)]
+        return self._positions(frame)[: len(self.strokes.speeds)]
 
     def in_view(self, frame: int) -> Booleans:
         """Test which of the (cells,) heads are centred inside the image."""
@@ -160,24 +168,26 @@ class SpermVideo:
         """Paint one frame."""
         time_s = frame / self.frame_rate
         positions = self._positions(frame)
-        phases = self.swimmers.phases_at(time_s)
-        headings = self.swimmers.headings_at(time_s)
+        phases = self.strokes.phases_at(time_s)
+        headings = self.strokes.headings_at(time_s)
         directions = np.zeros(len(positions))
-        directions[: len(headings)] = headings + self.swimmers.swings * np.cos(phases)
+        directions[: len(headings)] = headings + self.strokes.swings * np.cos(phases)
 
         canvas = Canvas(self.shape)
-        canvas.shade += self.backdrop
+        shift = np.column_stack([np.eye(2), self.stage[::-1] * time_s])
+        canvas.shade += cv2.warpAffine(self.backdrop, shift, self.shape[::-1], borderMode=cv2.BORDER_REFLECT)
         for sprite, position, direction in zip(self.sprites, positions, directions, strict=True):
-            _stamp(canvas.shade, sprite, position, direction)
+            stamp(canvas.shade, sprite, position, direction)
         tails = np.zeros(self.shape, np.uint8)
+        vigours = np.where(self.strokes.speeds == _BARELY, np.mean(_SWINGS), self.strokes.swings)
         for cell, phase in enumerate(phases):
-            self._draw_tail(tails, positions[cell], directions[cell], phase, self.swimmers.swings[cell])
+            self._draw_tail(tails, positions[cell], directions[cell], phase, vigours[cell])
         canvas.add(tails * (-self.look.tail_contrast / _TAIL_VALUE), defocus=self.look.softness_px)
         light = shade_to_light(canvas, canvas, np.random.default_rng(self.seed), self.look)
         return self.camera.capture(light, np.random.default_rng([self.seed, frame]))
 
     def _positions(self, frame: int) -> Floats:
-        positions = self.starts + self.currents * frame / self.frame_rate
+        positions = self.starts + (self.currents + self.stage) * frame / self.frame_rate
         swum = self.swim_offsets(frame)
         positions[: len(swum)] += swum
         margin = _MARGIN * self.look.head_length
@@ -203,6 +213,11 @@ def sperm_video(
     motile: float = 0.7,
     debris: int = 10,
     drift: float = 0.0,
+    uneven: float = 0.0,
+    stage: float = 0.0,
+    clumped: float = 0.0,
+    faint: float = 0.0,
+    stuck: float = 0.0,
     frames: int = 60,
     frame_rate: float = 60,
     look: Look = LIVE_LOOK,
@@ -222,6 +237,13 @@ def sperm_video(
         The fraction of cells that swim.
     drift : float
         The current's speed, in head lengths per second. It is slower near the glass.
+    uneven : float
+        The speed of a further current at the image's sides, which spreads from its middle.
+    stage : float
+        The speed at which the whole slide moves.
+    clumped, faint, stuck : float
+        The fractions of the dead cells that lie in clumps, of all heads that are faint, and of the motile cells that
+        beat while their heads are stuck.
     look : Look
         It must have no dyes.
     """
@@ -236,24 +258,41 @@ def sperm_video(
     is_stuck = is_passive & (rng.random(len(is_passive)) < _STUCK_FRACTION)
     carried = np.where(is_stuck, 0, rng.uniform(0.9, 1.1, len(is_stuck)))
     backdrop = make_canvas(rng, look, shape)
-    sprites = [_paint_sprite(rng, look, backdrop, is_head=index < cells) for index in range(cells + debris)]
+    sprites = [paint_sprite(rng, look, backdrop, is_head=index < cells) for index in range(cells + debris)]
     paint_specks(backdrop, rng, look, count=3 * debris)
+    starts = rng.uniform(0, around, (cells + debris, 2)) - margin
+    current = drift * unit_vector(random_angle(rng))
+    shade = backdrop.shade + illumination(rng, shape, unevenness=0.1)
+    noise_seed = random_seed(rng)
+
+    dead, live = np.flatnonzero(~strokes.is_motile), np.flatnonzero(strokes.is_motile)
+    in_clumps = dead[: round(clumped * len(dead))]
+    leaders = in_clumps[np.arange(len(in_clumps)) // _CLUMP_SIZE * _CLUMP_SIZE]
+    starts[in_clumps] = starts[leaders] + rng.normal(0, _CLUMP_SD * look.head_length, (len(leaders), 2))
+    carried[in_clumps] = carried[leaders]
+    held = live[: round(stuck * len(live))]
+    strokes.speeds[held], strokes.turns[held] = _BARELY, _MIN_TURN
+    strokes.swings[held] = strokes.rolls[held] = carried[held] = 0
+    for cell in np.flatnonzero(rng.random(cells) < faint):
+        sprites[cell] *= _FAINT_CONTRAST
+    spreading = uneven * (2 * starts - shape) / max(shape)
     return SpermVideo(
         shape=shape,
         frame_count=frames,
         frame_rate=frame_rate,
         look=look,
         camera=camera or Camera(),
-        swimmers=strokes,
-        starts=rng.uniform(0, around, (cells + debris, 2)) - margin,
-        currents=np.outer(carried, drift * look.head_length * unit_vector(random_angle(rng))),
+        strokes=strokes,
+        starts=starts,
+        currents=carried[:, None] * (current + spreading) * look.head_length,
         sprites=sprites,
-        backdrop=backdrop.shade + illumination(rng, shape, unevenness=0.1),
-        seed=random_seed(rng),
+        backdrop=shade,
+        seed=noise_seed,
+        stage=stage * look.head_length * unit_vector(random_angle(rng)),
     )
 
 
-def _paint_sprite(rng: Rng, look: Look, slide: Canvas, is_head: bool) -> Floats:
+def paint_sprite(rng: Rng, look: Look, slide: Canvas, is_head: bool) -> Floats:
     """Paint a head or a piece of debris alone, in the middle of a small square with a slide's optics."""
     middle = int(_SPRITE_RADIUS * look.head_length) + 1
     canvas = replace(slide, shape=(2 * middle + 1, 2 * middle + 1))
@@ -266,7 +305,7 @@ def _paint_sprite(rng: Rng, look: Look, slide: Canvas, is_head: bool) -> Floats:
     return canvas.shade
 
 
-def _stamp(shade: Floats, sprite: Floats, position: Floats, direction: float) -> None:
+def stamp(shade: Floats, sprite: Floats, position: Floats, direction: float) -> None:
     """Add a rotated sprite to a (height, width) shade, centred on a sub-pixel (y, x) position."""
     middle = len(sprite) // 2
     first = np.maximum(np.rint(position).astype(int) - middle, 0)

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from napari_gametes.core.cells import BORDER, MISSING
+from napari_gametes.core.cells import BORDER, DEBRIS, MISSING
 from napari_gametes.core.labels import argsort_reading_order, as_labels, touches_border, trace_outlines
 from napari_gametes.core.picture import Picture
 from napari_gametes.learning.weights import Weights, current_weights_name, weights_in_use
@@ -38,6 +38,7 @@ from napari_gametes.sperm.teach.finder import Finder
 from napari_gametes.vision.arrays import Array, Floats
 from napari_gametes.vision.colour import Channels
 from napari_gametes.vision.geometry import area_and_centre, length_of, resample, star_polygon
+from napari_gametes.vision.lit_field import SAFETY_MARGIN, LitField
 from napari_gametes.vision.pixels import as_bytes, standardize
 
 _MAX_CENTRE_DISTANCE = 0.25  # set by hand: head lengths between two networks' centres for one head
@@ -74,15 +75,20 @@ def extract_heads(
     if mask is not None:
         labels, outlines = trace_outlines(as_labels(mask, channels.shape), VERTICES)
         return replace(describe_drawn_heads(channels, outlines, settings, model), labels=labels)
-    if settings.segmentation == "paper":
-        if settings.crops:
-            return _segment_crop_by_otsu(channels, (np.array(channels.shape) - 1) / 2, settings, model)
-        return _segment_field_by_otsu(channels, settings, model)
+    is_published = settings.segmentation == "paper"
     if settings.crops:
+        middle = (np.array(channels.shape) - 1) / 2
+        if is_published:
+            return _segment_crop_by_otsu(channels, middle, settings, model)
         return _extract_from_crop(channels, settings, model)
-    if finder:
-        return _describe_field(channels, finder.find(channels, settings.head_length), settings, model)
-    return _describe_field(channels, find_in_field(channels, settings.head_length, likely_lengths), settings, model)
+    filled = channels.filled()
+    if is_published:
+        heads = _segment_field_by_otsu(filled, settings, model)
+    elif finder:
+        heads = _describe_field(filled, finder.find(filled, settings.head_length), settings, model)
+    else:
+        heads = _describe_field(filled, find_in_field(filled, settings.head_length, likely_lengths), settings, model)
+    return _mark_edge(heads, channels.lit_field)
 
 
 def add_parts_and_intensities(
@@ -112,7 +118,7 @@ def describe_drawn_heads(
     """
     heads = _describe_outlines(channels, outlines, adapt_settings_to_model(model, settings).effective(), model)
     heads.status[touches_border(heads.outlines, channels.shape)] = BORDER
-    return heads
+    return _mark_edge(heads, channels.lit_field)
 
 
 def extract_head_again(channels: Channels, outline: Floats, direction: float, settings: SpermSettings) -> Heads:
@@ -126,6 +132,16 @@ def extract_head_again(channels: Channels, outline: Floats, direction: float, se
     if settings.segmentation == "paper":
         return _segment_crop_by_otsu(channels, poses.centres[0], settings, model=None)
     return _describe_traces(channels, trace_precisely(current_weights_name(OUTLINE_JOB), channels, poses), settings.fit)
+
+
+def _mark_edge(heads: Heads, lit_field: LitField) -> Heads:
+    """Exclude the heads that a field stop cuts, and record how far each lies from it."""
+    if lit_field.is_whole:
+        return heads
+    is_cut = (lit_field.distances(heads.outlines) < -SAFETY_MARGIN).any(axis=1) & (heads.status != DEBRIS)
+    return replace(
+        heads, status=np.where(is_cut, BORDER, heads.status), edge_distances=lit_field.distances(heads.centres)
+    )
 
 
 def _describe_field(

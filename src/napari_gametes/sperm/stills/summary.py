@@ -110,9 +110,10 @@ def finding_answers(frame: ScoredFrame[Heads]) -> Rows:
 
 
 def _is_clear_of_border(frame: ScoredFrame[Heads], margin: float) -> Booleans:
-    """Test which heads are centred at least `margin` pixels from every border."""
+    """Test which heads are centred at least `margin` pixels from every border, and from any field stop."""
     centres = frame.cells.centres
-    return np.minimum(centres, np.array(frame.place.shape) - 1 - centres).min(axis=1) >= margin
+    to_border = np.minimum(centres, np.array(frame.place.shape) - 1 - centres).min(axis=1)
+    return np.fmin(to_border, frame.cells.edge_distances) >= margin
 
 
 def finding_notes(distinct: Counts, settings: SpermSettings, grades_heads: bool) -> list[str]:

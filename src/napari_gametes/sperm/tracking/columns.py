@@ -2,8 +2,11 @@
 
 from napari_gametes.core.columns import FILE, FRAME, SAMPLE, Column, Table
 from napari_gametes.core.tally import Percentage
+from napari_gametes.sperm.stills.summary import ENOUGH_HEADS
 
 PROGRESSIVE = "progressive"
+RAPID = "rapid"
+SLOW = "slow"
 NON_PROGRESSIVE = "non-progressive"
 IMMOTILE = "immotile"
 
@@ -20,6 +23,13 @@ KINEMATICS = (
         "alh_um", "number", "ALH, lateral head displacement: the full width of the swing about the smoothed path", "µm"
     ),
     Column("bcf_hz", "number", "BCF, beat-cross frequency: how often the head crosses the smoothed path", "Hz"),
+)
+
+PROGRESS = Column(
+    "progress_um_s",
+    "number",
+    "The speed of the forward progress, which decides the grade: VSL without the swing",
+    "µm/s",
 )
 
 _TRACK = Column("track", "whole", "The track's number in its video")
@@ -45,7 +55,10 @@ MOTILITY = Table(
         _TRACK,
         Column("frames", "whole", "The track's length in frames"),
         Column("motility", "text", f"`{PROGRESSIVE}`, `{NON_PROGRESSIVE}` or `{IMMOTILE}`; empty if unknown"),
+        Column("grade", "text", f"The same, with `{RAPID}` or `{SLOW}` in place of `{PROGRESSIVE}`"),
+        Column("hyperactivated", "flag", "Whether it meets the cut-offs for hyperactivation; empty if none is set"),
         *KINEMATICS,
+        PROGRESS,
         Column("first_frame", "whole", "The track's first frame"),
         Column("reviewed", "flag", "Whether the user confirmed, cut or joined the track"),
     ),
@@ -53,7 +66,15 @@ MOTILITY = Table(
 
 PERCENT_MOTILE = Percentage("motile", "motility", (PROGRESSIVE, NON_PROGRESSIVE), "motile")
 PERCENT_PROGRESSIVE = Percentage("progressive", "motility", (PROGRESSIVE,), "progressive")
-MOTILITY_PERCENTAGES = (PERCENT_MOTILE, PERCENT_PROGRESSIVE)
+MAIN_PERCENTAGES = (PERCENT_MOTILE, PERCENT_PROGRESSIVE)
+GRADE_PERCENTAGES = (
+    Percentage("rapid", "grade", (RAPID,), "rapid progressive"),
+    Percentage("slow", "grade", (SLOW,), "slow progressive"),
+    Percentage("non_progressive", "grade", (NON_PROGRESSIVE,), NON_PROGRESSIVE),
+    Percentage("immotile", "grade", (IMMOTILE,), IMMOTILE),
+)
+PERCENT_HYPERACTIVATED = Percentage("hyperactivated", "hyperactivated", (True,), "hyperactivated", is_optional=True)
+MOTILITY_PERCENTAGES = (*MAIN_PERCENTAGES, *GRADE_PERCENTAGES, PERCENT_HYPERACTIVATED)
 
 CONCENTRATION = Column(
     "concentration_million_ml",
@@ -63,17 +84,37 @@ CONCENTRATION = Column(
     is_headline=True,
 )
 
+FIELDS = Table(
+    "fields",
+    (
+        SAMPLE,
+        FILE,
+        Column("frame_rate_hz", "number", "The camera's true frame rate", "Hz"),
+        Column("duration_s", "number", "How much of the video is analysed", "s"),
+        Column("cells_in_view", "number", "The mean number of sperm in view"),
+        *(percentage.columns[0] for percentage in MOTILITY_PERCENTAGES),
+        Column("counted_area_mm2", "number", "The lit area in which they are counted", "mm²"),
+        Column("cells_per_mm2", "number", "Their number in a square millimetre, without the dilution", "/mm²"),
+        Column("note", "text", "Why a value is missing, or how the video was read"),
+    ),
+)
+
 MOTILITY_SAMPLES = Table(
     "samples",
     (
         SAMPLE,
         Column("videos", "whole", "The number of tracked videos, without duplicates", is_headline=True),
-        Column("frame_rate_hz", "number", "The videos' frame rate, if they all have the same", "Hz", is_headline=True),
+        Column(
+            "frame_rate_hz", "number", "The camera's true frame rate, if it is the same in all", "Hz", is_headline=True
+        ),
         Column("tracks", "whole", "The number of the sample's rows in motility.csv"),
         Column("cells_in_view", "number", "The mean number of sperm in view, summed over the videos", is_headline=True),
         Column("cells_judged", "number", "How many of those have a class: the n of the percentages and intervals"),
+        Column("under_200", "flag", f"Whether `cells_in_view` is under {ENOUGH_HEADS}", is_headline=True),
         *MOTILITY_PERCENTAGES,
         CONCENTRATION,
+        Column("ci_low_concentration", "number", "The low end of its Poisson 95% interval", CONCENTRATION.unit),
+        Column("ci_high_concentration", "number", "The high end", CONCENTRATION.unit),
         Column("dilution", "number", "The dilution from the sample sheet, or else from the settings"),
         *(
             Column(
@@ -87,6 +128,7 @@ MOTILITY_SAMPLES = Table(
         Column(
             "unreliable", "flag", "Whether a video could not be tracked well enough to give results", is_headline=True
         ),
+        Column("fields_disagree", "flag", "Whether the videos differ by more than chance, which widens the intervals"),
         Column("cut_offs", "text", "The cut-offs that define the classes"),
         Column("note", "text", "Why a value is missing, or what was assumed to compute it"),
     ),

@@ -7,7 +7,7 @@ import numpy as np
 from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.io.frames import Frames
 from napari_gametes.sperm.settings import SpermSettings
-from napari_gametes.sperm.tracking.kinematics import MOTILITY_COLOURS, classify_motility
+from napari_gametes.sperm.tracking.grades import GRADE_COLOURS, grade_motility
 from napari_gametes.sperm.tracking.result import VideoResult
 from napari_gametes.sperm.tracking.timed import WINDOW_S
 from napari_gametes.study.groups.cell_values import CellValues
@@ -32,29 +32,29 @@ _MIN_VCL_TICKS = 3  # on the VCL axis
 
 
 def draw_tracks(pixels: Array, result: VideoResult, frame: int, side: int, numbered: bool = False) -> Overlay:
-    """Draw a ring around each sperm of one frame, and its path over the last second, in its class's colour.
+    """Draw a ring around each sperm of a stored frame, and its path over the last second, in its grade's colour.
 
     `pixels` is the (height, width) or (height, width, 3) frame, and `side` is the drawing's longer side in pixels.
     With `numbered`, each track is labelled with its number.
     """
     overlay = Overlay(pixels, side)
     ring = star_polygon(np.zeros(2), np.full(_RING_POINTS, RING_RADIUS * result.video.head_length))
-    trail_start = frame - round(WINDOW_S * result.timed.working_rate)
-    rows = result.rows
-    for row in np.flatnonzero((rows["first_frame"] <= frame) & (frame < rows["first_frame"] + rows["frames"])):
-        path = result.sperm[row].track.between(trail_start, frame + 1).centres
-        colour = MOTILITY_COLOURS[rows["motility"][row]]
-        overlay.line(path, colour, closed=False)
-        overlay.line(path[-1] + ring, colour)
-        if numbered:
-            overlay.number(path[-1] + ring.max() * np.array([-0.7, 0.7]), rows["track"][row])
+    shown = result.video.timeline.shown[frame]
+    trail_start = shown - round(WINDOW_S * result.timed.working_rate)
+    for each, grade in zip(result.sperm, result.rows["grade"], strict=True):
+        if each.track.start <= shown < each.track.stop:
+            path = each.track.between(trail_start, shown + 1).centres
+            overlay.line(path, GRADE_COLOURS[grade], closed=False)
+            overlay.line(path[-1] + ring, GRADE_COLOURS[grade])
+            if numbered:
+                overlay.number(path[-1] + ring.max() * np.array([-0.7, 0.7]), each.number)
     overlay.scale_bar(result.quality.pixel_size)
     return overlay
 
 
 def make_legend(result: VideoResult) -> dict[str, str]:
-    """Return the colour of each class that occurs in a video."""
-    return {name or "no class": colour for name, colour in MOTILITY_COLOURS.items() if name in result.rows["motility"]}
+    """Return the colour of each grade that occurs in a video."""
+    return {name or "no grade": colour for name, colour in GRADE_COLOURS.items() if name in result.rows["grade"]}
 
 
 def export_video(path: Path, frames: Frames, result: VideoResult, progress: Progress = no_progress) -> None:
@@ -71,11 +71,11 @@ def export_video(path: Path, frames: Frames, result: VideoResult, progress: Prog
             overlay.caption(name, colour, line)
         return overlay.pixels
 
-    write_video(path, map(draw, range(result.video.frame_count)), result.timed.frame_rate or _PLAYBACK_RATE)
+    write_video(path, map(draw, range(result.video.frame_count)), result.timed.stored_rate or _PLAYBACK_RATE)
 
 
 def plot_vcl_against_lin(cells: CellValues, settings: SpermSettings, fastest: float) -> str:
-    """Plot a sample's cells with the cut-offs, on an axis that reaches the `fastest` VCL of the study."""
+    """Plot a sample's cells with any cut-offs, on an axis that reaches the `fastest` VCL of the study."""
     max_vcl = max(fastest, settings.progressive_vcl)
     step = round_below(max_vcl / _MIN_VCL_TICKS)
     vcl_ticks = step * np.arange(np.ceil(max_vcl / step) + 1)
@@ -87,13 +87,17 @@ def plot_vcl_against_lin(cells: CellValues, settings: SpermSettings, fastest: fl
         return f"{_BOTTOM - vcl / vcl_ticks[-1] * (_BOTTOM - _TOP):.1f}"
 
     rows = dict(zip(cells.names, cells.values.T, strict=True))
-    dots = zip(rows["lin"], rows["vcl_um_s"], classify_motility(rows, settings), strict=True)
+    dots = zip(
+        rows["lin"], rows["vcl_um_s"], grade_motility(rows, np.ones(len(cells.values)), settings)["grade"], strict=True
+    )
     cut_off_lines = f"M{x(settings.progressive_lin)} {_TOP}V{y(settings.progressive_vcl)}H{_RIGHT}"
     elements = [
         f'<path d="M{_LEFT} {_TOP}V{_BOTTOM}H{_RIGHT}" fill="none" stroke="black"/>',
-        f'<path d="{cut_off_lines}" fill="none" stroke="black" stroke-dasharray="5 4"/>',
+        f'<path d="{cut_off_lines}" fill="none" stroke="black" stroke-dasharray="5 4"/>'
+        if settings.uses_cut_offs
+        else "",
         '<g stroke="#444" stroke-width="0.5">',
-        *(f'<circle cx="{x(lin)}" cy="{y(vcl)}" r="3" fill="{MOTILITY_COLOURS[name]}"/>' for lin, vcl, name in dots),
+        *(f'<circle cx="{x(lin)}" cy="{y(vcl)}" r="3" fill="{GRADE_COLOURS[name]}"/>' for lin, vcl, name in dots),
         "</g>",
         *(f'<text x="{x(lin)}" y="{_BOTTOM}" dy="1.2em">{lin:g}</text>' for lin in np.linspace(0, 1, 5)),
         *(f'<text x="{_LEFT - 5}" y="{y(vcl)}" dy="0.35em" text-anchor="end">{vcl:g}</text>' for vcl in vcl_ticks),

@@ -5,14 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_gametes.sperm.tracking.drift import MAX_JITTER, Drift
+from napari_gametes.sperm.tracking.drift import MAX_JITTER, Drift, spread_of
 from napari_gametes.sperm.tracking.track import Track
+from napari_gametes.sperm.tracking.video import TrackedVideo
 from napari_gametes.vision.arrays import Floats, Integers
 from napari_gametes.vision.geometry import length_of
 
 # All are set by hand.
 _SWIMMING_DISTANCE = 0.5  # an object that departs this far from the drift clearly swims
 _SWIMMING_LOGIT = 4.0  # is added to the logit of such an object
+_FURTHER_SWIMMING_LOGIT = 1.5  # in its place, if the finder has already allowed for motion
 _REJECTED_LOGIT = -4.0
 _PIXEL_CLASSIFIER_WEIGHT = 0.5  # of its mean logit over all frames, where each of the finder's logits has weight 1
 _MIN_SWIMMING_DETECTIONS = 15  # with fewer, swimming counts proportionally less
@@ -43,16 +45,18 @@ def compute_evidence(track: Track, drift: Drift, head_length: float) -> SpermEvi
     finder_logits = track.finder_logits[np.isfinite(track.finder_logits)]
     total = float(finder_logits.sum() + _PIXEL_CLASSIFIER_WEIGHT * track.spot_logits[track.is_seen].mean())
     appearance = total / (len(finder_logits) + _PIXEL_CLASSIFIER_WEIGHT)
-    motion = np.interp(drift.residual_distance(track) / head_length, (MAX_JITTER, _SWIMMING_DISTANCE), (0, 1))
+    motion = np.interp(spread_of(drift.unexplained_path(track)) / head_length, (MAX_JITTER, _SWIMMING_DISTANCE), (0, 1))
     return SpermEvidence(appearance, float(motion * min(track.is_seen.sum() / _MIN_SWIMMING_DETECTIONS, 1)))
 
 
-def compute_sperm_logits(tracks: Sequence[Track], evidence: Sequence[SpermEvidence], head_length: float) -> Floats:
+def compute_sperm_logits(video: TrackedVideo, evidence: Sequence[SpermEvidence]) -> Floats:
     """Return the (tracks,) logits that each track is a sperm. A second track on the same cell is rejected."""
+    tracks, head_length = video.tracks, video.head_length
     appearance, swimming = np.array(evidence).T
     detections = np.array([track.is_seen.sum() for track in tracks])
-    logits = appearance + _SWIMMING_LOGIT * swimming
-    logits[detections < _MIN_DETECTED_FRACTION * np.array(list(map(len, tracks)))] = _REJECTED_LOGIT
+    has_seen_motion = any(np.isfinite(track.activity).any() for track in tracks)
+    logits = appearance + (_FURTHER_SWIMMING_LOGIT if has_seen_motion else _SWIMMING_LOGIT) * swimming
+    logits[detections < _MIN_DETECTED_FRACTION * np.array(list(map(video.observed_in, tracks)))] = _REJECTED_LOGIT
 
     kept: Integers = np.flatnonzero(logits > 0)
     spans = np.array([(tracks[row].start, tracks[row].stop) for row in kept]).reshape(-1, 2)

@@ -1,31 +1,18 @@
-"""The kinematic parameters of computer-aided sperm analysis (CASA), and the motility classes that follow from them."""
+"""The kinematic parameters of computer-aided sperm analysis (CASA)."""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import convolve1d
 
-from napari_gametes.core.columns import Rows
-from napari_gametes.sperm.settings import SpermSettings
-from napari_gametes.sperm.tracking.columns import IMMOTILE, NON_PROGRESSIVE, PROGRESSIVE
-from napari_gametes.vision import palette
-from napari_gametes.vision.arrays import Booleans, Floats, Texts
+from napari_gametes.vision.arrays import Booleans, Floats
 from napari_gametes.vision.geometry import length_of
 
 SMOOTHING_S = 0.4
-"""The width of the Hann window that gives the average path. It removes a beat of 5 Hz or more."""
+"""The width of the Hann window that gives the average path by default. It removes a beat of 5 Hz or more."""
 
+_END_S = 0.25  # at each end of a path, over which its position is averaged; set by hand
 _HYSTERESIS = 0.25  # a crossing must pass the average path by this fraction of the RMS swing; set by hand
-
-MOTILITY_COLOURS = {
-    PROGRESSIVE: palette.GREEN,
-    NON_PROGRESSIVE: palette.YELLOW,
-    IMMOTILE: palette.VERMILION,
-    "": palette.SKY,
-}
-"""The colour of each class, and of a sperm without a class."""
-
-CUT_OFFS = ("motile_vcl", "progressive_vcl", "progressive_lin", "progressive_vap", "progressive_str")
 
 
 class Kinematics(NamedTuple):
@@ -40,6 +27,10 @@ class Kinematics(NamedTuple):
     bcf : float
         The beat-cross frequency: how often the head crosses the average path, which is twice in each beat.
         ALH and BCF are NaN for a path that is too short.
+    progress : float
+        The VSL without the head's swing.
+    beats : float
+        1 if the cell moves its tail, and otherwise 0.
     """
 
     vcl: float
@@ -47,17 +38,21 @@ class Kinematics(NamedTuple):
     vap: float
     alh: float
     bcf: float
+    progress: float
+    beats: float = 1
 
 
-def compute_average_path(centres: Floats, frame_rate: float) -> Floats:
-    """Smooth a (points, 2) path. Smoothing the steps keeps both ends in place, and never lengthens the path."""
-    radius = _smoothing_radius(frame_rate)
-    kernel = np.square(np.cos(np.pi * np.arange(-radius, radius + 1) / (SMOOTHING_S * frame_rate)))
+def compute_average_path(centres: Floats, frame_rate: float, smoothing: int | None = None) -> Floats:
+    """Smooth a (points, 2) path by a moving mean of `smoothing` points, or with None by the Hann window.
+
+    Smoothing the steps keeps both ends in place, and never lengthens the path.
+    """
+    kernel = _smoothing_kernel(frame_rate, smoothing)
     steps = convolve1d(np.diff(centres, axis=0), kernel / kernel.sum(), axis=0, mode="reflect")
     return np.vstack([centres[0], centres[0] + steps.cumsum(axis=0)])
 
 
-def compute_kinematics(centres: Floats, times: Floats, is_seen: Booleans) -> Kinematics:
+def compute_kinematics(centres: Floats, times: Floats, is_seen: Booleans, smoothing: int | None = None) -> Kinematics:
     """Compute the kinematic parameters of a path.
 
     Parameters
@@ -68,33 +63,50 @@ def compute_kinematics(centres: Floats, times: Floats, is_seen: Booleans) -> Kin
         In seconds, and about evenly spaced.
     is_seen : (points,) bool array
         False where the position is interpolated. The swing is unknown there, so VCL, ALH and BCF skip those points.
+    smoothing : int, optional
+        As for `compute_average_path`.
     """
     duration = times[-1] - times[0]
     frame_rate = (len(times) - 1) / duration
-    average = compute_average_path(centres, frame_rate)
+    average = compute_average_path(centres, frame_rate, smoothing)
+    progress = _progress(centres, times)
     vsl = length_of(centres[-1] - centres[0]) / duration
+    width = len(_smoothing_kernel(frame_rate, smoothing))
+    radius = width // 2
     vap = length_of(np.diff(average, axis=0)).sum() / duration
+    if smoothing and len(times) > 2 * width:  # other systems leave out the ends, which a moving mean does not reach
+        vap = max(length_of(np.diff(average[radius:-radius], axis=0)).sum() / np.ptp(times[radius:-radius]), vsl)
     is_seen_step = is_seen[1:] & is_seen[:-1]
     vcl = vap
     if is_seen_step.any():
         vcl = max(length_of(np.diff(centres, axis=0))[is_seen_step].sum() / np.diff(times)[is_seen_step].sum(), vap)
 
     # Near its ends the average path is pulled towards the head, which would hide some of the swing.
-    radius = _smoothing_radius(frame_rate)
+    if width % 2 == 0:  # each point of the average path then lies half a frame later
+        average = (average + np.roll(average, 1, axis=0)) / 2
     inner = slice(radius, len(centres) - radius)
     swings = _lateral_offsets(centres - average, np.gradient(average, axis=0))[inner][is_seen[inner]]
     if len(swings) < max(radius, 2):
-        return Kinematics(vcl, vsl, vap, np.nan, np.nan)
+        return Kinematics(vcl, vsl, vap, np.nan, np.nan, progress)
     swings -= swings.mean()  # on a curve, the average path runs a little inside
     rms = swings.std()
     sides = np.sign(swings[np.abs(swings) > _HYSTERESIS * rms])
     crossings = np.count_nonzero(np.diff(sides))
-    return Kinematics(vcl, vsl, vap, 2 * np.sqrt(2) * rms, crossings * frame_rate / (len(swings) - 1))
+    return Kinematics(vcl, vsl, vap, 2 * np.sqrt(2) * rms, crossings * frame_rate / (len(swings) - 1), progress)
 
 
-def _smoothing_radius(frame_rate: float) -> int:
-    """Return the number of points on each side of the smoothing window's centre."""
-    return int(SMOOTHING_S * frame_rate / 2)
+def _smoothing_kernel(frame_rate: float, smoothing: int | None) -> Floats:
+    if smoothing:
+        return np.ones(smoothing)
+    radius = int(SMOOTHING_S * frame_rate / 2)
+    return np.square(np.cos(np.pi * np.arange(-radius, radius + 1) / (SMOOTHING_S * frame_rate)))
+
+
+def _progress(centres: Floats, times: Floats) -> float:
+    """Return the speed from the start of a (points, 2) path to its end, each averaged so that the swing cancels."""
+    count = max(min(int(np.searchsorted(times, times[0] + _END_S)), len(times) // 2), 1)
+    distance = length_of(centres[-count:].mean(axis=0) - centres[:count].mean(axis=0))
+    return float(distance / (times[-count:].mean() - times[:count].mean()))
 
 
 def _lateral_offsets(offsets: Floats, travel: Floats) -> Floats:
@@ -105,31 +117,3 @@ def _lateral_offsets(offsets: Floats, travel: Floats) -> Floats:
         return offsets @ axes[:, -1]
     across = offsets[:, 0] * travel[:, 1] - offsets[:, 1] * travel[:, 0]
     return across / np.maximum(length_of(travel), np.finfo(float).tiny)
-
-
-def classify_motility(rows: Rows, settings: SpermSettings) -> Texts:
-    """Return the motility class of each row of `KINEMATICS`. It is empty where VCL is unknown."""
-    vcl = rows["vcl_um_s"]
-    is_motile = (vcl > 0) & (vcl >= settings.motile_vcl)
-    is_progressive = (
-        (vcl >= settings.progressive_vcl)
-        & (rows["lin"] >= settings.progressive_lin)
-        & (rows["vap_um_s"] >= settings.progressive_vap)
-        & (np.nan_to_num(rows["str"]) >= settings.progressive_str)
-    )
-    conditions = [np.isnan(vcl), ~is_motile, is_progressive]
-    return np.select(conditions, ["", IMMOTILE, PROGRESSIVE], NON_PROGRESSIVE).astype(object)
-
-
-def describe_cut_offs(settings: SpermSettings) -> str:
-    """Describe the cut-offs that are in effect, and say if they are the defaults."""
-    minima = {
-        "VCL {:g} µm/s": settings.progressive_vcl,
-        "LIN {:g}": settings.progressive_lin,
-        "VAP {:g} µm/s": settings.progressive_vap,
-        "STR {:g}": settings.progressive_str,
-    }
-    progressive = " and ".join(text.format(value) for text, value in minima.items() if value) or "any speed"
-    is_default = all(getattr(settings, name) == SpermSettings.model_fields[name].default for name in CUT_OFFS)
-    suffix = " (our own default, not a standard)" if is_default else ""
-    return f"motile from VCL {settings.motile_vcl:g} µm/s, progressive from {progressive}{suffix}"

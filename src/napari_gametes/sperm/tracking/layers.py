@@ -9,7 +9,7 @@ import numpy as np
 from napari_gametes.core.layers import LayerData, ResultLayer, line_width
 from napari_gametes.sperm.tracking.corrections import LabelledTrack
 from napari_gametes.sperm.tracking.drawing import RING_RADIUS
-from napari_gametes.sperm.tracking.kinematics import MOTILITY_COLOURS, compute_average_path
+from napari_gametes.sperm.tracking.grades import GRADE_COLOURS
 from napari_gametes.sperm.tracking.result import VideoResult
 from napari_gametes.sperm.tracking.timed import WINDOW_S
 from napari_gametes.vision import palette
@@ -32,8 +32,8 @@ class _ClassColours:
     """A minimal colour map for a tracks layer, which avoids importing napari's own."""
 
     def map(self, classes: Integers) -> Floats:
-        """Return the (points, 4) RGBA colours for indices into `MOTILITY_COLOURS`."""
-        return _rgba(list(MOTILITY_COLOURS.values()))[np.asarray(classes, int)]
+        """Return the (points, 4) RGBA colours for indices into `GRADE_COLOURS`."""
+        return _rgba(list(GRADE_COLOURS.values()))[np.asarray(classes, int)]
 
 
 @dataclass(frozen=True)
@@ -61,9 +61,9 @@ def _left_out_rings(view: VideoView) -> tuple[Floats, dict[str, Any]]:
 
 
 def _sperm_rings(view: VideoView) -> tuple[Floats, dict[str, Any]]:
-    """Draw a ring around each sperm in its class's colour, and a grey one where the user rejected a track."""
+    """Draw a ring around each sperm in its grade's colour, and a grey one where the user rejected a track."""
     rejected = [each for each in view.result.tracks_with_labels if each.label and not each.is_sperm]
-    colours = [MOTILITY_COLOURS[name] for name in view.result.rows["motility"]] + [palette.EXCLUDED] * len(rejected)
+    colours = [GRADE_COLOURS[name] for name in view.result.rows["grade"]] + [palette.EXCLUDED] * len(rejected)
     return _rings([*view.result.sperm, *rejected], colours, view)
 
 
@@ -71,12 +71,12 @@ def _tracks(view: VideoView) -> tuple[Floats, dict[str, Any]] | None:
     result = view.result
     if not result.sperm:
         return None
-    classes = [list(MOTILITY_COLOURS).index(name) for name in result.rows["motility"]]
-    return _points(result.sperm, view.first_plane), {
+    classes = [list(GRADE_COLOURS).index(name) for name in result.rows["grade"]]
+    return _points(result.sperm, view), {
         "features": {"class": np.repeat(classes, result.rows["frames"])},
         "color_by": "class",
         "colormaps_dict": {"class": _ClassColours()},
-        "tail_length": max(round(WINDOW_S * result.timed.working_rate), 1),
+        "tail_length": max(round(WINDOW_S * result.timed.working_rate * result.video.timeline.spacing), 1),
         "blending": "translucent_no_depth",  # added to a bright field, any colour is white
     }
 
@@ -89,9 +89,10 @@ def _selected_path(view: VideoView) -> tuple[Floats, dict[str, Any]]:
         track = chosen.track
         lines.append((track.centres, PATH_COLOUR))
         if len(track) > 1:
-            lines.append((compute_average_path(track.centres, result.timed.working_rate), SMOOTHED_COLOUR))
-        if track.start <= frame < track.stop:
-            mark = star_polygon(track.centre_in(frame), np.full(4, _MARK_RADIUS * result.video.head_length))
+            lines.append((result.timed.average_path(track.centres), SMOOTHED_COLOUR))
+        shown = result.video.timeline.shown[min(frame, result.video.frame_count - 1)]
+        if track.start <= shown < track.stop:
+            mark = star_polygon(track.centre_in(shown), np.full(4, _MARK_RADIUS * result.video.head_length))
             lines.append((np.vstack([mark, mark[:1]]), PATH_COLOUR))
     steps = [np.stack([line[:-1], np.diff(line, axis=0)], axis=1) for line, _ in lines]
     vectors = np.pad(np.concatenate([np.zeros((0, 2, 2)), *steps]), ((0, 0), (0, 0), (1, 0)))
@@ -115,7 +116,7 @@ def motility_layers(result: VideoResult, first_plane: int = 0) -> list[LayerData
 
 
 def _rings(tracks: Sequence[LabelledTrack], colours: list[str], view: VideoView) -> tuple[Floats, dict[str, Any]]:
-    points = _points(tracks, view.first_plane)
+    points = _points(tracks, view)
     options = {
         "features": {"track": points[:, 0].astype(int)},
         "size": np.full(len(points), 2 * RING_RADIUS * view.result.video.head_length),
@@ -123,18 +124,17 @@ def _rings(tracks: Sequence[LabelledTrack], colours: list[str], view: VideoView)
         "border_width": _RING_WIDTH,
         "ndim": 3,
     }
-    if tracks:
-        options["border_color"] = _rgba(colours).repeat([len(each.track) for each in tracks], axis=0)
+    if len(points):
+        options["border_color"] = _rgba(colours).repeat(
+            [len(view.result.stored_points(each.track)[0]) for each in tracks], axis=0
+        )
     return points[:, 1:], options
 
 
-def _points(tracks: Sequence[LabelledTrack], first_plane: int) -> Floats:
+def _points(tracks: Sequence[LabelledTrack], view: VideoView) -> Floats:
     """Return (points, 4) rows of track, plane, y and x."""
-    rows = [
-        np.column_stack([np.full(len(each.track), each.number), first_plane + each.track.frames, each.track.centres])
-        for each in tracks
-    ]
-    return np.concatenate([np.zeros((0, 4)), *rows])
+    rows = view.result.point_rows(tracks)
+    return np.column_stack([rows["track"], view.first_plane + rows["frame"], rows["y"], rows["x"]])
 
 
 def _rgba(colours: Sequence[str]) -> Floats:

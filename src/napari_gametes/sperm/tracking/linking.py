@@ -52,6 +52,12 @@ _TURNING = 0.3  # the fraction by which a velocity is expected to change
 _COST_PER_LOG_GAP = 1.0
 _COST_PER_LOG_SWING_RATIO = 1.0
 _JOIN_COST_PER_LOGIT = 0.5  # of difference between the logits of the two segments
+_VERDICT_KEY_FRAMES = 4  # at each end, in which the finder's results are compared
+_MAX_VERDICT_LOGIT = 2.0
+_COSTS_PER_VERDICT = np.array([0.7, 1.0])  # of difference in the finder's logit, and in the activity
+_CLEAR_LOGITS = (-1.0, 0.0)  # of the pixel classifier, from a doubtful head to a clear one
+_CLEAR_HEAD_GAIN = 4.0
+_MAX_TURN_GAP = 4
 _MIN_DETECTIONS = 4  # a track with fewer is dropped
 
 
@@ -101,7 +107,15 @@ class _MotionModels:
         prior = _PRIOR_WEIGHT / (1 + self.weights)
         return (self.squared_errors + prior * _PRIOR_STEP_VARIANCE) / (self.weights + prior) + _MIN_STEP_VARIANCE
 
-    def predict_steps(self) -> Floats:
+    def predict(self, elapsed: int) -> tuple[Floats, Floats]:
+        """Return the (objects, 2) positions after some frames, and their (objects,) variances along each axis."""
+        if elapsed == 1:
+            return self.centres + self._next_steps(), self.variances
+        # The phase of the swing is lost.
+        swings = np.square(self.swings).mean(axis=(1, 2))
+        return self.centres + elapsed * self.steps[:, 2], elapsed * self.variances + 2 * swings
+
+    def _next_steps(self) -> Floats:
         factors = np.linalg.solve(self.products + _RIDGE * np.eye(2), self.targets[..., None])
         swings = (factors * self.swings).sum(axis=1)
         # Without a limit on the swing, two objects could learn to swap places in every frame, however far they part.
@@ -132,37 +146,41 @@ class _MotionModels:
         return _MotionModels(*(np.concatenate([getattr(self, name), getattr(others, name)]) for name in names))
 
 
-def link(frames: Iterable[Detections], head_length: float) -> list[Track]:
-    """Link the detections of consecutive frames into segments without gaps. `head_length` is in pixels."""
+def link(frames: Iterable[tuple[int, Detections]], head_length: float) -> list[Track]:
+    """Link the detections of successive images into segments. `head_length` is in pixels.
+
+    Each image comes with its frame number, which skips any frames that the camera dropped.
+    """
     models = _MotionModels.start(0, np.zeros((0, 2)), np.zeros(0))
     next_id = 0
+    numbers: list[int] = []
     ids_by_frame = []
     values_by_frame = []
-    for detections in frames:
+    for number, detections in frames:
+        elapsed = number - numbers[-1] if numbers else 1
         centres = detections.centres / head_length
         logits = detections.spot_logits
-        predicted = models.centres + models.predict_steps()
-        rows, matched, jolt = _match_detections(models, predicted, centres, logits)
-        steps = centres[matched] - models.centres[rows] - jolt
-        errors = centres[matched] - predicted[rows] - jolt
+        predicted, variances = models.predict(elapsed)
+        rows, matched, jolt = _match_detections(models, predicted, variances, centres, logits)
+        steps = (centres[matched] - models.centres[rows] - jolt) / elapsed
+        errors = (centres[matched] - predicted[rows] - jolt) / elapsed
         continued = models.update(rows, centres[matched], steps, errors, logits[matched])
         new = np.setdiff1d(np.arange(len(centres)), matched, assume_unique=True)
         models = continued.concatenate(_MotionModels.start(next_id, centres[new], logits[new]))
         next_id += len(new)
-        values = np.column_stack([detections.centres, logits, detections.finder_logits])
+        numbers.append(number)
         ids_by_frame.append(models.ids)
-        values_by_frame.append(values[np.concatenate([matched, new])].astype(np.float32))
-    return _group_into_segments(ids_by_frame, values_by_frame)
+        values_by_frame.append(detections.values[np.concatenate([matched, new])].astype(np.float32))
+    return _group_into_segments(numbers, ids_by_frame, values_by_frame)
 
 
 def _match_detections(
-    models: _MotionModels, predicted: Floats, centres: Floats, logits: Floats
+    models: _MotionModels, predicted: Floats, variances: Floats, centres: Floats, logits: Floats
 ) -> tuple[Integers, Integers, Floats]:
     """Match objects to detections. Return the (pairs,) indices of each, and the (y, x) jolt of the stage."""
     if not len(predicted) or not len(centres):
         return np.zeros(0, int), np.zeros(0, int), np.zeros(2)
     tree = KDTree(centres)
-    variances = models.variances
     jolt = _estimate_jolt(tree, predicted, variances)
     distances, nearest = tree.query(predicted + jolt, k=_CANDIDATES, distance_upper_bound=_SEARCH_RADIUS)
     rows, ranks = np.nonzero(np.isfinite(distances))
@@ -211,17 +229,17 @@ def _assign_pairs(firsts: Integers, seconds: Integers, gains: Floats) -> tuple[I
     return firsts[rows[is_pair]], seconds[columns[is_pair]]
 
 
-def _group_into_segments(ids_by_frame: list[Integers], values_by_frame: list[Floats]) -> list[Track]:
-    """Group each frame's (objects, 4) positions and logits by their (objects,) ids."""
+def _group_into_segments(
+    numbers: list[int], ids_by_frame: list[Integers], values_by_frame: list[Floats]
+) -> list[Track]:
+    """Group the (objects, `POINT_VALUES`) values in the frames with these `numbers` by their (objects,) ids."""
     ids = np.concatenate([np.zeros(0, int), *ids_by_frame])
     if not len(ids):
         return []
-    frames = np.repeat(np.arange(len(ids_by_frame)), list(map(len, ids_by_frame)))
     order = np.argsort(ids, kind="stable")
-    firsts = np.flatnonzero(np.diff(ids[order], prepend=-1))
-    groups = np.split(np.concatenate(values_by_frame)[order], firsts[1:])
-    starts = frames[order[firsts]].tolist()
-    return [Track(start, group[:, :2], group[:, 2], group[:, 3]) for start, group in zip(starts, groups, strict=True)]
+    firsts = np.flatnonzero(np.diff(ids[order])) + 1
+    frames = np.split(np.repeat(numbers, list(map(len, ids_by_frame)))[order], firsts)
+    return list(map(Track.through, frames, np.split(np.concatenate(values_by_frame)[order], firsts)))
 
 
 @dataclass(frozen=True)
@@ -239,6 +257,8 @@ class _SegmentEnds:
         The variance of the head about the line. It also serves as the uncertainty of the position.
     counts, logits : (segments,) float array
         The number of detections in the fit, and their mean logit.
+    verdicts : (segments, 2) float array
+        The finder's mean logit and activity in the nearest key frames, or NaN.
     """
 
     frames: Integers
@@ -248,6 +268,7 @@ class _SegmentEnds:
     swing_variances: Floats
     counts: Floats
     logits: Floats
+    verdicts: Floats
 
     @classmethod
     def fit(cls, segments: Sequence[Track], head_length: float, typical_step: float, at_end: bool) -> "_SegmentEnds":
@@ -284,7 +305,17 @@ class _SegmentEnds:
             swing_variances=swings,
             counts=counts,
             logits=np.minimum(np.nanmean(logits, axis=1), 1),
+            verdicts=np.array([_verdict(segment, at_end) for segment in segments]),
         )
+
+
+def _verdict(segment: Track, at_end: bool) -> tuple[float, float]:
+    """Return the finder's mean logit and mean activity in the key frames nearest to one end of a segment."""
+    rows = np.flatnonzero(np.isfinite(segment.finder_logits))[:: -1 if at_end else 1][:_VERDICT_KEY_FRAMES]
+    if not len(rows):
+        return np.nan, np.nan
+    logits = segment.finder_logits[rows].clip(-_MAX_VERDICT_LOGIT, _MAX_VERDICT_LOGIT)
+    return float(logits.mean()), Track(segment.values[rows], 0).mean_activity()
 
 
 def close_gaps(segments: Sequence[Track], head_length: float) -> list[Track]:
@@ -330,7 +361,10 @@ def _split_at_collisions(segments: Sequence[Track], head_length: float) -> list[
                 split_frames[owners[point]].add(int(frames[end]) + offset)
     parts = [segment for segment in segments if len(segment) < _MIN_DETECTIONS]
     for segment, splits in zip(long, split_frames, strict=True):
-        parts += [segment.between(*span) for span in pairwise(sorted(splits))]
+        pieces = (segment.between(*span) for span in pairwise(sorted(splits)))
+        parts += [
+            Track.through(each.frames[each.is_seen], each.values[each.is_seen]) for each in pieces if each.is_seen.any()
+        ]
     return parts
 
 
@@ -380,4 +414,8 @@ def _join_costs(
     log_swing_ratios = np.abs(np.log(ends.swing_variances[earlier] / starts.swing_variances[later])) / 2
     costs += _COST_PER_LOG_SWING_RATIO * log_swing_ratios * counts / (counts + _MIN_DETECTIONS)
     costs += _JOIN_COST_PER_LOGIT * np.abs(ends.logits[earlier] - starts.logits[later])
+    costs += np.nan_to_num(np.abs(ends.verdicts[earlier] - starts.verdicts[later])) @ _COSTS_PER_VERDICT
+    # A clear head does not vanish, so it may have turned sharply.
+    gains = np.interp(np.minimum(ends.logits[earlier], starts.logits[later]), _CLEAR_LOGITS, (0, _CLEAR_HEAD_GAIN))
+    costs -= gains * (gaps <= _MAX_TURN_GAP)
     return costs + _COST_PER_LOG_GAP * np.log(gaps)

@@ -1,6 +1,6 @@
 """The stored record of a video's automatic tracks. Corrections are stored separately, in the journal."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Self
 
@@ -9,16 +9,32 @@ import numpy as np
 from napari_gametes.core.errors import ResultsError
 from napari_gametes.core.formats import DAMAGED_FILE_ERRORS, Format
 from napari_gametes.io.archive import read_archive, write_archive
-from napari_gametes.sperm.tracking.track import Track
+from napari_gametes.sperm.tracking.timeline import Timeline
+from napari_gametes.sperm.tracking.track import POINT_VALUES, Track
 from napari_gametes.sperm.tracking.video import TrackedVideo
 from napari_gametes.study.frame_metadata import FrameMetadata
 from napari_gametes.study.migrations import Archive
 from napari_gametes.study.results.run import Origin, Stamp
 from napari_gametes.study.workflow import Record
+from napari_gametes.vision.lit_field import LitField
 
-SPERM_TRACKS_FORMAT: Format[Archive] = Format("sperm tracks", ResultsError)
 
-_ARRAYS = ("tracks", "times")
+def _tracks_1_to_2(stored: Archive) -> Archive:
+    """Add the timeline and the lit field, which version 1 took as they were stored, and the unknown activity."""
+    header, arrays = stored
+    video = dict(header["video"])
+    count, times, points = video.pop("frame_count"), arrays["times"], arrays["points"]
+    rate = (count - 1) / float(np.ptp(times)) if len(times) else None
+    timeline = Timeline.as_stored(times * rate if rate else np.arange(count, dtype=float))
+    points = np.pad(points, ((0, 0), (0, POINT_VALUES - points.shape[1])), constant_values=np.nan)
+    added = {name: getattr(timeline, name) for name in _TIMELINE_ARRAYS} | {"lit_field": np.zeros((0, 2))}
+    return header | {"video": video | {"stored_rate": rate, "unlit": 0}}, arrays | added | {"points": points}
+
+
+SPERM_TRACKS_FORMAT: Format[Archive] = Format("sperm tracks", ResultsError, (_tracks_1_to_2,))
+
+_TIMELINE_ARRAYS = ("sources", "first_rows", "positions", "shown")
+_NOT_IN_HEADER = ("tracks", "timeline", "lit_field")
 
 
 @dataclass(kw_only=True)
@@ -38,19 +54,21 @@ class VideoRecord(Record):
 
     def write(self, path: Path) -> None:
         """Write the record atomically."""
-        tracks = self.video.tracks
+        video = self.video
+        values = {each.name: getattr(video, each.name) for each in fields(video) if each.name not in _NOT_IN_HEADER}
         header = {
             "format": SPERM_TRACKS_FORMAT.version,
             "origin": asdict(self.origin),
             "stamp": self.stamp,
-            "video": {name: value for name, value in vars(self.video).items() if name not in _ARRAYS},
+            "video": values | {"shape": video.shape, "unlit": video.timeline.unlit},
         }
-        points = [np.column_stack([track.centres, track.spot_logits, track.finder_logits]) for track in tracks]
-        arrays = {
-            "times": self.video.times,
-            "starts": np.array([track.start for track in tracks], int),
-            "lengths": np.array(list(map(len, tracks)), int),
-            "points": np.concatenate([np.zeros((0, 4), np.float32), *points]),
+        arrays = {name: getattr(video.timeline, name) for name in _TIMELINE_ARRAYS} | {
+            "lit_field": video.lit_field.outline,
+            "starts": np.array([track.start for track in video.tracks], int),
+            "lengths": np.array(list(map(len, video.tracks)), int),
+            "points": np.concatenate(
+                [np.zeros((0, POINT_VALUES), np.float32), *(each.values for each in video.tracks)]
+            ),
         }
         write_archive(path, header, arrays)
 
@@ -61,12 +79,13 @@ class VideoRecord(Record):
             stored = read_archive(path)
             header, arrays = SPERM_TRACKS_FORMAT.migrate(stored, stored[0]["format"], path)
             pieces = np.split(arrays["points"], arrays["lengths"].cumsum())[:-1]
-            tracks = [
-                Track(start, piece[:, :2], piece[:, 2], piece[:, 3])
-                for start, piece in zip(arrays["starts"].tolist(), pieces, strict=True)
-            ]
-            fields = header["video"] | {"shape": tuple(header["video"]["shape"])}
-            video = TrackedVideo(tracks=tracks, times=arrays["times"], **fields)
+            values = dict(header["video"])
+            video = TrackedVideo(
+                tracks=list(map(Track, pieces, arrays["starts"].tolist())),
+                timeline=Timeline(**{name: arrays[name] for name in _TIMELINE_ARRAYS}, unlit=values.pop("unlit")),
+                lit_field=LitField(tuple(values.pop("shape")), arrays["lit_field"]),
+                **values,
+            )
             return cls.from_video(video, Origin(**header["origin"]), tuple(header["stamp"]))
         except DAMAGED_FILE_ERRORS as error:
             raise ResultsError(f"Cannot read {path} ({error}). Track the video again to recreate it.") from error

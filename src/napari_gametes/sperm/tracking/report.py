@@ -1,6 +1,7 @@
 """The motility pages of the report."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,11 @@ import pandas as pd
 from napari_gametes.core.columns import Row
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.stills.report import describe_finder
+from napari_gametes.sperm.stills.summary import ENOUGH_HEADS
 from napari_gametes.sperm.tracking.columns import CONCENTRATION, KINEMATICS, MOTILITY_PERCENTAGES, title_of
 from napari_gametes.sperm.tracking.drawing import draw_tracks, make_legend, plot_vcl_against_lin
-from napari_gametes.sperm.tracking.kinematics import SMOOTHING_S, describe_cut_offs
+from napari_gametes.sperm.tracking.grades import describe_cut_offs
+from napari_gametes.sperm.tracking.kinematics import SMOOTHING_S
 from napari_gametes.sperm.tracking.result import VideoResult
 from napari_gametes.sperm.tracking.sources import read_video_frame
 from napari_gametes.sperm.tracking.summary import QUANTITIES
@@ -22,6 +25,7 @@ from napari_gametes.study.report.page import MAX_ILLUSTRATED, MAX_PAGES, Section
 from napari_gametes.study.report.sample_pages import SamplePageData, percentage_table, start_sample_page
 
 _VIDEOS_SHOWN = 2
+_MAX_FIELDS = 12  # that are listed on a page
 _IMAGE_SIDE = 900  # pixels
 _MAX_NUMBERED = 80  # cells in view; more numbers would hide them
 _COUNTS = {
@@ -38,11 +42,12 @@ _COUNTS = {
 
 def describe_method(settings: SpermSettings) -> dict[str, str]:
     """Describe the method, in the respects in which CASA systems differ."""
+    smoothing = f"{settings.smoothing_frames} frames" if settings.smoothing_frames else f"{SMOOTHING_S:g} s"
     method = {
         "Finder": describe_finder(settings),
         "Cut-offs": describe_cut_offs(settings),
         "Kinematics": (
-            f"windows of {WINDOW_S:g} s, smoothed over {SMOOTHING_S:g} s; ALH is the swing's full width; "
+            f"windows of {WINDOW_S:g} s, smoothed over {smoothing}; ALH is the swing's full width; "
             "speeds are checked in simulation only"
         ),
     }
@@ -72,15 +77,20 @@ def motility_pages(samples: Sequence[SamplePageData], settings: SpermSettings) -
     for quantity in (*map(Quantity.from_percentage, MOTILITY_PERCENTAGES), *QUANTITIES):
         titles |= dict.fromkeys((quantity.name, quantity.column), quantity.title)
     for number, sample in enumerate(samples[:MAX_PAGES]):
-        section = start_sample_page(sample, titles)
+        caution = f"Under {ENOUGH_HEADS} cells were in view." if sample.row["under_200"] else ""
+        section = start_sample_page(sample, titles, caution)
         section.tables = [
             _count_table(sample.row),
             percentage_table(MOTILITY_PERCENTAGES, sample),
             _mean_table(sample.row),
+            *([_field_table(sample.fields)] if len(sample.fields) > 1 else []),
         ]
-        if number < MAX_ILLUSTRATED and len(sample.cells.values):
+        has_speeds = len(sample.cells.values) and np.isfinite(sample.cells.values[:, 0]).all()
+        if number < MAX_ILLUSTRATED and has_speeds:
             section.charts = plot_vcl_against_lin(sample.cells, settings, fastest)
-            section.chart_note = "The motile cells in view at a time. The lines are the cut-offs for progressive."
+            section.chart_note = "The swimming cells in view at a time, coloured by grade."
+            if settings.uses_cut_offs:
+                section.chart_note += " The lines are the cut-offs for progressive."
         yield section
 
 
@@ -88,7 +98,18 @@ def _count_table(row: Row) -> pd.DataFrame:
     lines = [
         (title, format_table_value(round(row[name], 1))) for name, title in _COUNTS.items() if not pd.isna(row[name])
     ]
+    if not pd.isna(row[CONCENTRATION.name]):
+        lines.append(("Its 95% interval", f"{row['ci_low_concentration']:.1f} to {row['ci_high_concentration']:.1f}"))
     return pd.DataFrame(lines, columns=["Count", ""])
+
+
+def _field_table(fields: Sequence[Row]) -> pd.DataFrame:
+    titles = {"cells_in_view": "cells", "percent_motile": "% motile", "percent_progressive": "% progressive"}
+    lines = [
+        (PurePosixPath(field["file"]).name, *(format_table_value(np.round(field[name], 0)) for name in titles))
+        for field in fields[:_MAX_FIELDS]
+    ]
+    return pd.DataFrame(lines, columns=["Field", *titles.values()])
 
 
 def _mean_table(row: Row) -> pd.DataFrame:

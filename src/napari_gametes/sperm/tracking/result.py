@@ -13,15 +13,17 @@ from napari_gametes.core.region import is_in_region
 from napari_gametes.io.discovery import Source
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.tracking.columns import MOTILITY
-from napari_gametes.sperm.tracking.corrections import LabelledTrack
-from napari_gametes.sperm.tracking.kinematics import Kinematics, classify_motility
+from napari_gametes.sperm.tracking.corrections import LabelledTrack, TrackEditor
+from napari_gametes.sperm.tracking.grades import grade_motility
+from napari_gametes.sperm.tracking.kinematics import Kinematics
 from napari_gametes.sperm.tracking.quality import QualityCheck
 from napari_gametes.sperm.tracking.timed import WINDOW_S, TimedVideo
+from napari_gametes.sperm.tracking.track import Points, Track
 from napari_gametes.sperm.tracking.video import TrackedVideo
-from napari_gametes.vision.arrays import Booleans, Floats
+from napari_gametes.vision.arrays import Booleans, Floats, Integers
 
-MARGIN = 0.5  # in head lengths; a head closer to the image's edge is cut off by it, and is often missed
-_AREA_POINTS = 500  # along each side of the grid with which a region's area is measured
+MARGIN = 0.5  # in head lengths; a head closer to the lit field's edge is cut off by it, and is often missed
+_AREA_POINTS = 500  # along each side of the grid with which an irregular area is measured
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,8 +54,8 @@ class VideoResult:
 
     @property
     def first_second(self) -> int:
-        """The frame at which the paths have grown to the length of a window."""
-        return min(round(WINDOW_S * self.timed.working_rate), self.video.frame_count - 1)
+        """The stored frame at which the paths have grown to the length of a window."""
+        return self.video.timeline.stored_near(round(WINDOW_S * self.timed.working_rate))
 
     @cached_property
     def tracks_with_labels(self) -> list[LabelledTrack]:
@@ -74,14 +76,14 @@ class VideoResult:
 
     @cached_property
     def counted_area(self) -> float:
-        """The area in square pixels in which cells are counted: the region, without the image's `MARGIN`."""
-        first, last = self._counted_box
-        area = float(np.prod(np.maximum(last - first, 0)))
-        if not self.settings.region:
-            return area
+        """The area in square pixels in which cells are counted: the region in the lit field, without its `MARGIN`."""
+        margin = MARGIN * self.video.head_length
+        sides = np.maximum(np.array(self.video.shape) - 2 * margin, 0)
+        if self.video.lit_field.is_whole and not self.settings.region:
+            return float(sides.prod())
         steps = (np.arange(_AREA_POINTS) + 0.5) / _AREA_POINTS
-        grid = first + (last - first) * np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
-        return area * float(is_in_region(grid, self.settings.region).mean())
+        grid = margin - 0.5 + sides * np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
+        return float(sides.prod() * self._are_counted(grid).mean())
 
     @property
     def cells_in_view(self) -> float:
@@ -96,7 +98,7 @@ class VideoResult:
 
     @cached_property
     def windows(self) -> Rows:
-        """The windows of all sperm, with their `KINEMATICS`, `motility`, and `weight` in the mean count per frame."""
+        """The windows of all sperm, with their kinematics, grades, and `weight` in the mean count per frame."""
         measured = [self.timed.measured(each.track) for each in self.sperm]
         return self._to_columns(np.concatenate([np.zeros((0, len(Kinematics._fields))), *measured])) | {
             "weight": self._weights
@@ -110,27 +112,40 @@ class VideoResult:
             measured = self.timed.measured(each.track)
             known = np.isfinite(measured).sum(axis=0)
             np.divide(np.nansum(measured, axis=0), known, out=mean, where=known > 0)
+        timeline = self.video.timeline
+        spans = [(each.track.start, each.track.stop) for each in self.sperm]
         return {
             **self._names(len(self.sperm)),
             "track": np.array([each.number for each in self.sperm], int),
-            "frames": np.array([len(each.track) for each in self.sperm], int),
+            "frames": np.array([len(timeline.stored_frames(*span)) for span in spans], int),
             **self._to_columns(means),
-            "first_frame": np.array([each.track.start for each in self.sperm], int),
+            "first_frame": np.array([timeline.stored_near(start) for start, _ in spans], int),
             "reviewed": np.array([each.is_reviewed for each in self.sperm], object),
         }
 
+    def stored_points(self, track: Track) -> tuple[Integers, Points]:
+        """Return the (points,) stored frames that show a track, and its values in each of them."""
+        timeline = self.video.timeline
+        stored = timeline.stored_frames(track.start, track.stop)
+        return stored, Points(track.values[timeline.shown[stored] - track.start])
+
     def point_rows(self, labelled: Sequence[LabelledTrack]) -> Rows:
         """Return the rows of tracks.csv for some tracks."""
-        tracks = [each.track for each in labelled]
-        y, x = np.concatenate([np.zeros((0, 2)), *(track.centres for track in tracks)]).T
+        points = [self.stored_points(each.track) for each in labelled]
+        y, x = np.concatenate([np.zeros((0, 2)), *(shown.centres for _, shown in points)]).T
         return {
             **self._names(len(y)),
-            "track": np.repeat([each.number for each in labelled], list(map(len, tracks))),
-            "frame": np.concatenate([np.zeros(0, int), *(track.frames for track in tracks)]),
+            "track": np.repeat([each.number for each in labelled], [len(stored) for stored, _ in points]),
+            "frame": np.concatenate([np.zeros(0, int), *(stored for stored, _ in points)]),
             "y": y,
             "x": x,
-            "seen": np.concatenate([np.zeros(0, bool), *(track.is_seen for track in tracks)]),
+            "seen": np.concatenate([np.zeros(0, bool), *(shown.is_seen for _, shown in points)]),
         }
+
+    @property
+    def editor(self) -> TrackEditor:
+        """Creates corrections to its tracks."""
+        return TrackEditor(self.source.name, self.video.timeline)
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -141,31 +156,29 @@ class VideoResult:
     def _corrected(self) -> tuple[list[LabelledTrack], list[Correction]]:
         return self.timed.corrector.apply(self.corrections)
 
-    @property
-    def _counted_box(self) -> tuple[Floats, Floats]:
-        margin = MARGIN * self.video.head_length
-        return np.full(2, margin - 0.5), np.array(self.video.shape) - margin - 0.5
-
     @cached_property
     def _weights(self) -> Floats:
-        """The fraction of all frames in which each window is counted, so a broken track weighs as much as a whole."""
+        """The fraction of all images in which each window is counted, so a broken track weighs as much as a whole."""
+        timeline = self.video.timeline
         frames = [np.zeros(0)]
-        for each in self.sperm:
-            firsts = np.array(self.timed.windows(each.track)[:-1]) - each.track.start
-            frames.append(np.add.reduceat(self._are_counted(each.track.centres).astype(float), firsts))
-        return np.concatenate(frames) / self.video.frame_count
+        for track in (each.track for each in self.sperm):
+            is_counted = self._are_counted(track.centres) & timeline.is_observed[track.start : track.stop]
+            frames.append(
+                np.add.reduceat(is_counted.astype(float), np.array(self.timed.windows(track)[:-1]) - track.start)
+            )
+        return np.concatenate(frames) / timeline.observed_count
 
     def _are_counted(self, centres: Floats) -> Booleans:
-        first, last = self._counted_box
-        is_inside: Booleans = np.all((centres >= first) & (centres < last), axis=1)
+        is_inside = self.video.lit_field.distances(centres) >= MARGIN * self.video.head_length
         return is_inside & is_in_region(centres, self.settings.region) if self.settings.region else is_inside
 
     def _to_columns(self, measured: Floats) -> Rows:
-        """Convert (rows, 5) `Kinematics` to the `motility` and `KINEMATICS` columns, with NaN for unknown values."""
+        """Convert (rows, 7) `Kinematics` to the columns of kinematics and grades, with NaN for unknown values."""
         quality = self.quality
-        vcl, vsl, vap, alh, bcf = measured.T * (1 if quality.allows_kinematics else np.nan)
+        vcl, vsl, vap, alh, bcf, progress, beats = measured.T * (1 if quality.allows_kinematics else np.nan)
         micrometres = quality.pixel_size or np.nan
         speed = micrometres if self.timed.frame_rate else np.nan
+        vcl = vcl * (1 if quality.resolves_path else np.nan)
         beat = 1 if quality.resolves_beat else np.nan
         with np.errstate(invalid="ignore"):  # a still cell has no ratios
             rows = {
@@ -177,8 +190,9 @@ class VideoResult:
                 "wob": vap / vcl,
                 "alh_um": alh * micrometres * beat,
                 "bcf_hz": bcf * beat,
+                "progress_um_s": progress * speed,
             }
-        return {"motility": classify_motility(rows, self.settings), **rows}
+        return grade_motility(rows, beats, self.settings) | rows
 
     def _names(self, count: int) -> Rows:
         return {"sample": np.full(count, self.source.sample, object), "file": np.full(count, self.source.name, object)}

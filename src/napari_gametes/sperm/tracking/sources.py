@@ -15,9 +15,14 @@ from napari_gametes.vision.arrays import Array
 
 
 def select_videos(sources: list[Source], settings: Settings) -> tuple[list[Source], list[str]]:
-    """Return one source for each video, and a note on any still images that were skipped."""
+    """Return one source for each video, and notes on the still images and exports that were skipped."""
+    exports = [source for source in sources if _is_export(source)]
+    if len(exports) == len(sources):
+        raise InputError("This video was exported with its tracks drawn on it. Give the original.")
     videos = []
-    for _, in_folder in groupby(sources, key=lambda source: source.path.parent):
+    for _, in_folder in groupby(
+        (each for each in sources if each not in exports), key=lambda source: source.path.parent
+    ):
         files = list(in_folder)
         videos += [_folder_source(files[0], settings.sample_by)] if _are_frames(files, settings) else files
     stills = {source: None for source in videos if _is_still(source, settings)}
@@ -26,6 +31,10 @@ def select_videos(sources: list[Source], settings: Settings) -> tuple[list[Sourc
             "Motility needs a video, not single images. If they are its frames, give a folder that holds only them."
         )
     notes = [f"Single images that were passed over: {quote_names([each.name for each in stills])}."] if stills else []
+    if exports:
+        notes.append(
+            f"Exports with tracks drawn on them were passed over: {quote_names([each.name for each in exports])}."
+        )
     return [source for source in videos if source not in stills], notes
 
 
@@ -35,6 +44,14 @@ def read_video_frame(video: TrackedVideo, source: Source, settings: Settings, fr
         if len(frames) == video.frame_count and content_hash_of(frames.read(0)) == video.first_frame:
             return frames.read(frame)
     return None
+
+
+def _is_export(source: Source) -> bool:
+    if source.path.suffix.lower() != ".mp4":
+        return False
+    from napari_gametes.io.video import is_export  # only videos need FFmpeg loaded
+
+    return is_export(source.path)
 
 
 def _is_still(source: Source, settings: Settings) -> bool:

@@ -5,22 +5,28 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import chdtrc, gammaincinv
 
 from napari_gametes.core.columns import Row, Rows, concatenate_rows
 from napari_gametes.core.tally import Percentage
-from napari_gametes.learning.evaluation import wilson_interval
+from napari_gametes.learning.evaluation import CONFIDENCE, wilson_interval
 from napari_gametes.sperm.settings import SpermSettings
+from napari_gametes.sperm.stills.summary import ENOUGH_HEADS
 from napari_gametes.sperm.tracking.columns import (
     CONCENTRATION,
     KINEMATICS,
+    MAIN_PERCENTAGES,
     MOTILITY_PERCENTAGES,
     MOTILITY_SAMPLES,
+    PERCENT_HYPERACTIVATED,
     PERCENT_MOTILE,
+    PROGRESS,
     title_of,
 )
-from napari_gametes.sperm.tracking.kinematics import describe_cut_offs
-from napari_gametes.sperm.tracking.quality import is_same_rate
+from napari_gametes.sperm.tracking.duplicates import find_duplicates
+from napari_gametes.sperm.tracking.grades import describe_cut_offs
 from napari_gametes.sperm.tracking.result import VideoResult
+from napari_gametes.sperm.tracking.timed import is_same_rate
 from napari_gametes.study.groups.cell_values import CellValues
 from napari_gametes.study.groups.comparison import Quantity
 from napari_gametes.study.groups.dilution import Dilution
@@ -36,6 +42,8 @@ QUANTITIES = (
 """The quantities by which groups are compared, besides the percentages."""
 
 _MILLIONS_PER_ML = 1e6  # the concentration of one cell per cubic micrometre
+_MM2 = 1e6  # square micrometres
+_MAX_CHANCE = 0.005  # of the differences between fields that agree, in each of three tests; set by hand
 _MAX_PLOTTED = 1000  # cells of a sample
 
 
@@ -64,28 +72,30 @@ class SampleMotility:
     def row(self) -> Row:
         """Its row of samples.csv."""
         windows = self._windows
-        classified = float(windows["weight"] @ (windows["motility"] != ""))
+        cells = sum(result.cells_in_view for result in self._distinct)
         row: Row = {
             "sample": self.name or None,
             "videos": len(self._distinct),
             "frame_rate_hz": self._rates[0] if len(self._rates) == 1 else np.nan,
             "tracks": sum(len(result.sperm) for result in self.results),
-            "cells_in_view": sum(result.cells_in_view for result in self._distinct),
-            "cells_judged": classified,
-            CONCENTRATION.name: self._concentration(),
+            "cells_in_view": cells,
+            "cells_judged": _count(windows, PERCENT_MOTILE)[1],
+            "under_200": cells < ENOUGH_HEADS,
+            **self._concentration(),
             "dilution": self._dilution.factor,
             "drift_um_s": self._drift(),
             "reviewed": sum(each.is_reviewed for result in self._distinct for each in result.tracks_with_labels),
             "unreliable": not self.is_reliable,
+            "fields_disagree": max(self._grade_dispersion, self._count_dispersion) > 1,
             "cut_offs": describe_cut_offs(self._settings),
             "note": " ".join(self._notes()),
         }
         for percentage in MOTILITY_PERCENTAGES:
-            hits = min(float(self._weights_of(percentage).sum()), classified)
-            figures = (hits / classified, *wilson_interval(hits, classified)) if classified else (np.nan,) * 3
+            hits, total = (count / self._grade_dispersion for count in _count(windows, percentage))
+            figures = (hits / total, *wilson_interval(hits, total)) if total else (np.nan,) * 3
             row |= {column.name: 100 * figure for column, figure in zip(percentage.columns, figures, strict=True)}
         for column in KINEMATICS:
-            mean, sd = _mean_and_sd(windows[column.name], self._weights_of(PERCENT_MOTILE))
+            mean, sd = _mean_and_sd(windows[column.name], self._swimmers)
             row |= {f"{column.name}_mean": mean, f"{column.name}_sd": sd}
         return {name: row[name] for name in MOTILITY_SAMPLES.names}
 
@@ -94,10 +104,16 @@ class SampleMotility:
         """Whether all of its videos are reliable. Excluding only the crowded ones would bias the result."""
         return all(result.quality.is_reliable for result in self.results)
 
+    @property
+    def cell_counts(self) -> dict[str, tuple[int, int]]:
+        """The cells behind each known percentage, and those that were assessed, by the percentage's column."""
+        counts = {percentage.columns[0].name: _count(self._windows, percentage) for percentage in MOTILITY_PERCENTAGES}
+        return {name: (round(hits), round(total)) for name, (hits, total) in counts.items() if total}
+
     def cell_values(self) -> CellValues:
-        """Sample the motile cells for plots, each in proportion to its time in view."""
-        names = [column.name for column in KINEMATICS]
-        cumulative = self._weights_of(PERCENT_MOTILE).cumsum()
+        """Sample the swimming cells for plots, each in proportion to its time in view."""
+        names = [column.name for column in (*KINEMATICS, PROGRESS)]
+        cumulative = self._swimmers.cumsum()
         total = cumulative[-1] if len(cumulative) else 0
         count = min(round(total), _MAX_PLOTTED)
         rows = np.searchsorted(cumulative, (np.arange(count) + 0.5) * total / max(count, 1))
@@ -109,7 +125,11 @@ class SampleMotility:
 
     @cached_property
     def _distinct(self) -> list[VideoResult]:
-        return list({result.video.identity: result for result in self.results}.values())
+        return [result for result in self.results if result not in self._duplicates]
+
+    @cached_property
+    def _duplicates(self) -> dict[VideoResult, VideoResult]:
+        return find_duplicates(self.results)
 
     @cached_property
     def _windows(self) -> Rows:
@@ -124,26 +144,58 @@ class SampleMotility:
     def _dilution(self) -> Dilution:
         return self.dilution or Dilution(self._settings.dilution)
 
-    def _weights_of(self, percentage: Percentage) -> Floats:
-        return self._windows["weight"] * np.isin(self._windows["motility"], percentage.answer)
+    @cached_property
+    def _swimmers(self) -> Floats:
+        """The (windows,) weights of the motile cells, without those that only beat while their heads are stuck."""
+        windows = self._windows
+        return windows["weight"] * np.isin(windows["motility"], PERCENT_MOTILE.answer) * (windows["vap_um_s"] > 0)
 
-    def _concentration(self) -> float:
+    @cached_property
+    def _areas(self) -> dict[VideoResult, float]:
+        """The counted area of each video that has a pixel size, in µm²."""
+        return {result: area for result in self._distinct if (area := _area_um2(result)) > 0}
+
+    @cached_property
+    def _grade_dispersion(self) -> float:
+        """The factor by which the videos' percentages vary more than chance explains, or 1 if they agree."""
+        dispersions = [1.0]
+        for percentage in MAIN_PERCENTAGES if self.is_reliable else ():
+            counts = np.array([_count(result.windows, percentage) for result in self._distinct])
+            hits, totals = counts[counts[:, 1] > 0].T
+            if 0 < hits.sum() < totals.sum():
+                fraction = hits.sum() / totals.sum()
+                dispersions.append(_dispersion(hits, fraction * totals, fraction * (1 - fraction) * totals))
+        return max(dispersions)
+
+    @cached_property
+    def _count_dispersion(self) -> float:
+        """The same for the numbers of cells in a given area."""
+        cells = np.array([result.cells_in_view for result in self._areas])
+        areas = np.array(list(self._areas.values()))
+        if not (cells.any() and self.is_reliable):
+            return 1.0
+        expected = areas * cells.sum() / areas.sum()
+        return _dispersion(cells, expected, expected)
+
+    def _concentration(self) -> Row:
+        """Return the concentration and its exact Poisson interval, as if there were fewer cells if videos disagree."""
         settings = self._settings
-        calibrated = [result for result in self._distinct if result.quality.pixel_size]
-        area = sum(result.counted_area * (result.quality.pixel_size or 0) ** 2 for result in calibrated)
-        if not (area and settings.chamber_depth and self.is_reliable):
-            return np.nan
-        cells = sum(result.cells_in_view for result in calibrated)
-        return (
-            cells / (area * settings.chamber_depth) * _MILLIONS_PER_ML * self._dilution.factor * settings.chamber_factor
-        )
+        figures = np.full(3, np.nan)
+        if self._areas and settings.chamber_depth and self.is_reliable:
+            volume = sum(self._areas.values()) * settings.chamber_depth
+            cells = sum(result.cells_in_view for result in self._areas) / self._count_dispersion
+            tail = (1 - CONFIDENCE) / 2
+            counts = np.array([cells, gammaincinv(cells, tail) if cells else 0, gammaincinv(cells + 1, 1 - tail)])
+            per_cell = self._count_dispersion * _MILLIONS_PER_ML / volume
+            figures = counts * per_cell * self._dilution.factor * settings.chamber_factor
+        return dict(zip((CONCENTRATION.name, "ci_low_concentration", "ci_high_concentration"), figures, strict=True))
 
     def _drift(self) -> float:
         speeds = []
         for result in self._distinct:
             timed = result.timed
             if timed.frame_rate and result.quality.pixel_size and timed.drift.is_known.any():
-                seconds = timed.drift.is_known.mean() * np.ptp(timed.times)
+                seconds = (timed.drift.is_known.sum() - 1) / timed.frame_rate
                 speeds.append(length_of(timed.drift.fluid[-1]) * result.quality.pixel_size / seconds)
         return float(np.mean(speeds)) if speeds else np.nan
 
@@ -166,11 +218,40 @@ class SampleMotility:
             notes.append(f"No concentration: {self._dilution.error}")
         if self._settings.region:
             notes.append("Only the cells in the region are counted.")
-        if copies := len(self.results) - len(self._distinct):
-            notes.append(f"Videos that are copies of another: {copies}. Each counts once.")
+        for duplicate, original in self._duplicates.items():
+            notes.append(
+                f"'{duplicate.source.name}' shows the same field as '{original.source.name}', and is not counted."
+            )
+        fields = [field_row(result) for result in self._distinct]
+        if self._grade_dispersion > 1:
+            spans = " and ".join(f"{_span(fields, each.columns[0].name)}% {each.title}" for each in MAIN_PERCENTAGES)
+            notes.append(f"The fields disagree by more than chance, with {spans}. Prepare the sample again.")
+        if self._count_dispersion > 1:
+            span = _span(fields, "cells_per_mm2")
+            notes.append(f"The fields' counts disagree by more than chance: {span} cells/mm². Mix the sample again.")
         if self.failed_files:
             notes.append(f"Incomplete: errors in {self.failed_files} of its files.")
         return notes
+
+
+def field_row(result: VideoResult) -> Row:
+    """Return one video's row of fields.csv."""
+    is_reliable = result.quality.is_reliable
+    area = _area_um2(result) / _MM2 or np.nan
+    row: Row = {
+        "sample": result.source.sample,
+        "file": result.source.name,
+        "frame_rate_hz": result.timed.frame_rate or np.nan,
+        "duration_s": result.timed.duration if result.timed.frame_rate else np.nan,
+        "cells_in_view": result.cells_in_view,
+        "counted_area_mm2": area,
+        "cells_per_mm2": result.cells_in_view / area if is_reliable else np.nan,
+        "note": " ".join(result.quality.notes),
+    }
+    for percentage in MOTILITY_PERCENTAGES:
+        hits, total = _count(result.windows, percentage)
+        row[percentage.columns[0].name] = 100 * hits / total if total else np.nan
+    return row
 
 
 def distinct_rates(rates: Sequence[float]) -> list[float]:
@@ -185,14 +266,40 @@ def distinct_rates(rates: Sequence[float]) -> list[float]:
 def format_headline(row: Row) -> list[str]:
     """Format the main results in a row of samples.csv, leaving out those that are unknown."""
     figures = [
-        f"{row['cells_in_view']:.0f} cells in view",
-        *(format_percentage(percentage, row) for percentage in MOTILITY_PERCENTAGES),
+        f"{row['cells_in_view']:.0f} cells in view{f' (under {ENOUGH_HEADS})' if row['under_200'] else ''}",
+        *(format_percentage(percentage, row) for percentage in (*MAIN_PERCENTAGES, PERCENT_HYPERACTIVATED)),
     ]
     if np.isfinite(row[CONCENTRATION.name]):
-        figures.append(f"{row[CONCENTRATION.name]:.1f} {CONCENTRATION.unit} (dilution {row['dilution']:g})")
+        interval = f"{row['ci_low_concentration']:.1f} to {row['ci_high_concentration']:.1f}"
+        figures.append(f"{row[CONCENTRATION.name]:.1f} {CONCENTRATION.unit} ({interval}; dilution {row['dilution']:g})")
     if np.isfinite(row["frame_rate_hz"]):
         figures.append(f"at {row['frame_rate_hz']:.4g} frames a second")
     return list(filter(None, figures))
+
+
+def _count(windows: Rows, percentage: Percentage) -> tuple[float, float]:
+    """Return the mean number of cells in view that count towards a percentage, and of those that were assessed."""
+    answers = windows[percentage.question].tolist()
+    total = float(windows["weight"] @ np.array([answer not in ("", None) for answer in answers], bool))
+    return min(
+        float(windows["weight"] @ np.array([answer in percentage.answer for answer in answers], bool)), total
+    ), total
+
+
+def _area_um2(result: VideoResult) -> float:
+    return result.counted_area * (result.quality.pixel_size or 0) ** 2
+
+
+def _dispersion(counts: Floats, expected: Floats, variances: Floats) -> float:
+    """Return Pearson's chi-squared of (videos,) counts for each degree of freedom, or 1 if chance explains it."""
+    freedom = len(counts) - 1
+    chi_squared = float((np.square(counts - expected) / variances).sum())
+    return chi_squared / freedom if freedom and chdtrc(freedom, chi_squared) < _MAX_CHANCE else 1.0
+
+
+def _span(fields: Sequence[Row], name: str) -> str:
+    values = [field[name] for field in fields]
+    return f"{np.nanmin(values):.0f} to {np.nanmax(values):.0f}"
 
 
 def _mean_and_sd(values: Floats, weights: Floats) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""The detections of one frame, and the track of one object."""
+"""The detections of one frame, and the track of one object. Frames are the camera's, as a `Timeline` numbers them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,66 +7,96 @@ import numpy as np
 
 from napari_gametes.vision.arrays import Array, Booleans, Floats, Integers
 
-
-@dataclass(frozen=True)
-class Detections:
-    """The objects that were detected in one frame.
-
-    Attributes
-    ----------
-    centres : (objects, 2) float array
-        As (y, x), in pixels.
-    spot_logits : (objects,) float array
-        The pixel classifier's logit that each object is a head.
-    finder_logits : (objects,) float array
-        The finder's logit. It is NaN except in the key frames, on which the finder is run.
-    """
-
-    centres: Floats
-    spot_logits: Floats
-    finder_logits: Floats
-
-    def __getitem__(self, rows: Array) -> "Detections":
-        """Select objects by their indices, or by an (objects,) boolean array."""
-        return Detections(self.centres[rows], self.spot_logits[rows], self.finder_logits[rows])
+POINT_VALUES = 7
 
 
 @dataclass(frozen=True, eq=False)
-class Track:
-    """An object's position in every frame from its first to its last. Gaps are filled by linear interpolation.
+class Points:
+    """Positions of objects, and what was seen there, as a (points, `POINT_VALUES`) float array of `values`.
 
-    Attributes
-    ----------
-    start : int
-        The first frame.
-    centres : (frames, 2) float array
-        As (y, x), in pixels, without drift correction.
-    spot_logits, finder_logits : (frames,) float array
-        As in `Detections`. Both are NaN in a gap.
+    A finder runs on the key frames only, so its values are NaN in the others. Only the one for videos gives
+    `activity` and `directions`.
     """
 
+    values: Floats
+
+    def __len__(self) -> int:
+        """Return the number of points."""
+        return len(self.values)
+
+    @property
+    def centres(self) -> Floats:
+        """The (points, 2) positions as (y, x), in pixels, without drift correction."""
+        return self.values[:, :2]
+
+    @property
+    def spot_logits(self) -> Floats:
+        """The pixel classifier's (points,) logits that there is a head."""
+        return self.values[:, 2]
+
+    @property
+    def is_seen(self) -> Booleans:
+        """The (points,) flags that the object was detected, rather than interpolated."""
+        return np.isfinite(self.spot_logits)
+
+    @property
+    def finder_logits(self) -> Floats:
+        """The finder's (points,) logits that there is a sperm."""
+        return self.values[:, 3]
+
+    @property
+    def activity(self) -> Floats:
+        """(points,) float array: from -1 if the cell is certainly limp, to 1 if it certainly beats."""
+        return self.values[:, 4]
+
+    @property
+    def directions(self) -> Floats:
+        """The (points, 2) vectors from the tail to the tip of the head. They are shorter than 1 if uncertain."""
+        return self.values[:, 5:]
+
+
+def point_values(centres: Floats, *others: Array | float) -> Floats:
+    """Put (points, 2) centres and any further columns of `Points` together. Those that are not given are NaN."""
+    values = np.full((len(centres), POINT_VALUES), np.nan)
+    values[:, :2] = centres
+    for column, other in enumerate(others, start=2):
+        values[:, column] = other
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class Detections(Points):
+    """The objects that were detected in one frame."""
+
+    def __getitem__(self, rows: Array) -> "Detections":
+        """Select objects by their indices, or by an (objects,) boolean array."""
+        return Detections(self.values[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Track(Points):
+    """An object in every frame from its first, `start`, to its last. In a gap it has only an interpolated centre."""
+
     start: int
-    centres: Floats
-    spot_logits: Floats
-    finder_logits: Floats
+
+    @classmethod
+    def through(cls, frames: Integers, values: Floats) -> "Track":
+        """Make the track through (points, `POINT_VALUES`) values in some ascending (points,) frames."""
+        start, length = int(frames[0]), frames[-1] - frames[0] + 1
+        if length == len(frames):
+            return cls(values, start)
+        centres = np.column_stack([np.interp(range(length), frames - start, axis) for axis in values[:, :2].T])
+        filled = point_values(centres)
+        filled[frames - start] = values
+        return cls(filled, start)
 
     @classmethod
     def concatenate(cls, segments: Sequence["Track"]) -> "Track":
-        """Join consecutive tracks into one, and interpolate the gaps between them."""
+        """Join consecutive tracks into one."""
         if len(segments) == 1:
             return segments[0]
-        start = segments[0].start
-        known = np.concatenate([segment.frames for segment in segments]) - start
-        frames = np.arange(known[-1] + 1)
-        centres = np.concatenate([segment.centres for segment in segments])
-        logits = np.full((2, len(frames)), np.nan)
-        logits[0, known] = np.concatenate([segment.spot_logits for segment in segments])
-        logits[1, known] = np.concatenate([segment.finder_logits for segment in segments])
-        return cls(start, np.column_stack([np.interp(frames, known, axis) for axis in centres.T]), *logits)
-
-    def __len__(self) -> int:
-        """Return the number of frames."""
-        return len(self.centres)
+        frames = np.concatenate([segment.frames for segment in segments])
+        return cls.through(frames, np.concatenate([segment.values for segment in segments]))
 
     @property
     def stop(self) -> int:
@@ -75,18 +105,12 @@ class Track:
 
     @property
     def frames(self) -> Integers:
-        """The (frames,) frame numbers in the video."""
+        """The (frames,) frame numbers."""
         return np.arange(self.start, self.stop)
-
-    @property
-    def is_seen(self) -> Booleans:
-        """The (frames,) flags that the object was detected, rather than interpolated."""
-        return np.isfinite(self.spot_logits)
 
     def as_float32(self) -> "Track":
         """Round the track to the stored precision, so that it gives the same results before and after saving."""
-        arrays = (self.centres, self.spot_logits, self.finder_logits)
-        return Track(self.start, *(array.astype(np.float32) for array in arrays))
+        return Track(self.values.astype(np.float32), self.start)
 
     def centre_in(self, frame: int) -> Floats:
         """Return the (y, x) in a frame. Before or after the track, return its nearest end."""
@@ -95,5 +119,14 @@ class Track:
     def between(self, start: int, stop: int) -> "Track":
         """Return the part of the track from frame `start` up to, but not including, `stop`."""
         start = max(start, self.start)
-        part = slice(start - self.start, max(stop - self.start, 0))
-        return Track(start, self.centres[part], self.spot_logits[part], self.finder_logits[part])
+        return Track(self.values[start - self.start : max(stop - self.start, 0)], start)
+
+    def mean_activity(self) -> float:
+        """Return the mean `activity`, or NaN if it is unknown."""
+        known = self.activity[np.isfinite(self.activity)]
+        return float(known.mean()) if len(known) else np.nan
+
+    def mean_direction(self) -> Floats:
+        """Return the mean of the known `directions`, as (y, x), or zeros if there is none."""
+        known = self.directions[np.isfinite(self.directions[:, 0])]
+        return known.sum(axis=0) / max(len(known), 1)

@@ -1,34 +1,33 @@
 """Track one video. The tracks are in frames and pixels, so the frame rate and pixel size can be corrected later."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import sha256
+from itertools import islice
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.picture import to_grey
 from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.core.region import check_region_fits
 from napari_gametes.io.frames import Frames
+from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.stills.analysis import SpermAnalysis
 from napari_gametes.sperm.tracking.detection import VideoDetector
-from napari_gametes.sperm.tracking.drift import MAX_JITTER
 from napari_gametes.sperm.tracking.linking import close_gaps, link
+from napari_gametes.sperm.tracking.timeline import WHOLE, FrameSummariser, FrameSummary, Timeline, relative_positions
 from napari_gametes.sperm.tracking.track import Detections, Track
 from napari_gametes.study.frame_metadata import content_hash_of
-from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.geometry import length_of
+from napari_gametes.vision.arrays import Array, Floats, Integers
+from napari_gametes.vision.lit_field import LitField
+from napari_gametes.vision.pixels import interlaced_field
 
 MIN_FRAMES = 8
 MAX_FRAMES = 36_000  # ten minutes at 60 frames a second
 
-_MAX_CACHED_VALUES = 60_000_000  # a video with no more pixel values than this is kept in memory
-
-# For touching heads. Both are set by hand.
-_MIN_KEY_FRAMES = 3  # in a row
-_SAME_HEAD_DISTANCE = 0.6  # head lengths, from the interpolated position of an existing track
+_MAX_CACHED_BYTES = 250_000_000  # a video is read twice, so one that is no larger is kept in memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,120 +37,114 @@ class TrackedVideo:
     Attributes
     ----------
     tracks : list of Track
-        One for every object that may be a sperm.
-    shape : tuple of int
-        The frames' height and width.
-    frame_count : int
+        One for every object that may be a sperm, in the frames of the `timeline`.
+    timeline : Timeline
+    lit_field : LitField
     head_length : float
         In pixels.
     heads_a_frame : float
         The mean number of heads that the finder found in a key frame, whether or not they could be tracked.
-    times : (frames,) or (0,) float array
-        In seconds, from the file.
+    stored_rate : float or None
+        Stored frames a second, from the file.
     pixel_size : float or None
         In µm, from the file.
     identity, first_frame : str
         The content hash of the whole video, to which corrections refer, and that of its first frame.
     remark, problem : str
         A note for the user on how the file was read, and the reason if only part of it could be read.
+    is_frozen : bool
+        Whether nearly all stored frames repeat one image. The `timeline` then takes them as they are.
     """
 
     tracks: list[Track]
-    shape: tuple[int, int]
-    frame_count: int
+    timeline: Timeline
+    lit_field: LitField
     head_length: float
     heads_a_frame: float
-    times: Floats
+    stored_rate: float | None
     pixel_size: float | None
     identity: str
     first_frame: str
     remark: str = ""
     problem: str = ""
+    is_frozen: bool = False
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The frames' height and width."""
+        return self.lit_field.shape
+
+    @property
+    def frame_count(self) -> int:
+        """The number of stored frames."""
+        return len(self.timeline.shown)
+
+    def observed_in(self, track: Track) -> int:
+        """Count the frames of a track that have an image."""
+        return int(self._observed_before[track.stop] - self._observed_before[track.start])
+
+    def presence(self, track: Track) -> float:
+        """Return the fraction of all images in which a track is present."""
+        return self.observed_in(track) / self.timeline.observed_count
+
+    @cached_property
+    def _observed_before(self) -> Integers:
+        return np.append(0, self.timeline.is_observed.cumsum())
 
 
 def track_video(frames: Frames, analysis: SpermAnalysis, progress: Progress = no_progress) -> TrackedVideo:
-    """Read a video frame by frame, and track every object that may be a sperm."""
+    """Work out a video's timeline and its lit field, and track every object that may be a sperm."""
     _check_length(frames)
     frames.check_is_one_sequence()
-    height, width = frames.shape[:2]
-    check_region_fits(analysis.settings.region, (height, width))
-    hashes = [""] * len(frames)
+    settings = analysis.settings.changed(pixel_size=analysis.settings.effective_pixel_size(frames.pixel_size))
+    check_region_fits(settings.region, frames.shape[:2])
+    positions, interval = relative_positions(frames.times or frames.numbers, len(frames))
+    stored_rate = 1 / interval if interval and frames.times else frames.frame_rate
+    wanted = _frames_in_time_range(positions, stored_rate, settings)
+    hashes, summaries, read_stored = _survey(frames, wanted, progress)
 
-    # The training frames are read first, and seeking to a frame decodes those before it. So a short clip is cached.
-    cached = list(frames) if len(frames) * np.prod(frames.shape) <= _MAX_CACHED_VALUES else None
+    timeline = Timeline.from_summaries(summaries, positions, wanted, read_stored)
+    is_frozen = timeline.observed_count < MIN_FRAMES
+    if is_frozen:
+        if len(wanted) - timeline.unlit < MIN_FRAMES:
+            raise InputError(f"Fewer than {MIN_FRAMES} frames are well lit. The others are black or overexposed.")
+        timeline = Timeline.as_stored(np.arange(len(frames), dtype=float))
+    observed = np.concatenate(timeline.stretches)
+    lit_field = LitField.find(read_stored(timeline.sources[observed[len(observed) // 2]]))
 
-    def read(frame: int) -> Floats:
-        pixels = cached[frame] if cached else frames.read(frame)
-        if pixels.shape[:2] != (height, width):
-            raise InputError(f"Frame {frame} differs in size from the others, so they are not one video.")
-        hashes[frame] = content_hash_of(pixels)
-        return to_grey(pixels)
+    def read(image: int) -> Floats:
+        grey, first_row = read_stored(timeline.sources[observed[image]]), timeline.first_rows[observed[image]]
+        return lit_field.fill(grey if first_row == WHOLE else interlaced_field(grey, first_row))
 
     def detect_with_progress() -> Iterator[Detections]:
         for done, detections in enumerate(detector, start=1):
-            progress(done, len(frames), "Tracking")
-            yield detections
+            progress(done, len(observed), "Tracking")
+            yield detections[lit_field.distances(detections.centres) > 0]
 
     progress(0, 0, "Learning what the heads look like")
-    settings = analysis.settings.changed(pixel_size=analysis.settings.effective_pixel_size(frames.pixel_size))
-    detector = VideoDetector(read, len(frames), settings, analysis.finder)
-    segments = link(detect_with_progress(), detector.head_length)
-    progress(0, 0, "Joining tracks")
-    tracks = close_gaps(segments, detector.head_length)
-    tracks += _track_touching_heads(detector.unmatched_heads, tracks, len(frames), detector.head_length)
+    detector = VideoDetector(read, len(observed), settings, analysis.finder)
+    detections = detect_with_progress()
+    tracks = []
+    for stretch in timeline.stretches:
+        segments = link(zip(stretch.tolist(), islice(detections, len(stretch)), strict=True), detector.head_length)
+        tracks += close_gaps(segments, detector.head_length)
     return TrackedVideo(
         tracks=[track.as_float32() for track in tracks],
-        shape=(height, width),
-        frame_count=len(frames),
+        timeline=timeline,
+        lit_field=lit_field,
         head_length=detector.head_length,
         heads_a_frame=float(np.mean(detector.head_counts)),
-        times=_frame_times(frames),
+        stored_rate=stored_rate,
         pixel_size=frames.pixel_size,
         identity=video_hash(hashes),
         first_frame=hashes[0],
         remark=frames.picture(0).remark,
         problem=frames.problem,
+        is_frozen=is_frozen,
     )
 
 
-def _track_touching_heads(
-    unmatched_heads: Mapping[int, Detections], tracks: Sequence[Track], frame_count: int, head_length: float
-) -> list[Track]:
-    """Return extra tracks for still heads that touch another.
-
-    The pixel classifier gives one peak for two touching heads, and only the finder separates them. So a head that
-    matches no peak in several consecutive key frames gets a track, if it stays in place or drifts at a constant speed.
-    `unmatched_heads` holds those heads for each of the evenly spaced key frames, and `head_length` is in pixels.
-    """
-    key_frames = np.array(list(unmatched_heads))
-    if len(key_frames) < _MIN_KEY_FRAMES:
-        return []
-    interpolated: dict[int, list[Floats]] = {frame: [] for frame in unmatched_heads}
-    for track in tracks:
-        for frame in interpolated.keys() & track.frames[~track.is_seen].tolist():
-            interpolated[frame].append(track.centre_in(frame))
-    untracked = []
-    for frame, heads in unmatched_heads.items():
-        distances = cdist(heads.centres, np.reshape(interpolated[frame], (-1, 2)))
-        untracked.append(heads[(distances > _SAME_HEAD_DISTANCE * head_length).all(axis=1)])
-
-    extra_tracks = []
-    margin = (key_frames[1] - key_frames[0]) // 2
-    for segment in link(untracked, head_length):
-        if len(segment) < _MIN_KEY_FRAMES:
-            continue
-        seen_in = key_frames[segment.frames]
-        frames = np.arange(max(seen_in[0] - margin, 0), min(seen_in[-1] + margin + 1, frame_count))
-        slope, intercept = np.polyfit(seen_in, segment.centres, deg=1)
-        line = intercept + np.outer(frames, slope)
-        if length_of(line[seen_in - frames[0]] - segment.centres).mean() < MAX_JITTER * head_length:
-            finder_logits = np.full(len(frames), np.nan)
-            finder_logits[seen_in - frames[0]] = segment.finder_logits
-            extra_tracks.append(Track(int(frames[0]), line, np.zeros(len(frames)), finder_logits))
-    return extra_tracks
-
-
-def video_hash(frame_hashes: list[str]) -> str:
+def video_hash(frame_hashes: Sequence[str]) -> str:
     """Return the content hash of a whole video, given that of each frame."""
     return sha256(" ".join(frame_hashes).encode()).hexdigest()[: len(frame_hashes[0])]
 
@@ -165,9 +158,37 @@ def _check_length(frames: Frames) -> None:
         raise InputError(f"The video has {len(frames):,} frames, and the limit is {MAX_FRAMES:,}. Split it into parts.")
 
 
-def _frame_times(frames: Frames) -> Floats:
-    """Return the file's timestamps, which allow for dropped frames, or else the times that its frame rate implies."""
-    times = np.array(frames.times, float)
-    if len(times) and (np.diff(times) > 0).all():
-        return times
-    return np.arange(len(frames)) / frames.frame_rate if frames.frame_rate else np.zeros(0)
+def _frames_in_time_range(positions: Floats, stored_rate: float | None, settings: SpermSettings) -> range:
+    """Return the stored frames between the settings' start and end, by the file's own clock if it has one."""
+    if not settings.start_s and not settings.end_s:
+        return range(len(positions))
+    rate = stored_rate or settings.frame_rate
+    if not rate:
+        raise InputError("A time range needs the frame rate, and the file states none.")
+    limits = np.array([settings.start_s, settings.end_s or np.inf]) * rate
+    wanted = range(*np.searchsorted(positions, limits - 0.5).tolist())
+    if len(wanted) < MIN_FRAMES:
+        raise InputError(
+            f"The time range holds {len(wanted)} frames, and tracking needs {MIN_FRAMES}. "
+            f"The video lasts {(positions[-1] + 1) / rate:.3g} s."
+        )
+    return wanted
+
+
+def _survey(
+    frames: Frames, wanted: range, progress: Progress
+) -> tuple[list[str], list[FrameSummary], Callable[[int], Floats]]:
+    """Read a video once. Return each frame's hash, the `wanted` ones' summaries, and a function that reads those."""
+    hashes, summaries = [], []
+    cache: dict[int, Array] = {}
+    summarise = FrameSummariser()
+    for frame, pixels in enumerate(frames):
+        progress(frame, len(frames), "Reading")
+        if pixels.shape[:2] != frames.shape[:2]:
+            raise InputError(f"Frame {frame} differs in size from the others, so they are not one video.")
+        hashes.append(content_hash_of(pixels))
+        if frame in wanted:
+            summaries.append(summarise(to_grey(pixels)))
+            if len(wanted) * pixels.nbytes <= _MAX_CACHED_BYTES:
+                cache[frame] = pixels
+    return hashes, summaries, lambda frame: to_grey(cache[frame] if frame in cache else frames.read(int(frame)))

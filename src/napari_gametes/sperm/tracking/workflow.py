@@ -6,6 +6,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+import numpy as np
 import pandas as pd
 
 from napari_gametes.core.analysis import Analysis
@@ -17,16 +18,27 @@ from napari_gametes.core.settings import Settings
 from napari_gametes.core.tally import Percentage
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.frames import Frames
-from napari_gametes.sperm.settings import SpermSettings
+from napari_gametes.learning.weights import weights_in_use
+from napari_gametes.sperm.settings import TIME_RANGE, SpermSettings
 from napari_gametes.sperm.stills.analysis import SpermAnalysis
-from napari_gametes.sperm.tracking.columns import MOTILITY, MOTILITY_PERCENTAGES, MOTILITY_SAMPLES, TRACK_POINTS
-from napari_gametes.sperm.tracking.kinematics import describe_cut_offs
+from napari_gametes.sperm.tracking.columns import (
+    FIELDS,
+    MAIN_PERCENTAGES,
+    MOTILITY,
+    MOTILITY_PERCENTAGES,
+    MOTILITY_SAMPLES,
+    PERCENT_HYPERACTIVATED,
+    TRACK_POINTS,
+)
+from napari_gametes.sperm.tracking.grades import describe_cut_offs
+from napari_gametes.sperm.tracking.key_frames import uses_live_finder
 from napari_gametes.sperm.tracking.layers import LAYERS, VideoView, motility_layers
+from napari_gametes.sperm.tracking.live_finder import LIVE_JOB
 from napari_gametes.sperm.tracking.record import VideoRecord
 from napari_gametes.sperm.tracking.report import describe_method, draw_sample_images, motility_pages
 from napari_gametes.sperm.tracking.result import VideoResult
 from napari_gametes.sperm.tracking.sources import select_videos
-from napari_gametes.sperm.tracking.summary import QUANTITIES, SampleMotility, distinct_rates, format_headline
+from napari_gametes.sperm.tracking.summary import QUANTITIES, SampleMotility, distinct_rates, field_row, format_headline
 from napari_gametes.sperm.tracking.timed import TimedVideo
 from napari_gametes.sperm.tracking.video import track_video, video_hash
 from napari_gametes.study.frame_metadata import content_hash_of
@@ -38,13 +50,23 @@ from napari_gametes.study.images import ImageSet
 from napari_gametes.study.report.images import ReportImages
 from napari_gametes.study.report.sample_pages import SamplePageData
 from napari_gametes.study.results.folder import ResultsFolder
-from napari_gametes.study.results.run import Command, Stamp
+from napari_gametes.study.results.run import Command, Origin, Stamp
 from napari_gametes.study.workflow import AddRows, Results, SampleInputs, StoredFile, StudySummary, Workflow
 
-FINDING_SETTINGS = ("as_published", "segmentation", "polarity", "head_length", "min_area", "stack", "channel")
+FINDING_SETTINGS = (
+    "as_published",
+    "segmentation",
+    "polarity",
+    "head_length",
+    "min_area",
+    "stack",
+    "channel",
+    *TIME_RANGE,
+)
 """The settings on which the tracks depend."""
 
-MEASURING_SETTINGS = ("pixel_size", "prefer_own_pixel_size", "region", "limits", *SpermSettings.names_in("tracking"))
+LIVE_SETTINGS = tuple(name for name in SpermSettings.names_in("tracking") if name not in TIME_RANGE)
+MEASURING_SETTINGS = ("pixel_size", "prefer_own_pixel_size", "region", "limits", *LIVE_SETTINGS)
 """The settings that act on stored tracks."""
 
 _TRACKS_AT_ONCE = 200  # so that a long video's rows are never all in memory
@@ -67,14 +89,26 @@ class MotilityWorkflow(Workflow[VideoRecord]):
         return super().create(SpermSettings(**own, parts=False), None, finder)
 
     @property
+    def origin(self) -> Origin:
+        """Also the time range, and the network for videos."""
+        settings = self.settings
+        time_range = {name: getattr(settings, name) for name in TIME_RANGE}
+        if any(time_range.values()):
+            time_range["frame_rate"] = settings.frame_rate
+        origin = Origin.for_new_results(self.analysis, settings.extraction_values() | time_range)
+        return replace(
+            origin, weights=origin.weights | weights_in_use([LIVE_JOB] if uses_live_finder(settings) else [])
+        )
+
+    @property
     def tables(self) -> tuple[Table, ...]:
-        """One table of tracks, and one of their points."""
-        return MOTILITY, TRACK_POINTS
+        """The tables of videos, of tracks, and of their points."""
+        return FIELDS, MOTILITY, TRACK_POINTS
 
     @property
     def workbook_tables(self) -> tuple[Table, ...]:
-        """Only the table of tracks. The points are meant for programs, and would soon fill a worksheet."""
-        return (MOTILITY,)
+        """Not the points, which are meant for programs, and would soon fill a worksheet."""
+        return FIELDS, MOTILITY
 
     @property
     def layers(self) -> tuple[ResultLayer, ...]:
@@ -117,6 +151,7 @@ class MotilityWorkflow(Workflow[VideoRecord]):
         """Measure and classify one video's tracks."""
         timed = TimedVideo(self.read_record(file.folder, file.source.name).video, self.settings)
         result = VideoResult(file.source, timed, self.settings, _flatten(file.corrections))
+        add_rows(FIELDS, {name: np.array([value], object) for name, value in field_row(result).items()})
         add_rows(MOTILITY, result.rows)
         for start in range(0, len(result.sperm), _TRACKS_AT_ONCE):
             add_rows(TRACK_POINTS, result.point_rows(result.sperm[start : start + _TRACKS_AT_ONCE]))
@@ -140,8 +175,8 @@ class MotilityWorkflow(Workflow[VideoRecord]):
         )
 
     def compare(self, groups: Groups, rows: Sequence[Row], shares: Sequence[Percentage]) -> Comparison:
-        """Test the percentages, the concentration and the kinematics."""
-        return Comparison(groups, rows, (), MOTILITY_PERCENTAGES, QUANTITIES)
+        """Test the main percentages, the concentration and the kinematics."""
+        return Comparison(groups, rows, (), (*MAIN_PERCENTAGES, PERCENT_HYPERACTIVATED), QUANTITIES)
 
     @staticmethod
     def headline(row: Row, shares: Sequence[Percentage]) -> list[str]:
@@ -190,10 +225,10 @@ class MotilityResults(Results):
         return "shapes"
 
     def apply_settings(self, analysis: Analysis) -> Change:
-        """Classify the tracks again, and measure them again if the frame rate has changed."""
+        """Classify the tracks again, and measure them again if the frame rate or the smoothing has changed."""
         settings = analysis.settings
         for index, video in self.videos.items():
-            timed = video.timed if video.timed.has_rate_of(settings) else TimedVideo(video.video, settings)
+            timed = video.timed if video.timed.is_measured_as(settings) else TimedVideo(video.video, settings)
             self.videos[index] = replace(video, timed=timed, settings=settings)
         return "shapes"
 
@@ -240,11 +275,9 @@ class _SampleTotals:
 
     def finish(self, failed_files: int) -> SamplePageData:
         sample = _pool(self.inputs.name, self.videos, self.inputs.groups, failed_files)
-        classified = sample.row["cells_judged"]
-        names = [percentage.columns[0].name for percentage in MOTILITY_PERCENTAGES] if classified else []
-        counts = {name: (round(sample.row[name] / 100 * classified), round(classified)) for name in names}
         images = draw_sample_images(self.videos) if self.inputs.is_illustrated else ReportImages()
-        return SamplePageData(sample.name, sample.row, counts, sample.cell_values(), images)
+        fields = [field_row(video) for video in self.videos]
+        return SamplePageData(sample.name, sample.row, sample.cell_counts, sample.cell_values(), images, fields=fields)
 
 
 def _pool(name: str, videos: Sequence[VideoResult], groups: Groups, failed_files: int) -> SampleMotility:
@@ -266,5 +299,5 @@ def _frame_rate_notes(rows: Sequence[Row]) -> list[str]:
         return []
     return [
         f"The samples were filmed at {rates[0]:.4g} to {rates[-1]:.4g} frames a second. VCL rises with the frame rate, "
-        "so VCL, LIN, WOB and the percentage of progressive cells cannot be compared between them."
+        "so VCL, LIN, WOB and any grades by cut-offs cannot be compared between them."
     ]

@@ -47,6 +47,8 @@ class SamplePageData:
         The sample's entries in the sheet.
     checks : sequence of Check
         The results of checking the limits.
+    fields : sequence of Row
+        For motility, its rows of fields.csv.
     """
 
     name: str
@@ -56,6 +58,7 @@ class SamplePageData:
     images: ReportImages
     details: Details = field(default_factory=dict)
     checks: Sequence[Check] = ()
+    fields: Sequence[Row] = ()
 
 
 def sample_pages(

@@ -10,8 +10,9 @@ from qtpy.QtWidgets import QSizePolicy
 # isort: split
 import pyqtgraph  # after qtpy, so that it uses the same Qt binding
 
+from napari_gametes.sperm.tracking.columns import IMMOTILE, RAPID
 from napari_gametes.sperm.tracking.corrections import LabelledTrack
-from napari_gametes.sperm.tracking.kinematics import MOTILITY_COLOURS, compute_average_path
+from napari_gametes.sperm.tracking.grades import GRADE_COLOURS
 from napari_gametes.sperm.tracking.layers import PATH_COLOUR, SMOOTHED_COLOUR
 from napari_gametes.sperm.tracking.result import VideoResult
 from napari_gametes.vision.palette import EXCLUDED
@@ -44,7 +45,7 @@ class _Plot(pyqtgraph.PlotWidget):
 
 
 class SpeedPlot(_Plot):
-    """A scatter plot with a dot for each track, and a draggable line for each cut-off.
+    """A scatter plot with a dot for each track, and a draggable line for each cut-off, if those are in use.
 
     `choose` is called with a track's number when its dot is clicked.
 
@@ -60,9 +61,7 @@ class SpeedPlot(_Plot):
 
     def __init__(self, choose: Callable[[int], object]) -> None:
         super().__init__("LIN", "VCL (µm/s)")
-        self.setToolTip(
-            "Click a dot to see its cell. Drag a line to move that cut-off, which is saved in the protocol."
-        )
+        self.setToolTip("Click a dot to see its cell. If you grade by cut-offs, drag a line to move one.")
         self.dots = pyqtgraph.ScatterPlotItem(size=_DOT, pen=pyqtgraph.mkPen("#444444"))
         self.dots.sigClicked.connect(lambda _, dots, *__: choose(int(dots[0].data())))
         self._ring = pyqtgraph.ScatterPlotItem(
@@ -78,14 +77,14 @@ class SpeedPlot(_Plot):
         self._ring.clear()
         has_speeds = result is not None and np.isfinite(result.rows["vcl_um_s"]).any()
         for line in self.lines.values():
-            line.setVisible(bool(has_speeds))
+            line.setVisible(bool(result and has_speeds and result.settings.uses_cut_offs))
         if result is None or not has_speeds:
             return
         rows = {name: values[np.isfinite(result.rows["vcl_um_s"])] for name, values in result.rows.items()}
         lin = np.nan_to_num(rows["lin"])
         vcl = rows["vcl_um_s"]
-        brushes = {name: pyqtgraph.mkBrush(colour) for name, colour in MOTILITY_COLOURS.items()}
-        self.dots.setData(x=lin, y=vcl, brush=[brushes[name] for name in rows["motility"]], data=rows["track"])
+        brushes = {name: pyqtgraph.mkBrush(colour) for name, colour in GRADE_COLOURS.items()}
+        self.dots.setData(x=lin, y=vcl, brush=[brushes[name] for name in rows["grade"]], data=rows["track"])
         is_selected = rows["track"] == (selected.number if selected else 0)
         self._ring.setData(x=lin[is_selected], y=vcl[is_selected])
         top = _HEADROOM * max(vcl.max(), 2 * result.settings.progressive_vcl, 2 * result.settings.motile_vcl, 1)
@@ -95,7 +94,7 @@ class SpeedPlot(_Plot):
             line.setValue(getattr(result.settings, name))
 
     def _add_line(self, name: str) -> Any:
-        colour = MOTILITY_COLOURS["immotile" if name == "motile_vcl" else "progressive"]
+        colour = GRADE_COLOURS[IMMOTILE if name == "motile_vcl" else RAPID]
         line = pyqtgraph.InfiniteLine(
             angle=90 if name.endswith("lin") else 0,
             movable=True,
@@ -134,7 +133,7 @@ class PathPlot(_Plot):
         path = result.timed.drift.subtract_drift(selected.track)
         path = (path - path[0]) * scale
         self.path.setData(*path.T[::-1])
-        self.smoothed.setData(*compute_average_path(path, result.timed.working_rate).T[::-1])
+        self.smoothed.setData(*result.timed.average_path(path).T[::-1])
         self.setLabel("bottom", "µm" if result.quality.pixel_size else "px")
         middle = (path.min(axis=0) + path.max(axis=0)) / 2
         half_extent = np.maximum(np.ptp(path, axis=0), _MIN_SPAN * result.video.head_length * scale) / 2

@@ -20,14 +20,11 @@ from napari_gametes.plugin.sperm.motility.plots import PathPlot, SpeedPlot
 from napari_gametes.sperm.tracking.columns import KINEMATICS, abbreviation_of
 from napari_gametes.sperm.tracking.corrections import (
     LabelledTrack,
-    cut_correction,
-    join_correction,
-    label_correction,
     nearest_track,
 )
-from napari_gametes.sperm.tracking.kinematics import MOTILITY_COLOURS, describe_cut_offs
+from napari_gametes.sperm.tracking.grades import GRADE_COLOURS, describe_cut_offs
 from napari_gametes.sperm.tracking.result import VideoResult
-from napari_gametes.sperm.tracking.summary import format_headline
+from napari_gametes.sperm.tracking.summary import field_row, format_headline
 from napari_gametes.sperm.tracking.workflow import MotilityResults
 from napari_gametes.study.review import Review
 
@@ -88,7 +85,7 @@ class MotilityReviewPanel(QWidget):
             self._add_key_button(NEXT_KEY, "Next", partial(self.step, 1), "Go to the next track."),
             self._add_key_button(UNDO_KEY, "Undo", self.undo, "Or Ctrl+Z."),
         )
-        legend = row(*(_legend_entry(name, colour) for name, colour in MOTILITY_COLOURS.items() if name))
+        legend = row(*(_legend_entry(name, colour) for name, colour in GRADE_COLOURS.items() if name))
         plots = row(self.speeds, self.path)
         plots.layout().setStretchFactor(self.speeds, 3)
         plots.layout().setStretchFactor(self.path, 2)
@@ -172,7 +169,7 @@ class MotilityReviewPanel(QWidget):
         if waiting and self.selected and self.result and waiting.number != number:
             earlier = min(waiting, self.selected, key=lambda each: each.track.start)
             with show_errors(self):
-                self.review.correct([join_correction(self.result.source.name, waiting, self.selected)])
+                self.review.correct([self.result.editor.join(waiting, self.selected)])
                 self._select(earlier.number)
 
     def step(self, direction: int) -> None:
@@ -185,12 +182,13 @@ class MotilityReviewPanel(QWidget):
 
     def reject(self) -> None:
         """Mark the selected object as not a sperm, or as a sperm if it is currently left out."""
-        file, selected = self._require_selected()
-        self.review.correct([label_correction(file, selected, not selected.is_sperm)])
+        result, selected = self._require_selected()
+        self.review.correct([result.editor.label(selected, not selected.is_sperm)])
 
     def cut(self) -> None:
         """Cut the selected track before the current frame, and select its second part."""
-        self.review.correct([cut_correction(*self._require_selected(), self.frame)])
+        result, selected = self._require_selected()
+        self.review.correct([result.editor.cut(selected, self.frame)])
         if self.result:
             self._select(max(each.number for each in self.result.tracks_with_labels))
 
@@ -208,8 +206,9 @@ class MotilityReviewPanel(QWidget):
             index = self.index if self.index in undone else min(undone)
             correction = undone[index]
             self.go_to(index, correction.frame)
-            tracks = self.review.results.videos[index].tracks_with_labels
-            undone_track = nearest_track(tracks, correction.frame, (correction.y, correction.x), np.inf)
+            result = self.review.results.videos[index]
+            frame = result.video.timeline.frame_near(correction.frame)
+            undone_track = nearest_track(result.tracks_with_labels, frame, (correction.y, correction.x), np.inf)
             self._select(undone_track.number if undone_track else 0)
 
     def keyPressEvent(self, event: Any) -> None:
@@ -244,14 +243,16 @@ class MotilityReviewPanel(QWidget):
     def _select(self, number: int) -> None:
         """Select a track, and move the slider to a frame in which it is visible."""
         self._require_sync().select(number)
-        if (selected := self.selected) and not selected.track.start <= self.frame < selected.track.stop:
-            self.go_to(self.index, min(max(self.frame, selected.track.start), selected.track.stop - 1))
+        if self.result and (selected := self.selected):
+            first, last = self.result.video.timeline.stored_span(selected.track.start, selected.track.stop)
+            if not first <= self.frame <= last:
+                self.go_to(self.index, min(max(self.frame, first), last))
 
-    def _require_selected(self) -> tuple[str, LabelledTrack]:
-        """Return the video's name and its selected track."""
+    def _require_selected(self) -> tuple[VideoResult, LabelledTrack]:
+        """Return the video's results and its selected track."""
         if self.result is None or self.selected is None:
             raise InputError(f"No track is selected. {_SELECT_HINT}")
-        return self.result.source.name, self.selected
+        return self.result, self.selected
 
     def _add_key_button(self, key: str, title: str, action: Callable[[], object], tip: str) -> QPushButton:
         self.keys.actions[key] = action
@@ -277,6 +278,9 @@ class MotilityReviewPanel(QWidget):
                 summary = self.review.results.sample(result.source.sample, self.review.groups()).row
                 videos = f", {summary['videos']} videos" if summary["videos"] > 1 else ""
                 self.figures.setText(f"{summary['sample']}{videos}: {', '.join(format_headline(summary))}.")
+                if videos and np.isfinite((field := field_row(result))["percent_motile"]):
+                    own = f"{field['cells_in_view']:.0f} cells, {field['percent_motile']:.0f}% motile"
+                    self.figures.setText(f"{self.figures.text()} This video: {own}.")
                 sentences.append(summary["note"])
         set_warning(self.warnings, " ".join(filter(None, sentences)))
 
@@ -292,7 +296,8 @@ class MotilityReviewPanel(QWidget):
         radius = _CLICK_RADIUS * self.result.video.head_length
         ringed = [each for each in tracks if each.is_sperm or each.label]
         point = place[1].tolist()
-        return nearest_track(ringed, self.frame, point, radius / 2) or nearest_track(tracks, self.frame, point, radius)
+        frame = self.result.video.timeline.frame_near(self.frame)
+        return nearest_track(ringed, frame, point, radius / 2) or nearest_track(tracks, frame, point, radius)
 
     def _on_mouse_press(self, _: Any, event: Any) -> Iterator[None]:
         """Select the track that is clicked on the canvas. napari resumes this generator at each later mouse event."""
@@ -314,7 +319,8 @@ def _legend_entry(name: str, colour: str) -> QWidget:
 
 
 def _describe_track(result: VideoResult, selected: LabelledTrack) -> str:
-    heading = f"Track {selected.number}, frames {selected.track.start} to {selected.track.stop - 1}"
+    first, last = result.video.timeline.stored_span(selected.track.start, selected.track.stop)
+    heading = f"Track {selected.number}, frames {first} to {last}"
     if not selected.is_sperm:
         return f"{heading}: {'rejected' if selected.label else 'left out, not a sperm'}."
     place = result.sperm.index(selected)
@@ -323,4 +329,8 @@ def _describe_track(result: VideoResult, selected: LabelledTrack) -> str:
         for column in KINEMATICS
         if np.isfinite(value := result.rows[column.name][place])
     ]
-    return f"{heading}: {', '.join([result.rows['motility'][place] or 'no class', *figures])}."
+    grades = [
+        result.rows["grade"][place] or "no grade",
+        *(["hyperactivated"] if result.rows["hyperactivated"][place] else []),
+    ]
+    return f"{heading}: {', '.join([*grades, *figures])}."

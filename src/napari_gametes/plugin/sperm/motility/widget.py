@@ -20,15 +20,15 @@ from napari_gametes.plugin.groups.panel import GroupsPanel
 from napari_gametes.plugin.sperm.motility.review import MotilityReviewPanel
 from napari_gametes.plugin.sperm.setup import motility_fields, motility_setup
 from napari_gametes.plugin.workflow_widget import WorkflowWidget, check_not_an_input
-from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.tracking.drawing import export_video
+from napari_gametes.sperm.tracking.workflow import LIVE_SETTINGS
 
 
 class MotilityWidget(WorkflowWidget):
     """Track videos of live sperm, and review and save them. Calibration and cut-offs apply immediately."""
 
     run_title = "Track"
-    live_settings = ("pixel_size", *SpermSettings.names_in("tracking"))
+    live_settings = ("pixel_size", *LIVE_SETTINGS)
     panel: MotilityReviewPanel
 
     def __init__(self, napari_viewer: napari.Viewer) -> None:
