@@ -1,75 +1,92 @@
-"""Measure tail and droplet classes in simulated boar fields that no bundled network was trained on."""
+"""Measure the differential count in simulated boar fields of 1200 x 800 pixels, at 400x and at 1000x.
+
+No bundled network was trained on these seeds. Heads are graded by a deviation model of other simulated heads.
+"""
 
 import argparse
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from napari_gametes import analyze_sample
-from napari_gametes.sperm.api import SpermResult
-from napari_gametes.sperm.parts import names
-from napari_gametes.sperm.simulate.field import SpermField, sperm_field
+from napari_gametes import SpermSettings, analyze_sample
+from napari_gametes.sperm.classify.labelled import LabelledHeads
+from napari_gametes.sperm.classify.training import fit_model
+from napari_gametes.sperm.heads import Heads
+from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Look
-from napari_gametes.sperm.stills.summary import finding_answers
+from napari_gametes.sperm.stills.differential import DEFECTS
+from napari_gametes.sperm.stills.extract import extract_heads
 
 FIRST_SEED = 70_000
-SHAPE = (1024, 1280)
-HEADS = 24
-LOOK = Look(bent=0.18, coiled=0.12, droplets=0.3, tailless=0.1)
+SHAPE = (800, 1200)
+MAGNIFICATIONS = {"400x": (37, 30), "1000x": (88, 11)}  # a head's pixels and a field's heads, as in real fields
+LOOK = Look(bent=0.15, coiled=0.08, droplets=0.2, tailless=0.06, midpiece_length=1.2, tail_length=5)
+HEAD_DEFECTS = ("vacuole", "dark band")
+ACROSOME_DEFECTS = ("lost acrosome", "lifted")
+TRAINING_HEADS = 120
 
 
-def match_cells(field: SpermField, result: SpermResult, reach: float) -> list[dict[str, object]]:
-    """Pair the ground truth with the results, for each cell whose head is at least `reach` pixels from the border."""
-    answers = finding_answers(result.scored)
-    cells = []
-    for head, tail in zip(field.heads, field.tails, strict=True):
-        if min(*head.centre, *(np.array(SHAPE) - 1 - head.centre)) < reach:
-            continue
-        row = result.cells.row_at(*head.centre)
-        cells.append(
-            {
-                "true tail": tail.form if tail else names.ABSENT,
-                "true droplet": tail.droplet if tail else "",
-                "tail": "" if row is None else answers[names.TAIL][row],
-                "droplet": "" if row is None else answers[names.DROPLET][row],
-                "is_scored": row is not None and result.scored.rows["status"][row] == "scored",
-            }
-        )
-    return cells
+def simulate(seed: int, head_length: float, heads: int, **options):
+    look = replace(LOOK, head_length=head_length)
+    return sperm_field(seed, SHAPE, heads=heads, look=look, defects=HEAD_DEFECTS + ACROSOME_DEFECTS, **options)
 
 
-def print_classes(cells: pd.DataFrame, finding: str, classes: tuple[str, ...]) -> None:
-    """Print each class's recall (of all cells, and of those with an answer), its precision, and its excluded heads."""
-    for name in classes:
-        of_class = cells[cells[f"true {finding}"] == name]
-        answered = of_class[of_class[finding] != ""]
-        predicted = cells[cells[finding] == name]
-        print(
-            f"{finding} {name}: {len(of_class)} cells, recall {(of_class[finding] == name).mean():.3f}"
-            f" ({(answered[finding] == name).mean():.3f} of those with an answer),"
-            f" precision {(predicted[f'true {finding}'] == name).mean():.3f},"
-            f" no answer {1 - len(answered) / len(of_class):.3f}, head excluded {1 - of_class.is_scored.mean():.3f}"
-        )
+def train_model(head_length: float, heads: int):
+    settings = SpermSettings(parts=False)
+    found, classes = [], []
+    for seed in range(TRAINING_HEADS // heads + 1):
+        field = simulate(seed, head_length, heads, non_normal=0.3, touching=0)
+        cells = extract_heads(field.image, settings)
+        for head in field.heads:
+            if (row := cells.row_at(*head.centre)) is not None and cells.status[row] == "scored":
+                found.append(cells[row : row + 1])
+                classes.append("normal" if head.kind == "normal" else "non-normal")
+    unknown = np.full(len(classes), np.nan)
+    return fit_model(LabelledHeads(Heads.joined(found), np.array(classes), unknown, np.zeros(len(classes))), settings)[
+        0
+    ]
 
 
-def main() -> None:
-    """Print the figures of each class, and the sample's percentages beside the true ones."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--fields", type=int, default=100)
-    parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
-    arguments = parser.parse_args()
-    seeds = range(arguments.first_seed, arguments.first_seed + arguments.fields)
-    fields = [sperm_field(seed, SHAPE, heads=HEADS, look=LOOK) for seed in seeds]
-    sample = analyze_sample([field.image for field in fields])
-    reach = sample.fields[0].scored.scorer.tail_reach
-    pairs = zip(fields, sample.fields, strict=True)
-    cells = pd.DataFrame([cell for field, result in pairs for cell in match_cells(field, result, reach)])
-    print_classes(cells, names.TAIL, names.TAIL_CLASSES)
-    print_classes(cells, names.DROPLET, names.DROPLET_CLASSES)
-    for name in names.TAIL_CLASSES:
-        true_percent = 100 * (cells["true tail"] == name).mean()
-        print(f"percent_tail_{name}: {sample.summary[f'percent_tail_{name}']:.1f}, and truly {true_percent:.1f}")
+def truth_of(head, tail) -> dict[str, str]:
+    form, droplet = (tail.form, tail.droplet) if tail else ("absent", "")
+    has = (
+        *(head.kind in kinds for kinds in (HEAD_DEFECTS, ACROSOME_DEFECTS)),
+        *(droplet == place for place in ("proximal", "distal")),
+        *(form == name for name in ("bent", "coiled", "absent")),
+    )
+    category = DEFECTS[has.index(True)] if any(has) else "normal"
+    return {"morphology": category, "tail": form, "droplet": droplet, "acrosome": "damaged" if has[1] else "intact"}
+
+
+def measure(head_length: float, heads: int, cells: int) -> None:
+    fields = [simulate(FIRST_SEED + index, head_length, heads) for index in range(cells // heads)]
+    sample = analyze_sample([field.image for field in fields], model=train_model(head_length, heads))
+    truths, calls = [], []
+    for field, result in zip(fields, sample.fields, strict=True):
+        for head, tail in zip(field.heads, field.tails, strict=True):
+            truths.append(truth_of(head, tail))
+            row = result.cells.row_at(*head.centre)
+            calls.append({name: "" if row is None else result.scored.rows[name][row] for name in truths[-1]})
+    truth, called = pd.DataFrame(truths), pd.DataFrame(calls)
+    is_counted = called.morphology != ""
+    print(f"{len(truth)} cells, of which {is_counted.sum()} are in the count. {sample.note}")
+    for category in ("normal", *DEFECTS):
+        percent = sample.summary[f"percent_morphology_{category.replace(' ', '_')}"]
+        true_percent = 100 * (truth.morphology == category).mean()
+        print(f"  {category:17} {percent:5.1f}%, and truly {true_percent:5.1f}% ({percent - true_percent:+.1f})")
+    for finding in ("tail", "droplet", "acrosome"):
+        for name in sorted(set(truth[finding]) - {"", "normal", "none", "intact"}):
+            is_true, is_called = (table[finding][is_counted] == name for table in (truth, called))
+            figures = f"recall {is_called[is_true].mean():.2f}, precision {is_true[is_called].mean():.2f}"
+            print(f"  {finding} {name}: {is_true.sum()} cells, {figures}")
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("magnifications", nargs="*", default=list(MAGNIFICATIONS))
+    parser.add_argument("--cells", type=int, default=2000, help="at each magnification")
+    arguments = parser.parse_args()
+    for magnification in arguments.magnifications:
+        print(magnification)
+        measure(*MAGNIFICATIONS[magnification], arguments.cells)

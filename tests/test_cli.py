@@ -44,10 +44,8 @@ def test_the_default_settings_file_plus_a_model_equals_the_model_alone(gametes, 
     assert read(tmp_path / "a", "samples").threshold[0] != 4.25
     run = json.loads((tmp_path / "a/run.json").read_text())
     assert (run["format"], run["model"]["name"], len(run["model"]["hash"])) == (2, "model", 64)
-    assert run["weights"] == {
-        job: current_weights_name(job)
-        for job in ("sperm-detector", "sperm-outline", "sperm-judge", "sperm-tail", "sperm-parts")
-    }
+    jobs = [f"sperm-{job}" for job in ("detector", "outline", "judge", "cover", "tail", "parts", "defects")]
+    assert run["weights"] == {job: current_weights_name(job) for job in jobs}
     assert "balanced accuracy" in gametes("sperm", "evaluate", crops / "test", "--model", model)[1]
 
 

@@ -32,6 +32,8 @@ from napari_gametes.oocyte.classify.library import Library, default_library_path
 from napari_gametes.study.protocols.protocol import Objective
 
 RESULTS = [f"{name}-results" for name in ("sperm", "viability", "taught", "oocyte", "motility", "track")]
+# These summaries are now of the cells in the differential count, and a verdict needs `min_cells`.
+RECOUNTED = "^(?:percent|ci_low|ci_high)_(?:tail|droplet|defect_free)|^limits"
 BOAR_SETTINGS = SpermSettings(
     pixel_size=0.2,
     threshold=3.9,
@@ -69,7 +71,11 @@ def test_results_open_untouched_and_save_the_same_tables_under_their_own_release
 
     review.save(tmp_path / "copy")
     for table in (stored / results).glob("*.csv"):
-        assert_same_values(read(tmp_path / "copy", table.stem), read(stored / results, table.stem))
+        now, then = (read(folder, table.stem) for folder in (tmp_path / "copy", stored / results))
+        if table.stem == "comparison":
+            then = then[~then.measure.str.contains(RECOUNTED)]
+            now = now[now.measure.isin(then.measure)]
+        assert_same_values(now, then, changed=then.filter(regex=RECOUNTED))
     then, now = (json.loads((folder / "run.json").read_text()) for folder in (stored / results, tmp_path / "copy"))
     assert now["version"] == "0.2.0"
     assert all(now[key] == then[key] for key in ("weights", "model", "finder"))

@@ -4,6 +4,7 @@ import io
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -88,26 +89,26 @@ class UNet(nn.Module):
 
 
 class Regressor(nn.Module):
-    """A network from a 32 x 64 view with two channels to a row of `outputs` numbers."""
+    """A network from a view of some (channels, height, width) `shape` to a row of `outputs` numbers.
 
-    def __init__(self, outputs: int) -> None:
+    It halves the view once, and again at each of the `widths`, which are numbers of channels.
+    """
+
+    def __init__(self, shape: tuple[int, int, int], widths: tuple[int, ...], outputs: int) -> None:
         super().__init__()
+        channels, height, width = shape
+        layers = [convolution(channels, 16, stride=2, size=5)]
+        for before, after in pairwise((16, *widths)):
+            layers += [convolution(before, after, stride=2), convolution(after, after)]
+        features = widths[-1] * height * width // 4 ** (len(widths) + 1)
         self.body = nn.Sequential(
-            convolution(2, 16, stride=2, size=5),
-            convolution(16, 32, stride=2),
-            convolution(32, 32),
-            convolution(32, 48, stride=2),
-            convolution(48, 48),
-            nn.Flatten(),
-            nn.Linear(48 * 4 * 8, 192),  # the view, halved three times, is 4 x 8
-            nn.BatchNorm1d(192),
-            nn.ReLU(inplace=True),
+            *layers, nn.Flatten(), nn.Linear(features, 192), nn.BatchNorm1d(192), nn.ReLU(inplace=True)
         )
         self.last = nn.Linear(192, outputs)
         nn.init.zeros_(self.last.weight)
 
     def forward(self, views: Tensor) -> Tensor:
-        """Return (examples, outputs) numbers for (examples, 2, 32, 64) views."""
+        """Return (examples, outputs) numbers for (examples, channels, height, width) views."""
         return self.last(self.body(views))
 
 

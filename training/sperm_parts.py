@@ -134,7 +134,7 @@ def _random_traced_length(rng: Rng, field: WholeField, tail: Tail, head_px: floa
         case "neck":
             traced_px = 0.0
         case "fold":
-            traced_px = along[1:-1][_turns(tail.path, along[1:-1], head_px).argmax()] - rng.uniform(-0.4, 1) * head_px
+            traced_px = along[1:-1][turns_at(tail.path, along[1:-1], head_px).argmax()] - rng.uniform(-0.4, 1) * head_px
         case "tip":
             traced_px = along[-1] - rng.uniform(-0.1, 1.2) * head_px
         case _:
@@ -144,7 +144,7 @@ def _random_traced_length(rng: Rng, field: WholeField, tail: Tail, head_px: floa
     return float(traced_px) if traced_px > views.POINT_SPACING * head_px else 0.0
 
 
-def _turns(path: Floats, distances_px: Floats, head_px: float) -> Floats:
+def turns_at(path: Floats, distances_px: Floats, head_px: float) -> Floats:
     """Return the angle by which a path turns at each of these distances along it."""
     before, here, after = (points_at(path, distances_px + side * TURN_CHORD * head_px) for side in (-1, 0, 1))
     return np.abs(np.angle(np.exp(1j * (angle_of(after - here) - angle_of(here - before)))))
@@ -159,7 +159,7 @@ def _forms_ahead(head: Head, tail: Tail, traced_px: float, head_px: float) -> tu
     distances_px = distances_along(path)[1] + np.clip(
         traced_px + positions * head_px, 0, distances_along(tail.path)[-1]
     )
-    turns = _turns(path, distances_px, head_px)
+    turns = turns_at(path, distances_px, head_px)
     is_near = (positions > -0.15) & (positions < 0.85)
     if tail.form == "coiled":
         return 0, (1 if turns[is_near].mean() > 0.35 else np.nan if turns.max() > 0.3 else 0)
@@ -249,7 +249,7 @@ def _cell_examples(rng: Rng, field: WholeField) -> Batch:
     if rng.random() < 0.5:
         inputs = inputs[:, :, ::-1]
         masks = masks[:, :, ::-1]
-    shows = np.full(len(heads), _shows_acrosome(field.look))
+    shows = np.full(len(heads), rate_acrosome_visibility(field.look))
     return _randomise_signs(rng, inputs, inverted_fraction=0), masks[:, :4], masks[:, 4], shows
 
 
@@ -285,7 +285,7 @@ def _midpiece_and_droplet(tail: Tail, grid: Floats, start_px: float, head_px: fl
     return np.array([midpiece, droplet * (gaussian_bump(distances_px - droplet_distance_px, 0.4 * head_px) > 0.5)])
 
 
-def _shows_acrosome(look: Look) -> float:
+def rate_acrosome_visibility(look: Look) -> float:
     """Rate, from 0 to 1, how well a look distinguishes the acrosome from the rest of the head."""
     if look.emitting or look.glowing > 0.3 or look.relief or look.lens:
         return 0.0

@@ -15,6 +15,7 @@ import numpy as np
 import oocyte_kinds
 import oocyte_networks as oocyte
 import oocyte_removals
+import sperm_checks
 import sperm_live
 import sperm_networks as sperm
 import sperm_parts
@@ -43,6 +44,7 @@ from napari_gametes.io.atomic import atomic
 from napari_gametes.learning.weights import BUNDLED, manifest
 from napari_gametes.oocyte.segment.locate import KINDS
 from napari_gametes.oocyte.tracking.removal import GRANULE_FEATURES, REMOVAL_OUTCOMES, SITE_CROPS
+from napari_gametes.sperm.parts import defects
 from napari_gametes.sperm.segment.outline import OUTPUTS, RAYS
 from napari_gametes.vision.arrays import Array
 from napari_gametes.vision.randomness import Rng
@@ -50,6 +52,7 @@ from napari_gametes.vision.randomness import Rng
 SEED = 0
 FIRST_SEED = 1_000_000  # tests and benchmarks use smaller seeds
 SPERM_FIELDS = 25_000  # for the detector and the outline network
+CHECKED_FIELDS = 16_000  # for the networks that check the others' results
 SHARD = 500  # simulations in one file
 WORK = Path("build/training")  # checkpoints and simulated fields; delete it to start afresh
 RETIRED_WEIGHTS = Path(__file__).parent / "weights"
@@ -130,7 +133,7 @@ RECIPES = {
         images=SPERM_FIELDS,
     ),
     "sperm-outline": Recipe(
-        layers=lambda: Regressor(outputs=RAYS + len(OUTPUTS)),
+        layers=lambda: Regressor(shape=(2, 32, 64), widths=(32, 48), outputs=RAYS + len(OUTPUTS)),
         batches=lambda rng, images: sperm.outline_batches(rng, sperm_fields(images)),
         loss=sperm.outline_loss,
         steps=27_500,
@@ -168,6 +171,20 @@ RECIPES = {
         loss=sperm_parts.cell_loss,
         steps=19_000,
         images=6_000,
+    ),
+    "sperm-cover": Recipe(
+        layers=lambda: UNet(widths=(16, 24, 32), depths=(0, 1, 2), output_level=0, outputs=2),
+        batches=lambda rng, images: sperm_checks.cover_batches(rng, simulate_cached(sperm_checks.examine, images)),
+        loss=sperm_checks.cover_loss,
+        steps=15_000,
+        images=CHECKED_FIELDS,
+    ),
+    "sperm-defects": Recipe(
+        layers=lambda: Regressor(shape=defects.VIEW_SHAPE, widths=(32, 48, 64, 64), outputs=defects.OUTPUTS),
+        batches=lambda rng, images: sperm_checks.defect_batches(rng, simulate_cached(sperm_checks.examine, images)),
+        loss=sperm_checks.defect_loss,
+        steps=20_000,
+        images=CHECKED_FIELDS,
     ),
     "oocyte-locator": Recipe(
         layers=lambda: UNet(widths=(16, 32, 48), depths=(0, 1, 3), output_level=1, outputs=4),

@@ -34,10 +34,11 @@ def test_keys_correct_the_findings_and_a_path_redraws_the_tail(viewer, widget, q
     gallery = widget.panel.gallery
     cell = int(cells_of(widget.review).query("tail == 'normal' and droplet == 'none' and viable == True")["id"].iloc[0])
     gallery.pick(cell)
-    QTest.keyClicks(gallery, "tppv")
+    QTest.keyClicks(gallery, "tppva")
     row = widget.review.results.stack.cell(cell)
     assert (row["tail"], row["droplet"], row["viable"]) == ("bent", "distal", False)
-    assert "tail bent, distal droplet, dead" in widget.panel.card.details.text()
+    assert row["reviewed_acrosome"] == "damaged" and row["morphology"] == "acrosome"
+    assert "tail bent, distal droplet, acrosome damaged, dead" in widget.panel.card.details.text()
 
     narrow = gallery.gridSize().width()
     QTest.keyClicks(gallery, "we")

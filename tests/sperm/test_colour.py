@@ -1,5 +1,6 @@
 """Intensities, viability stains, the gate, and learning from colour."""
 
+import re
 from dataclasses import replace
 from functools import cache
 
@@ -49,11 +50,20 @@ def test_viability_is_right_for_any_fraction_of_dead_heads(stain, dead):
 
 
 @pytest.mark.parametrize("stain", STAINS)
-@pytest.mark.parametrize("gains", [(1.2, 0.8, 1), (0.8, 1.2, 1), (1, 1, 0.8)])
+@pytest.mark.parametrize("gains", [(0.5, 1, 1), (1.8, 1, 1), (1, 0.5, 1), (1, 1.8, 1), (1, 1, 0.5), (0.5, 0.5, 0.5)])
 def test_channel_gains_do_not_change_the_percent_viable(stain, gains):
     image, _, is_live = stained(stain)
     percent = analysed(image * np.float32(gains), stain=stain).summary["percent_viable"]
     assert percent == pytest.approx(100 * is_live.mean(), abs=2)
+
+
+@pytest.mark.parametrize("stain", STAINS)
+@pytest.mark.parametrize("gain", [1.4, 1.8, 4])
+def test_an_overexposed_image_gives_the_right_viability_or_none(stain, gain):
+    image, _, is_live = stained(stain)
+    summary = analysed(np.clip(image * np.float32(gain), 0, 255).astype(np.uint8), stain=stain).summary
+    is_withheld = np.isnan(summary["percent_viable"]) and re.search("No (viability|head)", summary["note"])
+    assert (is_withheld and stain == "eosin") or summary["percent_viable"] == pytest.approx(100 * is_live.mean(), abs=3)
 
 
 @pytest.mark.parametrize("stain", STAINS)

@@ -108,7 +108,7 @@ def test_duplicates_are_grouped_and_different_heads_are_not(copied_heads, labell
 @pytest.mark.parametrize("settings", [DEVIATION, LEARNED], ids=["deviation", "learned"])
 def test_duplicates_count_once_and_do_not_inflate_the_accuracy(copied_heads, settings):
     model, evaluation = fit_model(with_classes(copied_heads, ["normal", "bent"] * 50), settings)
-    _, without_copies = fit_model(with_classes(copied_heads[:20], ["normal", "bent"] * 10), DEVIATION)
+    _, without_copies = fit_model(with_classes(copied_heads[:20], ["normal", "bent"] * 10), settings)
     assert evaluation.confusion.counts.sum() == 20
     assert evaluation.confusion.balanced_accuracy < 0.75
     np.testing.assert_array_equal(evaluation.normal, without_copies.normal)

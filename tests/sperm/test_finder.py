@@ -11,9 +11,9 @@ from simulate.sperm_clutter import Clutter, draw_caption
 from simulate.sperm_varied import measure_intrusion
 
 from napari_gametes import SpermSettings, analyze_files, analyze_sample, analyze_sperm
-from napari_gametes.sperm.classify.scoring import Scorer
+from napari_gametes.sperm.classify import scoring
 from napari_gametes.sperm.heads import expected_head_lengths
-from napari_gametes.sperm.segment import find
+from napari_gametes.sperm.segment import cover, find
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Dyes, Look
 
@@ -102,15 +102,16 @@ def test_a_heads_own_tail_does_not_exclude_it(defect):
     assert len(statuses) > 20 and statuses.count("scored") >= 0.85 * len(statuses)
 
 
-def test_normal_heads_that_tails_graze_do_not_lower_a_models_percentage(deviation_model, monkeypatch):
+def test_normal_heads_that_tails_cross_do_not_lower_a_models_percentage(deviation_model, monkeypatch):
     fields = [sperm_field(seed, (700, 900), heads=36, non_normal=0).image for seed in range(4)]
     graded = analyze_sample(fields, model=deviation_model).summary
-    monkeypatch.setattr(Scorer, "are_confounded_by_contact", lambda self, heads, verdicts: np.zeros(len(heads), bool))
-    with_grazed = analyze_sample(fields, model=deviation_model).summary
-    assert graded["scored"] < with_grazed["scored"] and graded["percent_normal"] > with_grazed["percent_normal"] + 3
+    monkeypatch.setattr(scoring, "fill_covered", lambda patterns, *_: patterns)
+    with_covers = analyze_sample(fields, model=deviation_model).summary
+    assert graded["scored"] >= 0.8 * 4 * 36 and graded["percent_normal"] > with_covers["percent_normal"] + 5
 
 
-def test_without_a_model_a_grazed_head_is_excluded_only_if_atypical():
+def test_without_a_model_an_unreadable_grazed_head_is_excluded_only_if_atypical(monkeypatch):
+    monkeypatch.setattr(cover, "_MAX_COVERED", 0)
     sample = analyze_sample(sperm_field(seed, (700, 900), heads=36, non_normal=0).image for seed in range(4))
     grazed = sample.table[np.concatenate([field.cells.is_grazed for field in sample.fields])]
     assert set(grazed["class"].dropna()) == {"typical"} and (grazed.status == "overlap").any()
@@ -191,6 +192,13 @@ def test_a_real_sample_is_unreliable_once_it_is_blurred(real_images, blur, is_un
     images = [np.asarray(Image.open(path)) for path in sorted((real_images / "sperm-human-phase/images").iterdir())[:4]]
     blurred = [cv2.GaussianBlur(image, (0, 0), blur) if blur else image for image in images]
     assert analyze_sample(blurred).summary["unreliable"] == is_unreliable
+
+
+@pytest.mark.parametrize("noise", [0, 24, 28])
+def test_a_real_field_is_unreliable_once_noise_hides_many_heads(real_images, noise):
+    image = np.asarray(Image.open(min((real_images / "sperm-human-phase/images").iterdir())).convert("L"))
+    noisy = np.clip(image + np.random.default_rng(0).normal(0, noise, image.shape), 0, 255).astype(np.uint8)
+    assert analyze_sample([noisy], settings=SpermSettings(parts=False)).summary["unreliable"] == (noise > 0)
 
 
 def test_the_real_eosin_field_and_the_real_mouse_nuclei(real_images):

@@ -118,9 +118,8 @@ def test_the_current_networks_find_heads_and_the_models_networks_measure_them(fi
 
     upgrade()
     own = {"sperm-detector-of-model": "sperm-detector-1", "sperm-outline-of-model": "sperm-outline-1"}
-    assert (
-        weights_for(SpermSettings(), model) == weights_in_use([*JOBS, "sperm-judge", "sperm-tail", "sperm-parts"]) | own
-    )
+    others = ["sperm-judge", "sperm-cover", "sperm-tail", "sperm-parts", "sperm-defects"]
+    assert weights_for(SpermSettings(), model) == weights_in_use([*JOBS, *others]) | own
     with_model = extract_heads(grey, SpermSettings(), model=model)
     without = extract_heads(grey, SpermSettings())
     assert with_model.status.tolist() == without.status.tolist()

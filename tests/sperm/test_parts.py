@@ -88,28 +88,24 @@ def test_a_head_in_a_fainter_dye_is_not_called_detached():
     assert (rows["tail"] == "normal").sum() >= 5 and rows["tail"][has_no_tail].isna().all()
 
 
-def test_a_tail_that_leaves_the_image_has_no_length_or_class():
+def test_a_tail_that_leaves_the_image_has_no_length_and_a_class_only_if_its_midpiece_shows():
     field = sperm_field(2, (260, 300), heads=8, touching=0, debris=0, margin=30, look=LOOK)
-    leaves = np.array([((tail.path < -10) | (tail.path > (270, 310))).any() for tail in field.tails])
-    rows = rows_of(field)[leaves]
+    is_outside = [((tail.path < -10) | (tail.path > (270, 310))).any(axis=1) for tail in field.tails]
+    shown = np.array(
+        [distances_along(tail.path)[out.argmax()] for tail, out in zip(field.tails, is_outside, strict=True)]
+    )
+    rows = rows_of(field)[shown > 0]
     assert len(rows) >= 3 and (rows.tail_end == "edge").all()
-    assert rows[["tail", "flagellum_length_px", "sharpest_bend_deg"]].isna().all(axis=None)
+    assert rows[["flagellum_length_px", "sharpest_bend_deg"]].isna().all(axis=None)
+    assert set(rows["tail"][shown[shown > 0] > 2 * LOOK.head_length]) == {"normal"}
 
 
 def test_coiled_tails_are_not_overcounted_for_fitting_in_the_image():
     look = replace(LOOK, coiled=0.3)
-    fields = [sperm_field(seed, (480, 520), heads=12, touching=0, debris=0, look=look) for seed in range(14)]
+    fields = [sperm_field(seed, (260, 280), heads=5, touching=0, debris=0, look=look) for seed in range(50)]
     sample = analyze_sample([field.image for field in fields])
-    reach = sample.fields[0].scored.scorer.tail_reach
-    true_forms = [
-        tail.form
-        for field in fields
-        for head, tail in zip(field.heads, field.tails, strict=True)
-        if min(*head.centre, *((479, 519) - head.centre)) >= reach
-    ]
-    true_percent = 100 * np.mean(np.array(true_forms) == "coiled")
-    assert 110 < reach < REACH + LOOK.head_length
-    assert sample.summary["percent_tail_coiled"] == pytest.approx(true_percent, abs=8)
+    true_percent = 100 * np.mean([tail.form == "coiled" for field in fields for tail in field.tails])
+    assert sample.summary["percent_tail_coiled"] == pytest.approx(true_percent, abs=6)
 
 
 def test_tails_that_fade_away_are_lost_and_give_no_percentages():
@@ -142,7 +138,7 @@ def test_a_batch_writes_the_parts_and_removes_them_when_switched_off(tmp_path, g
     path = save(tmp_path / "in/a.png", image)
     analyze_files(path, tmp_path / "out", SpermSettings())
     np.testing.assert_array_equal(tifffile.imread(tmp_path / "out/parts/a.png.tif"), analyze_sperm(image).parts)
-    assert "tested on simulated cells only" in (tmp_path / "out/report.html").read_text("utf-8")
+    assert "trained on simulated cells only" in (tmp_path / "out/report.html").read_text("utf-8")
     assert gametes("sperm", "analyze", path, "--out", tmp_path / "out", "--no-parts", "--overwrite")[0] == 0
     assert not (tmp_path / "out/parts/a.png.tif").exists()
 
@@ -160,7 +156,7 @@ def test_the_users_finding_overrides_and_is_saved(tmp_path):
     review.save(tmp_path / "out")
     after = open_review(tmp_path / "out").summaries()[0]
     assert after["percent_droplet_distal"] == pytest.approx(before["percent_droplet_distal"] + 100 / 8)
-    assert after["percent_defect_free"] < before["percent_defect_free"]
+    assert after["percent_morphology_ungraded"] == pytest.approx(before["percent_morphology_ungraded"] - 100 / 8)
     row = read(tmp_path / "out", "heads").set_index("label").loc[cell]
     assert (row.droplet, row.machine_droplet, row.machine_class == row["class"]) == ("distal", "none", False)
 

@@ -23,7 +23,7 @@ CROPS = SpermSettings(crops=True)
 def pool():
     """The patterns of the normal and of the other scored heads in simulated fields with tails and debris.
 
-    A head that another object touches is never called atypical, so it is left out.
+    A head that another object touches is no part of a reference, so it is left out.
     """
     patterns = {True: [], False: []}
     for seed in range(100, 124):
@@ -32,7 +32,11 @@ def pool():
         for head in field.heads:
             gaps = np.linalg.norm(found.centres - head.centre, axis=1)
             row = gaps.argmin()
-            if gaps[row] < 8 and found.status[row] == "scored" and not found.is_grazed[row]:
+            if (
+                gaps[row] < 8
+                and found.status[row] == "scored"
+                and not (found.is_grazed[row] or found.covered[row].any())
+            ):
                 patterns[head.kind == "normal"].append(found.patterns[row])
     return np.array(patterns[True]), np.array(patterns[False])
 

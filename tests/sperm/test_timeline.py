@@ -22,15 +22,14 @@ SETTINGS = SpermSettings(pixel_size=LIVE_PIXEL_SIZE, chamber_depth=20)
 
 
 @cache
-def clean(seed, motile=0.6):
-    return np.array(
-        list(sperm_video(seed, (240, 320), cells=24, motile=motile, debris=4, frames=RATE, frame_rate=RATE))
-    )
+def clean(seed, motile=0.6, scale=1):
+    size = {"shape": (240 * scale, 320 * scale), "cells": 24 * scale**2, "debris": 4 * scale**2}
+    return np.array(list(sperm_video(seed, **size, motile=motile, frames=RATE, frame_rate=RATE)))
 
 
 @cache
-def clean_figures(seed):
-    return figures_of(track_sperm(clean(seed), settings=SETTINGS, frame_rate=RATE))
+def clean_figures(seed, scale=1):
+    return figures_of(track_sperm(clean(seed, scale=scale), settings=SETTINGS, frame_rate=RATE))
 
 
 def figures_of(result):
@@ -43,7 +42,7 @@ def encode(path, frames, rate=RATE, numbers=None, codec="libx264", tags=None, co
     options = {"movflags": "use_metadata_tags"} if tags else {}
     with av.open(str(path), "w", container, options=options) as file:
         file.metadata.update(tags or {})
-        stream = file.add_stream(codec, rate, {"crf": "18", "preset": "veryfast"}, bit_rate=8_000_000)
+        stream = file.add_stream(codec, rate, {"crf": "18", "preset": "veryfast", "threads": "1"}, bit_rate=8_000_000)
         stream.height, stream.width = frames.shape[1:]
         stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         for number, pixels in zip(range(len(frames)) if numbers is None else numbers, frames, strict=True):
@@ -124,14 +123,14 @@ SPOILERS = {
 
 @pytest.mark.parametrize(("seed", "name"), [(number % 2, name) for number, name in enumerate(SPOILERS)])
 def test_a_spoiled_video_gives_the_clean_figures(seed, name, tmp_path):
-    video, rate = SPOILERS[name](clean(seed), tmp_path, np.random.default_rng(seed))
+    video, rate = SPOILERS[name](clean(seed, scale=2), tmp_path, np.random.default_rng(seed))
     figures = figures_of(track_sperm(video, settings=SETTINGS, frame_rate=rate))
-    expected = clean_figures(seed)
+    expected = clean_figures(seed, scale=2)
     assert figures["frame_rate_hz"] == pytest.approx(RATE, rel=0.02)
     for column in ("percent_motile", "percent_progressive"):
-        assert figures[column] == pytest.approx(expected[column], abs=100 * 2 / expected["cells_in_view"])
+        assert figures[column] == pytest.approx(expected[column], abs=5)
     for column in ("concentration_million_ml", "vcl_um_s", "vsl_um_s"):
-        assert figures[column] == pytest.approx(expected[column], rel=0.06)
+        assert figures[column] == pytest.approx(expected[column], rel=0.05)
 
 
 def timeline_of(frames, stamps=()):

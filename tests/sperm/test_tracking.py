@@ -129,12 +129,13 @@ def test_a_simulated_video_gives_its_cell_count_and_motility(motile, drift):
         ({"stage": 3}, 8, 0.1),
         ({"faint": 0.5}, 8, 0.12),
         ({"clumped": 1, "motile": 0.2}, 8, 0.1),
-        ({"stuck": 1, "cells": 14}, 15, 0.1),
+        ({"stuck": 1, "cells": 14, "shape": (360, 480)}, 15, 0.1),
     ],
     ids=str,
 )
 def test_a_difficult_sample_gives_its_count_and_motility(scene, motile_error, count_error):
-    video = sperm_video(5001, (360, 480), **{"cells": 45, "motile": 0.5, "frames": 40, "frame_rate": 50} | scene)
+    usual = {"shape": (540, 720), "cells": 100, "motile": 0.5, "frames": 40, "frame_rate": 50}
+    video = sperm_video(5001, **usual | scene)
     result = track_sperm(video, pixel_size=LIVE_PIXEL_SIZE, frame_rate=50)
     in_view = np.mean([video.in_view(frame) for frame in range(len(video))], axis=0)
     motile = 100 * np.average(video.strokes.is_motile, weights=in_view)

@@ -20,6 +20,7 @@ from napari_gametes import (
 )
 from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.sperm.classify.scoring import sample_reference
+from napari_gametes.sperm.segment.cover import fill_covered
 from napari_gametes.sperm.stills.summary import FINDING_PERCENTAGES
 from napari_gametes.study.stills.labelling import set_label
 
@@ -151,7 +152,8 @@ def test_heads_that_the_user_excluded_are_not_in_the_reference(field, tmp_path, 
 
     frame = review.results.stack.frames[0]
     others = frame.cells[(frame.cells.status == "scored") & ~np.isin(frame.cells.labels, left_out)]
-    expected = sample_reference(others.patterns).deviations(others.patterns)
+    reference = sample_reference(others.patterns[~others.covered.any(axis=1)])
+    expected = reference.deviations(fill_covered(others.patterns, others.covered, reference.mean))
     is_kept = ~others.is_grazed | (expected < 4.25)  # an object that touches a head may cause its deviation
     analyze_files(tmp_path / "in", tmp_path / "out", SPERM)
     for table in (cells_of(review), read(tmp_path / "out", "heads")):

@@ -19,7 +19,7 @@ def test_a_study_with_groups_limits_stills_and_a_broken_file(gametes, tmp_path, 
     (sheet := tmp_path / "sheet.csv").write_text("sample;group;Dilution\n<b>A;fresh;\nB;fresh;5\nC;thawed;\nD;thawed;")
     limits = "percent_motile >= 40; percent_normal >= 4; scored > 9"
     command = ["sperm", "track", videos, "--out", out, "--chamber-depth", 20, "--dilution", 2]
-    status, output = gametes(*command, "--sheet", sheet, "--limits", limits, "--jobs", 2)
+    status, output = gametes(*command, "--sheet", sheet, "--limits", limits, "--min-cells", 10, "--jobs", 2)
 
     assert status == 1 and read(out, "errors").file.tolist() == ["B/2.mp4"]
     for words in (
@@ -47,6 +47,13 @@ def test_a_study_with_groups_limits_stills_and_a_broken_file(gametes, tmp_path, 
     assert gametes(*command, "--frame-rate", 25, "--overwrite", "--jobs", 1)[0] == 0
     assert read(out, "samples").vcl_um_s_mean[0] == pytest.approx(samples.vcl_um_s_mean[0] / 2, rel=0.05)
     assert read(out, "samples").group.tolist() == samples.group.tolist()
+
+
+def test_a_limit_on_motility_needs_enough_cells(tmp_path):
+    settings = SpermSettings(limits="percent_motile >= 1; concentration_million_ml > 0; vcl_um_s < 1", chamber_depth=20)
+    result = track_sperm_files(save_live(tmp_path / "in/a.tif", 1), tmp_path / "out", settings)
+    assert result.samples.limits.item() == "incomplete"
+    assert (tmp_path / "out/report.html").read_text("utf-8").count("of 200 cells)") == 3
 
 
 def test_stills_ignore_the_limits_on_motility(tmp_path):

@@ -39,12 +39,12 @@ def test_a_sheet_reaches_the_tables_the_workbook_and_the_report(gametes, images,
         set_class(review, cell, name)
     limits = "percent_normal >= 60; scored 1 to 200"
     out = tmp_path / "out"
-    options = ["--sheet", sheet, "--limits", limits, "--pixel-size", 0.2, "--jobs", 1]
+    options = ["--sheet", sheet, "--limits", limits, "--min-cells", 3, "--pixel-size", 0.2, "--jobs", 1]
     status, output = gametes("sperm", "analyze", images, "--out", out, *options)
     assert status == 0 and "not among the samples: '9'" in output
 
     samples = read(out, "samples")
-    assert samples.limits.fillna("").tolist() == ["pass", "", "", ""]
+    assert samples.limits.tolist() == ["pass", "incomplete", "incomplete", "incomplete"]
     assert read(out, "heads").groupby("sample").group.first().tolist() == samples.group.tolist()
     tests = read(out, "comparison").set_index("measure")
     lengths = samples.length_um_mean
@@ -63,7 +63,7 @@ def test_a_sheet_reaches_the_tables_the_workbook_and_the_report(gametes, images,
     assert len(pages) == 4 and opening.index("Comparison of groups") < opening.index("<h2>Samples")
     assert "&lt;b&gt;$a$</text>" in opening and "<b>$a$" not in opening + pages[0]
     assert "<td>2 of 3</td>" in pages[0] and "<td>Reviewed by the user</td><td>3</td>" in pages[0]
-    assert "% normal ≥ 60" in pages[0] and "no verdict" not in pages[0] and "no value" in pages[1]
+    assert "% normal ≥ 60" in pages[0] and ">incomplete<" not in pages[0] and "no value" in pages[1]
     axes = [re.findall(r">([^<n][^<]*)</text>", page) for page in pages]
     assert "Length (µm)" in axes[0] and all(each == axes[0] for each in axes)
 
@@ -113,7 +113,7 @@ def test_an_unreliable_count_gets_no_verdict(images, tmp_path, monkeypatch):
     review.change_settings(limits="scored > 1")
     monkeypatch.setattr(summary, "MIN_UNCERTAINTY", 0)
     monkeypatch.setattr(summary, "MAX_UNCERTAINTY", -1)
-    assert review.save(tmp_path / "out").samples.limits.isna().all()
+    assert review.save(tmp_path / "out").samples.limits.item() == "incomplete"
 
 
 @pytest.mark.parametrize(

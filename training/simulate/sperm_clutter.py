@@ -14,10 +14,11 @@ from napari_gametes.vision.arrays import Bytes, Floats
 from napari_gametes.vision.canvas import Canvas, draw_stroke, gaussian_bump, soft_coverage
 from napari_gametes.vision.geometry import unit_vector
 from napari_gametes.vision.pixels import blur
-from napari_gametes.vision.randomness import Rng, log_uniform, noise, random_angle, uniform_or_zero
+from napari_gametes.vision.randomness import Rng, log_uniform, noise, pick, random_angle, uniform_or_zero
 
 _LETTERS = list("0123456789 :./-umxOoDQ%abcdegpABCPRS")
 _FONT_HEIGHT = 22  # pixels, of OpenCV's simplex font at scale 1
+_PLASMA_FREQUENCIES = {"cracks": 0.2, "veins": 0.4, "ripples": 0.1, "grains": 0.3}
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Clutter:
         The shade of a wide, grainy patch, as of clotted extender.
     grid : float
         The shade of a counting chamber's lines.
+    plasma : float
+        The shade of the veins, grains or ripples of dried seminal plasma, as a fraction of a head's.
     """
 
     beads: int = 0
@@ -42,6 +45,7 @@ class Clutter:
     cloud: float = 0.0
     grid: float = 0.0
     lumps: int = 0
+    plasma: float = 0.0
 
     @classmethod
     def random(cls, rng: Rng) -> "Clutter":
@@ -52,6 +56,7 @@ class Clutter:
             fibres=int(uniform_or_zero(rng, chance=0.12, low=1, high=5)),
             cloud=uniform_or_zero(rng, chance=0.15, low=-0.6, high=0.6),
             grid=uniform_or_zero(rng, chance=0.08, low=-1.2, high=1.2),
+            plasma=rng.choice([-1, 1, 1]) * log_uniform(rng, 0.02, 0.4) if rng.random() < 0.3 else 0,
         )
 
     def paint(self, canvas: Canvas, rng: Rng, look: Look, sample_positions: Callable[[int], Floats]) -> None:
@@ -71,6 +76,51 @@ class Clutter:
             _paint_grid(canvas, rng, look, self.grid)
         if self.lumps:
             _paint_lumps(canvas, rng, look, sample_positions(self.lumps))
+        if self.plasma:
+            density = _dried_plasma(rng, canvas.shape, look.head_length)
+            canvas.add(-self.plasma * max(abs(look.contrast), 0.1) * density, defocus=look.softness_px)
+
+
+def _dried_plasma(rng: Rng, shape: tuple[int, int], head_length: float) -> Floats:
+    """Generate a (height, width) texture whose lines or grains have a density of about 1."""
+    match pick(rng, _PLASMA_FREQUENCIES):
+        case "cracks":
+            levels = noise(rng, shape, grain=head_length * log_uniform(rng, 0.4, 2.5))
+            density = gaussian_bump(levels, width=log_uniform(rng, 0.05, 0.25))
+        case "veins":
+            density = _draw_veins(rng, shape, head_length)
+        case "ripples":
+            y, x = np.mgrid[: shape[0], : shape[1]]
+            down, right = unit_vector(random_angle(rng)) / (head_length * log_uniform(rng, 0.04, 0.3))
+            density = 0.7 * np.sin(y * down + x * right + rng.uniform(0, 3) * noise(rng, shape, grain=2 * head_length))
+        case _:
+            density = 0.7 * noise(rng, shape, grain=head_length * log_uniform(rng, 0.06, 0.6))
+    return density * np.clip(1 + rng.uniform(0, 0.8) * noise(rng, shape, grain=3 * head_length), 0, 1.5)
+
+
+def _draw_veins(rng: Rng, shape: tuple[int, int], head_length: float) -> Floats:
+    """Draw wandering lines of many widths, which branch."""
+    layer = np.zeros(shape, np.uint8)
+    points = rng.uniform(0, shape, (1, 2))
+    for _ in range(int(np.prod(shape) / head_length**2 * log_uniform(rng, 0.1, 0.9))):
+        start = rng.choice(points) if rng.random() < 0.5 else rng.uniform(0, shape)
+        headings = random_angle(rng) + rng.normal(0, rng.uniform(0.05, 0.5), rng.integers(3, 16)).cumsum()
+        points = np.vstack([start, start + (unit_vector(headings) * head_length * 0.25).cumsum(axis=0)])
+        draw_stroke(layer, points, head_length * (0.04 + 0.4 * rng.random() ** 5), rng.uniform(100, 255))
+    return layer / np.float32(255)
+
+
+def random_camera_dust(rng: Rng, shape: tuple[int, int], head_length: float) -> Floats:
+    """Return the (height, width) transmission of dust on the camera, whose shadows are grey and soft."""
+    shadows = Canvas(shape)
+    for centre in rng.uniform(0, shape, (rng.integers(1, 10), 2)):
+        radius_px = head_length * log_uniform(rng, 0.1, 0.45)
+        window = shadows.window(centre, reach=6 * radius_px)
+        along, across = window.along_and_across(random_angle(rng))
+        distances = np.hypot(along / rng.uniform(1, 1.8), across) / radius_px
+        shadow = np.exp(-(distances ** rng.uniform(1.5, 3))) - rng.uniform(0, 0.15) * gaussian_bump(distances - 2, 0.4)
+        shadows.add(-log_uniform(rng, 0.06, 0.5) * shadow, window=window)
+    return np.exp(shadows.shade)
 
 
 def _paint_lumps(canvas: Canvas, rng: Rng, look: Look, centres: Floats) -> None:

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-from simulate.sperm_clutter import Clutter, draw_caption, random_field_stop
+from simulate.sperm_clutter import Clutter, draw_caption, random_camera_dust, random_field_stop
 from simulate.sperm_optics import Optics, add_colour, random_look
 
 from napari_gametes.sperm.simulate.field import Layers, SpermField, sperm_field
-from napari_gametes.sperm.simulate.head import PATTERN_DEFECTS, SHAPE_DEFECTS, Head
+from napari_gametes.sperm.simulate.head import ACROSOME_DEFECTS, PATTERN_DEFECTS, SHAPE_DEFECTS, Head
 from napari_gametes.sperm.simulate.look import Look
 from napari_gametes.sperm.simulate.tail import Tail
 from napari_gametes.vision.arrays import Booleans
@@ -22,17 +22,17 @@ from napari_gametes.vision.randomness import Rng, log_normal, log_uniform, pick,
 
 # Dark field is left out, so that the networks can be tested on optics that they have never seen.
 _TRAINING_FREQUENCIES: dict[Optics, float] = {
-    "phase": 0.185,
+    "phase": 0.17,
     "bright phase": 0.115,
     "negative": 0.035,
     "dots": 0.06,
-    "bright field": 0.095,
+    "bright field": 0.145,
     "unstained": 0.06,
-    "stained": 0.125,
+    "stained": 0.1,
     "stained tails": 0.06,
     "eosin": 0.055,
     "hue": 0.015,
-    "fluorescence": 0.075,
+    "fluorescence": 0.065,
     "green-red": 0.05,
     "any": 0.07,
 }
@@ -41,6 +41,7 @@ _FIELD_SIDE = 11  # head lengths
 # These keep the choices made here independent of the draws of `sperm_field` with the same seed.
 _VARIED_STREAM = 1
 _LUMP_STREAM = 2
+_DUSTY_CHANCE = 0.3
 _SMEARS: tuple[Optics, ...] = ("stained", "stained tails", "eosin", "hue", "fluorescence", "unstained")
 _MIN_TRANSMISSION = 0.2  # a head behind a darker part of a field stop is left out of the ground truth
 # As fractions of the contrast, so that a faint look still shows its heads.
@@ -49,15 +50,15 @@ _MAX_MOTTLE = 0.08
 
 # For fields in which sperm are large enough to show their parts.
 _WHOLE_CELL_FREQUENCIES: dict[Optics, float] = {
-    "phase": 0.24,
-    "bright phase": 0.05,
+    "phase": 0.2,
+    "bright phase": 0.04,
     "negative": 0.04,
     "bright field": 0.04,
     "unstained": 0.04,
-    "stained": 0.3,
-    "stained tails": 0.11,
-    "eosin": 0.09,
-    "fluorescence": 0.05,
+    "stained": 0.26,
+    "stained tails": 0.18,
+    "eosin": 0.07,
+    "fluorescence": 0.09,
     "any": 0.04,
 }
 _WHOLE_CELL_STREAM = 4
@@ -84,13 +85,15 @@ def varied_sperm_field(seed: int, optics: Optics | None = None, side: float = _F
     is_empty = rng.random() < 0.05
     is_sparse = rng.random() < 0.08
     heads = int(area * log_uniform(rng, 1, 3) if is_sparse else area * log_uniform(rng, 4, 22 if is_smear else 42))
+    if optics == "bright field" and rng.random() < 0.4:  # undiluted semen
+        heads = int(area * rng.uniform(20, 55))
     clutter = Clutter.random(rng)
     field = sperm_field(
         seed,
         shape=(side_px, side_px),
         heads=0 if is_empty else heads,
         non_normal=rng.uniform(0, 0.6) * look.variety,
-        defects=PATTERN_DEFECTS + SHAPE_DEFECTS + SHAPE_DEFECTS,  # shape defects are twice as likely
+        defects=PATTERN_DEFECTS + SHAPE_DEFECTS * 2 + (ACROSOME_DEFECTS[:2] * 6 if optics == "stained tails" else ()),
         touching=rng.uniform(0, 0.3) + uniform_or_zero(rng, chance=0.15, low=0, high=0.5),
         debris=int(area * log_uniform(rng, 0.7, 28)),
         unevenness=rng.uniform(0, 0.2),
@@ -98,6 +101,7 @@ def varied_sperm_field(seed: int, optics: Optics | None = None, side: float = _F
         camera=random_camera(rng, look),
         clutter=replace(clutter, beads=int(area * clutter.beads), lumps=int(area * _random_lump_count(seed, optics))),
     )
+    field = _add_camera_dust(rng, field)
     if rng.random() < 0.05:
         blank_lines = rng.integers(1, 6)  # as at the edge of a video frame
         field.image[:blank_lines] = 0
@@ -108,6 +112,16 @@ def varied_sperm_field(seed: int, optics: Optics | None = None, side: float = _F
         image = field.image * (transmission[..., None] if look.dyes else transmission)
         field = _drop_hidden_heads(replace(field, image=image.astype(np.uint8)), transmission < _MIN_TRANSMISSION)
     return field
+
+
+def _add_camera_dust(rng: Rng, field: SpermField) -> SpermField:
+    """Add dust shadows to some fields, unless they could not be told from the heads."""
+    look = field.look
+    if rng.random() > _DUSTY_CHANCE or look.head_length < 12 or abs(look.contrast) < 0.15:
+        return field
+    transmission = random_camera_dust(rng, field.head_parts.shape, look.head_length) ** min(abs(look.contrast) * 2, 1)
+    image = field.image * (transmission[..., None] if look.dyes else transmission)
+    return replace(field, image=image.clip(0, 255).astype(np.uint8))
 
 
 def _random_lump_count(seed: int, optics: Optics) -> int:
@@ -174,22 +188,34 @@ def whole_sperm_field(seed: int) -> SpermField:
     look = _whole_cell_look(rng, optics)
     is_paddle = look.tail_length < _PADDLE_TAIL
     side = rng.uniform(11, 14) if is_paddle else rng.uniform(13, 17)
-    acrosome_defects = ("reacted",) * 8 if optics == "stained tails" else ("reacted" if is_paddle else "no acrosome",)
+    acrosome_defects = (
+        ("reacted", "lifted") * (8 if optics == "stained tails" else 1) if is_paddle else ("no acrosome",)
+    )
     pattern_defects = PATTERN_DEFECTS if is_paddle else ("vacuole", "vacuole", "no acrosome")
     clutter = Clutter.random(rng)
-    return sperm_field(
+    if optics == "fluorescence" and rng.random() < 0.6:  # dried plasma takes up the dye as the tails do
+        clutter = replace(clutter, plasma=log_uniform(rng, 0.015, 0.12))
+    elif rng.random() < 0.7:
+        clutter = replace(clutter, plasma=np.clip(clutter.plasma, *np.array([-0.3, 0.3]) * _tail_visibility(look)))
+    field = sperm_field(
         seed,
         shape=(int(look.head_length * side),) * 2,
-        heads=int(log_uniform(rng, 5, 20)),
+        heads=int(log_uniform(rng, 7, 32)),
         non_normal=rng.uniform(0.1, 0.6),
         defects=pattern_defects + acrosome_defects + SHAPE_DEFECTS,
         touching=rng.uniform(0, 0.15),
-        debris=int(log_uniform(rng, 1, 40)),
+        debris=int(log_uniform(rng, 1, 60)),
         unevenness=rng.uniform(0, 0.2),
         look=look,
         camera=_whole_cell_camera(rng, look),
         clutter=clutter,
     )
+    return _add_camera_dust(rng, field)
+
+
+def _tail_visibility(look: Look) -> float:
+    """Return a tail's contrast as a fraction of a head's."""
+    return abs(look.tail_contrast) / max(abs(look.contrast), 0.1)
 
 
 def _whole_cell_camera(rng: Rng, look: Look) -> Camera:
@@ -221,12 +247,19 @@ def _whole_cell_look(rng: Rng, optics: Optics) -> Look:
     if optics == "stained tails":
         look = replace(look, acrosome=rng.uniform(0.85, 1.4), tip_fade=0.0, band=rng.uniform(0.1, 0.4))
         look = replace(look, cap_end=rng.uniform(-0.45, -0.1), cap_softness=rng.uniform(0.1, 0.5))
+        look = replace(look, ridge=uniform_or_zero(rng, chance=0.8, low=0.2, high=1.2))
+    if optics == "fluorescence" and rng.random() < 0.6:
+        look = replace(look, tail_contrast=look.contrast * uniform_or_zero(rng, chance=0.7, low=0.005, high=0.05))
+    if rng.random() < 0.7:
+        is_paddle = look.tail_length < _PADDLE_TAIL
+        look = replace(look, droplet_size=rng.uniform(0.11, 0.17) if is_paddle else rng.uniform(0.17, 0.26))
     look = replace(
         look,
-        bent=rng.uniform(0, 0.35),
-        coiled=rng.uniform(0, 0.2),
-        droplets=rng.uniform(0, 0.5),
-        tailless=rng.uniform(0, 0.15),
+        bent=rng.uniform(0, 0.25),
+        coiled=rng.uniform(0, 0.12),
+        tangled=0.4,
+        droplets=rng.uniform(0, 0.4),
+        tailless=rng.uniform(0, 0.12),
         tail_fade=max(look.tail_fade, rng.uniform(0.5, 0.9)),
         mottle=min(look.mottle, 0.25 * max(abs(look.tail_contrast), 0.02)),
     )

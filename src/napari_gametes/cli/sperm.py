@@ -11,6 +11,9 @@ from napari_gametes.cli import options
 app = options.command_group("Find, measure and score sperm, and track them.")
 Threshold = Annotated[float | None, Option(metavar="X", help="Overrides the model's own threshold, or 4.25.")]
 FinderFile = Annotated[Path | None, Option("--finder", metavar="FILE", help="A finder from `gametes sperm teach`.")]
+MinCells = Annotated[
+    int | None, Option(metavar="N", help="A limit passes or fails only on this many cells; 200 by default.")
+]
 _POINTS_HELP = "A table that marks every head in some of the images: file, y, x."
 
 
@@ -43,6 +46,7 @@ def analyze(
     region: options.Region = None,
     sheet: options.Sheet = None,
     limits: options.Limits = None,
+    min_cells: MinCells = None,
     no_corrections: options.NoCorrections = False,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -62,6 +66,7 @@ def analyze(
         sample_by=sample_by,
         region=region,
         limits=limits,
+        min_cells=min_cells,
         stack=stack,
         channel=channel,
     )
@@ -108,6 +113,7 @@ def track(
     region: options.Region = None,
     sheet: options.Sheet = None,
     limits: options.Limits = None,
+    min_cells: MinCells = None,
     no_corrections: options.NoCorrections = False,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -129,6 +135,7 @@ def track(
         sample_by=sample_by,
         region=region,
         limits=limits,
+        min_cells=min_cells,
         stack=stack,
         channel=channel,
     )

@@ -98,10 +98,13 @@ class Representatives(Generic[CellsType]):
         The cells, joined from many frames.
     are_calibrated : bool
         Whether all of their images have a pixel size.
+    landmarks : sequence of arrays
+        The analysis's `landmarks` of each distinct view.
     """
 
     cells: CellsType
     are_calibrated: bool
+    landmarks: Sequence[Floats] = ()
 
 
 class Analysis(Protocol):
@@ -246,6 +249,10 @@ class Analysis(Protocol):
     def likely_sizes(self, of_like_frames: Sequence[float], pixel_size: float | None) -> tuple[float, ...]:
         """Return the cell sizes at which to search a sparse frame again, given the `own_size` of similar frames."""
         return ()
+
+    def landmarks(self, cells: Any) -> Floats | None:
+        """Describe all of one view's objects briefly, if the scorer compares their places between views."""
+        return None
 
     def save_reference(self, scorer: Any, path: Path, sample: str) -> None:
         """Write the template that a sample was compared with, if it was its own reference."""

@@ -23,6 +23,9 @@ Group = Literal["method", "main", "advanced", "files", "training", "tracking", "
 CALIBRATION = ("pixel_size", "prefer_own_pixel_size")
 """The settings that determine each image's pixel size."""
 
+LIMIT_SETTINGS = ("limits", "min_cells")
+"""The settings that determine a sample's verdict from its results."""
+
 _COMMENT_WIDTH = 100
 
 
@@ -46,6 +49,12 @@ def setting(default: Any, title: str, description: str, group: Group = "main", *
     in the manual. The `limits` are pydantic's `gt`, `ge`, `lt` and `le`.
     """
     return Field(default, title=title, description=description, json_schema_extra={"group": group}, **limits)
+
+
+def min_cells_setting(default: int) -> Any:
+    """Declare the `min_cells` setting with a gamete's default."""
+    description = "A limit on a percentage or a mean gives pass or fail only if that value rests on this many cells."
+    return setting(default, "Cells for a verdict", description, "report", ge=1, le=1_000_000)
 
 
 def classes_setting(*default: str) -> Any:
@@ -126,6 +135,7 @@ class Settings(BaseModel):
         " A name is a measure or a column of samples.csv.",
         "report",
     )
+    min_cells: int = min_cells_setting(1)
     classes: tuple[str, ...] = classes_setting()
     tags: tuple[str, ...] = setting(
         (),

@@ -47,6 +47,10 @@ class Percentage:
     is_biased : callable, optional
         Takes a sample's counts, and returns whether the cells with a value are unrepresentative of the others.
         The percentage is then left empty.
+    is_provisional : callable, optional
+        Takes the same counts, and returns whether the percentage awaits more classes. It then meets or fails no limit.
+    is_listed : bool
+        Whether reports and tables on screen show it. Otherwise it is only in samples.csv and the comparison of groups.
     """
 
     name: str
@@ -57,6 +61,8 @@ class Percentage:
     is_in_use: bool = True
     is_optional: bool = False
     is_biased: "Callable[[Counts], bool] | None" = None
+    is_provisional: "Callable[[Counts], bool] | None" = None
+    is_listed: bool = True
 
     @property
     def columns(self) -> tuple[Column, Column, Column]:

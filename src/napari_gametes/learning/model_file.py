@@ -27,7 +27,7 @@ from napari_gametes.vision.arrays import Array
 Built = TypeVar("Built")
 Schema = TypeVar("Schema", bound=BaseModel)
 
-MODEL_FORMAT = Format("model", ModelError, (add_weight_names,))
+MODEL_FORMAT = Format("model", ModelError, (add_weight_names, dict))  # version 3 only adds optional values
 
 
 @dataclass(frozen=True)

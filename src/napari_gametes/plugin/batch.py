@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QCheckBox, QSpinBox, QTabWidget, QWidget
 
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.progress import Progress
+from napari_gametes.core.settings import LIMIT_SETTINGS
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.layout import STRETCH, button, column, labelled, row, scrolling, text
 from napari_gametes.plugin.controls.task import TaskBar
@@ -29,7 +30,7 @@ from napari_gametes.study.results.folder import ResultsFolder
 
 _LISTED_SAMPLES = 8
 _MAX_JOBS = 256
-_ALWAYS_SHOWN = ("sample_by", "use_corrections", "limits")
+_ALWAYS_SHOWN = ("sample_by", "use_corrections", *LIMIT_SETTINGS)
 _REVIEW_WIDGETS = {
     ("sperm", "analyze"): (SPERM_PANEL, SpermWidget),
     ("oocyte", "analyze"): (OOCYTE_PANEL, OocyteWidget),

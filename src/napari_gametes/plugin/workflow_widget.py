@@ -12,6 +12,7 @@ from qtpy.QtWidgets import QPushButton, QTabWidget, QWidget
 
 from napari_gametes.core.errors import InputError, OtherResultsError
 from napari_gametes.core.progress import Progress
+from napari_gametes.core.settings import LIMIT_SETTINGS
 from napari_gametes.plugin.controls.choosers import layer_chooser, require_image
 from napari_gametes.plugin.controls.dock import Dock, is_in_view
 from napari_gametes.plugin.controls.errors import show_errors
@@ -293,7 +294,7 @@ class WorkflowWidget(Dock):
         review.check_can_change()
         self.task.check_idle()
         if review.workflow.has_limits:
-            review.change_settings(limits=self.form.value("limits"))
+            review.change_settings(**{name: self.form.value(name) for name in LIMIT_SETTINGS})
         corrections = review.corrections
 
         def work(progress: Progress) -> BatchResult | OtherResultsError:

@@ -1,4 +1,4 @@
-"""Each head's findings besides its class: tail, droplet and colour. The user's correction overrides each."""
+"""Each head's findings besides its class: tail, droplet, acrosome and colour. The user's correction overrides each."""
 
 import numpy as np
 
@@ -19,7 +19,12 @@ DEAD = "dead"
 NON_HEAD_STATUSES = (DEBRIS, REJECTED, MISSING)
 """The statuses of objects that have no findings."""
 
-CHOICES = {names.TAIL: names.TAIL_CLASSES, names.DROPLET: names.DROPLET_CLASSES, VIABLE: (LIVE, DEAD)}
+CHOICES = {
+    names.TAIL: names.TAIL_CLASSES,
+    names.DROPLET: names.DROPLET_CLASSES,
+    names.ACROSOME: names.ACROSOME_CLASSES,
+    VIABLE: (LIVE, DEAD),
+}
 """The values that the user can give each finding, by the `part` that the correction names."""
 
 _INCOMPLETE_TAILS = {names.AT_EDGE: "tail leaves the image", names.LOST: "tail lost"}
@@ -27,13 +32,15 @@ _INCOMPLETE_TAILS = {names.AT_EDGE: "tail leaves the image", names.LOST: "tail l
 FINDINGS = Table(
     "",
     (
-        Column(names.TAIL, "text", "`normal`, `bent`, `coiled` or `absent`. Empty where too little of it shows"),
+        Column(names.TAIL, "text", "`normal`, `bent`, `coiled` or `absent`. Empty where the midpiece does not show"),
         Column("tail_end", "text", "Where the trace ends: at the `tip`, in a `coil`, at the image's `edge`, or `lost`"),
         Column(names.DROPLET, "text", "`none`, `proximal` or `distal`. Empty where the midpiece does not show"),
+        Column(names.ACROSOME, "text", "`intact`, or `damaged` if lifted or lost. Empty where it does not show"),
         Column(VIABLE, "flag", "Whether the `stain` shows it as live. Empty where its colour cannot be read"),
         Column("in_gate", "flag", "Whether its intensities lie in the `gate`"),
         Column("machine_tail", "text", "The tail's class, from the automatic trace or from a redrawn one"),
         Column("machine_droplet", "text", "The droplet that was found automatically"),
+        Column("machine_acrosome", "text", "The acrosome's automatic class"),
         Column("machine_viable", "flag", "The viability by the stain, before review"),
         *(
             Column(f"reviewed_{part}", "text", f"The user's choice: {', '.join(choices)}")
@@ -68,16 +75,19 @@ def finding_columns(frame: ScoredFrame[Heads], status: Texts) -> Rows:
     machine_viable = classify_viability(heads, frame.analysis.settings.stain)
     tail = np.where(reviewed[names.TAIL] != "", reviewed[names.TAIL], machine_tail)
     droplet = np.where(tail == names.ABSENT, "", machine_droplet)
+    acrosome = np.where(reviewed[names.ACROSOME] != "", reviewed[names.ACROSOME], heads.acrosome_calls)
     values = np.hstack([heads.intensities, heads.acrosome_intensities]).astype(float)
     colours = dict(zip(INTENSITY_COLUMNS, values.T, strict=True))
     return {
         names.TAIL: np.where(is_head, tail, ""),
         "tail_end": np.array([each.end for each in flagella], object),
         names.DROPLET: np.where(is_head, np.where(reviewed[names.DROPLET] != "", reviewed[names.DROPLET], droplet), ""),
+        names.ACROSOME: np.where(is_head, acrosome, ""),
         VIABLE: np.where(is_head, np.where(reviewed[VIABLE] != "", reviewed[VIABLE] == LIVE, machine_viable), None),  # type: ignore[call-overload]
         "in_gate": np.where(is_head, _in_gate(colours, frame.analysis.settings.gate), None),  # type: ignore[call-overload]
         "machine_tail": machine_tail,
         "machine_droplet": machine_droplet,
+        "machine_acrosome": heads.acrosome_calls,
         "machine_viable": machine_viable,
         **{f"reviewed_{part}": words for part, words in reviewed.items()},
         "channels": heads.channel_names,
@@ -97,8 +107,8 @@ def next_finding_value(cell: Row, part: str) -> str:
 
 
 def describe_findings(cell: Row, only_defects: bool = False) -> list[str]:
-    """List phrases that describe the tail, droplet and viability in a head's row."""
-    tail, droplet, is_live = (cell[name] for name in CHOICES)
+    """List phrases that describe the findings in a head's row."""
+    tail, droplet, acrosome, is_live = (cell[name] for name in CHOICES)
     words = []
     if tail in names.TAIL_CLASSES and not (only_defects and tail == names.NORMAL):
         words.append(f"tail {tail}")
@@ -106,6 +116,8 @@ def describe_findings(cell: Row, only_defects: bool = False) -> list[str]:
         words.append(_INCOMPLETE_TAILS[cell["tail_end"]])
     if droplet in (names.PROXIMAL, names.DISTAL):
         words.append(f"{droplet} droplet")
+    if acrosome == names.DAMAGED or (acrosome == names.INTACT and not only_defects):
+        words.append(f"acrosome {acrosome}")
     if is_live in (True, False) and not (only_defects and is_live):
         words.append(LIVE if is_live else DEAD)
     return words

@@ -13,6 +13,8 @@ from napari_gametes.sperm.paper import PIXELS
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.sperm.stain.gate import MAX_CHANNELS
 from napari_gametes.vision.arrays import Array, Booleans, Bytes, Floats, Texts
+from napari_gametes.vision.pixels import as_bytes, standardize
+from napari_gametes.vision.pyramid import Pyramid
 
 # Stored results and models depend on all of these.
 VERTICES = 64  # of an outline
@@ -50,14 +52,18 @@ class Heads(Cells):
     head_probability : (heads,) float array
         The finder's probability that the object is a head. NaN where the finder did not run.
     is_grazed : (heads,) bool array
-        Whether a high-contrast tail or dirt touches the head, and so lies in the rim of its pattern.
+        Whether a high-contrast tail or dirt lies in the rim of its pattern, and is not marked as `covered`.
+    covered : (heads, PIXELS) bool array
+        The pixels of each pattern that another object hides. They are left out of its deviation.
     traits : (heads, 6) float array
         The columns are `TRAITS`. The first three come from `segment.edge.measure_surroundings`. The last three come
         from the outline network, as in `segment.outline.Traces`, and are NaN where it did not run.
     acrosome_shares, vacuole_shares : (heads,) float array
         Area fractions. NaN where the optics do not show these parts.
     tail_ends, tail_forms, droplets : (heads,) text array
-        The automatic findings, as named in `parts.names`. `parts.flagella` applies the user's drawings.
+        What the tracing and the outlining found, as named in `parts.names`. Learned models take these as features.
+    tail_calls, droplet_calls, acrosome_calls : (heads,) text array
+        The automatic findings, after `parts.defects` has checked them. `parts.flagella` applies the user's drawings.
     tail_reaches : (heads,) float array
         The distance from the head's centre to the furthest point of the automatic trace, in pixels.
     edge_distances : (heads,) float array
@@ -78,12 +84,16 @@ class Heads(Cells):
     views: Bytes = per_cell(*VIEW_SHAPE, dtype=np.uint8, unknown=0)
     head_probability: Floats = per_cell(dtype=np.float64)
     is_grazed: Booleans = per_cell(dtype=bool, unknown=False)
+    covered: Booleans = per_cell(PIXELS, dtype=bool, unknown=False)
     traits: Floats = per_cell(len(TRAITS), dtype=np.float64)
     acrosome_shares: Floats = per_cell(dtype=np.float64)
     vacuole_shares: Floats = per_cell(dtype=np.float64)
     tail_ends: Texts = per_cell(dtype=object, unknown="")
     tail_forms: Texts = per_cell(dtype=object, unknown="")
     droplets: Texts = per_cell(dtype=object, unknown="")
+    tail_calls: Texts = per_cell(dtype=object, unknown="")
+    droplet_calls: Texts = per_cell(dtype=object, unknown="")
+    acrosome_calls: Texts = per_cell(dtype=object, unknown="")
     tail_reaches: Floats = per_cell(dtype=np.float64)
     edge_distances: Floats = per_cell()
     midpiece_lengths: Floats = per_cell(dtype=np.float64)
@@ -114,6 +124,12 @@ class Heads(Cells):
     def trait(self, name: str) -> Floats:
         """Return one of the `TRAITS`, as a (heads,) float array."""
         return self.traits[:, TRAITS.index(name)]
+
+
+def crop_head_views(grey: Pyramid, poses: Poses) -> Bytes:
+    """Return the (heads, *VIEW_SHAPE) upright views that `Heads` stores."""
+    views = poses.views(grey, VIEW_SHAPE, VIEW_HEAD, VIEW_COLUMN)
+    return as_bytes(standardize(views, each=True, overwrite=True), VIEW_SD)
 
 
 def median_head_length(heads: Heads) -> float | None:

@@ -1,13 +1,16 @@
 """Additions to the paper's head normalisation: a fit that keeps each head's proportions, and mirrored patterns."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
+from napari_gametes.sperm.heads import VIEW_COLUMN, VIEW_HEAD, VIEW_SHAPE, Heads
 from napari_gametes.sperm.paper import ELLIPSE, HEIGHT, ORIGIN, PIXELS, WIDTH, stretch_to_ellipse
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.sperm.settings import Fit
-from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.arrays import Array, Floats
 
 _MARGIN = 1.1  # set by hand: the frame's length over the head's, in the proportional fit
 
@@ -39,6 +42,19 @@ def pattern_matrices(outlines: Floats, poses: Poses, fit: Fit) -> Floats:
     box_lengths = high[:, 1] - low[:, 1]
     step = _MARGIN * box_lengths / WIDTH
     return replace(poses, centres=box_centres).matrices(ORIGIN, along=step, across=step)
+
+
+def sample_views(images: Sequence[Array], heads: Heads) -> Floats:
+    """Return the (heads, PIXELS) values at each pattern's pixels, in an image that is aligned with its head's view."""
+    steps = heads.poses.lengths / VIEW_HEAD
+    to_image = heads.poses.matrices(((VIEW_SHAPE[0] - 1) / 2, VIEW_COLUMN), steps, steps)
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    sampled = []
+    for image, of_view, of_pattern in zip(images, to_image, heads.matrices, strict=True):
+        matrix = cv2.invertAffineTransform(of_view) @ np.vstack([of_pattern, (0, 0, 1)])
+        size = (WIDTH, HEIGHT)
+        sampled.append(cv2.warpAffine(image, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE))
+    return np.array(sampled, np.float32)[:, ELLIPSE]
 
 
 def patterns_to_images(patterns: Floats, outside: float = np.nan) -> Floats:

@@ -4,9 +4,11 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import field_validator, model_validator
 
-from napari_gametes.core.settings import Settings, classes_setting, setting
+from napari_gametes.core.settings import Settings, classes_setting, min_cells_setting, setting
 from napari_gametes.sperm.paper import MIN_AREA, THRESHOLD
 from napari_gametes.sperm.stain.gate import Gate
+
+ENOUGH_HEADS = 200  # the number that laboratories score in a sample
 
 Fit = Literal["proportional", "paper"]
 
@@ -185,6 +187,7 @@ class SpermSettings(Settings):
     )
     hyperactivated_lin: float | None = setting(None, "Hyperactivated to LIN", "From 0 to 1.", "tracking", gt=0, le=1)
     hyperactivated_alh: float | None = setting(None, "Hyperactivated from ALH", "In µm.", "tracking", gt=0, le=100)
+    min_cells: int = min_cells_setting(ENOUGH_HEADS)
     classes: tuple[str, ...] = classes_setting("normal", "non-normal", "debris")
 
     @property

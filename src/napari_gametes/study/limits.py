@@ -1,6 +1,6 @@
 """Check each sample's results against the `limits` setting."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -17,11 +17,12 @@ from napari_gametes.study.stills.summary import samples_table
 
 PASS = "pass"
 FAIL = "fail"
+INCOMPLETE = "incomplete"
 LIMIT_COLUMNS = (
     Column(
         "limits",
         "text",
-        "With limits: `fail` if the sample fails any, `pass` if it meets all, and otherwise empty",
+        "With limits: `fail` if the sample fails any, `pass` if it meets all, and otherwise `incomplete`",
         is_headline=True,
     ),
     Column("limits_failed", "text", "The names of the limits that the sample fails"),
@@ -31,11 +32,12 @@ _CLASS_COLUMN_PREFIXES = ("percent_", "ci_low_", "ci_high_")  # the user may add
 
 @dataclass(frozen=True)
 class Check:
-    """One `limit`, a sample's `value` or NaN, and the `verdict`: `PASS`, `FAIL`, or empty if there is none."""
+    """One `limit`, a sample's `value` or NaN, and the `verdict`. A `shortfall` says why a value decides nothing."""
 
     limit: Limit
     value: float
     verdict: str
+    shortfall: str = ""
 
 
 def check_limit_names(analysis: Analysis) -> None:
@@ -67,32 +69,35 @@ def add_limit_columns(table: Table, limits: Sequence[Limit]) -> Table:
     return Table(table.name, (*columns, *LIMIT_COLUMNS, note)) if limits else table
 
 
-def check_limits(limits: Sequence[Limit], table: Table, sample: Row, is_reliable: bool) -> list[Check]:
+def check_limits(
+    limits: Sequence[Limit], table: Table, sample: Row, denominators: Mapping[str, float], min_cells: float
+) -> list[Check]:
     """Check one row of samples.csv, whose columns `table` declares, against each limit.
 
-    A sample whose detection is unreliable (`is_reliable` is false) gets no verdicts.
+    A value passes or fails only if its denominator has `min_cells`. They are infinite for an unreliable sample.
     """
     columns = _columns_by_name(table) if limits else {}
     checks = []
     for limit in limits:
         value = sample[columns[limit.name]] if limit.name in columns else np.nan
         if pd.isna(value):
-            checks.append(Check(limit, np.nan, ""))
+            checks.append(Check(limit, np.nan, INCOMPLETE))
             continue
         rounded = round(float(value), DECIMALS)
-        verdict = PASS if limit.is_met_by(rounded) else FAIL
-        checks.append(Check(limit, rounded, verdict if is_reliable else ""))
+        cells = denominators.get(columns[limit.name], min_cells)
+        if np.isinf(min_cells):
+            checks.append(Check(limit, rounded, INCOMPLETE, "unreliable"))
+        elif round(cells) < min_cells:
+            checks.append(Check(limit, rounded, INCOMPLETE, f"{cells:.0f} of {min_cells} cells"))
+        else:
+            checks.append(Check(limit, rounded, PASS if limit.is_met_by(rounded) else FAIL))
     return checks
 
 
 def limit_values(checks: Sequence[Check]) -> Row:
     """Return the values of a sample's `LIMIT_COLUMNS`."""
     failed = dict.fromkeys(check.limit.name for check in checks if check.verdict == FAIL)
-    verdict = None
-    if failed:
-        verdict = FAIL
-    elif all(check.verdict == PASS for check in checks):
-        verdict = PASS
+    verdict = FAIL if failed else PASS if all(check.verdict == PASS for check in checks) else INCOMPLETE
     return {"limits": verdict, "limits_failed": "; ".join(failed) or None}
 
 

@@ -97,6 +97,14 @@ def _record_1_to_2(archive: Archive) -> Archive:
     return header, arrays
 
 
+def _record_2_to_3(archive: Archive) -> Archive:
+    """Take a sperm's traced findings as its final ones, since version 2 did not check them."""
+    header, arrays = archive
+    if "tail_forms" in arrays:
+        arrays = arrays | {"tail_calls": arrays["tail_forms"], "droplet_calls": arrays["droplets"]}
+    return header, arrays
+
+
 def _oocyte_parts(arrays: dict[str, Array], row: int) -> list[Part]:
     if arrays["status"][row] != "scored":
         return []
@@ -133,5 +141,5 @@ def _protocol_1_to_2(protocol: Json) -> Json:
 
 PROTOCOL_FORMAT = Format("protocol", ProtocolError, (_protocol_1_to_2,))
 RUN_FORMAT = Format("results", ResultsError, (_run_1_to_2,))
-RECORD_FORMAT = Format("cells", ResultsError, (_record_1_to_2,))
+RECORD_FORMAT = Format("cells", ResultsError, (_record_1_to_2, _record_2_to_3))
 JOURNAL_FORMAT = Format("corrections", ResultsError, (_steps_1_to_2,))

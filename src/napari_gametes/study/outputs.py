@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from io import StringIO
 from itertools import islice
+from math import inf
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
@@ -199,7 +200,8 @@ def _with_limits_and_sheet(
     table = add_limit_columns(study.table, limits)
     samples = []
     for sample in study.samples:
-        checks = check_limits(limits, table, sample.row, sample.name not in study.unreliable)
+        min_cells = inf if sample.name in study.unreliable else run.analysis.settings.min_cells
+        checks = check_limits(limits, table, sample.row, sample.denominators, min_cells)
         row = sample.row | (limit_values(checks) if limits else {})
         row |= {name: value or None for name, value in groups.values_for(sample.name, table).items()}
         samples.append(replace(sample, row=row, details=groups.details.get(sample.name, {}), checks=checks))

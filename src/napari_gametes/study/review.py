@@ -13,6 +13,7 @@ from napari_gametes.core.corrections import Correction, FileCorrections
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.layers import Change
 from napari_gametes.core.progress import Progress, no_progress
+from napari_gametes.core.settings import LIMIT_SETTINGS
 from napari_gametes.io.discovery import Source
 from napari_gametes.study.corrections.store import CorrectionStore, FileContent
 from napari_gametes.study.frame_metadata import FrameMetadata
@@ -32,7 +33,7 @@ ResultsType = TypeVar("ResultsType", bound=Results)
 NOT_MEASURED = "A drawn outline is kept, but cannot be measured without the image."
 
 _ARRAY_FOLDER_LENGTH = 24  # hexadecimal digits
-_KEPT_IN_THE_PROTOCOL = {"classes", "tags", "limits"}  # so changing them does not make the results unsaved
+_KEPT_IN_THE_PROTOCOL = {"classes", "tags", *LIMIT_SETTINGS}  # so changing them does not make the results unsaved
 
 
 class Review(Generic[ResultsType]):

@@ -33,10 +33,13 @@ class Channels:
         The luminance, in which cells are measured.
     strongest_first : tuple of Pyramid
         The luminance and, if there is a second dye, the hue that shows it best. The one with more detail is first.
+    pixels : (height, width) or (height, width, 3) array, optional
+        The image that they were computed from.
     """
 
     grey: Pyramid
     strongest_first: tuple[Pyramid, ...]
+    pixels: Array | None = None
 
     @classmethod
     def from_pixels(cls, pixels: Array) -> Self:
@@ -49,9 +52,9 @@ class Channels:
             pixels = pixels.astype(np.float32)
         weights, strength = _strongest_hue(pixels)
         if strength < _MIN_HUE_STRENGTH:
-            return cls(grey, (grey,))
+            return cls(grey, (grey,), pixels)
         hue = Pyramid(_mix_colours(pixels, weights))
-        return cls(grey, (hue, grey) if strength > 1 else (grey, hue))
+        return cls(grey, (hue, grey) if strength > 1 else (grey, hue), pixels)
 
     @cached_property
     def lit_field(self) -> LitField:
@@ -68,7 +71,12 @@ class Channels:
         if self.lit_field.is_whole:
             return self
         filled = {each: Pyramid(self.lit_field.fill(each.level(0))) for each in {self.grey, *self.strongest_first}}
-        return Channels(filled[self.grey], tuple(filled[each] for each in self.strongest_first))
+        return Channels(filled[self.grey], tuple(filled[each] for each in self.strongest_first), self.pixels)
+
+    def with_gamma(self, gamma: float) -> "Channels":
+        """Return the `filled` channels of the image with each of its colours raised to a power."""
+        pixels = np.maximum(self.grey.level(0) if self.pixels is None else self.pixels, 0, dtype=np.float32)
+        return Channels.from_pixels(cv2.pow(pixels / max(pixels.max(), _TINY), gamma)).filled()
 
     def negative(self) -> "Channels":
         """Return a copy with the networks' input inverted. Cells are still measured in the original image."""

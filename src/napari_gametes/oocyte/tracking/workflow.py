@@ -16,7 +16,7 @@ from napari_gametes.core.errors import FILE_ERRORS, InputError
 from napari_gametes.core.layers import ResultLayer
 from napari_gametes.core.picture import Picture
 from napari_gametes.core.progress import Cancelled, Progress, no_progress
-from napari_gametes.core.settings import Settings
+from napari_gametes.core.settings import LIMIT_SETTINGS, Settings
 from napari_gametes.core.tally import Percentage
 from napari_gametes.io.camera.recording import FrameInfo, Recording
 from napari_gametes.io.discovery import Source, image_files, sample_of
@@ -50,7 +50,7 @@ from napari_gametes.study.workflow import AddRows, OpenFile, SampleInputs, Store
 from napari_gametes.vision.arrays import Array, Floats
 
 _RECORDING_NOTE = "The targets and commands are those of the recording."
-_SETTINGS_NOT_AFFECTING_EVENTS = {"sample_by", "use_corrections", "limits", "classes", "tags"}
+_SETTINGS_NOT_AFFECTING_EVENTS = {"sample_by", "use_corrections", *LIMIT_SETTINGS, "classes", "tags"}
 
 
 def read_recording(path: Path, settings: OocyteSettings) -> Recording[OocyteSettings] | None:
@@ -258,7 +258,7 @@ class OocyteTracking(Workflow[SequenceRecord]):
         rows = [summary.row() for summary in summaries]
         return StudySummary(
             table=TRACKED_SAMPLES,
-            samples=[SamplePageData(row["sample"], row, {}, no_cells, ReportImages()) for row in rows],
+            samples=[SamplePageData(row["sample"], row, {}, {}, no_cells, ReportImages()) for row in rows],
             pages=lambda *_: (summary.section(self.settings) for summary in summaries),
         )
 

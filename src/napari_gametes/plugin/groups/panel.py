@@ -248,6 +248,9 @@ class GroupChart(QWidget):
         chosen = self.quantity.currentText()
         self.quantity.clear()
         self.quantity.addItems([quantity.title for quantity in comparison.quantities])
+        # Most defects are absent from a good sample, so start with a quantity that varies.
+        tested = set(comparison.table["measure"][comparison.table["p"].notna()])
+        self.quantity.setCurrentIndex(int(np.argmax([quantity.name in tested for quantity in comparison.quantities])))
         self.quantity.setCurrentText(chosen)
         self.draw()
         self.show()

@@ -192,7 +192,8 @@ class Binding(QObject):
             names = list(self.setup.own_settings)
         elif settings.as_published:  # the paper's classifier may be fitted during the analysis
             names += self._form.names_in("training")
-        return names + [name for name in self._form.names_in("colour", "report") if getattr(settings, name)]
+        names += self._form.names_in("report") if settings.limits else []
+        return names + [name for name in self._form.names_in("colour") if getattr(settings, name)]
 
     def _emit_changed(self) -> None:
         """Emit `changed`, and clear `is_overridden` if the controls match the protocol again."""

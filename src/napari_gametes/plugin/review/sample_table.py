@@ -212,7 +212,9 @@ def _listed_percentages(review: StillsReview) -> list[Percentage]:
     others = [
         percentage
         for percentage in review.results.percentages
-        if percentage.question != CLASSED and (percentage.question in questions or not percentage.is_optional)
+        if percentage.is_listed
+        and percentage.question != CLASSED
+        and (percentage.question in questions or not percentage.is_optional)
     ]
     return [*(by_class.get(name) or class_percentage(name) for name in names), *others]
 

@@ -1,4 +1,4 @@
-"""The Review tab for sperm heads, with the keys that correct a head's tail, droplet and viability."""
+"""The Review tab for sperm heads, with the keys that correct a head's tail, droplet, acrosome and viability."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -22,9 +22,9 @@ from napari_gametes.plugin.sperm.patterns import PatternImages
 from napari_gametes.sperm.findings import VIABLE, describe_findings, next_finding_value
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.parts import names
+from napari_gametes.sperm.settings import ENOUGH_HEADS
 from napari_gametes.sperm.stills.layers import MAP_RANGE, TAILS
 from napari_gametes.sperm.stills.review import analysis_of, verdict_uncertainties
-from napari_gametes.sperm.stills.summary import ENOUGH_HEADS
 from napari_gametes.study.stills.labelling import StillsReview, set_label
 from napari_gametes.vision.arrays import Bytes, Floats
 from napari_gametes.vision.geometry import angle_of, length_of
@@ -52,6 +52,7 @@ _SHORT_NAMES = {
     "tail absent": "no tail",
     "proximal droplet": "prox",
     "distal droplet": "dist",
+    "acrosome damaged": "acro",
 }
 
 
@@ -188,11 +189,11 @@ class SpermReviewPanel(ReviewPanel):
             return
         plane, head = found
         frame = self.review.results.stack.frames[plane]
-        pattern = frame.cells.patterns[head]
-        self.patterns.show("head", pattern)
+        self.patterns.show("head", frame.cells.patterns[head])
         template = frame.scorer.template
         if template is not None:
             self.patterns.show("model mean", template.mean)
+            (pattern,) = frame.scorer.compared_patterns(frame.cells[head : head + 1])
             limits = (0, MAP_RANGE * analysis_of(self.review).threshold)
             self.patterns.show("deviation", np.abs(template.z_scores(pattern)), limits, heat=True)
 
@@ -230,7 +231,7 @@ def _list_samples(samples: list[str]) -> str:
 
 
 class FindingActions:
-    """Adds the actions that correct a head's tail, droplet and viability to a Review tab.
+    """Adds the actions that correct a head's findings to a Review tab.
 
     Each button is visible only for results that it applies to. `head_framing` is the panel's initial framing.
     """
@@ -255,6 +256,12 @@ class FindingActions:
                 "Droplet",
                 partial(self._cycle_finding, names.DROPLET),
                 "None, proximal or distal: press again for the next.",
+            ),
+            panel.add_action(
+                "a",
+                "Acrosome",
+                partial(self._cycle_finding, names.ACROSOME),
+                "Intact or damaged: press again for the next.",
             ),
             panel.add_action(
                 "e", "Redraw", self._redraw, "Click along a tail from its head, and double-click its tip."

@@ -6,6 +6,7 @@ from typing import Any
 
 from qtpy.QtWidgets import QWidget
 
+from napari_gametes.core.settings import LIMIT_SETTINGS
 from napari_gametes.plugin.controls.choosers import ModelChooser
 from napari_gametes.plugin.controls.form import Form
 from napari_gametes.plugin.controls.layout import column, text
@@ -49,7 +50,7 @@ def sperm_setup() -> Setup:
 
 def motility_setup() -> Setup:
     """Make the controls for tracking, which shares the finder and the protocol, but uses no model."""
-    names = [name for name in (*FINDING_SETTINGS, *MEASURING_SETTINGS, "sample_by") if name != "limits"]
+    names = [name for name in (*FINDING_SETTINGS, *MEASURING_SETTINGS, "sample_by") if name not in LIMIT_SETTINGS]
     setup = replace(sperm_setup(), workflow_type=MotilityWorkflow, own_settings=tuple(names))
     setup.form.fields["chamber_depth"].native.setSpecialValueText("not given")
     for name, words in {"end_s": "the end", **dict.fromkeys(HYPERACTIVATION, "not used")}.items():

@@ -165,8 +165,8 @@ def part_features(heads: Heads) -> Floats:
             measured("midpiece_width") / lengths / _MIDPIECE_WIDTH_UNIT,
             measured("insertion_angle") / _ANGLE_UNIT,
             measured("sharpest_bend") / _ANGLE_UNIT,
-            *one_hot(np.array([each.form for each in flagella], object), names.BENT, names.COILED, names.ABSENT),
-            *one_hot(np.array([each.droplet for each in flagella], object), names.PROXIMAL, names.DISTAL),
+            *one_hot(np.array([each.traced_form for each in flagella], object), names.BENT, names.COILED, names.ABSENT),
+            *one_hot(np.array([each.traced_droplet for each in flagella], object), names.PROXIMAL, names.DISTAL),
         ]
     )
 

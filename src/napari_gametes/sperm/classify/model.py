@@ -31,6 +31,8 @@ from napari_gametes.sperm.classify.features import GROUPS, OPTIONAL_GROUPS, PART
 from napari_gametes.sperm.classify.optics import OpticsRange
 from napari_gametes.sperm.paper import PIXELS, Template
 from napari_gametes.sperm.parts.anatomy import PARTS_JOBS
+from napari_gametes.sperm.parts.defects import DEFECTS_JOB
+from napari_gametes.sperm.segment.cover import COVER_JOB
 from napari_gametes.sperm.segment.outline import OUTLINE_JOB
 from napari_gametes.sperm.segment.rescore import RESCORER_JOB
 from napari_gametes.sperm.segment.search import DETECTOR_JOB
@@ -84,6 +86,7 @@ class _StoredHeader(BaseModel):
     classes: list[str] | None
     hog: Hog | None = None
     edge_width: float | None = Field(None, alias="softness", gt=0, lt=1)
+    density: float | None = Field(None, gt=0, lt=10)
     channels: str = ""
     examples: list[ExampleEntry] = []
     warning: str = ""
@@ -115,6 +118,10 @@ class SpermModel:
         The training cells, which allow retraining. Classifying does not need them.
     warning : str
         Why its predictions cannot be trusted. Empty if training found no such reason.
+    pattern_edge_width : float or None
+        A deviation model blurs every head to this, in head lengths. None as published, and in earlier releases.
+    density : float or None
+        The training heads' optical density, to which a field's gamma is matched. None likewise, and for bright heads.
     """
 
     template: Template
@@ -127,6 +134,8 @@ class SpermModel:
     name: str = "unsaved"
     examples: tuple[Example, ...] = ()
     warning: str = ""
+    pattern_edge_width: float | None = None
+    density: float | None = None
 
     def __repr__(self) -> str:
         """Return one line with the name, the method and the classes."""
@@ -141,6 +150,11 @@ class SpermModel:
     def uses_threshold(self) -> bool:
         """Whether a threshold on the deviation decides a head's class, which a learned model does not do."""
         return self.classifier is None
+
+    @property
+    def edge_width(self) -> float | None:
+        """The edge width at which it gives its classes, in head lengths. None if it takes each head as it is."""
+        return self.classifier.edge_width if self.classifier else self.pattern_edge_width
 
     @property
     def uses_parts(self) -> bool:
@@ -185,11 +199,13 @@ class SpermModel:
         """Return the values that the fingerprint covers. Stored results refer to it, so it must never change."""
         header: Header = {"threshold": self.threshold, "size": asdict(self.size), "fit": self.fit, "classes": None}
         arrays = dataclass_to_arrays("template", self.template) | dataclass_to_arrays("look", self.optics)
+        if self.edge_width is not None:
+            header["softness"] = self.edge_width
+        if self.density is not None:
+            header["density"] = self.density
         if self.classifier is not None:
             header["classes"] = list(self.classifier.classes)
             header["hog"] = asdict(self.classifier.hog)
-            if self.classifier.edge_width is not None:
-                header["softness"] = self.classifier.edge_width
             if self.classifier.channels:
                 header["channels"] = self.classifier.channels
             arrays |= self.classifier.to_arrays()
@@ -230,6 +246,8 @@ class SpermModel:
             name=name,
             examples=read_examples(archive, header.examples),
             warning=header.warning or (inversion_warning(classifier.svm) if classifier else ""),
+            pattern_edge_width=None if classifier else header.edge_width,
+            density=header.density,
         )
 
 
@@ -305,8 +323,8 @@ def weights_for(settings: SpermSettings, model: SpermModel | None) -> Weights:
     """
     if adapt_settings_to_model(model, settings).as_published:
         return {}
-    weights = weights_in_use([*JOBS, RESCORER_JOB])
+    weights = weights_in_use([*JOBS, RESCORER_JOB, COVER_JOB])
     for job, name in head_weights(model).items():
         if name != weights[job]:
             weights[f"{job}-of-model"] = name
-    return weights | (parts_weights(model) if settings.parts else {})
+    return weights | (parts_weights(model) | weights_in_use([DEFECTS_JOB]) if settings.parts else {})

@@ -1,7 +1,8 @@
 """How the stain, the optics and the focus affect heads, and whether a sample matches a model's training images.
 
-Defocus hides small defects, so a classifier calls more heads normal as they get blurrier. The learned classifier
-therefore blurs every head to the same edge width first. Stored models depend on how that width is measured.
+Defocus hides small defects, so a model calls more heads normal as they get blurrier. A model
+therefore blurs every head to the same edge width first. A camera's gamma moves the outlines and changes the patterns,
+so a field is first given the gamma of the training images. Stored models depend on how both are measured.
 """
 
 from dataclasses import dataclass, replace
@@ -11,7 +12,10 @@ import numpy as np
 
 from napari_gametes.sperm import paper
 from napari_gametes.sperm.heads import TRAITS, VIEW_HEAD, VIEW_SD, Heads
+from napari_gametes.sperm.normalize import sample_views
+from napari_gametes.sperm.segment.edge import measure_surroundings
 from napari_gametes.vision.arrays import Array, Booleans, Floats
+from napari_gametes.vision.colour import Channels
 from napari_gametes.vision.pixels import standardize
 
 # A model has ranges for the first few: two if it is from release 0.1.0, and three if it was trained without networks.
@@ -44,6 +48,13 @@ _TINY_ENERGY = 1e-6  # for a flat view
 _BLUR_ROUNDS = 2  # a head's edge is not a perfect step, so the first blur falls a little short
 _TARGET_PERCENTILE = 90  # of the training heads, so that a few very blurred ones do not cost the others their detail
 _EDGE_WIDTH_MARGIN = 1.04  # from blurred copies of stained human heads, whose percentages begin to shift beyond it
+
+_CLEAR_HEAD_LOGIT = 2.0
+_DARK_CONTRASTS = (0.05, 0.95)
+_MIN_LOG_RATIO = 0.06  # of two densities; a smaller difference is chance
+_MAX_LOG_RATIO = 0.9  # a larger one is another stain, which the model should decline
+_GAMMA_ROUNDS = 3
+_GAMMA_PER_DENSITY = 1.3  # as powers; a coloured head's density changes less than its gamma
 
 
 @dataclass(frozen=True)
@@ -99,6 +110,26 @@ def _midpiece_contrast(heads: Heads) -> Floats:
     return np.minimum(line / np.maximum(np.abs(cap), 1), _MAX_MIDPIECE_CONTRAST)
 
 
+def typical_density(contrasts: Floats) -> float | None:
+    """Return the median optical density of some (heads,) contrasts, which gamma changes. None unless they are dark."""
+    contrast = np.median(contrasts) if len(contrasts) else 0
+    return float(2 * np.arctanh(contrast)) if _DARK_CONTRASTS[0] < contrast < _DARK_CONTRASTS[1] else None
+
+
+def match_gamma(channels: Channels, heads: Heads, density: float | None) -> Channels:
+    """Return an image with the gamma at which its `heads` have a model's `typical_density`, or else the same object."""
+    clear = heads[heads.trait("head") > _CLEAR_HEAD_LOGIT]
+    own = typical_density(clear.trait("contrast"))
+    if not density or not own or not _MIN_LOG_RATIO < abs(np.log(density / own)) < _MAX_LOG_RATIO:
+        return channels
+    gamma = 1.0
+    for _ in range(_GAMMA_ROUNDS):
+        gamma *= (density / own) ** _GAMMA_PER_DENSITY
+        toned = channels.with_gamma(gamma)
+        own = typical_density(measure_surroundings(toned.grey, clear.outlines, clear.poses)[0]) or density
+    return toned
+
+
 def edge_widths(heads: Heads) -> Floats:
     """Return the (heads,) widths of the heads' edges, in head lengths. No network is involved."""
     return np.array([_edge_width(view) for view in _denoised_views(heads)]) / VIEW_HEAD
@@ -130,6 +161,14 @@ def blur_to_edge_width(heads: Heads, edge_width: float) -> Heads:
     traits = heads.traits.copy()
     traits[:, TRAITS.index("blur")] = edge_width
     return replace(heads, views=scaled, patterns=paper.normalize_levels(frames[:, paper.ELLIPSE]), traits=traits)
+
+
+def patterns_at_edge_width(heads: Heads, edge_width: float) -> Floats:
+    """Return the (heads, PIXELS) patterns that the heads would have at an edge width, for a deviation model."""
+    if not len(heads):
+        return heads.patterns
+    views = [_blur_view_to(view, edge_width * VIEW_HEAD) for view in _denoised_views(heads)]
+    return paper.normalize_levels(sample_views(views, heads))
 
 
 def _denoised_views(heads: Heads) -> list[Floats]:

@@ -3,7 +3,7 @@
 Without a model, the heads are compared with a template that is fitted to the sample itself.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -21,11 +21,11 @@ from napari_gametes.sperm.classify.model import (
     SpermModel,
     UsualSize,
 )
-from napari_gametes.sperm.classify.optics import edge_width_mismatch
+from napari_gametes.sperm.classify.optics import edge_width_mismatch, patterns_at_edge_width
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.normalize import mirror_patterns, patterns_to_images
 from napari_gametes.sperm.paper import ELLIPSE, ELLIPSE_RADII, HEIGHT, SD_FLOOR, THRESHOLD, WIDTH, Template, is_normal
-from napari_gametes.sperm.parts.flagella import typical_tail_reach
+from napari_gametes.sperm.segment.cover import fill_covered
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.vision.arrays import Booleans, Floats, Texts
 
@@ -133,8 +133,8 @@ class Scorer:
         Why no head gets a class, or which assumption was needed.
     excludes_blurred_heads : bool
         Whether a head that is too blurred for the model gets no class. The user chose each crop, so crops always do.
-    tail_reach : float
-        The distance from the head's centre within which nearly every tail of the sample ends, in pixels.
+    dust : (specks, 2) float array
+        The places, as (y, x), at which the sample's fields show dust on the camera.
     """
 
     template: Template | None
@@ -142,7 +142,7 @@ class Scorer:
     usual_size: float = 1.0
     note: str = ""
     excludes_blurred_heads: bool = False
-    tail_reach: float = 0.0
+    dust: Floats = field(default_factory=lambda: np.zeros((0, 2)))
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -157,7 +157,7 @@ class Scorer:
         no_confidence = np.full(len(heads), np.nan)
         if self.template is None or not len(heads):
             return Scores(np.full(len(heads), np.nan), no_classes, no_confidence)
-        deviations = self.template.deviations(heads.patterns)
+        deviations = self.template.deviations(self.compared_patterns(heads))
         if self.model is None or self.model.classifier is None:
             return Scores(deviations, no_classes, no_confidence)
 
@@ -166,6 +166,14 @@ class Scorer:
             usual_size = self.model.size.micrometres / pixel_size
         probabilities = self.model.classifier.head_probabilities(heads, head_sizes(heads) / usual_size)
         return Scores(deviations, *self.model.classifier.most_probable(probabilities))
+
+    def compared_patterns(self, heads: Heads) -> Floats:
+        """Return the (heads, PIXELS) patterns as they are compared with the template."""
+        if self.template is None:
+            return heads.patterns
+        edge_width = self.model.pattern_edge_width if self.model else None
+        patterns = patterns_at_edge_width(heads, edge_width) if edge_width else heads.patterns
+        return fill_covered(patterns, heads.covered, self.template.mean)
 
     def verdicts(self, scores: Scores, threshold: float) -> Texts:
         """Return each head's class, or "" where it has none. A learned model ignores the threshold."""
@@ -197,7 +205,7 @@ class Scorer:
 
     def same_as(self, other: "Scorer") -> bool:
         """Return whether two scorers give the same scores."""
-        if (self.usual_size, self.note, self.tail_reach) != (other.usual_size, other.note, other.tail_reach):
+        if (self.usual_size, self.note) != (other.usual_size, other.note) or not np.array_equal(self.dust, other.dust):
             return False
         if self.template is None or other.template is None:
             return self.template is other.template
@@ -224,11 +232,6 @@ def choose_scorer(heads: Heads, model: SpermModel | None, settings: SpermSetting
 
     Without a model, the heads are their own reference. `has_pixel_size` says whether every image has a pixel size.
     """
-    return replace(_choose_template(heads, model, settings, has_pixel_size), tail_reach=typical_tail_reach(heads))
-
-
-def _choose_template(heads: Heads, model: SpermModel | None, settings: SpermSettings, has_pixel_size: bool) -> Scorer:
-    """Choose the template that a sample's heads are compared with, if any suits them."""
     if model is None:
         return _reference_scorer(heads)
     if not len(heads):
@@ -256,9 +259,13 @@ def _model_scorer(heads: Heads, model: SpermModel, settings: SpermSettings, has_
 
 
 def _reference_scorer(heads: Heads) -> Scorer:
-    """Compare heads with each other, if there are enough."""
+    """Compare heads with each other, if there are enough. Partly covered ones blur the reference, so they come last."""
+    is_clear = ~heads.covered.any(axis=1)
+    if np.count_nonzero(is_clear) >= MIN_HEADS:
+        return Scorer(sample_reference(heads.patterns[is_clear]))
     if len(heads) >= MIN_HEADS:
-        return Scorer(sample_reference(heads.patterns))
+        typical = np.median(heads.patterns[is_clear] if is_clear.any() else heads.patterns, axis=0)
+        return Scorer(sample_reference(fill_covered(heads.patterns, heads.covered, typical)))
     note = f"No score: a reference needs {MIN_HEADS} heads and the sample has {len(heads)}."
     return Scorer(None, note=f"{note} Add fields, or choose a model.")
 
@@ -281,12 +288,11 @@ def _optics_mismatch(heads: Heads, model: SpermModel, settings: SpermSettings) -
 
 
 def _focus_mismatch(heads: Heads, model: SpermModel, settings: SpermSettings) -> str:
-    """Return a clause if the sample is too blurred for a learned model, or else ""."""
-    classifier = model.classifier
-    if classifier is None or classifier.edge_width is None:
+    """Return a clause if the sample is too blurred for the model, or else ""."""
+    if model.edge_width is None:
         return ""
-    mismatch = edge_width_mismatch(heads, classifier.edge_width)
-    if mismatch and settings.crops and _are_mostly_debris(heads, classifier):
+    mismatch = edge_width_mismatch(heads, model.edge_width)
+    if mismatch and settings.crops and model.classifier and _are_mostly_debris(heads, model.classifier):
         return ""  # debris can look blurred even in perfect focus
     return mismatch
 

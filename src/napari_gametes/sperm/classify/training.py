@@ -31,13 +31,15 @@ from napari_gametes.sperm.classify.model import (
     adapt_settings_to_model,
     load_model,
 )
-from napari_gametes.sperm.classify.optics import OpticsRange, target_edge_width
+from napari_gametes.sperm.classify.optics import OpticsRange, patterns_at_edge_width, target_edge_width, typical_density
 from napari_gametes.sperm.classify.scoring import choose_scorer, effective_threshold
 from napari_gametes.sperm.normalize import stack_with_mirrored
 from napari_gametes.sperm.paper import THRESHOLD, Template, find_best_threshold, is_normal, leave_one_out_deviations
 from napari_gametes.sperm.parts.anatomy import PARTS_JOBS
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.vision.arrays import Array, Booleans, Floats
+
+_EDGE_WIDTH_ROOM = 1.15  # set by hand: times the training heads' edge width, so that slight defocus is corrected
 
 
 def train_sperm_model(
@@ -134,14 +136,18 @@ def fit_model(
     heads = labelled.heads
     is_sperm = ~np.isin(labels.classes, DEBRIS_CLASSES)
     is_counted = labels.is_distinct & is_sperm
-    template, normal, other = _fit_template(heads.patterns[is_counted], labels.classes[is_counted], settings)
+    counted = heads[is_counted]
+    blurs_patterns = method == "deviation" and not settings.as_published
+    pattern_edge_width = _EDGE_WIDTH_ROOM * target_edge_width(counted) if blurs_patterns else None
+    patterns = patterns_at_edge_width(counted, pattern_edge_width) if pattern_edge_width else counted.patterns
+    template, normal, other = _fit_template(patterns, labels.classes[is_counted], settings)
     threshold = find_best_threshold(normal, other) if len(other) >= MIN_CELLS else None
 
     size, relative_sizes = _measure_sizes(labelled, is_sperm)
     classifier = None
     weights = {} if settings.as_published else weights_in_use(JOBS)
     if method == "learned":
-        edge_width = target_edge_width(heads[is_counted])
+        edge_width = target_edge_width(counted)
         optional = _optional_features(labelled, settings)
         classifier, predicted = fit_head_classifier(heads, relative_sizes, labels, edge_width, optional)
         if PARTS in classifier.projections:
@@ -157,13 +163,15 @@ def fit_model(
     model = SpermModel(
         template=template,
         threshold=threshold,
-        optics=OpticsRange.from_heads(heads[is_counted]),
+        optics=OpticsRange.from_heads(counted),
         size=size,
         fit=settings.fit,
         weights=weights,
         classifier=classifier,
         examples=labelled.examples,
         warning=evaluation.warning,
+        pattern_edge_width=pattern_edge_width,
+        density=None if settings.as_published else typical_density(counted.trait("contrast")),
     )
     notes = [evaluation.note, classes_note(counts, method), duplicates_note, _empty_crops_note(labelled), size_note]
     if settings.threshold is not None:

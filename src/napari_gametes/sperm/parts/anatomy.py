@@ -20,7 +20,7 @@ from napari_gametes.vision.geometry import angle_of, length_of, unit_vector, wra
 from napari_gametes.vision.pyramid import Pyramid
 
 PARTS_JOBS = (TAIL_JOB, PARTS_JOB)
-_RESOLVED = (SCORED, OVERLAP, BLURRED)
+RESOLVED = (SCORED, OVERLAP, BLURRED)
 """The statuses of the heads whose parts are traced."""
 
 # Set by hand. Lengths are in head lengths.
@@ -46,7 +46,7 @@ _EVEN_ODDS = 0.5
 
 def with_parts(heads: Heads, channels: Channels, weights: Weights) -> Heads:
     """Trace and outline the parts of every resolved head in one image, with the networks for the `PARTS_JOBS`."""
-    rows = np.flatnonzero(np.isin(heads.status, _RESOLVED))
+    rows = np.flatnonzero(np.isin(heads.status, RESOLVED))
     if not len(rows):
         return heads
     poses = heads.poses[rows]

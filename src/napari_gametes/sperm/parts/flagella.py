@@ -24,7 +24,6 @@ _BEND_CHORD = 0.3  # to each side of a point
 _INSERTION_CHORD = 0.5  # from the neck
 _MIN_FOLD = np.radians(70)  # in a path that the user drew
 _COIL_LENGTH = 4.5  # within which a coil makes a full turn
-_REACH_PERCENTILE = 95
 _MAX_PATH_DISTANCE = 0.25  # within which a drawn path must pass a midpiece or droplet for that to be kept
 
 
@@ -38,6 +37,8 @@ class Flagellum:
         From the neck, as (y, x).
     end, form, droplet : str
         The findings, as named in `parts.names`. Each may be empty.
+    traced_form, traced_droplet : str
+        The same before they were checked, which is how learned models know them.
     midpiece_outline, droplet_outline : (vertices, 2) float array or None
     """
 
@@ -45,6 +46,8 @@ class Flagellum:
     end: str = ""
     form: str = ""
     droplet: str = ""
+    traced_form: str = ""
+    traced_droplet: str = ""
     midpiece_outline: Floats | None = None
     droplet_outline: Floats | None = None
     midpiece_length: float = np.nan
@@ -61,7 +64,7 @@ _cache: WeakKeyDictionary[Heads, list[Flagellum]] = WeakKeyDictionary()  # a rev
 def describe_flagella(heads: Heads) -> list[Flagellum]:
     """Describe each head's flagellum."""
     if heads not in _cache:
-        has_findings = (heads.tail_ends != "") | (heads.tail_forms != "")
+        has_findings = (heads.tail_ends != "") | (heads.tail_forms != "") | (heads.tail_calls != "")
         _cache[heads] = [
             _describe_flagellum(heads, row) if has_findings[row] or heads.parts[row] else _NONE
             for row in range(len(heads))
@@ -69,22 +72,12 @@ def describe_flagella(heads: Heads) -> list[Flagellum]:
     return _cache[heads]
 
 
-def typical_tail_reach(heads: Heads) -> float:
-    """Return the distance from the head within which nearly every tail ends, in pixels.
-
-    If some tails were traced to the tip, only those are used.
-    """
-    is_whole = heads.tail_ends == names.AT_TIP
-    reaches = heads.tail_reaches[is_whole if is_whole.any() else slice(None)]
-    reaches = reaches[np.isfinite(reaches)]
-    return float(np.percentile(reaches, _REACH_PERCENTILE)) if len(reaches) else 0.0
-
-
 def _describe_flagellum(heads: Heads, row: int) -> Flagellum:
     parts = {part.name: part for part in heads.parts[row]}
     if names.FLAGELLUM not in parts:
         was_erased = np.isfinite(heads.tail_reaches[row]) and heads.tail_forms[row] != names.COILED
-        return _NONE if was_erased else Flagellum(end=heads.tail_ends[row], form=heads.tail_forms[row])
+        calls = heads.tail_calls[row], heads.droplet_calls[row], heads.tail_forms[row]
+        return _NONE if was_erased else Flagellum(None, heads.tail_ends[row], *calls)
     head_length = float(heads.poses.lengths[row])
     path = parts[names.FLAGELLUM].points
     resampled = resample_path(path, _SPACING * head_length)
@@ -94,17 +87,18 @@ def _describe_flagellum(heads: Heads, row: int) -> Flagellum:
     insertion = abs(float(wrap_angle(angle_of(path[0] - early) - heads.directions[row])))
     sharpest = float(np.abs(turns).max(initial=0))
 
-    end, form, droplet = heads.tail_ends[row], heads.tail_forms[row], heads.droplets[row]
+    end, form, droplet = heads.tail_ends[row], heads.tail_calls[row], heads.droplet_calls[row]
+    traced_form, traced_droplet = heads.tail_forms[row], heads.droplets[row]
     midpiece, swelling = (parts[name].points if name in parts else None for name in (names.MIDPIECE, names.DROPLET))
     keeps_midpiece = True
     if parts[names.FLAGELLUM].is_drawn:  # the user always draws a whole one
         end = names.AT_TIP
-        form = _classify_drawn_path(resampled, max(sharpest, insertion))
+        form = traced_form = _classify_drawn_path(resampled, max(sharpest, insertion))
         keeps_midpiece = midpiece is not None and _lies_along(midpiece, resampled, head_length)
         if not keeps_midpiece and (
             swelling is None or not _lies_along(swelling.mean(axis=0)[None], resampled, head_length)
         ):
-            droplet = ""
+            droplet = traced_droplet = ""
             swelling = None
     is_whole = end == names.AT_TIP
     return Flagellum(
@@ -112,8 +106,10 @@ def _describe_flagellum(heads: Heads, row: int) -> Flagellum:
         end,
         form,
         droplet,
+        traced_form,
+        traced_droplet,
         midpiece_outline=midpiece if keeps_midpiece else None,
-        droplet_outline=swelling,
+        droplet_outline=swelling if droplet in (names.PROXIMAL, names.DISTAL) else None,
         midpiece_length=heads.midpiece_lengths[row] if keeps_midpiece else np.nan,
         midpiece_width=heads.midpiece_widths[row] if keeps_midpiece else np.nan,
         length=length if is_whole else np.nan,

@@ -21,6 +21,10 @@ PROXIMAL = "proximal"
 DISTAL = "distal"
 DROPLET_CLASSES = (NO_DROPLET, PROXIMAL, DISTAL)
 
+INTACT = "intact"
+DAMAGED = "damaged"
+ACROSOME_CLASSES = (INTACT, DAMAGED)
+
 # How a traced flagellum ends.
 AT_TIP = "tip"
 IN_COIL = "coil"

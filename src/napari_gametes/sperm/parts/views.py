@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from napari_gametes.sperm.segment.pose import Poses
-from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.arrays import Booleans, Floats
 from napari_gametes.vision.canvas import draw_stroke
 from napari_gametes.vision.colour import Channels
 from napari_gametes.vision.geometry import angle_of, points_at, unit_vector
@@ -71,11 +71,11 @@ def crop_step_views(
     headings = angle_of(ends - np.array([trace[-2] for trace in traces]))
     steps = np.full(len(traces), head_length / STEP_SCALE)
     matrices = Poses(ends, headings, steps, steps).matrices(STEP_ORIGIN, steps, steps)
-    is_inside = _is_inside(matrices, pyramids[0].shape)
+    is_inside = pixels_inside(matrices, STEP_SIDE, pyramids[0].shape)
 
     views = np.zeros((len(traces), 4, STEP_SIDE, STEP_SIDE), np.float32)
     images = np.stack([pyramid.warp(matrices, (STEP_SIDE, STEP_SIDE)) for pyramid in pyramids], axis=1)
-    views[:, : len(pyramids)] = _boost_faint_detail(images) * is_inside[:, None]
+    views[:, : len(pyramids)] = boost_faint_detail(images) * is_inside[:, None]
     for view, trace, matrix in zip(views, traces, matrices, strict=True):
         drawn = np.zeros((STEP_SIDE, STEP_SIDE), np.uint8)
         draw_stroke(drawn, to_view(trace, matrix), width=2, value=255)
@@ -131,12 +131,12 @@ def crop_cell_views(pyramids: Sequence[Pyramid], poses: Poses, paths: Sequence[F
     contrast = np.sqrt(np.square(middles).mean(axis=(2, 3), keepdims=True)) + _EPSILON
 
     views = np.zeros((len(poses), 2, CELL_ROWS, STRIP_COLUMNS + HEAD_COLUMNS), np.float32)
-    views[:, : len(pyramids), :, :STRIP_COLUMNS] = _boost_faint_detail(strips)
+    views[:, : len(pyramids), :, :STRIP_COLUMNS] = boost_faint_detail(strips)
     views[:, : len(pyramids), :, STRIP_COLUMNS:] = np.clip(2 * heads / contrast, -6, 6)
     return views
 
 
-def _boost_faint_detail(images: Floats) -> Floats:
+def boost_faint_detail(images: Floats) -> Floats:
     """Compress (views, channels, rows, columns) in units of the background's spread, so that faint tails show."""
     samples = images[..., ::3, ::3].reshape(*images.shape[:2], 1, -1)
     background = _fast_median(samples)
@@ -152,9 +152,9 @@ def _fast_median(values: Floats) -> Floats:
     return np.sort(values, axis=-1)[..., half - 1 : half + 1].mean(axis=-1, keepdims=True)
 
 
-def _is_inside(matrices: Floats, shape: tuple[int, int]) -> Floats:
-    """Test which pixels of the (views, STEP_SIDE, STEP_SIDE) step views lie inside the image."""
-    pixels = np.arange(STEP_SIDE, dtype=np.float32)
+def pixels_inside(matrices: Floats, side: int, shape: tuple[int, int]) -> Booleans:
+    """Test which pixels of the (views, side, side) views of some (views, 2, 3) matrices lie inside an image."""
+    pixels = np.arange(side, dtype=np.float32)
     terms = matrices.astype(np.float32)[..., None, None]
     x, y = np.moveaxis(terms[:, :, 0] * pixels + terms[:, :, 1] * pixels[:, None] + terms[:, :, 2], 1, 0)
     return (np.minimum(x, y) > -0.5) & (y < shape[0] - 0.5) & (x < shape[1] - 0.5)

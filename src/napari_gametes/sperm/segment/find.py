@@ -62,7 +62,7 @@ _MIN_PROBABILITY = 0.01  # under this, an object is not even listed as debris
 _MIN_HOOKED_LOGIT = -1.5  # under 0, since only one training field in ten had hooks
 _MIN_GRAZED_LOGIT = -2.5  # in simulation, most normal heads above it that have an intruder fail a deviation model
 _MAX_INTRUDER = 0.6  # of the head's own contrast
-_MAX_BLUR = 0.115  # head lengths; beyond it the cap and the acrosome have run together
+MAX_BLUR = 0.115  # head lengths; beyond it the cap and the acrosome have run together
 
 
 @dataclass(frozen=True)
@@ -249,7 +249,7 @@ def assign_status(found: ScoredObjects, contrast: Floats, is_at_border: Booleans
 
     # Later reasons override earlier ones.
     status = np.full(len(traces), SCORED, dtype=object)
-    status[traces.blur > _MAX_BLUR] = BLURRED
+    status[traces.blur > MAX_BLUR] = BLURRED
     status[traces.overlap > 0] = OVERLAP
     # The paper's rule, but a small head with a tail is a finding, so it stays.
     is_small = is_too_small(traces.poses.lengths * traces.poses.widths, is_head, settings.min_area)

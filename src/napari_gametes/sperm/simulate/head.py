@@ -27,7 +27,7 @@ from napari_gametes.vision.randomness import Rng, log_normal, noise, random_angl
 
 PATTERN_DEFECTS = ("vacuole", "lost acrosome", "dark band", "knobbed")
 SHAPE_DEFECTS = ("pyriform", "tapered", "round", "small", "large", "amorphous")
-ACROSOME_DEFECTS = ("reacted", "no acrosome")  # used only to train the networks for parts
+ACROSOME_DEFECTS = ("reacted", "lifted", "no acrosome")  # used only to train and test the networks
 OUTLINE_POINTS = 96
 
 _MIN_ELONGATION = 1.02  # so that a head's length is always its long axis
@@ -223,7 +223,11 @@ def paint_head(canvas: Canvas, dyed: Canvas, parts: Bytes, rng: Rng, look: Look,
 
     contrast = look.contrast * log_normal(rng, spread=0.22 * look.variety) / head.roll**0.5
     rim = look.rim * gaussian_bump(from_edge, width=max(0.6, head.width * 0.06))
+    if look.ridge and head.kind not in (*ACROSOME_DEFECTS, "lost acrosome"):
+        rim += look.ridge * rng.uniform(0.3, 1.3) * gaussian_bump(from_edge, head.width * 0.1) * np.clip(along, 0, 1)
     shade = -contrast * cover * (density + rim)
+    if head.kind == "lifted":
+        shade -= contrast * _lifted_acrosome(rng, look, along, across) * (1 - rng.uniform(0.3, 1) * cover)
     if rng.random() < look.glowing:
         # A thick head shifts the phase so far that its contrast reverses.
         core = _glowing_core(rng, head, from_edge, along)
@@ -322,8 +326,8 @@ def _add_pattern_defect(
             bare_from = rng.uniform(0.2, 0.4)
             codes[codes == ACROSOME_CODE] = NUCLEUS_CODE
             return density * (1 - density_lost * soft_coverage(bare_from - along, softness=0.15))
-        case "reacted":  # only the equatorial segment is left, whose front edge is an arch
-            density_lost = rng.uniform(0.35, 0.7)
+        case "reacted" | "lifted":  # only the equatorial segment is left, whose front edge is an arch
+            density_lost = rng.uniform(0.35 if kind == "reacted" else 0, 0.7)
             arch = rng.uniform(0, 0.35) - rng.uniform(0, 0.35) * np.square(across)
             codes[codes == ACROSOME_CODE] = NUCLEUS_CODE
             return density * (1 - density_lost * soft_coverage(arch - along, softness=rng.uniform(0.08, 0.3)))
@@ -337,6 +341,19 @@ def _add_pattern_defect(
             from_knob = _distance_in_half_widths(look, along - _KNOB_POSITION, across - knob_across)
             return density + knob_density * gaussian_bump(from_knob, width=0.3)
     return density
+
+
+def _lifted_acrosome(rng: Rng, look: Look, along: Floats, across: Floats) -> Floats:
+    """Generate the density of an acrosome that has swollen or torn, and lies as a crumpled veil beyond the tip."""
+    half_length = rng.uniform(0.4, 0.9)
+    from_middle = along - (1.22 + 0.6 * rng.random() ** 2 - half_length)
+    sideways = across - rng.normal(0, 0.35) * np.clip(along, 0, None)
+    pixel = np.hypot(along[0, 1] - along[0, 0], along[1, 0] - along[0, 0])
+    tears, folds = (noise(rng, along.shape, grain=rng.uniform(0.15, 0.5) / pixel) for _ in range(2))
+    radius = np.hypot(from_middle / half_length, sideways / rng.uniform(0.6, 1.3)) + rng.uniform(0, 0.2) * tears
+    sheet = soft_coverage(radius - 1, softness=0.15) * np.maximum(1 + rng.uniform(0.1, 0.6) * folds, 0)
+    edge = rng.uniform(0, 0.4) * gaussian_bump(radius - 0.95, width=0.08)
+    return min(look.acrosome, 1) * (rng.uniform(0.15, 0.8) * sheet + edge)
 
 
 def _distance_in_half_widths(look: Look, along: Floats, across: Floats) -> Floats:

@@ -126,6 +126,12 @@ class Look:
         Above 0, a tail thins out evenly to this fraction of its width, and not in two steps.
     collars : float
         The fraction of midpieces that widen toward the neck, as human ones do.
+    ridge : float
+        The density of the apical ridge, a line along the tip of an intact acrosome.
+    droplet_size : float
+        Above 0, the typical radius of droplets that vary in shape and density, and may lie to one side.
+    tangled : float
+        The fraction of coiled tails that are a tight bundle, or are wrapped around their head.
     dyes : Dyes or None
         None for a grey image.
     """
@@ -183,6 +189,9 @@ class Look:
     midpiece_length: float = 0.0
     tapering: float = 0.0
     collars: float = 0.0
+    ridge: float = 0.0
+    droplet_size: float = 0.0
+    tangled: float = 0.0
     dyes: Dyes | None = None
 
     @property

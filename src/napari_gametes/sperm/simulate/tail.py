@@ -10,9 +10,9 @@ from napari_gametes.sperm.simulate.head import Head
 from napari_gametes.sperm.simulate.look import Look
 from napari_gametes.vision.arrays import Bytes, Floats
 from napari_gametes.vision.canvas import Canvas, draw_stroke, gaussian_bump, soft_coverage
-from napari_gametes.vision.geometry import fill_polygons, unit_vector
+from napari_gametes.vision.geometry import angle_of, distances_along, fill_polygons, points_at, unit_vector
 from napari_gametes.vision.pixels import blur
-from napari_gametes.vision.randomness import Rng, log_normal, random_angle, uniform_or_zero
+from napari_gametes.vision.randomness import Rng, log_normal, noise, random_angle, uniform_or_zero
 
 _STEPS = 40  # straight segments in a tail
 _STRAIGHT_STEPS = 3  # before a tail starts to curl
@@ -71,7 +71,8 @@ def paint_tails(canvas: Canvas, rng: Rng, look: Look, heads: list[Head]) -> list
         opacity = min(1, rng.uniform(0.2, 0.9) * look.moving_tail) if is_moving else 1
         tail = _draw_tail(layer, rng, look, head.neck, head.direction, opacity)
         if look.droplets and tail.droplet == "none" and rng.random() < look.droplets:
-            tail = _paint_droplet(canvas, rng, look, tail, head.defocus + head.smear / 3, opacity)
+            paint = _paint_uneven_droplet if look.droplet_size else _paint_droplet
+            tail = paint(canvas, rng, look, tail, head.defocus + head.smear / 3, opacity)
         tails.append(tail)
 
     strays_per_head = uniform_or_zero(rng, chance=look.variety, low=0, high=0.7)
@@ -160,7 +161,7 @@ def _random_tail_path(
     wave_start = random_angle(rng)
 
     steps = np.arange(_STEPS)
-    turns = curl_per_step * np.maximum(steps - _STRAIGHT_STEPS, 0)
+    turns: Floats = curl_per_step * np.maximum(steps - _STRAIGHT_STEPS, 0)
     wave = wave_swing * np.sin(steps * wave_phase_per_step + wave_start) * np.minimum(steps / _FULL_WAVE_STEP, 1)
     form: Literal["normal", "bent", "coiled"] = "coiled" if abs(turns[-1]) > 2 * np.pi else "normal"
     if look.meander and form == "normal":
@@ -176,6 +177,8 @@ def _random_tail_path(
         first_step = rng.integers(0, midpiece_end + 3)
         turns = rng.choice([-1, 1]) * length_px / _STEPS / loop_radius_px * np.maximum(steps - first_step, 0)
         wave /= 3
+        if look.tangled and rng.random() < look.tangled:
+            turns = _tangled_turns(rng, length_px / look.head_length / _STEPS)
     elif look.bent and form == "normal" and rng.random() < look.bent:
         form = "bent"
         anywhere = int(rng.integers(2, _THICK_PART_END))
@@ -186,6 +189,41 @@ def _random_tail_path(
     headings = direction + np.pi + bend_at_neck + turns + wave
     strides = length_px / _STEPS * unit_vector(headings)
     return np.concatenate([[neck], neck + strides.cumsum(axis=0)]), midpiece_end, form
+
+
+def _tangled_turns(rng: Rng, stride: float) -> Floats:
+    """Generate the (steps,) headings of a tail that circles its head, or is a bundle. `stride` is in head lengths."""
+    steps = np.arange(_STEPS)
+    turns: Floats
+    if rng.random() < 0.4:
+        turns = np.pi / 2 + stride / rng.uniform(0.45, 0.62) * (steps + 0.5)
+    else:
+        loop_radii = rng.uniform(0.14, 0.35) * np.exp(rng.normal(0, 0.5, _STEPS))
+        turns = np.cumsum(np.minimum(stride / loop_radii, 2) * (steps >= rng.integers(1, 4)))
+    return rng.choice([-1, 1]) * turns
+
+
+def _paint_uneven_droplet(canvas: Canvas, rng: Rng, look: Look, tail: Tail, defocus_px: float, opacity: float) -> Tail:
+    """Paint an oval, grainy droplet, which need not be centred on the midpiece."""
+    radius_px = look.head_length * look.droplet_size * rng.uniform(0.8, 1.35)
+    midpiece_px = distances_along(tail.path)[tail.midpiece_end]
+    is_proximal = rng.random() < 0.5
+    distance_px = radius_px * rng.uniform(0.6, 1.5) if is_proximal else midpiece_px * rng.uniform(0.8, 1.05)
+    on_tail, further = points_at(tail.path, distance_px + np.array([0, radius_px]))
+    direction = float(angle_of(further - on_tail))
+    aside = uniform_or_zero(rng, chance=0.5, low=-0.85, high=0.85)
+    centre = on_tail + aside * radius_px * unit_vector(direction + np.pi / 2)
+    window = canvas.window(centre, reach=2 * radius_px + 3 * defocus_px + 2)
+    along, across = window.along_and_across(direction)
+    from_edge = np.hypot(along / rng.uniform(1, 1.5), across) - radius_px
+    disc = soft_coverage(from_edge, softness=max(1, radius_px * rng.uniform(0, 0.5)))
+    grains = 1 + rng.uniform(0, 0.3) * noise(rng, window.shape, grain=radius_px / 1.5)
+    darkness = look.tail_contrast * rng.uniform(0.55, 1.5)
+    if rng.random() < 0.25:  # stained nearly like the head
+        darkness = np.sign(darkness) * max(abs(darkness), abs(look.contrast) * rng.uniform(0.3, 0.8))
+    canvas.add(-darkness * disc * grains * opacity, phase=disc * radius_px, defocus=defocus_px, window=window)
+    tail = replace(tail, droplet_spine=centre[None], droplet_radius=radius_px)
+    return replace(tail, droplet="proximal" if is_proximal else "distal")
 
 
 def _paint_droplet(canvas: Canvas, rng: Rng, look: Look, tail: Tail, defocus_px: float, opacity: float) -> Tail:

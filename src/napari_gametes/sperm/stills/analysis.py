@@ -48,6 +48,7 @@ from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.stain.viability import pixels_for_finding
 from napari_gametes.sperm.stills.columns import HEADS, classify_heads
 from napari_gametes.sperm.stills.duplicates import DuplicateFinder, ViewSummary, summarise_view
+from napari_gametes.sperm.stills.dust import describe_objects, find_dust
 from napari_gametes.sperm.stills.extract import add_parts_and_intensities, describe_drawn_heads, extract_heads
 from napari_gametes.sperm.stills.focal_stacks import select_sharpest_heads
 from napari_gametes.sperm.stills.layers import LAYERS, head_colours
@@ -184,7 +185,12 @@ class SpermAnalysis(Analysis):
 
     def scorer_for(self, representatives: Representatives[Heads]) -> Scorer:
         """Check that the model suits the sample, or make the sample its own reference."""
-        return choose_scorer(representatives.cells, self.model, self.settings, representatives.are_calibrated)
+        scorer = choose_scorer(representatives.cells, self.model, self.settings, representatives.are_calibrated)
+        return replace(scorer, dust=find_dust(representatives.landmarks))
+
+    def landmarks(self, cells: Heads) -> Floats:
+        """Describe a field's objects, among which dust on the camera is sought."""
+        return describe_objects(cells)
 
     def save_reference(self, scorer: Scorer, path: Path, sample: str) -> None:
         """Write the template that a sample without a model was compared with."""
@@ -210,7 +216,7 @@ class SpermAnalysis(Analysis):
 
     def answers(self, frame: ScoredFrame[Heads]) -> Rows:
         """Return each head's class."""
-        return head_answers(frame)
+        return head_answers(frame, is_taught=self.finder is not None)
 
     def uncertainties(self, frame: ScoredFrame[Heads]) -> Floats:
         """Return the uncertainties from the finder's probabilities."""

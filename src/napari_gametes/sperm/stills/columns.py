@@ -22,6 +22,8 @@ from napari_gametes.sperm.classify.model import DEBRIS_CLASSES
 from napari_gametes.sperm.findings import COLOURS, FINDINGS, finding_columns
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.measure import MEASURES
+from napari_gametes.sperm.stills.differential import MORPHOLOGY, MORPHOLOGY_COLUMN, categorise
+from napari_gametes.sperm.stills.dust import is_dust
 from napari_gametes.vision.arrays import Booleans, Texts
 
 HEADS = Table(
@@ -31,6 +33,7 @@ HEADS = Table(
         *CENTRE,
         STATUS,
         CLASS,
+        MORPHOLOGY_COLUMN,
         Column("deviation", "number", "The paper's score: the largest difference from the model's mean", "SDs"),
         Column("confidence", "number", "A learned model's probability for its class"),
         Column("head_probability", "number", "The finder's probability that the object is a head"),
@@ -58,6 +61,7 @@ def classify_heads(frame: ScoredFrame[Heads], threshold: float) -> Rows:
     machine_status[was_scored & _is_debris(predicted)] = DEBRIS
     machine_status[was_scored & frame.scorer.are_too_blurred(frame.cells)] = BLURRED
     machine_status[was_scored & frame.scorer.are_confounded_by_contact(frame.cells, predicted)] = OVERLAP
+    machine_status[is_dust(frame.cells, frame.scorer.dust)] = DEBRIS
     machine_class = np.where(machine_status == SCORED, predicted, "")
 
     is_reviewed = frame.reviewed != ""
@@ -65,7 +69,7 @@ def classify_heads(frame: ScoredFrame[Heads], threshold: float) -> Rows:
     status[_is_debris(frame.reviewed)] = DEBRIS
     status[frame.reviewed == REJECTED] = REJECTED
     is_counted = status == SCORED
-    return {
+    rows = {
         "status": status,
         "class": np.where(is_counted, np.where(is_reviewed, frame.reviewed, machine_class), ""),
         "deviation": np.where(is_counted, frame.scores.deviations, np.nan),
@@ -76,6 +80,7 @@ def classify_heads(frame: ScoredFrame[Heads], threshold: float) -> Rows:
         "reviewed_class": frame.reviewed,
         **finding_columns(frame, status),
     }
+    return rows | {MORPHOLOGY: categorise(frame, rows)}
 
 
 def _is_debris(classes: Texts) -> Booleans:

@@ -16,9 +16,12 @@ from napari_gametes.core.picture import Picture
 from napari_gametes.learning.weights import Weights, current_weights_name, weights_in_use
 from napari_gametes.sperm import paper
 from napari_gametes.sperm.classify.model import JOBS, SpermModel, adapt_settings_to_model, head_weights, parts_weights
-from napari_gametes.sperm.heads import VERTICES, VIEW_COLUMN, VIEW_HEAD, VIEW_SD, VIEW_SHAPE, Heads
+from napari_gametes.sperm.classify.optics import match_gamma
+from napari_gametes.sperm.heads import VERTICES, Heads, crop_head_views
 from napari_gametes.sperm.normalize import pattern_matrices
 from napari_gametes.sperm.parts.anatomy import with_parts
+from napari_gametes.sperm.parts.defects import DEFECTS_JOB, call_defects
+from napari_gametes.sperm.segment.cover import COVER_JOB, mark_covered
 from napari_gametes.sperm.segment.edge import measure_surroundings, refine_outlines
 from napari_gametes.sperm.segment.find import (
     NO_OBJECT,
@@ -39,7 +42,6 @@ from napari_gametes.vision.arrays import Array, Floats
 from napari_gametes.vision.colour import Channels
 from napari_gametes.vision.geometry import area_and_centre, length_of, resample, star_polygon
 from napari_gametes.vision.lit_field import SAFETY_MARGIN, LitField
-from napari_gametes.vision.pixels import as_bytes, standardize
 
 _MAX_CENTRE_DISTANCE = 0.25  # set by hand: head lengths between two networks' centres for one head
 _MIN_CROSSED_LOGIT = -2.0  # the overlap logit; in simulation, lengths above it err by over 1.4%
@@ -105,7 +107,10 @@ def add_parts_and_intensities(
     found, and are computed from `picture` if they are not given.
     """
     if settings.effective().parts:
-        heads = with_parts(heads, channels or Channels.from_pixels(picture.for_finding(plane)), parts_weights(model))
+        channels = channels or Channels.from_pixels(picture.for_finding(plane))
+        heads = with_parts(heads, channels, parts_weights(model))
+        needs_traces = settings.crops or bool(model and model.uses_parts)
+        heads = call_defects(heads, channels, current_weights_name(DEFECTS_JOB), needs_traces)
     return add_intensities(heads, picture, plane)
 
 
@@ -154,13 +159,14 @@ def _describe_field(
     is_listed = status != NO_OBJECT
     is_grazed = find_grazed(found, heads.trait("intruder"))
     heads = _describe_for_model(heads[is_listed], channels, settings, model)
-    return replace(
+    heads = replace(
         heads,
         labels=np.arange(1, len(heads) + 1, dtype=np.int32),
         status=status[is_listed],
         head_probability=found.probabilities[is_listed],
         is_grazed=is_grazed[is_listed],
     )
+    return mark_covered(heads, current_weights_name(COVER_JOB))
 
 
 def _retrace_crossed(channels: Channels, found: ScoredObjects) -> Traces:
@@ -184,11 +190,12 @@ def _extract_from_crop(channels: Channels, settings: SpermSettings, model: Sperm
 
 
 def _describe_for_model(heads: Heads, channels: Channels, settings: SpermSettings, model: SpermModel | None) -> Heads:
-    """Describe the finder's heads again, if the model was trained with other networks."""
+    """Describe the finder's heads again, if the model was trained with other networks or at another gamma."""
     weights = head_weights(model)
-    if weights == weights_in_use(JOBS) or not len(heads):
+    toned = match_gamma(channels, heads, model.density) if model and not settings.crops else channels
+    if not len(heads) or (toned is channels and weights == weights_in_use(JOBS)):
         return heads
-    return _describe_traces(channels, _trace_with(weights, heads.poses, channels, settings), settings.fit)
+    return _describe_traces(toned, _trace_with(weights, heads.poses, toned, settings), settings.fit)
 
 
 def _trace_with(weights: Weights, poses: Poses, channels: Channels, settings: SpermSettings) -> Traces:
@@ -266,7 +273,6 @@ def _describe_traces(channels: Channels, traces: Traces, fit: Fit) -> Heads:
 def _describe(channels: Channels, outlines: Floats, poses: Poses, traces: Traces | None, fit: Fit) -> Heads:
     """Compute each head's pattern, view and traits. Without `traces`, the network's traits are NaN."""
     matrices = pattern_matrices(outlines, poses, fit)
-    views = poses.views(channels.grey, VIEW_SHAPE, VIEW_HEAD, VIEW_COLUMN)
     if traces is None:
         network_traits: list[Floats] = [np.full(len(outlines), np.nan)] * 3
     else:
@@ -276,7 +282,7 @@ def _describe(channels: Channels, outlines: Floats, poses: Poses, traces: Traces
         directions=poses.directions,
         patterns=paper.normalize_levels(paper.sample_ellipses(channels.grey, matrices)),
         matrices=matrices,
-        views=as_bytes(standardize(views, each=True, overwrite=True), VIEW_SD),
+        views=crop_head_views(channels.grey, poses),
         head_probability=np.full(len(outlines), np.nan),
         is_grazed=np.zeros(len(outlines), dtype=bool),
         traits=np.column_stack([*measure_surroundings(channels.grey, outlines, poses), *network_traits]),

@@ -123,7 +123,7 @@ def deviation_map(frame: ScoredFrame[Heads]) -> Floats:
     if template is None:
         return canvas
     heads = frame.cells[frame.cells.status == SCORED]
-    differences = patterns_to_images(np.abs(template.z_scores(heads.patterns)), outside=0)
+    differences = patterns_to_images(np.abs(template.z_scores(frame.scorer.compared_patterns(heads))), outside=0)
     for row, centre in enumerate(heads.poses.centres):
         radius = _PATTERN_RADIUS * heads.poses.lengths[row]
         top, left = np.maximum(centre - radius, 0).astype(int)

@@ -78,7 +78,7 @@ def _describe_method(analysis: "SpermAnalysis") -> dict[str, str]:
         threshold_text = f"{threshold:.4g}; the paper's is {THRESHOLD}"
     method = {"Finder": describe_finder(analysis.settings), "Threshold": threshold_text}
     if analysis.draws_parts:
-        method["Tails"] = "traced by networks; droplets and the tails' classes are tested on simulated cells only"
+        method["Tails"] = "traced and classified by networks that were trained on simulated cells only"
     if analysis.settings.stain != "none":
         method["Viability stain"] = analysis.settings.stain
     return method | ({"Gate": analysis.settings.gate} if analysis.settings.gate else {})

@@ -8,9 +8,8 @@ from napari_gametes.core.examples import Example
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.sperm.classify.labelled import LabelledHeads
-from napari_gametes.sperm.classify.model import weights_for
+from napari_gametes.sperm.classify.model import JOBS, weights_for
 from napari_gametes.sperm.heads import Heads
-from napari_gametes.sperm.parts.anatomy import PARTS_JOBS
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.stills.analysis import SpermAnalysis
 from napari_gametes.study.stills.labelling import StillsReview
@@ -58,8 +57,9 @@ def collect_labelled_heads(
 def matches_training_settings(review: StillsReview, settings: SpermSettings) -> bool:
     """Return whether a review's heads were measured as training with these settings requires."""
     has_same_fit = review.analysis.settings.effective().fit == settings.effective().fit
-    networks = {job: name for job, name in review.origin.weights.items() if job not in PARTS_JOBS}
-    return has_same_fit and networks == weights_for(settings.changed(parts=False), None)
+    wanted = weights_for(settings, None)
+    keys = [*JOBS, *(f"{job}-of-model" for job in JOBS)]  # only these networks affect how a head is described
+    return has_same_fit and all(review.origin.weights.get(key) == wanted.get(key) for key in keys)
 
 
 def _stored_labelled_heads(frame: ScoredFrame[Heads]) -> LabelledHeads:

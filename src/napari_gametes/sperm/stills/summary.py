@@ -13,27 +13,28 @@ from napari_gametes.core.tally import CLASSED, Counts, Finding, Percentage, clas
 from napari_gametes.sperm.classify.model import ATYPICAL, NON_NORMAL, NORMAL, SpermModel
 from napari_gametes.sperm.classify.scoring import Scorer
 from napari_gametes.sperm.findings import NON_HEAD_STATUSES, VIABLE
-from napari_gametes.sperm.heads import Heads
-from napari_gametes.sperm.parts import names
+from napari_gametes.sperm.heads import VIEW_COLUMN, Heads
 from napari_gametes.sperm.segment.find import MIN_SCORED_LENGTH
-from napari_gametes.sperm.settings import SpermSettings
-from napari_gametes.vision.arrays import Booleans, Floats
+from napari_gametes.sperm.settings import ENOUGH_HEADS, SpermSettings
+from napari_gametes.sperm.stills.differential import DIFFERENTIAL_PERCENTAGES, differential_answers, differential_notes
+from napari_gametes.vision.arrays import Booleans, Bytes, Floats
+from napari_gametes.vision.pixels import blur
 
-_DEFECT_FREE = "free of defects"
 _IN_GATE = "in gate"
-_TAIL_ROOM = "room for its tail"  # in a field that shows tails: whether a cell's tail counts, or why it does not
-_SCORED_TAIL = "tail of a scored head has a class"
 _UNREAD = "colour unread"
-_NEAR_THE_BORDER = "near the border"
-_UNTRACED = "untraced"
 _IS_ATYPICAL = "stands out"
+_IS_FAINT = "is nearly lost in noise"
 
-_DROPLET_MARGIN = 2.2  # head lengths from the centre, to just past the midpiece; set by hand
-_MAX_LOST_RATIO = 0.5  # times the tails that have a class; set by hand
-
-ENOUGH_HEADS = 200  # the number that laboratories score in a sample
+_MAX_UNREAD_RATIO = 0.12  # times the heads whose colour was read; set by hand
 MAX_UNCERTAINTY = 0.5  # expected errors per head; benchmarks/uncertainty.py relates it to the real errors
 MIN_UNCERTAINTY = 3  # expected errors; a few specks do not make a sample unreliable
+
+# Set by hand, on real fields with added noise.
+_CLEAR_PROBABILITY = 0.95
+_MIN_SIGNAL_TO_NOISE = 30  # a head's contrast over the fine grain of its view
+_MAX_FAINT_FRACTION = 0.4  # of the heads that were found
+_MIN_FAINT_HEADS = 4
+_ON_HEAD = np.s_[:, 15:25, VIEW_COLUMN - 11 : VIEW_COLUMN + 13]
 
 SUMMARY_COLUMNS = (
     Column(
@@ -41,102 +42,34 @@ SUMMARY_COLUMNS = (
         "number",
         "The expected number of objects misclassified as head or debris, divided by the number of heads found",
     ),
-    Column("unreliable", "flag", "Whether `doubt` is so high that the counts cannot be trusted", is_headline=True),
+    Column("unreliable", "flag", "Whether the finder is so unsure that the counts cannot be trusted", is_headline=True),
     Column("under_200", "flag", f"Whether `distinct_scored` is under {ENOUGH_HEADS}", is_headline=True),
     Column("atypical", "number", "Without a model, the heads that stand out from their own sample", is_headline=True),
     Column("threshold", "number", "The deviation under which a head passed", "SDs"),
 )
 
 
-def _too_many_lost(distinct: Counts) -> bool:
-    """Test whether defects would be overcounted: a defect shows in part of a tail, but a normal tail must be whole.
-
-    Only scored heads are considered, because in a clump of cells tails of every form are lost.
-    """
-    return distinct.findings[_SCORED_TAIL, False] > _MAX_LOST_RATIO * distinct.findings[_SCORED_TAIL, True]
+def _too_many_unread(distinct: Counts) -> bool:
+    """Test whether the heads without a colour, which may well be all live or all dead, could shift the percentage."""
+    return distinct.findings[_UNREAD, True] > _MAX_UNREAD_RATIO * distinct.answered(VIABLE)
 
 
 PERCENT_IN_GATE = Percentage("in_gate", _IN_GATE, True, "in the gate", is_optional=True)
 FINDING_PERCENTAGES = (
-    *(
-        Percentage(f"tail_{form}", names.TAIL, form, f"tail {form}", is_optional=True, is_biased=_too_many_lost)
-        for form in names.TAIL_CLASSES
-    ),
-    *(
-        Percentage(f"droplet_{position}", names.DROPLET, position, f"{position} droplet", is_optional=True)
-        for position in (names.PROXIMAL, names.DISTAL)
-    ),
-    Percentage("defect_free", _DEFECT_FREE, True, "free of every defect", is_optional=True, is_biased=_too_many_lost),
-    Percentage("viable", VIABLE, True, "viable", is_optional=True),
+    *DIFFERENTIAL_PERCENTAGES,
+    Percentage("viable", VIABLE, True, "viable", is_optional=True, is_biased=_too_many_unread),
     PERCENT_IN_GATE,
 )
 
 
-def finding_answers(frame: ScoredFrame[Heads]) -> Rows:
-    """Return each head's answers for the `FINDING_PERCENTAGES`, empty where the head does not count.
-
-    A coiled tail fits in an image more often than a straight one. So cells are selected by the distance of their head
-    from the border, whatever the shape of the tail.
-    """
-    rows = frame.rows
-    is_head = ~np.isin(rows["status"], NON_HEAD_STATUSES)
-    has_stain = frame.analysis.settings.stain != "none"
-    answers = {
-        VIABLE: rows[VIABLE],
-        _IN_GATE: rows["in_gate"],
-        _UNREAD: is_head & has_stain & pd.isna(rows[VIABLE]),
-    }
-    tail, droplet = rows[names.TAIL], rows[names.DROPLET]
-    was_traced = is_head & ((tail != "") | (rows["tail_end"] != "") | (droplet != ""))
-    if not was_traced.any():
-        return answers
-
-    has_room = _is_clear_of_border(frame, frame.scorer.tail_reach)
-    has_room_for_droplet = _is_clear_of_border(frame, _DROPLET_MARGIN * float(np.median(rows["length_px"][was_traced])))
-    is_defect_free = (tail == names.NORMAL) & (droplet == names.NO_DROPLET) & (rows["tags"] == "")
-    is_known = has_room & (tail != "") & ((droplet != "") | (tail != names.NORMAL))
-    classes = rows["class"] if NORMAL in frame.scorer.classes else frame.given_classes
-    is_defect_free &= (classes == NORMAL) | (classes == "")
-    if NORMAL in frame.scorer.classes:
-        is_known &= rows["status"] == SCORED
-    room = np.where(has_room, np.where(tail == "", _UNTRACED, names.TAIL), _NEAR_THE_BORDER)
-    return answers | {
-        names.TAIL: np.where(has_room, tail, ""),
-        names.DROPLET: np.where(has_room_for_droplet, droplet, ""),
-        _DEFECT_FREE: np.where(is_known, is_defect_free.astype(object), ""),
-        _SCORED_TAIL: np.where(was_traced & has_room & (rows["status"] == SCORED), (tail != "").astype(object), ""),
-        _TAIL_ROOM: np.where(was_traced, room, ""),
-    }
-
-
-def _is_clear_of_border(frame: ScoredFrame[Heads], margin: float) -> Booleans:
-    """Test which heads are centred at least `margin` pixels from every border, and from any field stop."""
-    centres = frame.cells.centres
-    to_border = np.minimum(centres, np.array(frame.place.shape) - 1 - centres).min(axis=1)
-    return np.fmin(to_border, frame.cells.edge_distances) >= margin
-
-
-def finding_notes(distinct: Counts, settings: SpermSettings, grades_heads: bool) -> list[str]:
-    """Return notes that say which cells the `FINDING_PERCENTAGES` are based on, or why one is missing."""
+def _colour_notes(distinct: Counts, settings: SpermSettings) -> list[str]:
+    """Return notes on the heads whose colour could not be used."""
     sentences = []
-    classified = distinct.answered(names.TAIL)
-    untraced = distinct.findings[_TAIL_ROOM, _UNTRACED]
-    if _too_many_lost(distinct):
-        sentences.append(
-            f"No tail percentages: {untraced} of {classified + untraced} tails could not be followed to the end."
-        )
-    elif classified:
-        lost = f"; {untraced} more could not be followed to the end" if untraced else ""
-        sentences.append(
-            f"Tail percentages are based on the {classified} cells at least a tail's length from the border{lost}."
-        )
-        if not grades_heads:
-            sentences.append("The percentage free of every defect ignores the head, unless you gave it a class.")
-    elif distinct.findings[_TAIL_ROOM, _NEAR_THE_BORDER] and not settings.crops:
-        sentences.append("No tail percentages: no scored cell lies at least a tail's length from the border.")
     unread = distinct.findings[_UNREAD, True]
     if unread and not distinct.answered(VIABLE):
         sentences.append(f"No viability: the heads' colours do not match the stain {settings.stain}.")
+    elif _too_many_unread(distinct):
+        sentences.append(f"No viability: the colour of {unread} heads could not be read. Check the exposure.")
     elif unread:
         sentences.append(f"The colour of {unread} heads could not be read.")
     if settings.gate and not distinct.answered(_IN_GATE):
@@ -144,12 +77,33 @@ def finding_notes(distinct: Counts, settings: SpermSettings, grades_heads: bool)
     return sentences
 
 
-def head_answers(frame: ScoredFrame[Heads]) -> Rows:
+def head_answers(frame: ScoredFrame[Heads], is_taught: bool) -> Rows:
     """Return each head's class and findings. Without a model, only the classes that the user gave count."""
     classes = np.where(frame.rows["status"] == SCORED, frame.given_classes, "")
     if frame.scorer.classes:
         classes = frame.rows["class"]
-    return {CLASSED: classes, _IS_ATYPICAL: frame.rows["class"] == ATYPICAL, **finding_answers(frame)}
+    is_head = ~np.isin(frame.rows["status"], NON_HEAD_STATUSES)
+    # A taught finder has seen too few heads to be that sure of any.
+    is_faint = is_head & (head_uncertainties(frame) > 1 - _CLEAR_PROBABILITY) & (not is_taught)
+    if is_faint.any():
+        is_faint[is_faint] = _are_noisy(frame.cells.views[is_faint])
+    return {
+        CLASSED: classes,
+        _IS_ATYPICAL: frame.rows["class"] == ATYPICAL,
+        VIABLE: frame.rows[VIABLE],
+        _IN_GATE: frame.rows["in_gate"],
+        _IS_FAINT: np.where(is_head, is_faint.astype(object), ""),
+        _UNREAD: is_head & (frame.analysis.settings.stain != "none") & pd.isna(frame.rows[VIABLE]),
+        **differential_answers(frame),
+    }
+
+
+def _are_noisy(views: Bytes) -> Booleans:
+    """Test in which (heads, height, width) views the head hardly stands out from the grain."""
+    stacked = views.reshape(-1, views.shape[-1]).astype(np.float32)
+    fine, coarse = (blur(stacked, sigma).reshape(views.shape) for sigma in (1, 2))
+    signal = np.abs(coarse[_ON_HEAD] - np.median(views, axis=(1, 2), keepdims=True)).mean(axis=(1, 2))
+    return signal < _MIN_SIGNAL_TO_NOISE * np.quantile(np.abs(fine - coarse), 0.4, axis=(1, 2))
 
 
 def head_uncertainties(frame: ScoredFrame[Heads]) -> Floats:
@@ -172,7 +126,12 @@ def _uncertainty_per_head(distinct: Counts) -> float:
 
 
 def is_unreliable(distinct: Counts) -> bool:
-    """Test whether too many objects are expected to be misclassified as head or debris."""
+    """Test whether too many objects are expected to be misclassified as head or debris, or to be missed.
+
+    Heads that noise hides are never proposed. They are inferred where even those that were found are faint.
+    """
+    if distinct.findings[_IS_FAINT, True] >= max(_MIN_FAINT_HEADS, _MAX_FAINT_FRACTION * distinct.answered(_IS_FAINT)):
+        return True
     return distinct.uncertainty >= MIN_UNCERTAINTY and _uncertainty_per_head(distinct) > MAX_UNCERTAINTY
 
 
@@ -208,7 +167,7 @@ def summary_values(distinct: Counts, scorer: Scorer, settings: SpermSettings, th
             "The count is unreliable: many objects could not be classified as sperm or debris. "
             "Teach the finder on one field."
         )
-    sentences += finding_notes(distinct, settings, grades_heads=NORMAL in scorer.classes)
+    sentences += [*differential_notes(distinct), *_colour_notes(distinct, settings)]
     return {
         "doubt": _uncertainty_per_head(distinct),
         "unreliable": is_unreliable(distinct),

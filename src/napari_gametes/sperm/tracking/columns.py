@@ -2,7 +2,7 @@
 
 from napari_gametes.core.columns import FILE, FRAME, SAMPLE, Column, Table
 from napari_gametes.core.tally import Percentage
-from napari_gametes.sperm.stills.summary import ENOUGH_HEADS
+from napari_gametes.sperm.settings import ENOUGH_HEADS
 
 PROGRESSIVE = "progressive"
 RAPID = "rapid"

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from napari_gametes.core.columns import Row
-from napari_gametes.sperm.settings import SpermSettings
+from napari_gametes.sperm.settings import ENOUGH_HEADS, SpermSettings
 from napari_gametes.sperm.stills.report import describe_finder
-from napari_gametes.sperm.stills.summary import ENOUGH_HEADS
 from napari_gametes.sperm.tracking.columns import CONCENTRATION, KINEMATICS, MOTILITY_PERCENTAGES, title_of
 from napari_gametes.sperm.tracking.drawing import draw_tracks, make_legend, plot_vcl_against_lin
 from napari_gametes.sperm.tracking.grades import describe_cut_offs

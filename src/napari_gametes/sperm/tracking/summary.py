@@ -10,8 +10,7 @@ from scipy.special import chdtrc, gammaincinv
 from napari_gametes.core.columns import Row, Rows, concatenate_rows
 from napari_gametes.core.tally import Percentage
 from napari_gametes.learning.evaluation import CONFIDENCE, wilson_interval
-from napari_gametes.sperm.settings import SpermSettings
-from napari_gametes.sperm.stills.summary import ENOUGH_HEADS
+from napari_gametes.sperm.settings import ENOUGH_HEADS, SpermSettings
 from napari_gametes.sperm.tracking.columns import (
     CONCENTRATION,
     KINEMATICS,
@@ -109,6 +108,17 @@ class SampleMotility:
         """The cells behind each known percentage, and those that were assessed, by the percentage's column."""
         counts = {percentage.columns[0].name: _count(self._windows, percentage) for percentage in MOTILITY_PERCENTAGES}
         return {name: (round(hits), round(total)) for name, (hits, total) in counts.items() if total}
+
+    @property
+    def denominators(self) -> dict[str, float]:
+        """The number of cells that each percentage, the concentration and the kinematics rest on, by its column."""
+        concentration = (CONCENTRATION.name, "ci_low_concentration", "ci_high_concentration")
+        denominators = dict.fromkeys(concentration, float(self.row["cells_in_view"]))
+        for percentage in MOTILITY_PERCENTAGES:
+            denominators |= {column.name: _count(self._windows, percentage)[1] for column in percentage.columns}
+        for name in (column.name for column in KINEMATICS):
+            denominators |= dict.fromkeys((f"{name}_mean", f"{name}_sd"), float(self._swimmers.sum()))
+        return denominators
 
     def cell_values(self) -> CellValues:
         """Sample the swimming cells for plots, each in proportion to its time in view."""

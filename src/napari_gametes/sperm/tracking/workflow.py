@@ -14,7 +14,7 @@ from napari_gametes.core.columns import Row, Table
 from napari_gametes.core.corrections import Correction, FileCorrections
 from napari_gametes.core.layers import Change, LayerData, ResultLayer
 from napari_gametes.core.progress import Progress, no_progress
-from napari_gametes.core.settings import Settings
+from napari_gametes.core.settings import LIMIT_SETTINGS, Settings
 from napari_gametes.core.tally import Percentage
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.frames import Frames
@@ -66,7 +66,7 @@ FINDING_SETTINGS = (
 """The settings on which the tracks depend."""
 
 LIVE_SETTINGS = tuple(name for name in SpermSettings.names_in("tracking") if name not in TIME_RANGE)
-MEASURING_SETTINGS = ("pixel_size", "prefer_own_pixel_size", "region", "limits", *LIVE_SETTINGS)
+MEASURING_SETTINGS = ("pixel_size", "prefer_own_pixel_size", "region", *LIMIT_SETTINGS, *LIVE_SETTINGS)
 """The settings that act on stored tracks."""
 
 _TRACKS_AT_ONCE = 200  # so that a long video's rows are never all in memory
@@ -277,7 +277,8 @@ class _SampleTotals:
         sample = _pool(self.inputs.name, self.videos, self.inputs.groups, failed_files)
         images = draw_sample_images(self.videos) if self.inputs.is_illustrated else ReportImages()
         fields = [field_row(video) for video in self.videos]
-        return SamplePageData(sample.name, sample.row, sample.cell_counts, sample.cell_values(), images, fields=fields)
+        counts = sample.cell_counts, sample.denominators
+        return SamplePageData(sample.name, sample.row, *counts, sample.cell_values(), images, fields=fields)
 
 
 def _pool(name: str, videos: Sequence[VideoResult], groups: Groups, failed_files: int) -> SampleMotility:

@@ -71,7 +71,7 @@ def overview_tables(samples: pd.DataFrame, table: Table, percentages: Sequence[P
     texts = []
     for percentage in percentages:
         values = samples[[column.name for column in percentage.columns]].to_numpy(float)
-        if np.isfinite(values).any():
+        if percentage.is_listed and np.isfinite(values).any():
             texts.append(
                 pd.Series([format_with_interval(*each) for each in values], name=f"% {percentage.title} (95% interval)")
             )

@@ -39,6 +39,8 @@ class SamplePageData:
         The sample's row of samples.csv.
     cell_counts : mapping of str to (int, int)
         The numerator and denominator of each percentage, by its column.
+    denominators : mapping of str to float
+        The number of cells that each value rests on, by its column. A count has none.
     cells : CellValues
         The values for its histograms.
     images : ReportImages
@@ -54,6 +56,7 @@ class SamplePageData:
     name: str
     row: Row
     cell_counts: Mapping[str, tuple[int, int]]
+    denominators: Mapping[str, float]
     cells: CellValues
     images: ReportImages
     details: Details = field(default_factory=dict)
@@ -126,7 +129,7 @@ def percentage_table(percentages: Sequence[Percentage], sample: SamplePageData) 
     lines = []
     for percentage in percentages:
         percent, low, high = (sample.row[column.name] for column in percentage.columns)
-        if not pd.isna(percent):
+        if percentage.is_listed and not pd.isna(percent):
             hits, assessed = sample.cell_counts[percentage.columns[0].name]
             lines.append((percentage.title, f"{hits} of {assessed}", format_with_interval(percent, low, high)))
     return pd.DataFrame(lines, columns=["Percentage", "cells", "% (95% interval)"])
@@ -155,5 +158,7 @@ def _limit_titles(analysis: Analysis, percentages: Sequence[Percentage]) -> dict
 
 def _limit_line(check: Check, titles: Mapping[str, str]) -> tuple[str, str, str]:
     value = "no value" if pd.isna(check.value) else f"{check.value:.10g}"
+    if check.shortfall:
+        value += f" ({check.shortfall})"
     title = titles.get(check.limit.name, check.limit.name)
     return f"{title} {check.limit.wording}", value, check.verdict

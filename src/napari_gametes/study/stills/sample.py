@@ -171,7 +171,8 @@ class Sample:
         warning = pixel_size_spread_warning(known_sizes) or _implausible_size_warning(analysis, chosen)
         cells = analysis.cells_type.joined([each.cells for each in chosen])
         are_calibrated = not warning and len(known_sizes) == len(pixel_sizes)
-        scorer = analysis.scorer_for(Representatives(cells, are_calibrated))
+        landmarks = [each.landmarks for each in chosen if each.landmarks is not None]
+        scorer = analysis.scorer_for(Representatives(cells, are_calibrated, landmarks))
         return cls(analysis, name, scorer, warning, frozenset(own_sizes))
 
     @property
@@ -217,11 +218,12 @@ class Sample:
 
 @dataclass(frozen=True, eq=False)
 class _ViewCells:
-    """Some counted `cells` of one view, with its `pixel_size` in µm and its `rank` among its duplicates."""
+    """Some counted `cells` of one view, with its `pixel_size` in µm, its `rank` among duplicates, and `landmarks`."""
 
     cells: Any
     pixel_size: float | None
     rank: int
+    landmarks: Floats | None
 
 
 def _choose_cells(
@@ -263,7 +265,8 @@ def _counted_cells(analysis: Analysis, file: AnalysedFile, view: View) -> _ViewC
         correction_count += len(corrections)
     cells = analysis.cells_type.joined(planes)
     pixel_size = analysis.settings.effective_pixel_size(file.record.metadata[view.frames[0]].pixel_size)
-    return _ViewCells(cells, pixel_size, rank_view(len(cells), correction_count))
+    landmarks = analysis.landmarks(file.record.frames[view.frames[0]])
+    return _ViewCells(cells, pixel_size, rank_view(len(cells), correction_count), landmarks)
 
 
 def _implausible_size_warning(analysis: Analysis, chosen: Sequence[_ViewCells]) -> str:

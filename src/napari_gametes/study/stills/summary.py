@@ -138,6 +138,18 @@ class Summary:
         row["note"] = " ".join(filter(None, [self.sample.note, row.get("note"), withheld_note, *self._notes()]))
         return {name: row[name] for name in samples_table(analysis, percentages).names}
 
+    def denominators(self, percentages: Sequence[Percentage]) -> dict[str, float]:
+        """Return the number of cells that each percentage, mean and SD rests on, by its column."""
+        distinct = self.tally.distinct
+        denominators: dict[str, float] = {}
+        for percentage in percentages:
+            is_provisional = percentage.is_provisional and percentage.is_provisional(distinct)
+            cells = 0 if is_provisional else distinct.answered(percentage.question)
+            denominators |= {column.name: float(cells) for column in percentage.columns}
+        for column, known in zip(self.sample.analysis.measures.columns, distinct.moments[0], strict=True):
+            denominators |= {f"{column.name}_mean": known, f"{column.name}_sd": known}
+        return denominators
+
     def _percent_and_interval(self, percentage: Percentage) -> Sequence[float]:
         assessed = self.tally.distinct.answered(percentage.question)
         is_from_user = percentage.question == TAGGED

@@ -232,7 +232,7 @@ class StillsWorkflow(Workflow[CellRecord]):
         """Return a sample's counts and percentages as short phrases."""
         distinct = f" ({row['distinct_scored']} distinct)" if row["distinct_scored"] != row["scored"] else ""
         counts = [f"{row['scored']} scored{distinct}", f"{row['excluded']} excluded"]
-        return counts + [format_percentage(percentage, row) for percentage in percentages]
+        return counts + [format_percentage(percentage, row) for percentage in percentages if percentage.is_listed]
 
     def results(self, images: ImageSet, records: Mapping[int, CellRecord]) -> StillsResults:
         """Create the in-memory results of a review."""
@@ -269,7 +269,8 @@ class _ScoredSample:
             percentage.columns[0].name: (percentage.hits(distinct), distinct.answered(percentage.question))
             for percentage in percentages
         }
-        return SamplePageData(self.summary.sample.name, self.summary.row(percentages), counts, self.cells, self.images)
+        row, denominators = self.summary.row(percentages), self.summary.denominators(percentages)
+        return SamplePageData(self.summary.sample.name, row, counts, denominators, self.cells, self.images)
 
 
 class _SampleTotals:
