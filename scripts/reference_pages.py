@@ -57,7 +57,7 @@ def settings_page() -> str:
     for title, kind in (("Both gametes", Settings), ("Sperm", SpermSettings), ("Oocytes", OocyteSettings)):
         rows = []
         for name, field in kind.model_fields.items():
-            if (kind is Settings) == (name in Settings.model_fields and name != "classes"):
+            if (kind is Settings) == (name in Settings.model_fields and name not in ("classes", "min_cells")):
                 value = list(field.default) if isinstance(field.default, tuple) else field.default
                 default = "unset" if value is None else f"`{str(value).lower()}`"
                 rows.append((f"`{name}`", default, field.description))
