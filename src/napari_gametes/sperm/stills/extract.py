@@ -143,7 +143,8 @@ def _mark_edge(heads: Heads, lit_field: LitField) -> Heads:
     """Exclude the heads that a field stop cuts, and record how far each lies from it."""
     if lit_field.is_whole:
         return heads
-    is_cut = (lit_field.distances(heads.outlines) < -SAFETY_MARGIN).any(axis=1) & (heads.status != DEBRIS)
+    # As at the image's own edge, a cut head's outline may end a pixel short.
+    is_cut = (lit_field.distances(heads.outlines) < 1 - SAFETY_MARGIN).any(axis=1) & (heads.status != DEBRIS)
     return replace(
         heads, status=np.where(is_cut, BORDER, heads.status), edge_distances=lit_field.distances(heads.centres)
     )
