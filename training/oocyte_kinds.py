@@ -10,7 +10,7 @@ from oocyte_scenes import Scene, random_scene
 from sperm_fields import Field
 
 from napari_gametes.core.cells import CLEAVED
-from napari_gametes.oocyte.segment.locate import KINDS, NO_CELL, cell_view, detect_circles, reduction_steps
+from napari_gametes.oocyte.segment.locate import COMPLEX, KINDS, NO_CELL, cell_view, detect_circles, reduction_steps
 from napari_gametes.oocyte.segment.membrane import WHOLE
 from napari_gametes.vision.arrays import Array, Floats
 from napari_gametes.vision.camera import Camera
@@ -27,6 +27,7 @@ SCENES_SEARCHED = 1_000  # for decoys
 DECOY_SCORE = 0.1  # of the locator
 MIN_HEAD_LENGTH = 14  # pixels long
 MAX_HEAD_ELONGATION = 1.8  # its length over its width
+COMPLEX_FRACTION = 0.45  # of the views of a cell in its cumulus show the cumulus as the cell
 BLASTOMERE_FRACTION = 0.15  # of the views of an embryo show only one of its cells
 
 
@@ -90,6 +91,9 @@ def _example(rng: Rng, scene: Scene, sperm_images: list[Array]) -> tuple[Floats,
     circle = random_circle(rng, scene, sperm_images)
     if circle.membrane is None:
         return _jittered_view(rng, circle), KINDS.index(NO_CELL)
+    if scene.envelope and rng.random() < COMPLEX_FRACTION:
+        whole_complex = Circle(scene.image, scene.envelope.centre, scene.envelope.radius * rng.uniform(0.88, 1), None)
+        return _jittered_view(rng, whole_complex), KINDS.index(COMPLEX)
     kind = scene.condition if scene.condition in KINDS else WHOLE
     centre = circle.membrane.centre
     radius = circle.membrane.radius

@@ -28,7 +28,6 @@ LOCATOR_BATCH = 24  # windows
 SPERM_WINDOWS = 2  # of those
 LOCATED_DIAMETERS = (14, 50)  # pixels of the locator's input
 DIAMETER_CHANCES = {(6, 12): 0.06, (60, 200): 0.14, (15, 46): 0.8}  # cells are shown too small, too large, or right
-SCENE_DIAMETERS = 2.3  # a scene's side, as `varied_oocyte_image` makes it
 
 MEMBRANE_BATCH = 24  # polar views
 MEMBRANE_COLUMNS = 96  # of a polar view's angles, in one example
@@ -40,6 +39,7 @@ BODY_ROWS = slice(14, 40)  # of the ring: from just outside the membrane to 0.6 
 BODY_CENTRE = MASK_COUNT  # one more mask, which separates touching bodies
 CENTRE_WIDTH = 0.06  # radii
 BRIDGED_FRACTION = 0.15  # of the traces, which pass over a hollow and so take in the polar body that lies in it
+CROPPED_FRACTION = 0.15
 EXCLUSION_PENALTY = 100  # subtracted from a logit, so that it is never the maximum
 
 
@@ -66,7 +66,7 @@ def locator_batches(rng: Rng, scenes: list[Scene], sperm_images: list[Array]) ->
 def _locator_example(rng: Rng, scene: Scene) -> tuple[Floats, Floats, Floats]:
     """Show a scene at a random scale, at times cropped close as in a figure."""
     shown_diameter = log_uniform(rng, *pick(rng, DIAMETER_CHANCES))
-    step = len(scene.image) / SCENE_DIAMETERS / shown_diameter
+    step = scene.diameter / shown_diameter
     image = scene.image
     centres = scene.centres
     if len(centres) and rng.random() < 0.3:
@@ -189,7 +189,12 @@ def ring_batches(rng: Rng, scenes: list[Scene]) -> Iterator[Batch]:
 
 def _ring_examples(rng: Rng, scene: Scene, width: int) -> list[tuple[Floats, Floats]]:
     """Crop one piece at a polar body, if there is one, and one where the ring has other strong structure."""
-    ring = Ring(Pyramid(scene.image.astype(np.float32)), _add_tracing_errors(rng, scene.membrane))
+    image = scene.image.astype(np.float32)
+    if rng.random() < CROPPED_FRACTION:  # beyond an image's edge, the ring repeats its last pixels as streaks
+        body_reach = np.max([scene.membrane.outline.max(axis=0), *scene.visible_centres], axis=0)
+        bottom, right = (body_reach + scene.membrane.radius * rng.uniform(0.08, 0.6, 2)).astype(int)
+        image = image[:bottom, :right]
+    ring = Ring(Pyramid(image), _add_tracing_errors(rng, scene.membrane))
     masks = _straightened_masks(scene, ring)
     strip = standardise_strip(ring.strip)
     decoy_column = _random_decoy_column(rng, strip, masks[BODY])

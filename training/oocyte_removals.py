@@ -11,10 +11,10 @@ import numpy as np
 from networks import Batch, stack_examples
 
 from napari_gametes.oocyte.segment.membrane import Membrane
-from napari_gametes.oocyte.segment.ring import COLUMNS, Ring
+from napari_gametes.oocyte.segment.ring import COLUMNS, MEMBRANE_ROW, Ring
 from napari_gametes.oocyte.simulate.cell import Pose, make_cell
 from napari_gametes.oocyte.simulate.conditions import shrunken
-from napari_gametes.oocyte.simulate.enucleation import NEEDLE_AT_REST, Rig, RigState
+from napari_gametes.oocyte.simulate.enucleation import NEEDLE_AT_REST, RigState, Setup
 from napari_gametes.oocyte.simulate.still import uses_relief
 from napari_gametes.oocyte.tracking.removal import (
     COVERED,
@@ -28,6 +28,7 @@ from napari_gametes.oocyte.tracking.removal import (
 )
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.camera import Camera
+from napari_gametes.vision.canvas import soft_coverage
 from napari_gametes.vision.geometry import smooth_periodic, wrap_angle
 from napari_gametes.vision.pyramid import Pyramid
 from napari_gametes.vision.randomness import Rng, log_uniform, noise, pick, random_harmonics, uniform_or_zero
@@ -84,16 +85,16 @@ def batches(rng: Rng, simulated: list[list[Example]]) -> Iterator[Batch]:
     examples = [example for per_cell in simulated for example in per_cell]
     while True:
         chosen = [examples[index] for index in rng.integers(len(examples), size=BATCH)]
-        yield stack_examples((_augment(rng, example.change).as_channels(), example.outcome) for example in chosen)
+        yield stack_examples((_augment(rng, example).as_channels(), example.outcome) for example in chosen)
 
 
-def _random_rig(rng: Rng, seed: int) -> Rig:
+def _random_rig(rng: Rng, seed: int) -> Setup:
     species = pick(rng, SPECIES_CHANCES)
     cell = make_cell(rng, species, body_count=pick(rng, {1: 0.9, 2: 0.1}), clutter=rng.uniform(0, 0.85))
     if rng.random() < 0.08:
         cell = shrunken(rng, cell)
     radius_px = log_uniform(rng, 36, 60)
-    return Rig(
+    return Setup(
         seed,
         cell,
         radius_px,
@@ -104,7 +105,7 @@ def _random_rig(rng: Rng, seed: int) -> Rig:
     )
 
 
-def _state_before(rng: Rng, rig: Rig) -> RigState:
+def _state_before(rng: Rng, rig: Setup) -> RigState:
     """Draw the last state in which the body was clear. It may already be tilting away, or entering the needle."""
     body = rig.cell.bodies[0]
     has_body = rng.random() > FRACTION_WITHOUT_BODY
@@ -122,7 +123,7 @@ def _state_before(rng: Rng, rig: Rig) -> RigState:
     return replace(state, pose=replace(state.pose, drawn_out=drawn_out))
 
 
-def _with_needle(rng: Rng, rig: Rig, state: RigState, is_at_body: bool) -> RigState:
+def _with_needle(rng: Rng, rig: Setup, state: RigState, is_at_body: bool) -> RigState:
     if not is_at_body:
         return replace(state, needle_distance=NO_NEEDLE, pose=replace(state.pose, dent=0.0))
     body = rig.cell.bodies[0]
@@ -132,7 +133,7 @@ def _with_needle(rng: Rng, rig: Rig, state: RigState, is_at_body: bool) -> RigSt
     return replace(state, needle_distance=distance, pose=replace(state.pose, dent=dent))
 
 
-def _state_after(rng: Rng, rig: Rig, first: RigState, outcome: str) -> RigState:
+def _state_after(rng: Rng, rig: Setup, first: RigState, outcome: str) -> RigState:
     """Draw a later state. The needle and the cytoplasm may have moved with any outcome, so neither gives it away."""
     state = first
     if rng.random() < 0.4:
@@ -175,7 +176,7 @@ def _intermediate_state(rng: Rng, first: RigState, later: RigState) -> RigState 
     return None
 
 
-def _capture_snapshots(rng: Rng, rig: Rig, state: RigState, camera: Camera, count: int) -> tuple[list[Snapshot], int]:
+def _capture_snapshots(rng: Rng, rig: Setup, state: RigState, camera: Camera, count: int) -> tuple[list[Snapshot], int]:
     """Capture frames of one state, and trace each about as well as the network. Also return the body's column."""
     light, truth = rig.render(state)
     true = Membrane.from_outline(truth.membrane)
@@ -191,13 +192,25 @@ def _capture_snapshots(rng: Rng, rig: Rig, state: RigState, camera: Camera, coun
     return snapshots, ring.position_of(truth.bodies[0].centre)[0]
 
 
-def _augment(rng: Rng, change: Change) -> Change:
+def _augment(rng: Rng, example: Example) -> Change:
     """Mirror and shift a change, and let the needle drag the zona and the membrane about."""
+    change = example.change
     before, last, after = change.sites.astype(np.float32)[..., :: rng.choice([-1, 1])]
     if rng.random() < 0.5:
         after = _warped(rng, after, log_uniform(rng, 0.3, 2))
+    if rng.random() < 0.35:
+        after = _torn(rng, after, from_row=MEMBRANE_ROW + (0 if REMOVAL_OUTCOMES[example.outcome] == REMOVED else 18))
     sites = np.roll([before, last, after], rng.integers(-4, 5), axis=-1) * rng.uniform(0.8, 1.25)
     return Change(sites * rng.choice([1, 1, 1, -1]), change.features + rng.normal(0, 0.03, change.features.shape))
+
+
+def _torn(rng: Rng, site: Floats, from_row: int) -> Floats:
+    """Pull the neighbouring zona, with its debris, over the middle of a site, as a needle may on its way out."""
+    rows, columns = np.indices(site.shape)
+    from_middle = np.abs(columns - site.shape[1] / 2) - rng.uniform(10, 20)
+    cover = soft_coverage(from_middle, softness=5) * soft_coverage(from_row - rows, softness=4)
+    neighbour = np.roll(site, rng.integers(26, 55), axis=1) * rng.uniform(0.8, 1.4) + rng.normal(0, 0.3)
+    return site + cover * (neighbour - site)
 
 
 def _warped(rng: Rng, site: Floats, pixels: float) -> Floats:

@@ -14,13 +14,14 @@ from napari_gametes.learning.weights import current_weights_name
 from napari_gametes.oocyte import paper
 from napari_gametes.oocyte.classify.fitting import Samples
 from napari_gametes.oocyte.classify.library import SIMULATOR, Patch
+from napari_gametes.oocyte.pipettes import INJECTION, Pipette
 from napari_gametes.oocyte.segment.contour import active_contours
 from napari_gametes.oocyte.segment.locate import trace_membrane
 from napari_gametes.oocyte.segment.polar_body import propose_candidates
 from napari_gametes.oocyte.segment.ring import COLUMNS, Ring
 from napari_gametes.oocyte.segment.ring_maps import RING_JOB, RingMaps, patch_logits
 from napari_gametes.oocyte.settings import OocyteSettings
-from napari_gametes.oocyte.simulate.dish import paint_needle
+from napari_gametes.oocyte.simulate.glass import paint_needle
 from napari_gametes.oocyte.simulate.paint import CellTruth
 from napari_gametes.oocyte.simulate.still import (
     OocyteImage,
@@ -42,7 +43,15 @@ _BODY_HEIGHT = 0.12  # radii outside the membrane, where a body at a candidate w
 _AWAY_FROM_BODY = 0.42  # radii from every body's centre beyond which it is negative
 _JITTER = 1.5  # columns; the standard deviation by which a positive patch is off centre
 _NEGATIVES_PER_CELL = 2
-_CONDITIONS = (*["whole"] * 4, *["lookalikes"] * 3, "touching bodies", "nested body", "another plane")  # in turn
+_CONDITIONS = (
+    *["whole"] * 4,
+    *["lookalikes"] * 3,
+    "touching bodies",
+    "nested body",
+    "another plane",
+    "straddling body",
+    "stuck cells",
+)
 _MIN_VISIBLE_LOGIT = 2.0  # of the ring network; chosen on real cells, where fainter places are mostly debris
 _PORCINE_EVERY = 5  # images of the paper's library; the others are of any species and optics
 _PLACES_PER_CELL = 16  # from which its negatives are chosen
@@ -159,7 +168,9 @@ def _add_needle(scene: OocyteImage, rng: Rng) -> OocyteImage:
     direction = float(angle_of(cell.bodies[0].centre - cell.centre)) if cell.bodies else rng.uniform(0, 2 * np.pi)
     tip = cell.centre + unit_vector(direction) * cell.radius * rng.uniform(*_NEEDLE_TIP)
     canvas = random_optics(rng, scene.image.shape, cell.radius, relief=False)
-    paint_needle(canvas, rng, tip, direction, half_width=cell.radius * rng.uniform(*_NEEDLE_HALF_WIDTH))
+    paint_needle(
+        canvas, rng, Pipette(INJECTION, tip, direction), half_width=cell.radius * rng.uniform(*_NEEDLE_HALF_WIDTH)
+    )
     shaded = np.clip(scene.image * shade_to_light(canvas), 0, 255)
     return replace(scene, image=shaded.astype(np.uint8))
 

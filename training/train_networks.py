@@ -14,6 +14,7 @@ import cv2
 import numpy as np
 import oocyte_kinds
 import oocyte_networks as oocyte
+import oocyte_pipettes
 import oocyte_removals
 import sperm_checks
 import sperm_live
@@ -191,14 +192,14 @@ RECIPES = {
         batches=lambda rng, images: oocyte.locator_batches(rng, *both_gametes(images)),
         loss=detection_loss,
         steps=6_000,
-        earlier="oocyte-locator-1",
+        earlier="oocyte-locator-2",
     ),
     "oocyte-membrane": Recipe(
         layers=lambda: UNet(widths=(16, 32, 48), depths=(1, 1, 3), output_level=0, outputs=2),
         batches=lambda rng, images: oocyte.membrane_batches(rng, *both_gametes(images)),
         loss=oocyte.membrane_loss,
         steps=4_000,
-        earlier="oocyte-membrane-1",
+        earlier="oocyte-membrane-2",
     ),
     "oocyte-kind": Recipe(
         layers=lambda: Classifier(inputs=1, outputs=len(KINDS)),
@@ -213,7 +214,13 @@ RECIPES = {
         batches=lambda rng, images: oocyte.ring_batches(rng, oocyte_scenes(images)),
         loss=oocyte.ring_loss,
         steps=17_000,
-        earlier="oocyte-ring-1",
+        earlier="oocyte-ring-2",
+    ),
+    "oocyte-pipette": Recipe(
+        layers=lambda: UNet(widths=(16, 32, 48, 64), depths=(0, 1, 1, 2), output_level=1, outputs=10, inputs=2),
+        batches=lambda rng, images: oocyte_pipettes.batches(rng, oocyte_scenes(images)),
+        loss=oocyte_pipettes.loss,
+        steps=20_000,
     ),
     "oocyte-removal": Recipe(
         layers=lambda: Classifier(inputs=SITE_CROPS + GRANULE_FEATURES, outputs=len(REMOVAL_OUTCOMES)),

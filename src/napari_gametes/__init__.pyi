@@ -20,8 +20,11 @@ from .oocyte.classify.stage_training import train_oocyte_classes as train_oocyte
 from .oocyte.classify.training import evaluate_oocyte_model as evaluate_oocyte_model
 from .oocyte.classify.training import train_oocyte_model as train_oocyte_model
 from .oocyte.settings import OocyteSettings as OocyteSettings
+from .oocyte.simulate.rig import SimulatedRig as SimulatedRig
 from .oocyte.stills.analysis import OocyteResult as OocyteResult
 from .oocyte.tracking.control import TrackControl as TrackControl
+from .oocyte.tracking.controller import ExampleController as ExampleController
+from .oocyte.tracking.controller import rehearse as rehearse
 from .oocyte.tracking.frame import TrackedFrame as TrackedFrame
 from .oocyte.tracking.live import LiveResult as LiveResult
 from .oocyte.tracking.live import track_live as track_live

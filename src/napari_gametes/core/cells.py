@@ -21,6 +21,7 @@ HOOKED = "hooked"
 CLEAVED = "cleaved"
 FRAGMENTED = "fragmented"
 CUMULUS = "cumulus"
+BLASTOCYST = "blastocyst"
 BORDER = "border"
 SMALL = "small"
 DEBRIS = "debris"
@@ -34,6 +35,7 @@ EXCLUSIONS = {
     CLEAVED: "An embryo of two or more cells",
     FRAGMENTED: "An oocyte whose cytoplasm has broken into pieces",
     CUMULUS: "An oocyte so covered by cumulus cells that a polar body would not show",
+    BLASTOCYST: "An embryo with a cavity",
     BORDER: "Cut off by the image's edge",
     SMALL: "A head under `min_area` and without a tail; an oocyte under 16 pixels across",
     DEBRIS: "Not a head, according to the segmentation, a learned model or the user",

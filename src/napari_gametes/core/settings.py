@@ -17,7 +17,7 @@ from napari_gametes.core.formats import Format, read_text
 from napari_gametes.core.limits import parse_limits
 from napari_gametes.core.region_parser import parse_region
 
-Group = Literal["method", "main", "advanced", "files", "training", "tracking", "colour", "report", "classes"]
+Group = Literal["method", "main", "advanced", "files", "training", "tracking", "timing", "colour", "report", "classes"]
 """The sections of the forms and of a TOML file, in order."""
 
 CALIBRATION = ("pixel_size", "prefer_own_pixel_size")

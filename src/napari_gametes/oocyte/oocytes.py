@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from napari_gametes.core.cells import CLEAVED, CUMULUS, FRAGMENTED, SCORED, UNRESOLVED, Cells, per_cell
+from napari_gametes.core.cells import BLASTOCYST, CLEAVED, CUMULUS, FRAGMENTED, SCORED, UNRESOLVED, Cells, per_cell
 from napari_gametes.oocyte.classify.features import FEATURE_COUNT
 from napari_gametes.oocyte.segment.membrane import ANGLES, CIRCLES
 from napari_gametes.vision.arrays import Booleans, Bytes, Floats
@@ -18,13 +18,16 @@ ZONA_INNER = "zona inner"
 ZONA_OUTER = "zona outer"
 """The zona's edges. A detected edge has one point on every normal of the membrane."""
 
+CUMULUS_EDGE = "cumulus edge"
+"""The outline of a cumulus complex."""
+
 POLAR_BODY = "polar body"
 """A candidate, with its score. Candidates are sorted best first, and some may score under `min_score`."""
 
 CENTRE_ELSEWHERE = "centre elsewhere"
 """One point: the cell's centre in another plane of its focal stack, where it may have drifted."""
 
-NOT_WHOLE = (CLEAVED, FRAGMENTED, CUMULUS)
+NOT_WHOLE = (CLEAVED, FRAGMENTED, CUMULUS, BLASTOCYST)
 """The statuses of objects that are not one whole, denuded cell. The user can also assign them as labels."""
 
 UNSCORED_STATUSES = (UNRESOLVED, *NOT_WHOLE)
@@ -40,7 +43,7 @@ _MAX_PART_DISTANCE = 2.0  # radii from a cell's centre; the ring that is searche
 
 @dataclass(frozen=True, eq=False)
 class Oocytes(Cells):
-    """Oocytes, whose `outlines` are the membranes. A cell that was not scored has no parts.
+    """Oocytes, whose `outlines` are the membranes. A cell that was not scored has no zona or polar body.
 
     Attributes
     ----------

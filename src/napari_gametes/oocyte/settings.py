@@ -115,6 +115,25 @@ class OocyteSettings(Settings):
     tolerance: float = setting(
         10.0, "Tolerance (°)", "The polar body is in position within this angle of the target.", "tracking", gt=0, le=90
     )
+    confirm_seconds: float = setting(
+        0.1,
+        "Seconds to confirm",
+        "How long a polar body must be seen, or be in or out of position, before that is reported.",
+        "timing",
+        ge=0,
+        le=3600,
+    )
+    hide_seconds: float = setting(
+        0.2, "Seconds to hide", "How long a polar body or a cell must be out of sight.", "timing", ge=0, le=3600
+    )
+    removal_seconds: float = setting(
+        0.1,
+        "Seconds to remove",
+        "How long the evidence of a removal must last. It takes about as long again to gather it.",
+        "timing",
+        ge=0,
+        le=3600,
+    )
     frame_rate: float | None = setting(
         None,
         "Frames a second",

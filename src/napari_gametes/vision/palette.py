@@ -16,6 +16,7 @@ MEMBRANE = SKY
 ZONA = PURPLE
 CANDIDATE = YELLOW
 POLAR_BODY = ORANGE
+PIPETTE = GREEN
 
 # In the order of the classes' keyboard keys. The last five are from Paul Tol's palettes.
 CLASSES = (SKY, ORANGE, PURPLE, GREEN, VERMILION, BLUE, YELLOW, "#aa4499", "#999933", "#44bb99", "#ffaabb", "#882255")

@@ -1,12 +1,17 @@
-"""Replay a video as if it were a camera, so that a controller can be built without a microscope."""
+"""Stand-ins for a Micro-Manager camera: a video that is replayed, and frames from any iterator."""
 
 import time
 from bisect import bisect_right
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.settings import Settings
 from napari_gametes.io.camera.micromanager import CameraFrame
+from napari_gametes.io.camera.recording import FrameInfo, Recording
 from napari_gametes.io.discovery import READABLE
 from napari_gametes.io.images import open_frames
 
@@ -19,10 +24,17 @@ def is_video(source: Path) -> bool:
 class Replay:
     """Plays a sequence at its own frame rate, or at the given one. As with a camera, a slow reader misses frames."""
 
-    def __init__(self, path: Path, settings: Settings, frame_rate: float | None = None) -> None:
+    def __init__(
+        self, path: Path, settings: Settings, frame_rate: float | None = None, recording: Recording[Any] | None = None
+    ) -> None:
         self._frames = open_frames(path, settings.stack, settings.channel, grey=True)
         count = len(self._frames)
-        times = [index / frame_rate if frame_rate else self._frames.seconds_at(index) for index in range(count)]
+        cues = (
+            recording.frames if recording else [FrameInfo(each, self._frames.seconds_at(each)) for each in range(count)]
+        )
+        self._numbers = [cue.frame for cue in cues]
+        self._pixel_size = _recorded_pixel_size(recording) if recording else self._frames.pixel_size
+        times = [cue.frame / frame_rate if frame_rate else cue.time_s for cue in cues]
         self._times = [seconds for seconds in times if seconds is not None]
         if len(self._times) < count:
             self.close()
@@ -54,4 +66,34 @@ class Replay:
 
     def _frame(self, index: int, arrived: float) -> CameraFrame:
         self._next = index + 1
-        return CameraFrame(self._frames.read(index), index, self._times[index], arrived, self._frames.pixel_size)
+        image = self._frames.read(index)
+        return CameraFrame(image, self._numbers[index], self._times[index], arrived, self._pixel_size)
+
+
+def _recorded_pixel_size(recording: Recording[Any]) -> float | None:
+    """Return the pixel size of a recording's first frame, which its camera may have supplied."""
+    of_camera = [each.pixel_size for cue in recording.frames[:1] for each in cue.commands if each.pixel_size]
+    return of_camera[-1] if of_camera else recording.settings.pixel_size
+
+
+class Feed:
+    """Takes frames, or pairs of a frame and its seconds, from an iterable, each only when it is wanted."""
+
+    def __init__(self, frames: Iterable[Any]) -> None:
+        self.has_ended = False
+        self._frames = enumerate(frames)
+        self._start: float | None = None
+
+    def next_frame(self, seconds: float) -> CameraFrame | None:
+        """Return the next frame, however long that takes, or None after the last."""
+        for number, item in self._frames:
+            arrived = time.perf_counter()
+            self._start = self._start or arrived
+            image, time_s = item if isinstance(item, tuple) else (item, arrived - self._start)
+            # A copy, since a camera's driver may write its next frame into the same array.
+            return CameraFrame(np.array(image), number, float(time_s), arrived, None)
+        self.has_ended = True
+        return None
+
+    def close(self) -> None:
+        """Do nothing, since the frames are the caller's."""

@@ -31,6 +31,7 @@ from napari_gametes.oocyte import paper
 from napari_gametes.oocyte.classify.library import Patch
 from napari_gametes.oocyte.classify.stages import ARRAY_PREFIX, NOT_IN_THE_PAPER, StageClassifier, StoredStages
 from napari_gametes.oocyte.oocytes import POLAR_BODY, Oocytes
+from napari_gametes.oocyte.segment.find_pipettes import PIPETTE_JOB
 from napari_gametes.oocyte.segment.locate import KIND_JOB, LOCATOR_JOB, MEMBRANE_JOB
 from napari_gametes.oocyte.segment.ring import PATCH
 from napari_gametes.oocyte.segment.ring_maps import RING_JOB, patch_logits
@@ -42,7 +43,7 @@ DEFAULT_MODEL = "polar-body"
 PAPER_MODEL = "polar-body-paper"
 """The names of the bundled models: for the default analysis, and for the analysis as published."""
 
-JOBS = (LOCATOR_JOB, MEMBRANE_JOB, KIND_JOB, RING_JOB)
+JOBS = (LOCATOR_JOB, MEMBRANE_JOB, KIND_JOB, RING_JOB, PIPETTE_JOB)
 MODELS_RING_JOB = "oocyte-ring-of-model"
 """The key in `weights_for` of an older ring network that a model scores its patches with."""
 STAGES_RING_JOB = "oocyte-ring-of-stages"
@@ -292,7 +293,7 @@ def weights_for(settings: OocyteSettings, model: PolarBodyModel) -> Weights:
     """
     if settings.as_published:
         return {}
-    weights = weights_in_use([RING_JOB] if settings.segmentation == "paper" else JOBS)
+    weights = weights_in_use([RING_JOB, PIPETTE_JOB] if settings.segmentation == "paper" else JOBS)
     if model.use_network and model.weights[RING_JOB] != current_weights_name(RING_JOB):
         weights[MODELS_RING_JOB] = model.weights[RING_JOB]
     if model.stages is not None and model.stages.ring_weights != current_weights_name(RING_JOB):

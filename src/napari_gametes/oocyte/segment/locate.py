@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from scipy.special import logit, softmax
 
-from napari_gametes.core.cells import CLEAVED, CUMULUS, FRAGMENTED
+from napari_gametes.core.cells import BLASTOCYST, CLEAVED, CUMULUS, FRAGMENTED
 from napari_gametes.learning.detector import Detections, detect
 from napari_gametes.learning.network import run_network
 from napari_gametes.learning.weights import current_weights_name
@@ -34,8 +34,9 @@ MEMBRANE_JOB = "oocyte-membrane"
 KIND_JOB = "oocyte-kind"
 
 NO_CELL = "no cell"
-KINDS = (NO_CELL, WHOLE, CLEAVED, FRAGMENTED, CUMULUS)
-"""The kinds of object, in the order of the kind network's outputs."""
+COMPLEX = "complex"
+KINDS = (NO_CELL, WHOLE, CLEAVED, FRAGMENTED, CUMULUS, BLASTOCYST, COMPLEX)
+"""The kinds of object, in the order of the kind network's outputs. A `COMPLEX` is traced around its cumulus."""
 
 # The kind network was trained on this view, so these change only with its weights.
 VIEW_SIDE = 80  # pixels
@@ -71,6 +72,9 @@ _MAX_TRACES = 4
 _CONVERGED = 0.06  # tracing has converged once it moves and resizes the circle by less than this many radii
 _MIN_RETRACE_CONFIDENCE = 0.02  # below this confidence, another trace is not worth its time
 
+_SIZES_IN_COMPLEX = (0.4, 0.6)  # of its radius, at which its oocyte is sought
+_MAX_SIZE_IN_COMPLEX = 0.8
+
 _MIN_CONFIDENCE = 0.3
 _MAX_CONFIDENCE = 0.999  # keeps a logit finite
 _MIN_LOGIT_SUM = 8.0  # the minimum sum of the three networks' logits
@@ -102,7 +106,7 @@ def kind_probabilities(pyramid: Pyramid, membrane: Membrane) -> dict[str, float]
 
 def choose_kind(probabilities: dict[str, float]) -> str:
     """Choose the kind of an object that has been accepted as a cell."""
-    others = {kind: probabilities[kind] for kind in (CLEAVED, FRAGMENTED, CUMULUS)}
+    others = {kind: probabilities[kind] for kind in (CLEAVED, FRAGMENTED, CUMULUS, BLASTOCYST, COMPLEX)}
     if sum(others.values()) < probabilities[WHOLE]:
         return WHOLE
     return max(others, key=others.__getitem__)
@@ -110,7 +114,16 @@ def choose_kind(probabilities: dict[str, float]) -> str:
 
 def with_kind(pyramid: Pyramid, membrane: Membrane) -> Membrane:
     """Return the membrane with the `kind` that the network gives its contents."""
-    return replace(membrane, kind=choose_kind(kind_probabilities(pyramid, membrane)))
+    kind = choose_kind(kind_probabilities(pyramid, membrane))
+    return replace(membrane, kind=CUMULUS if kind == COMPLEX else kind)
+
+
+def _oocyte_within(pyramid: Pyramid, whole: Membrane) -> Membrane:
+    """Trace the oocyte inside the outline of a cumulus complex. If none shows, that outline stands for it."""
+    traced = [refine_membrane(pyramid, whole.centre, whole.radius * size) for size in _SIZES_IN_COMPLEX]
+    inner = [each for each in traced if each.radius < _MAX_SIZE_IN_COMPLEX * whole.radius]
+    best = max(inner, key=lambda each: each.confidence, default=whole)
+    return replace(best if best.confidence > _MIN_CONFIDENCE else whole, kind=CUMULUS)
 
 
 def trace_membrane(pyramid: Pyramid, centre: Floats, radius: float, weights_name: str = "") -> Membrane:
@@ -213,7 +226,8 @@ def _accept_cells(pyramid: Pyramid, circles: Detections, known: tuple[Membrane, 
         kinds = kind_probabilities(pyramid, membrane)
         confidences = np.clip([membrane.confidence, 1 - kinds[NO_CELL]], 1 - _MAX_CONFIDENCE, _MAX_CONFIDENCE)
         if confidences.min() > _MIN_CONFIDENCE and locator_logit + logit(confidences).sum() > _MIN_LOGIT_SUM:
-            found.append(replace(membrane, kind=choose_kind(kinds)))
+            kind = choose_kind(kinds)
+            found.append(_oocyte_within(pyramid, membrane) if kind == COMPLEX else replace(membrane, kind=kind))
     return found
 
 

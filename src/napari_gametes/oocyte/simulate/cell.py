@@ -145,6 +145,8 @@ class Body:
     defocus : float
         Its blur when the elevation is 0.
     material : Material
+    straddles : bool
+        Whether it lies on the cytoplasm's edge and in focus, so that it shows through.
     """
 
     angle: float
@@ -155,6 +157,7 @@ class Body:
     fragments: int
     defocus: float
     material: Material
+    straddles: bool = False
 
 
 @dataclass(frozen=True)
@@ -200,6 +203,10 @@ class Cell:
         The angles of the folds in a shrunken membrane.
     cumulus : float
         The thickness of the cumulus all round it.
+    is_compact : bool
+        Whether that cumulus is a dense coat with a sharp edge, as before maturation.
+    cavity : float
+        The radius of a blastocyst's cavity. With one, a layer of small cells stands in for the cytoplasm.
     cytoplasm_defocus, zona_defocus : float
         The extra blur of each, in an image that is focused on the other.
     """
@@ -216,6 +223,8 @@ class Cell:
     blebs: tuple[Body, ...] = ()
     creases: tuple[float, ...] = ()
     cumulus: float = 0.0
+    is_compact: bool = False
+    cavity: float = 0.0
     cytoplasm_defocus: float = 0.0
     zona_defocus: float = 0.0
 
@@ -234,6 +243,10 @@ class Pose:
         Its rotation within the focal plane, and out of it.
     dent, dent_angle, dent_width : float
         How deep a pipette presses it in, at which angle in the image, and over what angle to each side.
+    dent_point, zona_give : float
+        From 0 to 1: how pointed that dent is, and how far the zona follows it.
+    pull, held_at : float
+        How far a holding pipette draws the cytoplasm out into a cone, or flattens it, and at which angle.
     drawn_out : float
         Runs from 0 to 1 as the polar body is aspirated.
     flow : float
@@ -249,6 +262,10 @@ class Pose:
     dent: float = 0.0
     dent_angle: float = 0.0
     dent_width: float = 0.35
+    dent_point: float = 0.0
+    zona_give: float = 0.8
+    pull: float = 0.0
+    held_at: float = np.pi
     drawn_out: float = 0.0
     flow: float = 0.0
     body_defocus: float = 0.0

@@ -55,6 +55,33 @@ def with_nested_body(rng: Rng, cell: Cell) -> Cell:
     )
 
 
+def with_straddling_body(rng: Rng, cell: Cell) -> Cell:
+    """Draw a cell whose polar body lies a little above its equator, and so across the membrane."""
+    (body,) = make_cell(rng, cell.species, body_count=1, clutter=0).bodies
+    cell = make_cell(rng, cell.species, body_count=0, clutter=cell.clutter)
+    half_height = body.half_height * (body.half_width / body.half_height) ** rng.uniform(0, 0.5)
+    distance = cell.membrane[_ray(body.angle)] + half_height * rng.uniform(-0.6, 0.4)
+    material = related_material(rng, cell.material, absorption=rng.uniform(-0.3, 0.15))
+    material = replace(material, rim=max(material.rim, 0.12), step=max(material.step, 0.02))
+    body = replace(body, distance=distance, half_height=half_height, defocus=0.0, material=material, straddles=True)
+    return replace(cell, bodies=(body,))
+
+
+def with_stuck_cells(rng: Rng, cell: Cell) -> Cell:
+    """Add cumulus cells and debris as large as a polar body, which lie on the outside of the zona."""
+    stuck = []
+    for angle in random_angle(rng) + rng.normal(0, log_uniform(rng, 0.3, 3), rng.integers(1, 9)):
+        half_height = log_uniform(rng, 0.05, 0.17)
+        inner, outer = cell.zona_inner[_ray(angle)], cell.zona_outer[_ray(angle)]
+        distance = inner + 0.05 + half_height + (outer - inner) * rng.uniform(0, 1)
+        material = related_material(rng, cell.material, absorption=rng.uniform(-0.25, 0.7))
+        material = replace(material, granularity=log_uniform(rng, 0.03, 0.35), step=log_uniform(rng, 0.01, 0.12))
+        defocus = uniform_or_zero(rng, chance=0.5, low=0.005, high=0.045)
+        half_width = half_height * log_uniform(rng, 0.7, 2)
+        stuck.append(Body(angle, distance, half_width, half_height, 0.0, int(rng.integers(1, 4)), defocus, material))
+    return replace(cell, blebs=tuple(stuck))
+
+
 def in_another_plane(rng: Rng, cell: Cell) -> Cell:
     """Focus on the zona and not on the cytoplasm, or the other way round, as the planes of a stack do."""
     if rng.random() < 0.6:
@@ -124,19 +151,34 @@ def fragmented(rng: Rng, cell: Cell) -> Cell:
 
 def in_cumulus(rng: Rng, cell: Cell) -> Cell:
     """Wrap a cell in layers of cumulus cells, which veil the space in which a polar body lies."""
-    return replace(cell, cumulus=log_uniform(rng, 0.2, 1.3))
+    if rng.random() < 0.5:
+        return replace(cell, cumulus=log_uniform(rng, 0.2, 1.3))
+    material = replace(cell.material, absorption=max(cell.material.absorption, rng.uniform(0.3, 1.8)))
+    return replace(cell, cumulus=log_uniform(rng, 0.2, 1.3), is_compact=True, material=material)
+
+
+def blastocyst(rng: Rng, cell: Cell) -> Cell:
+    """Make an embryo with a cavity, which fills the zona and thins it as it expands."""
+    cavity = rng.uniform(0.6, 0.94)
+    membrane = 1 + (cell.zona_inner / cell.zona_inner.mean() - 1) / 2
+    inner = membrane + uniform_or_zero(rng, chance=0.3, low=0, high=0.1) + 0.01
+    outer = inner + (cell.zona_outer - cell.zona_inner) * min(3.5 * (1 - cavity), 1)
+    return replace(cell, membrane=membrane, zona_inner=inner, zona_outer=outer, bodies=(), cavity=cavity)
 
 
 CONDITIONS: dict[str, Callable[[Rng, Cell], Cell]] = {
     "whole": whole,
     "touching bodies": with_touching_bodies,
     "nested body": with_nested_body,
+    "straddling body": with_straddling_body,
+    "stuck cells": with_stuck_cells,
     "another plane": in_another_plane,
     "lookalikes": with_lookalikes,
     "shrunken": shrunken,
     "cleaved": cleaved,
     "fragmented": fragmented,
     "cumulus": in_cumulus,
+    "blastocyst": blastocyst,
 }
 
 

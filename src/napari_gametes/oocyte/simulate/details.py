@@ -1,4 +1,4 @@
-"""Paint the details of a simulated oocyte: textures, small cells, clutter, blastomeres, creases and a cumulus.
+"""Paint the details of a simulated oocyte: textures, small cells, clutter, blastomeres, creases and a blastocyst.
 
 Lengths are in cytoplasm radii unless their names end in `_px`, but distances `from_` an edge are in pixels, and
 negative inside it. The constants and the ranges were set by eye.
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from scipy.spatial import KDTree
 
 from napari_gametes.oocyte.simulate.cell import RAYS, Cell, Material, Piece, Pose, related_material
 from napari_gametes.vision.arrays import Floats, Integers
@@ -167,28 +168,6 @@ def paint_clutter(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose) -> None:
             _paint_cluster(canvas, rng, cell, pose, window, cluster)
 
 
-def paint_corona(canvas: Canvas, rng: Rng, pose: Pose, zona_outer_px: Floats) -> None:
-    """Paint a coat of cumulus cells around much of the zona, whose outer edge has these (720,) radii in the image."""
-    window = canvas.window(pose.centre, reach=pose.radius * 2.3)
-    beyond_zona = (window.distances() - sample_at_angle(zona_outer_px, window.angles())) / pose.radius
-    lumps = cell_noise(rng, pose, window, grain=log_uniform(rng, 0.05, 0.2))
-    patches = cell_noise(rng, pose, window, grain=rng.uniform(0.3, 0.8))
-
-    thickness = rng.uniform(0.1, 0.55) + 0.15 * patches + 0.05 * lumps
-    overlap_with_zona = rng.uniform(0, 0.17)
-    fullness = rng.uniform(-0.3, 2)  # in standard deviations of `patches`; at 0, half of the coat is missing
-    coat = soft_coverage(beyond_zona - thickness, softness=0.08)
-    coat *= soft_coverage(-beyond_zona - overlap_with_zona, softness=0.12)
-    coat *= soft_coverage(-patches - fullness)
-
-    contrast = log_uniform(rng, 0.05, 0.4)
-    mean_darkness = rng.uniform(0, 1)
-    defocus = uniform_or_zero(rng, chance=0.5, low=0, high=0.04)
-    shade = coat * contrast * (lumps - mean_darkness)
-    phase = coat * (lumps + 1) * contrast * pose.radius * 0.12
-    canvas.add(shade, phase, defocus=defocus * pose.radius, window=window)
-
-
 def _paint_cumulus_cell(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose) -> None:
     """Paint one cell that sticks to the zona or floats near it."""
     ray = int(rng.integers(RAYS))
@@ -319,29 +298,31 @@ def paint_creases(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose, window: Wind
         canvas.add((beyond * thinning - line * darkness) * near, phase, window=window)
 
 
-def paint_cumulus(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose, zona_outer_px: Floats) -> None:
-    """Paint a shell of small cells all round an oocyte, above and below it too."""
-    window = canvas.window(pose.centre, reach=zona_outer_px.max() + (cell.cumulus * 1.5 + 0.3) * pose.radius)
-    zona = sample_at_angle(zona_outer_px, window.angles()) / pose.radius
-    distances = window.distances() / pose.radius
-    outer = zona + cell.cumulus * (1 + rng.uniform(0.05, 0.3) * cell_noise(rng, pose, window, grain=0.9))
-    depth = np.sqrt(np.maximum(outer**2 - distances**2, 0)) - np.sqrt(np.maximum(zona**2 - distances**2, 0))
-    thickness = blur((depth / depth.max()).astype(np.float32), 0.06 * pose.radius)
+def paint_blastocyst(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose, window: Window, from_membrane: Floats) -> None:
+    """Paint a hollow ball of small cells, with a thicker mass of them on one side."""
+    points = np.stack([window.dy, window.dx], axis=-1) / pose.radius
+    # Seen from above, the cells of a sphere crowd together toward its edge.
+    distances = np.minimum(length_of(points), 1)
+    on_sphere = points * (np.arcsin(0.97 * distances) / (distances + 1e-6))[..., None]
+    spacing = rng.uniform(0.2, 0.5)
+    grid = np.stack(np.meshgrid(*[np.arange(-1.6, 1.6, spacing)] * 2), axis=-1).reshape(-1, 2)
+    nearest, _ = KDTree(grid + rng.normal(0, 0.28 * spacing, grid.shape)).query(on_sphere, k=2)
+    domes = np.sqrt(np.clip((nearest[..., 1] - nearest[..., 0]) / spacing, 0, 1)).astype(np.float32)
 
-    # The layers scatter the light that has passed the oocyte.
-    behind = canvas.shade[window.rows, window.columns]
-    veil = rng.uniform(0.5, 0.95) * soft_coverage(distances - outer, softness=0.2)
-    behind += veil * (blur(behind, rng.uniform(0.035, 0.1) * pose.radius) - behind)
+    side = unit_vector(random_angle(rng))
+    scallops = 0.05 * (domes - 0.5) + 0.015 * cell_noise(rng, pose, window, grain=0.25)
+    from_cavity = length_of(points + side * (1 - cell.cavity) * rng.uniform(0.2, 0.85)) - cell.cavity + scallops
+    from_mass = length_of(points - side * rng.uniform(0.2, 0.85)) - rng.uniform(0.2, 0.45) - 2 * scallops
+    ball = soft_coverage(from_membrane)
+    tissue = ball * np.maximum(soft_coverage(-from_cavity, 0.03), soft_coverage(from_mass, 0.06) * rng.uniform(0.4, 1))
+    presence = tissue + (ball - tissue) * rng.uniform(0.1, 0.8)
 
-    cell_radius = rng.uniform(0.045, 0.11)
-    count = int(rng.uniform(0.4, 1.2) * (outer.mean() / cell_radius) ** 2)
-    offsets = unit_vector(rng.uniform(0, 2 * np.pi, count)) * (np.sqrt(rng.random(count)) * outer.max())[:, None]
-    radii_px = cell_radius * pose.radius * rng.uniform(0.6, 1.2, count)
-    cells = draw_discs(window.shape, window.point + offsets * pose.radius, radii_px, rng.uniform(0.2, 1, count))
-    grain = cells - cells.mean() + 0.3 * cell_noise(rng, pose, window, grain=cell_radius * rng.uniform(0.6, 1.5))
-    is_over_oocyte = soft_coverage(distances - rng.uniform(0.75, 1.0), softness=0.3)
-    grain += is_over_oocyte * (blur(grain, rng.uniform(0.01, 0.06) * pose.radius) - grain)
-
-    contrast = log_uniform(rng, 0.12, 0.7) * np.sqrt(thickness)
-    darkness = log_uniform(rng, 0.08, 1.6) * thickness
-    canvas.add(-darkness - grain * contrast, phase=grain * contrast * pose.radius * 0.06, window=window)
+    material = cell.material
+    texture = cell_noise(rng, pose, window, material.grain) * material.granularity * rng.uniform(0.5, 1.2)
+    line_px = max(0.6, material.rim_width * pose.radius)
+    lines = ball * gaussian_bump(from_cavity * pose.radius, line_px) + gaussian_bump(from_membrane, line_px)
+    borders = gaussian_bump(domes, 0.3) * rng.uniform(0.03, 0.3)
+    shade = presence * (texture - borders) - tissue * (material.absorption * 0.6 + rng.uniform(0, 0.25))
+    phase = (presence * domes * rng.uniform(0.02, 0.1) + tissue * material.step) * pose.radius
+    defocus = uniform_or_zero(rng, chance=0.5, low=0, high=0.02) * pose.radius
+    canvas.add(shade - lines * (material.rim + 0.05) * rng.uniform(0.3, 1), phase, defocus=defocus, window=window)

@@ -1,8 +1,7 @@
-"""The other things in a dish: pipettes, a well, bubbles, dirt and burnt-in captions.
+"""The other things in a dish: a well, bubbles, dirt, scratches and burnt-in captions.
 
-Lengths are in pixels, a `tip` or `centre` is (y, x), and a `direction` is the angle in radians in which a pipette runs
-from its tip. A distance `from_` an edge is negative inside it. Darkness and brightness are in shade, the logarithm of
-the light. The ranges were set by eye.
+Lengths are in pixels, and a `centre` is (y, x). A distance `from_` an edge is negative inside it. Darkness and
+brightness are in shade, the logarithm of the light. The ranges were set by eye.
 """
 
 import cv2
@@ -10,66 +9,7 @@ import numpy as np
 
 from napari_gametes.vision.arrays import Bytes, Floats
 from napari_gametes.vision.canvas import Canvas, draw_discs, gaussian_bump, soft_coverage
-from napari_gametes.vision.pixels import blur
 from napari_gametes.vision.randomness import Rng, log_uniform, noise, random_angle, uniform_or_zero
-
-
-def paint_holding_pipette(canvas: Canvas, rng: Rng, tip: Floats, direction: float, radius: float) -> None:
-    """Paint a thick, fire-polished glass pipette, made for an oocyte of the given radius."""
-    along, across = canvas.window(tip).along_and_across(direction)
-    half_width = radius * rng.uniform(0.45, 1.0)
-    corner_radius = half_width * rng.uniform(0.4, 0.9)
-    ahead_of_corner = np.maximum(corner_radius - along, 0)
-    beside_corner = np.maximum(np.abs(across) - half_width + corner_radius, 0)
-    from_outside = np.hypot(ahead_of_corner, beside_corner) - corner_radius
-
-    # The bore is narrow at the tip, and opens behind it. Both widths are fractions of the pipette's.
-    bore_at_tip = 0.17
-    bore_opening = rng.uniform(0.2, 0.55)
-    opens_at = radius * rng.uniform(0.5, 1)
-    bore_half_width = half_width * (bore_at_tip + bore_opening * soft_coverage(opens_at - along, softness=radius))
-    from_bore = np.abs(across) - bore_half_width
-
-    wall_width = radius * log_uniform(rng, 0.02, 0.1)
-    glass_brightness = rng.uniform(-0.5, 0.4)
-    wall_darkness = rng.uniform(0.3, 1.6)
-    glass = soft_coverage(from_outside) * soft_coverage(-from_bore)
-    outer_wall = gaussian_bump(from_outside + wall_width, wall_width)
-    inner_wall = soft_coverage(from_outside) * gaussian_bump(from_bore, wall_width * 0.7)
-    shade = glass * glass_brightness - (outer_wall + inner_wall) * wall_darkness
-
-    refraction = rng.uniform(0.1, 0.7)
-    depth_in_radii = np.clip(np.minimum(-from_outside, from_bore) / radius, 0, 0.3)
-    phase = np.sqrt(depth_in_radii + 0.005) * radius * refraction
-    canvas.add(shade, phase, defocus=uniform_or_zero(rng, chance=0.6, low=0, high=0.05) * radius)
-
-
-def paint_needle(canvas: Canvas, rng: Rng, tip: Floats, direction: float, half_width: float) -> None:
-    """Paint a thin bevelled tube for injection or aspiration, whose `half_width` is measured at the tip."""
-    flare_slope = rng.uniform(0, 0.015)
-    bevel_slope = rng.uniform(-1, 1)
-    wall_width = max(0.6, half_width * rng.uniform(0.08, 0.25))
-    lumen_brightness = rng.uniform(-0.25, 0.2)
-    wall_darkness = rng.uniform(0.15, 0.8)
-    refraction = rng.uniform(0.5, 3)
-
-    along, across = canvas.window(tip).along_and_across(direction)
-    from_wall = np.abs(across) - half_width - np.maximum(along, 0) * flare_slope
-    behind_bevel = soft_coverage(across * bevel_slope - along, softness=1.5)
-    shade = soft_coverage(from_wall) * lumen_brightness - gaussian_bump(from_wall, wall_width) * wall_darkness
-    phase = gaussian_bump(from_wall, wall_width * 1.5) * behind_bevel * wall_width * refraction
-    canvas.add(shade * behind_bevel, phase)
-
-
-def paint_shadow(canvas: Canvas, rng: Rng, tip: Floats, direction: float, half_width: float) -> None:
-    """Dim and blur the area under a pipette of the given half-width that lies above the focal plane."""
-    darkness = rng.uniform(0, 0.8)
-    opacity = rng.uniform(0.5, 1)
-    along, across = canvas.window(tip).along_and_across(direction)
-    from_edge = np.maximum(np.abs(across) - half_width, -along)
-    cover = soft_coverage(from_edge, softness=half_width * 0.6)
-    change = blur(canvas.shade, half_width * 0.3) - canvas.shade - darkness
-    canvas.shade += cover * change * opacity
 
 
 def paint_well(canvas: Canvas, rng: Rng, centre: Floats, radius: float) -> None:
@@ -96,9 +36,9 @@ def paint_well(canvas: Canvas, rng: Rng, centre: Floats, radius: float) -> None:
 
 def paint_bubble(canvas: Canvas, rng: Rng, centre: Floats, radius: float) -> None:
     """Paint an air bubble, an oil drop or an empty zona of the given radius: round, and smooth inside."""
-    clear_radii = rng.uniform(0.3, 0.93)  # how far its clear middle reaches
+    clear_radii = rng.uniform(0.1, 0.93)  # how far its clear middle reaches
     softness_in_radii = rng.uniform(0.03, 0.4)
-    ring_darkness = log_uniform(rng, 0.1, 2.5)
+    ring_darkness = log_uniform(rng, 0.1, 4)
     halo_brightness = uniform_or_zero(rng, chance=0.5, low=0, high=0.3)
     defocus = uniform_or_zero(rng, chance=0.5, low=0, high=0.04) * radius
 
@@ -141,6 +81,15 @@ def paint_dirt(canvas: Canvas, rng: Rng, radius: float) -> None:
     speck_darkness = rng.uniform(0, 0.6)
     defocus = uniform_or_zero(rng, chance=0.6, low=0, high=0.03) * radius
     canvas.add(mottle * mottle_contrast - specks * speck_darkness, phase=specks * radius * 0.02, defocus=defocus)
+
+
+def paint_scratch(canvas: Canvas, rng: Rng, radius: float) -> None:
+    """Paint a long, uneven line on the dish, at the scale of an oocyte of the given radius."""
+    along, across = canvas.window(rng.uniform(0, canvas.shape)).along_and_across(random_angle(rng))
+    across += along**2 / radius * rng.normal(0, 0.04) + 0.03 * radius * noise(rng, canvas.shape, grain=radius)
+    strength = np.maximum(1 + 0.6 * noise(rng, canvas.shape, grain=0.5 * radius), 0) * log_uniform(rng, 0.02, 0.2)
+    line = gaussian_bump(across, radius * log_uniform(rng, 0.012, 0.12)) * strength
+    canvas.add(line * rng.uniform(-1, 0.4), phase=line * radius * 0.1)
 
 
 def burn_in(image: Bytes, rng: Rng) -> None:

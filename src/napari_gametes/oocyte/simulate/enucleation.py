@@ -10,9 +10,10 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from napari_gametes.oocyte.simulate import dish
+from napari_gametes.oocyte.pipettes import HOLDING, INJECTION, Pipette
 from napari_gametes.oocyte.simulate.cell import RAYS, Body, Cell, Pose, Species, make_cell
 from napari_gametes.oocyte.simulate.details import Blob, paint_blob
+from napari_gametes.oocyte.simulate.glass import Holder, paint_holding_pipette, paint_needle, paint_shadow
 from napari_gametes.oocyte.simulate.paint import REMOVED_FRACTION, CellTruth, paint_cell
 from napari_gametes.oocyte.simulate.still import (
     NINE_O_CLOCK,
@@ -43,13 +44,15 @@ class RigState:
     ----------
     pose : Pose
     needle_distance : float
-        The distance of the needle's tip from the cell's centre.
+        How far the needle's tip lies to the right of the cell's centre.
     body_in_needle : float
         How far up the needle the polar body has gone.
     cover : float
         The fraction of its travel that another pipette has completed. At 1 it lies over the polar body.
     defocus : float
         The blur of the whole image.
+    needle_offset : float
+        How far the needle lies below the cell's centre.
     """
 
     pose: Pose
@@ -57,10 +60,11 @@ class RigState:
     body_in_needle: float = 0.0
     cover: float = 0.0
     defocus: float = 0.0
+    needle_offset: float = 0.0
 
 
 @dataclass(frozen=True)
-class Rig:
+class Setup:
     """The parts of a video that do not change: one held oocyte, a needle from 3 o'clock, and the optics.
 
     Attributes
@@ -92,9 +96,12 @@ class Rig:
         optics_rng, holder_rng, needle_rng, cover_rng, body_rng = independent_rngs([self.seed, _GLASS_STREAM], count=5)
         canvas = random_optics(optics_rng, self.shape, self.radius_px, self.relief)
         truth = paint_cell(canvas, self.cell, state.pose)
-        dish.paint_holding_pipette(canvas, holder_rng, truth.zona_outer[RAYS // 2], NINE_O_CLOCK, self.radius_px)
-        tip = state.pose.centre + unit_vector(THREE_O_CLOCK) * state.needle_distance * self.radius_px
-        dish.paint_needle(canvas, needle_rng, tip, THREE_O_CLOCK, self.needle_half_width * self.radius_px)
+        holder = Pipette(HOLDING, truth.zona_outer[RAYS // 2], NINE_O_CLOCK)
+        paint_holding_pipette(canvas, holder_rng, holder, Holder.random(holder_rng, self.radius_px), self.radius_px)
+        tip = state.pose.centre + np.array([state.needle_offset, state.needle_distance]) * self.radius_px
+        paint_needle(
+            canvas, needle_rng, Pipette(INJECTION, tip, THREE_O_CLOCK), self.needle_half_width * self.radius_px
+        )
         if state.body_in_needle > 0:
             self._paint_body_in_needle(canvas, body_rng, tip, state)
         if state.cover > 0:
@@ -120,8 +127,9 @@ class Rig:
         """Paint a pipette above the focal plane, whose tip is past the polar body when `cover` is 1."""
         short_of_body = 2.5 - 3 * cover
         tip = body_centre + unit_vector(self.cover_angle) * self.radius_px * short_of_body
-        dish.paint_holding_pipette(canvas, rng, tip, self.cover_angle, radius=self.radius_px * 0.4)
-        dish.paint_shadow(canvas, rng, tip, self.cover_angle, half_width=self.radius_px * 0.35)
+        pipette = Pipette(HOLDING, tip, self.cover_angle)
+        paint_holding_pipette(canvas, rng, pipette, Holder.random(rng, 0.4 * self.radius_px), 0.4 * self.radius_px)
+        paint_shadow(canvas, rng, pipette, half_width=self.radius_px * 0.35)
 
 
 Ending = Literal["removed", "kept", "turned away", "defocused", "blurred", "covered"]
@@ -186,8 +194,8 @@ def enucleation(
     SimulatedFrame
     """
     rng = np.random.default_rng([seed, _VIDEO_STREAM])
-    cell = _cell_with_body_in_focus(rng, species)
-    rig = Rig(seed, cell, radius, shape, uses_relief(rng, species))
+    cell = cell_with_body_in_focus(rng, species)
+    rig = Setup(seed, cell, radius, shape, uses_relief(rng, species))
     camera = well_exposed_camera(rng)
     shading = illumination(rng, shape, TYPICAL_UNEVENNESS)
     flow = np.random.default_rng([seed, _FLOW_STREAM]).uniform(0.1, 0.35)
@@ -334,7 +342,7 @@ def _ramp(frame: int, start: float, length: float) -> float:
     return fraction * fraction * (3 - 2 * fraction)
 
 
-def _cell_with_body_in_focus(rng: Rng, species: Species) -> Cell:
+def cell_with_body_in_focus(rng: Rng, species: Species) -> Cell:
     """Draw a fairly clean cell. An operator focuses on the polar body, which then shows its membrane."""
     cell = make_cell(rng, species, body_count=1, clutter=rng.uniform(0, 0.4))
     (body,) = cell.bodies

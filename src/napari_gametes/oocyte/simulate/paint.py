@@ -10,19 +10,19 @@ import cv2
 import numpy as np
 
 from napari_gametes.oocyte.simulate.cell import RAYS, Body, Cell, Material, Pose, bump, related_material
+from napari_gametes.oocyte.simulate.cumulus import paint_corona, paint_cumulus
 from napari_gametes.oocyte.simulate.details import (
     Blob,
     cell_noise,
+    paint_blastocyst,
     paint_blob,
     paint_clutter,
-    paint_corona,
     paint_creases,
-    paint_cumulus,
     paint_pieces,
 )
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.canvas import Canvas, Window, gaussian_bump, sample_at_angle, soft_coverage
-from napari_gametes.vision.geometry import area_and_centre, star_polygon, unit_vector, wrap_angle
+from napari_gametes.vision.geometry import area_and_centre, ray_angles, star_polygon, unit_vector, wrap_angle
 from napari_gametes.vision.randomness import Rng, independent_rngs, log_uniform, random_angle, uniform_or_zero
 
 REMOVED_FRACTION = 0.5  # a polar body counts as removed once this much of it is drawn out
@@ -70,6 +70,8 @@ class CellTruth:
         The radius of the circle with the cytoplasm's area, in pixels.
     membrane, zona_inner, zona_outer : (720, 2) float array
         As (y, x), clockwise from 3 o'clock.
+    envelope : (720, 2) float array
+        The outer edge of its cumulus, or else of its zona.
     zona_contrast : float
         About how much the zona changes the logarithm of the light.
     bodies : list of BodyTruth
@@ -81,6 +83,7 @@ class CellTruth:
     membrane: Floats
     zona_inner: Floats
     zona_outer: Floats
+    envelope: Floats
     zona_contrast: float
     bodies: list[BodyTruth]
 
@@ -96,9 +99,9 @@ def paint_cell(canvas: Canvas, cell: Cell, pose: Pose) -> CellTruth:
     zona_rng, cytoplasm_rng, body_rng, inclusion_rng, clutter_rng, corona_rng, flow_rng = independent_rngs(
         [cell.seed], count=7
     )
-    membrane_px = _apply_pose(cell.membrane, pose, dent_fraction=1) * (1 - _SHRINKAGE_PER_FLOW * pose.flow)
-    zona_inner_px = _apply_pose(cell.zona_inner, pose, dent_fraction=0.8)
-    zona_outer_px = _apply_pose(cell.zona_outer, pose, dent_fraction=0.7)
+    membrane_px = _apply_pose(cell.membrane, pose, give=1) * (1 - _SHRINKAGE_PER_FLOW * pose.flow)
+    zona_inner_px = np.maximum(_apply_pose(cell.zona_inner, pose, pose.zona_give), membrane_px)
+    zona_outer_px = np.maximum(_apply_pose(cell.zona_outer, pose, 0.87 * pose.zona_give), 1.04 * zona_inner_px)
 
     window = canvas.window(pose.centre, reach=zona_outer_px.max() + pose.radius * 0.15)
     from_centre = window.distances()
@@ -110,6 +113,8 @@ def paint_cell(canvas: Canvas, cell: Cell, pose: Pose) -> CellTruth:
     zona_contrast = _paint_zona(canvas, zona_rng, cell, pose, window, from_membrane, from_inner, from_outer)
     if cell.pieces:
         paint_pieces(canvas, cytoplasm_rng, cell, pose)
+    elif cell.cavity:
+        paint_blastocyst(canvas, cytoplasm_rng, cell, pose, window, from_membrane)
     else:
         _paint_cytoplasm(canvas, cytoplasm_rng, cell, pose, window, from_membrane)
         paint_creases(canvas, cytoplasm_rng, cell, pose, window, from_membrane)
@@ -124,8 +129,7 @@ def paint_cell(canvas: Canvas, cell: Cell, pose: Pose) -> CellTruth:
     paint_clutter(canvas, clutter_rng, cell, pose)
     if corona_rng.random() < cell.clutter - _CORONA_CLUTTER:
         paint_corona(canvas, corona_rng, pose, zona_outer_px)
-    if cell.cumulus:
-        paint_cumulus(canvas, corona_rng, cell, pose, zona_outer_px)
+    complex_px = paint_cumulus(canvas, corona_rng, cell, pose, zona_outer_px) if cell.cumulus else zona_outer_px
 
     membrane = star_polygon(pose.centre, membrane_px)
     area, centroid = area_and_centre(membrane)
@@ -135,16 +139,26 @@ def paint_cell(canvas: Canvas, cell: Cell, pose: Pose) -> CellTruth:
         membrane=membrane,
         zona_inner=star_polygon(pose.centre, zona_inner_px),
         zona_outer=star_polygon(pose.centre, zona_outer_px),
+        envelope=star_polygon(pose.centre, complex_px),
         zona_contrast=zona_contrast,
         bodies=bodies,
     )
 
 
-def _apply_pose(radii: Floats, pose: Pose, dent_fraction: float) -> Floats:
-    """Turn and dent one of a cell's outlines, and return its radii in pixels."""
-    turned = np.roll(radii, round(pose.turn * RAYS / (2 * np.pi)))
-    dent = pose.dent * bump(pose.dent_angle, pose.dent_width)
-    return (turned - dent * dent_fraction) * pose.radius
+def _apply_pose(radii: Floats, pose: Pose, give: float) -> Floats:
+    """Turn and deform one of a cell's outlines, and return its radii in pixels."""
+    return (np.roll(radii, round(pose.turn * RAYS / (2 * np.pi))) + _deformation(pose, give)) * pose.radius
+
+
+def _deformation(pose: Pose, give: float) -> Floats:
+    """Return the (720,) change of the radii of an outline that follows the pipettes by some fraction."""
+    from_dent, from_holder = (np.abs(wrap_angle(ray_angles(RAYS) - at)) for at in (pose.dent_angle, pose.held_at))
+    pointed = np.exp(-from_dent / pose.dent_width)
+    dent = pose.dent_point * pointed + (1 - pose.dent_point) * bump(pose.dent_angle, pose.dent_width)
+    # What the needle displaces bulges out to the sides, and presses the cell against its holder.
+    squash = pose.dent * pose.dent_width * (0.55 * np.sin(from_dent) ** 2 - 0.4 * bump(pose.held_at, 0.5))
+    cone = np.exp(-from_holder / 0.3) if pose.pull > 0 else bump(pose.held_at, 0.3)
+    return squash + give * (pose.pull * cone - pose.dent * dent)
 
 
 def _paint_zona(
@@ -272,7 +286,7 @@ def _paint_body(canvas: Canvas, rng: Rng, body: Body, pose: Pose, membrane_px: F
     angle = body.angle + pose.turn
     elevation = body.elevation + pose.tilt
     scale = float(np.sqrt(max(1 - pose.drawn_out, 1e-3)))
-    sunk = pose.dent * float(gaussian_bump(wrap_angle(angle - pose.dent_angle), pose.dent_width))
+    sunk = -float(sample_at_angle(_deformation(pose, give=1), np.array(angle)))
     # It shrinks toward its outer side, where the pipette is.
     distance_px = (
         (body.distance - sunk - _SHRINKAGE_PER_FLOW * pose.flow + body.half_height * (1 - scale))
@@ -293,7 +307,9 @@ def _paint_body(canvas: Canvas, rng: Rng, body: Body, pose: Pose, membrane_px: F
 
     surface_px = float(sample_at_angle(membrane_px, np.array(angle)))
     clearance = (distance_px - surface_px) / (body.half_height * pose.radius)
-    shows = bool(clearance > _VISIBLE_CLEARANCE and pose.drawn_out < REMOVED_FRACTION)
+    shows = bool(
+        (clearance > _VISIBLE_CLEARANCE or (body.straddles and not elevation)) and pose.drawn_out < REMOVED_FRACTION
+    )
     faint = bool(clearance > _FAINT_CLEARANCE and not shows and not is_gone)
     return BodyTruth(whole.centre, outline, shows, faint)
 

@@ -3,13 +3,17 @@
 Lengths are in cytoplasm radii unless their names end in `_px`. The ranges and probabilities were set by eye.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from napari_gametes.oocyte.pipettes import HOLDING, Pipette
 from napari_gametes.oocyte.simulate import dish
 from napari_gametes.oocyte.simulate.cell import RAYS, Cell, Pose, Species, make_cell
 from napari_gametes.oocyte.simulate.conditions import CONDITIONS
+from napari_gametes.oocyte.simulate.glass import Holder, paint_holding_pipette
+from napari_gametes.oocyte.simulate.manipulation import paint_manipulation
 from napari_gametes.oocyte.simulate.paint import CellTruth, paint_cell
 from napari_gametes.vision.arrays import Bytes, Floats
 from napari_gametes.vision.camera import Camera, illumination
@@ -23,7 +27,7 @@ NINE_O_CLOCK = np.pi  # where the holding pipette usually is
 _VARIED_STREAM = 2  # keeps a varied image's draws apart from those of `oocyte_image` with the same seed
 _SPECIES_CHANCES: dict[Species, float] = {"porcine": 0.15, "mouse": 0.23, "human": 0.62}
 _BODY_COUNT_CHANCES = {0: 0.3, 1: 0.55, 2: 0.15}
-_SCENE_CHANCES = {"bare": 0.37, "pipettes": 0.3, "well": 0.18, "neighbours": 0.15}
+_SCENE_CHANCES = {"bare": 0.32, "pipettes": 0.37, "well": 0.15, "drop": 0.03, "neighbours": 0.13}
 
 
 @dataclass(frozen=True)
@@ -35,10 +39,12 @@ class OocyteImage:
     image : (height, width) uint8 array
     cells : list of CellTruth
         The first is the one in the middle; any others are its neighbours.
+    pipettes : sequence of Pipette
     """
 
     image: Bytes
     cells: list[CellTruth]
+    pipettes: Sequence[Pipette] = ()
 
 
 def oocyte_image(
@@ -77,37 +83,46 @@ def oocyte_image(
     cell = make_cell(rng, species, body_count=1 if polar_body else 0, clutter=clutter)
     cell = CONDITIONS[condition](rng, cell)
     truth = paint_cell(canvas, cell, pose)
-    is_held = rng.random() < 0.5
-    if is_held:
-        tip = pose.centre + unit_vector(NINE_O_CLOCK) * cell.zona_outer[RAYS // 2] * radius
-        dish.paint_holding_pipette(canvas, rng, tip, NINE_O_CLOCK, radius)
+    pipettes = [Pipette(HOLDING, truth.zona_outer[RAYS // 2], NINE_O_CLOCK)] if rng.random() < 0.5 else []
+    for holder in pipettes:
+        paint_holding_pipette(canvas, rng, holder, Holder.random(rng, radius), radius)
     dish.paint_dirt(canvas, rng, radius)
     canvas.shade += illumination(rng, shape, TYPICAL_UNEVENNESS)
     camera = well_exposed_camera(rng)
-    return OocyteImage(camera.capture(shade_to_light(canvas), rng), [truth])
+    return OocyteImage(camera.capture(shade_to_light(canvas), rng), [truth], pipettes)
 
 
 def varied_oocyte_image(seed: int, condition: str = "whole") -> OocyteImage:
     """Simulate a training image for the networks: any species, optics and surroundings, or a dish with no oocyte.
 
-    The image is a square of 4.6 cytoplasm radii. The middle cell's `condition` is one of `CONDITIONS`.
+    The image is a square of 4.6 cytoplasm radii or more. The middle cell's `condition` is one of `CONDITIONS`.
     """
     rng = np.random.default_rng([seed, _VARIED_STREAM])
     is_usual_size = rng.random() < 0.92
     radius_px = log_uniform(rng, 36, 68) if is_usual_size else rng.uniform(22, 36)
-    side_px = int(radius_px * 4.6)
+    scene = pick(rng, _SCENE_CHANCES)
+    needs_room = scene == "pipettes" or condition == "cumulus"
+    side_px = int(radius_px * (rng.uniform(4.6, 6.8) if needs_room else 4.6))
     species = pick(rng, _SPECIES_CHANCES)
     relief_chance = 0.75 if species == "mouse" else 0.55
     canvas = random_optics(rng, (side_px, side_px), radius_px, relief=rng.random() < relief_chance)
     off_centre = rng.uniform(-0.25, 0.25, 2)
     pose = Pose(side_px / 2 + off_centre * radius_px, radius_px)
 
-    is_empty = rng.random() < 0.08
-    if is_empty:
-        _paint_empty_dish(canvas, rng, pose)
-        cells = []
+    cell = CONDITIONS[condition](rng, _varied_cell(rng, species))
+    cells: list[CellTruth] = []
+    pipettes: list[Pipette] = []
+    if rng.random() < 0.08:
+        pipettes = _paint_empty_dish(canvas, rng, pose)
+    elif scene == "pipettes" and not (cell.pieces or cell.cumulus):
+        truth, pipettes = paint_manipulation(canvas, rng, cell, pose)
+        cells = [truth]
+        if rng.random() < 0.15:
+            _paint_nearby_object(canvas, rng, pose)
     else:
-        cells = _paint_scene(canvas, rng, CONDITIONS[condition](rng, _varied_cell(rng, species)), pose)
+        cells = _paint_scene(canvas, rng, cell, pose, scene)
+    if rng.random() < 0.12:
+        dish.paint_scratch(canvas, rng, radius_px)
     dish.paint_dirt(canvas, rng, radius_px)
     canvas.shade += illumination(rng, canvas.shape, unevenness=log_uniform(rng, 0.02, 0.3))
 
@@ -116,7 +131,7 @@ def varied_oocyte_image(seed: int, condition: str = "whole") -> OocyteImage:
     image = camera.capture(shade_to_light(canvas), rng)
     if rng.random() < 0.1:
         dish.burn_in(image, rng)
-    return OocyteImage(image, cells)
+    return OocyteImage(image, cells, pipettes)
 
 
 def uses_relief(rng: Rng, species: Species) -> bool:
@@ -158,14 +173,16 @@ def shade_to_light(canvas: Canvas) -> Floats:
 def _varied_cell(rng: Rng, species: Species) -> Cell:
     """Draw a cell with any clutter and up to two polar bodies, at times out of the focal plane."""
     cell = make_cell(rng, species, body_count=pick(rng, _BODY_COUNT_CHANCES), clutter=rng.uniform(0, 1) ** 0.7)
+    if species == "porcine" and rng.random() < 0.5:  # some are almost black
+        cell = replace(cell, material=replace(cell.material, absorption=rng.uniform(1.5, 3)))
     if cell.bodies and rng.random() < 0.12:
         raised = tuple(replace(body, elevation=rng.uniform(0.2, 1.3)) for body in cell.bodies)
         return replace(cell, bodies=raised)
     return cell
 
 
-def _paint_empty_dish(canvas: Canvas, rng: Rng, pose: Pose) -> None:
-    """Paint things that could pass for an oocyte at that pose."""
+def _paint_empty_dish(canvas: Canvas, rng: Rng, pose: Pose) -> list[Pipette]:
+    """Paint things that could pass for an oocyte at that pose, and return any pipette among them."""
     side_px = canvas.shape[0]
     for _ in range(rng.integers(3)):
         paint = dish.paint_bubble if rng.random() < 0.6 else dish.paint_cumulus_clump
@@ -173,26 +190,21 @@ def _paint_empty_dish(canvas: Canvas, rng: Rng, pose: Pose) -> None:
     if rng.random() < 0.4:
         dish.paint_well(canvas, rng, pose.centre, radius=pose.radius * rng.uniform(0.8, 2.2))
     elif rng.random() < 0.5:
-        dish.paint_holding_pipette(canvas, rng, pose.centre, direction=random_angle(rng), radius=pose.radius * 1.3)
+        holder = Pipette(HOLDING, pose.centre, random_angle(rng))
+        paint_holding_pipette(canvas, rng, holder, Holder.random(rng, 1.3 * pose.radius), pose.radius)
+        return [holder]
+    return []
 
 
-def _paint_scene(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose) -> list[CellTruth]:
-    """Paint a cell alone, between pipettes, in a well or among others."""
-    scene = pick(rng, _SCENE_CHANCES)
-    contact_angle = rng.uniform(0, 2 * np.pi)  # where it meets the holding pipette, the wall or a neighbour
+def _paint_scene(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose, scene: str) -> list[CellTruth]:
+    """Paint a cell alone, in a well, at the edge of a drop or among others."""
+    contact_angle = rng.uniform(0, 2 * np.pi)  # where it meets the wall or a neighbour
     zona_px = cell.zona_outer[int(contact_angle * RAYS / (2 * np.pi))] * pose.radius
-    if scene == "pipettes":
-        grip = rng.uniform(0.85, 1)  # below 1, the zona is sucked in a little
-        tip = pose.centre + unit_vector(contact_angle) * zona_px * grip
-        dish.paint_holding_pipette(canvas, rng, tip, contact_angle, pose.radius)
-        pose = _paint_manipulation(canvas, rng, cell, pose, held_at=contact_angle)
-    elif scene == "well":
-        well_radius_px = pose.radius * rng.uniform(1.7, 2.9)
-        room_px = max(0, well_radius_px - zona_px)
-        fraction_to_wall = rng.uniform(0.2, 1.15)
-        dish.paint_well(
-            canvas, rng, pose.centre - unit_vector(contact_angle) * room_px * fraction_to_wall, well_radius_px
-        )
+    if scene in ("well", "drop"):
+        wall_radius_px = pose.radius * (rng.uniform(1.7, 2.9) if scene == "well" else rng.uniform(4, 12))
+        room_px = max(0, wall_radius_px - zona_px)
+        to_middle_px = room_px - min(room_px, 1.5 * pose.radius) * rng.uniform(-0.15, 0.8)
+        dish.paint_well(canvas, rng, pose.centre - unit_vector(contact_angle) * to_middle_px, wall_radius_px)
 
     cells = [paint_cell(canvas, cell, pose)]
     if scene == "neighbours":
@@ -200,29 +212,6 @@ def _paint_scene(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose) -> list[CellT
     elif rng.random() < 0.25:
         _paint_nearby_object(canvas, rng, pose)
     return cells
-
-
-def _paint_manipulation(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose, held_at: float) -> Pose:
-    """Paint an injection or an enucleation, and return the pose in which it leaves the cell."""
-    half_width_px = pose.radius * log_uniform(rng, 0.03, 0.17)
-    tip_distance = rng.uniform(-0.5, 1.8)  # from the cell's centre; negative once it is past it
-    direction = held_at + np.pi + rng.normal(0, 0.1)
-    if cell.bodies and rng.random() < 0.65:  # an enucleation, just before or just after
-        body = cell.bodies[0]
-        direction = body.angle
-        tip_distance = body.distance + body.half_height + rng.uniform(-0.25, 0.1)
-        half_width_px = pose.radius * rng.uniform(0.08, 0.19)
-        is_done = rng.random() < 0.5
-        pose = replace(pose, drawn_out=1.0 if is_done else 0.0)
-    tip = pose.centre + unit_vector(direction) * tip_distance * pose.radius
-    dish.paint_needle(canvas, rng, tip, direction, half_width_px)
-
-    is_in_cytoplasm = tip_distance < 0.9
-    if is_in_cytoplasm:
-        dent = uniform_or_zero(rng, chance=0.75, low=0.03, high=0.42)
-    else:
-        dent = uniform_or_zero(rng, chance=0.5, low=0, high=0.08)
-    return replace(pose, dent=dent, dent_angle=direction, dent_width=rng.uniform(0.2, 0.7))
 
 
 def _paint_neighbours(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose, first_angle: float) -> list[CellTruth]:
@@ -244,8 +233,8 @@ def _paint_neighbours(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose, first_an
 
 def _paint_nearby_object(canvas: Canvas, rng: Rng, pose: Pose) -> None:
     """Paint a bubble or a clump of cumulus cells near the cell."""
-    paint = dish.paint_bubble if rng.random() < 0.3 else dish.paint_cumulus_clump
+    paint = dish.paint_bubble if rng.random() < 0.5 else dish.paint_cumulus_clump
     angle = random_angle(rng)
-    distance = rng.uniform(2.1, 2.6)
-    centre = pose.centre + unit_vector(angle) * pose.radius * distance
-    paint(canvas, rng, centre, radius=pose.radius * rng.uniform(0.4, 0.8))
+    size = log_uniform(rng, 0.4, 1.8)
+    centre = pose.centre + unit_vector(angle) * pose.radius * (size + rng.uniform(1.4, 2.2))
+    paint(canvas, rng, centre, radius=pose.radius * size)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from napari_gametes.core.analysis import Analysis, Masks, Representatives, no_masks
-from napari_gametes.core.cells import BORDER, CLEAVED, CUMULUS, FRAGMENTED, REJECTED, SCORED, SMALL, UNRESOLVED
+from napari_gametes.core.cells import BORDER, REJECTED, SCORED, SMALL, UNRESOLVED
 from napari_gametes.core.classes import append_new_names, class_colours
 from napari_gametes.core.columns import Row, Rows
 from napari_gametes.core.corrections import Kind
@@ -27,14 +27,16 @@ from napari_gametes.oocyte.classify.stage_training import crop_oocytes
 from napari_gametes.oocyte.classify.training import choose_model
 from napari_gametes.oocyte.measure import MEASURES, diameter
 from napari_gametes.oocyte.migrations import stored_cells_match_image
-from napari_gametes.oocyte.oocytes import COUNTED_STATUSES, Oocytes
+from napari_gametes.oocyte.oocytes import COUNTED_STATUSES, NOT_WHOLE, Oocytes
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.oocyte.stills.columns import (
     OOCYTES,
+    PIPETTES,
     POLAR_BODIES,
     SUMMARY_COLUMNS,
     VISIBLE,
     cell_results,
+    pipette_rows,
     polar_body_rows,
     result_columns,
     summary_values,
@@ -71,14 +73,14 @@ class OocyteAnalysis(Analysis):
 
     settings_type = OocyteSettings
     cells_type = Oocytes
-    exclusions = (BORDER, SMALL, UNRESOLVED, CLEAVED, FRAGMENTED, CUMULUS, REJECTED)
+    exclusions = (BORDER, SMALL, UNRESOLVED, *NOT_WHOLE, REJECTED)
     counted_statuses = COUNTED_STATUSES
     excluding_labels = (REJECTED,)
     class_kind: ClassVar[Kind] = "class"
     plausible_size = _POSSIBLE_OOCYTE
     measures = MEASURES
     cell_table = OOCYTES
-    part_tables = (POLAR_BODIES,)
+    part_tables = (POLAR_BODIES, PIPETTES)
     summary_columns = SUMMARY_COLUMNS
     layers = LAYERS
     report = REPORT
@@ -146,8 +148,8 @@ class OocyteAnalysis(Analysis):
         return result_columns(frame)
 
     def tabulate_parts(self, frame: ScoredFrame[Oocytes]) -> dict[str, Rows]:
-        """List the polar bodies."""
-        return {POLAR_BODIES.name: polar_body_rows(frame)}
+        """List the polar bodies and the pipettes."""
+        return {POLAR_BODIES.name: polar_body_rows(frame), PIPETTES.name: pipette_rows(frame)}
 
     def frame_to_show(self, frame: ScoredFrame[Oocytes], row: int) -> int:
         """Return the frame of the cell's best polar body, or the cell's own frame if it has none."""
@@ -200,6 +202,11 @@ class OocyteResult(ImageResult[Oocytes]):
     def polar_bodies(self) -> pd.DataFrame:
         """One row for each polar body, as in polar_bodies.csv."""
         return self._table(POLAR_BODIES)
+
+    @cached_property
+    def pipettes(self) -> pd.DataFrame:
+        """One row for each pipette, as in pipettes.csv."""
+        return self._table(PIPETTES)
 
 
 class OocyteStills(StillsWorkflow):

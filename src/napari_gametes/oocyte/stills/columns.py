@@ -1,18 +1,21 @@
-"""The oocyte columns of oocytes.csv, polar_bodies.csv and samples.csv, and the code that fills them."""
+"""The oocyte columns of oocytes.csv, polar_bodies.csv, pipettes.csv and samples.csv, and their values."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
-from napari_gametes.core.cells import REJECTED, SCORED, Cells
+from napari_gametes.core.cells import CUMULUS, REJECTED, SCORED, Cells
 from napari_gametes.core.columns import (
     CENTRE,
     CLASS,
+    FILE,
+    FRAME,
     IS_DRAWN,
     MACHINE_CLASS,
     MACHINE_STATUS,
     PLACE,
     REVIEWED_CLASS,
+    SAMPLE,
     STATUS,
     TAGS,
     Column,
@@ -25,8 +28,10 @@ from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.tally import CLASSED, Counts, Percentage
 from napari_gametes.oocyte.bodies import NO_POLAR_BODY, Body, list_marked_bodies, polar_bodies
 from napari_gametes.oocyte.measure import BODY_MEASURES, MEASURES
-from napari_gametes.oocyte.oocytes import NOT_WHOLE, UNSCORED_STATUSES, Oocytes
+from napari_gametes.oocyte.oocytes import CUMULUS_EDGE, NOT_WHOLE, UNSCORED_STATUSES, Oocytes
 from napari_gametes.oocyte.paper import BODY_VERTICES
+from napari_gametes.oocyte.pipettes import needle_of, pipettes_of
+from napari_gametes.vision.geometry import area_and_centre
 
 _CLOCK = Column("clock", "number", "The polar body's hour: 12 is up, and 3 is right")
 _BODY_FRAME = Column(
@@ -59,7 +64,34 @@ _RESULTS = Table(
         _FOUND_BY,
     ),
 )
-OOCYTES = Table("oocytes", (*PLACE, *CENTRE, _RESULTS, TAGS, MEASURES, IS_DRAWN))
+_SURROUNDINGS = (
+    *(
+        Column(f"tip_to_body_{axis}_{suffix}", "number", f"How far {words} the needle's tip the polar body lies", unit)
+        for axis, words in (("y", "below"), ("x", "to the right of"))
+        for suffix, unit in (("um", "µm"), ("px", "px"))
+    ),
+    *(
+        Column(f"complex_area_{suffix}", "number", "The area of a cumulus complex that lies wholly in the image", unit)
+        for suffix, unit in (("um2", "µm²"), ("px", "px²"))
+    ),
+)
+OOCYTES = Table("oocytes", (*PLACE, *CENTRE, _RESULTS, TAGS, MEASURES, IS_DRAWN, *_SURROUNDINGS))
+
+PIPETTES = Table(
+    "pipettes",
+    (
+        SAMPLE,
+        FILE,
+        FRAME,
+        Column("kind", "text", "`holding` or `injection`"),
+        Column("tip_y", "number", "The tip's row. A holding pipette's tip is the middle of its mouth", "px"),
+        Column("tip_x", "number", "The tip's column", "px"),
+        Column("angle_deg", "number", "The direction from the tip up the shaft, clockwise from 3 o'clock", "°"),
+        Column("tip_y_um", "number", "The tip's distance from the top", "µm"),
+        Column("tip_x_um", "number", "The tip's distance from the left", "µm"),
+        Column("score", "number", "Its probability. Empty for one that the user drew"),
+    ),
+)
 
 _BOX = tuple(Column(side, "number", f"The {side} of its box", "px") for side in ("top", "left", "bottom", "right"))
 POLAR_BODIES = Table(
@@ -82,7 +114,7 @@ SUMMARY_COLUMNS = (
     Column(
         "distinct_cells",
         "whole",
-        "The distinct cells that are scored, or counted but not scored: unresolved, cleaved, fragmented, cumulus",
+        "The distinct cells that are scored, or counted but not scored: unresolved, cleaved, fragmented, and so on",
         is_headline=True,
     ),
     Column("polar_body_visible", "whole", "The distinct scored cells that show a polar body", is_headline=True),
@@ -100,7 +132,35 @@ def result_columns(frame: ScoredFrame[Oocytes]) -> Rows:
     not_whole = [status in NOT_WHOLE for status in rows["status"]]
     if any(not_whole):
         rows |= {each.name: np.where(not_whole, np.nan, frame.measured[each.name]) for each in MEASURES.columns}
-    return rows
+    return rows | _surroundings(frame, rows)
+
+
+def _surroundings(frame: ScoredFrame[Oocytes], rows: Rows) -> Rows:
+    cells, pixel_size = frame.cells, frame.place.pixel_size or np.nan
+    needle = needle_of(cells)
+    tip_y, tip_x = needle.tip if needle else (np.nan, np.nan)
+    offsets = {"tip_to_body_y": rows["polar_body_y"] - tip_y, "tip_to_body_x": rows["polar_body_x"] - tip_x}
+    areas = np.full(len(cells), np.nan)
+    for row in np.flatnonzero(rows["status"] == CUMULUS).tolist():
+        for edge in cells.parts_named(row, CUMULUS_EDGE):
+            areas[row] = area_and_centre(edge.points)[0]
+    return {
+        **{f"{name}_px": values for name, values in offsets.items()},
+        **{f"{name}_um": values * pixel_size for name, values in offsets.items()},
+        "complex_area_px": areas,
+        "complex_area_um2": areas * pixel_size**2,
+    }
+
+
+def pipette_rows(frame: ScoredFrame[Oocytes]) -> Rows:
+    """Return one frame's rows of `PIPETTES`."""
+    place, pixel_size = frame.place, frame.place.pixel_size or np.nan
+    rows = [
+        (place.sample, place.file, place.frame, each.kind, *each.tip, np.degrees(each.angle) % 360)
+        + (*each.tip * pixel_size, each.score)
+        for each in pipettes_of(frame.cells)
+    ]
+    return PIPETTES.rows_from([dict(zip(PIPETTES.names, row, strict=True)) for row in rows])
 
 
 def _status(machine_status: str, label: str, marks: list[Body]) -> str:

@@ -4,13 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_gametes.core.cells import BORDER, SCORED, SMALL, UNRESOLVED
+from napari_gametes.core.cells import BORDER, CUMULUS, SCORED, SMALL, UNRESOLVED
 from napari_gametes.core.labels import argsort_reading_order, as_labels, touches_border, trace_outlines
 from napari_gametes.core.parts import Part
 from napari_gametes.oocyte.classify.features import FEATURE_COUNT
 from napari_gametes.oocyte.classify.model import PolarBodyModel, check_model_fits
-from napari_gametes.oocyte.oocytes import POLAR_BODY, SILHOUETTE, ZONA_INNER, ZONA_OUTER, Oocytes
+from napari_gametes.oocyte.oocytes import CUMULUS_EDGE, POLAR_BODY, SILHOUETTE, ZONA_INNER, ZONA_OUTER, Oocytes
+from napari_gametes.oocyte.pipettes import Pipette
 from napari_gametes.oocyte.segment.contour import trace_membranes_as_published
+from napari_gametes.oocyte.segment.cumulus import outline_complex
+from napari_gametes.oocyte.segment.find_pipettes import find_pipettes
 from napari_gametes.oocyte.segment.locate import find_membranes
 from napari_gametes.oocyte.segment.membrane import ANGLES, CIRCLES, VERTICES, WHOLE, Membrane, sample_texture
 from napari_gametes.oocyte.segment.polar_body import search_cell
@@ -18,6 +21,7 @@ from napari_gametes.oocyte.segment.ring import COLUMNS, Ring
 from napari_gametes.oocyte.segment.ring_maps import RingMaps
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.vision.arrays import Array, Floats
+from napari_gametes.vision.geometry import length_of
 from napari_gametes.vision.pyramid import Pyramid
 
 MIN_SCORED_DIAMETER = 40
@@ -55,17 +59,23 @@ def examine_outlines(pyramid: Pyramid, outlines: Floats, settings: OocyteSetting
     return examine_rings(rings, settings, model)
 
 
-def examine_rings(rings: list[Ring], settings: OocyteSettings, model: PolarBodyModel) -> Oocytes:
+def examine_rings(
+    rings: list[Ring], settings: OocyteSettings, model: PolarBodyModel, seeks_pipettes: bool = True
+) -> Oocytes:
     """Return one oocyte per ring, with its status and, if it is scored, its parts and its stage features.
 
-    With `as_published` the oocytes have no zona, which only a network finds.
+    With `as_published` there is no zona and no pipette, which only networks find.
     """
     check_model_fits(settings, model)
     statuses = [cell_status(ring) for ring in rings]
-    parts = [
-        _find_parts(ring, settings, model) if status == SCORED else []
-        for ring, status in zip(rings, statuses, strict=True)
-    ]
+    large = [ring for ring in rings if 2 * ring.membrane.radius >= MIN_SCORED_DIAMETER]
+    pipettes = []
+    if large and seeks_pipettes and not settings.as_published:
+        pipettes = find_pipettes(large[0].pyramid, [ring.membrane for ring in large])
+    parts = [_find_parts(ring, status, pipettes, settings, model) for ring, status in zip(rings, statuses, strict=True)]
+    for pipette in pipettes:
+        nearest = int(np.argmin([length_of(ring.membrane.centre - pipette.tip) for ring in rings]))
+        parts[nearest].append(pipette.as_part(length=rings[nearest].membrane.radius))
     outlines = np.reshape([ring.membrane.outline for ring in rings], (-1, VERTICES, 2))
     textures = np.array([sample_texture(ring.pyramid, ring.membrane) for ring in rings], np.uint8)
     features = np.full((len(rings), FEATURE_COUNT), np.nan, np.float32)
@@ -94,13 +104,22 @@ def cell_status(ring: Ring) -> str:
     return SCORED if 2 * ring.membrane.radius >= MIN_SCORED_DIAMETER else UNRESOLVED
 
 
-def _find_parts(ring: Ring, settings: OocyteSettings, model: PolarBodyModel) -> list[Part]:
-    """Find one cell's zona, silhouette and polar body candidates."""
+def _find_parts(
+    ring: Ring, status: str, pipettes: list[Pipette], settings: OocyteSettings, model: PolarBodyModel
+) -> list[Part]:
+    """Find a scored cell's zona, silhouette and polar body candidates, or the outline of a cumulus complex."""
+    if status != SCORED:
+        edge = outline_complex(ring.pyramid, ring.membrane) if status == CUMULUS else None
+        return [] if edge is None else [Part(CUMULUS_EDGE, edge.astype(np.float32))]
     maps = None if settings.as_published else RingMaps.from_strip(ring.strip)
     parts = [] if maps is None else _zona_edges(ring, maps)
     result = search_cell(ring, model, settings, maps)
     parts.append(Part(SILHOUETTE, result.silhouette.points.astype(np.float32)))
-    parts += [Part(POLAR_BODY, each.outline, each.score, found_by=each.found_by) for each in result.candidates]
+    bodies = []
+    for each in result.candidates:
+        is_hidden = any(pipette.hides(each.outline.mean(axis=0), ring.membrane.radius) for pipette in pipettes)
+        bodies.append(Part(POLAR_BODY, each.outline, 0.0 if is_hidden else each.score, found_by=each.found_by))
+    parts += sorted(bodies, key=lambda body: -body.score)
     return parts
 
 

@@ -19,7 +19,7 @@ from napari_gametes.core.parts import Part
 from napari_gametes.core.picture import Picture
 from napari_gametes.oocyte.classify.model import PolarBodyModel
 from napari_gametes.oocyte.oocytes import CENTRE_ELSEWHERE, POLAR_BODY, SAME_BODY_DISTANCE, Oocytes
-from napari_gametes.oocyte.segment.locate import NO_CELL, choose_kind, kind_probabilities, refine_membrane
+from napari_gametes.oocyte.segment.locate import NO_CELL, kind_probabilities, refine_membrane, with_kind
 from napari_gametes.oocyte.segment.membrane import POLAR_RADII, Membrane, polar_view
 from napari_gametes.oocyte.segment.ring import COLUMNS, MEMBRANE_ROW, ROWS, Ring
 from napari_gametes.oocyte.settings import OocyteSettings
@@ -360,7 +360,7 @@ def _trace_missed_cell(pyramid: Pyramid, template: CellTemplate) -> Ring | None:
     is_cell = membrane.confidence > _CELL_PROBABILITY and kinds[NO_CELL] < _CELL_PROBABILITY
     if not is_cell or length_of(membrane.centre - start.centre) > start.radius / 2:
         return None
-    return Ring(pyramid, replace(membrane, kind=choose_kind(kinds)))
+    return Ring(pyramid, with_kind(pyramid, membrane))
 
 
 def _label_across_planes(planes: list[Oocytes]) -> list[Oocytes]:

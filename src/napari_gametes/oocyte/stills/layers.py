@@ -1,4 +1,4 @@
-"""Oocyte results as layers: cytoplasm, zona, contour, candidate stretches and polar body boxes."""
+"""Oocyte results as layers: cytoplasm, zona, contour, candidate stretches, pipettes and polar body boxes."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -10,8 +10,9 @@ import pandas as pd
 from napari_gametes.core.layers import ANY_RESULT, ResultLayer, masks_layer, shape_options
 from napari_gametes.core.stack import ResultStack
 from napari_gametes.oocyte.bodies import box_edits_to_corrections, list_bodies_with_planes
-from napari_gametes.oocyte.oocytes import SILHOUETTE, Oocytes
+from napari_gametes.oocyte.oocytes import CUMULUS_EDGE, SILHOUETTE, Oocytes
 from napari_gametes.oocyte.paper import runs_below, turn_cosines
+from napari_gametes.oocyte.pipettes import pipette_edits_to_corrections, pipettes_of
 from napari_gametes.oocyte.zona import edge_paths, zona_edits_to_corrections
 from napari_gametes.study.corrections.edits import corrections_from_shapes
 from napari_gametes.vision import palette
@@ -57,6 +58,20 @@ def _candidate_layer(stack: ResultStack[Oocytes]) -> _DataAndOptions:
     return paths, shape_options(stack, "path", palette.CANDIDATE, boldness=2)
 
 
+def _cumulus_layer(stack: ResultStack[Oocytes]) -> _DataAndOptions | None:
+    polygons = [stack.to_layer_coordinates(edge, plane) for plane, edge in _parts(stack, CUMULUS_EDGE)]
+    return (polygons, shape_options(stack, "polygon", palette.ZONA)) if polygons else None
+
+
+def _pipette_layer(stack: ResultStack[Oocytes]) -> _DataAndOptions:
+    lines = [
+        stack.to_layer_coordinates(pipette.line_to_border(frame.place.shape), plane)
+        for plane, frame in enumerate(stack.frames)
+        for pipette in pipettes_of(frame.cells)
+    ]
+    return lines, shape_options(stack, "line", palette.PIPETTE)
+
+
 def _box_layer(stack: ResultStack[Oocytes]) -> _DataAndOptions:
     found = list_bodies_with_planes(stack)
     features = pd.DataFrame(
@@ -83,6 +98,8 @@ def _box_layer(stack: ResultStack[Oocytes]) -> _DataAndOptions:
 LAYERS = (
     ResultLayer("cytoplasm", "labels", partial(masks_layer, opacity=0.15), follows=ANY_RESULT),
     ResultLayer("zona", "shapes", _zona_layer, read_edit=zona_edits_to_corrections),
+    ResultLayer("cumulus", "shapes", _cumulus_layer),
+    ResultLayer("pipettes", "shapes", _pipette_layer, read_edit=pipette_edits_to_corrections),
     ResultLayer("contour", "shapes", _contour_layer, follows=ANY_RESULT, read_edit=corrections_from_shapes),
     ResultLayer("candidates", "shapes", _candidate_layer, follows=("shapes", "dragging")),
     ResultLayer("polar bodies", "shapes", _box_layer, follows=ANY_RESULT, read_edit=box_edits_to_corrections),

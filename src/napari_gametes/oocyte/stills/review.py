@@ -71,7 +71,7 @@ def accept(review: StillsReview, cell_id: int) -> None:
 
 
 def next_status(review: StillsReview, cell_id: int) -> None:
-    """Cycle a cell's label through cleaved, fragmented, covered by cumulus, and no label."""
+    """Cycle a cell's label through cleaved, fragmented, covered by cumulus, blastocyst, and no label."""
     found = review.results.stack.find(cell_id)
     if found:
         plane, row = found

@@ -27,6 +27,8 @@ class Command(BaseModel):
         Forget every cell, and which one was followed. Later cells get new labels.
     follow : int, (y, x) or None
         Report only the cell with this label, or at this point. None reports all again.
+    aspirating : bool
+        Whether the needle's suction is on.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -36,6 +38,7 @@ class Command(BaseModel):
     pixel_size: _Number | None = None
     reset: StrictBool = False
     follow: Annotated[int, Field(strict=True)] | tuple[_Number, _Number] | None = None
+    aspirating: StrictBool = False
 
     @classmethod
     def from_dict(cls, values: Any) -> Self:
@@ -45,7 +48,8 @@ class Command(BaseModel):
         except ValidationError:
             raise SettingsError(
                 f"{json.dumps(values, default=str)} is not a command. Send a JSON object with any of: target_clock, "
-                "tolerance, pixel_size (numbers), reset (true), follow (a label, [y, x], or null)."
+                "tolerance, pixel_size (numbers), reset (true), aspirating (true or false), "
+                "follow (a label, [y, x], or null)."
             ) from None
         OocyteSettings(**command.settings)  # checks each value's range
         return command
@@ -91,6 +95,10 @@ class TrackControl:
     def reset(self) -> None:
         """Forget every cell, to start on the next one. The target is kept, and no label is used again."""
         self._queue.put(Command(reset=True))
+
+    def set_aspirating(self, is_on: bool) -> None:
+        """Say whether the needle's suction is on. The cytoplasm's loss is measured from the first time that it is."""
+        self._queue.put(Command(aspirating=bool(is_on)))
 
     def follow(self, cell: int | tuple[float, float] | None) -> None:
         """Report only one cell, given by its label or by a (y, x) inside it. None reports all cells again.

@@ -108,6 +108,7 @@ class CorrectedTracks:
             target=notes.target,
             time_s=notes.moment.time_s,
             timestamp=notes.moment.timestamp,
+            step_s=notes.moment.step_s,
             events=events,
             states=states,
             identity=notes.identity,
@@ -206,18 +207,18 @@ class CorrectedTracks:
         """Recompute one cell's states and events from its corrected observations."""
         observations = {plane: self._observation(plane, label) for plane in self._planes_of(label)}
         removed_in = self._override_removals(label, observations)
-        detector = EventDetector(label)
+        detector = EventDetector(label, self._analysis.settings)
         for plane, observation in observations.items():
             notes = self._frames[plane].notes
             if plane - 1 not in observations:  # another cell was followed meanwhile
-                detector = EventDetector(label)
+                detector = EventDetector(label, self._analysis.settings)
             for event in detector.update(notes.moment, observation, notes.target):
                 if event.event == "disappeared" and plane in removed_in:
                     moment = notes.moment
                     event = replace(event, frame=moment.frame, time_s=moment.time_s, timestamp=moment.timestamp)
                 self._events[plane].append(event)
             machine_state = notes.states[label].state if label in notes.states else ""
-            self._states[plane][label] = CellState(detector.state, detector.reason, machine_state)
+            self._states[plane][label] = replace(CellState.of(detector), machine_state=machine_state)
         self._changed_planes.update(observations)
 
     def _observation(self, plane: int, label: int) -> Observation:

@@ -46,6 +46,8 @@ def annotate(overlay: Overlay, tracks: Tracks, plane: int, caption: str) -> None
         overlay.line(outline, palette.MEMBRANE)
     for body in tracks.bodies[plane]:
         overlay.line(box_corners(body), palette.POLAR_BODY)
+    for pipette in tracks.pipettes[plane]:
+        overlay.line(pipette.line_to_border(tracks.shape), palette.PIPETTE, closed=False)
     with_a_body = [cell for cell in tracks.cells[plane] if cell["polar_body"]]
     for line, cell in enumerate(with_a_body, start=1):
         overlay.line(turn_arrow(cell), palette.CANDIDATE, closed=False)

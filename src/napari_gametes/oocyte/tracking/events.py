@@ -1,9 +1,11 @@
 """Turn the per-frame observations of one cell into debounced events."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from napari_gametes.core.cells import BORDER, SCORED, SMALL, UNRESOLVED
+from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.oocyte.tracking.removal import REMOVED, UNCLEAR
 
 EventName = Literal["appeared", "in_position", "left_position", "hidden", "disappeared", "cell_lost", "cell_found"]
@@ -15,11 +17,13 @@ CELL_LOST = "cell lost"
 _OBSTACLES = {SCORED: "", BORDER: "cut by the border", SMALL: "too small", UNRESOLVED: "too small"}  # by status
 _NOT_ONE_CELL = "not one whole cell"  # for any other status
 
+USUAL_STEP_S = 1 / 30
+"""The time between two frames that is assumed if it is not known."""
+
 # All set by hand, and checked by benchmarks/simulated_tracking.py.
-_FRAMES_TO_APPEAR = 3  # consecutive frames with the body; also those near the target, or away from it
-_FRAMES_TO_LOSE = 6  # consecutive frames without the cell
-_FRAMES_TO_HIDE = 6  # consecutive frames without the body
-_FRAMES_TO_HIDE_IF_REMOVABLE = 10  # the same, while a removal is still possible
+_MIN_FRAMES = 2  # however slowly they come, one frame confirms nothing
+_LONGER_IF_REMOVABLE = 5 / 3  # times the seconds to hide, while a removal is still possible
+_ROUNDING_S = 1e-4
 _LEAVING_TOLERANCE = 1.5  # times the tolerance, so that a body at the limit does not enter and leave repeatedly
 
 _DEGREES_PER_HOUR = 30
@@ -27,11 +31,15 @@ _DEGREES_PER_HOUR = 30
 
 @dataclass(frozen=True)
 class FrameTime:
-    """A frame's number and, where known, its seconds since the first frame and its ISO 8601 time by the wall clock."""
+    """A frame's number and, where known, its seconds since the first frame and its ISO 8601 time by the wall clock.
+
+    `step_s` is the time since the last frame that was analysed.
+    """
 
     frame: int
     time_s: float | None
     timestamp: str | None = None
+    step_s: float = USUAL_STEP_S
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,11 @@ class Target:
 
     clock: float
     tolerance: float
+
+    @property
+    def angle(self) -> float:
+        """The target's direction, in radians clockwise from 3 o'clock."""
+        return math.radians((self.clock - 3) * _DEGREES_PER_HOUR)
 
 
 @dataclass(frozen=True)
@@ -87,20 +100,27 @@ class Observation:
         The removal outcome of a body that is no longer detected: one of the `FATES`.
     may_be_removed : bool
         Whether a later frame may still show that the body was removed.
+    is_aspirating : bool
+        Whether the controller says that it aspirates.
+    removed : float or None
+        The fraction of the cytoplasm that has gone since it first said so.
     """
 
     turn_deg: float | None = None
     obstacle: str = ""
     fate: str = UNCLEAR
     may_be_removed: bool = False
+    is_aspirating: bool = False
+    removed: float | None = None
 
 
 class _Streak:
-    """Counts the consecutive frames in which a condition holds."""
+    """Counts the consecutive frames in which a condition holds, and their time."""
 
     def __init__(self) -> None:
         self.length = 0
         self.start = FrameTime(0, None)
+        self._seconds = 0.0
 
     def update(self, holds: bool, moment: FrameTime) -> None:
         """Count one more frame, or start again."""
@@ -108,15 +128,22 @@ class _Streak:
             self.length = 0
             return
         if self.length == 0:
-            self.start = moment
+            self.start, self._seconds = moment, 0.0
         self.length += 1
+        self._seconds += moment.step_s
+
+    def lasts(self, seconds: float) -> bool:
+        """Test whether the condition has held for this long."""
+        return self.length >= _MIN_FRAMES and self._seconds > seconds - _ROUNDING_S
 
 
 class EventDetector:
     """Detects the events of the cell with one `label` and of its polar body."""
 
-    def __init__(self, label: int) -> None:
+    def __init__(self, label: int, settings: OocyteSettings) -> None:
         self._label = label
+        self._confirm_s, self._hide_s = settings.confirm_seconds, settings.hide_seconds
+        self._reason = ""
         self._target: Target | None = None
         self._state: Literal["appeared", "hidden", "disappeared"] | None = None
         self._in_position = False
@@ -141,7 +168,12 @@ class EventDetector:
     @property
     def reason(self) -> str:
         """Why the body is hidden now. Empty in any other state."""
-        return (self._observation.obstacle or self._observation.fate) if self._state == "hidden" else ""
+        return self._reason if self._state == "hidden" else ""
+
+    @property
+    def observation(self) -> Observation:
+        """The latest observation."""
+        return self._observation
 
     @property
     def is_lost(self) -> bool:
@@ -157,6 +189,10 @@ class EventDetector:
         self._target = target
         self._observation = observation
         turn = observation.turn_deg
+        if turn is None:
+            self._reason = observation.obstacle or observation.fate
+        elif self._reason == UNCLEAR:  # a body that shows again keeps any other reason until it has `appeared`
+            self._reason = ""
         self._seen.update(turn is not None, moment)
         self._unseen.update(turn is None, moment)
         self._near_target.update(turn is not None and abs(turn) <= target.tolerance, moment)
@@ -170,11 +206,11 @@ class EventDetector:
         self._whole.update(not obstacle, moment)
         self._missing.update(obstacle == CELL_LOST, moment)
         self._in_view.update(obstacle != CELL_LOST, moment)
-        self._was_whole |= self._whole.length >= _FRAMES_TO_APPEAR
-        if self._was_whole and not self._is_lost and self._missing.length >= _FRAMES_TO_LOSE:
+        self._was_whole |= self._whole.lasts(self._confirm_s)
+        if self._was_whole and not self._is_lost and self._missing.lasts(self._hide_s):
             self._is_lost = True
             return [self._event("cell_lost", self._missing.start, moment)]
-        if self._is_lost and self._in_view.length >= _FRAMES_TO_APPEAR:
+        if self._is_lost and self._in_view.lasts(self._confirm_s):
             self._is_lost = False
             return [self._event("cell_found", self._in_view.start, moment)]
         return []
@@ -182,7 +218,7 @@ class EventDetector:
     def _leaving_events(self, moment: FrameTime, has_new_target: bool) -> list[Event]:
         """Report a body that has left the target. A new target invalidates the old position at once."""
         is_invalidated = has_new_target and self._near_target.length == 0
-        if not self._in_position or not (is_invalidated or self._off_target.length >= _FRAMES_TO_APPEAR):
+        if not self._in_position or not (is_invalidated or self._off_target.lasts(self._confirm_s)):
             return []
         self._in_position = False
         return [self._event("left_position", moment if is_invalidated else self._off_target.start, moment)]
@@ -190,10 +226,10 @@ class EventDetector:
     def _visible_body_events(self, moment: FrameTime) -> list[Event]:
         """Report a body that has appeared, or has reached the target."""
         events = []
-        if self._seen.length >= _FRAMES_TO_APPEAR and self._state != "appeared":
+        if self._seen.lasts(self._confirm_s) and self._state != "appeared":
             self._state = "appeared"
             events.append(self._event("appeared", self._seen.start, moment))
-        if self._near_target.length >= _FRAMES_TO_APPEAR and not self._in_position:
+        if self._near_target.lasts(self._confirm_s) and not self._in_position:
             self._in_position = True
             events.append(self._event("in_position", self._near_target.start, moment))
         return events
@@ -202,8 +238,8 @@ class EventDetector:
         """Report a body that was removed, or has been out of sight for long enough."""
         if self._state in ("appeared", "hidden") and self._observation.fate == REMOVED:
             return [self._end_event("disappeared", moment)]
-        frames_to_hide = _FRAMES_TO_HIDE_IF_REMOVABLE if self._observation.may_be_removed else _FRAMES_TO_HIDE
-        if self._state == "appeared" and self._unseen.length >= frames_to_hide:
+        seconds = self._hide_s * (_LONGER_IF_REMOVABLE if self._observation.may_be_removed else 1)
+        if self._state == "appeared" and self._unseen.lasts(seconds):
             return [self._end_event("hidden", moment)]
         return []
 

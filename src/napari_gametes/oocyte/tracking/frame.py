@@ -10,10 +10,22 @@ import pandas as pd
 
 from napari_gametes.core.columns import LABEL, SAMPLE, Column, Row, Rows, Table, split_rows
 from napari_gametes.oocyte.bodies import polar_bodies
+from napari_gametes.oocyte.oocytes import ZONA_OUTER, Oocytes
 from napari_gametes.oocyte.stills.analysis import OocyteResult
-from napari_gametes.oocyte.stills.columns import OOCYTES, POLAR_BODIES
+from napari_gametes.oocyte.stills.columns import OOCYTES, PIPETTES, POLAR_BODIES
 from napari_gametes.oocyte.tracking.control import Command
-from napari_gametes.oocyte.tracking.events import Event, EventDetector, Observation, State, Target, turn_to
+from napari_gametes.oocyte.tracking.events import (
+    USUAL_STEP_S,
+    Event,
+    EventDetector,
+    Observation,
+    State,
+    Target,
+    turn_to,
+)
+from napari_gametes.oocyte.tracking.volume import volume_about_axis
+from napari_gametes.oocyte.zona import edge_distances
+from napari_gametes.vision.geometry import unit_vector
 
 _TIME = Column("time_s", "number", "The time since the first frame; empty if the frame rate is unknown", "s")
 _TIMESTAMP = Column("timestamp", "text", "The wall-clock time, in ISO 8601 and UTC; only for the frames of a live run")
@@ -42,6 +54,19 @@ TRACKING_COLUMNS = (
     *_BOX,
     _TIMESTAMP,
     Column("machine_state", "text", "The state without the user's corrections"),
+    *(Column(f"{name}_um", "number", f"`{name}` in µm", "µm") for name in ("y", "x", "polar_body_y", "polar_body_x")),
+    *(
+        Column(f"zona_{axis}{suffix}", "number", f"The {axis} of the zona's outer edge at the target hour", unit)
+        for axis in "yx"
+        for suffix, unit in (("", "px"), ("_um", "µm"))
+    ),
+    *(
+        Column(f"volume_{suffix}", "number", "The cytoplasm's volume, if it is round about the target's axis", unit)
+        for suffix, unit in (("um3", "µm³"), ("px", "px³"))
+    ),
+    Column("aspirating", "flag", "Whether the controller says that it aspirates"),
+    Column("removed_percent", "number", "The volume that has gone since the controller first aspirated", "%"),
+    Column("removed_um3", "number", "The same, as a volume", "µm³"),
 )
 TRACKED_OOCYTES: Table = Table(OOCYTES.name, (OOCYTES, *TRACKING_COLUMNS))
 EVENTS: Table = Table(
@@ -75,16 +100,22 @@ TRACKED_SAMPLES = Table(
 
 @dataclass(frozen=True)
 class CellState:
-    """A cell's `state` in one frame, the `reason` if that is `hidden`, and the state before any correction."""
+    """A cell's `state` in one frame, the `reason` if that is `hidden`, and the state before any correction.
+
+    `Observation` describes the other attributes.
+    """
 
     state: State
     reason: str
     machine_state: str
+    is_aspirating: bool = False
+    removed: float | None = None
 
     @classmethod
     def of(cls, detector: EventDetector) -> Self:
         """Return the current state of an event detector."""
-        return cls(detector.state, detector.reason, detector.state)
+        seen = detector.observation
+        return cls(detector.state, detector.reason, detector.state, seen.is_aspirating, seen.removed)
 
 
 _UNTRACKED = CellState("searching", "", "")  # the state of a cell that only the user drew
@@ -104,6 +135,8 @@ class TrackedFrame(OocyteResult):
         The events that this frame confirmed, each with the columns of events.csv.
     timestamp : str or None
         When a live run's frame arrived, in ISO 8601 and UTC.
+    step_s : float
+        The seconds since the last frame that was analysed.
     states : mapping of int to CellState
         Each cell's state, by label. They are also in the `table`.
     sightings : mapping of int to Observation
@@ -124,6 +157,7 @@ class TrackedFrame(OocyteResult):
     time_s: float | None = None
     events: list[Event] = field(default_factory=list)
     timestamp: str | None = None
+    step_s: float = USUAL_STEP_S
     states: Mapping[int, CellState] = field(default_factory=dict)
     sightings: Mapping[int, Observation] = field(default_factory=dict)
     lost: Sequence[int] = ()
@@ -152,15 +186,38 @@ class TrackedFrame(OocyteResult):
         for row, bodies in enumerate(polar_bodies(self.scored)):
             if rows["polar_body"][row]:
                 boxes[row] = bodies[0].box
-        return rows | {
-            "time_s": np.full(count, np.nan if self.time_s is None else self.time_s),
-            "turn_deg": np.array([turn_to(clock, target) for clock in rows["clock"]], dtype=float),
-            "target_clock": np.full(count, target),
-            "state": np.array([each.state for each in states], dtype=object),
-            "reason": np.array([each.reason for each in states], dtype=object),
-            **{side.name: values for side, values in zip(_BOX, boxes.T, strict=True)},
-            "timestamp": np.full(count, self.timestamp or "", dtype=object),
-            "machine_state": np.array([each.machine_state for each in states], dtype=object),
+        return (
+            rows
+            | self._rows_for_a_controller(states)
+            | {
+                "time_s": np.full(count, np.nan if self.time_s is None else self.time_s),
+                "turn_deg": np.array([turn_to(clock, target) for clock in rows["clock"]], dtype=float),
+                "target_clock": np.full(count, target),
+                "state": np.array([each.state for each in states], dtype=object),
+                "reason": np.array([each.reason for each in states], dtype=object),
+                **{side.name: values for side, values in zip(_BOX, boxes.T, strict=True)},
+                "timestamp": np.full(count, self.timestamp or "", dtype=object),
+                "machine_state": np.array([each.machine_state for each in states], dtype=object),
+            }
+        )
+
+    def _rows_for_a_controller(self, states: list[CellState]) -> Rows:
+        cells, rows, pixel_size = self.cells, self.scored.rows, self.scored.place.pixel_size or np.nan
+        angle = self.target.angle
+        to_zona = np.array([_zona_distance(cells, row, angle) for row in range(len(cells))])
+        zona_y, zona_x = (cells.centres + to_zona[:, None] * unit_vector(angle)).T
+        places = {name: rows[name] for name in ("y", "x", "polar_body_y", "polar_body_x")}
+        places |= {"zona_y": zona_y, "zona_x": zona_x}
+        volumes = np.where(np.isnan(rows["area_px"]), np.nan, volume_about_axis(cells.outlines, cells.centres, angle))
+        removed = np.array([each.removed for each in states], dtype=float)
+        return {
+            **places,
+            **{f"{name}_um": values * pixel_size for name, values in places.items()},
+            "volume_px": volumes,
+            "volume_um3": volumes * pixel_size**3,
+            "aspirating": np.array([each.is_aspirating for each in states], dtype=object),
+            "removed_percent": 100 * removed,
+            "removed_um3": volumes * pixel_size**3 * removed / (1 - removed),
         }
 
     @cached_property
@@ -175,3 +232,13 @@ class TrackedFrame(OocyteResult):
     def body_rows(self) -> list[Row]:
         """List its rows of polar_bodies.csv."""
         return split_rows(self.scored.tables[POLAR_BODIES.name])
+
+    def pipette_rows(self) -> list[Row]:
+        """List its rows of pipettes.csv."""
+        return split_rows(self.scored.tables[PIPETTES.name])
+
+
+def _zona_distance(cells: Oocytes, row: int, angle: float) -> float:
+    """Return how far the zona's outer edge lies from a cell's centre in one direction, or NaN if it does not show."""
+    known = [part.points[np.isfinite(part.points[:, 0])] for part in cells.parts_named(row, ZONA_OUTER)]
+    return float(edge_distances([each for each in known if len(each)], cells.centres[row], np.array([angle]))[0])

@@ -13,10 +13,16 @@ from napari_gametes.vision.arrays import Floats
 
 CONTOURS = "tracked contours"
 BOXES = "tracked polar bodies"
+PIPETTE_LINES = "tracked pipettes"
 TURN = "turn"
 TRACKS = "polar body tracks"
-_COLOURS = {CONTOURS: palette.MEMBRANE, BOXES: palette.POLAR_BODY, TURN: palette.CANDIDATE}
-_SHAPE_TYPES = {CONTOURS: "polygon", BOXES: "rectangle"}
+_COLOURS = {
+    CONTOURS: palette.MEMBRANE,
+    PIPETTE_LINES: palette.PIPETTE,
+    BOXES: palette.POLAR_BODY,
+    TURN: palette.CANDIDATE,
+}
+_SHAPE_TYPES = {CONTOURS: "polygon", BOXES: "rectangle", PIPETTE_LINES: "line"}
 _TAIL_FRAMES = 30
 
 
@@ -34,7 +40,7 @@ def track_layers(tracks: Tracks) -> list[LayerData]:
 
 
 def lines_of_all_frames(tracks: Tracks, role: str) -> tuple[Floats, dict[str, Any]]:
-    """Draw the `CONTOURS`, `BOXES` or `TURN` arrows of every frame as vectors."""
+    """Draw one role's lines in every frame as vectors."""
     lines = [with_plane(line, plane) for plane in range(len(tracks)) for line in _lines(tracks, plane, role)]
     return _as_vectors(role, lines, tracks.shape, ndim=3)
 
@@ -51,7 +57,7 @@ def body_tracks(tracks: Tracks) -> tuple[Floats, dict[str, Any]] | None:
 
 
 def editable_shapes(tracks: Tracks, plane: int, role: str) -> tuple[list[Floats], dict[str, Any]]:
-    """Draw one plane's `CONTOURS` or `BOXES` as shapes. A plane that was not tracked has none."""
+    """Draw one plane's `CONTOURS`, `BOXES` or `PIPETTE_LINES` as shapes. A plane that was not tracked has none."""
     polygons = _polygons(tracks, plane, role) if plane < len(tracks) else []
     return [with_plane(polygon, plane) for polygon in polygons], {
         "shape_type": _SHAPE_TYPES[role],
@@ -64,6 +70,8 @@ def editable_shapes(tracks: Tracks, plane: int, role: str) -> tuple[list[Floats]
 
 
 def _polygons(tracks: Tracks, plane: int, role: str) -> list[Floats]:
+    if role == PIPETTE_LINES:
+        return [pipette.line_to_border(tracks.shape) for pipette in tracks.pipettes[plane]]
     return list(tracks.outlines[plane]) if role == CONTOURS else list(map(box_corners, tracks.bodies[plane]))
 
 

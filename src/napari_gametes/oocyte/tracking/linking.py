@@ -22,7 +22,9 @@ from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.oocyte.stills.duplicates import texture_similarity
 from napari_gametes.oocyte.stills.extract import membrane_touches_border
 from napari_gametes.oocyte.tracking.events import EventDetector
+from napari_gametes.oocyte.tracking.published_removal import PublishedRemoval
 from napari_gametes.oocyte.tracking.removal import RemovalDetector
+from napari_gametes.oocyte.tracking.volume import VolumeGauge
 from napari_gametes.vision.arrays import Bytes, Floats
 from napari_gametes.vision.geometry import length_of
 from napari_gametes.vision.pyramid import Pyramid
@@ -189,10 +191,12 @@ class Track:
         Its label in every frame.
     membrane : Membrane
         Where it was last seen.
+    settings : OocyteSettings
     event_detector : EventDetector
         Turns its observations into events.
-    removal_detector : RemovalDetector
+    removal_detector : RemovalDetector or PublishedRemoval
         Decides whether its polar body was removed.
+    volume_gauge : VolumeGauge
     kind : str or None
         Its kind, which changes only after several checks. None until the whole cell has been in view.
     lost_for : int
@@ -211,8 +215,10 @@ class Track:
 
     label: int
     membrane: Membrane
-    event_detector: EventDetector
-    removal_detector: RemovalDetector = field(default_factory=RemovalDetector)
+    settings: OocyteSettings
+    event_detector: EventDetector = field(init=False)
+    removal_detector: RemovalDetector | PublishedRemoval = field(init=False)
+    volume_gauge: VolumeGauge = field(default_factory=VolumeGauge)
     kind: str | None = None
     lost_for: int = 0
     body_angles: list[float] = field(default_factory=list)
@@ -220,6 +226,15 @@ class Track:
     was_lost: bool = False
     whole_for: int = 0
     disagreements: int = 0
+
+    def __post_init__(self) -> None:
+        """Create the detectors."""
+        self.forget_events()
+
+    def forget_events(self) -> None:
+        """Start afresh with its polar body."""
+        self.event_detector = EventDetector(self.label, self.settings)
+        self.removal_detector = PublishedRemoval() if self.settings.as_published else RemovalDetector()
 
 
 class Linker:
@@ -338,7 +353,7 @@ class Linker:
                 if track.history.matches(descriptor):
                     return track
         self._last_label += 1
-        self.tracks.append(Track(self._last_label, membrane, EventDetector(self._last_label)))
+        self.tracks.append(Track(self._last_label, membrane, self._settings))
         return self.tracks[-1]
 
     def _update_found(self, track: Track, membrane: Membrane, pyramid: Pyramid) -> None:

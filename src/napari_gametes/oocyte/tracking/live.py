@@ -3,7 +3,7 @@
 import json
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime, timedelta
@@ -12,17 +12,20 @@ from threading import Event
 from typing import TYPE_CHECKING
 
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from napari_gametes.core.columns import FILE, FRAME, SAMPLE
+from napari_gametes.core.columns import FILE, FRAME, IS_DRAWN, SAMPLE, TAGS, Row, Table
 from napari_gametes.io.camera.micromanager import Camera
 from napari_gametes.io.camera.recording import Recorder
-from napari_gametes.io.camera.replay import Replay
+from napari_gametes.io.camera.replay import Feed, Replay
 from napari_gametes.oocyte.classify.model import PolarBodyModel
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.oocyte.stills.analysis import OocyteAnalysis
+from napari_gametes.oocyte.stills.columns import PIPETTES
 from napari_gametes.oocyte.tracking.control import Command, TrackControl
 from napari_gametes.oocyte.tracking.frame import EVENTS, TRACKED_OOCYTES, TrackedFrame
 from napari_gametes.oocyte.tracking.tracker import Tracker
+from napari_gametes.oocyte.tracking.workflow import read_recording
 from napari_gametes.study.protocols.options import CallOptions, GivenProtocol
 from napari_gametes.vision.arrays import Array
 
@@ -31,6 +34,8 @@ if TYPE_CHECKING:
 
 _RATE_WINDOW = 30  # results over which the frame rate is averaged
 _WAIT_SECONDS = 0.05  # between checks of the stop event
+_COUNTS = ("polar_bodies", "polar_body_frame")
+_NOT_LIVE = {column.name for column in (SAMPLE, FILE, FRAME, TAGS, IS_DRAWN)}
 
 
 @dataclass(frozen=True)
@@ -61,17 +66,14 @@ class LiveResult:
 
     def to_json(self) -> str:
         """Return the result as one line of JSON, with the column names of the CSV files."""
-        names = [column.name for column in TRACKED_OOCYTES.columns if column not in (SAMPLE, FILE, FRAME)]
-        cells = [
-            {name: None if pd.isna(row[name]) else row[name] for name in names} for row in self.tracked.cell_rows()
-        ]
         line = {
             "frame": self.tracked.frame,
             "time_s": self.tracked.time_s,
             "timestamp": self.tracked.timestamp,
             "fps": self.fps,
             "delay_ms": self.delay_ms,
-            "oocytes": cells,
+            "oocytes": [_for_json(row, TRACKED_OOCYTES) for row in self.tracked.cell_rows()],
+            "pipettes": [_for_json(row, PIPETTES) for row in self.tracked.pipette_rows()],
             "events": [asdict(event) for event in self.tracked.events],
             "lost": self.tracked.lost,
             "following": self.tracked.following,
@@ -82,8 +84,17 @@ class LiveResult:
         return json.dumps(line, allow_nan=False)
 
 
+def _for_json(row: Row, table: Table) -> Row:
+    """Keep a row's live columns, with null for what is unknown, and counts as integers."""
+    return {
+        name: None if row[name] == "" or pd.isna(row[name]) else int(row[name]) if name in _COUNTS else row[name]
+        for name in table.names
+        if name not in _NOT_LIVE and not name.startswith(("machine_", "reviewed_"))
+    }
+
+
 def track_live(
-    core: "CMMCorePlus | str | Path",
+    core: "CMMCorePlus | str | Path | Iterable[ArrayLike | tuple[ArrayLike, float]]",
     callback: Callable[[LiveResult], object],
     *,
     settings: OocyteSettings | None = None,
@@ -99,8 +110,9 @@ def track_live(
 
     Parameters
     ----------
-    core : pymmcore_plus.CMMCorePlus, str or Path
-        A core from `open_camera`, or your own. A path is a video, which is replayed at its own rate until it ends.
+    core : pymmcore_plus.CMMCorePlus, str, Path or iterable
+        A core from `open_camera`, or your own. A path is a video or a recording, which is replayed at its own times.
+        An iterable yields (height, width[, 3]) frames, which are timed as they arrive, or (frame, seconds) pairs.
     callback : callable
         Called with each `LiveResult`.
     settings, model, protocol
@@ -112,7 +124,7 @@ def track_live(
     timeout : float
         How many seconds, beyond its exposure time, the camera may go without delivering a frame.
     control : TrackControl, optional
-        Changes the target, or the cell that is followed, between two frames.
+        Changes the target, the cell that is followed or the suction, between two frames.
     record : str or Path, optional
         A new folder in which to record the analysed frames and their events. `track_file` reproduces the events.
 
@@ -146,9 +158,13 @@ def track_live(
     finish_times: deque[float] = deque(maxlen=_RATE_WINDOW)
     result_count = 0
     pixel_size = analysis.settings.pixel_size
-    source: Replay | Camera
+    source: Replay | Feed | Camera
     if isinstance(core, str | Path):
-        source = Replay(Path(core), chosen.settings, chosen.settings.frame_rate)
+        source = Replay(
+            Path(core), chosen.settings, chosen.settings.frame_rate, read_recording(Path(core), chosen.settings)
+        )
+    elif isinstance(core, Iterable):
+        source = Feed(core)
     else:
         source = Camera(core, timeout)
     with closing(source):

@@ -43,8 +43,9 @@ def record_from_tables(folder: ResultsFolder, file: str) -> SequenceRecord | Non
     frames = list(range(len(outlines)))
     cells = by_frame(TRACKED_OOCYTES, "frame")
     bodies = by_frame(POLAR_BODIES, "frame")
+    events = by_frame(EVENTS, "confirmed_frame")
     return SequenceRecord(
-        tracks=Tracks(first.shape, frames, outlines, cells, bodies, by_frame(EVENTS, "confirmed_frame")),
+        tracks=Tracks(first.shape, frames, outlines, cells, bodies, events, [[] for _ in frames]),
         metadata=sequence_metadata(first, (provisional_hash(file, frame) for frame in frames)),
         origin=run.origin,
         problem=folder.read_errors().get(file, ""),

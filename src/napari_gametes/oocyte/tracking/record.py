@@ -28,7 +28,8 @@ from napari_gametes.study.migrations import Archive
 from napari_gametes.study.results.run import Origin, Stamp
 from napari_gametes.study.workflow import MaskState, Record
 
-# Version 2 adds the summary and leaves the chunks unchanged. `migrations` reconstructs the summary for version 1.
+# Version 2 adds the summary, and fields with defaults to the chunks.
+# `migrations` reconstructs the summary for version 1.
 TRACKS_FORMAT: Format[Archive] = Format("tracks", ResultsError, (lambda chunk: chunk,))
 
 _FRAMES_PER_CHUNK = 200  # only one chunk is held in memory while a sequence is tracked
@@ -64,7 +65,7 @@ class StoredFrame:
         place = result.scored.place
         notes = FrameNotes(
             identity=result.identity,
-            moment=FrameTime(result.frame, result.time_s, result.timestamp),
+            moment=FrameTime(result.frame, result.time_s, result.timestamp, result.step_s),
             shape=place.shape,
             pixel_size=place.pixel_size,
             target=result.target,

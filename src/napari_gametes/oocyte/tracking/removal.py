@@ -4,7 +4,6 @@ Aspiration drags the cytoplasm along, but the same granules stay in view. A turn
 So the network is also given how well the granules match between the frames, and whether they are as sharp.
 """
 
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +15,7 @@ from scipy.special import softmax
 
 from napari_gametes.learning.network import run_network
 from napari_gametes.learning.weights import current_weights_name
-from napari_gametes.oocyte.segment.ring import COLUMNS, ROWS, Ring
+from napari_gametes.oocyte.segment.ring import COLUMNS, ROWS, Ring, columns_between
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.pixels import blur
 
@@ -46,13 +45,13 @@ _MAX_DEVIATION = 5.0  # standard deviations of the site before
 _TINY = 1e-12
 
 # For `RemovalDetector`. All are set by hand, and checked by benchmarks/simulated_tracking.py.
-_FRAMES_REMEMBERED = 20
-_FRAMES_STEADY = 10  # of those, that must show the body: one that flickers may be a false detection
-_FRAMES_FADING = 3  # the last frames with a body, in which it may already be leaving
+_STEADY_S = 1 / 3  # in which the body must have shown, of twice that time: one that flickers may be a false detection
+_MIN_FRAMES_STEADY = 3  # also enough if the needle is at the body
+_FADING_S = 0.1  # the last time with a body, in which it may already be leaving
 _FRAMES_BEFORE = 3
-_FRAMES_AFTER = 3
-_FRAMES_AGREEING = 3  # consecutive frames that must agree on an outcome
-_MIN_PROBABILITY = 0.75  # of that outcome, in each of those frames
+_SHORTEST_STEP_S = 1 / 100  # limits the frames that are kept
+_MAX_WANDER = 5  # ring columns; a body that lay further from its last place was still being turned
+_MIN_PROBABILITY = 0.75  # of that outcome, in each frame that must agree on it
 
 
 @dataclass(frozen=True)
@@ -162,6 +161,30 @@ _BodySnapshot = tuple[Snapshot, int]
 """A snapshot that shows the body, and the body's column in its ring."""
 
 
+@dataclass(frozen=True)
+class Circumstances:
+    """What is known of a frame besides the cell's image.
+
+    Attributes
+    ----------
+    step_s, removal_s : float
+        The time since the last frame, and for how long the evidence of a removal must last.
+    is_aspirating, tip_is_at_body : bool
+    target_angle : float
+        Where the needle is expected to come from, in radians.
+    """
+
+    step_s: float
+    removal_s: float
+    is_aspirating: bool
+    tip_is_at_body: bool
+    target_angle: float
+
+    def frames_in(self, seconds: float, least: int) -> int:
+        """Convert a time to a number of frames, at the present pace."""
+        return max(round(seconds / max(self.step_s, _SHORTEST_STEP_S)), least)
+
+
 class RemovalDetector:
     """Compares the frames since one cell's polar body was last seen with those before it began to fade.
 
@@ -173,10 +196,11 @@ class RemovalDetector:
 
     def __init__(self) -> None:
         self.outcome = UNCLEAR
-        self._history: deque[_BodySnapshot | None] = deque(maxlen=_FRAMES_REMEMBERED)
-        self._before: list[_BodySnapshot] = []
-        self._after: deque[Snapshot] = deque(maxlen=_FRAMES_AFTER)
-        self._predictions: deque[dict[str, float]] = deque(maxlen=_FRAMES_AGREEING)
+        self._history: list[_BodySnapshot | None] = []
+        self._before: list[_BodySnapshot] = []  # those that are compared, and then the last with the body
+        self._after: list[Snapshot] = []
+        self._predictions: list[dict[str, float]] = []
+        self._tip_was_at_body = False
 
     @property
     def may_be_removed(self) -> bool:
@@ -186,45 +210,49 @@ class RemovalDetector:
         """
         return bool(self._before)
 
-    def update(self, ring: Ring | None, outline: Floats | None) -> None:
+    def update(self, ring: Ring | None, outline: Floats | None, now: Circumstances) -> None:
         """Process a frame, given the cell's ring and the body's (vertices, 2) outline, each None if not detected."""
         if self.outcome == REMOVED:
             self.outcome = UNCLEAR
+        del self._history[: -2 * now.frames_in(_STEADY_S, _MIN_FRAMES_STEADY)]
         if ring is not None and outline is not None:
             self._history.append((Snapshot.from_ring(ring), ring.position_of(outline.mean(axis=0))[0]))
             self._before = []
+            self._tip_was_at_body = now.tip_is_at_body
             return
         if self._history and self._history[-1] is not None:
-            self._start_comparing()
+            self._start_comparing(now)
         self._history.append(None)
         if ring is None:
             self._stop_comparing()
         elif self.may_be_removed:
-            self._compare(Snapshot.from_ring(ring))
+            self._compare(Snapshot.from_ring(ring), now)
 
-    def _start_comparing(self) -> None:
+    def _start_comparing(self, now: Circumstances) -> None:
         """Start comparing frames for a body that has just vanished, if it was detected steadily."""
-        with_body = [entry for entry in self._history if entry is not None]
-        self._before = with_body if len(with_body) >= _FRAMES_STEADY else []
-        self._after.clear()
-        self._predictions.clear()
+        self._before, self._after, self._predictions = [], [], []
         self.outcome = UNCLEAR
+        *seen, last = (entry for entry in self._history if entry is not None)
+        is_expected = now.is_aspirating or self._tip_was_at_body
+        if len(seen) + 1 >= now.frames_in(0 if is_expected else _STEADY_S, _MIN_FRAMES_STEADY):
+            at_rest = [entry for entry in seen if abs(columns_between(entry[1], last[1])) <= _MAX_WANDER]
+            usable = at_rest if len(at_rest) > 1 else seen
+            unfaded = usable[: max(len(usable) + 1 - now.frames_in(_FADING_S, 1), 2)]
+            self._before = [*unfaded[-_FRAMES_BEFORE:], last]
 
-    def _compare(self, snapshot: Snapshot) -> None:
-        self._after.append(snapshot)
-        if len(self._after) < _FRAMES_AFTER:
+    def _compare(self, snapshot: Snapshot, now: Circumstances) -> None:
+        to_average, to_agree = now.frames_in(_FADING_S, 1), now.frames_in(now.removal_s, 2)
+        self._after = [*self._after, snapshot][-to_average:]
+        if len(self._after) < to_average:
             return
-        unfaded = self._before[:-_FRAMES_FADING][-_FRAMES_BEFORE:]
-        probabilities = Change.between(unfaded, self._before[-1], self._after).predict()
-        self._predictions.append(probabilities)
+        probabilities = Change.between(self._before[:-1], self._before[-1], self._after).predict()
+        self._predictions = [*self._predictions, probabilities][-to_agree:]
         likeliest = max(REMOVAL_OUTCOMES, key=probabilities.__getitem__)
-        self.outcome = UNCLEAR if likeliest == REMOVED and not self._is_confirmed(REMOVED) else likeliest
-        if self._is_confirmed(REMOVED) or self._is_confirmed(TURNED_AWAY):
+        is_confirmed = sum(each[likeliest] > _MIN_PROBABILITY for each in self._predictions) == to_agree
+        self.outcome = UNCLEAR if likeliest == REMOVED and not is_confirmed else likeliest
+        if is_confirmed and likeliest in (REMOVED, TURNED_AWAY):
             self._stop_comparing()
 
     def _stop_comparing(self) -> None:
         self._before = []
         self._history.clear()
-
-    def _is_confirmed(self, outcome: str) -> bool:
-        return sum(prediction[outcome] > _MIN_PROBABILITY for prediction in self._predictions) == _FRAMES_AGREEING

@@ -15,11 +15,13 @@ from napari_gametes.core.layers import Change, LayerData, ResultLayer, ShapeEdit
 from napari_gametes.core.stack import ResultStack
 from napari_gametes.oocyte.bodies import NO_POLAR_BODY, box_edits_to_corrections, make_box_correction, polar_bodies
 from napari_gametes.oocyte.oocytes import Oocytes
+from napari_gametes.oocyte.pipettes import pipette_edits_to_corrections
 from napari_gametes.oocyte.stills.analysis import OocyteAnalysis
 from napari_gametes.oocyte.tracking.corrections import NOT_REMOVED, REMOVAL, STRETCH, TRACK, CorrectedTracks
 from napari_gametes.oocyte.tracking.layers import (
     BOXES,
     CONTOURS,
+    PIPETTE_LINES,
     TRACKS,
     TURN,
     body_tracks,
@@ -104,7 +106,7 @@ class TrackingResults(Results):
         """Mark a plane as the first after a cell's polar body was removed."""
         earlier = (cell for own in self.tracks.cells[:plane] for cell in own if cell["label"] == label)
         if all(cell["state"] == "searching" for cell in earlier):
-            raise InputError(f"Cell {label} shows no polar body before this frame. Draw its box in 3 frames in a row.")
+            raise InputError(f"Cell {label} shows no polar body before this frame. Draw its box in a few frames first.")
         return self._label(plane, label, REMOVAL, REMOVED)
 
     def mark_not_removed(self, plane: int, label: int) -> list[Correction]:
@@ -133,6 +135,12 @@ class TrackingResults(Results):
             return []
         edit = replace(_flat(edit), read_plane=lambda _: self._pixels(plane))
         return _in_plane(plane, box_edits_to_corrections(self._stack(plane), edit))
+
+    def edit_pipettes(self, plane: int, edit: ShapeEdit) -> list[Correction]:
+        """Convert the user's edit of one plane's pipettes to corrections."""
+        if plane >= len(self._frames):
+            return []
+        return _in_plane(plane, pipette_edits_to_corrections(self._stack(plane), _flat(edit)))
 
     def _stack(self, plane: int) -> ResultStack[Oocytes]:
         frame = self._corrected.scored(plane)
@@ -194,6 +202,13 @@ LAYERS = (
         lambda view: editable_shapes(view.results.tracks, view.plane, CONTOURS),
         ("shapes", "plane"),
         lambda view, edit: view.results.edit_contours(view.plane, edit),
+    ),
+    ResultLayer(
+        PIPETTE_LINES,
+        "shapes",
+        lambda view: editable_shapes(view.results.tracks, view.plane, PIPETTE_LINES),
+        ("shapes", "plane"),
+        lambda view, edit: view.results.edit_pipettes(view.plane, edit),
     ),
     ResultLayer(
         BOXES,

@@ -12,13 +12,14 @@ from napari_gametes.core.picture import to_grey
 from napari_gametes.core.pixel_size import implausible_pixel_size_note
 from napari_gametes.oocyte.classify.model import OocyteScorer
 from napari_gametes.oocyte.oocytes import POLAR_BODY, Oocytes
+from napari_gametes.oocyte.pipettes import needle_of, pipettes_of
 from napari_gametes.oocyte.segment.ring import Ring
 from napari_gametes.oocyte.stills.analysis import OocyteAnalysis
 from napari_gametes.oocyte.stills.extract import examine_rings
 from napari_gametes.oocyte.tracking.control import Command
 from napari_gametes.oocyte.tracking.events import (
     CELL_LOST,
-    EventDetector,
+    USUAL_STEP_S,
     FrameTime,
     Observation,
     Target,
@@ -27,13 +28,15 @@ from napari_gametes.oocyte.tracking.events import (
 )
 from napari_gametes.oocyte.tracking.frame import CellState, TrackedFrame
 from napari_gametes.oocyte.tracking.linking import Linker, Track
-from napari_gametes.oocyte.tracking.removal import RemovalDetector
+from napari_gametes.oocyte.tracking.removal import Circumstances
+from napari_gametes.oocyte.tracking.volume import volume_about_axis
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import angle_of, area_and_centre, clock_hour, length_of, wrap_angle
 from napari_gametes.vision.pyramid import Pyramid
 
 _SAME_PLACE = np.radians(15)  # set by hand: within which a polar body is taken for one that lay there before
-_AS_PUBLISHED = "As published, no removal is reported: a network tells it, and the paper has no rule for it."
+_TIP_AT_BODY = 0.45  # cell radii from a polar body's centre; set by hand
+_SEEK_PIPETTES_EVERY = 8  # frames, while there are none
 
 
 class Tracker:
@@ -59,6 +62,9 @@ class Tracker:
         self._follower = Linker(analysis.settings)
         self._following: int | None = None
         self._frames_seen = 0
+        self._last_time_s: float | None = None
+        self._is_aspirating = False
+        self._has_pipettes = False
         self._shape: tuple[int, int] | None = None
 
     def step(
@@ -100,9 +106,10 @@ class Tracker:
 
         obeyed, refused = self._advance(pyramid, commands)
         tracks = [track for track in self._follower.tracks if self._following in (None, track.label)]
-        cells, observations = self._observe(pyramid, tracks)
-        moment = FrameTime(frame, time_s, timestamp)
+        moment = FrameTime(frame, time_s, timestamp, self._step_to(time_s))
         target = Target(self._settings.target_clock, self._settings.tolerance)
+        now = Circumstances(moment.step_s, self._settings.removal_seconds, self._is_aspirating, False, target.angle)
+        cells, observations = self._observe(pyramid, tracks, now)
         events = [
             event
             for track in tracks
@@ -113,8 +120,6 @@ class Tracker:
         pixel_size = None if objection else self._settings.pixel_size
         place = Place(self._sample, self._file, frame, pyramid.shape, pixel_size)
         sentences = [self._scorer.note, self._analysis.model.warning, implausible_pixel_size_note(objection)]
-        if self._settings.as_published:
-            sentences.append(_AS_PUBLISHED)
         return TrackedFrame(
             ScoredFrame.from_cells(self._analysis, self._scorer, place, cells),
             note=" ".join(filter(None, sentences)),
@@ -122,6 +127,7 @@ class Tracker:
             time_s=time_s,
             events=events,
             timestamp=timestamp,
+            step_s=moment.step_s,
             states={track.label: CellState.of(track.event_detector) for track in tracks},
             sightings=observations,
             lost=[track.label for track in tracks if track.lost_for and track.event_detector.is_lost],
@@ -129,6 +135,11 @@ class Tracker:
             commands=obeyed,
             refused=refused,
         )
+
+    def _step_to(self, time_s: float | None) -> float:
+        """Return the seconds since the last frame."""
+        last, self._last_time_s = self._last_time_s, time_s
+        return time_s - last if time_s is not None and last is not None and time_s > last else USUAL_STEP_S
 
     def _advance(self, pyramid: Pyramid, sent: Sequence[Command | str]) -> tuple[list[Command], list[str]]:
         """Find the cells again, and give the commands that were obeyed and why the others were not."""
@@ -142,6 +153,8 @@ class Tracker:
         for command in commands:
             if command.reset:
                 self._following = None
+            if "aspirating" in command.given:
+                self._is_aspirating = command.aspirating
             if command.settings:
                 self._settings = self._settings.replaced(**command.settings)
             if "follow" in command.given and not self._follow(command.follow):
@@ -163,8 +176,7 @@ class Tracker:
             return False
         for track in chosen:
             if self._following not in (None, track.label):  # nobody has watched it, so what was known of it is stale
-                track.event_detector = EventDetector(track.label)
-                track.removal_detector = RemovalDetector()
+                track.forget_events()
         self._following = None if cell is None else chosen[0].label
         return True
 
@@ -174,29 +186,39 @@ class Tracker:
         possible = self._analysis.plausible_size
         return possible.pixel_size_warning(possible.measure(cells)[cells.measurable], self._settings.pixel_size)
 
-    def _observe(self, pyramid: Pyramid, tracks: list[Track]) -> tuple[Oocytes, dict[int, Observation]]:
+    def _observe(
+        self, pyramid: Pyramid, tracks: list[Track], now: Circumstances
+    ) -> tuple[Oocytes, dict[int, Observation]]:
         """Search each cell in view for its polar body. Give the cells, and what was seen of each by its label."""
         in_view = [track for track in tracks if not track.lost_for]
         rings = [Ring(pyramid, track.membrane) for track in in_view]
-        cells = examine_rings(rings, self._settings, self._model)
+        is_due = self._frames_seen % _SEEK_PIPETTES_EVERY == 1 or any(track.whole_for == 1 for track in in_view)
+        cells = examine_rings(rings, self._settings, self._model, seeks_pipettes=self._has_pipettes or is_due)
+        self._has_pipettes = bool(pipettes_of(cells))
+        needle = needle_of(cells)
         cells = replace(cells, labels=np.array([track.label for track in in_view], np.int32))
-        observations = {track.label: self._observation(track, CELL_LOST) for track in tracks if track.lost_for}
+        observations = {track.label: self._observation(track, now, CELL_LOST) for track in tracks if track.lost_for}
         for row, track in enumerate(in_view):
             cells, outline = self._follow_body(track, cells, row)
-            observations[track.label] = self._observation(
-                track, obstacle_for_status(cells.status[row]), rings[row], outline
-            )
+            to_tip = np.inf if needle is None or outline is None else length_of(needle.tip - outline.mean(axis=0))
+            own = replace(now, tip_is_at_body=bool(to_tip < _TIP_AT_BODY * track.membrane.radius))
+            obstacle = obstacle_for_status(cells.status[row])
+            observations[track.label] = self._observation(track, own, obstacle, rings[row], outline)
         return cells, observations
 
     def _observation(
-        self, track: Track, obstacle: str, ring: Ring | None = None, outline: Floats | None = None
+        self, track: Track, now: Circumstances, obstacle: str, ring: Ring | None = None, outline: Floats | None = None
     ) -> Observation:
         """Sum up one cell, from its surroundings and its body's (vertices, 2) outline as far as they were seen."""
-        if not self._settings.as_published:
-            track.removal_detector.update(None if obstacle else ring, outline)
+        removal = track.removal_detector
+        removal.update(None if obstacle else ring, outline, now)
+        seen = Observation(is_aspirating=now.is_aspirating)
+        if not obstacle:
+            volume = float(volume_about_axis(track.membrane.outline, track.membrane.centre, now.target_angle))
+            seen = replace(seen, removed=track.volume_gauge.update(volume, now.is_aspirating))
         if outline is None:
-            return Observation(None, obstacle, track.removal_detector.outcome, track.removal_detector.may_be_removed)
-        return Observation(turn_to(clock_hour(track.body_angles[0]), self._settings.target_clock))
+            return replace(seen, obstacle=obstacle, fate=removal.outcome, may_be_removed=removal.may_be_removed)
+        return replace(seen, turn_deg=turn_to(clock_hour(track.body_angles[0]), self._settings.target_clock))
 
     def _follow_body(self, track: Track, cells: Oocytes, row: int) -> tuple[Oocytes, Floats | None]:
         """Put first the polar body that was followed so far, so that the turn does not jump, and give its outline."""

@@ -8,6 +8,7 @@ import pandas as pd
 
 from napari_gametes.core.columns import Row
 from napari_gametes.core.errors import InputError
+from napari_gametes.oocyte.pipettes import Pipette, pipettes_of
 from napari_gametes.oocyte.stills.layers import VERTEX_STEP
 from napari_gametes.oocyte.tracking.frame import TrackedFrame
 from napari_gametes.vision.arrays import Floats
@@ -27,6 +28,7 @@ class Tracks:
         Each plane's membranes, with fewer vertices.
     cells, bodies, confirmed : list of list of Row
         Each plane's rows of oocytes.csv and polar_bodies.csv, and those of events.csv that it confirmed.
+    pipettes : list of list of Pipette
     """
 
     shape: tuple[int, int]
@@ -35,6 +37,7 @@ class Tracks:
     cells: list[list[Row]] = field(default_factory=list)
     bodies: list[list[Row]] = field(default_factory=list)
     confirmed: list[list[Row]] = field(default_factory=list)
+    pipettes: list[list[Pipette]] = field(default_factory=list)
 
     def __len__(self) -> int:
         """Count the planes."""
@@ -67,6 +70,7 @@ class Tracks:
         self.outlines[place] = [result.cells.outlines[:, ::VERTEX_STEP].copy()]
         self.cells[place] = [result.cell_rows()]
         self.bodies[place] = [result.body_rows()]
+        self.pipettes[place] = [pipettes_of(result.cells)]
         self.confirmed[place] = [list(map(asdict, result.events))]
 
     def plane_near(self, frame: float) -> int:

@@ -26,7 +26,7 @@ from napari_gametes.learning.weights import weights_in_use
 from napari_gametes.oocyte.oocytes import Oocytes
 from napari_gametes.oocyte.settings import OocyteSettings
 from napari_gametes.oocyte.stills.analysis import OocyteAnalysis
-from napari_gametes.oocyte.stills.columns import POLAR_BODIES
+from napari_gametes.oocyte.stills.columns import PIPETTES, POLAR_BODIES
 from napari_gametes.oocyte.tracking.control import TARGET_SETTINGS, Command, TrackControl
 from napari_gametes.oocyte.tracking.corrections import CorrectedTracks
 from napari_gametes.oocyte.tracking.frame import EVENTS, TRACKED_OOCYTES, TRACKED_SAMPLES, TrackedFrame
@@ -91,8 +91,8 @@ class OocyteTracking(Workflow[SequenceRecord]):
 
     @property
     def tables(self) -> tuple[Table, ...]:
-        """The cells and polar bodies of every frame, and the events."""
-        return TRACKED_OOCYTES, POLAR_BODIES, EVENTS
+        """The cells, polar bodies and pipettes of every frame, and the events."""
+        return TRACKED_OOCYTES, POLAR_BODIES, PIPETTES, EVENTS
 
     @property
     def layers(self) -> tuple[ResultLayer, ...]:
@@ -242,7 +242,8 @@ class OocyteTracking(Workflow[SequenceRecord]):
             results = (CorrectedTracks(self.analysis, file.source, [frame], {}).result(0) for frame in record.frames)
         for result in results:
             add_rows(TRACKED_OOCYTES, result.rows)
-            add_rows(POLAR_BODIES, result.scored.tables[POLAR_BODIES.name])
+            for table in (POLAR_BODIES, PIPETTES):
+                add_rows(table, result.scored.tables[table.name])
             if result.events:
                 add_rows(EVENTS, EVENTS.rows_from(list(map(asdict, result.events))))
             summary.add(result)

@@ -157,6 +157,6 @@ class Run:
         """Return the settings that affect this command's results."""
         groups: list[Group] = ["method", "main", "advanced", "files"]
         if self.is_video:
-            groups.append("tracking")
+            groups += ["tracking", "timing"]
         settings = self.analysis.settings.effective()
         return {name: getattr(settings, name) for name in settings.names_in(*groups)}

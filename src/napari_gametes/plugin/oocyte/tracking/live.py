@@ -1,6 +1,8 @@
 """Plugins > Gametes > Live camera."""
 
+import time
 from collections import deque
+from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,9 @@ from qtpy.QtWidgets import QComboBox
 from napari_gametes.core.progress import Progress
 from napari_gametes.io.camera.micromanager import open_camera
 from napari_gametes.io.camera.replay import is_video
+from napari_gametes.oocyte.simulate.rig import SimulatedRig
 from napari_gametes.oocyte.tracking.control import TrackControl
+from napari_gametes.oocyte.tracking.controller import ExampleController, rehearse
 from napari_gametes.oocyte.tracking.layers import frame_layers
 from napari_gametes.oocyte.tracking.live import LiveResult, track_live
 from napari_gametes.oocyte.tracking.tracks import Tracks
@@ -66,6 +70,9 @@ class LiveWidget(Dock):
         )
         self.record_in = FileEdit(mode="d", tooltip="Each run keeps its frames and events in a new folder in this one.")
         self.start_button = button("Start", self.start)
+        self.rehearse_button = button(
+            "Rehearse", self.rehearse, "Watch an example controller enucleate an oocyte on a simulated rig."
+        )
         self.reset_button = button(
             "Next cell", lambda: self.control.reset(), "Forget all tracked cells, and start again."
         )
@@ -82,6 +89,8 @@ class LiveWidget(Dock):
             self.stale.others[title] = field.line_edit.get_value
             field.changed.connect(self.stale.refresh)
         self._loaded_config = ""
+        self._rehearsals = 0
+        self._controller_step = ""
         self._recording: Path | None = None
         self._newest: deque[LiveResult] = deque(maxlen=1)
         self._events: deque[str] = deque(maxlen=_LISTED_EVENTS)
@@ -91,10 +100,14 @@ class LiveWidget(Dock):
             setup.method_note,
             labelled({"Source": self.source, "Record in": self.record_in, "Model": self.model}),
             self.protocols.calibration,
-            self.form.collapsible_section("More settings", "main", "advanced", also=["frame_rate"]),
+            self.form.collapsible_section("More settings", "main", "advanced", "timing", also=["frame_rate"]),
             STRETCH,
         )
-        controls = column(self.form.section(also=_TARGET), row(self.start_button, self.reset_button, self.cell_chooser))
+        controls = column(
+            self.form.section(also=_TARGET),
+            row(self.start_button, self.rehearse_button),
+            row(self.reset_button, self.cell_chooser),
+        )
         self.add(self.protocols.bar, scrolling(page), self.events, self.rates, self.stale.label, controls, self.task)
         for name in _TARGET:
             self.form.fields[name].changed.connect(self._send_target)
@@ -106,23 +119,47 @@ class LiveWidget(Dock):
 
     def start(self) -> None:
         """Start the camera or the video, and track until Stop."""
+        source = self.source.line_edit.value.strip()
+
+        def track(**options: Any) -> str:
+            camera = Path(source) if source and is_video(Path(source)) else self._camera(source)
+            track_live(camera, self._receive, control=self.control, **options)
+            return "The video has ended."
+
+        self._run(track)
+
+    def rehearse(self) -> None:
+        """Let the example controller enucleate a new simulated oocyte, no faster than in real time."""
+        self._rehearsals += 1
+        rig, started = SimulatedRig(seed=self._rehearsals), time.monotonic()
+
+        def watch(result: LiveResult, controller: ExampleController) -> None:
+            self._controller_step = controller.step
+            self._receive(result)
+            time.sleep(max(started + (result.tracked.time_s or 0) - time.monotonic(), 0))
+
+        def track(**options: Any) -> str:
+            rehearse(rig, watch, **options)
+            return f"{self._controller_step}. This was a simulation."
+
+        self._run(track, controller_step="Starting")
+
+    def _run(self, track: Callable[..., str], controller_step: str = "") -> None:
+        """Call a function in the background with the form's options for `track_live`, and show what it returns."""
         self.protocols.binding.check_readable()
         self.task.check_idle()
-        settings = self.form.settings()
-        model = self.model.value
-        source = self.source.line_edit.value.strip()
+        options = {"settings": self.form.settings(), "model": self.model.value}
         record_in = self.record_in.line_edit.value.strip()
         self._recording = Path(record_in) / f"recording {datetime.now():%Y-%m-%d %H.%M.%S}" if record_in else None
         self.control = TrackControl()
+        self._controller_step = controller_step
         self._events.clear()
 
-        def work(progress: Progress) -> None:
-            camera = Path(source) if source and is_video(Path(source)) else self._camera(source)
+        def work(progress: Progress) -> str:
             progress(0, 0, "Recording" if self._recording else "Running")
-            controls: dict[str, Any] = {"stop": self.task.stop, "control": self.control, "record": self._recording}
-            track_live(camera, self._receive, settings=settings, model=model, **controls)
+            return track(stop=self.task.stop, record=self._recording, **options)
 
-        self.task.start(work, lambda _: self.task.message.setText("The video has ended."))
+        self.task.start(work, self.task.message.setText)
         self.stale.compare_with(self.stale.values())
         self._set_running(True)
 
@@ -134,8 +171,9 @@ class LiveWidget(Dock):
 
     def _set_running(self, is_running: bool) -> None:
         self.start_button.setEnabled(not is_running)
-        self.reset_button.setEnabled(is_running)
-        self.cell_chooser.setEnabled(is_running)
+        self.rehearse_button.setEnabled(not is_running)
+        self.reset_button.setEnabled(is_running and not self._controller_step)
+        self.cell_chooser.setEnabled(is_running and not self._controller_step)
 
     def _send_target(self) -> None:
         if self.task.busy:
@@ -158,6 +196,7 @@ class LiveWidget(Dock):
         layers = label_and_place(layers, _LAYER, placement_of(image, 2), source_metadata(image))
         show_layers(self.viewer, outputs_of(self.viewer, image), layers)
         lines = [f"{result.fps or 0:.0f} frames per second, {result.delay_ms:.0f} ms delay"]
+        lines += [f"Simulated rig. {self._controller_step}"] if self._controller_step else []
         lines += [f"Cell {cell['label']}: {describe_cell(cell)}" for cell in result.tracked.cell_rows()]
         lines += [f"Cell {label}: lost" for label in result.tracked.lost[-1:]]
         self.rates.setText("\n".join(lines))

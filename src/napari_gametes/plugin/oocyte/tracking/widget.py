@@ -72,7 +72,7 @@ class TrackWidget(WorkflowWidget):
             labelled({"Sequence": self.image, "Model": self.model}),
             self.protocols.calibration,
             self.form.section("tracking"),
-            self.form.collapsible_section("More settings", "main", "advanced"),
+            self.form.collapsible_section("More settings", "main", "advanced", "timing"),
             self.form.file_buttons(self),
             STRETCH,
         )
@@ -85,7 +85,7 @@ class TrackWidget(WorkflowWidget):
 
     def relevant_settings(self) -> list[str]:
         """Return the names of the settings that tracking uses."""
-        return self.form.names_in("method", "main", "advanced", "tracking")
+        return self.form.names_in("method", "main", "advanced", "tracking", "timing")
 
     def make_task(self, request: RunRequest) -> Callable[[Progress], Review[Any]]:
         """Return a task that passes each frame's result to the widget as it is computed."""
