@@ -92,7 +92,13 @@ def _example(rng: Rng, scene: Scene, sperm_images: list[Array]) -> tuple[Floats,
     if circle.membrane is None:
         return _jittered_view(rng, circle), KINDS.index(NO_CELL)
     if scene.envelope and rng.random() < COMPLEX_FRACTION:
-        whole_complex = Circle(scene.image, scene.envelope.centre, scene.envelope.radius * rng.uniform(0.88, 1), None)
+        reach = rng.uniform(0.5, 1.05)  # a trace may cut across the lobes of a cumulus
+        inner, outer = scene.membrane, scene.envelope
+        centre, radius = (
+            inner.centre + reach * (outer.centre - inner.centre),
+            inner.radius + reach * (outer.radius - inner.radius),
+        )
+        whole_complex = Circle(scene.image, centre, radius, None)
         return _jittered_view(rng, whole_complex), KINDS.index(COMPLEX)
     kind = scene.condition if scene.condition in KINDS else WHOLE
     centre = circle.membrane.centre

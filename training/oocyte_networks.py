@@ -69,9 +69,9 @@ def _locator_example(rng: Rng, scene: Scene) -> tuple[Floats, Floats, Floats]:
     step = scene.diameter / shown_diameter
     image = scene.image
     centres = scene.centres
-    if len(centres) and rng.random() < 0.3:
-        kept_before = scene.radii[0] * rng.uniform(1.0, 1.8, 2)
-        kept_after = scene.radii[0] * rng.uniform(1.0, 1.8, 2)
+    if len(centres) and rng.random() < 0.45:
+        kept_before = scene.radii[0] * rng.uniform(0.95, 1.9, 2)
+        kept_after = scene.radii[0] * rng.uniform(0.95, 1.9, 2)
         top, left = np.maximum(centres[0] - kept_before, 0).astype(int)
         bottom, right = (centres[0] + kept_after).astype(int)
         image = image[top:bottom, left:right]

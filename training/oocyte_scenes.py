@@ -25,7 +25,7 @@ MASK_COUNT = 4
 
 # Set by hand.
 CONDITION_CHANCES = {
-    "whole": 0.2,
+    "whole": 0.16,
     "touching bodies": 0.05,
     "nested body": 0.05,
     "straddling body": 0.04,
@@ -33,9 +33,9 @@ CONDITION_CHANCES = {
     "another plane": 0.1,
     "lookalikes": 0.18,
     "shrunken": 0.03,
-    "cleaved": 0.09,
+    "cleaved": 0.12,
     "fragmented": 0.03,
-    "cumulus": 0.08,
+    "cumulus": 0.09,
     "blastocyst": 0.05,
 }
 SMALL_RADII = (11, 28)  # pixels, of the cells in an image of a whole dish

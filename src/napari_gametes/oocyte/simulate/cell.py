@@ -245,6 +245,8 @@ class Pose:
         How deep a pipette presses it in, at which angle in the image, and over what angle to each side.
     dent_point, zona_give : float
         From 0 to 1: how pointed that dent is, and how far the zona follows it.
+    squash : float
+        How far what the dent displaces bulges out to the sides.
     pull, held_at : float
         How far a holding pipette draws the cytoplasm out into a cone, or flattens it, and at which angle.
     drawn_out : float
@@ -264,6 +266,7 @@ class Pose:
     dent_width: float = 0.35
     dent_point: float = 0.0
     zona_give: float = 0.8
+    squash: float = 0.0
     pull: float = 0.0
     held_at: float = np.pi
     drawn_out: float = 0.0

@@ -36,7 +36,8 @@ def paint_corona(canvas: Canvas, rng: Rng, pose: Pose, zona_outer_px: Floats) ->
 def paint_cumulus(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose, zona_outer_px: Floats) -> Floats:
     """Paint a shell of small cells all round an oocyte, above and below it too. Return its (720,) radii in pixels."""
     unevenness = random_harmonics(rng, RAYS, rng.uniform(0.05, 0.4), orders=range(1, 6))
-    outer_px = zona_outer_px + cell.cumulus * np.maximum(1 + unevenness, 0.15) * pose.radius
+    unevenness += random_harmonics(rng, RAYS, uniform_or_zero(rng, chance=0.5, low=0.1, high=0.6), orders=range(2, 5))
+    outer_px = zona_outer_px + cell.cumulus * np.clip(1 + unevenness, 0.15, 1.9) * pose.radius
     window = canvas.window(pose.centre, reach=outer_px.max() + 0.3 * pose.radius)
     zona = sample_at_angle(zona_outer_px, window.angles()) / pose.radius
     distances = window.distances() / pose.radius

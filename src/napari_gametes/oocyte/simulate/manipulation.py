@@ -17,7 +17,7 @@ from napari_gametes.vision.canvas import Canvas, gaussian_bump, sample_at_angle,
 from napari_gametes.vision.geometry import radii_of, unit_vector, wrap_angle
 from napari_gametes.vision.randomness import Rng, log_uniform, pick, random_angle, uniform_or_zero
 
-_ACTION_CHANCES = {"held": 0.16, "approach": 0.13, "press": 0.21, "inject": 0.3, "enucleate": 0.2}
+_ACTION_CHANCES = {"held": 0.16, "approach": 0.12, "press": 0.26, "inject": 0.28, "enucleate": 0.18}
 _LEVEL_CHANCE = 0.7  # that the pipettes lie along the image's axes, as on most rigs
 _CLEAR_OF_BODY = 0.8  # radians between a polar body and a pipette that is not meant for it
 _TRIES = 20
@@ -34,6 +34,8 @@ def paint_manipulation(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose) -> tupl
     pose = replace(pose, turn=turn, dent_angle=axis + rng.normal(0, 0.08), held_at=axis + np.pi + rng.normal(0, 0.07))
     if is_held:
         pose = replace(pose, pull=uniform_or_zero(rng, chance=0.6, low=-0.14, high=0.3))
+    if action == "press" and pose.pull > 0:  # the needle pushes it back onto the holder
+        pose = replace(pose, pull=pose.pull * rng.uniform(0, 0.6))
     pose, tip_distance = _under_the_needle(rng, cell, pose, "enucleate" if is_enucleation else action)
     truth = paint_cell(canvas, cell, pose)
     window = canvas.window(pose.centre)
@@ -71,14 +73,15 @@ def _turn_clear_of(rng: Rng, cell: Cell, axis: float) -> float:
 def _under_the_needle(rng: Rng, cell: Cell, pose: Pose, action: str) -> tuple[Pose, float]:
     """Return the pose in which an action leaves the cell, and the distance of the needle's tip from its centre."""
     if action == "press":
-        dent = rng.uniform(0.08, 0.8)
+        dent = rng.uniform(0.1, 0.92)
         pose = replace(pose, dent=dent, dent_width=rng.uniform(0.25, 0.85), dent_point=rng.uniform(0, 1))
         zona_give = rng.uniform(0.3, 1)
-        return replace(pose, zona_give=zona_give), 1 - dent + rng.uniform(-0.08, 0.3) * (zona_give > 0.7)
+        pose = replace(pose, zona_give=zona_give, squash=dent * rng.uniform(0.1, 0.5))
+        return pose, 1 - dent + rng.uniform(-0.08, 0.3) * (zona_give > 0.7)
     if action == "inject":
         dent = uniform_or_zero(rng, chance=0.8, low=-0.1, high=0.35)
         pose = replace(pose, dent=dent, dent_width=log_uniform(rng, 0.1, 0.8), dent_point=rng.uniform(0, 1))
-        return replace(pose, zona_give=rng.uniform(0.3, 1)), rng.uniform(-0.85, 0.55)
+        return replace(pose, zona_give=rng.uniform(0.3, 1), squash=rng.uniform(-0.08, 0.15)), rng.uniform(-0.85, 0.55)
     if action == "enucleate" and cell.bodies:
         body = cell.bodies[0]
         dent = uniform_or_zero(rng, chance=0.6, low=0, high=0.14)

@@ -156,7 +156,7 @@ def _deformation(pose: Pose, give: float) -> Floats:
     pointed = np.exp(-from_dent / pose.dent_width)
     dent = pose.dent_point * pointed + (1 - pose.dent_point) * bump(pose.dent_angle, pose.dent_width)
     # What the needle displaces bulges out to the sides, and presses the cell against its holder.
-    squash = pose.dent * pose.dent_width * (0.55 * np.sin(from_dent) ** 2 - 0.4 * bump(pose.held_at, 0.5))
+    squash = pose.squash * (np.sin(from_dent) ** 2 - 0.7 * bump(pose.held_at, 0.55))
     cone = np.exp(-from_holder / 0.3) if pose.pull > 0 else bump(pose.held_at, 0.3)
     return squash + give * (pose.pull * cone - pose.dent * dent)
 
