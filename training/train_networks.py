@@ -53,7 +53,7 @@ from napari_gametes.vision.randomness import Rng
 SEED = 0
 FIRST_SEED = 1_000_000  # tests and benchmarks use smaller seeds
 SPERM_FIELDS = 25_000  # for the detector and the outline network
-CHECKED_FIELDS = 10_000  # for the networks that check the others' results
+CHECKED_FIELDS = 12_000  # for the networks that check the others' results
 SHARD = 500  # simulations in one file
 WORK = Path("build/training")  # checkpoints and simulated fields; delete it to start afresh
 RETIRED_WEIGHTS = Path(__file__).parent / "weights"
@@ -184,7 +184,7 @@ RECIPES = {
         layers=lambda: Regressor(shape=defects.VIEW_SHAPE, widths=(32, 48, 64, 64), outputs=defects.OUTPUTS),
         batches=lambda rng, images: sperm_checks.defect_batches(rng, simulate_cached(sperm_checks.examine, images)),
         loss=sperm_checks.defect_loss,
-        steps=26_000,
+        steps=32_000,
         images=CHECKED_FIELDS,
     ),
     "oocyte-locator": Recipe(

@@ -248,6 +248,10 @@ def _whole_cell_look(rng: Rng, optics: Optics) -> Look:
         look = replace(look, acrosome=rng.uniform(0.85, 1.4), tip_fade=0.0, band=rng.uniform(0.1, 0.4))
         look = replace(look, cap_end=rng.uniform(-0.45, -0.1), cap_softness=rng.uniform(0.1, 0.5))
         look = replace(look, ridge=uniform_or_zero(rng, chance=0.8, low=0.2, high=1.2))
+    if optics == "stained" and look.tail_length > _PADDLE_TAIL and rng.random() < 0.7:  # a human smear
+        look = replace(
+            look, tail_contrast=look.contrast * log_uniform(rng, 0.05, 0.2), stained_necks=rng.uniform(0.1, 0.6)
+        )
     if optics == "fluorescence" and rng.random() < 0.6:
         look = replace(look, tail_contrast=look.contrast * uniform_or_zero(rng, chance=0.7, low=0.005, high=0.05))
     if rng.random() < 0.7:

@@ -72,6 +72,7 @@ _MAX_TRACES = 4
 _CONVERGED = 0.06  # tracing has converged once it moves and resizes the circle by less than this many radii
 _MIN_RETRACE_CONFIDENCE = 0.02  # below this confidence, another trace is not worth its time
 
+_MAYBE_COMPLEX = 0.05
 _SIZES_IN_COMPLEX = (0.4, 0.6)  # of its radius, at which its oocyte is sought
 _MAX_SIZE_IN_COMPLEX = 0.8
 
@@ -114,16 +115,19 @@ def choose_kind(probabilities: dict[str, float]) -> str:
 
 def with_kind(pyramid: Pyramid, membrane: Membrane) -> Membrane:
     """Return the membrane with the `kind` that the network gives its contents."""
-    kind = choose_kind(kind_probabilities(pyramid, membrane))
+    return replace(membrane, kind=_classified(pyramid, membrane, kind_probabilities(pyramid, membrane)).kind)
+
+
+def _classified(pyramid: Pyramid, membrane: Membrane, probabilities: dict[str, float]) -> Membrane:
+    """Give a newly found cell its kind. For an outline around a cumulus, return the oocyte inside it, if that shows."""
+    kind = choose_kind(probabilities)
+    if probabilities[COMPLEX] > _MAYBE_COMPLEX:
+        traced = [refine_membrane(pyramid, membrane.centre, membrane.radius * size) for size in _SIZES_IN_COMPLEX]
+        for inner in sorted(traced, key=lambda each: -each.confidence):
+            is_inner = inner.confidence > _MIN_CONFIDENCE and inner.radius < _MAX_SIZE_IN_COMPLEX * membrane.radius
+            if is_inner and (kind == COMPLEX or kind_probabilities(pyramid, inner)[CUMULUS] > _CONFIDENT):
+                return replace(inner, kind=CUMULUS)
     return replace(membrane, kind=CUMULUS if kind == COMPLEX else kind)
-
-
-def _oocyte_within(pyramid: Pyramid, whole: Membrane) -> Membrane:
-    """Trace the oocyte inside the outline of a cumulus complex. If none shows, that outline stands for it."""
-    traced = [refine_membrane(pyramid, whole.centre, whole.radius * size) for size in _SIZES_IN_COMPLEX]
-    inner = [each for each in traced if each.radius < _MAX_SIZE_IN_COMPLEX * whole.radius]
-    best = max(inner, key=lambda each: each.confidence, default=whole)
-    return replace(best if best.confidence > _MIN_CONFIDENCE else whole, kind=CUMULUS)
 
 
 def trace_membrane(pyramid: Pyramid, centre: Floats, radius: float, weights_name: str = "") -> Membrane:
@@ -226,8 +230,7 @@ def _accept_cells(pyramid: Pyramid, circles: Detections, known: tuple[Membrane, 
         kinds = kind_probabilities(pyramid, membrane)
         confidences = np.clip([membrane.confidence, 1 - kinds[NO_CELL]], 1 - _MAX_CONFIDENCE, _MAX_CONFIDENCE)
         if confidences.min() > _MIN_CONFIDENCE and locator_logit + logit(confidences).sum() > _MIN_LOGIT_SUM:
-            kind = choose_kind(kinds)
-            found.append(_oocyte_within(pyramid, membrane) if kind == COMPLEX else replace(membrane, kind=kind))
+            found.append(_classified(pyramid, membrane, kinds))
     return found
 
 

@@ -43,7 +43,7 @@ def paint_cumulus(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose, zona_outer_p
     distances = window.distances() / pose.radius
     outer = sample_at_angle(outer_px, window.angles()) / pose.radius + 0.025 * cell_noise(rng, pose, window, grain=0.15)
     depth = np.sqrt(np.maximum(outer**2 - distances**2, 0)) - np.sqrt(np.maximum(zona**2 - distances**2, 0))
-    thickness = blur((depth / depth.max()).astype(np.float32), 0.06 * pose.radius)
+    thickness = blur((depth / depth.max()).clip(0).astype(np.float32), 0.06 * pose.radius)
 
     # The layers scatter the light that has passed the oocyte.
     behind = canvas.shade[window.rows, window.columns]

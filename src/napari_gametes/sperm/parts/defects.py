@@ -39,6 +39,7 @@ _EPSILON = 1e-12
 
 # All are set by hand.
 _MIN_PROBABILITY = 0.6  # of a defect
+_MIN_HEAD_PROBABILITY = 0.75  # a less certain head without a proper tail is as likely to be debris
 _MIN_SHOWN_FRACTION = 0.5  # of a field's tails; with fewer, its optics do not show them
 _MIN_CONTRAST = 0.5  # of that of the heads with tails; a fainter dye, as in a dead cell, may show no tail
 _IN_VIEW = 1.7  # of a tail
@@ -92,6 +93,7 @@ def _call_tails(cells: Heads, probabilities: Floats, head_length: float) -> Text
     for row in np.flatnonzero((calls == names.NORMAL) & np.isin(cells.tail_forms, (names.BENT, names.COILED))).tolist():
         if _turns_beyond_the_view(cells, row, head_length):
             calls[row] = cells.tail_forms[row]
+    calls[(calls != names.NORMAL) & (cells.head_probability < _MIN_HEAD_PROBABILITY)] = ""
     is_absent = calls == names.ABSENT
     calls[is_absent & ~_could_show_a_tail(cells, ~is_absent)] = ""
     return calls

@@ -126,6 +126,8 @@ class Look:
         Above 0, a tail thins out evenly to this fraction of its width, and not in two steps.
     collars : float
         The fraction of midpieces that widen toward the neck, as human ones do.
+    stained_necks : float
+        The fraction of necks with a small knob that takes the head's stain.
     ridge : float
         The density of the apical ridge, a line along the tip of an intact acrosome.
     droplet_size : float
@@ -189,6 +191,7 @@ class Look:
     midpiece_length: float = 0.0
     tapering: float = 0.0
     collars: float = 0.0
+    stained_necks: float = 0.0
     ridge: float = 0.0
     droplet_size: float = 0.0
     tangled: float = 0.0

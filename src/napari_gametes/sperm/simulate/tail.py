@@ -73,6 +73,8 @@ def paint_tails(canvas: Canvas, rng: Rng, look: Look, heads: list[Head]) -> list
         if look.droplets and tail.droplet == "none" and rng.random() < look.droplets:
             paint = _paint_uneven_droplet if look.droplet_size else _paint_droplet
             tail = paint(canvas, rng, look, tail, head.defocus + head.smear / 3, opacity)
+        if look.stained_necks and rng.random() < look.stained_necks:
+            _paint_neck_stain(canvas, rng, look, head)
         tails.append(tail)
 
     strays_per_head = uniform_or_zero(rng, chance=look.variety, low=0, high=0.7)
@@ -203,6 +205,15 @@ def _tangled_turns(rng: Rng, stride: float) -> Floats:
     return rng.choice([-1, 1]) * turns
 
 
+def _paint_neck_stain(canvas: Canvas, rng: Rng, look: Look, head: Head) -> None:
+    """Paint a knob that is dark, but much smaller than a droplet."""
+    radius_px = look.head_length * rng.uniform(0.05, 0.125)
+    centre = head.neck + radius_px * (rng.normal(0, 0.4, 2) - unit_vector(head.direction) * rng.uniform(0, 1.3))
+    window = canvas.window(centre, reach=2 * radius_px + 3 * head.defocus + 2)
+    disc = soft_coverage(window.distances() - radius_px, softness=max(1, radius_px * rng.uniform(0, 1)))
+    canvas.add(-look.contrast * rng.uniform(0.15, 0.9) * disc, defocus=head.defocus, window=window)
+
+
 def _paint_uneven_droplet(canvas: Canvas, rng: Rng, look: Look, tail: Tail, defocus_px: float, opacity: float) -> Tail:
     """Paint an oval, grainy droplet, which need not be centred on the midpiece."""
     radius_px = look.head_length * look.droplet_size * rng.uniform(0.8, 1.35)
@@ -219,7 +230,7 @@ def _paint_uneven_droplet(canvas: Canvas, rng: Rng, look: Look, tail: Tail, defo
     disc = soft_coverage(from_edge, softness=max(1, radius_px * rng.uniform(0, 0.5)))
     grains = 1 + rng.uniform(0, 0.3) * noise(rng, window.shape, grain=radius_px / 1.5)
     darkness = look.tail_contrast * rng.uniform(0.55, 1.5)
-    if rng.random() < 0.25:  # stained nearly like the head
+    if rng.random() < (0.1 if look.stained_necks else 0.25):  # stained nearly like the head
         darkness = np.sign(darkness) * max(abs(darkness), abs(look.contrast) * rng.uniform(0.3, 0.8))
     canvas.add(-darkness * disc * grains * opacity, phase=disc * radius_px, defocus=defocus_px, window=window)
     tail = replace(tail, droplet_spine=centre[None], droplet_radius=radius_px)
