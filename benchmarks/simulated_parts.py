@@ -1,6 +1,6 @@
 """Measure the differential count in simulated boar fields of 1200 x 800 pixels, at 400x and at 1000x.
 
-No bundled network was trained on these seeds. Heads are graded by a deviation model of other simulated heads.
+No bundled network was trained on these seeds. Heads are graded by a model of other simulated heads.
 """
 
 import argparse
@@ -24,7 +24,7 @@ MAGNIFICATIONS = {"400x": (37, 30), "1000x": (88, 11)}  # a head's pixels and a 
 LOOK = Look(bent=0.15, coiled=0.08, droplets=0.2, tailless=0.06, midpiece_length=1.2, tail_length=5)
 HEAD_DEFECTS = ("vacuole", "dark band")
 ACROSOME_DEFECTS = ("lost acrosome", "lifted")
-TRAINING_HEADS = 120
+TRAINING_HEADS = 400
 
 
 def simulate(seed: int, head_length: float, heads: int, **options):
@@ -32,20 +32,19 @@ def simulate(seed: int, head_length: float, heads: int, **options):
     return sperm_field(seed, SHAPE, heads=heads, look=look, defects=HEAD_DEFECTS + ACROSOME_DEFECTS, **options)
 
 
-def train_model(head_length: float, heads: int):
-    settings = SpermSettings(parts=False)
+def train_model(head_length: float, heads: int, method: str):
+    settings = SpermSettings(parts=False, method=method)
     found, classes = [], []
     for seed in range(TRAINING_HEADS // heads + 1):
-        field = simulate(seed, head_length, heads, non_normal=0.3, touching=0)
+        field = simulate(seed, head_length, heads, non_normal=0.3)
         cells = extract_heads(field.image, settings)
         for head in field.heads:
             if (row := cells.row_at(*head.centre)) is not None and cells.status[row] == "scored":
                 found.append(cells[row : row + 1])
                 classes.append("normal" if head.kind == "normal" else "non-normal")
     unknown = np.full(len(classes), np.nan)
-    return fit_model(LabelledHeads(Heads.joined(found), np.array(classes), unknown, np.zeros(len(classes))), settings)[
-        0
-    ]
+    labelled = LabelledHeads(Heads.joined(found), np.array(classes), unknown, np.zeros(len(classes)))
+    return fit_model(labelled, settings)[0]
 
 
 def truth_of(head, tail) -> dict[str, str]:
@@ -59,9 +58,9 @@ def truth_of(head, tail) -> dict[str, str]:
     return {"morphology": category, "tail": form, "droplet": droplet, "acrosome": "damaged" if has[1] else "intact"}
 
 
-def measure(head_length: float, heads: int, cells: int) -> None:
+def measure(head_length: float, heads: int, cells: int, method: str) -> None:
     fields = [simulate(FIRST_SEED + index, head_length, heads) for index in range(cells // heads)]
-    sample = analyze_sample([field.image for field in fields], model=train_model(head_length, heads))
+    sample = analyze_sample([field.image for field in fields], model=train_model(head_length, heads, method))
     truths, calls = [], []
     for field, result in zip(fields, sample.fields, strict=True):
         for head, tail in zip(field.heads, field.tails, strict=True):
@@ -86,7 +85,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("magnifications", nargs="*", default=list(MAGNIFICATIONS))
     parser.add_argument("--cells", type=int, default=2000, help="at each magnification")
+    parser.add_argument("--method", choices=["learned", "deviation"], default="learned")
     arguments = parser.parse_args()
     for magnification in arguments.magnifications:
         print(magnification)
-        measure(*MAGNIFICATIONS[magnification], arguments.cells)
+        measure(*MAGNIFICATIONS[magnification], arguments.cells, arguments.method)

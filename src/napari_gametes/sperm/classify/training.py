@@ -36,6 +36,7 @@ from napari_gametes.sperm.classify.scoring import choose_scorer, effective_thres
 from napari_gametes.sperm.normalize import stack_with_mirrored
 from napari_gametes.sperm.paper import THRESHOLD, Template, find_best_threshold, is_normal, leave_one_out_deviations
 from napari_gametes.sperm.parts.anatomy import PARTS_JOBS
+from napari_gametes.sperm.segment.cover import fill_covered
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.vision.arrays import Array, Booleans, Floats
 
@@ -140,6 +141,9 @@ def fit_model(
     blurs_patterns = method == "deviation" and not settings.as_published
     pattern_edge_width = _EDGE_WIDTH_ROOM * target_edge_width(counted) if blurs_patterns else None
     patterns = patterns_at_edge_width(counted, pattern_edge_width) if pattern_edge_width else counted.patterns
+    is_normal = labels.classes[is_counted] == NORMAL
+    if is_normal.any():
+        patterns = fill_covered(patterns, counted.covered, np.median(patterns[is_normal], axis=0))
     template, normal, other = _fit_template(patterns, labels.classes[is_counted], settings)
     threshold = find_best_threshold(normal, other) if len(other) >= MIN_CELLS else None
 

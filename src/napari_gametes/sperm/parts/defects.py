@@ -39,6 +39,7 @@ _EPSILON = 1e-12
 
 # All are set by hand.
 _MIN_PROBABILITY = 0.6  # of a defect
+_MIN_IF_OUTLINED = 0.2  # of a distal droplet, which lies at the edge of the view
 _MIN_HEAD_PROBABILITY = 0.75  # a less certain head without a proper tail is as likely to be debris
 _MIN_SHOWN_FRACTION = 0.5  # of a field's tails; with fewer, its optics do not show them
 _MIN_CONTRAST = 0.5  # of that of the heads with tails; a fainter dye, as in a dead cell, may show no tail
@@ -72,7 +73,7 @@ def call_defects(heads: Heads, channels: Channels, network: str, needs_traces: b
     )
     if shows_tails:
         tails[rows] = np.where(is_shown, _call_tails(cells, tail_probabilities, head_length), "")
-        droplet_calls = _likeliest_defect(softmax(logits[:, DROPLET_OUTPUTS], axis=1), names.DROPLET_CLASSES)
+        droplet_calls = _call_droplets(cells, softmax(logits[:, DROPLET_OUTPUTS], axis=1))
         droplets[rows] = np.where(np.isin(tails[rows], ("", names.ABSENT)), "", droplet_calls)
     elif not needs_traces:
         heads = _without_flagella(heads)
@@ -85,6 +86,13 @@ def _likeliest_defect(probabilities: Floats, classes: tuple[str, ...]) -> Texts:
         _EPSILON
     )
     return np.array(classes, object)[np.where(defects.sum(axis=1) > _MIN_PROBABILITY, 1 + defects.argmax(axis=1), 0)]
+
+
+def _call_droplets(cells: Heads, probabilities: Floats) -> Texts:
+    """Return the (cells,) droplets, from their (cells, classes) probabilities and those outlined along the trace."""
+    calls = _likeliest_defect(probabilities, names.DROPLET_CLASSES)
+    may_be_distal = probabilities[:, names.DROPLET_CLASSES.index(names.DISTAL)] > _MIN_IF_OUTLINED
+    return np.where((calls == names.NO_DROPLET) & may_be_distal & (cells.droplets == names.DISTAL), names.DISTAL, calls)
 
 
 def _call_tails(cells: Heads, probabilities: Floats, head_length: float) -> Texts:

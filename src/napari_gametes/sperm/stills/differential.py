@@ -51,8 +51,8 @@ def categorise(frame: ScoredFrame[Heads], rows: Rows) -> Texts:
     knows_normal = NORMAL in (frame.scorer.classes or frame.analysis.settings.classes)
     is_graded = ~np.isin(classes, ("", TYPICAL, ATYPICAL)) & knows_normal
     has = {category: rows[column] == value for category, (column, value) in _FINDINGS.items()}
-    # A damaged acrosome changes the head's pattern, so it explains why a model finds the head non-normal.
-    is_explained = has["acrosome"] & (classes == NON_NORMAL) & (frame.given_classes == "")
+    # Both of these change the head's pattern, so they explain why a model finds the head non-normal.
+    is_explained = (has["acrosome"] | has["proximal droplet"]) & (classes == NON_NORMAL) & (frame.given_classes == "")
     has = {HEAD: is_graded & ~np.isin(classes, (NORMAL, *_FINDINGS)) & ~is_explained, **has}
     for category in _FINDINGS:
         has[category] |= classes == category
