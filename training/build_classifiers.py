@@ -37,7 +37,7 @@ def build_polar_body(name: str, settings: OocyteSettings) -> None:
 
 def build_human_stained(folders: list[Path]) -> None:
     """Fit the learned sperm classifier to several folders of labelled crops, with their classes merged."""
-    settings = SpermSettings(method="learned")
+    settings = SpermSettings(method="learned", parts=False)  # the crops cut off the tails
     data_sets = [read_crops(folder, settings) for folder in folders]
     heads = Heads.joined([data_set.heads for data_set in data_sets])
     own_classes = np.concatenate([data_set.classes for data_set in data_sets])

@@ -112,7 +112,7 @@ def test_tails_that_fade_away_are_lost_and_give_no_percentages():
     field = roomy_field(3)
     necks = np.array([head.neck for head in field.heads])
     from_a_neck = KDTree(necks).query(np.moveaxis(np.indices(field.image.shape), 0, -1))[0]
-    shown = np.interp(from_a_neck, (35, 55), (1, 0))
+    shown = np.interp(from_a_neck, (12, 28), (1, 0))  # before the end of the midpiece
     background = np.median(field.image) + np.random.default_rng(0).normal(0, 2, shown.shape)
     sample = analyze_sample([(shown * field.image + (1 - shown) * background).astype(np.uint8)])
     assert (sample.table["tail"] == "normal").sum() <= 2

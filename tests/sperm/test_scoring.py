@@ -158,8 +158,8 @@ def test_the_bundled_model_classifies_stained_human_heads_but_not_bull_phase_con
     assert "look unlike" not in stained.note
     # These fields have no classes to compare with, but a normal head is a regular oval of the usual proportions.
     scored = stained.table[stained.table.status == "scored"]
-    shape_deviation = np.abs(np.log(scored.ellipticity / scored.ellipticity.median()))
     is_normal = scored["class"] == "normal"
+    shape_deviation = np.abs(np.log(scored.ellipticity / scored.ellipticity[is_normal].median()))
     assert is_normal.sum() >= 10 and (~is_normal).sum() >= 5
     assert shape_deviation[~is_normal].mean() > 1.5 * shape_deviation[is_normal].mean()
     assert stained.summary["percent_normal"] == pytest.approx(100 * is_normal.mean())
