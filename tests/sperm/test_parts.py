@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
@@ -112,10 +113,11 @@ def test_tails_that_fade_away_are_lost_and_give_no_percentages():
     field = roomy_field(3)
     necks = np.array([head.neck for head in field.heads])
     from_a_neck = KDTree(necks).query(np.moveaxis(np.indices(field.image.shape), 0, -1))[0]
-    shown = np.interp(from_a_neck, (12, 28), (1, 0))  # before the end of the midpiece
+    is_head = cv2.dilate(np.abs(field.layers.heads), np.ones((5, 5))) > 0.02
+    shown = np.maximum(np.interp(from_a_neck, (12, 28), (1, 0)), is_head)  # they end within the midpiece
     background = np.median(field.image) + np.random.default_rng(0).normal(0, 2, shown.shape)
     sample = analyze_sample([(shown * field.image + (1 - shown) * background).astype(np.uint8)])
-    assert (sample.table["tail"] == "normal").sum() <= 2
+    assert (sample.table["tail"] == "normal").sum() <= 2 and (sample.table["tail"] == "bent").sum() <= 2
     assert np.isnan(sample.summary["percent_tail_normal"]) and "could not be followed" in sample.summary["note"]
 
 

@@ -43,6 +43,7 @@ _MIN_IF_OUTLINED = 0.2  # of a distal droplet, which lies at the edge of the vie
 _MIN_HEAD_PROBABILITY = 0.75  # a less certain head without a proper tail is as likely to be debris
 _MIN_SHOWN_FRACTION = 0.5  # of a field's tails; with fewer, its optics do not show them
 _MIN_CONTRAST = 0.5  # of that of the heads with tails; a fainter dye, as in a dead cell, may show no tail
+_MIN_TRACED = 1.2  # of a tail that then fades away; where it ends, it can look like a fold
 _IN_VIEW = 1.7  # of a tail
 _FOLD_CHORD = 0.3
 _MIN_FAR_FOLD = np.radians(95)
@@ -101,6 +102,10 @@ def _call_tails(cells: Heads, probabilities: Floats, head_length: float) -> Text
     for row in np.flatnonzero((calls == names.NORMAL) & np.isin(cells.tail_forms, (names.BENT, names.COILED))).tolist():
         if _turns_beyond_the_view(cells, row, head_length):
             calls[row] = cells.tail_forms[row]
+    for row in np.flatnonzero((calls != names.ABSENT) & (cells.tail_ends == names.LOST)).tolist():
+        traced = sum(distances_along(each.points)[-1] for each in cells.parts_named(row, names.FLAGELLUM))
+        if 0 < traced < head_length * (_MIN_TRACED if calls[row] == names.NORMAL else _MIN_TRACED + _MIN_PAST_FOLD / 2):
+            calls[row] = ""
     calls[(calls != names.NORMAL) & (cells.head_probability < _MIN_HEAD_PROBABILITY)] = ""
     is_absent = calls == names.ABSENT
     calls[is_absent & ~_could_show_a_tail(cells, ~is_absent)] = ""
