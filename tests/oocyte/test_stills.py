@@ -5,7 +5,9 @@ from helpers import nearest
 
 from napari_gametes import OocyteSettings, analyze_oocytes
 from napari_gametes.oocyte.oocytes import SILHOUETTE
+from napari_gametes.oocyte.pipettes import Pipette
 from napari_gametes.oocyte.simulate import dish
+from napari_gametes.oocyte.simulate.glass import Holder, paint_holding_pipette
 from napari_gametes.oocyte.simulate.still import oocyte_image, shade_to_light
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.vision.camera import Camera
@@ -111,7 +113,7 @@ def test_other_objects_are_not_detected_as_oocytes():
     dish.paint_well(canvas, rng, np.array([250, 350]), 330)
     dish.paint_bubble(canvas, rng, np.array([170, 250]), 70)
     dish.paint_cumulus_clump(canvas, rng, np.array([350, 330]), 110)
-    dish.paint_holding_pipette(canvas, rng, np.array([250, 480]), 0, 80)
+    paint_holding_pipette(canvas, rng, Pipette("holding", np.array([250, 480]), 0), Holder.random(rng, 80), 80)
     for image in (
         Camera().capture(shade_to_light(canvas), rng),
         sperm_field(0).image,
