@@ -198,7 +198,7 @@ RECIPES = {
         layers=lambda: UNet(widths=(16, 32, 48), depths=(1, 1, 3), output_level=0, outputs=2),
         batches=lambda rng, images: oocyte.membrane_batches(rng, *both_gametes(images)),
         loss=oocyte.membrane_loss,
-        steps=4_000,
+        steps=6_000,
         earlier="oocyte-membrane-2",
     ),
     "oocyte-kind": Recipe(
@@ -207,20 +207,22 @@ RECIPES = {
             rng, oocyte_scenes(images), sperm_fields(min(images, MAX_SPERM_DECOYS))
         ),
         loss=class_loss,
-        steps=9_000,
+        steps=18_000,
     ),
     "oocyte-ring": Recipe(
         layers=lambda: UNet(widths=(16, 48, 64), depths=(1, 1, 3), output_level=0, outputs=4),
         batches=lambda rng, images: oocyte.ring_batches(rng, oocyte_scenes(images)),
         loss=oocyte.ring_loss,
-        steps=17_000,
+        steps=24_000,
+        images=24_000,
         earlier="oocyte-ring-2",
     ),
     "oocyte-pipette": Recipe(
         layers=lambda: UNet(widths=(16, 32, 48, 64), depths=(0, 1, 1, 2), output_level=1, outputs=10, inputs=2),
         batches=lambda rng, images: oocyte_pipettes.batches(rng, oocyte_scenes(images)),
         loss=oocyte_pipettes.loss,
-        steps=20_000,
+        steps=24_000,
+        images=24_000,
     ),
     "oocyte-removal": Recipe(
         layers=lambda: Classifier(inputs=SITE_CROPS + GRANULE_FEATURES, outputs=len(REMOVAL_OUTCOMES)),
@@ -228,8 +230,8 @@ RECIPES = {
             rng, simulate_cached(oocyte_removals.simulate_changes, images)
         ),
         loss=class_loss,
-        steps=8_000,
-        images=5_000,
+        steps=9_000,
+        images=3_000,
     ),
 }
 

@@ -15,11 +15,28 @@ def tables(condition, count=12, **options):
     return [analyze_oocytes(still.image).table for still in stills]
 
 
-@pytest.mark.parametrize("condition", ["cleaved", "fragmented", "cumulus"])
+@pytest.mark.parametrize("condition", ["cleaved", "fragmented", "cumulus", "blastocyst"])
 def test_an_object_that_is_not_one_denuded_cell_has_its_status_and_is_not_scored(condition):
     named = [table for table in tables(condition) if table.status.tolist() == [condition]]
     assert len(named) >= 9
     assert all(table[["polar_body", "score", "diameter_px"]].isna().all(axis=None) for table in named)
+
+
+def test_a_cumulus_complex_gets_its_oocytes_outline_and_its_own_area():
+    errors = []
+    for seed in range(12):
+        still = oocyte_image(seed, radius=36, shape=(360, 360), condition="cumulus")
+        result, true = analyze_oocytes(still.image), still.cells[0]
+        area = cv2.contourArea(true.envelope.astype(np.float32))
+        errors += [(result.cells.radii[0] / true.radius, result.table.complex_area_px[0] / area)] * len(result.cells)
+    assert ((np.abs(np.subtract(errors, 1)) < (0.1, 0.2)).sum(axis=0) >= 9).all()
+
+
+@pytest.mark.parametrize(("file", "area"), [("dark-2-1.jpg", 10_300), ("dark-2-5.jpg", 15_200)])
+def test_a_real_compact_complex_is_not_an_oocyte_without_a_polar_body(real_images, file, area):
+    result = analyze_oocytes(real_images / "oocytes-dark/images" / file)
+    assert result.table.status.tolist() == ["cumulus"] and 30 < result.cells.radii[0] < 45
+    assert result.table.complex_area_px[0] == pytest.approx(area, rel=0.1)  # model-labelled
 
 
 def test_the_corners_of_a_shrunken_cell_are_not_polar_bodies():

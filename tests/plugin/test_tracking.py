@@ -27,8 +27,8 @@ def test_tracks_are_corrected_saved_and_reopened(
     viewer.open_sample("napari-gametes", "enucleation")
     widget = open_widget("Oocyte tracking")
     press(widget, widget.run_button)
-    assert [type(layer).__name__ for layer in viewer.layers] == ["Image", "Shapes", "Shapes", "Vectors", "Tracks"]
-    panel, boxes = widget.panel, viewer.layers[2]
+    assert [type(layer).__name__ for layer in viewer.layers] == ["Image", *["Shapes"] * 3, "Vectors", "Tracks"]
+    panel, boxes = widget.panel, viewer.layers[3]
     states = [state for *_, state in panel.timeline.band.intervals]
     assert (
         states == ["visible", "hidden", "visible", "in_position", "disappeared"] and "disappeared" in listed(widget)[-1]
@@ -107,7 +107,7 @@ def test_live_is_controlled_while_it_runs_and_its_recording_is_tracked(
     widget.record_in.value = tmp_path / "recordings"
     widget.start_button.click()
     wait_for("cell 1: in position")
-    assert len(viewer.layers) == 4 and "ms delay" in widget.rates.text()
+    assert len(viewer.layers) == 5 and "ms delay" in widget.rates.text()
     widget.form.fields["target_clock"].value = 6
     wait_for("cell 1: left position")
     widget.reset_button.click()
@@ -136,3 +136,12 @@ def test_live_takes_a_video_and_says_when_a_camera_stops(viewer, open_widget, pr
     widget.source.value = path
     press(widget, widget.start_button)
     assert widget.task.message.text() == "The video has ended." and "appeared" in widget.events.text()
+
+
+def test_a_newcomer_watches_a_whole_enucleation(viewer, open_widget, press):
+    widget = open_widget("Live camera")
+    press(widget, widget.rehearse_button)
+    assert widget.task.message.text() == "The polar body is removed. This was a simulation."
+    assert "disappeared" in widget.events.text() and widget.start_button.isEnabled()
+    (pipettes,) = (layer for layer in viewer.layers if "pipettes" in layer.name)
+    assert len(pipettes.data)

@@ -78,7 +78,7 @@ _MAX_SIZE_IN_COMPLEX = 0.8
 
 _MIN_CONFIDENCE = 0.3
 _MAX_CONFIDENCE = 0.999  # keeps a logit finite
-_MIN_LOGIT_SUM = 8.0  # the minimum sum of the three networks' logits
+_MIN_LOGIT_SUM = 7.0  # the minimum sum of the three networks' logits
 
 
 def cell_view(pyramid: Pyramid, centre: Floats, radius: float, turn: float = 0.0) -> Floats:

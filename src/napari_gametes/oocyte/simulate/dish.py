@@ -84,11 +84,13 @@ def paint_dirt(canvas: Canvas, rng: Rng, radius: float) -> None:
 
 
 def paint_scratch(canvas: Canvas, rng: Rng, radius: float) -> None:
-    """Paint a long, uneven line on the dish, at the scale of an oocyte of the given radius."""
+    """Paint an uneven line on the dish, such as a scratch or a fibre, at the scale of an oocyte of the given radius."""
     along, across = canvas.window(rng.uniform(0, canvas.shape)).along_and_across(random_angle(rng))
     across += along**2 / radius * rng.normal(0, 0.04) + 0.03 * radius * noise(rng, canvas.shape, grain=radius)
     strength = np.maximum(1 + 0.6 * noise(rng, canvas.shape, grain=0.5 * radius), 0) * log_uniform(rng, 0.02, 0.2)
     line = gaussian_bump(across, radius * log_uniform(rng, 0.012, 0.12)) * strength
+    if rng.random() < 0.6:
+        line *= soft_coverage(np.abs(along) - radius * rng.uniform(0.15, 0.7), 0.1 * radius) * rng.uniform(1, 3)
     canvas.add(line * rng.uniform(-1, 0.4), phase=line * radius * 0.1)
 
 

@@ -56,7 +56,7 @@ def paint_manipulation(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose) -> tupl
         if action == "approach":
             tip += unit_vector(axis + np.pi / 2) * uniform_or_zero(rng, chance=0.5, low=-1.4, high=1.4) * pose.radius
         pipettes.append(Pipette(INJECTION, tip, axis + rng.normal(0, 0.04)))
-        half_width = rng.uniform(0.07, 0.19) if is_enucleation or rng.random() < 0.2 else log_uniform(rng, 0.022, 0.07)
+        half_width = rng.uniform(0.07, 0.19) if is_enucleation or rng.random() < 0.3 else log_uniform(rng, 0.022, 0.07)
         if tip_distance < 0.8 and rng.random() < 0.7:
             _paint_funnel(canvas, rng, cell, pose, pipettes[-1], from_membrane)
         paint_needle(canvas, rng, pipettes[-1], half_width * pose.radius, soft_coverage(from_membrane, pose.radius / 3))
@@ -84,10 +84,10 @@ def _under_the_needle(rng: Rng, cell: Cell, pose: Pose, action: str) -> tuple[Po
         return replace(pose, zona_give=rng.uniform(0.3, 1), squash=rng.uniform(-0.08, 0.15)), rng.uniform(-0.85, 0.55)
     if action == "enucleate" and cell.bodies:
         body = cell.bodies[0]
-        dent = uniform_or_zero(rng, chance=0.6, low=0, high=0.14)
+        dent = uniform_or_zero(rng, chance=0.4, low=0, high=0.14)
         pose = replace(pose, dent=dent, drawn_out=float(rng.random() < 0.4))
-        return pose, body.distance + body.half_height - dent + rng.uniform(-0.25, 0.3)
-    return pose, rng.uniform(1.15, 3.0)
+        return pose, body.distance + body.half_height - dent + rng.uniform(-0.25, 0.25 if dent else 0.9)
+    return pose, log_uniform(rng, 1.1, 3.0)
 
 
 def _paint_tongue(canvas: Canvas, rng: Rng, cell: Cell, pose: Pose, holder: Pipette, half_width_px: float) -> None:

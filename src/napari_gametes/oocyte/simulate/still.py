@@ -121,7 +121,7 @@ def varied_oocyte_image(seed: int, condition: str = "whole") -> OocyteImage:
             _paint_nearby_object(canvas, rng, pose)
     else:
         cells = _paint_scene(canvas, rng, cell, pose, scene)
-    if rng.random() < 0.12:
+    for _ in range(rng.poisson(0.3)):
         dish.paint_scratch(canvas, rng, radius_px)
     dish.paint_dirt(canvas, rng, radius_px)
     canvas.shade += illumination(rng, canvas.shape, unevenness=log_uniform(rng, 0.02, 0.3))

@@ -21,10 +21,11 @@ _SWEEP_SPEED = 100  # degrees per second
 _GAIN = 5  # per second: the speed for an error of 1
 _IN_PLANE = 3  # degrees
 _AT_THE_BODY_UM = 2
+_CREEPING_SPEED = 25  # µm per second
 _WITHDRAWAL_SPEED = 150  # µm per second
 _WITHDRAWAL_S = 0.5
 _PATIENCE_S = 3  # for any one movement
-_LONGEST_ASPIRATION_S = 1.2
+_LONGEST_ASPIRATION_S = 1.5
 _MAX_REMOVED_PERCENT = 20
 _ATTEMPTS = 3
 _LONGEST_REHEARSAL_S = 40
@@ -129,10 +130,12 @@ class ExampleController:
             if cell["polar_body"] and not is_aspirating:
                 pixel_size = cell["x_um"] / cell["x"]
                 goal = cell["polar_body_y_um"], cell["polar_body_right"] * pixel_size
-            if goal and view.needle:
+            if is_aspirating:  # the tip is hard to place against the polar body, so it feels its way
+                self._rig.move_needle(0, -_CREEPING_SPEED if cell["polar_body"] else 0)
+            elif goal and view.needle:
                 down, right = goal[0] - view.needle["tip_y_um"], goal[1] - view.needle["tip_x_um"]
                 self._rig.move_needle(2 * _GAIN * down, _GAIN * right)
-                if not is_aspirating and math.hypot(down, right) < _AT_THE_BODY_UM:
+                if math.hypot(down, right) < _AT_THE_BODY_UM:
                     is_aspirating, deadline = True, view.time_s + _LONGEST_ASPIRATION_S
                     self._aspirate(True)
             view = yield
