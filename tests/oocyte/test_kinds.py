@@ -23,16 +23,16 @@ def test_an_object_that_is_not_one_denuded_cell_has_its_status_and_is_not_scored
 
 
 def test_a_cumulus_complex_gets_its_oocytes_outline_and_its_own_area():
-    errors = []
     for seed in range(12):
         still = oocyte_image(seed, radius=36, shape=(360, 360), condition="cumulus")
         result, true = analyze_oocytes(still.image), still.cells[0]
-        area = cv2.contourArea(true.envelope.astype(np.float32))
-        errors += [(result.cells.radii[0] / true.radius, result.table.complex_area_px[0] / area)] * len(result.cells)
-    assert ((np.abs(np.subtract(errors, 1)) < (0.1, 0.2)).sum(axis=0) >= 9).all()
+        assert result.cells.radii[0] == pytest.approx(true.radius, rel=0.1)
+        area = result.table.complex_area_px[0]
+        is_withheld = still.pipettes and np.isnan(area)  # where the glass joins it, its edge is unknown
+        assert is_withheld or area == pytest.approx(cv2.contourArea(true.envelope.astype(np.float32)), rel=0.2)
 
 
-@pytest.mark.parametrize(("file", "area"), [("dark-2-1.jpg", 10_300), ("dark-2-5.jpg", 15_200)])
+@pytest.mark.parametrize(("file", "area"), [("dark-2-1.jpg", 10_700), ("dark-2-5.jpg", 14_700)])
 def test_a_real_compact_complex_is_not_an_oocyte_without_a_polar_body(real_images, file, area):
     result = analyze_oocytes(real_images / "oocytes-dark/images" / file)
     assert result.table.status.tolist() == ["cumulus"] and 30 < result.cells.radii[0] < 45

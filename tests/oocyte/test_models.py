@@ -127,7 +127,8 @@ def test_weights_for_lists_the_networks_that_run(upgrade):
     upgrade()
     assert weights_for(OocyteSettings(), model) == NEWER_WEIGHTS | {MODELS_RING_JOB: "oocyte-ring-1"}
     assert weights_for(OocyteSettings(segmentation="paper"), load_model(PAPER_MODEL)) == {
-        "oocyte-ring": "oocyte-ring-newer"
+        "oocyte-ring": "oocyte-ring-newer",
+        "oocyte-pipette": "oocyte-pipette-newer",
     }
 
 

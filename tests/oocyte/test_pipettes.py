@@ -55,7 +55,7 @@ def test_the_offset_leads_from_the_tip_to_the_polar_body(review, at_rest, tmp_pa
     assert (cell.tip_to_body_y_px, cell.tip_to_body_x_px) == pytest.approx(true, abs=8)
     assert cell.tip_to_body_x_um == cell.tip_to_body_x_px / 2
     review.save(tmp_path / "out")
-    assert read(tmp_path / "out/pipettes.csv").kind.tolist() == ["holding", "injection"]
+    assert read(tmp_path / "out", "pipettes").kind.tolist() == ["holding", "injection"]
 
 
 def test_pipettes_are_moved_deleted_and_drawn(review, tmp_path):
@@ -67,7 +67,7 @@ def test_pipettes_are_moved_deleted_and_drawn(review, tmp_path):
     assert np.isnan(cells_of(review).tip_to_body_x_px[0]) and len(lines(review)) == 1
     edit(review, [holder, np.array([[100.0, 410], [100, 300]])])  # drawn toward the tip
     review.save(tmp_path / "out")
-    drawn = read(tmp_path / "out/pipettes.csv").iloc[1]
+    drawn = read(tmp_path / "out", "pipettes").iloc[1]
     assert (drawn.kind, drawn.tip_y, drawn.tip_x, drawn.angle_deg) == ("injection", 100, 300, 0)
     assert lines(open_review(tmp_path / "out"))[1][0].tolist() == [100, 300] and not review.unplaced
 
@@ -97,5 +97,5 @@ def test_real_pipettes_are_found_and_no_polar_body_lies_at_them(real_images):
 
 def test_as_published_the_table_of_pipettes_is_written_empty(at_rest, tmp_path):
     review_of(save(tmp_path / "dish/a.png", at_rest.image), OocyteSettings(as_published=True)).save(tmp_path / "out")
-    table = read(tmp_path / "out/pipettes.csv")
+    table = read(tmp_path / "out", "pipettes")
     assert table.empty and {"kind", "tip_y", "tip_x", "angle_deg"} <= set(table.columns)

@@ -10,6 +10,8 @@ from napari_gametes.oocyte.tracking.removal import REMOVED, UNCLEAR, Circumstanc
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import angle_of, unit_vector, wrap_angle
 
+_ROUNDING_S = 1e-4
+
 # Set by hand. Lengths are in cell radii.
 _MAX_OFF_TARGET = np.radians(40)
 _SLANTS = np.radians(np.arange(-12, 13, 4))
@@ -17,7 +19,7 @@ _ALONG = np.linspace(0.2, 1.2, 26)[:, None]  # from the polar body's centre
 _ACROSS = np.linspace(-0.36, 0.36, 37)
 _AT_THE_TIP = slice(0, 7)  # of `_ALONG`
 _ON_THE_SHAFT = slice(10, None)
-_MIN_STRAIGHTNESS = 1.5  # the shaft's profile over its variation along the shaft
+_MIN_STRAIGHTNESS = 0.8  # the shaft's profile over its variation along the shaft
 _MIN_TIP_MATCH = 0.6  # of that profile's strength, next to the polar body
 
 
@@ -38,11 +40,12 @@ class PublishedRemoval:
             self._last_offset = None if ring is None or outline is None else outline.mean(axis=0) - ring.membrane.centre
             self.may_be_removed, self._was_unseen, self._unseen_s = False, False, 0.0
             return
-        if not self._was_unseen and self._last_offset is not None:
+        if self._last_offset is not None and not self.may_be_removed:  # at first, the body may still hide the tip
             self.may_be_removed = now.is_aspirating or needle_is_at(ring, self._last_offset, now.target_angle)
         self._unseen_s += now.step_s
-        if self.may_be_removed and self._was_unseen and self._unseen_s > 2 * now.removal_s - 1e-6:
-            self.outcome, self.may_be_removed = REMOVED, False
+        if self._was_unseen and self._unseen_s > 2 * now.removal_s - _ROUNDING_S:
+            self.outcome = REMOVED if self.may_be_removed else UNCLEAR
+            self.may_be_removed, self._last_offset = False, None
         self._was_unseen = True
 
 

@@ -139,7 +139,9 @@ class Tracker:
     def _step_to(self, time_s: float | None) -> float:
         """Return the seconds since the last frame."""
         last, self._last_time_s = self._last_time_s, time_s
-        return time_s - last if time_s is not None and last is not None and time_s > last else USUAL_STEP_S
+        if time_s is not None and last is not None and time_s > last:
+            return time_s - last
+        return 1 / self._settings.frame_rate if self._settings.frame_rate else USUAL_STEP_S
 
     def _advance(self, pyramid: Pyramid, sent: Sequence[Command | str]) -> tuple[list[Command], list[str]]:
         """Find the cells again, and give the commands that were obeyed and why the others were not."""

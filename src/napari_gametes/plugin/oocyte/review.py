@@ -47,7 +47,7 @@ class OocyteReviewPanel(ReviewPanel):
             "c",
             "Not whole",
             partial(self.apply_to_selected, next_status, advance=False),
-            "Cleaved, fragmented, covered by cumulus or a blastocyst: press again for the next. No polar body is scored.",
+            "Cleaved, fragmented, in cumulus or a blastocyst: press again for the next. No polar body is scored.",
         )
         self.add_action("x", "Leave out", partial(self.label, REJECTED), "The object is not an oocyte.")
         self.lay_out(self.cosine)
