@@ -33,6 +33,10 @@ class PublishedRemoval:
         self._unseen_s = 0.0
         self._was_unseen = False
 
+    def is_leftover(self, ring: Ring, outline: Floats) -> bool:
+        """Return False, since the classifier alone decides."""
+        return False
+
     def update(self, ring: Ring | None, outline: Floats | None, now: Circumstances) -> None:
         """Process a frame, given the cell's ring and the body's (vertices, 2) outline, each None if not detected."""
         self.outcome = UNCLEAR

@@ -210,6 +210,15 @@ class RemovalDetector:
         """
         return bool(self._before)
 
+    def is_leftover(self, ring: Ring, outline: Floats) -> bool:
+        """Test whether a detection is only debris at the place of a body that has just gone, and looks removed."""
+        if not self.may_be_removed:
+            return False
+        *before, last = self._before
+        if abs(columns_between(ring.position_of(outline.mean(axis=0))[0], last[1])) > SITE_COLUMNS / 4:
+            return False
+        return Change.between(before, last, [Snapshot.from_ring(ring)]).predict()[REMOVED] > _MIN_PROBABILITY
+
     def update(self, ring: Ring | None, outline: Floats | None, now: Circumstances) -> None:
         """Process a frame, given the cell's ring and the body's (vertices, 2) outline, each None if not detected."""
         if self.outcome == REMOVED:

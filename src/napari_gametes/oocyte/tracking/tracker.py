@@ -202,6 +202,9 @@ class Tracker:
         observations = {track.label: self._observation(track, now, CELL_LOST) for track in tracks if track.lost_for}
         for row, track in enumerate(in_view):
             cells, outline = self._follow_body(track, cells, row)
+            if outline is not None and track.removal_detector.is_leftover(rings[row], outline):
+                debris, *others = cells.parts_named(row, POLAR_BODY)
+                cells, outline = cells.with_parts(row, POLAR_BODY, [*others, replace(debris, score=0.0)]), None
             to_tip = np.inf if needle is None or outline is None else length_of(needle.tip - outline.mean(axis=0))
             own = replace(now, tip_is_at_body=bool(to_tip < _TIP_AT_BODY * track.membrane.radius))
             obstacle = obstacle_for_status(cells.status[row])
