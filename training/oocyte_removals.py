@@ -30,6 +30,7 @@ from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.camera import Camera
 from napari_gametes.vision.canvas import soft_coverage
 from napari_gametes.vision.geometry import smooth_periodic, wrap_angle
+from napari_gametes.vision.pixels import blur
 from napari_gametes.vision.pyramid import Pyramid
 from napari_gametes.vision.randomness import Rng, log_uniform, noise, pick, random_harmonics, uniform_or_zero
 
@@ -196,6 +197,10 @@ def _augment(rng: Rng, example: Example) -> Change:
     """Mirror and shift a change, and let the needle drag the zona and the membrane about."""
     change = example.change
     before, last, after = change.sites.astype(np.float32)[..., :: rng.choice([-1, 1])]
+    if REMOVAL_OUTCOMES[example.outcome] in (OUT_OF_FOCUS, UNCLEAR) and rng.random() < 0.3:  # the zona blurs with it
+        after = after + _middle(rng, after, MEMBRANE_ROW - 3) * (blur(after.copy(), rng.uniform(1, 3.5)) - after)
+    if rng.random() < 0.2:  # the body was still detected when the change was nearly complete
+        last = last + rng.uniform(0.6, 1) * (after - last)
     if rng.random() < 0.5:
         after = _warped(rng, after, log_uniform(rng, 0.3, 2))
     if rng.random() < 0.35:
@@ -204,13 +209,17 @@ def _augment(rng: Rng, example: Example) -> Change:
     return Change(sites * rng.choice([1, 1, 1, -1]), change.features + rng.normal(0, 0.03, change.features.shape))
 
 
-def _torn(rng: Rng, site: Floats, from_row: int) -> Floats:
-    """Pull the neighbouring zona, with its debris, over the middle of a site, as a needle may on its way out."""
+def _middle(rng: Rng, site: Floats, from_row: int) -> Floats:
+    """Draw a soft mask of the middle of a site, from one row outward."""
     rows, columns = np.indices(site.shape)
     from_middle = np.abs(columns - site.shape[1] / 2) - rng.uniform(10, 20)
-    cover = soft_coverage(from_middle, softness=5) * soft_coverage(from_row - rows, softness=4)
+    return (soft_coverage(from_middle, softness=5) * soft_coverage(from_row - rows, softness=4)).astype(np.float32)
+
+
+def _torn(rng: Rng, site: Floats, from_row: int) -> Floats:
+    """Pull the neighbouring zona, with its debris, over the middle of a site, as a needle may on its way out."""
     neighbour = np.roll(site, rng.integers(26, 55), axis=1) * rng.uniform(0.8, 1.4) + rng.normal(0, 0.3)
-    return site + cover * (neighbour - site)
+    return site + _middle(rng, site, from_row) * (neighbour - site)
 
 
 def _warped(rng: Rng, site: Floats, pixels: float) -> Floats:

@@ -230,7 +230,7 @@ RECIPES = {
             rng, simulate_cached(oocyte_removals.simulate_changes, images)
         ),
         loss=class_loss,
-        steps=9_000,
+        steps=12_000,
         images=3_000,
     ),
 }

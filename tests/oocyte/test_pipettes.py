@@ -92,7 +92,7 @@ def test_real_pipettes_are_found_and_no_polar_body_lies_at_them(real_images):
     is_near = np.hypot(both.tip_y_x - both.tip_y_y, both.tip_x_x - both.tip_x_y) < 24
     assert (is_near.groupby(both.kind).mean() >= (0.9, 0.75)).all()
     assert not results["017.png"].polar_bodies.clock.between(2.5, 4).any()
-    assert results["072.png"].table.status.tolist() == ["scored"]  # deeply dented
+    assert results["072.png"].table.polar_bodies.tolist() == [1]  # the fold in its deep dent is no second one
 
 
 def test_as_published_the_table_of_pipettes_is_written_empty(at_rest, tmp_path):

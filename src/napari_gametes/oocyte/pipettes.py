@@ -12,6 +12,7 @@ from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.layers import ShapeEdit
 from napari_gametes.core.parts import Part
 from napari_gametes.core.stack import ResultStack
+from napari_gametes.oocyte.segment.membrane import Membrane
 from napari_gametes.study.corrections.edits import changed_shapes
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import angle_of, length_of, unit_vector
@@ -25,6 +26,7 @@ PIPETTE_PARTS = {f"{kind} pipette": kind for kind in PIPETTE_KINDS}
 # Set by hand, in cell radii: from how far up the shaft, and how far to each side, a pipette hides a polar body.
 # An enucleation brings the needle's tip to the body, and a little into it.
 _HIDDEN = {HOLDING: (-0.2, 0.4), INJECTION: (0.35, 0.25)}
+_IN_A_DENT = 0.9  # from the cell's centre
 _MIN_LINE = 1  # pixels; a shorter line is a stray click
 
 
@@ -66,14 +68,16 @@ class Pipette:
         along = (points - self.tip) @ axis
         return along, length_of(points - self.tip - along[..., None] * axis)
 
-    def hides(self, point: Floats, cell_radius: float) -> bool:
+    def hides(self, point: Floats, cell: Membrane) -> bool:
         """Test whether something at a (y, x) point is this pipette's own doing, and so no polar body.
 
         That is the holder's mouth and what it has drawn in, or the needle's shaft and the place where it enters.
         """
         along, across = self.along_and_across(point)
         from_tip, half_width = _HIDDEN[self.kind]
-        return bool(along > from_tip * cell_radius and across < half_width * cell_radius)
+        if length_of(point - cell.centre) < _IN_A_DENT * cell.radius:  # where the membrane folds around the tip
+            from_tip, half_width = min(from_tip, 0), _HIDDEN[HOLDING][1]
+        return bool(along > from_tip * cell.radius and across < half_width * cell.radius)
 
     def line_to_border(self, shape: tuple[int, int]) -> Floats:
         """Return the (2, 2) ends of its axis in an image of this height and width, the tip first."""

@@ -117,7 +117,7 @@ def _find_parts(
     parts.append(Part(SILHOUETTE, result.silhouette.points.astype(np.float32)))
     bodies = []
     for each in result.candidates:
-        is_hidden = any(pipette.hides(each.outline.mean(axis=0), ring.membrane.radius) for pipette in pipettes)
+        is_hidden = any(pipette.hides(each.outline.mean(axis=0), ring.membrane) for pipette in pipettes)
         bodies.append(Part(POLAR_BODY, each.outline, 0.0 if is_hidden else each.score, found_by=each.found_by))
     parts += sorted(bodies, key=lambda body: -body.score)
     return parts
