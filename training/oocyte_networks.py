@@ -15,6 +15,7 @@ from scipy.ndimage import grey_closing
 from torch import Tensor
 from torch.nn import functional
 
+from napari_gametes.core.cells import BLASTOCYST
 from napari_gametes.oocyte.segment.membrane import POLAR_ANGLES, POLAR_RADII, Membrane, network_view, polar_view
 from napari_gametes.oocyte.segment.ring import COLUMNS, PATCH_COLUMNS, Ring, standardise_strip
 from napari_gametes.vision.arrays import Array, Bytes, Floats, Integers
@@ -31,6 +32,7 @@ DIAMETER_CHANCES = {(6, 12): 0.06, (60, 200): 0.14, (15, 46): 0.8}  # cells are 
 
 MEMBRANE_BATCH = 24  # polar views
 MEMBRANE_COLUMNS = 96  # of a polar view's angles, in one example
+BLASTOCYST_FRACTION = 0.2  # that are kept; they teach the network to trace the zona where a membrane is faint
 SUBJECT_CHANCES = {"sperm": 0.07, "part of a cell": 0.06, "cell": 0.87}
 
 STRIP_COLUMNS = 96  # of the ring, in one long piece
@@ -94,6 +96,7 @@ def membrane_batches(rng: Rng, scenes: list[Scene], sperm_images: list[Bytes]) -
     is_cell : (24,) float array
         1 or 0.
     """
+    scenes = [scene for scene in scenes if scene.condition != BLASTOCYST or rng.random() < BLASTOCYST_FRACTION]
     while True:
         circles = [random_circle(rng, random_scene(rng, scenes), sperm_images) for _ in range(MEMBRANE_BATCH)]
         yield stack_examples(_membrane_example(rng, circle) for circle in circles)

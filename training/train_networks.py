@@ -198,7 +198,8 @@ RECIPES = {
         layers=lambda: UNet(widths=(16, 32, 48), depths=(1, 1, 3), output_level=0, outputs=2),
         batches=lambda rng, images: oocyte.membrane_batches(rng, *both_gametes(images)),
         loss=oocyte.membrane_loss,
-        steps=6_000,
+        steps=9_000,
+        images=24_000,
         earlier="oocyte-membrane-2",
     ),
     "oocyte-kind": Recipe(

@@ -46,7 +46,7 @@ def test_only_a_trained_model_gives_classes_and_the_user_overrides_it(trained, s
 
 def test_duplicates_of_a_cell_count_once(trained, tmp_path):
     for stage in ("gv", "mii"):
-        image = staged_oocyte_image(1, stage).image
+        image = staged_oocyte_image(0, stage, laboratory=1).image
         copies = [image, np.rot90(image), image[::-1], as_jpeg(image), image[5:, 9:]]
         for number, copy in enumerate(copies):
             save(tmp_path / stage / f"{number}.png", copy)

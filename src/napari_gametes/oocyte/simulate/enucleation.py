@@ -93,11 +93,12 @@ class Setup:
 
     def render(self, state: RigState) -> tuple[Floats, CellTruth]:
         """Return the (height, width) light at the camera, in which the bare dish is 1, and the cell's ground truth."""
-        optics_rng, holder_rng, needle_rng, cover_rng, body_rng = independent_rngs([self.seed, _GLASS_STREAM], count=5)
+        rngs = independent_rngs([self.seed, _GLASS_STREAM], count=6)
+        optics_rng, holder_rng, needle_rng, cover_rng, body_rng, shape_rng = rngs
         canvas = random_optics(optics_rng, self.shape, self.radius_px, self.relief)
         truth = paint_cell(canvas, self.cell, state.pose)
         holder = Pipette(HOLDING, truth.zona_outer[RAYS // 2], NINE_O_CLOCK)
-        paint_holding_pipette(canvas, holder_rng, holder, Holder.random(holder_rng, self.radius_px), self.radius_px)
+        paint_holding_pipette(canvas, holder_rng, holder, Holder.random(shape_rng, self.radius_px), self.radius_px)
         tip = state.pose.centre + np.array([state.needle_offset, state.needle_distance]) * self.radius_px
         paint_needle(
             canvas, needle_rng, Pipette(INJECTION, tip, THREE_O_CLOCK), self.needle_half_width * self.radius_px

@@ -35,6 +35,7 @@ from napari_gametes.vision.geometry import angle_of, area_and_centre, clock_hour
 from napari_gametes.vision.pyramid import Pyramid
 
 _SAME_PLACE = np.radians(15)  # set by hand: within which a polar body is taken for one that lay there before
+_MAX_JUMP = np.radians(45)
 _TIP_AT_BODY = 0.45  # cell radii from a polar body's centre; set by hand
 _SEEK_PIPETTES_EVERY = 8  # frames, while there are none
 
@@ -236,7 +237,10 @@ class Tracker:
             gaps = np.abs(wrap_angle(angles[:, None] - track.body_angles))
             order = gaps[:, 0].argsort()
             is_the_other = gaps[order[0]].argmin() > 0 and gaps[order[0]].min() < _SAME_PLACE
-            if is_the_other and track.event_detector.state in ("visible", "in_position"):
+            state = track.event_detector.state
+            # The paper's classifier readily finds something else, such as a corner of the holder, once the body is gone.
+            has_jumped = self._settings.as_published and state == "in_position" and gaps[order[0], 0] > _MAX_JUMP
+            if has_jumped or (is_the_other and state in ("visible", "in_position")):
                 return cells, None  # what became of the first must be settled, or a second body would hide its removal
             angles = angles[order]
             bodies = [bodies[index] for index in order]
