@@ -190,8 +190,9 @@ def test_a_live_run_equals_a_recorded_one(video):
         core := camera_showing(frames(), video.shape[1:]),
         lambda result: (results.append(result), go_on.set()),
         frames=len(video),
+        settings=(at_one_rate := OocyteSettings(frame_rate=30)),
     )
-    for live, recorded in zip(results, track_oocytes(video), strict=True):
+    for live, recorded in zip(results, track_oocytes(video, settings=at_one_rate), strict=True):
         assert live.tracked.table.drop(columns=TIMES).equals(recorded.table.drop(columns=TIMES))
     lines = [json.loads(result.to_json()) for result in results]
     assert [event["event"] for line in lines for event in line["events"]][-1] == "disappeared"

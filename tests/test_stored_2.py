@@ -184,7 +184,8 @@ def test_corrections_in_the_users_data_folder_reach_a_new_analysis_of_each_kind(
         assert now.reviewed_class.dropna().tolist() == then.reviewed_class.dropna().tolist() != []
     motility = track_sperm_files(stored / "images/swimming", tmp_path / "motility", jobs=1)
     assert (motility.corrections, motility.unplaced) == (5, 0)
-    assert track_file(stored / "images/enucleation.mp4", tmp_path / "tracks").unplaced == 0
+    as_released = OocyteSettings(confirm_seconds=3 / 20, hide_seconds=6 / 20, removal_seconds=3 / 20)  # at 20 Hz
+    assert track_file(stored / "images/enucleation.mp4", tmp_path / "tracks", as_released).unplaced == 0
     assert_same_values(read(tmp_path / "tracks", "events"), read(stored / "track-results", "events"))
 
 

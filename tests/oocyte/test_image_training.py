@@ -76,7 +76,8 @@ def test_training_that_does_not_help_leaves_the_bundled_classifier(
     settings, new_errors, keeps_bundled, tmp_path, monkeypatch
 ):
     def with_errors(*arguments):
-        model, is_found = cross_validate(*arguments)
+        model, _ = cross_validate(*arguments)
+        is_found = [len(cell.points) > 0 for cell in arguments[0].cells]
         return model, [not each for each in is_found[:new_errors]] + is_found[new_errors:]
 
     monkeypatch.setattr(image_training, "cross_validate", with_errors)

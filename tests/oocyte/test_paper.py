@@ -129,11 +129,11 @@ def test_a_mask_or_a_drawn_outline_replaces_the_segmentation(oocyte):
     assert has_located(examine_outlines(pyramid, truth.membrane[None], PUBLISHED, load_model(PAPER_MODEL)), truth)
 
 
-def test_an_enucleation_is_tracked_but_no_removal_is_reported_without_a_network():
+def test_an_enucleation_is_tracked_to_its_end_without_a_network():
     frames = list(enucleation(2, "removed"))[45:]
     results = list(track_oocytes([frame.image for frame in frames], settings=PUBLISHED))
     events = [event for result in results for event in result.events]
-    assert [event.event for event in events] == ["appeared", "in_position", "hidden"]
+    assert [event.event for event in events] == ["appeared", "in_position", "disappeared"]
     assert abs(events[-1].frame - [frame.removed for frame in frames].index(True)) <= 3
 
 

@@ -50,7 +50,7 @@ def test_tracks_are_corrected_saved_and_reopened(
     corrected = listed(widget)
 
     press(widget, widget.run_button)
-    assert len(viewer.layers) == 5 and listed(widget) == corrected
+    assert len(viewer.layers) == 6 and listed(widget) == corrected
     save_results(widget, out := tmp_path / "out")
     assert read(out, "events").event.iloc[-1] == "hidden" and not read(out, "oocytes").polar_body[60]
 
@@ -84,7 +84,7 @@ def test_a_failed_run_removes_the_earlier_tracks(viewer, open_widget, press, vid
     viewer.add_image(video[:4])
     widget = open_widget("Oocyte tracking")
     press(widget, widget.run_button)
-    assert len(viewer.layers) == 5
+    assert len(viewer.layers) == 6
     widget.form.fields["region"].value = "0,0 50,50"
     press(widget, widget.run_button)
     assert len(viewer.layers) == 1 and not listed(widget) and "takes no region" in widget.error.text()

@@ -121,7 +121,10 @@ def _trace_field(levels: Floats) -> Floats:
     mask = np.zeros(levels.shape, np.uint8)
     cv2.fillConvexPoly(mask, hull, (1,))
     inset = 2 * (SAFETY_MARGIN + round(edge_width)) + 1
-    lit = cv2.findNonZero(cv2.erode(mask, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (inset, inset))))
-    if lit is None:
+    lit = cv2.erode(mask, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (inset, inset)))
+    edges, _ = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    if not edges:
         return no_outline
-    return cv2.approxPolyDP(cv2.convexHull(lit), 0.5, closed=True).reshape(-1, 2)[:, ::-1].astype(float)
+    return (
+        cv2.approxPolyDP(cv2.convexHull(np.concatenate(edges)), 0.5, closed=True).reshape(-1, 2)[:, ::-1].astype(float)
+    )

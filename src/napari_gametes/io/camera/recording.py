@@ -20,7 +20,14 @@ from napari_gametes.io.tables import csv_text, write_table
 from napari_gametes.vision.arrays import Array
 
 RECORDING_LOG = "recording.jsonl"
-RECORDING_FORMAT: Format[list[dict[str, Any]]] = Format("recording", InputError)
+
+
+def _count_frames(lines: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Migrate version 1 to 2. Version 1 confirmed events after a number of frames, whatever their times."""
+    return [lines[0] | {"counts_frames": True}, *lines[1:]]
+
+
+RECORDING_FORMAT: Format[list[dict[str, Any]]] = Format("recording", InputError, (_count_frames,))
 
 _MODEL = "model-used.npz"
 
@@ -70,6 +77,7 @@ class Recorder:
 class _HeaderLine(BaseModel):
     settings_format: int
     settings: dict[str, Any]
+    counts_frames: bool = False
 
 
 class _FrameLine(BaseModel):
@@ -102,11 +110,14 @@ class Recording(Generic[SettingsType]):
         The user's own model, if the run used one.
     frames : list of FrameInfo
         One for each frame file that still exists.
+    counts_frames : bool
+        Whether its events were confirmed as if the frames came at the usual rate.
     """
 
     settings: SettingsType
     model: Path | None
     frames: list[FrameInfo]
+    counts_frames: bool
 
     @classmethod
     def in_folder(
@@ -136,7 +147,7 @@ class Recording(Generic[SettingsType]):
         except DAMAGED_FILE_ERRORS as error:
             raise InputError(f"{log} is damaged ({error}). Move it away to track the frames without it.") from error
         settings = type(given)(**recorded | given.model_dump(exclude_defaults=True, exclude=set(fixed_settings)))
-        return cls(settings, folder / _MODEL if (folder / _MODEL).exists() else None, cues)
+        return cls(settings, folder / _MODEL if (folder / _MODEL).exists() else None, cues, header.counts_frames)
 
 
 def _match_files(

@@ -49,9 +49,11 @@ class Tracker:
         The settings and the classifier.
     sample, file : str
         What the tables call the sequence.
+    counts_frames : bool
+        Confirm events as if the frames came at the usual rate, as in an earlier release's recording.
     """
 
-    def __init__(self, analysis: OocyteAnalysis, sample: str = "", file: str = "") -> None:
+    def __init__(self, analysis: OocyteAnalysis, sample: str = "", file: str = "", counts_frames: bool = False) -> None:
         if analysis.settings.region:
             raise SettingsError("Tracking follows cells through the whole picture, so it takes no region.")
         self._analysis = analysis
@@ -60,6 +62,7 @@ class Tracker:
         self._scorer = OocyteScorer(analysis.model.note)
         self._sample = sample
         self._file = file
+        self._counts_frames = counts_frames
         self._follower = Linker(analysis.settings)
         self._following: int | None = None
         self._frames_seen = 0
@@ -107,7 +110,7 @@ class Tracker:
 
         obeyed, refused = self._advance(pyramid, commands)
         tracks = [track for track in self._follower.tracks if self._following in (None, track.label)]
-        moment = FrameTime(frame, time_s, timestamp, self._step_to(time_s))
+        moment = FrameTime(frame, time_s, timestamp, USUAL_STEP_S if self._counts_frames else self._step_to(time_s))
         target = Target(self._settings.target_clock, self._settings.tolerance)
         now = Circumstances(moment.step_s, self._settings.removal_seconds, self._is_aspirating, False, target.angle)
         cells, observations = self._observe(pyramid, tracks, now)
@@ -238,7 +241,7 @@ class Tracker:
             order = gaps[:, 0].argsort()
             is_the_other = gaps[order[0]].argmin() > 0 and gaps[order[0]].min() < _SAME_PLACE
             state = track.event_detector.state
-            # The paper's classifier readily finds something else, such as a corner of the holder, once the body is gone.
+            # Once the body is gone, the paper's classifier readily finds something else, such as the holder's corner.
             has_jumped = self._settings.as_published and state == "in_position" and gaps[order[0], 0] > _MAX_JUMP
             if has_jumped or (is_the_other and state in ("visible", "in_position")):
                 return cells, None  # what became of the first must be settled, or a second body would hide its removal

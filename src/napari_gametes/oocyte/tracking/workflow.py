@@ -127,7 +127,7 @@ class OocyteTracking(Workflow[SequenceRecord]):
         frames.check_is_one_sequence()
         recording = read_recording(source.path, self.settings) if source.name else None
         calibrated = self.with_settings(pixel_size=self.settings.effective_pixel_size(frames.pixel_size))
-        tracker = Tracker(calibrated.analysis, source.sample, source.name)
+        tracker = Tracker(calibrated.analysis, source.sample, source.name, bool(recording and recording.counts_frames))
 
         def read(plane: int) -> tuple[Array, str]:
             pixels = frames.read(plane)
