@@ -25,7 +25,7 @@ WRITERS = {
     "grey.png": lambda path: Image.fromarray(IMAGE).save(path),
     "é 精子 .PNG": lambda path: Image.fromarray(RGB).convert("RGBA").save(path),
     "alpha.png": lambda path: Image.fromarray(IMAGE).convert("LA").save(path),
-    "palette.png": lambda path: Image.fromarray(RGB).quantize(256).save(path),
+    "palette.png": lambda path: Image.fromarray(RGB).quantize(256, Image.Quantize.MEDIANCUT).save(path),
     "deep.png": lambda path: Image.fromarray(IMAGE.astype(np.uint16) * 16).save(path),
     "deep rgb.png": lambda path: imagecodecs.imwrite(path, RGB.astype(np.uint16) * 16),
     "rgb.bmp": lambda path: Image.fromarray(RGB).save(path),

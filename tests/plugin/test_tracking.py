@@ -58,7 +58,7 @@ def test_tracks_are_corrected_saved_and_reopened(
     assert not listed(widget) and not widget.save_button.isEnabled()
     shutil.rmtree(user_folders)
     image, *results = viewer.open(out, plugin="napari-gametes")
-    assert image.data.shape == (100, 300, 420) and len(results) == 4 and listed(widget) == corrected
+    assert image.data.shape == (100, 300, 420) and len(results) == 5 and listed(widget) == corrected
     qtbot.waitUntil(lambda: not panel.visibleRegion().isEmpty())
     qtbot.keyClicks(panel.events, "u")
     assert "disappeared" in listed(widget)[-1]
