@@ -115,3 +115,11 @@ def test_as_published_the_controllers_word_stands_for_the_needle(is_aspirating):
     frames = [video("removed")[45].image] * 4 + [video("removed")[99].image] * 8
     results = track_oocytes(frames, settings=PUBLISHED, control=control)
     assert ("disappeared" in event_names(results)) == is_aspirating
+
+
+@pytest.mark.parametrize("is_aspirating", [True, False])
+def test_nothing_is_removed_while_the_controller_reports_no_suction_and_the_needle_is_away(is_aspirating):
+    control = TrackControl()
+    control.set_aspirating(is_aspirating)
+    frames = [video("removed")[45].image] * 12 + [video("removed")[99].image] * 8
+    assert ("disappeared" in event_names(track_oocytes(frames, control=control))) == is_aspirating

@@ -12,7 +12,7 @@ from napari_gametes.learning.weights import current_weights_name
 from napari_gametes.oocyte.pipettes import PIPETTE_KINDS, Pipette
 from napari_gametes.oocyte.segment.membrane import Membrane
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.geometry import angle_of
+from napari_gametes.vision.geometry import angle_of, length_of
 from napari_gametes.vision.pixels import blur
 from napari_gametes.vision.pyramid import Pyramid
 
@@ -31,6 +31,8 @@ _MIN_DETAIL = 1e-3  # of the brightest value
 _REACH = 3.6  # radii from a cell's centre
 _MAX_SIDE = 1024  # pixels of the view; a wider field is a whole dish, at too low a magnification to manipulate a cell
 _TIP_WINDOW = (5, 5)  # map pixels, over which a tip's odds are summed
+_USUAL_MOVE = 2.5  # map pixels, between two frames
+_MAX_JUMP_PENALTY = 5.0  # logits
 _MAX_LOGIT = 30
 
 
@@ -42,8 +44,11 @@ def pipette_view(grey: Floats) -> Floats:
     return np.stack([local_contrast([grey])[0], scaled / np.sqrt(np.sqrt(1 + scaled * scaled))])
 
 
-def find_pipettes(pyramid: Pyramid, cells: Sequence[Membrane]) -> list[Pipette]:
-    """Find at most one pipette of each kind, whose tip is in the image and within reach of a cell."""
+def find_pipettes(pyramid: Pyramid, cells: Sequence[Membrane], earlier: Sequence[Pipette] = ()) -> list[Pipette]:
+    """Find at most one pipette of each kind, whose tip is in the image and within reach of a cell.
+
+    In a video, a tip is likelier near where it lay in the `earlier` frame.
+    """
     if not cells:
         return []
     radius = float(np.median([cell.radius for cell in cells]))
@@ -60,22 +65,26 @@ def find_pipettes(pyramid: Pyramid, cells: Sequence[Membrane]) -> list[Pipette]:
 
     pipettes = []
     for kind, own in zip(PIPETTE_KINDS, np.split(maps, len(PIPETTE_KINDS)), strict=True):
-        tip, angle, logit = _read_tip(own)
+        last = [(each.tip - corner) / step / STRIDE for each in earlier if each.kind == kind]
+        tip, angle, logit = _read_tip(own, last[0] if last else None)
         if logit > 0:
             pipettes.append(Pipette(kind, corner + tip * step, angle, float(expit(logit))))
     return pipettes
 
 
-def _read_tip(maps: Floats) -> tuple[Floats, float, float]:
+def _read_tip(maps: Floats, last: Floats | None) -> tuple[Floats, float, float]:
     """Return the (y, x) of the likeliest tip in the view, its angle and its logit, from one kind's maps."""
     odds = np.exp(np.clip(maps[0], -_MAX_LOGIT, _MAX_LOGIT))
     summed = cv2.boxFilter(odds, -1, _TIP_WINDOW, normalize=False, borderType=cv2.BORDER_CONSTANT)
-    peak = np.array(np.unravel_index(summed.argmax(), summed.shape))
     places = np.moveaxis(np.indices(odds.shape), 0, -1)
+    if last is not None:
+        summed = summed * np.exp(-np.minimum(np.square(length_of(places - last) / _USUAL_MOVE), _MAX_JUMP_PENALTY))
+    peak = np.array(np.unravel_index(summed.argmax(), summed.shape))
     is_near = (np.abs(places - peak) <= _TIP_WINDOW[0] // 2).all(axis=-1)
     weights = odds[is_near] / odds[is_near].sum()
     in_strides = weights @ (places[is_near] + maps[1:3, is_near].T)
     # A tip that is hard to place, as inside a cell, spreads its odds along the shaft.
     is_around = (np.abs(places - peak) <= _TIP_WINDOW[0]).all(axis=-1)
     angle = float(angle_of(maps[3:5, is_near] @ weights))
-    return (in_strides + 0.5) * STRIDE - 0.5, angle, float(np.log(odds[is_around].sum()))
+    evidence = odds[is_around].sum() if last is None else odds.sum()
+    return (in_strides + 0.5) * STRIDE - 0.5, angle, float(np.log(evidence))

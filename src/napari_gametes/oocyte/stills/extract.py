@@ -1,5 +1,6 @@
 """The first pass: find an image's oocytes, each with its zona and its polar body candidates."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -60,18 +61,19 @@ def examine_outlines(pyramid: Pyramid, outlines: Floats, settings: OocyteSetting
 
 
 def examine_rings(
-    rings: list[Ring], settings: OocyteSettings, model: PolarBodyModel, seeks_pipettes: bool = True
+    rings: list[Ring], settings: OocyteSettings, model: PolarBodyModel, earlier_pipettes: Sequence[Pipette] | None = ()
 ) -> Oocytes:
     """Return one oocyte per ring, with its status and, if it is scored, its parts and its stage features.
 
-    With `as_published` there is no zona and no pipette, which only networks find.
+    With `as_published` there is no zona and no pipette, which only networks find. The `earlier_pipettes` are those of
+    a video's last frame, or None to seek none.
     """
     check_model_fits(settings, model)
     statuses = [cell_status(ring) for ring in rings]
     large = [ring for ring in rings if 2 * ring.membrane.radius >= MIN_SCORED_DIAMETER]
     pipettes = []
-    if large and seeks_pipettes and not settings.as_published:
-        pipettes = find_pipettes(large[0].pyramid, [ring.membrane for ring in large])
+    if large and earlier_pipettes is not None and not settings.as_published:
+        pipettes = find_pipettes(large[0].pyramid, [ring.membrane for ring in large], earlier_pipettes)
     parts = [_find_parts(ring, status, pipettes, settings, model) for ring, status in zip(rings, statuses, strict=True)]
     for pipette in pipettes:
         nearest = int(np.argmin([length_of(ring.membrane.centre - pipette.tip) for ring in rings]))

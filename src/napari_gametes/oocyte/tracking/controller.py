@@ -18,7 +18,9 @@ from napari_gametes.oocyte.tracking.control import TrackControl
 from napari_gametes.oocyte.tracking.live import LiveResult, track_live
 
 _SWEEP_SPEED = 100  # degrees per second
+_FASTEST_TURN = 180
 _GAIN = 5  # per second: the speed for an error of 1
+_ASIDE = 70  # degrees
 _IN_PLANE = 3  # degrees
 _AT_THE_BODY_UM = 2
 _CREEPING_SPEED = 25  # µm per second
@@ -65,6 +67,7 @@ class ExampleController:
         self.step = "Waiting for a cell"
         self.has_ended = self.has_succeeded = False
         self._rig = rig
+        self._aspirate(False)
         self._plan = self._enucleate()
         next(self._plan)
 
@@ -86,7 +89,15 @@ class ExampleController:
         for _ in range(_ATTEMPTS):
             if (yield from self._find()) and (yield from self._position()) and (yield from self._remove()):
                 return True
+            yield from self._turn_aside()
         return False
+
+    def _turn_aside(self) -> Generator[None, _View, None]:
+        """Turn the cell before another attempt, since the holding pipette may have hidden the polar body."""
+        start = view = yield
+        while view.time_s < start.time_s + _ASIDE / _SWEEP_SPEED:
+            self._rig.turn(_SWEEP_SPEED)
+            view = yield
 
     def _find(self) -> _Step:
         """Tilt the cell through half a turn, and then to the middle of where the polar body showed."""
@@ -95,7 +106,7 @@ class ExampleController:
         goal = None
         view = yield
         while goal is None or abs(goal - tilt) > _IN_PLANE:
-            speed = _SWEEP_SPEED if goal is None else min(max(2 * _GAIN * (goal - tilt), -_SWEEP_SPEED), _SWEEP_SPEED)
+            speed = _SWEEP_SPEED if goal is None else _limited(2 * _GAIN * (goal - tilt))
             self._rig.tilt(speed)
             before, view = view, (yield)
             tilt += speed * (view.time_s - before.time_s)
@@ -109,12 +120,16 @@ class ExampleController:
         """Turn the cell within the plane until the polar body faces the needle."""
         self.step = "2. Turning it to the needle"
         start = view = yield
+        remaining = 0.0  # degrees, which are counted down while the polar body does not show
         while view.time_s < start.time_s + _PATIENCE_S:
             if view.cell["polar_body"]:
-                if view.cell["state"] == "in_position" and abs(view.cell["turn_deg"]) < _IN_PLANE:
+                remaining = view.cell["turn_deg"]
+                if view.cell["state"] == "in_position" and abs(remaining) < _IN_PLANE:
                     return True
-                self._rig.turn(_GAIN * view.cell["turn_deg"])
-            view = yield
+            speed = _limited(_GAIN * remaining)
+            self._rig.turn(speed)
+            before, view = view, (yield)
+            remaining -= speed * (view.time_s - before.time_s)
         return False
 
     def _remove(self) -> _Step:
@@ -134,8 +149,8 @@ class ExampleController:
                 self._rig.move_needle(0, -_CREEPING_SPEED if cell["polar_body"] else 0)
             elif goal and view.needle:
                 down, right = goal[0] - view.needle["tip_y_um"], goal[1] - view.needle["tip_x_um"]
-                self._rig.move_needle(2 * _GAIN * down, _GAIN * right)
-                if math.hypot(down, right) < _AT_THE_BODY_UM:
+                self._rig.move_needle(2 * _GAIN * down, _GAIN * min(right, 0))
+                if right > -_AT_THE_BODY_UM and abs(down) < 2 * _AT_THE_BODY_UM:
                     is_aspirating, deadline = True, view.time_s + _LONGEST_ASPIRATION_S
                     self._aspirate(True)
             view = yield
@@ -154,6 +169,10 @@ class ExampleController:
         self._rig.turn(0)
         self._rig.tilt(0)
         self._rig.move_needle(0, 0)
+
+
+def _limited(speed: float) -> float:
+    return min(max(speed, -_FASTEST_TURN), _FASTEST_TURN)
 
 
 def rehearse(

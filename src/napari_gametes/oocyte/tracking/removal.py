@@ -169,14 +169,16 @@ class Circumstances:
     ----------
     step_s, removal_s : float
         The time since the last frame, and for how long the evidence of a removal must last.
-    is_aspirating, tip_is_at_body : bool
+    is_aspirating : bool or None
+        None if no controller has said.
+    tip_is_at_body : bool
     target_angle : float
         Where the needle is expected to come from, in radians.
     """
 
     step_s: float
     removal_s: float
-    is_aspirating: bool
+    is_aspirating: bool | None
     tip_is_at_body: bool
     target_angle: float
 
@@ -201,6 +203,7 @@ class RemovalDetector:
         self._after: list[Snapshot] = []
         self._predictions: list[dict[str, float]] = []
         self._tip_was_at_body = False
+        self._had_no_suction = False
 
     @property
     def may_be_removed(self) -> bool:
@@ -212,7 +215,7 @@ class RemovalDetector:
 
     def is_leftover(self, ring: Ring, outline: Floats) -> bool:
         """Test whether a detection is only debris at the place of a body that has just gone, and looks removed."""
-        if not self.may_be_removed:
+        if not self.may_be_removed or self._had_no_suction:
             return False
         *before, last = self._before
         if abs(columns_between(ring.position_of(outline.mean(axis=0))[0], last[1])) > SITE_COLUMNS / 4:
@@ -243,6 +246,7 @@ class RemovalDetector:
         self.outcome = UNCLEAR
         *seen, last = (entry for entry in self._history if entry is not None)
         is_expected = now.is_aspirating or self._tip_was_at_body
+        self._had_no_suction = now.is_aspirating is False and not is_expected
         if len(seen) + 1 >= now.frames_in(0 if is_expected else _STEADY_S, _MIN_FRAMES_STEADY):
             at_rest = [entry for entry in seen if abs(columns_between(entry[1], last[1])) <= _MAX_WANDER]
             usable = at_rest if len(at_rest) > 1 else seen
@@ -255,6 +259,8 @@ class RemovalDetector:
         if len(self._after) < to_average:
             return
         probabilities = Change.between(self._before[:-1], self._before[-1], self._after).predict()
+        if self._had_no_suction:
+            probabilities[REMOVED] = 0.0
         self._predictions = [*self._predictions, probabilities][-to_agree:]
         likeliest = max(REMOVAL_OUTCOMES, key=probabilities.__getitem__)
         is_confirmed = sum(each[likeliest] > _MIN_PROBABILITY for each in self._predictions) == to_agree

@@ -12,7 +12,7 @@ from napari_gametes.core.picture import to_grey
 from napari_gametes.core.pixel_size import implausible_pixel_size_note
 from napari_gametes.oocyte.classify.model import OocyteScorer
 from napari_gametes.oocyte.oocytes import POLAR_BODY, Oocytes
-from napari_gametes.oocyte.pipettes import needle_of, pipettes_of
+from napari_gametes.oocyte.pipettes import Pipette, needle_of, pipettes_of
 from napari_gametes.oocyte.segment.ring import Ring
 from napari_gametes.oocyte.stills.analysis import OocyteAnalysis
 from napari_gametes.oocyte.stills.extract import examine_rings
@@ -67,8 +67,8 @@ class Tracker:
         self._following: int | None = None
         self._frames_seen = 0
         self._last_time_s: float | None = None
-        self._is_aspirating = False
-        self._has_pipettes = False
+        self._is_aspirating: bool | None = None
+        self._pipettes: list[Pipette] = []
         self._shape: tuple[int, int] | None = None
 
     def step(
@@ -199,8 +199,8 @@ class Tracker:
         in_view = [track for track in tracks if not track.lost_for]
         rings = [Ring(pyramid, track.membrane) for track in in_view]
         is_due = self._frames_seen % _SEEK_PIPETTES_EVERY == 1 or any(track.whole_for == 1 for track in in_view)
-        cells = examine_rings(rings, self._settings, self._model, seeks_pipettes=self._has_pipettes or is_due)
-        self._has_pipettes = bool(pipettes_of(cells))
+        cells = examine_rings(rings, self._settings, self._model, self._pipettes if self._pipettes or is_due else None)
+        self._pipettes = pipettes_of(cells)
         needle = needle_of(cells)
         cells = replace(cells, labels=np.array([track.label for track in in_view], np.int32))
         observations = {track.label: self._observation(track, now, CELL_LOST) for track in tracks if track.lost_for}
@@ -221,10 +221,10 @@ class Tracker:
         """Sum up one cell, from its surroundings and its body's (vertices, 2) outline as far as they were seen."""
         removal = track.removal_detector
         removal.update(None if obstacle else ring, outline, now)
-        seen = Observation(is_aspirating=now.is_aspirating)
+        seen = Observation(is_aspirating=bool(now.is_aspirating))
         if not obstacle:
             volume = float(volume_about_axis(track.membrane.outline, track.membrane.centre, now.target_angle))
-            seen = replace(seen, removed=track.volume_gauge.update(volume, now.is_aspirating))
+            seen = replace(seen, removed=track.volume_gauge.update(volume, seen.is_aspirating))
         if outline is None:
             return replace(seen, obstacle=obstacle, fate=removal.outcome, may_be_removed=removal.may_be_removed)
         return replace(seen, turn_deg=turn_to(clock_hour(track.body_angles[0]), self._settings.target_clock))
