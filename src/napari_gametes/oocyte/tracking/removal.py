@@ -50,6 +50,7 @@ _MIN_FRAMES_STEADY = 3  # also enough if the needle is at the body
 _FADING_S = 0.1  # the last time with a body, in which it may already be leaving
 _FRAMES_BEFORE = 3
 _SHORTEST_STEP_S = 1 / 100  # limits the frames that are kept
+_MIN_FOR_DEBRIS = 0.5  # the probability of a removal from which a new detection at the same place is debris
 _MAX_WANDER = 5  # ring columns; a body that lay further from its last place was still being turned
 _MIN_PROBABILITY = 0.6  # of that outcome, in each frame that must agree on it
 
@@ -220,7 +221,7 @@ class RemovalDetector:
         *before, last = self._before
         if abs(columns_between(ring.position_of(outline.mean(axis=0))[0], last[1])) > SITE_COLUMNS / 4:
             return False
-        return Change.between(before, last, [Snapshot.from_ring(ring)]).predict()[REMOVED] > 0.5
+        return Change.between(before, last, [Snapshot.from_ring(ring)]).predict()[REMOVED] > _MIN_FOR_DEBRIS
 
     def update(self, ring: Ring | None, outline: Floats | None, now: Circumstances) -> None:
         """Process a frame, given the cell's ring and the body's (vertices, 2) outline, each None if not detected."""
