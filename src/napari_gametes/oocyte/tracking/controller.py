@@ -153,6 +153,8 @@ class ExampleController:
                 if right > -_AT_THE_BODY_UM and abs(down) < 2 * _AT_THE_BODY_UM:
                     is_aspirating, deadline = True, view.time_s + _LONGEST_ASPIRATION_S
                     self._aspirate(True)
+            elif goal:  # the needle is not in view yet
+                self._rig.move_needle(0, -_CREEPING_SPEED)
             view = yield
         self._aspirate(False)
         stopped = view

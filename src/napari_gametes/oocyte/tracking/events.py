@@ -20,10 +20,12 @@ _NOT_ONE_CELL = "not one whole cell"  # for any other status
 USUAL_STEP_S = 1 / 30
 """The time between two frames that is assumed if it is not known."""
 
+ROUNDING_S = 1e-4
+"""By how much a sum of frame times may fall short of a duration and still count as it."""
+
 # All set by hand, and checked by benchmarks/simulated_tracking.py.
 _MIN_FRAMES = 2  # however slowly they come, one frame confirms nothing
 _LONGER_IF_REMOVABLE = 5 / 3  # times the seconds to hide, while a removal is still possible
-_ROUNDING_S = 1e-4
 _LEAVING_TOLERANCE = 1.5  # times the tolerance, so that a body at the limit does not enter and leave repeatedly
 
 _DEGREES_PER_HOUR = 30
@@ -134,7 +136,7 @@ class _Streak:
 
     def lasts(self, seconds: float) -> bool:
         """Test whether the condition has held for this long."""
-        return self.length >= _MIN_FRAMES and self._seconds > seconds - _ROUNDING_S
+        return self.length >= _MIN_FRAMES and self._seconds > seconds - ROUNDING_S
 
 
 class EventDetector:

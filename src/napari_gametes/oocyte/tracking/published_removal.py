@@ -6,11 +6,10 @@ No network runs, so the needle is recognised as a straight streak that leads fro
 import numpy as np
 
 from napari_gametes.oocyte.segment.ring import Ring
+from napari_gametes.oocyte.tracking.events import ROUNDING_S
 from napari_gametes.oocyte.tracking.removal import REMOVED, UNCLEAR, Circumstances
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import angle_of, unit_vector, wrap_angle
-
-_ROUNDING_S = 1e-4
 
 # Set by hand. Lengths are in cell radii.
 _MAX_OFF_TARGET = np.radians(40)
@@ -47,7 +46,7 @@ class PublishedRemoval:
         if self._last_offset is not None and not self.may_be_removed:  # at first, the body may still hide the tip
             self.may_be_removed = now.is_aspirating or needle_is_at(ring, self._last_offset, now.target_angle)
         self._unseen_s += now.step_s
-        if self._was_unseen and self._unseen_s > 2 * now.removal_s - _ROUNDING_S:
+        if self._was_unseen and self._unseen_s > 2 * now.removal_s - ROUNDING_S:
             self.outcome = REMOVED if self.may_be_removed else UNCLEAR
             self.may_be_removed, self._last_offset = False, None
         self._was_unseen = True

@@ -53,6 +53,7 @@ _SHORTEST_STEP_S = 1 / 100  # limits the frames that are kept
 _MIN_FOR_DEBRIS = 0.5  # the probability of a removal from which a new detection at the same place is debris
 _MAX_WANDER = 5  # ring columns; a body that lay further from its last place was still being turned
 _MIN_PROBABILITY = 0.6  # of that outcome, in each frame that must agree on it
+_NEEDLE_ODDS = 8.0  # a needle that sucks at the body makes a removal this much likelier, and one elsewhere less likely
 
 
 @dataclass(frozen=True)
@@ -135,11 +136,12 @@ class Change:
         planes = np.broadcast_to(2 * self.features[:, None, None], (GRANULE_FEATURES, ROWS, SITE_COLUMNS))
         return np.concatenate([self.sites, planes], dtype=np.float32)
 
-    def predict(self) -> dict[str, float]:
-        """Return the probability of each of the `REMOVAL_OUTCOMES`."""
+    def predict(self, removal_odds: float = 1.0) -> dict[str, float]:
+        """Return the probability of each of the `REMOVAL_OUTCOMES`, given a factor on the odds of a removal."""
         channels = self.as_channels()
         logits = run_network(current_weights_name(REMOVAL_JOB), np.array([channels, channels[..., ::-1]])).mean(axis=0)
-        return dict(zip(REMOVAL_OUTCOMES, softmax(logits).tolist(), strict=True))
+        weights = softmax(logits) * [removal_odds if outcome == REMOVED else 1 for outcome in REMOVAL_OUTCOMES]
+        return dict(zip(REMOVAL_OUTCOMES, (weights / weights.sum()).tolist(), strict=True))
 
 
 def _contrast(granules: Floats) -> float:
@@ -172,7 +174,8 @@ class Circumstances:
         The time since the last frame, and for how long the evidence of a removal must last.
     is_aspirating : bool or None
         None if no controller has said.
-    tip_is_at_body : bool
+    tip_is_at_body : bool or None
+        None if no needle is in view.
     target_angle : float
         Where the needle is expected to come from, in radians.
     """
@@ -180,12 +183,21 @@ class Circumstances:
     step_s: float
     removal_s: float
     is_aspirating: bool | None
-    tip_is_at_body: bool
+    tip_is_at_body: bool | None
     target_angle: float
 
     def frames_in(self, seconds: float, least: int) -> int:
         """Convert a time to a number of frames, at the present pace."""
         return max(round(seconds / max(self.step_s, _SHORTEST_STEP_S)), least)
+
+
+def _removal_odds(is_aspirating: bool | None, tip_is_at_body: bool | None) -> float:
+    """Return by what factor the suction and the needle's place change the odds that a vanished body was removed."""
+    if tip_is_at_body:
+        return _NEEDLE_ODDS if is_aspirating else 1.0
+    if is_aspirating is None:
+        return 1.0 if tip_is_at_body is None else 1 / _NEEDLE_ODDS
+    return float(is_aspirating)
 
 
 class RemovalDetector:
@@ -203,8 +215,8 @@ class RemovalDetector:
         self._before: list[_BodySnapshot] = []  # those that are compared, and then the last with the body
         self._after: list[Snapshot] = []
         self._predictions: list[dict[str, float]] = []
-        self._tip_was_at_body = False
-        self._had_no_suction = False
+        self._tip_was_at_body: bool | None = None
+        self._removal_odds = 1.0
 
     @property
     def may_be_removed(self) -> bool:
@@ -216,12 +228,13 @@ class RemovalDetector:
 
     def is_leftover(self, ring: Ring, outline: Floats) -> bool:
         """Test whether a detection is only debris at the place of a body that has just gone, and looks removed."""
-        if not self.may_be_removed or self._had_no_suction:
+        if not self.may_be_removed:
             return False
         *before, last = self._before
         if abs(columns_between(ring.position_of(outline.mean(axis=0))[0], last[1])) > SITE_COLUMNS / 4:
             return False
-        return Change.between(before, last, [Snapshot.from_ring(ring)]).predict()[REMOVED] > _MIN_FOR_DEBRIS
+        odds = min(self._removal_odds, 1)  # a body that is still seen is never dismissed on the needle's account
+        return Change.between(before, last, [Snapshot.from_ring(ring)]).predict(odds)[REMOVED] > _MIN_FOR_DEBRIS
 
     def update(self, ring: Ring | None, outline: Floats | None, now: Circumstances) -> None:
         """Process a frame, given the cell's ring and the body's (vertices, 2) outline, each None if not detected."""
@@ -247,7 +260,7 @@ class RemovalDetector:
         self.outcome = UNCLEAR
         *seen, last = (entry for entry in self._history if entry is not None)
         is_expected = now.is_aspirating or self._tip_was_at_body
-        self._had_no_suction = now.is_aspirating is False and not is_expected
+        self._removal_odds = _removal_odds(now.is_aspirating, self._tip_was_at_body)
         if len(seen) + 1 >= now.frames_in(0 if is_expected else _STEADY_S, _MIN_FRAMES_STEADY):
             at_rest = [entry for entry in seen if abs(columns_between(entry[1], last[1])) <= _MAX_WANDER]
             usable = at_rest if len(at_rest) > 1 else seen
@@ -259,9 +272,7 @@ class RemovalDetector:
         self._after = [*self._after, snapshot][-to_average:]
         if len(self._after) < to_average:
             return
-        probabilities = Change.between(self._before[:-1], self._before[-1], self._after).predict()
-        if self._had_no_suction:
-            probabilities[REMOVED] = 0.0
+        probabilities = Change.between(self._before[:-1], self._before[-1], self._after).predict(self._removal_odds)
         self._predictions = [*self._predictions, probabilities][-to_agree:]
         likeliest = max(REMOVAL_OUTCOMES, key=probabilities.__getitem__)
         is_confirmed = sum(each[likeliest] > _MIN_PROBABILITY for each in self._predictions) == to_agree

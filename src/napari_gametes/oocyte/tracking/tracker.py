@@ -112,7 +112,7 @@ class Tracker:
         tracks = [track for track in self._follower.tracks if self._following in (None, track.label)]
         moment = FrameTime(frame, time_s, timestamp, USUAL_STEP_S if self._counts_frames else self._step_to(time_s))
         target = Target(self._settings.target_clock, self._settings.tolerance)
-        now = Circumstances(moment.step_s, self._settings.removal_seconds, self._is_aspirating, False, target.angle)
+        now = Circumstances(moment.step_s, self._settings.removal_seconds, self._is_aspirating, None, target.angle)
         cells, observations = self._observe(pyramid, tracks, now)
         events = [
             event
@@ -209,8 +209,10 @@ class Tracker:
             if outline is not None and track.removal_detector.is_leftover(rings[row], outline):
                 debris, *others = cells.parts_named(row, POLAR_BODY)
                 cells, outline = cells.with_parts(row, POLAR_BODY, [*others, replace(debris, score=0.0)]), None
-            to_tip = np.inf if needle is None or outline is None else length_of(needle.tip - outline.mean(axis=0))
-            own = replace(now, tip_is_at_body=bool(to_tip < _TIP_AT_BODY * track.membrane.radius))
+            own = now
+            if needle is not None and outline is not None:
+                to_tip = length_of(needle.tip - outline.mean(axis=0))
+                own = replace(now, tip_is_at_body=bool(to_tip < _TIP_AT_BODY * track.membrane.radius))
             obstacle = obstacle_for_status(cells.status[row])
             observations[track.label] = self._observation(track, own, obstacle, rings[row], outline)
         return cells, observations
