@@ -1,4 +1,4 @@
-"""Scripted napari batch: open each image, add the result layers, and save a screenshot for quality control.
+"""Scripted napari batch: analyse every image below a folder, and save a screenshot of each with its verdicts.
 
 python examples/qc_screenshots.py sperm|oocyte IMAGES OUT
 """
@@ -7,24 +7,46 @@ import argparse
 from pathlib import Path
 
 import napari
+import pandas as pd
 
 from napari_gametes import analyze_oocytes, analyze_sperm, open_frames, to_layers
 
 ANALYSES = {"sperm": analyze_sperm, "oocyte": analyze_oocytes}
+SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
+
+
+def verdict(cell: pd.Series) -> str:
+    """Describe a row of heads.csv or oocytes.csv."""
+    if cell["status"] != "scored":
+        return f"{cell['label']} {cell['status']}"
+    if "polar_body" in cell:
+        return f"{cell['label']} {'polar body' if cell['polar_body'] else 'none seen'} {cell['score']:.2f}"
+    if pd.isna(cell["deviation"]):
+        return f"{cell['label']} no verdict"
+    return f"{cell['label']} {'' if pd.isna(cell['class']) else cell['class']} {cell['deviation']:.1f}"
 
 
 def save_screenshots(viewer: napari.Viewer, gamete: str, images: Path, out: Path) -> None:
-    out.mkdir(parents=True, exist_ok=True)
-    for path in sorted(images.iterdir()):
-        if path.suffix.lower() in (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff") and not path.name.startswith("."):
-            with open_frames(path) as frames:
-                image = frames.read(0)
-            viewer.layers.clear()
-            viewer.add_image(image, name=path.name)
-            for data, options, kind in to_layers(ANALYSES[gamete](image)):
-                getattr(viewer, f"add_{kind}")(data, **options)
-            viewer.reset_view()
-            viewer.screenshot(str(out / f"{path.name}.qc.png"), flash=False)
+    for path in sorted(images.rglob("*")):
+        if path.suffix.lower() not in SUFFIXES or path.name.startswith(".") or path.name.endswith(".qc.png"):
+            continue
+        with open_frames(path) as frames:
+            image = frames.read(0)
+        result = ANALYSES[gamete](image)
+        viewer.layers.clear()
+        viewer.add_image(image, name=path.name)
+        for data, options, kind in to_layers(result):
+            layer = getattr(viewer, f"add_{kind}")(data, **options)
+            if kind == "labels":
+                layer.contour = 1
+        cells = result.table[result.table["status"] != "debris"]
+        if len(cells):
+            text = {"string": [verdict(cell) for _, cell in cells.iterrows()], "color": "yellow", "size": 9}
+            viewer.add_points(cells[["y", "x"]].to_numpy(float), name="verdicts", size=0, text=text)
+        viewer.reset_view()
+        screenshot = out / f"{path.relative_to(images)}.qc.png"
+        screenshot.parent.mkdir(parents=True, exist_ok=True)
+        viewer.screenshot(str(screenshot), flash=False)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 from .api import analyze_files as analyze_files
 from .api import export_rois as export_rois
+from .api import paper_steps as paper_steps
 from .api import to_layers as to_layers
+from .api import write_qc_images as write_qc_images
 from .core.errors import GametesError as GametesError
 from .core.picture import Picture as Picture
 from .io.camera.micromanager import open_camera as open_camera

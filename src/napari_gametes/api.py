@@ -4,33 +4,41 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from napari_gametes.analyses import WORKFLOWS
 from napari_gametes.core.analysis import Analysis
+from napari_gametes.core.cells import SCORED
 from napari_gametes.core.errors import InputError, SettingsError
 from napari_gametes.core.layers import LayerData
 from napari_gametes.core.progress import Progress, no_progress
+from napari_gametes.core.steps import steps_as_layers
 from napari_gametes.io.discovery import Source, is_results_folder
+from napari_gametes.oocyte.api import analyze_oocytes
 from napari_gametes.oocyte.bodies import polar_body_outlines
 from napari_gametes.oocyte.classify.model import PolarBodyModel
 from napari_gametes.oocyte.settings import OocyteSettings
+from napari_gametes.oocyte.steps import OocyteSteps
 from napari_gametes.oocyte.stills.analysis import OocyteAnalysis
 from napari_gametes.oocyte.tracking.frame import TrackedFrame
 from napari_gametes.oocyte.tracking.layers import frame_layers, track_layers
 from napari_gametes.oocyte.tracking.live import LiveResult
 from napari_gametes.oocyte.tracking.tracks import Tracks
 from napari_gametes.protocols import load_protocol
-from napari_gametes.sperm.api import MotilityResult
+from napari_gametes.sperm.api import MotilityResult, analyze_sperm
 from napari_gametes.sperm.classify.model import SpermModel
 from napari_gametes.sperm.settings import SpermSettings
+from napari_gametes.sperm.steps import SpermSteps
 from napari_gametes.sperm.teach.finder import Finder
 from napari_gametes.sperm.tracking.layers import motility_layers
 from napari_gametes.study.batch import run_batch
 from napari_gametes.study.opening import open_review
 from napari_gametes.study.outputs import BatchResult
 from napari_gametes.study.protocols.options import CallOptions, GivenProtocol
+from napari_gametes.study.qc import write_qc
 from napari_gametes.study.results.folder import ResultsFolder
 from napari_gametes.study.rois import PartOutlines, no_parts, write_roi_set, write_roi_sets
-from napari_gametes.study.stills.api import ImageResult, SampleResult
+from napari_gametes.study.stills.api import ImageInput, ImageResult, SampleResult, open_input
 
 StillsResult = ImageResult[Any] | SampleResult[Any]
 
@@ -151,6 +159,81 @@ def to_layers(
         return review.images.layer_data() + review.results.layer_data()
     frames = result if isinstance(result, Iterable) else [result]
     return track_layers(Tracks.from_frames(map(_as_tracked_frame, frames)))
+
+
+def paper_steps(
+    image: ImageInput,
+    settings: SpermSettings | OocyteSettings,
+    *,
+    model: SpermModel | PolarBodyModel | str | Path | None = None,
+    label: int | None = None,
+) -> list[LayerData]:
+    """Take the steps of a gamete's paper on an image, with no network, and return their images as layers, in order.
+
+    The steps of the whole field lie over the image, and those of one cell beside it. A step that has lines is followed
+    by a shapes layer. Each image's metadata holds its `caption`.
+
+    Parameters
+    ----------
+    image : str, Path, Frames, Picture, or (height, width[, 3]) array_like
+        Of a file with several frames, the first is used.
+    settings : SpermSettings or OocyteSettings
+        Their type selects the paper. They are used as if `as_published` were set.
+    model : SpermModel, PolarBodyModel, str or Path, optional
+        A model that was trained as published. Without one, heads are compared with their own field.
+    label : int, optional
+        The cell's label in the analysis as published. By default, the first cell that is scored.
+
+    Returns
+    -------
+    list of (data, options, kind)
+        As from `to_layers`.
+
+    Examples
+    --------
+    >>> from napari_gametes import OocyteSettings, paper_steps
+    >>> from napari_gametes.samples import oocytes
+    >>> [options["name"] for data, options, kind in paper_steps(oocytes()["porcine"], OocyteSettings())][:3]
+    ['Intensity transform', 'Binary region', 'Hough circle']
+    """
+    if not isinstance(settings, SpermSettings | OocyteSettings):
+        raise SettingsError(f"The settings must be SpermSettings or OocyteSettings, not {type(settings).__name__}.")
+    published: Any = settings.replaced(as_published=True, **settings.published_values)
+    analysis = WORKFLOWS[settings.gamete, "analyze"].analysis_type.create(published, model)
+    with open_input(image, analysis) as frames:
+        picture = frames.picture(0)
+    is_sperm = isinstance(settings, SpermSettings)
+    analyze: Any = analyze_sperm if is_sperm else analyze_oocytes
+    frame = analyze(picture, settings=published, model=model).scored
+    rows = np.flatnonzero(frame.rows["status"] == SCORED if label is None else frame.cells.labels == label)
+    if label is not None and not len(rows):
+        raise InputError(f"The paper's steps find no cell {label} in this image.")
+    draw: Any = (SpermSteps if is_sperm else OocyteSteps)(picture, published)
+    return steps_as_layers(draw(frame, int(rows[0]) if len(rows) else None, published, model), frame.place.shape)
+
+
+def write_qc_images(results: str | Path | BatchResult, out: str | Path, progress: Progress = no_progress) -> list[Path]:
+    """Draw a results folder for checking by eye: each field, and contact sheets of the most doubtful cells.
+
+    It works for all four workflows, needs no display, and shows the corrections that the tables hold.
+
+    Parameters
+    ----------
+    results : str, Path or BatchResult
+    out : str or Path
+        The folder for the images, whose names end in ``.qc.png``. Those of an earlier call are replaced.
+    progress : callable, optional
+
+    Returns
+    -------
+    list of Path
+        The files that were written.
+    """
+    folder = results.folder if isinstance(results, BatchResult) else Path(results)
+    if not is_results_folder(folder):
+        raise InputError(f"{folder} is no results folder. Give the folder that `analyze` or `track` wrote.")
+    review = open_review(folder, WORKFLOWS, as_written=True)
+    return write_qc(review.results.qc_fields(), Path(out), progress)
 
 
 def export_rois(

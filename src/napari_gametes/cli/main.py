@@ -72,6 +72,19 @@ def rois(
 
 
 @app.command()
+def qc(
+    results: Annotated[Path, Argument(metavar="RESULTS", help="A results folder of any workflow.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder that gets the images.")],
+) -> None:
+    """Draw each field, and contact sheets of the most doubtful cells. Needs no display."""
+    from napari_gametes.cli import console
+
+    with console.progress_bar() as progress:
+        written = gametes.write_qc_images(results, out, progress)
+    print(f"Images: {len(written)}, in {out}")
+
+
+@app.command()
 def settings(
     gamete: Annotated[options.Gamete, Argument(metavar="sperm|oocyte", help="The gamete.")],
     out: Annotated[Path | None, Option(metavar="FILE", help="Write to this new file.")] = None,

@@ -133,14 +133,30 @@ def mask_colours(stack: ResultStack[Any], marked: dict[int, str] | None = None) 
     return colour_map
 
 
-def shape_options(stack: ResultStack[Any], shape_type: str, colour: str, boldness: float = 1) -> dict[str, Any]:
-    """Return the options for a shapes layer of unfilled lines."""
-    return {
+def cell_features(stack: ResultStack[Any], cells: Sequence[tuple[int, int]]) -> pd.DataFrame:
+    """Name the cell of each item of a layer, given as (plane, row), as the tables do."""
+    places = [stack.frames[plane].place for plane, _ in cells]
+    return pd.DataFrame(
+        {
+            "file": np.array([place.file for place in places], object),
+            "frame": np.array([place.frame for place in places], int),
+            "label": np.array([stack.frames[plane].cells.labels[row] for plane, row in cells], int),
+        }
+    )
+
+
+def shapes_layer(
+    stack: ResultStack[Any], shapes: Sequence[tuple[int, int, Floats]], shape_type: str, colour: str
+) -> tuple[list[Floats], dict[str, Any]]:
+    """Return the data and options of a layer of lines, each given as its cell's plane and row, and its points."""
+    return [stack.to_layer_coordinates(points, plane) for plane, _, points in shapes], {
+        "features": cell_features(stack, [(plane, row) for plane, row, _ in shapes]),
+        "feature_defaults": {"file": "", "frame": 0, "label": 0},
         "shape_type": shape_type,
         "ndim": 3 if stack.has_planes else 2,
         "edge_color": colour,
         "face_color": "transparent",
-        "edge_width": boldness * line_width(stack.shape),
+        "edge_width": line_width(stack.shape),
         "opacity": 1.0,
     }
 

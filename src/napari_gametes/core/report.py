@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from napari_gametes.core.columns import Row
+from napari_gametes.core.columns import Row, Rows
 from napari_gametes.core.frame import ScoredFrame
-from napari_gametes.vision.arrays import Bytes
+from napari_gametes.vision.arrays import Bytes, Floats
 from napari_gametes.vision.drawing import Overlay
 
 GALLERY_SIZE = 8  # one printed row
@@ -46,6 +46,9 @@ class ReportStyle:
         The side of a cell's thumbnail, in cell lengths.
     caption : callable
         Takes a cell's row and returns its thumbnail's caption.
+    doubts : callable
+        Takes rows of the cell table and the analysis. Returns a (cells,) array that is highest for the least certain
+        verdicts, and NaN for cells without one.
     stored_thumbnail : callable, optional
         Takes a frame and a row, and returns an 8-bit thumbnail from the stored results, for when the image is missing.
     caution : str
@@ -60,5 +63,6 @@ class ReportStyle:
     draw: Callable[[Overlay, ScoredFrame[Any], Sequence[int]], dict[str, str]]
     thumbnail_side: float
     caption: Callable[[Row], str]
+    doubts: Callable[[Rows, Any], Floats]
     stored_thumbnail: Callable[[ScoredFrame[Any], int], Bytes] | None = None
     caution: str = ""

@@ -80,6 +80,8 @@ class Settings(BaseModel):
         The settings that are specific to one image, and so are not saved in a protocol.
     per_model : tuple of str
         The settings that are specific to one model.
+    mode_settings : tuple of str
+        The settings that decide which others are ignored.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -88,6 +90,7 @@ class Settings(BaseModel):
     after_extraction: ClassVar[tuple[str, ...]] = (*CALIBRATION, "sample_by", "use_corrections")
     per_image: ClassVar[tuple[str, ...]] = ("region",)
     per_model: ClassVar[tuple[str, ...]] = ()
+    mode_settings: ClassVar[tuple[str, ...]] = ()
 
     as_published: bool = setting(False, "Analysis", "Run only the paper's steps, with no network.", "method")
     pixel_size: float | None = setting(
@@ -230,6 +233,11 @@ class Settings(BaseModel):
     def names_in(cls, *groups: Group) -> list[str]:
         """List the settings of some groups, group by group."""
         return [name for group in groups for name in cls.model_fields if cls.group_of(name) == group]
+
+    @classmethod
+    def ignored_with(cls, modes: dict[str, Any]) -> set[str]:
+        """Return the settings that have no effect, given the values of the `mode_settings`."""
+        return set()
 
     @property
     def takes_finder(self) -> bool:

@@ -36,6 +36,7 @@ OTHER_FORMATS = (
     *(".dcm", ".dv", ".ims", ".lof", ".mrxs", ".ndpi", ".oib", ".oir", ".scn", ".svs", ".vsi", ".zvi"),
 )
 
+QC_SUFFIX = ".qc.png"  # of the drawings of results, which are never analysed
 RUN_FILE = "run.json"  # marks a results folder
 
 _SYSTEM_FOLDERS = ("__macosx", "$recycle.bin", "system volume information")
@@ -213,7 +214,13 @@ def _entries_in(folder: Path) -> list[Path]:
         paths = list(folder.iterdir())
     except OSError as error:
         raise InputError(printable(f"Cannot list {folder}: {error.strerror}.")) from error
-    return [path for path in paths if not path.name.startswith(".") and path.name.lower() not in _SYSTEM_FOLDERS]
+    return [
+        path
+        for path in paths
+        if not path.name.startswith(".")
+        and not path.name.endswith(QC_SUFFIX)
+        and path.name.lower() not in _SYSTEM_FOLDERS
+    ]
 
 
 def _named_files(given: Path, is_one_of_several: bool) -> list[tuple[Path, str]]:

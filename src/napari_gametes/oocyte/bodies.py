@@ -29,6 +29,7 @@ NO_POLAR_BODY = "no polar body visible"
 """The label that rejects all of a cell's polar bodies."""
 
 _BOX_TOLERANCE = 0.5  # pixels by which a box's sides may differ from the detected box and still count as unchanged
+_MIN_SHOWN_SCORE = 0.005
 _MIN_BOX_SIDE = 1  # pixels; a smaller box is a stray click
 
 # Set by hand.
@@ -83,6 +84,13 @@ def list_candidates(frame: ScoredFrame[Oocytes], row: int) -> list[Body]:
         Body(part.points, part.score, frame.place.frame if part.frame is None else part.frame, found_by=part.found_by)
         for part in parts
     ]
+
+
+def near_miss(frame: ScoredFrame[Oocytes], row: int) -> Body | None:
+    """Return the best candidate of a cell that shows no polar body, unless its score rounds to 0."""
+    is_none_seen = frame.rows["polar_body"][row] is not None and not frame.rows["polar_body"][row]
+    best = list_candidates(frame, row)[:1] if is_none_seen else []
+    return next((body for body in best if body.score >= _MIN_SHOWN_SCORE), None)
 
 
 def list_marked_bodies(frame: ScoredFrame[Oocytes]) -> list[list[Body]]:

@@ -145,6 +145,11 @@ def runs_below(values: Array, threshold: float) -> list[Integers]:
     return [run for run in np.split(indices, changes) if is_under[run[0]]]
 
 
+def sharp_stretches(contour: Floats, cosines: Floats, threshold: float) -> list[Floats]:
+    """Return each piece of a (points, 2) contour whose cosines are under the threshold, and a point on each side."""
+    return [contour[np.array([run[0] - 1, *run, run[-1] + 1]) % len(contour)] for run in runs_below(cosines, threshold)]
+
+
 def find_bumps_at_sharp_turns(ring: Ring, silhouette: Silhouette, interval: float, threshold: float) -> Floats:
     """Apply the cosine rule, and return the (candidates,) ring column of each bump's middle.
 
@@ -251,21 +256,28 @@ class Candidate:
         As (y, x). Its centre is the body's position.
     found_by : str
         `CURVATURE` or `RING`.
+    column : float
+        Of the ring, in the middle of its patch.
     """
 
     score: float
     outline: Floats
     found_by: str
+    column: float
 
 
 def outline_in_patch(ring: Ring, column: float) -> Floats:
-    """Return the (32, 2) outline, as (y, x) in the image, of the object in the middle of the patch at a column.
+    """Return the (32, 2) outline, as (y, x) in the image, of the object in the middle of the patch at a column."""
+    return _outline_of(ring, patch_window(column), binarise_patch(ring, column))
+
+
+def binarise_patch(ring: Ring, column: float) -> Booleans:
+    """Return the (ROWS, PATCH_COLUMNS) mask of the object in the middle of the patch at a column.
 
     The patch is binarised by how much it differs from the ring beside it. In relief contrast only a crescent of the
-    body differs, so the outline is the convex hull.
+    body differs, so the mask is the convex hull.
     """
-    window = patch_window(column)
-    contrast = to_display(ring.contrast[:, window % COLUMNS])
+    contrast = to_display(ring.contrast[:, patch_window(column) % COLUMNS])
     contrast[:MEMBRANE_ROW] = 0
     contrast[_LAST_BODY_ROW:] = 0
     # A pipette beyond the zona can stand out more than the body. It must neither be picked, nor set too high a level.
@@ -277,7 +289,7 @@ def outline_in_patch(ring: Ring, column: float) -> Floats:
     if body[:, _MARGIN:-_MARGIN].any():
         body[:, :_MARGIN] = body[:, -_MARGIN:] = 0
     cv2.fillConvexPoly(body, cv2.convexHull(cv2.findNonZero(body)), (1,))
-    return _outline_of(ring, window, body > 0)
+    return body > 0
 
 
 def _outline_of(ring: Ring, window: Integers, body: Booleans) -> Floats:
@@ -322,6 +334,11 @@ def outline_middle_region(ring: Ring, window: Integers, mask: Booleans, evidence
     return _outline_of(ring, window, regions == strongest_region)
 
 
+def is_same_body(columns: Floats, column: float) -> bool:
+    """Test whether a candidate lies so close to any of those at some (candidates,) columns that it is the same."""
+    return bool((np.abs(columns_between(columns, column)) < _SAME_BODY).any())
+
+
 def select_candidates(
     columns: Floats, scores: Floats, found_by: Sequence[str], min_score: float, outline_at: Callable[[float], Floats]
 ) -> list[Candidate]:
@@ -344,17 +361,15 @@ def select_candidates(
         Best first. If none is accepted, the best rejected one, so that the user can review it.
     """
     kept: list[Candidate] = []
-    kept_columns: list[float] = []
     for index in np.argsort(-scores, kind="stable"):
         if kept and (scores[index] < min_score or len(kept) == _MAX_BODIES):
             break
-        if (np.abs(columns_between(np.array(kept_columns), columns[index])) < _SAME_BODY).any():
+        if is_same_body(np.array([each.column for each in kept]), columns[index]):
             continue
         outline = outline_at(columns[index])
         centre = outline.mean(axis=0).tolist()
         if all(cv2.pointPolygonTest(other.outline, centre, measureDist=False) < 0 for other in kept):
-            kept.append(Candidate(float(scores[index]), outline, found_by[index]))
-            kept_columns.append(columns[index])
+            kept.append(Candidate(float(scores[index]), outline, found_by[index], float(columns[index])))
     return kept
 
 

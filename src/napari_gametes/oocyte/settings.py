@@ -23,6 +23,7 @@ class OocyteSettings(Settings):
     published_values: ClassVar[dict[str, Any]] = {"segmentation": "paper", "use_network": False}
     after_extraction: ClassVar[tuple[str, ...]] = (*Settings.after_extraction, "min_score")
     per_image: ClassVar[tuple[str, ...]] = (*Settings.per_image, "frame_rate")
+    mode_settings: ClassVar[tuple[str, ...]] = ("search",)
 
     search: Literal["auto", "curvature", "ring"] = setting(
         "auto",
@@ -143,6 +144,11 @@ class OocyteSettings(Settings):
         le=10_000,
     )
     classes: tuple[str, ...] = classes_setting("gv", "mi", "mii", "degenerate")
+
+    @classmethod
+    def ignored_with(cls, modes: dict[str, Any]) -> set[str]:
+        """Return the cosine rule's settings if the search is all round."""
+        return {"cosine_threshold", "neighbour_interval"} if modes["search"] == paper.RING else set()
 
     @property
     def hog(self) -> Hog:

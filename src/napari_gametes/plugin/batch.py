@@ -118,7 +118,7 @@ class BatchWidget(Dock):
         form = setup.form
         if setup is self._motility:
             method = []
-            fields = motility_fields(form, protocols.calibration, also=_ALWAYS_SHOWN)
+            fields = motility_fields(form, protocols.calibration, form.section(also=["region"]), also=_ALWAYS_SHOWN)
         else:
             method = [form.section("method"), setup.method_note]
             more = form.collapsible_section("More settings", "advanced", also=["stack", "channel"])

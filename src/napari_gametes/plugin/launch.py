@@ -12,6 +12,7 @@ from napari_gametes.io.discovery import is_results_folder
 from napari_gametes.plugin.controls.errors import show_errors
 from napari_gametes.plugin.layers.images import IMAGES
 from napari_gametes.plugin.layers.outputs import fit_view
+from napari_gametes.plugin.layers.upkeep import look_after
 from napari_gametes.plugin.reader import read
 from napari_gametes.study.results.folder import ResultsFolder
 
@@ -41,6 +42,7 @@ def open_viewer(paths: list[Path]) -> napari.Viewer:
     boar sperm is opened.
     """
     viewer = napari.Viewer(title="napari: Gametes")
+    look_after(viewer)
     shown: list[Any] = []
     panels = [SPERM_PANEL]
     if not paths:

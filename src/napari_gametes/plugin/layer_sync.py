@@ -16,6 +16,7 @@ from napari_gametes.core.lazy_stack import LazyStack
 from napari_gametes.core.stack import with_plane
 from napari_gametes.plugin.controls.errors import show_errors
 from napari_gametes.plugin.layers.images import IMAGES, placement_of
+from napari_gametes.plugin.layers.outlines import OUTLINES, cells_to_outline, outline_vectors
 from napari_gametes.plugin.layers.outputs import (
     SYNC,
     label_and_place,
@@ -25,11 +26,13 @@ from napari_gametes.plugin.layers.outputs import (
     update_layer,
 )
 from napari_gametes.plugin.layers.planes import PlaneAxes, unspread
+from napari_gametes.plugin.layers.upkeep import look_after
 from napari_gametes.study.corrections import edits
 from napari_gametes.study.review import Review
 from napari_gametes.vision.arrays import Floats
 
 _RECOLOUR_AFTER_MS = 100  # without a graphics card, redrawing the canvas at every step would make a drag stutter
+_OUTLINED_REACH = 0.6  # of the canvas's longer side, from its middle
 _POLL_MS = 400  # typing in the features table emits no event, so the layers are also polled
 
 
@@ -69,10 +72,18 @@ class LayerSync:
         self._metadata = {SYNC: self, IMAGES: review.images, **metadata}
         self._declared = {layer.role: layer for layer in review.workflow.layers}
         self._masks_role = next((role for role, layer in self._declared.items() if layer.kind == "labels"), "")
+        if self._masks_role and "contour" not in self._declared:
+            masks = self._declared.pop(self._masks_role)  # it stays on top, as the active layer
+            self._declared |= {
+                OUTLINES: ResultLayer(OUTLINES, "vectors", self._outlines, follows=()),
+                masks.role: masks,
+            }
+        self._outlined: list[int] | None = []  # the rows in that layer, or None if the labels layer shows the cells
         self._drawn_state: dict[str, Any] = {}  # each editable layer's shapes or features, for detecting edits
         self._empty: set[str] = set()  # roles that have nothing to show, and therefore no layer
         self._expected: set[str] = set()  # roles whose layers were created but are not in a viewer yet
         self._highlighted: dict[int, str] = {}
+        self._masks_opacity: float | None = None
         self._was_edited = False
         self._is_drawing = False
         self._is_recolour_scheduled = False
@@ -123,6 +134,8 @@ class LayerSync:
                 self._lock_unless_editable(role)
                 for event in ("data", "paint", "set_data") if role == self._masks_role else ("data",):
                     getattr(layer.events, event).connect(self._on_layer_edited)
+                if role == self._masks_role:
+                    layer.events.mode.connect(self._fade_masks)
         if self.layers and not self._timer:
             self._viewer = unwrap_proxy(viewer)
             self._viewer.layers.events.removing.connect(self._on_layer_removing)
@@ -130,7 +143,11 @@ class LayerSync:
             self._timer = QTimer(interval=_POLL_MS)
             self._timer.timeout.connect(self._poll)
             self._timer.start()
+            look_after(self._viewer)
+            self._viewer.scene.camera.events.connect(self._follow_view)
         self._on_sliders_moved()
+        self._follow_view()
+        self._fade_masks()
 
     def detach(self) -> None:
         """Collect the last edits, and disconnect from the layers."""
@@ -142,6 +159,7 @@ class LayerSync:
             self._timer = None
             self._viewer.layers.events.removing.disconnect(self._on_layer_removing)
             self._viewer.dims.events.current_step.disconnect(self._on_sliders_moved)
+            self._viewer.scene.camera.events.disconnect(self._follow_view)
 
     def collect_edits(self, also: Sequence[LayerData] = ()) -> None:
         """Record the user's edits as corrections, from the attached layers and from the layer data in `also`."""
@@ -274,6 +292,7 @@ class LayerSync:
             with show_errors():
                 self.collect_edits()
             self.layers.pop(role, None)
+            self._fade_masks()
             if not self.layers:
                 self.detach()
 
@@ -292,6 +311,7 @@ class LayerSync:
             self.selected = 0
             self._redraw("file")
         self._redraw("plane")
+        self._follow_view(force=True)
 
     def _redraw(self, change: Change) -> None:
         """Redraw only the layers that the change affects, since this runs on every key press and every drag step."""
@@ -346,6 +366,32 @@ class LayerSync:
             was_edited = self._was_edited  # setting the colour map emits the same event as an edit
             _set_colours(self.masks, mask_colours(self.view, self._highlighted))
             self._was_edited = was_edited
+        self._follow_view(force=True)
+
+    def _outlines(self, stack: Any) -> tuple[Floats, dict[str, Any]]:
+        return outline_vectors(stack, self.plane, self._outlined or [], self._highlighted)
+
+    def _follow_view(self, *_: Any, force: bool = False) -> None:
+        """Outline the cells in view, if they have changed."""
+        if not self._timer or OUTLINES not in self.layers:
+            return
+        layer, camera = self.layers[OUTLINES], self._viewer.scene.camera
+        point = np.array(self._viewer.dims.point)
+        point[list(self._viewer.dims.displayed[-2:])] = camera.center[-2:]
+        reach = max(self._viewer.canvas.size) / abs(camera.zoom * layer.scale[-1]) * _OUTLINED_REACH
+        rows = cells_to_outline(self.view, self.plane, layer.world_to_data(point)[-2:], reach)
+        if rows != self._outlined or (force and rows is not None):
+            self._outlined = rows
+            self._redraw_layer(self._declared[OUTLINES], "plane")
+            self._fade_masks()
+
+    def _fade_masks(self, *_: Any) -> None:
+        """Show the labels layer only while the user paints in it, or if no lines outline the cells."""
+        if self.masks is not None:
+            has_lines = "contour" in self.layers or (OUTLINES in self.layers and self._outlined is not None)
+            opacity = 0.0 if has_lines and self.masks.mode == "pan_zoom" else 1.0
+            if opacity != self._masks_opacity:  # the user's own choice stays until then
+                self.masks.opacity = self._masks_opacity = opacity
 
     def _draw(self, declared: ResultLayer) -> LayerData | None:
         drawn = declared.draw(self.view)

@@ -4,7 +4,7 @@ import numpy as np
 
 from napari_gametes import samples
 from napari_gametes.core.layers import LayerData
-from napari_gametes.plugin.layers.images import FRAME_RATE, scale_options
+from napari_gametes.plugin.layers.images import FRAME_RATE, SAMPLE, scale_options
 from napari_gametes.sperm.simulate.video import LIVE_PIXEL_SIZE
 from napari_gametes.vision.arrays import Array
 
@@ -22,7 +22,7 @@ def boar_sample() -> list[LayerData]:
 def swimming_sperm() -> list[LayerData]:
     """Make a video of live boar sperm."""
     ((pixels, options, kind),) = _image(samples.swimming_sperm(), "swimming sperm", LIVE_PIXEL_SIZE)
-    return [(pixels, options | {"metadata": {FRAME_RATE: samples.SWIMMING_RATE}}, kind)]
+    return [(pixels, options | {"metadata": {SAMPLE: True, FRAME_RATE: samples.SWIMMING_RATE}}, kind)]
 
 
 def oocytes() -> list[LayerData]:
@@ -36,4 +36,10 @@ def enucleation() -> list[LayerData]:
 
 
 def _image(pixels: Array, name: str, pixel_size: float | None = None) -> list[LayerData]:
-    return [(pixels, {"name": f"{name} (simulated)", **scale_options(pixel_size, pixels.ndim)}, "image")]
+    return [
+        (
+            pixels,
+            {"name": f"{name} (simulated)", "metadata": {SAMPLE: True}, **scale_options(pixel_size, pixels.ndim)},
+            "image",
+        )
+    ]

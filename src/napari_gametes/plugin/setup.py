@@ -56,5 +56,5 @@ class Setup:
 
     @property
     def finder(self) -> Any:
-        """The selected finder, or None for the bundled one."""
-        return None if self.finders is None else self.finders.value
+        """The selected finder, or None for the bundled one and in a mode that takes none."""
+        return self.finders.value if self.finders is not None and self.form.settings().takes_finder else None

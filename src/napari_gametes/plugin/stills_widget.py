@@ -37,10 +37,11 @@ from napari_gametes.study.stills.workflow import StillsWorkflow
 
 
 class StillsWidget(WorkflowWidget):
-    """The tabs Analyse, Review, Train and Groups. A subclass creates the middle two, and calls `lay_out`."""
+    """The tabs Analyse, Review, Steps, Train and Groups. A subclass creates the middle three, and calls `lay_out`."""
 
     run_title = "Analyse"
     live_settings: ClassVar[Sequence[str]] = ("pixel_size",)
+    seldom_changed: ClassVar[Sequence[str]] = ()  # of the main settings
     panel: ReviewPanel
 
     def __init__(self, viewer: Any, setup: Setup) -> None:
@@ -52,8 +53,10 @@ class StillsWidget(WorkflowWidget):
         self.mask.changed.connect(self.stale.refresh)
         self._classes = ClassListSync(self.protocols.binding)
 
-    def lay_out(self, review: ReviewPanel, training: QWidget) -> None:
+    def lay_out(self, review: ReviewPanel, steps: QWidget, training: QWidget) -> None:
         """Lay out the tabs."""
+        finders = {} if self.setup.finders is None else {"Finder": self.setup.finders}
+        seldom_chosen = {"Region": self.region, "Masks": self.mask, **finders}
         page = column(
             self.protocols.bar.results_notice,
             self.form.section("method"),
@@ -62,10 +65,17 @@ class StillsWidget(WorkflowWidget):
                 button("Open a folder of images…", lambda: ask_folder(self, "Open a folder", self.open_folder)),
                 button("Open files…", lambda: ask_images(self, self.open_files), "With their calibration."),
             ),
-            labelled({"Image": self.image, "Region": self.region, "Masks": self.mask, **self.setup.choosers}),
+            labelled({"Image": self.image, "Model": self.model}),
             self.protocols.calibration,
-            self.form.section("main"),
-            self.form.collapsible_section("More settings", "advanced", also=FILE_SETTINGS),
+            self.form.section("main", without=self.seldom_changed),
+            self.form.section_while_set("region"),
+            self.form.collapsible_section(
+                "More settings",
+                "advanced",
+                also=[*self.seldom_changed, *FILE_SETTINGS],
+                without=["region"],
+                above=labelled(seldom_chosen),
+            ),
             self.form.file_buttons(self),
             STRETCH,
         )
@@ -75,7 +85,7 @@ class StillsWidget(WorkflowWidget):
             "The outlines with your corrections, as one ROI set for each file.",
         )
         self.groups = GroupsPanel(review, self.form)
-        self.assemble(page, review, export_button, {"Train": training, "Groups": self.groups})
+        self.assemble(page, review, export_button, {"Steps": steps, "Train": training, "Groups": self.groups})
 
     def relevant_settings(self) -> list[str]:
         """Return the settings that Analyse uses. Without a model, the published method also uses those for training."""

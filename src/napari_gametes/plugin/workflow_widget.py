@@ -29,7 +29,7 @@ from napari_gametes.plugin.layers.cleanup import (
     with_results,
 )
 from napari_gametes.plugin.layers.frames import LayerImages, ensure_layer, images_in_layer
-from napari_gametes.plugin.layers.images import FRAME_RATE, image_layer, placement_of
+from napari_gametes.plugin.layers.images import frame_rate_of, has_lent_units, image_layer, placement_of
 from napari_gametes.plugin.layers.masks import region_from_layer
 from napari_gametes.plugin.layers.outputs import (
     SYNC,
@@ -231,8 +231,8 @@ class WorkflowWidget(Dock):
         images, notes = self.setup.workflow_type.regroup(shown.images, settings)
         if len(images.planes) != len(shown.images.planes):
             shown = LayerImages(images, None, [*shown.notes, *notes])
-        if self._is_video and images.array_frames and chosen.metadata.get(FRAME_RATE):
-            images = replace(images, array_frames=replace(images.array_frames, frame_rate=chosen.metadata[FRAME_RATE]))
+        if self._is_video and images.array_frames and (rate := frame_rate_of(chosen)):
+            images = replace(images, array_frames=replace(images.array_frames, frame_rate=rate))
         self._is_reopening = True  # a reopened layer shows the same sample, so the form must not be reset
         try:
             image, axes = ensure_layer(self.viewer, chosen, shown)
@@ -365,6 +365,8 @@ class WorkflowWidget(Dock):
         if event.type == "visible":
             self._show_unsaved()
         elif event.type in ("scale", "units") and self.panel.sync is not None and event.sources[0] is image:
+            if event.type == "units" and has_lent_units(image):
+                return
             for layer in outputs_of(self.viewer, image).values():
                 place_layer(layer, placement_of(image, layer.ndim))
             if "pixel_size" in self.live_settings:

@@ -40,7 +40,17 @@ _MAX_HOLE_AREA = 0.5  # square head widths
 _ROUNDING_ERROR = 1e-4  # of the background's brightness; less than this is no contrast at all
 
 
-def segment(grey: Floats, polarity: str = "auto", head_length: float | None = None, is_crop: bool = False) -> Integers:
+@dataclass(frozen=True)
+class Segmentation:
+    """A (height, width) image's `smoothed` form, in which heads are bright, and the labels of its `regions`."""
+
+    smoothed: Floats
+    regions: Integers
+
+
+def segment(
+    grey: Floats, polarity: str = "auto", head_length: float | None = None, is_crop: bool = False
+) -> Segmentation:
     """Isolate the heads by a morphological opening and one Otsu threshold.
 
     Parameters
@@ -55,8 +65,7 @@ def segment(grey: Floats, polarity: str = "auto", head_length: float | None = No
 
     Returns
     -------
-    (height, width) int32 array
-        A label for each region, and 0 for the background.
+    Segmentation
     """
     # One threshold can only serve the whole image once the uneven illumination is removed.
     smooth = blur(grey, _NOISE_BLUR)
@@ -76,7 +85,7 @@ def segment(grey: Floats, polarity: str = "auto", head_length: float | None = No
     background_level = morphology.noise_level(flattened) + leftover_shading
     in_blob = blobs > max(morphology.otsu_threshold(blobs), background_level)
     if not in_blob.any():
-        return np.zeros(grey.shape, np.int32)
+        return Segmentation(blobs, np.zeros(grey.shape, np.int32))
     head_width = head_length / _ELONGATION if head_length else morphology.estimate_head_width(in_blob, blobs)
 
     # An opening removes the tails before the threshold is chosen, and a second one smooths the contours.
@@ -87,7 +96,7 @@ def segment(grey: Floats, polarity: str = "auto", head_length: float | None = No
     mask = density > morphology.otsu_threshold(heads)
     mask = morphology.fill_holes(mask, _MAX_HOLE_AREA * head_width**2)
     mask = morphology.open_with_disc(mask.astype(np.uint8), radius) > 0
-    return morphology.label_and_split(mask)
+    return Segmentation(heads, morphology.label_and_split(mask))
 
 
 # Step 2. Remove the small regions, and the heads at the border (section 2.1).

@@ -30,6 +30,7 @@ class SpermSettings(Settings):
     after_extraction: ClassVar[tuple[str, ...]] = (*Settings.after_extraction, "threshold", "gate")
     per_image: ClassVar[tuple[str, ...]] = (*Settings.per_image, "frame_rate", "dilution")
     per_model: ClassVar[tuple[str, ...]] = ("threshold",)
+    mode_settings: ClassVar[tuple[str, ...]] = ("grading", "chamber_depth")
 
     threshold: float | None = setting(
         None,
@@ -189,6 +190,14 @@ class SpermSettings(Settings):
     hyperactivated_alh: float | None = setting(None, "Hyperactivated from ALH", "In µm.", "tracking", gt=0, le=100)
     min_cells: int = min_cells_setting(ENOUGH_HEADS)
     classes: tuple[str, ...] = classes_setting("normal", "non-normal", "debris")
+
+    @classmethod
+    def ignored_with(cls, modes: dict[str, Any]) -> set[str]:
+        """Return the cut-offs under the WHO's grades, and the chamber's factor if it has no depth."""
+        return {
+            *(CUT_OFFS if modes["grading"] == "who" else ()),
+            *([] if modes["chamber_depth"] else ["chamber_factor"]),
+        }
 
     @property
     def takes_finder(self) -> bool:

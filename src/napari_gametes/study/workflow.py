@@ -8,7 +8,7 @@ with the settings and the user's corrections, which is quick, so it is repeated 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from napari_gametes.study.groups.comparison import Comparison
     from napari_gametes.study.groups.sheet import Groups
     from napari_gametes.study.images import ImageSet
+    from napari_gametes.study.qc import QcField
     from napari_gametes.study.report.page import Section
     from napari_gametes.study.report.sample_pages import SamplePageData
     from napari_gametes.study.results.folder import ResultsFolder
@@ -235,6 +236,10 @@ class Results(ABC):
     @abstractmethod
     def layer_data(self) -> list[LayerData]:
         """Return static layers of all planes, which work without a review."""
+
+    @abstractmethod
+    def qc_fields(self) -> Iterator[QcField]:
+        """Draw each field or video for checking by eye."""
 
     def summaries(self, groups: Callable[[], Groups]) -> list[Row]:
         """Return the rows of samples.csv for comparing groups. `groups` reads the sample sheet, if that is needed."""

@@ -81,15 +81,27 @@ class Overlay:
         origin = (_CAPTION_MARGIN, top + _CAPTION_BASELINE)
         cv2.putText(self.pixels, text, origin, _FONT, _FONT_SCALE, rgb(colour), _FONT_THICKNESS, cv2.LINE_AA)
 
-    def number(self, point: Floats, number: int) -> None:
-        """Write a number above and to the right of a (y, x) point of the full image, in white on a dark patch."""
+    def footer(self, text: str) -> None:
+        """Add a line of text below the image. If it is too long, its start is left out."""
+        width = self.pixels.shape[1]
+        while (
+            len(text) > 1 and cv2.getTextSize(text, _FONT, _FONT_SCALE, _FONT_THICKNESS)[0][0] > width - _CAPTION_MARGIN
+        ):
+            text = text[1:]
+        strip = np.zeros((_CAPTION_HEIGHT, width, len(_WHITE)), np.uint8)
+        origin = (_CAPTION_MARGIN // 2, _CAPTION_BASELINE)
+        cv2.putText(strip, text, origin, _FONT, _FONT_SCALE, _WHITE, _FONT_THICKNESS, cv2.LINE_AA)
+        self.pixels = np.vstack([self.pixels, strip])
+
+    def label(self, point: Floats, text: str) -> None:
+        """Write a label above and to the right of a (y, x) point of the full image, in white on a dark patch."""
         row, column = (point - self._corner) * self._scale
         font_scale = _FONT_SCALE * self._boldness
-        (width, height), _ = cv2.getTextSize(str(number), _FONT, font_scale, _FONT_THICKNESS)
+        (width, height), _ = cv2.getTextSize(text, _FONT, font_scale, _FONT_THICKNESS)
         left = int(np.clip(column, 0, max(0, self.pixels.shape[1] - width)))
         baseline = int(np.clip(row, height, max(height, len(self.pixels) - 1)))
         self.pixels[baseline - height : baseline + 2, left : left + width] //= _BACKDROP_DIMMING
-        cv2.putText(self.pixels, str(number), (left, baseline), _FONT, font_scale, _WHITE, _FONT_THICKNESS)
+        cv2.putText(self.pixels, text, (left, baseline), _FONT, font_scale, _WHITE, _FONT_THICKNESS)
 
     def scale_bar(self, pixel_size: float | None) -> None:
         """Add a black strip below the image with a scale bar, in µm or, without a pixel size, in pixels."""

@@ -12,11 +12,19 @@ PURPLE = "#cc79a7"
 EXCLUDED = "#999999"  # a cell that is not counted
 UNSCORED = "#ffffff"  # a cell that is counted, but has no result
 
-MEMBRANE = SKY
-ZONA = PURPLE
-CANDIDATE = YELLOW
-POLAR_BODY = ORANGE
-PIPETTE = GREEN
+# For the parts of a cell. They are pure colours, so that none can be taken for a class.
+LIME = "#7cff00"
+MAGENTA = "#ff00e0"
+VIOLET = "#7030ff"
+CYAN = "#00ffff"
+RED = "#ff0030"
+BROWN = "#804000"
+
+MEMBRANE = LIME
+ZONA = VIOLET
+CANDIDATE = CYAN
+POLAR_BODY = MAGENTA
+PIPETTE = RED
 
 # In the order of the classes' keyboard keys. The last five are from Paul Tol's palettes.
 CLASSES = (SKY, ORANGE, PURPLE, GREEN, VERMILION, BLUE, YELLOW, "#aa4499", "#999933", "#44bb99", "#ffaabb", "#882255")

@@ -141,7 +141,7 @@ class Library:
         """
         wanted: dict[str, Patch] = {}
         for patch in patches:
-            if patch.labelled_by == USER or patch.name not in wanted:
+            if (patch.labelled_by == USER or patch.name not in wanted) and not self._refused_path(patch).exists():
                 wanted[patch.name] = patch
         with self._locked():
             manifest = Manifest(self._manifest)
@@ -171,6 +171,19 @@ class Library:
             if unreviewed:
                 self._change(manifest, unreviewed, new=[])
         return len(unreviewed)
+
+    def withdraw(self, patch: Patch) -> None:
+        """Take a wrong patch out of training. It is not added again, although its review may still mark it."""
+        with self._locked():
+            manifest = Manifest(self._manifest)
+            manifest.save()  # if Excel has the manifest open, this fails before any file has moved
+            for entry in self._read(manifest):
+                if (entry.patch.name, entry.patch.positive) == (patch.name, patch.positive):
+                    self._move(entry, self._refused_path(patch))
+            manifest.save()
+
+    def _refused_path(self, patch: Patch) -> Path:
+        return self.folder / _WITHDRAWN_FOLDER / f"wrong-{_class_folder(patch)}" / f"{patch.name}.png"
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
@@ -218,8 +231,7 @@ class Library:
         earlier_rows = {row.path.as_posix(): row for row in manifest.rows}
         paths = []
         for patch in new:
-            subfolder = _POSITIVE_FOLDER if patch.positive else _NEGATIVE_FOLDER
-            paths.append(_unused_path(self.folder / subfolder / f"{patch.name}.png"))
+            paths.append(_unused_path(self.folder / _class_folder(patch) / f"{patch.name}.png"))
             file = paths[-1].relative_to(self.folder).as_posix()
             row = earlier_rows.get(file) or manifest.new_row()  # a deleted file's row may hold notes
             row["file"] = file
@@ -241,11 +253,18 @@ class Library:
             manifest.rows.remove(row)
             return
         # Under the class's own name, the row could be mistaken for that of a later patch with the same pixels.
-        subfolder = "was-positive" if entry.patch.positive else "was-negative"
-        target = _unused_path(self.folder / _WITHDRAWN_FOLDER / subfolder / entry.path.name)
+        self._move(entry, self.folder / _WITHDRAWN_FOLDER / f"was-{_class_folder(entry.patch)}" / entry.path.name)
+
+    def _move(self, entry: _Entry, target: Path) -> None:
+        target = _unused_path(target)
         target.parent.mkdir(parents=True, exist_ok=True)
         entry.path.rename(target)
-        row["file"] = target.relative_to(self.folder).as_posix()
+        if entry.row is not None:
+            entry.row["file"] = target.relative_to(self.folder).as_posix()
+
+
+def _class_folder(patch: Patch) -> str:
+    return _POSITIVE_FOLDER if patch.positive else _NEGATIVE_FOLDER
 
 
 def _is_outdated(entry: _Entry, wanted: Patch | None, replacing: tuple[str, ...]) -> bool:

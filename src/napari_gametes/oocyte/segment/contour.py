@@ -35,18 +35,53 @@ def trace_membranes_as_published(pyramid: Pyramid, diameter: float | None = None
 
     `diameter` is the cells' typical diameter in pixels. With None, every size from 40 pixels up is searched.
     """
-    contours: list[Contour] = []
+    return select_cells(search_scales(pyramid, diameter))
+
+
+@dataclass(frozen=True)
+class ScaleSearch:
+    """The search in an image that is reduced by a factor `step`.
+
+    Attributes
+    ----------
+    denoised, transformed, region : (height, width) arrays
+        The reduced image, its intensity transform, and that transform binarised.
+    circles : (circles, 3) float array
+        The y, x and radius of the Hough circles, in the full image.
+    contours : list of Contour
+        Those that may be a membrane.
+    """
+
+    step: float
+    denoised: Floats
+    transformed: Floats
+    region: Booleans
+    circles: Floats
+    contours: list["Contour"]
+
+    @property
+    def typical_radius(self) -> float:
+        """The radius of the cells that it finds best, in pixels of the full image."""
+        return self.step * float(np.median(_HOUGH_RADII))
+
+
+def search_scales(pyramid: Pyramid, diameter: float | None = None) -> list[ScaleSearch]:
+    """Search an image from the largest cells down, until smaller ones cannot matter."""
+    searches: list[ScaleSearch] = []
     for step in _reduction_steps(pyramid.shape, diameter):
-        certain = [each.membrane for each in contours if each.evidence > _CONFIDENT]
+        certain = [each.membrane for search in searches for each in search.contours if each.evidence > _CONFIDENT]
         if certain and step * _HOUGH_RADII[-1] < _IN_WELL_RATIOS[0] * min(cell.radius for cell in certain):
             break
         denoised = denoise(pyramid.reduced(step / 2))
         transformed = intensity_transform(denoised)
-        circles = hough_circles(binarise(transformed), _halve(denoised))
+        region, halved = binarise(transformed), _halve(denoised)
         # The half pixels convert between pixel centres, which points refer to, and pixel corners, which scale.
-        traced = active_contours(pyramid, (circles[:, :2] + 0.5) * step - 0.5, circles[:, 2] * step)
-        contours += [each for each in traced if each.evidence > 0 and each.is_in_focus and each.encloses_cytoplasm]
-    return _select_cells(contours)
+        to_corner = (0.5, 0.5, 0)
+        circles = (hough_circles(region, halved) + to_corner) * step - to_corner
+        traced = active_contours(pyramid, circles[:, :2], circles[:, 2])
+        contours = [each for each in traced if each.evidence > 0 and each.is_in_focus and each.encloses_cytoplasm]
+        searches.append(ScaleSearch(step, halved, transformed, region, circles, contours))
+    return searches
 
 
 def _reduction_steps(shape: tuple[int, int], diameter: float | None) -> list[float]:
@@ -58,8 +93,9 @@ def _reduction_steps(shape: tuple[int, int], diameter: float | None) -> list[flo
     return [step for step in steps if min(shape) / step >= _MIN_SIDE]
 
 
-def _select_cells(contours: list["Contour"]) -> list[Membrane]:
+def select_cells(searches: Sequence[ScaleSearch]) -> list[Membrane]:
     """Keep the best of the contours that overlap, and leave out wells and much smaller or larger discs."""
+    contours = [contour for search in searches for contour in search.contours]
     certain = [each.membrane for each in contours if each.evidence > _CONFIDENT]
     cells: list[Membrane] = []
     for contour in sorted(contours, key=lambda each: -each.evidence):

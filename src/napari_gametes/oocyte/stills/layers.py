@@ -5,94 +5,108 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from napari_gametes.core.layers import ANY_RESULT, ResultLayer, masks_layer, shape_options
+from napari_gametes.core.layers import ANY_RESULT, ResultLayer, masks_layer, shapes_layer
 from napari_gametes.core.stack import ResultStack
-from napari_gametes.oocyte.bodies import box_edits_to_corrections, list_bodies_with_planes
+from napari_gametes.oocyte.bodies import Body, box_edits_to_corrections, near_miss, polar_bodies
 from napari_gametes.oocyte.oocytes import CUMULUS_EDGE, SILHOUETTE, Oocytes
-from napari_gametes.oocyte.paper import runs_below, turn_cosines
+from napari_gametes.oocyte.paper import sharp_stretches, turn_cosines
 from napari_gametes.oocyte.pipettes import pipette_edits_to_corrections, pipettes_of
 from napari_gametes.oocyte.zona import edge_paths, zona_edits_to_corrections
 from napari_gametes.study.corrections.edits import corrections_from_shapes
 from napari_gametes.vision import palette
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.drawing import box_outline
+from napari_gametes.vision.geometry import length_of
 
+CANDIDATES = "candidates"
 VERTEX_STEP = 6  # every sixth vertex is shown, which leaves few enough to edit by hand
 
 _DataAndOptions = tuple[Any, dict[str, Any]]
 
 
-def _parts(stack: ResultStack[Oocytes], name: str) -> Iterator[tuple[int, Floats]]:
-    """Yield the plane and the points of each part with this name."""
+def _parts(stack: ResultStack[Oocytes], name: str) -> Iterator[tuple[int, int, Floats]]:
+    """Yield the plane, the row and the points of each part with this name."""
     for plane, frame in enumerate(stack.frames):
-        for parts in frame.cells.parts:
-            yield from ((plane, part.points) for part in parts if part.name == name)
+        for row, parts in enumerate(frame.cells.parts):
+            yield from ((plane, row, part.points) for part in parts if part.name == name)
 
 
 def _zona_layer(stack: ResultStack[Oocytes]) -> _DataAndOptions:
-    paths = [stack.to_layer_coordinates(path.points, path.plane) for path in edge_paths(stack)]
-    return paths, shape_options(stack, "path", palette.ZONA)
+    return shapes_layer(
+        stack, [(path.plane, path.row, path.points) for path in edge_paths(stack)], "path", palette.ZONA
+    )
 
 
 def _contour_layer(stack: ResultStack[Oocytes]) -> _DataAndOptions:
-    polygons = [
-        stack.to_layer_coordinates(outline[::VERTEX_STEP], plane)
+    outlines = [
+        (plane, row, outline[::VERTEX_STEP])
         for plane, frame in enumerate(stack.frames)
-        for outline in frame.cells.outlines
+        for row, outline in enumerate(frame.cells.outlines)
     ]
-    options = shape_options(stack, "polygon", palette.MEMBRANE)
-    if any(stack.rows["class"]):
-        options["edge_color"] = stack.colours
+    polygons, options = shapes_layer(stack, outlines, "polygon", palette.MEMBRANE)
+    if outlines:
+        options["edge_color"] = [palette.MEMBRANE if each == palette.UNSCORED else each for each in stack.colours]
     return polygons, options
 
 
 def _candidate_layer(stack: ResultStack[Oocytes]) -> _DataAndOptions:
     settings = stack.shown_settings
-    paths = []
-    for plane, silhouette in _parts(stack, SILHOUETTE):
-        for run in runs_below(turn_cosines(silhouette, settings.neighbour_interval), settings.cosine_threshold):
-            with_neighbours = np.array([run[0] - 1, *run, run[-1] + 1]) % len(silhouette)  # a path needs two points
-            paths.append(stack.to_layer_coordinates(silhouette[with_neighbours], plane))
-    return paths, shape_options(stack, "path", palette.CANDIDATE, boldness=2)
+    stretches = []
+    for plane, row, silhouette in _parts(stack, SILHOUETTE):
+        in_image = silhouette.clip(0, np.subtract(stack.frames[plane].place.shape, 1))
+        cosines = np.where(
+            (in_image == silhouette).all(axis=1), turn_cosines(silhouette, settings.neighbour_interval), 1
+        )
+        stretches += [(plane, row, each) for each in sharp_stretches(in_image, cosines, settings.cosine_threshold)]
+    paths, options = shapes_layer(stack, stretches, "path", palette.CANDIDATE)
+    return paths, options | {"visible": False}  # the Steps view shows it
 
 
 def _cumulus_layer(stack: ResultStack[Oocytes]) -> _DataAndOptions | None:
-    polygons = [stack.to_layer_coordinates(edge, plane) for plane, edge in _parts(stack, CUMULUS_EDGE)]
-    return (polygons, shape_options(stack, "polygon", palette.ZONA)) if polygons else None
+    edges = list(_parts(stack, CUMULUS_EDGE))
+    return shapes_layer(stack, edges, "polygon", palette.ZONA) if edges else None
 
 
 def _pipette_layer(stack: ResultStack[Oocytes]) -> _DataAndOptions:
     lines = [
-        stack.to_layer_coordinates(pipette.line_to_border(frame.place.shape), plane)
+        (plane, int(length_of(frame.cells.centres - pipette.tip).argmin()), pipette.line_to_border(frame.place.shape))
         for plane, frame in enumerate(stack.frames)
         for pipette in pipettes_of(frame.cells)
     ]
-    return lines, shape_options(stack, "line", palette.PIPETTE)
+    return shapes_layer(stack, lines, "line", palette.PIPETTE)
 
 
-def _box_layer(stack: ResultStack[Oocytes]) -> _DataAndOptions:
-    found = list_bodies_with_planes(stack)
-    features = pd.DataFrame(
-        {
-            "score": np.array([body.score for _, body in found], float),
-            "shown": np.array([body.reviewed or f"{body.score:.2f}" for _, body in found], object),
-        }
-    )
-    options = {
-        "features": features,
-        "feature_defaults": {"score": np.nan, "shown": ""},
-        "text": {
-            "string": "{shown}",
-            "color": palette.POLAR_BODY,
-            "size": 10,
-            "anchor": "upper_left",
-            "visible": False,
-        },
-    }
-    boxes = [stack.to_layer_coordinates(box_outline(*body.box), plane) for plane, body in found]
-    return boxes, shape_options(stack, "rectangle", palette.POLAR_BODY) | options
+def _boxes(stack: ResultStack[Oocytes], bodies: list[tuple[int, int, Body]], colour: str) -> _DataAndOptions:
+    """Draw each body's box in the plane that shows it, given its cell's plane and row."""
+    boxes = [(plane, row, box_outline(*body.box)) for plane, row, body in bodies]
+    _, options = shapes_layer(stack, boxes, "rectangle", colour)
+    options["features"]["score"] = np.array([body.score for *_, body in bodies], float)
+    options["features"]["shown"] = np.array([body.reviewed or f"{body.score:.2f}" for *_, body in bodies], object)
+    options["feature_defaults"] |= {"score": np.nan, "shown": ""}
+    options["text"] = {"string": "{shown}", "color": colour, "size": 10, "anchor": "upper_left", "visible": False}
+    planes = [stack.plane_of(plane, body.frame) for plane, _, body in bodies]
+    return [stack.to_layer_coordinates(box, plane) for plane, (*_, box) in zip(planes, boxes, strict=True)], options
+
+
+def _polar_body_layer(stack: ResultStack[Oocytes]) -> _DataAndOptions:
+    bodies = [
+        (plane, row, body)
+        for plane, frame in enumerate(stack.frames)
+        for row, own in enumerate(polar_bodies(frame))
+        for body in own
+    ]
+    return _boxes(stack, bodies, palette.POLAR_BODY)
+
+
+def _near_miss_layer(stack: ResultStack[Oocytes]) -> _DataAndOptions:
+    bodies = [
+        (plane, row, body)
+        for plane, frame in enumerate(stack.frames)
+        for row in np.flatnonzero(frame.reviewed == "").tolist()
+        if (body := near_miss(frame, row))
+    ]
+    return _boxes(stack, bodies, palette.CANDIDATE)
 
 
 LAYERS = (
@@ -101,6 +115,7 @@ LAYERS = (
     ResultLayer("cumulus", "shapes", _cumulus_layer),
     ResultLayer("pipettes", "shapes", _pipette_layer, read_edit=pipette_edits_to_corrections),
     ResultLayer("contour", "shapes", _contour_layer, follows=ANY_RESULT, read_edit=corrections_from_shapes),
-    ResultLayer("candidates", "shapes", _candidate_layer, follows=("shapes", "dragging")),
-    ResultLayer("polar bodies", "shapes", _box_layer, follows=ANY_RESULT, read_edit=box_edits_to_corrections),
+    ResultLayer(CANDIDATES, "shapes", _candidate_layer, follows=("shapes", "dragging")),
+    ResultLayer("near misses", "shapes", _near_miss_layer, follows=ANY_RESULT),
+    ResultLayer("polar bodies", "shapes", _polar_body_layer, follows=ANY_RESULT, read_edit=box_edits_to_corrections),
 )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from napari_gametes.core.cells import SCORED
@@ -11,7 +12,7 @@ from napari_gametes.core.classes import class_title
 from napari_gametes.core.columns import Row
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.report import GALLERY_SIZE, Gallery, ReportStyle
-from napari_gametes.oocyte.bodies import NO_POLAR_BODY, polar_bodies
+from napari_gametes.oocyte.bodies import NO_POLAR_BODY, near_miss, polar_bodies
 from napari_gametes.oocyte.oocytes import UNSCORED_STATUSES, Oocytes
 from napari_gametes.oocyte.paper import COSINE_THRESHOLD
 from napari_gametes.vision import palette
@@ -29,12 +30,16 @@ def _draw_cells(overlay: Overlay, frame: ScoredFrame[Oocytes], rows: Sequence[in
     colours = frame.analysis.colours(frame.rows)
     bodies = polar_bodies(frame)
     for row in rows:
-        overlay.line(frame.cells.outlines[row], colours[row])
+        colour = palette.MEMBRANE if colours[row] == palette.UNSCORED else colours[row]
+        overlay.line(frame.cells.outlines[row], colour)
         without_class = "no class" if frame.rows["status"][row] == SCORED else "not scored"
-        legend[class_title(frame.rows["class"][row]) or without_class] = colours[row]
+        legend[class_title(frame.rows["class"][row]) or without_class] = colour
         for body in bodies[row]:
             overlay.line(box_outline(*body.box), palette.POLAR_BODY)
             legend["polar body (box)"] = palette.POLAR_BODY
+        if candidate := near_miss(frame, row):
+            overlay.line(box_outline(*candidate.box), palette.CANDIDATE)
+            legend["best candidate, rejected"] = palette.CANDIDATE
     return legend
 
 
@@ -51,7 +56,8 @@ def _unscored(cells: pd.DataFrame) -> pd.DataFrame:
 def _caption(cell: Row) -> str:
     name = "" if pd.isna(cell["class"]) else class_title(cell["class"])
     score = "" if pd.isna(cell["score"]) else f"score {cell['score']:.2f}"
-    details = [score] if cell["status"] == SCORED else [cell["status"]]
+    verdict = "" if pd.isna(cell["polar_body"]) else "polar body" if cell["polar_body"] else "none seen"
+    details = [verdict, score] if cell["status"] == SCORED else [cell["status"]]
     if pd.notna(cell["polar_body_frame"]) and cell["polar_body_frame"] != cell["frame"]:
         details.append(f"shown in frame {cell['polar_body_frame']:.0f}")
     return ", ".join(filter(None, [name, *details, "drawn" if cell["drawn"] else ""]))
@@ -84,5 +90,6 @@ REPORT = ReportStyle(
     draw=_draw_cells,
     thumbnail_side=_THUMBNAIL_HALF_SIDE,  # in diameters, which equals the half-side in radii
     caption=_caption,
+    doubts=lambda rows, analysis: -np.abs(rows["score"] - analysis.settings.min_score),
     caution="A polar body that is not visible may lie behind the cell.",
 )

@@ -1,4 +1,4 @@
-"""The oocyte-specific parts of a review: confirming a cell, its cosine curve, and what training takes from it."""
+"""The oocyte-specific parts of a review: confirming a cell, and what training takes from it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -22,8 +22,7 @@ from napari_gametes.oocyte.bodies import (
 )
 from napari_gametes.oocyte.classify.image_training import MarkedCell, MarkedCells, check_image_count
 from napari_gametes.oocyte.classify.library import AUTOMATIC, USER, Library, Patch
-from napari_gametes.oocyte.oocytes import NOT_WHOLE, SILHOUETTE, UNSCORED_STATUSES, Oocytes
-from napari_gametes.oocyte.paper import turn_cosines
+from napari_gametes.oocyte.oocytes import NOT_WHOLE, UNSCORED_STATUSES, Oocytes
 from napari_gametes.oocyte.segment.membrane import Membrane
 from napari_gametes.oocyte.segment.ring import Ring
 from napari_gametes.study.stills.labelling import StillsReview, set_label
@@ -79,16 +78,6 @@ def next_status(review: StillsReview, cell_id: int) -> None:
         labels = [status for status in NOT_WHOLE if status != frame.cells.status[row]]
         label = frame.reviewed[row]
         set_label(review, cell_id, [*labels, ""][labels.index(label) + 1 if label in labels else 0])
-
-
-def cosines(review: StillsReview, cell_id: int) -> Floats:
-    """Return the (points,) cosine along a cell's silhouette from 3 o'clock. It is empty for an unscored cell."""
-    found = review.results.stack.find(cell_id)
-    if found:
-        plane, row = found
-        for silhouette in review.results.stack.frames[plane].cells.parts_named(row, SILHOUETTE):
-            return turn_cosines(silhouette.points, review.results.stack.shown_settings.neighbour_interval)
-    return np.zeros(0)
 
 
 def reviewed_cells_reader(review: StillsReview) -> Callable[[Progress], MarkedCells]:

@@ -10,6 +10,7 @@ from napari_gametes.oocyte.tracking.drawing import box_corners, turn_arrow
 from napari_gametes.oocyte.tracking.tracks import Tracks
 from napari_gametes.vision import palette
 from napari_gametes.vision.arrays import Floats
+from napari_gametes.vision.geometry import length_of
 
 CONTOURS = "tracked contours"
 BOXES = "tracked polar bodies"
@@ -24,6 +25,9 @@ _COLOURS = {
 }
 _SHAPE_TYPES = {CONTOURS: "polygon", BOXES: "rectangle", PIPETTE_LINES: "line"}
 _TAIL_FRAMES = 30
+
+_Line = tuple[int, Floats]
+"""A cell's label, and the (points, 2) vertices of a line that belongs to it."""
 
 
 def frame_layers(tracks: Tracks, plane: int) -> list[LayerData]:
@@ -41,7 +45,9 @@ def track_layers(tracks: Tracks) -> list[LayerData]:
 
 def lines_of_all_frames(tracks: Tracks, role: str) -> tuple[Floats, dict[str, Any]]:
     """Draw one role's lines in every frame as vectors."""
-    lines = [with_plane(line, plane) for plane in range(len(tracks)) for line in _lines(tracks, plane, role)]
+    lines = [
+        (label, with_plane(line, plane)) for plane in range(len(tracks)) for label, line in _lines(tracks, plane, role)
+    ]
     return _as_vectors(role, lines, tracks.shape, ndim=3)
 
 
@@ -52,14 +58,16 @@ def body_tracks(tracks: Tracks) -> tuple[Floats, dict[str, Any]] | None:
     if not len(seen):
         return None
     points = seen[["label", "plane", "polar_body_y", "polar_body_x"]].to_numpy(float)
-    features = seen[["score", "clock", "turn_deg"]].astype(float).reset_index(drop=True)
+    features = seen[["label", "score", "clock", "turn_deg"]].astype(float).astype({"label": int}).reset_index(drop=True)
     return points, {"features": features, "tail_length": _TAIL_FRAMES, "colormap": "viridis"}
 
 
 def editable_shapes(tracks: Tracks, plane: int, role: str) -> tuple[list[Floats], dict[str, Any]]:
     """Draw one plane's `CONTOURS`, `BOXES` or `PIPETTE_LINES` as shapes. A plane that was not tracked has none."""
     polygons = _polygons(tracks, plane, role) if plane < len(tracks) else []
-    return [with_plane(polygon, plane) for polygon in polygons], {
+    return [with_plane(polygon, plane) for _, polygon in polygons], {
+        "features": {"label": np.array([label for label, _ in polygons], int)},
+        "feature_defaults": {"label": 0},
         "shape_type": _SHAPE_TYPES[role],
         "ndim": 3,
         "edge_color": _COLOURS[role],
@@ -69,21 +77,29 @@ def editable_shapes(tracks: Tracks, plane: int, role: str) -> tuple[list[Floats]
     }
 
 
-def _polygons(tracks: Tracks, plane: int, role: str) -> list[Floats]:
-    if role == PIPETTE_LINES:
-        return [pipette.line_to_border(tracks.shape) for pipette in tracks.pipettes[plane]]
-    return list(tracks.outlines[plane]) if role == CONTOURS else list(map(box_corners, tracks.bodies[plane]))
+def _polygons(tracks: Tracks, plane: int, role: str) -> list[_Line]:
+    cells = tracks.cells[plane]
+    if role == BOXES:
+        return [(body["label"], box_corners(body)) for body in tracks.bodies[plane]]
+    if role == CONTOURS:
+        return [(cell["label"], outline) for cell, outline in zip(cells, tracks.outlines[plane], strict=True)]
+    centres = tracks.outlines[plane].mean(axis=1)
+    return [
+        (cells[length_of(centres - pipette.tip).argmin()]["label"], pipette.line_to_border(tracks.shape))
+        for pipette in tracks.pipettes[plane]
+    ]
 
 
-def _lines(tracks: Tracks, plane: int, role: str) -> list[Floats]:
+def _lines(tracks: Tracks, plane: int, role: str) -> list[_Line]:
     if role == TURN:
-        return [turn_arrow(cell) for cell in tracks.cells[plane] if cell["polar_body"]]
-    return [np.vstack([polygon, polygon[:1]]) for polygon in _polygons(tracks, plane, role)]
+        return [(cell["label"], turn_arrow(cell)) for cell in tracks.cells[plane] if cell["polar_body"]]
+    return [(label, np.vstack([polygon, polygon[:1]])) for label, polygon in _polygons(tracks, plane, role)]
 
 
-def _as_vectors(role: str, lines: list[Floats], shape: tuple[int, int], ndim: int) -> tuple[Floats, dict[str, Any]]:
+def _as_vectors(role: str, lines: list[_Line], shape: tuple[int, int], ndim: int) -> tuple[Floats, dict[str, Any]]:
     """Draw lines as vectors, since shapes would be slow to add by the thousand."""
-    starts_and_steps = [np.stack([line[:-1], np.diff(line, axis=0)], axis=1) for line in lines]
+    starts_and_steps = [np.stack([line[:-1], np.diff(line, axis=0)], axis=1) for _, line in lines]
+    labels = np.repeat(np.array([label for label, _ in lines], int), [len(steps) for steps in starts_and_steps])
     vectors = np.concatenate([np.zeros((0, 2, ndim)), *starts_and_steps])
     options = {"edge_color": _COLOURS[role], "edge_width": line_width(shape), "vector_style": "line", "opacity": 1.0}
-    return vectors, options | {"ndim": ndim}
+    return vectors, options | {"ndim": ndim, "features": {"label": labels}}

@@ -1,6 +1,6 @@
 """The results of a review of oocyte tracks, and the corrections that a user can make to them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from napari_gametes.oocyte.oocytes import Oocytes
 from napari_gametes.oocyte.pipettes import pipette_edits_to_corrections
 from napari_gametes.oocyte.stills.analysis import OocyteAnalysis
 from napari_gametes.oocyte.tracking.corrections import NOT_REMOVED, REMOVAL, STRETCH, TRACK, CorrectedTracks
+from napari_gametes.oocyte.tracking.drawing import qc_field
 from napari_gametes.oocyte.tracking.layers import (
     BOXES,
     CONTOURS,
@@ -35,6 +36,7 @@ from napari_gametes.oocyte.tracking.tracks import Tracks
 from napari_gametes.study.corrections.edits import corrections_from_shapes
 from napari_gametes.study.frame_metadata import content_hash_of
 from napari_gametes.study.images import ImageSet
+from napari_gametes.study.qc import QcField
 from napari_gametes.study.workflow import Results
 from napari_gametes.vision.arrays import Array
 
@@ -82,6 +84,10 @@ class TrackingResults(Results):
     def view(self, plane: int, selected: int) -> "_View":
         """Return these results with the current plane."""
         return _View(self, plane)
+
+    def qc_fields(self) -> Iterator[QcField]:
+        """Draw the sequence."""
+        yield qc_field(self.tracks, self._images, self._analysis.settings.min_score)
 
     def layer_data(self) -> list[LayerData]:
         """Draw every frame's outlines as lines."""

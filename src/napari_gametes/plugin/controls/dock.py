@@ -3,15 +3,20 @@
 from collections.abc import Callable
 from typing import Any
 
-from qtpy.QtCore import QCoreApplication, QEvent, QObject, QSize, QTimer
+from qtpy.QtCore import QCoreApplication, QEvent, QObject, QSize, Qt, QTimer, Signal
 from qtpy.QtWidgets import QDockWidget, QMainWindow, QVBoxLayout, QWidget
 
 from napari_gametes.plugin.controls.errors import ErrorLine
 from napari_gametes.plugin.controls.task import TaskBar
 from napari_gametes.plugin.layers.cleanup import replace_previous_folder
 from napari_gametes.plugin.layers.outputs import unwrap_proxy
+from napari_gametes.plugin.layers.upkeep import look_after
 
 _SIZE = QSize(440, 600)  # five gallery tiles wide; leaves 580 pixels for the canvas on a 1366 x 768 screen
+_CORNERS = {  # so that a dock under the canvas takes no height from the docks at the sides
+    Qt.Corner.BottomLeftCorner: Qt.DockWidgetArea.LeftDockWidgetArea,
+    Qt.Corner.BottomRightCorner: Qt.DockWidgetArea.RightDockWidgetArea,
+}
 
 
 class Dock(QWidget):
@@ -32,7 +37,7 @@ class Dock(QWidget):
         self.viewer = unwrap_proxy(viewer)
         self.on_close: list[Callable[[], object]] = []
         tabify_when_docked(self, Dock)
-        guard_canvas(self.viewer)
+        look_after(self.viewer)
         self.setMinimumWidth(_SIZE.width())  # napari otherwise squeezes a dock that opens beside many layers
         QVBoxLayout(self).setContentsMargins(4, 4, 4, 4)
         self.error = ErrorLine()
@@ -129,24 +134,72 @@ def tabify_when_docked(widget: QWidget, kind: type[QWidget]) -> None:
     timer.start()
 
 
-def guard_canvas(viewer: Any) -> None:
-    """Make the canvas's OpenGL context current before any layer is removed. napari can crash in another context."""
-    try:
-        canvas = viewer.window._qt_viewer.canvas.native  # napari has no public API for this
-    except AttributeError:  # a viewer without a window, or a later version of napari
-        return
-    if canvas.findChild(_CanvasGuard) is None:
-        _CanvasGuard(canvas, viewer.layers.events.removing)
+class ViewWatcher(QObject):
+    """Emits `changed` with whether a widget is on screen, after it has been shown or hidden and on `refresh`."""
+
+    changed = Signal(bool)
+
+    def __init__(self, widget: QWidget) -> None:
+        super().__init__(widget)
+        self._dock: QDockWidget | None = None
+        self._timer = QTimer(self, singleShot=True, interval=0)  # Qt knows what is visible only after layout
+        self._timer.timeout.connect(self._emit)
+        widget.installEventFilter(self)
+
+    @property
+    def is_in_view(self) -> bool:
+        """Whether the widget is on screen, in napari's window."""
+        return is_in_view(self.parent()) and find_ancestor(self.parent(), QMainWindow) is not None
+
+    def refresh(self, *_: Any) -> None:
+        """Emit `changed` once Qt has laid the window out."""
+        self._timer.start()
+
+    def stop(self) -> None:
+        """Emit nothing more."""
+        self._timer.blockSignals(True)
+
+    def eventFilter(self, widget: Any, event: Any) -> bool:
+        """Watch the widget's dock too, since one that is behind another tab gets no hide event."""
+        if event.type() in (QEvent.Type.Show, QEvent.Type.Hide):
+            dock = find_ancestor(widget, QDockWidget) if event.type() == QEvent.Type.Show else None
+            if dock is not None and dock is not self._dock:
+                self._dock = dock
+                dock.visibilityChanged.connect(self.refresh)
+            self.refresh()
+        return False
+
+    def _emit(self) -> None:
+        self.changed.emit(self.is_in_view)
 
 
-class _CanvasGuard(QObject):
-    """A connection that lives as long as its canvas, so that it also covers layers that outlive a widget."""
+class DockUnderCanvas(QDockWidget):
+    """An untitled dock that belongs to a tab of a widget, which is its `owner`."""
 
-    def __init__(self, canvas: Any, removing: Any) -> None:
-        super().__init__(canvas)
+    def __init__(self, name: str, owner: QWidget) -> None:
+        super().__init__(name, owner)
+        self.hide()
+        self._owner = owner
+        self.setObjectName(f"gametes {name.lower()}")  # Qt needs a name to save the window's layout
+        self.setFeatures(QDockWidget.DockWidgetFeature.NoDockWidgetFeatures)
+        self.setTitleBarWidget(QWidget(self))
+        self.toggleViewAction().setVisible(False)
 
-        def make_current() -> None:
-            canvas.makeCurrent()
+    def set_shown(self, is_shown: bool) -> None:
+        """Show the dock under the canvas, at the height that its contents need, or hide it."""
+        if not is_shown:
+            self.hide()
+            return
+        window = find_ancestor(self._owner, QMainWindow)
+        for corner, area in _CORNERS.items():
+            window.setCorner(corner, area)
+        if self.parent() is not window:
+            window.addDockWidget(Qt.DockWidgetArea.BottomDockWidgetArea, self)
+        self.show()
+        self.widget().layout().activate()
+        window.resizeDocks([self], [self.widget().sizeHint().height()], Qt.Orientation.Vertical)
 
-        removing.connect(make_current)
-        self.destroyed.connect(lambda: removing.disconnect(make_current))
+    def discard(self) -> None:
+        """Remove the dock from the window."""
+        self.hide()
+        self.deleteLater()

@@ -1,6 +1,7 @@
 """A magicgui form made from a settings class."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from types import NoneType
 from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
@@ -50,8 +51,12 @@ class Form(Generic[SettingsType]):
         self._fallbacks: dict[str, float] = {}
         self._before_published: dict[str, Any] = {}
         self._locked: set[str] = set()
+        self._mirrors: list[tuple[str, Any]] = []
         self.show(kind())
         self.fields["as_published"].changed.connect(self._on_method_changed)
+        for name in kind.mode_settings:
+            self.fields[name].changed.connect(self._enable_fields)
+        self._enable_fields()
 
     def settings(self) -> SettingsType:
         """Return the settings that the form shows."""
@@ -107,20 +112,41 @@ class Form(Generic[SettingsType]):
 
     def set_locked(self, name: str, is_locked: bool) -> None:
         """Disable or enable a field that currently has no effect. It keeps the value that the user typed."""
-        self.fields[name].enabled = not is_locked
         if is_locked:
             self._locked.add(name)
         else:
             self._locked.discard(name)
+        self._enable_fields()
 
-    def section(self, *groups: Group, also: Sequence[str] = ()) -> QWidget:
+    def mirrors(self, names: Sequence[str]) -> QWidget:
+        """Lay out a second field for each of some settings, which stays equal to the first."""
+        mirrors = {}
+        for name in names:
+            field = self.fields[name]
+            mirror = mirrors[self.title(name)] = _make_widget(name, self._kind.model_fields[name])
+            mirror.value = field.value
+            field.changed.connect(partial(setattr, mirror, "value"))
+            mirror.changed.connect(partial(setattr, field, "value"))
+            self._mirrors.append((name, mirror))
+        self._enable_fields()
+        return labelled(mirrors)
+
+    def section(self, *groups: Group, also: Sequence[str] = (), without: Sequence[str] = ()) -> QWidget:
         """Lay out the fields of the given groups, followed by those named in `also`."""
-        return labelled({self.title(name): self.fields[name] for name in [*self.names_in(*groups), *also]})
+        names = [*self.names_in(*groups), *also]
+        return labelled({self.title(name): self.fields[name] for name in names if name not in without})
 
-    def collapsible_section(self, title: str, *groups: Group, also: Sequence[str] = ()) -> QWidget:
+    def collapsible_section(
+        self,
+        title: str,
+        *groups: Group,
+        also: Sequence[str] = (),
+        without: Sequence[str] = (),
+        above: QWidget | None = None,
+    ) -> QWidget:
         """Lay out a `section` that starts collapsed. Its title counts the values that differ from the defaults."""
         collapsible = QCollapsible(title)
-        names = [*self.names_in(*groups), *also]
+        names = [name for name in (*self.names_in(*groups), *also) if name not in without]
 
         def count_changes() -> None:
             changed = [self.title(name) for name in names if self.value(name) != self._kind.model_fields[name].default]
@@ -131,8 +157,17 @@ class Form(Generic[SettingsType]):
             self.fields[name].changed.connect(count_changes)
         count_changes()
         collapsible.layout().setContentsMargins(0, 0, 0, 0)
-        collapsible.addWidget(self.section(*groups, also=also))
+        if above is not None:
+            collapsible.addWidget(above)
+        collapsible.addWidget(self.section(also=names))
         return collapsible
+
+    def section_while_set(self, name: str) -> QWidget:
+        """Lay out a text field that shows only while it holds something, such as a value from a settings file."""
+        section, field = self.section(also=[name]), self.fields[name]
+        section.hide()
+        field.changed.connect(lambda typed: section.setVisible(bool(typed) or field.native.hasFocus()))
+        return section
 
     def make_method_note(self, default: str, published: str) -> QLabel:
         """Make a label that shows one of two texts, depending on the selected method."""
@@ -169,12 +204,18 @@ class Form(Generic[SettingsType]):
         """Show the published values in disabled fields, or restore the user's values."""
         for name, published in self._kind.published_values.items():
             field = self.fields[name]
-            field.enabled = not is_published
             if is_published:
                 self._before_published[name] = field.value
                 field.value = published
             else:
                 field.value = self._before_published.pop(name)
+        self._enable_fields()
+
+    def _enable_fields(self) -> None:
+        """Disable the fields that are locked, fixed by the published method, or ignored in the chosen mode."""
+        ignored = self._kind.ignored_with({name: self.value(name) for name in self._kind.mode_settings})
+        for name, field in [*self.fields.items(), *self._mirrors]:
+            field.enabled = name not in {*ignored, *self._locked, *self._before_published}
 
 
 def _is_optional(field: FieldInfo) -> bool:

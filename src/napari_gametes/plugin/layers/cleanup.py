@@ -6,7 +6,7 @@ from typing import Any
 
 from qtpy.QtCore import QTimer
 
-from napari_gametes.plugin.layers.images import IMAGES
+from napari_gametes.plugin.layers.images import IMAGES, SAMPLE
 from napari_gametes.plugin.layers.outputs import SOURCE_LAYER, SYNC, fit_view, outputs_of
 
 _WAS_VISIBLE = "gametes_set_aside"  # the metadata key under which a hidden layer's previous visibility is stored
@@ -39,6 +39,14 @@ def replace_previous_folder(viewer: Any, layer: Any) -> None:
             fit_view(viewer, [each for each in visible if IMAGES in each.metadata])
 
     QTimer.singleShot(0, replace)
+
+
+def remove_samples(viewer: Any, opened: Any) -> None:
+    """Remove the simulated samples and their results, now that the user has `opened` images of their own."""
+    samples = [layer for layer in viewer.layers if SAMPLE in layer.metadata]
+    if samples and opened in viewer.layers and opened not in samples:
+        remove_layers(viewer, [layer for sample in samples for layer in with_results(viewer, sample)])
+        fit_view(viewer, [opened])
 
 
 def with_results(viewer: Any, image: Any) -> list[Any]:

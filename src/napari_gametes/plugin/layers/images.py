@@ -1,6 +1,7 @@
 """Image layers, and their calibration."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,10 @@ IMAGES = "gametes_images"
 FRAME_RATE = "frame_rate"
 """The metadata key of the frame rate, for a layer that does not come from a file."""
 
+SAMPLE = "gametes_sample"
+"""The metadata key that marks a simulated sample."""
+
+_OWN_UNITS = "gametes_own_units"  # the metadata key of a layer's units and scale before `share_units`
 _SIZE_TOLERANCE = 0.001  # relative; set by hand to allow for the rounding of a typed pixel size
 
 
@@ -46,6 +51,61 @@ def calibration_of(layer: Any) -> Calibration:
     return Calibration.from_sides(width, height)
 
 
+def frame_rate_of(layer: Any) -> float | None:
+    """Return the frames a second that a layer's scale gives, if an axis has a unit of time, or else its metadata."""
+    for scale, unit in zip(layer.scale, _own_units(layer), strict=True):
+        if unit.is_compatible_with("s") and scale > 0:
+            return 1 / float((scale * unit).to("s").magnitude)
+    return layer.metadata.get(FRAME_RATE)
+
+
+def share_units(layers: Sequence[Any]) -> None:
+    """Lend the units of calibrated layers to those that count pixels or planes, for as long as both are open.
+
+    napari otherwise warns at every change of its layers. The analysis ignores units that are only lent.
+    """
+    for layer in layers:
+        if _OWN_UNITS in layer.metadata and layer.metadata[_OWN_UNITS][1] != (layer.units, tuple(layer.scale)):
+            del layer.metadata[_OWN_UNITS]  # the user has calibrated it since
+    own = [_own_units(layer) for layer in layers]
+    needed = {}  # by axis, from the last
+    for counts_too in (True, False):
+        for layer, units in zip(layers, own, strict=True):
+            for axis in range(-layer.ndim, 0):
+                if _is_physical(units[axis]) and (counts_too or not _counts_steps(layer, units, axis)):
+                    needed[axis] = units[axis]
+    for layer, units in zip(layers, own, strict=True):
+        shared = tuple(
+            needed.get(axis, units[axis]) if _counts_steps(layer, units, axis) else units[axis]
+            for axis in range(-layer.ndim, 0)
+        )
+        layer.metadata.pop(_OWN_UNITS, None)
+        if shared != units:
+            layer.metadata[_OWN_UNITS] = units, (shared, tuple(layer.scale))
+        if shared != layer.units:
+            layer.units = shared
+
+
+def has_lent_units(layer: Any) -> bool:
+    """Return whether a layer shows units from `share_units`."""
+    return _own_units(layer) != layer.units
+
+
+def _own_units(layer: Any) -> tuple[Any, ...]:
+    own, lent = layer.metadata.get(_OWN_UNITS, (None, None))
+    return tuple(own if lent == (layer.units, tuple(layer.scale)) else layer.units)
+
+
+def _is_physical(unit: Any) -> bool:
+    return bool(unit.is_compatible_with("um") or unit.is_compatible_with("s"))
+
+
+def _counts_steps(layer: Any, units: tuple[Any, ...], axis: int) -> bool:
+    """Test whether an axis only counts pixels, or the planes of one of this plugin's stacks."""
+    is_of_planes = axis < -2 and (IMAGES in layer.metadata or SAMPLE in layer.metadata)
+    return bool(not _is_physical(units[axis]) or (is_of_planes and layer.scale[axis] == 1))
+
+
 def choose_pixel_size(layer: Any, images: ImageSet, typed: float | None) -> tuple[float | None, list[str]]:
     """Choose the pixel size: the `typed` value, else the layer's scale, else each file's own.
 
@@ -74,7 +134,7 @@ def choose_pixel_size(layer: Any, images: ImageSet, typed: float | None) -> tupl
 
 def placement_of(layer: Any, ndim: int) -> dict[str, Any]:
     """Return the options that align a result layer of `ndim` axes exactly with its image layer."""
-    options = {"scale": layer.scale[-ndim:], "translate": layer.translate[-ndim:], "units": layer.units[-ndim:]}
+    options = {"scale": layer.scale[-ndim:], "translate": layer.translate[-ndim:], "units": _own_units(layer)[-ndim:]}
     options["rotate"] = layer.rotate[-ndim:, -ndim:]
     options["affine"] = layer.affine.affine_matrix[-ndim - 1 :, -ndim - 1 :]
     if ndim == layer.ndim:
@@ -84,7 +144,7 @@ def placement_of(layer: Any, ndim: int) -> dict[str, Any]:
 
 def _has_length_units(layer: Any) -> bool:
     """Return whether a layer's y and x axes have a unit of length."""
-    return all(unit.is_compatible_with("um") for unit in layer.units[-2:])
+    return all(unit.is_compatible_with("um") for unit in _own_units(layer)[-2:])
 
 
 def _pixel_sides(layer: Any) -> list[float]:

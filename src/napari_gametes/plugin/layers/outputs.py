@@ -8,7 +8,7 @@ import pandas as pd
 from napari.layers import Labels, Layer, Points, Shapes, Tracks, Vectors
 
 from napari_gametes.core.layers import ROLE, LayerData
-from napari_gametes.plugin.layers.images import IMAGES
+from napari_gametes.plugin.layers.images import IMAGES, share_units
 
 SYNC = "gametes_sync"
 """The key, in a result layer's metadata, of its `LayerSync`."""
@@ -20,7 +20,7 @@ _THIN_OUTLINE_AREA = 1000  # square pixels; set by hand. Two pixels of outline w
 _CANVAS_FRACTION = 0.95  # as in napari's own reset_view
 _PLACEMENT = ("scale", "translate", "units", "rotate", "shear", "affine")
 _PER_ITEM_STYLE = ("size", "border_color", "edge_color")
-_SHAPE_STYLE = ("shape_type", "edge_color", "face_color", "edge_width")
+_SHAPE_STYLE = ("shape_type", "edge_color", "face_color")
 
 
 def label_and_place(
@@ -83,6 +83,7 @@ def show_layers(viewer: Any, existing: dict[str, Any], layers: list[LayerData]) 
         update_layer(layer, data, options)
         place_layer(layer, options)
         layer.metadata = options["metadata"]
+    share_units(viewer.layers)
 
 
 def fit_view(viewer: Any, layers: list[Any]) -> None:
@@ -104,7 +105,6 @@ def show_as_outlines(masks: Any) -> None:
     areas = masks.features.get("area_px", pd.Series()).dropna()
     is_large = len(areas) > 0 and areas.median() > _THIN_OUTLINE_AREA
     masks.contour = 2 if is_large else 1
-    masks.opacity = 1
 
 
 def place_layer(layer: Any, options: dict[str, Any]) -> None:
@@ -132,10 +132,11 @@ def update_layer(layer: Any, data: Any, options: dict[str, Any]) -> None:
         if isinstance(layer, Shapes):
             layer.edge_color = options["edge_color"]
     elif isinstance(layer, Shapes):
+        width = layer.edge_width[0] if layer.nshapes else layer.current_edge_width  # it follows the zoom
         layer.selected_data = set()
         layer.data = []
         if data:
-            layer.add(data, **{name: options[name] for name in _SHAPE_STYLE})
+            layer.add(data, edge_width=width, **{name: options[name] for name in _SHAPE_STYLE})
     else:
         if color_by:
             layer.color_by = "track_id"  # setting the data clears the features

@@ -17,10 +17,8 @@ def oocyte_setup(workflow_type: type[Workflow[Any]] = OocyteStills) -> Setup:
     form = Form(OocyteSettings)
     models = ModelChooser(load_model, "bundled (from simulated cells)", is_default=lambda model: model.is_bundled)
     note = form.make_method_note(
-        default="Networks find the cell and search its whole ring. The cosine threshold only adds candidates, "
-        "and HOG and PCA count for little beside the network's score: they rarely change a result.",
-        published="The steps of Chen, Sun and Zhao alone, with no network. The cosine threshold chooses where to look "
-        "first, and HOG, PCA and the SVM decide. The Train tab adapts it to your own cells.",
+        default="Networks find the cell and search all round it. The cosine rule adds candidates.",
+        published="The steps of Chen, Sun and Zhao alone, with no network.",
     )
     last_used: dict[bool, PolarBodyModel | None] = {}  # by whether the method is the published one
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from magicgui.widgets import FileEdit
 from napari.layers import Points
-from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import QAbstractSpinBox, QCheckBox, QWidget
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtWidgets import QCheckBox
 
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.progress import Progress
@@ -28,16 +28,18 @@ from napari_gametes.oocyte.stills.review import LibraryUpdater, reviewed_cells_r
 from napari_gametes.plugin.controls.choosers import layer_chooser
 from napari_gametes.plugin.controls.dock import Finalizer
 from napari_gametes.plugin.controls.errors import show_errors
-from napari_gametes.plugin.controls.layout import button, fill_page, labelled, row, scrolling
+from napari_gametes.plugin.controls.layout import button, fill_page, labelled, row, scrolling, text
 from napari_gametes.plugin.layers.masks import points_from_layer
+from napari_gametes.plugin.oocyte.library import LibraryBrowser
 from napari_gametes.plugin.review.panel import ReviewPanel
 from napari_gametes.plugin.stills_widget import StillsWidget
 from napari_gametes.plugin.training_panel import NEW_MODEL_NOTE, TrainingPanel
 from napari_gametes.study.user_data import new_model_path
 
+LIBRARY_SETTINGS = ("use_network", "use_base_library")
+"""The training settings that are on this tab. Those of HOG and PCA are with the steps."""
+
 _RETRAIN_DELAY_MS = 3000  # after the last correction
-_LEFT_COLUMN_FIELDS = 5  # of the form's two columns
-_NARROW_SPIN_BOXES = "QAbstractSpinBox { min-width: 44px; min-height: 16px; padding: 0 2px }"
 
 
 class OocyteTrainingPanel(TrainingPanel):
@@ -83,23 +85,29 @@ class OocyteTrainingPanel(TrainingPanel):
             self.train_on_whole_images,
             "Learns the polar body from whole cells, sets its threshold, and tests it on held-out images.",
         )
+        self.verdicts = text()
+        self.browse_button = button("Browse…", self.browse_library, "See the patches, and withdraw wrong ones.")
         figures = scrolling(self.figures)
         fill_page(
             self,
             self.cells,
+            self.verdicts,
             self.needs,
             row(self.review_button, self.folder_button),
             labelled({"Whole images": row(self.marks, self.images_button)}),
             figures,
-            labelled({"Library": self.library}),
+            labelled({"Library": row(self.library, self.browse_button)}),
             row(self.keep_training, self.automatic, remove_button),
-            *self._hog_and_pca_form(),
+            row(*(owner.form.section(also=[name]) for name in LIBRARY_SETTINGS)),
             self.export,
             growing=figures,
         )
 
         owner.protocol_changed.connect(self._on_protocol_changed)
         panel.changed.connect(self._schedule_retraining)
+        panel.changed.connect(self._count_verdicts)
+        panel.review_switched.connect(self._count_verdicts)
+        self._count_verdicts()
         panel.review_switched.connect(self._on_review_switched)
         self.library.changed.connect(self._on_library_changed)
         self.automatic.toggled.connect(self._on_library_changed)
@@ -172,21 +180,19 @@ class OocyteTrainingPanel(TrainingPanel):
         if removed and library.patches():
             self._train_polar_body()
 
-    def _hog_and_pca_form(self) -> list[QWidget]:
-        """Lay out the HOG and PCA settings in two columns, under a note on how much they matter."""
-        form = self._owner.form
-        note = form.make_method_note(
-            default="These apply at training, and a model keeps its own. Beside the network's score, HOG and PCA "
-            "rarely change a result.",
-            published="These decide the result. A trained model keeps its own; without one, the next analysis fits "
-            "the paper's classifier with them.",
-        )
-        names = form.names_in("training")
-        fields = row(form.section(also=names[:_LEFT_COLUMN_FIELDS]), form.section(also=names[_LEFT_COLUMN_FIELDS:]))
-        fields.setStyleSheet(_NARROW_SPIN_BOXES)
-        for spin_box in fields.findChildren(QAbstractSpinBox):
-            spin_box.setButtonSymbols(QAbstractSpinBox.ButtonSymbols.NoButtons)
-        return [note, fields]
+    def browse_library(self) -> LibraryBrowser:
+        """Open a window with the library's patches, including those of the open review."""
+        self._updater.save_pending()
+        browser = LibraryBrowser(self, Path(self.library.value))
+        browser.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        browser.withdrawn.connect(lambda: self._owner.task.message.setText("Train again, to do without that patch."))
+        browser.show()
+        return browser
+
+    def _count_verdicts(self) -> None:
+        verdicts = self._panel.review.results.stack.rows["reviewed_polar_body"].tolist() if self._panel.sync else []
+        seen, unseen = verdicts.count(True), verdicts.count(False)
+        self.verdicts.setText(f"Polar body verdicts in this review: {seen + unseen} ({seen} seen, {unseen} none seen).")
 
     def _readiness_message(self) -> str:
         is_published = self._owner.form.value("as_published")

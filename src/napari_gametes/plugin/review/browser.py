@@ -95,6 +95,10 @@ class Browser(QWidget):
         self._gallery.set_ids(ids[shown_rows].tolist())
         self.count.setText(f"{passes.sum()} of {len(ids)} {_colour_legend(self._stack)}")
 
+    def passing_ids(self) -> list[int]:
+        """List the cells that pass the filters."""
+        return [] if self._stack is None else self._stack.rows["id"][self.filters.passing(self._stack)].tolist()
+
     def _sort(self, stack: ResultStack[Any]) -> None:
         if self.order.currentText() == AS_FOUND:
             self._sorted_rows = np.argsort(stack.rows["status"] != SCORED, kind="stable")

@@ -17,6 +17,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from napari_gametes.core.layers import ROLE
 from napari_gametes.plugin.controls.dock import find_ancestor, is_in_view
 from napari_gametes.plugin.controls.errors import show_errors
 
@@ -25,10 +26,11 @@ TAG_KEYS = "sdfghjkl"  # the home row; Shift with a digit gives different symbol
 NEXT_KEY = "n"
 BACK_KEY = "b"
 UNDO_KEY = "u"
+HIDE_KEY = "o"
 
-_HINT = "Review: <1> to <9> assign a class, <N> goes to the next cell, <U> undoes. Choose a drawing tool by its button."
+_HINT = "Review: <1> to <9> assign a class, <N> goes to the next cell, <U> undoes, holding <O> hides the overlays."
 # Includes the keys of napari's brush, eraser and other drawing tools.
-_RESERVED_KEYS = {*CLASS_KEYS, *TAG_KEYS, *"epit"}
+_RESERVED_KEYS = {HIDE_KEY, *CLASS_KEYS, *TAG_KEYS, *"epit"}
 _KEY_EVENTS = (QEvent.Type.ShortcutOverride, QEvent.Type.KeyPress, QEvent.Type.KeyRelease)
 _MODIFIERS = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.AltModifier | Qt.KeyboardModifier.MetaModifier
 
@@ -62,6 +64,7 @@ class ReviewKeys(QObject):
         self._home = home
         self._hint = hint
         self._viewer = viewer
+        self._hidden: list[Any] = []
         home.installEventFilter(self)
         QApplication.instance().focusChanged.connect(self._on_focus_changed)
         viewer.events.help.connect(self._replace_hint)
@@ -95,13 +98,25 @@ class ReviewKeys(QObject):
         if (key not in self.actions and key not in _RESERVED_KEYS) or not self._is_listening(receiver):
             return False
         event.accept()
+        if key == HIDE_KEY and event.type() != QEvent.Type.ShortcutOverride and not event.isAutoRepeat():
+            self._hide_overlays(event.type() == QEvent.Type.KeyPress)
         is_unwanted_repeat = event.isAutoRepeat() and key not in (NEXT_KEY, BACK_KEY)
         if event.type() == QEvent.Type.KeyPress and key in self.actions and not is_unwanted_repeat:
             with show_errors(self._panel):
                 self.actions[key]()
         return True
 
+    def _hide_overlays(self, is_held: bool) -> None:
+        """Hide the visible result layers, or show those again."""
+        if is_held:
+            self._hidden += [layer for layer in self._viewer.layers if ROLE in layer.metadata and layer.visible]
+        for layer in self._hidden:
+            layer.visible = not is_held
+        if not is_held:
+            self._hidden = []
+
     def _on_focus_changed(self, before: QWidget | None, now: QWidget | None) -> None:
+        self._hide_overlays(False)  # the key's release may go elsewhere
         is_always_watched = before is self._home or isinstance(before, QMainWindow)
         if before is not None and not is_always_watched:
             before.removeEventFilter(self)

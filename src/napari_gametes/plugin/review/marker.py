@@ -34,6 +34,7 @@ class Marker(QWidget):
         self._cell_id = 0
         for events in (self._viewer.scene.camera.events, self._viewer.dims.events, self._viewer.canvas.events.size):
             dock.listen(events, self._update_position)
+        dock.listen(self._viewer.layers.events, self._on_layers_event)
         dock.on_close.append(self.deleteLater)
 
     def mark(self, sync: LayerSync | None, cell_id: int = 0) -> None:
@@ -54,6 +55,10 @@ class Marker(QWidget):
             for x, along in ((inset, _ARM), (self.width() - inset, -_ARM)):
                 for y, down in ((inset, _ARM), (self.height() - inset, -_ARM)):
                     painter.drawPolyline(QPolygonF([QPointF(x + along, y), QPointF(x, y), QPointF(x, y + down)]))
+
+    def _on_layers_event(self, event: Any) -> None:
+        if event.type == "visible":
+            self._update_position()
 
     def _update_position(self, *_: Any) -> None:
         outline = self._outline_on_canvas()
@@ -80,10 +85,10 @@ class Marker(QWidget):
 
 
 def _visible_outline(sync: LayerSync, cell_id: int) -> Floats | None:
-    """Return a cell's (vertices, 2) outline in the world, along the canvas's axes. None if another plane is shown."""
+    """Return a cell's (vertices, 2) outline in the world, along the canvas's axes. None if it is not shown."""
     stack = sync.review.results.stack
     found = stack.find(cell_id)
-    if not found or found[0] != sync.current_plane():
+    if not found or found[0] != sync.current_plane() or not any(layer.visible for layer in sync.layers.values()):
         return None
     plane, row = found
     outline = stack.frames[plane].cells.outlines[row]

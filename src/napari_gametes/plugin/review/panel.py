@@ -6,14 +6,15 @@ from html import escape
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QTimer, Signal
-from qtpy.QtWidgets import QDockWidget, QMainWindow, QPushButton, QWidget
+from qtpy.QtCore import Signal
+from qtpy.QtWidgets import QMenu, QPushButton, QWidget
 
 from napari_gametes.core.cells import SCORED
 from napari_gametes.core.classes import class_title
 from napari_gametes.core.columns import Row, Rows
+from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.layers import Change
-from napari_gametes.plugin.controls.dock import Dock, find_ancestor, is_in_view
+from napari_gametes.plugin.controls.dock import Dock, ViewWatcher, is_in_view
 from napari_gametes.plugin.controls.errors import show_errors
 from napari_gametes.plugin.controls.gallery import NO_CELL, Gallery, Tile
 from napari_gametes.plugin.controls.layout import fill_page, set_warning, warning_text
@@ -30,6 +31,7 @@ from napari_gametes.study.stills.labelling import (
     add_missing_names,
     edit_names,
     set_class,
+    set_classes,
     set_label,
     toggle_tag,
 )
@@ -61,7 +63,7 @@ class ReviewPanel(QWidget):
     samples : SampleTable
         The table under the canvas.
     summary : QLabel
-        The counts and the note of the selected cell's sample, under that table.
+        The result of the selected cell's sample and what to do next, under that table.
     on_click : callable or None
         If set, it is called with the position of a click on the canvas, and the click selects no cell.
     review_switched, changed : Signal
@@ -81,7 +83,7 @@ class ReviewPanel(QWidget):
         self._sample = ""  # the sample that is highlighted in the table
         self._last_selected = NO_CELL
         self._actions: dict[str, Callable[[], object]] = {}
-        self._own_dock: QDockWidget | None = None
+        self._is_followed = False
         self._keeps_view = False
 
         self.warnings = warning_text()
@@ -99,12 +101,11 @@ class ReviewPanel(QWidget):
         self.samples_dock = SamplesDock(self)
         self.samples = self.samples_dock.table
         self.samples.sample_clicked.connect(self.browser.filters.sample.toggle)
-        self.summary = self.samples_dock.notes
+        self.summary = self.samples_dock.summary
         self.marker = Marker(dock)
         self.keys = ReviewKeys(self, self.gallery, dock.viewer)
-        self._visibility_timer = QTimer(self, singleShot=True, interval=0)  # Qt knows what is visible only after layout
-        self._visibility_timer.timeout.connect(self._update_visibility)
-
+        self._watcher = ViewWatcher(self)
+        self._watcher.changed.connect(self._on_view_changed)
         mouse_callbacks = dock.viewer.mouse_drag_callbacks
         mouse_callbacks.append(self._on_mouse_press)
         dock.on_close.append(lambda: mouse_callbacks.remove(self._on_mouse_press))
@@ -125,9 +126,15 @@ class ReviewPanel(QWidget):
         self.gallery.set_image_size(framing.tile_size)
         self.gallery.pick(selected)
 
-    def lay_out(self, plots: QWidget, *alerts: QWidget) -> None:
+    def lay_out(self, alerts: Sequence[QWidget] = (), plots: Sequence[QWidget] = ()) -> None:
         """Lay out the panel, with a gamete's plots and alerts under the canvas."""
         self.add_action("0", "Clear", partial(self.assign_class, ""), "Remove the class that you assigned.")
+        self._all_button = key_button(
+            "", "All shown", lambda: None, "Give one class to all cells that pass the filters."
+        )
+        self._all_button.setMenu(QMenu(self._all_button))
+        self._all_button.menu().aboutToShow.connect(self._offer_classes)
+        self._buttons.layout().addWidget(self._all_button)
         self.add_action(BACK_KEY, "Back", self.select_previous)
         self.add_action(NEXT_KEY, "Next", self.select_next, "Or Space.")
         self.add_action(UNDO_KEY, "Undo", self.undo, "Or Ctrl+Z.")
@@ -153,7 +160,7 @@ class ReviewPanel(QWidget):
         self.thumbnails.set_review(sync.review if sync else None)
         self.marker.mark(None)
         self.card.set_message("Run the analysis, or open a results folder.")
-        self.summary.clear()
+        self.samples_dock.describe()
         self.warnings.hide()
         self.setEnabled(sync is not None)
         if sync:
@@ -162,7 +169,7 @@ class ReviewPanel(QWidget):
             add_missing_names(self.review)
             self.review.listeners.append(self._on_review_changed)
             self._on_review_changed("shapes")
-        self._visibility_timer.start()
+        self._watcher.refresh()
         self.review_switched.emit()
 
     def apply_to_selected(self, action: Callable[[StillsReview, int], object], advance: bool = True) -> None:
@@ -181,6 +188,12 @@ class ReviewPanel(QWidget):
     def assign_class(self, name: str) -> None:
         """Assign a class to the selected cell, or clear it with an empty name, and select the next cell."""
         self.apply_to_selected(lambda review, cell_id: set_class(review, cell_id, name))
+
+    def assign_class_to_shown(self, name: str) -> None:
+        """Assign a class to every cell that passes the filters, as one step that can be undone."""
+        if self.sync is not None:
+            self.sync.collect_edits()
+            set_classes(self.review, self.browser.passing_ids(), name)
 
     def toggle_tag(self, name: str) -> None:
         """Add a tag to the selected cell, or remove it."""
@@ -230,19 +243,14 @@ class ReviewPanel(QWidget):
             self._keeps_view = False
             self.gallery.setFocus()
 
-    def showEvent(self, event: Any) -> None:
-        """Show the samples dock along with the panel."""
-        own_dock = find_ancestor(self, QDockWidget)
-        if own_dock is not None and own_dock is not self._own_dock:
-            self._own_dock = own_dock
-            own_dock.visibilityChanged.connect(
-                self._schedule_visibility_update
-            )  # a dock behind another tab gets no hide event
-        self._schedule_visibility_update()
+    def set_followed(self, is_followed: bool) -> None:
+        """Say whether another tab shows the selected cell, which is then marked on the canvas too."""
+        self._is_followed = is_followed
+        self._watcher.refresh()
 
-    def hideEvent(self, event: Any) -> None:
-        """Hide the samples dock along with the panel."""
-        self._schedule_visibility_update()
+    def doubts(self) -> Floats:
+        """Return a (cells,) array that is highest for the least certain verdicts, and NaN for cells without one."""
+        return self.review.analysis.report.doubts(self.review.results.stack.rows, self.review.analysis)
 
     def default_order(self, review: StillsReview) -> str:
         """Return the sort order in which a review is first shown."""
@@ -264,9 +272,16 @@ class ReviewPanel(QWidget):
         """Describe a sample's counts in a sentence."""
         raise NotImplementedError
 
+    def advise(self, summary: Row) -> str:
+        """Say in a few words what to do next with a sample."""
+        raise NotImplementedError
+
+    def are_details_reviewed(self, frame: ScoredFrame[Any], row: int) -> bool:
+        """Return whether the user has checked what `describe_cell` says of a cell."""
+        return bool(frame.are_reviewed[row])
+
     def show_details(self) -> None:
         """Show the gamete-specific details of the selected cell."""
-        raise NotImplementedError
 
     def refresh(self, change: Change, summaries: Sequence[Row]) -> None:
         """Update the gamete-specific widgets after a change to the review."""
@@ -274,24 +289,32 @@ class ReviewPanel(QWidget):
     def _close(self) -> None:
         self.set_sync(None)
         self.keys.stop()
-        self._visibility_timer.blockSignals(True)
-        self.samples_dock.hide()
-        self.samples_dock.deleteLater()
+        self._watcher.stop()
+        self.samples_dock.discard()
 
-    def _schedule_visibility_update(self, *_: Any) -> None:
-        self._visibility_timer.start()
-
-    def _update_visibility(self) -> None:
-        window = find_ancestor(self, QMainWindow)
-        is_open = self.sync is not None and window is not None and is_in_view(self)
+    def _on_view_changed(self, is_in_view: bool) -> None:
+        is_open = is_in_view and self.sync is not None
+        self.samples_dock.set_shown(is_open)
         if is_open:
-            self.samples_dock.show_in(window)
             self.gallery.setFocus()  # move the focus out of any field on the previous tab
             self.keys.take_priority()
-        else:
-            self.samples_dock.hide()
         self.keys.update_hint()
-        self.marker.mark(self.sync if is_open else None, self.gallery.current)
+        self._mark_selection()
+
+    def _mark_selection(self) -> None:
+        self.marker.mark(self.sync if self._is_followed or is_in_view(self) else None, self.gallery.current)
+
+    def _offer_classes(self) -> None:
+        menu = self._all_button.menu()
+        menu.clear()
+        count = len(self.browser.passing_ids())
+        for name in filter(None, self.review.analysis.settings.classes):
+            title = f"{class_title(name)}, to all {count}".replace("&", "&&")
+            menu.addAction(title).triggered.connect(partial(self._on_class_offered, name))
+
+    def _on_class_offered(self, name: str, *_: object) -> None:
+        with show_errors(self):
+            self.assign_class_to_shown(name)
 
     def _on_review_changed(self, change: Change) -> None:
         stack = self.review.results.stack
@@ -338,7 +361,9 @@ class ReviewPanel(QWidget):
         title = class_title(cell["class"]) or ("no class" if cell["status"] == SCORED else cell["status"])
         keys = dict(zip(self.review.analysis.settings.tags, TAG_KEYS.upper(), strict=False))
         tags = "".join(keys.get(tag, "+") for tag in frame.tags[cell["row"]])
-        is_reviewed = bool(frame.are_reviewed[cell["row"]])
+        is_reviewed = self.are_details_reviewed(frame, cell["row"])
+        if frame.given_classes[cell["row"]] and not is_reviewed:
+            title += " ✓"
         details = [
             self.describe_cell(cell, briefly=True),
             tags,
@@ -351,7 +376,7 @@ class ReviewPanel(QWidget):
         """Show the selected cell on the card, with its class, its tags and its sample."""
         stack = self.review.results.stack
         cell_id = self.gallery.current
-        self.marker.mark(self.sync if is_in_view(self) else None, cell_id)
+        self._mark_selection()
         self.show_details()
         if cell_id == NO_CELL:
             self.legend.show_cell("", ())
@@ -372,7 +397,8 @@ class ReviewPanel(QWidget):
             self.card.show_cell(pixels, cell, file, findings, stack.analysis.measures, is_counted)
         summary = self._summaries.get(self._sample) or next(iter(self._summaries.values()))
         self.samples.mark(summary["sample"] or "")
-        self.summary.setText(f"{summary['sample']}: {self.describe_counts(summary)} {summary['note']}".strip())
+        result = f"{summary['sample']}: {self.describe_counts(summary)}"
+        self.samples_dock.describe(result, self.advise(summary), summary["note"])
 
     def _no_selection_message(self) -> str:
         if self._last_selected != NO_CELL:
@@ -411,7 +437,8 @@ class ReviewPanel(QWidget):
         centre = cells.centres[cell["row"]]
         if not self._keeps_view and np.isfinite(centre).all():
             self.sync.zoom_to(cell["plane"], centre, self._framing.canvas_span * shown_length(cells, cell["row"]))
-        self.keys.take_priority()
+        if is_in_view(self):
+            self.keys.take_priority()
         self._show_selection()
 
 

@@ -1,5 +1,6 @@
 """The dock under the canvas, with a table of every sample's differential count and mean measures."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
@@ -8,12 +9,14 @@ from typing import Any
 import pandas as pd
 from qtpy.QtCore import QAbstractTableModel, QSize, Qt, Signal
 from qtpy.QtGui import QColor, QPainter
-from qtpy.QtWidgets import QAbstractItemView, QDockWidget, QMainWindow, QStyledItemDelegate, QTableView, QWidget
+from qtpy.QtWidgets import QAbstractItemView, QSizePolicy, QStyledItemDelegate, QTableView, QWhatsThis, QWidget
 
 from napari_gametes.core.classes import class_colours, normalise_class_name
 from napari_gametes.core.columns import Row
 from napari_gametes.core.tally import CLASSED, TAGGED, Counts, Percentage, class_percentage
-from napari_gametes.plugin.controls.layout import SMALL_FONT, fill_page, scrolling, text
+from napari_gametes.plugin.controls.dock import DockUnderCanvas
+from napari_gametes.plugin.controls.layout import SMALL_FONT, fill_page, row, text
+from napari_gametes.plugin.review.legend import key_button
 from napari_gametes.study.stills.labelling import StillsReview
 from napari_gametes.study.stills.summary import best_column, format_percentage
 from napari_gametes.vision.palette import GREEN, SKY
@@ -26,11 +29,8 @@ _COUNT_WIDTH = 72  # pixels; fits "200 (100%)", so that columns keep their width
 _NO_VALUE = "\N{EN DASH}"
 _ROLES = Qt.ItemDataRole
 
-_NOTES_HEIGHT = 46  # pixels: three lines
-_CORNERS = {  # so that the dock takes no height from the docks at the sides
-    Qt.Corner.BottomLeftCorner: Qt.DockWidgetArea.LeftDockWidgetArea,
-    Qt.Corner.BottomRightCorner: Qt.DockWidgetArea.RightDockWidgetArea,
-}
+_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
+_NOTES_HEIGHT = 54  # pixels: four lines
 
 
 @dataclass(frozen=True)
@@ -56,38 +56,39 @@ class Entry:
     min_width: int = 0
 
 
-class SamplesDock(QDockWidget):
-    """An untitled dock with the `table` of samples and the `notes` on one. It is visible while the Review tab is."""
+class SamplesDock(DockUnderCanvas):
+    """The `table` of samples, and a few lines on one: its `summary`, and a button that lists all its `notes`."""
 
     def __init__(self, panel: QWidget) -> None:
         super().__init__("Samples", panel)
-        self.hide()
-        self.setObjectName("gametes samples")  # Qt needs a name to save the window's layout
-        self.setFeatures(QDockWidget.DockWidgetFeature.NoDockWidgetFeatures)
-        self.setTitleBarWidget(QWidget(self))
-        self.toggleViewAction().setVisible(False)
         self.table = SampleTable()
-        self.notes = text()
-        self.notes.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self.notes.setStyleSheet(f"QLabel {{ {SMALL_FONT} }}")
+        self.notes: list[str] = []
+        self.summary = text()
+        self.summary.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.summary.setStyleSheet(f"QLabel {{ {SMALL_FONT} }}")
+        self.summary.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.summary.setFixedHeight(_NOTES_HEIGHT)
+        self.notes_button = key_button("", "", self._show_notes)
 
-    def lay_out(self, above: Sequence[QWidget], below: QWidget) -> None:
-        """Place the table and the notes between a gamete's own widgets."""
-        notes = scrolling(self.notes)
-        notes.setFixedHeight(_NOTES_HEIGHT)
+    def lay_out(self, above: Sequence[QWidget], below: Sequence[QWidget]) -> None:
+        """Place the table and the summary between a gamete's own widgets."""
+        lines = row(self.summary, self.notes_button)
+        lines.layout().setStretch(0, 1)
         page = QWidget()
-        fill_page(page, *above, self.table, notes, below, growing=self.table)
+        fill_page(page, *above, self.table, lines, *below, growing=self.table)
         self.setWidget(page)
 
-    def show_in(self, window: QMainWindow) -> None:
-        """Show the dock under a window's canvas, at the height that its contents need."""
-        for corner, area in _CORNERS.items():
-            window.setCorner(corner, area)
-        if self.parent() is not window:
-            window.addDockWidget(Qt.DockWidgetArea.BottomDockWidgetArea, self)
-        self.show()
-        self.widget().layout().activate()
-        window.resizeDocks([self], [self.widget().sizeHint().height()], Qt.Orientation.Vertical)
+    def describe(self, result: str = "", advice: str = "", note: str = "") -> None:
+        """Show a sample's result, what to do next, and the first sentence of its note."""
+        self.notes = [sentence for sentence in _SENTENCE_END.split(note) if sentence]
+        self.summary.setText("\n".join(filter(None, [result, advice and f"Next: {advice}", *self.notes[:1]])))
+        self.notes_button.setText(f"All {len(self.notes)} notes")
+        self.notes_button.setToolTip("".join(f"<p>{escape(sentence)}</p>" for sentence in self.notes))
+        self.notes_button.setVisible(len(self.notes) > 1)
+
+    def _show_notes(self) -> None:
+        position = self.notes_button.mapToGlobal(self.notes_button.rect().topLeft())
+        QWhatsThis.showText(position, self.notes_button.toolTip(), self.notes_button)
 
 
 class SampleTable(QTableView):
@@ -144,8 +145,8 @@ class SampleTable(QTableView):
 
     def mark(self, sample: str) -> None:
         """Highlight a sample's row, and scroll to it."""
-        for number, row in enumerate(self._entries.rows):
-            if row[0].text == sample:
+        for number, entries in enumerate(self._entries.rows):
+            if entries[0].text == sample:
                 scrolled_to = self.horizontalScrollBar().value()
                 self.selectRow(number)
                 self.scrollTo(self._entries.index(number, 0))

@@ -7,11 +7,9 @@ from qtpy.QtWidgets import QLabel, QWidget
 
 from napari_gametes.plugin.controls.layout import column, pixmap, row
 from napari_gametes.sperm.normalize import patterns_to_images
-from napari_gametes.sperm.paper import ELLIPSE, HEIGHT, MEAN, SD, WIDTH
+from napari_gametes.sperm.paper import ELLIPSE, HEIGHT, WIDTH
+from napari_gametes.sperm.steps import PATTERN_GREYS
 from napari_gametes.vision.arrays import Floats
-
-_SHOWN_SDS = 2.2  # from the mean to black or white
-_GREYS = (MEAN - _SHOWN_SDS * SD, MEAN + _SHOWN_SDS * SD)
 
 
 class PatternImages:
@@ -32,7 +30,9 @@ class PatternImages:
         for label in self.labels.values():
             label.clear()
 
-    def show(self, title: str, pattern: Floats, limits: tuple[float, float] = _GREYS, heat: bool = False) -> None:
+    def show(
+        self, title: str, pattern: Floats, limits: tuple[float, float] = PATTERN_GREYS, heat: bool = False
+    ) -> None:
         """Show a (pixels,) pattern between two limits, in grey or as a heat map."""
         pixels = np.interp(patterns_to_images(pattern, limits[0]), limits, (0, 255)).astype(np.uint8)
         if heat:

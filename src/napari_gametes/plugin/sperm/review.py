@@ -24,7 +24,7 @@ from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.parts import names
 from napari_gametes.sperm.settings import ENOUGH_HEADS
 from napari_gametes.sperm.stills.layers import MAP_RANGE, TAILS
-from napari_gametes.sperm.stills.review import analysis_of, verdict_uncertainties
+from napari_gametes.sperm.stills.review import analysis_of
 from napari_gametes.study.stills.labelling import StillsReview, set_label
 from napari_gametes.vision.arrays import Bytes, Floats
 from napari_gametes.vision.geometry import angle_of, length_of
@@ -110,7 +110,7 @@ class SpermReviewPanel(ReviewPanel):
         self._finding_actions = FindingActions(self, dock.viewer, _FRAMING)
         plots = row(self.histogram, self.patterns)
         plots.layout().setStretch(0, 1)
-        self.lay_out(plots, self._alert)
+        self.lay_out([self._alert], [plots])
 
     def default_order(self, review: StillsReview) -> str:
         """Sort by deviation only with a model. A manual count would be biased if the unusual heads came first."""
@@ -122,11 +122,7 @@ class SpermReviewPanel(ReviewPanel):
             rows = self.review.results.stack.rows
             has_droplet = np.isin(rows[names.DROPLET], (names.PROXIMAL, names.DISTAL))
             return np.array([_TAIL_ORDER.index(tail) for tail in rows[names.TAIL]]) + has_droplet / 2
-        return (
-            verdict_uncertainties(self.review)
-            if order == _BY_UNCERTAINTY
-            else self.review.results.stack.rows["deviation"]
-        )
+        return self.doubts() if order == _BY_UNCERTAINTY else self.review.results.stack.rows["deviation"]
 
     def describe_cell(self, cell: Row, briefly: bool) -> str:
         """Describe the head's deviation and defects. The full text adds the model's confidence and all findings."""
@@ -161,6 +157,16 @@ class SpermReviewPanel(ReviewPanel):
         excluded = {status: summary[f"excluded_{status}"] for status in self.review.analysis.exclusions}
         reasons = ", ".join(f"{count} {status}" for status, count in excluded.items() if count)
         return f"{counts}. Left out: {reasons}."
+
+    def advise(self, summary: Row) -> str:
+        """Name the first thing that the sample lacks: a reliable count, enough heads, classes or a review."""
+        if summary["unreliable"] or not summary["found"]:
+            return "teach the finder on one field."
+        if summary["under_200"]:
+            return f"add fields with {ENOUGH_HEADS - summary['distinct_scored']} more heads."
+        if not summary["classified"]:
+            return "give heads a class with the number keys, or choose a model."
+        return "save the results." if summary["reviewed"] else "check the doubtful heads, then save the results."
 
     def refresh(self, change: Change, summaries: Sequence[Row]) -> None:
         """Draw the histogram, and name the samples whose count is unreliable."""

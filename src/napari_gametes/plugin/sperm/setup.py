@@ -45,6 +45,13 @@ def sperm_setup() -> Setup:
     on_model_chosen()
     finders = ModelChooser(load_finder, "bundled", is_default=lambda finder: not finder.is_taught, kind="finder")
     finders.setToolTip("The finder detects the heads. The Finder tab adapts it to your microscope.")
+
+    def enable_finders() -> None:
+        is_paper = form.value("as_published") or form.value("segmentation") == "paper"
+        finders.setEnabled(not is_paper and not form.value("crops"))
+
+    for name in ("as_published", "segmentation", "crops"):
+        form.fields[name].changed.connect(enable_finders)
     return Setup(SpermStills, form, models, notes, finders=finders)
 
 
@@ -69,7 +76,7 @@ def motility_setup() -> Setup:
     return setup
 
 
-def motility_fields(form: Form[Any], calibration: QWidget, also: Sequence[str] = ()) -> list[QWidget]:
+def motility_fields(form: Form[Any], calibration: QWidget, region: QWidget, also: Sequence[str] = ()) -> list[QWidget]:
     """Lay out the settings of a `motility_setup`, and those in `also`. The calibration box expands, so it is lower."""
     grading = ["grading", *CUT_OFFS, "smoothing_frames", *HYPERACTIVATION]
     always_shown = [
@@ -77,9 +84,9 @@ def motility_fields(form: Form[Any], calibration: QWidget, also: Sequence[str] =
         *also,
         "pixel_size",
     ]
-    more = [name for name in (*FINDING_SETTINGS, "region", "sample_by") if name not in always_shown]
+    more = [name for name in (*FINDING_SETTINGS, "sample_by") if name not in (*always_shown, "region")]
     sections = [
         form.collapsible_section("Cut-offs", also=grading),
         form.collapsible_section("More settings", also=more),
     ]
-    return [form.section(also=always_shown), calibration, *sections]
+    return [form.section(also=always_shown), calibration, region, *sections]

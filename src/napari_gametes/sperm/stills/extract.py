@@ -220,7 +220,7 @@ def _trace_with(weights: Weights, poses: Poses, channels: Channels, settings: Sp
 
 def _segment_field_by_otsu(channels: Channels, settings: SpermSettings, model: SpermModel | None) -> Heads:
     """Find the heads of a field as the paper does."""
-    regions = paper.segment(channels.grey.level(0), settings.polarity, settings.head_length)
+    regions = paper.segment(channels.grey.level(0), settings.polarity, settings.head_length).regions
     _, outlines = trace_outlines(regions, VERTICES)
     _, centres = area_and_centre(outlines)
     outlines = outlines[argsort_reading_order(centres)]
@@ -232,7 +232,7 @@ def _segment_crop_by_otsu(
     channels: Channels, point: Floats, settings: SpermSettings, model: SpermModel | None
 ) -> Heads:
     """Segment a crop as the paper does, and take the region nearest to a (y, x) point, unless that is a speck."""
-    regions = paper.segment(channels.grey.level(0), settings.polarity, settings.head_length, is_crop=True)
+    regions = paper.segment(channels.grey.level(0), settings.polarity, settings.head_length, is_crop=True).regions
     _, outlines = trace_outlines(regions, VERTICES)
     if not len(outlines):
         circle = star_polygon(point, np.full(VERTICES, _PLACEHOLDER_RADIUS * min(channels.shape)))

@@ -14,7 +14,7 @@ from napari_gametes.core.classes import class_colours
 from napari_gametes.core.columns import Rows
 from napari_gametes.core.corrections import Correction
 from napari_gametes.core.frame import ScoredFrame
-from napari_gametes.core.layers import ANY_RESULT, ResultLayer, ShapeEdit, line_width, masks_layer, shape_options
+from napari_gametes.core.layers import ANY_RESULT, ResultLayer, ShapeEdit, line_width, masks_layer, shapes_layer
 from napari_gametes.core.lazy_stack import make_lazy_stack
 from napari_gametes.core.stack import ResultStack
 from napari_gametes.sperm.classify.scoring import effective_threshold
@@ -24,9 +24,10 @@ from napari_gametes.sperm.normalize import patterns_to_images
 from napari_gametes.sperm.parts import names
 from napari_gametes.sperm.parts.masks import draw_part_masks
 from napari_gametes.study.corrections.edits import changed_shapes
+from napari_gametes.vision import palette
 from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.geometry import distances_along, length_of
-from napari_gametes.vision.palette import BLUE, EXCLUDED, GREEN, ORANGE, PURPLE, VERMILION, YELLOW, rgb
+from napari_gametes.vision.palette import EXCLUDED, rgb
 
 # Limits on a drawn flagellum, in head lengths and set by hand.
 _MAX_PATH_GAP = 0.75  # between one end of the path and its head's outline
@@ -36,12 +37,12 @@ TAILS = "tails"
 """The role of the layer in which the user redraws a flagellum."""
 
 PART_COLOURS = {
-    names.ACROSOME: YELLOW,
-    names.NUCLEUS: BLUE,
-    names.VACUOLE: PURPLE,
-    names.MIDPIECE: ORANGE,
-    names.TAIL: GREEN,
-    names.DROPLET: VERMILION,
+    names.ACROSOME: palette.CYAN,
+    names.NUCLEUS: palette.VIOLET,
+    names.VACUOLE: palette.BROWN,
+    names.MIDPIECE: palette.MAGENTA,
+    names.TAIL: palette.LIME,
+    names.DROPLET: palette.RED,
 }
 """The parts' colours, in the order of their codes."""
 
@@ -157,13 +158,13 @@ def _parts_layer(stack: ResultStack[Heads]) -> tuple[Any, dict[str, Any]]:
         "colormap": {"name": "sperm parts", "colors": colours, "controls": steps, "interpolation": "zero"},
         "contrast_limits": [0, len(PART_COLOURS)],
         "opacity": 0.25,  # the head's own pattern must show through
+        "visible": False,
     }
 
 
 def _tails_layer(stack: ResultStack[Heads]) -> tuple[Any, dict[str, Any]]:
-    paths = [stack.to_layer_coordinates(path.points, path.plane) for path in tail_paths(stack)]
-    options = shape_options(stack, "path", PART_COLOURS[names.TAIL], boldness=0.6)
-    return paths, options | {"visible": False}  # the parts show the tails too
+    paths = [(path.plane, path.row, path.points) for path in tail_paths(stack)]
+    return shapes_layer(stack, paths, "path", PART_COLOURS[names.TAIL])
 
 
 def _scores_layer(stack: ResultStack[Heads]) -> tuple[Any, dict[str, Any]]:
@@ -176,6 +177,7 @@ def _scores_layer(stack: ResultStack[Heads]) -> tuple[Any, dict[str, Any]]:
         "ndim": points.shape[1],
         "features": pd.DataFrame(
             {"head": rows["id"], "deviation": rows["deviation"], "shown": np.array(captions, object)}
+            | {name: rows[name] for name in ("file", "frame", "label")}
         ),
         "size": 2 * line_width(stack.shape),
         "visible": False,  # its text would cover the image

@@ -3,18 +3,21 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from napari_gametes.core.cells import SCORED
-from napari_gametes.core.columns import Row
+from napari_gametes.core.columns import Row, Rows
 from napari_gametes.core.frame import ScoredFrame
 from napari_gametes.core.report import GALLERY_SIZE, Gallery, ReportStyle
+from napari_gametes.sperm.findings import VIABLE
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.paper import THRESHOLD
 from napari_gametes.sperm.parts.flagella import describe_flagella
 from napari_gametes.sperm.parts.names import DROPLET, TAIL
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.stills.layers import PART_COLOURS
+from napari_gametes.vision.arrays import Floats
 from napari_gametes.vision.drawing import Overlay
 
 if TYPE_CHECKING:
@@ -56,7 +59,16 @@ def _caption(head: Row) -> str:
     if head["status"] != SCORED:
         return head["status"]
     name = "" if pd.isna(head["class"]) else head["class"]
-    return f"{name} {head['deviation']:.1f}".strip()
+    deviation = "" if pd.isna(head["deviation"]) else f"{head['deviation']:.1f}"
+    viable = "" if pd.isna(head[VIABLE]) else "live" if head[VIABLE] else "dead"
+    return " ".join(filter(None, [name, deviation, viable]))
+
+
+def _doubts(rows: Rows, analysis: "SpermAnalysis") -> Floats:
+    """Rank heads by a learned model's confidence, or else by how close their deviation is to the threshold."""
+    is_learned = _cut_off(analysis) is None
+    doubts = 1 - rows["confidence"] if is_learned else -np.abs(rows["deviation"] - analysis.threshold)
+    return np.where(rows["status"] == SCORED, doubts, np.nan)
 
 
 def _cut_off(analysis: "SpermAnalysis") -> float | None:
@@ -96,5 +108,6 @@ REPORT = ReportStyle(
     draw=_draw_cells,
     thumbnail_side=_THUMBNAIL_SIDE,
     caption=_caption,
+    doubts=_doubts,
     stored_thumbnail=lambda frame, row: frame.cells.views[row],
 )

@@ -14,21 +14,12 @@ from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.stills.analysis import SpermAnalysis
 from napari_gametes.study.stills.labelling import StillsReview
 from napari_gametes.study.training_set.writer import labelled_rows
-from napari_gametes.vision.arrays import Floats
 
 
 def analysis_of(review: StillsReview) -> SpermAnalysis:
     """Return a review's `SpermAnalysis`."""
     assert isinstance(review.analysis, SpermAnalysis)
     return review.analysis
-
-
-def verdict_uncertainties(review: StillsReview) -> Floats:
-    """Return a (heads,) array that is highest for the least certain verdicts, and NaN for heads without one."""
-    rows = review.results.stack.rows
-    if np.isfinite(rows["confidence"]).any():
-        return 1 - rows["confidence"]
-    return -np.abs(rows["deviation"] - analysis_of(review).threshold)
 
 
 def collect_labelled_heads(

@@ -1,5 +1,6 @@
 """Draw tracks on a video's frames for the report and for export, and plot VCL against LIN for the report."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -7,16 +8,19 @@ import numpy as np
 from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.io.frames import Frames
 from napari_gametes.sperm.settings import SpermSettings
-from napari_gametes.sperm.tracking.grades import GRADE_COLOURS, grade_motility
+from napari_gametes.sperm.tracking.grades import GRADE_COLOURS, grade_doubts, grade_motility
 from napari_gametes.sperm.tracking.result import VideoResult
 from napari_gametes.sperm.tracking.timed import WINDOW_S
 from napari_gametes.study.groups.cell_values import CellValues
-from napari_gametes.vision.arrays import Array, Bytes
+from napari_gametes.study.images import ImageSet
+from napari_gametes.study.qc import FIELD_SIDE, TILE_SIDE, QcCell, QcField, or_black
+from napari_gametes.vision.arrays import Array, Bytes, Floats
 from napari_gametes.vision.drawing import Overlay, round_below
 from napari_gametes.vision.geometry import star_polygon
 
 RING_RADIUS = 0.75  # the radius of the ring around a head, in head lengths
 _RING_POINTS = 16
+_TILE_MARGIN = 4  # head lengths around a path, which show the start of the tail
 _MIN_EXPORT_SIDE = 960  # pixels; in a smaller video, the lines would hide the heads
 _PLAYBACK_RATE = 30.0  # frames per second, for a video without a frame rate
 
@@ -38,7 +42,7 @@ def draw_tracks(pixels: Array, result: VideoResult, frame: int, side: int, numbe
     With `numbered`, each track is labelled with its number.
     """
     overlay = Overlay(pixels, side)
-    ring = star_polygon(np.zeros(2), np.full(_RING_POINTS, RING_RADIUS * result.video.head_length))
+    ring = _ring(result)
     shown = result.video.timeline.shown[frame]
     trail_start = shown - round(WINDOW_S * result.timed.working_rate)
     for each, grade in zip(result.sperm, result.rows["grade"], strict=True):
@@ -47,9 +51,47 @@ def draw_tracks(pixels: Array, result: VideoResult, frame: int, side: int, numbe
             overlay.line(path, GRADE_COLOURS[grade], closed=False)
             overlay.line(path[-1] + ring, GRADE_COLOURS[grade])
             if numbered:
-                overlay.number(path[-1] + ring.max() * np.array([-0.7, 0.7]), each.number)
+                overlay.label(path[-1] + ring.max() * np.array([-0.7, 0.7]), str(each.number))
     overlay.scale_bar(result.quality.pixel_size)
     return overlay
+
+
+def _ring(result: VideoResult) -> Floats:
+    return star_polygon(np.zeros(2), np.full(_RING_POINTS, RING_RADIUS * result.video.head_length))
+
+
+def qc_field(result: VideoResult, images: ImageSet, first_plane: int) -> QcField:
+    """Draw the tracks of a video's first second. The doubtful cells are those that swim near a grade's limit.
+
+    Tracks without a grade follow them, the shortest first.
+    """
+    frame = result.first_second
+    image, remark = or_black(images.try_read(first_plane + frame), result.video.shape)
+    overlay = draw_tracks(image, result, frame, FIELD_SIDE, numbered=True)
+    for line, (name, colour) in enumerate(make_legend(result).items()):
+        overlay.caption(name, colour, line)
+    overlay.footer(f"{result.source.name}, frame {frame}{remark}")
+
+    def draw_tile(row: int) -> Overlay:
+        track = result.sperm[row].track
+        last = min(track.stop, track.start + round(WINDOW_S * result.timed.working_rate)) - 1
+        path = track.between(track.start, last + 1).centres
+        reach = np.ptp(path, axis=0).max() / 2 + _TILE_MARGIN * result.video.head_length
+        corner = np.maximum((path.min(axis=0) + path.max(axis=0)) / 2 - reach, 0)
+        pixels, _ = or_black(images.try_read(first_plane + result.video.timeline.stored_near(last)), result.video.shape)
+        tile = Overlay(pixels, TILE_SIDE, np.concatenate([corner, corner + 2 * reach]))
+        tile.line(path, GRADE_COLOURS[result.rows["grade"][row]], closed=False)
+        tile.line(path[-1] + _ring(result), GRADE_COLOURS[result.rows["grade"][row]])
+        return tile
+
+    name, speeds, doubts = grade_doubts(result.rows, result.settings)
+    cells = [
+        QcCell(doubts[row], [grade, f"track {number}", f"{name} {speeds[row]:.1f} µm/s"], partial(draw_tile, row))
+        if grade
+        else QcCell(-len(result.sperm[row].track), ["no grade", f"track {number}"], partial(draw_tile, row))
+        for row, (number, grade) in enumerate(zip(result.rows["track"], result.rows["grade"], strict=True))
+    ]
+    return QcField(result.source.name, overlay.pixels, cells)
 
 
 def make_legend(result: VideoResult) -> dict[str, str]:
@@ -66,7 +108,7 @@ def export_video(path: Path, frames: Frames, result: VideoResult, progress: Prog
 
     def draw(frame: int) -> Bytes:
         progress(frame, result.video.frame_count, "Exporting")
-        overlay = draw_tracks(frames.read(frame), result, frame, side)
+        overlay = draw_tracks(frames.read(frame), result, frame, side, numbered=True)
         for line, (name, colour) in enumerate(legend.items()):
             overlay.caption(name, colour, line)
         return overlay.pixels

@@ -44,6 +44,15 @@ def grade_motility(rows: Rows, beats: Floats, settings: SpermSettings) -> Rows:
     }
 
 
+def grade_doubts(rows: Rows, settings: SpermSettings) -> tuple[str, Floats, Floats]:
+    """Return the name and the (rows,) values of the speed that grades cells, and how near it is to a limit, to 1."""
+    name, speeds, limits = "progress", rows["progress_um_s"], [SLOW_FROM, RAPID_FROM]
+    if settings.uses_cut_offs:
+        name, speeds, limits = "VCL", rows["vcl_um_s"], [settings.motile_vcl, settings.progressive_vcl]
+    ratios = np.minimum(speeds[:, None], limits) / np.maximum(speeds[:, None], np.maximum(limits, 1e-9))
+    return name, speeds, ratios.max(axis=1)
+
+
 def describe_cut_offs(settings: SpermSettings) -> str:
     """Describe the cut-offs that are in effect."""
     if settings.uses_cut_offs:

@@ -21,10 +21,11 @@ HEADS = "sperm"
 TRACKS = "sperm tracks"
 SELECTED_PATH = "chosen path"
 
-PATH_COLOUR = palette.SKY
-SMOOTHED_COLOUR = palette.PURPLE
+PATH_COLOUR = palette.CYAN
+SMOOTHED_COLOUR = palette.MAGENTA
 
-_RING_WIDTH = 0.09  # of its diameter
+_RING_WIDTH = 0.04  # of its diameter
+_TRACK_WIDTH = 3  # screen pixels
 _MARK_RADIUS = 1.4  # in head lengths, from the selected head to the corners of its mark
 
 
@@ -73,10 +74,14 @@ def _tracks(view: VideoView) -> tuple[Floats, dict[str, Any]] | None:
         return None
     classes = [list(GRADE_COLOURS).index(name) for name in result.rows["grade"]]
     return _points(result.sperm, view), {
-        "features": {"class": np.repeat(classes, result.rows["frames"])},
+        "features": {
+            "class": np.repeat(classes, result.rows["frames"]),
+            "track": np.repeat(result.rows["track"], result.rows["frames"]),
+        },
         "color_by": "class",
         "colormaps_dict": {"class": _ClassColours()},
         "tail_length": max(round(WINDOW_S * result.timed.working_rate * result.video.timeline.spacing), 1),
+        "tail_width": _TRACK_WIDTH,
         "blending": "translucent_no_depth",  # added to a bright field, any colour is white
     }
 
@@ -99,6 +104,7 @@ def _selected_path(view: VideoView) -> tuple[Floats, dict[str, Any]]:
     vectors[:, 0, 0] = view.first_plane + frame
     colours = _rgba([colour for _, colour in lines]).repeat(list(map(len, steps)), axis=0)
     options = {"edge_width": line_width(result.video.shape), "vector_style": "line", "opacity": 1.0, "ndim": 3}
+    options["features"] = {"track": np.full(len(vectors), view.selected)}
     return vectors, options | ({"edge_color": colours} if len(colours) else {})
 
 

@@ -1,6 +1,6 @@
 """The motility workflow: track the sperm in each video, and measure how each sample swims."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from pathlib import Path
@@ -30,6 +30,7 @@ from napari_gametes.sperm.tracking.columns import (
     PERCENT_HYPERACTIVATED,
     TRACK_POINTS,
 )
+from napari_gametes.sperm.tracking.drawing import qc_field
 from napari_gametes.sperm.tracking.grades import describe_cut_offs
 from napari_gametes.sperm.tracking.key_frames import uses_live_finder
 from napari_gametes.sperm.tracking.layers import LAYERS, VideoView, motility_layers
@@ -47,6 +48,7 @@ from napari_gametes.study.groups.comparison import Comparison
 from napari_gametes.study.groups.names import quote_names
 from napari_gametes.study.groups.sheet import Groups, samples_of
 from napari_gametes.study.images import ImageSet
+from napari_gametes.study.qc import QcField
 from napari_gametes.study.report.images import ReportImages
 from napari_gametes.study.report.sample_pages import SamplePageData
 from napari_gametes.study.results.folder import ResultsFolder
@@ -238,6 +240,11 @@ class MotilityResults(Results):
         if index not in self.videos:
             index, selected = min(self.videos), 0
         return VideoView(self.videos[index], self.first_planes[index], frame, selected)
+
+    def qc_fields(self) -> Iterator[QcField]:
+        """Draw each video."""
+        for index, video in self.videos.items():
+            yield qc_field(video, self._images, self.first_planes[index])
 
     def layer_data(self) -> list[LayerData]:
         """Draw the layers of every video, each named after its file."""

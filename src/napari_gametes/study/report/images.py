@@ -19,7 +19,7 @@ from napari_gametes.core.settings import Settings
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.images import open_frames
 from napari_gametes.study.stills.sample import Sample, StoredCells
-from napari_gametes.vision.arrays import Array, Bytes
+from napari_gametes.vision.arrays import Array, Bytes, Floats
 from napari_gametes.vision.drawing import Overlay
 
 _FIELD_COUNT = 2
@@ -141,9 +141,7 @@ class ReportImageChooser:
         legend |= self._style.draw(overlay, frame, rows)
         if len(rows) <= _MAX_NUMBERED_CELLS:
             for row in rows:
-                outline = frame.cells.outlines[row]
-                top_right = outline[np.argmax(outline[:, 1] - outline[:, 0])]
-                overlay.number(top_right, frame.cells.labels[row])
+                overlay.label(label_position(frame.cells.outlines[row]), str(frame.cells.labels[row]))
         overlay.scale_bar(frame.place.pixel_size)
         return overlay.pixels
 
@@ -153,12 +151,22 @@ class ReportImageChooser:
         """Draw one cell, and add its colours to the legend."""
         if image is None:
             return self._style.stored_thumbnail(frame, row) if self._style.stored_thumbnail else None
-        lengths = np.ptp(frame.cells.outlines, axis=1).max(axis=1)
-        length = max(lengths[row], np.nanmedian(lengths))  # so that a fragment looks small
-        side = round(max(self._style.thumbnail_side * length, _MIN_CROP_SIDE))
-        last_corner = np.maximum(np.array(image.shape[:2]) - side, 0)
-        corner = np.clip(frame.cells.centres[row] - side / 2, 0, last_corner).round()
-        overlay = Overlay(image, _THUMBNAIL_SIDE, np.concatenate([corner, corner + side]), in_colour=True, boldness=2)
-        legend |= self._style.draw(overlay, frame, [row])
-        overlay.scale_bar(frame.place.pixel_size)
+        overlay, colours = cell_overlay(frame, row, image, _THUMBNAIL_SIDE)
+        legend |= colours
         return overlay.pixels
+
+
+def label_position(outline: Floats) -> Floats:
+    """Return the (y, x) of the top right of a (vertices, 2) outline."""
+    return np.asarray(outline[np.argmax(outline[:, 1] - outline[:, 0])])
+
+
+def cell_overlay(frame: ScoredFrame[Any], row: int, image: Array, side: int) -> tuple[Overlay, dict[str, str]]:
+    """Draw one cell and its surroundings, `side` pixels wide. Return the drawing, and the legend of its colours."""
+    style = frame.analysis.report
+    lengths = np.ptp(frame.cells.outlines, axis=1).max(axis=1)
+    length = max(lengths[row], np.nanmedian(lengths))  # so that a fragment looks small
+    crop = round(max(style.thumbnail_side * length, _MIN_CROP_SIDE))
+    corner = np.clip(frame.cells.centres[row] - crop / 2, 0, np.maximum(np.array(image.shape[:2]) - crop, 0)).round()
+    overlay = Overlay(image, side, np.concatenate([corner, corner + crop]), in_colour=True)
+    return overlay, style.draw(overlay, frame, [row])

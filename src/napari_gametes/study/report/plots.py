@@ -2,9 +2,7 @@
 
 import re
 import textwrap
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from io import StringIO
 from math import ceil
@@ -15,6 +13,7 @@ import numpy as np
 from napari_gametes.study.groups.cell_values import CellValues
 from napari_gametes.study.groups.comparison import Comparison, Quantity
 from napari_gametes.vision.arrays import Bytes, Floats
+from napari_gametes.vision.charts import chart_style, new_figure, screen_figure, to_pixels
 from napari_gametes.vision.palette import BLUE, GREEN, ORANGE, PURPLE, SKY, VERMILION
 
 PLOT_LEGEND = "Small dots are cells, large dots are the samples, and the line is the group's mean."
@@ -25,7 +24,6 @@ _PAGE_INCHES = 8.4  # a little wider than the printed page, to which it is scale
 # The plots of groups.
 _COLOURS = (BLUE, ORANGE, GREEN, PURPLE, VERMILION, SKY)
 _GROUP_ROW_INCHES = 1.85
-_SCREEN_DPI = 90
 _GROUP_WIDTH = 0.8  # of the distance between groups
 _SAMPLE_WIDTH = 0.7  # of a sample's slot within that width
 _FEW_CELLS = 300  # in a group; more are drawn smaller and fainter
@@ -42,17 +40,6 @@ _END_PERCENTILES = (0.5, 99.5)  # values beyond them go in the end bins, so that
 _MARK_MARGIN = 0.1  # on each side of the marked value, as a fraction of it
 _HISTOGRAM_ROW_INCHES = 1.45
 
-_STYLE: dict[Any, Any] = {
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.formatter.useoffset": False,
-    "text.parse_math": False,  # a group's name may hold dollar signs
-    "text.usetex": False,
-    "svg.fonttype": "none",  # text stays text
-    "svg.image_inline": True,
-    "svg.hashsalt": "report",  # the same results give the same bytes
-}
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 _RASTER_DPI = 200
 
@@ -62,9 +49,9 @@ def plots_as_svg(comparison: Comparison, cells: Mapping[str, CellValues]) -> lis
     group_count = len(comparison.groups.names)
     across = next((across for across, max_groups in _MAX_GROUPS_PER_PLOT.items() if group_count <= max_groups), 1)
     rows = []
-    with _chart_style():
+    with chart_style():
         for start in range(0, len(comparison.quantities), across):
-            figure = _new_figure(_PAGE_INCHES, _GROUP_ROW_INCHES, layout="constrained")
+            figure = new_figure(_PAGE_INCHES, _GROUP_ROW_INCHES, layout="constrained")
             all_axes = figure.subplots(1, across, squeeze=False)[0]
             quantities = comparison.quantities[start : start + across]
             for axes, quantity in zip(all_axes, quantities, strict=False):
@@ -83,17 +70,10 @@ def plot_as_pixels(
     pixel_ratio: float,
 ) -> Bytes:
     """Plot one quantity as (height, width, 3) RGB. `size` is (width, height), before the screen's `pixel_ratio`."""
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
-
-    width, height = size
-    with _chart_style():
-        figure = _new_figure(
-            width / _SCREEN_DPI, height / _SCREEN_DPI, layout="constrained", dpi=_SCREEN_DPI * pixel_ratio
-        )
+    with chart_style():
+        figure = screen_figure(size, pixel_ratio)
         _plot_groups(figure.subplots(), comparison, quantity, cells, _CHARS_PER_ROW // 2)
-        canvas: Any = FigureCanvasAgg(figure)
-        canvas.draw()
-    return np.array(canvas.buffer_rgba())[..., :3]
+        return to_pixels(figure)
 
 
 def _plot_groups(
@@ -184,8 +164,8 @@ class Histograms:
         self._scales = scales
         self._charts: list[tuple[Any, Any]] = []
         row_count = max(1, ceil(len(scales) / _CHARTS_ACROSS))
-        with _chart_style():
-            self._figure = _new_figure(_PAGE_INCHES, row_count * _HISTOGRAM_ROW_INCHES)
+        with chart_style():
+            self._figure = new_figure(_PAGE_INCHES, row_count * _HISTOGRAM_ROW_INCHES)
             self._figure.subplots_adjust(
                 left=0.06, right=0.985, top=1 - 0.12 / row_count, bottom=0.29 / row_count, wspace=0.28, hspace=0.7
             )
@@ -200,7 +180,7 @@ class Histograms:
         for scale, values, (bars, count) in zip(self._scales, known, self._charts, strict=True):
             bars.set_data(_percentages(values, scale.edges))
             count.set_text(f"n = {len(values)}" if len(values) else "no values")
-        with _chart_style():
+        with chart_style():
             return _to_svg(self._figure)
 
 
@@ -218,23 +198,6 @@ def _empty_chart(axes: Any, scale: HistogramAxes) -> tuple[Any, Any]:
     axes.locator_params(axis="y", integer=True, nbins=3)
     axes.locator_params(axis="x", nbins=5)
     return bars, axes.text(1, 1.02, "", transform=axes.transAxes, ha="right", va="bottom", fontsize="small")
-
-
-@contextmanager
-def _chart_style() -> Iterator[None]:
-    """Apply the report's style to the charts that are created or drawn in the block."""
-    import matplotlib  # here, since worker processes load this module but never draw
-
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")  # the browser draws the text
-        yield
-
-
-def _new_figure(width: float, height: float, **options: Any) -> Any:
-    """Create a matplotlib figure without a window. The size is in inches."""
-    from matplotlib.figure import Figure
-
-    return Figure(figsize=(width, height), **options)
 
 
 def _to_svg(figure: Any) -> str:

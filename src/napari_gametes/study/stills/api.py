@@ -180,7 +180,7 @@ def analyze_stills(
         if isinstance(image, str | Path) and not name:
             is_taken = any(file.name == Path(image).name for file in files)
             name = Path(image).as_posix() if is_taken else Path(image).name
-        with _open(image, analysis) as frames:
+        with open_input(image, analysis) as frames:
             labels = _as_label_images(mask, frames)
             is_file = isinstance(image, str | Path | Frames)
             record = extract_frames(analysis, frames, labels.get, with_hashes=is_file)
@@ -211,7 +211,7 @@ def analyze_stills(
     return SampleResult(sample, fields, files, groupings)
 
 
-def _open(image: ImageInput, analysis: Analysis) -> AbstractContextManager[Frames]:
+def open_input(image: ImageInput, analysis: Analysis) -> AbstractContextManager[Frames]:
     """Open any kind of input as frames. A file that the caller opened stays open."""
     if isinstance(image, Frames):
         return nullcontext(image)
@@ -248,7 +248,7 @@ def _deferred_reader(
     """Return a function that reads some frames again, although the caller may by then have closed or refilled them."""
 
     def reopen(frame: int) -> Picture:
-        with _open(image, analysis) as again:
+        with open_input(image, analysis) as again:
             return again.picture(frame)
 
     if isinstance(image, str | Path):

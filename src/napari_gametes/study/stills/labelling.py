@@ -3,7 +3,10 @@
 No class or tag ever moves in its list, since its position gives it its key and colour.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from napari_gametes.core.cells import REJECTED
 from napari_gametes.core.classes import append_new_names, class_title, normalise_class_name
@@ -24,9 +27,15 @@ def set_label(review: StillsReview, cell_id: int, value: str, part: str = "") ->
 
 def set_class(review: StillsReview, cell_id: int, name: str) -> None:
     """Set a cell's class, which also cancels a rejection. An empty name restores the automatic class."""
-    if found := review.results.stack.find(cell_id):
-        plane, row = found
-        review.correct(review.results.stack.frames[plane].class_corrections(row, normalise_class_name(name)))
+    set_classes(review, [cell_id], name)
+
+
+def set_classes(review: StillsReview, cell_ids: Sequence[int], name: str) -> None:
+    """Set the class of several cells, as one step that can be undone."""
+    stack = review.results.stack
+    places = np.column_stack([stack.rows["plane"], stack.rows["row"]])[np.isin(stack.rows["id"], cell_ids)].tolist()
+    name = normalise_class_name(name)
+    review.correct([each for plane, row in places for each in stack.frames[plane].class_corrections(row, name)])
 
 
 def toggle_tag(review: StillsReview, cell_id: int, name: str) -> None:

@@ -1,7 +1,7 @@
 """The scored cells of a review of stills. Each correction or new setting redoes only the samples that it affects."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +18,8 @@ from napari_gametes.core.tally import Counts, Percentage
 from napari_gametes.study.groups.cell_values import CellSubsampler, CellValues, plotted_values
 from napari_gametes.study.groups.sheet import Groups
 from napari_gametes.study.images import ImageSet
+from napari_gametes.study.qc import QcField
+from napari_gametes.study.stills.qc import qc_fields
 from napari_gametes.study.stills.record import CellRecord
 from napari_gametes.study.stills.sample import AnalysedFile, Grouping, Sample, group_duplicates
 from napari_gametes.study.stills.summary import Summary, count_view, list_percentages
@@ -106,6 +108,10 @@ class StillsResults(Results):
     def view(self, plane: int, selected: int) -> ResultStack[Any]:
         """Return the `stack`: the layers of stills hold every plane."""
         return self.stack
+
+    def qc_fields(self) -> Iterator[QcField]:
+        """Draw each plane."""
+        return qc_fields(self.stack, self._images)
 
     def layer_data(self) -> list[LayerData]:
         """Draw the gamete's layers."""

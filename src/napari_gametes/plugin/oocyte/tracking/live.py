@@ -11,6 +11,8 @@ import napari
 from magicgui.widgets import FileEdit
 from qtpy.QtWidgets import QComboBox
 
+from napari_gametes.core.cells import SCORED
+from napari_gametes.core.columns import Row
 from napari_gametes.core.progress import Progress
 from napari_gametes.io.camera.micromanager import open_camera
 from napari_gametes.io.camera.replay import is_video
@@ -25,6 +27,7 @@ from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.layout import STRETCH, button, column, labelled, row, scrolling, text
 from napari_gametes.plugin.controls.stale import StaleWarning
 from napari_gametes.plugin.controls.task import TaskBar
+from napari_gametes.plugin.layers.cleanup import hide_layers, restore_layers, with_results
 from napari_gametes.plugin.layers.images import placement_of
 from napari_gametes.plugin.layers.outputs import (
     fit_view,
@@ -38,10 +41,13 @@ from napari_gametes.plugin.oocyte.setup import oocyte_setup
 from napari_gametes.plugin.oocyte.tracking.review import describe_cell
 from napari_gametes.plugin.oocyte.tracking.timeline import display_name
 from napari_gametes.plugin.protocol.controls import ProtocolControls
+from napari_gametes.plugin.review.keys import ReviewKeys
 from napari_gametes.vision.arrays import Array
 
 _LAYER = "live camera"
 _LISTED_EVENTS = 6
+_STATE_SIZE = 26  # pixels; legible from the microscope
+_HINT = "Live: hold <O> to hide the overlays."
 _TARGET = ("target_clock", "tolerance")  # the settings that can be changed during a run
 _ALL_CELLS = "Follow every cell"
 
@@ -78,6 +84,8 @@ class LiveWidget(Dock):
         )
         self.cell_chooser = QComboBox(toolTip="Only this cell is then reported.")
         self.cell_chooser.addItem(_ALL_CELLS, None)
+        self.state = text()
+        self.state.setStyleSheet(f"QLabel {{ font-size: {_STATE_SIZE}px; font-weight: bold }}")
         self.rates = text()
         self.events = text()
         self.task = TaskBar()
@@ -89,6 +97,7 @@ class LiveWidget(Dock):
             self.stale.others[title] = field.line_edit.get_value
             field.changed.connect(self.stale.refresh)
         self._loaded_config = ""
+        self._is_starting = False
         self._rehearsals = 0
         self._controller_step = ""
         self._recording: Path | None = None
@@ -108,13 +117,23 @@ class LiveWidget(Dock):
             row(self.start_button, self.rehearse_button),
             row(self.reset_button, self.cell_chooser),
         )
-        self.add(self.protocols.bar, scrolling(page), self.events, self.rates, self.stale.label, controls, self.task)
+        self.add(
+            self.protocols.bar,
+            scrolling(page),
+            self.events,
+            self.state,
+            self.rates,
+            self.stale.label,
+            controls,
+            self.task,
+        )
         for name in _TARGET:
             self.form.fields[name].changed.connect(self._send_target)
         self.cell_chooser.activated.connect(lambda: self.control.follow(self.cell_chooser.currentData()))
         self.task.ticked.connect(self._show_newest)
         self.task.ended.connect(self._on_ended)
-        self.on_close.append(self.task.abandon)
+        self.keys = ReviewKeys(self, self, self.viewer, _HINT)
+        self.on_close += [self.task.abandon, self.keys.stop]
         self._set_running(False)
 
     def start(self) -> None:
@@ -162,6 +181,8 @@ class LiveWidget(Dock):
         self.task.start(work, self.task.message.setText)
         self.stale.compare_with(self.stale.values())
         self._set_running(True)
+        self._is_starting = True
+        self.keys.take_priority()
 
     def _camera(self, config: str) -> Any:
         if self.core is None or config != self._loaded_config:
@@ -192,12 +213,20 @@ class LiveWidget(Dock):
             return
         result = self._newest.pop()
         image = self._show_image(result.image)
+        if self._is_starting:
+            self._is_starting = False
+            own = with_results(self.viewer, image)
+            hide_layers([layer for layer in self.viewer.layers if layer not in own])
+            restore_layers(own)
+            fit_view(self.viewer, [image])
         layers = frame_layers(Tracks.from_frames([result.tracked]), plane=0)
         layers = label_and_place(layers, _LAYER, placement_of(image, 2), source_metadata(image))
         show_layers(self.viewer, outputs_of(self.viewer, image), layers)
         lines = [f"{result.fps or 0:.0f} frames per second, {result.delay_ms:.0f} ms delay"]
         lines += [f"Simulated rig. {self._controller_step}"] if self._controller_step else []
-        lines += [f"Cell {cell['label']}: {describe_cell(cell)}" for cell in result.tracked.cell_rows()]
+        cells = result.tracked.cell_rows()
+        lines += [f"Cell {cell['label']}: {describe_cell(cell)}" for cell in cells]
+        self.state.setText(_state_of(cells))
         lines += [f"Cell {label}: lost" for label in result.tracked.lost[-1:]]
         self.rates.setText("\n".join(lines))
         self.events.setText("\n".join(tuple(self._events)))  # a copy, since the worker appends
@@ -218,6 +247,7 @@ class LiveWidget(Dock):
         """Clear the last status, so that it cannot be mistaken for a live one."""
         self.stale.compare_with(None)
         self._set_running(False)
+        self.state.clear()
         is_recorded = self._recording is not None and self._recording.exists()
         self.rates.setText(f"Recorded in {self._recording}" if is_recorded else "")
 
@@ -230,6 +260,14 @@ class LiveWidget(Dock):
                 remove_outputs(self.viewer, layer)  # the layer came from another camera
                 self.viewer.layers.remove(layer)
                 break
-        layer = self.viewer.add_image(pixels, name=_LAYER, metadata={_LAYER: True})
-        fit_view(self.viewer, [layer])
-        return layer
+        return self.viewer.add_image(pixels, name=_LAYER, metadata={_LAYER: True})
+
+
+def _state_of(cells: list[Row]) -> str:
+    """Describe the one cell in view in two or three words."""
+    if len(cells) != 1:
+        return f"{len(cells)} cells" if cells else "No cell"
+    (cell,) = cells
+    if cell["state"] == "visible" and cell["polar_body"]:
+        return f"Turn {cell['turn_deg']:+z.0f}°"
+    return display_name(cell["state"] if cell["status"] == SCORED else cell["status"]).capitalize()

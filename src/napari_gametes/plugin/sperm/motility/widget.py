@@ -45,7 +45,7 @@ class MotilityWidget(WorkflowWidget):
                 button("Open a folder…", lambda: ask_folder(self, "Open a folder", self.open_folder)),
             ),
             labelled({"Video": self.image, "Region": self.region, **self.setup.choosers}),
-            *motility_fields(self.form, self.protocols.calibration),
+            *motility_fields(self.form, self.protocols.calibration, self.form.section_while_set("region")),
             self.form.file_buttons(self),
             STRETCH,
         )
