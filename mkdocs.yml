@@ -28,6 +28,7 @@ nav:
       - Oocytes and polar bodies: oocytes.md
       - Oocyte tracking and live camera: oocyte-tracking.md
       - Reviewing and training: training.md
+      - Checking by eye: checking.md
       - Batch runs and reports: batch.md
       - Python: python.md
   - Methods:

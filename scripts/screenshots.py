@@ -18,10 +18,12 @@ def wait_for(widget) -> None:
         QTest.qWait(50)
 
 
-def analyse_sample(viewer: napari.Viewer, sample: str, name: str):
+def analyse_sample(viewer: napari.Viewer, sample: str, name: str, as_published: bool = False):
     viewer.layers.clear()
     viewer.open_sample(PLUGIN, sample)
     _, widget = viewer.window.add_plugin_dock_widget(PLUGIN, name)
+    if as_published:
+        widget.form.set_value("as_published", True)
     widget.run()
     wait_for(widget)
     return widget
@@ -46,7 +48,7 @@ def sperm(viewer: napari.Viewer) -> None:
         QTest.keyClicks(gallery, keys)
     widget.training.train_from_review()
     wait_for(widget)
-    widget.tabs.setCurrentIndex(2)
+    widget.tabs.setCurrentIndex(3)
     viewer.reset_view()
     save_screenshot(viewer, widget, "sperm-training")
     viewer.window.remove_dock_widget(widget)
@@ -70,6 +72,18 @@ def oocytes(viewer: napari.Viewer) -> None:
     widget = analyse_sample(viewer, "enucleation", "Oocyte tracking")
     widget.panel.go_to(60)
     save_screenshot(viewer, widget, "tracking")
+    viewer.window.remove_dock_widget(widget)
+
+
+def steps(viewer: napari.Viewer, sample: str, name: str, order: str, file: str) -> None:
+    widget = analyse_sample(viewer, sample, name, as_published=True)
+    widget.panel.browser.order.setCurrentText(order)
+    widget.panel.gallery.pick(widget.panel.gallery.ids[0])
+    widget.tabs.setCurrentIndex(2)
+    while not widget.steps.steps or widget.steps.is_drawing:
+        QTest.qWait(50)
+    save_screenshot(viewer, widget, file)
+    viewer.window.remove_dock_widget(widget)
 
 
 with tempfile.TemporaryDirectory() as scratch:
@@ -80,4 +94,7 @@ with tempfile.TemporaryDirectory() as scratch:
     sperm(window)
     motility(window)
     oocytes(window)
+    steps(window, "boar-field", "Sperm heads", "By deviation", "sperm-steps")
+    window.window.resize(1500, 1170)  # tall enough for all the figures
+    steps(window, "oocytes", "Oocyte", "As found", "oocyte-steps")
     window.close()

@@ -123,3 +123,8 @@ def test_nothing_is_removed_while_the_controller_reports_no_suction_and_the_need
     control.set_aspirating(is_aspirating)
     frames = [video("removed")[45].image] * 12 + [video("removed")[99].image] * 8
     assert ("disappeared" in event_names(track_oocytes(frames, control=control))) == is_aspirating
+
+
+def test_a_body_that_tilts_away_far_from_the_needle_was_not_removed():
+    events = event_names(track_oocytes(frame.image for frame in enucleation(40_026, "removed", "human")))
+    assert events.count("disappeared") == 1 and "hidden" in events

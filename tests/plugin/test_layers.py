@@ -119,7 +119,7 @@ def test_channels_from_the_napari_reader_are_not_analysed_as_separate_images(
     assert table.length_um.to_numpy() == pytest.approx(0.2 * table.length_px.to_numpy())
     widget.form.fields["channel"].value = 0
     press(widget, widget.run_button)
-    assert found(widget) == counts[:planes] and len(viewer.layers) == 6
+    assert found(widget) == counts[:planes] and len(viewer.layers) == 7
 
 
 def test_a_folder_of_channel_files_from_naparis_reader(viewer, analyse, stack, counts, tmp_path):

@@ -23,13 +23,13 @@ def test_the_method_is_the_first_choice_of_every_form(open_widget, qtbot, name):
 def test_as_published_shows_the_papers_settings_and_default_restores_the_users(open_widget):
     widget = open_widget("Oocyte")
     fields = widget.form.fields
-    assert "rarely change a result" in shown_text(widget)
+    assert "HOG and PCA apply at the next training" in shown_text(widget)
     fields["search"].value = "ring"
     fields["as_published"].native.setCurrentText("as published")
     assert widget.form.settings() == OocyteSettings(as_published=True, search="ring")
     assert fields["segmentation"].value == "paper" and not fields["segmentation"].enabled
-    assert "rarely change a result" not in shown_text(widget)
-    assert all(fields[name].enabled for name in ("cosine_threshold", "hog_block", "pca_dimension"))
+    assert "HOG and PCA apply at the next training" not in shown_text(widget)
+    assert all(fields[name].enabled for name in ("min_score", "hog_block", "pca_dimension"))
     fields["as_published"].native.setCurrentText("default")
     assert widget.form.settings() == OocyteSettings(search="ring") and fields["segmentation"].value == "auto"
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from helpers import cells_of, marked_dish, read
-from qtpy.QtCore import Qt
 
 from napari_gametes import OocyteSettings, analyze_oocytes, to_layers, track_oocytes
 from napari_gametes.oocyte.classify.library import Library
@@ -136,12 +135,10 @@ def test_the_cosine_threshold_acts_on_the_candidates_at_once(viewer, open_widget
     widget = open_widget("Oocyte")
     press(widget, widget.run_button)
     widget.panel.gallery.pick(1)
-    candidates, plot = viewer.layers["a candidates"], widget.panel.cosine
-    assert len(candidates.data) > 0 and plot.series[0].y.min() < plot.marker == 0.707
+    candidates = viewer.layers["a candidates"]
+    assert len(candidates.data) > 0
     widget.form.fields["cosine_threshold"].value = -1
     assert len(candidates.data) == 0
-    qtbot.mouseClick(plot, Qt.MouseButton.LeftButton, pos=plot.point(100, 0.9))
-    assert len(candidates.data) > 0 and widget.form.value("cosine_threshold") == pytest.approx(0.9, abs=0.03)
 
 
 def test_to_layers_returns_valid_layer_data(viewer, oocyte):

@@ -141,7 +141,8 @@ def test_counting_by_hand_and_moving_on_to_the_next_folder(
     assert_fits_the_screen(window, widget)
     assert panel.sync.masks.contour and [layer.name for layer in viewer.layers if layer.visible] == [
         "day",
-        "day parts",
+        "day tails",
+        "day outlines",
         "day heads",
     ]
     add_name(panel, "tags", "bent", type_keys)
@@ -204,6 +205,6 @@ def test_oocytes_are_staged_by_key(viewer, window, reviewing, dish, type_keys):
     type_keys("3314")
     (row,) = panel.samples.texts().values()
     assert [row[name] for name in ("Counted", "GV", "MI", "MII")] == ["4 of 4", "1 (25%)", "0 (0%)", "2 (50%)"]
-    assert [panel.gallery.tile(cell).title for cell in panel.gallery.ids] == ["MII", "MII", "GV", "degenerate"]
+    assert [panel.gallery.tile(cell).title for cell in panel.gallery.ids] == ["MII ✓", "MII ✓", "GV ✓", "degenerate ✓"]
     assert viewer.layers["dish contour"].edge_color[0, :3] * 255 == pytest.approx(rgb(CLASSES[2]), abs=1)
     assert viewer.layers.selection.active.mode == "pan_zoom" and len(viewer.layers["dish polar bodies"].data) == 3

@@ -32,6 +32,7 @@ def test_layers_lie_on_the_image_and_a_second_run_adds_no_copies(viewer, analyse
         "a parts",
         "a tails",
         "a deviation",
+        "a outlines",
         "a heads",
     ]
     for layer in viewer.layers:
@@ -136,7 +137,7 @@ def test_analyse_correct_train_save_and_reopen(
     viewer.window.remove_dock_widget(widget)
     viewer.layers.clear()
     shutil.rmtree(user_folders)
-    assert len(viewer.open(out, plugin="napari-gametes")) == 6
+    assert len(viewer.open(out, plugin="napari-gametes")) == 7
     assert cells_of(open_widget("Sperm heads").review).equals(corrected)
 
 
@@ -158,7 +159,7 @@ def test_a_reopened_widget_finds_its_review_and_two_images_stay_apart(viewer, an
     first = widget.review
     viewer.add_image(field.image[::-1], name="b", units="um")
     press(widget, widget.run_button)
-    assert len(viewer.layers) == 12 and cells_of(widget.review).reviewed_class.isna().all()
+    assert len(viewer.layers) == 14 and cells_of(widget.review).reviewed_class.isna().all()
     widget.image.value = viewer.layers["a"]
     assert widget.review is first and cells_of(first).reviewed_class.notna().sum() == 1
 

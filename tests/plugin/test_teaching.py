@@ -4,7 +4,7 @@ from qtpy.QtCore import QPoint, Qt
 
 from napari_gametes import analyze_sperm, export_protocol
 
-FINDER_TAB = 4
+FINDER_TAB = 5
 
 
 def click(viewer, qtbot, point):

@@ -12,6 +12,7 @@ from PIL import Image
 from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.io.atomic import atomic, delete
 from napari_gametes.io.discovery import QC_SUFFIX
+from napari_gametes.study.results.folder import named_after
 from napari_gametes.vision.arrays import Array, Bytes
 from napari_gametes.vision.drawing import Overlay
 
@@ -67,7 +68,7 @@ def write_qc(fields: Iterable[QcField], out: Path, progress: Progress = no_progr
     order = count(0, -1)
     for field in fields:
         progress(0, 0, f"Drawing {field.file}")
-        written.append(_write(out / "fields" / f"{field.file}{QC_SUFFIX}", field.pixels))
+        written.append(_write(out / "fields" / named_after(field.file, QC_SUFFIX), field.pixels))
         doubts = np.nan_to_num([cell.doubt for cell in field.cells], nan=-np.inf)
         for index in np.argsort(-doubts, kind="stable"):
             if len(most_doubtful) == capacity and doubts[index] <= most_doubtful[0][0]:

@@ -20,7 +20,7 @@ from napari_gametes.io.discovery import PLAIN_IMAGES, TIFFS, Source
 from napari_gametes.study.images import ImageSet
 from napari_gametes.study.results.folder import named_after
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.palette import EXCLUDED, POLAR_BODY, YELLOW, rgb
+from napari_gametes.vision.palette import EXCLUDED, ORANGE, YELLOW, rgb
 
 PartOutlines = Callable[[ScoredFrame[Any]], Iterable[tuple[int, str, Floats]]]
 """Takes a frame and returns the parts to export, each as its cell's row, its name and its (vertices, 2) outline."""
@@ -175,4 +175,4 @@ def _frame_rois(
         if statuses[row] != MISSING:
             yield polygon(row, f"{labels[row]}{in_frame}", outline, YELLOW)
     for row, name, outline in parts(frame):
-        yield polygon(row, f"{labels[row]}{in_frame} {name}", outline, POLAR_BODY)
+        yield polygon(row, f"{labels[row]}{in_frame} {name}", outline, ORANGE)

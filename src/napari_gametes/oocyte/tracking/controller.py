@@ -22,7 +22,6 @@ _FASTEST_TURN = 180
 _GAIN = 5  # per second: the speed for an error of 1
 _ASIDE = 70  # degrees
 _IN_PLANE = 3  # degrees
-_AT_THE_NEEDLE = 20  # degrees
 _AT_THE_BODY_UM = 2
 _CREEPING_SPEED = 25  # µm per second
 _WITHDRAWAL_SPEED = 150  # µm per second
@@ -158,14 +157,11 @@ class ExampleController:
                 self._rig.move_needle(0, -_CREEPING_SPEED)
             view = yield
         self._aspirate(False)
-        stopped, sightings = view, []
+        stopped = view
         while view.time_s < stopped.time_s + _WITHDRAWAL_S:
             self._rig.move_needle(0, _WITHDRAWAL_SPEED)
             view = yield
-            sightings.append(bool(view.cell["polar_body"]) and abs(view.cell["turn_deg"]) < _AT_THE_NEEDLE)
-        # The needle may only have hidden the body. One that then shows in most frames is still there.
-        is_back = 2 * sum(sightings[len(sightings) // 2 :]) > len(sightings) // 2
-        return is_aspirating and not is_back and "disappeared" in (stopped.cell["state"], view.cell["state"])
+        return is_aspirating and view.cell["state"] == "disappeared"
 
     def _aspirate(self, is_on: bool) -> None:
         self._rig.aspirate(is_on)

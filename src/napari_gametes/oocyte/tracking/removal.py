@@ -53,7 +53,7 @@ _SHORTEST_STEP_S = 1 / 100  # limits the frames that are kept
 _MIN_FOR_DEBRIS = 0.5  # the probability of a removal from which a new detection at the same place is debris
 _MAX_WANDER = 5  # ring columns; a body that lay further from its last place was still being turned
 _MIN_PROBABILITY = 0.6  # of that outcome, in each frame that must agree on it
-_NEEDLE_ODDS = 8.0  # a needle that sucks at the body makes a removal this much likelier, and one elsewhere less likely
+_ODDS_WITH_NEEDLE_AWAY = 1 / 8  # not 0, since the tip may be misplaced
 
 
 @dataclass(frozen=True)
@@ -193,11 +193,11 @@ class Circumstances:
 
 def _removal_odds(is_aspirating: bool | None, tip_is_at_body: bool | None) -> float:
     """Return by what factor the suction and the needle's place change the odds that a vanished body was removed."""
-    if tip_is_at_body:
-        return _NEEDLE_ODDS if is_aspirating else 1.0
+    if is_aspirating or tip_is_at_body:
+        return 1.0
     if is_aspirating is None:
-        return 1.0 if tip_is_at_body is None else 1 / _NEEDLE_ODDS
-    return float(is_aspirating)
+        return 1.0 if tip_is_at_body is None else _ODDS_WITH_NEEDLE_AWAY
+    return 0.0
 
 
 class RemovalDetector:
@@ -233,8 +233,10 @@ class RemovalDetector:
         *before, last = self._before
         if abs(columns_between(ring.position_of(outline.mean(axis=0))[0], last[1])) > SITE_COLUMNS / 4:
             return False
-        odds = min(self._removal_odds, 1)  # a body that is still seen is never dismissed on the needle's account
-        return Change.between(before, last, [Snapshot.from_ring(ring)]).predict(odds)[REMOVED] > _MIN_FOR_DEBRIS
+        return (
+            Change.between(before, last, [Snapshot.from_ring(ring)]).predict(self._removal_odds)[REMOVED]
+            > _MIN_FOR_DEBRIS
+        )
 
     def update(self, ring: Ring | None, outline: Floats | None, now: Circumstances) -> None:
         """Process a frame, given the cell's ring and the body's (vertices, 2) outline, each None if not detected."""

@@ -96,8 +96,13 @@ class Browser(QWidget):
         self.count.setText(f"{passes.sum()} of {len(ids)} {_colour_legend(self._stack)}")
 
     def passing_ids(self) -> list[int]:
-        """List the cells that pass the filters."""
-        return [] if self._stack is None else self._stack.rows["id"][self.filters.passing(self._stack)].tolist()
+        """List the cells that pass the filters. Objects that are not counted pass only a filter by their status."""
+        if self._stack is None:
+            return []
+        passes = self.filters.passing(self._stack)
+        if self.filters.status.value is None:
+            passes &= np.concatenate([frame.are_counted for frame in self._stack.frames])
+        return self._stack.rows["id"][passes].tolist()
 
     def _sort(self, stack: ResultStack[Any]) -> None:
         if self.order.currentText() == AS_FOUND:

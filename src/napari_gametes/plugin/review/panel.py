@@ -130,7 +130,7 @@ class ReviewPanel(QWidget):
         """Lay out the panel, with a gamete's plots and alerts under the canvas."""
         self.add_action("0", "Clear", partial(self.assign_class, ""), "Remove the class that you assigned.")
         self._all_button = key_button(
-            "", "All shown", lambda: None, "Give one class to all cells that pass the filters."
+            "", "All shown", lambda: None, "Give one class to all counted cells that pass the filters."
         )
         self._all_button.setMenu(QMenu(self._all_button))
         self._all_button.menu().aboutToShow.connect(self._offer_classes)
