@@ -59,7 +59,7 @@ class ExampleController:
     step : str
         What it is doing, in words.
     has_ended, has_succeeded : bool
-        Whether it has stopped, and whether it then saw the polar body removed.
+        Whether it has stopped, and whether the polar body is out: it was seen to go, or is not found after aspiration.
     """
 
     def __init__(self, rig: SimulatedRig) -> None:
@@ -67,6 +67,7 @@ class ExampleController:
         self.step = "Waiting for a cell"
         self.has_ended = self.has_succeeded = False
         self._rig = rig
+        self._has_aspirated = False
         self._aspirate(False)
         self._plan = self._enucleate()
         next(self._plan)
@@ -87,7 +88,10 @@ class ExampleController:
 
     def _enucleate(self) -> _Step:
         for _ in range(_ATTEMPTS):
-            if (yield from self._find()) and (yield from self._position()) and (yield from self._remove()):
+            is_found = yield from self._find()
+            if self._has_aspirated and not is_found:  # the removal was not seen, but the body is nowhere now
+                return True
+            if is_found and (yield from self._position()) and (yield from self._remove()):
                 return True
             yield from self._turn_aside()
         return False
@@ -157,6 +161,7 @@ class ExampleController:
                 self._rig.move_needle(0, -_CREEPING_SPEED)
             view = yield
         self._aspirate(False)
+        self._has_aspirated |= is_aspirating
         stopped = view
         while view.time_s < stopped.time_s + _WITHDRAWAL_S:
             self._rig.move_needle(0, _WITHDRAWAL_SPEED)
