@@ -12,6 +12,7 @@ from napari_gametes.core.cells import EXCLUSIONS, SCORED
 from napari_gametes.core.columns import Column, Table
 from napari_gametes.core.settings import Settings
 from napari_gametes.oocyte.tracking.frame import EVENTS, TRACKED_SAMPLES, TRACKING_COLUMNS
+from napari_gametes.sperm.ejaculate.columns import EJACULATES
 from napari_gametes.sperm.tracking.columns import FIELDS, MOTILITY, MOTILITY_SAMPLES, TRACK_POINTS
 from napari_gametes.study.groups.comparison import COMPARISON
 from napari_gametes.study.limits import LIMIT_COLUMNS
@@ -111,7 +112,7 @@ def columns_page() -> str:
     of_motility = [column for column in MOTILITY_SAMPLES.columns if not column.name.endswith(("_mean", "_sd"))]
     sections.append(columns_section("samples.csv, motility", of_motility))
     sections.append(columns_section("samples.csv, added by limits", LIMIT_COLUMNS))
-    sections.append(table_section(COMPARISON))
+    sections += [table_section(EJACULATES), table_section(COMPARISON)]
     sections.append(columns_section("oocytes.csv, added by tracking", TRACKING_COLUMNS))
     sections.append(columns_section("samples.csv, oocyte tracking", TRACKED_SAMPLES.columns))
     sections += map(table_section, (EVENTS, ERRORS, UNPLACED))

@@ -2,6 +2,7 @@ from .api import analyze_files as analyze_files
 from .api import export_rois as export_rois
 from .api import paper_steps as paper_steps
 from .api import to_layers as to_layers
+from .api import write_group_plots as write_group_plots
 from .api import write_qc_images as write_qc_images
 from .core.errors import GametesError as GametesError
 from .core.picture import Picture as Picture
@@ -44,6 +45,9 @@ from .sperm.api import track_sperm_files as track_sperm_files
 from .sperm.classify.model import SpermModel as SpermModel
 from .sperm.classify.training import evaluate_sperm_model as evaluate_sperm_model
 from .sperm.classify.training import train_sperm_model as train_sperm_model
+from .sperm.ejaculate.assess import Assessment as Assessment
+from .sperm.ejaculate.assess import assess_ejaculates as assess_ejaculates
+from .sperm.ejaculate.starting_points import add_starting_point as add_starting_point
 from .sperm.settings import SpermSettings as SpermSettings
 from .sperm.teach.finder import Finder as Finder
 from .sperm.teach.marks import FinderScore as FinderScore

@@ -36,7 +36,9 @@ from napari_gametes.study.opening import open_review
 from napari_gametes.study.outputs import BatchResult
 from napari_gametes.study.protocols.options import CallOptions, GivenProtocol
 from napari_gametes.study.qc import write_qc
+from napari_gametes.study.report.plots import write_plots
 from napari_gametes.study.results.folder import ResultsFolder
+from napari_gametes.study.review import Review
 from napari_gametes.study.rois import PartOutlines, no_parts, write_roi_set, write_roi_sets
 from napari_gametes.study.stills.api import ImageInput, ImageResult, SampleResult, open_input
 
@@ -229,11 +231,39 @@ def write_qc_images(results: str | Path | BatchResult, out: str | Path, progress
     list of Path
         The files that were written.
     """
+    return write_qc(_open_results(results).results.qc_fields(), Path(out), progress)
+
+
+def write_group_plots(results: str | Path | BatchResult, out: str | Path) -> list[Path]:
+    """Write the plot of each measure that a results folder compares between groups, as SVG and PNG.
+
+    The plots are 85 mm wide, and the PNG files have 600 dots per inch.
+
+    Parameters
+    ----------
+    results : str, Path or BatchResult
+        Results that were made with a sheet.
+    out : str or Path
+        The folder for the plots. Those of an earlier call are replaced.
+
+    Returns
+    -------
+    list of Path
+        The files that were written.
+    """
+    review = _open_results(results)
+    comparison = review.comparison(review.groups())
+    if comparison.table.empty:
+        raise InputError("These results compare nothing. Run them with a sheet that puts the samples in two groups.")
+    cells = {row["sample"]: review.results.cell_values(row["sample"]) for row in review.summaries()}
+    return write_plots(comparison, cells, Path(out))
+
+
+def _open_results(results: str | Path | BatchResult) -> Review[Any]:
     folder = results.folder if isinstance(results, BatchResult) else Path(results)
     if not is_results_folder(folder):
         raise InputError(f"{folder} is no results folder. Give the folder that `analyze` or `track` wrote.")
-    review = open_review(folder, WORKFLOWS, as_written=True)
-    return write_qc(review.results.qc_fields(), Path(out), progress)
+    return open_review(folder, WORKFLOWS, as_written=True)
 
 
 def export_rois(

@@ -10,6 +10,9 @@ contributions:
     - id: napari-gametes.motility
       title: Sperm motility
       python_name: napari_gametes.plugin.sperm.motility.widget:MotilityWidget
+    - id: napari-gametes.semen
+      title: Semen analysis
+      python_name: napari_gametes.plugin.sperm.semen.widget:SemenWidget
     - id: napari-gametes.oocyte
       title: Oocyte
       python_name: napari_gametes.plugin.oocyte.widget:OocyteWidget
@@ -46,6 +49,7 @@ contributions:
   widgets:
     - { command: napari-gametes.sperm, display_name: Sperm heads }
     - { command: napari-gametes.motility, display_name: Sperm motility }
+    - { command: napari-gametes.semen, display_name: Semen analysis }
     - { command: napari-gametes.oocyte, display_name: Oocyte }
     - { command: napari-gametes.track, display_name: Oocyte tracking }
     - { command: napari-gametes.live, display_name: Live camera }

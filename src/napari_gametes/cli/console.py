@@ -21,6 +21,7 @@ from napari_gametes.study.protocols.protocol import TRAINED_PARTS, Protocol
 from napari_gametes.study.results.run import Command
 
 if TYPE_CHECKING:
+    from napari_gametes.sperm.ejaculate.assess import Assessment
     from napari_gametes.study.outputs import BatchResult
 
 SettingsType = TypeVar("SettingsType", bound=Settings)
@@ -127,6 +128,14 @@ def show_result(result: "BatchResult") -> None:
     """Print a run's results, and exit with status 1 if a file failed or the workbook could not be written."""
     print("\n  ".join([f"Results are in {result.folder}", *result.lines(_MAX_LINES)]))
     if len(result.errors) or result.unwritten:
+        raise Exit(1)
+
+
+def show_assessment(assessment: "Assessment") -> None:
+    """Print the verdicts of the last ejaculates, and exit with status 1 if any file failed."""
+    lines = [f"{each.name}: {each.verdict or 'no verdict'}. {' '.join(each.reasons)}" for each in assessment.ejaculates]
+    print("\n  ".join([f"Ejaculates: {len(lines)}, in {assessment.folder}", *lines[-_MAX_LINES:], *assessment.notes]))
+    if any(figures.has_errors for each in assessment.ejaculates for figures in each.slides.values()):
         raise Exit(1)
 
 

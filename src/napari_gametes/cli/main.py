@@ -85,6 +85,15 @@ def qc(
 
 
 @app.command()
+def plots(
+    results: Annotated[Path, Argument(metavar="RESULTS", help="A results folder that was made with a sheet.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder that gets the plots.")],
+) -> None:
+    """Export the plots that compare the groups, as SVG and PNG at print size."""
+    print(f"Files: {len(gametes.write_group_plots(results, out))}, in {out}")
+
+
+@app.command()
 def settings(
     gamete: Annotated[options.Gamete, Argument(metavar="sperm|oocyte", help="The gamete.")],
     out: Annotated[Path | None, Option(metavar="FILE", help="Write to this new file.")] = None,

@@ -9,7 +9,7 @@ import napari_gametes as gametes
 from napari_gametes.cli import options
 from napari_gametes.core.errors import InputError
 
-app = options.command_group("List, export and import the protocols that were set up in napari.")
+app = options.command_group("List, start, export and import protocols.")
 
 
 @app.command("list")
@@ -26,6 +26,13 @@ def list_() -> None:
                 print(f"{gamete}: {console.describe_protocol(gametes.load_protocol(name, gamete))}")
             except gametes.GametesError as error:
                 print(f"{gamete}: '{name}' cannot be used. {error}")
+
+
+@app.command()
+def start(species: Annotated[str, Argument(metavar="boar|bull|human", help="Whose published limits to use.")]) -> None:
+    """Add a sperm protocol with a species' published limits, for `gametes sperm assess`."""
+    protocol = gametes.add_starting_point(species)
+    print(f"Added the sperm protocol '{protocol.name}'. Source: {dict(protocol.settings)['limits_source']}")
 
 
 @app.command()

@@ -14,6 +14,20 @@ FinderFile = Annotated[Path | None, Option("--finder", metavar="FILE", help="A f
 MinCells = Annotated[
     int | None, Option(metavar="N", help="A limit passes or fails only on this many cells; 200 by default.")
 ]
+Model = Annotated[
+    str | None,
+    Option(
+        metavar="FILE|NAME", help="A trained model, or human-stained. Without one, each sample is its own reference."
+    ),
+]
+Stain = Annotated[
+    str | None, Option(metavar="eosin|green-red", help="A viability stain: white or green heads are live.")
+]
+FrameRate = Annotated[
+    float | None, Option(metavar="HZ", help="The stored frames per second; by default read from each file.")
+]
+ChamberDepth = Annotated[float | None, Option(metavar="UM", help="Needed to calculate the concentration.")]
+Dilution = Annotated[float | None, Option(metavar="X", help="10 for one part of semen in ten.")]
 _POINTS_HELP = "A table that marks every head in some of the images: file, y, x."
 
 
@@ -21,18 +35,10 @@ _POINTS_HELP = "A table that marks every head in some of the images: file, y, x.
 def analyze(
     inputs: options.Inputs,
     out: options.Out,
-    model: Annotated[
-        str | None,
-        Option(
-            metavar="FILE|NAME",
-            help="A trained model, or human-stained. Without one, each sample is its own reference.",
-        ),
-    ] = None,
+    model: Model = None,
     finder: FinderFile = None,
     threshold: Threshold = None,
-    stain: Annotated[
-        str | None, Option(metavar="eosin|green-red", help="A viability stain: white or green heads are live.")
-    ] = None,
+    stain: Stain = None,
     no_parts: Annotated[bool, Option("--no-parts", help="Measure heads alone, which is faster.")] = False,
     crops: Annotated[bool, Option("--crops", help="Each image shows one head near its centre.")] = False,
     as_published: options.AsPublished = False,
@@ -92,12 +98,10 @@ def analyze(
 def track(
     inputs: options.Inputs,
     out: options.Out,
-    frame_rate: Annotated[
-        float | None, Option(metavar="HZ", help="The stored frames per second; by default read from each file.")
-    ] = None,
+    frame_rate: FrameRate = None,
     pixel_size: options.PixelSize = None,
-    chamber_depth: Annotated[float | None, Option(metavar="UM", help="Needed to calculate the concentration.")] = None,
-    dilution: Annotated[float | None, Option(metavar="X", help="10 for one part of semen in ten.")] = None,
+    chamber_depth: ChamberDepth = None,
+    dilution: Dilution = None,
     chamber_factor: Annotated[
         float | None, Option(metavar="X", help="The correction factor of a capillary chamber; by default 1.")
     ] = None,
@@ -156,6 +160,78 @@ def track(
             on_grouped=console.show_grouping,
         )
     console.show_result(result)
+
+
+@app.command()
+def assess(
+    study: Annotated[
+        Path,
+        Argument(
+            metavar="STUDY", help="One folder an ejaculate, with the subfolders motility, morphology and viability."
+        ),
+    ],
+    out: options.Out,
+    sheet: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A table: sample, and any of animal, date, volume_ml, dilution, operator."),
+    ] = None,
+    protocol: options.Protocol = None,
+    settings: options.SettingsFile = None,
+    model: Model = None,
+    finder: FinderFile = None,
+    pixel_size: Annotated[
+        float | None,
+        Option(metavar="UM", help="Of the videos. The stills take theirs from the protocol or their files."),
+    ] = None,
+    frame_rate: FrameRate = None,
+    chamber_depth: ChamberDepth = None,
+    dilution: Dilution = None,
+    stain: Stain = None,
+    sperm_per_dose: Annotated[float | None, Option(metavar="BILLIONS", help="Needed to calculate the doses.")] = None,
+    dose_counts: Annotated[
+        str | None,
+        Option(metavar="motile|all|progressive", help="The sperm that count toward a dose; by default motile."),
+    ] = None,
+    dose_volume: Annotated[float | None, Option(metavar="ML", help="Needed to calculate the extender.")] = None,
+    limits: options.Limits = None,
+    min_cells: MinCells = None,
+    no_corrections: options.NoCorrections = False,
+    jobs: options.Jobs = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Give each ejaculate a verdict, its doses and a page to sign, from its slides."""
+    from napari_gametes.cli import console
+
+    chosen = console.settings_from(
+        gametes.SpermSettings,
+        settings,
+        pixel_size=pixel_size,
+        frame_rate=frame_rate,
+        chamber_depth=chamber_depth,
+        dilution=dilution,
+        stain=stain,
+        sperm_per_dose=sperm_per_dose,
+        dose_counts=dose_counts,
+        dose_volume=dose_volume,
+        limits=limits,
+        min_cells=min_cells,
+    )
+    if no_corrections:
+        chosen = chosen.changed(use_corrections=False)
+    with console.progress_bar() as progress:
+        assessment = gametes.assess_ejaculates(
+            study,
+            out,
+            chosen,
+            sheet=sheet,
+            protocol=protocol,
+            model=model,
+            finder=finder,
+            jobs=jobs,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    console.show_assessment(assessment)
 
 
 @app.command()

@@ -100,11 +100,14 @@ class Representatives(Generic[CellsType]):
         Whether all of their images have a pixel size.
     landmarks : sequence of arrays
         The analysis's `landmarks` of each distinct view.
+    views : sequence of (Cells, float or None)
+        The `cells` view by view, each with its pixel size in µm.
     """
 
     cells: CellsType
     are_calibrated: bool
     landmarks: Sequence[Floats] = ()
+    views: Sequence[tuple[CellsType, float | None]] = ()
 
 
 class Analysis(Protocol):
@@ -138,6 +141,8 @@ class Analysis(Protocol):
         The columns that `summarise` adds to samples.csv.
     tracked_samples : Table or None
         The samples.csv of the gamete's videos, if limits apply to it. One protocol holds the limits for both tables.
+    ejaculate_measures : collection of str
+        The further names that a limit may have, which apply to no single sample.
     takes_size_hints : bool
         Whether sparse frames are searched again at the `likely_sizes`.
     layers : tuple of ResultLayer
@@ -162,6 +167,7 @@ class Analysis(Protocol):
     part_tables: ClassVar[tuple[Table, ...]] = ()
     summary_columns: ClassVar[tuple[Column, ...]]
     tracked_samples: ClassVar[Table | None] = None
+    ejaculate_measures: ClassVar[Collection[str]] = ()
     takes_size_hints: ClassVar[bool] = False
     layers: ClassVar[tuple[ResultLayer, ...]]
     report: ClassVar[ReportStyle]
@@ -218,7 +224,7 @@ class Analysis(Protocol):
         """Return the percentages of a samples.csv in which these findings occur, with the main one first."""
 
     def summarise(self, distinct: Counts, scorer: Any) -> Row:
-        """Return a sample's values for the `summary_columns`, and any addition to its `note`."""
+        """Return a sample's values for the `summary_columns`, any addition to its `note`, and any withheld means."""
 
     def appearance(self, cells: Any) -> Any:
         """Return a compact description of one view's cells for the `duplicate_finder`."""
@@ -279,8 +285,8 @@ class Analysis(Protocol):
         """Return the (cells,) probability that each object was misclassified as a cell or as debris."""
         return np.zeros(len(frame.cells))
 
-    def is_reliable(self, distinct: Counts) -> bool:
-        """Return whether a sample's cells were found with enough confidence for limits to give a verdict."""
+    def is_reliable(self, distinct: Counts, scorer: Any) -> bool:
+        """Return whether a sample's results are certain enough for limits to give a verdict."""
         return True
 
     def withheld_percentages_note(self, distinct: Counts, scorer: Any) -> str:

@@ -17,7 +17,9 @@ from napari_gametes.core.formats import Format, read_text
 from napari_gametes.core.limits import parse_limits
 from napari_gametes.core.region_parser import parse_region
 
-Group = Literal["method", "main", "advanced", "files", "training", "tracking", "timing", "colour", "report", "classes"]
+Group = Literal[
+    "method", "main", "advanced", "files", "training", "tracking", "timing", "colour", "report", "ejaculate", "classes"
+]
 """The sections of the forms and of a TOML file, in order."""
 
 CALIBRATION = ("pixel_size", "prefer_own_pixel_size")
@@ -187,7 +189,7 @@ class Settings(BaseModel):
     def _check_region(cls, region: str) -> str:
         return region if parse_region(region) else ""
 
-    @field_validator("limits")
+    @field_validator("limits", "references", check_fields=False)
     @classmethod
     def _check_limits(cls, limits: str) -> str:
         return limits if parse_limits(limits) else ""

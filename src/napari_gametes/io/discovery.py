@@ -110,7 +110,7 @@ def image_files(folder: Path) -> list[Path]:
         if path.suffix.lower() in READABLE:
             paths.append(path)
         elif path.suffix.lower() not in OTHER_FORMATS:
-            _entries_in(path)  # raises the error that prevented this folder from being listed
+            visible_entries(path)  # raises the error that prevented this folder from being listed
     return _without_linked_tiffs(paths)
 
 
@@ -197,7 +197,7 @@ def _walk(folder: Path, folders_above: frozenset[Path]) -> Iterator[Path]:
     real_folder = folder.resolve()
     if real_folder in folders_above:
         return
-    for path in _entries_in(folder):
+    for path in visible_entries(folder):
         if not os.path.isdir(path):  # noqa: PTH112 (unlike Path's, it never raises)
             if path.suffix.lower() in READABLE + OTHER_FORMATS:
                 yield path
@@ -208,7 +208,7 @@ def _walk(folder: Path, folders_above: frozenset[Path]) -> Iterator[Path]:
                 yield path
 
 
-def _entries_in(folder: Path) -> list[Path]:
+def visible_entries(folder: Path) -> list[Path]:
     """List a folder, without its hidden and system files."""
     try:
         paths = list(folder.iterdir())

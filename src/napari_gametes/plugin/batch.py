@@ -10,32 +10,23 @@ from qtpy.QtWidgets import QCheckBox, QSpinBox, QTabWidget, QWidget
 
 from napari_gametes.core.errors import InputError
 from napari_gametes.core.progress import Progress
-from napari_gametes.core.settings import LIMIT_SETTINGS
 from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.layout import STRETCH, button, column, labelled, row, scrolling, text
+from napari_gametes.plugin.controls.limits import LimitsTable
 from napari_gametes.plugin.controls.task import TaskBar
 from napari_gametes.plugin.groups.panel import SHEET_FILES
-from napari_gametes.plugin.launch import MOTILITY_PANEL, OOCYTE_PANEL, PLUGIN, SPERM_PANEL
-from napari_gametes.plugin.layers.cleanup import clear_opened
+from napari_gametes.plugin.launch import open_in_widget
 from napari_gametes.plugin.oocyte.setup import oocyte_setup
-from napari_gametes.plugin.oocyte.widget import OocyteWidget
 from napari_gametes.plugin.protocol.controls import ProtocolControls
 from napari_gametes.plugin.setup import Setup
-from napari_gametes.plugin.sperm.motility.widget import MotilityWidget
 from napari_gametes.plugin.sperm.setup import motility_fields, motility_setup, sperm_setup
-from napari_gametes.plugin.sperm.widget import SpermWidget
 from napari_gametes.study.batch import run_batch
 from napari_gametes.study.outputs import BatchResult
 from napari_gametes.study.results.folder import ResultsFolder
 
 _LISTED_SAMPLES = 8
 _MAX_JOBS = 256
-_ALWAYS_SHOWN = ("sample_by", "use_corrections", *LIMIT_SETTINGS)
-_REVIEW_WIDGETS = {
-    ("sperm", "analyze"): (SPERM_PANEL, SpermWidget),
-    ("oocyte", "analyze"): (OOCYTE_PANEL, OocyteWidget),
-    ("sperm", "track"): (MOTILITY_PANEL, MotilityWidget),
-}
+_ALWAYS_SHOWN = ("sample_by", "use_corrections", "min_cells")
 
 
 class BatchWidget(Dock):
@@ -124,7 +115,8 @@ class BatchWidget(Dock):
             more = form.collapsible_section("More settings", "advanced", also=["stack", "channel"])
             fields = [protocols.calibration, form.section("main", also=_ALWAYS_SHOWN), more]
         choosers = labelled(setup.choosers)
-        return column(protocols.bar, *method, choosers, *fields, form.file_buttons(self), STRETCH)
+        limits = LimitsTable(form.fields["limits"], setup.limit_titles)
+        return column(protocols.bar, *method, choosers, *fields, limits, form.file_buttons(self), STRETCH)
 
     def _show_result(self, result: BatchResult) -> None:
         self.result = result
@@ -139,15 +131,5 @@ class BatchWidget(Dock):
             QDesktopServices.openUrl(QUrl.fromLocalFile(str(ResultsFolder(self.result.folder).report)))
 
     def _open_review(self) -> None:
-        """Open the results, and bring their widget to the front."""
-        if not self.result:
-            return
-        clear_opened(self.viewer)  # first, or napari warns that their units differ from the results'
-        self.viewer.open(str(self.result.folder), plugin=PLUGIN)
-        run = ResultsFolder(self.result.folder).stored_run()
-        name, kind = _REVIEW_WIDGETS[run.gamete, run.command]
-        widget = self.window().findChild(kind)
-        if widget is None:
-            _, widget = self.viewer.window.add_plugin_dock_widget(PLUGIN, name)
-        widget.parentWidget().show()
-        widget.parentWidget().raise_()
+        if self.result:
+            open_in_widget(self, self.result.folder)

@@ -9,7 +9,9 @@ from qtpy.QtCore import QTimer
 
 from napari_gametes import analyze_oocytes
 from napari_gametes.io.discovery import is_results_folder
+from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.errors import show_errors
+from napari_gametes.plugin.layers.cleanup import clear_opened
 from napari_gametes.plugin.layers.images import IMAGES
 from napari_gametes.plugin.layers.outputs import fit_view
 from napari_gametes.plugin.layers.upkeep import look_after
@@ -58,6 +60,17 @@ def open_viewer(paths: list[Path]) -> napari.Viewer:
     _add_panels(viewer, panels, shown)
     _fit_on_resize(viewer, shown)
     return viewer
+
+
+def open_in_widget(dock: Dock, results: Path) -> Any:
+    """Open a results folder in a dock's viewer, bring the widget of its workflow to the front, and return that."""
+    clear_opened(dock.viewer)  # first, or napari warns that their units differ from the results'
+    dock.viewer.open(str(results), plugin=PLUGIN)
+    (name,) = _panels_for(results, [])
+    holder, widget = dock.viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)
+    holder.show()
+    QTimer.singleShot(0, holder.raise_)
+    return widget
 
 
 def _open(viewer: napari.Viewer, path: Path) -> list[Any]:

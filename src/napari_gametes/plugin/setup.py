@@ -58,3 +58,9 @@ class Setup:
     def finder(self) -> Any:
         """The selected finder, or None for the bundled one and in a mode that takes none."""
         return self.finders.value if self.finders is not None and self.form.settings().takes_finder else None
+
+    def limit_titles(self) -> dict[str, str]:
+        """Return the title of each value that may get a limit, by its name."""
+        classes = self.form.hidden_values["classes"] + getattr(self.models.value, "classes", ())
+        settings = self.analysis_type.settings_type(classes=tuple(dict.fromkeys(classes)))
+        return self.workflow_type.create(settings).limit_titles()

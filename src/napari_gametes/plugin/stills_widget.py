@@ -84,7 +84,7 @@ class StillsWidget(WorkflowWidget):
             lambda: ask_folder(self, "Choose a folder for the ROI sets", self.export_rois),
             "The outlines with your corrections, as one ROI set for each file.",
         )
-        self.groups = GroupsPanel(review, self.form)
+        self.groups = GroupsPanel(review, self.setup)
         self.assemble(page, review, export_button, {"Steps": steps, "Train": training, "Groups": self.groups})
 
     def relevant_settings(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Settings of the sperm analysis."""
 
+import re
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import field_validator, model_validator
@@ -15,6 +16,9 @@ Fit = Literal["proportional", "paper"]
 CUT_OFFS = ("motile_vcl", "progressive_vcl", "progressive_lin", "progressive_vap", "progressive_str")
 HYPERACTIVATION = ("hyperactivated_vcl", "hyperactivated_lin", "hyperactivated_alh")
 TIME_RANGE = ("start_s", "end_s")
+
+MOTILITY, MORPHOLOGY, VIABILITY = SLIDES = ("motility", "morphology", "viability")
+"""The slides of an ejaculate, which are also the names of their folders."""
 
 
 class SpermSettings(Settings):
@@ -189,6 +193,24 @@ class SpermSettings(Settings):
     hyperactivated_lin: float | None = setting(None, "Hyperactivated to LIN", "From 0 to 1.", "tracking", gt=0, le=1)
     hyperactivated_alh: float | None = setting(None, "Hyperactivated from ALH", "In µm.", "tracking", gt=0, le=100)
     min_cells: int = min_cells_setting(ENOUGH_HEADS)
+    laboratory: str = setting("", "Laboratory", "Its name on each ejaculate's page.", "ejaculate")
+    operator: str = setting("", "Operator", "Who examines the ejaculates. A sheet's column overrides it.", "ejaculate")
+    slides: str = setting(
+        " ".join(SLIDES), "Slides needed", "An ejaculate passes only if it has each of these slides.", "ejaculate"
+    )
+    sperm_per_dose: float | None = setting(
+        None, "Sperm a dose (billion)", "If unset, no doses are reported.", "ejaculate", gt=0, le=100
+    )
+    dose_counts: Literal["motile", "all", "progressive"] = setting(
+        "motile", "A dose counts", "The sperm that count toward a dose.", "ejaculate"
+    )
+    dose_volume: float | None = setting(
+        None, "Dose volume (mL)", "If unset, no extender is reported.", "ejaculate", gt=0, le=1000
+    )
+    references: str = setting(
+        "", "Reference values", "Written like limits, and shown beside the figures with no pass or fail.", "ejaculate"
+    )
+    limits_source: str = setting("", "Source of limits", "Printed at the foot of each ejaculate's page.", "ejaculate")
     classes: tuple[str, ...] = classes_setting("normal", "non-normal", "debris")
 
     @classmethod
@@ -210,9 +232,22 @@ class SpermSettings(Settings):
         is_changed = any(getattr(self, name) != SpermSettings.model_fields[name].default for name in CUT_OFFS)
         return is_changed if self.grading == "auto" else self.grading == "cut-offs"
 
+    @property
+    def needed_slides(self) -> list[str]:
+        """The `slides`, one by one."""
+        return self.slides.split()
+
     def frame_rate_override(self, has_own: bool) -> float | None:
         """Return the `frame_rate` setting, or None if a video keeps the rate that its file states."""
         return None if self.prefer_own_frame_rate and has_own else self.frame_rate
+
+    @field_validator("slides")
+    @classmethod
+    def _check_slides(cls, typed: str) -> str:
+        names = re.findall(r"[^\s,;]+", typed.lower())
+        if not set(names) <= set(SLIDES):
+            raise ValueError(f"list any of {', '.join(SLIDES)}")
+        return " ".join(names)
 
     @field_validator("gate")
     @classmethod

@@ -43,7 +43,7 @@ class Check:
 def check_limit_names(analysis: Analysis) -> None:
     """Reject a limit whose name matches no column that a sample can have."""
     still_names, video_names = _limit_names(analysis)
-    names = [*still_names, *video_names]
+    names = [*still_names, *video_names, *analysis.ejaculate_measures]
     for limit in parse_limits(analysis.settings.limits):
         if limit.name not in names and not limit.name.startswith(_CLASS_COLUMN_PREFIXES):
             nearest = get_close_matches(limit.name, names, n=1, cutoff=0)[0]
@@ -57,7 +57,8 @@ def applicable_limits(analysis: Analysis, command: Command) -> tuple[list[Limit]
     if command == "track":
         applicable = [limit for limit in limits if limit.name in video_names]
     else:
-        applicable = [limit for limit in limits if limit.name in still_names or limit.name not in video_names]
+        elsewhere = {*video_names, *analysis.ejaculate_measures}
+        applicable = [limit for limit in limits if limit.name in still_names or limit.name not in elsewhere]
     others = ", ".join(dict.fromkeys(limit.name for limit in limits if limit not in applicable))
     kind = "motility" if command == "track" else "stills"
     return applicable, [f"Limits that do not apply to {kind} were ignored: {others}."] if others else []
@@ -79,19 +80,21 @@ def check_limits(
     columns = _columns_by_name(table) if limits else {}
     checks = []
     for limit in limits:
-        value = sample[columns[limit.name]] if limit.name in columns else np.nan
-        if pd.isna(value):
-            checks.append(Check(limit, np.nan, INCOMPLETE))
-            continue
-        rounded = round(float(value), DECIMALS)
-        cells = denominators.get(columns[limit.name], min_cells)
-        if np.isinf(min_cells):
-            checks.append(Check(limit, rounded, INCOMPLETE, "unreliable"))
-        elif round(cells) < min_cells:
-            checks.append(Check(limit, rounded, INCOMPLETE, f"{cells:.0f} of {min_cells} cells"))
-        else:
-            checks.append(Check(limit, rounded, PASS if limit.is_met_by(rounded) else FAIL))
+        column = columns.get(limit.name, "")
+        checks.append(check_limit(limit, sample.get(column), denominators.get(column, min_cells), min_cells))
     return checks
+
+
+def check_limit(limit: Limit, value: float | None, cells: float, min_cells: float) -> Check:
+    """Check one value, which rests on a number of `cells`."""
+    if value is None or pd.isna(value):
+        return Check(limit, np.nan, INCOMPLETE)
+    rounded = round(float(value), DECIMALS)
+    if np.isinf(min_cells):
+        return Check(limit, rounded, INCOMPLETE, "unreliable")
+    if np.round(cells) < min_cells:
+        return Check(limit, rounded, INCOMPLETE, f"{cells:.0f} of {min_cells} cells")
+    return Check(limit, rounded, PASS if limit.is_met_by(rounded) else FAIL)
 
 
 def limit_values(checks: Sequence[Check]) -> Row:

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from napari_gametes.study.report.page import Section
     from napari_gametes.study.report.sample_pages import SamplePageData
     from napari_gametes.study.results.folder import ResultsFolder
+    from napari_gametes.vision.arrays import Bytes
 
 OpenFile = Callable[[], AbstractContextManager[Frames]]
 """Opens a record's input file. It is called only if the pixels are needed."""
@@ -245,6 +246,14 @@ class Results(ABC):
         """Return the rows of samples.csv for comparing groups. `groups` reads the sample sheet, if that is needed."""
         return []
 
+    def denominators(self, groups: Callable[[], Groups]) -> list[dict[str, float]]:
+        """Return, for each of the `summaries`, the number of cells behind each percentage and mean."""
+        return []
+
+    def example_image(self, side: int) -> Bytes:
+        """Draw one typical field with its results, as (height, width, 3) RGB whose longer side is `side` pixels."""
+        raise NotImplementedError
+
     def cell_values(self, sample: str) -> CellValues:
         """Return the measurements of the cells in one of the `summaries`, for plots."""
         raise KeyError(sample)
@@ -430,6 +439,10 @@ class Workflow(ABC, Generic[RecordType]):
     @abstractmethod
     def summarise(self, summaries: Sequence[Any], groups: Groups) -> StudySummary:
         """Combine the summaries that each sample's `SampleTotals.finish` returned."""
+
+    def limit_titles(self) -> dict[str, str]:
+        """Return the title of each value that may get a limit, by its name in the setting `limits`."""
+        return {}
 
     @abstractmethod
     def compare(self, groups: Groups, rows: Sequence[Row], percentages: Sequence[Percentage]) -> Comparison:

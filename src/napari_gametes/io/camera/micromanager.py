@@ -14,6 +14,8 @@ from napari_gametes.vision.arrays import Array
 if TYPE_CHECKING:
     from pymmcore_plus import CMMCorePlus
 
+TIMEOUT_S = 5.0  # without a frame, after which a camera counts as stopped
+
 _POLL_SECONDS = 0.001
 _CLOSE_SECONDS = 2  # a camera that hangs must not hang the caller
 

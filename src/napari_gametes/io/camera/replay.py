@@ -22,12 +22,21 @@ def is_video(source: Path) -> bool:
 
 
 class Replay:
-    """Plays a sequence at its own frame rate, or at the given one. As with a camera, a slow reader misses frames."""
+    """Plays a sequence at its own frame rate, or at the given one. As with a camera, a slow reader misses frames.
+
+    With `is_for_capture`, it gives every frame at once instead, in its own colours.
+    """
 
     def __init__(
-        self, path: Path, settings: Settings, frame_rate: float | None = None, recording: Recording[Any] | None = None
+        self,
+        path: Path,
+        settings: Settings,
+        frame_rate: float | None = None,
+        recording: Recording[Any] | None = None,
+        is_for_capture: bool = False,
     ) -> None:
-        self._frames = open_frames(path, settings.stack, settings.channel, grey=True)
+        self._frames = open_frames(path, settings.stack, settings.channel, grey=not is_for_capture)
+        self._is_for_capture = is_for_capture
         count = len(self._frames)
         cues = (
             recording.frames if recording else [FrameInfo(each, self._frames.seconds_at(each)) for each in range(count)]
@@ -49,8 +58,8 @@ class Replay:
 
     def next_frame(self, seconds: float) -> CameraFrame | None:
         """Return the newest unread frame, or None if none is due within the given time."""
-        if self._next == 0:
-            return self._frame(0, time.perf_counter())
+        if self._next == 0 or self._is_for_capture:
+            return self._frame(self._next, time.perf_counter())
         if self._start is None:  # the clock starts only now, since the first result waits for the networks to load
             self._start = time.perf_counter() - self._times[0]
         wait = self._start + self._times[self._next] - time.perf_counter()

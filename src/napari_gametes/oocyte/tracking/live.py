@@ -15,7 +15,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from napari_gametes.core.columns import FILE, FRAME, IS_DRAWN, SAMPLE, TAGS, Row, Table
-from napari_gametes.io.camera.micromanager import Camera
+from napari_gametes.io.camera.micromanager import TIMEOUT_S, Camera
 from napari_gametes.io.camera.recording import Recorder
 from napari_gametes.io.camera.replay import Feed, Replay
 from napari_gametes.oocyte.classify.model import PolarBodyModel
@@ -102,7 +102,7 @@ def track_live(
     protocol: GivenProtocol = None,
     stop: Event | None = None,
     frames: int | None = None,
-    timeout: float = 5.0,
+    timeout: float = TIMEOUT_S,
     control: TrackControl | None = None,
     record: str | Path | None = None,
 ) -> None:

@@ -11,9 +11,9 @@ from napari_gametes.core.errors import InputError
 from napari_gametes.io.atomic import write_text
 from napari_gametes.io.read_table import column_name
 from napari_gametes.plugin.controls.errors import show_errors, show_message
-from napari_gametes.plugin.controls.form import Form
 from napari_gametes.plugin.controls.layout import (
     ask_file,
+    ask_folder,
     button,
     column,
     confirm,
@@ -24,7 +24,9 @@ from napari_gametes.plugin.controls.layout import (
     text,
     warning_text,
 )
+from napari_gametes.plugin.controls.limits import LimitsTable
 from napari_gametes.plugin.groups.table import SheetTable
+from napari_gametes.plugin.setup import Setup
 from napari_gametes.study.groups.cell_values import CellValues
 from napari_gametes.study.groups.comparison import Comparison
 from napari_gametes.study.groups.draft import restore_draft, save_draft
@@ -36,10 +38,9 @@ from napari_gametes.study.groups.sheet import (
     read_checked_sheet,
     samples_of,
 )
-from napari_gametes.study.limits import check_limit_names
 from napari_gametes.study.report.comparison import format_difference
 from napari_gametes.study.report.formatting import format_p_value
-from napari_gametes.study.report.plots import PLOT_LEGEND, plot_as_pixels
+from napari_gametes.study.report.plots import PLOT_LEGEND, plot_as_pixels, write_plots
 from napari_gametes.study.review import Review
 
 _PLOT_SIZE = (345, 150)  # pixels; fits the narrowest dock beside a scroll bar
@@ -65,7 +66,7 @@ class ReviewTab(Protocol):
 class GroupsPanel(QWidget):
     """Edits the sample sheet of the current review, and compares its groups. It does no work while it is hidden.
 
-    `form` provides the field for the limits, whose placeholder shows `example_limit`.
+    The limits that it edits are those in the form of `setup`.
 
     Attributes
     ----------
@@ -75,16 +76,14 @@ class GroupsPanel(QWidget):
         Names the samples that are missing from the sheet or from the results, or are not compared.
     """
 
-    def __init__(self, panel: ReviewTab, form: Form[Any], example_limit: str = "scored >= 200") -> None:
+    def __init__(self, panel: ReviewTab, setup: Setup) -> None:
         super().__init__()
         self._panel = panel
         self._added_columns: list[str] = []
         self._undo_stack: list[Sheet] = []
         self._sheet_on_disk = Sheet()  # the last sheet that was opened or saved
         self.table = SheetTable()
-        self._limits = form.fields["limits"].native
-        self._limits.editingFinished.connect(self._check_limits)
-        self._limits.setPlaceholderText(f"optional, such as {example_limit}")
+        self.limits = LimitsTable(setup.form.fields["limits"], setup.limit_titles)
         self.table.setMinimumHeight(_MIN_TABLE_HEIGHT)
         self.chart = GroupChart()
         self.state = text()
@@ -99,9 +98,8 @@ class GroupsPanel(QWidget):
             button("Add column…", self._ask_column, "Such as date or operator. It goes into the tables and report."),
         )
         self._editor = column(buttons, self.table)
-        fill_page(
-            self, form.section("report"), self._editor, self.state, self.warnings, self.chart, growing=self._editor
-        )
+        verdict = self.limits, setup.form.section(also=["min_cells"])
+        fill_page(self, self._editor, self.state, self.warnings, self.chart, *verdict, growing=self._editor)
         self.table.edited.connect(self._apply_edits)
         self.table.undo_requested.connect(self._undo)
         panel.review_switched.connect(self._on_review_switched)
@@ -198,13 +196,6 @@ class GroupsPanel(QWidget):
             save_draft(review, sheet)
         self.refresh()
 
-    def _check_limits(self) -> None:
-        """Report an error in the limits immediately, instead of when the results are saved."""
-        if self._panel.sync is not None:
-            analysis = self._panel.review.analysis
-            with show_errors(self):
-                check_limit_names(analysis.with_settings(analysis.settings.replaced(limits=self._limits.text())))
-
     def _undo(self) -> None:
         if self._undo_stack:
             save_draft(self._panel.review, self._undo_stack.pop())
@@ -233,7 +224,10 @@ class GroupChart(QWidget):
         self.quantity.activated.connect(self.draw)
         self._plot = QLabel(toolTip=PLOT_LEGEND)
         self.tests = text()
-        fill_page(self, self.quantity, self.tests, self._plot)
+        export = button("Export plots…", self._ask_folder, "Each measure's plot as SVG and PNG, at print size.")
+        chooser = row(self.quantity, export)
+        chooser.layout().setStretch(0, 1)
+        fill_page(self, chooser, self.tests, self._plot)
         self.hide()
 
     def show_comparison(self, comparison: Comparison | None, cells: Mapping[str, CellValues]) -> None:
@@ -254,6 +248,15 @@ class GroupChart(QWidget):
         self.quantity.setCurrentText(chosen)
         self.draw()
         self.show()
+
+    def export(self, folder: Path) -> None:
+        """Write the plot of every quantity into a folder."""
+        if self._comparison is not None:
+            written = write_plots(self._comparison, self._cells, folder)
+            self.tests.setText(f"Files: {len(written)}, in {folder}.")
+
+    def _ask_folder(self) -> None:
+        ask_folder(self, "Choose a folder for the plots", self.export)
 
     def draw(self) -> None:
         """Plot the selected quantity, and list its tests."""

@@ -12,6 +12,7 @@ from napari_gametes.learning.model_file import dataclass_to_arrays, write_model
 from napari_gametes.learning.weights import Weights
 from napari_gametes.sperm.classify.classifier import HeadClassifier
 from napari_gametes.sperm.classify.features import head_sizes
+from napari_gametes.sperm.classify.mixture import Mixture
 from napari_gametes.sperm.classify.model import (
     ATYPICAL,
     DEBRIS_CLASSES,
@@ -135,6 +136,8 @@ class Scorer:
         Whether a head that is too blurred for the model gets no class. The user chose each crop, so crops always do.
     dust : (specks, 2) float array
         The places, as (y, x), at which the sample's fields show dust on the camera.
+    mixture : Mixture
+        Whether the sample's images are plainly of several slides.
     """
 
     template: Template | None
@@ -143,6 +146,7 @@ class Scorer:
     note: str = ""
     excludes_blurred_heads: bool = False
     dust: Floats = field(default_factory=lambda: np.zeros((0, 2)))
+    mixture: Mixture = field(default_factory=Mixture)
 
     @property
     def classes(self) -> tuple[str, ...]:

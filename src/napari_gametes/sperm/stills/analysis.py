@@ -31,6 +31,7 @@ from napari_gametes.core.region import select_in_region
 from napari_gametes.core.tally import Counts, Finding, Percentage
 from napari_gametes.learning.weights import Weights
 from napari_gametes.sperm.classify.labelled import PLAUSIBLE_HEAD_SIZE, crop_heads
+from napari_gametes.sperm.classify.mixture import find_mixture
 from napari_gametes.sperm.classify.model import (
     DEBRIS_CLASSES,
     SpermModel,
@@ -39,6 +40,7 @@ from napari_gametes.sperm.classify.model import (
     weights_for,
 )
 from napari_gametes.sperm.classify.scoring import Scorer, choose_scorer, effective_threshold
+from napari_gametes.sperm.ejaculate.columns import OWN_MEASURES
 from napari_gametes.sperm.heads import Heads, expected_head_lengths, median_head_length
 from napari_gametes.sperm.measure import MEASURES
 from napari_gametes.sperm.migrations import shows_stored_cells
@@ -99,6 +101,7 @@ class SpermAnalysis(Analysis):
     cell_table = HEADS
     summary_columns = SUMMARY_COLUMNS
     tracked_samples = MOTILITY_SAMPLES
+    ejaculate_measures = tuple(OWN_MEASURES)
     takes_size_hints = True
     layers = LAYERS
     report = REPORT
@@ -186,7 +189,7 @@ class SpermAnalysis(Analysis):
     def scorer_for(self, representatives: Representatives[Heads]) -> Scorer:
         """Check that the model suits the sample, or make the sample its own reference."""
         scorer = choose_scorer(representatives.cells, self.model, self.settings, representatives.are_calibrated)
-        return replace(scorer, dust=find_dust(representatives.landmarks))
+        return replace(scorer, dust=find_dust(representatives.landmarks), mixture=find_mixture(representatives.views))
 
     def landmarks(self, cells: Heads) -> Floats:
         """Describe a field's objects, among which dust on the camera is sought."""
@@ -222,12 +225,12 @@ class SpermAnalysis(Analysis):
         """Return the uncertainties from the finder's probabilities."""
         return head_uncertainties(frame)
 
-    def is_reliable(self, distinct: Counts) -> bool:
-        """Return whether the finder was confident enough about the heads."""
-        return not is_unreliable(distinct)
+    def is_reliable(self, distinct: Counts, scorer: Scorer) -> bool:
+        """Return whether the finder was confident enough about the heads, and they are of one slide."""
+        return not (is_unreliable(distinct) or scorer.mixture.note)
 
     def withheld_percentages_note(self, distinct: Counts, scorer: Scorer) -> str:
-        """Return why a model's percentages are withheld, if the heads were not found with confidence."""
+        """Return why the percentages are withheld, if the heads were not found with confidence, or differ in stain."""
         return withheld_percentages_note(distinct, scorer)
 
     def percentages(self, findings: Collection[Finding]) -> list[Percentage]:

@@ -30,13 +30,6 @@ def _select_most_deviant(heads: pd.DataFrame) -> pd.DataFrame:
     return heads.dropna(subset="deviation").sort_values("deviation", ascending=False, kind="stable").head(GALLERY_SIZE)
 
 
-def _select_excluded(heads: pd.DataFrame) -> pd.DataFrame:
-    """Choose the first of each status, then the second of each, and so on."""
-    excluded = heads[heads.status != SCORED]
-    interleaved = excluded.assign(turn=excluded.groupby("status").cumcount()).sort_values(["turn", "status"])
-    return interleaved.head(GALLERY_SIZE).drop(columns="turn").sort_values("status", kind="stable")
-
-
 def _draw_cells(overlay: Overlay, frame: ScoredFrame[Heads], rows: Sequence[int]) -> dict[str, str]:
     legend = {}
     colours = frame.analysis.colours(frame.rows)
@@ -101,10 +94,7 @@ REPORT = ReportStyle(
     score_title="Deviation (SDs)",
     cut_off=_cut_off,
     method=_describe_method,
-    galleries=(
-        Gallery("Most deviant heads, with their deviation", _select_most_deviant),
-        Gallery("Excluded", _select_excluded),
-    ),
+    galleries=(Gallery("Most deviant heads, with their deviation", _select_most_deviant),),
     draw=_draw_cells,
     thumbnail_side=_THUMBNAIL_SIDE,
     caption=_caption,

@@ -14,6 +14,7 @@ from napari_gametes.sperm.classify.model import ATYPICAL, NON_NORMAL, NORMAL, Sp
 from napari_gametes.sperm.classify.scoring import Scorer
 from napari_gametes.sperm.findings import NON_HEAD_STATUSES, VIABLE
 from napari_gametes.sperm.heads import VIEW_COLUMN, Heads
+from napari_gametes.sperm.measure import MEASURES
 from napari_gametes.sperm.segment.find import MIN_SCORED_LENGTH
 from napari_gametes.sperm.settings import ENOUGH_HEADS, SpermSettings
 from napari_gametes.sperm.stills.differential import DIFFERENTIAL_PERCENTAGES, differential_answers, differential_notes
@@ -43,6 +44,7 @@ SUMMARY_COLUMNS = (
         "The expected number of objects misclassified as head or debris, divided by the number of heads found",
     ),
     Column("unreliable", "flag", "Whether the finder is so unsure that the counts cannot be trusted", is_headline=True),
+    Column("mixed", "flag", "Whether the heads of its images plainly differ in size or stain. It then has no means"),
     Column("under_200", "flag", f"Whether `distinct_scored` is under {ENOUGH_HEADS}", is_headline=True),
     Column("atypical", "number", "Without a model, the heads that stand out from their own sample", is_headline=True),
     Column("threshold", "number", "The deviation under which a head passed", "SDs"),
@@ -114,6 +116,8 @@ def head_uncertainties(frame: ScoredFrame[Heads]) -> Floats:
 
 def withheld_percentages_note(distinct: Counts, scorer: Scorer) -> str:
     """Return the note that withholds a model's percentages from an unreliable count. The user's own are kept."""
+    if scorer.mixture.withholds_percentages:
+        return "No percentages are given."
     return "No percentages are given for an unreliable count." if scorer.classes and is_unreliable(distinct) else ""
 
 
@@ -149,7 +153,7 @@ def summary_values(distinct: Counts, scorer: Scorer, settings: SpermSettings, th
     """Return a sample's `SUMMARY_COLUMNS` and its note."""
     is_own_reference = scorer.template is not None and scorer.model is None
     classified = distinct.answered(CLASSED)
-    sentences = []
+    sentences = [scorer.mixture.note] if scorer.mixture.note else []
     if is_own_reference:
         sentences.append("Without a model, heads are compared with their own sample, so the sample is not graded.")
     if 0 < classified < distinct.scored:
@@ -168,7 +172,11 @@ def summary_values(distinct: Counts, scorer: Scorer, settings: SpermSettings, th
             "Teach the finder on one field."
         )
     sentences += [*differential_notes(distinct), *_colour_notes(distinct, settings)]
-    return {
+    withheld = [
+        f"{column.name}_{each}" for column in MEASURES.columns for each in ("mean", "sd") if scorer.mixture.note
+    ]
+    return dict.fromkeys(withheld, np.nan) | {
+        "mixed": bool(scorer.mixture.note),
         "doubt": _uncertainty_per_head(distinct),
         "unreliable": is_unreliable(distinct),
         "under_200": distinct.scored < ENOUGH_HEADS,

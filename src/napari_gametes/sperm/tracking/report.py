@@ -19,13 +19,11 @@ from napari_gametes.sperm.tracking.summary import QUANTITIES
 from napari_gametes.sperm.tracking.timed import WINDOW_S
 from napari_gametes.study.groups.comparison import Quantity
 from napari_gametes.study.report.formatting import format_mean_and_sd, format_table_value
-from napari_gametes.study.report.images import Figure, ReportImages
+from napari_gametes.study.report.images import FIELD_SIDE, Figure, ReportImages
 from napari_gametes.study.report.page import MAX_ILLUSTRATED, MAX_PAGES, Section
 from napari_gametes.study.report.sample_pages import SamplePageData, percentage_table, start_sample_page
 
-_VIDEOS_SHOWN = 2
 _MAX_FIELDS = 12  # that are listed on a page
-_IMAGE_SIDE = 900  # pixels
 _MAX_NUMBERED = 80  # cells in view; more numbers would hide them
 _COUNTS = {
     "videos": "Videos",
@@ -37,6 +35,9 @@ _COUNTS = {
     "dilution": "Dilution",
     CONCENTRATION.name: f"Concentration ({CONCENTRATION.unit})",
 }
+LIMIT_TITLES = {
+    quantity.name: quantity.title for quantity in (*map(Quantity.from_percentage, MOTILITY_PERCENTAGES), *QUANTITIES)
+} | _COUNTS
 
 
 def describe_method(settings: SpermSettings) -> dict[str, str]:
@@ -55,29 +56,23 @@ def describe_method(settings: SpermSettings) -> dict[str, str]:
     return method
 
 
-def draw_sample_images(results: Sequence[VideoResult]) -> ReportImages:
-    """Draw the tracks of the first second of a sample's first videos."""
-    images = ReportImages()
-    for result in results[:_VIDEOS_SHOWN]:
-        frame = result.first_second
-        pixels = read_video_frame(result.video, result.source, result.settings, frame)
-        caption = "The video is gone." if pixels is None else ""
-        backdrop = np.zeros(result.video.shape, np.uint8) if pixels is None else pixels
-        overlay = draw_tracks(backdrop, result, frame, _IMAGE_SIDE, result.cells_in_view <= _MAX_NUMBERED)
-        images.fields.append(Figure.from_pixels(overlay.pixels, caption, f"{result.source.name}, frame {frame}"))
-        images.legend |= make_legend(result)
-    return images
+def draw_sample_images(result: VideoResult) -> ReportImages:
+    """Draw the tracks of a video's first second."""
+    frame = result.first_second
+    pixels = read_video_frame(result.video, result.source, result.settings, frame)
+    caption = "The video is gone." if pixels is None else ""
+    backdrop = np.zeros(result.video.shape, np.uint8) if pixels is None else pixels
+    overlay = draw_tracks(backdrop, result, frame, FIELD_SIDE, result.cells_in_view <= _MAX_NUMBERED)
+    figure = Figure.from_pixels(overlay.pixels, caption, f"{result.source.name}, frame {frame}")
+    return ReportImages(fields=[figure], legend=make_legend(result))
 
 
 def motility_pages(samples: Sequence[SamplePageData], settings: SpermSettings) -> Iterator[Section]:
     """Yield each sample's page."""
     fastest = max((sample.cells.known("vcl_um_s").max(initial=0) for sample in samples[:MAX_ILLUSTRATED]), default=0)
-    titles = dict(_COUNTS)
-    for quantity in (*map(Quantity.from_percentage, MOTILITY_PERCENTAGES), *QUANTITIES):
-        titles |= dict.fromkeys((quantity.name, quantity.column), quantity.title)
     for number, sample in enumerate(samples[:MAX_PAGES]):
         caution = f"Under {ENOUGH_HEADS} cells were in view." if sample.row["under_200"] else ""
-        section = start_sample_page(sample, titles, caution)
+        section = start_sample_page(sample, LIMIT_TITLES, caution)
         section.tables = [
             _count_table(sample.row),
             percentage_table(MOTILITY_PERCENTAGES, sample),

@@ -30,13 +30,13 @@ from napari_gametes.sperm.tracking.columns import (
     PERCENT_HYPERACTIVATED,
     TRACK_POINTS,
 )
-from napari_gametes.sperm.tracking.drawing import qc_field
+from napari_gametes.sperm.tracking.drawing import draw_tracks, qc_field
 from napari_gametes.sperm.tracking.grades import describe_cut_offs
 from napari_gametes.sperm.tracking.key_frames import uses_live_finder
 from napari_gametes.sperm.tracking.layers import LAYERS, VideoView, motility_layers
 from napari_gametes.sperm.tracking.live_finder import LIVE_JOB
 from napari_gametes.sperm.tracking.record import VideoRecord
-from napari_gametes.sperm.tracking.report import describe_method, draw_sample_images, motility_pages
+from napari_gametes.sperm.tracking.report import LIMIT_TITLES, describe_method, draw_sample_images, motility_pages
 from napari_gametes.sperm.tracking.result import VideoResult
 from napari_gametes.sperm.tracking.sources import select_videos
 from napari_gametes.sperm.tracking.summary import QUANTITIES, SampleMotility, distinct_rates, field_row, format_headline
@@ -48,12 +48,13 @@ from napari_gametes.study.groups.comparison import Comparison
 from napari_gametes.study.groups.names import quote_names
 from napari_gametes.study.groups.sheet import Groups, samples_of
 from napari_gametes.study.images import ImageSet
-from napari_gametes.study.qc import QcField
+from napari_gametes.study.qc import QcField, or_black
 from napari_gametes.study.report.images import ReportImages
 from napari_gametes.study.report.sample_pages import SamplePageData
 from napari_gametes.study.results.folder import ResultsFolder
 from napari_gametes.study.results.run import Command, Origin, Stamp
 from napari_gametes.study.workflow import AddRows, Results, SampleInputs, StoredFile, StudySummary, Workflow
+from napari_gametes.vision.arrays import Bytes
 
 FINDING_SETTINGS = (
     "as_published",
@@ -176,6 +177,10 @@ class MotilityWorkflow(Workflow[VideoRecord]):
             method=describe_method(self.settings),
         )
 
+    def limit_titles(self) -> dict[str, str]:
+        """List the percentages, the concentration, the kinematics and the counts."""
+        return LIMIT_TITLES
+
     def compare(self, groups: Groups, rows: Sequence[Row], shares: Sequence[Percentage]) -> Comparison:
         """Test the main percentages, the concentration and the kinematics."""
         return Comparison(groups, rows, (), (*MAIN_PERCENTAGES, PERCENT_HYPERACTIVATED), QUANTITIES)
@@ -208,6 +213,7 @@ class MotilityResults(Results):
         }
         self.first_planes = list(accumulate([0, *images.counts]))
         self._images = images
+        self._samples = samples_of(each.source for each in self.videos.values())
 
     @property
     def unplaced(self) -> list[Correction]:
@@ -263,7 +269,18 @@ class MotilityResults(Results):
     def summaries(self, groups: Callable[[], Groups]) -> list[Row]:
         """Return the rows of samples.csv."""
         applied = groups()
-        return [self.sample(name, applied).row for name in samples_of(each.source for each in self.videos.values())]
+        return [self.sample(name, applied).row for name in self._samples]
+
+    def denominators(self, groups: Callable[[], Groups]) -> list[dict[str, float]]:
+        """Return the cells behind each value of the `summaries`."""
+        applied = groups()
+        return [self.sample(name, applied).denominators for name in self._samples]
+
+    def example_image(self, side: int) -> Bytes:
+        """Draw the first second of the first video."""
+        video = self.videos[min(self.videos)]
+        image, _ = or_black(self._images.try_read(self.start_plane), video.video.shape)
+        return draw_tracks(image, video, video.first_second, side).pixels
 
     def cell_values(self, sample: str) -> CellValues:
         """Return the kinematics of a sample's motile cells."""
@@ -282,7 +299,7 @@ class _SampleTotals:
 
     def finish(self, failed_files: int) -> SamplePageData:
         sample = _pool(self.inputs.name, self.videos, self.inputs.groups, failed_files)
-        images = draw_sample_images(self.videos) if self.inputs.is_illustrated else ReportImages()
+        images = draw_sample_images(self.videos[0]) if self.inputs.is_illustrated else ReportImages()
         fields = [field_row(video) for video in self.videos]
         counts = sample.cell_counts, sample.denominators
         return SamplePageData(sample.name, sample.row, *counts, sample.cell_values(), images, fields=fields)

@@ -39,6 +39,10 @@ COMPARISON = Table(
         Column("p", "number", "Two-sided, and not adjusted"),
         Column("p_holm", "number", "Adjusted by Holm's method for all the tests in this table"),
         Column("test", "text", "`Welch's t-test`, `paired t-test`, or `none:` and why there is no p"),
+        Column("mean_a", "number", "The mean of the values of `group_a` in the test"),
+        Column("sd_a", "number", "Their SD"),
+        Column("mean_b", "number", "The same for `group_b`"),
+        Column("sd_b", "number", "Their SD"),
     ),
 )
 
@@ -220,17 +224,24 @@ class Comparison:
         values = {sample: self._sample_value(quantity, sample) for sample in self._members[group]}
         return {sample: value for sample, value in values.items() if np.isfinite(value)}
 
-    def mean(self, quantity: Quantity, group: str) -> float:
-        """Return the mean over a group's samples or animals, or NaN if none has a value."""
-        values = self._unit_values(quantity, group)
-        return fmean(values.values()) if values else np.nan
+    def mean_and_interval(self, quantity: Quantity, group: str) -> tuple[float, float]:
+        """Return the mean over a group's samples or animals, and the half-width of its 95% interval, or NaN."""
+        from scipy.special import stdtrit
 
-    def tested_means(self, quantity: Quantity, first: str, second: str) -> list[float]:
-        """Return the means of two groups as they enter the test, without any unpaired animals."""
-        tested = _paired_or_all_values(
-            self._unit_values(quantity, first), self._unit_values(quantity, second), self._pairs[first, second]
-        )
-        return [fmean(values) if len(values) else np.nan for values in tested]
+        values = pd.Series(list(self._unit_values(quantity, group).values()), dtype=float)
+        return values.mean(), values.sem() * stdtrit(len(values) - 1, 0.975)
+
+    def paired_samples(self, quantity: Quantity, first: str, second: str) -> list[tuple[list[str], list[str]]]:
+        """List, for each animal that has a value in both groups, its samples in the one and in the other."""
+        one, other = (self.sample_values(quantity, group) for group in (first, second))
+        pairs = [
+            (
+                [each for each in one if self._unit_of(each) == unit],
+                [each for each in other if self._unit_of(each) == unit],
+            )
+            for unit in self._pairs[first, second]
+        ]
+        return [pair for pair in pairs if all(pair)]
 
     def notes(self) -> list[str]:
         """Return notes on the animals and samples that the tests leave out."""
@@ -285,8 +296,13 @@ class Comparison:
         for (first, second), shared in self._pairs.items():
             first_values, second_values = _paired_or_all_values(values[first], values[second], shared)
             result = paired_test(first_values, second_values) if shared else welch_test(first_values, second_values)
-            counts = {"n_a": len(first_values), "n_b": len(second_values)}
-            rows.append({"measure": quantity.name, "group_a": first, "group_b": second} | counts | asdict(result))
+            row: Row = {"measure": quantity.name, "group_a": first, "group_b": second} | asdict(result)
+            for side, own in (
+                ("a", pd.Series(first_values, dtype=float)),
+                ("b", pd.Series(second_values, dtype=float)),
+            ):
+                row |= {f"n_{side}": len(own), f"mean_{side}": own.mean(), f"sd_{side}": own.std()}
+            rows.append(row)
         return rows
 
     def _unit_values(self, quantity: Quantity, group: str) -> Mapping[Unit, float]:

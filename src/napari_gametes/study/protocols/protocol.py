@@ -60,6 +60,7 @@ class _ProtocolFile(BaseModel):
     objectives: dict[str, Objective]
     objective: str
     video_objective: str
+    viability_objective: str | None = None
     finder: str | None
     model: str | None
 
@@ -82,6 +83,8 @@ class Protocol:
         The calibrations, by name.
     chosen_objectives : mapping of str to str
         The objective for stills (``"analyze"``) and the one for videos (``"track"``), which often differ.
+    viability_objective : str or None
+        The objective for an ejaculate's viability slide. With None, that for stills applies.
     finder, model : Path or None
         The protocol's own copies. With None, the analysis uses its default.
     revision : int
@@ -100,6 +103,7 @@ class Protocol:
     model: Path | None = None
     revision: int = 1
     command: Command | None = None
+    viability_objective: str | None = None
 
     def __repr__(self) -> str:
         """Describe the protocol in one line."""
@@ -175,6 +179,11 @@ class Protocol:
         )
         return replace(for_command, settings=settings)
 
+    def for_viability(self) -> "Protocol":
+        """Return a copy whose objective for stills is that of the viability slide."""
+        of_stills = self.for_command("analyze")
+        return of_stills if self.viability_objective is None else of_stills.with_objective(self.viability_objective)
+
     def with_objective(self, name: str, calibration: Objective | None = None) -> "Protocol":
         """Return a copy in which an objective is chosen, or with "" none. A `calibration` adds it, or replaces it."""
         name = self.objective_named(name)
@@ -203,7 +212,9 @@ class Protocol:
 
     def _with_choice_replaced(self, objectives: Mapping[str, Objective], old: str, new: str) -> "Protocol":
         chosen = {command: new if name == old else name for command, name in self.chosen_objectives.items()}
-        return replace(self, objectives=objectives, chosen_objectives=chosen).for_command(self.command)
+        of_viability = new if self.viability_objective == old else self.viability_objective
+        changed = replace(self, objectives=objectives, chosen_objectives=chosen, viability_objective=of_viability)
+        return changed.for_command(self.command)
 
     def to_json(self) -> str:
         """Return the text of protocol.json.
@@ -222,6 +233,7 @@ class Protocol:
             "objectives": {name: vars(calibration) for name, calibration in self.objectives.items()},
             "objective": self.chosen_objectives.get("analyze", ""),
             "video_objective": self.chosen_objectives.get("track", ""),
+            "viability_objective": self.viability_objective,
         }
         for kind in TRAINED_PARTS:
             path = getattr(self, kind)
@@ -247,9 +259,11 @@ class Protocol:
                 finder=_learned_file(folder, stored.finder),
                 model=_learned_file(folder, stored.model),
                 revision=stored.revision,
+                viability_objective=stored.viability_objective,
             ).with_settings(**values)
             for name, objective in stored.objectives.items():
                 protocol = protocol.with_objective(validate_name(name), objective)
+            protocol.for_viability()  # checks that its objective exists
             protocol = protocol.for_command("track").with_objective(stored.video_objective)
             return protocol.for_command("analyze").with_objective(stored.objective).for_command(None)
         except ProtocolError:

@@ -11,7 +11,13 @@ from napari_gametes.core.columns import Row
 from napari_gametes.study.groups.cell_values import CellValues
 from napari_gametes.study.groups.comparison import Comparison, Quantity
 from napari_gametes.study.groups.names import quote_names
-from napari_gametes.study.report.formatting import UNKNOWN, decimals_for, format_p_value, format_with_interval
+from napari_gametes.study.report.formatting import (
+    UNKNOWN,
+    decimals_for,
+    format_mean_and_sd,
+    format_p_value,
+    format_with_interval,
+)
 from napari_gametes.study.report.plots import PLOT_LEGEND, plots_as_svg
 
 _MAX_PAIRS = 15  # all the pairs of six groups
@@ -49,7 +55,7 @@ class ComparisonSection:
         pairs = comparison.table.groupby(["group_a", "group_b"], sort=False)
         tables = {}
         for (first, second), tests in list(pairs)[:_MAX_PAIRS]:
-            lines = [_table_row(comparison, quantities[test["measure"]], test) for test in tests.to_dict("records")]
+            lines = [_table_row(quantities[test["measure"]], test) for test in tests.to_dict("records")]
             header = ["", first, second, "n", "difference (95% interval)", "p", "Holm", "test"]
             tables[f"{first} against {second}"] = pd.DataFrame(lines, columns=header)
         explanation = _explain_tests(comparison)
@@ -68,7 +74,7 @@ def _explain_tests(comparison: Comparison) -> str:
             "A paired test, and the means beside it, are of the animals in both groups; the plots show all."
         )
     return (
-        f"{counted} The difference is the first group minus the second. "
+        f"{counted} Each group shows its mean ± SD. The difference is the first group minus the second. "
         f"p is two-sided and not adjusted; Holm's allows for all {comparison.table['p'].count()} tests."
     )
 
@@ -80,12 +86,13 @@ def format_difference(test: Row) -> str:
     return format_with_interval(test["difference"], test["ci_low"], test["ci_high"], decimals)
 
 
-def _table_row(comparison: Comparison, quantity: Quantity, test: Row) -> list[str]:
-    means = comparison.tested_means(quantity, test["group_a"], test["group_b"])
-    decimals = decimals_for(np.fmax(means[0], means[1]))
+def _table_row(quantity: Quantity, test: Row) -> list[str]:
     return [
         quantity.title,
-        *(UNKNOWN if np.isnan(mean) else f"{mean:.{decimals}f}" for mean in means),
+        *(
+            UNKNOWN if np.isnan(test[f"mean_{side}"]) else format_mean_and_sd(test[f"mean_{side}"], test[f"sd_{side}"])
+            for side in "ab"
+        ),
         f"{test['n_a']}, {test['n_b']}",
         format_difference(test),
         format_p_value(test["p"]),

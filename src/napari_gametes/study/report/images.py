@@ -1,6 +1,7 @@
 """The images on a sample's page, whose cells are chosen while the rows are streamed."""
 
 from base64 import b64encode
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from napari_gametes.core.cells import DEBRIS, SCORED
 from napari_gametes.core.columns import Row, Rows
 from napari_gametes.core.errors import FILE_ERRORS
 from napari_gametes.core.frame import ScoredFrame
@@ -22,8 +24,7 @@ from napari_gametes.study.stills.sample import Sample, StoredCells
 from napari_gametes.vision.arrays import Array, Bytes, Floats
 from napari_gametes.vision.drawing import Overlay
 
-_FIELD_COUNT = 2
-_FIELD_SIDE = 640  # pixels; half a printed page's width
+FIELD_SIDE = 1200  # pixels; a printed page's width
 _THUMBNAIL_SIDE = 140  # an eighth of it
 _MIN_CROP_SIDE = 16  # pixels of the source image, around a very small object
 _MAX_BOLD_CELLS = 40  # a field with more cells gets thin lines and small numbers
@@ -58,7 +59,7 @@ class ReportImages:
     Attributes
     ----------
     fields : list of Figure
-        Whole frames, side by side, with the results drawn on them.
+        A whole frame, with the results drawn on it.
     sequence : list of Figure
         Frames of a video, in rows.
     galleries : dict of str to list of Figure
@@ -84,29 +85,32 @@ def try_read_image(source: Source, frame: int, settings: Settings) -> Array | No
 
 
 class ReportImageChooser:
-    """Chooses the few fields and cells that the report shows of a sample, and draws them from its stored `files`."""
+    """Chooses the field and the few cells that the report shows of a sample, and draws them from its stored `files`."""
 
     def __init__(self, sample: Sample, files: Sequence[StoredCells]) -> None:
         self._sample = sample
         self._style = sample.analysis.report
         self._files = {file.source.name: file for file in files}
-        self._fields: list[_FrameKey] = []
+        self._field: _FrameKey = next(iter(self._files)), 0
+        self._field_cells = 0
         self._chosen: dict[str, pd.DataFrame] = {}
 
     def add(self, rows: Rows) -> None:
         """Consider the next rows of the cell table."""
-        frames = dict.fromkeys(zip(rows["file"].tolist(), rows["frame"].tolist(), strict=True))
-        self._fields = [*self._fields, *frames][:_FIELD_COUNT]
+        is_scored = rows["status"] == SCORED
+        scored = Counter(zip(rows["file"][is_scored].tolist(), rows["frame"][is_scored].tolist(), strict=True))
+        for where, count in scored.most_common(1):
+            if count > self._field_cells:
+                self._field, self._field_cells = where, count
         table = self._sample.analysis.cell_table.data_frame(rows).dropna(subset="y")
         for gallery in self._style.galleries:
             candidates = pd.concat([self._chosen.get(gallery.title), table], ignore_index=True)
             self._chosen[gallery.title] = gallery.choose(candidates)
 
     def draw(self) -> ReportImages:
-        """Draw the chosen fields and cells, reading each frame once. A sample without cells shows its first frame."""
-        fields = self._fields or [(next(iter(self._files)), 0)]
+        """Draw the chosen cells and the fullest field, reading each frame once."""
         galleries = {title: cells.to_dict("records") for title, cells in self._chosen.items()}
-        shown: dict[_FrameKey, list[Row]] = {where: [] for where in fields}
+        shown: dict[_FrameKey, list[Row]] = {self._field: []}
         for cells in galleries.values():
             for cell in cells:
                 shown.setdefault((cell["file"], cell["frame"]), []).append(cell)
@@ -120,8 +124,10 @@ class ReportImageChooser:
             read = cache(partial(try_read_image, self._files[name].source, settings=analysis.settings))
             image = read(number)
             source = f"{name}, frame {number}" if len(file.frames) > 1 else name
-            if image is not None and (name, number) in fields:
-                images.fields.append(Figure.from_pixels(self._draw_field(frame, image, images.legend), "", source))
+            if image is not None and (name, number) == self._field:
+                drawn, legend = draw_field(frame, image, FIELD_SIDE, is_numbered=True)
+                images.fields.append(Figure.from_pixels(drawn, "", source))
+                images.legend |= legend
             for cell in cells:
                 row = frame.cells.labels.tolist().index(cell["label"])
                 pixels = self._draw_thumbnail(frame, row, read(analysis.frame_to_show(frame, row)), images.legend)
@@ -134,17 +140,6 @@ class ReportImageChooser:
             images.galleries[title] = [thumbnails[key] for key in keys if key in thumbnails]
         return images
 
-    def _draw_field(self, frame: ScoredFrame[Any], image: Array, legend: dict[str, str]) -> Bytes:
-        """Draw a whole frame, with each cell's label, and add its colours to the legend."""
-        rows = np.flatnonzero(np.isfinite(frame.rows["y"])).tolist()
-        overlay = Overlay(image, _FIELD_SIDE, in_colour=True, boldness=2 if len(rows) <= _MAX_BOLD_CELLS else 1)
-        legend |= self._style.draw(overlay, frame, rows)
-        if len(rows) <= _MAX_NUMBERED_CELLS:
-            for row in rows:
-                overlay.label(label_position(frame.cells.outlines[row]), str(frame.cells.labels[row]))
-        overlay.scale_bar(frame.place.pixel_size)
-        return overlay.pixels
-
     def _draw_thumbnail(
         self, frame: ScoredFrame[Any], row: int, image: Array | None, legend: dict[str, str]
     ) -> Bytes | None:
@@ -154,6 +149,19 @@ class ReportImageChooser:
         overlay, colours = cell_overlay(frame, row, image, _THUMBNAIL_SIDE)
         legend |= colours
         return overlay.pixels
+
+
+def draw_field(
+    frame: ScoredFrame[Any], image: Array, side: int, is_numbered: bool = False
+) -> tuple[Bytes, dict[str, str]]:
+    """Draw a whole frame's cells, without the debris. Return the drawing, and the legend of its colours."""
+    rows = np.flatnonzero(np.isfinite(frame.rows["y"]) & (frame.rows["status"] != DEBRIS)).tolist()
+    overlay = Overlay(image, side, in_colour=True, boldness=2 if len(rows) <= _MAX_BOLD_CELLS else 1)
+    legend = frame.analysis.report.draw(overlay, frame, rows)
+    for row in rows if is_numbered and len(rows) <= _MAX_NUMBERED_CELLS else ():
+        overlay.label(label_position(frame.cells.outlines[row]), str(frame.cells.labels[row]))
+    overlay.scale_bar(frame.place.pixel_size)
+    return overlay.pixels, legend
 
 
 def label_position(outline: Floats) -> Floats:

@@ -5,18 +5,25 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from io import StringIO
+from itertools import pairwise
 from math import ceil
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
+from napari_gametes.io.atomic import atomic
+from napari_gametes.io.discovery import folder_name
 from napari_gametes.study.groups.cell_values import CellValues
 from napari_gametes.study.groups.comparison import Comparison, Quantity
 from napari_gametes.vision.arrays import Bytes, Floats
 from napari_gametes.vision.charts import chart_style, new_figure, screen_figure, to_pixels
-from napari_gametes.vision.palette import BLUE, GREEN, ORANGE, PURPLE, SKY, VERMILION
+from napari_gametes.vision.palette import BLUE, EXCLUDED, GREEN, ORANGE, PURPLE, SKY, VERMILION
 
-PLOT_LEGEND = "Small dots are cells, large dots are the samples, and the line is the group's mean."
+PLOT_LEGEND = (
+    "Small dots are cells, and large dots the samples. The black line is the group's mean, with its 95% interval. "
+    "Grey lines join an animal's samples."
+)
 
 _CHARTS_ACROSS = 3
 _PAGE_INCHES = 8.4  # a little wider than the printed page, to which it is scaled
@@ -39,6 +46,9 @@ _MIN_BINS = 10
 _END_PERCENTILES = (0.5, 99.5)  # values beyond them go in the end bins, so that one outlier does not squeeze the rest
 _MARK_MARGIN = 0.1  # on each side of the marked value, as a fraction of it
 _HISTOGRAM_ROW_INCHES = 1.45
+
+_PRINT_INCHES = (3.35, 2.6)  # 85 mm wide, which is one column of most journals
+_PRINT_DPI = 600
 
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 _RASTER_DPI = 200
@@ -76,6 +86,20 @@ def plot_as_pixels(
         return to_pixels(figure)
 
 
+def write_plots(comparison: Comparison, cells: Mapping[str, CellValues], out: Path) -> list[Path]:
+    """Write each quantity's plot as SVG and PNG at print size, and return the files."""
+    written = []
+    with chart_style():
+        for quantity in comparison.quantities:
+            figure = new_figure(*_PRINT_INCHES, layout="constrained")
+            _plot_groups(figure.subplots(), comparison, quantity, cells, _CHARS_PER_ROW // _CHARTS_ACROSS)
+            for kind in ("svg", "png"):
+                written.append(out / f"{folder_name(quantity.name)}.{kind}")
+                with atomic(written[-1]) as temporary:
+                    figure.savefig(temporary, format=kind, dpi=_PRINT_DPI)
+    return written
+
+
 def _plot_groups(
     axes: Any, comparison: Comparison, quantity: Quantity, cells: Mapping[str, CellValues], width_chars: int
 ) -> None:
@@ -85,6 +109,7 @@ def _plot_groups(
     """
     groups = comparison.groups.names
     jitter = np.random.default_rng(0)
+    dots: dict[str, tuple[float, float]] = {}  # the place of each sample
     for position, group in enumerate(groups):
         sample_values = comparison.sample_values(quantity, group)
         if not sample_values:
@@ -101,8 +126,15 @@ def _plot_groups(
             # Rasterised, so that the file size does not grow with the number of cells.
             axes.plot(x, np.concatenate(values), "o", color=colour, ms=size, mew=0, alpha=alpha, rasterized=True)
         axes.plot(centres, list(sample_values.values()), "o", color=colour, ms=6, mec="black", mew=0.8, zorder=4)
-        mean = comparison.mean(quantity, group)
+        dots |= dict(zip(sample_values, zip(centres, sample_values.values(), strict=True), strict=True))
+        mean, half_width = comparison.mean_and_interval(quantity, group)
+        ends = np.clip([mean - half_width, mean + half_width], 0, 100 if quantity.is_percentage else None)
+        axes.plot([left + _GROUP_WIDTH] * 2, ends, color="black", lw=1, marker="_", zorder=3)
         axes.plot([left, left + _GROUP_WIDTH], [mean, mean], color="black", lw=1.5, zorder=3)
+    for first, second in pairwise(groups):
+        for pair in comparison.paired_samples(quantity, first, second):
+            ends = np.array([np.mean([dots[sample] for sample in samples], axis=0) for samples in pair])
+            axes.plot(*ends.T, color=EXCLUDED, lw=0.7, zorder=2)
 
     name_chars = width_chars // len(groups)
     names = [group if len(group) <= _MAX_NAME_CHARS else group[: _MAX_NAME_CHARS - 1] + "…" for group in groups]

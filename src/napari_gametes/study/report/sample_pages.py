@@ -69,7 +69,7 @@ def sample_pages(
 ) -> Iterator[Section]:
     """Yield each sample's page. `table` declares the columns of their rows."""
     histograms = Histograms(_histogram_axes(analysis, samples))
-    titles = _limit_titles(analysis, percentages)
+    titles = limit_titles(analysis, percentages)
     for number, sample in enumerate(samples[:MAX_PAGES]):
         row = sample.row
         section = start_sample_page(sample, titles, analysis.report.caution)
@@ -145,20 +145,17 @@ def _measure_table(analysis: Analysis, row: Row) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["Measure", "mean ± SD"])
 
 
-def _limit_titles(analysis: Analysis, percentages: Sequence[Percentage]) -> dict[str, str]:
-    """Return the title for each name that a limit may have."""
-    titles = dict(_COUNTS)
+def limit_titles(analysis: Analysis, percentages: Sequence[Percentage]) -> dict[str, str]:
+    """Return the title of each percentage, measure and count, by its name in a limit."""
     quantities = [Quantity.from_percentage(percentage) for percentage in percentages]
     for measure in analysis.measures:
-        quantities += [Quantity.from_measure(measure, column) for column in (measure.in_pixels, measure.in_micrometres)]
-    for quantity in quantities:
-        titles |= dict.fromkeys((quantity.name, quantity.column), quantity.title)
-    return titles
+        quantities += [Quantity.from_measure(measure, column) for column in (measure.in_micrometres, measure.in_pixels)]
+    return {quantity.name: quantity.title for quantity in quantities} | _COUNTS
 
 
 def _limit_line(check: Check, titles: Mapping[str, str]) -> tuple[str, str, str]:
     value = "no value" if pd.isna(check.value) else f"{check.value:.10g}"
     if check.shortfall:
         value += f" ({check.shortfall})"
-    title = titles.get(check.limit.name, check.limit.name)
+    title = titles.get(check.limit.name.removesuffix("_mean"), check.limit.name)
     return f"{title} {check.limit.wording}", value, check.verdict

@@ -18,13 +18,14 @@ from napari_gametes.core.tally import Counts, Percentage
 from napari_gametes.study.groups.cell_values import CellSubsampler, CellValues, plotted_values
 from napari_gametes.study.groups.sheet import Groups
 from napari_gametes.study.images import ImageSet
-from napari_gametes.study.qc import QcField
+from napari_gametes.study.qc import QcField, or_black
+from napari_gametes.study.report.images import draw_field
 from napari_gametes.study.stills.qc import qc_fields
 from napari_gametes.study.stills.record import CellRecord
 from napari_gametes.study.stills.sample import AnalysedFile, Grouping, Sample, group_duplicates
 from napari_gametes.study.stills.summary import Summary, count_view, list_percentages
 from napari_gametes.study.workflow import Results
-from napari_gametes.vision.arrays import Integers
+from napari_gametes.vision.arrays import Bytes, Integers
 
 
 class StillsResults(Results):
@@ -121,6 +122,17 @@ class StillsResults(Results):
         """Return the rows of samples.csv."""
         percentages = self.percentages
         return [summary.row(percentages) for summary in self._current_summaries()]
+
+    def denominators(self, groups: Callable[[], Groups]) -> list[dict[str, float]]:
+        """Return the cells behind each value of the `summaries`."""
+        percentages = self.percentages
+        return [summary.denominators(percentages) for summary in self._current_summaries()]
+
+    def example_image(self, side: int) -> Bytes:
+        """Draw the field that has the most scored cells."""
+        plane = int(np.argmax([frame.counts.scored for frame in self.stack.frames]))
+        frame = self.stack.frames[plane]
+        return draw_field(frame, or_black(self._images.try_read(plane), frame.place.shape)[0], side)[0]
 
     def distinct_counts(self) -> list[Counts]:
         """Return the counts behind each of the `summaries`."""

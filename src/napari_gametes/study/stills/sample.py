@@ -172,7 +172,8 @@ class Sample:
         cells = analysis.cells_type.joined([each.cells for each in chosen])
         are_calibrated = not warning and len(known_sizes) == len(pixel_sizes)
         landmarks = [each.landmarks for each in chosen if each.landmarks is not None]
-        scorer = analysis.scorer_for(Representatives(cells, are_calibrated, landmarks))
+        views = [(each.cells, each.pixel_size) for each in chosen]
+        scorer = analysis.scorer_for(Representatives(cells, are_calibrated, landmarks, views))
         return cls(analysis, name, scorer, warning, frozenset(own_sizes))
 
     @property

@@ -108,6 +108,11 @@ class Summary:
                 tally.add(count_view(view, frames), group, view.content_hashes, view.continues_video)
         return cls(sample, tally, reading_notes, failed_files)
 
+    @property
+    def is_reliable(self) -> bool:
+        """Whether limits may give the sample a verdict."""
+        return self.sample.analysis.is_reliable(self.tally.distinct, self.sample.scorer)
+
     def row(self, percentages: Sequence[Percentage]) -> Row:
         """Return the sample's row of the `samples_table` with these percentages."""
         analysis = self.sample.analysis
@@ -123,7 +128,6 @@ class Summary:
             "classified": distinct.answered(CLASSED),
             "reviewed": distinct.findings[REVIEWED, True],
             "drawn": distinct.findings[DRAWN, True],
-            **analysis.summarise(distinct, self.sample.scorer),
         }
         for percentage in percentages:
             row |= dict(
@@ -134,6 +138,7 @@ class Summary:
         for column, mean, sd in zip(analysis.measures.columns, *distinct.means_and_sds(), strict=True):
             row[f"{column.name}_mean"] = mean
             row[f"{column.name}_sd"] = sd
+        row |= analysis.summarise(distinct, self.sample.scorer)
         withheld_note = analysis.withheld_percentages_note(distinct, self.sample.scorer)
         row["note"] = " ".join(filter(None, [self.sample.note, row.get("note"), withheld_note, *self._notes()]))
         return {name: row[name] for name in samples_table(analysis, percentages).names}

@@ -18,7 +18,7 @@ from napari_gametes.core.errors import InputError
 from napari_gametes.core.layers import ResultLayer
 from napari_gametes.core.picture import Picture
 from napari_gametes.core.progress import Progress
-from napari_gametes.core.tally import Counts, Percentage, Tally
+from napari_gametes.core.tally import CLASSED, Counts, Percentage, Tally
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.frames import Frames
 from napari_gametes.io.masks import mask_writer
@@ -29,7 +29,7 @@ from napari_gametes.study.groups.names import quote_names
 from napari_gametes.study.groups.sheet import Groups
 from napari_gametes.study.images import ImageSet
 from napari_gametes.study.report.images import ReportImageChooser, ReportImages
-from napari_gametes.study.report.sample_pages import SamplePageData, sample_pages
+from napari_gametes.study.report.sample_pages import SamplePageData, limit_titles, sample_pages
 from napari_gametes.study.results.folder import ResultsFolder
 from napari_gametes.study.results.run import Command, Stamp
 from napari_gametes.study.stills import extract
@@ -210,9 +210,7 @@ class StillsWorkflow(Workflow[CellRecord]):
         """Combine the samples. Each gets a percentage for every class or tag that occurs in any of them."""
         analysis = self.analysis
         percentages = list_percentages(analysis, (each.summary for each in summaries))
-        unreliable = [
-            each.summary.sample.name for each in summaries if not analysis.is_reliable(each.summary.tally.distinct)
-        ]
+        unreliable = [each.summary.sample.name for each in summaries if not each.summary.is_reliable]
         compared = [name for name in unreliable if len(groups.names) > 1 and name not in groups.ungrouped]
         return StudySummary(
             table=samples_table(analysis, percentages),
@@ -222,6 +220,13 @@ class StillsWorkflow(Workflow[CellRecord]):
             unreliable=unreliable,
             notes=[f"Compared, though their counts are unreliable: {quote_names(compared)}."] if compared else [],
         )
+
+    def limit_titles(self) -> dict[str, str]:
+        """List the counts, the percentages of the known classes and findings, and the measures."""
+        classes = [
+            (CLASSED, name) for name in self.settings.classes if name not in ("", *self.analysis.excluding_labels)
+        ]
+        return limit_titles(self.analysis, self.analysis.percentages(classes))
 
     def compare(self, groups: Groups, rows: Sequence[Row], percentages: Sequence[Percentage]) -> Comparison:
         """Test each percentage and each measure."""

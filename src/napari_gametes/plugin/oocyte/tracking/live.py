@@ -27,13 +27,11 @@ from napari_gametes.plugin.controls.dock import Dock
 from napari_gametes.plugin.controls.layout import STRETCH, button, column, labelled, row, scrolling, text
 from napari_gametes.plugin.controls.stale import StaleWarning
 from napari_gametes.plugin.controls.task import TaskBar
-from napari_gametes.plugin.layers.cleanup import hide_layers, restore_layers, with_results
 from napari_gametes.plugin.layers.images import placement_of
+from napari_gametes.plugin.layers.live import LIVE_LAYER, show_live_image
 from napari_gametes.plugin.layers.outputs import (
-    fit_view,
     label_and_place,
     outputs_of,
-    remove_outputs,
     show_layers,
     source_metadata,
 )
@@ -42,9 +40,7 @@ from napari_gametes.plugin.oocyte.tracking.review import describe_cell
 from napari_gametes.plugin.oocyte.tracking.timeline import display_name
 from napari_gametes.plugin.protocol.controls import ProtocolControls
 from napari_gametes.plugin.review.keys import ReviewKeys
-from napari_gametes.vision.arrays import Array
 
-_LAYER = "live camera"
 _LISTED_EVENTS = 6
 _STATE_SIZE = 26  # pixels; legible from the microscope
 _HINT = "Live: hold <O> to hide the overlays."
@@ -212,15 +208,10 @@ class LiveWidget(Dock):
         if not self._newest:
             return
         result = self._newest.pop()
-        image = self._show_image(result.image)
-        if self._is_starting:
-            self._is_starting = False
-            own = with_results(self.viewer, image)
-            hide_layers([layer for layer in self.viewer.layers if layer not in own])
-            restore_layers(own)
-            fit_view(self.viewer, [image])
+        image = show_live_image(self.viewer, result.image, self._is_starting)
+        self._is_starting = False
         layers = frame_layers(Tracks.from_frames([result.tracked]), plane=0)
-        layers = label_and_place(layers, _LAYER, placement_of(image, 2), source_metadata(image))
+        layers = label_and_place(layers, LIVE_LAYER, placement_of(image, 2), source_metadata(image))
         show_layers(self.viewer, outputs_of(self.viewer, image), layers)
         lines = [f"{result.fps or 0:.0f} frames per second, {result.delay_ms:.0f} ms delay"]
         lines += [f"Simulated rig. {self._controller_step}"] if self._controller_step else []
@@ -250,17 +241,6 @@ class LiveWidget(Dock):
         self.state.clear()
         is_recorded = self._recording is not None and self._recording.exists()
         self.rates.setText(f"Recorded in {self._recording}" if is_recorded else "")
-
-    def _show_image(self, pixels: Array) -> Any:
-        for layer in self.viewer.layers:
-            if layer.metadata.get(_LAYER):
-                if layer.data.ndim == pixels.ndim and layer.data.dtype == pixels.dtype:
-                    layer.data = pixels
-                    return layer
-                remove_outputs(self.viewer, layer)  # the layer came from another camera
-                self.viewer.layers.remove(layer)
-                break
-        return self.viewer.add_image(pixels, name=_LAYER, metadata={_LAYER: True})
 
 
 def _state_of(cells: list[Row]) -> str:

@@ -37,7 +37,7 @@ class MotilityWidget(WorkflowWidget):
         )
         panel = MotilityReviewPanel(self)
         panel.speeds.dragged.connect(self._on_cut_off_dragged)
-        self.groups = GroupsPanel(panel, self.form, example_limit="percent_motile >= 70")
+        self.groups = GroupsPanel(panel, self.setup)
         page = column(
             self.protocols.bar.results_notice,
             row(

@@ -1,0 +1,1 @@
+"""The Semen analysis widget."""

@@ -1,0 +1,56 @@
+"""Tell when a sample's images cannot be of one slide, because their heads plainly differ in size or in stain."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_gametes.sperm.heads import Heads
+from napari_gametes.vision.arrays import Floats
+
+# All set by hand, so that no real slide of docs/accuracy.md is taken for a mixture.
+_MIN_HEADS = 3  # of a view that is compared
+_MAX_SIZE_RATIO = 1.6  # between two views' median lengths
+_MIN_CONTRAST = 0.1  # between a head and its background, of their sum. Fainter heads tell nothing of the stain
+_MAX_HUE_ANGLE = np.radians(35)  # between the colours that two views' dark heads absorb
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """The `note` on a sample that mixes slides, or "". Heads of another stain also have no common percentages."""
+
+    note: str = ""
+    withholds_percentages: bool = False
+
+
+def _describe(heads: Heads, pixel_size: float | None) -> Floats:
+    """Return a view's (2 + channels,) median head length in pixels and in µm, and its contrast in each channel."""
+    length = np.median(heads.poses.lengths)
+    contrasts = heads.intensities / (np.abs(heads.intensities + heads.backgrounds) + np.abs(heads.backgrounds) + 1e-9)
+    return np.array([length, length * (pixel_size or np.nan), *np.median(contrasts, axis=0)])
+
+
+def find_mixture(views: Sequence[tuple[Heads, float | None]]) -> Mixture:
+    """Compare the scored heads of a sample's views, each of which has its pixel size in µm."""
+    looks = [_describe(heads, pixel_size) for heads, pixel_size in views if len(heads) >= _MIN_HEADS]
+    if len(looks) < 2:
+        return Mixture()
+    pixels, micrometres, *channels = np.array(looks).T
+    is_calibrated = np.isfinite(micrometres).all()
+    lengths, unit = (micrometres, "µm") if is_calibrated else (pixels, "pixels")
+    ways = []
+    if lengths.max() > _MAX_SIZE_RATIO * lengths.min():
+        ways.append(f"size ({lengths.min():.3g} to {lengths.max():.3g} {unit} long)")
+    advice = "Give each slide and magnification its own sample."
+    if _differ_in_stain(np.nan_to_num(channels).T):
+        ways.insert(0, "stain")
+    note = f"No means and no verdict: the images mix slides whose heads differ in {' and '.join(ways)}. {advice}"
+    return Mixture(note, withholds_percentages="stain" in ways) if ways else Mixture()
+
+
+def _differ_in_stain(contrasts: Floats) -> bool:
+    """Test (views, channels) contrasts. Bright heads may have any colour, since that is how viability shows."""
+    strongest = np.take_along_axis(contrasts, np.abs(contrasts).argmax(axis=1, keepdims=True), axis=1)[:, 0]
+    is_dark, is_bright = strongest < -_MIN_CONTRAST, strongest > _MIN_CONTRAST
+    hues = contrasts[is_dark] / np.linalg.norm(contrasts[is_dark], axis=1, keepdims=True)
+    return bool(is_dark.any() and (is_bright.any() or (hues @ hues.T).min() < np.cos(_MAX_HUE_ANGLE)))

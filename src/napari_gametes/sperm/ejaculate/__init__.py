@@ -1,0 +1,1 @@
+"""One ejaculate from its three slides: a thin layer over the workflows for motility and for stills."""
