@@ -31,7 +31,7 @@ class LimitsTable(QWidget):
         self._titles = titles
         self._offered: Mapping[str, str] = {}
         self._written: str | None = None
-        self.setStyleSheet(f"QComboBox, QLineEdit, QLabel {{ {SMALL_FONT}; min-height: 0; padding: 1px 3px }}")
+        self.setStyleSheet(f"QComboBox, QLineEdit, QLabel {{ {SMALL_FONT}; min-height: 16px; padding: 1px 3px }}")
         self.setToolTip("To remove a limit, delete its numbers. Beside a number, > or < leaves that number out.")
         self._grid = QGridLayout(self)
         self._grid.setContentsMargins(0, 0, 0, 0)

@@ -10,7 +10,7 @@ from napari_gametes.vision.arrays import Floats
 
 # All set by hand, so that no real slide of docs/accuracy.md is taken for a mixture.
 _MIN_HEADS = 3  # of a view that is compared
-_MAX_SIZE_RATIO = 1.6  # between two views' median lengths
+_MAX_SIZE_RATIO = 1.5  # of one view's lower quartile of lengths to another's upper, so a few odd heads do not count
 _MIN_CONTRAST = 0.1  # between a head and its background, of their sum. Fainter heads tell nothing of the stain
 _MAX_HUE_ANGLE = np.radians(35)  # between the colours that two views' dark heads absorb
 
@@ -24,10 +24,10 @@ class Mixture:
 
 
 def _describe(heads: Heads, pixel_size: float | None) -> Floats:
-    """Return a view's (2 + channels,) median head length in pixels and in µm, and its contrast in each channel."""
-    length = np.median(heads.poses.lengths)
+    """Return a view's (3 + channels,) pixel size, the two quartiles of its head lengths, and its median contrasts."""
+    quartiles = np.percentile(heads.poses.lengths, (25, 75))
     contrasts = heads.intensities / (np.abs(heads.intensities + heads.backgrounds) + np.abs(heads.backgrounds) + 1e-9)
-    return np.array([length, length * (pixel_size or np.nan), *np.median(contrasts, axis=0)])
+    return np.array([pixel_size or np.nan, *quartiles, *np.median(contrasts, axis=0)])
 
 
 def find_mixture(views: Sequence[tuple[Heads, float | None]]) -> Mixture:
@@ -35,12 +35,12 @@ def find_mixture(views: Sequence[tuple[Heads, float | None]]) -> Mixture:
     looks = [_describe(heads, pixel_size) for heads, pixel_size in views if len(heads) >= _MIN_HEADS]
     if len(looks) < 2:
         return Mixture()
-    pixels, micrometres, *channels = np.array(looks).T
-    is_calibrated = np.isfinite(micrometres).all()
-    lengths, unit = (micrometres, "µm") if is_calibrated else (pixels, "pixels")
+    pixel_sizes, lower, upper, *channels = np.array(looks).T
+    scales, unit = (pixel_sizes, "µm") if np.isfinite(pixel_sizes).all() else (1, "pixels")
+    shortest, longest = (upper * scales).min(), (lower * scales).max()
     ways = []
-    if lengths.max() > _MAX_SIZE_RATIO * lengths.min():
-        ways.append(f"size ({lengths.min():.3g} to {lengths.max():.3g} {unit} long)")
+    if longest > _MAX_SIZE_RATIO * shortest:
+        ways.append(f"size (about {shortest:.3g} and {longest:.3g} {unit} long)")
     advice = "Give each slide and magnification its own sample."
     if _differ_in_stain(np.nan_to_num(channels).T):
         ways.insert(0, "stain")

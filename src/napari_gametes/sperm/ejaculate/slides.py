@@ -20,6 +20,7 @@ from napari_gametes.io.atomic import atomic, write_text
 from napari_gametes.io.discovery import image_files
 from napari_gametes.sperm.settings import MORPHOLOGY, MOTILITY, SLIDES, VIABILITY, SpermSettings
 from napari_gametes.sperm.stills.analysis import SpermStills
+from napari_gametes.sperm.stills.summary import NOT_GRADED
 from napari_gametes.sperm.tracking.workflow import MotilityWorkflow
 from napari_gametes.study.batch import run_batch
 from napari_gametes.study.opening import open_review
@@ -88,7 +89,7 @@ class SlideFigures(BaseModel, frozen=True):
             values={name: float(value) for name, value in numbers.items() if np.isfinite(value)},
             cells=cells,
             counted=cells["percent_viable"] if slide == VIABILITY else row[_COUNTED_BY[slide]],
-            note=row["note"],
+            note=row["note"].replace(NOT_GRADED, "").strip() if slide == VIABILITY else row["note"],
             problem=next((problem for problem, is_so in problems.items() if is_so), ""),
             has_errors=bool(review.images.errors),
         )

@@ -42,6 +42,7 @@ MORPHOLOGY_COLUMN = Column(
 _IS_LOST = "tail cannot be judged"  # asked of the cells that have room for it
 _DEFECT_FREE = "free of defects"
 _HAS_DROPLET = "has a droplet"
+_DROPLETS = (names.PROXIMAL, names.DISTAL)
 _MAX_LOST_RATIO = 0.5  # times the cells in the count; set by hand
 _TITLES = {HEAD: "head defect", "acrosome": "acrosome defect", "detached": "detached head", UNGRADED: "head not graded"}
 
@@ -95,7 +96,7 @@ def differential_answers(frame: ScoredFrame[Heads]) -> Rows:
         MORPHOLOGY: categories,
         names.TAIL: np.where(is_counted, np.where(rows[names.TAIL] == "", names.NORMAL, rows[names.TAIL]), ""),
         names.DROPLET: np.where(is_counted, np.where(rows[names.DROPLET] == "", "none", rows[names.DROPLET]), ""),
-        _HAS_DROPLET: np.where(is_counted, (rows[names.DROPLET] != "").astype(object), ""),
+        _HAS_DROPLET: np.where(is_counted, np.isin(rows[names.DROPLET], _DROPLETS).astype(object), ""),
         names.ACROSOME: np.where(is_counted if shows_tails else rows["status"] == SCORED, rows[names.ACROSOME], ""),
         _DEFECT_FREE: np.where(is_graded, (categories == NORMAL).astype(object), ""),
         _IS_LOST: np.where(is_eligible, (~is_counted).astype(object), ""),
@@ -138,10 +139,7 @@ DIFFERENTIAL_PERCENTAGES = (
     *map(_category_percentage, CATEGORIES),
     Percentage("acrosome_intact", names.ACROSOME, names.INTACT, "acrosome intact", is_optional=True),
     *(_finding_percentage(f"tail_{form}", names.TAIL, form, f"tail {form}") for form in names.TAIL_CLASSES),
-    *(
-        _finding_percentage(f"droplet_{place}", names.DROPLET, place, f"any {place} droplet")
-        for place in (names.PROXIMAL, names.DISTAL)
-    ),
+    *(_finding_percentage(f"droplet_{place}", names.DROPLET, place, f"any {place} droplet") for place in _DROPLETS),
     _finding_percentage("droplet_any", _HAS_DROPLET, True, "any droplet"),
     _finding_percentage("defect_free", _DEFECT_FREE, True, "free of every defect, among the graded heads"),
 )

@@ -21,6 +21,8 @@ from napari_gametes.sperm.stills.differential import DIFFERENTIAL_PERCENTAGES, d
 from napari_gametes.vision.arrays import Booleans, Bytes, Floats
 from napari_gametes.vision.pixels import blur
 
+NOT_GRADED = "Without a model, heads are compared with their own sample, so the sample is not graded."
+
 _IN_GATE = "in gate"
 _UNREAD = "colour unread"
 _IS_ATYPICAL = "stands out"
@@ -155,7 +157,7 @@ def summary_values(distinct: Counts, scorer: Scorer, settings: SpermSettings, th
     classified = distinct.answered(CLASSED)
     sentences = [scorer.mixture.note] if scorer.mixture.note else []
     if is_own_reference:
-        sentences.append("Without a model, heads are compared with their own sample, so the sample is not graded.")
+        sentences.append(NOT_GRADED)
     if 0 < classified < distinct.scored:
         sentences.append(f"Percentages are based on the {classified} of {distinct.scored} heads that you classified.")
     if distinct.statuses[UNRESOLVED] > distinct.scored:

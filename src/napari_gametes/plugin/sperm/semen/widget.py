@@ -70,6 +70,7 @@ class SemenWidget(Dock):
         self.selected = ""
         self.task = TaskBar()
         self.capturing = TaskBar()  # its own, since a capture cannot wait for an analysis
+        self.capturing.message.hide()
         self.protocols = ProtocolControls(self, setup, self.task)
         self.camera = SlideCamera(self)
         self.history = HistoryPanel()
