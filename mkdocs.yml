@@ -25,6 +25,7 @@ nav:
   - Guides:
       - Sperm morphology and viability: sperm-morphology.md
       - Sperm motility and concentration: sperm-motility.md
+      - Whole ejaculates: ejaculates.md
       - Oocytes and polar bodies: oocytes.md
       - Oocyte tracking and live camera: oocyte-tracking.md
       - Reviewing and training: training.md

@@ -8,7 +8,7 @@ from joblib import Parallel, delayed
 from napari_gametes import SimulatedRig, rehearse
 from napari_gametes.oocyte.simulate.cell import SPECIES
 
-FIRST_SEED = 64_000
+FIRST_SEED = 65_000
 OUTCOMES = {
     (True, False): "finished",
     (True, True): "stopped with the polar body still there",

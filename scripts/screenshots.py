@@ -4,9 +4,12 @@ import tempfile
 from pathlib import Path
 
 import napari
+import numpy as np
+import tifffile
 from PIL import Image
 from qtpy.QtTest import QTest
 
+from napari_gametes.sperm.simulate.video import LIVE_PIXEL_SIZE, sperm_video
 from napari_gametes.study import user_data
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
@@ -22,8 +25,7 @@ def analyse_sample(viewer: napari.Viewer, sample: str, name: str, as_published: 
     viewer.layers.clear()
     viewer.open_sample(PLUGIN, sample)
     _, widget = viewer.window.add_plugin_dock_widget(PLUGIN, name)
-    if as_published:
-        widget.form.set_value("as_published", True)
+    widget.form.set_value("as_published", as_published)
     widget.run()
     wait_for(widget)
     return widget
@@ -64,6 +66,33 @@ def motility(viewer: napari.Viewer) -> None:
     viewer.window.remove_dock_widget(widget)
 
 
+def semen(viewer: napari.Viewer, study: Path) -> None:
+    viewer.layers.clear()
+    _, widget = viewer.window.add_plugin_dock_widget(PLUGIN, "Semen analysis")
+    values = {"chamber_depth": 20, "sperm_per_dose": 2.5, "dose_volume": 80, "min_cells": 30, "slides": "motility"}
+    for name, value in (values | {"limits": "volume_ml >= 100; percent_motile >= 70"}).items():
+        widget.form.set_value(name, value)
+    QTest.keyClicks(widget.set_up.objectives["motility"].lineEdit(), "\b" * 20 + f"{LIVE_PIXEL_SIZE}\r")
+    study.mkdir()
+    widget.open_study(study)
+    for seed, motile in enumerate((0.9, 0.5, 0.85)):
+        QTest.keyClicks(widget.new_animal, f"Boar {seed + 16}\r")
+        QTest.keyClicks(widget.fields["volume_ml"], f"{180 + 25 * seed}\r")
+        widget.fields["dilution"].clear()
+        QTest.keyClicks(widget.fields["dilution"], "10\r")
+        frames = np.array(list(sperm_video(seed, (360, 480), cells=45, motile=motile, frames=70, frame_rate=60)))
+        tifffile.imwrite(
+            video := study.parent / f"{seed}.tif", frames, imagej=True, metadata={"axes": "TYX", "finterval": 1 / 60}
+        )
+        widget.camera.source.value = video
+        widget.capture("motility")
+        while widget.is_busy:
+            QTest.qWait(50)
+    widget.camera.source.line_edit.value = ""
+    save_screenshot(viewer, widget, "semen")
+    viewer.window.remove_dock_widget(widget)
+
+
 def oocytes(viewer: napari.Viewer) -> None:
     widget = analyse_sample(viewer, "oocytes", "Oocyte")
     widget.panel.gallery.pick(1)
@@ -75,10 +104,9 @@ def oocytes(viewer: napari.Viewer) -> None:
     viewer.window.remove_dock_widget(widget)
 
 
-def steps(viewer: napari.Viewer, sample: str, name: str, order: str, file: str) -> None:
+def steps(viewer: napari.Viewer, sample: str, name: str, cells: str, file: str) -> None:
     widget = analyse_sample(viewer, sample, name, as_published=True)
-    widget.panel.browser.order.setCurrentText(order)
-    widget.panel.gallery.pick(widget.panel.gallery.ids[0])
+    widget.panel.gallery.pick(widget.review.results.stack.table().query(cells)["id"].iloc[0])
     widget.tabs.setCurrentIndex(2)
     while not widget.steps.steps or widget.steps.is_drawing:
         QTest.qWait(50)
@@ -91,10 +119,14 @@ with tempfile.TemporaryDirectory() as scratch:
     IMAGES.mkdir(exist_ok=True)
     window = napari.Viewer()
     window.window.resize(1366, 768)
+    steps(
+        window, "boar-field", "Sperm heads", "deviation > 3 and rugosity > 0.75 and 150 < y and x < 1000", "sperm-steps"
+    )
+    window.window.resize(1500, 1230)  # tall enough for all the figures
+    steps(window, "oocytes", "Oocyte", "polar_body == True", "oocyte-steps")
+    window.window.resize(1366, 768)
     sperm(window)
     motility(window)
     oocytes(window)
-    steps(window, "boar-field", "Sperm heads", "By deviation", "sperm-steps")
-    window.window.resize(1500, 1170)  # tall enough for all the figures
-    steps(window, "oocytes", "Oocyte", "As found", "oocyte-steps")
+    semen(window, Path(scratch) / "January")
     window.close()

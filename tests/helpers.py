@@ -1,4 +1,5 @@
 import io
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from uuid import uuid4
@@ -15,7 +16,7 @@ from napari_gametes.io.discovery import Source
 from napari_gametes.oocyte.simulate.still import oocyte_image
 from napari_gametes.sperm.api import MotilityResult
 from napari_gametes.sperm.simulate.field import sperm_field
-from napari_gametes.sperm.simulate.look import Look
+from napari_gametes.sperm.simulate.look import Dyes, Look
 from napari_gametes.sperm.simulate.video import LIVE_PIXEL_SIZE, sperm_video
 from napari_gametes.sperm.tracking.timed import TimedVideo
 from napari_gametes.sperm.tracking.timeline import Timeline
@@ -24,6 +25,8 @@ from napari_gametes.sperm.tracking.video import TrackedVideo
 from napari_gametes.study import opening
 from napari_gametes.study.images import ImageSet
 from napari_gametes.vision.lit_field import LitField
+
+EOSIN = Look(contrast=-0.4, tail_contrast=-0.25, acrosome=0.9, halo=0.2, dyes=Dyes((1, 0.85, 1), second=(0, 0.7, 0.3)))
 
 
 def crop(seed, kind="normal", **options):
@@ -163,6 +166,18 @@ def save_live(path, seed, **options):
     resolution = (1 / LIVE_PIXEL_SIZE,) * 2
     tifffile.imwrite(path, live_video(seed, **options)[1], imagej=True, resolution=resolution, metadata=metadata)
     return path
+
+
+def save_ejaculate(folder, seed=1):
+    """Save three small slides. The viability slide is in eosin, with two fifths of the heads dead."""
+    save_live(folder / "motility/1.tif", seed)
+    for number in range(2):
+        save(
+            folder / f"Morphology/{number}.png", sperm_field(2 * seed + number, (480, 640), heads=12, touching=0).image
+        )
+    look = replace(EOSIN, head_length=28, dead=0.4)
+    save(folder / "VIABILITY/1.png", sperm_field(seed, (420, 480), look=look, heads=20, touching=0, debris=0).image)
+    return folder
 
 
 def marked_dish(folder, seeds):

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import save_live
+from helpers import save_ejaculate, save_live
 from polar_body_libraries import labelled_patches
 
 from napari_gametes.io.video import write_video
@@ -28,6 +28,8 @@ def laboratory(tmp_path, study, dish, crops, stage_folders, monkeypatch):
     shutil.copytree(stage_folders, tmp_path / "stages")
     shutil.copytree(crops, tmp_path / "crops")
     save_live(tmp_path / "videos/boar A/1.tif", 1)
+    save_ejaculate(tmp_path / "day/boar 17")
+    (tmp_path / "day.csv").write_text("sample,animal,volume_ml\nboar 17,17,210\n")
     write_video(tmp_path / "enucleation.mp4", enucleation_video()[45:, :, :, None].repeat(3, 3), 20)
     Library(tmp_path / "library").add(
         [patch for seed in range(6) for patch in labelled_patches(oocyte_image(seed), seed)]

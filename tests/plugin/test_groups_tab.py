@@ -37,7 +37,13 @@ def test_groups_are_typed_compared_and_saved(viewer, open_widget, press, qtbot, 
     monkeypatch.setattr(panel, "confirm", lambda *_: False)
     groups.open_sheet(sheet)
     press(widget, widget.run_button)
-    widget.form.fields["limits"].value = "scored >= 200"
+    widget.tabs.setCurrentIndex(4)
+    measure, least, _ = groups.limits.lines[-1]
+    measure.setCurrentText("Scored")
+    qtbot.keyClicks(least, "200\r")
+    assert widget.form.value("limits") == "scored >= 200"
+    groups.chart.export(tmp_path / "plots")
+    assert {"area_px.svg", "area_px.png"} <= {path.name for path in (tmp_path / "plots").iterdir()}
     save_results(widget, tmp_path / "out")
     samples = read(tmp_path / "out", "samples")
     assert samples.group.tolist() == ["a", "a", "b", "b"] and set(samples.limits) == {"fail"}

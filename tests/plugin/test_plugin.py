@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QScrollArea, QTabWidget
 from napari_gametes.io.discovery import PLAIN_IMAGES, READABLE
 from napari_gametes.study import opening
 
-WIDGETS = ["Sperm heads", "Sperm motility", "Oocyte", "Oocyte tracking", "Live camera", "Batch"]
+WIDGETS = ["Sperm heads", "Sperm motility", "Semen analysis", "Oocyte", "Oocyte tracking", "Live camera", "Batch"]
 
 
 @pytest.mark.parametrize("theme", ["dark", "light"])

@@ -7,15 +7,14 @@ from functools import cache
 import numpy as np
 import pytest
 import tifffile
-from helpers import crop, nearest, read, save
+from helpers import EOSIN, crop, nearest, read, save
 
 from napari_gametes import SpermSettings, analyze_files, analyze_sample, analyze_sperm, train_sperm_model
 from napari_gametes.core.errors import ModelError, SettingsError
 from napari_gametes.sperm.simulate.field import sperm_field
-from napari_gametes.sperm.simulate.look import Dyes, Look
+from napari_gametes.sperm.simulate.look import Look
 from napari_gametes.sperm.stain.gate import Gate
 
-EOSIN = Look(contrast=-0.4, tail_contrast=-0.25, acrosome=0.9, halo=0.2, dyes=Dyes((1, 0.85, 1), second=(0, 0.7, 0.3)))
 NUCLEI = Look(emitting=True, halo=0, tail_contrast=0, acrosome=0.9)
 STAINS = ("eosin", "green-red")
 

@@ -180,3 +180,14 @@ def test_editing_keeps_the_other_rows_and_columns(tmp_path):
     assert sheet.as_csv() == "\ufeffsample,group,date,animal\na,x,'=1,\nlater,y,,\nB,,,2\n"
     assert sheet_of(tmp_path, sheet.as_csv()) == sheet
     assert not Sheet().edited(samples, {"A": {"group": "x"}}).edited(samples, {"A": {"group": ""}})
+
+
+def test_each_group_has_its_mean_and_sd_and_the_plot_joins_paired_animals(tmp_path):
+    rows = [("a", "1", 10), ("a", "1", 20), ("a", "2", 45), ("a", "3", 90), ("b", "1", 20), ("b", "2", 60)]
+    comparison = compared(tmp_path, rows)
+    (quantity,), test = comparison.quantities, comparison.table.iloc[0]
+    assert test[["mean_a", "sd_a", "mean_b", "sd_b"]].tolist() == pytest.approx([30, 450**0.5, 40, 800**0.5])
+    assert comparison.paired_samples(quantity, "a", "b") == [(["s0", "s1"], ["s4"]), (["s2"], ["s5"])]
+    mean, half_width = comparison.mean_and_interval(quantity, "a")
+    expected = stats.ttest_1samp([15, 45, 90], 0).confidence_interval()
+    assert [mean - half_width, mean + half_width] == pytest.approx(list(expected))

@@ -28,9 +28,10 @@ _WITHDRAWAL_SPEED = 150  # µm per second
 _WITHDRAWAL_S = 0.5
 _PATIENCE_S = 3  # for any one movement
 _LONGEST_ASPIRATION_S = 1.5
+_FLOWING_PERCENT = 2  # of the cytoplasm; once this much has gone, the tip is surely at the cell
 _MAX_REMOVED_PERCENT = 20
-_ATTEMPTS = 3
-_LONGEST_REHEARSAL_S = 40
+_ATTEMPTS = 5
+_LONGEST_REHEARSAL_S = 60
 
 
 @dataclass(frozen=True)
@@ -150,7 +151,8 @@ class ExampleController:
                 pixel_size = cell["x_um"] / cell["x"]
                 goal = cell["polar_body_y_um"], cell["polar_body_right"] * pixel_size
             if is_aspirating:  # the tip is hard to place against the polar body, so it feels its way
-                self._rig.move_needle(0, -_CREEPING_SPEED if cell["polar_body"] else 0)
+                has_arrived = not cell["polar_body"] and cell["removed_percent"] > _FLOWING_PERCENT
+                self._rig.move_needle(0, 0 if has_arrived else -_CREEPING_SPEED)
             elif goal and view.needle:
                 down, right = goal[0] - view.needle["tip_y_um"], goal[1] - view.needle["tip_x_um"]
                 self._rig.move_needle(2 * _GAIN * down, _GAIN * min(right, 0))

@@ -60,7 +60,8 @@ def describe_doses(ejaculate: Ejaculate) -> str:
     sentence = f"Doses: {doses:.0f}, of {settings.sperm_per_dose:g} billion{kind} sperm"
     if settings.dose_volume is None:
         return f"{sentence}."
-    return f"{sentence} in {settings.dose_volume:g} mL. Add {format_value(ejaculate.extender_ml)} mL of extender."
+    extender = f" Add {format_value(ejaculate.extender_ml)} mL of extender." if ejaculate.extender_ml else ""
+    return f"{sentence} in {settings.dose_volume:g} mL.{extender}"
 
 
 def _bounds(settings: SpermSettings) -> list[Limit]:

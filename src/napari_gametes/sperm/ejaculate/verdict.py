@@ -189,7 +189,7 @@ class Ejaculate:
         if measure == "doses" and not self.settings.sperm_per_dose:
             return "the sperm in a dose are not set."
         if measure in ("percent_normal", "percent_morphology_normal", "percent_morphology_head"):
-            return "no value until the heads are graded, by a model or in the review."
+            return "no value until the heads are graded, by a model that suits them or in the review."
         return f"the {slide_of(measure)} slide gives no value; see its note."
 
 

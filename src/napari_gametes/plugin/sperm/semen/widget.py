@@ -338,7 +338,7 @@ def _items(ejaculate: Ejaculate) -> list[QTableWidgetItem]:
     """Make an ejaculate's line of the table."""
     items = [QTableWidgetItem(ejaculate.name)]
     for slide, measures in zip(SLIDES, _HEADLINES, strict=True):
-        values = [value for measure in measures if np.isfinite(value := ejaculate.figure(measure).value)]
+        values = [each.value for each in map(ejaculate.figure, measures) if each.cells and np.isfinite(each.value)]
         item = QTableWidgetItem(f"{values[0]:.0f}%" if values else "review" if slide in ejaculate.slides else "")
         font = item.font()
         font.setUnderline(True)
