@@ -230,12 +230,21 @@ def write_qc_images(results: str | Path | BatchResult, out: str | Path, progress
     -------
     list of Path
         The files that were written.
+
+    Examples
+    --------
+    >>> import tifffile
+    >>> from napari_gametes import OocyteSettings, analyze_files, write_qc_images
+    >>> from napari_gametes.samples import oocytes
+    >>> _ = tifffile.imwrite("mouse.tif", oocytes()["mouse"])
+    >>> len(write_qc_images(analyze_files("mouse.tif", "results", OocyteSettings()), "qc"))
+    2
     """
     return write_qc(_open_results(results).results.qc_fields(), Path(out), progress)
 
 
 def write_group_plots(results: str | Path | BatchResult, out: str | Path) -> list[Path]:
-    """Write the plot of each measure that a results folder compares between groups, as SVG and PNG.
+    r"""Write the plot of each measure that a results folder compares between groups, as SVG and PNG.
 
     The plots are 85 mm wide, and the PNG files have 600 dots per inch.
 
@@ -250,6 +259,19 @@ def write_group_plots(results: str | Path | BatchResult, out: str | Path) -> lis
     -------
     list of Path
         The files that were written.
+
+    Examples
+    --------
+    >>> import tifffile
+    >>> from pathlib import Path
+    >>> from napari_gametes import OocyteSettings, analyze_files, write_group_plots
+    >>> from napari_gametes.samples import oocytes
+    >>> _ = [tifffile.imwrite(f"{species}.tif", image) for species, image in oocytes().items()]
+    >>> _ = Path("sheet.csv").write_text("sample,group\nmouse.tif,mouse\nhuman.tif,human")
+    >>> settings = OocyteSettings(sample_by="file")
+    >>> result = analyze_files(["mouse.tif", "human.tif"], "results", settings, sheet="sheet.csv")
+    >>> sorted({path.suffix for path in write_group_plots(result, "plots")})
+    ['.png', '.svg']
     """
     review = _open_results(results)
     comparison = review.comparison(review.groups())

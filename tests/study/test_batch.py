@@ -148,7 +148,7 @@ def test_names_stay_text_in_the_report_and_in_a_spreadsheet(study, tmp_path):
     assert set(read(tmp_path / "out", "heads").file.str[0]) == {"'", "b"}
     page = (tmp_path / "out/report.html").read_text("utf-8")
     assert "=1+1 &amp;amp; é" in page and "<script" not in page and "http" not in page.replace("http-equiv", "")
-    assert page.count("data:image/jpeg") > 20 and "<svg" in page
+    assert page.count("data:image/jpeg") == 2 * (1 + 8) and "<svg" in page
 
 
 def test_a_video_a_stack_and_a_folder_track_alike(gametes, tmp_path):
