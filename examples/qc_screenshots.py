@@ -41,8 +41,10 @@ def save_screenshots(viewer: napari.Viewer, gamete: str, images: Path, out: Path
                 layer.contour = 1
         cells = result.table[result.table["status"] != "debris"]
         if len(cells):
-            text = {"string": [verdict(cell) for _, cell in cells.iterrows()], "color": "yellow", "size": 9}
-            viewer.add_points(cells[["y", "x"]].to_numpy(float), name="verdicts", size=0, text=text)
+            text = {"string": [verdict(cell) for _, cell in cells.iterrows()], "color": "red", "size": 9}
+            radii = cells["length_px" if gamete == "sperm" else "diameter_px"].fillna(0) / 2
+            below = cells.assign(y=cells["y"] + radii)[["y", "x"]].to_numpy(float)
+            viewer.add_points(below, name="verdicts", size=0, text=text | {"anchor": "lower_left"})
         viewer.reset_view()
         screenshot = out / f"{path.relative_to(images)}.qc.png"
         screenshot.parent.mkdir(parents=True, exist_ok=True)
