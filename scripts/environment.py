@@ -1,5 +1,6 @@
 """Set up .venv and, on Linux, the system libraries that Qt needs. Uses only the standard library."""
 
+import compileall
 import os
 import shutil
 import subprocess
@@ -77,6 +78,8 @@ def install(extra: str) -> None:
 
     # The stamp lists what the last installation asked for and left, so an added package does not trigger another.
     stamp = VENV / f"installed-{extra}.txt"
+    if sys.dont_write_bytecode:  # or each start would compile the package again
+        compileall.compile_dir(ROOT / "src", quiet=1)
     if stamp.exists() and set(stamp.read_text("utf-8").splitlines()) <= set(installed_state()):
         return
     print("Installing into .venv; the first time takes a few minutes.", flush=True)

@@ -68,8 +68,10 @@ class Channels:
 
     def filled(self) -> "Channels":
         """Return a copy in which the background goes on beyond the `lit_field`."""
-        if self.lit_field.is_whole:
-            return self
+        return self if self.lit_field.is_whole else self._filled
+
+    @cached_property
+    def _filled(self) -> "Channels":
         filled = {each: Pyramid(self.lit_field.fill(each.level(0))) for each in {self.grey, *self.strongest_first}}
         return Channels(filled[self.grey], tuple(filled[each] for each in self.strongest_first), self.pixels)
 

@@ -198,22 +198,22 @@ def to_opencv_points(points: Floats) -> Integers:
 
 def distances_along(path: Floats) -> Floats:
     """Return the (points,) distance along a path from its first point to each point."""
-    return np.concatenate([[0], np.cumsum(length_of(np.diff(path, axis=0)))])
+    return np.concatenate([[0], length_of(path[1:] - path[:-1]).cumsum()])
 
 
 def points_at(path: Floats, distances: Floats) -> Floats:
     """Return the (..., 2) points at these distances along a path of two points or more, extended at both ends."""
     along = distances_along(path)
-    segments = np.clip(np.searchsorted(along, distances) - 1, 0, len(path) - 2)
-    fractions = (distances - along[segments]) / np.maximum(np.diff(along)[segments], 1e-9)
-    return path[segments] + fractions[..., None] * (path[segments + 1] - path[segments])
+    directions = (path[1:] - path[:-1]) / np.maximum(along[1:] - along[:-1], 1e-9)[:, None]
+    segments = along[1:-1].searchsorted(distances)
+    return path[segments] + (distances - along[segments])[..., None] * directions[segments]
 
 
 def turns_along(path: Floats, chord: float) -> Floats:
     """Return a path's turn at each inner point, in radians, between the chords of `chord` pixels before and after."""
     distances = distances_along(path)
     distances = distances[(distances >= chord) & (distances <= distances[-1] - chord)]
-    before, here, after = (points_at(path, distances + offset) for offset in (-chord, 0, chord))
+    before, here, after = points_at(path, np.add.outer((-chord, 0, chord), distances))
     return wrap_angle(angle_of(after - here) - angle_of(here - before))
 
 

@@ -7,7 +7,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from napari_gametes.vision.arrays import Array, Booleans, Floats
+from napari_gametes.vision.arrays import Array, Booleans, Floats, Integers
 from napari_gametes.vision.geometry import length_of
 from napari_gametes.vision.pixels import blur, quantile
 
@@ -23,6 +23,7 @@ _MIN_SOLIDITY = 0.96  # a field stop is convex, and a cloud of fluorescence is n
 _MAX_EDGE_WIDTH = 0.05  # of the shorter side; a softer edge is uneven light
 _MIN_UNLIT_FRACTION = 0.004
 _FILL_BLUR = 0.02  # of the shorter side
+_FILL_PRIOR = 1e-3  # the weight of the mean, which fills what lies far from any lit pixel
 
 SAFETY_MARGIN = 2
 """The pixels by which the outline lies inside the full light, since compression rings at an edge."""
@@ -52,7 +53,7 @@ class LitField:
             return cls.whole((height, width))
         step = max(max(height, width) / _WORKING_SIDE, 1)
         reduced: Array = cv2.resize(
-            grey.astype(np.float32), None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA
+            np.asarray(grey, np.float32), None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA
         )
         outline = _trace_field(reduced / level)
         return cls((height, width), (outline + 0.5) * step - 0.5)
@@ -77,10 +78,12 @@ class LitField:
         """Continue a (height, width) image's background beyond the field, so that its edge hides no cell."""
         if self.is_whole:
             return image
-        weights, prior = self._fill_weights, 1e-3
-        sums = blur(image * self._is_lit, _FILL_BLUR * min(self.shape))
+        unlit, weights = self._unlit
+        sums = blur(image * self._is_lit, _FILL_BLUR * min(self.shape)).take(unlit)
         mean = image[::4, ::4][self._is_lit[::4, ::4]].mean()
-        return np.where(self._is_lit, image, (sums + prior * mean) / (weights + prior))
+        filled = image.copy()
+        filled.put(unlit, (sums + _FILL_PRIOR * mean) / (weights + _FILL_PRIOR))
+        return filled
 
     @cached_property
     def _is_lit(self) -> Booleans:
@@ -89,8 +92,10 @@ class LitField:
         return mask > 0
 
     @cached_property
-    def _fill_weights(self) -> Floats:
-        return np.asarray(blur(self._is_lit.astype(np.float32), _FILL_BLUR * min(self.shape)))
+    def _unlit(self) -> tuple[Integers, Floats]:
+        """The flat indices of the unlit pixels, and the weight of the lit ones around each."""
+        indices = np.flatnonzero(~self._is_lit)
+        return indices, blur(self._is_lit.astype(np.float32), _FILL_BLUR * min(self.shape)).take(indices)
 
 
 def _trace_field(levels: Floats) -> Floats:
@@ -98,12 +103,13 @@ def _trace_field(levels: Floats) -> Floats:
     no_outline = np.zeros((0, 2))
     side = 2 * int(_CELL_SIZE * min(levels.shape) / 2) + 1
     cell = np.ones((side, side), np.uint8)
-    background = cv2.morphologyEx(levels, cv2.MORPH_OPEN, cell)
     areas = []
     for level in (_MAX_UNLIT_LEVEL, _LIT_LEVEL, _EDGE_LEVEL):
         # Bright cells are gone. Dark ones leave holes, and notches in the edge, which the hull closes.
         contours, _ = cv2.findContours(
-            (background > level).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+            cv2.morphologyEx((levels > level).view(np.uint8), cv2.MORPH_OPEN, cell),
+            cv2.RETR_EXTERNAL,
+            cv2.CHAIN_APPROX_SIMPLE,
         )
         if not contours:
             return no_outline

@@ -1,6 +1,7 @@
 """Add the parts to the heads of one image, as far as its optics show them, and classify tails and droplets."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from napari_gametes.core.parts import Part, parts_by_cell
 from napari_gametes.learning.weights import Weights
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.parts import names
-from napari_gametes.sperm.parts.outline import PARTS_JOB, HeadParts, MidpieceParts, outline_parts
+from napari_gametes.sperm.parts.outline import PARTS_JOB, HeadParts, MidpieceParts, PartMaps
 from napari_gametes.sperm.parts.trace import TAIL_JOB, TailTrace, trace_flagella
 from napari_gametes.sperm.parts.views import grey_and_hue
 from napari_gametes.sperm.segment.pose import Poses
@@ -42,10 +43,15 @@ _BACKGROUND_RADIUS = 2.2  # times the distance from a head's centre to its rim
 _MIN_ABSENT_PROBABILITY = 0.8
 _MAX_PAST_MIDPIECE = 0.6  # a swelling further behind the midpiece is not a droplet
 _EVEN_ODDS = 0.5
+_GLANCED_HEADS = 6  # at least, which tell whether a field without tails may show acrosomes
+_SURELY_NONE = 0.25  # their mean probability
 
 
-def with_parts(heads: Heads, channels: Channels, weights: Weights) -> Heads:
-    """Trace and outline the parts of every resolved head in one image, with the networks for the `PARTS_JOBS`."""
+def with_parts(heads: Heads, channels: Channels, weights: Weights, has_tails: bool = True) -> Heads:
+    """Trace and outline the parts of every resolved head in one image, with the networks for the `PARTS_JOBS`.
+
+    Without `has_tails`, only the parts of the heads are sought.
+    """
     rows = np.flatnonzero(np.isin(heads.status, RESOLVED))
     if not len(rows):
         return heads
@@ -57,30 +63,40 @@ def with_parts(heads: Heads, channels: Channels, weights: Weights) -> Heads:
     pyramids = grey_and_hue(channels.filled())
     starts = np.hstack([necks[:, None], _rim_points(poses)])
     priors = np.nan_to_num(heads.head_probability[rows], nan=1) ** _PRIOR_POWER
-    traces = trace_flagella(weights[TAIL_JOB], pyramids, poses.centres, starts, priors, head_length, channels.lit_field)
+    if has_tails:
+        traces = trace_flagella(
+            weights[TAIL_JOB], pyramids, poses.centres, starts, priors, head_length, channels.lit_field
+        )
+    else:
+        traces = [TailTrace(points) for points in np.stack([poses.centres, necks], axis=1).tolist()]
     paths = [
         trace.path if len(trace.path) > 1 else np.array([neck, neck + step])
         for trace, neck, step in zip(traces, necks, backward, strict=True)
     ]
-    outlined = outline_parts(weights[PARTS_JOB], pyramids, outlines, poses, paths, head_length)
-
-    shows_acrosomes = np.mean([head_parts.shows_acrosome for head_parts, _ in outlined]) > _EVEN_ODDS
     shows_tails = _shows_tails(traces, head_length)
+    predict = partial(PartMaps.predict, weights[PARTS_JOB], pyramids, head_length=head_length)
+    few = slice(None, None, max(len(rows) // _GLANCED_HEADS, 1))
+    if not shows_tails and predict(poses[np.arange(len(rows))[few]], paths[few]).shows_acrosomes < _SURELY_NONE:
+        return heads
+    maps = predict(poses, paths)
+
     has_contrast = _has_enough_contrast(channels.grey, poses, traces, head_length)
     median_length = _median_length(traces, head_length)
     _reject_implausible_tips(traces, head_length, median_length)
     parts: list[list[Part]] = [[] for _ in range(len(heads))]
     values: dict[str, Any] = {}
-    for row, trace, (head_parts, midpiece_parts), is_distinct in zip(rows, traces, outlined, has_contrast, strict=True):
+    for cell, (row, trace, is_distinct) in enumerate(zip(rows, traces, has_contrast, strict=True)):
         found: dict[str, Any] = {}
-        if shows_acrosomes and heads.status[row] != BLURRED:
-            found |= _add_head_parts(head_parts, parts[row])
+        if maps.shows_acrosomes > _EVEN_ODDS and heads.status[row] != BLURRED:
+            found |= _add_head_parts(maps.head_parts(cell, outlines[cell]), parts[row])
         if shows_tails:
             form = _classify_tail(trace, heads.directions[row], median_length, head_length)
             is_clear = is_distinct and heads.status[row] == SCORED
-            found |= _add_flagellum_parts(trace, form, midpiece_parts, head_length, is_clear, parts[row])
+            found |= _add_flagellum_parts(trace, form, maps.midpiece_parts(cell), head_length, is_clear, parts[row])
         for name, value in found.items():
-            values.setdefault(name, getattr(heads, name).copy())[row] = value
+            if name not in values:
+                values[name] = getattr(heads, name).copy()
+            values[name][row] = value
     return replace(heads, parts=parts_by_cell(parts), **values)
 
 
@@ -189,7 +205,7 @@ def _classify_tail(trace: TailTrace, direction: float, median_length: float, hea
     if folds.max() > _EVEN_ODDS:
         return names.BENT
     if not trace.is_from_neck:
-        centre, start = trace.points[:2]
+        centre, start = np.array(trace.points[:2])
         is_at_the_side = abs(wrap_angle(angle_of(start - centre) - direction)) > _MAX_TIP_ANGLE
         is_short = trace.end == names.AT_TIP and trace.length < median_length - _MIN_HIDDEN * head_length
         return names.BENT if is_at_the_side or is_short else ""

@@ -42,12 +42,31 @@ _MIN_PROBABILITY = 0.6  # of a defect
 _MIN_IF_OUTLINED = 0.2  # of a distal droplet, which lies at the edge of the view
 _MIN_HEAD_PROBABILITY = 0.75  # a less certain head without a proper tail is as likely to be debris
 _MIN_SHOWN_FRACTION = 0.5  # of a field's tails; with fewer, its optics do not show them
+_GLANCED_HEADS = 12
+_GLANCES = 4  # among which those heads are divided, since the first is mostly enough
+_MIN_GLANCED_TAILS = 2
 _MIN_CONTRAST = 0.5  # of that of the heads with tails; a fainter dye, as in a dead cell, may show no tail
 _MIN_TRACED = 1.2  # of a tail that then fades away; where it ends, it can look like a fold
 _IN_VIEW = 1.7  # of a tail
 _FOLD_CHORD = 0.3
 _MIN_FAR_FOLD = np.radians(95)
 _MIN_PAST_FOLD = 0.8  # a shorter hook is the tip's own, or a slip of the trace
+
+
+def may_show_tails(heads: Heads, channels: Channels, network: str) -> bool:
+    """Look at a few heads of a large field before any is traced. Tracing is slowest where there is nothing to find."""
+    rows = np.flatnonzero(np.isin(heads.status, RESOLVED))
+    if len(rows) <= _GLANCED_HEADS:
+        return True
+    head_length = float(np.median(heads.poses.lengths[rows]))
+    pyramids = views.grey_and_hue(channels.filled())
+    shown = 0
+    for some in rows[np.linspace(0, len(rows) - 1, _GLANCED_HEADS).astype(int)].reshape(-1, _GLANCES).T:
+        logits = run_network(network, crop_defect_views(pyramids, heads[some], head_length))
+        shown += int(_shows_tail(softmax(logits[:, TAIL_OUTPUTS], axis=1)).sum())
+        if shown >= _MIN_GLANCED_TAILS:
+            return True
+    return False
 
 
 def call_defects(heads: Heads, channels: Channels, network: str, needs_traces: bool = False) -> Heads:
@@ -63,7 +82,7 @@ def call_defects(heads: Heads, channels: Channels, network: str, needs_traces: b
     head_length = float(np.median(cells.poses.lengths))
     logits = run_network(network, crop_defect_views(views.grey_and_hue(channels.filled()), cells, head_length))
     tail_probabilities = softmax(logits[:, TAIL_OUTPUTS], axis=1)
-    is_shown = tail_probabilities[:, TAIL_ANSWERS.index("")] < 0.5
+    is_shown = _shows_tail(tail_probabilities)
     has_room = cells.tail_ends != names.AT_EDGE
     shows_tails = was_traced.any() and is_shown[is_shown | has_room].mean() >= _MIN_SHOWN_FRACTION
 
@@ -79,6 +98,11 @@ def call_defects(heads: Heads, channels: Channels, network: str, needs_traces: b
     elif not needs_traces:
         heads = _without_flagella(heads)
     return replace(heads, tail_calls=tails, droplet_calls=droplets, acrosome_calls=acrosomes)
+
+
+def _shows_tail(probabilities: Floats) -> Booleans:
+    """Test, from their (cells, answers) probabilities, which views show whether there is a tail."""
+    return probabilities[:, TAIL_ANSWERS.index("")] < 0.5
 
 
 def _likeliest_defect(probabilities: Floats, classes: tuple[str, ...]) -> Texts:
@@ -160,7 +184,7 @@ def crop_defect_views(pyramids: list[Pyramid], heads: Heads, head_length: float)
             drawn = np.zeros((side, side), np.uint8)
             draw_stroke(drawn, views.to_view(flagellum.points, matrix), width=2, value=255)
             cropped[row, -1] = drawn / np.float32(128)
-    is_inside = views.pixels_inside(matrices, side, pyramids[0].shape)
-    cropped *= is_inside[:, None]
-    cropped[:, -1] -= ~is_inside
+    for row, is_outside in views.pixels_outside(matrices, side, pyramids[0].shape):
+        cropped[row] *= ~is_outside
+        cropped[row, -1, is_outside] = -1
     return cropped

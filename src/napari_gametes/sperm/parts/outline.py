@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import median
+from typing import Self
 
 import cv2
 import numpy as np
@@ -16,6 +18,7 @@ from napari_gametes.vision.pyramid import Pyramid
 
 PARTS_JOB = "sperm-parts"
 
+_HEAD_START = views.STRIP_COLUMNS // views.STRIDE  # the column of a map
 _UPSAMPLING = 2  # maps are read at this multiple of their view's resolution
 _VERTICES = 24
 _EPSILON = 1e-6
@@ -42,15 +45,12 @@ class HeadParts:
         The acrosome's fraction of the head's area, both without the vacuoles.
     vacuole_share : float
         The vacuoles' fraction of the whole head's area.
-    shows_acrosome : float
-        The probability that these optics show acrosomes at all.
     """
 
     acrosome: Floats | None
     vacuoles: list[Floats]
     acrosome_share: float
     vacuole_share: float
-    shows_acrosome: float
 
 
 @dataclass(frozen=True)
@@ -68,39 +68,44 @@ class MidpieceParts:
     droplet_distance: float = np.nan
 
 
-def outline_parts(
-    network: str,
-    pyramids: Sequence[Pyramid],
-    outlines: Floats,
-    poses: Poses,
-    paths: Sequence[Floats],
-    head_length: float,
-) -> list[tuple[HeadParts, MidpieceParts]]:
-    """Outline the parts of one or more cells.
+@dataclass(frozen=True)
+class PartMaps:
+    """The network's (cells, 5, rows, columns) `maps` of one image, from which parts are outlined on demand.
 
-    Parameters
+    Attributes
     ----------
-    network : str
-        The name of the weights.
-    pyramids : sequence of Pyramid
-        From `grey_and_hue`.
-    outlines : (cells, vertices, 2) float array
-        The heads' outlines, as (y, x).
-    poses : Poses
+    matrices : (cells, 2, 3) float array
+        They map each head's view into the image.
     paths : sequence of (points, 2) float arrays
         Each cell's flagellum from the neck, with two points or more.
     head_length : float
         The typical one, in pixels.
+    shows_acrosomes : float
+        The probability that these optics show acrosomes at all.
     """
-    maps = run_network(network, views.crop_cell_views(pyramids, poses, paths, head_length))
-    border = views.STRIP_COLUMNS // views.STRIDE
-    return [
-        (
-            _outline_head_parts(cell_maps[..., border:], outline, matrix),
-            _outline_midpiece_and_droplet(cell_maps[..., :border], path, head_length),
-        )
-        for cell_maps, outline, matrix, path in zip(maps, outlines, views.head_matrices(poses), paths, strict=True)
-    ]
+
+    maps: Floats
+    matrices: Floats
+    paths: Sequence[Floats]
+    head_length: float
+    shows_acrosomes: float
+
+    @classmethod
+    def predict(
+        cls, network: str, pyramids: Sequence[Pyramid], poses: Poses, paths: Sequence[Floats], head_length: float
+    ) -> Self:
+        """Run the network on one or more cells. `pyramids` come from `grey_and_hue`."""
+        maps = run_network(network, views.crop_cell_views(pyramids, poses, paths, head_length))
+        logits = views.GLOBAL_LOGIT_GAIN * maps[:, 4, :, _HEAD_START:].mean(axis=(1, 2))
+        return cls(maps, views.head_matrices(poses), paths, head_length, float(expit(logits).mean()))
+
+    def head_parts(self, cell: int, outline: Floats) -> HeadParts:
+        """Outline the parts within one head's (vertices, 2) outline."""
+        return _outline_head_parts(self.maps[cell, ..., _HEAD_START:], outline, self.matrices[cell])
+
+    def midpiece_parts(self, cell: int) -> MidpieceParts:
+        """Outline one cell's midpiece and droplet."""
+        return _outline_midpiece_and_droplet(self.maps[cell, ..., :_HEAD_START], self.paths[cell], self.head_length)
 
 
 def _outline_head_parts(maps: Floats, outline: Floats, matrix: Floats) -> HeadParts:
@@ -123,7 +128,6 @@ def _outline_head_parts(maps: Floats, outline: Floats, matrix: Floats) -> HeadPa
         vacuoles=list(map(to_outline, vacuoles)),
         acrosome_share=int(is_solid[acrosomes[0]].sum()) / solid_area if acrosomes else 0.0,
         vacuole_share=1 - solid_area / head_area,
-        shows_acrosome=float(expit(views.GLOBAL_LOGIT_GAIN * maps[4].mean())),
     )
 
 
@@ -151,21 +155,19 @@ def _outline_midpiece(coverage: Floats, path: Floats, head_length: float) -> Mid
     coverage = coverage[:, is_behind_neck][:, ::-1]
     coverage = np.where(coverage > _MIN_COVERAGE, coverage, 0)
     widths = views.STRIDE * coverage.sum(axis=0)
-    estimate_head_width = float(np.median(widths[_MIDPIECE_CORE]))
-    if estimate_head_width < _MIN_WIDTH:
+    core_width = median(widths[_MIDPIECE_CORE].tolist())
+    if core_width < _MIN_WIDTH:
         return MidpieceParts()
 
-    has_ended = widths < _END_WIDTH * estimate_head_width
+    has_ended = widths < _END_WIDTH * core_width
     has_ended[: _MIDPIECE_CORE.stop] = False
     count = int(has_ended.argmax()) if has_ended.any() else len(widths)
     midpiece_columns = np.append(views.STRIP_NECK, columns[:count] - views.STRIDE / 2)
     centres = (rows @ coverage + _EPSILON * rows.mean()) / (coverage.sum(axis=0) + _EPSILON)
-    middles, halves = (
-        np.append(each[0], each[:count]) for each in (centres, np.maximum(widths, estimate_head_width) / 2)
-    )
-    sides = [views.strip_to_image(path, head_length, middles + side * halves, midpiece_columns) for side in (-1, 1)]
+    middles, halves = (np.append(each[0], each[:count]) for each in (centres, np.maximum(widths, core_width) / 2))
+    sides = views.strip_to_image(path, head_length, np.array([middles - halves, middles + halves]), midpiece_columns)
     outline = np.vstack([sides[0], sides[1][::-1]]).astype(np.float32)
-    return MidpieceParts(outline, float(views.STRIP_NECK - midpiece_columns[-1]) * step, estimate_head_width * step)
+    return MidpieceParts(outline, float(views.STRIP_NECK - midpiece_columns[-1]) * step, core_width * step)
 
 
 def _upsample(logits: Floats) -> Floats:

@@ -1,20 +1,22 @@
 """Trace each flagellum from its neck. At each step a network predicts where it continues, or that it ends."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial import KDTree
-from scipy.special import expit, softmax
+from scipy.special import expit
 
 from napari_gametes.learning.network import run_network
 from napari_gametes.sperm.parts import views
 from napari_gametes.sperm.parts.names import AT_EDGE, AT_TIP, IN_COIL, LOST
 from napari_gametes.sperm.parts.views import POINT_SPACING
 from napari_gametes.vision.arrays import Floats
-from napari_gametes.vision.geometry import angle_of, distances_along, length_of, unit_vector
+from napari_gametes.vision.geometry import angle_of, as_points, length_of, unit_vector
 from napari_gametes.vision.lit_field import LitField
 from napari_gametes.vision.pyramid import Pyramid
 
@@ -54,7 +56,7 @@ class TailTrace:
 
     Attributes
     ----------
-    points : list of (2,) float arrays
+    points : list of [float, float]
         As (y, x): the head's centre, the neck, and then one every `POINT_SPACING`.
     confidence : list of float
         The probability of each point.
@@ -70,7 +72,7 @@ class TailTrace:
         Whether it starts at the neck, and not elsewhere on the head's rim.
     """
 
-    points: list[Floats]
+    points: list[list[float]]
     confidence: list[float] = field(default_factory=lambda: [1.0, 1.0])
     end: str = ""
     end_confidence: float = 0.0
@@ -86,7 +88,7 @@ class TailTrace:
     @property
     def length(self) -> float:
         """The length of the path, in pixels."""
-        return float(distances_along(self.path)[-1])
+        return sum(map(math.dist, self.points[1:], self.points[2:]))
 
     def stop(self, end: str, keep: int | None = None) -> None:
         """End the trace, and discard all but its first `keep` points."""
@@ -102,17 +104,20 @@ class _Prediction:
 
     Attributes
     ----------
-    points : (POINTS_AHEAD, 2) float array
+    points : list of [float, float]
         The likeliest positions of the next points, as (y, x) in the image.
-    confidence, has_ended : (POINTS_AHEAD,) float array
+    room : list of float
+        The distance of each from the edge of the lit field, in pixels.
+    confidence, has_ended : list of float
         The probabilities that each point is there, and that the flagellum ends before it.
     fold, coil : float
         The probabilities of a fold and of a coil just ahead.
     """
 
-    points: Floats
-    confidence: Floats
-    has_ended: Floats
+    points: list[list[float]]
+    room: list[float]
+    confidence: list[float]
+    has_ended: list[float]
     fold: float
     coil: float
 
@@ -143,12 +148,11 @@ def trace_flagella(
     head_length : float
         The typical one, in pixels.
     """
-    traces = [TailTrace([centres[row], starts[row, 0]], [priors[row], 1.0]) for row in range(len(centres))]
+    beginnings = np.stack(np.broadcast_arrays(centres[:, None], starts), axis=2).tolist()
+    traces = [TailTrace(own[0], [prior, 1.0]) for own, prior in zip(beginnings, priors, strict=True)]
     _trace_to_ends(network, pyramids, traces, head_length, lit_field)
     stumps = [row for row, trace in enumerate(traces) if _is_stump(trace, head_length)]
-    others = {
-        row: [TailTrace([centres[row], start], is_from_neck=False) for start in starts[row, 1:]] for row in stumps
-    }
+    others = {row: [TailTrace(points, is_from_neck=False) for points in beginnings[row][1:]] for row in stumps}
     _trace_to_ends(
         network, pyramids, [trace for candidates in others.values() for trace in candidates], head_length, lit_field
     )
@@ -187,7 +191,8 @@ def _trace_to_ends(
         inputs, matrices = views.crop_step_views(
             pyramids, [np.array(trace.points) for trace in active], distances, head_length
         )
-        for trace, prediction in zip(active, _decode_predictions(run_network(network, inputs), matrices), strict=True):
+        predictions = _decode_predictions(run_network(network, inputs), matrices, lit_field)
+        for trace, prediction in zip(active, predictions, strict=True):
             _advance(trace, prediction, head_length, lit_field)
     counts = _count_supported_points(pyramids, [trace.path for trace in traces], head_length)
     for trace, count in zip(traces, counts, strict=True):
@@ -195,57 +200,55 @@ def _trace_to_ends(
             trace.stop(LOST, keep=count + 1)
 
 
-def _decode_predictions(maps: Floats, matrices: Floats) -> list[_Prediction]:
+def _decode_predictions(maps: Floats, matrices: Floats, lit_field: LitField) -> list[_Prediction]:
     """Decode the network's (steps, maps, side, side) output."""
     count = views.POINTS_AHEAD
     step_count, _, side, _ = maps.shape
     logits = views.GLOBAL_LOGIT_GAIN * maps[:, count:].mean(axis=(2, 3))
-    choices = softmax(np.dstack([maps[:, :count].reshape(step_count, count, -1), logits[:, :count]]), axis=2)
-    probabilities = choices[..., :-1].reshape(step_count, count, side, side)
+    places = maps[:, :count].reshape(step_count, count, -1)
+    highest = np.maximum(places.max(axis=2), logits[:, :count])
+    odds, ended_odds = np.exp(places - highest[..., None]), np.exp(logits[:, :count] - highest)
+    totals = odds.sum(axis=2) + ended_odds
 
-    best = np.stack(np.divmod(choices[..., :-1].argmax(axis=2), side), axis=-1)
-    is_near = np.abs(np.arange(side) - best[..., None]) <= 1  # (steps, points, 2 axes, side)
-    near_best = probabilities * is_near[:, :, 0, :, None] * is_near[:, :, 1, None, :]
-    confidence = near_best.sum(axis=(2, 3))
+    best = np.array(np.divmod(places.argmax(axis=2), side))
+    in_rows, in_columns = (np.abs(np.arange(side) - best[..., None]) <= 1).astype(np.float32)  # (steps, points, side)
+    odds = odds.reshape(step_count, count, side, side)
+    by_row = (odds @ in_columns[..., None])[..., 0] * in_rows
+    by_column = (in_rows[..., None, :] @ odds)[..., 0, :] * in_columns
+    near_best = by_row.sum(axis=2)
     pixels = views.STRIDE * np.arange(side) + (views.STRIDE - 1) / 2
-    in_view = np.stack([near_best.sum(axis=3) @ pixels, near_best.sum(axis=2) @ pixels], axis=-1)
-    in_view /= confidence[..., None] + 1e-30
-    forms = expit(logits[:, count:]).tolist()
-    return [
-        _Prediction(
-            views.from_view(in_view[step], matrices[step]), confidence[step], choices[step, :, -1], *forms[step]
-        )
-        for step in range(step_count)
-    ]
+    in_view = as_points(by_column @ pixels, by_row @ pixels) / (near_best[..., None] + 1e-30)  # as (x, y)
+    points = (in_view @ matrices[:, :, :2].swapaxes(1, 2) + matrices[:, None, :, 2])[..., ::-1]
+    values = points, lit_field.distances(points), near_best / totals, ended_odds / totals, *expit(logits[:, count:]).T
+    return list(map(_Prediction, *(each.tolist() for each in values)))
 
 
 def _advance(trace: TailTrace, prediction: _Prediction, head_length: float, lit_field: LitField) -> None:
     """Append the confident points of one step's prediction, or end the trace."""
     trace.forms.append((len(trace.points), prediction.fold, prediction.coil))
-    trace.end_confidence = float(prediction.has_ended[0])
+    trace.end_confidence = prediction.has_ended[0]
     spacing = views.POINT_SPACING * head_length
     lookahead = prediction.confidence[-1] + prediction.has_ended[-1]
     if lookahead > _MIN_LOOKAHEAD or max(prediction.fold, prediction.coil) > _EVEN_ODDS:
         trace.last_seen = len(trace.points)
     blind_length = (len(trace.points) - trace.last_seen) * views.POINT_SPACING
-    room = lit_field.distances(prediction.points)
     if prediction.has_ended[0] > _EVEN_ODDS:
-        is_hidden = not lit_field.is_whole and lit_field.distances(trace.points[-1]) < _MIN_ROOM_AT_TIP * head_length
+        is_hidden = not lit_field.is_whole and lit_field.distances(trace.path[-1]) < _MIN_ROOM_AT_TIP * head_length
         trace.stop(AT_EDGE if is_hidden else AT_TIP)
     elif blind_length > _MAX_BLIND_LENGTH + _MAX_POINTS_PER_STEP * views.POINT_SPACING / 2:
         trace.stop(LOST, keep=trace.last_seen + 2)
 
     for index, point in enumerate(prediction.points[: 0 if trace.end else _MAX_POINTS_PER_STEP]):
-        is_jump = length_of(point - trace.points[-1]) > _MAX_JUMP * spacing
+        is_jump = math.dist(point, trace.points[-1]) > _MAX_JUMP * spacing
         if index and (prediction.confidence[index] < _HIGH_CONFIDENCE or is_jump):
             return
-        if room[index] <= 0:
+        if prediction.room[index] <= 0:
             trace.stop(AT_EDGE)
         elif prediction.confidence[index] < _MIN_CONFIDENCE * (1 - prediction.has_ended[index]) or is_jump:
             trace.stop(LOST)
         else:
             trace.points.append(point)
-            trace.confidence.append(float(prediction.confidence[index] + prediction.has_ended[index]))
+            trace.confidence.append(prediction.confidence[index] + prediction.has_ended[index])
             if _is_retracing(trace, head_length):
                 trace.stop(IN_COIL, keep=len(trace.points) - _RETRACED_POINTS + 1)
             elif len(trace.points) * views.POINT_SPACING > _MAX_LENGTH:
@@ -258,10 +261,11 @@ def _is_retracing(trace: TailTrace, head_length: float) -> bool:
     """Test whether a trace has begun to pass its own earlier points again, in the same direction."""
     if len(trace.points) < 2 * _RETRACED_POINTS + 3:
         return False
-    points = np.array(trace.points[1:])
     earlier = slice(0, -_RETRACED_POINTS - 2)
-    if length_of(points[earlier] - points[-1]).min() > 2 * _SAME_LINE_DISTANCE * head_length:  # the usual case
+    nearest = min(map(math.dist, trace.points[1:][earlier], repeat(trace.points[-1])))
+    if nearest > 2 * _SAME_LINE_DISTANCE * head_length:  # the usual case
         return False
+    points = np.array(trace.points[1:])
     strides = np.diff(points, axis=0)
     last = slice(-_RETRACED_POINTS, None)
     is_near = length_of(points[1:][last, None] - points[1:][earlier]) < 1.4 * _SAME_LINE_DISTANCE * head_length

@@ -1,6 +1,6 @@
 """The inputs of the two networks for parts. They were trained on views that were made with these constants."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -71,16 +71,19 @@ def crop_step_views(
     headings = angle_of(ends - np.array([trace[-2] for trace in traces]))
     steps = np.full(len(traces), head_length / STEP_SCALE)
     matrices = Poses(ends, headings, steps, steps).matrices(STEP_ORIGIN, steps, steps)
-    is_inside = pixels_inside(matrices, STEP_SIDE, pyramids[0].shape)
 
     views = np.zeros((len(traces), 4, STEP_SIDE, STEP_SIDE), np.float32)
-    images = np.stack([pyramid.warp(matrices, (STEP_SIDE, STEP_SIDE)) for pyramid in pyramids], axis=1)
-    views[:, : len(pyramids)] = boost_faint_detail(images) * is_inside[:, None]
-    for view, trace, matrix in zip(views, traces, matrices, strict=True):
-        drawn = np.zeros((STEP_SIDE, STEP_SIDE), np.uint8)
-        draw_stroke(drawn, to_view(trace, matrix), width=2, value=255)
-        view[2] = drawn / np.float32(128)
-    views[:, 3] = np.where(is_inside, np.minimum(lengths / _DISTANCE_SCALE, 1.5)[:, None, None], -1)
+    for channel, pyramid in enumerate(pyramids):
+        views[:, channel] = pyramid.warp(matrices, (STEP_SIDE, STEP_SIDE))
+    views[:, : len(pyramids)] = boost_faint_detail(views[:, : len(pyramids)])
+    drawn = np.zeros((len(traces), STEP_SIDE, STEP_SIDE), np.uint8)
+    for layer, trace, matrix in zip(drawn, traces, matrices, strict=True):
+        draw_stroke(layer, to_view(trace, matrix), width=2, value=255)
+    np.divide(drawn, np.float32(128), out=views[:, 2])
+    views[:, 3] = np.minimum(lengths / _DISTANCE_SCALE, 1.5)[:, None, None]
+    for row, is_outside in pixels_outside(matrices, STEP_SIDE, pyramids[0].shape):
+        views[row, :2] *= ~is_outside
+        views[row, 3, is_outside] = -1
     return views, matrices
 
 
@@ -100,7 +103,7 @@ def strip_to_image(path: Floats, head_length: float, rows: Floats, columns: Floa
     step = head_length / STRIP_SCALE
     distances = (STRIP_NECK - columns) * step
     chord = _HEADING_CHORD * head_length
-    middles, before, after = (points_at(path, distances + offset) for offset in (0, -chord, chord))
+    middles, before, after = points_at(path, np.add.outer((0, -chord, chord), distances))
     across = unit_vector(angle_of(before - after) + np.pi / 2)
     return middles + across * ((rows - (CELL_ROWS - 1) / 2) * step)[..., None]
 
@@ -143,18 +146,26 @@ def boost_faint_detail(images: Floats) -> Floats:
     spread = _fast_median(np.abs(samples - background))
     spread = np.maximum(spread, _MIN_SPREAD * samples.std(axis=3, keepdims=True))
     spread = np.maximum(spread, _HUE_FLOOR * spread[:, :1]) + _EPSILON
-    return np.arcsinh((images - background) / (3 * spread))
+    scaled = images - background
+    scaled /= 3 * spread
+    return np.arcsinh(scaled, out=scaled)
 
 
 def _fast_median(values: Floats) -> Floats:
     """Return the median along the last axis, and keep that axis. For short rows a sort is several times faster."""
     half = values.shape[-1] // 2
-    return np.sort(values, axis=-1)[..., half - 1 : half + 1].mean(axis=-1, keepdims=True)
+    in_order = np.sort(values, axis=-1)
+    return (in_order[..., half - 1 : half] + in_order[..., half : half + 1]) / 2
 
 
-def pixels_inside(matrices: Floats, side: int, shape: tuple[int, int]) -> Booleans:
-    """Test which pixels of the (views, side, side) views of some (views, 2, 3) matrices lie inside an image."""
-    pixels = np.arange(side, dtype=np.float32)
-    terms = matrices.astype(np.float32)[..., None, None]
-    x, y = np.moveaxis(terms[:, :, 0] * pixels + terms[:, :, 1] * pixels[:, None] + terms[:, :, 2], 1, 0)
-    return (np.minimum(x, y) > -0.5) & (y < shape[0] - 0.5) & (x < shape[1] - 0.5)
+def pixels_outside(matrices: Floats, side: int, shape: tuple[int, int]) -> Iterator[tuple[int, Booleans]]:
+    """For each of the (views, 2, 3) matrices whose view leaves an image, yield its row and its (side, side) mask."""
+    last = side - 1
+    corners = matrices @ np.array([[0, 0, last, last], [0, last, 0, last], [1, 1, 1, 1]])
+    is_cut = ((corners < 0) | (corners > np.array(shape)[::-1, None] - 1)).any(axis=(1, 2))
+    for row in is_cut.nonzero()[0].tolist():
+        pixels = np.arange(side, dtype=np.float32)
+        x, y = (
+            across * pixels + down * pixels[:, None] + start for across, down, start in matrices[row].astype(np.float32)
+        )
+        yield row, (np.minimum(x, y) <= -0.5) | (y >= shape[0] - 0.5) | (x >= shape[1] - 0.5)

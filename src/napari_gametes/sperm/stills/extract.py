@@ -20,7 +20,7 @@ from napari_gametes.sperm.classify.optics import match_gamma
 from napari_gametes.sperm.heads import VERTICES, Heads, crop_head_views
 from napari_gametes.sperm.normalize import pattern_matrices
 from napari_gametes.sperm.parts.anatomy import with_parts
-from napari_gametes.sperm.parts.defects import DEFECTS_JOB, call_defects
+from napari_gametes.sperm.parts.defects import DEFECTS_JOB, call_defects, may_show_tails
 from napari_gametes.sperm.segment.cover import COVER_JOB, mark_covered
 from napari_gametes.sperm.segment.edge import measure_surroundings, refine_outlines
 from napari_gametes.sperm.segment.find import (
@@ -37,6 +37,7 @@ from napari_gametes.sperm.segment.outline import OUTLINE_JOB, Traces, trace, tra
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.sperm.settings import Fit, SpermSettings
 from napari_gametes.sperm.stain.intensity import add_intensities
+from napari_gametes.sperm.stain.viability import GREEN_RED
 from napari_gametes.sperm.teach.finder import Finder
 from napari_gametes.vision.arrays import Array, Floats
 from napari_gametes.vision.colour import Channels
@@ -108,9 +109,12 @@ def add_parts_and_intensities(
     """
     if settings.effective().parts:
         channels = channels or Channels.from_pixels(picture.for_finding(plane))
-        heads = with_parts(heads, channels, parts_weights(model))
+        network = current_weights_name(DEFECTS_JOB)
         needs_traces = settings.crops or bool(model and model.uses_parts)
-        heads = call_defects(heads, channels, current_weights_name(DEFECTS_JOB), needs_traces)
+        # These two dyes show the tails of live cells at most, so a count of their defects would be biased.
+        has_tails = needs_traces or (settings.stain != GREEN_RED and may_show_tails(heads, channels, network))
+        heads = with_parts(heads, channels, parts_weights(model), has_tails)
+        heads = call_defects(heads, channels, network, needs_traces)
     return add_intensities(heads, picture, plane)
 
 
