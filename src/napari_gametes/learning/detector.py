@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import cv2
 import numpy as np
 from scipy.special import logit
 
+from napari_gametes.core.threads import map_in_threads
 from napari_gametes.learning.network import run_network
 from napari_gametes.vision.arrays import Array, Floats
 from napari_gametes.vision.pixels import blur
@@ -140,10 +142,9 @@ def _run_tiled(network: str, image: Floats) -> Floats:
     _, height, width = image.shape
     if max(height, width) <= _TILE:
         return run_network(network, image[None])[0]
-    tiles = []
-    for top in range(0, height, _TILE):
-        tiles.append([_run_tile(network, image, top, left) for left in range(0, width, _TILE)])
-    return np.block(tiles)
+    tops, lefts = range(0, height, _TILE), range(0, width, _TILE)
+    tiles = iter(map_in_threads(lambda corner: _run_tile(network, image, *corner), list(product(tops, lefts))))
+    return np.block([[next(tiles) for _ in lefts] for _ in tops])
 
 
 def _run_tile(network: str, image: Floats, top: int, left: int) -> Floats:

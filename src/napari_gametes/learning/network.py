@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from napari_gametes.core.threads import map_in_threads
 from napari_gametes.learning.weights import BUNDLED
 from napari_gametes.vision.arrays import Array, Floats
 
 _BATCH_SIZE = 24  # set by hand; larger batches are hardly faster, and their memory is slow to allocate
+_MIN_SHARED_BATCHES = 8  # fewer do not repay starting threads
 _FIXED_SHAPE_NETWORKS = ("oocyte-membrane", "oocyte-ring")  # their inputs come in only a few shapes
 
 
@@ -27,12 +29,16 @@ def run_network(name: str, images: Array) -> Floats:
     if images.ndim == 3:
         images = images[:, None]
     count, channel_count, height, width = images.shape
-    batch = np.zeros((min(count, _BATCH_SIZE), input_channels(name), height, width), np.float32)
-    outputs = []
-    for start in range(0, count, _BATCH_SIZE):
-        chunk = images[start : start + _BATCH_SIZE]
-        batch[: len(chunk), :channel_count] = chunk
-        outputs.append(session.run(None, {"image": batch[: len(chunk)]})[0])
+
+    def run(start: int) -> Floats:
+        batch = images[start : start + _BATCH_SIZE]
+        if channel_count < input_channels(name):
+            batch = np.zeros((len(batch), input_channels(name), height, width), np.float32)
+            batch[:, :channel_count] = images[start : start + _BATCH_SIZE]
+        return np.asarray(session.run(None, {"image": np.ascontiguousarray(batch, np.float32)})[0])
+
+    starts = range(0, count, _BATCH_SIZE)
+    outputs = map_in_threads(run, starts) if len(starts) >= _MIN_SHARED_BATCHES else list(map(run, starts))
     return outputs[0] if len(outputs) == 1 else np.concatenate(outputs)
 
 
@@ -51,7 +57,7 @@ def _session(name: str) -> Any:
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    # One thread: batches use one process per core, and results must not depend on the core count.
+    # One thread for each call, since results must not depend on the number of cores.
     options.intra_op_num_threads = 1
     options.inter_op_num_threads = 1
     options.enable_mem_pattern = name.startswith(_FIXED_SHAPE_NETWORKS)  # memory is planned again for each input size

@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.spatial import KDTree
 from scipy.special import expit
 
+from napari_gametes.core.threads import map_in_threads
 from napari_gametes.learning.network import run_network
 from napari_gametes.sperm.parts import views
 from napari_gametes.sperm.parts.names import AT_EDGE, AT_TIP, IN_COIL, LOST
@@ -37,6 +38,7 @@ _SAME_LINE_DISTANCE = 0.1
 _RETRACED_POINTS = 4  # in a row on its own earlier path show that a trace is going round a coil
 _SHARED_POINTS = 7  # in a row on another trace show that one of the two has gone astray
 _EVEN_ODDS = 0.5
+_GROUP_SIZE = 72  # traces whose views fit in the processor's cache
 
 # For the check that a trace lies on a visible line. Set by hand on the same fields, and also in head lengths.
 _SAMPLE_SPACING = 0.04  # between the samples across a path
@@ -185,15 +187,21 @@ def _choose_rim_trace(traces: list[TailTrace], head_length: float) -> TailTrace 
 def _trace_to_ends(
     network: str, pyramids: Sequence[Pyramid], traces: list[TailTrace], head_length: float, lit_field: LitField
 ) -> None:
-    """Advance all traces together, step by step, until each has ended."""
-    while active := [trace for trace in traces if not trace.end]:
-        distances = np.array([len(trace.points) - 2 for trace in active]) * views.POINT_SPACING
-        inputs, matrices = views.crop_step_views(
-            pyramids, [np.array(trace.points) for trace in active], distances, head_length
-        )
-        predictions = _decode_predictions(run_network(network, inputs), matrices, lit_field)
-        for trace, prediction in zip(active, predictions, strict=True):
-            _advance(trace, prediction, head_length, lit_field)
+    """Advance the traces in groups, step by step, until each has ended."""
+
+    def advance_together(group: list[TailTrace]) -> None:
+        while active := [trace for trace in group if not trace.end]:
+            distances = np.array([len(trace.points) - 2 for trace in active]) * views.POINT_SPACING
+            inputs, matrices = views.crop_step_views(
+                pyramids, [np.array(trace.points) for trace in active], distances, head_length
+            )
+            predictions = _decode_predictions(run_network(network, inputs), matrices, lit_field)
+            for trace, prediction in zip(active, predictions, strict=True):
+                _advance(trace, prediction, head_length, lit_field)
+
+    map_in_threads(
+        advance_together, [traces[start : start + _GROUP_SIZE] for start in range(0, len(traces), _GROUP_SIZE)]
+    )
     counts = _count_supported_points(pyramids, [trace.path for trace in traces], head_length)
     for trace, count in zip(traces, counts, strict=True):
         if count < len(trace.path):

@@ -13,6 +13,7 @@ from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
 from napari_gametes.core.errors import InputError, WriteError
+from napari_gametes.core.threads import limit_threads
 from napari_gametes.study.parallel.cluster import connect
 from napari_gametes.study.parallel.pool import Pool, Processes, WorkerDiedError
 
@@ -144,7 +145,7 @@ def start_workers(
         raise InputError("The number of jobs must be at least 1.")
     default_jobs = min(cpu_count(), files // files_a_process + 1)
     count = min(jobs or default_jobs, files, _MAX_PROCESSES)
-    with one_thread():
+    with one_thread(), limit_threads(jobs):
         if scheduler:
             with connect(scheduler) as cluster:
                 yield Workers(cluster, jobs or max(_MIN_CLUSTER_SIZE, cluster.threads()), limit=jobs)
@@ -221,7 +222,8 @@ def _call_each(function: Callable[[Shared, Item], Result], shared: Shared, chunk
 
 def _in_worker(function: Callable[..., Item], *arguments: Any) -> Item:
     _limit_worker_threads()  # not at the worker's start, when the task's libraries are not loaded yet
-    return function(*arguments)
+    with limit_threads(1):
+        return function(*arguments)
 
 
 @cache
