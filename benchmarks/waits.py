@@ -57,9 +57,11 @@ def repeated(title: str, step: Callable[[int], object]) -> None:
     for number in range(REPEATS):
         start = time.perf_counter()
         step(number)
+        answered = time.perf_counter()
         QApplication.processEvents()
-        milliseconds.append(1000 * (time.perf_counter() - start))
-    print(f"{title}: median {np.median(milliseconds):.0f} ms, 90th percentile {np.percentile(milliseconds, 90):.0f} ms")
+        milliseconds.append((1000 * (answered - start), 1000 * (time.perf_counter() - start)))
+    (answer, whole), (_, slow) = np.percentile(milliseconds, (50, 90), axis=0)
+    print(f"{title}: {answer:.0f} ms, and {whole:.0f} ms with drawing; 90th percentile {slow:.0f} ms")
 
 
 def save_fields(folder: Path, count: int) -> Path:
@@ -202,7 +204,8 @@ def viewer(folder: Path) -> None:
     window.open(save_swimming(folder / "swimming.mp4", 300), plugin=PLUGIN)
     widget = analyse("Sperm motility", "sperm in 300 frames")
     repeated("  next frame", lambda number: window.dims.set_current_step(0, 100 + number))
-    press(widget.panel, "n", "1", "u")
+    widget.panel.setFocus()
+    press(widget.panel, "n", "x", "u")
     close(widget, "motility")
     window.close()
 

@@ -104,6 +104,8 @@ class ScoredFrame(Generic[CellsType]):
 
     def with_labels(self, corrections: Sequence[Correction]) -> Self:
         """Return a copy with other corrections, which must contain the same drawing and erasing."""
+        if tuple(corrections) == tuple(self.corrections):
+            return self
         return replace(self, corrections=corrections, reviewed=last_labels(self.cells, corrections))
 
     @cached_property

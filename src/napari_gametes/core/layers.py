@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from napari_gametes.core.columns import Rows
 from napari_gametes.core.corrections import Correction
 from napari_gametes.core.stack import MAX_NARROW_ID, ResultStack
 from napari_gametes.vision.arrays import Array, Floats
@@ -33,6 +34,12 @@ ROLE = "gametes_role"
 """The key, in a layer's metadata, by which a later run finds the layer again."""
 
 _MAX_DENSE_ID = 1_000_000  # up to this, the features table has a row for every id, used or not
+_BLANKS: dict[str, tuple[Any, type]] = {
+    "whole": (0, int),
+    "number": (np.nan, float),
+    "text": ("", object),
+    "flag": ("", object),
+}
 _SPARE_COLOURS = 256  # for labels that the user paints
 _LINES_ACROSS = 400  # the image's longer side, in line widths
 
@@ -94,23 +101,25 @@ def layer_data(role: str, kind: str, data: Any, options: dict[str, Any]) -> Laye
 
 def masks_layer(stack: ResultStack[Any], opacity: float) -> tuple[Any, dict[str, Any]]:
     """Return the data and options of the labels layer, with every column in its features table."""
-    options = {"features": _features(stack), "colormap": mask_colours(stack), "opacity": opacity}
+    options = {"features": mask_features(stack), "colormap": mask_colours(stack), "opacity": opacity}
     return stack.masks(), options
 
 
-def _features(stack: ResultStack[Any]) -> pd.DataFrame:
+def mask_features(stack: ResultStack[Any]) -> pd.DataFrame:
     """Return a table whose row n describes id n, since napari's hover text uses `index` but its table the position."""
-    cells = stack.table().drop(columns="plane").set_index("id")
-    highest = int(stack.rows["id"].max(initial=0))
-    ids = range(highest + 1) if highest < _MAX_DENSE_ID else [0, *cells.index]
-    features = cells.reindex(ids).rename_axis("index").reset_index()
+    own_ids = stack.rows["id"]
+    highest = int(own_ids.max(initial=0))
+    is_dense = highest < _MAX_DENSE_ID
+    ids = np.arange(highest + 1) if is_dense else np.append(0, own_ids)
+    places = own_ids if is_dense else np.s_[1:]
+    features: Rows = {"index": ids}
     for column in stack.analysis.cell_table.columns:
-        values = features[column.name]
-        if column.kind == "whole":
-            features[column.name] = values.fillna(0).astype(int)
-        elif column.kind != "number":
-            features[column.name] = values.astype(object).where(values.notna(), "")
-    return features
+        values = features[column.name] = np.full(len(ids), *_BLANKS[column.kind])
+        values[places] = stack.rows[column.name]
+        if values.dtype == object:
+            values[pd.isna(values)] = ""
+    # With its dtype given, pandas neither inspects nor converts a column of text.
+    return pd.DataFrame({name: pd.Series(values, dtype=values.dtype, copy=False) for name, values in features.items()})
 
 
 def mask_colours(stack: ResultStack[Any], marked: dict[int, str] | None = None) -> Floats | dict[int | None, Floats]:

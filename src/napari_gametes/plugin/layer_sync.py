@@ -11,7 +11,7 @@ from qtpy.QtCore import QCoreApplication, Qt, QTimer
 from qtpy.QtWidgets import QApplication
 
 from napari_gametes.core.corrections import Correction
-from napari_gametes.core.layers import ROLE, Change, LayerData, ResultLayer, ShapeEdit, mask_colours
+from napari_gametes.core.layers import ROLE, Change, LayerData, ResultLayer, ShapeEdit, mask_colours, mask_features
 from napari_gametes.core.lazy_stack import LazyStack
 from napari_gametes.core.stack import with_plane
 from napari_gametes.plugin.controls.errors import show_errors
@@ -81,6 +81,7 @@ class LayerSync:
         self._outlined: list[int] | None = []  # the rows in that layer, or None if the labels layer shows the cells
         self._drawn_state: dict[str, Any] = {}  # each editable layer's shapes or features, for detecting edits
         self._empty: set[str] = set()  # roles that have nothing to show, and therefore no layer
+        self._outdated: set[str] = set()  # roles whose hidden layers are redrawn when they are shown
         self._expected: set[str] = set()  # roles whose layers were created but are not in a viewer yet
         self._highlighted: dict[int, str] = {}
         self._masks_opacity: float | None = None
@@ -132,8 +133,10 @@ class LayerSync:
                 self.layers[role] = layer
                 self._expected.discard(role)
                 self._lock_unless_editable(role)
-                for event in ("data", "paint", "set_data") if role == self._masks_role else ("data",):
+                events = ("data", "paint", "set_data") if role == self._masks_role else ("data",)
+                for event in events if self._is_editable(role) else ():
                     getattr(layer.events, event).connect(self._on_layer_edited)
+                layer.events.visible.connect(self._redraw_outdated)
                 if role == self._masks_role:
                     layer.events.mode.connect(self._fade_masks)
         if self.layers and not self._timer:
@@ -160,6 +163,14 @@ class LayerSync:
             self._viewer.layers.events.removing.disconnect(self._on_layer_removing)
             self._viewer.dims.events.current_step.disconnect(self._on_sliders_moved)
             self._viewer.scene.camera.events.disconnect(self._follow_view)
+
+    def collect_noticed_edits(self) -> None:
+        """Like `collect_edits`, but compare the pixels and shapes only if a layer has signalled a change."""
+        if self._was_edited:
+            self.collect_edits()
+        elif self.masks is not None and not self.review.read_only_reason:
+            shown = self._drawn_state[self._masks_role]
+            self.review.correct(edits.corrections_from_features(self.view, self.masks.features, shown))
 
     def collect_edits(self, also: Sequence[LayerData] = ()) -> None:
         """Record the user's edits as corrections, from the attached layers and from the layer data in `also`."""
@@ -278,12 +289,7 @@ class LayerSync:
         if is_mid_shape or QApplication.mouseButtons() != Qt.MouseButton.NoButton:
             return
         with show_errors():
-            if self._was_edited:
-                self.collect_edits()
-            elif self.masks is not None:
-                self.review.correct(
-                    edits.corrections_from_features(self.view, self.masks.features, self._drawn_state[self._masks_role])
-                )
+            self.collect_noticed_edits()
 
     def _on_layer_removing(self, event: Any) -> None:
         layer = self._viewer.layers[event.index]
@@ -332,8 +338,15 @@ class LayerSync:
             listener(change)
 
     def _redraw_layer(self, declared: ResultLayer, change: Change) -> None:
-        drawn = self._draw(declared)
         layer = self.layers.get(declared.role)
+        if layer is not None and declared.kind == "image" and layer.ndim == 2 and not layer.visible:
+            self._outdated.add(declared.role)  # unlike a stack, it is not drawn on demand
+            return
+        if layer is not None and declared.kind == "labels" and change != "shapes":
+            features = mask_features(self.view)
+            layer.features, self._drawn_state[declared.role] = features, features.copy()
+            return
+        drawn = self._draw(declared)
         if drawn is None:
             self._empty.add(declared.role)
             if layer is not None:
@@ -343,12 +356,16 @@ class LayerSync:
         if layer is None:
             self._add_layer(drawn)
         elif kind == "labels":
-            if change == "shapes":
-                _repaint(layer, data)
+            _repaint(layer, data)
             layer.features = options["features"]
         else:
             update_layer(layer, data, options)
             self._lock_unless_editable(declared.role)
+
+    def _redraw_outdated(self, *_: Any) -> None:
+        outdated, self._outdated = self._outdated, set()
+        for role in outdated & set(self.layers):
+            self._redraw_layer(self._declared[role], "shapes")
 
     def _add_layer(self, drawn: LayerData) -> None:
         """Add a layer that has something to show for the first time, and keep the active layer as it is."""

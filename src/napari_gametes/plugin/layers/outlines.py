@@ -33,6 +33,7 @@ def outline_vectors(
     rows = [row for row in rows if colours[row] != HIDDEN]
     outlines = stack.frames[plane].cells.outlines[rows]
     outlines = outlines[:, :: max(outlines.shape[1] // _VERTICES, 1)]
+    outlines = outlines.clip(0, np.subtract(stack.shape, 1))  # at each new extent, napari would slice every layer again
     starts = stack.to_layer_coordinates(outlines.reshape(-1, 2), plane)
     steps = stack.to_layer_coordinates((np.roll(outlines, -1, axis=1) - outlines).reshape(-1, 2), 0)
     features = cell_features(stack, [(plane, row) for row in rows])

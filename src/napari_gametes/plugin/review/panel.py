@@ -176,7 +176,7 @@ class ReviewPanel(QWidget):
         """Apply an action to the selected cell, and then select the next cell if `advance` is set."""
         if self.sync is None:
             return
-        self.sync.collect_edits()
+        self.sync.collect_noticed_edits()
         cell_id = self.gallery.current
         if cell_id != NO_CELL:
             action(self.review, cell_id)
@@ -192,7 +192,7 @@ class ReviewPanel(QWidget):
     def assign_class_to_shown(self, name: str) -> None:
         """Assign a class to every cell that passes the filters, as one step that can be undone."""
         if self.sync is not None:
-            self.sync.collect_edits()
+            self.sync.collect_noticed_edits()
             set_classes(self.review, self.browser.passing_ids(), name)
 
     def toggle_tag(self, name: str) -> None:
@@ -220,7 +220,7 @@ class ReviewPanel(QWidget):
         """Undo the last correction, and select the cell whose labels it had changed, if any."""
         if self.sync is None:
             return
-        self.sync.collect_edits()
+        self.sync.collect_noticed_edits()
         before = self.review.results.stack.rows
         self.review.undo()
         if is_in_view(self):
