@@ -1,5 +1,6 @@
 """The `gametes` command."""
 
+import atexit
 import gc
 import sys
 import traceback
@@ -113,6 +114,7 @@ def settings(
 def main(arguments: list[str] | None = None) -> None:
     """Run the command. The exit status is 0 for success, 1 for a failure and 2 for invalid input."""
     gc.set_threshold(_GC_THRESHOLD)
+    atexit.register(gc.freeze)  # or the exit would search every module for garbage
     if isinstance(sys.stdout, TextIOWrapper):  # a Windows pipe cannot encode every file name
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

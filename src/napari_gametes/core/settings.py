@@ -5,6 +5,7 @@ import textwrap
 import tomllib
 from collections.abc import Collection
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, get_args, get_origin
 
@@ -234,7 +235,7 @@ class Settings(BaseModel):
     @classmethod
     def names_in(cls, *groups: Group) -> list[str]:
         """List the settings of some groups, group by group."""
-        return [name for group in groups for name in cls.model_fields if cls.group_of(name) == group]
+        return [name for group in groups for name in _names_in_group(cls, group)]
 
     @classmethod
     def ignored_with(cls, modes: dict[str, Any]) -> set[str]:
@@ -301,3 +302,8 @@ class Settings(BaseModel):
         if gamete != cls.gamete:
             raise SettingsError(f'{path} says gamete = "{gamete}", where "{cls.gamete}" is needed.')
         return cls(**values)
+
+
+@cache
+def _names_in_group(kind: type[Settings], group: Group) -> tuple[str, ...]:
+    return tuple(name for name in kind.model_fields if kind.group_of(name) == group)

@@ -21,7 +21,7 @@ from napari_gametes.io.tables import FORMULA
 MAX_ROWS = 1_048_576  # Excel's limit on a worksheet, with its header
 
 _APOSTROPHE = re.compile(f"^'(?={FORMULA})")
-_CREATED = datetime(2000, 1, 1)  # in index of the present time, so that the same tables give the same bytes
+_CREATED = datetime(2000, 1, 1)  # instead of the present time, so that the same tables give the same bytes
 _ROWS_PER_PROGRESS_STEP = 2000
 _NUMBER_WIDTH = 10  # characters
 _TEXT_WIDTH = 18
@@ -79,7 +79,7 @@ def _add_worksheet(workbook: Any, table: Table, page: int) -> list[Callable[[int
     bold = workbook.add_format({"bold": True})
 
     def write_text(line: int, index: int, value: str, style: Any = None) -> None:
-        text = _APOSTROPHE.sub("", value)
+        text = _APOSTROPHE.sub("", value) if value.startswith("'") else value
         if text.startswith("<r>"):  # xlsxwriter would treat this as its own XML unless it is written in pieces
             sheet.write_rich_string(line, index, text[:1], text[1:2], text[2:])
         else:

@@ -1,6 +1,7 @@
 """Run the bundled networks."""
 
 import os
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -8,9 +9,10 @@ import numpy as np
 
 from napari_gametes.core.threads import map_in_threads
 from napari_gametes.learning.weights import BUNDLED
-from napari_gametes.vision.arrays import Array, Floats
+from napari_gametes.vision.arrays import Array, Floats, Integers
 
 _BATCH_SIZE = 24  # set by hand; larger batches are hardly faster, and their memory is slow to allocate
+_CROPS_AT_ONCE = 3 * _BATCH_SIZE
 _MIN_SHARED_BATCHES = 8  # fewer do not repay starting threads
 _FIXED_SHAPE_NETWORKS = ("oocyte-membrane", "oocyte-ring")  # their inputs come in only a few shapes
 
@@ -40,6 +42,12 @@ def run_network(name: str, images: Array) -> Floats:
     starts = range(0, count, _BATCH_SIZE)
     outputs = map_in_threads(run, starts) if len(starts) >= _MIN_SHARED_BATCHES else list(map(run, starts))
     return outputs[0] if len(outputs) == 1 else np.concatenate(outputs)
+
+
+def run_on_crops(name: str, count: int, crop: Callable[[Integers], Array]) -> Floats:
+    """Like `run_network`, for `count` views that are never all in memory. `crop` returns those with some indices."""
+    groups = np.split(np.arange(count), range(_CROPS_AT_ONCE, count, _CROPS_AT_ONCE))
+    return np.concatenate(map_in_threads(lambda rows: run_network(name, crop(rows)), groups))
 
 
 @cache

@@ -1,13 +1,14 @@
 """Images for checking results by eye: each field, and contact sheets of the most doubtful cells."""
 
 import heapq
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+import cv2
 import numpy as np
-from PIL import Image
 
 from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.io.atomic import atomic, delete
@@ -66,9 +67,9 @@ def write_qc(fields: Iterable[QcField], out: Path, progress: Progress = no_progr
     most_doubtful: list[tuple[float, int, Bytes]] = []  # a heap, so that memory does not grow with the study
     capacity = _SHEETS * _SHEET[0] * _SHEET[1]
     order = count(0, -1)
-    for field in fields:
+    for field, path in _write_fields(fields, out / "fields"):
         progress(0, 0, f"Drawing {field.file}")
-        written.append(_write(out / "fields" / named_after(field.file, QC_SUFFIX), field.pixels))
+        written.append(path)
         doubts = np.nan_to_num([cell.doubt for cell in field.cells], nan=-np.inf)
         for index in np.argsort(-doubts, kind="stable"):
             if len(most_doubtful) == capacity and doubts[index] <= most_doubtful[0][0]:
@@ -96,6 +97,18 @@ def mosaic(tiles: Sequence[Bytes], columns: int) -> Bytes:
     return sheet
 
 
+def _write_fields(fields: Iterable[QcField], folder: Path) -> Iterator[tuple[QcField, Path]]:
+    """Yield each field with its file, which a thread compresses while the next field is drawn."""
+    with ThreadPoolExecutor(1) as thread:
+        pending = thread.submit(Path)
+        for field in fields:
+            path = folder / named_after(field.file, QC_SUFFIX)
+            pending.result()
+            pending = thread.submit(_write, path, field.pixels)
+            yield field, path
+        pending.result()
+
+
 def _tile(cell: QcCell, file: str) -> Bytes:
     overlay = cell.draw()
     for line in (*cell.lines, file):
@@ -105,5 +118,5 @@ def _tile(cell: QcCell, file: str) -> Bytes:
 
 def _write(path: Path, pixels: Bytes) -> Path:
     with atomic(path) as temporary:
-        Image.fromarray(pixels).save(temporary, "PNG", compress_level=1)
+        temporary.write_bytes(cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))[1].tobytes())
     return path

@@ -22,12 +22,12 @@ class Pyramid:
 
     def __init__(self, grey: Floats) -> None:
         self.shape: tuple[int, int] = grey.shape
-        self._levels = [grey]
+        self._levels = {0: grey}
 
     def level(self, index: int) -> Floats:
         """Return the image halved `index` times, with its sides rounded up."""
-        while len(self._levels) <= index:
-            self._levels.append(_halve(self._levels[-1]))
+        if index not in self._levels:  # threads may do this twice, but with the same result
+            self._levels[index] = _halve(self.level(index - 1))
         return self._levels[index]
 
     def reduced(self, step: float) -> Floats:

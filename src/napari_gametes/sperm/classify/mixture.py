@@ -32,10 +32,10 @@ def _describe(heads: Heads, pixel_size: float | None) -> Floats:
 
 def find_mixture(views: Sequence[tuple[Heads, float | None]]) -> Mixture:
     """Compare the scored heads of a sample's views, each of which has its pixel size in µm."""
-    looks = [_describe(heads, pixel_size) for heads, pixel_size in views if len(heads) >= _MIN_HEADS]
-    if len(looks) < 2:
+    views = [view for view in views if len(view[0]) >= _MIN_HEADS]
+    if len(views) < 2:
         return Mixture()
-    pixel_sizes, lower, upper, *channels = np.array(looks).T
+    pixel_sizes, lower, upper, *channels = np.array([_describe(*view) for view in views]).T
     scales, unit = (pixel_sizes, "µm") if np.isfinite(pixel_sizes).all() else (1, "pixels")
     shortest, longest = (upper * scales).min(), (lower * scales).max()
     ways = []

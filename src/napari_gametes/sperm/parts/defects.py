@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 from napari_gametes.core.cells import BLURRED, SCORED
 from napari_gametes.core.parts import parts_by_cell
-from napari_gametes.learning.network import run_network
+from napari_gametes.learning.network import run_network, run_on_crops
 from napari_gametes.sperm.heads import Heads
 from napari_gametes.sperm.parts import names, views
 from napari_gametes.sperm.parts.anatomy import RESOLVED
@@ -80,7 +80,8 @@ def call_defects(heads: Heads, channels: Channels, network: str, needs_traces: b
         return heads
     cells = heads[rows]
     head_length = float(np.median(cells.poses.lengths))
-    logits = run_network(network, crop_defect_views(views.grey_and_hue(channels.filled()), cells, head_length))
+    pyramids = views.grey_and_hue(channels.filled())
+    logits = run_on_crops(network, len(cells), lambda some: crop_defect_views(pyramids, cells[some], head_length))
     tail_probabilities = softmax(logits[:, TAIL_OUTPUTS], axis=1)
     is_shown = _shows_tail(tail_probabilities)
     has_room = cells.tail_ends != names.AT_EDGE

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from scipy.special import expit
 
-from napari_gametes.learning.network import run_network
+from napari_gametes.learning.network import run_on_crops
 from napari_gametes.sperm.parts import views
 from napari_gametes.sperm.segment.pose import Poses
 from napari_gametes.vision.arrays import Booleans, Floats
@@ -95,7 +95,11 @@ class PartMaps:
         cls, network: str, pyramids: Sequence[Pyramid], poses: Poses, paths: Sequence[Floats], head_length: float
     ) -> Self:
         """Run the network on one or more cells. `pyramids` come from `grey_and_hue`."""
-        maps = run_network(network, views.crop_cell_views(pyramids, poses, paths, head_length))
+        maps = run_on_crops(
+            network,
+            len(poses),
+            lambda rows: views.crop_cell_views(pyramids, poses[rows], [paths[row] for row in rows], head_length),
+        )
         logits = views.GLOBAL_LOGIT_GAIN * maps[:, 4, :, _HEAD_START:].mean(axis=(1, 2))
         return cls(maps, views.head_matrices(poses), paths, head_length, float(expit(logits).mean()))
 

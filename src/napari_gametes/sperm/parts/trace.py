@@ -345,7 +345,7 @@ def _line_contrasts(pyramid: Pyramid, starts: Floats, strides: Floats, head_leng
     """Return the contrast of a dark or bright line along each of the (segments, 2) strides."""
     along = starts[:, None] + _ALONG_FRACTIONS[:, None] * strides[:, None]
     across = unit_vector(angle_of(strides) + np.pi / 2)[:, None] * (head_length * _ACROSS_OFFSETS)[:, None]
-    y, x = np.moveaxis(along[:, :, None] + across[:, None], -1, 0)
+    y, x = (np.add(along[:, :, None, axis], across[:, None, :, axis], dtype=np.float32) for axis in range(2))
     profiles = pyramid.sample(y, x, _SAMPLE_SPACING * head_length).mean(axis=1)
     responses = np.abs(profiles[:, _FLANK:-_FLANK] - (profiles[:, : -2 * _FLANK] + profiles[:, 2 * _FLANK :]) / 2)
     beside = np.median([responses[:, :3].max(axis=1), responses[:, -3:].max(axis=1)])

@@ -7,6 +7,7 @@ both colours, so the result also holds for a sample that is all live or all dead
 import re
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 from skimage.filters import threshold_otsu
 
@@ -80,9 +81,15 @@ def pixels_for_finding(picture: Picture, plane: int, stain: str) -> Array:
     if dyes is None or picture.finding_channel not in (None, *dyes):
         return picture.for_finding(plane)
     green, red = (picture.planes[plane][..., channel].astype(np.float32) for channel in dyes)
-    levels = np.array([np.ptp(np.nanquantile(dye[::3, ::3], (0.5, _BRIGHTEST_QUANTILE))) for dye in (green, red)])
+    levels = np.array([_dye_level(dye[::3, ::3]) for dye in (green, red)])
     gains = levels.max() / np.maximum(levels, levels.max() / _MAX_DYE_GAIN) if levels.any() else np.ones(2)
-    return np.float32(gains[0]) * green + np.float32(gains[1]) * red
+    return np.asarray(cv2.addWeighted(green, gains[0], red, gains[1], 0))
+
+
+def _dye_level(pixels: Floats) -> float:
+    """Return how far a dye's brightest pixels lie above its median one."""
+    known = np.sort(pixels[np.isfinite(pixels)])
+    return float(known[int(_BRIGHTEST_QUANTILE * len(known))] - known[len(known) // 2]) if len(known) else 0.0
 
 
 def _read_eosin(heads: Heads, channels: Sequence[str], is_head: Booleans) -> tuple[Booleans, Booleans]:

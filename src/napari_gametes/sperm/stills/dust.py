@@ -32,7 +32,11 @@ def find_dust(fields: Sequence[Floats]) -> Floats:
         return np.zeros((0, 2))
     objects = np.concatenate(fields)
     places, (lengths, probabilities, tail_logits) = objects[:, :2], objects[:, 2:].T
-    hits = np.sum([KDTree(field[:, :2]).query(places)[0] < _SAME_PLACE * lengths for field in fields], axis=0)
+    reach = _SAME_PLACE * lengths.max(initial=0)
+    hits = np.sum(
+        [KDTree(field[:, :2]).query(places, distance_upper_bound=reach)[0] < _SAME_PLACE * lengths for field in fields],
+        axis=0,
+    )
     is_clear = probabilities > _CLEAR_PROBABILITY
     is_sperm = is_clear & (tail_logits > _CLEAR_TAIL_LOGIT)
     # Two heads sometimes coincide by chance, but hardly three.
