@@ -12,6 +12,7 @@ from napari_gametes import samples
 from napari_gametes.oocyte.classify.library import Library
 from napari_gametes.plugin.layers.images import calibration_of
 from napari_gametes.plugin.layers.upkeep import LINE_WIDTH
+from napari_gametes.sperm.stills.layers import deviation_map
 
 
 def drawn_steps(qtbot, widget):
@@ -178,3 +179,14 @@ def test_live_fills_the_canvas_over_a_stack_and_shows_its_state(viewer, open_wid
     widget.task.cancel()
     qtbot.waitUntil(lambda: not widget.task.busy, timeout=60_000)
     assert not widget.state.text()
+
+
+def test_the_hidden_deviation_map_is_current_when_it_is_shown(viewer, analyse, qtbot, field):
+    viewer.add_image(field.image)
+    widget = analyse()
+    layer = widget.panel.sync.layers["deviation map"]
+    before = layer.data.copy()
+    qtbot.keyClicks(widget.panel.gallery, "nrrrrrr")
+    layer.visible = True
+    expected = deviation_map(widget.review.results.stack.frames[0])
+    assert np.array_equal(layer.data, expected) and not np.array_equal(before, expected)

@@ -14,10 +14,11 @@ from scipy.spatial import KDTree
 from napari_gametes import SpermSettings, analyze_files, analyze_sample, analyze_sperm, train_sperm_model
 from napari_gametes.core.errors import ModelError
 from napari_gametes.core.layers import ShapeEdit
+from napari_gametes.core.threads import limit_threads
 from napari_gametes.sperm.classify.labelled import LabelledHeads
 from napari_gametes.sperm.classify.training import fit_model
 from napari_gametes.sperm.findings import next_finding_value
-from napari_gametes.sperm.parts import names
+from napari_gametes.sperm.parts import anatomy, names
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Look
 from napari_gametes.sperm.stills.layers import read_tail_edits, tail_paths
@@ -198,3 +199,23 @@ def test_a_learned_model_classifies_by_tails_even_after_refitting(tmp_path):
     assert (rows_of(field, analyze_sperm(field.image, model=model))["class"] == truth).mean() > 0.8
     with pytest.raises(ModelError, match="Switch parts on"):
         analyze_sperm(field.image, model=model, settings=SpermSettings(parts=False))
+
+
+@pytest.mark.parametrize(
+    ("look", "stain", "is_traced"),
+    [({}, "none", True), ({"tail_contrast": 0, "emitting": True, "halo": 0}, "none", False), ({}, "green-red", False)],
+)
+def test_tails_are_traced_only_where_they_may_show(monkeypatch, look, stain, is_traced):
+    traced, trace_flagella = [], anatomy.trace_flagella
+    monkeypatch.setattr(anatomy, "trace_flagella", lambda *given: traced.append(1) or trace_flagella(*given))
+    table = analyze_sperm(roomy_field(3, heads=16, **look).image, settings=SpermSettings(stain=stain)).table
+    assert (table.status == "scored").sum() > 12
+    assert bool(traced) == table["tail"].notna().any() == is_traced
+
+
+def test_a_large_field_gives_the_same_results_in_threads():
+    image = np.tile(sperm_field(1, (480, 640), heads=25, look=LOOK).image, (2, 3))
+    with limit_threads(1):
+        alone = analyze_sperm(image).table
+    assert alone["tail"].count() > 72
+    pd.testing.assert_frame_equal(analyze_sperm(image).table, alone, check_exact=True)
