@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
+import tifffile
 from helpers import contents, open_review, read, save, save_ejaculate, scored_ids
 
 from napari_gametes import (
@@ -117,10 +118,11 @@ def test_a_date_is_read_as_typed_or_is_named_as_unclear(tmp_path, dates, expecte
 
 
 @pytest.mark.parametrize(
-    ("typed", "volume"), [("4,5", 4.5), ("210 mL", 210), ("1,250", None), ("-3", None), ("x", None)]
+    ("typed", "volume"),
+    [("4,5", 4.5), ("210 mL", 210), ("\uff19\uff15", 95), ("1,250", None), ("-3", None), ("x", None)],
 )
 def test_a_volume_is_read_as_typed_or_is_named_as_unclear(tmp_path, typed, volume):
-    (path := tmp_path / "a.csv").write_text(f"sample;volume\na;{typed}")
+    (path := tmp_path / "a.csv").write_text(f"sample;volume\na;{typed}", "utf-8")
     details = EjaculateSheet(read_sheet(path), ["a"], 1).details_of("a")
     assert details.volume_ml == volume and bool(details.volume_error) == (volume is None)
 
@@ -190,3 +192,10 @@ def test_slides_that_plainly_differ_are_not_pooled(tmp_path, look, differs_in):
     summary = analyze_sample(tmp_path / "in", settings=SpermSettings(parts=False)).summary
     assert summary["mixed"] == np.isnan(summary["length_px_mean"]) == bool(differs_in)
     assert (f"differ in {differs_in}" in summary["note"]) == bool(differs_in)
+
+
+def test_a_slide_that_gives_no_figure_is_never_a_pass(day):
+    video = day / "boar 1/motility/1.tif"
+    tifffile.imwrite(video, tifffile.imread(video), imagej=True, metadata={"axes": "TYX", "finterval": 1 / 50})
+    row = assess(day, "percent_viable >= 1").table.iloc[0]
+    assert row.verdict == "incomplete" and "needs the videos' pixel size" in row.reasons

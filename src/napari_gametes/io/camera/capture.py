@@ -1,5 +1,6 @@
 """Capture stills and short clips from a camera or a replayed video, as OME-TIFF files."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -19,13 +20,14 @@ _WAIT_S = 0.1  # between two looks at the stop event
 def capture(source: Camera | Replay, seconds: float, stop: Event) -> list[CameraFrame]:
     """Read the frames of the next `seconds`, or with 0 a single one."""
     frames: list[CameraFrame] = []
-    while not frames or frames[-1].time_s - frames[0].time_s < seconds:
-        if source.has_ended:
-            raise CameraError("The replayed video has ended. Choose another source.")
-        if stop.is_set():
-            raise Cancelled
-        if frame := source.next_frame(_WAIT_S):
-            frames.append(frame)
+    with source.keeping_every_frame() if isinstance(source, Camera) else nullcontext():
+        while not frames or frames[-1].time_s - frames[0].time_s < seconds:
+            if source.has_ended:
+                raise CameraError("The replayed video has ended. Choose another source.")
+            if stop.is_set():
+                raise Cancelled
+            if frame := source.next_frame(_WAIT_S):
+                frames.append(frame)
     return frames
 
 

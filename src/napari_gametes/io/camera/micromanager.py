@@ -1,7 +1,9 @@
 """Open a Micro-Manager camera from a configuration file, and read its frames. No stage or shutter is touched."""
 
 import time
-from contextlib import suppress
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -69,7 +71,7 @@ class Camera:
         self._core = core
         self._max_silence = timeout + core.getExposure() / 1000
         self._failure = ""
-        self._frame: CameraFrame | None = None
+        self._unread: deque[CameraFrame] = deque(maxlen=1)
         self._arrival = Condition()
         self._closing = Event()
         self._start = self._last_arrival = time.perf_counter()
@@ -82,13 +84,23 @@ class Camera:
         Raise a `CameraError` if the camera has stopped.
         """
         with self._arrival:
-            self._arrival.wait_for(lambda: self._frame is not None, seconds)
-            frame = self._frame
-            self._frame = None
+            self._arrival.wait_for(lambda: self._unread, seconds)
+            frame = self._unread.popleft() if self._unread else None
             if frame is None and (self._failure or time.perf_counter() - self._last_arrival > self._max_silence):
                 cause = self._failure or f"no frame for {self._max_silence:.0f} s"
                 raise CameraError(f"The camera has stopped: {cause}. Check it, and start again.")
         return frame
+
+    @contextmanager
+    def keeping_every_frame(self) -> Iterator[None]:
+        """Within the block, `next_frame` skips none of the frames that arrive, and gives none from before."""
+        with self._arrival:
+            self._unread = deque()
+        try:
+            yield
+        finally:
+            with self._arrival:
+                self._unread = deque(maxlen=1)
 
     def close(self) -> None:
         """Stop the camera."""
@@ -116,7 +128,7 @@ class Camera:
                 now = time.perf_counter()
                 pixel_size = self._core.getPixelSizeUm(True) or None  # from the core's cache: no device is asked
                 with self._arrival:
-                    self._frame = CameraFrame(image, count, now - self._start, now, pixel_size)
+                    self._unread.append(CameraFrame(image, count, now - self._start, now, pixel_size))
                     self._last_arrival = now
                     self._arrival.notify()
                 count += 1

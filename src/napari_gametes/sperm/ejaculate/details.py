@@ -1,6 +1,7 @@
 """What a sheet says of each ejaculate: its animal, date, operator, volume and dilution."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
@@ -113,7 +114,7 @@ def _readings(text: str) -> dict[date, str]:
 def _read_volume(text: str) -> tuple[float | None, str]:
     if not text:
         return None, ""
-    match = _VOLUME.fullmatch(text)
+    match = _VOLUME.fullmatch(unicodedata.normalize("NFKC", text))
     try:
         volume = parse_number(match[1]) if match else 0
     except ValueError as error:

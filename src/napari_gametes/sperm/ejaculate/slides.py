@@ -79,16 +79,23 @@ class SlideFigures(BaseModel, frozen=True):
         row = review.summaries()[0]
         cells = review.results.denominators(review.groups)[0]
         numbers = {name: value for name, value in row.items() if not isinstance(value, str | None)}
+        counted = cells["percent_viable"] if slide == VIABILITY else row[_COUNTED_BY[slide]]
         problems = {
             f"has errors in {len(review.images.errors)} of its files": review.images.errors,
             "could not be counted reliably": row["unreliable"],
             "has fields that disagree by more than chance": row.get("fields_disagree"),
             "mixes images whose heads plainly differ in size or stain": row.get("mixed"),
+            "gives no motility, which needs the videos' pixel size and frame rate": (
+                slide == MOTILITY and counted and np.isnan(row["percent_motile"])
+            ),
+            "has too many heads whose colour cannot be read": (
+                slide == VIABILITY and row["scored"] and np.isnan(row["percent_viable"])
+            ),
         }
         return cls(
             values={name: float(value) for name, value in numbers.items() if np.isfinite(value)},
             cells=cells,
-            counted=cells["percent_viable"] if slide == VIABILITY else row[_COUNTED_BY[slide]],
+            counted=counted,
             note=row["note"].replace(NOT_GRADED, "").strip() if slide == VIABILITY else row["note"],
             problem=next((problem for problem, is_so in problems.items() if is_so), ""),
             has_errors=bool(review.images.errors),

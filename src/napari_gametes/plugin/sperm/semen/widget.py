@@ -22,7 +22,8 @@ from napari_gametes.plugin.controls.errors import show_errors
 from napari_gametes.plugin.controls.layout import ask_folder, button, column, confirm, labelled, row, scrolling, text
 from napari_gametes.plugin.controls.task import TaskBar
 from napari_gametes.plugin.launch import open_in_widget
-from napari_gametes.plugin.layers.live import show_live_image
+from napari_gametes.plugin.layers.cleanup import hide_layers
+from napari_gametes.plugin.layers.live import LIVE_LAYER, show_live_image
 from napari_gametes.plugin.protocol.controls import ProtocolControls
 from napari_gametes.plugin.sperm.semen.camera import SlideCamera
 from napari_gametes.plugin.sperm.semen.history import HistoryPanel
@@ -163,6 +164,7 @@ class SemenWidget(Dock):
 
         def show(_: Assessment) -> None:
             self._stop_following()
+            hide_layers([layer for layer in self.viewer.layers if layer.metadata.get(LIVE_LAYER)])
             review = open_in_widget(self, study.results / name / slide).review
             listener = partial(self._on_corrected, name, slide, review)
             review.listeners.append(listener)
