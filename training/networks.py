@@ -4,12 +4,15 @@ import io
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
 import torch
+from onnxruntime.quantization import QuantType, quantize_static
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -28,6 +31,7 @@ WARM_UP_FRACTION = 0.08  # of the steps, over which the learning rate rises to i
 WEIGHT_DECAY = 0.03
 MAX_GRADIENT_NORM = 3.0
 STEPS_PER_REPORT = 500
+CALIBRATION_BATCHES = 30
 BACKGROUND_LOGIT = -2  # the initial bias of the first output map, since most of an image is background
 
 
@@ -226,6 +230,21 @@ def fit(
             torch.save({name: part.state_dict() for name, part in parts.items()}, checkpoint)
             network.train()
     return checkpoint.with_suffix(".onnx").read_bytes()
+
+
+def quantise(exported: Path, batches: Iterator[Batch]) -> bytes:
+    """Return an exported network with 8-bit weights and activations, whose ranges are those in some batches."""
+    inputs = ({"image": _as_input(images).numpy()} for images, *_ in islice(batches, CALIBRATION_BATCHES))
+    with TemporaryDirectory() as folder:
+        quantize_static(
+            exported,
+            quantised := Path(folder) / exported.name,
+            SimpleNamespace(get_next=lambda: next(inputs, None)),
+            per_channel=True,
+            activation_type=QuantType.QUInt8,
+            reduce_range=True,  # or sums would overflow on processors without VNNI
+        )
+        return quantised.read_bytes()
 
 
 def _as_tensor(values: Array | Tensor) -> Tensor:

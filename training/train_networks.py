@@ -36,6 +36,7 @@ from networks import (
     class_loss,
     fit,
     load_onnx_weights,
+    quantise,
 )
 from oocyte_scenes import Scene, simulate_scene
 from sperm_fields import Field, simulate_field
@@ -76,6 +77,8 @@ class Recipe:
         The numbers of batches to train on, and of images to simulate.
     earlier : str
         The bundled weights to fine-tune, if any.
+    is_quantised : bool
+        Whether it is bundled in 8 bits.
     """
 
     layers: Callable[[], torch.nn.Module]
@@ -84,6 +87,7 @@ class Recipe:
     steps: int
     images: int = 14_000
     earlier: str = ""
+    is_quantised: bool = False
 
 
 def simulate_cached(simulate: Callable[[int], Simulated], count: int) -> list[Simulated]:
@@ -163,6 +167,7 @@ RECIPES = {
         loss=sperm_parts.step_loss,
         steps=20_000,
         images=6_000,
+        is_quantised=True,
     ),
     "sperm-parts": Recipe(
         layers=lambda: UNet(widths=(16, 32, 48), depths=(1, 1, 4), output_level=0, outputs=5, inputs=2),
@@ -248,7 +253,8 @@ def train(job: str, images: int, steps: int) -> bytes:
         folder = RETIRED_WEIGHTS if recipe.earlier in manifest()["retired"] else BUNDLED
         load_onnx_weights(network, folder / f"{recipe.earlier}.onnx", images=next(batches)[0])
     learning_rate = FINE_TUNING_RATE if recipe.earlier else LEARNING_RATE
-    return fit(network, batches, recipe.loss, steps, WORK / f"{job}.checkpoint", learning_rate)
+    exported = fit(network, batches, recipe.loss, steps, WORK / f"{job}.checkpoint", learning_rate)
+    return quantise(WORK / f"{job}.onnx", batches) if recipe.is_quantised else exported
 
 
 def main() -> None:
