@@ -118,7 +118,7 @@ def test_tails_that_fade_away_are_lost_and_give_no_percentages():
     shown = np.maximum(np.interp(from_a_neck, (12, 28), (1, 0)), is_head)  # they end within the midpiece
     background = np.median(field.image) + np.random.default_rng(0).normal(0, 2, shown.shape)
     sample = analyze_sample([(shown * field.image + (1 - shown) * background).astype(np.uint8)])
-    assert (sample.table["tail"] == "normal").sum() <= 2 and (sample.table["tail"] == "bent").sum() <= 2
+    assert (sample.table["tail"] == "normal").sum() <= 2 and "bent" not in set(sample.table["tail"])
     assert np.isnan(sample.summary["percent_tail_normal"]) and "could not be followed" in sample.summary["note"]
 
 

@@ -46,7 +46,8 @@ _GLANCED_HEADS = 12
 _GLANCES = 4  # among which those heads are divided, since the first is mostly enough
 _MIN_GLANCED_TAILS = 2
 _MIN_CONTRAST = 0.5  # of that of the heads with tails; a fainter dye, as in a dead cell, may show no tail
-_MIN_TRACED = 1.2  # of a tail that then fades away; where it ends, it can look like a fold
+# Of a tail that then fades away. Where it ends, the trace may turn back along it, which looks like a fold.
+_MIN_TRACED = {names.NORMAL: 1.2, names.COILED: 1.6, names.BENT: 3.5}
 _IN_VIEW = 1.7  # of a tail
 _FOLD_CHORD = 0.3
 _MIN_FAR_FOLD = np.radians(95)
@@ -129,7 +130,7 @@ def _call_tails(cells: Heads, probabilities: Floats, head_length: float) -> Text
             calls[row] = cells.tail_forms[row]
     for row in np.flatnonzero((calls != names.ABSENT) & (cells.tail_ends == names.LOST)).tolist():
         traced = sum(distances_along(each.points)[-1] for each in cells.parts_named(row, names.FLAGELLUM))
-        if 0 < traced < head_length * (_MIN_TRACED if calls[row] == names.NORMAL else _MIN_TRACED + _MIN_PAST_FOLD / 2):
+        if 0 < traced < head_length * _MIN_TRACED[calls[row]]:
             calls[row] = ""
     calls[(calls != names.NORMAL) & (cells.head_probability < _MIN_HEAD_PROBABILITY)] = ""
     is_absent = calls == names.ABSENT
