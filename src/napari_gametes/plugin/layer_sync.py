@@ -339,8 +339,9 @@ class LayerSync:
 
     def _redraw_layer(self, declared: ResultLayer, change: Change) -> None:
         layer = self.layers.get(declared.role)
-        if layer is not None and declared.kind == "image" and layer.ndim == 2 and not layer.visible:
-            self._outdated.add(declared.role)  # unlike a stack, it is not drawn on demand
+        is_hidden_image = layer is not None and declared.kind == "image" and layer.ndim == 2 and not layer.visible
+        if is_hidden_image and change == "scores":
+            self._outdated.add(declared.role)  # a large one would slow each key
             return
         if layer is not None and declared.kind == "labels" and change != "shapes":
             features = mask_features(self.view)
