@@ -48,13 +48,14 @@ def test_keys_correct_the_findings_and_a_path_redraws_the_tail(viewer, widget, q
     (path,) = widget.review.results.stack.frames[0].cells.parts_named(row["row"], names.FLAGELLUM)
     neck = path.points[0]
     tip = neck + 3 * (neck - (row["y"], row["x"]))
+    on_old_tail = tuple(path.points[-4].round().astype(int))  # its very tip touches another cell
+    assert viewer.layers["a parts"].data[on_old_tail] == names.TAIL_CODE
     tails.add_paths([np.array([neck, tip])])
     qtbot.waitUntil(lambda: tails.mode == "pan_zoom")
     assert widget.review.results.stack.cell(cell)["flagellum_length_px"] == pytest.approx(
         np.hypot(*(tip - neck)), abs=0.1
     )
-    codes = np.asarray(viewer.layers["a parts"].data)
-    assert codes[tuple(path.points[-1].round().astype(int))] == 0
+    assert viewer.layers["a parts"].data[on_old_tail] == 0
 
 
 def test_a_dragged_gate_counts_heads_and_stays_in_the_protocol(widget):
