@@ -86,10 +86,14 @@ def columns_section(title: str, columns: Iterable[Column]) -> str:
     for column in columns:
         by_meaning.setdefault(column.description, []).append(column)
     rows = [
-        (", ".join(f"`{column.name}`" for column in same), ", ".join(column.unit for column in same), meaning)
+        (", ".join(f"`{column.name}`" for column in same), units_of(same), meaning)
         for meaning, same in by_meaning.items()
     ]
     return section(title, ("Column", "Unit", "Meaning"), rows)
+
+
+def units_of(columns: Iterable[Column]) -> str:
+    return ", ".join(dict.fromkeys(column.unit for column in columns if column.unit))
 
 
 def table_section(table: Table) -> str:

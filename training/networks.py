@@ -233,13 +233,19 @@ def fit(
 
 
 def quantise(exported: Path, batches: Iterator[Batch]) -> bytes:
-    """Return an exported network with 8-bit weights and activations, whose ranges are those in some batches."""
+    """Return an exported network with 8-bit weights and activations, whose ranges are those in some batches.
+
+    The first layer stays in floating point, where it is faster. So does the last, whose outputs differ too much in
+    range to share one scale.
+    """
+    first, activation, *_, last = onnx.load(exported).graph.node
     inputs = ({"image": _as_input(images).numpy()} for images, *_ in islice(batches, CALIBRATION_BATCHES))
     with TemporaryDirectory() as folder:
         quantize_static(
             exported,
             quantised := Path(folder) / exported.name,
             SimpleNamespace(get_next=lambda: next(inputs, None)),
+            nodes_to_exclude=[first.name, activation.name, last.name],
             per_channel=True,
             activation_type=QuantType.QUInt8,
             reduce_range=True,  # or sums would overflow on processors without VNNI

@@ -136,6 +136,7 @@ RECIPES = {
         loss=detection_loss,
         steps=45_000,
         images=SPERM_FIELDS,
+        is_quantised=True,
     ),
     "sperm-outline": Recipe(
         layers=lambda: Regressor(shape=(2, 32, 64), widths=(32, 48), outputs=RAYS + len(OUTPUTS)),
@@ -158,6 +159,7 @@ RECIPES = {
         steps=36_000,
         images=14_500,
         earlier="sperm-detector-2",
+        is_quantised=True,
     ),
     "sperm-tail": Recipe(
         layers=lambda: UNet(widths=(16, 40, 64), depths=(1, 1, 3), output_level=0, outputs=12, inputs=4),
@@ -177,6 +179,7 @@ RECIPES = {
         loss=sperm_parts.cell_loss,
         steps=19_000,
         images=6_000,
+        is_quantised=True,
     ),
     "sperm-cover": Recipe(
         layers=lambda: UNet(widths=(16, 24, 32), depths=(0, 1, 2), output_level=0, outputs=2),
@@ -184,6 +187,7 @@ RECIPES = {
         loss=sperm_checks.cover_loss,
         steps=20_000,
         images=CHECKED_FIELDS,
+        is_quantised=True,
     ),
     "sperm-defects": Recipe(
         layers=lambda: Regressor(shape=defects.VIEW_SHAPE, widths=(32, 48, 64, 64), outputs=defects.OUTPUTS),
@@ -191,6 +195,7 @@ RECIPES = {
         loss=sperm_checks.defect_loss,
         steps=32_000,
         images=CHECKED_FIELDS,
+        is_quantised=True,
     ),
     "oocyte-locator": Recipe(
         layers=lambda: UNet(widths=(16, 32, 48), depths=(0, 1, 3), output_level=1, outputs=4),

@@ -93,6 +93,16 @@ def test_damaged_acrosomes_are_counted_and_not_excluded():
     assert sample.summary["percent_acrosome_intact"] == pytest.approx(100 * (truth == "intact").mean(), abs=12)
 
 
+def test_acrosomes_that_do_not_show_are_not_counted_as_free_of_defects():
+    images = [
+        sperm_field(seed, (400, 500), heads=12, touching=0, look=Look(acrosome=1, band=0, ridge=0)).image
+        for seed in range(2)
+    ]
+    summary = analyze_sample(images).summary
+    assert "do not show acrosomes" in summary["note"] and summary["percent_morphology_bent_tail"] >= 0
+    assert np.isnan(summary["percent_morphology_acrosome"])
+
+
 def test_a_head_under_a_thin_line_is_scored_without_those_pixels(deviation_model, field):
     image = field.image.copy()
     crossed = [head for head in field.heads if head.kind == "normal"][:12]

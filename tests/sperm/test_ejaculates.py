@@ -141,7 +141,19 @@ def test_a_study_gathers_ejaculates_and_follows_corrections(day, tmp_path):
     assert assess(day).table.percent_normal[0] == 75
 
     with pytest.raises(GametesError, match="other settings"):
-        assess_ejaculates(day, tmp_path / "out", SpermSettings(**SET_UP | {"chamber_depth": 10}))
+        assess_ejaculates(
+            day, tmp_path / "out", SpermSettings(**SET_UP | {"chamber_depth": 10}, limits="percent_motile >= 1")
+        )
+
+
+def test_a_run_without_limits_removes_no_verdict_unless_it_may_overwrite(day, tmp_path):
+    assess(day)
+    before = contents(tmp_path / "out")
+    with pytest.raises(GametesError, match="no limits"):
+        assess(day, limits="")
+    assert contents(tmp_path / "out") == before
+    assert "No limits" in assess(day, limits="", overwrite=True).table.reasons[0]
+    assert "No limits" in assess(day, limits="").table.reasons[0]
 
 
 def test_an_unreadable_slide_is_named_and_is_never_a_pass(day, tmp_path, gametes):

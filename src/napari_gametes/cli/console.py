@@ -23,6 +23,7 @@ from napari_gametes.study.results.run import Command
 if TYPE_CHECKING:
     from napari_gametes.sperm.ejaculate.assess import Assessment
     from napari_gametes.study.outputs import BatchResult
+    from napari_gametes.study.workflow import Workflow
 
 SettingsType = TypeVar("SettingsType", bound=Settings)
 _MAX_LINES = 20
@@ -139,10 +140,15 @@ def show_assessment(assessment: "Assessment") -> None:
         raise Exit(1)
 
 
-def run_batch(inputs: list[Path], out: Path, settings: Any, **options: Any) -> None:
-    """Run `analyze_files` with its options, and print its progress and result."""
+def run_batch(
+    kind: type["Workflow[Any]"], inputs: list[Path], out: Path, used: CallOptions[Any], **options: Any
+) -> None:
+    """Do as `analyze_files`, without loading the other workflows, and print the progress and the result."""
+    from napari_gametes.study import batch
+
     with progress_bar() as progress:
-        result = gametes.analyze_files(inputs, out, settings, progress=progress, on_grouped=show_grouping, **options)
+        workflow = kind.create(used.settings, used.model, used.finder, progress)
+        result = batch.run_batch(workflow, inputs, out, progress=progress, on_grouped=show_grouping, **options)
     show_result(result)
 
 

@@ -8,7 +8,10 @@ import napari_gametes as gametes
 from napari_gametes import samples
 from napari_gametes.cli import console
 from napari_gametes.io.atomic import atomic
+from napari_gametes.oocyte.stills.analysis import OocyteStills
 from napari_gametes.sperm.simulate.video import LIVE_PIXEL_SIZE
+from napari_gametes.sperm.stills.analysis import SpermStills
+from napari_gametes.study.protocols.options import CallOptions
 from napari_gametes.vision.arrays import Array
 
 _CHAMBER_DEPTH = 20  # µm
@@ -27,12 +30,13 @@ def run_demo(out: Path) -> None:
         _save(oocytes / f"{species}.tif", image, "YX")
     _save(video, samples.enucleation_video(), "TYX")
 
-    console.run_batch([boar], out / "sperm", gametes.SpermSettings(pixel_size=samples.SPERM_PIXEL_SIZE))
+    stills = gametes.SpermSettings(pixel_size=samples.SPERM_PIXEL_SIZE)
+    console.run_batch(SpermStills, [boar], out / "sperm", CallOptions(stills, None, None))
     live = gametes.SpermSettings(
         pixel_size=LIVE_PIXEL_SIZE, frame_rate=samples.SWIMMING_RATE, chamber_depth=_CHAMBER_DEPTH
     )
     console.show_result(gametes.track_sperm_files(swimming, out / "motility", live))
-    console.run_batch([oocytes], out / "oocyte", gametes.OocyteSettings())
+    console.run_batch(OocyteStills, [oocytes], out / "oocyte", CallOptions(gametes.OocyteSettings(), None, None))
     console.show_result(gametes.track_file(video, out / "enucleation"))
 
 

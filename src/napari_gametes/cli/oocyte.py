@@ -46,6 +46,7 @@ def analyze(
 ) -> None:
     """Analyse still images into a results folder."""
     from napari_gametes.cli import console
+    from napari_gametes.oocyte.stills.analysis import OocyteStills
 
     chosen = console.settings_from(
         gametes.OocyteSettings,
@@ -65,9 +66,7 @@ def analyze(
     used = console.with_protocol(protocol, objective, chosen, model)
     if cosine_threshold is not None and used.settings.search == "ring":
         raise gametes.GametesError("The ring search has no cosine threshold. Leave it out, or use --search auto.")
-    console.run_batch(
-        inputs, out, used.settings, model=used.model, sheet=sheet, jobs=jobs, scheduler=scheduler, overwrite=overwrite
-    )
+    console.run_batch(OocyteStills, inputs, out, used, sheet=sheet, jobs=jobs, scheduler=scheduler, overwrite=overwrite)
 
 
 @app.command()

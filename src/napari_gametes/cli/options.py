@@ -38,9 +38,7 @@ Region = Annotated[
 Sheet = Annotated[
     Path | None, Option(metavar="FILE", help="A CSV or .xlsx table with the columns sample and group, to compare them.")
 ]
-Limits = Annotated[
-    str | None, Option(metavar='"NAME >= X; ..."', help="Limits by which each sample passes or fails in the report.")
-]
+Limits = Annotated[str | None, Option(metavar='"NAME >= X; ..."', help="Limits by which each sample passes or fails.")]
 Jobs = Annotated[int | None, Option(metavar="N", help="Worker processes; by default one per core.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this dask cluster.")]
 AsPublished = Annotated[bool, Option("--as-published", help="Run only the paper's steps, with no network.")]

@@ -60,6 +60,7 @@ def analyze(
 ) -> None:
     """Analyse fields or crops into a results folder."""
     from napari_gametes.cli import console
+    from napari_gametes.sperm.stills.analysis import SpermStills
 
     chosen = console.settings_from(
         gametes.SpermSettings,
@@ -81,17 +82,7 @@ def analyze(
     if no_corrections:
         chosen = chosen.changed(use_corrections=False)
     used = console.with_protocol(protocol, objective, chosen, model, finder)
-    console.run_batch(
-        inputs,
-        out,
-        used.settings,
-        model=used.model,
-        finder=used.finder,
-        sheet=sheet,
-        jobs=jobs,
-        scheduler=scheduler,
-        overwrite=overwrite,
-    )
+    console.run_batch(SpermStills, inputs, out, used, sheet=sheet, jobs=jobs, scheduler=scheduler, overwrite=overwrite)
 
 
 @app.command()

@@ -1,11 +1,15 @@
 """CSV tables that are safe to open in a spreadsheet."""
 
+import csv
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from napari_gametes.io.atomic import atomic, write_text
@@ -15,6 +19,7 @@ BOM = "\ufeff"  # without it, Excel misreads accents and Chinese
 
 # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
 FORMULA = r"'*[=+\-@\t\r]"
+_FORMULA_START = re.compile(FORMULA)
 DECIMALS = 4  # set by hand
 _FLOAT_FORMAT = "%.10g"  # no trailing zeros, and none of binary rounding's stray digits
 
@@ -25,21 +30,32 @@ def csv_text(table: pd.DataFrame, header: bool = True, rounded: bool = True) -> 
     With `header`, the text starts with the byte-order mark and the column names. With `rounded`, numbers keep only
     `DECIMALS` places, which would turn a small p-value into 0.
     """
-    table = table.copy()
-    for name, column in table.items():
-        if pd.api.types.is_float_dtype(column):
-            table[name] = column.astype(float).round(DECIMALS) if rounded else column.astype(float)
-        elif pd.api.types.infer_dtype(column) == "boolean":
-            table[name] = column.map({True: "true", False: "false"})
-        elif pd.api.types.infer_dtype(column) == "string":
-            table[name] = column.str.replace(f"^(?={FORMULA})", "'", regex=True)
-    table.columns = [re.sub(f"^(?={FORMULA})", "'", str(name)) for name in table.columns]  # users name some columns
+    buffer = StringIO()
     # The writer quotes a cell only for the characters of its line terminator, so that must contain both CR and LF.
-    text = table.to_csv(index=False, header=header, lineterminator="\r\n", float_format=_FLOAT_FORMAT)
-    pieces = printable(text).split('"')
+    writer = csv.writer(buffer, lineterminator="\r\n")
+    if header:
+        writer.writerow(_cell(str(name)) for name in table.columns)  # users name some columns
+    writer.writerows(zip(*(_cells(column, rounded) for _, column in table.items()), strict=True))
+    pieces = printable(buffer.getvalue()).split('"')
     pieces[::2] = [unquoted.replace("\r\n", "\n") for unquoted in pieces[::2]]
     text = '"'.join(pieces)
     return BOM + text if header else text
+
+
+def _cells(column: pd.Series, rounded: bool) -> list[object]:
+    """Format a column's values. pandas' own writer takes three times as long."""
+    if pd.api.types.is_float_dtype(column):
+        numbers = column.to_numpy(float, na_value=np.nan)
+        numbers = numbers.round(DECIMALS) if rounded else numbers
+        return ["" if math.isnan(number) else _FLOAT_FORMAT % number for number in numbers.tolist()]
+    values = column.to_numpy(object, na_value=None).tolist() if column.hasnans else column.tolist()
+    return values if pd.api.types.is_integer_dtype(column) else list(map(_cell, values))
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        return "'" + value if _FORMULA_START.match(value) else value
+    return str(value).lower() if isinstance(value, bool | np.bool_) else value
 
 
 def write_table(path: Path, table: pd.DataFrame, rounded: bool = True) -> None:

@@ -32,9 +32,9 @@ _INCOMPLETE_TAILS = {names.AT_EDGE: "tail leaves the image", names.LOST: "tail l
 FINDINGS = Table(
     "",
     (
-        Column(names.TAIL, "text", "`normal`, `bent`, `coiled` or `absent`. Empty where the midpiece does not show"),
+        Column(names.TAIL, "text", "`normal`, `bent`, `coiled` or `absent`. Empty where it cannot be judged"),
         Column("tail_end", "text", "Where the trace ends: at the `tip`, in a `coil`, at the image's `edge`, or `lost`"),
-        Column(names.DROPLET, "text", "`none`, `proximal` or `distal`. Empty where the midpiece does not show"),
+        Column(names.DROPLET, "text", "`none`, `proximal` or `distal`. Empty where `tail` is empty or `absent`"),
         Column(names.ACROSOME, "text", "`intact`, or `damaged` if lifted or lost. Empty where it does not show"),
         Column(VIABLE, "flag", "Whether the `stain` shows it as live. Empty where its colour cannot be read"),
         Column("in_gate", "flag", "Whether its intensities lie in the `gate`"),

@@ -15,3 +15,7 @@ Bytes = NDArray[np.uint8]
 
 Texts = NDArray[np.object_]
 """Python strings. NumPy's own string type has a fixed width, and silently truncates longer text."""
+
+# Linux's allocator hands freed memory back at once, and takes a sixth of an analysis to fetch it again for the next
+# image. It stops that for blocks up to the largest that was ever freed, if that is under 32 MB.
+np.empty(30_000_000, np.uint8)

@@ -84,6 +84,12 @@ class Channels:
         """Return a copy with the networks' input inverted. Cells are still measured in the original image."""
         return Channels(self.grey, tuple(Pyramid(-pyramid.level(0)) for pyramid in self.strongest_first))
 
+    def middle(self, side: int) -> "Channels":
+        """Return the middle of the image, at most `side` pixels each way."""
+        window = tuple(slice(max(0, (size - side) // 2), (size + side) // 2) for size in self.shape)
+        cropped = {each: Pyramid(each.level(0)[window]) for each in {self.grey, *self.strongest_first}}
+        return Channels(cropped[self.grey], tuple(cropped[each] for each in self.strongest_first))
+
     def for_inputs(self, count: int) -> tuple[Pyramid, ...]:
         """Return the input for a network with `count` channels. The network treats any missing channel as blank."""
         return (self.grey,) if count == 1 else self.strongest_first

@@ -6,7 +6,7 @@ import numpy as np
 from napari_gametes.vision.arrays import Array, Bytes, Floats
 from napari_gametes.vision.geometry import FRACTION_BITS, to_opencv_points
 from napari_gametes.vision.palette import rgb
-from napari_gametes.vision.pixels import luminance, to_display
+from napari_gametes.vision.pixels import luminance, quantile, thin_out, to_display
 
 # The look of lines and captions, in pixels of the overlay. All are set by hand.
 _HEIGHT_PER_THICKNESS = 700  # lines get one pixel thicker for each this many pixels of height
@@ -20,7 +20,7 @@ _BACKDROP_DIMMING = 3  # the image is this many times darker behind a caption
 _MAX_BAR_FRACTION = 0.4  # of the overlay's width
 _BAR_THICKNESS = 3
 _WHITE = (255, 255, 255)
-_WHITE_PERCENTILE = 99.95  # of a colour image's values, as for a grey one
+_WHITE_QUANTILE = 0.9995  # of a colour image's values, as for a grey one
 _MAX_GAIN = 3  # limits the brightening of an 8-bit colour image, so that a dark background stays dark
 
 
@@ -128,8 +128,9 @@ def round_below(length: float) -> float:
 
 
 def _resize(image: Array, rows: int, columns: int) -> Array:
-    is_enlarged = rows > len(image)
-    return cv2.resize(image, (columns, rows), interpolation=cv2.INTER_LINEAR if is_enlarged else cv2.INTER_AREA)
+    """Resize an image. Averaging areas is slow, and is needed only where interpolation would skip pixels."""
+    skips_pixels = len(image) > 2 * rows
+    return cv2.resize(image, (columns, rows), interpolation=cv2.INTER_AREA if skips_pixels else cv2.INTER_LINEAR)
 
 
 def _resize_colour(image: Array, rows: int, columns: int) -> Bytes:
@@ -137,8 +138,8 @@ def _resize_colour(image: Array, rows: int, columns: int) -> Bytes:
     is_eight_bit = image.dtype == np.uint8
     scaled = _resize(image if is_eight_bit else np.nan_to_num(image.astype(np.float32), posinf=0), rows, columns)
     min_white = 255 / _MAX_GAIN if is_eight_bit else np.finfo(np.float32).eps
-    white = max(float(np.percentile(scaled, _WHITE_PERCENTILE)), float(min_white))
-    return np.clip(scaled * (255 / white), 0, 255).astype(np.uint8)
+    white = max(quantile(thin_out(scaled).astype(np.float32), _WHITE_QUANTILE), float(min_white))
+    return np.asarray(cv2.addWeighted(scaled, 255 / white, scaled, 0, 0, dtype=cv2.CV_8U))  # scales and clips
 
 
 def box_outline(top: float, left: float, bottom: float, right: float) -> Floats:

@@ -20,6 +20,7 @@ _FILL_SIGMAS = (64, 16, 4)  # pixels, from coarse to fine
 _COARSER_WEIGHT = 0.05  # the weight of the coarser fill, relative to a neighbourhood of known pixels
 
 _MID_GREY = 128
+_ENOUGH_PIXELS = 50_000  # of which 25 lie beyond each of the percentiles below
 _DISPLAY_PERCENTILES = (0.05, 99.95)  # set by hand: a few hot or dead pixels must not set the range
 
 
@@ -99,9 +100,15 @@ def as_bytes(standardized: Floats, sd: float) -> Bytes:
     return levels.reshape(standardized.shape)
 
 
+def thin_out(image: Array) -> Array:
+    """Return evenly spaced pixels of a (height, width[, samples]) image, enough to estimate its extreme values."""
+    step = max(1, math.isqrt(math.prod(image.shape[:2]) // _ENOUGH_PIXELS))
+    return image[::step, ::step]
+
+
 def to_display(image: Array) -> Bytes:
     """Stretch an image's contrast from black to white, as uint8."""
-    low, high = np.percentile(image, _DISPLAY_PERCENTILES)
+    low, high = np.percentile(thin_out(image), _DISPLAY_PERCENTILES)
     gain = 255 / max(high - low, _TINY)
     return np.clip((image - low) * gain, 0, 255).astype(np.uint8)
 

@@ -53,9 +53,15 @@ class Framing:
 
 def shown_length(cells: Cells, row: int) -> float:
     """Return the cell length in pixels that a view allows for. It is at least the median, so small cells look small."""
+    lengths, typical = _lengths_and_median(cells)
+    return float(np.nanmax([lengths[row], typical]))
+
+
+@lru_cache(maxsize=1)  # each key press asks several times
+def _lengths_and_median(cells: Cells) -> tuple[Floats, float]:
     lengths = 2 * np.linalg.norm(cells.outlines - cells.centres[:, None], axis=2).max(axis=1)
     scored_lengths = lengths[cells.status == SCORED]
-    return float(np.nanmax([lengths[row], np.median(scored_lengths) if len(scored_lengths) else 1.0]))
+    return lengths, float(np.median(scored_lengths)) if len(scored_lengths) else 1.0
 
 
 class Thumbnails(QObject):

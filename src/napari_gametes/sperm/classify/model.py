@@ -25,7 +25,7 @@ from napari_gametes.learning.model_file import (
     read_examples,
     write_model,
 )
-from napari_gametes.learning.weights import Weights, weights_in_use
+from napari_gametes.learning.weights import Weights, original_of, weights_in_use
 from napari_gametes.sperm.classify.classifier import HeadClassifier
 from napari_gametes.sperm.classify.features import GROUPS, OPTIONAL_GROUPS, PARTS
 from napari_gametes.sperm.classify.optics import OpticsRange
@@ -33,8 +33,8 @@ from napari_gametes.sperm.paper import PIXELS, Template
 from napari_gametes.sperm.parts.anatomy import PARTS_JOBS
 from napari_gametes.sperm.parts.defects import DEFECTS_JOB
 from napari_gametes.sperm.segment.cover import COVER_JOB
+from napari_gametes.sperm.segment.find import FINDING_JOBS
 from napari_gametes.sperm.segment.outline import OUTLINE_JOB
-from napari_gametes.sperm.segment.rescore import RESCORER_JOB
 from napari_gametes.sperm.segment.search import DETECTOR_JOB
 from napari_gametes.sperm.settings import Fit, SpermSettings
 from napari_gametes.vision.arrays import Array
@@ -309,6 +309,15 @@ def head_weights(model: SpermModel | None) -> Weights:
     return {job: model.weights[job] for job in JOBS}
 
 
+def finding_weights(model: SpermModel | None) -> Weights:
+    """Return the networks that find heads: the current ones.
+
+    A model that was trained with the original of an 8-bit network uses that instead, so that only one of the two runs.
+    """
+    weights = weights_in_use(FINDING_JOBS)
+    return weights | {job: name for job, name in head_weights(model).items() if name == original_of(weights[job])}
+
+
 def parts_weights(model: SpermModel | None) -> Weights:
     """Return the networks that find the parts: those that the model was trained with, or else the current ones."""
     if model is None or not model.uses_parts:
@@ -323,7 +332,7 @@ def weights_for(settings: SpermSettings, model: SpermModel | None) -> Weights:
     """
     if adapt_settings_to_model(model, settings).as_published:
         return {}
-    weights = weights_in_use([*JOBS, RESCORER_JOB, COVER_JOB])
+    weights = finding_weights(model) | weights_in_use([COVER_JOB])
     for job, name in head_weights(model).items():
         if name != weights[job]:
             weights[f"{job}-of-model"] = name

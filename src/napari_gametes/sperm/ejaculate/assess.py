@@ -108,7 +108,8 @@ def assess_ejaculates(
     jobs : int, optional
         The number of worker processes.
     overwrite : bool
-        Whether slides that were analysed with other settings may be analysed again. Corrections are kept.
+        Whether slides that were analysed with other settings may be analysed again, and whether a run without limits
+        may remove verdicts. Corrections are kept.
     progress : callable, optional
 
     Returns
@@ -134,7 +135,7 @@ def assess_ejaculates(
         raise InputError(f"{study} holds no ejaculate: a folder with any of the subfolders {', '.join(SLIDES)}.")
     sheets = _read_sheets(study, sheet, names, combined.dilution)
     with _locked(out, study):
-        details = _merge_details(out, sheets, names)
+        details = _merge_details(out, sheets, names, has_limits=bool(combined.limits), overwrite=overwrite)
         chosen = [name for name in names if only is None or name in only]
         slides = {name: _stored_figures(out / name) for name in names}
         runs = [
@@ -177,23 +178,33 @@ def _read_sheets(study: Path, given: str | Path | None, names: Sequence[str], di
     return sheets or [EjaculateSheet(Sheet(), names, dilution)]
 
 
-def _merge_details(out: Path, sheets: Sequence[EjaculateSheet], names: Sequence[str]) -> dict[str, EjaculateDetails]:
-    """Return each ejaculate's details, and store those that a sheet has ever given."""
+def _merge_details(
+    out: Path, sheets: Sequence[EjaculateSheet], names: Sequence[str], has_limits: bool, overwrite: bool
+) -> dict[str, EjaculateDetails]:
+    """Return each ejaculate's details, and store those that a sheet has ever given, and whether there are limits."""
     path = out / _DETAILS_FILE
     listed: dict[str, EjaculateDetails] = {}
+    had_limits = False
     try:
         if path.exists():
             contents = json_object(path.read_bytes())
             stored = DETAILS_FORMAT.migrate(contents, contents["format"], path)["details"]
+            had_limits = bool(contents.get("has_limits"))
             listed = {name: validated(EjaculateDetails, entries) for name, entries in dict(stored).items()}
     except DAMAGED_FILE_ERRORS as error:
         raise ResultsError(
             f"{path} is damaged ({error}). Delete it and ejaculates.csv, and give the sheet again."
         ) from error
+    if had_limits and not (has_limits or overwrite):
+        raise OtherResultsError(
+            f"{out} holds verdicts, and this run has no limits to give them by. "
+            "Give the protocol or the limits again, or remove the verdicts with --overwrite."
+        )
     for sheet in reversed(sheets):
         listed |= {name: sheet.details_of(name) for name in sheet.listed}
     entries = {name: details.model_dump(exclude_defaults=True) for name, details in listed.items()}
-    write_text(path, json.dumps({"format": DETAILS_FORMAT.version, "details": entries}, indent=1, ensure_ascii=False))
+    contents = {"format": DETAILS_FORMAT.version, "has_limits": has_limits, "details": entries}
+    write_text(path, json.dumps(contents, indent=1, ensure_ascii=False))
     return {name: listed.get(name) or sheets[0].details_of(name) for name in names}
 
 

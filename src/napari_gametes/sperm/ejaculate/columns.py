@@ -7,9 +7,9 @@ EJACULATES = Table(
     "ejaculates",
     (
         Column("sample", "text", "The name of the ejaculate's folder"),
-        Column("animal", "text", "From the sheet"),
+        Column("animal", "text", "The animal's name, from the sheet"),
         Column("date", "text", "From the sheet or the folder's name, as year-month-day"),
-        Column("volume_ml", "number", "From the sheet", "mL"),
+        Column("volume_ml", "number", "The volume of the semen, from the sheet", "mL"),
         CONCENTRATION,
         Column("percent_motile", "number", "From the motility slide", "%"),
         Column("percent_progressive", "number", "From the motility slide", "%"),

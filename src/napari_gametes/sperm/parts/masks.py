@@ -55,19 +55,20 @@ def _remove_midpiece(path: Floats, midpiece_length: float) -> Floats | None:
 def _draw_heads(labels: Integers, codes: Integers, heads: Heads) -> None:
     """Paint each head's parts within its own pixels of the mask."""
     mask = heads.mask(labels.shape, dtype=labels.dtype)
-    np.copyto(labels, mask, where=mask > 0)
     show_parts = heads.has_outlined_parts
     for row, outline in enumerate(heads.outlines):
         corner = np.maximum(outline.min(axis=0).astype(int) - 1, 0)
         bottom, right = outline.max(axis=0).astype(int) + 2
         window = np.s_[corner[0] : max(bottom, 0), corner[1] : max(right, 0)]
-        head_codes = np.full(mask[window].shape, names.NUCLEUS_CODE if show_parts[row] else 0, np.uint8)
+        is_head = mask[window] == heads.labels[row]
+        head_codes = np.full(is_head.shape, names.NUCLEUS_CODE if show_parts[row] else 0, np.uint8)
         for part in heads.parts[row] if head_codes.size else ():
             if part.name in _HEAD_PART_CODES:
                 fill_polygons(head_codes, (part.points - corner)[None], np.array([_HEAD_PART_CODES[part.name]]))
             if part.name == names.ACROSOME:
-                _extend_acrosome_to_rim(head_codes, mask[window] == heads.labels[row])
-        np.copyto(codes[window], head_codes, where=mask[window] == heads.labels[row])
+                _extend_acrosome_to_rim(head_codes, is_head)
+        labels[window][is_head] = heads.labels[row]
+        codes[window][is_head] = head_codes[is_head]
 
 
 def _extend_acrosome_to_rim(codes: Integers, is_head: Booleans) -> None:

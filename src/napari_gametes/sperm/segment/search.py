@@ -17,12 +17,15 @@ _COARSE_TO_FINE = (8.0, 4.0, 2.0, 1.0)
 _SMALL_IMAGE = 800  # pixels, on the longer side
 _SMALL_IMAGE_STEPS = (4.0, 8.0, 2.0, 1.0)  # there step 4 is as cheap as step 8, and is nearly always enough
 _MIN_SIDE = 12  # pixels; a reduced image smaller than this is not searched
+_PROBE_SIDE = 384  # pixels of a reduced image; this much of its middle often shows the heads' size
+_MIN_PROBED_SIDE = 800  # a smaller one is searched whole
 BEST_LENGTH = 13.0  # a head's length in the reduced image: the smallest at which the detector does well
 _TINY_HEAD = 6.0  # pixels
 _TINY_HEAD_ENLARGED = 17.0  # its length in the enlarged image
 _TINY_HEAD_STEP = _TINY_HEAD / _TINY_HEAD_ENLARGED  # for a small image in which no other step shows a head
 _SUITABLE_STEPS = (0.67, 1.1)  # times the best step; a search within this range is not repeated
-_MAX_REPEATED_STEP = 1.25  # the upper limit for a search that was already a repetition
+_MAX_REPEATED_STEP = 1.15  # the upper limit for a search that was already a repetition
+_MAX_REPETITIONS = 4
 _MIN_EVIDENCE_LOGIT = 0.5  # from which a detection counts as evidence of the heads' size
 _MAX_EVIDENCE = 5.0  # from one detection
 _ENOUGH_EVIDENCE = 14.0  # summed: three or four clear heads
@@ -73,6 +76,10 @@ def _detect_at_best_scale(detector: str, channels: Channels) -> Detections:
     for step in steps:
         if step > 1 and min(channels.shape) / step < _MIN_SIDE:
             continue
+        if max(channels.shape) / step > _MIN_PROBED_SIDE:
+            in_middle = _detect(detector, channels.middle(round(_PROBE_SIDE * step)), step)
+            if _evidence(in_middle).sum() >= _ENOUGH_EVIDENCE:
+                return _detect_until_size_agrees(detector, channels, reduction_for_length(_median_length(in_middle)))
         found_at[step] = _detect(detector, channels, step)
         if _evidence(found_at[step]).sum() >= _ENOUGH_EVIDENCE:
             break
@@ -90,10 +97,18 @@ def _detect_at_best_scale(detector: str, channels: Channels) -> Detections:
     for step, found in found_at.items():
         if finest < step / best_step < coarsest:
             return found
-    found = _detect(detector, channels, best_step)
-    # At too coarse a scale only the largest heads are detected, and their size is overestimated.
-    if _evidence(found).any() and best_step > _MAX_REPEATED_STEP * reduction_for_length(_median_length(found)):
-        return _detect(detector, channels, reduction_for_length(_median_length(found)))
+    return _detect_until_size_agrees(detector, channels, best_step)
+
+
+def _detect_until_size_agrees(detector: str, channels: Channels, best_step: float) -> Detections:
+    """Detect at ever finer scales. At too coarse a one only the largest heads show, and their size is overestimated."""
+    for _ in range(_MAX_REPETITIONS):
+        step, found = best_step, _detect(detector, channels, best_step)
+        if not _evidence(found).any():
+            break
+        best_step = reduction_for_length(_median_length(found))
+        if step <= _MAX_REPEATED_STEP * best_step:
+            break
     return found
 
 

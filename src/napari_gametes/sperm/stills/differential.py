@@ -113,19 +113,25 @@ def _lacks_graded_heads(distinct: Counts) -> bool:
     return _too_many_lost(distinct) or not is_graded
 
 
+def _lacks_acrosomes(distinct: Counts) -> bool:
+    is_seen = distinct.answered(names.ACROSOME) or distinct.findings[MORPHOLOGY, "acrosome"]
+    return _too_many_lost(distinct) or not is_seen
+
+
 def _has_ungraded_heads(distinct: Counts) -> bool:
     return distinct.answered(_DEFECT_FREE) < distinct.answered(MORPHOLOGY)
 
 
 def _category_percentage(category: str) -> Percentage:
     needs_grades = category in (NORMAL, HEAD)
+    is_biased = {NORMAL: _lacks_graded_heads, HEAD: _lacks_graded_heads, "acrosome": _lacks_acrosomes}
     return Percentage(
         f"{MORPHOLOGY}_{category.replace(' ', '_')}",
         MORPHOLOGY,
         category,
         "normal cell" if category == NORMAL else _TITLES.get(category, category),
         is_optional=True,
-        is_biased=_lacks_graded_heads if needs_grades else _too_many_lost,
+        is_biased=is_biased.get(category, _too_many_lost),
         is_provisional=_has_ungraded_heads if needs_grades else None,
     )
 

@@ -32,11 +32,13 @@ def find_dust(fields: Sequence[Floats]) -> Floats:
         return np.zeros((0, 2))
     objects = np.concatenate(fields)
     places, (lengths, probabilities, tail_logits) = objects[:, :2], objects[:, 2:].T
-    reach = _SAME_PLACE * lengths.max(initial=0)
-    hits = np.sum(
-        [KDTree(field[:, :2]).query(places, distance_upper_bound=reach)[0] < _SAME_PLACE * lengths for field in fields],
-        axis=0,
-    )
+    field_of = np.repeat(np.arange(len(fields)), list(map(len, fields)))
+    tree = KDTree(places)
+    near = tree.sparse_distance_matrix(tree, _SAME_PLACE * lengths.max(initial=0), output_type="ndarray")
+    same = near[near["v"] < _SAME_PLACE * lengths[near["i"]]]
+    is_hit = np.zeros((len(objects), len(fields)), bool)
+    is_hit[same["i"], field_of[same["j"]]] = True
+    hits = is_hit.sum(axis=1)
     is_clear = probabilities > _CLEAR_PROBABILITY
     is_sperm = is_clear & (tail_logits > _CLEAR_TAIL_LOGIT)
     # Two heads sometimes coincide by chance, but hardly three.

@@ -114,7 +114,7 @@ MOTILITY_SAMPLES = Table(
         *MOTILITY_PERCENTAGES,
         CONCENTRATION,
         Column("ci_low_concentration", "number", "The low end of its Poisson 95% interval", CONCENTRATION.unit),
-        Column("ci_high_concentration", "number", "The high end", CONCENTRATION.unit),
+        Column("ci_high_concentration", "number", "The high end of that interval", CONCENTRATION.unit),
         Column("dilution", "number", "The dilution from the sample sheet, or else from the settings"),
         *(
             Column(

@@ -1,4 +1,4 @@
-"""Draw tracks on a video's frames for the report and for export, and plot VCL against LIN for the report."""
+"""Draw tracks on a video's frames, for the report and for export."""
 
 from functools import partial
 from pathlib import Path
@@ -7,15 +7,13 @@ import numpy as np
 
 from napari_gametes.core.progress import Progress, no_progress
 from napari_gametes.io.frames import Frames
-from napari_gametes.sperm.settings import SpermSettings
-from napari_gametes.sperm.tracking.grades import GRADE_COLOURS, grade_doubts, grade_motility
+from napari_gametes.sperm.tracking.grades import GRADE_COLOURS, grade_doubts
 from napari_gametes.sperm.tracking.result import VideoResult
 from napari_gametes.sperm.tracking.timed import WINDOW_S
-from napari_gametes.study.groups.cell_values import CellValues
 from napari_gametes.study.images import ImageSet
 from napari_gametes.study.qc import FIELD_SIDE, TILE_SIDE, QcCell, QcField, or_black
 from napari_gametes.vision.arrays import Array, Bytes, Floats
-from napari_gametes.vision.drawing import Overlay, round_below
+from napari_gametes.vision.drawing import Overlay
 from napari_gametes.vision.geometry import star_polygon
 
 RING_RADIUS = 0.75  # the radius of the ring around a head, in head lengths
@@ -23,16 +21,6 @@ _RING_POINTS = 16
 _TILE_MARGIN = 4  # head lengths around a path, which show the start of the tail
 _MIN_EXPORT_SIDE = 960  # pixels; in a smaller video, the lines would hide the heads
 _PLAYBACK_RATE = 30.0  # frames per second, for a video without a frame rate
-
-# The plot's layout, in SVG units.
-_WIDTH = 800
-_HEIGHT = 220
-_LEFT = 55
-_RIGHT = 785
-_TOP = 10
-_BOTTOM = 182
-
-_MIN_VCL_TICKS = 3  # on the VCL axis
 
 
 def draw_tracks(pixels: Array, result: VideoResult, frame: int, side: int, numbered: bool = False) -> Overlay:
@@ -114,36 +102,3 @@ def export_video(path: Path, frames: Frames, result: VideoResult, progress: Prog
         return overlay.pixels
 
     write_video(path, map(draw, range(result.video.frame_count)), result.timed.stored_rate or _PLAYBACK_RATE)
-
-
-def plot_vcl_against_lin(cells: CellValues, settings: SpermSettings, fastest: float) -> str:
-    """Plot a sample's cells with any cut-offs, on an axis that reaches the `fastest` VCL of the study."""
-    max_vcl = max(fastest, settings.progressive_vcl)
-    step = round_below(max_vcl / _MIN_VCL_TICKS)
-    vcl_ticks = step * np.arange(np.ceil(max_vcl / step) + 1)
-
-    def x(lin: float) -> str:
-        return f"{_LEFT + lin * (_RIGHT - _LEFT):.1f}"
-
-    def y(vcl: float) -> str:
-        return f"{_BOTTOM - vcl / vcl_ticks[-1] * (_BOTTOM - _TOP):.1f}"
-
-    rows = dict(zip(cells.names, cells.values.T, strict=True))
-    dots = zip(
-        rows["lin"], rows["vcl_um_s"], grade_motility(rows, np.ones(len(cells.values)), settings)["grade"], strict=True
-    )
-    cut_off_lines = f"M{x(settings.progressive_lin)} {_TOP}V{y(settings.progressive_vcl)}H{_RIGHT}"
-    elements = [
-        f'<path d="M{_LEFT} {_TOP}V{_BOTTOM}H{_RIGHT}" fill="none" stroke="black"/>',
-        f'<path d="{cut_off_lines}" fill="none" stroke="black" stroke-dasharray="5 4"/>'
-        if settings.uses_cut_offs
-        else "",
-        '<g stroke="#444" stroke-width="0.5">',
-        *(f'<circle cx="{x(lin)}" cy="{y(vcl)}" r="3" fill="{GRADE_COLOURS[name]}"/>' for lin, vcl, name in dots),
-        "</g>",
-        *(f'<text x="{x(lin)}" y="{_BOTTOM}" dy="1.2em">{lin:g}</text>' for lin in np.linspace(0, 1, 5)),
-        *(f'<text x="{_LEFT - 5}" y="{y(vcl)}" dy="0.35em" text-anchor="end">{vcl:g}</text>' for vcl in vcl_ticks),
-        f'<text x="{x(0.5)}" y="{_HEIGHT - 4}">LIN</text>',
-        f'<text transform="translate(14 {y(vcl_ticks[-1] / 2)}) rotate(-90)">VCL (µm/s)</text>',
-    ]
-    return f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" font-size="12" text-anchor="middle">{"".join(elements)}</svg>'

@@ -97,9 +97,13 @@ class PixelClassifier:
         for start in range(0, logits.size, _CHUNK_PIXELS):
             chunk = logits.reshape(-1)[start : start + _CHUNK_PIXELS]
             np.stack([feature[start : start + len(chunk)] for feature in flat_features], out=inputs[:-1, : len(chunk)])
-            units = self.hidden.T @ inputs[:, : len(chunk)]
-            np.matmul(self.output[:-1], np.maximum(units, 0, out=units), out=chunk)
+            np.matmul(self.output[:-1], _rectify(self.hidden.T @ inputs[:, : len(chunk)]), out=chunk)
         return logits + self.output[-1]
+
+
+def _rectify(units: Floats) -> Floats:
+    """Set the negative values of a two-dimensional array to 0, in place. `np.maximum` takes ten times as long."""
+    return np.asarray(cv2.threshold(units, 0, 0, cv2.THRESH_TOZERO, dst=units)[1])
 
 
 def _reduction_step(head_length: float) -> float:
@@ -164,7 +168,7 @@ def _fit_perceptron(
 
     def loss_and_gradient(parameters: Floats) -> tuple[float, Floats]:
         hidden, output = unpack(parameters)
-        units = np.maximum(inputs @ hidden, 0)
+        units = _rectify(inputs @ hidden)
         logits = units @ output[:-1] + output[-1]
         loss = weights @ (np.logaddexp(0, logits) - targets * logits)
         errors = weights * (expit(logits) - targets)

@@ -10,21 +10,25 @@ from napari_gametes.core.columns import Row
 from napari_gametes.sperm.settings import ENOUGH_HEADS, SpermSettings
 from napari_gametes.sperm.stills.report import describe_finder
 from napari_gametes.sperm.tracking.columns import CONCENTRATION, KINEMATICS, MOTILITY_PERCENTAGES, title_of
-from napari_gametes.sperm.tracking.drawing import draw_tracks, make_legend, plot_vcl_against_lin
-from napari_gametes.sperm.tracking.grades import describe_cut_offs
+from napari_gametes.sperm.tracking.drawing import draw_tracks, make_legend
+from napari_gametes.sperm.tracking.grades import GRADE_COLOURS, describe_cut_offs, grade_motility
 from napari_gametes.sperm.tracking.kinematics import SMOOTHING_S
 from napari_gametes.sperm.tracking.result import VideoResult
 from napari_gametes.sperm.tracking.sources import read_video_frame
 from napari_gametes.sperm.tracking.summary import QUANTITIES
 from napari_gametes.sperm.tracking.timed import WINDOW_S
+from napari_gametes.study.groups.cell_values import CellValues
 from napari_gametes.study.groups.comparison import Quantity
 from napari_gametes.study.report.formatting import format_mean_and_sd, format_table_value
 from napari_gametes.study.report.images import FIELD_SIDE, Figure, ReportImages
 from napari_gametes.study.report.page import MAX_ILLUSTRATED, MAX_PAGES, Section
 from napari_gametes.study.report.sample_pages import SamplePageData, percentage_table, start_sample_page
+from napari_gametes.study.report.svg import PAGE_WIDTH, Chart, charts_as_svg
 
 _MAX_FIELDS = 12  # that are listed on a page
 _MAX_NUMBERED = 80  # cells in view; more numbers would hide them
+_PLOT_SIZE = (PAGE_WIDTH, 220)
+_VCL_HEADROOM = 1.05  # keeps the fastest cell within the plot
 _COUNTS = {
     "videos": "Videos",
     "frame_rate_hz": "Frames a second",
@@ -81,11 +85,24 @@ def motility_pages(samples: Sequence[SamplePageData], settings: SpermSettings) -
         ]
         has_speeds = len(sample.cells.values) and np.isfinite(sample.cells.values[:, 0]).all()
         if number < MAX_ILLUSTRATED and has_speeds:
-            section.charts = plot_vcl_against_lin(sample.cells, settings, fastest)
+            section.charts = _plot_vcl_against_lin(sample.cells, settings, fastest)
             section.chart_note = "The swimming cells in view at a time, coloured by grade."
             if settings.uses_cut_offs:
                 section.chart_note += " The lines are the cut-offs for progressive."
         yield section
+
+
+def _plot_vcl_against_lin(cells: CellValues, settings: SpermSettings, fastest: float) -> str:
+    """Plot a sample's cells with any cut-offs, on an axis that reaches the `fastest` VCL of the study."""
+    top = _VCL_HEADROOM * max(fastest, settings.progressive_vcl)
+    chart = Chart(_PLOT_SIZE, "LIN", (0, 1), "VCL (µm/s)", (0, top))
+    if settings.uses_cut_offs:
+        lin, vcl = settings.progressive_lin, settings.progressive_vcl
+        chart.line([(lin, top), (lin, vcl), (1, vcl)], "black")
+    rows = dict(zip(cells.names, cells.values.T, strict=True))
+    grades = grade_motility(rows, np.ones(len(cells.values)), settings)["grade"]
+    chart.dots(zip(rows["lin"], rows["vcl_um_s"], [GRADE_COLOURS[grade] for grade in grades], strict=True))
+    return charts_as_svg([chart])
 
 
 def _count_table(row: Row) -> pd.DataFrame:

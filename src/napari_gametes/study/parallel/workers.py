@@ -9,7 +9,6 @@ from itertools import islice
 from typing import Any, TypeVar
 
 import cv2
-from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
 from napari_gametes.core.errors import InputError, WriteError
@@ -143,8 +142,11 @@ def start_workers(
     """
     if jobs is not None and jobs < 1:
         raise InputError("The number of jobs must be at least 1.")
-    default_jobs = min(cpu_count(), files // files_a_process + 1)
-    count = min(jobs or default_jobs, files, _MAX_PROCESSES)
+    count = min(jobs or files // files_a_process + 1, files, _MAX_PROCESSES)
+    if count > 1 and not jobs:
+        from joblib import cpu_count  # here, since it is slow to import
+
+        count = min(count, cpu_count())
     with one_thread(), limit_threads(jobs):
         if scheduler:
             with connect(scheduler) as cluster:

@@ -1,14 +1,12 @@
-"""The report's plots, as inline SVG: the groups side by side, and each sample's histograms."""
+"""The plots that show the groups side by side, for the report, the viewer and print."""
 
 import re
 import textwrap
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from io import StringIO
 from itertools import pairwise
-from math import ceil
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +14,7 @@ from napari_gametes.io.atomic import atomic
 from napari_gametes.io.discovery import folder_name
 from napari_gametes.study.groups.cell_values import CellValues
 from napari_gametes.study.groups.comparison import Comparison, Quantity
-from napari_gametes.vision.arrays import Bytes, Floats
+from napari_gametes.vision.arrays import Bytes
 from napari_gametes.vision.charts import chart_style, new_figure, screen_figure, to_pixels
 from napari_gametes.vision.palette import BLUE, EXCLUDED, GREEN, ORANGE, PURPLE, SKY, VERMILION
 
@@ -39,13 +37,6 @@ _CHARS_PER_ROW = 100  # of the groups' names, across the page
 _MIN_NAME_CHARS = 8  # with less room per name, the names are written vertically
 _MAX_NAME_CHARS = 36
 _VERTICAL_CHARS = 18  # in a line along the vertical axis
-
-# The histograms.
-_MAX_BINS = 30
-_MIN_BINS = 10
-_END_PERCENTILES = (0.5, 99.5)  # values beyond them go in the end bins, so that one outlier does not squeeze the rest
-_MARK_MARGIN = 0.1  # on each side of the marked value, as a fraction of it
-_HISTOGRAM_ROW_INCHES = 1.45
 
 _PRINT_INCHES = (3.35, 2.6)  # 85 mm wide, which is one column of most journals
 _PRINT_DPI = 600
@@ -146,90 +137,6 @@ def _plot_groups(
         axes.update_datalim([(0, 0)])  # or a difference of one cell would fill the plot
     axes.margins(y=0.08)
     axes.locator_params(axis="y", nbins=5)
-
-
-@dataclass(frozen=True, eq=False)
-class HistogramAxes:
-    """The axes of one histogram, which all samples share.
-
-    Attributes
-    ----------
-    column, label : str
-        The plotted column, and the label of the horizontal axis.
-    edges : (bins + 1,) float array
-        The bin edges.
-    top : float
-        The tallest bar of any sample, in percent of its cells.
-    mark : float or None
-        The position of a vertical line.
-    """
-
-    column: str
-    label: str
-    edges: Floats
-    top: float
-    mark: float | None
-
-    @classmethod
-    def from_samples(
-        cls, column: str, label: str, samples: Sequence[CellValues], mark: float | None = None
-    ) -> Self | None:
-        """Fit the axes to all samples, or return None if no sample has a value."""
-        known = [values for sample in samples if len(values := sample.known(column))]
-        if not known:
-            return None
-        ends = np.array([np.percentile(values, _END_PERCENTILES, method="nearest") for values in known])
-        low = ends.min()
-        high = ends.max()
-        if mark is not None:
-            low = min(low, mark * (1 - _MARK_MARGIN))
-            high = max(high, mark * (1 + _MARK_MARGIN))
-        bins = int(np.clip(2 * np.sqrt(max(map(len, known))), _MIN_BINS, _MAX_BINS))
-        edges = np.histogram_bin_edges([low, high], bins)
-        return cls(column, label, edges, max(_percentages(values, edges).max() for values in known), mark)
-
-
-class Histograms:
-    """One histogram per scale. All samples reuse one figure, because creating axes is slower than drawing bars."""
-
-    def __init__(self, scales: Sequence[HistogramAxes]) -> None:
-        self._scales = scales
-        self._charts: list[tuple[Any, Any]] = []
-        row_count = max(1, ceil(len(scales) / _CHARTS_ACROSS))
-        with chart_style():
-            self._figure = new_figure(_PAGE_INCHES, row_count * _HISTOGRAM_ROW_INCHES)
-            self._figure.subplots_adjust(
-                left=0.06, right=0.985, top=1 - 0.12 / row_count, bottom=0.29 / row_count, wspace=0.28, hspace=0.7
-            )
-            for position, scale in enumerate(scales, start=1):
-                self._charts.append(_empty_chart(self._figure.add_subplot(row_count, _CHARTS_ACROSS, position), scale))
-
-    def to_svg(self, sample: CellValues) -> str:
-        """Return one sample's histograms as SVG, or "" if it has no values."""
-        known = [sample.known(scale.column) for scale in self._scales]
-        if not any(map(len, known)):
-            return ""
-        for scale, values, (bars, count) in zip(self._scales, known, self._charts, strict=True):
-            bars.set_data(_percentages(values, scale.edges))
-            count.set_text(f"n = {len(values)}" if len(values) else "no values")
-        with chart_style():
-            return _to_svg(self._figure)
-
-
-def _percentages(values: Floats, edges: Floats) -> Floats:
-    counts, _ = np.histogram(np.clip(values, edges[0], edges[-1]), edges)
-    return 100 * counts / max(len(values), 1)
-
-
-def _empty_chart(axes: Any, scale: HistogramAxes) -> tuple[Any, Any]:
-    """Label a histogram's axes, and return the bars and the text that are updated for each sample."""
-    bars = axes.stairs(np.zeros(len(scale.edges) - 1), scale.edges, fill=True, color=BLUE)
-    if scale.mark is not None:
-        axes.axvline(scale.mark, color=VERMILION)
-    axes.set(xlabel=scale.label, ylabel="% of cells", ylim=(0, scale.top))
-    axes.locator_params(axis="y", integer=True, nbins=3)
-    axes.locator_params(axis="x", nbins=5)
-    return bars, axes.text(1, 1.02, "", transform=axes.transAxes, ha="right", va="bottom", fontsize="small")
 
 
 def _to_svg(figure: Any) -> str:

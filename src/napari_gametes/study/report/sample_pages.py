@@ -13,9 +13,9 @@ from napari_gametes.study.groups.comparison import Quantity, known_quantities
 from napari_gametes.study.groups.sheet import Details
 from napari_gametes.study.limits import Check
 from napari_gametes.study.report.formatting import format_mean_and_sd, format_table_value, format_with_interval
+from napari_gametes.study.report.histograms import HistogramAxes, histograms_as_svg
 from napari_gametes.study.report.images import ReportImages
 from napari_gametes.study.report.page import MAX_ILLUSTRATED, MAX_PAGES, Section
-from napari_gametes.study.report.plots import HistogramAxes, Histograms
 from napari_gametes.study.stills.summary import best_column
 
 _COUNTS = {
@@ -68,7 +68,7 @@ def sample_pages(
     analysis: Analysis, table: Table, percentages: Sequence[Percentage], samples: Sequence[SamplePageData]
 ) -> Iterator[Section]:
     """Yield each sample's page. `table` declares the columns of their rows."""
-    histograms = Histograms(_histogram_axes(analysis, samples))
+    histogram_axes = _histogram_axes(analysis, samples)
     titles = limit_titles(analysis, percentages)
     for number, sample in enumerate(samples[:MAX_PAGES]):
         row = sample.row
@@ -82,7 +82,7 @@ def sample_pages(
             status: row[f"excluded_{status}"] for status in analysis.exclusions if row[f"excluded_{status}"]
         }
         if number < MAX_ILLUSTRATED:
-            section.charts = histograms.to_svg(sample.cells)
+            section.charts = histograms_as_svg(histogram_axes, sample.cells)
             if len(sample.cells.values) < (row.get("distinct_cells") or row["distinct_scored"]):
                 section.chart_note = f"The histograms show an even subsample of {len(sample.cells.values)} cells."
         yield section

@@ -105,7 +105,9 @@ class LiveWidget(Dock):
             setup.method_note,
             labelled({"Source": self.source, "Record in": self.record_in, "Model": self.model}),
             self.protocols.calibration,
-            self.form.collapsible_section("More settings", "main", "advanced", "timing", also=["frame_rate"]),
+            self.form.collapsible_section(
+                "More settings", "main", "advanced", "timing", also=["frame_rate"], without=["region"]
+            ),
             STRETCH,
         )
         controls = column(

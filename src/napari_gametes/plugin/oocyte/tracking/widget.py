@@ -72,7 +72,7 @@ class TrackWidget(WorkflowWidget):
             labelled({"Sequence": self.image, "Model": self.model}),
             self.protocols.calibration,
             self.form.section("tracking"),
-            self.form.collapsible_section("More settings", "main", "advanced", "timing"),
+            self.form.collapsible_section("More settings", "main", "advanced", "timing", without=["region"]),
             self.form.file_buttons(self),
             STRETCH,
         )
