@@ -249,6 +249,7 @@ def quantise(exported: Path, batches: Iterator[Batch]) -> bytes:
             per_channel=True,
             activation_type=QuantType.QUInt8,
             reduce_range=True,  # or sums would overflow on processors without VNNI
+            extra_options={"CalibMovingAverage": True},  # or one rare peak would coarsen a whole layer
         )
         return quantised.read_bytes()
 

@@ -48,6 +48,7 @@ from napari_gametes.oocyte.segment.locate import KINDS
 from napari_gametes.oocyte.tracking.removal import GRANULE_FEATURES, REMOVAL_OUTCOMES, SITE_CROPS
 from napari_gametes.sperm.parts import defects
 from napari_gametes.sperm.segment.outline import OUTPUTS, RAYS
+from napari_gametes.sperm.segment.search import DETECTOR_JOB, QUICK_DETECTOR_JOB
 from napari_gametes.vision.arrays import Array
 from napari_gametes.vision.randomness import Rng
 
@@ -136,7 +137,6 @@ RECIPES = {
         loss=detection_loss,
         steps=45_000,
         images=SPERM_FIELDS,
-        is_quantised=True,
     ),
     "sperm-outline": Recipe(
         layers=lambda: Regressor(shape=(2, 32, 64), widths=(32, 48), outputs=RAYS + len(OUTPUTS)),
@@ -179,7 +179,6 @@ RECIPES = {
         loss=sperm_parts.cell_loss,
         steps=19_000,
         images=6_000,
-        is_quantised=True,
     ),
     "sperm-cover": Recipe(
         layers=lambda: UNet(widths=(16, 24, 32), depths=(0, 1, 2), output_level=0, outputs=2),
@@ -187,7 +186,6 @@ RECIPES = {
         loss=sperm_checks.cover_loss,
         steps=20_000,
         images=CHECKED_FIELDS,
-        is_quantised=True,
     ),
     "sperm-defects": Recipe(
         layers=lambda: Regressor(shape=defects.VIEW_SHAPE, widths=(32, 48, 64, 64), outputs=defects.OUTPUTS),
@@ -195,7 +193,6 @@ RECIPES = {
         loss=sperm_checks.defect_loss,
         steps=32_000,
         images=CHECKED_FIELDS,
-        is_quantised=True,
     ),
     "oocyte-locator": Recipe(
         layers=lambda: UNet(widths=(16, 32, 48), depths=(0, 1, 3), output_level=1, outputs=4),
@@ -282,6 +279,9 @@ def main() -> None:
             print(f"Training {job}.", flush=True)
             name = add_weights(job, train(job, arguments.images or recipe.images, arguments.steps or recipe.steps))
             print(f"{name} is now in use, in {BUNDLED}.", flush=True)
+            if job == DETECTOR_JOB:
+                batches = recipe.batches(np.random.default_rng(SEED), min(arguments.images or SHARD, SHARD))
+                add_weights(QUICK_DETECTOR_JOB, quantise(BUNDLED / f"{name}.onnx", batches))
 
 
 if __name__ == "__main__":

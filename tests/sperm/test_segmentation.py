@@ -9,6 +9,7 @@ from simulate.sperm_clutter import Clutter
 from napari_gametes import GametesError, SpermSettings, analyze_sperm
 from napari_gametes.core.picture import to_grey
 from napari_gametes.oocyte.simulate.still import oocyte_image
+from napari_gametes.sperm.segment import search
 from napari_gametes.sperm.simulate.field import sperm_field
 from napari_gametes.sperm.simulate.look import Look
 from napari_gametes.sperm.stills.extract import extract_heads
@@ -52,6 +53,26 @@ def test_size_and_polarity_need_no_setting(look, length):
     rows, gaps = nearest(table := found(field.image), [head.centre for head in field.heads])
     assert len(table) == 7 and gaps.max() < 0.1 * length
     assert rows.length_px.mean() == pytest.approx(length, rel=0.08)
+
+
+@pytest.mark.parametrize("heads", [1, 2])
+def test_the_tails_of_lone_cells_are_not_taken_for_many_small_heads(heads):
+    fields = [sperm_field(seed, (300, 400), heads=heads, debris=2, margin=35) for seed in range(30)]
+    assert max(len(found(field.image, settings=SpermSettings(parts=False))) for field in fields) <= heads + 1
+
+
+def test_a_large_field_is_sized_by_its_middle_and_searched_whole(monkeypatch):
+    field = sperm_field(1, (900, 1700), heads=120, touching=0, debris=0, margin=20, look=Look(head_length=16))
+    searched, detect = [], search.detect_at
+
+    def recording(detector, channels, step, least):
+        searched.append((channels.shape, step))
+        return detect(detector, channels, step, least)
+
+    monkeypatch.setattr(search, "detect_at", recording)
+    _, gaps = nearest(found(field.image, settings=SpermSettings(parts=False)), [head.centre for head in field.heads])
+    assert (gaps < 3).mean() > 0.97
+    assert [shape for shape, step in searched if step == 2] == [(768, 768)]
 
 
 def rescaled(factor):

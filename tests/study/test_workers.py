@@ -115,7 +115,7 @@ def test_a_lost_cluster_exits_as_a_failure_not_a_usage_error(gametes, monkeypatc
     def gone(*_, **__):
         raise ClusterError("The cluster has gone away.")
 
-    monkeypatch.setattr("napari_gametes.analyze_files", gone)
+    monkeypatch.setattr("napari_gametes.study.batch.run_batch", gone)
     assert gametes("sperm", "analyze", tmp_path, "--out", tmp_path / "results")[0] == 1
 
 

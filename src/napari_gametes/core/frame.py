@@ -102,6 +102,10 @@ class ScoredFrame(Generic[CellsType]):
         scores = scorer.score(cells, place.pixel_size)
         return cls(analysis, place, cells, corrections, last_labels(cells, corrections), measured, scorer, scores)
 
+    def with_scorer(self, scorer: Scorer) -> Self:
+        """Return a copy that another scorer has scored."""
+        return replace(self, scorer=scorer, scores=scorer.score(self.cells, self.place.pixel_size))
+
     def with_labels(self, corrections: Sequence[Correction]) -> Self:
         """Return a copy with other corrections, which must contain the same drawing and erasing."""
         if tuple(corrections) == tuple(self.corrections):

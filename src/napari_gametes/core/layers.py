@@ -106,6 +106,16 @@ def masks_layer(stack: ResultStack[Any], opacity: float) -> tuple[Any, dict[str,
 
 
 def mask_features(stack: ResultStack[Any]) -> pd.DataFrame:
+    """Return the `mask_columns` as a table."""
+    return pd.DataFrame({name: as_series(values) for name, values in mask_columns(stack).items()})
+
+
+def as_series(values: Array) -> pd.Series:
+    """Wrap a column. With its dtype given, pandas neither inspects nor converts a column of text."""
+    return pd.Series(values, dtype=values.dtype, copy=False)
+
+
+def mask_columns(stack: ResultStack[Any]) -> Rows:
     """Return a table whose row n describes id n, since napari's hover text uses `index` but its table the position."""
     own_ids = stack.rows["id"]
     highest = int(own_ids.max(initial=0))
@@ -118,8 +128,7 @@ def mask_features(stack: ResultStack[Any]) -> pd.DataFrame:
         values[places] = stack.rows[column.name]
         if values.dtype == object:
             values[pd.isna(values)] = ""
-    # With its dtype given, pandas neither inspects nor converts a column of text.
-    return pd.DataFrame({name: pd.Series(values, dtype=values.dtype, copy=False) for name, values in features.items()})
+    return features
 
 
 def mask_colours(stack: ResultStack[Any], marked: dict[int, str] | None = None) -> Floats | dict[int | None, Floats]:

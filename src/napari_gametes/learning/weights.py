@@ -14,7 +14,7 @@ Weights = dict[str, str]
 
 @cache
 def manifest() -> dict[str, dict[str, str]]:
-    """Read the manifest, whose tables are `in_use`, `originals`, `sha256` and `retired`."""
+    """Read the manifest, whose tables are `current_weights_name`, `sha256` and `retired`."""
     return tomllib.loads(MANIFEST.read_text("utf-8"))
 
 
@@ -26,11 +26,6 @@ def current_weights_name(task: str) -> str:
 def weights_in_use(tasks: Iterable[str]) -> Weights:
     """Return the name of the weights that this release uses for each task."""
     return {task: current_weights_name(task) for task in tasks}
-
-
-def original_of(name: str) -> str:
-    """Return the name of the floating-point weights that 8-bit weights were rounded from, or else `name`."""
-    return manifest()["originals"].get(name, name)
 
 
 def is_bundled(name: str) -> bool:

@@ -1,7 +1,6 @@
 """Two-way synchronisation between a review and its napari layers, for any workflow."""
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -11,8 +10,7 @@ from qtpy.QtCore import QCoreApplication, Qt, QTimer
 from qtpy.QtWidgets import QApplication
 
 from napari_gametes.core.corrections import Correction
-from napari_gametes.core.layers import ROLE, Change, LayerData, ResultLayer, ShapeEdit, mask_colours, mask_features
-from napari_gametes.core.lazy_stack import LazyStack
+from napari_gametes.core.layers import ROLE, Change, LayerData, ResultLayer, ShapeEdit, mask_colours, mask_columns
 from napari_gametes.core.stack import with_plane
 from napari_gametes.plugin.controls.errors import show_errors
 from napari_gametes.plugin.layers.images import IMAGES, placement_of
@@ -20,9 +18,12 @@ from napari_gametes.plugin.layers.outlines import OUTLINES, cells_to_outline, ou
 from napari_gametes.plugin.layers.outputs import (
     SYNC,
     label_and_place,
+    repaint_labels,
+    set_label_colours,
     show_as_outlines,
     show_layers,
     unwrap_proxy,
+    update_label_features,
     update_layer,
 )
 from napari_gametes.plugin.layers.planes import PlaneAxes, unspread
@@ -344,8 +345,8 @@ class LayerSync:
             self._outdated.add(declared.role)  # a large one would slow each key
             return
         if layer is not None and declared.kind == "labels" and change != "shapes":
-            features = mask_features(self.view)
-            layer.features, self._drawn_state[declared.role] = features, features.copy()
+            update_label_features(layer, mask_columns(self.view))
+            self._drawn_state[declared.role] = layer.features.copy()
             return
         drawn = self._draw(declared)
         if drawn is None:
@@ -357,7 +358,7 @@ class LayerSync:
         if layer is None:
             self._add_layer(drawn)
         elif kind == "labels":
-            _repaint(layer, data)
+            repaint_labels(layer, data)
             layer.features = options["features"]
         else:
             update_layer(layer, data, options)
@@ -382,7 +383,7 @@ class LayerSync:
         self._is_recolour_scheduled = False
         if self.masks is not None:
             was_edited = self._was_edited  # setting the colour map emits the same event as an edit
-            _set_colours(self.masks, mask_colours(self.view, self._highlighted))
+            set_label_colours(self.masks, mask_colours(self.view, self._highlighted))
             self._was_edited = was_edited
         self._follow_view(force=True)
 
@@ -421,23 +422,3 @@ class LayerSync:
         elif declared.read_edit:
             self._drawn_state[declared.role] = [shape.copy() for shape in data]
         return self.axes.spread(drawn)
-
-
-def _set_colours(masks: Any, colours: Any) -> None:
-    """Set the colour map of a labels layer, without a full refresh where possible.
-
-    napari would trace all outlines again, which takes 30 ms per megapixel on each key press. Labels of up to 16
-    bits are coloured on the graphics card and do not need that, but there is no public API to skip it.
-    """
-    can_skip = masks.data.dtype.itemsize <= 2 and hasattr(masks, "_block_refresh")
-    with masks._block_refresh() if can_skip else nullcontext():
-        masks.colormap = colours
-
-
-def _repaint(layer: Any, masks: Any) -> None:
-    """Change a labels layer's data in place, so that napari's own undo keeps working."""
-    if isinstance(unspread(layer.data), LazyStack):
-        unspread(layer.data).switch_source(unspread(masks))
-    else:
-        layer.data[...] = masks
-    layer.refresh()

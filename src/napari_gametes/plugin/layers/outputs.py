@@ -1,5 +1,6 @@
 """Add result layers to the viewer, or update those of an earlier run."""
 
+from contextlib import nullcontext
 from typing import Any
 from weakref import ref
 
@@ -7,8 +8,11 @@ import numpy as np
 import pandas as pd
 from napari.layers import Labels, Layer, Points, Shapes, Tracks, Vectors
 
-from napari_gametes.core.layers import ROLE, LayerData
+from napari_gametes.core.columns import Rows
+from napari_gametes.core.layers import ROLE, LayerData, as_series
+from napari_gametes.core.lazy_stack import LazyStack
 from napari_gametes.plugin.layers.images import IMAGES, share_units
+from napari_gametes.plugin.layers.planes import unspread
 
 SYNC = "gametes_sync"
 """The key, in a result layer's metadata, of its `LayerSync`."""
@@ -161,3 +165,35 @@ def _is_same_data(data: Any, drawn: Any) -> bool:
     if isinstance(data, list):
         return len(data) == len(drawn) and all(map(np.array_equal, map(np.float32, data), map(np.float32, drawn)))
     return np.array_equal(data, drawn)
+
+
+def set_label_colours(masks: Any, colours: Any) -> None:
+    """Set the colour map of a labels layer, without a full refresh where possible.
+
+    napari would trace all outlines again, which takes 30 ms per megapixel on each key press. Labels of up to 16
+    bits are coloured on the graphics card and do not need that, but there is no public API to skip it.
+    """
+    can_skip = masks.data.dtype.itemsize <= 2 and hasattr(masks, "_block_refresh")
+    with masks._block_refresh() if can_skip else nullcontext():
+        masks.colormap = colours
+
+
+def repaint_labels(layer: Any, masks: Any) -> None:
+    """Change a labels layer's data in place, so that napari's own undo keeps working."""
+    if isinstance(unspread(layer.data), LazyStack):
+        unspread(layer.data).switch_source(unspread(masks))
+    else:
+        layer.data[...] = masks
+    layer.refresh()
+
+
+def update_label_features(layer: Any, columns: Rows) -> None:
+    """Replace only the columns that have changed. A whole new table takes napari a tenth of a key press to check."""
+    table = layer.features
+    if list(table.columns) != list(columns) or len(table) != len(columns["index"]):
+        layer.features = pd.DataFrame({name: as_series(values) for name, values in columns.items()})
+        return
+    for (name, shown), values in zip(table.items(), columns.values(), strict=True):
+        if not np.array_equal(shown.to_numpy(), values, equal_nan=values.dtype.kind == shown.dtype.kind == "f"):
+            table[name] = as_series(values)
+    layer.events.features()

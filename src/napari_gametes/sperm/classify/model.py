@@ -25,7 +25,7 @@ from napari_gametes.learning.model_file import (
     read_examples,
     write_model,
 )
-from napari_gametes.learning.weights import Weights, original_of, weights_in_use
+from napari_gametes.learning.weights import Weights, weights_in_use
 from napari_gametes.sperm.classify.classifier import HeadClassifier
 from napari_gametes.sperm.classify.features import GROUPS, OPTIONAL_GROUPS, PARTS
 from napari_gametes.sperm.classify.optics import OpticsRange
@@ -33,10 +33,11 @@ from napari_gametes.sperm.paper import PIXELS, Template
 from napari_gametes.sperm.parts.anatomy import PARTS_JOBS
 from napari_gametes.sperm.parts.defects import DEFECTS_JOB
 from napari_gametes.sperm.segment.cover import COVER_JOB
-from napari_gametes.sperm.segment.find import FINDING_JOBS
+from napari_gametes.sperm.segment.find import FINDING_JOBS, quick_finding_weights
 from napari_gametes.sperm.segment.outline import OUTLINE_JOB
 from napari_gametes.sperm.segment.search import DETECTOR_JOB
 from napari_gametes.sperm.settings import Fit, SpermSettings
+from napari_gametes.sperm.stain.viability import GREEN_RED
 from napari_gametes.vision.arrays import Array
 
 JOBS = (DETECTOR_JOB, OUTLINE_JOB)
@@ -309,13 +310,10 @@ def head_weights(model: SpermModel | None) -> Weights:
     return {job: model.weights[job] for job in JOBS}
 
 
-def finding_weights(model: SpermModel | None) -> Weights:
-    """Return the networks that find heads: the current ones.
-
-    A model that was trained with the original of an 8-bit network uses that instead, so that only one of the two runs.
-    """
-    weights = weights_in_use(FINDING_JOBS)
-    return weights | {job: name for job, name in head_weights(model).items() if name == original_of(weights[job])}
+def finding_weights(settings: SpermSettings, model: SpermModel | None) -> Weights:
+    """Return the networks that find the heads of a field. Those of a green and red stain are only counted."""
+    is_counted = settings.stain == GREEN_RED and model is None and not settings.crops
+    return quick_finding_weights() if is_counted else weights_in_use(FINDING_JOBS)
 
 
 def parts_weights(model: SpermModel | None) -> Weights:
@@ -332,8 +330,8 @@ def weights_for(settings: SpermSettings, model: SpermModel | None) -> Weights:
     """
     if adapt_settings_to_model(model, settings).as_published:
         return {}
-    weights = finding_weights(model) | weights_in_use([COVER_JOB])
-    for job, name in head_weights(model).items():
+    weights = finding_weights(settings, model) | weights_in_use([COVER_JOB])
+    for job, name in head_weights(model).items() if model else ():
         if name != weights[job]:
             weights[f"{job}-of-model"] = name
     return weights | (parts_weights(model) | weights_in_use([DEFECTS_JOB]) if settings.parts else {})

@@ -12,11 +12,19 @@ from scipy.special import expit
 
 from napari_gametes.core.cells import BLURRED, BORDER, DEBRIS, HOOKED, OVERLAP, SCORED, SMALL, UNRESOLVED
 from napari_gametes.learning.detector import Detections
-from napari_gametes.learning.weights import Weights, weights_in_use
+from napari_gametes.learning.weights import Weights, current_weights_name, weights_in_use
 from napari_gametes.sperm.paper import is_too_small
 from napari_gametes.sperm.segment.outline import OUTLINE_JOB, Traces, trace_precisely, trace_quickly
 from napari_gametes.sperm.segment.rescore import RESCORER_JOB, head_logits
-from napari_gametes.sperm.segment.search import BEST_LENGTH, DETECTOR_JOB, detect_at, detections_to_poses, search
+from napari_gametes.sperm.segment.search import (
+    BEST_LENGTH,
+    DETECTOR_JOB,
+    QUICK_DETECTOR_JOB,
+    detect_at,
+    detections_to_poses,
+    largest_clear_length,
+    search,
+)
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.vision.arrays import Array, Booleans, Floats, Texts
 from napari_gametes.vision.colour import Channels
@@ -37,6 +45,8 @@ _LENGTH_SD = 0.2  # of the logarithm of a head's length, around the expected len
 _MAX_LENGTH_PENALTY = 2.0  # logits, so that a clear head of any size still passes
 _OTHER_LENGTH_MARGIN = 1.5  # logits by which a less likely length must beat the likeliest
 _UNCONSTRAINED_MARGIN = 4.0  # logits by which the search without a prior must beat twice the evidence with one
+_MAX_FRAGMENT_EVIDENCE = 18.0  # clear logits; pieces of tails give less
+_MIN_LONE_RATIO = 1.3  # of a lone head's length to that of the others
 
 # For crops. All are set by hand.
 _CROP_SIDES = (32, 56, 96)  # pixels; a crop is searched at each of these sizes
@@ -107,6 +117,11 @@ class ScoredObjects:
         return float(np.square(self.clear_lengths).sum() / 2)
 
 
+def quick_finding_weights() -> Weights:
+    """Return the networks for the `FINDING_JOBS`, where heads are only counted or tracked."""
+    return weights_in_use(FINDING_JOBS) | {DETECTOR_JOB: current_weights_name(QUICK_DETECTOR_JOB)}
+
+
 def find_in_field(
     channels: Channels, head_length: float | None, likely_lengths: Sequence[float] = (), weights: Weights | None = None
 ) -> ScoredObjects:
@@ -125,7 +140,10 @@ def find_in_field(
     """
     weights = weights or weights_in_use(FINDING_JOBS)
     unconstrained, _ = find_in_best_polarity(weights, channels, head_length)
-    if head_length or not likely_lengths:
+    if head_length:
+        return unconstrained
+    likely_lengths = likely_lengths or _length_of_lone_heads(weights, channels, unconstrained)
+    if not likely_lengths:
         return unconstrained
     likely, *others = (_find_with_prior(weights, channels, length) for length in likely_lengths)
     for other in others:
@@ -175,6 +193,15 @@ def _merge_split_heads(found: ScoredObjects) -> ScoredObjects:
     logits = found.logits.copy()
     np.logaddexp.at(logits, likelier[is_same], found.logits[other[is_same]])
     return ScoredObjects(found.traces, logits)[np.setdiff1d(np.arange(len(logits)), other[is_same])]
+
+
+def _length_of_lone_heads(weights: Weights, channels: Channels, found: ScoredObjects) -> list[float]:
+    """Suggest the length of one or two clear heads, if the search may have taken their tails for small ones."""
+    if found.clear_evidence > _MAX_FRAGMENT_EVIDENCE or not (found.logits > 0).any():
+        return []
+    length = largest_clear_length(weights[DETECTOR_JOB], channels)
+    typical = np.median(found.traces.poses.lengths[found.logits > 0])
+    return [length] if length and length > _MIN_LONE_RATIO * typical else []
 
 
 def _find_with_prior(weights: Weights, channels: Channels, head_length: float) -> ScoredObjects:

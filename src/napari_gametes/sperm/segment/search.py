@@ -10,6 +10,9 @@ from napari_gametes.vision.colour import Channels
 from napari_gametes.vision.geometry import angle_of
 
 DETECTOR_JOB = "sperm-detector"
+QUICK_DETECTOR_JOB = "sperm-quick-detector"
+"""The detector in 8 bits. It finds the same heads in half the time, but its rounding would add noise to deviations."""
+
 _COARSEST_STRIDE = 16
 
 # These were set by hand, for the current weights. A step is the factor by which the image is reduced.
@@ -28,6 +31,7 @@ _MAX_REPEATED_STEP = 1.15  # the upper limit for a search that was already a rep
 _MAX_REPETITIONS = 4
 _MIN_EVIDENCE_LOGIT = 0.5  # from which a detection counts as evidence of the heads' size
 _MAX_EVIDENCE = 5.0  # from one detection
+_MIN_CLEAR_LOGIT = 4.0
 _ENOUGH_EVIDENCE = 14.0  # summed: three or four clear heads
 
 _MIN_SCORE = 0.1  # the probability from which a detection is traced
@@ -41,6 +45,16 @@ def search(detector: str, channels: Channels, head_length: float | None) -> Dete
         if head_length
         else _detect_at_best_scale(detector, channels)
     )
+
+
+def largest_clear_length(detector: str, channels: Channels) -> float | None:
+    """Return the length of the heads that are beyond doubt at a coarse scale, or None if there are none."""
+    for step in _COARSE_TO_FINE[:2]:
+        if min(channels.shape) / step >= _MIN_SIDE:
+            found = _detect(detector, channels, step)
+            if (found.logits > _MIN_CLEAR_LOGIT).any():
+                return float(np.median(found.sizes[found.logits > _MIN_CLEAR_LOGIT]))
+    return None
 
 
 def detect_at(detector: str, channels: Channels, step: float, min_score: float) -> Detections:

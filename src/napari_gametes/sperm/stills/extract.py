@@ -13,9 +13,10 @@ from scipy.spatial import KDTree
 from napari_gametes.core.cells import BORDER, DEBRIS, MISSING
 from napari_gametes.core.labels import argsort_reading_order, as_labels, touches_border, trace_outlines
 from napari_gametes.core.picture import Picture
-from napari_gametes.learning.weights import Weights, current_weights_name
+from napari_gametes.learning.weights import Weights, current_weights_name, weights_in_use
 from napari_gametes.sperm import paper
 from napari_gametes.sperm.classify.model import (
+    JOBS,
     SpermModel,
     adapt_settings_to_model,
     finding_weights,
@@ -96,7 +97,7 @@ def extract_heads(
     elif finder:
         heads = _describe_field(filled, finder.find(filled, settings.head_length), settings, model)
     else:
-        found = find_in_field(filled, settings.head_length, likely_lengths, finding_weights(model))
+        found = find_in_field(filled, settings.head_length, likely_lengths, finding_weights(settings, model))
         heads = _describe_field(filled, found, settings, model)
     return _mark_edge(heads, channels.lit_field)
 
@@ -194,7 +195,7 @@ def _retrace_crossed(channels: Channels, found: ScoredObjects) -> Traces:
 
 def _extract_from_crop(channels: Channels, settings: SpermSettings, model: SpermModel | None) -> Heads:
     """Find the one head of a crop with the networks."""
-    traces = find_in_crop(finding_weights(model), channels, settings.head_length)
+    traces = find_in_crop(weights_in_use(JOBS), channels, settings.head_length)
     heads = _describe_for_model(_describe_traces(channels, traces, settings.fit), channels, settings, model)
     if traces.head[0] < 0 and is_blank(channels.grey.level(0)):
         heads.status[0] = MISSING
@@ -205,7 +206,7 @@ def _describe_for_model(heads: Heads, channels: Channels, settings: SpermSetting
     """Describe the finder's heads again, if the model was trained with other networks or at another gamma."""
     weights = head_weights(model)
     toned = match_gamma(channels, heads, model.density) if model and not settings.crops else channels
-    if not len(heads) or (toned is channels and weights.items() <= finding_weights(model).items()):
+    if not len(heads) or (toned is channels and weights == weights_in_use(JOBS)):
         return heads
     return _describe_traces(toned, _trace_with(weights, heads.poses, toned, settings), settings.fit)
 

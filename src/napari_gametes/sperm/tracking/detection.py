@@ -77,13 +77,13 @@ class VideoDetector:
         """Yield each frame's detections. The finder runs in a second thread, alongside the pixel classifier."""
         if self._classifier is None:
             for frame in range(self._frame_count):
-                found = self._count(self._find(self._read_clip(frame), frame))
+                found = self._count(self._find(self._read_clip(frame)))
                 yield found[found.finder_logits > _MIN_LOGIT]
             return
         with ThreadPoolExecutor(1) as finder_thread:
-            for turn, (key, run) in enumerate(self._runs.items()):
+            for key, run in self._runs.items():
                 greys = list(map(self._read, run))
-                job = None if key in self._training else finder_thread.submit(self._find, self._read_clip(key), turn)
+                job = None if key in self._training else finder_thread.submit(self._find, self._read_clip(key))
                 peaks = [Detections(point_values(*self._classifier.detect(grey))) for grey in greys]
                 found = self._count(job.result() if job else self._training[key].found)
                 yield from self._combine(peaks, run.index(key), found)

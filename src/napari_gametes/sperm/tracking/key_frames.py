@@ -15,9 +15,14 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit, logit
 
 from napari_gametes.core.cells import DEBRIS, SMALL
-from napari_gametes.learning.weights import weights_in_use
 from napari_gametes.sperm.heads import expected_head_lengths
-from napari_gametes.sperm.segment.find import FINDING_JOBS, NO_OBJECT, assign_status, find_in_best_polarity, find_once
+from napari_gametes.sperm.segment.find import (
+    NO_OBJECT,
+    assign_status,
+    find_in_best_polarity,
+    find_once,
+    quick_finding_weights,
+)
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.stills.extract import extract_heads
 from napari_gametes.sperm.teach.finder import Finder
@@ -40,8 +45,6 @@ _PER_LOG_RARITY = 0.85
 _PER_ACTIVITY = 1.2
 
 # The others are set by hand.
-# Key frames take turns to be reduced this much further. An object at rest would otherwise get the same error in each.
-_REDUCTIONS = (1.0, 1.2, 1.1, 1.3)
 _TAIL_STRENGTHS = (3.0, 9.0)  # from none to a clear one
 _TAIL_LOGIT = 5.5
 _BARE_STRENGTHS = (1.5, 3.0)  # from certainly no tail to perhaps one
@@ -184,23 +187,22 @@ class KeyFrameFinder:
         if not uses_live_finder(settings):
             self.examples = list(map(self, clips))
             return
-        self._weights = weights_in_use(FINDING_JOBS)
+        self._weights = quick_finding_weights()
         channels = Channels.from_pixels(clips[0][0])
         self._is_inverted = not finder and find_in_best_polarity(self._weights, channels, self.head_length)[1]
-        frames = [self._find_candidates(clip, turn) for turn, clip in enumerate(clips)]
+        frames = list(map(self._find_candidates, clips))
         self._look = _HeadLook.learn(frames, self.head_length)
         self.examples = [self._weigh(frame, self._look) for frame in frames]
 
-    def __call__(self, clip: Clip, turn: int = 0) -> Detections:
-        """Return the objects, with both of their logits set to the one that they are sperm. `turn` counts the clips."""
+    def __call__(self, clip: Clip) -> Detections:
+        """Return the objects, with both of their logits set to the one that they are sperm."""
         if self._look is None:
             return _find_in_still(clip[0], self._settings, self._finder)[0]
-        return self._weigh(self._find_candidates(clip, turn), self._look)
+        return self._weigh(self._find_candidates(clip), self._look)
 
-    def _find_candidates(self, clip: Clip, turn: int) -> _Candidates:
-        reduction = _REDUCTIONS[turn % len(_REDUCTIONS)]
-        still = self._find_heads(clip[0], reduction)
-        live = find_live_heads(clip[0], clip[1:], reduction * self.head_length)
+    def _find_candidates(self, clip: Clip) -> _Candidates:
+        still = self._find_heads(clip[0])
+        live = find_live_heads(clip[0], clip[1:], self.head_length)
         live.values[:, 2:4] = live.values[:, 2:4].clip(-MAX_LOGIT, MAX_LOGIT)
         rows, columns = match_objects(live.centres, still, self.head_length)
         live_logits = np.full(len(still), -MAX_LOGIT)
@@ -216,13 +218,13 @@ class KeyFrameFinder:
             profiles=_measure_profiles(clip[0], found.centres, self.head_length),
         )
 
-    def _find_heads(self, grey: Floats, reduction: float) -> Detections:
+    def _find_heads(self, grey: Floats) -> Detections:
         """Run the finder for still images at the video's scale and polarity, without describing the heads."""
         channels = Channels.from_pixels(-grey if self._is_inverted else grey)
         if self._finder:
             found = self._finder.find(channels, self._settings.head_length)
         else:
-            found = find_once(self._weights, channels, reduction * (self._settings.head_length or self.head_length))
+            found = find_once(self._weights, channels, self._settings.head_length or self.head_length)
         centres = found.traces.poses.centres
         darkness = -_measure_profiles(grey, centres, self.head_length).sum(axis=1)
         status = assign_status(found, darkness, np.zeros(len(centres), bool), self._settings)

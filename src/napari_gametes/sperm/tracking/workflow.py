@@ -19,6 +19,7 @@ from napari_gametes.core.tally import Percentage
 from napari_gametes.io.discovery import Source
 from napari_gametes.io.frames import Frames
 from napari_gametes.learning.weights import weights_in_use
+from napari_gametes.sperm.segment.search import QUICK_DETECTOR_JOB
 from napari_gametes.sperm.settings import TIME_RANGE, SpermSettings
 from napari_gametes.sperm.stills.analysis import SpermAnalysis
 from napari_gametes.sperm.tracking.columns import (
@@ -93,15 +94,14 @@ class MotilityWorkflow(Workflow[VideoRecord]):
 
     @property
     def origin(self) -> Origin:
-        """Also the time range, and the network for videos."""
+        """Also the time range, and the networks for videos."""
         settings = self.settings
         time_range = {name: getattr(settings, name) for name in TIME_RANGE}
         if any(time_range.values()):
             time_range["frame_rate"] = settings.frame_rate
         origin = Origin.for_new_results(self.analysis, settings.extraction_values() | time_range)
-        return replace(
-            origin, weights=origin.weights | weights_in_use([LIVE_JOB] if uses_live_finder(settings) else [])
-        )
+        for_videos = weights_in_use([LIVE_JOB, QUICK_DETECTOR_JOB] if uses_live_finder(settings) else [])
+        return replace(origin, weights=origin.weights | for_videos)
 
     @property
     def tables(self) -> tuple[Table, ...]:

@@ -171,12 +171,15 @@ class StillsResults(Results):
             members = self._files_by_sample[name]
             files = [self._files[index] for index in members]
             sample = Sample.from_files(self._analysis, name, files, [self._groupings[index] for index in members])
-            are_scores_valid = name in self._samples and sample.has_same_scores(self._samples[name])
+            are_measures_valid = name in self._samples and sample.has_same_measures(self._samples[name])
+            are_scores_valid = are_measures_valid and sample.scorer.same_as(self._samples[name].scorer)
             self._samples[name] = sample
             for index in members:
-                if index in redrawn or not are_scores_valid:
+                if index in redrawn or not are_measures_valid:
                     self._frames[index] = sample.score(self._files[index])
-                    were_rescored = True
+                elif not are_scores_valid:
+                    self._frames[index] = [frame.with_scorer(sample.scorer) for frame in self._frames[index]]
+                were_rescored |= index in redrawn or not are_scores_valid
         return were_rescored
 
     def _current_summaries(self) -> list[Summary]:

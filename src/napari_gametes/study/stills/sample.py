@@ -190,15 +190,13 @@ class Sample:
             notes.append(ignored_pixel_size_note(settings.pixel_size, self.own_pixel_sizes))
         return " ".join(filter(None, notes))
 
-    def has_same_scores(self, other: "Sample") -> bool:
-        """Return whether this sample would give its frames the same scores and measures as another did."""
+    def has_same_measures(self, other: "Sample") -> bool:
+        """Return whether this sample would measure its frames as another did."""
         has_same_sizes = all(
             self.analysis.settings.effective_pixel_size(size) == other.analysis.settings.effective_pixel_size(size)
             for size in self.own_pixel_sizes
         )
-        return (
-            has_same_sizes and self.pixel_size_warning == other.pixel_size_warning and self.scorer.same_as(other.scorer)
-        )
+        return has_same_sizes and self.pixel_size_warning == other.pixel_size_warning
 
     def score(self, file: AnalysedFile) -> list[ScoredFrame[Any]]:
         """Measure and score every frame of one of its files."""
