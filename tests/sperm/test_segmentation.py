@@ -62,7 +62,7 @@ def test_the_tails_of_lone_cells_are_not_taken_for_many_small_heads(heads):
 
 
 def test_a_large_field_is_sized_by_its_middle_and_searched_whole(monkeypatch):
-    field = sperm_field(1, (900, 1700), heads=120, touching=0, debris=0, margin=20, look=Look(head_length=16))
+    field = sperm_field(1, (900, 1700), heads=120, touching=0, debris=0, margin=20, look=Look(head_length=13))
     searched, detect = [], search.detect_at
 
     def recording(detector, channels, step, least):
