@@ -99,6 +99,7 @@ def track(
     start: Annotated[float | None, Option(metavar="S", help="Analyse each video from this time on.")] = None,
     end: Annotated[float | None, Option(metavar="S", help="Analyse each video up to this time.")] = None,
     finder: FinderFile = None,
+    as_published: options.AsPublished = False,
     protocol: options.Protocol = None,
     objective: options.Objective = None,
     settings: options.SettingsFile = None,
@@ -120,6 +121,7 @@ def track(
     chosen = console.settings_from(
         gametes.SpermSettings,
         settings,
+        as_published=as_published,
         frame_rate=frame_rate,
         pixel_size=pixel_size,
         chamber_depth=chamber_depth,
