@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from napari_gametes.learning import detector
 from napari_gametes.learning.detector import STRIDE, UNIT_SIZE, Detections, detect
@@ -28,3 +29,15 @@ def test_the_most_confident_of_overlapping_detections_is_kept():
     centres = np.array([[10.0, 10], [11, 10], [40, 40]])
     found = Detections(centres, sizes=np.full(3, 12.0), logits=np.array([-2.0, 1, -3]), extras=np.zeros((3, 0)))
     assert found.suppress_overlaps(overlap=0.3).centres.tolist() == [[11, 10], [40, 40]]
+
+
+@pytest.mark.parametrize("side", [60, 400, 1500])
+def test_a_crowd_is_suppressed_in_parts_as_it_would_be_whole(side, monkeypatch):
+    rng = np.random.default_rng(side)
+    centres = rng.uniform(0, side, (1500, 2)).repeat(4, axis=0) + rng.normal(0, 1.5, (6000, 2))
+    crowd = detector.Detections(centres, rng.uniform(8, 14, 6000), rng.normal(0, 2, 6000), np.arange(6000))
+    monkeypatch.setattr(detector, "_MAX_COMPARED", 500)
+    in_parts = crowd.suppress_overlaps(0.33)
+    monkeypatch.setattr(detector, "_MAX_COMPARED", len(crowd))
+    assert in_parts.extras.tolist() == crowd.suppress_overlaps(0.33).extras.tolist()
+    assert (np.diff(in_parts.logits) < 1e-6).all()

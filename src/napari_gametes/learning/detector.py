@@ -10,7 +10,7 @@ from scipy.special import logit
 
 from napari_gametes.core.threads import map_in_threads
 from napari_gametes.learning.network import run_network
-from napari_gametes.vision.arrays import Array, Floats
+from napari_gametes.vision.arrays import Array, Booleans, Floats
 from napari_gametes.vision.pixels import blur
 from napari_gametes.vision.pyramid import Pyramid
 
@@ -34,6 +34,11 @@ _TINY = 1e-30  # avoids a division by zero in a black image
 # Both are set by hand, as multiples of the coarsest stride.
 _TILE = 768  # pixels a side; bounds the memory that a large image needs
 _TILE_MARGIN = 48  # pixels of context around a tile
+
+# For suppressing overlaps. All are set by hand.
+_MAX_COMPARED = 3000  # detections at once
+_SPLIT_MARGIN = 2  # sizes; a detection hardly ever affects one that lies further away
+_MAX_IN_MARGINS = 0.5  # of the detections; with more, splitting saves nothing
 
 
 @dataclass(frozen=True)
@@ -80,11 +85,26 @@ class Detections:
 
         Two detections are the same cell if the intersection over union of their square boxes exceeds `overlap`.
         """
-        corners = self.centres - self.sizes[:, None] / 2
-        boxes = np.column_stack([corners, self.sizes, self.sizes])
         scores = self.logits - self.logits.min(initial=0) + 1  # OpenCV drops those that are not positive
-        kept = cv2.dnn.NMSBoxes(boxes.tolist(), scores.tolist(), score_threshold=0, nms_threshold=overlap)
-        return self[np.asarray(kept, dtype=np.intp)]
+        kept = np.flatnonzero(_survive(self.centres, self.sizes, scores, overlap))
+        return self[kept[np.argsort(-scores[kept].astype(np.float32), kind="stable")]]
+
+
+def _survive(centres: Floats, sizes: Floats, scores: Floats, overlap: float) -> Booleans:
+    """Test which (detections,) survive suppression. That compares all pairs, so a crowd is halved first."""
+    is_kept = np.zeros(len(sizes), bool)
+    if len(sizes) > _MAX_COMPARED:
+        along = centres[:, np.ptp(centres, axis=0).argmax()]
+        along = along - np.median(along)
+        margin = _SPLIT_MARGIN * sizes.max()
+        if (np.abs(along) < margin).mean() < _MAX_IN_MARGINS:
+            for own, near in ((along < 0, along < margin), (along >= 0, along > -margin)):
+                is_kept[own] = _survive(centres[near], sizes[near], scores[near], overlap)[own[near]]
+            return is_kept
+    boxes = np.column_stack([centres - sizes[:, None] / 2, sizes, sizes])
+    kept = cv2.dnn.NMSBoxes(boxes.tolist(), scores.tolist(), score_threshold=0, nms_threshold=overlap)
+    is_kept[np.asarray(kept, dtype=np.intp)] = True
+    return is_kept
 
 
 def local_contrast(channels: Sequence[Floats]) -> Floats:
