@@ -146,6 +146,11 @@ def scaling(folder: Path) -> None:
         Image.fromarray(np.tile(tile, (rows, columns))).save(large := folder / f"{rows}.tif")
         title = f"One field of {rows * columns * tile.size / 1e6:.0f} megapixels"
         command(title, "sperm", "analyze", large, "--out", folder / f"large {rows}")
+    crowd = sperm_field(0, (480, 640), heads=300, look=Look(head_length=12)).image
+    for rows, columns in ((2, 3), (6, 10)):
+        Image.fromarray(np.tile(crowd, (rows, columns))).save(large := folder / f"crowd {rows}.tif")
+        title = f"One field of {300 * rows * columns} small heads"
+        command(title, "sperm", "analyze", large, "--out", folder / f"crowd {rows}")
     for frames in (300, 3000):
         video = save_swimming(folder / f"{frames}.mp4", frames)
         options = "--out", folder / f"{frames} tracked", "--pixel-size", LIVE_PIXEL_SIZE

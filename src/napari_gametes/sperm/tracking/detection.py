@@ -10,12 +10,12 @@ from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from napari_gametes.sperm.settings import SpermSettings
 from napari_gametes.sperm.teach.finder import Finder
 from napari_gametes.sperm.tracking.key_frames import MAX_LOGIT, Clip, KeyFrameFinder, match_objects
 from napari_gametes.sperm.tracking.live_finder import FRAME_OFFSETS
+from napari_gametes.sperm.tracking.pairs import are_clear_of
 from napari_gametes.sperm.tracking.pixel_classifier import KeyFrame, PixelClassifier
 from napari_gametes.sperm.tracking.track import Detections, point_values
 from napari_gametes.vision.arrays import Floats
@@ -111,5 +111,5 @@ class VideoDetector:
         missed = found[np.setdiff1d(np.flatnonzero((found.finder_logits > 0) & (found.activity < 0)), columns)]
         for frame, own in enumerate(peaks):
             added = missed.values if frame == key else point_values(missed.centres, missed.spot_logits)
-            is_free = (cdist(missed.centres, own.centres) > _SAME_PEAK * self.head_length).all(axis=1)
+            is_free = are_clear_of(missed.centres, own.centres, _SAME_PEAK * self.head_length)
             yield Detections(np.concatenate([own.values, added[is_free]]))

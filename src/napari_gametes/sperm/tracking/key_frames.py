@@ -10,8 +10,6 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial.distance import cdist
 from scipy.special import expit, logit
 
 from napari_gametes.core.cells import DEBRIS, SMALL
@@ -28,6 +26,7 @@ from napari_gametes.sperm.stills.extract import extract_heads
 from napari_gametes.sperm.teach.finder import Finder
 from napari_gametes.sperm.tracking.clumps import find_hidden_heads
 from napari_gametes.sperm.tracking.live_finder import find_live_heads
+from napari_gametes.sperm.tracking.pairs import are_clear_of, assign_pairs, near_pairs
 from napari_gametes.sperm.tracking.tails import Tails, find_tails, measure_persistence
 from napari_gametes.sperm.tracking.track import Detections, point_values
 from napari_gametes.vision.arrays import Floats, Integers, Texts
@@ -94,12 +93,9 @@ def _estimate_head_length(greys: Sequence[Floats], settings: SpermSettings, find
 
 def match_objects(centres: Floats, found: Detections, head_length: float) -> tuple[Integers, Integers]:
     """Pair (objects, 2) centres with a finder's objects, and return the (pairs,) indices of each."""
-    distances = cdist(centres, found.centres) / head_length
-    is_near = distances < _MATCH_DISTANCE
+    rows, columns, distances = near_pairs(centres, found.centres, _MATCH_DISTANCE * head_length)
     # If the finder has two objects on one head, the more probable one is matched.
-    gains = 2 - distances + found.finder_logits / MAX_LOGIT / 2
-    rows, columns = linear_sum_assignment(np.where(is_near, gains, 0), maximize=True)
-    return rows[is_near[rows, columns]], columns[is_near[rows, columns]]
+    return assign_pairs(rows, columns, 2 - distances / head_length + found.finder_logits[columns] / MAX_LOGIT / 2)
 
 
 class _Candidates(NamedTuple):
@@ -208,7 +204,7 @@ class KeyFrameFinder:
         live_logits = np.full(len(still), -MAX_LOGIT)
         live_logits[columns] = live.finder_logits[rows]
         still.values[columns, 4:] = live.values[rows, 4:]
-        is_new = (cdist(live.centres, still.centres) > _MATCH_DISTANCE * self.head_length).all(axis=1)
+        is_new = are_clear_of(live.centres, still.centres, _MATCH_DISTANCE * self.head_length)
         found = Detections(np.concatenate([still.values, live.values[is_new]]))
         return _Candidates(
             clip,
@@ -265,9 +261,9 @@ class KeyFrameFinder:
         gains = _TAIL_LOGIT * resemblance * np.interp(tails.strengths, _TAIL_STRENGTHS, (0, 1))
         with_tails = logits.copy()
         with_tails[rows] += gains
-        is_near = cdist(centres[rows], centres) < _TAIL_CLEARANCE * self.head_length
-        is_outranked = (is_near & (with_tails > np.maximum(with_tails[rows, None], 0))).any(axis=1)
-        return gains * ~is_outranked
+        own, near, _ = near_pairs(centres[rows], centres, _TAIL_CLEARANCE * self.head_length)
+        gains[own[with_tails[near] > np.maximum(with_tails[rows[own]], 0)]] = 0
+        return gains
 
     def _activity(self, clip: Clip, found: Detections, tails: Tails, tail_sign: int) -> Floats:
         """Return the (objects,) activity. The network goes mainly by the head, so a clear tail overrules it."""

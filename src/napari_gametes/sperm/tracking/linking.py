@@ -14,10 +14,9 @@ from dataclasses import dataclass, fields
 from itertools import pairwise
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
 
+from napari_gametes.sperm.tracking.pairs import assign_pairs
 from napari_gametes.sperm.tracking.track import Detections, Track
 from napari_gametes.vision.arrays import Floats, Integers
 from napari_gametes.vision.geometry import length_of
@@ -187,7 +186,7 @@ def _match_detections(
     candidates = nearest[rows, ranks]
     costs = _student_t_cost(np.square(distances[rows, ranks]), variances[rows])
     costs += _LINK_COST_PER_LOGIT * np.abs(np.minimum(models.logits[rows], 1) - np.minimum(logits[candidates], 1))
-    return *_assign_pairs(rows, candidates, _MAX_COST - costs), jolt
+    return *assign_pairs(rows, candidates, _MAX_COST - costs), jolt
 
 
 def _estimate_jolt(detections: KDTree, predicted: Floats, variances: Floats) -> Floats:
@@ -208,25 +207,6 @@ def _student_t_cost(squared_distances: Floats, variances: Floats) -> Floats:
     """Return the negative log likelihoods of 2D offsets under Student's t, with the `variances` along each axis."""
     tail = np.log1p(squared_distances / variances / _DEGREES_OF_FREEDOM)
     return np.log(2 * np.pi * variances) + (_DEGREES_OF_FREEDOM / 2 + 1) * tail
-
-
-def _assign_pairs(firsts: Integers, seconds: Integers, gains: Floats) -> tuple[Integers, Integers]:
-    """Choose the one-to-one matching with the highest total gain. Each candidate pair must be listed only once."""
-    has_gain = gains > 0
-    if not has_gain.any():
-        return firsts[:0], seconds[:0]
-    firsts, rows = np.unique(firsts[has_gain], return_inverse=True)
-    seconds, columns = np.unique(seconds[has_gain], return_inverse=True)
-    # Each row also gets a dummy column, which leaves it unmatched. The solver reads a weight of 0 as a missing edge.
-    dummies = np.arange(len(firsts))
-    weights = np.concatenate([gains[has_gain], np.zeros(len(firsts))]) + 1
-    edges = (  # SciPy 1.14 takes only 32-bit indices
-        np.concatenate([rows, dummies]).astype(np.int32),
-        np.concatenate([columns, len(seconds) + dummies]).astype(np.int32),
-    )
-    rows, columns = min_weight_full_bipartite_matching(csr_array((weights, edges)), maximize=True)
-    is_pair = columns < len(seconds)
-    return firsts[rows[is_pair]], seconds[columns[is_pair]]
 
 
 def _group_into_segments(
@@ -374,7 +354,7 @@ def _join_segments(segments: list[Track], head_length: float, typical_step: floa
     ends = _SegmentEnds.fit(segments, head_length, typical_step, at_end=True)
     starts = _SegmentEnds.fit(segments, head_length, typical_step, at_end=False)
     earlier, later = _find_candidate_joins(ends, starts, max_gap)
-    earlier, later = _assign_pairs(earlier, later, _MAX_COST - _join_costs(ends, earlier, starts, later, typical_step))
+    earlier, later = assign_pairs(earlier, later, _MAX_COST - _join_costs(ends, earlier, starts, later, typical_step))
     successors = dict(zip(earlier.tolist(), later.tolist(), strict=True))
     tracks = []
     for row in np.setdiff1d(np.arange(len(segments)), later).tolist():
