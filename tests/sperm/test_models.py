@@ -241,3 +241,11 @@ def test_a_threshold_is_refused_with_a_learned_model(learned_model, deviation_mo
         analyze_sample([crop(0)], model=learned_model, settings=settings)
     with pytest.raises(ModelError, match="Leave the threshold out"):
         evaluate_sperm_model(crops / "test", learned_model, settings)
+
+
+def test_the_8_bit_detector_runs_only_where_no_deviation_depends_on_it(deviation_model):
+    def detector(stain, model=None):
+        return weights_for(SpermSettings(stain=stain), model)["sperm-detector"]
+
+    assert detector("green-red") == manifest()["in_use"]["sperm-quick-detector"]
+    assert detector("none") == detector("eosin") == detector("green-red", deviation_model) != detector("green-red")
