@@ -243,7 +243,7 @@ def test_a_threshold_is_refused_with_a_learned_model(learned_model, deviation_mo
         evaluate_sperm_model(crops / "test", learned_model, settings)
 
 
-def test_the_8_bit_detector_runs_only_where_no_deviation_depends_on_it(deviation_model):
+def test_the_8_bit_detector_runs_on_stills_only_for_green_red_without_a_model(deviation_model):
     def detector(stain, model=None):
         return weights_for(SpermSettings(stain=stain), model)["sperm-detector"]
 

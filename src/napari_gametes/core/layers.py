@@ -101,13 +101,13 @@ def layer_data(role: str, kind: str, data: Any, options: dict[str, Any]) -> Laye
 
 def masks_layer(stack: ResultStack[Any], opacity: float) -> tuple[Any, dict[str, Any]]:
     """Return the data and options of the labels layer, with every column in its features table."""
-    options = {"features": mask_features(stack), "colormap": mask_colours(stack), "opacity": opacity}
+    options = {"features": as_features(mask_columns(stack)), "colormap": mask_colours(stack), "opacity": opacity}
     return stack.masks(), options
 
 
-def mask_features(stack: ResultStack[Any]) -> pd.DataFrame:
-    """Return the `mask_columns` as a table."""
-    return pd.DataFrame({name: as_series(values) for name, values in mask_columns(stack).items()})
+def as_features(columns: Rows) -> pd.DataFrame:
+    """Return columns as a layer's features table."""
+    return pd.DataFrame({name: as_series(values) for name, values in columns.items()})
 
 
 def as_series(values: Array) -> pd.Series:

@@ -9,7 +9,7 @@ import pandas as pd
 from napari.layers import Labels, Layer, Points, Shapes, Tracks, Vectors
 
 from napari_gametes.core.columns import Rows
-from napari_gametes.core.layers import ROLE, LayerData, as_series
+from napari_gametes.core.layers import ROLE, LayerData, as_features, as_series
 from napari_gametes.core.lazy_stack import LazyStack
 from napari_gametes.plugin.layers.images import IMAGES, share_units
 from napari_gametes.plugin.layers.planes import unspread
@@ -191,7 +191,7 @@ def update_label_features(layer: Any, columns: Rows) -> None:
     """Replace only the columns that have changed. A whole new table takes napari a tenth of a key press to check."""
     table = layer.features
     if list(table.columns) != list(columns) or len(table) != len(columns["index"]):
-        layer.features = pd.DataFrame({name: as_series(values) for name, values in columns.items()})
+        layer.features = as_features(columns)
         return
     for (name, shown), values in zip(table.items(), columns.values(), strict=True):
         if not np.array_equal(shown.to_numpy(), values, equal_nan=values.dtype.kind == shown.dtype.kind == "f"):

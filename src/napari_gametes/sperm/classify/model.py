@@ -311,9 +311,9 @@ def head_weights(model: SpermModel | None) -> Weights:
 
 
 def finding_weights(settings: SpermSettings, model: SpermModel | None) -> Weights:
-    """Return the networks that find the heads of a field. Those of a green and red stain are only counted."""
-    is_counted = settings.stain == GREEN_RED and model is None and not settings.crops
-    return quick_finding_weights() if is_counted else weights_in_use(FINDING_JOBS)
+    """Return the networks that find the heads of a field. A green and red slide is read for its colours alone."""
+    is_for_colours = settings.stain == GREEN_RED and model is None and not settings.crops
+    return quick_finding_weights() if is_for_colours else weights_in_use(FINDING_JOBS)
 
 
 def parts_weights(model: SpermModel | None) -> Weights:

@@ -118,7 +118,7 @@ class ScoredObjects:
 
 
 def quick_finding_weights() -> Weights:
-    """Return the networks for the `FINDING_JOBS`, where heads are only counted or tracked."""
+    """Return the networks for the `FINDING_JOBS`, where counts or tracks matter more than deviations."""
     return weights_in_use(FINDING_JOBS) | {DETECTOR_JOB: current_weights_name(QUICK_DETECTOR_JOB)}
 
 

@@ -11,7 +11,7 @@ from napari_gametes.vision.geometry import angle_of
 
 DETECTOR_JOB = "sperm-detector"
 QUICK_DETECTOR_JOB = "sperm-quick-detector"
-"""The detector in 8 bits. It finds the same heads in half the time, but its rounding would add noise to deviations."""
+"""The detector in 8 bits. It finds the same heads in half the time, but its rounding adds noise to deviations."""
 
 _COARSEST_STRIDE = 16
 

@@ -42,7 +42,7 @@ COMPARISON = Table(
         Column("mean_a", "number", "The mean of the values of `group_a` in the test"),
         Column("sd_a", "number", "Their SD"),
         Column("mean_b", "number", "The same for `group_b`"),
-        Column("sd_b", "number", "The SD of those"),
+        Column("sd_b", "number", "The SD for `group_b`"),
     ),
 )
 

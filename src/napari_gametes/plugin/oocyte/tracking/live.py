@@ -105,6 +105,7 @@ class LiveWidget(Dock):
             setup.method_note,
             labelled({"Source": self.source, "Record in": self.record_in, "Model": self.model}),
             self.protocols.calibration,
+            self.form.section_while_set("region"),  # tracking refuses one, so it must be possible to clear it
             self.form.collapsible_section(
                 "More settings", "main", "advanced", "timing", also=["frame_rate"], without=["region"]
             ),

@@ -72,6 +72,7 @@ class TrackWidget(WorkflowWidget):
             labelled({"Sequence": self.image, "Model": self.model}),
             self.protocols.calibration,
             self.form.section("tracking"),
+            self.form.section_while_set("region"),  # tracking refuses one, so it must be possible to clear it
             self.form.collapsible_section("More settings", "main", "advanced", "timing", without=["region"]),
             self.form.file_buttons(self),
             STRETCH,
